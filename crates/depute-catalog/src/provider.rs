@@ -1,0 +1,128 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use depute_types::{ModelRef, Price, Quirk, Wire};
+use serde::Deserialize;
+
+use crate::ids;
+
+/// A service that runs models.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Provider {
+    /// What stands before the `/` in its models' names.
+    pub id: String,
+    /// Its address, in the form that its wire's official SDK takes.
+    pub base_url: String,
+    /// The variable that overrides the address.
+    pub base_url_env: Option<String>,
+    /// The variables that hold its key, best first.
+    #[serde(default)]
+    pub key_env: Vec<String>,
+    /// Further variables, whose token is sent as `Authorization: Bearer`.
+    #[serde(default)]
+    pub bearer_env: Vec<String>,
+    /// Whether every wire takes its key as `Authorization: Bearer`.
+    #[serde(default)]
+    pub always_bearer: bool,
+    /// The header that names a conversation.
+    pub session_header: Option<String>,
+    /// Overrides the window of all its models.
+    pub context_window: Option<u32>,
+    /// Overrides the price of all its models.
+    pub price: Option<Price>,
+    /// It runs on the user's own machine: no key is needed, and no price applies.
+    #[serde(default)]
+    pub(crate) local: bool,
+    #[serde(default)]
+    pub(crate) unpriced: bool,
+    #[serde(default)]
+    pub(crate) quirks: BTreeSet<Quirk>,
+    #[serde(default)]
+    pub(crate) models: Vec<String>,
+    wire: Wire,
+    #[serde(default)]
+    wires: Vec<(String, Wire)>,
+    #[serde(default)]
+    paths: BTreeMap<Wire, String>,
+    session_model: Option<String>,
+    #[serde(default)]
+    cheap_models: Vec<String>,
+    #[serde(skip)]
+    key_required: bool,
+}
+
+impl Provider {
+    /// An endpoint that takes no key.
+    pub fn new(id: impl Into<String>, base_url: impl Into<String>, wire: Wire) -> Self {
+        Self {
+            id: id.into(),
+            base_url: base_url.into(),
+            base_url_env: None,
+            key_env: Vec::new(),
+            bearer_env: Vec::new(),
+            always_bearer: false,
+            session_header: None,
+            context_window: None,
+            price: None,
+            local: false,
+            unpriced: false,
+            quirks: BTreeSet::new(),
+            models: Vec::new(),
+            wire,
+            wires: Vec::new(),
+            paths: BTreeMap::new(),
+            session_model: None,
+            cheap_models: Vec::new(),
+            key_required: false,
+        }
+    }
+
+    /// Puts all its models on one wire, directly beneath its address.
+    pub fn set_wire(&mut self, wire: Wire) {
+        (self.wire, self.wires, self.paths) = (wire, Vec::new(), BTreeMap::new());
+    }
+
+    /// Makes `variable` the only one that holds its key, which is then required.
+    pub fn set_key_env(&mut self, variable: impl Into<String>) {
+        (self.key_env, self.bearer_env, self.key_required) = (vec![variable.into()], Vec::new(), true);
+    }
+
+    /// Whether it can't be called without credentials.
+    pub fn needs_key(&self) -> bool {
+        self.key_required || (!self.local && !self.key_env.is_empty())
+    }
+
+    /// What follows the address for this wire, where one service has several.
+    pub fn path(&self, wire: Wire) -> &str {
+        self.paths.get(&wire).map_or("", String::as_str)
+    }
+
+    /// Its model for a main agent, when the user names none.
+    pub fn session_model(&self) -> Option<ModelRef> {
+        self.session_model.as_deref().map(|id| self.model(id))
+    }
+
+    /// Its default for sub-agents, then that model's successors.
+    pub fn cheap_models(&self) -> Vec<ModelRef> {
+        self.cheap_models.iter().map(|id| self.model(id)).collect()
+    }
+
+    /// The models that it is known to have, best first.
+    pub fn models(&self) -> impl Iterator<Item = ModelRef> {
+        self.models.iter().map(|id| self.model(id))
+    }
+
+    /// The model that a loose name such as `sonnet` or `GPT-4.1 (copilot)` means here.
+    pub fn find(&self, name: &str) -> Option<ModelRef> {
+        self.models.iter().find(|id| ids::loosely_means(name, id)).map(|id| self.model(id))
+    }
+
+    pub(crate) fn wire(&self, key: &str) -> Wire {
+        self.wires.iter().find(|(pattern, _)| ids::matches(pattern, key)).map_or(self.wire, |&(_, wire)| wire)
+    }
+
+    fn model(&self, id: &str) -> ModelRef {
+        ModelRef::new(&self.id, id)
+    }
+}

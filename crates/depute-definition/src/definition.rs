@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use depute_frontmatter::{Diagnostic, Span};
+use depute_types::{Rights, SPAWN_AGENT, ThinkingLevel, text};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::tool_names;
+
+/// An agent, as its author wrote it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Definition {
+    /// Free text, which is never used as a path.
+    pub name: String,
+    /// When to use it.
+    pub description: Option<String>,
+    /// The file's body.
+    pub instructions: String,
+    /// The models that it asks for, as written and best first.
+    pub models: Vec<String>,
+    /// The thinking level that it asks for.
+    pub thinking_level: Option<ThinkingLevel>,
+    /// What it may do.
+    pub rights: Rights,
+    /// Its own limit on turns.
+    pub max_turns: Option<u32>,
+    /// Its own limit on time.
+    pub timeout: Option<Duration>,
+    /// Whether a model may spawn it. A person always may.
+    pub offered: bool,
+    /// Tool names that are in no table of ours, though a host may have them.
+    pub(crate) other_tools: Vec<(String, Span)>,
+}
+
+impl Definition {
+    /// An agent with these instructions and no restrictions.
+    pub fn new(name: impl Into<String>, instructions: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            description: None,
+            instructions: instructions.into(),
+            models: Vec::new(),
+            thinking_level: None,
+            rights: Rights::default(),
+            max_turns: None,
+            timeout: None,
+            offered: true,
+            other_tools: Vec::new(),
+        }
+    }
+
+    /// One warning for all the tools that the file names and the host lacks.
+    pub fn missing_tools(&self, available: &[&str]) -> Option<Diagnostic> {
+        let lacks = |name: &String| name != SPAWN_AGENT && !available.contains(&name.as_str());
+        let missing: Vec<_> = self.other_tools.iter().filter(|(name, _)| lacks(name)).collect();
+        let (_, span) = missing.first()?;
+        let mut message =
+            format!("there is no tool for {}", text::quoted(missing.iter().map(|(name, _)| name)));
+        if !self.rights.listed.is_empty() && self.rights.listed.iter().all(lacks) {
+            message.push_str(", so this agent can't be spawned");
+        }
+        let spellings = || available.iter().copied().chain(tool_names::spellings());
+        let help = match missing.iter().find_map(|(name, _)| text::closest(name, spellings())) {
+            Some(close) => format!("did you mean `{close}`?"),
+            None => format!("the tools here are {}", text::quoted(available)),
+        };
+        Some(Diagnostic::warning(message).at(span.clone()).with_help(help))
+    }
+}
+
+/// The form in which two names are compared: trimmed, and in Unicode's NFC.
+pub fn name_key(name: &str) -> String {
+    name.trim().nfc().collect()
+}

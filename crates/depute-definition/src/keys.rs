@@ -1,0 +1,99 @@
+//! Every tool's spelling of the frontmatter keys. A new dialect is more rows.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Key {
+    Name,
+    Description,
+    Model,
+    ThinkingLevel,
+    /// Another tool's word for the level, whose values we may not all know.
+    Effort,
+    MaxTurns,
+    /// In units of so many seconds.
+    Timeout(u32),
+    /// Hides the agent from models when it has this value.
+    HiddenWhen(bool),
+    Mode,
+    Disable,
+    /// Promises a protection that we don't give.
+    Unenforced,
+    /// YAML's `<<`, which could carry restrictions that we wouldn't see.
+    Merge,
+    Restricts(Restriction),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Restriction {
+    Tools,
+    Disallowed,
+    ReadOnly,
+    Permission,
+    PermissionMode,
+    WritePaths,
+}
+
+const KEYS: &[(&str, Key)] = &[
+    ("name", Key::Name),
+    ("description", Key::Description),
+    ("model", Key::Model),
+    ("thinking_level", Key::ThinkingLevel),
+    ("effort", Key::Effort),
+    ("thinking", Key::Effort),
+    ("reasoningEffort", Key::Effort),
+    ("max_turns", Key::MaxTurns),
+    ("steps", Key::MaxTurns),
+    ("maxSteps", Key::MaxTurns),
+    ("timeout", Key::Timeout(1)),
+    ("timeout_mins", Key::Timeout(60)),
+    ("disable-model-invocation", Key::HiddenWhen(true)),
+    ("infer", Key::HiddenWhen(false)),
+    ("mode", Key::Mode),
+    ("disable", Key::Disable),
+    ("disabled", Key::Disable),
+    ("isolation", Key::Unenforced),
+    ("hooks", Key::Unenforced),
+    ("sandbox", Key::Unenforced),
+    ("sandbox_mode", Key::Unenforced),
+    ("<<", Key::Merge),
+    ("tools", Key::Restricts(Restriction::Tools)),
+    ("allowed-tools", Key::Restricts(Restriction::Tools)),
+    ("disallowedTools", Key::Restricts(Restriction::Disallowed)),
+    ("excludeTools", Key::Restricts(Restriction::Disallowed)),
+    ("readonly", Key::Restricts(Restriction::ReadOnly)),
+    ("permission", Key::Restricts(Restriction::Permission)),
+    ("permissions", Key::Restricts(Restriction::Permission)),
+    ("permissionMode", Key::Restricts(Restriction::PermissionMode)),
+    ("write_paths", Key::Restricts(Restriction::WritePaths)),
+];
+
+fn folded_chars(word: &str) -> impl Iterator<Item = char> {
+    word.trim().chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase)
+}
+
+/// A word without letter case, `-` or `_`, so that all its styles are one.
+pub(crate) fn fold(word: &str) -> String {
+    folded_chars(word).collect()
+}
+
+pub(crate) fn same_word(one: &str, other: &str) -> bool {
+    folded_chars(one).eq(folded_chars(other))
+}
+
+/// Whether one edit or swap, at most, turns one word into the other.
+pub(crate) fn is_slip(word: &str, of: &str) -> bool {
+    folded_chars(word).count().abs_diff(folded_chars(of).count()) <= 1
+        && strsim::osa_distance(&fold(word), &fold(of)) <= 1
+}
+
+pub(crate) fn lookup(written: &str) -> Option<Key> {
+    KEYS.iter().find(|(spelling, _)| same_word(written, spelling)).map(|&(_, key)| key)
+}
+
+/// The known key that `written` is, or is a slip for. Restricting keys come first.
+pub(crate) fn intended(written: &str) -> Option<(&'static str, Key)> {
+    KEYS.iter().rev().copied().find(|(spelling, _)| is_slip(written, spelling))
+}
+
+pub(crate) fn is_guarded(written: &str) -> bool {
+    matches!(intended(written), Some((_, Key::Restricts(_))))
+}

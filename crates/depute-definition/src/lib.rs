@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod definition;
+mod keys;
+mod reading;
+mod restrictions;
+mod skill;
+mod tool_names;
+mod values;
+
+pub use definition::{Definition, name_key};
+pub use depute_frontmatter::{Diagnostic, Severity, Span};
+pub use reading::{Origin, Reading};
+pub use skill::SkillHeader;

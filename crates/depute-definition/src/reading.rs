@@ -1,0 +1,224 @@
+use std::time::Duration;
+
+use depute_frontmatter::{Diagnostic, Document, Field, Reader, Severity};
+use depute_types::{ThinkingLevel, text::quoted};
+use serde_json::Value;
+
+use crate::{
+    Definition,
+    keys::{self, Key, Restriction, same_word},
+    restrictions::Narrowing,
+    tool_names::Sense,
+    values,
+};
+
+/// What a file's place says about how to read it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Origin<'a> {
+    default_name: Option<&'a str>,
+    copilot: bool,
+}
+
+impl<'a> Origin<'a> {
+    /// One of our own folders, where `name` is required.
+    pub fn native() -> Self {
+        Self::default()
+    }
+
+    /// Another tool's folder, where `default_name` stands in for a missing `name`.
+    pub fn imported(default_name: &'a str) -> Self {
+        Self { default_name: Some(default_name), copilot: false }
+    }
+
+    /// Whether it is written for GitHub Copilot, whose `edit` also creates files.
+    #[must_use]
+    pub fn copilot(self, copilot: bool) -> Self {
+        Self { copilot, ..self }
+    }
+}
+
+/// What was made of one file. Without a definition it is broken if a diagnostic is an error, and
+/// otherwise simply not an agent.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The agent, if the file is sound.
+    pub definition: Option<Definition>,
+    /// Its name, if one could be read, even from a broken file.
+    pub name: Option<String>,
+    /// What there is to say, errors first.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A file that never got as far as its fields.
+impl From<Diagnostic> for Reading {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostics: vec![diagnostic], ..Self::default() }
+    }
+}
+
+pub(crate) fn reader() -> Reader {
+    Reader::new().prose_key("description").guarded_keys(keys::is_guarded)
+}
+
+impl Reading {
+    /// Reads an agent file's text.
+    pub fn of(text: &str, origin: Origin<'_>) -> Self {
+        let Some(document) = reader().read(text) else {
+            let note = Diagnostic::new(Severity::Note, "this file has no frontmatter, so it is not an agent");
+            return note.with_help("an agent file starts with a line of `---`").into();
+        };
+        let mut draft = Draft {
+            agent: Definition::new("", document.body.trim_start_matches('\n').trim_end()),
+            sense: if origin.copilot { Sense::Wide } else { Sense::Narrow },
+            seen: Vec::new(),
+            unenforced: Vec::new(),
+            disabled: None,
+        };
+        let mut diagnostics: Vec<_> =
+            document.fields.iter().filter_map(|field| draft.take(field).unwrap_or_else(Some)).collect();
+        diagnostics.extend(draft.unenforced_warning());
+        if draft.agent.name.is_empty() {
+            match origin.default_name {
+                Some(name) => name.clone_into(&mut draft.agent.name),
+                None => diagnostics.push(nameless(&document)),
+            }
+        }
+        let name = Some(draft.agent.name.clone()).filter(|name| !name.is_empty());
+        if !document.errors.is_empty() {
+            // The fields are only guesses, and so is anything said about them.
+            return Self { definition: None, name, diagnostics: document.errors };
+        }
+        if let Some(note) = draft.disabled {
+            return Self { definition: None, name, diagnostics: vec![note] };
+        }
+        diagnostics.extend(document.warnings);
+        diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.line()));
+        let sound = !diagnostics.iter().any(Diagnostic::is_error);
+        Self { definition: sound.then_some(draft.agent), name, diagnostics }
+    }
+
+    /// Whether the file was meant as an agent and can't be used.
+    pub fn is_broken(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+fn nameless(document: &Document<'_>) -> Diagnostic {
+    let error = Diagnostic::error("this agent has no `name`").at(document.fence.clone());
+    error.with_help("add a line such as `name: my-agent`")
+}
+
+struct Draft<'a> {
+    agent: Definition,
+    sense: Sense,
+    seen: Vec<(Key, &'a Field)>,
+    unenforced: Vec<&'a Field>,
+    disabled: Option<Diagnostic>,
+}
+
+/// A warning if there is one, or the error that breaks the file.
+type Outcome = Result<Option<Diagnostic>, Diagnostic>;
+
+fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
+    diagnostic.severity = Severity::Warning;
+    Ok(Some(diagnostic))
+}
+
+impl<'a> Draft<'a> {
+    fn take(&mut self, field: &'a Field) -> Outcome {
+        let Some(key) = keys::lookup(&field.key) else { return unknown(field) };
+        if let Some((_, first)) = self.seen.iter().find(|(seen, _)| *seen == key && key != Key::Unenforced) {
+            let message =
+                format!("`{}` repeats `{}` of line {}", field.key, first.key, first.key_span.line());
+            let error = Diagnostic::error(message).at(field.key_span.clone());
+            return match key {
+                Key::Restricts(_) => Err(error.with_help("keep one of them")),
+                _ => tolerated(error.with_help("the first one counts, so remove this one")),
+            };
+        }
+        self.seen.push((key, field));
+        match key {
+            Key::Restricts(restriction) => {
+                // OpenCode's `edit` permission covers both writing tools.
+                let sense = if restriction == Restriction::Permission { Sense::Wide } else { self.sense };
+                Narrowing { field, agent: &mut self.agent, sense }.apply(restriction)
+            }
+            Key::Name | Key::ThinkingLevel | Key::Merge => self.set(key, field).map(|()| None),
+            _ => self.set(key, field).map_or_else(tolerated, |()| Ok(None)),
+        }
+    }
+
+    fn set(&mut self, key: Key, field: &'a Field) -> Result<(), Diagnostic> {
+        let agent = &mut self.agent;
+        match key {
+            Key::Name => agent.name = values::text(field)?.unwrap_or_default(),
+            Key::Description => agent.description = values::text(field)?,
+            Key::Model => agent.models = models(field)?,
+            Key::ThinkingLevel => agent.thinking_level = level(field)?,
+            Key::Effort => agent.thinking_level = agent.thinking_level.or(level(field)?),
+            Key::MaxTurns => agent.max_turns = values::positive(field)?.map(|turns| turns.ceil() as u32),
+            Key::Timeout(unit) => {
+                let seconds = values::positive(field)?.map(|count| count * f64::from(unit));
+                agent.timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            }
+            Key::HiddenWhen(hiding) => {
+                let switch = values::switch(field);
+                agent.offered &= switch == Ok(!hiding);
+                switch?;
+            }
+            Key::Mode => {
+                agent.offered &= !values::text(field)?.is_some_and(|mode| same_word(&mode, "primary"))
+            }
+            Key::Disable if values::switch(field)? => {
+                let note =
+                    Diagnostic::new(Severity::Note, "this agent is disabled").at(field.key_span.clone());
+                self.disabled = Some(note.with_help("remove this line to use it"));
+            }
+            Key::Unenforced => self.unenforced.push(field),
+            Key::Merge => {
+                let error = Diagnostic::error("YAML's merge key `<<` is not read").at(field.key_span.clone());
+                return Err(error.with_help("write the merged fields out"));
+            }
+            Key::Disable | Key::Restricts(_) => {}
+        }
+        Ok(())
+    }
+
+    fn unenforced_warning(&self) -> Option<Diagnostic> {
+        let keys = quoted(self.unenforced.iter().map(|field| &field.key));
+        let warning =
+            Diagnostic::warning(format!("Depute doesn't act on {keys}, so expect no protection there"));
+        Some(warning.at(self.unenforced.first()?.key_span.clone()).with_help("use `tools` or `write_paths`"))
+    }
+}
+
+fn unknown(field: &Field) -> Outcome {
+    let Some((meant, key)) = keys::intended(&field.key) else { return Ok(None) };
+    let error = Diagnostic::error(format!("`{}` is not a known key", field.key))
+        .at(field.key_span.clone())
+        .with_help(format!("did you mean `{meant}`?"));
+    if matches!(key, Key::Restricts(_)) { Err(error) } else { tolerated(error) }
+}
+
+fn models(field: &Field) -> Result<Vec<String>, Diagnostic> {
+    let names = match values::of(field)? {
+        Value::Null => Vec::new(),
+        value => values::as_strings(value).ok_or_else(|| values::expected(field, "`provider/id`"))?,
+    };
+    Ok(names.into_iter().map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
+}
+
+fn level(field: &Field) -> Result<Option<ThinkingLevel>, Diagnostic> {
+    const OTHER_NAMES: &[(&str, ThinkingLevel)] =
+        &[("false", ThinkingLevel::Off), ("none", ThinkingLevel::Off), ("max", ThinkingLevel::Xhigh)];
+    let written = match values::of(field)? {
+        Value::Bool(switch) => Some(switch.to_string()),
+        _ => values::text(field)?,
+    };
+    let parse = |written: String| match OTHER_NAMES.iter().find(|(name, _)| same_word(name, &written)) {
+        Some(&(_, level)) => Ok(level),
+        None => written.parse().map_err(|error| Diagnostic::error(format!("{error}")).at(field.span_of(""))),
+    };
+    written.map(parse).transpose()
+}

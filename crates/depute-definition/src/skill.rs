@@ -1,0 +1,27 @@
+use depute_frontmatter::Diagnostic;
+
+use crate::{keys::same_word, reading::reader, values};
+
+/// The frontmatter of a `SKILL.md`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SkillHeader {
+    /// The skill's name.
+    pub name: Option<String>,
+    /// When to use it.
+    pub description: Option<String>,
+}
+
+impl SkillHeader {
+    /// Reads a `SKILL.md`. Any other key is left alone: a skill grants nothing.
+    pub fn of(text: &str) -> Result<Self, Diagnostic> {
+        let Some(mut document) = reader().read(text) else { return Ok(Self::default()) };
+        if let Some(error) = document.errors.pop() {
+            return Err(error);
+        }
+        let get = |key| {
+            document.fields.iter().find(|field| same_word(&field.key, key)).map_or(Ok(None), values::text)
+        };
+        Ok(Self { name: get("name")?, description: get("description")? })
+    }
+}

@@ -1,0 +1,79 @@
+use std::time::Duration;
+
+use depute_definition::{Origin, Reading, Severity, name_key};
+use depute_types::ThinkingLevel;
+
+use crate::{agent, read};
+
+#[test]
+fn every_spelling_of_a_level_is_understood() {
+    let cases = [
+        ("thinking_level: off", ThinkingLevel::Off),
+        ("thinking_level: false", ThinkingLevel::Off),
+        ("thinkingLevel: X-High", ThinkingLevel::Xhigh),
+        ("Thinking-Level: MINIMAL", ThinkingLevel::Minimal),
+        ("effort: max", ThinkingLevel::Xhigh),
+        ("thinking: low", ThinkingLevel::Low),
+        ("reasoningEffort: high\nthinking_level: medium", ThinkingLevel::Medium),
+    ];
+    for (fields, level) in cases {
+        assert_eq!(agent(fields).thinking_level, Some(level), "{fields}");
+    }
+    assert!(read("thinking_level: hihg").is_broken());
+    assert_eq!(read("thinking: {budget: 1}").diagnostics[0].severity, Severity::Warning);
+}
+
+#[test]
+fn limits_and_models_are_read_in_each_dialect() {
+    assert_eq!(
+        ["max_turns: 7", "maxTurns: '7'", "steps: 7"].map(|fields| agent(fields).max_turns),
+        [Some(7); 3]
+    );
+    assert_eq!(
+        ["timeout: 90", "timeout_mins: 1.5"].map(|fields| agent(fields).timeout),
+        [Some(Duration::from_secs(90)); 2]
+    );
+    assert_eq!(agent("model: [GPT-5, sonnet]").models, ["GPT-5", "sonnet"]);
+    assert_eq!(agent("timeout: 1e300\nmodel:").timeout, None);
+}
+
+#[test]
+fn some_agents_are_only_for_people() {
+    for fields in ["disable-model-invocation: true", "infer: false", "mode: primary", "infer: perhaps"] {
+        assert!(!agent(fields).offered, "{fields}");
+    }
+    assert!(agent("mode: subagent\ninfer: true\ndisable: false").offered);
+}
+
+#[test]
+fn a_disabled_agent_or_a_plain_document_is_no_agent_and_no_error() {
+    for reading in [read("disable: true"), Reading::of("# Agents\n", Origin::native())] {
+        assert!(reading.definition.is_none() && !reading.is_broken());
+    }
+}
+
+#[test]
+fn only_an_imported_file_may_lack_a_name() {
+    let text = "---\ndescription: d\n---\n";
+    assert!(Reading::of(text, Origin::native()).is_broken());
+    assert_eq!(Reading::of(text, Origin::imported("stem")).definition.unwrap().name, "stem");
+}
+
+#[test]
+fn a_name_is_free_text() {
+    for name in ["C#/.NET Janitor", "レビュー", "1.10", "true"] {
+        assert_eq!(Reading::of(&format!("---\nname: {name}\n---"), Origin::native()).name.unwrap(), name);
+    }
+    assert_eq!(name_key(" cafe\u{301} "), name_key("café"));
+}
+
+#[test]
+fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
+    let messages = |fields| Vec::from_iter(read(fields).diagnostics.into_iter().map(|it| it.message));
+    assert_eq!(
+        messages("hooks: {}\nisolation: worktree"),
+        ["Depute doesn't act on `hooks`, `isolation`, so expect no protection there"]
+    );
+    assert_eq!(messages("tools:"), ["a bare `tools:` gives every tool"]);
+    assert!(messages("tools: null\ncolor: red\ntemperature: 0.1").is_empty());
+}

@@ -1,0 +1,131 @@
+use depute_definition::{Origin, Reading};
+
+use crate::{TOOLS, agent, read, tools};
+
+const ALL: &str = "read write edit bash glob grep";
+
+#[test]
+fn each_tools_spellings_mean_ours() {
+    let rows = [
+        ("read", "Read read_many_files read/readFile READ_FILE"),
+        ("write", "Write WriteFile edit/createFile"),
+        ("edit", "Edit MultiEdit replace patch"),
+        ("write edit", "editFiles edit/editFiles"),
+        ("bash", "Bash shell execute run_shell_command runCommands terminalCommand execute/runInTerminal"),
+        ("glob", "Glob LS list list_directory"),
+        ("grep", "Grep grep_search"),
+        ("read glob grep", "search codebase search/codebase"),
+        ("", "WebFetch mcp__db__query execute/getTerminalOutput"),
+    ];
+    for (ours, theirs) in rows {
+        for spelling in theirs.split(' ') {
+            assert_eq!(tools(&agent(&format!("tools: [{spelling}]"))), ours, "{spelling}");
+        }
+    }
+    let copilot = Reading::of("---\ntools: [edit]\n---\n", Origin::imported("a").copilot(true));
+    assert_eq!(tools(&copilot.definition.unwrap()), "write edit");
+}
+
+#[test]
+fn each_form_of_restriction_narrows() {
+    let cases = [
+        ("", ALL),
+        ("tools: null", ALL),
+        ("tools:", ALL),
+        ("tools: *", ALL),
+        ("tools: ['*', Read]", ALL),
+        ("tools: []", ""),
+        ("tools: ''", ""),
+        ("tools: Read, Grep", "read grep"),
+        ("Allowed_Tools: Read Grep", "read grep"),
+        ("allowed-tools: Read, Bash(git diff:*), Bash(npm run a,b)", "read bash?"),
+        ("tools: [Read, Bash(a, b)]", "read bash?"),
+        ("tools: Bash(*)", "bash"),
+        ("tools: {bash: false, write: no, read: true}", "read edit glob grep"),
+        ("tools: {edit: false}", "read bash glob grep"),
+        ("tools: {'*': false, grep: true}", "grep"),
+        ("disallowedTools: Write, Bash", "read edit glob grep"),
+        ("disallowed_tools: [Edit]", "read bash glob grep"),
+        ("disallowedTools: [“Bash”, mcp__*, Task, LSP]", "read write edit glob grep"),
+        ("disallowedTools: Bash(rm:*)", "read write edit bash? glob grep"),
+        ("disallowedTools: '*_file'", "bash glob grep"),
+        ("disallowedTools: *", ""),
+        ("tools: [Read, Bash]\ndisallowedTools: shell", "read"),
+        ("readonly: true", "read glob grep"),
+        ("read-only: 'Yes'", "read glob grep"),
+        ("readonly: false", ALL),
+        ("permissionMode: plan", "read glob grep"),
+        ("permission_mode: bypassPermissions", ALL),
+        ("permission: {edit: deny, bash: ask, webfetch: deny}", "read bash? glob grep"),
+        ("permissions: {bash: {'*': deny}, edit: {'**/*': deny, a: deny}}", "read glob grep"),
+        ("permission: {bash: {'git *': allow, '*': deny}}", "read write edit bash? glob grep"),
+        ("permission: {bash: {'git *': allow}}", "read write edit bash? glob grep"),
+        ("permission: {edit: {'*.env': deny}, bash: {'*': allow}}", "read write? edit? bash glob grep"),
+        ("permission: {'*': deny, read: allow, bash: ask}", "read bash?"),
+        ("permission: {'*': ask, read: allow}", "read write? edit? bash? glob? grep?"),
+        ("permission: deny", ""),
+        ("permissions: {allow: [Bash], deny: [Write, 'Read(.env)']}", "read? edit bash glob grep"),
+        ("tools: [Read]\npermission: {bash: allow}", "read"),
+    ];
+    for (fields, expected) in cases {
+        assert_eq!(tools(&agent(fields)), expected, "{fields}");
+    }
+}
+
+#[test]
+fn a_restriction_that_is_not_understood_breaks_the_file() {
+    let cases = [
+        "tool: Read",
+        "tolos: Read",
+        "allowed tools: Read",
+        "disalowedTools: Bash",
+        "tools: Read\ntools: Bash",
+        "tools: Read\nallowed-tools: Read",
+        "tools: 5",
+        "tools: false",
+        "tools: [[Read]]",
+        "tools: Bash(git",
+        "tools: {bash: maybe}",
+        "tools: {bsh: false}",
+        "disallowedTools: Bsh",
+        "disallowedTools: Bash|Write",
+        "disallowedTools: {bash: true}",
+        "readonly: ture",
+        "readonly:",
+        "permissionMode: plna",
+        "permission: {bash: never}",
+        "permission: {edti: deny}",
+        "permission: [bash]",
+        "write_paths: [../other]",
+        "write_paths: [/etc]",
+        "write_paths: ['*.md']",
+        "write_paths:",
+        "base: &base {tools: []}\n<<: *base",
+        "description: Runs on: and on\n  tools: []",
+        "description: A: <example>\ntolos: []",
+    ];
+    for fields in cases {
+        let reading = read(fields);
+        assert!(reading.is_broken() && reading.definition.is_none(), "{fields}");
+        assert_eq!(reading.name.as_deref(), Some("a"), "{fields}");
+    }
+}
+
+#[test]
+fn write_paths_are_plain_folders() {
+    assert_eq!(
+        agent("write_paths: [./docs/, tests/unit/**]").rights.write_paths.unwrap(),
+        ["docs", "tests/unit"]
+    );
+    assert_eq!(agent("writePaths: []").rights.write_paths, Some(Vec::new()));
+}
+
+#[test]
+fn tools_that_the_host_lacks_get_one_warning() {
+    let agent = agent("tools: [Read, WebFetch, lookup]\npermission: {webfetch: deny}");
+    let warning = agent.missing_tools(&[&TOOLS[..], &["lookup"]].concat()).unwrap();
+    assert_eq!(
+        (warning.message.as_str(), warning.line()),
+        ("there is no tool for `WebFetch`, `webfetch`", Some(3))
+    );
+}

@@ -1,0 +1,58 @@
+//! Finds the `---` fences.
+
+use nom::{
+    IResult, Parser,
+    bytes::complete::take_while_m_n,
+    character::complete::{char, space0},
+    combinator::{all_consuming, opt, rest},
+};
+
+use crate::{
+    Diagnostic, Span,
+    lines::{self, Line},
+};
+
+pub(crate) struct Fenced<'a> {
+    pub(crate) opening: Line<'a>,
+    pub(crate) frontmatter: Vec<Line<'a>>,
+    pub(crate) closing: Option<Line<'a>>,
+}
+
+fn is_fence(line: &Line<'_>) -> bool {
+    let dashes = take_while_m_n(3, usize::MAX, |c| c == '-');
+    let fence: IResult<_, _> = all_consuming((dashes, space0, opt((char('#'), rest)))).parse(line.content());
+    fence.is_ok()
+}
+
+pub(crate) fn split(text: &str) -> Option<Fenced<'_>> {
+    let mut lines = lines::of(text).skip_while(Line::is_blank);
+    let opening = lines.next().filter(is_fence)?;
+    let mut fenced = Fenced { opening, frontmatter: Vec::new(), closing: None };
+    for line in lines {
+        // A deeper fence is text, in a block scalar.
+        if is_fence(&line) && line.depth() <= opening.depth() {
+            fenced.closing = Some(line);
+            break;
+        }
+        fenced.frontmatter.push(line);
+    }
+    Some(fenced)
+}
+
+impl Fenced<'_> {
+    pub(crate) fn unclosed(&self) -> Diagnostic {
+        Diagnostic::error("the frontmatter is never closed")
+            .at(Span::whole(&self.opening))
+            .with_help("add a line of `---` after the last field")
+    }
+}
+
+/// What follows the frontmatter, byte for byte, without reading the fields. A text without frontmatter
+/// is all body.
+pub fn body(text: &str) -> Result<&str, Diagnostic> {
+    match split(text) {
+        None => Ok(text),
+        Some(Fenced { closing: Some(closing), .. }) => Ok(&text[closing.end..]),
+        Some(unclosed) => Err(unclosed.unclosed()),
+    }
+}

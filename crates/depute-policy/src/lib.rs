@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+mod grant;
+mod model;
+mod policy;
+mod thinking;
+
+pub use grant::{Access, Grant, GrantRule, Guards};
+pub use model::{ModelChoice, ModelChoiceError};
+pub use policy::{Choice, Policy, Rule};
+pub use thinking::ThinkingChoice;

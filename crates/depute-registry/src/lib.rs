@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod agents;
+mod edit;
+mod entry;
+mod files;
+mod folders;
+mod registry;
+mod skills;
+mod walk;
+#[cfg(feature = "watch")]
+mod watch;
+
+pub use agents::{Agents, LookupError};
+pub use edit::{EditError, OpenFile, template};
+pub use entry::{Entry, FileStatus, Scope};
+pub use folders::Folders;
+pub use registry::Registry;
+pub use skills::{Skill, Skills};
+#[cfg(feature = "watch")]
+pub use watch::{Watch, WatchError};

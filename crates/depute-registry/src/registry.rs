@@ -1,0 +1,134 @@
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
+
+use camino::Utf8PathBuf;
+use depute_definition::{Origin, Reading};
+
+use crate::{
+    Agents, Entry, Folders, Scope,
+    files::{self, Stamp},
+    folders::{self, Source},
+    walk::{Found, Walk},
+};
+
+const BUILTINS: &[&str] = &[include_str!("../builtin/general.md"), include_str!("../builtin/explore.md")];
+
+type Cache = HashMap<Utf8PathBuf, (Stamp, Entry)>;
+
+/// The agents and skills that serve one project. Clones share what they have read.
+#[derive(Debug, Clone)]
+pub struct Registry {
+    folders: Arc<Folders>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    cache: Cache,
+    latest: Option<(Instant, Arc<Scan>)>,
+}
+
+/// The agents, and the places on which they depend.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "watch"), expect(dead_code))]
+pub(crate) struct Scan {
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) folders: Vec<Utf8PathBuf>,
+    pub(crate) links: Vec<Utf8PathBuf>,
+}
+
+impl Registry {
+    /// A registry that has read nothing yet.
+    pub fn new(folders: Folders) -> Self {
+        Self { folders: Arc::new(folders), state: Arc::default() }
+    }
+
+    /// Where it looks.
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
+    /// The agent files as they are now. Only changed files are read again.
+    pub fn agents(&self) -> Arc<Agents> {
+        self.agents_since(Instant::now())
+    }
+
+    /// The agent files as they were at `moment` or later, so that a burst of spawns can share one look.
+    pub fn agents_since(&self, moment: Instant) -> Arc<Agents> {
+        self.scan(moment).agents.clone()
+    }
+
+    pub(crate) fn scan(&self, moment: Instant) -> Arc<Scan> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, scan)) = state.latest.as_ref().filter(|(started, _)| *started >= moment) {
+            return scan.clone();
+        }
+        let started = Instant::now();
+        let builtin = Source { folder: Utf8PathBuf::new(), scope: Scope::Builtin, imported_from: None };
+        let builtins =
+            BUILTINS.iter().map(|text| Entry::new(&builtin, None, Reading::of(text, Origin::native())));
+        let (mut entries, mut folders, mut links) = (Vec::from_iter(builtins), Vec::new(), Vec::new());
+        let mut earlier = std::mem::take(&mut state.cache);
+        for source in self.folders.sources() {
+            let walk = Walk::of(&source.folder);
+            let load = |(path, found)| load(&source, path, found, &mut earlier, &mut state.cache);
+            entries.extend(walk.found.into_iter().map(load));
+            folders.extend(walk.folders);
+            links.extend(walk.links);
+        }
+        let scan = Arc::new(Scan { agents: Arc::new(Agents::settle(entries)), folders, links });
+        state.latest = Some((started, scan.clone()));
+        scan
+    }
+
+    /// The entries for files or folders anywhere. Those that serve this project have their real status,
+    /// and the rest are judged among themselves.
+    pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<Entry> {
+        let agents = self.agents();
+        let known: HashMap<_, _> = agents.entries().iter().map(|entry| (entry.place(), entry)).collect();
+        let find = |path: &Utf8PathBuf| match path.metadata() {
+            Ok(metadata) if !metadata.is_dir() => vec![(path.clone(), Found::File(metadata))],
+            _ => Walk::of(path).found,
+        };
+        let found: BTreeMap<_, _> = paths.iter().flat_map(find).collect();
+        let (mut ours, mut others) = (Vec::new(), Vec::new());
+        for (path, found) in found {
+            match known.get(path.as_str()) {
+                Some(&entry) => ours.push(entry.clone()),
+                None => others.push(load(
+                    &Folders::source_like(&path),
+                    path,
+                    found,
+                    &mut Cache::new(),
+                    &mut Cache::new(),
+                )),
+            }
+        }
+        ours.extend_from_slice(Agents::settle(others).entries());
+        ours
+    }
+}
+
+fn load(source: &Source, path: Utf8PathBuf, found: Found, earlier: &mut Cache, cache: &mut Cache) -> Entry {
+    let entry = |reading| Entry::new(source, Some(&path), reading);
+    let stamp = match found {
+        Found::File(metadata) => Stamp::of(&metadata),
+        Found::Fault(diagnostic) => return entry(diagnostic.into()),
+        Found::Hidden(diagnostic) => return Entry { hides_files: true, ..entry(diagnostic.into()) },
+    };
+    let entry = match earlier.remove(&path) {
+        Some((then, entry)) if Some(then) == stamp => entry,
+        _ => match files::read(&path) {
+            Ok(bytes) => entry(depute_frontmatter::decode(&bytes).map_or_else(Reading::from, |text| {
+                Reading::of(&text, folders::origin(&path, source.imported_from))
+            })),
+            // The cause may pass, as a lack of file descriptors does, so it isn't remembered.
+            Err(diagnostic) => return entry(diagnostic.into()),
+        },
+    };
+    cache.extend(stamp.map(|stamp| (path, (stamp, entry.clone()))));
+    entry
+}

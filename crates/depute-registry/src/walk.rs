@@ -1,0 +1,121 @@
+//! Lists one folder's Markdown files, through subfolders and links.
+
+use std::{
+    collections::HashSet,
+    fs::{self, Metadata},
+    io::{self, ErrorKind},
+    os::unix::fs::MetadataExt,
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_definition::Diagnostic;
+
+use crate::files::unreadable;
+
+const MAX_FILES: usize = 20_000;
+
+pub(crate) enum Found {
+    File(Metadata),
+    /// Something that can't be read as a file.
+    Fault(Diagnostic),
+    /// A folder whose files are unknown.
+    Hidden(Diagnostic),
+}
+
+#[derive(Default)]
+pub(crate) struct Walk {
+    pub(crate) found: Vec<(Utf8PathBuf, Found)>,
+    /// The folders that were listed, and the links that were met: where a change would matter.
+    pub(crate) folders: Vec<Utf8PathBuf>,
+    pub(crate) links: Vec<Utf8PathBuf>,
+    visited: HashSet<(u64, u64)>,
+    count: usize,
+}
+
+fn is_markdown(path: &Utf8Path) -> bool {
+    // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
+    let is_litter = path.file_name().is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
+    !is_litter && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+}
+
+fn bad_link(error: &io::Error) -> Diagnostic {
+    let cause = match error.raw_os_error().map(rustix::io::Errno::from_raw_os_error) {
+        Some(rustix::io::Errno::LOOP) => "this link leads round in a loop".to_owned(),
+        _ if error.kind() == ErrorKind::NotFound => "this link leads to nothing".to_owned(),
+        _ => format!("this link can't be followed: {error}"),
+    };
+    Diagnostic::error(cause).with_help("mend it or remove it")
+}
+
+impl Walk {
+    pub(crate) fn of(root: &Utf8Path) -> Self {
+        let mut walk = Self::default();
+        match fs::metadata(root) {
+            Ok(metadata) => walk.descend(root, &metadata),
+            Err(error) if root.is_symlink() => {
+                walk.found.push((root.into(), Found::Hidden(bad_link(&error))))
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err(error) => walk.found.push((root.into(), Found::Hidden(unreadable(error)))),
+        }
+        if walk.count > MAX_FILES {
+            let error = Diagnostic::error("this folder holds more than 20,000 files, so none is loaded");
+            walk.found = vec![(root.into(), Found::Hidden(error.with_help("move some elsewhere")))];
+        }
+        walk
+    }
+
+    fn descend(&mut self, root: &Utf8Path, metadata: &Metadata) {
+        let mut pending = vec![(root.to_owned(), (metadata.dev(), metadata.ino()))];
+        while let Some((folder, identity)) = pending.pop().filter(|_| self.count <= MAX_FILES) {
+            if !self.visited.insert(identity) {
+                let warning =
+                    Diagnostic::warning("this is a loop, or a second way to a folder that is already read");
+                self.found.push((folder, Found::Fault(warning.with_help("remove the link"))));
+                continue;
+            }
+            match self.list(&folder) {
+                Ok(subfolders) => pending.extend(subfolders.into_iter().rev()),
+                Err(error) => self.found.push((folder.clone(), Found::Hidden(unreadable(error)))),
+            }
+            self.folders.push(folder);
+        }
+    }
+
+    /// Notes a folder's files, and gives its subfolders in order.
+    fn list(&mut self, folder: &Utf8Path) -> io::Result<Vec<(Utf8PathBuf, (u64, u64))>> {
+        let mut subfolders = Vec::new();
+        for item in fs::read_dir(folder)?.take(MAX_FILES + 1) {
+            let item = item?;
+            self.count += 1;
+            let name = item.file_name();
+            let path = folder.join(&*name.to_string_lossy());
+            let is_link = item.file_type()?.is_symlink();
+            if is_link {
+                self.links.push(path.clone());
+            }
+            let found = match if is_link { fs::metadata(&path) } else { item.metadata() } {
+                Ok(metadata) if metadata.is_dir() => {
+                    subfolders.extend((name != ".git").then(|| (path, (metadata.dev(), metadata.ino()))));
+                    continue;
+                }
+                Err(error) if is_link && is_markdown(&path) => Found::Fault(bad_link(&error)),
+                Err(error) if is_link && path.extension().is_none() => {
+                    let mut warning = bad_link(&error);
+                    warning.severity = depute_definition::Severity::Warning;
+                    Found::Fault(warning)
+                }
+                _ if !is_markdown(&path) => continue,
+                _ if name.to_str().is_none() => {
+                    Found::Fault(Diagnostic::error("this file's name is not UTF-8").with_help("rename it"))
+                }
+                Ok(metadata) => Found::File(metadata),
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => Found::Fault(unreadable(error)),
+            };
+            self.found.push((path, found));
+        }
+        subfolders.sort();
+        Ok(subfolders)
+    }
+}

@@ -1,0 +1,42 @@
+use depute_registry::{EditError, Scope, template};
+use depute_testkit::World;
+
+use crate::registry;
+
+#[test]
+fn a_new_file_gets_a_slug_and_keeps_its_name() {
+    let world = World::new();
+    let registry = registry(&world);
+    let names = [
+        ("C#/.NET Janitor", "c-net-janitor"),
+        ("c net: janitor", "c-net-janitor-2"),
+        ("../..", "agent"),
+        ("レビュー", "レビュー"),
+        ("null", "null"),
+    ];
+    for (name, slug) in names {
+        assert_eq!(
+            registry.create(Scope::Project, &template(name)).unwrap(),
+            world.path(&format!(".bricks/agents/{slug}.md"))
+        );
+        assert_eq!(registry.agents().find(name).unwrap().diagnostics, []);
+    }
+    assert!(matches!(registry.create(Scope::Project, &template("null")), Err(EditError::Exists(..))));
+}
+
+#[test]
+fn saving_is_exact_keeps_a_link_and_refuses_a_changed_file() {
+    let world = World::new();
+    world.link(".bricks/agents/a.md", world.agent_in("~/dotfiles", "a", ""));
+    let agents = registry(&world).agents();
+    let entry = agents.find("a").unwrap();
+    let (mut mine, mut theirs) = (entry.open().unwrap(), entry.open().unwrap());
+    let text = "\u{feff}---\r\nname: a  # mine\r\n---";
+    mine.save(text).unwrap();
+    assert!(matches!(theirs.save("theirs"), Err(EditError::Conflict(_))));
+    assert!(world.path(".bricks/agents/a.md").is_symlink());
+
+    entry.delete().unwrap();
+    assert!(!world.path(".bricks/agents/a.md").is_symlink());
+    assert_eq!(world.read("~/dotfiles/a.md"), text);
+}

@@ -1,0 +1,37 @@
+use std::io;
+
+use camino::Utf8PathBuf;
+
+/// Why a file was not read or changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The path leads out of the allowed folders. This reads the same whether or not anything is there.
+    #[error("`{path}` is outside the allowed folders: {}", list(allowed))]
+    #[non_exhaustive]
+    Outside {
+        /// The path as it was asked for.
+        path: Utf8PathBuf,
+        /// The folders that are allowed.
+        allowed: Vec<Utf8PathBuf>,
+    },
+    /// The path leads into a folder that is denied.
+    #[error("`{0}` is in a private folder, which is off limits")]
+    Denied(Utf8PathBuf),
+    /// Nothing is there.
+    #[error("`{0}` does not exist")]
+    Missing(Utf8PathBuf),
+    /// A folder, a pipe or a device is there.
+    #[error("`{0}` is not a regular file")]
+    NotAFile(Utf8PathBuf),
+    /// The file has more bytes than the limit, which is the second field.
+    #[error("`{0}` is larger than the limit of {1} bytes")]
+    TooLarge(Utf8PathBuf, u64),
+    /// The system refused.
+    #[error("`{0}`: {1}")]
+    Io(Utf8PathBuf, io::Error),
+}
+
+fn list(folders: &[Utf8PathBuf]) -> String {
+    folders.iter().map(|folder| folder.as_str()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+mod error;
+mod location;
+mod real_path;
+mod sandbox;
+
+pub use error::Error;
+pub use location::Location;
+pub use real_path::real_path;
+pub use sandbox::Sandbox;

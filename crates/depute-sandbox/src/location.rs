@@ -1,0 +1,155 @@
+use std::{
+    fs::{File, Permissions},
+    io::{self, Read, Write},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{MetadataExt, PermissionsExt},
+    },
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rustix::{
+    fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
+    io::Errno,
+};
+
+use crate::Error;
+
+const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+const DRAFT_PREFIX: &str = ".depute-draft-";
+
+/// A place beneath an allowed folder. Only a [`Sandbox`](crate::Sandbox) makes one.
+#[derive(Debug, Clone)]
+pub struct Location {
+    root: Arc<OwnedFd>,
+    addressed: Utf8PathBuf,
+    real: Utf8PathBuf,
+    relative: Utf8PathBuf,
+    in_base: bool,
+}
+
+impl Location {
+    pub(crate) fn new(
+        handle: Arc<OwnedFd>,
+        root: &Utf8Path,
+        addressed: Utf8PathBuf,
+        real: Utf8PathBuf,
+        in_base: bool,
+    ) -> Self {
+        let relative = real.strip_prefix(root).unwrap_or(&real).to_owned();
+        Self { root: handle, addressed, real, relative, in_base }
+    }
+
+    /// The real, absolute path.
+    pub fn path(&self) -> &Utf8Path {
+        &self.real
+    }
+
+    /// The absolute path as it was asked for, with its links and `..`.
+    pub fn addressed(&self) -> &Utf8Path {
+        &self.addressed
+    }
+
+    /// The real path relative to the sandbox's base, if it lies there.
+    pub fn in_base(&self) -> Option<&Utf8Path> {
+        self.in_base.then_some(&self.relative)
+    }
+
+    /// The shortest path that names it for the same sandbox.
+    pub fn short_path(&self) -> &Utf8Path {
+        self.in_base().filter(|path| *path != "").unwrap_or(&self.addressed)
+    }
+
+    /// Opens a regular file for reading. A pipe is refused without waiting for its writer.
+    pub fn open(&self) -> Result<File, Error> {
+        let (folder, name) = self.parent(false)?;
+        let flags = NO_LINKS | OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let file = File::from(openat(&folder, name, flags, Mode::empty()).map_err(|e| self.fault(e))?);
+        match file.metadata().map_err(|e| self.fault(e))?.is_file() {
+            true => Ok(file),
+            false => Err(Error::NotAFile(self.short_path().into())),
+        }
+    }
+
+    /// Reads a regular file of at most `limit` bytes.
+    pub fn read(&self, limit: u64) -> Result<Vec<u8>, Error> {
+        let file = self.open()?;
+        let size = file.metadata().map_err(|e| self.fault(e))?.len();
+        let mut bytes = Vec::new();
+        if size <= limit {
+            bytes.reserve_exact(usize::try_from(size).unwrap_or(0));
+            file.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(|e| self.fault(e))?;
+        }
+        match size.max(bytes.len() as u64) <= limit {
+            true => Ok(bytes),
+            false => Err(Error::TooLarge(self.short_path().into(), limit)),
+        }
+    }
+
+    /// The permission bits of the regular file that is there, if one is.
+    pub fn mode(&self) -> Result<Option<u32>, Error> {
+        match self.open() {
+            Ok(file) => Ok(Some(file.metadata().map_err(|e| self.fault(e))?.mode() & 0o7777)),
+            Err(Error::Missing(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Puts `bytes` there atomically and durably, making parent folders as needed. Without a `mode`, an
+    /// existing file keeps its own.
+    pub fn replace(&self, bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
+        static DRAFTS: AtomicU64 = AtomicU64::new(0);
+        let mode = mode.or(self.mode()?);
+        let (folder, name) = self.parent(true)?;
+        let draft =
+            format!("{DRAFT_PREFIX}{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
+        let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
+        let mut file = File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
+        let mut publish = || -> io::Result<()> {
+            file.write_all(bytes)?;
+            mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
+            file.sync_all()?;
+            Ok(renameat(&folder, &draft, &folder, name)?)
+        };
+        publish().map_err(|error| {
+            let _ = unlinkat(&folder, &draft, AtFlags::empty());
+            self.fault(error)
+        })
+    }
+
+    /// Removes the file.
+    pub fn remove(&self) -> Result<(), Error> {
+        let (folder, name) = self.parent(false)?;
+        unlinkat(&folder, name, AtFlags::empty()).map_err(|e| self.fault(e))
+    }
+
+    /// Walks down from the root's handle. The path had no links when it was judged, so none is followed.
+    fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
+        let mut names = self.relative.iter();
+        let name = names.next_back().ok_or_else(|| Error::NotAFile(self.real.clone()))?;
+        let mut folder = self.root.clone();
+        for step in names {
+            if create {
+                match mkdirat(&folder, step, Mode::from_raw_mode(0o777)) {
+                    Ok(()) | Err(Errno::EXIST) => {}
+                    Err(errno) => return Err(self.fault(errno)),
+                }
+            }
+            let next = openat(&folder, step, NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty());
+            folder = Arc::new(next.map_err(|e| self.fault(e))?);
+        }
+        Ok((folder, name))
+    }
+
+    fn fault(&self, error: impl Into<io::Error>) -> Error {
+        match error.into() {
+            error if error.kind() == io::ErrorKind::NotFound => Error::Missing(self.short_path().into()),
+            error => Error::Io(self.short_path().into(), error),
+        }
+    }
+}

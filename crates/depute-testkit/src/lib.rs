@@ -1,0 +1,19 @@
+//! A scripted model server that rejects what the real services reject, and scratch folders to run in.
+//!
+//! A script sees each [`Request`] in one form whatever its wire, and gives a [`Reply`]. When the
+//! [`Server`] is dropped, it fails the test if it had to reject anything.
+
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
+
+mod reply;
+mod request;
+mod rules;
+mod server;
+mod wire;
+mod world;
+
+pub use reply::Reply;
+pub use request::{Call, Outcome, Request, Step};
+pub use server::Server;
+pub use wire::Wire;
+pub use world::{Output, World, is_running, wait_until};

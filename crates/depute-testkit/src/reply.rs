@@ -1,0 +1,129 @@
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Call;
+
+/// What the server does with a request.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Reply {
+    pub(crate) text: String,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) echo: bool,
+    pub(crate) thinks: bool,
+    pub(crate) signature: Option<String>,
+    pub(crate) cut_off: bool,
+    /// All input, the cached part of it, and output.
+    pub(crate) usage: Option<[u64; 3]>,
+    pub(crate) piece_chars: Option<usize>,
+    pub(crate) delay: Duration,
+    pub(crate) after_live: usize,
+    pub(crate) http: Option<(u16, String)>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) ending: Ending,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) enum Ending {
+    #[default]
+    Whole,
+    /// The last events give way to this text, and the stream ends.
+    Broken(String),
+    /// They give way to this text, sent again and again for ever.
+    Endless(String),
+}
+
+impl Reply {
+    /// An answer.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// An answer that is the last turn's results, one to a line.
+    pub fn echo() -> Self {
+        Self { echo: true, ..Self::default() }
+    }
+
+    /// One tool call.
+    pub fn call(name: &str, arguments: Value) -> Self {
+        Self::default().and_call(name, arguments)
+    }
+
+    /// One `spawn_agent` call for each task.
+    pub fn spawns(agent: &str, tasks: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let spawn =
+            |reply: Self, task: &str| reply.and_call("spawn_agent", json!({"agent": agent, "task": task}));
+        tasks.into_iter().fold(Self::default(), |reply, task| spawn(reply, task.as_ref()))
+    }
+
+    /// Adds a tool call, whose arguments need not be JSON.
+    pub fn and_call(mut self, name: &str, arguments: impl ToString) -> Self {
+        self.calls.push(Call { id: String::new(), name: name.into(), arguments: arguments.to_string() });
+        self
+    }
+
+    /// A plain response, such as an error or a recorded stream.
+    pub fn http(status: u16, body: impl ToString) -> Self {
+        Self { http: Some((status, body.to_string())), ..Self::default() }
+    }
+
+    /// Adds a response header.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Leads with signed reasoning, which must come back, after an unchanged history.
+    pub fn thinking(self) -> Self {
+        Self { thinks: true, ..self }
+    }
+
+    /// Ends at the token limit.
+    pub fn cut_off(self) -> Self {
+        Self { cut_off: true, ..self }
+    }
+
+    /// Reports this usage, where `input` includes `cached`. Otherwise a token is four bytes.
+    pub fn usage(self, input: u64, cached: u64, output: u64) -> Self {
+        Self { usage: Some([input, cached, output]), ..self }
+    }
+
+    /// Streams its text in events of so many characters.
+    pub fn in_pieces(self, chars: usize) -> Self {
+        Self { piece_chars: Some(chars), ..self }
+    }
+
+    /// Waits so many milliseconds first.
+    pub fn after_ms(self, milliseconds: u64) -> Self {
+        Self { delay: Duration::from_millis(milliseconds), ..self }
+    }
+
+    /// Never comes.
+    pub fn never() -> Self {
+        Self::default().after_ms(3_600_000)
+    }
+
+    /// Waits until so many requests have been in flight at once, which proves that they ran side by side.
+    pub fn once_live(self, requests: usize) -> Self {
+        Self { after_live: requests, ..self }
+    }
+
+    /// Sends `tail` in place of the events that end the reply, and closes.
+    pub fn broken(self, tail: &str) -> Self {
+        Self { ending: Ending::Broken(tail.into()), ..self }
+    }
+
+    /// Sends `filler` in place of those events, for ever.
+    pub fn endless(self, filler: &str) -> Self {
+        Self { ending: Ending::Endless(filler.into()), ..self }
+    }
+
+    pub(crate) fn pieces(&self) -> Vec<String> {
+        let chars: Vec<_> = self.text.chars().collect();
+        chars
+            .chunks(self.piece_chars.unwrap_or(chars.len().div_ceil(2)).max(1))
+            .map(String::from_iter)
+            .collect()
+    }
+}

@@ -1,0 +1,44 @@
+use serde_json::Value;
+
+use crate::{BoxFuture, RunId};
+
+/// Asks a person whether a call may run. The runtime puts one question at a time.
+pub trait Approver: Send + Sync {
+    /// Gets the answer. The future is dropped if the run is cancelled meanwhile.
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
+}
+
+/// A call that waits for approval. Its texts come from a model or a file, so show them as text.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Question {
+    /// The calling agent's run.
+    pub run: RunId,
+    /// The calling agent's name.
+    pub agent: String,
+    /// The tool.
+    pub tool: String,
+    /// The call's arguments.
+    pub arguments: Value,
+    /// Why it is asked for.
+    pub reason: String,
+}
+
+impl Question {
+    /// A question about one call.
+    pub fn new(run: RunId, agent: &str, tool: &str, arguments: Value, reason: &str) -> Self {
+        Self { run, agent: agent.into(), tool: tool.into(), arguments, reason: reason.into() }
+    }
+}
+
+/// A person's answer to a [`Question`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run it this time.
+    Once,
+    /// Run this same call whenever it comes up in this run.
+    ForThisRun,
+    /// Don't, and give the agent this message, which may be empty.
+    No(String),
+}

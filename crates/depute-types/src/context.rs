@@ -1,0 +1,70 @@
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::{Cancel, RunId};
+
+/// Who is calling a tool, and within which bounds. Clones share their memory of files.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ToolContext {
+    /// The calling agent's run.
+    pub run: RunId,
+    /// The calling agent's name.
+    pub agent: String,
+    /// Fires when the agent is stopped, for work that dropping a future doesn't end.
+    pub cancel: Cancel,
+    /// The only folders, relative to the project, that the agent may write, if it is so confined.
+    pub write_paths: Option<Vec<Utf8PathBuf>>,
+    /// A further folder that the agent may read, which holds this run's long answers.
+    pub answers: Option<Utf8PathBuf>,
+    /// How long a result may be. The runtime cuts a longer one.
+    pub max_result_bytes: usize,
+    /// Whether the agent's model takes images.
+    pub takes_images: bool,
+    /// Whether a person approved this call.
+    pub approved: bool,
+    files: Arc<Mutex<Files>>,
+}
+
+#[derive(Default)]
+struct Files {
+    changed: BTreeSet<Utf8PathBuf>,
+}
+
+impl ToolContext {
+    /// The most that any result may hold.
+    pub const MAX_RESULT_BYTES: usize = 32_000;
+
+    /// A context with the usual bounds.
+    pub fn new(run: RunId, agent: impl Into<String>) -> Self {
+        Self {
+            run,
+            agent: agent.into(),
+            cancel: Cancel::new(),
+            write_paths: None,
+            answers: None,
+            max_result_bytes: Self::MAX_RESULT_BYTES,
+            takes_images: false,
+            approved: false,
+            files: Arc::default(),
+        }
+    }
+
+    /// Notes that the agent changed the file at `path`, relative to the project.
+    pub fn note_changed(&self, path: &Utf8Path) {
+        self.files().changed.insert(path.to_owned());
+    }
+
+    /// The files that the agent changed.
+    pub fn changed_files(&self) -> BTreeSet<Utf8PathBuf> {
+        self.files().changed.clone()
+    }
+
+    fn files(&self) -> MutexGuard<'_, Files> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

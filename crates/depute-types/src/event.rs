@@ -1,0 +1,63 @@
+use serde::Serialize;
+
+use crate::{ModelRef, RunId, Status, Usage};
+
+/// Watches a run. It only informs, so it should return quickly.
+pub trait Observer: Send + Sync {
+    /// Called for each event, as it happens.
+    fn observe(&self, event: &Event);
+}
+
+impl<F: Fn(&Event) + Send + Sync> Observer for F {
+    fn observe(&self, event: &Event) {
+        self(event);
+    }
+}
+
+/// Something that happened to one agent.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+    /// The agent's run.
+    pub id: RunId,
+    /// The run that spawned it.
+    pub parent: Option<RunId>,
+    /// The agent's name.
+    pub agent: String,
+}
+
+impl Event {
+    /// An event of the run `id`.
+    pub fn new(id: RunId, parent: Option<RunId>, agent: impl Into<String>, kind: EventKind) -> Self {
+        Self { kind, id, parent, agent: agent.into() }
+    }
+}
+
+/// The kinds of event. More may be added; a variant's fields stay as they are.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's sentence covers its fields")]
+pub enum EventKind {
+    /// The agent began its `task` on `model`.
+    Started { model: ModelRef, task: String },
+    /// It sent a request to `model`, which ends any wait and voids the text of an earlier attempt.
+    Request { model: ModelRef },
+    /// More `text` of a reply arrived.
+    Text { text: String },
+    /// It called `tool`; the `summary` is the call's main argument, on one line.
+    ToolCall { call_id: String, tool: String, summary: String },
+    /// The call ended; the `summary` is the start of its result.
+    ToolResult { call_id: String, tool: String, is_error: bool, summary: String },
+    /// It waits for this `cause`, and for so many `seconds` if that is known.
+    Waiting { cause: String, seconds: Option<f64> },
+    /// One request used this much.
+    Usage { usage: Usage },
+    /// The user should know this `message`. A session gives each once.
+    Warning { message: String },
+    /// It ended; `usage` includes its children's.
+    Finished { status: Status, usage: Usage, error: Option<String> },
+}

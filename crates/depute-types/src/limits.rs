@@ -1,0 +1,51 @@
+use std::{num::NonZeroU32, time::Duration};
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+/// The user's bounds on a run. An agent file can lower them, and never raise them.
+///
+/// It is read with times in seconds, and with defaults for what is missing.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// A sub-agent's ordinary turns, after which it gets one more to report.
+    #[serde(deserialize_with = "count")]
+    pub max_turns: u32,
+    /// A sub-agent's time, less time queued or awaiting approval.
+    #[serde(deserialize_with = "seconds")]
+    pub timeout: Duration,
+    /// Sub-agents that run at once.
+    #[serde(deserialize_with = "count")]
+    pub max_parallel: u32,
+    /// `spawn_agent` calls in a run.
+    pub max_spawns: u32,
+    /// How long a server may be silent before the request is sent again.
+    #[serde(deserialize_with = "seconds")]
+    pub stall_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_turns: 50,
+            timeout: Duration::from_secs(1800),
+            max_parallel: 64,
+            max_spawns: 256,
+            stall_timeout: Duration::from_secs(300),
+        }
+    }
+}
+
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    NonZeroU32::deserialize(deserializer)
+        .map(u32::from)
+        .map_err(|_| D::Error::custom("write a whole number above zero"))
+}
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let time =
+        f64::deserialize(deserializer).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or_else(|| D::Error::custom("write a number of seconds above zero"))
+}

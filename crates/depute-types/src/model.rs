@@ -1,0 +1,135 @@
+use std::{sync::Arc, time::Duration};
+
+use crate::{AssistantMessage, BoxFuture, Limits, Message, ModelSpec, ThinkingLevel, ToolSpec, Usage};
+
+/// Where models come from.
+pub trait ModelSource: Send + Sync {
+    /// Makes ready to call a model, for one agent's conversation. It sends nothing, and fails if the
+    /// model can't be called, as without a key.
+    fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError>;
+}
+
+/// One conversation's line to a model. It may remember what it has already encoded.
+pub trait Model: Send + Sync {
+    /// Gets one whole reply, after any retries. Dropping the future abandons the request.
+    fn reply<'a>(&'a mut self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// Stays the same through a conversation, for the provider's cache and routing.
+    pub conversation: &'a str,
+    /// The system prompt.
+    pub system: &'a str,
+    /// The tools on offer.
+    pub tools: &'a [ToolSpec],
+    /// The history, which starts with a user message.
+    pub messages: &'a [Arc<Message>],
+    /// One of the levels in the model's spec.
+    pub thinking: Option<ThinkingLevel>,
+    /// A limit on the reply, thinking included, below the model's own.
+    pub max_output_tokens: Option<u32>,
+    /// How long the server may be silent before the request is sent again.
+    pub stall_timeout: Duration,
+    /// Told how the request is getting on.
+    pub progress: &'a (dyn Fn(Progress<'_>) + Send + Sync),
+}
+
+impl<'a> Request<'a> {
+    /// A request without tools, thinking level or output limit.
+    pub fn new(system: &'a str, messages: &'a [Arc<Message>]) -> Self {
+        Self {
+            conversation: "depute",
+            system,
+            tools: &[],
+            messages,
+            thinking: None,
+            max_output_tokens: None,
+            stall_timeout: Limits::default().stall_timeout,
+            progress: &|_| {},
+        }
+    }
+}
+
+/// News of a request that has no reply yet.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// It waits for this cause, and for so long if that is known.
+    Waiting(&'a str, Option<Duration>),
+    /// An attempt starts. Text from an earlier one is void.
+    Sending,
+    /// More of the reply's text arrived.
+    Text(&'a str),
+}
+
+/// A model's whole reply.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What it said.
+    pub message: AssistantMessage,
+    /// Why it stopped.
+    pub stop: Stop,
+    /// The tokens used. The runtime prices them.
+    pub usage: Usage,
+}
+
+impl Reply {
+    /// A reply that the model [finished](Stop::Finished).
+    pub fn new(message: AssistantMessage, usage: Usage) -> Self {
+        Self { message, stop: Stop::Finished, usage }
+    }
+}
+
+/// Why a model stopped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It had said all, or wants its tools run.
+    Finished,
+    /// It ran into a token limit.
+    CutOff,
+    /// The provider stopped it for this reason, such as a content filter.
+    Refused(String),
+}
+
+/// Why a model gave no reply.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    kind: ModelErrorKind,
+    message: String,
+}
+
+impl ModelError {
+    /// An error whose message names the cause and the fix.
+    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// What kind of fault it is.
+    pub fn kind(&self) -> ModelErrorKind {
+        self.kind
+    }
+}
+
+/// The faults that callers treat differently.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ModelErrorKind {
+    /// The provider doesn't know the model, or has retired it.
+    UnknownModel,
+    /// The request doesn't fit the model's window.
+    Overflow,
+    /// The key is missing or was rejected.
+    Credentials,
+    /// The account's quota or credit is spent.
+    Quota,
+    /// Every attempt failed.
+    RetriesSpent,
+    /// Any other fault that another attempt wouldn't mend.
+    Rejected,
+}

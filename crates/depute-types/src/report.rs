@@ -1,0 +1,78 @@
+use std::{collections::BTreeSet, fmt};
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::{ModelRef, RunId, Usage};
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// With a real answer.
+    Completed,
+    /// It used up its turns.
+    TurnLimit,
+    /// It used up its time.
+    Timeout,
+    /// It was stopped.
+    Cancelled,
+    /// Anything else.
+    Failed,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What came of a run.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The run.
+    pub id: RunId,
+    /// The agent's name; the main agent's is `main`.
+    pub agent: String,
+    /// How it ended.
+    pub status: Status,
+    /// The answer, or whatever it had if it did not complete.
+    pub answer: String,
+    /// The model that it ended on.
+    pub model: ModelRef,
+    /// What it and its children used.
+    pub usage: Usage,
+    /// The files that it and its children changed with file tools, relative to the project.
+    pub changed_files: BTreeSet<Utf8PathBuf>,
+    /// Its children, in the order of their spawns.
+    pub children: Vec<Report>,
+    /// Why it did not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Report {
+    /// The report of a run that has done nothing.
+    pub fn new(id: RunId, agent: impl Into<String>, model: ModelRef, status: Status) -> Self {
+        Self {
+            id,
+            agent: agent.into(),
+            status,
+            answer: String::new(),
+            model,
+            usage: Usage::default(),
+            changed_files: BTreeSet::new(),
+            children: Vec::new(),
+            error: None,
+        }
+    }
+
+    /// Adds a child, with its usage and changed files.
+    pub fn adopt(&mut self, child: Self) {
+        self.usage += child.usage;
+        self.changed_files.extend(child.changed_files.iter().cloned());
+        self.children.push(child);
+    }
+}

@@ -1,0 +1,120 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{ModelRef, ThinkingLevel, Usage, Wire};
+
+/// All that an adapter or a limit needs to know of a model, so that nothing matches on its name.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ModelSpec {
+    /// Which model this is.
+    pub model: ModelRef,
+    /// How it is called.
+    pub wire: Wire,
+    /// How many tokens a request may hold.
+    pub context_window: u32,
+    /// How many tokens a reply may hold, where that is known.
+    pub max_output: Option<u32>,
+    /// Whether it takes images.
+    pub images: bool,
+    /// Whether it is known to be a reasoning model.
+    pub reasons: bool,
+    /// The levels that it has, and how each is asked for.
+    pub thinking: BTreeMap<ThinkingLevel, Thinking>,
+    /// What it costs, where that is known.
+    pub price: Option<Price>,
+    /// Where it departs from its wire's usual form.
+    pub quirks: BTreeSet<Quirk>,
+}
+
+impl ModelSpec {
+    /// A model of which nothing is known: text only, no thinking levels and no price.
+    pub fn new(model: ModelRef, wire: Wire) -> Self {
+        Self {
+            model,
+            wire,
+            context_window: 128_000,
+            max_output: None,
+            images: false,
+            reasons: false,
+            thinking: BTreeMap::new(),
+            price: None,
+            quirks: BTreeSet::new(),
+        }
+    }
+}
+
+/// How one thinking level is asked for.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Thinking {
+    /// Merged into the request's body.
+    pub fields: Map<String, Value>,
+    /// The output tokens to allow for it.
+    pub tokens: u32,
+}
+
+/// A departure from a wire's usual form.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Quirk {
+    /// The endpoint refuses a limit on output tokens.
+    NoOutputLimit,
+    /// Chat: the limit is called `max_completion_tokens`.
+    MaxCompletionTokens,
+    /// Chat: the prompt cache must be asked for, with `cache_control`.
+    CacheControl,
+    /// Chat: reasoning goes back as `reasoning_content`, whatever it arrived as.
+    ReasoningContent,
+    /// Chat: every assistant message needs `reasoning_content`, even if empty.
+    AlwaysReasoningContent,
+    /// Gemini before 3: no call ids or signatures, and no images inside results.
+    EarlyGemini,
+}
+
+/// US dollars for a million tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Price {
+    /// Input that the cache had no part in.
+    pub input: f64,
+    /// Output, thinking included.
+    pub output: f64,
+    /// Input read from the cache; without a price, as other input.
+    pub cache_read: Option<f64>,
+    /// Input written to the cache; without a price, as other input.
+    pub cache_write: Option<f64>,
+    /// Higher prices for a long request.
+    pub surcharge: Option<Surcharge>,
+}
+
+/// Factors on all of a request's tokens once its input passes a size.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Surcharge {
+    /// The size, in input tokens.
+    pub above: u64,
+    /// The factor on input.
+    pub input: f64,
+    /// The factor on output.
+    pub output: f64,
+}
+
+impl Price {
+    /// What one request cost.
+    pub fn cost(&self, usage: &Usage) -> f64 {
+        let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
+        let fresh = usage.input_tokens.saturating_sub(read).saturating_sub(written);
+        let input = fresh as f64 * self.input
+            + read as f64 * self.cache_read.unwrap_or(self.input)
+            + written as f64 * self.cache_write.unwrap_or(self.input);
+        let output = usage.output_tokens as f64 * self.output;
+        let surcharge = self.surcharge.filter(|surcharge| usage.input_tokens > surcharge.above);
+        surcharge.map_or(input + output, |factor| input * factor.input + output * factor.output) / 1e6
+    }
+}

@@ -1,0 +1,42 @@
+//! Helpers for the messages that every layer writes.
+
+use std::borrow::Cow;
+
+/// The candidate that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = cut(word, 100).to_lowercase();
+    let distance = |candidate: &str| strsim::osa_distance(&word, &cut(candidate, 100).to_lowercase());
+    let (distance, best) = candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min()?;
+    (distance <= (word.chars().count() / 3).max(1)).then_some(best)
+}
+
+/// "did you mean `x`?" if a candidate is close, else a list of the first twenty.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    match closest(word, candidates.iter().copied()) {
+        Some(best) => format!("did you mean `{best}`?"),
+        None if candidates.is_empty() => "there are none to choose from".to_owned(),
+        None => {
+            let more = if candidates.len() > 20 { ", …" } else { "" };
+            format!("choose from {}{more}", quoted(candidates.iter().take(20)))
+        }
+    }
+}
+
+/// "`a`, `b`, `c`".
+pub fn quoted(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    items.into_iter().map(|item| format!("`{}`", item.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
+/// At most `max` characters of `text`, and an ellipsis if there were more.
+pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(max) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// [`cut`], on one line.
+pub fn one_line(text: &str, max: usize) -> String {
+    cut(&text.split_whitespace().take(max + 1).collect::<Vec<_>>().join(" "), max).into_owned()
+}

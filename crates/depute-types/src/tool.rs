@@ -1,0 +1,98 @@
+use serde_json::Value;
+
+use crate::{BoxFuture, Image, ToolContext};
+
+/// The tool by which the main agent delegates. No sub-agent gets it.
+pub const SPAWN_AGENT: &str = "spawn_agent";
+
+/// Something that an agent can do.
+pub trait Tool: Send + Sync {
+    /// What the model is told, and what the tool may affect.
+    fn spec(&self) -> ToolSpec;
+
+    /// Why a person must approve this very call, even under `--yes`.
+    fn needs_approval(&self, _arguments: &Value, _context: &ToolContext) -> Option<String> {
+        None
+    }
+
+    /// Runs a call. `arguments` is an object with the required keys, and without optional ones that were
+    /// empty or `null`. The future is dropped when the run is cancelled or times out.
+    fn call<'a>(
+        &'a self,
+        arguments: Value,
+        context: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>>;
+}
+
+/// The most that a tool can do. `--read-only` leaves only the tools that read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// It changes files.
+    Write,
+    /// It can do anything, so each call is asked for unless `--yes` is given.
+    Execute,
+}
+
+/// A tool as a model sees it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// Letters, digits, `_` and `-`.
+    pub name: String,
+    /// When and how to use it.
+    pub description: String,
+    /// A JSON Schema for an object.
+    pub parameters: Value,
+    /// The most that it can do.
+    pub effect: Effect,
+}
+
+impl ToolSpec {
+    /// Describes a tool.
+    pub fn new(name: &str, effect: Effect, description: impl Into<String>, parameters: Value) -> Self {
+        Self { name: name.to_owned(), description: description.into(), parameters, effect }
+    }
+}
+
+/// What a call gives back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolOutput {
+    /// For the model to read.
+    pub text: String,
+    /// For the model to look at.
+    pub image: Option<Image>,
+}
+
+impl<T: Into<String>> From<T> for ToolOutput {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), image: None }
+    }
+}
+
+/// Why a call failed, in words that the model can act on. The run goes on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ToolError(String);
+
+impl ToolError {
+    /// An error with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl std::fmt::Display for ToolError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Lets a tool use `?` on any error.
+impl<E: std::error::Error> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,58 @@
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+/// Tokens used, and what they cost.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All input, cached or not.
+    pub input_tokens: u64,
+    /// All output, thinking included.
+    pub output_tokens: u64,
+    /// US dollars, or `None` if any part had no known price.
+    pub cost_usd: Option<f64>,
+    /// The part of the input that was read from the prompt cache.
+    pub cache_read_tokens: u64,
+    /// The part of the input that was written to the prompt cache.
+    pub cache_write_tokens: u64,
+    /// The part of the output that was thinking, where the provider says.
+    pub reasoning_tokens: u64,
+}
+
+impl Usage {
+    /// So many tokens, at no cost yet.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self {
+            input_tokens,
+            output_tokens,
+            cost_usd: Some(0.0),
+            cache_read_tokens: 0,
+            cache_write_tokens: 0,
+            reasoning_tokens: 0,
+        }
+    }
+
+    /// Input and output together.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self::new(0, 0)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        // The counts come from a server, so they may be anything.
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
+    }
+}

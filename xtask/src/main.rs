@@ -1,0 +1,86 @@
+//! The project's chores: `cargo xtask --help`.
+
+#![expect(clippy::print_stdout, clippy::print_stderr, reason = "it is a command")]
+
+mod demo;
+mod layers;
+mod local_model;
+
+use std::{path::Path, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+/// Depute's chores
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check the layers, and run every test; needs no key and no model
+    Test,
+    /// Run rustfmt, clippy and rustdoc, and ruff and mypy on the scripts
+    Lint,
+    /// Run a real delegation on a small project
+    Demo {
+        /// Use a model on this machine even if a provider's key is set
+        #[arg(long)]
+        local: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent folder")?);
+    match task {
+        Task::Test => test(&sh),
+        Task::Lint => lint(&sh),
+        Task::Demo { local } => demo::run(&sh, local),
+    }
+}
+
+fn test(sh: &Shell) -> Result<()> {
+    layers::check(sh)?;
+    // A stale snapshot must fail, whatever the caller's environment asks for.
+    let _strict = [sh.push_env("INSTA_UPDATE", "no"), sh.push_env("INSTA_FORCE_PASS", "0")];
+    Ok(cmd!(sh, "cargo test --workspace --locked --no-fail-fast").run()?)
+}
+
+fn lint(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
+    cmd!(sh, "cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
+    let install = "install it with `pip install -r xtask/local-model/lint-requirements.txt`";
+    let (ruff, mypy) = (program("ruff", install)?, program("mypy", install)?);
+    cmd!(sh, "{ruff} check --no-cache xtask").run()?;
+    Ok(cmd!(sh, "{mypy} --strict --cache-dir target/mypy xtask/local-model").run()?)
+}
+
+/// Finds a program, or says how to get it.
+fn program(name: &str, how_to_install: &str) -> Result<std::path::PathBuf> {
+    which::which(name).ok().with_context(|| format!("`{name}` is not on PATH; {how_to_install}"))
+}
+
+/// Builds the binary, and gives its path.
+fn build_depute(sh: &Shell, profile: &str) -> Result<std::path::PathBuf> {
+    let build = cmd!(
+        sh,
+        "cargo build --locked -p depute-cli --profile {profile} --message-format json-render-diagnostics"
+    );
+    let messages = build.read()?;
+    let binary =
+        cargo_metadata::Message::parse_stream(messages.as_bytes()).find_map(|message| match message {
+            Ok(cargo_metadata::Message::CompilerArtifact(artifact)) => artifact.executable,
+            _ => None,
+        });
+    Ok(binary.context("cargo built no binary")?.into())
+}
