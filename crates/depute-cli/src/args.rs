@@ -1,0 +1,179 @@
+//! The command line's one definition.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use depute::{registry::Scope, settings::Settings, types::ThinkingLevel};
+
+/// Runs specialist AI agents that you write as Markdown files
+#[derive(Parser)]
+#[command(name = "depute", version, after_help = EXIT_CODES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// The project [default: the nearest folder upward with .bricks or .git, else the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) project: Option<Utf8PathBuf>,
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 completed, 1 ran and did not complete, 2 could not start, 130 interrupted.";
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run the main agent, which has every tool and can delegate
+    Run(RunArgs),
+    /// Run one sub-agent
+    Spawn(SpawnArgs),
+    /// Show what a spawn would use, and why, without sending anything
+    Explain(ExplainArgs),
+    /// List the agents
+    List(ListArgs),
+    /// Check agent files; exits with 1 on errors
+    Check {
+        /// Files or folders [default: every agent that serves the project]
+        #[arg(value_name = "PATH")]
+        paths: Vec<Utf8PathBuf>,
+    },
+    /// Create an agent from the template
+    New(AgentArgs),
+    /// Open an agent in $VISUAL or $EDITOR, then check it
+    Edit(AgentArgs),
+    /// Delete an agent's file for good
+    Rm(AgentArgs),
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    /// What to do; `-` reads it from standard input
+    pub(crate) prompt: String,
+    /// The session model, as provider/id
+    #[arg(long)]
+    pub(crate) model: Option<String>,
+    /// The main agent's level: off, minimal, low, medium, high or xhigh
+    #[arg(long, value_name = "LEVEL")]
+    pub(crate) thinking_level: Option<ThinkingLevel>,
+    #[command(flatten)]
+    pub(crate) guards: GuardArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct SpawnArgs {
+    /// The agent's name
+    pub(crate) agent: String,
+    /// What it should do; `-` reads it from standard input
+    pub(crate) task: String,
+    #[command(flatten)]
+    pub(crate) options: SpawnOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct ExplainArgs {
+    /// The agent's name
+    pub(crate) agent: String,
+    /// Plays no part; it lets you turn a `spawn` line into an `explain` line
+    #[arg(hide = true)]
+    task: Option<String>,
+    #[command(flatten)]
+    pub(crate) options: SpawnOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct SpawnOptions {
+    /// A file whose body is added to the agent's system prompt, relative to the project
+    #[arg(long, value_name = "FILE")]
+    pub(crate) instructions_file: Option<Utf8PathBuf>,
+    /// The model from which the default follows, as provider/id
+    #[arg(long, value_name = "MODEL")]
+    pub(crate) session_model: Option<String>,
+    /// Override the agent's model
+    #[arg(long)]
+    pub(crate) model: Option<String>,
+    /// Override the agent's level: off, minimal, low, medium, high or xhigh
+    #[arg(long, value_name = "LEVEL")]
+    pub(crate) thinking_level: Option<ThinkingLevel>,
+    #[command(flatten)]
+    pub(crate) guards: GuardArgs,
+}
+
+/// The flags of every command that runs agents.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Guards and limits")]
+pub(crate) struct GuardArgs {
+    /// Run commands without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Take writing and commands from every agent
+    #[arg(long)]
+    pub(crate) read_only: bool,
+    /// Turns for each sub-agent [default: 50]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_turns: Option<u32>,
+    /// Time for each sub-agent [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Sub-agents that run at once [default: 64]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_parallel: Option<u32>,
+    /// spawn_agent calls in a run [default: 256]
+    #[arg(long, value_name = "N")]
+    max_spawns: Option<u32>,
+    /// Silence after which a request is sent again [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    stall_timeout: Option<Duration>,
+}
+
+impl GuardArgs {
+    pub(crate) fn apply(&self, settings: &mut Settings) {
+        settings.auto_approve |= self.yes;
+        let limits = &mut settings.limits;
+        limits.max_turns = self.max_turns.unwrap_or(limits.max_turns);
+        limits.timeout = self.timeout.unwrap_or(limits.timeout);
+        limits.max_parallel = self.max_parallel.unwrap_or(limits.max_parallel);
+        limits.max_spawns = self.max_spawns.unwrap_or(limits.max_spawns);
+        limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("write a number of seconds above zero")
+}
+
+#[derive(Args)]
+pub(crate) struct ListArgs {
+    /// Also list the files that are shadowed, broken or ignored
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// List again after each change on disk
+    #[arg(long)]
+    pub(crate) watch: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct AgentArgs {
+    /// The agent's name
+    pub(crate) name: String,
+    /// Its scope [default: project for `new`, else the one that has it]
+    #[arg(long)]
+    pub(crate) scope: Option<ScopeArg>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ScopeArg {
+    Global,
+    Project,
+}
+
+impl From<ScopeArg> for Scope {
+    fn from(scope: ScopeArg) -> Self {
+        match scope {
+            ScopeArg::Global => Self::Global,
+            ScopeArg::Project => Self::Project,
+        }
+    }
+}

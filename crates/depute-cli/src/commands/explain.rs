@@ -1,0 +1,69 @@
+use anyhow::Result;
+use depute::{Plan, policy::Access};
+
+use crate::{
+    Exit,
+    args::{Cli, ExplainArgs},
+    commands::run::request,
+    context,
+    terminal::{self, BOLD, DIM, block, inline, styled},
+};
+
+pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
+    let session = context::session(cli, &args.options.guards, args.options.session_model.as_deref())?;
+    let plan = session.plan(&request(&args.agent, &args.options))?;
+    plan.warnings.iter().for_each(|warning| terminal::status(&(terminal::warning_line(warning) + "\n")));
+    if cli.json { terminal::print_json(&plan) } else { terminal::print(&describe(&plan)) }?;
+    Ok(Exit::Done)
+}
+
+fn describe(plan: &Plan) -> String {
+    let mut lines = Vec::new();
+    let mut row = |title: &str, value: String, why: String| {
+        let why = if why.is_empty() { why } else { styled(DIM, format_args!("  ({})", inline(why))) };
+        lines.push(format!("{}{}{why}", styled(BOLD, format_args!("{title:10}")), inline(value)));
+    };
+    row("agent", plan.name.clone(), plan.scope.map(|scope| scope.to_string()).unwrap_or_default());
+    plan.path.iter().for_each(|path| row("file", path.to_string(), String::new()));
+    plan.shadows.iter().for_each(|place| row("shadows", place.clone(), String::new()));
+    match &plan.model.value {
+        Some(model) => row("model", model.to_string(), plan.model.rule.to_string()),
+        None => row("model", "none yet".into(), "set a provider's key, or pass --session-model".into()),
+    }
+    plan.model
+        .fallbacks
+        .iter()
+        .for_each(|model| row("", format!("then {model}"), "if that is retired".into()));
+    let thinking = plan.thinking_level;
+    let moved = thinking.requested.filter(|_| thinking.requested != thinking.value);
+    let moved = moved.map(|level| format!(" asks for {level}, which the model lacks")).unwrap_or_default();
+    row(
+        "thinking",
+        thinking.value.map_or("none", |level| level.as_str()).into(),
+        format!("{}{moved}", thinking.rule),
+    );
+    for (index, grant) in plan.grants.iter().enumerate() {
+        let access = match grant.access {
+            Access::Allowed => "allowed",
+            Access::Asked => "asked for",
+            _ => "absent",
+        };
+        row(
+            if index == 0 { "tools" } else { "" },
+            format!("{:11} {access:9}", grant.tool),
+            grant.rule.to_string(),
+        );
+    }
+    if let Some(folders) = &plan.write_paths {
+        row("writes", format!("only in [{}]", depute::types::text::quoted(folders)), String::new());
+    }
+    if let Some((turns, time)) = plan.max_turns.zip(plan.timeout) {
+        row("limits", format!("{turns} turns, {} s", time.as_secs_f64()), String::new());
+    }
+    format!(
+        "{}\n\n{}\n{}",
+        lines.join("\n"),
+        styled(BOLD, "system prompt"),
+        block(plan.system_prompt.trim_end())
+    )
+}

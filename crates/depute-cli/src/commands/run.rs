@@ -1,0 +1,100 @@
+//! `run` and `spawn`.
+
+use std::{
+    io::{self, Read},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use depute::{Report, Spawn, Status, runtime::Run, types::Cancel};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    Exit,
+    approver::TerminalApprover,
+    args::{Cli, RunArgs, SpawnArgs, SpawnOptions},
+    context,
+    progress::Progress,
+    terminal,
+};
+
+const MAX_PROMPT_BYTES: usize = 8 << 20;
+
+pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
+    let session = context::session(cli, &args.guards, args.model.as_deref())?;
+    let plan = session.plan_main(args.thinking_level)?;
+    conclude(cli, session.start(plan, &prompt(&args.prompt)?)?)
+}
+
+pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
+    let session = context::session(cli, &args.options.guards, args.options.session_model.as_deref())?;
+    let plan = session.plan(&request(&args.agent, &args.options))?;
+    conclude(cli, session.start(plan, &prompt(&args.task)?)?)
+}
+
+pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Spawn {
+    let mut spawn = Spawn::new(agent, "");
+    spawn.instructions_file.clone_from(&options.instructions_file);
+    spawn.model.clone_from(&options.model);
+    spawn.thinking_level = options.thinking_level;
+    spawn
+}
+
+fn prompt(argument: &str) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument.to_owned());
+    }
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MAX_PROMPT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("standard input can't be read")?;
+    ensure!(
+        bytes.len() <= MAX_PROMPT_BYTES,
+        "the prompt is larger than 8 MiB; put it in a file, and name that"
+    );
+    Ok(depute::frontmatter::decode(&bytes).context("standard input")?.into_owned())
+}
+
+/// Runs `work` on one thread, which is plenty: agents mostly wait. A signal throws the switch.
+pub(crate) fn until_signalled<T>(work: impl AsyncFnOnce(Cancel) -> T) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let cancel = Cancel::new();
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signals, cancel) = (signal(kind)?, cancel.clone());
+            tokio::spawn(async move { signals.recv().await.map(|()| cancel.cancel()) });
+        }
+        Ok(work(cancel).await)
+    });
+    // Time for a write that is under way, but not for a name lookup that hangs.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    outcome
+}
+
+fn conclude(cli: &Cli, run: Run) -> Result<Exit> {
+    let progress = Arc::new(Progress::default());
+    let mut run = run.observer(progress.clone());
+    if let Some(approver) = TerminalApprover::new(progress) {
+        run = run.approver(Arc::new(approver));
+    }
+    let report = until_signalled(async |cancel| run.cancel_on(cancel).finish().await)?;
+    if let Err(error) = print(cli, &report) {
+        terminal::error(&format!("the answer could not be written: {error}"));
+        return Ok(Exit::Incomplete);
+    }
+    Ok(match report.status {
+        Status::Completed => Exit::Done,
+        Status::Cancelled => Exit::Interrupted,
+        _ => Exit::Incomplete,
+    })
+}
+
+fn print(cli: &Cli, report: &Report) -> io::Result<bool> {
+    match report.answer.trim_end() {
+        _ if cli.json => terminal::print_json(report),
+        "" => Ok(true),
+        answer => terminal::print(&terminal::block(answer)),
+    }
+}

@@ -1,0 +1,58 @@
+//! The `depute` command.
+
+mod approver;
+mod args;
+mod commands;
+mod context;
+mod diagnostics;
+mod progress;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use serde_json::json;
+
+use crate::args::{Cli, Command};
+
+/// The exit codes that scripts rely on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Incomplete = 1,
+    NotStarted = 2,
+    Interrupted = 130,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            let _ = terminal::print_json(
+                &json!({"error": error.to_string().trim_start_matches("error: ").trim()}),
+            );
+        }
+        error.exit()
+    });
+    let exit = dispatch(&cli).unwrap_or_else(|error| {
+        let message = format!("{error:#}");
+        if cli.json {
+            let _ = terminal::print_json(&json!({"error": message}));
+        }
+        terminal::error(&message);
+        Exit::NotStarted
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
+    match &cli.command {
+        Command::Run(args) => commands::run::run(cli, args),
+        Command::Spawn(args) => commands::run::spawn(cli, args),
+        Command::Explain(args) => commands::explain::explain(cli, args),
+        Command::List(args) => commands::list::list(cli, args),
+        Command::Check { paths } => commands::check::check(cli, paths),
+        Command::New(args) => commands::manage::new(cli, args),
+        Command::Edit(args) => commands::manage::edit(cli, args),
+        Command::Rm(args) => commands::manage::remove(cli, args),
+    }
+}

@@ -1,0 +1,100 @@
+//! All output goes through here, so that text from files and models stays text.
+
+use std::{
+    fmt::{Display, Write as _},
+    io::{self, ErrorKind, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
+
+/// Control characters, and the marks that reorder what is shown.
+fn acts_on_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaped(text: &str, spare: impl Fn(char) -> bool) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut safe, c| {
+        if acts_on_terminal(c) && !spare(c) {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
+        safe
+    })
+}
+
+/// Text of several lines, safe to show.
+pub(crate) fn block(text: impl Display) -> String {
+    escaped(&text.to_string().replace("\r\n", "\n"), |c| c == '\n' || c == '\t')
+}
+
+/// Text that must stay on its line, safe to show.
+pub(crate) fn inline(text: impl Display) -> String {
+    escaped(&text.to_string(), |_| false)
+}
+
+pub(crate) fn styled(style: Style, safe: impl Display) -> String {
+    format!("{style}{safe}{style:#}")
+}
+
+/// Prints text that is already safe, and a line end. Gives `false` if the reader has gone.
+pub(crate) fn print(safe: &str) -> io::Result<bool> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(format!("{safe}\n").as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true),
+    }
+}
+
+/// One line of JSON. It means exactly `value`, and is safe on a terminal too.
+pub(crate) fn print_json(value: &impl Serialize) -> io::Result<bool> {
+    let json = serde_json::to_string(value)?;
+    print(&json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
+        let _ =
+            if acts_on_terminal(c) { write!(safe, "\\u{:04x}", u32::from(c)) } else { safe.write_char(c) };
+        safe
+    }))
+}
+
+/// Writes text that is already safe to standard error. Progress is not worth failing for.
+pub(crate) fn status(safe: &str) {
+    let _ = anstream::stderr().write_all(safe.as_bytes());
+}
+
+pub(crate) fn error(message: &str) {
+    status(&format!("{} {}\n", styled(RED, "error:"), block(message)));
+}
+
+pub(crate) fn warning_line(message: &str) -> String {
+    format!("{} {}", styled(YELLOW, "warning:"), inline(message))
+}
+
+/// "1 agent", "2 agents".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Rows of safe, unstyled cells in aligned columns. One very long cell doesn't widen its column.
+pub(crate) fn table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> String {
+    let width = |column: usize| {
+        let widths = rows.iter().map(|row| console::measure_text_width(&row[column]));
+        widths.filter(|&width| width <= 48).fold(titles[column].len(), usize::max)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: [&str; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    let body = rows.iter().map(|row| line(row.each_ref().map(String::as_str)));
+    std::iter::once(styled(BOLD, line(titles))).chain(body).collect::<Vec<_>>().join("\n")
+}

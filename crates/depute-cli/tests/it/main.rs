@@ -1,0 +1,62 @@
+//! Drives the binary as a user would, against the strict mock.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod agents;
+mod approvals;
+mod delegation;
+mod endings;
+mod files;
+mod instructions;
+mod models;
+mod terminal;
+
+use std::process::Child;
+
+use depute_testkit::{Output, Server, World};
+use rustix::process::{Pid, Signal, kill_process};
+
+const DEPUTE: &str = env!("CARGO_BIN_EXE_depute");
+
+trait Depute {
+    fn depute(&self, arguments: &[&str]) -> Output;
+    fn start(&self, arguments: &[&str]) -> Running;
+}
+
+impl Depute for World {
+    fn depute(&self, arguments: &[&str]) -> Output {
+        self.start(arguments).wait()
+    }
+
+    fn start(&self, arguments: &[&str]) -> Running {
+        Running(Some(self.command(DEPUTE, arguments).spawn().unwrap()))
+    }
+}
+
+/// A process that doesn't outlive its test.
+struct Running(Option<Child>);
+
+impl Running {
+    fn child(&mut self) -> &mut Child {
+        self.0.as_mut().unwrap()
+    }
+
+    fn signal(mut self, signal: Signal) -> Output {
+        kill_process(Pid::from_child(self.child()), signal).unwrap();
+        self.wait()
+    }
+
+    fn wait(mut self) -> Output {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.take().map(|mut child| (child.kill(), child.wait()));
+    }
+}
+
+fn world(server: &Server) -> World {
+    World::new().with_anthropic(server)
+}

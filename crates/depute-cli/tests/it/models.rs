@@ -1,0 +1,94 @@
+use depute_testkit::{Reply, Server, World, assert_has};
+use serde_json::json;
+
+use crate::{Depute, world};
+
+fn chosen(world: &World, key: &str, arguments: &[&str]) -> String {
+    let choice = &world.depute(&[&["explain", "--json"], arguments].concat()).exits(0).json()[key];
+    format!("{} by {}", choice["value"], choice["rule"]).replace('"', "")
+}
+
+#[test]
+fn each_provider_has_its_cheap_default_or_none() {
+    let defaults = [
+        ("anthropic", "claude-haiku-4-5-20251001 by provider_default"),
+        ("openai-codex", "gpt-5.4-mini by provider_default"),
+        ("github-copilot", "gpt-5.4-mini by provider_default"),
+        ("google", "gemini-3.5-flash by provider_default"),
+        ("opencode", "minimax-m2.5 by provider_default"),
+        ("opencode-go", "minimax-m2.7 by provider_default"),
+        ("openai", "big by session"),
+        ("ollama", "big by session"),
+    ];
+    for (provider, expected) in defaults {
+        let session = format!("{provider}::big");
+        assert_eq!(
+            chosen(&World::new(), "model", &["explore", "--session-model", &session]),
+            format!("{provider}/{expected}")
+        );
+    }
+}
+
+#[test]
+fn flag_file_and_settings_come_first_in_that_order() {
+    let world = World::new().with_env("DEPUTE_MODEL", "openai/gpt-6-luna");
+    world.agent("own", "model: ollama/file\nthinking_level: high");
+    assert_eq!(chosen(&world, "thinking_level", &["explore"]), "low by model_default");
+    assert_eq!(chosen(&world, "thinking_level", &["explore", "--model", "openai/gpt-4.1"]), "null by none");
+    world.settings("[subagents]\nmodel = 'ollama/setting'\nthinking_level = 'medium'");
+    let flags = ["own", "--model", "ollama/flag", "--thinking-level", "off"];
+    let models = [&["explore"][..], &["own"], &flags].map(|arguments| chosen(&world, "model", arguments));
+    assert_eq!(models, ["ollama/setting by settings", "ollama/file by agent_file", "ollama/flag by flag"]);
+    let levels =
+        [&["explore"][..], &["own"], &flags].map(|arguments| chosen(&world, "thinking_level", arguments));
+    assert_eq!(levels, ["medium by settings", "high by agent_file", "off by flag"]);
+}
+
+#[test]
+fn the_session_model_is_the_flag_the_variable_the_setting_or_the_first_with_a_key() {
+    let session = |world: &World, flags: &[&str]| {
+        chosen(world, "model", &[&["explore", "--model", "inherit"], flags].concat())
+    };
+    assert_eq!(session(&World::new(), &[]), "null by none");
+    let world = World::new().with_env("OPENAI_API_KEY", "k");
+    assert_eq!(session(&world, &[]), "openai/gpt-6.2-sol by flag");
+    let world = world.with_env("GEMINI_API_KEY", "k");
+    assert_eq!(session(&world, &[]), "google/gemini-3.8-flash by flag");
+    world.settings("model = 'ollama/setting'");
+    assert_eq!(session(&world, &[]), "ollama/setting by flag");
+    let world = world.with_env("DEPUTE_MODEL", "ollama/variable");
+    assert_eq!(session(&world, &[]), "ollama/variable by flag");
+    assert_eq!(session(&world, &["--session-model", "ollama/flag"]), "ollama/flag by flag");
+}
+
+#[test]
+fn requests_carry_the_chosen_model_and_level() {
+    let calls =
+        Reply::spawns("explore", ["plain"]).and_call("spawn_agent", json!({"agent": "deep", "task": "deep"}));
+    let server = Server::scripted([("go", vec![calls, Reply::echo()]), ("", vec![Reply::text("ok")])]);
+    let world = world(&server);
+    world.agent("deep", "model: opus\nthinking_level: xhigh");
+    world.depute(&["run", "go"]).exits(0);
+    let sent = ["go", "plain", "deep"].map(|task| server.requests_for(task).remove(0));
+    assert_eq!(
+        sent.each_ref().map(|it| it.model.as_str()),
+        ["claude-sonnet-5-5", "claude-haiku-4-5-20251001", "claude-opus-5-5"]
+    );
+    assert_eq!(sent.each_ref().map(|it| it.body.get("thinking").is_some()), [false, false, true]);
+    assert_eq!(sent[2].body["output_config"]["effort"], "xhigh");
+}
+
+#[test]
+fn a_loose_name_without_a_match_warns_once_and_an_alias_mends_it() {
+    let server = Server::scripted([
+        ("go", vec![Reply::spawns("theirs", ["a", "b"]), Reply::echo()]),
+        ("", vec![Reply::text("ok")]),
+    ]);
+    let world = world(&server);
+    world.agent("theirs", "model: GPT-4.1");
+    let warnings = world.depute(&["run", "go"]).exits(0).stderr;
+    assert_eq!(warnings.matches("has no model like `GPT-4.1`").count(), 1);
+    assert_has!(warnings, "[aliases]");
+    world.settings("[aliases]\n'gpt-4.1' = 'anthropic/claude-opus-5-5'");
+    assert_eq!(chosen(&world, "model", &["theirs"]), "anthropic/claude-opus-5-5 by agent_file");
+}

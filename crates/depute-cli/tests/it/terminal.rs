@@ -1,0 +1,49 @@
+//! A pseudo-terminal to run the binary in.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::Stdio,
+    sync::{Arc, Mutex},
+};
+
+use depute_testkit::{World, wait_until};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use crate::{DEPUTE, Running};
+
+pub(crate) struct Terminal {
+    keyboard: File,
+    screen: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Terminal {
+    /// Standard input and error are the terminal; standard output stays a pipe.
+    pub(crate) fn run(world: &World, arguments: &[&str]) -> (Self, Running) {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let device = || Stdio::from(File::options().read(true).write(true).open(&name).unwrap());
+        let child = world.command(DEPUTE, arguments).stdin(device()).stderr(device()).spawn().unwrap();
+        let terminal = Self { keyboard: master.into(), screen: Arc::default() };
+        let (mut display, screen) = (terminal.keyboard.try_clone().unwrap(), terminal.screen.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = display.read(&mut buffer) {
+                screen.lock().unwrap().extend(&buffer[..count]);
+            }
+        });
+        (terminal, Running(Some(child)))
+    }
+
+    /// Everything that was ever written to it.
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
+    }
+
+    /// Types a line once `prompt` has been shown so many times.
+    pub(crate) fn answer(&mut self, prompt: &str, times: usize, line: &str) {
+        wait_until(|| self.text().matches(prompt).count() >= times);
+        writeln!(self.keyboard, "{line}").unwrap();
+    }
+}

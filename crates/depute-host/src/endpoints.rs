@@ -1,0 +1,72 @@
+//! The catalogue as the settings and the environment change it, and each provider's credential.
+
+use depute_catalog::{Catalog, Provider};
+use depute_providers::{Credential, Providers};
+use depute_settings::Settings;
+use depute_types::Wire;
+
+use crate::{Environment, HostError};
+
+pub(crate) fn configure(
+    mut catalog: Catalog,
+    environment: &Environment,
+    settings: &Settings,
+) -> Result<Catalog, HostError> {
+    for mut provider in catalog.providers().to_vec() {
+        if let Some(url) = provider.base_url_env.as_deref().and_then(|variable| environment.get(variable)) {
+            provider.base_url = url.to_owned();
+            catalog.insert(provider);
+        }
+    }
+    for (id, overrides) in &settings.providers {
+        let bad = |cause: String| environment.bad_setting(&format!("providers.{id}"), cause);
+        let mut provider = match (catalog.require(id), &overrides.base_url) {
+            (Ok(known), _) => known.clone(),
+            (Err(_), Some(url)) => Provider::new(id, url, Wire::Chat),
+            (Err(_), None) => {
+                let hint = depute_types::text::suggest(
+                    id,
+                    catalog.providers().iter().map(|known| known.id.as_str()),
+                );
+                return Err(bad(format!("a new provider needs a `base_url`; for a built-in one, {hint}")));
+            }
+        };
+        if let Some(url) = &overrides.base_url {
+            if !url.starts_with("http://") && !url.starts_with("https://") {
+                return Err(bad("`base_url` must start with http:// or https://".into()));
+            }
+            provider.base_url.clone_from(url);
+        }
+        if let Some(variable) = &overrides.api_key_env {
+            // It is most likely the key itself, so it isn't repeated.
+            if variable.is_empty() || !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                return Err(bad(
+                    "`api_key_env` must be the name of a variable, such as LAB_KEY, not a key".into()
+                ));
+            }
+            provider.set_key_env(variable);
+        }
+        overrides.wire.inspect(|&wire| provider.set_wire(wire));
+        provider.context_window = overrides.context_window.map(u32::from);
+        provider.price = overrides.price;
+        catalog.insert(provider);
+    }
+    Ok(catalog)
+}
+
+pub(crate) fn providers(environment: &Environment, catalog: &Catalog) -> Providers {
+    catalog.providers().iter().fold(Providers::new(catalog.clone()), |providers, provider| {
+        let first = |variables: &[String]| variables.iter().find_map(|variable| environment.get(variable));
+        let key = first(&provider.key_env).map(Credential::key);
+        match key.or_else(|| first(&provider.bearer_env).map(Credential::bearer)) {
+            Some(credential) => providers.with_credential(&provider.id, credential),
+            None => providers,
+        }
+    })
+}
+
+/// Every variable that may hold a provider's key, even where the settings name another in its place.
+pub(crate) fn key_variables(bundled_and_configured: [&Catalog; 2]) -> Vec<String> {
+    let providers = bundled_and_configured.into_iter().flat_map(Catalog::providers);
+    providers.flat_map(|provider| provider.key_env.iter().chain(&provider.bearer_env)).cloned().collect()
+}

@@ -1,0 +1,22 @@
+use camino::Utf8PathBuf;
+
+/// Why a host or a project could not be set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum HostError {
+    /// The home folder isn't known.
+    #[error("the home folder isn't known; set HOME to an absolute path in UTF-8")]
+    NoHome,
+    /// The settings can't be read.
+    #[error(transparent)]
+    Settings(#[from] depute_settings::SettingsError),
+    /// A setting, a variable or a flag makes no sense: its name, then the cause and the fix.
+    #[error("{0}: {1}")]
+    BadValue(String, String),
+    /// The project's folder can't be used.
+    #[error("the project `{0}` can't be opened: {1}")]
+    Project(Utf8PathBuf, std::io::Error),
+    /// No project was named, and this folder is too wide to be one by chance.
+    #[error("{0} is a project only when named; change to a project's folder, or pass `--project {0}`")]
+    NotAProject(Utf8PathBuf),
+}

@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod bundled;
+mod endpoints;
+mod environment;
+mod error;
+mod host;
+mod listing;
+mod project;
+
+pub use environment::Environment;
+pub use error::HostError;
+pub use host::Host;
+pub use listing::Listing;
+pub use project::Project;

@@ -1,0 +1,57 @@
+use camino::Utf8PathBuf;
+use depute_definition::Diagnostic;
+use depute_policy::{Access, Guards};
+use depute_registry::{Entry, FileStatus, Scope};
+use depute_types::ToolSpec;
+use serde::Serialize;
+
+/// An agent file, with the tools that it really gets. Its JSON is what `depute list --json` prints.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The agent's name.
+    pub name: String,
+    /// When to use it.
+    pub description: Option<String>,
+    /// Its scope.
+    pub scope: Scope,
+    /// Its file; a built-in has none.
+    pub path: Option<Utf8PathBuf>,
+    /// What became of the file.
+    pub status: FileStatus,
+    /// Its tools.
+    pub tools: Vec<String>,
+    /// Those of its tools for which the file says to ask.
+    pub ask: Vec<String>,
+    /// Why it has its status, and any warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The other tool in whose folder it lies.
+    pub imported_from: Option<&'static str>,
+}
+
+impl Listing {
+    /// An entry as it stands with these tools.
+    pub fn new(entry: &Entry, tools: &[ToolSpec]) -> Self {
+        let agent = entry.definition.as_deref();
+        // With commands approved, whatever is still asked for is the file's doing.
+        let mut guards = Guards::default();
+        guards.auto_approve = true;
+        let grants = agent.map(|agent| guards.grant(&agent.rights, tools)).unwrap_or_default();
+        let with = |wanted: &[Access]| {
+            grants.iter().filter(|it| wanted.contains(&it.access)).map(|it| it.tool.clone()).collect()
+        };
+        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let missing = agent.and_then(|agent| agent.missing_tools(&names));
+        Self {
+            name: entry.name.clone(),
+            description: agent.and_then(|agent| agent.description.clone()),
+            scope: entry.scope,
+            path: entry.path.clone(),
+            status: entry.status,
+            tools: with(&[Access::Allowed, Access::Asked]),
+            ask: with(&[Access::Asked]),
+            diagnostics: entry.diagnostics.iter().cloned().chain(missing).collect(),
+            imported_from: entry.imported_from,
+        }
+    }
+}

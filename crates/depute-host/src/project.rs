@@ -1,0 +1,87 @@
+use std::{io, sync::Arc};
+
+use camino::Utf8Path;
+use depute_registry::{Folders, Registry, Scope};
+use depute_runtime::{Session, SessionBuilder};
+use depute_sandbox::Sandbox;
+use depute_tools::Workspace;
+use depute_types::Tool;
+
+use crate::{Host, HostError, bundled};
+
+/// One project's agents and tools. Clones share them.
+#[derive(Clone)]
+pub struct Project {
+    host: Host,
+    registry: Registry,
+    /// Where instructions files may lie.
+    instructions: Sandbox,
+    tools: Vec<Arc<dyn Tool>>,
+}
+
+impl Host {
+    /// Opens the project whose root is `folder`.
+    pub fn project(&self, folder: impl AsRef<Utf8Path>) -> Result<Project, HostError> {
+        let (folder, environment) = (folder.as_ref(), &self.environment);
+        let sandbox = Sandbox::new(folder).map_err(|error| match error {
+            depute_sandbox::Error::Io(_, error) => HostError::Project(folder.into(), error),
+            other => HostError::Project(folder.into(), io::Error::other(other)),
+        })?;
+        let registry = self.registry(Folders::new(environment.home(), sandbox.base()));
+        let folders = registry.folders();
+
+        let private = [environment.config(), environment.state(), environment.answers()];
+        let readable =
+            Scope::ALL.iter().fold(private.iter().fold(sandbox, Sandbox::deny), |sandbox, &scope| {
+                match folders.skills(scope) {
+                    Some(skills) if scope == Scope::Global => sandbox.allow_with_linked_folders(skills),
+                    Some(skills) => sandbox.allow(skills),
+                    None => sandbox,
+                }
+            });
+        let instructions = Scope::ALL
+            .iter()
+            .filter_map(|&scope| folders.agents(scope))
+            .fold(readable.clone(), Sandbox::allow);
+        let workspace = Workspace::new(readable).guard(folders.all()).environment(self.command_environment());
+        Ok(Project { host: self.clone(), instructions, tools: workspace.tools(), registry })
+    }
+}
+
+impl Project {
+    /// Its real, absolute path.
+    pub fn root(&self) -> &Utf8Path {
+        self.instructions.base()
+    }
+
+    /// Its host.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Its agents and skills.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// A session with the built-in tools and the user's settings, to be changed further or built.
+    pub fn session(&self) -> SessionBuilder {
+        let host = &self.host;
+        if host.settings.bundled_skills.is_none() {
+            // Without a writable cache, there is just no bundled skill to offer.
+            let _ = bundled::unpack(&host.bundled_skills);
+        }
+        let builder = Session::builder(
+            self.registry.clone(),
+            host.policy.clone(),
+            self.instructions.clone(),
+            host.providers.clone(),
+        )
+        .limits(host.settings.limits.clone())
+        .auto_approve(host.settings.auto_approve)
+        .commands_confined(false)
+        .answers_folder(host.environment.answers());
+        let builder = host.session_model().cloned().into_iter().fold(builder, SessionBuilder::session_model);
+        self.tools.iter().cloned().fold(builder, SessionBuilder::tool)
+    }
+}

@@ -1,0 +1,122 @@
+//! Sorts what went wrong into what to do about it.
+
+use std::time::{Duration, SystemTime};
+
+use depute_types::ModelErrorKind::{self, Credentials, Overflow, Quota, Rejected, UnknownModel};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// Another attempt may work.
+    Transient,
+    /// Another attempt may work, if fewer go at once.
+    Throttled,
+    Final(ModelErrorKind),
+}
+
+/// Fragments of an error's body, in lower case. They outrank the status, since a spent quota also uses
+/// 429, and since an error inside a stream has no status.
+const SIGNS: &[(Class, &[&str])] = &[
+    (Class::Final(Quota), &["spend_limit_reached", "billing_error", "credit balance is too low"]),
+    (Class::Final(Quota), &["insufficient_quota", "usage_limit_exceeded", "usage_limit_reached"]),
+    (Class::Final(Quota), &["usage_not_included", "usagelimiterror", "creditserror", "monthlylimiterror"]),
+    (Class::Throttled, &["rate_limit", "ratelimiterror", "overloaded", "slow_down", "resource_exhausted"]),
+    (Class::Final(Overflow), &["prompt is too long", "request_too_large", "context_length_exceeded"]),
+    (Class::Final(Overflow), &["exceeds the context window", "input token count", "exceeds the limit of"]),
+    (Class::Final(Overflow), &["context window exceeds limit", "decoded body exceeds", "prompt too long"]),
+    (Class::Final(Overflow), &["maximum context length", "exceeds the available context size"]),
+    (Class::Final(Overflow), &["greater than the context length"]),
+    (Class::Final(UnknownModel), &["model_not_found", "model_not_supported", "\"modelerror\""]),
+    (Class::Final(UnknownModel), &["model is not supported", "not_found_error", "\"not_found\""]),
+    (
+        Class::Final(Credentials),
+        &["authentication_error", "invalid_api_key", "api_key_invalid", "\"autherror\""],
+    ),
+];
+
+/// One attempt's fault. Its message may hold anything that the server said, keys included.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Failure {
+    pub(crate) class: Class,
+    pub(crate) message: String,
+    /// How long the server asks us to wait.
+    pub(crate) delay: Option<Duration>,
+}
+
+impl Failure {
+    pub(crate) fn new(class: Class, message: impl Into<String>) -> Self {
+        Self { class, message: message.into(), delay: None }
+    }
+
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self::new(Class::Transient, message)
+    }
+
+    pub(crate) fn rejected(message: impl Into<String>) -> Self {
+        Self::new(Class::Final(Rejected), message)
+    }
+
+    pub(crate) fn in_transit(error: &(dyn std::error::Error + 'static)) -> Self {
+        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Self::transient(format!("the connection failed: {cause}"))
+    }
+
+    pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+        let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+        let mut failure = Self::from_body(Some(status), json.get(0).unwrap_or(&json));
+        failure.message = match header("location").filter(|_| (300..400).contains(&status)) {
+            Some(target) => format!("HTTP {status} redirects to {target}, where the key is not sent"),
+            None => format!("HTTP {status}: {}", failure.message),
+        };
+        failure.class = match (header("x-should-retry"), failure.class) {
+            (Some("true"), Class::Final(Rejected)) => Class::Transient,
+            (Some("false"), Class::Transient | Class::Throttled) => Class::Final(Rejected),
+            (_, class) => class,
+        };
+        let until = |date| {
+            Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+        };
+        failure.delay = (header("retry-after-ms").and_then(seconds).map(|delay| delay / 1000))
+            .or_else(|| header("retry-after").and_then(|value| seconds(value).or_else(|| until(value))))
+            .or(failure.delay);
+        failure
+    }
+
+    /// An error event that came after a 200.
+    pub(crate) fn in_stream(event: &Value) -> Self {
+        Self::from_body(event["error"]["code"].as_u64().and_then(|code| code.try_into().ok()), event)
+    }
+
+    fn from_body(status: Option<u16>, body: &Value) -> Self {
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let said = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
+        let text = body.to_string().to_lowercase();
+        let details = || error["details"].as_array().into_iter().flatten();
+        let daily_quota = details()
+            .flat_map(|detail| detail["violations"].as_array().into_iter().flatten())
+            .filter_map(|violation| violation["quotaId"].as_str())
+            .any(|quota| quota.contains("PerDay") || quota.contains("Daily"));
+        let by_sign = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
+        let class = match (by_sign.map(|&(class, _)| class), status) {
+            _ if daily_quota => Class::Final(Quota),
+            (Some(Class::Final(Overflow)) | None, Some(429 | 529)) => Class::Throttled,
+            (Some(class), _) => class,
+            (None, Some(401 | 403)) => Class::Final(Credentials),
+            (None, Some(402)) => Class::Final(Quota),
+            (None, Some(404 | 410)) if text.contains("model") => Class::Final(UnknownModel),
+            (None, Some(413)) => Class::Final(Overflow),
+            (None, None) if text.contains("invalid_") => Class::Final(Rejected),
+            (None, None | Some(408 | 409 | 500..)) => Class::Transient,
+            (None, Some(_)) => Class::Final(Rejected),
+        };
+        let delay =
+            details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.trim_end_matches('s')));
+        Self { class, message: said.map_or_else(|| error.to_string(), str::to_owned), delay }
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}

@@ -1,0 +1,57 @@
+//! The HTTP clients.
+
+use std::{net::IpAddr, sync::OnceLock, time::Duration};
+
+use reqwest::{Client, Url, redirect};
+
+use crate::failure::Failure;
+
+/// Loading TLS roots takes milliseconds, so each client is built when it is first needed.
+#[derive(Debug, Default)]
+pub(crate) struct Http {
+    /// By whether the address is secure, then by whether it is on this machine.
+    clients: [[OnceLock<Client>; 2]; 2],
+}
+
+impl Http {
+    pub(crate) fn client(&self, url: &Url) -> Result<&Client, Failure> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        let secure = url.scheme() == "https";
+        let cell = &self.clients[usize::from(secure)][usize::from(local)];
+        if let Some(client) = cell.get() {
+            return Ok(client);
+        }
+        let client = build(secure, local)
+            .map_err(|error| Failure::rejected(format!("TLS can't be set up: {error}")))?;
+        Ok(cell.get_or_init(|| client))
+    }
+}
+
+fn build(secure: bool, local: bool) -> reqwest::Result<Client> {
+    // Keys travel in headers that reqwest doesn't know to strip, so a redirect may not leave the origin.
+    let same_origin = redirect::Policy::custom(|attempt| match attempt.previous() {
+        earlier @ [first, ..] if earlier.len() < 5 && first.origin() == attempt.url().origin() => {
+            attempt.follow()
+        }
+        _ => attempt.stop(),
+    });
+    let builder = Client::builder()
+        .redirect(same_origin)
+        .connect_timeout(Duration::from_secs(30))
+        .user_agent(concat!("depute/", env!("CARGO_PKG_VERSION")));
+    let builder = if secure { builder } else { builder.tls_certs_only([]) };
+    if local { builder.no_proxy() } else { builder }.build()
+}
+
+/// The start of a response's body, as text.
+pub(crate) async fn text(mut response: reqwest::Response) -> String {
+    let mut bytes = Vec::new();
+    while let Ok(Some(chunk)) = response.chunk().await {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > 256 * 1024 {
+            break;
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

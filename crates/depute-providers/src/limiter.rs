@@ -1,0 +1,106 @@
+//! How many requests go to one model at once.
+//!
+//! There is no bound until the server throttles. Then the bound is the number of requests that the server
+//! is still serving. After each round without a refusal it widens, by a step that doubles.
+
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::{sync::Notify, time::Instant};
+
+#[derive(Debug, Default)]
+pub(crate) struct Limiter {
+    state: Mutex<State>,
+    /// Fair, so that requests go in the order in which they came.
+    queue: tokio::sync::Mutex<()>,
+    changed: Notify,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    in_flight: usize,
+    narrowed: Option<Narrowed>,
+}
+
+#[derive(Debug)]
+struct Narrowed {
+    width: usize,
+    step: usize,
+    successes: usize,
+    /// The end of the server's delay, before which nothing widens.
+    calm_at: Instant,
+    /// The server is serving nothing, so nothing is sent before `calm_at`.
+    closed: bool,
+}
+
+/// A place among the requests in flight, until it is dropped.
+pub(crate) struct Slot<'a>(&'a Limiter);
+
+impl Limiter {
+    /// Waits for a slot, and calls `on_wait` first if that takes a wait.
+    pub(crate) async fn slot(&self, on_wait: impl FnOnce()) -> Slot<'_> {
+        let mut on_wait = Some(on_wait);
+        let mut announce = || on_wait.take().map(|on_wait| on_wait());
+        let _turn = match self.queue.try_lock() {
+            Ok(turn) => turn,
+            Err(_) => {
+                if self.state().narrowed.is_some() {
+                    announce();
+                }
+                self.queue.lock().await
+            }
+        };
+        loop {
+            let closed_until = {
+                let mut state = self.state();
+                match &state.narrowed {
+                    Some(it) if it.closed && Instant::now() < it.calm_at => Some(it.calm_at),
+                    Some(it) if state.in_flight >= it.width => None,
+                    _ => {
+                        state.in_flight += 1;
+                        return Slot(self);
+                    }
+                }
+            };
+            announce();
+            match closed_until {
+                Some(moment) => tokio::time::sleep_until(moment).await,
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Slot<'_> {
+    pub(crate) fn succeeded(self) {
+        if let Some(it) = self.0.state().narrowed.as_mut().filter(|it| Instant::now() >= it.calm_at) {
+            it.successes += 1;
+            if it.successes >= it.width {
+                (it.width, it.step, it.successes) =
+                    (it.width.saturating_add(it.step), it.step.saturating_mul(2), 0);
+            }
+        }
+    }
+
+    pub(crate) fn throttled(self, delay: Duration) {
+        let mut state = self.0.state();
+        let others = state.in_flight - 1;
+        let calm_at = Instant::now() + delay;
+        let calm_at = state.narrowed.as_ref().map_or(calm_at, |earlier| earlier.calm_at.max(calm_at));
+        state.narrowed =
+            Some(Narrowed { width: others.max(1), step: 1, successes: 0, calm_at, closed: others == 0 });
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.0.state().in_flight -= 1;
+        self.0.changed.notify_one();
+    }
+}

@@ -1,0 +1,76 @@
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use depute_catalog::{Catalog, Provider};
+use depute_types::{Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec};
+
+use crate::{Credential, body::History, http::Http, limiter::Limiter, transport::Transport, wire};
+
+/// Every provider of a catalogue, as a source of models. Share one between all agents, since it holds
+/// the connections and the rate limiters.
+#[derive(Debug)]
+pub struct Providers {
+    catalog: Catalog,
+    credentials: HashMap<String, Credential>,
+    http: Arc<Http>,
+    limiters: Mutex<HashMap<ModelRef, Arc<Limiter>>>,
+}
+
+impl Providers {
+    /// The catalogue's providers, without credentials.
+    pub fn new(catalog: Catalog) -> Self {
+        Self { catalog, credentials: HashMap::new(), http: Arc::default(), limiters: Mutex::default() }
+    }
+
+    /// Gives one provider its credential, which goes to no other.
+    #[must_use]
+    pub fn with_credential(mut self, provider: impl Into<String>, credential: Credential) -> Self {
+        self.credentials.insert(provider.into(), credential);
+        self
+    }
+
+    /// Whether this provider was given a credential.
+    pub fn has_credential(&self, provider: &str) -> bool {
+        self.credentials.contains_key(provider)
+    }
+}
+
+impl ModelSource for Providers {
+    fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError> {
+        let rejected = |message: String| ModelError::new(ModelErrorKind::Rejected, message);
+        let provider =
+            self.catalog.require(spec.model.provider()).map_err(|error| rejected(error.to_string()))?;
+        let credential = self.credentials.get(&provider.id).cloned();
+        if credential.is_none() && provider.needs_key() {
+            let message = format!(
+                "`{}` needs a key: {}. To use another model instead, map it under `[aliases]` in the settings",
+                spec.model,
+                how_to_sign_in(provider),
+            );
+            return Err(ModelError::new(ModelErrorKind::Credentials, message));
+        }
+        let adapter = wire::adapter(spec.wire)
+            .ok_or_else(|| rejected(format!("the {} wire isn't supported", spec.wire)))?;
+        let mut limiters = self.limiters.lock().unwrap_or_else(PoisonError::into_inner);
+        let transport = Transport {
+            spec: spec.clone(),
+            provider: provider.clone(),
+            adapter,
+            credential,
+            http: self.http.clone(),
+            limiter: limiters.entry(spec.model.clone()).or_default().clone(),
+            history: History::default(),
+        };
+        transport.url().map_err(|failure| rejected(failure.message))?;
+        Ok(Box::new(transport))
+    }
+}
+
+pub(crate) fn how_to_sign_in(provider: &Provider) -> String {
+    match provider.key_env.first() {
+        Some(variable) => format!("set {variable}"),
+        None => format!("set `api_key_env` under `[providers.{}]` in the settings", provider.id),
+    }
+}

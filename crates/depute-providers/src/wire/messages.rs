@@ -1,0 +1,197 @@
+//! Anthropic's Messages.
+
+use std::collections::BTreeMap;
+
+use depute_types::{
+    AssistantMessage, Message, ModelSpec, Opaque, Reply, Request, Stop, ToolCall, ToolResult, Usage,
+};
+use serde_json::{Map, Value, json};
+
+use super::{Adapter, Decoder, Envelope, Flow, count, list, string};
+use crate::failure::Failure;
+
+/// For a model whose limit isn't known, since the wire needs one.
+const ANSWER_TOKENS: u32 = 8192;
+
+pub(super) struct Messages;
+
+impl Adapter for Messages {
+    fn path(&self, _: &ModelSpec) -> String {
+        "/v1/messages".into()
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-api-key")
+    }
+
+    fn headers(&self, spec: &ModelSpec, request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
+        let thinking = request.thinking.and_then(|level| spec.thinking.get(&level)?.fields.get("thinking"));
+        let has_budget = thinking.is_some_and(|thinking| thinking["type"] == "enabled");
+        let beta = has_budget.then_some(("anthropic-beta", "interleaved-thinking-2025-05-14"));
+        std::iter::once(("anthropic-version", "2023-06-01")).chain(beta).collect()
+    }
+
+    fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
+        let thinking = request.thinking.and_then(|level| spec.thinking.get(&level)).map_or(0, |it| it.tokens);
+        let max_tokens =
+            super::output_limit(spec, request).or(spec.max_output).unwrap_or(ANSWER_TOKENS + thinking);
+        let tools = request.tools.iter().map(
+            |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
+        );
+        // This marker covers the tools too, so that siblings share that much of the cache.
+        let system = marked(text_block(request.system).into_iter().collect());
+        let fields = json!({
+            "model": spec.model.id(),
+            "max_tokens": max_tokens.max(thinking + 1),
+            "stream": true,
+            "system": system,
+            "tools": tools.collect::<Value>(),
+        });
+        Envelope::new(fields, "messages", None)
+    }
+
+    fn items(&self, spec: &ModelSpec, message: &Message, last: bool) -> Vec<Value> {
+        let (role, blocks) = match message {
+            Message::User(text) => ("user", Vec::from_iter(text_block(text))),
+            Message::Assistant(message) => ("assistant", assistant_blocks(spec, message)),
+            Message::Results(results) => ("user", results.iter().map(result_block).collect()),
+            _ => return Vec::new(),
+        };
+        let blocks = if last { marked(blocks) } else { blocks };
+        Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": role, "content": blocks})))
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Blocks>::default()
+    }
+}
+
+fn marked(mut blocks: Vec<Value>) -> Vec<Value> {
+    if let Some(Value::Object(last)) = blocks.last_mut() {
+        last.insert("cache_control".into(), json!({"type": "ephemeral"}));
+    }
+    blocks
+}
+
+/// The service refuses blank text.
+fn text_block(text: &str) -> Option<Value> {
+    (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
+}
+
+/// An id from another wire may be too long, or have other characters.
+fn tool_id(id: &str) -> String {
+    id.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).take(64).collect()
+}
+
+fn call_block(call: &ToolCall) -> Value {
+    let input = super::arguments_object(&call.arguments);
+    json!({"type": "tool_use", "id": tool_id(&call.id), "name": call.name, "input": input})
+}
+
+fn assistant_blocks(spec: &ModelSpec, message: &AssistantMessage) -> Vec<Value> {
+    match super::own_opaque(spec, message) {
+        Some(blocks) => list(blocks).to_vec(),
+        None => text_block(&message.text).into_iter().chain(message.calls.iter().map(call_block)).collect(),
+    }
+}
+
+fn result_block(result: &ToolResult) -> Value {
+    let mut block =
+        json!({"type": "tool_result", "tool_use_id": tool_id(&result.call_id), "content": result.text});
+    if result.is_error {
+        block["is_error"] = true.into();
+    } else if let Some(image) = &result.image {
+        let source = json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+        block["content"] = text_block(&result.text)
+            .into_iter()
+            .chain([json!({"type": "image", "source": source})])
+            .collect();
+    }
+    block
+}
+
+#[derive(Default)]
+struct Blocks {
+    blocks: BTreeMap<u64, Map<String, Value>>,
+    usage: Map<String, Value>,
+    stop_reason: String,
+}
+
+impl Blocks {
+    fn note_usage(&mut self, usage: &Value) {
+        let known = usage.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        self.usage.extend(known.map(|(key, value)| (key.clone(), value.clone())));
+    }
+}
+
+impl Decoder for Blocks {
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
+        let event = super::parse(data)?;
+        let (index, delta) = (count(&event["index"]), &event["delta"]);
+        match string(&event["type"]) {
+            "message_start" => self.note_usage(&event["message"]["usage"]),
+            "content_block_start" => {
+                self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+            }
+            "content_block_delta" => {
+                let block =
+                    self.blocks.get_mut(&index).ok_or_else(|| Failure::transient("a block has no start"))?;
+                for key in ["text", "thinking", "signature", "partial_json"] {
+                    delta[key].as_str().inspect(|more| super::push_str(block, key, more));
+                }
+                delta["text"].as_str().map(on_text);
+            }
+            "message_delta" => {
+                self.note_usage(&event["usage"]);
+                self.stop_reason = delta["stop_reason"].as_str().unwrap_or(&self.stop_reason).to_owned();
+            }
+            "message_stop" => return Ok(Flow::Done),
+            "error" => return Err(Failure::in_stream(&event)),
+            _ => return Ok(Flow::Idle),
+        }
+        Ok(Flow::Progress)
+    }
+
+    fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let stop = match self.stop_reason.as_str() {
+            "end_turn" | "tool_use" | "stop_sequence" => Stop::Finished,
+            "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
+            "" | "pause_turn" => return Err(Failure::transient("the reply stopped before its end")),
+            other => Stop::Refused(other.to_owned()),
+        };
+        let (mut message, mut replay, mut thought) = (AssistantMessage::default(), Vec::new(), false);
+        for block in self.blocks.into_values().map(Value::Object) {
+            match string(&block["type"]) {
+                "text" => {
+                    message.text.push_str(string(&block["text"]));
+                    replay.extend(text_block(string(&block["text"])));
+                }
+                "tool_use" => {
+                    let arguments = match string(&block["partial_json"]) {
+                        "" => block.get("input").map_or_else(|| "{}".to_owned(), Value::to_string),
+                        streamed => streamed.to_owned(),
+                    };
+                    let call = ToolCall::new(
+                        super::call_id(string(&block["id"])),
+                        string(&block["name"]),
+                        arguments,
+                    );
+                    replay.push(call_block(&call));
+                    message.calls.push(call);
+                }
+                "thinking" | "redacted_thinking" => {
+                    thought = true;
+                    replay.push(block);
+                }
+                _ => {}
+            }
+        }
+        message.opaque = thought.then(|| Opaque::new(spec.model.clone(), replay.into()));
+        let tokens = |key: &str| self.usage.get(key).map_or(0, count);
+        let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
+        let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
+        let mut usage = Usage::new(input, tokens("output_tokens"));
+        (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
+        Ok(super::reply(message, stop, usage))
+    }
+}

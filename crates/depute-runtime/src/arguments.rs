@@ -1,0 +1,46 @@
+//! Turns what a model wrote into arguments that a tool can rely on.
+
+use depute_types::{ToolError, ToolSpec, text};
+use serde_json::{Map, Value};
+
+pub(crate) fn parse(written: &str, tool: &ToolSpec) -> Result<Value, ToolError> {
+    let refuse = |why: String| ToolError::new(format!("{} was not run: {why}", tool.name));
+    let mut arguments: Map<String, Value> = match written.trim() {
+        "" => Map::new(),
+        json => serde_json::from_str(json)
+            .map_err(|error| refuse(format!("its arguments are not a valid JSON object ({error})")))?,
+    };
+    let required = tool.parameters["required"].as_array().map_or(&[][..], Vec::as_slice);
+    arguments
+        .retain(|key, value| !value.is_null() && (value != "" || required.iter().any(|name| name == key)));
+    if let Some(missing) =
+        required.iter().filter_map(Value::as_str).find(|name| !arguments.contains_key(*name))
+    {
+        let names = tool.parameters["properties"].as_object().into_iter().flat_map(Map::keys);
+        return Err(refuse(format!("`{missing}` is missing; its arguments are {}", text::quoted(names))));
+    }
+    for (key, value) in &mut arguments {
+        match tool.parameters["properties"][key]["type"].as_str() {
+            Some("string") if !value.is_string() => return Err(refuse(format!("`{key}` must be a string"))),
+            Some("integer") if !value.is_i64() && !value.is_u64() => {
+                // Small models write `"10"` and `10.0`.
+                let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+                let whole = number.filter(|number| number.fract() == 0.0);
+                *value =
+                    (whole.ok_or_else(|| refuse(format!("`{key}` must be a whole number")))? as i64).into();
+            }
+            _ => {}
+        }
+    }
+    Ok(arguments.into())
+}
+
+/// A call's required arguments, on one short line. Those of a call that changes a file are only its path.
+pub(crate) fn summary(written: &str, tool: Option<&ToolSpec>) -> String {
+    let arguments: Value = serde_json::from_str(written).unwrap_or_default();
+    let required = tool.and_then(|tool| tool.parameters["required"].as_array()).into_iter().flatten();
+    let values = required.filter_map(|name| arguments[name.as_str()?].as_str());
+    let shown = if tool.is_some_and(|tool| tool.effect == depute_types::Effect::Write) { 1 } else { 2 };
+    let summary = values.take(shown).map(|value| text::one_line(value, 200)).collect::<Vec<_>>().join(": ");
+    if summary.is_empty() { text::one_line(written, 200) } else { summary }
+}

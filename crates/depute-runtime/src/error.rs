@@ -1,0 +1,42 @@
+use depute_catalog::UnknownProvider;
+use depute_policy::ModelChoiceError;
+use depute_registry::LookupError;
+use depute_types::ModelError;
+
+/// Why a run could not start. Nothing was sent to a model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The name gives no agent.
+    #[error(transparent)]
+    Agent(#[from] LookupError),
+    /// The agent's tool list names only tools that aren't here.
+    #[error("the agent `{0}` can't be spawned: {1}")]
+    NoTools(String, String),
+    /// The agent is for people to spawn, and a model asked.
+    #[error("the agent `{0}` is not offered to models; a person can run it with `depute spawn`")]
+    NotOffered(String),
+    /// The instructions file is refused, or can't be read.
+    #[error("the instructions file can't be used: {0}")]
+    Instructions(String),
+    /// Nothing names a model.
+    #[error(
+        "no model is set up. Do one of these:\n  \
+         - set a provider's key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY\n  \
+         - use a local server, such as `--model ollama/qwen3`\n  \
+         - name a model in DEPUTE_MODEL, or as `model` in the settings"
+    )]
+    NoModel,
+    /// The model that was asked for matches nothing.
+    #[error(transparent)]
+    ModelChoice(#[from] ModelChoiceError),
+    /// The model's provider isn't known.
+    #[error(transparent)]
+    Provider(#[from] UnknownProvider),
+    /// The model can't be called, as without a key.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// There is nothing to do.
+    #[error("the task is empty; say what the agent should do")]
+    EmptyTask,
+}

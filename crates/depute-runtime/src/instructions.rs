@@ -1,0 +1,38 @@
+//! Reads an instructions file through the sandbox.
+
+use camino::Utf8Path;
+use depute_sandbox::Error;
+
+use crate::{StartError, session::Shared};
+
+const MAX_BYTES: u64 = 1024 * 1024;
+
+/// The file's body, unchanged.
+pub(crate) fn load(session: &Shared, path: &Utf8Path) -> Result<String, StartError> {
+    let bytes = session.sandbox.locate(path).and_then(|location| location.read(MAX_BYTES));
+    let bytes = bytes.map_err(|error| {
+        let hint = if matches!(error, Error::Missing(_)) && path.is_relative() {
+            hint(session, path)
+        } else {
+            "".into()
+        };
+        StartError::Instructions(format!("{error}{hint}"))
+    })?;
+    let unusable = |fault| StartError::Instructions(format!("`{path}`: {fault}"));
+    let text = depute_frontmatter::decode(&bytes).map_err(unusable)?;
+    Ok(depute_frontmatter::body(&text).map_err(unusable)?.to_owned())
+}
+
+/// The skill files that a relative path may have meant.
+fn hint(session: &Shared, path: &Utf8Path) -> String {
+    let skills = session.registry.skills().active;
+    let folders = skills.iter().flat_map(|skill| skill.path.ancestors().skip(1).take(2));
+    let mut matches: Vec<_> = folders.map(|folder| folder.join(path)).collect();
+    matches.retain(|file| session.sandbox.locate(file).and_then(|location| location.open()).is_ok());
+    matches.sort();
+    matches.dedup();
+    match matches.is_empty() {
+        true => format!(" in the project, {}", session.sandbox.base()),
+        false => format!(" in the project; did you mean {}?", depute_types::text::quoted(matches)),
+    }
+}

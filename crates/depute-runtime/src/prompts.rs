@@ -1,0 +1,58 @@
+//! Everything that the runtime says to a model, apart from tool results. Each word is paid for on every
+//! request, so keep them short.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_registry::Skill;
+use depute_types::text::{one_line, quoted};
+
+const MAX_SKILLS_BYTES: usize = 16_000;
+
+pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer now.";
+pub(crate) const CUT_OFF: &str = "Your reply was cut off at the output limit, so it doesn't count and none of its \
+    tool calls ran. Send it again, whole and shorter; split large edits into several calls.";
+pub(crate) const LAST_TURN: &str = "You have reached your turn limit, and no more tool calls will run. Report what you found and what is left to do.";
+
+pub(crate) fn surroundings(project: &Utf8Path, writes: bool, write_paths: Option<&[Utf8PathBuf]>) -> String {
+    let mut text = format!("The project is at {project}. Give paths relative to it.");
+    if writes {
+        text.push_str(
+            "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.",
+        );
+        text.extend(
+            write_paths
+                .map(|folders| format!("\nYou may write only in these folders: [{}].", quoted(folders))),
+        );
+    }
+    text
+}
+
+pub(crate) fn sub_agent(instructions: &str, surroundings: &str, task_instructions: Option<&str>) -> String {
+    let role =
+        "You are a sub-agent. Only your last message goes back to the caller, so put the whole answer in it.";
+    let mut prompt = format!("{instructions}\n\n{role}\n{surroundings}").trim_start_matches('\n').to_owned();
+    prompt.extend(task_instructions.map(|body| format!("\n\n## Task-Specific Instructions\n\n{body}")));
+    prompt
+}
+
+pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
+    let mut prompt = format!(
+        "You are the main agent. Do what the user asks, using your tools, then answer briefly.\n\
+         Hand self-contained work to sub-agents with spawn_agent, several at once if the parts are independent.\n\
+         {surroundings}"
+    );
+    if !skills.is_empty() {
+        prompt.push_str(
+            "\n\nSkills: if one fits the task, read it first, and pass its files by absolute path.",
+        );
+    }
+    let end = prompt.len() + MAX_SKILLS_BYTES;
+    for (shown, skill) in skills.iter().enumerate() {
+        if prompt.len() > end {
+            prompt.push_str(&format!("\n- and {} more, in the same folders", skills.len() - shown));
+            break;
+        }
+        let description = one_line(skill.description.as_deref().unwrap_or_default(), 400);
+        prompt.push_str(&format!("\n- {} ({}): {description}", one_line(&skill.name, 100), skill.path));
+    }
+    prompt
+}

@@ -1,0 +1,78 @@
+//! The agents that the main agent is told of.
+
+use std::collections::HashSet;
+
+use depute_registry::{Agents, Scope};
+use depute_types::{Effect, SPAWN_AGENT, ToolSpec, text::one_line};
+use serde_json::json;
+
+use crate::Session;
+
+const MAX_BYTES: usize = 15_500;
+const MAX_DESCRIPTION_CHARS: usize = 400;
+const INTRODUCTION: &str = "Give a task to a sub-agent and get its answer. It sees nothing else, so make the task \
+    complete. Calls in one turn run side by side. Agents:";
+
+/// Each agent's name and short description.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Roster(Vec<(String, String)>);
+
+impl Roster {
+    pub(crate) fn of(session: &Session, agents: &Agents) -> Self {
+        let mut entries: Vec<_> = agents.active().collect();
+        // However many agents there are, the built-in ones keep their descriptions.
+        entries.sort_by_key(|entry| entry.scope != Scope::Builtin);
+        let definitions = entries.into_iter().filter_map(|entry| entry.definition.as_deref());
+        let offered = definitions.filter(|agent| agent.offered && session.unusable(agent).is_none());
+        let description =
+            |text: &Option<String>| one_line(text.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS);
+        Self(offered.map(|agent| (agent.name.clone(), description(&agent.description))).collect())
+    }
+
+    pub(crate) fn tool(&self) -> ToolSpec {
+        let parameters = json!({
+            "type": "object",
+            "properties": {
+                "agent": {"type": "string"},
+                "task": {"type": "string"},
+                "instructions_file": {"type": "string", "description": "Optional: a skill's file that drives the agent"},
+            },
+            "required": ["agent", "task"],
+        });
+        let description = format!("{INTRODUCTION}{}", listing(self.0.iter().collect()));
+        ToolSpec::new(SPAWN_AGENT, Effect::Read, description, parameters)
+    }
+
+    /// What to tell a model that knows this roster, if `now` differs.
+    pub(crate) fn news(&self, now: &Self) -> Option<String> {
+        let known: HashSet<_> = self.0.iter().collect();
+        let names: HashSet<_> = now.0.iter().map(|(name, _)| name.as_str()).collect();
+        let changed = listing(now.0.iter().filter(|agent| !known.contains(agent)).collect());
+        let gone = self.0.iter().map(|(name, _)| name.as_str()).filter(|name| !names.contains(name));
+        let gone = one_line(&gone.collect::<Vec<_>>().join(", "), 2000);
+        let parts = [("\nNew or changed:", changed), ("\nNo longer available: ", gone)];
+        let news: String = parts
+            .iter()
+            .filter(|(_, list)| !list.is_empty())
+            .flat_map(|(title, list)| [*title, list])
+            .collect();
+        (!news.is_empty()).then(|| format!("The agents for spawn_agent have changed.{news}"))
+    }
+}
+
+/// Every name that fits, and descriptions for as many of the first as then fit.
+fn listing(agents: Vec<&(String, String)>) -> String {
+    let names_bytes: usize = agents.iter().map(|(name, _)| name.len() + 3).sum();
+    let mut spare = MAX_BYTES.saturating_sub(names_bytes).max(300);
+    let mut text = String::new();
+    for (shown, (name, description)) in agents.iter().enumerate() {
+        let fits = !description.is_empty() && description.len() + 2 <= spare;
+        let line = if fits { format!("\n- {name}: {description}") } else { format!("\n- {name}") };
+        if text.len() + line.len() > MAX_BYTES {
+            return format!("{text}\n- and {} more", agents.len() - shown);
+        }
+        spare -= line.len() - name.len() - 3;
+        text.push_str(&line);
+    }
+    text
+}

@@ -1,0 +1,149 @@
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+};
+
+use camino::Utf8PathBuf;
+use depute_policy::{Guards, Policy};
+use depute_registry::Registry;
+use depute_sandbox::Sandbox;
+use depute_types::{Limits, ModelRef, ModelSource, Report, SPAWN_AGENT, Tool, ToolSpec};
+use tokio::sync::Semaphore;
+
+use crate::{Spawn, StartError};
+
+/// Plans and runs agents in one project. Its limits cover all of its runs together, and clones share them.
+#[derive(Clone)]
+pub struct Session(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) registry: Registry,
+    pub(crate) policy: Policy,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) models: Arc<dyn ModelSource>,
+    /// The tools and their specs, in the same order.
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) tool_specs: Vec<ToolSpec>,
+    pub(crate) session_model: Option<ModelRef>,
+    pub(crate) guards: Guards,
+    pub(crate) limits: Limits,
+    pub(crate) answers: Option<Utf8PathBuf>,
+    pub(crate) agent_slots: Semaphore,
+    pub(crate) retired_models: Mutex<HashSet<ModelRef>>,
+    pub(crate) warnings_given: Mutex<HashSet<String>>,
+}
+
+/// Sets up a [`Session`].
+#[must_use]
+pub struct SessionBuilder(Shared);
+
+impl Session {
+    /// A session without tools, with the default limits. Instructions files must lie in `sandbox`, whose
+    /// base is the project.
+    pub fn builder(
+        registry: Registry,
+        policy: Policy,
+        sandbox: Sandbox,
+        models: Arc<dyn ModelSource>,
+    ) -> SessionBuilder {
+        SessionBuilder(Shared {
+            registry,
+            policy,
+            sandbox,
+            models,
+            tools: Vec::new(),
+            tool_specs: Vec::new(),
+            session_model: None,
+            guards: Guards::default(),
+            limits: Limits::default(),
+            answers: None,
+            agent_slots: Semaphore::new(0),
+            retired_models: Mutex::default(),
+            warnings_given: Mutex::default(),
+        })
+    }
+
+    /// Runs one sub-agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
+    pub async fn spawn(&self, spawn: &Spawn) -> Result<Report, StartError> {
+        Ok(self.start(self.plan(spawn)?, &spawn.task)?.finish().await)
+    }
+
+    /// Runs the main agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
+    pub async fn run(&self, prompt: &str) -> Result<Report, StartError> {
+        Ok(self.start(self.plan_main(None)?, prompt)?.finish().await)
+    }
+
+    /// Where its agents come from.
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
+    }
+
+    /// The tools that its agents may be given.
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.0.tool_specs
+    }
+}
+
+impl SessionBuilder {
+    /// Adds a tool, or replaces the one of its name. The name `spawn_agent` is taken, and is passed over.
+    pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
+        let spec = tool.spec();
+        match self.0.tool_specs.iter().position(|known| known.name == spec.name) {
+            Some(index) => (self.0.tools[index], self.0.tool_specs[index]) = (tool, spec),
+            None if spec.name == SPAWN_AGENT => {}
+            None => {
+                self.0.tools.push(tool);
+                self.0.tool_specs.push(spec);
+            }
+        }
+        self
+    }
+
+    /// Takes models from elsewhere.
+    pub fn models(mut self, models: Arc<dyn ModelSource>) -> Self {
+        self.0.models = models;
+        self
+    }
+
+    /// Sets the main agent's model, from which sub-agents' defaults follow.
+    pub fn session_model(mut self, model: ModelRef) -> Self {
+        self.0.session_model = Some(model);
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.0.limits = limits;
+        self
+    }
+
+    /// Whether commands run without asking, unless an agent's file says to ask.
+    pub fn auto_approve(mut self, auto_approve: bool) -> Self {
+        self.0.guards.auto_approve = auto_approve;
+        self
+    }
+
+    /// Whether every tool that writes or executes is taken from every agent.
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.0.guards.read_only = read_only;
+        self
+    }
+
+    /// Whether commands are held to an agent's `write_paths`. If not, such an agent gets no commands.
+    pub fn commands_confined(mut self, confined: bool) -> Self {
+        self.0.guards.unconfined = !confined;
+        self
+    }
+
+    /// Names the folder in which long answers are kept for the parent to read. Without one, they are cut.
+    pub fn answers_folder(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
+        self.0.answers = Some(folder.into());
+        self
+    }
+
+    /// The session.
+    pub fn build(self) -> Session {
+        self.0.agent_slots.add_permits(self.0.limits.max_parallel.max(1) as usize);
+        Session(Arc::new(self.0))
+    }
+}

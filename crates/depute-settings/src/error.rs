@@ -1,0 +1,38 @@
+use camino::Utf8Path;
+use depute_types::text::suggest;
+
+/// A file of settings that can't be read, understood or written.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct SettingsError {
+    place: String,
+    cause: String,
+}
+
+impl SettingsError {
+    pub(crate) fn new(path: &Utf8Path, cause: impl ToString) -> Self {
+        Self { place: path.to_string(), cause: cause.to_string() }
+    }
+
+    /// It never quotes the line, which could hold a key.
+    pub(crate) fn in_toml(path: &Utf8Path, text: &str, error: &toml_edit::de::Error) -> Self {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.map(|before| format!(":{}", before.matches('\n').count() + 1)).unwrap_or_default();
+        // Serde names the offender and then each alternative, all in backticks.
+        let mut names = error.message().split('`').skip(1).step_by(2);
+        let cause = match (error.message().split(" `").next(), names.next()) {
+            (Some("unknown field"), Some(key)) => {
+                format!("`{key}` is not a setting; {}", suggest(key, names))
+            }
+            (Some("unknown variant"), Some(value)) => {
+                format!("`{value}` is not known; {}", suggest(value, names))
+            }
+            _ => {
+                let key = before.and_then(|before| before.rsplit('\n').next()?.split_once('='));
+                let key = key.map(|(key, _)| format!("`{}`: ", key.trim())).unwrap_or_default();
+                format!("{key}{}", error.message().trim())
+            }
+        };
+        Self { place: format!("{path}{line}"), cause }
+    }
+}

@@ -1,0 +1,85 @@
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_types::{Limits, Price, ThinkingLevel, Wire};
+use serde::Deserialize;
+
+use crate::{SettingsError, file};
+
+/// The user's settings. Paths are as written, so one may start with `~/`.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The session model.
+    pub model: Option<String>,
+    /// Whether commands run without asking.
+    pub auto_approve: bool,
+    /// Whether other tools' agents are loaded.
+    pub import: bool,
+    /// A folder of bundled skills, in place of Depute's own.
+    pub bundled_skills: Option<Utf8PathBuf>,
+    /// Defaults for sub-agents.
+    pub subagents: SubagentSettings,
+    /// Bounds on every run.
+    pub limits: Limits,
+    /// Maps a written model to another.
+    pub aliases: BTreeMap<String, String>,
+    /// New endpoints, and overrides for built-in providers.
+    pub providers: BTreeMap<String, ProviderSettings>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            auto_approve: false,
+            import: true,
+            bundled_skills: None,
+            subagents: SubagentSettings::default(),
+            limits: Limits::default(),
+            aliases: BTreeMap::new(),
+            providers: BTreeMap::new(),
+        }
+    }
+}
+
+/// `[subagents]`: what an agent gets where its file is silent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SubagentSettings {
+    /// The default model.
+    pub model: Option<String>,
+    /// The default thinking level.
+    pub thinking_level: Option<ThinkingLevel>,
+}
+
+/// `[providers.NAME]`.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProviderSettings {
+    /// Its address, in the form that the wire's official SDK takes. A new provider needs one.
+    pub base_url: Option<String>,
+    /// Its protocol. A new provider's is Chat Completions unless this says otherwise.
+    pub wire: Option<Wire>,
+    /// The variable that holds its key.
+    pub api_key_env: Option<String>,
+    /// Its models' window, in tokens.
+    pub context_window: Option<std::num::NonZeroU32>,
+    /// Its models' price.
+    pub price: Option<Price>,
+}
+
+impl Settings {
+    /// Reads a settings file. A missing one gives the defaults.
+    pub fn load(path: &Utf8Path) -> Result<Self, SettingsError> {
+        Self::parse(&file::read(path)?, path)
+    }
+
+    /// Reads a settings file's text; `path` is for messages.
+    pub fn parse(text: &str, path: &Utf8Path) -> Result<Self, SettingsError> {
+        toml_edit::de::from_str(text).map_err(|error| SettingsError::in_toml(path, text, &error))
+    }
+}

@@ -1,0 +1,71 @@
+//! Keeps results within the bytes that a model can bear.
+
+use std::collections::VecDeque;
+
+use depute_types::ToolContext;
+
+/// The room for content, leaving some for a closing note.
+pub(crate) fn room(context: &ToolContext) -> usize {
+    context.max_result_bytes.saturating_sub(200).max(100)
+}
+
+/// Whole lines, up to a size.
+pub(crate) struct Lines {
+    pub(crate) text: String,
+    room: usize,
+    pub(crate) full: bool,
+}
+
+impl Lines {
+    pub(crate) fn new(context: &ToolContext) -> Self {
+        Self { text: String::new(), room: room(context), full: false }
+    }
+
+    /// Whether the line fitted.
+    pub(crate) fn push(&mut self, line: &str) -> bool {
+        self.full |= self.text.len() + line.len() >= self.room;
+        if !self.full {
+            self.text.extend([line, "\n"]);
+        }
+        !self.full
+    }
+}
+
+/// The first and the last bytes of a stream of any length.
+pub(crate) struct HeadAndTail {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    half: usize,
+    dropped: usize,
+}
+
+impl HeadAndTail {
+    pub(crate) fn new(room: usize) -> Self {
+        Self { head: Vec::new(), tail: VecDeque::new(), half: room / 2, dropped: 0 }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(self.half);
+        self.tail.drain(..excess);
+        self.dropped += excess;
+    }
+
+    pub(crate) fn into_text(mut self) -> String {
+        if self.dropped > 0 {
+            let note = format!(
+                "\n[{} bytes left out; to see them, send the output to a file or filter it]\n",
+                self.dropped
+            );
+            self.head.extend(note.bytes());
+        }
+        self.head.extend(self.tail);
+        // One byte for each run of bad ones, so that the text is no longer than the bytes were.
+        self.head
+            .utf8_chunks()
+            .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }])
+            .collect()
+    }
+}
