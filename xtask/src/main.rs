@@ -2,9 +2,11 @@
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "it is a command")]
 
+mod bench;
 mod demo;
 mod layers;
 mod local_model;
+mod measure;
 
 use std::{path::Path, process::ExitCode};
 
@@ -26,6 +28,18 @@ enum Task {
         #[arg(long)]
         local: bool,
     },
+    /// Measure a release build against a scripted model
+    Bench {
+        /// Only the benchmarks with these names
+        names: Vec<String>,
+    },
+    /// Run a command, and write what it used to a file
+    #[command(hide = true)]
+    Measure {
+        report: std::path::PathBuf,
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -45,6 +59,8 @@ fn run(task: Task) -> Result<()> {
         Task::Test => test(&sh),
         Task::Lint => lint(&sh),
         Task::Demo { local } => demo::run(&sh, local),
+        Task::Bench { names } => bench::run(&sh, &names),
+        Task::Measure { report, command } => measure::wrap(&report, &command),
     }
 }
 

@@ -6,4 +6,4 @@ mod provider;
 mod thinking;
 
 pub use catalog::{Catalog, UnknownProvider};
-pub use provider::Provider;
+pub use provider::{Flow, Provider, SignIn};

@@ -5,6 +5,34 @@ use serde::Deserialize;
 
 use crate::ids;
 
+/// How a provider signs people in, where that takes more than a key.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SignIn {
+    /// The steps.
+    pub flow: Flow,
+    /// The address of the service that issues tokens.
+    pub url: String,
+    /// The loopback port to which a browser comes back; 0 takes a free one.
+    #[serde(default)]
+    pub callback_port: u16,
+    /// Where its tokens are used, unless they name a place themselves. `None` keeps them to the
+    /// provider's `base_url`.
+    pub base_url: Option<String>,
+}
+
+/// The steps of a sign-in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Flow {
+    /// OAuth in a browser.
+    ChatGpt,
+    /// A GitHub token is exchanged for short-lived ones.
+    Github,
+}
+
 /// A service that runs models.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +53,8 @@ pub struct Provider {
     /// Whether every wire takes its key as `Authorization: Bearer`.
     #[serde(default)]
     pub always_bearer: bool,
+    /// Its sign-in, if it has one.
+    pub sign_in: Option<SignIn>,
     /// The header that names a conversation.
     pub session_header: Option<String>,
     /// Overrides the window of all its models.
@@ -62,6 +92,7 @@ impl Provider {
             key_env: Vec::new(),
             bearer_env: Vec::new(),
             always_bearer: false,
+            sign_in: None,
             session_header: None,
             context_window: None,
             price: None,
@@ -75,6 +106,14 @@ impl Provider {
             session_model: None,
             cheap_models: Vec::new(),
             key_required: false,
+        }
+    }
+
+    /// Sends all its requests to `url`, whatever the credential says.
+    pub fn set_base_url(&mut self, url: impl Into<String>) {
+        self.base_url = url.into();
+        if let Some(sign_in) = &mut self.sign_in {
+            sign_in.base_url = None;
         }
     }
 

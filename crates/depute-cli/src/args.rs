@@ -18,6 +18,9 @@ pub(crate) struct Cli {
     /// Print one JSON value
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Print a run's events as JSON Lines, in place of its answer
+    #[arg(long, global = true, conflicts_with = "json")]
+    pub(crate) events: bool,
 }
 
 const EXIT_CODES: &str =
@@ -45,6 +48,58 @@ pub(crate) enum Command {
     Edit(AgentArgs),
     /// Delete an agent's file for good
     Rm(AgentArgs),
+    /// Store a provider's key, or sign in to it
+    Login {
+        /// Such as anthropic, openai-codex or github-copilot
+        provider: String,
+        /// Print the sign-in address without opening a browser
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Remove a provider's stored credential
+    Logout {
+        /// The provider
+        provider: String,
+    },
+    /// List the providers and their models
+    Models {
+        /// Only this provider
+        provider: Option<String>,
+    },
+    /// Show or change the settings
+    Config {
+        #[command(subcommand)]
+        action: Option<ConfigAction>,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ConfigAction {
+    /// Print a key's value; exits with 1 if it isn't set
+    Get {
+        /// Such as limits.max_turns
+        key: String,
+    },
+    /// Set a key, keeping the file's comments
+    Set {
+        /// Such as subagents.model
+        key: String,
+        /// Its value
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove a key
+    Unset {
+        /// The key
+        key: String,
+    },
+    /// Print the file's path
+    Path,
 }
 
 #[derive(Args)]

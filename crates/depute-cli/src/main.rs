@@ -2,6 +2,7 @@
 
 mod approver;
 mod args;
+mod browser;
 mod commands;
 mod context;
 mod diagnostics;
@@ -10,7 +11,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use serde_json::json;
 
 use crate::args::{Cli, Command};
@@ -54,5 +55,15 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::New(args) => commands::manage::new(cli, args),
         Command::Edit(args) => commands::manage::edit(cli, args),
         Command::Rm(args) => commands::manage::remove(cli, args),
+        Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),
+        Command::Logout { provider } => commands::login::logout(cli, provider),
+        Command::Models { provider } => commands::models::models(cli, provider.as_deref()),
+        Command::Config { action } => commands::config::config(cli, action.as_ref()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "depute", &mut script);
+            terminal::print(String::from_utf8(script)?.trim_end())?;
+            Ok(Exit::Done)
+        }
     }
 }

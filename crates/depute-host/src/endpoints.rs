@@ -1,7 +1,6 @@
-//! The catalogue as the settings and the environment change it, and each provider's credential.
+//! The catalogue as the settings and the environment change it.
 
 use depute_catalog::{Catalog, Provider};
-use depute_providers::{Credential, Providers};
 use depute_settings::Settings;
 use depute_types::Wire;
 
@@ -14,7 +13,7 @@ pub(crate) fn configure(
 ) -> Result<Catalog, HostError> {
     for mut provider in catalog.providers().to_vec() {
         if let Some(url) = provider.base_url_env.as_deref().and_then(|variable| environment.get(variable)) {
-            provider.base_url = url.to_owned();
+            provider.set_base_url(url);
             catalog.insert(provider);
         }
     }
@@ -35,7 +34,15 @@ pub(crate) fn configure(
             if !url.starts_with("http://") && !url.starts_with("https://") {
                 return Err(bad("`base_url` must start with http:// or https://".into()));
             }
-            provider.base_url.clone_from(url);
+            provider.set_base_url(url);
+        }
+        match &mut provider.sign_in {
+            Some(sign_in) => {
+                sign_in.url = overrides.sign_in_url.clone().unwrap_or(sign_in.url.clone());
+                sign_in.callback_port = overrides.callback_port.unwrap_or(sign_in.callback_port);
+            }
+            None if overrides.sign_in_url.is_none() && overrides.callback_port.is_none() => {}
+            None => return Err(bad("it has no sign-in, so remove `sign_in_url` and `callback_port`".into())),
         }
         if let Some(variable) = &overrides.api_key_env {
             // It is most likely the key itself, so it isn't repeated.
@@ -52,17 +59,6 @@ pub(crate) fn configure(
         catalog.insert(provider);
     }
     Ok(catalog)
-}
-
-pub(crate) fn providers(environment: &Environment, catalog: &Catalog) -> Providers {
-    catalog.providers().iter().fold(Providers::new(catalog.clone()), |providers, provider| {
-        let first = |variables: &[String]| variables.iter().find_map(|variable| environment.get(variable));
-        let key = first(&provider.key_env).map(Credential::key);
-        match key.or_else(|| first(&provider.bearer_env).map(Credential::bearer)) {
-            Some(credential) => providers.with_credential(&provider.id, credential),
-            None => providers,
-        }
-    })
 }
 
 /// Every variable that may hold a provider's key, even where the settings name another in its place.

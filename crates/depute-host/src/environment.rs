@@ -53,6 +53,11 @@ impl Environment {
         self.config().join("settings.toml")
     }
 
+    /// The stored credentials.
+    pub fn credentials(&self) -> depute_settings::Credentials {
+        depute_settings::Credentials::at(self.config().join("credentials.json"))
+    }
+
     pub(crate) fn config(&self) -> Utf8PathBuf {
         self.xdg("XDG_CONFIG_HOME", ".config").join("depute")
     }

@@ -13,6 +13,12 @@ pub enum HostError {
     /// A setting, a variable or a flag makes no sense: its name, then the cause and the fix.
     #[error("{0}: {1}")]
     BadValue(String, String),
+    /// The provider isn't known.
+    #[error(transparent)]
+    Provider(#[from] depute_catalog::UnknownProvider),
+    /// A sign-in failed.
+    #[error(transparent)]
+    SignIn(#[from] depute_providers::SignInError),
     /// The project's folder can't be used.
     #[error("the project `{0}` can't be opened: {1}")]
     Project(Utf8PathBuf, std::io::Error),

@@ -53,7 +53,7 @@ impl Host {
         policy.thinking_level = settings.subagents.thinking_level;
         policy.aliases.clone_from(&settings.aliases);
         let mut host = Self {
-            providers: Arc::new(endpoints::providers(&environment, &catalog)),
+            providers: Arc::new(crate::credentials::providers(&environment, &catalog)?),
             key_variables: endpoints::key_variables([&bundled, &catalog]).into(),
             bundled_skills: match &settings.bundled_skills {
                 Some(folder) => environment.expand("bundled_skills", folder)?,

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod bundled;
+mod credentials;
 mod endpoints;
 mod environment;
 mod error;
@@ -8,6 +9,7 @@ mod host;
 mod listing;
 mod project;
 
+pub use credentials::SignInPrompt;
 pub use environment::Environment;
 pub use error::HostError;
 pub use host::Host;

@@ -113,3 +113,87 @@ fn the_narrowest_rule_settles_each_tool() {
     let scoped = grant(|guards, rights| (guards.unconfined, rights.write_paths) = (true, Some(Vec::new())));
     assert_eq!(scoped, [free, free, (Access::Absent, GrantRule::Unconfined)]);
 }
+
+#[test]
+fn each_family_moves_a_level_to_the_nearest_that_it_has() {
+    const CLAUDE: &str = "/output_config/effort /thinking/budget_tokens /thinking/type";
+    const GPT: &str = "/reasoning/effort";
+    const GEMINI: &str =
+        "/generationConfig/thinkingConfig/thinkingLevel /generationConfig/thinkingConfig/thinkingBudget";
+    let families = [
+        (
+            "anthropic/claude-haiku-4-5-20251001 github-copilot/claude-haiku-4.5",
+            CLAUDE,
+            "disabled 1024 2048 8192 16384 16384",
+        ),
+        ("anthropic/claude-sonnet-4-6", CLAUDE, "disabled low low medium high high"),
+        (
+            "anthropic/claude-opus-4-7 anthropic/claude-opus-5 anthropic/claude-sonnet-5 anthropic/claude-haiku-5-5",
+            CLAUDE,
+            "disabled low low medium high xhigh",
+        ),
+        (
+            "anthropic/claude-fable-5-2 anthropic/claude-opus-5-5 opencode/claude-sonnet-5-6",
+            CLAUDE,
+            "low low low medium high xhigh",
+        ),
+        ("openai/gpt-5 openai/gpt-5-mini openai/gpt-5-nano", GPT, "minimal minimal low medium high high"),
+        ("openai/gpt-5.1", GPT, "none low low medium high high"),
+        (
+            "openai/gpt-5.2 openai/gpt-5.4-mini openai/gpt-6-luna openai/gpt-6-sol openai/gpt-6.1-terra",
+            GPT,
+            "none low low medium high xhigh",
+        ),
+        (
+            "openai/gpt-6.1-sol openai/gpt-6-astra openai/gpt-6.3-astra github-copilot/gpt-5.4-mini",
+            GPT,
+            "low low low medium high xhigh",
+        ),
+        (
+            "google/gemini-3-flash-preview google/gemini-3.6-flash google/gemini-3.1-flash-lite",
+            GEMINI,
+            "MINIMAL MINIMAL LOW MEDIUM HIGH HIGH",
+        ),
+        (
+            "google/gemini-3.1-pro-preview google/gemini-3.8-flash google/gemini-4-argon",
+            GEMINI,
+            "LOW LOW LOW MEDIUM HIGH HIGH",
+        ),
+        ("google/gemini-4-hydrogen google/gemini-4-neon", GEMINI, "LOW LOW LOW MEDIUM HIGH XHIGH"),
+        ("google/gemini-2.5-flash", GEMINI, "0 128 2048 8192 24576 24576"),
+        ("google/gemini-2.5-flash-lite", GEMINI, "0 512 2048 8192 24576 24576"),
+        ("google/gemini-2.5-pro", GEMINI, "128 128 2048 8192 32768 32768"),
+        ("opencode/glm-5.3-flash", "/reasoning_effort", "low low low high high max"),
+        ("ollama/qwen3", "/reasoning_effort", "none low low medium high high"),
+        ("openrouter/qwen/qwen3", GPT, "none minimal low medium high xhigh"),
+        (
+            "llama-cpp/qwen3 vllm/qwen3",
+            "/chat_template_kwargs/enable_thinking",
+            "false true true true true true",
+        ),
+        ("opencode/minimax-m2.5 opencode-go/minimax-m2.7 lmstudio/qwen3 openai/gpt-4.1", "", "- - - - - -"),
+    ];
+    let policy = Policy::new(Catalog::bundled());
+    for (models, places, expected) in families {
+        for spec in models.split(' ').map(|name| policy.catalog.spec(&model(name)).unwrap()) {
+            let sent = |&level| {
+                let Some(level) = policy.thinking(Some(level), None, Some(&spec)).value else {
+                    return "-".to_owned();
+                };
+                let fields = serde_json::Value::from(spec.thinking[&level].fields.clone());
+                places
+                    .split(' ')
+                    .find_map(|place| fields.pointer(place))
+                    .unwrap()
+                    .to_string()
+                    .replace('"', "")
+            };
+            assert_eq!(
+                Vec::from_iter(ThinkingLevel::ALL.iter().map(sent)).join(" "),
+                expected,
+                "{}",
+                spec.model
+            );
+        }
+    }
+}

@@ -57,6 +57,11 @@ impl Failure {
         Self::new(Class::Final(Rejected), message)
     }
 
+    /// Servers echo keys in their errors.
+    pub(crate) fn without(self, secret: &str) -> Self {
+        if secret.is_empty() { self } else { Self { message: self.message.replace(secret, "[key]"), ..self } }
+    }
+
     pub(crate) fn in_transit(error: &(dyn std::error::Error + 'static)) -> Self {
         let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Self::transient(format!("the connection failed: {cause}"))

@@ -6,6 +6,15 @@ use reqwest::{Client, Url, redirect};
 
 use crate::failure::Failure;
 
+pub(crate) const USER_AGENT: &str = concat!("depute/", env!("CARGO_PKG_VERSION"));
+
+pub(crate) fn url(text: &str) -> Result<Url, Failure> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        Failure::rejected(format!("the address `{text}` must be a URL that starts with http:// or https://"))
+    })
+}
+
 /// Loading TLS roots takes milliseconds, so each client is built when it is first needed.
 #[derive(Debug, Default)]
 pub(crate) struct Http {
@@ -39,7 +48,7 @@ fn build(secure: bool, local: bool) -> reqwest::Result<Client> {
     let builder = Client::builder()
         .redirect(same_origin)
         .connect_timeout(Duration::from_secs(30))
-        .user_agent(concat!("depute/", env!("CARGO_PKG_VERSION")));
+        .user_agent(USER_AGENT);
     let builder = if secure { builder } else { builder.tls_certs_only([]) };
     if local { builder.no_proxy() } else { builder }.build()
 }

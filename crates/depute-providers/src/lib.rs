@@ -6,9 +6,11 @@ mod failure;
 mod http;
 mod limiter;
 mod providers;
+mod sign_in;
 mod stream;
 mod transport;
 mod wire;
 
 pub use credential::Credential;
 pub use providers::Providers;
+pub use sign_in::{ChatGptTokens, HeldTokens, SignInError, TokenStore};

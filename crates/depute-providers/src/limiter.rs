@@ -104,3 +104,38 @@ impl Drop for Slot<'_> {
         self.0.changed.notify_one();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// Every slot that can be had without waiting, up to 64.
+    fn round(limiter: &Limiter) -> Vec<Slot<'_>> {
+        std::iter::from_fn(|| tokio::task::unconstrained(limiter.slot(|| {})).now_or_never())
+            .take(64)
+            .collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_narrows_to_what_is_served_and_widens_after_the_delay() {
+        let limiter = Limiter::default();
+        let mut served = round(&limiter);
+        served.split_off(8).into_iter().for_each(|slot| slot.throttled(Duration::from_secs(1)));
+        served.into_iter().for_each(Slot::succeeded);
+        let width = || round(&limiter).into_iter().map(Slot::succeeded).count();
+        assert_eq!([width(), width()], [8, 8]);
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert_eq!([(); 7].map(|()| width()), [8, 9, 11, 15, 23, 39, 64]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nothing_is_sent_during_the_delay_of_a_server_that_serves_nothing() {
+        let (limiter, start) = (Limiter::default(), Instant::now());
+        limiter.slot(|| {}).await.throttled(Duration::from_secs(30));
+        let mut was_told = false;
+        let _slot = limiter.slot(|| was_told = true).await;
+        assert_eq!((start.elapsed(), was_told), (Duration::from_secs(30), true));
+    }
+}

@@ -3,10 +3,18 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use depute_catalog::{Catalog, Provider};
+use depute_catalog::{Catalog, Provider, SignIn};
 use depute_types::{Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec};
 
-use crate::{Credential, body::History, http::Http, limiter::Limiter, transport::Transport, wire};
+use crate::{
+    ChatGptTokens, Credential, SignInError,
+    body::History,
+    http::Http,
+    limiter::Limiter,
+    sign_in::{chatgpt, github},
+    transport::Transport,
+    wire,
+};
 
 /// Every provider of a catalogue, as a source of models. Share one between all agents, since it holds
 /// the connections and the rate limiters.
@@ -34,6 +42,20 @@ impl Providers {
     /// Whether this provider was given a credential.
     pub fn has_credential(&self, provider: &str) -> bool {
         self.credentials.contains_key(provider)
+    }
+
+    /// Runs a ChatGPT sign-in. `visit` is given the address that the user must open in a browser.
+    pub async fn sign_in_to_chatgpt(
+        &self,
+        sign_in: &SignIn,
+        visit: impl FnOnce(&str),
+    ) -> Result<ChatGptTokens, SignInError> {
+        Ok(chatgpt::sign_in(&self.http, sign_in, visit).await?)
+    }
+
+    /// Finds out whether a GitHub token can be exchanged for Copilot's.
+    pub async fn check_github_token(&self, sign_in: &SignIn, token: &str) -> Result<(), SignInError> {
+        Ok(github::exchange(&self.http, sign_in, token).await.map(drop)?)
     }
 }
 
@@ -63,14 +85,13 @@ impl ModelSource for Providers {
             limiter: limiters.entry(spec.model.clone()).or_default().clone(),
             history: History::default(),
         };
-        transport.url().map_err(|failure| rejected(failure.message))?;
+        transport.url(None).map_err(|failure| rejected(failure.message))?;
         Ok(Box::new(transport))
     }
 }
 
 pub(crate) fn how_to_sign_in(provider: &Provider) -> String {
-    match provider.key_env.first() {
-        Some(variable) => format!("set {variable}"),
-        None => format!("set `api_key_env` under `[providers.{}]` in the settings", provider.id),
-    }
+    let variable =
+        provider.key_env.first().map(|variable| format!("set {variable}, or ")).unwrap_or_default();
+    format!("{variable}run `depute login {}`", provider.id)
 }

@@ -81,3 +81,6 @@ fn unwrap_fault(error: &sse_stream::Error) -> Failure {
         None => Failure::in_transit(error),
     }
 }
+
+#[cfg(test)]
+mod tests;

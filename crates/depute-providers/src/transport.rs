@@ -13,11 +13,12 @@ use tokio::time::timeout_at;
 use crate::{
     Credential,
     body::History,
+    credential::Access,
     failure::{Class, Failure},
     http::{self, Http},
     limiter::Limiter,
     providers::how_to_sign_in,
-    stream,
+    sign_in, stream,
     wire::Adapter,
 };
 
@@ -63,7 +64,7 @@ impl Transport {
                 }
                 Err(failure) => failure,
             };
-            let cause = text::one_line(&self.without_secrets(&failure.message), 500);
+            let cause = text::one_line(&failure.message, 500);
             let delay = failure.delay.unwrap_or_else(|| backoff(attempt));
             match failure.class {
                 Class::Final(kind) => return Err(self.error(kind, &cause)),
@@ -82,9 +83,30 @@ impl Transport {
         }
     }
 
+    /// A sign-in's token can be revoked before it expires, so it is renewed once. A key is never tried again.
     async fn attempt(&self, body: &Bytes, request: &Request<'_>) -> Result<Reply, Failure> {
+        let Some(credential) = &self.credential else { return self.send(body, request, None).await };
+        let mut rejected = None;
+        loop {
+            let access = credential.access(&self.http, &self.provider, rejected.as_ref()).await?;
+            let outcome = self.send(body, request, Some(&access)).await;
+            let refused =
+                outcome.as_ref().is_err_and(|it| it.class == Class::Final(ModelErrorKind::Credentials));
+            if !refused || access.renew_at.is_none() || rejected.is_some() {
+                return outcome.map_err(|failure| failure.without(access.secret.expose_secret()));
+            }
+            rejected = Some(access);
+        }
+    }
+
+    async fn send(
+        &self,
+        body: &Bytes,
+        request: &Request<'_>,
+        access: Option<&Access>,
+    ) -> Result<Reply, Failure> {
         let deadline = stream::after(request.stall_timeout);
-        let sent = timeout_at(deadline, self.prepare(request)?.body(body.clone()).send()).await;
+        let sent = timeout_at(deadline, self.prepare(request, access)?.body(body.clone()).send()).await;
         let response =
             sent.map_err(|_| stream::stalled(request.stall_timeout))?.map_err(|error| {
                 match error.is_builder() {
@@ -104,19 +126,23 @@ impl Transport {
         stream::decode(chunks, self.adapter.decoder(), &self.spec, request).await
     }
 
-    pub(crate) fn url(&self) -> Result<Url, Failure> {
-        let base = self.provider.base_url.trim().trim_end_matches('/');
-        let url = format!("{base}{}{}", self.provider.path(self.spec.wire), self.adapter.path(&self.spec));
-        Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            let id = &self.provider.id;
-            Failure::rejected(format!(
-                "`{base}`, the address of `{id}`, must be a URL that starts with http:// or https://"
-            ))
-        })
+    /// A signed-in provider's address follows its token, unless the user has fixed it.
+    pub(crate) fn url(&self, access: Option<&Access>) -> Result<Url, Failure> {
+        let token = access.filter(|access| access.renew_at.is_some());
+        let usual = self.provider.sign_in.as_ref().and_then(|sign_in| sign_in.base_url.as_ref());
+        let base = token
+            .zip(usual)
+            .map_or(&self.provider.base_url, |(token, usual)| token.base_url.as_ref().unwrap_or(usual));
+        let base = base.trim().trim_end_matches('/');
+        http::url(&format!("{base}{}{}", self.provider.path(self.spec.wire), self.adapter.path(&self.spec)))
     }
 
-    fn prepare(&self, request: &Request<'_>) -> Result<reqwest::RequestBuilder, Failure> {
-        let url = self.url()?;
+    fn prepare(
+        &self,
+        request: &Request<'_>,
+        access: Option<&Access>,
+    ) -> Result<reqwest::RequestBuilder, Failure> {
+        let url = self.url(access)?;
         let mut post = self.http.client(&url)?.post(url);
         let common = [("content-type", "application/json"), ("accept", "text/event-stream")];
         let session = self.provider.session_header.as_deref().map(|name| (name, request.conversation));
@@ -125,22 +151,18 @@ impl Transport {
         {
             post = post.header(name, value);
         }
-        let Some(Credential { secret, bearer }) = &self.credential else { return Ok(post) };
-        Ok(match self.adapter.key_header().filter(|_| !bearer && !self.provider.always_bearer) {
-            Some(name) => post.header(name, secret.expose_secret()),
-            None => post.bearer_auth(secret.expose_secret()),
+        let Some(access) = access else { return Ok(post) };
+        for (name, value) in sign_in::headers(&self.provider, access, request) {
+            post = post.header(name, value);
+        }
+        Ok(match self.adapter.key_header().filter(|_| !access.bearer && !self.provider.always_bearer) {
+            Some(name) => post.header(name, access.secret.expose_secret()),
+            None => post.bearer_auth(access.secret.expose_secret()),
         })
     }
 
-    fn without_secrets(&self, text: &str) -> String {
-        let secret = self.credential.as_ref().map(|credential| credential.secret.expose_secret());
-        secret
-            .filter(|secret| !secret.is_empty())
-            .map_or_else(|| text.to_owned(), |secret| text.replace(secret, "[key]"))
-    }
-
     fn error(&self, kind: ModelErrorKind, cause: &str) -> ModelError {
-        let address = self.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let address = self.url(None).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let fix = match kind {
             ModelErrorKind::Credentials => {
                 format!("The key was not accepted: {}", how_to_sign_in(&self.provider))
@@ -148,7 +170,9 @@ impl Transport {
             ModelErrorKind::Quota => {
                 "The account's quota is spent: add credit, wait, or choose another model".into()
             }
-            ModelErrorKind::UnknownModel => "Choose another model, or map this one under `[aliases]`".into(),
+            ModelErrorKind::UnknownModel => {
+                "Choose another from `depute models`, or map this one under `[aliases]`".into()
+            }
             ModelErrorKind::Overflow => "The request doesn't fit the model's window".into(),
             ModelErrorKind::RetriesSpent => {
                 format!("All {MAX_ATTEMPTS} attempts failed: check the server at {address}")

@@ -78,6 +78,7 @@ impl<'t> Agent<'t> {
         }
         self.node.emit(|| EventKind::Finished {
             status: report.status,
+            answer: report.answer.clone(),
             usage: report.usage,
             error: report.error.clone(),
         });

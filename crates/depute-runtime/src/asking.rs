@@ -61,8 +61,9 @@ impl Agent<'_> {
     }
 
     fn move_on(&mut self) -> Result<(), Ending> {
-        let (session, retired) = (&self.node.tree.session.0, self.line.spec.model.clone());
-        lock(&session.retired_models).insert(retired.clone());
+        let session = &self.node.tree.session.0;
+        lock(&session.retired_models).insert(self.line.spec.model.clone());
+        let retired = self.plan.model.value.as_ref().map(ToString::to_string).unwrap_or_default();
         self.line = Line::open(session, &self.plan).map_err(Ending::failed)?;
         self.node.warn_once(&format!(
             "the default model {retired} is no longer served, so sub-agents move on to its successor or the session \

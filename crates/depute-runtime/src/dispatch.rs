@@ -110,6 +110,9 @@ impl Agent<'_> {
         let tool = &*session.tools[index.ok_or_else(|| self.no_such_tool(name))?];
         let mut context = self.context.clone();
         context.approved = self.approve(name, tool, &arguments).await?;
+        if context.approved {
+            self.node.emit(|| EventKind::Resumed);
+        }
         Ok(self.clock.guard(tool.call(arguments, &context)).await??)
     }
 

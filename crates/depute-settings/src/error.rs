@@ -1,6 +1,8 @@
 use camino::Utf8Path;
 use depute_types::text::suggest;
 
+const NOT_A_SETTING: &str = "is not a setting";
+
 /// A file of settings that can't be read, understood or written.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {cause}")]
@@ -14,6 +16,10 @@ impl SettingsError {
         Self { place: path.to_string(), cause: cause.to_string() }
     }
 
+    pub(crate) fn is_unknown_key(&self) -> bool {
+        self.cause.contains(NOT_A_SETTING)
+    }
+
     /// It never quotes the line, which could hold a key.
     pub(crate) fn in_toml(path: &Utf8Path, text: &str, error: &toml_edit::de::Error) -> Self {
         let before = error.span().and_then(|span| text.get(..span.start));
@@ -22,7 +28,7 @@ impl SettingsError {
         let mut names = error.message().split('`').skip(1).step_by(2);
         let cause = match (error.message().split(" `").next(), names.next()) {
             (Some("unknown field"), Some(key)) => {
-                format!("`{key}` is not a setting; {}", suggest(key, names))
+                format!("`{key}` {NOT_A_SETTING}; {}", suggest(key, names))
             }
             (Some("unknown variant"), Some(value)) => {
                 format!("`{value}` is not known; {}", suggest(value, names))

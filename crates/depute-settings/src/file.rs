@@ -1,6 +1,10 @@
 //! The files' bytes.
 
-use std::{fs, io::ErrorKind};
+use std::{
+    fs::{self, DirBuilder},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::DirBuilderExt,
+};
 
 use camino::Utf8Path;
 
@@ -22,4 +26,21 @@ pub(crate) fn read(path: &Utf8Path) -> Result<String, SettingsError> {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(SettingsError::new(path, "this file is not UTF-8 text; save it as UTF-8")),
     }
+}
+
+pub(crate) fn make_folder_for(path: &Utf8Path) -> io::Result<&Utf8Path> {
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+}
+
+/// Replaces a file atomically with one that only its owner can read. A link stays a link.
+pub(crate) fn write(path: &Utf8Path, text: &str) -> Result<(), SettingsError> {
+    let target = path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned());
+    let write = || -> io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(make_folder_for(&target)?)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(&target).map(drop)?)
+    };
+    write().map_err(|error| SettingsError::new(path, format!("this can't be written: {error}")))
 }

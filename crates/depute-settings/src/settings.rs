@@ -66,6 +66,10 @@ pub struct ProviderSettings {
     pub wire: Option<Wire>,
     /// The variable that holds its key.
     pub api_key_env: Option<String>,
+    /// The address of its sign-in service.
+    pub sign_in_url: Option<String>,
+    /// The loopback port to which a browser comes back after signing in; 0 takes a free one.
+    pub callback_port: Option<u16>,
     /// Its models' window, in tokens.
     pub context_window: Option<std::num::NonZeroU32>,
     /// Its models' price.

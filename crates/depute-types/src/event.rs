@@ -54,10 +54,12 @@ pub enum EventKind {
     ToolResult { call_id: String, tool: String, is_error: bool, summary: String },
     /// It waits for this `cause`, and for so many `seconds` if that is known.
     Waiting { cause: String, seconds: Option<f64> },
+    /// Its wait is over, and the call that it waited for runs.
+    Resumed,
     /// One request used this much.
     Usage { usage: Usage },
     /// The user should know this `message`. A session gives each once.
     Warning { message: String },
-    /// It ended; `usage` includes its children's.
-    Finished { status: Status, usage: Usage, error: Option<String> },
+    /// It ended with this `answer`; `usage` includes its children's.
+    Finished { status: Status, answer: String, usage: Usage, error: Option<String> },
 }

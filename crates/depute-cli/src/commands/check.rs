@@ -18,9 +18,7 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     let registry = context::registry(cli)?;
     if paths.is_empty() {
         for (path, fault) in registry.skills().broken {
-            terminal::status(
-                &(terminal::warning_line(&format!("the skill {path} is left out: {fault}")) + "\n"),
-            );
+            terminal::warning(&format!("the skill {path} is left out: {fault}"));
         }
         return report(cli, &registry, registry.agents().entries(), false);
     }

@@ -7,7 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use depute::{Report, Spawn, Status, runtime::Run, types::Cancel};
+use depute::{
+    Report, Spawn, Status,
+    runtime::Run,
+    types::{Cancel, Event},
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
@@ -74,13 +78,19 @@ pub(crate) fn until_signalled<T>(work: impl AsyncFnOnce(Cancel) -> T) -> Result<
 }
 
 fn conclude(cli: &Cli, run: Run) -> Result<Exit> {
-    let progress = Arc::new(Progress::default());
+    let progress = Progress::start(!cli.events);
     let mut run = run.observer(progress.clone());
-    if let Some(approver) = TerminalApprover::new(progress) {
+    if cli.events {
+        run = run.observer(Arc::new(|event: &Event| drop(terminal::print_json(event))));
+    }
+    if let Some(approver) = TerminalApprover::new(progress.clone()) {
         run = run.approver(Arc::new(approver));
     }
     let report = until_signalled(async |cancel| run.cancel_on(cancel).finish().await)?;
-    if let Err(error) = print(cli, &report) {
+    progress.finish();
+    let printed = print(cli, &report);
+    terminal::status(&progress.summary(&report));
+    if let Err(error) = printed {
         terminal::error(&format!("the answer could not be written: {error}"));
         return Ok(Exit::Incomplete);
     }
@@ -94,7 +104,7 @@ fn conclude(cli: &Cli, run: Run) -> Result<Exit> {
 fn print(cli: &Cli, report: &Report) -> io::Result<bool> {
     match report.answer.trim_end() {
         _ if cli.json => terminal::print_json(report),
-        "" => Ok(true),
+        answer if answer.is_empty() || cli.events => Ok(true),
         answer => terminal::print(&terminal::block(answer)),
     }
 }

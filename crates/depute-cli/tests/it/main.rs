@@ -9,6 +9,8 @@ mod endings;
 mod files;
 mod instructions;
 mod models;
+mod providers;
+mod set_up;
 mod terminal;
 
 use std::process::Child;

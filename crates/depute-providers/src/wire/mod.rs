@@ -1,7 +1,9 @@
 //! The wires. Nothing here does I/O.
 
 mod chat;
+mod gemini;
 mod messages;
+mod responses;
 
 use depute_types::{AssistantMessage, Image, Message, ModelSpec, Quirk, Reply, Request, Stop, Usage, Wire};
 use serde_json::{Map, Value};
@@ -12,9 +14,14 @@ pub(crate) fn adapter(wire: Wire) -> Option<&'static dyn Adapter> {
     match wire {
         Wire::Messages => Some(&messages::Messages),
         Wire::Chat => Some(&chat::Chat),
+        Wire::Responses => Some(&responses::Responses),
+        Wire::Gemini => Some(&gemini::Gemini),
         _ => None,
     }
 }
+
+/// Starts the ids that we make for calls that came without one.
+const OWN_ID_PREFIX: &str = "depute_";
 
 pub(crate) trait Adapter: Send + Sync {
     /// What follows the base URL.
@@ -104,7 +111,7 @@ fn push_str(object: &mut Map<String, Value>, key: &str, more: &str) {
 
 /// The server's id for a call, or one of ours.
 fn call_id(given: &str) -> String {
-    if given.is_empty() { format!("call_{:016x}", fastrand::u64(..)) } else { given.to_owned() }
+    if given.is_empty() { format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..)) } else { given.to_owned() }
 }
 
 /// A call's arguments for a server that insists on an object. The call's result says what was wrong.

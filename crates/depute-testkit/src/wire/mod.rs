@@ -2,7 +2,9 @@
 //! adapters that it tests.
 
 mod chat;
+mod gemini;
 mod messages;
+mod responses;
 
 use serde_json::Value;
 
@@ -13,12 +15,14 @@ use crate::{Reply, Request};
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Wire {
     Messages,
+    Responses,
     Chat,
+    Gemini,
 }
 
 impl Wire {
     /// Every wire.
-    pub const ALL: &[Self] = &[Self::Messages, Self::Chat];
+    pub const ALL: &[Self] = &[Self::Messages, Self::Responses, Self::Chat, Self::Gemini];
 
     /// Its name in the settings.
     pub fn name(self) -> String {
@@ -26,7 +30,12 @@ impl Wire {
     }
 
     pub(crate) fn of(path: &str) -> Option<Self> {
-        let endings = [("/v1/messages", Self::Messages), ("/chat/completions", Self::Chat)];
+        let endings = [
+            ("/v1/messages", Self::Messages),
+            ("/responses", Self::Responses),
+            ("/chat/completions", Self::Chat),
+            (":streamGenerateContent", Self::Gemini),
+        ];
         endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, wire)| wire)
     }
 
@@ -35,7 +44,9 @@ impl Wire {
         request.model = text(&body["model"]);
         match self {
             Self::Messages => messages::parse(&body, request),
+            Self::Responses => responses::parse(&body, request),
             Self::Chat => chat::parse(&body, request),
+            Self::Gemini => gemini::parse(&body, request),
         }
     }
 
@@ -43,7 +54,9 @@ impl Wire {
     pub(crate) fn events(self, reply: &Reply, usage: [u64; 3]) -> (String, String) {
         match self {
             Self::Messages => messages::events(reply, usage),
+            Self::Responses => responses::events(reply, usage),
             Self::Chat => chat::events(reply, usage),
+            Self::Gemini => gemini::events(reply, usage),
         }
     }
 }

@@ -1,0 +1,66 @@
+//! `login` and `logout`.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::Result;
+use depute::{Host, host::SignInPrompt};
+use serde_json::json;
+
+use crate::{
+    Exit,
+    args::Cli,
+    browser,
+    terminal::{self, inline},
+};
+
+struct Prompt {
+    no_open: bool,
+}
+
+impl SignInPrompt for Prompt {
+    fn secret(&self, what: &str) -> io::Result<String> {
+        match io::stdin().is_terminal() {
+            true => rpassword::prompt_password(format!("{what} (it won't be shown): ")),
+            false => io::read_to_string(io::stdin().take(64 * 1024)),
+        }
+    }
+
+    fn visit(&self, url: &str) {
+        terminal::status(&format!("To sign in, open this in a browser on this machine:\n{}\n", inline(url)));
+        if !self.no_open {
+            browser::open(url);
+        }
+    }
+}
+
+pub(crate) fn login(cli: &Cli, provider: &str, no_open: bool) -> Result<Exit> {
+    let host = Host::from_env()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(host.log_in(provider, &Prompt { no_open }))?;
+    let text =
+        format!("Stored the credential for {provider} in {}.", host.environment().credentials().path());
+    announce(cli, &host, provider, &text, true)
+}
+
+pub(crate) fn logout(cli: &Cli, provider: &str) -> Result<Exit> {
+    let host = Host::from_env()?;
+    let text = match host.log_out(provider)? {
+        true => format!("Removed the credential for {provider}."),
+        false => format!("No credential for {provider} was stored."),
+    };
+    announce(cli, &host, provider, &text, false)
+}
+
+fn announce(cli: &Cli, host: &Host, provider: &str, text: &str, stored: bool) -> Result<Exit> {
+    let mut variables =
+        host.catalog().provider(provider).into_iter().flat_map(|it| it.key_env.iter().chain(&it.bearer_env));
+    if let Some(variable) = variables.find(|variable| host.environment().get(variable).is_some()) {
+        terminal::warning(&format!("{variable} is set, and is used whatever is stored"));
+    }
+    if cli.json {
+        terminal::print_json(&json!({"provider": provider, "stored": stored}))
+    } else {
+        terminal::print(&inline(text))
+    }?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,166 @@
+//! "Sign in with ChatGPT": OAuth with PKCE, in which the application registers itself.
+
+use std::{fmt, io, sync::Arc};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use depute_catalog::SignIn;
+use depute_types::ModelErrorKind;
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::callback::Callback;
+use crate::{
+    credential::Access,
+    failure::{Class, Failure},
+    http::Http,
+};
+
+const RESOURCE: &str = "https://api.openai.com/v1";
+const SCOPE: &str = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
+
+/// What a ChatGPT sign-in yields. Its `Debug` form hides the tokens.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChatGptTokens {
+    /// The id that the sign-in issued to this installation.
+    pub client_id: String,
+    /// Sent with requests.
+    pub access_token: String,
+    /// Gets the next pair, and works once.
+    pub refresh_token: String,
+    /// When to refresh, in Unix seconds, which is a little before the access token expires.
+    pub expires_at: u64,
+}
+
+impl fmt::Debug for ChatGptTokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChatGptTokens").field("expires_at", &self.expires_at).finish_non_exhaustive()
+    }
+}
+
+/// Where a sign-in's tokens are kept.
+pub trait TokenStore: Send + Sync {
+    /// Waits until no other process holds the tokens. It is called on a thread that may block.
+    fn hold(&self) -> io::Result<Box<dyn HeldTokens>>;
+}
+
+/// Sole use of the stored tokens, until it is dropped.
+pub trait HeldTokens: Send {
+    /// The tokens as they are stored now.
+    fn load(&self) -> io::Result<ChatGptTokens>;
+    /// Replaces them.
+    fn save(&mut self, tokens: &ChatGptTokens) -> io::Result<()>;
+}
+
+fn random<const N: usize>() -> Result<[u8; N], Failure> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map(|()| bytes)
+        .map_err(|error| Failure::rejected(format!("no randomness: {error}")))
+}
+
+fn random_uuid() -> Result<String, Failure> {
+    let hex = format!("{:032x}", u128::from_be_bytes(random()?));
+    Ok(format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..]))
+}
+
+pub(crate) async fn sign_in(
+    http: &Http,
+    sign_in: &SignIn,
+    visit: impl FnOnce(&str),
+) -> Result<ChatGptTokens, Failure> {
+    let secret = || random::<32>().map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
+    let (verifier, state, callback) = (secret()?, secret()?, Callback::listen(sign_in.callback_port).await?);
+    let mut url = super::url(sign_in, "/api/accounts/authorize")?;
+    url.query_pairs_mut().extend_pairs([
+        ("response_type", "code"),
+        ("client_id", "dynamic_agent_client"),
+        ("agent_name_hint", "Depute"),
+        ("ext_agent_host_id", &format!("urn:uuid:{}", random_uuid()?)),
+        ("redirect_uri", &callback.url),
+        ("resource", RESOURCE),
+        ("scope", SCOPE),
+        ("state", &state),
+        ("nonce", &secret()?),
+        ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
+        ("code_challenge_method", "S256"),
+    ]);
+    visit(url.as_str());
+    let answer = callback.answer(&state).await?;
+    if let Some(error) = answer["error"].as_str() {
+        return Err(Failure::rejected(format!(
+            "{error} {}",
+            answer["error_description"].as_str().unwrap_or_default()
+        )));
+    }
+    let (code, client_id) = (super::field(&answer, "code")?, super::field(&answer, "client_id")?);
+    let grant = [
+        ("grant_type", "authorization_code"),
+        ("code", code),
+        ("code_verifier", &verifier),
+        ("redirect_uri", &callback.url),
+    ];
+    redeem(http, sign_in, client_id, &grant, None).await
+}
+
+/// The grant's second field is its secret.
+async fn redeem(
+    http: &Http,
+    sign_in: &SignIn,
+    client_id: &str,
+    grant: &[(&str, &str)],
+    earlier_refresh_token: Option<&str>,
+) -> Result<ChatGptTokens, Failure> {
+    let url = super::url(sign_in, "/api/accounts/oauth/token")?;
+    let form = [grant, &[("client_id", client_id), ("resource", RESOURCE)]].concat();
+    let reply = super::fetch(http.client(&url)?.post(url).form(&form), form[1].1).await?;
+    let refresh_token =
+        super::field(&reply, "refresh_token").or_else(|missing| earlier_refresh_token.ok_or(missing))?;
+    Ok(ChatGptTokens {
+        client_id: client_id.to_owned(),
+        access_token: super::field(&reply, "access_token")?.to_owned(),
+        refresh_token: refresh_token.to_owned(),
+        expires_at: super::renew_at(
+            super::now().saturating_add(reply["expires_in"].as_u64().unwrap_or(3600)),
+        ),
+    })
+}
+
+/// The stored access token, refreshed first unless it is good, as when another process has just done so.
+pub(crate) async fn renew(
+    http: &Http,
+    sign_in: &SignIn,
+    store: Arc<dyn TokenStore>,
+    rejected: Option<&Access>,
+) -> Result<Access, Failure> {
+    let unusable =
+        |error: io::Error| Failure::new(Class::Final(ModelErrorKind::Credentials), error.to_string());
+    let held = tokio::task::spawn_blocking(move || store.hold()).await;
+    let mut held = held.map_err(io::Error::from).flatten().map_err(unusable)?;
+    let mut tokens = held.load().map_err(unusable)?;
+    if tokens.expires_at <= super::now()
+        || rejected.is_some_and(|it| it.secret.expose_secret() == tokens.access_token)
+    {
+        let grant = [("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh_token)];
+        tokens = redeem(http, sign_in, &tokens.client_id, &grant, Some(&tokens.refresh_token)).await?;
+        held.save(&tokens).map_err(unusable)?;
+    }
+    Ok(Access {
+        secret: tokens.access_token.into(),
+        bearer: true,
+        renew_at: Some(tokens.expires_at),
+        base_url: None,
+    })
+}
+
+/// For the Codex backend, which takes an access token that the user supplies.
+pub(super) fn codex_headers(access: &Access) -> Vec<(&'static str, String)> {
+    let claims = access.secret.expose_secret().split('.').nth(1).unwrap_or_default();
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(claims.trim_end_matches('=')).unwrap_or_default();
+    let claims: Value = serde_json::from_slice(&claims).unwrap_or_default();
+    let account = claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str();
+    let always = [("originator", "depute"), ("openai-beta", "responses=experimental")];
+    let all = always.into_iter().chain(account.map(|id| ("chatgpt-account-id", id)));
+    all.map(|(name, value)| (name, value.to_owned())).collect()
+}

@@ -1,0 +1,177 @@
+//! Google's `streamGenerateContent`.
+
+use depute_types::{
+    AssistantMessage, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult,
+    Usage,
+};
+use serde_json::{Map, Value, json};
+
+use super::{Adapter, Decoder, Envelope, Flow, OWN_ID_PREFIX, count, list, string};
+use crate::failure::Failure;
+
+/// Stands in for a signature on a call that this model didn't make.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) struct Gemini;
+
+impl Adapter for Gemini {
+    fn path(&self, spec: &ModelSpec) -> String {
+        // The id may come from an agent's file, and must not be able to name another route.
+        let id = spec.model.id().trim_start_matches("models/").bytes().map(|byte| match byte {
+            b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+            _ => format!("%{byte:02X}"),
+        });
+        format!("/v1beta/models/{}:streamGenerateContent?alt=sse", id.collect::<String>())
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-goog-api-key")
+    }
+
+    fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
+        let declarations = request.tools.iter().map(
+            |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
+        );
+        let fields = json!({
+            "systemInstruction": {"parts": [{"text": request.system}]},
+            "generationConfig": super::output_limit(spec, request).map(|limit| json!({"maxOutputTokens": limit})),
+            "tools": (!request.tools.is_empty()).then(|| json!([{"functionDeclarations": declarations.collect::<Value>()}])),
+        });
+        Envelope::new(fields, "contents", None)
+    }
+
+    fn items(&self, spec: &ModelSpec, message: &Message, _last: bool) -> Vec<Value> {
+        let early = spec.quirks.contains(&Quirk::EarlyGemini);
+        let turns = match message {
+            Message::User(text) => vec![("user", vec![json!({"text": text})])],
+            Message::Assistant(message) => match super::own_opaque(spec, message) {
+                Some(parts) => vec![("model", list(parts).to_vec())],
+                None => vec![("model", foreign_parts(message, early))],
+            },
+            Message::Results(results) => {
+                let late_images = results.iter().filter(|_| early).filter_map(|result| result.image.as_ref());
+                let responses = results.iter().map(|result| response_part(result, early));
+                vec![("user", responses.collect()), ("user", late_images.map(image_part).collect())]
+            }
+            _ => Vec::new(),
+        };
+        let turns = turns.into_iter().filter(|(_, parts)| !parts.is_empty());
+        turns.map(|(role, parts)| json!({"role": role, "parts": parts})).collect()
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Parts>::default()
+    }
+}
+
+/// Adds the id, unless the server never knew the call by one.
+fn with_id(mut function: Value, id: &str, early: bool) -> Value {
+    if !early && !id.starts_with(OWN_ID_PREFIX) {
+        function["id"] = id.into();
+    }
+    function
+}
+
+fn foreign_parts(message: &AssistantMessage, early: bool) -> Vec<Value> {
+    let calls = message.calls.iter().map(|call| {
+        let function = json!({"name": call.name, "args": super::arguments_object(&call.arguments)});
+        let mut part = json!({"functionCall": with_id(function, &call.id, early)});
+        if !early {
+            part["thoughtSignature"] = FOREIGN_SIGNATURE.into();
+        }
+        part
+    });
+    (!message.text.is_empty()).then(|| json!({"text": message.text})).into_iter().chain(calls).collect()
+}
+
+fn response_part(result: &ToolResult, early: bool) -> Value {
+    let key = if result.is_error { "error" } else { "output" };
+    let mut function =
+        with_id(json!({"name": result.name, "response": {key: result.text}}), &result.call_id, early);
+    if let Some(image) = result.image.as_ref().filter(|_| !early) {
+        function["parts"] = json!([image_part(image)]);
+    }
+    json!({"functionResponse": function})
+}
+
+fn image_part(image: &Image) -> Value {
+    json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
+}
+
+#[derive(Default)]
+struct Parts {
+    parts: Vec<Map<String, Value>>,
+    finish_reason: String,
+    usage: Value,
+}
+
+/// Text that can be joined to its neighbour. A signature must stay on the part that brought it.
+fn is_plain_text(part: &Map<String, Value>) -> bool {
+    part.contains_key("text") && part.keys().all(|key| key == "text" || key == "thought")
+}
+
+impl Decoder for Parts {
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
+        let chunk = super::parse(data)?;
+        if !chunk["error"].is_null() {
+            return Err(Failure::in_stream(&chunk));
+        }
+        if chunk["usageMetadata"].is_object() {
+            self.usage = chunk["usageMetadata"].clone();
+        }
+        let candidate = &chunk["candidates"][0];
+        let mut flow = Flow::Idle;
+        for part in list(&candidate["content"]["parts"]).iter().filter_map(Value::as_object) {
+            let text = part.get("text").map_or("", string);
+            if is_plain_text(part) && text.is_empty() {
+                continue;
+            }
+            flow = Flow::Progress;
+            if !text.is_empty() && part.get("thought").is_none_or(|thought| thought != true) {
+                on_text(text);
+            }
+            match self.parts.last_mut() {
+                Some(last)
+                    if is_plain_text(last)
+                        && is_plain_text(part)
+                        && last.get("thought") == part.get("thought") =>
+                {
+                    super::push_str(last, "text", text);
+                }
+                _ => self.parts.push(part.clone()),
+            }
+        }
+        let reason = candidate["finishReason"].as_str().or(chunk["promptFeedback"]["blockReason"].as_str());
+        let Some(reason) = reason.filter(|reason| !reason.is_empty()) else { return Ok(flow) };
+        reason.clone_into(&mut self.finish_reason);
+        Ok(Flow::Done)
+    }
+
+    fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let stop = match self.finish_reason.as_str() {
+            "STOP" => Stop::Finished,
+            "MAX_TOKENS" | "CONTINUATION" => Stop::CutOff,
+            "MALFORMED_RESPONSE" => return Err(Failure::transient("the model's reply was malformed")),
+            other => Stop::Refused(other.to_owned()),
+        };
+        let (mut message, parts) = (AssistantMessage::default(), Value::from(self.parts));
+        for part in list(&parts).iter().filter(|part| part["thought"] != true) {
+            message.text.push_str(string(&part["text"]));
+            if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
+                let arguments = call.get("args").map_or_else(|| "{}".to_owned(), Value::to_string);
+                message.calls.push(ToolCall::new(
+                    super::call_id(string(&call["id"])),
+                    string(&call["name"]),
+                    arguments,
+                ));
+            }
+        }
+        message.opaque = Some(Opaque::new(spec.model.clone(), parts));
+        let thoughts = count(&self.usage["thoughtsTokenCount"]);
+        let output = count(&self.usage["candidatesTokenCount"]).saturating_add(thoughts);
+        let mut usage = Usage::new(count(&self.usage["promptTokenCount"]), output);
+        (usage.cache_read_tokens, usage.reasoning_tokens) =
+            (count(&self.usage["cachedContentTokenCount"]), thoughts);
+        Ok(super::reply(message, stop, usage))
+    }
+}

@@ -1,0 +1,169 @@
+//! OpenAI's Responses.
+
+use std::collections::BTreeMap;
+
+use depute_types::{
+    AssistantMessage, Message, ModelSpec, Opaque, Reply, Request, Stop, ToolCall, ToolResult, Usage,
+};
+use serde_json::{Value, json};
+
+use super::{Adapter, Decoder, Envelope, Flow, count, list, string};
+use crate::failure::Failure;
+
+const MAX_ID_CHARS: usize = 64;
+
+pub(super) struct Responses;
+
+impl Adapter for Responses {
+    fn path(&self, _: &ModelSpec) -> String {
+        "/responses".into()
+    }
+
+    fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
+        let tools = request.tools.iter().map(|tool| {
+            let (name, description) = (&tool.name, &tool.description);
+            json!({"type": "function", "name": name, "description": description, "parameters": tool.parameters, "strict": false})
+        });
+        let fields = json!({
+            "model": spec.model.id(),
+            "stream": true,
+            "store": false,
+            "include": spec.reasons.then_some(["reasoning.encrypted_content"]),
+            "prompt_cache_key": short(request.conversation),
+            "max_output_tokens": super::output_limit(spec, request).map(|limit| limit.max(16)),
+            "tools": tools.collect::<Value>(),
+        });
+        // As `instructions`, the system prompt would defeat the cache.
+        Envelope::new(fields, "input", Some(json!({"role": "developer", "content": request.system})))
+    }
+
+    fn items(&self, spec: &ModelSpec, message: &Message, _last: bool) -> Vec<Value> {
+        match message {
+            Message::User(text) => {
+                vec![json!({"role": "user", "content": [{"type": "input_text", "text": text}]})]
+            }
+            Message::Assistant(message) => match super::own_opaque(spec, message) {
+                Some(items) => list(items).to_vec(),
+                None => plain_items(message),
+            },
+            Message::Results(results) => results.iter().map(result_item).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Items>::default()
+    }
+}
+
+fn short(id: &str) -> &str {
+    &id[..id.floor_char_boundary(MAX_ID_CHARS)]
+}
+
+/// Without ids, which would tie the items to reasoning that isn't there.
+fn plain_items(message: &AssistantMessage) -> Vec<Value> {
+    let content = json!([{"type": "output_text", "text": message.text, "annotations": []}]);
+    let text = (!message.text.is_empty())
+        .then(|| json!({"type": "message", "role": "assistant", "content": content}));
+    let calls = message.calls.iter().map(|call| {
+        let arguments = super::arguments_text(&call.arguments);
+        json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
+    });
+    text.into_iter().chain(calls).collect()
+}
+
+fn result_item(result: &ToolResult) -> Value {
+    let output = match &result.image {
+        None => json!(result.text),
+        Some(image) => json!([
+            {"type": "input_text", "text": result.text},
+            {"type": "input_image", "image_url": super::data_url(image), "detail": "auto"},
+        ]),
+    };
+    json!({"type": "function_call_output", "call_id": result.call_id, "output": output})
+}
+
+/// Deltas only show progress. The items are taken whole, when they are done.
+#[derive(Default)]
+struct Items {
+    items: BTreeMap<u64, Value>,
+    response: Value,
+}
+
+impl Decoder for Items {
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
+        let mut event = super::parse(data)?;
+        let kind = string(&event["type"]).to_owned();
+        match kind.trim_start_matches("response.") {
+            "output_text.delta" | "refusal.delta" => on_text(string(&event["delta"])),
+            "output_item.done" => {
+                let index = event["output_index"].as_u64().unwrap_or(self.items.len() as u64);
+                self.items.insert(index, event["item"].take());
+            }
+            "failed" => return Err(Failure::in_stream(&event["response"])),
+            "error" => return Err(Failure::in_stream(&event)),
+            ending @ ("completed" | "incomplete" | "done") => {
+                let mut response = event["response"].as_object().cloned().unwrap_or_default();
+                response.entry("status").or_insert(ending.into());
+                self.response = response.into();
+                return Ok(Flow::Done);
+            }
+            other if other.ends_with(".delta") || other.ends_with(".added") => {}
+            _ => return Ok(Flow::Idle),
+        }
+        Ok(Flow::Progress)
+    }
+
+    fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let response = &self.response;
+        let stop = match (string(&response["status"]), string(&response["incomplete_details"]["reason"])) {
+            ("completed" | "done", _) => Stop::Finished,
+            ("incomplete", "content_filter") => Stop::Refused("content_filter".into()),
+            ("incomplete", _) => Stop::CutOff,
+            _ => return Err(Failure::in_stream(response)),
+        };
+        let mut items = if self.items.is_empty() {
+            list(&response["output"]).to_vec()
+        } else {
+            self.items.into_values().collect()
+        };
+        let mut message = AssistantMessage::default();
+        for item in &mut items {
+            match string(&item["type"]) {
+                "message" => {
+                    let parts =
+                        list(&item["content"]).iter().flat_map(|part| [&part["text"], &part["refusal"]]);
+                    message.text.push_str(if message.text.is_empty() { "" } else { "\n\n" });
+                    message.text.extend(parts.map(string));
+                    // Copilot issues ids that are longer than it takes back.
+                    if let Some(Value::String(id)) =
+                        item.get_mut("id").filter(|id| string(id).len() > MAX_ID_CHARS)
+                    {
+                        *id = format!(
+                            "msg_{}",
+                            id.chars().filter(char::is_ascii_alphanumeric).take(56).collect::<String>()
+                        );
+                    }
+                }
+                "function_call" => {
+                    let call = ToolCall::new(
+                        super::call_id(string(&item["call_id"])),
+                        string(&item["name"]),
+                        string(&item["arguments"]),
+                    );
+                    item["call_id"] = call.id.as_str().into();
+                    item["arguments"] = super::arguments_text(&call.arguments).into();
+                    message.calls.push(call);
+                }
+                _ => {}
+            }
+        }
+        message.opaque = Some(Opaque::new(spec.model.clone(), items.into()));
+        let counted = &response["usage"];
+        let mut usage = Usage::new(count(&counted["input_tokens"]), count(&counted["output_tokens"]));
+        usage.cache_read_tokens = count(&counted["input_tokens_details"]["cached_tokens"]);
+        usage.cache_write_tokens = count(&counted["input_tokens_details"]["cache_write_tokens"]);
+        usage.reasoning_tokens = count(&counted["output_tokens_details"]["reasoning_tokens"]);
+        Ok(super::reply(message, stop, usage))
+    }
+}

@@ -1,0 +1,106 @@
+use camino::{Utf8Path, Utf8PathBuf};
+use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
+
+use crate::{Settings, SettingsError, file};
+
+/// The settings as text, for changes that keep its comments and layout. Keys are dotted, as in
+/// `limits.max_turns`.
+#[derive(Debug, Clone)]
+pub struct SettingsFile {
+    path: Utf8PathBuf,
+    document: DocumentMut,
+    crlf: bool,
+}
+
+impl SettingsFile {
+    /// Opens a file that is valid TOML, even if it isn't valid settings, so that it can be mended.
+    pub fn open(path: &Utf8Path) -> Result<Self, SettingsError> {
+        let text = file::read(path)?;
+        let document = text
+            .parse()
+            .map_err(|error: toml_edit::TomlError| SettingsError::in_toml(path, &text, &error.into()))?;
+        Ok(Self { path: path.into(), document, crlf: text.contains("\r\n") })
+    }
+
+    /// Its text.
+    pub fn text(&self) -> String {
+        let text = self.document.to_string().replace("\r\n", "\n");
+        if self.crlf { text.replace('\n', "\r\n") } else { text }
+    }
+
+    /// What the file says for a key, or for all keys if it is empty. A key that can't exist is an error.
+    pub fn get(&self, key: &str) -> Result<Option<serde_json::Value>, SettingsError> {
+        let all: serde_json::Value =
+            toml_edit::de::from_document(self.document.clone()).map_err(|error| self.fault(error))?;
+        let found = self.names(key)?.iter().try_fold(&all, |table, name| table.get(name));
+        // Only the parser knows the keys, so it is asked about this one alone.
+        let mut probe = Self { document: DocumentMut::new(), ..self.clone() };
+        match found.is_none().then(|| probe.set(key, "")) {
+            Some(Err(error)) if error.is_unknown_key() => Err(error),
+            _ => Ok(found.cloned()),
+        }
+    }
+
+    /// Sets a key to `text`, read as a TOML value where the key takes one, and otherwise as a string.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), SettingsError> {
+        let as_string = || self.with(key, text.into());
+        *self = match text.parse::<Value>() {
+            Ok(value) => self.with(key, value).or_else(|error| as_string().map_err(|_| error))?,
+            Err(_) => as_string()?,
+        };
+        Ok(())
+    }
+
+    /// Removes a key, and says whether it was there.
+    pub fn unset(&mut self, key: &str) -> Result<bool, SettingsError> {
+        let names = self.names(key)?;
+        let Some((last, tables)) = names.split_last() else { return Ok(false) };
+        let root: &mut dyn TableLike = self.document.as_table_mut();
+        let table = tables.iter().try_fold(root, |table, name| table.get_mut(name)?.as_table_like_mut());
+        Ok(table.and_then(|table| table.remove(last)).is_some())
+    }
+
+    /// Writes it, atomically.
+    pub fn save(&self) -> Result<(), SettingsError> {
+        file::write(&self.path, &self.text())
+    }
+
+    fn with(&self, key: &str, mut value: Value) -> Result<Self, SettingsError> {
+        let (names, mut changed) = (self.names(key)?, self.clone());
+        let (last, tables) = names.split_last().ok_or_else(|| self.fault("name a key, such as `model`"))?;
+        let mut table: &mut dyn TableLike = changed.document.as_table_mut();
+        for name in tables {
+            let mut implicit = Table::new();
+            implicit.set_implicit(true);
+            let item = table.entry(name).or_insert(Item::Table(implicit));
+            table = item
+                .as_table_like_mut()
+                .ok_or_else(|| self.fault(format!("`{name}` has no keys beneath it")))?;
+        }
+        match table.get_mut(last).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => drop(table.insert(last, Item::Value(value))),
+        }
+        Settings::parse(&changed.text(), &self.path).map(|_| changed)
+    }
+
+    fn names(&self, key: &str) -> Result<Vec<String>, SettingsError> {
+        match key.strip_prefix("aliases.").filter(|model| !model.starts_with(['"', '\''])) {
+            // A model's name has dots and slashes of its own.
+            Some(model) => Ok(vec!["aliases".into(), model.into()]),
+            None if key.is_empty() => Ok(Vec::new()),
+            None => {
+                Key::parse(key).map(|names| names.iter().map(|name| name.get().to_owned()).collect()).map_err(
+                    |_| self.fault(format!("`{key}` is not a key; write one such as `limits.max_turns`")),
+                )
+            }
+        }
+    }
+
+    fn fault(&self, cause: impl ToString) -> SettingsError {
+        SettingsError::new(&self.path, cause)
+    }
+}
