@@ -17,9 +17,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("registry", &["definition"]),
     ("providers", &["catalog"]),
     ("tools", &["types", "sandbox"]),
+    ("journal", &["types", "sandbox"]),
     ("settings", &["types"]),
     ("runtime", &["registry", "policy", "sandbox"]),
-    ("host", &["runtime", "providers", "tools", "settings"]),
+    ("host", &["runtime", "providers", "tools", "journal", "settings"]),
     ("depute", &["host"]),
     ("testkit", &["types"]),
 ];

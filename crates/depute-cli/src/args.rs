@@ -1,6 +1,9 @@
 //! The command line's one definition.
 
-use std::time::Duration;
+use std::{
+    num::{NonZeroU32, NonZeroU64},
+    time::Duration,
+};
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
@@ -34,6 +37,15 @@ pub(crate) enum Command {
     Spawn(SpawnArgs),
     /// Show what a spawn would use, and why, without sending anything
     Explain(ExplainArgs),
+    /// List this project's runs, or show one
+    Runs(RunsArgs),
+    /// Go on with a run that was stopped, or follow up on one
+    Resume(ResumeArgs),
+    /// Revert the file edits of a run and its children
+    Undo {
+        /// The run, or `last`
+        id: String,
+    },
     /// List the agents
     List(ListArgs),
     /// Check agent files; exits with 1 on errors
@@ -155,6 +167,25 @@ pub(crate) struct SpawnOptions {
     pub(crate) guards: GuardArgs,
 }
 
+#[derive(Args)]
+pub(crate) struct RunsArgs {
+    /// The run to show, or `last`
+    pub(crate) id: Option<String>,
+    /// Remove this project's runs that are older than so many days; 0 removes all that have stopped
+    #[arg(long, value_name = "DAYS", num_args = 0..=1, default_missing_value = "30", conflicts_with = "id")]
+    pub(crate) prune: Option<u32>,
+}
+
+#[derive(Args)]
+pub(crate) struct ResumeArgs {
+    /// The run, or `last`
+    pub(crate) id: String,
+    /// A further prompt; `-` reads it from standard input
+    pub(crate) prompt: Option<String>,
+    #[command(flatten)]
+    pub(crate) guards: GuardArgs,
+}
+
 /// The flags of every command that runs agents.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Guards and limits")]
@@ -165,6 +196,21 @@ pub(crate) struct GuardArgs {
     /// Take writing and commands from every agent
     #[arg(long)]
     pub(crate) read_only: bool,
+    /// Let commands open TCP connections
+    #[arg(long)]
+    allow_network: bool,
+    /// Don't confine commands
+    #[arg(long)]
+    full_access: bool,
+    /// Input and output tokens for the whole run
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroU64>,
+    /// US dollars for the whole run
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Commands that run at once [default: twice the cores]
+    #[arg(long, value_name = "N")]
+    max_commands: Option<NonZeroU32>,
     /// Turns for each sub-agent [default: 50]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
@@ -185,13 +231,25 @@ pub(crate) struct GuardArgs {
 impl GuardArgs {
     pub(crate) fn apply(&self, settings: &mut Settings) {
         settings.auto_approve |= self.yes;
+        settings.sandbox.network |= self.allow_network;
+        settings.sandbox.full_access = self.full_access;
         let limits = &mut settings.limits;
+        limits.max_tokens = self.max_tokens.or(limits.max_tokens);
+        limits.max_cost = self.max_cost.or(limits.max_cost);
+        limits.max_commands = self.max_commands.or(limits.max_commands);
         limits.max_turns = self.max_turns.unwrap_or(limits.max_turns);
         limits.timeout = self.timeout.unwrap_or(limits.timeout);
         limits.max_parallel = self.max_parallel.unwrap_or(limits.max_parallel);
         limits.max_spawns = self.max_spawns.unwrap_or(limits.max_spawns);
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
     }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|amount| *amount > 0.0)
+        .ok_or("write a number of dollars above zero, such as 2.50")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -8,6 +8,7 @@ mod error;
 mod host;
 mod listing;
 mod project;
+mod runs;
 
 pub use credentials::SignInPrompt;
 pub use environment::Environment;

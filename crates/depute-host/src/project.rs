@@ -1,10 +1,10 @@
 use std::{io, sync::Arc};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_registry::{Folders, Registry, Scope};
 use depute_runtime::{Session, SessionBuilder};
 use depute_sandbox::Sandbox;
-use depute_tools::Workspace;
+use depute_tools::{Confinement, Workspace};
 use depute_types::Tool;
 
 use crate::{Host, HostError, bundled};
@@ -17,6 +17,7 @@ pub struct Project {
     /// Where instructions files may lie.
     instructions: Sandbox,
     tools: Vec<Arc<dyn Tool>>,
+    commands_confined: bool,
 }
 
 impl Host {
@@ -43,9 +44,58 @@ impl Host {
             .iter()
             .filter_map(|&scope| folders.agents(scope))
             .fold(readable.clone(), Sandbox::allow);
+        let (confinement, obstacle) = (self.confinement(folders)?, obstacle(&readable));
         let workspace = Workspace::new(readable).guard(folders.all()).environment(self.command_environment());
-        Ok(Project { host: self.clone(), instructions, tools: workspace.tools(), registry })
+        let (workspace, commands_confined) = match obstacle {
+            _ if self.settings.sandbox.full_access => (workspace, false),
+            Some(why) => (
+                workspace
+                    .warn_of_commands(format!("commands run unconfined, with all of your rights: {why}")),
+                false,
+            ),
+            None => (workspace.confine(confinement), true),
+        };
+        Ok(Project {
+            host: self.clone(),
+            instructions,
+            tools: workspace.tools(),
+            registry,
+            commands_confined,
+        })
     }
+
+    fn confinement(&self, folders: &Folders) -> Result<Confinement, HostError> {
+        let settings = &self.settings.sandbox;
+        let expand = |key, paths: &[Utf8PathBuf]| {
+            paths.iter().map(|path| self.environment.expand(key, path)).collect::<Result<Vec<_>, _>>()
+        };
+        let mut confinement = Confinement::default();
+        (confinement.read, confinement.write) =
+            (expand("sandbox.read", &settings.read)?, expand("sandbox.write", &settings.write)?);
+        confinement.network = settings.network;
+        let global = folders.skills(Scope::Global);
+        let linked = global
+            .iter()
+            .flat_map(|folder| folder.read_dir_utf8())
+            .flatten()
+            .flatten()
+            .map(|skill| skill.into_path());
+        confinement.read.extend(
+            linked
+                .filter(|skill| skill.is_symlink())
+                .chain(global.clone())
+                .chain(folders.skills(Scope::Builtin)),
+        );
+        Ok(confinement)
+    }
+}
+
+/// Why commands can't be confined here.
+fn obstacle(sandbox: &Sandbox) -> Option<&'static str> {
+    if sandbox.denied().iter().any(|private| private.starts_with(sandbox.base())) {
+        return Some("the project holds Depute's own settings or state");
+    }
+    (!Confinement::is_available()).then_some("confining them takes Linux 6.7 or later, with Landlock")
 }
 
 impl Project {
@@ -79,7 +129,8 @@ impl Project {
         )
         .limits(host.settings.limits.clone())
         .auto_approve(host.settings.auto_approve)
-        .commands_confined(false)
+        .commands_confined(self.commands_confined)
+        .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
         let builder = host.session_model().cloned().into_iter().fold(builder, SessionBuilder::session_model);
         self.tools.iter().cloned().fold(builder, SessionBuilder::tool)

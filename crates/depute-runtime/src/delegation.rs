@@ -1,6 +1,6 @@
 //! `spawn_agent`: starting a child, and telling the parent what came of it.
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, time::Instant};
+use std::{collections::btree_map::Entry, fs::DirBuilder, os::unix::fs::DirBuilderExt, time::Instant};
 
 use camino::Utf8PathBuf;
 use depute_sandbox::Sandbox;
@@ -8,7 +8,15 @@ use depute_types::{BoxFuture, Report, Status, ToolError, ToolOutput, text};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use crate::{Spawn, StartError, agent::Agent, asking::Line, dispatch::Fault, roster::Roster, run::Node};
+use crate::{
+    Plan, Spawn, StartError,
+    agent::{Agent, Ending, Opening},
+    asking::Line,
+    dispatch::Fault,
+    lock,
+    roster::Roster,
+    run::Node,
+};
 
 const MAX_ANSWER_BYTES: usize = 16_000;
 
@@ -21,6 +29,19 @@ impl<'t> Agent<'t> {
         moment: Instant,
     ) -> Result<BoxFuture<'t, Report>, ToolError> {
         let tree = self.node.tree;
+        let (id, parent) = (self.node.id.child(number as usize), Some(self.node.id.clone()));
+        let start = |plan: Plan, line, opening| {
+            let node = Node { tree, id, parent, name: plan.name.clone() };
+            Agent::new(node, plan, line).run_boxed(opening)
+        };
+        if let Entry::Occupied(recorded) = lock(&self.recorded_children).entry(number) {
+            if !recorded.get().own.status.is_unfinished() {
+                return Ok(Box::pin(std::future::ready(recorded.remove().report())));
+            }
+            let plan = tree.session.plan_again(&recorded.get().brief)?;
+            let line = Line::open(&tree.session.0, &plan)?;
+            return Ok(start(plan, line, Opening::Record(Box::new(recorded.remove()), None)));
+        }
         let limit = tree.session.0.limits.max_spawns;
         if number > limit {
             return Err(ToolError::new(format!(
@@ -46,19 +67,20 @@ impl<'t> Agent<'t> {
         };
         let (plan, task) = spawn_blocking(planning).await??;
         let line = Line::open(&tree.session.0, &plan)?;
-        let id = self.node.id.child(number as usize);
-        let node = Node { tree, id, parent: Some(self.node.id.clone()), name: plan.name.clone() };
-        Ok(Agent::new(node, plan, line).run_boxed(task))
+        Ok(start(plan, line, Opening::Task(task)))
     }
 
     /// Boxing ends the recursion of the futures' types.
-    fn run_boxed(self, task: String) -> BoxFuture<'t, Report> {
-        Box::pin(self.run(task))
+    fn run_boxed(self, opening: Opening) -> BoxFuture<'t, Report> {
+        Box::pin(self.run(opening))
     }
 
     /// The answer, the status, and our own record of the files changed.
     pub(crate) async fn hand_back(&self, child: &Report) -> Result<ToolOutput, Fault> {
-        self.clock.guard(async {}).await?;
+        // The call stays open, so that resuming goes on with the child.
+        if child.status.is_unfinished() {
+            return Err(Ending::new(child.status, child.error.as_deref().unwrap_or_default()).into());
+        }
         let room = self.context.max_result_bytes / 2;
         let (start, rest) =
             child.answer.split_at(child.answer.floor_char_boundary(room.min(MAX_ANSWER_BYTES)));
@@ -101,14 +123,15 @@ impl<'t> Agent<'t> {
     }
 
     /// The tool's description never changes, since providers cache and sign it, so news is appended.
-    pub(crate) async fn announce_changed_agents(&mut self) {
-        let Some(known) = &self.plan.roster else { return };
+    pub(crate) async fn announce_changed_agents(&mut self) -> Result<(), Ending> {
+        let Some(known) = &self.plan.roster else { return Ok(()) };
         let session = self.node.tree.session.clone();
         if let Ok(now) = spawn_blocking(move || Roster::of(&session, &session.0.registry.agents())).await
             && let Some(news) = known.news(&now)
         {
-            self.say(&news);
+            self.say(&news)?;
             self.plan.roster = Some(now);
         }
+        Ok(())
     }
 }

@@ -2,7 +2,8 @@
 
 use depute_policy::{Access, GrantRule};
 use depute_types::{
-    EventKind, Question, Report, SPAWN_AGENT, Tool, ToolCall, ToolError, ToolOutput, ToolResult, text,
+    CallState, Effect, EventKind, Question, Report, SPAWN_AGENT, Step, Tool, ToolCall, ToolContext,
+    ToolError, ToolOutput, ToolResult, text,
 };
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -10,7 +11,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     agent::{Agent, Ending},
-    arguments,
+    arguments, prompts,
 };
 
 /// Why a call has no output.
@@ -36,16 +37,24 @@ impl From<Ending> for Fault {
 impl Agent<'_> {
     /// Runs one turn's calls. They start in order. Each ordinary call ends before the next starts, and
     /// spawns run side by side.
-    pub(crate) async fn dispatch(&mut self, calls: &[ToolCall]) -> Result<Vec<ToolResult>, Ending> {
+    pub(crate) async fn dispatch(
+        &mut self,
+        calls: &[ToolCall],
+        earlier: Vec<CallState>,
+    ) -> Result<Vec<ToolResult>, Ending> {
+        // A result may take an eighth of the window, at four bytes a token.
+        let bearable = (self.line.spec.context_window / 2) as usize;
+        self.context.max_result_bytes = bearable.clamp(1000, ToolContext::MAX_RESULT_BYTES);
+        self.context.takes_images = self.line.spec.images;
         let mut next_spawn = |call: &ToolCall| {
             self.spawns += u32::from(call.name == SPAWN_AGENT);
             self.spawns
         };
         let numbers: Vec<_> = calls.iter().map(&mut next_spawn).collect();
         let turnstile = Mutex::new(None);
-        let outcomes =
-            join_all(calls.iter().zip(numbers).map(|(call, number)| self.settle(call, number, &turnstile)))
-                .await;
+        let states = earlier.into_iter().chain(std::iter::repeat(CallState::Pending));
+        let settle = |(index, (state, number))| self.settle(index, &calls[index], state, number, &turnstile);
+        let outcomes = join_all(states.zip(numbers).enumerate().map(settle)).await;
         let (results, children): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
         children.into_iter().flatten().for_each(|child| self.report.adopt(child));
         results.into_iter().collect()
@@ -54,10 +63,15 @@ impl Agent<'_> {
     /// The turnstile holds the time since which no call of this turn has touched a file.
     async fn settle(
         &self,
+        index: usize,
         call: &ToolCall,
+        earlier: CallState,
         spawn_number: u32,
         turnstile: &Mutex<Option<std::time::Instant>>,
     ) -> (Result<ToolResult, Ending>, Option<Report>) {
+        if let CallState::Done(result) = earlier {
+            return (Ok(result), None);
+        }
         let mut turn = turnstile.lock().await;
         let spec = self.tools.iter().find(|tool| tool.name == call.name);
         let (call_id, tool) = (&call.id, &call.name);
@@ -71,6 +85,9 @@ impl Agent<'_> {
         let mut child = None;
         let outcome = async {
             self.clock.guard(async {}).await?;
+            if earlier == CallState::InFlight {
+                return Err(ToolError::new(prompts::INTERRUPTED).into());
+            }
             let arguments = arguments::parse(&call.arguments, spec.ok_or_else(|| self.no_such_tool(tool))?)?;
             if tool == SPAWN_AGENT {
                 let quiet_since = *turn.get_or_insert_with(std::time::Instant::now);
@@ -79,7 +96,7 @@ impl Agent<'_> {
                 return self.hand_back(child.insert(prepared.await)).await;
             }
             *turn = None;
-            self.call_tool(tool, arguments).await
+            self.call_tool(index, tool, arguments).await
         };
         let mut result = match outcome.await {
             Ok(output) => ToolResult::new(call, Ok(output)),
@@ -87,6 +104,9 @@ impl Agent<'_> {
             Err(Fault::End(ending)) => return (Err(ending), child),
         };
         cut(&mut result.text, self.context.max_result_bytes);
+        if let Err(ending) = self.record(Step::Called(index, &result)) {
+            return (Err(ending), child);
+        }
         self.node.emit(|| EventKind::ToolResult {
             call_id: call_id.clone(),
             tool: tool.clone(),
@@ -104,16 +124,28 @@ impl Agent<'_> {
         ToolError::new(format!("`{}` is not available to you. {yours}.", text::cut(name, 100)))
     }
 
-    async fn call_tool(&self, name: &str, arguments: Value) -> Result<ToolOutput, Fault> {
+    async fn call_tool(&self, position: usize, name: &str, arguments: Value) -> Result<ToolOutput, Fault> {
         let session = &self.node.tree.session.0;
         let index = session.tool_specs.iter().position(|tool| tool.name == name);
-        let tool = &*session.tools[index.ok_or_else(|| self.no_such_tool(name))?];
+        let index = index.ok_or_else(|| self.no_such_tool(name))?;
+        let (tool, effect) = (&*session.tools[index], session.tool_specs[index].effect);
         let mut context = self.context.clone();
         context.approved = self.approve(name, tool, &arguments).await?;
         if context.approved {
             self.node.emit(|| EventKind::Resumed);
         }
-        Ok(self.clock.guard(tool.call(arguments, &context)).await??)
+        let _slot = match effect {
+            Effect::Execute => {
+                Some(self.queue(&session.command_slots, "queued behind --max-commands").await?)
+            }
+            _ => None,
+        };
+        if effect != Effect::Read {
+            self.record(Step::Calling(position))?;
+        }
+        let outcome = self.clock.guard(tool.call(arguments, &context)).await;
+        context.take_warnings().iter().for_each(|warning| self.node.warn_once(warning));
+        Ok(outcome??)
     }
 
     /// Whether a person approved the call; `false` if nobody had to.

@@ -36,6 +36,14 @@ pub enum StartError {
     /// The model can't be called, as without a key.
     #[error(transparent)]
     Model(#[from] ModelError),
+    /// There is a cost limit, and the model's price isn't known.
+    #[error(
+        "--max-cost can't bind `{0}`, whose price isn't known; use --max-tokens, or set the provider's `price`"
+    )]
+    NoPrice(depute_types::ModelRef),
+    /// The run's record can't be started.
+    #[error(transparent)]
+    Record(std::io::Error),
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
     EmptyTask,

@@ -1,4 +1,4 @@
-//! Reads an instructions file through the sandbox.
+//! Reads instructions from files, through the sandbox.
 
 use camino::Utf8Path;
 use depute_sandbox::Error;
@@ -6,6 +6,7 @@ use depute_sandbox::Error;
 use crate::{StartError, session::Shared};
 
 const MAX_BYTES: u64 = 1024 * 1024;
+const MAX_PROJECT_BYTES: usize = 32_000;
 
 /// The file's body, unchanged.
 pub(crate) fn load(session: &Shared, path: &Utf8Path) -> Result<String, StartError> {
@@ -35,4 +36,21 @@ fn hint(session: &Shared, path: &Utf8Path) -> String {
         true => format!(" in the project, {}", session.sandbox.base()),
         false => format!(" in the project; did you mean {}?", depute_types::text::quoted(matches)),
     }
+}
+
+/// The project's own instructions, as a section of a system prompt.
+pub(crate) fn of_project(session: &Shared) -> Option<String> {
+    ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| {
+        let bytes = session
+            .sandbox
+            .locate(name)
+            .ok()
+            .filter(|file| file.in_base().is_some())?
+            .read(MAX_BYTES)
+            .ok()?;
+        let text = depute_frontmatter::decode(&bytes).ok()?;
+        let (start, rest) = text.split_at(text.floor_char_boundary(MAX_PROJECT_BYTES));
+        let more = if rest.is_empty() { String::new() } else { format!("\n[Read {name} for the rest.]") };
+        Some(format!("\n\n## Project instructions ({name})\n\n{}{more}", start.trim()))
+    })
 }

@@ -70,6 +70,9 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     /// What the user should know.
     pub warnings: Vec<String>,
+    /// Its file's own limits on turns and time, which outlast a resume.
+    #[serde(skip)]
+    pub(crate) own_limits: (Option<u32>, Option<Duration>),
     /// The agents that it may spawn. Only the main agent has any.
     #[serde(skip)]
     pub(crate) roster: Option<Roster>,

@@ -58,6 +58,7 @@ impl Session {
         plan.max_turns =
             Some(definition.max_turns.map_or(limits.max_turns, |turns| turns.min(limits.max_turns)));
         plan.timeout = Some(definition.timeout.map_or(limits.timeout, |time| time.min(limits.timeout)));
+        plan.own_limits = (definition.max_turns, definition.timeout);
         plan.warnings = warnings;
         Ok(plan)
     }
@@ -122,6 +123,7 @@ impl Session {
             max_turns: None,
             timeout: None,
             warnings: Vec::new(),
+            own_limits: (None, None),
             roster: None,
         }
     }
@@ -129,7 +131,9 @@ impl Session {
     fn surroundings(&self, plan: &Plan) -> String {
         let mut tools = self.0.tool_specs.iter();
         let writes = tools.any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
-        prompts::surroundings(self.0.sandbox.base(), writes, plan.write_paths.as_deref())
+        let mut text = prompts::surroundings(self.0.sandbox.base(), writes, plan.write_paths.as_deref());
+        text.extend(writes.then(|| instructions::of_project(&self.0)).flatten());
+        text
     }
 }
 

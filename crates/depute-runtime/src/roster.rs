@@ -9,13 +9,15 @@ use serde_json::json;
 use crate::Session;
 
 const MAX_BYTES: usize = 15_500;
+/// A longer name would crowd out the other agents.
+const MAX_NAME_BYTES: usize = 300;
 const MAX_DESCRIPTION_CHARS: usize = 400;
 const INTRODUCTION: &str = "Give a task to a sub-agent and get its answer. It sees nothing else, so make the task \
     complete. Calls in one turn run side by side. Agents:";
 
 /// Each agent's name and short description.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Roster(Vec<(String, String)>);
+pub(crate) struct Roster(pub(crate) Vec<(String, String)>);
 
 impl Roster {
     pub(crate) fn of(session: &Session, agents: &Agents) -> Self {
@@ -23,7 +25,9 @@ impl Roster {
         // However many agents there are, the built-in ones keep their descriptions.
         entries.sort_by_key(|entry| entry.scope != Scope::Builtin);
         let definitions = entries.into_iter().filter_map(|entry| entry.definition.as_deref());
-        let offered = definitions.filter(|agent| agent.offered && session.unusable(agent).is_none());
+        let offered = definitions.filter(|agent| {
+            agent.offered && agent.name.len() <= MAX_NAME_BYTES && session.unusable(agent).is_none()
+        });
         let description =
             |text: &Option<String>| one_line(text.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS);
         Self(offered.map(|agent| (agent.name.clone(), description(&agent.description))).collect())

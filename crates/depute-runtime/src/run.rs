@@ -3,9 +3,15 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use depute_types::{Approver, Cancel, Event, EventKind, Observer, Report, RunId};
+use depute_types::{Approver, Cancel, Event, EventKind, Observer, Recorder, Report, RunId};
 
-use crate::{Plan, Session, StartError, agent::Agent, approvals::Approvals, asking::Line, lock};
+use crate::{
+    Plan, Session, StartError,
+    agent::{Agent, Opening},
+    approvals::Approvals,
+    asking::Line,
+    lock,
+};
 
 /// A run that is ready to go. Nothing happens until [`finish`](Self::finish) is awaited.
 #[must_use]
@@ -13,7 +19,7 @@ pub struct Run {
     tree: Tree,
     plan: Plan,
     line: Line,
-    task: String,
+    opening: Opening,
 }
 
 /// What one run's agents share.
@@ -22,6 +28,7 @@ pub(crate) struct Tree {
     pub(crate) root: RunId,
     pub(crate) cancel: Cancel,
     pub(crate) approvals: Approvals,
+    pub(crate) recorder: Option<Arc<dyn Recorder>>,
     observers: Vec<Arc<dyn Observer>>,
 }
 
@@ -60,9 +67,15 @@ impl Session {
             return Err(StartError::EmptyTask);
         }
         let line = Line::open(&self.0, &plan)?;
-        let (cancel, approvals) = (Cancel::new(), Approvals::default());
-        let tree = Tree { session: self.clone(), root: new_id(), cancel, approvals, observers: Vec::new() };
-        Ok(Run { tree, plan, line, task: task.to_owned() })
+        let id = new_id();
+        let recorder = self
+            .0
+            .journal
+            .as_ref()
+            .map(|journal| journal.begin(&id))
+            .transpose()
+            .map_err(StartError::Record)?;
+        Ok(Run::new(self.clone(), id, recorder, plan, line, Opening::Task(task.to_owned())))
     }
 }
 
@@ -75,6 +88,23 @@ fn new_id() -> RunId {
 }
 
 impl Run {
+    pub(crate) fn new(
+        session: Session,
+        root: RunId,
+        recorder: Option<Arc<dyn Recorder>>,
+        plan: Plan,
+        line: Line,
+        opening: Opening,
+    ) -> Self {
+        let (cancel, approvals) = (Cancel::new(), Approvals::default());
+        Self {
+            tree: Tree { session, root, cancel, approvals, recorder, observers: Vec::new() },
+            plan,
+            line,
+            opening,
+        }
+    }
+
     /// Its id.
     pub fn id(&self) -> &RunId {
         &self.tree.root
@@ -102,6 +132,6 @@ impl Run {
     pub async fn finish(self) -> Report {
         let node =
             Node { tree: &self.tree, id: self.tree.root.clone(), parent: None, name: self.plan.name.clone() };
-        Agent::new(node, self.plan, self.line).run(self.task).await
+        Agent::new(node, self.plan, self.line).run(self.opening).await
     }
 }

@@ -7,10 +7,10 @@ use camino::Utf8PathBuf;
 use depute_policy::{Guards, Policy};
 use depute_registry::Registry;
 use depute_sandbox::Sandbox;
-use depute_types::{Limits, ModelRef, ModelSource, Report, SPAWN_AGENT, Tool, ToolSpec};
+use depute_types::{Limits, ModelRef, ModelSource, RecorderSource, Report, SPAWN_AGENT, Tool, ToolSpec};
 use tokio::sync::Semaphore;
 
-use crate::{Spawn, StartError};
+use crate::{Spawn, StartError, budget::Budget};
 
 /// Plans and runs agents in one project. Its limits cover all of its runs together, and clones share them.
 #[derive(Clone)]
@@ -28,14 +28,17 @@ pub(crate) struct Shared {
     pub(crate) guards: Guards,
     pub(crate) limits: Limits,
     pub(crate) answers: Option<Utf8PathBuf>,
+    pub(crate) journal: Option<Arc<dyn RecorderSource>>,
+    pub(crate) budget: Budget,
     pub(crate) agent_slots: Semaphore,
+    pub(crate) command_slots: Semaphore,
     pub(crate) retired_models: Mutex<HashSet<ModelRef>>,
     pub(crate) warnings_given: Mutex<HashSet<String>>,
 }
 
 /// Sets up a [`Session`].
 #[must_use]
-pub struct SessionBuilder(Shared);
+pub struct SessionBuilder(pub(crate) Shared);
 
 impl Session {
     /// A session without tools, with the default limits. Instructions files must lie in `sandbox`, whose
@@ -57,7 +60,10 @@ impl Session {
             guards: Guards::default(),
             limits: Limits::default(),
             answers: None,
+            journal: None,
+            budget: Budget::default(),
             agent_slots: Semaphore::new(0),
+            command_slots: Semaphore::new(0),
             retired_models: Mutex::default(),
             warnings_given: Mutex::default(),
         })
@@ -141,8 +147,18 @@ impl SessionBuilder {
         self
     }
 
+    /// Records every run there. Without this, none can be resumed or undone.
+    pub fn journal(mut self, journal: Arc<dyn RecorderSource>) -> Self {
+        self.0.journal = Some(journal);
+        self
+    }
+
     /// The session.
     pub fn build(self) -> Session {
+        let twice_the_cores = || std::thread::available_parallelism().map_or(2, |cores| 2 * cores.get());
+        self.0
+            .command_slots
+            .add_permits(self.0.limits.max_commands.map_or_else(twice_the_cores, |it| it.get() as usize));
         self.0.agent_slots.add_permits(self.0.limits.max_parallel.max(1) as usize);
         Session(Arc::new(self.0))
     }

@@ -128,6 +128,23 @@ impl Location {
         unlinkat(&folder, name, AtFlags::empty()).map_err(|e| self.fault(e))
     }
 
+    /// Removes the half-made files that the process `pid` left in this file's folder, if it was killed
+    /// during a [`replace`](Self::replace).
+    pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
+        let (folder, prefix) = (self.parent(false)?.0, format!("{DRAFT_PREFIX}{pid}-"));
+        let entries = rustix::fs::Dir::read_from(&folder).map_err(|e| self.fault(e))?.flatten();
+        let mut drafts = entries.filter(|entry| entry.file_name().to_bytes().starts_with(prefix.as_bytes()));
+        drafts
+            .try_for_each(|draft| unlinkat(&folder, draft.file_name(), AtFlags::empty()))
+            .map_err(|e| self.fault(e))
+    }
+
+    /// Removes the folder that is there, if it is empty.
+    pub fn remove_empty_folder(&self) -> Result<(), Error> {
+        let (folder, name) = self.parent(false)?;
+        unlinkat(&folder, name, AtFlags::REMOVEDIR).map_err(|e| self.fault(e))
+    }
+
     /// Walks down from the root's handle. The path had no links when it was judged, so none is followed.
     fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
         let mut names = self.relative.iter();

@@ -9,4 +9,4 @@ mod settings;
 pub use credentials::{Credentials, CredentialsLock, Stored};
 pub use editor::SettingsFile;
 pub use error::SettingsError;
-pub use settings::{ProviderSettings, Settings, SubagentSettings};
+pub use settings::{ProviderSettings, SandboxSettings, Settings, SubagentSettings};

@@ -25,6 +25,8 @@ pub struct Settings {
     pub limits: Limits,
     /// Maps a written model to another.
     pub aliases: BTreeMap<String, String>,
+    /// What commands may reach.
+    pub sandbox: SandboxSettings,
     /// New endpoints, and overrides for built-in providers.
     pub providers: BTreeMap<String, ProviderSettings>,
 }
@@ -39,6 +41,7 @@ impl Default for Settings {
             subagents: SubagentSettings::default(),
             limits: Limits::default(),
             aliases: BTreeMap::new(),
+            sandbox: SandboxSettings::default(),
             providers: BTreeMap::new(),
         }
     }
@@ -53,6 +56,22 @@ pub struct SubagentSettings {
     pub model: Option<String>,
     /// The default thinking level.
     pub thinking_level: Option<ThinkingLevel>,
+}
+
+/// `[sandbox]`: widens what a confined command may reach.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SandboxSettings {
+    /// Further paths to read.
+    pub read: Vec<Utf8PathBuf>,
+    /// Further paths to write.
+    pub write: Vec<Utf8PathBuf>,
+    /// Whether TCP is allowed.
+    pub network: bool,
+    /// Whether commands aren't confined at all. No file can say so: it takes a flag, each time.
+    #[serde(skip)]
+    pub full_access: bool,
 }
 
 /// `[providers.NAME]`.

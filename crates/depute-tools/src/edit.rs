@@ -48,7 +48,7 @@ impl Tool for EditFile {
                 file.and_then(|file| replace_once(file, &old_string, &new_string))
                     .map_err(|why| ToolError::new(format!("`{name}` was not changed: {why}")))
             };
-            write::change(&self.0, path.clone(), context, edit).await?;
+            write::change(&self.0, path.clone(), context, write::Needs::OnlyAMatch, edit).await?;
             Ok(format!("Edited {path}.").into())
         })
     }

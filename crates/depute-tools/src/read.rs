@@ -62,6 +62,9 @@ fn read(
         _ => error.into(),
     })?;
     let path = location.short_path();
+    if let Some(relative) = location.in_base().filter(|_| context.writes) {
+        context.note_seen(relative, crate::write::digest(&bytes))?;
+    }
     if let Some(media_type) = image_type(&bytes) {
         if !context.takes_images {
             return Err(ToolError::new(format!("`{path}` is an image, and this model takes only text")));

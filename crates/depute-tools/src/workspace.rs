@@ -5,6 +5,7 @@ use depute_sandbox::{Location, Sandbox};
 use depute_types::{Tool, ToolContext, ToolError, ToolSpec};
 
 use crate::{
+    Confinement,
     bash::Bash,
     edit::EditFile,
     glob::Glob,
@@ -20,12 +21,22 @@ pub struct Workspace {
     pub(crate) guarded: Vec<Utf8PathBuf>,
     pub(crate) environment: Vec<(OsString, OsString)>,
     pub(crate) locks: Locks,
+    pub(crate) confinement: Option<Confinement>,
+    pub(crate) unconfined_warning: Option<String>,
 }
 
 impl Workspace {
-    /// Tools that read all of `sandbox` and write beneath its base. Commands get an empty environment.
+    /// Tools that read all of `sandbox` and write beneath its base. Commands get an empty environment,
+    /// and aren't confined.
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, guarded: Vec::new(), environment: Vec::new(), locks: Locks::default() }
+        Self {
+            sandbox,
+            guarded: Vec::new(),
+            environment: Vec::new(),
+            locks: Locks::default(),
+            confinement: None,
+            unconfined_warning: None,
+        }
     }
 
     /// Makes each write beneath these folders need a person's approval.
@@ -41,6 +52,18 @@ impl Workspace {
         Self { environment: variables.into_iter().collect(), ..self }
     }
 
+    /// Confines commands. Where that [isn't available](Confinement::is_available), none runs.
+    #[must_use]
+    pub fn confine(self, confinement: Confinement) -> Self {
+        Self { confinement: Some(confinement), ..self }
+    }
+
+    /// Has the user told this when a command runs that nobody was asked about.
+    #[must_use]
+    pub fn warn_of_commands(self, warning: impl Into<String>) -> Self {
+        Self { unconfined_warning: Some(warning.into()), ..self }
+    }
+
     /// What the six tools are, for use where there is no project.
     pub fn specs() -> Vec<ToolSpec> {
         use crate::{bash, edit, glob, grep, read, write};
@@ -54,7 +77,7 @@ impl Workspace {
             Arc::new(ReadFile(shared.clone())),
             Arc::new(WriteFile(shared.clone())),
             Arc::new(EditFile(shared.clone())),
-            Arc::new(Bash(shared.clone())),
+            Arc::new(Bash::new(shared.clone())),
             Arc::new(Glob(shared.clone())),
             Arc::new(Grep(shared)),
         ]

@@ -5,13 +5,17 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Location, real_path};
-use depute_types::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, text::quoted};
+use depute_types::{
+    BoxFuture, Effect, FileChange, Step, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, text::quoted,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use crate::{Workspace, read::MAX_FILE_BYTES, workspace::blocking};
+use crate::{Workspace, guarded::is_within, read::MAX_FILE_BYTES, workspace::blocking};
 
 pub(crate) struct WriteFile(pub(crate) Arc<Workspace>);
 
@@ -52,7 +56,7 @@ impl Tool for WriteFile {
         Box::pin(async move {
             let Arguments { path, content } = serde_json::from_value(arguments)?;
             let report = format!("Wrote {} bytes to {path}.", content.len());
-            change(&self.0, path, context, |_| Ok(content.into_bytes())).await?;
+            change(&self.0, path, context, Needs::ToHaveReadIt, |_| Ok(content.into_bytes())).await?;
             Ok(report.into())
         })
     }
@@ -60,13 +64,40 @@ impl Tool for WriteFile {
 
 /// One lock for each file, held from the check to the write.
 #[derive(Debug, Default)]
-pub(crate) struct Locks(Mutex<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<()>>>>);
+pub(crate) struct Locks(Mutex<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<LastWrite>>>>);
+
+/// The agent that last wrote a file, and the digest of what it wrote.
+type LastWrite = Option<(String, String)>;
+
+/// What an agent must know of a file to change it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Needs {
+    ToHaveReadIt,
+    OnlyAMatch,
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(Sha256::digest(bytes))
+}
+
+fn unknown_content(path: &Utf8Path, was_read: bool, now: &str, last_write: &LastWrite) -> ToolError {
+    let writer = last_write.as_ref().filter(|(_, written)| written == now).map(|(agent, _)| agent.as_str());
+    let why = match (was_read, writer) {
+        (true, writer) => {
+            format!("{} changed it since you read it", writer.unwrap_or("a command or a person"))
+        }
+        (false, Some(writer)) => format!("{writer} wrote it, and you haven't read it"),
+        (false, None) => "it exists, and you haven't read it".to_owned(),
+    };
+    ToolError::new(format!("`{path}` was not written: {why}. Read it first, or use edit_file."))
+}
 
 /// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist.
 pub(crate) async fn change(
     workspace: &Arc<Workspace>,
     path: String,
     context: &ToolContext,
+    needs: Needs,
     edit: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, ToolError> + Send + 'static,
 ) -> Result<(), ToolError> {
     let (location, relative) = workspace.writable(&path, context)?;
@@ -83,20 +114,29 @@ pub(crate) async fn change(
         .entry(relative.clone())
         .or_default()
         .clone();
-    let (held, context) = (lock.lock_owned().await, context.clone());
+    let (mut last_write, context) = (lock.lock_owned().await, context.clone());
     blocking(move || {
-        let _held = held;
-        let old = location.mode()?.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
-        location.replace(&edit(old.as_deref())?, None)?;
+        let mode = location.mode()?;
+        let old = mode.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
+        let (seen, now) = (context.seen(&relative), old.as_deref().map(digest));
+        let unknown = now.filter(|now| Some(now) != seen.as_ref());
+        if let Some(now) = unknown.as_ref().filter(|_| needs == Needs::ToHaveReadIt) {
+            return Err(unknown_content(&relative, seen.is_some(), now, &last_write));
+        }
+        let new = edit(old.as_deref())?;
+        let recorded =
+            context.record(Step::Writing(FileChange::new(&relative, old.as_deref().zip(mode), &new)));
+        recorded.map_err(|error| ToolError::new(format!("`{relative}` was not written: {error}")))?;
+        location.replace(&new, None)?;
         context.note_changed(&relative);
+        let written = digest(&new);
+        *last_write = Some((format!("the agent `{}` ({})", context.agent, context.run), written.clone()));
+        // An edit to a file that it didn't know leaves the agent no wiser. Failing to note that it knows
+        // the file only makes it read again, and the write has happened.
+        let _ = unknown.is_none().then(|| context.note_seen(&relative, written));
         Ok(())
     })
     .await
-}
-
-/// Whether `path` is in `folder`. Letter case is ignored, as macOS ignores it.
-fn is_within(path: &Utf8Path, folder: &Utf8Path) -> bool {
-    Utf8Path::new(&path.as_str().to_lowercase()).starts_with(folder.as_str().to_lowercase())
 }
 
 impl Workspace {
@@ -121,13 +161,6 @@ impl Workspace {
             return Err(refuse(&format!("this agent's `write_paths` are [{}]", quoted(folders))));
         }
         Ok((location, relative))
-    }
-
-    /// A write counts if it lands in a guarded folder, or goes through a link that stands in one.
-    fn is_guarded(&self, location: &Location) -> bool {
-        let places: Vec<_> = location.addressed().ancestors().map(real_path).collect();
-        let mut folders = self.guarded.iter().map(|folder| real_path(folder));
-        folders.any(|folder| places.iter().any(|place| is_within(place, &folder)))
     }
 
     pub(crate) fn write_needs_approval(&self, arguments: &Value, context: &ToolContext) -> Option<String> {

@@ -1,11 +1,12 @@
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    io,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, RunId};
+use crate::{Cancel, Recorder, RunId, Step};
 
 /// Who is calling a tool, and within which bounds. Clones share their memory of files.
 #[derive(Clone)]
@@ -27,12 +28,18 @@ pub struct ToolContext {
     pub takes_images: bool,
     /// Whether a person approved this call.
     pub approved: bool,
+    /// Whether the agent can write, so that what it has read matters.
+    pub writes: bool,
+    /// Where the run is recorded.
+    pub recorder: Option<Arc<dyn Recorder>>,
     files: Arc<Mutex<Files>>,
 }
 
 #[derive(Default)]
 struct Files {
     changed: BTreeSet<Utf8PathBuf>,
+    seen: BTreeMap<Utf8PathBuf, String>,
+    warnings: Vec<String>,
 }
 
 impl ToolContext {
@@ -50,8 +57,43 @@ impl ToolContext {
             max_result_bytes: Self::MAX_RESULT_BYTES,
             takes_images: false,
             approved: false,
+            writes: true,
+            recorder: None,
             files: Arc::default(),
         }
+    }
+
+    /// Records a step of this agent. Record [`Step::Writing`] before changing a file, and don't change it
+    /// if that fails.
+    pub fn record(&self, step: Step<'_>) -> io::Result<()> {
+        self.recorder.as_ref().map_or(Ok(()), |recorder| recorder.record(&self.run, step))
+    }
+
+    /// Notes that the agent knows the content of the file at `path`, by a digest of it.
+    pub fn note_seen(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
+        self.record(Step::Saw(path, &digest))?;
+        self.files().seen.insert(path.to_owned(), digest);
+        Ok(())
+    }
+
+    /// Gives it back what it knew before it was stopped.
+    pub fn restore_seen(&self, seen: BTreeMap<Utf8PathBuf, String>) {
+        self.files().seen = seen;
+    }
+
+    /// The digest of what the agent last knew of this file.
+    pub fn seen(&self, path: &Utf8Path) -> Option<String> {
+        self.files().seen.get(path).cloned()
+    }
+
+    /// Leaves a word for the user.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.files().warnings.push(message.into());
+    }
+
+    /// The words that tools have left for the user since this was last called.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.files().warnings)
     }
 
     /// Notes that the agent changed the file at `path`, relative to the project.

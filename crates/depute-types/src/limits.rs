@@ -1,4 +1,7 @@
-use std::{num::NonZeroU32, time::Duration};
+use std::{
+    num::{NonZeroU32, NonZeroU64},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -23,6 +26,13 @@ pub struct Limits {
     /// How long a server may be silent before the request is sent again.
     #[serde(deserialize_with = "seconds")]
     pub stall_timeout: Duration,
+    /// Commands that run at once; without a limit, twice the cores.
+    pub max_commands: Option<NonZeroU32>,
+    /// Input and output tokens of the whole tree.
+    pub max_tokens: Option<NonZeroU64>,
+    /// US dollars for the whole tree.
+    #[serde(deserialize_with = "dollars")]
+    pub max_cost: Option<f64>,
 }
 
 impl Default for Limits {
@@ -33,6 +43,9 @@ impl Default for Limits {
             max_parallel: 64,
             max_spawns: 256,
             stall_timeout: Duration::from_secs(300),
+            max_commands: None,
+            max_tokens: None,
+            max_cost: None,
         }
     }
 }
@@ -48,4 +61,9 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Er
         f64::deserialize(deserializer).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero())
         .ok_or_else(|| D::Error::custom("write a number of seconds above zero"))
+}
+
+fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let amount = f64::deserialize(deserializer).ok().filter(|amount| *amount > 0.0);
+    amount.map(Some).ok_or_else(|| D::Error::custom("write a number of dollars above zero"))
 }

@@ -157,6 +157,12 @@ impl RunId {
         Self::new(&format!("{self}.{number}"))
     }
 
+    /// The parent's id and this child's number, unless it is the root of a run.
+    pub fn lineage(&self) -> Option<(Self, usize)> {
+        let (parent, number) = self.0.rsplit_once('.')?;
+        Some((Self::new(parent), number.parse().ok()?))
+    }
+
     /// Its text.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -14,12 +14,27 @@ pub enum Status {
     Completed,
     /// It used up its turns.
     TurnLimit,
+    /// The run's budget is spent.
+    Budget,
+    /// It kept making the same calls, with the same results.
+    Looping,
+    /// Only in a record: its process died before it ended.
+    Interrupted,
+    /// Only in a record: it is still going.
+    Running,
     /// It used up its time.
     Timeout,
     /// It was stopped.
     Cancelled,
     /// Anything else.
     Failed,
+}
+
+impl Status {
+    /// Whether the agent was stopped from outside, so that resuming its run goes on with it.
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Budget | Self::Cancelled | Self::Interrupted | Self::Running)
+    }
 }
 
 impl fmt::Display for Status {

@@ -4,6 +4,7 @@ pub use depute_catalog as catalog;
 pub use depute_definition as definition;
 pub use depute_frontmatter as frontmatter;
 pub use depute_host::{self as host, Host, Project};
+pub use depute_journal as journal;
 pub use depute_policy as policy;
 pub use depute_providers as providers;
 pub use depute_registry as registry;

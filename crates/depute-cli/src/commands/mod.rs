@@ -6,3 +6,4 @@ pub(crate) mod login;
 pub(crate) mod manage;
 pub(crate) mod models;
 pub(crate) mod run;
+pub(crate) mod runs;

@@ -1,4 +1,4 @@
-//! `run` and `spawn`.
+//! `run`, `spawn` and `resume`.
 
 use std::{
     io::{self, Read},
@@ -17,9 +17,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     Exit,
     approver::TerminalApprover,
-    args::{Cli, RunArgs, SpawnArgs, SpawnOptions},
+    args::{Cli, ResumeArgs, RunArgs, SpawnArgs, SpawnOptions},
     context,
-    progress::Progress,
+    progress::{Progress, label},
     terminal,
 };
 
@@ -35,6 +35,22 @@ pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
     let session = context::session(cli, &args.options.guards, args.options.session_model.as_deref())?;
     let plan = session.plan(&request(&args.agent, &args.options))?;
     conclude(cli, session.start(plan, &prompt(&args.task)?)?)
+}
+
+pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
+    let project = context::project(cli, &context::host(&args.guards, None)?)?;
+    let prompt = args.prompt.as_deref().map(prompt).transpose()?;
+    let (record, recorder) = project.journal().reopen(&args.id)?;
+    let home = &record.project;
+    ensure!(home == project.root(), "that run belongs to another project; pass `--project {home}`");
+    conclude(
+        cli,
+        project.session().read_only(args.guards.read_only).resume(
+            record.root,
+            recorder,
+            prompt.as_deref(),
+        )?,
+    )
 }
 
 pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Spawn {
@@ -102,7 +118,14 @@ fn conclude(cli: &Cli, run: Run) -> Result<Exit> {
 }
 
 fn print(cli: &Cli, report: &Report) -> io::Result<bool> {
-    match report.answer.trim_end() {
+    // A run that stops at its budget has paid for its children's answers.
+    let paid_for = report
+        .children
+        .iter()
+        .filter(|child| report.status == Status::Budget && child.status == Status::Completed);
+    let children = paid_for
+        .map(|child| format!("\n\n## {}\n\n{}", label(&child.agent, &child.id), child.answer.trim_end()));
+    match (report.answer.clone() + &children.collect::<String>()).trim_start_matches('\n').trim_end() {
         _ if cli.json => terminal::print_json(report),
         answer if answer.is_empty() || cli.events => Ok(true),
         answer => terminal::print(&terminal::block(answer)),

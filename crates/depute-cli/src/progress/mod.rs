@@ -1,6 +1,6 @@
 //! Shows on standard error who is doing what: a live tree on a terminal, and plain lines elsewhere.
 
-mod lines;
+pub(crate) mod lines;
 mod tree;
 
 use std::{
@@ -39,7 +39,7 @@ pub(crate) struct Hold<'a>(&'a Progress);
 
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
-    let number = id.as_str().split_once('.').map(|(_, number)| format!(" #{number}"));
+    let number = id.lineage().map(|(_, number)| format!(" #{number}"));
     format!("{}{}", inline(one_line(agent, 24)), number.unwrap_or_default())
 }
 

@@ -4,12 +4,16 @@
 
 mod agents;
 mod approvals;
+mod budgets;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod delegation;
 mod endings;
 mod files;
 mod instructions;
 mod models;
 mod providers;
+mod records;
 mod set_up;
 mod terminal;
 

@@ -117,7 +117,7 @@ async fn writing_in_a_guarded_folder_needs_approval_by_any_route() {
     let mut bench = Bench::new();
     bench.world.link("innocent", "agents");
     bench.world.link("agents/linked.md", "../docs/real.md");
-    for path in ["agents/a.md", "innocent/a.md", "docs/../agents/a.md", "agents/linked.md"] {
+    for path in ["agents/a.md", "innocent/a.md", "docs/../agents/a.md", "agents/linked.md", "docs/real.md"] {
         let arguments = json!({"path": path, "content": "x"});
         assert!(bench.tool("write_file").needs_approval(&arguments, &bench.context).is_some(), "{path}");
         assert_has!(bench.error("write_file", arguments).await, "wasn't approved");
@@ -125,4 +125,18 @@ async fn writing_in_a_guarded_folder_needs_approval_by_any_route() {
     assert_eq!(bench.tool("edit_file").needs_approval(&json!({"path": "agents.md"}), &bench.context), None);
     bench.context.approved = true;
     bench.ok("write_file", json!({"path": "agents/a.md", "content": "x"})).await;
+}
+
+#[tokio::test]
+async fn write_paths_bind_the_file_tools_after_links() {
+    let mut bench = Bench::new();
+    bench.context.write_paths = Some(vec!["docs".into()]);
+    bench.world.link("docs/out", "../src");
+    bench.ok("write_file", json!({"path": "docs/a/b", "content": ""})).await;
+    for path in ["src/a", "docs-evil/a", "docs/../a", "docs/out/a"] {
+        assert_has!(
+            bench.error("write_file", json!({"path": path, "content": ""})).await,
+            "`write_paths` are [`docs`]"
+        );
+    }
 }

@@ -1,0 +1,180 @@
+//! `runs` and `undo`.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use depute::{
+    Host, Project,
+    journal::Record,
+    types::{CallState, Message, ToolResult, Transcript, text::one_line},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Exit,
+    args::{Cli, RunsArgs},
+    context,
+    progress::{label, lines},
+    terminal::{self, BOLD, DIM, block, count, dollars, inline, quantity, styled},
+};
+
+pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
+    let project = context::project(cli, &Host::from_env()?)?;
+    match (&args.id, args.prune) {
+        (Some(id), _) => show(cli, &project.journal().read(id)?),
+        (None, Some(days)) => prune(cli, &project, days),
+        (None, None) => list(cli, &project),
+    }?;
+    Ok(Exit::Done)
+}
+
+pub(crate) fn undo(cli: &Cli, id: &str) -> Result<Exit> {
+    let undone = context::project(cli, &Host::from_env()?)?.journal().undo(id)?;
+    let reverted = undone.reverted.iter().map(|path| format!("Reverted {path}"));
+    let mut text = Vec::from_iter(
+        reverted.chain(undone.left.iter().map(|it| format!("Not reverted: {}: {}", it.path, it.reason))),
+    );
+    text.extend(text.is_empty().then(|| "There is no file edit to revert.".into()));
+    text.extend(undone.had_commands.then(|| "The run had commands, and their edits stay.".into()));
+    if cli.json {
+        terminal::print_json(&undone)
+    } else {
+        terminal::print(&Vec::from_iter(text.iter().map(inline)).join("\n"))
+    }?;
+    Ok(if undone.left.is_empty() { Exit::Done } else { Exit::Incomplete })
+}
+
+fn prune(cli: &Cli, project: &Project, days: u32) -> Result<bool> {
+    let pruned = project.prune_runs(Duration::from_secs(u64::from(days) * 86_400))?;
+    let kept = match (pruned.kept, days) {
+        (0, _) => String::new(),
+        (kept, 0) => format!(" Kept {kept} still going."),
+        (kept, _) => format!(
+            " Kept {kept} newer than {days} days or still going; `--prune 0` removes all that have stopped."
+        ),
+    };
+    let text =
+        format!("Removed {}, {} bytes.{kept}", count(pruned.removed.len(), "run"), quantity(pruned.bytes));
+    Ok(if cli.json { terminal::print_json(&pruned) } else { terminal::print(&text) }?)
+}
+
+fn list(cli: &Cli, project: &Project) -> Result<bool> {
+    let (journal, mut reports, mut rows) = (project.journal(), Vec::new(), Vec::new());
+    for id in journal.ids() {
+        let Ok(Record { root, .. }) =
+            journal.read(id.as_str()).inspect_err(|error| terminal::warning(&error.to_string()))
+        else {
+            continue;
+        };
+        let (report, task) = (root.report(), one_line(&root.brief.task, 50));
+        let cells = [
+            id.to_string(),
+            ago(root.span.0),
+            report.agent.clone(),
+            report.status.to_string(),
+            dollars(report.usage.cost_usd),
+            task,
+        ];
+        rows.push(cells.map(inline));
+        reports.push(report);
+    }
+    Ok(match rows.as_slice() {
+        _ if cli.json => terminal::print_json(&reports),
+        [] => terminal::print("This project has no runs yet. Start one with `depute run PROMPT`."),
+        rows => terminal::print(&terminal::table(["ID", "STARTED", "AGENT", "STATUS", "COST", "TASK"], rows)),
+    }?)
+}
+
+fn ago(moment: SystemTime) -> String {
+    let seconds = moment.elapsed().unwrap_or_default().as_secs();
+    let (unit, name) = [(86_400, "d"), (3600, "h"), (60, "min")]
+        .into_iter()
+        .find(|&(unit, _)| seconds >= unit)
+        .unwrap_or((1, "s"));
+    format!("{} {name} ago", seconds / unit)
+}
+
+fn show(cli: &Cli, record: &Record) -> Result<bool> {
+    let diffs = record.diffs()?;
+    if cli.json {
+        let mut shown = to_json(&record.root);
+        shown["diffs"] = json!(diffs);
+        return Ok(terminal::print_json(&shown)?);
+    }
+    let agents = || std::iter::once(&record.root).chain(&record.root.children);
+    let row = |agent: &Transcript| {
+        let (report, seconds) =
+            (agent.report(), agent.span.1.duration_since(agent.span.0).unwrap_or_default().as_secs_f64());
+        let name = format!(
+            "{}{}",
+            if report.id.lineage().is_some() { "  " } else { "" },
+            label(&report.agent, &report.id)
+        );
+        let (time, tokens) = (format!("{seconds:.1} s"), quantity(report.usage.tokens()));
+        [name, report.status.to_string(), inline(&report.model), time, tokens, dollars(report.usage.cost_usd)]
+    };
+    let mut parts = vec![format!(
+        "Run {} in {}, {}",
+        inline(&record.root.own.id),
+        inline(&record.project),
+        ago(record.root.span.0)
+    )];
+    parts.push(terminal::table(
+        ["AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"],
+        &Vec::from_iter(agents().map(row)),
+    ));
+    for agent in agents() {
+        let said = entries(agent).into_iter().map(|(role, text)| {
+            format!(
+                "{} {}",
+                styled(DIM, format_args!("{role:>6} |")),
+                block(text.trim_end()).replace('\n', "\n       | ")
+            )
+        });
+        let end = format!(
+            "{} {}",
+            lines::status(agent.own.status),
+            inline(agent.own.error.as_deref().unwrap_or_default())
+        );
+        let title = styled(BOLD, label(&agent.own.agent, &agent.own.id));
+        parts.push(
+            Vec::from_iter([title].into_iter().chain(said).chain([end.trim_end().to_owned()])).join("\n"),
+        );
+    }
+    parts.extend(diffs.iter().map(|file| block(file.diff.trim_end())));
+    Ok(terminal::print(&parts.join("\n\n"))?)
+}
+
+fn to_json(agent: &Transcript) -> Value {
+    let mut shown = json!(agent.report());
+    shown["children"] = agent.children.iter().map(to_json).collect();
+    shown["transcript"] =
+        entries(agent).into_iter().map(|(role, text)| json!({"role": role, "text": text})).collect();
+    shown
+}
+
+fn entries(agent: &Transcript) -> Vec<(&'static str, String)> {
+    let result =
+        |result: &ToolResult| (if result.is_error { "error" } else { "result" }, result.text.clone());
+    let mut entries = Vec::new();
+    for message in &agent.messages {
+        match &**message {
+            Message::User(text) => entries.push(("user", text.clone())),
+            Message::Assistant(reply) => {
+                entries.extend((!reply.text.is_empty()).then(|| ("agent", reply.text.clone())));
+                entries.extend(
+                    reply.calls.iter().map(|call| ("call", format!("{} {}", call.name, call.arguments))),
+                );
+            }
+            Message::Results(results) => entries.extend(results.iter().map(result)),
+            _ => {}
+        }
+    }
+    entries.extend(
+        agent
+            .open_calls
+            .iter()
+            .filter_map(|call| if let CallState::Done(done) = call { Some(result(done)) } else { None }),
+    );
+    entries
+}

@@ -1,0 +1,226 @@
+//! Format 1, which `docs/safety.md` describes. Stored records must keep opening, so these types are
+//! separate from the ones that the code works with, and change only with `FORMAT`.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use camino::Utf8PathBuf;
+use depute_types::{
+    AssistantMessage, Brief, Image, ModelRef, Opaque, RunId, Status, Step, ThinkingLevel, ToolCall,
+    ToolError, ToolOutput, ToolResult, Usage,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub(crate) const FORMAT: u64 = 1;
+pub(crate) const LOG: &str = "journal.jsonl";
+
+pub(crate) fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+pub(crate) fn time(milliseconds: u64) -> SystemTime {
+    UNIX_EPOCH.checked_add(Duration::from_millis(milliseconds)).unwrap_or(UNIX_EPOCH)
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The first line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) format: u64,
+    pub(crate) project: Utf8PathBuf,
+    pub(crate) at: u64,
+}
+
+/// Every other line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Line {
+    pub(crate) run: RunId,
+    pub(crate) at: u64,
+    #[serde(flatten)]
+    pub(crate) entry: Entry,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Entry {
+    Started(Box<Start>),
+    Resumed {
+        prompt: Option<String>,
+    },
+    Told {
+        text: String,
+    },
+    Replied {
+        text: String,
+        calls: Vec<[String; 3]>,
+        opaque: Option<(ModelRef, Value)>,
+    },
+    /// Input, output, cache read, cache write and reasoning.
+    Used {
+        model: ModelRef,
+        tokens: [u64; 5],
+        cost: Option<f64>,
+    },
+    Calling {
+        index: usize,
+    },
+    Called {
+        index: usize,
+        text: String,
+        is_error: bool,
+        image: Option<[String; 2]>,
+    },
+    Saw {
+        path: Utf8PathBuf,
+        digest: String,
+    },
+    Writing(Change),
+    Summarised {
+        text: String,
+    },
+    Finished {
+        status: Status,
+        error: Option<String>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    agent: String,
+    task: String,
+    model: ModelRef,
+    fallbacks: Vec<ModelRef>,
+    thinking_level: Option<ThinkingLevel>,
+    system_prompt: String,
+    tools: Vec<String>,
+    ask: Vec<String>,
+    write_paths: Option<Vec<Utf8PathBuf>>,
+    read_only: bool,
+    max_turns: Option<u32>,
+    timeout: Option<f64>,
+    roster: Option<Vec<(String, String)>>,
+}
+
+/// The new bytes are the old ones' first and last so many, around `middle`. The old ones are a file named
+/// by their digest, or the result of an earlier change.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub(crate) path: Utf8PathBuf,
+    pub(crate) old: Option<String>,
+    pub(crate) mode: Option<u32>,
+    pub(crate) new: String,
+    pub(crate) kept: [usize; 2],
+    /// In Base64.
+    pub(crate) middle: String,
+    /// How many of the folders above the file are made for it.
+    pub(crate) new_folders: usize,
+    pub(crate) pid: u32,
+}
+
+impl Entry {
+    /// `None` for a change of a file, which needs the writer's memory.
+    pub(crate) fn of(step: Step<'_>) -> Option<Self> {
+        Some(match step {
+            Step::Started(brief) => {
+                let Brief { agent, task, mut models, system_prompt, tools, ask, write_paths, roster, .. } =
+                    brief.clone();
+                Self::Started(Box::new(Start {
+                    model: models.first()?.clone(),
+                    fallbacks: models.split_off(1),
+                    thinking_level: brief.thinking_level,
+                    read_only: brief.read_only,
+                    max_turns: brief.max_turns,
+                    timeout: brief.timeout.map(|time| time.as_secs_f64()),
+                    agent,
+                    task,
+                    system_prompt,
+                    tools,
+                    ask,
+                    write_paths,
+                    roster,
+                }))
+            }
+            Step::Resumed(prompt) => Self::Resumed { prompt: prompt.map(Into::into) },
+            Step::Told(text) => Self::Told { text: text.into() },
+            Step::Replied(message) => Self::Replied {
+                text: message.text.clone(),
+                calls: message
+                    .calls
+                    .iter()
+                    .map(|call| [&call.id, &call.name, &call.arguments].map(Clone::clone))
+                    .collect(),
+                opaque: message.opaque.clone().map(|opaque| (opaque.model, opaque.data)),
+            },
+            Step::Used(model, it) => Self::Used {
+                model: model.clone(),
+                tokens: [
+                    it.input_tokens,
+                    it.output_tokens,
+                    it.cache_read_tokens,
+                    it.cache_write_tokens,
+                    it.reasoning_tokens,
+                ],
+                cost: it.cost_usd,
+            },
+            Step::Calling(index) => Self::Calling { index },
+            Step::Called(index, result) => Self::Called {
+                index,
+                text: result.text.clone(),
+                is_error: result.is_error,
+                image: result.image.clone().map(|image| [image.media_type, image.base64]),
+            },
+            Step::Saw(path, digest) => Self::Saw { path: path.into(), digest: digest.into() },
+            Step::Summarised(text) => Self::Summarised { text: text.into() },
+            Step::Finished(report) => Self::Finished { status: report.status, error: report.error.clone() },
+            _ => return None,
+        })
+    }
+}
+
+impl From<Start> for Brief {
+    fn from(start: Start) -> Self {
+        let mut brief = Self::new(start.agent, start.task, start.model);
+        brief.models.extend(start.fallbacks);
+        (brief.thinking_level, brief.system_prompt, brief.roster) =
+            (start.thinking_level, start.system_prompt, start.roster);
+        (brief.tools, brief.ask, brief.write_paths, brief.read_only) =
+            (start.tools, start.ask, start.write_paths, start.read_only);
+        brief.max_turns = start.max_turns;
+        brief.timeout = start.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        brief
+    }
+}
+
+pub(crate) fn reply(
+    text: String,
+    calls: Vec<[String; 3]>,
+    opaque: Option<(ModelRef, Value)>,
+) -> AssistantMessage {
+    let calls = calls.into_iter().map(|[id, name, arguments]| ToolCall::new(id, name, arguments));
+    let mut message = AssistantMessage::new(text, calls.collect());
+    message.opaque = opaque.map(|(model, data)| Opaque::new(model, data));
+    message
+}
+
+pub(crate) fn result(
+    call: &ToolCall,
+    text: String,
+    is_error: bool,
+    image: Option<[String; 2]>,
+) -> ToolResult {
+    let mut result =
+        ToolResult::new(call, if is_error { Err(ToolError::new(text)) } else { Ok(ToolOutput::from(text)) });
+    result.image = image.map(|[media_type, base64]| Image::new(media_type, base64));
+    result
+}
+
+pub(crate) fn usage([input, output, read, written, reasoning]: [u64; 5], cost: Option<f64>) -> Usage {
+    let mut usage = Usage::new(input, output);
+    (usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens, usage.cost_usd) =
+        (read, written, reasoning, cost);
+    usage
+}

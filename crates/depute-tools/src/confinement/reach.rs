@@ -1,0 +1,133 @@
+//! The paths that ordinary work needs.
+
+use std::{fs, io};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::real_path;
+
+use super::Confinement;
+use crate::Workspace;
+
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /proc /sys /nix /snap /gnu \
+    /home/linuxbrew/.linuxbrew /dev/zero /dev/random /dev/urandom";
+const IN_HOME: &str = ".rustup .pyenv .nvm .volta .rbenv .sdkman .asdf .local/share/mise .local/share/uv .local/share/fnm \
+    .local/share/pipx go/pkg/mod .gitconfig .gitignore .gitignore_global .config/git/config .config/git/ignore \
+    .config/git/attributes";
+/// The variables that move a toolchain, or name the certificates that it trusts.
+const IN_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR JAVA_HOME GOROOT VIRTUAL_ENV CONDA_PREFIX GIT_CONFIG_GLOBAL \
+    SSL_CERT_FILE NODE_EXTRA_CA_CERTS";
+/// What a folder on `PATH` needs of its neighbours.
+const BESIDE_PROGRAMS: &str = "lib lib64 libexec include pyvenv.cfg";
+const CARGO_CACHES: &str = "registry git .package-cache .package-cache-mutate .global-cache";
+
+#[derive(Debug, Clone)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub(crate) struct Reach {
+    pub(super) read: Vec<Utf8PathBuf>,
+    pub(super) write: Vec<Utf8PathBuf>,
+    pub(super) network: bool,
+}
+
+fn each<'a>(folder: Option<&'a Utf8Path>, names: &'a str) -> impl Iterator<Item = Utf8PathBuf> {
+    folder.into_iter().flat_map(|folder| names.split_whitespace().map(|name| folder.join(name)))
+}
+
+impl Reach {
+    /// What every command of a workspace reaches. It is settled before the first one runs, since a command
+    /// could point `.git` or a folder on `PATH` somewhere else.
+    pub(crate) fn common(workspace: &Workspace, confinement: &Confinement) -> Self {
+        let variable = |name: &str| workspace.environment.iter().find(|(key, _)| key == name)?.1.to_str();
+        let (home, base) = (variable("HOME").map(Utf8Path::new), workspace.sandbox.base());
+        let cargo = variable("CARGO_HOME").map(Utf8PathBuf::from).or(home.map(|home| home.join(".cargo")));
+
+        let mut usual =
+            Vec::from_iter(each(Some("/".into()), SYSTEM).chain(each(home, IN_HOME)).chain(cargo.clone()));
+        usual.extend(IN_VARIABLES.split_whitespace().filter_map(variable).map(Into::into));
+        for programs in variable("PATH").unwrap_or_default().split(':').map(Utf8Path::new) {
+            usual.extend(each(programs.parent(), BESIDE_PROGRAMS).chain([programs.into()]));
+        }
+        // The project is readable anyway, and its links are not to be trusted.
+        usual.retain(|path| path.is_absolute() && !path.starts_with(base));
+        usual.extend(git_folders(base));
+
+        let mut private = workspace.sandbox.denied().to_vec();
+        private.extend(each(cargo.as_deref(), "credentials credentials.toml").map(|path| real_path(&path)));
+        let wanted =
+            |paths: &[Utf8PathBuf]| Vec::from_iter(paths.iter().flat_map(|path| less(path, &private, None)));
+        let home = home.map(real_path);
+        let mut read = Vec::from_iter(usual.iter().flat_map(|path| less(path, &private, home.as_deref())));
+        read.extend(wanted(&confinement.read).into_iter().chain([base.to_owned()]));
+
+        let mut write = wanted(&confinement.write);
+        write.push("/dev/null".into());
+        if let Some(cargo) = cargo.as_deref().filter(|cargo| confinement.network && cargo.is_dir()) {
+            // A rule needs its folder to exist.
+            each(Some(cargo), "registry git").for_each(|folder| drop(fs::create_dir(folder)));
+            write.extend(each(Some(cargo), CARGO_CACHES));
+        }
+        Self { read, write, network: confinement.network }
+    }
+
+    /// Adds what one agent may write.
+    pub(crate) fn for_agent(
+        &self,
+        base: &Utf8Path,
+        temporary: &Utf8Path,
+        write_paths: Option<&[Utf8PathBuf]>,
+    ) -> io::Result<Self> {
+        let mut reach = self.clone();
+        reach.write.push(temporary.into());
+        let folders = write_paths.map_or_else(
+            || vec![base.to_owned()],
+            |paths| paths.iter().map(|path| base.join(path)).collect(),
+        );
+        // A folder that is a link would lend its right to wherever it leads.
+        for folder in folders.into_iter().filter(|folder| real_path(folder) == *folder) {
+            if !folder.exists() {
+                fs::create_dir_all(&folder)?;
+            }
+            reach.write.push(folder);
+        }
+        Ok(reach)
+    }
+}
+
+/// `path` without what is private in it, and without the `home` folder as a whole. Landlock can only
+/// allow, so a folder that holds such a thing gives way to its other entries.
+fn less(path: &Utf8Path, private: &[Utf8PathBuf], home: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
+    let real = real_path(path);
+    if !real.exists() || Some(&*real) == home || private.iter().any(|it| real.starts_with(it)) {
+        return Vec::new();
+    }
+    if !private.iter().map(Utf8PathBuf::as_path).chain(home).any(|it| it.starts_with(&real)) {
+        return vec![real];
+    }
+    let entries = real.read_dir_utf8().into_iter().flatten().flatten();
+    // A link that leads upward would never end.
+    let descend = |entry: &Utf8Path| !entry.is_symlink() || entry.is_file();
+    entries
+        .filter(|entry| descend(entry.path()))
+        .flat_map(|entry| less(entry.path(), private, home))
+        .collect()
+}
+
+/// The repository's own folders, which lie elsewhere for a worktree, a submodule or a subfolder.
+fn git_folders(project: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let Some(top) = project.ancestors().find(|folder| folder.join(".git").exists()) else {
+        return Vec::new();
+    };
+    let named_in = |file: Utf8PathBuf| {
+        let text = file.is_file().then(|| fs::read_to_string(&file).ok())??;
+        Some(file.parent()?.join(text.trim_start_matches("gitdir:").trim()))
+    };
+    let own = named_in(top.join(".git")).unwrap_or_else(|| top.join(".git"));
+    let folders = named_in(own.join("commondir"))
+        .into_iter()
+        .chain([own])
+        .filter(|folder| folder.join("HEAD").is_file());
+    let above = project.ancestors().skip(1).filter(|folder| folder.starts_with(top));
+    let files = above
+        .flat_map(|folder| each(Some(folder), ".git .gitignore .gitattributes"))
+        .filter(|file| !file.is_symlink());
+    folders.chain(files).collect()
+}
