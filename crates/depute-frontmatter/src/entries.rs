@@ -4,13 +4,12 @@ use nom::{
     IResult, Parser,
     branch::alt,
     bytes::complete::{is_not, take_while1},
-    character::complete::{char, one_of, space0},
-    combinator::{all_consuming, opt, rest},
-    multi::separated_list0,
+    character::complete::{char, space0},
+    combinator::all_consuming,
     sequence::{delimited, terminated},
 };
 
-use crate::{Diagnostic, Reader, Span, lines::Line};
+use crate::{Reader, Span, lines::Line};
 
 pub(crate) struct Entry<'a> {
     pub(crate) key: &'a str,
@@ -26,26 +25,22 @@ pub(crate) fn quoted(input: &str) -> IResult<&str, &str> {
 }
 
 /// Splits `key: value`.
-fn key_line(content: &str) -> Option<(&str, &str)> {
+pub(crate) fn key_line(content: &str) -> Option<(&str, &str)> {
     let bare = is_not(":").map(str::trim_end);
     let parsed: IResult<_, _> = terminated(alt((quoted, bare)), (space0, char(':'))).parse(content);
     let (inline, key) = parsed.ok().filter(|_| !content.starts_with("- ") && !content.starts_with('#'))?;
     Some((key, inline))
 }
 
-fn word(input: &str) -> IResult<&str, &str> {
+pub(crate) fn word(input: &str) -> IResult<&str, &str> {
     take_while1(|c: char| c.is_alphanumeric() || matches!(c, '_' | '-')).parse(input)
 }
 
-/// The first word of a line that looks like a field without its colon: `tools = [a]`, `tools a, b`.
-fn colonless_key(content: &str) -> Option<&str> {
-    let assigned = (one_of("=[{;："), rest).map(drop);
-    let listed = (separated_list0((char(','), space0), word), opt(char(','))).map(drop);
-    let parsed = all_consuming(terminated(word, (space0, alt((assigned, listed))))).parse(content);
-    parsed.ok().map(|(_, key)| key)
-}
+impl<'a> Entry<'a> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &Line<'a>> {
+        std::iter::once(&self.head).chain(&self.continuation)
+    }
 
-impl Entry<'_> {
     pub(crate) fn key_span(&self) -> Span {
         let whole = Span::whole(&self.head);
         whole.find(self.key).unwrap_or(whole)
@@ -68,18 +63,6 @@ impl Entry<'_> {
         }
         text
     }
-
-    /// An error if a guarded key stands among this entry's lines, where it would pass for text.
-    pub(crate) fn swallowed_key(&self, reader: &Reader) -> Option<Diagnostic> {
-        self.continuation.iter().find_map(|line| {
-            let content = line.content();
-            let keys = [key_line(content).map(|(key, _)| key), colonless_key(content)];
-            let key = keys.into_iter().flatten().find(|key| (reader.guarded)(key))?;
-            let message = format!("`{key}` would be read as part of `{}`", self.key);
-            let help = format!("write `{key}:` at the start of its line, or put the text in quotes");
-            Some(Diagnostic::error(message).at(Span::whole(line)).with_help(help))
-        })
-    }
 }
 
 /// The entries, and the first line that belongs to none.
@@ -87,12 +70,15 @@ pub(crate) fn group<'a>(lines: &[Line<'a>], reader: &Reader) -> (Vec<Entry<'a>>,
     let margin = lines.iter().find(|line| !line.is_blank_or_comment()).map_or(0, Line::depth);
     let (mut entries, mut stray) = (Vec::<Entry<'_>>::new(), None);
     let mut in_example = false;
+    let last_closed =
+        lines.iter().rfind(|line| line.text.contains("</example>")).map_or(0, |line| line.number);
     for &line in lines {
         let in_prose = entries.last().is_some_and(|entry| reader.is_prose(entry.key));
         let starts_entry = |&(key, inline): &(&str, &str)| {
             let spaced = inline.is_empty() || inline.starts_with(char::is_whitespace);
             let plain = all_consuming(word).parse(key).is_ok();
-            let ends_previous = if in_prose { plain && spaced && !in_example } else { plain || spaced };
+            let is_example = in_example && (line.number <= last_closed || !(reader.firm)(key));
+            let ends_previous = if in_prose { plain && spaced && !is_example } else { plain || spaced };
             line.depth() <= margin && (ends_previous || (reader.guarded)(key))
         };
         if let Some((key, inline)) = key_line(line.content()).filter(starts_entry) {

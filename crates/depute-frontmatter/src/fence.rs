@@ -12,8 +12,13 @@ use crate::{
     lines::{self, Line},
 };
 
+pub(crate) const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
+/// How far into the body the rest of a frontmatter is looked for.
+const MAX_LINES_CUT_OFF: usize = 100;
+
 pub(crate) struct Fenced<'a> {
     pub(crate) opening: Line<'a>,
+    /// Its lines, up to the first that passes the limit.
     pub(crate) frontmatter: Vec<Line<'a>>,
     pub(crate) closing: Option<Line<'a>>,
 }
@@ -34,12 +39,32 @@ pub(crate) fn split(text: &str) -> Option<Fenced<'_>> {
             fenced.closing = Some(line);
             break;
         }
-        fenced.frontmatter.push(line);
+        if line.start - opening.end <= MAX_FRONTMATTER_BYTES {
+            fenced.frontmatter.push(line);
+        }
     }
     Some(fenced)
 }
 
-impl Fenced<'_> {
+impl<'a> Fenced<'a> {
+    /// The paragraph of the body that runs into a second fence, as the last fields would if a line of
+    /// dashes had closed the frontmatter early.
+    pub(crate) fn cut_off(&self, text: &'a str) -> Vec<Line<'a>> {
+        let Some(closing) = self.closing else { return Vec::new() };
+        let mut paragraph = Vec::new();
+        for line in lines::of(text).skip(closing.number).take(MAX_LINES_CUT_OFF) {
+            if line.is_blank() {
+                paragraph.clear();
+            } else if line.depth() <= self.opening.depth() {
+                if is_fence(&line) {
+                    return paragraph;
+                }
+                paragraph.push(line);
+            }
+        }
+        Vec::new()
+    }
+
     pub(crate) fn unclosed(&self) -> Diagnostic {
         Diagnostic::error("the frontmatter is never closed")
             .at(Span::whole(&self.opening))

@@ -5,12 +5,10 @@ use serde_json::Value;
 use crate::{
     Diagnostic, Span,
     entries::{self, Entry},
-    fence::{self, Fenced},
+    fence::{self, Fenced, MAX_FRONTMATTER_BYTES},
     lines, loose,
     yaml::{Fault, Yaml},
 };
-
-const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
 
 /// One top-level field.
 #[derive(Debug, Clone)]
@@ -48,7 +46,7 @@ pub struct Document<'a> {
     pub fields: Vec<Field>,
     /// What follows the frontmatter, with `\n` line ends and without the indentation of the whole file.
     pub body: Cow<'a, str>,
-    /// Where the frontmatter was read although YAML would refuse it.
+    /// Where the frontmatter was read although YAML would refuse it, or a guarded key is text.
     pub warnings: Vec<Diagnostic>,
     /// Where fields may be missing from [`fields`](Self::fields), which then only hint at what was meant.
     pub errors: Vec<Diagnostic>,
@@ -56,16 +54,17 @@ pub struct Document<'a> {
     pub fence: Span,
 }
 
-/// Reads documents. Its options matter only where the frontmatter is not valid YAML.
+/// Reads documents. Its options never change what valid YAML means.
 #[derive(Debug, Clone)]
 pub struct Reader {
     prose_keys: Vec<String>,
     pub(crate) guarded: fn(&str) -> bool,
+    pub(crate) firm: fn(&str) -> bool,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { prose_keys: Vec::new(), guarded: |_| false }
+        Self { prose_keys: Vec::new(), guarded: |_| false, firm: |_| false }
     }
 }
 
@@ -84,10 +83,16 @@ impl Reader {
     }
 
     /// Names the keys that must never pass for text. Unindented, such a key ends any prose; anywhere
-    /// else in a value that YAML refuses, it is an error.
+    /// else in a value that YAML refuses, it is an error, and in text that YAML accepts, a warning.
     #[must_use]
     pub fn guarded_keys(self, guarded: fn(&str) -> bool) -> Self {
         Self { guarded, ..self }
+    }
+
+    /// Names the keys that an `<example>` block can't take for text unless it is closed after them.
+    #[must_use]
+    pub fn firm_keys(self, firm: fn(&str) -> bool) -> Self {
+        Self { firm, ..self }
     }
 
     pub(crate) fn is_prose(&self, key: &str) -> bool {
@@ -107,6 +112,9 @@ impl Reader {
         };
         if let Err(error) = self.read_fields(text, &fenced, &mut document) {
             document.errors.push(error);
+        }
+        if let Some(found) = self.swallowed_by_body(text, &fenced) {
+            if found.is_error() { &mut document.errors } else { &mut document.warnings }.push(found);
         }
         Some(document)
     }
@@ -140,7 +148,15 @@ impl Reader {
                 return Err(error);
             }
             Ok(Some(Value::Null)) => {}
-            Ok(Some(Value::Object(map))) => into.fields = located(map, &entries, &fence),
+            Ok(Some(Value::Object(map))) => {
+                // An entry that YAML didn't find lies within the quotes of the one before.
+                for run in entries.chunk_by(|_, next| !map.contains_key(next.key)) {
+                    let lines = run.iter().flat_map(Entry::lines).skip(1);
+                    let check = |entry: &Entry<'_>| self.swallowed_by_yaml(entry, map.get(entry.key)?, lines);
+                    into.warnings.extend(run.first().and_then(check));
+                }
+                into.fields = located(map, &entries, &fence);
+            }
             Ok(_) => {
                 let yaml = Yaml::new();
                 for entry in &entries {
@@ -170,13 +186,16 @@ impl Reader {
         };
         let cause = match yaml.parse(&entry.to_yaml()) {
             Ok(Value::Object(mut map)) if map.len() == 1 => {
-                let mut lines = std::iter::once(&entry.head).chain(&entry.continuation);
-                if let Some(line) = lines.find(|line| !line.is_blank() && line.indent().starts_with('\t')) {
+                if let Some(line) =
+                    entry.lines().find(|line| !line.is_blank() && line.indent().starts_with('\t'))
+                {
                     warn(Span::whole(line), "a tab indents it", "indent with spaces");
                 } else if !entry.inline.is_empty() && !entry.inline.starts_with([' ', '\t']) {
                     warn(entry.key_span(), "no space follows the colon", "add one");
                 }
-                return Ok(Ok(map.remove("value").unwrap_or_default()));
+                let value = map.remove("value").unwrap_or_default();
+                document.warnings.extend(self.swallowed_by_yaml(entry, &value, &entry.continuation));
+                return Ok(Ok(value));
             }
             Ok(_) => "its text runs on without indentation".to_owned(),
             Err(Fault::Invalid(cause)) => cause.trim_start_matches("value: ").to_owned(),
@@ -188,7 +207,7 @@ impl Reader {
             warn(span.clone(), &cause, "put its text in quotes");
         }
         if !value.as_ref().is_some_and(Value::is_object) {
-            document.errors.extend(entry.swallowed_key(self));
+            document.errors.extend(self.swallowed_loosely(entry));
         }
         Ok(value.ok_or_else(|| {
             let error = Diagnostic::error(format!("the value of `{key}` can't be read: {cause}")).at(span);

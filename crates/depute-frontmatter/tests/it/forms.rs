@@ -56,6 +56,9 @@ fn what_would_be_a_guess_is_an_error() {
         ("description: A\ntools = [read]", "3: `tools` would be read as part of `description`"),
         ("description: A\ntools read, grep", "3: `tools` would be read as part of `description`"),
         ("color: red\n tools: []", "3: `tools` would be read as part of `color`"),
+        ("description: A\n- tools: []", "3: `tools` would be read as part of `description`"),
+        ("description: A\ntools\n  - read", "3: `tools` would be read as part of `description`"),
+        ("description: A\n-----\ntools: []", "4: `tools` would be read as part of the body"),
         ("just words", "2: this line is not a field"),
         ("tools: [read", "the value of `tools` can't be read"),
         ("tools: \"read", "the value of `tools` can't be read"),
@@ -69,11 +72,36 @@ fn what_would_be_a_guess_is_an_error() {
 }
 
 #[test]
+fn a_guarded_key_that_yaml_takes_for_text_is_a_warning() {
+    let cases = [
+        ("description: \"Reviews code\ntools: Read\ncolor: red\"", true),
+        ("description:\n  tools: Read", true),
+        ("description: hi\n tools:Read", true),
+        ("name: a: b\ndescription: hi\n tools:Read", true),
+        ("description: hi\n---\ntools: Read", true),
+        ("description: |\n  tools: Read", false),
+        ("servers:\n  db:\n    tools: [query]", false),
+        ("description: hi\n---\ntools: in the body\n", false),
+    ];
+    for (frontmatter, expected) in cases {
+        let text = fenced(frontmatter);
+        let warnings = reader().read(&text).unwrap().warnings;
+        assert!(fields(&text).unwrap().get("tools").is_none(), "{frontmatter}");
+        assert_eq!(
+            warnings.iter().any(|it| it.message.starts_with("`tools` would")),
+            expected,
+            "{frontmatter}"
+        );
+    }
+}
+
+#[test]
 fn frontmatter_past_a_limit_is_refused() {
     let bomb = (1..30)
         .fold("a0: &a0 [x, x]".to_owned(), |text, n| format!("{text}\na{n}: &a{n} [*a{0}, *a{0}]", n - 1));
     let cases = [
         (format!("a: {}", "x".repeat(65_536)), "larger than 64 KiB"),
+        ("\n".repeat(65_536), "larger than 64 KiB"),
         (format!("a: {}", "[".repeat(32_000)), "more than 1,000 opening brackets"),
         (format!("a: {}", "[\"]\", ".repeat(5_000)), "more than 1,000 opening brackets"),
         (format!("a:\n {}x", "- ".repeat(20_000)), "nested more than 128"),
