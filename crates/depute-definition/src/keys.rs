@@ -59,6 +59,9 @@ const KEYS: &[(&str, Key)] = &[
     ("allowed-tools", Key::Restricts(Restriction::Tools)),
     ("disallowedTools", Key::Restricts(Restriction::Disallowed)),
     ("excludeTools", Key::Restricts(Restriction::Disallowed)),
+    ("deniedTools", Key::Restricts(Restriction::Disallowed)),
+    ("blockedTools", Key::Restricts(Restriction::Disallowed)),
+    ("disabledTools", Key::Restricts(Restriction::Disallowed)),
     ("readonly", Key::Restricts(Restriction::ReadOnly)),
     ("permission", Key::Restricts(Restriction::Permission)),
     ("permissions", Key::Restricts(Restriction::Permission)),
@@ -92,6 +95,11 @@ pub(crate) fn lookup(written: &str) -> Option<Key> {
 /// The known key that `written` is, or is a slip for. Restricting keys come first.
 pub(crate) fn intended(written: &str) -> Option<(&'static str, Key)> {
     KEYS.iter().rev().copied().find(|(spelling, _)| is_slip(written, spelling))
+}
+
+/// Whether the key can hide or disable an agent.
+pub(crate) fn is_hiding(written: &str) -> bool {
+    matches!(lookup(written), Some(Key::HiddenWhen(_) | Key::Mode | Key::Disable))
 }
 
 pub(crate) fn is_guarded(written: &str) -> bool {

@@ -5,6 +5,7 @@ mod keys;
 mod reading;
 mod restrictions;
 mod skill;
+mod tool_lists;
 mod tool_names;
 mod values;
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     Definition,
     keys::{self, Key, Restriction, same_word},
-    restrictions::Narrowing,
+    restrictions::{self, Narrowing},
     tool_names::Sense,
     values,
 };
@@ -46,6 +46,8 @@ pub struct Reading {
     pub definition: Option<Definition>,
     /// Its name, if one could be read, even from a broken file.
     pub name: Option<String>,
+    /// Whether the file is broken in a way that may have garbled its name.
+    pub name_in_doubt: bool,
     /// What there is to say, errors first.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -58,7 +60,7 @@ impl From<Diagnostic> for Reading {
 }
 
 pub(crate) fn reader() -> Reader {
-    Reader::new().prose_key("description").guarded_keys(keys::is_guarded)
+    Reader::new().prose_key("description").guarded_keys(keys::is_guarded).firm_keys(keys::is_hiding)
 }
 
 impl Reading {
@@ -78,24 +80,42 @@ impl Reading {
         let mut diagnostics: Vec<_> =
             document.fields.iter().filter_map(|field| draft.take(field).unwrap_or_else(Some)).collect();
         diagnostics.extend(draft.unenforced_warning());
+        let name_field = draft.seen.iter().find(|(key, _)| *key == Key::Name).map(|&(_, field)| field);
+        let unread = name_field.filter(|field| field.value.is_err());
         if draft.agent.name.is_empty() {
-            match origin.default_name {
+            match unread.map(first_line).or(origin.default_name) {
                 Some(name) => name.clone_into(&mut draft.agent.name),
-                None => diagnostics.push(nameless(&document)),
+                None => diagnostics.push(nameless(&document, name_field)),
             }
         }
         let name = Some(draft.agent.name.clone()).filter(|name| !name.is_empty());
+        // A colon may be that of the next field, on a line that ran into this one.
+        let name_in_doubt = unread.is_some() || draft.agent.name.contains(':');
         if !document.errors.is_empty() {
             // The fields are only guesses, and so is anything said about them.
-            return Self { definition: None, name, diagnostics: document.errors };
+            return Self { definition: None, name, name_in_doubt, diagnostics: document.errors };
         }
         if let Some(note) = draft.disabled {
-            return Self { definition: None, name, diagnostics: vec![note] };
+            return Self { name, ..note.into() };
         }
         diagnostics.extend(document.warnings);
         diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.line()));
         let sound = !diagnostics.iter().any(Diagnostic::is_error);
-        Self { definition: sound.then_some(draft.agent), name, diagnostics }
+        Self {
+            definition: sound.then_some(draft.agent),
+            name,
+            name_in_doubt: name_in_doubt && !sound,
+            diagnostics,
+        }
+    }
+
+    /// Reads an agent file's bytes. If they aren't text it is broken, but still has what name it shows.
+    pub fn of_bytes(bytes: &[u8], origin: Origin<'_>) -> Self {
+        let (text, fault) = depute_frontmatter::decode_lossy(bytes);
+        let reading = Self::of(&text, origin);
+        let Some(fault) = fault else { return reading };
+        let garbled = reading.name.as_ref().is_some_and(|name| name.contains(['\u{fffd}', '\0', ':']));
+        Self { name: reading.name, name_in_doubt: reading.name_in_doubt || garbled, ..fault.into() }
     }
 
     /// Whether the file was meant as an agent and can't be used.
@@ -104,9 +124,18 @@ impl Reading {
     }
 }
 
-fn nameless(document: &Document<'_>) -> Diagnostic {
-    let error = Diagnostic::error("this agent has no `name`").at(document.fence.clone());
-    error.with_help("add a line such as `name: my-agent`")
+fn nameless(document: &Document<'_>, field: Option<&Field>) -> Diagnostic {
+    let (message, span, help) = match field {
+        Some(field) => ("this agent's `name` is empty", &field.key_span, "write one, as in `name: my-agent`"),
+        None => ("this agent has no `name`", &document.fence, "add a line such as `name: my-agent`"),
+    };
+    Diagnostic::error(message).at(span.clone()).with_help(help)
+}
+
+/// What stands after the key on its own line, less quotes and a comment.
+fn first_line(field: &Field) -> &str {
+    let (_, inline) = field.key_span.source().split_once(':').unwrap_or_default();
+    inline.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\''])
 }
 
 struct Draft<'a> {
@@ -127,7 +156,13 @@ fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
 
 impl<'a> Draft<'a> {
     fn take(&mut self, field: &'a Field) -> Outcome {
-        let Some(key) = keys::lookup(&field.key) else { return unknown(field) };
+        let Some(key) = keys::lookup(&field.key) else {
+            let after_bare_key = self
+                .seen
+                .last()
+                .is_some_and(|(key, last)| matches!(key, Key::Restricts(_)) && restrictions::is_bare(last));
+            return restrictions::check_stray(field, after_bare_key).and_then(|()| unknown(field));
+        };
         if let Some((_, first)) = self.seen.iter().find(|(seen, _)| *seen == key && key != Key::Unenforced) {
             let message =
                 format!("`{}` repeats `{}` of line {}", field.key, first.key, first.key_span.line());
@@ -142,7 +177,7 @@ impl<'a> Draft<'a> {
             Key::Restricts(restriction) => {
                 // OpenCode's `edit` permission covers both writing tools.
                 let sense = if restriction == Restriction::Permission { Sense::Wide } else { self.sense };
-                Narrowing { field, agent: &mut self.agent, sense }.apply(restriction)
+                Narrowing { field, agent: &mut self.agent, sense, names: 0 }.apply(restriction)
             }
             Key::Name | Key::ThinkingLevel | Key::Merge => self.set(key, field).map(|()| None),
             _ => self.set(key, field).map_or_else(tolerated, |()| Ok(None)),

@@ -1,5 +1,7 @@
 //! The restricting keys. Each can only narrow the rights, and what isn't understood is an error.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Field};
 use depute_types::{ToolSet, text};
@@ -8,17 +10,22 @@ use serde_json::{Map, Value};
 use crate::{
     Definition,
     keys::{Restriction, fold, same_word},
+    tool_lists::{self, CATCH_ALL},
     tool_names::{self, Sense},
     values::{self, as_strings, as_switch, expected},
 };
 
 const MODES: &[&str] = &["plan", "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions"];
-const CATCH_ALL: &[&str] = &["*", "**", "**/*"];
+const MAX_NAMES: usize = 500;
+/// Tools' spellings that site generators use as top-level switches.
+const PAGE_SWITCHES: &[&str] = &["search", "list", "view"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
     Allow,
     Ask,
+    /// It depends on a pattern. We don't match patterns, so this asks too.
+    Partly,
     Deny,
 }
 
@@ -28,6 +35,8 @@ pub(crate) struct Narrowing<'a> {
     pub(crate) agent: &'a mut Definition,
     /// How this file's dialect reads a name that it allows.
     pub(crate) sense: Sense,
+    /// How many names the field has given so far.
+    pub(crate) names: usize,
 }
 
 impl Narrowing<'_> {
@@ -35,10 +44,15 @@ impl Narrowing<'_> {
     pub(crate) fn apply(&mut self, restriction: Restriction) -> Result<Option<Diagnostic>, Diagnostic> {
         let field = self.field;
         match (restriction, values::of(field)?) {
-            (Restriction::Tools, Value::Null) if field.text.is_empty() || field.text.starts_with('#') => {
-                let warning = Diagnostic::warning(format!("a bare `{}:` gives every tool", field.key));
-                let help = "write `[]` for none, or `null` to say that you mean all";
-                return Ok(Some(warning.at(field.key_span.clone()).with_help(help)));
+            (Restriction::Tools, _) if is_bare(field) => {
+                return Ok(bare(
+                    field,
+                    "gives every tool",
+                    "write `[]` for none, or `null` to say that you mean all",
+                ));
+            }
+            (Restriction::Disallowed | Restriction::Permission, _) if is_bare(field) => {
+                return Ok(bare(field, "limits nothing", "indent its entries beneath it, or remove it"));
             }
             (Restriction::Tools | Restriction::Disallowed | Restriction::Permission, Value::Null) => {}
             (Restriction::Tools, Value::Object(switches)) => self.switches(switches)?,
@@ -61,28 +75,41 @@ impl Narrowing<'_> {
     }
 
     fn allow_only(&mut self, list: &Value) -> Result<(), Diagnostic> {
-        let (mut free, mut patterned, mut everything) = (Vec::new(), Vec::new(), false);
-        for (name, has_pattern) in self.items(list)? {
-            match name {
-                "*" => everything = true,
-                _ if has_pattern => patterned.extend(self.allowed_by(name)),
-                _ => free.extend(self.allowed_by(name)),
-            }
-        }
-        let rights = &mut self.agent.rights;
-        rights.unasked.narrow(&ToolSet::all_but(patterned.iter().filter(|tool| !free.contains(tool))));
-        if !everything {
-            rights.listed = free.into_iter().chain(patterned).collect();
-            rights.allowed.narrow(&ToolSet::only(&rights.listed));
+        let listed = self.allow_each(list)?;
+        if !listed.contains("*") {
+            self.agent.rights.allowed.narrow(&ToolSet::only(&listed));
+            self.agent.rights.listed = listed;
         }
         Ok(())
     }
 
+    /// Gives the tools in a list, and asks for those that it allows only by a pattern.
+    fn allow_each(&mut self, list: &Value) -> Result<BTreeSet<String>, Diagnostic> {
+        let (mut free, mut patterned) = (BTreeSet::new(), BTreeSet::new());
+        let items = tool_lists::allowed(self.field, list)?;
+        self.count(items.len())?;
+        for (name, has_pattern) in items {
+            let tools = if name == "*" { vec![name.to_owned()] } else { self.allowed_by(name) };
+            if has_pattern { &mut patterned } else { &mut free }.extend(tools);
+        }
+        self.narrow(Verdict::Partly, &ToolSet::all_but(patterned.difference(&free)));
+        Ok(&free | &patterned)
+    }
+
     fn limit_each(&mut self, list: &Value, verdict: Verdict) -> Result<(), Diagnostic> {
-        for (name, has_pattern) in self.items(list)? {
-            self.rules(&[(name, if has_pattern { Verdict::Ask } else { verdict })])?;
+        for (name, has_pattern) in tool_lists::limited(self.field, list)? {
+            self.rules(&[(name, if has_pattern { Verdict::Partly } else { verdict })])?;
         }
         Ok(())
+    }
+
+    fn count(&mut self, names: usize) -> Result<(), Diagnostic> {
+        self.names += names;
+        if self.names <= MAX_NAMES {
+            return Ok(());
+        }
+        let error = Diagnostic::error(format!("`{}` names more than {MAX_NAMES} tools", self.field.key));
+        Err(error.at(self.field.key_span.clone()).with_help("shorten it"))
     }
 
     fn switches(&mut self, switches: &Map<String, Value>) -> Result<(), Diagnostic> {
@@ -105,7 +132,7 @@ impl Narrowing<'_> {
         for (key, rule) in map {
             match verdict(key) {
                 // Claude Code's form, `deny: [Bash]`.
-                Some(Verdict::Allow) => drop(self.items(rule)?),
+                Some(Verdict::Allow) => drop(self.allow_each(rule)?),
                 Some(verdict) => self.limit_each(rule, verdict)?,
                 None => rules.push((key.as_str(), overall(rule).ok_or_else(|| unclear(key))?)),
             }
@@ -115,10 +142,15 @@ impl Narrowing<'_> {
 
     /// Applies verdicts on named tools, where `*` stands for the tools that aren't named.
     fn rules(&mut self, rules: &[(&str, Verdict)]) -> Result<(), Diagnostic> {
+        self.count(rules.len())?;
         let mut named = Vec::new();
         for &(name, verdict) in rules.iter().filter(|(name, _)| *name != "*") {
             if verdict == Verdict::Allow {
                 named.extend(self.allowed_by(name));
+            } else if let Some((tool, pattern)) = tool_names::with_colon(name) {
+                let tools = self.denied_by(tool)?;
+                let covers_all = pattern.is_empty() || CATCH_ALL.contains(&pattern);
+                self.narrow(if covers_all { verdict } else { Verdict::Partly }, &ToolSet::all_but(&tools));
             } else {
                 let tools = self.denied_by(name)?;
                 self.narrow(verdict, &ToolSet::all_but(&tools));
@@ -135,6 +167,13 @@ impl Narrowing<'_> {
         match verdict {
             Verdict::Allow => {}
             Verdict::Ask => self.agent.rights.unasked.narrow(spared),
+            Verdict::Partly => {
+                self.narrow(Verdict::Ask, spared);
+                // `grep` would show the files that the pattern keeps from `read_file`.
+                if !spared.contains("read_file") {
+                    self.narrow(Verdict::Ask, &ToolSet::all_but(["grep"]));
+                }
+            }
             Verdict::Deny => self.agent.rights.allowed.narrow(spared),
         }
     }
@@ -152,9 +191,10 @@ impl Narrowing<'_> {
             return Ok(ours.into_iter().map(str::to_owned).collect());
         }
         let is_name = name.chars().all(|c| c.is_alphanumeric() || "_-./*:@".contains(c));
+        let is_list = name.split('/').filter(|part| tool_names::is_known(part)).count() > 1;
         let help = match tool_names::slip_for(name) {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None if is_name => return Ok(vec![self.other_tool(name)]),
+            None if is_name && !is_list => return Ok(vec![self.other_tool(name)]),
             None => "write tool names, separated by commas".to_owned(),
         };
         let error =
@@ -170,27 +210,32 @@ impl Narrowing<'_> {
         }
         name.to_owned()
     }
+}
 
-    /// The names in a list or a string, each with whether a pattern such as `(git:*)` limits it.
-    fn items<'v>(&self, list: &'v Value) -> Result<Vec<(&'v str, bool)>, Diagnostic> {
-        let unclear = || expected(self.field, "a list of tool names, such as `[read_file, grep]`");
-        let strings = as_strings(list).ok_or_else(unclear)?;
-        // YAML splits `[Bash(a, b)]` at the comma, so the depth carries over between strings.
-        let (mut items, mut depth) = (Vec::<(&str, bool)>::new(), 0_usize);
-        for piece in strings.iter().flat_map(|text| text.split_inclusive([',', '(', ')'])) {
-            let (words, pattern) = (piece.trim_end_matches([',', '(', ')']), depth > 0);
-            if pattern {
-                items.last_mut().ok_or_else(unclear)?.1 |= !CATCH_ALL.contains(&words.trim());
-            } else {
-                let names =
-                    words.split_whitespace().map(|name| name.trim_matches(|c| "\"'“”‘’`;".contains(c)));
-                items.extend(names.filter(|name| !matches!(*name, "" | "-")).map(|name| (name, false)));
-            }
-            depth += usize::from(piece.ends_with('('));
-            depth = depth.checked_sub(usize::from(piece.ends_with(')'))).ok_or_else(unclear)?;
-        }
-        if depth == 0 { Ok(items) } else { Err(unclear()) }
+pub(crate) fn is_bare(field: &Field) -> bool {
+    matches!(field.value, Ok(Value::Null)) && (field.text.is_empty() || field.text.starts_with('#'))
+}
+
+fn bare(field: &Field, effect: &str, help: &str) -> Option<Diagnostic> {
+    let warning = Diagnostic::warning(format!("a bare `{}:` {effect}", field.key));
+    Some(warning.at(field.key_span.clone()).with_help(help))
+}
+
+/// Refuses an unknown top-level field that is an entry of `tools` or `permission` without its indentation.
+pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Diagnostic> {
+    let Ok(value) = &field.value else { return Ok(()) };
+    let limits = |verdict: Option<Verdict>| verdict > Some(Verdict::Allow);
+    let is_page_switch = !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
+    let is_limit = limits(overall(value)) || (as_switch(value) == Some(false) && !is_page_switch);
+    let is_stray = match verdict(&field.key) {
+        None => is_limit && !tool_names::denied_by(&field.key).is_empty(),
+        verdict => limits(verdict) && (after_bare_key || value.is_array()),
+    };
+    if !is_stray {
+        return Ok(());
     }
+    let error = Diagnostic::error(format!("`{}` limits nothing at the top level", field.key));
+    Err(error.at(field.key_span.clone()).with_help("indent it beneath `tools:` or `permission:`"))
 }
 
 fn verdict(word: &str) -> Option<Verdict> {
@@ -202,7 +247,7 @@ fn verdict(word: &str) -> Option<Verdict> {
     }
 }
 
-/// One verdict for a tool's rule. We don't match patterns, so a rule that depends on them asks.
+/// One verdict for a tool's rule.
 fn overall(rule: &Value) -> Option<Verdict> {
     let Value::Object(patterns) = rule else { return verdict(rule.as_str()?) };
     let verdicts = patterns.values().map(|word| verdict(word.as_str()?)).collect::<Option<Vec<_>>>()?;
@@ -211,7 +256,7 @@ fn overall(rule: &Value) -> Option<Verdict> {
         (Some(Verdict::Deny), _) if covers_all => Verdict::Deny,
         (_, Some(Verdict::Allow)) if covers_all => Verdict::Allow,
         (None, _) => Verdict::Allow,
-        _ => Verdict::Ask,
+        _ => Verdict::Partly,
     })
 }
 

@@ -1,5 +1,7 @@
 //! Every tool's spelling of the tools. A new dialect is more rows.
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use crate::keys::{fold, is_slip, same_word};
 
 const WRITING: &[&str] = &["write_file", "edit_file"];
@@ -17,13 +19,35 @@ const TOOLS: &[(&[&str], &[&str])] = &[
     (&["grep"], &["grep", "grep_search", "search_file_content", "search/textSearch", "textSearch"]),
     (&["glob", "grep", "read_file"], &["search", "codebase", "search/codebase"]),
     (&["spawn_agent"], &["spawn_agent"]),
+    // Gemini CLI's class names.
+    (&["read_file"], &["ReadFileTool", "ReadManyFilesTool"]),
+    (&["write_file"], &["WriteFileTool"]),
+    (&["edit_file"], &["EditTool"]),
+    (&["bash"], &["ShellTool"]),
+    (&["glob"], &["GlobTool", "LSTool"]),
+    (&["grep"], &["GrepTool"]),
 ];
 
 /// Spellings that mean more in Copilot's files, and so in any denial.
-const WIDER: &[(&[&str], &[&str])] = &[(WRITING, &["edit", "patch", "apply_patch"])];
+const WIDER: &[(&[&str], &[&str])] = &[(WRITING, &["edit", "patch", "apply_patch", "EditTool"])];
 
 /// Real tools of other hosts that happen to be one edit away from a spelling above.
-const NOT_SLIPS: &[&str] = &["lsp"];
+const NOT_SLIPS: &[&str] = &["lsp", "LSPTool", "batch"];
+
+/// Each folded spelling's meaning, in the narrow sense and in the wide one.
+static MEANINGS: LazyLock<HashMap<String, [&[&str]; 2]>> = LazyLock::new(|| {
+    let senses = |name: &str, narrow| {
+        let wider = WIDER.iter().find(|(_, names)| names.iter().any(|wider| same_word(name, wider)));
+        (fold(name), [narrow, wider.map_or(narrow, |&(ours, _)| ours)])
+    };
+    TOOLS.iter().flat_map(|&(ours, names)| names.iter().map(move |name| senses(name, ours))).collect()
+});
+
+/// What a wildcard is matched against: each spelling with its `_` and without, and its wide meaning.
+static TARGETS: LazyLock<Vec<(String, &[&str])>> = LazyLock::new(|| {
+    let forms = |name: &str| [name.to_lowercase(), fold(name)].map(|form| (form, meaning(name, Sense::Wide)));
+    spellings().flat_map(forms).collect()
+});
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sense {
@@ -38,21 +62,38 @@ pub(crate) fn spellings<'a>() -> impl Iterator<Item = &'a str> {
 /// Our tools that `written` stands for; none if it is in no table.
 pub(crate) fn meaning(written: &str, sense: Sense) -> &'static [&'static str] {
     let written = written.strip_suffix("/*").unwrap_or(written);
-    let wider = if sense == Sense::Wide { WIDER } else { &[] };
-    let row = wider.iter().chain(TOOLS).find(|(_, names)| names.iter().any(|name| same_word(written, name)));
-    row.map_or(&[], |(ours, _)| ours)
+    MEANINGS
+        .get(&fold(written))
+        .map_or(&[], |&[narrow, wide]| if sense == Sense::Wide { wide } else { narrow })
+}
+
+pub(crate) fn is_known(written: &str) -> bool {
+    !meaning(written, Sense::Narrow).is_empty()
 }
 
 /// Our tools that a denial of `written` covers, where a `*` in it stands for any text.
 pub(crate) fn denied_by(written: &str) -> Vec<&'static str> {
     let mut tools = meaning(written, Sense::Wide).to_vec();
-    if let (Some((start, _)), Some((_, end))) = (written.split_once('*'), written.rsplit_once('*')) {
-        let (start, end) = (fold(start), fold(end));
-        let matching =
-            spellings().filter(|name| fold(name).starts_with(&start) && fold(name).ends_with(&end));
-        tools.extend(matching.flat_map(|name| meaning(name, Sense::Wide)));
+    if written.contains('*') {
+        let pattern = written.to_lowercase().replace('-', "_");
+        let matching = TARGETS.iter().filter(|(name, _)| glob_matches(&pattern, name));
+        tools.extend(matching.flat_map(|(_, ours)| *ours));
     }
+    tools.sort_unstable();
+    tools.dedup();
     tools
+}
+
+fn glob_matches(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let (start, end) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
+    let middle = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
+/// The tool and the pattern of `Bash:rm`, unless the colon is part of another host's name.
+pub(crate) fn with_colon(written: &str) -> Option<(&str, &str)> {
+    written.split_once(':').filter(|(tool, _)| is_known(tool) || slip_for(tool).is_some())
 }
 
 /// The known spelling that an unknown one is a slip for.

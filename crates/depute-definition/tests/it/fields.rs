@@ -41,13 +41,19 @@ fn limits_and_models_are_read_in_each_dialect() {
 fn some_agents_are_only_for_people() {
     for fields in ["disable-model-invocation: true", "infer: false", "mode: primary", "infer: perhaps"] {
         assert!(!agent(fields).offered, "{fields}");
+        assert!(!agent(&format!("description: A <example>\nuser: hi\n{fields}")).offered, "{fields}");
     }
+    assert!(agent("description: A <example>\nuser: hi\nmode: primary\n</example>").offered);
     assert!(agent("mode: subagent\ninfer: true\ndisable: false").offered);
 }
 
 #[test]
 fn a_disabled_agent_or_a_plain_document_is_no_agent_and_no_error() {
-    for reading in [read("disable: true"), Reading::of("# Agents\n", Origin::native())] {
+    for reading in [
+        read("disable: true"),
+        read("description: <example>\ndisable: true\nuser: a: b"),
+        Reading::of("# Agents\n", Origin::native()),
+    ] {
         assert!(reading.definition.is_none() && !reading.is_broken());
     }
 }
@@ -75,5 +81,7 @@ fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
         ["Depute doesn't act on `hooks`, `isolation`, so expect no protection there"]
     );
     assert_eq!(messages("tools:"), ["a bare `tools:` gives every tool"]);
+    assert_eq!(messages("permission:"), ["a bare `permission:` limits nothing"]);
+    assert_eq!(messages("disallowedTools:"), ["a bare `disallowedTools:` limits nothing"]);
     assert!(messages("tools: null\ncolor: red\ntemperature: 0.1").is_empty());
 }

@@ -12,6 +12,7 @@ fn each_tools_spellings_mean_ours() {
         ("edit", "Edit MultiEdit replace patch"),
         ("write edit", "editFiles edit/editFiles"),
         ("bash", "Bash shell execute run_shell_command runCommands terminalCommand execute/runInTerminal"),
+        ("bash", "ShellTool"),
         ("glob", "Glob LS list list_directory"),
         ("grep", "Grep grep_search"),
         ("read glob grep", "search codebase search/codebase"),
@@ -64,8 +65,31 @@ fn each_form_of_restriction_narrows() {
         ("permission: {'*': deny, read: allow, bash: ask}", "read bash?"),
         ("permission: {'*': ask, read: allow}", "read write? edit? bash? glob? grep?"),
         ("permission: deny", ""),
-        ("permissions: {allow: [Bash], deny: [Write, 'Read(.env)']}", "read? edit bash glob grep"),
+        ("permissions: {allow: [Bash], deny: [Write, 'Read(.env)']}", "read? edit bash glob grep?"),
         ("tools: [Read]\npermission: {bash: allow}", "read"),
+        ("tools: Read *", ""),
+        ("tools:\n  - Read\n  - Bash git diff *", "read"),
+        ("tools: [Read, Create Issue, Execute SQL]", "read"),
+        ("tools: Read, Grep // never Bash or Write", "read"),
+        ("tools: Read Bash(git diff:*) Grep", "read bash? grep"),
+        ("tools: Read(docs/**), Grep", "read? grep?"),
+        ("disallowedTools: Bash Write WebFetch", "read edit glob grep"),
+        ("disallowedTools: Bash:*", "read write edit glob grep"),
+        ("disallowedTools: Bash:rm, db:query", "read write edit bash? glob grep"),
+        ("tools: {'*': false, 'Bash:rm': false}", ""),
+        ("excludeTools: ShellTool, WriteFileTool, EditTool", "read glob grep"),
+        ("deniedTools: Bash", "read write edit glob grep"),
+        ("blocked_tools: Bash", "read write edit glob grep"),
+        ("disabled-tools: Bash", "read write edit glob grep"),
+        ("disallowedTools: ['*mcp*', batch, execute/getTerminalOutput]", ALL),
+        ("tools: {'*_github_*': false}", ALL),
+        ("disallowedTools: '*_search'", "read write edit bash glob"),
+        ("disallowedTools: '*sh*ll*'", "read write edit glob grep"),
+        ("permissions: {allow: ['Bash(git diff:*)']}", "read write edit bash? glob grep"),
+        ("permissions:\n  allow: [Read]\n  deny:", ALL),
+        ("permission: {read: {'*.env': deny}}", "read? write edit bash glob grep?"),
+        ("search: false\nshell: bash", ALL),
+        ("description: Checks: the file\n  permissions", ALL),
     ];
     for (fields, expected) in cases {
         assert_eq!(tools(&agent(fields)), expected, "{fields}");
@@ -103,11 +127,38 @@ fn a_restriction_that_is_not_understood_breaks_the_file() {
         "base: &base {tools: []}\n<<: *base",
         "description: Runs on: and on\n  tools: []",
         "description: A: <example>\ntolos: []",
+        "tools: All tools except Bash, Write, Edit",
+        "tools: Read, Grep // no Bash, Write",
+        "tools: [Read, -Bash]",
+        "tools: ['*', '!Bash']",
+        "tools: Bash(git diff) *",
+        "tools: '* (not Bash)'",
+        "permission:\nedit: deny\nbash: deny",
+        "permission:\nbash:\n  '*': ask",
+        "permissions:\ndeny: [Bash]",
+        "tools:\nwrite: false",
+        "tools:\nsearch: false",
+        "disallowedTools: Write/Edit",
+        "disallowedTools: Bsh:*",
+        "permissionMode: delegate",
+        "description: x\n- tools: Read",
+        "description: x\n--- # comment\ntools: Read",
+        "description: x\n--------\n\nmore\ntools: Read",
     ];
     for fields in cases {
         let reading = read(fields);
         assert!(reading.is_broken() && reading.definition.is_none(), "{fields}");
         assert_eq!(reading.name.as_deref(), Some("a"), "{fields}");
+    }
+}
+
+#[test]
+fn one_key_names_at_most_500_tools() {
+    for (key, entry) in [("tools", "- a*#"), ("disallowedTools", "- a*#"), ("tools", "a*#: false")] {
+        let entries = |count| (0..count).map(|n: u32| format!("\n {}", entry.replace('#', &n.to_string())));
+        let read = |count| read(&format!("{key}:{}", String::from_iter(entries(count))));
+        assert!(!read(500).is_broken());
+        assert!(read(501).diagnostics[0].message.contains("more than 500 tools"));
     }
 }
 

@@ -1,0 +1,76 @@
+//! Splits a list of tools into names. Doubt grants nothing, and limits all that it could mean.
+
+use depute_frontmatter::{Diagnostic, Field};
+use serde_json::Value;
+
+use crate::{
+    tool_names,
+    values::{as_strings, expected},
+};
+
+pub(crate) const CATCH_ALL: &[&str] = &["*", "**", "**/*"];
+
+/// Words after which the names in a list are the ones that the author doesn't want.
+const NEGATIONS: &[&str] = &["except", "excluding", "exclude", "but", "without", "minus", "no", "not"];
+
+/// A name, and whether a pattern such as `(git:*)` limits it.
+pub(crate) type Item<'v> = (&'v str, bool);
+
+/// The names that a list allows. Words are names only if all of them are tools: `Execute SQL` is not `bash`.
+pub(crate) fn allowed<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>>, Diagnostic> {
+    items(field, list, |phrase| match words(phrase).find(|word| is_negation(word)) {
+        Some(word) => Err(Diagnostic::error(format!("`{word}` can't take a tool out of `{}`", field.key))
+            .at(field.span_of(word))
+            .with_help("name the unwanted tools in `disallowedTools`")),
+        None if words(phrase).nth(1).is_none() || words(phrase).all(tool_names::is_known) => {
+            Ok(words(phrase).collect())
+        }
+        None => Ok(vec![phrase.trim()]),
+    })
+}
+
+/// The names that a list denies or asks for: every word.
+pub(crate) fn limited<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>>, Diagnostic> {
+    items(field, list, |phrase| Ok(words(phrase).collect()))
+}
+
+fn words(phrase: &str) -> impl Iterator<Item = &str> {
+    let words = phrase.split_whitespace().map(|word| word.trim_matches(|c| "\"'“”‘’`;".contains(c)));
+    words.filter(|word| !matches!(*word, "" | "-"))
+}
+
+fn is_negation(word: &str) -> bool {
+    let bare = word.trim_end_matches(':');
+    word.starts_with(['!', '-']) || NEGATIONS.iter().any(|negation| bare.eq_ignore_ascii_case(negation))
+}
+
+fn items<'v>(
+    field: &Field,
+    list: &'v Value,
+    names_in: impl Fn(&'v str) -> Result<Vec<&'v str>, Diagnostic>,
+) -> Result<Vec<Item<'v>>, Diagnostic> {
+    let unclear = || expected(field, "a list of tool names, such as `[read_file, grep]`");
+    let strings = if list.is_null() { Vec::new() } else { as_strings(list).ok_or_else(unclear)? };
+    // YAML splits `[Bash(a, b)]` at the comma, so the depth carries over between strings.
+    let (mut items, mut depth) = (Vec::<Item<'v>>::new(), 0_usize);
+    for text in strings {
+        let mut after_pattern = false;
+        for piece in text.split_inclusive([',', '(', ')']) {
+            let phrase = piece.trim_end_matches([',', '(', ')']);
+            if depth > 0 {
+                items.last_mut().ok_or_else(unclear)?.1 |= !CATCH_ALL.contains(&phrase.trim());
+            } else {
+                let names = names_in(phrase)?;
+                // `*` stands for every tool only as a whole item.
+                if names == ["*"] && (after_pattern || piece.ends_with('(')) {
+                    return Err(unclear());
+                }
+                items.extend(names.into_iter().map(|name| (name, false)));
+            }
+            after_pattern = piece.ends_with(')');
+            depth += usize::from(piece.ends_with('('));
+            depth = depth.checked_sub(usize::from(after_pattern)).ok_or_else(unclear)?;
+        }
+    }
+    if depth == 0 { Ok(items) } else { Err(unclear()) }
+}
