@@ -54,6 +54,9 @@ impl Agents {
             let (key, rank) = (name_key(&entry.name), entry.rank());
             let barrier = barrier.filter(|&barrier| entries[barrier].rank() < rank);
             let holder = *holders.entry(key.clone()).or_insert(barrier.unwrap_or(index));
+            if let Some(stem) = entry.also_blocks() {
+                holders.entry(name_key(stem)).or_insert(barrier.unwrap_or(index));
+            }
             let twin = *first_in_rank.entry((key, rank)).or_insert(index);
             if twin != index {
                 warn_of_twin(&mut entries, twin, index);

@@ -71,6 +71,8 @@ pub struct Entry {
     pub diagnostics: Vec<Diagnostic>,
     /// It stands for a folder whose files are unknown, so it could have any name.
     pub(crate) hides_files: bool,
+    /// It is broken and its name may be garbled, so it blocks its file's stem too.
+    pub(crate) name_in_doubt: bool,
 }
 
 impl Entry {
@@ -89,12 +91,18 @@ impl Entry {
             definition: reading.definition.map(Arc::new),
             diagnostics: reading.diagnostics,
             hides_files: false,
+            name_in_doubt: reading.name_in_doubt,
         }
     }
 
     /// Its path, or "the built-in agent".
     pub fn place(&self) -> &str {
         self.path.as_ref().map_or("the built-in agent", |path| path.as_str())
+    }
+
+    /// The name that it blocks besides its own.
+    pub(crate) fn also_blocks(&self) -> Option<&str> {
+        self.path.as_deref().filter(|_| self.name_in_doubt).map(folders::stem)
     }
 
     /// Lower wins.

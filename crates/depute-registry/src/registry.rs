@@ -122,9 +122,7 @@ fn load(source: &Source, path: Utf8PathBuf, found: Found, earlier: &mut Cache, c
     let entry = match earlier.remove(&path) {
         Some((then, entry)) if Some(then) == stamp => entry,
         _ => match files::read(&path) {
-            Ok(bytes) => entry(depute_frontmatter::decode(&bytes).map_or_else(Reading::from, |text| {
-                Reading::of(&text, folders::origin(&path, source.imported_from))
-            })),
+            Ok(bytes) => entry(Reading::of_bytes(&bytes, folders::origin(&path, source.imported_from))),
             // The cause may pass, as a lack of file descriptors does, so it isn't remembered.
             Err(diagnostic) => return entry(diagnostic.into()),
         },

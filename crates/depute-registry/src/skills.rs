@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::{Diagnostic, SkillHeader, name_key};
 
 use crate::{Registry, Scope, files};
@@ -25,7 +25,7 @@ pub struct Skill {
 pub struct Skills {
     /// The winner of each name, in order of precedence.
     pub active: Vec<Skill>,
-    /// Each `SKILL.md` that can't be read, and why.
+    /// Each `SKILL.md` that can't be used, and why.
     pub broken: Vec<(Utf8PathBuf, Diagnostic)>,
 }
 
@@ -41,6 +41,16 @@ impl Registry {
             for folder in folders {
                 let path = folder.join("SKILL.md");
                 if !path.exists() {
+                    continue;
+                }
+                if scope == Scope::Project && self.leaves_project(&path) {
+                    // Nothing there may be read, so it has no name to take.
+                    let error =
+                        Diagnostic::error("this skill is behind a link that leads out of the project");
+                    skills.broken.push((
+                        path,
+                        error.with_help("copy it in, or link it into the global skills folder"),
+                    ));
                     continue;
                 }
                 let folder_name = folder.file_name().unwrap_or_default();
@@ -61,5 +71,10 @@ impl Registry {
             }
         }
         skills
+    }
+
+    fn leaves_project(&self, path: &Utf8Path) -> bool {
+        let root = self.folders().project().and_then(|root| root.canonicalize().ok());
+        !root.is_some_and(|root| path.canonicalize().is_ok_and(|real| real.starts_with(root)))
     }
 }

@@ -50,13 +50,13 @@ fn bad_link(error: &io::Error) -> Diagnostic {
 impl Walk {
     pub(crate) fn of(root: &Utf8Path) -> Self {
         let mut walk = Self::default();
-        match fs::metadata(root) {
+        // The link may be the folder above, such as `.bricks`.
+        let dead_link = || root.ancestors().take_while(|path| !path.exists()).find(|path| path.is_symlink());
+        match fs::metadata(root).map_err(|error| (error, dead_link())) {
             Ok(metadata) => walk.descend(root, &metadata),
-            Err(error) if root.is_symlink() => {
-                walk.found.push((root.into(), Found::Hidden(bad_link(&error))))
-            }
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            Err(error) => walk.found.push((root.into(), Found::Hidden(unreadable(error)))),
+            Err((error, Some(link))) => walk.found.push((link.into(), Found::Hidden(bad_link(&error)))),
+            Err((error, _)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err((error, _)) => walk.found.push((root.into(), Found::Hidden(unreadable(error)))),
         }
         if walk.count > MAX_FILES {
             let error = Diagnostic::error("this folder holds more than 20,000 files, so none is loaded");

@@ -49,10 +49,18 @@ fn each_folder_gives_way_to_the_one_before() {
 #[test]
 fn a_broken_file_blocks_its_name_or_else_its_stem() {
     let world = World::new();
-    let _globals = ["a", "b", "c", "d"].map(|name| world.global_agent(name, ""));
+    let _globals = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| world.global_agent(name, ""));
     world.write(".bricks/agents/other.md", "---\nname: a\ntools: [grep]\n\nNever closed");
     world.write(".bricks/agents/b.md", "---\nnmae: b\n---\n");
     world.link(".bricks/agents/c.md", "nowhere");
+    world.write(".bricks/agents/latin.md", b"---\nname: e\ndescription: caf\xe9\n---\n");
+    world.write(".bricks/agents/indented.md", "---\nname: f\n description: hi\n---\n");
+    world.write(".bricks/agents/g.md", "---\nname: g description: hi\ntool: Read\n---\n");
+    world.write(".bricks/agents/h.md", b"---\nname: h\xa0\n---\n");
+    assert_has!(winner(&world, "e"), "latin.md:3: this file is not UTF-8");
+    assert_has!(winner(&world, "f"), "indented.md:2: the value of `name` can't be read");
+    assert_has!(winner(&world, "g"), "g.md:3: `tool` is not a known key");
+    assert_has!(winner(&world, "h"), "h.md:2: this file is not UTF-8");
     assert_has!(winner(&world, "a"), "other.md:1: the frontmatter is never closed");
     assert_has!(winner(&world, "b"), "b.md:1: this agent has no `name`");
     assert_has!(winner(&world, "c"), "this link leads to nothing");
@@ -66,6 +74,10 @@ fn a_native_folder_that_cannot_be_read_blocks_lower_scopes_only() {
     world.write(GLOBAL, "a file, not a folder");
     assert_eq!(winner(&world, "a"), ours);
     assert_has!(winner(&world, "explore"), "can't be used until", ".bricks-project-desktop/agents");
+
+    let world = World::new();
+    world.link(".bricks", "nowhere");
+    assert_has!(winner(&world, "explore"), ".bricks: this link leads to nothing");
 
     let world = World::new();
     world.write(".claude/agents", "a file, not a folder");
@@ -125,10 +137,13 @@ fn skills_have_the_precedence_of_agents() {
         });
     }
     world.write(".bricks/skills/bad/SKILL.md", "---\nname: bad");
+    world.write("~/outside/SKILL.md", "---\nname: b\n---\n");
+    world.link(".bricks/skills/b", world.path("~/outside"));
     let skills =
         Registry::new(Folders::new(&world.home, &world.project).bundled_skills(world.path("~/bundled")))
             .skills();
     let found = Vec::from_iter(skills.active.iter().map(|skill| (skill.name.as_str(), skill.scope)));
     assert_eq!(found, [("a", Scope::Project), ("b", Scope::Global), ("c", Scope::Builtin)]);
-    assert_eq!(skills.broken.len(), 1);
+    assert_eq!(skills.broken.len(), 2);
+    assert_has!(skills.broken[0].1, "out of the project");
 }
