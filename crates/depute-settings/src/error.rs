@@ -33,6 +33,11 @@ impl SettingsError {
             (Some("unknown variant"), Some(value)) => {
                 format!("`{value}` is not known; {}", suggest(value, names))
             }
+            (Some("invalid type: map, expected a string"), _)
+                if before.is_some_and(|before| has_dotted_key(text, before)) =>
+            {
+                "a dot splits this key in two; put it in quotes, as in `\"gpt-4.1\" = …`".to_owned()
+            }
             _ => {
                 let key = before.and_then(|before| before.rsplit('\n').next()?.split_once('='));
                 let key = key.map(|(key, _)| format!("`{}`: ", key.trim())).unwrap_or_default();
@@ -40,5 +45,31 @@ impl SettingsError {
             }
         };
         Self { place: format!("{path}{line}"), cause }
+    }
+}
+
+/// Whether the line of `text` on which `before` ends has a dot in its key.
+fn has_dotted_key(text: &str, before: &str) -> bool {
+    let line = text.lines().nth(before.matches('\n').count());
+    line.and_then(|line| line.split_once('=')).is_some_and(|(key, _)| key.contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Settings;
+
+    #[test]
+    fn only_a_dotted_key_is_told_to_use_quotes() {
+        for (line, dotted) in [("gpt-4.1 = 'x'", true), ("gpt = { a = '4.1' }", false)] {
+            let text = format!("[aliases]\n{line}\n");
+            let error = toml_edit::de::from_str::<Settings>(&text).unwrap_err();
+            let error = SettingsError::in_toml("s.toml".as_ref(), &text, &error).to_string();
+            assert_eq!(
+                (error.starts_with("s.toml:2:"), error.contains("in quotes")),
+                (true, dotted),
+                "{error}"
+            );
+        }
     }
 }
