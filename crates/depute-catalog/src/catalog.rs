@@ -40,6 +40,9 @@ struct Tables {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Facts {
+    /// The gateways on which these differ from the maker's. Empty for all providers.
+    #[serde(default)]
+    providers: Vec<String>,
     ids: Vec<String>,
     /// The window, and the longest reply.
     limits: (u32, u32),
@@ -54,8 +57,8 @@ impl Catalog {
         #[expect(clippy::expect_used, reason = "the file is part of this crate, and every test parses it")]
         let mut tables: Tables =
             toml_edit::de::from_str(include_str!("../catalog.toml")).expect("valid catalogue");
-        let known: Vec<_> =
-            tables.model.iter().flat_map(|facts| &facts.ids).map(|id| (id, ids::key(id))).collect();
+        let general = tables.model.iter().filter(|facts| facts.providers.is_empty());
+        let known: Vec<_> = general.flat_map(|facts| &facts.ids).map(|id| (id, ids::key(id))).collect();
         let expand = |pattern: &String| match pattern.contains('*') {
             true => known
                 .iter()
@@ -107,9 +110,7 @@ impl Catalog {
         spec.images = SEEING.iter().any(|pattern| ids::matches(pattern, &key));
         if provider.local {
             spec.context_window = LOCAL_WINDOW;
-        } else if let Some(facts) =
-            self.tables.model.iter().find(|it| it.ids.iter().any(|id| ids::key(id) == key))
-        {
+        } else if let Some(facts) = self.facts(provider, &key) {
             (spec.context_window, spec.max_output) = (facts.limits.0, Some(facts.limits.1));
             spec.images = !facts.text_only;
             spec.price = Some(facts.price).filter(|_| !provider.unpriced);
@@ -122,6 +123,13 @@ impl Catalog {
             spec.quirks.extend(&family.quirks);
         }
         Ok(spec)
+    }
+
+    fn facts(&self, provider: &Provider, key: &str) -> Option<&Facts> {
+        self.tables.model.iter().find(|facts| {
+            (facts.providers.is_empty() || facts.providers.contains(&provider.id))
+                && facts.ids.iter().any(|id| ids::key(id) == key)
+        })
     }
 
     fn family(&self, provider: &Provider, key: &str, wire: Wire) -> Option<(&Family, Option<&Encoding>)> {

@@ -31,5 +31,32 @@ fn cache_writes_and_long_requests_cost_more() {
     assert_eq!(cost("anthropic/claude-haiku-5-5", 100_000, 0), Some(10_500.0));
     assert_eq!(cost("anthropic/claude-haiku-5-5", 200_000, 0), Some(102_500.0));
     assert_eq!(cost("openai/gpt-6.2-sol", 300_000, 0), Some(1_215_000.0));
+    assert_eq!(cost("opencode-go/minimax-m3", 600_000, 0), Some(362_400.0));
+    assert_eq!(cost("opencode/gpt-5.1", 1000, 0), Some(9570.0));
     assert_eq!([cost("ollama/gpt-5", 1, 0), cost("openai/unheard-of", 1, 0)], [None, None]);
+}
+
+#[test]
+fn a_gateway_keeps_its_own_limits_and_levels() {
+    let longest = ["github-copilot/claude-sonnet-4.6", "anthropic/claude-sonnet-4-6"];
+    assert_eq!(longest.map(|model| spec(model).max_output), [Some(32_000), Some(128_000)]);
+    for (model, levels) in [
+        ("github-copilot/gemini-4-neon", "low medium high xhigh"),
+        ("github-copilot/gemini-4-carbon", "low medium high"),
+        ("github-copilot/mai-code-1.1-flash", "low medium high"),
+        ("google/gemma-4-31b-it", "minimal high"),
+        ("opencode/deepseek-v4-pro", "high xhigh"),
+        ("opencode/grok-4.7", "low medium high xhigh"),
+        ("opencode/grok-build-0.1", ""),
+        ("opencode/kimi-k3", "low high xhigh"),
+        ("opencode/muse-spark-1.3", "minimal low medium high xhigh"),
+        ("opencode-go/deepseek-v4.1-flash", "low high xhigh"),
+        ("opencode-go/kimi-k3", "xhigh"),
+    ] {
+        assert_eq!(
+            Vec::from_iter(spec(model).thinking.keys().map(ToString::to_string)).join(" "),
+            levels,
+            "{model}"
+        );
+    }
 }
