@@ -26,7 +26,9 @@ const SIGNS: &[(Class, &[&str])] = &[
     (Class::Final(Overflow), &["exceeds the context window", "input token count", "exceeds the limit of"]),
     (Class::Final(Overflow), &["context window exceeds limit", "decoded body exceeds", "prompt too long"]),
     (Class::Final(Overflow), &["maximum context length", "exceeds the available context size"]),
-    (Class::Final(Overflow), &["greater than the context length"]),
+    (Class::Final(Overflow), &["greater than the context length", "maximum prompt length is"]),
+    (Class::Final(Overflow), &["prompt exceeds max length", "exceeded model token limit"]),
+    (Class::Final(Overflow), &["range of input length should be", "context window exceeded"]),
     (Class::Final(UnknownModel), &["model_not_found", "model_not_supported", "\"modelerror\""]),
     (Class::Final(UnknownModel), &["model is not supported", "not_found_error", "\"not_found\""]),
     (
@@ -34,6 +36,10 @@ const SIGNS: &[(Class, &[&str])] = &[
         &["authentication_error", "invalid_api_key", "api_key_invalid", "\"autherror\""],
     ),
 ];
+
+/// Fragments that put the fault in the request, where there is no status to say so.
+const REFUSALS: &[&str] =
+    &["invalid_", "_policy", "data_residency", "permission_error", "\"image_", "_image"];
 
 /// One attempt's fault. Its message may hold anything that the server said, keys included.
 #[derive(Debug, Clone, PartialEq)]
@@ -112,14 +118,24 @@ impl Failure {
             (None, Some(402)) => Class::Final(Quota),
             (None, Some(404 | 410)) if text.contains("model") => Class::Final(UnknownModel),
             (None, Some(413)) => Class::Final(Overflow),
-            (None, None) if text.contains("invalid_") => Class::Final(Rejected),
+            (None, None) if REFUSALS.iter().any(|sign| text.contains(sign)) => Class::Final(Rejected),
             (None, None | Some(408 | 409 | 500..)) => Class::Transient,
             (None, Some(_)) => Class::Final(Rejected),
         };
         let delay =
             details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.trim_end_matches('s')));
+        let delay = delay.or_else(|| delay_in_words(&text).filter(|_| status.is_none()));
         Self { class, message: said.map_or_else(|| error.to_string(), str::to_owned), delay }
     }
+}
+
+/// An error inside a stream has no headers, so OpenAI's delay is only in its message.
+fn delay_in_words(text: &str) -> Option<Duration> {
+    let (_, rest) = text.split_once("try again in ")?;
+    let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let (_, divisor) =
+        [("ms", 1000), ("s", 1)].into_iter().find(|(name, _)| unit.trim_start().starts_with(name))?;
+    Some(seconds(number)? / divisor)
 }
 
 fn seconds(text: &str) -> Option<Duration> {

@@ -17,6 +17,8 @@ use crate::{
 };
 
 const RESOURCE: &str = "https://api.openai.com/v1";
+/// Without this one of the scopes, a token calls no model.
+const MODEL_SCOPE: &str = "chatgpt.tokens.use.direct";
 const SCOPE: &str = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
 
 /// What a ChatGPT sign-in yields. Its `Debug` form hides the tokens.
@@ -115,6 +117,10 @@ async fn redeem(
     let url = super::url(sign_in, "/api/accounts/oauth/token")?;
     let form = [grant, &[("client_id", client_id), ("resource", RESOURCE)]].concat();
     let reply = super::fetch(http.client(&url)?.post(url).form(&form), form[1].1).await?;
+    if reply["scope"].as_str().is_some_and(|granted| !granted.split(' ').any(|it| it == MODEL_SCOPE)) {
+        let message = format!("the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan");
+        return Err(Failure::new(Class::Final(ModelErrorKind::Credentials), message));
+    }
     let refresh_token =
         super::field(&reply, "refresh_token").or_else(|missing| earlier_refresh_token.ok_or(missing))?;
     Ok(ChatGptTokens {

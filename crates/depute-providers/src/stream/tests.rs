@@ -32,7 +32,8 @@ async fn recorded_streams_decode_at_any_split_and_never_pass_for_whole_when_cut(
         let whole = describe(&decoded(wire, &[&bytes]).await.unwrap());
 
         // Byte by byte is every split at once.
-        let noisy = [&b"event: new\ndata: {\"type\":\"new\"}\n\ndata: plain\n\n"[..], &bytes].concat();
+        let noisy =
+            [&b"event: new\ndata: {\"type\":\"new\"}\n\nnew: field\ndata: plain\n\n"[..], &bytes].concat();
         for size in [1, 2, 3, 7, 64] {
             assert_eq!(
                 describe(&decoded(wire, &Vec::from_iter(noisy.chunks(size))).await.unwrap()),

@@ -117,14 +117,20 @@ impl Deltas {
 
     fn reasoning_delta(&mut self, delta: &Value) {
         let first = REASONING_KEYS.into_iter().find(|key| !string(&delta[key]).is_empty());
-        for key in first.into_iter().chain(["reasoning_opaque"]) {
-            delta[key].as_str().inspect(|more| super::push_str(&mut self.reasoning, key, more));
+        if let Some(key) = first {
+            super::push_str(&mut self.reasoning, key, string(&delta[key]));
+        }
+        // Each of Copilot's is whole, so two that were joined would be neither.
+        if let Some(opaque) = delta["reasoning_opaque"].as_str().filter(|opaque| !opaque.is_empty()) {
+            self.reasoning.insert("reasoning_opaque".into(), opaque.into());
         }
         // OpenRouter streams each signed block in pieces, and wants it back whole.
         for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
             let same_block = |last: &&mut Map<String, Value>| {
                 !detail.contains_key("data")
-                    && ["type", "index"].iter().all(|&key| last.get(key) == detail.get(key))
+                    && ["type", "index"]
+                        .iter()
+                        .all(|&key| last.get(key).zip(detail.get(key)).is_none_or(|(a, b)| a == b))
             };
             let Some(last) = self.details.last_mut().filter(same_block) else {
                 self.details.push(detail.clone());
@@ -184,7 +190,7 @@ impl Decoder for Deltas {
     fn finish(mut self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
         let stop = match self.finish_reason.as_str() {
             "stop" | "tool_calls" | "function_call" | "end" | "eos" => Stop::Finished,
-            "length" => Stop::CutOff,
+            "length" | "model_context_window_exceeded" => Stop::CutOff,
             "" | "error" | "network_error" => {
                 return Err(Failure::transient("the reply stopped before its end"));
             }

@@ -30,7 +30,7 @@ impl Adapter for Gemini {
 
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
         let declarations = request.tools.iter().map(
-            |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
+            |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": without_const(tool.parameters.clone())}),
         );
         let fields = json!({
             "systemInstruction": {"parts": [{"text": request.system}]},
@@ -62,6 +62,25 @@ impl Adapter for Gemini {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Parts>::default()
     }
+}
+
+/// The service ignores `const`, but keeps to an `enum` of one.
+fn without_const(mut schema: Value) -> Value {
+    let Value::Object(keywords) = &mut schema else { return schema };
+    if let Some(only) = keywords.get("const").filter(|only| only.is_string() || only.is_number()) {
+        keywords.insert("enum".into(), json!([only]));
+        keywords.remove("const");
+    }
+    for (keyword, value) in keywords {
+        let inner = match (keyword.as_str(), value) {
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => all.iter_mut().collect(),
+            ("items" | "additionalProperties", one) => vec![one],
+            _ => Vec::new(),
+        };
+        inner.into_iter().for_each(|it| *it = without_const(it.take()));
+    }
+    schema
 }
 
 /// Adds the id, unless the server never knew the call by one.
@@ -142,7 +161,9 @@ impl Decoder for Parts {
             }
         }
         let reason = candidate["finishReason"].as_str().or(chunk["promptFeedback"]["blockReason"].as_str());
-        let Some(reason) = reason.filter(|reason| !reason.is_empty()) else { return Ok(flow) };
+        let Some(reason) = reason.filter(|reason| !["", "FINISH_REASON_UNSPECIFIED"].contains(reason)) else {
+            return Ok(flow);
+        };
         reason.clone_into(&mut self.finish_reason);
         Ok(Flow::Done)
     }

@@ -33,8 +33,9 @@ impl Adapter for Messages {
 
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
         let thinking = request.thinking.and_then(|level| spec.thinking.get(&level)).map_or(0, |it| it.tokens);
-        let max_tokens =
-            super::output_limit(spec, request).or(spec.max_output).unwrap_or(ANSWER_TOKENS + thinking);
+        // MiniMax takes the whole limit out of the window, however little the reply uses.
+        let longest = spec.max_output.map(|most| most.min(spec.context_window / 3 + thinking));
+        let max_tokens = super::output_limit(spec, request).or(longest).unwrap_or(ANSWER_TOKENS + thinking);
         let tools = request.tools.iter().map(
             |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
         );
@@ -192,6 +193,8 @@ impl Decoder for Blocks {
         let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
         let mut usage = Usage::new(input, tokens("output_tokens"));
         (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
+        usage.reasoning_tokens =
+            self.usage.get("output_tokens_details").map_or(0, |details| count(&details["thinking_tokens"]));
         Ok(super::reply(message, stop, usage))
     }
 }

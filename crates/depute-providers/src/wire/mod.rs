@@ -4,6 +4,8 @@ mod chat;
 mod gemini;
 mod messages;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 use depute_types::{AssistantMessage, Image, Message, ModelSpec, Quirk, Reply, Request, Stop, Usage, Wire};
 use serde_json::{Map, Value};

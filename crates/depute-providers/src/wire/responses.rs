@@ -87,7 +87,25 @@ fn result_item(result: &ToolResult) -> Value {
 #[derive(Default)]
 struct Items {
     items: BTreeMap<u64, Value>,
+    begun: usize,
     response: Value,
+}
+
+/// A response repeats the tools and the output, whose words must not be taken for the error's.
+fn failure(response: &Value) -> Failure {
+    match &response["error"] {
+        Value::Null => Failure::transient("the reply failed, and gave no reason"),
+        error => Failure::in_stream(&json!({"error": error})),
+    }
+}
+
+/// Azure gives the ciphertext only in the final response.
+fn add_ciphertext(reasoning: &mut Value, output: &[Value]) {
+    let twin =
+        output.iter().find(|twin| twin["id"] == reasoning["id"] && twin["encrypted_content"].is_string());
+    if let Some(twin) = twin.filter(|_| string(&reasoning["encrypted_content"]).is_empty()) {
+        reasoning["encrypted_content"] = twin["encrypted_content"].clone();
+    }
 }
 
 impl Decoder for Items {
@@ -96,11 +114,12 @@ impl Decoder for Items {
         let kind = string(&event["type"]).to_owned();
         match kind.trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" => on_text(string(&event["delta"])),
+            "output_item.added" => self.begun += 1,
             "output_item.done" => {
                 let index = event["output_index"].as_u64().unwrap_or(self.items.len() as u64);
                 self.items.insert(index, event["item"].take());
             }
-            "failed" => return Err(Failure::in_stream(&event["response"])),
+            "failed" => return Err(failure(&event["response"])),
             "error" => return Err(Failure::in_stream(&event)),
             ending @ ("completed" | "incomplete" | "done") => {
                 let mut response = event["response"].as_object().cloned().unwrap_or_default();
@@ -120,13 +139,17 @@ impl Decoder for Items {
             ("completed" | "done", _) => Stop::Finished,
             ("incomplete", "content_filter") => Stop::Refused("content_filter".into()),
             ("incomplete", _) => Stop::CutOff,
-            _ => return Err(Failure::in_stream(response)),
+            _ => return Err(failure(response)),
         };
-        let mut items = if self.items.is_empty() {
-            list(&response["output"]).to_vec()
+        let output = list(&response["output"]);
+        let mut items = if self.items.len() < output.len() {
+            output.to_vec()
         } else {
             self.items.into_values().collect()
         };
+        if stop == Stop::Finished && items.len() < self.begun {
+            return Err(Failure::transient("an item of the reply has no end"));
+        }
         let mut message = AssistantMessage::default();
         for item in &mut items {
             match string(&item["type"]) {
@@ -154,7 +177,13 @@ impl Decoder for Items {
                     item["call_id"] = call.id.as_str().into();
                     item["arguments"] = super::arguments_text(&call.arguments).into();
                     message.calls.push(call);
+                    // A call's id is optional, and is taken back only in OpenAI's form, which Copilot's lack.
+                    let id = string(&item["id"]);
+                    if !id.starts_with("fc_") || id.len() > MAX_ID_CHARS {
+                        item.as_object_mut().map(|item| item.remove("id"));
+                    }
                 }
+                "reasoning" => add_ciphertext(item, output),
                 _ => {}
             }
         }

@@ -27,6 +27,8 @@ async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
         (400, json!({"code": "model_not_supported"}), UnknownModel),
         (401, json!({"type": "ModelError"}), UnknownModel),
         (400, json!({"detail": "Prompt is too long"}), Overflow),
+        (400, json!({"detail": "This model's maximum prompt length is 500000"}), Overflow),
+        (400, json!({"detail": "Range of input length should be [1, 262144]"}), Overflow),
         (413, json!({}), Overflow),
         (400, json!({"type": "invalid_request_error"}), Rejected),
         (429, json!({"type": "rate_limit_error", "detail": "exceeds the limit of 5 a minute"}), RetriesSpent),

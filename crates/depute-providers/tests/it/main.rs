@@ -4,6 +4,7 @@
 
 mod errors;
 mod scenarios;
+mod sign_in;
 mod throttling;
 
 use std::{sync::Arc, time::Duration};
