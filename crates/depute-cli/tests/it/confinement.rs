@@ -35,7 +35,7 @@ fn a_command_cannot_read_write_connect_or_find_a_key_as_root_or_not() {
         std::fs::copy(DEPUTE, &depute).unwrap();
         sh(&world, "chmod -R a+rwX ..");
         let script = format!(
-            "cat /proc/$PPID/task/*/environ /proc/$PPID/environ; env; cat ~/.ssh/id ~/.cargo/c* ~/.config/depute/note; \
+            "cat /proc/$PPID/task/*/environ /proc/$PPID/environ; env; cat ~/.ssh/id ~/.cargo/{{config,credentials}}.toml ~/.config/depute/note; \
              touch ../outside inside $TMPDIR/scratch && echo escaped; ls $TMPDIR; exec 3<>/dev/tcp/127.0.0.1/{}",
             listener.local_addr().unwrap().port(),
         );
@@ -66,7 +66,7 @@ fn flags_and_settings_widen_it() {
     assert_eq!(run("cat ~/data/set", "--full-access"), "data\n");
     world.settings("[sandbox]\nread = ['~']\nwrite = ['~/cache']");
     assert_has!(
-        run("cp ~/data/set ~/cache/new; cat ~/cache/new ~/.config/depute/*", "--allow-network"),
+        run("cp ~/data/set ~/cache/new; cat ~/cache/new ~/.config/depute/settings.toml", "--allow-network"),
         "datacat:",
         "denied"
     );
