@@ -26,7 +26,7 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 
 /// These may use exactly what is listed, and nothing beneath it.
-const FRONT_ENDS: &[(&str, &[&str])] = &[("cli", &["depute"])];
+const FRONT_ENDS: &[(&str, &[&str])] = &[("cli", &["depute", "panel"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
 const PLAIN_LAYERS: usize = 7;

@@ -20,7 +20,7 @@ use xshell::{Shell, cmd};
 enum Task {
     /// Check the layers, and run every test; needs no key and no model
     Test,
-    /// Run rustfmt, clippy and rustdoc, and ruff and mypy on the scripts
+    /// Run rustfmt, clippy and rustdoc, and the scripts' linters and type checkers
     Lint,
     /// Run a real delegation on a small project
     Demo {
@@ -77,6 +77,10 @@ fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
     let install = "install it with `pip install -r xtask/local-model/lint-requirements.txt`";
     let (ruff, mypy) = (program("ruff", install)?, program("mypy", install)?);
+    let install = "install it with `npm install --global eslint@9 typescript@5`";
+    let (eslint, tsc) = (program("eslint", install)?, program("tsc", install)?);
+    cmd!(sh, "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets").run()?;
+    cmd!(sh, "{tsc} --project xtask/tsconfig.json").run()?;
     cmd!(sh, "{ruff} check --no-cache xtask").run()?;
     Ok(cmd!(sh, "{mypy} --strict --cache-dir target/mypy xtask/local-model").run()?)
 }

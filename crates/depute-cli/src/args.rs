@@ -60,6 +60,8 @@ pub(crate) enum Command {
     Edit(AgentArgs),
     /// Delete an agent's file for good
     Rm(AgentArgs),
+    /// Manage and try agents in a local web page
+    Panel(PanelArgs),
     /// Store a provider's key, or sign in to it
     Login {
         /// Such as anthropic, openai-codex or github-copilot
@@ -186,8 +188,23 @@ pub(crate) struct ResumeArgs {
     pub(crate) guards: GuardArgs,
 }
 
+#[derive(Args)]
+pub(crate) struct PanelArgs {
+    /// The projects to open [default: the current one]
+    #[arg(value_name = "PROJECT")]
+    pub(crate) projects: Vec<Utf8PathBuf>,
+    /// The port on 127.0.0.1; 0 takes a free one
+    #[arg(long, default_value_t = 0)]
+    pub(crate) port: u16,
+    /// Print the address without opening a browser
+    #[arg(long)]
+    pub(crate) no_open: bool,
+    #[command(flatten)]
+    pub(crate) guards: GuardArgs,
+}
+
 /// The flags of every command that runs agents.
-#[derive(Args, Default)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Guards and limits")]
 pub(crate) struct GuardArgs {
     /// Run commands without asking

@@ -10,11 +10,11 @@ use depute::{
 
 use crate::args::{Cli, GuardArgs};
 
-pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Host> {
+pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Host, HostError> {
     let environment = Environment::current()?;
     let mut settings = Settings::load(&environment.settings_file())?;
     guards.apply(&mut settings);
-    Ok(Host::with_session_model(environment, settings, session_model)?)
+    Host::with_session_model(environment, settings, session_model)
 }
 
 pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {

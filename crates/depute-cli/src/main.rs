@@ -58,6 +58,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::New(args) => commands::manage::new(cli, args),
         Command::Edit(args) => commands::manage::edit(cli, args),
         Command::Rm(args) => commands::manage::remove(cli, args),
+        Command::Panel(args) => commands::serve::panel(cli, args),
         Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),
         Command::Logout { provider } => commands::login::logout(cli, provider),
         Command::Models { provider } => commands::models::models(cli, provider.as_deref()),

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+pub(crate) use depute::types::text::{count, dollars, quantity};
 use serde::Serialize;
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -78,24 +79,6 @@ pub(crate) fn warning(message: &str) {
 
 pub(crate) fn warning_line(message: &str) -> String {
     format!("{} {}", styled(YELLOW, "warning:"), inline(message))
-}
-
-/// "1 agent", "2 agents".
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// "950", "12.3k", "1.0M".
-pub(crate) fn quantity(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
-        _ => format!("{:.1}M", number as f64 / 1e6),
-    }
-}
-
-pub(crate) fn dollars(cost: Option<f64>) -> String {
-    cost.map_or_else(|| "$?".to_owned(), |cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }))
 }
 
 /// Rows of safe, unstyled cells in aligned columns. One very long cell doesn't widen its column.

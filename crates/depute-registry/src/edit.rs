@@ -77,14 +77,18 @@ impl OpenFile {
 
 /// The text from which a new agent of this name starts.
 pub fn template(name: &str) -> String {
-    let template = include_str!("../builtin/template.md");
-    let plain = template.replacen("my-agent", name, 1);
-    let reading = Reading::of(&plain, Origin::native());
+    include_str!("../builtin/template.md").replacen("name: my-agent", &name_line(name), 1)
+}
+
+/// `name: …`, in quotes only where it needs them.
+pub(crate) fn name_line(name: &str) -> String {
+    let plain = format!("name: {name}");
+    let reading = Reading::of(&format!("---\n{plain}\n---\n"), Origin::native());
     let is_word = name.starts_with(char::is_alphabetic) && !name.contains(char::is_control);
-    if is_word && reading.name.as_deref() == Some(name) && reading.diagnostics.is_empty() {
-        return plain;
+    match is_word && reading.name.as_deref() == Some(name) && reading.diagnostics.is_empty() {
+        true => plain,
+        false => format!("name: {}", serde_json::Value::from(name)),
     }
-    template.replacen("my-agent", &serde_json::Value::from(name).to_string(), 1)
 }
 
 impl Registry {

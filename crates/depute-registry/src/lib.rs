@@ -7,6 +7,7 @@ mod files;
 mod folders;
 mod registry;
 mod skills;
+mod text;
 mod walk;
 #[cfg(feature = "watch")]
 mod watch;

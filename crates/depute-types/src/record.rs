@@ -181,4 +181,29 @@ impl Transcript {
         self.children.iter().for_each(|child| report.adopt(child.report()));
         report
     }
+
+    /// All that was said, each text with its role: `user`, `agent`, `call`, `result` or `error`.
+    pub fn entries(&self) -> Vec<(&'static str, String)> {
+        let result =
+            |result: &ToolResult| (if result.is_error { "error" } else { "result" }, result.text.clone());
+        let mut entries = Vec::new();
+        for message in &self.messages {
+            match &**message {
+                Message::User(text) => entries.push(("user", text.clone())),
+                Message::Assistant(reply) => {
+                    entries.extend((!reply.text.is_empty()).then(|| ("agent", reply.text.clone())));
+                    entries.extend(
+                        reply.calls.iter().map(|call| ("call", format!("{} {}", call.name, call.arguments))),
+                    );
+                }
+                Message::Results(results) => entries.extend(results.iter().map(result)),
+            }
+        }
+        entries.extend(
+            self.open_calls
+                .iter()
+                .filter_map(|call| if let CallState::Done(done) = call { Some(result(done)) } else { None }),
+        );
+        entries
+    }
 }

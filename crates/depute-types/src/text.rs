@@ -40,3 +40,32 @@ pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
 pub fn one_line(text: &str, max: usize) -> String {
     cut(&text.split_whitespace().take(max + 1).collect::<Vec<_>>().join(" "), max).into_owned()
 }
+
+/// "1 agent", "2 agents".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "950", "12.3k", "1.0M".
+pub fn quantity(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// "$0.0123", "$1.50", or "$?" for an unknown cost.
+pub fn dollars(cost: Option<f64>) -> String {
+    cost.map_or_else(|| "$?".to_owned(), |cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }))
+}
+
+/// "5 min ago".
+pub fn ago(moment: std::time::SystemTime) -> String {
+    let seconds = moment.elapsed().unwrap_or_default().as_secs();
+    let (unit, name) = [(86_400, "d"), (3600, "h"), (60, "min")]
+        .into_iter()
+        .find(|&(unit, _)| seconds >= unit)
+        .unwrap_or((1, "s"));
+    format!("{} {name} ago", seconds / unit)
+}

@@ -1,12 +1,15 @@
 //! `runs` and `undo`.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 use depute::{
     Host, Project,
     journal::Record,
-    types::{CallState, Message, ToolResult, Transcript, text::one_line},
+    types::{
+        Transcript,
+        text::{ago, one_line},
+    },
 };
 use serde_json::{Value, json};
 
@@ -85,15 +88,6 @@ fn list(cli: &Cli, project: &Project) -> Result<bool> {
     }?)
 }
 
-fn ago(moment: SystemTime) -> String {
-    let seconds = moment.elapsed().unwrap_or_default().as_secs();
-    let (unit, name) = [(86_400, "d"), (3600, "h"), (60, "min")]
-        .into_iter()
-        .find(|&(unit, _)| seconds >= unit)
-        .unwrap_or((1, "s"));
-    format!("{} {name} ago", seconds / unit)
-}
-
 fn show(cli: &Cli, record: &Record) -> Result<bool> {
     let diffs = record.diffs()?;
     if cli.json {
@@ -124,7 +118,7 @@ fn show(cli: &Cli, record: &Record) -> Result<bool> {
         &Vec::from_iter(agents().map(row)),
     ));
     for agent in agents() {
-        let said = entries(agent).into_iter().map(|(role, text)| {
+        let said = agent.entries().into_iter().map(|(role, text)| {
             format!(
                 "{} {}",
                 styled(DIM, format_args!("{role:>6} |")),
@@ -149,32 +143,6 @@ fn to_json(agent: &Transcript) -> Value {
     let mut shown = json!(agent.report());
     shown["children"] = agent.children.iter().map(to_json).collect();
     shown["transcript"] =
-        entries(agent).into_iter().map(|(role, text)| json!({"role": role, "text": text})).collect();
+        agent.entries().into_iter().map(|(role, text)| json!({"role": role, "text": text})).collect();
     shown
-}
-
-fn entries(agent: &Transcript) -> Vec<(&'static str, String)> {
-    let result =
-        |result: &ToolResult| (if result.is_error { "error" } else { "result" }, result.text.clone());
-    let mut entries = Vec::new();
-    for message in &agent.messages {
-        match &**message {
-            Message::User(text) => entries.push(("user", text.clone())),
-            Message::Assistant(reply) => {
-                entries.extend((!reply.text.is_empty()).then(|| ("agent", reply.text.clone())));
-                entries.extend(
-                    reply.calls.iter().map(|call| ("call", format!("{} {}", call.name, call.arguments))),
-                );
-            }
-            Message::Results(results) => entries.extend(results.iter().map(result)),
-            _ => {}
-        }
-    }
-    entries.extend(
-        agent
-            .open_calls
-            .iter()
-            .filter_map(|call| if let CallState::Done(done) = call { Some(result(done)) } else { None }),
-    );
-    entries
 }

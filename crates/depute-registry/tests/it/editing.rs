@@ -40,3 +40,14 @@ fn saving_is_exact_keeps_a_link_and_refuses_a_changed_file() {
     assert!(!world.path(".bricks/agents/a.md").is_symlink());
     assert_eq!(world.read("~/dotfiles/a.md"), text);
 }
+
+#[test]
+fn text_is_saved_in_the_files_own_form() {
+    let world = World::new();
+    let utf16 =
+        |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let path = world.write(".bricks/agents/a.md", utf16("---\r\nname: a\n---\nOld\r\nEnd"));
+    let mut file = registry(&world).agents().find("a").unwrap().open().unwrap();
+    file.save_text(&file.text().replace("Old", "New\nlines")).unwrap();
+    assert_eq!(std::fs::read(path).unwrap(), utf16("---\r\nname: a\n---\nNew\r\nlines\r\nEnd"));
+}
