@@ -26,7 +26,8 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 
 /// These may use exactly what is listed, and nothing beneath it.
-const FRONT_ENDS: &[(&str, &[&str])] = &[("cli", &["depute", "panel"]), ("panel", &["depute"])];
+const FRONT_ENDS: &[(&str, &[&str])] =
+    &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
 const PLAIN_LAYERS: usize = 7;
@@ -53,6 +54,10 @@ fn faults(uses: &BTreeMap<String, Vec<String>>) -> Vec<String> {
     uses.iter().flat_map(of_crate).collect()
 }
 
+fn heavy(tree: &str) -> impl Iterator<Item = &'static str> {
+    ["tokio", "reqwest"].into_iter().filter(|name| tree.lines().any(|line| line.starts_with(name)))
+}
+
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     let metadata = MetadataCommand::new().current_dir(sh.current_dir()).no_deps().exec()?;
     let short = |name: &str| name.trim_start_matches("depute-").to_owned();
@@ -67,9 +72,21 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
     for (layer, _) in &LAYERS[..PLAIN_LAYERS] {
         let tree = cmd!(sh, "cargo tree --locked -p depute-{layer} --all-features -e normal --prefix none")
             .read()?;
-        let heavy =
-            ["tokio", "reqwest"].into_iter().filter(|name| tree.lines().any(|line| line.starts_with(name)));
-        faults.extend(heavy.map(|name| format!("`{layer}` must build without {name}")));
+        faults.extend(heavy(&tree).map(|name| format!("`{layer}` must build without {name}")));
+    }
+    let tree = cmd!(
+        sh,
+        "cargo tree --locked -p depute --no-default-features --features watch -e normal --prefix none"
+    )
+    .read()?;
+    faults.extend(
+        heavy(&tree).map(|name| format!("reading agent files through the facade must not need {name}")),
+    );
+    let facade = metadata.packages.iter().filter(|package| package.name == "depute");
+    for feature in facade.flat_map(|package| package.features.keys()).filter(|feature| *feature != "default")
+    {
+        cmd!(sh, "cargo check --quiet --locked -p depute --no-default-features --features {feature}")
+            .run()?;
     }
     ensure!(
         faults.is_empty(),

@@ -62,6 +62,10 @@ pub(crate) enum Command {
     Rm(AgentArgs),
     /// Manage and try agents in a local web page
     Panel(PanelArgs),
+    /// Run many spawns from JSON Lines
+    Batch(BatchArgs),
+    /// Serve the agents to an MCP client, on standard input and output
+    Mcp(SessionArgs),
     /// Store a provider's key, or sign in to it
     Login {
         /// Such as anthropic, openai-codex or github-copilot
@@ -127,7 +131,39 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "LEVEL")]
     pub(crate) thinking_level: Option<ThinkingLevel>,
     #[command(flatten)]
+    pub(crate) schema: SchemaArg,
+    #[command(flatten)]
     pub(crate) guards: GuardArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct SchemaArg {
+    /// A JSON Schema that the answer must fit
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output_schema: Option<Utf8PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct SessionArgs {
+    /// The model from which sub-agents' defaults follow, as provider/id
+    #[arg(long, visible_alias = "model", value_name = "MODEL")]
+    pub(crate) session_model: Option<String>,
+    #[command(flatten)]
+    pub(crate) guards: GuardArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct BatchArgs {
+    /// Rows of {agent, task}, with optional instructions_file and id; `-` is standard input
+    #[arg(required_unless_present = "resume")]
+    pub(crate) file: Option<Utf8PathBuf>,
+    /// Go on with the rows of this batch that did not complete
+    #[arg(long, value_name = "ID", conflicts_with_all = ["file", "output_schema", "session_model"])]
+    pub(crate) resume: Option<String>,
+    #[command(flatten)]
+    pub(crate) schema: SchemaArg,
+    #[command(flatten)]
+    pub(crate) session: SessionArgs,
 }
 
 #[derive(Args)]
@@ -159,6 +195,8 @@ pub(crate) struct SpawnOptions {
     /// The model from which the default follows, as provider/id
     #[arg(long, value_name = "MODEL")]
     pub(crate) session_model: Option<String>,
+    #[command(flatten)]
+    pub(crate) schema: SchemaArg,
     /// Override the agent's model
     #[arg(long)]
     pub(crate) model: Option<String>,

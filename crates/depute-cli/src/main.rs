@@ -6,7 +6,9 @@ mod browser;
 mod commands;
 mod context;
 mod diagnostics;
+mod input;
 mod progress;
+mod running;
 mod terminal;
 
 use std::process::ExitCode;
@@ -59,6 +61,8 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Edit(args) => commands::manage::edit(cli, args),
         Command::Rm(args) => commands::manage::remove(cli, args),
         Command::Panel(args) => commands::serve::panel(cli, args),
+        Command::Batch(args) => commands::batch::batch(cli, args),
+        Command::Mcp(args) => commands::serve::mcp(cli, args),
         Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),
         Command::Logout { provider } => commands::login::logout(cli, provider),
         Command::Models { provider } => commands::models::models(cli, provider.as_deref()),

@@ -26,6 +26,8 @@ pub struct Definition {
     pub max_turns: Option<u32>,
     /// Its own limit on time.
     pub timeout: Option<Duration>,
+    /// The JSON Schema that its answer must fit.
+    pub output_schema: Option<serde_json::Value>,
     /// Whether a model may spawn it. A person always may.
     pub offered: bool,
     /// Tool names that are in no table of ours, though a host may have them.
@@ -44,6 +46,7 @@ impl Definition {
             rights: Rights::default(),
             max_turns: None,
             timeout: None,
+            output_schema: None,
             offered: true,
             other_tools: Vec::new(),
         }

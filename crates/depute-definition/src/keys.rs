@@ -9,6 +9,7 @@ pub(crate) enum Key {
     /// Another tool's word for the level, whose values we may not all know.
     Effort,
     MaxTurns,
+    OutputSchema,
     /// In units of so many seconds.
     Timeout(u32),
     /// Hides the agent from models when it has this value.
@@ -43,6 +44,7 @@ const KEYS: &[(&str, Key)] = &[
     ("max_turns", Key::MaxTurns),
     ("steps", Key::MaxTurns),
     ("maxSteps", Key::MaxTurns),
+    ("output_schema", Key::OutputSchema),
     ("timeout", Key::Timeout(1)),
     ("timeout_mins", Key::Timeout(60)),
     ("disable-model-invocation", Key::HiddenWhen(true)),

@@ -179,7 +179,9 @@ impl<'a> Draft<'a> {
                 let sense = if restriction == Restriction::Permission { Sense::Wide } else { self.sense };
                 Narrowing { field, agent: &mut self.agent, sense, names: 0 }.apply(restriction)
             }
-            Key::Name | Key::ThinkingLevel | Key::Merge => self.set(key, field).map(|()| None),
+            Key::Name | Key::OutputSchema | Key::ThinkingLevel | Key::Merge => {
+                self.set(key, field).map(|()| None)
+            }
             _ => self.set(key, field).map_or_else(tolerated, |()| Ok(None)),
         }
     }
@@ -189,6 +191,12 @@ impl<'a> Draft<'a> {
         match key {
             Key::Name => agent.name = values::text(field)?.unwrap_or_default(),
             Key::Description => agent.description = values::text(field)?,
+            Key::OutputSchema => {
+                agent.output_schema = Some(values::of(field)?.clone()).filter(|schema| !schema.is_null());
+                if agent.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
+                    return Err(values::expected(field, "a JSON Schema itself, such as `{type: object}`"));
+                }
+            }
             Key::Model => agent.models = models(field)?,
             Key::ThinkingLevel => agent.thinking_level = level(field)?,
             Key::Effort => agent.thinking_level = agent.thinking_level.or(level(field)?),

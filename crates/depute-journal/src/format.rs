@@ -85,6 +85,9 @@ pub(crate) enum Entry {
     Finished {
         status: Status,
         error: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        /// At most one, in a list so that `null` can be an output.
+        output: Vec<Value>,
     },
 }
 
@@ -103,6 +106,9 @@ pub(crate) struct Start {
     max_turns: Option<u32>,
     timeout: Option<f64>,
     roster: Option<Vec<(String, String)>>,
+    output_schema: Option<Value>,
+    #[serde(default)]
+    is_batch: bool,
 }
 
 /// The new bytes are the old ones' first and last so many, around `middle`. The old ones are a file named
@@ -133,6 +139,8 @@ impl Entry {
                     fallbacks: models.split_off(1),
                     thinking_level: brief.thinking_level,
                     read_only: brief.read_only,
+                    output_schema: brief.output_schema.clone(),
+                    is_batch: brief.is_batch,
                     max_turns: brief.max_turns,
                     timeout: brief.timeout.map(|time| time.as_secs_f64()),
                     agent,
@@ -175,7 +183,11 @@ impl Entry {
             },
             Step::Saw(path, digest) => Self::Saw { path: path.into(), digest: digest.into() },
             Step::Summarised(text) => Self::Summarised { text: text.into() },
-            Step::Finished(report) => Self::Finished { status: report.status, error: report.error.clone() },
+            Step::Finished(report) => Self::Finished {
+                status: report.status,
+                error: report.error.clone(),
+                output: Vec::from_iter(report.output.clone()),
+            },
             _ => return None,
         })
     }
@@ -189,7 +201,8 @@ impl From<Start> for Brief {
             (start.thinking_level, start.system_prompt, start.roster);
         (brief.tools, brief.ask, brief.write_paths, brief.read_only) =
             (start.tools, start.ask, start.write_paths, start.read_only);
-        brief.max_turns = start.max_turns;
+        (brief.max_turns, brief.output_schema, brief.is_batch) =
+            (start.max_turns, start.output_schema, start.is_batch);
         brief.timeout = start.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         brief
     }

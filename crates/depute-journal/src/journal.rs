@@ -14,7 +14,7 @@ use crate::{
     JournalError, Record, Undone,
     error::at,
     format::{self, FORMAT, Header, LOG},
-    reader,
+    reader::{self, Keep},
     writer::Writer,
 };
 
@@ -54,13 +54,13 @@ impl Journal {
     pub fn read(&self, id: &str) -> Result<Record, JournalError> {
         let folder = self.find(id)?;
         let is_going = File::open(folder.join(LOG)).is_ok_and(|file| file.try_lock_shared().is_err());
-        reader::read(&folder, if is_going { Status::Running } else { Status::Interrupted })
+        reader::read(&folder, if is_going { Status::Running } else { Status::Interrupted }, Keep::All)
     }
 
     /// Takes a run over, to go on with it. No other process can, until the recorder is dropped.
     pub fn reopen(&self, id: &str) -> Result<(Record, Arc<dyn Recorder>), JournalError> {
         let folder = self.find(id)?;
-        let (file, record) = (take(&folder)?, reader::read(&folder, Status::Interrupted)?);
+        let (file, record) = (take(&folder)?, reader::read(&folder, Status::Interrupted, Keep::WhatMayGoOn)?);
         record.remove_drafts(&Sandbox::new(&record.project)?);
         let writer =
             Writer::new(file, record.length, folder.clone(), record.project.clone()).map_err(at(&folder))?;
@@ -71,7 +71,7 @@ impl Journal {
     pub fn undo(&self, id: &str) -> Result<Undone, JournalError> {
         let folder = self.find(id)?;
         let _taken = take(&folder)?;
-        reader::read(&folder, Status::Interrupted)?.undo()
+        reader::read(&folder, Status::Interrupted, Keep::All)?.undo()
     }
 
     /// Removes the runs that haven't been written to for `age`, of this project and of projects that are gone.

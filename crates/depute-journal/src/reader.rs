@@ -81,8 +81,16 @@ pub(crate) fn header(folder: &Utf8Path) -> Result<Header, JournalError> {
     Ok(Lines::open(folder)?.0)
 }
 
+/// Whose messages to hold in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keep {
+    All,
+    /// Not those of completed children, which a resume never needs.
+    WhatMayGoOn,
+}
+
 /// An agent without an ending gets the status `unfinished`.
-pub(crate) fn read(folder: &Utf8Path, unfinished: Status) -> Result<Record, JournalError> {
+pub(crate) fn read(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<Record, JournalError> {
     let (header, mut lines) = Lines::open(folder)?;
     let (mut agents, mut changes) = (BTreeMap::<RunId, Transcript>::new(), BTreeMap::<_, Vec<_>>::new());
     while let Some(Line { run, at, entry }) = lines.next()? {
@@ -100,6 +108,12 @@ pub(crate) fn read(folder: &Utf8Path, unfinished: Status) -> Result<Record, Jour
             (entry, Some(agent)) => {
                 agent.span.1 = format::time(at);
                 apply(agent, entry, unfinished).ok_or_else(|| lines.damaged())?;
+                if keep == Keep::WhatMayGoOn
+                    && agent.own.status == Status::Completed
+                    && run.lineage().is_some()
+                {
+                    (agent.messages, agent.history_start, agent.brief.system_prompt) = Default::default();
+                }
             }
             (_, None) => return Err(lines.damaged()),
         }
@@ -152,8 +166,8 @@ fn apply(agent: &mut Transcript, entry: Entry, unfinished: Status) -> Option<()>
             agent.seen.insert(path, digest);
             None
         }
-        Entry::Finished { status, error } => {
-            (agent.own.status, agent.own.error) = (status, error);
+        Entry::Finished { status, error, mut output } => {
+            (agent.own.status, agent.own.error, agent.own.output) = (status, error, output.pop());
             agent.turns = if status.is_unfinished() { agent.turns } else { 0 };
             None
         }

@@ -57,6 +57,8 @@ pub(crate) struct Agent<'t> {
     pub(crate) clock: Clock,
     pub(crate) report: Report,
     pub(crate) turns: u32,
+    /// The answers that didn't fit its schema.
+    pub(crate) corrections: u32,
     /// The `spawn_agent` calls so far.
     pub(crate) spawns: u32,
     /// The records of the children whose calls were open when the run stopped, by their numbers.
@@ -91,6 +93,7 @@ impl<'t> Agent<'t> {
             clock: Clock::new(tree.cancel.clone(), plan.timeout),
             report: Report::new(node.id.clone(), &plan.name, line.spec.model.clone(), Status::Completed),
             turns: 0,
+            corrections: 0,
             spawns: 0,
             recorded_children: Mutex::default(),
             node,
@@ -172,10 +175,13 @@ impl<'t> Agent<'t> {
                     return Err(Ending::failed("the model replied with nothing, twice"));
                 }
                 _ if is_empty => self.say(prompts::EMPTY_REPLY)?,
-                _ if calls.is_empty() => return self.accept(reply.message),
                 _ => {
                     self.accept(reply.message)?;
-                    self.take_turn(&calls, Vec::new()).await?;
+                    if !calls.is_empty() {
+                        self.take_turn(&calls, Vec::new()).await?;
+                    } else if self.answer_stands()? {
+                        return Ok(());
+                    }
                 }
             }
             was_empty = is_empty && cut_offs == 0;

@@ -44,6 +44,15 @@ pub enum StartError {
     /// The run's record can't be started.
     #[error(transparent)]
     Record(std::io::Error),
+    /// The output schema is itself invalid, or refers to another document.
+    #[error("the output schema can't be used: {0}")]
+    Schema(String),
+    /// A batch has lines that can't be planned.
+    #[error("the batch can't start, and nothing was spent:{0}")]
+    Batch(String),
+    /// A batch was taken for a single run, or the reverse; this is the command that fits.
+    #[error("that is another kind of run; use `{0}`")]
+    WrongResume(String),
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
     EmptyTask,

@@ -4,6 +4,7 @@ mod agent;
 mod approvals;
 mod arguments;
 mod asking;
+mod batch;
 mod budget;
 mod clock;
 mod delegation;
@@ -16,12 +17,16 @@ mod planning;
 mod prompts;
 mod resume;
 mod roster;
+mod rows;
 mod run;
+mod schema;
 mod session;
 mod summary;
 
+pub use batch::Batch;
 pub use error::StartError;
 pub use plan::{Plan, PlannedModel, Spawn};
+pub use rows::Row;
 pub use run::Run;
 pub use session::{Session, SessionBuilder};
 

@@ -22,6 +22,8 @@ pub struct Spawn {
     pub model: Option<String>,
     /// Overrides its thinking level.
     pub thinking_level: Option<ThinkingLevel>,
+    /// Overrides the JSON Schema that its answer must fit.
+    pub output_schema: Option<serde_json::Value>,
     /// A model is asking, so an agent that isn't offered to models is refused.
     pub by_model: bool,
 }
@@ -68,6 +70,8 @@ pub struct Plan {
     /// Its limit on time; the main agent has none.
     #[serde(serialize_with = "seconds")]
     pub timeout: Option<Duration>,
+    /// The JSON Schema that its answer must fit.
+    pub output_schema: Option<serde_json::Value>,
     /// What the user should know.
     pub warnings: Vec<String>,
     /// Its file's own limits on turns and time, which outlast a resume.

@@ -3,7 +3,8 @@
 use depute_definition::{Definition, Diagnostic};
 use depute_policy::{Access, ModelChoiceError, Rule, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus};
-use depute_types::{Effect, ModelRef, ModelSpec, Rights, SPAWN_AGENT, ThinkingLevel};
+use depute_types::{Effect, ModelRef, ModelSpec, Rights, SPAWN_AGENT, ThinkingLevel, ToolSpec};
+use serde_json::Value;
 
 use crate::{Plan, PlannedModel, Session, Spawn, StartError, instructions, prompts, roster::Roster};
 
@@ -51,7 +52,8 @@ impl Session {
             session.policy.thinking(spawn.thinking_level, definition.thinking_level, spec.as_ref());
 
         let mut plan = self.outline(name, &definition.rights, model, thinking);
-        let surroundings = self.surroundings(&plan);
+        plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
+        let surroundings = self.surroundings(&plan)?;
         plan.system_prompt =
             prompts::sub_agent(&definition.instructions, &surroundings, task_instructions.as_deref());
         let limits = &session.limits;
@@ -64,12 +66,17 @@ impl Session {
     }
 
     /// Plans the main agent, which has the session model, every tool and `spawn_agent`.
-    pub fn plan_main(&self, thinking_level: Option<ThinkingLevel>) -> Result<Plan, StartError> {
+    pub fn plan_main(
+        &self,
+        thinking_level: Option<ThinkingLevel>,
+        output_schema: Option<Value>,
+    ) -> Result<Plan, StartError> {
         let model = PlannedModel { value: self.0.session_model.clone(), rule: Rule::Session, ..no_model() };
         let thinking = ThinkingChoice::by_flag(thinking_level, self.spec(model.value.as_ref())?.as_ref());
         let mut plan = self.outline("main", &Rights::default(), model, thinking);
         let skills = self.0.registry.skills();
-        plan.system_prompt = prompts::main_agent(&self.surroundings(&plan), &skills.active);
+        plan.output_schema = output_schema;
+        plan.system_prompt = prompts::main_agent(&self.surroundings(&plan)?, &skills.active);
         plan.warnings = skills
             .broken
             .iter()
@@ -78,6 +85,11 @@ impl Session {
         plan.tools.push(SPAWN_AGENT.to_owned());
         plan.roster = Some(Roster::of(self, &self.0.registry.agents()));
         Ok(plan)
+    }
+
+    /// `spawn_agent` as a model would be offered it now, for a main agent that isn't ours.
+    pub fn spawn_tool(&self) -> ToolSpec {
+        Roster::of(self, &self.0.registry.agents()).tool()
     }
 
     /// Why an agent can't be spawned here: its list names tools, and none of them exists.
@@ -123,17 +135,20 @@ impl Session {
             max_turns: None,
             timeout: None,
             warnings: Vec::new(),
+            output_schema: None,
             own_limits: (None, None),
             roster: None,
         }
     }
 
-    fn surroundings(&self, plan: &Plan) -> String {
+    fn surroundings(&self, plan: &Plan) -> Result<String, StartError> {
+        plan.output_schema.as_ref().map(crate::schema::check).transpose()?;
         let mut tools = self.0.tool_specs.iter();
         let writes = tools.any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
         let mut text = prompts::surroundings(self.0.sandbox.base(), writes, plan.write_paths.as_deref());
         text.extend(writes.then(|| instructions::of_project(&self.0)).flatten());
-        text
+        text.extend(plan.output_schema.as_ref().map(prompts::schema));
+        Ok(text)
     }
 }
 

@@ -12,13 +12,14 @@ use crate::{
     asking::Line,
     prompts,
     roster::Roster,
+    run::Work,
 };
 
 impl SessionBuilder {
     /// Makes ready to go on with a recorded run, under its id. Its agents keep their prompts and
     /// restrictions, but approvals and limits are this builder's, and a budget counts what is already spent.
     pub fn resume(
-        mut self,
+        self,
         run: Transcript,
         recorder: Arc<dyn Recorder>,
         prompt: Option<&str>,
@@ -26,20 +27,21 @@ impl SessionBuilder {
         if prompt.is_some_and(|prompt| prompt.trim().is_empty()) {
             return Err(StartError::EmptyTask);
         }
+        if run.brief.is_batch {
+            return Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id)));
+        }
+        let session = self.after(&run);
+        let plan = session.plan_again(&run.brief)?;
+        let (line, id) = (Line::open(&session.0, &plan)?, run.own.id.clone());
+        let opening = Opening::Record(Box::new(run), prompt.map(Into::into));
+        Ok(Run::new(session, id, Some(recorder), Work::Agent(Box::new((plan, line, opening)))))
+    }
+
+    pub(crate) fn after(mut self, run: &Transcript) -> Session {
         self.0.session_model = Some(run.own.model.clone());
         self.0.guards.read_only |= run.brief.read_only;
         self.0.budget.spend(&run.report().usage);
-        let session = self.build();
-        let plan = session.plan_again(&run.brief)?;
-        let (line, id) = (Line::open(&session.0, &plan)?, run.own.id.clone());
-        Ok(Run::new(
-            session,
-            id,
-            Some(recorder),
-            plan,
-            line,
-            Opening::Record(Box::new(run), prompt.map(Into::into)),
-        ))
+        self.build()
     }
 }
 
@@ -50,7 +52,8 @@ impl Session {
         (agent.rights.allowed, agent.rights.unasked) =
             (ToolSet::only(&brief.tools), ToolSet::all_but(&brief.ask));
         (agent.rights.write_paths, agent.thinking_level) = (brief.write_paths.clone(), brief.thinking_level);
-        (agent.max_turns, agent.timeout) = (brief.max_turns, brief.timeout);
+        (agent.max_turns, agent.timeout, agent.output_schema) =
+            (brief.max_turns, brief.timeout, brief.output_schema.clone());
         let mut plan = self.plan_definition(&agent, &Spawn::default())?;
         (plan.model.value, plan.model.fallbacks) =
             (brief.models.first().cloned(), brief.models.iter().skip(1).cloned().collect());
@@ -79,6 +82,7 @@ impl Agent<'_> {
         (brief.thinking_level, brief.read_only) =
             (plan.thinking_level.value, self.node.tree.session.0.guards.read_only);
         (brief.max_turns, brief.timeout) = plan.own_limits;
+        brief.output_schema.clone_from(&plan.output_schema);
         brief.roster = plan.roster.clone().map(|roster| roster.0);
         brief
     }
@@ -111,6 +115,7 @@ impl Agent<'_> {
         prompt: Option<String>,
     ) -> Result<bool, Ending> {
         self.record(Step::Resumed(prompt.as_deref()))?;
+        self.report.output = None;
         let last = self.history.messages().last().cloned();
         let reply = if let Some(Message::Assistant(reply)) = last.as_deref() { Some(reply) } else { None };
         let was_last_turn = self.plan.max_turns.is_some_and(|limit| self.turns > limit);
@@ -119,7 +124,7 @@ impl Agent<'_> {
             Some(reply) if !reply.calls.is_empty() => self.take_turn(&reply.calls, record.open_calls).await?,
             Some(_) if prompt.is_some() => {}
             Some(_) if record.own.status == Status::Completed || record.own.status.is_unfinished() => {
-                return Ok(false);
+                return self.answer_stands().map(|stands| !stands);
             }
             Some(_) => self.say(prompts::GO_ON)?,
             None => {}

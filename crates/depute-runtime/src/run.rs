@@ -17,9 +17,12 @@ use crate::{
 #[must_use]
 pub struct Run {
     tree: Tree,
-    plan: Plan,
-    line: Line,
-    opening: Opening,
+    work: Work,
+}
+
+pub(crate) enum Work {
+    Agent(Box<(Plan, Line, Opening)>),
+    Rows(Box<crate::batch::Rows>),
 }
 
 /// What one run's agents share.
@@ -68,19 +71,22 @@ impl Session {
         }
         let line = Line::open(&self.0, &plan)?;
         let id = new_id();
-        let recorder = self
-            .0
-            .journal
-            .as_ref()
-            .map(|journal| journal.begin(&id))
-            .transpose()
-            .map_err(StartError::Record)?;
-        Ok(Run::new(self.clone(), id, recorder, plan, line, Opening::Task(task.to_owned())))
+        let recorder = self.begin_record(&id)?;
+        Ok(Run::new(
+            self.clone(),
+            id,
+            recorder,
+            Work::Agent(Box::new((plan, line, Opening::Task(task.to_owned())))),
+        ))
+    }
+
+    pub(crate) fn begin_record(&self, id: &RunId) -> Result<Option<Arc<dyn Recorder>>, StartError> {
+        self.0.journal.as_ref().map(|journal| journal.begin(id)).transpose().map_err(StartError::Record)
     }
 }
 
 /// The time and some chance, in base 36: short to type, and in order when sorted.
-fn new_id() -> RunId {
+pub(crate) fn new_id() -> RunId {
     let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let time =
         (0..6).rev().filter_map(|place| char::from_digit((seconds / 36_u64.pow(place) % 36) as u32, 36));
@@ -92,17 +98,10 @@ impl Run {
         session: Session,
         root: RunId,
         recorder: Option<Arc<dyn Recorder>>,
-        plan: Plan,
-        line: Line,
-        opening: Opening,
+        work: Work,
     ) -> Self {
         let (cancel, approvals) = (Cancel::new(), Approvals::default());
-        Self {
-            tree: Tree { session, root, cancel, approvals, recorder, observers: Vec::new() },
-            plan,
-            line,
-            opening,
-        }
+        Self { tree: Tree { session, root, cancel, approvals, recorder, observers: Vec::new() }, work }
     }
 
     /// Its id.
@@ -130,8 +129,12 @@ impl Run {
 
     /// Runs it to its end. Whatever goes wrong from here on is in the report.
     pub async fn finish(self) -> Report {
+        let (plan, line, opening) = match self.work {
+            Work::Agent(agent) => *agent,
+            Work::Rows(rows) => return rows.run(&self.tree).await,
+        };
         let node =
-            Node { tree: &self.tree, id: self.tree.root.clone(), parent: None, name: self.plan.name.clone() };
-        Agent::new(node, self.plan, self.line).run(self.opening).await
+            Node { tree: &self.tree, id: self.tree.root.clone(), parent: None, name: plan.name.clone() };
+        Agent::new(node, plan, line).run(opening).await
     }
 }

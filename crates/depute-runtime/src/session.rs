@@ -76,7 +76,7 @@ impl Session {
 
     /// Runs the main agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
     pub async fn run(&self, prompt: &str) -> Result<Report, StartError> {
-        Ok(self.start(self.plan_main(None)?, prompt)?.finish().await)
+        Ok(self.start(self.plan_main(None, None)?, prompt)?.finish().await)
     }
 
     /// Where its agents come from.

@@ -100,6 +100,10 @@ pub struct Brief {
     pub timeout: Option<Duration>,
     /// The names and descriptions of the agents that it may spawn. Only the main agent has any.
     pub roster: Option<Vec<(String, String)>>,
+    /// The JSON Schema that its answer must fit.
+    pub output_schema: Option<serde_json::Value>,
+    /// It is no agent but a batch: its task is the rows, and each child's number is its row's line.
+    pub is_batch: bool,
 }
 
 impl Brief {
@@ -118,6 +122,8 @@ impl Brief {
             max_turns: None,
             timeout: None,
             roster: None,
+            output_schema: None,
+            is_batch: false,
         }
     }
 }

@@ -66,6 +66,9 @@ pub struct Report {
     /// Why it did not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The answer as JSON, if it was held to a schema.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<serde_json::Value>,
 }
 
 impl Report {
@@ -81,6 +84,7 @@ impl Report {
             changed_files: BTreeSet::new(),
             children: Vec::new(),
             error: None,
+            output: None,
         }
     }
 

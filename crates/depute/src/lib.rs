@@ -1,15 +1,28 @@
-#![doc = include_str!("../README.md")]
+#![cfg_attr(feature = "host", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "host"), doc = "Depute's layers, each behind a feature. See the README.")]
 
+#[cfg(any(feature = "policy", feature = "providers"))]
 pub use depute_catalog as catalog;
+#[cfg(feature = "agents")]
 pub use depute_definition as definition;
+#[cfg(feature = "agents")]
 pub use depute_frontmatter as frontmatter;
+#[cfg(feature = "host")]
 pub use depute_host::{self as host, Host, Project};
+#[cfg(feature = "journal")]
 pub use depute_journal as journal;
+#[cfg(feature = "policy")]
 pub use depute_policy as policy;
+#[cfg(feature = "providers")]
 pub use depute_providers as providers;
+#[cfg(feature = "agents")]
 pub use depute_registry as registry;
+#[cfg(feature = "runtime")]
 pub use depute_runtime::{self as runtime, Plan, Session, Spawn};
+#[cfg(feature = "sandbox")]
 pub use depute_sandbox as sandbox;
+#[cfg(feature = "settings")]
 pub use depute_settings as settings;
+#[cfg(feature = "tools")]
 pub use depute_tools as tools;
 pub use depute_types::{self as types, Report, Status};

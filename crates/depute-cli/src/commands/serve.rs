@@ -1,22 +1,23 @@
 //! The commands that start another front end.
 
 use anyhow::Result;
+use depute::types::Cancel;
 use depute_panel::Panel;
 
 use crate::{
     Exit,
-    args::{Cli, PanelArgs},
-    browser,
-    commands::run::until_signalled,
-    context, terminal,
+    args::{Cli, PanelArgs, SessionArgs},
+    browser, context,
+    running::until_signalled,
+    terminal,
 };
 
 pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
-    let (guards, mut projects) = (args.guards.clone(), args.projects.clone());
+    let (guards, mut projects, stop) = (args.guards.clone(), args.projects.clone(), Cancel::new());
     if projects.is_empty() || cli.project.is_some() {
         projects.insert(0, context::project(cli, &context::host(&guards, None)?)?.root().into());
     }
-    until_signalled(async |stop| {
+    until_signalled(&stop, async {
         let panel = Panel::bind(
             args.port,
             Box::new(move || context::host(&guards, None)),
@@ -31,6 +32,14 @@ pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
         if !args.no_open {
             browser::open(&panel.url());
         }
-        panel.serve(stop).await.map(|()| Exit::Interrupted).map_err(Into::into)
-    })?
+        panel.serve(stop.clone()).await
+    })??;
+    Ok(Exit::Interrupted)
+}
+
+pub(crate) fn mcp(cli: &Cli, args: &SessionArgs) -> Result<Exit> {
+    let (session, stop) =
+        (context::session(cli, &args.guards, args.session_model.as_deref())?, Cancel::new());
+    until_signalled(&stop, depute_mcp::serve(session, stop.clone()))??;
+    Ok(Exit::Done)
 }

@@ -1,5 +1,6 @@
 //! Shows on standard error who is doing what: a live tree on a terminal, and plain lines elsewhere.
 
+mod bar;
 pub(crate) mod lines;
 mod tree;
 
@@ -14,7 +15,7 @@ use depute::{
     types::{Event, Observer, RunId, text::one_line},
 };
 
-use self::tree::Tree;
+use self::{bar::Bar, tree::Tree};
 use crate::terminal::{self, count, dollars, inline, quantity};
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -27,6 +28,9 @@ pub(crate) struct Progress {
 #[derive(Default)]
 struct Screen {
     tree: Option<Tree>,
+    bar: Option<Bar>,
+    /// A batch has too many events for a line each.
+    is_batch: bool,
     /// The lines that are to stay, and aren't written yet.
     pending: String,
     /// The widths of the tree's lines that are on the screen.
@@ -44,12 +48,13 @@ pub(crate) fn label(agent: &str, id: &RunId) -> String {
 }
 
 impl Progress {
-    /// `may_redraw` is false where something else writes to the same terminal.
-    pub(crate) fn start(may_redraw: bool) -> Arc<Self> {
+    /// `may_redraw` is false where something else writes to the same terminal. A batch has `rows`.
+    pub(crate) fn start(may_redraw: bool, rows: Option<usize>) -> Arc<Self> {
         let live = may_redraw
             && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        let screen = Mutex::new(Screen { tree: live.then(Tree::default), ..Screen::default() });
+        let (tree, bar) = ((live && rows.is_none()).then(Tree::default), rows.filter(|_| live).map(Bar::new));
+        let screen = Mutex::new(Screen { tree, bar, is_batch: rows.is_some(), ..Screen::default() });
         let progress = Arc::new(Self { screen, started: Instant::now() });
         if live {
             let weak = Arc::downgrade(&progress);
@@ -69,6 +74,15 @@ impl Progress {
         Hold(self)
     }
 
+    /// Lets `write` use the terminal between two frames.
+    pub(crate) fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
+        let mut screen = self.screen();
+        if !screen.held && !screen.drawn.is_empty() && io::stdout().is_terminal() {
+            screen.replace(&[]);
+        }
+        write()
+    }
+
     /// Draws the tree for the last time, and leaves it.
     pub(crate) fn finish(&self) {
         let mut screen = self.screen();
@@ -76,7 +90,7 @@ impl Progress {
         *screen = Screen::default();
     }
 
-    pub(crate) fn summary(&self, report: &Report) -> String {
+    pub(crate) fn summary(&self, report: &Report, rows: Option<String>) -> String {
         let (usage, files) = (report.usage, report.changed_files.len());
         let parts = [
             Some(format!(
@@ -84,6 +98,7 @@ impl Progress {
                 lines::status(report.status),
                 self.started.elapsed().as_secs_f64()
             )),
+            rows,
             (!report.children.is_empty()).then(|| count(report.children.len(), "sub-agent")),
             Some(format!("{} tokens", quantity(usage.tokens()))),
             Some(usage.cost_usd.map_or("cost unknown".into(), |cost| dollars(Some(cost)))),
@@ -105,7 +120,8 @@ impl Screen {
                 let (rows, columns) = console::Term::stderr().size();
                 tree.render(Instant::now(), columns.into(), rows.into())
             });
-            self.replace(&frame.unwrap_or_default());
+            let bar = self.bar.as_ref().map(|bar| vec![bar.render(console::Term::stderr().size().1.into())]);
+            self.replace(&frame.or(bar).unwrap_or_default());
         }
     }
 
@@ -135,7 +151,10 @@ impl Observer for Progress {
     fn observe(&self, event: &Event) {
         let mut screen = self.screen();
         let live = screen.tree.as_mut().map(|tree| tree.update(event, Instant::now())).is_some();
-        if let Some(line) = (!live || lines::must_stay(event)).then(|| lines::line(event)).flatten() {
+        screen.bar.iter_mut().for_each(|bar| bar.update(event));
+        if let Some(line) =
+            (!(live || screen.is_batch) || lines::must_stay(event)).then(|| lines::line(event)).flatten()
+        {
             screen.pending.extend([line.as_str(), "\n"]);
             if !live {
                 screen.draw();

@@ -4,6 +4,7 @@
 
 mod agents;
 mod approvals;
+mod batches;
 mod budgets;
 #[cfg(target_os = "linux")]
 mod confinement;
@@ -11,9 +12,11 @@ mod delegation;
 mod endings;
 mod files;
 mod instructions;
+mod mcp;
 mod models;
 mod providers;
 mod records;
+mod schemas;
 mod set_up;
 mod terminal;
 

@@ -1,0 +1,65 @@
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::Result;
+use depute::{Status, types::Cancel};
+use serde_json::json;
+
+use crate::{
+    Exit,
+    args::{BatchArgs, Cli},
+    commands::run::reopen,
+    context, input,
+    progress::Progress,
+    running, terminal,
+};
+
+const MAX_MEBIBYTES: u64 = 256;
+
+pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
+    let batch = match &args.resume {
+        Some(id) => reopen(cli, &args.session.guards, id)
+            .and_then(|(session, record, recorder)| Ok(session.resume_batch(record, recorder)?))?,
+        None => {
+            let session = context::session(cli, &args.session.guards, args.session.session_model.as_deref())?;
+            let text = input::text(args.file.as_ref().map_or("-", |file| file.as_str()), MAX_MEBIBYTES)?;
+            session.batch(&text, input::schema(&args.schema)?.as_ref())?
+        }
+    };
+    terminal::status(&format!("{}\n", batch.id()));
+    let (rows, cancel, tally) =
+        (batch.rows().len(), Cancel::new(), Arc::new(Mutex::new(BTreeMap::<Status, usize>::new())));
+    let progress = Progress::start(!cli.events, Some(rows));
+    let (screen, counts, stop, quiet) = (progress.clone(), tally.clone(), cancel.clone(), cli.events);
+    let run = batch.start(move |row, report| {
+        *counts.lock().unwrap_or_else(PoisonError::into_inner).entry(report.status).or_default() += 1;
+        let mut result = json!(report);
+        (result["line"], result["row_id"]) = (row.line.into(), row.id.clone());
+        // Answers that nobody reads aren't worth paying for.
+        if !quiet && !screen.aside(|| terminal::print_json(&result).unwrap_or(false)) {
+            stop.cancel();
+        }
+    });
+    let report = running::finish(cli, run, &progress, &cancel)?;
+
+    let tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut counts = Vec::from_iter(tally.iter().map(|(status, count)| format!("{count} {status}")));
+    counts.extend(
+        Some(rows - tally.values().sum::<usize>())
+            .filter(|&left| left > 0)
+            .map(|left| format!("{left} not started")),
+    );
+    let counts = format!(
+        "{}{}{}",
+        terminal::count(rows, "row"),
+        if rows == 0 { " left" } else { ": " },
+        counts.join(", ")
+    );
+    terminal::status(&progress.summary(&report, Some(counts)));
+    if report.status != Status::Completed {
+        terminal::status(&format!("To go on with the rest: depute batch --resume {}\n", report.id));
+    }
+    Ok(running::exit(&report))
+}

@@ -1,0 +1,62 @@
+//! Takes a run to its end, with progress, approvals and signals.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use depute::{
+    Report, Status,
+    runtime::Run,
+    types::{Cancel, Event},
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{Exit, approver::TerminalApprover, args::Cli, progress::Progress, terminal};
+
+/// File work is brief, and more threads would only take memory and descriptors.
+const FILE_THREADS: usize = 8;
+
+/// Runs `work` on one thread, which is plenty: agents mostly wait. A signal throws the switch.
+pub(crate) fn until_signalled<T>(cancel: &Cancel, work: impl Future<Output = T>) -> Result<T> {
+    // Each running agent holds a connection. If this fails, fewer run at once.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: files.current.max(Some(files.maximum.unwrap_or(u64::MAX).min(10_240))), ..files },
+    );
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(FILE_THREADS)
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(async {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signals, cancel) = (signal(kind)?, cancel.clone());
+            tokio::spawn(async move { signals.recv().await.map(|()| cancel.cancel()) });
+        }
+        Ok(work.await)
+    });
+    // Time for a write that is under way, but not for a name lookup that hangs.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    outcome
+}
+
+pub(crate) fn finish(cli: &Cli, run: Run, progress: &Arc<Progress>, cancel: &Cancel) -> Result<Report> {
+    let mut run = run.observer(progress.clone()).cancel_on(cancel.clone());
+    if cli.events {
+        run = run.observer(Arc::new(|event: &Event| drop(terminal::print_json(event))));
+    }
+    if let Some(approver) = TerminalApprover::new(progress.clone()) {
+        run = run.approver(Arc::new(approver));
+    }
+    let report = until_signalled(cancel, run.finish())?;
+    progress.finish();
+    Ok(report)
+}
+
+pub(crate) fn exit(report: &Report) -> Exit {
+    match report.status {
+        Status::Completed => Exit::Done,
+        Status::Cancelled => Exit::Interrupted,
+        _ => Exit::Incomplete,
+    }
+}

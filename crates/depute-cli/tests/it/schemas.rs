@@ -1,0 +1,55 @@
+use depute_testkit::{Reply, Server, Wire, World, assert_has};
+use serde_json::json;
+
+use crate::{Depute, world};
+
+const SCHEMA: &str = r#"{"type":"object","required":["count"],"properties":{"count":{"type":"integer"}}}"#;
+
+#[test]
+fn an_invalid_answer_goes_back_with_what_was_wrong_on_every_wire() {
+    for wire in Wire::ALL {
+        let replies = ["Three.", r#"{"count": "3"}"#, "```json\n{\"count\": 3}\n```"];
+        let server = Server::sequence(replies.map(|text| Reply::text(text).thinking()).into());
+        let world = World::new().with_env("DEPUTE_MODEL", "lab/x");
+        world.settings(&format!("[providers.lab]\nbase_url = '{}'\nwire = '{}'", server.url(), wire.name()));
+        world.agent("counter", &format!("output_schema: {SCHEMA}"));
+        assert_eq!(
+            world.depute(&["spawn", "counter", "go", "--json"]).exits(0).json()["output"],
+            json!({"count": 3})
+        );
+        let last = server.requests().pop().unwrap();
+        assert_has!(last.system, SCHEMA);
+        assert_has!(
+            last.user_texts().join("\n"),
+            "it is not JSON",
+            "at /count: \"3\" is not of type \"integer\""
+        );
+        assert_eq!(world.depute(&["resume", "last"]).exits(0).stdout, "{\"count\":3}\n");
+    }
+}
+
+#[test]
+fn corrections_are_bounded_and_a_bad_schema_sends_nothing() {
+    let server = Server::sequence(vec![Reply::text("{}")]);
+    let world = world(&server);
+    let outside = world.write("other.json", "{}");
+    for bad in [
+        json!({"type": "integre"}),
+        json!({"$ref": format!("file://{outside}")}),
+        json!({"$ref": server.url()}),
+        json!([1]),
+    ] {
+        world.write("schema.json", bad.to_string());
+        assert_has!(
+            world.depute(&["run", "go", "--output-schema", "schema.json"]).exits(2).stderr,
+            "output schema"
+        );
+    }
+    assert!(server.requests().is_empty());
+    world.write("schema.json", format!("\u{feff}{SCHEMA}\r\n"));
+    let report = world.depute(&["run", "go", "--output-schema", "schema.json", "--json"]).exits(1).json();
+    assert_eq!(
+        (&report["status"], report.get("output"), server.requests().len()),
+        (&json!("failed"), None, 4)
+    );
+}

@@ -1,0 +1,83 @@
+//! A batch's text, read and planned in full before anything runs.
+
+use std::{collections::HashMap, sync::Arc};
+
+use camino::Utf8PathBuf;
+use depute_types::text::{one_line, suggest};
+use serde_json::{Map, Value};
+
+use crate::{Plan, Session, Spawn, StartError, asking::Line};
+
+const KEYS: [&str; 4] = ["agent", "task", "instructions_file", "id"];
+const MAX_FAULTS_TOLD: usize = 20;
+
+/// One line of a batch.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Row {
+    /// Its line, from 1.
+    pub line: usize,
+    /// Its `id`, or `null`.
+    pub id: Value,
+    pub(crate) task: String,
+    /// Shared by the rows that have the same agent and instructions file.
+    pub(crate) plan: Arc<Plan>,
+}
+
+fn parse(text: &str) -> Result<(Spawn, Value), String> {
+    let mut fields: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
+        format!(
+            "this is not a JSON object on one line: {}",
+            error.to_string().replace(" at line 1 column", " at column")
+        )
+    })?;
+    if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        return Err(format!("`{}` is not a key of a row; {}", one_line(key, 100), suggest(key, KEYS)));
+    }
+    let mut string = |key: &str| match fields.remove(key).unwrap_or_default() {
+        Value::String(text) => Ok(Some(text).filter(|text| !text.trim().is_empty())),
+        Value::Null => Ok(None),
+        _ => Err(format!("`{key}` must be a string")),
+    };
+    let mut spawn = Spawn::new(
+        string("agent")?.ok_or("`agent` is missing or empty")?,
+        string("task")?.ok_or("`task` is missing or empty")?,
+    );
+    spawn.instructions_file = string("instructions_file")?.map(Into::into);
+    Ok((spawn, fields.remove("id").unwrap_or_default()))
+}
+
+/// The rows, less those on the lines that are `done`.
+pub(crate) fn plan(
+    session: &Session,
+    text: &str,
+    schema: Option<&Value>,
+    done: impl Fn(usize) -> bool,
+) -> Result<Vec<Row>, StartError> {
+    let agents = session.0.registry.agents();
+    let mut plans: HashMap<(String, Option<Utf8PathBuf>), Result<Arc<Plan>, String>> = HashMap::new();
+    let mut row = |line, text| {
+        let (mut spawn, id) = parse(text)?;
+        let plan = plans.entry((spawn.agent.clone(), spawn.instructions_file.clone())).or_insert_with(|| {
+            spawn.output_schema = schema.cloned();
+            let plan = session
+                .plan_among(&agents, &spawn)
+                .and_then(|plan| Line::open(&session.0, &plan).map(|_| plan));
+            plan.map(Arc::new).map_err(|error| error.to_string())
+        });
+        Ok::<_, String>(Row { line, id, task: spawn.task, plan: plan.clone()? })
+    };
+    let (mut rows, mut faults, mut count) = (Vec::new(), String::new(), 0);
+    for (line, text) in (1..).zip(text.lines()).filter(|&(line, text)| !text.trim().is_empty() && !done(line))
+    {
+        match row(line, text) {
+            Ok(row) => rows.push(row),
+            Err(fault) => {
+                count += 1;
+                faults.extend((count <= MAX_FAULTS_TOLD).then(|| format!("\n  line {line}: {fault}")));
+            }
+        }
+    }
+    faults.extend((count > MAX_FAULTS_TOLD).then(|| format!("\n  and {} more", count - MAX_FAULTS_TOLD)));
+    if count == 0 { Ok(rows) } else { Err(StartError::Batch(faults)) }
+}

@@ -1,0 +1,59 @@
+//! Holds an answer to a JSON Schema. The schema travels in the prompt, which every wire and model takes.
+
+use depute_types::text::cut;
+use serde_json::Value;
+
+use crate::{
+    StartError,
+    agent::{Agent, Ending},
+    prompts,
+};
+
+const MAX_CORRECTIONS: u32 = 3;
+const MAX_FAULTS_TOLD: usize = 10;
+
+/// The validator is built without a way to fetch, so a `$ref` that leaves the schema is an error.
+pub(crate) fn check(schema: &Value) -> Result<jsonschema::Validator, StartError> {
+    jsonschema::validator_for(schema).map_err(|error| StartError::Schema(describe(&error)))
+}
+
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    let place = Some(error.instance_path().to_string()).filter(|path| !path.is_empty());
+    format!(
+        "{}{}",
+        place.map(|path| format!("at {path}: ")).unwrap_or_default(),
+        cut(&error.to_string(), 300)
+    )
+}
+
+fn judge(schema: &Value, answer: &str) -> Result<Value, String> {
+    // Models fence their JSON, whatever they are told.
+    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
+    let output = serde_json::from_str(answer)
+        .or_else(|error| fenced.map_or(Err(error), |(json, _)| serde_json::from_str(json)));
+    let output = output.map_err(|error| format!("it is not JSON ({error})"))?;
+    let validator = check(schema).map_err(|error| error.to_string())?;
+    let faults =
+        Vec::from_iter(validator.iter_errors(&output).take(MAX_FAULTS_TOLD).map(|error| describe(&error)));
+    if faults.is_empty() { Ok(output) } else { Err(faults.join("; ")) }
+}
+
+impl Agent<'_> {
+    /// Whether the answer stands. If not, the model has been told what was wrong.
+    pub(crate) fn answer_stands(&mut self) -> Result<bool, Ending> {
+        let Some(schema) = &self.plan.output_schema else { return Ok(true) };
+        match judge(schema, &self.report.answer) {
+            Ok(output) => {
+                (self.report.answer, self.report.output) = (output.to_string(), Some(output));
+                Ok(true)
+            }
+            Err(faults) if self.corrections == MAX_CORRECTIONS => {
+                Err(Ending::failed(format!("its answer doesn't fit the schema: {faults}")))
+            }
+            Err(faults) => {
+                self.corrections += 1;
+                self.say(&prompts::correction(&faults)).map(|()| false)
+            }
+        }
+    }
+}
