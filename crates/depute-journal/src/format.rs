@@ -125,6 +125,9 @@ pub(crate) struct Change {
     /// How many of the folders above the file are made for it.
     pub(crate) new_folders: usize,
     pub(crate) pid: u32,
+    /// Whether its call is known to have succeeded. The reader works this out.
+    #[serde(skip)]
+    pub(crate) landed: bool,
 }
 
 impl Entry {

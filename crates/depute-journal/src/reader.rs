@@ -25,7 +25,7 @@ pub struct Record {
     /// Its first agent, with the children.
     pub root: Transcript,
     pub(crate) folder: Utf8PathBuf,
-    /// Each file's changes, in order. The last may never have happened.
+    /// Each file's changes, in order. One that isn't known to have landed may never have happened.
     pub(crate) changes: BTreeMap<Utf8PathBuf, Vec<Change>>,
     /// Where the last whole line ends.
     pub(crate) length: u64,
@@ -93,6 +93,8 @@ pub(crate) enum Keep {
 pub(crate) fn read(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<Record, JournalError> {
     let (header, mut lines) = Lines::open(folder)?;
     let (mut agents, mut changes) = (BTreeMap::<RunId, Transcript>::new(), BTreeMap::<_, Vec<_>>::new());
+    // Where in `changes` the change of each agent's call in flight is.
+    let mut writing = BTreeMap::new();
     while let Some(Line { run, at, entry }) = lines.next()? {
         match (entry, agents.get_mut(&run)) {
             (Entry::Started(start), _) => {
@@ -103,9 +105,18 @@ pub(crate) fn read(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<
             }
             (Entry::Writing(change), Some(agent)) => {
                 agent.own.changed_files.insert(change.path.clone());
-                changes.entry(change.path.clone()).or_default().push(change);
+                let of_file = changes.entry(change.path.clone()).or_default();
+                writing.insert(run, (change.path.clone(), of_file.len()));
+                of_file.push(change);
             }
             (entry, Some(agent)) => {
+                if let Entry::Called { index, is_error, .. } = &entry
+                    && agent.open_calls.get(*index) == Some(&CallState::InFlight)
+                    && let Some((path, position)) = writing.remove(&run)
+                    && let Some(change) = changes.get_mut(&path).and_then(|all| all.get_mut(position))
+                {
+                    change.landed = !is_error;
+                }
                 agent.span.1 = format::time(at);
                 apply(agent, entry, unfinished).ok_or_else(|| lines.damaged())?;
                 if keep == Keep::WhatMayGoOn

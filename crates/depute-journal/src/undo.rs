@@ -72,14 +72,13 @@ impl Record {
         for (index, change) in changes.iter().enumerate().rev() {
             if state.as_ref() == Some(&change.new) {
                 (state, oldest) = (&change.old, Some(index));
-            } else if *state != change.old {
+            } else if change.landed || *state != change.old {
                 break;
             }
         }
         match (oldest, state) {
-            (Some(index), Some(digest)) => {
-                file.replace(&self.version(digest, &changes[..index])?, changes[index].mode)?
-            }
+            // The file tools never change a mode, so one that differs now is someone else's doing.
+            (Some(index), Some(digest)) => file.replace(&self.version(digest, &changes[..index])?, None)?,
             (Some(_), None) => file.remove()?,
             (None, _) => {}
         }

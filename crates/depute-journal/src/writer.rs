@@ -81,6 +81,7 @@ impl Writer {
                 .take_while(|folder| !self.project.join(folder).exists())
                 .count(),
             pid: std::process::id(),
+            landed: false,
         };
         let digest = change.new.clone();
         self.append(&Line { run: run.clone(), at: format::now(), entry: Entry::Writing(change) })?;

@@ -4,7 +4,10 @@ use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
 use depute_journal::{Journal, JournalError};
 use depute_testkit::{World, assert_has};
-use depute_types::{Brief, FileChange, Message, Recorder, RecorderSource, RunId, Status, Step};
+use depute_types::{
+    AssistantMessage, Brief, FileChange, Message, Recorder, RecorderSource, RunId, Status, Step, ToolCall,
+    ToolResult,
+};
 
 const LOG: &str = "~/runs/run/journal.jsonl";
 
@@ -98,4 +101,38 @@ fn undo_never_steps_back_over_someone_elses_change() {
     drop(recorder);
     assert_has!(journal.undo("run").unwrap().left[0].reason, "during the run");
     assert_eq!(world.read("file"), "the user's");
+}
+
+#[test]
+fn undo_tells_a_write_that_was_taken_back_from_one_that_never_happened() {
+    for (landed, expected) in [(true, "first edit"), (false, "original")] {
+        let world = World::new();
+        let (journal, recorder, id) = begun(&world);
+        world.write("file", "original");
+        change(&world, &*recorder, "first edit");
+        let call = ToolCall::new("1", "edit_file", "{}");
+        recorder.record(&id, Step::Replied(&AssistantMessage::new("", vec![call.clone()]))).unwrap();
+        recorder.record(&id, Step::Calling(0)).unwrap();
+        change(&world, &*recorder, "second edit");
+        if landed {
+            recorder.record(&id, Step::Called(0, &ToolResult::new(&call, Ok("Edited.".into())))).unwrap();
+        }
+        drop(recorder);
+        world.write("file", "first edit");
+        assert_eq!(journal.undo("run").unwrap().left.len(), usize::from(landed));
+        assert_eq!(world.read("file"), expected);
+    }
+}
+
+#[test]
+fn undo_keeps_a_mode_that_was_set_afterwards() {
+    let world = World::new();
+    let (journal, recorder, _) = begun(&world);
+    let path = world.write("file", "original");
+    change(&world, &*recorder, "edit");
+    drop(recorder);
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    journal.undo("run").unwrap();
+    assert_eq!(world.read("file"), "original");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
