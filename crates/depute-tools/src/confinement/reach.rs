@@ -5,16 +5,15 @@ use std::{fs, io};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use super::Confinement;
+use super::{Confinement, git};
 use crate::Workspace;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /proc /sys /nix /snap /gnu \
     /home/linuxbrew/.linuxbrew /dev/zero /dev/random /dev/urandom";
 const IN_HOME: &str = ".rustup .pyenv .nvm .volta .rbenv .sdkman .asdf .local/share/mise .local/share/uv .local/share/fnm \
-    .local/share/pipx go/pkg/mod .gitconfig .gitignore .gitignore_global .config/git/config .config/git/ignore \
-    .config/git/attributes";
+    .local/share/pipx go/pkg/mod .gitignore .gitignore_global";
 /// The variables that move a toolchain, or name the certificates that it trusts.
-const IN_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR JAVA_HOME GOROOT VIRTUAL_ENV CONDA_PREFIX GIT_CONFIG_GLOBAL \
+const IN_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR JAVA_HOME GOROOT VIRTUAL_ENV CONDA_PREFIX \
     SSL_CERT_FILE NODE_EXTRA_CA_CERTS";
 /// What a folder on `PATH` needs of its neighbours.
 const BESIDE_PROGRAMS: &str = "lib lib64 libexec include pyvenv.cfg";
@@ -46,9 +45,21 @@ impl Reach {
         for programs in variable("PATH").unwrap_or_default().split(':').map(Utf8Path::new) {
             usual.extend(each(programs.parent(), BESIDE_PROGRAMS).chain([programs.into()]));
         }
+        let settings = variable("XDG_CONFIG_HOME")
+            .filter(|it| !it.is_empty())
+            .map(Utf8PathBuf::from)
+            .or(home.map(|home| home.join(".config")));
+        usual.extend(each(settings.as_deref(), "git/ignore git/attributes"));
+        let configurations = each(home, ".gitconfig")
+            .chain(each(settings.as_deref(), "git/config"))
+            .chain(
+                ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].into_iter().filter_map(variable).map(Into::into),
+            )
+            .chain(["/etc/gitconfig".into()]);
+        usual.extend(git::configuration(configurations.collect(), home, base));
         // The project is readable anyway, and its links are not to be trusted.
         usual.retain(|path| path.is_absolute() && !path.starts_with(base));
-        usual.extend(git_folders(base));
+        usual.extend(git::folders(base));
 
         let mut private = workspace.sandbox.denied().to_vec();
         private.extend(each(cargo.as_deref(), "credentials credentials.toml").map(|path| real_path(&path)));
@@ -109,25 +120,4 @@ fn less(path: &Utf8Path, private: &[Utf8PathBuf], home: Option<&Utf8Path>) -> Ve
         .filter(|entry| descend(entry.path()))
         .flat_map(|entry| less(entry.path(), private, home))
         .collect()
-}
-
-/// The repository's own folders, which lie elsewhere for a worktree, a submodule or a subfolder.
-fn git_folders(project: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let Some(top) = project.ancestors().find(|folder| folder.join(".git").exists()) else {
-        return Vec::new();
-    };
-    let named_in = |file: Utf8PathBuf| {
-        let text = file.is_file().then(|| fs::read_to_string(&file).ok())??;
-        Some(file.parent()?.join(text.trim_start_matches("gitdir:").trim()))
-    };
-    let own = named_in(top.join(".git")).unwrap_or_else(|| top.join(".git"));
-    let folders = named_in(own.join("commondir"))
-        .into_iter()
-        .chain([own])
-        .filter(|folder| folder.join("HEAD").is_file());
-    let above = project.ancestors().skip(1).filter(|folder| folder.starts_with(top));
-    let files = above
-        .flat_map(|folder| each(Some(folder), ".git .gitignore .gitattributes"))
-        .filter(|file| !file.is_symlink());
-    folders.chain(files).collect()
 }

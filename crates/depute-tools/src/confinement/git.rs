@@ -1,0 +1,93 @@
+//! What git needs from outside the project. A command of an earlier run may have written anything inside
+//! it, so nothing there is taken at its word.
+
+use std::{collections::BTreeSet, fs};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::real_path;
+
+/// These configuration files and the files that they name, since git stops at one that it can't read.
+pub(super) fn configuration(
+    mut pending: Vec<Utf8PathBuf>,
+    home: Option<&Utf8Path>,
+    project: &Utf8Path,
+) -> BTreeSet<Utf8PathBuf> {
+    let is_outside = |file: &Utf8Path| {
+        file.is_absolute() && file.is_file() && !file.ancestors().any(|it| real_path(it).starts_with(project))
+    };
+    let mut found = BTreeSet::new();
+    while let Some(file) = pending.pop() {
+        if !is_outside(&file) || !found.insert(real_path(&file)) {
+            continue;
+        }
+        for (name, value) in settings(&file) {
+            let path = match value.strip_prefix("~/") {
+                Some(rest) => home.map(|home| home.join(rest)),
+                None => file.parent().map(|folder| folder.join(value)),
+            };
+            match name.as_str() {
+                "include.path" | "includeif.path" => pending.extend(path),
+                "core.excludesfile" | "core.attributesfile" => found.extend(path.filter(|it| is_outside(it))),
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+/// The repository's own folders, which lie elsewhere for a worktree, a submodule or a subfolder.
+pub(super) fn folders(project: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let Some(top) = project.ancestors().find(|folder| folder.join(".git").exists()) else {
+        return Vec::new();
+    };
+    let own = named_in(&top.join(".git")).unwrap_or_else(|| real_path(&top.join(".git")));
+    let is_ours = top != project || (!own.starts_with(project) && leads_back(&own, project));
+    let folders = named_in(&own.join("commondir"))
+        .into_iter()
+        .chain([own])
+        .filter(|folder| is_ours && folder.join("HEAD").is_file());
+    let above = project.ancestors().skip(1).filter(|folder| folder.starts_with(top));
+    let files = above
+        .flat_map(|folder| [".git", ".gitignore", ".gitattributes"].map(|name| folder.join(name)))
+        .filter(|file| !file.is_symlink());
+    folders.chain(files).collect()
+}
+
+/// Whether a git folder names the project as its working tree, as a worktree's and a submodule's do.
+fn leads_back(folder: &Utf8Path, project: &Utf8Path) -> bool {
+    let names_it = |(name, value): &(String, String)| {
+        name == "core.worktree" && real_path(&folder.join(value)) == project
+    };
+    named_in(&folder.join("gitdir")).is_some_and(|file| file == project.join(".git"))
+        || settings(&folder.join("config")).iter().any(names_it)
+}
+
+fn text(file: &Utf8Path) -> Option<String> {
+    let bytes = file.is_file().then(|| fs::read(file).ok())??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn named_in(file: &Utf8Path) -> Option<Utf8PathBuf> {
+    Some(real_path(&file.parent()?.join(text(file)?.trim_start_matches("gitdir:").trim())))
+}
+
+/// Each `section.key`, in lower case and without its subsection, with its value.
+fn settings(file: &Utf8Path) -> Vec<(String, String)> {
+    let (mut section, mut found) = ("", Vec::new());
+    let text = text(file).unwrap_or_default();
+    for mut line in text.lines().map(str::trim) {
+        if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+            (section, line) = (header.split_whitespace().next().unwrap_or_default(), rest);
+        }
+        if let Some((key, value)) = line.split_once('=') {
+            let value = match value.trim().strip_prefix('"') {
+                Some(quoted) => quoted.split('"').next(),
+                None => value.split(['#', ';']).next().map(str::trim),
+            };
+            found.extend(
+                value.map(|value| (format!("{section}.{}", key.trim()).to_lowercase(), value.into())),
+            );
+        }
+    }
+    found
+}
