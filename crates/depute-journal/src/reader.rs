@@ -138,7 +138,10 @@ pub(crate) fn read(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<
 
 fn apply(agent: &mut Transcript, entry: Entry, unfinished: Status) -> Option<()> {
     let message = match entry {
-        Entry::Told { text } => Some(Message::User(text)),
+        Entry::Told { text } => {
+            agent.untold.retain(|prompt| *prompt != text);
+            Some(Message::User(text))
+        }
         Entry::Summarised { text } => {
             agent.history_start = agent.messages.len();
             Some(Message::User(text))
@@ -146,6 +149,7 @@ fn apply(agent: &mut Transcript, entry: Entry, unfinished: Status) -> Option<()>
         Entry::Resumed { prompt } => {
             (agent.own.status, agent.own.error) = (unfinished, None);
             agent.brief.task.extend(prompt.iter().flat_map(|prompt| ["\n\n", prompt]));
+            agent.untold.extend(prompt);
             None
         }
         Entry::Replied { text, calls, opaque } => {

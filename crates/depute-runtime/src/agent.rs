@@ -270,6 +270,7 @@ impl<'t> Agent<'t> {
     }
 
     pub(crate) fn record(&self, step: Step<'_>) -> Result<(), Ending> {
-        self.context.record(step).map_err(Ending::failed)
+        // Not `failed`: with room to record again, a resume should go on with it.
+        self.context.record(step).map_err(|error| Ending::new(Status::Interrupted, error))
     }
 }

@@ -55,10 +55,16 @@ impl Line {
         Ok(Self { model, spec, thinking, is_last_resort: living.is_none(), allowance: FIRST_ALLOWANCE })
     }
 
-    fn output_allowance(&self) -> u32 {
+    fn output_allowance(&self, input: u64) -> u32 {
+        // Some servers refuse a limit that the window has no room for. The input is only an estimate.
+        let room = self
+            .spec
+            .context_window
+            .saturating_sub(u32::try_from(input.saturating_add(input / 8)).unwrap_or(u32::MAX))
+            .max(256);
         let thinking =
             self.thinking.and_then(|level| self.spec.thinking.get(&level)).map_or(0, |it| it.tokens);
-        self.allowance.saturating_add(thinking).min(self.spec.max_output.unwrap_or(u32::MAX))
+        self.allowance.saturating_add(thinking).min(self.spec.max_output.unwrap_or(u32::MAX)).min(room)
     }
 
     fn priced(&self, mut usage: Usage) -> Usage {
@@ -78,9 +84,6 @@ impl Agent<'_> {
                 Ok(reply) => {
                     if !reply.message.text.trim().is_empty() {
                         self.report.answer.clone_from(&reply.message.text);
-                    }
-                    if reply.stop == Stop::CutOff {
-                        self.line.allowance = self.line.allowance.saturating_mul(2);
                     }
                     return Ok(reply);
                 }
@@ -124,7 +127,7 @@ impl Agent<'_> {
                 messages.iter().map(|message| history::message_tokens(message)).sum()
             }
         };
-        let allowance = budget::is_set(&session.limits).then(|| self.line.output_allowance());
+        let allowance = budget::is_set(&session.limits).then(|| self.line.output_allowance(input));
         let _reservation = match allowance {
             Some(output) => {
                 let mut most = Usage::new(input, output.into());
@@ -142,6 +145,9 @@ impl Agent<'_> {
             Ok(reply) => reply,
             failed => return Ok(failed),
         };
+        if reply.stop == Stop::CutOff {
+            self.line.allowance = self.line.allowance.saturating_mul(2);
+        }
         // A server that counts nothing must not be free of the budget.
         if reply.usage.tokens() == 0 {
             reply.usage =

@@ -27,7 +27,7 @@ impl<'t> Agent<'t> {
         arguments: &Value,
         number: u32,
         moment: Instant,
-    ) -> Result<BoxFuture<'t, Report>, ToolError> {
+    ) -> Result<BoxFuture<'t, Report>, Fault> {
         let tree = self.node.tree;
         let (id, parent) = (self.node.id.child(number as usize), Some(self.node.id.clone()));
         let start = |plan: Plan, line, opening| {
@@ -38,15 +38,17 @@ impl<'t> Agent<'t> {
             if !recorded.get().own.status.is_unfinished() {
                 return Ok(Box::pin(std::future::ready(recorded.remove().report())));
             }
-            let plan = tree.session.plan_again(&recorded.get().brief)?;
-            let line = Line::open(&tree.session.0, &plan)?;
+            // As a result, such a fault as a missing key would lose the child's work for good.
+            let plan = tree.session.plan_again(&recorded.get().brief).map_err(Ending::failed)?;
+            let line = Line::open(&tree.session.0, &plan).map_err(Ending::failed)?;
             return Ok(start(plan, line, Opening::Record(Box::new(recorded.remove()), None)));
         }
         let limit = tree.session.0.limits.max_spawns;
         if number > limit {
             return Err(ToolError::new(format!(
                 "this run has used all of its {limit} spawns (--max-spawns); do the rest yourself"
-            )));
+            ))
+            .into());
         }
         let argument = |name: &str| arguments[name].as_str().map(str::to_owned);
         let spawn = Spawn {
@@ -57,7 +59,7 @@ impl<'t> Agent<'t> {
             ..Spawn::new(argument("agent").unwrap_or_default(), argument("task").unwrap_or_default())
         };
         if spawn.task.trim().is_empty() {
-            return Err(StartError::EmptyTask.into());
+            return Err(ToolError::from(StartError::EmptyTask).into());
         }
         let session = tree.session.clone();
         let planning = move || {
@@ -65,8 +67,9 @@ impl<'t> Agent<'t> {
                 .plan_among(&session.0.registry.agents_since(moment), &spawn)
                 .map(|plan| (plan, spawn.task))
         };
-        let (plan, task) = spawn_blocking(planning).await??;
-        let line = Line::open(&tree.session.0, &plan)?;
+        let (plan, task) =
+            spawn_blocking(planning).await.map_err(ToolError::from)?.map_err(ToolError::from)?;
+        let line = Line::open(&tree.session.0, &plan).map_err(ToolError::from)?;
         Ok(start(plan, line, Opening::Task(task)))
     }
 

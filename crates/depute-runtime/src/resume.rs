@@ -116,23 +116,21 @@ impl Agent<'_> {
     ) -> Result<bool, Ending> {
         self.record(Step::Resumed(prompt.as_deref()))?;
         self.report.output = None;
+        self.task.extend(prompt.iter().flat_map(|prompt| ["\n\n", prompt]));
+        let prompts = Vec::from_iter(record.untold.into_iter().chain(prompt));
         let last = self.history.messages().last().cloned();
         let reply = if let Some(Message::Assistant(reply)) = last.as_deref() { Some(reply) } else { None };
         let was_last_turn = self.plan.max_turns.is_some_and(|limit| self.turns > limit);
         match reply {
             Some(reply) if was_last_turn => return Err(self.refuse_calls(&reply.calls, &record.open_calls)?),
             Some(reply) if !reply.calls.is_empty() => self.take_turn(&reply.calls, record.open_calls).await?,
-            Some(_) if prompt.is_some() => {}
+            Some(_) if !prompts.is_empty() => {}
             Some(_) if record.own.status == Status::Completed || record.own.status.is_unfinished() => {
                 return self.answer_stands().map(|stands| !stands);
             }
             Some(_) => self.say(prompts::GO_ON)?,
             None => {}
         }
-        if let Some(prompt) = prompt {
-            self.task.extend(["\n\n", &prompt]);
-            self.say(&prompt)?;
-        }
-        Ok(true)
+        prompts.iter().try_for_each(|prompt| self.say(prompt)).map(|()| true)
     }
 }

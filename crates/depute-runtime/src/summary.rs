@@ -31,6 +31,7 @@ impl Agent<'_> {
             // In bytes, this is about two thirds of the window.
             let request = [Arc::new(Message::User(fitted(&parts, window / 2 * 5)))];
             let summary = match self.request(Asking::Summary(&request)).await? {
+                Ok(reply) if reply.stop == Stop::CutOff => continue,
                 Ok(reply)
                     if !reply.message.text.trim().is_empty() && !matches!(reply.stop, Stop::Refused(_)) =>
                 {
@@ -56,7 +57,7 @@ impl Agent<'_> {
             self.history.restart(Message::User(text));
             return Ok(());
         }
-        Err(Ending::failed("its history doesn't fit the model's window, even for a summary"))
+        Err(Ending::failed("its history outgrew the window, and no whole summary of it could be had"))
     }
 }
 

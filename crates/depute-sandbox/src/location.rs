@@ -92,8 +92,12 @@ impl Location {
 
     /// The permission bits of the regular file that is there, if one is.
     pub fn mode(&self) -> Result<Option<u32>, Error> {
+        Ok(self.metadata()?.map(|metadata| metadata.mode() & 0o7777))
+    }
+
+    fn metadata(&self) -> Result<Option<std::fs::Metadata>, Error> {
         match self.open() {
-            Ok(file) => Ok(Some(file.metadata().map_err(|e| self.fault(e))?.mode() & 0o7777)),
+            Ok(file) => file.metadata().map(Some).map_err(|e| self.fault(e)),
             Err(Error::Missing(_)) => Ok(None),
             Err(error) => Err(error),
         }
@@ -103,7 +107,8 @@ impl Location {
     /// existing file keeps its own.
     pub fn replace(&self, bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
         static DRAFTS: AtomicU64 = AtomicU64::new(0);
-        let mode = mode.or(self.mode()?);
+        let old = self.metadata()?;
+        let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777));
         let (folder, name) = self.parent(true)?;
         let draft =
             format!("{DRAFT_PREFIX}{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
@@ -112,6 +117,9 @@ impl Location {
         let mut file = File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
         let mut publish = || -> io::Result<()> {
             file.write_all(bytes)?;
+            // Only root may give a file away, and only root would otherwise take it over unnoticed.
+            let _ =
+                old.as_ref().map(|old| std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())));
             mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
             file.sync_all()?;
             Ok(renameat(&folder, &draft, &folder, name)?)

@@ -1,6 +1,9 @@
 #![allow(missing_docs, clippy::unwrap_used)]
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+};
 
 use depute_sandbox::{Error, Sandbox};
 use depute_testkit::World;
@@ -52,6 +55,8 @@ fn replacing_keeps_the_mode_and_leaves_a_hard_links_twin_alone() {
     let world = World::new();
     let twin = world.write("~/twin", "old");
     fs::set_permissions(&twin, fs::Permissions::from_mode(0o751)).unwrap();
+    let owner =
+        std::os::unix::fs::chown(&twin, Some(1234), None).map_or(twin.metadata().unwrap().uid(), |()| 1234);
     fs::hard_link(twin, world.path("file")).unwrap();
     let location = Sandbox::new(&world.project).unwrap().locate("file").unwrap();
     location.replace(b"new", None).unwrap();
@@ -59,7 +64,10 @@ fn replacing_keeps_the_mode_and_leaves_a_hard_links_twin_alone() {
         (world.read("file"), world.read("~/twin"), location.mode().unwrap()),
         ("new".into(), "old".into(), Some(0o751))
     );
-    assert_eq!(fs::read_dir(&world.project).unwrap().count(), 1);
+    assert_eq!(
+        (fs::read_dir(&world.project).unwrap().count(), location.path().metadata().unwrap().uid()),
+        (1, owner)
+    );
 }
 
 #[test]

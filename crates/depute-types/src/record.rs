@@ -153,6 +153,8 @@ pub struct Transcript {
     pub history_start: usize,
     /// The calls of its last reply, while some have no result.
     pub open_calls: Vec<CallState>,
+    /// The prompts that it was resumed with, and was stopped again before it heard.
+    pub untold: Vec<String>,
     /// Its replies since it last ended for good.
     pub turns: u32,
     /// The digest of each file whose content it knows.
@@ -173,6 +175,7 @@ impl Transcript {
             brief,
             history_start: 0,
             open_calls: Vec::new(),
+            untold: Vec::new(),
             turns: 0,
             seen: BTreeMap::new(),
             own,

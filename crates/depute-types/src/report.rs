@@ -18,7 +18,7 @@ pub enum Status {
     Budget,
     /// It kept making the same calls, with the same results.
     Looping,
-    /// Only in a record: its process died before it ended.
+    /// Its process died before it ended, or its record could not be written.
     Interrupted,
     /// Only in a record: it is still going.
     Running,

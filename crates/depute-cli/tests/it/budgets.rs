@@ -73,3 +73,25 @@ fn the_allowance_adds_thinking_and_doubles_after_a_cut_off() {
         [8192 + 2048, 16_384 + 2048]
     );
 }
+
+#[test]
+fn a_resume_that_stops_again_loses_neither_its_prompt_nor_its_child() {
+    let server = Server::start(|request| match (request.task(), request.turn()) {
+        ("go", 0) => Reply::spawns("other", ["child"]).usage(10, 0, 10),
+        ("child", 0) => Reply::call("glob", json!({"pattern": "*"})).usage(100, 0, 100),
+        _ => Reply::text("done"),
+    });
+    let world = world(&server).with_env("LAB", "key");
+    world.settings(&format!(
+        "[providers.lab]\nbase_url = '{}'\napi_key_env = 'LAB'\ncontext_window = 4000",
+        server.url()
+    ));
+    world.agent("other", "model: lab/x");
+    world.depute(&["run", "go", "--max-tokens", "100"]).exits(1);
+    assert!(server.requests_for("child")[0].body["max_tokens"].as_u64().unwrap() < 4000);
+    let world = world.with_env("LAB", "");
+    assert_has!(world.depute(&["resume", "last", "Also this"]).exits(1).stderr, "set LAB");
+    world.with_env("LAB", "key").depute(&["resume", "last"]).exits(0);
+    let last = server.requests().pop().unwrap();
+    assert_eq!((last.user_texts(), last.results()[0].is_error), (vec!["go", "Also this"], false));
+}
