@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use depute_testkit::{Reply, Request, Server, World};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use xshell::Shell;
 
@@ -17,7 +18,15 @@ use crate::measure::{self, Cost};
 
 type Benchmark = fn(&str) -> Result<Vec<Figure>>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("list", list), ("throttle", throttle)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("children", children),
+    ("turns", turns),
+    ("stream", stream),
+    ("search", search),
+    ("list", list),
+    ("batch", batch),
+    ("throttle", throttle),
+];
 
 /// What was measured, its value, and the most that it may be.
 struct Figure(String, f64, f64);
@@ -30,6 +39,9 @@ pub(crate) fn run(sh: &Shell, names: &[String]) -> Result<()> {
         known.join(", ")
     );
     let depute = crate::build_depute(sh, "release")?;
+    // The scripted server holds a connection for each child.
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(4096)), hard)?;
     let mut missed = 0;
     for (name, benchmark) in
         BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name))
@@ -68,6 +80,100 @@ fn world(server: &Server) -> World {
     let world = World::new().with_anthropic(server);
     world.write("file", "a line of sample text\n".repeat(40));
     world
+}
+
+fn children(depute: &str) -> Result<Vec<Figure>> {
+    let cost = |children: usize| {
+        // Each child's first reply waits until all are live.
+        let server = Server::start(move |it| {
+            fan_out(it, children, 3).once_live(if it.task() == "go" { 0 } else { children })
+        })
+        .forgetful();
+        let command = [depute, "run", "go", "--max-parallel", "1000", "--max-spawns", "1000"];
+        measure::median(&world(&server), &command, ("completed", children))
+    };
+    let costs = [cost(100)?, cost(1000)?];
+    Ok(vec![
+        Figure("MiB for 1,000 at once".into(), costs[1].mebibytes, 150.0),
+        growth("CPU of 1,000 over 100", costs, |it| it.cpu),
+    ])
+}
+
+fn turns(depute: &str) -> Result<Vec<Figure>> {
+    let cost = |turns: usize| {
+        let size = Arc::new(AtomicUsize::new(0));
+        let latest = size.clone();
+        let script = move |request: &Request| {
+            latest.store(request.text.len(), SeqCst);
+            fan_out(request, 0, turns)
+        };
+        let command = [depute, "spawn", "explore", "child", "--max-turns", "500"];
+        let cost = measure::once(&world(&Server::start(script).forgetful()), &command, ("done", 1));
+        cost.map(|cost| (cost.mebibytes, size.load(SeqCst) as f64 / 1_048_576.0))
+    };
+    let ((few, short), (many, long)) = (cost(50)?, cost(500)?);
+    let (memory, history) = (many - few, long - short);
+    // The messages, their JSON and the request's body are three copies, and buffers double as they grow.
+    Ok(vec![Figure(
+        format!("memory over history from 50 to 500 turns, {memory:.2} MiB over {history:.2} MiB"),
+        memory / history,
+        8.0,
+    )])
+}
+
+fn stream(depute: &str) -> Result<Vec<Figure>> {
+    let cost = |events: usize| {
+        let server = Server::sequence(vec![Reply::text("word ".repeat(events)).in_pieces(5)]);
+        measure::median(&world(&server), &[depute, "run", "go"], ("word", events))
+    };
+    Ok(vec![growth("CPU of 100,000 events over 10,000", [cost(10_000)?, cost(100_000)?], |it| it.cpu)])
+}
+
+fn search(depute: &str) -> Result<Vec<Figure>> {
+    let rg = crate::program("rg", "install ripgrep, with which the search is compared")?
+        .to_string_lossy()
+        .into_owned();
+    let call = |tool, pattern| vec![Reply::call(tool, json!({"pattern": pattern})), Reply::echo()];
+    let server =
+        Server::scripted([("grep", call("grep", "needle_[0-9]+")), ("glob", call("glob", "**/*000.rs"))]);
+    let world = world(&server);
+    for number in 0..50_000 {
+        let needle = if number % 1000 == 0 { "needle_1" } else { "" };
+        world.write(
+            &format!("{}/{}/{number:05}.rs", number / 1000, number / 50),
+            "let some = ordinary(code);\n".repeat(80) + needle,
+        );
+    }
+    let ratio = |(tool, theirs): (&str, &[&str])| {
+        let ours = measure::median(&world, &[depute, "spawn", "explore", tool], ("000.rs", 50))?.wall;
+        let theirs =
+            measure::median(&world, &[&[rg.as_str(), "--hidden"], theirs, &["."]].concat(), ("000.rs", 50))?
+                .wall;
+        Ok(Figure(
+            format!("a whole run with one {tool} over ripgrep, {ours:.3} s over {theirs:.3} s"),
+            ours / theirs,
+            1.5,
+        ))
+    };
+    [("grep", &["-n", "needle_[0-9]+"][..]), ("glob", &["--files", "-g", "*000.rs"])]
+        .into_iter()
+        .map(ratio)
+        .collect()
+}
+
+fn batch(depute: &str) -> Result<Vec<Figure>> {
+    let server = Server::sequence(vec![Reply::text("long answer ".repeat(400))]).forgetful();
+    let cost = |rows: usize| {
+        let world = world(&server);
+        world.write("rows", "{\"agent\": \"explore\", \"task\": \"Look\"}\n".repeat(rows));
+        measure::median(&world, &[depute, "batch", "rows"], ("completed", rows))
+    };
+    let costs = [cost(1000)?, cost(10_000)?];
+    let per_row = (costs[1].mebibytes - costs[0].mebibytes) * 1024.0 / 9000.0;
+    Ok(vec![
+        growth("10,000 rows over 1,000", costs, |it| it.wall),
+        Figure("KiB of memory a row, with 4.8 KB answers".into(), per_row, 1.0),
+    ])
 }
 
 fn list(depute: &str) -> Result<Vec<Figure>> {

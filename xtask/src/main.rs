@@ -2,11 +2,13 @@
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "it is a command")]
 
+mod archive;
 mod bench;
 mod demo;
 mod layers;
 mod local_model;
 mod measure;
+mod release;
 
 use std::{path::Path, process::ExitCode};
 
@@ -33,6 +35,10 @@ enum Task {
         /// Only the benchmarks with these names
         names: Vec<String>,
     },
+    /// Build this machine's archive into target/dist
+    Archive,
+    /// Check everything, set the version, package, build the archive, commit and tag
+    Release(release::Options),
     /// Run a command, and write what it used to a file
     #[command(hide = true)]
     Measure {
@@ -60,6 +66,8 @@ fn run(task: Task) -> Result<()> {
         Task::Lint => lint(&sh),
         Task::Demo { local } => demo::run(&sh, local),
         Task::Bench { names } => bench::run(&sh, &names),
+        Task::Archive => archive::build(&sh, "target/dist".as_ref()),
+        Task::Release(options) => release::run(&sh, &options),
         Task::Measure { report, command } => measure::wrap(&report, &command),
     }
 }

@@ -89,6 +89,9 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<ConfigAction>,
     },
+    /// Write the man pages, for a release
+    #[command(hide = true)]
+    ManPages { folder: Utf8PathBuf },
     /// Print a completion script for a shell
     Completions {
         /// The shell

@@ -7,6 +7,8 @@ mod commands;
 mod context;
 mod diagnostics;
 mod input;
+#[cfg(test)]
+mod manual;
 mod progress;
 mod running;
 mod terminal;
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
+    running::allow_many_connections();
     let exit = dispatch(&cli).unwrap_or_else(|error| {
         let message = format!("{error:#}");
         if cli.json {
@@ -67,6 +70,9 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Logout { provider } => commands::login::logout(cli, provider),
         Command::Models { provider } => commands::models::models(cli, provider.as_deref()),
         Command::Config { action } => commands::config::config(cli, action.as_ref()),
+        Command::ManPages { folder } => {
+            Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| Exit::Done)?)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "depute", &mut script);

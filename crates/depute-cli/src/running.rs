@@ -16,14 +16,16 @@ use crate::{Exit, approver::TerminalApprover, args::Cli, progress::Progress, ter
 /// File work is brief, and more threads would only take memory and descriptors.
 const FILE_THREADS: usize = 8;
 
+/// Each running agent holds a connection. If this fails, fewer run at once.
+pub(crate) fn allow_many_connections() {
+    const ENOUGH: u64 = 10_240;
+    let files = getrlimit(Resource::Nofile);
+    let current = files.current.map(|current| current.max(files.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
+}
+
 /// Runs `work` on one thread, which is plenty: agents mostly wait. A signal throws the switch.
 pub(crate) fn until_signalled<T>(cancel: &Cancel, work: impl Future<Output = T>) -> Result<T> {
-    // Each running agent holds a connection. If this fails, fewer run at once.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit { current: files.current.max(Some(files.maximum.unwrap_or(u64::MAX).min(10_240))), ..files },
-    );
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(FILE_THREADS)
         .enable_all()

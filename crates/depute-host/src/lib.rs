@@ -2,6 +2,7 @@
 
 mod bundled;
 mod credentials;
+mod descriptors;
 mod endpoints;
 mod environment;
 mod error;

@@ -127,7 +127,7 @@ impl Project {
             self.instructions.clone(),
             host.providers.clone(),
         )
-        .limits(host.settings.limits.clone())
+        .limits(crate::descriptors::within_reach(host.settings.limits.clone()))
         .auto_approve(host.settings.auto_approve)
         .commands_confined(self.commands_confined)
         .journal(Arc::new(self.journal()))

@@ -95,7 +95,12 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
 }
 
 pub(crate) fn notice(tone: &str, text: &str) -> Markup {
-    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (text) } }
+    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (message(text)) } }
+}
+
+/// One of our messages, whose backticks mark code.
+pub(crate) fn message(text: impl ToString) -> Markup {
+    html! { @for (index, part) in text.to_string().split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 pub(crate) fn status(status: Status) -> Markup {

@@ -28,8 +28,10 @@ pub struct Batch {
 
 pub(crate) struct Rows {
     batch: Batch,
-    on_row: Box<dyn FnMut(&Row, Report) + Send>,
+    on_row: Box<OnRow>,
 }
+
+type OnRow = dyn FnMut(&Row, Report) + Send;
 
 impl Session {
     /// Plans JSON Lines of `{agent, task}`, with optional `instructions_file` and `id`. A `schema` binds every row.

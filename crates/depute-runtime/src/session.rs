@@ -155,10 +155,7 @@ impl SessionBuilder {
 
     /// The session.
     pub fn build(self) -> Session {
-        let twice_the_cores = || std::thread::available_parallelism().map_or(2, |cores| 2 * cores.get());
-        self.0
-            .command_slots
-            .add_permits(self.0.limits.max_commands.map_or_else(twice_the_cores, |it| it.get() as usize));
+        self.0.command_slots.add_permits(self.0.limits.commands_at_once().get() as usize);
         self.0.agent_slots.add_permits(self.0.limits.max_parallel.max(1) as usize);
         Session(Arc::new(self.0))
     }

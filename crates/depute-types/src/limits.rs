@@ -35,6 +35,15 @@ pub struct Limits {
     pub max_cost: Option<f64>,
 }
 
+impl Limits {
+    /// [`max_commands`](Self::max_commands), or its default.
+    pub fn commands_at_once(&self) -> NonZeroU32 {
+        let twice_the_cores =
+            || NonZeroU32::new(u32::try_from(std::thread::available_parallelism().ok()?.get() * 2).ok()?);
+        self.max_commands.or_else(twice_the_cores).unwrap_or(NonZeroU32::MIN)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -233,3 +233,20 @@ fn a_prompt_can_come_from_standard_input_and_an_answer_stays_text() {
     let output = world.depute(&["run", "piped", "--json"]);
     assert!(output.stdout.is_ascii() && output.json()["answer"] == "\u{1b}]0;title\u{7}\u{9b}ok");
 }
+
+#[test]
+fn with_few_file_descriptors_work_queues_and_nothing_fails() {
+    let calls = Reply::call("grep", json!({"pattern": "text"}))
+        .and_call("bash", json!({"command": "cat file"}))
+        .after_ms(10);
+    let server = Server::scripted([
+        ("go", vec![Reply::spawns("general", ["child"; 100]), Reply::echo()]),
+        ("child", vec![calls, Reply::echo()]),
+    ]);
+    let world = world(&server);
+    world.write("file", "text");
+    let limited = ["-c", "ulimit -n 80; exec \"$0\" run go --yes --max-parallel 100", DEPUTE];
+    let output = Output::from(world.command("bash", &limited).output().unwrap()).exits(0);
+    assert_eq!(output.stdout.matches("file:1:text\n\ntext\n\n[status: completed]").count(), 100);
+    assert!(!output.stderr.contains("open files"), "{}", output.stderr);
+}

@@ -40,7 +40,7 @@ pub(crate) async fn list(place: Place) -> Response {
                 }
                 .cards { @for entry in &entries { (card(place, &session, entry, &served)) } }
                 @if let ignored @ 1.. = agents.entries().len() - entries.len() {
-                    p.hint { "Not shown: " (count(ignored, "file")) " that aren't agents, or are disabled. " code { "depute list --all" } " names them." }
+                    p.hint { "Not shown: " (count(ignored, "file")) " disabled or without frontmatter. " code { "depute list --all" } " names them." }
                 }
             }
             p #no-match .empty hidden { "No agent matches. Clear the filter to see them all." }
@@ -65,13 +65,13 @@ fn card(place: &Place, session: &Session, entry: &Entry, served: &[(&str, Arc<Ag
             }
             @if let Some(description) = &listing.description { p { (one_line(description, 240)) } }
             @match &planned {
-                Some(Ok(plan)) => { (plan::tools(plan)) p.hint { (plan::model(plan)) " · thinking " (plan::level(plan)) } }
-                Some(Err(error)) => p.problem.bad { (error) },
+                Some(Ok(plan)) => { (plan::tools(plan)) p.hint { (plan::model(plan)) br; "Thinking: " (plan::level(plan)) } }
+                Some(Err(error)) => p.problem.bad { (layout::message(error)) },
                 None => {}
             }
             @for it in listing.diagnostics.iter().take(2) {
                 p.problem.bad[it.is_error()].warn[it.severity == Severity::Warning] {
-                    @if let Some(line) = it.line() { "Line " (line) ": " } (one_line(&it.to_string(), 240))
+                    @if let Some(line) = it.line() { "Line " (line) ": " } (layout::message(one_line(&it.to_string(), 240)))
                 }
             }
             @if is_active && !served.is_empty() {

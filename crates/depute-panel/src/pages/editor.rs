@@ -126,9 +126,9 @@ fn checked(place: &Place, file: Option<&OpenFile>, text: &str) -> Markup {
             div.notice.bad[it.is_error()].warn[!it.is_error()] {
                 @if let Some(span) = &it.span {
                     @let (source, columns) = (span.source(), span.columns());
-                    button.line type="button" data-line=(span.line()) { "Line " (span.line()) } " " (it)
+                    button.line type="button" data-line=(span.line()) { "Line " (span.line()) } " " (layout::message(it))
                     pre { (&source[..columns.start]) mark { (&source[columns.clone()]) } (&source[columns.end..]) }
-                } @else { (it) }
+                } @else { (layout::message(it)) }
             }
         }
         @match reading.definition.map(|agent| session.plan_definition(&agent, &Spawn::default())) {

@@ -89,7 +89,7 @@ fn row(agent: &Transcript, start: SystemTime, end: SystemTime) -> Markup {
     let (report, from, to, whole) =
         (agent.report(), since(agent.span.0), since(agent.span.1), since(end).max(0.001));
     html! {
-        details.agent.child[report.id.lineage().is_some()] {
+        details.child[report.id.lineage().is_some()] {
             summary {
                 span { b { (report.agent) @if let Some((_, number)) = report.id.lineage() { " #" (number) } } " " (layout::status(report.status)) }
                 svg viewBox="0 0 100 1" preserveAspectRatio="none" aria-hidden="true" {

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use super::plan;
 use crate::{
     layout::{self, Fault, Page, Section, notice},
-    state::{Place, name_of},
+    state::Place,
 };
 
 #[derive(Default, Deserialize)]
@@ -53,7 +53,7 @@ pub(crate) async fn form(place: Place) -> Response {
 fn task_form(place: &Place, task: &Task, message: &Markup) -> Result<Page, Fault> {
     let plan = place.session().plan(&Spawn::new(place.item(), ""))?;
     let content = html! {
-        header { div { h1 { "Try " (plan.name) } p.hint { "It runs for real, in " (name_of(place.project())) ", as the " (plan.scope.map(|it| it.to_string()).unwrap_or_default()) " agent of this name." } } }
+        header { div { h1 { "Try " (plan.name) } p.hint { "It runs for real, on the files in " code { (place.project().root()) } "." } } }
         #notice { (message) }
         .split {
             form.fields method="post" action=(place.link("/try", Some(place.item()))) {

@@ -33,11 +33,9 @@ impl Browser {
         let Some(program) = names.iter().find_map(|name| which::which(name).ok()) else {
             assert!(env::var_os("CI").is_none(), "CI needs Chromium on PATH, or in DEPUTE_CHROMIUM");
             // Written directly, since the harness hides what a passing test prints.
-            writeln!(
-                std::io::stderr(),
-                "\n*** SKIPPED a browser test: no Chromium on PATH or in DEPUTE_CHROMIUM ***"
-            )
-            .unwrap();
+            std::io::stderr()
+                .write_all(b"\n*** SKIPPED a browser test: no Chromium on PATH or in DEPUTE_CHROMIUM ***\n")
+                .unwrap();
             return None;
         };
         let profile = World::new();
@@ -77,8 +75,10 @@ impl Browser {
         loop {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
-            let mut message: Value =
-                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("the browser has gone")).unwrap();
+            let mut message: Value = serde_json::from_slice(
+                bytes.strip_suffix(&[0]).unwrap_or_else(|| panic!("the browser has gone")),
+            )
+            .unwrap();
             if message["method"] == "Page.javascriptDialogOpening" {
                 self.dialogs.push(message["params"]["type"].as_str().unwrap().into());
                 self.post("Page.handleJavaScriptDialog", json!({"accept": false}));
@@ -140,6 +140,8 @@ impl Browser {
             );
             assert_eq!(self.eval("document.documentElement.scrollWidth"), width, "{name}");
             if let Ok(folder) = env::var("DEPUTE_SCREENSHOTS") {
+                // The scratch folder's name would only distract in a picture for the manual.
+                self.eval(r"for (const it of document.querySelectorAll('.hint, pre')) if (!it.children.length) it.textContent = it.textContent.replace(/\/\S*\/\.tmp\w+/g, '~')");
                 let picture = BASE64_STANDARD
                     .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
                 std::fs::write(format!("{folder}/{name}-{width}-{scheme}.png"), picture.unwrap()).unwrap();

@@ -26,7 +26,7 @@ fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
         page.click("New Agent");
         page.until("document.querySelector('#text')?.value.includes('name: my-agent')");
         page.fill("#text", "---\nname: mine\ntolos: [grep]\n---\nOne");
-        page.sees("did you mean `tools`?");
+        page.sees("did you mean tools?");
         page.look("diagnostic");
         page.click("Line 3");
         assert_eq!(page.eval("getSelection().toString()"), "tolos: [grep]");
@@ -105,13 +105,13 @@ fn outside_edits_arrive_and_a_conflict_loses_nothing() {
     page.click("Settings");
     page.fill("[name=model]", "antropic/x");
     page.click("Save");
-    page.sees("did you mean `anthropic`?");
+    page.sees("did you mean anthropic?");
     page.look("settings");
     page.fill("[name=model]", "ollama/small");
     page.click("Save");
     page.sees("Saved.");
     page.click("Sub-Agents");
-    page.sees("ollama/small · thinking low");
+    page.sees("ollama/smallThinking: low");
 }
 
 #[test]

@@ -1,0 +1,32 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: ubuntu-latest
+            browser: google-chrome
+          - os: macos-latest
+            browser: /Applications/Google Chrome.app/Contents/MacOS/Google Chrome
+    runs-on: ${{ matrix.os }}
+    env:
+      DEPUTE_CHROMIUM: ${{ matrix.browser }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - run: pip install -r xtask/local-model/lint-requirements.txt && npm install --global eslint@9 typescript@5
+      - run: cargo xtask lint
+      - run: cargo xtask test
