@@ -15,7 +15,9 @@ const SEEING: &[&str] = &["claude-*", "gemini-*", "gpt-5*", "gpt-6*"];
 
 /// A model's provider is not in the catalogue.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("there is no provider `{id}`; {hint} (a new one goes under `[providers.{id}]` in the settings)")]
+#[error(
+    "there is no provider `{id}`; {hint} (in the settings, add `[providers.{id}]`, or map the model under `[aliases]`)"
+)]
 pub struct UnknownProvider {
     id: String,
     hint: String,

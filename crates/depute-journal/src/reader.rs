@@ -40,14 +40,13 @@ struct Lines {
 }
 
 impl Lines {
-    fn open(folder: &Utf8Path) -> Result<(Header, Self), JournalError> {
+    fn new(folder: &Utf8Path) -> Result<Self, JournalError> {
         let path = folder.join(LOG);
-        let mut lines = Self {
-            reader: BufReader::new(File::open(&path).map_err(at(&path))?),
-            path,
-            number: 0,
-            length: 0,
-        };
+        Ok(Self { reader: BufReader::new(File::open(&path).map_err(at(&path))?), path, number: 0, length: 0 })
+    }
+
+    fn open(folder: &Utf8Path) -> Result<(Header, Self), JournalError> {
+        let mut lines = Self::new(folder)?;
         let unknown = || JournalError::Unknown(folder.file_name().unwrap_or_default().into());
         let header: serde_json::Value = lines.next()?.ok_or_else(unknown)?;
         if let Some(newer) = header["format"].as_u64().filter(|&format| format > FORMAT) {
@@ -78,7 +77,9 @@ impl Lines {
 }
 
 pub(crate) fn header(folder: &Utf8Path) -> Result<Header, JournalError> {
-    Ok(Lines::open(folder)?.0)
+    // Even a newer format's, or `last` would quietly mean an older run.
+    let mut lines = Lines::new(folder)?;
+    lines.next()?.ok_or_else(|| lines.damaged())
 }
 
 /// Whose messages to hold in memory.

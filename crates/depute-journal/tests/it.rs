@@ -59,7 +59,7 @@ fn a_torn_last_line_is_dropped_and_other_damage_is_named() {
     world.write(LOG, world.read(LOG).replace("started", "?"));
     assert_has!(journal.read("run").unwrap_err(), "journal.jsonl:2: the record is damaged");
     world.write(LOG, whole.replace("\"format\":1", "\"format\":2"));
-    assert_has!(journal.read("run").unwrap_err(), "format 2", "newer Depute");
+    assert_has!(journal.read("last").unwrap_err(), "format 2", "newer Depute");
     assert!(matches!(journal.read("../runs/run"), Err(JournalError::Unknown(_))));
 }
 

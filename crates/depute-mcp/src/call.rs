@@ -10,6 +10,8 @@ use depute::{
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+const FOR_THIS_RUN: &str = "this same call, for the whole run";
+
 pub(crate) enum Update {
     Progress(String),
     /// The parameters of an elicitation, and where its answer goes.
@@ -73,7 +75,7 @@ impl Approver for Relay {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
         let Question { agent, tool, reason, arguments, .. } = question;
         let properties = json!({
-            "answer": {"type": "string", "title": "Allow it?", "enum": ["once", "this run", "no"], "default": "once"},
+            "answer": {"type": "string", "title": "Allow it?", "enum": ["once", FOR_THIS_RUN, "no"], "default": "once"},
             "message": {"type": "string", "title": "A message for the agent, with a no"},
         });
         let elicitation = json!({
@@ -92,7 +94,7 @@ pub(crate) fn answer(elicited: &Value) -> Answer {
     let content = &elicited["content"];
     match (elicited["action"].as_str(), content.get("answer").map_or(Some("once"), Value::as_str)) {
         (Some("accept"), Some("once")) => Answer::Once,
-        (Some("accept"), Some("this run")) => Answer::ForThisRun,
+        (Some("accept"), Some(FOR_THIS_RUN)) => Answer::ForThisRun,
         _ => Answer::No(content["message"].as_str().unwrap_or_default().to_owned()),
     }
 }

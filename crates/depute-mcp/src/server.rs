@@ -25,8 +25,9 @@ use tokio::sync::{oneshot, watch};
 
 use crate::call::{self, Call, Update};
 
-/// How long a call waits for its client to come back with an answer.
-const PATIENCE: Duration = Duration::from_secs(1800);
+/// How long a call waits for its client to come back with an answer. A client that gives up sends no word,
+/// and the run holds its slot meanwhile.
+const PATIENCE: Duration = Duration::from_secs(300);
 const QUESTION: &str = "approval";
 
 type Context = RequestContext<RoleServer>;
@@ -190,9 +191,11 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let (spawn, text, looks) =
             (self.session.spawn_tool(), json!({"type": "string"}), json!({"readOnlyHint": true}));
+        // Some clients run calls side by side only with this hint.
+        let spawns = json!({"readOnlyHint": self.session.is_read_only()});
         let of_one = json!({"type": "object", "properties": {"agent": text, "instructions_file": text}, "required": ["agent"]});
         Ok(ListToolsResult::with_all_items(typed(json!([
-            {"name": spawn.name, "description": spawn.description, "inputSchema": spawn.parameters},
+            {"name": spawn.name, "description": spawn.description, "inputSchema": spawn.parameters, "annotations": spawns},
             {"name": "list_agents", "description": "List the sub-agents, with their tools.", "inputSchema": {"type": "object", "properties": {}}, "annotations": looks},
             {"name": "explain_agent", "description": "Show a sub-agent's model, tools and prompt, and why.", "inputSchema": of_one, "annotations": looks},
         ]))?))

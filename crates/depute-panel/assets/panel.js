@@ -126,7 +126,11 @@ function connect() {
   source?.close();
   if (document.hidden || !(shown.size || formOf())) return;
   source = new EventSource("/events?item=" + byId("main")?.dataset.topic);
-  source.onerror = () => byId("offline")?.removeAttribute("hidden");
+  source.onerror = () => {
+    byId("offline")?.removeAttribute("hidden");
+    // The browser tries again by itself after a lost connection, but not after an error's status.
+    if (source?.readyState === EventSource.CLOSED) setTimeout(connect, 1000);
+  };
   source.onmessage = () => {
     byId("offline")?.setAttribute("hidden", "");
     if (queued) return;

@@ -57,6 +57,7 @@ impl Registry {
     }
 
     /// The agent files as they were at `moment` or later, so that a burst of spawns can share one look.
+    #[doc(hidden)]
     pub fn agents_since(&self, moment: Instant) -> Arc<Agents> {
         self.scan(moment).agents.clone()
     }

@@ -23,6 +23,7 @@ pub enum StartError {
     #[error(
         "no model is set up. Do one of these:\n  \
          - set a provider's key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY\n  \
+         - store a key, or sign in, with `depute login PROVIDER`\n  \
          - use a local server, such as `--model ollama/qwen3`\n  \
          - name a model in DEPUTE_MODEL, or as `model` in the settings"
     )]

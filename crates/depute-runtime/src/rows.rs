@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::text::{one_line, suggest};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::{Plan, Session, Spawn, StartError, asking::Line};
@@ -24,6 +25,16 @@ pub struct Row {
     pub(crate) plan: Arc<Plan>,
 }
 
+/// Reading this fails where a key is repeated, which a map would pass over.
+#[derive(serde::Deserialize)]
+#[expect(dead_code)]
+struct EachOnce {
+    agent: Option<IgnoredAny>,
+    task: Option<IgnoredAny>,
+    instructions_file: Option<IgnoredAny>,
+    id: Option<IgnoredAny>,
+}
+
 fn parse(text: &str) -> Result<(Spawn, Value), String> {
     let mut fields: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
         format!(
@@ -33,6 +44,10 @@ fn parse(text: &str) -> Result<(Spawn, Value), String> {
     })?;
     if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
         return Err(format!("`{}` is not a key of a row; {}", one_line(key, 100), suggest(key, KEYS)));
+    }
+    serde_json::from_str::<EachOnce>(text).map_err(|_| "a key appears twice")?;
+    if fields.get("id").is_some_and(Value::is_f64) {
+        return Err("this `id` might not come back as written; put it in quotes".into());
     }
     let mut string = |key: &str| match fields.remove(key).unwrap_or_default() {
         Value::String(text) => Ok(Some(text).filter(|text| !text.trim().is_empty())),

@@ -1,6 +1,6 @@
 //! Holds an answer to a JSON Schema. The schema travels in the prompt, which every wire and model takes.
 
-use depute_types::text::cut;
+use depute_types::text::{closest, cut};
 use serde_json::Value;
 
 use crate::{
@@ -9,11 +9,25 @@ use crate::{
     prompts,
 };
 
+/// The keywords whose misspelling would matter most, and the real ones that are close to them.
+const KEYWORDS: [&str; 6] = ["type", "properties", "required", "additionalProperties", "items", "enum"];
+const NEAR_KEYWORDS: [&str; 3] = ["minProperties", "maxProperties", "propertyNames"];
 const MAX_CORRECTIONS: u32 = 3;
 const MAX_FAULTS_TOLD: usize = 10;
 
 /// The validator is built without a way to fetch, so a `$ref` that leaves the schema is an error.
 pub(crate) fn check(schema: &Value) -> Result<jsonschema::Validator, StartError> {
+    // A validator passes over keys that it doesn't know, so these would hold the answer to nothing.
+    for key in schema.as_object().into_iter().flat_map(|schema| schema.keys()) {
+        if key == "schema" || key == "json_schema" {
+            return Err(StartError::Schema(format!("it is wrapped; give only what stands under `{key}`")));
+        }
+        if let Some(meant) =
+            closest(key, KEYWORDS).filter(|meant| meant != key && !NEAR_KEYWORDS.contains(&key.as_str()))
+        {
+            return Err(StartError::Schema(format!("`{key}` is not a keyword; did you mean `{meant}`?")));
+        }
+    }
     jsonschema::validator_for(schema).map_err(|error| StartError::Schema(describe(&error)))
 }
 

@@ -49,6 +49,8 @@ impl Session {
         sandbox: Sandbox,
         models: Arc<dyn ModelSource>,
     ) -> SessionBuilder {
+        let mut guards = Guards::default();
+        guards.unconfined = true;
         SessionBuilder(Shared {
             registry,
             policy,
@@ -57,7 +59,7 @@ impl Session {
             tools: Vec::new(),
             tool_specs: Vec::new(),
             session_model: None,
-            guards: Guards::default(),
+            guards,
             limits: Limits::default(),
             answers: None,
             journal: None,
@@ -77,6 +79,11 @@ impl Session {
     /// Runs the main agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
     pub async fn run(&self, prompt: &str) -> Result<Report, StartError> {
         Ok(self.start(self.plan_main(None, None)?, prompt)?.finish().await)
+    }
+
+    /// Whether its agents are kept from every tool that writes or executes.
+    pub fn is_read_only(&self) -> bool {
+        self.0.guards.read_only
     }
 
     /// Where its agents come from.
@@ -135,7 +142,7 @@ impl SessionBuilder {
         self
     }
 
-    /// Whether commands are held to an agent's `write_paths`. If not, such an agent gets no commands.
+    /// Whether commands are held to an agent's `write_paths`. Until this says so, such an agent gets none.
     pub fn commands_confined(mut self, confined: bool) -> Self {
         self.0.guards.unconfined = !confined;
         self

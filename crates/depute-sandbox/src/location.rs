@@ -138,6 +138,7 @@ impl Location {
 
     /// Removes the half-made files that the process `pid` left in this file's folder, if it was killed
     /// during a [`replace`](Self::replace).
+    #[doc(hidden)]
     pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
         let (folder, prefix) = (self.parent(false)?.0, format!("{DRAFT_PREFIX}{pid}-"));
         let entries = rustix::fs::Dir::read_from(&folder).map_err(|e| self.fault(e))?.flatten();

@@ -49,6 +49,15 @@ fn a_batch_with_bad_lines_spends_nothing_and_names_them() {
         "line 21:",
         "and 3 more"
     );
+    world.write(
+        "rows",
+        "{\"agent\":\"explore\",\"task\":\"a\",\"task\":\"b\"}\n{\"id\":12345678901234567890123}",
+    );
+    assert_has!(
+        world.depute(&["batch", "rows"]).exits(2).stderr,
+        "line 1: a key appears twice",
+        "line 2: this `id`"
+    );
     assert!(server.requests().is_empty());
 }
 

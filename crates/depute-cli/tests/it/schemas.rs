@@ -38,6 +38,8 @@ fn corrections_are_bounded_and_a_bad_schema_sends_nothing() {
         json!({"$ref": format!("file://{outside}")}),
         json!({"$ref": server.url()}),
         json!([1]),
+        json!({"requried": ["count"]}),
+        json!({"name": "wrapped", "schema": {}}),
     ] {
         world.write("schema.json", bad.to_string());
         assert_has!(

@@ -57,6 +57,11 @@ pub(crate) async fn preview(place: Place, Form(draft): Form<Draft>) -> Response 
 pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
     place
         .serve(move |place| {
+            let is_gone = place.item.is_some() && place.entry().is_err();
+            if is_gone && draft.replace.is_none() {
+                return Ok((StatusCode::NOT_FOUND, editor(place, None, &draft, &gone())).into_response());
+            }
+            let file = |place| if is_gone { Ok(None) } else { file(place) };
             let saved = match file(place)? {
                 None => place.registry().create(place.scope(), &draft.text.replace("\r\n", "\n")),
                 Some(file) if file.version() != *draft.replace.as_ref().unwrap_or(&draft.version) => {
@@ -75,6 +80,15 @@ pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
             Ok((StatusCode::CONFLICT, editor(place, file.as_ref(), &draft, &message)).into_response())
         })
         .await
+}
+
+fn gone() -> Markup {
+    html! {
+        section.conflict role="alert" {
+            h2 { "This file is gone from disk, so nothing was saved" }
+            p { button form="editor" name="replace" value="gone" { "Save as a new agent" } }
+        }
+    }
 }
 
 fn conflict(place: &Place, draft: &Draft, theirs: &OpenFile) -> Markup {

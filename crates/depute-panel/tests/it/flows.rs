@@ -102,6 +102,13 @@ fn outside_edits_arrive_and_a_conflict_loses_nothing() {
     page.sees("Saved");
     assert_eq!(world.read(file), on_disk("Mine\nin two lines"));
 
+    std::fs::remove_file(world.path(file)).unwrap();
+    page.sees("gone from disk");
+    page.click("Save");
+    page.click("Save as a new agent");
+    page.sees("Saved");
+    assert_eq!(world.read(file), text("Mine\nin two lines"));
+
     page.click("Settings");
     page.fill("[name=model]", "antropic/x");
     page.click("Save");
