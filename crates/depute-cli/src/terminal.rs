@@ -1,10 +1,13 @@
 //! All output goes through here, so that text from files and models stays text.
 
 use std::{
+    borrow::Cow,
     fmt::{Display, Write as _},
     io::{self, ErrorKind, Write},
+    sync::LazyLock,
 };
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 pub(crate) use depute::types::text::{count, dollars, quantity};
 use serde::Serialize;
@@ -66,7 +69,11 @@ pub(crate) fn print_json(value: &impl Serialize) -> io::Result<bool> {
 
 /// Writes text that is already safe to standard error. Progress is not worth failing for.
 pub(crate) fn status(safe: &str) {
-    let _ = anstream::stderr().write_all(safe.as_bytes());
+    static PLAIN: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&io::stderr()) == ColorChoice::Never);
+    // Stripped first, since a stripping stream makes one system call for each run of text.
+    let text =
+        if *PLAIN { anstream::adapter::strip_str(safe).to_string().into() } else { Cow::Borrowed(safe) };
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 pub(crate) fn error(message: &str) {
