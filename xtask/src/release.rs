@@ -52,7 +52,11 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
             sh,
             "cargo semver-checks --workspace {WITHOUT_API...} --baseline-rev {last} --release-type minor"
         );
-        check.run().with_context(|| format!("the API of {last} must keep working"))?;
+        // It resolves dependencies afresh, and the newest may need a newer compiler than ours.
+        check
+            .env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback")
+            .run()
+            .with_context(|| format!("the API of {last} must keep working"))?;
     }
     crate::lint(sh)?;
     crate::test(sh)?;
