@@ -28,5 +28,7 @@ jobs:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
       - run: pip install -r xtask/local-model/lint-requirements.txt && npm install --global eslint@9 typescript@5
+      - if: runner.os == 'Linux'
+        run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask lint
       - run: cargo xtask test

@@ -15,7 +15,8 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("definition", &["frontmatter", "types"]),
     ("policy", &["catalog"]),
     ("registry", &["definition"]),
-    ("git", &["sandbox"]),
+    ("confine", &["sandbox"]),
+    ("git", &["confine"]),
     ("providers", &["catalog"]),
     ("tools", &["types", "git"]),
     ("journal", &["types", "sandbox"]),
@@ -31,7 +32,7 @@ const FRONT_ENDS: &[(&str, &[&str])] =
     &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 8;
+const PLAIN_LAYERS: usize = 9;
 
 fn may_use(layer: &str) -> Option<BTreeSet<&'static str>> {
     let row = |table: &[(&str, &'static [&'static str])]| {

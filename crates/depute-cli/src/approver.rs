@@ -11,11 +11,11 @@ use tokio::sync::{Mutex, mpsc};
 use crate::{
     output::Stream,
     progress::{Progress, label},
-    terminal::{self, BOLD, YELLOW, block, inline, styled},
+    terminal::{self, BOLD, GREEN, RED, YELLOW, block, inline, styled},
 };
 
-const CHOICES: &str =
-    "[y] once  [a] this same call, for the whole run  [n] no, or `n MESSAGE` for the agent > ";
+const YES: &str = "[y] once  [a] this same call, for the whole run";
+const NO: &str = "[n] no, or `n MESSAGE` for the agent";
 
 pub(crate) struct TerminalApprover {
     progress: Arc<Progress>,
@@ -50,12 +50,14 @@ impl Approver for TerminalApprover {
             let mut lines = self.lines.get_or_init(read_lines).lock().await;
             while lines.try_recv().is_ok() {}
             loop {
-                terminal::status(CHOICES);
+                let save = if question.rules.is_empty() { "" } else { "  [s] save the rule" };
+                terminal::status(&format!("{YES}{save}  {NO} > "));
                 let Some(line) = lines.recv().await else { return Answer::No(String::new()) };
                 let (word, message) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
                 match (word.to_lowercase().as_str(), message) {
                     ("y" | "yes" | "once", "") => return Answer::Once,
                     ("a" | "always", "") => return Answer::ForThisRun,
+                    ("s" | "save", "") if !question.rules.is_empty() => return Answer::SaveRules,
                     ("n" | "no", _) => return Answer::No(message.trim().to_owned()),
                     _ => {}
                 }
@@ -64,7 +66,7 @@ impl Approver for TerminalApprover {
     }
 }
 
-/// Every argument in full, since that is what is being approved.
+/// The diff, or else every argument, in full, since that is what is being approved.
 fn describe(question: &Question) -> String {
     let (who, tool) = (label(&question.agent, &question.run), inline(&question.tool));
     let mut text = format!(
@@ -74,9 +76,22 @@ fn describe(question: &Question) -> String {
         styled(BOLD, tool),
         inline(&question.reason)
     );
+    if let Some(diff) = &question.diff {
+        for line in block(diff).lines() {
+            let style = [('+', GREEN), ('-', RED)].into_iter().find(|(mark, _)| line.starts_with(*mark));
+            text.push_str(&format!(
+                "  {}\n",
+                style.map_or_else(|| line.to_owned(), |(_, style)| styled(style, line))
+            ));
+        }
+        return text;
+    }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
         let value = value.as_str().map_or_else(|| block(value), block);
         text.push_str(&format!("  {}: {}\n", inline(name), value.replace('\n', "\n  | ")));
+    }
+    for rule in &question.rules {
+        text.push_str(&format!("  [s] would allow {} in all your projects\n", styled(BOLD, inline(rule))));
     }
     text
 }

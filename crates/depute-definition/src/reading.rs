@@ -8,6 +8,7 @@ use crate::{
     Definition,
     git_rights::GitRights,
     keys::{self, Key, Restriction, same_word},
+    patterns::Patterns,
     restrictions::{self, Narrowing},
     tool_names::Sense,
     values,
@@ -75,6 +76,7 @@ impl Reading {
             agent: Definition::new("", document.body.trim_start_matches('\n').trim_end()),
             sense: if origin.copilot { Sense::Wide } else { Sense::Narrow },
             git: GitRights::default(),
+            patterns: Patterns::default(),
             seen: Vec::new(),
             unenforced: Vec::new(),
             disabled: None,
@@ -83,6 +85,7 @@ impl Reading {
             document.fields.iter().filter_map(|field| draft.take(field).unwrap_or_else(Some)).collect();
         diagnostics.extend(draft.unenforced_warning());
         std::mem::take(&mut draft.git).apply(&mut draft.agent.rights);
+        std::mem::take(&mut draft.patterns).apply(&mut draft.agent.rights);
         let name_field = draft.seen.iter().find(|(key, _)| *key == Key::Name).map(|&(_, field)| field);
         let unread = name_field.filter(|field| field.value.is_err());
         if draft.agent.name.is_empty() {
@@ -145,6 +148,7 @@ struct Draft<'a> {
     agent: Definition,
     sense: Sense,
     git: GitRights,
+    patterns: Patterns,
     seen: Vec<(Key, &'a Field)>,
     unenforced: Vec<&'a Field>,
     disabled: Option<Diagnostic>,
@@ -182,8 +186,8 @@ impl<'a> Draft<'a> {
             Key::Restricts(restriction) => {
                 // OpenCode's `edit` permission covers both writing tools.
                 let sense = if restriction == Restriction::Permission { Sense::Wide } else { self.sense };
-                Narrowing { field, agent: &mut self.agent, git: &mut self.git, sense, names: 0 }
-                    .apply(restriction)
+                let Self { agent, git, patterns, .. } = self;
+                Narrowing { field, agent, git, patterns, sense, names: 0 }.apply(restriction)
             }
             Key::Name | Key::OutputSchema | Key::ThinkingLevel | Key::Merge => {
                 self.set(key, field).map(|()| None)

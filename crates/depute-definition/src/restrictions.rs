@@ -1,6 +1,6 @@
 //! The restricting keys. Each can only narrow the rights, and what isn't understood is an error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Field};
@@ -10,10 +10,12 @@ use serde_json::{Map, Value};
 use crate::{
     Definition,
     git_rights::{self, GitRights},
-    keys::{Restriction, fold, same_word},
+    keys::{Restriction, same_word},
+    patterns::Patterns,
     tool_lists::{self, CATCH_ALL},
     tool_names::{self, GIT, Sense},
     values::{self, as_strings, as_switch, expected},
+    verdicts::{Verdict, overall, verdict, verdicts_in},
 };
 
 /// The first two change no file and run no command: one plans, and the other only hands out work.
@@ -23,20 +25,12 @@ const MAX_NAMES: usize = 500;
 /// Tools' spellings that site generators use as top-level switches.
 const PAGE_SWITCHES: &[&str] = &["search", "list", "view"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
-    Allow,
-    Ask,
-    /// It depends on a pattern. We don't match patterns, so this asks too.
-    Partly,
-    Deny,
-}
-
 /// One field's restriction, being applied to an agent.
 pub(crate) struct Narrowing<'a> {
     pub(crate) field: &'a Field,
     pub(crate) agent: &'a mut Definition,
     pub(crate) git: &'a mut GitRights,
+    pub(crate) patterns: &'a mut Patterns,
     /// How this file's dialect reads a name that it allows.
     pub(crate) sense: Sense,
     /// How many names the field has given so far.
@@ -88,26 +82,64 @@ impl Narrowing<'_> {
         Ok(())
     }
 
-    /// Gives the tools in a list, and those of them that no pattern limits. It asks for the others.
+    /// Gives the tools in a list, and those of them that no pattern limits. It asks for the others' other calls.
     fn allow_each(&mut self, list: &Value) -> Result<(BTreeSet<String>, BTreeSet<String>), Diagnostic> {
-        let (mut free, mut patterned) = (BTreeSet::new(), BTreeSet::new());
+        let (mut free, mut patterned) = (BTreeSet::new(), BTreeMap::<String, Vec<String>>::new());
         let items = tool_lists::allowed(self.field, list)?;
         self.count(items.len())?;
         for (name, patterns) in items {
             let tools = if name == "*" { vec![name.to_owned()] } else { self.allowed_by(name) };
-            if patterns.is_empty() { &mut free } else { &mut patterned }.extend(tools);
+            for tool in tools {
+                match patterns.is_empty() {
+                    true => drop(free.insert(tool)),
+                    false => patterned.entry(tool).or_default().extend(patterns.iter().cloned()),
+                }
+            }
         }
-        self.git.is_named |= free.contains(GIT) || patterned.contains(GIT);
-        self.limit(Verdict::Partly, &ToolSet::all_but(patterned.difference(&free)));
-        Ok((&free | &patterned, free))
+        self.git.is_named |= free.contains(GIT) || patterned.contains_key(GIT);
+        for (tool, patterns) in patterned.iter().filter(|(tool, _)| !free.contains(*tool)) {
+            let allowed = patterns.iter().map(|pattern| (pattern.as_str(), Verdict::Allow));
+            let verdict = self.order(&[tool], Verdict::Ask, allowed, false);
+            self.limit(verdict, &ToolSet::all_but([tool]));
+        }
+        Ok((patterned.into_keys().chain(free.iter().cloned()).collect(), free))
+    }
+
+    /// Keeps patterns of which the last to match wins, and gives what then holds of the tools as a whole.
+    fn order<'p>(
+        &mut self,
+        tools: &[&str],
+        fallback: Verdict,
+        patterns: impl Iterator<Item = (&'p str, Verdict)>,
+        is_loose: bool,
+    ) -> Verdict {
+        let all =
+            [("*", fallback)].into_iter().chain(patterns).map(|(pattern, it)| (pattern, it.on_a_call()));
+        Verdict::of_patterns(self.patterns.order(tools, &Vec::from_iter(all), is_loose))
     }
 
     fn limit_each(&mut self, list: &Value, verdict: Verdict) -> Result<(), Diagnostic> {
         for (name, patterns) in tool_lists::limited(self.field, list)? {
-            patterns.iter().for_each(|pattern| self.note_pattern(name, pattern, verdict));
-            self.rules(&[(name, if patterns.is_empty() { verdict } else { Verdict::Partly })])?;
+            let verdict =
+                if patterns.is_empty() { verdict } else { self.limit_matches(name, &patterns, verdict) };
+            self.rules(&[(name, verdict)])?;
         }
         Ok(())
+    }
+
+    /// The same for patterns that each deny or ask.
+    fn limit_matches(&mut self, name: &str, patterns: &[String], verdict: Verdict) -> Verdict {
+        patterns.iter().for_each(|pattern| self.note_pattern(name, pattern, verdict));
+        Verdict::of_patterns(self.patterns.limit(&tool_names::denied_by(name), patterns, verdict.on_a_call()))
+    }
+
+    /// OpenCode's map of one tool's patterns. A bare `*` is the fallback wherever it stands, and else the file's own is.
+    fn pattern_map(&mut self, name: &str, rule: &Value, outer: Option<Verdict>) -> Verdict {
+        let (stars, others): (Vec<_>, Vec<_>) = verdicts_in(rule).partition(|(pattern, _)| *pattern == "*");
+        let has_exceptions = others.iter().any(|(_, verdict)| *verdict == Verdict::Allow);
+        let implied = outer.max(has_exceptions.then_some(Verdict::Ask)).unwrap_or(Verdict::Allow);
+        let fallback = stars.last().map_or(implied, |(_, verdict)| *verdict);
+        self.order(&tool_names::denied_by(name), fallback, others.into_iter(), true)
     }
 
     fn count(&mut self, names: usize) -> Result<(), Diagnostic> {
@@ -143,7 +175,13 @@ impl Narrowing<'_> {
                 Some(verdict) => self.limit_each(rule, verdict)?,
                 None => {
                     patterns_of(rule).for_each(|(pattern, verdict)| self.note_pattern(key, pattern, verdict));
-                    rules.push((key.as_str(), overall(rule).ok_or_else(|| unclear(key))?));
+                    let verdict = match overall(rule).ok_or_else(|| unclear(key))? {
+                        Verdict::Partly if key != "*" && !key.contains(':') => {
+                            self.pattern_map(key, rule, map.get("*").and_then(overall))
+                        }
+                        verdict => verdict,
+                    };
+                    rules.push((key.as_str(), verdict));
                 }
             }
         }
@@ -161,10 +199,14 @@ impl Narrowing<'_> {
             } else if let Some((tool, pattern)) = tool_names::with_colon(name) {
                 let spared = self.spared_by(tool)?;
                 let covers_all = pattern.is_empty() || CATCH_ALL.contains(&pattern);
-                if !covers_all {
-                    self.note_pattern(tool, pattern, verdict);
-                }
-                self.limit(if covers_all { verdict } else { Verdict::Partly }, &spared);
+                // `Bash:rm` means the command, whatever follows it.
+                let open_end = if pattern.ends_with('*') || spared.contains("bash") { "" } else { " *" };
+                let verdict = match verdict {
+                    Verdict::Partly | Verdict::ByPattern => Verdict::Partly,
+                    _ if covers_all => verdict,
+                    _ => self.limit_matches(tool, &[format!("{pattern}{open_end}")], verdict),
+                };
+                self.limit(verdict, &spared);
             } else {
                 let spared = self.spared_by(name)?;
                 self.limit(verdict, &spared);
@@ -184,7 +226,7 @@ impl Narrowing<'_> {
         match verdict {
             Verdict::Deny => self.git.note_denial(tool, pattern),
             Verdict::Ask => self.git.note_question(tool, pattern),
-            Verdict::Allow | Verdict::Partly => {}
+            _ => {}
         }
     }
 
@@ -197,12 +239,15 @@ impl Narrowing<'_> {
     fn narrow(&mut self, verdict: Verdict, spared: &ToolSet) {
         match verdict {
             Verdict::Allow => {}
-            Verdict::Ask => self.agent.rights.unasked.narrow(spared),
-            Verdict::Partly => {
-                self.narrow(Verdict::Ask, spared);
-                // `grep` would show the files that the pattern keeps from `read_file`.
-                if !spared.contains("read_file") {
-                    self.narrow(Verdict::Ask, &ToolSet::all_but(["grep"]));
+            Verdict::Ask | Verdict::Partly | Verdict::ByPattern => {
+                let mut spared = spared.clone();
+                // `grep` would show the files that a pattern keeps from `read_file`.
+                if verdict != Verdict::Ask && !spared.contains("read_file") {
+                    spared.narrow(&ToolSet::all_but(["grep"]));
+                }
+                self.agent.rights.unasked.narrow(&spared);
+                if verdict != Verdict::ByPattern {
+                    self.patterns.note_question(&spared);
                 }
             }
             Verdict::Deny => self.agent.rights.allowed.narrow(spared),
@@ -255,10 +300,7 @@ fn implied_git(is_free: impl Fn(&str) -> bool) -> Option<&'static str> {
 
 /// The patterns in a tool's rule. A catch-all is left out where git's reading commands are let through it.
 fn patterns_of(rule: &Value) -> impl Iterator<Item = (&str, Verdict)> {
-    let patterns = rule.as_object().into_iter().flatten();
-    let all = Vec::from_iter(
-        patterns.filter_map(|(pattern, word)| Some((pattern.as_str(), verdict(word.as_str()?)?))),
-    );
+    let all = Vec::from_iter(verdicts_in(rule));
     let lets_git =
         git_rights::allow_reading(all.iter().filter(|(_, it)| *it == Verdict::Allow).map(|&(it, _)| it));
     all.into_iter().filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
@@ -294,28 +336,6 @@ pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Dia
     }
     let error = Diagnostic::error(format!("`{}` limits nothing at the top level", field.key));
     Err(error.at(field.key_span.clone()).with_help("indent it beneath `tools:` or `permission:`"))
-}
-
-fn verdict(word: &str) -> Option<Verdict> {
-    match fold(word).as_str() {
-        "allow" => Some(Verdict::Allow),
-        "ask" => Some(Verdict::Ask),
-        "deny" => Some(Verdict::Deny),
-        _ => None,
-    }
-}
-
-/// One verdict for a tool's rule.
-fn overall(rule: &Value) -> Option<Verdict> {
-    let Value::Object(patterns) = rule else { return verdict(rule.as_str()?) };
-    let verdicts = patterns.values().map(|word| verdict(word.as_str()?)).collect::<Option<Vec<_>>>()?;
-    let covers_all = patterns.keys().any(|pattern| CATCH_ALL.contains(&pattern.as_str()));
-    Some(match (verdicts.iter().min(), verdicts.iter().max()) {
-        (Some(Verdict::Deny), _) if covers_all => Verdict::Deny,
-        (_, Some(Verdict::Allow)) if covers_all => Verdict::Allow,
-        (None, _) => Verdict::Allow,
-        _ => Verdict::Partly,
-    })
 }
 
 fn write_paths(field: &Field, list: &Value) -> Result<Vec<Utf8PathBuf>, Diagnostic> {

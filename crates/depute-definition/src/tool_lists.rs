@@ -14,7 +14,7 @@ pub(crate) const CATCH_ALL: &[&str] = &["*", "**", "**/*"];
 const NEGATIONS: &[&str] = &["except", "excluding", "exclude", "but", "without", "minus", "no", "not"];
 
 /// A name, and the patterns such as `(git:*)` that limit it.
-pub(crate) type Item<'v> = (&'v str, Vec<&'v str>);
+pub(crate) type Item<'v> = (&'v str, Vec<String>);
 
 /// The names that a list allows. Words are names only if all of them are tools: `Execute SQL` is not `bash`.
 pub(crate) fn allowed<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>>, Diagnostic> {
@@ -52,16 +52,14 @@ fn items<'v>(
     let unclear = || expected(field, "a list of tool names, such as `[read_file, grep]`");
     let strings = if list.is_null() { Vec::new() } else { as_strings(list).ok_or_else(unclear)? };
     // YAML splits `[Bash(a, b)]` at the comma, so the depth carries over between strings.
-    let (mut items, mut depth) = (Vec::<Item<'v>>::new(), 0_usize);
+    let (mut items, mut depth, mut inside) = (Vec::<Item<'v>>::new(), 0_usize, String::new());
     for text in strings {
         let mut after_pattern = false;
         for piece in text.split_inclusive([',', '(', ')']) {
-            let phrase = piece.trim_end_matches([',', '(', ')']);
             if depth > 0 {
-                let pattern = Some(phrase.trim()).filter(|pattern| !CATCH_ALL.contains(pattern));
-                items.last_mut().ok_or_else(unclear)?.1.extend(pattern);
+                inside.push_str(piece);
             } else {
-                let names = names_in(phrase)?;
+                let names = names_in(piece.trim_end_matches([',', '(', ')']))?;
                 // `*` stands for every tool only as a whole item.
                 if names == ["*"] && (after_pattern || piece.ends_with('(')) {
                     return Err(unclear());
@@ -71,7 +69,28 @@ fn items<'v>(
             after_pattern = piece.ends_with(')');
             depth += usize::from(piece.ends_with('('));
             depth = depth.checked_sub(usize::from(after_pattern)).ok_or_else(unclear)?;
+            if depth == 0 && inside.pop().is_some() {
+                items.last_mut().ok_or_else(unclear)?.1.extend(patterns_in(&std::mem::take(&mut inside)));
+            }
         }
+        inside.push_str(if depth > 0 { ", " } else { "" });
     }
     if depth == 0 { Ok(items) } else { Err(unclear()) }
+}
+
+/// The patterns between a name's brackets, or none if they limit nothing. A comma parts two patterns only before a
+/// space or after a `*`, and outside braces.
+fn patterns_in(text: &str) -> Vec<String> {
+    let (mut patterns, mut open) = (Vec::new(), String::new());
+    for piece in text.split(',') {
+        let is_apart = (piece.starts_with(' ') || open.ends_with("*,"))
+            && open.matches('{').count() == open.matches('}').count();
+        if is_apart && open.pop().is_some() {
+            patterns.push(std::mem::take(&mut open).trim().to_owned());
+        }
+        open.extend([piece, ","]);
+    }
+    open.pop();
+    patterns.push(open.trim().to_owned());
+    if patterns.iter().all(|pattern| CATCH_ALL.contains(&pattern.as_str())) { Vec::new() } else { patterns }
 }

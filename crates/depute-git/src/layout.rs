@@ -9,6 +9,8 @@ use depute_sandbox::real_path;
 use crate::error::Error;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Files of configuration may include each other.
+const MAX_FILES: usize = 100;
 
 /// The real folders of a project's repository.
 #[derive(Debug)]
@@ -29,7 +31,11 @@ impl Layout {
         let common = named_in(&own.join("commondir")).unwrap_or_else(|| own.clone());
         let is_ours = match own.starts_with(project) {
             true => [&common, &real_path(&common.join("objects"))].iter().all(|it| it.starts_with(project)),
-            false => top != project || leads_back(&own, project),
+            // A command can write in a worktree's own folder, so that may name only the repository that holds it.
+            false => {
+                let holds_it = common == own || own.parent() == Some(&common.join("worktrees"));
+                top != project || (holds_it && leads_back(&own, project))
+            }
         };
         is_ours.then(|| Self { top: top.to_owned(), own, common }).ok_or(Error::Foreign)
     }
@@ -53,7 +59,7 @@ pub fn configuration(
     };
     let mut found = BTreeSet::new();
     while let Some(file) = pending.pop() {
-        if !is_outside(&file) || !found.insert(real_path(&file)) {
+        if !is_outside(&file) || found.len() > MAX_FILES || !found.insert(file.clone()) {
             continue;
         }
         for (name, value) in settings(&file) {
@@ -83,16 +89,33 @@ pub fn folders(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     folders.chain(files).collect()
 }
 
+/// The folder outside the project that a commit writes, as in a worktree or a submodule.
+pub fn written_elsewhere(project: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let layout = Layout::of(project).ok().filter(|it| it.top == project && !it.common.starts_with(project));
+    layout.map(|it| it.common).into_iter().filter(|folder| folder.join("HEAD").is_file()).collect()
+}
+
 /// The project's own files that make git run a program: hooks and configuration, and what says where those are.
 pub fn steering(project: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let own = project.join(".git");
+    let marker = project.join(".git");
     // A worktree's `.git` is a file that names the real folder.
-    let (mut found, mut pending) = (Vec::from_iter(own.is_file().then(|| own.clone())), vec![own.clone()]);
-    let hooks = settings(&own.join("config")).into_iter().filter(|(name, _)| name == "core.hookspath");
-    // One that holds the project would make every change a warning.
-    found.extend(
-        hooks.map(|(_, path)| project.join(path)).filter(|path| !project.starts_with(real_path(path))),
-    );
+    let mut found = Vec::from_iter(marker.is_file().then(|| marker.clone()));
+    let elsewhere =
+        Layout::of(project).ok().filter(|it| it.top == project && !it.common.starts_with(project));
+    if let Some(Layout { own, .. }) = elsewhere.as_ref().filter(|it| it.own != it.common) {
+        found.extend(["config.worktree", "commondir", "gitdir"].map(|name| own.join(name)));
+    }
+    let own = elsewhere.map_or(marker, |it| it.common);
+    for (name, path) in settings(&own.join("config")) {
+        let named = match name.as_str() {
+            "core.hookspath" => project.join(path),
+            "include.path" | "includeif.path" => own.join(path),
+            _ => continue,
+        };
+        // One that holds the project would make every change a warning.
+        found.extend(Some(named).filter(|path| !project.starts_with(real_path(path))));
+    }
+    let mut pending = vec![own.clone()];
     while let Some(folder) = pending.pop() {
         // A submodule's name may have several parts, each of which is a folder.
         let is_repository = folder == own || folder.join("HEAD").is_file();

@@ -7,6 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use depute_confine::{Confiner, Reach};
+
 use crate::error::Error;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -24,12 +26,23 @@ impl Drop for Reaped {
 
 /// What it prints. One byte beyond `max_bytes` tells that there was more.
 pub(crate) fn output(
-    command: &mut Command,
+    command: Command,
+    input: Stdio,
+    confined: Option<&(Confiner, Reach)>,
     max_bytes: usize,
     is_stopped: IsStopped<'_>,
 ) -> Result<Vec<u8>, Error> {
     let mut errors = tempfile::tempfile()?;
-    let mut child = Reaped(command.stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn()?);
+    let said = errors.try_clone()?;
+    let start = move |mut command: Command| {
+        command.stdin(input).stdout(Stdio::piped()).stderr(said).spawn().map(Reaped)
+    };
+    let (mut child, _tether) = match confined {
+        Some((confiner, reach)) => {
+            confiner.spawn(&command, reach, start).map(|(child, it)| (child, Some(it)))?
+        }
+        None => (start(command)?, None),
+    };
     let (stdout, (sender, printed), start) = (child.0.stdout.take(), mpsc::channel(), Instant::now());
     std::thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_confine::{Confiner, Reach};
 use depute_sandbox::{Sandbox, real_path};
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
 const MAX_COMMITS: usize = 50;
 /// Each is an argument of git.
 const MAX_RENAMES: usize = 500;
+const MAX_WITHHELD: usize = 5000;
 /// Blame's form for programs takes up to this many bytes for each that is shown.
 const BLAME_OVERHEAD: usize = 16;
 
@@ -24,7 +26,11 @@ pub struct Repository {
     sandbox: Sandbox,
     layout: Layout,
     environment: Vec<(OsString, OsString)>,
+    confined: Option<(Confiner, Reach)>,
+    withholds: Option<Withholds>,
 }
+
+type Withholds = Box<dyn Fn(&Utf8Path) -> Option<String> + Send + Sync>;
 
 impl Repository {
     /// Finds the repository. Of `environment`, git gets only `PATH`, `HOME` and `XDG_CONFIG_HOME`.
@@ -42,7 +48,64 @@ impl Repository {
         let folders = paths.iter().filter_map(|(_, path)| path.to_str()).flat_map(|path| path.split(':'));
         let folders = folders.map(Utf8Path::new).filter(is_trusted).chain(["/usr/bin".into()]);
         environment.push(("PATH".into(), env::join_paths(folders).map_err(std::io::Error::other)?));
-        Ok(Self { sandbox: sandbox.clone(), layout, environment })
+        Ok(Self { sandbox: sandbox.clone(), layout, environment, confined: None, withholds: None })
+    }
+
+    /// Runs git so that it reads no more than `reach` does, writes nothing, and has no network.
+    #[must_use]
+    pub fn confine(self, confiner: Confiner, reach: Reach) -> Self {
+        Self { confined: Some((confiner, reach.only_reading())), ..self }
+    }
+
+    /// Shows no content, of any revision, of a file for whose absolute path `why` gives a reason.
+    #[must_use]
+    pub fn withhold(self, why: impl Fn(&Utf8Path) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { withholds: Some(Box::new(why)), ..self }
+    }
+
+    /// Whether git tracks any of these real files or folders.
+    pub fn tracks_any(&self, paths: &[Utf8PathBuf], is_stopped: &dyn Fn() -> bool) -> Result<bool, Error> {
+        let inside = paths.iter().filter_map(|path| path.strip_prefix(self.sandbox.base()).ok());
+        let (paths, view) =
+            (Vec::from_iter(inside.map(|path| format!(":(literal)./{path}"))), self.view(is_stopped)?);
+        Ok(!paths.is_empty() && !view.run(&["ls-files"], &paths, 0)?.is_empty())
+    }
+
+    fn view<'a>(&'a self, is_stopped: &'a dyn Fn() -> bool) -> Result<View<'a>, Error> {
+        View::new(&self.layout, self.sandbox.base(), &self.environment, self.confined.clone(), is_stopped)
+    }
+
+    fn withholding(&self, path: &str) -> Option<String> {
+        self.withholds.as_ref()?(&self.sandbox.base().join(path))
+    }
+
+    /// A file's path in the project, if its content may be shown.
+    fn shown(&self, path: &str) -> Result<String, Error> {
+        let inside = self.inside(path)?;
+        self.withholding(&inside)
+            .map_or(Ok(inside), |why| Err(Error::Query(format!("`{path}` can't be shown: {why}"))))
+    }
+
+    /// The patch of `command` for the page's path, without the files that are withheld, or were before a rename.
+    fn patch(&self, view: &View<'_>, command: &[&str], mut page: Page<'_>) -> Result<String, Error> {
+        let (mut paths, mut left_out) = (self.with_sources(view, command, page.path)?, Vec::new());
+        for (file, source) in
+            self.withholds.as_ref().map_or(Ok(Vec::new()), |_| patch::files(view, command, &paths))?
+        {
+            let names = Vec::from_iter([file].into_iter().chain(source));
+            if names.iter().any(|name| self.withholding(name).is_some()) {
+                left_out.extend(names);
+            }
+        }
+        if left_out.len() > MAX_WITHHELD || left_out.iter().any(|name| name.contains('\u{fffd}')) {
+            return Err(Error::Query("it has files that a rule withholds; name another `path`".into()));
+        }
+        paths.extend(left_out.iter().map(|name| format!(":(exclude,literal){name}")));
+        let note = left_out
+            .first()
+            .map(|first| format!("[Left out by a rule: {} in all, such as `{first}`.]\n", left_out.len()));
+        page.room = page.room.saturating_sub(note.as_ref().map_or(0, String::len));
+        Ok(patch(view, command, &paths, page)? + &note.unwrap_or_default())
     }
 
     /// Answers a query. Each run of git is ended after 30 s, or as soon as `is_stopped` says so.
@@ -54,7 +117,7 @@ impl Repository {
         if let Some((argument, _)) = unused.iter().find(|(_, is_unused)| *is_unused) {
             return Err(Error::Query(format!("this command takes no `{argument}`; `diff` does")));
         }
-        let view = View::new(&self.layout, self.sandbox.base(), &self.environment, is_stopped)?;
+        let view = self.view(is_stopped)?;
         match query.command {
             Command::Status => self.status(&view, query),
             Command::Diff => self.diff(&view, query),
@@ -107,7 +170,7 @@ impl Repository {
             }
         };
         page.room = page.room.saturating_sub(notes.len());
-        Ok(match patch(view, command, &self.with_sources(view, command, page.path)?, page)? {
+        Ok(match self.patch(view, command, page)? {
             none if none.is_empty() => nothing(view, query, &paths, "There is no difference.")? + &notes,
             patch => patch + &notes,
         })
@@ -152,7 +215,7 @@ impl Repository {
     fn show(&self, view: &View<'_>, query: &Query<'_>) -> Result<String, Error> {
         let (revision, mut page) = (query.revision.unwrap_or("HEAD"), Page::new(self.sandbox.base(), query));
         if let Some((commit, file)) = revision.split_once(':') {
-            let object = format!("{}:./{}", view.commit(commit)?, self.inside(file)?);
+            let object = format!("{}:./{}", view.commit(commit)?, self.shown(file)?);
             return match view.run(&["cat-file", "blob", &object], &[], page.reach())? {
                 bytes if bytes.contains(&0) => Ok(format!("`{file}` is a binary file.")),
                 bytes => Ok(page.of(&bytes, file)),
@@ -163,8 +226,8 @@ impl Repository {
         let message = lines(&message, page.room / 4, |_| "The message goes on".into());
         page.room = page.room.saturating_sub(message.len());
         let command = ["show", "--format=", "-m", "--first-parent", &commit];
-        let paths = self.with_sources(view, &command, page.path)?;
-        Ok(match patch(view, &command, &paths, page)? {
+        let paths = self.paths(page.path)?;
+        Ok(match self.patch(view, &command, page)? {
             // Its message too is about what lies elsewhere.
             none if none.is_empty() && !paths.is_empty() => "That commit changes nothing here.".into(),
             patch if page.first > 1 => patch,
@@ -180,7 +243,7 @@ impl Repository {
         let arguments =
             ["blame", "--line-porcelain", "--no-textconv", &range].into_iter().chain(commit.as_deref());
         let limit = query.max_bytes.saturating_mul(BLAME_OVERHEAD);
-        let told = view.run(&Vec::from_iter(arguments), &[self.inside(path)?], limit)?;
+        let told = view.run(&Vec::from_iter(arguments), &[self.shown(path)?], limit)?;
         // Its own form names the file that a line came from, which may lie outside.
         let (mut text, mut number) = (String::new(), first);
         let all = String::from_utf8_lossy(&told);

@@ -9,6 +9,7 @@ use std::{
 };
 
 use camino::Utf8Path;
+use depute_confine::{Confiner, Reach};
 use tempfile::TempDir;
 
 use crate::{
@@ -40,6 +41,7 @@ pub(crate) struct View<'a> {
     environment: &'a [(OsString, OsString)],
     is_stopped: IsStopped<'a>,
     scratch: TempDir,
+    confined: Option<(Confiner, Reach)>,
     settings: Vec<String>,
     /// Whether it is a partial clone.
     is_partial: bool,
@@ -54,11 +56,25 @@ impl<'a> View<'a> {
         layout: &'a Layout,
         project: &'a Utf8Path,
         environment: &'a [(OsString, OsString)],
+        mut confined: Option<(Confiner, Reach)>,
         is_stopped: IsStopped<'a>,
     ) -> Result<Self, Error> {
         let (scratch, (settings, is_partial, head, nothing)) = (tempfile::tempdir()?, Default::default());
-        let mut view =
-            Self { layout, project, environment, is_stopped, scratch, settings, is_partial, head, nothing };
+        if let Some((_, reach)) = &mut confined {
+            reach.allow_writing(<&Utf8Path>::try_from(scratch.path()).map_err(io::Error::other)?);
+        }
+        let mut view = Self {
+            layout,
+            project,
+            environment,
+            is_stopped,
+            scratch,
+            confined,
+            settings,
+            is_partial,
+            head,
+            nothing,
+        };
         let all = view.ask_repository(&["config", "--list", "-z"])?;
         let kept =
             all.split('\0').filter(|it| KEPT_SETTINGS.contains(&it.lines().next().unwrap_or_default()));
@@ -124,7 +140,8 @@ impl<'a> View<'a> {
         let mut entries = entries.into_inner().map_err(io::Error::from)?;
         entries.rewind()?;
         let mut update = self.through_scratch(&["update-index", "-z", "--index-info"]);
-        process::output(update.current_dir(&self.layout.top).stdin(entries), 0, self.is_stopped)?;
+        update.current_dir(&self.layout.top);
+        process::output(update, entries.into(), self.confined.as_ref(), 0, self.is_stopped)?;
         Ok(listed.windows(2).filter(|pair| pair == b"/\0").count())
     }
 
@@ -135,12 +152,9 @@ impl<'a> View<'a> {
         paths: &[String],
         max_bytes: usize,
     ) -> Result<Vec<u8>, Error> {
-        let printed = process::output(
-            self.through_scratch(arguments).arg("--").args(paths),
-            max_bytes,
-            self.is_stopped,
-        );
-        printed.map_err(|error| match error {
+        let mut command = self.through_scratch(arguments);
+        command.arg("--").args(paths);
+        self.output(command, max_bytes).map_err(|error| match error {
             Error::Git(said) if self.is_partial => {
                 Error::Git(format!("{said}. This is a partial clone, and nothing is fetched"))
             }
@@ -151,8 +165,24 @@ impl<'a> View<'a> {
     /// Only for commands that read neither the index nor the working tree, since the configuration applies.
     pub(crate) fn ask_repository(&self, arguments: &[&str]) -> Result<String, Error> {
         let mut command = self.git(self.layout.own.as_std_path());
-        let bytes = process::output(command.args(arguments), MAX_LIST_BYTES, self.is_stopped)?;
-        Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+        command.args(arguments);
+        Ok(String::from_utf8_lossy(&self.output(command, MAX_LIST_BYTES)?).trim().to_owned())
+    }
+
+    fn output(&self, command: Command, max_bytes: usize) -> Result<Vec<u8>, Error> {
+        let printed =
+            process::output(command, Stdio::null(), self.confined.as_ref(), max_bytes, self.is_stopped);
+        printed.map_err(|error| match error {
+            Error::Git(said)
+                if self.confined.is_some()
+                    && ["Permission denied", "alternate"].iter().any(|it| said.contains(it)) =>
+            {
+                Error::Git(format!(
+                    "{said}. Git is confined; the user can add a folder to `read` under [sandbox]"
+                ))
+            }
+            other => other,
+        })
     }
 
     fn through_scratch(&self, arguments: &[&str]) -> Command {
@@ -171,11 +201,7 @@ impl<'a> View<'a> {
 
     fn git(&self, folder: &Path) -> Command {
         let mut command = Command::new("git");
-        command
-            .env_clear()
-            .envs(self.environment.iter().cloned())
-            .current_dir(self.project)
-            .stdin(Stdio::null());
+        command.env_clear().envs(self.environment.iter().cloned()).current_dir(self.project);
         command.env("GIT_DIR", folder).env("GIT_WORK_TREE", &self.layout.top).env("GIT_OPTIONAL_LOCKS", "0");
         // A partial clone fetches what it lacks, by a program that it may name.
         command.env("GIT_ALLOW_PROTOCOL", "none").env("GIT_NO_LAZY_FETCH", "1");

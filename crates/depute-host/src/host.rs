@@ -6,7 +6,7 @@ use depute_policy::Policy;
 use depute_providers::Providers;
 use depute_registry::{Folders, Registry};
 use depute_settings::Settings;
-use depute_types::ModelRef;
+use depute_types::{ModelRef, text::wildcard_matches};
 
 use crate::{Environment, HostError, bundled, credentials, endpoints};
 
@@ -116,12 +116,18 @@ impl Host {
         Ok(marked.unwrap_or(current).to_owned())
     }
 
-    /// The variables that commands inherit: all but the providers' keys, under whatever name.
+    /// The variables that commands inherit: all but the providers' keys, under whatever name, and those of `hide_env`.
     pub(crate) fn command_environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let keys: Vec<_> = self.key_variables.iter().filter_map(|name| self.environment.get(name)).collect();
         let is_secret = move |name: &OsString, value: &OsString| {
             // A local server's key may be a word such as `none`, which proves nothing.
             self.key_variables.iter().any(|variable| name == variable.as_str())
+                || self
+                    .settings
+                    .sandbox
+                    .hide_env
+                    .iter()
+                    .any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
                 || keys.iter().any(|key| key.len() >= 12 && value.to_string_lossy().contains(key))
         };
         self.environment.variables.clone().into_iter().filter(move |(name, value)| !is_secret(name, value))

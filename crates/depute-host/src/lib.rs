@@ -2,6 +2,7 @@
 
 mod bundled;
 mod check;
+mod confining;
 mod credentials;
 mod descriptors;
 mod endpoints;
@@ -11,10 +12,12 @@ mod host;
 mod key_command;
 mod listing;
 mod project;
+mod rules;
 mod runs;
 mod sign_in;
 
 pub use check::ModelCheck;
+pub use confining::SandboxReport;
 pub use environment::Environment;
 pub use error::HostError;
 pub use host::Host;

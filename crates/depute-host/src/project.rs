@@ -1,14 +1,14 @@
 use std::{io, sync::Arc};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use depute_policy::Guards;
 use depute_registry::{Folders, Registry, Scope};
 use depute_runtime::{Session, SessionBuilder};
 use depute_sandbox::Sandbox;
-use depute_tools::{Confinement, Workspace};
+use depute_tools::Workspace;
 use depute_types::Tool;
 
-use crate::{Host, HostError, bundled};
+use crate::{Host, HostError, SandboxReport, bundled, confining::Confining};
 
 /// One project's agents and tools. Clones share them.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Project {
     /// Where instructions files may lie.
     instructions: Sandbox,
     tools: Vec<Arc<dyn Tool>>,
-    commands_confined: bool,
+    confining: Confining,
 }
 
 impl Host {
@@ -45,58 +45,20 @@ impl Host {
             .iter()
             .filter_map(|&scope| folders.agents(scope))
             .fold(readable.clone(), Sandbox::allow);
-        let (confinement, obstacle) = (self.confinement(folders)?, obstacle(&readable));
-        let workspace = Workspace::new(readable).guard(folders.all()).environment(self.command_environment());
-        let (workspace, commands_confined) = match obstacle {
-            _ if self.settings.sandbox.full_access => (workspace, false),
-            Some(why) => (
-                workspace
-                    .warn_of_commands(format!("commands run unconfined, with all of your rights: {why}")),
-                false,
-            ),
-            None => (workspace.confine(confinement), true),
+        let confining = self.confining(folders, &readable)?;
+        let guarded =
+            folders.all().into_iter().chain(self.claude_settings(readable.base()).map(|(file, _)| file));
+        let workspace =
+            Workspace::new(readable.clone()).guard(guarded).environment(self.command_environment());
+        let workspace = match &confining {
+            Confining::By(confinement) => workspace.confine(confinement.clone()),
+            Confining::Waived => workspace,
+            Confining::Impossible(why) => {
+                workspace.warn_of_commands(format!("commands run unconfined, with all of your rights: {why}"))
+            }
         };
-        Ok(Project {
-            host: self.clone(),
-            instructions,
-            tools: workspace.tools(),
-            registry,
-            commands_confined,
-        })
+        Ok(Project { host: self.clone(), instructions, tools: workspace.tools(), registry, confining })
     }
-
-    fn confinement(&self, folders: &Folders) -> Result<Confinement, HostError> {
-        let settings = &self.settings.sandbox;
-        let expand = |key, paths: &[Utf8PathBuf]| {
-            paths.iter().map(|path| self.environment.expand(key, path)).collect::<Result<Vec<_>, _>>()
-        };
-        let mut confinement = Confinement::default();
-        (confinement.read, confinement.write) =
-            (expand("sandbox.read", &settings.read)?, expand("sandbox.write", &settings.write)?);
-        confinement.network = settings.network;
-        let global = folders.skills(Scope::Global);
-        let linked = global
-            .iter()
-            .flat_map(|folder| folder.read_dir_utf8())
-            .flatten()
-            .flatten()
-            .map(|skill| skill.into_path());
-        confinement.read.extend(
-            linked
-                .filter(|skill| skill.is_symlink())
-                .chain(global.clone())
-                .chain(folders.skills(Scope::Builtin)),
-        );
-        Ok(confinement)
-    }
-}
-
-/// Why commands can't be confined here.
-fn obstacle(sandbox: &Sandbox) -> Option<&'static str> {
-    if sandbox.denied().iter().any(|private| private.starts_with(sandbox.base())) {
-        return Some("the project holds Depute's own settings or state");
-    }
-    (!Confinement::is_available()).then_some("confining them takes Linux 6.7 or later, with Landlock")
 }
 
 impl Project {
@@ -115,10 +77,19 @@ impl Project {
         &self.registry
     }
 
+    fn is_confined(&self) -> bool {
+        matches!(self.confining, Confining::By(_))
+    }
+
+    /// What confines its commands. It may try a program.
+    pub fn sandbox(&self) -> SandboxReport {
+        self.host.report(&self.confining, self.root())
+    }
+
     /// What its sessions start with.
     pub fn guards(&self) -> Guards {
         let mut guards = Guards::default();
-        (guards.auto_approve, guards.unconfined) = (self.host.settings.auto_approve, !self.commands_confined);
+        (guards.auto_approve, guards.unconfined) = (self.host.settings.auto_approve, !self.is_confined());
         guards
     }
 
@@ -137,9 +108,10 @@ impl Project {
         )
         .limits(crate::descriptors::within_reach(host.settings.limits.clone()))
         .auto_approve(host.settings.auto_approve)
-        .commands_confined(self.commands_confined)
+        .commands_confined(self.is_confined())
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
+        let builder = host.with_rules(builder, self.root());
         let builder = host.session_model().cloned().into_iter().fold(builder, SessionBuilder::session_model);
         self.tools.iter().cloned().fold(builder, SessionBuilder::tool)
     }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 const FOR_THIS_RUN: &str = "this same call, for the whole run";
+const SAVE: &str = "save the rule";
 
 pub(crate) enum Update {
     Progress(String),
@@ -73,14 +74,22 @@ impl Observer for Relay {
 
 impl Approver for Relay {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        let Question { agent, tool, reason, arguments, .. } = question;
+        let Question { agent, tool, reason, arguments, diff, rules, .. } = question;
+        let answers =
+            ["once", FOR_THIS_RUN].into_iter().chain((!rules.is_empty()).then_some(SAVE)).chain(["no"]);
+        let mut shown = diff.clone().unwrap_or_else(|| format!("{arguments:#}"));
+        shown.extend(
+            rules
+                .iter()
+                .map(|rule| format!("\nSaving the rule would allow {} in all your projects.", json!(rule))),
+        );
         let properties = json!({
-            "answer": {"type": "string", "title": "Allow it?", "enum": ["once", FOR_THIS_RUN, "no"], "default": "once"},
+            "answer": {"type": "string", "title": "Allow it?", "enum": Vec::from_iter(answers), "default": "once"},
             "message": {"type": "string", "title": "A message for the agent, with a no"},
         });
         let elicitation = json!({
             "mode": "form",
-            "message": format!("The agent {} wants to use {tool}; {reason}.\n{arguments:#}", json!(agent)),
+            "message": format!("The agent {} wants to use {tool}; {reason}.\n{shown}", json!(agent)),
             "requestedSchema": {"type": "object", "properties": properties},
         });
         let (sender, answer) = oneshot::channel();
@@ -95,6 +104,7 @@ pub(crate) fn answer(elicited: &Value) -> Answer {
     match (elicited["action"].as_str(), content.get("answer").map_or(Some("once"), Value::as_str)) {
         (Some("accept"), Some("once")) => Answer::Once,
         (Some("accept"), Some(FOR_THIS_RUN)) => Answer::ForThisRun,
+        (Some("accept"), Some(SAVE)) => Answer::SaveRules,
         _ => Answer::No(content["message"].as_str().unwrap_or_default().to_owned()),
     }
 }

@@ -196,6 +196,7 @@ fn approvals_are_elicited_or_denied_and_a_budget_binds_the_servers_life() {
 #[test]
 fn a_result_is_cut_as_the_main_agents_is_and_has_each_calls_warnings() {
     let (world, answer) = (World::new(), "word ".repeat(10_000));
+    world.settings("[sandbox]\nprotect = false");
     let hook = Reply::call("bash", json!({"command": "mkdir -p .git/hooks; echo >> .git/hooks/pre-commit"}));
     let model = ScriptedModel::scripted([("go", vec![hook, Reply::text(&answer)])]);
     let mut client = Client::start(session(&world, &model).auto_approve(true), false, json!({}));

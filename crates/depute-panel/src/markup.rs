@@ -61,3 +61,10 @@ pub(crate) struct Confirmed {
     #[serde(rename = "confirmed")]
     _confirmed: bool,
 }
+
+/// A unified diff, less the two lines that name its file.
+pub(crate) fn diff(diff: &str) -> Markup {
+    html! {
+        pre.diff { @for line in diff.split_inclusive('\n').skip(2) { span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) } } }
+    }
+}

@@ -45,6 +45,8 @@ pub enum GrantRule {
     AutoApprove,
     /// Nothing restricts it.
     Default,
+    /// A rule of the user's is about all of its calls. That outranks approving and asking.
+    Permission,
 }
 
 /// For people.
@@ -57,6 +59,7 @@ impl fmt::Display for GrantRule {
             Self::Command => "commands need approval",
             Self::AutoApprove => "commands are approved beforehand",
             Self::Default => "nothing restricts it",
+            Self::Permission => "a rule says so",
         })
     }
 }

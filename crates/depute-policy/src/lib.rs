@@ -3,9 +3,12 @@
 mod grant;
 mod model;
 mod policy;
+mod rules;
+mod shell;
 mod thinking;
 
 pub use grant::{Access, Grant, GrantRule, Guards};
 pub use model::{ModelChoice, ModelChoiceError};
 pub use policy::{Choice, Policy, Rule};
+pub use rules::{Call, Names, Rules, Ruling};
 pub use thinking::ThinkingChoice;

@@ -19,6 +19,9 @@ pub enum StartError {
     /// The instructions file is refused, or can't be read.
     #[error("the instructions file can't be used: {0}")]
     Instructions(String),
+    /// Some rules can't be read, and nothing runs without them.
+    #[error("{0}")]
+    Rules(String),
     /// Nothing names a model.
     #[error(
         "no model is set up. Do one of these:\n  \

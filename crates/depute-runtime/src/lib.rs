@@ -8,6 +8,7 @@ mod ending;
 mod error;
 mod planning;
 mod prompts;
+mod rules;
 mod run;
 mod schema;
 mod session;

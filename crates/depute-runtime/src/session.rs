@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use depute_definition::Definition;
-use depute_policy::{Guards, Policy};
+use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Limits, ModelRef, ModelSource, Recorder, RecorderSource, Report, SPAWN_AGENT, ThinkingLevel, Tool,
-    ToolContext, ToolError, ToolOutput, ToolSpec, Transcript, sync::Lock,
+    CallPattern, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource, Report, SPAWN_AGENT,
+    ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript, Verdict, sync::Lock,
 };
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -18,6 +18,7 @@ use crate::{
     budget::Budget,
     error::StartError,
     planning::{Plan, Planner, Spawn},
+    rules::{Rulebook, Secrets},
     run::{self, Run},
     shared::Shared,
     spawn_tool,
@@ -46,14 +47,26 @@ impl Session {
     ) -> SessionBuilder {
         let mut guards = Guards::default();
         guards.unconfined = true;
-        let (tools, session_model, limits) = Default::default();
+        let (tools, session_model, limits, own_rules) = Default::default();
+        let rulebook = Rulebook::new(sandbox.base(), registry.folders().home());
         SessionBuilder(Shared {
-            planner: Planner { registry, policy, sandbox, tools, session_model, guards, limits },
+            planner: Planner {
+                registry,
+                policy,
+                sandbox,
+                tools,
+                session_model,
+                guards,
+                limits,
+                rulebook,
+                own_rules,
+            },
             models,
             tools: Vec::new(),
             offers: Lock::default(),
             answers: None,
             journal: None,
+            secrets: Secrets::default(),
             budget: Budget::default(),
             agent_slots: Semaphore::new(0),
             command_slots: Semaphore::new(0),
@@ -96,6 +109,11 @@ impl Session {
         output_schema: Option<Value>,
     ) -> Result<Plan, StartError> {
         self.0.planner.main(thinking_level, output_schema)
+    }
+
+    /// What would become of a call, such as `bash(git push)`, by an agent of this plan. It runs nothing.
+    pub fn judge(&self, plan: &Plan, call: &CallPattern) -> Ruling {
+        self.0.planner.foresee(plan, call, &self.0.tools)
     }
 
     /// Makes ready to run a plan on a task. It fails now if the model can't be called. This session's guards
@@ -184,6 +202,46 @@ impl SessionBuilder {
         self
     }
 
+    /// Adds a rule of the user's. One that names a tool that the session lacks is a warning.
+    pub fn permission(mut self, permission: Permission) -> Self {
+        self.0.planner.own_rules.push(permission.clone());
+        self.0.planner.rulebook.add(permission);
+        self
+    }
+
+    /// Denies these calls to this session's runs, and again whenever they are resumed.
+    pub fn deny_for_good(mut self, calls: CallPattern, source: &str) -> Self {
+        let denial = Permission::new(Verdict::Deny, calls, source);
+        self.0.planner.own_rules.push(denial.clone());
+        self.0.planner.rulebook.lasting.push(denial.into());
+        self
+    }
+
+    /// Adds the denials of another program's settings, or why they can't be read, in which case nothing starts.
+    #[doc(hidden)]
+    pub fn imported_denials(mut self, denials: Result<Vec<Permission>, String>) -> Self {
+        match denials {
+            Ok(denials) => denials.into_iter().for_each(|denial| self.0.planner.rulebook.add(denial)),
+            Err(fault) => self.0.planner.rulebook.fault = Some(fault),
+        }
+        self
+    }
+
+    /// Lets a question offer rules to save. `keep` stores them for later sessions, on a thread that may block.
+    pub fn save_rules_with(
+        mut self,
+        keep: impl Fn(&[CallPattern]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.planner.rulebook.keeper = Some(Arc::new(keep));
+        self
+    }
+
+    /// Masks, in every tool result, the values of those of these variables whose names mark them as secret.
+    pub fn mask_secrets<'a>(mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        variables.into_iter().for_each(|(name, value)| self.0.secrets.add_variable(name, value));
+        self
+    }
+
     /// Whether every tool that writes or executes is taken from every agent.
     pub fn read_only(mut self, read_only: bool) -> Self {
         self.0.planner.guards.read_only = read_only;
@@ -246,6 +304,7 @@ impl SessionBuilder {
 
     fn continuing(mut self, run: &Transcript) -> Arc<Shared> {
         self.0.planner.guards.read_only |= run.brief.all_restrictions().is_read_only();
+        self.0.planner.rulebook.recall(&run.brief.restrictions);
         self.0.budget.spend(&run.report().usage);
         self.session_model(run.own.model.clone()).build().0
     }

@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 use depute_types::{ModelRef, ModelSource, Price, RecorderSource, Tool, ToolSpec, sync::Lock};
 use tokio::sync::Semaphore;
 
-use crate::{budget::Budget, planning::Planner};
+use crate::{budget::Budget, planning::Planner, rules::Secrets};
 
 pub(crate) struct Shared {
     pub(crate) planner: Planner,
@@ -20,6 +20,7 @@ pub(crate) struct Shared {
     pub(crate) offers: Lock<HashMap<Vec<usize>, Arc<[ToolSpec]>>>,
     pub(crate) answers: Option<Utf8PathBuf>,
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
+    pub(crate) secrets: Secrets,
     pub(crate) budget: Budget,
     pub(crate) agent_slots: Semaphore,
     pub(crate) command_slots: Semaphore,

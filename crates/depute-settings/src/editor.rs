@@ -1,6 +1,7 @@
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_types::CallPattern;
 use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
 
 use crate::{Settings, SettingsError, file, secret};
@@ -104,6 +105,21 @@ impl SettingsFile {
             }
         }
         file::write(&self.path, &current.text())
+    }
+
+    /// Adds to `permissions.allow` in the file at `path`, as it is at that moment.
+    pub fn allow(path: &Utf8Path, rules: &[CallPattern]) -> Result<(), SettingsError> {
+        let _turn = file::lock(path)?;
+        let current = Self::open(path)?;
+        let known = current.document.get("permissions").and_then(|table| table.get("allow")?.as_array());
+        let mut all = known.cloned().unwrap_or_default();
+        for rule in rules.iter().map(ToString::to_string) {
+            if all.iter().all(|known| known.as_str() != Some(&rule)) {
+                all.push(rule);
+            }
+        }
+        Settings::parse(&current.opened, path)?;
+        file::write(path, &current.with("permissions.allow", all.into())?.text())
     }
 
     fn without_secrets(&self) -> Self {

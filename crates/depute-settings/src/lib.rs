@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod claude;
 mod credentials;
 mod editor;
 mod error;
@@ -7,8 +8,12 @@ mod file;
 mod secret;
 mod settings;
 
+#[doc(hidden)]
+pub use claude::claude_denials;
 pub use credentials::{Credentials, CredentialsLock, Stored, StoredRegistration};
 pub use editor::SettingsFile;
 pub use error::SettingsError;
 pub use secret::Secret;
-pub use settings::{ProviderSettings, SandboxSettings, Settings, SubagentSettings};
+pub use settings::{
+    PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings, SubagentSettings,
+};

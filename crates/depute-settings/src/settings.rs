@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Limits, Price, ThinkingLevel, Wire};
+use depute_types::{CallPattern, Limits, Price, ThinkingLevel, Wire};
 use serde::Deserialize;
 
 use crate::{Secret, SettingsError, file};
@@ -15,7 +15,7 @@ pub struct Settings {
     pub model: Option<String>,
     /// Whether commands run without asking.
     pub auto_approve: bool,
-    /// Whether other tools' agents are loaded.
+    /// Whether other tools' agents are loaded, and Claude Code's denials honoured.
     pub import: bool,
     /// A folder of bundled skills, in place of Depute's own.
     pub bundled_skills: Option<Utf8PathBuf>,
@@ -25,6 +25,11 @@ pub struct Settings {
     pub limits: Limits,
     /// Maps a written model to another.
     pub aliases: BTreeMap<String, String>,
+    /// Which calls run, are asked for or are refused.
+    pub permissions: PermissionSettings,
+    /// The same from flags. Its denials stay with a run when that is resumed.
+    #[serde(skip)]
+    pub flagged_permissions: PermissionSettings,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
     /// New endpoints, and overrides for built-in providers.
@@ -41,6 +46,8 @@ impl Default for Settings {
             subagents: SubagentSettings::default(),
             limits: Limits::default(),
             aliases: BTreeMap::new(),
+            permissions: PermissionSettings::default(),
+            flagged_permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
             providers: BTreeMap::new(),
         }
@@ -58,20 +65,59 @@ pub struct SubagentSettings {
     pub thinking_level: Option<ThinkingLevel>,
 }
 
-/// `[sandbox]`: widens what a confined command may reach.
+/// `[permissions]`: `deny` beats `ask`, which beats `allow`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PermissionSettings {
+    /// The calls that need no approval.
+    pub allow: Vec<CallPattern>,
+    /// The calls that only a person can approve.
+    pub ask: Vec<CallPattern>,
+    /// The calls that are refused.
+    pub deny: Vec<CallPattern>,
+}
+
+/// A means of confining commands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SandboxBackend {
+    /// The program `bwrap`.
+    Bubblewrap,
+    /// Linux's own rules.
+    Landlock,
+}
+
+/// `[sandbox]`: what a command may reach.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SandboxSettings {
     /// Further paths to read.
     pub read: Vec<Utf8PathBuf>,
-    /// Further paths to write.
+    /// Further paths to write, and Unix sockets to use.
     pub write: Vec<Utf8PathBuf>,
-    /// Whether TCP is allowed.
+    /// Whether the machine's network is allowed.
     pub network: bool,
+    /// The only back end to use.
+    pub backend: Option<SandboxBackend>,
+    /// Whether bubblewrap keeps commands from changing hooks, git's configuration, agents and skills.
+    pub protect: bool,
+    /// The variables that commands don't get, where `*` is any text.
+    pub hide_env: Vec<String>,
+    /// Whether the values of secret variables are masked in tool results.
+    pub mask_secrets: bool,
     /// Whether commands aren't confined at all. No file can say so: it takes a flag, each time.
     #[serde(skip)]
     pub full_access: bool,
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        let (read, write, network, backend, hide_env, full_access) = Default::default();
+        Self { read, write, network, backend, protect: true, hide_env, mask_secrets: true, full_access }
+    }
 }
 
 /// `[providers.NAME]`.

@@ -179,3 +179,12 @@ pub fn is_running(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     state.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
+
+/// Has a shell, and all that it starts, hold a lock on the file `lock`. A confined process has no id that means
+/// anything outside.
+pub const HOLD_LOCK: &str = "exec 9> lock; perl -e 'open my $file, q(>&=), 9; flock $file, 2'";
+
+/// Whether any process that inherited [`HOLD_LOCK`] is alive.
+pub fn is_locked(path: &Utf8Path) -> bool {
+    fs::File::open(path).unwrap().try_lock().is_err()
+}

@@ -2,7 +2,9 @@
 
 use std::{marker::PhantomData, sync::Arc, time::SystemTime};
 
-use depute_types::{Arguments, BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
+use depute_types::{
+    Arguments, BoxFuture, Effect, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+};
 use serde_json::Value;
 
 use crate::workspace::Workspace;
@@ -19,6 +21,18 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
 
     fn needs_approval(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<String> {
         None
+    }
+
+    fn subjects(_arguments: &Value) -> Vec<Subject> {
+        Vec::new()
+    }
+
+    fn refusal(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<ToolError> {
+        None
+    }
+
+    fn diff(self, _: &Workspace, _: &ToolContext) -> Result<Option<String>, ToolError> {
+        Ok(None)
     }
 
     fn recover(_: &Workspace, _started: SystemTime, _: &ToolContext) {}
@@ -41,6 +55,18 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn needs_approval(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
         T::needs_approval(&self.0, arguments, context)
+    }
+
+    fn subjects(&self, arguments: &Value, _: &ToolContext) -> Vec<Subject> {
+        T::subjects(arguments)
+    }
+
+    fn refusal(&self, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+        T::refusal(&self.0, arguments, context)
+    }
+
+    fn diff(&self, arguments: &Value, context: &ToolContext) -> Result<Option<String>, ToolError> {
+        serde_json::from_value::<T>(arguments.clone())?.diff(&self.0, context)
     }
 
     fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {

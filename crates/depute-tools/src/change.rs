@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{FolderLock, Location, real_path};
-use depute_types::{FileChange, Step, ToolContext, ToolError, text::quoted};
+use depute_types::{FileChange, Step, Subject, ToolContext, ToolError, text::quoted};
 use serde_json::Value;
 
 use crate::{
@@ -12,7 +12,8 @@ use crate::{
     guarded::is_within,
     knowledge::{Knowledge, digest},
     read::MAX_FILE_BYTES,
-    workspace::{LastWrites, Workspace},
+    text_file::TextFile,
+    workspace::{LastWrites, Workspace, screened},
 };
 
 /// What an agent must know of a file to change it.
@@ -21,6 +22,20 @@ pub(crate) enum Needs {
     ToHaveReadIt,
     OnlyAMatch,
 }
+
+impl Needs {
+    fn check(self, path: &Utf8Path, ignorance: Option<&str>) -> Result<(), ToolError> {
+        let refusal = |why| {
+            ToolError::new(format!(
+                "`{path}` was not written: {why}. Use edit_file, or read all of it first."
+            ))
+        };
+        ignorance.filter(|_| self == Self::ToHaveReadIt).map_or(Ok(()), |why| Err(refusal(why)))
+    }
+}
+
+/// A file's new bytes, and the call's result.
+pub(crate) type Edited = Result<(Vec<u8>, String), ToolError>;
 
 pub(crate) fn needs_approval(
     workspace: &Workspace,
@@ -31,14 +46,42 @@ pub(crate) fn needs_approval(
     workspace.guarded.objection(location.path())
 }
 
-/// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist. `edit` gives the
-/// call's result too.
+pub(crate) fn subjects(arguments: &Value) -> Vec<Subject> {
+    arguments["path"].as_str().map(|path| Subject::Edit(path.into())).into_iter().collect()
+}
+
+pub(crate) fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+    writable(workspace, arguments["path"].as_str()?, context).err()
+}
+
+/// What [`change`] would do now, as a unified diff.
+pub(crate) fn diff(
+    workspace: &Workspace,
+    path: &str,
+    context: &ToolContext,
+    needs: Needs,
+    edit: impl FnOnce(Option<&[u8]>) -> Edited,
+) -> Result<Option<String>, ToolError> {
+    let (location, relative) = writable(workspace, path, context)?;
+    let old = location.mode()?.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
+    let ignorance =
+        old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
+    needs.check(&relative, ignorance.as_deref())?;
+    let (new, from) =
+        (edit(old.as_deref())?.0, old.as_ref().map_or("/dev/null".into(), |_| format!("a/{relative}")));
+    let [old, new] = [old.as_deref().unwrap_or_default(), &new].map(|bytes| TextFile::decode(bytes).text);
+    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
+    Ok(Some(lines.unified_diff().header(&from, &format!("b/{relative}")).to_string())
+        .filter(|diff| !diff.is_empty()))
+}
+
+/// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist.
 pub(crate) async fn change(
     workspace: Arc<Workspace>,
     path: String,
     context: ToolContext,
     needs: Needs,
-    edit: impl FnOnce(Option<&[u8]>) -> Result<(Vec<u8>, String), ToolError> + Send + 'static,
+    edit: impl FnOnce(Option<&[u8]>) -> Edited + Send + 'static,
 ) -> Outcome {
     let (location, relative, queue, context) = blocking(move || {
         let (location, relative) = writable(&workspace, &path, &context)?;
@@ -63,15 +106,13 @@ pub(crate) async fn change(
         let old = mode.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
         let ignorance =
             old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &last_writes, &context));
-        let not_written =
-            |why: &dyn std::fmt::Display| ToolError::new(format!("`{relative}` was not written: {why}"));
-        if let Some(why) = ignorance.as_ref().filter(|_| needs == Needs::ToHaveReadIt) {
-            return Err(not_written(&format_args!("{why}. Use edit_file, or read all of it first.")));
-        }
+        needs.check(&relative, ignorance.as_deref())?;
         let (new, report) = edit(old.as_deref())?;
         unless_cancelled(&context)?;
         let change = FileChange::new(&relative, old.as_deref().zip(mode), &new);
-        context.record(Step::Writing(change)).map_err(|error| not_written(&error))?;
+        context
+            .record(Step::Writing(change))
+            .map_err(|error| ToolError::new(format!("`{relative}` was not written: {error}")))?;
         unless_cancelled(&context)?;
         if old.is_some() { location.replace(&new, None) } else { location.create(&new) }?;
         context.note_changed(&relative);
@@ -155,6 +196,7 @@ fn writable(
     {
         return Err(refuse("files under .git are git's own"));
     }
+    screened(&location, |path| context.screen.as_ref()?.locks(path))?;
     if let Some(folders) = &context.write_paths
         && !folders.iter().any(|folder| relative.starts_with(folder))
     {

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use depute_types::{Effect, ToolContext, ToolError, text::count, tool_arguments};
+use depute_types::{Effect, Subject, ToolContext, ToolError, text::count, tool_arguments};
 use memchr::memmem;
 use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, Outcome},
-    change::{self, Needs},
+    change::{self, Edited, Needs},
     nearest,
     page::{COPIED_NUMBERS, is_numbered},
     read::MAX_FILE_BYTES,
@@ -32,13 +32,26 @@ impl BuiltIn for EditFile {
         "Replace text in a file. It must occur exactly once, unless replace_all is set.";
 
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let (path, may_quote) = (self.path.clone(), context.reads);
-        let edit = move |file: Option<&[u8]>| {
-            let file = file.ok_or_else(|| "it doesn't exist; create it with write_file".to_owned());
-            file.and_then(|file| self.apply(file, may_quote))
-                .map_err(|why| ToolError::new(format!("`{}` was not changed: {why}", self.path)))
-        };
+        let (path, edit) = (self.path.clone(), self.into_edit(&workspace, &context));
         change::change(workspace, path, context, Needs::OnlyAMatch, edit).await
+    }
+
+    fn diff(self, workspace: &Workspace, context: &ToolContext) -> Result<Option<String>, ToolError> {
+        change::diff(
+            workspace,
+            &self.path.clone(),
+            context,
+            Needs::OnlyAMatch,
+            self.into_edit(workspace, context),
+        )
+    }
+
+    fn subjects(arguments: &Value) -> Vec<Subject> {
+        change::subjects(arguments)
+    }
+
+    fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+        change::refusal(workspace, arguments, context)
     }
 
     fn needs_approval(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<String> {
@@ -47,6 +60,21 @@ impl BuiltIn for EditFile {
 }
 
 impl EditFile {
+    fn into_edit(
+        self,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> impl FnOnce(Option<&[u8]>) -> Edited + use<> {
+        let (path, reads, screen) =
+            (workspace.sandbox.base().join(&self.path), context.reads, context.screen.clone());
+        move |file| {
+            let may_quote = reads && screen.is_none_or(|screen| screen.withholds(&path).is_none());
+            let file = file.ok_or_else(|| "it doesn't exist; create it with write_file".to_owned());
+            file.and_then(|file| self.apply(file, may_quote))
+                .map_err(|why| ToolError::new(format!("`{}` was not changed: {why}", self.path)))
+        }
+    }
+
     /// The new bytes, and the result to give.
     fn apply(&self, bytes: &[u8], may_quote: bool) -> Result<(Vec<u8>, String), String> {
         let file = TextFile::decode(bytes);

@@ -31,9 +31,20 @@ impl BuiltIn for Git {
             let mut query = Query::new(self.command.parse()?);
             (query.revision, query.path) = (self.revision.as_deref(), self.path.as_deref());
             (query.staged, query.max_bytes) = (self.staged == Some(true), output::room(&context));
-            let repository = Repository::open(&workspace.sandbox, workspace.environment.iter().cloned())?;
+            let mut repository = open(&workspace)?;
+            if let Some(screen) = context.screen.clone() {
+                repository = repository.withhold(move |path| screen.withholds(path));
+            }
             Ok(repository.read(&query, &|| context.cancel.is_cancelled())?.into())
         })
         .await
     }
+}
+
+pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
+    let repository = Repository::open(&workspace.sandbox, workspace.environment.iter().cloned())?;
+    Ok(match workspace.cell()? {
+        Some(cell) => repository.confine(cell.confiner.clone(), cell.usual.clone()),
+        None => repository,
+    })
 }

@@ -8,19 +8,20 @@ use std::{
 };
 
 use camino::Utf8Path;
-use depute_types::{Effect, ToolContext, ToolError, text::count, tool_arguments};
+use depute_types::{Effect, Subject, ToolContext, ToolError, text::count, tool_arguments};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{
     BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
 };
 use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, Outcome, blocking},
     output::{Lines, around},
     walk::Search,
-    workspace::Workspace,
+    workspace::{Workspace, reading},
 };
 
 const MAX_CONTEXT: usize = 100;
@@ -49,6 +50,10 @@ impl BuiltIn for Grep {
 
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
         blocking(move || grep(&workspace, &self, &context).map(Into::into)).await
+    }
+
+    fn subjects(arguments: &Value) -> Vec<Subject> {
+        reading(arguments)
     }
 }
 
@@ -96,6 +101,10 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
         let (mut searcher, matcher) = (searcher(0), matcher.clone());
         move |path: &Utf8Path| {
             was_tried.store(true, Relaxed);
+            // Before it is searched, since even the fact of a match would tell of it.
+            if search.withholds(path) {
+                return false;
+            }
             let mut first = FirstMatch::default();
             let searched =
                 open_quickly(path).and_then(|file| searcher.search_file(&matcher, &file, &mut first));
@@ -115,7 +124,7 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
         shown.path = path.as_str();
         if arguments.files_only == Some(true) {
             shown.add(path.as_str());
-        } else if let Ok(file) = search.open(path) {
+        } else if let Some(file) = search.open(path) {
             if around > 0 && shown.left > 0 && !shown.lines.text.is_empty() {
                 shown.lines.push("--");
             }

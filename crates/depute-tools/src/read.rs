@@ -2,7 +2,10 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use depute_sandbox::Location;
-use depute_types::{Effect, Image, ToolContext, ToolError, ToolOutput, text::closest, tool_arguments};
+use depute_types::{
+    Effect, Image, Subject, ToolContext, ToolError, ToolOutput, text::closest, tool_arguments,
+};
+use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, Outcome, blocking},
@@ -10,7 +13,7 @@ use crate::{
     output,
     page::page,
     text_file::TextFile,
-    workspace::Workspace,
+    workspace::{Workspace, reading, unless_withheld},
 };
 
 /// The largest file that is read or changed whole.
@@ -37,6 +40,14 @@ impl BuiltIn for ReadFile {
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
         blocking(move || read(&workspace, &self, &context)).await
     }
+
+    fn subjects(arguments: &Value) -> Vec<Subject> {
+        reading(arguments)
+    }
+
+    fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+        workspace.readable(arguments["path"].as_str()?, context).err().map(Into::into)
+    }
 }
 
 fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> Outcome {
@@ -44,6 +55,7 @@ fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> O
     if location.path().is_dir() {
         return list(&location, arguments, context);
     }
+    unless_withheld(&location, context)?;
     let bytes = location.read(MAX_FILE_BYTES).map_err(|error| match error {
         depute_sandbox::Error::TooLarge(..) => ToolError::new(format!("{error}; search it with grep")),
         depute_sandbox::Error::Missing(_) | depute_sandbox::Error::NotAFile(_) => {

@@ -10,7 +10,10 @@ use depute_sandbox::Location;
 use depute_types::{ToolContext, ToolError, sync::Lock, text::cut};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use crate::{pattern::Pattern, workspace::Workspace};
+use crate::{
+    pattern::Pattern,
+    workspace::{Workspace, unless_withheld},
+};
 
 const SKIPPED: &[&str] = &[".git", "node_modules", "dist"];
 const MAX_RULES_BYTES: u64 = 1 << 20;
@@ -182,11 +185,21 @@ impl<'a> Search<'a> {
 
     /// Whether a link leads to a file that may be read.
     fn opens(&self, link: &Utf8Path) -> bool {
-        self.open(link).is_ok()
+        self.locate(link).is_some_and(|location| location.open().is_ok())
     }
 
-    pub(crate) fn open(&self, path: &Utf8Path) -> Result<std::fs::File, depute_sandbox::Error> {
-        self.workspace.readable(self.addressed(path).as_str(), self.context)?.open()
+    fn locate(&self, path: &Utf8Path) -> Option<Location> {
+        self.workspace.readable(self.addressed(path).as_str(), self.context).ok()
+    }
+
+    pub(crate) fn open(&self, path: &Utf8Path) -> Option<std::fs::File> {
+        self.locate(path).filter(|location| unless_withheld(location, self.context).is_ok())?.open().ok()
+    }
+
+    /// Whether a rule keeps the content of this file from the search, which is then told.
+    pub(crate) fn withholds(&self, path: &Utf8Path) -> bool {
+        let why = self.context.screen.as_ref().and_then(|screen| screen.withholds(path));
+        why.map(|why| self.skip(path.as_ref(), why)).is_some()
     }
 
     /// A linked skill is allowed only through its link, which the real path has lost.

@@ -1,17 +1,21 @@
-use std::{borrow::Cow, collections::HashMap, ffi::OsString, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Location, Sandbox};
-use depute_types::{ToolContext, sync::Lock};
-use tempfile::TempDir;
+use depute_types::{Subject, ToolContext, ToolError, sync::Lock};
+use serde_json::Value;
 
 use crate::{
-    confinement::{Confinement, Reach},
+    confinement::{Cell, Confinement},
     guarded::Guarded,
 };
 
 /// For each file of a folder, the agent that last wrote it and the digest of what it wrote.
 pub(crate) type LastWrites = HashMap<Utf8PathBuf, (String, String)>;
+
+pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
+    environment.iter().find(|(key, _)| key == name)?.1.to_str().filter(|value| !value.is_empty())
+}
 
 /// What the tools of one project share.
 #[derive(Debug)]
@@ -22,8 +26,10 @@ pub struct Workspace {
     /// This process's queue for each folder's lock.
     pub(crate) folders: Lock<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<LastWrites>>>>,
     pub(crate) confinement: Option<Confinement>,
-    /// What confined commands reach, and their temporary folder. Most runs need neither.
-    pub(crate) confined: Lock<Option<Arc<(Reach, TempDir)>>>,
+    /// Most runs never need it.
+    cell: Lock<Option<Arc<Cell>>>,
+    /// The files that were last hidden from a command, and whether git tracks any.
+    pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
     pub(crate) unconfined_warning: Option<String>,
 }
 
@@ -36,7 +42,8 @@ impl Workspace {
             guarded: Guarded::default(),
             environment: Vec::new(),
             folders: Lock::default(),
-            confined: Lock::default(),
+            cell: Lock::default(),
+            committed: Lock::default(),
             confinement: None,
             unconfined_warning: None,
         }
@@ -55,7 +62,7 @@ impl Workspace {
         Self { environment: variables.into_iter().collect(), ..self }
     }
 
-    /// Confines commands. Where that [isn't available](Confinement::is_available), none runs.
+    /// Confines commands, and git. Where that [isn't available](Confinement::is_available), none runs.
     #[must_use]
     pub fn confine(self, confinement: Confinement) -> Self {
         Self { confinement: Some(confinement), ..self }
@@ -67,21 +74,53 @@ impl Workspace {
         Self { unconfined_warning: Some(warning.into()), ..self }
     }
 
-    /// Judges a path for reading. The run's long answers lie in a private folder, and only they are open.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        variable(&self.environment, name)
+    }
+
+    /// `None` if commands aren't to be confined.
+    pub(crate) fn cell(&self) -> io::Result<Option<Arc<Cell>>> {
+        let mut cell = self.cell.lock();
+        if let (None, Some(confinement)) = (&*cell, &self.confinement) {
+            *cell = Some(Arc::new(Cell::new(confinement, self)?));
+        }
+        Ok(cell.clone())
+    }
+
+    /// No shell expands `~`, and "does not exist" would be untrue.
+    fn expanded<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        let in_home = path.strip_prefix("~/").filter(|_| !self.sandbox.base().join("~").exists());
+        self.variable("HOME").zip(in_home).map_or(path.into(), |(home, rest)| format!("{home}/{rest}").into())
+    }
+
+    /// Judges a path for looking at. The run's long answers lie in a private folder, and only they are open.
     pub(crate) fn readable(
         &self,
         path: &str,
         context: &ToolContext,
     ) -> Result<Location, depute_sandbox::Error> {
-        // No shell expands it, and "does not exist" would be untrue.
-        let in_home = path.strip_prefix("~/").filter(|_| !self.sandbox.base().join("~").exists());
-        let home =
-            self.environment.iter().find(|(name, _)| name == "HOME").and_then(|(_, home)| home.to_str());
-        let path =
-            &*home.zip(in_home).map_or(Cow::from(path), |(home, rest)| format!("{home}/{rest}").into());
+        let path = &*self.expanded(path);
         self.sandbox.locate(path).or_else(|refusal| {
             let answers = context.answers.as_ref().and_then(|folder| Sandbox::new(folder).ok());
             answers.and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok()).ok_or(refusal)
         })
     }
+}
+
+/// Asks a [`Screen`](depute_types::Screen) about the place that was judged, since a link may have changed after the call was.
+pub(crate) fn screened(
+    location: &Location,
+    why: impl Fn(&Utf8Path) -> Option<String>,
+) -> Result<(), ToolError> {
+    let why = why(location.addressed()).or_else(|| why(location.path()));
+    why.map_or(Ok(()), |why| Err(ToolError::new(format!("`{}` is off limits: {why}", location.short_path()))))
+}
+
+pub(crate) fn unless_withheld(location: &Location, context: &ToolContext) -> Result<(), ToolError> {
+    screened(location, |path| context.screen.as_ref()?.withholds(path))
+}
+
+/// The subject of a call that shows what is at its `path`.
+pub(crate) fn reading(arguments: &Value) -> Vec<Subject> {
+    vec![Subject::Read(arguments["path"].as_str().unwrap_or(".").into())]
 }

@@ -8,7 +8,7 @@ use super::figure::{Figure, growth};
 use crate::measure::{self, Cost};
 
 /// So many turns of one call each, and then every result.
-fn turns(count: usize, call: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Server {
+pub(super) fn turns(count: usize, call: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Server {
     let script = move |request: &depute_testkit::Request| match request.turn() {
         turn if turn < count => call(turn),
         _ => Reply::text(format!(
@@ -35,6 +35,8 @@ pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
         (0..files).for_each(|number| {
             drop(world.write(&format!(".bricks/skills/big/{}/{number}", number / 20), ""))
         });
+        // The commands write there, so that each survey has something to find.
+        world.settings("[sandbox]\nbackend = 'landlock'");
         world.write(".bricks/skills/big/SKILL.md", "---\ndescription: Big\n---\n");
         let world = world.with_anthropic(&writes);
         let writing = measure::median(&world, &[depute, "run", "go"], ("Wrote", 20))?.cpu;

@@ -1,5 +1,6 @@
 //! The benchmarks that need no peer. `docs/performance.md` has their current figures.
 
+mod commands;
 mod figure;
 mod files;
 
@@ -31,6 +32,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("batch", batch),
     ("throttle", throttle),
     ("guards", files::guards),
+    ("confinement", commands::confinement),
     ("undo", files::undo),
     ("record", files::record),
     ("roster", files::roster),

@@ -7,7 +7,7 @@ use std::{
 use clap::{Args, value_parser};
 use depute::{
     settings::Settings,
-    types::{Limits, Usage},
+    types::{CallPattern, Limits, Usage},
 };
 
 /// The flags of every command that runs agents.
@@ -20,7 +20,16 @@ pub(crate) struct GuardArgs {
     /// Take writing and commands from every agent
     #[arg(long)]
     pub(crate) read_only: bool,
-    /// Let commands open TCP connections
+    /// Run matching calls without asking, such as 'bash(cargo test *)'; repeat it for more
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<CallPattern>,
+    /// Ask before matching calls, even with --yes, such as 'edit(migrations/**)'
+    #[arg(long, value_name = "RULE")]
+    ask: Vec<CallPattern>,
+    /// Refuse matching calls, such as 'read(.env)'
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<CallPattern>,
+    /// Let commands use the network
     #[arg(long)]
     allow_network: bool,
     /// Don't confine commands
@@ -57,6 +66,8 @@ impl GuardArgs {
         settings.auto_approve |= self.yes;
         settings.sandbox.network |= self.allow_network;
         settings.sandbox.full_access = self.full_access;
+        let rules = &mut settings.flagged_permissions;
+        (rules.allow, rules.ask, rules.deny) = (self.allow.clone(), self.ask.clone(), self.deny.clone());
         let limits = &mut settings.limits;
         limits.max_tokens = self.max_tokens.or(limits.max_tokens);
         limits.max_cost = self.max_cost.or(limits.max_cost);
@@ -86,7 +97,12 @@ impl GuardArgs {
             valued("stall-timeout", self.stall_timeout.map(|time| time.as_secs_f64())),
         ];
         let switches = switches.into_iter().map(|(name, is_on)| is_on.then(|| format!(" --{name}")));
-        switches.chain(values).flatten().collect()
+        let rules = [("allow", &self.allow), ("ask", &self.ask), ("deny", &self.deny)].into_iter().flat_map(
+            |(name, rules)| {
+                rules.iter().map(move |rule| valued(name, shlex::try_quote(&rule.to_string()).ok()))
+            },
+        );
+        switches.chain(rules).chain(values).flatten().collect()
     }
 
     /// With twice as much of each budget that `spent` has used up.

@@ -213,6 +213,9 @@ pub(crate) struct ExplainArgs {
     task: Option<String>,
     #[arg(hide = true, value_parser = dash)]
     input: Option<bool>,
+    /// Show what would become of this call, such as 'bash(git push origin)' or 'read(.env)'
+    #[arg(long, value_name = "CALL", value_parser = depute::types::CallPattern::of_call)]
+    pub(crate) call: Option<depute::types::CallPattern>,
     #[command(flatten)]
     pub(crate) options: SpawnOptions,
 }

@@ -1,5 +1,11 @@
 use anyhow::Result;
-use depute::{Plan, policy::Access};
+use depute::{
+    Plan,
+    host::SandboxReport,
+    policy::{Access, Ruling},
+    types::Permission,
+};
+use serde::Serialize;
 
 use crate::{
     Exit,
@@ -9,19 +15,37 @@ use crate::{
     terminal::{self, BOLD, DIM, block, inline, styled},
 };
 
+#[derive(Serialize)]
+struct Explanation {
+    #[serde(flatten)]
+    plan: Plan,
+    sandbox: SandboxReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<Ruling>,
+}
+
 pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
-    let session = context::session(cli, &args.options.guards, args.options.session_model.as_deref())?;
+    let guards = &args.options.guards;
+    let project = context::project(cli, &context::host(guards, args.options.session_model.as_deref())?)?;
+    let session = project.session().read_only(guards.read_only).build();
     let plan = session.plan(&request(&args.agent, &args.options)?)?;
     plan.warnings.iter().for_each(|warning| terminal::warning(warning));
+    let mut call = args.call.as_ref().map(|call| session.judge(&plan, call));
+    let source =
+        call.as_mut().and_then(|call| call.source.as_mut()).filter(|it| *it == Permission::AGENT_FILE);
+    if let Some((source, path)) = source.zip(plan.path.as_ref()) {
+        *source = path.to_string();
+    }
+    let explanation = Explanation { plan, sandbox: project.sandbox(), call };
     if cli.json {
-        terminal::print_json(&plan)
+        terminal::print_json(&explanation)
     } else {
-        terminal::print(&describe(&plan))
+        terminal::print(&describe(&explanation))
     }
     Ok(Exit::Done)
 }
 
-fn describe(plan: &Plan) -> String {
+fn describe(Explanation { plan, sandbox, call }: &Explanation) -> String {
     let mut lines = Vec::new();
     let mut row = |title: &str, value: String, why: String| {
         let why = if why.is_empty() { why } else { styled(DIM, format_args!("  ({})", inline(why))) };
@@ -63,6 +87,22 @@ fn describe(plan: &Plan) -> String {
     }
     if let Some((turns, time)) = plan.max_turns.zip(plan.timeout) {
         row("limits", format!("{turns} turns, {} s", time.as_secs_f64()), String::new());
+    }
+    row(
+        "sandbox",
+        sandbox.backend.clone().unwrap_or("none".into()),
+        sandbox.note.clone().unwrap_or_default(),
+    );
+    for (index, gap) in sandbox.open.iter().enumerate() {
+        row(if index == 0 { "open" } else { "" }, gap.clone(), String::new());
+    }
+    // Whoever asks about a call wants the answer last, and not a page of prompt after it.
+    if let Some(call) = call {
+        row("call", call.verdict.to_string(), call.reason.clone());
+        if let Some((rule, source)) = call.rule.clone().zip(call.source.clone()) {
+            row("rule", rule, source);
+        }
+        return lines.join("\n");
     }
     format!(
         "{}\n\n{}\n{}",

@@ -41,7 +41,11 @@ fn project_beats_global_beats_built_in_and_every_file_has_a_status() {
         .map(|line| world.depute(&Vec::from_iter(line.split(' '))).exits(0).stdout);
     let shown = shown.join("\n");
     let moment = shown.lines().find(|line| line.starts_with("Date: ")).unwrap();
-    insta::assert_snapshot!(shown.replace(world.root.as_str(), "").replace(moment, "DATE AND SYSTEM"));
+    // The sandbox differs from machine to machine.
+    let sandbox = &shown[shown.find("sandbox   ").unwrap()..shown.find("\nsystem prompt").unwrap()];
+    insta::assert_snapshot!(
+        shown.replace(sandbox, "").replace(world.root.as_str(), "").replace(moment, "DATE AND SYSTEM")
+    );
 }
 
 #[test]

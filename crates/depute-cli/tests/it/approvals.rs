@@ -41,6 +41,52 @@ fn questions_queue_name_their_agent_and_take_three_answers() {
 }
 
 #[test]
+fn a_fourth_answer_saves_the_rule_that_the_question_shows() {
+    let server = two_children("echo ran | wc -l");
+    let world = world(&server);
+    world.settings("# Mine\n[permissions]\nallow = ['bash(wc *)']\n");
+    let (mut terminal, run) = Terminal::run(&world, &["run", "go"]);
+    terminal.answer(PROMPT, 1, "s");
+    run.wait().exits(0);
+    assert_has!(
+        terminal.text(),
+        "no rule allows `echo ran`",
+        "would allow",
+        "bash(echo *)",
+        "[s] save the rule"
+    );
+    assert_eq!(
+        terminal.text().matches("wants to use").count(),
+        1,
+        "the question that waited is no longer put"
+    );
+    assert_eq!(
+        world.read("~/.config/depute/settings.toml"),
+        "# Mine\n[permissions]\nallow = ['bash(wc *)', \"bash(echo *)\"]\n"
+    );
+    world.depute(&["run", "go"]).exits(0);
+    assert!(server.requests().iter().flat_map(|it| it.results()).all(|it| !it.text.contains("denied")));
+}
+
+#[test]
+fn a_question_about_an_edit_shows_its_diff() {
+    let edit = |old: &str| {
+        Reply::call("edit_file", json!({"path": "a", "old_string": old, "new_string": "2\u{1b}[2J"}))
+    };
+    let write = Reply::call("write_file", json!({"path": "b", "content": "new\n"}));
+    let server = Server::sequence(vec![edit("absent"), edit("two"), write, Reply::echo()]);
+    let world = world(&server);
+    world.write("a", "one\ntwo\n");
+    let (mut terminal, run) = Terminal::run(&world, &["run", "go", "--yes", "--ask", "edit"]);
+    terminal.answer(PROMPT, 1, "n");
+    terminal.answer(PROMPT, 2, "y");
+    run.wait().exits(0);
+    assert_has!(terminal.text(), "+++ b/a", "   one", "-two", "+2\\u{1b}[2J", "--- /dev/null", "+new");
+    assert!(!terminal.text().contains("[s]"));
+    assert_eq!([world.read("a"), world.read("b")], ["one\ntwo\n", "new\n"]);
+}
+
+#[test]
 fn with_nobody_to_ask_a_command_is_denied_unless_approved_beforehand() {
     let server = Server::scripted([("go", vec![bash("echo ran"), Reply::echo()])]);
     let world = world(&server);

@@ -2,21 +2,9 @@
 
 use std::{net::TcpListener, os::unix::process::CommandExt};
 
-use depute_testkit::{Output, Reply, Server, World, assert_has};
-use serde_json::json;
+use depute_testkit::{Output, assert_has};
 
-use crate::{DEPUTE, Depute, world};
-
-/// A model that runs its task as a command, and answers with the result.
-fn obedient() -> Server {
-    Server::start(|it| {
-        if it.turn() == 0 { Reply::call("bash", json!({"command": it.task()})) } else { Reply::echo() }
-    })
-}
-
-fn sh(world: &World, script: &str) {
-    Output::from(world.command("sh", &["-ec", script]).output().unwrap()).exits(0);
-}
+use crate::{DEPUTE, Depute, obedient, sh, world};
 
 #[test]
 fn a_command_cannot_read_write_connect_or_find_a_key_as_root_or_not() {

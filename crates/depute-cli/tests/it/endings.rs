@@ -1,4 +1,4 @@
-use depute_testkit::{Reply, Server, assert_has, is_running, wait_until};
+use depute_testkit::{HOLD_LOCK, Reply, Server, assert_has, is_locked, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::{Depute, world};
 fn a_signal_ends_the_whole_tree() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let command =
-            json!({"command": "trap '' INT TERM; sleep 600 & echo $$ $! > pids.tmp; mv pids.tmp pids; wait"});
+            json!({"command": format!("trap '' INT TERM; {HOLD_LOCK}; sleep 600 & touch started; wait")});
         let server = Server::scripted([
             ("go", vec![Reply::spawns("general", ["command", "request", "queued"])]),
             ("command", vec![Reply::call("bash", command).once_live(2)]),
@@ -16,14 +16,15 @@ fn a_signal_ends_the_whole_tree() {
         ]);
         let world = world(&server);
         let run = world.start(&["run", "go", "--yes", "--json", "--max-parallel", "2"]);
-        wait_until(|| world.path("pids").exists());
+        wait_until(|| world.path("started").exists());
+        assert!(is_locked(&world.path("lock")));
         let report = run.signal(signal).exits(130).json();
         assert_eq!(
             [&report, &report["children"][0], &report["children"][2]].map(|run| &run["status"]),
             ["cancelled"; 3]
         );
         assert!(server.requests_for("queued").is_empty());
-        wait_until(|| !world.read("pids").split_whitespace().any(is_running));
+        wait_until(|| !is_locked(&world.path("lock")));
     }
 }
 

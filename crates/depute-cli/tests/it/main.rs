@@ -18,6 +18,9 @@ mod output;
 mod providers;
 mod records;
 mod reviewing;
+mod rules;
+#[cfg(target_os = "linux")]
+mod sandboxes;
 mod schemas;
 mod set_up;
 mod terminal;
@@ -25,8 +28,9 @@ mod watching;
 
 use std::process::Child;
 
-use depute_testkit::{Output, Server, World};
+use depute_testkit::{Output, Reply, Server, World};
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
 
 const DEPUTE: &str = env!("CARGO_BIN_EXE_depute");
 
@@ -67,6 +71,21 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.0.take().map(|mut child| (child.kill(), child.wait()));
     }
+}
+
+/// A model that runs its task as a command, or as a list of `[tool, arguments]`, and answers with the results.
+fn obedient() -> Server {
+    Server::start(|it| match (it.turn(), serde_json::from_str::<Vec<(String, Value)>>(it.task())) {
+        (0, Ok(calls)) => {
+            calls.into_iter().fold(Reply::default(), |reply, (tool, it)| reply.and_call(&tool, it))
+        }
+        (0, Err(_)) => Reply::call("bash", json!({"command": it.task()})),
+        _ => Reply::echo(),
+    })
+}
+
+fn sh(world: &World, script: &str) -> String {
+    Output::from(world.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
 }
 
 fn world(server: &Server) -> World {

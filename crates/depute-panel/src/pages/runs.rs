@@ -81,7 +81,7 @@ fn run(place: &Place, message: &Markup) -> Result<Page, Fault> {
         @if diffs.is_empty() { p.empty { "No file tool changed anything in this run." } }
         @for file in &diffs {
             h3 { code { (file.path) } }
-            pre.diff { @for line in file.diff.split_inclusive('\n').skip(2) { span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) } } }
+            (markup::diff(&file.diff))
         }
     };
     Ok(layout::page(place, Section::Runs, root.own.id.as_str(), &content))

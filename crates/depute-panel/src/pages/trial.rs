@@ -44,6 +44,7 @@ pub(crate) struct Reply {
 enum Choice {
     Once,
     Always,
+    Save,
     No,
     Cancel,
 }
@@ -129,15 +130,22 @@ fn ask(action: &str, number: usize, question: &Question) -> Markup {
         form.question method="post" action=(action) {
             h2 { (question.agent) " wants to use " code { (question.tool) } }
             p.hint { "Asked because " (question.reason) "." }
-            @for (name, value) in question.arguments.as_object().into_iter().flatten() {
-                h3 { (name) } pre { @if let Some(text) = value.as_str() { (text) } @else { (value) } }
+            @if let Some(diff) = &question.diff {
+                h3 { code { (diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/")) } }
+                (markup::diff(diff))
+            } @else {
+                @for (name, value) in question.arguments.as_object().into_iter().flatten() {
+                    h3 { (name) } pre { @if let Some(text) = value.as_str() { (text) } @else { (value) } }
+                }
             }
+            @for rule in &question.rules { p.hint { "Saving the rule would allow " code { (rule) } " in all your projects." } }
             input type="hidden" name="question" value=(number);
             // "No" comes first, so that Enter in the message never approves.
             .row {
                 input name="message" aria-label="A message to go with No" placeholder="Why not? (optional)";
                 button name="choice" value="no" { "No" }
                 button name="choice" value="always" { "This call, for the whole run" }
+                @if !question.rules.is_empty() { button name="choice" value="save" { "Save the rule" } }
                 button.primary name="choice" value="once" { "Once" }
             }
         }
@@ -149,6 +157,7 @@ pub(crate) async fn answer(place: Place, Form(reply): Form<Reply>) -> Redirect {
         let answer = match reply.choice {
             Choice::Once => Answer::Once,
             Choice::Always => Answer::ForThisRun,
+            Choice::Save => Answer::SaveRules,
             Choice::No => Answer::No(reply.message),
             Choice::Cancel => return trial.cancel.cancel(),
         };

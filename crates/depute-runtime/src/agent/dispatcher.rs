@@ -9,8 +9,8 @@ use std::{
 use camino::Utf8PathBuf;
 use depute_policy::{Access, GrantRule};
 use depute_types::{
-    CallState, Effect, EventKind, Question, Recorder, Restrictions, SPAWN_AGENT, Tool, ToolCall, ToolContext,
-    ToolError, ToolOutput, ToolResult, ToolSpec, text,
+    CallState, Effect, EventKind, Recorder, Restrictions, SPAWN_AGENT, Screen, Subject, ToolCall,
+    ToolContext, ToolError, ToolOutput, ToolResult, ToolSpec, Verdict, text,
 };
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -19,6 +19,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::{
     assignment::{SpawnCall, Spawner},
     folders::Folders,
+    gate::{self, Pending},
 };
 use crate::{
     arguments,
@@ -26,10 +27,8 @@ use crate::{
     planning::Plan,
     prompts, spawn_tool,
     threads::blocking,
-    tree::{Entry, Node},
+    tree::{Details, Entry, Node},
 };
-
-const ONLY_A_PERSON: &str = "Only a person can allow this, even with --yes.";
 
 pub(super) struct Dispatcher {
     granted: Vec<Granted>,
@@ -37,6 +36,7 @@ pub(super) struct Dispatcher {
     spawn_agent: Option<ToolSpec>,
     /// Unless it goes without the project's instructions.
     folders: Option<Folders>,
+    restrictions: Arc<Restrictions>,
     context: ToolContext,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Dispatcher {
 struct Granted {
     /// Its place among the session's tools.
     index: usize,
-    /// The rule by which each call is asked for.
+    /// Why a call is asked for, rules and patterns aside.
     asked: Option<GrantRule>,
 }
 
@@ -63,15 +63,9 @@ impl Dispatcher {
     pub(super) fn new(node: &Node, plan: &Plan, restrictions: &Restrictions) -> Self {
         let planner = &node.tree.session.planner;
         let grants = planner.guards.grant_within(restrictions, &planner.tools).into_iter().enumerate();
-        let granted = Vec::from_iter(grants.filter(|(_, grant)| grant.access != Access::Absent).map(
-            |(index, ours)| {
-                let asked = [Some(&ours), plan.grant(&ours.tool)]
-                    .into_iter()
-                    .flatten()
-                    .find(|it| it.access == Access::Asked);
-                Granted { index, asked: asked.map(|grant| grant.rule) }
-            },
-        ));
+        let grant =
+            |(index, _)| Granted { index, asked: planner.asked(plan, restrictions, &planner.tools[index]) };
+        let granted = Vec::from_iter(grants.filter(|(_, grant)| grant.access != Access::Absent).map(grant));
         let mut context = ToolContext::new(node.id.clone(), &node.name);
         context.write_paths = restrictions.write_paths().map(Into::into);
         context.answers = node.tree.answers();
@@ -82,6 +76,7 @@ impl Dispatcher {
             granted,
             spawn_agent: plan.role.main().map(|roster| spawn_tool::spec(&roster.listing())),
             folders: restrictions.is_instructed().then(Folders::default),
+            restrictions: Arc::new(restrictions.clone()),
             context,
         }
     }
@@ -182,10 +177,14 @@ impl Dispatcher {
                 let output = self.call_tool(node, index, call, arguments).await?;
                 if let Some((folders, path)) = self.folders.as_ref().zip(path) {
                     // A stop now must not lose the result of a call that has run.
-                    instructions = folders.instructions(node, &path, &self.context).await.unwrap_or_default();
+                    instructions = folders
+                        .instructions(node, &path, &self.restrictions, &self.context)
+                        .await
+                        .unwrap_or_default();
                 }
                 return Ok(output);
             };
+            self.pass_spawn(node, call, &arguments).await?;
             let (quiet_since, max_result_bytes) =
                 (*turn.get_or_insert_with(Instant::now), self.context.max_result_bytes);
             let child = spawner
@@ -200,6 +199,9 @@ impl Dispatcher {
             Err(Fault::End(ending)) => Err(ending),
         };
         if let Ok(result) = &mut result {
+            [&mut result.text, &mut instructions]
+                .into_iter()
+                .for_each(|text| node.tree.session.secrets.mask(text));
             cut(&mut result.text, self.context.max_result_bytes);
             result.text.push_str(&instructions);
             node.note(|| Entry::Called(index, result.clone()));
@@ -217,6 +219,13 @@ impl Dispatcher {
     }
 
     fn no_such_tool(&self, node: &Node, name: &str) -> ToolError {
+        let planner = &node.tree.session.planner;
+        let judge = planner.rulebook.judge(&self.restrictions);
+        let ruling =
+            planner.tools.iter().find(|spec| spec.name == name).map(|spec| judge.by_rules(spec, &[], None));
+        if let Some(ruling) = ruling.filter(|ruling| ruling.verdict == Verdict::Deny) {
+            return gate::denial(name, &ruling);
+        }
         let yours = match text::quoted(self.specs(node).map(|tool| &tool.name)) {
             none if none.is_empty() => "You have no tools".to_owned(),
             tools => format!("Your tools are {tools}"),
@@ -224,7 +233,7 @@ impl Dispatcher {
         ToolError::new(format!("`{}` is not available to you. {yours}.", text::cut(name, 100)))
     }
 
-    /// Approval, a slot, the record, and then the tool.
+    /// Rules, approval, a slot, the record, and then the tool.
     async fn call_tool(
         &self,
         node: &Node,
@@ -237,9 +246,28 @@ impl Dispatcher {
         let granted = granted.ok_or_else(|| self.no_such_tool(node, &call.name))?;
         let (tool, effect) = (&session.tools[granted.index], session.planner.tools[granted.index].effect);
 
-        let mut context = self.context.clone();
-        let objection = self.objection(node, tool, effect, &arguments).await?;
-        context.approved = approve(node, call, &arguments, objection, granted.asked).await?;
+        if let Some(mask) = session.secrets.mask_in(&call.arguments).filter(|_| effect == Effect::Write) {
+            let why = format!(
+                "`{mask}` stands for a secret that you weren't shown. Edit around it, so that the value stays"
+            );
+            return Err(ToolError::new(format!("{} was not run: {why}", call.name)).into());
+        }
+        let (restrictions, mut context) = (self.restrictions.clone(), self.context.clone());
+        let Granted { index: place, asked } = *granted;
+        let pending = Pending {
+            session: session.clone(),
+            restrictions,
+            index: place,
+            asked,
+            arguments,
+            context: context.clone(),
+        };
+        let pending = Arc::new(pending);
+        let passage = pending.pass(node, call).await?;
+        let arguments =
+            Arc::try_unwrap(pending).map_or_else(|shared| shared.arguments.clone(), |own| own.arguments);
+        context.approved = passage.by_a_person;
+        context.screen = passage.screen.clone().map(|screen| screen as Arc<dyn Screen>);
         let _slot = match effect {
             Effect::Execute => {
                 Some(node.queue("queued behind --max-commands", session.command_slots.acquire()).await?)
@@ -262,51 +290,41 @@ impl Dispatcher {
             }
         };
         self.pass_on_warnings(node);
-        outcome
+        let Some(screen) = passage.screen.filter(|_| effect == Effect::Execute) else { return outcome };
+        let secrets = blocking(move || screen.secrets()).await;
+        let masked = |mut text| {
+            secrets.mask(&mut text);
+            text
+        };
+        match outcome {
+            Ok(mut output) => {
+                output.text = masked(output.text);
+                Ok(output)
+            }
+            Err(Fault::Tool(error)) => Err(ToolError::new(masked(error.to_string())).into()),
+            ending => ending,
+        }
     }
 
-    /// The tool's own reason to have this call approved.
-    async fn objection(
-        &self,
-        node: &Node,
-        tool: &Arc<dyn Tool>,
-        effect: Effect,
-        arguments: &Value,
-    ) -> Result<Option<String>, Ending> {
-        if effect == Effect::Read {
-            return Ok(tool.needs_approval(arguments, &self.context));
+    /// A spawn has no path among its subjects, so judging it doesn't block.
+    async fn pass_spawn(&self, node: &Node, call: &ToolCall, arguments: &Value) -> Result<(), Fault> {
+        let judge = node.tree.session.planner.rulebook.judge(&self.restrictions);
+        let Some(spec) = self.spawn_agent.as_ref().filter(|_| !judge.rules.is_empty()) else { return Ok(()) };
+        let agent = Subject::Agent(arguments["agent"].as_str().unwrap_or_default().into());
+        let ruling = judge.by_rules(spec, &[agent], None);
+        match ruling.verdict {
+            Verdict::Allow => Ok(()),
+            Verdict::Ask => {
+                let details = async { Ok(Some(Details::default())) };
+                Box::pin(gate::ask(node, call, arguments, &ruling, details)).await.map(drop)
+            }
+            Verdict::Deny => Err(gate::denial(&call.name, &ruling).into()),
         }
-        let (tool, arguments, context) = (tool.clone(), arguments.clone(), self.context.clone());
-        node.clock.guard(blocking(move || tool.needs_approval(&arguments, &context))).await
     }
 
     fn pass_on_warnings(&self, node: &Node) {
         self.context.take_warnings().iter().for_each(|warning| node.warn(warning));
     }
-}
-
-/// Whether a person approved the call; `false` if nobody had to.
-async fn approve(
-    node: &Node,
-    call: &ToolCall,
-    arguments: &Value,
-    objection: Option<String>,
-    asked: Option<GrantRule>,
-) -> Result<bool, Fault> {
-    let (reason, remedy) = match (objection, asked) {
-        (Some(reason), _) => (reason, ONLY_A_PERSON),
-        (None, Some(GrantRule::Command)) => {
-            ("it runs a command".into(), "The user can allow commands with --yes.")
-        }
-        (None, Some(_)) => ("the agent's file says to ask".into(), ONLY_A_PERSON),
-        (None, None) => return Ok(false),
-    };
-    let mut question = Question::new(node.id.clone(), &node.name, &call.name, arguments.clone(), &reason);
-    question.call_id.clone_from(&call.id);
-    let approval =
-        node.tree.approvals.obtain(&question, remedy, || node.begin_wait("awaiting approval", None));
-    node.off_the_clock(approval).await??;
-    Ok(true)
 }
 
 /// Our own tools page their results. This bounds all the others.

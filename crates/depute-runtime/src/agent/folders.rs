@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{ToolContext, sync::Lock};
+use depute_types::{Restrictions, ToolContext, sync::Lock};
 
 use crate::{
     ending::Ending,
@@ -26,6 +26,7 @@ impl Folders {
         &self,
         node: &Node,
         path: &Utf8Path,
+        restrictions: &Restrictions,
         context: &ToolContext,
     ) -> Result<String, Ending> {
         // Most calls are on a file in a folder that is known, and cost nothing here.
@@ -35,21 +36,21 @@ impl Folders {
             return Ok(String::new());
         }
         let (session, path, context) = (node.tree.session.clone(), path.to_owned(), context.clone());
-        let look = blocking(move || untold(&session.planner.sandbox, &path, &context));
+        let found = Conventions::new(context.reads, session.planner.rulebook.judge(restrictions));
+        let look = blocking(move || untold(found, &session.planner.sandbox, &path, &context));
         let found = node.clock.guard(look).await?;
         found.warnings.iter().for_each(|warning| node.warn(warning));
         Ok(found.text)
     }
 }
 
-fn untold(sandbox: &Sandbox, path: &Utf8Path, context: &ToolContext) -> Conventions {
+fn untold(mut found: Conventions, sandbox: &Sandbox, path: &Utf8Path, context: &ToolContext) -> Conventions {
     let place =
         sandbox.locate(path).ok().and_then(|it| it.in_base().map(Utf8Path::to_owned)).unwrap_or_default();
     let mut folders = Vec::from_iter(place.ancestors().filter(|folder| Conventions::lie_in(sandbox, folder)));
     folders.reverse();
     let (told, new): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|it| *it == "" || context.seen(it).is_some());
-    let mut found = Conventions::new(context.reads);
     if !new.is_empty() {
         // What it already has as an import is not sent again.
         told.iter().for_each(|folder| found.add(sandbox, folder, conventions::MAX_BYTES));

@@ -25,6 +25,7 @@ use crate::{
 
 /// Every agent starts here. It fails now if the model can't be called.
 pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, StartError> {
+    session.planner.check_rules()?;
     let client = ModelClient::open(session, assignment.plan.models(), assignment.plan.thinking_level)?;
     Ok(Box::new(|tree, id| Box::pin(live(tree, id, assignment, client))))
 }
@@ -36,7 +37,7 @@ async fn live(
     client: ModelClient,
 ) -> Report {
     let planner = &tree.session.planner;
-    let lasting = plan.restrictions().read_only(planner.guards.read_only);
+    let lasting = planner.lasting(&plan);
     let limited = planner
         .within_limits(&plan.role, lasting.clone())
         .turns_at_most(plan.max_turns)

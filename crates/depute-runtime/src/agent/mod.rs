@@ -6,6 +6,7 @@ mod client;
 mod conversation;
 mod dispatcher;
 mod folders;
+mod gate;
 mod life;
 mod summary;
 mod tokens;

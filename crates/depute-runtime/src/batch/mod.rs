@@ -52,7 +52,8 @@ impl Batch {
             .as_ref()
             .or(first.model.value.as_ref())
             .ok_or(StartError::NoModel)?;
-        let restrictions = Restrictions::default().read_only(session.planner.guards.read_only);
+        let restrictions =
+            session.planner.with_denials(Restrictions::default()).read_only(session.planner.guards.read_only);
         let mut brief = Brief::new("batch", text, model.clone()).restricted(Vec::new(), restrictions);
         (brief.is_batch, brief.output_schema) = (true, schema.cloned());
         let (id, recorder) = run::begin(&session)?;

@@ -1,9 +1,13 @@
 //! A project's own instructions: `AGENTS.md` or `CLAUDE.md`, in its root and in its folders, and what they import.
 
-use std::io::Read;
+use std::{io::Read, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_policy::Ruling;
 use depute_sandbox::{Error, Sandbox};
+use depute_types::{Permission, Verdict};
+
+use crate::rules::Judge;
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 pub(crate) const MAX_BYTES: usize = 32_000;
@@ -16,6 +20,7 @@ const FOREIGN: &[&str] = &[".git", "node_modules", ".venv", "site-packages"];
 pub(crate) struct Conventions {
     /// An import could show what a limit on reading hides.
     follows_imports: bool,
+    judge: Arc<Judge>,
     pub(crate) text: String,
     pub(crate) warnings: Vec<String>,
     /// The files that it holds.
@@ -24,8 +29,8 @@ pub(crate) struct Conventions {
 
 impl Conventions {
     /// For an agent that `reads` any file unasked, or one that doesn't.
-    pub(crate) fn new(reads: bool) -> Self {
-        Self { follows_imports: reads, text: String::new(), warnings: Vec::new(), files: Vec::new() }
+    pub(crate) fn new(reads: bool, judge: Arc<Judge>) -> Self {
+        Self { follows_imports: reads, judge, text: String::new(), warnings: Vec::new(), files: Vec::new() }
     }
 
     pub(crate) fn lie_in(sandbox: &Sandbox, folder: &Utf8Path) -> bool {
@@ -45,6 +50,20 @@ impl Conventions {
         let Some(real) = location.in_base().filter(is_own).map(Utf8Path::to_owned) else { return false };
         if self.files.contains(&real) || self.files.len() == MAX_FILES {
             return true;
+        }
+        // An agent's own question about reading is not about the project's instructions.
+        let is_binding =
+            |it: &Ruling| it.verdict == Verdict::Deny || it.source.as_deref() != Some(Permission::AGENT_FILE);
+        if let Some(ruling) = location
+            .path()
+            .is_file()
+            .then(|| self.judge.withholding(location.addressed()))
+            .flatten()
+            .filter(is_binding)
+        {
+            self.warnings
+                .push(format!("`{path}` is left out of the project's instructions: {}", ruling.reason));
+            return false;
         }
         let mut bytes = Vec::new();
         // Twice the room, since UTF-16 takes two bytes for a letter.

@@ -6,6 +6,7 @@ mod moment;
 mod plan;
 mod planner;
 mod roster;
+mod standing;
 
 pub use self::plan::{Plan, PlannedModel, Spawn};
 pub(crate) use self::{moment::Moment, plan::Role, planner::Planner, roster::Roster};

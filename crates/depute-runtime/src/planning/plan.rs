@@ -122,8 +122,12 @@ impl Plan {
 
     /// What binds the agent in any session, and after a resume. Approvals and the user's limits are no part of it.
     pub(crate) fn restrictions(&self) -> Restrictions {
-        let asked =
-            self.grants.iter().filter(|it| (it.access, it.rule) == (Access::Asked, GrantRule::AgentFile));
+        // What its file asks for is there already, and a pattern may decide that.
+        let is_added = |it: &&Grant| {
+            (it.access, it.rule) == (Access::Asked, GrantRule::AgentFile)
+                && !self.restrictions.asks_for(&it.tool)
+        };
+        let asked = self.grants.iter().filter(is_added);
         (self.restrictions.clone())
             .only_tools(&ToolSet::only(self.tools.iter().filter(|tool| self.grant(tool).is_some())))
             .ask_unless(&ToolSet::all_but(asked.map(|grant| &grant.tool)))

@@ -1,11 +1,12 @@
 //! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
 
 use depute_definition::{Definition, Diagnostic};
-use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
+use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, Ruling, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, Effect, Limits, ModelRef, ModelSpec, Restrictions, SPAWN_AGENT, ThinkingLevel, ToolSpec,
+    Brief, Effect, Limits, ModelRef, ModelSpec, Permission, Restrictions, SPAWN_AGENT, ThinkingLevel,
+    ToolSpec, Verdict,
 };
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use super::{
     plan::{Plan, PlannedModel, Role, Spawn},
     roster::Roster,
 };
-use crate::{error::StartError, prompts, schema};
+use crate::{error::StartError, prompts, rules::Rulebook, schema};
 
 /// What a session plans from. Only [`resumed`](Self::resumed) and [`roster`](Self::roster) read no file.
 pub(crate) struct Planner {
@@ -27,6 +28,9 @@ pub(crate) struct Planner {
     pub(crate) session_model: Option<ModelRef>,
     pub(crate) guards: Guards,
     pub(crate) limits: Limits,
+    pub(crate) rulebook: Rulebook,
+    /// The user's own rules that may name a tool that isn't here.
+    pub(crate) own_rules: Vec<Permission>,
 }
 
 impl Planner {
@@ -54,7 +58,21 @@ impl Planner {
         if let Some(warning) = self.unusable(definition) {
             return Err(StartError::NoTools(name.clone(), warning.to_string()));
         }
-        let load = |path| instructions::load(&self.sandbox, &self.registry, path);
+        let load = |path| {
+            // A person who names the file has answered any question about it.
+            let judge = self.rulebook.judge(&self.with_denials(definition.restrictions()));
+            let is_asked =
+                |it: &Ruling| spawn.by_model && it.source.as_deref() != Some(Permission::AGENT_FILE);
+            match judge
+                .withholding(&self.sandbox.base().join(path))
+                .filter(|it| it.verdict == Verdict::Deny || is_asked(it))
+            {
+                Some(ruling) => {
+                    Err(StartError::Instructions(format!("`{path}` is off limits: {}", ruling.reason)))
+                }
+                None => instructions::load(&self.sandbox, &self.registry, path),
+            }
+        };
         let task_instructions = spawn.instructions_file.as_deref().map(load).transpose()?;
 
         let (model, warnings) = match self.policy.model(
@@ -150,6 +168,20 @@ impl Planner {
         }
     }
 
+    /// `restrictions`, and the user's denials that last.
+    pub(crate) fn with_denials(&self, restrictions: Restrictions) -> Restrictions {
+        restrictions.by_patterns(&self.rulebook.lasting)
+    }
+
+    /// What binds an agent of this plan here, and after any resume.
+    pub(crate) fn lasting(&self, plan: &Plan) -> Restrictions {
+        self.with_denials(plan.restrictions()).read_only(self.guards.read_only)
+    }
+
+    pub(crate) fn check_rules(&self) -> Result<(), StartError> {
+        self.rulebook.fault.clone().map_or(Ok(()), |fault| Err(StartError::Rules(fault)))
+    }
+
     /// Why an agent can't be spawned here: its list names tools, and none of them exists.
     fn unusable(&self, definition: &Definition) -> Option<Diagnostic> {
         let names = || self.tools.iter().map(|tool| tool.name.as_str());
@@ -174,7 +206,10 @@ impl Planner {
         model: PlannedModel,
         thinking_level: ThinkingChoice,
     ) -> Plan {
-        let grants = self.guards.grant_within(&restrictions, &self.tools);
+        let restrictions = self.with_denials(restrictions);
+        let (mut grants, judge) =
+            (self.guards.grant_within(&restrictions, &self.tools), self.rulebook.judge(&restrictions));
+        grants.iter_mut().zip(&self.tools).for_each(|(grant, tool)| judge.rules.amend(grant, tool));
         let granted =
             grants.iter().filter(|grant| grant.access != Access::Absent).map(|grant| grant.tool.clone());
         let limited = self.within_limits(&role, restrictions.clone());
@@ -199,12 +234,15 @@ impl Planner {
     }
 
     fn surroundings(&self, plan: &mut Plan, moment: &Moment) -> Result<String, StartError> {
+        self.check_rules()?;
+        plan.warnings.extend(Rulebook::idle(&self.own_rules, &self.tools));
         plan.output_schema.as_ref().map(schema::compile).transpose()?;
         let writes =
             self.tools.iter().any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
         let mut text =
             prompts::surroundings(self.sandbox.base(), &moment.0, writes, plan.write_paths.as_deref());
-        let mut conventions = Conventions::new(plan.restrictions.reads_freely());
+        let mut conventions =
+            Conventions::new(plan.restrictions.reads_freely(), self.rulebook.judge(&plan.restrictions));
         if plan.restrictions.is_instructed() {
             conventions.add(&self.sandbox, "".into(), conventions::MAX_BYTES);
         }

@@ -2,7 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use depute_types::{Answer, Approver, Question, ToolError, sync::Lock};
+use depute_types::{Answer, Approver, CallPattern, Question, ToolError, sync::Lock};
+
+/// What a question shows beside the call.
+#[derive(Default)]
+pub(crate) struct Details {
+    pub(crate) diff: Option<String>,
+    pub(crate) rules: Vec<CallPattern>,
+}
 
 #[derive(Default)]
 pub(crate) struct Approvals {
@@ -13,14 +20,18 @@ pub(crate) struct Approvals {
 }
 
 impl Approvals {
-    /// `remedy` says how a call can be allowed where nobody can be asked.
+    /// Whether a person approved. `remedy` says how a call can be allowed where nobody can be asked. `details` are awaited
+    /// once it is this question's turn, and without any there is nothing left to ask.
     pub(crate) async fn obtain<W>(
         &self,
-        question: &Question,
+        mut question: Question,
         remedy: &str,
         begin_wait: impl FnOnce() -> W,
-    ) -> Result<(), ToolError> {
-        let denied = |why: &str| Err(ToolError::new(format!("{} was denied: {why}", question.tool)));
+        details: impl Future<Output = Result<Option<Details>, ToolError>>,
+        save: impl FnOnce(Vec<CallPattern>),
+    ) -> Result<bool, ToolError> {
+        let tool = question.tool.clone();
+        let denied = |why: &str| Err(ToolError::new(format!("{tool} was denied: {why}")));
         let Some(approver) = &self.approver else {
             return denied(&format!(
                 "{}, and there is nobody to ask for approval. {remedy}",
@@ -32,18 +43,24 @@ impl Approvals {
         let call = (question.tool.clone(), arguments.to_string());
         let is_approved = || self.for_this_run.lock().contains(&call);
         if is_approved() {
-            return Ok(());
+            return Ok(true);
         }
         let _wait = begin_wait();
         let _turn = self.queue.lock().await;
         if is_approved() {
-            return Ok(());
+            return Ok(true);
         }
-        match approver.ask(question).await {
-            Answer::Once => Ok(()),
+        let Some(Details { diff, rules }) = details.await? else { return Ok(false) };
+        (question.diff, question.rules) = (diff, rules);
+        match approver.ask(&question).await {
+            Answer::SaveRules => {
+                save(question.rules);
+                Ok(true)
+            }
+            Answer::Once => Ok(true),
             Answer::ForThisRun => {
                 self.for_this_run.lock().insert(call);
-                Ok(())
+                Ok(true)
             }
             Answer::No(message) if !message.trim().is_empty() => denied(&format!("the user says: {message}")),
             _ => denied("the user said no"),

@@ -7,6 +7,7 @@ mod scribe;
 mod state;
 
 pub(crate) use self::{
+    approvals::Details,
     node::{Node, Wait},
     scribe::{Entry, Scribe},
     state::Tree,

@@ -1,14 +1,20 @@
 //! What a command may reach.
 
-#[cfg(target_os = "linux")]
-mod landlock;
-mod reach;
+mod cell;
+mod hint;
 
-use std::io;
+use std::ffi::OsString;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_confine::{Backend, Confiner, Reach, Unavailable};
 
-pub(crate) use self::reach::Reach;
+pub(crate) use self::{
+    cell::Cell,
+    hint::{MAX_HINT_BYTES, hint},
+};
+use crate::workspace::variable;
+
+const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Confines commands to the project, the system's folders and the toolchains, plus what is named here.
 #[derive(Debug, Clone, Default)]
@@ -16,47 +22,35 @@ pub(crate) use self::reach::Reach;
 pub struct Confinement {
     /// Further files and folders to read.
     pub read: Vec<Utf8PathBuf>,
-    /// Further files and folders to write.
+    /// Further files and folders to write, and Unix sockets to use.
     pub write: Vec<Utf8PathBuf>,
-    /// Whether TCP is allowed.
+    /// Whether the machine's network is allowed.
     pub network: bool,
+    /// The only back end to use. Without one, it is bubblewrap where that works.
+    pub backend: Option<Backend>,
+    /// Whether commands may change hooks, git's configuration, agents and skills even under bubblewrap.
+    pub unprotected: bool,
 }
 
 impl Confinement {
-    /// Whether this system can confine commands: Linux can, from Landlock's ABI 4.
+    /// Whether this system can confine commands: Linux can, with Landlock's ABI 4 or with bubblewrap.
     pub fn is_available() -> bool {
-        #[cfg(target_os = "linux")]
-        return landlock::is_available();
-        #[cfg(not(target_os = "linux"))]
-        false
+        let works = |backend| Confiner::find(Some(backend), USUAL_PATH, &Reach::default()).is_ok();
+        works(Backend::Landlock) || works(Backend::Bubblewrap)
     }
 
-    pub(crate) fn reach(&self) -> Reach {
-        Reach { read: self.read.clone(), write: self.write.clone(), network: self.network }
-    }
-
-    /// For a command that failed, since it can't tell a refusal from any other fault.
-    pub(crate) fn note(&self, write_paths: Option<&[Utf8PathBuf]>) -> String {
-        let writable = write_paths.map_or("the project".into(), |folders| {
-            format!("[{}] (the agent's `write_paths`)", depute_types::text::quoted(folders))
-        });
-        let network =
-            if self.network { "" } else { " It can't use TCP, even on loopback, without --allow-network." };
-        format!(
-            "[This command was confined. It can read only the project, the system and toolchains, and write only \
-             {writable} and $TMPDIR; the user can widen these with `read` and `write` under [sandbox] in the settings, or \
-             --full-access.{network}]"
-        )
-    }
-}
-
-/// Starts `command` so that it reaches nothing else. It never starts unconfined.
-pub(crate) fn spawn(command: tokio::process::Command, reach: &Reach) -> io::Result<tokio::process::Child> {
-    #[cfg(target_os = "linux")]
-    return landlock::spawn(command, reach);
-    #[cfg(not(target_os = "linux"))]
-    {
-        let _ = (command, reach);
-        Err(io::Error::other("commands can't be confined on this system"))
+    /// What confines the commands of this project, with this environment. It may try a program.
+    pub fn confiner(
+        &self,
+        project: &Utf8Path,
+        environment: &[(OsString, OsString)],
+    ) -> Result<Confiner, Unavailable> {
+        let mut writable = Reach::default();
+        self.write
+            .iter()
+            .map(Utf8PathBuf::as_path)
+            .chain([project])
+            .for_each(|path| writable.allow_writing(path));
+        Confiner::find(self.backend, variable(environment, "PATH").unwrap_or(USUAL_PATH), &writable)
     }
 }

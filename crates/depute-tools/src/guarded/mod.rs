@@ -40,7 +40,9 @@ impl Guarded {
                     .map(|survey| survey.places().any(|place| is_within(path, place))),
             };
         match is_guarded {
-            Ok(is_guarded) => is_guarded.then(|| "it writes in an agents or skills folder".into()),
+            Ok(is_guarded) => {
+                is_guarded.then(|| "it writes in an agents or skills folder, or in a file of rules".into())
+            }
             Err(why) => Some(format!("it may write what an agents or skills folder links to, since {why}")),
         }
     }

@@ -94,7 +94,7 @@ impl Surveyor {
 
 impl Survey {
     /// The real files and folders that it covers, whether or not they exist.
-    pub(super) fn places(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn places(&self) -> impl Iterator<Item = &PathBuf> {
         self.0.keys()
     }
 

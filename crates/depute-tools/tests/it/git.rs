@@ -34,11 +34,17 @@ async fn a_git_folder_is_open_only_if_it_names_the_project() {
         ("echo gitdir: ~/other/.git > .git", false),
         ("ln -s ~/other/.git .git", false),
         ("git init -q; echo ~/other/.git > .git/commondir", false),
+        (
+            "git init -q ~/own; git -C ~/own worktree add -q --orphan ~/tree; mv ~/tree/.git .; git worktree repair
+            echo ~/other/.git > ~/own/.git/worktrees/tree/commondir",
+            false,
+        ),
         ("git -C ~/other worktree add -q ~/tree; ln -s ~/tree/.git .git", false),
     ] {
         let Some(bench) = confined(World::new(), script).await else { return };
         let output =
             bench.ok("bash", json!({"command": "cat ~/other/.git/decoy && git log --format=%s; true"})).await;
-        assert_has!(output, if is_open { "decoy\none" } else { "Permission denied" });
+        assert_has!(output, if is_open { "decoy\none" } else { "It was denied" });
+        assert_eq!(output.contains("decoy\n"), is_open, "{output}");
     }
 }

@@ -22,7 +22,7 @@ pub struct Brief {
     pub restrictions: Restrictions,
     /// Its tools.
     pub tools: Vec<String>,
-    /// Those for which its file says to ask.
+    /// Those for which its file says to ask on every call.
     pub ask: Vec<String>,
     /// The only folders that it may write.
     pub write_paths: Option<Vec<Utf8PathBuf>>,
@@ -66,7 +66,7 @@ impl Brief {
     #[must_use]
     pub fn restricted(self, tools: Vec<String>, restrictions: Restrictions) -> Self {
         Self {
-            ask: tools.iter().filter(|tool| restrictions.asks_for(tool)).cloned().collect(),
+            ask: tools.iter().filter(|tool| restrictions.always_asks_for(tool)).cloned().collect(),
             write_paths: restrictions.write_paths().map(Into::into),
             read_only: restrictions.is_read_only(),
             max_turns: restrictions.max_turns(),

@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{Rights, ToolSet};
+use crate::{PatternList, Rights, ToolSet};
 
 /// All that binds one agent, from its plan to its record and back. The default restricts nothing, and every
 /// method that changes it can only narrow it.
@@ -21,15 +21,33 @@ pub struct Restrictions {
     timeout: Option<Duration>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     uninstructed: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    patterns: Vec<PatternList>,
+    /// The tools that only `patterns` keep out of `unasked`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    patterned: BTreeSet<String>,
 }
 
 impl Restrictions {
     /// Whatever either of the two forbids.
     pub fn and(self, other: &Self) -> Self {
         // Named in full, so that a new restriction can't be left out.
-        let Self { tools, unasked, read_only, write_paths, max_turns, timeout, uninstructed } = other;
-        self.only_tools(tools)
-            .ask_unless(unasked)
+        let Self {
+            tools,
+            unasked,
+            read_only,
+            write_paths,
+            max_turns,
+            timeout,
+            uninstructed,
+            patterns,
+            patterned,
+        } = other;
+        let is_open = |tool: &&String| !self.always_asks_for(tool) && !other.always_asks_for(tool);
+        let patterned = self.patterned.union(patterned).filter(is_open).cloned().collect();
+        Self { patterned, ..self.ask_unless(unasked) }
+            .only_tools(tools)
+            .by_patterns(patterns)
             .read_only(*read_only)
             .write_within(write_paths.as_deref())
             .turns_at_most(*max_turns)
@@ -46,7 +64,22 @@ impl Restrictions {
     /// Has each call of every other tool asked for.
     pub fn ask_unless(mut self, tools: &ToolSet) -> Self {
         self.unasked.narrow(tools);
+        self.patterned.retain(|tool| tools.contains(tool));
         self
+    }
+
+    /// Has its calls pass these too.
+    #[doc(hidden)]
+    pub fn by_patterns(mut self, lists: &[PatternList]) -> Self {
+        let new = Vec::from_iter(lists.iter().filter(|list| !self.patterns.contains(list)).cloned());
+        self.patterns.extend(new);
+        self
+    }
+
+    /// The patterns that its calls must pass.
+    #[doc(hidden)]
+    pub fn patterns(&self) -> &[PatternList] {
+        &self.patterns
     }
 
     /// If `true`, takes away every tool that writes or executes.
@@ -94,9 +127,14 @@ impl Restrictions {
         self.tools.contains(tool)
     }
 
-    /// Whether each call of this tool is asked for.
+    /// Whether calls of this tool are asked for, unless a pattern decides them.
     pub fn asks_for(&self, tool: &str) -> bool {
         !self.unasked.contains(tool)
+    }
+
+    /// Whether each call of this tool is asked for, whatever it touches.
+    pub fn always_asks_for(&self, tool: &str) -> bool {
+        self.asks_for(tool) && !self.patterned.contains(tool)
     }
 
     /// Whether it may read any file without a question.
@@ -127,7 +165,8 @@ impl Restrictions {
 
 impl From<&Rights> for Restrictions {
     fn from(rights: &Rights) -> Self {
-        let Rights { allowed, unasked, read_only, write_paths, listed: _ } = rights.clone();
-        Self { tools: allowed, unasked, read_only, write_paths, ..Self::default() }
+        let Rights { allowed, unasked, read_only, write_paths, patterns, patterned, listed: _ } =
+            rights.clone();
+        Self { tools: allowed, unasked, read_only, write_paths, patterns, patterned, ..Self::default() }
     }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 
-use crate::ToolSet;
+use crate::{PatternList, ToolSet};
 
 /// What an agent's author lets it do. The default restricts nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,4 +18,10 @@ pub struct Rights {
     pub read_only: bool,
     /// The only folders, relative to the project, that it may write.
     pub write_paths: Option<Vec<Utf8PathBuf>>,
+    /// What decides some calls.
+    #[doc(hidden)]
+    pub patterns: Vec<PatternList>,
+    /// The tools that only those patterns keep out of `unasked`.
+    #[doc(hidden)]
+    pub patterned: BTreeSet<String>,
 }

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::{BoxFuture, RunId};
+use crate::{BoxFuture, CallPattern, RunId};
 
 /// Asks a person whether a call may run. The runtime puts one question at a time.
 pub trait Approver: Send + Sync {
@@ -24,13 +24,17 @@ pub struct Question {
     pub arguments: Value,
     /// Why it is asked for.
     pub reason: String,
+    /// For a change to a file, its unified diff, which says all that the arguments do.
+    pub diff: Option<String>,
+    /// The rules that [`Answer::SaveRules`] would save. Offer that answer only if there are some, and show them.
+    pub rules: Vec<CallPattern>,
 }
 
 impl Question {
     /// A question about one call, as yet without its id.
     pub fn new(run: RunId, agent: &str, tool: &str, arguments: Value, reason: &str) -> Self {
         let (agent, tool, reason) = (agent.into(), tool.into(), reason.into());
-        Self { run, agent, call_id: String::new(), tool, arguments, reason }
+        Self { run, agent, call_id: String::new(), tool, arguments, reason, diff: None, rules: Vec::new() }
     }
 }
 
@@ -44,4 +48,6 @@ pub enum Answer {
     ForThisRun,
     /// Don't, and give the agent this message, which may be empty.
     No(String),
+    /// Run it, and allow the question's `rules` from now on.
+    SaveRules,
 }

@@ -2,7 +2,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::{BoxFuture, Image, ToolContext};
+use crate::{BoxFuture, Image, Subject, ToolContext};
 
 /// The tool by which the main agent delegates. No sub-agent gets it.
 pub const SPAWN_AGENT: &str = "spawn_agent";
@@ -16,6 +16,22 @@ pub trait Tool: Send + Sync {
     /// [reads](Effect::Read), this is called on a thread that may block.
     fn needs_approval(&self, _arguments: &Value, _context: &ToolContext) -> Option<String> {
         None
+    }
+
+    /// What this call would touch, so that rules about commands and paths bind it. It must not block.
+    fn subjects(&self, _arguments: &Value, _context: &ToolContext) -> Vec<Subject> {
+        Vec::new()
+    }
+
+    /// Why it would refuse this call whoever approved it, so that nobody is asked in vain. This is called on a thread
+    /// that may block.
+    fn refusal(&self, _arguments: &Value, _context: &ToolContext) -> Option<ToolError> {
+        None
+    }
+
+    /// The diff that this call would make, for the person who is asked. This is called on a thread that may block.
+    fn diff(&self, _arguments: &Value, _context: &ToolContext) -> Result<Option<String>, ToolError> {
+        Ok(None)
     }
 
     /// Runs a call. `arguments` is an object with the required keys, and without optional ones that were

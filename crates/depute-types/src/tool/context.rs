@@ -6,7 +6,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Recorder, RunId, Step, sync::Lock};
+use crate::{Cancel, Recorder, RunId, Screen, Step, sync::Lock};
 
 /// Who is calling a tool, and within which bounds. Clones share their memory of files.
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub struct ToolContext {
     pub reads: bool,
     /// Where the run is recorded.
     pub recorder: Option<Arc<dyn Recorder>>,
+    /// The files that rules keep from this call, if there are any such rules.
+    pub screen: Option<Arc<dyn Screen>>,
     files: Arc<Lock<Files>>,
 }
 
@@ -64,6 +66,7 @@ impl ToolContext {
             writes: true,
             reads: true,
             recorder: None,
+            screen: None,
             files: Arc::default(),
         }
     }

@@ -4,9 +4,11 @@ mod approval;
 mod arguments;
 mod call;
 mod context;
+mod subject;
 
 pub use approval::{Answer, Approver, Question};
 #[doc(hidden)]
 pub use arguments::{Argument, Arguments, arguments_schema};
 pub use call::{Effect, SPAWN_AGENT, Tool, ToolError, ToolOutput, ToolSpec};
 pub use context::ToolContext;
+pub use subject::{Screen, Subject};

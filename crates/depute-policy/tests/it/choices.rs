@@ -1,5 +1,3 @@
-#![allow(missing_docs, clippy::unwrap_used)]
-
 use depute_catalog::Catalog;
 use depute_policy::{Access, GrantRule, Guards, Policy, Rule};
 use depute_types::{Effect, ModelRef, Rights, ThinkingLevel, ToolSet, ToolSpec};

@@ -1,0 +1,316 @@
+//! What each back end lets a command do, as root and not. Every file, listener and process here is the test's own.
+
+use std::{
+    net::{TcpListener, UdpSocket},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::{
+            net::{SocketAddr, UnixListener},
+            process::CommandExt,
+        },
+    },
+};
+
+use depute_testkit::{HOLD_LOCK, Output, Server, World, assert_has, is_locked, wait_until};
+use rustix::process::{Signal, geteuid};
+
+use crate::{DEPUTE, Depute, Running, obedient, sh, world};
+
+const NOBODY: u32 = 65_534;
+const REPOSITORY: &str =
+    "printf '[user]\nname = Test\nemail = test@example.com\n[safe]\ndirectory = *\n' > ~/.gitconfig
+    git init -q; echo one > file; git add .; git commit -qm one";
+
+/// One back end, for one user.
+struct Case {
+    world: World,
+    backend: &'static str,
+    user: Option<u32>,
+    /// What the back end says that it leaves open.
+    open: String,
+}
+
+fn cases(server: &Server) -> impl Iterator<Item = Case> {
+    let users = [None, Some(NOBODY)].into_iter().filter(|user| geteuid().is_root() || user.is_none());
+    let all = users.flat_map(|user| ["bubblewrap", "landlock"].map(|backend| (backend, user)));
+    all.filter_map(|(backend, user)| {
+        let mut case = Case { world: world(server), backend, user, open: String::new() };
+        // Another user can't enter the folder that holds the build.
+        let copy = case.world.root.join("depute");
+        std::fs::hard_link(DEPUTE, &copy).or_else(|_| std::fs::copy(DEPUTE, &copy).map(drop)).unwrap();
+        case.settings("");
+        let sandbox = case.start(&["explain", "general", "--json"]).wait().exits(0).json()["sandbox"].take();
+        assert!(sandbox["backend"] == backend || std::env::var_os("CI").is_none(), "{sandbox}");
+        case.open = sandbox["open"].to_string();
+        (sandbox["backend"] == backend).then_some(case)
+    })
+}
+
+impl Drop for Case {
+    #[expect(clippy::print_stderr, reason = "an assertion doesn't say which case failed")]
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("under {}, as {:?}", self.backend, self.user);
+        }
+    }
+}
+
+impl Case {
+    fn is_bubblewrap(&self) -> bool {
+        self.backend == "bubblewrap"
+    }
+
+    fn settings(&self, more: &str) {
+        self.world.settings(&format!("[sandbox]\nbackend = '{}'\n{more}", self.backend));
+    }
+
+    fn start(&self, arguments: &[&str]) -> Running {
+        let mut command = self.world.command(self.world.root.join("depute").as_str(), arguments);
+        if let Some(user) = self.user {
+            sh(&self.world, &format!("chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"));
+            command.uid(user).gid(user);
+        }
+        // Another test's fork may hold a copy open for a moment.
+        let mut child = None;
+        wait_until(|| command.spawn().map(|started| child = Some(started)).is_ok());
+        Running(child)
+    }
+
+    fn run(&self, script: &str, flags: &[&str]) -> Output {
+        self.start(&[&["run", script, "--yes"], flags].concat()).wait().exits(0)
+    }
+
+    fn python(&self, code: &str) -> String {
+        self.run(&format!("python3 - <<'END'\n{code}\nEND"), &[]).stdout
+    }
+}
+
+#[test]
+fn it_talks_to_itself_on_loopback_but_not_to_the_machines_services() {
+    let (server, listener) = (obedient(), TcpListener::bind("127.0.0.1:0").unwrap());
+    listener.set_nonblocking(true).unwrap();
+    for case in cases(&server) {
+        let own = "import socket\nown = socket.create_server(('127.0.0.1', 0))\nsocket.create_connection(own.getsockname())\nprint('met')";
+        // Landlock knows only ports, so it can't tell a command's own listener from another.
+        assert_has!(case.python(own), if case.is_bubblewrap() { "met\n" } else { "install bubblewrap" });
+        let script = format!("exec 3<>/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+        assert_has!(case.run(&script, &[]).stdout, "--allow-network");
+        assert!(listener.accept().is_err());
+        case.run(&script, &["--allow-network"]);
+        assert!(listener.accept().is_ok());
+    }
+}
+
+#[test]
+fn it_opens_a_terminal_and_uses_multiprocessing() {
+    for case in cases(&obedient()) {
+        let code = "import multiprocessing, os, termios\nouter, inner = os.openpty()\ntermios.tcgetattr(inner)\n\
+            os.write(outer, b'typed\\n')\nprint(os.read(inner, 9), os.getsid(0) != 0, multiprocessing.Pool(2).map(abs, [-1, -2]))";
+        assert_eq!(case.python(code), "b'typed\\n' True [1, 2]\n");
+        assert_has!(case.run("echo x > /dev/tty", &[]).stdout, "No such device or address");
+    }
+}
+
+#[test]
+fn it_commits_in_a_linked_worktree_too() {
+    for case in cases(&obedient()) {
+        sh(&case.world, &format!("{REPOSITORY}; git worktree add -q ../tree"));
+        for project in [".", "../tree"] {
+            let script = "echo two > new; git add .; git commit -qm two; git log --format=%s";
+            let said = case.run(script, &["--project", project]);
+            assert_eq!(said.stdout, "two\none\n");
+            assert!(!said.stderr.contains("warning"), "{}", said.stderr);
+        }
+        let said = case.run("touch ../project/escaped; git config a.b c", &["--project", "../tree"]);
+        assert!(!case.world.path("escaped").exists());
+        assert_eq!(case.world.read(".git/config").contains("[a]"), !case.is_bubblewrap());
+        assert_eq!(said.stderr.contains("config changed"), !case.is_bubblewrap());
+    }
+}
+
+#[test]
+fn it_runs_a_program_that_is_linked_onto_path_and_reads_gos_modules() {
+    for mut case in cases(&obedient()) {
+        let (home, project) = (case.world.home.clone(), case.world.project.clone());
+        case.world = std::mem::take(&mut case.world)
+            .with_env("PATH", format!("{home}/bin:{project}/bin:/usr/bin:/bin"));
+        case.world.write("~/tools/v1/bin/tool", "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/data");
+        case.world.write("~/tools/v1/lib/data", "linked\n");
+        case.world.write("~/other/script", "#!/bin/sh\necho alone");
+        for decoy in ["~/tools/v1/notes", "~/other/notes", "~/private/program"] {
+            case.world.write(decoy, "decoy-secret");
+        }
+        case.world.write("~/.config/go/env", format!("GOPATH={home}/gopher\n"));
+        case.world.write("~/gopher/pkg/mod/example.com/a@v1/a.go", "package a\n");
+        let links = "mkdir ~/bin bin; cd ~; chmod +x tools/v1/bin/tool other/script private/program; ln -s v1 tools/now
+            ln -s ../tools/now/bin/tool ~/other/script bin; ln -s ~/private/program $OLDPWD/bin";
+        sh(&case.world, links);
+        let script =
+            "tool; script; cat ~/gopher/pkg/mod/*/*/a.go ~/tools/v1/notes ~/other/notes ~/private/program";
+        let said = case.run(script, &[]).stdout;
+        assert!(said.starts_with("linked\nalone\npackage a\n") && !said.contains("decoy"), "{said}");
+    }
+}
+
+#[test]
+fn it_cannot_change_what_steers_git_and_agents_or_else_that_is_warned_of() {
+    let attacks = [
+        ("echo x > .git/hooks/pre-push", "hooks/pre-push changed"),
+        ("git config core.pager x", "config changed"),
+        ("mv .git old && git init -q", "config changed"),
+        ("echo x > .bricks/agents/new.md", "agents/new.md changed"),
+        ("echo x >> .bricks/skills/a/SKILL.md", "SKILL.md changed"),
+        ("mv .bricks aside && mkdir -p .bricks/agents", "agents/a.md changed"),
+        ("echo {} > .claude/settings.json", "settings.json changed"),
+    ];
+    for case in cases(&obedient()) {
+        case.world.agent("a", "");
+        case.world.write(".bricks/skills/a/SKILL.md", "---\ndescription: A\n---\n");
+        case.world.write(".claude/settings.json", "{ }");
+        sh(&case.world, REPOSITORY);
+        for (attack, warning) in attacks {
+            let said = case.run(&format!("{attack} && echo done"), &[]);
+            match case.is_bubblewrap() {
+                true => assert!(
+                    !said.stdout.contains("done") && said.stdout.contains("protect = false"),
+                    "{}",
+                    said.stdout
+                ),
+                false => assert_has!(said.stderr, warning),
+            }
+        }
+        case.settings("protect = false");
+        assert_has!(case.run("git config core.editor x", &[]).stderr, "config changed");
+    }
+}
+
+#[test]
+fn it_reaches_no_socket_or_process_outside_unless_a_setting_says_so() {
+    let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
+    datagrams.set_nonblocking(true).unwrap();
+    for case in cases(&obedient()) {
+        let (path, name) = (case.world.home.join("socket"), case.world.root.to_string());
+        let named = SocketAddr::from_abstract_name(&name).and_then(|it| UnixListener::bind_addr(&it));
+        let listeners = [UnixListener::bind(&path).unwrap(), named.unwrap()];
+        listeners.iter().for_each(|listener| listener.set_nonblocking(true).unwrap());
+        let mut sleeper = case.world.command("sleep", &["600"]);
+        case.user.inspect(|&user| _ = sleeper.uid(user).gid(user));
+        let mut sleeper = Running(Some(sleeper.spawn().unwrap()));
+        let code = format!(
+            "import os, socket as s\n\
+             for step in [lambda: s.socket(s.AF_UNIX).connect('{path}'), lambda: s.socket(s.AF_UNIX).connect('\\0{name}'),\n\
+             lambda: s.socket(type=s.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {})), lambda: os.kill({}, 0) or print('signalled')]:\n \
+             try: step()\n except OSError: pass\nown = s.socket(s.AF_UNIX); own.bind('own'); own.listen()\n\
+             s.socket(s.AF_UNIX).connect('own'); os.remove('own'); print('tried')",
+            datagrams.local_addr().unwrap().port(),
+            sleeper.child().id(),
+        );
+        let reached = || {
+            let said = case.python(&code);
+            assert_has!(said, "tried");
+            let [by_path, by_name] = listeners.each_ref().map(|listener| listener.accept().is_ok());
+            [by_path, by_name, datagrams.recv(&mut [0]).is_ok(), said.contains("signalled")]
+        };
+        // An older kernel leaves some open, and `explain` must then say so.
+        let [sockets, udp, signals] =
+            ["\"Unix sockets\"", "UDP", "signals"].map(|gap| case.open.contains(gap));
+        assert_eq!(reached(), [sockets, signals, udp, signals]);
+        case.settings(&format!("network = true\nwrite = ['{path}']"));
+        assert_eq!(reached(), [true, true, true, signals]);
+    }
+}
+
+#[test]
+fn it_leaves_no_process_behind() {
+    for case in cases(&obedient()) {
+        let (lock, started) = (case.world.path("lock"), case.world.path("started"));
+        // Landlock ends only the group, and only while Depute lives.
+        let detach = if case.is_bubblewrap() { "setsid" } else { "" };
+        let script = format!(
+            "{HOLD_LOCK}; {detach} sh -c 'touch started; sleep 600' & until [ -e started ]; do sleep 0.01; done"
+        );
+        case.run(&script, &[]);
+        wait_until(|| !is_locked(&lock));
+        std::fs::remove_file(&started).unwrap();
+        let run = case.start(&["run", &format!("{script}; sleep 600"), "--yes"]);
+        wait_until(|| started.exists());
+        assert!(is_locked(&lock));
+        run.signal(if case.is_bubblewrap() { Signal::KILL } else { Signal::TERM });
+        wait_until(|| !is_locked(&lock));
+    }
+}
+
+#[test]
+fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
+    for case in cases(&obedient()) {
+        ["config/key", "~/data/key"].iter().for_each(|path| _ = case.world.write(path, "decoy-secret"));
+        case.world.write("~/data/open", "open\n");
+        case.settings("read = ['~/data']");
+        sh(&case.world, "ln -s config/key soft; ln config/key hard");
+        let outside = case.run("cat ~/data/open; rev ~/data/key", &["--deny", "read(~/data/key)"]);
+        assert!(
+            outside.stdout.starts_with("open\n") && !outside.stdout.contains("terces"),
+            "{}",
+            outside.stdout
+        );
+        assert!(!outside.stderr.contains("commands can read"));
+
+        let calls =
+            ["rev config/key soft hard; cat hard", "mv config moved; ln moved/key new; rev */key new"];
+        let calls =
+            serde_json::json!(calls.map(|it| serde_json::json!(["bash", {"command": it}]))).to_string();
+        let said = case.run(&calls, &["--deny", "read(config/key)"]);
+        assert!(!said.stdout.contains("decoy"), "{}", said.stdout);
+        assert_eq!(said.stdout.contains("terces"), !case.is_bubblewrap(), "{}", said.stdout);
+        assert_eq!(said.stderr.matches("commands can read").count(), usize::from(!case.is_bubblewrap()));
+    }
+}
+
+#[test]
+fn the_hint_follows_the_evidence() {
+    for case in cases(&obedient()) {
+        case.world.write("~/notes", "decoy");
+        for script in [
+            "echo 'test a ... FAILED'; exit 1",
+            "cat absent ~/absent",
+            "echo 'a: Permission denied'",
+            "nonesuch",
+        ] {
+            let said = case.run(script, &[]).stdout;
+            assert!(!said.contains("confined"), "{said}");
+        }
+        assert_has!(case.run("cat ~/notes || true", &[]).stdout, "It was denied `", "/notes`", "[sandbox]");
+        assert_has!(case.run("touch /etc/new; true", &[]).stdout, "denied writing `/etc/new`");
+    }
+}
+
+#[test]
+fn git_is_confined_when_depute_runs_it() {
+    for case in cases(&obedient()) {
+        sh(&case.world, &format!("mkdir ~/other; cd ~/other; {REPOSITORY}; git clone -q --shared . $OLDPWD"));
+        let show = r#"[["git", {"command": "show"}]]"#;
+        assert!(!case.run(show, &[]).stdout.contains("+one"));
+        case.settings("read = ['~/other/.git']");
+        assert_has!(case.run(show, &[]).stdout, "+one");
+    }
+}
+
+#[test]
+fn bwrap_is_never_taken_from_a_writable_folder_and_a_fixed_back_end_never_gives_way() {
+    let server = obedient();
+    let world = world(&server);
+    let path = format!("{0}/bin:{1}/linked:{1}/cache:{1}/broken:/usr/bin:/bin", world.project, world.home);
+    let world = world.with_env("PATH", path);
+    for program in ["bin/bwrap", "~/cache/bwrap"] {
+        world.write(program, format!("#!/bin/sh\ntouch {}/ran", world.root));
+    }
+    world.write("~/broken/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1");
+    world.link("~/linked/bwrap", world.path("bin/bwrap"));
+    sh(&world, "chmod +x bin/bwrap ~/*/bwrap");
+    world.settings("[sandbox]\nwrite = ['~/cache']");
+    assert_has!(world.depute(&["explain", "general"]).stdout, "sandbox   landlock", "no namespaces");
+    assert_eq!(world.depute(&["run", "echo ran", "--yes"]).stdout, "ran\n");
+    world.settings("[sandbox]\nwrite = ['~/cache']\nbackend = 'bubblewrap'");
+    assert_has!(world.depute(&["run", "echo ran", "--yes"]).stdout, "can't be confined", "no namespaces");
+    assert!(!world.root.join("ran").exists());
+}

@@ -1,0 +1,154 @@
+//! Gives a process a file system, a network and a process table of its own.
+
+use std::{
+    collections::BTreeSet,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::real_path;
+
+use crate::reach::{Reach, is_in, outermost};
+
+const ALWAYS: &[&str] =
+    &["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
+/// Root keeps what works on the files of other owners, which a namespace of users would take away.
+const AS_ROOT: &[&str] =
+    &["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FOWNER"];
+const AS_USER: &[&str] = &["--unshare-user-try"];
+/// These would have `bwrap` itself load code, before anything is confined.
+const LOADER_VARIABLES: &[&str] = &["LD_", "GCONV_PATH", "GLIBC_TUNABLES", "LOCPATH"];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Bubblewrap {
+    program: Utf8PathBuf,
+    identity: &'static [&'static str],
+}
+
+impl Bubblewrap {
+    pub(crate) fn find(path: &str, reach: &Reach) -> Result<Self, String> {
+        let mut candidates = path.split(':').map(|folder| Utf8Path::new(folder).join("bwrap"));
+        let program = candidates.find(|it| it.is_absolute() && it.is_file() && !reach.steers(it));
+        let program = real_path(
+            &program.ok_or("bubblewrap isn't installed: no `bwrap` is on PATH, outside writable folders")?,
+        );
+        let with = |identity| Self { program: program.clone(), identity }.tried();
+        if is_root() { with(AS_ROOT).or_else(|_| with(AS_USER)) } else { with(AS_USER) }
+    }
+
+    /// Some systems forbid the namespaces that it needs.
+    fn tried(self) -> Result<Self, String> {
+        let (mut reach, mut trial) = (Reach::default(), Command::new("/bin/sh"));
+        reach.allow_system();
+        let ran = self.wrap(trial.args(["-c", "echo confined"]), &reach).stdin(Stdio::null()).output();
+        let cause = match ran {
+            Ok(output) if output.stdout == b"confined\n" => return Ok(self),
+            Ok(output) => {
+                String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it ran nothing").into()
+            }
+            Err(error) => error.to_string(),
+        };
+        Err(format!("{} doesn't work here ({cause})", self.program))
+    }
+
+    pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
+        let mut wrapper = Command::new(&self.program);
+        wrapper.env_clear().current_dir("/").process_group(0);
+        wrapper.args(ALWAYS).args(self.identity).args((!reach.network).then_some("--unshare-net"));
+        wrapper.args(mounts(reach).0);
+        for (name, value) in command.get_envs().filter_map(|(name, value)| Some((name, value?))) {
+            match LOADER_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
+                true => wrapper.arg("--setenv").args([name, value]),
+                false => wrapper.env(name, value),
+            };
+        }
+        wrapper.arg("--chdir").arg(command.get_current_dir().unwrap_or("/".as_ref()));
+        wrapper.arg("--").arg(command.get_program()).args(command.get_args());
+        wrapper
+    }
+}
+
+fn is_root() -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+#[derive(Default)]
+struct Arguments(Vec<String>);
+
+impl Arguments {
+    fn add(&mut self, option: &str, paths: &[&Utf8Path]) {
+        self.0.extend([option].into_iter().chain(paths.iter().map(|path| path.as_str())).map(str::to_owned));
+    }
+
+    fn bind(&mut self, option: &str, path: &Utf8Path) {
+        self.add(if path.starts_with("/dev") { "--dev-bind-try" } else { option }, &[path, path]);
+    }
+}
+
+/// Each mount costs time, so none is made that another covers.
+fn mounts(reach: &Reach) -> Arguments {
+    let is_shown = |path: &&Utf8PathBuf| !is_in(&reach.hidden, path) && !path.starts_with("/proc");
+    let write = BTreeSet::from_iter(outermost(&reach.write).filter(is_shown).cloned());
+    let read = outermost(&reach.read).filter(is_shown).filter(|path| !is_in(&write, path));
+    let shown = BTreeSet::from_iter(read.chain(&write).cloned());
+    let hidden = Vec::from_iter(outermost(&reach.hidden).filter(|path| is_in(&shown, path)));
+    let links = Vec::from_iter(reach.links.iter().filter(|(link, _)| !is_in(&shown, link)));
+    let home = reach.home.as_ref().filter(|home| !is_in(&shown, home));
+    let mut arguments = Arguments::default();
+    let mut sealed = Vec::new();
+
+    if !shown.contains(Utf8Path::new("/")) {
+        sealed.push(Utf8PathBuf::from("/"));
+    }
+    arguments.add("--dev", &["/dev".as_ref()]);
+    if let Some(tmp) = reach.tmp.as_deref().filter(|_| !is_in(&shown, "/tmp".as_ref())) {
+        arguments.add("--bind", &[tmp, "/tmp".as_ref()]);
+        // The folders that lead to a project in /tmp would otherwise take writes, and lose them.
+        let named = outermost(&shown).chain(links.iter().map(|(link, _)| *link)).chain(home);
+        let leading =
+            named.filter_map(|path| path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref())));
+        for folder in BTreeSet::from_iter(leading) {
+            arguments.add("--tmpfs", &[folder]);
+            sealed.push(folder.into());
+        }
+    }
+    home.iter().for_each(|home| arguments.add("--dir", &[home]));
+    // A set's order puts each folder before what is in it.
+    for path in &shown {
+        arguments.bind(if write.contains(path) { "--bind-try" } else { "--ro-bind-try" }, path);
+    }
+    links.iter().for_each(|(link, target)| arguments.add("--symlink", &[target, link]));
+    arguments.add("--proc", &["/proc".as_ref()]);
+
+    let protected =
+        outermost(&reach.protected).filter(|path| is_in(&write, path) && !is_in(&reach.hidden, path));
+    let protected = Vec::from_iter(protected);
+    // A mount point can't be renamed, even once another mount covers it. Covering them leaves no border that a file
+    // couldn't be renamed across.
+    for root in &write {
+        let above = protected.iter().chain(&hidden).flat_map(|path| path.ancestors().skip(1));
+        let pinned = BTreeSet::from_iter(above.filter(|folder| folder.starts_with(root) && folder != root));
+        pinned.iter().for_each(|folder| arguments.bind("--bind-try", folder));
+        if !pinned.is_empty() {
+            arguments.bind("--bind-try", root);
+        }
+    }
+    let covered = write.iter().filter(|root| is_in(&reach.protected, root) && !protected.contains(root));
+    protected.iter().copied().chain(covered).for_each(|path| arguments.bind("--ro-bind-try", path));
+    for path in hidden {
+        if path.is_dir() {
+            arguments.add("--perms", &["0".as_ref()]);
+            arguments.add("--tmpfs", &[path]);
+            sealed.push(path.clone());
+        } else {
+            // A device can't be opened on such a mount, even by root.
+            arguments.add("--ro-bind", &["/dev/null".as_ref(), path]);
+        }
+    }
+    sealed.iter().for_each(|path| arguments.add("--remount-ro", &[path]));
+    arguments
+}

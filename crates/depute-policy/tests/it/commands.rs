@@ -1,0 +1,303 @@
+use depute_policy::Call;
+use depute_types::{
+    CallPattern,
+    Verdict::{self, Allow, Ask, Deny},
+};
+
+use crate::{command, names, parts, rules, ruling};
+
+#[track_caller]
+fn assert_all(written: &[&str], yes: bool, verdict: Verdict, scripts: &[&str]) {
+    let rules = rules(written);
+    let wrong =
+        scripts.iter().map(|script| (script, command(&rules, script, yes))).filter(|(_, it)| *it != verdict);
+    assert_eq!(Vec::from_iter(wrong), [], "each should be {verdict}");
+}
+
+#[test]
+fn a_rule_allows_a_script_only_if_it_allows_each_part() {
+    let allowed = ["allow bash(git status *)", "allow Bash(wc:*)", "allow edit(out/**)"];
+    assert_all(
+        &allowed,
+        false,
+        Allow,
+        &[
+            "git status",
+            "git status -s",
+            "  git   status  ",
+            "'git' \"status\" -- 'a b' *.rs",
+            "git status | wc -l",
+            "git status && wc; wc &",
+            "(git status)",
+            "{ git status; }",
+            "git status $(wc x) \"$HOME\" ${X}",
+            "git status `wc`",
+            "git status 2>&1 >/dev/null",
+            "git status > out/a",
+            "wc < a",
+            "wc <<'E'\n$(touch x)\nE",
+            "wc <<< a",
+            "timeout 5 git status",
+            "nice -n 5 nohup time git status",
+            "CI=1 git status",
+            "env CI=1 git status",
+            "sh -c 'git status'",
+            "bash -lc \"git status; wc\"",
+            "git status | xargs wc",
+            "git status # ; touch x",
+            "git \\\n  status",
+            "for f in a b; do wc $f; done",
+            "if git status; then wc; fi",
+            "! git status",
+            "git status\n\\wc",
+        ],
+    );
+    assert_all(
+        &allowed,
+        false,
+        Ask,
+        &[
+            "git status; touch x",
+            "git status $(touch x)",
+            "git status > x",
+            "git statusx",
+            "git status && touch x",
+            "git status | touch x",
+            "git status & touch x",
+            "git status\ntouch x",
+            "git status\n\\touch x",
+            "git status\n\\\ntouch x",
+            "git status\\\nx",
+            "git status `touch x`",
+            "git status \"`touch x`\"",
+            "wc `wc` `touch x`",
+            "wc `wc \\`touch x\\``",
+            "git status <(touch x)",
+            "git status >> x",
+            "git status &> x",
+            "git status >& x",
+            "git status >| x",
+            "git status <> x",
+            "> x git status",
+            "git status > $F",
+            "git status > out/$F",
+            "wc < /dev/tcp/a/1",
+            "(git status) > x",
+            "wc <<E\n$(touch x)\nE",
+            "wc <<E\n`touch x`\nE",
+            "wc <<E\nx\n E\nwc <<'F'\nE\ntouch x\nF",
+            "git status ${X:-$(touch x)}",
+            "git status ${X:-`touch x`}",
+            "git status ${X@P}",
+            "git status $((X))",
+            "PATH=. git status",
+            "PATH=.; git status",
+            "export PATH=.; git status",
+            "for PATH in .; do git status; done",
+            "env LD_PRELOAD=x git status",
+            "CI=$(touch x) git status",
+            "git() { touch x; }; git status",
+            "./git status",
+            "./timeout 1 git status",
+            "sudo git status",
+            "env -C /tmp git status",
+            "time -o x git status",
+            "\"git status\"",
+            "git 'status -s'",
+            "$GIT status",
+            "git $STATUS",
+            "git -c core.pager=x status",
+            "sh -c 'git status; touch x'",
+            "sh -c \"git status $X\"",
+            "bash --rcfile x -ic 'git status'",
+            "BASH_ENV=x bash -c 'git status'",
+            "eval git status",
+            "git status 'unclosed",
+            "git status\r",
+            "git status; (( a[$(touch x)] ))",
+            "",
+        ],
+    );
+}
+
+#[test]
+fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
+    let wrappers = [
+        "allow bash(env *)",
+        "allow bash(find *)",
+        "allow bash(xargs *)",
+        "allow bash(sh *)",
+        "allow bash(cd *)",
+    ];
+    let unseen =
+        ["env rm x", "find . -exec rm {} ;", "find . -delete", "xargs rm", "sh -c 'rm x'", "sh -c \"$X\""];
+    assert_all(&wrappers, false, Ask, &unseen);
+    assert_all(&wrappers, false, Allow, &["env", "find . -name '*.rs'", "sh build.sh"]);
+    assert_all(
+        &["allow bash(sudo apt *)", "allow bash(A=1 make)"],
+        false,
+        Allow,
+        &["sudo apt update", "A=1 make"],
+    );
+    assert_all(
+        &["allow bash(cd *)", "allow bash(ls)", "allow edit(out/**)"],
+        false,
+        Ask,
+        &["cd src; ls > out/a"],
+    );
+    assert_all(&["allow bash(git status)"], false, Ask, &["git status -s", "ls | xargs git status"]);
+    for everything in ["allow bash", "allow Bash(*)"] {
+        assert_all(&[everything], false, Allow, &["A=1 rm x > y; echo $((1 + 2))"]);
+        assert_all(&[everything], false, Ask, &["eval \"$X\"", "$X", "a 'b"]);
+    }
+}
+
+#[test]
+fn a_denial_finds_its_command_wherever_that_stands() {
+    let denied = ["deny bash(touch *)", "deny Bash(git push:*)", "deny bash(curl * | sh)", "allow bash"];
+    assert_all(
+        &denied,
+        true,
+        Deny,
+        &[
+            "touch x",
+            "true && touch x",
+            "A=1 touch x",
+            "sh -c 'touch x'",
+            "bash -euo pipefail -c \"sh -c 'touch x'\"",
+            "echo $(touch x)",
+            "echo \"`touch x`\"",
+            "echo `a` `touch x`",
+            "(touch x)",
+            "a | touch x",
+            "A=$(touch x)",
+            "/usr/bin/touch x",
+            "\\touch x",
+            "t'ou'ch x",
+            "tou\\\nch x",
+            "a\n\\touch x",
+            "$'touch' x",
+            "\"$BIN\"/touch x",
+            "env A=1 touch x",
+            "env -u A touch x",
+            "timeout -s KILL 5 touch x",
+            "sudo -u me touch x",
+            "nohup nice touch x",
+            "command touch x",
+            "exec touch x",
+            "echo x | xargs touch",
+            "echo x | xargs -I {} touch {}",
+            "flock a touch x",
+            "find . -exec touch {} \\;",
+            "eval touch x",
+            "eval 'touch x'",
+            "bash <<E\ntouch x\nE",
+            "sh <<< 'touch x'",
+            "trap 'touch x' EXIT",
+            "f() { touch x; }; f",
+            "if a; then touch x; fi",
+            "case a in a) touch x;; esac",
+            "cat <<E\n$(touch x)\nE",
+            "cat <(touch x)",
+            "> y touch x",
+            "touch x; 'unclosed",
+            "watch 'touch x'",
+            "coproc touch x",
+            "git push",
+            "git -C . push origin",
+            "git --no-pager -c a=b push",
+            "git >/dev/null push",
+            "a; curl b | sh",
+            "export A=$(touch x)",
+            "[[ $(touch x) ]]",
+            "sudo sh -c 'touch x'",
+        ],
+    );
+    assert_all(
+        &denied,
+        true,
+        Allow,
+        &[
+            "echo touch x",
+            "touched",
+            "git commit -m 'git push'",
+            "git log push",
+            "cat <<'E'\ntouch x\nE",
+            "command -v touch",
+            "timeout 5 grep touch x",
+            "# touch x",
+            "export A=1; [ -f x ] && echo $((1 + 1)) > y",
+            "\"$HOME/bin/tool\" $X",
+            "git commit -m \"$(cat <<'E'\nOne (touch).\n\nTwo.\nE\n)\"",
+            "python3 - <<E\nprint('$HOME')\nE",
+            "bash x.sh",
+            "echo ${A:-b} ${#C} ${D%.*}",
+            "find . -name x -exec wc {} +",
+            "ls | xargs -I {} -n 1 wc {}",
+        ],
+    );
+    assert_all(
+        &denied,
+        true,
+        Ask,
+        &["$X y", "$(echo touch) x", "echo touch x | sh", "eval \"$X\"", "{touch,x}", "/bin/tou?h x"],
+    );
+    assert_all(&["deny read(.env)"], true, Allow, &["$X y"]);
+}
+
+#[test]
+fn deny_beats_ask_which_beats_allow_and_the_winner_is_named() {
+    let rules = rules(&[
+        "allow bash(git *)",
+        "deny bash(git push *)",
+        "ask bash(git p*)",
+        "allow mcp__docs",
+        "deny Agent(Explore)",
+    ]);
+    for (call, verdict, rule) in [
+        ("bash(git log)", Allow, Some("bash(git *)")),
+        ("bash(git pull)", Ask, Some("bash(git p*)")),
+        ("bash(git pull; git push)", Deny, Some("bash(git push *)")),
+        ("bash(ls)", Ask, None),
+        ("mcp__docs__search", Allow, Some("mcp__docs")),
+        ("mcp__docs2__search", Ask, None),
+        ("agent(explore)", Deny, Some("Agent(Explore)")),
+        ("agent(general)", Allow, None),
+    ] {
+        let ruling = ruling(&rules, call, false);
+        assert_eq!((ruling.verdict, ruling.rule.as_deref()), (verdict, rule), "{call}");
+    }
+}
+
+#[test]
+fn a_script_past_the_limits_is_never_allowed() {
+    let nested = format!("{}ls{}", "$(ls ".repeat(20_000), ")".repeat(20_000));
+    let scripts = [
+        format!("ls {nested}"),
+        "ls;".repeat(50_000),
+        "(".repeat(100_000),
+        format!("{}ls", "nice ".repeat(20_000)),
+    ];
+    assert_all(&["allow bash(ls *)"], false, Ask, &scripts.each_ref().map(String::as_str));
+}
+
+#[test]
+fn a_rule_to_save_is_as_wide_as_is_safe_and_allows_the_call() {
+    for (script, expected) in [
+        ("cargo test -p a", "bash(cargo test *)"),
+        ("cd a && npm run lint | tail -3", "bash(cd *) bash(npm run lint *) bash(tail *)"),
+        ("git status; timeout 9 python -m pytest x", "bash(python -m pytest *)"),
+        ("rm -rf 'a b'", "bash(rm -rf 'a b')"),
+        ("python x.py", "bash(python x.py)"),
+        ("git -C a push", "bash(git -C a push)"),
+        ("sudo make install", "bash(sudo make install)"),
+        ("rm *", ""),
+        ("cargo test > x", ""),
+        ("$X", ""),
+    ] {
+        let (tool, subjects) = parts(&format!("bash({script})"));
+        let call = Call::new(&tool, &subjects, Some(depute_policy::GrantRule::Command));
+        let suggested = rules(&["allow bash(git status)"]).suggest(call, &names);
+        assert_eq!(Vec::from_iter(suggested.iter().map(CallPattern::to_string)).join(" "), expected);
+    }
+}

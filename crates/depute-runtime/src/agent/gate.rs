@@ -1,0 +1,133 @@
+//! One call's way past the rules and, if need be, a person.
+
+use std::sync::Arc;
+
+use depute_policy::{GrantRule, Ruling};
+use depute_types::{
+    Effect, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec, Verdict,
+};
+use serde_json::Value;
+
+use crate::{
+    ending::Fault,
+    rules::{CallScreen, Judge},
+    shared::Shared,
+    threads::blocking,
+    tree::{Details, Node},
+};
+
+const ONLY_A_PERSON: &str = "Only a person can allow this, even with --yes.";
+const APPROVE_BEFOREHAND: &str = "The user can allow commands with --yes, or some with --allow.";
+
+/// A call, with all that is needed to judge it on another thread.
+pub(super) struct Pending {
+    pub(super) session: Arc<Shared>,
+    pub(super) restrictions: Arc<Restrictions>,
+    /// The tool's place among the session's.
+    pub(super) index: usize,
+    pub(super) asked: Option<GrantRule>,
+    pub(super) arguments: Value,
+    pub(super) context: ToolContext,
+}
+
+/// How a call got through.
+pub(super) struct Passage {
+    pub(super) by_a_person: bool,
+    pub(super) screen: Option<Arc<CallScreen>>,
+}
+
+pub(super) fn denial(tool: &str, ruling: &Ruling) -> ToolError {
+    ToolError::new(format!("{tool} was denied: {}. Don't look for another way to do it.", ruling.reason))
+}
+
+impl Pending {
+    fn judge(&self) -> Arc<Judge> {
+        self.session.planner.rulebook.judge(&self.restrictions)
+    }
+
+    fn spec(&self) -> &ToolSpec {
+        &self.session.planner.tools[self.index]
+    }
+
+    fn subjects(&self) -> Vec<Subject> {
+        self.session.tools[self.index].subjects(&self.arguments, &self.context)
+    }
+
+    /// Gives the question for a person, if there is one.
+    fn rule(&self) -> Result<Option<Ruling>, ToolError> {
+        let tool = &*self.session.tools[self.index];
+        let ruling = self.judge().rule(
+            (tool, self.spec()),
+            &self.arguments,
+            (&self.restrictions, self.asked),
+            &self.context,
+        );
+        match ruling.verdict {
+            Verdict::Allow => Ok(None),
+            Verdict::Ask => tool.refusal(&self.arguments, &self.context).map_or(Ok(Some(ruling)), Err),
+            Verdict::Deny => Err(denial(&self.spec().name, &ruling)),
+        }
+    }
+
+    /// For when its turn to be asked has come. An earlier answer may have saved a rule that allows it.
+    fn details(&self, asked: &Ruling) -> Result<Option<Details>, ToolError> {
+        if asked.lacks_approval && self.rule()?.is_none() {
+            return Ok(None);
+        }
+        let can_save = asked.lacks_approval && self.session.planner.rulebook.keeper.is_some();
+        let rules = if can_save { self.judge().suggest(self.spec(), &self.subjects()) } else { Vec::new() };
+        Ok(Some(Details {
+            diff: self.session.tools[self.index].diff(&self.arguments, &self.context)?,
+            rules,
+        }))
+    }
+
+    pub(super) async fn pass(self: &Arc<Self>, node: &Node, call: &ToolCall) -> Result<Passage, Fault> {
+        let (judge, this) = (self.judge(), self.clone());
+        let has_rules = !judge.rules.is_empty();
+        // Most calls read, under no rule, and are worth no thread.
+        let question = match has_rules || self.asked.is_some() || self.spec().effect != Effect::Read {
+            true => node.clock.guard(blocking(move || this.rule())).await??,
+            false => self.rule()?,
+        };
+        let by_a_person = match &question {
+            Some(ruling) => Box::pin(self.ask(node, call, ruling)).await?,
+            None => false,
+        };
+        let approved = question.filter(|_| by_a_person && has_rules).map(|ruling| (ruling, self.subjects()));
+        Ok(Passage { by_a_person, screen: has_rules.then(|| Arc::new(CallScreen::new(judge, approved))) })
+    }
+
+    /// Whether a person approved the call; `false` if in the end nobody had to.
+    async fn ask(self: &Arc<Self>, node: &Node, call: &ToolCall, ruling: &Ruling) -> Result<bool, Fault> {
+        let (this, asked) = (self.clone(), ruling.clone());
+        ask(node, call, &self.arguments, ruling, blocking(move || this.details(&asked))).await
+    }
+}
+
+pub(super) async fn ask(
+    node: &Node,
+    call: &ToolCall,
+    arguments: &Value,
+    ruling: &Ruling,
+    details: impl Future<Output = Result<Option<Details>, ToolError>>,
+) -> Result<bool, Fault> {
+    let mut question =
+        Question::new(node.id.clone(), &node.name, &call.name, arguments.clone(), &ruling.reason);
+    question.call_id.clone_from(&call.id);
+    let (rulebook, mut saved) = (&node.tree.session.planner.rulebook, Vec::new());
+    let remedy = if ruling.lacks_approval { APPROVE_BEFOREHAND } else { ONLY_A_PERSON };
+    let save = |rules: Vec<_>| {
+        rulebook.allow(&rules);
+        saved = rules;
+    };
+    let begin_wait = || node.begin_wait("awaiting approval", None);
+    let approved =
+        node.off_the_clock(node.tree.approvals.obtain(question, remedy, begin_wait, details, save)).await??;
+    if let Some(keeper) = rulebook.keeper.clone().filter(|_| !saved.is_empty())
+        && let Err(why) = node.clock.guard(blocking(move || keeper(&saved))).await?
+    {
+        node.warn(&format!("the rule holds for this run only, since it couldn't be saved: {why}"));
+    }
+    Ok(approved)
+}

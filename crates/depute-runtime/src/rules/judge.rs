@@ -1,0 +1,70 @@
+//! Judges one agent's calls.
+
+use std::{sync::Arc, time::Duration};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_policy::{Call, GrantRule, Rules, Ruling};
+use depute_types::{CallPattern, Restrictions, Subject, Tool, ToolContext, ToolSpec, Verdict, sync::Lock};
+use serde_json::Value;
+
+use super::index::{Index, Withheld};
+
+/// A rule always binds the path that is asked for and where that leads. The other names of a withheld file change
+/// seldom, so only a command has them looked up anew each time.
+const FRESH_ENOUGH: Duration = Duration::from_secs(10);
+
+/// Every method may block.
+pub(crate) struct Judge {
+    pub(crate) rules: Rules,
+    pub(super) project: Utf8PathBuf,
+    /// Unless no rule withholds anything.
+    index: Option<Lock<Index>>,
+}
+
+impl Judge {
+    pub(super) fn new(rules: Rules, project: &Utf8Path) -> Self {
+        let index = Index::new(rules.withheld_beneath(), project).map(Lock::new);
+        Self { rules, project: project.into(), index }
+    }
+
+    pub(super) fn withheld(&self, is_for_command: bool) -> Arc<Withheld> {
+        let max_age = if is_for_command { Duration::ZERO } else { FRESH_ENOUGH };
+        self.index.as_ref().map(|index| index.lock().look(&self.rules, max_age)).unwrap_or_default()
+    }
+
+    fn names(&self, path: &Utf8Path) -> Vec<Utf8PathBuf> {
+        self.withheld(false).names(path)
+    }
+
+    /// What the rules alone make of a call.
+    pub(crate) fn by_rules(&self, spec: &ToolSpec, subjects: &[Subject], asked: Option<GrantRule>) -> Ruling {
+        self.rules.judge(Call::new(spec, subjects, asked), &|path| self.names(path))
+    }
+
+    /// The same with the tool's own say. No rule lifts its objection.
+    pub(crate) fn rule(
+        &self,
+        (tool, spec): (&dyn Tool, &ToolSpec),
+        arguments: &Value,
+        (restrictions, asked): (&Restrictions, Option<GrantRule>),
+        context: &ToolContext,
+    ) -> Ruling {
+        let subjects = if self.rules.is_empty() { Vec::new() } else { tool.subjects(arguments, context) };
+        // No pattern can decide for a tool that doesn't say what it touches.
+        let is_undecided = subjects.is_empty() && restrictions.asks_for(&spec.name);
+        let ruling =
+            self.by_rules(spec, &subjects, if is_undecided { Some(GrantRule::AgentFile) } else { asked });
+        let objection =
+            (ruling.verdict != Verdict::Deny).then(|| tool.needs_approval(arguments, context)).flatten();
+        objection.map_or(ruling, |reason| Ruling::new(Verdict::Ask, reason))
+    }
+
+    pub(crate) fn suggest(&self, spec: &ToolSpec, subjects: &[Subject]) -> Vec<CallPattern> {
+        self.rules.suggest(Call::new(spec, subjects, Some(GrantRule::Command)), &|path| self.names(path))
+    }
+
+    /// The rule that keeps the content at this absolute path from an agent.
+    pub(crate) fn withholding(&self, path: &Utf8Path) -> Option<Ruling> {
+        (!self.rules.is_empty()).then(|| self.rules.withholding(&self.names(path), false, true)).flatten()
+    }
+}

@@ -1,0 +1,93 @@
+//! A session's rules.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_policy::Rules;
+use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolSpec, Verdict, sync::Lock};
+
+use super::judge::Judge;
+
+/// Stores the rules that a person has chosen to save, or says why it can't.
+pub(crate) type Keeper = Arc<dyn Fn(&[CallPattern]) -> Result<(), String> + Send + Sync>;
+
+/// Few sets of patterns are in use at once, but a server lives through many versions of its agents.
+const MAX_JUDGES: usize = 64;
+const SAVED: &str = "an answer in this run";
+
+pub(crate) struct Rulebook {
+    pub(crate) project: Utf8PathBuf,
+    /// The denials that go into each agent's restrictions, and so into its record.
+    pub(crate) lasting: Vec<PatternList>,
+    /// Why some rules couldn't be read. Nothing runs without them.
+    pub(crate) fault: Option<String>,
+    pub(crate) keeper: Option<Keeper>,
+    state: Lock<State>,
+}
+
+struct State {
+    rules: Rules,
+    /// Agents with the same patterns share one.
+    judges: Vec<(Vec<PatternList>, Arc<Judge>)>,
+}
+
+impl Rulebook {
+    pub(crate) fn new(project: &Utf8Path, home: &Utf8Path) -> Self {
+        let state = State { rules: Rules::new(project, depute_sandbox::real_path(home)), judges: Vec::new() };
+        Self {
+            project: project.into(),
+            lasting: Vec::new(),
+            fault: None,
+            keeper: None,
+            state: Lock::new(state),
+        }
+    }
+
+    pub(crate) fn add(&self, permission: Permission) {
+        let mut state = self.state.lock();
+        state.rules.add(permission);
+        state.judges.clear();
+    }
+
+    /// Has a person's answer count from now on.
+    pub(crate) fn allow(&self, rules: &[CallPattern]) {
+        rules.iter().for_each(|calls| self.add(Permission::new(Verdict::Allow, calls.clone(), SAVED)));
+    }
+
+    /// Takes over the lasting denials of a recorded run, for the children that it has yet to spawn.
+    pub(crate) fn recall(&mut self, recorded: &Restrictions) {
+        let is_users = |list: &&PatternList| !list.entries.iter().any(Permission::is_agents);
+        self.lasting.extend(recorded.patterns().iter().filter(is_users).cloned());
+    }
+
+    /// The rules that bind an agent with these restrictions.
+    pub(crate) fn judge(&self, restrictions: &Restrictions) -> Arc<Judge> {
+        let mut state = self.state.lock();
+        if let Some((_, judge)) =
+            state.judges.iter().find(|(patterns, _)| patterns == restrictions.patterns())
+        {
+            return judge.clone();
+        }
+        let judge = Arc::new(Judge::new(state.rules.clone().within(restrictions), &self.project));
+        state.judges.truncate(MAX_JUDGES - 1);
+        state.judges.insert(0, (restrictions.patterns().to_vec(), judge.clone()));
+        judge
+    }
+
+    /// A warning for each rule that names a tool that isn't among these.
+    pub(crate) fn idle<'a>(
+        named: &'a [Permission],
+        tools: &'a [ToolSpec],
+    ) -> impl Iterator<Item = String> + 'a {
+        let is_idle = |permission: &&Permission| {
+            let tool = permission.calls.tool();
+            let is_general =
+                [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
+            !is_general && !tools.iter().any(|spec| permission.calls.names_tool(&spec.name))
+        };
+        let warning = |it: &Permission| {
+            format!("the rule `{}` from {} is about no tool that is here", it.calls, it.source)
+        };
+        named.iter().filter(is_idle).map(warning)
+    }
+}

@@ -1,0 +1,57 @@
+//! What the rules keep from one call, as its tool sees that.
+
+use std::sync::{Arc, OnceLock};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_policy::Ruling;
+use depute_sandbox::real_path;
+use depute_types::{Screen, Subject, Verdict};
+
+use super::{index::Withheld, judge::Judge, secrets::Secrets};
+
+pub(crate) struct CallScreen {
+    judge: Arc<Judge>,
+    /// The question that a person answered, and what the call names.
+    approved: Option<(Ruling, Vec<Subject>)>,
+    withheld: OnceLock<Arc<Withheld>>,
+}
+
+impl CallScreen {
+    pub(crate) fn new(judge: Arc<Judge>, approved: Option<(Ruling, Vec<Subject>)>) -> Self {
+        Self { judge, approved, withheld: OnceLock::new() }
+    }
+
+    fn snapshot(&self) -> &Withheld {
+        self.withheld.get_or_init(|| self.judge.withheld(false))
+    }
+
+    /// A yes covers the rule that was asked about and the file that was named, but no other rule's files.
+    fn is_lifted(&self, ruling: &Ruling, path: &Utf8Path) -> bool {
+        let Some((asked, subjects)) = self.approved.as_ref().filter(|_| ruling.verdict == Verdict::Ask)
+        else {
+            return false;
+        };
+        let is_named = |subject: &Subject| matches!(subject, Subject::Read(named) if real_path(&self.judge.project.join(named)) == real_path(path));
+        asked.rule == ruling.rule || subjects.iter().any(is_named)
+    }
+
+    /// What the withheld files hold, for a command that may have read them all the same. It may block.
+    pub(crate) fn secrets(&self) -> Secrets {
+        Secrets::in_files(self.snapshot().files())
+    }
+}
+
+impl Screen for CallScreen {
+    fn withholds(&self, path: &Utf8Path) -> Option<String> {
+        let ruling = self.judge.rules.withholding(&self.snapshot().names(path), false, true)?;
+        (!self.is_lifted(&ruling, path)).then_some(ruling.reason)
+    }
+
+    fn locks(&self, path: &Utf8Path) -> Option<String> {
+        Some(self.judge.rules.locking(&self.snapshot().names(path))?.reason)
+    }
+
+    fn withheld(&self) -> Vec<Utf8PathBuf> {
+        self.withheld.get_or_init(|| self.judge.withheld(true)).all(&self.judge.project)
+    }
+}
