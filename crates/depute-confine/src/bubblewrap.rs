@@ -2,7 +2,12 @@
 
 use std::{
     collections::BTreeSet,
-    os::unix::process::CommandExt,
+    fs::File,
+    io,
+    os::unix::{
+        fs::{MetadataExt, OpenOptionsExt},
+        process::CommandExt,
+    },
     process::{Command, Stdio},
 };
 
@@ -55,8 +60,15 @@ impl Bubblewrap {
     pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
         let mut wrapper = Command::new(&self.program);
         wrapper.env_clear().current_dir("/").process_group(0);
-        wrapper.args(ALWAYS).args(self.identity).args((!reach.network).then_some("--unshare-net"));
-        wrapper.args(mounts(reach).0);
+        // Root could read a cover, and take a hidden folder for an empty one. It needs no such right among its own files.
+        let is_at_home = || reach.write.iter().all(|path| path.metadata().is_ok_and(|it| it.uid() == 0));
+        let yields = self.identity == AS_ROOT && !reach.hidden.is_empty() && is_at_home();
+        let covers = reach.covers.as_deref().filter(|_| yields || self.identity == AS_USER);
+        wrapper
+            .args(ALWAYS)
+            .args(if yields { &[] } else { self.identity })
+            .args((!reach.network).then_some("--unshare-net"));
+        wrapper.args(mounts(reach, covers).0);
         for (name, value) in command.get_envs().filter_map(|(name, value)| Some((name, value?))) {
             match LOADER_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
                 true => wrapper.arg("--setenv").args([name, value]),
@@ -90,7 +102,7 @@ impl Arguments {
 }
 
 /// Each mount costs time, so none is made that another covers.
-fn mounts(reach: &Reach) -> Arguments {
+fn mounts(reach: &Reach, covers: Option<&Utf8Path>) -> Arguments {
     let is_shown = |path: &&Utf8PathBuf| !is_in(&reach.hidden, path) && !path.starts_with("/proc");
     let write = BTreeSet::from_iter(outermost(&reach.write).filter(is_shown).cloned());
     let read = outermost(&reach.read).filter(is_shown).filter(|path| !is_in(&write, path));
@@ -146,9 +158,24 @@ fn mounts(reach: &Reach) -> Arguments {
             sealed.push(path.clone());
         } else {
             // A device can't be opened on such a mount, even by root.
-            arguments.add("--ro-bind", &["/dev/null".as_ref(), path]);
+            let cover = covers.and_then(|folder| cover(folder, path).ok()).unwrap_or("/dev/null".into());
+            arguments.add("--ro-bind", &[&cover, path]);
         }
     }
     sealed.iter().for_each(|path| arguments.add("--remount-ro", &[path]));
     arguments
+}
+
+/// A file that nobody may read, with the size, time and kind of the one at `path`. It takes no room.
+fn cover(folder: &Utf8Path, path: &Utf8Path) -> io::Result<Utf8PathBuf> {
+    let facts = path.metadata()?;
+    let (size, mode) = (facts.len(), facts.mode() & 0o100);
+    let cover = folder.join(format!("{size}-{mode}-{}-{}", facts.mtime(), facts.mtime_nsec()));
+    match File::options().write(true).create_new(true).mode(mode).open(&cover) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        made => {
+            made.and_then(|file| file.set_len(size).and_then(|()| file.set_modified(facts.modified()?)))?
+        }
+    }
+    Ok(cover)
 }

@@ -17,6 +17,7 @@ pub struct Reach {
     pub(crate) links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
     pub(crate) network: bool,
     pub(crate) tmp: Option<Utf8PathBuf>,
+    pub(crate) covers: Option<Utf8PathBuf>,
     /// Programs expect it to exist, even if nothing in it can be read.
     pub(crate) home: Option<Utf8PathBuf>,
     private: Vec<Utf8PathBuf>,
@@ -74,6 +75,12 @@ impl Reach {
         self.tmp = Some(real_path(folder.as_ref()));
     }
 
+    /// Under bubblewrap, lets a hidden file keep its size and time, so that git can see that it hasn't changed. What
+    /// stands in for it is made in this folder, which the process must not reach.
+    pub fn covers(&mut self, folder: impl AsRef<Utf8Path>) {
+        self.covers = Some(real_path(folder.as_ref()));
+    }
+
     /// Under bubblewrap, keeps it from changing or moving something in a folder that it may write.
     pub fn protect(&mut self, path: impl AsRef<Utf8Path>) {
         self.protected.extend(path.as_ref().canonicalize_utf8());
@@ -105,6 +112,16 @@ impl Reach {
     /// Whether it may move this real path, which it can't if that holds something protected or hidden.
     pub fn moves(&self, path: &Utf8Path) -> bool {
         self.writes(path) && !self.protected.iter().chain(&self.hidden).any(|it| it.starts_with(path))
+    }
+
+    /// Whether this real path is hidden.
+    pub fn hides(&self, path: &Utf8Path) -> bool {
+        is_in(&self.hidden, path)
+    }
+
+    /// Whether this real path is one that nothing can allow.
+    pub fn is_private(&self, path: &Utf8Path) -> bool {
+        self.private.iter().any(|private| path.starts_with(private))
     }
 
     /// Whether it may use the network.

@@ -95,20 +95,35 @@ pub fn written_elsewhere(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     layout.map(|it| it.common).into_iter().filter(|folder| folder.join("HEAD").is_file()).collect()
 }
 
-/// The project's own files that make git run a program: hooks and configuration, and what says where those are.
+/// The working tree that holds the project as a subfolder, and its git folder.
+pub fn above(project: &Utf8Path) -> Option<(Utf8PathBuf, Utf8PathBuf)> {
+    Layout::of(project).ok().filter(|it| it.top != project).map(|it| (it.top, it.own))
+}
+
+/// What the repository keeps of each working tree elsewhere. Git prunes that if it can't see the tree.
+pub fn other_worktrees(project: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let Ok(Layout { own, common, .. }) = Layout::of(project) else { return Vec::new() };
+    let entries =
+        common.join("worktrees").read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path());
+    let is_elsewhere = |entry: &Utf8PathBuf| {
+        named_in(&entry.join("gitdir")).is_some_and(|it| it.exists() && !it.starts_with(project))
+    };
+    entries.filter(|entry| *entry != own && is_elsewhere(entry)).collect()
+}
+
+/// The files that make git run a program: hooks and configuration, and what says where those are.
 pub fn steering(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     let marker = project.join(".git");
     // A worktree's `.git` is a file that names the real folder.
     let mut found = Vec::from_iter(marker.is_file().then(|| marker.clone()));
-    let elsewhere =
-        Layout::of(project).ok().filter(|it| it.top == project && !it.common.starts_with(project));
+    let elsewhere = Layout::of(project).ok().filter(|it| !it.common.starts_with(project));
     if let Some(Layout { own, .. }) = elsewhere.as_ref().filter(|it| it.own != it.common) {
         found.extend(["config.worktree", "commondir", "gitdir"].map(|name| own.join(name)));
     }
-    let own = elsewhere.map_or(marker, |it| it.common);
+    let (top, own) = elsewhere.map_or((project.to_owned(), marker), |it| (it.top, it.common));
     for (name, path) in settings(&own.join("config")) {
         let named = match name.as_str() {
-            "core.hookspath" => project.join(path),
+            "core.hookspath" => top.join(path),
             "include.path" | "includeif.path" => own.join(path),
             _ => continue,
         };

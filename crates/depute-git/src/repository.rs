@@ -63,12 +63,18 @@ impl Repository {
         Self { withholds: Some(Box::new(why)), ..self }
     }
 
-    /// Whether git tracks any of these real files or folders.
-    pub fn tracks_any(&self, paths: &[Utf8PathBuf], is_stopped: &dyn Fn() -> bool) -> Result<bool, Error> {
+    /// Whether the index or any commit holds one of these real files or folders.
+    pub fn holds_any(&self, paths: &[Utf8PathBuf], is_stopped: &dyn Fn() -> bool) -> Result<bool, Error> {
         let inside = paths.iter().filter_map(|path| path.strip_prefix(self.sandbox.base()).ok());
-        let (paths, view) =
-            (Vec::from_iter(inside.map(|path| format!(":(literal)./{path}"))), self.view(is_stopped)?);
-        Ok(!paths.is_empty() && !view.run(&["ls-files"], &paths, 0)?.is_empty())
+        let paths = Vec::from_iter(inside.map(|path| format!(":(literal)./{path}")));
+        if paths.is_empty() {
+            return Ok(false);
+        }
+        let view = self.view(is_stopped)?;
+        let history =
+            ["rev-list", "--all", "--max-count=1", "--"].into_iter().chain(paths.iter().map(String::as_str));
+        Ok(!view.run(&["ls-files"], &paths, 0)?.is_empty()
+            || !view.ask_repository(&Vec::from_iter(history))?.is_empty())
     }
 
     fn view<'a>(&'a self, is_stopped: &'a dyn Fn() -> bool) -> Result<View<'a>, Error> {

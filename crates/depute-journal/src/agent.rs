@@ -23,7 +23,7 @@ impl Agent {
     /// `None` if the entry can't follow those before it.
     pub(crate) fn apply(&mut self, entry: Entry, unfinished: Status) -> Option<()> {
         let (agent, was_answered) = (&mut self.transcript, self.was_answered);
-        if !matches!(entry, Entry::Warned { .. }) {
+        if !matches!(entry, Entry::Warned { .. } | Entry::Restricted { .. }) {
             self.was_answered = matches!(entry, Entry::Used { .. } | Entry::Replied { .. });
         }
         match entry {
@@ -75,6 +75,9 @@ impl Agent {
             }
             Entry::Saw { path, digest } => drop(agent.seen.insert(path, digest)),
             Entry::Warned { text } => agent.own.warnings.push(text),
+            Entry::Restricted { restrictions } => {
+                agent.brief.restrictions = std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
+            }
             Entry::Delivered => agent.delivered = true,
             Entry::Finished { status, error, mut output } => {
                 (agent.own.status, agent.own.error, agent.own.output) = (status, error, output.pop());

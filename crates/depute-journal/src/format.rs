@@ -61,6 +61,9 @@ pub(crate) enum Entry {
     Resumed {
         prompt: Option<String>,
     },
+    Restricted {
+        restrictions: Box<Restrictions>,
+    },
     Told {
         text: String,
     },
@@ -223,6 +226,7 @@ impl Entry {
                 error: report.error.clone(),
                 output: Vec::from_iter(report.output.clone()),
             },
+            Step::Restricted(further) => Self::Restricted { restrictions: further.clone().into() },
             Step::Warned(text) => Self::Warned { text: text.into() },
             Step::Reopened(index) => Self::Reopened { index },
             Step::Delivered => Self::Delivered,

@@ -6,8 +6,9 @@ use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    CallPattern, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource, Report, SPAWN_AGENT,
-    ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript, Verdict, sync::Lock,
+    CallPattern, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource, Report, Restrictions,
+    SPAWN_AGENT, Step, ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
+    Verdict, sync::Lock,
 };
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -287,7 +288,7 @@ impl SessionBuilder {
         if run.brief.is_batch {
             return Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id)));
         }
-        let (session, id) = (self.continuing(&run), run.own.id.clone());
+        let (session, id) = (self.continuing(&run, &*recorder)?, run.own.id.clone());
         let agent =
             agent::launch(&session, Assignment::resumed(&session, run.into(), prompt.map(Into::into)))?;
         Ok(Run::new(session, id, Some(recorder), agent))
@@ -299,13 +300,18 @@ impl SessionBuilder {
         if !record.brief.is_batch {
             return Err(StartError::WrongResume(format!("depute resume {}", record.own.id)));
         }
-        Batch::resumed(self.continuing(&record), record, recorder)
+        Batch::resumed(self.continuing(&record, &*recorder)?, record, recorder)
     }
 
-    fn continuing(mut self, run: &Transcript) -> Arc<Shared> {
+    fn continuing(mut self, run: &Transcript, recorder: &dyn Recorder) -> Result<Arc<Shared>, StartError> {
+        let (recorded, added) =
+            (&run.brief.restrictions, self.0.planner.with_denials(Restrictions::default()));
+        if added.patterns().iter().any(|list| !recorded.patterns().contains(list)) {
+            recorder.record(&run.own.id, Step::Restricted(&added)).map_err(StartError::Record)?;
+        }
         self.0.planner.guards.read_only |= run.brief.all_restrictions().is_read_only();
         self.0.planner.rulebook.recall(&run.brief.restrictions);
         self.0.budget.spend(&run.report().usage);
-        self.session_model(run.own.model.clone()).build().0
+        Ok(self.session_model(run.own.model.clone()).build().0)
     }
 }

@@ -27,7 +27,7 @@ pub fn claude_denials(path: &Utf8Path, root: &Utf8Path) -> Result<Vec<Permission
         true => at(error.line(), "`permissions.deny` must be a list of rules"),
         false => at(error.line(), "this is not valid JSON, which allows no comment and no last comma"),
     };
-    let file = if text.trim().is_empty() {
+    let file = if !text.contains("deny") {
         File::default()
     } else {
         serde_json::from_str(&text).map_err(unreadable)?

@@ -123,11 +123,11 @@ fn start(
     command.args(["-c", script]).current_dir(workspace.sandbox.base());
     command.env_clear().envs(workspace.environment.iter().cloned());
     let Some(cell) = workspace.cell()? else {
-        hiding::hide(workspace, None, context);
+        hiding::hide(workspace, &mut command, None, context);
         return Ok((Shell::start(command, None)?, None));
     };
     let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
     cell.furnish(&mut command, workspace);
-    hiding::hide(workspace, Some((&cell.confiner, &mut reach)), context);
+    hiding::hide(workspace, &mut command, Some((&cell.confiner, &mut reach)), context);
     Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))
 }

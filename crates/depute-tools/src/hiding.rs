@@ -1,5 +1,10 @@
 //! Keeps the files that rules withhold from a command, or tells the user that it can't.
 
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
+
 use camino::Utf8PathBuf;
 use depute_confine::{Confiner, Reach};
 use depute_types::ToolContext;
@@ -8,35 +13,57 @@ use crate::{git, workspace::Workspace};
 
 /// Each is a mount, and the time for one grows with their number.
 const MAX_HIDDEN: usize = 300;
+/// A long history takes long to search for what it never held.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Git then tells an unchanged file by its size and time, which are all that a hidden one has.
+const GIT_SETTINGS: [(&str, &str); 2] = [("core.checkStat", "minimal"), ("core.trustctime", "false")];
 
-pub(crate) fn hide(workspace: &Workspace, confined: Option<(&Confiner, &mut Reach)>, context: &ToolContext) {
-    let withheld = context.screen.as_ref().map(|screen| screen.withheld()).unwrap_or_default();
+pub(crate) fn hide(
+    workspace: &Workspace,
+    command: &mut Command,
+    confined: Option<(&Confiner, &mut Reach)>,
+    context: &ToolContext,
+) {
+    let Some(screen) = &context.screen else { return };
+    let mut withheld = screen.withheld();
     let cause = match confined {
         _ if withheld.is_empty() => return,
         None => "commands aren't confined",
         Some((confiner, reach)) => {
-            let withheld = Vec::from_iter(withheld.into_iter().filter(|path| reach.reads(path)));
+            withheld.retain(|path| reach.reads(path));
             withheld.iter().take(MAX_HIDDEN).for_each(|path| reach.hide(path));
-            match &withheld[..] {
-                all if all.iter().any(|path| confiner.exposes(reach, path)) => {
-                    "Landlock can't hide a file in a writable folder, as bubblewrap can"
-                }
-                all if all.len() > MAX_HIDDEN => "only 300 can be hidden; name their folders instead",
-                all if is_committed(workspace, all, context) => "git's history holds some of them",
-                _ => return,
+            if withheld.iter().any(|path| confiner.exposes(reach, path)) {
+                "Landlock can't hide a file in a writable folder, as bubblewrap can"
+            } else if withheld.len() > MAX_HIDDEN {
+                "only 300 can be hidden; name their folders instead"
+            } else if may_be_committed(workspace, &withheld, context) {
+                tell_git(command, workspace);
+                "git's history may hold some of them"
+            } else {
+                return;
             }
         }
     };
+    screen.note_exposure();
     context.warn(format!("commands can read files that a `read` rule covers, since {cause}"));
 }
 
+fn tell_git(command: &mut Command, workspace: &Workspace) {
+    let known: usize =
+        workspace.variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+    for (number, (key, value)) in (known.min(1000)..).zip(GIT_SETTINGS) {
+        command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        command.env("GIT_CONFIG_COUNT", (number + 1).to_string());
+    }
+}
+
 /// Git is asked again only when the files differ.
-fn is_committed(workspace: &Workspace, files: &[Utf8PathBuf], context: &ToolContext) -> bool {
-    let mut known = workspace.committed.lock();
+fn may_be_committed(workspace: &Workspace, files: &[Utf8PathBuf], context: &ToolContext) -> bool {
+    let (mut known, start) = (workspace.committed.lock(), Instant::now());
     if known.0 != files {
-        let is_stopped = || context.cancel.is_cancelled();
-        let tracked = git::open(workspace).and_then(|repository| repository.tracks_any(files, &is_stopped));
-        *known = (files.to_vec(), tracked.unwrap_or(false));
+        let is_stopped = || context.cancel.is_cancelled() || start.elapsed() > PATIENCE;
+        let holds = git::open(workspace).and_then(|repository| repository.holds_any(files, &is_stopped));
+        *known = (files.to_vec(), holds.unwrap_or_else(|_| is_stopped()));
     }
     known.1
 }

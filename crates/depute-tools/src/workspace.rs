@@ -28,7 +28,7 @@ pub struct Workspace {
     pub(crate) confinement: Option<Confinement>,
     /// Most runs never need it.
     cell: Lock<Option<Arc<Cell>>>,
-    /// The files that were last hidden from a command, and whether git tracks any.
+    /// The files that were last hidden from a command, and whether git may hold any.
     pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
     pub(crate) unconfined_warning: Option<String>,
 }

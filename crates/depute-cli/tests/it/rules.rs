@@ -97,11 +97,27 @@ fn a_denied_file_reaches_the_model_by_no_route() {
 }
 
 #[test]
+fn the_user_is_told_of_a_denied_file_that_only_history_holds() {
+    let server = obedient();
+    let world = world(&server);
+    sh(
+        &world,
+        &format!(
+            "{REPOSITORY}; echo PORT=3000 | tee .env other; git add .env; git commit -qm a; git rm -q --cached .env"
+        ),
+    );
+    let run = |rule| world.depute(&["run", "cat other", "--yes", "--deny", rule]).exits(0);
+    assert_has!(run("read(.env)").stderr, "commands can read");
+    world.write("../unseen", "PORT=3000");
+    assert_eq!(run("read(../unseen)").stdout, "PORT=3000\n", "what is hidden needs no mask");
+}
+
+#[test]
 fn claudes_denials_are_honoured_and_nothing_else_of_a_projects() {
     let server = obedient();
     let world = world(&server);
     ["a", "b", "c"].iter().for_each(|name| _ = world.write(name, SECRET));
-    let project = r#"{"permissions": {"allow": ["Bash"], "deny": ["Read(/a)", "Skill(x)", "WebFetch", "NotebookEdit"]}}"#;
+    let project = r#"{"permissions": {"allow": ["Bash"], "deny": ["Read(/a)", "Skill(x)", "WebSearch(*)", "NotebookEdit"]}}"#;
     world.write(".claude/settings.json", format!("\u{feff}{project}"));
     world.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["Read(./b)"]}}"#);
     world.write("~/.claude/settings.json", r#"{"permissions": {"deny": ["Read(c)"]}}"#);
@@ -118,7 +134,7 @@ fn claudes_denials_are_honoured_and_nothing_else_of_a_projects() {
     assert!(!said.stdout.contains(SECRET) && !said.stderr.contains("warning"), "{}", said.stderr);
 
     for (broken, fault) in [
-        ("{\n\"a\": 1,\n}", ":3: this is not valid JSON"),
+        ("{\n\"deny\": 1,\n}", ":3: this is not valid JSON"),
         ("{\"permissions\": {\"deny\": [\n\"Read(a\"]}}", ":2: the rule"),
     ] {
         world.write(".claude/settings.json", broken);
@@ -201,6 +217,7 @@ fn patterns_and_a_flags_denials_bind_children_and_outlast_a_resume() {
     let server = Server::scripted([
         ("go", vec![Reply::text("First."), Reply::spawns("narrow", ["child"]), Reply::echo()]),
         ("child", vec![calls.clone(), Reply::echo()]),
+        ("late", vec![Reply::text("First."), Reply::text("Second."), calls.clone(), Reply::echo()]),
         ("alone", vec![Reply::text("First."), calls, Reply::echo()]),
     ]);
     let world = world(&server);
@@ -210,6 +227,9 @@ fn patterns_and_a_flags_denials_bind_children_and_outlast_a_resume() {
         let said = world.depute(&["resume", "last", "more", "--yes"]).exits(0).stdout;
         assert_has!(said, "allowed\n", "`bash(touch *)` from --deny", "the agent's file says to ask");
     }
+    world.depute(&["spawn", "general", "late"]).exits(0);
+    world.depute(&["resume", "last", "more", "--deny", "bash(touch *)"]).exits(0);
+    assert_has!(world.depute(&["resume", "last", "more", "--yes"]).stdout, "`bash(touch *)` from --deny");
     world.write("rows", r#"{"agent": "narrow", "task": "child"}"#);
     assert_has!(world.depute(&["batch", "rows", "--yes", "--deny", "bash(touch *)"]).stdout, "from --deny");
     assert!(!world.path("x").exists());
@@ -223,6 +243,7 @@ fn secret_variables_are_masked_in_every_result_and_in_the_record() {
         ("PGPASSWORD", "test"),
         ("MAX_TOKENS", "12345678"),
         ("AWS_REGION", "region-one"),
+        ("AUTH_URL", "https://me:word@example.com"),
     ];
     let world =
         variables.into_iter().fold(world(&server), |world, (name, value)| world.with_env(name, value));
@@ -240,7 +261,13 @@ fn secret_variables_are_masked_in_every_result_and_in_the_record() {
         "PGPASSWORD=[hidden",
         "a test of [hidden: GITHUB_TOKEN]"
     );
-    assert_has!(said, "MAX_TOKENS=12345678", "AWS_REGION=region-one", "stands for a secret");
+    assert_has!(
+        said,
+        "MAX_TOKENS=12345678",
+        "AWS_REGION=region-one",
+        "https://[hidden: AUTH_URL]@example.com",
+        "stands for a secret"
+    );
     assert_eq!(sh(&world, &format!("grep -rl {SECRET} ~ || true")), "");
     world.settings("[sandbox]\nmask_secrets = false\nhide_env = ['AWS_*']");
     let said = world.depute(&["run", "env", "--yes", "--full-access"]).stdout;

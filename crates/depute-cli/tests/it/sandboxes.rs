@@ -267,6 +267,42 @@ fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
 }
 
 #[test]
+fn git_works_beside_a_hidden_file_that_it_tracks() {
+    for case in cases(&obedient()).filter(Case::is_bubblewrap) {
+        sh(
+            &case.world,
+            &format!(
+                "mkdir keys; echo decoy > .env.example; echo decoy > keys/a; touch -d '1 hour ago' .env.example; {REPOSITORY}"
+            ),
+        );
+        let script = "echo two > file; git stash -q; git stash pop -q; git commit -qam two; git show --format= --stat; cat keys/a";
+        let said = case.run(script, &["--deny", "read(.env.*)"]).stdout;
+        assert!(said.starts_with(" file | 2 +-\n 1 file changed"), "{said}");
+        let said = case.run(
+            "git status -s; cat .env.example keys/a",
+            &["--deny", "read(keys/**)", "--deny", "read(.env.*)"],
+        );
+        assert!(!said.stdout.contains(" D ") && !said.stdout.contains("decoy"), "{}", said.stdout);
+        assert_has!(said.stdout, "A rule of the user's denied it");
+    }
+}
+
+#[test]
+fn what_it_cannot_see_is_not_taken_for_gone() {
+    for case in cases(&obedient()) {
+        sh(&case.world, &format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
+        case.run("git worktree prune", &[]);
+        assert!(case.world.path(".git/worktrees/tree/index").exists());
+        case.settings(&format!("write = ['{}/.git']", case.world.project));
+        let script = "echo x > a; git commit -qam two; git ls-tree --full-tree --name-only HEAD; touch ../.git/hooks/new";
+        let said = case.run(script, &["--project", "sub"]);
+        assert!(said.stdout.starts_with("file\nsub\n"), "{}", said.stdout);
+        assert_eq!(case.world.path(".git/hooks/new").exists(), !case.is_bubblewrap());
+        assert_eq!(said.stderr.contains("hooks/new changed"), !case.is_bubblewrap());
+    }
+}
+
+#[test]
 fn the_hint_follows_the_evidence() {
     for case in cases(&obedient()) {
         case.world.write("~/notes", "decoy");
@@ -275,12 +311,20 @@ fn the_hint_follows_the_evidence() {
             "cat absent ~/absent",
             "echo 'a: Permission denied'",
             "nonesuch",
+            "python3 -c 'open(\"a/b\", \"w\")'",
+            "echo 'permission denied for /api/admin: EROFS'; echo GET /home Not Found",
         ] {
             let said = case.run(script, &[]).stdout;
             assert!(!said.contains("confined"), "{said}");
         }
         assert_has!(case.run("cat ~/notes || true", &[]).stdout, "It was denied `", "/notes`", "[sandbox]");
         assert_has!(case.run("touch /etc/new; true", &[]).stdout, "denied writing `/etc/new`");
+        case.world.agent("docs", "write_paths: [docs]");
+        assert_has!(
+            case.start(&["spawn", "docs", "touch z", "--yes"]).wait().stdout,
+            "denied writing `z`",
+            "`write_paths`"
+        );
     }
 }
 

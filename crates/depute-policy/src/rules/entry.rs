@@ -119,6 +119,15 @@ impl Entry {
         }
     }
 
+    /// Whether an expansion stands where the rule names a subcommand, as in `git $1`.
+    fn may_be_about(&self, Part { words, start, .. }: &Part) -> bool {
+        let mut named = self.permission.calls.pattern().unwrap_or_default().split([' ', ':']);
+        matches!(&words[*start..], [program, next, ..] if named.next() == Some(&program.text)
+            && !next.is_literal
+            && next.text.starts_with(['$', '`'])
+            && named.next().is_some_and(|word| word.starts_with(char::is_alphabetic) && !word.contains(['.', '/'])))
+    }
+
     /// A rule for a wrapper allows only the commands that it names, so `env *` doesn't allow `env rm x`.
     fn approves(&self, Part { words, start, is_plain, .. }: &Part) -> bool {
         let any_other = Word { text: "\0".into(), is_literal: true };
@@ -195,7 +204,11 @@ impl List {
     fn suspicion(&self, target: &Target<'_>) -> Option<Finding<'_>> {
         let mut limits =
             self.entries.iter().filter(|entry| entry.is(CallPattern::COMMAND) && !entry.allows());
-        let entry = matches!(target, Target::Doubt(Doubt::Commands)).then(|| limits.next())??;
+        let entry = match target {
+            Target::Doubt(Doubt::Commands) => limits.next(),
+            Target::Command(part) => limits.find(|entry| entry.may_be_about(part)),
+            _ => None,
+        }?;
         Some(Finding {
             verdict: Verdict::Ask,
             permission: &entry.permission,

@@ -39,7 +39,9 @@ fn escape(text: &str, wild: &[char]) -> String {
 /// For a command or a name.
 pub(super) fn of_words(permission: &Permission, is_loose: bool) -> Option<GlobSet> {
     let (written, allows) = (permission.calls.pattern()?, permission.verdict == Verdict::Allow);
-    let prefix = written.strip_suffix(":*").map(|start| format!("{start} *"));
+    let prefix = written
+        .strip_suffix(":*")
+        .map(|start| format!("{start}{}*", if start.ends_with('=') { "" } else { " " }));
     let literal = (prefix.is_none() || !allows).then(|| written.to_owned());
     let mut texts = Vec::new();
     for pattern in prefix.into_iter().chain(literal) {

@@ -208,7 +208,7 @@ impl Rules {
 
 fn scripts(subjects: &[Subject]) -> Vec<Script> {
     let script = |subject: &Subject| match subject {
-        Subject::Command(text) => Some(Script::read(text).settled()),
+        Subject::Command(text) => Some(Script::read(text)),
         _ => None,
     };
     subjects.iter().filter_map(script).collect()

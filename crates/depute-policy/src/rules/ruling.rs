@@ -71,12 +71,15 @@ impl Ruling {
         let says = if *verdict == Verdict::Deny { "denies it" } else { "says to ask" };
         let reason = match (is_sure, exceptions.is_empty()) {
             (false, _) => {
-                format!("it must be written out plainly, to be checked against {}", named(permission))
+                format!(
+                    "its text doesn't show all that it would run, so it can't be checked against {}; write each command out, with no variable for its name and no script piped to a shell",
+                    named(permission)
+                )
             }
             (true, true) => format!("{} {says}", named(permission)),
             (true, false) => {
                 let exceptions = quoted(exceptions.iter().take(20).map(ToString::to_string));
-                format!("{} {says}, as it does all but {exceptions}", permission.source)
+                format!("{} {says}; it lets through only {exceptions}", permission.source)
             }
         };
         Self::by(permission, *verdict, reason)

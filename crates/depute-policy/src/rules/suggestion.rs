@@ -11,10 +11,13 @@ const EXACT: &[&str] = &[
     "perl", "php", "pkill", "rm", "rsync", "ruby", "scp", "sed", "sh", "source", ".", "ssh", "tar", "tee",
     "wget", "zsh",
 ];
+/// The same for these subcommands of git, which show with some arguments and destroy with others.
+const EXACT_IN_GIT: &[&str] =
+    &["branch", "checkout", "clean", "config", "push", "remote", "reset", "restore", "rm", "tag"];
 /// These only show something, so their first argument is no subcommand.
 const SHOWING: &[&str] = &[
-    "cat", "cd", "diff", "du", "echo", "file", "grep", "head", "ls", "pwd", "pytest", "stat", "tail", "wc",
-    "which",
+    "cat", "cd", "diff", "du", "echo", "file", "grep", "head", "ls", "pwd", "pytest", "rg", "jq", "stat",
+    "tail", "wc", "which",
 ];
 /// After these words comes the name of what is run.
 const RUNNING: &[&str] = &["run", "run-script", "exec", "dlx", "x", "-m", "compose", "tool"];
@@ -31,6 +34,7 @@ pub(super) fn like(part: &Part) -> Option<CallPattern> {
     let runs_another = words.get(1).is_some_and(|word| RUNNING.contains(&word.text.as_str()));
     let fixed = match program {
         _ if EXACT.contains(&program) || !part.is_plain => None,
+        "git" if words.get(1).is_some_and(|word| EXACT_IN_GIT.contains(&word.text.as_str())) => None,
         _ if SHOWING.contains(&program) => Some(1),
         _ if runs_another => is_name(2).then_some(3),
         _ => is_name(1).then_some(2),

@@ -1,13 +1,14 @@
-//! Walks tree-sitter's tree of a script. That grammar serves editors and forgives much, so wherever its reading could
-//! differ from bash's, the script is mended or doubted.
+//! Walks the tree of a script, and notes what each node runs or touches.
 
-use std::{collections::HashMap, ops::ControlFlow};
+use std::collections::HashMap;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
 
 use super::{
     Doubt, Script,
-    words::{Word, text, unescape, unescaped},
+    heredocs::{self, STAND_IN},
+    syntax::{self, QUOTING, children, fields},
+    words::{Word, is_own_variable, text, unescape, unescaped},
     wrappers::{self, Command},
 };
 
@@ -37,101 +38,15 @@ const PLAIN: &[&str] = &[
     "process_substitution",
     "file_descriptor",
     "herestring_redirect",
-    "heredoc_start",
-    "heredoc_body",
-    "heredoc_content",
-    "heredoc_end",
     "variable_assignments",
 ];
-/// The nodes whose text is checked as a whole, and not token by token.
-const QUOTING: &[&str] = &["string", "heredoc_body", "expansion"];
-/// The parser asks after every hundred steps. Recovering from errors can take it very many.
-const MAX_PROGRESS_REPORTS: usize = 5000;
-
-fn parse(source: &str) -> Option<Tree> {
-    let (mut parser, mut reports) = (Parser::new(), 0);
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut progress = |_: &ParseState| {
-        reports += 1;
-        if reports < MAX_PROGRESS_REPORTS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
-    let mut rest = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut rest, None, Some(ParseOptions::new().progress_callback(&mut progress)))
-}
-
-fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.children(&mut node.walk()).collect()
-}
-
-fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
-}
-
-/// Each token, after the text that the grammar passed over before it.
-fn tokens<'t, 's>(tree: &'t Tree, source: &'s str) -> Vec<(&'s str, Option<Node<'t>>)> {
-    let (mut tokens, mut pending, mut end) = (Vec::new(), children(tree.root_node()), 0);
-    pending.reverse();
-    while let Some(node) = pending.pop() {
-        if node.child_count() > 0 && !QUOTING.contains(&node.kind()) {
-            pending.extend(children(node).into_iter().rev());
-        } else if node.end_byte() > end {
-            tokens.push((source.get(end..node.start_byte()).unwrap_or_default(), Some(node)));
-            end = node.end_byte();
-        }
-    }
-    tokens.push((source.get(end..).unwrap_or_default(), None));
-    tokens
-}
-
-/// The same script without what the grammar misreads: a continued line, a line that starts with a backslash, and the
-/// `-` in `cat - <<END`.
-fn mended(tree: &Tree, source: &str) -> String {
-    let mut mended = String::new();
-    for (gap, token) in tokens(tree, source) {
-        mended.push_str(&gap.replace("\\\n", "").replace(" - ", " '-' "));
-        let written = token.map_or("", |token| text(token, source));
-        match token.is_some_and(|token| token.kind() == "word") && written.starts_with('\n') {
-            true => mended.push_str(&written.replacen('\\', "''\\", 1)),
-            false => mended.push_str(written),
-        }
-    }
-    mended
-}
-
-/// Whether bash would split the script into these same tokens.
-fn is_faithful(tree: &Tree, source: &str) -> bool {
-    let tokens = tokens(tree, source);
-    let holds = |(index, (gap, token)): (usize, &(&str, Option<Node<'_>>))| {
-        let (kind, written) = token.map_or(("", ""), |token| (token.kind(), text(token, source)));
-        let has = |specials: &str| unescaped(written).any(|(_, c)| specials.contains(c));
-        let after =
-            |kinds: &[&str]| index == 0 || tokens[index - 1].1.is_some_and(|it| kinds.contains(&it.kind()));
-        let is_apart = || token.is_some_and(|it| source[..it.start_byte()].ends_with([' ', '\t', '\n']));
-        gap.chars().all(|c| " \t\n".contains(c))
-            && match kind {
-                "word" => {
-                    !has(" \t\n;&|<>()`$'\"")
-                        && (!written.starts_with('#') || (gap.is_empty() && !after(&[])))
-                }
-                "comment" => is_apart() || after(&[";", "&", "&&", "||", "|", "("]),
-                "regex" | "extglob_pattern" => {
-                    !has(";&`#") && !written.contains("$(") && !written.contains('\n')
-                }
-                "``" => false,
-                _ => true,
-            }
-    };
-    !tree.root_node().has_error() && tokens.iter().enumerate().all(holds)
-}
-
-pub(super) fn read(mut source: String, script: &mut Script) {
-    let mut tree = parse(&source);
-    if let Some(mended) = tree.as_ref().map(|tree| mended(tree, &source)).filter(|mended| *mended != source) {
-        (tree, source) = (parse(&mended), mended);
-    }
-    let Some(tree) = tree else { return script.suspect(Doubt::Commands) };
-    if !is_faithful(&tree, &source) || source.contains('\0') {
-        script.suspect(Doubt::Commands);
+pub(super) fn read(written: &str, script: &mut Script) {
+    let known = script.documents.len();
+    let Some((tree, source)) = syntax::tree(written, script) else { return script.suspect(Doubt::Commands) };
+    let expanding = script.documents[known..].iter().filter(|body| !body.is_literal);
+    for (expansions, is_sure) in Vec::from_iter(expanding.map(|body| heredocs::expansions(&body.text))) {
+        script.pending.push(expansions);
+        script.suspect(if is_sure { Doubt::None } else { Doubt::Effects });
     }
     let mut walk = Walk {
         source: &source,
@@ -180,7 +95,7 @@ impl<'a> Walk<'a> {
             }
             "redirected_statement" => self.lend(node),
             "file_redirect" => self.redirect(node),
-            "heredoc_redirect" => self.heredoc(&inner),
+            "heredoc_redirect" => self.misread(),
             "pipeline" => self.stretch(node),
             "command_substitution" if written.trim_start().starts_with('`') => {
                 return self.backquoted(written);
@@ -194,15 +109,18 @@ impl<'a> Walk<'a> {
             "expansion" => self.expansion(written, &inner),
             "variable_assignment" | "for_statement" => {
                 let name = fields(node, "name").pop().or_else(|| fields(node, "variable").pop());
-                // No program or shell is steered by so simple a name.
-                name.is_some_and(|name| text(name, self.source).bytes().all(|byte| byte.is_ascii_lowercase()))
+                name.is_some_and(|name| is_own_variable(text(name, self.source)))
             }
             "string" => self.quoted(node),
-            // To bash, `[` is a command like any other, and `$` alone is a word.
-            "test_command" if !written.starts_with("[[") && written.contains(['\n', ';', '&', '|']) => {
-                self.misread()
+            // It was judged with its expansion.
+            "subscript" => node.start_byte() < self.quoted_until,
+            // To bash, `$` alone is a word. In a string, a name after it is text either way.
+            "simple_expansion" if written.trim_start().contains(char::is_whitespace) => {
+                let is_text =
+                    node.start_byte() < self.quoted_until && written.ends_with(char::is_alphanumeric);
+                is_text || self.misread()
             }
-            "simple_expansion" if written.trim_start().contains(char::is_whitespace) => self.misread(),
+            "test_command" if !written.starts_with("[[") => self.misread(),
             kind => !node.is_named() || PLAIN.contains(&kind),
         };
         self.script.suspect(if is_plain { Doubt::None } else { Doubt::Effects });
@@ -236,8 +154,6 @@ impl<'a> Walk<'a> {
             .any(|pair| between(pair).is_none_or(|gap| gap.contains('\n') || is_split(pair, gap)));
         while let Some(redirection) = redirections.pop() {
             let inner = children(redirection);
-            redirections.extend(fields(redirection, "redirect"));
-            nodes.extend(fields(redirection, "argument"));
             let targets = fields(redirection, "destination");
             let is_closing = inner.iter().any(|it| it.kind().ends_with("&-"));
             let runs = targets.chunk_by(|a, b| a.end_byte() == b.start_byte());
@@ -246,8 +162,14 @@ impl<'a> Walk<'a> {
                 "herestring_redirect" => {
                     Word::all(&inner[inner.len().saturating_sub(1)..], self.source).pop()
                 }
-                "heredoc_redirect" => self.heredoc_text(&inner),
-                _ if inner.iter().any(|it| it.kind() == "<") => Some(Word::literal("")),
+                _ if inner.iter().any(|it| it.kind() == "<") => {
+                    let number = targets
+                        .first()
+                        .and_then(|it| text(*it, self.source).strip_prefix(STAND_IN)?.parse::<usize>().ok());
+                    let is_unseen = targets.first().is_some_and(|it| it.kind() == "process_substitution");
+                    let document = number.and_then(|number| self.script.documents.get(number).cloned());
+                    document.or_else(|| (!is_unseen).then(|| Word::literal("")))
+                }
                 _ => input,
             };
         }
@@ -284,10 +206,7 @@ impl<'a> Walk<'a> {
                 self.lent.entry(last.id()).or_default().extend(redirections)
             }
             // Words after a redirection would be a command that the grammar doesn't show.
-            _ if redirections
-                .into_iter()
-                .any(|it| fields(it, "destination").len() + fields(it, "argument").len() > 1) =>
-            {
+            _ if redirections.into_iter().any(|it| fields(it, "destination").len() > 1) => {
                 self.script.suspect(Doubt::Commands)
             }
             _ => {}
@@ -303,7 +222,9 @@ impl<'a> Walk<'a> {
         self.script.suspect(if spans_lines { Doubt::Commands } else { Doubt::None });
         let is_file = |target: &Word| {
             let is_number = target.text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-            !(operator.ends_with("&-") || (operator.ends_with('&') && is_number))
+            !(target.text.starts_with(STAND_IN)
+                || operator.ends_with("&-")
+                || (operator.ends_with('&') && is_number))
         };
         let is_process = targets.first().is_some_and(|it| it.kind() == "process_substitution");
         if let Some(target) = Word::all(&targets, self.source).first().filter(|it| is_file(it) && !is_process)
@@ -317,40 +238,7 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// `inner` are a here-document's children.
-    fn heredoc_text(&self, inner: &[Node<'_>]) -> Option<Word> {
-        let part = |kind| inner.iter().find(|it| it.kind() == kind).map_or("", |it| text(*it, self.source));
-        let (is_quoted, body) = (part("heredoc_start").contains(['\'', '"', '\\']), part("heredoc_body"));
-        Some(Word { text: body.into(), is_literal: is_quoted || !body.contains(['$', '`', '\\']) })
-    }
-
-    /// The grammar ends a here-document at any line that begins like its delimiter, and overlooks some substitutions.
-    fn heredoc(&mut self, inner: &[Node<'a>]) -> bool {
-        let part = |kind| inner.iter().copied().find(|it| it.kind() == kind);
-        let ends_as_in_bash = || {
-            let (start, body, end) =
-                (text(part("heredoc_start")?, self.source), part("heredoc_body")?, part("heredoc_end")?);
-            let delimiter = start.trim_matches(['\'', '"', '\\']);
-            let is_simple = delimiter.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-            let from = self.source[..body.start_byte()].rfind('\n')? + 1;
-            let indent: &[char] = if part("<<-").is_some() { &['\t'] } else { &[] };
-            let mut lines = self.source[from..].split('\n').scan(from, |at, line| {
-                *at += line.len() + 1;
-                Some((*at - 1, line))
-            });
-            let first = lines.find(|(_, line)| line.trim_start_matches(indent) == delimiter)?;
-            let joins_lines =
-                delimiter == start && self.source[from..first.0].ends_with(&format!("\\\n{}", first.1));
-            // What the grammar took for the rest of the first line must not reach into the next.
-            let head = self.source.get(part("heredoc_start")?.end_byte()..from - 1)?;
-            Some(is_simple && !joins_lines && !head.contains('\n') && first.0 == end.end_byte())
-        };
-        self.script.suspect(if ends_as_in_bash() == Some(true) { Doubt::None } else { Doubt::Commands });
-        let expands = self.heredoc_text(inner).is_some_and(|it| !it.is_literal);
-        part("heredoc_body").filter(|_| expands).is_none_or(|body| self.quoted(body))
-    }
-
-    /// Checks the text between the expansions that the grammar found in a string or a here-document.
+    /// Checks the text between the expansions that the grammar found in a string.
     fn quoted(&mut self, node: Node<'_>) -> bool {
         let found = children(node).into_iter().filter(|it| it.is_named() && !it.kind().ends_with("_content"));
         let (mut from, mut is_plain) = (node.start_byte(), true);
@@ -366,14 +254,18 @@ impl<'a> Walk<'a> {
         is_plain
     }
 
-    /// Only `${name}` does nothing but give a value.
+    /// Only `${name}` and `${name[0]}` do nothing but give a value.
     fn expansion(&mut self, written: &str, inner: &[Node<'_>]) -> bool {
         let shown =
             inner.iter().any(|it| it.kind() == "command_substitution") && written.matches("$(").count() == 1;
         if written.contains('`') || (written.contains('(') && !shown) {
             self.script.suspect(Doubt::Commands);
         }
-        written.trim().trim_matches(['$', '{', '}']).chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        let inside = written.trim().trim_matches(['$', '{', '}']);
+        let (name, index) =
+            inside.strip_suffix(']').and_then(|it| it.split_once('[')).unwrap_or((inside, "@"));
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && (index == "@" || index.parse::<u32>().is_ok())
     }
 
     /// Bash finds the closing backquote before it reads what is inside, and the grammar doesn't.

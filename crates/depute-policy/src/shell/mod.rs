@@ -1,6 +1,8 @@
 //! What a script would run and touch, as far as its text shows.
 
 mod grammar;
+mod heredocs;
+mod syntax;
 mod words;
 mod wrappers;
 
@@ -12,6 +14,7 @@ pub(crate) use self::words::{INNER_SPACE, Word, spell};
 const MAX_BYTES: usize = 128 << 10;
 /// Bounds the work on scripts within scripts, and on words within words.
 const MAX_WORK: usize = 4 << 20;
+const MAX_FOLDERS: usize = 32;
 
 /// How much of a script its text doesn't show.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,8 +53,10 @@ pub(crate) struct Script {
     /// Each pipeline, and each script as a whole.
     pub(crate) stretches: Vec<String>,
     pub(crate) doubt: Doubt,
-    /// Where it has gone by `cd`, if anywhere.
-    folder: Option<Utf8PathBuf>,
+    /// Each folder that it goes to by `cd`.
+    folders: Vec<Utf8PathBuf>,
+    /// The bodies of its here-documents.
+    documents: Vec<Word>,
     /// Scripts that it holds, still to be read.
     pending: Vec<String>,
     work: usize,
@@ -60,15 +65,16 @@ pub(crate) struct Script {
 impl Script {
     pub(crate) fn read(text: &str) -> Self {
         let mut script = Self { pending: vec![text.to_owned()], ..Self::default() };
+        script.suspect(if text.contains(['\0', heredocs::STAND_IN]) { Doubt::Commands } else { Doubt::None });
         while let Some(text) = script.pending.pop() {
             // Starting the parser is work too.
             if text.len() > MAX_BYTES || !script.afford(text.len() + 4096) {
                 script.suspect(Doubt::Commands);
                 break;
             }
-            grammar::read(text, &mut script);
+            grammar::read(&text, &mut script);
         }
-        script
+        script.settled()
     }
 
     fn suspect(&mut self, doubt: Doubt) {
@@ -92,20 +98,37 @@ impl Script {
         if ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains(&target.text.as_str()) {
             return;
         }
-        let path = Utf8PathBuf::from(&target.text);
+        let path = as_path(target);
         let is_known = target.is_literal && !path.starts_with("/dev") && !target.text.starts_with('~');
         self.suspect(if is_known { Doubt::None } else { Doubt::Effects });
         self.redirections.push(Redirection { writes, path });
     }
 
-    /// A `cd` may fail, or come round again in a loop, so a redirection counts in both places.
-    pub(crate) fn settled(mut self) -> Self {
+    /// A `cd` may be in a subshell, so the next may start from the project again.
+    fn enter(&mut self, folder: &Word) {
+        let beneath = self.folders.last().map(|last| last.join(as_path(folder)));
+        self.folders.extend([as_path(folder)].into_iter().chain(beneath));
+        self.folders.truncate(MAX_FOLDERS);
+    }
+
+    /// A `cd` may fail, or come round again in a loop, so a redirection counts in every folder.
+    fn settled(mut self) -> Self {
         let relative = self.redirections.iter().filter(|it| it.path.is_relative());
-        let moved =
-            |it: &Redirection| Some(Redirection { path: self.folder.as_ref()?.join(&it.path), ..*it });
-        let moved = Vec::from_iter(relative.filter_map(moved));
+        let moved = relative.flat_map(|it| {
+            self.folders.iter().map(|folder| Redirection { path: folder.join(&it.path), ..*it })
+        });
+        let moved = Vec::from_iter(moved);
         self.suspect(if moved.is_empty() { Doubt::None } else { Doubt::Effects });
         self.redirections.extend(moved);
         self
     }
+}
+
+fn as_path(word: &Word) -> Utf8PathBuf {
+    let places =
+        [("$PWD/", "./"), ("${PWD}/", "./"), ("$(pwd)/", "./"), ("$HOME/", "~/"), ("${HOME}/", "~/")];
+    let known = places
+        .iter()
+        .find_map(|(variable, place)| Some(format!("{place}{}", word.text.strip_prefix(variable)?)));
+    known.filter(|_| !word.is_literal).unwrap_or_else(|| word.text.clone()).into()
 }

@@ -106,3 +106,10 @@ impl Word {
 pub(super) fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
 }
+
+/// Whether a variable is the script's own affair: what steers a program or the shell has capitals, with few exceptions.
+pub(super) fn is_own_variable(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_')
+        && !name.ends_with("_proxy")
+        && !name.starts_with("npm_")
+}

@@ -2,7 +2,7 @@
 
 use super::{
     Doubt, Part, Script,
-    words::{Word, spell},
+    words::{Word, is_own_variable, spell},
 };
 
 /// These run their command as it would run without them.
@@ -41,6 +41,17 @@ const HARMLESS_VARIABLES: &[&str] = &[
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
 const FIND_RUNS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 const FIND_WRITES: &[&str] = &["-delete", "-fprint", "-fprint0", "-fprintf", "-fls"];
+/// The common options whose value is the next word.
+const WITH_VALUES: &[(&str, &str)] = &[
+    ("git", "-C -c"),
+    ("xargs", "-I -P -n -L -d"),
+    ("sudo", "-u -g"),
+    ("env", "-u -C"),
+    ("timeout", "-s -k"),
+];
+/// Bash's own words, which it never takes for a command.
+const RESERVED: &[&str] = &["{", "if", "for", "while", "until", "case", "function", "[[", "!"];
+const MAX_OPTIONS: usize = 32;
 const MAX_DEPTH: usize = 16;
 
 /// A command as the grammar gives it.
@@ -68,14 +79,20 @@ fn is_number(word: &Word) -> bool {
     word.text.trim_end_matches(['s', 'm', 'h']).parse::<f64>().is_ok_and(f64::is_finite)
 }
 
-/// The places at which the first operand may stand: a word after an option may be that option's value.
-fn operands(words: &[Word]) -> Vec<usize> {
+/// The places at which a program's first operand may stand: a word after an unknown option may be that option's value.
+fn operands(program: &str, words: &[Word]) -> Vec<usize> {
+    let valued = WITH_VALUES.iter().find(|(known, _)| *known == program).map_or("", |(_, options)| options);
     let mut places = Vec::new();
-    for (at, word) in words.iter().enumerate().take(32) {
-        if !word.text.starts_with('-') && word.variable().is_none() && !is_number(word) {
+    for (at, word) in words.iter().enumerate().take(MAX_OPTIONS) {
+        let option = at.checked_sub(1).map_or("", |before| words[before].text.as_str());
+        let is_value = option.starts_with('-') && valued.split(' ').any(|known| known == option);
+        if !is_value && !word.text.starts_with('-') && word.variable().is_none() && !is_number(word) {
             places.push(at);
-            let option = at.checked_sub(1).map(|before| words[before].text.as_str());
-            if !option.is_some_and(|it| it.starts_with('-') && it != "--" && !it.contains('=')) {
+            if !option.starts_with('-')
+                || option == "--"
+                || option.contains('=')
+                || option.starts_with("--no-")
+            {
                 break;
             }
         }
@@ -93,15 +110,16 @@ impl Unwrapping<'_> {
         let words = part.words[part.start..].to_vec();
         let Some((name, arguments)) = words.split_first() else { return self.script.suspect(Doubt::Effects) };
         let whole = spell(&words);
-        let Some(program) =
-            name.program().filter(|_| depth < MAX_DEPTH && self.script.afford(whole.len() * 8))
+        let Some(program) = name
+            .program()
+            .filter(|it| !RESERVED.contains(it) && depth < MAX_DEPTH && self.script.afford(whole.len() * 8))
         else {
             part.forms.push(whole);
             self.script.parts.push(part);
             return self.script.suspect(Doubt::Commands);
         };
         // `git -C x push` is a push, and `/usr/bin/git` is git.
-        let starts = [0].into_iter().chain(operands(arguments).into_iter().filter(|&at| at > 0));
+        let starts = [0].into_iter().chain(operands(program, arguments).into_iter().filter(|&at| at > 0));
         part.forms
             .extend(starts.map(|at| spell([&Word::literal(program)].into_iter().chain(&arguments[at..]))));
         part.forms.push(whole);
@@ -141,9 +159,13 @@ impl Unwrapping<'_> {
                     .for_each(|it| self.script.include(&value(it)));
             }
             "find" => self.find(arguments, depth),
-            "cd" | "pushd" | "popd" => {
-                let target = arguments.last().map_or("~", |it| &it.text);
-                self.script.folder.get_or_insert_default().push(target);
+            "cd" | "pushd" | "popd" => self.script.enter(arguments.last().unwrap_or(&Word::literal("~"))),
+            "source" | "." => arguments.iter().take(1).for_each(|file| self.script_file(file)),
+            "read" | "mapfile" | "printf"
+                if program != "printf" || arguments.first().is_some_and(|it| it.text.starts_with("-v")) =>
+            {
+                let is_own = |it: &Word| it.text == "-r" || is_own_variable(&it.text);
+                self.script.suspect(if arguments.iter().all(is_own) { Doubt::None } else { Doubt::Effects });
             }
             _ => {}
         }
@@ -152,10 +174,11 @@ impl Unwrapping<'_> {
 
     fn wrapper(&mut self, mut part: Part, program: &str, arguments: &[Word], depth: usize) {
         let has_operand = WITH_OPERAND.contains(&program) && !arguments.iter().take(4).any(is_number);
-        let skipped = operands(arguments).first().filter(|_| has_operand).map_or(0, |at| at + 1);
-        let places = Vec::from_iter(operands(&arguments[skipped..]).into_iter().map(|at| at + skipped));
+        let skipped = operands(program, arguments).first().filter(|_| has_operand).map_or(0, |at| at + 1);
+        let places =
+            Vec::from_iter(operands(program, &arguments[skipped..]).into_iter().map(|at| at + skipped));
         let Some(&first) = places.first() else {
-            self.script.suspect(if arguments.len() > 32 { Doubt::Commands } else { Doubt::None });
+            self.script.suspect(if arguments.len() > MAX_OPTIONS { Doubt::Commands } else { Doubt::None });
             return self.script.parts.push(part);
         };
         let is_harmless = |word: &Word| {
@@ -181,33 +204,39 @@ impl Unwrapping<'_> {
             }
         }
         part.start = after + first;
-        match arguments[first].text.as_str() {
-            // A replacement such as `xargs -I {}` is no program.
-            "{}" | "%" if places.len() > 1 => self.script.parts.push(part),
-            _ => self.run(part, depth + 1),
-        }
+        self.run(part, depth + 1);
     }
 
     /// Whether the shell does nothing but run a script that is in sight.
     fn shell(&mut self, arguments: &[Word]) -> bool {
         let is_short = |word: &&Word| word.text.starts_with('-') && !word.text.starts_with("--");
-        let Some(flag) = arguments.iter().position(|word| is_short(&word) && word.text.contains('c')) else {
-            let reads_input = arguments.iter().all(|it| it.text.starts_with('-'))
-                || arguments.iter().any(|it| it.text == "-s");
-            if reads_input && arguments.iter().all(|it| !["--version", "--help"].contains(&it.text.as_str()))
-            {
-                self.script.include(&self.input.clone().unwrap_or_default());
+        let is_option = |it: &&Word| it.text.starts_with(['-', '+']) || it.text == "pipefail";
+        let own = &arguments[..operands("", arguments).last().map_or(arguments.len(), |&at| at)];
+        let Some(flag) = own.iter().position(|word| is_short(&word) && word.text.contains('c')) else {
+            let has = |option| own.iter().any(|it| it.text == option);
+            match arguments.iter().find(|it| !is_option(it)).filter(|_| !has("-s")) {
+                Some(file) => self.script_file(file),
+                None if has("--version") || has("--help") => {}
+                None => self.script_file(&Word::literal("/dev/stdin")),
             }
             return false;
         };
         let (options, rest) = arguments.split_at(flag + 1);
-        let is_option = |it: &&Word| it.text.starts_with(['-', '+']) || it.text == "pipefail";
         let script = rest.iter().find(|it| !is_option(it));
         self.script.include(script.unwrap_or(&Word::default()));
         let is_harmless = |it: &Word| {
             it.text == "pipefail" || (is_short(&it) && it.text[1..].chars().all(|c| "celuxo".contains(c)))
         };
         options.iter().all(is_harmless) && rest.len() == 1
+    }
+
+    /// A file of commands is a program like any other, unless the script itself supplies it.
+    fn script_file(&mut self, file: &Word) {
+        match file.text.as_str() {
+            "/dev/stdin" => self.script.include(&self.input.clone().unwrap_or_default()),
+            text if text.starts_with("<(") => self.script.suspect(Doubt::Commands),
+            _ => {}
+        }
     }
 
     fn find(&mut self, arguments: &[Word], depth: usize) {
@@ -219,7 +248,9 @@ impl Unwrapping<'_> {
                     depth + 1,
                 );
             }
-            let acts = [FIND_RUNS, FIND_WRITES].concat().contains(&word.text.as_str());
+            // An expansion may give any of those.
+            let is_unknown = !word.is_literal && word.text.contains(['$', '`', '{']);
+            let acts = is_unknown || [FIND_RUNS, FIND_WRITES].concat().contains(&word.text.as_str());
             self.script.suspect(if acts { Doubt::Effects } else { Doubt::None });
         }
     }

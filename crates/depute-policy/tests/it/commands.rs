@@ -50,6 +50,9 @@ fn a_rule_allows_a_script_only_if_it_allows_each_part() {
             "if git status; then wc; fi",
             "! git status",
             "git status\n\\wc",
+            "for file_1 in a; do wc ${PIPESTATUS[0]}; done",
+            "wc <<E\n\"$(wc)\" $A\nE",
+            "time (git status)",
         ],
     );
     assert_all(
@@ -113,6 +116,11 @@ fn a_rule_allows_a_script_only_if_it_allows_each_part() {
             "BASH_ENV=x bash -c 'git status'",
             "eval git status",
             "git status 'unclosed",
+            "wc >&'out/$(touch x)'",
+            "wc ``\ntouch x",
+            "wc '<<E\n'; touch x; wc '\nE\n'",
+            "wc `wc <<'E'\n`;touch x;`\nE\n`",
+            "wc <<E\nE\\\n\ntouch x\nE",
             "git status\r",
             "git status; (( a[$(touch x)] ))",
             "",
@@ -129,8 +137,15 @@ fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
         "allow bash(sh *)",
         "allow bash(cd *)",
     ];
-    let unseen =
-        ["env rm x", "find . -exec rm {} ;", "find . -delete", "xargs rm", "sh -c 'rm x'", "sh -c \"$X\""];
+    let unseen = [
+        "env rm x",
+        "find . -exec rm {} ;",
+        "find . -delete",
+        "x=-delete; find . $x",
+        "xargs rm",
+        "sh -c 'rm x'",
+        "sh -c \"$X\"",
+    ];
     assert_all(&wrappers, false, Ask, &unseen);
     assert_all(&wrappers, false, Allow, &["env", "find . -name '*.rs'", "sh build.sh"]);
     assert_all(
@@ -211,6 +226,13 @@ fn a_denial_finds_its_command_wherever_that_stands() {
             "export A=$(touch x)",
             "[[ $(touch x) ]]",
             "sudo sh -c 'touch x'",
+            "time { touch x; }",
+            "bash /dev/stdin <<< 'touch x'",
+            "[ a && touch x ]",
+            "cat <<E; touch x\nE",
+            "cat <<E\n`touch x`\nE",
+            "bash -c 'cat <<E\nE\ntouch x'",
+            "a == b\ntouch x",
         ],
     );
     assert_all(
@@ -230,7 +252,14 @@ fn a_denial_finds_its_command_wherever_that_stands() {
             "\"$HOME/bin/tool\" $X",
             "git commit -m \"$(cat <<'E'\nOne (touch).\n\nTwo.\nE\n)\"",
             "python3 - <<E\nprint('$HOME')\nE",
-            "bash x.sh",
+            "bash x.sh -s -c",
+            "cat >> a <<'E'\n\ndef f(): pass\nENDPOINT=1\nE",
+            "python3 - <<'E' 2>&1 | tail -5\nx\nE",
+            "cat > a <<A; cat <<-B\n  ${HOME} \"$(date \"+%F\")\"\nA\n\tB\nls",
+            "[ \"$(ls | wc -l)\" -gt 0 ]",
+            "echo \"$ cargo test\" == a == $((1<<2))",
+            "ls | xargs -P $(nproc) gzip",
+            "git --no-pager stash push",
             "echo ${A:-b} ${#C} ${D%.*}",
             "find . -name x -exec wc {} +",
             "ls | xargs -I {} -n 1 wc {}",
@@ -240,7 +269,17 @@ fn a_denial_finds_its_command_wherever_that_stands() {
         &denied,
         true,
         Ask,
-        &["$X y", "$(echo touch) x", "echo touch x | sh", "eval \"$X\"", "{touch,x}", "/bin/tou?h x"],
+        &[
+            "$X y",
+            "$(echo touch) x",
+            "echo touch x | sh",
+            "eval \"$X\"",
+            "{touch,x}",
+            "/bin/tou?h x",
+            "git $c",
+            "bash <(echo a)",
+            "sh < <(echo a)",
+        ],
     );
     assert_all(&["deny read(.env)"], true, Allow, &["$X y"]);
 }

@@ -24,7 +24,10 @@ fn rules(written: &[&str]) -> Rules {
 
 /// The only link is `link`, which leads to `.env`.
 fn names(path: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let plain: Utf8PathBuf = path.components().collect();
+    let plain = path.iter().fold(Utf8PathBuf::new(), |plain, name| match name {
+        ".." => plain.parent().unwrap().into(),
+        _ => plain.join(name),
+    });
     [plain].into_iter().chain(path.ends_with("link").then(|| "/work/app/.env".into())).collect()
 }
 

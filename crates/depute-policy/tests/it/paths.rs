@@ -19,7 +19,7 @@ fn a_denied_path_is_spelled_as_in_gitignore() {
         ("//etc/**", "/etc/a", "etc/a"),
         ("~/.ssh/**", "/home/me/.ssh/id ~/.ssh/id", ".ssh/id"),
         ("../other/**", "/work/other/a", "other/a"),
-        ("my files/é", "", "my"),
+        ("'my.é'", "my.é", "my"),
     ] {
         let rules = rules(&[&format!("deny Read({pattern})")]);
         for (paths, verdict) in [(matched, Deny), (passed, Allow)] {
@@ -46,7 +46,8 @@ fn a_redirection_is_a_read_or_an_edit() {
         ("echo $(<link)", true, Deny),
         ("ls >> .env", true, Deny),
         ("ls > migrations/1", true, Ask),
-        ("cd migrations && ls > 1", true, Ask),
+        ("cd a; cd ../migrations && ls > 1; cd ..", true, Ask),
+        ("ls > $PWD/migrations/1", true, Ask),
         ("ls < migrations/1", true, Allow),
         ("ls > out/a", false, Allow),
         ("ls > a/out/b", false, Ask),

@@ -246,7 +246,10 @@ impl Dispatcher {
         let granted = granted.ok_or_else(|| self.no_such_tool(node, &call.name))?;
         let (tool, effect) = (&session.tools[granted.index], session.planner.tools[granted.index].effect);
 
-        if let Some(mask) = session.secrets.mask_in(&call.arguments).filter(|_| effect == Effect::Write) {
+        let has_rules = !session.planner.rulebook.judge(&self.restrictions).rules.is_empty();
+        if let Some(mask) =
+            session.secrets.mask_in(&call.arguments, has_rules).filter(|_| effect == Effect::Write)
+        {
             let why = format!(
                 "`{mask}` stands for a secret that you weren't shown. Edit around it, so that the value stays"
             );
@@ -290,7 +293,7 @@ impl Dispatcher {
             }
         };
         self.pass_on_warnings(node);
-        let Some(screen) = passage.screen.filter(|_| effect == Effect::Execute) else { return outcome };
+        let Some(screen) = passage.screen.filter(|screen| screen.is_exposed()) else { return outcome };
         let secrets = blocking(move || screen.secrets()).await;
         let masked = |mut text| {
             secrets.mask(&mut text);

@@ -1,6 +1,9 @@
 //! What the rules keep from one call, as its tool sees that.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Ruling;
@@ -14,11 +17,12 @@ pub(crate) struct CallScreen {
     /// The question that a person answered, and what the call names.
     approved: Option<(Ruling, Vec<Subject>)>,
     withheld: OnceLock<Arc<Withheld>>,
+    is_exposed: AtomicBool,
 }
 
 impl CallScreen {
     pub(crate) fn new(judge: Arc<Judge>, approved: Option<(Ruling, Vec<Subject>)>) -> Self {
-        Self { judge, approved, withheld: OnceLock::new() }
+        Self { judge, approved, withheld: OnceLock::new(), is_exposed: false.into() }
     }
 
     fn snapshot(&self) -> &Withheld {
@@ -33,6 +37,10 @@ impl CallScreen {
         };
         let is_named = |subject: &Subject| matches!(subject, Subject::Read(named) if real_path(&self.judge.project.join(named)) == real_path(path));
         asked.rule == ruling.rule || subjects.iter().any(is_named)
+    }
+
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.is_exposed.load(Relaxed)
     }
 
     /// What the withheld files hold, for a command that may have read them all the same. It may block.
@@ -53,5 +61,9 @@ impl Screen for CallScreen {
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
         self.withheld.get_or_init(|| self.judge.withheld(true)).all(&self.judge.project)
+    }
+
+    fn note_exposure(&self) {
+        self.is_exposed.store(true, Relaxed);
     }
 }

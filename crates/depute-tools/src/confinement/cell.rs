@@ -76,15 +76,20 @@ impl Cell {
         let named = git::configuration(files.collect(), home.as_deref(), project);
         named.into_iter().chain(git::folders(project)).for_each(|path| usual.allow_reading(path));
 
+        // A commit would otherwise delete the files that it can't see.
+        let above = git::above(project).filter(|(_, folder)| usual.writes(folder));
+        above.into_iter().for_each(|(top, _)| usual.allow_reading(top));
+
         let scratch = tempfile::Builder::new()
             .prefix("depute-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let folder = <&Utf8Path>::try_from(scratch.path()).map_err(io::Error::other)?;
         // Apart, so that emptying `$TMPDIR` never reaches a project that lies in /tmp.
-        let (temporary, tmp) = (folder.join("own"), folder.join("tmp"));
-        [&temporary, &tmp].into_iter().try_for_each(fs::create_dir)?;
+        let [temporary, tmp, covers] = ["own", "tmp", "covers"].map(|name| folder.join(name));
+        [&temporary, &tmp, &covers].into_iter().try_for_each(fs::create_dir)?;
         usual.tmp(tmp);
+        usual.covers(covers);
         let (repository, protects) = (git::written_elsewhere(project), !confinement.unprotected);
         Ok(Self {
             confiner,
@@ -116,7 +121,11 @@ impl Cell {
             }
             reach.allow_writing(folder);
         }
-        if self.protects && self.confiner.backend() == Backend::Bubblewrap {
+        if self.confiner.backend() != Backend::Bubblewrap {
+            return Ok(reach);
+        }
+        git::other_worktrees(&self.project).into_iter().for_each(|entry| reach.protect(entry));
+        if self.protects {
             // The survey has more to say, but it may not have been finished.
             let surveyed =
                 guarded.into_iter().flat_map(Survey::places).filter_map(|path| Utf8Path::from_path(path));

@@ -1,5 +1,7 @@
 //! Tells a model when its command's output shows that confinement got in the way.
 
+use std::os::unix::fs::PermissionsExt;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Backend, Reach};
 use depute_sandbox::real_path;
@@ -8,39 +10,75 @@ use depute_types::text::{cut, quoted};
 pub(crate) const MAX_HINT_BYTES: usize = 700;
 const MAX_PATHS_TRIED: usize = 500;
 
-// All in lower case, as C, Node.js and Rust spell them.
-const REFUSED: &[&str] = &["permission denied", "permissiondenied", "not permitted", "eacces", "eperm"];
-const UNWRITABLE: &[&str] = &["read-only file system", "readonlyfilesystem", "erofs"];
-const PINNED: &[&str] = &["resource busy", "ebusy", "unsupported file type", "can only add regular files"];
+// The system's own words, in lower case, which every language passes on.
+const REFUSED: &[&str] = &["permission denied", "operation not permitted"];
+const UNWRITABLE: &[&str] = &["read-only file system"];
+const PINNED: &[&str] = &["resource busy", "unsupported file type", "can only add regular files"];
 /// Bubblewrap leaves a path out, so it seems not to exist, and to git it seems deleted.
-const ABSENT: &[&str] =
-    &["no such file", "enoent", "not found", "cannot find", "nonexistent", "deleted:", " d ../"];
+const ABSENT: &[&str] = &["no such file", ": not found", "cannot find", "nonexistent", "deleted:", " d ../"];
+const CREATING: &[&str] = &["cannot create", "cannot touch", "bash: line"];
 const UNREACHED: &[&str] = &[
     "network is unreachable",
-    "enetunreach",
     "not resolve host",
     "failure in name resolution",
     "name or service not known",
-    "eai_again",
-    "enotfound",
+    "getaddrinfo e",
     "unknownhostexception",
     "connection refused",
-    "connectionrefused",
-    "econnrefused",
+    "connect econnrefused",
+    "connect enetunreach",
+    "connect eacces",
     "failed to connect to",
     "couldn't connect to server",
 ];
 const OF_SOCKETS: &[&str] = &["connect", "socket", "bind", "listen", "dial ", "urlopen", "/dev/udp"];
 /// A refusal that a program reports without its subject.
 const BARE_REFUSAL: &[&str] = &["[errno 13]", "os error 13", "code: 13,"];
-/// Each back end supplies these itself.
-const SUPPLIED: &[&str] = &["/proc", "/dev/null", "/dev/tty", "/dev/pts", "/dev/shm", "/dev/fd"];
+/// Each back end supplies these itself, or bash does.
+const SUPPLIED: &[&str] =
+    &["/proc", "/dev/null", "/dev/tty", "/dev/pts", "/dev/shm", "/dev/fd", "/dev/tcp", "/dev/udp"];
+
+const NO_LOOPBACK: &str = "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback install bubblewrap.";
+const OWN_LOOPBACK: &str = "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.";
 
 /// What the evidence is judged by.
 struct Scene<'a> {
     reach: &'a Reach,
     project: &'a Utf8Path,
     write_paths: Option<&'a [Utf8PathBuf]>,
+}
+
+struct Line<'a> {
+    text: &'a str,
+    lower: String,
+}
+
+impl Line<'_> {
+    fn has(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.lower.contains(sign))
+    }
+
+    fn is_denial(&self) -> bool {
+        [REFUSED, UNWRITABLE, PINNED].iter().any(|signs| self.has(signs))
+    }
+
+    /// The words that may be the path that it complains of.
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let (is_denial, is_absence) = (self.is_denial(), self.has(ABSENT));
+        let words = self.text.split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c));
+        let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+        words.filter(move |word| {
+            is_denial || (is_absence && (word.starts_with('/') || word.starts_with("../")))
+        })
+    }
+
+    /// Whether it sets the word off as a program does a file's name.
+    fn sets_off(&self, word: &str) -> bool {
+        word.contains('/')
+            || [("'", "'"), ("‘", "’"), (": ", ": ")]
+                .iter()
+                .any(|(a, b)| self.text.contains(&format!("{a}{word}{b}")))
+    }
 }
 
 /// A note on the first path and the first connection that `output` shows to have been denied, or nothing.
@@ -50,39 +88,25 @@ pub(crate) fn hint(
     project: &Utf8Path,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> String {
-    let (scene, mut tries) = (Scene { reach, project, write_paths }, 0..MAX_PATHS_TRIED);
-    let (mut on_path, mut is_cut_off, mut is_refused) = (None, false, false);
-    for line in output.lines() {
-        let lower = line.to_lowercase();
-        let has = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        let is_denial = has(REFUSED) || has(UNWRITABLE) || has(PINNED);
-        // A bare word is a path only if it is there.
-        let words = line
-            .split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c))
-            .filter(|word| !word.is_empty());
-        let mut paths = words.filter(|word| is_denial || word.starts_with('/') || word.starts_with("../"));
-        if (is_denial || has(ABSENT)) && on_path.is_none() {
-            on_path =
-                paths.find_map(|word| tries.next().and_then(|_| scene.blame(word, is_denial, has(PINNED))));
-        }
-        is_cut_off |= has(UNREACHED) || (has(REFUSED) && has(OF_SOCKETS));
-        is_refused |=
-            has(UNWRITABLE) || (backend == Backend::Landlock && has(BARE_REFUSAL) && !line.contains('/'));
-    }
-    let on_network = match backend {
-        _ if reach.has_network()
-            || !(is_cut_off || (is_refused && backend == Backend::Landlock && on_path.is_none())) =>
-        {
-            None
-        }
-        Backend::Landlock => Some(
-            "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback install bubblewrap.",
-        ),
-        _ => Some(
-            "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.",
-        ),
-    };
-    let on_path = on_path.or_else(|| is_refused.then(|| scene.writing("elsewhere")));
+    let (scene, is_landlock) = (Scene { reach, project, write_paths }, backend == Backend::Landlock);
+    let lines = Vec::from_iter(output.lines().map(|text| Line { text, lower: text.to_lowercase() }));
+    let mut paths =
+        lines.iter().flat_map(|line| line.paths().map(move |word| (line, word))).take(MAX_PATHS_TRIED);
+    let on_path = paths.find_map(|(line, word)| scene.blame(line, word));
+
+    // Such a refusal may be of a file or of a socket.
+    let is_unexplained = is_landlock
+        && on_path.is_none()
+        && lines.iter().any(|it| it.has(BARE_REFUSAL) && !it.text.contains(['/', '\'']));
+    let is_unwritable = || !is_landlock && lines.iter().any(|line| line.has(UNWRITABLE));
+    let is_cut_off =
+        lines.iter().any(|line| line.has(UNREACHED) || (line.has(REFUSED) && line.has(OF_SOCKETS)));
+    let on_path = on_path.or_else(|| (is_unexplained || is_unwritable()).then(|| scene.writing("elsewhere")));
+    let on_network = (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(if is_landlock {
+        NO_LOOPBACK
+    } else {
+        OWN_LOOPBACK
+    });
     match Vec::from_iter(on_path.as_deref().into_iter().chain(on_network)).join(" ") {
         notes if notes.is_empty() => notes,
         notes => format!("[This command was confined. {notes}]"),
@@ -91,34 +115,38 @@ pub(crate) fn hint(
 
 impl Scene<'_> {
     /// What kept the command from the path that `word` may be.
-    fn blame(&self, word: &str, is_denial: bool, is_pinned: bool) -> Option<String> {
-        let word = word.trim_end_matches('.');
+    fn blame(&self, line: &Line<'_>, word: &str) -> Option<String> {
         let (path, shown) = (real_path(&self.project.join(word)), format!("`{}`", cut(word, 100)));
-        let (exists, is_inside) = (path.exists(), path.starts_with(self.project));
-        if word.is_empty() || SUPPLIED.iter().any(|it| path.starts_with(it)) || path.starts_with("/dev/tcp") {
+        let is_new = !path.exists() && line.sets_off(word) && path.parent().is_some_and(Utf8Path::is_dir);
+        if SUPPLIED.iter().any(|it| path.starts_with(it)) || !(path.exists() || is_new) {
             return None;
         }
-        // The shell names itself, and any program, before the path that was refused.
-        let is_program =
-            path.parent().is_some_and(|folder| folder.ends_with("bin")) && self.reach.reads(&path);
-        match (
-            self.reach.reads(&path),
-            if is_pinned { self.reach.moves(&path) } else { self.reach.writes(&path) },
-        ) {
-            (false, _) if is_inside && exists => {
-                Some(format!("A rule of the user's denied it {shown}; do without that file."))
+        // A program names itself before the path that it was refused.
+        let is_program = || {
+            line.text.starts_with(word)
+                && path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        };
+        let is_open = if line.has(PINNED) { self.reach.moves(&path) } else { self.reach.writes(&path) };
+        Some(match (self.reach.reads(&path), is_new) {
+            _ if self.reach.hides(&path) => {
+                format!("A rule of the user's denied it {shown}; do without that.")
             }
-            (false, _) if exists => Some(format!(
-                "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
-            )),
-            _ if !is_denial || is_program || !(exists || word.contains('/')) => None,
-            (_, false) if is_inside && self.write_paths.is_none() => Some(format!(
+            _ if self.reach.is_private(&path) => {
+                format!("It was denied {shown}, which holds keys or settings.")
+            }
+            (false, false) => {
+                format!(
+                    "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
+                )
+            }
+            (false, true) if line.has(CREATING) && !path.starts_with("/tmp") => self.writing(&shown),
+            _ if is_open || !line.is_denial() || is_program() => return None,
+            _ if path.starts_with(self.project) && self.write_paths.is_none() => format!(
                 "It was denied changing {shown}, which steers git or agents or holds a denied file; the user can allow \
                  the former with `protect = false` under [sandbox] in the settings."
-            )),
-            (_, false) => Some(self.writing(&shown)),
-            (_, true) => None,
-        }
+            ),
+            _ => self.writing(&shown),
+        })
     }
 
     fn writing(&self, place: &str) -> String {

@@ -26,6 +26,8 @@ pub enum Step<'a> {
     Started(&'a Brief),
     /// It goes on after a stop, perhaps with a further prompt, which is then its next message.
     Resumed(Option<&'a str>),
+    /// These restrictions bind it too, from now on.
+    Restricted(&'a crate::Restrictions),
     /// It is told this.
     Told(&'a str),
     /// It replied.

@@ -105,7 +105,7 @@ impl CallPattern {
         }
         let folded = name.to_lowercase().replace(['_', '-'], "");
         let tool = match (NAMES.iter().find(|(known, ..)| *known == folded), pattern) {
-            (Some((_, alone, _)), None) => alone,
+            (Some((_, alone, _)), None) | (Some((_, alone, None)), Some("*")) => alone,
             (Some((_, _, Some(patterned))), Some(_)) => patterned,
             (Some(_), Some(_)) => return Err(bad(written, &format!("`{name}` takes no pattern"))),
             (None, _) => {
@@ -125,6 +125,9 @@ impl CallPattern {
                 }
             }
         };
+        let unquoted =
+            |path| ['"', '\''].iter().find_map(|&quote| str::strip_prefix(path, quote)?.strip_suffix(quote));
+        let pattern = pattern.map(|it| unquoted(it).filter(|_| tool != Self::COMMAND).unwrap_or(it));
         Ok(Self { written: written.into(), tool: tool.into(), pattern: pattern.map(Into::into) })
     }
 
@@ -141,6 +144,7 @@ impl CallPattern {
             (self.written.chars().count() > MAX_CHARS, "it is longer than 2,000 characters"),
             (depths.any(|depth| depth < 0) && pattern.contains('('), "give each rule by itself"),
             (is_path && (is_open('[', ']') || is_open('{', '}')), "a `[` or `{` in it is not closed"),
+            (is_path && pattern.contains(", ") && !pattern.contains('{'), "give each path a rule of its own"),
             (is_path && pattern.starts_with('!'), "`!` makes no exception here"),
         ];
         faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)

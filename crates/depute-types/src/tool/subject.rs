@@ -25,4 +25,7 @@ pub trait Screen: Send + Sync {
 
     /// The real files and folders that a command must not read now, the nearest to the project's root first.
     fn withheld(&self) -> Vec<Utf8PathBuf>;
+
+    /// The command can read some of those all the same, so its output is to be masked.
+    fn note_exposure(&self);
 }
