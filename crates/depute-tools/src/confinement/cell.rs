@@ -48,7 +48,11 @@ impl Cell {
         let cargo = variable("CARGO_HOME").or(in_home(".cargo"));
         let credentials =
             cargo.iter().flat_map(|cargo| ["credentials", "credentials.toml"].map(|name| cargo.join(name)));
-        let mut usual = Reach::apart_from(workspace.sandbox.denied().iter().cloned().chain(credentials));
+        // The project is allowed as a whole, or nothing new could be made in it.
+        let private = workspace.sandbox.denied().iter().cloned().chain(credentials);
+        let (inside, outside): (Vec<_>, Vec<_>) = private.partition(|path| path.starts_with(project));
+        let mut usual = Reach::apart_from(outside);
+        inside.into_iter().for_each(|path| usual.hide(path));
         if confinement.network {
             usual.allow_network();
         }
