@@ -60,13 +60,14 @@ impl Bubblewrap {
     pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
         let mut wrapper = Command::new(&self.program);
         wrapper.env_clear().current_dir("/").process_group(0);
-        // Root could read a cover, and take a hidden folder for an empty one. It needs no such right among its own files.
+        // Root could read a cover, and take a hidden folder for an empty one. Among its own files it can do without the
+        // first of its rights.
         let is_at_home = || reach.write.iter().all(|path| path.metadata().is_ok_and(|it| it.uid() == 0));
-        let yields = self.identity == AS_ROOT && !reach.hidden.is_empty() && is_at_home();
+        let yields = self.identity == AS_ROOT && reach.covers.is_some() && is_at_home();
         let covers = reach.covers.as_deref().filter(|_| yields || self.identity == AS_USER);
         wrapper
             .args(ALWAYS)
-            .args(if yields { &[] } else { self.identity })
+            .args(if yields { &AS_ROOT[2..] } else { self.identity })
             .args((!reach.network).then_some("--unshare-net"));
         wrapper.args(mounts(reach, covers).0);
         for (name, value) in command.get_envs().filter_map(|(name, value)| Some((name, value?))) {

@@ -100,15 +100,15 @@ pub fn above(project: &Utf8Path) -> Option<(Utf8PathBuf, Utf8PathBuf)> {
     Layout::of(project).ok().filter(|it| it.top != project).map(|it| (it.top, it.own))
 }
 
-/// What the repository keeps of each working tree elsewhere. Git prunes that if it can't see the tree.
+/// The `.git` file of each of the repository's other working trees. Git prunes a tree whose file it can't see.
 pub fn other_worktrees(project: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let Ok(Layout { own, common, .. }) = Layout::of(project) else { return Vec::new() };
+    let Ok(Layout { common, .. }) = Layout::of(project) else { return Vec::new() };
     let entries =
         common.join("worktrees").read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path());
-    let is_elsewhere = |entry: &Utf8PathBuf| {
-        named_in(&entry.join("gitdir")).is_some_and(|it| it.exists() && !it.starts_with(project))
+    let marker = |entry: Utf8PathBuf| {
+        named_in(&entry.join("gitdir")).filter(|file| file.ends_with(".git") && named_in(file) == Some(entry))
     };
-    entries.filter(|entry| *entry != own && is_elsewhere(entry)).collect()
+    entries.filter_map(marker).collect()
 }
 
 /// The files that make git run a program: hooks and configuration, and what says where those are.

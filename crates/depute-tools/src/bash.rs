@@ -128,6 +128,6 @@ fn start(
     };
     let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
     cell.furnish(&mut command, workspace);
-    hiding::hide(workspace, &mut command, Some((&cell.confiner, &mut reach)), context);
+    hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
     Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))
 }

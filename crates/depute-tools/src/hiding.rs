@@ -6,10 +6,10 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_confine::{Confiner, Reach};
+use depute_confine::Reach;
 use depute_types::ToolContext;
 
-use crate::{git, workspace::Workspace};
+use crate::{confinement::Cell, git, workspace::Workspace};
 
 /// Each is a mount, and the time for one grows with their number.
 const MAX_HIDDEN: usize = 300;
@@ -21,7 +21,7 @@ const GIT_SETTINGS: [(&str, &str); 2] = [("core.checkStat", "minimal"), ("core.t
 pub(crate) fn hide(
     workspace: &Workspace,
     command: &mut Command,
-    confined: Option<(&Confiner, &mut Reach)>,
+    confined: Option<(&Cell, &mut Reach)>,
     context: &ToolContext,
 ) {
     let Some(screen) = &context.screen else { return };
@@ -29,14 +29,15 @@ pub(crate) fn hide(
     let cause = match confined {
         _ if withheld.is_empty() => return,
         None => "commands aren't confined",
-        Some((confiner, reach)) => {
+        Some((cell, reach)) => {
             withheld.retain(|path| reach.reads(path));
             withheld.iter().take(MAX_HIDDEN).for_each(|path| reach.hide(path));
-            if withheld.iter().any(|path| confiner.exposes(reach, path)) {
+            if withheld.iter().any(|path| cell.confiner.exposes(reach, path)) {
                 "Landlock can't hide a file in a writable folder, as bubblewrap can"
             } else if withheld.len() > MAX_HIDDEN {
                 "only 300 can be hidden; name their folders instead"
             } else if may_be_committed(workspace, &withheld, context) {
+                reach.covers(&cell.covers);
                 tell_git(command, workspace);
                 "git's history may hold some of them"
             } else {

@@ -291,7 +291,7 @@ fn git_works_beside_a_hidden_file_that_it_tracks() {
 fn what_it_cannot_see_is_not_taken_for_gone() {
     for case in cases(&obedient()) {
         sh(&case.world, &format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
-        case.run("git worktree prune", &[]);
+        assert_has!(case.run("git worktree prune; git gc -q && echo collected", &[]).stdout, "collected");
         assert!(case.world.path(".git/worktrees/tree/index").exists());
         case.settings(&format!("write = ['{}/.git']", case.world.project));
         let script = "echo x > a; git commit -qam two; git ls-tree --full-tree --name-only HEAD; touch ../.git/hooks/new";

@@ -44,9 +44,9 @@ pub(super) fn read(written: &str, script: &mut Script) {
     let known = script.documents.len();
     let Some((tree, source)) = syntax::tree(written, script) else { return script.suspect(Doubt::Commands) };
     let expanding = script.documents[known..].iter().filter(|body| !body.is_literal);
-    for (expansions, is_sure) in Vec::from_iter(expanding.map(|body| heredocs::expansions(&body.text))) {
+    for (expansions, doubt) in Vec::from_iter(expanding.map(|body| heredocs::expansions(&body.text))) {
         script.pending.push(expansions);
-        script.suspect(if is_sure { Doubt::None } else { Doubt::Effects });
+        script.suspect(doubt);
     }
     let mut walk = Walk {
         source: &source,
@@ -152,7 +152,9 @@ impl<'a> Walk<'a> {
         let is_broken = inner
             .windows(2)
             .any(|pair| between(pair).is_none_or(|gap| gap.contains('\n') || is_split(pair, gap)));
-        while let Some(redirection) = redirections.pop() {
+        // The last to redirect its input wins.
+        redirections.sort_by_key(Node::start_byte);
+        for redirection in redirections {
             let inner = children(redirection);
             let targets = fields(redirection, "destination");
             let is_closing = inner.iter().any(|it| it.kind().ends_with("&-"));

@@ -132,7 +132,6 @@ fn parse_mended(mut source: String, script: &mut Script) -> Option<(Tree, String
 pub(super) fn tree(written: &str, script: &mut Script) -> Option<(Tree, String)> {
     let (mut passed_over, first) = (Vec::new(), script.documents.len());
     loop {
-        script.afford(written.len().saturating_mul(written.matches("<<").count()) / 64).then_some(())?;
         let (source, documents) = heredocs::take_out(written, &passed_over, first);
         let (tree, source) = parse_mended(source, script)?;
         let numbers = if documents.is_empty() { Vec::new() } else { redirected(&tree, &source) };

@@ -234,7 +234,9 @@ impl Unwrapping<'_> {
     fn script_file(&mut self, file: &Word) {
         match file.text.as_str() {
             "/dev/stdin" => self.script.include(&self.input.clone().unwrap_or_default()),
-            text if text.starts_with("<(") => self.script.suspect(Doubt::Commands),
+            text if text.starts_with("<(") || text.starts_with("/dev/fd/") => {
+                self.script.suspect(Doubt::Commands)
+            }
             _ => {}
         }
     }

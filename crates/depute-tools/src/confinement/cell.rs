@@ -31,6 +31,8 @@ pub(crate) struct Cell {
     protects: bool,
     /// `$TMPDIR`.
     temporary: Utf8PathBuf,
+    /// For what stands in for hidden files.
+    pub(crate) covers: Utf8PathBuf,
     _scratch: TempDir,
 }
 
@@ -93,7 +95,6 @@ impl Cell {
         let [temporary, tmp, covers] = ["own", "tmp", "covers"].map(|name| folder.join(name));
         [&temporary, &tmp, &covers].into_iter().try_for_each(fs::create_dir)?;
         usual.tmp(tmp);
-        usual.covers(covers);
         let (repository, protects) = (git::written_elsewhere(project), !confinement.unprotected);
         Ok(Self {
             confiner,
@@ -102,6 +103,7 @@ impl Cell {
             repository,
             protects,
             temporary,
+            covers,
             _scratch: scratch,
         })
     }
@@ -128,7 +130,7 @@ impl Cell {
         if self.confiner.backend() != Backend::Bubblewrap {
             return Ok(reach);
         }
-        git::other_worktrees(&self.project).into_iter().for_each(|entry| reach.protect(entry));
+        git::other_worktrees(&self.project).into_iter().for_each(|marker| reach.allow_reading(marker));
         if self.protects {
             // The survey has more to say, but it may not have been finished.
             let surveyed =

@@ -35,7 +35,7 @@ async fn a_git_folder_is_open_only_if_it_names_the_project() {
         ("ln -s ~/other/.git .git", false),
         ("git init -q; echo ~/other/.git > .git/commondir", false),
         (
-            "git init -q ~/own; git -C ~/own worktree add -q --orphan ~/tree; mv ~/tree/.git .; git worktree repair
+            "git clone -q ~/other ~/own; git -C ~/own worktree add -q ~/tree; mv ~/tree/.git .; git worktree repair
             echo ~/other/.git > ~/own/.git/worktrees/tree/commondir",
             false,
         ),
