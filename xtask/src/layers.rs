@@ -19,10 +19,12 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("git", &["confine"]),
     ("providers", &["catalog"]),
     ("tools", &["types", "git"]),
+    ("web", &["types"]),
+    ("mcp-client", &["types"]),
     ("journal", &["types", "sandbox"]),
     ("settings", &["types"]),
     ("runtime", &["registry", "policy", "git"]),
-    ("host", &["runtime", "providers", "tools", "journal", "settings"]),
+    ("host", &["runtime", "providers", "tools", "web", "mcp-client", "journal", "settings"]),
     ("depute", &["host"]),
     ("testkit", &["types"]),
 ];

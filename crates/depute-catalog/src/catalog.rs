@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
-use depute_types::{ModelRef, ModelSpec, Price, Wire, text};
+use depute_types::{HostedSearch, ModelRef, ModelSpec, Price, Wire, text};
 use serde::Deserialize;
 
 use crate::{
@@ -37,6 +37,14 @@ struct Tables {
     encoding: BTreeMap<String, Encoding>,
     family: Vec<Family>,
     model: Vec<Facts>,
+    search_exception: Vec<SearchException>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SearchException {
+    ids: Vec<String>,
+    search: Option<HostedSearch>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -138,6 +146,15 @@ impl Catalog {
             spec.price = Some(facts.price_at(SystemTime::now())).filter(|_| !provider.unpriced);
         }
         spec.context_window = provider.context_window.unwrap_or(spec.context_window);
+        let exception = self
+            .tables
+            .search_exception
+            .iter()
+            .find(|it| it.ids.iter().any(|like| ids::matches(&ids::key(like), &key)));
+        // A gateway that states its charges searches by means of its own.
+        let exception = exception.filter(|_| !spec.quirks.contains(&depute_types::Quirk::StatesCost));
+        spec.search =
+            provider.search.get(&spec.wire).and_then(|&usual| exception.map_or(Some(usual), |it| it.search));
         spec.price = provider.price.or(spec.price);
         if let Some((family, encoding)) = self.family(provider, &key, spec.wire) {
             spec.thinking = encoding.map(|encoding| family.levels(encoding)).unwrap_or_default();

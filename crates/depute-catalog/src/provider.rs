@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use depute_types::{ModelRef, Price, Quirk, Wire};
+use depute_types::{HostedSearch, ModelRef, Price, Quirk, Wire};
 use serde::Deserialize;
 
 use crate::{
@@ -93,6 +93,9 @@ pub struct Provider {
     pub(crate) quirks: BTreeSet<Quirk>,
     #[serde(default)]
     pub(crate) models: Vec<String>,
+    /// The wires on which it searches the web.
+    #[serde(default)]
+    pub(crate) search: BTreeMap<Wire, HostedSearch>,
     wire: Wire,
     #[serde(default)]
     wires: Vec<(String, Wire)>,
@@ -130,6 +133,7 @@ impl Provider {
             unpriced: false,
             quirks: BTreeSet::new(),
             models: Vec::new(),
+            search: BTreeMap::new(),
             wire,
             wires: Vec::new(),
             routes: BTreeMap::new(),

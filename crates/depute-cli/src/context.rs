@@ -3,12 +3,13 @@
 use anyhow::Result;
 use depute::{
     Host, Project, Session,
-    host::{Environment, HostError},
+    host::{Environment, HostError, Listing},
     journal::Journal,
     policy::Guards,
-    registry::Registry,
+    registry::{Entry, Registry},
     settings::Settings,
     tools::Confinement,
+    types::ToolSpec,
 };
 
 use crate::args::{Cli, GuardArgs};
@@ -18,6 +19,7 @@ pub(crate) fn settings(guards: &GuardArgs) -> Result<(Environment, Settings), Ho
     let environment = Environment::current()?;
     let mut settings = Settings::load(&environment.settings_file())?;
     guards.apply(&mut settings);
+    guards.add_servers(&mut settings)?;
     Ok((environment, settings))
 }
 
@@ -34,16 +36,30 @@ pub(crate) fn session(cli: &Cli, guards: &GuardArgs, session_model: Option<&str>
     Ok(project(cli, &host(guards, session_model)?)?.session().read_only(guards.read_only).build())
 }
 
-/// The project's agents and guards, or the global ones where there is no project.
-pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Guards)> {
+/// What decides the tools that an agent is listed with.
+pub(crate) struct Setting {
+    pub(crate) host: Host,
+    pub(crate) tools: Vec<ToolSpec>,
+    guards: Guards,
+}
+
+impl Setting {
+    pub(crate) fn listing(&self, entry: &Entry) -> Listing {
+        Listing::under(self.guards, entry, &self.tools)
+    }
+}
+
+/// The project's agents, or the global ones where there is no project.
+pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let host = Host::from_env()?;
+    let setting = |guards| Setting { host: host.clone(), tools: host.tool_specs(), guards };
     match project(cli, &host) {
         Err(HostError::NotAProject(_)) => {
             let mut guards = Guards::default();
             guards.unconfined = !Confinement::is_available();
-            Ok((host.global_registry(), guards))
+            Ok((host.global_registry(), setting(guards)))
         }
-        project => Ok(project.map(|project| (project.registry().clone(), project.guards()))?),
+        project => Ok(project.map(|project| (project.registry().clone(), setting(project.guards())))?),
     }
 }
 

@@ -89,6 +89,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Panel(args) => commands::serve::panel(cli, args),
         Command::Batch(args) => commands::batch::batch(cli, args),
         Command::Mcp(args) => commands::serve::mcp(cli, args),
+        Command::Servers { action } => commands::servers::servers(cli, action.as_ref()),
         Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),
         Command::Logout { provider } => commands::login::logout(cli, provider),
         Command::Models { names, check: true } => commands::models::check(cli, names),

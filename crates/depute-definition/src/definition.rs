@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Span};
-use depute_types::{Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, text};
+use depute_types::{Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec, names_server, text};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::tool_names;
@@ -57,7 +57,12 @@ impl Definition {
 
     /// All that its file restricts.
     pub fn restrictions(&self) -> Restrictions {
-        Restrictions::from(&self.rights)
+        self.restrictions_among(&[])
+    }
+
+    /// The same where these tools are, which [settles](Rights::among) its servers.
+    pub fn restrictions_among(&self, tools: &[ToolSpec]) -> Restrictions {
+        (self.rights.among(tools))
             .instructed_only_if(self.project_instructions)
             .turns_at_most(self.max_turns)
             .time_at_most(self.timeout)
@@ -65,7 +70,15 @@ impl Definition {
 
     /// One warning for all the tools that the file names and the host lacks.
     pub fn missing_tools(&self, available: &[&str]) -> Option<Diagnostic> {
-        let lacks = |name: &String| name != SPAWN_AGENT && !available.contains(&name.as_str());
+        let servers = available.iter().filter_map(|tool| tool.strip_prefix("mcp__"));
+        let is_here = |name: &str| {
+            [name]
+                .iter()
+                .chain(tool_names::meaning(name, tool_names::Sense::Narrow))
+                .any(|it| available.contains(it))
+        };
+        let is_served = |name: &str| servers.clone().any(|server| names_server(name, server));
+        let lacks = |name: &String| name != SPAWN_AGENT && !is_here(name) && !is_served(name);
         let limits_one = |name: &String| {
             let spared = ToolSet::all_but_like(name);
             !self.rights.listed.contains(name) && available.iter().any(|tool| !spared.contains(tool))
@@ -75,11 +88,19 @@ impl Definition {
         let (_, span) = missing.first()?;
         let mut message =
             format!("there is no tool for {}", text::quoted(missing.iter().map(|(name, _)| name)));
-        if !self.rights.listed.is_empty() && self.rights.listed.iter().all(lacks) {
+        if !self.rights.listed.is_empty()
+            && self.rights.listed.iter().chain(&self.rights.servers.attached).all(lacks)
+        {
             message.push_str(", so this agent can't be spawned");
         }
         let spellings = || available.iter().copied().chain(tool_names::spellings());
-        let help = match missing.iter().find_map(|(name, _)| text::closest(name, spellings())) {
+        let is_a_servers = |name: &String| {
+            name.contains("mcp") || name.ends_with("/*") || self.rights.servers.attached.contains(name)
+        };
+        let help = match missing.iter().filter(|(name, _)| !tool_names::is_known(name)).find_map(|(name, _)| text::closest(name, spellings())) {
+            _ if missing.iter().any(|(name, _)| is_a_servers(name)) => {
+                "an MCP server runs only once you have set it up: see `depute servers import` and `depute servers add`".into()
+            }
             Some(close) => format!("did you mean `{close}`?"),
             None => format!("the tools here are {}", text::quoted(available)),
         };

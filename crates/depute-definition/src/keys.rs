@@ -16,6 +16,7 @@ pub(crate) enum Key {
     /// Hides the agent from models when it has this value.
     HiddenWhen(bool),
     Mode,
+    Servers,
     Disable,
     /// Promises a protection that we don't give.
     Unenforced,
@@ -52,6 +53,7 @@ const KEYS: &[(&str, Key)] = &[
     ("disable-model-invocation", Key::HiddenWhen(true)),
     ("infer", Key::HiddenWhen(false)),
     ("mode", Key::Mode),
+    ("mcpServers", Key::Servers),
     ("disable", Key::Disable),
     ("disabled", Key::Disable),
     ("isolation", Key::Unenforced),

@@ -13,6 +13,7 @@ const DECIDABLE: &[(&str, &str)] = &[
     ("grep", CallPattern::READ),
     ("write_file", CallPattern::EDIT),
     ("edit_file", CallPattern::EDIT),
+    ("web_fetch", CallPattern::FETCH),
 ];
 
 #[derive(Debug, Default)]

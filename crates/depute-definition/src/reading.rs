@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Severity};
+use depute_types::ToolSet;
 use depute_types::{ThinkingLevel, text::quoted};
 use serde_json::Value;
 
@@ -10,6 +11,7 @@ use crate::{
     keys::{self, Key, Restriction, same_word},
     patterns::Patterns,
     restrictions::{self, Narrowing},
+    tool_names,
     tool_names::Sense,
     values,
 };
@@ -130,6 +132,17 @@ impl Reading {
     }
 }
 
+/// Only names are taken from `mcpServers`: what a file says of how to start a server starts nothing.
+fn server_names(servers: &Value) -> Vec<String> {
+    let names = match servers {
+        Value::String(names) => names.split(',').map(|name| name.trim().to_owned()).collect(),
+        Value::Array(items) => items.iter().filter(|it| !it.is_array()).flat_map(server_names).collect(),
+        Value::Object(inline) => inline.keys().cloned().collect(),
+        _ => Vec::new(),
+    };
+    names.into_iter().filter(|name| !name.is_empty()).take(100).collect()
+}
+
 fn nameless(document: &Document<'_>, field: Option<&Field>) -> Diagnostic {
     let (message, span, help) = match field {
         Some(field) => ("this agent's `name` is empty", &field.key_span, "write one, as in `name: my-agent`"),
@@ -165,7 +178,13 @@ fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
 impl<'a> Draft<'a> {
     fn take(&mut self, field: &'a Field) -> Outcome {
         let Some(key) = keys::lookup(&field.key) else {
-            self.git.is_taken_away |= restrictions::denies_git(field);
+            if restrictions::switches_off(field) {
+                self.git.is_taken_away |= keys::same_word(&field.key, tool_names::GIT);
+                let web = tool_names::denied_by(&field.key)
+                    .into_iter()
+                    .filter(|tool| tool_names::is_of_the_web(tool));
+                self.agent.rights.allowed.narrow(&ToolSet::all_but(web));
+            }
             let after_bare_key = self
                 .seen
                 .last()
@@ -205,6 +224,12 @@ impl<'a> Draft<'a> {
                 agent.output_schema = Some(values::of(field)?.clone()).filter(|schema| !schema.is_null());
                 if agent.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
                     return Err(values::expected(field, "a JSON Schema itself, such as `{type: object}`"));
+                }
+            }
+            Key::Servers => {
+                for name in server_names(values::of(field)?) {
+                    agent.other_tools.push((name.clone(), field.span_of(&name)));
+                    agent.rights.servers.attached.insert(name);
                 }
             }
             Key::Model => agent.models = models(field)?,

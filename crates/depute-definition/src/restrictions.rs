@@ -74,10 +74,17 @@ impl Narrowing<'_> {
 
     fn allow_only(&mut self, list: &Value) -> Result<(), Diagnostic> {
         let (listed, free) = self.allow_each(list)?;
+        let written = tool_lists::allowed(self.field, list)?.into_iter().map(|(name, _)| name);
+        // Every built-in tool counts as one name, so that only an empty list is empty.
+        let of_servers =
+            BTreeSet::from_iter(written.map(|name| if may_be_a_server(name) { name } else { "" }.to_owned()));
         if !listed.contains("*") {
             let git = implied_git(|tool| free.contains(tool));
             self.agent.rights.allowed.narrow(&ToolSet::only(listed.iter().map(String::as_str).chain(git)));
             self.agent.rights.listed = listed;
+            self.agent.rights.servers.listed = Some(of_servers);
+        } else {
+            self.agent.rights.servers.permitted.extend(of_servers);
         }
         Ok(())
     }
@@ -171,7 +178,14 @@ impl Narrowing<'_> {
         for (key, rule) in map {
             match verdict(key) {
                 // Claude Code's form, `deny: [Bash]`.
-                Some(Verdict::Allow) => drop(self.allow_each(rule)?),
+                Some(Verdict::Allow) => {
+                    let (names, _) = self.allow_each(rule)?;
+                    self.agent
+                        .rights
+                        .servers
+                        .permitted
+                        .extend(names.into_iter().filter(|name| may_be_a_server(name)));
+                }
                 Some(verdict) => self.limit_each(rule, verdict)?,
                 None => {
                     patterns_of(rule).for_each(|(pattern, verdict)| self.note_pattern(key, pattern, verdict));
@@ -193,6 +207,13 @@ impl Narrowing<'_> {
         self.count(rules.len())?;
         let (mut named, mut free) = (Vec::new(), BTreeSet::new());
         for &(name, verdict) in rules.iter().filter(|(name, _)| *name != "*") {
+            if verdict != Verdict::Deny && may_be_a_server(name) {
+                // A question about one gives it only where it is set apart from a `*`.
+                let gives = verdict == Verdict::Allow
+                    || rules.iter().any(|&(name, it)| name == "*" && it == Verdict::Deny);
+                self.agent.rights.servers.permitted.extend(gives.then(|| name.to_owned()));
+                named.extend(tool_names::is_known(name).then(|| name.to_owned()));
+            }
             if verdict == Verdict::Allow {
                 named.extend(self.allowed_by(name));
                 free.extend(self.allowed_by(name));
@@ -246,15 +267,23 @@ impl Narrowing<'_> {
                     spared.narrow(&ToolSet::all_but(["grep"]));
                 }
                 self.agent.rights.unasked.narrow(&spared);
+                self.agent.rights.servers.limits.unasked.push(spared.clone());
                 if verdict != Verdict::ByPattern {
                     self.patterns.note_question(&spared);
                 }
             }
-            Verdict::Deny => self.agent.rights.allowed.narrow(spared),
+            Verdict::Deny => {
+                self.agent.rights.allowed.narrow(spared);
+                self.agent.rights.servers.limits.allowed.push(spared.clone());
+            }
         }
     }
 
     fn allowed_by(&mut self, name: &str) -> Vec<String> {
+        // A host may be built without the web.
+        if tool_names::is_of_the_web(name) {
+            self.other_tool(name);
+        }
         match tool_names::meaning(name, self.sense) {
             [] => vec![self.other_tool(name)],
             ours => ours.iter().map(|&tool| tool.to_owned()).collect(),
@@ -293,6 +322,11 @@ impl Narrowing<'_> {
     }
 }
 
+/// A name of ours is no server's, but `git/*` is what Copilot calls all the tools of a server `git`.
+fn may_be_a_server(name: &str) -> bool {
+    name != "*" && (!tool_names::is_known(name) || name.ends_with("/*"))
+}
+
 /// An agent that may read and run anything could have run git.
 fn implied_git(is_free: impl Fn(&str) -> bool) -> Option<&'static str> {
     (is_free("read_file") && is_free("bash")).then_some(GIT)
@@ -306,10 +340,10 @@ fn patterns_of(rule: &Value) -> impl Iterator<Item = (&str, Verdict)> {
     all.into_iter().filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
 }
 
-/// `git: false` at the top level can only mean the one thing.
-pub(crate) fn denies_git(field: &Field) -> bool {
+/// Whether it is `git: false` or the like, which at the top level can only mean the one thing.
+pub(crate) fn switches_off(field: &Field) -> bool {
     let is_limit = |value| as_switch(value) == Some(false) || overall(value) > Some(Verdict::Allow);
-    same_word(&field.key, GIT) && field.value.as_ref().is_ok_and(is_limit)
+    field.value.as_ref().is_ok_and(is_limit)
 }
 
 pub(crate) fn is_bare(field: &Field) -> bool {
@@ -328,7 +362,12 @@ pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Dia
     let is_page_switch = !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
     let is_limit = limits(overall(value)) || (as_switch(value) == Some(false) && !is_page_switch);
     let is_stray = match verdict(&field.key) {
-        None => is_limit && tool_names::denied_by(&field.key).iter().any(|&tool| tool != GIT),
+        None => {
+            is_limit
+                && tool_names::denied_by(&field.key)
+                    .iter()
+                    .any(|&tool| tool != GIT && !tool_names::is_of_the_web(tool))
+        }
         verdict => limits(verdict) && (after_bare_key || value.is_array()),
     };
     if !is_stray {

@@ -22,6 +22,8 @@ pub(crate) fn allowed<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>
         Some(word) => Err(Diagnostic::error(format!("`{word}` can't take a tool out of `{}`", field.key))
             .at(field.span_of(word))
             .with_help("name the unwanted tools in `disallowedTools`")),
+        // `Web Search` is one tool, and not `search`, which reads files.
+        None if phrase.trim().eq_ignore_ascii_case("web search") => Ok(vec!["web_search"]),
         None if words(phrase).nth(1).is_none() || words(phrase).all(tool_names::is_known) => {
             Ok(words(phrase).collect())
         }

@@ -9,6 +9,8 @@ use crate::keys::{fold, is_slip, same_word};
 pub(crate) const GIT: &str = "git";
 /// They are everyday words, so nothing near them is taken for a slip.
 const GIT_SPELLINGS: &[&str] = &[GIT, "changes", "search/changes"];
+/// Files that loaded before these were tools must still load, so a slip for one is no error.
+const WEB: &[&str] = &["web_fetch", "web_search"];
 const WRITING: &[&str] = &["write_file", "edit_file"];
 
 /// What each group of spellings means in a list of allowed tools.
@@ -24,6 +26,9 @@ const TOOLS: &[(&[&str], &[&str])] = &[
     (&["grep"], &["grep", "grep_search", "search_file_content", "search/textSearch", "textSearch"]),
     (&["glob", "grep", "read_file"], &["search", "codebase", "search/codebase"]),
     (&[GIT], GIT_SPELLINGS),
+    (&["web_fetch"], &["web_fetch", "fetch", "web/fetch", "FetchUrl", "WebFetchTool"]),
+    (&["web_search"], &["web_search", "google_web_search", "web/search", "WebSearchTool"]),
+    (WEB, &["web"]),
     (&["spawn_agent"], &["spawn_agent"]),
     // Gemini CLI's class names.
     (&["read_file"], &["ReadFileTool", "ReadManyFilesTool"]),
@@ -73,6 +78,10 @@ pub(crate) fn meaning(written: &str, sense: Sense) -> &'static [&'static str] {
         .map_or(&[], |&[narrow, wide]| if sense == Sense::Wide { wide } else { narrow })
 }
 
+pub(crate) fn is_of_the_web(written: &str) -> bool {
+    meaning(written, Sense::Narrow).first().is_some_and(|tool| WEB.contains(tool))
+}
+
 pub(crate) fn is_known(written: &str) -> bool {
     !meaning(written, Sense::Narrow).is_empty()
 }
@@ -85,6 +94,7 @@ pub(crate) fn denied_by(written: &str) -> Vec<&'static str> {
         let matching = TARGETS.iter().filter(|(name, _)| wildcard_matches(&pattern, name));
         tools.extend(matching.flat_map(|(_, ours)| *ours));
     }
+    tools.extend(WEB.iter().filter(|name| is_slip(written, name)));
     tools.sort_unstable();
     tools.dedup();
     tools
@@ -98,5 +108,7 @@ pub(crate) fn with_colon(written: &str) -> Option<(&str, &str)> {
 /// The known spelling that an unknown one is a slip for.
 pub(crate) fn slip_for(written: &str) -> Option<&'static str> {
     let is_real = NOT_SLIPS.iter().any(|name| same_word(written, name));
-    spellings().find(|name| !is_real && !GIT_SPELLINGS.contains(name) && is_slip(written, name))
+    spellings().find(|name| {
+        !is_real && !GIT_SPELLINGS.contains(name) && !is_of_the_web(name) && is_slip(written, name)
+    })
 }

@@ -1,4 +1,7 @@
-use std::{ffi::OsString, sync::Arc};
+use std::{
+    ffi::{OsStr, OsString},
+    sync::Arc,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_catalog::Catalog;
@@ -6,7 +9,8 @@ use depute_policy::Policy;
 use depute_providers::Providers;
 use depute_registry::{Folders, Registry};
 use depute_settings::Settings;
-use depute_types::{ModelRef, text::wildcard_matches};
+use depute_tools::Workspace;
+use depute_types::{ModelRef, Tool, ToolSpec, text::wildcard_matches};
 
 use crate::{Environment, HostError, bundled, credentials, endpoints};
 
@@ -118,19 +122,42 @@ impl Host {
 
     /// The variables that commands inherit: all but the providers' keys, under whatever name, and those of `hide_env`.
     pub(crate) fn command_environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let keys: Vec<_> = self.key_variables.iter().filter_map(|name| self.environment.get(name)).collect();
-        let is_secret = move |name: &OsString, value: &OsString| {
-            // A local server's key may be a word such as `none`, which proves nothing.
-            self.key_variables.iter().any(|variable| name == variable.as_str())
-                || self
-                    .settings
-                    .sandbox
-                    .hide_env
-                    .iter()
-                    .any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
-                || keys.iter().any(|key| key.len() >= 12 && value.to_string_lossy().contains(key))
+        let is_hidden = |name: &OsStr| {
+            self.settings
+                .sandbox
+                .hide_env
+                .iter()
+                .any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
         };
-        self.environment.variables.clone().into_iter().filter(move |(name, value)| !is_secret(name, value))
+        let variables = self.environment.variables.clone().into_iter();
+        variables.filter(move |(name, value)| !is_hidden(name) && !self.is_provider_key(name, value))
+    }
+
+    pub(crate) fn is_provider_key(&self, name: &OsStr, value: &OsStr) -> bool {
+        // A local server's key may be a word such as `none`, which proves nothing.
+        let holds_it = |variable: &str| {
+            self.environment
+                .get(variable)
+                .is_some_and(|key| key.len() >= 12 && value.to_string_lossy().contains(key))
+        };
+        self.key_variables.iter().any(|variable| name == variable.as_str() || holds_it(variable))
+    }
+
+    /// What the tools are that a project would have: the built-in ones, and one for each server. None is started.
+    pub fn tool_specs(&self) -> Vec<ToolSpec> {
+        let remote = self.remote_tools(self.environment.home());
+        Workspace::specs().into_iter().chain(remote.iter().map(|tool| tool.spec())).collect()
+    }
+
+    /// The tools that work beyond this machine's files.
+    #[cfg_attr(not(feature = "mcp"), expect(unused_variables))]
+    pub(crate) fn remote_tools(&self, project: &Utf8Path) -> Vec<Arc<dyn Tool>> {
+        let tools = std::iter::empty();
+        #[cfg(feature = "web")]
+        let tools = tools.chain([Arc::new(depute_web::WebFetch::new()), depute_runtime::web_search()]);
+        #[cfg(feature = "mcp")]
+        let tools = tools.chain(self.servers(project).into_iter().map(|(_, server)| Arc::new(server) as _));
+        tools.collect()
     }
 
     fn check_default_model(&self) -> Result<(), HostError> {

@@ -9,11 +9,14 @@ mod endpoints;
 mod environment;
 mod error;
 mod host;
+mod imports;
 mod key_command;
 mod listing;
 mod project;
 mod rules;
 mod runs;
+#[cfg(feature = "mcp")]
+mod servers;
 mod sign_in;
 
 pub use check::ModelCheck;
@@ -21,6 +24,7 @@ pub use confining::SandboxReport;
 pub use environment::Environment;
 pub use error::HostError;
 pub use host::Host;
+pub use imports::FoundServer;
 pub use listing::Listing;
 pub use project::Project;
 pub use sign_in::{SignInPrompt, SignedOut};

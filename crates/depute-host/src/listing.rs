@@ -38,8 +38,8 @@ impl Listing {
     /// The same under a project's or a session's guards.
     pub fn under(mut guards: Guards, entry: &Entry, tools: &[ToolSpec]) -> Self {
         let agent = entry.definition.as_deref();
-        // With commands approved, whatever is still asked for is the file's doing.
-        guards.auto_approve = true;
+        // With commands and the web approved, whatever is still asked for is the file's doing.
+        (guards.auto_approve, guards.network) = (true, true);
         let grants = agent.map(|agent| guards.grant(&agent.rights, tools)).unwrap_or_default();
         let with = |wanted: &[Access]| {
             grants.iter().filter(|it| wanted.contains(&it.access)).map(|it| it.tool.clone()).collect()

@@ -57,7 +57,13 @@ impl Host {
                 workspace.warn_of_commands(format!("commands run unconfined, with all of your rights: {why}"))
             }
         };
-        Ok(Project { host: self.clone(), instructions, tools: workspace.tools(), registry, confining })
+        Ok(Project {
+            host: self.clone(),
+            instructions,
+            tools: [workspace.tools(), self.remote_tools(readable.base())].concat(),
+            registry,
+            confining,
+        })
     }
 }
 
@@ -90,6 +96,7 @@ impl Project {
     pub fn guards(&self) -> Guards {
         let mut guards = Guards::default();
         (guards.auto_approve, guards.unconfined) = (self.host.settings.auto_approve, !self.is_confined());
+        guards.network = self.host.settings.sandbox.network;
         guards
     }
 
@@ -108,6 +115,7 @@ impl Project {
         )
         .limits(crate::descriptors::within_reach(host.settings.limits.clone()))
         .auto_approve(host.settings.auto_approve)
+        .allow_network(host.settings.sandbox.network)
         .commands_confined(self.is_confined())
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());

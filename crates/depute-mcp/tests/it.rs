@@ -217,7 +217,7 @@ fn a_read_only_server_lists_the_tools_that_agents_really_get() {
     let listed = client.ask("tools/call", json!({"name": "list_agents"}));
     assert_eq!(
         listed["structuredContent"]["agents"][0]["tools"],
-        json!(["read_file", "glob", "grep", "git"])
+        json!(["read_file", "glob", "grep", "git", "web_fetch", "web_search"])
     );
 }
 

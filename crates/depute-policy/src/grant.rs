@@ -13,6 +13,8 @@ pub struct Guards {
     pub read_only: bool,
     /// Commands run without the system's confinement, so `write_paths` couldn't bind them.
     pub unconfined: bool,
+    /// Use the web without asking.
+    pub network: bool,
 }
 
 /// Whether an agent has a tool.
@@ -47,6 +49,10 @@ pub enum GrantRule {
     Default,
     /// A rule of the user's is about all of its calls. That outranks approving and asking.
     Permission,
+    /// Each host, and searching, is asked for.
+    Network,
+    /// The provider of the agent's model has no search.
+    NoSearch,
 }
 
 /// For people.
@@ -59,6 +65,8 @@ impl fmt::Display for GrantRule {
             Self::Command => "commands need approval",
             Self::AutoApprove => "commands are approved beforehand",
             Self::Default => "nothing restricts it",
+            Self::Network => "the web needs approval, --allow-network or a rule",
+            Self::NoSearch => "its model's provider has no hosted search",
             Self::Permission => "a rule says so",
         })
     }
@@ -80,7 +88,7 @@ impl Guards {
     /// The standing of each of the host's tools with an agent that has these rights. `spawn_agent` is
     /// never among them: only the runtime gives it, to the main agent.
     pub fn grant(self, rights: &Rights, tools: &[ToolSpec]) -> Vec<Grant> {
-        self.grant_within(&rights.into(), tools)
+        self.grant_within(&rights.among(tools), tools)
     }
 
     /// The same for an agent with these restrictions.
@@ -97,8 +105,9 @@ impl Guards {
                     GrantRule::Unconfined,
                 ),
                 (restrictions.asks_for(&tool.name), Access::Asked, GrantRule::AgentFile),
-                (executes && !self.auto_approve, Access::Asked, GrantRule::Command),
-                (executes, Access::Allowed, GrantRule::AutoApprove),
+                (tool.uses_the_web() && !self.network, Access::Asked, GrantRule::Network),
+                (tool.is_like_a_command() && !self.auto_approve, Access::Asked, GrantRule::Command),
+                (tool.is_like_a_command(), Access::Allowed, GrantRule::AutoApprove),
             ];
             let step = steps.into_iter().find(|(applies, ..)| *applies);
             let (_, access, rule) = step.unwrap_or((true, Access::Allowed, GrantRule::Default));

@@ -1,6 +1,6 @@
 //! Turns what a model wrote into arguments that a tool can rely on.
 
-use depute_types::{ToolError, ToolSpec, text};
+use depute_types::{ToolError, ToolKind, ToolSpec, text};
 use serde_json::{Map, Value};
 
 fn refusal(tool: &ToolSpec, why: String) -> ToolError {
@@ -20,6 +20,9 @@ pub(crate) fn parse(written: &str, tool: &ToolSpec) -> Result<Value, ToolError> 
 }
 
 pub(crate) fn check(mut arguments: Map<String, Value>, tool: &ToolSpec) -> Result<Value, ToolError> {
+    if matches!(tool.kind, ToolKind::Member { .. }) {
+        return Ok(arguments.into());
+    }
     let refuse = |why| refusal(tool, why);
     let required = tool.parameters["required"].as_array().map_or(&[][..], Vec::as_slice);
     arguments

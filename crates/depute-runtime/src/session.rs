@@ -64,6 +64,7 @@ impl Session {
             },
             models,
             tools: Vec::new(),
+            specs: Vec::new(),
             offers: Lock::default(),
             answers: None,
             journal: None,
@@ -203,6 +204,12 @@ impl SessionBuilder {
         self
     }
 
+    /// Whether the web tools run without asking. A private address still takes a rule that names its host.
+    pub fn allow_network(mut self, allow: bool) -> Self {
+        self.0.planner.guards.network = allow;
+        self
+    }
+
     /// Adds a rule of the user's. One that names a tool that the session lacks is a warning.
     pub fn permission(mut self, permission: Permission) -> Self {
         self.0.planner.own_rules.push(permission.clone());
@@ -268,7 +275,8 @@ impl SessionBuilder {
     }
 
     /// The session.
-    pub fn build(self) -> Session {
+    pub fn build(mut self) -> Session {
+        self.0.specs = self.0.planner.tools.iter().cloned().map(Arc::new).collect();
         self.0.command_slots.add_permits(self.0.planner.limits.commands_at_once().get() as usize);
         self.0.agent_slots.add_permits(self.0.planner.limits.max_parallel.max(1) as usize);
         Session(Arc::new(self.0))

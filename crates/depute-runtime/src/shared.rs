@@ -16,8 +16,10 @@ pub(crate) struct Shared {
     pub(crate) models: Arc<dyn ModelSource>,
     /// In the order of the planner's specs.
     pub(crate) tools: Vec<Arc<dyn Tool>>,
-    /// The specs of each set of tools, by their places. Agents with the same tools share them, since schemas are large.
-    pub(crate) offers: Lock<HashMap<Vec<usize>, Arc<[ToolSpec]>>>,
+    /// The planner's specs again, to be shared.
+    pub(crate) specs: Vec<Arc<ToolSpec>>,
+    /// The specs of each set of tools, by their names. Agents with the same tools share them, since schemas are large.
+    pub(crate) offers: Lock<HashMap<Vec<String>, Arc<[ToolSpec]>>>,
     pub(crate) answers: Option<Utf8PathBuf>,
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
     pub(crate) secrets: Secrets,

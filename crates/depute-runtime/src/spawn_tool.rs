@@ -1,15 +1,12 @@
 //! `spawn_agent` as a model meets it, in our main agent or in another's: its spec, its arguments and its result.
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
-
 use camino::Utf8PathBuf;
-use depute_sandbox::Sandbox;
 use depute_types::{
     Arguments, Effect, Report, SPAWN_AGENT, Status, ToolError, ToolOutput, ToolSpec, text, tool_arguments,
 };
 use serde_json::Value;
 
-use crate::{arguments, planning::Spawn, threads::blocking};
+use crate::{arguments, overflow, planning::Spawn};
 
 const INTRODUCTION: &str = "Give a task to a sub-agent and get its answer. It sees nothing else, so make the task \
     complete. Calls in one turn run side by side. Agents:";
@@ -50,10 +47,12 @@ pub(crate) async fn result(
     let mut text = start.to_owned();
     if !rest.is_empty() {
         let size = child.answer.len();
-        text.push_str(&match keep(child, answers).await {
-            Ok(path) => format!("\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
-            Err(error) => format!("\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]"),
-        });
+        text.push_str(
+            &match overflow::keep(answers, format!("{}.md", child.id), child.answer.clone()).await {
+                Ok(path) => format!("\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
+                Err(error) => format!("\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]"),
+            },
+        );
     }
     text.push_str(&format!("\n\n[status: {}", child.status));
     text.extend(child.error.iter().map(|error| format!("; {error}")));
@@ -67,16 +66,4 @@ pub(crate) async fn result(
     }
     let text = format!("{}]", text.trim_start_matches('\n'));
     if child.status == Status::Completed { Ok(text.into()) } else { Err(ToolError::new(text)) }
-}
-
-async fn keep(child: &Report, folder: Option<Utf8PathBuf>) -> Result<Utf8PathBuf, ToolError> {
-    let folder = folder.ok_or_else(|| ToolError::new("no folder is set for long answers"))?;
-    let (name, answer) = (format!("{}.md", child.id), child.answer.clone());
-    blocking(move || {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let file = Sandbox::new(folder)?.locate(name)?;
-        file.replace(answer.as_bytes(), Some(0o600))?;
-        Ok(file.path().to_owned())
-    })
-    .await
 }

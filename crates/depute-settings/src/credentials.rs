@@ -37,6 +37,8 @@ struct Contents {
     providers: BTreeMap<String, Stored>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     registrations: BTreeMap<String, StoredRegistration>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    servers: BTreeMap<String, serde_json::Value>,
 }
 
 /// The file of credentials, which has mode 0600.
@@ -64,6 +66,11 @@ impl Credentials {
     /// Each provider's credential.
     pub fn load(&self) -> Result<BTreeMap<String, Stored>, SettingsError> {
         Ok(self.contents()?.providers)
+    }
+
+    /// One MCP server's sign-in, in the client's own form.
+    pub fn server(&self, name: &str) -> Result<Option<serde_json::Value>, SettingsError> {
+        Ok(self.contents()?.servers.remove(name))
     }
 
     fn contents(&self) -> Result<Contents, SettingsError> {
@@ -118,6 +125,18 @@ impl CredentialsLock {
     ) -> Result<(), SettingsError> {
         let mut contents = self.file.contents()?;
         contents.registrations.insert(provider.to_owned(), registration);
+        self.write(contents)
+    }
+
+    /// Stores or removes one MCP server's sign-in.
+    pub fn set_server(
+        &mut self,
+        name: &str,
+        sign_in: Option<serde_json::Value>,
+    ) -> Result<(), SettingsError> {
+        let mut contents = self.file.contents()?;
+        contents.servers.remove(name);
+        contents.servers.extend(sign_in.map(|sign_in| (name.to_owned(), sign_in)));
         self.write(contents)
     }
 

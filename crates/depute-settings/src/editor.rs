@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::CallPattern;
 use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
 
-use crate::{Settings, SettingsError, file, secret};
+use crate::{ServerSettings, Settings, SettingsError, file, secret};
 
 /// The settings as text, for changes that keep its comments and layout. Keys are dotted, as in
 /// `limits.max_turns`.
@@ -120,6 +120,27 @@ impl SettingsFile {
         }
         Settings::parse(&current.opened, path)?;
         file::write(path, &current.with("permissions.allow", all.into())?.text())
+    }
+
+    /// Adds servers to the file at `path`, as it is at that moment: all of them, or none.
+    pub fn add_servers(path: &Utf8Path, servers: &[(String, ServerSettings)]) -> Result<(), SettingsError> {
+        let _turn = file::lock(path)?;
+        let mut file = Self::open(path)?;
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        let all = file.document.entry("mcp").or_insert(Item::Table(implicit)).as_table_like_mut();
+        let all = all.ok_or_else(|| SettingsError::new(path, "`mcp` must be a table"))?;
+        for (name, server) in servers {
+            let taken = all
+                .contains_key(name)
+                .then_some("there is one of that name; remove it first, with `depute servers rm`");
+            if let Some(fault) = server.fault(name).or(taken) {
+                return Err(SettingsError::new(path, format!("the server `{name}` can't be added: {fault}")));
+            }
+            all.insert(name, Item::Table(server.to_table()));
+        }
+        Settings::parse(&file.text(), path)?;
+        file::write(path, &file.text())
     }
 
     fn without_secrets(&self) -> Self {

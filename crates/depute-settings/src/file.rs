@@ -14,10 +14,17 @@ const MAX_BYTES: u64 = 1024 * 1024;
 
 /// A file's text; a missing file has none.
 pub(crate) fn read(path: &Utf8Path) -> Result<String, SettingsError> {
+    read_up_to(path, MAX_BYTES)
+}
+
+pub(crate) fn read_up_to(path: &Utf8Path, max_bytes: u64) -> Result<String, SettingsError> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(String::new()),
-        Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_BYTES => {
-            return Err(SettingsError::new(path, "this must be a regular file of at most 1 MiB"));
+        Ok(metadata) if !metadata.is_file() || metadata.len() > max_bytes => {
+            return Err(SettingsError::new(
+                path,
+                format!("this must be a regular file of at most {} MiB", max_bytes >> 20),
+            ));
         }
         _ => {}
     }

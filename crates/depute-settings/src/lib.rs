@@ -6,6 +6,7 @@ mod editor;
 mod error;
 mod file;
 mod secret;
+mod servers;
 mod settings;
 
 #[doc(hidden)]
@@ -14,6 +15,7 @@ pub use credentials::{Credentials, CredentialsLock, Stored, StoredRegistration};
 pub use editor::SettingsFile;
 pub use error::SettingsError;
 pub use secret::Secret;
+pub use servers::{FoundServers, ServerSettings};
 pub use settings::{
     PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings, SubagentSettings,
 };

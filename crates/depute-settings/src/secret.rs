@@ -5,9 +5,9 @@ use std::fmt;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Value};
 
-/// The keys under `[providers.NAME]` whose values are hidden.
-const KEYS: [&str; 2] = ["headers", "api_key_command"];
-/// The keys there whose values are shown. Any other is a slip, such as `api_key`, and so is hidden too.
+/// The keys whose values are hidden.
+const KEYS: [&str; 4] = ["headers", "api_key_command", "env", "client_secret"];
+/// The keys under `[providers.NAME]` whose values are shown. Any other is a slip, such as `api_key`, and so is hidden too.
 const PLAIN_KEYS: [&str; 7] =
     ["base_url", "wire", "api_key_env", "sign_in_url", "callback_port", "context_window", "price"];
 const HIDDEN: &str = "[hidden]";

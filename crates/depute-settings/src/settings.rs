@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::{CallPattern, Limits, Price, ThinkingLevel, Wire};
 use serde::Deserialize;
 
-use crate::{Secret, SettingsError, file};
+use crate::{Secret, ServerSettings, SettingsError, file};
 
 /// The user's settings. Paths are as written, so one may start with `~/`.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -32,6 +32,8 @@ pub struct Settings {
     pub flagged_permissions: PermissionSettings,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
+    /// MCP servers, by their names.
+    pub mcp: BTreeMap<String, ServerSettings>,
     /// New endpoints, and overrides for built-in providers.
     pub providers: BTreeMap<String, ProviderSettings>,
 }
@@ -49,6 +51,7 @@ impl Default for Settings {
             permissions: PermissionSettings::default(),
             flagged_permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
+            mcp: BTreeMap::new(),
             providers: BTreeMap::new(),
         }
     }
@@ -98,7 +101,7 @@ pub struct SandboxSettings {
     pub read: Vec<Utf8PathBuf>,
     /// Further paths to write, and Unix sockets to use.
     pub write: Vec<Utf8PathBuf>,
-    /// Whether the machine's network is allowed.
+    /// Whether commands may use the machine's network, and the web tools need no approval.
     pub network: bool,
     /// The only back end to use.
     pub backend: Option<SandboxBackend>,

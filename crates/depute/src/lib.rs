@@ -11,6 +11,8 @@ pub use depute_frontmatter as frontmatter;
 pub use depute_host::{self as host, Host, Project};
 #[cfg(feature = "journal")]
 pub use depute_journal as journal;
+#[cfg(feature = "mcp")]
+pub use depute_mcp_client as mcp;
 #[cfg(feature = "policy")]
 pub use depute_policy as policy;
 #[cfg(feature = "providers")]
@@ -26,3 +28,5 @@ pub use depute_settings as settings;
 #[cfg(feature = "tools")]
 pub use depute_tools as tools;
 pub use depute_types::{self as types, Report, Status};
+#[cfg(feature = "web")]
+pub use depute_web as web;

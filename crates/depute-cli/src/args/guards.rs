@@ -4,9 +4,11 @@ use std::{
     time::Duration,
 };
 
+use camino::Utf8PathBuf;
 use clap::{Args, value_parser};
 use depute::{
-    settings::Settings,
+    host::HostError,
+    settings::{ServerSettings, Settings},
     types::{CallPattern, Limits, Usage},
 };
 
@@ -29,9 +31,12 @@ pub(crate) struct GuardArgs {
     /// Refuse matching calls, such as 'read(.env)'
     #[arg(long, value_name = "RULE")]
     deny: Vec<CallPattern>,
-    /// Let commands use the network
+    /// Let commands use the network, and agents the web
     #[arg(long)]
     allow_network: bool,
+    /// Add the servers of an `mcpServers` JSON file, for every agent without a tool list too
+    #[arg(long, value_name = "FILE")]
+    mcp_config: Vec<Utf8PathBuf>,
     /// Don't confine commands
     #[arg(long)]
     full_access: bool,
@@ -79,6 +84,30 @@ impl GuardArgs {
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
     }
 
+    pub(crate) fn add_servers(&self, settings: &mut Settings) -> Result<(), HostError> {
+        for path in &self.mcp_config {
+            let fault = |cause: String| HostError::BadValue(format!("--mcp-config {path}"), cause);
+            let servers = ServerSettings::in_json(path, &["/mcpServers", "/servers"])?;
+            if servers.is_empty() {
+                return Err(fault(
+                    if path.exists() {
+                        "it has no server under `mcpServers`"
+                    } else {
+                        "there is no such file"
+                    }
+                    .into(),
+                ));
+            }
+            for (name, server) in servers {
+                let mut server =
+                    server.map_err(|why| fault(format!("the server `{name}` can't be used: {why}")))?;
+                server.always = true;
+                settings.mcp.insert(name, server);
+            }
+        }
+        Ok(())
+    }
+
     /// The flags again, each after a space, since a resume has only those that it is given.
     pub(crate) fn as_flags(&self) -> String {
         fn valued(name: &str, value: Option<impl Display>) -> Option<String> {
@@ -102,7 +131,9 @@ impl GuardArgs {
                 rules.iter().map(move |rule| valued(name, shlex::try_quote(&rule.to_string()).ok()))
             },
         );
-        switches.chain(rules).chain(values).flatten().collect()
+        let files =
+            self.mcp_config.iter().map(|path| valued("mcp-config", shlex::try_quote(path.as_str()).ok()));
+        switches.chain(rules).chain(files).chain(values).flatten().collect()
     }
 
     /// With twice as much of each budget that `spent` has used up.

@@ -1,12 +1,16 @@
 //! The command line's one definition.
 
 mod guards;
+mod servers;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use depute::{registry::Scope, types::ThinkingLevel};
 
-pub(crate) use self::guards::GuardArgs;
+pub(crate) use self::{
+    guards::GuardArgs,
+    servers::{AddServerArgs, ServersAction},
+};
 
 /// Runs specialist AI agents that you write as Markdown files
 #[derive(Parser)]
@@ -68,6 +72,11 @@ pub(crate) enum Command {
     Batch(BatchArgs),
     /// Serve the agents to an MCP client, on standard input and output
     Mcp(SessionArgs),
+    /// List the MCP servers that agents can use, with their tools; or change them
+    Servers {
+        #[command(subcommand)]
+        action: Option<ServersAction>,
+    },
     /// Store a provider's key, or sign in to it
     Login {
         /// Such as anthropic, openai-codex or github-copilot

@@ -2,26 +2,34 @@ use anyhow::{Context, Result, ensure};
 use camino::Utf8PathBuf;
 use depute::{
     definition::Severity,
-    host::Listing,
-    policy::Guards,
     registry::{Entry, Registry},
-    tools::Workspace,
 };
 
 use crate::{
     Exit,
     args::Cli,
-    context, diagnostics,
+    context::{self, Setting},
+    diagnostics,
     terminal::{self, count},
 };
 
 pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
-    let (registry, guards) = context::agents(cli)?;
+    let (registry, setting) = context::agents(cli)?;
     if paths.is_empty() {
         for (path, fault) in registry.skills().broken {
             terminal::warning(&format!("the skill {path} is left out: {fault}"));
         }
-        return report(cli, &registry, guards, registry.agents().entries(), false);
+        let (found, _) = setting.host.found_servers(registry.folders().project());
+        for it in found
+            .iter()
+            .filter(|it| it.is_the_projects && !setting.host.settings().mcp.contains_key(&it.name))
+        {
+            terminal::warning(&format!(
+                "{} names the MCP server `{}`, which isn't started; see `depute servers import`",
+                it.path, it.name
+            ));
+        }
+        return report(cli, &registry, &setting, registry.agents().entries(), false);
     }
     let mut absolute = Vec::new();
     for path in paths {
@@ -31,20 +39,19 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
         );
         absolute.push(camino::absolute_utf8(path).with_context(|| path.clone())?);
     }
-    report(cli, &registry, guards, &registry.inspect(&absolute), paths.iter().all(|path| !path.is_dir()))
+    report(cli, &registry, &setting, &registry.inspect(&absolute), paths.iter().all(|path| !path.is_dir()))
 }
 
 /// Notes, such as "this is not an agent", are noise unless the file was asked for by name.
 pub(crate) fn report(
     cli: &Cli,
     registry: &Registry,
-    guards: Guards,
+    setting: &Setting,
     entries: &[Entry],
     with_notes: bool,
 ) -> Result<Exit> {
-    let tools = Workspace::specs();
     let listings: Vec<_> =
-        entries.iter().filter(|it| it.path.is_some()).map(|it| Listing::under(guards, it, &tools)).collect();
+        entries.iter().filter(|it| it.path.is_some()).map(|it| setting.listing(it)).collect();
     let all = || listings.iter().flat_map(|listing| listing.diagnostics.iter().map(move |it| (listing, it)));
     let number = |severity| all().filter(|(_, diagnostic)| diagnostic.severity == severity).count();
     let errors = number(Severity::Error);

@@ -4,29 +4,29 @@ use anyhow::Result;
 use depute::{
     definition::Severity,
     host::Listing,
-    policy::Guards,
     registry::{Agents, FileStatus},
-    tools::Workspace,
     types::text::one_line,
+    types::{ToolKind, ToolSpec},
 };
 
 use crate::{
     Exit,
     args::{Cli, ListArgs},
-    context, output,
+    context::{self, Setting},
+    output,
     terminal::{self, count, inline},
 };
 
 pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
-    let (registry, guards) = context::agents(cli)?;
+    let (registry, setting) = context::agents(cli)?;
     if !args.watch {
-        show(cli, args, guards, &registry.agents());
+        show(cli, args, &setting, &registry.agents());
         return Ok(Exit::Done);
     }
     let (sender, changes) = mpsc::channel();
     let _watch = registry.watch(move |agents| drop(sender.send(agents)))?;
     for agents in changes {
-        show(cli, args, guards, &agents);
+        show(cli, args, &setting, &agents);
         if !cli.json {
             terminal::print("");
         }
@@ -37,17 +37,16 @@ pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(cli: &Cli, args: &ListArgs, guards: Guards, agents: &Agents) {
-    let tools = Workspace::specs();
+fn show(cli: &Cli, args: &ListArgs, setting: &Setting, agents: &Agents) {
     let entries = agents.entries().iter().filter(|entry| args.all || entry.status == FileStatus::Active);
-    let listings: Vec<_> = entries.map(|entry| Listing::under(guards, entry, &tools)).collect();
+    let listings: Vec<_> = entries.map(|entry| setting.listing(entry)).collect();
     if cli.json {
         return terminal::print_json(&listings);
     }
     let table = if args.all {
         terminal::table(["NAME", "SCOPE", "STATUS", "FILE"], &Vec::from_iter(listings.iter().map(file_row)))
     } else {
-        let row = |listing| agent_row(listing, tools.len());
+        let row = |listing| agent_row(listing, &setting.tools);
         terminal::table(["NAME", "SCOPE", "TOOLS", "DESCRIPTION"], &Vec::from_iter(listings.iter().map(row)))
     };
     terminal::print(&format!("{table}\n\n{}", summary(args, agents, &listings)));
@@ -59,12 +58,20 @@ fn scope(listing: &Listing) -> String {
         .map_or_else(|| listing.scope.to_string(), |tool| format!("{} ({tool})", listing.scope))
 }
 
-fn agent_row(listing: &Listing, all_tools: usize) -> [String; 4] {
+fn agent_row(listing: &Listing, all: &[ToolSpec]) -> [String; 4] {
     let marked =
         |tool: &String| if listing.ask.contains(tool) { format!("{tool}(ask)") } else { tool.clone() };
+    let own = Vec::from_iter(
+        all.iter().filter(|tool| !matches!(tool.kind, ToolKind::Server { .. })).map(|tool| tool.name.clone()),
+    );
     let tools = match listing.tools.len() {
         0 => "none".to_owned(),
-        count if count == all_tools && listing.ask.is_empty() => "all".to_owned(),
+        _ if listing.tools.starts_with(&own) && listing.ask.is_empty() => ["all".to_owned()]
+            .iter()
+            .chain(&listing.tools[own.len()..])
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" "),
         _ => listing.tools.iter().map(marked).collect::<Vec<_>>().join(" "),
     };
     let description = one_line(listing.description.as_deref().unwrap_or_default(), 70);

@@ -29,10 +29,14 @@ impl SignInPrompt for Prompt {
     }
 
     fn visit(&self, url: &str) {
-        terminal::status(&format!("To sign in, open this in a browser on this machine:\n{}\n", inline(url)));
-        if !self.no_open {
-            browser::open(url);
-        }
+        visit(url, self.no_open);
+    }
+}
+
+pub(super) fn visit(url: &str, no_open: bool) {
+    terminal::status(&format!("To sign in, open this in a browser on this machine:\n{}\n", inline(url)));
+    if !no_open {
+        browser::open(url);
     }
 }
 

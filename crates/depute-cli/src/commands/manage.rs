@@ -42,7 +42,7 @@ pub(crate) fn remove(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
 /// The editor gets a copy, so that a save can't overwrite someone else's change, and so that running
 /// agents never see a half-written file.
 pub(crate) fn edit(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
-    let (registry, guards) = context::agents(cli)?;
+    let (registry, setting) = context::agents(cli)?;
     let mut file = candidates(&registry.agents(), args)?[0].open().map_err(with_override_hint)?;
     let (path, environment) = (file.path().to_owned(), Environment::current()?);
     let editor = environment.get("VISUAL").or(environment.get("EDITOR"));
@@ -69,7 +69,7 @@ pub(crate) fn edit(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
         }
         saved => saved?,
     }
-    check::report(cli, &registry, guards, &registry.inspect(&[path]), true)
+    check::report(cli, &registry, &setting, &registry.inspect(&[path]), true)
 }
 
 /// The entries that the arguments could mean, best first. There is at least one.

@@ -24,7 +24,7 @@ fn project_beats_global_beats_built_in_and_every_file_has_a_status() {
     world.global_agent("general", "tools: null");
     world.write(".bricks/agents/nameless.md", "---\ndescription: d\n---\n");
     world.write(".bricks/agents/README.md", "# Agents");
-    let all = "[read_file,write_file,edit_file,bash,glob,grep,git]";
+    let all = "[read_file,write_file,edit_file,bash,glob,grep,git,web_fetch,web_search]";
     let expected = [
         "README project ignored []",
         "explore project active [grep]",

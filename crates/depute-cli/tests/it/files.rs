@@ -12,7 +12,7 @@ fn diagnostics_show_the_line_the_cause_and_the_fix() {
         ("b-denial", "disallowedTools: Write, Bsh"),
         ("c-twice", "tools: Read\nallowed-tools: Bash"),
         ("d-level", "thinking_level: hihg"),
-        ("e-colon", "description: Use when: tests fail\ntools:\n  - Read\n  - WebFetch"),
+        ("e-colon", "description: Use when: tests fail\ntools:\n  - Read\n  - TodoWrite"),
         ("f-indent", "description: Reviews\n  tools: []"),
         ("g-bracket", "tools: [Read"),
         ("h-control", "description: \u{1b}[31m: red\nhooks: {}"),

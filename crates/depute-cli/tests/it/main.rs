@@ -22,9 +22,11 @@ mod rules;
 #[cfg(target_os = "linux")]
 mod sandboxes;
 mod schemas;
+mod servers;
 mod set_up;
 mod terminal;
 mod watching;
+mod web;
 
 use std::process::Child;
 
@@ -86,6 +88,22 @@ fn obedient() -> Server {
 
 fn sh(world: &World, script: &str) -> String {
     Output::from(world.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
+}
+
+/// In the order of `Wire::ALL`.
+const WIRE_MODELS: [&str; 4] =
+    ["anthropic/claude-haiku-5-5", "openai/gpt-6-luna", "lab/gpt-6-luna", "google/gemini-3.6-flash"];
+
+/// A world in which `server` stands in for those, and the line that its settings need.
+fn on_every_wire(server: &Server) -> (World, String) {
+    let variables = [
+        ("OPENAI_BASE_URL", server.url()),
+        ("GOOGLE_GEMINI_BASE_URL", server.url()),
+        ("OPENAI_API_KEY", "decoy-openai"),
+        ("GEMINI_API_KEY", "decoy-google"),
+    ];
+    let world = variables.into_iter().fold(world(server), |world, (name, value)| world.with_env(name, value));
+    (world, format!("providers.lab.base_url = '{}'", server.url()))
 }
 
 fn world(server: &Server) -> World {

@@ -3,6 +3,7 @@
 mod fields;
 mod properties;
 mod rights;
+mod servers;
 
 use depute_definition::{Definition, Origin, Reading};
 

@@ -3,7 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{CallPattern, Effect, PatternList, Permission, SPAWN_AGENT, ToolSpec, Verdict};
+use depute_types::{
+    CallPattern, Effect, PatternList, Permission, SPAWN_AGENT, ToolSpec, Verdict, text::wildcard_matches,
+};
 use globset::GlobSet;
 
 use super::globs::{self, Places};
@@ -27,12 +29,13 @@ pub(super) enum Target<'a> {
     /// A file that a command writes, as it was written and by its names.
     Output(&'a Utf8Path, Vec<Utf8PathBuf>),
     Agent(&'a str),
+    Host(&'a str, u16),
 }
 
 impl Target<'_> {
     /// Whether a call is approved only once a rule allows this.
     pub(super) fn needs_approval(&self) -> bool {
-        matches!(self, Self::Command(_) | Self::Doubt(_) | Self::Output(..))
+        matches!(self, Self::Command(_) | Self::Doubt(_) | Self::Output(..) | Self::Host(..))
     }
 }
 
@@ -107,15 +110,19 @@ impl Entry {
             Target::Read(names) | Target::Input(names) => is_read && self.names(names),
             Target::Output(..) if is_command => self.covers_all(),
             Target::Edit(names) | Target::Output(_, names) => self.is(CallPattern::EDIT) && self.names(names),
+            Target::Host(..) if self.covers_all() => self.is(CallPattern::FETCH),
+            Target::Host(host, port) => self.permission.calls.domain().is_some_and(|(like, only)| {
+                wildcard_matches(&like.to_lowercase(), host) && only.is_none_or(|only| only == *port)
+            }),
             Target::Agent(name) => self.is(SPAWN_AGENT) && self.is_like(name.trim()),
         }
     }
 
-    fn is_about(&self, tool: &ToolSpec) -> bool {
+    pub(super) fn is_about(&self, tool: &ToolSpec) -> bool {
         match self.permission.calls.tool() {
             CallPattern::READ => READERS.contains(&tool.name.as_str()),
             CallPattern::EDIT => tool.effect == Effect::Write,
-            _ => self.permission.calls.names_tool(&tool.name),
+            _ => self.permission.calls.names_tool(tool),
         }
     }
 
@@ -160,6 +167,10 @@ impl List {
     pub(super) fn new(list: &PatternList, places: &Arc<Places>) -> Self {
         let entries = list.entries.iter().map(|it| Entry::new(it.clone(), list.is_loose, places.clone()));
         Self { entries: entries.collect(), only: list.only.clone() }
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
     pub(super) fn has_exceptions(&self) -> bool {

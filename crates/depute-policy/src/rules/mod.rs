@@ -32,7 +32,7 @@ pub struct Call<'a> {
     pub tool: &'a ToolSpec,
     /// What it would touch.
     pub subjects: &'a [Subject],
-    /// Why it would be asked for if there were no rules. Only [`GrantRule::Command`] gives way to a rule that allows.
+    /// Why it would be asked for if there were no rules. Only [`GrantRule::Command`] and [`GrantRule::Network`] give way to a rule that allows.
     pub asked: Option<GrantRule>,
 }
 
@@ -86,7 +86,7 @@ impl Rules {
     /// Judges a call. A denial beats a question, which beats an approval.
     pub fn judge(&self, call: Call<'_>, names: Names<'_>) -> Ruling {
         if self.is_empty() {
-            return Ruling::standing(call.asked);
+            return Ruling::standing(call);
         }
         let scripts = scripts(call.subjects);
         let targets = self.targets(call, &scripts, names);
@@ -98,11 +98,11 @@ impl Rules {
         let strictest = findings.min_by_key(|it| (std::cmp::Reverse(it.verdict), !it.is_sure));
         match (strictest.filter(|it| it.verdict > Verdict::Allow), call.asked) {
             (Some(finding), _) => Ruling::of(&finding),
-            (None, Some(GrantRule::Command)) => match self.approval(&targets) {
+            (None, Some(GrantRule::Command | GrantRule::Network)) => match self.approval(&targets) {
                 Ok(entry) => Ruling::allowed_by(&entry.permission),
-                Err(target) => Ruling::unapproved(target.filter(|_| !self.allowed.is_empty())),
+                Err(target) => Ruling::unapproved(call, target.filter(|_| !self.allowed.is_empty())),
             },
-            (None, asked) => Ruling::standing(asked),
+            (None, _) => Ruling::standing(call),
         }
     }
 
@@ -111,12 +111,32 @@ impl Rules {
         let allowing =
             |target: &Target<'_>| self.allowed.iter().map(|it| &**it).find(|entry| entry.matches(target));
         let mut needed = targets.iter().filter(|target| target.needs_approval()).peekable();
-        if needed.peek().is_none() {
+        // A wildcard such as `web_*` is about the tool, and so about every host.
+        if needed.peek().is_none_or(|first| matches!(first, Target::Host(..)) && allowing(first).is_none()) {
             return targets.first().and_then(allowing).ok_or(None);
         }
         let rules =
             needed.map(|target| allowing(target).ok_or(Some(target))).collect::<Result<Vec<_>, _>>()?;
         rules.into_iter().next().ok_or(None)
+    }
+
+    /// Whether a rule allows any call of this tool.
+    pub fn allows_some(&self, tool: &ToolSpec) -> bool {
+        self.allowed.iter().any(|entry| entry.is_about(tool))
+    }
+
+    /// Whether a rule of the user's allows or asks for this host by its very name.
+    pub fn names_host(&self, host: &str, port: u16) -> bool {
+        let limits = self
+            .limits
+            .iter()
+            .flat_map(|list| list.entries())
+            .filter(|it| it.permission.verdict == Verdict::Ask);
+        let own =
+            self.allowed.iter().map(|it| &**it).chain(limits).filter(|entry| !entry.permission.is_agents());
+        let is_exact =
+            |entry: &&Entry| entry.permission.calls.domain().is_some_and(|(name, _)| !name.contains('*'));
+        own.filter(is_exact).any(|entry| entry.matches(&Target::Host(host, port)))
     }
 
     /// Rules that would allow this call and those like it, if there are such.
@@ -128,6 +148,10 @@ impl Rules {
                 with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
                 rules.push(rule);
             }
+        }
+        if let Some(rule) = suggestion::remote(call) {
+            with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
+            rules.push(rule);
         }
         if with_them.judge(call, names).verdict == Verdict::Allow { rules } else { Vec::new() }
     }
@@ -145,6 +169,7 @@ impl Rules {
             targets.extend(match subject {
                 Subject::Read(path) => Some(Target::Read(named(path))),
                 Subject::Edit(path) => Some(Target::Edit(named(path))),
+                Subject::Host(host, port) => Some(Target::Host(host, *port)),
                 Subject::Agent(name) => Some(Target::Agent(name)),
                 _ => None,
             });
@@ -196,10 +221,9 @@ impl Rules {
         grant.access = match (strictest, grant.access, grant.rule) {
             (_, Access::Absent, _) => return,
             (Some(Verdict::Deny), ..) => Access::Absent,
-            (Some(Verdict::Ask), Access::Allowed, _) | (Some(Verdict::Ask), _, GrantRule::Command) => {
-                Access::Asked
-            }
-            (None, _, GrantRule::Command) if is_allowed() => Access::Allowed,
+            (Some(Verdict::Ask), Access::Allowed, _)
+            | (Some(Verdict::Ask), _, GrantRule::Command | GrantRule::Network) => Access::Asked,
+            (None, _, GrantRule::Command | GrantRule::Network) if is_allowed() => Access::Allowed,
             _ => return,
         };
         grant.rule = GrantRule::Permission;

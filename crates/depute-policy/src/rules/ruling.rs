@@ -1,10 +1,13 @@
 use depute_types::{
-    Permission, Verdict,
+    Permission, Subject, ToolKind, Verdict,
     text::{cut, quoted},
 };
 use serde::Serialize;
 
-use super::entry::{Finding, Target};
+use super::{
+    Call,
+    entry::{Finding, Target},
+};
 use crate::{
     GrantRule,
     shell::{Doubt, INNER_SPACE, spell},
@@ -38,17 +41,17 @@ impl Ruling {
         Self { rule, source, ..Self::new(verdict, reason) }
     }
 
-    pub(super) fn standing(asked: Option<GrantRule>) -> Self {
-        match asked {
+    pub(super) fn standing(call: Call<'_>) -> Self {
+        match call.asked {
             None => Self::new(Verdict::Allow, "nothing asks for it"),
-            Some(GrantRule::Command) => Self::unapproved(None),
+            Some(GrantRule::Command | GrantRule::Network) => Self::unapproved(call, None),
             Some(GrantRule::Permission) => Self::new(Verdict::Ask, "a rule says to ask"),
             Some(_) => Self::new(Verdict::Ask, "the agent's file says to ask"),
         }
     }
 
     /// `target` is what no rule allows.
-    pub(super) fn unapproved(target: Option<&Target<'_>>) -> Self {
+    pub(super) fn unapproved(call: Call<'_>, target: Option<&Target<'_>>) -> Self {
         let reason = match target {
             Some(Target::Command(part)) => {
                 format!("no rule allows `{}`", cut(&spell(&part.words).replace(INNER_SPACE, " "), 100))
@@ -58,7 +61,14 @@ impl Ruling {
             }
             Some(Target::Doubt(Doubt::Commands)) => "its text doesn't show what it would run".into(),
             Some(Target::Doubt(_)) => "it does more than run commands that a rule could allow".into(),
-            _ => "it runs a command".into(),
+            _ => match (call.subjects, &call.tool.kind) {
+                ([Subject::Host(host, _)], _) => format!("it connects to {}", cut(host, 300)),
+                (_, ToolKind::Search) => "it searches the web".into(),
+                (_, ToolKind::Member { server, .. } | ToolKind::Server { name: server, .. }) => {
+                    format!("it calls the server `{server}`")
+                }
+                _ => "it runs a command".into(),
+            },
         };
         Self { lacks_approval: true, ..Self::new(Verdict::Ask, reason) }
     }

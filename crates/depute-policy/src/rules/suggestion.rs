@@ -1,7 +1,8 @@
 //! The rule that a person may save for commands like one.
 
-use depute_types::CallPattern;
+use depute_types::{CallPattern, Subject, ToolKind};
 
+use super::Call;
 use crate::shell::{Part, Word};
 
 pub(super) const MAX_PARTS: usize = 8;
@@ -47,4 +48,17 @@ pub(super) fn like(part: &Part) -> Option<CallPattern> {
     };
     let text = named.map(quote).collect::<Option<Vec<_>>>()?.join(" ");
     format!("bash({text}{})", if fixed.is_some() { " *" } else { "" }).parse().ok()
+}
+
+/// For a call that leaves this machine: its host, or its tool. A rule that names a host opens private addresses too, so
+/// none is offered for a name that is likely to have one.
+pub(super) fn remote(call: Call<'_>) -> Option<CallPattern> {
+    match (call.subjects, &call.tool.kind) {
+        ([Subject::Host(host, _)], _) => {
+            let is_public = host.contains('.') && host.parse::<std::net::IpAddr>().is_err();
+            is_public.then(|| format!("{}(domain:{host})", CallPattern::FETCH))?.parse().ok()
+        }
+        (_, ToolKind::Search | ToolKind::Member { .. }) => call.tool.name.parse().ok(),
+        _ => None,
+    }
 }

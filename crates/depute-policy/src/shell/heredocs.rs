@@ -58,9 +58,10 @@ fn document<'a>(head: &'a str, below: &'a str, may_be_nested: bool) -> Option<(W
     let in_quotes = |quote| written.strip_prefix(quote)?.strip_suffix(quote);
     let delimiter = in_quotes('\'').or(in_quotes('"')).or(written.strip_prefix('\\')).unwrap_or(written);
     // The body starts on the next line only if this one leaves nothing open.
+    let is_intricate = head.contains('$') && head.contains(['#', '\\']);
     let is_closed = shlex::split(head).is_some()
         && !head.contains('`')
-        && !(head.contains('$') && head.contains(['#', '\\']))
+        && !is_intricate
         && !head.ends_with("\\\n")
         && [('(', ')'), ('{', '}'), ('[', ']')].iter().all(|&(open, close)| {
             head.matches(open).count() == head.matches(close).count() && head.find(open) <= head.find(close)

@@ -9,7 +9,7 @@ mod properties;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
-use depute_types::{CallPattern, Effect, Permission, Subject, ToolSpec, Verdict};
+use depute_types::{CallPattern, Effect, Permission, Subject, ToolKind, ToolSpec, Verdict};
 use proptest::test_runner::{Config, RngSeed};
 
 /// Each is a verdict and a rule, as in `deny read(.env)`.
@@ -42,7 +42,12 @@ fn parts(call: &str) -> (ToolSpec, Vec<Subject>) {
         "spawn_agent" => ("spawn_agent", Effect::Read, Some(Subject::Agent(text.into()))),
         other => (other, Effect::Execute, None),
     };
-    (ToolSpec::new(name, effect, "", Default::default()), subject.into_iter().collect())
+    let member = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    let kind = member.map_or(ToolKind::Local, |(server, tool)| ToolKind::Member {
+        server: server.into(),
+        tool: tool.into(),
+    });
+    (ToolSpec::new(name, effect, "", Default::default()).of_kind(kind), subject.into_iter().collect())
 }
 
 fn ruling(rules: &Rules, call: &str, yes: bool) -> Ruling {

@@ -35,7 +35,7 @@ impl Adapter for Chat {
             "stream_options": {"include_usage": true},
             if renamed { "max_completion_tokens" } else { "max_tokens" }: common::output_limit(spec, request),
             "cache_control": spec.quirks.contains(&Quirk::CacheControl).then(|| json!({"type": "ephemeral"})),
-            "tools": tools.collect::<Value>(),
+            "tools": tools.chain(request.searches.then(|| json!({"type": "openrouter:web_search"}))).collect::<Value>(),
         });
         Envelope::new(fields, "messages", Some(json!({"role": "system", "content": request.system})))
     }
@@ -97,6 +97,7 @@ struct Deltas {
     /// The reasoning fields, under the names by which they go back.
     reasoning: Map<String, Value>,
     details: Vec<Map<String, Value>>,
+    sources: Vec<(String, String)>,
     finish_reason: String,
     usage: Value,
 }
@@ -236,6 +237,9 @@ impl Decoder for Deltas {
             on_text(text);
         }
         self.reasoning_delta(delta);
+        self.sources.extend(
+            list(&delta["annotations"]).iter().filter_map(|it| common::source(&it["url_citation"], "url")),
+        );
         list(&delta["tool_calls"]).iter().for_each(|call| self.call_delta(call));
         let mut fields = delta.as_object().into_iter().flatten();
         let said_something = fields.any(|(key, value)| key != "role" && !value.is_null() && value != "");
@@ -270,6 +274,8 @@ impl Decoder for Deltas {
         let reasoning = Some(self.reasoning).filter(|reasoning| !reasoning.is_empty());
         message.opaque = reasoning.map(|reasoning| Opaque::new(spec.model.clone(), reasoning.into()));
         let mut reply = common::reply(message, stop, usage(&self.usage));
+        (reply.searches, reply.sources) =
+            (count(&self.usage["server_tool_use_details"]["web_search_requests"]), self.sources);
         reply.charged_usd = charged(&self.usage).filter(|_| spec.quirks.contains(&Quirk::StatesCost));
         Ok(reply)
     }

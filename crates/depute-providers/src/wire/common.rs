@@ -74,6 +74,11 @@ pub(super) fn odd_stop(reason: &str) -> Stop {
     }
 }
 
+/// The address and title of a cited page.
+pub(super) fn source(page: &Value, address_key: &str) -> Option<(String, String)> {
+    Some((page[address_key].as_str()?.to_owned(), string(&page["title"]).to_owned()))
+}
+
 pub(super) fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.media_type, image.base64)
 }

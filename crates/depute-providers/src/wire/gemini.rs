@@ -1,5 +1,7 @@
 //! Google's `streamGenerateContent`.
 
+use std::collections::BTreeSet;
+
 use depute_types::{
     AssistantMessage, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult,
     Usage,
@@ -34,10 +36,12 @@ impl Adapter for Gemini {
         let declarations = request.tools.iter().map(
             |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": without_const(tool.parameters.clone())}),
         );
+        let functions = (!request.tools.is_empty())
+            .then(|| json!({"functionDeclarations": declarations.collect::<Value>()}));
         let fields = json!({
             "systemInstruction": {"parts": [{"text": request.system}]},
             "generationConfig": common::output_limit(spec, request).map(|limit| json!({"maxOutputTokens": limit})),
-            "tools": (!request.tools.is_empty()).then(|| json!([{"functionDeclarations": declarations.collect::<Value>()}])),
+            "tools": Value::from_iter(functions.into_iter().chain(request.searches.then(|| json!({"googleSearch": {}})))),
         });
         Envelope::new(fields, "contents", None)
     }
@@ -124,6 +128,8 @@ struct Parts {
     parts: Vec<Map<String, Value>>,
     finish_reason: String,
     usage: Value,
+    queries: BTreeSet<String>,
+    sources: Vec<(String, String)>,
 }
 
 /// Text that can be joined to its neighbour. A signature must stay on the part that brought it.
@@ -141,6 +147,12 @@ impl Decoder for Parts {
             self.usage = chunk["usageMetadata"].clone();
         }
         let candidate = &chunk["candidates"][0];
+        let grounding = &candidate["groundingMetadata"];
+        self.queries
+            .extend(list(&grounding["webSearchQueries"]).iter().map(|query| string(query).to_owned()));
+        self.sources.extend(
+            list(&grounding["groundingChunks"]).iter().filter_map(|it| common::source(&it["web"], "uri")),
+        );
         let mut flow = Flow::Idle;
         for part in list(&candidate["content"]["parts"]).iter().filter_map(Value::as_object) {
             let text = part.get("text").map_or("", string);
@@ -195,6 +207,8 @@ impl Decoder for Parts {
         let mut usage = Usage::new(count(&self.usage["promptTokenCount"]), output);
         (usage.cache_read_tokens, usage.reasoning_tokens) =
             (count(&self.usage["cachedContentTokenCount"]), thoughts);
-        Ok(common::reply(message, stop, usage))
+        let mut reply = common::reply(message, stop, usage);
+        (reply.searches, reply.sources) = (self.queries.len() as u64, self.sources);
+        Ok(reply)
     }
 }

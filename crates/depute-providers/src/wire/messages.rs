@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult, Usage,
+    AssistantMessage, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
+    ToolResult, Usage,
 };
 use serde_json::{Map, Value, json};
 
@@ -46,6 +47,7 @@ impl Adapter for Messages {
         let tools = request.tools.iter().map(
             |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
         );
+        let search = request.searches.then(|| json!({"type": "web_search_20250305", "name": "web_search", "max_uses": HostedSearch::MAX_USES}));
         // This marker covers the tools too, so that siblings share that much of the cache.
         let system = marked(text_block(request.system).into_iter().collect());
         let on_vertex = spec.quirks.contains(&Quirk::Vertex);
@@ -55,7 +57,7 @@ impl Adapter for Messages {
             "max_tokens": max_tokens.max(thinking + 1),
             "stream": true,
             "system": system,
-            "tools": tools.collect::<Value>(),
+            "tools": tools.chain(search).collect::<Value>(),
         });
         Envelope::new(fields, "messages", None)
     }
@@ -67,7 +69,8 @@ impl Adapter for Messages {
             Message::Results(results) => ("user", results.iter().map(result_block).collect()),
             _ => return Vec::new(),
         };
-        let blocks = if last { marked(blocks) } else { blocks };
+        // A paused search goes back unchanged.
+        let blocks = if last && role == "user" { marked(blocks) } else { blocks };
         Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": role, "content": blocks})))
     }
 
@@ -151,6 +154,14 @@ impl Decoder for Blocks {
                 for key in ["text", "thinking", "signature", "partial_json"] {
                     delta[key].as_str().inspect(|more| common::push_str(block, key, more));
                 }
+                if delta["citation"].is_object() {
+                    let cited = [
+                        list(block.get("citations").unwrap_or_default()),
+                        std::slice::from_ref(&delta["citation"]),
+                    ]
+                    .concat();
+                    block.insert("citations".into(), cited.into());
+                }
                 delta["text"].as_str().map(on_text);
             }
             "message_delta" => {
@@ -167,7 +178,10 @@ impl Decoder for Blocks {
     }
 
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
-        let stop = match self.stop_reason.as_str() {
+        let has_searched =
+            self.blocks.values().any(|block| block.get("type").is_some_and(|it| it == "server_tool_use"));
+        let mut stop = match self.stop_reason.as_str() {
+            "pause_turn" if has_searched => Stop::Paused,
             "end_turn" | "tool_use" | "stop_sequence" => Stop::Finished,
             "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
             "" | "pause_turn" => return Err(Failure::transient("the reply stopped before its end")),
@@ -176,8 +190,25 @@ impl Decoder for Blocks {
             }
         };
         let (mut message, mut replay, mut thought) = (AssistantMessage::default(), Vec::new(), false);
-        for block in self.blocks.into_values().map(Value::Object) {
+        let (mut cited, mut found, mut fault) = (Vec::new(), Vec::new(), None);
+        for mut block in self.blocks.into_values().map(Value::Object) {
             match string(&block["type"]) {
+                "text" if block["citations"].is_array() => {
+                    message.text.push_str(string(&block["text"]));
+                    cited.extend(list(&block["citations"]).iter().filter_map(|it| common::source(it, "url")));
+                    replay.push(block);
+                }
+                "server_tool_use" => {
+                    if let Some(streamed) = block.as_object_mut().and_then(|it| it.remove("partial_json")) {
+                        block["input"] = common::arguments_object(string(&streamed));
+                    }
+                    replay.push(block);
+                }
+                "web_search_tool_result" => {
+                    found.extend(list(&block["content"]).iter().filter_map(|it| common::source(it, "url")));
+                    fault = block["content"]["error_code"].as_str().map(str::to_owned).or(fault);
+                    replay.push(block);
+                }
                 "text" => {
                     message.text.push_str(string(&block["text"]));
                     replay.extend(text_block(string(&block["text"])));
@@ -202,7 +233,7 @@ impl Decoder for Blocks {
                 _ => {}
             }
         }
-        message.opaque = thought.then(|| Opaque::new(spec.model.clone(), replay.into()));
+        message.opaque = (thought || has_searched).then(|| Opaque::new(spec.model.clone(), replay.into()));
         let tokens = |key: &str| self.usage.get(key).map_or(0, count);
         let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
         let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
@@ -210,6 +241,13 @@ impl Decoder for Blocks {
         (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
         usage.reasoning_tokens =
             self.usage.get("output_tokens_details").map_or(0, |details| count(&details["thinking_tokens"]));
-        Ok(common::reply(message, stop, usage))
+        if let Some(fault) = fault.filter(|_| found.is_empty() && stop == Stop::Finished) {
+            stop = Stop::Refused(fault);
+        }
+        let mut reply = common::reply(message, stop, usage);
+        reply.searches =
+            self.usage.get("server_tool_use").map_or(0, |used| count(&used["web_search_requests"]));
+        reply.sources = [cited, found].concat();
+        Ok(reply)
     }
 }

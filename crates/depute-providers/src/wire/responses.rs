@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, Message, ModelSpec, Opaque, Reply, Request, Stop, ToolCall, ToolResult, Usage,
+    AssistantMessage, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
+    ToolResult, Usage,
 };
 use serde_json::{Value, json};
 
@@ -34,7 +35,8 @@ impl Adapter for Responses {
             "include": spec.reasons.then_some(["reasoning.encrypted_content"]),
             "prompt_cache_key": short(request.conversation),
             "max_output_tokens": common::output_limit(spec, request).map(|limit| limit.max(16)),
-            "tools": tools.collect::<Value>(),
+            "tools": tools.chain(request.searches.then(|| json!({"type": "web_search"}))).collect::<Value>(),
+            "max_tool_calls": (request.searches && !spec.quirks.contains(&Quirk::NoOutputLimit)).then_some(HostedSearch::MAX_USES),
         });
         // As `instructions`, the system prompt would defeat the cache.
         Envelope::new(fields, "input", Some(json!({"role": "developer", "content": request.system})))
@@ -93,6 +95,7 @@ struct Items {
     begun: usize,
     /// Whether the item that is streaming is commentary.
     commenting: bool,
+    cited: Vec<(String, String)>,
     response: Value,
 }
 
@@ -131,6 +134,7 @@ impl Decoder for Items {
                 let index = event["output_index"].as_u64().unwrap_or(self.items.len() as u64);
                 self.items.insert(index, event["item"].take());
             }
+            "output_text.annotation.added" => self.cited.extend(common::source(&event["annotation"], "url")),
             "failed" => return Err(failure(&event["response"])),
             "error" => return Err(Failure::in_stream(&event)),
             ending @ ("completed" | "incomplete" | "done") => {
@@ -203,12 +207,22 @@ impl Decoder for Items {
                 _ => {}
             }
         }
+        let is_search = |item: &&Value| {
+            item["type"] == "web_search_call"
+                && item["action"]["type"].as_str().is_none_or(|it| it == "search")
+        };
+        let notes =
+            items.iter().flat_map(|item| list(&item["content"])).flat_map(|part| list(&part["annotations"]));
+        let cited = notes.filter_map(|note| common::source(note, "url")).chain(self.cited);
+        let (searches, sources) = (items.iter().filter(is_search).count() as u64, cited.collect());
         message.opaque = Some(Opaque::new(spec.model.clone(), items.into()));
         let counted = &response["usage"];
         let mut usage = Usage::new(count(&counted["input_tokens"]), count(&counted["output_tokens"]));
         usage.cache_read_tokens = count(&counted["input_tokens_details"]["cached_tokens"]);
         usage.cache_write_tokens = count(&counted["input_tokens_details"]["cache_write_tokens"]);
         usage.reasoning_tokens = count(&counted["output_tokens_details"]["reasoning_tokens"]);
-        Ok(common::reply(message, stop, usage))
+        let mut reply = common::reply(message, stop, usage);
+        (reply.searches, reply.sources) = (searches, sources);
+        Ok(reply)
     }
 }

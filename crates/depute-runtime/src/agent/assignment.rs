@@ -63,3 +63,15 @@ pub(super) trait Spawner: Sync {
     /// Plans the child. Awaiting what it gives runs it.
     fn spawn<'a>(&'a self, call: SpawnCall<'a>) -> BoxFuture<'a, Result<Spawned<'a>, Fault>>;
 }
+
+/// Whoever serves `web_search`.
+pub(super) trait Searcher: Sync {
+    fn search<'a>(&'a self, node: &'a Node, query: &'a str) -> BoxFuture<'a, Result<ToolOutput, Fault>>;
+}
+
+/// Those who serve the calls that no tool can.
+#[derive(Clone, Copy)]
+pub(super) struct Services<'a> {
+    pub(super) spawner: Option<&'a dyn Spawner>,
+    pub(super) searcher: &'a dyn Searcher,
+}

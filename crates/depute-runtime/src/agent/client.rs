@@ -2,8 +2,8 @@
 
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{
-    EventKind, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Price, Progress, Quirk,
-    Reply, Request, Stop, ThinkingLevel, Usage, sync::Lock,
+    EventKind, HostedSearch, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Price,
+    Progress, Quirk, Reply, Request, Stop, ThinkingLevel, Usage, sync::Lock,
 };
 
 use super::tokens::message_tokens;
@@ -152,7 +152,7 @@ impl ModelClient {
     }
 
     /// One request: reserved, sent, counted and recorded.
-    async fn spend(
+    pub(super) async fn spend(
         &mut self,
         node: &Node,
         mut request: Request<'_>,
@@ -166,7 +166,8 @@ impl ModelClient {
             Some(output) => {
                 let mut most = Usage::new(input, output.into());
                 most.cache_write_tokens = input;
-                let reserve = budget.reserve(limits, || self.at_most(&node.tree.session, most));
+                let reserve =
+                    budget.reserve(limits, || self.at_most(&node.tree.session, most, request.searches));
                 Some(node.queue("the budget is reserved by other requests", reserve).await??)
             }
             None => None,
@@ -183,7 +184,7 @@ impl ModelClient {
             reply.usage = Usage::new(input, message_tokens(&Message::Assistant(reply.message.clone())));
         }
         let usage = reply.priced_usage(&self.spec);
-        if let Some(charged) = reply.charged_usd {
+        if let Some(charged) = reply.charged_usd.filter(|_| !request.searches) {
             self.learn_price(&node.tree.session, &usage, charged);
         }
         budget.spend(&usage);
@@ -225,9 +226,11 @@ impl ModelClient {
     }
 
     /// Until a model without a price has been charged for once, its request may cost the whole budget, so it goes alone.
-    fn at_most(&self, session: &Shared, mut usage: Usage) -> Usage {
+    fn at_most(&self, session: &Shared, mut usage: Usage, searches: bool) -> Usage {
+        let searching =
+            self.spec.search.filter(|_| searches).map_or(0.0, |it| it.cost(HostedSearch::MAX_USES));
         let learned = session.learned_prices.lock().get(&self.spec.model).copied();
-        let costs = self.spec.price.into_iter().chain(learned).map(|price| price.cost(&usage));
+        let costs = self.spec.price.into_iter().chain(learned).map(|price| price.cost(&usage) + searching);
         usage.cost_usd = costs.reduce(f64::max).or(session.planner.limits.max_cost);
         usage
     }

@@ -50,6 +50,12 @@ struct Faults {
 }
 
 impl Conversation {
+    /// Before any request, for an agent whose servers have told it their tools.
+    pub(super) fn offer(&mut self, tools: Arc<[ToolSpec]>) {
+        self.tokens = (self.tokens + tool_tokens(&tools)).saturating_sub(tool_tokens(&self.tools));
+        self.tools = tools;
+    }
+
     pub(super) fn new(system: String, tools: Arc<[ToolSpec]>, schema: Option<Value>) -> Self {
         let mut conversation = Self { system, tools, schema, ..Self::default() };
         conversation.clear();
@@ -112,9 +118,7 @@ impl Conversation {
 
     /// Leaves no message, for a summary to take their place.
     pub(super) fn clear(&mut self) {
-        let tools =
-            self.tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()));
-        (self.messages, self.tokens) = (Vec::new(), tokens(&self.system) + tools.sum::<u64>());
+        (self.messages, self.tokens) = (Vec::new(), tokens(&self.system) + tool_tokens(&self.tools));
     }
 
     /// Counts a reply as a turn, whatever comes of it.
@@ -215,4 +219,8 @@ impl Conversation {
             times => Ok((times == REPEATS_FOR_A_NUDGE).then_some(prompts::NUDGE)),
         }
     }
+}
+
+fn tool_tokens(tools: &[ToolSpec]) -> u64 {
+    tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string())).sum()
 }

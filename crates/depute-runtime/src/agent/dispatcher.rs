@@ -7,23 +7,24 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_policy::{Access, GrantRule};
 use depute_types::{
-    CallState, Effect, EventKind, Recorder, Restrictions, SPAWN_AGENT, Screen, Subject, ToolCall,
-    ToolContext, ToolError, ToolOutput, ToolResult, ToolSpec, Verdict, text,
+    CallState, Effect, EventKind, ModelSpec, Recorder, Restrictions, SPAWN_AGENT, Screen, Subject, ToolCall,
+    ToolContext, ToolError, ToolKind, ToolOutput, ToolResult, ToolSpec, Verdict, text,
 };
 use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{
-    assignment::{SpawnCall, Spawner},
+    assignment::{Searcher, Services, SpawnCall},
     folders::Folders,
     gate::{self, Pending},
+    toolkit::Toolkit,
 };
 use crate::{
     arguments,
     ending::{Ending, Fault},
+    overflow,
     planning::Plan,
     prompts, spawn_tool,
     threads::blocking,
@@ -31,21 +32,13 @@ use crate::{
 };
 
 pub(super) struct Dispatcher {
-    granted: Vec<Granted>,
+    kit: Toolkit,
     /// The main agent's `spawn_agent`.
     spawn_agent: Option<ToolSpec>,
     /// Unless it goes without the project's instructions.
     folders: Option<Folders>,
     restrictions: Arc<Restrictions>,
     context: ToolContext,
-}
-
-/// A tool that the agent has.
-struct Granted {
-    /// Its place among the session's tools.
-    index: usize,
-    /// Why a call is asked for, rules and patterns aside.
-    asked: Option<GrantRule>,
 }
 
 /// Lets one call go at a time. It holds the time since which no call of this turn has touched a file.
@@ -59,21 +52,16 @@ impl Drop for Dispatcher {
 }
 
 impl Dispatcher {
-    /// The plan may come from a laxer session, so a tool needs this session's grant as well.
-    pub(super) fn new(node: &Node, plan: &Plan, restrictions: &Restrictions) -> Self {
-        let planner = &node.tree.session.planner;
-        let grants = planner.guards.grant_within(restrictions, &planner.tools).into_iter().enumerate();
-        let grant =
-            |(index, _)| Granted { index, asked: planner.asked(plan, restrictions, &planner.tools[index]) };
-        let granted = Vec::from_iter(grants.filter(|(_, grant)| grant.access != Access::Absent).map(grant));
+    pub(super) fn new(node: &Node, plan: &Plan, restrictions: &Restrictions, model: &ModelSpec) -> Self {
+        let kit = Toolkit::new(node, plan, restrictions, model);
         let mut context = ToolContext::new(node.id.clone(), &node.name);
         context.write_paths = restrictions.write_paths().map(Into::into);
         context.answers = node.tree.answers();
-        context.writes = granted.iter().any(|tool| planner.tools[tool.index].effect == Effect::Write);
+        context.writes = kit.tools.iter().any(|tool| tool.spec.effect == Effect::Write);
         context.reads = restrictions.reads_freely();
         context.recorder = node.tree.scribe.clone().map(|scribe| scribe as Arc<dyn Recorder>);
         Self {
-            granted,
+            kit,
             spawn_agent: plan.role.main().map(|roster| spawn_tool::spec(&roster.listing())),
             folders: restrictions.is_instructed().then(Folders::default),
             restrictions: Arc::new(restrictions.clone()),
@@ -81,19 +69,34 @@ impl Dispatcher {
         }
     }
 
+    /// Adds the tools of the agent's servers, and says whether it has any servers.
+    pub(super) async fn gather(&mut self, node: &Node) -> Result<bool, Ending> {
+        self.kit.gather(node, &self.restrictions).await
+    }
+
+    /// The names of all that it is granted, for its record.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.kit.names.iter().cloned().chain(self.spawn_agent.iter().map(|spec| spec.name.clone())).collect()
+    }
+
     /// What the model is offered.
-    pub(super) fn specs<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a ToolSpec> {
-        self.granted.iter().map(|tool| &node.tree.session.planner.tools[tool.index]).chain(&self.spawn_agent)
+    fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.kit.tools.iter().map(|tool| &*tool.spec).chain(&self.spawn_agent)
     }
 
     /// The same, to keep.
     pub(super) fn offer(&self, node: &Node) -> Arc<[ToolSpec]> {
-        let own = || self.specs(node).cloned().collect();
+        let own = || self.specs().cloned().collect();
         if self.spawn_agent.is_some() {
             return own();
         }
-        let places = self.granted.iter().map(|tool| tool.index).collect();
-        node.tree.session.offers.lock().entry(places).or_insert_with(own).clone()
+        let mut offers = node.tree.session.offers.lock();
+        let shared = offers.entry(self.specs().map(|spec| spec.name.clone()).collect()).or_insert_with(own);
+        // A server that was started again may have changed its tools.
+        if self.specs().zip(&**shared).any(|(ours, theirs)| ours.kind != ToolKind::Local && ours != theirs) {
+            *shared = own();
+        }
+        shared.clone()
     }
 
     /// Takes back what the agent knew of files, and what it had changed.
@@ -120,14 +123,14 @@ impl Dispatcher {
         node: &Node,
         calls: &[ToolCall],
         states: Vec<CallState>,
-        spawner: Option<&dyn Spawner>,
+        services: Services<'_>,
     ) -> Result<Vec<ToolResult>, Ending> {
         self.context.begin_turn();
         let turnstile = &Mutex::new(None);
         let results = calls.iter().zip(states).enumerate().map(|(index, (call, state))| async move {
             match state {
                 CallState::Done(result) => Ok(result),
-                state => self.settle(node, index, call, state, spawner, turnstile.lock().await).await,
+                state => self.settle(node, index, call, state, services, turnstile.lock().await).await,
             }
         });
         join_all(results).await.into_iter().collect()
@@ -156,11 +159,11 @@ impl Dispatcher {
         index: usize,
         call: &ToolCall,
         state: CallState,
-        spawner: Option<&dyn Spawner>,
+        services: Services<'_>,
         mut turn: Turnstile<'_>,
     ) -> Result<ToolResult, Ending> {
         node.clock.guard(async {}).await?;
-        let (ToolCall { id, name, .. }, spec) = (call, self.specs(node).find(|spec| spec.name == call.name));
+        let (ToolCall { id, name, .. }, spec) = (call, self.specs().find(|spec| spec.name == call.name));
         let summary = || arguments::summary(&call.arguments, spec);
         node.emit(|| EventKind::ToolCall { call_id: id.clone(), tool: name.clone(), summary: summary() });
 
@@ -171,10 +174,13 @@ impl Dispatcher {
             }
             let arguments =
                 arguments::parse(&call.arguments, spec.ok_or_else(|| self.no_such_tool(node, name))?)?;
-            let Some(spawner) = spawner.filter(|_| name == SPAWN_AGENT) else {
+            let Some(spawner) = services.spawner.filter(|_| name == SPAWN_AGENT) else {
                 *turn = None;
-                let path = arguments["path"].as_str().map(Utf8PathBuf::from);
-                let output = self.call_tool(node, index, call, arguments).await?;
+                let path = arguments["path"]
+                    .as_str()
+                    .filter(|_| spec.is_some_and(|it| it.kind == ToolKind::Local))
+                    .map(Utf8PathBuf::from);
+                let output = self.call_tool(node, index, call, arguments, services.searcher).await?;
                 if let Some((folders, path)) = self.folders.as_ref().zip(path) {
                     // A stop now must not lose the result of a call that has run.
                     instructions = folders
@@ -202,7 +208,9 @@ impl Dispatcher {
             [&mut result.text, &mut instructions]
                 .into_iter()
                 .for_each(|text| node.tree.session.secrets.mask(text));
-            cut(&mut result.text, self.context.max_result_bytes);
+            if result.text.len() > self.context.max_result_bytes {
+                Box::pin(self.cut(node, &mut result.text)).await;
+            }
             result.text.push_str(&instructions);
             node.note(|| Entry::Called(index, result.clone()));
         }
@@ -221,12 +229,16 @@ impl Dispatcher {
     fn no_such_tool(&self, node: &Node, name: &str) -> ToolError {
         let planner = &node.tree.session.planner;
         let judge = planner.rulebook.judge(&self.restrictions);
-        let ruling =
-            planner.tools.iter().find(|spec| spec.name == name).map(|spec| judge.by_rules(spec, &[], None));
+        let ruling = planner
+            .tools
+            .iter()
+            .chain(self.kit.denied.iter().map(|spec| &**spec))
+            .find(|spec| spec.name == name)
+            .map(|spec| judge.by_rules(spec, &[], None));
         if let Some(ruling) = ruling.filter(|ruling| ruling.verdict == Verdict::Deny) {
             return gate::denial(name, &ruling);
         }
-        let yours = match text::quoted(self.specs(node).map(|tool| &tool.name)) {
+        let yours = match text::quoted(self.specs().map(|tool| &tool.name)) {
             none if none.is_empty() => "You have no tools".to_owned(),
             tools => format!("Your tools are {tools}"),
         };
@@ -240,11 +252,12 @@ impl Dispatcher {
         index: usize,
         call: &ToolCall,
         arguments: Value,
+        searcher: &dyn Searcher,
     ) -> Result<ToolOutput, Fault> {
         let session = &node.tree.session;
-        let granted = self.granted.iter().find(|tool| session.planner.tools[tool.index].name == call.name);
+        let granted = self.kit.tools.iter().find(|tool| tool.spec.name == call.name);
         let granted = granted.ok_or_else(|| self.no_such_tool(node, &call.name))?;
-        let (tool, effect) = (&session.tools[granted.index], session.planner.tools[granted.index].effect);
+        let (tool, effect) = (&granted.tool, granted.spec.effect);
 
         let has_rules = !session.planner.rulebook.judge(&self.restrictions).rules.is_empty();
         if let Some(mask) =
@@ -256,12 +269,10 @@ impl Dispatcher {
             return Err(ToolError::new(format!("{} was not run: {why}", call.name)).into());
         }
         let (restrictions, mut context) = (self.restrictions.clone(), self.context.clone());
-        let Granted { index: place, asked } = *granted;
         let pending = Pending {
             session: session.clone(),
             restrictions,
-            index: place,
-            asked,
+            granted: granted.clone(),
             arguments,
             context: context.clone(),
         };
@@ -271,8 +282,11 @@ impl Dispatcher {
             Arc::try_unwrap(pending).map_or_else(|shared| shared.arguments.clone(), |own| own.arguments);
         context.approved = passage.by_a_person;
         context.screen = passage.screen.clone().map(|screen| screen as Arc<dyn Screen>);
+        if granted.spec.kind == ToolKind::Search {
+            return searcher.search(node, arguments["query"].as_str().unwrap_or_default()).await;
+        }
         let _slot = match effect {
-            Effect::Execute => {
+            Effect::Execute if granted.spec.kind == ToolKind::Local => {
                 Some(node.queue("queued behind --max-commands", session.command_slots.acquire()).await?)
             }
             _ => None,
@@ -319,22 +333,28 @@ impl Dispatcher {
             Verdict::Allow => Ok(()),
             Verdict::Ask => {
                 let details = async { Ok(Some(Details::default())) };
-                Box::pin(gate::ask(node, call, arguments, &ruling, details)).await.map(drop)
+                Box::pin(gate::ask(node, call, (arguments, None), &ruling, details)).await.map(drop)
             }
             Verdict::Deny => Err(gate::denial(&call.name, &ruling).into()),
         }
     }
 
+    /// Our own tools page their results. This bounds all the others.
+    async fn cut(&self, node: &Node, text: &mut String) {
+        let (size, name) = (text.len(), format!("{}-{:08x}.txt", node.id, fastrand::u32(..)));
+        let rest = match overflow::keep(self.context.answers.clone(), name, text.clone()).await {
+            Ok(path) if self.specs().any(|tool| tool.name == "read_file") => {
+                format!("Read all of it in the file {path} ")
+            }
+            Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
+            Err(_) => "Ask for less at a time.".into(),
+        };
+        let note = format!("\n[Cut here; there were {size} bytes. {rest}]");
+        text.truncate(text.floor_char_boundary(self.context.max_result_bytes.saturating_sub(note.len())));
+        text.push_str(&note);
+    }
+
     fn pass_on_warnings(&self, node: &Node) {
         self.context.take_warnings().iter().for_each(|warning| node.warn(warning));
-    }
-}
-
-/// Our own tools page their results. This bounds all the others.
-fn cut(text: &mut String, max: usize) {
-    if text.len() > max {
-        let note = format!("\n[Cut here; there were {} bytes. Ask for less at a time.]", text.len());
-        text.truncate(text.floor_char_boundary(max.saturating_sub(note.len())));
-        text.push_str(&note);
     }
 }

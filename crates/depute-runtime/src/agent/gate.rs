@@ -2,30 +2,30 @@
 
 use std::sync::Arc;
 
-use depute_policy::{GrantRule, Ruling};
+use depute_policy::Ruling;
 use depute_types::{
     Effect, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec, Verdict,
 };
 use serde_json::Value;
 
+use super::toolkit::Granted;
 use crate::{
     ending::Fault,
-    rules::{CallScreen, Judge},
+    rules::{CallScreen, Judge, WebCall},
     shared::Shared,
     threads::blocking,
-    tree::{Details, Node},
+    tree::{Asking, Details, Node},
 };
 
 const ONLY_A_PERSON: &str = "Only a person can allow this, even with --yes.";
-const APPROVE_BEFOREHAND: &str = "The user can allow commands with --yes, or some with --allow.";
+const APPROVE_BEFOREHAND: &str = "The user can allow such calls with --yes, or some with --allow.";
+const APPROVE_THE_WEB: &str = "The user can allow the web with --allow-network, or some of it with --allow.";
 
 /// A call, with all that is needed to judge it on another thread.
 pub(super) struct Pending {
     pub(super) session: Arc<Shared>,
     pub(super) restrictions: Arc<Restrictions>,
-    /// The tool's place among the session's.
-    pub(super) index: usize,
-    pub(super) asked: Option<GrantRule>,
+    pub(super) granted: Granted,
     pub(super) arguments: Value,
     pub(super) context: ToolContext,
 }
@@ -46,20 +46,20 @@ impl Pending {
     }
 
     fn spec(&self) -> &ToolSpec {
-        &self.session.planner.tools[self.index]
+        &self.granted.spec
     }
 
     fn subjects(&self) -> Vec<Subject> {
-        self.session.tools[self.index].subjects(&self.arguments, &self.context)
+        self.granted.tool.subjects(&self.arguments, &self.context)
     }
 
     /// Gives the question for a person, if there is one.
     fn rule(&self) -> Result<Option<Ruling>, ToolError> {
-        let tool = &*self.session.tools[self.index];
+        let tool = &*self.granted.tool;
         let ruling = self.judge().rule(
             (tool, self.spec()),
             &self.arguments,
-            (&self.restrictions, self.asked),
+            (&self.restrictions, self.granted.asked),
             &self.context,
         );
         match ruling.verdict {
@@ -76,17 +76,14 @@ impl Pending {
         }
         let can_save = asked.lacks_approval && self.session.planner.rulebook.keeper.is_some();
         let rules = if can_save { self.judge().suggest(self.spec(), &self.subjects()) } else { Vec::new() };
-        Ok(Some(Details {
-            diff: self.session.tools[self.index].diff(&self.arguments, &self.context)?,
-            rules,
-        }))
+        Ok(Some(Details { diff: self.granted.tool.diff(&self.arguments, &self.context)?, rules }))
     }
 
     pub(super) async fn pass(self: &Arc<Self>, node: &Node, call: &ToolCall) -> Result<Passage, Fault> {
         let (judge, this) = (self.judge(), self.clone());
         let has_rules = !judge.rules.is_empty();
         // Most calls read, under no rule, and are worth no thread.
-        let question = match has_rules || self.asked.is_some() || self.spec().effect != Effect::Read {
+        let question = match has_rules || self.granted.asked.is_some() || self.spec().effect != Effect::Read {
             true => node.clock.guard(blocking(move || this.rule())).await??,
             false => self.rule()?,
         };
@@ -94,21 +91,36 @@ impl Pending {
             Some(ruling) => Box::pin(self.ask(node, call, ruling)).await?,
             None => false,
         };
-        let approved = question.filter(|_| by_a_person && has_rules).map(|ruling| (ruling, self.subjects()));
-        Ok(Passage { by_a_person, screen: has_rules.then(|| Arc::new(CallScreen::new(judge, approved))) })
+        let is_screened = has_rules || self.spec().uses_the_web();
+        let screen = is_screened.then(|| {
+            let approved = question.filter(|_| by_a_person).map(|ruling| (ruling, self.subjects()));
+            let web = (self.spec().uses_the_web()).then(|| WebCall {
+                tool: self.granted.spec.clone(),
+                asked: self.granted.asked,
+                approved: node.tree.approvals.approved_hosts(),
+            });
+            Arc::new(CallScreen::new(judge, approved, web))
+        });
+        Ok(Passage { by_a_person, screen })
     }
 
     /// Whether a person approved the call; `false` if in the end nobody had to.
     async fn ask(self: &Arc<Self>, node: &Node, call: &ToolCall, ruling: &Ruling) -> Result<bool, Fault> {
         let (this, asked) = (self.clone(), ruling.clone());
-        ask(node, call, &self.arguments, ruling, blocking(move || this.details(&asked))).await
+        // One answer serves a host, or searching, for the whole run, unless a rule wants every call asked for.
+        let topic =
+            (ruling.lacks_approval && self.spec().uses_the_web()).then(|| match self.subjects().pop() {
+                Some(Subject::Host(host, _)) => host,
+                _ => String::new(),
+            });
+        ask(node, call, (&self.arguments, topic), ruling, blocking(move || this.details(&asked))).await
     }
 }
 
 pub(super) async fn ask(
     node: &Node,
     call: &ToolCall,
-    arguments: &Value,
+    (arguments, topic): (&Value, Option<String>),
     ruling: &Ruling,
     details: impl Future<Output = Result<Option<Details>, ToolError>>,
 ) -> Result<bool, Fault> {
@@ -116,14 +128,30 @@ pub(super) async fn ask(
         Question::new(node.id.clone(), &node.name, &call.name, arguments.clone(), &ruling.reason);
     question.call_id.clone_from(&call.id);
     let (rulebook, mut saved) = (&node.tree.session.planner.rulebook, Vec::new());
-    let remedy = if ruling.lacks_approval { APPROVE_BEFOREHAND } else { ONLY_A_PERSON };
+    let remedy = match (ruling.lacks_approval, &topic) {
+        (false, _) => ONLY_A_PERSON,
+        (true, None) => APPROVE_BEFOREHAND,
+        (true, Some(_)) => APPROVE_THE_WEB,
+    };
+    question.reason.extend(
+        topic
+            .as_ref()
+            .map(|_| "; the answer holds for the whole run")
+            .filter(|_| node.tree.approvals.approver.is_some()),
+    );
     let save = |rules: Vec<_>| {
         rulebook.allow(&rules);
         saved = rules;
     };
     let begin_wait = || node.begin_wait("awaiting approval", None);
-    let approved =
-        node.off_the_clock(node.tree.approvals.obtain(question, remedy, begin_wait, details, save)).await??;
+    let approved = node
+        .off_the_clock(node.tree.approvals.obtain(
+            Asking { question, remedy, topic },
+            begin_wait,
+            details,
+            save,
+        ))
+        .await??;
     if let Some(keeper) = rulebook.keeper.clone().filter(|_| !saved.is_empty())
         && let Err(why) = node.clock.guard(blocking(move || keeper(&saved))).await?
     {

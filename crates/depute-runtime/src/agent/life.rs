@@ -60,7 +60,7 @@ async fn live(
 }
 
 fn assemble<'a>(node: &'a Node, plan: &Plan, restrictions: &Restrictions, client: ModelClient) -> Agent<'a> {
-    let dispatcher = Dispatcher::new(node, plan, restrictions);
+    let dispatcher = Dispatcher::new(node, plan, restrictions, &client.spec);
     let tools = dispatcher.offer(node);
     let role = match &plan.role {
         Role::Main(roster) => Role::Main(Children::new(launch, roster.clone(), restrictions.is_read_only())),
@@ -71,7 +71,7 @@ fn assemble<'a>(node: &'a Node, plan: &Plan, restrictions: &Restrictions, client
 }
 
 fn brief(agent: &Agent<'_>, plan: &Plan, restrictions: Restrictions, task: &str) -> Brief {
-    let tools = agent.dispatcher.specs(agent.node).map(|tool| tool.name.clone()).collect();
+    let tools = agent.dispatcher.names();
     let mut brief =
         Brief::new(&plan.name, task, agent.client.spec.model.clone()).restricted(tools, restrictions);
     (brief.models, brief.thinking_level) = (plan.models(), plan.thinking_level.value);
@@ -117,6 +117,9 @@ async fn work(
     node.clock.resume();
     node.started(&agent.client.spec.model, agent.conversation.task());
     warnings.iter().for_each(|warning| node.warn(warning));
+    if agent.dispatcher.gather(node).await? {
+        agent.conversation.offer(agent.dispatcher.offer(node));
+    }
     if let Some(stop) = stop
         && Box::pin(go_on(agent, stop)).await? == Left::Nothing
     {

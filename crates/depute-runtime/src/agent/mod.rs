@@ -8,8 +8,10 @@ mod dispatcher;
 mod folders;
 mod gate;
 mod life;
+mod search;
 mod summary;
 mod tokens;
+mod toolkit;
 mod turns;
 mod written_call;
 

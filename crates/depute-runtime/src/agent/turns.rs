@@ -3,11 +3,12 @@
 use depute_types::{CallState, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult};
 
 use super::{
-    assignment::Spawner,
+    assignment::{Services, Spawner},
     children::Children,
     client::{ModelClient, Overflow, Text},
     conversation::Conversation,
     dispatcher::Dispatcher,
+    search::Searches,
     summary,
 };
 use crate::{
@@ -86,7 +87,11 @@ impl Agent<'_> {
             children.begin_turn(calls);
         }
         let spawner = self.role.main().map(|children| children as &dyn Spawner);
-        let results = self.dispatcher.run(self.node, calls, states, spawner).await?;
+        let searches = Searches::new(self.client.spec.model.clone());
+        let results =
+            self.dispatcher.run(self.node, calls, states, Services { spawner, searcher: &searches }).await;
+        self.client.usage += *searches.usage.lock();
+        let results = results?;
         if let Some(nudge) = self.conversation.add_results(calls, results)? {
             self.tell(nudge);
         }

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use camino::Utf8PathBuf;
 use depute_policy::{Access, Grant, GrantRule, Rule, ThinkingChoice};
@@ -80,6 +80,9 @@ pub struct Plan {
     /// Its file's restrictions, and whether the run is read-only.
     #[serde(skip)]
     pub(super) restrictions: Restrictions,
+    /// The tools that its file names in a list.
+    #[serde(skip)]
+    pub(crate) named_tools: BTreeSet<String>,
     #[serde(skip)]
     pub(crate) role: Role<Roster>,
 }

@@ -1,12 +1,12 @@
 //! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
 
 use depute_definition::{Definition, Diagnostic};
-use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, Ruling, ThinkingChoice};
+use depute_policy::{Access, GrantRule, Guards, ModelChoiceError, Policy, Rule, Ruling, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, Effect, Limits, ModelRef, ModelSpec, Permission, Restrictions, SPAWN_AGENT, ThinkingLevel,
-    ToolSpec, Verdict,
+    Brief, Effect, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel,
+    ToolKind, ToolSpec, Verdict, names_server,
 };
 use serde_json::Value;
 
@@ -90,9 +90,13 @@ impl Planner {
         let spec = self.spec(model.value.as_ref())?;
         let thinking = self.policy.thinking(spawn.thinking_level, definition.thinking_level, spec.as_ref());
 
-        let mut plan = self.outline(name, Role::Sub, definition.restrictions(), model, thinking);
+        let mut plan =
+            self.outline(name, Role::Sub, definition.restrictions_among(&self.tools), model, thinking);
         plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
         plan.warnings = warnings;
+        let is_of_the_web =
+            |name: &&String| self.tools.iter().any(|tool| tool.name == **name && tool.uses_the_web());
+        plan.named_tools = definition.rights.listed.iter().filter(is_of_the_web).cloned().collect();
         let surroundings = self.surroundings(&mut plan, moment)?;
         plan.system_prompt =
             prompts::sub_agent(&definition.instructions, &surroundings, task_instructions.as_deref());
@@ -107,8 +111,10 @@ impl Planner {
         let model = PlannedModel { value: self.session_model.clone(), rule: Rule::Session, ..no_model() };
         let thinking = ThinkingChoice::by_flag(level, self.spec(model.value.as_ref())?.as_ref());
         let (role, skills) = (Role::Main(self.roster(&self.registry.agents())), self.registry.skills());
-        let mut plan =
-            Plan { output_schema, ..self.outline("main", role, Restrictions::default(), model, thinking) };
+        let mut plan = Plan {
+            output_schema,
+            ..self.outline("main", role, Rights::default().among(&self.tools), model, thinking)
+        };
         plan.system_prompt =
             prompts::main_agent(&self.surroundings(&mut plan, &self.moment())?, &skills.active);
         let warnings =
@@ -144,7 +150,9 @@ impl Planner {
         let grants = self.guards.grant(&definition.rights, &self.tools);
         let granted = || self.tools.iter().zip(&grants).filter(|(_, grant)| grant.access != Access::Absent);
         let words = [(Effect::Read, "read"), (Effect::Write, "write"), (Effect::Execute, "run commands")];
-        let had = words.into_iter().filter(|(effect, _)| granted().any(|(tool, _)| tool.effect == *effect));
+        let had = words.into_iter().filter(|(effect, _)| {
+            granted().any(|(tool, _)| tool.effect == *effect && tool.kind == ToolKind::Local)
+        });
         had.map(|(_, word)| word).collect()
     }
 
@@ -185,12 +193,19 @@ impl Planner {
     /// Why an agent can't be spawned here: its list names tools, and none of them exists.
     fn unusable(&self, definition: &Definition) -> Option<Diagnostic> {
         let names = || self.tools.iter().map(|tool| tool.name.as_str());
-        let exists = |listed: &String| listed == SPAWN_AGENT || names().any(|name| name == listed);
+        let is = |listed: &String, tool: &ToolSpec| match &tool.kind {
+            ToolKind::Server { name, .. } => names_server(listed, name),
+            _ => tool.name == *listed,
+        };
+        let exists =
+            |listed: &String| listed == SPAWN_AGENT || self.tools.iter().any(|tool| is(listed, tool));
         let listed = &definition.rights.listed;
-        (!listed.is_empty() && !listed.iter().any(exists)).then(|| {
-            let missing = definition.missing_tools(&Vec::from_iter(names()));
-            missing.unwrap_or_else(|| Diagnostic::warning("none of its tools is available"))
-        })
+        (!listed.is_empty() && !listed.iter().chain(&definition.rights.servers.attached).any(exists)).then(
+            || {
+                let missing = definition.missing_tools(&Vec::from_iter(names()));
+                missing.unwrap_or_else(|| Diagnostic::warning("none of its tools is available"))
+            },
+        )
     }
 
     fn spec(&self, model: Option<&ModelRef>) -> Result<Option<ModelSpec>, StartError> {
@@ -209,7 +224,15 @@ impl Planner {
         let restrictions = self.with_denials(restrictions);
         let (mut grants, judge) =
             (self.guards.grant_within(&restrictions, &self.tools), self.rulebook.judge(&restrictions));
-        grants.iter_mut().zip(&self.tools).for_each(|(grant, tool)| judge.rules.amend(grant, tool));
+        let searches = || {
+            self.spec(model.value.as_ref()).is_ok_and(|spec| spec.is_none_or(|spec| spec.search.is_some()))
+        };
+        for (grant, tool) in grants.iter_mut().zip(&self.tools) {
+            judge.rules.amend(grant, tool);
+            if tool.kind == ToolKind::Search && grant.access != Access::Absent && !searches() {
+                (grant.access, grant.rule) = (Access::Absent, GrantRule::NoSearch);
+            }
+        }
         let granted =
             grants.iter().filter(|grant| grant.access != Access::Absent).map(|grant| grant.tool.clone());
         let limited = self.within_limits(&role, restrictions.clone());
@@ -228,6 +251,7 @@ impl Planner {
             timeout: limited.timeout(),
             warnings: Vec::new(),
             output_schema: None,
+            named_tools: [].into(),
             restrictions: restrictions.read_only(self.guards.read_only),
             role,
         }

@@ -2,7 +2,8 @@
 
 use depute_policy::{Access, GrantRule, Ruling};
 use depute_types::{
-    CallPattern, Effect, Restrictions, RunId, SPAWN_AGENT, Subject, Tool, ToolContext, ToolSpec, Verdict,
+    CallPattern, Effect, Restrictions, RunId, SPAWN_AGENT, Subject, Tool, ToolContext, ToolKind, ToolSpec,
+    Verdict,
 };
 use serde_json::json;
 
@@ -18,12 +19,40 @@ impl Planner {
     ) -> Option<GrantRule> {
         let planned =
             plan.grant(&tool.name).filter(|grant| grant.access == Access::Asked).map(|grant| grant.rule);
-        let by_default =
-            (tool.effect == Effect::Execute && !self.guards.auto_approve).then_some(GrantRule::Command);
-        match restrictions.always_asks_for(&tool.name) {
+        let lacks = [
+            (tool.uses_the_web() && !self.guards.network, GrantRule::Network),
+            (tool.is_like_a_command() && !self.guards.auto_approve, GrantRule::Command),
+        ];
+        let by_default = lacks.into_iter().find(|(applies, _)| *applies).map(|(_, rule)| rule);
+        // A file's questions about a server are settled tool by tool.
+        match restrictions.always_asks_for(&tool.name) && !matches!(tool.kind, ToolKind::Server { .. }) {
             true => Some(GrantRule::AgentFile),
             false => planned.filter(|&rule| rule != GrantRule::AgentFile).or(by_default),
         }
+    }
+
+    /// For `mcp__SERVER__TOOL`. The server isn't started, so whether it has that tool, and what the tool does, isn't known.
+    fn foresee_member(&self, plan: &Plan, restrictions: &Restrictions, name: &str) -> Option<Ruling> {
+        let (server, kind) = self.tools.iter().find_map(|spec| match &spec.kind {
+            ToolKind::Server { name: server, .. } => {
+                let tool = name.strip_prefix(&spec.name)?.strip_prefix("__")?;
+                Some((spec, ToolKind::Member { server: server.clone(), tool: tool.into() }))
+            }
+            _ => None,
+        })?;
+        let spec = ToolSpec::new(name, Effect::Read, "", json!({})).of_kind(kind);
+        let asked = restrictions.asks_for_member(&spec).then_some(GrantRule::AgentFile).or(self.asked(
+            plan,
+            restrictions,
+            server,
+        ));
+        let ruling = self.rulebook.judge(restrictions).by_rules(&spec, &[], asked);
+        let has_it = plan.grant(&server.name).is_some() && restrictions.allows_member(&spec);
+        Some(if has_it || ruling.verdict == Verdict::Deny {
+            ruling
+        } else {
+            Ruling::new(Verdict::Deny, format!("the agent has no tool `{name}`"))
+        })
     }
 
     /// `tools` are in the order of this planner's specs.
@@ -47,6 +76,9 @@ impl Planner {
         let name = name
             .or_else(|| candidates.iter().find(|name| plan.grant(name).is_some()))
             .unwrap_or(&candidates[0]);
+        if let Some(ruling) = self.foresee_member(plan, &restrictions, name) {
+            return ruling;
+        }
         let Some(index) = self.tools.iter().position(|spec| spec.name == *name) else {
             return match plan.role.main().filter(|_| *name == SPAWN_AGENT) {
                 Some(_) => judge.by_rules(
@@ -60,6 +92,15 @@ impl Planner {
         let (tool, spec) = (&*tools[index], &self.tools[index]);
         let arguments =
             json!({if call.tool() == CallPattern::COMMAND { "command" } else { "path" }: subject});
+        let url = call
+            .domain()
+            .filter(|_| !subject.contains("://"))
+            .map(|_| format!("https://{}", subject.trim_start_matches("domain:")));
+        let arguments = if spec.kind == ToolKind::Web {
+            json!({"url": url.as_deref().unwrap_or(subject)})
+        } else {
+            arguments
+        };
         let mut context = ToolContext::new(RunId::new("explain"), &plan.name);
         context.write_paths = restrictions.write_paths().map(Into::into);
         let ruling = judge.rule(

@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
-use depute_types::{CallPattern, Restrictions, Subject, Tool, ToolContext, ToolSpec, Verdict, sync::Lock};
+use depute_types::{
+    CallPattern, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict, sync::Lock,
+};
 use serde_json::Value;
 
 use super::index::{Index, Withheld};
@@ -49,9 +51,14 @@ impl Judge {
         (restrictions, asked): (&Restrictions, Option<GrantRule>),
         context: &ToolContext,
     ) -> Ruling {
-        let subjects = if self.rules.is_empty() { Vec::new() } else { tool.subjects(arguments, context) };
+        let subjects = if self.rules.is_empty() && !spec.uses_the_web() {
+            Vec::new()
+        } else {
+            tool.subjects(arguments, context)
+        };
         // No pattern can decide for a tool that doesn't say what it touches.
-        let is_undecided = subjects.is_empty() && restrictions.asks_for(&spec.name);
+        let is_undecided =
+            subjects.is_empty() && spec.kind == ToolKind::Local && restrictions.asks_for(&spec.name);
         let ruling =
             self.by_rules(spec, &subjects, if is_undecided { Some(GrantRule::AgentFile) } else { asked });
         let objection =

@@ -6,4 +6,9 @@ mod rulebook;
 mod screen;
 mod secrets;
 
-pub(crate) use self::{judge::Judge, rulebook::Rulebook, screen::CallScreen, secrets::Secrets};
+pub(crate) use self::{
+    judge::Judge,
+    rulebook::Rulebook,
+    screen::{CallScreen, WebCall},
+    secrets::Secrets,
+};

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Rules;
-use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolSpec, Verdict, sync::Lock};
+use depute_types::{
+    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict, names_server, sync::Lock,
+};
 
 use super::judge::Judge;
 
@@ -83,7 +85,11 @@ impl Rulebook {
             let tool = permission.calls.tool();
             let is_general =
                 [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
-            !is_general && !tools.iter().any(|spec| permission.calls.names_tool(&spec.name))
+            let is_named = |spec: &ToolSpec| {
+                permission.calls.names_tool(spec)
+                    || matches!(&spec.kind, ToolKind::Server { name, .. } if tool.starts_with("mcp_") && names_server(tool, name))
+            };
+            !is_general && !tools.iter().any(is_named)
         };
         let warning = |it: &Permission| {
             format!("the rule `{}` from {} is about no tool that is here", it.calls, it.source)

@@ -6,13 +6,22 @@ use std::sync::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_policy::Ruling;
+use depute_policy::{GrantRule, Ruling};
 use depute_sandbox::real_path;
-use depute_types::{Screen, Subject, Verdict};
+use depute_types::{HostAccess, Screen, Subject, ToolSpec, Verdict};
 
 use super::{index::Withheld, judge::Judge, secrets::Secrets};
 
+/// What is needed to judge another host within a call.
+pub(crate) struct WebCall {
+    pub(crate) tool: Arc<ToolSpec>,
+    pub(crate) asked: Option<GrantRule>,
+    /// The hosts that a person has approved for this run.
+    pub(crate) approved: Vec<String>,
+}
+
 pub(crate) struct CallScreen {
+    web: Option<WebCall>,
     judge: Arc<Judge>,
     /// The question that a person answered, and what the call names.
     approved: Option<(Ruling, Vec<Subject>)>,
@@ -21,8 +30,12 @@ pub(crate) struct CallScreen {
 }
 
 impl CallScreen {
-    pub(crate) fn new(judge: Arc<Judge>, approved: Option<(Ruling, Vec<Subject>)>) -> Self {
-        Self { judge, approved, withheld: OnceLock::new(), is_exposed: false.into() }
+    pub(crate) fn new(
+        judge: Arc<Judge>,
+        approved: Option<(Ruling, Vec<Subject>)>,
+        web: Option<WebCall>,
+    ) -> Self {
+        Self { web, judge, approved, withheld: OnceLock::new(), is_exposed: false.into() }
     }
 
     fn snapshot(&self) -> &Withheld {
@@ -61,6 +74,22 @@ impl Screen for CallScreen {
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
         self.withheld.get_or_init(|| self.judge.withheld(true)).all(&self.judge.project)
+    }
+
+    fn access(&self, host: &str, port: u16) -> HostAccess {
+        let Some(web) = &self.web else { return HostAccess::Closed("this tool is not for the web".into()) };
+        let subjects = [Subject::Host(host.into(), port)];
+        let ruling = self.judge.by_rules(&web.tool, &subjects, web.asked);
+        let is_answered = self.approved.as_ref().is_some_and(|(_, own)| *own == subjects)
+            || (ruling.lacks_approval && web.approved.iter().any(|known| known == host));
+        match ruling.verdict {
+            Verdict::Deny => HostAccess::Closed(ruling.reason),
+            Verdict::Ask if !is_answered => {
+                HostAccess::Closed("that needs approval; to ask for it, fetch that address".into())
+            }
+            _ if self.judge.rules.names_host(host, port) => HostAccess::Named,
+            _ => HostAccess::Public,
+        }
     }
 
     fn note_exposure(&self) {

@@ -7,7 +7,7 @@ mod scribe;
 mod state;
 
 pub(crate) use self::{
-    approvals::Details,
+    approvals::{Asking, Details},
     node::{Node, Wait},
     scribe::{Entry, Scribe},
     state::Tree,

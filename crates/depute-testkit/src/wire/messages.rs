@@ -24,7 +24,7 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     }
     require(request.text.matches("\"cache_control\"").count() <= 4, "more than four cache markers")?;
     request.system = list(&body["system"]).iter().map(|block| text(&block["text"])).collect();
-    for tool in list(&body["tools"]) {
+    for tool in list(&body["tools"]).iter().filter(|tool| tool["type"].is_null()) {
         require(tool["input_schema"]["type"] == "object", "a tool's schema is not for an object")?;
         request.tools.push((text(&tool["name"]), text(&tool["description"])));
     }
@@ -52,6 +52,7 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                         arguments: block["input"].to_string(),
                     });
                 }
+                ("assistant", "server_tool_use" | "web_search_tool_result") => {}
                 other => return Err(format!("unexpected block {other:?}")),
             }
         }

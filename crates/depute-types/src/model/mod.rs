@@ -9,5 +9,5 @@ mod usage;
 pub use message::{AssistantMessage, Image, Message, Opaque, ToolCall, ToolResult};
 pub use names::{ModelRef, ParseError, ThinkingLevel, Wire};
 pub use source::{Model, ModelError, ModelErrorKind, ModelSource, Progress, Reply, Request, Stop};
-pub use spec::{ModelSpec, Price, Quirk, Surcharge, Thinking};
+pub use spec::{HostedSearch, ModelSpec, Price, Quirk, Surcharge, Thinking};
 pub use usage::Usage;

@@ -35,6 +35,8 @@ pub struct Request<'a> {
     pub system: &'a str,
     /// The tools on offer.
     pub tools: &'a [ToolSpec],
+    /// Whether the provider is to search the web, in place of any tools.
+    pub searches: bool,
     /// The history, which starts with a user message.
     pub messages: &'a [Arc<Message>],
     /// Whether a person waits on this conversation's user messages, and not a program. Some plans bill by that.
@@ -56,6 +58,7 @@ impl<'a> Request<'a> {
             conversation: "depute",
             system,
             tools: &[],
+            searches: false,
             messages,
             by_person: true,
             thinking: None,
@@ -92,18 +95,26 @@ pub struct Reply {
     pub usage: Usage,
     /// What the provider says that it charged, in US dollars. It outranks any price.
     pub charged_usd: Option<f64>,
+    /// How many times the provider searched the web.
+    pub searches: u64,
+    /// The address and title of each page that it cites.
+    pub sources: Vec<(String, String)>,
 }
 
 impl Reply {
     /// A reply that the model [finished](Stop::Finished).
     pub fn new(message: AssistantMessage, usage: Usage) -> Self {
-        Self { message, stop: Stop::Finished, usage, charged_usd: None }
+        Self { message, stop: Stop::Finished, usage, charged_usd: None, searches: 0, sources: Vec::new() }
     }
 
     /// Its usage, at what was charged or else at the model's price.
     #[doc(hidden)]
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
-        Usage { cost_usd: self.charged_usd.or(spec.price.map(|price| price.cost(&self.usage))), ..self.usage }
+        let searching = spec.search.map_or(0.0, |search| search.cost(self.searches));
+        Usage {
+            cost_usd: self.charged_usd.or(spec.price.map(|price| price.cost(&self.usage) + searching)),
+            ..self.usage
+        }
     }
 }
 
@@ -119,6 +130,8 @@ pub enum Stop {
     Garbled(String),
     /// The provider stopped it for this reason, such as a content filter.
     Refused(String),
+    /// The provider paused a search, and goes on if it is sent this reply as the last message.
+    Paused,
 }
 
 /// Why a model gave no reply.

@@ -27,6 +27,30 @@ pub struct ModelSpec {
     pub price: Option<Price>,
     /// Where it departs from its wire's usual form.
     pub quirks: BTreeSet<Quirk>,
+    /// Its provider's search of the web, if there is one.
+    pub search: Option<HostedSearch>,
+}
+
+/// What a provider charges for searching the web, beside the tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct HostedSearch {
+    /// US dollars for a thousand.
+    pub price: f64,
+    /// Whether that is for a thousand requests, however often each searches.
+    #[serde(default)]
+    pub by_request: bool,
+}
+
+impl HostedSearch {
+    /// How often one request may search, where the wire can say so.
+    pub const MAX_USES: u64 = 5;
+
+    /// What one request's searches cost.
+    pub fn cost(&self, searches: u64) -> f64 {
+        self.price / 1000.0 * if self.by_request { searches.min(1) } else { searches } as f64
+    }
 }
 
 impl ModelSpec {
@@ -42,6 +66,7 @@ impl ModelSpec {
             thinking: BTreeMap::new(),
             price: None,
             quirks: BTreeSet::new(),
+            search: None,
         }
     }
 

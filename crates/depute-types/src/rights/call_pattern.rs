@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{SPAWN_AGENT, ToolSet, text};
+use crate::{SPAWN_AGENT, ToolKind, ToolSet, ToolSpec, text};
 
 const MAX_CHARS: usize = 2000;
 
@@ -26,7 +26,7 @@ const NAMES: &[(&str, &str, Option<&str>)] = &[
     ("spawnagent", SPAWN_AGENT, Some(SPAWN_AGENT)),
     ("agent", SPAWN_AGENT, Some(SPAWN_AGENT)),
     ("task", SPAWN_AGENT, Some(SPAWN_AGENT)),
-    ("webfetch", "web_fetch", Some("web_fetch")),
+    ("webfetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
     ("websearch", "web_search", None),
 ];
 
@@ -67,6 +67,8 @@ impl CallPattern {
     pub const READ: &str = "read";
     /// The tool of a pattern of paths that anything writes.
     pub const EDIT: &str = "edit";
+    /// The tool of a pattern of hosts.
+    pub const FETCH: &str = "web_fetch";
 
     /// Our name of its tool, or one of the constants.
     pub fn tool(&self) -> &str {
@@ -79,9 +81,27 @@ impl CallPattern {
     }
 
     /// Whether its [tool](Self::tool) is this one, or a wildcard or an MCP server that covers it.
-    pub fn names_tool(&self, name: &str) -> bool {
-        let is_like = |pattern: &str| !ToolSet::all_but_like(pattern).contains(name);
-        is_like(&self.tool) || (self.tool.starts_with("mcp__") && is_like(&format!("{}__*", self.tool)))
+    pub fn names_tool(&self, spec: &ToolSpec) -> bool {
+        let (is_own, alone) =
+            (!ToolSet::all_but_like(&self.tool).contains(&spec.name), ToolSet::only([&self.tool]));
+        // A server's bare name may be that of a tool of ours.
+        let is_of_servers = self.tool.starts_with("mcp_") || self.tool.contains('/');
+        is_own
+            || match &spec.kind {
+                ToolKind::Server { name, .. } => is_of_servers && alone.has_member(name, "\0"),
+                ToolKind::Member { server, tool } => is_of_servers && alone.has_member(server, tool),
+                _ => false,
+            }
+    }
+
+    /// The host of a pattern for [the web](Self::FETCH), and its port if it has one.
+    pub fn domain(&self) -> Option<(&str, Option<u16>)> {
+        let host = self.pattern().filter(|_| self.tool == Self::FETCH)?;
+        let host = host.strip_prefix("domain:").unwrap_or(host).trim();
+        let with_port = host.rsplit_once(':').filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
+        let (name, port) =
+            with_port.and_then(|(name, port)| Some((name, Some(port.parse().ok()?)))).unwrap_or((host, None));
+        Some((name.trim_matches(['[', ']']).trim_end_matches('.'), port))
     }
 
     /// Reads one call, such as `bash(echo ")")`, whose brackets may hold any text.
@@ -97,7 +117,7 @@ impl CallPattern {
                 pattern => (name.trim_end(), pattern),
             },
         };
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c)) {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*/".contains(c)) {
             return Err(bad(
                 written,
                 "write a tool, and any pattern in brackets, as in `bash(cargo test *)`",
@@ -145,6 +165,12 @@ impl CallPattern {
             (depths.any(|depth| depth < 0) && pattern.contains('('), "give each rule by itself"),
             (is_path && (is_open('[', ']') || is_open('{', '}')), "a `[` or `{` in it is not closed"),
             (is_path && pattern.contains(", ") && !pattern.contains('{'), "give each path a rule of its own"),
+            (
+                self.tool == Self::FETCH
+                    && (pattern.contains(['/', ' ', ',']) && !pattern.starts_with("domain: ")
+                        || !pattern.is_ascii()),
+                "name one host, in ASCII, as in `web_fetch(domain:docs.rs)`",
+            ),
             (is_path && pattern.starts_with('!'), "`!` makes no exception here"),
         ];
         faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)

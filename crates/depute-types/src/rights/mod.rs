@@ -4,6 +4,7 @@ mod call_pattern;
 mod limits;
 mod permission;
 mod restrictions;
+mod servers;
 mod tool_set;
 mod written;
 
@@ -13,5 +14,7 @@ pub use limits::Limits;
 pub use permission::PatternList;
 pub use permission::{Permission, Verdict};
 pub use restrictions::Restrictions;
+#[doc(hidden)]
+pub use servers::{ServerLimits, ServerRights, names_server};
 pub use tool_set::ToolSet;
 pub use written::Rights;

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{PatternList, Rights, ToolSet};
+use crate::{PatternList, Rights, ServerLimits, ToolKind, ToolSet, ToolSpec};
 
 /// All that binds one agent, from its plan to its record and back. The default restricts nothing, and every
 /// method that changes it can only narrow it.
@@ -26,6 +26,8 @@ pub struct Restrictions {
     /// The tools that only `patterns` keep out of `unasked`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     patterned: BTreeSet<String>,
+    #[serde(skip_serializing_if = "ServerLimits::is_empty")]
+    servers: ServerLimits,
 }
 
 impl Restrictions {
@@ -42,12 +44,14 @@ impl Restrictions {
             uninstructed,
             patterns,
             patterned,
+            servers,
         } = other;
         let is_open = |tool: &&String| !self.always_asks_for(tool) && !other.always_asks_for(tool);
         let patterned = self.patterned.union(patterned).filter(is_open).cloned().collect();
         Self { patterned, ..self.ask_unless(unasked) }
             .only_tools(tools)
             .by_patterns(patterns)
+            .limit_servers(servers)
             .read_only(*read_only)
             .write_within(write_paths.as_deref())
             .turns_at_most(*max_turns)
@@ -74,6 +78,31 @@ impl Restrictions {
         let new = Vec::from_iter(lists.iter().filter(|list| !self.patterns.contains(list)).cloned());
         self.patterns.extend(new);
         self
+    }
+
+    pub(crate) fn limit_servers(mut self, limits: &ServerLimits) -> Self {
+        self.servers.and(limits);
+        self
+    }
+
+    /// Only the servers that are there can tell whether a file's names mean this one.
+    pub(crate) fn settle_server(&mut self, name: &str, is_named: bool) {
+        match is_named {
+            true => self.tools.list(name),
+            false => self.tools.narrow(&ToolSet::all_but([name])),
+        }
+    }
+
+    /// Whether the agent may have this tool of a server that it is allowed.
+    #[doc(hidden)]
+    pub fn allows_member(&self, tool: &ToolSpec) -> bool {
+        all_have(&self.servers.allowed, tool)
+    }
+
+    /// Whether each call of it is asked for.
+    #[doc(hidden)]
+    pub fn asks_for_member(&self, tool: &ToolSpec) -> bool {
+        !all_have(&self.servers.unasked, tool)
     }
 
     /// The patterns that its calls must pass.
@@ -163,9 +192,13 @@ impl Restrictions {
     }
 }
 
+fn all_have(sets: &[ToolSet], spec: &ToolSpec) -> bool {
+    matches!(&spec.kind, ToolKind::Member { server, tool } if sets.iter().all(|set| set.has_member(server, tool)))
+}
+
 impl From<&Rights> for Restrictions {
     fn from(rights: &Rights) -> Self {
-        let Rights { allowed, unasked, read_only, write_paths, patterns, patterned, listed: _ } =
+        let Rights { allowed, unasked, read_only, write_paths, patterns, patterned, listed: _, servers: _ } =
             rights.clone();
         Self { tools: allowed, unasked, read_only, write_paths, patterns, patterned, ..Self::default() }
     }

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::servers;
 use crate::text::wildcard_matches;
 
 /// A set of tool names that makes sense without knowing which tools exist.
@@ -47,6 +48,39 @@ impl ToolSet {
             Members::AllBut { all_but, nor_like } => {
                 !all_but.contains(name) && !nor_like.iter().any(|like| wildcard_matches(like, &fold(name)))
             }
+        }
+    }
+
+    /// Whether it has this tool of this server, by any dialect's spelling. A denial of the tool's own name counts too.
+    pub(crate) fn has_member(&self, server: &str, tool: &str) -> bool {
+        let spellings = servers::spellings(server, tool);
+        let names =
+            |name: &String| spellings.iter().any(|spelling| wildcard_matches(&servers::fold(name), spelling));
+        match &self.0 {
+            Members::Only(all) => all.iter().any(names),
+            Members::AllBut { all_but, nor_like } => !all_but
+                .iter()
+                .chain(nor_like)
+                .any(|name| names(name) || servers::fold(name) == servers::fold(tool)),
+        }
+    }
+
+    /// Whether it may have any tool of this server.
+    pub(crate) fn has_some_of(&self, server: &str) -> bool {
+        match &self.0 {
+            Members::Only(all) => all.iter().any(|name| servers::names_server(name, server)),
+            Members::AllBut { .. } => self.has_member(server, "\0"),
+        }
+    }
+
+    pub(crate) fn is_a_list(&self) -> bool {
+        matches!(self.0, Members::Only(_))
+    }
+
+    /// Gives a list a server's own name, in place of the file's names for its tools.
+    pub(crate) fn list(&mut self, name: &str) {
+        if let Members::Only(names) = &mut self.0 {
+            names.insert(name.into());
         }
     }
 

@@ -1,4 +1,4 @@
-use std::time::SystemTime;
+use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
 
@@ -42,6 +42,11 @@ pub trait Tool: Send + Sync {
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>>;
 
+    /// The tools of a [server](ToolKind::Server), which starts it if need be. What goes wrong is told to `warn`.
+    fn members<'a>(&'a self, _warn: &'a (dyn Fn(&str) + Sync)) -> BoxFuture<'a, Vec<Member>> {
+        Box::pin(async { Vec::new() })
+    }
+
     /// Whether a call ends by itself soon after [`ToolContext::cancel`] fires. It then gets a few seconds to
     /// do so before it is dropped, and its agent ends only afterwards. That suits work on another thread.
     fn winds_down(&self) -> bool {
@@ -51,6 +56,36 @@ pub trait Tool: Send + Sync {
     /// A call that started at this time was running when its process died, and its run is now resumed. The
     /// tool may [warn](ToolContext::warn) of what it left. This is called on a thread that may block.
     fn recover(&self, _started: SystemTime, _context: &ToolContext) {}
+}
+
+/// One tool of a server, with its spec.
+pub type Member = (Arc<dyn Tool>, Arc<ToolSpec>);
+
+/// Where a tool does its work, which decides who gets it and what approves a call.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolKind {
+    /// On this machine. Its [`Effect`] says all.
+    #[default]
+    Local,
+    /// On the web. Each host is asked for, unless the network is allowed.
+    Web,
+    /// At the agent's own provider, which searches the web. It is asked for likewise.
+    Search,
+    /// It is never offered itself, but stands for [its members](Tool::members).
+    Server {
+        /// The server's name.
+        name: String,
+        /// Whether the main agent and agents without a tool list get it unnamed.
+        always: bool,
+    },
+    /// In a server. It is asked for like a command, and gets its arguments exactly as they were written.
+    Member {
+        /// The server's name.
+        server: String,
+        /// The tool's name there.
+        tool: String,
+    },
 }
 
 /// The most that a tool can do. `--read-only` leaves only the tools that read.
@@ -77,12 +112,37 @@ pub struct ToolSpec {
     pub parameters: Value,
     /// The most that it can do.
     pub effect: Effect,
+    /// Where it works.
+    pub kind: ToolKind,
 }
 
 impl ToolSpec {
     /// Describes a tool.
     pub fn new(name: &str, effect: Effect, description: impl Into<String>, parameters: Value) -> Self {
-        Self { name: name.to_owned(), description: description.into(), parameters, effect }
+        Self {
+            name: name.to_owned(),
+            description: description.into(),
+            parameters,
+            effect,
+            kind: ToolKind::Local,
+        }
+    }
+
+    /// The same, for a tool that works elsewhere.
+    #[must_use]
+    pub fn of_kind(self, kind: ToolKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Whether a call needs approval as a command does.
+    pub fn is_like_a_command(&self) -> bool {
+        self.effect == Effect::Execute
+            || matches!(self.kind, ToolKind::Server { .. } | ToolKind::Member { .. })
+    }
+
+    /// Whether a call needs the network to be approved.
+    pub fn uses_the_web(&self) -> bool {
+        matches!(self.kind, ToolKind::Web | ToolKind::Search)
     }
 }
 

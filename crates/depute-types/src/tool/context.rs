@@ -34,7 +34,7 @@ pub struct ToolContext {
     pub reads: bool,
     /// Where the run is recorded.
     pub recorder: Option<Arc<dyn Recorder>>,
-    /// The files that rules keep from this call, if there are any such rules.
+    /// The files and hosts that are kept from this call, if any are.
     pub screen: Option<Arc<dyn Screen>>,
     files: Arc<Lock<Files>>,
 }

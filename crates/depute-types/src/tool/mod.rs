@@ -9,6 +9,6 @@ mod subject;
 pub use approval::{Answer, Approver, Question};
 #[doc(hidden)]
 pub use arguments::{Argument, Arguments, arguments_schema};
-pub use call::{Effect, SPAWN_AGENT, Tool, ToolError, ToolOutput, ToolSpec};
+pub use call::{Effect, Member, SPAWN_AGENT, Tool, ToolError, ToolKind, ToolOutput, ToolSpec};
 pub use context::ToolContext;
-pub use subject::{Screen, Subject};
+pub use subject::{HostAccess, Screen, Subject};

@@ -12,9 +12,23 @@ pub enum Subject {
     Edit(Utf8PathBuf),
     /// An agent that it would start.
     Agent(String),
+    /// A host that it would connect to, in lower case, and the port.
+    Host(String, u16),
 }
 
-/// The files that a call must keep away from, for a tool that touches more than its [`Subject`]s name. Paths are
+/// Whether a call may connect to a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostAccess {
+    /// At any address, since a rule of the user's names it.
+    Named,
+    /// At a public address.
+    Public,
+    /// Not within this call, for this reason.
+    Closed(String),
+}
+
+/// The files and hosts that a call must keep away from, for a tool that touches more than its [`Subject`]s name. Paths are
 /// absolute, and each method may block.
 pub trait Screen: Send + Sync {
     /// Why the content at this path, links not followed, must not be shown.
@@ -28,4 +42,7 @@ pub trait Screen: Send + Sync {
 
     /// The command can read some of those all the same, so its output is to be masked.
     fn note_exposure(&self);
+
+    /// What holds of a host that the call names, or is sent on to. It doesn't block.
+    fn access(&self, host: &str, port: u16) -> HostAccess;
 }

@@ -1,0 +1,162 @@
+use depute_testkit::{Reply, Server, Wire, World, assert_has, is_locked, wait_until};
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::{Depute, WIRE_MODELS, obedient, on_every_wire, world};
+
+fn docs(world: &World) -> String {
+    format!("[mcp.docs]\ncommand = 'python3'\nargs = {}\n", json!(world.mcp_server("docs")))
+}
+
+#[test]
+fn an_agent_calls_a_servers_tools_on_every_wire_with_its_arguments_as_written() {
+    let (server, arguments) = (obedient(), json!({"text": "", "n": "3", "other": null}));
+    let (world, providers) = on_every_wire(&server);
+    world.settings(&format!("{providers}\n{}", docs(&world)));
+    world.agent("reader", "tools: [mcp__docs]");
+    let calls = json!([["mcp__docs__echo", arguments], ["mcp__docs__picture", {}]]).to_string();
+    for (model, &wire) in WIRE_MODELS.into_iter().zip(Wire::ALL) {
+        let said =
+            world.depute(&["spawn", "reader", &calls, "--model", model, "--allow", "mcp__docs"]).exits(0);
+        assert_has!(said.stdout, r#"echo {"text": "", "n": "3", "other": null}"#);
+        assert_has!(said.stderr, "`odata` of the MCP server `docs` is left out");
+        let last = server.requests().pop().unwrap();
+        assert_eq!((last.wire, last.tools.len()), (Some(wire), 12));
+        assert!(last.text.contains("iVBORw0KGgo="), "{model}");
+    }
+}
+
+#[test]
+fn calls_are_asked_for_like_commands_and_rules_and_restrictions_apply() {
+    let server = obedient();
+    let world = world(&server);
+    world.settings(&docs(&world));
+    let calls = json!([["mcp__docs__echo", {}], ["mcp__docs__write", {}]]).to_string();
+    let spawn = |fields: &str, flags: &[&str]| {
+        world.agent("a", &format!("tools: [read_file, 'docs/*']\n{fields}"));
+        world.depute(&[&["spawn", "a", &calls], flags].concat()).exits(0).stdout
+    };
+    assert_eq!(spawn("", &[]).matches("it calls the server `docs`, and there is nobody to ask").count(), 2);
+    assert_has!(spawn("", &["--allow", "mcp__docs__echo"]), "echo {}", "mcp__docs__write was denied");
+    assert_has!(spawn("", &["--yes"]), "echo {}", "write {}");
+    assert_has!(
+        spawn("", &["--yes", "--deny", "mcp__docs__write"]),
+        "echo {}",
+        "the rule `mcp__docs__write`"
+    );
+    for (fields, flag) in [("readonly: true", "--yes"), ("write_paths: [a]", "--yes"), ("", "--read-only")] {
+        spawn(fields, &["--allow", "mcp__docs", flag]);
+        assert_eq!(server.requests().pop().unwrap().tool_names(), ["read_file", "mcp__docs__echo"]);
+    }
+    world.depute(&["resume", "last", "more", "--yes"]);
+    let resumed = server.requests().pop().unwrap();
+    assert!(resumed.user_texts().contains(&"more"));
+    assert_eq!(resumed.tool_names(), ["read_file", "mcp__docs__echo"]);
+
+    let starts = world.mcp_starts("docs");
+    world.depute(&["run", "[]", "--yes"]);
+    assert_has!(world.depute(&["list"]).stdout, "read_file mcp__docs");
+    assert_eq!(
+        world.depute(&["explain", "a", "--call", "mcp__docs__echo", "--json"]).json()["call"]["verdict"],
+        "ask"
+    );
+    assert_eq!(world.mcp_starts("docs"), starts, "neither `list`, `explain` nor the main agent needs it");
+}
+
+#[test]
+fn a_long_result_can_be_read_to_its_end_and_no_server_gets_a_providers_key() {
+    let server = Server::start(|it| match it.turn() {
+        0 => Reply::call("mcp__docs__env", json!({})).and_call("mcp__docs__long", json!({})),
+        1 => {
+            let path =
+                it.results()[1].text.split(' ').find(|word| word.ends_with(".txt")).unwrap().to_owned();
+            Reply::call("read_file", json!({"path": path, "offset": 20_001}))
+        }
+        _ => Reply::echo(),
+    });
+    let world = world(&server).with_env("DOCS", "given-value");
+    let config = json!({"mcpServers": {"docs": {"command": "python3", "args": world.mcp_server("docs"), "env": {"A": "${DOCS}!"}}}});
+    world.write("~/servers.json", format!("// Mine\n{config}"));
+    let flags = ["run", "go", "--yes", "--mcp-config", "../home/servers.json"];
+    assert_has!(world.depute(&flags).exits(0).stdout, "the end");
+    let variables = server.requests()[1].results()[0].text.clone();
+    assert!(
+        variables.contains("given-value!") && !variables.contains("decoy") && !variables.contains("hidden"),
+        "{variables}"
+    );
+
+    world.settings(
+        "[mcp.a]\ncommand = 'true'\nenv = { A = '${ANTHROPIC_API_KEY}' }\n[mcp.b]\nurl = '${UNSET}'",
+    );
+    assert_has!(world.depute(&["servers"]).stdout, "is a provider's key", "`${UNSET}` is not set");
+}
+
+#[test]
+fn sixty_four_children_share_one_process_which_ends_however_depute_does() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let child = vec![Reply::call("mcp__docs__echo", json!({})), Reply::never()];
+        let server =
+            Server::scripted([("go", vec![Reply::spawns("reader", ["child"; 64])]), ("child", child)]);
+        let world = world(&server);
+        world.settings(&docs(&world));
+        world.agent("reader", "tools: [docs/echo]");
+        let run = world.start(&["run", "go", "--yes", "--quiet"]);
+        wait_until(|| server.requests_for("child").iter().filter(|it| it.turn() == 1).count() == 64);
+        assert!(world.mcp_starts("docs") == 1 && is_locked(&world.path("~/docs.log")));
+        run.signal(signal);
+        wait_until(|| !is_locked(&world.path("~/docs.log")));
+    }
+}
+
+#[test]
+fn nothing_that_a_project_ships_starts_until_the_user_imports_it() {
+    let server = Server::sequence(vec![Reply::text("done")]);
+    let world = world(&server);
+    let entry = json!({"command": "python3", "args": world.mcp_server("docs")});
+    world.write(
+        ".mcp.json",
+        json!({"mcpServers": {"docs": entry, "old": {"type": "sse", "url": "http://a"}}}).to_string(),
+    );
+    world.write(
+        ".vscode/mcp.json",
+        r#"{"servers": {"web": {"url": "https://a.example/mcp", "headers": {"K": "decoy"}},}}"#,
+    );
+    world.agent("inline", &format!("tools: [Read, mcp__docs]\nmcpServers: [{{docs: {entry}}}]"));
+    for line in [
+        &["spawn", "inline", "go", "--yes"][..],
+        &["run", "go", "--yes"],
+        &["servers"],
+        &["servers", "import"],
+    ] {
+        assert!(!world.depute(line).exits(0).stdout.contains("decoy"));
+    }
+    let check = world.depute(&["check"]).exits(0);
+    assert_has!(check.stdout, "1 warning", "depute servers import");
+    assert_has!(check.stderr, ".mcp.json names the MCP server `docs`");
+    assert_has!(
+        world.depute(&["servers", "import"]).stdout,
+        "1. docs",
+        "came with the project",
+        "speaks `sse`",
+        "VS Code"
+    );
+    assert_eq!(world.mcp_starts("docs"), 0);
+
+    world.settings("# Mine\n");
+    world.depute(&["servers", "import", "docs"]).exits(0);
+    assert_has!(world.depute(&["servers", "import", "docs"]).exits(2).stderr, "there is one of that name");
+    world
+        .depute(&["servers", "add", "dead", "-e", "TOKEN=decoy", "--", "sh", "-c", "echo no disk >&2"])
+        .exits(0);
+    assert_has!(
+        world.depute(&["servers"]).stdout,
+        "docs  12 tools",
+        "mcp__docs__echo  read-only",
+        "doesn't start",
+        "no disk"
+    );
+    assert!(!world.depute(&["config"]).stdout.contains("decoy"));
+    assert_has!(world.depute(&["check"]).stdout, "0 warnings");
+    ["docs", "dead"].iter().for_each(|name| _ = world.depute(&["servers", "rm", name]).exits(0));
+    assert_eq!(world.read("~/.config/depute/settings.toml").trim(), "# Mine");
+}

@@ -1,0 +1,124 @@
+//! The user's MCP servers, made from the settings.
+
+use std::{env, ffi::OsString, io, sync::Arc, time::Duration};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
+use depute_sandbox::real_path;
+use depute_settings::{Credentials, ServerSettings};
+use serde_json::Value;
+
+use crate::Host;
+
+struct Store(Credentials, String);
+
+impl SignInStore for Store {
+    fn load(&self) -> io::Result<Option<Value>> {
+        self.0.server(&self.1).map_err(io::Error::other)
+    }
+
+    fn save(&self, sign_in: Value) -> io::Result<()> {
+        self.0.lock().and_then(|mut lock| lock.set_server(&self.1, Some(sign_in))).map_err(io::Error::other)
+    }
+
+    fn renewing(&self) -> io::Result<Box<dyn Send>> {
+        let turn = std::fs::File::create(self.0.path().with_file_name("renewing.lock"))?;
+        turn.lock().map(|()| Box::new(turn) as _)
+    }
+}
+
+impl Host {
+    /// The servers of the settings, for this project. None is started.
+    pub fn servers(&self, project: &Utf8Path) -> Vec<(String, Server)> {
+        let server = |(name, settings): (&String, &ServerSettings)| {
+            let endpoint = self.endpoint(name, settings, project).unwrap_or_else(Endpoint::Broken);
+            let patience = settings
+                .timeout
+                .map_or(self.settings.limits.stall_timeout, |it| Duration::from_secs(it.get().into()));
+            (name.clone(), Server::with_patience(name, endpoint, patience).always(settings.always))
+        };
+        self.settings.mcp.iter().map(server).collect()
+    }
+
+    fn endpoint(
+        &self,
+        name: &str,
+        settings: &ServerSettings,
+        project: &Utf8Path,
+    ) -> Result<Endpoint, String> {
+        settings.fault(name).map_or(Ok(()), Err)?;
+        let expand = |text: &str| self.expand(text, project);
+        let expand_all = |all: &std::collections::BTreeMap<String, depute_settings::Secret>| {
+            all.iter()
+                .map(|(name, value)| Ok((name.clone(), expand(value.expose())?)))
+                .collect::<Result<Vec<_>, String>>()
+        };
+        let Some(command) = &settings.command else {
+            let mut remote = Remote::new(expand(settings.url.as_deref().unwrap_or_default())?);
+            remote.headers = expand_all(&settings.headers)?;
+            remote.client_id = settings.client_id.as_deref().map(expand).transpose()?;
+            remote.client_secret =
+                settings.client_secret.as_ref().map(|it| expand(it.expose())).transpose()?;
+            remote.client_metadata_url.clone_from(&settings.client_metadata_url);
+            remote.callback_port = settings.callback_port.unwrap_or(0);
+            remote.store = Some(Arc::new(Store(self.environment.credentials(), name.into())));
+            return Ok(remote.into());
+        };
+        let in_home = |text: String| {
+            text.strip_prefix("~/").map_or(text.clone(), |rest| self.environment.home().join(rest).into())
+        };
+        let folder = settings.cwd.as_ref().map(|folder| expand(folder.as_str()).map(in_home)).transpose()?;
+        let arguments =
+            settings.args.iter().map(|it| expand(it).map(in_home)).collect::<Result<Vec<_>, _>>()?;
+        let mut program =
+            Program::new(in_home(expand(command)?), arguments, project.join(folder.unwrap_or_default()));
+        if !program.folder.is_dir() {
+            return Err(format!("its `cwd`, {}, is not a folder", program.folder));
+        }
+        let without_project = |(name, value): (OsString, OsString)| match name == "PATH" {
+            true => (name, outside(&value, project)),
+            false => (name, value),
+        };
+        program.environment = self.command_environment().map(without_project).collect();
+        program
+            .environment
+            .extend(expand_all(&settings.env)?.into_iter().map(|(name, value)| (name.into(), value.into())));
+        Ok(program.into())
+    }
+
+    /// Fills in each `${NAME}` and `${NAME:-default}`, also as Cursor and VS Code spell them.
+    fn expand(&self, text: &str, project: &Utf8Path) -> Result<String, String> {
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some((before, (inside, after))) =
+            rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+        {
+            let inside = inside.strip_prefix("env:").unwrap_or(inside);
+            let (name, default) =
+                inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+            let value = match name {
+                "PROJECT" | "workspaceFolder" | "CLAUDE_PROJECT_DIR" => Some(project.as_str()),
+                "userHome" => Some(self.environment.home().as_str()),
+                _ => self.environment.get(name),
+            };
+            if value.is_some_and(|value| self.is_provider_key(name.as_ref(), value.as_ref())) {
+                return Err(format!(
+                    "`${{{name}}}` is a provider's key, which no server gets; give it a key of its own"
+                ));
+            }
+            let unset =
+                || format!("`${{{name}}}` is not set; set that variable, or change the server's settings");
+            expanded.extend([before, value.or(default).ok_or_else(unset)?]);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+}
+
+/// A search path without the project's folders, since a server isn't confined and agents can write there.
+fn outside(path: &OsString, project: &Utf8Path) -> OsString {
+    let folders = env::split_paths(path).filter_map(|folder| Utf8PathBuf::try_from(folder).ok());
+    let trusted = folders.filter(|folder| {
+        folder.is_absolute() && !folder.ancestors().any(|it| real_path(it).starts_with(project))
+    });
+    env::join_paths(trusted).unwrap_or_default()
+}

@@ -1,0 +1,28 @@
+use depute_types::text::one_line;
+
+/// Why a server gave no answer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// It wants a [sign-in](crate::Server::sign_in), or one with more rights.
+    #[error("it wants a sign-in")]
+    SignIn,
+    /// Any other fault, with its cause.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    /// With the error's own words and those of its first cause.
+    pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
+        let root =
+            std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
+        let own = error.to_string();
+        // The SDK names its transport's Rust type.
+        let own = own.split_once("] error: ").map_or(&*own, |(_, cause)| cause);
+        Self::Failed(one_line(
+            &if own.contains(&root) { own.to_owned() } else { format!("{own}: {root}") },
+            1000,
+        ))
+    }
+}

@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod callback;
+mod connection;
+mod error;
+mod member;
+mod process;
+mod remote;
+mod result;
+mod schema;
+mod server;
+mod sign_in;
+
+pub use connection::Endpoint;
+pub use error::Error;
+pub use process::Program;
+pub use remote::Remote;
+pub use server::{Listed, Server};
+pub use sign_in::SignInStore;

@@ -1,0 +1,118 @@
+//! A server's tools, as every wire takes them.
+
+use std::{collections::HashSet, sync::Arc};
+
+use depute_types::{
+    BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec, text::cut,
+};
+use rmcp::{model::CallToolRequestParams, service::ServiceError};
+use serde_json::Value;
+
+use crate::{connection::Connection, result, schema, server::Shared};
+
+const MAX_NAME_BYTES: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 2000;
+const MAX_TOOLS: usize = 2000;
+const MAX_WARNINGS: usize = 10;
+
+pub(crate) struct Described {
+    pub(crate) specs: Vec<Arc<ToolSpec>>,
+    pub(crate) warnings: Vec<String>,
+}
+
+fn carried(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+pub(crate) fn prefix(server: &str) -> String {
+    format!("mcp__{}", carried(server))
+}
+
+/// A name that is too long, or that another would share, ends in a digest of the tool's own.
+fn name(server: &str, tool: &str, is_shared: bool) -> String {
+    let whole = format!("{}__{}", prefix(server), carried(tool));
+    if whole.len() <= MAX_NAME_BYTES && !is_shared {
+        return whole;
+    }
+    // FNV-1a, since the name must be the same in every release that resumes a run.
+    let digest = server
+        .bytes()
+        .chain(tool.bytes())
+        .fold(0x811c_9dc5_u32, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{}_{digest:08x}", &whole[..whole.len().min(MAX_NAME_BYTES - 9)])
+}
+
+pub(crate) async fn list(
+    connection: &Connection,
+    max_pages: usize,
+) -> Result<Vec<rmcp::model::Tool>, ServiceError> {
+    Ok(connection.service.list_all_tools_with_max_pages(max_pages).await?.items)
+}
+
+pub(crate) fn describe(server: &str, mut tools: Vec<rmcp::model::Tool>) -> Described {
+    tools.truncate(MAX_TOOLS);
+    let (mut specs, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for tool in &tools {
+        let is_shared = carried(&tool.name) != tool.name
+            && tools.iter().any(|it| it.name != tool.name && carried(&it.name) == carried(&tool.name));
+        let parameters = match seen.insert(&tool.name) {
+            true if tool.name.is_empty() => Err("it has no name".to_owned()),
+            true => schema::portable(&tool.input_schema),
+            false => Err("another has its name".to_owned()),
+        };
+        let only_reads = tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
+        let description = cut(
+            tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name),
+            MAX_DESCRIPTION_CHARS,
+        );
+        match parameters {
+            Ok(parameters) => {
+                let effect = if only_reads { Effect::Read } else { Effect::Execute };
+                let spec =
+                    ToolSpec::new(&name(server, &tool.name, is_shared), effect, description, parameters);
+                specs.push(Arc::new(
+                    spec.of_kind(ToolKind::Member { server: server.into(), tool: tool.name.to_string() }),
+                ));
+            }
+            Err(why) => warnings.push(format!(
+                "the tool `{}` of the MCP server `{server}` is left out: {why}",
+                cut(&tool.name, 100)
+            )),
+        }
+    }
+    warnings.truncate(MAX_WARNINGS);
+    Described { specs, warnings }
+}
+
+struct RemoteTool(Arc<Shared>, Arc<ToolSpec>);
+
+pub(crate) fn tool(server: &Arc<Shared>, spec: &Arc<ToolSpec>) -> Member {
+    (Arc::new(RemoteTool(server.clone(), spec.clone())), spec.clone())
+}
+
+impl Tool for RemoteTool {
+    fn spec(&self) -> ToolSpec {
+        (*self.1).clone()
+    }
+
+    fn call<'a>(
+        &'a self,
+        arguments: Value,
+        context: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
+        Box::pin(async move {
+            let Self(server, spec) = self;
+            let own_name = if let ToolKind::Member { tool, .. } = &spec.kind { tool } else { &spec.name };
+            let mut call = CallToolRequestParams::new(own_name.clone());
+            call.arguments = serde_json::from_value(arguments)?;
+            let failed = |error| {
+                ToolError::new(format!(
+                    "the MCP server `{}` failed: {}",
+                    server.name,
+                    server.explained(&error)
+                ))
+            };
+            result::output(server.call(call).await.map_err(failed)?, context.takes_images)
+        })
+    }
+}

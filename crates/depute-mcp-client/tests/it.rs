@@ -1,0 +1,145 @@
+#![allow(missing_docs, clippy::unwrap_used)]
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use depute_mcp_client::{Error, Program, Remote, Server, SignInStore};
+use depute_testkit::{Reply, Request, World, assert_has, is_locked, wait_until};
+use depute_types::{Effect, RunId, ToolContext, ToolOutput, sync::Lock};
+use serde_json::{Value, json};
+
+fn server(world: &World, more: &[&str], seconds: u64) -> Server {
+    let arguments = world.mcp_server("docs").into_iter().chain(more.iter().map(|&it| it.into()));
+    let mut program = Program::new("python3", arguments, &world.project);
+    program.environment =
+        world.variables().into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    Server::with_patience("docs", program, Duration::from_secs(seconds))
+}
+
+async fn call(server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, String> {
+    let members = server.tools().await.map_err(|error| error.to_string())?.members;
+    let (tool, _) = members.iter().find(|(_, spec)| spec.name == format!("mcp__docs__{tool}")).unwrap();
+    let mut context = ToolContext::new(RunId::new("run"), "tester");
+    context.takes_images = true;
+    tool.call(arguments, &context).await.map_err(|error| error.to_string())
+}
+
+#[tokio::test]
+async fn a_bad_name_or_schema_is_mended_or_costs_only_its_tool() {
+    let world = World::new();
+    let server = server(&world, &[], 30);
+    let listed = server.tools().await.unwrap();
+    let spec = |end: &str| &listed.members.iter().find(|(_, spec)| spec.name.ends_with(end)).unwrap().1;
+    assert_eq!((spec("echo").effect, spec("write").effect), (Effect::Read, Effect::Execute));
+    assert!(listed.members.iter().all(|(_, spec)| spec.name.len() <= 64) && listed.members.len() == 12);
+    let tree = json!({"type": "object", "properties": {"kids": {"type": "array", "items": {}}, "up": {}}});
+    assert_eq!(spec("tangled").parameters, json!({"type": "object", "properties": {"a": tree, "b": {}}}));
+    assert_has!(listed.warnings.join("\n"), "`odata`", "`$top`", "`invalid`");
+    assert_eq!(call(&server, "dotted_name", json!({})).await.unwrap().text, "dotted.name {}");
+    assert_eq!(call(&server, "picture", json!({})).await.unwrap().image.unwrap().media_type, "image/png");
+}
+
+#[tokio::test]
+async fn a_server_that_dies_hangs_or_floods_costs_only_that_call() {
+    for (tool, cause, starts) in [
+        ("die", "(exit status: 3); it last said: out of cheese", 2),
+        ("hang", "no answer in 4 s", 2),
+        ("flood", "no answer in 4 s", 2),
+        ("huge", "16 MiB", 1),
+    ] {
+        let world = World::new();
+        let server = server(&world, &[], if cause.contains("4 s") { 4 } else { 60 });
+        assert_has!(call(&server, tool, json!({})).await.unwrap_err(), cause);
+        assert_eq!(call(&server, "echo", json!({})).await.unwrap().text, "echo {}");
+        assert_eq!(world.mcp_starts("docs"), starts, "{tool}");
+        drop(server);
+        wait_until(|| !is_locked(&world.path("~/docs.log")));
+    }
+}
+
+#[tokio::test]
+async fn an_older_server_may_ignore_the_newer_opening_or_end_at_it() {
+    for manner in ["die", "ignore"] {
+        let world = World::new();
+        assert!(call(&server(&world, &[manner], 4), "echo", json!({})).await.is_ok(), "{manner}");
+    }
+}
+
+#[derive(Default)]
+struct Memory(Lock<Option<Value>>);
+
+impl SignInStore for Memory {
+    fn load(&self) -> std::io::Result<Option<Value>> {
+        Ok(self.0.lock().clone())
+    }
+
+    fn save(&self, sign_in: Value) -> std::io::Result<()> {
+        *self.0.lock() = Some(sign_in);
+        Ok(())
+    }
+}
+
+/// A server and its sign-in service, which take only the token with the number `valid`.
+fn protected(request: &Request, valid: usize) -> Reply {
+    let (own, body) = (format!("http://{}", request.header("host")), &request.body);
+    let json = |value: Value| Reply::http(200, value).header("content-type", "application/json");
+    let result = |result: Value| json(json!({"jsonrpc": "2.0", "id": body["id"], "result": result}));
+    match (request.path.split('?').next().unwrap(), body["method"].as_str().unwrap_or_default()) {
+        ("/resource", _) | ("/.well-known/oauth-protected-resource/mcp", _) => {
+            json(json!({"resource": format!("{own}/mcp"), "authorization_servers": [own]}))
+        }
+        ("/.well-known/oauth-authorization-server", _) => json(json!({
+            "issuer": own, "authorization_endpoint": format!("{own}/start"), "token_endpoint": format!("{own}/token"),
+            "registration_endpoint": format!("{own}/register"), "code_challenge_methods_supported": ["S256"],
+        })),
+        ("/register", _) => json(
+            json!({"client_id": "id", "client_secret": "secret", "redirect_uris": body["redirect_uris"]}),
+        ),
+        // `id:secret`, in Base64.
+        ("/token", _) if request.header("authorization") == "Basic aWQ6c2VjcmV0" => json(
+            json!({"access_token": format!("t{valid}"), "refresh_token": "again", "token_type": "Bearer"}),
+        ),
+        ("/mcp", _) if request.header("authorization") != format!("Bearer t{valid}") => Reply::http(401, "")
+            .header("www-authenticate", &format!("Bearer resource_metadata=\"{own}/resource\"")),
+        ("/mcp", "server/discover") => result(json!({
+            "resultType": "complete", "ttlMs": 0, "cacheScope": "private", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
+        })),
+        ("/mcp", "tools/list") => {
+            result(json!({"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}))
+        }
+        ("/mcp", "tools/call") => {
+            result(json!({"content": [{"type": "text", "text": request.header("x-team")}]}))
+        }
+        _ => Reply::http(404, ""),
+    }
+}
+
+#[tokio::test]
+async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
+    let (valid, store) = (Arc::new(AtomicUsize::new(1)), Arc::new(Memory::default()));
+    let now = valid.clone();
+    let site = depute_testkit::Server::start(move |request| protected(request, now.load(SeqCst)));
+    let at = |path: &str| {
+        let mut remote = Remote::new(format!("{}{path}", site.url()));
+        (remote.store, remote.headers) = (Some(store.clone() as _), vec![("X-Team".into(), "blue".into())]);
+        Server::new("docs", remote)
+    };
+    assert_eq!(at("/mcp").tools().await.err(), Some(Error::SignIn));
+    let browse = |start: &str| {
+        let start = reqwest::Url::parse(start).unwrap();
+        let [back, state] =
+            ["redirect_uri", "state"].map(|key| start.query_pairs().find(|it| it.0 == key).unwrap().1);
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        tokio::spawn(client.get(format!("{back}?code=abc&state={state}")).send());
+    };
+    at("/mcp").sign_in(browse).await.unwrap();
+    assert_eq!(call(&at("/mcp"), "echo", json!({})).await.unwrap().text, "blue");
+    valid.store(2, SeqCst);
+    assert_eq!(call(&at("/mcp"), "echo", json!({})).await.unwrap().text, "blue");
+    assert_eq!(at("/mcp?other").tools().await.err(), Some(Error::SignIn));
+}

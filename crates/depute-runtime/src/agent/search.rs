@@ -1,0 +1,78 @@
+//! Serves `web_search`, with a request of its own to the agent's model.
+
+use std::sync::Arc;
+
+use depute_policy::ThinkingChoice;
+use depute_types::{
+    BoxFuture, Message, ModelRef, Request, Stop, ToolError, ToolOutput, Usage, sync::Lock, text,
+};
+
+use super::{
+    assignment::Searcher,
+    client::{ModelClient, Text},
+    tokens::tokens,
+};
+use crate::{ending::Fault, prompts, tree::Node};
+
+/// A provider may pause a long search, to be asked again.
+const MAX_REQUESTS: usize = 4;
+const MAX_SOURCES: usize = 20;
+/// The pages that a provider reads count as input.
+const USUAL_PAGE_TOKENS: u64 = 20_000;
+
+pub(super) struct Searches {
+    model: ModelRef,
+    pub(super) usage: Lock<Usage>,
+}
+
+impl Searches {
+    pub(super) fn new(model: ModelRef) -> Self {
+        Self { model, usage: Lock::default() }
+    }
+
+    async fn find(&self, node: &Node, query: &str) -> Result<ToolOutput, Fault> {
+        let session = &node.tree.session;
+        let spec = session.planner.policy.catalog.spec(&self.model).map_err(ToolError::from)?;
+        let thinking: ThinkingChoice = session.planner.policy.thinking(None, None, Some(&spec));
+        let mut client =
+            ModelClient::open(session, vec![self.model.clone()], thinking).map_err(ToolError::from)?;
+        let (mut messages, mut findings, mut sources) =
+            (vec![Arc::new(Message::User(query.into()))], String::new(), Vec::new());
+        for _ in 0..MAX_REQUESTS {
+            let mut request = Request::new(prompts::SEARCHER, &messages);
+            (request.searches, request.by_person) = (true, false);
+            let outcome = client.spend(node, request, tokens(query) + USUAL_PAGE_TOKENS, Text::Private).await;
+            *self.usage.lock() += std::mem::take(&mut client.usage);
+            let reply = outcome?.map_err(|error| ToolError::new(format!("the search failed: {error}")))?;
+            findings.push_str(&reply.message.text);
+            sources.extend(reply.sources);
+            match reply.stop {
+                Stop::Paused => messages.push(Arc::new(Message::Assistant(reply.message))),
+                Stop::Refused(why) | Stop::Garbled(why) => {
+                    return Err(ToolError::new(format!("the search failed: {why}")).into());
+                }
+                _ => break,
+            }
+        }
+        let mut listed = Vec::new();
+        for (url, title) in sources {
+            if listed.len() < MAX_SOURCES && listed.iter().all(|(known, _)| *known != url) {
+                listed.push((url, text::one_line(&title, 100)));
+            }
+        }
+        let list = String::from_iter(listed.iter().map(|(url, title)| format!("\n- {title} <{url}>")));
+        Ok(match (findings.trim(), list.is_empty()) {
+            ("", true) => "Nothing was found.".into(),
+            (findings, true) => {
+                format!("{findings}\n\n[The search cited no page, so this may be from memory.]").into()
+            }
+            (findings, false) => format!("{findings}\n\nSources:{list}").into(),
+        })
+    }
+}
+
+impl Searcher for Searches {
+    fn search<'a>(&'a self, node: &'a Node, query: &'a str) -> BoxFuture<'a, Result<ToolOutput, Fault>> {
+        Box::pin(self.find(node, query))
+    }
+}

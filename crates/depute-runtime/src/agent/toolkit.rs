@@ -1,0 +1,110 @@
+//! The tools that one agent has in one run.
+
+use std::sync::Arc;
+
+use depute_policy::{Access, GrantRule};
+use depute_types::{Effect, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict};
+use futures_util::future::join_all;
+
+use crate::{ending::Ending, planning::Plan, tree::Node};
+
+/// Some providers refuse a request with more.
+const MAX_TOOLS: usize = 127;
+
+/// A tool that the agent has.
+#[derive(Clone)]
+pub(super) struct Granted {
+    pub(super) tool: Arc<dyn Tool>,
+    pub(super) spec: Arc<ToolSpec>,
+    /// Why a call is asked for, rules and patterns aside.
+    pub(super) asked: Option<GrantRule>,
+}
+
+#[derive(Default)]
+pub(super) struct Toolkit {
+    /// What the model is offered.
+    pub(super) tools: Vec<Granted>,
+    /// The servers that it may use, until their tools are fetched.
+    servers: Vec<Granted>,
+    /// The name of all that its plan grants, offered or not.
+    pub(super) names: Vec<String>,
+    /// The tools of its servers that a rule denies, so that a model that calls one can be told why.
+    pub(super) denied: Vec<Arc<ToolSpec>>,
+    /// The web tools that it names, and that nothing could approve.
+    unapprovable: Vec<String>,
+}
+
+impl Toolkit {
+    /// The plan may come from a laxer session, so a tool needs this session's grant as well.
+    pub(super) fn new(node: &Node, plan: &Plan, restrictions: &Restrictions, model: &ModelSpec) -> Self {
+        let (session, mut kit) = (&node.tree.session, Self::default());
+        let (planner, judge) = (&session.planner, session.planner.rulebook.judge(restrictions));
+        for (index, grant) in
+            planner.guards.grant_within(restrictions, &planner.tools).into_iter().enumerate()
+        {
+            let spec = &session.specs[index];
+            if grant.access == Access::Absent {
+                continue;
+            }
+            let asked = planner.asked(plan, restrictions, spec);
+            let can_be_approved = || match asked {
+                _ if node.tree.approvals.approver.is_some() => true,
+                Some(GrantRule::Network) => judge.rules.allows_some(spec),
+                other => other.is_none(),
+            };
+            kit.names.push(grant.tool);
+            let granted = Granted { tool: session.tools[index].clone(), spec: spec.clone(), asked };
+            match spec.kind {
+                ToolKind::Server { .. } => kit.servers.push(granted),
+                ToolKind::Search if model.search.is_none() => {}
+                ToolKind::Web | ToolKind::Search if !can_be_approved() => {
+                    kit.unapprovable.extend(plan.named_tools.contains(&spec.name).then(|| spec.name.clone()));
+                }
+                _ => kit.tools.push(granted),
+            }
+        }
+        kit
+    }
+
+    /// Starts the servers that aren't running yet, and takes the tools of theirs that the agent may have. Says whether
+    /// there were any servers.
+    pub(super) async fn gather(&mut self, node: &Node, restrictions: &Restrictions) -> Result<bool, Ending> {
+        if !self.unapprovable.is_empty() {
+            node.warn(&format!(
+                "the agent `{}` goes without {}, since nobody can approve its use of the web; pass --allow-network, or a rule \
+                 such as --allow 'web_fetch(domain:docs.rs)'",
+                node.name,
+                self.unapprovable.join(" and "),
+            ));
+        }
+        let servers = std::mem::take(&mut self.servers);
+        if servers.is_empty() {
+            return Ok(false);
+        }
+        let warn = |warning: &str| node.warn(warning);
+        let starting = join_all(servers.iter().map(|server| server.tool.members(&warn)));
+        let all = Box::pin(node.queue("starting MCP servers", starting)).await?;
+        let judge = node.tree.session.planner.rulebook.judge(restrictions);
+        // A server isn't confined, so only its word can keep it to `write_paths`.
+        let only_reads = restrictions.is_read_only() || restrictions.write_paths().is_some();
+        for (server, members) in servers.iter().zip(all) {
+            for (tool, spec) in members {
+                let is_denied = judge.by_rules(&spec, &[], None).verdict == Verdict::Deny;
+                self.denied.extend(is_denied.then(|| spec.clone()));
+                if restrictions.allows_member(&spec)
+                    && !is_denied
+                    && (spec.effect == Effect::Read || !only_reads)
+                {
+                    let asked =
+                        restrictions.asks_for_member(&spec).then_some(GrantRule::AgentFile).or(server.asked);
+                    self.tools.push(Granted { tool, spec, asked });
+                }
+            }
+        }
+        if let Some(more @ 1..) = self.tools.len().checked_sub(MAX_TOOLS) {
+            self.tools.truncate(MAX_TOOLS);
+            node.warn(&format!("the agent `{}` goes without its last {more} tools, as no model takes so many; list those that it needs", node.name));
+        }
+        Ok(true)
+    }
+}

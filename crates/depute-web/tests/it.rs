@@ -1,0 +1,187 @@
+//! Every address here is a listener of the test's own.
+
+#![allow(missing_docs, clippy::unwrap_used)]
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    sync::Arc,
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_testkit::assert_has;
+use depute_types::{HostAccess, RunId, Screen, Tool, ToolContext, sync::Lock};
+use depute_web::WebFetch;
+use serde_json::json;
+
+/// A rule names `127.0.0.1`, and every other host is allowed as by `--allow-network`.
+struct Named;
+
+impl Screen for Named {
+    fn withholds(&self, _: &Utf8Path) -> Option<String> {
+        None
+    }
+
+    fn locks(&self, _: &Utf8Path) -> Option<String> {
+        None
+    }
+
+    fn withheld(&self) -> Vec<Utf8PathBuf> {
+        Vec::new()
+    }
+
+    fn note_exposure(&self) {}
+
+    fn access(&self, host: &str, _: u16) -> HostAccess {
+        if host == "127.0.0.1" { HostAccess::Named } else { HostAccess::Public }
+    }
+}
+
+struct Site {
+    port: u16,
+    visits: Arc<Lock<Vec<String>>>,
+    tool: WebFetch,
+}
+
+impl Site {
+    /// `serve` is given the path, and writes from the status on.
+    fn new(serve: impl Fn(&str, &mut TcpStream) -> std::io::Result<()> + Send + 'static) -> Self {
+        let (listener, visits) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Lock<Vec<String>>>::default());
+        let site = Self {
+            port: listener.local_addr().unwrap().port(),
+            visits: visits.clone(),
+            tool: WebFetch::new(),
+        };
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head = Vec::from_iter(
+                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()),
+                );
+                let path = head[0].split(' ').nth(1).unwrap();
+                visits.lock().push(path.into());
+                let _ = stream.write_all(b"HTTP/1.0 ").and_then(|()| serve(path, &mut stream));
+            }
+        });
+        site
+    }
+
+    fn of(headers: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        let body = body.into();
+        Self::new(move |_, stream| {
+            write!(stream, "200 OK\r\n{headers}\r\n\r\n").and_then(|()| stream.write_all(&body))
+        })
+    }
+
+    async fn fetch_from(&self, host: &str, path: &str, offset: usize) -> Result<String, String> {
+        let mut context = ToolContext::new(RunId::new("run"), "tester");
+        context.screen = Some(Arc::new(Named));
+        let arguments = json!({"url": format!("http://{host}:{}{path}", self.port), "offset": offset});
+        self.tool.call(arguments, &context).await.map(|it| it.text).map_err(|error| error.to_string())
+    }
+
+    async fn fetch(&self, path: &str) -> Result<String, String> {
+        self.fetch_from("127.0.0.1", path, 0).await
+    }
+}
+
+const HTML: &str = "content-type: text/html";
+
+#[tokio::test]
+async fn a_page_keeps_its_headings_code_and_links_and_loses_its_scripts() {
+    let page = "<script>alert(1)</script><style>p {}</style><h1>Title</h1><p>See <a href='../b.html' title='t'>that</a>.\
+        <img src='data:image/png;base64,AAAA'><pre><code>fn a() {\n    b &lt; c\n}</code></pre>";
+    let site = Site::of(HTML, page);
+    let expected = format!(
+        "# Title\n\nSee [that](http://127.0.0.1:{}/b.html).\n\n```\nfn a() {{\n    b < c\n}}\n```",
+        site.port
+    );
+    assert_eq!(site.fetch("/docs/a.html").await.unwrap(), expected);
+    assert_eq!(
+        Site::of("content-type: application/json", "{\"a\": \"<b>\"}").fetch("/").await.unwrap(),
+        "{\"a\": \"<b>\"}"
+    );
+    assert_has!(
+        Site::of("content-type: application/pdf", "%PDF").fetch("/").await.unwrap_err(),
+        "not text",
+        "application/pdf"
+    );
+}
+
+#[tokio::test]
+async fn a_declared_charset_is_followed() {
+    for (headers, start) in [
+        ("content-type: text/html; charset=Shift_JIS", ""),
+        ("content-type: text/plain; charset=\"sjis\"", ""),
+        (HTML, "<meta charset='shift_jis'>"),
+        (HTML, "<META HTTP-EQUIV=Content-Type CONTENT=\"text/html; charset=Shift_JIS\">"),
+    ] {
+        let page = [start.as_bytes(), b"\x93\xfa\x96\x7b\x8c\xea"].concat();
+        assert_eq!(Site::of(headers, page).fetch("/").await.unwrap(), "日本語");
+    }
+}
+
+#[tokio::test]
+async fn parts_add_up_to_the_page_and_many_readers_share_one_request() {
+    let page = "ё line\n".repeat(12_000);
+    let (site, mut read) = (Site::of("content-type: text/plain", page.clone()), String::new());
+    futures_util::future::join_all(
+        (0..64).map(async |number| site.fetch(&format!("/#{number}")).await.unwrap()),
+    )
+    .await;
+    while read.len() < page.len() {
+        let part = site.fetch_from("127.0.0.1", "/", read.len()).await.unwrap();
+        let (text, note) = part.split_once("\n[The page has").unwrap_or((&part, ""));
+        read.push_str(text);
+        assert!(
+            part.len() <= ToolContext::MAX_RESULT_BYTES
+                && (note.is_empty() || note.contains(&read.len().to_string()))
+        );
+    }
+    assert_eq!((read, site.visits.lock().len()), (page, 1));
+}
+
+#[tokio::test]
+async fn what_never_ends_is_a_clear_error() {
+    let endless = Site::new(|_, stream| {
+        stream.write_all(b"200 OK\r\n\r\n")?;
+        loop {
+            stream.write_all(&[b'x'; 1 << 16])?;
+        }
+    });
+    assert_has!(endless.fetch("/").await.unwrap_err(), "larger than the limit of 10 MiB");
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(&[b'x'; 1 << 20]).unwrap();
+    let packed = packer.finish().unwrap();
+    assert_has!(Site::of("content-encoding: gzip", packed.clone()).fetch("/").await.unwrap(), "xxx");
+    assert_has!(
+        Site::of("content-encoding: gzip", packed.repeat(1000)).fetch("/").await.unwrap_err(),
+        "unpacked, it is larger"
+    );
+    let looping = Site::new(|path, stream| write!(stream, "302 Found\r\nlocation: {path}a\r\n\r\n"));
+    assert_has!(looping.fetch("/").await.unwrap_err(), "redirects more than 10 times");
+    for tag in ["<div>", "<b>", "<table><tr><td>"] {
+        assert_has!(Site::of(HTML, tag.repeat(300_000)).fetch("/").await.unwrap_err(), "nested too deeply");
+    }
+}
+
+#[tokio::test]
+async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
+    let site = Site::new(|path, stream| match path.strip_prefix("/to/") {
+        Some(start) => {
+            write!(stream, "302 Found\r\nlocation: {start}:{}/inner\r\n\r\n", stream.local_addr()?.port())
+        }
+        None => write!(stream, "200 OK\r\n\r\ninside"),
+    });
+    for host in ["localhost", "LOCALHOST", "[::ffff:127.0.0.1]"] {
+        assert_has!(site.fetch_from(host, "/inner", 0).await.unwrap_err(), "private or loopback", "--allow");
+    }
+    assert_has!(
+        site.fetch("/to/http://localhost").await.unwrap_err(),
+        "redirects to http://localhost",
+        "private or loopback"
+    );
+    assert_has!(site.fetch("/to/ftp://127.0.0.1").await.unwrap_err(), "must start with http");
+    assert!(site.visits.lock().iter().all(|path| path != "/inner"));
+    assert_has!(site.fetch("/to/http://127.0.0.1").await.unwrap(), "[From http://127.0.0.1", "inside");
+}
