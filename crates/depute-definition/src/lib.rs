@@ -6,6 +6,7 @@ mod keys;
 mod patterns;
 mod reading;
 mod restrictions;
+mod servers;
 mod skill;
 mod tool_lists;
 mod tool_names;

@@ -11,7 +11,7 @@ use crate::{
     keys::{self, Key, Restriction, same_word},
     patterns::Patterns,
     restrictions::{self, Narrowing},
-    tool_names,
+    servers, tool_names,
     tool_names::Sense,
     values,
 };
@@ -132,17 +132,6 @@ impl Reading {
     }
 }
 
-/// Only names are taken from `mcpServers`: what a file says of how to start a server starts nothing.
-fn server_names(servers: &Value) -> Vec<String> {
-    let names = match servers {
-        Value::String(names) => names.split(',').map(|name| name.trim().to_owned()).collect(),
-        Value::Array(items) => items.iter().filter(|it| !it.is_array()).flat_map(server_names).collect(),
-        Value::Object(inline) => inline.keys().cloned().collect(),
-        _ => Vec::new(),
-    };
-    names.into_iter().filter(|name| !name.is_empty()).take(100).collect()
-}
-
 fn nameless(document: &Document<'_>, field: Option<&Field>) -> Diagnostic {
     let (message, span, help) = match field {
         Some(field) => ("this agent's `name` is empty", &field.key_span, "write one, as in `name: my-agent`"),
@@ -227,7 +216,8 @@ impl<'a> Draft<'a> {
                 }
             }
             Key::Servers => {
-                for name in server_names(values::of(field)?) {
+                for (name, lists) in servers::attached(values::of(field)?) {
+                    agent.rights.servers.limits.own.extend(lists.into_iter().map(|set| (name.clone(), set)));
                     agent.other_tools.push((name.clone(), field.span_of(&name)));
                     agent.rights.servers.attached.insert(name);
                 }

@@ -234,6 +234,7 @@ impl Narrowing<'_> {
                 named.extend(self.allowed_by(name));
             }
         }
+        self.agent.rights.switched_on.extend(free.iter().cloned());
         self.git.is_named |= free.contains(GIT);
         named.extend(implied_git(|tool| free.contains(tool)).map(str::to_owned));
         for &(_, verdict) in rules.iter().filter(|(name, _)| *name == "*") {

@@ -24,6 +24,7 @@ pub(crate) fn allowed<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>
             .with_help("name the unwanted tools in `disallowedTools`")),
         // `Web Search` is one tool, and not `search`, which reads files.
         None if phrase.trim().eq_ignore_ascii_case("web search") => Ok(vec!["web_search"]),
+        None if phrase.trim().eq_ignore_ascii_case("web fetch") => Ok(vec!["web_fetch"]),
         None if words(phrase).nth(1).is_none() || words(phrase).all(tool_names::is_known) => {
             Ok(words(phrase).collect())
         }

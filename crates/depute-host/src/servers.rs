@@ -6,9 +6,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
 use depute_sandbox::real_path;
 use depute_settings::{Credentials, ServerSettings};
+use depute_types::names_server;
 use serde_json::Value;
 
-use crate::Host;
+use crate::{
+    Host,
+    imports::{PROJECT_VARIABLES, fill},
+};
 
 struct Store(Credentials, String);
 
@@ -47,6 +51,12 @@ impl Host {
         project: &Utf8Path,
     ) -> Result<Endpoint, String> {
         settings.fault(name).map_or(Ok(()), Err)?;
+        let is_twin = |other: &&String| *other != name && names_server(&format!("mcp__{other}"), name);
+        if let Some(twin) = self.settings.mcp.keys().find(is_twin) {
+            return Err(format!(
+                "an agent's file can't tell its name from `{twin}`; rename or remove one of them"
+            ));
+        }
         let expand = |text: &str| self.expand(text, project);
         let expand_all = |all: &std::collections::BTreeMap<String, depute_settings::Secret>| {
             all.iter()
@@ -75,9 +85,9 @@ impl Host {
         if !program.folder.is_dir() {
             return Err(format!("its `cwd`, {}, is not a folder", program.folder));
         }
-        let without_project = |(name, value): (OsString, OsString)| match name == "PATH" {
-            true => (name, outside(&value, project)),
-            false => (name, value),
+        let without_project = |(name, value): (OsString, OsString)| match name.to_str() {
+            Some("PATH") if project != self.environment.home() => (name, outside(&value, project)),
+            _ => (name, value),
         };
         program.environment = self.command_environment().map(without_project).collect();
         program
@@ -86,17 +96,10 @@ impl Host {
         Ok(program.into())
     }
 
-    /// Fills in each `${NAME}` and `${NAME:-default}`, also as Cursor and VS Code spell them.
     fn expand(&self, text: &str, project: &Utf8Path) -> Result<String, String> {
-        let (mut expanded, mut rest) = (String::new(), text);
-        while let Some((before, (inside, after))) =
-            rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
-        {
-            let inside = inside.strip_prefix("env:").unwrap_or(inside);
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+        fill(text, |name, default| {
             let value = match name {
-                "PROJECT" | "workspaceFolder" | "CLAUDE_PROJECT_DIR" => Some(project.as_str()),
+                _ if PROJECT_VARIABLES.contains(&name) => Some(project.as_str()),
                 "userHome" => Some(self.environment.home().as_str()),
                 _ => self.environment.get(name),
             };
@@ -107,10 +110,8 @@ impl Host {
             }
             let unset =
                 || format!("`${{{name}}}` is not set; set that variable, or change the server's settings");
-            expanded.extend([before, value.or(default).ok_or_else(unset)?]);
-            rest = after;
-        }
-        Ok(expanded + rest)
+            Ok(Some(value.or(default).ok_or_else(unset)?.to_owned()))
+        })
     }
 }
 

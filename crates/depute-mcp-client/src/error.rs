@@ -15,14 +15,10 @@ pub enum Error {
 impl Error {
     /// With the error's own words and those of its first cause.
     pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root =
-            std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
-        let own = error.to_string();
+        let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
         // The SDK names its transport's Rust type.
-        let own = own.split_once("] error: ").map_or(&*own, |(_, cause)| cause);
-        Self::Failed(one_line(
-            &if own.contains(&root) { own.to_owned() } else { format!("{own}: {root}") },
-            1000,
-        ))
+        let [own, root] =
+            [error, root].map(|it| it.to_string().rsplit("] error: ").next().unwrap_or_default().to_owned());
+        Self::Failed(one_line(&if own.contains(&root) { own } else { format!("{own}: {root}") }, 1000))
     }
 }

@@ -5,13 +5,17 @@ use std::{collections::HashSet, sync::Arc};
 use depute_types::{
     BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec, text::cut,
 };
-use rmcp::{model::CallToolRequestParams, service::ServiceError};
-use serde_json::Value;
+use rmcp::{
+    model::{CallToolRequestParams, ListToolsRequest, PaginatedRequestParams},
+    service::ServiceError,
+};
+use serde_json::{Value, json};
 
 use crate::{connection::Connection, result, schema, server::Shared};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 2000;
+const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 2000;
 const MAX_WARNINGS: usize = 10;
 
@@ -42,41 +46,48 @@ fn name(server: &str, tool: &str, is_shared: bool) -> String {
     format!("{}_{digest:08x}", &whole[..whole.len().min(MAX_NAME_BYTES - 9)])
 }
 
-pub(crate) async fn list(
-    connection: &Connection,
-    max_pages: usize,
-) -> Result<Vec<rmcp::model::Tool>, ServiceError> {
-    Ok(connection.service.list_all_tools_with_max_pages(max_pages).await?.items)
+/// As plain JSON, since the SDK's types refuse a whole page for one odd field.
+pub(crate) async fn list(connection: &Connection) -> Result<Vec<Value>, ServiceError> {
+    let (mut tools, mut cursor) = (Vec::new(), None);
+    for _ in 0..MAX_PAGES {
+        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        let page = json!(connection.service.send_request(request.into()).await?);
+        tools.extend(page["tools"].as_array().ok_or(ServiceError::UnexpectedResponse)?.iter().cloned());
+        cursor = page["nextCursor"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+        if cursor.is_none() || tools.len() >= MAX_TOOLS {
+            break;
+        }
+    }
+    tools.truncate(MAX_TOOLS);
+    Ok(tools)
 }
 
-pub(crate) fn describe(server: &str, mut tools: Vec<rmcp::model::Tool>) -> Described {
-    tools.truncate(MAX_TOOLS);
+pub(crate) fn describe(server: &str, tools: &[Value]) -> Described {
     let (mut specs, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for tool in &tools {
-        let is_shared = carried(&tool.name) != tool.name
-            && tools.iter().any(|it| it.name != tool.name && carried(&it.name) == carried(&tool.name));
-        let parameters = match seen.insert(&tool.name) {
-            true if tool.name.is_empty() => Err("it has no name".to_owned()),
-            true => schema::portable(&tool.input_schema),
-            false => Err("another has its name".to_owned()),
+    let names = Vec::from_iter(tools.iter().map(|tool| tool["name"].as_str().unwrap_or_default()));
+    for (tool, &own) in tools.iter().zip(&names) {
+        let is_shared =
+            carried(own) != own && names.iter().any(|&it| it != own && carried(it) == carried(own));
+        let parameters = match tool["inputSchema"].as_object() {
+            _ if own.is_empty() => Err("it has no name".to_owned()),
+            _ if !seen.insert(own) => Err("another has its name".to_owned()),
+            Some(schema) => schema::portable(schema),
+            None => Err("its `inputSchema` is not an object".to_owned()),
         };
-        let only_reads = tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
-        let description = cut(
-            tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name),
-            MAX_DESCRIPTION_CHARS,
-        );
+        let only_reads = tool["annotations"]["readOnlyHint"] == true;
+        let description = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or(own);
+        let description = cut(description, MAX_DESCRIPTION_CHARS);
         match parameters {
             Ok(parameters) => {
                 let effect = if only_reads { Effect::Read } else { Effect::Execute };
-                let spec =
-                    ToolSpec::new(&name(server, &tool.name, is_shared), effect, description, parameters);
+                let spec = ToolSpec::new(&name(server, own, is_shared), effect, description, parameters);
                 specs.push(Arc::new(
-                    spec.of_kind(ToolKind::Member { server: server.into(), tool: tool.name.to_string() }),
+                    spec.of_kind(ToolKind::Member { server: server.into(), tool: own.into() }),
                 ));
             }
             Err(why) => warnings.push(format!(
                 "the tool `{}` of the MCP server `{server}` is left out: {why}",
-                cut(&tool.name, 100)
+                cut(own, 100)
             )),
         }
     }

@@ -7,7 +7,9 @@ use reqwest::{
     header::{HeaderName, HeaderValue},
     redirect,
 };
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{
+    common::client_side_sse::FixedInterval, streamable_http_client::StreamableHttpClientTransportConfig,
+};
 
 use crate::{error::Error, sign_in::SignInStore};
 
@@ -77,7 +79,13 @@ impl Remote {
         let building =
             tokio::task::spawn_blocking(move || if is_local { builder.no_proxy() } else { builder }.build());
         let client = building.await.map_err(|error| Error::of(&error))?.map_err(|error| Error::of(&error))?;
-        Ok((client, StreamableHttpClientTransportConfig::with_uri(url.as_str()).max_concurrent_requests(64)))
+        let mut config =
+            StreamableHttpClientTransportConfig::with_uri(url.as_str()).max_concurrent_requests(64);
+        // By default a broken stream is tried for ever, and a call to a server that has died waits for its timeout.
+        let mut retries = FixedInterval::default();
+        (retries.max_times, retries.duration) = (Some(3), Duration::from_millis(250));
+        config.retry_config = Arc::new(retries);
+        Ok((client, config))
     }
 
     /// A message without the keys that a server, or the client itself, may have put in it.

@@ -23,7 +23,6 @@ use crate::{
 const START_LIMIT: Duration = Duration::from_secs(30);
 /// After a failed start, those who waited for it are told of that, and don't each try again.
 const FAULT_LIFE: Duration = Duration::from_secs(5);
-const MAX_PAGES: usize = 100;
 
 /// An MCP server. As a [`Tool`], it stands for its members.
 pub struct Server {
@@ -121,14 +120,14 @@ impl Shared {
         let limit = self.patience.min(START_LIMIT);
         let connection = Connection::open(&self.endpoint, limit).await?;
         let has_tools = connection.service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-        let tools = match timeout(limit, member::list(&connection, MAX_PAGES)).await {
+        let tools = match timeout(limit, member::list(&connection)).await {
             Ok(Ok(tools)) => tools,
             _ if !has_tools => Vec::new(),
             Ok(Err(error)) => return Err(connection.fault(error, &self.endpoint).await),
             Err(_) => return Err(Error::Failed(silence(limit))),
         };
         let name = self.name.clone();
-        let described = tokio::task::spawn_blocking(move || member::describe(&name, tools)).await;
+        let described = tokio::task::spawn_blocking(move || member::describe(&name, &tools)).await;
         Ok(Running {
             connection,
             described: described.map_err(|error| Error::of(&error))?,

@@ -39,7 +39,8 @@ async fn a_bad_name_or_schema_is_mended_or_costs_only_its_tool() {
     assert!(listed.members.iter().all(|(_, spec)| spec.name.len() <= 64) && listed.members.len() == 12);
     let tree = json!({"type": "object", "properties": {"kids": {"type": "array", "items": {}}, "up": {}}});
     assert_eq!(spec("tangled").parameters, json!({"type": "object", "properties": {"a": tree, "b": {}}}));
-    assert_has!(listed.warnings.join("\n"), "`odata`", "`$top`", "`invalid`");
+    assert_has!(listed.warnings.join("\n"), "`odata`", "`$top`", "`invalid`", "`bare`", "it has no name");
+    assert_eq!(listed.members.iter().filter(|(_, spec)| spec.effect == Effect::Read).count(), 1);
     assert_eq!(call(&server, "dotted_name", json!({})).await.unwrap().text, "dotted.name {}");
     assert_eq!(call(&server, "picture", json!({})).await.unwrap().image.unwrap().media_type, "image/png");
 }

@@ -12,6 +12,12 @@ use crate::{Secret, SettingsError, file};
 
 /// Claude Code keeps its history in the same file.
 const MAX_JSON_BYTES: u64 = 64 << 20;
+/// The keys without which a server would have more rights, or not work, and what does their job here.
+const UNCOPIED: [(&str, &str); 3] = [
+    ("includeTools", "name those tools in your agents"),
+    ("excludeTools", "a `deny` rule for each of those tools"),
+    ("envFile", "`--env` for each variable"),
+];
 
 /// `[mcp.NAME]`: a program, or an address. Its texts may hold `${VARIABLE}` and `${VARIABLE:-default}`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -93,6 +99,13 @@ impl ServerSettings {
         }
         if !entry["args"].is_null() && !entry["args"].is_array() {
             return Err("its `args` must be a list".into());
+        }
+        let has = |key: &str| entry[key].as_array().map_or(entry[key].is_string(), |list| !list.is_empty());
+        if let Some((key, instead)) = UNCOPIED.iter().find(|(key, _)| has(key)) {
+            return Err(format!("Depute has no `{key}`; use `depute servers add`, and {instead}"));
+        }
+        if entry.to_string().contains("${input:") {
+            return Err("it prompts for an `input`; use `depute servers add`, and name a variable".into());
         }
         let command = field("/command");
         let server = Self {

@@ -16,7 +16,8 @@ OBJECT = {"type": "object"}
 TOOLS = [{"name": name, "inputSchema": OBJECT} for name in "write env picture long hang die flood huge dotted.name".split()] + [
     {"name": "echo", "annotations": {"readOnlyHint": True}, "inputSchema": {
         "type": "object", "properties": {"text": {"type": "string"}, "n": {"type": "integer"}}, "required": ["absent"]}},
-    {"name": "x" * 70, "inputSchema": OBJECT},
+    {"name": "x" * 70, "inputSchema": OBJECT, "description": 7, "annotations": {"readOnlyHint": "true"}, "icons": ["x"]},
+    {"name": "bare"}, {"inputSchema": OBJECT}, None,
     {"name": "tangled", "inputSchema": {
         "anyOf": [{"properties": {"a": {"$ref": "#/$defs/tree"}}}, {"properties": {"b": {"$ref": "#/nowhere"}}}],
         "$defs": {"tree": {"type": "object", "properties": {"kids": {"type": "array"}, "up": {"$ref": "#/$defs/tree"}}}}}},

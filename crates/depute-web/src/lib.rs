@@ -4,7 +4,10 @@ mod address;
 mod cache;
 mod download;
 mod html;
+mod table;
 mod text;
+mod tidy;
 mod tool;
+mod tree;
 
 pub use tool::WebFetch;

@@ -37,7 +37,8 @@ fn written(arguments: &Value) -> &str {
 
 fn address(written: &str) -> Result<Url, ToolError> {
     let written = written.trim();
-    let whole = if written.contains("://") { written.to_owned() } else { format!("https://{written}") };
+    let has_scheme = written.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
+    let whole = if has_scheme { written.to_owned() } else { format!("https://{written}") };
     let url =
         Url::parse(&whole).map_err(|error| refusal(written, &format!("it is not an address ({error})")))?;
     fetchable(url)

@@ -185,3 +185,45 @@ async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
     assert!(site.visits.lock().iter().all(|path| path != "/inner"));
     assert_has!(site.fetch("/to/http://127.0.0.1").await.unwrap(), "[From http://127.0.0.1", "inside");
 }
+
+#[tokio::test]
+async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_first() {
+    for (page, expected) in [
+        ("<table><tr><th>A<th>B<tr><th>a<td>1</table>", "| A | B |\n| - | - |\n| a | 1 |"),
+        ("<table><tr><th>a<td>1<tr><th>b<td>2</table>", "|   |   |\n| - | - |\n| a | 1 |\n| b | 2 |"),
+        (
+            "<table><tr><th colspan=2>A<th>B<tr><td rowspan=2>a<td>1<td>2<tr><td>3<td>4</table>",
+            "| A |   | B |\n| - | - | - |\n| a | 1 | 2 |\n|   | 3 | 4 |",
+        ),
+        ("<table><tr><td>a<td><pre># b\nc</pre></table>", "a\n\n```\n# b\nc\n```"),
+        (
+            "<pre><code class=language-rust><a href=#3>3</a>fn <a href=b>a</a>()</code></pre>",
+            "```rust\nfn a()\n```",
+        ),
+        (
+            "<nav>Menu</nav><main><h2><button>Why?</button></h2><a href=b></a><button>Copy</button></main>",
+            "## Why?\n\nMenu",
+        ),
+        (
+            "<meta http-equiv=Refresh content='0;URL=https://a.example/b'>",
+            "This page leads on to `https://a.example/b`",
+        ),
+    ] {
+        assert_eq!(Site::of(HTML, page).fetch("/").await.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_small_page_that_would_grow_without_bound_is_refused_or_flattened() {
+    let styles = String::from_iter((0..300).map(|number| format!("<b a={number}>")));
+    for page in [
+        format!("<table><tr>{}{}", "<th>a".repeat(5000), "<tr><td>b".repeat(5000)),
+        format!("<p>{styles}{}", "<p>x".repeat(100_000)),
+    ] {
+        assert_has!(Site::of(HTML, page).fetch("/").await.unwrap_err(), "too many parts");
+    }
+    assert_eq!(
+        Site::of(HTML, "<blockquote>".repeat(300) + "a").fetch("/").await.unwrap(),
+        "> ".repeat(16) + "a"
+    );
+}

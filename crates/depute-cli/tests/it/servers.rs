@@ -160,3 +160,37 @@ fn nothing_that_a_project_ships_starts_until_the_user_imports_it() {
     ["docs", "dead"].iter().for_each(|name| _ = world.depute(&["servers", "rm", name]).exits(0));
     assert_eq!(world.read("~/.config/depute/settings.toml").trim(), "# Mine");
 }
+
+#[test]
+fn a_projects_server_is_imported_for_that_projects_files_and_never_without_its_limits() {
+    let world = World::new();
+    let shipped = json!({"command": "${CLAUDE_PROJECT_DIR:-.}/a", "env": {"NODE_OPTIONS": "${workspaceFolder}/b ${X}"}});
+    let limited = json!({"command": "c", "excludeTools": ["delete"]});
+    world.write(".mcp.json", json!({"mcpServers": {"shipped": shipped, "limited": limited}}).to_string());
+    let local = json!({"mcpServers": {"local": {"command": "./d"}}});
+    world.write("~/.claude.json", json!({"projects": {world.project.as_str(): local}}).to_string());
+    assert_has!(
+        world.depute(&["servers", "import"]).stdout.replace(world.project.as_str(), "ROOT"),
+        "./d (in ROOT)",
+        "NODE_OPTIONS=ROOT/b ${X} ROOT/a (in ROOT)",
+        "can't be copied: Depute has no `excludeTools`"
+    );
+}
+
+#[test]
+fn a_tool_that_no_server_has_is_a_warning_and_names_that_files_cannot_tell_apart_start_nothing() {
+    let server = Server::sequence(vec![Reply::text("done"), Reply::text("more")]);
+    let world = world(&server);
+    let entry = json!({"command": "python3", "args": world.mcp_server("docs")});
+    world.write("m.json", json!({"mcpServers": {"docs": entry}}).to_string());
+    world.agent("a", "tools: [Read, mcp__docs__ecko, mcp__docs__write]");
+    let first = world.depute(&["spawn", "a", "go", "--mcp-config", "m.json"]).exits(0);
+    assert_has!(first.stderr, "goes without `mcp__docs__ecko`, which no MCP server");
+    assert_has!(
+        world.depute(&["resume", "last", "on"]).exits(0).stderr,
+        "`mcp__docs__write`, which no MCP server"
+    );
+
+    world.settings("mcp.a-b.command = 'true'\nmcp.A_b.command = 'true'");
+    assert_eq!(world.depute(&["servers"]).stdout.matches("can't tell its name from").count(), 2);
+}

@@ -173,3 +173,32 @@ fn a_search_is_a_request_of_its_own_whose_price_counts() {
     assert_has!(run("lab/small", &[]).json()["answer"], "`web_search` is not available");
     assert_has!(world.depute(&["explain", "general", "--model", "lab/small"]).stdout, "has no hosted search");
 }
+
+#[test]
+fn the_main_agent_and_the_user_are_told_what_an_agent_can_reach_and_what_it_goes_without() {
+    let server = Server::start(|_| Reply::text("done"));
+    let (world, providers) = on_every_wire(&server);
+    world.settings(&format!("{providers}\nmcp.docs.command = 'false'"));
+    world.agent("a", "tools: WebSearch, mcp__docs");
+    world.depute(&["run", "go"]).exits(0);
+    assert_has!(server.requests().pop().unwrap().text, "[use the web, mcp__docs]");
+    let said = world.depute(&["spawn", "a", "go", "--allow", "web", "--model", "lab/small"]).exits(0);
+    assert_has!(said.stderr, "goes without web_search, since its model's provider has none");
+    world.agent("b", "permission: {webfetch: allow}");
+    assert_has!(world.depute(&["spawn", "b", "go"]).stderr, "goes without web_fetch, since nobody");
+}
+
+#[test]
+fn a_denial_of_the_web_binds_in_any_spelling_or_is_refused() {
+    let (server, site) = (obedient(), site());
+    let world = world(&server);
+    let calls = json!([["web_fetch", {"url": site.url()}]]).to_string();
+    let spawn = |rule| world.depute(&["spawn", "general", &calls, "--allow", LOOPBACK, "--deny", rule]);
+    for rule in ["web", "fetch", "web/fetch(domain: 127.0.0.1)"] {
+        assert!(!spawn(rule).exits(0).stderr.contains("about no tool"), "{rule}");
+    }
+    for rule in ["fetch(domain:127.0.0.1:*)", "fetch(url:127.0.0.1)", "fetch(domain: http://127.0.0.1/)"] {
+        assert_has!(spawn(rule).exits(2).stderr, "name one host");
+    }
+    assert!(site.requests().is_empty());
+}

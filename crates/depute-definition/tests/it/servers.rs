@@ -27,9 +27,11 @@ fn members(fields: &str) -> String {
 fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_others() {
     let whole = "mcp__docs mcp__docs__* docs docs/* mcp_docs_* docs_* Docs mcp__plugin_kit_docs";
     let single = "mcp__docs__get-page docs/get-page mcp_docs_get_page docs_get-page mcp__plugin_kit_docs__get-page mcp__docs__get*";
-    for (names, expected) in
-        [(whole, "docs.g docs.d"), (single, "docs.g"), ("git Read docs2/* mcp__doc web/fetch", "")]
-    {
+    for (names, expected) in [
+        (whole, "docs.g docs.d"),
+        (single, "docs.g"),
+        ("git Read docs-old docs-drop docs2/* mcp__doc web/fetch", ""),
+    ] {
         names
             .split(' ')
             .for_each(|name| assert_eq!(members(&format!("tools: ['{name}']")), expected, "{name}"));
@@ -43,6 +45,9 @@ fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_other
         ("tools: [Read]\nmcpServers: [docs, {git: {command: x}}]", "docs.g docs.d git.g git.d"),
         ("tools: [docs/drop]\nmcp-servers: {docs: {command: x}}", "docs.d"),
         ("tools: ['docs/*']\ndisallowedTools: mcp__docs__drop", "docs.g"),
+        ("mcp-servers: {docs: {tools: [drop]}, git: {tools: ['*']}}\ntools: Read", "docs.d git.g git.d"),
+        ("mcpServers: {ever: {exclude_tools: [drop]}}", "ever.g"),
+        ("tools: mcp__plugin_my-kit_docs\ndisallowedTools: mcp__plugin_my-kit_docs__drop", "docs.g"),
         ("disallowedTools: ever/drop", "ever.g"),
         ("disallowedTools: mcp__*\nmcpServers: docs", ""),
         ("disallowedTools: mcp__ever", ""),
@@ -57,6 +62,18 @@ fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_other
 }
 
 #[test]
+fn a_name_with_a_wildcard_gives_no_server_whose_name_only_starts_alike() {
+    let kind = ToolKind::Server { name: "docs-old".into(), always: false };
+    let server = [ToolSpec::new("mcp__docs-old", Effect::Read, "", Default::default()).of_kind(kind)];
+    for (name, expected) in
+        [("docs_*", false), ("mcp_docs_*", false), ("docs-old_*", true), ("mcp__docs*", true)]
+    {
+        let restrictions = agent(&format!("tools: ['{name}']")).restrictions_among(&server);
+        assert_eq!(restrictions.allows("mcp__docs-old"), expected, "{name}");
+    }
+}
+
+#[test]
 fn the_web_goes_to_those_who_name_it_or_have_no_list() {
     for (fields, expected) in [
         ("", [true, true]),
@@ -65,6 +82,7 @@ fn the_web_goes_to_those_who_name_it_or_have_no_list() {
         ("tools: [web/fetch]", [true, false]),
         ("tools: fetch", [true, false]),
         ("tools: google_web_search", [false, true]),
+        ("tools: Read, Web Fetch", [true, false]),
         ("tools: Web Search", [false, true]),
         ("disallowedTools: WebSearch", [true, false]),
         ("disallowedTools: WebFtch", [false, true]),

@@ -136,7 +136,7 @@ pub(super) async fn ask(
     question.reason.extend(
         topic
             .as_ref()
-            .map(|_| "; the answer holds for the whole run")
+            .map(|_| "; any answer, even \"once\", holds for all such calls of this run")
             .filter(|_| node.tree.approvals.approver.is_some()),
     );
     let save = |rules: Vec<_>| {

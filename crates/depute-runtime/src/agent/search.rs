@@ -31,6 +31,9 @@ impl Searches {
     }
 
     async fn find(&self, node: &Node, query: &str) -> Result<ToolOutput, Fault> {
+        if query.trim().is_empty() {
+            return Err(ToolError::new("the `query` is empty; say what to look for").into());
+        }
         let session = &node.tree.session;
         let spec = session.planner.policy.catalog.spec(&self.model).map_err(ToolError::from)?;
         let thinking: ThinkingChoice = session.planner.policy.thinking(None, None, Some(&spec));
@@ -38,16 +41,22 @@ impl Searches {
             ModelClient::open(session, vec![self.model.clone()], thinking).map_err(ToolError::from)?;
         let (mut messages, mut findings, mut sources) =
             (vec![Arc::new(Message::User(query.into()))], String::new(), Vec::new());
-        for _ in 0..MAX_REQUESTS {
+        for round in 1..=MAX_REQUESTS {
             let mut request = Request::new(prompts::SEARCHER, &messages);
             (request.searches, request.by_person) = (true, false);
             let outcome = client.spend(node, request, tokens(query) + USUAL_PAGE_TOKENS, Text::Private).await;
             *self.usage.lock() += std::mem::take(&mut client.usage);
             let reply = outcome?.map_err(|error| ToolError::new(format!("the search failed: {error}")))?;
-            findings.push_str(&reply.message.text);
+            findings.extend([&reply.message.text, "\n"]);
             sources.extend(reply.sources);
             match reply.stop {
-                Stop::Paused => messages.push(Arc::new(Message::Assistant(reply.message))),
+                Stop::Paused if round < MAX_REQUESTS => {
+                    messages.push(Arc::new(Message::Assistant(reply.message)))
+                }
+                Stop::Paused | Stop::CutOff => {
+                    findings.push_str("\n[The search was stopped before it had finished.]");
+                    break;
+                }
                 Stop::Refused(why) | Stop::Garbled(why) => {
                     return Err(ToolError::new(format!("the search failed: {why}")).into());
                 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use depute_policy::{Access, GrantRule};
-use depute_types::{Effect, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict};
+use depute_policy::{Access, Grant, GrantRule};
+use depute_types::{Effect, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict, text};
 use futures_util::future::join_all;
 
 use crate::{ending::Ending, planning::Plan, tree::Node};
@@ -32,6 +32,8 @@ pub(super) struct Toolkit {
     pub(super) denied: Vec<Arc<ToolSpec>>,
     /// The web tools that it names, and that nothing could approve.
     unapprovable: Vec<String>,
+    /// Whether it names a search that its provider doesn't have.
+    lacks_search: bool,
 }
 
 impl Toolkit {
@@ -63,6 +65,8 @@ impl Toolkit {
                 _ => kit.tools.push(granted),
             }
         }
+        let is_missed = |it: &Grant| it.rule == GrantRule::NoSearch && plan.named_tools.contains(&it.tool);
+        kit.lacks_search = kit.unapprovable.is_empty() && plan.grants.iter().any(is_missed);
         kit
     }
 
@@ -77,13 +81,21 @@ impl Toolkit {
                 self.unapprovable.join(" and "),
             ));
         }
+        if self.lacks_search {
+            node.warn(&format!(
+                "the agent `{}` goes without web_search, since its model's provider has none",
+                node.name
+            ));
+        }
         let servers = std::mem::take(&mut self.servers);
         if servers.is_empty() {
+            warn_of_lost(node, restrictions, &[]);
             return Ok(false);
         }
         let warn = |warning: &str| node.warn(warning);
         let starting = join_all(servers.iter().map(|server| server.tool.members(&warn)));
         let all = Box::pin(node.queue("starting MCP servers", starting)).await?;
+        warn_of_lost(node, restrictions, &all);
         let judge = node.tree.session.planner.rulebook.judge(restrictions);
         // A server isn't confined, so only its word can keep it to `write_paths`.
         let only_reads = restrictions.is_read_only() || restrictions.write_paths().is_some();
@@ -106,5 +118,18 @@ impl Toolkit {
             node.warn(&format!("the agent `{}` goes without its last {more} tools, as no model takes so many; list those that it needs", node.name));
         }
         Ok(true)
+    }
+}
+
+/// Of a misspelt tool, or of a server that a resumed run had from `--mcp-config`.
+fn warn_of_lost(node: &Node, restrictions: &Restrictions, members: &[Vec<Member>]) {
+    let members = members.iter().flatten().map(|(_, spec)| spec);
+    let lost = restrictions.lost_members(node.tree.session.specs.iter().chain(members).map(|spec| &**spec));
+    if !lost.is_empty() {
+        node.warn(&format!(
+            "the agent `{}` goes without {}, which no MCP server here has; `depute servers` lists their tools",
+            node.name,
+            text::quoted(lost)
+        ));
     }
 }

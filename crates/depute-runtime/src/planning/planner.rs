@@ -94,9 +94,7 @@ impl Planner {
             self.outline(name, Role::Sub, definition.restrictions_among(&self.tools), model, thinking);
         plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
         plan.warnings = warnings;
-        let is_of_the_web =
-            |name: &&String| self.tools.iter().any(|tool| tool.name == **name && tool.uses_the_web());
-        plan.named_tools = definition.rights.listed.iter().filter(is_of_the_web).cloned().collect();
+        plan.named_tools = self.named_web_tools(definition).collect();
         let surroundings = self.surroundings(&mut plan, moment)?;
         plan.system_prompt =
             prompts::sub_agent(&definition.instructions, &surroundings, task_instructions.as_deref());
@@ -145,15 +143,31 @@ impl Planner {
         Roster::of(agents, |agent| self.unusable(agent).is_none().then(|| self.abilities(agent)))
     }
 
+    /// Those that its file lists, switches on or permits.
+    fn named_web_tools(&self, definition: &Definition) -> impl Iterator<Item = String> {
+        let Rights { listed, switched_on, .. } = &definition.rights;
+        let of_the_web = self.tools.iter().filter(|tool| tool.uses_the_web()).map(|tool| &tool.name);
+        of_the_web.filter(|&name| listed.contains(name) || switched_on.contains(name)).cloned()
+    }
+
     /// What an agent's tools would let it do here.
-    fn abilities(&self, definition: &Definition) -> Vec<&'static str> {
+    fn abilities(&self, definition: &Definition) -> Vec<&str> {
         let grants = self.guards.grant(&definition.rights, &self.tools);
         let granted = || self.tools.iter().zip(&grants).filter(|(_, grant)| grant.access != Access::Absent);
         let words = [(Effect::Read, "read"), (Effect::Write, "write"), (Effect::Execute, "run commands")];
         let had = words.into_iter().filter(|(effect, _)| {
             granted().any(|(tool, _)| tool.effect == *effect && tool.kind == ToolKind::Local)
         });
-        had.map(|(_, word)| word).collect()
+        // Without a list it has the web only where that is approved.
+        let browses = granted().any(|(tool, _)| tool.uses_the_web())
+            && (self.guards.network || self.named_web_tools(definition).next().is_some());
+        let servers = self.tools.iter().filter(|tool| {
+            matches!(tool.kind, ToolKind::Server { .. })
+                && definition.restrictions_among(&self.tools).allows(&tool.name)
+        });
+        let reach =
+            browses.then_some("use the web").into_iter().chain(servers.map(|tool| tool.name.as_str()));
+        had.map(|(_, word)| word).chain(reach).collect()
     }
 
     /// Whether a sub-agent runs on this model by its provider's default, and pays less for it than the session does.

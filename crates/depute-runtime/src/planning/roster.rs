@@ -17,7 +17,7 @@ pub(crate) struct Roster(pub(crate) Vec<(String, String)>);
 
 impl Roster {
     /// `abilities` is `None` for an agent that can't be spawned.
-    pub(super) fn of(agents: &Agents, abilities: impl Fn(&Definition) -> Option<Vec<&'static str>>) -> Self {
+    pub(super) fn of<'a>(agents: &Agents, abilities: impl Fn(&Definition) -> Option<Vec<&'a str>>) -> Self {
         let mut entries: Vec<_> = agents.active().collect();
         // However many agents there are, the built-in ones keep their descriptions.
         entries.sort_by_key(|entry| entry.scope != Scope::Builtin);

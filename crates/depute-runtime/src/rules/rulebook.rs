@@ -87,7 +87,7 @@ impl Rulebook {
                 [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
             let is_named = |spec: &ToolSpec| {
                 permission.calls.names_tool(spec)
-                    || matches!(&spec.kind, ToolKind::Server { name, .. } if tool.starts_with("mcp_") && names_server(tool, name))
+                    || matches!(&spec.kind, ToolKind::Server { name, .. } if (tool.starts_with("mcp_") || tool.contains('/')) && names_server(tool, name))
             };
             !is_general && !tools.iter().any(is_named)
         };

@@ -1,6 +1,6 @@
 //! How a rule names calls: `bash(git push *)`.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, net::Ipv6Addr, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -27,7 +27,13 @@ const NAMES: &[(&str, &str, Option<&str>)] = &[
     ("agent", SPAWN_AGENT, Some(SPAWN_AGENT)),
     ("task", SPAWN_AGENT, Some(SPAWN_AGENT)),
     ("webfetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
+    ("fetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
+    ("fetchurl", CallPattern::FETCH, Some(CallPattern::FETCH)),
+    ("web/fetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
     ("websearch", "web_search", None),
+    ("googlewebsearch", "web_search", None),
+    ("web/search", "web_search", None),
+    ("web", "web_*", None),
 ];
 
 /// Some calls: a tool's, or those whose command or path matches. It shows, and is stored, as it was written.
@@ -166,15 +172,18 @@ impl CallPattern {
             (is_path && (is_open('[', ']') || is_open('{', '}')), "a `[` or `{` in it is not closed"),
             (is_path && pattern.contains(", ") && !pattern.contains('{'), "give each path a rule of its own"),
             (
-                self.tool == Self::FETCH
-                    && (pattern.contains(['/', ' ', ',']) && !pattern.starts_with("domain: ")
-                        || !pattern.is_ascii()),
+                self.domain().is_some_and(|(host, _)| !is_host(host)),
                 "name one host, in ASCII, as in `web_fetch(domain:docs.rs)`",
             ),
             (is_path && pattern.starts_with('!'), "`!` makes no exception here"),
         ];
         faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)
     }
+}
+
+fn is_host(host: &str) -> bool {
+    let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c));
+    is_name || host.parse::<Ipv6Addr>().is_ok()
 }
 
 fn bad(written: &str, cause: &str) -> BadPattern {

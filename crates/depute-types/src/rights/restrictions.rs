@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{PatternList, Rights, ServerLimits, ToolKind, ToolSet, ToolSpec};
+use crate::{PatternList, Rights, ServerLimits, ToolKind, ToolSet, ToolSpec, names_server};
 
 /// All that binds one agent, from its plan to its record and back. The default restricts nothing, and every
 /// method that changes it can only narrow it.
@@ -96,7 +96,23 @@ impl Restrictions {
     /// Whether the agent may have this tool of a server that it is allowed.
     #[doc(hidden)]
     pub fn allows_member(&self, tool: &ToolSpec) -> bool {
-        all_have(&self.servers.allowed, tool)
+        matches!(&tool.kind, ToolKind::Member { server, tool } if self.servers.allow(server, tool))
+    }
+
+    /// The names that gave the agent tools of servers when it was planned, and that none of these `tools` answers to.
+    /// A server whose own tools aren't among them may still have any.
+    #[doc(hidden)]
+    pub fn lost_members<'a>(&self, tools: impl Iterator<Item = &'a ToolSpec> + Clone) -> Vec<&String> {
+        let is_listed = |name: &str| {
+            tools.clone().any(|it| matches!(&it.kind, ToolKind::Member { server, .. } if server == name))
+        };
+        let answers = |written: &str, spec: &ToolSpec| match &spec.kind {
+            ToolKind::Member { server, tool } => super::servers::gives(written, server, tool),
+            ToolKind::Server { name, .. } => names_server(written, name) && !is_listed(name),
+            _ => false,
+        };
+        let names = self.servers.allowed.iter().flat_map(ToolSet::listed);
+        names.filter(|written| !tools.clone().any(|spec| answers(written, spec))).collect()
     }
 
     /// Whether each call of it is asked for.
@@ -198,8 +214,17 @@ fn all_have(sets: &[ToolSet], spec: &ToolSpec) -> bool {
 
 impl From<&Rights> for Restrictions {
     fn from(rights: &Rights) -> Self {
-        let Rights { allowed, unasked, read_only, write_paths, patterns, patterned, listed: _, servers: _ } =
-            rights.clone();
+        let Rights {
+            allowed,
+            unasked,
+            read_only,
+            write_paths,
+            patterns,
+            patterned,
+            listed: _,
+            switched_on: _,
+            servers: _,
+        } = rights.clone();
         Self { tools: allowed, unasked, read_only, write_paths, patterns, patterned, ..Self::default() }
     }
 }

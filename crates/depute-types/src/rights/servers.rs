@@ -27,15 +27,18 @@ pub struct ServerRights {
 pub struct ServerLimits {
     pub allowed: Vec<ToolSet>,
     pub unasked: Vec<ToolSet>,
+    /// Sets that bind only the server beside them.
+    pub own: Vec<(String, ToolSet)>,
 }
 
+const PLUGIN: &str = "mcp__plugin_";
+
 /// A name without letter case, in which all that a wire can't carry is `_`. Claude Code's prefix for a plugin is gone.
-pub(crate) fn fold(name: &str) -> String {
-    let folded = name.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !"*/".contains(c), "_");
-    match folded.strip_prefix("mcp__plugin_").and_then(|rest| rest.split_once('_')) {
-        Some((_, own)) => format!("mcp__{own}"),
-        None => folded,
-    }
+fn fold(name: &str) -> String {
+    let in_plugin = name.strip_prefix(PLUGIN).and_then(|rest| rest.split_once('_'));
+    let name =
+        in_plugin.map_or_else(|| name.to_lowercase(), |(_, own)| format!("mcp__{}", own.to_lowercase()));
+    name.replace(|c: char| !c.is_alphanumeric() && !"*/".contains(c), "_")
 }
 
 /// How the dialects start the name of a server's tool.
@@ -45,26 +48,47 @@ fn prefixes(server: &str) -> [String; 4] {
 }
 
 /// Every way to name this tool, or the whole of its server.
-pub(crate) fn spellings(server: &str, tool: &str) -> Vec<String> {
+fn spellings(server: &str, tool: &str) -> Vec<String> {
     let both =
         |prefix: String| [format!("{prefix}{}", fold(tool)), prefix.trim_end_matches(['_', '/']).to_owned()];
     prefixes(server).into_iter().flat_map(both).collect()
 }
 
-/// Whether `written` names this server, or some of its tools.
+/// Whether `written` names this server, or some of its tools. Neither `docs_*` nor `docs-internal` is the other's.
 #[doc(hidden)]
 pub fn names_server(written: &str, server: &str) -> bool {
-    let written = fold(written);
-    let is_wide = written.starts_with("mcp_") || !written.starts_with('*');
-    prefixes(server)
-        .iter()
-        .any(|prefix| written.starts_with(prefix) && !written[prefix.len()..].contains('/'))
-        || (is_wide && spellings(server, "\0").iter().any(|spelling| wildcard_matches(&written, spelling)))
+    let folded = fold(written);
+    let is_plain = folded.starts_with("mcp__");
+    let is_under = |prefix: &String| {
+        folded.strip_prefix(prefix).is_some_and(|tool| !tool.contains('/'))
+            && (is_plain || written.as_bytes().get(prefix.len() - 1) != Some(&b'-'))
+    };
+    let head = folded.split_once('*').map(|(head, _)| head);
+    let is_wide =
+        is_plain || head.is_none_or(|it| !it.is_empty() && !it.trim_start_matches("mcp_").contains('_'));
+    prefixes(server).iter().any(is_under)
+        || (is_wide && spellings(server, "\0").iter().any(|spelling| wildcard_matches(&folded, spelling)))
+}
+
+/// Whether `written`, in a list, gives this tool.
+pub(crate) fn gives(written: &str, server: &str, tool: &str) -> bool {
+    let folded = fold(written);
+    (written == "*" || names_server(written, server))
+        && spellings(server, tool).iter().any(|spelling| wildcard_matches(&folded, spelling))
+}
+
+/// Whether `written`, as a denial, may mean this tool, or its own name. A plugin's name may end at any `_`.
+pub(crate) fn denies(written: &str, server: &str, tool: &str) -> bool {
+    let in_plugin = written.strip_prefix(PLUGIN).unwrap_or_default();
+    let readings = in_plugin.match_indices('_').map(|(at, _)| format!("mcp_{}", &in_plugin[at..]));
+    let spellings = spellings(server, tool);
+    let means = |name: String| name == fold(tool) || spellings.iter().any(|it| wildcard_matches(&name, it));
+    readings.chain([written.to_owned()]).map(|name| fold(&name)).any(means)
 }
 
 impl ServerLimits {
     pub(crate) fn is_empty(&self) -> bool {
-        self.allowed.is_empty() && self.unasked.is_empty()
+        self.allowed.is_empty() && self.unasked.is_empty() && self.own.is_empty()
     }
 
     pub(crate) fn and(&mut self, other: &Self) {
@@ -72,6 +96,12 @@ impl ServerLimits {
             let new = Vec::from_iter(theirs.iter().filter(|set| !ours.contains(set)).cloned());
             ours.extend(new);
         }
+        self.own.extend(Vec::from_iter(other.own.iter().filter(|it| !self.own.contains(it)).cloned()));
+    }
+
+    pub(crate) fn allow(&self, server: &str, tool: &str) -> bool {
+        let own = self.own.iter().filter(|(name, _)| fold(name) == fold(server)).map(|(_, set)| set);
+        self.allowed.iter().chain(own).all(|set| set.has_member(server, tool))
     }
 }
 

@@ -51,18 +51,19 @@ impl ToolSet {
         }
     }
 
-    /// Whether it has this tool of this server, by any dialect's spelling. A denial of the tool's own name counts too.
+    /// Whether it has this tool of this server, by any dialect's spelling.
     pub(crate) fn has_member(&self, server: &str, tool: &str) -> bool {
-        let spellings = servers::spellings(server, tool);
-        let names =
-            |name: &String| spellings.iter().any(|spelling| wildcard_matches(&servers::fold(name), spelling));
         match &self.0 {
-            Members::Only(all) => all.iter().any(names),
-            Members::AllBut { all_but, nor_like } => !all_but
-                .iter()
-                .chain(nor_like)
-                .any(|name| names(name) || servers::fold(name) == servers::fold(tool)),
+            Members::Only(all) => all.iter().any(|name| servers::gives(name, server, tool)),
+            Members::AllBut { all_but, nor_like } => {
+                !all_but.iter().chain(nor_like).any(|name| servers::denies(name, server, tool))
+            }
         }
+    }
+
+    /// The names of a list.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &String> {
+        if let Members::Only(names) = &self.0 { Some(names) } else { None }.into_iter().flatten()
     }
 
     /// Whether it may have any tool of this server.

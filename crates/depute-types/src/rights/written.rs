@@ -24,6 +24,9 @@ pub struct Rights {
     /// The tools that only those patterns keep out of `unasked`.
     #[doc(hidden)]
     pub patterned: BTreeSet<String>,
+    /// The tools that it switches on or permits by name.
+    #[doc(hidden)]
+    pub switched_on: BTreeSet<String>,
     /// What bears on the tools of servers.
     #[doc(hidden)]
     pub servers: ServerRights,
