@@ -24,8 +24,12 @@ fn lists(server: &str, entry: &Value) -> Vec<ToolSet> {
     let list = |(key, value): (&String, &Value)| {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let tools = items.iter().filter_map(Value::as_str).flat_map(|text| text.split(','));
-        let names = tools.map(|tool| format!("mcp__{server}__{}", tool.trim()));
+        let names = tools.map(str::trim).map(|tool| match tool.starts_with("mcp_") || tool.contains('/') {
+            true => tool.to_owned(),
+            false => format!("mcp__{server}__{tool}"),
+        });
         match fold(key).as_str() {
+            _ if value.is_null() => None,
             "tools" | "includetools" => Some(ToolSet::only(names)),
             "excludetools" => Some(ToolSet::all_but(names)),
             _ => None,

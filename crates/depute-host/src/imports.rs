@@ -91,8 +91,10 @@ fn pin(server: &mut ServerSettings, root: &Utf8Path) {
     };
     server.args.iter_mut().chain(&mut server.command).for_each(|text| *text = pinned(text));
     server.env.values_mut().for_each(|value| *value = pinned(value.expose()).as_str().into());
-    server.cwd =
-        Some(root.join(pinned(server.cwd.as_deref().map_or("", Utf8Path::as_str))).components().collect());
+    let cwd = pinned(server.cwd.as_deref().map_or("", Utf8Path::as_str));
+    if !["~/", "${HOME}", "${userHome}"].iter().any(|home| cwd.starts_with(home)) {
+        server.cwd = Some(root.join(cwd).components().collect());
+    }
 }
 
 /// Fills in each `${NAME}` and `${NAME:-default}`, also as Cursor and VS Code spell them, for which `value` has one.

@@ -4,8 +4,8 @@ use markup5ever_rcdom::Handle;
 
 use crate::tree::{attribute, element, tag, walk};
 
-/// What a cell of Markdown can't hold, and so shows that a table only lays out its page.
-const BLOCKS: &[&str] = &["table", "pre", "h1", "h2", "h3"];
+/// What a cell of Markdown can't hold, and so shows that a table without headings only lays out its page.
+const BLOCKS: &[&str] = &["pre", "h1", "h2", "h3"];
 const MAX_SPAN: usize = 1000;
 
 fn parts(node: &Handle, tags: &[&str]) -> Vec<Handle> {
@@ -14,13 +14,19 @@ fn parts(node: &Handle, tags: &[&str]) -> Vec<Handle> {
 
 /// What stands for `table`, or `None` if that takes more cells than are `spare`.
 pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
-    let sections = parts(table, &["thead", "tbody", "tfoot"]);
-    let rows = sections.iter().flat_map(|it| parts(it, &["tr"])).map(|row| parts(&row, &["th", "td"]));
-    let rows = Vec::from_iter(rows.filter(|row| !row.is_empty()));
+    let sections = ["thead", "tbody", "tfoot"].map(|kind| parts(table, &[kind])).concat();
+    // Each row's cells, and how many rows its section has from there on, since no cell reaches into the next.
+    let (mut rows, mut reach) = (Vec::new(), Vec::new());
+    for section in &sections {
+        let own = parts(section, &["tr"]);
+        reach.extend((1..=own.len()).rev());
+        rows.extend(own.iter().map(|row| parts(row, &["th", "td"])));
+    }
     let captions = parts(table, &["caption"]);
     let as_block = |node: &Handle| element("div", node.children.take());
     let mut blocks = Vec::from_iter(captions.iter().map(as_block));
-    if rows.is_empty() || walk(table).skip(1).any(|(node, _)| BLOCKS.contains(&tag(&node))) {
+    let holds = |tags: &[&str]| walk(table).skip(1).any(|(node, _)| tags.contains(&tag(&node)));
+    if rows.iter().all(Vec::is_empty) || holds(&["table"]) || (holds(BLOCKS) && !holds(&["th"])) {
         blocks.extend(rows.iter().flatten().map(as_block));
         return Some(element("div", blocks));
     }
@@ -41,7 +47,7 @@ pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
             free_from.resize(free_from.len().max(columns.end), 0);
             cells.push(cell.children.take());
             cells.resize_with(columns.end, Vec::new);
-            free_from[columns].fill(number + down);
+            free_from[columns].fill(number + down.min(reach[number]));
         }
         grid.push(cells);
     }

@@ -30,7 +30,9 @@ pub(crate) fn tidy(document: &Handle, base: Url) -> Option<()> {
     let mut tidier = Tidier { base, spare_link_bytes: MAX_LINK_BYTES, spare_cells: MAX_CELLS, main: None };
     tidier.children(document, 0)?;
     if let Some((body, _)) = walk(document).find(|(node, _)| tag(node) == "body") {
-        body.children.borrow_mut().splice(..0, tidier.main);
+        for node in tidier.main.into_iter().chain(body.children.take()) {
+            append(&body, node);
+        }
     }
     Some(())
 }
@@ -44,13 +46,12 @@ impl Tidier {
                 continue;
             }
             self.addresses(&node)?;
-            self.children(&node, indents + usize::from(INDENTING.contains(&kind)))?;
             let is_main = kind == "main" || attribute(&node, "role").is_some_and(|role| role == "main");
+            let is_first_main = is_main && self.main.is_none() && !["html", "body"].contains(&kind);
+            self.main = self.main.take().or(is_first_main.then(|| node.clone()));
+            self.children(&node, indents + usize::from(INDENTING.contains(&kind)))?;
             let kept = match kind {
-                _ if is_main && self.main.is_none() => {
-                    self.main = Some(element("div", node.children.take()));
-                    continue;
-                }
+                _ if is_first_main => continue,
                 "a" if node.children.borrow().is_empty() => continue,
                 "meta" => {
                     let Some(note) = self.refresh(&node) else { continue };
@@ -115,17 +116,27 @@ fn code_block(pre: &Handle) -> Handle {
     pre.clone()
 }
 
-fn gather(node: &Handle, code: &mut String) {
-    let start = code.len();
-    if let NodeData::Text { contents } = &node.data {
-        code.push_str(&contents.borrow());
-    }
-    node.children.borrow().iter().for_each(|child| gather(child, code));
-    let is_anchor = || attribute(node, "href").is_some_and(|target| target.starts_with('#'));
-    match tag(node) {
-        "a" if is_anchor() && code[start..].trim().parse::<u32>().is_ok() => code.truncate(start),
-        "br" => code.push('\n'),
-        "div" if !code.ends_with('\n') => code.push('\n'),
-        _ => {}
+fn gather(parent: &Handle, code: &mut String) {
+    let is_at_start = |code: &str| code.is_empty() || code.ends_with('\n');
+    let mut previous = "";
+    for node in parent.children.borrow().iter() {
+        let kind = tag(node);
+        let is_block = ["div", "p", "li", "tr"].contains(&kind);
+        if kind == "br" || (!is_at_start(code) && (is_block || [previous, kind] == ["code"; 2])) {
+            code.push('\n');
+        }
+        let start = code.len();
+        if let NodeData::Text { contents } = &node.data {
+            code.push_str(&contents.borrow());
+        }
+        gather(node, code);
+        let is_own_number = |target: String| target.trim_start_matches(['#', 'L']) == code[start..].trim();
+        if is_at_start(&code[..start])
+            && attribute(node, "href").filter(|it| it.ends_with(char::is_numeric)).is_some_and(is_own_number)
+        {
+            code.truncate(start);
+        }
+        code.extend((is_block && !is_at_start(code)).then_some('\n'));
+        previous = kind;
     }
 }

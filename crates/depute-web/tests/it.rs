@@ -195,6 +195,13 @@ async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_
             "<table><tr><th colspan=2>A<th>B<tr><td rowspan=2>a<td>1<td>2<tr><td>3<td>4</table>",
             "| A |   | B |\n| - | - | - |\n| a | 1 | 2 |\n|   | 3 | 4 |",
         ),
+        (
+            "<table><tfoot><tr><td>z<td><pre>9</pre><thead><tr><th rowspan=2>A<th>B<tbody><tr><td>a<td>1</table>",
+            "| A | B |\n| - | - |\n| a | 1 |\n| z | ``` 9 ``` |",
+        ),
+        ("<pre><code>a</code><code>b <a href=#4>4</a></code><p>c</p>d</pre>", "```\na\nb 4\nc\nd\n```"),
+        ("<body role=main>a", "a"),
+        ("<nav>d</nav><main>a<div role=main>b</div>c</main>", "a\n\nb\n\nc\n\nd"),
         ("<table><tr><td>a<td><pre># b\nc</pre></table>", "a\n\n```\n# b\nc\n```"),
         (
             "<pre><code class=language-rust><a href=#3>3</a>fn <a href=b>a</a>()</code></pre>",

@@ -48,6 +48,7 @@ fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_other
         ("mcp-servers: {docs: {tools: [drop]}, git: {tools: ['*']}}\ntools: Read", "docs.d git.g git.d"),
         ("mcpServers: {ever: {exclude_tools: [drop]}}", "ever.g"),
         ("tools: mcp__plugin_my-kit_docs\ndisallowedTools: mcp__plugin_my-kit_docs__drop", "docs.g"),
+        ("mcpServers: {ever: {include_tools: null, excludeTools: [mcp_ever_drop]}}", "ever.g"),
         ("disallowedTools: ever/drop", "ever.g"),
         ("disallowedTools: mcp__*\nmcpServers: docs", ""),
         ("disallowedTools: mcp__ever", ""),
@@ -65,9 +66,13 @@ fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_other
 fn a_name_with_a_wildcard_gives_no_server_whose_name_only_starts_alike() {
     let kind = ToolKind::Server { name: "docs-old".into(), always: false };
     let server = [ToolSpec::new("mcp__docs-old", Effect::Read, "", Default::default()).of_kind(kind)];
-    for (name, expected) in
-        [("docs_*", false), ("mcp_docs_*", false), ("docs-old_*", true), ("mcp__docs*", true)]
-    {
+    for (name, expected) in [
+        ("docs_*", false),
+        ("mcp_docs_*", false),
+        ("docs-old_*", true),
+        ("docs-old*", true),
+        ("mcp__docs*", true),
+    ] {
         let restrictions = agent(&format!("tools: ['{name}']")).restrictions_among(&server);
         assert_eq!(restrictions.allows("mcp__docs-old"), expected, "{name}");
     }

@@ -122,7 +122,8 @@ impl Entry {
         match self.permission.calls.tool() {
             CallPattern::READ => READERS.contains(&tool.name.as_str()),
             CallPattern::EDIT => tool.effect == Effect::Write,
-            _ => self.permission.calls.names_tool(tool),
+            _ if self.permission.verdict == Verdict::Allow => self.permission.calls.names_tool(tool),
+            _ => self.permission.calls.limits_tool(tool),
         }
     }
 

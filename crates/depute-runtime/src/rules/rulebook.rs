@@ -86,7 +86,7 @@ impl Rulebook {
             let is_general =
                 [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
             let is_named = |spec: &ToolSpec| {
-                permission.calls.names_tool(spec)
+                permission.calls.limits_tool(spec)
                     || matches!(&spec.kind, ToolKind::Server { name, .. } if (tool.starts_with("mcp_") || tool.contains('/')) && names_server(tool, name))
             };
             !is_general && !tools.iter().any(is_named)

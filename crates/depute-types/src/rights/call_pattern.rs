@@ -100,6 +100,19 @@ impl CallPattern {
             }
     }
 
+    /// Whether, as a denial or a question, it may mean this tool. That takes a server's name in its widest sense.
+    #[doc(hidden)]
+    pub fn limits_tool(&self, spec: &ToolSpec) -> bool {
+        let name = self.written.split('(').next().unwrap_or_default().trim();
+        let (server, tool) = match &spec.kind {
+            ToolKind::Server { name, .. } => (name, "\0"),
+            ToolKind::Member { server, tool } => (server, tool.as_str()),
+            _ => return self.names_tool(spec),
+        };
+        let is_of_servers = name.starts_with("mcp_") || name.contains('/');
+        self.names_tool(spec) || (is_of_servers && super::servers::denies(name, server, tool))
+    }
+
     /// The host of a pattern for [the web](Self::FETCH), and its port if it has one.
     pub fn domain(&self) -> Option<(&str, Option<u16>)> {
         let host = self.pattern().filter(|_| self.tool == Self::FETCH)?;

@@ -63,9 +63,11 @@ pub fn names_server(written: &str, server: &str) -> bool {
         folded.strip_prefix(prefix).is_some_and(|tool| !tool.contains('/'))
             && (is_plain || written.as_bytes().get(prefix.len() - 1) != Some(&b'-'))
     };
-    let head = folded.split_once('*').map(|(head, _)| head);
-    let is_wide =
-        is_plain || head.is_none_or(|it| !it.is_empty() && !it.trim_start_matches("mcp_").contains('_'));
+    let starts_it = |head: &str| {
+        let start = head.trim_start_matches("mcp_").to_lowercase();
+        !head.is_empty() && !start.ends_with('_') && server.to_lowercase().starts_with(&start)
+    };
+    let is_wide = is_plain || written.split_once('*').is_none_or(|(head, _)| starts_it(head));
     prefixes(server).iter().any(is_under)
         || (is_wide && spellings(server, "\0").iter().any(|spelling| wildcard_matches(&folded, spelling)))
 }
