@@ -44,8 +44,12 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
-    pub(crate) fn listing(&self, entry: &Entry) -> Listing {
-        Listing::under(self.guards, entry, &self.tools)
+    pub(crate) fn listings<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a Entry>,
+        registry: &Registry,
+    ) -> Vec<Listing> {
+        Listing::all(self.guards, entries, &self.tools, registry)
     }
 }
 

@@ -82,6 +82,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Resume(args) => commands::run::resume(cli, args),
         Command::Undo { id } => commands::runs::undo(cli, id),
         Command::List(args) => commands::list::list(cli, args),
+        Command::Skills { all } => commands::skills::skills(cli, *all),
         Command::Check { paths } => commands::check::check(cli, paths),
         Command::New(args) => commands::manage::new(cli, args),
         Command::Edit(args) => commands::manage::edit(cli, args),

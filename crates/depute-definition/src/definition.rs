@@ -4,7 +4,7 @@ use depute_frontmatter::{Diagnostic, Span};
 use depute_types::{Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec, names_server, text};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::tool_names;
+use crate::{Unmet, keys, tool_names};
 
 /// An agent, as its author wrote it.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,6 +32,10 @@ pub struct Definition {
     pub offered: bool,
     /// Whether it is given the project's `AGENTS.md` or `CLAUDE.md`.
     pub project_instructions: bool,
+    /// The names of the skills whose bodies join its instructions.
+    pub skills: Vec<String>,
+    /// The keys that nothing acts on.
+    pub(crate) unmet_keys: Vec<Unmet>,
     /// Tool names that are in no table of ours, though a host may have them.
     pub(crate) other_tools: Vec<(String, Span)>,
 }
@@ -51,6 +55,8 @@ impl Definition {
             output_schema: None,
             offered: true,
             project_instructions: true,
+            skills: Vec::new(),
+            unmet_keys: Vec::new(),
             other_tools: Vec::new(),
         }
     }
@@ -70,35 +76,17 @@ impl Definition {
 
     /// One warning for all the tools that the file names and the host lacks.
     pub fn missing_tools(&self, available: &[&str]) -> Option<Diagnostic> {
-        let servers = available.iter().filter_map(|tool| tool.strip_prefix("mcp__"));
-        let is_here = |name: &str| {
-            [name]
-                .iter()
-                .chain(tool_names::meaning(name, tool_names::Sense::Narrow))
-                .any(|it| available.contains(it))
-        };
-        let is_served = |name: &str| servers.clone().any(|server| names_server(name, server));
-        let lacks = |name: &String| name != SPAWN_AGENT && !is_here(name) && !is_served(name);
-        let limits_one = |name: &String| {
-            let spared = ToolSet::all_but_like(name);
-            !self.rights.listed.contains(name) && available.iter().any(|tool| !spared.contains(tool))
-        };
-        let missing: Vec<_> =
-            self.other_tools.iter().filter(|(name, _)| lacks(name) && !limits_one(name)).collect();
+        let missing = self.missing(available);
         let (_, span) = missing.first()?;
         let mut message =
             format!("there is no tool for {}", text::quoted(missing.iter().map(|(name, _)| name)));
-        if !self.rights.listed.is_empty()
-            && self.rights.listed.iter().chain(&self.rights.servers.attached).all(lacks)
-        {
+        let mut named = self.rights.listed.iter().chain(&self.rights.servers.attached);
+        if !self.rights.listed.is_empty() && named.all(|name| lacks(available, name)) {
             message.push_str(", so this agent can't be spawned");
         }
-        let spellings = || available.iter().copied().chain(tool_names::spellings());
-        let is_a_servers = |name: &String| {
-            name.contains("mcp") || name.ends_with("/*") || self.rights.servers.attached.contains(name)
-        };
-        let help = match missing.iter().filter(|(name, _)| !tool_names::is_known(name)).find_map(|(name, _)| text::closest(name, spellings())) {
-            _ if missing.iter().any(|(name, _)| is_a_servers(name)) => {
+        let mut gaps = missing.iter().filter_map(|(name, _)| self.gap(name, available));
+        let help = match missing.iter().find_map(|(name, _)| near(name, available)) {
+            _ if gaps.any(|gap| gap.is_a_server()) => {
                 "an MCP server runs only once you have set it up: see `depute servers import` and `depute servers add`".into()
             }
             Some(close) => format!("did you mean `{close}`?"),
@@ -106,6 +94,47 @@ impl Definition {
         };
         Some(Diagnostic::warning(message).at(span.clone()).with_help(help))
     }
+
+    /// The tools, servers and keys that it asks for, and doesn't get where these tools are.
+    pub fn unmet(&self, available: &[&str]) -> Vec<Unmet> {
+        let Rights { listed, switched_on, servers, .. } = &self.rights;
+        let wishes = [listed, switched_on, &servers.attached, &servers.permitted];
+        let names = self.missing(available).into_iter().map(|(name, _)| name);
+        let wanted = names.filter(|&name| wishes.iter().any(|set| set.contains(name)));
+        let mut all = Vec::new();
+        for gap in wanted.filter_map(|name| self.gap(name, available)).chain(self.unmet_keys.iter().cloned())
+        {
+            if !all.contains(&gap) {
+                all.push(gap);
+            }
+        }
+        all
+    }
+
+    fn gap(&self, tool: &str, available: &[&str]) -> Option<Unmet> {
+        Unmet::tool(tool, self.rights.servers.attached.contains(tool), || near(tool, available))
+    }
+
+    fn missing(&self, available: &[&str]) -> Vec<&(String, Span)> {
+        let limits_one = |name: &String| {
+            let spared = ToolSet::all_but_like(name);
+            !self.rights.listed.contains(name) && available.iter().any(|tool| !spared.contains(tool))
+        };
+        self.other_tools.iter().filter(|(name, _)| lacks(available, name) && !limits_one(name)).collect()
+    }
+}
+
+fn lacks(available: &[&str], name: &str) -> bool {
+    let meaning = tool_names::meaning(name, tool_names::Sense::Narrow);
+    let is_here = [name].iter().chain(meaning).any(|it| available.contains(it));
+    let mut servers = available.iter().filter_map(|tool| tool.strip_prefix("mcp__"));
+    name != SPAWN_AGENT && !is_here && !servers.any(|server| names_server(name, server))
+}
+
+/// The tool for which an unknown name is a slip of one letter.
+fn near<'a>(name: &str, available: &[&'a str]) -> Option<&'a str> {
+    let own = available.iter().copied().find(|tool| keys::is_slip(name, tool));
+    own.or(tool_names::slip_for(name)).filter(|_| !tool_names::is_known(name))
 }
 
 /// The form in which two names are compared: trimmed, and in Unicode's NFC.

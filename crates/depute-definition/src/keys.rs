@@ -17,6 +17,7 @@ pub(crate) enum Key {
     HiddenWhen(bool),
     Mode,
     Servers,
+    Skills,
     Disable,
     /// Promises a protection that we don't give.
     Unenforced,
@@ -43,6 +44,7 @@ const KEYS: &[(&str, Key)] = &[
     ("effort", Key::Effort),
     ("thinking", Key::Effort),
     ("reasoningEffort", Key::Effort),
+    ("model_reasoning_effort", Key::Effort),
     ("max_turns", Key::MaxTurns),
     ("steps", Key::MaxTurns),
     ("maxSteps", Key::MaxTurns),
@@ -54,6 +56,7 @@ const KEYS: &[(&str, Key)] = &[
     ("infer", Key::HiddenWhen(false)),
     ("mode", Key::Mode),
     ("mcpServers", Key::Servers),
+    ("skills", Key::Skills),
     ("disable", Key::Disable),
     ("disabled", Key::Disable),
     ("isolation", Key::Unenforced),

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod codex;
 mod definition;
+mod dialect;
 mod git_rights;
 mod keys;
 mod patterns;
@@ -10,10 +12,14 @@ mod servers;
 mod skill;
 mod tool_lists;
 mod tool_names;
+mod unmet;
 mod values;
 mod verdicts;
 
 pub use definition::{Definition, name_key};
 pub use depute_frontmatter::{Diagnostic, Severity, Span};
+#[doc(hidden)]
+pub use dialect::Dialect;
 pub use reading::{Origin, Reading};
 pub use skill::SkillHeader;
+pub use unmet::Unmet;

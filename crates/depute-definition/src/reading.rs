@@ -6,7 +6,7 @@ use depute_types::{ThinkingLevel, text::quoted};
 use serde_json::Value;
 
 use crate::{
-    Definition,
+    Definition, Dialect, Unmet, codex,
     git_rights::GitRights,
     keys::{self, Key, Restriction, same_word},
     patterns::Patterns,
@@ -16,11 +16,13 @@ use crate::{
     values,
 };
 
+const MAX_SKILLS: usize = 100;
+
 /// What a file's place says about how to read it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Origin<'a> {
     default_name: Option<&'a str>,
-    copilot: bool,
+    dialect: Dialect,
 }
 
 impl<'a> Origin<'a> {
@@ -31,13 +33,19 @@ impl<'a> Origin<'a> {
 
     /// Another tool's folder, where `default_name` stands in for a missing `name`.
     pub fn imported(default_name: &'a str) -> Self {
-        Self { default_name: Some(default_name), copilot: false }
+        Self { default_name: Some(default_name), dialect: Dialect::Common }
     }
 
     /// Whether it is written for GitHub Copilot, whose `edit` also creates files.
     #[must_use]
     pub fn copilot(self, copilot: bool) -> Self {
-        Self { copilot, ..self }
+        self.dialect(if copilot { Dialect::Copilot } else { Dialect::Common })
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 }
 
@@ -70,13 +78,21 @@ pub(crate) fn reader() -> Reader {
 impl Reading {
     /// Reads an agent file's text.
     pub fn of(text: &str, origin: Origin<'_>) -> Self {
-        let Some(document) = reader().read(text) else {
-            let note = Diagnostic::new(Severity::Note, "this file has no frontmatter, so it is not an agent");
-            return note.with_help("an agent file starts with a line of `---`").into();
+        let document = match origin.dialect {
+            Dialect::Codex => codex::read(text),
+            _ => reader().read(text).ok_or_else(|| {
+                Diagnostic::new(Severity::Note, "this file has no frontmatter, so it is not an agent")
+                    .with_help("an agent file starts with a line of `---`")
+            }),
         };
+        document.map_or_else(Self::from, |document| Self::of_document(document, origin))
+    }
+
+    fn of_document(mut document: Document<'_>, origin: Origin<'_>) -> Self {
+        origin.dialect.translate(&mut document.fields);
         let mut draft = Draft {
             agent: Definition::new("", document.body.trim_start_matches('\n').trim_end()),
-            sense: if origin.copilot { Sense::Wide } else { Sense::Narrow },
+            sense: if origin.dialect == Dialect::Copilot { Sense::Wide } else { Sense::Narrow },
             git: GitRights::default(),
             patterns: Patterns::default(),
             seen: Vec::new(),
@@ -166,6 +182,8 @@ fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
 
 impl<'a> Draft<'a> {
     fn take(&mut self, field: &'a Field) -> Outcome {
+        let says_nothing = ["", "[]", "{}", "null", "false", "none"].contains(&field.text.trim());
+        self.agent.unmet_keys.extend(Unmet::key(&field.key).filter(|_| !says_nothing));
         let Some(key) = keys::lookup(&field.key) else {
             if restrictions::switches_off(field) {
                 self.git.is_taken_away |= keys::same_word(&field.key, tool_names::GIT);
@@ -222,6 +240,7 @@ impl<'a> Draft<'a> {
                     agent.rights.servers.attached.insert(name);
                 }
             }
+            Key::Skills => agent.skills = skills(field)?,
             Key::Model => agent.models = models(field)?,
             Key::ThinkingLevel => agent.thinking_level = level(field)?,
             Key::Effort => agent.thinking_level = agent.thinking_level.or(level(field)?),
@@ -276,6 +295,20 @@ fn models(field: &Field) -> Result<Vec<String>, Diagnostic> {
         value => values::as_strings(value).ok_or_else(|| values::expected(field, "`provider/id`"))?,
     };
     Ok(names.into_iter().map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
+}
+
+fn skills(field: &Field) -> Result<Vec<String>, Diagnostic> {
+    let lists = match values::of(field)? {
+        Value::Null => Vec::new(),
+        value => values::as_strings(value).ok_or_else(|| values::expected(field, "a list of names"))?,
+    };
+    let mut names = Vec::new();
+    for name in lists.iter().flat_map(|list| list.split(',')).map(str::trim).take(MAX_SKILLS) {
+        if !name.is_empty() && !names.iter().any(|known| known == name) {
+            names.push(name.to_owned());
+        }
+    }
+    Ok(names)
 }
 
 fn level(field: &Field) -> Result<Option<ThinkingLevel>, Diagnostic> {

@@ -8,12 +8,13 @@ use depute_types::{ToolSet, text};
 use serde_json::{Map, Value};
 
 use crate::{
-    Definition,
+    Definition, Unmet,
     git_rights::{self, GitRights},
     keys::{Restriction, same_word},
     patterns::Patterns,
     tool_lists::{self, CATCH_ALL},
     tool_names::{self, GIT, Sense},
+    unmet,
     values::{self, as_strings, as_switch, expected},
     verdicts::{Verdict, overall, verdict, verdicts_in},
 };
@@ -64,6 +65,10 @@ impl Narrowing<'_> {
                     expected(field, "").with_help(text::suggest(written, MODES.iter().copied()))
                 })?;
                 self.agent.rights.read_only |= MODES[..2].contains(mode);
+                let would_approve = ["acceptEdits", "bypassPermissions", "auto"].contains(mode);
+                self.agent
+                    .unmet_keys
+                    .extend(would_approve.then(|| Unmet::new("key", &field.key, unmet::APPROVAL)));
             }
             (Restriction::WritePaths, list) => {
                 self.agent.rights.write_paths = Some(write_paths(field, list)?)

@@ -30,8 +30,9 @@ fn lists(server: &str, entry: &Value) -> Vec<ToolSet> {
         });
         match fold(key).as_str() {
             _ if value.is_null() => None,
-            "tools" | "includetools" => Some(ToolSet::only(names)),
-            "excludetools" => Some(ToolSet::all_but(names)),
+            "tools" | "includetools" | "enabledtools" => Some(ToolSet::only(names)),
+            "enabled" if *value == false => Some(ToolSet::only(None::<String>)),
+            "excludetools" | "disabledtools" => Some(ToolSet::all_but(names)),
             _ => None,
         }
     };

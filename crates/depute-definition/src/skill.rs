@@ -1,6 +1,10 @@
 use depute_frontmatter::Diagnostic;
 
-use crate::{keys::same_word, reading::reader, values};
+use crate::{
+    keys::{is_slip, same_word},
+    reading::reader,
+    values,
+};
 
 /// The frontmatter of a `SKILL.md`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -10,6 +14,8 @@ pub struct SkillHeader {
     pub name: Option<String>,
     /// When to use it.
     pub description: Option<String>,
+    /// Whether only a person may choose it.
+    pub hidden: bool,
 }
 
 impl SkillHeader {
@@ -22,6 +28,8 @@ impl SkillHeader {
         let get = |key| {
             document.fields.iter().find(|field| same_word(&field.key, key)).map_or(Ok(None), values::text)
         };
-        Ok(Self { name: get("name")?, description: get("description")? })
+        let hiding = document.fields.iter().find(|field| is_slip(&field.key, "disable-model-invocation"));
+        let hidden = hiding.map_or(Ok(false), values::switch)?;
+        Ok(Self { name: get("name")?, description: get("description")?, hidden })
     }
 }

@@ -27,7 +27,8 @@ pub struct Span {
 
 impl Span {
     /// `bytes` of `text`, cut at the end of the line on which they start.
-    pub(crate) fn new(text: &str, bytes: Range<usize>) -> Self {
+    #[doc(hidden)]
+    pub fn new(text: &str, bytes: Range<usize>) -> Self {
         let line = lines::of(text).take_while(|line| line.start <= bytes.start).last().unwrap_or_default();
         Self::within(&line, bytes.start.saturating_sub(line.start)..bytes.end.saturating_sub(line.start))
     }

@@ -32,6 +32,13 @@ impl Field {
         found.unwrap_or_else(|| self.value_spans.first().unwrap_or(&self.key_span).clone())
     }
 
+    /// A field of a file in another syntax, which stands on its key's line.
+    #[doc(hidden)]
+    pub fn foreign(key: &str, key_span: Span, value: Value) -> Self {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Self { key: key.into(), key_span, value: Ok(value), text, value_spans: Vec::new() }
+    }
+
     fn new(entry: &Entry<'_>, value: Result<Value, Diagnostic>) -> Self {
         let (key_span, value_spans) = (entry.key_span(), entry.value_spans());
         Self { key: entry.key.to_owned(), key_span, value, text: loose::prose(entry), value_spans }
@@ -52,6 +59,14 @@ pub struct Document<'a> {
     pub errors: Vec<Diagnostic>,
     /// The opening fence, for a diagnostic about a field that isn't there.
     pub fence: Span,
+}
+
+impl Document<'_> {
+    /// What a file in another syntax says.
+    #[doc(hidden)]
+    pub fn foreign(fields: Vec<Field>, body: String, fence: Span) -> Self {
+        Self { fields, body: body.into(), warnings: Vec::new(), errors: Vec::new(), fence }
+    }
 }
 
 /// Reads documents. Its options never change what valid YAML means.

@@ -73,7 +73,8 @@ impl Host {
             SandboxBackend::Landlock => Backend::Landlock,
             _ => Backend::Bubblewrap,
         });
-        let global = folders.skills(Scope::Global);
+        let (mut global, plugins) = folders.imported_readable();
+        global.extend(folders.skills(Scope::Global));
         let linked = global
             .iter()
             .flat_map(|folder| folder.read_dir_utf8())
@@ -84,6 +85,7 @@ impl Host {
             linked
                 .filter(|skill| skill.is_symlink())
                 .chain(global.clone())
+                .chain(plugins)
                 .chain(folders.skills(Scope::Builtin)),
         );
         Ok(confinement)

@@ -1,7 +1,9 @@
+use std::cell::LazyCell;
+
 use camino::Utf8PathBuf;
-use depute_definition::Diagnostic;
+use depute_definition::{Diagnostic, Unmet};
 use depute_policy::{Access, Guards};
-use depute_registry::{Entry, FileStatus, Scope};
+use depute_registry::{Entry, FileStatus, Registry, Scope, Skill, SkillFile};
 use depute_types::ToolSpec;
 use serde::Serialize;
 
@@ -27,6 +29,8 @@ pub struct Listing {
     pub diagnostics: Vec<Diagnostic>,
     /// The other tool in whose folder it lies.
     pub imported_from: Option<&'static str>,
+    /// What its file asks for and doesn't get.
+    pub unmet: Vec<Unmet>,
 }
 
 impl Listing {
@@ -56,6 +60,37 @@ impl Listing {
             ask: with(&[Access::Asked]),
             diagnostics: entry.diagnostics.iter().cloned().chain(missing).collect(),
             imported_from: entry.imported_from,
+            unmet: agent.map(|agent| agent.unmet(&names)).unwrap_or_default(),
         }
+    }
+
+    /// The same for each of a registry's `entries`, with the skills that they name looked up too.
+    pub fn all<'a>(
+        guards: Guards,
+        entries: impl IntoIterator<Item = &'a Entry>,
+        tools: &[ToolSpec],
+        registry: &Registry,
+    ) -> Vec<Self> {
+        let skills = LazyCell::new(|| registry.skills());
+        let listing = |entry: &Entry| {
+            let mut listing = Self::under(guards, entry, tools);
+            for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
+                if let Err(why) = skills.find_for(name, &entry.name) {
+                    listing.diagnostics.push(Diagnostic::warning(why));
+                    listing.unmet.push(Unmet::skill(name));
+                }
+            }
+            listing
+        };
+        entries.into_iter().map(listing).collect()
+    }
+}
+
+/// A skill's file, to be checked beside those of agents.
+impl From<SkillFile> for Listing {
+    fn from(SkillFile { skill, status, diagnostics, .. }: SkillFile) -> Self {
+        let Skill { name, description, scope, path, imported_from, .. } = skill;
+        let (path, tools, ask, unmet) = (Some(path), Vec::new(), Vec::new(), Vec::new());
+        Self { name, description, scope, path, status, tools, ask, diagnostics, imported_from, unmet }
     }
 }

@@ -22,6 +22,15 @@ pub struct Project {
 }
 
 impl Host {
+    /// Makes the bundled skills ready to be found. A session does so itself.
+    #[doc(hidden)]
+    pub fn unpack_skills(&self) {
+        if self.settings.bundled_skills.is_none() {
+            // Without a writable cache, there is just no bundled skill to offer.
+            let _ = bundled::unpack(&self.bundled_skills);
+        }
+    }
+
     /// Opens the project whose root is `folder`.
     pub fn project(&self, folder: impl AsRef<Utf8Path>) -> Result<Project, HostError> {
         let (folder, environment) = (folder.as_ref(), &self.environment);
@@ -45,6 +54,9 @@ impl Host {
             .iter()
             .filter_map(|&scope| folders.agents(scope))
             .fold(readable.clone(), Sandbox::allow);
+        let (skills, plugins) = folders.imported_readable();
+        let readable = skills.iter().fold(readable, Sandbox::allow_with_linked_folders);
+        let readable = plugins.iter().fold(readable, Sandbox::allow);
         let confining = self.confining(folders, &readable)?;
         let guarded =
             folders.all().into_iter().chain(self.claude_settings(readable.base()).map(|(file, _)| file));
@@ -103,10 +115,7 @@ impl Project {
     /// A session with the built-in tools and the user's settings, to be changed further or built.
     pub fn session(&self) -> SessionBuilder {
         let host = &self.host;
-        if host.settings.bundled_skills.is_none() {
-            // Without a writable cache, there is just no bundled skill to offer.
-            let _ = bundled::unpack(&host.bundled_skills);
-        }
+        host.unpack_skills();
         let builder = Session::builder(
             self.registry.clone(),
             host.policy.clone(),

@@ -58,8 +58,7 @@ fn list_agents(session: &Session) -> CallToolResponse {
     let agents = session.registry().agents();
     let offered =
         agents.active().filter(|entry| entry.definition.as_ref().is_some_and(|agent| agent.offered));
-    let listings =
-        Vec::from_iter(offered.map(|entry| Listing::under(session.guards(), entry, session.tools())));
+    let listings = Listing::all(session.guards(), offered, session.tools(), session.registry());
     CallToolResult::structured(json!({"agents": listings})).into()
 }
 

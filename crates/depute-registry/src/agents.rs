@@ -135,8 +135,11 @@ mod tests {
         prop::collection::vec(file, 0..8).prop_map(|files| {
             let entry = |(number, (name, [global, imported, broken])): (usize, (String, [bool; 3]))| {
                 let scope = if global { Scope::Global } else { Scope::Project };
-                let source =
-                    Source { folder: "/".into(), scope, imported_from: imported.then_some("Cursor") };
+                let source = Source {
+                    imported_from: imported.then_some("Cursor"),
+                    tier: imported.into(),
+                    ..Source::native("/".into(), scope)
+                };
                 let text = format!("---\nname: {name}\n{}---\n", if broken { "tool: x\n" } else { "" });
                 Entry::new(
                     &source,

@@ -97,7 +97,7 @@ impl Registry {
         let name = Reading::of(text, Origin::native()).name.unwrap_or_default();
         let folder = self.folders().agents(scope).ok_or(EditError::NoFolder(scope))?;
         let agents = self.agents();
-        let is_rival = |entry: &&Entry| entry.rank() == (false, scope) && entry.status != FileStatus::Ignored;
+        let is_rival = |entry: &&Entry| entry.rank() == (0, scope) && entry.status != FileStatus::Ignored;
         if let Some(rival) = agents.named(&name).find(is_rival) {
             return Err(EditError::Exists(name.clone(), rival.place().into()));
         }

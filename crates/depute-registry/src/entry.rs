@@ -1,10 +1,13 @@
 use std::{fmt, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_definition::{Definition, Diagnostic, Reading};
+use depute_definition::{Definition, Diagnostic, Dialect, Reading};
 use serde::Serialize;
 
-use crate::folders::{self, Source};
+use crate::{
+    folders::{self, Source},
+    plugins::Plugin,
+};
 
 /// Whom an agent or a skill serves, in order of precedence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -69,6 +72,8 @@ pub struct Entry {
     pub definition: Option<Arc<Definition>>,
     /// Why it has its status, and any warnings.
     pub diagnostics: Vec<Diagnostic>,
+    pub(crate) tier: u8,
+    pub(crate) dialect: Dialect,
     /// It stands for a folder whose files are unknown, so it could have any name.
     pub(crate) hides_files: bool,
     /// It is broken and its name may be garbled, so it blocks its file's stem too.
@@ -76,7 +81,19 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn new(source: &Source, path: Option<&Utf8Path>, reading: Reading) -> Self {
+    pub(crate) fn new(source: &Source, path: Option<&Utf8Path>, mut reading: Reading) -> Self {
+        if let Some((plugin, path)) = source.plugin.as_ref().zip(path) {
+            let subfolders =
+                path.parent().and_then(|it| it.strip_prefix(&source.folder).ok()).into_iter().flatten();
+            let own = reading.name.as_deref().unwrap_or(folders::stem(path));
+            let name =
+                Vec::from_iter([plugin.name.as_str()].into_iter().chain(subfolders).chain([own])).join(":");
+            if let Some(agent) = &mut reading.definition {
+                (agent.name, agent.instructions) =
+                    (name.clone(), Plugin::fill(&plugin.root, &agent.instructions));
+            }
+            (reading.name, reading.name_in_doubt) = (Some(name), false);
+        }
         let status = match &reading.definition {
             Some(_) => FileStatus::Active,
             None if reading.is_broken() => FileStatus::Broken,
@@ -90,6 +107,8 @@ impl Entry {
             status,
             definition: reading.definition.map(Arc::new),
             diagnostics: reading.diagnostics,
+            tier: source.tier,
+            dialect: source.dialect,
             hides_files: false,
             name_in_doubt: reading.name_in_doubt,
         }
@@ -106,8 +125,8 @@ impl Entry {
     }
 
     /// Lower wins.
-    pub(crate) fn rank(&self) -> (bool, Scope) {
-        (self.imported_from.is_some(), self.scope)
+    pub(crate) fn rank(&self) -> (u8, Scope) {
+        (self.tier, self.scope)
     }
 
     /// `path:line: cause; fix`, of its first diagnostic.

@@ -5,7 +5,9 @@ mod edit;
 mod entry;
 mod files;
 mod folders;
+mod plugins;
 mod registry;
+mod skill_search;
 mod skills;
 mod text;
 mod walk;
@@ -17,6 +19,6 @@ pub use edit::{EditError, OpenFile, template};
 pub use entry::{Entry, FileStatus, Scope};
 pub use folders::Folders;
 pub use registry::Registry;
-pub use skills::{Skill, Skills};
+pub use skills::{Skill, SkillFile, Skills};
 #[cfg(feature = "watch")]
 pub use watch::{Watch, WatchError};

@@ -11,7 +11,7 @@ use depute_types::sync::Lock;
 use crate::{
     Agents, Entry, Folders, Scope,
     files::{self, Stamp},
-    folders::{self, Source},
+    folders::Source,
     walk::{Found, Walk},
 };
 
@@ -72,14 +72,14 @@ impl Registry {
         }
         let started = Instant::now();
         let sources = self.folders.sources();
-        let walks = Vec::from_iter(sources.iter().map(|source| Walk::of(&source.folder)));
+        let walks = Vec::from_iter(sources.iter().map(Walk::of_source));
         if state.walks.as_ref() == Some(&walks)
             && let Some((checked, scan)) = &mut state.latest
         {
             *checked = started;
             return scan.clone();
         }
-        let builtin = Source { folder: Utf8PathBuf::new(), scope: Scope::Builtin, imported_from: None };
+        let builtin = Source::native(Utf8PathBuf::new(), Scope::Builtin);
         let builtins =
             BUILTINS.iter().map(|text| Entry::new(&builtin, None, Reading::of(text, Origin::native())));
         let (mut entries, mut folders, mut links) = (Vec::from_iter(builtins), Vec::new(), Vec::new());
@@ -136,7 +136,7 @@ fn load(source: &Source, path: Utf8PathBuf, found: Found, earlier: &mut Cache, c
     let entry = match earlier.remove(&path) {
         Some((then, entry)) if Some(then) == stamp => entry,
         _ => match files::read(&path) {
-            Ok(bytes) => entry(Reading::of_bytes(&bytes, folders::origin(&path, source.imported_from))),
+            Ok(bytes) => entry(Reading::of_bytes(&bytes, source.origin(&path))),
             // The cause may pass, as a lack of file descriptors does, so it isn't remembered.
             Err(diagnostic) => return entry(diagnostic.into()),
         },

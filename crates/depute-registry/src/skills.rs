@@ -1,12 +1,14 @@
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_definition::{Diagnostic, SkillHeader, name_key};
+use depute_definition::{Diagnostic, Severity, SkillHeader, name_key};
+use depute_types::text::{closest, cut};
+use serde::Serialize;
 
-use crate::{Registry, Scope, files};
+use crate::{FileStatus, Registry, Scope, files, folders::Source, plugins::Plugin, skill_search::search};
 
 /// A folder with a `SKILL.md`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Skill {
     /// Its name, or its folder's if it gives none.
@@ -17,6 +19,25 @@ pub struct Skill {
     pub scope: Scope,
     /// Its `SKILL.md`.
     pub path: Utf8PathBuf,
+    /// Whether a model may choose it. A person always may.
+    pub offered: bool,
+    /// The other tool in whose folder it lies.
+    pub imported_from: Option<&'static str>,
+    /// The folder of the plugin that it came with.
+    pub plugin: Option<Utf8PathBuf>,
+}
+
+/// What became of one `SKILL.md`. Its JSON is what `depute skills --json` prints.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SkillFile {
+    /// The skill, as far as it could be read.
+    #[serde(flatten)]
+    pub skill: Skill,
+    /// What became of it.
+    pub status: FileStatus,
+    /// Why it has that status.
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// The skills that serve a project.
@@ -27,54 +48,111 @@ pub struct Skills {
     pub active: Vec<Skill>,
     /// Each `SKILL.md` that can't be used, and why.
     pub broken: Vec<(Utf8PathBuf, Diagnostic)>,
+    /// Every file, whatever became of it, in order of precedence.
+    pub files: Vec<SkillFile>,
+}
+
+impl Skill {
+    /// The folder in which its other files lie.
+    pub fn folder(&self) -> &Utf8Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// What follows its frontmatter. Nothing in it is run.
+    pub fn body(&self) -> Result<String, Diagnostic> {
+        let bytes = files::read(&self.path)?;
+        let body =
+            depute_frontmatter::body(&depute_frontmatter::decode(&bytes)?)?.trim().replace("\r\n", "\n");
+        Ok(self.plugin.as_ref().map_or(body.clone(), |root| Plugin::fill(root, &body)))
+    }
+}
+
+impl Skills {
+    /// The skill of this name, or why there is none. For a plugin's `agent`, that plugin's own skills come first.
+    pub fn find(&self, name: &str, agent: Option<&str>) -> Result<&Skill, String> {
+        let own = agent.and_then(|agent| agent.split_once(':')).map(|(plugin, _)| format!("{plugin}:{name}"));
+        let holder = |name: &str| {
+            let key = name_key(name);
+            self.files
+                .iter()
+                .filter(|file| name_key(&file.skill.name) == key)
+                .min_by_key(|file| file.status != FileStatus::Active)
+        };
+        match own.and_then(|own| holder(&own)).or_else(|| holder(name)) {
+            Some(SkillFile { skill, status: FileStatus::Active, .. }) => Ok(skill),
+            Some(SkillFile { skill, diagnostics, .. }) => {
+                let why = String::from_iter(diagnostics.iter().map(ToString::to_string));
+                Err(format!("the skill `{}` can't be used until {} is mended: {why}", skill.name, skill.path))
+            }
+            None => {
+                let names = || self.active.iter().map(|skill| skill.name.as_str());
+                let in_plugin = names().find(|it| it.rsplit(':').next() == Some(name));
+                let hint = match in_plugin.or_else(|| closest(name, names())) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "`depute skills` lists those that are installed".into(),
+                };
+                Err(format!("there is no skill named `{}`; {hint}", cut(name, 100)))
+            }
+        }
+    }
+
+    /// The same for an `agent` whose file names it, which can't have a skill that is kept for people.
+    pub fn find_for(&self, name: &str, agent: &str) -> Result<&Skill, String> {
+        let kept = || format!("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it");
+        Some(self.find(name, Some(agent))?).filter(|skill| skill.offered).ok_or_else(kept)
+    }
 }
 
 impl Registry {
     /// The skills as they are now.
     pub fn skills(&self) -> Skills {
-        let (mut skills, mut taken) = (Skills::default(), HashSet::new());
-        for &scope in Scope::ALL {
-            let listing = self.folders().skills(scope).and_then(|folder| folder.read_dir_utf8().ok());
-            let mut folders: Vec<_> =
-                listing.into_iter().flatten().flatten().map(|item| item.into_path()).collect();
-            folders.sort();
-            for folder in folders {
-                let path = folder.join("SKILL.md");
-                if !path.exists() {
-                    continue;
+        let (mut skills, mut holders) = (Skills::default(), HashMap::<_, Utf8PathBuf>::new());
+        for source in self.folders().skill_sources() {
+            let project = self.folders().project().filter(|_| source.scope == Scope::Project);
+            let bound = source.plugin.as_ref().map(|plugin| plugin.root.as_path()).or(project);
+            for (path, fault) in search(&source.folder, bound) {
+                // Nothing behind such a link may be read, so it has no name to take.
+                let takes_name = fault.is_none();
+                let (skill, fault) = read(&source, path, fault);
+                let key = name_key(&skill.name);
+                let holder = holders.get(&key).map(|holder| format!("shadowed by {holder}"));
+                if takes_name {
+                    holders.entry(key).or_insert_with(|| skill.path.clone());
                 }
-                if scope == Scope::Project && self.leaves_project(&path) {
-                    // Nothing there may be read, so it has no name to take.
-                    let error =
-                        Diagnostic::error("this skill is behind a link that leads out of the project");
-                    skills.broken.push((
-                        path,
-                        error.with_help("copy it in, or link it into the global skills folder"),
-                    ));
-                    continue;
-                }
-                let folder_name = folder.file_name().unwrap_or_default();
-                match files::read(&path)
-                    .and_then(|bytes| SkillHeader::of(&depute_frontmatter::decode(&bytes)?))
-                {
-                    Ok(SkillHeader { name, description, .. }) => {
-                        let name = name.unwrap_or_else(|| folder_name.to_owned());
-                        if taken.insert(name_key(&name)) {
-                            skills.active.push(Skill { name, description, scope, path });
-                        }
+                let (status, diagnostics) = match (fault, holder) {
+                    (Some(fault), _) => {
+                        skills.broken.push((skill.path.clone(), fault.clone()));
+                        (FileStatus::Broken, vec![fault])
                     }
-                    Err(error) => {
-                        taken.insert(name_key(folder_name));
-                        skills.broken.push((path, error));
+                    (None, Some(note)) => (FileStatus::Shadowed, vec![Diagnostic::new(Severity::Note, note)]),
+                    (None, None) => {
+                        skills.active.push(skill.clone());
+                        (FileStatus::Active, Vec::new())
                     }
-                }
+                };
+                skills.files.push(SkillFile { skill, status, diagnostics });
             }
         }
         skills
     }
+}
 
-    fn leaves_project(&self, path: &Utf8Path) -> bool {
-        let root = self.folders().project().and_then(|root| root.canonicalize().ok());
-        !root.is_some_and(|root| path.canonicalize().is_ok_and(|real| real.starts_with(root)))
-    }
+fn read(source: &Source, path: Utf8PathBuf, fault: Option<Diagnostic>) -> (Skill, Option<Diagnostic>) {
+    let header = || SkillHeader::of(&depute_frontmatter::decode(&files::read(&path)?)?);
+    let (header, fault) = match fault.map_or_else(header, Err) {
+        Ok(header) => (header, None),
+        Err(fault) => (SkillHeader::default(), Some(fault)),
+    };
+    let folder = path.parent().and_then(Utf8Path::file_name).unwrap_or_default();
+    let (own, plugin) = (header.name.as_deref().unwrap_or(folder), source.plugin.as_deref());
+    let skill = Skill {
+        name: plugin.map_or(own.into(), |plugin| format!("{}:{own}", plugin.name)),
+        description: header.description,
+        scope: source.scope,
+        path,
+        offered: !header.hidden,
+        imported_from: source.imported_from,
+        plugin: plugin.map(|plugin| plugin.root.clone()),
+    };
+    (skill, fault)
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_definition::{Origin, Reading};
+use depute_definition::{Diagnostic, Dialect, Origin, Reading};
 
-use crate::{EditError, Entry, OpenFile, Registry, Scope, edit::name_line, files, folders};
+use crate::{EditError, Entry, OpenFile, Registry, Scope, edit::name_line, files, folders::Source};
 
 impl OpenFile {
     /// Its text, with `\n` line ends. Bytes that aren't text are shown as `�`.
@@ -25,7 +25,7 @@ impl OpenFile {
 
     /// What would be made of `text` in this file's place.
     pub fn reading(&self, text: &str) -> Reading {
-        Reading::of(text, folders::origin(self.path(), None))
+        Reading::of(text, Source::native(self.path().into(), Scope::Project).origin(self.path()))
     }
 
     /// [Saves](Self::save) text in the file's own form: each line keeps its end, a new one takes the first
@@ -65,6 +65,13 @@ impl Registry {
     /// Copies another tool's file into a scope's own folder, where it wins and can be edited.
     pub fn adopt(&self, entry: &Entry, scope: Scope) -> Result<Utf8PathBuf, EditError> {
         let path = entry.path.as_ref().ok_or_else(|| EditError::Builtin(entry.name.clone()))?;
+        if ![Dialect::Common, Dialect::Copilot].contains(&entry.dialect) {
+            let fault = Diagnostic::error("a copy would not mean the same outside its own tool's folder");
+            return Err(EditError::Unusable(
+                path.clone(),
+                fault.with_help("edit it there, or use `depute new`"),
+            ));
+        }
         let text = files::read(path).and_then(|bytes| Ok(depute_frontmatter::decode(&bytes)?.into_owned()));
         let mut text = text.map_err(|fault| EditError::Unusable(path.clone(), fault))?;
         // Only other tools' files may leave the name out.

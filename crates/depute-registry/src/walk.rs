@@ -1,4 +1,4 @@
-//! Lists one folder's Markdown files, through subfolders and links.
+//! Lists one folder's agent files, through subfolders and links.
 
 use std::{
     collections::HashSet,
@@ -10,7 +10,10 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
 
-use crate::files::{MAX_FILE_BYTES, Stamp, too_large, unreadable};
+use crate::{
+    files::{MAX_FILE_BYTES, Stamp, too_large, unreadable},
+    folders::{CODEX, Source},
+};
 
 const MAX_FILES: usize = 20_000;
 
@@ -43,10 +46,11 @@ pub(crate) struct Walk {
     count: usize,
 }
 
-fn is_markdown(path: &Utf8Path) -> bool {
+fn is_agent_file(path: &Utf8Path) -> bool {
     // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
     let is_litter = path.file_name().is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
-    !is_litter && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    let wanted = if path.as_str().contains(CODEX) { "toml" } else { "md" };
+    !is_litter && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn bad_link(error: &io::Error) -> Diagnostic {
@@ -59,6 +63,16 @@ fn bad_link(error: &io::Error) -> Diagnostic {
 }
 
 impl Walk {
+    pub(crate) fn of_source(source: &Source) -> Self {
+        // A plugin may name single files.
+        let file =
+            || source.plugin.as_ref().and_then(|_| source.folder.metadata().ok()).filter(Metadata::is_file);
+        match source.fault.clone().map(Found::Fault).or_else(|| file().as_ref().map(Found::file)) {
+            Some(found) => Self { found: vec![(source.folder.clone(), found)], ..Self::default() },
+            None => Self::of(&source.folder),
+        }
+    }
+
     pub(crate) fn of(root: &Utf8Path) -> Self {
         let mut walk = Self::default();
         // The link may be the folder above, such as `.bricks`.
@@ -110,13 +124,13 @@ impl Walk {
                     subfolders.extend((name != ".git").then(|| (path, (metadata.dev(), metadata.ino()))));
                     continue;
                 }
-                Err(error) if is_link && is_markdown(&path) => Found::Fault(bad_link(&error)),
+                Err(error) if is_link && is_agent_file(&path) => Found::Fault(bad_link(&error)),
                 Err(error) if is_link && path.extension().is_none() => {
                     let mut warning = bad_link(&error);
                     warning.severity = depute_definition::Severity::Warning;
                     Found::Fault(warning)
                 }
-                _ if !is_markdown(&path) => continue,
+                _ if !is_agent_file(&path) => continue,
                 _ if name.to_str().is_none() => {
                     Found::Fault(Diagnostic::error("this file's name is not UTF-8").with_help("rename it"))
                 }

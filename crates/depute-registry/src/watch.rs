@@ -117,7 +117,11 @@ impl Places {
         let mut places = Self { listed, steps: BTreeSet::new() };
         let folders = registry.folders();
         let bases = [folders.project().unwrap_or(folders.home()), folders.home()].map(Utf8Path::as_std_path);
-        let roots = folders.sources().into_iter().map(|source| source.folder);
+        let roots = folders
+            .sources()
+            .into_iter()
+            .map(|source| source.folder)
+            .chain(crate::plugins::deciding_files(folders));
         let mut pending: Vec<PathBuf> = roots.chain(scan.links.iter().cloned()).map(Into::into).collect();
         while let Some(path) = pending.pop() {
             let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };

@@ -60,4 +60,7 @@ pub enum StartError {
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
     EmptyTask,
+    /// A skill that was chosen isn't there, or can't be read.
+    #[error("{0}")]
+    Skill(String),
 }

@@ -15,6 +15,7 @@ mod schema;
 mod search_tool;
 mod session;
 mod shared;
+mod skill_tool;
 mod spawn_tool;
 mod threads;
 mod tree;

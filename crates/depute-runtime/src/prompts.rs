@@ -9,6 +9,8 @@ use depute_types::{
 };
 
 const MAX_SKILLS_BYTES: usize = 16_000;
+/// A prompt that has this, a recorded one too, comes with that tool.
+pub(crate) const MORE_SKILLS: &str = " more, which find_skill finds";
 
 pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer now.";
 pub(crate) const CUT_OFF: &str = "Your reply was cut off at the output limit, so it doesn't count and none of its \
@@ -95,19 +97,37 @@ pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
          Hand self-contained work to sub-agents with spawn_agent, several at once if the parts are independent.\n\
          {surroundings}"
     );
+    let skills = Vec::from_iter(skills.iter().filter(|skill| skill.offered));
     if !skills.is_empty() {
         prompt.push_str(
             "\n\nSkills: if one fits the task, read it first, and pass its files by absolute path.",
         );
     }
+    // Descriptions are shortened before any skill is left out.
+    let listing = |chars| Vec::from_iter(skills.iter().map(|skill| skill_line(skill, chars)));
+    let fits = |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() <= MAX_SKILLS_BYTES;
+    let lines = [400, 200, 100].into_iter().map(listing).find(fits).unwrap_or_else(|| listing(50));
     let end = prompt.len() + MAX_SKILLS_BYTES;
-    for (shown, skill) in skills.iter().enumerate() {
-        if prompt.len() > end {
-            prompt.push_str(&format!("\n- and {} more, in the same folders", skills.len() - shown));
+    for (shown, line) in lines.iter().enumerate() {
+        if prompt.len() + line.len() > end {
+            prompt.push_str(&format!("\n- and {}{MORE_SKILLS}", lines.len() - shown));
             break;
         }
-        let description = one_line(skill.description.as_deref().unwrap_or_default(), 400);
-        prompt.push_str(&format!("\n- {} ({}): {description}", one_line(&skill.name, 100), skill.path));
+        prompt.push_str(line);
+    }
+    if skills.iter().any(|skill| skill.plugin.is_some()) {
+        prompt.push_str(
+            "\nIn a plugin's skill, ${CLAUDE_PLUGIN_ROOT} is the folder that holds its `skills` folder.",
+        );
     }
     prompt
+}
+
+pub(crate) fn skill_line(skill: &Skill, chars: usize) -> String {
+    let description = one_line(skill.description.as_deref().unwrap_or_default(), chars);
+    format!("\n- {} ({}): {description}", one_line(&skill.name, 100), skill.path)
+}
+
+pub(crate) fn skill(skill: &Skill, body: &str) -> String {
+    format!("\n\n## Skill: {}\n\nIts files are in {}.\n\n{body}", one_line(&skill.name, 100), skill.folder())
 }

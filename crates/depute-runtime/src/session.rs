@@ -113,6 +113,13 @@ impl Session {
         self.0.planner.main(thinking_level, output_schema)
     }
 
+    /// Adds the bodies of these skills to the end of a plan's system prompt. Any skill may be named.
+    pub fn with_skills(&self, mut plan: Plan, names: &[String]) -> Result<Plan, StartError> {
+        let text = self.0.planner.skills(&mut plan, &[], names)?;
+        plan.system_prompt.push_str(&text);
+        Ok(plan)
+    }
+
     /// What would become of a call, such as `bash(git push)`, by an agent of this plan. It runs nothing.
     pub fn judge(&self, plan: &Plan, call: &CallPattern) -> Ruling {
         self.0.planner.foresee(plan, call, &self.0.tools)

@@ -54,7 +54,13 @@ pub(crate) enum Command {
     },
     /// List the agents
     List(ListArgs),
-    /// Check agent files; exits with 1 on errors
+    /// List the skills
+    Skills {
+        /// Also list the files that are shadowed or broken
+        #[arg(long)]
+        all: bool,
+    },
+    /// Check agent files and skills; exits with 1 on errors
     Check {
         /// Files or folders [default: every agent that serves the project]
         #[arg(value_name = "PATH")]
@@ -147,6 +153,9 @@ pub(crate) struct RunArgs {
     /// The session model, as provider/id
     #[arg(long)]
     pub(crate) model: Option<String>,
+    /// Add this skill's instructions to the system prompt; it may repeat
+    #[arg(long = "skill", value_name = "NAME")]
+    pub(crate) skills: Vec<String>,
     /// The main agent's level: off, minimal, low, medium, high or xhigh
     #[arg(long, value_name = "LEVEL")]
     pub(crate) thinking_level: Option<ThinkingLevel>,
@@ -234,6 +243,9 @@ pub(crate) struct SpawnOptions {
     /// A file whose body is added to the agent's system prompt, relative to the project
     #[arg(long, value_name = "FILE")]
     pub(crate) instructions_file: Option<Utf8PathBuf>,
+    /// Add this skill's instructions to the system prompt; it may repeat
+    #[arg(long = "skill", value_name = "NAME")]
+    pub(crate) skills: Vec<String>,
     /// The model from which the default follows, as provider/id
     #[arg(long, value_name = "MODEL")]
     pub(crate) session_model: Option<String>,

@@ -1,8 +1,14 @@
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
 use anyhow::{Context, Result, ensure};
 use camino::Utf8PathBuf;
 use depute::{
     definition::Severity,
-    registry::{Entry, Registry},
+    host::Listing,
+    registry::{Entry, FileStatus, Registry},
 };
 
 use crate::{
@@ -10,15 +16,15 @@ use crate::{
     args::Cli,
     context::{self, Setting},
     diagnostics,
-    terminal::{self, count},
+    terminal::{self, count, inline},
 };
+
+/// How many things of one cause the summary names.
+const NAMED: usize = 3;
 
 pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
     if paths.is_empty() {
-        for (path, fault) in registry.skills().broken {
-            terminal::warning(&format!("the skill {path} is left out: {fault}"));
-        }
         let (found, _) = setting.host.found_servers(registry.folders().project());
         for it in found
             .iter()
@@ -29,7 +35,10 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
                 it.path, it.name
             ));
         }
-        return report(cli, &registry, &setting, registry.agents().entries(), false);
+        let mut listings = listings(&registry, &setting, registry.agents().entries());
+        let faulty = registry.skills().files.into_iter().filter(|file| file.status == FileStatus::Broken);
+        listings.extend(faulty.map(Listing::from));
+        return Ok(show(cli, &registry, &listings, false));
     }
     let mut absolute = Vec::new();
     for path in paths {
@@ -50,8 +59,35 @@ pub(crate) fn report(
     entries: &[Entry],
     with_notes: bool,
 ) -> Result<Exit> {
-    let listings: Vec<_> =
-        entries.iter().filter(|it| it.path.is_some()).map(|it| setting.listing(it)).collect();
+    Ok(show(cli, registry, &listings(registry, setting, entries), with_notes))
+}
+
+fn listings(registry: &Registry, setting: &Setting, entries: &[Entry]) -> Vec<Listing> {
+    setting.listings(entries.iter().filter(|it| it.path.is_some()), registry)
+}
+
+/// One line for each cause, the commonest first.
+fn gaps(listings: &[Listing]) -> String {
+    let mut causes = BTreeMap::<&str, (BTreeSet<_>, BTreeSet<_>)>::new();
+    for (listing, gap) in
+        listings.iter().flat_map(|listing| listing.unmet.iter().map(move |it| (listing, it)))
+    {
+        let (files, things) = causes.entry(&gap.fix).or_default();
+        files.insert(&listing.path);
+        things.insert(gap.what.as_str());
+    }
+    let mut causes = Vec::from_iter(causes);
+    causes.sort_by_key(|(_, (files, _))| Reverse(files.len()));
+    let line = |(fix, (files, things)): &(&str, (BTreeSet<_>, BTreeSet<&str>))| {
+        let more = things.len().checked_sub(NAMED + 1).map(|more| format!("and {} more", more + 1));
+        let named = Vec::from_iter(things.iter().copied().take(NAMED).chain(more.as_deref())).join(", ");
+        format!("\n  {}", inline(format!("{} without {named}: {fix}", count(files.len(), "file"))))
+    };
+    let title = (!causes.is_empty()).then(|| "\n\nAsked for, and not given:".to_owned());
+    title.into_iter().chain(causes.iter().map(line)).collect()
+}
+
+fn show(cli: &Cli, registry: &Registry, listings: &[Listing], with_notes: bool) -> Exit {
     let all = || listings.iter().flat_map(|listing| listing.diagnostics.iter().map(move |it| (listing, it)));
     let number = |severity| all().filter(|(_, diagnostic)| diagnostic.severity == severity).count();
     let errors = number(Severity::Error);
@@ -66,7 +102,11 @@ pub(crate) fn report(
             text.extend([diagnostics::render(short.as_str(), diagnostic).as_str(), "\n\n"]);
         }
         let (files, warnings) = (count(listings.len(), "file"), count(number(Severity::Warning), "warning"));
-        terminal::print(&format!("{text}Checked {files}: {}, {warnings}.", count(errors, "error")));
+        terminal::print(&format!(
+            "{text}Checked {files}: {}, {warnings}.{}",
+            count(errors, "error"),
+            gaps(listings)
+        ));
     }
-    Ok(if errors == 0 { Exit::Done } else { Exit::Incomplete })
+    if errors == 0 { Exit::Done } else { Exit::Incomplete }
 }

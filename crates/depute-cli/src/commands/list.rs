@@ -4,7 +4,7 @@ use anyhow::Result;
 use depute::{
     definition::Severity,
     host::Listing,
-    registry::{Agents, FileStatus},
+    registry::{Agents, FileStatus, Registry},
     types::text::one_line,
     types::{ToolKind, ToolSpec},
 };
@@ -20,13 +20,13 @@ use crate::{
 pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
     if !args.watch {
-        show(cli, args, &setting, &registry.agents());
+        show(cli, args, &setting, &registry, &registry.agents());
         return Ok(Exit::Done);
     }
     let (sender, changes) = mpsc::channel();
     let _watch = registry.watch(move |agents| drop(sender.send(agents)))?;
     for agents in changes {
-        show(cli, args, &setting, &agents);
+        show(cli, args, &setting, &registry, &agents);
         if !cli.json {
             terminal::print("");
         }
@@ -37,9 +37,9 @@ pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(cli: &Cli, args: &ListArgs, setting: &Setting, agents: &Agents) {
+fn show(cli: &Cli, args: &ListArgs, setting: &Setting, registry: &Registry, agents: &Agents) {
     let entries = agents.entries().iter().filter(|entry| args.all || entry.status == FileStatus::Active);
-    let listings: Vec<_> = entries.map(|entry| setting.listing(entry)).collect();
+    let listings = setting.listings(entries, registry);
     if cli.json {
         return terminal::print_json(&listings);
     }
@@ -52,7 +52,7 @@ fn show(cli: &Cli, args: &ListArgs, setting: &Setting, agents: &Agents) {
     terminal::print(&format!("{table}\n\n{}", summary(args, agents, &listings)));
 }
 
-fn scope(listing: &Listing) -> String {
+pub(super) fn scope(listing: &Listing) -> String {
     listing
         .imported_from
         .map_or_else(|| listing.scope.to_string(), |tool| format!("{} ({tool})", listing.scope))
@@ -78,7 +78,7 @@ fn agent_row(listing: &Listing, all: &[ToolSpec]) -> [String; 4] {
     [inline(&listing.name), scope(listing), tools, inline(description)]
 }
 
-fn file_row(listing: &Listing) -> [String; 4] {
+pub(super) fn file_row(listing: &Listing) -> [String; 4] {
     let mut file = listing.path.as_ref().map(ToString::to_string).unwrap_or_default();
     let mut reasons =
         listing.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Warning);

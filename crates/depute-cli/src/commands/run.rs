@@ -23,6 +23,7 @@ use crate::{
 pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
     let session = context::session(cli, &args.guards, args.model.as_deref())?;
     let plan = session.plan_main(args.thinking_level, input::schema(&args.schema)?)?;
+    let plan = session.with_skills(plan, &args.skills)?;
     conclude(cli, &args.guards, session.start(plan, &input::prompt(&args.prompt, &args.input)?)?)
 }
 
@@ -56,6 +57,7 @@ pub(crate) fn reopen(
 pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Result<Spawn> {
     let mut spawn = Spawn::new(agent, "");
     spawn.instructions_file.clone_from(&options.instructions_file);
+    spawn.skills.clone_from(&options.skills);
     spawn.model.clone_from(&options.model);
     (spawn.thinking_level, spawn.output_schema) = (options.thinking_level, input::schema(&options.schema)?);
     Ok(spawn)

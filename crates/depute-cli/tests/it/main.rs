@@ -24,6 +24,7 @@ mod sandboxes;
 mod schemas;
 mod servers;
 mod set_up;
+mod skills;
 mod terminal;
 mod watching;
 mod web;

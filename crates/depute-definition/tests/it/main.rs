@@ -1,9 +1,11 @@
 #![allow(missing_docs, clippy::unwrap_used)]
 
+mod codex;
 mod fields;
 mod properties;
 mod rights;
 mod servers;
+mod unmet;
 
 use depute_definition::{Definition, Origin, Reading};
 

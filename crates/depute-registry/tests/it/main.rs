@@ -1,6 +1,7 @@
 #![allow(missing_docs, clippy::unwrap_used)]
 
 mod editing;
+mod installed;
 mod loading;
 #[cfg(feature = "watch")]
 mod watching;

@@ -6,7 +6,7 @@ use depute_policy::{Access, Grant, GrantRule};
 use depute_types::{Effect, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict, text};
 use futures_util::future::join_all;
 
-use crate::{ending::Ending, planning::Plan, tree::Node};
+use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, tree::Node};
 
 /// Some providers refuse a request with more.
 const MAX_TOOLS: usize = 127;
@@ -64,6 +64,10 @@ impl Toolkit {
                 }
                 _ => kit.tools.push(granted),
             }
+        }
+        if plan.role.main().is_some() && plan.system_prompt.contains(prompts::MORE_SKILLS) {
+            let tool = Arc::new(FindSkill(planner.registry.clone()));
+            kit.tools.push(Granted { spec: Arc::new(tool.spec()), tool, asked: None });
         }
         let is_missed = |it: &Grant| it.rule == GrantRule::NoSearch && plan.named_tools.contains(&it.tool);
         kit.lacks_search = kit.unapprovable.is_empty() && plan.grants.iter().any(is_missed);

@@ -1,7 +1,7 @@
 //! Reads instructions from files, through the sandbox.
 
 use camino::Utf8Path;
-use depute_registry::Registry;
+use depute_registry::{Registry, Scope};
 use depute_sandbox::{Error, Sandbox};
 
 use crate::error::StartError;
@@ -12,10 +12,10 @@ const MAX_BYTES: u64 = 1024 * 1024;
 pub(super) fn load(sandbox: &Sandbox, registry: &Registry, path: &Utf8Path) -> Result<String, StartError> {
     let bytes = sandbox.locate(path).and_then(|location| location.read(MAX_BYTES));
     let bytes = bytes.map_err(|error| {
-        let hint = if matches!(error, Error::Missing(_)) && path.is_relative() {
-            hint(sandbox, registry, path)
-        } else {
-            "".into()
+        let hint = match error {
+            Error::Missing(_) if path.is_relative() => hint(sandbox, registry, path),
+            Error::Outside { .. } => how_to_link(registry, path).unwrap_or_default(),
+            _ => String::new(),
         };
         StartError::Instructions(format!("{error}{hint}"))
     })?;
@@ -36,4 +36,11 @@ fn hint(sandbox: &Sandbox, registry: &Registry, path: &Utf8Path) -> String {
         true => format!(" in the project, {}", sandbox.base()),
         false => format!(" in the project; did you mean {}?", depute_types::text::quoted(matches)),
     }
+}
+
+/// For a file of another tool's skill, whose folder gives no instructions files.
+fn how_to_link(registry: &Registry, path: &Utf8Path) -> Option<String> {
+    let (skills, global) = (registry.skills(), registry.folders().skills(Scope::Global)?);
+    let folder = skills.active.iter().map(|skill| skill.folder()).find(|folder| path.starts_with(folder))?;
+    Some(format!("; to use this skill's files, the user can link {folder} into {global} with `ln -s`"))
 }

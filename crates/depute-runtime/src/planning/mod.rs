@@ -6,6 +6,7 @@ mod moment;
 mod plan;
 mod planner;
 mod roster;
+mod skills;
 mod standing;
 
 pub use self::plan::{Plan, PlannedModel, Spawn};

@@ -18,6 +18,8 @@ pub struct Spawn {
     pub task: String,
     /// A file whose body is added to its system prompt.
     pub instructions_file: Option<Utf8PathBuf>,
+    /// The names of further skills whose bodies are added to its system prompt. Any skill may be named.
+    pub skills: Vec<String>,
     /// Overrides its model.
     pub model: Option<String>,
     /// Overrides its thinking level.

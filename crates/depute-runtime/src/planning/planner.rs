@@ -95,7 +95,8 @@ impl Planner {
         plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
         plan.warnings = warnings;
         plan.named_tools = self.named_web_tools(definition).collect();
-        let surroundings = self.surroundings(&mut plan, moment)?;
+        let mut surroundings = self.surroundings(&mut plan, moment)?;
+        surroundings.push_str(&self.skills(&mut plan, &definition.skills, &spawn.skills)?);
         plan.system_prompt =
             prompts::sub_agent(&definition.instructions, &surroundings, task_instructions.as_deref());
         Ok(plan)
@@ -115,9 +116,12 @@ impl Planner {
         };
         plan.system_prompt =
             prompts::main_agent(&self.surroundings(&mut plan, &self.moment())?, &skills.active);
-        let warnings =
-            skills.broken.iter().map(|(path, fault)| format!("the skill {path} is left out: {fault}"));
-        plan.warnings.extend(warnings);
+        // Other tools' skills are for `check` to speak of, and not for every run.
+        for file in skills.files.iter().filter(|file| file.skill.imported_from.is_none()) {
+            let faults = file.diagnostics.iter().filter(|it| it.is_error());
+            plan.warnings
+                .extend(faults.map(|fault| format!("the skill {} is left out: {fault}", file.skill.path)));
+        }
         Ok(plan)
     }
 

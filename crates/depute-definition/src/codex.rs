@@ -1,0 +1,85 @@
+//! Codex's agents, which are TOML. Their keys become the fields of an ordinary file.
+
+use camino::Utf8Path;
+use depute_frontmatter::{Diagnostic, Document, Field, Span};
+use depute_types::text::{cut, suggest};
+use serde_json::{Value, json};
+
+use crate::keys::{is_slip, same_word};
+
+const BODY: &str = "developer_instructions";
+const SANDBOX: &str = "sandbox_mode";
+/// Each mode, and whether it is read-only. The others widen nothing.
+const MODES: [(&str, bool); 3] =
+    [("read-only", true), ("workspace-write", false), ("danger-full-access", false)];
+const MAX_KEYS: usize = 200;
+
+pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
+    let text = text.trim_start_matches('\u{feff}');
+    let span = |bytes: Option<_>| Span::new(text, bytes.unwrap_or(0..0));
+    let invalid = |cause: &str, bytes| {
+        Diagnostic::error(format!("this is not valid TOML: {}", cause.trim())).at(span(bytes))
+    };
+    let toml = toml_edit::Document::parse(text).map_err(|error| invalid(error.message(), error.span()))?;
+    if toml.len() > MAX_KEYS {
+        return Err(Diagnostic::error("this file has more than 200 keys").with_help("remove some"));
+    }
+    let values: Value =
+        toml_edit::de::from_str(text).map_err(|error| invalid(error.message(), error.span()))?;
+    let (mut fields, mut body) = (Vec::new(), None);
+    for (key, _) in toml.iter() {
+        let (place, value) = (span(toml.key(key).and_then(toml_edit::Key::span)), &values[key]);
+        let error = |cause: String, fix: String| Diagnostic::error(cause).at(place.clone()).with_help(fix);
+        if holds_a_mode(value) {
+            let cause = format!("`{SANDBOX}` stands in the table `{key}`, where it protects nothing");
+            return Err(error(cause, "move it above the first `[…]` line".into()));
+        }
+        let (key, value) = match key {
+            _ if same_word(key, BODY) => {
+                let text =
+                    value.as_str().ok_or_else(|| error(format!("`{BODY}` is not text"), "quote it".into()));
+                body = Some(text?.replace("\r\n", "\n"));
+                continue;
+            }
+            _ if same_word(key, SANDBOX) => {
+                let written = value.as_str().unwrap_or_default();
+                let unknown = || {
+                    let cause = format!("the mode {} isn't known", cut(&value.to_string(), 60));
+                    error(cause, suggest(written, MODES.map(|(mode, _)| mode)))
+                };
+                let mode = MODES.iter().find(|(mode, _)| same_word(mode, written)).ok_or_else(unknown)?;
+                ("readonly", json!(mode.1))
+            }
+            _ if is_slip(key, SANDBOX) || same_word(key, "sandbox") => {
+                return Err(error(
+                    format!("`{key}` is not a known key"),
+                    format!("did you mean `{SANDBOX}`?"),
+                ));
+            }
+            "skills" if value.is_object() => (key, skills(&value["config"])),
+            "web_search" if value == "disabled" => (key, json!(false)),
+            _ => (key, value.clone()),
+        };
+        fields.push(Field::foreign(key, place, value));
+    }
+    let missing = || Diagnostic::error(format!("this agent has no `{BODY}`")).at(span(None));
+    let body = body.ok_or_else(|| missing().with_help("add them, above any `[…]` line"))?;
+    Ok(Document::foreign(fields, body, span(None)))
+}
+
+fn holds_a_mode(value: &Value) -> bool {
+    match value {
+        Value::Object(table) => table.iter().any(|(key, it)| same_word(key, SANDBOX) || holds_a_mode(it)),
+        Value::Array(items) => items.iter().any(holds_a_mode),
+        _ => false,
+    }
+}
+
+/// The names of those that are enabled. A path only names its folder: no skill is loaded from it.
+fn skills(config: &Value) -> Value {
+    let name = |skill: &Value| {
+        let folder = || Utf8Path::new(skill["path"].as_str()?.trim_end_matches("SKILL.md")).file_name();
+        skill["name"].as_str().or_else(folder).map(str::to_owned)
+    };
+    config.as_array().into_iter().flatten().filter(|it| it["enabled"] != false).filter_map(name).collect()
+}

@@ -1,0 +1,100 @@
+//! What a file asks for and doesn't get. Gaps of one cause have one fix, word for word.
+
+use serde::Serialize;
+
+use crate::keys::{fold, same_word};
+
+/// A tool, server, skill or key that an agent goes without.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unmet {
+    /// What it is, such as "the key `hooks`".
+    pub what: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+const SERVER: &str = "set up the MCP server, with `depute servers import` or `depute servers add`";
+const EDITOR: &str = "these exist only inside an editor; `bash` can do much of their work";
+const NESTING: &str = "a sub-agent can't delegate; let the main agent spawn each agent";
+const SKILL: &str = "install the skill; `depute skills --all` shows what is there";
+const UNKNOWN: &str = "there is no such tool; for an MCP server's, set that up and write `SERVER/TOOL`";
+
+/// Other hosts' tools, each by the last part of its name. Without a fix, it changes nothing about the work.
+const TOOLS: &[(Option<&str>, &str)] = &[
+    (None, "todo todos TodoWrite TodoRead write_todos manage_todo_list think ExitPlanMode"),
+    (Some(NESTING), "task agent runSubagent spawn_agent"),
+    (Some("name the skills that it needs in `skills`"), "skill"),
+    (Some("commands run to their end, so `bash` gives all of their output"), "BashOutput KillShell KillBash"),
+    (Some("a notebook is a JSON file to `read_file` and `edit_file`"), "NotebookRead NotebookEdit"),
+    (Some("an agent can't ask while it works; say it in the task"), "AskUserQuestion question"),
+    (
+        Some(EDITOR),
+        "githubRepo problems usages findTestFiles terminalLastCommand terminalSelection runTasks runTests \
+         openSimpleBrowser testFailure getTerminalOutput extensions new searchResults runNotebooks readCellOutput \
+         activePullRequest copilotCodingAgent renderMermaidDiagram browser lsp",
+    ),
+];
+/// How the names of VS Code's own tools, and of its extensions', start.
+const EDITORS: &[&str] = &["vscode", "ms-", "github.vscode", "read/", "execute/", "search/", "edit/", "web/"];
+
+/// Keys that would change the work, and that nothing here acts on.
+const KEYS: &[(&str, &str)] = &[
+    (
+        "hooks isolation sandbox sandbox_mode",
+        "these protect nothing here; use `tools`, `write_paths` or a rule",
+    ),
+    ("temperature top_p top_k", "the model's own sampling is used; choose by `model` and `thinking_level`"),
+    ("memory", "nothing is kept between runs; have the agent write its notes to a file"),
+    ("agents handoffs", NESTING),
+    ("approval_policy", APPROVAL),
+];
+pub(crate) const APPROVAL: &str = "a file approves no call; pass `--yes`, or a rule";
+
+impl Unmet {
+    pub(crate) fn new(kind: &str, name: &str, fix: &str) -> Self {
+        Self { what: format!("the {kind} `{}`", depute_types::text::cut(name, 100)), fix: fix.into() }
+    }
+
+    /// For a skill that isn't there to be used.
+    pub fn skill(name: &str) -> Self {
+        Self::new("skill", name, SKILL)
+    }
+
+    pub(crate) fn key(key: &str) -> Option<Self> {
+        let (_, fix) = KEYS.iter().find(|(keys, _)| keys.split(' ').any(|it| same_word(it, key)))?;
+        Some(Self::new("key", key, fix))
+    }
+
+    /// `near` gives the tool for which an unknown name is a slip.
+    pub(crate) fn tool<'a>(
+        name: &str,
+        is_attached: bool,
+        near: impl Fn() -> Option<&'a str>,
+    ) -> Option<Self> {
+        let last = fold(name.trim_end_matches("/*").rsplit('/').next().unwrap_or(name));
+        let known = TOOLS.iter().find(|(_, names)| names.split(' ').any(|it| same_word(it, &last)));
+        let is_the_editors = EDITORS.iter().any(|start| name.starts_with(start));
+        let is_a_servers = is_attached || name.contains("mcp") || (name.contains('/') && !is_the_editors);
+        Some(match known {
+            _ if is_a_servers && (known.is_none() || !name.ends_with("/*")) => {
+                Self::new("server", server(name), SERVER)
+            }
+            Some((fix, _)) => Self::new("tool", name, (*fix)?),
+            None if is_the_editors => Self::new("tool", name, EDITOR),
+            None => {
+                Self::new("tool", name, &near().map_or(UNKNOWN.into(), |it| format!("did you mean `{it}`?")))
+            }
+        })
+    }
+
+    /// Whether a server would meet it.
+    pub(crate) fn is_a_server(&self) -> bool {
+        self.fix == SERVER
+    }
+}
+
+fn server(tool: &str) -> &str {
+    let name = tool.strip_prefix("mcp__").unwrap_or(tool);
+    name.split_once("__").or(name.rsplit_once('/')).map_or(name, |(server, _)| server)
+}
