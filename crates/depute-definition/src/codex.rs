@@ -1,6 +1,5 @@
 //! Codex's agents, which are TOML. Their keys become the fields of an ordinary file.
 
-use camino::Utf8Path;
 use depute_frontmatter::{Diagnostic, Document, Field, Span};
 use depute_types::text::{cut, suggest};
 use serde_json::{Value, json};
@@ -9,9 +8,11 @@ use crate::keys::{is_slip, same_word};
 
 const BODY: &str = "developer_instructions";
 const SANDBOX: &str = "sandbox_mode";
+/// It names a profile, of which the built-in ones are modes after a `:`.
+const PROFILE: &str = "default_permissions";
 /// Each mode, and whether it is read-only. The others widen nothing.
-const MODES: [(&str, bool); 3] =
-    [("read-only", true), ("workspace-write", false), ("danger-full-access", false)];
+const MODES: [(&str, bool); 4] =
+    [("read-only", true), ("workspace-write", false), ("workspace", false), ("danger-full-access", false)];
 const MAX_KEYS: usize = 200;
 
 pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
@@ -31,7 +32,7 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
         let (place, value) = (span(toml.key(key).and_then(toml_edit::Key::span)), &values[key]);
         let error = |cause: String, fix: String| Diagnostic::error(cause).at(place.clone()).with_help(fix);
         if holds_a_mode(value) {
-            let cause = format!("`{SANDBOX}` stands in the table `{key}`, where it protects nothing");
+            let cause = format!("a sandbox's mode stands in the table `{key}`, where it protects nothing");
             return Err(error(cause, "move it above the first `[…]` line".into()));
         }
         let (key, value) = match key {
@@ -41,14 +42,17 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
                 body = Some(text?.replace("\r\n", "\n"));
                 continue;
             }
-            _ if same_word(key, SANDBOX) => {
-                let written = value.as_str().unwrap_or_default();
+            _ if names_a_mode(key) => {
+                let written = value.as_str().unwrap_or_default().trim_start_matches(':');
                 let unknown = || {
                     let cause = format!("the mode {} isn't known", cut(&value.to_string(), 60));
                     error(cause, suggest(written, MODES.map(|(mode, _)| mode)))
                 };
                 let mode = MODES.iter().find(|(mode, _)| same_word(mode, written)).ok_or_else(unknown)?;
-                ("readonly", json!(mode.1))
+                if !mode.1 || fields.iter().any(|it: &Field| it.key == "readonly") {
+                    continue;
+                }
+                ("readonly", json!(true))
             }
             _ if is_slip(key, SANDBOX) || same_word(key, "sandbox") => {
                 return Err(error(
@@ -57,6 +61,7 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
                 ));
             }
             "skills" if value.is_object() => (key, skills(&value["config"])),
+            "features" if value["shell_tool"] == false => ("disallowedTools", json!("bash")),
             "web_search" if value == "disabled" => (key, json!(false)),
             _ => (key, value.clone()),
         };
@@ -67,9 +72,13 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
     Ok(Document::foreign(fields, body, span(None)))
 }
 
+fn names_a_mode(key: &str) -> bool {
+    same_word(key, SANDBOX) || same_word(key, PROFILE)
+}
+
 fn holds_a_mode(value: &Value) -> bool {
     match value {
-        Value::Object(table) => table.iter().any(|(key, it)| same_word(key, SANDBOX) || holds_a_mode(it)),
+        Value::Object(table) => table.iter().any(|(key, it)| names_a_mode(key) || holds_a_mode(it)),
         Value::Array(items) => items.iter().any(holds_a_mode),
         _ => false,
     }
@@ -78,7 +87,8 @@ fn holds_a_mode(value: &Value) -> bool {
 /// The names of those that are enabled. A path only names its folder: no skill is loaded from it.
 fn skills(config: &Value) -> Value {
     let name = |skill: &Value| {
-        let folder = || Utf8Path::new(skill["path"].as_str()?.trim_end_matches("SKILL.md")).file_name();
+        let parts = || Some(skill["path"].as_str()?.rsplit(['/', '\\']));
+        let folder = || parts()?.find(|part| !["", "SKILL.md"].contains(part));
         skill["name"].as_str().or_else(folder).map(str::to_owned)
     };
     config.as_array().into_iter().flatten().filter(|it| it["enabled"] != false).filter_map(name).collect()

@@ -3,7 +3,10 @@
 use depute_frontmatter::Field;
 use serde_json::Value;
 
-use crate::keys::{self, Key, Restriction};
+use crate::{
+    Unmet,
+    keys::{self, Key, Restriction},
+};
 
 /// Factory's categories, where they differ from a tool of that name.
 const CATEGORIES: &[(&str, &str)] =
@@ -27,22 +30,34 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// Turns its fields into common ones.
-    pub(crate) fn translate(self, fields: &mut Vec<Field>) {
-        fields.retain_mut(|field| match (self, keys::lookup(&field.key), &mut field.value) {
-            (Self::Plugin, Some(Key::Servers), _) => false,
-            (Self::Factory, Some(Key::Restricts(Restriction::Tools)), Ok(tools)) => {
-                expand(tools);
-                true
+    /// Turns its fields into common ones, and gives what is lost by that.
+    pub(crate) fn translate(self, fields: &mut Vec<Field>) -> Vec<Unmet> {
+        let mut lost = Vec::new();
+        fields.retain_mut(|field| {
+            match (self, keys::lookup(&field.key), &mut field.value) {
+                (Self::Plugin, Some(Key::Servers), _) => {
+                    lost.push(Unmet::new(
+                        "key",
+                        &field.key,
+                        "a plugin's agent gets only the servers that its `tools` name",
+                    ));
+                    return false;
+                }
+                (Self::Factory, Some(Key::Restricts(Restriction::Tools)), Ok(tools)) => expand(tools),
+                _ => {}
             }
-            _ => true,
+            true
         });
+        lost
     }
 }
 
 fn expand(tools: &mut Value) {
     fn expanded(name: &str) -> &str {
-        CATEGORIES.iter().find(|(category, _)| *category == name.trim()).map_or(name, |(_, tools)| tools)
+        CATEGORIES
+            .iter()
+            .find(|(category, _)| keys::same_word(category, name) && name.trim() != "Edit")
+            .map_or(name, |(_, tools)| tools)
     }
     match tools {
         Value::String(names) => *names = Vec::from_iter(names.split(',').map(expanded)).join(","),

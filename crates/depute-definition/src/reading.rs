@@ -89,9 +89,12 @@ impl Reading {
     }
 
     fn of_document(mut document: Document<'_>, origin: Origin<'_>) -> Self {
-        origin.dialect.translate(&mut document.fields);
+        let lost = origin.dialect.translate(&mut document.fields);
         let mut draft = Draft {
-            agent: Definition::new("", document.body.trim_start_matches('\n').trim_end()),
+            agent: Definition {
+                unmet_keys: lost,
+                ..Definition::new("", document.body.trim_start_matches('\n').trim_end())
+            },
             sense: if origin.dialect == Dialect::Copilot { Sense::Wide } else { Sense::Narrow },
             git: GitRights::default(),
             patterns: Patterns::default(),
@@ -182,9 +185,13 @@ fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
 
 impl<'a> Draft<'a> {
     fn take(&mut self, field: &'a Field) -> Outcome {
-        let says_nothing = ["", "[]", "{}", "null", "false", "none"].contains(&field.text.trim());
+        let says_nothing =
+            ["", "[]", "{}", "null", "false", "none", "default", "plan"].contains(&field.text.trim());
         self.agent.unmet_keys.extend(Unmet::key(&field.key).filter(|_| !says_nothing));
         let Some(key) = keys::lookup(&field.key) else {
+            // Qwen Code's word for `permissionMode`. Its other values would only widen.
+            self.agent.rights.read_only |=
+                same_word(&field.key, "approvalMode") && field.text.to_lowercase().contains("plan");
             if restrictions::switches_off(field) {
                 self.git.is_taken_away |= keys::same_word(&field.key, tool_names::GIT);
                 let web = tool_names::denied_by(&field.key)

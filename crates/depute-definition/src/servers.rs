@@ -12,9 +12,11 @@ pub(crate) fn attached(servers: &Value) -> Vec<(String, Vec<ToolSet>)> {
     let all = match servers {
         Value::String(names) => names.split(',').map(|name| (name.trim().to_owned(), Vec::new())).collect(),
         Value::Array(items) => items.iter().filter(|it| !it.is_array()).flat_map(attached).collect(),
-        Value::Object(inline) => {
-            inline.iter().map(|(name, entry)| (name.clone(), lists(name, entry))).collect()
-        }
+        Value::Object(inline) => inline
+            .iter()
+            .filter(|(_, entry)| entry["enabled"] != false)
+            .map(|(name, entry)| (name.clone(), lists(name, entry)))
+            .collect(),
         _ => Vec::new(),
     };
     all.into_iter().filter(|(name, _)| !name.is_empty()).take(MAX_SERVERS).collect()
@@ -31,7 +33,6 @@ fn lists(server: &str, entry: &Value) -> Vec<ToolSet> {
         match fold(key).as_str() {
             _ if value.is_null() => None,
             "tools" | "includetools" | "enabledtools" => Some(ToolSet::only(names)),
-            "enabled" if *value == false => Some(ToolSet::only(None::<String>)),
             "excludetools" | "disabledtools" => Some(ToolSet::all_but(names)),
             _ => None,
         }

@@ -6,6 +6,8 @@ use crate::{
     values,
 };
 
+const HIDDEN: &str = "disable-model-invocation:true";
+
 /// The frontmatter of a `SKILL.md`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,7 +23,11 @@ pub struct SkillHeader {
 impl SkillHeader {
     /// Reads a `SKILL.md`. Any other key is left alone: a skill grants nothing.
     pub fn of(text: &str) -> Result<Self, Diagnostic> {
-        let Some(mut document) = reader().read(text) else { return Ok(Self::default()) };
+        // The line counts even where a slip has made it text.
+        let says_hidden = |head: &str| head.lines().any(|line| same_word(&line.replace(' ', ""), HIDDEN));
+        let Some(mut document) = reader().read(text) else {
+            return Ok(Self { hidden: says_hidden(text), ..Self::default() });
+        };
         if let Some(error) = document.errors.pop() {
             return Err(error);
         }
@@ -29,7 +35,8 @@ impl SkillHeader {
             document.fields.iter().find(|field| same_word(&field.key, key)).map_or(Ok(None), values::text)
         };
         let hiding = document.fields.iter().find(|field| is_slip(&field.key, "disable-model-invocation"));
-        let hidden = hiding.map_or(Ok(false), values::switch)?;
+        let hidden = hiding.map_or(Ok(false), values::switch)?
+            || document.fields.iter().any(|field| field.text.replace(' ', "").contains(HIDDEN));
         Ok(Self { name: get("name")?, description: get("description")?, hidden })
     }
 }

@@ -47,7 +47,8 @@ const KEYS: &[(&str, &str)] = &[
     ("temperature top_p top_k", "the model's own sampling is used; choose by `model` and `thinking_level`"),
     ("memory", "nothing is kept between runs; have the agent write its notes to a file"),
     ("agents handoffs", NESTING),
-    ("approval_policy", APPROVAL),
+    ("approval_policy approvalMode", APPROVAL),
+    ("modelConfig runConfig", "write `model`, `max_turns` and `timeout` at the top level"),
 ];
 pub(crate) const APPROVAL: &str = "a file approves no call; pass `--yes`, or a rule";
 

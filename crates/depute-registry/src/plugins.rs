@@ -54,12 +54,16 @@ impl Plugins {
         if !plugins.faults.is_empty() {
             return plugins;
         }
+        let mut faults = Vec::from_iter(
+            (installed["version"] != 2).then(|| "only version 2 of this file is read".to_owned()),
+        );
         for (id, _) in enabled.iter().filter(|(_, switch)| **switch == true) {
             let installs = installed["plugins"][id].as_array().into_iter().flatten();
             let Some((scope, root)) = installs.filter_map(|it| place(it, folders)).min_by_key(|it| it.0)
             else {
                 continue;
             };
+            faults.extend((!root.is_dir()).then(|| format!("the plugin `{id}` is not in {root}")));
             let manifest = plugins.json(&root.join(".claude-plugin/plugin.json")).unwrap_or_default();
             let agents = match manifest.get("agents") {
                 Some(named) => paths(&root, named),
@@ -70,6 +74,9 @@ impl Plugins {
             let name = id.split('@').next().unwrap_or(id).to_owned();
             plugins.enabled.push(Plugin { name, root, scope, agents, skills });
         }
+        let warning =
+            Diagnostic::warning(faults.join(", and ")).with_help("update or install it in Claude Code");
+        plugins.faults.extend((!faults.is_empty()).then(|| (files[0].clone(), warning)));
         plugins
     }
 

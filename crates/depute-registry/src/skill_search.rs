@@ -22,7 +22,10 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
             Some(bound) => leaves(path, bound),
             None => depth > 1 && folder.is_symlink() && leaves(&folder, root),
         };
-        let items = if own.is_some() || strays(&folder) { Vec::new() } else { listing(&folder) };
+        // Such as `.trash` or `.git`.
+        let is_put_away = depth > 0 && folder.file_name().is_some_and(|name| name.starts_with('.'));
+        let items =
+            if own.is_some() || is_put_away || strays(&folder) { Vec::new() } else { listing(&folder) };
         let is_own = |item: &&Utf8PathBuf| item.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
         if let Some(file) = own.or_else(|| items.iter().find(is_own).cloned()) {
             let fault = strays(&file).then(|| stray(bound.is_some()));
@@ -31,8 +34,13 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
                 continue;
             }
         }
-        let groups =
-            |item: &Utf8PathBuf| !item.ends_with(".git") && !item.ends_with("node_modules") && item.is_dir();
+        let misnamed = || {
+            Diagnostic::error("this is no skill with `.txt` in its name").with_help("rename it to SKILL.md")
+        };
+        found.extend(
+            items.iter().find(|it| it.ends_with("SKILL.md.txt")).map(|it| (it.clone(), Some(misnamed()))),
+        );
+        let groups = |item: &Utf8PathBuf| !item.ends_with("node_modules") && item.is_dir();
         let before = pending.len();
         pending
             .extend(items.into_iter().filter(|it| depth < MAX_DEPTH && groups(it)).map(|it| (it, depth + 1)));

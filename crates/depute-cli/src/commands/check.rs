@@ -8,7 +8,7 @@ use camino::Utf8PathBuf;
 use depute::{
     definition::Severity,
     host::Listing,
-    registry::{Entry, FileStatus, Registry},
+    registry::{Entry, FileStatus, Registry, SkillFile, Skills},
 };
 
 use crate::{
@@ -36,8 +36,7 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
             ));
         }
         let mut listings = listings(&registry, &setting, registry.agents().entries());
-        let faulty = registry.skills().files.into_iter().filter(|file| file.status == FileStatus::Broken);
-        listings.extend(faulty.map(Listing::from));
+        listings.extend(broken(&registry.skills()).cloned().map(Listing::from));
         return Ok(show(cli, &registry, &listings, false));
     }
     let mut absolute = Vec::new();
@@ -48,7 +47,23 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
         );
         absolute.push(camino::absolute_utf8(path).with_context(|| path.clone())?);
     }
-    report(cli, &registry, &setting, &registry.inspect(&absolute), paths.iter().all(|path| !path.is_dir()))
+    let is_named = |file: &&SkillFile| absolute.iter().any(|path| file.skill.path.starts_with(path));
+    let (all, mut entries) = (registry.skills(), registry.inspect(&absolute));
+    let skills = Vec::from_iter(all.files.iter().filter(is_named));
+    // A skill's other files are no agents.
+    entries.retain(|entry| {
+        !skills.iter().any(|it| entry.path.as_ref().is_some_and(|path| path.starts_with(it.skill.folder())))
+    });
+    let mut listings = listings(&registry, &setting, &entries);
+    listings.extend(skills.into_iter().cloned().map(Listing::from));
+    Ok(show(cli, &registry, &listings, paths.iter().all(|path| !path.is_dir())))
+}
+
+/// Less other tools' skills of whose name there is a sound one.
+fn broken(skills: &Skills) -> impl Iterator<Item = &SkillFile> {
+    let matters =
+        |file: &SkillFile| file.skill.imported_from.is_none() || skills.find(&file.skill.name, None).is_err();
+    skills.files.iter().filter(move |file| file.status == FileStatus::Broken && matters(file))
 }
 
 /// Notes, such as "this is not an agent", are noise unless the file was asked for by name.

@@ -82,6 +82,7 @@ fn skills_are_listed_and_checked_and_gaps_are_summed_up_by_cause() {
     );
     assert_has!(world.depute(&["skills", "--all"]).stdout, "bad", "broken", "2 active skills");
     assert_eq!(world.depute(&["list", "--json"]).json()[0]["unmet"][1]["what"], "the skill `gone`");
+    assert_has!(world.depute(&["check", &path]).exits(0).stdout, "1 file: 0 errors");
     assert_has!(
         world.depute(&["check"]).exits(1).stdout,
         ".claude/skills/bad/SKILL.md",

@@ -43,3 +43,13 @@ fn what_cannot_be_read_or_might_lose_a_restriction_is_broken_with_its_line() {
     }
     assert!(read("name = 'a'").is_broken());
 }
+
+#[test]
+fn its_other_keys_restrict_too() {
+    let rest = "default_permissions = ':read-only'\nsandbox_mode = 'workspace-write'\nfeatures.shell_tool = false\n\
+        mcp_servers.off.enabled = false\nskills.config = [{path = 'C:\\skills\\tdd\\SKILL.md'}]";
+    let agent = read(format!("developer_instructions = 'x'\n{rest}")).definition.unwrap();
+    assert!(agent.rights.read_only && !agent.rights.allowed.contains("bash"));
+    assert_eq!((agent.unmet(&[]), agent.skills), (vec![], vec!["tdd".into()]));
+    assert!(read("developer_instructions = 'x'\ndefault_permissions = 'my-own'").is_broken());
+}

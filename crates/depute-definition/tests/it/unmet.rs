@@ -13,6 +13,7 @@ fn only_what_is_asked_for_and_would_change_the_work_is_unmet() {
         let unmet = agent(fields).unmet(&["read_file", "mcp__here"]);
         assert_eq!(Vec::from_iter(unmet.iter().map(|it| it.what.as_str())).join(", "), expected);
     }
+    assert!(agent("approvalMode: plan").rights.read_only && !agent("approvalMode: yolo").rights.read_only);
     let fixes = agent("tools: [Reed, Research]").unmet(&["read_file"]);
     assert!(fixes[0].fix == "did you mean `Read`?" && !fixes[1].fix.contains("did you mean"), "{fixes:?}");
 }
@@ -20,7 +21,7 @@ fn only_what_is_asked_for_and_would_change_the_work_is_unmet() {
 #[test]
 fn factorys_categories_are_not_its_tools_of_the_same_name() {
     for (tools, expected) in [
-        ("read-only", "read_file glob grep"),
+        ("Read-Only", "read_file glob grep"),
         ("[read-only, edit]", "read_file glob grep write_file edit_file"),
         ("[Edit, Execute]", "edit_file bash"),
     ] {

@@ -95,3 +95,16 @@ fn other_tools_skills_load_in_groups_and_below_every_native_one() {
     let own = Registry::new(Folders::new(&world.home, &world.project).import(false)).skills().files;
     assert_eq!(Vec::from_iter(own.iter().map(|it| it.status)), [FileStatus::Active]);
 }
+
+#[test]
+fn a_skill_that_was_put_away_or_hidden_by_a_slipped_line_is_not_offered() {
+    let world = World::new();
+    skill(&world, ".bricks/skills/.disabled/old", "");
+    skill(&world, ".claude/skills/a", "disable-model-invocation:true");
+    skill(&world, ".claude/skills/b", "  disable-model-invocation: true");
+    world.write(".claude/skills/c/SKILL.md", "# Note\n---\ndisable-model-invocation: true\n---\n");
+    world.write(".claude/skills/d/SKILL.md.txt", "");
+    let skills = registry(&world).skills();
+    assert!(skills.files.len() == 4 && skills.active.iter().all(|skill| !skill.offered), "{skills:?}");
+    assert_has!(skills.find("d", None).unwrap_err(), "rename it to SKILL.md");
+}
