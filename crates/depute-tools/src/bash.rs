@@ -127,7 +127,7 @@ fn start(
         return Ok((Shell::start(command, None)?, None));
     };
     let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
-    cell.furnish(&mut command, workspace);
+    cell.furnish(&mut command, &workspace.environment);
     hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
     Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))
 }

@@ -6,16 +6,12 @@ use depute_types::{Subject, ToolContext, ToolError, sync::Lock};
 use serde_json::Value;
 
 use crate::{
-    confinement::{Cell, Confinement},
+    confinement::{Cell, Confinement, variable},
     guarded::Guarded,
 };
 
 /// For each file of a folder, the agent that last wrote it and the digest of what it wrote.
 pub(crate) type LastWrites = HashMap<Utf8PathBuf, (String, String)>;
-
-pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
-    environment.iter().find(|(key, _)| key == name)?.1.to_str().filter(|value| !value.is_empty())
-}
 
 /// What the tools of one project share.
 #[derive(Debug)]
@@ -82,7 +78,7 @@ impl Workspace {
     pub(crate) fn cell(&self) -> io::Result<Option<Arc<Cell>>> {
         let mut cell = self.cell.lock();
         if let (None, Some(confinement)) = (&*cell, &self.confinement) {
-            *cell = Some(Arc::new(Cell::new(confinement, self)?));
+            *cell = Some(Arc::new(Cell::new(confinement, &self.sandbox, &self.environment)?));
         }
         Ok(cell.clone())
     }

@@ -1,6 +1,7 @@
 //! One project's confinement, and each command's share of it.
 
 use std::{
+    ffi::OsString,
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
@@ -10,11 +11,11 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Backend, Confiner, Reach};
 use depute_git::layout as git;
-use depute_sandbox::real_path;
+use depute_sandbox::{Sandbox, real_path};
 use tempfile::TempDir;
 
-use super::Confinement;
-use crate::{guarded::Survey, workspace::Workspace};
+use super::choice::{Confinement, variable};
+use crate::guarded::Survey;
 
 /// The caches that are moved out of the home folder, which a confined command can't write.
 const CACHES: [(&str, &str); 4] =
@@ -37,10 +38,13 @@ pub(crate) struct Cell {
 }
 
 impl Cell {
-    pub(crate) fn new(confinement: &Confinement, workspace: &Workspace) -> io::Result<Self> {
-        let (project, variable) =
-            (workspace.sandbox.base(), |name| workspace.variable(name).map(Utf8PathBuf::from));
-        let confiner = confinement.confiner(project, &workspace.environment).map_err(|why| {
+    pub(crate) fn new(
+        confinement: &Confinement,
+        sandbox: &Sandbox,
+        environment: &[(OsString, OsString)],
+    ) -> io::Result<Self> {
+        let (project, variable) = (sandbox.base(), |name| variable(environment, name).map(Utf8PathBuf::from));
+        let confiner = confinement.confiner(project, environment).map_err(|why| {
             io::Error::other(format!(
                 "it can't be confined: {why}. See `backend` under [sandbox] in the settings"
             ))
@@ -51,7 +55,7 @@ impl Cell {
         let credentials =
             cargo.iter().flat_map(|cargo| ["credentials", "credentials.toml"].map(|name| cargo.join(name)));
         // The project is allowed as a whole, or nothing new could be made in it.
-        let private = workspace.sandbox.denied().iter().cloned().chain(credentials);
+        let private = sandbox.denied().iter().cloned().chain(credentials);
         let (inside, outside): (Vec<_>, Vec<_>) = private.partition(|path| path.starts_with(project));
         let mut usual = Reach::apart_from(outside);
         inside.into_iter().for_each(|path| usual.hide(path));
@@ -60,7 +64,7 @@ impl Cell {
         }
         usual.allow_system();
         confinement.write.iter().for_each(|path| usual.allow_writing(path));
-        usual.allow_toolchains(&workspace.environment, project);
+        usual.allow_toolchains(environment, project);
         confinement
             .read
             .iter()
@@ -144,12 +148,12 @@ impl Cell {
     }
 
     /// Points a command at the folders that it can write in place of the usual ones.
-    pub(crate) fn furnish(&self, command: &mut Command, workspace: &Workspace) {
+    pub(crate) fn furnish(&self, command: &mut Command, environment: &[(OsString, OsString)]) {
         command.envs(CACHES.map(|(variable, name)| (variable, self.temporary.join(name))));
         command.env("TMPDIR", &self.temporary);
         // Java ignores `$TMPDIR`, and only bubblewrap gives it a /tmp.
         if self.confiner.backend() == Backend::Landlock {
-            let options = workspace.variable("JAVA_TOOL_OPTIONS").unwrap_or_default();
+            let options = variable(environment, "JAVA_TOOL_OPTIONS").unwrap_or_default();
             command.env("JAVA_TOOL_OPTIONS", format!("'-Djava.io.tmpdir={}' {options}", self.temporary));
         } else {
             // A repository above the project is on another mount.
