@@ -3,9 +3,7 @@
 use std::{io::Read, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_policy::Ruling;
 use depute_sandbox::{Error, Sandbox};
-use depute_types::{Permission, Verdict};
 
 use crate::rules::Judge;
 
@@ -51,16 +49,8 @@ impl Conventions {
         if self.files.contains(&real) || self.files.len() == MAX_FILES {
             return true;
         }
-        // An agent's own question about reading is not about the project's instructions.
-        let is_binding =
-            |it: &Ruling| it.verdict == Verdict::Deny || it.source.as_deref() != Some(Permission::AGENT_FILE);
-        if let Some(ruling) = location
-            .path()
-            .is_file()
-            .then(|| self.judge.withholding(location.addressed()))
-            .flatten()
-            .filter(is_binding)
-        {
+        let withholding = || self.judge.withholding_from_prompt(location.addressed(), false);
+        if let Some(ruling) = location.path().is_file().then(withholding).flatten() {
             self.warnings
                 .push(format!("`{path}` is left out of the project's instructions: {}", ruling.reason));
             return false;

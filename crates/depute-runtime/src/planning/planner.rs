@@ -1,12 +1,12 @@
 //! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
 
 use depute_definition::{Definition, Diagnostic};
-use depute_policy::{Access, GrantRule, Guards, ModelChoiceError, Policy, Rule, Ruling, ThinkingChoice};
+use depute_policy::{Access, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
     Brief, Effect, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel,
-    ToolKind, ToolSpec, Verdict, names_server,
+    ToolKind, ToolSpec, names_server,
 };
 use serde_json::Value;
 
@@ -59,14 +59,8 @@ impl Planner {
             return Err(StartError::NoTools(name.clone(), warning.to_string()));
         }
         let load = |path| {
-            // A person who names the file has answered any question about it.
             let judge = self.rulebook.judge(&self.with_denials(definition.restrictions()));
-            let is_asked =
-                |it: &Ruling| spawn.by_model && it.source.as_deref() != Some(Permission::AGENT_FILE);
-            match judge
-                .withholding(&self.sandbox.base().join(path))
-                .filter(|it| it.verdict == Verdict::Deny || is_asked(it))
-            {
+            match judge.withholding_from_prompt(&self.sandbox.base().join(path), !spawn.by_model) {
                 Some(ruling) => {
                     Err(StartError::Instructions(format!("`{path}` is off limits: {}", ruling.reason)))
                 }

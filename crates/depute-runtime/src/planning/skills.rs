@@ -1,7 +1,7 @@
 //! Puts skills' bodies into a prompt.
 
 use depute_registry::Skill;
-use depute_types::{Restrictions, Verdict};
+use depute_types::Restrictions;
 
 use super::{Plan, planner::Planner};
 use crate::{error::StartError, prompts};
@@ -45,7 +45,6 @@ impl Planner {
         Ok(text)
     }
 
-    /// A person who chooses a skill has answered any question about its file.
     fn skill_body(
         &self,
         skill: &Skill,
@@ -53,11 +52,7 @@ impl Planner {
         is_chosen: bool,
         room: usize,
     ) -> Result<String, String> {
-        let ruling = self.rulebook.judge(within).withholding(&skill.path);
-        let is_users = |source: Option<&str>| source != Some(depute_types::Permission::AGENT_FILE);
-        let body = match ruling
-            .filter(|it| it.verdict == Verdict::Deny || (!is_chosen && is_users(it.source.as_deref())))
-        {
+        let body = match self.rulebook.judge(within).withholding_from_prompt(&skill.path, is_chosen) {
             Some(ruling) => Err(ruling.reason),
             None => skill.body().map_err(|fault| fault.to_string()),
         };

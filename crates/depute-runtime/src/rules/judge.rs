@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
 use depute_types::{
-    CallPattern, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict, sync::Lock,
+    CallPattern, Permission, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict,
+    sync::Lock,
 };
 use serde_json::Value;
 
@@ -73,5 +74,12 @@ impl Judge {
     /// The rule that keeps the content at this absolute path from an agent.
     pub(crate) fn withholding(&self, path: &Utf8Path) -> Option<Ruling> {
         (!self.rules.is_empty()).then(|| self.rules.withholding(&self.names(path), false, true)).flatten()
+    }
+
+    /// The same for a file that goes into a prompt. An agent's own question about reading is not about that, and a
+    /// person who has `chosen` the file has answered any other.
+    pub(crate) fn withholding_from_prompt(&self, path: &Utf8Path, chosen: bool) -> Option<Ruling> {
+        let is_asked = |it: &Ruling| !chosen && it.source.as_deref() != Some(Permission::AGENT_FILE);
+        self.withholding(path).filter(|it| it.verdict == Verdict::Deny || is_asked(it))
     }
 }
