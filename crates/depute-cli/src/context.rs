@@ -49,7 +49,7 @@ impl Setting {
         entries: impl Iterator<Item = &'a Entry>,
         registry: &Registry,
     ) -> Vec<Listing> {
-        Listing::all(self.guards, entries, &self.tools, registry)
+        Listing::all(self.guards, entries, &self.tools, registry, self.host.model_policy())
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Definition {
     pub models: Vec<String>,
     /// The thinking level that it asks for.
     pub thinking_level: Option<ThinkingLevel>,
+    /// The sampling temperature that it asks for.
+    pub temperature: Option<f64>,
     /// What it may do.
     pub rights: Rights,
     /// Its own limit on turns.
@@ -49,6 +51,7 @@ impl Definition {
             instructions: instructions.into(),
             models: Vec::new(),
             thinking_level: None,
+            temperature: None,
             rights: Rights::default(),
             max_turns: None,
             timeout: None,

@@ -8,6 +8,7 @@ pub(crate) enum Key {
     ThinkingLevel,
     /// Another tool's word for the level, whose values we may not all know.
     Effort,
+    Temperature,
     MaxTurns,
     OutputSchema,
     ProjectInstructions,
@@ -45,6 +46,7 @@ const KEYS: &[(&str, Key)] = &[
     ("thinking", Key::Effort),
     ("reasoningEffort", Key::Effort),
     ("model_reasoning_effort", Key::Effort),
+    ("temperature", Key::Temperature),
     ("max_turns", Key::MaxTurns),
     ("steps", Key::MaxTurns),
     ("maxSteps", Key::MaxTurns),

@@ -251,6 +251,9 @@ impl<'a> Draft<'a> {
             Key::Model => agent.models = models(field)?,
             Key::ThinkingLevel => agent.thinking_level = level(field)?,
             Key::Effort => agent.thinking_level = agent.thinking_level.or(level(field)?),
+            Key::Temperature => {
+                agent.temperature = values::number(field, |it| (0.0..=2.0).contains(&it), "from 0 to 2")?
+            }
             Key::MaxTurns => agent.max_turns = values::positive(field)?.map(|turns| turns.ceil() as u32),
             Key::Timeout(unit) => {
                 let seconds = values::positive(field)?.map(|count| count * f64::from(unit));

@@ -23,20 +23,24 @@ const UNKNOWN: &str = "there is no such tool; for an MCP server's, set that up a
 /// Other hosts' tools, each by the last part of its name. Without a fix, it changes nothing about the work.
 const TOOLS: &[(Option<&str>, &str)] = &[
     (None, "todo todos TodoWrite TodoRead write_todos manage_todo_list think ExitPlanMode"),
+    // No command outlives its call, and `read_file` reads a notebook.
+    (None, "BashOutput KillShell KillBash NotebookRead"),
     (Some(NESTING), "task agent runSubagent spawn_agent"),
     (Some("name the skills that it needs in `skills`"), "skill"),
-    (Some("commands run to their end, so `bash` gives all of their output"), "BashOutput KillShell KillBash"),
-    (Some("a notebook is a JSON file to `read_file` and `edit_file`"), "NotebookRead NotebookEdit"),
+    (Some("a notebook is a JSON file, which `edit_file` can change"), "NotebookEdit"),
     (Some("an agent can't ask while it works; say it in the task"), "AskUserQuestion question"),
     (
         Some(EDITOR),
         "githubRepo problems usages findTestFiles terminalLastCommand terminalSelection runTasks runTests \
          openSimpleBrowser testFailure getTerminalOutput extensions new searchResults runNotebooks readCellOutput \
-         activePullRequest copilotCodingAgent renderMermaidDiagram browser lsp",
+         activePullRequest copilotCodingAgent renderMermaidDiagram browser lsp \
+         database updateUserPreferences",
     ),
 ];
 /// How the names of VS Code's own tools, and of its extensions', start.
-const EDITORS: &[&str] = &["vscode", "ms-", "github.vscode", "read/", "execute/", "search/", "edit/", "web/"];
+const EDITORS: &str = "vscode ms- github.vscode read/ execute/ search/ edit/ web/ azure_ mssql_ pgsql_";
+/// Well-known servers, which a file may name bare, or before a tool's name and a `_`.
+const SERVERS: &str = "github git atlassian playwright context7 terraform microsoft-docs computer-use";
 
 /// Keys that would change the work, and that nothing here acts on.
 const KEYS: &[(&str, &str)] = &[
@@ -44,7 +48,7 @@ const KEYS: &[(&str, &str)] = &[
         "hooks isolation sandbox sandbox_mode",
         "these protect nothing here; use `tools`, `write_paths` or a rule",
     ),
-    ("temperature top_p top_k", "the model's own sampling is used; choose by `model` and `thinking_level`"),
+    ("top_p top_k", "of the sampling keys, only `temperature` is sent"),
     ("memory", "nothing is kept between runs; have the agent write its notes to a file"),
     ("agents handoffs", NESTING),
     ("approval_policy approvalMode", APPROVAL),
@@ -62,6 +66,15 @@ impl Unmet {
         Self::new("skill", name, SKILL)
     }
 
+    /// For a temperature that the agent's model takes none of.
+    pub fn temperature() -> Self {
+        Self::new(
+            "key",
+            "temperature",
+            "its model takes none at this thinking level; choose another of either",
+        )
+    }
+
     pub(crate) fn key(key: &str) -> Option<Self> {
         let (_, fix) = KEYS.iter().find(|(keys, _)| keys.split(' ').any(|it| same_word(it, key)))?;
         Some(Self::new("key", key, fix))
@@ -75,8 +88,15 @@ impl Unmet {
     ) -> Option<Self> {
         let last = fold(name.trim_end_matches("/*").rsplit('/').next().unwrap_or(name));
         let known = TOOLS.iter().find(|(_, names)| names.split(' ').any(|it| same_word(it, &last)));
-        let is_the_editors = EDITORS.iter().any(|start| name.starts_with(start));
+        let is_the_editors = EDITORS.split(' ').any(|start| name.starts_with(start));
         let is_a_servers = is_attached || name.contains("mcp") || (name.contains('/') && !is_the_editors);
+        let is_under = |server: &&str| {
+            same_word(&name.replace(' ', "-"), server)
+                || name.strip_prefix(server).is_some_and(|it| it.starts_with('_'))
+        };
+        if let Some(server) = SERVERS.split(' ').find(is_under) {
+            return Some(Self::new("server", server, SERVER));
+        }
         Some(match known {
             _ if is_a_servers && (known.is_none() || !name.ends_with("/*")) => {
                 Self::new("server", server(name), SERVER)

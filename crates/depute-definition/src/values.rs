@@ -39,10 +39,14 @@ pub(crate) fn switch(field: &Field) -> Result<bool, Diagnostic> {
 }
 
 pub(crate) fn positive(field: &Field) -> Result<Option<f64>, Diagnostic> {
+    number(field, |number| number > 0.0 && number.is_finite(), "above zero")
+}
+
+pub(crate) fn number(field: &Field, fits: fn(f64) -> bool, range: &str) -> Result<Option<f64>, Diagnostic> {
     let value = of(field)?;
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-    match number.filter(|number| *number > 0.0 && number.is_finite()) {
-        None if !value.is_null() => Err(expected(field, "a number above zero")),
+    match number.filter(|&number| fits(number)) {
+        None if !value.is_null() => Err(expected(field, &format!("a number {range}"))),
         number => Ok(number),
     }
 }

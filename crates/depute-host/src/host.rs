@@ -78,6 +78,12 @@ impl Host {
         self.session_model.as_ref()
     }
 
+    /// What decides its agents' models: the policy, and the session model.
+    #[doc(hidden)]
+    pub fn model_policy(&self) -> (&Policy, Option<&ModelRef>) {
+        (&self.policy, self.session_model())
+    }
+
     /// Its environment.
     pub fn environment(&self) -> &Environment {
         &self.environment

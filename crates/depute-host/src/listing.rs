@@ -1,10 +1,10 @@
 use std::cell::LazyCell;
 
 use camino::Utf8PathBuf;
-use depute_definition::{Diagnostic, Unmet};
-use depute_policy::{Access, Guards};
+use depute_definition::{Definition, Diagnostic, Unmet};
+use depute_policy::{Access, Guards, Policy};
 use depute_registry::{Entry, FileStatus, Registry, Scope, Skill, SkillFile};
-use depute_types::ToolSpec;
+use depute_types::{ModelRef, ToolSpec};
 use serde::Serialize;
 
 /// An agent file, with the tools that it really gets. Its JSON is what `depute list --json` prints.
@@ -64,16 +64,20 @@ impl Listing {
         }
     }
 
-    /// The same for each of a registry's `entries`, with the skills that they name looked up too.
+    /// The same for each of a registry's `entries`, with their skills looked up too, and their models by this policy
+    /// and session model.
     pub fn all<'a>(
         guards: Guards,
         entries: impl IntoIterator<Item = &'a Entry>,
         tools: &[ToolSpec],
         registry: &Registry,
+        models: (&Policy, Option<&ModelRef>),
     ) -> Vec<Self> {
         let skills = LazyCell::new(|| registry.skills());
         let listing = |entry: &Entry| {
             let mut listing = Self::under(guards, entry, tools);
+            let losing = entry.definition.iter().filter(|agent| loses_temperature(agent, models));
+            listing.unmet.extend(losing.map(|_| Unmet::temperature()));
             for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
                 if let Err(why) = skills.find_for(name, &entry.name) {
                     listing.diagnostics.push(Diagnostic::warning(why));
@@ -84,6 +88,13 @@ impl Listing {
         };
         entries.into_iter().map(listing).collect()
     }
+}
+
+fn loses_temperature(agent: &Definition, (policy, session_model): (&Policy, Option<&ModelRef>)) -> bool {
+    let spec =
+        || policy.catalog.spec(&policy.model(None, &agent.models, session_model).ok()?.model.value).ok();
+    let level = |spec| policy.thinking(None, agent.thinking_level, Some(spec)).value;
+    agent.temperature.and_then(|_| spec()).as_ref().is_some_and(|spec| !spec.takes_temperature(level(spec)))
 }
 
 /// A skill's file, to be checked beside those of agents.

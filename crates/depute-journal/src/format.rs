@@ -131,6 +131,8 @@ pub(crate) struct Start {
     model: ModelRef,
     fallbacks: Vec<ModelRef>,
     thinking_level: Option<ThinkingLevel>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
     system_prompt: String,
     #[serde(default)]
     restrictions: Restrictions,
@@ -175,6 +177,7 @@ impl Entry {
                     model: models.first()?.clone(),
                     fallbacks: models.split_off(1),
                     thinking_level: brief.thinking_level,
+                    temperature: brief.temperature,
                     restrictions: brief.restrictions.clone(),
                     read_only: brief.read_only,
                     output_schema: brief.output_schema.clone(),
@@ -239,7 +242,7 @@ impl From<Start> for Brief {
     fn from(start: Start) -> Self {
         let mut brief = Self::new(start.agent, start.task, start.model);
         brief.models.extend(start.fallbacks);
-        brief.restrictions = start.restrictions;
+        (brief.restrictions, brief.temperature) = (start.restrictions, start.temperature);
         (brief.thinking_level, brief.system_prompt, brief.roster) =
             (start.thinking_level, start.system_prompt, start.roster);
         (brief.tools, brief.ask, brief.write_paths, brief.read_only) =

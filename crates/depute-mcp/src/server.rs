@@ -58,7 +58,8 @@ fn list_agents(session: &Session) -> CallToolResponse {
     let agents = session.registry().agents();
     let offered =
         agents.active().filter(|entry| entry.definition.as_ref().is_some_and(|agent| agent.offered));
-    let listings = Listing::all(session.guards(), offered, session.tools(), session.registry());
+    let listings =
+        Listing::all(session.guards(), offered, session.tools(), session.registry(), session.model_policy());
     CallToolResult::structured(json!({"agents": listings})).into()
 }
 

@@ -28,6 +28,7 @@ pub(crate) enum Blame {
     /// Only those that the server has yet to accept.
     NewImages,
     TwoUserTurns,
+    Temperature,
 }
 
 const BLAMES: &[(Blame, &[&str])] = &[
@@ -208,6 +209,10 @@ impl Failure {
         let named = BLAMES.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
         let blame = match (class, named, status) {
             (Class::Throttled | Class::Final(Credentials | Quota), ..) | (.., Some(501..)) => None,
+            // Not by the whole body, which may echo the request.
+            (Class::Final(Rejected), ..) if message.to_lowercase().contains("temperature") => {
+                Some(Blame::Temperature)
+            }
             (_, Some(&(blame, _)), _) => Some(blame),
             // Some say only that an argument is invalid. A refused request costs nothing, so it is worth a try.
             (Class::Final(Rejected), None, Some(400 | 415 | 422)) => Some(Blame::Images),

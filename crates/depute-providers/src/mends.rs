@@ -16,6 +16,8 @@ pub(crate) struct Mends {
     levels: HashMap<ThinkingLevel, Option<ThinkingLevel>>,
     /// By a message's address: the message, which keeps that address its own, and what is sent for it.
     messages: HashMap<usize, (Arc<Message>, Arc<Message>)>,
+    /// Whether a temperature was refused.
+    keeps_own_temperature: bool,
     /// Whether images have been left out since the last reply.
     has_left_out: bool,
     /// What stands before a user's turn that follows no reply, for a chat template that wants them to alternate.
@@ -29,6 +31,12 @@ fn address(message: &Arc<Message>) -> usize {
 impl Mends {
     pub(crate) fn level(&self, asked: Option<ThinkingLevel>) -> Option<ThinkingLevel> {
         self.levels.get(&asked?).copied().unwrap_or(asked)
+    }
+
+    pub(crate) fn temperature(&self, spec: &ModelSpec, asked: &Request<'_>) -> Option<f64> {
+        asked
+            .temperature
+            .filter(|_| !self.keeps_own_temperature && spec.takes_temperature(self.level(asked.thinking)))
     }
 
     pub(crate) fn messages<'a>(&self, asked: &'a [Arc<Message>]) -> Cow<'a, [Arc<Message>]> {
@@ -66,6 +74,11 @@ impl Mends {
                     "can't stop thinking, so its level is {}",
                     next.map_or("its own", |it| it.as_str())
                 ));
+                true
+            }
+            (Some(Blame::Temperature), _) if self.temperature(spec, asked).is_some() => {
+                self.keeps_own_temperature = true;
+                warn("refuses the agent's `temperature`, so it runs at its own".into());
                 true
             }
             // All of it must go: the service refuses a history that lacks only some.

@@ -79,6 +79,7 @@ impl Transport {
             let messages = self.mends.messages(asked.messages);
             let mut request = asked;
             (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
+            request.temperature = self.mends.temperature(&self.spec, &asked);
             let mut failure = match self.attempt(&request).await {
                 Ok(reply) => {
                     slot.succeeded();

@@ -22,8 +22,7 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
             Some(bound) => leaves(path, bound),
             None => depth > 1 && folder.is_symlink() && leaves(&folder, root),
         };
-        // Such as `.trash` or `.git`.
-        let is_put_away = depth > 0 && folder.file_name().is_some_and(|name| name.starts_with('.'));
+        let is_put_away = depth > 0 && is_hidden(&folder);
         let items =
             if own.is_some() || is_put_away || strays(&folder) { Vec::new() } else { listing(&folder) };
         let is_own = |item: &&Utf8PathBuf| item.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
@@ -40,6 +39,10 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
         found.extend(
             items.iter().find(|it| it.ends_with("SKILL.md.txt")).map(|it| (it.clone(), Some(misnamed()))),
         );
+        let is_dead = |item: &&Utf8PathBuf| item.is_symlink() && !item.exists();
+        let dead = || Diagnostic::error("this link leads to nothing").with_help("mend it or remove it");
+        let may_be_skills = items.iter().filter(|it| it.extension().is_none() && !is_hidden(it));
+        found.extend(may_be_skills.filter(is_dead).map(|link| (link.join(FILE), Some(dead()))));
         let groups = |item: &Utf8PathBuf| !item.ends_with("node_modules") && item.is_dir();
         let before = pending.len();
         pending
@@ -53,6 +56,11 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
         }
     }
     found
+}
+
+/// Such as `.trash` or `.git`.
+fn is_hidden(path: &Utf8Path) -> bool {
+    path.file_name().is_some_and(|name| name.starts_with('.'))
 }
 
 fn listing(folder: &Utf8Path) -> Vec<Utf8PathBuf> {

@@ -127,7 +127,7 @@ impl Registry {
                     (None, Some(note)) => (FileStatus::Shadowed, vec![Diagnostic::new(Severity::Note, note)]),
                     (None, None) => {
                         skills.active.push(skill.clone());
-                        (FileStatus::Active, Vec::new())
+                        (FileStatus::Active, Vec::from_iter(out_of_reach(&skill, &source)))
                     }
                 };
                 skills.files.push(SkillFile { skill, status, diagnostics });
@@ -135,6 +135,17 @@ impl Registry {
         }
         skills
     }
+}
+
+/// Agents may read the folder that a link in a skills folder leads to, but not a single file.
+fn out_of_reach(skill: &Skill, source: &Source) -> Option<Diagnostic> {
+    let real = (skill.scope == Scope::Global && skill.path.is_symlink())
+        .then(|| skill.path.canonicalize().ok())??;
+    let holds_it = |folder: &Utf8Path| folder.canonicalize().is_ok_and(|folder| real.starts_with(folder));
+    let warning =
+        Diagnostic::warning("this file is a link out of its folder, so an agent's tools can't read it");
+    (!holds_it(skill.folder()) && !holds_it(&source.folder))
+        .then(|| warning.with_help("link the skill's whole folder instead"))
 }
 
 fn read(source: &Source, path: Utf8PathBuf, fault: Option<Diagnostic>) -> (Skill, Option<Diagnostic>) {

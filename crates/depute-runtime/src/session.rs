@@ -156,6 +156,12 @@ impl Session {
         self.0.planner.guards
     }
 
+    /// What decides its agents' models: the policy, and the session model.
+    #[doc(hidden)]
+    pub fn model_policy(&self) -> (&Policy, Option<&ModelRef>) {
+        (&self.0.planner.policy, self.0.planner.session_model.as_ref())
+    }
+
     /// Whether its agents are kept from every tool that writes or executes.
     pub fn is_read_only(&self) -> bool {
         self.0.planner.guards.read_only

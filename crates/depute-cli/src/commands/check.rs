@@ -36,7 +36,7 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
             ));
         }
         let mut listings = listings(&registry, &setting, registry.agents().entries());
-        listings.extend(broken(&registry.skills()).cloned().map(Listing::from));
+        listings.extend(faulty(&registry.skills()).cloned().map(Listing::from));
         return Ok(show(cli, &registry, &listings, false));
     }
     let mut absolute = Vec::new();
@@ -60,10 +60,13 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
 }
 
 /// Less other tools' skills of whose name there is a sound one.
-fn broken(skills: &Skills) -> impl Iterator<Item = &SkillFile> {
+fn faulty(skills: &Skills) -> impl Iterator<Item = &SkillFile> {
     let matters =
         |file: &SkillFile| file.skill.imported_from.is_none() || skills.find(&file.skill.name, None).is_err();
-    skills.files.iter().filter(move |file| file.status == FileStatus::Broken && matters(file))
+    skills.files.iter().filter(move |file| match file.status {
+        FileStatus::Active => !file.diagnostics.is_empty(),
+        status => status == FileStatus::Broken && matters(file),
+    })
 }
 
 /// Notes, such as "this is not an agent", are noise unless the file was asked for by name.

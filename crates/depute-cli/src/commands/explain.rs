@@ -70,6 +70,9 @@ fn describe(Explanation { plan, sandbox, call }: &Explanation) -> String {
         thinking.value.map_or("none", |level| level.as_str()).into(),
         format!("{}{moved}", thinking.rule),
     );
+    plan.temperature
+        .iter()
+        .for_each(|it| row("temperature", it.to_string(), "if the model takes one".into()));
     for (index, grant) in plan.grants.iter().enumerate() {
         let access = match grant.access {
             Access::Allowed => "allowed",

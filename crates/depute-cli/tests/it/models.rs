@@ -58,3 +58,17 @@ fn a_loose_name_without_a_match_warns_once_and_an_alias_mends_it() {
     world.settings("[aliases]\n'gpt-4.1' = 'anthropic/claude-opus-5-5'");
     assert_eq!(chosen(&world, "model", &["theirs"]), "anthropic/claude-opus-5-5 by agent_file");
 }
+
+#[test]
+fn a_temperature_is_sent_and_resumed_with_and_is_unmet_where_the_model_takes_none() {
+    let server = depute_testkit::Server::start(|_| depute_testkit::Reply::text("done"));
+    let world = crate::world(&server);
+    world.agent("a", "model: anthropic/claude-haiku-4-5\ntemperature: 0.25");
+    world.agent("b", "model: anthropic/claude-haiku-4-5\ntemperature: 0.25\nthinking_level: high");
+    world.depute(&["spawn", "a", "go"]).exits(0);
+    world.depute(&["resume", "last", "on"]).exits(0);
+    let sent = Vec::from_iter(server.requests().iter().map(|it| it.body["temperature"].as_f64()));
+    assert_eq!(sent, [Some(0.25); 2]);
+    let listed = world.depute(&["list", "--json"]).json();
+    assert!(listed[0]["unmet"][0].is_null() && listed[1]["unmet"][0]["what"] == "the key `temperature`");
+}

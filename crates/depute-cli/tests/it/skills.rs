@@ -90,3 +90,12 @@ fn skills_are_listed_and_checked_and_gaps_are_summed_up_by_cause() {
         "2 files without the server `a`, the server `b`: set up"
     );
 }
+
+#[test]
+fn a_link_that_keeps_a_skill_from_agents_is_named() {
+    let world = World::new();
+    world.link("~/.claude/skills/gone", "/no/such/folder");
+    world.link("~/.claude/skills/single/SKILL.md", world.write("~/dotfiles/one.md", "Body"));
+    let said = world.depute(&["check"]).exits(1).stdout;
+    assert_has!(said, "this link leads to nothing", "link the skill's whole folder");
+}

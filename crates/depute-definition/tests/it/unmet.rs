@@ -7,6 +7,10 @@ fn only_what_is_asked_for_and_would_change_the_work_is_unmet() {
     for (fields, expected) in [
         ("tools: Read, TodoWrite\ncolor: red\nhooks: {}\ndisallowedTools: Task, mcp__x", ""),
         ("tools: [mcp__docs__a, mcp__docs__b, 'hub/*', mcp__here]", "the server `docs`, the server `hub`"),
+        (
+            "tools: [github, git_diff, git_log, gitlab]",
+            "the server `github`, the server `git`, the tool `gitlab`",
+        ),
         ("tools: [read/problems, Task]", "the tool `read/problems`, the tool `Task`"),
         ("memory: user\npermissionMode: acceptEdits", "the key `memory`, the key `permissionMode`"),
     ] {

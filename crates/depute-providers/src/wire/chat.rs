@@ -34,6 +34,7 @@ impl Adapter for Chat {
             "stream": true,
             "stream_options": {"include_usage": true},
             if renamed { "max_completion_tokens" } else { "max_tokens" }: common::output_limit(spec, request),
+            "temperature": request.temperature,
             "cache_control": spec.quirks.contains(&Quirk::CacheControl).then(|| json!({"type": "ephemeral"})),
             "tools": tools.chain(request.searches.then(|| json!({"type": "openrouter:web_search"}))).collect::<Value>(),
         });

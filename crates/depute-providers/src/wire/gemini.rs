@@ -38,9 +38,12 @@ impl Adapter for Gemini {
         );
         let functions = (!request.tools.is_empty())
             .then(|| json!({"functionDeclarations": declarations.collect::<Value>()}));
+        let limit = common::output_limit(spec, request).map(|limit| ("maxOutputTokens", json!(limit)));
+        let generation =
+            Vec::from_iter(limit.into_iter().chain(request.temperature.map(|it| ("temperature", json!(it)))));
         let fields = json!({
             "systemInstruction": {"parts": [{"text": request.system}]},
-            "generationConfig": common::output_limit(spec, request).map(|limit| json!({"maxOutputTokens": limit})),
+            "generationConfig": (!generation.is_empty()).then(|| Value::from_iter(generation)),
             "tools": Value::from_iter(functions.into_iter().chain(request.searches.then(|| json!({"googleSearch": {}})))),
         });
         Envelope::new(fields, "contents", None)

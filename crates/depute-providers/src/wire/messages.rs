@@ -55,6 +55,7 @@ impl Adapter for Messages {
             "model": (!on_vertex).then_some(spec.model.id()),
             "anthropic_version": on_vertex.then_some("2026-10-21"),
             "max_tokens": max_tokens.max(thinking + 1),
+            "temperature": request.temperature,
             "stream": true,
             "system": system,
             "tools": tools.chain(search).collect::<Value>(),

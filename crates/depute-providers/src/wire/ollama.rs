@@ -36,6 +36,7 @@ impl Adapter for Ollama {
         let mut envelope = Chat.envelope(spec, request);
         let mut options = Map::from_iter([("num_ctx".to_owned(), spec.context_window.into())]);
         options.extend(envelope.fields.remove("max_tokens").map(|limit| ("num_predict".to_owned(), limit)));
+        options.extend(envelope.fields.remove_entry("temperature"));
         envelope.fields.remove("stream_options");
         // Otherwise it makes room by dropping the oldest text, and says nothing.
         envelope.fields.extend(["truncate", "shift"].map(|key| (key.to_owned(), false.into())));

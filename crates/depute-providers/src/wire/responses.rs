@@ -32,6 +32,7 @@ impl Adapter for Responses {
             "model": spec.model.id(),
             "stream": true,
             "store": false,
+            "temperature": request.temperature,
             "include": spec.reasons.then_some(["reasoning.encrypted_content"]),
             "prompt_cache_key": short(request.conversation),
             "max_output_tokens": common::output_limit(spec, request).map(|limit| limit.max(16)),

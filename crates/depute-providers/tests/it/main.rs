@@ -48,6 +48,7 @@ struct Conversation {
     spec: ModelSpec,
     history: Vec<Arc<Message>>,
     thinking: Option<ThinkingLevel>,
+    temperature: Option<f64>,
     stall_timeout: Duration,
     warnings: Lock<Vec<String>>,
 }
@@ -60,7 +61,15 @@ impl Conversation {
     fn on((providers, spec): &(Providers, ModelSpec)) -> Self {
         let (model, history) = (providers.open(spec).unwrap(), vec![Arc::new(Message::User("Task".into()))]);
         let (stall_timeout, warnings) = (Duration::from_secs(60), Lock::default());
-        Self { model, spec: spec.clone(), history, thinking: None, stall_timeout, warnings }
+        Self {
+            model,
+            spec: spec.clone(),
+            history,
+            thinking: None,
+            temperature: None,
+            stall_timeout,
+            warnings,
+        }
     }
 
     async fn ask(&mut self) -> Result<Reply, ModelError> {
@@ -74,7 +83,7 @@ impl Conversation {
                 self.warnings.lock().push(text.to_owned());
             }
         };
-        request.progress = &progress;
+        (request.progress, request.temperature) = (&progress, self.temperature);
         self.model.reply(request).await
     }
 

@@ -126,3 +126,29 @@ async fn a_template_that_wants_turns_to_alternate_gets_them() {
     conversation.history.push(Arc::new(Message::User("That didn't count".into())));
     assert_eq!(conversation.ask().await.unwrap().message.text, "Hi");
 }
+
+#[tokio::test]
+async fn a_temperature_goes_to_a_model_that_may_take_one_until_it_is_refused() {
+    let cases = [
+        ("anthropic/claude-haiku-4-5", None, Some("/temperature")),
+        ("anthropic/claude-haiku-4-5", Some(ThinkingLevel::High), None),
+        ("anthropic/claude-haiku-5-5", None, None),
+        ("openai/gpt-4.1", None, Some("/temperature")),
+        ("openai/gpt-6-luna", None, None),
+        ("google/gemini-3.6-flash", None, Some("/generationConfig/temperature")),
+        ("openrouter/a/b", None, Some("/temperature")),
+    ];
+    for (model, thinking, field) in cases {
+        let server = Server::start(|request| match request.text.contains("temperature") {
+            true => refusal(400, "Unsupported value: 'temperature' does not support 0.25 with this model"),
+            false => Reply::call("look", json!({})),
+        });
+        let mut conversation = Conversation::new(&server, model);
+        (conversation.thinking, conversation.temperature) = (thinking, Some(0.25));
+        conversation.go_round("Seen").await;
+        conversation.go_round("Seen").await;
+        let (requests, refusals) = (server.requests(), usize::from(field.is_some()));
+        assert_eq!((requests.len(), conversation.warnings.lock().len()), (2 + refusals, refusals), "{model}");
+        field.iter().for_each(|field| assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25))));
+    }
+}

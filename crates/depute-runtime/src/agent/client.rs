@@ -28,6 +28,7 @@ pub(crate) struct ModelClient {
     planned_thinking: ThinkingChoice,
     pub(super) spec: ModelSpec,
     thinking: Option<ThinkingLevel>,
+    pub(super) temperature: Option<f64>,
     model: Box<dyn Model>,
     /// The window, where the server itself has told it.
     served_window: Option<u32>,
@@ -73,6 +74,7 @@ impl ModelClient {
             planned_thinking: planned,
             spec,
             thinking,
+            temperature: None,
             model,
             served_window: None,
             allowance: FIRST_ALLOWANCE,
@@ -142,7 +144,7 @@ impl ModelClient {
         session.retired_models.lock().insert(self.spec.model.clone());
         let next =
             Self::open(session, self.candidates.clone(), self.planned_thinking).map_err(Ending::failed)?;
-        *self = Self { usage: self.usage, ..next };
+        *self = Self { usage: self.usage, temperature: self.temperature, ..next };
         node.warn(&format!(
             "the default model {} is no longer served, so sub-agents move on to its successor or the session \
              model; `model` under `[subagents]` in the settings chooses another",
@@ -208,7 +210,8 @@ impl ModelClient {
         let mut request = request;
         (request.conversation, request.thinking, request.progress) =
             (node.id.as_str(), self.thinking, &progress);
-        request.stall_timeout = node.tree.session.planner.limits.stall_timeout;
+        (request.temperature, request.stall_timeout) =
+            (self.temperature, node.tree.session.planner.limits.stall_timeout);
         let outcome = node.clock.guard(async { self.model.reply(request).await }).await;
         node.clock.resume();
         outcome

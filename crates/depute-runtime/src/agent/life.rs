@@ -26,7 +26,8 @@ use crate::{
 /// Every agent starts here. It fails now if the model can't be called.
 pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, StartError> {
     session.planner.check_rules()?;
-    let client = ModelClient::open(session, assignment.plan.models(), assignment.plan.thinking_level)?;
+    let mut client = ModelClient::open(session, assignment.plan.models(), assignment.plan.thinking_level)?;
+    client.temperature = assignment.plan.temperature;
     Ok(Box::new(|tree, id| Box::pin(live(tree, id, assignment, client))))
 }
 
@@ -76,6 +77,7 @@ fn brief(agent: &Agent<'_>, plan: &Plan, restrictions: Restrictions, task: &str)
         Brief::new(&plan.name, task, agent.client.spec.model.clone()).restricted(tools, restrictions);
     (brief.models, brief.thinking_level) = (plan.models(), plan.thinking_level.value);
     (brief.system_prompt, brief.output_schema) = (plan.system_prompt.clone(), plan.output_schema.clone());
+    brief.temperature = plan.temperature;
     brief.roster = plan.role.main().map(|roster| roster.0.clone());
     brief
 }

@@ -70,6 +70,9 @@ pub struct Plan {
     pub model: PlannedModel,
     /// Its thinking level.
     pub thinking_level: ThinkingChoice,
+    /// The sampling temperature that its file asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
     /// Its limit on turns; the main agent has none.
     pub max_turns: Option<u32>,
     /// Its limit on time; the main agent has none.

@@ -87,7 +87,7 @@ impl Planner {
         let mut plan =
             self.outline(name, Role::Sub, definition.restrictions_among(&self.tools), model, thinking);
         plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
-        plan.warnings = warnings;
+        (plan.warnings, plan.temperature) = (warnings, definition.temperature);
         plan.named_tools = self.named_web_tools(definition).collect();
         let mut surroundings = self.surroundings(&mut plan, moment)?;
         surroundings.push_str(&self.skills(&mut plan, &definition.skills, &spawn.skills)?);
@@ -133,6 +133,7 @@ impl Planner {
         Plan {
             system_prompt: brief.system_prompt.clone(),
             output_schema: brief.output_schema.clone(),
+            temperature: brief.temperature,
             ..self.outline(&brief.agent, role, brief.all_restrictions(), model, thinking)
         }
     }
@@ -259,6 +260,7 @@ impl Planner {
             system_prompt: String::new(),
             model,
             thinking_level,
+            temperature: None,
             max_turns: limited.max_turns(),
             timeout: limited.timeout(),
             warnings: Vec::new(),

@@ -43,6 +43,8 @@ pub struct Request<'a> {
     pub by_person: bool,
     /// One of the levels in the model's spec.
     pub thinking: Option<ThinkingLevel>,
+    /// The sampling temperature. A model that [takes none](ModelSpec::takes_temperature) isn't sent it.
+    pub temperature: Option<f64>,
     /// A limit on the reply, thinking included, below the model's own.
     pub max_output_tokens: Option<u32>,
     /// How long the server may be silent before the request is sent again.
@@ -62,6 +64,7 @@ impl<'a> Request<'a> {
             messages,
             by_person: true,
             thinking: None,
+            temperature: None,
             max_output_tokens: None,
             stall_timeout: Limits::default().stall_timeout,
             progress: &|_| {},

@@ -70,6 +70,16 @@ impl ModelSpec {
         }
     }
 
+    /// Whether a request at this level may set a temperature, as far as is known without asking.
+    pub fn takes_temperature(&self, level: Option<ThinkingLevel>) -> bool {
+        match self.wire {
+            _ if self.quirks.contains(&Quirk::NoTemperature) => false,
+            Wire::Messages => self.thinking_tokens(level) == 0 && !self.quirks.contains(&Quirk::Vertex),
+            Wire::Responses => !self.reasons,
+            _ => true,
+        }
+    }
+
     /// The output to allow for thinking at this level.
     #[doc(hidden)]
     pub fn thinking_tokens(&self, level: Option<ThinkingLevel>) -> u32 {
@@ -108,6 +118,8 @@ pub enum Quirk {
     StatesCost,
     /// Messages and Gemini, as Vertex AI serves them: the model is in the path, and the version in the body.
     Vertex,
+    /// The model refuses a temperature.
+    NoTemperature,
 }
 
 /// US dollars for a million tokens.

@@ -16,6 +16,8 @@ pub struct Brief {
     pub models: Vec<ModelRef>,
     /// Its thinking level.
     pub thinking_level: Option<ThinkingLevel>,
+    /// Its sampling temperature.
+    pub temperature: Option<f64>,
     /// Its system prompt.
     pub system_prompt: String,
     /// Its restrictions. The six fields below spell some of them out, and [narrow](Self::all_restrictions) them.
@@ -48,6 +50,7 @@ impl Brief {
             task: task.into(),
             models: vec![model],
             thinking_level: None,
+            temperature: None,
             system_prompt: String::new(),
             restrictions: Restrictions::default(),
             tools: Vec::new(),
