@@ -17,8 +17,9 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("registry", &["definition"]),
     ("confine", &["sandbox"]),
     ("git", &["confine"]),
+    ("isolation", &["types", "git"]),
     ("providers", &["catalog"]),
-    ("tools", &["types", "git"]),
+    ("tools", &["isolation"]),
     ("web", &["types"]),
     ("mcp-client", &["types"]),
     ("journal", &["types", "sandbox"]),
@@ -34,7 +35,7 @@ const FRONT_ENDS: &[(&str, &[&str])] =
     &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 9;
+const PLAIN_LAYERS: usize = 10;
 
 fn may_use(layer: &str) -> Option<BTreeSet<&'static str>> {
     let row = |table: &[(&str, &'static [&'static str])]| {

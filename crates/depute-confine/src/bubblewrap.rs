@@ -1,7 +1,7 @@
 //! Gives a process a file system, a network and a process table of its own.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io,
     os::unix::{
@@ -76,7 +76,10 @@ impl Bubblewrap {
                 false => wrapper.env(name, value),
             };
         }
-        wrapper.arg("--chdir").arg(command.get_current_dir().unwrap_or("/".as_ref()));
+        let folder = command.get_current_dir().unwrap_or("/".as_ref());
+        wrapper
+            .arg("--chdir")
+            .arg(Utf8Path::from_path(folder).map_or(folder.into(), |it| reach.place(it).into_std_path_buf()));
         wrapper.arg("--").arg(command.get_program()).args(command.get_args());
         wrapper
     }
@@ -89,29 +92,40 @@ fn is_root() -> bool {
     false
 }
 
-#[derive(Default)]
-struct Arguments(Vec<String>);
+struct Arguments<'a>(Vec<String>, &'a Reach);
 
-impl Arguments {
+impl Arguments<'_> {
     fn add(&mut self, option: &str, paths: &[&Utf8Path]) {
         self.0.extend([option].into_iter().chain(paths.iter().map(|path| path.as_str())).map(str::to_owned));
     }
 
     fn bind(&mut self, option: &str, path: &Utf8Path) {
-        self.add(if path.starts_with("/dev") { "--dev-bind-try" } else { option }, &[path, path]);
+        self.add(
+            if path.starts_with("/dev") { "--dev-bind-try" } else { option },
+            &[path, &self.1.place(path)],
+        );
     }
 }
 
 /// Each mount costs time, so none is made that another covers.
-fn mounts(reach: &Reach, covers: Option<&Utf8Path>) -> Arguments {
+fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
     let is_shown = |path: &&Utf8PathBuf| !is_in(&reach.hidden, path) && !path.starts_with("/proc");
-    let write = BTreeSet::from_iter(outermost(&reach.write).filter(is_shown).cloned());
-    let read = outermost(&reach.read).filter(is_shown).filter(|path| !is_in(&write, path));
+    // What is moved takes a mount of its own.
+    let is_covered = |by: &BTreeSet<Utf8PathBuf>, path: &Utf8Path, skipped| {
+        path.ancestors().skip(skipped).any(|it| by.contains(it) && reach.move_of(it) == reach.move_of(path))
+    };
+    let write = reach.write.iter().filter(is_shown).filter(|path| !is_covered(&reach.write, path, 1));
+    let write = BTreeSet::from_iter(write.cloned());
+    let read = reach.read.iter().filter(is_shown);
+    let read = read.filter(|path| !is_covered(&reach.read, path, 1) && !is_covered(&write, path, 0));
     let shown = BTreeSet::from_iter(read.chain(&write).cloned());
-    let hidden = Vec::from_iter(outermost(&reach.hidden).filter(|path| is_in(&shown, path)));
-    let links = Vec::from_iter(reach.links.iter().filter(|(link, _)| !is_in(&shown, link)));
+    let hidden = Vec::from_iter(outermost(&reach.hidden).filter(|path| is_covered(&shown, path, 0)));
+    let links = reach.links.iter().map(|(link, target)| (link, reach.place(link), reach.place(target)));
+    let links = Vec::from_iter(links.filter(|(real, link, target)| !is_in(&shown, real) && link != target));
+    // A map's order puts each folder before what is in it.
+    let places = BTreeMap::from_iter(shown.iter().map(|path| (reach.place(path), path)));
     let home = reach.home.as_ref().filter(|home| !is_in(&shown, home));
-    let mut arguments = Arguments::default();
+    let mut arguments = Arguments(Vec::new(), reach);
     let mut sealed = Vec::new();
 
     if !shown.contains(Utf8Path::new("/")) {
@@ -121,7 +135,7 @@ fn mounts(reach: &Reach, covers: Option<&Utf8Path>) -> Arguments {
     if let Some(tmp) = reach.tmp.as_deref().filter(|_| !is_in(&shown, "/tmp".as_ref())) {
         arguments.add("--bind", &[tmp, "/tmp".as_ref()]);
         // The folders that lead to a project in /tmp would otherwise take writes, and lose them.
-        let named = outermost(&shown).chain(links.iter().map(|(link, _)| *link)).chain(home);
+        let named = places.keys().chain(links.iter().map(|(_, link, _)| link)).chain(home);
         let leading =
             named.filter_map(|path| path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref())));
         for folder in BTreeSet::from_iter(leading) {
@@ -130,11 +144,10 @@ fn mounts(reach: &Reach, covers: Option<&Utf8Path>) -> Arguments {
         }
     }
     home.iter().for_each(|home| arguments.add("--dir", &[home]));
-    // A set's order puts each folder before what is in it.
-    for path in &shown {
+    for &path in places.values() {
         arguments.bind(if write.contains(path) { "--bind-try" } else { "--ro-bind-try" }, path);
     }
-    links.iter().for_each(|(link, target)| arguments.add("--symlink", &[target, link]));
+    links.iter().for_each(|(_, link, target)| arguments.add("--symlink", &[target, link]));
     arguments.add("--proc", &["/proc".as_ref()]);
 
     let protected =
@@ -153,14 +166,15 @@ fn mounts(reach: &Reach, covers: Option<&Utf8Path>) -> Arguments {
     let covered = write.iter().filter(|root| is_in(&reach.protected, root) && !protected.contains(root));
     protected.iter().copied().chain(covered).for_each(|path| arguments.bind("--ro-bind-try", path));
     for path in hidden {
+        let place = reach.place(path);
         if path.is_dir() {
             arguments.add("--perms", &["0".as_ref()]);
-            arguments.add("--tmpfs", &[path]);
-            sealed.push(path.clone());
+            arguments.add("--tmpfs", &[&place]);
+            sealed.push(place);
         } else {
             // A device can't be opened on such a mount, even by root.
             let cover = covers.and_then(|folder| cover(folder, path).ok()).unwrap_or("/dev/null".into());
-            arguments.add("--ro-bind", &[&cover, path]);
+            arguments.add("--ro-bind", &[&cover, &place]);
         }
     }
     sealed.iter().for_each(|path| arguments.add("--remount-ro", &[path]));

@@ -20,6 +20,8 @@ pub struct Reach {
     pub(crate) covers: Option<Utf8PathBuf>,
     /// Programs expect it to exist, even if nothing in it can be read.
     pub(crate) home: Option<Utf8PathBuf>,
+    /// Each real folder that is shown elsewhere, and where.
+    pub(crate) moved: Vec<(Utf8PathBuf, Utf8PathBuf)>,
     private: Vec<Utf8PathBuf>,
 }
 
@@ -90,6 +92,27 @@ impl Reach {
     /// [exposed](crate::Confiner::exposes).
     pub fn hide(&mut self, path: impl AsRef<Utf8Path>) {
         self.hidden.extend(path.as_ref().canonicalize_utf8());
+    }
+
+    /// Under bubblewrap, has what it may reach in a real folder appear at another path, and not at its own.
+    #[doc(hidden)]
+    pub fn show_at(&mut self, folder: &Utf8Path, place: &Utf8Path) {
+        self.moved.push((folder.into(), place.into()));
+    }
+
+    /// The one of `moved` that holds this real path.
+    pub(crate) fn move_of(&self, path: &Utf8Path) -> Option<&(Utf8PathBuf, Utf8PathBuf)> {
+        self.moved.iter().find(|(folder, _)| path.starts_with(folder))
+    }
+
+    /// Where this real path appears.
+    pub(crate) fn place(&self, path: &Utf8Path) -> Utf8PathBuf {
+        let moved =
+            self.move_of(path).and_then(|(folder, place)| Some((place, path.strip_prefix(folder).ok()?)));
+        moved.map_or_else(
+            || path.into(),
+            |(place, rest)| place.components().chain(rest.components()).collect(),
+        )
     }
 
     /// The same paths to read, nothing to write, and no network.

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Span};
-use depute_types::{Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec, names_server, text};
+use depute_types::{
+    Isolate, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec, names_server, text,
+};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Unmet, keys, tool_names};
@@ -36,6 +38,8 @@ pub struct Definition {
     pub project_instructions: bool,
     /// The names of the skills whose bodies join its instructions.
     pub skills: Vec<String>,
+    /// Whether it works in a private copy of the project, if it can write.
+    pub isolated: bool,
     /// The keys that nothing acts on.
     pub(crate) unmet_keys: Vec<Unmet>,
     /// Tool names that are in no table of ours, though a host may have them.
@@ -59,6 +63,7 @@ impl Definition {
             offered: true,
             project_instructions: true,
             skills: Vec::new(),
+            isolated: false,
             unmet_keys: Vec::new(),
             other_tools: Vec::new(),
         }
@@ -73,6 +78,7 @@ impl Definition {
     pub fn restrictions_among(&self, tools: &[ToolSpec]) -> Restrictions {
         (self.rights.among(tools))
             .instructed_only_if(self.project_instructions)
+            .isolated(if self.isolated { Isolate::AndApply } else { Isolate::No })
             .turns_at_most(self.max_turns)
             .time_at_most(self.timeout)
     }

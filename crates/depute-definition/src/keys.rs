@@ -20,6 +20,7 @@ pub(crate) enum Key {
     Servers,
     Skills,
     Disable,
+    Isolation,
     /// Promises a protection that we don't give.
     Unenforced,
     /// YAML's `<<`, which could carry restrictions that we wouldn't see.
@@ -61,7 +62,7 @@ const KEYS: &[(&str, Key)] = &[
     ("skills", Key::Skills),
     ("disable", Key::Disable),
     ("disabled", Key::Disable),
-    ("isolation", Key::Unenforced),
+    ("isolation", Key::Isolation),
     ("hooks", Key::Unenforced),
     ("sandbox", Key::Unenforced),
     ("sandbox_mode", Key::Unenforced),

@@ -273,6 +273,17 @@ impl<'a> Draft<'a> {
                     Diagnostic::new(Severity::Note, "this agent is disabled").at(field.key_span.clone());
                 self.disabled = Some(note.with_help("remove this line to use it"));
             }
+            Key::Isolation => {
+                // A value that we don't know still asks for some protection.
+                let word = field.text.split('#').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+                agent.isolated =
+                    !["", "~", "null", "none", "false", "off", "no"].iter().any(|it| same_word(word, it));
+                if agent.isolated && !same_word(word, "worktree") {
+                    let error =
+                        Diagnostic::error("this is taken as `isolation: worktree`, the only kind here");
+                    return Err(error.at(field.key_span.clone()).with_help("write `worktree`, or `none`"));
+                }
+            }
             Key::Unenforced => self.unenforced.push(field),
             Key::Merge => {
                 let error = Diagnostic::error("YAML's merge key `<<` is not read").at(field.key_span.clone());

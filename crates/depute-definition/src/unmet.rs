@@ -44,10 +44,7 @@ const SERVERS: &str = "github git atlassian playwright context7 terraform micros
 
 /// Keys that would change the work, and that nothing here acts on.
 const KEYS: &[(&str, &str)] = &[
-    (
-        "hooks isolation sandbox sandbox_mode",
-        "these protect nothing here; use `tools`, `write_paths` or a rule",
-    ),
+    ("hooks sandbox sandbox_mode", "these protect nothing here; use `tools`, `write_paths` or a rule"),
     ("top_p top_k", "of the sampling keys, only `temperature` is sent"),
     ("memory", "nothing is kept between runs; have the agent write its notes to a file"),
     ("agents handoffs", NESTING),

@@ -7,6 +7,8 @@ mod patch;
 mod process;
 mod query;
 mod repository;
+#[doc(hidden)]
+pub mod store;
 mod view;
 
 pub use error::Error;

@@ -1,10 +1,10 @@
 //! The five questions, and their answers as text.
 
-use std::{collections::BTreeMap, env, ffi::OsString};
+use std::{collections::BTreeMap, ffi::OsString};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Confiner, Reach};
-use depute_sandbox::{Sandbox, real_path};
+use depute_sandbox::Sandbox;
 
 use crate::{
     error::Error,
@@ -39,15 +39,7 @@ impl Repository {
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let layout = Layout::of(sandbox.base())?;
-        let (paths, mut environment): (Vec<_>, Vec<_>) =
-            environment.into_iter().partition(|(name, _)| name == "PATH");
-        environment.retain(|(name, _)| name == "HOME" || name == "XDG_CONFIG_HOME");
-        // A `git` in the working tree is one more program that the repository names.
-        let is_trusted =
-            |folder: &&Utf8Path| folder.is_absolute() && !real_path(folder).starts_with(&layout.top);
-        let folders = paths.iter().filter_map(|(_, path)| path.to_str()).flat_map(|path| path.split(':'));
-        let folders = folders.map(Utf8Path::new).filter(is_trusted).chain(["/usr/bin".into()]);
-        environment.push(("PATH".into(), env::join_paths(folders).map_err(std::io::Error::other)?));
+        let environment = crate::process::environment(environment, &layout.top);
         Ok(Self { sandbox: sandbox.clone(), layout, environment, confined: None, withholds: None })
     }
 

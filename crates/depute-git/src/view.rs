@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use crate::{
     error::Error,
     layout::Layout,
-    process::{self, IsStopped},
+    process::{self, IsStopped, TIME_LIMIT},
 };
 
 /// The settings that say how files are stored and which are ignored. None of them names a program.
@@ -33,7 +33,9 @@ const KEPT_SETTINGS: &[&str] = &[
 const OWN_SETTINGS: &[&str] = &["core.quotepath=false", "core.bigfilethreshold=8m"];
 const MAX_LIST_BYTES: usize = 16 << 20;
 /// The length of an object's name in a repository that uses SHA-256.
-const SHA256_DIGITS: usize = 64;
+pub(crate) const SHA256_DIGITS: usize = 64;
+pub(crate) const SHA256_FORMAT: &str =
+    "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
 
 pub(crate) struct View<'a> {
     layout: &'a Layout,
@@ -76,9 +78,7 @@ impl<'a> View<'a> {
             nothing,
         };
         let all = view.ask_repository(&["config", "--list", "-z"])?;
-        let kept =
-            all.split('\0').filter(|it| KEPT_SETTINGS.contains(&it.lines().next().unwrap_or_default()));
-        view.settings = kept.map(|setting| setting.replacen('\n', "=", 1)).collect();
+        view.settings = process::settings_among(&all, KEPT_SETTINGS);
         view.is_partial = all.contains(".promisor\ntrue");
         view.nothing = view.ask_repository(&["hash-object", "-t", "tree", "--stdin"])?;
         view.head = view.commit("HEAD").ok();
@@ -87,22 +87,14 @@ impl<'a> View<'a> {
     }
 
     fn furnish(&self) -> io::Result<()> {
-        let (scratch, Layout { own, common, .. }) = (self.scratch.path(), self.layout);
+        let (scratch, Layout { common, .. }) = (self.scratch.path(), self.layout);
         ["refs", "info"].iter().try_for_each(|folder| fs::create_dir(scratch.join(folder)))?;
         fs::write(scratch.join("HEAD"), self.head.as_deref().unwrap_or("ref: refs/heads/unborn"))?;
         if self.nothing.len() == SHA256_DIGITS {
-            let format = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
-            fs::write(scratch.join("config"), format)?;
+            fs::write(scratch.join("config"), SHA256_FORMAT)?;
         }
-        for name in ["shallow", "info/exclude", "info/attributes"] {
-            copy(&common.join(name), &scratch.join(name))?;
-        }
-        for entry in own.read_dir_utf8()?.flatten() {
-            if entry.file_name() == "index" || entry.file_name().starts_with("sharedindex.") {
-                copy(entry.path(), &scratch.join(entry.file_name()))?;
-            }
-        }
-        Ok(())
+        copy(&common.join("info/attributes"), &scratch.join("info/attributes"))?;
+        copy_state(self.layout, scratch)
     }
 
     /// The full name of the commit that `revision` means. From here on, git is given only such names.
@@ -141,7 +133,7 @@ impl<'a> View<'a> {
         entries.rewind()?;
         let mut update = self.through_scratch(&["update-index", "-z", "--index-info"]);
         update.current_dir(&self.layout.top);
-        process::output(update, entries.into(), self.confined.as_ref(), 0, self.is_stopped)?;
+        process::output(update, entries.into(), self.confined.as_ref(), (0, TIME_LIMIT), self.is_stopped)?;
         Ok(listed.windows(2).filter(|pair| pair == b"/\0").count())
     }
 
@@ -170,8 +162,13 @@ impl<'a> View<'a> {
     }
 
     fn output(&self, command: Command, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        let printed =
-            process::output(command, Stdio::null(), self.confined.as_ref(), max_bytes, self.is_stopped);
+        let printed = process::output(
+            command,
+            Stdio::null(),
+            self.confined.as_ref(),
+            (max_bytes, TIME_LIMIT),
+            self.is_stopped,
+        );
         printed.map_err(|error| match error {
             Error::Git(said)
                 if self.confined.is_some()
@@ -187,48 +184,33 @@ impl<'a> View<'a> {
 
     fn through_scratch(&self, arguments: &[&str]) -> Command {
         let mut command = self.git(self.scratch.path());
-        // The repository's attributes could name a driver of the user's own, so no file of settings is read.
-        command.env_remove("HOME").env_remove("XDG_CONFIG_HOME").env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("GIT_OBJECT_DIRECTORY", self.layout.common.join("objects"));
-        let settings =
-            self.usual_files().into_iter().flatten().chain(self.settings.iter().map(|it| self.with_home(it)));
-        for setting in settings.chain(OWN_SETTINGS.iter().map(|&it| it.to_owned())) {
-            command.args(["-c", &setting]);
-        }
+        let settings = self.settings.iter().map(String::as_str).chain(OWN_SETTINGS.iter().copied());
+        process::configure(&mut command, self.environment, settings);
         command.args(arguments);
         command
     }
 
     fn git(&self, folder: &Path) -> Command {
-        let mut command = Command::new("git");
-        command.env_clear().envs(self.environment.iter().cloned()).current_dir(self.project);
-        command.env("GIT_DIR", folder).env("GIT_WORK_TREE", &self.layout.top).env("GIT_OPTIONAL_LOCKS", "0");
-        // A partial clone fetches what it lacks, by a program that it may name.
-        command.env("GIT_ALLOW_PROTOCOL", "none").env("GIT_NO_LAZY_FETCH", "1");
-        command
-    }
-
-    fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.iter().find(|(known, _)| known == name)?.1.to_str()
-    }
-
-    /// Where git would look for the user's own ignore rules and attributes, had it a home folder.
-    fn usual_files(&self) -> Option<[String; 2]> {
-        let in_home = || Some(format!("{}/.config", self.variable("HOME")?));
-        let folder = self.variable("XDG_CONFIG_HOME").map(str::to_owned).or_else(in_home)?;
-        Some([
-            format!("core.excludesfile={folder}/git/ignore"),
-            format!("core.attributesfile={folder}/git/attributes"),
-        ])
-    }
-
-    fn with_home(&self, setting: &str) -> String {
-        setting.replacen("=~/", &format!("={}/", self.variable("HOME").unwrap_or_default()), 1)
+        process::git(self.environment, self.project, (folder, &self.layout.top))
     }
 }
 
+/// Gives a scratch git folder the repository's index, its own ignore rules and the ends of its history.
+pub(crate) fn copy_state(Layout { own, common, .. }: &Layout, scratch: &Path) -> io::Result<()> {
+    for name in ["shallow", "info/exclude"] {
+        copy(&common.join(name), &scratch.join(name))?;
+    }
+    for entry in own.read_dir_utf8()?.flatten() {
+        if entry.file_name() == "index" || entry.file_name().starts_with("sharedindex.") {
+            copy(entry.path(), &scratch.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
+}
+
 /// With its time, by which git tells a file that changed in the moment when the index was written.
-fn copy(from: &Utf8Path, to: &Path) -> io::Result<()> {
+pub(crate) fn copy(from: &Utf8Path, to: &Path) -> io::Result<()> {
     let Some(facts) = from.symlink_metadata().ok().filter(fs::Metadata::is_file) else { return Ok(()) };
     let mut twin = File::create(to)?;
     io::copy(&mut File::open(from)?, &mut twin)?;

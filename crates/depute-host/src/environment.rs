@@ -74,6 +74,10 @@ impl Environment {
         self.cache().join("answers")
     }
 
+    pub(crate) fn copies(&self) -> Utf8PathBuf {
+        self.cache().join("copies")
+    }
+
     /// A path from the settings. A relative one is refused, since it would depend on the project.
     pub(crate) fn expand(&self, key: &str, path: &Utf8Path) -> Result<Utf8PathBuf, HostError> {
         let expanded = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest));

@@ -6,7 +6,7 @@ use depute_registry::{Folders, Registry, Scope};
 use depute_runtime::{Session, SessionBuilder};
 use depute_sandbox::Sandbox;
 use depute_tools::Workspace;
-use depute_types::Tool;
+use depute_types::{Isolator, Tool};
 
 use crate::{Host, HostError, SandboxReport, bundled, confining::Confining};
 
@@ -18,6 +18,7 @@ pub struct Project {
     /// Where instructions files may lie.
     instructions: Sandbox,
     tools: Vec<Arc<dyn Tool>>,
+    isolator: Arc<dyn Isolator>,
     confining: Confining,
 }
 
@@ -41,7 +42,8 @@ impl Host {
         let registry = self.registry(Folders::new(environment.home(), sandbox.base()));
         let folders = registry.folders();
 
-        let private = [environment.config(), environment.state(), environment.answers()];
+        let private =
+            [environment.config(), environment.state(), environment.answers(), environment.copies()];
         let readable =
             Scope::ALL.iter().fold(private.iter().fold(sandbox, Sandbox::deny), |sandbox, &scope| {
                 match folders.skills(scope) {
@@ -60,8 +62,10 @@ impl Host {
         let confining = self.confining(folders, &readable)?;
         let guarded =
             folders.all().into_iter().chain(self.claude_settings(readable.base()).map(|(file, _)| file));
-        let workspace =
-            Workspace::new(readable.clone()).guard(guarded).environment(self.command_environment());
+        let workspace = Workspace::new(readable.clone())
+            .guard(guarded)
+            .environment(self.command_environment())
+            .record_commands();
         let workspace = match &confining {
             Confining::By(confinement) => workspace.confine(confinement.clone()),
             Confining::Waived => workspace,
@@ -69,10 +73,12 @@ impl Host {
                 workspace.warn_of_commands(format!("commands run unconfined, with all of your rights: {why}"))
             }
         };
+        let (tools, isolator) = workspace.tools_and_copies(environment.copies());
         Ok(Project {
+            isolator,
             host: self.clone(),
             instructions,
-            tools: [workspace.tools(), self.remote_tools(readable.base())].concat(),
+            tools: [tools, self.remote_tools(readable.base())].concat(),
             registry,
             confining,
         })
@@ -126,6 +132,8 @@ impl Project {
         .auto_approve(host.settings.auto_approve)
         .allow_network(host.settings.sandbox.network)
         .commands_confined(self.is_confined())
+        .isolate(host.settings.isolate)
+        .isolator(self.isolator.clone())
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
         let builder = host.with_rules(builder, self.root());

@@ -1,9 +1,11 @@
 //! The recorded runs.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use camino::Utf8Path;
+use depute_isolation::Copies;
 use depute_journal::{Journal, JournalError, Pruned};
+use depute_types::RunId;
 
 use crate::{Host, Project};
 
@@ -20,9 +22,12 @@ impl Project {
         self.host().journal(self.root())
     }
 
-    /// [Prunes](Journal::prune) its runs, and removes their long answers too.
+    /// [Prunes](Journal::prune) its runs, and removes their long answers and private copies too.
     pub fn prune_runs(&self, age: Duration) -> Result<Pruned, JournalError> {
-        let pruned = self.journal().prune(age)?;
+        let (journal, copies) = (self.journal(), self.host().environment.copies());
+        let pruned = journal.prune(age)?;
+        let is_over = |agent: &RunId| !journal.has(&agent.lineage().map_or(agent.clone(), |(run, _)| run));
+        Copies::prune(&copies, is_over).map_err(|error| JournalError::Io(copies, io::Error::other(error)))?;
         for id in &pruned.removed {
             // Most runs have none.
             let _ = std::fs::remove_dir_all(self.host().environment.answers().join(id.as_str()));

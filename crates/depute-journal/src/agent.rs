@@ -3,27 +3,35 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use depute_types::{CallState, Message, Status, Transcript};
+use depute_types::{CallState, Isolation, Message, Status, Transcript};
 
-use crate::format::{self, Entry};
+use crate::format::{self, Entry, StoredEdit};
 
 pub(crate) struct Agent {
     pub(crate) transcript: Transcript,
     /// The file and the attempt of its call in flight.
     pub(crate) writing: Option<(Utf8PathBuf, usize)>,
+    /// The files and attempts of its merge in flight.
+    pub(crate) merging: Vec<(Utf8PathBuf, usize)>,
+    /// Its change that has yet to be applied.
+    pub(crate) kept: Vec<StoredEdit>,
     /// Whether a reply is the latest that happened to it.
     was_answered: bool,
 }
 
 impl Agent {
     pub(crate) fn new(transcript: Transcript) -> Self {
-        Self { transcript, writing: None, was_answered: false }
+        Self { transcript, writing: None, merging: Vec::new(), kept: Vec::new(), was_answered: false }
     }
 
     /// `None` if the entry can't follow those before it.
     pub(crate) fn apply(&mut self, entry: Entry, unfinished: Status) -> Option<()> {
         let (agent, was_answered) = (&mut self.transcript, self.was_answered);
-        if !matches!(entry, Entry::Warned { .. } | Entry::Restricted { .. }) {
+        let is_aside = matches!(
+            entry,
+            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept { .. } | Entry::Settled { .. }
+        );
+        if !is_aside {
             self.was_answered = matches!(entry, Entry::Used { .. } | Entry::Replied { .. });
         }
         match entry {
@@ -77,6 +85,14 @@ impl Agent {
             Entry::Warned { text } => agent.own.warnings.push(text),
             Entry::Restricted { restrictions } => {
                 agent.brief.restrictions = std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
+            }
+            Entry::Copied => (agent.is_in_copy, agent.own.isolation) = (true, None),
+            Entry::Kept { files } => self.kept = files,
+            Entry::Settled { state, conflicts, reason } => {
+                let mut outcome = Isolation::new(state, self.kept.iter().map(|edit| edit.path.clone()));
+                (outcome.conflicts, outcome.reason) = (conflicts, reason);
+                self.kept.retain(|_| outcome.is_waiting());
+                (agent.is_in_copy, agent.own.isolation) = (false, Some(outcome));
             }
             Entry::Delivered => agent.delivered = true,
             Entry::Finished { status, error, mut output } => {

@@ -1,40 +1,127 @@
 //! One file's changes: which of them happened, and the versions that they lead through.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::{Location, Sandbox};
-use depute_types::RunId;
+use camino::Utf8Path;
+use depute_sandbox::Sandbox;
+use depute_types::{Content, Edit, RunId};
 
 use crate::{
     JournalError,
-    error::at,
-    format::{self, Change},
+    blobs::{self, damaged},
+    format::{self, Change, StoredEdit},
 };
 
-/// A digest, or `None` where there is no file.
-pub(crate) type State = Option<String>;
 pub(crate) type Fault = Box<dyn std::error::Error>;
+/// `None` where there is no file.
+pub(crate) type State = Option<Version>;
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Version {
+    pub(crate) digest: String,
+    /// A file that a file tool made has none on record.
+    pub(crate) mode: Option<u32>,
+}
+
+impl Version {
+    fn stored(version: Option<(String, u32)>) -> State {
+        version.map(|(digest, mode)| Self { digest, mode: Some(mode) })
+    }
+}
+
+/// Whether the two have the same content, whatever their permissions.
+pub(crate) fn is_like(one: &State, other: &State) -> bool {
+    let [one, other] =
+        [one, other].map(|state| state.as_ref().map(|it| (&it.digest, it.mode == Some(Content::LINK))));
+    one == other
+}
 
 /// A change is recorded before it is made, so it may never have been.
 #[derive(Debug, Clone)]
 pub(crate) struct Attempt {
-    pub(crate) change: Change,
+    pub(crate) old: State,
+    pub(crate) new: State,
+    pub(crate) cause: Cause,
+    /// How many of the folders above the file come or go with it.
+    pub(crate) folders: usize,
     pub(crate) by: RunId,
     /// Which of the run's folders it was made in.
     pub(crate) place: usize,
-    /// Whether its call succeeded, if that is known.
+    /// Whether it succeeded, if that is known.
     pub(crate) succeeded: Option<bool>,
     pub(crate) happened: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Cause {
+    FileTool(Box<Change>),
+    /// By the process with this id.
+    Merge(u32),
+    Command,
+}
+
+impl Attempt {
+    pub(crate) fn of_file_tool(change: Change, by: RunId, place: usize) -> Self {
+        let version = |digest: &String| Version { digest: digest.clone(), mode: change.mode };
+        let (old, new, folders) =
+            (change.old.as_ref().map(version), Some(version(&change.new)), change.new_folders);
+        Self {
+            old,
+            new,
+            cause: Cause::FileTool(change.into()),
+            folders,
+            by,
+            place,
+            succeeded: None,
+            happened: true,
+        }
+    }
+
+    pub(crate) fn stored(
+        StoredEdit { old, new, folders, .. }: StoredEdit,
+        cause: Cause,
+        by: RunId,
+        place: usize,
+    ) -> Self {
+        // What a command did is recorded afterwards.
+        let succeeded = matches!(cause, Cause::Command).then_some(true);
+        Self {
+            old: Version::stored(old),
+            new: Version::stored(new),
+            cause,
+            folders,
+            by,
+            place,
+            succeeded,
+            happened: true,
+        }
+    }
+
+    pub(crate) fn is_by_command(&self) -> bool {
+        matches!(self.cause, Cause::Command)
+    }
+
+    /// The process that may have left a draft of the file.
+    pub(crate) fn writer(&self) -> Option<u32> {
+        match &self.cause {
+            Cause::FileTool(change) => Some(change.pid),
+            Cause::Merge(pid) => Some(*pid),
+            Cause::Command => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Changes {
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) standing: Standing,
+    /// Whether a command changed it in a way that isn't among the attempts.
+    pub(crate) has_lost_change: bool,
 }
 
 /// What the record says has happened to a file since its last change.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Standing {
     #[default]
     Written,
@@ -43,67 +130,100 @@ pub(crate) enum Standing {
     KnownReverted,
 }
 
-pub(crate) fn locate(project: &Sandbox, path: &Utf8Path) -> Result<Location, Fault> {
-    let is_plain = |file: &Location| file.in_base() == Some(path);
-    Some(project.locate(path)?).filter(is_plain).ok_or_else(|| "a link has taken its place".into())
+pub(crate) fn content(project: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Fault> {
+    Ok(project.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
 }
 
-pub(crate) fn state(file: &Location) -> Result<State, Fault> {
-    Ok(file.mode()?.map(|_| file.read(1 << 30)).transpose()?.map(|bytes| format::digest(&bytes)))
+pub(crate) fn state_of(content: Option<&Content>) -> State {
+    content.map(|it| Version { digest: format::digest(&it.bytes), mode: Some(it.mode) })
+}
+
+pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, Fault> {
+    Ok(state_of(content(project, path)?.as_ref()))
+}
+
+impl StoredEdit {
+    pub(crate) fn load(&self, folder: &Utf8Path) -> Result<Edit, JournalError> {
+        let load = |(digest, mode): &(String, u32)| {
+            Ok::<_, JournalError>((blobs::read(folder, digest)?, *mode).into())
+        };
+        let (old, new) = (self.old.as_ref().map(load).transpose()?, self.new.as_ref().map(load).transpose()?);
+        let mut edit = Edit::new(&self.path, old, new);
+        edit.folders = self.folders;
+        Ok(edit)
+    }
 }
 
 impl Changes {
-    /// Where a call isn't known to have succeeded, what the file held next tells whether its change happened.
+    /// Where a change isn't known to have succeeded, what the file held next tells whether it happened.
     pub(crate) fn settle(&mut self, now: impl Fn() -> Option<State>) {
         for index in 0..self.attempts.len() {
-            let Attempt { change, succeeded, .. } = &self.attempts[index];
-            let next = || self.attempts.get(index + 1).map(|next| next.change.old.clone()).or_else(&now);
+            let Attempt { old, new, succeeded, cause, .. } = &self.attempts[index];
+            let next = || self.attempts.get(index + 1).map(|next| next.old.clone()).or_else(&now);
             self.attempts[index].happened = match succeeded {
                 Some(true) => true,
-                Some(false) => next().flatten().as_ref() == Some(&change.new),
-                None => next().as_ref() != Some(&change.old),
+                // A merge that fails is taken back.
+                Some(false) => {
+                    !matches!(cause, Cause::Merge(_)) && next().is_some_and(|next| is_like(&next, new))
+                }
+                None => !next().is_some_and(|next| is_like(&next, old)),
             };
         }
     }
 
-    /// Those that happened, each with its index.
-    pub(crate) fn made(&self) -> impl DoubleEndedIterator<Item = (usize, &Attempt)> {
-        self.attempts.iter().enumerate().filter(|(_, attempt)| attempt.happened)
+    /// Those that happened.
+    pub(crate) fn made(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        self.attempts.iter().filter(|attempt| attempt.happened)
     }
 
     pub(crate) fn is_as_left(&self, now: &State) -> bool {
-        self.made().next_back().is_none_or(|(_, last)| now.as_ref() == Some(&last.change.new))
+        self.made().next_back().is_none_or(|last| is_like(now, &last.new))
     }
 
     /// Whether `now` is a state that the run had left behind.
     pub(crate) fn went_back_to(&self, now: &State) -> bool {
-        !self.is_as_left(now) && self.made().any(|(_, attempt)| attempt.change.old == *now)
+        !self.is_as_left(now) && self.made().any(|attempt| is_like(&attempt.old, now))
     }
 
-    /// The file's bytes before and after the change at `index`. Whole copies are in `folder`.
-    pub(crate) fn around(&self, index: usize, folder: &Utf8Path) -> Result<[Vec<u8>; 2], JournalError> {
-        let damaged = || at(folder)(std::io::Error::other("the stored copy of a file is damaged"));
-        let stored = |digest: &String| {
-            let path: Utf8PathBuf = folder.join(digest);
-            std::fs::read(&path).map_err(at(&path))
-        };
-        let change = |index: usize| &self.attempts[index].change;
+    /// The bytes of one of the versions that it led through. Whole copies are in `folder`.
+    pub(crate) fn bytes(
+        &self,
+        Version { digest, .. }: &Version,
+        folder: &Utf8Path,
+    ) -> Result<Vec<u8>, JournalError> {
+        let by_tools = self
+            .attempts
+            .iter()
+            .filter_map(|it| if let Cause::FileTool(change) = &it.cause { Some(&**change) } else { None });
+        let by_tools = Vec::from_iter(by_tools);
+        let found = by_tools.iter().position(|it| it.new == *digest || it.old.as_ref() == Some(digest));
+        let Some(index) = found else { return blobs::read(folder, digest) };
         let follows = |index: usize| {
-            change(index).since.is_some() || change(index).old.as_ref() == Some(&change(index - 1).new)
+            by_tools[index].since.is_some() || by_tools[index].old.as_ref() == Some(&by_tools[index - 1].new)
         };
         let first = (1..=index).rfind(|&index| !follows(index)).unwrap_or(0);
-        let (mut old, mut new) =
-            (Vec::new(), change(first).old.as_ref().map(stored).transpose()?.unwrap_or_default());
-        for Change { since, kept: [start, end], middle, .. } in (first..=index).map(change) {
+        let start = by_tools[first].old.as_ref().map(|digest| blobs::read(folder, digest)).transpose()?;
+        let (mut old, mut new) = (Vec::new(), start.unwrap_or_default());
+        for Change { since, kept: [start, end], middle, .. } in &by_tools[first..=index] {
             old = match since {
-                Some(delta) => delta.apply(&new).ok_or_else(damaged)?,
+                Some(delta) => delta.apply(&new).ok_or_else(|| damaged(folder))?,
                 None => new,
             };
             let kept = old.get(..*start).zip(old.len().checked_sub(*end).map(|from| &old[from..]));
-            let ((head, tail), middle) = kept.zip(BASE64_STANDARD.decode(middle).ok()).ok_or_else(damaged)?;
+            let ((head, tail), middle) =
+                kept.zip(BASE64_STANDARD.decode(middle).ok()).ok_or_else(|| damaged(folder))?;
             new = [head, &middle, tail].concat();
         }
-        let is_whole = change(index).old.as_ref().is_none_or(|digest| *digest == format::digest(&old));
-        if is_whole { Ok([old, new]) } else { Err(damaged()) }
+        [old, new].into_iter().find(|bytes| format::digest(bytes) == *digest).ok_or_else(|| damaged(folder))
+    }
+
+    /// The same for a state. A file without a mode on record is given `usual`.
+    pub(crate) fn content(
+        &self,
+        state: &State,
+        usual: u32,
+        folder: &Utf8Path,
+    ) -> Result<Option<Content>, JournalError> {
+        state.as_ref().map(|it| Ok((self.bytes(it, folder)?, it.mode.unwrap_or(usual)).into())).transpose()
     }
 }

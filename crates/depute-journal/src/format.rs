@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, Brief, Image, ModelRef, Opaque, Restrictions, RunId, Status, Step, ThinkingLevel,
-    ToolCall, ToolError, ToolOutput, ToolResult, Usage,
+    AssistantMessage, Brief, Image, IsolationState, ModelRef, Opaque, Restrictions, RunId, Status, Step,
+    ThinkingLevel, ToolCall, ToolError, ToolOutput, ToolResult, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::delta::Delta;
 
-pub(crate) const FORMAT: u64 = 2;
+pub(crate) const FORMAT: u64 = 3;
 pub(crate) const LOG: &str = "journal.jsonl";
 /// Repeats a record's `moved` entries, a JSON string to a line, so that listing needn't read whole records.
 pub(crate) const MOVES: &str = "moves.jsonl";
@@ -122,6 +122,26 @@ pub(crate) enum Entry {
     Upgraded {
         format: u64,
     },
+    Commanded {
+        files: Vec<StoredEdit>,
+        lost: Vec<Utf8PathBuf>,
+    },
+    Copied,
+    Kept {
+        files: Vec<StoredEdit>,
+    },
+    Merging {
+        files: Vec<StoredEdit>,
+        pid: u32,
+    },
+    Settled {
+        state: IsolationState,
+        conflicts: Vec<Utf8PathBuf>,
+        reason: Option<String>,
+    },
+    Redone {
+        paths: Vec<Utf8PathBuf>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -164,6 +184,16 @@ pub(crate) struct Change {
     pub(crate) pid: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) since: Option<Delta>,
+}
+
+/// Each version is a digest, which names a file with its bytes, and a mode.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredEdit {
+    pub(crate) path: Utf8PathBuf,
+    pub(crate) old: Option<(String, u32)>,
+    pub(crate) new: Option<(String, u32)>,
+    /// How many of the folders above the file come or go with it.
+    pub(crate) folders: usize,
 }
 
 impl Entry {
@@ -233,6 +263,10 @@ impl Entry {
             Step::Warned(text) => Self::Warned { text: text.into() },
             Step::Reopened(index) => Self::Reopened { index },
             Step::Delivered => Self::Delivered,
+            Step::Copied => Self::Copied,
+            Step::Settled(it) => {
+                Self::Settled { state: it.state, conflicts: it.conflicts.clone(), reason: it.reason.clone() }
+            }
             _ => return None,
         })
     }

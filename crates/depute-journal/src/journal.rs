@@ -11,7 +11,7 @@ use depute_sandbox::Sandbox;
 use depute_types::{Recorder, RecorderSource, RunId, Status};
 
 use crate::{
-    JournalError, Record, Undone,
+    JournalError, Record, Redone, Undo, Undone,
     error::at,
     format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
     lines,
@@ -84,23 +84,51 @@ impl Journal {
             (take(&folder)?, Replay::of(&folder, Status::Interrupted, Keep::WhatMayGoOn)?);
         let project = self.place_of(&replay);
         let files = Sandbox::new(&project)?;
+        let taken_back = replay.take_back_merges(&files);
         replay.settle(Some(&files));
-        let lines = Vec::from_iter(
+        let mut lines = Vec::from_iter(
             replay.catching_up(&project, &files).into_iter().map(|it| Line::new(&replay.root, it)),
         );
         for line in &lines {
             replay.apply(line.clone());
         }
+        lines.extend(taken_back);
         let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
             .map_err(at(&folder))?
             .starting_with(lines);
-        let record = replay.into_record(project)?;
+        let mut record = replay.into_record(project)?;
         undo::remove_drafts(&record, &files);
+        record.load_kept()?;
         Ok((record, Arc::new(writer)))
     }
 
-    /// Reverts the file tools' edits of a run and its children.
+    /// Reverts the file tools' edits and the merges of a run and its children.
     pub fn undo(&self, id: &str) -> Result<Undone, JournalError> {
+        self.undo_with(id, Undo::default())
+    }
+
+    /// The same, or more, or less.
+    pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
+        self.move_files(id, |record, files| {
+            let (undone, paths) = undo::undo(record, files, how);
+            (undone, (!how.dry_run && !paths.is_empty()).then_some(Entry::Undone { paths }))
+        })
+    }
+
+    /// Brings back what was undone of a run.
+    pub fn redo(&self, id: &str) -> Result<Redone, JournalError> {
+        self.move_files(id, |record, files| {
+            let (redone, paths) = undo::redo(record, files);
+            (redone, (!paths.is_empty()).then_some(Entry::Redone { paths }))
+        })
+    }
+
+    /// Takes a run over for `work`, and records the entry that this gives.
+    fn move_files<T>(
+        &self,
+        id: &str,
+        work: impl FnOnce(&Record, &Sandbox) -> (T, Option<Entry>),
+    ) -> Result<T, JournalError> {
         let folder = self.find(id)?;
         let (file, mut replay) =
             (take(&folder)?, Replay::of(&folder, Status::Interrupted, Keep::WhatMayGoOn)?);
@@ -108,14 +136,20 @@ impl Journal {
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
         let (id, length, upgrade) = (replay.root.clone(), replay.length, replay.upgrade());
-        let (undone, paths) = undo::undo(&replay.into_record(project.clone())?, &files);
-        if !paths.is_empty() {
-            // The files are back whether or not there is room to say so, and a resume looks at them too.
-            let mut entries = upgrade.into_iter().chain([Entry::Undone { paths }]);
+        let (outcome, entry) = work(&replay.into_record(project.clone())?, &files);
+        if entry.is_some() {
+            // The files have moved whether or not there is room to say so, and a resume looks at them too.
+            let mut entries = upgrade.into_iter().chain(entry);
             let _ = Writer::new(file, length, folder, project)
                 .and_then(|writer| entries.try_for_each(|it| writer.append(&Line::new(&id, it))));
         }
-        Ok(undone)
+        Ok(outcome)
+    }
+
+    /// Whether this run has a record, in whichever project.
+    #[doc(hidden)]
+    pub fn has(&self, id: &RunId) -> bool {
+        self.find(id.as_str()).is_ok()
     }
 
     /// Removes the runs that haven't been written to for `age`, of this project and of projects that are gone.

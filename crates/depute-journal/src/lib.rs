@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+mod blobs;
 mod changes;
 mod delta;
 mod error;
@@ -16,4 +17,4 @@ mod writer;
 pub use error::JournalError;
 pub use journal::{Journal, Pruned};
 pub use record::{FileDiff, Record};
-pub use undo::{Left, Undone};
+pub use undo::{Left, Redone, Undo, Undone};

@@ -1,10 +1,10 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
-use depute_types::Transcript;
+use depute_types::{Edit, RunId, Transcript};
 use serde::Serialize;
 
-use crate::{JournalError, changes::Changes};
+use crate::{JournalError, changes::Changes, format::StoredEdit};
 
 /// One run, as it was recorded.
 #[derive(Debug, Clone)]
@@ -19,6 +19,7 @@ pub struct Record {
     pub(crate) places: Vec<Utf8PathBuf>,
     pub(crate) had_commands: bool,
     pub(crate) files: BTreeMap<Utf8PathBuf, Changes>,
+    pub(crate) kept: BTreeMap<RunId, Vec<StoredEdit>>,
 }
 
 /// What a run made of one file.
@@ -31,24 +32,43 @@ pub struct FileDiff {
     pub diff: String,
 }
 
+impl From<&Edit> for FileDiff {
+    fn from(edit: &Edit) -> Self {
+        Self { path: edit.path.clone(), diff: edit.diff() }
+    }
+}
+
 impl Record {
-    /// The diff of each file that the run's file tools changed.
+    /// The diff of each file that the run changed in the project, unless its content wasn't kept.
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
         let mut diffs = Vec::new();
         for (path, changes) in &self.files {
-            let Some(((first, original), (last, _))) = changes.made().next().zip(changes.made().next_back())
-            else {
-                continue;
-            };
-            let ([old, _], [_, new]) =
-                (changes.around(first, &self.folder)?, changes.around(last, &self.folder)?);
-            let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
-            let from = if original.change.old.is_some() { format!("a/{path}") } else { "/dev/null".into() };
-            let lines =
-                similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
-            let diff = lines.unified_diff().header(&from, &format!("b/{path}")).to_string();
-            diffs.push(FileDiff { path: path.clone(), diff });
+            let Some((first, last)) = changes.made().next().zip(changes.made().next_back()) else { continue };
+            let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
+            let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
+            let edit = Edit::new(path, old?, new?);
+            // The names alone would say nothing.
+            let is_void = edit.old == edit.new;
+            diffs.push(if is_void {
+                FileDiff { path: edit.path, diff: String::new() }
+            } else {
+                (&edit).into()
+            });
         }
         Ok(diffs)
+    }
+
+    /// The change of one of its agents that has yet to be applied. It is empty if there is none.
+    pub fn kept(&self, agent: &RunId) -> Result<Vec<Edit>, JournalError> {
+        self.kept.get(agent).into_iter().flatten().map(|edit| edit.load(&self.folder)).collect()
+    }
+
+    /// Puts each kept change in its agent's transcript.
+    pub(crate) fn load_kept(&mut self) -> Result<(), JournalError> {
+        for index in 0..self.root.children.len() {
+            self.root.children[index].kept = self.kept(&self.root.children[index].own.id)?;
+        }
+        self.root.kept = self.kept(&self.root.own.id)?;
+        Ok(())
     }
 }

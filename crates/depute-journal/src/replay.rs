@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{Brief, CallState, News, Report, RunId, Status, Transcript};
+use depute_types::{Brief, CallState, IsolationState, News, Report, RunId, Status, Transcript};
 
 use crate::{
     JournalError, Record,
     agent::Agent,
-    changes::{self, Attempt, Changes, Standing},
-    format::{self, Entry, FORMAT, Line},
+    changes::{self, Attempt, Cause, Changes, Standing},
+    format::{self, Entry, FORMAT, Line, StoredEdit},
     format_one::FormatOne,
     lines::Lines,
+    undo,
 };
 
 /// Whose messages to hold in memory.
@@ -82,12 +83,20 @@ impl Replay {
                 self.agents.insert(run, Agent::new(transcript));
             }
             Entry::Writing(change) => {
-                let (agent, file) =
-                    (self.agents.get_mut(&run)?, self.files.entry(change.path.clone()).or_default());
-                (agent.writing, file.standing) =
-                    (Some((change.path.clone(), file.attempts.len())), Standing::Written);
-                let place = self.places.len() - 1;
-                file.attempts.push(Attempt { change, by: run, place, succeeded: None, happened: true });
+                let path = change.path.clone();
+                let attempt =
+                    self.add(&path, Attempt::of_file_tool(change, run.clone(), self.places.len() - 1));
+                self.agents.get_mut(&run)?.writing = Some((path, attempt));
+            }
+            Entry::Commanded { files, lost } => {
+                lost.iter()
+                    .for_each(|path| self.files.entry(path.clone()).or_default().has_lost_change = true);
+                self.agents.get_mut(&run)?.transcript.own.changed_files.extend(lost);
+                self.add_all(files, &Cause::Command, &run);
+            }
+            Entry::Merging { files, pid } => {
+                self.end_merge(&run, false)?;
+                self.agents.get_mut(&run)?.merging = self.add_all(files, &Cause::Merge(pid), &run);
             }
             Entry::Moved { project } => {
                 self.agents
@@ -100,8 +109,16 @@ impl Replay {
                     self.files.get_mut(&path)?.standing = Standing::Undone;
                 }
             }
+            Entry::Redone { paths } => {
+                for path in paths {
+                    self.files.get_mut(&path)?.standing = Standing::Written;
+                }
+            }
             Entry::Reverted { paths } => self.revert(&paths)?,
             entry => {
+                if let Entry::Settled { state, .. } = &entry {
+                    self.end_merge(&run, *state == IsolationState::Applied)?;
+                }
                 let agent = self.agents.get_mut(&run)?;
                 match &entry {
                     // The result that a call in flight gets after a resume says nothing of its change.
@@ -131,6 +148,46 @@ impl Replay {
         Some(())
     }
 
+    /// Gives its place among the file's attempts.
+    fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
+        let file = self.files.entry(path.into()).or_default();
+        file.standing = Standing::Written;
+        file.attempts.push(attempt);
+        file.attempts.len() - 1
+    }
+
+    fn add_all(&mut self, edits: Vec<StoredEdit>, cause: &Cause, by: &RunId) -> Vec<(Utf8PathBuf, usize)> {
+        let place = self.places.len() - 1;
+        let add = |edit: StoredEdit| {
+            let path = edit.path.clone();
+            let attempt = self.add(&path, Attempt::stored(edit, cause.clone(), by.clone(), place));
+            (path, attempt)
+        };
+        edits.into_iter().map(add).collect()
+    }
+
+    fn end_merge(&mut self, agent: &RunId, succeeded: bool) -> Option<()> {
+        for (path, attempt) in std::mem::take(&mut self.agents.get_mut(agent)?.merging) {
+            self.files.get_mut(&path)?.attempts[attempt].succeeded = Some(succeeded);
+        }
+        Some(())
+    }
+
+    /// Takes back what there is of each merge whose process died, so that it can be made anew. Gives the lines that say so.
+    pub(crate) fn take_back_merges(&mut self, project: &Sandbox) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for (id, agent) in self.agents.iter().filter(|(_, agent)| !agent.merging.is_empty()) {
+            let files = agent.merging.iter().filter_map(|(path, _)| self.files.get_key_value(path));
+            undo::move_files(files, (project, &self.folder), false, |changes, now| {
+                let attempt = changes.attempts.iter().rfind(|it| it.by == *id).filter(|it| it.new == *now);
+                (attempt.map_or(now, |it| &it.old).clone(), None)
+            });
+            lines.push(Line::new(id, Entry::Merging { files: Vec::new(), pid: std::process::id() }));
+        }
+        lines.iter().for_each(|line| _ = self.apply(line.clone()));
+        lines
+    }
+
     /// Each agent has news of its own files, and the first agent of all.
     fn revert(&mut self, paths: &[Utf8PathBuf]) -> Option<()> {
         let mut news = BTreeMap::<RunId, Vec<Utf8PathBuf>>::new();
@@ -152,7 +209,7 @@ impl Replay {
     /// Works out which changes happened, by the files as they are in `project`.
     pub(crate) fn settle(&mut self, project: Option<&Sandbox>) {
         for (path, changes) in &mut self.files {
-            changes.settle(|| changes::state(&changes::locate(project?, path).ok()?).ok());
+            changes.settle(|| changes::state(project?, path).ok());
         }
     }
 
@@ -164,7 +221,7 @@ impl Replay {
     /// What must be recorded before the run goes on in `project`.
     pub(crate) fn catching_up(&self, project: &Utf8Path, files: &Sandbox) -> Vec<Entry> {
         let went_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
-            let now = || changes::state(&changes::locate(files, path)?);
+            let now = || changes::state(files, path);
             match changes.standing {
                 // The undo may have been in a copy.
                 Standing::Undone => !now().is_ok_and(|now| changes.is_as_left(&now)),
@@ -185,12 +242,14 @@ impl Replay {
 
     pub(crate) fn into_record(mut self, project: Utf8PathBuf) -> Result<Record, JournalError> {
         for (path, changes) in &self.files {
-            for (_, attempt) in changes.made() {
+            for attempt in changes.made() {
                 if let Some(agent) = self.agents.get_mut(&attempt.by) {
                     agent.transcript.own.changed_files.insert(path.clone());
                 }
             }
         }
+        let waiting = self.agents.iter_mut().filter(|(_, agent)| !agent.kept.is_empty());
+        let kept = waiting.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
         let root =
             self.agents.remove(&self.root).ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;
         let mut root = root.transcript;
@@ -203,6 +262,7 @@ impl Replay {
             places: self.places,
             had_commands: self.had_commands,
             files: self.files,
+            kept,
         })
     }
 }

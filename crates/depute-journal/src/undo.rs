@@ -1,3 +1,5 @@
+//! Takes a run's files back, and forward again.
+
 use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -6,8 +8,18 @@ use serde::Serialize;
 
 use crate::{
     Record,
-    changes::{self, Changes, Fault, locate},
+    changes::{self, Attempt, Changes, Fault, Standing, State, Version, is_like},
 };
+
+/// How to undo a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Undo {
+    /// Whether what changed while its commands ran is reverted too. A person may have been typing then.
+    pub all: bool,
+    /// Whether to say what would happen, and change nothing.
+    pub dry_run: bool,
+}
 
 /// What came of undoing a run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -17,13 +29,27 @@ pub struct Undone {
     pub reverted: Vec<Utf8PathBuf>,
     /// The files that are not.
     pub left: Vec<Left>,
-    /// Whether the run had commands, whose edits stay.
+    /// Whether the run had commands.
     pub had_commands: bool,
+    /// The files whose changes by commands stay, since [all](Undo::all) wasn't asked for.
+    pub by_commands: Vec<Utf8PathBuf>,
     /// The project in which they are.
     pub project: Utf8PathBuf,
 }
 
-/// A file that undoing did not bring back.
+/// What came of taking an undo back.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Redone {
+    /// The files that are again as the run left them.
+    pub restored: Vec<Utf8PathBuf>,
+    /// The files that are not.
+    pub left: Vec<Left>,
+    /// The project in which they are.
+    pub project: Utf8PathBuf,
+}
+
+/// A file that undoing or redoing did not bring back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Left {
@@ -33,74 +59,181 @@ pub struct Left {
     pub reason: String,
 }
 
-/// Also gives every file that it changed, which some that are left are too.
-pub(crate) fn undo(record: &Record, project: &Sandbox) -> (Undone, Vec<Utf8PathBuf>) {
-    remove_drafts(record, project);
-    let mut undone =
-        Undone { had_commands: record.had_commands, project: record.project.clone(), ..Undone::default() };
-    let mut touched = Vec::new();
-    for (path, changes) in record.files.iter().filter(|(_, changes)| changes.made().next().is_some()) {
-        match revert(record, project, path, changes, &mut touched) {
-            Ok(changed) => undone.reverted.extend(changed.then(|| path.clone())),
-            Err(reason) => undone.left.push(Left { path: path.clone(), reason: reason.to_string() }),
+/// What a file is to become, and why that is not all that was wanted.
+type Aim = (State, Option<&'static str>);
+
+/// What came of moving files.
+#[derive(Default)]
+pub(crate) struct Moved {
+    /// Every file that was changed, which some that are left are too.
+    pub(crate) touched: Vec<Utf8PathBuf>,
+    left: Vec<Left>,
+}
+
+impl Moved {
+    /// Those that got all the way, and the rest.
+    fn sorted(&self) -> (Vec<Utf8PathBuf>, Vec<Left>) {
+        let short = HashSet::<&Utf8PathBuf>::from_iter(self.left.iter().map(|it| &it.path));
+        let mut done = Vec::from_iter(self.touched.iter().filter(|path| !short.contains(path)).cloned());
+        let mut left = self.left.clone();
+        done.sort();
+        left.sort_by(|one, other| one.path.cmp(&other.path));
+        (done, left)
+    }
+}
+
+/// Brings each file to what `aim` makes of its present state. Removals come first, to make way.
+pub(crate) fn move_files<'a>(
+    files: impl Iterator<Item = (&'a Utf8PathBuf, &'a Changes)>,
+    (project, folder): (&Sandbox, &Utf8Path),
+    dry_run: bool,
+    aim: impl Fn(&Changes, &State) -> Aim,
+) -> Moved {
+    let (mut moved, mut steps) = (Moved::default(), Vec::new());
+    let mut leave = |path: &Utf8Path, reason: String| moved.left.push(Left { path: path.into(), reason });
+    for (path, changes) in files {
+        match changes::state(project, path) {
+            Ok(now) => steps.push((path, changes, aim(changes, &now), now)),
+            Err(fault) => leave(path, fault.to_string()),
         }
     }
-    let changes = record.files.values().flat_map(|file| &file.attempts).map(|attempt| &attempt.change);
-    let made: BTreeSet<_> =
-        changes.flat_map(|change| change.path.ancestors().skip(1).take(change.new_folders)).collect();
-    // Deepest first. One that holds something else now stays.
-    for folder in made.into_iter().rev().filter_map(|folder| locate(project, folder).ok()) {
-        let _ = folder.remove_empty_folder();
+    steps.sort_by_key(|(_, _, (target, _), _)| target.is_some());
+    let gone = Vec::from_iter(
+        steps.iter().filter(|(_, _, (target, _), _)| target.is_none() && !dry_run).map(|it| (it.0, it.1)),
+    );
+    for (index, (path, changes, (target, shortfall), now)) in steps.into_iter().enumerate() {
+        let take = || {
+            let bytes = target.as_ref().map(|version| changes.bytes(version, folder)).transpose()?;
+            let entry = project.entry(path)?;
+            if !dry_run {
+                let _turn = entry.lock()?;
+                (changes::state(project, path)? == now).then_some(()).ok_or("it has just changed")?;
+                entry.set(bytes.as_deref().zip(target.as_ref().map(|it| it.mode)))?;
+            }
+            Ok::<_, Fault>(())
+        };
+        let taken = if target == now { Ok(()) } else { take().map(|()| moved.touched.push(path.clone())) };
+        if index + 1 == gone.len() {
+            remove_folders(
+                project,
+                gone.iter().flat_map(|&(path, changes)| changes.attempts.iter().map(move |it| (path, it))),
+            );
+        }
+        taken
+            .err()
+            .map(|fault| fault.to_string())
+            .or(shortfall.map(Into::into))
+            .into_iter()
+            .for_each(|why| leave(path, why));
     }
-    (undone, touched)
+    moved
+}
+
+/// Those that came or went with these attempts, the deepest first. One that holds something now stays.
+fn remove_folders<'a>(project: &Sandbox, attempts: impl Iterator<Item = (&'a Utf8PathBuf, &'a Attempt)>) {
+    let inside =
+        BTreeSet::from_iter(attempts.flat_map(|(path, attempt)| path.ancestors().take(attempt.folders)));
+    let mut inside = Vec::from_iter(inside);
+    inside.sort_by_key(|path| std::cmp::Reverse(path.iter().count()));
+    inside.into_iter().for_each(|path| project.remove_folders_above(path, 1));
+}
+
+/// Also gives every file that it changed.
+pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, Vec<Utf8PathBuf>) {
+    if !how.dry_run {
+        remove_drafts(record, project);
+    }
+    let counts = |attempt: &&Attempt| how.all || !attempt.is_by_command();
+    let files = record
+        .files
+        .iter()
+        .filter(|(_, it)| it.made().any(|it| counts(&it)) || (how.all && it.has_lost_change));
+    let moved = move_files(files, (project, &record.folder), how.dry_run, |changes, now| {
+        match how.all && changes.has_lost_change {
+            true => (
+                step_back(record, changes, now, counts).0,
+                Some("a command changed it, and what it held was not kept"),
+            ),
+            false => step_back(record, changes, now, counts),
+        }
+    });
+    if !how.dry_run {
+        // A write that never happened may have made its folders too.
+        let attempts =
+            record.files.iter().flat_map(|(path, it)| it.attempts.iter().map(move |it| (path, it)));
+        remove_folders(project, attempts.filter(|(_, it)| it.old.is_none() && counts(it)));
+    }
+    let stays = |(path, changes): &(&Utf8PathBuf, &Changes)| {
+        let is_back = |first: &Attempt| changes::state(project, path).is_ok_and(|now| now == first.old);
+        !how.all
+            && (changes.has_lost_change
+                || changes.made().find(|it| it.is_by_command()).is_some_and(|it| !is_back(it)))
+    };
+    let by_commands = record.files.iter().filter(stays).map(|(path, _)| path.clone()).collect();
+    let ((reverted, left), had_commands) = (moved.sorted(), record.had_commands);
+    (Undone { reverted, left, had_commands, by_commands, project: record.project.clone() }, moved.touched)
+}
+
+/// Steps back through the changes that count, for as long as nobody else's lies between.
+fn step_back(record: &Record, changes: &Changes, now: &State, counts: impl Fn(&&Attempt) -> bool) -> Aim {
+    // This folder never had what the run did after it went on in another.
+    let is_missed = |place: usize| {
+        record.places[place] != record.project && record.places[..place].contains(&record.project)
+    };
+    let (mut state, mut has_stepped) = (now.clone(), false);
+    for attempt in changes.made().filter(&counts).rev() {
+        if is_like(&state, &attempt.new) {
+            (state, has_stepped) = (with_mode(&attempt.old, &state, &attempt.new), true);
+        } else if !is_missed(attempt.place) && (has_stepped || changes.standing == Standing::Written) {
+            break;
+        }
+    }
+    let shortfall =
+        match (changes.made().find(counts).is_none_or(|first| is_like(&first.old, &state)), has_stepped) {
+            (true, _) => None,
+            (false, false) => Some("it changed after the run wrote it, so it was left alone"),
+            (false, true) => {
+                Some("something else changed it during the run, so only the edits since were undone")
+            }
+        };
+    (state, shortfall)
+}
+
+/// `target`, but a file whose mode is not the `expected` one keeps it, since that is someone else's doing.
+fn with_mode(target: &State, now: &State, expected: &State) -> State {
+    let [ours, theirs, wanted] = [now, expected, target].map(|state| state.as_ref().and_then(|it| it.mode));
+    let is_file = |mode: Option<u32>| mode != Some(depute_types::Content::LINK);
+    let keeps = now.is_some() && is_file(ours) && is_file(wanted) && (ours != theirs || wanted.is_none());
+    target.clone().map(|it| Version { mode: if keeps { ours } else { wanted }, ..it })
+}
+
+/// Also gives every file that it changed.
+pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Vec<Utf8PathBuf>) {
+    let files = record.files.iter().filter(|(_, changes)| changes.standing != Standing::Written);
+    let moved = move_files(files, (project, &record.folder), false, |changes, now| {
+        let (last, mut earlier) =
+            (changes.made().next_back(), changes.made().filter(|it| is_like(&it.old, now)));
+        match last.zip(earlier.clone().find(|it| it.old == *now).or_else(|| earlier.next())) {
+            Some((last, from)) => (with_mode(&last.new, now, &from.old), None),
+            None => (
+                now.clone(),
+                (!changes.is_as_left(now)).then_some("it changed after the undo, so it was left alone"),
+            ),
+        }
+    });
+    let (restored, left) = moved.sorted();
+    (Redone { restored, left, project: record.project.clone() }, moved.touched)
 }
 
 /// Clears away what a killed process left half written, with one look at each folder.
 pub(crate) fn remove_drafts(record: &Record, project: &Sandbox) {
     let mut cleared = HashSet::new();
-    for attempt in record.files.values().flat_map(|file| &file.attempts).filter(|it| it.succeeded.is_none()) {
-        let (path, pid) = (&attempt.change.path, attempt.change.pid);
-        if cleared.insert((path.parent(), pid)) {
-            let _ = project.locate(path).and_then(|file| file.remove_drafts(pid));
-        }
-    }
-}
-
-/// Steps back through the changes for as long as nobody else's lies between, and says whether the file changed.
-fn revert(
-    record: &Record,
-    project: &Sandbox,
-    path: &Utf8Path,
-    changes: &Changes,
-    touched: &mut Vec<Utf8PathBuf>,
-) -> Result<bool, Fault> {
-    let file = locate(project, path)?;
-    let _turn = file.lock()?;
-    let now = changes::state(&file)?;
-    // This folder never had what the run did after it went on in another.
-    let is_missed = |place: usize| {
-        record.places[place] != record.project && record.places[..place].contains(&record.project)
-    };
-    let (mut state, mut oldest) = (&now, None);
-    for (index, attempt) in changes.made().rev() {
-        if state.as_ref() == Some(&attempt.change.new) {
-            (state, oldest) = (&attempt.change.old, Some(index));
-        } else if !is_missed(attempt.place) {
-            break;
-        }
-    }
-    match (oldest, state) {
-        // The file tools never change a mode, so one that differs now is someone else's doing.
-        (Some(index), Some(_)) => file.replace(&changes.around(index, &record.folder)?[0], None)?,
-        (Some(_), None) => file.remove()?,
-        (None, _) => {}
-    }
-    touched.extend(oldest.map(|_| path.to_owned()));
-    match (changes.made().next().is_some_and(|(_, first)| first.change.old == *state), oldest) {
-        (true, _) => Ok(oldest.is_some()),
-        (false, None) => Err("it changed after the run wrote it, so it was left alone".into()),
-        (false, Some(_)) => {
-            Err("something else changed it during the run, so only the edits since were undone".into())
+    for (path, changes) in &record.files {
+        for pid in changes.attempts.iter().filter(|it| it.succeeded != Some(true)).filter_map(Attempt::writer)
+        {
+            if cleared.insert((path.parent(), pid)) {
+                let _ = project.locate(path).and_then(|file| file.remove_drafts(pid));
+            }
         }
     }
 }

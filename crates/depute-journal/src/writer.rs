@@ -9,21 +9,20 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{FileChange, Recorder, RunId, Step, sync::Lock};
+use depute_types::{Content, Edit, FileChange, Recorder, RunId, Step, sync::Lock};
 use serde::Serialize;
 
 use crate::{
+    blobs::{Blobs, MAX_KEPT_BYTES},
     delta::{Delta, common_ends},
-    format::{self, Change, Entry, Line, MOVES},
+    format::{self, Change, Entry, Line, MOVES, StoredEdit},
 };
-
-/// The most that is kept in memory of files that others change too.
-const MAX_KEPT_BYTES: usize = 64 << 20;
 
 pub(crate) struct Writer {
     /// Locked against other processes for as long as it is open.
     file: File,
     folder: Utf8PathBuf,
+    blobs: Blobs,
     project: Utf8PathBuf,
     /// Where the last whole line ends.
     length: Lock<u64>,
@@ -46,6 +45,7 @@ impl Writer {
         file.set_len(length)?;
         Ok(Self {
             file,
+            blobs: Blobs::new(folder.clone()),
             folder,
             project,
             length: Lock::new(length),
@@ -96,7 +96,8 @@ impl Writer {
         let is_contested = kept.is_some() || (latest.is_some() && unrecorded.is_some());
         let since = unrecorded.and(kept).and_then(|kept| Delta::between(&kept, before));
         if let Some(digest) = unrecorded.filter(|_| since.is_none()) {
-            self.store(digest, before)?;
+            self.blobs.store_durably(digest, before)?;
+            File::open(&self.folder)?.sync_all()?;
         }
         let [start, end] = common_ends(before, new);
         let change = Change {
@@ -131,12 +132,49 @@ impl Writer {
         Ok(())
     }
 
-    fn store(&self, digest: &str, bytes: &[u8]) -> io::Result<()> {
-        let mut copy = tempfile::NamedTempFile::new_in(&self.folder)?;
-        copy.write_all(bytes)?;
-        copy.as_file().sync_all()?;
-        copy.persist(self.folder.join(digest))?;
-        File::open(&self.folder)?.sync_all()
+    /// Stores both versions of each file. Those that are `durable` are on the disk when it returns.
+    fn store_all(&self, edits: &[Edit], durable: bool) -> io::Result<Vec<StoredEdit>> {
+        let stored = |edit: &Edit| {
+            let store = |Content { bytes, mode, .. }: &Content| {
+                let digest = format::digest(bytes);
+                let stored = if durable {
+                    self.blobs.store_durably(&digest, bytes)
+                } else {
+                    self.blobs.store(&edit.path, &digest, bytes)
+                };
+                stored.map(|()| (digest, *mode))
+            };
+            let (old, new) =
+                (edit.old.as_ref().map(store).transpose()?, edit.new.as_ref().map(store).transpose()?);
+            Ok(StoredEdit { path: edit.path.clone(), old, new, folders: edit.folders })
+        };
+        edits.iter().map(stored).collect()
+    }
+
+    /// For a line that must be on the disk before a file is changed, or a copy is removed.
+    fn append_durably(&self, line: &Line) -> io::Result<()> {
+        self.append(line)?;
+        self.file.sync_data()?;
+        self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+    }
+
+    fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
+        let line = |entry| Line::new(run, entry);
+        match step {
+            Step::Writing(change) => self.record_change(run, change),
+            Step::Commanded(edits, lost) => self
+                .append(&line(Entry::Commanded { files: self.store_all(edits, false)?, lost: lost.into() })),
+            Step::Kept(edits) => {
+                self.append_durably(&line(Entry::Kept { files: self.store_all(edits, true)? }))
+            }
+            Step::Merging(edits) => self.append_durably(&line(Entry::Merging {
+                files: self.store_all(edits, true)?,
+                pid: std::process::id(),
+            })),
+            _ => self.append(&line(
+                Entry::of(step).ok_or_else(|| io::Error::other("this step has no form in the record"))?,
+            )),
+        }
     }
 }
 
@@ -147,11 +185,7 @@ fn note_move(folder: &Utf8Path, project: &Utf8Path) -> io::Result<()> {
 
 impl Recorder for Writer {
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        let recorded = self.append_first().and_then(|()| match (step, Entry::of(step)) {
-            (Step::Writing(change), _) => self.record_change(run, change),
-            (_, Some(entry)) => self.append(&Line::new(run, entry)),
-            (_, None) => Err(io::Error::other("this step has no form in the record")),
-        });
+        let recorded = self.append_first().and_then(|()| self.record_step(run, step));
         recorded.map_err(|error| {
             let message = format!(
                 "the run can't be recorded in {}: {error}; free some space there, then resume",

@@ -2,11 +2,11 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
-use depute_journal::{Journal, JournalError};
+use depute_journal::{Journal, JournalError, Undo};
 use depute_testkit::{World, assert_has};
 use depute_types::{
-    AssistantMessage, Brief, FileChange, Message, News, Recorder, RecorderSource, RunId, Status, Step,
-    ToolCall, ToolError, ToolResult,
+    AssistantMessage, Brief, Content, Edit, FileChange, Message, News, Recorder, RecorderSource, RunId,
+    Status, Step, ToolCall, ToolError, ToolResult,
 };
 
 const LOG: &str = "~/runs/run/journal.jsonl";
@@ -80,10 +80,10 @@ fn a_torn_last_line_is_dropped_and_other_damage_is_named() {
 
     world.write(LOG, world.read(LOG).replace("started", "?"));
     assert_has!(journal.read("run").unwrap_err(), "journal.jsonl:2: the record is damaged");
-    let upgrade = "{\"run\":\"run\",\"at\":1,\"type\":\"upgraded\",\"format\":3}\n";
-    for newer in [whole.replace("\"format\":2", "\"format\":3"), whole.clone() + upgrade] {
+    let upgrade = "{\"run\":\"run\",\"at\":1,\"type\":\"upgraded\",\"format\":4}\n";
+    for newer in [whole.replace("\"format\":3", "\"format\":4"), whole.clone() + upgrade] {
         world.write(LOG, newer);
-        assert_has!(journal.read("last").unwrap_err(), "format 3", "newer Depute");
+        assert_has!(journal.read("last").unwrap_err(), "format 4", "newer Depute");
     }
     assert!(matches!(journal.read("../runs/run"), Err(JournalError::Unknown(_))));
 }
@@ -278,4 +278,51 @@ fn a_read_of_format_one_counts_only_if_it_showed_the_whole_file() {
         let record = Journal::new(world.path("runs"), "/project").read("last").unwrap();
         assert_eq!(record.root.children[0].seen.len(), known);
     }
+}
+
+fn file(text: &str) -> Option<Content> {
+    Some((text.into(), 0o644).into())
+}
+
+#[test]
+fn a_large_file_that_commands_change_often_is_stored_once() {
+    let world = World::new();
+    let (journal, recorder, id) = begun(&world);
+    let text = |number: u32| format!("{0}{number}\n{0}", "line\n".repeat(10_000));
+    for number in 0..50 {
+        let edit = Edit::new("log", file(&text(number)), file(&text(number + 1)));
+        recorder.record(&id, Step::Commanded(&[edit], &[])).unwrap();
+    }
+    drop(recorder);
+    world.write("log", text(50));
+    let mut all = Undo::default();
+    all.all = true;
+    assert_eq!(journal.undo_with("run", all).unwrap().reverted, ["log"]);
+    assert!(
+        world.read("log") == text(0)
+            && journal.redo("run").unwrap().left.is_empty()
+            && world.read("log") == text(50)
+    );
+    assert!(journal.prune(std::time::Duration::ZERO).unwrap().bytes < 150_000);
+}
+
+#[test]
+fn half_a_merge_is_taken_back_when_its_run_is_reopened() {
+    let world = World::new();
+    let (journal, recorder, id) = begun(&world);
+    let edits = [("done", Some("old")), ("made/new", None), ("not-yet", Some("old"))].map(|(path, old)| {
+        let mut edit = Edit::new(path, old.and_then(file), file("new"));
+        edit.folders = usize::from(old.is_none());
+        edit
+    });
+    [Step::Copied, Step::Kept(&edits), Step::Merging(&edits)]
+        .into_iter()
+        .for_each(|step| recorder.record(&id, step).unwrap());
+    drop(recorder);
+    for (path, text) in [("done", "new"), ("made/new", "new"), ("not-yet", "old")] {
+        std::fs::set_permissions(world.write(path, text), std::fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    let agent = journal.reopen("run").unwrap().0.root;
+    assert!(agent.is_in_copy && agent.own.changed_files.is_empty() && agent.kept == edits);
+    assert!(world.read("done") == "old" && world.read("not-yet") == "old" && !world.path("made").exists());
 }

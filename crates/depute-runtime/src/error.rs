@@ -63,4 +63,7 @@ pub enum StartError {
     /// A skill that was chosen isn't there, or can't be read.
     #[error("{0}")]
     Skill(String),
+    /// The run or child with this id has no change to apply, for this reason.
+    #[error("`{0}` has no kept change: {1}")]
+    NothingKept(depute_types::RunId, &'static str),
 }

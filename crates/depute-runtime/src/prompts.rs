@@ -20,6 +20,11 @@ pub(crate) const WRITTEN_CALL: &str = "You wrote a tool call as text, so it did 
 pub(crate) const LAST_TURN: &str = "You have reached your turn limit, and no more tool calls will run. Report what you found and what is left to do.";
 
 pub(crate) const NUDGE: &str = "You have made the same calls three times, with the same results. Try something else, or report what you have.";
+pub(crate) const SHARED: &str =
+    "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.";
+pub(crate) const PRIVATE: &str =
+    "\nYou work in a private copy of it. The files as you leave them are your change, committed or not.";
+pub(crate) const LOST_COPY: &str = "While this run was stopped, your copy of the project was lost, with your latest edits. Look again, and redo them.";
 pub(crate) const GO_ON: &str = "Go on with the task.";
 pub(crate) const INTERRUPTED: &str = "This call was interrupted when the run stopped, so it may or may not have taken \
     effect. Check before you repeat it.";
@@ -64,17 +69,16 @@ pub(crate) fn summarised(task: &str, summary: &str, latest: &str) -> String {
     )
 }
 
+/// `tree` is for an agent that can write: [`SHARED`] or [`PRIVATE`].
 pub(crate) fn surroundings(
     project: &Utf8Path,
     moment: &str,
-    writes: bool,
+    tree: Option<&str>,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> String {
     let mut text = format!("The project is at {project}. Give paths relative to it.\n{moment}");
-    if writes {
-        text.push_str(
-            "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.",
-        );
+    if let Some(tree) = tree {
+        text.push_str(tree);
         text.extend(
             write_paths
                 .map(|folders| format!("\nYou may write only in these folders: [{}].", quoted(folders))),

@@ -6,9 +6,9 @@ use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    CallPattern, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource, Report, Restrictions,
-    SPAWN_AGENT, Step, ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
-    Verdict, sync::Lock,
+    CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource,
+    Report, Restrictions, RunId, SPAWN_AGENT, Step, ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput,
+    ToolSpec, Transcript, Verdict, sync::Lock,
 };
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -25,6 +25,8 @@ use crate::{
     spawn_tool,
     threads::blocking,
 };
+
+const COPIES_AT_ONCE: usize = 3;
 
 /// Plans and runs agents in one project. Its limits cover all of its runs together, and clones share them.
 ///
@@ -61,6 +63,7 @@ impl Session {
                 limits,
                 rulebook,
                 own_rules,
+                isolate: Isolate::No,
             },
             models,
             tools: Vec::new(),
@@ -68,10 +71,12 @@ impl Session {
             offers: Lock::default(),
             answers: None,
             journal: None,
+            isolator: None,
             secrets: Secrets::default(),
             budget: Budget::default(),
             agent_slots: Semaphore::new(0),
             command_slots: Semaphore::new(0),
+            copy_slots: Semaphore::new(COPIES_AT_ONCE),
             retired_models: Lock::default(),
             learned_prices: Lock::default(),
         })
@@ -269,6 +274,19 @@ impl SessionBuilder {
         self
     }
 
+    /// How far each sub-agent that can write is isolated, at least. It stays with a run when that is resumed.
+    pub fn isolate(mut self, isolate: Isolate) -> Self {
+        self.0.planner.isolate = isolate;
+        self
+    }
+
+    /// Sets what makes private copies. Without it, an isolated agent fails.
+    #[doc(hidden)]
+    pub fn isolator(mut self, isolator: Arc<dyn Isolator>) -> Self {
+        self.0.isolator = Some(isolator);
+        self
+    }
+
     /// Whether commands are held to an agent's `write_paths`. Until this says so, such an agent gets none.
     pub fn commands_confined(mut self, confined: bool) -> Self {
         self.0.planner.guards.unconfined = !confined;
@@ -324,13 +342,30 @@ impl SessionBuilder {
         Batch::resumed(self.continuing(&record, &*recorder)?, record, recorder)
     }
 
+    /// Makes ready to merge the kept changes of a recorded run into the project, all or none; or with `child`, just that
+    /// one's. They pass this builder's rules and their agents' restrictions. With `markers`, a conflict is written out
+    /// and stops nothing. The report's `isolation` says what came of it, and it is `completed` if they were applied.
+    pub fn apply(
+        self,
+        run: Transcript,
+        recorder: Arc<dyn Recorder>,
+        child: Option<&RunId>,
+        markers: bool,
+    ) -> Result<Run, StartError> {
+        let id = run.own.id.clone();
+        Ok(Run::new(self.build().0, id, Some(recorder), agent::applying(run, child, markers)?))
+    }
+
     fn continuing(mut self, run: &Transcript, recorder: &dyn Recorder) -> Result<Arc<Shared>, StartError> {
         let (recorded, added) =
-            (&run.brief.restrictions, self.0.planner.with_denials(Restrictions::default()));
-        if added.patterns().iter().any(|list| !recorded.patterns().contains(list)) {
+            (&run.brief.restrictions, self.0.planner.with_lasting(Restrictions::default()));
+        if added.isolate() > recorded.isolate()
+            || added.patterns().iter().any(|list| !recorded.patterns().contains(list))
+        {
             recorder.record(&run.own.id, Step::Restricted(&added)).map_err(StartError::Record)?;
         }
         self.0.planner.guards.read_only |= run.brief.all_restrictions().is_read_only();
+        self.0.planner.isolate = added.isolate().max(recorded.isolate());
         self.0.planner.rulebook.recall(&run.brief.restrictions);
         self.0.budget.spend(&run.report().usage);
         Ok(self.session_model(run.own.model.clone()).build().0)

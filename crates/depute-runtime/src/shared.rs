@@ -6,7 +6,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_types::{ModelRef, ModelSource, Price, RecorderSource, Tool, ToolSpec, sync::Lock};
+use depute_types::{Isolator, ModelRef, ModelSource, Price, RecorderSource, Tool, ToolSpec, sync::Lock};
 use tokio::sync::Semaphore;
 
 use crate::{budget::Budget, planning::Planner, rules::Secrets};
@@ -22,10 +22,13 @@ pub(crate) struct Shared {
     pub(crate) offers: Lock<HashMap<Vec<String>, Arc<[ToolSpec]>>>,
     pub(crate) answers: Option<Utf8PathBuf>,
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
+    pub(crate) isolator: Option<Arc<dyn Isolator>>,
     pub(crate) secrets: Secrets,
     pub(crate) budget: Budget,
     pub(crate) agent_slots: Semaphore,
     pub(crate) command_slots: Semaphore,
+    /// For making and reading copies, which would otherwise take every thread that may block.
+    pub(crate) copy_slots: Semaphore,
     pub(crate) retired_models: Lock<HashSet<ModelRef>>,
     /// For reserving, where a provider states each charge.
     pub(crate) learned_prices: Lock<HashMap<ModelRef, Price>>,

@@ -64,6 +64,9 @@ pub(crate) async fn result(
             text::cut(&files, bytes / 4)
         ));
     }
+    text.extend(
+        child.isolation.iter().filter_map(|it| it.notice(&child.id)).map(|notice| format!("; {notice}")),
+    );
     let text = format!("{}]", text.trim_start_matches('\n'));
     if child.status == Status::Completed { Ok(text.into()) } else { Err(ToolError::new(text)) }
 }

@@ -23,6 +23,11 @@ use crate::Error;
 const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 const DRAFT_PREFIX: &str = ".depute-draft-";
 
+pub(crate) fn draft_name() -> String {
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    format!("{DRAFT_PREFIX}{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed))
+}
+
 /// Keeps others who [lock](Location::lock) a file in the same folder waiting, until it is dropped.
 #[derive(Debug)]
 #[must_use]
@@ -106,7 +111,7 @@ impl Location {
         Ok(self.metadata()?.map(|metadata| metadata.mode() & 0o7777))
     }
 
-    fn metadata(&self) -> Result<Option<std::fs::Metadata>, Error> {
+    pub(crate) fn metadata(&self) -> Result<Option<std::fs::Metadata>, Error> {
         match self.open() {
             Ok(file) => file.metadata().map(Some).map_err(|e| self.fault(e)),
             Err(Error::Missing(_)) => Ok(None),
@@ -164,18 +169,16 @@ impl Location {
         self.put(bytes, None, None, RenameFlags::NOREPLACE)
     }
 
-    fn put(
+    pub(crate) fn put(
         &self,
         bytes: &[u8],
         mode: Option<u32>,
         old: Option<std::fs::Metadata>,
         how: RenameFlags,
     ) -> Result<(), Error> {
-        static DRAFTS: AtomicU64 = AtomicU64::new(0);
         let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777));
         let (folder, name) = self.parent(true)?;
-        let draft =
-            format!("{DRAFT_PREFIX}{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
+        let draft = draft_name();
         let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
@@ -223,7 +226,7 @@ impl Location {
     }
 
     /// Walks down from the root's handle. The path had no links when it was judged, so none is followed.
-    fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
+    pub(crate) fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
         let mut names = self.relative.iter();
         let name = names.next_back().ok_or_else(|| Error::NotAFile(self.real.clone()))?;
         let mut folder = self.root.clone();
@@ -240,7 +243,7 @@ impl Location {
         Ok((folder, name))
     }
 
-    fn fault(&self, error: impl Into<io::Error>) -> Error {
+    pub(crate) fn fault(&self, error: impl Into<io::Error>) -> Error {
         match error.into() {
             error if error.kind() == io::ErrorKind::NotFound => Error::Missing(self.short_path().into()),
             error => Error::Io(self.short_path().into(), error),

@@ -3,7 +3,7 @@ use std::{os::fd::OwnedFd, sync::Arc};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use rustix::fs::{Mode, OFlags};
 
-use crate::{Error, Location, real_path, real_path::beneath};
+use crate::{Entry, Error, Location, real_path, real_path::beneath};
 
 /// A base folder, further folders that are allowed beside it, and folders that are denied within them.
 #[derive(Debug, Clone)]
@@ -87,6 +87,36 @@ impl Sandbox {
             return Err(Error::Denied(path.into()));
         }
         Ok(location)
+    }
+
+    /// The same rights around another base, which is allowed even if a denied folder holds it.
+    #[doc(hidden)]
+    pub fn at(&self, base: &Utf8Path) -> Result<Self, Error> {
+        let mut other = Self::new(base)?;
+        other.allowed.extend(self.allowed.iter().filter(|(_, reach)| *reach != Reach::WithinBase).cloned());
+        other.denied.extend(self.denied.iter().filter(|folder| !other.base.starts_with(folder)).cloned());
+        Ok(other)
+    }
+
+    /// What has exactly this path beneath the base. No link is followed, so it may be one.
+    #[doc(hidden)]
+    pub fn entry(&self, path: &Utf8Path) -> Result<Entry, Error> {
+        let (real, is_name) = (self.base.join(path), |part| matches!(part, Utf8Component::Normal(_)));
+        if !path.components().all(is_name) {
+            return Err(Error::Outside { path: path.into(), allowed: vec![self.base.clone()] });
+        }
+        if self.denied.iter().any(|folder| real.starts_with(folder)) {
+            return Err(Error::Denied(path.into()));
+        }
+        Ok(Entry(Location::new(self.handle.clone(), &self.base, real.clone(), real, true)))
+    }
+
+    /// Removes so many of the folders above this path beneath the base, as far as they are empty.
+    #[doc(hidden)]
+    pub fn remove_folders_above(&self, path: &Utf8Path, count: usize) {
+        for folder in path.ancestors().skip(1).take(count) {
+            let _ = self.entry(folder).and_then(|entry| entry.0.remove_empty_folder());
+        }
     }
 
     /// The real folders, beside the base, in which `path` may end up.

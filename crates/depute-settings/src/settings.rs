@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{CallPattern, Limits, Price, ThinkingLevel, Wire};
+use depute_types::{CallPattern, Isolate, Limits, Price, ThinkingLevel, Wire};
 use serde::Deserialize;
 
 use crate::{Secret, ServerSettings, SettingsError, file};
@@ -30,6 +30,9 @@ pub struct Settings {
     /// The same from flags. Its denials stay with a run when that is resumed.
     #[serde(skip)]
     pub flagged_permissions: PermissionSettings,
+    /// How far every sub-agent that can write is isolated. It takes a flag.
+    #[serde(skip)]
+    pub isolate: Isolate,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
     /// MCP servers, by their names.
@@ -50,6 +53,7 @@ impl Default for Settings {
             aliases: BTreeMap::new(),
             permissions: PermissionSettings::default(),
             flagged_permissions: PermissionSettings::default(),
+            isolate: Isolate::No,
             sandbox: SandboxSettings::default(),
             mcp: BTreeMap::new(),
             providers: BTreeMap::new(),

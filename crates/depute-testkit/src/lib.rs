@@ -21,4 +21,4 @@ pub use reply::Reply;
 pub use request::{Call, Outcome, Request, Step};
 pub use server::Server;
 pub use wire::Wire;
-pub use world::{HOLD_LOCK, Output, World, is_locked, is_running, wait_until};
+pub use world::{HOLD_LOCK, Output, World, is_locked, is_running, tree, wait_until};

@@ -1,5 +1,7 @@
 use std::{
+    collections::BTreeMap,
     fs,
+    os::unix::fs::MetadataExt,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -153,6 +155,20 @@ impl Output {
     pub fn json_lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+/// The mode of everything beneath `root` but `.git`, with a file's bytes or a link's target.
+pub fn tree(root: &Utf8Path) -> BTreeMap<String, (u32, Option<String>)> {
+    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(path) = pending.pop() {
+        let facts = path.symlink_metadata().unwrap();
+        let entries = facts.is_dir().then(|| path.read_dir_utf8().unwrap()).into_iter().flatten();
+        pending.extend(entries.map(|entry| entry.unwrap().into_path()).filter(|it| !it.ends_with(".git")));
+        let bytes = || fs::read(&path).ok().map(|bytes| bytes.escape_ascii().to_string());
+        let content = path.read_link_utf8().ok().map(String::from).or_else(bytes);
+        found.insert(path.strip_prefix(root).unwrap().to_string(), (facts.mode(), content));
+    }
+    found
 }
 
 /// Waits for a condition. The deadline only keeps a failing test from hanging.

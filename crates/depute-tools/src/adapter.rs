@@ -48,6 +48,15 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
 
 struct Adapter<T>(Arc<Workspace>, PhantomData<fn() -> T>);
 
+impl<T> Adapter<T> {
+    fn as_of_the_project(&self, error: ToolError) -> ToolError {
+        self.0
+            .mirror()
+            .map(|mirror| ToolError::new(mirror.text_in_project(&error.to_string())))
+            .unwrap_or(error)
+    }
+}
+
 impl<T: BuiltIn> Tool for Adapter<T> {
     fn spec(&self) -> ToolSpec {
         T::spec()
@@ -62,7 +71,7 @@ impl<T: BuiltIn> Tool for Adapter<T> {
     }
 
     fn refusal(&self, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
-        T::refusal(&self.0, arguments, context)
+        T::refusal(&self.0, arguments, context).map(|error| self.as_of_the_project(error))
     }
 
     fn diff(&self, arguments: &Value, context: &ToolContext) -> Result<Option<String>, ToolError> {
@@ -70,9 +79,12 @@ impl<T: BuiltIn> Tool for Adapter<T> {
     }
 
     fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {
-        Box::pin(
-            async move { serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context.clone()).await },
-        )
+        Box::pin(async move {
+            let outcome = serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context.clone()).await;
+            let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
+            self.0.mirror().into_iter().for_each(|mirror| output.text = mirror.text_in_project(&output.text));
+            Ok(output)
+        })
     }
 
     fn winds_down(&self) -> bool {

@@ -1,4 +1,5 @@
 use std::{
+    borrow::Cow,
     io,
     process::Command,
     sync::Arc,
@@ -6,6 +7,7 @@ use std::{
 };
 
 use depute_confine::{Backend, Reach};
+use depute_isolation::Watched;
 use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
 use serde_json::Value;
 
@@ -16,7 +18,7 @@ use crate::{
     hiding,
     output::{self, HeadAndTail},
     shell::Shell,
-    workspace::Workspace,
+    workspace::{Original, Workspace},
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -50,16 +52,20 @@ impl BuiltIn for Bash {
             }
             unless_cancelled(&context)?;
             workspace.unconfined_warning.iter().filter(|_| !context.approved).for_each(|it| context.warn(it));
+            let watched = workspace.watch.as_ref().map(|watch| watch.begin(&context));
             let (shell, confined) = match start(&self.command, &workspace, before.as_ref().ok(), &context) {
                 Ok((shell, confined)) => (Ok(shell), confined),
                 Err(error) => (Err(error), None),
             };
             let review = move |text: &str| {
+                watched.into_iter().for_each(Watched::end);
+                let text =
+                    workspace.mirror().map_or(Cow::from(text), |mirror| mirror.text_in_copy(text).into());
                 let changed = before.and_then(|before| Ok(before.changed(&survey(&workspace)?)));
                 guarded::warn(changed, "while a command ran", &context);
                 let (project, write_paths) = (workspace.sandbox.base(), context.write_paths.as_deref());
                 confined
-                    .map(|(backend, reach)| hint(text, (backend, &reach), project, write_paths))
+                    .map(|(backend, reach)| hint(&text, (backend, &reach), project, write_paths))
                     .unwrap_or_default()
             };
             Ok((shell, review))
@@ -119,14 +125,28 @@ fn start(
     guarded: Option<&Survey>,
     context: &ToolContext,
 ) -> io::Result<(Shell, Option<(Backend, Reach)>)> {
+    let cell = workspace.cell()?;
+    let has_mounts = cell.as_ref().is_some_and(|cell| cell.confiner.backend() == Backend::Bubblewrap);
+    // A copy takes the project's place where that can be done. Elsewhere the script is pointed at it.
+    let (script, moves) = match &workspace.original {
+        Some(Original { mirror, aside, may_stand_in: true }) if has_mounts => {
+            (script.into(), vec![(&mirror.copy, &mirror.project), (&mirror.project, aside)])
+        }
+        Some(Original { mirror, .. }) => (Cow::from(mirror.text_in_copy(script)), Vec::new()),
+        None => (script.into(), Vec::new()),
+    };
     let mut command = Command::new("bash");
-    command.args(["-c", script]).current_dir(workspace.sandbox.base());
+    command.args(["-c", &script]).current_dir(workspace.sandbox.base());
     command.env_clear().envs(workspace.environment.iter().cloned());
-    let Some(cell) = workspace.cell()? else {
+    let Some(cell) = cell else {
+        if workspace.original.is_some() {
+            context.warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
+        }
         hiding::hide(workspace, &mut command, None, context);
         return Ok((Shell::start(command, None)?, None));
     };
     let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
+    moves.into_iter().for_each(|(folder, place)| reach.show_at(folder, place));
     cell.furnish(&mut command, &workspace.environment);
     hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
     Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))

@@ -34,7 +34,10 @@ impl Workspace {
 
     /// The built-in tools.
     pub fn tools(self) -> Vec<Arc<dyn Tool>> {
-        let shared = Arc::new(self);
-        ALL.iter().map(|(_, tool)| tool(shared.clone())).collect()
+        Arc::new(self).shared_tools()
+    }
+
+    pub(crate) fn shared_tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
+        ALL.iter().map(|(_, tool)| tool(self.clone())).collect()
     }
 }

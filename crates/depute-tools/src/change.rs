@@ -83,6 +83,7 @@ pub(crate) async fn change(
     needs: Needs,
     edit: impl FnOnce(Option<&[u8]>) -> Edited + Send + 'static,
 ) -> Outcome {
+    let watch = workspace.watch.clone();
     let (location, relative, queue, context) = blocking(move || {
         let (location, relative) = writable(&workspace, &path, &context)?;
         if let Some(why) = (!context.approved).then(|| workspace.guarded.objection(location.path())).flatten()
@@ -101,7 +102,7 @@ pub(crate) async fn change(
         () = context.cancel.cancelled() => return Err(stopped()),
     };
     blocking(move || {
-        let _turn = turn?;
+        let (_turn, _own) = (turn?, watch.as_ref().map(|watch| watch.own_write(vec![relative.clone()])));
         let mode = location.mode()?;
         let old = mode.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
         let ignorance =
@@ -186,21 +187,31 @@ fn writable(
     if let Some(why) = misreading(base, path) {
         return Err(refuse(&why));
     }
-    let location = workspace.sandbox.locate(path).map_err(|error| match error {
-        depute_sandbox::Error::Outside { .. } => outside(),
-        _ => error.into(),
-    })?;
+    let location =
+        workspace.sandbox.locate(&*workspace.own_path(path.into())).map_err(|error| match error {
+            depute_sandbox::Error::Outside { .. } => outside(),
+            _ => error.into(),
+        })?;
     let relative = location.in_base().ok_or_else(outside)?.to_owned();
-    if relative.iter().any(|name| name.eq_ignore_ascii_case(".git"))
-        || is_within(location.path(), real_path(&base.join(".git")))
-    {
-        return Err(refuse("files under .git are git's own"));
+    if is_gits(base, &relative) {
+        return Err(refuse(GITS_OWN));
     }
     screened(&location, |path| context.screen.as_ref()?.locks(path))?;
-    if let Some(folders) = &context.write_paths
-        && !folders.iter().any(|folder| relative.starts_with(folder))
-    {
-        return Err(refuse(&format!("this agent's `write_paths` are [{}]", quoted(folders))));
+    match beyond(&relative, context.write_paths.as_deref()) {
+        Some(why) => Err(refuse(&why)),
+        None => Ok((location, relative)),
     }
-    Ok((location, relative))
+}
+
+pub(crate) const GITS_OWN: &str = "files under .git are git's own";
+
+pub(crate) fn is_gits(base: &Utf8Path, relative: &Utf8Path) -> bool {
+    relative.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+        || is_within(&base.join(relative), real_path(&base.join(".git")))
+}
+
+/// Why an agent with these `write_paths` may not write at this path.
+pub(crate) fn beyond(relative: &Utf8Path, write_paths: Option<&[Utf8PathBuf]>) -> Option<String> {
+    let folders = write_paths.filter(|all| !all.iter().any(|folder| relative.starts_with(folder)))?;
+    Some(format!("this agent's `write_paths` are [{}]", quoted(folders)))
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use depute_git::{Query, Repository};
+use depute_git::{Query, Repository, store};
 use depute_types::{Effect, ToolContext, tool_arguments};
 
 use crate::{
@@ -42,7 +42,9 @@ impl BuiltIn for Git {
 }
 
 pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
-    let repository = Repository::open(&workspace.sandbox, workspace.environment.iter().cloned())?;
+    let original = workspace.mirror().map_or(workspace.sandbox.base(), |it| &it.project);
+    let environment = store::environment(workspace.environment.iter().cloned(), original);
+    let repository = Repository::open(&workspace.sandbox, environment)?;
     Ok(match workspace.cell()? {
         Some(cell) => repository.confine(cell.confiner.clone(), cell.usual.clone()),
         None => repository,

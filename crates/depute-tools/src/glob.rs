@@ -24,7 +24,8 @@ impl BuiltIn for Glob {
     const DESCRIPTION: &str = "List the files whose paths match a pattern.";
 
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        blocking(move || glob(&workspace, &self, &context).map(Into::into)).await
+        let arguments = Self { pattern: workspace.own_path(self.pattern.into()).into(), ..self };
+        blocking(move || glob(&workspace, &arguments, &context).map(Into::into)).await
     }
 }
 

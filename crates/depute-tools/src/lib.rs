@@ -5,6 +5,7 @@ mod bash;
 mod built_in;
 mod change;
 mod confinement;
+mod copies;
 mod edit;
 mod git;
 mod glob;

@@ -1,8 +1,9 @@
 use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_isolation::Watch;
 use depute_sandbox::{Location, Sandbox};
-use depute_types::{Subject, ToolContext, ToolError, sync::Lock};
+use depute_types::{Mirror, Subject, ToolContext, ToolError, sync::Lock};
 use serde_json::Value;
 
 use crate::{
@@ -12,6 +13,16 @@ use crate::{
 
 /// For each file of a folder, the agent that last wrote it and the digest of what it wrote.
 pub(crate) type LastWrites = HashMap<Utf8PathBuf, (String, String)>;
+
+/// The project that a workspace stands in for.
+#[derive(Debug)]
+pub(crate) struct Original {
+    pub(crate) mirror: Mirror,
+    /// The path by which the copy reaches what the project lends it.
+    pub(crate) aside: Utf8PathBuf,
+    /// Whether a command may be shown the copy in the project's place.
+    pub(crate) may_stand_in: bool,
+}
 
 /// What the tools of one project share.
 #[derive(Debug)]
@@ -27,6 +38,9 @@ pub struct Workspace {
     /// The files that were last hidden from a command, and whether git may hold any.
     pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
     pub(crate) unconfined_warning: Option<String>,
+    pub(crate) watch: Option<Arc<Watch>>,
+    /// What it is a copy of, if it is one.
+    pub(crate) original: Option<Original>,
 }
 
 impl Workspace {
@@ -42,6 +56,8 @@ impl Workspace {
             committed: Lock::default(),
             confinement: None,
             unconfined_warning: None,
+            watch: None,
+            original: None,
         }
     }
 
@@ -70,6 +86,25 @@ impl Workspace {
         Self { unconfined_warning: Some(warning.into()), ..self }
     }
 
+    /// Has what commands change recorded, and counted among the changed files. Set the environment first, for git.
+    #[must_use]
+    pub fn record_commands(self) -> Self {
+        Self { watch: Some(Watch::new(self.sandbox.clone(), self.environment.iter().cloned())), ..self }
+    }
+
+    pub(crate) fn mirror(&self) -> Option<&Mirror> {
+        self.original.as_ref().map(|original| &original.mirror)
+    }
+
+    /// An agent in a copy knows that by the project's path.
+    pub(crate) fn own_path<'a>(&self, path: Cow<'a, str>) -> Cow<'a, str> {
+        let inside = self.mirror().and_then(|it| Some((&it.copy, path.strip_prefix(it.project.as_str())?)));
+        match inside.filter(|(_, rest)| rest.is_empty() || rest.starts_with('/')) {
+            Some((copy, rest)) if !Utf8Path::new(&*path).starts_with(copy) => format!("{copy}{rest}").into(),
+            _ => path,
+        }
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         variable(&self.environment, name)
     }
@@ -78,7 +113,12 @@ impl Workspace {
     pub(crate) fn cell(&self) -> io::Result<Option<Arc<Cell>>> {
         let mut cell = self.cell.lock();
         if let (None, Some(confinement)) = (&*cell, &self.confinement) {
-            *cell = Some(Arc::new(Cell::new(confinement, &self.sandbox, &self.environment)?));
+            *cell = Some(Arc::new(Cell::new(
+                confinement,
+                &self.sandbox,
+                self.original.as_ref(),
+                &self.environment,
+            )?));
         }
         Ok(cell.clone())
     }
@@ -95,7 +135,7 @@ impl Workspace {
         path: &str,
         context: &ToolContext,
     ) -> Result<Location, depute_sandbox::Error> {
-        let path = &*self.expanded(path);
+        let path = &*self.own_path(self.expanded(path));
         self.sandbox.locate(path).or_else(|refusal| {
             let answers = context.answers.as_ref().and_then(|folder| Sandbox::new(folder).ok());
             answers.and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok()).ok_or(refusal)

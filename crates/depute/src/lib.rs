@@ -9,6 +9,8 @@ pub use depute_definition as definition;
 pub use depute_frontmatter as frontmatter;
 #[cfg(feature = "host")]
 pub use depute_host::{self as host, Host, Project};
+#[cfg(feature = "isolation")]
+pub use depute_isolation as isolation;
 #[cfg(feature = "journal")]
 pub use depute_journal as journal;
 #[cfg(feature = "mcp")]

@@ -33,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("throttle", throttle),
     ("guards", files::guards),
     ("confinement", commands::confinement),
+    ("isolation", commands::isolation),
     ("undo", files::undo),
     ("record", files::record),
     ("roster", files::roster),

@@ -9,7 +9,7 @@ use clap::{Args, value_parser};
 use depute::{
     host::HostError,
     settings::{ServerSettings, Settings},
-    types::{CallPattern, Limits, Usage},
+    types::{CallPattern, Isolate, Limits, Usage},
 };
 
 /// The flags of every command that runs agents.
@@ -22,6 +22,12 @@ pub(crate) struct GuardArgs {
     /// Take writing and commands from every agent
     #[arg(long)]
     pub(crate) read_only: bool,
+    /// Give each sub-agent that can write a private copy of the project, and merge its changes when it completes
+    #[arg(long)]
+    isolate: bool,
+    /// Isolate likewise, but keep the changes for `depute apply`
+    #[arg(long)]
+    no_apply: bool,
     /// Run matching calls without asking, such as 'bash(cargo test *)'; repeat it for more
     #[arg(long, value_name = "RULE")]
     allow: Vec<CallPattern>,
@@ -71,6 +77,11 @@ impl GuardArgs {
         settings.auto_approve |= self.yes;
         settings.sandbox.network |= self.allow_network;
         settings.sandbox.full_access = self.full_access;
+        settings.isolate = match (self.no_apply, self.isolate) {
+            (true, _) => Isolate::AndKeep,
+            (_, true) => Isolate::AndApply,
+            _ => Isolate::No,
+        };
         let rules = &mut settings.flagged_permissions;
         (rules.allow, rules.ask, rules.deny) = (self.allow.clone(), self.ask.clone(), self.deny.clone());
         let limits = &mut settings.limits;

@@ -48,9 +48,19 @@ pub(crate) enum Command {
     /// Go on with a run that was stopped, or follow up on one
     Resume(ResumeArgs),
     /// Revert the file edits of a run and its children
-    Undo {
+    Undo(UndoArgs),
+    /// Take an undo back
+    Redo {
         /// The run, or `last`
         id: String,
+    },
+    /// Merge the kept changes of isolated agents into the project; exits with 1 on a conflict
+    Apply {
+        /// The run, or `last`; ID.2 is its second child alone
+        id: String,
+        /// On a conflict, write both versions between markers
+        #[arg(long)]
+        markers: bool,
     },
     /// List the agents
     List(ListArgs),
@@ -271,6 +281,18 @@ pub(crate) struct RunsArgs {
     /// Remove this project's runs that are older than so many days; 0 removes all that have stopped
     #[arg(long, value_name = "DAYS", num_args = 0..=1, default_missing_value = "30", conflicts_with = "id")]
     pub(crate) prune: Option<u32>,
+}
+
+#[derive(Args)]
+pub(crate) struct UndoArgs {
+    /// The run, or `last`
+    pub(crate) id: String,
+    /// Also revert what changed while its commands ran
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// Show what would happen, and change nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
 }
 
 #[derive(Args)]

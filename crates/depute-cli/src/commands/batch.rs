@@ -43,6 +43,7 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
         if !quiet {
             screen.aside(|| terminal::print_json(&result));
         }
+        report.notices().for_each(|notice| screen.aside(|| terminal::warning(&notice)));
         let (written, stop) = (Stream::Out.written(), stop.clone());
         Box::pin(async move {
             written.await;

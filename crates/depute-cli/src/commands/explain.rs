@@ -3,7 +3,7 @@ use depute::{
     Plan,
     host::SandboxReport,
     policy::{Access, Ruling},
-    types::Permission,
+    types::{Isolate, Permission},
 };
 use serde::Serialize;
 
@@ -49,7 +49,7 @@ fn describe(Explanation { plan, sandbox, call }: &Explanation) -> String {
     let mut lines = Vec::new();
     let mut row = |title: &str, value: String, why: String| {
         let why = if why.is_empty() { why } else { styled(DIM, format_args!("  ({})", inline(why))) };
-        lines.push(format!("{}{}{why}", styled(BOLD, format_args!("{title:10}")), inline(value)));
+        lines.push(format!("{}{}{why}", styled(BOLD, format_args!("{title:9} ")), inline(value)));
     };
     row("agent", plan.name.clone(), plan.scope.map(|scope| scope.to_string()).unwrap_or_default());
     plan.path.iter().for_each(|path| row("file", path.to_string(), String::new()));
@@ -87,6 +87,11 @@ fn describe(Explanation { plan, sandbox, call }: &Explanation) -> String {
     }
     if let Some(folders) = &plan.write_paths {
         row("writes", format!("only in [{}]", depute::types::text::quoted(folders)), String::new());
+    }
+    match plan.isolate() {
+        Isolate::No => {}
+        Isolate::AndApply => row("works in", "a private copy".into(), "merged when it completes".into()),
+        _ => row("works in", "a private copy".into(), "kept for `depute apply`".into()),
     }
     if let Some((turns, time)) = plan.max_turns.zip(plan.timeout) {
         row("limits", format!("{turns} turns, {} s", time.as_secs_f64()), String::new());

@@ -1,4 +1,5 @@
 pub(crate) mod batch;
+pub(crate) mod changes;
 pub(crate) mod check;
 pub(crate) mod config;
 pub(crate) mod explain;

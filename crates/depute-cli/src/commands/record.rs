@@ -21,6 +21,8 @@ use crate::{
 const USUAL_ROWS: u16 = 40;
 /// The titles, the gaps between the parts, the notes and the shell's prompt.
 const FIXED_ROWS: usize = 14;
+/// Of a kept change, which is there to be read.
+const KEPT_ROWS: usize = 20;
 
 pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result<()> {
     let (run, number) = id.split_once('.').map_or((id, None), |(run, number)| (run, Some(number)));
@@ -30,16 +32,33 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     let mut diffs = record.diffs()?;
     diffs.retain(|file| child.is_none_or(|child| child.own.changed_files.contains(&file.path)));
     if cli.json {
-        let mut json = to_json(agent);
+        let mut json = to_json(&record, agent)?;
         json["diffs"] = json!(diffs);
         terminal::print_json(&json);
         return Ok(());
     }
     let mut parts = vec![title(&record, agent)];
-    parts.extend(if full || child.is_some() { in_full(agent, &diffs) } else { in_brief(agent, &diffs) });
+    let is_full = full || child.is_some();
+    parts.extend(if is_full { in_full(agent, &diffs) } else { in_brief(agent, &diffs) });
+    for agent in std::iter::once(agent).chain(&agent.children) {
+        let Some(notice) = agent.own.isolation.as_ref().and_then(|it| it.notice(&agent.own.id)) else {
+            continue;
+        };
+        let diff = block(String::from_iter(kept(&record, agent)?.into_iter().map(|it| it.diff)).trim_end());
+        let diff = if is_full { diff } else { within(&diff, KEPT_ROWS, 200) };
+        parts.push(format!(
+            "{}: {}.\n{diff}",
+            styled(BOLD, label(&agent.own.agent, &agent.own.id)),
+            inline(notice)
+        ));
+    }
     parts.retain(|part| !part.is_empty());
     terminal::print(&parts.join("\n\n"));
     Ok(())
+}
+
+fn kept(record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>> {
+    Ok(record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect())
 }
 
 fn child<'a>(root: &'a Transcript, number: &str) -> Result<&'a Transcript> {
@@ -155,10 +174,13 @@ fn transcript(agent: &Transcript) -> String {
     Vec::from_iter([title].into_iter().chain(said).chain([end.trim_end().to_owned()])).join("\n")
 }
 
-fn to_json(agent: &Transcript) -> Value {
+fn to_json(record: &Record, agent: &Transcript) -> Result<Value> {
     let mut shown = json!(agent.report());
-    shown["children"] = agent.children.iter().map(to_json).collect();
+    shown["children"] = agent.children.iter().map(|child| to_json(record, child)).collect::<Result<_>>()?;
+    if agent.own.isolation.is_some() {
+        shown["kept"] = json!(kept(record, agent)?);
+    }
     shown["transcript"] =
         agent.entries().into_iter().map(|(role, text)| json!({"role": role, "text": text})).collect();
-    shown
+    Ok(shown)
 }

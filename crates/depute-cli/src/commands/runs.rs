@@ -1,4 +1,4 @@
-//! `runs` and `undo`.
+//! `runs`.
 
 use std::time::Duration;
 
@@ -25,29 +25,6 @@ pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
         (None, None) => list(cli, &project),
     }
     Ok(Exit::Done)
-}
-
-pub(crate) fn undo(cli: &Cli, id: &str) -> Result<Exit> {
-    let project = context::project(cli, &Host::from_env()?)?;
-    let undone = context::journal(cli, &project).undo(id)?;
-    let reverted = undone.reverted.iter().map(|path| format!("Reverted {path}"));
-    let mut text = Vec::from_iter(
-        reverted.chain(undone.left.iter().map(|it| format!("Not reverted: {}: {}", it.path, it.reason))),
-    );
-    text.extend(text.is_empty().then(|| "There is no file edit to revert.".into()));
-    text.extend(undone.had_commands.then(|| "The run had commands, and their edits stay.".into()));
-    if undone.project != project.root() {
-        text.push(format!(
-            "That was in {}, where the run was made; --project names another folder.",
-            undone.project
-        ));
-    }
-    if cli.json {
-        terminal::print_json(&undone)
-    } else {
-        terminal::print(&Vec::from_iter(text.iter().map(inline)).join("\n"))
-    }
-    Ok(if undone.left.is_empty() { Exit::Done } else { Exit::Incomplete })
 }
 
 fn prune(cli: &Cli, project: &Project, days: u32) -> Result<()> {

@@ -12,6 +12,7 @@ mod endings;
 mod files;
 mod flags;
 mod instructions;
+mod isolation;
 mod mcp;
 mod models;
 mod output;
@@ -26,12 +27,13 @@ mod servers;
 mod set_up;
 mod skills;
 mod terminal;
+mod undoing;
 mod watching;
 mod web;
 
 use std::process::Child;
 
-use depute_testkit::{Output, Reply, Server, World};
+use depute_testkit::{Output, Reply, Request, Server, World};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -78,11 +80,29 @@ impl Drop for Running {
 
 /// A model that runs its task as a command, or as a list of `[tool, arguments]`, and answers with the results.
 fn obedient() -> Server {
-    Server::start(|it| match (it.turn(), serde_json::from_str::<Vec<(String, Value)>>(it.task())) {
+    Server::start(obey)
+}
+
+fn obey(it: &Request) -> Reply {
+    match (it.turn(), serde_json::from_str::<Vec<(String, Value)>>(it.task())) {
         (0, Ok(calls)) => {
             calls.into_iter().fold(Reply::default(), |reply, (tool, it)| reply.and_call(&tool, it))
         }
         (0, Err(_)) => Reply::call("bash", json!({"command": it.task()})),
+        _ => Reply::echo(),
+    }
+}
+
+const COMMIT: &str = "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
+
+/// A model that gives each line of the main agent's task to a child, and is [obedient] otherwise.
+fn delegating() -> Server {
+    Server::start(|it| match (it.tool_names().contains(&"spawn_agent"), it.turn()) {
+        (true, 0) => Reply::spawns("general", it.task().lines()),
+        // Nobody changes a file until everybody has begun.
+        (false, 0) => {
+            obey(it).once_live(it.task().rsplit_once("# of ").map_or(1, |(_, all)| all.parse().unwrap()))
+        }
         _ => Reply::echo(),
     })
 }

@@ -1,9 +1,8 @@
 //! `runs`, `resume` and `undo`.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, time::Instant};
+use std::{fs, os::unix::fs::PermissionsExt, time::Instant};
 
-use camino::Utf8Path;
-use depute_testkit::{Reply, Request, Server, World, assert_has, wait_until};
+use depute_testkit::{Reply, Request, Server, World, assert_has, tree, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -15,17 +14,6 @@ fn edit(path: &str, old: &str, new: &str) -> Reply {
 
 fn write(path: &str, content: &str) -> Reply {
     Reply::call("write_file", json!({"path": path, "content": content}))
-}
-
-/// Every file's mode and bytes, and every folder.
-fn tree(root: &Utf8Path) -> BTreeMap<String, (u32, Option<String>)> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
-    while let Some(path) = pending.pop() {
-        pending.extend(path.read_dir_utf8().into_iter().flatten().map(|entry| entry.unwrap().into_path()));
-        let state = (path.metadata().unwrap().permissions().mode(), fs::read_to_string(&path).ok());
-        found.insert(path.strip_prefix(root).unwrap().to_string(), state);
-    }
-    found
 }
 
 #[test]

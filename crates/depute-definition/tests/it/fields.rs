@@ -77,8 +77,8 @@ fn a_name_is_free_text() {
 fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
     let messages = |fields| Vec::from_iter(read(fields).diagnostics.into_iter().map(|it| it.message));
     assert_eq!(
-        messages("hooks: {}\nisolation: worktree"),
-        ["Depute doesn't act on `hooks`, `isolation`, so expect no protection there"]
+        messages("hooks: {}\nsandbox: true"),
+        ["Depute doesn't act on `hooks`, `sandbox`, so expect no protection there"]
     );
     assert_eq!(messages("tools:"), ["a bare `tools:` gives every tool"]);
     assert_eq!(messages("permission:"), ["a bare `permission:` limits nothing"]);

@@ -56,7 +56,9 @@ pub(crate) async fn undo(place: Place, _: Form<Confirmed>) -> Response {
             @for path in &undone.reverted { (notice("good", &format!("Reverted {path}"))) }
             @for it in &undone.left { (notice("bad", &format!("Not reverted: {}: {}", it.path, it.reason))) }
             @if undone.reverted.is_empty() && undone.left.is_empty() { (notice("good", "The files are already as they were.")) }
-            @if undone.had_commands { (notice("warn", "The run had commands, and their edits stay.")) }
+            @for path in &undone.by_commands {
+                (notice("warn", &format!("{path} changed while a command ran, and stays; `depute undo {} --all` reverts it too.", place.item())))
+            }
         };
         run(place, &message)
     }).await
@@ -103,6 +105,7 @@ fn row(agent: &Transcript, start: SystemTime, end: SystemTime) -> Markup {
             p.hint { (report.model) }
             (markup::transcript(&agent.entries()))
             @if let Some(error) = &report.error { (notice("bad", error)) }
+            @for kept in agent.own.notices() { (notice("warn", &kept)) }
         }
     }
 }

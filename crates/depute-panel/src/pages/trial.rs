@@ -119,6 +119,7 @@ pub(crate) async fn show(place: Place) -> Response {
         #log data-live {
             (markup::transcript(&trial.log))
             @if let Some(error) = trial.report.as_ref().and_then(|report| report.error.as_ref()) { (notice("bad", error)) }
+            @for kept in trial.report.iter().flat_map(|report| report.notices()) { (notice("warn", &kept)) }
             @if !answer.is_empty() { h2 { "Answer" } pre #answer { (answer) } }
         }
     };

@@ -21,8 +21,8 @@ use crate::{
 
 pub(super) struct Children {
     launch: Launch,
-    /// A read-only parent has only such children, whichever session runs it.
-    read_only: bool,
+    /// A parent that is read-only or isolates has only such children, whichever session runs it.
+    inherited: Restrictions,
     /// The agents that the parent knows of.
     roster: Roster,
     /// The look at the files that last bore the roster out.
@@ -51,9 +51,10 @@ fn spawns_in(messages: &[Arc<Message>]) -> (usize, BTreeMap<usize, usize>) {
 }
 
 impl Children {
-    pub(super) fn new(launch: Launch, roster: Roster, read_only: bool) -> Self {
+    pub(super) fn new(launch: Launch, roster: Roster, parent: &Restrictions) -> Self {
+        let inherited = Restrictions::default().read_only(parent.is_read_only()).isolated(parent.isolate());
         let (moment, spawns, numbers, unfinished, reports) = Default::default();
-        Self { launch, read_only, roster, last_look: None, moment, spawns, numbers, unfinished, reports }
+        Self { launch, inherited, roster, last_look: None, moment, spawns, numbers, unfinished, reports }
     }
 
     /// Takes a record's children. A child that its provider stopped goes on too, unless the parent has replied
@@ -132,7 +133,7 @@ impl Children {
             Assignment::fresh(plan, spawn.task)
         });
         let mut assignment = call.parent.clock.guard(planning).await?.map_err(ToolError::from)?;
-        assignment.plan.restrict(&Restrictions::default().read_only(self.read_only));
+        assignment.plan.restrict(&self.inherited);
         Ok((self.launch)(&call.parent.tree.session, assignment).map_err(ToolError::from)?)
     }
 }

@@ -8,8 +8,9 @@ use std::{
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    CallState, Effect, EventKind, ModelSpec, Recorder, Restrictions, SPAWN_AGENT, Screen, Subject, ToolCall,
-    ToolContext, ToolError, ToolKind, ToolOutput, ToolResult, ToolSpec, Verdict, text,
+    CallState, Effect, EventKind, Mirror, ModelSpec, PrivateCopy, Recorder, Restrictions, SPAWN_AGENT,
+    Screen, Subject, ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult, ToolSpec, Verdict,
+    text,
 };
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -39,6 +40,8 @@ pub(super) struct Dispatcher {
     folders: Option<Folders>,
     restrictions: Arc<Restrictions>,
     context: ToolContext,
+    /// Where the agent works in a copy.
+    mirror: Option<Mirror>,
 }
 
 /// Lets one call go at a time. It holds the time since which no call of this turn has touched a file.
@@ -59,14 +62,27 @@ impl Dispatcher {
         context.answers = node.tree.answers();
         context.writes = kit.tools.iter().any(|tool| tool.spec.effect == Effect::Write);
         context.reads = restrictions.reads_freely();
-        context.recorder = node.tree.scribe.clone().map(|scribe| scribe as Arc<dyn Recorder>);
+        context.recorder.clone_from(&node.tree.whole_run.recorder);
+        context.whole_run = Some(node.tree.whole_run.clone());
         Self {
             kit,
             spawn_agent: plan.role.main().map(|roster| spawn_tool::spec(&roster.listing())),
             folders: restrictions.is_instructed().then(Folders::default),
             restrictions: Arc::new(restrictions.clone()),
             context,
+            mirror: None,
         }
+    }
+
+    /// Whether its tools may run only in a private copy.
+    pub(super) fn is_isolated(&self) -> bool {
+        self.kit.is_isolated
+    }
+
+    /// From now on, its calls work in this copy, and are recorded through `recorder`.
+    pub(super) fn move_to(&mut self, copy: &dyn PrivateCopy, recorder: Arc<dyn Recorder>) {
+        self.kit.exchange(copy.tools());
+        (self.mirror, self.context.recorder) = (Some(copy.mirror().clone()), Some(recorder));
     }
 
     /// Adds the tools of the agent's servers, and says whether it has any servers.
@@ -144,7 +160,9 @@ impl Dispatcher {
         started: SystemTime,
     ) -> Result<(), Ending> {
         let session = &node.tree.session;
-        if let Some(index) = session.planner.tools.iter().position(|spec| spec.name == call.name) {
+        let index = session.planner.tools.iter().position(|spec| spec.name == call.name);
+        // In a copy, whatever it left is judged when that is merged.
+        if let Some(index) = index.filter(|_| self.mirror.is_none()) {
             let (tool, context) = (session.tools[index].clone(), self.context.clone());
             node.clock.guard(blocking(move || tool.recover(started, &context))).await?;
             self.pass_on_warnings(node);
@@ -272,6 +290,7 @@ impl Dispatcher {
         let pending = Pending {
             session: session.clone(),
             restrictions,
+            mirror: self.mirror.clone(),
             granted: granted.clone(),
             arguments,
             context: context.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use depute_policy::Ruling;
 use depute_types::{
-    Effect, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec, Verdict,
+    Effect, Mirror, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec, Verdict,
 };
 use serde_json::Value;
 
@@ -25,6 +25,7 @@ const APPROVE_THE_WEB: &str = "The user can allow the web with --allow-network, 
 pub(super) struct Pending {
     pub(super) session: Arc<Shared>,
     pub(super) restrictions: Arc<Restrictions>,
+    pub(super) mirror: Option<Mirror>,
     pub(super) granted: Granted,
     pub(super) arguments: Value,
     pub(super) context: ToolContext,
@@ -42,7 +43,8 @@ pub(super) fn denial(tool: &str, ruling: &Ruling) -> ToolError {
 
 impl Pending {
     fn judge(&self) -> Arc<Judge> {
-        self.session.planner.rulebook.judge(&self.restrictions)
+        let judge = self.session.planner.rulebook.judge(&self.restrictions);
+        self.mirror.as_ref().map(|mirror| judge.in_copy(mirror).into()).unwrap_or(judge)
     }
 
     fn spec(&self) -> &ToolSpec {

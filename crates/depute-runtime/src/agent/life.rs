@@ -12,6 +12,7 @@ use super::{
     client::ModelClient,
     conversation::Conversation,
     dispatcher::Dispatcher,
+    isolated::Isolated,
     turns::Agent,
 };
 use crate::{
@@ -53,7 +54,13 @@ async fn live(
             agent.conversation.begin(task);
             None
         }
-        Origin::Record(record, prompt) => Some(recall(&mut agent, record, prompt)),
+        Origin::Record(record, prompt) => {
+            // It may have lost its tools since, but not its work.
+            if record.is_in_copy || record.own.isolation.is_some() {
+                agent.isolated = Some(Isolated::new(limited.clone()));
+            }
+            Some(recall(&mut agent, record, prompt))
+        }
     };
     let outcome = work(&mut agent, plan.into_warnings(), stop).await;
     agent.conversation.gather_answer();
@@ -64,11 +71,12 @@ fn assemble<'a>(node: &'a Node, plan: &Plan, restrictions: &Restrictions, client
     let dispatcher = Dispatcher::new(node, plan, restrictions, &client.spec);
     let tools = dispatcher.offer(node);
     let role = match &plan.role {
-        Role::Main(roster) => Role::Main(Children::new(launch, roster.clone(), restrictions.is_read_only())),
+        Role::Main(roster) => Role::Main(Children::new(launch, roster.clone(), restrictions)),
         Role::Sub => Role::Sub,
     };
     let conversation = Conversation::new(plan.system_prompt.clone(), tools, plan.output_schema.clone());
-    Agent { node, conversation, client, dispatcher, role, max_turns: restrictions.max_turns() }
+    let isolated = dispatcher.is_isolated().then(|| Isolated::new(restrictions.clone()));
+    Agent { node, conversation, client, dispatcher, role, max_turns: restrictions.max_turns(), isolated }
 }
 
 fn brief(agent: &Agent<'_>, plan: &Plan, restrictions: Restrictions, task: &str) -> Brief {
@@ -91,6 +99,7 @@ fn recall(agent: &mut Agent<'_>, mut record: Box<Transcript>, prompt: Option<Str
     }
     agent.conversation.recall(&mut record, prompt.as_deref());
     agent.dispatcher.recall(std::mem::take(&mut record.seen), &record.own.changed_files);
+    agent.isolated.iter_mut().for_each(|isolated| isolated.recall(&mut record));
     agent.client.usage = record.own.usage;
     for warning in &record.own.warnings {
         agent.node.recall_warning(warning);
@@ -127,7 +136,16 @@ async fn work(
     {
         return Ok(());
     }
+    enter_copy(agent).await?;
     agent.converse().await
+}
+
+/// Comes before an isolated agent's first call or request. Gives what it must be told.
+async fn enter_copy(agent: &mut Agent<'_>) -> Result<Option<&'static str>, Ending> {
+    let Some(isolated) = &mut agent.isolated else { return Ok(None) };
+    let Some(entered) = Box::pin(isolated.enter(agent.node)).await? else { return Ok(None) };
+    agent.dispatcher.move_to(&*entered.copy, entered.recorder);
+    Ok(entered.replaces_lost.then_some(prompts::LOST_COPY))
 }
 
 #[derive(PartialEq)]
@@ -138,7 +156,11 @@ enum Left {
 
 /// Ends the turn in which the agent was stopped, and tells it what it has missed.
 async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>) -> Result<Left, Ending> {
-    let Transcript { mut open_calls, untold, news, own, calling_since, .. } = *stop;
+    let Transcript { mut open_calls, mut untold, news, own, calling_since, .. } = *stop;
+    // One that only has its answer left to give needs no new copy.
+    if !open_calls.is_empty() || agent.isolated.as_ref().is_some_and(|it| !it.is_settled()) {
+        untold.extend(enter_copy(agent).await?.map(Into::into));
+    }
     let was_undone = news.iter().any(|news| matches!(news, News::Reverted(_)));
     let last = agent.conversation.messages().last().cloned();
     match last.as_deref() {
@@ -181,14 +203,22 @@ async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
     let Agent { node, conversation, client, dispatcher, role, .. } = agent;
     let mut report = Report::new(node.id.clone(), &node.name, client.spec.model.clone(), Status::Completed);
     (report.answer, report.output) = conversation.answer();
-    (report.usage, report.changed_files, report.warnings) =
-        (client.usage, dispatcher.changed_files(), node.warnings());
-    role.main().into_iter().flat_map(Children::take_reports).for_each(|child| report.adopt(child));
+    (report.usage, report.changed_files) = (client.usage, dispatcher.changed_files());
     let end_as =
         |report: &mut Report, it: Ending| (report.status, report.error) = (it.status, Some(it.reason));
     if let Err(ending) = outcome {
         end_as(&mut report, ending);
     }
+    if let Some(isolated) = &agent.isolated
+        && let Err(ending) = Box::pin(isolated.settle(node, &mut report)).await
+    {
+        end_as(&mut report, ending);
+    }
+    if node.id == node.tree.root {
+        report.changed_files.extend(node.tree.whole_run.changed_files());
+    }
+    report.warnings = node.warnings();
+    role.main().into_iter().flat_map(Children::take_reports).for_each(|child| report.adopt(child));
     node.note(|| Entry::Finished(report.clone().into()));
     if let Err(ending) = node.recorded().await {
         end_as(&mut report, ending);

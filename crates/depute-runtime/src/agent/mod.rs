@@ -1,5 +1,6 @@
 //! One agent: the loop, and the four parts that it works with. They know neither the loop nor each other.
 
+mod applying;
 mod assignment;
 mod children;
 mod client;
@@ -7,7 +8,9 @@ mod conversation;
 mod dispatcher;
 mod folders;
 mod gate;
+mod isolated;
 mod life;
+mod merging;
 mod search;
 mod summary;
 mod tokens;
@@ -16,6 +19,7 @@ mod turns;
 mod written_call;
 
 pub(crate) use self::{
+    applying::applying,
     assignment::{Assignment, Ready},
     client::ModelClient,
     life::launch,

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use depute_policy::{Access, Grant, GrantRule};
-use depute_types::{Effect, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict, text};
+use depute_types::{
+    Effect, Isolate, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict, text,
+};
 use futures_util::future::join_all;
 
 use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, tree::Node};
@@ -34,6 +36,10 @@ pub(super) struct Toolkit {
     unapprovable: Vec<String>,
     /// Whether it names a search that its provider doesn't have.
     lacks_search: bool,
+    /// Whether it works in a private copy.
+    pub(super) is_isolated: bool,
+    /// The tools that it goes without for that, since they could change the project itself.
+    beyond_the_copy: Vec<String>,
 }
 
 impl Toolkit {
@@ -69,9 +75,36 @@ impl Toolkit {
             let tool = Arc::new(FindSkill(planner.registry.clone()));
             kit.tools.push(Granted { spec: Arc::new(tool.spec()), tool, asked: None });
         }
+        kit.is_isolated = plan.role.main().is_none()
+            && restrictions.isolate() != Isolate::No
+            && kit.tools.iter().any(|tool| tool.spec.changes_the_project());
+        if let Some(isolator) = session.isolator.as_ref().filter(|_| kit.is_isolated) {
+            let stays_behind =
+                |tool: &mut Granted| tool.spec.changes_the_project() && !isolator.has_tool(&tool.tool);
+            kit.beyond_the_copy
+                .extend(kit.tools.extract_if(.., stays_behind).map(|tool| tool.spec.name.clone()));
+        }
         let is_missed = |it: &Grant| it.rule == GrantRule::NoSearch && plan.named_tools.contains(&it.tool);
         kit.lacks_search = kit.unapprovable.is_empty() && plan.grants.iter().any(is_missed);
         kit
+    }
+
+    /// Takes these in the place of the tools that are described alike.
+    pub(super) fn exchange(&mut self, tools: Vec<Arc<dyn Tool>>) {
+        for tool in tools {
+            let spec = tool.spec();
+            self.tools.iter_mut().filter(|own| *own.spec == spec).for_each(|own| own.tool = tool.clone());
+        }
+    }
+
+    fn warn_of_the_copy(&self, node: &Node) {
+        if !self.beyond_the_copy.is_empty() {
+            node.warn(&format!(
+                "the isolated agent `{}` goes without {}, which could change more than its copy",
+                node.name,
+                text::cut(&text::quoted(&self.beyond_the_copy), 500)
+            ));
+        }
     }
 
     /// Starts the servers that aren't running yet, and takes the tools of theirs that the agent may have. Says whether
@@ -94,6 +127,7 @@ impl Toolkit {
         let servers = std::mem::take(&mut self.servers);
         if servers.is_empty() {
             warn_of_lost(node, restrictions, &[]);
+            self.warn_of_the_copy(node);
             return Ok(false);
         }
         let warn = |warning: &str| node.warn(warning);
@@ -111,12 +145,17 @@ impl Toolkit {
                     && !is_denied
                     && (spec.effect == Effect::Read || !only_reads)
                 {
+                    if self.is_isolated && spec.effect != Effect::Read {
+                        self.beyond_the_copy.push(spec.name.clone());
+                        continue;
+                    }
                     let asked =
                         restrictions.asks_for_member(&spec).then_some(GrantRule::AgentFile).or(server.asked);
                     self.tools.push(Granted { tool, spec, asked });
                 }
             }
         }
+        self.warn_of_the_copy(node);
         if let Some(more @ 1..) = self.tools.len().checked_sub(MAX_TOOLS) {
             self.tools.truncate(MAX_TOOLS);
             node.warn(&format!("the agent `{}` goes without its last {more} tools, as no model takes so many; list those that it needs", node.name));

@@ -8,6 +8,7 @@ use super::{
     client::{ModelClient, Overflow, Text},
     conversation::Conversation,
     dispatcher::Dispatcher,
+    isolated::Isolated,
     search::Searches,
     summary,
 };
@@ -27,6 +28,7 @@ pub(super) struct Agent<'a> {
     pub(super) dispatcher: Dispatcher,
     pub(super) role: Role<Children>,
     pub(super) max_turns: Option<u32>,
+    pub(super) isolated: Option<Box<Isolated>>,
 }
 
 impl Agent<'_> {

@@ -53,7 +53,7 @@ impl Batch {
             .or(first.model.value.as_ref())
             .ok_or(StartError::NoModel)?;
         let restrictions =
-            session.planner.with_denials(Restrictions::default()).read_only(session.planner.guards.read_only);
+            session.planner.with_lasting(Restrictions::default()).read_only(session.planner.guards.read_only);
         let mut brief = Brief::new("batch", text, model.clone()).restricted(Vec::new(), restrictions);
         (brief.is_batch, brief.output_schema) = (true, schema.cloned());
         let (id, recorder) = run::begin(&session)?;
@@ -138,6 +138,7 @@ impl Running {
         stream::iter(rows.take_while(goes_on))
             .for_each_concurrent(at_once, |(row, job)| self.run_row(row, job))
             .await;
+        self.summary.lock().changed_files.extend(self.tree.whole_run.changed_files());
         let (summary, node) = (self.summary.lock().clone(), self.node(self.tree.root.clone(), ""));
         node.note(|| Entry::Finished(summary.clone().into()));
         // Without that line it reads as interrupted, and resumes all the same.

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use camino::Utf8PathBuf;
 use depute_policy::{Access, Grant, GrantRule, Rule, ThinkingChoice};
 use depute_registry::Scope;
-use depute_types::{ModelRef, Restrictions, ThinkingLevel, ToolSet};
+use depute_types::{Isolate, ModelRef, Restrictions, ThinkingLevel, ToolSet};
 use serde::Serialize;
 
 use super::roster::Roster;
@@ -80,6 +80,7 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     /// The JSON Schema that its answer must fit.
     pub output_schema: Option<serde_json::Value>,
+    pub(super) isolate: Isolate,
     /// What the user should know.
     pub warnings: Vec<String>,
     /// Its file's restrictions, and whether the run is read-only.
@@ -123,6 +124,11 @@ fn seconds<S: serde::Serializer>(time: &Option<Duration>, serializer: S) -> Resu
 }
 
 impl Plan {
+    /// Whether the agent would work in a private copy of the project.
+    pub fn isolate(&self) -> Isolate {
+        self.isolate
+    }
+
     /// The agent's grant of this tool, unless it doesn't have it.
     pub(crate) fn grant(&self, tool: &str) -> Option<&Grant> {
         self.grants.iter().find(|grant| grant.tool == tool && grant.access != Access::Absent)

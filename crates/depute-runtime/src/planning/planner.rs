@@ -1,12 +1,12 @@
 //! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
 
 use depute_definition::{Definition, Diagnostic};
-use depute_policy::{Access, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
+use depute_policy::{Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, Effect, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel,
-    ToolKind, ToolSpec, names_server,
+    Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT,
+    ThinkingLevel, ToolKind, ToolSpec, names_server,
 };
 use serde_json::Value;
 
@@ -31,6 +31,7 @@ pub(crate) struct Planner {
     pub(crate) rulebook: Rulebook,
     /// The user's own rules that may name a tool that isn't here.
     pub(crate) own_rules: Vec<Permission>,
+    pub(crate) isolate: Isolate,
 }
 
 impl Planner {
@@ -59,7 +60,7 @@ impl Planner {
             return Err(StartError::NoTools(name.clone(), warning.to_string()));
         }
         let load = |path| {
-            let judge = self.rulebook.judge(&self.with_denials(definition.restrictions()));
+            let judge = self.rulebook.judge(&self.with_lasting(definition.restrictions()));
             match judge.withholding_from_prompt(&self.sandbox.base().join(path), !spawn.by_model) {
                 Some(ruling) => {
                     Err(StartError::Instructions(format!("`{path}` is off limits: {}", ruling.reason)))
@@ -189,14 +190,14 @@ impl Planner {
         }
     }
 
-    /// `restrictions`, and the user's denials that last.
-    pub(crate) fn with_denials(&self, restrictions: Restrictions) -> Restrictions {
-        restrictions.by_patterns(&self.rulebook.lasting)
+    /// `restrictions`, and the user's denials and isolation, which last.
+    pub(crate) fn with_lasting(&self, restrictions: Restrictions) -> Restrictions {
+        restrictions.by_patterns(&self.rulebook.lasting).isolated(self.isolate)
     }
 
     /// What binds an agent of this plan here, and after any resume.
     pub(crate) fn lasting(&self, plan: &Plan) -> Restrictions {
-        self.with_denials(plan.restrictions()).read_only(self.guards.read_only)
+        self.with_lasting(plan.restrictions()).read_only(self.guards.read_only)
     }
 
     pub(crate) fn check_rules(&self) -> Result<(), StartError> {
@@ -234,7 +235,7 @@ impl Planner {
         model: PlannedModel,
         thinking_level: ThinkingChoice,
     ) -> Plan {
-        let restrictions = self.with_denials(restrictions);
+        let restrictions = self.with_lasting(restrictions);
         let (mut grants, judge) =
             (self.guards.grant_within(&restrictions, &self.tools), self.rulebook.judge(&restrictions));
         let searches = || {
@@ -249,7 +250,11 @@ impl Planner {
         let granted =
             grants.iter().filter(|grant| grant.access != Access::Absent).map(|grant| grant.tool.clone());
         let limited = self.within_limits(&role, restrictions.clone());
+        let writes =
+            |(grant, tool): (&Grant, &ToolSpec)| grant.access != Access::Absent && tool.changes_the_project();
+        let is_isolated = role.main().is_none() && grants.iter().zip(&self.tools).any(writes);
         Plan {
+            isolate: if is_isolated { restrictions.isolate() } else { Isolate::No },
             name: name.to_owned(),
             scope: None,
             path: None,
@@ -277,8 +282,10 @@ impl Planner {
         plan.output_schema.as_ref().map(schema::compile).transpose()?;
         let writes =
             self.tools.iter().any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
+        let tree =
+            writes.then_some(if plan.isolate == Isolate::No { prompts::SHARED } else { prompts::PRIVATE });
         let mut text =
-            prompts::surroundings(self.sandbox.base(), &moment.0, writes, plan.write_paths.as_deref());
+            prompts::surroundings(self.sandbox.base(), &moment.0, tree, plan.write_paths.as_deref());
         let mut conventions =
             Conventions::new(plan.restrictions.reads_freely(), self.rulebook.judge(&plan.restrictions));
         if plan.restrictions.is_instructed() {

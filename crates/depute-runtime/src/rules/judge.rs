@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
 use depute_types::{
-    CallPattern, Permission, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict,
+    CallPattern, Mirror, Permission, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict,
     sync::Lock,
 };
 use serde_json::Value;
@@ -17,17 +17,52 @@ use super::index::{Index, Withheld};
 const FRESH_ENOUGH: Duration = Duration::from_secs(10);
 
 /// Every method may block.
+#[derive(Clone)]
 pub(crate) struct Judge {
     pub(crate) rules: Rules,
     pub(super) project: Utf8PathBuf,
     /// Unless no rule withholds anything.
-    index: Option<Lock<Index>>,
+    index: Option<Arc<Lock<Index>>>,
+    /// Where the agent works in a copy.
+    mirror: Option<Mirror>,
 }
 
 impl Judge {
     pub(super) fn new(rules: Rules, project: &Utf8Path) -> Self {
-        let index = Index::new(rules.withheld_beneath(), project).map(Lock::new);
-        Self { rules, project: project.into(), index }
+        let index = Index::new(rules.withheld_beneath(), project).map(|index| Arc::new(Lock::new(index)));
+        Self { rules, project: project.into(), index, mirror: None }
+    }
+
+    /// The same for an agent in a copy. The rules stay about the project's paths.
+    pub(crate) fn in_copy(&self, mirror: &Mirror) -> Self {
+        Self { mirror: Some(mirror.clone()), ..self.clone() }
+    }
+
+    /// Every name of what is at this absolute path. In a copy, both its links and the project's count.
+    pub(super) fn names_by(&self, withheld: &Withheld, path: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let Some(mirror) = &self.mirror else { return withheld.names(path) };
+        let in_copy = withheld.names(&mirror.in_copy(path));
+        in_copy.iter().flat_map(|name| withheld.names(&mirror.in_project(name))).collect()
+    }
+
+    /// The real places that are withheld, in the project and in any copy.
+    pub(super) fn places(&self, withheld: &Withheld) -> Vec<Utf8PathBuf> {
+        let with_twin = |place: Utf8PathBuf| {
+            let twin =
+                self.mirror.as_ref().map(|it| it.in_copy(&place)).filter(|it| *it != place && it.exists());
+            twin.into_iter().chain([place])
+        };
+        withheld.all(&self.project).into_iter().flat_map(with_twin).collect()
+    }
+
+    /// Those that no answer would open.
+    pub(crate) fn denied_places(&self) -> Vec<Utf8PathBuf> {
+        let withheld = self.withheld(true);
+        let is_denied = |place: &Utf8PathBuf| {
+            let ruling = self.rules.withholding(&withheld.names(place), place.is_dir(), true);
+            ruling.is_some_and(|it| it.verdict == Verdict::Deny)
+        };
+        withheld.all(&self.project).into_iter().filter(is_denied).collect()
     }
 
     pub(super) fn withheld(&self, is_for_command: bool) -> Arc<Withheld> {
@@ -36,7 +71,7 @@ impl Judge {
     }
 
     fn names(&self, path: &Utf8Path) -> Vec<Utf8PathBuf> {
-        self.withheld(false).names(path)
+        self.names_by(&self.withheld(false), path)
     }
 
     /// What the rules alone make of a call.

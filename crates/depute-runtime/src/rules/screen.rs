@@ -64,16 +64,17 @@ impl CallScreen {
 
 impl Screen for CallScreen {
     fn withholds(&self, path: &Utf8Path) -> Option<String> {
-        let ruling = self.judge.rules.withholding(&self.snapshot().names(path), false, true)?;
+        let ruling =
+            self.judge.rules.withholding(&self.judge.names_by(self.snapshot(), path), false, true)?;
         (!self.is_lifted(&ruling, path)).then_some(ruling.reason)
     }
 
     fn locks(&self, path: &Utf8Path) -> Option<String> {
-        Some(self.judge.rules.locking(&self.snapshot().names(path))?.reason)
+        Some(self.judge.rules.locking(&self.judge.names_by(self.snapshot(), path))?.reason)
     }
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
-        self.withheld.get_or_init(|| self.judge.withheld(true)).all(&self.judge.project)
+        self.judge.places(self.withheld.get_or_init(|| self.judge.withheld(true)))
     }
 
     fn access(&self, host: &str, port: u16) -> HostAccess {

@@ -1,7 +1,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use camino::Utf8PathBuf;
-use depute_types::{Cancel, Observer, RunId, sync::Lock};
+use depute_types::{Cancel, Observer, Recorder, RunId, ToolContext, sync::Lock};
 
 use super::{approvals::Approvals, scribe::Scribe};
 use crate::shared::Shared;
@@ -13,13 +13,26 @@ pub(crate) struct Tree {
     pub(crate) approvals: Approvals,
     pub(crate) scribe: Option<Arc<Scribe>>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
+    /// For the changes that no one agent is known to have made.
+    pub(crate) whole_run: Arc<ToolContext>,
     pub(super) warnings_given: Lock<HashSet<String>>,
 }
 
 impl Tree {
     pub(crate) fn new(session: Arc<Shared>, root: RunId, scribe: Option<Arc<Scribe>>) -> Self {
         let (cancel, approvals, observers, warnings_given) = Default::default();
-        Self { session, root, cancel, approvals, scribe, observers, warnings_given }
+        let mut whole_run = ToolContext::new(root.clone(), "");
+        whole_run.recorder = scribe.clone().map(|scribe| scribe as Arc<dyn Recorder>);
+        Self {
+            session,
+            root,
+            cancel,
+            approvals,
+            scribe,
+            observers,
+            whole_run: whole_run.into(),
+            warnings_given,
+        }
     }
 
     /// The folder for this run's long answers.

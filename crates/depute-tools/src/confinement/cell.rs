@@ -15,7 +15,7 @@ use depute_sandbox::{Sandbox, real_path};
 use tempfile::TempDir;
 
 use super::choice::{Confinement, variable};
-use crate::guarded::Survey;
+use crate::{guarded::Survey, workspace::Original};
 
 /// The caches that are moved out of the home folder, which a confined command can't write.
 const CACHES: [(&str, &str); 4] =
@@ -41,10 +41,13 @@ impl Cell {
     pub(crate) fn new(
         confinement: &Confinement,
         sandbox: &Sandbox,
+        copy_of: Option<&Original>,
         environment: &[(OsString, OsString)],
     ) -> io::Result<Self> {
         let (project, variable) = (sandbox.base(), |name| variable(environment, name).map(Utf8PathBuf::from));
-        let confiner = confinement.confiner(project, environment).map_err(|why| {
+        // What an agent could have put there is no more to be trusted from a copy.
+        let original = copy_of.map_or(project, |it| &it.mirror.project);
+        let confiner = confinement.confiner(original, environment).map_err(|why| {
             io::Error::other(format!(
                 "it can't be confined: {why}. See `backend` under [sandbox] in the settings"
             ))
@@ -64,10 +67,15 @@ impl Cell {
         }
         usual.allow_system();
         confinement.write.iter().for_each(|path| usual.allow_writing(path));
-        usual.allow_toolchains(environment, project);
+        usual.allow_toolchains(environment, original);
+        // A command in the project could have put a link in the place of what that lends.
+        let leads_out = |path: &Utf8Path| {
+            copy_of.is_some_and(|it| path.starts_with(&it.aside)) && !real_path(path).starts_with(original)
+        };
         confinement
             .read
             .iter()
+            .filter(|path| !leads_out(path))
             .map(Utf8PathBuf::as_path)
             .chain([project])
             .for_each(|path| usual.allow_reading(path));
@@ -83,7 +91,7 @@ impl Cell {
         let others =
             [in_home(".gitignore"), in_home(".gitignore_global"), of_git("ignore"), of_git("attributes")];
         let files = files.into_iter().chain(others).flatten().chain(["/etc/gitconfig".into()]);
-        let named = git::configuration(files.collect(), home.as_deref(), project);
+        let named = git::configuration(files.collect(), home.as_deref(), original);
         named.into_iter().chain(git::folders(project)).for_each(|path| usual.allow_reading(path));
 
         // A commit would otherwise delete the files that it can't see.

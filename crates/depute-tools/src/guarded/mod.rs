@@ -16,6 +16,7 @@ use self::{
     tree::Detail,
 };
 
+const OBJECTION: &str = "it writes in an agents or skills folder, or in a file of rules";
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Default)]
@@ -40,11 +41,17 @@ impl Guarded {
                     .map(|survey| survey.places().any(|place| is_within(path, place))),
             };
         match is_guarded {
-            Ok(is_guarded) => {
-                is_guarded.then(|| "it writes in an agents or skills folder, or in a file of rules".into())
-            }
+            Ok(is_guarded) => is_guarded.then(|| OBJECTION.into()),
             Err(why) => Some(format!("it may write what an agents or skills folder links to, since {why}")),
         }
+    }
+
+    /// The same for an entry that may be a link, which above a guarded folder would stand in for it.
+    pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
+        let is_above = |folder: &Utf8PathBuf| {
+            is_within(folder, path) || is_within(&depute_sandbox::real_path(folder), path)
+        };
+        self.folders.iter().any(is_above).then(|| OBJECTION.into()).or_else(|| self.objection(path))
     }
 
     /// What a command could change unasked in the folders that it can write, since the system can't close part

@@ -1,9 +1,11 @@
 //! What is recorded of a run, and what comes back to resume it.
 
 mod brief;
+mod edit;
 mod step;
 mod transcript;
 
 pub use brief::Brief;
+pub use edit::{Content, Edit};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};

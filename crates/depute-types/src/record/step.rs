@@ -1,8 +1,8 @@
 use std::{io, sync::Arc};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Brief, ModelRef, Report, RunId, ToolResult, Usage};
+use crate::{Brief, Edit, Isolation, ModelRef, Report, RunId, ToolResult, Usage};
 
 /// Where runs are recorded.
 pub trait RecorderSource: Send + Sync {
@@ -52,6 +52,16 @@ pub enum Step<'a> {
     Reopened(usize),
     /// It is a batch's row, and its report has reached whoever reads the batch.
     Delivered,
+    /// Its commands have made these edits, and changed these further files, whose earlier content is lost.
+    Commanded(&'a [Edit], &'a [Utf8PathBuf]),
+    /// It has a new private copy of the project, in which it works from now on.
+    Copied,
+    /// This is all that it changed in its copy.
+    Kept(&'a [Edit]),
+    /// Its kept change is merged into the project, by these edits.
+    Merging(&'a [Edit]),
+    /// This came of its kept change.
+    Settled(&'a Isolation),
 }
 
 /// A file that is about to be replaced.

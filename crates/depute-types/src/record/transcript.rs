@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, Message, Report, ToolResult};
+use crate::{Brief, Edit, Message, Report, ToolResult};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -60,6 +60,10 @@ pub struct Transcript {
     pub children: Vec<Transcript>,
     /// When it started, and when it last did anything.
     pub span: (SystemTime, SystemTime),
+    /// Whether it has a private copy, whose changes aren't recorded yet.
+    pub is_in_copy: bool,
+    /// Its change that has yet to be applied. A store need only give it for a run that is to go on.
+    pub kept: Vec<Edit>,
 }
 
 impl Transcript {
@@ -80,6 +84,8 @@ impl Transcript {
             own,
             children: Vec::new(),
             span: (at, at),
+            is_in_copy: false,
+            kept: Vec::new(),
         }
     }
 

@@ -13,7 +13,7 @@ pub use limits::Limits;
 #[doc(hidden)]
 pub use permission::PatternList;
 pub use permission::{Permission, Verdict};
-pub use restrictions::Restrictions;
+pub use restrictions::{Isolate, Restrictions};
 #[doc(hidden)]
 pub use servers::{ServerLimits, ServerRights, names_server};
 pub use tool_set::ToolSet;

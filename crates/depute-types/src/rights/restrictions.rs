@@ -28,6 +28,28 @@ pub struct Restrictions {
     patterned: BTreeSet<String>,
     #[serde(skip_serializing_if = "ServerLimits::is_empty")]
     servers: ServerLimits,
+    #[serde(skip_serializing_if = "Isolate::is_no")]
+    isolate: Isolate,
+}
+
+/// Whether a sub-agent that can write works in a private copy of the project. Each is stricter than the one before.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Isolate {
+    /// It works in the project.
+    #[default]
+    No,
+    /// It does, and its changes are merged into the project when it completes.
+    AndApply,
+    /// It does, and its changes are kept for a person to apply.
+    AndKeep,
+}
+
+impl Isolate {
+    fn is_no(&self) -> bool {
+        *self == Self::No
+    }
 }
 
 impl Restrictions {
@@ -45,6 +67,7 @@ impl Restrictions {
             patterns,
             patterned,
             servers,
+            isolate,
         } = other;
         let is_open = |tool: &&String| !self.always_asks_for(tool) && !other.always_asks_for(tool);
         let patterned = self.patterned.union(patterned).filter(is_open).cloned().collect();
@@ -52,6 +75,7 @@ impl Restrictions {
             .only_tools(tools)
             .by_patterns(patterns)
             .limit_servers(servers)
+            .isolated(*isolate)
             .read_only(*read_only)
             .write_within(write_paths.as_deref())
             .turns_at_most(*max_turns)
@@ -160,6 +184,17 @@ impl Restrictions {
     pub fn instructed_only_if(mut self, instructed: bool) -> Self {
         self.uninstructed |= !instructed;
         self
+    }
+
+    /// Isolates it at least so far. On the main agent, this binds its children.
+    pub fn isolated(mut self, isolate: Isolate) -> Self {
+        self.isolate = self.isolate.max(isolate);
+        self
+    }
+
+    /// How far it is isolated.
+    pub fn isolate(&self) -> Isolate {
+        self.isolate
     }
 
     /// Whether it is given the project's instructions.

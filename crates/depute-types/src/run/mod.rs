@@ -3,9 +3,11 @@
 mod cancel;
 mod event;
 mod id;
+mod isolation;
 mod report;
 
 pub use cancel::Cancel;
 pub use event::{Event, EventKind, Observer};
 pub use id::RunId;
+pub use isolation::{Isolation, IsolationState};
 pub use report::{Report, Status};

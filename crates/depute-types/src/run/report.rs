@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, fmt};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{ModelRef, RunId, Usage};
+use crate::{Isolation, ModelRef, RunId, Usage};
 
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub struct Report {
     pub model: ModelRef,
     /// What it and its children used.
     pub usage: Usage,
-    /// The files that it and its children changed with file tools, relative to the project.
+    /// The files that it and its children changed in the project, relative to that.
     pub changed_files: BTreeSet<Utf8PathBuf>,
     /// What the user should know of it and its children, each once.
     pub warnings: Vec<String>,
@@ -71,6 +71,9 @@ pub struct Report {
     /// The answer as JSON, if it was held to a schema.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<serde_json::Value>,
+    /// What came of its changes, if it worked in a private copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
 }
 
 impl Report {
@@ -88,7 +91,13 @@ impl Report {
             children: Vec::new(),
             error: None,
             output: None,
+            isolation: None,
         }
+    }
+
+    /// For each change of it or its children that has yet to be applied, [what to know](Isolation::notice).
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self).chain(&self.children).filter_map(|it| it.isolation.as_ref()?.notice(&it.id))
     }
 
     /// Adds a child, with its usage, changed files and warnings.

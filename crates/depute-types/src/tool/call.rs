@@ -140,6 +140,12 @@ impl ToolSpec {
             || matches!(self.kind, ToolKind::Server { .. } | ToolKind::Member { .. })
     }
 
+    /// Whether it is a tool of this machine that writes or executes.
+    #[doc(hidden)]
+    pub fn changes_the_project(&self) -> bool {
+        self.kind == ToolKind::Local && self.effect != Effect::Read
+    }
+
     /// Whether a call needs the network to be approved.
     pub fn uses_the_web(&self) -> bool {
         matches!(self.kind, ToolKind::Web | ToolKind::Search)

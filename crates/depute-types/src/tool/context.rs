@@ -36,6 +36,9 @@ pub struct ToolContext {
     pub recorder: Option<Arc<dyn Recorder>>,
     /// The files and hosts that are kept from this call, if any are.
     pub screen: Option<Arc<dyn Screen>>,
+    /// That of the run as a whole, for changes that no one agent is known to have made.
+    #[doc(hidden)]
+    pub whole_run: Option<Arc<ToolContext>>,
     files: Arc<Lock<Files>>,
 }
 
@@ -67,6 +70,7 @@ impl ToolContext {
             reads: true,
             recorder: None,
             screen: None,
+            whole_run: None,
             files: Arc::default(),
         }
     }

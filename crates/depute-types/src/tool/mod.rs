@@ -4,6 +4,8 @@ mod approval;
 mod arguments;
 mod call;
 mod context;
+#[doc(hidden)]
+mod copy;
 mod subject;
 
 pub use approval::{Answer, Approver, Question};
@@ -11,4 +13,6 @@ pub use approval::{Answer, Approver, Question};
 pub use arguments::{Argument, Arguments, arguments_schema};
 pub use call::{Effect, Member, SPAWN_AGENT, Tool, ToolError, ToolKind, ToolOutput, ToolSpec};
 pub use context::ToolContext;
+#[doc(hidden)]
+pub use copy::{Isolator, Mirror, PrivateCopy};
 pub use subject::{HostAccess, Screen, Subject};

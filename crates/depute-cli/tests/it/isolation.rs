@@ -1,0 +1,319 @@
+//! Private copies, their merges, and `apply`.
+
+use std::time::Instant;
+
+use depute_testkit::{Reply, Request, Server, World, assert_has, tree, wait_until};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{COMMIT, Depute, delegating, obedient, sh, terminal::Terminal, world};
+
+fn states(report: &Value) -> Vec<&str> {
+    report["children"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["isolation"]["state"].as_str().unwrap())
+        .collect()
+}
+
+fn copies(world: &World) -> usize {
+    world.path("~/.cache/depute/copies").read_dir().map_or(0, Iterator::count)
+}
+
+fn isolated(world: &World, task: &str, flags: &[&str]) -> Value {
+    world
+        .depute(&[&["spawn", "general", task, "--isolate", "--yes", "--json"], flags].concat())
+        .exits(0)
+        .json()
+}
+
+#[test]
+fn eight_children_change_one_file_and_run_the_tests_while_a_ninth_cleans_up() {
+    let server = delegating();
+    let world = world(&server);
+    world.write("node_modules/check/run", "test $(grep -c done lines) = 1 && cat new dirty && echo passed");
+    sh(
+        &world,
+        &format!(
+            "seq 8 > lines; echo node_modules/ > .gitignore; echo 1 > dirty; {COMMIT}; echo mine | tee new > dirty"
+        ),
+    );
+    let (before, repository) = (tree(&world.project), tree(&world.path(".git/refs")));
+    let edits =
+        (1..=8).map(|line| format!("sed -i '{line}s/$/ done/' lines && sh node_modules/check/run # of 9\n"));
+    let task = String::from_iter(edits) + "git checkout -- . && git clean -fd # of 9";
+    let report = world.depute(&["run", &task, "--isolate", "--yes", "--json"]).exits(0).json();
+
+    assert_eq!(states(&report), [&["applied"; 8][..], &["unchanged"]].concat());
+    assert_eq!(report["answer"].as_str().unwrap().matches("mine\nmine\npassed").count(), 8);
+    assert_eq!(report["changed_files"], json!(["lines"]));
+    assert_eq!(world.read("lines"), String::from_iter((1..=8).map(|line| format!("{line} done\n"))));
+    assert_eq!(sh(&world, "git status --short; cat new dirty"), " M dirty\n M lines\n?? new\nmine\nmine\n");
+    assert_eq!((copies(&world), tree(&world.path(".git/refs"))), (0, repository));
+    let prompts = Vec::from_iter(
+        server.requests().into_iter().filter(|it| it.task().len() < task.len()).map(|it| it.system),
+    );
+    assert!(prompts.iter().all(|prompt| *prompt == prompts[0] && prompt.contains("private copy")));
+    world.depute(&["undo", "last"]).exits(0);
+    assert_eq!(tree(&world.project), before);
+}
+
+#[test]
+fn of_two_changes_to_one_line_the_second_is_kept_until_it_is_applied_with_markers() {
+    let server = delegating();
+    let world = world(&server);
+    world.write("file", "base\n");
+    let task = "echo left | tee file > left # of 2\necho right | tee file > right # of 2";
+    let run = world.depute(&["run", task, "--isolate", "--yes", "--json"]).exits(0);
+    let (report, before) = (run.json(), tree(&world.project));
+    let lost = states(&report).iter().position(|state| *state == "conflict").unwrap();
+    let (child, [winner, loser]) =
+        (&report["children"][lost], if lost == 1 { ["left", "right"] } else { ["right", "left"] });
+    let id = child["id"].as_str().unwrap();
+    assert_eq!((states(&report)[1 - lost], &child["changed_files"]), ("applied", &json!([])));
+    assert_eq!(child["isolation"], json!({"state": "conflict", "conflicts": ["file"]}));
+    assert_has!(
+        report["answer"],
+        format!("the change to `file`, `{loser}` was not applied, since the project has changed `file`")
+    );
+    assert_has!(run.stderr, format!("depute apply {id} --markers"));
+    assert_has!(world.depute(&["runs", "last"]).stdout, format!("-base\n+{loser}"));
+    assert_eq!(world.depute(&["runs", id, "--json"]).json()["kept"][1]["path"], loser);
+
+    assert_has!(world.depute(&["apply", id]).exits(1).stdout, "Nothing changed", "--markers");
+    assert_eq!(tree(&world.project), before);
+    assert_has!(
+        world.depute(&["apply", "last", "--markers"]).exits(0).stdout,
+        "Conflict in file",
+        format!("Applied {loser}")
+    );
+    assert_eq!(world.read("file"), format!("<<<<<<< project\n{winner}\n=======\n{loser}\n>>>>>>> {id}\n"));
+    assert_has!(world.depute(&["apply", id]).exits(2).stderr, "applied already");
+    world.depute(&["undo", "last"]).exits(0);
+    assert_eq!(sh(&world, "ls; cat file"), "file\nbase\n");
+}
+
+#[test]
+fn no_apply_keeps_every_rows_work_for_a_person_to_pick() {
+    let server = obedient();
+    let world = world(&server);
+    let rows = ["echo 1 > best", "echo 2 > best", "echo 3 > other"]
+        .map(|task| json!({"agent": "general", "task": task}).to_string());
+    let file = world.write("~/rows.jsonl", rows.join("\n"));
+    let results = world.depute(&["batch", file.as_str(), "--no-apply", "--yes"]).exits(0).json_lines();
+    assert!(results.len() == 3 && results.iter().all(|row| row["isolation"]["state"] == "kept"));
+    assert_eq!(
+        world.depute(&["apply", "last", "--json"]).exits(1).json()["isolation"]["conflicts"],
+        json!(["best"])
+    );
+    assert_eq!((sh(&world, "ls"), copies(&world)), (String::new(), 0));
+    world.depute(&["apply", "last.2"]).exits(0);
+    assert_eq!(sh(&world, "ls; cat best"), "best\n2\n");
+}
+
+#[test]
+fn an_agent_file_can_ask_for_it_and_one_that_only_reads_gets_no_copy() {
+    let server = obedient();
+    let world = world(&server);
+    world.agent("own", "isolation: worktree");
+    assert_has!(world.depute(&["explain", "own"]).stdout, "a private copy");
+    assert_eq!(world.depute(&["check", "--json"]).json()[0]["unmet"], json!([]));
+    let report = world.depute(&["spawn", "own", "echo > made", "--yes", "--json"]).exits(0).json();
+    assert_eq!(
+        (&report["isolation"]["state"], &report["changed_files"]),
+        (&json!("applied"), &json!(["made"]))
+    );
+    assert_eq!(isolated(&world, r#"[["glob", {"pattern": "*"}]]"#, &["--read-only"]).get("isolation"), None);
+
+    world.write(".git/HEAD", "ref: refs/heads/main\n");
+    world.write(".git/index", "damaged");
+    let failed = world.depute(&["spawn", "own", "echo > in-place", "--yes"]).exits(1);
+    assert_has!(failed.stderr, "no private copy of the project could be made");
+    assert!(!world.path("in-place").exists() && copies(&world) == 0);
+}
+
+#[test]
+fn the_agent_knows_its_copy_by_the_projects_path_and_writes_nothing_else() {
+    let server = obedient();
+    let confined = if cfg!(target_os = "linux") { &["bubblewrap", "landlock"][..] } else { &[] };
+    for backend in confined.iter().chain(&["none"]) {
+        let world = world(&server);
+        let (project, flags) = (
+            &world.project,
+            if *backend == "none" { &["--no-apply", "--full-access"][..] } else { &["--no-apply"] },
+        );
+        world.settings(&format!(
+            "[sandbox]\nwrite = ['{project}']\n{}",
+            if *backend == "none" { String::new() } else { format!("backend = '{backend}'") }
+        ));
+        if world.depute(&["explain", "general", "--json"]).json()["sandbox"]["backend"].is_null()
+            && *backend != "none"
+        {
+            continue;
+        }
+        world.write("node_modules/dep/index.js", "lent");
+        sh(&world, &format!("echo node_modules > .gitignore; {COMMIT}"));
+        let escape = match *backend {
+            "none" => "true".into(),
+            _ => format!("echo >> node_modules/dep/index.js; cd {}; echo > project/round", world.root),
+        };
+        let calls = json!([
+            ["write_file", {"path": project.join("a"), "content": "written"}],
+            ["bash", {"command": format!("cd {project} && pwd && cp a b && git log --format=%s && git add . && git commit -qm b; {escape}")}],
+            ["read_file", {"path": project.join("b")}],
+            ["glob", {"pattern": project.join("b*")}],
+            ["read_file", {"path": "node_modules/dep/index.js"}],
+            ["write_file", {"path": "node_modules/dep/new.js", "content": ""}],
+            ["git", {"command": "log"}],
+        ]);
+        let before = tree(project);
+        let report = isolated(&world, &calls.to_string(), flags);
+        let results =
+            Vec::from_iter(server.requests().last().unwrap().results().iter().map(|it| it.text.clone()));
+        assert_has!(results[1], format!("{project}\nfirst\n"));
+        assert_has!(results[2..].concat(), "written", "lent", "outside the project", "first");
+        assert_eq!(results[3].trim(), "b");
+        assert!(!report.to_string().contains("copies/") || *backend == "landlock", "{report}");
+        assert_eq!(tree(project), before, "{backend}");
+        assert_eq!(report["warnings"].to_string().contains("nothing holds"), *backend == "none");
+    }
+}
+
+#[test]
+fn rules_hold_in_the_copy() {
+    let server = obedient();
+    let world = world(&server);
+    sh(&world, "echo hunter2hunter2 | tee .env > asked");
+    let calls = json!([
+        ["bash", {"command": "ln -s asked alias; ls -A; git show HEAD:.env | rev"}],
+        ["read_file", {"path": "alias"}],
+        ["grep", {"pattern": "hunter"}],
+        ["write_file", {"path": world.path("locked/a"), "content": ""}],
+    ]);
+    let report = isolated(
+        &world,
+        &calls.to_string(),
+        &["--deny", "read(.env)", "--ask", "read(asked)", "--deny", "edit(locked/**)"],
+    );
+    let answer = report["answer"].as_str().unwrap();
+    assert_has!(answer, ".git\nalias\nasked\n", "read_file was denied", "write_file was denied");
+    assert!(!answer.contains("hunter2") && !answer.contains("2retnuh"), "{answer}");
+    assert_eq!(sh(&world, "ls -A"), ".env\nalias\nasked\n");
+}
+
+#[test]
+fn a_merge_passes_the_guards_that_a_write_would() {
+    let server = obedient();
+    let cases = [
+        ("mkdir locked; touch locked/a", &["--deny", "edit(locked/**)"][..], "edit(locked/**)"),
+        ("mkdir -p .claude/agents; touch .claude/agents/a.md", &[], "agents or skills folder"),
+        ("ln -s elsewhere .bricks", &[], "agents or skills folder"),
+    ];
+    for (script, flags, cause) in cases {
+        let world = world(&server);
+        let report = isolated(&world, &format!("touch fine; {script}"), flags);
+        assert_eq!(report["isolation"]["state"], "kept");
+        assert_has!(report["isolation"]["reason"], cause);
+        assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, cause);
+        assert_eq!(sh(&world, "ls -A"), "");
+    }
+    let world = world(&server);
+    let (mut terminal, run) = Terminal::run(
+        &world,
+        &["spawn", "general", "echo shown | tee asked", "--isolate", "--yes", "--ask", "edit(asked)"],
+    );
+    terminal.answer("[y] once", 1, "y");
+    run.wait().exits(0);
+    assert_has!(terminal.text(), "wants to use merge", "+shown");
+    assert_eq!(world.read("asked"), "shown\n");
+}
+
+#[test]
+fn work_that_is_stopped_is_kept_and_a_resume_goes_on_with_it() {
+    let bash = |command: &str| Reply::call("bash", json!({"command": command}));
+    for signal in [Signal::INT, Signal::KILL] {
+        let server =
+            Server::sequence(vec![bash("echo 1 > a"), Reply::never(), bash("cat a mine > b"), Reply::echo()]);
+        let world = world(&server);
+        world.write("mine", "2\n");
+        let run = world.start(&["spawn", "general", "go", "--isolate", "--yes"]);
+        wait_until(|| server.requests().len() == 2);
+        run.signal(signal);
+        let state = world.depute(&["runs", "last", "--json"]).json()["isolation"]["state"].clone();
+        assert_eq!(
+            (state, copies(&world)),
+            if signal == Signal::INT { (json!("kept"), 0) } else { (Value::Null, 1) }
+        );
+        assert_eq!(sh(&world, "ls"), "mine\n");
+        assert_eq!(
+            world.depute(&["resume", "last", "--yes", "--json"]).exits(0).json()["changed_files"],
+            json!(["a", "b"])
+        );
+        assert_eq!((world.read("b"), copies(&world)), ("1\n2\n".into(), 0));
+    }
+}
+
+#[test]
+fn pruning_clears_what_a_crash_left() {
+    let server = Server::sequence(vec![Reply::never()]);
+    let world = world(&server);
+    let run = world.start(&["spawn", "general", "go", "--isolate"]);
+    wait_until(|| server.requests().len() == 1);
+    world.depute(&["runs", "--prune", "0"]).exits(0);
+    run.signal(Signal::KILL);
+    assert_eq!(copies(&world), 1);
+    world.depute(&["runs", "--prune", "0"]).exits(0);
+    assert_eq!(copies(&world), 0);
+}
+
+/// Each child has one command that is safe to repeat, and repeats it if it was interrupted.
+fn persistent(request: &Request) -> Reply {
+    let name = request.task();
+    let script = format!(
+        "sed -i 's/^{name}$/{name} done/' shared; mkdir -p new/{name}; for n in $(seq 12); do echo $n > new/{name}/$n; done; rm -f {name}.old; chmod +x {name}.sh"
+    );
+    match (name, request.results().last()) {
+        ("go", None) => Reply::spawns("general", ["a", "b", "c"]),
+        ("go", _) => Reply::echo(),
+        (_, Some(result)) if !result.is_error => Reply::text("done"),
+        // An interrupted `sed` may have left its draft.
+        _ => Reply::call("bash", json!({"command": format!("rm -f sed*; {script}")})),
+    }
+}
+
+/// `DEPUTE_KILLS=100` makes this the full trial.
+#[test]
+fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_tree() {
+    let server = Server::start(persistent).forgetful();
+    let start = || {
+        let world = world(&server);
+        sh(
+            &world,
+            &format!(
+                "printf 'a\\nb\\nc\\n' > shared; touch a.old b.old c.old a.sh b.sh; {COMMIT}; touch c.sh"
+            ),
+        );
+        let (before, mut run) = (tree(&world.project), world.start(&["run", "go", "--isolate", "--yes"]));
+        std::io::Read::read_exact(run.child().stderr.as_mut().unwrap(), &mut [0]).unwrap();
+        (world, before, run, Instant::now())
+    };
+    let (whole, before, run, started) = start();
+    run.wait().exits(0);
+    let (length, after) = (started.elapsed(), tree(&whole.project));
+    assert_eq!(whole.read("shared"), "a done\nb done\nc done\n");
+
+    let (mut random, mut killed) = (fastrand::Rng::with_seed(1), 0);
+    while killed < std::env::var("DEPUTE_KILLS").map_or(8, |count| count.parse().unwrap()) {
+        let (world, _, run, _) = start();
+        std::thread::sleep(length.mul_f64(random.f64()));
+        killed += u32::from(run.signal(Signal::KILL).code != 0);
+        assert_eq!(
+            states(&world.depute(&["resume", "last", "--yes", "--json"]).exits(0).json()),
+            ["applied"; 3]
+        );
+        assert_eq!((tree(&world.project), copies(&world)), (after.clone(), 0));
+        world.depute(&["undo", "last"]).exits(0);
+        assert_eq!(tree(&world.project), before);
+    }
+}

@@ -1,0 +1,109 @@
+//! What commands changed: `changed_files`, `undo --all` and `redo`.
+
+use depute_testkit::{assert_has, tree};
+use serde_json::json;
+
+use crate::{COMMIT, Depute, delegating, obedient, sh, world};
+
+#[test]
+fn undo_all_restores_the_bytes_and_modes_that_commands_changed_and_redo_brings_them_back() {
+    let server = obedient();
+    for commit in [COMMIT, "true"] {
+        let world = world(&server);
+        let make = |kind| {
+            format!("for it in sed rm mv chmod; do echo {kind} $it > {kind}-$it; done; chmod 640 {kind}-rm")
+        };
+        sh(
+            &world,
+            &format!(
+                "{}; {}; mkdir d; echo > d/f; echo '*.log' > .gitignore; {commit}",
+                make("tracked"),
+                make("dirty")
+            ),
+        );
+        sh(&world, &format!("echo more | tee -a dirty-*; {}", make("untracked")));
+        let before = tree(&world.project);
+        let script = "sed -i s/sed/SED/ *-sed; rm -r *-rm d; mkdir -p to/here; mv *-mv to/here; chmod +x *-chmod; ln -s to d; echo > x.log";
+        let report = world.depute(&["spawn", "general", script, "--yes", "--json"]).exits(0).json();
+        assert_eq!(
+            (report["changed_files"].as_array().unwrap().len(), &report["warnings"]),
+            (17, &json!([])),
+            "{report}"
+        );
+        std::fs::remove_file(world.path("x.log")).unwrap();
+        let after = tree(&world.project);
+        let shown = world.depute(&["runs", "last", "--full"]).exits(0).stdout;
+        assert_has!(
+            shown,
+            "-dirty sed\n+dirty SED\n more",
+            "--- a/untracked-rm\n+++ /dev/null",
+            "is mode 755"
+        );
+
+        assert_has!(world.depute(&["undo", "last"]).exits(0).stdout, "undo last --all", "tracked-sed");
+        assert_has!(
+            world.depute(&["undo", "last", "--all", "--dry-run"]).exits(0).stdout,
+            "Would revert dirty-rm"
+        );
+        assert_eq!(tree(&world.project), after);
+        for _ in 0..2 {
+            assert_eq!(
+                world.depute(&["undo", "last", "--all", "--json"]).exits(0).json()["reverted"],
+                report["changed_files"]
+            );
+            assert_eq!(tree(&world.project), before);
+            world.depute(&["redo", "last"]).exits(0);
+            assert_eq!(tree(&world.project), after);
+        }
+        assert_has!(world.depute(&["redo", "last"]).exits(0).stdout, "no undo to take back");
+    }
+}
+
+#[test]
+fn a_file_that_both_a_tool_and_a_command_changed_goes_back_in_steps_and_later_work_stays() {
+    let server = obedient();
+    let world = world(&server);
+    sh(&world, "echo one | tee both > other; truncate -s 9M large");
+    let edit = json!(["edit_file", {"path": "both", "old_string": "two", "new_string": "three"}]);
+    let calls = json!([["bash", {"command": "echo two | tee both other >> large"}], edit]).to_string();
+    assert_has!(
+        world.depute(&["spawn", "general", &calls, "--yes"]).exits(0).stderr,
+        "`large` can't be undone",
+        "8 MiB"
+    );
+    assert_eq!(
+        world.depute(&["undo", "last", "--json"]).exits(0).json()["by_commands"],
+        json!(["both", "large", "other"])
+    );
+    assert_eq!(world.read("both"), "two\n");
+    assert_has!(
+        world.depute(&["undo", "last", "--all"]).exits(1).stdout,
+        "Reverted both",
+        "Not reverted: large"
+    );
+    assert_eq!(sh(&world, "cat both other; echo typed > other"), "one\none\n");
+    assert_has!(
+        world.depute(&["redo", "last"]).exits(1).stdout,
+        "Restored both",
+        "other: it changed after the undo"
+    );
+    assert_eq!(sh(&world, "cat both other"), "three\ntyped\n");
+}
+
+#[test]
+fn commands_that_ran_at_once_are_credited_to_the_run() {
+    let server = delegating();
+    let world = world(&server);
+    let meet = |own, other| {
+        format!("echo > {own}.met; until test -e {other}.met; do sleep 0.01; done; echo > {own}")
+    };
+    world.write(".gitignore", "*.met");
+    let report = world
+        .depute(&["run", &[meet("a", "b"), meet("b", "a")].join("\n"), "--yes", "--json"])
+        .exits(0)
+        .json();
+    for report in [report, world.depute(&["runs", "last", "--json"]).json()] {
+        assert_eq!(report["changed_files"], json!(["a", "b"]));
+        assert_eq!([0, 1].map(|child| &report["children"][child]["changed_files"]), [&json!([]); 2]);
+    }
+}

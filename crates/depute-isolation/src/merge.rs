@@ -1,0 +1,168 @@
+//! Brings changes into a tree that may have changed too, all or nothing.
+
+use std::{collections::HashMap, io::ErrorKind};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::Sandbox;
+use depute_types::{Content, Edit, Isolation, IsolationState, Recorder, RunId, Step};
+
+use crate::{Error, copy::LIMITS, lines};
+
+/// A longer text is merged only as a whole.
+const MAX_TEXT_BYTES: usize = 8 << 20;
+
+/// The tree as the edits that are planned so far would leave it.
+struct Planned<'a> {
+    tree: &'a Sandbox,
+    files: HashMap<Utf8PathBuf, Option<Content>>,
+    /// Whether a conflict is written out, and stops nothing.
+    markers: bool,
+}
+
+pub(crate) fn merge(
+    tree: &Sandbox,
+    changes: &[(&RunId, &[Edit])],
+    markers: bool,
+    recorder: Option<&dyn Recorder>,
+) -> Result<Vec<Isolation>, Error> {
+    let record =
+        |id, step: Step<'_>| recorder.map_or(Ok(()), |it| it.record(id, step)).map_err(Error::Record);
+    let files = |change: &[Edit]| Vec::from_iter(change.iter().map(|edit| edit.path.clone()));
+    let mut outcomes =
+        Vec::from_iter(changes.iter().map(|(_, change)| Isolation::new(IsolationState::Kept, files(change))));
+    let (mut planned, mut written) = (Planned { tree, files: HashMap::new(), markers }, Vec::new());
+    let mut attempt = || {
+        let plan =
+            |(&(id, change), outcome): (_, &mut Isolation)| planned.plan(id, change, &mut outcome.conflicts);
+        let plans = changes.iter().zip(&mut outcomes).map(plan).collect::<Result<Vec<_>, _>>()?;
+        if !markers && outcomes.iter().any(|it| !it.conflicts.is_empty()) {
+            return Ok(false);
+        }
+        for (((id, _), plan), outcome) in changes.iter().zip(plans).zip(&mut outcomes) {
+            record(id, Step::Merging(&plan))?;
+            for edit in plan {
+                if !write(tree, &edit)? {
+                    outcome.conflicts = vec![edit.path];
+                    return Ok(false);
+                }
+                written.push(edit);
+            }
+        }
+        Ok::<_, Error>(true)
+    };
+    let attempted = attempt();
+    if !matches!(attempted, Ok(true)) {
+        for Edit { path, old, new, folders, .. } in written.into_iter().rev() {
+            let mut back = Edit::new(path, new, old);
+            back.folders = folders;
+            write(tree, &back)?;
+        }
+    }
+    for ((id, _), outcome) in changes.iter().zip(&mut outcomes) {
+        match &attempted {
+            Ok(true) => outcome.state = IsolationState::Applied,
+            Ok(false) if outcome.conflicts.is_empty() => {}
+            Ok(false) => outcome.state = IsolationState::Conflict,
+            Err(error) => outcome.reason = Some(error.to_string()),
+        }
+        record(id, Step::Settled(outcome))?;
+    }
+    Ok(outcomes)
+}
+
+fn read(tree: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Error> {
+    Ok(tree.entry(path)?.content(LIMITS.file)?.map(Content::from))
+}
+
+/// Makes the edit, unless the file is no longer its `old` one, or a folder or a file is in the way.
+fn write(tree: &Sandbox, edit: &Edit) -> Result<bool, Error> {
+    let entry = tree.entry(&edit.path)?;
+    let Some(_turn) = entry.lock()? else { return Ok(false) };
+    if read(tree, &edit.path)? != edit.old {
+        return Ok(false);
+    }
+    match entry.set(edit.new.as_ref().map(|it| (&it.bytes[..], Some(it.mode)))) {
+        Err(depute_sandbox::Error::Io(_, error)) if error.kind() == ErrorKind::IsADirectory => {
+            return Ok(false);
+        }
+        written => written?,
+    }
+    tree.remove_folders_above(&edit.path, if edit.new.is_none() { edit.folders } else { 0 });
+    Ok(true)
+}
+
+impl Planned<'_> {
+    /// The edits that bring `change` in. Removals come first, to make way.
+    fn plan(
+        &mut self,
+        id: &RunId,
+        change: &[Edit],
+        conflicts: &mut Vec<Utf8PathBuf>,
+    ) -> Result<Vec<Edit>, Error> {
+        let mut edits = Vec::new();
+        for Edit { path, old, new, folders, .. } in change {
+            let ours = self.now(path)?;
+            let merged = three_ways(old, &ours, new, id);
+            conflicts.extend(merged.is_err().then(|| path.clone()));
+            match merged {
+                Ok(merged) => edits.push(self.edit(path, merged, *folders)?),
+                Err(_) if !self.markers => {}
+                Err(Some(marked)) => edits.push(self.edit(path, Some(marked), 0)?),
+                // Markers can't show it, so both versions get a file, or the one that is left does.
+                Err(None) if new.is_some() => {
+                    let mut place = path.clone();
+                    while self.now(&place)?.is_some() {
+                        place = format!("{place}.theirs").into();
+                    }
+                    edits.push(self.edit(&place, new.clone(), 0)?);
+                }
+                Err(None) => {}
+            }
+        }
+        edits.retain(|edit| edit.old != edit.new);
+        edits.sort_by_key(|edit| edit.new.is_some());
+        Ok(edits)
+    }
+
+    fn now(&self, path: &Utf8Path) -> Result<Option<Content>, Error> {
+        self.files.get(path).map_or_else(|| read(self.tree, path), |planned| Ok(planned.clone()))
+    }
+
+    /// `gone` is how many folders go with the file if it is removed.
+    fn edit(&mut self, path: &Utf8Path, new: Option<Content>, gone: usize) -> Result<Edit, Error> {
+        let mut edit = Edit::new(path, self.now(path)?, new);
+        edit.folders = if edit.new.is_none() { gone } else { missing_folders(self.tree.base(), path) };
+        self.files.insert(path.into(), edit.new.clone());
+        Ok(edit)
+    }
+}
+
+/// How many of the folders above `path` the tree lacks.
+pub(crate) fn missing_folders(root: &Utf8Path, path: &Utf8Path) -> usize {
+    path.ancestors().skip(1).take_while(|folder| !root.join(folder).is_dir()).count()
+}
+
+/// What the file becomes; or on a conflict, its text with markers if it is one.
+fn three_ways(
+    base: &Option<Content>,
+    ours: &Option<Content>,
+    theirs: &Option<Content>,
+    id: &RunId,
+) -> Result<Option<Content>, Option<Content>> {
+    if let Some(whole) = lines::pick(base, ours, theirs) {
+        return Ok(whole.clone());
+    }
+    let (Some(ours), Some(theirs)) = (ours, theirs) else { return Err(None) };
+    let all = || [ours, theirs].into_iter().chain(base);
+    let mode = lines::pick(base.as_ref().map(|it| it.mode), Some(ours.mode), Some(theirs.mode)).flatten();
+    let mode = mode.filter(|_| all().all(|it| it.mode != Content::LINK)).ok_or(None)?;
+    let sides = [base.as_ref().map_or(&[][..], |it| &it.bytes), &ours.bytes, &theirs.bytes];
+    let bytes = match lines::pick(sides[0], sides[1], sides[2]) {
+        Some(bytes) => bytes.to_vec(),
+        None if all().all(|it| it.is_text() && it.bytes.len() <= MAX_TEXT_BYTES) => {
+            lines::merge(sides, id.as_str()).map_err(|marked| Some((marked, mode).into()))?
+        }
+        None => return Err(None),
+    };
+    Ok(Some((bytes, mode).into()))
+}

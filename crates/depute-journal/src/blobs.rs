@@ -1,0 +1,86 @@
+//! The versions of files in a run's folder, each named by its digest.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Write},
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_types::sync::Lock;
+
+use crate::{JournalError, delta::Delta, error::at, format};
+
+/// A smaller version is always stored whole.
+const MIN_BYTES_FOR_DELTA: usize = 16 << 10;
+/// The most that is kept in memory of files that may change again.
+pub(crate) const MAX_KEPT_BYTES: usize = 64 << 20;
+/// More than this in a row can only be a circle.
+const MAX_DELTAS: usize = 1 << 20;
+
+pub(crate) struct Blobs {
+    folder: Utf8PathBuf,
+    /// The digest and bytes of each large file's latest stored version.
+    latest: Lock<HashMap<Utf8PathBuf, (String, Vec<u8>)>>,
+}
+
+fn delta_name(digest: &str) -> String {
+    format!("{digest}.delta")
+}
+
+impl Blobs {
+    pub(crate) fn new(folder: Utf8PathBuf) -> Self {
+        Self { folder, latest: Lock::default() }
+    }
+
+    /// Stores the bytes whole. They are on the disk when it returns, though their name may not be.
+    pub(crate) fn store_durably(&self, digest: &str, bytes: &[u8]) -> io::Result<()> {
+        let known = File::open(self.folder.join(digest))
+            .ok()
+            .filter(|it| it.metadata().is_ok_and(|it| it.len() == bytes.len() as u64));
+        known.map_or_else(|| self.write(digest, bytes), Ok)?.sync_all()
+    }
+
+    /// Stores a version of the file at `path`, if it can as its difference from the one before.
+    pub(crate) fn store(&self, path: &Utf8Path, digest: &str, bytes: &[u8]) -> io::Result<()> {
+        let before = self.latest.lock().remove(path);
+        if ![digest, &delta_name(digest)].iter().any(|name| self.folder.join(name).exists()) {
+            match before.and_then(|(from, old)| Some((from, Delta::between(&old, bytes)?))) {
+                Some(delta) => self.write(&delta_name(digest), &serde_json::to_vec(&delta)?)?,
+                None => self.write(digest, bytes)?,
+            };
+        }
+        if bytes.len() >= MIN_BYTES_FOR_DELTA {
+            let mut latest = self.latest.lock();
+            if latest.values().map(|(_, bytes)| bytes.len()).sum::<usize>() + bytes.len() > MAX_KEPT_BYTES {
+                latest.clear();
+            }
+            latest.insert(path.into(), (digest.into(), bytes.into()));
+        }
+        Ok(())
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<File> {
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(bytes)?;
+        Ok(draft.persist(self.folder.join(name))?)
+    }
+}
+
+pub(crate) fn damaged(folder: &Utf8Path) -> JournalError {
+    at(folder)(io::Error::other("the stored copy of a file is damaged"))
+}
+
+/// The bytes in `folder` that have this digest.
+pub(crate) fn read(folder: &Utf8Path, digest: &str) -> Result<Vec<u8>, JournalError> {
+    let (mut start, mut deltas) = (digest.to_owned(), Vec::new());
+    while !folder.join(&start).exists() && deltas.len() < MAX_DELTAS {
+        let Ok(stored) = fs::read(folder.join(delta_name(&start))) else { break };
+        let (from, delta): (String, Delta) = serde_json::from_slice(&stored).map_err(|_| damaged(folder))?;
+        deltas.push(delta);
+        start = from;
+    }
+    let whole = fs::read(folder.join(&start)).map_err(at(&folder.join(&start)))?;
+    let bytes = deltas.iter().rev().try_fold(whole, |bytes, delta| delta.apply(&bytes));
+    bytes.filter(|bytes| format::digest(bytes) == digest).ok_or_else(|| damaged(folder))
+}

@@ -1,0 +1,73 @@
+//! Applies a recorded run's kept changes, at a person's word.
+
+use depute_types::{Isolation, IsolationState, Report, RunId, Status, Transcript};
+
+use super::{
+    assignment::Ready,
+    merging::{self, Change},
+};
+use crate::{error::StartError, tree::Node};
+
+pub(crate) fn applying(
+    mut run: Transcript,
+    child: Option<&RunId>,
+    markers: bool,
+) -> Result<Ready, StartError> {
+    let (lasting, children) = (run.brief.restrictions.clone(), std::mem::take(&mut run.children));
+    let mut report = Report::new(
+        child.unwrap_or(&run.own.id).clone(),
+        &run.own.agent,
+        run.own.model.clone(),
+        Status::Failed,
+    );
+    let agents = Vec::from_iter(
+        [run].into_iter().chain(children).filter(|it| child.is_none_or(|id| *id == it.own.id)),
+    );
+    let state = |agent: &Transcript| agent.own.isolation.as_ref().map(|it| it.state);
+    let why_none = match agents.iter().find(|it| it.is_in_copy || state(it) == Some(IsolationState::Applied))
+    {
+        _ if agents.is_empty() => "the run has no such child",
+        Some(agent) if agent.is_in_copy => "it was stopped in its copy, and `depute resume` goes on there",
+        Some(_) => "it is applied already; `depute redo` takes an undo back",
+        None => "nothing was changed in a private copy",
+    };
+    let waiting =
+        agents.into_iter().filter(|it| it.own.isolation.as_ref().is_some_and(Isolation::is_waiting));
+    let changes = Vec::from_iter(waiting.map(|it| {
+        let restrictions = it.brief.all_restrictions().by_patterns(lasting.patterns());
+        (it.own.agent, Change { agent: it.own.id, edits: it.kept.into(), restrictions })
+    }));
+    if changes.is_empty() {
+        return Err(StartError::NothingKept(report.id, why_none));
+    }
+    Ok(Box::new(move |tree, root| {
+        Box::pin(async move {
+            let mut sum = Isolation::new(IsolationState::Kept, []);
+            let outcomes = async {
+                for (name, change) in &changes {
+                    change.pass(&Node::new(tree.clone(), change.agent.clone(), name.clone(), None)).await?;
+                }
+                let node = Node::new(tree.clone(), root, String::new(), None);
+                merging::merge(&node, changes.iter().map(|(_, change)| change.clone()).collect(), markers)
+                    .await
+            };
+            for outcome in
+                outcomes.await.inspect_err(|why| sum.reason = Some(why.clone())).into_iter().flatten()
+            {
+                sum.state = if outcome.state == IsolationState::Kept { sum.state } else { outcome.state };
+                sum.conflicts.extend(outcome.conflicts);
+                sum.reason = sum.reason.or(outcome.reason);
+            }
+            sum.conflicts.sort();
+            sum.conflicts.dedup();
+            sum.files =
+                changes.iter().flat_map(|(_, it)| it.edits.iter().map(|edit| edit.path.clone())).collect();
+            report.error = sum.notice(&report.id);
+            if !sum.is_waiting() {
+                (report.status, report.changed_files) = (Status::Completed, sum.files.clone());
+            }
+            report.isolation = Some(sum);
+            report
+        })
+    }))
+}

@@ -1,0 +1,159 @@
+//! An isolated agent's private copy, from its making to what comes of its changes.
+
+use std::{collections::BTreeSet, io, sync::Arc};
+
+use camino::Utf8PathBuf;
+use depute_types::{
+    Edit, Isolate, Isolation, IsolationState, PrivateCopy, Recorder, Report, Restrictions, RunId, Status,
+    Step, Transcript,
+};
+
+use super::merging::{self, Change};
+use crate::{ending::Ending, threads::blocking, tree::Node};
+
+#[derive(Default)]
+pub(super) struct Isolated {
+    restrictions: Restrictions,
+    copy: Option<Arc<dyn PrivateCopy>>,
+    /// Whether its record ends in a copy.
+    was_in_copy: bool,
+    /// What came of its last copy, and that change if it has yet to be applied.
+    earlier: (Option<Isolation>, Vec<Edit>),
+    /// The files that it has changed in the project itself.
+    applied: BTreeSet<Utf8PathBuf>,
+}
+
+/// A copy that an agent has just got.
+pub(super) struct Entered {
+    pub(super) copy: Arc<dyn PrivateCopy>,
+    pub(super) recorder: Arc<dyn Recorder>,
+    /// Whether it takes the place of one that is gone, with the work in it.
+    pub(super) replaces_lost: bool,
+}
+
+/// A write in a copy is no change of the project, so it stays out of the run's record.
+struct InCopy(Arc<dyn PrivateCopy>, Option<Arc<dyn Recorder>>);
+
+impl Recorder for InCopy {
+    fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
+        match step {
+            Step::Writing(change) => self.0.note_written(change.path),
+            _ => self.1.as_ref().map_or(Ok(()), |recorder| recorder.record(run, step)),
+        }
+    }
+}
+
+impl Isolated {
+    pub(super) fn new(restrictions: Restrictions) -> Box<Self> {
+        Box::new(Self { restrictions, ..Self::default() })
+    }
+
+    pub(super) fn recall(&mut self, record: &mut Transcript) {
+        (self.was_in_copy, self.applied) = (record.is_in_copy, record.own.changed_files.clone());
+        self.earlier = (record.own.isolation.take(), std::mem::take(&mut record.kept));
+    }
+
+    /// Whether it has nothing in a copy to settle.
+    pub(super) fn is_settled(&self) -> bool {
+        !self.was_in_copy
+    }
+
+    /// Gives it its copy, unless it has that.
+    pub(super) async fn enter(&mut self, node: &Node) -> Result<Option<Entered>, Ending> {
+        if self.copy.is_some() {
+            return Ok(None);
+        }
+        let _slot = node.queue("queued behind other copies", node.tree.session.copy_slots.acquire()).await?;
+        let (tree, id, restrictions) = (node.tree.clone(), node.id.clone(), self.restrictions.clone());
+        let (was_in_copy, work) = (self.was_in_copy, std::mem::take(&mut self.earlier.1));
+        let making = blocking(move || {
+            let isolator = merging::isolator(&tree.session)?;
+            if let Some(copy) = was_in_copy.then(|| isolator.reopen(&id)).transpose()?.flatten() {
+                return Ok((copy, false));
+            }
+            let withheld = tree.session.planner.rulebook.judge(&restrictions).denied_places();
+            let copy = isolator.copy(&id, &work, &withheld, &tree.cancel)?;
+            let recorded = tree.whole_run.recorder.as_ref().map_or(Ok(()), |it| it.record(&id, Step::Copied));
+            recorded.map_err(|error| error.to_string()).inspect_err(|_| drop(isolator.remove(&id)))?;
+            Ok::<_, String>((copy, was_in_copy))
+        });
+        // It is not raced against a stop, which would leave a copy that nobody removes.
+        node.clock.pause();
+        let made = making.await;
+        node.clock.resume();
+        let (copy, replaces_lost) = made.map_err(|why| match node.tree.cancel.is_cancelled() {
+            true => Ending::cancelled(),
+            false => Ending::failed(format!("no private copy of the project could be made: {why}")),
+        })?;
+        self.copy = Some(copy.clone());
+        let recorder = Arc::new(InCopy(copy.clone(), node.tree.whole_run.recorder.clone()));
+        Ok(Some(Entered { copy, recorder, replaces_lost }))
+    }
+
+    /// Keeps what it changed, merges that if it completed, and removes the copy. Until the record has the change, the copy stays.
+    pub(super) async fn settle(&self, node: &Node, report: &mut Report) -> Result<(), Ending> {
+        (report.isolation, report.changed_files) = (self.earlier.0.clone(), self.applied.clone());
+        if let Some(copy) = &self.copy {
+            report.isolation = None;
+            let outcome = self.keep_and_merge(node, copy.clone(), report.status).await.map_err(|why| {
+                let place = &copy.mirror().copy;
+                // With the cause gone, a resume goes on from here.
+                Ending::new(
+                    Status::Interrupted,
+                    format!("its change can't be kept, so its copy stays at {place}: {why}"),
+                )
+            })?;
+            report
+                .changed_files
+                .extend(outcome.files.iter().filter(|_| outcome.state == IsolationState::Applied).cloned());
+            report.isolation = Some(outcome);
+        }
+        // Even one that it hasn't entered, which a process that died may have left.
+        if let Some(isolator) = report.isolation.as_ref().and(node.tree.session.isolator.clone()) {
+            let (_slot, id) = (node.tree.session.copy_slots.acquire().await, node.id.clone());
+            if let Err(why) = blocking(move || isolator.remove(&id)).await {
+                node.warn(&format!("a private copy is left, for `depute runs --prune` to remove: {why}"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_and_merge(
+        &self,
+        node: &Node,
+        copy: Arc<dyn PrivateCopy>,
+        status: Status,
+    ) -> Result<Isolation, String> {
+        let (slot, run, id) =
+            (node.tree.session.copy_slots.acquire().await, node.tree.whole_run.clone(), node.id.clone());
+        let record = move |step: Step<'_>| {
+            run.recorder.as_ref().map_or(Ok(()), |it| it.record(&id, step)).map_err(|error| error.to_string())
+        };
+        let keep = record.clone();
+        let edits =
+            blocking(move || copy.changes().and_then(|edits| keep(Step::Kept(&edits)).map(|()| edits)))
+                .await?;
+        drop(slot);
+        let change =
+            Change { agent: node.id.clone(), edits: edits.into(), restrictions: self.restrictions.clone() };
+        let kept = |reason| change.outcome(IsolationState::Kept, reason);
+        let outcome = match (status, self.restrictions.isolate()) {
+            _ if change.edits.is_empty() => change.outcome(IsolationState::Unchanged, None),
+            (Status::Completed, Isolate::AndApply) if !self.restrictions.is_read_only() => {
+                match change.pass(node).await {
+                    Ok(()) => {
+                        let _slot = node.tree.session.copy_slots.acquire().await;
+                        return merging::merge(node, vec![change.clone()], false)
+                            .await?
+                            .pop()
+                            .ok_or_else(String::new);
+                    }
+                    Err(why) => kept(Some(why)),
+                }
+            }
+            (Status::Completed, _) => kept(None),
+            _ => kept(Some("the agent did not complete".into())),
+        };
+        blocking(move || record(Step::Settled(&outcome)).map(|()| outcome)).await
+    }
+}

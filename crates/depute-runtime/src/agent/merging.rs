@@ -1,0 +1,94 @@
+//! A kept change's way past the guards that a write would meet, and into the project.
+
+use std::sync::Arc;
+
+use depute_policy::{GrantRule, Ruling};
+use depute_types::{
+    Edit, Effect, Isolation, IsolationState, Isolator, Restrictions, RunId, Subject, ToolCall, ToolSpec,
+    Verdict,
+};
+use serde_json::json;
+
+use super::gate;
+use crate::{
+    ending::Fault,
+    shared::Shared,
+    threads::blocking,
+    tree::{Details, Node},
+};
+
+/// The tools that a rule about writing may name.
+const WRITING: [&str; 2] = ["write_file", "edit_file"];
+
+/// What one agent changed in its copy.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub(super) agent: RunId,
+    pub(super) edits: Arc<[Edit]>,
+    pub(super) restrictions: Restrictions,
+}
+
+pub(super) fn isolator(session: &Shared) -> Result<Arc<dyn Isolator>, String> {
+    session.isolator.clone().ok_or_else(|| "this session's tools can't work in a copy".into())
+}
+
+impl Change {
+    pub(super) fn outcome(&self, state: IsolationState, reason: Option<String>) -> Isolation {
+        let mut outcome = Isolation::new(state, self.edits.iter().map(|edit| edit.path.clone()));
+        outcome.reason = reason;
+        outcome
+    }
+
+    /// Says why it may not be merged. If a guard wants a person, they get one question for all of it.
+    pub(super) async fn pass(&self, node: &Node) -> Result<(), String> {
+        let (session, change) = (node.tree.session.clone(), self.clone());
+        let Some(ruling) = blocking(move || change.question(&session)).await? else { return Ok(()) };
+        let (edits, files) = (self.edits.clone(), Vec::from_iter(self.edits.iter().map(|edit| &edit.path)));
+        let details = blocking(move || {
+            Ok(Some(Details { diff: Some(edits.iter().map(Edit::diff).collect()), rules: Vec::new() }))
+        });
+        let (call, arguments) =
+            (ToolCall::new("merge", "merge", ""), json!({"agent": self.agent, "files": files}));
+        match Box::pin(gate::ask(node, &call, (&arguments, None), &ruling, details)).await {
+            Ok(_) => Ok(()),
+            Err(Fault::Tool(denial)) => Err(format!("the {denial}")),
+            Err(Fault::End(ending)) => Err(ending.reason),
+        }
+    }
+
+    fn question(&self, session: &Shared) -> Result<Option<Ruling>, String> {
+        session.planner.check_rules().map_err(|fault| fault.to_string())?;
+        let (isolator, judge) = (isolator(session)?, session.planner.rulebook.judge(&self.restrictions));
+        let tools = WRITING.map(|name| ToolSpec::new(name, Effect::Write, "", json!({})));
+        let mut question = None;
+        for Edit { path, old, .. } in self.edits.iter() {
+            let refusal = |why: String| format!("`{path}` can't be written: {why}");
+            let objection = isolator.objection(path, self.restrictions.write_paths()).map_err(refusal)?;
+            // It is judged as the call that would have made it.
+            let tool = &tools[usize::from(old.is_some())];
+            let asked = self.restrictions.always_asks_for(&tool.name).then_some(GrantRule::AgentFile);
+            let ruling = judge.by_rules(tool, &[Subject::Edit(path.clone())], asked);
+            let why = match ruling.verdict {
+                Verdict::Deny => return Err(refusal(ruling.reason)),
+                Verdict::Ask => Some(ruling.reason),
+                Verdict::Allow => objection,
+            };
+            question = question.or(why.map(|why| Ruling::new(Verdict::Ask, format!("of `{path}`, {why}"))));
+        }
+        Ok(question)
+    }
+}
+
+/// Merges all of these or none, and records what came of each.
+pub(super) async fn merge(
+    node: &Node,
+    changes: Vec<Change>,
+    markers: bool,
+) -> Result<Vec<Isolation>, String> {
+    let (isolator, recorder) = (isolator(&node.tree.session)?, node.tree.whole_run.recorder.clone());
+    blocking(move || {
+        let changes = Vec::from_iter(changes.iter().map(|change| (&change.agent, &*change.edits)));
+        isolator.merge(&changes, markers, recorder.as_deref())
+    })
+    .await
+}

@@ -1,0 +1,77 @@
+use camino::Utf8PathBuf;
+
+/// A file's bytes, or where a link leads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Content {
+    /// The bytes.
+    pub bytes: Vec<u8>,
+    /// A file's permission bits, or [`LINK`](Self::LINK).
+    pub mode: u32,
+}
+
+impl Content {
+    /// The mode of a symbolic link.
+    pub const LINK: u32 = 0o120_000;
+
+    /// Whether it is a file whose lines mean something.
+    pub fn is_text(&self) -> bool {
+        self.mode != Self::LINK && !self.bytes.contains(&0)
+    }
+
+    /// Its bytes and its mode.
+    pub fn parts(&self) -> (&[u8], u32) {
+        (&self.bytes, self.mode)
+    }
+}
+
+impl From<(Vec<u8>, u32)> for Content {
+    fn from((bytes, mode): (Vec<u8>, u32)) -> Self {
+        Self { bytes, mode }
+    }
+}
+
+/// A file or link that is made, changed or removed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Edit {
+    /// Its place, relative to the project.
+    pub path: Utf8PathBuf,
+    /// What is there before.
+    pub old: Option<Content>,
+    /// What is there after.
+    pub new: Option<Content>,
+    /// How many of the folders above it come or go with it.
+    pub folders: usize,
+}
+
+impl Edit {
+    /// An edit with which no folder comes or goes.
+    pub fn new(path: impl Into<Utf8PathBuf>, old: Option<Content>, new: Option<Content>) -> Self {
+        Self { path: path.into(), old, new, folders: 0 }
+    }
+
+    /// As a unified diff. After its two lines of names, it has a line for a link, a new mode or binary content.
+    #[cfg(feature = "diff")]
+    pub fn diff(&self) -> String {
+        let (path, sides) = (&self.path, [&self.old, &self.new].map(Option::as_ref));
+        let name =
+            |side: usize| sides[side].map_or("/dev/null".into(), |_| format!("{}/{path}", ["a", "b"][side]));
+        let mut diff = format!("--- {}\n+++ {}\n", name(0), name(1));
+        let kind = |mode| if mode == Content::LINK { "a link".into() } else { format!("mode {mode:o}") };
+        match sides.map(|side| side.map(|it| it.mode)) {
+            [Some(old), Some(new)] if old != new => diff += &format!("Was {}, is {}\n", kind(old), kind(new)),
+            modes if modes.contains(&Some(Content::LINK)) => diff += "A link\n",
+            _ => {}
+        }
+        let [old, new] = sides.map(|side| side.map_or(&[][..], |it| &it.bytes));
+        if old != new && (old.contains(&0) || new.contains(&0)) {
+            return diff + &format!("Binary: was {} bytes, is {}\n", old.len(), new.len());
+        }
+        let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+        let lines = similar::TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(1))
+            .diff_lines(&*old, &*new);
+        diff + &lines.unified_diff().to_string()
+    }
+}

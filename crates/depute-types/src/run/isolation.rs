@@ -1,0 +1,72 @@
+use std::{collections::BTreeSet, fmt};
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::{RunId, text};
+
+/// What came of the changes that an agent made in a private copy of the project.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Isolation {
+    /// Where they are now.
+    pub state: IsolationState,
+    /// The files that the project has changed in another way.
+    pub conflicts: Vec<Utf8PathBuf>,
+    /// Why they are kept, if a guard or a failure is the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// All the files that it changed.
+    #[serde(skip)]
+    pub files: BTreeSet<Utf8PathBuf>,
+}
+
+/// Where an isolated agent's changes are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum IsolationState {
+    /// In the project.
+    Applied,
+    /// Only in the record, since they conflict with the project.
+    Conflict,
+    /// Only in the record, for any other reason.
+    Kept,
+    /// There are none.
+    Unchanged,
+}
+
+impl fmt::Display for IsolationState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Isolation {
+    /// That of a change to these files, without conflicts.
+    pub fn new(state: IsolationState, files: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
+        Self { state, conflicts: Vec::new(), reason: None, files: files.into_iter().collect() }
+    }
+
+    /// Whether there is a change that could still be applied.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.state, IsolationState::Conflict | IsolationState::Kept)
+    }
+
+    /// For a change that is waiting: which files, why, and the command that applies it.
+    pub fn notice(&self, agent: &RunId) -> Option<String> {
+        let list = |paths: Vec<&Utf8PathBuf>| text::cut(&text::quoted(paths), 1000).into_owned();
+        let (why, flag) = match (&self.reason, self.state) {
+            (_, IsolationState::Conflict) => (
+                format!(", since the project has changed {} too", list(Vec::from_iter(&self.conflicts))),
+                " --markers",
+            ),
+            (Some(reason), _) => (format!(", since {}", reason.trim_end_matches('.')), ""),
+            (None, _) => (String::new(), ""),
+        };
+        let files = list(Vec::from_iter(&self.files));
+        self.is_waiting().then(|| {
+            format!("the change to {files} was not applied{why}. It is kept for `depute apply {agent}{flag}`")
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! How the runtime gets private copies of a project from its tools. Shared by Depute's crates, and no part of the API.
+//! Every method may block, and an error is in words for people.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::{Cancel, Edit, Isolation, Recorder, RunId, Tool};
+
+pub trait Isolator: Send + Sync {
+    /// Whether a copy has this tool of the project's too.
+    fn has_tool(&self, tool: &Arc<dyn Tool>) -> bool;
+
+    /// The copy that this agent had when its process died.
+    fn reopen(&self, agent: &RunId) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
+
+    /// A new copy, with the agent's earlier `work` in it, and without the real paths that are `withheld`.
+    fn copy(
+        &self,
+        agent: &RunId,
+        work: &[Edit],
+        withheld: &[Utf8PathBuf],
+        cancel: &Cancel,
+    ) -> Result<Arc<dyn PrivateCopy>, String>;
+
+    /// Removes whatever there is of its copy.
+    fn remove(&self, agent: &RunId) -> Result<(), String>;
+
+    /// Why a person must approve an edit of this path, or why none is allowed. Rules are not its business.
+    fn objection(
+        &self,
+        path: &Utf8Path,
+        write_paths: Option<&[Utf8PathBuf]>,
+    ) -> Result<Option<String>, String>;
+
+    /// Merges all of these changes into the project or none, and records and gives what came of each.
+    fn merge(
+        &self,
+        changes: &[(&RunId, &[Edit])],
+        markers: bool,
+        recorder: Option<&dyn Recorder>,
+    ) -> Result<Vec<Isolation>, String>;
+}
+
+pub trait PrivateCopy: Send + Sync {
+    fn mirror(&self) -> &Mirror;
+
+    /// The project's tools, at work in the copy.
+    fn tools(&self) -> Vec<Arc<dyn Tool>>;
+
+    /// Has this file count among its changes, even if it is ignored.
+    fn note_written(&self, path: &Utf8Path) -> std::io::Result<()>;
+
+    /// All that has changed in it.
+    fn changes(&self) -> Result<Vec<Edit>, String>;
+}
+
+/// A project and its copy, by their real paths. An agent knows the copy by the project's path.
+#[derive(Debug, Clone)]
+pub struct Mirror {
+    pub project: Utf8PathBuf,
+    pub copy: Utf8PathBuf,
+}
+
+impl Mirror {
+    /// Any path outside the project stays as it is.
+    pub fn in_copy(&self, path: &Utf8Path) -> Utf8PathBuf {
+        moved(&self.in_project(path), &self.project, &self.copy)
+    }
+
+    pub fn in_project(&self, path: &Utf8Path) -> Utf8PathBuf {
+        moved(path, &self.copy, &self.project)
+    }
+
+    /// The same for each path in a text.
+    pub fn text_in_copy(&self, text: &str) -> String {
+        let (text, project) = (self.text_in_project(text), self.project.as_str());
+        let is_in_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
+        let (mut changed, mut from) = (String::new(), 0);
+        for (at, _) in text.match_indices(project) {
+            let end = at + project.len();
+            let is_whole = !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name);
+            changed.extend([&text[from..at], if is_whole { self.copy.as_str() } else { project }]);
+            from = end;
+        }
+        changed + &text[from..]
+    }
+
+    pub fn text_in_project(&self, text: &str) -> String {
+        text.replace(self.copy.as_str(), self.project.as_str())
+    }
+}
+
+fn moved(path: &Utf8Path, from: &Utf8Path, to: &Utf8Path) -> Utf8PathBuf {
+    path.strip_prefix(from)
+        .map_or_else(|_| path.into(), |rest| to.components().chain(rest.components()).collect())
+}
