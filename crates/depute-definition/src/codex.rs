@@ -19,7 +19,9 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
     let span = |bytes: Option<_>| Span::new(text, bytes.unwrap_or(0..0));
     let invalid = |cause: &str, bytes| {
-        Diagnostic::error(format!("this is not valid TOML: {}", cause.trim())).at(span(bytes))
+        let error = Diagnostic::error(format!("this is not valid TOML: {}", cause.trim())).at(span(bytes));
+        let line = error.line().and_then(|number| text.lines().nth(number.checked_sub(1)?));
+        line.and_then(likely_fix).into_iter().fold(error, Diagnostic::with_help)
     };
     let toml = toml_edit::Document::parse(text).map_err(|error| invalid(error.message(), error.span()))?;
     if toml.len() > MAX_KEYS {
@@ -70,6 +72,24 @@ pub(crate) fn read(text: &str) -> Result<Document<'static>, Diagnostic> {
     let missing = || Diagnostic::error(format!("this agent has no `{BODY}`")).at(span(None));
     let body = body.ok_or_else(|| missing().with_help("add them, above any `[…]` line"))?;
     Ok(Document::foreign(fields, body, span(None)))
+}
+
+/// The name that a broken file shows, so that no laxer agent of that name takes its place.
+pub(crate) fn name(text: &str) -> Option<String> {
+    let values = text.lines().filter_map(|line| line.trim_start_matches('\u{feff}').split_once('='));
+    let (_, value) = values.into_iter().find(|(key, _)| same_word(key, "name"))?;
+    let name = value.split(" #").next()?.trim().trim_matches(['"', '\'', '“', '”']);
+    (!name.is_empty()).then(|| name.into())
+}
+
+/// The usual causes that TOML's own messages don't name.
+fn likely_fix(line: &str) -> Option<&'static str> {
+    let causes: [(&[char], _); 3] = [
+        (&['“', '”', '‘', '’'], "use straight quotes"),
+        (&['\u{a0}', '\u{3000}'], "this line has a no-break or full-width space; use a plain one"),
+        (&['\\'], "a backslash is an escape between double quotes; use single ones"),
+    ];
+    causes.into_iter().find(|(letters, _)| line.contains(*letters)).map(|(_, fix)| fix)
 }
 
 fn names_a_mode(key: &str) -> bool {

@@ -79,7 +79,10 @@ impl Reading {
     /// Reads an agent file's text.
     pub fn of(text: &str, origin: Origin<'_>) -> Self {
         let document = match origin.dialect {
-            Dialect::Codex => codex::read(text),
+            Dialect::Codex => match codex::read(text) {
+                Err(fault) => return Self { name: codex::name(text), name_in_doubt: true, ..fault.into() },
+                read => read,
+            },
             _ => reader().read(text).ok_or_else(|| {
                 Diagnostic::new(Severity::Note, "this file has no frontmatter, so it is not an agent")
                     .with_help("an agent file starts with a line of `---`")
@@ -225,7 +228,22 @@ impl<'a> Draft<'a> {
             Key::Name | Key::OutputSchema | Key::ThinkingLevel | Key::Merge => {
                 self.set(key, field).map(|()| None)
             }
-            _ => self.set(key, field).map_or_else(tolerated, |()| Ok(None)),
+            _ => {
+                let outcome = self.set(key, field);
+                let is_lost = matches!(
+                    key,
+                    Key::Effort
+                        | Key::Temperature
+                        | Key::Skills
+                        | Key::Model
+                        | Key::MaxTurns
+                        | Key::Timeout(_)
+                );
+                let lost = (outcome.is_err() && is_lost)
+                    .then(|| Unmet::new("key", &field.key, "mend its value, as `depute check` says"));
+                self.agent.unmet_keys.extend(lost);
+                outcome.map_or_else(tolerated, |()| Ok(None))
+            }
         }
     }
 

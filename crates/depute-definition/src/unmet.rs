@@ -46,6 +46,13 @@ const SERVERS: &str = "github git atlassian playwright context7 terraform micros
 const KEYS: &[(&str, &str)] = &[
     ("hooks sandbox sandbox_mode", "these protect nothing here; use `tools`, `write_paths` or a rule"),
     ("top_p top_k", "of the sampling keys, only `temperature` is sent"),
+    (
+        "max_tokens max_output_tokens",
+        "a reply may be as long as its model allows; `--max-tokens` bounds a run",
+    ),
+    ("model_provider", "write `model` as `provider/id`"),
+    ("model_instructions_file initialPrompt", "put this in the agent's own instructions"),
+    ("sandbox_workspace_write", "only your settings say what commands reach, under `[sandbox]`"),
     ("memory", "nothing is kept between runs; have the agent write its notes to a file"),
     ("agents handoffs", NESTING),
     ("approval_policy approvalMode", APPROVAL),

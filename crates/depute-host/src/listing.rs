@@ -80,8 +80,14 @@ impl Listing {
             listing.unmet.extend(losing.map(|_| Unmet::temperature()));
             for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
                 if let Err(why) = skills.find_for(name, &entry.name) {
+                    let mut unmet = Unmet::skill(name);
+                    if depute_types::text::closest(name, skills.files.iter().map(|it| it.skill.name.as_str()))
+                        .is_some()
+                    {
+                        unmet.fix.clone_from(&why);
+                    }
+                    listing.unmet.push(unmet);
                     listing.diagnostics.push(Diagnostic::warning(why));
-                    listing.unmet.push(Unmet::skill(name));
                 }
             }
             listing

@@ -4,10 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::{Definition, Diagnostic, Dialect, Reading};
 use serde::Serialize;
 
-use crate::{
-    folders::{self, Source},
-    plugins::Plugin,
-};
+use crate::folders::{self, Source};
 
 /// Whom an agent or a skill serves, in order of precedence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -89,8 +86,7 @@ impl Entry {
             let name =
                 Vec::from_iter([plugin.name.as_str()].into_iter().chain(subfolders).chain([own])).join(":");
             if let Some(agent) = &mut reading.definition {
-                (agent.name, agent.instructions) =
-                    (name.clone(), Plugin::fill(&plugin.root, &agent.instructions));
+                agent.name.clone_from(&name);
             }
             (reading.name, reading.name_in_doubt) = (Some(name), false);
         }

@@ -12,6 +12,7 @@ use crate::{
     Agents, Entry, Folders, Scope,
     files::{self, Stamp},
     folders::Source,
+    plugins::Plugin,
     walk::{Found, Walk},
 };
 
@@ -136,7 +137,18 @@ fn load(source: &Source, path: Utf8PathBuf, found: Found, earlier: &mut Cache, c
     let entry = match earlier.remove(&path) {
         Some((then, entry)) if Some(then) == stamp => entry,
         _ => match files::read(&path) {
-            Ok(bytes) => entry(Reading::of_bytes(&bytes, source.origin(&path))),
+            Ok(bytes) => {
+                // In the frontmatter too, where a pattern may name the plugin's own script.
+                let text = source
+                    .plugin
+                    .as_ref()
+                    .and_then(|it| Some((it, depute_frontmatter::decode(&bytes).ok()?)));
+                let filled = text.map(|(plugin, text)| Plugin::fill(&plugin.root, &text));
+                entry(Reading::of_bytes(
+                    filled.as_ref().map_or(&bytes, String::as_bytes),
+                    source.origin(&path),
+                ))
+            }
             // The cause may pass, as a lack of file descriptors does, so it isn't remembered.
             Err(diagnostic) => return entry(diagnostic.into()),
         },

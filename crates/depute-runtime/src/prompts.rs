@@ -129,7 +129,9 @@ pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
 
 pub(crate) fn skill_line(skill: &Skill, chars: usize) -> String {
     let description = one_line(skill.description.as_deref().unwrap_or_default(), chars);
-    format!("\n- {} ({}): {description}", one_line(&skill.name, 100), skill.path)
+    let unusual = skill.plugin.as_ref().filter(|root| !skill.path.starts_with(root.join("skills")));
+    let root = unusual.map(|root| format!(", in the plugin at {root}")).unwrap_or_default();
+    format!("\n- {} ({}{root}): {description}", one_line(&skill.name, 100), skill.path)
 }
 
 pub(crate) fn skill(skill: &Skill, body: &str) -> String {

@@ -28,13 +28,15 @@ fn an_agent_is_the_same_however_it_was_saved() {
 #[test]
 fn what_cannot_be_read_or_might_lose_a_restriction_is_broken_with_its_line() {
     for (rest, cause) in [
-        ("model = “gpt”", "not valid TOML"),
+        ("model = “gpt”", "straight quotes"),
+        ("model = \"C:\\Users\"", "backslash"),
         ("sandbox_mode = 'read-olny'", "did you mean `read-only`?"),
         ("sandbox_mode = true", "isn't known"),
         ("sandbox_mod = 'read-only'", "did you mean `sandbox_mode`?"),
         ("[mcp_servers.docs]\nsandbox_mode = 'read-only'", "move it above"),
     ] {
-        let reading = read(format!("developer_instructions = 'x'\n{rest}"));
+        let reading = read(format!("name = 'a' # mine\n{rest}\ndeveloper_instructions = 'x'"));
+        assert_eq!(reading.name.as_deref(), Some("a"));
         let fault = &reading.diagnostics[0];
         assert!(
             reading.is_broken() && fault.to_string().contains(cause) && fault.line() == Some(2),
@@ -52,4 +54,14 @@ fn its_other_keys_restrict_too() {
     assert!(agent.rights.read_only && !agent.rights.allowed.contains("bash"));
     assert_eq!((agent.unmet(&[]), agent.skills), (vec![], vec!["tdd".into()]));
     assert!(read("developer_instructions = 'x'\ndefault_permissions = 'my-own'").is_broken());
+}
+
+#[test]
+fn a_key_that_changes_the_work_and_is_not_followed_is_unmet() {
+    for line in
+        ["model_provider = 'ollama'", "temperature = 3", "sandbox_workspace_write.network_access = false"]
+    {
+        let unmet = read(format!("developer_instructions = 'x'\n{line}")).definition.unwrap().unmet(&[]);
+        assert!(line.starts_with(unmet[0].what.split('`').nth(1).unwrap()), "{line}");
+    }
 }

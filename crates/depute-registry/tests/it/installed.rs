@@ -32,7 +32,7 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
     let world = World::new();
     let root = |folder: &str| world.path(&format!("~/.claude/plugins/cache/m/{folder}"));
     for folder in ["kit/2", "kit/1", "off/1", "elsewhere/1", "own/1"] {
-        let text = "---\nname: a\n---\nSee ${CLAUDE_PLUGIN_ROOT}/x";
+        let text = "---\nname: a\ndisallowedTools: Bash(${CLAUDE_PLUGIN_ROOT}/s.sh:*)\n---\nSee ${CLAUDE_PLUGIN_ROOT}/x";
         world.write(root(folder).join("agents/deep/a.md").as_str(), text);
         skill(&world, root(folder).join("skills/s").as_str(), "");
     }
@@ -60,6 +60,8 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
         agents.find_definition("kit:deep:a").unwrap().1.instructions,
         format!("See {}/x", root("kit/2"))
     );
+    let patterns = format!("{:?}", agents.find_definition("kit:deep:a").unwrap().1.rights.patterns);
+    assert_has!(patterns, root("kit/2/s.sh"));
     assert_eq!(Vec::from_iter(skills.active.iter().map(|it| it.name.as_str())), ["own:s", "kit:s"]);
     assert_eq!(skills.find_for("s", "kit:deep:a").unwrap().body().unwrap(), format!("In {}.", root("kit/2")));
     assert!(registry(&world).adopt(agents.find("own:b").unwrap(), Scope::Project).is_err());
