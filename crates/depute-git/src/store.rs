@@ -33,7 +33,7 @@ const OWN_SETTINGS: &[&str] = &[
     "checkout.workers=0",
 ];
 /// It outranks the project's attributes, so that an object holds a file's exact bytes.
-const NO_CONVERSION: &str = "* -text -filter -ident -working-tree-encoding\n";
+const NO_CONVERSION: &str = "* -text -ident -working-tree-encoding\n";
 const MAX_OUTPUT: usize = 1 << 30;
 const SHA1_DIGITS: usize = 40;
 
@@ -134,8 +134,8 @@ impl Store {
     }
 
     /// Makes the tree that it is turned to a repository, whose last commit is our index on top of the project's history.
-    /// It has the project's branches and tags, and no remote or hook.
-    pub fn make_repository(&self, message: &str) -> Result<(), Error> {
+    /// It has the project's branches and tags, and no remote or hook. Gives that commit, if it is new.
+    pub fn make_repository(&self, message: &str) -> Result<Option<String>, Error> {
         let (head, tree) =
             (self.ask_repository(&["rev-parse", "HEAD", "HEAD^{tree}"]).ok(), self.write_tree()?);
         let commit =
@@ -153,6 +153,8 @@ impl Store {
             (self.top.join(".git"), layout::branch(&self.project).filter(|_| self.layout.is_some()));
         let branch = format!("refs/heads/{}", branch.as_deref().unwrap_or("copy"));
         self.furnish(&own, &format!("ref: {branch}"))?;
+        // There, the user's own settings apply, and they may name a filter.
+        fs::write(own.join("info/attributes"), format!("{NO_CONVERSION}* -filter\n"))?;
         fs::write(own.join("objects/info/alternates"), self.folder.join("objects").as_str())?;
         for name in ["index", "shallow", "info/exclude"] {
             view::copy(&self.folder.join(name), own.join(name).as_std_path())?;
@@ -173,6 +175,7 @@ impl Store {
             writeln!(config, "{name} = \"{}\"", value.replace(['"', '\\', '\n'], ""))?;
         }
         self.leave_out_the_rest(&own)
+            .map(|()| Some(commit).filter(|new| !head.is_some_and(|it| it.starts_with(new))))
     }
 
     /// Where the project is a subfolder, the files beside it aren't there, and must not look deleted.
@@ -196,6 +199,31 @@ impl Store {
         let mut command = self.command(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
         command.env("GIT_INDEX_FILE", self.top.join(".git/index"));
         self.output(command, &[])
+    }
+
+    /// Whether that repository has moved to a commit that is related to this one, and doesn't follow it.
+    pub fn has_left(&self, commit: &str) -> bool {
+        let mut command =
+            process::git(&self.environment, &self.root(), (self.top.join(".git").as_std_path(), &self.top));
+        command.args(["merge-base", "HEAD", commit]);
+        self.output(command, &[]).map(text).is_ok_and(|common| common != commit)
+    }
+
+    /// Those of `paths` that would be ignored in the project if it had just these files of rules.
+    pub fn ignored_by(&self, rules: &[(&Utf8Path, &[u8])], paths: &[u8]) -> Result<Vec<u8>, Error> {
+        let scratch = tempfile::tempdir()?;
+        for (path, bytes) in rules {
+            let file = scratch.path().join(path);
+            file.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(file, bytes)?;
+        }
+        let mut command = self.command(&["check-ignore", "--no-index", "-z", "--stdin"]);
+        command.env("GIT_WORK_TREE", scratch.path()).current_dir(scratch.path());
+        match self.output(command, paths) {
+            // That is how it says that none is.
+            Err(Error::Git(said)) if said.is_empty() => Ok(Vec::new()),
+            listed => listed,
+        }
     }
 
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {

@@ -159,7 +159,7 @@ impl Copies {
         set_all(&tree, recipe.work, |edit| &edit.old)?;
         rewritten.extend(recipe.work.iter().map(|edit| edit.path.clone()));
         snapshot.take_paths(&rewritten)?;
-        snapshot.store.make_repository(MESSAGE)?;
+        copy.manifest.uncommitted = snapshot.store.make_repository(MESSAGE)?;
         included
             .retain(|path| !snapshot.is_left_out(path) && !rewritten.contains(path) && !large.contains(path));
         included.retain(|path| Facts::of(&link.join(path)).is_some());
@@ -179,11 +179,16 @@ impl Copies {
         let large =
             Vec::from_iter(large.into_iter().filter(|path| is_open(path) && !root.join(path).exists()));
         empty_folders.iter().filter(|it| is_open(it)).for_each(|it| drop(fs::create_dir_all(root.join(it))));
-        let mut lender = Lender { project: &link, copy: &root, links: &mut snapshot.memory.left_out };
+        let mut lender = Lender {
+            project: &link,
+            copy: &root,
+            links: &mut snapshot.memory.left_out,
+            packages: Vec::new(),
+        };
         large.iter().try_for_each(|path| lender.lend(path)).map_err(fault)?;
         folders.iter().try_for_each(|folder| lender.lend_folder(folder)).map_err(fault)?;
         (copy.manifest.lent, copy.manifest.included) =
-            ([folders, large].concat(), included.into_iter().collect());
+            ([folders, large, lender.packages].concat(), included.into_iter().collect());
         snapshot.memory.settled_before = 0;
         copy.save(&snapshot.memory).map_err(fault)
     }

@@ -1,7 +1,7 @@
 //! One private copy. Its folder has the copy itself, the snapshot that it began as, and a link to the project.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ffi::OsString,
     fs::{self, File, Permissions},
     io::{self, Write},
@@ -11,7 +11,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::store::Store;
-use depute_types::Edit;
+use depute_types::{Content, Edit};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -50,6 +50,8 @@ pub(crate) struct Manifest {
     pub(crate) lent: Vec<Utf8PathBuf>,
     /// The ignored files that were copied.
     pub(crate) included: BTreeSet<Utf8PathBuf>,
+    /// The commit that holds what the user hadn't committed.
+    pub(crate) uncommitted: Option<String>,
     /// The folder of the objects that its repository borrows.
     pub(crate) objects: Option<Utf8PathBuf>,
 }
@@ -103,6 +105,38 @@ impl WorkingCopy {
         fs::rename(draft, self.folder.join(MANIFEST))
     }
 
+    /// A path of the copy, in a text or a link, would soon lead nowhere.
+    fn name_the_project(&self, content: &mut Content) {
+        let Some(text) = str::from_utf8(&content.bytes)
+            .ok()
+            .filter(|it| it.contains(self.folder.as_str()) && !it.contains('\0'))
+        else {
+            return;
+        };
+        let project = self.project.as_str();
+        content.bytes = text
+            .replace(self.root().as_str(), project)
+            .replace(self.way_to_project().as_str(), project)
+            .into();
+    }
+
+    /// Where the copy has the code that the project's Python environments have installed as editable.
+    pub fn python_path(&self) -> Vec<Utf8PathBuf> {
+        let entries = |folder: Utf8PathBuf| {
+            folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path())
+        };
+        let packages = self
+            .lent()
+            .flat_map(|it| entries(it.join("lib")))
+            .flat_map(|it| entries(it.join("site-packages")));
+        let lists = packages
+            .filter(|it| it.extension() == Some("pth") && it.is_file())
+            .filter_map(|it| fs::read_to_string(it).ok());
+        let inside =
+            |line: &str| Some(self.root().join(Utf8Path::new(line.trim()).strip_prefix(&self.project).ok()?));
+        lists.flat_map(|list| Vec::from_iter(list.lines().filter_map(inside))).collect()
+    }
+
     /// How its files differ from those that it began with, whatever has been committed there since.
     pub fn changes(&self) -> Result<Vec<Edit>, Error> {
         let (mut store, saved) = (self.store()?, self.folder.join(MEMORY));
@@ -124,9 +158,34 @@ impl WorkingCopy {
         );
         // Git has no other version of such a file, so cleaning the copy must not take it from the project.
         edits.retain(|edit| edit.new.is_some() || !self.manifest.included.contains(&edit.path));
+        if let Some(commit) = self.manifest.uncommitted.as_ref().filter(|it| snapshot.store.has_left(it)) {
+            count_from(snapshot.before(commit)?, &mut edits);
+        }
+        edits
+            .iter_mut()
+            .filter_map(|edit| edit.new.as_mut())
+            .for_each(|content| self.name_the_project(content));
+        edits.retain(|edit| edit.old != edit.new);
         let root = self.root();
         edits.iter_mut().for_each(|edit| edit.folders = missing_folders(&root, &edit.path));
         if lost.is_empty() { Ok(edits) } else { Err(Error::NotKept(lost)) }
+    }
+}
+
+/// A checkout or a reset takes the user's uncommitted work out of the copy, and that is no edit of the agent's. So its
+/// files count from their `committed` versions.
+fn count_from(mut committed: BTreeMap<Utf8PathBuf, Option<Content>>, edits: &mut [Edit]) {
+    for edit in edits {
+        let Some(mut version) = committed.remove(&edit.path) else { continue };
+        // Git keeps only one bit of a file's mode.
+        if let Some((version, new)) = version
+            .as_mut()
+            .zip(edit.new.as_ref())
+            .filter(|(one, other)| (one.mode ^ other.mode) & !0o677 == 0)
+        {
+            version.mode = new.mode;
+        }
+        edit.old = version;
     }
 }
 

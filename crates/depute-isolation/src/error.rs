@@ -21,6 +21,9 @@ pub enum Error {
     /// More files than this are new, and not ignored.
     #[error("more than {0} files are neither tracked nor ignored; add their folders to .gitignore")]
     TooManyFiles(usize),
+    /// Not even markers can bring a change of this path in.
+    #[error("markers can't show the conflict in `{0}`; move aside what the project has there")]
+    InTheWay(Utf8PathBuf),
     /// The changes to these files of a copy can't be kept.
     #[error(
         "a change holds only readable files with UTF-8 names, of up to 256 MiB each and 1 GiB in all, and so not {}",

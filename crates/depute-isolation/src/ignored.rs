@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, io, os::unix::fs::symlink};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::store::Store;
-use depute_sandbox::Sandbox;
+use depute_sandbox::{Sandbox, real_path};
 
 use crate::{Error, error::at, snapshot::paths};
 
@@ -64,6 +64,8 @@ pub(crate) struct Lender<'a> {
     pub(crate) copy: &'a Utf8Path,
     /// The links that it has made.
     pub(crate) links: &'a mut BTreeSet<Utf8PathBuf>,
+    /// The project's own packages that are among its dependencies. Another dependency finds them in the project.
+    pub(crate) packages: Vec<Utf8PathBuf>,
 }
 
 impl Lender<'_> {
@@ -91,6 +93,11 @@ impl Lender<'_> {
         let (theirs, ours) = (self.project.join(path), self.copy.join(path));
         if !path.ancestors().any(|it| self.links.contains(it)) {
             ours.parent().map(fs::create_dir_all).transpose()?;
+            let target = theirs.is_symlink().then(|| real_path(&theirs)).filter(|it| it.is_dir());
+            let inside =
+                target.and_then(|it| Some(it.strip_prefix(real_path(self.project)).ok()?.to_owned()));
+            self.packages
+                .extend(inside.filter(|it| *it != "" && !it.iter().any(|name| DEPENDENCIES.contains(&name))));
             symlink(theirs.read_link().unwrap_or_else(|_| theirs.into()), ours)?;
             self.links.insert(path.into());
         }

@@ -42,6 +42,9 @@ pub(crate) fn merge(
             record(id, Step::Merging(&plan))?;
             for edit in plan {
                 if !write(tree, &edit)? {
+                    if markers {
+                        return Err(Error::InTheWay(edit.path));
+                    }
                     outcome.conflicts = vec![edit.path];
                     return Ok(false);
                 }
@@ -108,15 +111,17 @@ impl Planned<'_> {
                 Ok(merged) => edits.push(self.edit(path, merged, *folders)?),
                 Err(_) if !self.markers => {}
                 Err(Some(marked)) => edits.push(self.edit(path, Some(marked), 0)?),
-                // Markers can't show it, so both versions get a file, or the one that is left does.
-                Err(None) if new.is_some() => {
-                    let mut place = path.clone();
-                    while self.now(&place)?.is_some() {
-                        place = format!("{place}.theirs").into();
+                // Markers can't show it, so the version that is left keeps the file, or else each gets one.
+                Err(None) if new.is_none() || ours.is_none() => {
+                    edits.push(self.edit(path, ours.or(new.clone()), 0)?)
+                }
+                Err(None) => {
+                    let place = Utf8PathBuf::from(format!("{path}{}", Isolation::THEIRS));
+                    if new.as_ref().is_some_and(Content::is_text) || self.now(&place)?.is_some() {
+                        return Err(Error::InTheWay(path.clone()));
                     }
                     edits.push(self.edit(&place, new.clone(), 0)?);
                 }
-                Err(None) => {}
             }
         }
         edits.retain(|edit| edit.old != edit.new);

@@ -96,6 +96,13 @@ impl Snapshot {
         );
         let known = plain.iter().zip(facts).filter_map(|(path, facts)| Some((path.as_str().into(), facts?)));
         snapshot.memory.files = known.collect();
+        // The repository's object is not what such a file holds, so no size may seem to fit.
+        let is_filtered = ["ls-files", "-z", "--", ".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)"];
+        if listed.contains(".gitattributes\0") {
+            for path in paths(&snapshot.store.run(&is_filtered, &[])?) {
+                snapshot.memory.files.entry(path.into()).and_modify(|facts| facts.size = u64::MAX);
+            }
+        }
         snapshot.take(&differences?)?;
         Ok(snapshot)
     }
@@ -240,6 +247,25 @@ impl Snapshot {
         }
         edits.retain(|edit| edit.old != edit.new);
         Ok((edits, lost))
+    }
+
+    /// For each file that `commit` changed, what it was before that.
+    pub(crate) fn before(&self, commit: &str) -> Result<BTreeMap<Utf8PathBuf, Option<Content>>, Error> {
+        let listed =
+            paths(&self.store.run(
+                &["diff-tree", "-r", "-z", "--no-commit-id", "--no-renames", "--relative", commit],
+                &[],
+            )?);
+        let field = |pair: &'_ [Utf8PathBuf], index| {
+            pair[0].as_str().split(' ').nth(index).unwrap_or_default().to_owned()
+        };
+        let objects = Vec::from_iter(listed.chunks_exact(2).map(|pair| field(pair, 2)));
+        let version = |(pair, bytes): (&[Utf8PathBuf], Option<Vec<u8>>)| {
+            let mode = u32::from_str_radix(field(pair, 0).trim_start_matches(':'), 8).unwrap_or_default();
+            let mode = if mode == Content::LINK { mode } else { mode & 0o777 };
+            (pair[1].clone(), bytes.map(|bytes| (bytes, mode).into()))
+        };
+        Ok(listed.chunks_exact(2).zip(self.read(objects.iter().map(String::as_str))?).map(version).collect())
     }
 
     /// The bytes of each object, unless it is missing.

@@ -21,7 +21,7 @@ use crate::{
     Error,
     facts::Facts,
     merge::missing_folders,
-    snapshot::{Difference, Limits, Snapshot},
+    snapshot::{Difference, Limits, Snapshot, paths},
 };
 
 const LIMITS: Limits = Limits { file: 8 << 20, total: 128 << 20 };
@@ -168,8 +168,8 @@ impl Watch {
         Ok((Snapshot::new(store, left_out, LIMITS)?, folder))
     }
 
-    /// The edits, and the files whose earlier content is lost. A file that only ceased to be ignored is no new one, or
-    /// an undo would remove it.
+    /// The edits, and the files whose earlier content is lost. A file that ceased to be ignored, or came from an ignored
+    /// place, is no new one, or an undo would remove it.
     fn made_since(
         &self,
         moment: SystemTime,
@@ -182,12 +182,25 @@ impl Watch {
             Some((facts.created().ok(), written))
         };
         let moved = BTreeSet::from_iter(differences.iter().filter_map(|it| Some(it.old?.inode)));
+        let is_rules = |it: &&Difference| it.path.ends_with(".gitignore");
+        let (rules, _) = snapshot.edits(differences.iter().copied().filter(is_rules))?;
+        let rules = Vec::from_iter(
+            rules.iter().filter_map(|it| Some((it.path.as_path(), &it.old.as_ref()?.bytes[..]))),
+        );
+        let appeared =
+            |it: &Difference| it.old.is_none() && it.new.is_some_and(|new| !moved.contains(&new.inode));
+        let listed = String::from_iter(
+            differences.iter().filter(|it| appeared(it)).map(|it| format!("./{}\0", it.path)),
+        );
+        let was_ignored = (!rules.is_empty() && !listed.is_empty())
+            .then(|| snapshot.store.ignored_by(&rules, listed.as_bytes()));
+        let was_ignored = BTreeSet::from_iter(paths(&was_ignored.transpose()?.unwrap_or_default()));
         let mut lost = Vec::new();
         differences.retain(|it| {
-            let appeared = it.new.filter(|new| it.old.is_none() && !moved.contains(&new.inode));
-            let Some((born, written)) = appeared.and_then(|_| times(&it.path)) else { return true };
-            let is_new = born.unwrap_or(written) >= moment;
-            lost.extend((!is_new && written >= moment).then(|| it.path.clone()));
+            let Some((born, written)) = appeared(it).then(|| times(&it.path)).flatten() else { return true };
+            let was_ignored = was_ignored.contains(&Utf8Path::new(".").join(&it.path));
+            let is_new = !was_ignored && born.is_none_or(|born| born >= moment);
+            lost.extend((!is_new && (!was_ignored || written >= moment)).then(|| it.path.clone()));
             is_new
         });
         let (mut edits, too_large) = snapshot.edits(differences)?;

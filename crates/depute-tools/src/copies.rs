@@ -42,6 +42,11 @@ impl Project {
         let guarded = ours.guarded.folders.iter().map(|folder| mirror.in_copy(folder));
         let mut workspace =
             Workspace::new(sandbox).guard(guarded).environment(ours.environment.iter().cloned());
+        let python = Vec::from_iter(files.python_path().into_iter().map(String::from));
+        if !python.is_empty() {
+            let all = Vec::from_iter(python.into_iter().chain(ours.variable("PYTHONPATH").map(Into::into)));
+            workspace.environment.push(("PYTHONPATH".into(), all.join(":").into()));
+        }
         let is_whole = files.repository().parent() == Some(&root);
         workspace.confinement = ours.confinement.clone().map(|mut confinement| {
             // No setting opens the project, or its repository, to an isolated agent.
@@ -109,7 +114,7 @@ impl Isolator for Project {
         let refusal = change::is_gits(sandbox.base(), path).then(|| change::GITS_OWN.into());
         match refusal.or_else(|| change::beyond(path, write_paths)) {
             Some(why) => Err(why),
-            None => Ok(guarded.objection_to_entry(&sandbox.base().join(path))),
+            None => Ok(guarded.objection_to_entry(sandbox.base(), &sandbox.base().join(path))),
         }
     }
 

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Host, Project,
     journal::{Left, Undo},
-    types::{Cancel, RunId},
+    types::{Cancel, Isolation, RunId},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -18,6 +18,8 @@ use crate::{
     running,
     terminal::{self, inline},
 };
+
+const THEIRS: &str = Isolation::THEIRS;
 
 pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
     let (project, mut how) = (context::project(cli, &Host::from_env()?)?, Undo::default());
@@ -68,7 +70,10 @@ pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
     let report = running::finish(cli, run, &Progress::start(cli, None), &Cancel::new())?;
     let conflicts = Vec::from_iter(report.isolation.iter().flat_map(|it| &it.conflicts));
     let line = |path| match conflicts.contains(&path) {
-        true => format!("Conflict in {path}: settle it by hand. What markers can't show is in {path}.theirs"),
+        true if project.root().join(format!("{path}{THEIRS}")).symlink_metadata().is_ok() => {
+            format!("Conflict in {path}: the agent's version is in {path}{THEIRS}")
+        }
+        true => format!("Conflict in {path}: settle it by hand"),
         false => format!("Applied {path}"),
     };
     let failure = report.error.iter().map(|error| format!("Nothing changed: {error}."));

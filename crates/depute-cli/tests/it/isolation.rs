@@ -218,6 +218,13 @@ fn a_merge_passes_the_guards_that_a_write_would() {
         assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, cause);
         assert_eq!(sh(&world, "ls -A"), "");
     }
+    let hooked = world(&server);
+    sh(&hooked, "git init -q; git config core.hooksPath .husky");
+    assert_has!(
+        isolated(&hooked, "mkdir .husky; touch .husky/pre-commit", &[])["isolation"]["reason"],
+        "hooks"
+    );
+
     let world = world(&server);
     let (mut terminal, run) = Terminal::run(
         &world,

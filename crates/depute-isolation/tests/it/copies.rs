@@ -48,6 +48,9 @@ fn every_kind_of_project_is_copied_exactly_and_its_changes_are_found() {
         format!("(cd sub; {COMMIT}); {COMMIT} 2> /dev/null"),
         format!("{COMMIT}; mv ../project ../first; git -C ../first worktree add -q ../project"),
         format!("{COMMIT}; mv ../project ../first; git clone -q --depth 1 file://$PWD/../first ../project"),
+        format!(
+            "git init -q; git config filter.x.clean 'tr a-z b-za'; echo '*.txt filter=x' > .gitattributes; {commit}"
+        ),
         format!("echo '* text eol=crlf' > .gitattributes; {COMMIT} 2> /dev/null"),
         format!(
             "{COMMIT}; git checkout -qb other; echo 1 > a; {commit}; git checkout -q main; echo 2 > a; {commit}; git -c user.name=a -c user.email=a@b merge other || true"
@@ -106,11 +109,14 @@ fn of_ignored_files_it_gets_those_that_are_included_and_links_to_dependencies() 
         world.write(path, path);
     }
     world.link("node_modules/@us/own", "../../own");
+    world.write("env/lib/python3/site-packages/own.pth", format!("import site\n{}\n", world.path("own")));
     let copy = copy(&world);
+    assert_eq!(copy.python_path(), [copy.root().join("own")]);
+    assert!(copy.lent().any(|path| path.ends_with("own")));
     let found = within(
         &world,
         &copy,
-        "echo edited > own/index.js; cat .env local/* env/* node_modules/dep/* node_modules/@us/own/*; ls -d build || true",
+        "echo edited > own/index.js; cat .env local/* env/*.cfg node_modules/dep/* node_modules/@us/own/*; ls -d build || true",
     );
     assert_eq!(found, ".envlocal/aenv/pyvenv.cfgnode_modules/dep/index.jsedited\n");
     assert_eq!(within(&world, &copy, "git ls-files"), ".gitignore\n.worktreeinclude\nown/index.js\n");

@@ -104,3 +104,26 @@ proptest! {
         prop_assert_eq!(files(&isolated), files(&in_place));
     }
 }
+
+#[test]
+fn leaving_the_commit_that_holds_the_users_work_takes_none_of_it_away() {
+    for leave in ["git checkout -q other", "git reset -q --hard HEAD~1", "git checkout -qb fix other"] {
+        let world = World::new();
+        sh(
+            &world,
+            &format!(
+                "seq 5 > f; echo > gone; {COMMIT}; git branch other; sed -i s/1/mine/ f; echo mine > notes; rm gone"
+            ),
+        );
+        let outcome = merged(&world, ["", &format!("{leave}; sed -i s/5/theirs/ f")], false);
+        assert_eq!(Vec::from_iter(outcome.files), ["f"], "{leave}");
+        assert_eq!(sh(&world, "ls; cat f notes"), "f\nnotes\nmine\n2\n3\n4\ntheirs\nmine\n");
+    }
+}
+
+#[test]
+fn the_copys_own_path_becomes_the_projects() {
+    let world = World::new();
+    merged(&world, ["", "pwd > text; ln -s \"$PWD/text\" link"], false);
+    assert_eq!(sh(&world, "cat link; readlink link"), format!("{0}\n{0}/text\n", world.project));
+}

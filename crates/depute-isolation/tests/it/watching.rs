@@ -97,4 +97,14 @@ fn a_large_file_is_named_and_one_that_was_ignored_is_never_taken_for_new() {
     sh(&world, "sleep 0.05");
     run(&world, &watch, &agent, "rm .gitignore");
     assert_eq!((edits.take(), agent.take_warnings()), (vec!["run.1 .gitignore".to_owned()], vec![]));
+
+    sh(&world, "echo 'out/' > .gitignore; mkdir out; echo | tee out/edited > out/moved; sleep 0.05");
+    run(
+        &world,
+        &watch,
+        &agent,
+        "mv out/moved moved; echo > .gitignore; sed -i s/^/x/ out/edited; echo > new",
+    );
+    assert_eq!(edits.take(), ["run.1 .gitignore", "run.1 new"]);
+    assert_has!(agent.take_warnings().concat(), "`moved`, `out/edited` can't be undone");
 }

@@ -45,7 +45,10 @@ pub(crate) fn applying(
             let mut sum = Isolation::new(IsolationState::Kept, []);
             let outcomes = async {
                 for (name, change) in &changes {
-                    change.pass(&Node::new(tree.clone(), change.agent.clone(), name.clone(), None)).await?;
+                    change
+                        .with_spares(markers)
+                        .pass(&Node::new(tree.clone(), change.agent.clone(), name.clone(), None))
+                        .await?;
                 }
                 let node = Node::new(tree.clone(), root, String::new(), None);
                 merging::merge(&node, changes.iter().map(|(_, change)| change.clone()).collect(), markers)

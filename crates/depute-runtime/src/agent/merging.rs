@@ -39,6 +39,14 @@ impl Change {
         outcome
     }
 
+    /// It, and every further file that a merge with `markers` might write.
+    pub(super) fn with_spares(&self, markers: bool) -> Self {
+        let spares =
+            self.edits.iter().filter(|edit| markers && edit.new.as_ref().is_some_and(|it| !it.is_text()));
+        let spares = spares.map(|edit| Edit::new(format!("{}{}", edit.path, Isolation::THEIRS), None, None));
+        Self { edits: self.edits.iter().cloned().chain(spares).collect(), ..self.clone() }
+    }
+
     /// Says why it may not be merged. If a guard wants a person, they get one question for all of it.
     pub(super) async fn pass(&self, node: &Node) -> Result<(), String> {
         let (session, change) = (node.tree.session.clone(), self.clone());

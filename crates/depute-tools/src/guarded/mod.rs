@@ -47,7 +47,13 @@ impl Guarded {
     }
 
     /// The same for an entry that may be a link, which above a guarded folder would stand in for it.
-    pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
+    pub(crate) fn objection_to_entry(&self, project: &Utf8Path, path: &Utf8Path) -> Option<String> {
+        // A command may have written it.
+        let is_hook =
+            |place: &Utf8PathBuf| is_within(path, depute_sandbox::real_path(place)) || is_within(place, path);
+        if git::steering(project).iter().any(is_hook) {
+            return Some("it changes git's hooks or configuration".into());
+        }
         let is_above = |folder: &Utf8PathBuf| {
             is_within(folder, path) || is_within(&depute_sandbox::real_path(folder), path)
         };
