@@ -30,6 +30,7 @@ const OWN_SETTINGS: &[&str] = &[
     "core.fsync=none",
     "core.protectntfs=false",
     "core.splitindex=false",
+    "index.threads=1",
     "checkout.workers=0",
 ];
 /// It outranks the project's attributes, so that an object holds a file's exact bytes.

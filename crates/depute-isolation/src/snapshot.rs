@@ -1,7 +1,7 @@
 //! A tree as it was at one moment, held in a git index of our own, and how the tree differs from that now.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -33,7 +33,7 @@ pub(crate) struct Limits {
 /// All of a snapshot but its store.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Memory {
-    pub(crate) files: HashMap<String, Facts>,
+    pub(crate) files: BTreeMap<String, Facts>,
     /// Those of `files` that the index lacks.
     pub(crate) beyond: BTreeSet<Utf8PathBuf>,
     /// The files and folders that are never looked at.

@@ -47,6 +47,8 @@ impl fmt::Debug for Watch {
 struct State {
     /// With its folder, and when it was taken.
     last: Option<(Snapshot, TempDir, SystemTime)>,
+    /// When each folder of the snapshot's files had last changed then.
+    folders: Vec<(Utf8PathBuf, Option<SystemTime>)>,
     commands: Vec<Command>,
     /// The files that are being written by someone who records that.
     own_writes: Vec<Weak<Vec<Utf8PathBuf>>>,
@@ -126,12 +128,17 @@ impl Watch {
     fn advance(&self, state: &mut State, callers: &[Arc<ToolContext>]) -> Result<(), Error> {
         let now = SystemTime::now();
         let Some((mut snapshot, folder, then)) = state.last.take() else {
-            state.last = Some(self.first().map(|(snapshot, folder)| (snapshot, folder, now))?);
+            let (snapshot, folder) = self.first()?;
+            (state.folders, state.last) = (self.folders(&snapshot), Some((snapshot, folder, now)));
             let why =
                 format!("what commands change may be missing from the record, since {}", state.failures.1);
             callers.iter().for_each(|it| it.warn(&why));
             return Ok(());
         };
+        if callers.is_empty() && self.is_as_it_was(&snapshot, &state.folders) {
+            state.last = Some((snapshot, folder, now));
+            return Ok(());
+        }
         let differences = snapshot.differences([])?;
         if !callers.is_empty() {
             let own = Vec::from_iter(state.own_writes.iter().filter_map(Weak::upgrade));
@@ -147,8 +154,29 @@ impl Watch {
             }
         }
         snapshot.take(&differences)?;
+        state.folders = self.folders(&snapshot);
         state.last = Some((snapshot, folder, now));
         Ok(())
+    }
+
+    /// Spares git a look between two commands. It misses a new file in a folder that had none, which is then too old to
+    /// be taken for the command's own.
+    fn is_as_it_was(&self, snapshot: &Snapshot, folders: &[(Utf8PathBuf, Option<SystemTime>)]) -> bool {
+        let (paths, known): (Vec<_>, Vec<_>) =
+            snapshot.memory.files.iter().map(|(path, it)| (Utf8Path::new(path), Some(*it))).unzip();
+        folders.iter().all(|(folder, then)| modified(folder) == *then)
+            && Facts::of_all(self.project.base(), &paths) == known
+    }
+
+    fn folders(&self, snapshot: &Snapshot) -> Vec<(Utf8PathBuf, Option<SystemTime>)> {
+        let mut folders = HashSet::from([""]);
+        for mut path in snapshot.memory.files.keys().map(String::as_str) {
+            while let Some((above, _)) = path.rsplit_once('/').filter(|(above, _)| folders.insert(above)) {
+                path = above;
+            }
+        }
+        let places = folders.into_iter().map(|folder| self.project.base().join(folder));
+        places.map(|place| (place.clone(), modified(&place))).collect()
     }
 
     fn first(&self) -> Result<(Snapshot, TempDir), Error> {
@@ -225,6 +253,10 @@ impl State {
         self.commands.retain(|command| command.caller.strong_count() > 0);
         self.commands.iter().filter_map(|command| command.caller.upgrade()).collect()
     }
+}
+
+fn modified(folder: &Utf8Path) -> Option<SystemTime> {
+    folder.metadata().and_then(|it| it.modified()).ok()
 }
 
 fn whole_run(caller: &ToolContext) -> &ToolContext {
