@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, mpsc};
 use crate::{
     output::Stream,
     progress::{Progress, label},
-    terminal::{self, BOLD, GREEN, RED, YELLOW, block, inline, styled},
+    terminal::{self, BOLD, YELLOW, block, inline, styled},
 };
 
 const YES: &str = "[y] once  [a] this same call, for the whole run";
@@ -50,24 +50,33 @@ impl Approver for TerminalApprover {
             let mut lines = self.lines.get_or_init(read_lines).lock().await;
             while lines.try_recv().is_ok() {}
             loop {
-                let save = if question.rules.is_empty() { "" } else { "  [s] save the rule" };
-                terminal::status(&format!("{YES}{save}  {NO} > "));
+                terminal::status(&format!("{} > ", choices(question)));
                 let Some(line) = lines.recv().await else { return Answer::No(String::new()) };
-                let (word, message) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
-                match (word.to_lowercase().as_str(), message) {
-                    ("y" | "yes" | "once", "") => return Answer::Once,
-                    ("a" | "always", "") => return Answer::ForThisRun,
-                    ("s" | "save", "") if !question.rules.is_empty() => return Answer::SaveRules,
-                    ("n" | "no", _) => return Answer::No(message.trim().to_owned()),
-                    _ => {}
+                if let Some(answer) = answer(&line, question) {
+                    return answer;
                 }
             }
         })
     }
 }
 
+pub(crate) fn choices(question: &Question) -> String {
+    format!("{YES}{}  {NO}", if question.rules.is_empty() { "" } else { "  [s] save the rule" })
+}
+
+pub(crate) fn answer(line: &str, question: &Question) -> Option<Answer> {
+    let (word, message) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+    match (word.to_lowercase().as_str(), message) {
+        ("y" | "yes" | "once", "") => Some(Answer::Once),
+        ("a" | "always", "") => Some(Answer::ForThisRun),
+        ("s" | "save", "") if !question.rules.is_empty() => Some(Answer::SaveRules),
+        ("n" | "no", _) => Some(Answer::No(message.trim().to_owned())),
+        _ => None,
+    }
+}
+
 /// The diff, or else every argument, in full, since that is what is being approved.
-fn describe(question: &Question) -> String {
+pub(crate) fn describe(question: &Question) -> String {
     let (who, tool) = (label(&question.agent, &question.run), inline(&question.tool));
     let mut text = format!(
         "\n{} {} wants to use {}; {}.\n",
@@ -77,14 +86,7 @@ fn describe(question: &Question) -> String {
         inline(&question.reason)
     );
     if let Some(diff) = &question.diff {
-        for line in block(diff).lines() {
-            let style = [('+', GREEN), ('-', RED)].into_iter().find(|(mark, _)| line.starts_with(*mark));
-            text.push_str(&format!(
-                "  {}\n",
-                style.map_or_else(|| line.to_owned(), |(_, style)| styled(style, line))
-            ));
-        }
-        return text;
+        return text + &String::from_iter(terminal::diff(diff).lines().map(|line| format!("  {line}\n")));
     }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
         let value = value.as_str().map_or_else(|| block(value), block);

@@ -3,6 +3,7 @@
 mod approver;
 mod args;
 mod browser;
+mod chat;
 mod commands;
 mod context;
 mod diagnostics;
@@ -76,6 +77,7 @@ fn once_written(exit: Exit) -> Exit {
 fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
     match &cli.command {
         Command::Run(args) => commands::run::run(cli, args),
+        Command::Chat(args) => chat::chat(cli, args),
         Command::Spawn(args) => commands::run::spawn(cli, args),
         Command::Explain(args) => commands::explain::explain(cli, args),
         Command::Runs(args) => commands::runs::runs(cli, args),

@@ -37,12 +37,14 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
 }
 
-/// Runs `work` on one thread, which is plenty: agents mostly wait. A signal throws the switch.
+/// One thread is plenty: agents mostly wait.
+pub(crate) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().max_blocking_threads(FILE_THREADS).enable_all().build()
+}
+
+/// Runs `work` to its end. A signal throws the switch.
 pub(crate) fn until_signalled<T>(cancel: &Cancel, work: impl Future<Output = T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(FILE_THREADS)
-        .enable_all()
-        .build()?;
+    let runtime = runtime()?;
     signals::throw(cancel.clone())?;
     output::detach();
     let outcome = runtime.block_on(work);
@@ -64,7 +66,7 @@ pub(crate) fn finish(cli: &Cli, run: Run, progress: &Arc<Progress>, cancel: &Can
     Ok(report)
 }
 
-fn print_event(event: &Event) {
+pub(crate) fn print_event(event: &Event) {
     if !matches!(event.kind, EventKind::Text { .. }) || Stream::Out.backlog() < MAX_BACKLOG_FOR_TEXT {
         terminal::print_json(event);
     }

@@ -10,19 +10,32 @@ static SECOND: OnceLock<Instant> = OnceLock::new();
 
 /// From here on, a signal throws the switch and doesn't end the process.
 pub(crate) fn throw(cancel: Cancel) -> io::Result<()> {
+    hear(move |_| {
+        note();
+        cancel.cancel();
+    })
+}
+
+/// A signal has come that is to end the process.
+pub(crate) fn note() {
+    let _ = FIRST.set(Instant::now()).or_else(|now| SECOND.set(now));
+}
+
+/// From here on, a signal only calls `heard`, with whether it is SIGINT.
+pub(crate) fn hear(heard: impl Fn(bool) + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let (mut interrupt, mut terminate, mut hangup) = {
         let _entered = runtime.enter();
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?)
     };
-    let listen = async move {
-        for heard in [&FIRST, &SECOND] {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
-            heard.get_or_init(Instant::now);
-            cancel.cancel();
+    let listen = move || {
+        loop {
+            heard(runtime.block_on(async {
+                tokio::select! { _ = interrupt.recv() => true, _ = terminate.recv() => false, _ = hangup.recv() => false }
+            }));
         }
     };
-    std::thread::Builder::new().spawn(move || runtime.block_on(listen)).map(drop)
+    std::thread::Builder::new().spawn(listen).map(drop::<std::thread::JoinHandle<()>>)
 }
 
 /// When the first one came.

@@ -51,6 +51,15 @@ pub(crate) fn inline(text: impl Display) -> String {
     escaped(&text.to_string(), |_| false)
 }
 
+/// A unified diff, safe to show and in colour.
+pub(crate) fn diff(text: &str) -> String {
+    let coloured = |line: &str| {
+        let style = [('+', GREEN), ('-', RED)].into_iter().find(|(mark, _)| line.starts_with(*mark));
+        style.map_or_else(|| line.to_owned(), |(_, style)| styled(style, line))
+    };
+    Vec::from_iter(block(text).lines().map(coloured)).join("\n")
+}
+
 pub(crate) fn styled(style: Style, safe: impl Display) -> String {
     format!("{style}{safe}{style:#}")
 }

@@ -53,6 +53,11 @@ impl Environment {
         self.config().join("settings.toml")
     }
 
+    /// Where a terminal keeps what was typed in conversations.
+    pub fn history_file(&self) -> Utf8PathBuf {
+        self.state().join("history")
+    }
+
     /// The stored credentials.
     pub fn credentials(&self) -> depute_settings::Credentials {
         depute_settings::Credentials::at(self.config().join("credentials.json"))

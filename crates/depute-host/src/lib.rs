@@ -3,6 +3,7 @@
 mod bundled;
 mod check;
 mod confining;
+mod conversation;
 mod credentials;
 mod descriptors;
 mod endpoints;
@@ -21,6 +22,7 @@ mod sign_in;
 
 pub use check::ModelCheck;
 pub use confining::SandboxReport;
+pub use conversation::{Completions, Conversation, ConversationError, Inbox, Opening, Response};
 pub use environment::Environment;
 pub use error::HostError;
 pub use host::Host;

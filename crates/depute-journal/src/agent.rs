@@ -15,13 +15,22 @@ pub(crate) struct Agent {
     pub(crate) merging: Vec<(Utf8PathBuf, usize)>,
     /// Its change that has yet to be applied.
     pub(crate) kept: Vec<StoredEdit>,
+    /// Whether some of its messages were dropped, to save memory.
+    pub(crate) is_trimmed: bool,
     /// Whether a reply is the latest that happened to it.
     was_answered: bool,
 }
 
 impl Agent {
     pub(crate) fn new(transcript: Transcript) -> Self {
-        Self { transcript, writing: None, merging: Vec::new(), kept: Vec::new(), was_answered: false }
+        Self {
+            transcript,
+            writing: None,
+            merging: Vec::new(),
+            kept: Vec::new(),
+            is_trimmed: false,
+            was_answered: false,
+        }
     }
 
     /// `None` if the entry can't follow those before it.
@@ -45,7 +54,13 @@ impl Agent {
                 agent.history_start = agent.messages.len();
                 agent.messages.push(Arc::new(Message::User(text)));
             }
-            Entry::Resumed { prompt } => {
+            Entry::Delegated { number } => agent.delegated.push(number),
+            Entry::Switched { model, thinking_level } => {
+                (agent.brief.models, agent.brief.thinking_level) = (vec![model.clone()], thinking_level);
+                agent.own.model = model;
+            }
+            Entry::Resumed { prompt, by } => {
+                agent.followed_up_by = by.or(agent.followed_up_by);
                 (agent.own.status, agent.own.error, agent.own.output) = (unfinished, None, None);
                 (agent.stopped_by_provider, agent.delivered) = (false, false);
                 if let Some(prompt) = prompt {

@@ -51,6 +51,10 @@ pub(crate) struct Attempt {
     /// Whether it succeeded, if that is known.
     pub(crate) succeeded: Option<bool>,
     pub(crate) happened: bool,
+    /// How many further prompts the run had had by then.
+    pub(crate) turn: usize,
+    /// Whether an undo has changed its file since.
+    pub(crate) may_be_undone: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -75,6 +79,8 @@ impl Attempt {
             place,
             succeeded: None,
             happened: true,
+            turn: 0,
+            may_be_undone: false,
         }
     }
 
@@ -95,6 +101,8 @@ impl Attempt {
             place,
             succeeded,
             happened: true,
+            turn: 0,
+            may_be_undone: false,
         }
     }
 
@@ -116,8 +124,8 @@ impl Attempt {
 pub(crate) struct Changes {
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) standing: Standing,
-    /// Whether a command changed it in a way that isn't among the attempts.
-    pub(crate) has_lost_change: bool,
+    /// The latest turn in which a command changed it in a way that isn't among the attempts.
+    pub(crate) lost_in: Option<usize>,
 }
 
 /// What the record says has happened to a file since its last change.

@@ -60,6 +60,9 @@ pub(crate) enum Entry {
     Started(Box<Start>),
     Resumed {
         prompt: Option<String>,
+        /// The number of the parent's spawn, for a follow-up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<usize>,
     },
     Restricted {
         restrictions: Box<Restrictions>,
@@ -142,6 +145,13 @@ pub(crate) enum Entry {
     Redone {
         paths: Vec<Utf8PathBuf>,
     },
+    Delegated {
+        number: usize,
+    },
+    Switched {
+        model: ModelRef,
+        thinking_level: Option<ThinkingLevel>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -223,7 +233,12 @@ impl Entry {
                     roster,
                 }))
             }
-            Step::Resumed(prompt) => Self::Resumed { prompt: prompt.map(Into::into) },
+            Step::Resumed(prompt) => Self::Resumed { prompt: prompt.map(Into::into), by: None },
+            Step::FollowedUp(number, prompt) => {
+                Self::Resumed { prompt: Some(prompt.into()), by: Some(number) }
+            }
+            Step::Delegated(number) => Self::Delegated { number },
+            Step::Switched(model, thinking_level) => Self::Switched { model: model.clone(), thinking_level },
             Step::Told(text) => Self::Told { text: text.into() },
             Step::Replied(message) => Self::Replied {
                 text: message.text.clone(),

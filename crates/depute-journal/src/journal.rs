@@ -8,7 +8,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{Recorder, RecorderSource, RunId, Status};
+use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
     JournalError, Record, Redone, Undo, Undone,
@@ -80,8 +80,7 @@ impl Journal {
     /// Takes a run over, to go on with it. No other process can, until the recorder is dropped.
     pub fn reopen(&self, id: &str) -> Result<(Record, Arc<dyn Recorder>), JournalError> {
         let folder = self.find(id)?;
-        let (file, mut replay) =
-            (take(&folder)?, Replay::of(&folder, Status::Interrupted, Keep::WhatMayGoOn)?);
+        let (file, mut replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
         let project = self.place_of(&replay);
         let files = Sandbox::new(&project)?;
         let taken_back = replay.take_back_merges(&files);
@@ -130,8 +129,7 @@ impl Journal {
         work: impl FnOnce(&Record, &Sandbox) -> (T, Option<Entry>),
     ) -> Result<T, JournalError> {
         let folder = self.find(id)?;
-        let (file, mut replay) =
-            (take(&folder)?, Replay::of(&folder, Status::Interrupted, Keep::WhatMayGoOn)?);
+        let (file, mut replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
         let project = self.place_of(&replay);
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
@@ -141,7 +139,7 @@ impl Journal {
             // The files have moved whether or not there is room to say so, and a resume looks at them too.
             let mut entries = upgrade.into_iter().chain(entry);
             let _ = Writer::new(file, length, folder, project)
-                .and_then(|writer| entries.try_for_each(|it| writer.append(&Line::new(&id, it))));
+                .and_then(|writer| entries.try_for_each(|it| writer.append_line(Line::new(&id, it))));
         }
         Ok(outcome)
     }
@@ -216,6 +214,10 @@ fn take(folder: &Utf8Path) -> Result<File, JournalError> {
 }
 
 impl RecorderSource for Journal {
+    fn take_up(&self, run: &RunId) -> io::Result<(Transcript, Arc<dyn Recorder>)> {
+        self.reopen(run.as_str()).map(|(record, recorder)| (record.root, recorder)).map_err(io::Error::other)
+    }
+
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>> {
         let folder = self.folder.join(run.as_str());
         let begin = || {

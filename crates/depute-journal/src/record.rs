@@ -18,6 +18,8 @@ pub struct Record {
     /// The folders in which it ran, in order.
     pub(crate) places: Vec<Utf8PathBuf>,
     pub(crate) had_commands: bool,
+    /// How many further prompts it has had.
+    pub(crate) turn: usize,
     pub(crate) files: BTreeMap<Utf8PathBuf, Changes>,
     pub(crate) kept: BTreeMap<RunId, Vec<StoredEdit>>,
 }

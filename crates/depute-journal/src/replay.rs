@@ -17,11 +17,10 @@ use crate::{
 };
 
 /// Whose messages to hold in memory.
-#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Keep {
     All,
-    /// Not those of completed children, which a resume never needs.
-    WhatMayGoOn,
+    /// Of the children that have completed, only these.
+    Of(HashSet<RunId>),
 }
 
 pub(crate) struct Replay {
@@ -38,10 +37,22 @@ pub(crate) struct Replay {
     agents: BTreeMap<RunId, Agent>,
     files: BTreeMap<Utf8PathBuf, Changes>,
     had_commands: bool,
+    turn: usize,
     format_one: FormatOne,
 }
 
 impl Replay {
+    /// With the messages of each agent that a resume may go on with.
+    pub(crate) fn to_go_on(folder: &Utf8Path) -> Result<Self, JournalError> {
+        let replay = Self::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let followed_up = replay
+            .agents
+            .iter()
+            .filter(|(_, it)| it.is_trimmed && it.transcript.own.status != Status::Completed);
+        let wanted = HashSet::from_iter(followed_up.map(|(id, _)| id.clone()));
+        if wanted.is_empty() { Ok(replay) } else { Self::of(folder, Status::Interrupted, Keep::Of(wanted)) }
+    }
+
     pub(crate) fn of(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<Self, JournalError> {
         let (header, mut lines) = Lines::open(folder)?;
         let mut replay = Self {
@@ -55,6 +66,7 @@ impl Replay {
             agents: BTreeMap::new(),
             files: BTreeMap::new(),
             had_commands: false,
+            turn: 0,
             format_one: FormatOne::default(),
         };
         while let Some(line) = lines.next()? {
@@ -90,7 +102,7 @@ impl Replay {
             }
             Entry::Commanded { files, lost } => {
                 lost.iter()
-                    .for_each(|path| self.files.entry(path.clone()).or_default().has_lost_change = true);
+                    .for_each(|path| self.files.entry(path.clone()).or_default().lost_in = Some(self.turn));
                 self.agents.get_mut(&run)?.transcript.own.changed_files.extend(lost);
                 self.add_all(files, &Cause::Command, &run);
             }
@@ -106,7 +118,9 @@ impl Replay {
             }
             Entry::Undone { paths } => {
                 for path in paths {
-                    self.files.get_mut(&path)?.standing = Standing::Undone;
+                    let file = self.files.get_mut(&path)?;
+                    file.standing = Standing::Undone;
+                    file.attempts.iter_mut().for_each(|attempt| attempt.may_be_undone = true);
                 }
             }
             Entry::Redone { paths } => {
@@ -122,7 +136,10 @@ impl Replay {
                 let agent = self.agents.get_mut(&run)?;
                 match &entry {
                     // The result that a call in flight gets after a resume says nothing of its change.
-                    Entry::Resumed { .. } => agent.writing = None,
+                    Entry::Resumed { prompt, .. } => {
+                        agent.writing = None;
+                        self.turn += usize::from(prompt.is_some() && run == self.root);
+                    }
                     Entry::Replied { calls, .. } => {
                         self.had_commands |= calls.iter().any(|[_, name, _]| name == "bash")
                     }
@@ -137,11 +154,15 @@ impl Replay {
                     _ => {}
                 }
                 agent.apply(entry, self.unfinished)?;
-                let agent = &mut agent.transcript;
-                agent.span.1 = format::time(at);
-                if self.keep == Keep::WhatMayGoOn && agent.own.status == Status::Completed && run != self.root
+                let Agent { transcript, is_trimmed, .. } = agent;
+                transcript.span.1 = format::time(at);
+                let is_wanted = |wanted: &HashSet<RunId>| run == self.root || wanted.contains(&run);
+                if transcript.own.status == Status::Completed
+                    && matches!(&self.keep, Keep::Of(wanted) if !is_wanted(wanted))
                 {
-                    (agent.messages, agent.history_start, agent.brief.system_prompt) = Default::default();
+                    (transcript.messages, transcript.history_start, transcript.brief.system_prompt) =
+                        Default::default();
+                    *is_trimmed = true;
                 }
             }
         }
@@ -152,7 +173,7 @@ impl Replay {
     fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
         let file = self.files.entry(path.into()).or_default();
         file.standing = Standing::Written;
-        file.attempts.push(attempt);
+        file.attempts.push(Attempt { turn: self.turn, ..attempt });
         file.attempts.len() - 1
     }
 
@@ -240,7 +261,7 @@ impl Replay {
         entries.into_iter().flatten().collect()
     }
 
-    pub(crate) fn into_record(mut self, project: Utf8PathBuf) -> Result<Record, JournalError> {
+    fn credit_files(&mut self) {
         for (path, changes) in &self.files {
             for attempt in changes.made() {
                 if let Some(agent) = self.agents.get_mut(&attempt.by) {
@@ -248,6 +269,22 @@ impl Replay {
                 }
             }
         }
+    }
+
+    /// A copy of one agent's record, with its children and its kept change.
+    pub(crate) fn transcript(&mut self, id: &RunId) -> Result<Transcript, JournalError> {
+        self.credit_files();
+        let agent = self.agents.get(id).ok_or_else(|| JournalError::Unknown(id.to_string()))?;
+        let mut transcript = agent.transcript.clone();
+        transcript.kept = agent.kept.iter().map(|edit| edit.load(&self.folder)).collect::<Result<_, _>>()?;
+        let children = self.agents.iter().filter(|(other, _)| *id == self.root && *other != id);
+        transcript.children = children.map(|(_, child)| child.transcript.clone()).collect();
+        transcript.children.sort_by_cached_key(|child| child.own.id.lineage());
+        Ok(transcript)
+    }
+
+    pub(crate) fn into_record(mut self, project: Utf8PathBuf) -> Result<Record, JournalError> {
+        self.credit_files();
         let waiting = self.agents.iter_mut().filter(|(_, agent)| !agent.kept.is_empty());
         let kept = waiting.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
         let root =
@@ -261,6 +298,7 @@ impl Replay {
             folder: self.folder,
             places: self.places,
             had_commands: self.had_commands,
+            turn: self.turn,
             files: self.files,
             kept,
         })

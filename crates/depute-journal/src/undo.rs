@@ -19,6 +19,8 @@ pub struct Undo {
     pub all: bool,
     /// Whether to say what would happen, and change nothing.
     pub dry_run: bool,
+    /// Whether only what changed since the run's latest prompt counts.
+    pub last_turn: bool,
 }
 
 /// What came of undoing a run.
@@ -143,13 +145,13 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, Ve
     if !how.dry_run {
         remove_drafts(record, project);
     }
-    let counts = |attempt: &&Attempt| how.all || !attempt.is_by_command();
-    let files = record
-        .files
-        .iter()
-        .filter(|(_, it)| it.made().any(|it| counts(&it)) || (how.all && it.has_lost_change));
+    let is_meant = |turn: usize| !how.last_turn || turn == record.turn;
+    let counts = |attempt: &&Attempt| is_meant(attempt.turn) && (how.all || !attempt.is_by_command());
+    let has_lost = |changes: &Changes| changes.lost_in.is_some_and(is_meant);
+    let files =
+        record.files.iter().filter(|(_, it)| it.made().any(|it| counts(&it)) || (how.all && has_lost(it)));
     let moved = move_files(files, (project, &record.folder), how.dry_run, |changes, now| {
-        match how.all && changes.has_lost_change {
+        match how.all && has_lost(changes) {
             true => (
                 step_back(record, changes, now, counts).0,
                 Some("a command changed it, and what it held was not kept"),
@@ -166,8 +168,11 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, Ve
     let stays = |(path, changes): &(&Utf8PathBuf, &Changes)| {
         let is_back = |first: &Attempt| changes::state(project, path).is_ok_and(|now| now == first.old);
         !how.all
-            && (changes.has_lost_change
-                || changes.made().find(|it| it.is_by_command()).is_some_and(|it| !is_back(it)))
+            && (has_lost(changes)
+                || changes
+                    .made()
+                    .find(|it| it.is_by_command() && is_meant(it.turn))
+                    .is_some_and(|it| !is_back(it)))
     };
     let by_commands = record.files.iter().filter(stays).map(|(path, _)| path.clone()).collect();
     let ((reverted, left), had_commands) = (moved.sorted(), record.had_commands);
@@ -184,7 +189,7 @@ fn step_back(record: &Record, changes: &Changes, now: &State, counts: impl Fn(&&
     for attempt in changes.made().filter(&counts).rev() {
         if is_like(&state, &attempt.new) {
             (state, has_stepped) = (with_mode(&attempt.old, &state, &attempt.new), true);
-        } else if !is_missed(attempt.place) && (has_stepped || changes.standing == Standing::Written) {
+        } else if !is_missed(attempt.place) && !attempt.may_be_undone {
             break;
         }
     }

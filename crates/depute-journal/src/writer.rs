@@ -9,13 +9,15 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Content, Edit, FileChange, Recorder, RunId, Step, sync::Lock};
+use depute_sandbox::Sandbox;
+use depute_types::{Content, Edit, FileChange, Recorder, RunId, Status, Step, Transcript, sync::Lock};
 use serde::Serialize;
 
 use crate::{
     blobs::{Blobs, MAX_KEPT_BYTES},
     delta::{Delta, common_ends},
     format::{self, Change, Entry, Line, MOVES, StoredEdit},
+    replay::{Keep, Replay},
 };
 
 pub(crate) struct Writer {
@@ -26,6 +28,8 @@ pub(crate) struct Writer {
     project: Utf8PathBuf,
     /// Where the last whole line ends.
     length: Lock<u64>,
+    /// The record as it is, once a conversation has asked for it, so that no turn reads it all again.
+    replay: Lock<Option<Replay>>,
     /// Lines that count only once the run really goes on, so that a resume that is refused leaves no trace.
     first: Lock<Vec<Line>>,
     /// The digest that each file's last recorded change gave it.
@@ -49,6 +53,7 @@ impl Writer {
             folder,
             project,
             length: Lock::new(length),
+            replay: Lock::default(),
             first: Lock::default(),
             latest: Lock::default(),
             contested: Lock::default(),
@@ -65,7 +70,7 @@ impl Writer {
             if let Entry::Moved { project } = &line.entry {
                 note_move(&self.folder, project)?;
             }
-            self.append(line)?;
+            self.append_line(line.clone())?;
             first.remove(0);
         }
         Ok(())
@@ -78,6 +83,13 @@ impl Writer {
         // What a full disk took of the line must not stand before the next one.
         self.file.write_all_at(&line, *length).inspect_err(|_| drop(self.file.set_len(*length)))?;
         *length += line.len() as u64;
+        Ok(())
+    }
+
+    pub(crate) fn append_line(&self, line: Line) -> io::Result<()> {
+        let mut replay = self.replay.lock();
+        self.append(&line)?;
+        replay.take_if(|replay| replay.apply(line).is_none());
         Ok(())
     }
 
@@ -116,7 +128,7 @@ impl Writer {
             since,
         };
         let digest = change.new.clone();
-        self.append(&Line::new(run, Entry::Writing(change)))?;
+        self.append_line(Line::new(run, Entry::Writing(change)))?;
         self.file.sync_data()?;
         if is_first {
             self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
@@ -152,8 +164,8 @@ impl Writer {
     }
 
     /// For a line that must be on the disk before a file is changed, or a copy is removed.
-    fn append_durably(&self, line: &Line) -> io::Result<()> {
-        self.append(line)?;
+    fn append_durably(&self, line: Line) -> io::Result<()> {
+        self.append_line(line)?;
         self.file.sync_data()?;
         self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     }
@@ -165,13 +177,13 @@ impl Writer {
             Step::Commanded(edits, lost) => self
                 .append(&line(Entry::Commanded { files: self.store_all(edits, false)?, lost: lost.into() })),
             Step::Kept(edits) => {
-                self.append_durably(&line(Entry::Kept { files: self.store_all(edits, true)? }))
+                self.append_durably(line(Entry::Kept { files: self.store_all(edits, true)? }))
             }
-            Step::Merging(edits) => self.append_durably(&line(Entry::Merging {
+            Step::Merging(edits) => self.append_durably(line(Entry::Merging {
                 files: self.store_all(edits, true)?,
                 pid: std::process::id(),
             })),
-            _ => self.append(&line(
+            _ => self.append_line(line(
                 Entry::of(step).ok_or_else(|| io::Error::other("this step has no form in the record"))?,
             )),
         }
@@ -184,6 +196,20 @@ fn note_move(folder: &Utf8Path, project: &Utf8Path) -> io::Result<()> {
 }
 
 impl Recorder for Writer {
+    fn recall(&self, agent: &RunId) -> io::Result<Transcript> {
+        self.append_first()?;
+        let recall = || {
+            let (mut kept, is_root) = (self.replay.lock(), agent.lineage().is_none());
+            let read = || Replay::of(&self.folder, Status::Interrupted, Keep::Of([agent.clone()].into()));
+            let mut replay = kept.take_if(|_| is_root).map_or_else(read, Ok)?;
+            replay.settle(Sandbox::new(&self.project).ok().as_ref());
+            let transcript = replay.transcript(agent);
+            *kept = if is_root { Some(replay) } else { kept.take() };
+            transcript
+        };
+        recall().map_err(io::Error::other)
+    }
+
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
         let recorded = self.append_first().and_then(|()| self.record_step(run, step));
         recorded.map_err(|error| {

@@ -100,7 +100,7 @@ impl Server {
             return Ok(call);
         }
         let (spawn, alive) = (Spawn::from_call(arguments(request))?, self.runs.subscribe());
-        let run = self.with_files(move |session| session.start(session.plan(&spawn)?, &spawn.task)).await?;
+        let run = self.with_files(move |session| session.begin(&spawn)).await?;
         let offer = &json!(context.client_capabilities())["elicitation"];
         let takes_forms = offer.is_object() && (offer.get("form").is_some() || offer.get("url").is_none());
         Ok(Call::start(run, takes_forms, self.stop.clone(), alive))

@@ -66,4 +66,10 @@ pub enum StartError {
     /// The run or child with this id has no change to apply, for this reason.
     #[error("`{0}` has no kept change: {1}")]
     NothingKept(depute_types::RunId, &'static str),
+    /// The sub-agent with this id can't go on, for this reason.
+    #[error("`{0}` can't be followed up: {1}")]
+    FollowUp(depute_types::RunId, String),
+    /// That is something for the main agent, and this conversation is with a sub-agent.
+    #[error("only a conversation with the main agent can spawn others")]
+    NotMain,
 }

@@ -4,6 +4,8 @@ mod agent;
 mod arguments;
 mod batch;
 mod budget;
+#[doc(hidden)]
+pub mod chat;
 mod ending;
 mod error;
 mod overflow;

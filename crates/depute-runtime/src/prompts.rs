@@ -4,7 +4,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_registry::Skill;
 use depute_types::{
-    News,
+    News, RunId,
     text::{cut, one_line, quoted},
 };
 
@@ -28,6 +28,8 @@ pub(crate) const LOST_COPY: &str = "While this run was stopped, your copy of the
 pub(crate) const GO_ON: &str = "Go on with the task.";
 pub(crate) const INTERRUPTED: &str = "This call was interrupted when the run stopped, so it may or may not have taken \
     effect. Check before you repeat it.";
+pub(crate) const DROPPED: &str = "not finished: the work was stopped, and a new message follows";
+pub(crate) const AWAIT_PROMPT: &str = "All that is in the past. The next message says what to do now.";
 pub(crate) const NO_TURN_LEFT: &str = "not run: the turn limit was reached";
 pub(crate) const OUTDATED: &str =
     "not run: the files changed while the run was stopped; repeat it if it still fits";
@@ -57,15 +59,26 @@ pub(crate) fn news(news: &News) -> Option<String> {
     }
 }
 
+pub(crate) fn stopped_children(ids: &[RunId]) -> String {
+    format!(
+        "These sub-agents were stopped, and `resume` can go on with them: {}.",
+        quoted(ids.iter().map(RunId::as_str))
+    )
+}
+
+pub(crate) fn delegated(agent: &str, result: &str) -> String {
+    format!("The user gave that task to the sub-agent `{agent}`, and has read its result:\n\n{result}")
+}
+
 pub(crate) fn correction(faults: &str) -> String {
     format!(
         "Your answer doesn't fit the schema: {faults}. Send the whole JSON value again, and nothing else."
     )
 }
 
-pub(crate) fn summarised(task: &str, summary: &str, latest: &str) -> String {
+pub(crate) fn summarised(task: &str, summary: &str, latest: &str, last_word: &str) -> String {
     format!(
-        "{task}\n\n## Your work so far, summarised\n\n{summary}\n\n## Your latest step\n\n{latest}\n\n{GO_ON}"
+        "{task}\n\n## Your work so far, summarised\n\n{summary}\n\n## Your latest step\n\n{latest}\n\n{last_word}"
     )
 }
 

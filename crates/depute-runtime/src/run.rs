@@ -9,7 +9,7 @@ use crate::{
     agent::Ready,
     error::StartError,
     shared::Shared,
-    tree::{Scribe, Tree},
+    tree::{Scribe, Talk, Tree},
 };
 
 /// A run that is ready to go. Nothing happens until [`finish`](Self::finish) is awaited.
@@ -42,6 +42,11 @@ impl Run {
         work: Ready,
     ) -> Self {
         Self { tree: Tree::new(session, root, recorder.map(Scribe::new)), work }
+    }
+
+    pub(crate) fn within(mut self, talk: Arc<Talk>) -> Self {
+        self.tree.join(talk);
+        self
     }
 
     /// Its id.

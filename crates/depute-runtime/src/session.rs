@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::{
-    agent::{self, Assignment},
+    agent::{self, Assignment, Occasion},
     batch::Batch,
     budget::Budget,
     error::StartError,
@@ -33,7 +33,7 @@ const COPIES_AT_ONCE: usize = 3;
 /// The methods that plan or start read and write files, so call them where a thread may block. No `async`
 /// method blocks.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(pub(crate) Arc<Shared>);
 
 /// Sets up a [`Session`].
 #[must_use]
@@ -59,6 +59,7 @@ impl Session {
                 sandbox,
                 tools,
                 session_model,
+                switched: Lock::default(),
                 guards,
                 limits,
                 rulebook,
@@ -72,6 +73,7 @@ impl Session {
             answers: None,
             journal: None,
             isolator: None,
+            spawned: Lock::default(),
             secrets: Secrets::default(),
             budget: Budget::default(),
             agent_slots: Semaphore::new(0),
@@ -82,10 +84,10 @@ impl Session {
         })
     }
 
-    /// Runs one sub-agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
+    /// Runs one sub-agent to its end. For progress, approvals or cancelling, use [`begin`](Self::begin).
     pub async fn spawn(&self, spawn: &Spawn) -> Result<Report, StartError> {
         let (session, spawn) = (self.clone(), spawn.clone());
-        Ok(blocking(move || session.start(session.plan(&spawn)?, &spawn.task)).await?.finish().await)
+        Ok(blocking(move || session.begin(&spawn)).await?.finish().await)
     }
 
     /// Runs the main agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
@@ -138,6 +140,23 @@ impl Session {
         Ok(Run::new(self.0.clone(), id, recorder, agent))
     }
 
+    /// Makes ready to run a sub-agent: a new one, or one that an earlier call of this began and that `spawn` follows up on.
+    pub fn begin(&self, spawn: &Spawn) -> Result<Run, StartError> {
+        let Some(id) = &spawn.resume else {
+            let run = self.start(self.plan(spawn)?, &spawn.task)?;
+            self.0.spawned.lock().insert(run.id().clone());
+            return Ok(run);
+        };
+        let refusal = |why: String| StartError::FollowUp(id.clone(), why);
+        let journal = self.0.journal.as_ref().filter(|_| self.0.spawned.lock().contains(id));
+        let journal =
+            journal.ok_or_else(|| refusal("no sub-agent that was recorded here has that id".into()))?;
+        let prompt = filled(Some(&spawn.task))?;
+        let (record, recorder) = journal.take_up(id).map_err(|error| refusal(error.to_string()))?;
+        let assignment = Assignment::resumed(&self.0, record.into(), prompt).on(Occasion::Turn);
+        Ok(Run::new(self.0.clone(), id.clone(), Some(recorder), agent::launch(&self.0, assignment)?))
+    }
+
     /// Plans JSON Lines of `{agent, task}`, with optional `instructions_file` and `id`. A `schema` binds every row.
     pub fn batch(&self, text: &str, schema: Option<&Value>) -> Result<Batch, StartError> {
         Batch::new(self.0.clone(), text, schema)
@@ -180,6 +199,14 @@ impl Session {
     /// The tools that its agents may be given.
     pub fn tools(&self) -> &[ToolSpec] {
         &self.0.planner.tools
+    }
+}
+
+fn filled(prompt: Option<&str>) -> Result<Option<String>, StartError> {
+    if prompt.is_some_and(|it| it.trim().is_empty()) {
+        Err(StartError::EmptyTask)
+    } else {
+        Ok(prompt.map(Into::into))
     }
 }
 
@@ -321,16 +348,34 @@ impl SessionBuilder {
         recorder: Arc<dyn Recorder>,
         prompt: Option<&str>,
     ) -> Result<Run, StartError> {
-        if prompt.is_some_and(|prompt| prompt.trim().is_empty()) {
-            return Err(StartError::EmptyTask);
-        }
+        let prompt = filled(prompt)?;
         if run.brief.is_batch {
             return Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id)));
         }
         let (session, id) = (self.continuing(&run, &*recorder)?, run.own.id.clone());
-        let agent =
-            agent::launch(&session, Assignment::resumed(&session, run.into(), prompt.map(Into::into)))?;
+        let agent = agent::launch(&session, Assignment::resumed(&session, run.into(), prompt))?;
         Ok(Run::new(session, id, Some(recorder), agent))
+    }
+
+    /// The same for one `child` of a recorded run or batch, alone. Its parent isn't told.
+    pub fn resume_child(
+        self,
+        run: &Transcript,
+        recorder: Arc<dyn Recorder>,
+        child: &RunId,
+        prompt: Option<&str>,
+    ) -> Result<Run, StartError> {
+        let prompt = filled(prompt)?;
+        if run.children.iter().all(|it| it.own.id != *child) {
+            return Err(StartError::FollowUp(
+                child.clone(),
+                format!("the run has no such child; `depute runs {}` lists them", run.own.id),
+            ));
+        }
+        let (session, record) =
+            (self.continuing(run, &*recorder)?, recorder.recall(child).map_err(StartError::Record)?);
+        let agent = agent::launch(&session, Assignment::resumed(&session, record.into(), prompt))?;
+        Ok(Run::new(session, child.clone(), Some(recorder), agent))
     }
 
     /// Like [`resume`](Self::resume), for the rows of a recorded batch that did not complete, or whose reports
@@ -356,7 +401,11 @@ impl SessionBuilder {
         Ok(Run::new(self.build().0, id, Some(recorder), agent::applying(run, child, markers)?))
     }
 
-    fn continuing(mut self, run: &Transcript, recorder: &dyn Recorder) -> Result<Arc<Shared>, StartError> {
+    pub(crate) fn continuing(
+        mut self,
+        run: &Transcript,
+        recorder: &dyn Recorder,
+    ) -> Result<Arc<Shared>, StartError> {
         let (recorded, added) =
             (&run.brief.restrictions, self.0.planner.with_lasting(Restrictions::default()));
         if added.isolate() > recorded.isolate()

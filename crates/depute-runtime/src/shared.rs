@@ -6,7 +6,9 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_types::{Isolator, ModelRef, ModelSource, Price, RecorderSource, Tool, ToolSpec, sync::Lock};
+use depute_types::{
+    Isolator, ModelRef, ModelSource, Price, RecorderSource, RunId, Tool, ToolSpec, sync::Lock,
+};
 use tokio::sync::Semaphore;
 
 use crate::{budget::Budget, planning::Planner, rules::Secrets};
@@ -23,6 +25,8 @@ pub(crate) struct Shared {
     pub(crate) answers: Option<Utf8PathBuf>,
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
     pub(crate) isolator: Option<Arc<dyn Isolator>>,
+    /// The sub-agents that were started as runs of their own, on which there may be a follow-up.
+    pub(crate) spawned: Lock<HashSet<RunId>>,
     pub(crate) secrets: Secrets,
     pub(crate) budget: Budget,
     pub(crate) agent_slots: Semaphore,

@@ -2,7 +2,8 @@
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    Arguments, Effect, Report, SPAWN_AGENT, Status, ToolError, ToolOutput, ToolSpec, text, tool_arguments,
+    Arguments, Effect, Report, RunId, SPAWN_AGENT, Status, ToolError, ToolOutput, ToolSpec, text,
+    tool_arguments,
 };
 use serde_json::Value;
 
@@ -18,6 +19,8 @@ tool_arguments! {
         task: String,
         /// Optional: a skill's file that drives the agent
         instructions_file: Option<String>,
+        /// Optional: a finished sub-agent's id, to give it a further task. It remembers its work
+        resume: Option<String>,
     }
 }
 
@@ -29,9 +32,10 @@ impl Spawn {
     /// What a model asks for with these arguments of [`spawn_agent`](crate::Session::spawn_tool).
     pub fn from_call(arguments: Value) -> Result<Self, ToolError> {
         let arguments = arguments::check(serde_json::from_value(arguments)?, &spec(""))?;
-        let SpawnAgent { agent, task, instructions_file } = serde_json::from_value(arguments)?;
+        let SpawnAgent { agent, task, instructions_file, resume } = serde_json::from_value(arguments)?;
         let instructions_file = instructions_file.filter(|path| !path.trim().is_empty()).map(Into::into);
-        Ok(Self { instructions_file, by_model: true, ..Self::new(agent, task) })
+        let resume = resume.as_deref().map(str::trim).filter(|id| !id.is_empty()).map(RunId::new);
+        Ok(Self { instructions_file, resume, by_model: true, ..Self::new(agent, task) })
     }
 }
 
@@ -67,6 +71,6 @@ pub(crate) async fn result(
     text.extend(
         child.isolation.iter().filter_map(|it| it.notice(&child.id)).map(|notice| format!("; {notice}")),
     );
-    let text = format!("{}]", text.trim_start_matches('\n'));
+    let text = format!("{}]\n[id: {}]", text.trim_start_matches('\n'), child.id);
     if child.status == Status::Completed { Ok(text.into()) } else { Err(ToolError::new(text)) }
 }

@@ -8,7 +8,7 @@ pub use depute_definition as definition;
 #[cfg(feature = "agents")]
 pub use depute_frontmatter as frontmatter;
 #[cfg(feature = "host")]
-pub use depute_host::{self as host, Host, Project};
+pub use depute_host::{self as host, Conversation, Host, Project};
 #[cfg(feature = "isolation")]
 pub use depute_isolation as isolation;
 #[cfg(feature = "journal")]

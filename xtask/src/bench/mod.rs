@@ -26,6 +26,7 @@ type Benchmark = fn(&str) -> Result<Vec<Figure>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("children", children),
     ("turns", turns),
+    ("chat", chat),
     ("stream", stream),
     ("search", search),
     ("list", list),
@@ -122,6 +123,35 @@ fn turns(depute: &str) -> Result<Vec<Figure>> {
         memory / history,
         8.0,
     )])
+}
+
+fn chat(depute: &str) -> Result<Vec<Figure>> {
+    const SPAN: usize = 50;
+    let cost = |turns: usize| {
+        let sent = Arc::new(AtomicUsize::new(0));
+        let counted = sent.clone();
+        let server = Server::start(move |request| {
+            counted.fetch_add(request.text.len(), SeqCst);
+            Reply::text("Some words of an answer. ".repeat(40) + "done")
+        })
+        .forgetful();
+        let world = world(&server);
+        world
+            .write("~/prompts", "A prompt of a usual length, which asks for one more thing.\n".repeat(turns));
+        let cost =
+            measure::median(&world, &["sh", "-c", "exec \"$0\" chat < ~/prompts", depute], ("done", turns))?;
+        anyhow::Ok((cost.cpu, sent.load(SeqCst) as f64))
+    };
+    let turn = |last: usize| {
+        let ((less, fewer), (more, further)) = (cost(last - SPAN)?, cost(last)?);
+        anyhow::Ok(((more - less) * 1000.0 / SPAN as f64, further - fewer))
+    };
+    let ((early, short), (late, long)) = (turn(SPAN + 1)?, turn(225)?);
+    let what = format!(
+        "CPU of turn 200 over turn 25, {late:.2} ms over {early:.2} ms, against a request {:.1} times as long",
+        long / short
+    );
+    Ok(vec![Figure(what, late / early / (long / short), 1.0)])
 }
 
 fn stream(depute: &str) -> Result<Vec<Figure>> {

@@ -39,6 +39,8 @@ const EXIT_CODES: &str =
 pub(crate) enum Command {
     /// Run the main agent, which has every tool and can delegate
     Run(RunArgs),
+    /// Hold a conversation with the main agent, or with one agent
+    Chat(ChatArgs),
     /// Run one sub-agent
     Spawn(SpawnArgs),
     /// Show what a spawn would use, and why, without sending anything
@@ -160,6 +162,26 @@ pub(crate) struct RunArgs {
     pub(crate) prompt: String,
     #[command(flatten)]
     pub(crate) input: InputArg,
+    #[command(flatten)]
+    pub(crate) options: RunOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct ChatArgs {
+    /// The first thing to say
+    pub(crate) prompt: Option<String>,
+    /// Talk with this agent, in place of the main agent
+    #[arg(long, value_name = "NAME")]
+    pub(crate) agent: Option<String>,
+    /// Go on with this run, or `last`
+    #[arg(long, value_name = "ID", conflicts_with_all = ["agent", "skills", "thinking_level", "output_schema"])]
+    pub(crate) resume: Option<String>,
+    #[command(flatten)]
+    pub(crate) options: RunOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct RunOptions {
     /// The session model, as provider/id
     #[arg(long)]
     pub(crate) model: Option<String>,
@@ -297,7 +319,7 @@ pub(crate) struct UndoArgs {
 
 #[derive(Args)]
 pub(crate) struct ResumeArgs {
-    /// The run, or `last`
+    /// The run, or `last`; ID.2 is its second child alone
     pub(crate) id: String,
     /// A further prompt; `-` reads it from standard input
     pub(crate) prompt: Option<String>,

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use depute::{
     Report, Spawn, Status,
     runtime::{Run, SessionBuilder},
-    types::{Cancel, Recorder, Transcript},
+    types::{Cancel, Recorder, RunId, Transcript},
 };
 
 use crate::{
@@ -21,10 +21,11 @@ use crate::{
 };
 
 pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
-    let session = context::session(cli, &args.guards, args.model.as_deref())?;
-    let plan = session.plan_main(args.thinking_level, input::schema(&args.schema)?)?;
-    let plan = session.with_skills(plan, &args.skills)?;
-    conclude(cli, &args.guards, session.start(plan, &input::prompt(&args.prompt, &args.input)?)?)
+    let RunArgs { prompt, input, options } = args;
+    let session = context::session(cli, &options.guards, options.model.as_deref())?;
+    let plan = session.plan_main(options.thinking_level, input::schema(&options.schema)?)?;
+    let plan = session.with_skills(plan, &options.skills)?;
+    conclude(cli, &options.guards, session.start(plan, &input::prompt(prompt, input)?)?)
 }
 
 pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
@@ -35,8 +36,13 @@ pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
     let prompt = args.prompt.as_deref().map(|prompt| input::prompt(prompt, &args.input)).transpose()?;
-    let (session, record, recorder) = reopen(cli, &args.guards, &args.id)?;
-    conclude(cli, &args.guards, session.resume(record, recorder, prompt.as_deref())?)
+    let (run, child) = args.id.split_once('.').map_or((&*args.id, None), |(run, child)| (run, Some(child)));
+    let (session, record, recorder) = reopen(cli, &args.guards, run)?;
+    let run = match child.map(|number| RunId::new(&format!("{}.{number}", record.own.id))) {
+        Some(child) => session.resume_child(&record, recorder, &child, prompt.as_deref())?,
+        None => session.resume(record, recorder, prompt.as_deref())?,
+    };
+    conclude(cli, &args.guards, run)
 }
 
 pub(crate) fn reopen(
@@ -81,16 +87,17 @@ fn conclude(cli: &Cli, guards: &GuardArgs, run: Run) -> Result<Exit> {
 /// The id and the flags with which a run can go on as it began.
 pub(crate) fn resume_arguments(cli: &Cli, guards: &GuardArgs, report: &Report) -> String {
     let limits = context::settings(guards).map(|(_, settings)| settings.limits).unwrap_or_default();
-    let project = cli.project.as_ref().and_then(|folder| shlex::try_quote(folder.as_str()).ok());
-    let project = project.map(|folder| format!(" --project {folder}")).unwrap_or_default();
-    terminal::inline(format_args!(
-        "{}{project}{}",
-        report.id,
-        guards.beyond(&report.usage, &limits).as_flags()
-    ))
+    terminal::inline(&report.id) + &resume_flags(cli, &guards.beyond(&report.usage, &limits))
 }
 
-fn print(cli: &Cli, report: &Report) {
+/// Each after a space.
+pub(crate) fn resume_flags(cli: &Cli, guards: &GuardArgs) -> String {
+    let project = cli.project.as_ref().and_then(|folder| shlex::try_quote(folder.as_str()).ok());
+    let project = project.map(|folder| format!(" --project {folder}")).unwrap_or_default();
+    terminal::inline(project + &guards.as_flags())
+}
+
+pub(crate) fn print(cli: &Cli, report: &Report) {
     // A run that stops at its budget has paid for its children's answers.
     let paid_for = report
         .children

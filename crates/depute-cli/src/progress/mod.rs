@@ -2,7 +2,9 @@
 
 mod bar;
 pub(crate) mod lines;
+mod reply;
 mod tree;
+mod turn;
 
 use std::{
     collections::HashSet,
@@ -16,7 +18,7 @@ use depute::{
     types::{Event, EventKind, ModelRef, Observer, RunId, sync::Lock, text::one_line},
 };
 
-use self::{bar::Bar, tree::Tree};
+use self::{bar::Bar, tree::Tree, turn::Turn};
 use crate::{
     args::Cli,
     output::{self, Stream},
@@ -41,6 +43,8 @@ pub(crate) struct Progress {
 struct Screen {
     tree: Option<Tree>,
     bar: Option<Bar>,
+    /// Where this is a conversation's turn.
+    turn: Option<Turn>,
     /// Whether only the lines that must stay are written. A batch has too many events for a line each.
     is_terse: bool,
     /// The default models that have been told of above the tree.
@@ -49,6 +53,8 @@ struct Screen {
     pending: String,
     /// Whether a frame is on the screen. The cursor is then at its start.
     is_drawn: bool,
+    /// The latest frame, and the window's size then.
+    last: (Vec<String>, (u16, u16)),
     held: bool,
 }
 
@@ -62,13 +68,17 @@ pub(crate) fn label(agent: &str, id: &RunId) -> String {
 }
 
 impl Progress {
-    /// A batch has `rows`.
-    pub(crate) fn start(cli: &Cli, rows: Option<usize>) -> Arc<Self> {
-        // Events may go to the same terminal.
-        let live = !cli.events
+    /// Events may go to the same terminal.
+    pub(crate) fn can_be_live(cli: &Cli) -> bool {
+        !cli.events
             && !cli.quiet
             && io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    /// A batch has `rows`.
+    pub(crate) fn start(cli: &Cli, rows: Option<usize>) -> Arc<Self> {
+        let live = Self::can_be_live(cli);
         let (tree, bar) = ((live && rows.is_none()).then(Tree::default), rows.filter(|_| live).map(Bar::new));
         let screen =
             Lock::new(Screen { tree, bar, is_terse: cli.quiet || rows.is_some(), ..Screen::default() });
@@ -86,6 +96,27 @@ impl Progress {
             });
         }
         progress
+    }
+
+    /// Shows a conversation's turn: the replies as they come, and what the person types.
+    pub(crate) fn of_turn(cli: &Cli) -> Arc<Self> {
+        let progress = Self::start(cli, None);
+        progress.screen.lock().turn = Some(Turn::default());
+        progress
+    }
+
+    /// Writes safe lines that stay.
+    pub(crate) fn write(&self, lines: &str) {
+        let mut screen = self.screen.lock();
+        screen.pending.extend([lines, "\n"]);
+        screen.draw();
+    }
+
+    /// Shows the line that the person is typing, which is safe already.
+    pub(crate) fn show_typed(&self, line: String) {
+        let mut screen = self.screen.lock();
+        screen.turn.iter_mut().for_each(|turn| turn.typed.clone_from(&line));
+        screen.draw();
     }
 
     pub(crate) fn hold(&self) -> Hold<'_> {
@@ -107,7 +138,10 @@ impl Progress {
     /// Draws the tree for the last time, and leaves it.
     pub(crate) fn finish(&self) {
         let mut screen = self.screen.lock();
-        let frame = screen.frame();
+        let is_turn = screen.turn.take().is_some();
+        // Of a turn only the children's rows stay, since it ends with a line of its own.
+        let frame = screen.frame().into_iter().skip(is_turn.into());
+        let frame = Vec::from_iter(frame);
         screen.pending.extend(frame.iter().flat_map(|line| [line, "\n"]));
         screen.replace(&[]);
         *screen = Screen::default();
@@ -137,8 +171,16 @@ impl Progress {
 
 impl Screen {
     fn draw(&mut self) {
-        if !self.held {
-            self.replace(&self.frame());
+        if self.held {
+            return;
+        }
+        let now = (
+            self.frame(),
+            if self.tree.is_some() || self.bar.is_some() { console::Term::stderr().size() } else { (0, 0) },
+        );
+        if !self.is_drawn || !self.pending.is_empty() || now != self.last {
+            self.replace(&now.0);
+            self.last = now;
         }
     }
 
@@ -146,7 +188,11 @@ impl Screen {
         let size = || console::Term::stderr().size();
         let tree = self.tree.as_ref().map(|tree| {
             let (rows, columns) = size();
-            tree.render(Instant::now(), usize::from(columns).min(MAX_COLUMNS), rows.into())
+            let (columns, rows) = (usize::from(columns).min(MAX_COLUMNS), usize::from(rows));
+            match &self.turn {
+                Some(turn) => turn.frame(tree.render(Instant::now(), columns, rows / 2), columns, rows),
+                None => tree.render(Instant::now(), columns, rows),
+            }
         });
         tree.or_else(|| Some(vec![self.bar.as_ref()?.render(size().1.into())])).unwrap_or_default()
     }
@@ -181,6 +227,8 @@ impl Observer for Progress {
         let mut screen = self.screen.lock();
         let live = screen.tree.as_mut().map(|tree| tree.update(event, Instant::now())).is_some();
         screen.bar.iter_mut().for_each(|bar| bar.update(event));
+        let of_turn = screen.turn.as_mut().map(|turn| turn.update(event)).unwrap_or_default();
+        screen.pending.push_str(&of_turn);
         let tells_of_default = match &event.kind {
             EventKind::Started { model, .. } => {
                 event.cheaper_default && !self.is_quiet && screen.defaults_told.insert(model.clone())

@@ -18,7 +18,11 @@ fn the_parent_gets_the_childs_answer_and_none_of_its_reads() {
     let world = world(&server);
     world.write("notes", "raw notes");
     let output = world.depute(&["run", "go"]).exits(0);
-    assert_eq!(output.stdout, "It is Heron.\n\n[status: completed]\n");
+    let id = world.depute(&["runs", "last.1", "--json"]).json()["id"].take();
+    assert_eq!(
+        output.stdout,
+        format!("It is Heron.\n\n[status: completed]\n[id: {}]\n", id.as_str().unwrap())
+    );
     assert_has!(output.stderr, "[main] spawn_agent explore: child", "[explore #1] read_file notes");
 
     let (parent, child) = (server.requests_for("go"), server.requests_for("child"));

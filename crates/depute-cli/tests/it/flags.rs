@@ -37,6 +37,8 @@ fn each_flag_binds_the_run() {
     ];
     for (line, code, expected) in cases {
         let output = world.depute(&Vec::from_iter(line.split(' '))).exits(code);
-        assert_has!(format!("{}{}", output.stdout, output.stderr), expected);
+        let answer =
+            String::from_iter(output.stdout.split_inclusive('\n').filter(|line| !line.starts_with("[id: ")));
+        assert_has!(answer + &output.stderr, expected);
     }
 }

@@ -5,12 +5,14 @@
 mod agents;
 mod approvals;
 mod batches;
+mod chats;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod delegation;
 mod endings;
 mod files;
 mod flags;
+mod follow_ups;
 mod instructions;
 mod isolation;
 mod mcp;

@@ -8,7 +8,10 @@ use std::{
 };
 
 use depute_testkit::{World, wait_until};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::{
+    pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt},
+    termios::{LocalModes, Winsize, tcgetattr},
+};
 
 use crate::{DEPUTE, Running};
 
@@ -30,6 +33,11 @@ impl Terminal {
     fn start(world: &World, arguments: &[&str], shows_output: bool) -> (Self, Running) {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        rustix::termios::tcsetwinsize(
+            &master,
+            Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 },
+        )
+        .unwrap();
         let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
         let device = || Stdio::from(File::options().read(true).write(true).open(&name).unwrap());
         let stdout = if shows_output { device() } else { Stdio::piped() };
@@ -51,9 +59,32 @@ impl Terminal {
         String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
     }
 
+    /// Waits until `text` has been shown so many times.
+    #[track_caller]
+    pub(crate) fn shows(&self, text: &str, times: usize) {
+        let waiting = std::panic::catch_unwind(|| wait_until(|| self.text().matches(text).count() >= times));
+        assert!(
+            waiting.is_ok(),
+            "`{text}` isn't there {times} times:\n{}",
+            console::strip_ansi_codes(&self.text())
+        );
+    }
+
+    pub(crate) fn press(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Whether it echoes and takes whole lines, as a shell leaves it.
+    pub(crate) fn is_restored(&self) -> bool {
+        tcgetattr(&self.keyboard)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG)
+    }
+
     /// Types a line once `prompt` has been shown so many times.
     pub(crate) fn answer(&mut self, prompt: &str, times: usize, line: &str) {
-        wait_until(|| self.text().matches(prompt).count() >= times);
+        self.shows(prompt, times);
         writeln!(self.keyboard, "{line}").unwrap();
     }
 }

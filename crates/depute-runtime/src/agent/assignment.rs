@@ -17,6 +17,20 @@ use crate::{
 pub(crate) struct Assignment {
     pub(crate) plan: Plan,
     pub(crate) origin: Origin,
+    pub(crate) occasion: Occasion,
+}
+
+/// Why an agent is set going. On any but the usual occasion, the calls that it had yet to run are dropped.
+pub(crate) enum Occasion {
+    Usual,
+    /// Its parent's spawn of this number gives it a further task.
+    FollowUp(usize),
+    /// A person says something.
+    Turn,
+    /// A person has this child run, and the agent is only told what came of that.
+    Delegation(Ready),
+    /// A person has its history summarised.
+    Compaction,
 }
 
 pub(crate) enum Origin {
@@ -30,12 +44,20 @@ impl Assignment {
         if task.trim().is_empty() {
             Err(StartError::EmptyTask)
         } else {
-            Ok(Self { plan, origin: Origin::Task(task) })
+            Ok(Self { plan, origin: Origin::Task(task), occasion: Occasion::Usual })
         }
     }
 
     pub(crate) fn resumed(session: &Shared, record: Box<Transcript>, prompt: Option<String>) -> Self {
-        Self { plan: session.planner.resumed(&record.brief), origin: Origin::Record(record, prompt) }
+        Self {
+            plan: session.planner.resumed(&record.brief),
+            origin: Origin::Record(record, prompt),
+            occasion: Occasion::Usual,
+        }
+    }
+
+    pub(crate) fn on(self, occasion: Occasion) -> Self {
+        Self { occasion, ..self }
     }
 }
 
@@ -62,6 +84,9 @@ pub(super) type Spawned<'a> = BoxFuture<'a, Result<ToolOutput, Fault>>;
 pub(super) trait Spawner: Sync {
     /// Plans the child. Awaiting what it gives runs it.
     fn spawn<'a>(&'a self, call: SpawnCall<'a>) -> BoxFuture<'a, Result<Spawned<'a>, Fault>>;
+
+    /// The agent that a call with these arguments would follow up on.
+    fn followed_up(&self, arguments: &Value) -> Option<String>;
 }
 
 /// Whoever serves `web_search`.

@@ -98,6 +98,11 @@ impl Conversation {
         self.turns
     }
 
+    /// Has another agent's answer stand as this one's.
+    pub(super) fn pass_on(&mut self, answer: String) {
+        self.answer = answer;
+    }
+
     /// The latest text, and its JSON if that fitted a schema.
     pub(super) fn answer(&self) -> (String, Option<Value>) {
         (self.answer.clone(), self.output.clone())

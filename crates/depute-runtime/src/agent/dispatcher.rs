@@ -208,6 +208,9 @@ impl Dispatcher {
                 }
                 return Ok(output);
             };
+            let mut arguments = arguments;
+            // Rules are about the agent that would run, whichever the call names.
+            spawner.followed_up(&arguments).into_iter().for_each(|agent| arguments["agent"] = agent.into());
             self.pass_spawn(node, call, &arguments).await?;
             let (quiet_since, max_result_bytes) =
                 (*turn.get_or_insert_with(Instant::now), self.context.max_result_bytes);

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use depute_types::{
-    Brief, CallState, Message, News, Report, Restrictions, RunId, SPAWN_AGENT, Status, Transcript,
+    Brief, CallState, Message, News, Report, Restrictions, RunId, SPAWN_AGENT, Status, ToolContext,
+    Transcript,
 };
 
 use super::{
-    assignment::{Assignment, Origin, Ready},
+    assignment::{Assignment, Occasion, Origin, Ready},
     children::Children,
     client::ModelClient,
     conversation::Conversation,
     dispatcher::Dispatcher,
     isolated::Isolated,
+    summary,
     turns::Agent,
 };
 use crate::{
@@ -21,6 +23,7 @@ use crate::{
     planning::{Plan, Role},
     prompts,
     shared::Shared,
+    spawn_tool,
     tree::{Entry, Node, Tree},
 };
 
@@ -35,7 +38,7 @@ pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, 
 async fn live(
     tree: Arc<Tree>,
     id: RunId,
-    Assignment { plan, origin }: Assignment,
+    Assignment { plan, origin, occasion }: Assignment,
     client: ModelClient,
 ) -> Report {
     let planner = &tree.session.planner;
@@ -59,10 +62,13 @@ async fn live(
             if record.is_in_copy || record.own.isolation.is_some() {
                 agent.isolated = Some(Isolated::new(limited.clone()));
             }
-            Some(recall(&mut agent, record, prompt))
+            Some(recall(&mut agent, record, prompt, &occasion))
         }
     };
-    let outcome = work(&mut agent, plan.into_warnings(), stop).await;
+    let outcome = work(&mut agent, plan.into_warnings(), stop, occasion).await;
+    if let Some(talk) = node.tree.talk.as_ref().filter(|_| node.id == node.tree.root) {
+        *talk.window.lock() = Some((agent.conversation.tokens(), agent.client.spec.context_window));
+    }
     agent.conversation.gather_answer();
     conclude(&agent, outcome).await
 }
@@ -92,10 +98,23 @@ fn brief(agent: &Agent<'_>, plan: &Plan, restrictions: Restrictions, task: &str)
 
 /// Hands a record's state to the parts, and gives what is left of it. It comes before any wait, so that a stop
 /// during one loses nothing.
-fn recall(agent: &mut Agent<'_>, mut record: Box<Transcript>, prompt: Option<String>) -> Box<Transcript> {
-    agent.node.note(|| Entry::Resumed(prompt.clone()));
+fn recall(
+    agent: &mut Agent<'_>,
+    mut record: Box<Transcript>,
+    prompt: Option<String>,
+    occasion: &Occasion,
+) -> Box<Transcript> {
+    agent.node.note(|| match (occasion, prompt.clone()) {
+        (Occasion::FollowUp(number), Some(prompt)) => Entry::FollowedUp(*number, prompt),
+        (_, prompt) => Entry::Resumed(prompt),
+    });
+    let goes_on = matches!(occasion, Occasion::Usual);
+    record.turns = if goes_on { record.turns } else { 0 };
     if let Role::Main(children) = &mut agent.role {
-        children.recall(&mut record).into_iter().for_each(|index| agent.node.note(|| Entry::Reopened(index)));
+        children
+            .recall(&mut record, goes_on)
+            .into_iter()
+            .for_each(|index| agent.node.note(|| Entry::Reopened(index)));
     }
     agent.conversation.recall(&mut record, prompt.as_deref());
     agent.dispatcher.recall(std::mem::take(&mut record.seen), &record.own.changed_files);
@@ -112,6 +131,7 @@ async fn work(
     agent: &mut Agent<'_>,
     warnings: Vec<String>,
     stop: Option<Box<Transcript>>,
+    occasion: Occasion,
 ) -> Result<(), Ending> {
     let node = agent.node;
     // A run that has been heard of can be resumed.
@@ -132,12 +152,37 @@ async fn work(
         agent.conversation.offer(agent.dispatcher.offer(node));
     }
     if let Some(stop) = stop
-        && Box::pin(go_on(agent, stop)).await? == Left::Nothing
+        && Box::pin(go_on(agent, stop, matches!(occasion, Occasion::Usual))).await? == Left::Nothing
     {
         return Ok(());
     }
-    enter_copy(agent).await?;
-    agent.converse().await
+    match occasion {
+        Occasion::Delegation(child) => Box::pin(delegate(agent, child)).await,
+        Occasion::Compaction => {
+            let Agent { conversation, client, .. } = agent;
+            client.learn_window(node).await?;
+            Box::pin(summary::summarise(node, conversation, client, prompts::AWAIT_PROMPT)).await
+        }
+        _ => {
+            enter_copy(agent).await?;
+            agent.converse().await
+        }
+    }
+}
+
+/// The turn ends as the child does.
+async fn delegate(agent: &mut Agent<'_>, child: Ready) -> Result<(), Ending> {
+    let (node, Role::Main(children)) = (agent.node, &mut agent.role) else {
+        return Err(Ending::failed(StartError::NotMain));
+    };
+    let child = children.delegate(node, child).await;
+    let result = spawn_tool::result(&child, ToolContext::MAX_RESULT_BYTES, node.tree.answers()).await;
+    agent.tell(prompts::delegated(
+        &child.agent,
+        &result.map_or_else(|error| error.to_string(), |output| output.text),
+    ));
+    agent.conversation.pass_on(child.answer);
+    child.error.map_or(Ok(()), |reason| Err(Ending::new(child.status, reason)))
 }
 
 /// Comes before an isolated agent's first call or request. Gives what it must be told.
@@ -154,8 +199,8 @@ enum Left {
     MoreToAsk,
 }
 
-/// Ends the turn in which the agent was stopped, and tells it what it has missed.
-async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>) -> Result<Left, Ending> {
+/// Ends the turn in which the agent was stopped, and tells it what it has missed. Unless it `goes_on`, no call runs for that.
+async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> Result<Left, Ending> {
     let Transcript { mut open_calls, mut untold, news, own, calling_since, .. } = *stop;
     // One that only has its answer left to give needs no new copy.
     if !open_calls.is_empty() || agent.isolated.as_ref().is_some_and(|it| !it.is_settled()) {
@@ -176,6 +221,11 @@ async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>) -> Result<Left, End
                     agent.dispatcher.recover(agent.node, call, calling_since).await?;
                 }
             }
+            if !goes_on {
+                agent.turn_down(&reply.calls, &mut open_calls, |_| Some(prompts::DROPPED));
+                let stopped = agent.role.main().map(Children::stopped).filter(|ids| !ids.is_empty());
+                untold.splice(..0, stopped.map(|ids| prompts::stopped_children(&ids)));
+            }
             if was_undone {
                 agent.turn_down(&reply.calls, &mut open_calls, |call| {
                     (call.name != SPAWN_AGENT).then_some(prompts::OUTDATED)
@@ -183,7 +233,7 @@ async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>) -> Result<Left, End
             }
             agent.act(&reply.calls, open_calls).await?;
         }
-        Some(Message::Assistant(_)) if untold.is_empty() => {
+        Some(Message::Assistant(_)) if untold.is_empty() && goes_on => {
             if own.status != Status::Completed && !own.status.is_unfinished() {
                 agent.tell(prompts::GO_ON);
             } else if agent.answer_stands()? {

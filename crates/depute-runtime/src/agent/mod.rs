@@ -20,7 +20,7 @@ mod written_call;
 
 pub(crate) use self::{
     applying::applying,
-    assignment::{Assignment, Ready},
+    assignment::{Assignment, Occasion, Ready},
     client::ModelClient,
     life::launch,
 };

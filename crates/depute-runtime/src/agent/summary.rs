@@ -29,6 +29,7 @@ pub(super) async fn summarise(
     node: &Node,
     conversation: &mut Conversation,
     client: &mut ModelClient,
+    last_word: &str,
 ) -> Result<(), Ending> {
     let _wait = node.begin_wait("summarising a long history", None);
     let (messages, all) = (conversation.messages(), parts(conversation.messages()));
@@ -53,7 +54,11 @@ pub(super) async fn summarise(
         };
         let last_reply = messages.iter().rposition(|message| matches!(**message, Message::Assistant(_)));
         let latest = fitted(&parts(&messages[last_reply.unwrap_or(messages.len())..]), window * 3 / 4);
-        let text = prompts::summarised(conversation.task(), &fitted(&[summary], window * 3 / 4), &latest);
+        // One task stays word for word, but a conversation's prompts add up without end.
+        let room =
+            if node.tree.talk.is_some() && node.id == node.tree.root { window / 2 } else { usize::MAX };
+        let task = fitted(&[conversation.task().into()], room);
+        let text = prompts::summarised(&task, &fitted(&[summary], window * 3 / 4), &latest, last_word);
         node.note(|| Entry::Summarised(text.clone()));
         conversation.clear();
         conversation.push(Message::User(text));

@@ -35,6 +35,7 @@ impl Agent<'_> {
     /// Takes turns until there is an answer.
     pub(super) async fn converse(&mut self) -> Result<(), Ending> {
         while self.max_turns.is_none_or(|limit| self.conversation.turns() < limit) {
+            self.hear();
             let reply = self.ask().await?;
             if let Some(objection) = self.conversation.objection(&reply)? {
                 self.tell(objection);
@@ -50,6 +51,13 @@ impl Agent<'_> {
         Err(self.last_turn().await?)
     }
 
+    /// Tells it what the person has said while it worked.
+    fn hear(&mut self) {
+        let talk = self.node.tree.talk.as_ref().filter(|_| self.node.id == self.node.tree.root);
+        let said = talk.map(|talk| std::mem::take(&mut *talk.inbox.lock()));
+        said.into_iter().flatten().for_each(|text| self.tell(text));
+    }
+
     /// Gets a reply, after a summary if the history outgrows the window.
     async fn ask(&mut self) -> Result<Reply, Ending> {
         let Self { node, conversation, client, role, .. } = self;
@@ -57,7 +65,7 @@ impl Agent<'_> {
         client.learn_window(node).await?;
         loop {
             if overflows > 0 || summary::is_due(conversation, client.spec.context_window) {
-                summary::summarise(node, conversation, client).await?;
+                summary::summarise(node, conversation, client, prompts::GO_ON).await?;
             }
             let mut request = conversation.request();
             request.by_person = role.main().is_some() && conversation.ends_in_prompt();

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use camino::Utf8PathBuf;
 use depute_policy::{Access, Grant, GrantRule, Rule, ThinkingChoice};
 use depute_registry::Scope;
-use depute_types::{Isolate, ModelRef, Restrictions, ThinkingLevel, ToolSet};
+use depute_types::{Isolate, ModelRef, Restrictions, RunId, ThinkingLevel, ToolSet};
 use serde::Serialize;
 
 use super::roster::Roster;
@@ -28,6 +28,8 @@ pub struct Spawn {
     pub output_schema: Option<serde_json::Value>,
     /// A model is asking, so an agent that isn't offered to models is refused.
     pub by_model: bool,
+    /// A finished sub-agent that goes on with the task, in place of a new one. Then only the task counts.
+    pub resume: Option<RunId>,
 }
 
 impl Spawn {

@@ -6,7 +6,7 @@ use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
     Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT,
-    ThinkingLevel, ToolKind, ToolSpec, names_server,
+    ThinkingLevel, ToolKind, ToolSpec, names_server, sync::Lock,
 };
 use serde_json::Value;
 
@@ -26,6 +26,8 @@ pub(crate) struct Planner {
     pub(crate) sandbox: Sandbox,
     pub(crate) tools: Vec<ToolSpec>,
     pub(crate) session_model: Option<ModelRef>,
+    /// The one that a conversation has chosen since.
+    pub(crate) switched: Lock<Option<ModelRef>>,
     pub(crate) guards: Guards,
     pub(crate) limits: Limits,
     pub(crate) rulebook: Rulebook,
@@ -36,6 +38,12 @@ pub(crate) struct Planner {
 
 impl Planner {
     pub(crate) fn named(&self, agents: &Agents, spawn: &Spawn, moment: &Moment) -> Result<Plan, StartError> {
+        if let Some(id) = &spawn.resume {
+            return Err(StartError::FollowUp(
+                id.clone(),
+                "a follow-up has no plan; start it with `Session::begin`".into(),
+            ));
+        }
         let (entry, definition) = agents.find_definition(&spawn.agent)?;
         let losers = agents.named(&entry.name).filter(|other| other.status == FileStatus::Shadowed);
         Ok(Plan {
@@ -73,7 +81,7 @@ impl Planner {
         let (model, warnings) = match self.policy.model(
             spawn.model.as_deref(),
             &definition.models,
-            self.session_model.as_ref(),
+            self.session_model().as_ref(),
         ) {
             Ok(it) => (
                 PlannedModel { value: Some(it.model.value), rule: it.model.rule, fallbacks: it.fallbacks },
@@ -102,7 +110,7 @@ impl Planner {
         level: Option<ThinkingLevel>,
         output_schema: Option<Value>,
     ) -> Result<Plan, StartError> {
-        let model = PlannedModel { value: self.session_model.clone(), rule: Rule::Session, ..no_model() };
+        let model = PlannedModel { value: self.session_model(), rule: Rule::Session, ..no_model() };
         let thinking = ThinkingChoice::by_flag(level, self.spec(model.value.as_ref())?.as_ref());
         let (role, skills) = (Role::Main(self.roster(&self.registry.agents())), self.registry.skills());
         let mut plan = Plan {
@@ -118,6 +126,10 @@ impl Planner {
                 .extend(faults.map(|fault| format!("the skill {} is left out: {fault}", file.skill.path)));
         }
         Ok(plan)
+    }
+
+    pub(crate) fn session_model(&self) -> Option<ModelRef> {
+        self.switched.lock().clone().or_else(|| self.session_model.clone())
     }
 
     pub(crate) fn moment(&self) -> Moment {
@@ -172,7 +184,7 @@ impl Planner {
 
     /// Whether a sub-agent runs on this model by its provider's default, and pays less for it than the session does.
     pub(crate) fn is_cheaper_default(&self, plan: &Plan, spec: &ModelSpec) -> bool {
-        let session = || self.spec(self.session_model.as_ref()).ok().flatten();
+        let session = || self.spec(self.session_model().as_ref()).ok().flatten();
         plan.model.rule == Rule::ProviderDefault
             && session().is_some_and(|session| {
                 session.model != spec.model

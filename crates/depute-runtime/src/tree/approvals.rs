@@ -19,8 +19,10 @@ pub(crate) struct Details {
     pub(crate) rules: Vec<CallPattern>,
 }
 
+pub(super) type Answers = Lock<HashMap<Matter, Result<(), ToolError>>>;
+
 #[derive(PartialEq, Eq, Hash)]
-enum Matter {
+pub(super) enum Matter {
     /// A tool and its arguments.
     Call(String, String),
     Topic(String),
@@ -31,7 +33,7 @@ pub(crate) struct Approvals {
     pub(crate) approver: Option<Arc<dyn Approver>>,
     /// Fair, so that questions are put in the order in which they came.
     queue: tokio::sync::Mutex<()>,
-    for_this_run: Lock<HashMap<Matter, Result<(), ToolError>>>,
+    pub(super) for_this_run: Arc<Answers>,
 }
 
 impl Approvals {

@@ -10,5 +10,5 @@ pub(crate) use self::{
     approvals::{Asking, Details},
     node::{Node, Wait},
     scribe::{Entry, Scribe},
-    state::Tree,
+    state::{Talk, Tree},
 };

@@ -6,7 +6,8 @@
 use std::{io, sync::Arc};
 
 use depute_types::{
-    Brief, Message, ModelRef, Recorder, Report, RunId, Status, Step, ToolResult, Usage, sync::Lock,
+    Brief, Message, ModelRef, Recorder, Report, RunId, Status, Step, ToolResult, Transcript, Usage,
+    sync::Lock,
 };
 use tokio::sync::oneshot;
 
@@ -26,6 +27,8 @@ pub(crate) enum Entry {
     Warned(String),
     Finished(Box<Report>),
     Delivered,
+    FollowedUp(usize, String),
+    Delegated(usize),
 }
 
 impl Entry {
@@ -47,6 +50,8 @@ impl Entry {
             Self::Warned(text) => Step::Warned(text),
             Self::Finished(report) => Step::Finished(report),
             Self::Delivered => Step::Delivered,
+            Self::FollowedUp(number, prompt) => Step::FollowedUp(*number, prompt),
+            Self::Delegated(number) => Step::Delegated(*number),
         })
     }
 }
@@ -110,6 +115,11 @@ impl Scribe {
 
 /// For tools, which record from threads of their own.
 impl Recorder for Scribe {
+    fn recall(&self, agent: &RunId) -> io::Result<Transcript> {
+        self.write_queued()
+            .map_or_else(|| self.recorder.recall(agent), |failure| Err(io::Error::other(failure)))
+    }
+
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
         self.write_queued()
             .map_or_else(|| self.recorder.record(run, step), |failure| Err(io::Error::other(failure)))

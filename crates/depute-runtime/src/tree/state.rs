@@ -3,7 +3,10 @@ use std::{collections::HashSet, sync::Arc};
 use camino::Utf8PathBuf;
 use depute_types::{Cancel, Observer, Recorder, RunId, ToolContext, sync::Lock};
 
-use super::{approvals::Approvals, scribe::Scribe};
+use super::{
+    approvals::{Answers, Approvals},
+    scribe::Scribe,
+};
 use crate::shared::Shared;
 
 pub(crate) struct Tree {
@@ -15,7 +18,20 @@ pub(crate) struct Tree {
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// For the changes that no one agent is known to have made.
     pub(crate) whole_run: Arc<ToolContext>,
-    pub(super) warnings_given: Lock<HashSet<String>>,
+    pub(super) warnings_given: Arc<Lock<HashSet<String>>>,
+    /// Where this is one turn of a conversation.
+    pub(crate) talk: Option<Arc<Talk>>,
+}
+
+/// What lasts from one turn of a conversation to the next, and isn't in the record.
+#[derive(Default)]
+pub(crate) struct Talk {
+    answers: Arc<Answers>,
+    warnings_given: Arc<Lock<HashSet<String>>>,
+    /// What the person has said while the agent works, and it hasn't heard.
+    pub(crate) inbox: Arc<Lock<Vec<String>>>,
+    /// The tokens in the agent's window, and how many that holds.
+    pub(crate) window: Lock<Option<(u64, u32)>>,
 }
 
 impl Tree {
@@ -32,7 +48,14 @@ impl Tree {
             observers,
             whole_run: whole_run.into(),
             warnings_given,
+            talk: None,
         }
+    }
+
+    pub(crate) fn join(&mut self, talk: Arc<Talk>) {
+        (self.approvals.for_this_run, self.warnings_given) =
+            (talk.answers.clone(), talk.warnings_given.clone());
+        self.talk = Some(talk);
     }
 
     /// The folder for this run's long answers.

@@ -88,7 +88,10 @@ async fn the_report_sums_its_children_and_one_failure_spoils_only_itself() {
     assert_eq!((report.agent.as_str(), json!(report.changed_files)), ("main", json!(["a/b", "z"])));
     assert_eq!(statuses(&report), [Status::Completed, Status::Failed]);
     let last = lab.model.last();
-    assert_eq!(last.results()[0].text, "wrote\n\n[status: completed; changed files (2): a/b, z]");
+    assert_eq!(
+        last.results()[0].text,
+        format!("wrote\n\n[status: completed; changed files (2): a/b, z]\n[id: {}.1]", report.id)
+    );
     assert!(last.results()[1].is_error);
 }
 

@@ -2,12 +2,17 @@ use std::{io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Brief, Edit, Isolation, ModelRef, Report, RunId, ToolResult, Usage};
+use crate::{Brief, Edit, Isolation, ModelRef, Report, RunId, ThinkingLevel, ToolResult, Transcript, Usage};
 
 /// Where runs are recorded.
 pub trait RecorderSource: Send + Sync {
     /// Starts the record of a new run and its children.
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>>;
+
+    /// Takes over the record of a run that has ended, for a follow-up.
+    fn take_up(&self, _run: &RunId) -> io::Result<(Transcript, Arc<dyn Recorder>)> {
+        Err(unread())
+    }
 }
 
 /// Records one tree of agents. Each call comes before what it describes takes effect, and its failure
@@ -16,6 +21,15 @@ pub trait Recorder: Send + Sync {
     /// Records one agent's step. It is called on a thread that may block, and gets an agent's steps in order.
     /// Pass over a step that you don't know: an error stops the run.
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()>;
+
+    /// One agent's record as it is now, for a follow-up. Its children may come without their messages.
+    fn recall(&self, _agent: &RunId) -> io::Result<Transcript> {
+        Err(unread())
+    }
+}
+
+fn unread() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "this session's record can't be read back")
 }
 
 /// One thing that an agent did, or is about to do.
@@ -62,6 +76,12 @@ pub enum Step<'a> {
     Merging(&'a [Edit]),
     /// This came of its kept change.
     Settled(&'a Isolation),
+    /// It is resumed with this prompt, by the spawn of its parent's that has this number.
+    FollowedUp(usize, &'a str),
+    /// A person started its child of this number, which no call of its own then takes.
+    Delegated(usize),
+    /// It has this model and level from now on.
+    Switched(&'a ModelRef, Option<ThinkingLevel>),
 }
 
 /// A file that is about to be replaced.

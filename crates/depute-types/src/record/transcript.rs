@@ -64,6 +64,10 @@ pub struct Transcript {
     pub is_in_copy: bool,
     /// Its change that has yet to be applied. A store need only give it for a run that is to go on.
     pub kept: Vec<Edit>,
+    /// The number of its parent's spawn that last followed up on it.
+    pub followed_up_by: Option<usize>,
+    /// The numbers of those of its children that a person started.
+    pub delegated: Vec<usize>,
 }
 
 impl Transcript {
@@ -86,6 +90,8 @@ impl Transcript {
             span: (at, at),
             is_in_copy: false,
             kept: Vec::new(),
+            followed_up_by: None,
+            delegated: Vec::new(),
         }
     }
 

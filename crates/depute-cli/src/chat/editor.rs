@@ -1,0 +1,132 @@
+//! The line editor, and the terminal's modes around it.
+
+use std::{
+    fs::DirBuilder,
+    io::{self, IsTerminal},
+    os::unix::fs::DirBuilderExt,
+};
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+use depute::host::Completions;
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+use rustyline::{
+    Behavior, Cmd, CompletionType, Config, Context, KeyCode, KeyEvent, Modifiers,
+    completion::Completer,
+    error::ReadlineError,
+    highlight::Highlighter,
+    hint::Hinter,
+    history::FileHistory,
+    validate::{ValidationContext, ValidationResult, Validator},
+};
+
+use crate::{output::Stream, terminal};
+
+const PROMPT: (&str, &str) = ("› ", "\x1b[1m›\x1b[0m ");
+const MAX_HISTORY: usize = 1000;
+pub(super) const PASTE_ON: &str = "\x1b[?2004h";
+const PASTE_OFF: &str = "\x1b[?2004l";
+
+/// Keeps the terminal from echoing, and from acting on keys, until it is dropped.
+pub(super) struct Modes(Termios);
+
+impl Modes {
+    pub(super) fn take() -> io::Result<Self> {
+        let (before, mut ours) = (tcgetattr(io::stdin())?, tcgetattr(io::stdin())?);
+        ours.local_modes
+            .remove(LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG | LocalModes::IEXTEN);
+        (ours.special_codes[SpecialCodeIndex::VMIN], ours.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+        tcsetattr(io::stdin(), OptionalActions::Now, &ours)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for Modes {
+    fn drop(&mut self) {
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+        Stream::Err.send(PASTE_OFF.into());
+    }
+}
+
+pub(super) struct Editor {
+    lines: rustyline::Editor<Helper, FileHistory>,
+    history: Utf8PathBuf,
+}
+
+struct Helper(Completions);
+
+impl Editor {
+    pub(super) fn new(completions: Completions, history: Utf8PathBuf) -> Result<Self> {
+        let config = Config::builder()
+            .max_history_size(MAX_HISTORY)?
+            .history_ignore_space(true)
+            .completion_type(CompletionType::List)
+            .completion_show_all_if_ambiguous(true)
+            .behavior(if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm });
+        let mut lines = rustyline::Editor::with_config(config.build())?;
+        lines.set_helper(Some(Helper(completions)));
+        lines.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+        // There is none at first.
+        let _ = lines.load_history(&history);
+        Ok(Self { lines, history })
+    }
+
+    /// The next input, which starts as `draft`. `None` once the person leaves.
+    pub(super) fn read(&mut self, mut draft: &str) -> Result<Option<String>> {
+        loop {
+            crate::output::flush();
+            let plain = terminal::for_status(PROMPT.1.into());
+            match self.lines.readline_with_initial(&(PROMPT.0, plain), (std::mem::take(&mut draft), "")) {
+                Ok(line) if line.trim().is_empty() => {}
+                Ok(line) => return Ok(Some(self.remember(line).replace("\\\n", "\n"))),
+                Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => {
+                    terminal::status(&(terminal::styled(terminal::DIM, "Ctrl-D leaves.") + "\n"));
+                }
+                Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    terminal::error("that was not UTF-8; set the terminal's encoding to it");
+                }
+                // Its end, or the terminal's.
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    /// A conversation goes on without a history.
+    fn remember(&mut self, line: String) -> String {
+        let _ =
+            self.history.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
+        let _ = self.lines.add_history_entry(&line).and_then(|_| self.lines.append_history(&self.history));
+        line
+    }
+}
+
+impl Completer for Helper {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(self.0.of(&line[..cursor]))
+    }
+}
+
+impl Validator for Helper {
+    fn validate(&self, line: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        Ok(if line.input().ends_with('\\') {
+            ValidationResult::Incomplete
+        } else {
+            ValidationResult::Valid(None)
+        })
+    }
+}
+
+impl Hinter for Helper {
+    type Hint = String;
+}
+
+impl Highlighter for Helper {}
+
+impl rustyline::Helper for Helper {}

@@ -1,0 +1,273 @@
+//! A dialogue with one agent, for any front end.
+
+mod completions;
+mod input;
+
+use std::sync::Arc;
+
+use depute_journal::{FileDiff, Journal, JournalError, Undo};
+use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
+use depute_types::{
+    ModelRef, Report, RunId, ThinkingLevel, Usage,
+    sync::Lock,
+    text::{dollars, one_line, quantity},
+};
+
+pub use self::completions::Completions;
+use self::input::{COMMANDS, Command, Input};
+use crate::Project;
+
+/// A conversation with the main agent, or with one sub-agent. It is one recorded run, which no other process can take
+/// while this lives. Its methods read files, so call them where a thread may block, and not during a turn.
+pub struct Conversation {
+    project: Project,
+    opening: Opening,
+    chat: Chat,
+}
+
+/// How a conversation begins, and begins again after `/new`.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Opening {
+    /// The sub-agent to talk with, in place of the main agent.
+    pub agent: Option<String>,
+    /// Overrides its model.
+    pub model: Option<String>,
+    /// Overrides its thinking level.
+    pub thinking_level: Option<ThinkingLevel>,
+    /// The names of skills whose bodies join its system prompt.
+    pub skills: Vec<String>,
+    /// The JSON Schema that each answer must fit.
+    pub output_schema: Option<serde_json::Value>,
+    session: Option<Arc<dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync>>,
+}
+
+/// What came of a person's input.
+#[non_exhaustive]
+pub enum Response {
+    /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and children.
+    /// Cancelling it ends only the turn.
+    Turn(Box<Run>),
+    /// Plain text to show.
+    Text(String),
+    /// What the conversation has changed.
+    Diffs(Vec<FileDiff>),
+    /// The person wants to leave.
+    End,
+}
+
+/// Why an input came to nothing. The conversation can go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConversationError {
+    /// It makes no sense, for this cause.
+    #[error("{0}")]
+    Input(String),
+    /// The turn could not start.
+    #[error(transparent)]
+    Start(#[from] StartError),
+    /// The record can't be used.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+}
+
+/// Takes what a person says during a turn. The agent hears it before its next request.
+#[derive(Clone)]
+pub struct Inbox(Arc<Lock<Vec<String>>>);
+
+impl Inbox {
+    /// Leaves a message.
+    pub fn send(&self, text: impl Into<String>) {
+        self.0.lock().push(text.into());
+    }
+
+    /// Takes back what the agent hasn't heard, as when its turn has ended first.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+impl Opening {
+    /// Has `change` set up each of its sessions further, as with tools or guards.
+    #[must_use]
+    pub fn session(self, change: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static) -> Self {
+        Self { session: Some(Arc::new(change)), ..self }
+    }
+
+    fn builder(&self, project: &Project) -> SessionBuilder {
+        self.session.iter().fold(project.session(), |builder, change| change(builder))
+    }
+
+    fn chat(&self, project: &Project) -> Result<Chat, StartError> {
+        let session = self.builder(project).build();
+        let Some(agent) = &self.agent else {
+            let plan = session.with_skills(
+                session.plan_main(self.thinking_level, self.output_schema.clone())?,
+                &self.skills,
+            )?;
+            return Chat::new(session, plan, self.model.as_deref());
+        };
+        let mut spawn = Spawn::new(agent, "");
+        (spawn.model, spawn.thinking_level) = (self.model.clone(), self.thinking_level);
+        (spawn.skills, spawn.output_schema) = (self.skills.clone(), self.output_schema.clone());
+        let plan = session.plan(&spawn)?;
+        Chat::new(session, plan, None)
+    }
+}
+
+impl Conversation {
+    /// A new one. Nothing is recorded or sent until its first turn.
+    pub fn new(project: Project, opening: Opening) -> Result<Self, ConversationError> {
+        Ok(Self { chat: opening.chat(&project)?, project, opening })
+    }
+
+    /// Goes on with a run of this project's `journal`, or its `last`. Of `opening`, only the model and the session count for that.
+    pub fn resume(
+        project: Project,
+        opening: Opening,
+        journal: &Journal,
+        id: &str,
+    ) -> Result<Self, ConversationError> {
+        let (record, recorder) = journal.reopen(id)?;
+        if record.project != project.root() {
+            return Err(ConversationError::Input(format!(
+                "that run belongs to the project {}",
+                record.project
+            )));
+        }
+        let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
+        opening.model.as_deref().map(|model| chat.switch(model)).transpose()?;
+        Ok(Self { project, opening, chat })
+    }
+
+    /// Its run, once it has had a turn.
+    pub fn id(&self) -> Option<&RunId> {
+        self.chat.id()
+    }
+
+    /// The agent's model.
+    pub fn model(&self) -> Result<ModelRef, ConversationError> {
+        Ok(self.chat.model()?)
+    }
+
+    /// Its report so far, once it has had a turn.
+    pub fn report(&self) -> Result<Option<Report>, ConversationError> {
+        Ok(self.chat.record()?.map(|record| record.report()))
+    }
+
+    /// The share of the model's window that the history filled when the last turn ended.
+    pub fn window_used(&self) -> Option<f64> {
+        self.chat.window().map(|(tokens, window)| tokens as f64 / f64::from(window.max(1)))
+    }
+
+    /// For the turns of its present run.
+    pub fn inbox(&self) -> Inbox {
+        Inbox(self.chat.inbox())
+    }
+
+    /// For a line editor.
+    pub fn completions(&self) -> Completions {
+        Completions { registry: self.project.registry().clone(), project: self.project.root().into() }
+    }
+
+    /// Whether `input` is more than words for the agent, and so must wait for a turn's end.
+    pub fn is_command(input: &str) -> bool {
+        input.trim_start().starts_with(['/', '@', '／', '＠'])
+    }
+
+    /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists those.
+    pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
+        let input = input.trim();
+        let turn = match input::read(input, self.project.registry())? {
+            Input::Command(command, argument) => return self.obey(command, argument),
+            Input::Prompt if input.is_empty() => Err(StartError::EmptyTask),
+            Input::Prompt => self.chat.say(input),
+            Input::Skill(name) => self.chat.say_with_skill(input, name),
+            Input::Spawn(agent, task) => self.chat.delegate(input, &Spawn::new(agent, task)),
+        };
+        Ok(Response::Turn(turn?.into()))
+    }
+
+    fn obey(&mut self, command: Command, argument: &str) -> Result<Response, ConversationError> {
+        let journal = self.project.journal().only_here(true);
+        Ok(Response::Text(match (command, self.id().cloned()) {
+            (Command::Agents, _) => self.agents(),
+            (Command::Model, _) if argument.is_empty() => format!("The model is {}.", self.model()?),
+            (Command::Model, _) => {
+                let model = self.chat.switch(argument)?;
+                self.opening.model = Some(model.to_string());
+                format!("The model is now {model}.")
+            }
+            (Command::Cost, _) => cost(self.report()?.as_ref()),
+            (Command::Help, _) => help(),
+            (Command::Quit, _) => return Ok(Response::End),
+            (Command::New, earlier) => {
+                self.chat = self.opening.chat(&self.project)?;
+                let way_back =
+                    earlier.map(|id| format!(" `depute chat --resume {id}` goes on with the last."));
+                format!("This is a new conversation.{}", way_back.unwrap_or_default())
+            }
+            (Command::Diff | Command::Undo | Command::Compact, None) => "Nothing has happened yet.".into(),
+            (Command::Compact, _) => return Ok(Response::Turn(self.chat.compact()?.into())),
+            (Command::Diff, Some(id)) => match journal.read(id.as_str())?.diffs()? {
+                diffs if diffs.iter().all(|file| file.diff.is_empty()) => "No file has changed.".into(),
+                diffs => return Ok(Response::Diffs(diffs)),
+            },
+            (Command::Undo, Some(id)) => self.undo(&journal, &id, !argument.is_empty())?,
+        }))
+    }
+
+    fn agents(&self) -> String {
+        let line = |entry: &depute_registry::Entry| {
+            let description = entry.definition.as_ref().and_then(|agent| agent.description.as_deref());
+            format!("@{}  {}", entry.name, one_line(description.unwrap_or_default(), 80))
+        };
+        Vec::from_iter(self.project.registry().agents().active().map(line)).join("\n")
+    }
+
+    /// The agent hears of it as it would after any resume.
+    fn undo(&mut self, journal: &Journal, id: &RunId, all: bool) -> Result<String, ConversationError> {
+        let mut how = Undo::default();
+        (how.last_turn, how.all) = (true, all);
+        self.chat.set_recorder(None);
+        let undone = journal.undo_with(id.as_str(), how);
+        self.chat.set_recorder(Some(journal.reopen(id.as_str())?.1));
+        let undone = undone?;
+        let mut lines = Vec::from_iter(undone.reverted.iter().map(|path| format!("Reverted {path}")));
+        lines.extend(undone.left.iter().map(|it| format!("Not reverted: {}: {}", it.path, it.reason)));
+        lines.extend(
+            undone
+                .by_commands
+                .iter()
+                .map(|path| format!("A command's change to {path} stays; /undo --all reverts it")),
+        );
+        Ok(if lines.is_empty() { "The last turn has no edit to revert.".into() } else { lines.join("\n") })
+    }
+}
+
+fn cost(report: Option<&Report>) -> String {
+    let Some(report) = report else { return "Nothing has been spent.".into() };
+    let line = |title: &str, usage: Usage| {
+        let [input, cached, output] =
+            [usage.input_tokens, usage.cache_read_tokens, usage.output_tokens].map(quantity);
+        format!(
+            "{title}: {}, for {input} tokens in ({cached} cached) and {output} out",
+            dollars(usage.cost_usd)
+        )
+    };
+    let mut children = Usage::default();
+    report.children.iter().for_each(|child| children += child.usage);
+    let of_children =
+        (!report.children.is_empty()).then(|| format!("\n{}", line("Of that, sub-agents", children)));
+    line("In all", report.usage) + &of_children.unwrap_or_default()
+}
+
+fn help() -> String {
+    let commands = COMMANDS.iter().map(|(_, name, arguments, what)| (format!("/{name} {arguments}"), *what));
+    let others = [("@AGENT TASK", "spawn that agent"), ("/SKILL TASK", "use that skill")]
+        .map(|(how, what)| (how.into(), what));
+    Vec::from_iter(
+        others.into_iter().chain(commands).map(|(how, what): (String, _)| format!("{how:15} {what}")),
+    )
+    .join("\n")
+}
