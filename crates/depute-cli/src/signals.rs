@@ -1,4 +1,4 @@
-//! SIGINT, SIGTERM and SIGHUP. A thread of their own hears them, whatever the others are waiting for.
+//! SIGINT, SIGTERM, SIGHUP and SIGQUIT. A thread of their own hears them, whatever the others are waiting for.
 
 use std::{io, sync::OnceLock, time::Instant};
 
@@ -24,14 +24,13 @@ pub(crate) fn note() {
 /// From here on, a signal only calls `heard`, with whether it is SIGINT.
 pub(crate) fn hear(heard: impl Fn(bool) + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let (mut interrupt, mut terminate, mut hangup) = {
-        let _entered = runtime.enter();
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?)
-    };
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+    let [interrupt, terminate, hangup, quit] = runtime.block_on(async { kinds.map(signal) });
+    let (mut interrupt, mut terminate, mut hangup, mut quit) = (interrupt?, terminate?, hangup?, quit?);
     let listen = move || {
         loop {
             heard(runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => true, _ = terminate.recv() => false, _ = hangup.recv() => false }
+                tokio::select! { _ = interrupt.recv() => true, _ = terminate.recv() => false, _ = hangup.recv() => false, _ = quit.recv() => false }
             }));
         }
     };

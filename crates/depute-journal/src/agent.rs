@@ -45,6 +45,8 @@ impl Agent {
         }
         match entry {
             Entry::Told { text } => {
+                // Its news is the first thing that it is told.
+                agent.news.clear();
                 if let Some(told) = agent.untold.iter().position(|prompt| *prompt == text) {
                     agent.untold.remove(told);
                 }

@@ -43,21 +43,25 @@ impl From<&Edit> for FileDiff {
 impl Record {
     /// The diff of each file that the run changed in the project, unless its content wasn't kept.
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
-        let mut diffs = Vec::new();
-        for (path, changes) in &self.files {
-            let Some((first, last)) = changes.made().next().zip(changes.made().next_back()) else { continue };
-            let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
-            let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
-            let edit = Edit::new(path, old?, new?);
-            // The names alone would say nothing.
-            let is_void = edit.old == edit.new;
-            diffs.push(if is_void {
+        // The names alone would say nothing.
+        let diff = |edit: Edit| {
+            if edit.old == edit.new {
                 FileDiff { path: edit.path, diff: String::new() }
             } else {
                 (&edit).into()
-            });
-        }
-        Ok(diffs)
+            }
+        };
+        self.edits().map(|edit| edit.map(diff)).collect()
+    }
+
+    /// The same files, from before their first change to after their last.
+    pub fn edits(&self) -> impl Iterator<Item = Result<Edit, JournalError>> {
+        self.files.iter().filter_map(|(path, changes)| {
+            let (first, last) = changes.made().next().zip(changes.made().next_back())?;
+            let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
+            let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
+            Some(old.and_then(|old| Ok(Edit::new(path, old, new?))))
+        })
     }
 
     /// The change of one of its agents that has yet to be applied. It is empty if there is none.

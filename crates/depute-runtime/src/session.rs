@@ -6,9 +6,9 @@ use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, Recorder, RecorderSource,
-    Report, Restrictions, RunId, SPAWN_AGENT, Step, ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput,
-    ToolSpec, Transcript, Verdict, sync::Lock,
+    Brief, CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, Recorder,
+    RecorderSource, Report, Restrictions, RunId, SPAWN_AGENT, Step, ThinkingLevel, Tool, ToolContext,
+    ToolError, ToolOutput, ToolSpec, Transcript, Verdict, sync::Lock,
 };
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -401,6 +401,16 @@ impl SessionBuilder {
         Ok(Run::new(self.build().0, id, Some(recorder), agent::applying(run, child, markers)?))
     }
 
+    /// Takes over what binds all of a recorded run: its denials, its isolation, and whether it is read-only.
+    #[doc(hidden)]
+    pub fn restricted_like(mut self, run: &Brief) -> Self {
+        let planner = &mut self.0.planner;
+        planner.guards.read_only |= run.all_restrictions().is_read_only();
+        planner.isolate = planner.isolate.max(run.restrictions.isolate());
+        planner.rulebook.recall(&run.restrictions);
+        self
+    }
+
     pub(crate) fn continuing(
         mut self,
         run: &Transcript,
@@ -413,9 +423,7 @@ impl SessionBuilder {
         {
             recorder.record(&run.own.id, Step::Restricted(&added)).map_err(StartError::Record)?;
         }
-        self.0.planner.guards.read_only |= run.brief.all_restrictions().is_read_only();
-        self.0.planner.isolate = added.isolate().max(recorded.isolate());
-        self.0.planner.rulebook.recall(&run.brief.restrictions);
+        self = self.restricted_like(&run.brief);
         self.0.budget.spend(&run.report().usage);
         Ok(self.session_model(run.own.model.clone()).build().0)
     }

@@ -92,7 +92,7 @@ impl Editor {
     }
 
     /// A conversation goes on without a history.
-    fn remember(&mut self, line: String) -> String {
+    pub(super) fn remember(&mut self, line: String) -> String {
         let _ =
             self.history.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
         let _ = self.lines.add_history_entry(&line).and_then(|_| self.lines.append_history(&self.history));

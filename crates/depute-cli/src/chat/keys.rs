@@ -17,6 +17,12 @@ pub(super) struct Keys {
     last: u8,
 }
 
+impl From<String> for Keys {
+    fn from(text: String) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
 impl Keys {
     /// The line so far.
     pub(super) fn text(&self) -> String {

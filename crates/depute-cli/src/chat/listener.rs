@@ -35,7 +35,7 @@ struct State {
     question: Option<(Question, oneshot::Sender<Answer>)>,
     /// Whether the line was begun before the question could be seen, and so is no answer.
     is_message: bool,
-    /// The commands that wait for the turn's end.
+    /// The commands that wait for the turn's end, and whatever was typed after one.
     commands: Vec<String>,
 }
 
@@ -43,9 +43,15 @@ struct State {
 pub(super) struct Listening(Arc<Listener>, PipeWriter, JoinHandle<()>);
 
 impl Listener {
-    pub(super) fn start(progress: Arc<Progress>, cancel: Cancel, inbox: Inbox) -> io::Result<Listening> {
-        let (listener, (ended, end)) =
-            (Arc::new(Self { progress, cancel, inbox, state: Lock::default() }), io::pipe()?);
+    pub(super) fn start(
+        progress: Arc<Progress>,
+        cancel: Cancel,
+        inbox: Inbox,
+        draft: String,
+    ) -> io::Result<Listening> {
+        let state = Lock::new(State { keys: draft.into(), ..State::default() });
+        let (listener, (ended, end)) = (Arc::new(Self { progress, cancel, inbox, state }), io::pipe()?);
+        listener.show(&listener.state.lock());
         let ours = listener.clone();
         let thread = std::thread::Builder::new().spawn(move || {
             let stdin = io::stdin();
@@ -90,7 +96,7 @@ impl Listener {
             }
             // A slip of the finger is no message.
             Some(None) if line.trim().chars().count() < 4 => "  (that is no answer)",
-            _ if Conversation::is_command(&line) => {
+            _ if Conversation::is_command(&line) || !state.commands.is_empty() => {
                 state.commands.push(line.clone());
                 "  (after this turn)"
             }

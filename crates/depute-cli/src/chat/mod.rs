@@ -5,7 +5,7 @@ mod keys;
 mod listener;
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     io::{self, BufRead, IsTerminal, Read},
     sync::Arc,
     time::{Duration, Instant},
@@ -54,8 +54,12 @@ struct Chat<'a> {
     turn: Arc<Lock<Option<Cancel>>>,
     /// Inputs that came before they could be taken.
     waiting: VecDeque<String>,
+    /// Those that were not taken, since the turn before them did not complete.
+    set_aside: Vec<String>,
     /// What the editor starts with.
     draft: String,
+    /// What has been said of kept changes.
+    notices: HashSet<String>,
     has_failed: bool,
 }
 
@@ -83,7 +87,16 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
     let (modes, flags) = (is_live.then(Modes::take).transpose()?, resume_flags(cli, &options.guards));
     let held = Arc::new(Lock::new(Some(Held { conversation, runtime: running::runtime()?, modes, flags })));
     let waiting = args.prompt.iter().cloned().collect();
-    let mut chat = Chat { cli, held, turn: Arc::default(), waiting, draft: String::new(), has_failed: false };
+    let mut chat = Chat {
+        cli,
+        held,
+        turn: Arc::default(),
+        waiting,
+        set_aside: Vec::new(),
+        draft: String::new(),
+        notices: HashSet::new(),
+        has_failed: false,
+    };
     let outcome =
         chat.hear_signals(is_live).map_err(Into::into).and_then(|()| chat.converse(editor.as_mut()));
     chat.held.lock().take().into_iter().for_each(|held| held.leave(cli.quiet));
@@ -145,10 +158,20 @@ impl Chat<'_> {
             let input = match (self.waiting.pop_front(), &mut editor) {
                 (Some(input), _) => Some(input),
                 (None, Some(editor)) => {
+                    for line in self.set_aside.drain(..) {
+                        let note = format!("Not sent; Up recalls it: {}", inline(editor.remember(line)));
+                        terminal::status(&(styled(DIM, note) + "\n"));
+                    }
                     terminal::status("\n");
                     editor.read(&std::mem::take(&mut self.draft))?
                 }
-                (None, None) => next_line()?,
+                (None, None) => match next_line()? {
+                    Some(None) => {
+                        self.fail(&anyhow!("a line of standard input is not UTF-8 text, and was not sent"));
+                        continue;
+                    }
+                    line => line.flatten(),
+                },
             };
             let Some(input) = input else { break };
             let cancel = Cancel::new();
@@ -159,14 +182,16 @@ impl Chat<'_> {
             match goes_on {
                 Some(Ok(true)) => {}
                 Some(Ok(false)) | None => break,
-                Some(Err(error)) => {
-                    self.has_failed = true;
-                    self.cli.json.then(|| terminal::print_json(&json!({"error": format!("{error:#}")})));
-                    terminal::error(&format!("{error:#}"));
-                }
+                Some(Err(error)) => self.fail(&error),
             }
         }
         Ok(())
+    }
+
+    fn fail(&mut self, error: &anyhow::Error) {
+        self.has_failed = true;
+        self.cli.json.then(|| terminal::print_json(&json!({"error": format!("{error:#}")})));
+        terminal::error(&format!("{error:#}"));
     }
 
     /// Says whether the chat goes on.
@@ -194,8 +219,16 @@ impl Chat<'_> {
         let (started, is_live, inbox) = (Instant::now(), held.modes.is_some(), held.conversation.inbox());
         let progress = if is_live { Progress::of_turn(self.cli) } else { Progress::start(self.cli, None) };
         Stream::Err.send(if is_live { editor::PASTE_ON.into() } else { String::new() });
-        let listening =
-            is_live.then(|| Listener::start(progress.clone(), cancel.clone(), inbox.clone())).transpose()?;
+        let listening = is_live
+            .then(|| {
+                Listener::start(
+                    progress.clone(),
+                    cancel.clone(),
+                    inbox.clone(),
+                    std::mem::take(&mut self.draft),
+                )
+            })
+            .transpose()?;
         run = run.observer(progress.clone()).cancel_on(cancel);
         run = listening.iter().fold(run, |run, it| run.approver(it.approver()));
         if self.cli.events {
@@ -207,31 +240,31 @@ impl Chat<'_> {
         if !(is_live && io::stdout().is_terminal()) {
             run::print(self.cli, &report);
         }
+        report
+            .notices()
+            .filter(|it| self.notices.insert(it.clone()))
+            .for_each(|notice| terminal::warning(&notice));
         if !self.cli.quiet {
             terminal::status(
                 &(summary(&report, before, started.elapsed(), held.conversation.window_used()) + "\n"),
             );
         }
         let unheard = Some(inbox.take().join("\n")).filter(|text| !text.is_empty());
-        match report.status {
-            Status::Completed => {
-                (self.draft, _) = (draft, self.waiting.extend(unheard.into_iter().chain(commands)))
-            }
-            // The person may want to think again.
-            _ => {
-                self.draft = Vec::from_iter(unheard.into_iter().chain(commands).chain([draft]))
-                    .join("\n")
-                    .trim()
-                    .into()
-            }
+        let typed = Vec::from_iter(unheard.into_iter().chain(commands));
+        self.draft = draft;
+        if report.status == Status::Completed {
+            self.waiting.extend(typed);
+        } else if is_live {
+            // The person may want to think again, and can recall each line.
+            self.set_aside = self.waiting.drain(..).chain(typed).collect();
         }
         self.has_failed |= report.status != Status::Completed;
         Ok(())
     }
 }
 
-/// The next line of standard input that isn't blank.
-fn next_line() -> Result<Option<String>> {
+/// The next line of standard input that isn't blank, if it is text.
+fn next_line() -> Result<Option<Option<String>>> {
     loop {
         let mut bytes = Vec::new();
         io::stdin().lock().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut bytes)?;
@@ -240,11 +273,11 @@ fn next_line() -> Result<Option<String>> {
             "a line of standard input is longer than the limit of 8 MiB"
         );
         let line = str::from_utf8(&bytes).ok().filter(|line| !line.contains('\0'));
-        let line = line.ok_or_else(|| anyhow!("standard input is not UTF-8 text; save it as UTF-8"))?;
+        let Some(line) = line else { return Ok(Some(None)) };
         match line.trim_start_matches('\u{feff}').trim() {
             _ if bytes.is_empty() => return Ok(None),
             "" => {}
-            line => return Ok(Some(line.into())),
+            line => return Ok(Some(Some(line.into()))),
         }
     }
 }

@@ -120,15 +120,16 @@ fn what_is_typed_during_a_turn_reaches_the_agent_and_answers_no_question() {
     let mut chat = Chat::start(&world, &["--allow", "bash(test *)", "--allow", "bash(sleep *)"]);
     chat.terminal.press("begin\r");
     chat.terminal.shows("bash until", 1);
-    chat.terminal.press("y\r/cost\rye");
+    chat.terminal.press("y\rye");
     chat.terminal.shows("› ye", 1);
     world.write("go", "");
     chat.terminal.shows("finish this, then answer", 1);
     chat.terminal.press("s\r");
     chat.terminal.shows("answer ›", 1);
     assert!(!world.path("log").exists() && last_texts(&server) == "begin\ny");
+    chat.terminal.press("/cost\rlater\r");
     chat.say("a");
-    assert_eq!(last_texts(&server), "begin\ny\nyes");
+    assert_eq!(last_texts(&server), "begin\ny\nyes\nlater");
     chat.say("run echo ran >> log");
     assert_eq!(world.read("log"), "ran\nran\n");
     assert_has!(chat.leave(), "In all: $");
@@ -195,6 +196,14 @@ fn in_a_pipe_each_line_is_a_turn_and_a_failure_ends_only_its_own() {
     assert!(server.requests().pop().unwrap().turn() == 0 && last_texts(&server).contains("summarised"));
     piped(&world, &["--agent", "explore"], "four\n/new\nwrite five\n").exits(0);
     assert!(last_texts(&server) == "write five" && !world.path("five").exists());
+    piped(&world, &["--deny", "edit(six)"], "five\n").exits(0);
+    assert_has!(piped(&world, &["--resume", "last"], "/new\nwrite six\n").stdout, "was denied");
+    let undone = piped(&world, &[], "write a\n/undo\n/diff\n@general write a\nwell\n").exits(0);
+    assert!(
+        undone.stdout.contains("No file has changed")
+            && last_texts(&server).matches("were undone").count() == 1
+    );
+    assert_has!(piped(&world, &["--no-apply"], "@general write b\n").stderr, "depute apply");
     let spent = piped(&world, &["--max-tokens", "1"], "six\nseven\n/model\n").exits(1);
     assert_has!(spent.stderr + &spent.stdout, "budget", "The model is ");
 }

@@ -71,7 +71,9 @@ fn command_or_skill<'a>(
     if let Some(&(command, name, arguments, _)) =
         COMMANDS.iter().find(|(_, known, ..)| known.eq_ignore_ascii_case(usual))
     {
-        let fits = rest.is_empty() || command == Command::Model || arguments.trim_matches(['[', ']']) == rest;
+        let fits = rest.is_empty()
+            || (command == Command::Model && !rest.contains(char::is_whitespace))
+            || arguments.trim_matches(['[', ']']) == rest;
         let usage = || {
             ConversationError::Input(format!("write just `{}`", format!("/{name} {arguments}").trim_end()))
         };

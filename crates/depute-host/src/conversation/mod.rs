@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use depute_journal::{FileDiff, Journal, JournalError, Undo};
 use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
+use depute_sandbox::Sandbox;
 use depute_types::{
     ModelRef, Report, RunId, ThinkingLevel, Usage,
     sync::Lock,
@@ -16,6 +17,8 @@ use depute_types::{
 pub use self::completions::Completions;
 use self::input::{COMMANDS, Command, Input};
 use crate::Project;
+
+const MAX_DIFF_BYTES: u64 = 64 << 20;
 
 /// A conversation with the main agent, or with one sub-agent. It is one recorded run, which no other process can take
 /// while this lives. Its methods read files, so call them where a thread may block, and not during a turn.
@@ -137,6 +140,12 @@ impl Conversation {
         }
         let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
         opening.model.as_deref().map(|model| chat.switch(model)).transpose()?;
+        // `/new` must not open what this run had closed.
+        let (brief, earlier) = (record.root.brief, opening.session.clone());
+        let agent = brief.roster.is_none().then(|| brief.agent.clone());
+        let opening = Opening { agent, ..opening }.session(move |builder| {
+            earlier.iter().fold(builder, |builder, change| change(builder)).restricted_like(&brief)
+        });
         Ok(Self { project, opening, chat })
     }
 
@@ -172,7 +181,8 @@ impl Conversation {
 
     /// Whether `input` is more than words for the agent, and so must wait for a turn's end.
     pub fn is_command(input: &str) -> bool {
-        input.trim_start().starts_with(['/', '@', '／', '＠'])
+        let word = input.split_whitespace().next().unwrap_or_default();
+        word.strip_prefix(['/', '@', '／', '＠']).is_some_and(|name| !name.contains('/'))
     }
 
     /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists those.
@@ -209,12 +219,24 @@ impl Conversation {
             }
             (Command::Diff | Command::Undo | Command::Compact, None) => "Nothing has happened yet.".into(),
             (Command::Compact, _) => return Ok(Response::Turn(self.chat.compact()?.into())),
-            (Command::Diff, Some(id)) => match journal.read(id.as_str())?.diffs()? {
-                diffs if diffs.iter().all(|file| file.diff.is_empty()) => "No file has changed.".into(),
+            (Command::Diff, Some(id)) => match self.diffs(&journal, &id)? {
+                diffs if diffs.is_empty() => "No file has changed.".into(),
                 diffs => return Ok(Response::Diffs(diffs)),
             },
             (Command::Undo, Some(id)) => self.undo(&journal, &id, !argument.is_empty())?,
         }))
+    }
+
+    /// From before the conversation to now, since there may have been an undo.
+    fn diffs(&self, journal: &Journal, id: &RunId) -> Result<Vec<FileDiff>, JournalError> {
+        let (files, mut diffs) = (Sandbox::new(self.project.root())?, Vec::new());
+        for edit in journal.read(id.as_str())?.edits() {
+            let mut edit = edit?;
+            let now = files.entry(&edit.path).and_then(|entry| entry.content(MAX_DIFF_BYTES));
+            edit.new = now.map_or(edit.new, |content| content.map(Into::into));
+            diffs.extend((edit.old != edit.new).then(|| FileDiff::from(&edit)));
+        }
+        Ok(diffs)
     }
 
     fn agents(&self) -> String {
@@ -248,12 +270,10 @@ impl Conversation {
 fn cost(report: Option<&Report>) -> String {
     let Some(report) = report else { return "Nothing has been spent.".into() };
     let line = |title: &str, usage: Usage| {
+        let cost = usage.cost_usd.map_or("an unknown cost".into(), |cost| dollars(Some(cost)));
         let [input, cached, output] =
             [usage.input_tokens, usage.cache_read_tokens, usage.output_tokens].map(quantity);
-        format!(
-            "{title}: {}, for {input} tokens in ({cached} cached) and {output} out",
-            dollars(usage.cost_usd)
-        )
+        format!("{title}: {cost}, for {input} tokens in ({cached} cached) and {output} out")
     };
     let mut children = Usage::default();
     report.children.iter().for_each(|child| children += child.usage);

@@ -98,7 +98,7 @@ impl Conversation {
         self.turns
     }
 
-    /// Has another agent's answer stand as this one's.
+    /// Sets the answer of a turn in which the agent itself says nothing.
     pub(super) fn pass_on(&mut self, answer: String) {
         self.answer = answer;
     }

@@ -160,6 +160,7 @@ async fn work(
         Occasion::Delegation(child) => Box::pin(delegate(agent, child)).await,
         Occasion::Compaction => {
             let Agent { conversation, client, .. } = agent;
+            conversation.pass_on(String::new());
             client.learn_window(node).await?;
             Box::pin(summary::summarise(node, conversation, client, prompts::AWAIT_PROMPT)).await
         }

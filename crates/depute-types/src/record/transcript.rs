@@ -43,7 +43,7 @@ pub struct Transcript {
     pub calling_since: SystemTime,
     /// The prompts that it was resumed with, and was stopped again before it heard.
     pub untold: Vec<String>,
-    /// What has happened to the project since its last reply.
+    /// What has happened to the project since it last heard or said anything.
     pub news: Vec<News>,
     /// Whether it failed because its provider gave no reply, so that another try may well go on.
     pub stopped_by_provider: bool,
