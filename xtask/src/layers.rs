@@ -26,7 +26,8 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("settings", &["types"]),
     ("runtime", &["registry", "policy", "git"]),
     ("host", &["runtime", "providers", "tools", "web", "mcp-client", "journal", "settings"]),
-    ("depute", &["host"]),
+    ("cases", &["host"]),
+    ("depute", &["cases"]),
     ("testkit", &["types"]),
 ];
 

@@ -101,6 +101,18 @@ impl Project {
         &self.registry
     }
 
+    /// The folders and files in it that give it its agents, skills and rules, whether or not they exist.
+    #[doc(hidden)]
+    pub fn steering(&self) -> Vec<camino::Utf8PathBuf> {
+        let all = self
+            .registry
+            .folders()
+            .all()
+            .into_iter()
+            .chain(self.host.claude_settings(self.root()).map(|(file, _)| file));
+        all.filter(|path| path.starts_with(self.root())).collect()
+    }
+
     fn is_confined(&self) -> bool {
         matches!(self.confining, Confining::By(_))
     }

@@ -144,6 +144,13 @@ impl Journal {
         Ok(outcome)
     }
 
+    /// Removes one run's record.
+    pub fn remove(&self, id: &RunId) -> Result<(), JournalError> {
+        let folder = self.find(id.as_str())?;
+        let _taken = take(&folder)?;
+        fs::remove_dir_all(&folder).map_err(at(&folder))
+    }
+
     /// Whether this run has a record, in whichever project.
     #[doc(hidden)]
     pub fn has(&self, id: &RunId) -> bool {

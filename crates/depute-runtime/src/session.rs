@@ -16,7 +16,6 @@ use tokio::sync::Semaphore;
 use crate::{
     agent::{self, Assignment, Occasion},
     batch::Batch,
-    budget::Budget,
     error::StartError,
     planning::{Plan, Planner, Spawn},
     rules::{Rulebook, Secrets},
@@ -75,7 +74,7 @@ impl Session {
             isolator: None,
             spawned: Lock::default(),
             secrets: Secrets::default(),
-            budget: Budget::default(),
+            budget: Arc::default(),
             agent_slots: Semaphore::new(0),
             command_slots: Semaphore::new(0),
             copy_slots: Semaphore::new(COPIES_AT_ONCE),
@@ -186,6 +185,12 @@ impl Session {
         (&self.0.planner.policy, self.0.planner.session_model.as_ref())
     }
 
+    /// The real files and folders that the user's rules deny reading. It may block.
+    #[doc(hidden)]
+    pub fn denied_places(&self) -> Vec<Utf8PathBuf> {
+        self.0.planner.rulebook.judge(&self.0.planner.with_lasting(Restrictions::default())).denied_places()
+    }
+
     /// Whether its agents are kept from every tool that writes or executes.
     pub fn is_read_only(&self) -> bool {
         self.0.planner.guards.read_only
@@ -240,6 +245,12 @@ impl SessionBuilder {
     /// Sets the limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.0.planner.limits = limits;
+        self
+    }
+
+    /// Has what its runs spend and what `other`'s do count together, against the limits of each.
+    pub fn sharing_budget(mut self, other: &Session) -> Self {
+        self.0.budget = other.0.budget.clone();
         self
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct Shared {
     /// The sub-agents that were started as runs of their own, on which there may be a follow-up.
     pub(crate) spawned: Lock<HashSet<RunId>>,
     pub(crate) secrets: Secrets,
-    pub(crate) budget: Budget,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) agent_slots: Semaphore,
     pub(crate) command_slots: Semaphore,
     /// For making and reading copies, which would otherwise take every thread that may block.

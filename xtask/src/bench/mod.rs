@@ -27,6 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("children", children),
     ("turns", turns),
     ("chat", chat),
+    ("cases", cases),
     ("stream", stream),
     ("search", search),
     ("list", list),
@@ -152,6 +153,27 @@ fn chat(depute: &str) -> Result<Vec<Figure>> {
         long / short
     );
     Ok(vec![Figure(what, late / early / (long / short), 1.0)])
+}
+
+fn cases(depute: &str) -> Result<Vec<Figure>> {
+    let cost = |cases: usize| {
+        let server = Server::start(|request| fan_out(request, 0, 5)).forgetful();
+        let world = world(&server);
+        world.agent("reader", "tools: [read_file]");
+        for number in 0..cases {
+            world.write(
+                &format!(".bricks/tests/{number}.md"),
+                "---\nagent: reader\nexpect:\n  - contains: done\n  - calls: read(file)\n---\nchild",
+            );
+        }
+        measure::once(&world, &[depute, "test", "--record"], ("recorded", cases))?;
+        measure::median(&world, &[depute, "test"], ("passed  ", cases))
+    };
+    let costs = [cost(200)?, cost(2000)?];
+    Ok(vec![
+        Figure("seconds of CPU to replay 200 cases of five turns".into(), costs[0].cpu, 2.0),
+        growth("time for 2,000 over 200", costs, |it| it.wall),
+    ])
 }
 
 fn stream(depute: &str) -> Result<Vec<Figure>> {

@@ -2,6 +2,7 @@
 
 mod guards;
 mod servers;
+mod test;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -10,6 +11,7 @@ use depute::{registry::Scope, types::ThinkingLevel};
 pub(crate) use self::{
     guards::GuardArgs,
     servers::{AddServerArgs, ServersAction},
+    test::TestArgs,
 };
 
 /// Runs specialist AI agents that you write as Markdown files
@@ -78,6 +80,8 @@ pub(crate) enum Command {
         #[arg(value_name = "PATH")]
         paths: Vec<Utf8PathBuf>,
     },
+    /// Replay the agents' test cases in .bricks/tests, or run them live; exits with 1 if one doesn't pass
+    Test(TestArgs),
     /// Create an agent from the template
     New(AgentArgs),
     /// Open an agent in $VISUAL or $EDITOR, then check it

@@ -14,3 +14,4 @@ pub(crate) mod runs;
 pub(crate) mod serve;
 pub(crate) mod servers;
 pub(crate) mod skills;
+pub(crate) mod test;

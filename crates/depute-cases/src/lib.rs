@@ -1,0 +1,22 @@
+#![doc = include_str!("../README.md")]
+
+mod case;
+mod check;
+mod discovery;
+mod error;
+mod from_run;
+mod inputs;
+mod judge;
+mod junit;
+mod recording;
+mod replay;
+mod results;
+mod scratch;
+mod suite;
+mod trial;
+
+pub use error::CaseError;
+pub use from_run::from_run;
+pub use results::{CaseResult, CaseStatus, CheckResult, ModelResult, Results};
+pub use suite::Suite;
+pub use trial::{Mode, Options};

@@ -1,0 +1,267 @@
+#![allow(missing_docs, clippy::unwrap_used)]
+
+use depute_cases::{CaseStatus, Mode, Options, Results, Suite, from_run};
+use depute_host::{Environment, Host, Project};
+use depute_runtime::Spawn;
+use depute_testkit::{Reply, Request, Server, World, assert_has};
+use serde_json::json;
+
+/// The main agent has `one` and `two` each read `notes` by its full path, and they say what they found. A judge believes
+/// what is called true.
+fn model(request: &Request) -> Reply {
+    let root = request.system.split("The project is at ").nth(1).unwrap().split(". Give").next().unwrap();
+    let spawn = |reply: Reply, agent| reply.and_call("spawn_agent", json!({"agent": agent, "task": "read"}));
+    match (request.task(), request.turn()) {
+        (task, _) if task.contains("statement\":\"garbled") => Reply::text("Yes!"),
+        (task, _) if task.contains("statement") => {
+            Reply::text(json!({"why": "So it is.", "passed": task.contains(":\"true")}).to_string())
+        }
+        ("both", 0) => ["one", "two"].into_iter().fold(Reply::default(), spawn),
+        ("read", 0) => Reply::call("read_file", json!({"path": format!("{root}/notes")})).thinking(),
+        ("edit", 0) => {
+            Reply::call("edit_file", json!({"path": "notes", "old_string": "Heron", "new_string": "Egret"}))
+        }
+        ("edit", _) => Reply::text("```json\n{\"edits\": 1}\n```"),
+        ("fail", _) => Reply::http(400, "no"),
+        _ if request.model.contains("haiku-5") => Reply::text("No idea."),
+        _ => Reply::echo(),
+    }
+}
+
+fn world(server: &Server) -> World {
+    let world = World::new().with_anthropic(server);
+    world.agent("one", "skills: [tidy]");
+    world.agent("two", "tools: [read_file]");
+    world.write(".bricks/skills/tidy/SKILL.md", "---\ndescription: d\n---\nBe tidy.");
+    world.write("notes", "Heron\n");
+    world
+}
+
+fn case(world: &World, name: &str, agent: &str, checks: &[&str], task: &str) {
+    let checks = String::from_iter(checks.iter().map(|check| format!("  - {check}\n")));
+    world.write(
+        &format!(".bricks/tests/{name}.md"),
+        format!("---\nagent: {agent}\nexpect:\n{checks}---\n{task}\n"),
+    );
+}
+
+fn project(world: &World) -> Project {
+    Host::load(Environment::new(world.variables()).unwrap()).unwrap().project(&world.project).unwrap()
+}
+
+async fn run(world: &World, mode: Mode, change: impl FnOnce(&mut Options)) -> Results {
+    let mut options = Options::default();
+    options.mode = mode;
+    change(&mut options);
+    Suite::load(project(world), &[]).unwrap().run(options, |_| {}).await.unwrap()
+}
+
+/// Each case that didn't pass, with what was found.
+fn faults(results: &Results) -> Vec<String> {
+    let failures = results.cases.iter().flat_map(|case| {
+        case.failures().map(move |it| format!("{} {}: {}", case.name, case.status, it.detail))
+    });
+    failures.collect()
+}
+
+/// The project at another path, with another home, and no key or server.
+fn moved(world: &World) -> World {
+    let other = World::new();
+    assert!(other.command("cp", &["-R", &format!("{}/.", world.project), "."]).status().unwrap().success());
+    other
+}
+
+#[tokio::test]
+async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_changes() {
+    let server = Server::start(model);
+    let world = world(&server);
+    case(&world, "team", "main", &["spawns: two", "contains: Heron", "calls: read(notes)"], "both");
+    case(
+        &world,
+        "first/edit",
+        "one",
+        &["changed_files: [notes]", "output: {edits: 1}", "judge: true of it"],
+        "edit",
+    );
+    case(
+        &world,
+        "second",
+        "two",
+        &["matches: H.r+on", "max_cost: 1", "max_turns: 2", "never_calls: bash"],
+        "read",
+    );
+    assert!(
+        run(&world, Mode::Replay, |_| {})
+            .await
+            .cases
+            .iter()
+            .all(|case| case.status == CaseStatus::Unrecorded)
+    );
+    assert_eq!(faults(&run(&world, Mode::Record, |_| {}).await), [""; 0]);
+    let (recording, sent) = (world.read(".bricks/tests/team.recording.json"), server.requests().len());
+    assert!(
+        ![world.root.as_str(), World::KEY, "/tmp", "sig"].iter().any(|it| recording.contains(it)),
+        "{recording}"
+    );
+    assert!(
+        run(&world, Mode::Record, |_| {}).await.passed
+            && server.requests().len() == sent
+            && world.read("notes") == "Heron\n"
+    );
+    assert_eq!(world.path("~/.local/state/depute/runs").read_dir().unwrap().count(), 0);
+
+    let changes = [
+        ("unread", "", "anything", &[][..], ""),
+        (".bricks/agents/two.md", "\n", "\r\n", &[], ""),
+        (".bricks/agents/two.md", "From", "Out of", &["second", "team"], "agent two"),
+        (".bricks/skills/tidy/SKILL.md", "tidy", "neat", &["first/edit", "team"], "skill tidy"),
+        ("notes", "Heron", "Heron!", &["first/edit", "second", "team"], "file notes"),
+        ("AGENTS.md", "", "Be brief.", &["first/edit", "second", "team"], "file AGENTS.md"),
+        (".bricks/tests/second.md", "\nread", "\nread it", &["second"], "the task"),
+        (".bricks/tests/first/edit.md", "of it", "of that", &["first/edit"], "the statement"),
+    ];
+    for (path, old, new, stale, named) in changes {
+        let other = moved(&world);
+        other.write(path, std::fs::read_to_string(other.path(path)).unwrap_or_default().replace(old, new));
+        let found = faults(&run(&other, Mode::Replay, |_| {}).await);
+        assert_eq!(found.len(), stale.len(), "{path}: {found:?}");
+        for (fault, name) in found.iter().zip(stale) {
+            assert_has!(
+                fault,
+                format!("{name} stale: this has changed since: {named}"),
+                format!("--record {name}")
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
+    let server = Server::start(model);
+    let world = world(&server);
+    world.settings("[permissions]\nallow = ['bash(grep *)']");
+    let checks = [
+        ("contains: Heron", "the answer is: ```json"),
+        ("not_contains: edits", "edits"),
+        ("matches: ^edits", "edits"),
+        ("output: {edits: 2}", "edits"),
+        ("calls: edit(src/**)", "`edit_file`"),
+        ("never_calls: edit(notes)", "it called edit_file"),
+        ("spawns: two", "none"),
+        ("changed_files: []", "`notes`"),
+        ("command: grep Heron notes", "exit code 1"),
+        ("command: touch unapproved", "--yes"),
+        ("max_cost: 0", "it cost $"),
+        ("max_turns: 1", "2 turns"),
+        ("judge: false of it", "So it is."),
+        ("judge: garbled", "can't be read"),
+    ];
+    case(
+        &world,
+        "all",
+        "one",
+        &[&checks.map(|(check, _)| check)[..], &["command: grep Egret notes"]].concat(),
+        "edit",
+    );
+    case(&world, "broken", "one", &["not_contains: x"], "fail");
+    let results = run(&world, Mode::Record, |_| {}).await;
+    let found = faults(&results);
+    assert_eq!(found.len(), checks.len() + 1, "{found:#?}");
+    found
+        .iter()
+        .zip(checks.map(|(_, detail)| detail).into_iter().chain(["ended as failed"]))
+        .for_each(|(it, detail)| assert_has!(it, detail));
+    assert!(!results.passed && !world.path(".bricks/tests/all.recording.json").exists());
+    assert_has!(server.requests_for("{\"statement\":\"false")[0].task(), "-Heron\\n+Egret");
+    assert!(project(&world).journal().read(results.cases[0].run.as_ref().unwrap().as_str()).is_ok());
+    assert_has!(results.junit(), "tests=\"2\" failures=\"2\"", "{&#34;edits&#34;: 1}");
+}
+
+#[test]
+fn no_case_passes_by_a_typo() {
+    let faults = [
+        ("agent: one\nexpects:\n  - contains: a", "3: `expects` is not a key"),
+        (
+            "agent: one\nexpect:\n  - contains: a\n  - contain: b",
+            "5: `contain` is not a check; did you mean `contains`?",
+        ),
+        ("agent: one\nexpect: []", "3: `expect` must list"),
+        ("agent: one\nexpect:", "3: `expect` must list"),
+        ("agent: one\nexpect:\n  - contains:b", "4: `expect` must list"),
+        ("agent: one\nexpect:\n  - not_contains:", "4: `not_contains` takes one text"),
+        ("agent: one\nexpect:\n  - never_calls: bsah", "4: the rule `bsah` can't be read"),
+        ("agent: one\nexpect:\n  - never_calls: deploy", "4: `deploy` is about no tool"),
+        ("agent: one\nexpect:\n  - matches: (a", "4: regex"),
+        ("agent: uno\nexpect:\n  - contains: a", "2: "),
+        (
+            "agent: one\nfiles: ../../..\nexpect:\n  - contains: a",
+            "3: `files` names no folder in the project",
+        ),
+        ("agent: one", "has no `expect`"),
+    ];
+    for (fields, fault) in faults {
+        let world = World::new();
+        world.agent("one", "");
+        world.write(".bricks/tests/a.md", format!("---\n{fields}\n---\nTask"));
+        assert_has!(Suite::load(project(&world), &[]).err().unwrap(), "tests/a.md:", fault);
+    }
+}
+
+#[tokio::test]
+async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
+    let server = Server::start(|it| {
+        if it.turn() == 0 {
+            Reply::call("bash", json!({"command": "find . -type f | sort | xargs"}))
+        } else {
+            Reply::echo()
+        }
+    });
+    let world = world(&server);
+    world.settings("auto_approve = true\n[permissions]\ndeny = ['read(secret)']");
+    ["secret", "ignored", ".bricks/tests/set/doc.md"]
+        .into_iter()
+        .for_each(|path| drop(world.write(path, "")));
+    world.write(".gitignore", "ignored\n.bricks/skills");
+    let ours = "./.bricks/agents/one.md ./.bricks/agents/two.md ./.bricks/skills/tidy/SKILL.md";
+    case(&world, "own", "one\nfiles: set", &[&format!("matches: ^{ours} ./doc.md\\n$")], "list");
+    case(&world, "whole", "one", &[&format!("matches: ^{ours} ./.gitignore ./notes\\n$")], "list");
+    let results = run(&world, Mode::Live, |_| {}).await;
+    assert_eq!((faults(&results), results.cases.len()), (vec![], 2));
+}
+
+#[tokio::test]
+async fn models_are_compared_under_one_budget() {
+    let server = Server::start(model);
+    let world = world(&server);
+    case(&world, "a", "two", &["contains: Heron"], "read");
+    let models = ["anthropic/claude-opus-5-5", "anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5"];
+    let compare = |options: &mut Options| {
+        (options.models, options.trials) = (models.map(String::from).into(), 3.try_into().ok())
+    };
+    let results = run(&world, Mode::Live, compare).await;
+    assert_eq!(
+        Vec::from_iter(results.models().iter().map(|it| (it.passes, it.trials))),
+        [(3, 3), (0, 3), (3, 3)]
+    );
+    assert_has!(results.advice(), "passed everything is anthropic/claude-sonnet-5-5", "too few to tell");
+    world.settings("[limits]\nmax_tokens = 1");
+    let sent = server.requests().len();
+    assert!(!run(&world, Mode::Live, compare).await.passed && server.requests().len() == sent + 1);
+}
+
+#[tokio::test]
+async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
+    let server = Server::start(model);
+    let world = world(&server);
+    let session = project(&world).session().build();
+    session.spawn(&Spawn::new("one", "edit")).await.unwrap();
+    from_run(&project(&world), "last", "made/edit").unwrap();
+    assert_eq!(world.read(".bricks/tests/made/edit.files/notes"), "Heron\n");
+    let team = session.run("both").await.unwrap();
+    from_run(&project(&world), team.id.as_str(), "team").unwrap();
+    from_run(&project(&world), team.children[1].id.as_str(), "child").unwrap();
+    assert_has!(world.read(".bricks/tests/team.md"), "- spawns: \"one\"", "- calls: \"read_file\"");
+    assert!(["team", "../out"].iter().all(|name| from_run(&project(&world), "last", name).is_err()));
+    let results = run(&moved(&world), Mode::Replay, |_| {}).await;
+    assert_eq!((faults(&results), results.cases.len()), (vec![], 3));
+}
