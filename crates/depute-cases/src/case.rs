@@ -170,7 +170,10 @@ fn checks(field: &Field, value: &Value, text: &str, known: &Known<'_>) -> Result
         for (kind, wanted) in
             item.as_object().filter(|it| !it.is_empty()).ok_or_else(|| misshapen().at(place()))?
         {
-            checks.push(Check::read(kind, wanted, known).map_err(|why| Diagnostic::error(why).at(place()))?);
+            checks.push(
+                Check::read(kind, wanted, place().source(), known)
+                    .map_err(|why| Diagnostic::error(why).at(place()))?,
+            );
         }
     }
     Ok(checks)

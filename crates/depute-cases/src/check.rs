@@ -65,11 +65,24 @@ pub(crate) struct Evidence<'a> {
 pub(crate) type Finding = (bool, String);
 
 impl Check {
-    pub(crate) fn read(kind: &str, wanted: &Value, known: &Known<'_>) -> Result<Self, String> {
+    /// `line` is the one that it stands on, since YAML would take `1.10` for `1.1`, and `issue #12` for `issue`.
+    pub(crate) fn read(kind: &str, wanted: &Value, line: &str, known: &Known<'_>) -> Result<Self, String> {
+        let written = line
+            .trim_start_matches([' ', '\t', '-'])
+            .strip_prefix(kind)
+            .and_then(|it| it.strip_prefix(':'))
+            .unwrap_or_default()
+            .trim();
+        let (written, comment) =
+            written.split_once(" #").filter(|_| !written.starts_with(['"', '\''])).unwrap_or((written, ""));
+        if comment.starts_with(|it: char| !it.is_whitespace()) {
+            return Err(format!("what follows ` #` would be a comment; put the text of `{kind}` in quotes"));
+        }
+        let written = written.trim_end();
         let takes = |what: &str| format!("`{kind}` takes {what}");
         let text = || match wanted {
             Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
-            Value::Number(_) | Value::Bool(_) => Ok(wanted.to_string()),
+            Value::Number(_) | Value::Bool(_) if !written.is_empty() => Ok(written.into()),
             _ => Err(takes("one text; put it in quotes")),
         };
         let files = |all: &Vec<Value>| {
@@ -77,7 +90,7 @@ impl Check {
         };
         let read = match kind {
             "contains" | "not_contains" => Kind::Contains(text()?, kind == "contains"),
-            "calls" | "never_calls" => Kind::Calls(pattern(&text()?, known.tools)?, kind == "calls"),
+            "calls" | "never_calls" => Kind::Calls(pattern(&text()?, known)?, kind == "calls"),
             "matches" => Kind::Matches(
                 RegexBuilder::new(&text()?).build().map_err(|error| one_line(&error.to_string(), 300))?,
             ),
@@ -125,7 +138,9 @@ impl Check {
                 let output = report.output.clone().or_else(|| json_in(&report.answer));
                 (
                     output.is_some_and(|output| {
-                        wanted.iter().all(|(key, value)| output.get(key) == Some(value))
+                        wanted
+                            .iter()
+                            .all(|(key, value)| output.get(key).is_some_and(|found| is_same(found, value)))
                     }),
                     answer(),
                 )
@@ -166,14 +181,21 @@ impl Check {
 }
 
 /// A rule about no tool would hold of any run.
-fn pattern(text: &str, tools: &[ToolSpec]) -> Result<CallPattern, String> {
+fn pattern(text: &str, known: &Known<'_>) -> Result<CallPattern, String> {
+    let tools = known.tools;
     let pattern: CallPattern = text.parse().map_err(|error| format!("{error}"))?;
+    let agent = pattern.pattern().filter(|name| pattern.tool() == SPAWN_AGENT && !name.contains('*'));
+    agent.map(|name| known.agent(name)).transpose()?;
     let is_known = [CallPattern::READ, CallPattern::EDIT, SPAWN_AGENT].contains(&pattern.tool())
         || tools
             .iter()
             .any(|tool| pattern.limits_tool(tool) || pattern.tool().starts_with(&format!("{}__", tool.name)));
     let hint = || suggest(pattern.tool(), tools.iter().map(|tool| tool.name.as_str()).chain([SPAWN_AGENT]));
     if is_known { Ok(pattern) } else { Err(format!("`{text}` is about no tool that is here; {}", hint())) }
+}
+
+fn is_same(one: &Value, other: &Value) -> bool {
+    one == other || (one.is_number() && one.as_f64() == other.as_f64())
 }
 
 /// A text that is JSON, or that has it in a fence.
@@ -208,6 +230,10 @@ impl Evidence<'_> {
         });
         let other = ToolSpec::new(&call.name, Effect::Read, "", Value::Null).of_kind(kind);
         let tool = self.tools.iter().find(|tool| tool.name == call.name).unwrap_or(&other);
+        // A denial of reading stops an edit too, but an edit is no read.
+        if pattern.tool() == CallPattern::READ && tool.effect == Effect::Write {
+            return false;
+        }
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
         let host = |url: &str| {
             CallPattern::of_call(&format!("web_fetch({url})"))

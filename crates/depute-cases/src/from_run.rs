@@ -15,7 +15,7 @@ use crate::{
     check::{calls, replies},
     error::at,
     inputs,
-    recording::{Places, Recording},
+    recording::{Places, Recording, without_keys},
     scratch::{self, Scratch, put},
 };
 
@@ -60,6 +60,16 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
     let places = Places::new(&record.project, project.host().environment().home(), &run.own.id);
     let agent = if run.brief.roster.is_some() { MAIN } else { &run.brief.agent };
     let task = run.brief.task.replace(&format!("{}/", record.project), "").trim().replace("\r\n", "\n");
+    let home = project.host().environment().home();
+    let task = without_keys(
+        &task.replace(record.project.as_str(), ".").replace(&format!("{home}/"), "~/"),
+        project.host(),
+    );
+    if let Some(path) = edited_since(project, &record) {
+        return refuse(format!(
+            "{path} has changed since that run, which therefore proves nothing of it; run it again"
+        ));
+    }
     let denied = project.session().build().denied_places();
     let files = fixture(project, &record, &path.with_extension("files"), &denied)?;
     let fixture =
@@ -73,12 +83,27 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
     let case = Case { name: name.into(), path, agent: agent.into(), task, files, ..Case::default() };
 
     let start = Scratch::new(project, &scratch::files(project, case.files.as_deref(), &denied))?;
-    let mut recording = Recording::of(run, &places);
+    let mut recording = Recording::of(run, &places, project.host());
     recording.inputs =
         inputs::digests(&inputs::of_run(&case, run, &record.project, &start.project), &case, &start.project);
     put(&case.path, |path| fs::File::create_new(path)?.write_all(text.as_bytes())).map_err(at(&case.path))?;
     recording.save(&case.recording()).map_err(at(&case.recording()))?;
     Ok(case.path)
+}
+
+/// An agent's file, or one that the run read and didn't change.
+fn edited_since(project: &Project, record: &Record) -> Option<Utf8PathBuf> {
+    let (run, agents, changed) =
+        (&record.root, project.registry().agents(), record.root.report().changed_files);
+    let read = inputs::files_read(run, &record.project)
+        .into_iter()
+        .filter(|path| !changed.contains(Utf8Path::new(path)));
+    let own =
+        crate::check::agents(run).filter_map(|agent| agents.find(&agent.brief.agent).ok()?.path.clone());
+    let is_newer = |path: &Utf8PathBuf| {
+        path.is_file() && path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at > run.span.1)
+    };
+    own.chain(read.map(|path| project.root().join(path))).find(is_newer)
 }
 
 fn checks(run: &Transcript) -> String {

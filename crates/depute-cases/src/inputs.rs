@@ -37,7 +37,7 @@ pub(crate) fn of_run(case: &Case, run: &Transcript, root: &Utf8Path, project: &P
         .collect()
 }
 
-/// The paths in the project that its calls named, or that a search showed lines of.
+/// The paths in the project that its calls named, that a search found, or that it was given as instructions.
 pub(crate) fn files_read(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> {
     let named = calls(run).filter(|call| call.name != "write_file").flat_map(|call| {
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
@@ -46,16 +46,23 @@ pub(crate) fn files_read(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> 
     let results = agents(run)
         .flat_map(|agent| &agent.messages)
         .filter_map(|it| if let Message::Results(all) = &**it { Some(all) } else { None });
-    let lines =
-        results.flatten().filter(|it| it.name == "grep" && !it.is_error).flat_map(|it| it.text.lines());
-    let found = lines
-        .filter_map(|line| line.split_once(':'))
-        .filter(|(_, rest)| rest.starts_with(|it: char| it.is_ascii_digit()));
+    let results = Vec::from_iter(results.flatten().filter(|it| !it.is_error));
+    let lines = results.iter().filter(|it| it.name == "grep").flat_map(|it| it.text.lines());
+    // Its notes are sentences, and name no file.
+    let found = lines.filter_map(|line| match line.split_once(':') {
+        Some((path, rest)) => rest.starts_with(|it: char| it.is_ascii_digit()).then_some(path),
+        None => Some(line).filter(|it| !it.contains(' ')),
+    });
+    let told = agents(run).map(|agent| &agent.brief.system_prompt).chain(results.iter().map(|it| &it.text));
+    let instructions = told.flat_map(|text| text.lines()).filter_map(|line| {
+        let (title, path) = line.strip_prefix("## ")?.strip_suffix(')')?.split_once(" (")?;
+        title.contains("nstructions").then_some(path)
+    });
     let inside = |path: String| {
         let path = depute_sandbox::real_path(&root.join(path));
         Some(path.strip_prefix(root).ok().filter(|it| *it != "")?.to_string())
     };
-    named.flatten().chain(found.map(|(path, _)| path.into())).filter_map(inside).collect()
+    named.flatten().chain(found.chain(instructions).map(Into::into)).filter_map(inside).collect()
 }
 
 /// Each with its digest, in a copy that nothing has run in.

@@ -1,13 +1,15 @@
 //! A case's recording. People commit these, so the format only ever gains optional keys.
 
-use std::{collections::BTreeMap, fs, io};
+use std::{collections::BTreeMap, fs, io, sync::LazyLock};
 
 use camino::Utf8Path;
-use depute_types::{AssistantMessage, RunId, ToolCall, Transcript};
+use depute_host::Host;
+use depute_types::{AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript, text::one_line};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::check::{agents, replies};
+use crate::check::agents;
 
 const FORMAT: u64 = 1;
 const MAX_BYTES: u64 = 64 << 20;
@@ -42,6 +44,8 @@ pub(crate) struct Call {
     pub(crate) tool: String,
     /// An object, or the text that wasn't one.
     pub(crate) arguments: Value,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) failed: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -50,31 +54,44 @@ pub(crate) struct Verdict {
     pub(crate) why: String,
 }
 
+/// How the best-known services' keys and tokens look.
+static KEY_SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\b(sk-[\w-]{20,}|AIza[\w-]{30,}|gh[opsu]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16})").ok()
+});
+const KEY: &str = "{{depute:key}}";
+const HOME: &str = "{{depute:home}}";
+/// A shorter one would be found all over.
+const MIN_KEY_BYTES: usize = 8;
+
 /// What differs from run to run, and what stands for it in a recording.
-pub(crate) struct Places(pub(crate) [(String, &'static str); 3]);
+pub(crate) struct Places([(String, &'static str); 3]);
 
 impl Places {
     pub(crate) fn new(project: &Utf8Path, home: &Utf8Path, run: &RunId) -> Self {
-        Self(
-            [
-                (project.into(), "{{depute:project}}"),
-                (home.into(), "{{depute:home}}"),
-                (run.to_string().into(), "{{depute:run}}"),
-            ]
-            .map(|(real, mark): (camino::Utf8PathBuf, _)| (real.into_string(), mark)),
-        )
+        Self([
+            (project.to_string(), "{{depute:project}}"),
+            (home.to_string(), HOME),
+            (run.to_string(), "{{depute:run}}"),
+        ])
     }
 
-    pub(crate) fn hide(&self, text: &str) -> String {
-        self.0
-            .iter()
-            .filter(|(real, _)| real.len() > 1)
-            .fold(text.into(), |text: String, (real, mark)| text.replace(real, mark))
+    /// Keys go too, for good.
+    pub(crate) fn hide(&self, text: &str, host: &Host) -> String {
+        let places = self.0.iter().filter(|(real, _)| real.len() > 1);
+        places.fold(without_keys(text, host), |text, (real, mark)| text.replace(real, mark))
     }
 
     pub(crate) fn fill(&self, text: &str) -> String {
         self.0.iter().fold(text.into(), |text: String, (real, mark)| text.replace(mark, real))
     }
+}
+
+pub(crate) fn without_keys(text: &str, host: &Host) -> String {
+    let text = host
+        .keys()
+        .filter(|key| key.len() >= MIN_KEY_BYTES)
+        .fold(text.to_owned(), |text, key| text.replace(key, KEY));
+    KEY_SHAPES.iter().fold(text, |text, shapes| shapes.replace_all(&text, KEY).into())
 }
 
 fn map_texts(value: &mut Value, change: &dyn Fn(&str) -> String) {
@@ -90,22 +107,37 @@ pub(crate) fn key_of(agent: &RunId) -> String {
     agent.lineage().map_or(FIRST.into(), |(_, number)| number.to_string())
 }
 
+/// Each reply of an agent's, with the results of its calls.
+fn turns(agent: &Transcript) -> impl Iterator<Item = (&AssistantMessage, &[ToolResult])> {
+    agent.messages.iter().enumerate().filter_map(|(index, message)| {
+        match (&**message, agent.messages.get(index + 1).map(|it| &**it)) {
+            (Message::Assistant(reply), Some(Message::Results(results))) => Some((reply, &results[..])),
+            (Message::Assistant(reply), _) => Some((reply, &[][..])),
+            _ => None,
+        }
+    })
+}
+
 impl Reply {
-    fn of(message: &AssistantMessage, places: &Places) -> Self {
-        let call = |call: &ToolCall| {
+    fn of(message: &AssistantMessage, results: &[ToolResult], hide: &dyn Fn(&str) -> String) -> Self {
+        let call = |(index, call): (usize, &ToolCall)| {
             let object = serde_json::from_str(&call.arguments).ok().filter(Value::is_object);
             let mut arguments = object.unwrap_or_else(|| call.arguments.clone().into());
-            map_texts(&mut arguments, &|text| places.hide(text));
-            Call { tool: call.name.clone(), arguments }
+            map_texts(&mut arguments, hide);
+            Call {
+                tool: call.name.clone(),
+                arguments,
+                failed: results.get(index).is_none_or(|it| it.is_error),
+            }
         };
-        let text = (!message.text.is_empty())
-            .then(|| places.hide(&message.text).split('\n').map(Into::into).collect());
-        Self { text: text.unwrap_or_default(), calls: message.calls.iter().map(call).collect() }
+        let text =
+            (!message.text.is_empty()).then(|| hide(&message.text).split('\n').map(Into::into).collect());
+        Self { text: text.unwrap_or_default(), calls: message.calls.iter().enumerate().map(call).collect() }
     }
 
     /// `turn` keeps its calls' ids apart from other replies'.
     pub(crate) fn message(self, turn: usize, places: &Places) -> AssistantMessage {
-        let call = |(index, Call { tool, mut arguments })| {
+        let call = |(index, Call { tool, mut arguments, .. })| {
             map_texts(&mut arguments, &|text| places.fill(text));
             ToolCall::new(
                 format!("call_{turn}_{index}"),
@@ -122,8 +154,12 @@ impl Reply {
 
 impl Recording {
     /// As yet without its inputs and verdicts.
-    pub(crate) fn of(run: &Transcript, places: &Places) -> Self {
-        let of_agent = |agent| replies(agent).map(|message| Reply::of(message, places)).collect();
+    pub(crate) fn of(run: &Transcript, places: &Places, host: &Host) -> Self {
+        let of_agent = |agent| {
+            turns(agent)
+                .map(|(reply, results)| Reply::of(reply, results, &|text| places.hide(text, host)))
+                .collect()
+        };
         let replies = agents(run).map(|agent| (key_of(&agent.own.id), of_agent(agent))).collect();
         Self {
             format: FORMAT,
@@ -132,6 +168,24 @@ impl Recording {
             replies,
             ..Self::default()
         }
+    }
+
+    /// The first call that worked when it was recorded and failed in this replay, since no later reply would notice.
+    pub(crate) fn departure(&self, replay: &Transcript) -> Option<String> {
+        let of_agent = |agent: &Transcript| {
+            let both = self.replies.get(&key_of(&agent.own.id))?.iter().zip(turns(agent));
+            let mut calls = both.flat_map(|(then, (_, now))| then.calls.iter().zip(now));
+            // What lies in a home folder, as Depute's own skills do, differs from machine to machine.
+            let (call, now) = calls.find(|(then, now)| {
+                now.is_error && !then.failed && !then.arguments.to_string().contains(HOME)
+            })?;
+            Some(format!(
+                "a call of {} worked when it was recorded, and now gives: {}",
+                call.tool,
+                one_line(&now.text, 400)
+            ))
+        };
+        agents(replay).find_map(of_agent)
     }
 
     /// `None` if there is none, and else why it can't be used.

@@ -35,11 +35,11 @@ pub(crate) fn playing(replies: BTreeMap<String, Vec<recording::Reply>>, project:
     };
     let mut limits = host.settings().limits.clone();
     (limits.max_cost, limits.max_tokens) = (None, None);
-    project.session().models(Arc::new(player)).limits(limits).session_model(model())
+    project.session().models(Arc::new(player)).limits(limits).only_model(model())
 }
 
 /// Any model of a local provider needs neither a key nor a place in the catalogue.
-pub(crate) fn model() -> ModelRef {
+fn model() -> ModelRef {
     ModelRef::new("llama-cpp", "recording")
 }
 

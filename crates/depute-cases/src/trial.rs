@@ -142,8 +142,7 @@ impl Trial {
     }
 
     async fn run_in(&self, copy: &Project, replayed: Option<Recording>) -> Result<CaseResult, CaseError> {
-        let (case, model) =
-            (self.case.clone(), replayed.as_ref().map(|_| replay::model()).or(self.model.clone()));
+        let (case, model) = (self.case.clone(), self.model.clone().filter(|_| replayed.is_none()));
         let (replies, read_only, chosen) =
             (replayed.as_ref().map(|it| it.replies.clone()), self.options.read_only, model.clone());
         let is_main = case.agent == MAIN;
@@ -160,7 +159,8 @@ impl Trial {
             })
             .await?;
         let places = Places::new(copy.root(), copy.host().environment().home(), &report.id);
-        let mut recording = replayed.clone().unwrap_or_else(|| Recording::of(&record.root, &places));
+        let mut recording =
+            replayed.clone().unwrap_or_else(|| Recording::of(&record.root, &places, copy.host()));
 
         let mut result = CaseResult {
             model: Some(recording.model.clone()),
@@ -187,9 +187,10 @@ impl Trial {
                     if !recording.verdicts.contains_key(statement) {
                         let Verdict { passed, why } =
                             self.judge(copy, statement, (&report, &record), &mut result).await?;
-                        recording
-                            .verdicts
-                            .insert(statement.clone(), Verdict { passed, why: places.hide(&why) });
+                        recording.verdicts.insert(
+                            statement.clone(),
+                            Verdict { passed, why: places.hide(&why, copy.host()) },
+                        );
                     }
                     (recording.verdicts[statement].passed, recording.verdicts[statement].why.clone())
                 }
@@ -203,6 +204,8 @@ impl Trial {
                 .iter()
                 .map(|error| check("completed", (false, format!("it ended as {}: {error}", report.status)))),
         );
+        let departure = replayed.as_ref().and_then(|it| it.departure(&record.root));
+        result.checks.extend(departure.map(|why| check("recording", (false, why))));
         if result.failures().next().is_some() {
             return Ok(CaseResult { run: Some(report.id), ..result });
         }
@@ -257,15 +260,15 @@ impl Trial {
         let call = recording::Call {
             tool: "bash".into(),
             arguments: json!({"command": script, "timeout": COMMAND_MILLISECONDS}),
+            failed: false,
         };
         let replies = vec![
             recording::Reply { text: Vec::new(), calls: vec![call] },
             recording::Reply { text: vec!["Done.".into()], calls: Vec::new() },
         ];
         let (replies, read_only) = ([(recording::FIRST.into(), replies)].into(), self.options.read_only);
-        let plan = |session: &Session| {
-            session.plan_definition(&Definition::new("command", ""), &on_model(Some(replay::model())))
-        };
+        let plan =
+            |session: &Session| session.plan_definition(&Definition::new("command", ""), &Spawn::default());
         let (report, record) =
             self.execute(copy, Some(replies), move |it| it.read_only(read_only), script.into(), plan).await?;
         Self::forget(copy, &report).await?;

@@ -148,6 +148,8 @@ async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
         ("calls: edit(src/**)", "`edit_file`"),
         ("never_calls: edit(notes)", "it called edit_file"),
         ("spawns: two", "none"),
+        ("calls: read(notes)", "`edit_file`"),
+        ("contains: 1.0", "edits"),
         ("changed_files: []", "`notes`"),
         ("command: grep Heron notes", "exit code 1"),
         ("command: touch unapproved", "--yes"),
@@ -192,6 +194,8 @@ fn no_case_passes_by_a_typo() {
         ("agent: one\nexpect:\n  - never_calls: bsah", "4: the rule `bsah` can't be read"),
         ("agent: one\nexpect:\n  - never_calls: deploy", "4: `deploy` is about no tool"),
         ("agent: one\nexpect:\n  - matches: (a", "4: regex"),
+        ("agent: one\nexpect:\n  - contains: issue #12", "4: what follows ` #`"),
+        ("agent: one\nexpect:\n  - never_calls: spawn_agent(nobody)", "4: "),
         ("agent: uno\nexpect:\n  - contains: a", "2: "),
         (
             "agent: one\nfiles: ../../..\nexpect:\n  - contains: a",
@@ -262,6 +266,33 @@ async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
     from_run(&project(&world), team.children[1].id.as_str(), "child").unwrap();
     assert_has!(world.read(".bricks/tests/team.md"), "- spawns: \"one\"", "- calls: \"read_file\"");
     assert!(["team", "../out"].iter().all(|name| from_run(&project(&world), "last", name).is_err()));
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(5);
+    std::fs::File::open(world.path(".bricks/agents/two.md")).unwrap().set_modified(later).unwrap();
+    assert_has!(from_run(&project(&world), team.id.as_str(), "late").unwrap_err(), "two.md has changed");
     let results = run(&moved(&world), Mode::Replay, |_| {}).await;
     assert_eq!((faults(&results), results.cases.len()), (vec![], 3));
+}
+
+#[tokio::test]
+async fn a_replay_holds_no_key_needs_no_provider_and_fails_if_a_call_stops_working() {
+    let server = Server::start(model);
+    let world = world(&server).with_env("LABKEY", "decoy-of-the-lab");
+    world.settings(&format!("[providers.lab]\nbase_url = '{}'\napi_key_env = 'LABKEY'", server.url()));
+    world.agent("two", "model: lab/big");
+    world.write("notes", format!("Heron decoy-of-the-lab sk-{}\n", "x".repeat(30)));
+    world.write("CLAUDE.md", "See @more.md");
+    world.write("more.md", "More.");
+    case(&world, "team", "main", &["spawns: two"], "both");
+    case(&world, "edit", "one", &["calls: edit_file"], "edit");
+    assert!(run(&world, Mode::Record, |_| {}).await.passed);
+    let recording = world.read(".bricks/tests/team.recording.json");
+    assert!(
+        recording.contains("Heron {{depute:key}} {{depute:key}}") && recording.contains("file more.md"),
+        "{recording}"
+    );
+    let found = faults(&run(&moved(&world), Mode::Replay, |options| options.read_only = true).await);
+    assert!(
+        found.len() == 1 && found[0].starts_with("edit failed: a call of edit_file worked when"),
+        "{found:?}"
+    );
 }

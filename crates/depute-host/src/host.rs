@@ -73,6 +73,12 @@ impl Host {
         Ok(host)
     }
 
+    /// The providers' keys that its environment holds.
+    #[doc(hidden)]
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.key_variables.iter().filter_map(|name| self.environment.get(name))
+    }
+
     /// The main agent's model, if anything names one or any provider has credentials.
     pub fn session_model(&self) -> Option<&ModelRef> {
         self.session_model.as_ref()

@@ -59,6 +59,7 @@ impl Session {
                 tools,
                 session_model,
                 switched: Lock::default(),
+                only_model: None,
                 guards,
                 limits,
                 rulebook,
@@ -240,6 +241,13 @@ impl SessionBuilder {
     pub fn session_model(mut self, model: ModelRef) -> Self {
         self.0.planner.session_model = Some(model);
         self
+    }
+
+    /// Gives every agent this model, whatever its file says.
+    #[doc(hidden)]
+    pub fn only_model(mut self, model: ModelRef) -> Self {
+        self.0.planner.only_model = Some(model.to_string());
+        self.session_model(model)
     }
 
     /// Sets the limits.

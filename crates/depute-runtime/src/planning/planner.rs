@@ -28,6 +28,8 @@ pub(crate) struct Planner {
     pub(crate) session_model: Option<ModelRef>,
     /// The one that a conversation has chosen since.
     pub(crate) switched: Lock<Option<ModelRef>>,
+    /// It takes the place of every sub-agent's own.
+    pub(crate) only_model: Option<String>,
     pub(crate) guards: Guards,
     pub(crate) limits: Limits,
     pub(crate) rulebook: Rulebook,
@@ -79,7 +81,7 @@ impl Planner {
         let task_instructions = spawn.instructions_file.as_deref().map(load).transpose()?;
 
         let (model, warnings) = match self.policy.model(
-            spawn.model.as_deref(),
+            self.only_model.as_deref().or(spawn.model.as_deref()),
             &definition.models,
             self.session_model().as_ref(),
         ) {
