@@ -11,6 +11,7 @@ mod error;
 mod overflow;
 mod planning;
 mod prompts;
+mod resuming;
 mod rules;
 mod run;
 mod schema;
