@@ -16,9 +16,10 @@ use crate::{
     confinement::{MAX_HINT_BYTES, hint},
     guarded::{self, Incomplete, Survey},
     hiding,
+    original::Original,
     output::{self, HeadAndTail},
     shell::Shell,
-    workspace::{Original, Workspace},
+    workspace::Workspace,
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;

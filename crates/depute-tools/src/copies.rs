@@ -6,10 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_isolation::{Copies, Recipe, WorkingCopy};
 use depute_types::{Cancel, Edit, Isolation, Isolator, Mirror, PrivateCopy, Recorder, RunId, Tool};
 
-use crate::{
-    change,
-    workspace::{Original, Workspace},
-};
+use crate::{change, original::Original, workspace::Workspace};
 
 struct Project {
     workspace: Arc<Workspace>,

@@ -14,6 +14,7 @@ mod guarded;
 mod hiding;
 mod knowledge;
 mod nearest;
+mod original;
 mod output;
 mod page;
 mod pattern;

@@ -9,20 +9,11 @@ use serde_json::Value;
 use crate::{
     confinement::{Cell, Confinement, variable},
     guarded::Guarded,
+    original::Original,
 };
 
 /// For each file of a folder, the agent that last wrote it and the digest of what it wrote.
 pub(crate) type LastWrites = HashMap<Utf8PathBuf, (String, String)>;
-
-/// The project that a workspace stands in for.
-#[derive(Debug)]
-pub(crate) struct Original {
-    pub(crate) mirror: Mirror,
-    /// The path by which the copy reaches what the project lends it.
-    pub(crate) aside: Utf8PathBuf,
-    /// Whether a command may be shown the copy in the project's place.
-    pub(crate) may_stand_in: bool,
-}
 
 /// What the tools of one project share.
 #[derive(Debug)]

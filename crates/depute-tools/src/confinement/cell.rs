@@ -15,7 +15,7 @@ use depute_sandbox::{Sandbox, real_path};
 use tempfile::TempDir;
 
 use super::choice::{Confinement, variable};
-use crate::{guarded::Survey, workspace::Original};
+use crate::{guarded::Survey, original::Original};
 
 /// The caches that are moved out of the home folder, which a confined command can't write.
 const CACHES: [(&str, &str); 4] =
