@@ -7,7 +7,7 @@ use depute_policy::{Call, Rules};
 use depute_types::{
     CallPattern, Effect, Message, Permission, Report, SPAWN_AGENT, Subject, ToolCall, ToolKind, ToolSpec,
     Transcript, Verdict,
-    text::{dollars, one_line, quoted, suggest},
+    text::{dollars, json_in, one_line, quoted, suggest},
 };
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -135,7 +135,7 @@ impl Check {
             Kind::Contains(text, is_wanted) => (report.answer.contains(text) == *is_wanted, answer()),
             Kind::Matches(pattern) => (pattern.is_match(&report.answer), answer()),
             Kind::Output(wanted) => {
-                let output = report.output.clone().or_else(|| json_in(&report.answer));
+                let output = report.output.clone().or_else(|| json_in(&report.answer).ok());
                 (
                     output.is_some_and(|output| {
                         wanted
@@ -196,12 +196,6 @@ fn pattern(text: &str, known: &Known<'_>) -> Result<CallPattern, String> {
 
 fn is_same(one: &Value, other: &Value) -> bool {
     one == other || (one.is_number() && one.as_f64() == other.as_f64())
-}
-
-/// A text that is JSON, or that has it in a fence.
-pub(crate) fn json_in(text: &str) -> Option<Value> {
-    let fenced = || text.split_once("```")?.1.split_once('\n')?.1.rsplit_once("```").map(|(json, _)| json);
-    serde_json::from_str(text).ok().or_else(|| serde_json::from_str(fenced()?).ok())
 }
 
 pub(crate) fn replies(agent: &Transcript) -> impl Iterator<Item = &depute_types::AssistantMessage> {

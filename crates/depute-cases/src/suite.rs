@@ -26,11 +26,6 @@ impl Suite {
         Ok(Self { cases: discovery::cases(&project, names)?.into_iter().map(Arc::new).collect(), project })
     }
 
-    /// Each case's name and agent.
-    pub fn cases(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.cases.iter().map(|case| (&*case.name, &*case.agent))
-    }
-
     /// Runs them under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
     /// approval. Once it is cancelled no further trial starts, and it hasn't passed.
     pub async fn run(

@@ -38,11 +38,7 @@ fn describe(error: &jsonschema::ValidationError<'_>) -> String {
 
 /// The answer as JSON, or what is wrong with it.
 pub(crate) fn judge(validator: &Validator, answer: &str) -> Result<Value, String> {
-    // Models fence their JSON, whatever they are told.
-    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
-    let output = serde_json::from_str(answer)
-        .or_else(|error| fenced.map_or(Err(error), |(json, _)| serde_json::from_str(json)));
-    let output = output.map_err(|error| format!("it is not JSON ({error})"))?;
+    let output = depute_types::text::json_in(answer).map_err(|error| format!("it is not JSON ({error})"))?;
     let faults =
         Vec::from_iter(validator.iter_errors(&output).take(MAX_FAULTS_TOLD).map(|error| describe(&error)));
     if faults.is_empty() { Ok(output) } else { Err(faults.join("; ")) }

@@ -79,3 +79,11 @@ pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let middle = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
     middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
+
+/// The JSON that a model's answer is, or has in a fence. Models fence theirs, whatever they are told.
+#[doc(hidden)]
+pub fn json_in(answer: &str) -> serde_json::Result<serde_json::Value> {
+    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
+    serde_json::from_str(answer)
+        .or_else(|error| fenced.map_or(Err(error), |(json, _)| serde_json::from_str(json)))
+}

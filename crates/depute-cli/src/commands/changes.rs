@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::{
     Exit,
     args::{Cli, UndoArgs},
-    context,
+    context, input,
     progress::Progress,
     running,
     terminal::{self, inline},
@@ -58,7 +58,7 @@ pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
 
 pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
-    let (run, child) = id.split_once('.').map_or((id, None), |(run, child)| (run, Some(child)));
+    let (run, child) = input::run_and_child(id);
     let (record, recorder) = context::journal(cli, &project).reopen(run)?;
     ensure!(
         record.project == project.root(),

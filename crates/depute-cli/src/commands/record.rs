@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     args::Cli,
     commands::run::shown,
+    input,
     progress::{label, lines},
     terminal::{self, BOLD, DIM, block, count, dollars, inline, quantity, styled},
 };
@@ -25,7 +26,7 @@ const FIXED_ROWS: usize = 14;
 const KEPT_ROWS: usize = 20;
 
 pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result<()> {
-    let (run, number) = id.split_once('.').map_or((id, None), |(run, number)| (run, Some(number)));
+    let (run, number) = input::run_and_child(id);
     let record = journal.read(run)?;
     let child = number.map(|number| child(&record.root, number)).transpose()?;
     let agent = child.unwrap_or(&record.root);

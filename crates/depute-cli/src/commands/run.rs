@@ -36,7 +36,7 @@ pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
     let prompt = args.prompt.as_deref().map(|prompt| input::prompt(prompt, &args.input)).transpose()?;
-    let (run, child) = args.id.split_once('.').map_or((&*args.id, None), |(run, child)| (run, Some(child)));
+    let (run, child) = input::run_and_child(&args.id);
     let (session, record, recorder) = reopen(cli, &args.guards, run)?;
     let run = match child.map(|number| RunId::new(&format!("{}.{number}", record.own.id))) {
         Some(child) => session.resume_child(&record, recorder, &child, prompt.as_deref())?,

@@ -18,11 +18,6 @@ impl Content {
     pub fn is_text(&self) -> bool {
         self.mode != Self::LINK && !self.bytes.contains(&0)
     }
-
-    /// Its bytes and its mode.
-    pub fn parts(&self) -> (&[u8], u32) {
-        (&self.bytes, self.mode)
-    }
 }
 
 impl From<(Vec<u8>, u32)> for Content {
