@@ -7,7 +7,7 @@ use std::{
     fs,
     io::{Seek, Write},
     process::{Command, Stdio},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -188,6 +188,11 @@ impl Store {
         let mut command = self.command(&["update-index", "-z", "--skip-worktree", "--stdin"]);
         command.env("GIT_INDEX_FILE", repository.join("index"));
         self.output(command, &beside).map(drop)
+    }
+
+    /// When the index was last written.
+    pub fn indexed_at(&self) -> Option<SystemTime> {
+        self.folder.join("index").metadata().and_then(|it| it.modified()).ok()
     }
 
     /// The tree that the index holds.

@@ -1,9 +1,10 @@
 //! What the file system says of a file, without reading it.
 
-use std::os::unix::fs::MetadataExt;
+use std::{fs::File, os::fd::AsFd};
 
 use camino::Utf8Path;
 use depute_types::Content;
+use rustix::fs::{AtFlags, CWD, FileType, statat};
 use serde::{Deserialize, Serialize};
 
 /// Git's index lacks the exact mode, and its object may lack the exact bytes if the repository converted them.
@@ -34,18 +35,29 @@ impl From<Facts> for Stored {
 impl Facts {
     /// `None` unless a file or a link is there.
     pub(crate) fn of(path: &Utf8Path) -> Option<Self> {
-        let facts = path.symlink_metadata().ok().filter(|it| it.is_file() || it.is_symlink())?;
-        Some(Self {
-            mode: if facts.is_symlink() { Content::LINK } else { facts.mode() & 0o7777 },
-            size: facts.len(),
-            inode: facts.ino(),
-            changed: facts.ctime().wrapping_mul(1_000_000_000).wrapping_add(facts.ctime_nsec()),
-        })
+        Self::beneath(CWD, path)
+    }
+
+    fn beneath(folder: impl AsFd, path: &Utf8Path) -> Option<Self> {
+        let facts = statat(folder, path.as_str(), AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        // The fields' types differ between systems.
+        let (mode, nanoseconds): (u32, i64) = (facts.st_mode as _, facts.st_ctime_nsec as _);
+        let mode = match FileType::from_raw_mode(facts.st_mode) {
+            FileType::RegularFile => mode & 0o7777,
+            FileType::Symlink => Content::LINK,
+            _ => return None,
+        };
+        let changed = facts.st_ctime.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds);
+        Some(Self { mode, size: facts.st_size as u64, inode: facts.st_ino, changed })
     }
 
     /// Those of each path beneath `root`, in order. A large tree takes two threads.
     pub(crate) fn of_all(root: &Utf8Path, paths: &[&Utf8Path]) -> Vec<Option<Self>> {
-        let of = |paths: &[&Utf8Path]| Vec::from_iter(paths.iter().map(|path| Self::of(&root.join(path))));
+        // Each thread opens it, since threads that share a descriptor wait for each other.
+        let of = |paths: &[&Utf8Path]| {
+            let root = File::open(root).ok();
+            Vec::from_iter(paths.iter().map(|path| Self::beneath(root.as_ref()?, path)))
+        };
         if paths.len() < 1000 {
             return of(paths);
         }

@@ -20,6 +20,8 @@ use crate::{
 /// What no project wants kept, whether or not it says so, and our own half-written files.
 const ALWAYS_IGNORED: &str = "node_modules/\n.venv/\n__pycache__/\n.depute-draft-*";
 const MAX_NEW_FILES: usize = 200_000;
+/// So many files and bytes are held in memory, since git writes its whole index to change one entry.
+const MAX_HELD: (usize, u64) = (100, 2 << 20);
 const SUBMODULE_MODE: &str = "160000";
 
 /// How much content is kept. A file beyond these is known only by its facts.
@@ -40,6 +42,26 @@ pub(crate) struct Memory {
     pub(crate) left_out: BTreeSet<Utf8PathBuf>,
     /// A file that had last changed before this, in nanoseconds, can't change again within the same second.
     pub(crate) settled_before: i64,
+    /// The content at paths where the index is out of date.
+    #[serde(skip)]
+    held: BTreeMap<Utf8PathBuf, Option<Vec<u8>>>,
+}
+
+impl Memory {
+    fn note(&mut self, path: &Utf8Path, facts: Option<Facts>) {
+        self.beyond.remove(path);
+        self.held.remove(path);
+        self.files.remove(path.as_str());
+        self.files.extend(facts.map(|facts| (path.to_string(), facts)));
+    }
+
+    fn settle(&mut self) {
+        self.settled_before = nanoseconds(SystemTime::now() - Duration::from_secs(2));
+    }
+}
+
+fn nanoseconds(moment: SystemTime) -> i64 {
+    moment.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
 }
 
 pub(crate) struct Snapshot {
@@ -125,6 +147,7 @@ impl Snapshot {
         for pair in paths(&changed?).chunks_exact(2) {
             objects.insert(pair[1].clone(), pair[0].as_str().split(' ').nth(2).map(str::to_owned));
         }
+        objects.extend(self.memory.held.keys().map(|path| (path.clone(), Some(String::new()))));
         let root = self.store.root();
         let differences =
             objects.into_iter().filter(|(path, _)| !self.is_left_out(path)).map(|(path, object)| {
@@ -184,15 +207,36 @@ impl Snapshot {
             room -= kept.map_or(0, |it| it.size);
             added.extend(kept.map(|_| path));
             removed.extend(object.as_ref().filter(|_| kept.is_none()).map(|_| path));
-            self.memory.beyond.remove(path);
+            self.memory.note(path, *new);
             self.memory.beyond.extend(new.filter(|_| kept.is_none()).map(|_| path.clone()));
-            self.memory.files.remove(path.as_str());
-            self.memory.files.extend(new.map(|facts| (path.to_string(), facts)));
         }
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.memory.settled_before = now.saturating_sub(Duration::from_secs(2)).as_nanos() as i64;
+        self.memory.settle();
         self.update_index(&["--force-remove"], &removed)?;
         self.update_index(&["--add", "--remove", "--replace"], &added)
+    }
+
+    /// The same, but it leaves the index behind while the differences are few. Only `differences` and `edits` know that.
+    pub(crate) fn hold(&mut self, differences: &[Difference]) -> Result<(), Error> {
+        let (tree, bytes) = (
+            Sandbox::new(self.store.root())?,
+            differences.iter().filter_map(|it| it.new).fold(0, |sum: u64, it| sum.saturating_add(it.size)),
+        );
+        // Until the index is written again, git reads each file that isn't a second older than it.
+        let indexed = self.store.indexed_at().unwrap_or(UNIX_EPOCH);
+        let second = nanoseconds(indexed) / 1_000_000_000 * 1_000_000_000;
+        let unsure = self.memory.files.values().filter(|it| it.changed >= second).count();
+        let content = |Difference { path, new, .. }: &Difference| {
+            let content = new.map(|_| tree.entry(path)?.content(MAX_HELD.1)).transpose().ok()?;
+            Some((path.clone(), content.flatten().map(|it| Content::from(it).bytes)))
+        };
+        let is_small = differences.len().max(unsure) <= MAX_HELD.0 && bytes <= MAX_HELD.1;
+        let Some(held) = is_small.then(|| differences.iter().map(content).collect()).flatten() else {
+            return self.take(differences);
+        };
+        differences.iter().for_each(|it| self.memory.note(&it.path, it.new));
+        self.memory.settle();
+        self.memory.held = held;
+        Ok(())
     }
 
     /// The same for files that we have just written, without a look at the rest.
@@ -234,10 +278,11 @@ impl Snapshot {
         let (tree, mut edits) = (Sandbox::new(self.store.root())?, Vec::new());
         let mut lost =
             Vec::from_iter(beyond.into_iter().filter(|it| it.old != it.new).map(|it| it.path.clone()));
-        let mut objects =
-            self.read(within.iter().filter_map(|it| it.old.and(it.object.as_deref())))?.into_iter();
+        let indexed = within.iter().filter(|it| !self.memory.held.contains_key(&it.path));
+        let mut objects = self.read(indexed.filter_map(|it| it.old.and(it.object.as_deref())))?.into_iter();
         for Difference { path, old, new, .. } in within {
-            let before = old.map(|facts| exact(objects.next()??, facts));
+            let mut bytes = || self.memory.held.get(path).cloned().or_else(|| objects.next());
+            let before = old.map(|facts| exact(bytes()??, facts));
             let now = new.map(|_| tree.entry(path)?.content(self.limits.file)).transpose();
             match (before.map_or(Some(None), |content| content.map(Some)), now) {
                 (Some(old), Ok(new)) => edits.push(Edit::new(path, old, new.flatten().map(Content::from))),

@@ -153,8 +153,11 @@ impl Watch {
                 }
             }
         }
-        snapshot.take(&differences)?;
-        state.folders = self.folders(&snapshot);
+        snapshot.hold(&differences)?;
+        match differences.iter().all(|it| it.old.is_some() == it.new.is_some()) {
+            true => state.folders.iter_mut().for_each(|(folder, then)| *then = modified(folder)),
+            false => state.folders = self.folders(&snapshot),
+        }
         state.last = Some((snapshot, folder, now));
         Ok(())
     }
