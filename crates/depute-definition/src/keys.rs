@@ -104,9 +104,37 @@ pub(crate) fn lookup(written: &str) -> Option<Key> {
     KEYS.iter().find(|(spelling, _)| same_word(written, spelling)).map(|&(_, key)| key)
 }
 
-/// The known key that `written` is, or is a slip for. Restricting keys come first.
+/// The known key that `written` is, or is a slip for. Restricting keys come first, and then our own spellings.
 pub(crate) fn intended(written: &str) -> Option<(&'static str, Key)> {
-    KEYS.iter().rev().copied().find(|(spelling, _)| is_slip(written, spelling))
+    let slips = KEYS.iter().copied().filter(|(spelling, _)| is_slip(written, spelling));
+    slips.min_by_key(|(_, key)| !matches!(key, Key::Restricts(_)))
+}
+
+/// The usual spelling of each key that is worth writing in an agent file.
+#[doc(hidden)]
+pub fn own_keys() -> impl Iterator<Item = &'static str> {
+    let is_own = |key: &Key| {
+        !matches!(
+            key,
+            Key::Effort
+                | Key::Timeout(60)
+                | Key::HiddenWhen(false)
+                | Key::Mode
+                | Key::Unenforced
+                | Key::Merge
+        )
+    };
+    KEYS.chunk_by(|one, next| one.1 == next.1)
+        .map(|same| same[0])
+        .filter(move |it| is_own(&it.1))
+        .map(|it| it.0)
+}
+
+/// The key of ours that `written` is most like, if it is like any.
+pub(crate) fn nearest(written: &str) -> Option<&'static str> {
+    let written = fold(&depute_types::text::cut(written, 100));
+    let (distance, key) = own_keys().map(|key| (strsim::osa_distance(&written, &fold(key)), key)).min()?;
+    (distance <= 2 && distance * 2 < written.len()).then_some(key)
 }
 
 /// Whether the key can hide or disable an agent.

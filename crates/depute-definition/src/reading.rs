@@ -72,7 +72,8 @@ impl From<Diagnostic> for Reading {
 }
 
 pub(crate) fn reader() -> Reader {
-    Reader::new().prose_key("description").guarded_keys(keys::is_guarded).firm_keys(keys::is_hiding)
+    let reader = Reader::new().prose_key("description").known_keys(|key| keys::lookup(key).is_some());
+    reader.guarded_keys(keys::is_guarded).firm_keys(keys::is_hiding)
 }
 
 impl Reading {
@@ -104,6 +105,7 @@ impl Reading {
             seen: Vec::new(),
             unenforced: Vec::new(),
             disabled: None,
+            is_native: origin.default_name.is_none(),
         };
         let mut diagnostics: Vec<_> =
             document.fields.iter().filter_map(|field| draft.take(field).unwrap_or_else(Some)).collect();
@@ -176,6 +178,7 @@ struct Draft<'a> {
     seen: Vec<(Key, &'a Field)>,
     unenforced: Vec<&'a Field>,
     disabled: Option<Diagnostic>,
+    is_native: bool,
 }
 
 /// A warning if there is one, or the error that breaks the file.
@@ -206,7 +209,10 @@ impl<'a> Draft<'a> {
                 .seen
                 .last()
                 .is_some_and(|(key, last)| matches!(key, Key::Restricts(_)) && restrictions::is_bare(last));
-            return restrictions::check_stray(field, after_bare_key).and_then(|()| unknown(field));
+            // Another tool's file has that tool's keys, and some keys beyond the table do narrow.
+            let is_idle = !restrictions::switches_off(field) && !same_word(&field.key, "approvalMode");
+            return restrictions::check_stray(field, after_bare_key)
+                .and_then(|()| unknown(field, self.is_native && is_idle));
         };
         if let Some((_, first)) = self.seen.iter().find(|(seen, _)| *seen == key && key != Key::Unenforced) {
             let message =
@@ -320,12 +326,20 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn unknown(field: &Field) -> Outcome {
-    let Some((meant, key)) = keys::intended(&field.key) else { return Ok(None) };
-    let error = Diagnostic::error(format!("`{}` is not a known key", field.key))
-        .at(field.key_span.clone())
-        .with_help(format!("did you mean `{meant}`?"));
-    if matches!(key, Key::Restricts(_)) { Err(error) } else { tolerated(error) }
+/// A slip for a known key is always pointed out, and any other key only if it `is_unexpected`.
+fn unknown(field: &Field, is_unexpected: bool) -> Outcome {
+    let error =
+        || Diagnostic::error(format!("`{}` is not a known key", field.key)).at(field.key_span.clone());
+    let question = |meant| format!("did you mean `{meant}`?");
+    match keys::intended(&field.key) {
+        Some((meant, Key::Restricts(_))) => Err(error().with_help(question(meant))),
+        Some((meant, _)) => tolerated(error().with_help(question(meant))),
+        None if is_unexpected => {
+            let help = Unmet::key(&field.key).map(|it| it.fix).or(keys::nearest(&field.key).map(question));
+            tolerated(error().with_help(help.unwrap_or("it changes nothing, so remove it".into())))
+        }
+        None => Ok(None),
+    }
 }
 
 fn models(field: &Field) -> Result<Vec<String>, Diagnostic> {

@@ -5,6 +5,7 @@ mod entries;
 mod fence;
 mod lines;
 mod loose;
+mod misplaced;
 mod reader;
 mod swallowed;
 mod yaml;

@@ -3,7 +3,7 @@ use std::{borrow::Cow, collections::HashMap};
 use serde_json::Value;
 
 use crate::{
-    Diagnostic, Span,
+    Diagnostic, Severity, Span,
     entries::{self, Entry},
     fence::{self, Fenced, MAX_FRONTMATTER_BYTES},
     lines, loose,
@@ -75,11 +75,12 @@ pub struct Reader {
     prose_keys: Vec<String>,
     pub(crate) guarded: fn(&str) -> bool,
     pub(crate) firm: fn(&str) -> bool,
+    pub(crate) known: fn(&str) -> bool,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { prose_keys: Vec::new(), guarded: |_| false, firm: |_| false }
+        Self { prose_keys: Vec::new(), guarded: |_| false, firm: |_| false, known: |_| false }
     }
 }
 
@@ -108,6 +109,12 @@ impl Reader {
     #[must_use]
     pub fn firm_keys(self, firm: fn(&str) -> bool) -> Self {
         Self { firm, ..self }
+    }
+
+    /// Names the keys that mean something. A line that starts with one, and yet is no field, is pointed out.
+    #[must_use]
+    pub fn known_keys(self, known: fn(&str) -> bool) -> Self {
+        Self { known, ..self }
     }
 
     pub(crate) fn is_prose(&self, key: &str) -> bool {
@@ -168,7 +175,13 @@ impl Reader {
                 for run in entries.chunk_by(|_, next| !map.contains_key(next.key)) {
                     let lines = run.iter().flat_map(Entry::lines).skip(1);
                     let check = |entry: &Entry<'_>| self.swallowed_by_yaml(entry, map.get(entry.key)?, lines);
-                    into.warnings.extend(run.first().and_then(check));
+                    let text = run.first().filter(|it| map.get(it.key).is_some_and(Value::is_string));
+                    match run.first().and_then(check) {
+                        Some(guarded) => into.warnings.push(guarded),
+                        None => {
+                            into.warnings.extend(text.into_iter().flat_map(|it| self.misplaced(it, true)))
+                        }
+                    }
                 }
                 into.fields = located(map, &entries, &fence);
             }
@@ -180,7 +193,7 @@ impl Reader {
                 }
                 if let Some(line) = stray {
                     let error = Diagnostic::error("this line is not a field").at(Span::whole(&line));
-                    return Err(error.with_help("write fields as `key: value`"));
+                    return Err(error.with_help("write fields as `key: value`, with a half-width colon"));
                 }
             }
         }
@@ -209,7 +222,11 @@ impl Reader {
                     warn(entry.key_span(), "no space follows the colon", "add one");
                 }
                 let value = map.remove("value").unwrap_or_default();
-                document.warnings.extend(self.swallowed_by_yaml(entry, &value, &entry.continuation));
+                match self.swallowed_by_yaml(entry, &value, &entry.continuation) {
+                    Some(guarded) => document.warnings.push(guarded),
+                    None if value.is_string() => document.warnings.extend(self.misplaced(entry, true)),
+                    None => {}
+                }
                 return Ok(Ok(value));
             }
             Ok(_) => "its text runs on without indentation".to_owned(),
@@ -218,15 +235,20 @@ impl Reader {
         };
         let span = entry.value_spans().into_iter().next().unwrap_or_else(|| entry.key_span());
         let value = if self.is_prose(key) { Some(loose::prose(entry).into()) } else { loose::value(entry) };
-        if value.is_some() {
+        let mut misplaced = self.misplaced(entry, false).into_iter();
+        if value.is_some() && misplaced.len() == 0 {
             warn(span.clone(), &cause, "put its text in quotes");
         }
+        let blamed = misplaced.by_ref().take(usize::from(value.is_none())).next();
+        document.warnings.extend(misplaced);
         if !value.as_ref().is_some_and(Value::is_object) {
             document.errors.extend(self.swallowed_loosely(entry));
         }
-        Ok(value.ok_or_else(|| {
-            let error = Diagnostic::error(format!("the value of `{key}` can't be read: {cause}")).at(span);
-            error.with_help("check its quotes, brackets and indentation")
+        Ok(value.ok_or_else(|| match blamed {
+            Some(blamed) => Diagnostic { severity: Severity::Error, ..blamed },
+            None => Diagnostic::error(format!("the value of `{key}` can't be read: {cause}"))
+                .at(span)
+                .with_help("check its quotes, brackets and indentation"),
         }))
     }
 }

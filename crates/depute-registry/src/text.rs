@@ -6,7 +6,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_definition::{Diagnostic, Dialect, Origin, Reading};
+use depute_definition::{Diagnostic, Dialect, Origin, Reading, respelled};
 
 use crate::{EditError, Entry, OpenFile, Registry, Scope, edit::name_line, files, folders::Source};
 
@@ -29,9 +29,11 @@ impl OpenFile {
     }
 
     /// [Saves](Self::save) text in the file's own form: each line keeps its end, a new one takes the first
-    /// line's, and a byte order mark keeps its encoding.
+    /// line's, and a byte order mark keeps its encoding. A file in another encoding is refused, since its
+    /// [text](Self::text) has lost characters.
     pub fn save_text(&mut self, text: &str) -> Result<(), EditError> {
-        let old = depute_frontmatter::decode_lossy(self.bytes()).0;
+        let old = depute_frontmatter::decode(self.bytes());
+        let old = old.map_err(|fault| EditError::Unusable(self.path().into(), fault))?;
         let parts = |line| {
             if let Some(content) = str::strip_suffix(line, "\r\n") {
                 Some((content, "\r\n"))
@@ -61,19 +63,35 @@ impl OpenFile {
     }
 }
 
+impl Entry {
+    /// Whether it is of a kind that [`Registry::adopt`] copies.
+    #[doc(hidden)]
+    pub fn can_be_adopted(&self) -> bool {
+        [Dialect::Common, Dialect::Copilot].contains(&self.dialect)
+    }
+
+    /// Whether it would win its name over a file at `path`, in a scope's own folder.
+    #[doc(hidden)]
+    pub fn outranks(&self, scope: Scope, path: &str) -> bool {
+        (self.rank(), self.place()) < ((0, scope), path)
+    }
+}
+
 impl Registry {
     /// Copies another tool's file into a scope's own folder, where it wins and can be edited.
     pub fn adopt(&self, entry: &Entry, scope: Scope) -> Result<Utf8PathBuf, EditError> {
         let path = entry.path.as_ref().ok_or_else(|| EditError::Builtin(entry.name.clone()))?;
-        if ![Dialect::Common, Dialect::Copilot].contains(&entry.dialect) {
+        let would_differ = || {
             let fault = Diagnostic::error("a copy would not mean the same outside its own tool's folder");
-            return Err(EditError::Unusable(
-                path.clone(),
-                fault.with_help("edit it there, or use `depute new`"),
-            ));
+            EditError::Unusable(path.clone(), fault.with_help("edit it there, or write a new agent"))
+        };
+        if !entry.can_be_adopted() {
+            return Err(would_differ());
         }
         let text = files::read(path).and_then(|bytes| Ok(depute_frontmatter::decode(&bytes)?.into_owned()));
-        let mut text = text.map_err(|fault| EditError::Unusable(path.clone(), fault))?;
+        let text = text.map_err(|fault| EditError::Unusable(path.clone(), fault))?;
+        let origin = Origin::imported(&entry.name).dialect(entry.dialect);
+        let mut text = respelled(&text, origin).ok_or_else(would_differ)?;
         // Only other tools' files may leave the name out.
         if Reading::of(&text, Origin::native()).name.is_none()
             && let Some((fence, end)) =

@@ -83,5 +83,50 @@ fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
     assert_eq!(messages("tools:"), ["a bare `tools:` gives every tool"]);
     assert_eq!(messages("permission:"), ["a bare `permission:` limits nothing"]);
     assert_eq!(messages("disallowedTools:"), ["a bare `disallowedTools:` limits nothing"]);
-    assert!(messages("tools: null\ncolor: red\ntemperature: 0.1").is_empty());
+    assert!(messages("tools: null\ntemperature: 0.1").is_empty());
+}
+
+#[test]
+fn a_field_that_joins_the_value_above_is_blamed_on_its_own_line_with_its_fix() {
+    let slips = [
+        ("model:opus", "model: opus", "no space"),
+        ("thinking_level low", "thinking_level: low", "no colon"),
+        ("model：opus", "model: opus", "full-width"),
+        ("max_turns = 3", "max_turns: 3", "`=`"),
+        ("  model: opus", "model: opus", "indented"),
+        (" model:opus", "model: opus", "indented"),
+    ];
+    for above in [
+        "description: Reviews",
+        "description: 'Reviews'",
+        "description: Reviews\n  code",
+        "description: >\n    Reviews",
+    ] {
+        for (slip, fix, cause) in slips {
+            let said = read(&format!("{above}\n{slip}\ntools: [grep]")).diagnostics;
+            assert_eq!(
+                Vec::from_iter(said.iter().map(|it| it.line())),
+                [Some(3 + above.lines().count())],
+                "{above} {slip}"
+            );
+            assert!(said[0].message.contains(cause) && said[0].to_string().contains(fix), "{said:?}");
+        }
+    }
+    assert_eq!(read("tools: [grep]\nmodel opus").diagnostics[0].line(), Some(4));
+    for text in [
+        "description: |\n  model: opus",
+        "description: Picks a\n  model quickly",
+        "output_schema:\n  description: x",
+    ] {
+        assert_eq!(read(text).diagnostics, [], "{text}");
+    }
+}
+
+#[test]
+fn each_unknown_key_of_a_native_file_has_a_warning() {
+    let said = read("modle: opus\ntoool: [grep]\nflavour: mint").diagnostics;
+    let helps = Vec::from_iter(said.iter().map(|it| (it.severity, it.help.as_deref().unwrap())));
+    let wanted = ["did you mean `model`?", "did you mean `tools`?", "it changes nothing, so remove it"];
+    assert_eq!(helps, wanted.map(|help| (Severity::Warning, help)));
+    assert_eq!(Reading::of("---\nflavour: mint\n---\n", Origin::imported("a")).diagnostics, []);
 }

@@ -51,3 +51,39 @@ fn text_is_saved_in_the_files_own_form() {
     file.save_text(&file.text().replace("Old", "New\nlines")).unwrap();
     assert_eq!(std::fs::read(path).unwrap(), utf16("---\r\nname: a\n---\nNew\r\nlines\r\nEnd"));
 }
+
+#[test]
+fn text_is_not_saved_over_a_file_in_another_encoding() {
+    let (world, shift_jis) = (World::new(), b"---\nname: a\n---\n\x83\x8c\x83\x72");
+    let path = world.write(".bricks/agents/a.md", shift_jis);
+    let mut file = registry(&world).agents().named("a").next().unwrap().open().unwrap();
+    assert!(matches!(file.save_text(&file.text()), Err(EditError::Unusable(..))));
+    assert_eq!(std::fs::read(path).unwrap(), shift_jis);
+}
+
+#[test]
+fn a_copy_of_a_copilot_agent_has_the_same_rights() {
+    for tools in [
+        "['edit', 'search']",
+        "edit",
+        "\r\n  - edit/*\r\n  - bash(git edit)",
+        "[Edit(docs/**), edit/editFiles]",
+    ] {
+        let world = World::new();
+        world.write(
+            ".github/agents/a.agent.md",
+            format!("---\ndescription: I edit\ntools: {tools}\n---\nedit"),
+        );
+        let registry = registry(&world);
+        let theirs = registry.agents().find("a").unwrap().clone();
+        let path = registry.adopt(&theirs, Scope::Project).unwrap();
+        let ours = registry.agents().find("a").unwrap().clone();
+        assert_eq!(ours.path, Some(path));
+        let [theirs, ours] = [theirs, ours].map(|it| it.definition.unwrap());
+        assert!(ours.restrictions().allows("write_file"), "{tools}");
+        assert_eq!(
+            (ours.restrictions(), &ours.description, &*ours.instructions),
+            (theirs.restrictions(), &theirs.description, "edit")
+        );
+    }
+}

@@ -58,7 +58,7 @@ fn a_broken_file_blocks_its_name_or_else_its_stem() {
     world.write(".bricks/agents/g.md", "---\nname: g description: hi\ntool: Read\n---\n");
     world.write(".bricks/agents/h.md", b"---\nname: h\xa0\n---\n");
     assert_has!(winner(&world, "e"), "latin.md:3: this file is not UTF-8");
-    assert_has!(winner(&world, "f"), "indented.md:2: the value of `name` can't be read");
+    assert_has!(winner(&world, "f"), "indented.md:3: `description` is read as part of `name`");
     assert_has!(winner(&world, "g"), "g.md:3: `tool` is not a known key");
     assert_has!(winner(&world, "h"), "h.md:2: this file is not UTF-8");
     assert_has!(winner(&world, "a"), "other.md:1: the frontmatter is never closed");
