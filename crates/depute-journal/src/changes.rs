@@ -184,6 +184,21 @@ impl Changes {
         self.attempts.iter().filter(|attempt| attempt.happened)
     }
 
+    /// The first and last of each unbroken series of those that count, less what an undo took back before the run went on.
+    pub(crate) fn stretches(&self, counts: impl Fn(&Attempt) -> bool) -> Vec<(&Attempt, &Attempt)> {
+        let mut standing = Vec::<&Attempt>::new();
+        for attempt in self.made().filter(|it| counts(it)) {
+            let was_undone =
+                |earlier: &&Attempt| earlier.may_be_undone && is_like(&earlier.old, &attempt.old);
+            if standing.last().is_some_and(|last| !is_like(&last.new, &attempt.old)) {
+                standing.truncate(standing.iter().position(was_undone).unwrap_or(usize::MAX));
+            }
+            standing.push(attempt);
+        }
+        let series = standing.chunk_by(|one, next| is_like(&one.new, &next.old));
+        series.map(|all| (all[0], all[all.len() - 1])).collect()
+    }
+
     pub(crate) fn is_as_left(&self, now: &State) -> bool {
         self.made().next_back().is_none_or(|last| is_like(now, &last.new))
     }

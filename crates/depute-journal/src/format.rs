@@ -114,6 +114,9 @@ pub(crate) enum Entry {
     Delivered,
     Undone {
         paths: Vec<Utf8PathBuf>,
+        /// The files that it couldn't bring back, each with why.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left: Vec<(Utf8PathBuf, String)>,
     },
     Reverted {
         paths: Vec<Utf8PathBuf>,

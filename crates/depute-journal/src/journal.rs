@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fs::{self, DirBuilder, File, TryLockError},
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
@@ -66,6 +67,15 @@ impl Journal {
         runs.into_iter().map(|run| run.id).collect()
     }
 
+    /// The [version](Record::version) of every run, in whichever project, without reading any.
+    #[doc(hidden)]
+    pub fn versions(&self) -> BTreeMap<RunId, u64> {
+        let folders = self.folder.read_dir_utf8().into_iter().flatten().flatten();
+        folders
+            .filter_map(|it| Some((RunId::new(it.file_name()), it.path().join(LOG).metadata().ok()?.len())))
+            .collect()
+    }
+
     /// Reads a run, which may still be going.
     pub fn read(&self, id: &str) -> Result<Record, JournalError> {
         let folder = self.find(id)?;
@@ -110,7 +120,9 @@ impl Journal {
     pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files| {
             let (undone, paths) = undo::undo(record, files, how);
-            (undone, (!how.dry_run && !paths.is_empty()).then_some(Entry::Undone { paths }))
+            let left = Vec::from_iter(undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())));
+            let is_news = !how.dry_run && (!paths.is_empty() || !left.is_empty());
+            (undone, is_news.then_some(Entry::Undone { paths, left }))
         })
     }
 

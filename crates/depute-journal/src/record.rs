@@ -1,10 +1,16 @@
 use std::collections::BTreeMap;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::Sandbox;
 use depute_types::{Edit, RunId, Transcript};
 use serde::Serialize;
 
-use crate::{JournalError, changes::Changes, format::StoredEdit};
+use crate::{
+    JournalError, Left, Undo, Undone,
+    changes::{Attempt, Changes, Standing},
+    format::StoredEdit,
+    undo,
+};
 
 /// One run, as it was recorded.
 #[derive(Debug, Clone)]
@@ -21,6 +27,9 @@ pub struct Record {
     /// How many further prompts it has had.
     pub(crate) turn: usize,
     pub(crate) files: BTreeMap<Utf8PathBuf, Changes>,
+    /// The files that an undo left, each with why.
+    pub(crate) not_undone: BTreeMap<Utf8PathBuf, String>,
+    pub(crate) length: u64,
     pub(crate) kept: BTreeMap<RunId, Vec<StoredEdit>>,
 }
 
@@ -30,7 +39,7 @@ pub struct Record {
 pub struct FileDiff {
     /// The file, relative to the project.
     pub path: Utf8PathBuf,
-    /// A unified diff, from before its first change to after its last.
+    /// A unified diff. Where someone else changed the file in between, the hunks from after that follow those from before.
     pub diff: String,
 }
 
@@ -43,25 +52,76 @@ impl From<&Edit> for FileDiff {
 impl Record {
     /// The diff of each file that the run changed in the project, unless its content wasn't kept.
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
-        // The names alone would say nothing.
-        let diff = |edit: Edit| {
-            if edit.old == edit.new {
-                FileDiff { path: edit.path, diff: String::new() }
-            } else {
-                (&edit).into()
-            }
-        };
-        self.edits().map(|edit| edit.map(diff)).collect()
+        self.files.iter().filter_map(|(path, it)| self.diff(path, it, |_| true).transpose()).collect()
     }
 
-    /// The same files, from before their first change to after their last.
+    /// The same for just what one of its agents did itself.
+    pub fn diffs_of(&self, agent: &Transcript) -> Result<Vec<FileDiff>, JournalError> {
+        let files = agent.own.changed_files.iter().filter_map(|path| self.files.get_key_value(path));
+        files.filter_map(|(path, it)| self.diff(path, it, |it| it.by == agent.own.id).transpose()).collect()
+    }
+
+    fn diff(
+        &self,
+        path: &Utf8Path,
+        changes: &Changes,
+        counts: impl Fn(&Attempt) -> bool,
+    ) -> Result<Option<FileDiff>, JournalError> {
+        let mut all = None;
+        for stretch in changes.stretches(counts) {
+            let (edit, diff) = (self.edit(path, changes, stretch)?, all.get_or_insert_with(String::new));
+            // The names alone would say nothing, and they are said once.
+            if edit.old != edit.new {
+                diff.extend(edit.diff().split_inclusive('\n').skip(if diff.is_empty() { 0 } else { 2 }));
+            }
+        }
+        Ok(all.map(|diff| FileDiff { path: path.into(), diff }))
+    }
+
+    /// The files that the run changed, from before their first change to after their last.
     pub fn edits(&self) -> impl Iterator<Item = Result<Edit, JournalError>> {
         self.files.iter().filter_map(|(path, changes)| {
-            let (first, last) = changes.made().next().zip(changes.made().next_back())?;
-            let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
-            let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
-            Some(old.and_then(|old| Ok(Edit::new(path, old, new?))))
+            Some(self.edit(path, changes, changes.made().next().zip(changes.made().next_back())?))
         })
+    }
+
+    fn edit(
+        &self,
+        path: &Utf8Path,
+        changes: &Changes,
+        (first, last): (&Attempt, &Attempt),
+    ) -> Result<Edit, JournalError> {
+        let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
+        let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
+        Ok(Edit::new(path, old?, new?))
+    }
+
+    /// What has been undone of it and not redone, if anything, with the files that an undo had to leave.
+    pub fn undone(&self) -> Option<Undone> {
+        let is_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
+            changes.standing != Standing::Written && !self.not_undone.contains_key(*path)
+        };
+        let left =
+            |(path, reason): (&Utf8PathBuf, &String)| Left { path: path.clone(), reason: reason.clone() };
+        let undone = Undone {
+            reverted: self.files.iter().filter(is_back).map(|(path, _)| path.clone()).collect(),
+            left: self.not_undone.iter().map(left).collect(),
+            had_commands: self.had_commands,
+            by_commands: Vec::new(),
+            project: self.project.clone(),
+        };
+        (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
+    }
+
+    /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it keeps nobody from the run meanwhile.
+    pub fn foresee_undo(&self, how: Undo) -> Result<Undone, JournalError> {
+        Ok(undo::undo(self, &Sandbox::new(&self.project)?, Undo { dry_run: true, ..how }).0)
+    }
+
+    /// It grows with all that is recorded, an undo too.
+    #[doc(hidden)]
+    pub fn version(&self) -> u64 {
+        self.length
     }
 
     /// The change of one of its agents that has yet to be applied. It is empty if there is none.

@@ -36,6 +36,7 @@ pub(crate) struct Replay {
     keep: Keep,
     agents: BTreeMap<RunId, Agent>,
     files: BTreeMap<Utf8PathBuf, Changes>,
+    not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
     turn: usize,
     format_one: FormatOne,
@@ -65,6 +66,7 @@ impl Replay {
             keep,
             agents: BTreeMap::new(),
             files: BTreeMap::new(),
+            not_undone: BTreeMap::new(),
             had_commands: false,
             turn: 0,
             format_one: FormatOne::default(),
@@ -116,7 +118,9 @@ impl Replay {
                     .for_each(|agent| agent.transcript.news.push(News::Moved(project.clone())));
                 self.places.push(project);
             }
-            Entry::Undone { paths } => {
+            Entry::Undone { paths, left } => {
+                paths.iter().for_each(|path| drop(self.not_undone.remove(path)));
+                self.not_undone.extend(left);
                 for path in paths {
                     let file = self.files.get_mut(&path)?;
                     file.standing = Standing::Undone;
@@ -124,6 +128,7 @@ impl Replay {
                 }
             }
             Entry::Redone { paths } => {
+                self.not_undone.clear();
                 for path in paths {
                     self.files.get_mut(&path)?.standing = Standing::Written;
                 }
@@ -171,6 +176,7 @@ impl Replay {
 
     /// Gives its place among the file's attempts.
     fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
+        self.not_undone.remove(path);
         let file = self.files.entry(path.into()).or_default();
         file.standing = Standing::Written;
         file.attempts.push(Attempt { turn: self.turn, ..attempt });
@@ -300,6 +306,8 @@ impl Replay {
             had_commands: self.had_commands,
             turn: self.turn,
             files: self.files,
+            not_undone: self.not_undone,
+            length: self.length,
             kept,
         })
     }

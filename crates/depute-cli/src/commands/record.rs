@@ -30,8 +30,7 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     let record = journal.read(run)?;
     let child = number.map(|number| child(&record.root, number)).transpose()?;
     let agent = child.unwrap_or(&record.root);
-    let mut diffs = record.diffs()?;
-    diffs.retain(|file| child.is_none_or(|child| child.own.changed_files.contains(&file.path)));
+    let diffs = child.map_or_else(|| record.diffs(), |child| record.diffs_of(child))?;
     if cli.json {
         let mut json = to_json(&record, agent)?;
         json["diffs"] = json!(diffs);
@@ -73,7 +72,14 @@ fn child<'a>(root: &'a Transcript, number: &str) -> Result<&'a Transcript> {
 }
 
 fn title(record: &Record, agent: &Transcript) -> String {
-    format!("Run {} in {}, {}", inline(&agent.own.id), inline(&record.project), ago(agent.span.0))
+    let undone = record.undone().map(|undone| {
+        let left =
+            undone.left.iter().map(|it| inline(format_args!("Not reverted: {}: {}", it.path, it.reason)));
+        let reverted = format!("An undo reverted {}.", count(undone.reverted.len(), "file"));
+        String::from_iter(left.chain([reverted]).map(|line| format!("\n{line}")))
+    });
+    let (id, project) = (inline(&agent.own.id), inline(&record.project));
+    format!("Run {id} in {project}, {}{}", ago(agent.span.0), undone.unwrap_or_default())
 }
 
 fn table<'a>(agents: impl IntoIterator<Item = &'a Transcript>) -> String {

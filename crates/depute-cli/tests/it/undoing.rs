@@ -107,3 +107,33 @@ fn commands_that_ran_at_once_are_credited_to_the_run() {
         assert_eq!([0, 1].map(|child| &report["children"][child]["changed_files"]), [&json!([]); 2]);
     }
 }
+
+#[test]
+fn a_childs_diff_has_only_its_own_edits_and_an_undo_shows_with_its_failures_first() {
+    let server = delegating();
+    let world = world(&server);
+    world.write("shared", "a\nb\nc\n");
+    let edit = |old: &str| {
+        let edit =
+            json!(["edit_file", {"path": "shared", "old_string": old, "new_string": old.to_uppercase()}]);
+        json!([edit, ["write_file", {"path": old, "content": "new"}]]).to_string()
+    };
+    let id =
+        world.depute(&["run", &[edit("a"), edit("b")].join("\n"), "--json"]).exits(0).json()["id"].take();
+    let id = id.as_str().unwrap();
+    let changed = |id: &str| {
+        let diffs = world.depute(&["runs", id, "--json"]).exits(0).json()["diffs"].take();
+        let shared = diffs.as_array().unwrap().iter().find(|it| it["path"] == "shared").unwrap();
+        String::from_iter(shared["diff"].as_str().unwrap().lines().skip(2).filter(|it| it.starts_with('+')))
+    };
+    assert_eq!(
+        [format!("{id}.1"), format!("{id}.2"), id.into()].map(|it| changed(&it)),
+        ["+A", "+B", "+A+B"]
+    );
+
+    world.write("shared", "A\nB\ntyped\n");
+    world.depute(&["undo", id]).exits(1);
+    let shown = world.depute(&["runs", id]).exits(0).stdout;
+    assert!(shown.lines().nth(1).unwrap().starts_with("Not reverted: shared"), "{shown}");
+    assert_has!(shown, "An undo reverted 2 files.");
+}
