@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use depute::types::{Answer, Approver, BoxFuture, Question};
+use depute::types::{Answer, Approver, BoxFuture, Question, text::revealed};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
     output::Stream,
     progress::{Progress, label},
-    terminal::{self, BOLD, YELLOW, block, inline, styled},
+    terminal::{self, BOLD, YELLOW, inline, styled},
 };
 
 const YES: &str = "[y] once  [a] this same call, for the whole run";
@@ -86,14 +86,22 @@ pub(crate) fn describe(question: &Question) -> String {
         inline(&question.reason)
     );
     if let Some(diff) = &question.diff {
-        return text + &String::from_iter(terminal::diff(diff).lines().map(|line| format!("  {line}\n")));
+        return text
+            + &String::from_iter(
+                terminal::diff(&revealed(&diff.replace("\r\n", "\n")))
+                    .lines()
+                    .map(|line| format!("  {line}\n")),
+            );
     }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
-        let value = value.as_str().map_or_else(|| block(value), block);
+        let value = revealed(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).into_owned();
         text.push_str(&format!("  {}: {}\n", inline(name), value.replace('\n', "\n  | ")));
     }
     for rule in &question.rules {
-        text.push_str(&format!("  [s] would allow {} in all your projects\n", styled(BOLD, inline(rule))));
+        text.push_str(&format!(
+            "  [s] would allow {} in all your projects\n",
+            styled(BOLD, inline(revealed(&rule.to_string())))
+        ));
     }
     text
 }

@@ -38,9 +38,11 @@ fn usual(
     provider: &Provider,
     stored: &BTreeMap<String, Stored>,
 ) -> Option<Credential> {
-    let first = |variables: &[String]| variables.iter().find_map(|variable| environment.get(variable));
-    let in_environment =
-        first(&provider.key_env).map(Credential::key).or(first(&provider.bearer_env).map(Credential::bearer));
+    let first = |variables: &[String], kind: fn(&str) -> Credential| {
+        variables.iter().find_map(|name| Some(kind(environment.get(name)?).in_variable(name)))
+    };
+    let in_environment = first(&provider.key_env, |key| Credential::key(key))
+        .or(first(&provider.bearer_env, |token| Credential::bearer(token)));
     in_environment.or_else(|| match stored.get(&provider.id) {
         Some(Stored::Key { key }) => Some(Credential::key(key)),
         Some(Stored::Github { token }) => Some(Credential::github(token)),

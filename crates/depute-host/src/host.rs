@@ -110,6 +110,17 @@ impl Host {
         self.providers.has_credential(provider)
     }
 
+    /// Why this model can't be called, as without a key. Nothing is sent.
+    #[doc(hidden)]
+    pub fn fault_of(&self, model: &ModelRef) -> Option<String> {
+        match self.catalog().spec(model) {
+            Ok(spec) => {
+                depute_types::ModelSource::open(&*self.providers, &spec).err().map(|it| it.to_string())
+            }
+            Err(unknown) => Some(unknown.to_string()),
+        }
+    }
+
     /// The agents that serve every project.
     pub fn global_registry(&self) -> Registry {
         self.registry(Folders::global(self.environment.home()))

@@ -24,6 +24,8 @@ const REJECTION_LASTS: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Credential {
     source: Source,
+    /// The environment variable that holds it.
+    pub(crate) variable: Option<Arc<str>>,
     latest: Arc<Mutex<Option<Renewal>>>,
 }
 
@@ -72,12 +74,19 @@ impl Credential {
         Self::new(Source::Fetched(Arc::new(move || Box::pin(fetch()))))
     }
 
+    /// Names the variable that it came from, for the advice if it is refused.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_variable(self, name: &str) -> Self {
+        Self { variable: Some(name.into()), ..self }
+    }
+
     fn fixed(secret: &str, bearer: bool) -> Self {
         Self::new(Source::Fixed(Arc::new(Access::lasting(secret, bearer))))
     }
 
     fn new(source: Source) -> Self {
-        Self { source, latest: Arc::default() }
+        Self { source, variable: None, latest: Arc::default() }
     }
 
     pub(crate) fn renews(&self) -> bool {

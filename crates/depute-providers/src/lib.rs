@@ -12,6 +12,7 @@ mod providers;
 mod sign_in;
 mod stream;
 mod transport;
+mod warming;
 mod wire;
 
 pub use credential::Credential;

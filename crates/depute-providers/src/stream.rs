@@ -45,6 +45,7 @@ pub(crate) async fn decode(
     adapter: &dyn Adapter,
     spec: &ModelSpec,
     request: &Request<'_>,
+    mut on_progress: impl FnMut(),
 ) -> Result<Reply, Failure> {
     let (event_bytes, mut stream_bytes) = (AtomicUsize::new(0), 0);
     let (mut decoder, lines) = (adapter.decoder(), adapter.streams_lines());
@@ -82,11 +83,12 @@ pub(crate) async fn decode(
         let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
         match decoder.feed(&data, &|text| (request.progress)(Progress::Text(text))) {
             _ if done => {}
-            Ok(Flow::Idle) => {}
+            Ok(Flow::Idle) => continue,
             Ok(Flow::Progress) => progress_by = after(patience),
             Ok(Flow::Done) => (progress_by, done) = (after(LINGER), true),
             Err(failure) => return Err(failure),
         }
+        on_progress();
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{
     mends::Mends,
     sign_in::{self, how_to_sign_in},
     stream,
+    warming::{Turn, Warming, cacheable_prefix},
     wire::Adapter,
 };
 
@@ -29,6 +30,7 @@ pub(crate) struct Transport {
     pub(crate) adapter: &'static dyn Adapter,
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) limiter: Arc<Limiter>,
+    pub(crate) warming: Arc<Warming>,
     /// For a local server.
     pub(crate) window: Option<Window>,
     pub(crate) history: History,
@@ -70,8 +72,15 @@ fn backoff(attempt: u32) -> Duration {
 
 impl Transport {
     async fn persist(&mut self, asked: Request<'_>) -> Result<Reply, ModelError> {
-        let (mut attempts, limiter) = (0, self.limiter.clone());
+        let (mut attempts, limiter, warming) = (0, self.limiter.clone(), self.warming.clone());
+        let prefix = cacheable_prefix(&self.spec, &asked).filter(|_| self.window.is_none());
         loop {
+            let follows =
+                || (asked.progress)(Progress::Waiting("another request is filling the prompt cache", None));
+            let turn = match prefix {
+                Some(prefix) => Some(Box::pin(warming.turn(prefix, follows)).await),
+                None => None,
+            };
             let queued =
                 || (asked.progress)(Progress::Waiting("throttled, so fewer requests go at once", None));
             let slot = limiter.slot(queued).await;
@@ -80,7 +89,7 @@ impl Transport {
             let mut request = asked;
             (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
             request.temperature = self.mends.temperature(&self.spec, &asked);
-            let mut failure = match self.attempt(&request).await {
+            let mut failure = match self.attempt(&request, turn).await {
                 Ok(reply) => {
                     slot.succeeded();
                     self.mends.accepted();
@@ -98,7 +107,7 @@ impl Transport {
         }
     }
 
-    async fn attempt(&mut self, request: &Request<'_>) -> Result<Reply, Failure> {
+    async fn attempt(&mut self, request: &Request<'_>, mut turn: Option<Turn<'_>>) -> Result<Reply, Failure> {
         let (provider, adapter) = (&self.endpoint.provider, self.adapter);
         let mut headers = vec![("accept", "text/event-stream")];
         headers.extend(provider.session_header.as_deref().map(|name| (name, request.conversation)));
@@ -116,8 +125,10 @@ impl Transport {
         drop(call);
         let chunks = response.bytes_stream().map_err(|error| Failure::in_transit(&error));
         let without_secrets = |failure| self.endpoint.without_secrets(failure, access.as_deref());
-        let mut reply =
-            stream::decode(chunks, adapter, &self.spec, request).await.map_err(without_secrets)?;
+        let on_progress = || turn.take().into_iter().for_each(Turn::begun);
+        let mut reply = stream::decode(chunks, adapter, &self.spec, request, on_progress)
+            .await
+            .map_err(without_secrets)?;
         if let Stop::Refused(reason) = &mut reply.stop {
             *reason = text::one_line(&without_secrets(Failure::rejected(&**reason)).message, 500);
         }
@@ -166,7 +177,13 @@ impl Transport {
                 )
             }
             ModelErrorKind::Credentials => {
-                format!("The key was not accepted: {}", how_to_sign_in(&self.endpoint.provider))
+                match self.endpoint.credential.as_ref().and_then(|it| it.variable.as_ref()) {
+                    Some(name) => format!(
+                        "The key was not accepted: set {name} to another and start again, or unset it, since it \
+                         outranks a stored key"
+                    ),
+                    None => format!("The key was not accepted: {}", how_to_sign_in(&self.endpoint.provider)),
+                }
             }
             ModelErrorKind::Quota => {
                 "The account's quota is spent: add credit, wait, or choose another model".into()

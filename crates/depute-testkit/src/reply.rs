@@ -17,6 +17,8 @@ pub struct Reply {
     pub(crate) cut_off: bool,
     /// All input, the cached part of it, and output.
     pub(crate) usage: Option<[u64; 3]>,
+    /// The part of the input that is written to the cache.
+    pub(crate) written: u64,
     pub(crate) piece_chars: Option<usize>,
     pub(crate) delay: Duration,
     pub(crate) after_live: usize,

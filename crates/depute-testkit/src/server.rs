@@ -18,7 +18,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::{oneshot, watch};
 
-use crate::{Reply, Request, Wire, reply::Ending, rules, script};
+use crate::{Reply, Request, Wire, cache::Cache, reply::Ending, rules, script};
 
 /// A model server on a free loopback port.
 pub struct Server {
@@ -31,6 +31,7 @@ struct Shared {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
     requests: Mutex<Vec<Request>>,
     forgets: AtomicBool,
+    cache: Mutex<Option<Cache>>,
     violations: Mutex<Vec<String>>,
     in_flight: AtomicUsize,
     peak: watch::Sender<usize>,
@@ -43,6 +44,7 @@ impl Server {
             script: Box::new(script),
             requests: Mutex::default(),
             forgets: AtomicBool::new(false),
+            cache: Mutex::default(),
             violations: Mutex::default(),
             in_flight: AtomicUsize::new(0),
             peak: watch::Sender::new(0),
@@ -79,6 +81,18 @@ impl Server {
     pub fn forgetful(self) -> Self {
         self.shared.forgets.store(true, SeqCst);
         self
+    }
+
+    /// Gives it a prompt cache, which has a prefix only once a reply to that has begun.
+    #[must_use]
+    pub fn caching(self) -> Self {
+        *self.shared.cache.lock().unwrap() = Some(Cache::default());
+        self
+    }
+
+    /// What a [caching](Self::caching) server has billed for input, in tokens at the plain price.
+    pub fn billed(&self) -> f64 {
+        self.shared.cache.lock().unwrap().as_ref().unwrap().billed
     }
 
     /// Such as `http://127.0.0.1:40000`.
@@ -157,13 +171,18 @@ async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Reques
     // Anthropic takes a history without its earlier reasoning. Unless it has refused that reasoning, it is a slip.
     let was_unbound = || shared.violations.lock().unwrap().iter().any(|it| it == rules::UNBOUND);
     let checked = checked.or_else(|it| if it == rules::DROPPED && was_unbound() { Ok(()) } else { Err(it) });
-    let reply = match checked {
+    let mut reply = match checked {
         Ok(()) => (shared.script)(&request),
         Err(violation) => {
             shared.violations.lock().unwrap().push(violation.clone());
             Reply::http(400, json!({"error": {"type": "invalid_request_error", "message": violation}}))
         }
     };
+    let charge =
+        shared.cache.lock().unwrap().as_mut().filter(|_| reply.http.is_none()).map(|it| it.charge(&request));
+    if let Some(charge) = &charge {
+        (reply.usage, reply.written) = (Some([charge.input, charge.read, 1]), charge.written);
+    }
     let (delay, after_live) = (reply.delay, reply.after_live);
     let response = respond(reply, &request);
     if !shared.forgets.load(SeqCst) {
@@ -176,6 +195,9 @@ async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Reques
     }
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
+    }
+    if let Some((cache, charge)) = shared.cache.lock().unwrap().as_mut().zip(charge) {
+        cache.store(charge);
     }
     response
 }

@@ -41,6 +41,24 @@ pub fn one_line(text: &str, max: usize) -> String {
     cut(&text.split_whitespace().take(max + 1).collect::<Vec<_>>().join(" "), max).into_owned()
 }
 
+/// `text`, with an escape for each character that hides, or that moves others. Line ends and tabs stay.
+#[doc(hidden)]
+pub fn revealed(text: &str) -> Cow<'_, str> {
+    let hides = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(
+                c,
+                '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}'
+            )
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fff9}'..='\u{fffb}')
+            || matches!(c, '\u{e0000}'..='\u{e007f}')
+    };
+    if !text.contains(hides) {
+        return text.into();
+    }
+    text.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 /// "1 agent", "2 agents".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

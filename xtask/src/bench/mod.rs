@@ -24,6 +24,7 @@ use crate::measure;
 type Benchmark = fn(&str) -> Result<Vec<Figure>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("bill", bill),
     ("children", children),
     ("turns", turns),
     ("chat", chat),
@@ -84,6 +85,28 @@ fn world(server: &Server) -> World {
     let world = World::new().with_anthropic(server);
     world.write("file", "a line of sample text\n".repeat(40));
     world
+}
+
+fn bill(depute: &str) -> Result<Vec<Figure>> {
+    const CHILDREN: usize = 64;
+    const TOKENS: usize = 8000;
+    let server = Server::start(|request| match (request.task(), request.turn()) {
+        ("go", 0) => Reply::spawns("long", (0..CHILDREN).map(|number| format!("child {number}"))),
+        _ => fan_out(request, 0, 2).after_ms(200),
+    });
+    let server = server.caching();
+    let world = world(&server);
+    world.write(
+        ".bricks/agents/long.md",
+        format!("---\nname: long\ntools: [read_file]\n---\n{}", "abc ".repeat(TOKENS)),
+    );
+    measure::once(&world, &[depute, "run", "go"], ("done", CHILDREN))?;
+    // A write costs a quarter more than plain input.
+    let (billed, writes) = (server.billed(), (CHILDREN * TOKENS) as f64 * 1.25);
+    let what = format!(
+        "billed input of 64 children over their each writing the prefix, {billed:.0} over {writes:.0}"
+    );
+    Ok(vec![Figure(what, billed / writes, 0.25)])
 }
 
 fn children(depute: &str) -> Result<Vec<Figure>> {

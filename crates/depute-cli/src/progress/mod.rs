@@ -162,6 +162,7 @@ impl Progress {
             (!report.children.is_empty()).then(|| count(report.children.len(), "sub-agent")),
             Some(format!("{} tokens", quantity(usage.tokens()))),
             Some(usage.cost_usd.map_or("cost unknown".into(), |cost| dollars(Some(cost)))),
+            usage.cached_percent().map(|percent| format!("{percent}% of input from the cache")),
             (files > 0).then(|| format!("{} changed", count(files, "file"))),
             Some(format!("run {}", inline(&report.id))),
         ];

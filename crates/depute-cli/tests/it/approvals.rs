@@ -95,3 +95,16 @@ fn with_nobody_to_ask_a_command_is_denied_unless_approved_beforehand() {
     world.settings("auto_approve = true");
     assert_eq!(world.depute(&["run", "go"]).stdout, "ran\n");
 }
+
+#[test]
+fn a_question_shows_each_character_that_hides_or_moves_others() {
+    let server = Server::sequence(vec![
+        bash("echo ok \u{2067}; touch x #\u{2069}\u{200f}\u{200b}\r\n"),
+        Reply::echo(),
+    ]);
+    let world = world(&server);
+    let (mut terminal, run) = Terminal::run(&world, &["spawn", "general", "go"]);
+    terminal.answer(PROMPT, 1, "n");
+    run.wait();
+    assert_has!(terminal.text(), r"command: echo ok \u{2067}; touch x #\u{2069}\u{200f}\u{200b}\r");
+}

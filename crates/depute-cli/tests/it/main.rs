@@ -5,6 +5,7 @@
 mod agents;
 mod approvals;
 mod batches;
+mod caching;
 mod cases;
 mod chats;
 #[cfg(target_os = "linux")]

@@ -14,7 +14,7 @@ async fn decoded_stream(
     chunks: impl Stream<Item = Result<Bytes, Failure>>,
 ) -> Result<Reply, Failure> {
     let spec = ModelSpec::new(ModelRef::new("a", "b"), wire);
-    decode(chunks, crate::wire::adapter(wire).unwrap(), &spec, &Request::new("", &[])).await
+    decode(chunks, crate::wire::adapter(wire).unwrap(), &spec, &Request::new("", &[]), || {}).await
 }
 
 #[tokio::test(start_paused = true)]

@@ -34,7 +34,7 @@ impl Adapter for Responses {
             "store": false,
             "temperature": request.temperature,
             "include": spec.reasons.then_some(["reasoning.encrypted_content"]),
-            "prompt_cache_key": short(request.conversation),
+            "prompt_cache_key": short(request.cache_key.unwrap_or(request.conversation)),
             "max_output_tokens": common::output_limit(spec, request).map(|limit| limit.max(16)),
             "tools": tools.chain(request.searches.then(|| json!({"type": "web_search"}))).collect::<Value>(),
             "max_tool_calls": (request.searches && !spec.quirks.contains(&Quirk::NoOutputLimit)).then_some(HostedSearch::MAX_USES),

@@ -5,6 +5,7 @@ use depute_types::{
     EventKind, HostedSearch, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Price,
     Progress, Quirk, Reply, Request, Stop, ThinkingLevel, Usage, sync::Lock,
 };
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::tokens::message_tokens;
 use crate::{
@@ -207,7 +208,10 @@ impl ModelClient {
     ) -> Result<Result<Reply, ModelError>, Ending> {
         let wait = Lock::new(None);
         let progress = |progress: Progress<'_>| relay(node, &self.spec.model, text, &wait, progress);
-        let mut request = request;
+        // Whatever run they are in, agents with one prompt share their prefix.
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(request.system);
+        let (mut request, key) = (request, format!("depute-{digest:016x}"));
+        request.cache_key = Some(&key);
         (request.conversation, request.thinking, request.progress) =
             (node.id.as_str(), self.thinking, &progress);
         (request.temperature, request.stall_timeout) =

@@ -93,8 +93,7 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
             deltas.into(),
         ));
     }
-    let usage =
-        json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
+    let usage = json!({"input_tokens": input - cached - reply.written, "cache_creation_input_tokens": reply.written, "cache_read_input_tokens": cached, "output_tokens": 1});
     let mut events =
         vec![json!({"type": "message_start", "message": {"usage": usage}}), json!({"type": "ping"})];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {

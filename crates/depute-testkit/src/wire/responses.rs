@@ -87,7 +87,7 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
     } else {
         ("completed", Value::Null)
     };
-    let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached}});
+    let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": reply.written}});
     let response = json!({"status": status, "incomplete_details": details, "usage": usage});
     (sse(events), sse([json!({"type": format!("response.{status}"), "response": response})]))
 }

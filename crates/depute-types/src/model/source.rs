@@ -31,6 +31,8 @@ pub trait Model: Send + Sync {
 pub struct Request<'a> {
     /// Stays the same through a conversation, for the provider's cache and routing.
     pub conversation: &'a str,
+    /// Takes its place as the cache's key, for conversations that start alike.
+    pub cache_key: Option<&'a str>,
     /// The system prompt.
     pub system: &'a str,
     /// The tools on offer.
@@ -58,6 +60,7 @@ impl<'a> Request<'a> {
     pub fn new(system: &'a str, messages: &'a [Arc<Message>]) -> Self {
         Self {
             conversation: "depute",
+            cache_key: None,
             system,
             tools: &[],
             searches: false,

@@ -120,6 +120,8 @@ pub enum Quirk {
     Vertex,
     /// The model refuses a temperature.
     NoTemperature,
+    /// The model caches no prefix of fewer than 4,096 tokens, where most take 1,024.
+    LongCachePrefix,
 }
 
 /// US dollars for a million tokens.

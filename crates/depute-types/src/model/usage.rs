@@ -33,6 +33,11 @@ impl Usage {
         }
     }
 
+    /// How much of the input came from the cache, unless there was no input.
+    pub fn cached_percent(&self) -> Option<u64> {
+        self.cache_read_tokens.min(self.input_tokens).saturating_mul(100).checked_div(self.input_tokens)
+    }
+
     /// Input and output together.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
