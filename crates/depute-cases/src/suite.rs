@@ -26,6 +26,18 @@ impl Suite {
         Ok(Self { cases: discovery::cases(&project, names)?.into_iter().map(Arc::new).collect(), project })
     }
 
+    /// Just the cases of this agent.
+    #[must_use]
+    pub fn of_agent(mut self, name: &str) -> Self {
+        self.cases.retain(|case| case.agent == name);
+        self
+    }
+
+    /// The name and the task of each case.
+    pub fn tasks(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.cases.iter().map(|case| (case.name.as_str(), case.task.as_str()))
+    }
+
     /// Runs them under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
     /// approval. Once it is cancelled no further trial starts, and it hasn't passed.
     pub async fn run(

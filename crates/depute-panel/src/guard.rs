@@ -51,15 +51,13 @@ impl Guard {
     }
 
     /// Whether the request came with the token, rather than the cookie.
-    fn check(&self, request: &Request) -> Result<bool, (StatusCode, &'static str)> {
+    fn check(&self, request: &Request) -> Result<bool, StatusCode> {
         let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let is_ours = |host: &&str| {
             ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", self.port))
         };
-        let host = header("host")
-            .filter(is_ours)
-            .ok_or((StatusCode::FORBIDDEN, "This host name is not the panel's."))?;
-        let foreign = (StatusCode::FORBIDDEN, "Other sites may not use the panel.");
+        let foreign = StatusCode::FORBIDDEN;
+        let host = header("host").filter(is_ours).ok_or(foreign)?;
         if header("origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
             return Err(foreign);
         }
@@ -82,10 +80,7 @@ impl Guard {
             .any(|cookie| same_secret(cookie.trim(), &self.cookie))
         {
             true => Ok(false),
-            false => Err((
-                StatusCode::UNAUTHORIZED,
-                "Open the whole address that `depute panel` printed, with its token.",
-            )),
+            false => Err(StatusCode::UNAUTHORIZED),
         }
     }
 }
@@ -101,7 +96,7 @@ pub(crate) async fn admit(State(guard): State<Arc<Guard>>, request: Request, nex
     if let (Ok(true), Ok(cookie)) =
         (checked, format!("{}; Path=/; HttpOnly; SameSite=Strict", guard.cookie).try_into())
     {
-        headers.insert("set-cookie", cookie);
+        headers.append("set-cookie", cookie);
     }
     response
 }

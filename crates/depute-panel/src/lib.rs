@@ -2,11 +2,16 @@
 
 mod fault;
 mod guard;
+mod language;
 mod layout;
 mod live;
+mod markdown;
 mod markup;
 mod pages;
+mod place;
 mod state;
+mod suites;
+mod summary;
 mod trials;
 
 use std::{io, sync::Arc};
@@ -26,7 +31,8 @@ use tokio::net::TcpListener;
 pub use crate::state::HostLoader;
 use crate::{
     guard::Guard,
-    pages::{agents, editor, runs, settings, trial},
+    pages::{agents, changes, editor, reach, run, runs, settings, task, tests, trial},
+    place::Place,
     state::State,
 };
 
@@ -40,26 +46,44 @@ pub struct Panel {
     state: Arc<State>,
 }
 
+const SCRIPT: &str = "text/javascript";
+/// Each with its path and its type.
+const ASSETS: [(&str, &str, &str); 8] = [
+    ("/panel.css", "text/css", include_str!("../assets/panel.css")),
+    ("/panel.js", SCRIPT, include_str!("../assets/panel.js")),
+    ("/completion.js", SCRIPT, include_str!("../assets/completion.js")),
+    ("/dom.js", SCRIPT, include_str!("../assets/dom.js")),
+    ("/editor.js", SCRIPT, include_str!("../assets/editor.js")),
+    ("/forms.js", SCRIPT, include_str!("../assets/forms.js")),
+    ("/highlight.js", SCRIPT, include_str!("../assets/highlight.js")),
+    ("/live.js", SCRIPT, include_str!("../assets/live.js")),
+];
+
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
-    vec![
-        ("/", get(async || Redirect::to("/agents"))),
-        ("/panel.css", get(async || ([(CONTENT_TYPE, "text/css")], include_str!("../assets/panel.css")))),
-        (
-            "/panel.js",
-            get(async || ([(CONTENT_TYPE, "text/javascript")], include_str!("../assets/panel.js"))),
-        ),
+    let pages = [
+        ("/", get(async |place: Place| Redirect::to(&place.link("/agents", None)))),
         ("/events", get(live::events)),
+        ("/language", post(language::choose)),
         ("/agents", get(agents::list)),
         ("/delete", post(agents::delete)),
         ("/copy", post(agents::copy)),
         ("/edit", get(editor::open).post(editor::save)),
         ("/preview", post(editor::preview)),
-        ("/try", get(trial::form).post(trial::start)),
+        ("/try", get(task::form).post(task::start)),
         ("/trial", get(trial::show).post(trial::answer)),
+        ("/follow", post(trial::follow)),
         ("/runs", get(runs::list)),
-        ("/run", get(runs::show).post(runs::undo)),
+        ("/run", get(run::show).post(changes::undo)),
+        ("/undo", get(changes::preview)),
+        ("/redo", post(changes::redo)),
+        ("/apply", post(changes::apply)),
+        ("/tests", get(tests::show).post(tests::run)),
+        ("/case", post(tests::save)),
+        ("/reach", get(reach::show)),
         ("/settings", get(settings::show).post(settings::save)),
-    ]
+    ];
+    let assets = ASSETS.map(|(path, kind, text)| (path, get(async move || ([(CONTENT_TYPE, kind)], text))));
+    pages.into_iter().chain(assets).collect()
 }
 
 impl Panel {
@@ -70,7 +94,7 @@ impl Panel {
         projects: Vec<Utf8PathBuf>,
         read_only: bool,
     ) -> io::Result<Self> {
-        let state = tokio::task::spawn_blocking(move || State::new(load, projects, read_only)).await?;
+        let state = tokio::task::spawn_blocking(move || State::new(load, &projects, read_only)).await?;
         let state = Arc::new(state.map_err(|fault| io::Error::other(fault.1))?);
         let unavailable = |error: io::Error| {
             io::Error::new(error.kind(), format!("port {port} can't be used ({error}); try --port 0"))
@@ -93,15 +117,15 @@ impl Panel {
     pub async fn serve(self, stop: Cancel) -> io::Result<()> {
         let router =
             routes().into_iter().fold(Router::new(), |router, (path, handlers)| router.route(path, handlers));
-        let router = router.fallback(async || fault::Fault::missing("There is no such page."));
         let app = router
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(middleware::from_fn_with_state(self.guard, guard::admit));
+            .layer(middleware::from_fn_with_state(self.guard, guard::admit))
+            .layer(middleware::from_fn(fault::explain));
         tokio::select! {
             served = axum::serve(self.listener, app.with_state(self.state.clone())).into_future() => served?,
             () = stop.cancelled() => {}
         }
-        self.state.trials.end_all().await;
+        tokio::join!(self.state.trials.end_all(), self.state.suites.end_all());
         Ok(())
     }
 }

@@ -1,56 +1,72 @@
 //! The parts that pages share. `maud` escapes all text.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use axum::response::Html;
-use depute::Status;
-use maud::{DOCTYPE, Markup, html};
+use depute::{Status, types::text::revealed};
+use maud::{DOCTYPE, Markup, Render, html};
+
+use crate::language::Language;
 
 pub(crate) type Page = Html<String>;
 
-pub(crate) fn document(title: &str, body: &Markup) -> Page {
+pub(crate) fn document(words: Language, title: &str, body: &Markup) -> Page {
     let document = html! {
         (DOCTYPE)
-        html lang="en" {
+        html lang=(words.tag()) {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · Depute" }
                 link rel="stylesheet" href="/panel.css";
-                script src="/panel.js" defer {}
+                script type="module" src="/panel.js" {}
             }
-            body { (body) }
+            body data-messages=(words.for_scripts()) { (body) }
         }
     };
     Html(document.into_string())
 }
 
-pub(crate) fn notice(tone: &str, text: &str) -> Markup {
-    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (message(text)) } }
+pub(crate) fn notice(tone: &str, content: impl Render) -> Markup {
+    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (content) } }
 }
 
-/// One of our messages, whose backticks mark code.
+/// A message from another layer, whose backticks mark code.
 pub(crate) fn message(text: impl ToString) -> Markup {
-    html! { @for (index, part) in text.to_string().split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! { @for (index, part) in text.to_string().split('`').enumerate() { @if index % 2 == 1 { code { (shown(part)) } } @else { (shown(part)) } } }
 }
 
-pub(crate) fn status(status: Status) -> Markup {
+/// A file's or a model's text, of which nothing can hide.
+pub(crate) fn shown(text: impl AsRef<str>) -> String {
+    revealed(&text.as_ref().replace("\r\n", "\n")).into_owned()
+}
+
+/// An element's id, by which it keeps its place and its focus when the page changes around it.
+pub(crate) fn id(identity: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    format!("i{:x}", hasher.finish())
+}
+
+pub(crate) fn badge(tone: &str, label: impl Render) -> Markup {
+    html! { span class={ "badge " (tone) } { (label) } }
+}
+
+pub(crate) fn status(words: Language, status: Status) -> Markup {
     let tone = match status {
         Status::Completed => "good",
         Status::Failed => "bad",
         _ => "warn",
     };
-    html! { span class={ "badge " (tone) } { (status) } }
+    badge(tone, words.name("status", status))
 }
 
-pub(crate) fn transcript(entries: &[(&str, String)]) -> Markup {
-    html! { dl.transcript { @for (role, text) in entries { div class=(role) { dt { (role) } dd { (text) } } } } }
-}
-
-/// A button for what can't be taken back. The script asks for a second click, and only then enables `confirmed`.
-pub(crate) fn twice(action: &str, label: &str, what: &str) -> Markup {
+/// A button for what can't be taken back. The script asks for a second click, and only then adds `confirmed`.
+pub(crate) fn twice(action: &str, fields: &[(&str, &str)], label: &str, full_label: &str) -> Markup {
     html! {
-        form method="post" action=(action) data-twice {
-            input type="hidden" name="confirmed" value="true" disabled;
-            button.danger aria-label={ (label) " " (what) } { (label) }
+        form id=(id((action, fields))) method="post" action=(action) data-twice data-fixed {
+            @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
+            button.danger aria-label=(full_label) { (label) }
         }
     }
 }
@@ -65,6 +81,8 @@ pub(crate) struct Confirmed {
 /// A unified diff, less the two lines that name its file.
 pub(crate) fn diff(diff: &str) -> Markup {
     html! {
-        pre.diff { @for line in diff.split_inclusive('\n').skip(2) { span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) } } }
+        pre.diff { @for line in shown(diff).split_inclusive('\n').skip(2) {
+            span.added[line.starts_with('+')].removed[line.starts_with('-')].hunk[line.starts_with('@')] { (line) }
+        } }
     }
 }

@@ -1,6 +1,12 @@
 pub(crate) mod agents;
+pub(crate) mod changes;
 pub(crate) mod editor;
 mod plan;
+pub(crate) mod reach;
+pub(crate) mod run;
 pub(crate) mod runs;
 pub(crate) mod settings;
+pub(crate) mod task;
+pub(crate) mod tests;
+mod transcript;
 pub(crate) mod trial;

@@ -1,34 +1,27 @@
-//! Trying an agent.
+//! A run that the panel started: its progress, its questions, and a follow-up.
+
+use std::time::{Instant, UNIX_EPOCH};
 
 use axum::{
     Form,
-    http::StatusCode,
     response::{IntoResponse, Redirect, Response},
 };
 use depute::{
-    Spawn, Status,
-    types::{
-        Answer, Question,
-        text::{dollars, quantity},
-    },
+    Status,
+    types::{Answer, text::revealed},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::plan;
+use super::{changes, run, task, transcript};
 use crate::{
-    fault::Fault,
+    language::Language,
     layout::{self, Section},
-    markup::{self, Page, notice},
-    state::Place,
+    markdown,
+    markup::{self, badge},
+    place::Place,
+    trials::{Open, Task, Trial},
 };
-
-#[derive(Default, Deserialize)]
-pub(crate) struct Task {
-    task: String,
-    #[serde(default)]
-    instructions_file: String,
-}
 
 #[derive(Deserialize)]
 pub(crate) struct Reply {
@@ -37,6 +30,9 @@ pub(crate) struct Reply {
     question: usize,
     #[serde(default)]
     message: String,
+    /// A page sends it, and a program that answers needs no time to read.
+    #[serde(default)]
+    by_hand: bool,
 }
 
 #[derive(Deserialize)]
@@ -49,105 +45,101 @@ enum Choice {
     Cancel,
 }
 
-pub(crate) async fn form(place: Place) -> Response {
-    place.serve(|place| task_form(place, &Task::default(), &html! {})).await
-}
-
-fn task_form(place: &Place, task: &Task, message: &Markup) -> Result<Page, Fault> {
-    let plan = place.session().plan(&Spawn::new(place.item(), ""))?;
-    let content = html! {
-        header { div { h1 { "Try " (plan.name) } p.hint { "It runs for real, on the files in " code { (place.project().root()) } "." } } }
-        #notice { (message) }
-        .split {
-            form.fields method="post" action=(place.link("/try", Some(place.item()))) {
-                label { "Task" textarea name="task" rows="6" required autofocus { "\n" (task.task) } }
-                label { "Instructions file (optional)" input name="instructions_file" value=(task.instructions_file) placeholder="Relative to the project"; }
-                div { button.primary aria-label="Run the task" { "Run" } }
-            }
-            section #plan data-live { h2 { "What it will run with" } (plan::in_full(&plan)) }
-        }
-    };
-    Ok(layout::page(place, Section::Agents, &plan.name, &content))
-}
-
-pub(crate) async fn start(place: Place, Form(task): Form<Task>) -> Response {
+pub(crate) async fn show(place: Place) -> Response {
     place
-        .serve(move |place| {
-            let (mut spawn, session) = (Spawn::new(place.item(), ""), place.session());
-            spawn.instructions_file =
-                Some(task.instructions_file.trim()).filter(|path| !path.is_empty()).map(Into::into);
-            Ok(
-                match session
-                    .plan(&spawn)
-                    .and_then(|plan| session.start(plan, &task.task.replace("\r\n", "\n")))
-                {
-                    Ok(run) => Redirect::to(
-                        &place.link("/trial", Some(&place.state.trials.start(place.item(), run))),
-                    )
-                    .into_response(),
-                    Err(error) => (
-                        StatusCode::BAD_REQUEST,
-                        task_form(place, &task, &notice("bad", &error.to_string()))?,
-                    )
-                        .into_response(),
-                },
-            )
+        .serve(|place| {
+            let (words, id, mut trials) = (place.words, place.item(), place.state.trials.all());
+            let Some(trial) = trials.get_mut(id).filter(|trial| trial.project == place.project().root())
+            else {
+                return Ok(Redirect::to(&place.link("/run", Some(id))).into_response());
+            };
+            trial.question.iter_mut().for_each(|open| _ = open.shown.get_or_insert_with(Instant::now));
+            let (agent, has_ended, progress) =
+                (trial.agent.clone(), trial.report.is_some(), progress(place, trial));
+            drop(trials);
+            let record = has_ended.then(|| run::read(place, id).ok()).flatten();
+            let content = html! {
+                (progress)
+                #outcome data-live { @if let Some(record) = &record {
+                    (changes::undone(place, record))
+                    (changes::kept(place, record, &record.root)?)
+                    (changes::diffs(place, record, &record.root)?)
+                    form #follow .fields method="post" action=(place.link("/follow", Some(id))) {
+                        label { (words.word("trial.follow")) textarea name="task" rows="3" required {} }
+                        div { button.primary { (words.word("trial.send")) } }
+                    }
+                } }
+            };
+            Ok(layout::page(place, Section::Runs, &agent, &content).into_response())
         })
         .await
 }
 
-pub(crate) async fn show(place: Place) -> Response {
-    let (trials, here) = (place.state.trials.all(), place.link("/trial", Some(place.item())));
-    let Some(trial) = trials.get(place.item()) else {
-        return Redirect::to(&place.link("/run", Some(place.item()))).into_response();
-    };
-    let answer = trial.report.as_ref().map_or(&trial.text, |report| &report.answer);
-    let content = html! {
-        header #state data-live {
-            div {
-                h1 { (trial.agent) " " (markup::status(trial.report.as_ref().map_or(Status::Running, |report| report.status))) }
-                @if let Some(it) = &trial.report { p.hint { (quantity(it.usage.tokens())) " tokens · " (dollars(it.usage.cost_usd)) " · " (it.model) } }
-            }
-            @if trial.report.is_none() {
-                form method="post" action=(here) { button.danger name="choice" value="cancel" { "Cancel" } }
-            } @else {
-                a.button href=(place.link("/run", Some(place.item()))) { "Full record" }
-                a.button href=(place.link("/try", Some(&trial.agent))) { "Try again" }
-            }
-        }
-        #question data-live aria-live="assertive" { @if let Some((number, question, _)) = &trial.question { (ask(&here, *number, question)) } }
-        #log data-live {
-            (markup::transcript(&trial.log))
-            @if let Some(error) = trial.report.as_ref().and_then(|report| report.error.as_ref()) { (notice("bad", error)) }
-            @for kept in trial.report.iter().flat_map(|report| report.notices()) { (notice("warn", &kept)) }
-            @if !answer.is_empty() { h2 { "Answer" } pre #answer { (answer) } }
-        }
-    };
-    layout::page(&place, Section::Runs, &trial.agent, &content).into_response()
+pub(super) fn state(words: Language, trial: &Trial) -> Markup {
+    match (&trial.report, &trial.question) {
+        (Some(report), _) => markup::status(words, report.status),
+        (None, Some(_)) => badge("warn", words.word("trial.awaiting")),
+        (None, None) => markup::status(words, Status::Running),
+    }
 }
 
-fn ask(action: &str, number: usize, question: &Question) -> Markup {
+fn progress(place: &Place, trial: &Trial) -> Markup {
+    let (words, id, here) = (place.words, place.item(), place.link("/trial", Some(place.item())));
     html! {
-        form.question method="post" action=(action) {
-            h2 { (question.agent) " wants to use " code { (question.tool) } }
-            p.hint { "Asked because " (question.reason) "." }
+        header #state .sticky data-live {
+            div {
+                h1 { (trial.agent) " " (state(words, trial)) }
+                @if let Some(report) = &trial.report { p.hint { (run::bill(words, report)) } }
+                @if let Some((cause, since, seconds)) = &trial.wait {
+                    p.hint {
+                        @if trial.question.is_none() { (cause) " · " }
+                        span data-since=(since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()) {}
+                        @if let Some(seconds) = seconds { (words.text("trial.wait_of", &[&seconds.ceil()])) }
+                    }
+                }
+            }
+            @if trial.report.is_none() {
+                form #cancel method="post" action=(here) { button.danger name="choice" value="cancel" { (words.word("cancel")) } }
+            } @else {
+                a.button href=(place.link("/run", Some(id))) { (words.word("trial.record")) }
+                (task::again(place, &trial.agent, id))
+            }
+        }
+        #notice {}
+        #question data-live aria-live="assertive" { @if let Some(open) = &trial.question { (ask(words, &here, open)) } }
+        #log data-live {
+            (transcript::log(words, &trial.log))
+            @match &trial.report {
+                Some(report) => (run::ending(words, report)),
+                None => (markdown::render(&trial.text)),
+            }
+        }
+    }
+}
+
+fn ask(words: Language, action: &str, Open { number, question, .. }: &Open) -> Markup {
+    html! {
+        form.question id={ "question-" (number) } method="post" action=(action) data-fixed {
+            h2 { (words.say("question.wants", &[&question.agent, &question.tool])) }
+            p.hint { (words.word("question.because")) " " (markup::message(&question.reason)) }
             @if let Some(diff) = &question.diff {
-                h3 { code { (diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/")) } }
+                h3 { code { (revealed(diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/"))) } }
                 (markup::diff(diff))
             } @else {
                 @for (name, value) in question.arguments.as_object().into_iter().flatten() {
-                    h3 { (name) } pre { @if let Some(text) = value.as_str() { (text) } @else { (value) } }
+                    h3 { (revealed(name)) } pre { (revealed(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))) }
                 }
             }
-            @for rule in &question.rules { p.hint { "Saving the rule would allow " code { (rule) } " in all your projects." } }
+            @for rule in &question.rules { p.hint { (words.say("question.rule", &[rule])) } }
             input type="hidden" name="question" value=(number);
+            input type="hidden" name="by_hand" value="true";
             // "No" comes first, so that Enter in the message never approves.
             .row {
-                input name="message" aria-label="A message to go with No" placeholder="Why not? (optional)";
-                button name="choice" value="no" { "No" }
-                button name="choice" value="always" { "This call, for the whole run" }
-                @if !question.rules.is_empty() { button name="choice" value="save" { "Save the rule" } }
-                button.primary name="choice" value="once" { "Once" }
+                input name="message" aria-label=(words.word("question.message")) placeholder=(words.word("question.why"));
+                button name="choice" value="no" { (words.word("question.no")) }
+                button name="choice" value="always" { (words.word("question.always")) }
+                @if !question.rules.is_empty() { button name="choice" value="save" { (words.word("question.save")) } }
+                button.primary name="choice" value="once" { (words.word("question.once")) }
             }
         }
     }
@@ -162,10 +154,25 @@ pub(crate) async fn answer(place: Place, Form(reply): Form<Reply>) -> Redirect {
             Choice::No => Answer::No(reply.message),
             Choice::Cancel => return trial.cancel.cancel(),
         };
-        trial
-            .question
-            .take_if(|(number, ..)| *number == reply.question)
-            .map(|(.., sender)| sender.send(answer));
+        let is_answered = |open: &mut Open| {
+            open.number == reply.question && (!reply.by_hand || open.could_have_been_read())
+        };
+        trial.question.take_if(is_answered).map(|open| open.reply.send(answer));
     });
     Redirect::to(&place.link("/trial", Some(place.item())))
+}
+
+pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) -> Response {
+    place
+        .serve(move |place| {
+            let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
+            let (record, recorder) = place.project().journal().reopen(place.item())?;
+            run::ensure_ours(place, &record)?;
+            let first = Task { task: record.root.brief.task.clone(), ..Task::default() };
+            let trial = Trial::new(&record.root.own.agent, record.project, first);
+            let run =
+                runner.resume(record.root, recorder, Some(&prompt)).map_err(|error| place.explain(&error))?;
+            Ok(Redirect::to(&place.link("/trial", Some(&place.state.trials.start(run, &prompt, trial)))))
+        })
+        .await
 }

@@ -4,6 +4,7 @@ use std::{
     env,
     io::{BufRead, BufReader, Write},
     os::unix::fs::MetadataExt,
+    panic::{AssertUnwindSafe, catch_unwind},
     process::{Child, ChildStdout},
 };
 
@@ -18,8 +19,10 @@ pub(crate) struct Browser {
     replies: BufReader<ChildStdout>,
     session: Value,
     sent: u64,
-    /// The kinds of the dialogs that pages opened. Each was dismissed.
+    /// The kinds of the dialogs that pages opened.
     pub(crate) dialogs: Vec<String>,
+    /// Whether they are accepted.
+    pub(crate) accepts: bool,
     _profile: World,
 }
 
@@ -49,16 +52,28 @@ impl Browser {
             .spawn()
             .unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap());
-        let mut browser =
-            Self { process, replies, session: Value::Null, sent: 0, dialogs: Vec::new(), _profile: profile };
+        let mut browser = Self {
+            process,
+            replies,
+            session: Value::Null,
+            sent: 0,
+            dialogs: Vec::new(),
+            accepts: false,
+            _profile: profile,
+        };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
         browser.session = browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))
             ["sessionId"]
             .take();
         browser.call("Page.enable", json!({}));
-        browser.call("Page.navigate", json!({"url": format!("{}/?{}", panel.origin, panel.token)}));
+        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        browser.go(&format!("{}/?{}", panel.origin, panel.token));
         browser.sees("New Agent");
         Some(browser)
+    }
+
+    pub(crate) fn go(&mut self, url: &str) {
+        self.call("Page.navigate", json!({"url": url}));
     }
 
     fn post(&mut self, method: &str, params: Value) -> u64 {
@@ -81,7 +96,7 @@ impl Browser {
             .unwrap();
             if message["method"] == "Page.javascriptDialogOpening" {
                 self.dialogs.push(message["params"]["type"].as_str().unwrap().into());
-                self.post("Page.handleJavaScriptDialog", json!({"accept": false}));
+                self.post("Page.handleJavaScriptDialog", json!({"accept": self.accepts}));
             } else if message["id"] == id {
                 return message["result"].take();
             }
@@ -91,7 +106,7 @@ impl Browser {
     pub(crate) fn eval(&mut self, script: &str) -> Value {
         self.call(
             "Runtime.evaluate",
-            json!({"expression": script, "returnByValue": true, "userGesture": true}),
+            json!({"expression": script, "returnByValue": true, "awaitPromise": true, "userGesture": true}),
         )["result"]["value"]
             .take()
     }
@@ -99,7 +114,13 @@ impl Browser {
     #[track_caller]
     pub(crate) fn until(&mut self, condition: &str) {
         let script = format!("document.readyState == 'complete' && Boolean({condition})");
-        depute_testkit::wait_until(|| self.eval(&script) == true);
+        let waited =
+            catch_unwind(AssertUnwindSafe(|| depute_testkit::wait_until(|| self.eval(&script) == true)));
+        assert!(waited.is_ok(), "{condition} never held in:\n{}", self.text());
+    }
+
+    pub(crate) fn text(&mut self) -> String {
+        self.eval("document.body.innerText").as_str().unwrap_or_default().into()
     }
 
     #[track_caller]
@@ -107,14 +128,82 @@ impl Browser {
         self.until(&format!("document.body.textContent.includes({})", json!(text)));
     }
 
-    /// Clicks the control with this label or text, once it is there.
+    /// The control with this label or text, if it takes a click.
+    fn control(name: &str) -> String {
+        format!(
+            "[...document.querySelectorAll('main :is(a, button, summary)'), ...document.querySelectorAll('aside :is(a, button)')]
+                .find(it => !it.ariaDisabled && (it.ariaLabel ?? it.textContent).startsWith({}))",
+            json!(name)
+        )
+    }
+
     #[track_caller]
     pub(crate) fn click(&mut self, name: &str) {
-        let control = format!(
-            "[...document.querySelectorAll('a, button, summary')].find(it => (it.ariaLabel ?? it.textContent).startsWith({}))",
-            json!(name)
-        );
-        self.until(&format!("(it => it && (it.click(), true))({control})"));
+        self.until(&format!("(it => it && (it.click(), true))({})", Self::control(name)));
+    }
+
+    /// Clicks what asks for a second click, and then again.
+    #[track_caller]
+    pub(crate) fn confirm(&mut self, name: &str) {
+        self.click(name);
+        self.click(&format!("{name}: "));
+    }
+
+    #[track_caller]
+    pub(crate) fn focus(&mut self, name: &str) {
+        self.until(&format!("(it => it && (it.focus(), true))({})", Self::control(name)));
+    }
+
+    /// Clicks a control, and then whatever is in its place as soon as `changed` holds. The page does the timing, so a slow
+    /// machine changes nothing.
+    #[track_caller]
+    pub(crate) fn double_click(&mut self, name: &str, changed: &str, second: &str) {
+        self.focus(name);
+        self.eval(&format!(
+            "new Promise(done => {{
+                new MutationObserver((_, watch) => {changed} && (watch.disconnect(), setTimeout(() => done(document.querySelector({}).click()))))
+                    .observe(document.body, {{subtree: true, childList: true}});
+                document.activeElement.click();
+            }})",
+            json!(second)
+        ));
+    }
+
+    pub(crate) fn press(&mut self, key: &str) {
+        self.press_with(key, json!({}));
+    }
+
+    pub(crate) fn press_with(&mut self, key: &str, mut event: Value) {
+        let codes = [("Enter", 13), ("Tab", 9), ("Escape", 27), ("ArrowDown", 40)];
+        event["windowsVirtualKeyCode"] = json!(codes.iter().find(|it| it.0 == key).map_or(0, |it| it.1));
+        (event["type"], event["key"], event["text"]) =
+            (json!("keyDown"), json!(key), json!(if key == "Enter" { "\r" } else { "" }));
+        self.call("Input.dispatchKeyEvent", event);
+    }
+
+    /// Presses Tab until this control has the focus.
+    #[track_caller]
+    pub(crate) fn tab_to(&mut self, name: &str) {
+        self.until(&Self::control(name));
+        let is_there = format!("document.activeElement == {}", Self::control(name));
+        let reached = (0..60).any(|_| {
+            self.press("Tab");
+            self.eval(&is_there) == true
+        });
+        assert!(reached, "Tab never reaches {name}");
+    }
+
+    pub(crate) fn write(&mut self, text: &str) {
+        self.call("Input.insertText", json!({"text": text}));
+    }
+
+    /// Starts a trial, from any page.
+    #[track_caller]
+    pub(crate) fn try_out(&mut self, agent: &str, task: &str) {
+        self.eval(&format!("document.body.remove(), location = '/try?item={agent}', 0"));
+        self.fill("[name=task]", task);
+        self.click("Run the task");
+        self.until("location.pathname == '/trial'");
     }
 
     /// Types over a field's text.
@@ -124,12 +213,12 @@ impl Browser {
             "(it => it && (it.focus(), it.select(), true))(document.querySelector({}))",
             json!(selector)
         ));
-        self.call("Input.insertText", json!({"text": text}));
+        self.write(text);
     }
 
     /// Checks that the view fits both widths. With `DEPUTE_SCREENSHOTS` set to a folder, it saves pictures too.
     pub(crate) fn look(&mut self, name: &str) {
-        for (width, scheme) in [(400, "light"), (400, "dark"), (1280, "dark"), (1280, "light")] {
+        for (width, scheme) in [(390, "light"), (390, "dark"), (1280, "dark"), (1280, "light")] {
             self.call(
                 "Emulation.setDeviceMetricsOverride",
                 json!({"width": width, "height": 760, "deviceScaleFactor": 1, "mobile": false}),
@@ -147,6 +236,8 @@ impl Browser {
                 std::fs::write(format!("{folder}/{name}-{width}-{scheme}.png"), picture.unwrap()).unwrap();
             }
         }
+        let raw_key = r"document.body.innerText.match(/\b(nav|agents|editor|plan|task|trial|question|runs?|kept|undo|tests|reach)\.[a-z_]{3,}\b/)";
+        assert_eq!(self.eval(raw_key), Value::Null, "{name}");
         let unlabelled = "[...document.querySelectorAll('input:not([type=hidden]), textarea, select')].filter(it => !it.labels.length && !it.ariaLabel).length";
         assert_eq!(self.eval(unlabelled), 0, "{name}");
     }

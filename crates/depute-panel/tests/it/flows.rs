@@ -51,7 +51,7 @@ fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
         page.click("Delete mine");
         page.sees("Click again");
         assert!(world.path(file).exists());
-        page.click("Delete mine");
+        page.click("Delete mine: ");
         page.sees("no agents of its own");
         assert!(!world.path(file).exists());
     }
@@ -59,7 +59,7 @@ fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
 
 #[test]
 fn outside_edits_arrive_and_a_conflict_loses_nothing() {
-    let world = World::new().with_env("DEPUTE_MODEL", "anthropic/claude-sonnet-5-5");
+    let world = World::new().with_env("ANTHROPIC_API_KEY", World::KEY);
     let file = ".bricks/agents/reviewer.md";
     let text = |body: &str| {
         format!(
@@ -156,11 +156,9 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
     assert_has!(server.requests()[1].text, "Extra instructions", "onerror=alert(2)>\\n");
 
     page.click("Full record");
-    page.sees("Timeline");
-    page.click("x<");
+    page.sees("Transcript");
     stays_text(&mut page, "run");
-    page.click("Undo");
-    page.click("Undo");
+    page.confirm("Undo this run's edits");
     page.sees("Reverted new.html");
     assert!(!world.path("new.html").exists());
 

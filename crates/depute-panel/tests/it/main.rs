@@ -1,42 +1,86 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
 mod browser;
+mod editing;
 mod flows;
+mod languages;
+mod records;
 mod refusals;
+mod safety;
+mod trials;
 
-use depute::{Host, host::Environment, types::Cancel};
+use std::thread::JoinHandle;
+
+use camino::Utf8PathBuf;
+use depute::{Host, Project, host::Environment, types::Cancel};
 use depute_panel::Panel;
-use depute_testkit::World;
+use depute_testkit::{Reply, Server, World};
+use serde_json::Value;
 
 /// A panel on a free port, for a world's project and a second one.
 struct Served {
     origin: String,
     token: String,
+    projects: Vec<Utf8PathBuf>,
     stop: Cancel,
+    thread: Option<JoinHandle<()>>,
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
 
 impl Served {
     fn new(world: &World) -> Self {
+        Self::on(
+            0,
+            world,
+            vec![world.project.clone(), world.write("../website/index.html", "").with_file_name("")],
+        )
+    }
+
+    fn on(port: u16, world: &World, projects: Vec<Utf8PathBuf>) -> Self {
         let (variables, stop, (sender, url)) = (world.variables(), Cancel::new(), std::sync::mpsc::channel());
-        let projects =
-            vec![world.project.clone(), world.write("../website/index.html", "").with_file_name("")];
-        let stopped = stop.clone();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let (stopped, roots) = (stop.clone(), projects.clone());
+        let thread = std::thread::spawn(move || {
+            block_on(async {
                 let load = Box::new(move || Host::load(Environment::new(variables.clone())?));
-                let panel = Panel::bind(0, load, projects, false).await.unwrap();
+                let panel = Panel::bind(port, load, roots, false).await.unwrap();
                 sender.send(panel.url()).unwrap();
                 panel.serve(stopped).await.unwrap();
             });
         });
         let url = url.recv().unwrap();
         let (origin, token) = url.split_once("/?").unwrap();
-        Self { origin: origin.into(), token: token.into(), stop }
+        Self { origin: origin.into(), token: token.into(), projects, stop, thread: Some(thread) }
+    }
+
+    fn port(&self) -> u16 {
+        self.origin.rsplit(':').next().unwrap().parse().unwrap()
     }
 }
 
 impl Drop for Served {
     fn drop(&mut self) {
         self.stop.cancel();
+        let _ = self.thread.take().map(JoinHandle::join);
     }
+}
+
+/// The project as another process has it.
+fn project(world: &World) -> Project {
+    Host::load(Environment::new(world.variables()).unwrap()).unwrap().project(&world.project).unwrap()
+}
+
+/// A model whose main agent gives each line of its task to a child. A task that is a list of `[tool, arguments]` is
+/// called, one a turn.
+fn obedient() -> Server {
+    Server::start(|it| {
+        let calls = serde_json::from_str::<Vec<(String, Value)>>(it.task().split(" # ").next().unwrap());
+        match (it.tool_names().contains(&"spawn_agent"), calls.unwrap_or_default().get(it.turn())) {
+            (true, _) if it.turn() == 0 => Reply::spawns("general", it.task().lines()),
+            (false, Some((tool, arguments))) => Reply::call(tool, arguments.clone()),
+            _ => Reply::text(format!("It is **done**, after {} prompts.", it.user_texts().len())),
+        }
+    })
 }

@@ -1,0 +1,52 @@
+//! A run's row in the list, which is kept since a large record is slow to read.
+
+use std::{sync::Arc, time::SystemTime};
+
+use depute::{
+    Status,
+    journal::{Journal, JournalError},
+    types::{RunId, text::one_line},
+};
+
+use crate::state::State;
+
+pub(crate) struct Summary {
+    version: u64,
+    pub(crate) agent: String,
+    pub(crate) task: String,
+    pub(crate) status: Status,
+    pub(crate) started: SystemTime,
+    pub(crate) cost: Option<f64>,
+    pub(crate) has_kept: bool,
+    /// If it was undone, whether that went all the way.
+    pub(crate) undone: Option<bool>,
+}
+
+impl State {
+    pub(crate) fn summary(
+        &self,
+        journal: &Journal,
+        id: &RunId,
+        version: Option<u64>,
+    ) -> Result<Arc<Summary>, JournalError> {
+        // A process that dies leaves no line.
+        let is_current = |it: &&Arc<Summary>| Some(it.version) == version && it.status != Status::Running;
+        if let Some(known) = self.summaries.lock().get(id).filter(is_current) {
+            return Ok(known.clone());
+        }
+        let record = journal.read(id.as_str())?;
+        let report = record.root.report();
+        let summary = Arc::new(Summary {
+            version: record.version(),
+            task: one_line(&record.root.brief.task, 120),
+            status: report.status,
+            started: record.root.span.0,
+            cost: report.usage.cost_usd,
+            has_kept: report.notices().count() > 0,
+            undone: record.undone().map(|it| it.left.is_empty()),
+            agent: report.agent,
+        });
+        self.summaries.lock().insert(id.clone(), summary.clone());
+        Ok(summary)
+    }
+}

@@ -1,0 +1,145 @@
+//! The cards and the editor.
+
+use depute_testkit::{World, assert_has};
+use serde_json::json;
+
+use crate::{Served, browser::Browser};
+
+const TEXT: &str = "document.querySelector('#text').value";
+/// The drawn lines are the text, and it needs no more room than they do.
+const IS_DRAWN: &str = r"(it => [...document.querySelector('#lines').children].map(line => line.textContent).join('\n') == it.value
+    && it.scrollHeight <= it.clientHeight + 1)(document.querySelector('#text'))";
+
+#[test]
+fn the_filter_searches_what_an_agent_is_and_a_card_says_what_it_lacks() {
+    let world = World::new().with_env("DEPUTE_MODEL", "ollama/small");
+    world.write(
+        ".bricks/agents/checker.md",
+        "---\nname: 査読\ndescription: コードをレビューする\ntools: Read, mcp__github\nskills: [gone]\n---\n",
+    );
+    world.write(".bricks/agents/lost.md", "--\nname: found\n---\nBody");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else { return };
+    assert_has!(page.text(), "Goes without the server github", "depute servers import", "the skill gone");
+    page.look("unmet");
+    for (words, shown) in
+        [("delete", json!([])), ("ﾚﾋﾞｭｰ", json!(["査読"])), ("ＣＨＥＣＫＥＲ.md", json!(["査読"]))]
+    {
+        page.fill("#filter", words);
+        assert_eq!(
+            page.eval("[...document.querySelectorAll('.card:not([hidden])')].map(it => it.dataset.name)"),
+            shown,
+            "{words}"
+        );
+    }
+    page.click("Edit lost");
+    page.sees("starts with a line of ---");
+    page.fill("#text", "---\nname: found\n---\nBody");
+    page.click("Save");
+    page.sees("Saved");
+    page.click("Back");
+    page.click("Try found");
+}
+
+#[test]
+fn keys_and_values_are_completed_and_the_browser_can_undo_that() {
+    let world = World::new().with_env("ANTHROPIC_API_KEY", World::KEY);
+    world.write(".bricks/skills/release/SKILL.md", "---\nname: release\ndescription: Cuts a release.\n---\n");
+    world.settings("[mcp.tracker]\ncommand = 'true'\n[permissions]\ndeny = ['bash(git push *)']");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else { return };
+    page.click("Skills and rules");
+    page.sees("Sandbox");
+    assert_has!(page.text(), "Cuts a release.", "tracker", "bash(git push *)", "confined by");
+    page.look("reach");
+    page.click("Sub-Agents");
+    page.click("New Agent");
+    let cases = [
+        ("thin", "thinking_level: "),
+        ("thinking_level: me", "thinking_level: medium"),
+        ("tools: [grep, write", "tools: [grep, write_file"),
+        ("tools:\n  - ba", "- bash"),
+        ("model: haiku-5", "model: anthropic/claude-haiku-5-5"),
+        ("skills: re", "skills: release"),
+        ("mcpServers: [t", "mcpServers: [tracker"),
+    ];
+    for (typed, completed) in cases {
+        let (start, last) = typed.split_at(typed.len() - 1);
+        page.fill("#text", &format!("---\nname: a\n{start}"));
+        page.write(last);
+        page.press("Tab");
+        assert!(page.eval(TEXT).as_str().unwrap().ends_with(completed), "{typed}: {}", page.eval(TEXT));
+    }
+    page.eval("document.execCommand('undo')");
+    assert!(!page.eval(TEXT).as_str().unwrap().ends_with("tracker"));
+
+    page.fill("#text", "---\nname: a\nmodel: ");
+    page.press_with(" ", json!({"modifiers": 2}));
+    page.press("ArrowDown");
+    page.look("completion");
+    page.press("Enter");
+    assert_has!(page.eval(TEXT), "model: anthropic/");
+}
+
+#[test]
+fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
+    let world = World::new();
+    let body = "## 手順\n- Read `it` and **say** so, in a line so long that it has to wrap even where the window is a wide one.\n".repeat(1000);
+    world.write(
+        ".bricks/agents/a.md",
+        format!("---\nname: a\ndescription: 見る\nmodel：opus\nmodle: x\n---\n{body}"),
+    );
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else { return };
+    page.click("Edit a");
+    page.sees("full-width");
+    page.look("marked");
+    assert_eq!(
+        page.eval("[...document.querySelectorAll('.marked')].map(it => it.textContent)"),
+        json!(["model：opus", "modle"])
+    );
+    assert_eq!(page.eval("document.querySelectorAll('.t-key').length"), 1003);
+
+    page.eval("window.before = new Set(document.querySelector('#lines').children), (it => (it.focus(), it.selectionStart = it.value.length))(document.querySelector('#text'))");
+    for composed in ["れ", "れびゅー"] {
+        page.call(
+            "Input.imeSetComposition",
+            json!({"text": composed, "selectionStart": 1, "selectionEnd": 1}),
+        );
+        page.until(&format!("{TEXT}.endsWith('\\n{composed}') && document.querySelector('.composing')"));
+    }
+    page.write("レビュー");
+    page.until(&format!(
+        "{TEXT}.endsWith('.\\nレビュー') && {IS_DRAWN} && !document.querySelector('.composing')"
+    ));
+    assert_eq!(
+        page.eval("[...document.querySelector('#lines').children].filter(it => !before.has(it)).length"),
+        1
+    );
+
+    page.until("document.querySelector('#frame').scrollTop > 10000");
+    page.click("Line 4");
+    assert_eq!(
+        page.eval("[getSelection().toString(), document.querySelector('#frame').scrollTop]"),
+        json!(["model：opus", 0])
+    );
+}
+
+#[test]
+fn the_keyboard_alone_writes_and_deletes_an_agent() {
+    let world = World::new();
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else { return };
+    let mut activate = |name, then| {
+        page.tab_to(name);
+        page.press("Enter");
+        page.sees(then);
+    };
+    activate("New Agent", "Frontmatter");
+    activate("Save", "Saved");
+    activate("Back", "Try it");
+    activate("Delete my-agent", "Click again");
+    page.until("!document.activeElement.ariaDisabled");
+    page.press("Enter");
+    page.sees("no agents of its own");
+}
