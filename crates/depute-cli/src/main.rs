@@ -19,7 +19,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use serde_json::json;
 
 use crate::args::{Cli, Command};
@@ -34,7 +34,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let exit = match Cli::try_parse() {
+    let exit = match args::parse() {
         Ok(cli) => {
             running::allow_many_connections();
             dispatch(&cli).unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! The command line's one definition.
 
 mod guards;
+mod help;
 mod servers;
 mod test;
 
@@ -10,6 +11,7 @@ use depute::{registry::Scope, types::ThinkingLevel};
 
 pub(crate) use self::{
     guards::GuardArgs,
+    help::parse,
     servers::{AddServerArgs, ServersAction},
     test::TestArgs,
 };
