@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "depute.bash"), ("zsh", "_depute"), ("fish", "depute.fish")];
 
 pub(crate) fn build(sh: &Shell, into: &Path) -> Result<()> {
-    let depute = crate::build_depute(sh, "release")?;
+    let depute = crate::build_depute(sh, "dist")?;
     let (version, host) =
         (cmd!(sh, "{depute} --version").read()?, cmd!(sh, "rustc --print host-tuple").read()?);
     let (name, scratch) = (format!("{}-{host}", version.replace(' ', "-")), tempfile::tempdir()?);
