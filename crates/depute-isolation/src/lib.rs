@@ -8,6 +8,7 @@ mod ignored;
 mod lines;
 mod merge;
 mod snapshot;
+mod versions;
 mod watch;
 
 pub use copies::{Copies, Recipe};

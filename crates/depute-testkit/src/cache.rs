@@ -38,11 +38,18 @@ impl Cache {
             bytes += part.len() as u64;
             prefixes.push((digest.finish(), bytes / 4));
         }
-        if request.wire == Some(Wire::Messages) {
+        if request.model.contains("claude") {
             // Only what ends at a marker is cached: the system prompt, or the last message.
             let is_marked = |blocks: &serde_json::Value| blocks.to_string().contains("\"cache_control\"");
-            prefixes.truncate(if is_marked(&request.body["messages"]) { usize::MAX } else { 1 });
-            prefixes.drain(..usize::from(!is_marked(&request.body["system"])));
+            let (body, messages) = (&request.body, &request.body["messages"]);
+            let system = if request.wire == Some(Wire::Chat) { &messages[0] } else { &body["system"] };
+            let last = messages.as_array().and_then(|it| it.last()).unwrap();
+            prefixes.truncate(if is_marked(last) || request.body["cache_control"].is_object() {
+                usize::MAX
+            } else {
+                1
+            });
+            prefixes.drain(..usize::from(!is_marked(system)));
         }
         prefixes.retain(|&(_, tokens)| tokens >= shortest);
         let read = prefixes.iter().rfind(|(digest, _)| self.prefixes.contains(digest)).map_or(0, |it| it.1);

@@ -26,10 +26,15 @@ fn readers(children: &[Value]) -> usize {
 
 #[test]
 fn one_child_writes_the_prefix_and_the_rest_read_it_on_every_wire_in_copies_and_in_a_batch() {
-    for model in WIRE_MODELS.into_iter().filter(|model| !model.starts_with("lab/")) {
+    for model in WIRE_MODELS
+        .into_iter()
+        .filter(|model| !model.starts_with("lab/"))
+        .chain(["openrouter/anthropic/claude-sonnet-5.5"])
+    {
         for flags in [&[][..], &["--isolate"]] {
             let server = fanning_out(Reply::text("done").after_ms(100));
-            let (world, _) = on_every_wire(&server);
+            let world = on_every_wire(&server).0.with_env("OPENROUTER_API_KEY", "decoy");
+            world.settings(&format!("providers.openrouter.base_url = '{}'", server.url()));
             world.write(".bricks/agents/long.md", instructions(8000, model));
             let report = world.depute(&[&["run", "go", "--json"], flags].concat()).exits(0).json();
             assert_eq!(readers(report["children"].as_array().unwrap()), CHILDREN - 1, "{model} {flags:?}");

@@ -25,3 +25,13 @@ fn each_command_starts_from_the_last_whether_few_files_changed_or_many() {
         assert_eq!(edits.take(), [""; 0], "{script}");
     }
 }
+
+#[test]
+fn a_removed_path_may_become_ignored_or_a_repository() {
+    let world = World::new();
+    let (watch, [agent, _], edits) = watch(&world);
+    ["touch .env a", "rm .env a; echo .env > .gitignore"].iter().for_each(|it| run(&world, &watch, &agent, it));
+    edits.take();
+    run(&world, &watch, &agent, "echo secret > .env; git init -q a; touch a/inner");
+    assert_eq!(edits.take(), ["run.1 a/inner"]);
+}

@@ -29,16 +29,22 @@ impl Adapter for Chat {
             json!({"type": "function", "function": function})
         });
         let renamed = spec.quirks.contains(&Quirk::MaxCompletionTokens);
+        let marker = spec.quirks.contains(&Quirk::CacheControl).then(|| json!({"type": "ephemeral"}));
         let fields = json!({
             "model": spec.model.id(),
             "stream": true,
             "stream_options": {"include_usage": true},
             if renamed { "max_completion_tokens" } else { "max_tokens" }: common::output_limit(spec, request),
             "temperature": request.temperature,
-            "cache_control": spec.quirks.contains(&Quirk::CacheControl).then(|| json!({"type": "ephemeral"})),
+            "cache_control": marker,
             "tools": tools.chain(request.searches.then(|| json!({"type": "openrouter:web_search"}))).collect::<Value>(),
         });
-        Envelope::new(fields, "messages", Some(json!({"role": "system", "content": request.system})))
+        // The marker above is for the whole conversation, and this one for the part that siblings share.
+        let system = match marker.filter(|_| !request.system.trim().is_empty()) {
+            Some(marker) => json!([{"type": "text", "text": request.system, "cache_control": marker}]),
+            None => request.system.into(),
+        };
+        Envelope::new(fields, "messages", Some(json!({"role": "system", "content": system})))
     }
 
     fn items(&self, spec: &ModelSpec, message: &Message, _last: bool) -> Vec<Value> {

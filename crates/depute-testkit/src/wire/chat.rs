@@ -15,6 +15,7 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
         let content = &message["content"];
         match (text(&message["role"]).as_str(), content.is_string(), request.steps.last_mut()) {
             ("system", true, None) => request.system = text(content),
+            ("system", false, None) => request.system = text(&content[0]["text"]),
             ("user", true, _) => request.steps.push(Step::User(text(content))),
             ("user", false, Some(Step::Result(outcome))) => {
                 outcome.image = media_type(&content[0]["image_url"]["url"])
