@@ -1,15 +1,17 @@
 //! Opens the host and the project that the flags name.
 
-use anyhow::Result;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
 use depute::{
     Host, Project, Session,
     host::{Environment, HostError, Listing},
-    journal::Journal,
+    journal::{Journal, Record},
     policy::Guards,
     registry::{Entry, Registry},
     settings::Settings,
     tools::Confinement,
-    types::ToolSpec,
+    types::{Recorder, ToolSpec},
 };
 
 use crate::args::{Cli, GuardArgs};
@@ -70,4 +72,15 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
 /// With `--project`, a run is undone or resumed in that folder, wherever it ran.
 pub(crate) fn journal(cli: &Cli, project: &Project) -> Journal {
     project.journal().only_here(cli.project.is_some())
+}
+
+/// Takes over a run of this project.
+pub(crate) fn reopen(cli: &Cli, project: &Project, id: &str) -> Result<(Record, Arc<dyn Recorder>)> {
+    let (record, recorder) = journal(cli, project).reopen(id)?;
+    ensure!(
+        record.project == project.root(),
+        "that run belongs to another project; pass `--project {}`, or `--project .` to take it up here",
+        record.project
+    );
+    Ok((record, recorder))
 }

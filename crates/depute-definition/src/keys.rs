@@ -1,5 +1,7 @@
 //! Every tool's spelling of the frontmatter keys. A new dialect is more rows.
 
+use unicode_normalization::UnicodeNormalization;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Key {
     Name,
@@ -132,7 +134,7 @@ pub fn own_keys() -> impl Iterator<Item = &'static str> {
 
 /// The key of ours that `written` is most like, if it is like any.
 pub(crate) fn nearest(written: &str) -> Option<&'static str> {
-    let written = fold(&depute_types::text::cut(written, 100));
+    let written = fold(&String::from_iter(written.nfkc().take(100)));
     let (distance, key) = own_keys().map(|key| (strsim::osa_distance(&written, &fold(key)), key)).min()?;
     (distance <= 2 && distance * 2 < written.len()).then_some(key)
 }

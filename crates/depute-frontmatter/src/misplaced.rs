@@ -32,7 +32,12 @@ impl Reader {
 
     /// The known key with which a line starts, and why that is no field.
     fn slip<'a>(&self, line: &Line<'a>, is_indented: bool) -> Option<(&'a str, &'static str)> {
-        let (rest, key) = word(line.content()).ok().filter(|(_, key)| (self.known)(key))?;
+        let (rest, key) = word(line.content().split(" #").next()?).ok()?;
+        // Whatever its key, no sentence has a line like `key:value`.
+        let value = rest.strip_prefix([':', '：']).filter(|_| key.is_ascii() && !is_indented);
+        (value.is_some_and(|it| it.starts_with(char::is_alphanumeric) && !it.contains(' '))
+            || (self.known)(key))
+        .then_some(())?;
         let cause = match rest.trim_start().chars().next()? {
             '：' => "its colon is a full-width one",
             ':' if is_indented => "its line is indented",

@@ -43,7 +43,8 @@ impl Reader {
             let has_value = |key: &&str| *key != line.content() || line.number != last.number;
             let keys = [written_key(line), colonless_key(line.content()).filter(has_value)];
             let key = keys.into_iter().flatten().find(|key| (self.guarded)(key))?;
-            let help = format!("write `{key}:` at the start of its line, or put the text in quotes");
+            let colon = if line.text.contains('：') { ", with a half-width colon" } else { "" };
+            let help = format!("write `{key}:` at the start of its line{colon}, or put the text in quotes");
             Some(swallowed(Severity::Error, key, line, &format!("`{}`", entry.key)).with_help(help))
         })
     }

@@ -1,7 +1,7 @@
 //! One file's changes: which of them happened, and the versions that they lead through.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use depute_types::{Content, Edit, RunId};
 
@@ -124,6 +124,8 @@ impl Attempt {
 pub(crate) struct Changes {
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) standing: Standing,
+    /// The folder of its latest undo.
+    pub(crate) undone_in: Option<Utf8PathBuf>,
     /// The latest turn in which a command changed it in a way that isn't among the attempts.
     pub(crate) lost_in: Option<usize>,
 }

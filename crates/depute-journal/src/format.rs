@@ -117,6 +117,9 @@ pub(crate) enum Entry {
         /// The files that it couldn't bring back, each with why.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left: Vec<(Utf8PathBuf, String)>,
+        /// The folder in which that was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        project: Option<Utf8PathBuf>,
     },
     Reverted {
         paths: Vec<Utf8PathBuf>,

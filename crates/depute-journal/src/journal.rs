@@ -122,7 +122,7 @@ impl Journal {
             let (undone, paths) = undo::undo(record, files, how);
             let left = Vec::from_iter(undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())));
             let is_news = !how.dry_run && (!paths.is_empty() || !left.is_empty());
-            (undone, is_news.then_some(Entry::Undone { paths, left }))
+            (undone, is_news.then_some(Entry::Undone { paths, left, project: Some(record.project.clone()) }))
         })
     }
 

@@ -118,12 +118,13 @@ impl Replay {
                     .for_each(|agent| agent.transcript.news.push(News::Moved(project.clone())));
                 self.places.push(project);
             }
-            Entry::Undone { paths, left } => {
+            Entry::Undone { paths, left, project } => {
                 paths.iter().for_each(|path| drop(self.not_undone.remove(path)));
                 self.not_undone.extend(left);
                 for path in paths {
                     let file = self.files.get_mut(&path)?;
                     file.standing = Standing::Undone;
+                    file.undone_in.clone_from(&project);
                     file.attempts.iter_mut().for_each(|attempt| attempt.may_be_undone = true);
                 }
             }

@@ -151,7 +151,11 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, Ve
     let files =
         record.files.iter().filter(|(_, it)| it.made().any(|it| counts(&it)) || (how.all && has_lost(it)));
     let moved = move_files(files, (project, &record.folder), how.dry_run, |changes, now| {
+        let was_undone =
+            changes.standing != Standing::Written && changes.undone_in.as_ref() == Some(&record.project);
         match how.all && has_lost(changes) {
+            // Someone has made the same change again since, and it is theirs.
+            false if was_undone && changes.is_as_left(now) => (now.clone(), None),
             true => (
                 step_back(record, changes, now, counts).0,
                 Some("a command changed it, and what it held was not kept"),

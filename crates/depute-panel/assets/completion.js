@@ -36,7 +36,8 @@ export function complete(area, sheet, list, vocabulary) {
     ({ typed, words } = choices(lines, vocabulary));
     chosen = -1;
     close();
-    if (!words.length || (!isAsked && !line)) return;
+    const [isMidWord, isAtValue] = [/[^\s,\]"']/.test(area.value.charAt(area.selectionStart)), /(?:[:,-] |\[)$/.test(line)];
+    if (!words.length || isMidWord || !(isAsked || typed || isAtValue)) return;
     const options = words.map((word, index) =>
       Object.assign(document.createElement("li"), { id: `completion-${index}`, role: "option", textContent: word }),
     );

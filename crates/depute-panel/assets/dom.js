@@ -18,6 +18,9 @@ export const message = (key, argument = "") => messages[key].replace("{0}", Stri
 /** @param {Node} node */
 const idOf = (node) => (node instanceof Element ? node.getAttribute("id") : null);
 
+/** @param {HTMLSelectElement} select */
+const isAsGiven = (select) => select.selectedIndex === Math.max(0, Array.from(select.options).findIndex((it) => it.defaultSelected));
+
 /** @param {Element} ours @param {Element} theirs */
 function copyAttributes(ours, theirs) {
   const isUntouched = ours instanceof HTMLInputElement && ours.value === ours.defaultValue;
@@ -54,8 +57,10 @@ function morph(ours, theirs) {
     if (!our || our.isEqualNode(their)) continue;
     if (!(our instanceof Element && their instanceof Element)) our.nodeValue = their.nodeValue;
     else if (!our.hasAttribute("data-fixed")) {
+      const choice = our instanceof HTMLSelectElement && !isAsGiven(our) ? our.value : null;
       copyAttributes(our, their);
       morph(our, their);
+      if (our instanceof HTMLSelectElement && choice !== null) our.value = choice;
     }
   }
   while (next) {

@@ -2,7 +2,7 @@
 
 import { complete } from "./completion.js";
 import { all, byId, message, update } from "./dom.js";
-import { highlight } from "./highlight.js";
+import { highlight, number } from "./highlight.js";
 import { followers, request } from "./live.js";
 
 const PAUSE_MS = 150;
@@ -31,7 +31,10 @@ function marks() {
 function edit(form, sheet, { area, version }) {
   let [savedText, saves, isSaving, previews, typing, marked] = [area.defaultValue, 0, false, 0, 0, marks()];
   const isDirty = () => area.value !== savedText;
-  const draw = () => highlight(sheet, area.value, marked);
+  const frame = /** @type {HTMLElement} */ (byId("frame"));
+  const draw = () => (highlight(sheet, area.value, marked), number(sheet, frame));
+  frame.addEventListener("scroll", () => number(sheet, frame));
+  new ResizeObserver(() => number(sheet, frame)).observe(frame);
 
   /** Unsaved text outlasts Back, a reload and a restart, with the version that it started from. */
   function keepDraft() {
@@ -89,13 +92,13 @@ function edit(form, sheet, { area, version }) {
     else showPreview(byId("preview", page));
   }
 
-  /** @param {number} number */
-  function selectLine(number) {
+  /** @param {number} index */
+  function selectLine(index) {
     const lines = area.value.split("\n");
-    const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
+    const start = lines.slice(0, index).reduce((sum, line) => sum + line.length + 1, 0);
     area.focus({ preventScroll: true });
-    area.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
-    sheet.children[number - 1]?.scrollIntoView({ block: "center" });
+    area.setSelectionRange(start, start + (lines[index] ?? "").length);
+    sheet.children[index]?.scrollIntoView({ block: "center" });
   }
 
   followers.push(() => {
@@ -118,7 +121,7 @@ function edit(form, sheet, { area, version }) {
   });
   document.addEventListener("click", ({ target }) => {
     if (!(target instanceof HTMLElement)) return;
-    if (target.dataset.line) selectLine(Number(target.dataset.line));
+    if (target.dataset.line) selectLine(Number(target.dataset.line) - 1);
     if ("discard" in target.dataset) savedText = area.value;
   });
   document.addEventListener("keydown", (event) => {
@@ -143,3 +146,9 @@ function edit(form, sheet, { area, version }) {
 
 const [editor, drawing, ours] = [byId("editor"), byId("lines"), fieldsOf(document)];
 if (editor instanceof HTMLFormElement && drawing && ours) edit(editor, drawing, ours);
+else if (sessionStorage.getItem(location.href)) {
+  // Its file can't be opened any more.
+  const [title, text] = [document.createElement("h2"), document.createElement("pre")];
+  [title.textContent, text.textContent] = [message("restored"), JSON.parse(sessionStorage.getItem(location.href) ?? "").text];
+  byId("notice")?.append(title, text);
+}

@@ -52,16 +52,24 @@ async function send(form, button) {
   }
   sending.delete(form);
   if (!fetched) return;
-  update("notice", byId("notice", fetched.page));
   if (fetched.response.ok && byId("main", fetched.page)?.dataset.here === byId("main")?.dataset.here) show(fetched.page);
+  update("notice", byId("notice", fetched.page));
   if (fetched.response.ok) form.reset();
   if (byId("notice")?.children.length) byId("notice")?.scrollIntoView({ block: "center" });
   refresh();
 }
 
+/** What is in them outlasts a change of language. The editor keeps its own text. */
+const typedFields = () => /** @type {HTMLInputElement[]} */ (all("main :is(input:not([type=hidden]), select, textarea:not(#text))"));
+
+const typed = JSON.parse(sessionStorage.getItem("typed") ?? "[]");
+sessionStorage.removeItem("typed");
+if (typed.length === typedFields().length) typedFields().forEach((field, index) => (field.value = typed[index]));
+
 document.addEventListener("submit", (event) => {
   const [form, button] = [/** @type {HTMLFormElement} */ (event.target), event.submitter];
-  if (event.defaultPrevented || form.classList.contains("languages")) return;
+  if (event.defaultPrevented) return;
+  if (form.classList.contains("languages")) return sessionStorage.setItem("typed", JSON.stringify(typedFields().map((it) => it.value)));
   event.preventDefault();
   if (sending.has(form)) return;
   if (button?.ariaDisabled) return hold(form);

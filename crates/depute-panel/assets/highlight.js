@@ -70,6 +70,26 @@ export function highlight(sheet, text, marks) {
   drawn = wanted;
 }
 
+/** Numbers only the lines in view, since numbering all anew makes each Enter slow. @param {HTMLElement} sheet @param {HTMLElement} frame */
+export function number(sheet, frame) {
+  const lines = /** @type {HTMLElement[]} */ (Array.from(sheet.children));
+  /** The first line that starts below this height. @param {number} height */
+  function below(height) {
+    let [low, high] = [0, lines.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (lines[middle].offsetTop > height) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+  const [first, end] = [below(frame.scrollTop - frame.clientHeight) - 1, below(frame.scrollTop + 2 * frame.clientHeight)];
+  lines.forEach((line, index) => {
+    if (index < first || index >= end) line.removeAttribute("data-number");
+    else if (line.dataset.number !== String(index + 1)) line.dataset.number = String(index + 1);
+  });
+}
+
 /** Where a character of a drawn line is on the screen. @param {Element} line @param {number} column */
 export function placeOf(line, column) {
   for (const { firstChild: text } of line.children) {

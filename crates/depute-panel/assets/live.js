@@ -33,6 +33,9 @@ export async function request(url, body) {
 
 /** Takes over the live parts of `page`. @param {Document} page */
 export function show(page) {
+  // What was done to a run may not hold once it has changed again.
+  const [ours, theirs] = [document, page].map((it) => Number(all("[data-version]", it)[0]?.dataset.version));
+  if (theirs > ours) all("#notice .good").forEach((notice) => notice.remove());
   for (const part of all("[data-live]", page)) update(part.id, part);
   if (byId("main", page)) document.title = page.title;
   document.dispatchEvent(new Event("shown"));

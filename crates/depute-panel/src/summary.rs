@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use depute::{
     Status,
-    journal::{Journal, JournalError},
+    journal::{Journal, JournalError, Undone},
     types::{RunId, text::one_line},
 };
 
@@ -18,8 +18,8 @@ pub(crate) struct Summary {
     pub(crate) started: SystemTime,
     pub(crate) cost: Option<f64>,
     pub(crate) has_kept: bool,
-    /// If it was undone, whether that went all the way.
-    pub(crate) undone: Option<bool>,
+    pub(crate) changed_files: usize,
+    pub(crate) undone: Option<Undone>,
 }
 
 impl State {
@@ -43,7 +43,8 @@ impl State {
             started: record.root.span.0,
             cost: report.usage.cost_usd,
             has_kept: report.notices().count() > 0,
-            undone: record.undone().map(|it| it.left.is_empty()),
+            changed_files: report.changed_files.len(),
+            undone: record.undone(),
             agent: report.agent,
         });
         self.summaries.lock().insert(id.clone(), summary.clone());

@@ -48,6 +48,7 @@ pub(crate) struct Trial {
     pub(crate) question: Option<Open>,
     asked: usize,
     pub(crate) report: Option<Report>,
+    pub(crate) ended: Option<SystemTime>,
 }
 
 /// A question that waits for its answer.
@@ -121,6 +122,7 @@ impl Trials {
                     trial.settle_text();
                 }
                 (trial.question, trial.wait, trial.report) = (None, None, Some(report));
+                trial.ended = Some(SystemTime::now());
             });
         });
         id

@@ -1,6 +1,6 @@
 //! `undo`, `redo` and `apply`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Host, Project,
@@ -59,12 +59,7 @@ pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
 pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     let (run, child) = input::run_and_child(id);
-    let (record, recorder) = context::journal(cli, &project).reopen(run)?;
-    ensure!(
-        record.project == project.root(),
-        "that run belongs to another project; pass `--project {}`, or `--project .` to apply it here",
-        record.project
-    );
+    let (record, recorder) = context::reopen(cli, &project, run)?;
     let child = child.map(|number| RunId::new(&format!("{}.{number}", record.root.own.id)));
     let run = project.session().apply(record.root, recorder, child.as_ref(), markers)?;
     let report = running::finish(cli, run, &Progress::start(cli, None), &Cancel::new())?;

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use depute::{
     Report, Spawn, Status,
     runtime::{Run, SessionBuilder},
@@ -51,12 +51,7 @@ pub(crate) fn reopen(
     id: &str,
 ) -> Result<(SessionBuilder, Transcript, Arc<dyn Recorder>)> {
     let project = context::project(cli, &context::host(guards, None)?)?;
-    let (record, recorder) = context::journal(cli, &project).reopen(id)?;
-    ensure!(
-        record.project == project.root(),
-        "that run belongs to another project; pass `--project {}`, or `--project .` to go on with it here",
-        record.project
-    );
+    let (record, recorder) = context::reopen(cli, &project, id)?;
     Ok((project.session().read_only(guards.read_only), record.root, recorder))
 }
 

@@ -92,6 +92,8 @@ fn a_field_that_joins_the_value_above_is_blamed_on_its_own_line_with_its_fix() {
         ("model:opus", "model: opus", "no space"),
         ("thinking_level low", "thinking_level: low", "no colon"),
         ("model：opus", "model: opus", "full-width"),
+        ("modle:opus", "modle: opus", "no space"),
+        ("model opus # cheap", "model: opus", "no colon"),
         ("max_turns = 3", "max_turns: 3", "`=`"),
         ("  model: opus", "model: opus", "indented"),
         (" model:opus", "model: opus", "indented"),
@@ -128,5 +130,6 @@ fn each_unknown_key_of_a_native_file_has_a_warning() {
     let helps = Vec::from_iter(said.iter().map(|it| (it.severity, it.help.as_deref().unwrap())));
     let wanted = ["did you mean `model`?", "did you mean `tools`?", "it changes nothing, so remove it"];
     assert_eq!(helps, wanted.map(|help| (Severity::Warning, help)));
+    assert_eq!(read("ｍｏｄｅｌ: opus").diagnostics[0].help.as_deref(), Some(wanted[0]));
     assert_eq!(Reading::of("---\nflavour: mint\n---\n", Origin::imported("a")).diagnostics, []);
 }

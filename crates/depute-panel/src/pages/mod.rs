@@ -1,8 +1,11 @@
 pub(crate) mod agents;
 pub(crate) mod changes;
+mod diffs;
 pub(crate) mod editor;
+mod order;
 mod plan;
 pub(crate) mod reach;
+mod record;
 pub(crate) mod run;
 pub(crate) mod runs;
 pub(crate) mod settings;
@@ -10,3 +13,4 @@ pub(crate) mod task;
 pub(crate) mod tests;
 mod transcript;
 pub(crate) mod trial;
+mod undo;

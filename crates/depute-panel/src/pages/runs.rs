@@ -4,7 +4,7 @@ use axum::response::Response;
 use depute::{Status, types::text::dollars};
 use maud::html;
 
-use super::{changes, trial};
+use super::{trial, undo};
 use crate::{
     layout::{self, Section},
     markup::{self, badge, message, notice, shown},
@@ -30,7 +30,7 @@ pub(crate) async fn list(place: Place) -> Response {
                             span { b { (shown(&run.agent)) } " " (shown(&run.task)) }
                             span.hint { (words.ago(run.started)) " · " (dollars(run.cost)) }
                             @if run.has_kept { (badge("warn", words.word("runs.kept"))) }
-                            @if let Some(is_whole) = run.undone { (changes::undone_badge(words, is_whole)) }
+                            @if let Some(undone) = &run.undone { (undo::undone_badge(words, undone, run.changed_files)) }
                             (live.unwrap_or_else(|| markup::status(words, run.status)))
                         },
                     }

@@ -10,7 +10,7 @@ use depute::Spawn;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{plan, run};
+use super::{plan, record};
 use crate::{
     fault::Fault,
     layout::{self, Section},
@@ -33,8 +33,8 @@ pub(crate) async fn form(place: Place, Query(Start { again }): Query<Start>) -> 
     let earlier = |place: &Place, id: String| {
         let ours = place.state.trials.all().get(&id).map(|trial| trial.task.clone());
         ours.or_else(|| {
-            let record = run::read(place, &id).ok()?;
-            Some(Task { task: run::agent(&record, &id)?.brief.task.clone(), ..Task::default() })
+            let record = record::read(place, &id).ok()?;
+            Some(Task { task: record::agent(&record, &id)?.brief.task.clone(), ..Task::default() })
         })
     };
     place

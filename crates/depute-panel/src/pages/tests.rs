@@ -11,7 +11,7 @@ use depute::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::run;
+use super::{record, run};
 use crate::{
     fault::Fault,
     layout::{self, Section},
@@ -117,21 +117,12 @@ pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
         .await
 }
 
-pub(super) fn save_form(place: &Place, id: &str) -> Markup {
-    html! {
-        form #save-test .row method="post" action=(place.link("/case", Some(id))) {
-            input name="name" required aria-label=(place.words.word("tests.name")) placeholder=(place.words.word("tests.name"));
-            button { (place.words.word("tests.save")) }
-        }
-    }
-}
-
 pub(crate) async fn save(place: Place, Form(Named { name }): Form<Named>) -> Response {
     place.serve(move |place| {
-        let record = run::read(place, place.item())?;
-        run::ensure_ours(place, &record)?;
+        let record = record::read(place, place.item())?;
+        record::ensure_ours(place, &record)?;
         let path = cases::from_run(place.project(), place.item(), name.trim())?;
-        let agent = run::agent(&record, place.item()).map(|it| it.own.agent.as_str());
+        let agent = record::agent(&record, place.item()).map(|it| it.own.agent.as_str());
         let said = html! { (place.words.say("tests.saved", &[&path])) " " a href=(place.link("/tests", agent)) { (place.words.word("agents.tests")) } };
         run::page(&place.at("/run"), &notice("good", said))
     }).await

@@ -8,12 +8,13 @@ use axum::{
 };
 use depute::{
     Status,
+    journal::Record,
     types::{Answer, text::revealed},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{changes, run, task, transcript};
+use super::{diffs, record, task, transcript, undo};
 use crate::{
     language::Language,
     layout::{self, Section},
@@ -56,14 +57,22 @@ pub(crate) async fn show(place: Place) -> Response {
             trial.question.iter_mut().for_each(|open| _ = open.shown.get_or_insert_with(Instant::now));
             let (agent, has_ended, progress) =
                 (trial.agent.clone(), trial.report.is_some(), progress(place, trial));
+            let ended = trial.ended.zip(trial.report.as_ref().map(|it| (it.status, it.usage.tokens())));
             drop(trials);
-            let record = has_ended.then(|| run::read(place, id).ok()).flatten();
+            let record = has_ended.then(|| record::read(place, id).ok()).flatten();
+            let went_on = |(Record { root, .. }, (at, outcome)): (&Record, _)| {
+                root.span.1 > at && (root.own.status, root.own.usage.tokens()) != outcome
+            };
+            // In another process, so only the record is true.
+            if record.as_ref().zip(ended).is_some_and(went_on) {
+                return Ok(Redirect::to(&place.link("/run", Some(id))).into_response());
+            }
             let content = html! {
                 (progress)
                 #outcome data-live { @if let Some(record) = &record {
-                    (changes::undone(place, record))
-                    (changes::kept(place, record, &record.root)?)
-                    (changes::diffs(place, record, &record.root)?)
+                    (undo::undone(place, record))
+                    (diffs::kept(place, record, &record.root)?)
+                    (diffs::diffs(place, record, &record.root)?)
                     form #follow .fields method="post" action=(place.link("/follow", Some(id))) {
                         label { (words.word("trial.follow")) textarea name="task" rows="3" required {} }
                         div { button.primary { (words.word("trial.send")) } }
@@ -89,7 +98,7 @@ fn progress(place: &Place, trial: &Trial) -> Markup {
         header #state .sticky data-live {
             div {
                 h1 { (trial.agent) " " (state(words, trial)) }
-                @if let Some(report) = &trial.report { p.hint { (run::bill(words, report)) } }
+                @if let Some(report) = &trial.report { p.hint { (record::bill(words, report)) } }
                 @if let Some((cause, since, seconds)) = &trial.wait {
                     p.hint {
                         @if trial.question.is_none() { (cause) " · " }
@@ -110,7 +119,7 @@ fn progress(place: &Place, trial: &Trial) -> Markup {
         #log data-live {
             (transcript::log(words, &trial.log))
             @match &trial.report {
-                Some(report) => (run::ending(words, report)),
+                Some(report) => (record::ending(words, report)),
                 None => (markdown::render(&trial.text)),
             }
         }
@@ -167,7 +176,7 @@ pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) ->
         .serve(move |place| {
             let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
             let (record, recorder) = place.project().journal().reopen(place.item())?;
-            run::ensure_ours(place, &record)?;
+            record::ensure_ours(place, &record)?;
             let first = Task { task: record.root.brief.task.clone(), ..Task::default() };
             let trial = Trial::new(&record.root.own.agent, record.project, first);
             let run =

@@ -73,6 +73,10 @@ fn keys_and_values_are_completed_and_the_browser_can_undo_that() {
     page.eval("document.execCommand('undo')");
     assert!(!page.eval(TEXT).as_str().unwrap().ends_with("tracker"));
 
+    page.fill("#text", "---\nname: a\ntools: [grep");
+    page.write("]");
+    assert_eq!(page.eval("document.querySelector('#completions').hidden"), true);
+
     page.fill("#text", "---\nname: a\nmodel: ");
     page.press_with(" ", json!({"modifiers": 2}));
     page.press("ArrowDown");
@@ -117,7 +121,7 @@ fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
         1
     );
 
-    page.until("document.querySelector('#frame').scrollTop > 10000");
+    page.until("document.querySelector('#frame').scrollTop > 10000 && document.querySelector('#lines > :last-child').dataset.number == 2007");
     page.click("Line 4");
     assert_eq!(
         page.eval("[getSelection().toString(), document.querySelector('#frame').scrollTop]"),

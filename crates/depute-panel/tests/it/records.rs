@@ -1,7 +1,7 @@
 //! Reading a run, and acting on it.
 
 use depute::{Spawn, types::Isolate};
-use depute_testkit::{World, assert_has};
+use depute_testkit::{Reply, Server, World, assert_has};
 use serde_json::json;
 
 use crate::{Served, block_on, browser::Browser, obedient, project};
@@ -11,7 +11,7 @@ fn edit(number: usize, new: &str) -> String {
     format!("{} # Mend line {number}", json!([["read_file", {"path": "shared.txt"}], ["edit_file", change]]))
 }
 
-fn world_of_lines(server: &depute_testkit::Server) -> World {
+fn world_of_lines(server: &Server) -> World {
     let world = World::new().with_anthropic(server);
     world.write("shared.txt", String::from_iter((1..=20).map(|number| format!("line {number}.\n"))));
     world
@@ -161,4 +161,24 @@ fn a_run_of_a_thousand_children_is_a_row_for_each_and_little_more() {
     page.go(&format!("{}/run?item={id}", panel.origin));
     page.until("document.querySelectorAll('.child').length == 1000");
     assert!(page.eval("document.querySelectorAll('*').length").as_u64().unwrap() < 10_000);
+}
+
+#[test]
+fn a_trial_that_goes_on_elsewhere_after_an_undo_shows_that_and_can_be_undone_again() {
+    let write = |path| Reply::call("write_file", json!({"path": path, "content": ""}));
+    let server = Server::sequence(
+        ["one", "two"].into_iter().flat_map(|it| [write(it), Reply::text(format!("Wrote {it}"))]).collect(),
+    );
+    let world = World::new().with_anthropic(&server);
+    let (panel, project) = (Served::new(&world), project(&world));
+    let Some(mut page) = Browser::open(&panel) else { return };
+    page.try_out("general", "Go");
+    page.sees("Follow up");
+    project.journal().undo("last").unwrap();
+    let (record, recorder) = project.journal().reopen("last").unwrap();
+    block_on(async { project.session().resume(record.root, recorder, Some("More")).unwrap().finish().await });
+    page.until("document.querySelector('#answer')?.textContent.includes('Wrote two')");
+    page.sees("partly undone");
+    page.confirm("Undo this run's edits");
+    page.sees("Reverted two");
 }

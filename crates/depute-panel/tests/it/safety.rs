@@ -103,7 +103,29 @@ fn an_undo_is_not_repeated_by_a_reload_or_by_its_request() {
     for fields in [json!({"confirmed": true}), json!({"confirmed": true, "version": seen})] {
         page.eval(&format!("fetch(location.href, {{method: 'POST', body: new URLSearchParams({fields})}})"));
     }
+    page.click("Preview undo");
+    page.sees("no file edit to revert");
     assert!(world.path("new").exists());
+}
+
+#[test]
+fn typed_text_outlasts_a_change_of_language_and_the_loss_of_its_file() {
+    let world = World::new();
+    let (file, panel) = (world.agent("a", ""), Served::new(&world));
+    let Some(mut page) = Browser::open(&panel) else { return };
+    page.click("Try a");
+    page.fill("[name=task]", "Typed");
+    page.click("日本語");
+    page.until(
+        "document.documentElement.lang == 'ja' && document.querySelector('[name=task]').value == 'Typed'",
+    );
+    page.click("サブエージェント");
+    page.click("a を編集");
+    page.fill("#text", "Unsaved");
+    std::fs::remove_file(file).unwrap();
+    page.accepts = true;
+    page.eval("location.reload()");
+    page.until("document.querySelector('#notice pre')?.textContent == 'Unsaved'");
 }
 
 #[test]

@@ -1,0 +1,75 @@
+//! Finds a recorded agent, and says how it ended.
+
+use depute::{
+    Report, Status,
+    journal::Record,
+    types::{
+        Transcript,
+        text::{dollars, quantity},
+    },
+};
+use maud::{Markup, html};
+
+use crate::{
+    fault::Fault,
+    language::Language,
+    markdown,
+    markup::{message, notice, shown},
+    place::Place,
+};
+
+/// The id of the run that has this agent.
+pub(super) fn root_of(id: &str) -> &str {
+    id.split('.').next().unwrap_or(id)
+}
+
+/// A page acts only on the project that it names.
+pub(super) fn ensure_ours(place: &Place, record: &Record) -> Result<(), Fault> {
+    let elsewhere = || Fault::missing(place.words.text("run.elsewhere", &[&record.project]));
+    (record.project == place.project().root()).then_some(()).ok_or_else(elsewhere)
+}
+
+pub(super) fn read(place: &Place, id: &str) -> Result<Record, Fault> {
+    Ok(place.project().journal().read(root_of(id))?)
+}
+
+pub(super) fn agent<'a>(record: &'a Record, id: &str) -> Option<&'a Transcript> {
+    let number = id.split_once('.').map(|(_, number)| number.parse().ok());
+    number.map_or(Some(&record.root), |number| {
+        record.root.children.iter().find(|child| child.own.id.lineage().map(|(_, own)| own) == number)
+    })
+}
+
+pub(super) fn label(report: &Report) -> String {
+    shown(
+        report
+            .id
+            .lineage()
+            .map_or_else(|| report.agent.clone(), |(_, number)| format!("{} #{number}", report.agent)),
+    )
+}
+
+pub(super) fn cost(words: Language, report: &Report) -> String {
+    words.text("run.cost", &[&quantity(report.usage.tokens()), &dollars(report.usage.cost_usd)])
+}
+
+/// The same, with the cache's part and the model.
+pub(super) fn bill(words: Language, report: &Report) -> String {
+    let cached = report.usage.cached_percent().map(|percent| words.text("run.cached", &[&percent]));
+    Vec::from_iter([cost(words, report)].into_iter().chain(cached).chain([report.model.to_string()]))
+        .join(" · ")
+}
+
+/// Its answer, or why it has none.
+pub(super) fn ending(words: Language, report: &Report) -> Markup {
+    html! {
+        @if let Some(error) = &report.error { (notice("bad", message(error))) }
+        @if report.status == Status::Completed && !report.answer.is_empty() {
+            h2 { (words.word("run.answer")) }
+            #answer { @match &report.output {
+                Some(output) => pre { (shown(format!("{output:#}"))) },
+                None => (markdown::render(&report.answer)),
+            } }
+        }
+    }
+}
