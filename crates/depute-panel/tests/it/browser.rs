@@ -230,7 +230,7 @@ impl Browser {
             assert_eq!(self.eval("document.documentElement.scrollWidth"), width, "{name}");
             if let Ok(folder) = env::var("DEPUTE_SCREENSHOTS") {
                 // The scratch folder's name would only distract in a picture for the manual.
-                self.eval(r"for (const it of document.querySelectorAll('.hint, pre')) if (!it.children.length) it.textContent = it.textContent.replace(/\/\S*\/\.tmp\w+/g, '~')");
+                self.eval(r"for (const it of document.querySelectorAll('.hint, pre, code')) if (!it.children.length) it.textContent = it.textContent.replace(/\/\S*\/\.tmp\w+(\/home)?/g, '~')");
                 let picture = BASE64_STANDARD
                     .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
                 std::fs::write(format!("{folder}/{name}-{width}-{scheme}.png"), picture.unwrap()).unwrap();
