@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use depute_types::{Message, ModelSpec, Request};
-use serde_json::{Map, Value};
+use depute_types::{Message, ModelSpec};
+use serde_json::Value;
 
 use crate::wire::Adapter;
 
@@ -15,8 +15,14 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(crate) fn body(&mut self, adapter: &dyn Adapter, spec: &ModelSpec, request: &Request<'_>) -> Vec<u8> {
-        let (last, settled) = request.messages.split_last().map_or((None, &[][..]), |(l, s)| (Some(l), s));
+    pub(crate) fn body(
+        &mut self,
+        adapter: &dyn Adapter,
+        spec: &ModelSpec,
+        opening: &[u8],
+        messages: &[Arc<Message>],
+    ) -> Vec<u8> {
+        let (last, settled) = messages.split_last().map_or((None, &[][..]), |(l, s)| (Some(l), s));
         let is_prefix = self.messages.len() <= settled.len()
             && self.messages.iter().zip(settled).all(|(ours, theirs)| Arc::ptr_eq(ours, theirs));
         if !is_prefix {
@@ -27,15 +33,8 @@ impl History {
             self.messages.push(message.clone());
         }
 
-        let mut envelope = adapter.envelope(spec, request);
-        if let Some(thinking) = request.thinking.and_then(|level| spec.thinking.get(&level)) {
-            merge(&mut envelope.fields, &thinking.fields);
-        }
-        let mut body = Value::Object(envelope.fields).to_string().into_bytes();
-        body.pop();
-        body.reserve(self.json.len() + 1024);
-        body.extend(format!(",\"{}\":[", envelope.history_key).bytes());
-        append(&mut body, envelope.first_item);
+        let mut body = Vec::with_capacity(opening.len() + self.json.len() + 1024);
+        body.extend_from_slice(opening);
         body.extend_from_slice(&self.json);
         append(&mut body, last.into_iter().flat_map(|message| adapter.items(spec, message, true)));
         body.pop_if(|byte| *byte == b',');
@@ -44,19 +43,10 @@ impl History {
     }
 }
 
-fn append(json: &mut Vec<u8>, items: impl IntoIterator<Item = Value>) {
+pub(crate) fn append(json: &mut Vec<u8>, items: impl IntoIterator<Item = Value>) {
     for item in items {
         // Writing a `Value` to memory can't fail.
         let _ = serde_json::to_writer(&mut *json, &item);
         json.push(b',');
-    }
-}
-
-fn merge(into: &mut Map<String, Value>, fields: &Map<String, Value>) {
-    for (key, value) in fields {
-        match (into.get_mut(key), value) {
-            (Some(Value::Object(ours)), Value::Object(theirs)) => merge(ours, theirs),
-            _ => drop(into.insert(key.clone(), value.clone())),
-        }
     }
 }

@@ -8,6 +8,7 @@ mod http;
 mod limiter;
 mod local;
 mod mends;
+mod opening;
 mod providers;
 mod sign_in;
 mod stream;

@@ -15,13 +15,14 @@ use crate::{
     limiter::Limiter,
     local::{LastAnswer, Window},
     mends::Mends,
+    opening::Openings,
     sign_in::{chatgpt, github, how_to_sign_in},
     transport::Transport,
     warming::Warming,
     wire,
 };
 
-type Shared = (Arc<Endpoint>, Arc<Limiter>, Arc<Warming>, LastAnswer);
+type Shared = (Arc<Endpoint>, Arc<Limiter>, Arc<Warming>, Arc<Openings>, LastAnswer);
 
 /// Every provider of a catalogue, as a source of models. Share one between all agents, since it holds
 /// the connections and the rate limiters.
@@ -116,14 +117,20 @@ impl ModelSource for Providers {
         }
         let adapter = wire::adapter(spec.wire)
             .ok_or_else(|| rejected(format!("the {} wire isn't supported", spec.wire)))?;
-        let (endpoint, limiter, warming, last_answer) = match self.models.lock().entry(spec.model.clone()) {
+        let (endpoint, limiter, warming, openings, last_answer) = match self
+            .models
+            .lock()
+            .entry(spec.model.clone())
+        {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
                 let headers = self.headers.get(&provider.id).map_or(&[][..], Vec::as_slice);
                 let headers = endpoint::custom_headers(provider, headers).map_err(rejected)?;
                 let endpoint =
                     Endpoint { provider: provider.clone(), credential, headers, http: self.http.clone() };
-                place.insert((endpoint.into(), Arc::default(), Arc::default(), Arc::default())).clone()
+                place
+                    .insert((endpoint.into(), Arc::default(), Arc::default(), Arc::default(), Arc::default()))
+                    .clone()
             }
         };
         endpoint.url(spec, &adapter.path(spec), None).map_err(|failure| rejected(failure.message))?;
@@ -133,6 +140,7 @@ impl ModelSource for Providers {
             endpoint,
             limiter,
             warming,
+            openings,
             window: provider.local.map(|server| Window::new(server, last_answer)),
             history: History::default(),
             mends: Mends::default(),

@@ -15,9 +15,10 @@ use crate::{
     limiter::{Limiter, Slot},
     local::Window,
     mends::Mends,
+    opening::Openings,
     sign_in::{self, how_to_sign_in},
     stream,
-    warming::{Turn, Warming, cacheable_prefix},
+    warming::{Turn, Warming},
     wire::Adapter,
 };
 
@@ -31,6 +32,7 @@ pub(crate) struct Transport {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) limiter: Arc<Limiter>,
     pub(crate) warming: Arc<Warming>,
+    pub(crate) openings: Arc<Openings>,
     /// For a local server.
     pub(crate) window: Option<Window>,
     pub(crate) history: History,
@@ -73,11 +75,15 @@ fn backoff(attempt: u32) -> Duration {
 impl Transport {
     async fn persist(&mut self, asked: Request<'_>) -> Result<Reply, ModelError> {
         let (mut attempts, limiter, warming) = (0, self.limiter.clone(), self.warming.clone());
-        let prefix = cacheable_prefix(&self.spec, &asked).filter(|_| self.window.is_none());
         loop {
+            let messages = self.mends.messages(asked.messages);
+            let mut request = asked;
+            (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
+            request.temperature = self.mends.temperature(&self.spec, &asked);
+            let opening = self.openings.of(self.adapter, &self.spec, &request);
             let follows =
                 || (asked.progress)(Progress::Waiting("another request is filling the prompt cache", None));
-            let turn = match prefix {
+            let turn = match opening.prefix.filter(|_| self.window.is_none()) {
                 Some(prefix) => Some(Box::pin(warming.turn(prefix, follows)).await),
                 None => None,
             };
@@ -85,11 +91,7 @@ impl Transport {
                 || (asked.progress)(Progress::Waiting("throttled, so fewer requests go at once", None));
             let slot = limiter.slot(queued).await;
             (asked.progress)(Progress::Sending);
-            let messages = self.mends.messages(asked.messages);
-            let mut request = asked;
-            (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
-            request.temperature = self.mends.temperature(&self.spec, &asked);
-            let mut failure = match self.attempt(&request, turn).await {
+            let mut failure = match self.attempt(&request, &opening.json, turn).await {
                 Ok(reply) => {
                     slot.succeeded();
                     self.mends.accepted();
@@ -107,7 +109,12 @@ impl Transport {
         }
     }
 
-    async fn attempt(&mut self, request: &Request<'_>, mut turn: Option<Turn<'_>>) -> Result<Reply, Failure> {
+    async fn attempt(
+        &mut self,
+        request: &Request<'_>,
+        opening: &[u8],
+        mut turn: Option<Turn<'_>>,
+    ) -> Result<Reply, Failure> {
         let (provider, adapter) = (&self.endpoint.provider, self.adapter);
         let mut headers = vec![("accept", "text/event-stream")];
         headers.extend(provider.session_header.as_deref().map(|name| (name, request.conversation)));
@@ -116,7 +123,7 @@ impl Transport {
         let call = Call {
             spec: &self.spec,
             path: adapter.path(&self.spec),
-            body: Some(self.history.body(adapter, &self.spec, request).into()),
+            body: Some(self.history.body(adapter, &self.spec, opening, request.messages).into()),
             headers,
             key_header: adapter.key_header(),
             timeout: request.stall_timeout,

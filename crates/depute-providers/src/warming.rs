@@ -4,7 +4,7 @@
 
 use std::{
     collections::HashMap,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     pin::pin,
     time::Duration,
 };
@@ -50,41 +50,13 @@ pub(crate) fn cacheable_prefix(spec: &ModelSpec, request: &Request<'_>) -> Optio
     // A subscription has no price, and its cache still spares its quota.
     let by_wire = matches!(spec.wire, Wire::Messages | Wire::Responses);
     let caches = spec.price.map_or(by_wire, |price| price.cache_read.is_some_and(|read| read < price.input));
-    let mut digest = Measured(DefaultHasher::new(), 0);
-    caches.then(|| {
-        (request.system, request.cache_key, request.thinking.map(|it| it.as_str())).hash(&mut digest)
-    })?;
-    for tool in request.tools {
-        (&tool.name, &tool.description).hash(&mut digest);
-        serde_json::to_writer(&mut digest, &tool.parameters).ok()?;
-    }
+    let tools = Vec::from_iter(
+        request.tools.iter().map(|it| format!("{}{}{}", it.name, it.description, it.parameters)),
+    );
+    let tokens = (request.system.len() + tools.iter().map(String::len).sum::<usize>()) / BYTES_PER_TOKEN;
     let shortest = SHORTEST[usize::from(spec.quirks.contains(&Quirk::LongCachePrefix))];
-    (digest.1 / BYTES_PER_TOKEN >= shortest).then(|| digest.finish())
-}
-
-/// A digest, and how many bytes went into it.
-struct Measured(DefaultHasher, usize);
-
-impl Hasher for Measured {
-    fn finish(&self) -> u64 {
-        self.0.finish()
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.write(bytes);
-        self.1 += bytes.len();
-    }
-}
-
-impl std::io::Write for Measured {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        Hasher::write(self, bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
+    let prefix = (request.system, tools, request.cache_key, request.thinking.map(|it| it.as_str()));
+    (caches && tokens >= shortest).then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(prefix))
 }
 
 impl Warming {

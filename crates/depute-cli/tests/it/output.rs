@@ -1,11 +1,8 @@
 //! Readers that are slow, have stopped or have no room.
 
-use std::{
-    io::{Read, Write},
-    process::Stdio,
-};
+use std::io::Read;
 
-use depute_testkit::{Output, Reply, Server, World, assert_has, wait_until};
+use depute_testkit::{Reply, Server, World, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{DEPUTE, Depute, Running, world};
@@ -66,6 +63,10 @@ fn a_row_that_was_recorded_and_not_printed_is_printed_by_the_resume() {
 #[cfg(target_os = "linux")]
 #[test]
 fn every_command_says_so_when_its_output_has_no_room() {
+    use std::{io::Write, process::Stdio};
+
+    use depute_testkit::{Output, assert_has};
+
     let (_server, world) = verbose();
     let lines = "run go, run go --events, spawn explore go --json, resume last, runs, runs last, undo last, batch rows, \
         batch --resume last, batch rows --events, explain explore, list, list --watch, check, new a, rm a, models, config, \

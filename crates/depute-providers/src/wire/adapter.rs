@@ -22,7 +22,7 @@ pub(crate) trait Adapter: Send + Sync {
         Vec::new()
     }
 
-    /// The body, less the history and the thinking level.
+    /// The body, less the history and the thinking level. `Opening` must know all that this depends on.
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope;
 
     /// One message's items in the history. They depend on nothing else, so the cached prefix holds; only
