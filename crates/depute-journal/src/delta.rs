@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::{
+    DiffTag,
+    algorithms::{Capture, Replace, myers},
+};
 
 /// After this the search settles for a longer delta.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
@@ -38,9 +41,11 @@ impl Delta {
         let [start, end] = common_ends(from, to);
         let (old, new) = (parts(&from[start..from.len() - end]), parts(&to[start..to.len() - end]));
         let (mut pieces, mut position, mut size) = (vec![Piece::Kept([0, start])], start, 0);
-        for step in
-            capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + SEARCH_TIME))
-        {
+        // The call that takes a choice of algorithm would compile them all.
+        let (mut steps, deadline) = (Replace::new(Capture::new()), Some(Instant::now() + SEARCH_TIME));
+        let Ok(()) =
+            myers::diff_deadline(&mut steps, &old[..], 0..old.len(), &new[..], 0..new.len(), deadline);
+        for step in steps.into_inner().into_ops() {
             let passed: usize = old[step.old_range()].iter().map(|part| part.len()).sum();
             let added =
                 if step.tag() == DiffTag::Equal { None } else { Some(new[step.new_range()].concat()) };

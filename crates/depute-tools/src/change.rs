@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{FolderLock, Location, real_path};
-use depute_types::{FileChange, Step, Subject, ToolContext, ToolError, text::quoted};
+use depute_types::{Edit, FileChange, Step, Subject, ToolContext, ToolError, text::quoted};
 use serde_json::Value;
 
 use crate::{
@@ -67,12 +67,11 @@ pub(crate) fn diff(
     let ignorance =
         old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
     needs.check(&relative, ignorance.as_deref())?;
-    let (new, from) =
-        (edit(old.as_deref())?.0, old.as_ref().map_or("/dev/null".into(), |_| format!("a/{relative}")));
-    let [old, new] = [old.as_deref().unwrap_or_default(), &new].map(|bytes| TextFile::decode(bytes).text);
-    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
-    Ok(Some(lines.unified_diff().header(&from, &format!("b/{relative}")).to_string())
-        .filter(|diff| !diff.is_empty()))
+    let new = edit(old.as_deref())?.0;
+    // With a zero byte, the diff would say only that it is binary, and a person is to approve what it holds.
+    let text = |bytes: &[u8]| (TextFile::decode(bytes).text.replace('\0', "\\u{0}").into_bytes(), 0).into();
+    let diff = Edit::new(relative, old.as_deref().map(text), Some(text(&new))).diff();
+    Ok(Some(diff).filter(|diff| diff.lines().nth(2).is_some()))
 }
 
 /// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist.
