@@ -142,18 +142,17 @@ impl Copies {
         let mut snapshot = Snapshot::new(store, left_out, LIMITS)?;
         drop(turn);
         // Once the files are fresh, git reads them all again to write its index, so the tree is written now.
-        let scratch = copy.folder.join("patterns");
-        let (tree, ignored) = side_by_side(
-            || snapshot.store.write_tree(),
-            || Ignored::of(&self.project, &snapshot.store, &scratch),
-        );
-        let (Ignored { mut included, dependencies, empty_folders }, root) =
-            (tree.map_err(Error::from).and(ignored)?, copy.root());
+        snapshot.store.write_tree()?;
+        let root = copy.root();
         fs::create_dir_all(&root).map_err(fault)?;
         snapshot.store.turn_to(&copy.folder.join(TREE), &copy.manifest.prefix);
         let (tree, large) = (Sandbox::new(&root)?, std::mem::take(&mut snapshot.memory.beyond));
         large.iter().for_each(|path| _ = snapshot.memory.files.remove(path.as_str()));
-        let mut rewritten = self.check_out(&mut snapshot, &tree)?;
+        let (ignored, rewritten) = side_by_side(
+            || Ignored::of(&self.project, &copy.store()?, &copy.folder.join("patterns")),
+            || self.check_out(&mut snapshot, &tree),
+        );
+        let (mut rewritten, Ignored { mut included, dependencies, empty_folders }) = (rewritten?, ignored?);
 
         // Work that is taken up again starts from the versions that it changed, so that no later change is taken for its own.
         set_all(&tree, recipe.work, |edit| &edit.old)?;

@@ -77,26 +77,28 @@ pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
         measure::median(world, command, proof).map(|cost| cost.wall * 1000.0)
     };
 
-    let worktree = measure::median_of(|| {
+    let worktree = || {
         let cost = measure::once(&large, &["git", "worktree", "add", "-q", "--detach", "../tree"], ("\n", 0));
-        measure::once(&large, &["git", "worktree", "remove", "../tree"], ("\n", 0)).and(cost)
-    })?;
-    let copy = measure::median_of(|| {
+        measure::once(&large, &["git", "worktree", "remove", "../tree"], ("\n", 0))
+            .and(cost)
+            .map(|it| it.wall)
+    };
+    let copy = || {
         let started = Instant::now();
-        let cost = measure::once(
-            &large,
-            &[depute, "spawn", "general", "0", "--isolate", "--json"],
-            ("unchanged", 1),
-        )?;
-        Ok(measure::Cost {
-            wall: first_request
+        measure::once(&large, &[depute, "spawn", "general", "0", "--isolate", "--json"], ("unchanged", 1))?;
+        anyhow::Ok(
+            first_request
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .duration_since(started)
                 .as_secs_f64(),
-            ..cost
-        })
-    })?;
+        )
+    };
+    // In turns, since a file system's speed changes with what was just deleted from it.
+    let mut pairs =
+        (0..9).map(|_| Ok((copy()? * 1000.0, worktree()? * 1000.0))).collect::<Result<Vec<_>>>()?;
+    pairs.sort_by(|one, other| (one.0 / one.1).total_cmp(&(other.0 / other.1)));
+    let (copy, worktree) = pairs[pairs.len() / 2];
     let status = wall(&large, &["git", "status"], ("nothing to commit", 1))?;
     // What the same commands take beside one file is not the cost of noticing.
     let further = |count: usize| {
@@ -105,7 +107,6 @@ pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
     };
     let first = further(1)?;
     let each = (further(COMMANDS + 1)? - first) / COMMANDS as f64;
-    let (copy, worktree) = (copy.wall * 1000.0, worktree.wall * 1000.0);
     Ok(vec![
         Figure(
             format!("a copy of 20,000 files over `git worktree add`, {copy:.0} ms over {worktree:.0} ms"),
