@@ -1,17 +1,17 @@
 //! What requests share.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use depute::{
     Host, Project,
     host::HostError,
     registry::{Registry, Watch},
-    types::{RunId, sync::Lock},
+    types::sync::Lock,
 };
 use tokio::sync::watch;
 
-use crate::{fault::Fault, suites::Suites, summary::Summary, trials::Trials};
+use crate::{fault::Fault, suites::Suites, summary::Summaries, trials::Trials};
 
 /// Gives the host as the settings now have it.
 pub type HostLoader = Box<dyn Fn() -> Result<Host, HostError> + Send + Sync>;
@@ -24,7 +24,7 @@ pub(crate) struct State {
     pub(crate) agents_changed: watch::Sender<()>,
     pub(crate) trials: Arc<Trials>,
     pub(crate) suites: Arc<Suites>,
-    pub(crate) summaries: Lock<HashMap<RunId, Arc<Summary>>>,
+    pub(crate) summaries: Summaries,
     _watches: Vec<Watch>,
 }
 
@@ -65,7 +65,7 @@ impl State {
             _watches: opened.projects.iter().map(watch).collect::<Result<_, _>>()?,
             opened: Lock::new(Arc::new(opened)),
             suites: Arc::new(Suites::new(trials.changed.clone())),
-            summaries: Lock::default(),
+            summaries: Summaries::default(),
             load,
             read_only,
             agents_changed,

@@ -1,14 +1,15 @@
 //! A run's row in the list, which is kept since a large record is slow to read.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use depute::{
     Status,
     journal::{Journal, JournalError, Undone},
-    types::{RunId, text::one_line},
+    types::{RunId, sync::Lock, text::one_line},
 };
 
-use crate::state::State;
+#[derive(Default)]
+pub(crate) struct Summaries(Lock<HashMap<RunId, Arc<Summary>>>);
 
 pub(crate) struct Summary {
     version: u64,
@@ -22,8 +23,8 @@ pub(crate) struct Summary {
     pub(crate) undone: Option<Undone>,
 }
 
-impl State {
-    pub(crate) fn summary(
+impl Summaries {
+    pub(crate) fn of(
         &self,
         journal: &Journal,
         id: &RunId,
@@ -31,7 +32,7 @@ impl State {
     ) -> Result<Arc<Summary>, JournalError> {
         // A process that dies leaves no line.
         let is_current = |it: &&Arc<Summary>| Some(it.version) == version && it.status != Status::Running;
-        if let Some(known) = self.summaries.lock().get(id).filter(is_current) {
+        if let Some(known) = self.0.lock().get(id).filter(is_current) {
             return Ok(known.clone());
         }
         let record = journal.read(id.as_str())?;
@@ -47,7 +48,7 @@ impl State {
             undone: record.undone(),
             agent: report.agent,
         });
-        self.summaries.lock().insert(id.clone(), summary.clone());
+        self.0.lock().insert(id.clone(), summary.clone());
         Ok(summary)
     }
 }

@@ -24,7 +24,7 @@ pub(crate) async fn list(place: Place) -> Response {
                 @if ids.is_empty() { p.empty { (words.say("runs.none", &[])) } }
                 @for id in ids.iter().take(SHOWN) {
                     @let live = live(id.as_str());
-                    @match place.state.summary(&journal, id, versions.get(id).copied()) {
+                    @match place.state.summaries.of(&journal, id, versions.get(id).copied()) {
                         Err(error) => (notice("bad", message(error))),
                         Ok(run) => a.run id=(markup::id(id)) href=(place.link(if live.is_some() { "/trial" } else { "/run" }, Some(id.as_str()))) data-going[run.status == Status::Running] {
                             span { b { (shown(&run.agent)) } " " (shown(&run.task)) }
