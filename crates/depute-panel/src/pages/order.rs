@@ -21,7 +21,7 @@ pub(crate) struct Order {
     #[serde(rename = "confirmed")]
     _confirmed: bool,
     /// That of the record which the person saw.
-    pub(super) version: Option<u64>,
+    version: Option<u64>,
     #[serde(default)]
     pub(super) all: bool,
     #[serde(default)]

@@ -46,7 +46,10 @@ pub(crate) async fn form(place: Place, Query(Start { again }): Query<Start>) -> 
 
 fn page(place: &Place, task: &Task, said: &Markup) -> Result<Page, Fault> {
     let (words, agents) = (place.words, place.project().registry().agents());
-    let plan = place.session().plan(&Spawn::new(place.item(), "")).map_err(|error| place.explain(&error))?;
+    let plan = place
+        .session()
+        .plan_among(&agents, &Spawn::new(place.item(), ""))
+        .map_err(|error| place.explain(&error))?;
     let content = html! {
         header { div { h1 { (words.text("agents.try_one", &[&plan.name])) } p.hint { (words.say("task.for_real", &[&place.project().root()])) } } }
         #notice { (said) }

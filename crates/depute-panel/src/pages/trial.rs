@@ -55,11 +55,10 @@ pub(crate) async fn show(place: Place) -> Response {
                 return Ok(Redirect::to(&place.link("/run", Some(id))).into_response());
             };
             trial.question.iter_mut().for_each(|open| _ = open.shown.get_or_insert_with(Instant::now));
-            let (agent, has_ended, progress) =
-                (trial.agent.clone(), trial.report.is_some(), progress(place, trial));
+            let (agent, progress) = (trial.agent.clone(), progress(place, trial));
             let ended = trial.ended.zip(trial.report.as_ref().map(|it| (it.status, it.usage.tokens())));
             drop(trials);
-            let record = has_ended.then(|| record::read(place, id).ok()).flatten();
+            let record = ended.and_then(|_| record::read(place, id).ok());
             let went_on = |(Record { root, .. }, (at, outcome)): (&Record, _)| {
                 root.span.1 > at && (root.own.status, root.own.usage.tokens()) != outcome
             };
