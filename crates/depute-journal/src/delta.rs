@@ -1,16 +1,10 @@
 //! One version of a file, as pieces of another.
 
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 use serde::{Deserialize, Serialize};
-use similar::{
-    DiffTag,
-    algorithms::{Capture, Replace, myers},
-};
-
-/// After this the search settles for a longer delta.
-const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Delta(Vec<Piece>);
@@ -31,30 +25,35 @@ pub(crate) fn common_ends(a: &[u8], b: &[u8]) -> [usize; 2] {
 }
 
 /// Lines, or the fields of minified data.
-fn parts(bytes: &[u8]) -> Vec<&[u8]> {
-    bytes.split_inclusive(|byte| matches!(byte, b'\n' | b',')).collect()
+fn parts(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| matches!(byte, b'\n' | b','))
 }
 
 impl Delta {
     /// `None` if the two have so little in common that a copy serves as well.
     pub(crate) fn between(from: &[u8], to: &[u8]) -> Option<Self> {
         let [start, end] = common_ends(from, to);
-        let (old, new) = (parts(&from[start..from.len() - end]), parts(&to[start..to.len() - end]));
-        let (mut pieces, mut position, mut size) = (vec![Piece::Kept([0, start])], start, 0);
-        // The call that takes a choice of algorithm would compile them all.
-        let (mut steps, deadline) = (Replace::new(Capture::new()), Some(Instant::now() + SEARCH_TIME));
-        let Ok(()) =
-            myers::diff_deadline(&mut steps, &old[..], 0..old.len(), &new[..], 0..new.len(), deadline);
-        for step in steps.into_inner().into_ops() {
-            let passed: usize = old[step.old_range()].iter().map(|part| part.len()).sum();
-            let added =
-                if step.tag() == DiffTag::Equal { None } else { Some(new[step.new_range()].concat()) };
-            size += 20 + added.as_ref().map_or(0, Vec::len);
-            let kept = Piece::Kept([position, position + passed]);
-            pieces.push(added.map_or(kept, |bytes| Piece::New(BASE64_STANDARD.encode(bytes))));
-            position += passed;
+        let mut input = InternedInput::default();
+        input.update_before(parts(&from[start..from.len() - end]));
+        input.update_after(parts(&to[start..to.len() - end]));
+        let old_length = |parts: Range<u32>| -> usize {
+            parts.map(|part| input.interner[input.before[part as usize]].len()).sum()
+        };
+        let (mut pieces, mut size) = (Vec::new(), 0);
+        // Where the piece that is being kept begins, and how far the parts have been measured.
+        let (mut kept_from, mut position, mut part) = (0, start, 0);
+        for Hunk { before, after } in Diff::compute(Algorithm::Myers, &input).hunks() {
+            position += old_length(part..before.start);
+            pieces.push(Piece::Kept([kept_from, position]));
+            let added = after.flat_map(|part| input.interner[input.after[part as usize]]);
+            let added = Vec::from_iter(added.copied());
+            size += 40 + added.len();
+            pieces.push(Piece::New(BASE64_STANDARD.encode(added)));
+            part = before.end;
+            position += old_length(before);
+            kept_from = position;
         }
-        pieces.push(Piece::Kept([from.len() - end, from.len()]));
+        pieces.push(Piece::Kept([kept_from, from.len()]));
         (size < to.len() / 2).then_some(Self(pieces))
     }
 

@@ -63,10 +63,6 @@ impl Edit {
         if old != new && (old.contains(&0) || new.contains(&0)) {
             return diff + &format!("Binary: was {} bytes, is {}\n", old.len(), new.len());
         }
-        let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-        let lines = similar::TextDiff::configure()
-            .timeout(std::time::Duration::from_secs(1))
-            .diff_lines(&*old, &*new);
-        diff + &lines.unified_diff().to_string()
+        diff + &super::hunks::between(&String::from_utf8_lossy(old), &String::from_utf8_lossy(new))
     }
 }

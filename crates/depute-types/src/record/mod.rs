@@ -2,6 +2,8 @@
 
 mod brief;
 mod edit;
+#[cfg(feature = "diff")]
+mod hunks;
 mod step;
 mod transcript;
 
