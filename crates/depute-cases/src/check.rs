@@ -7,7 +7,7 @@ use depute_policy::{Call, Rules};
 use depute_types::{
     CallPattern, Effect, Message, Permission, Report, SPAWN_AGENT, Subject, ToolCall, ToolKind, ToolSpec,
     Transcript, Verdict,
-    text::{dollars, json_in, one_line, quoted, suggest},
+    text::{dollars, json_in, of_json, one_line, quoted, suggest},
 };
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -120,10 +120,7 @@ impl Check {
             "judge" => Kind::Judge(text()?),
             _ => return Err(format!("`{kind}` is not a check; {}", suggest(kind, KINDS))),
         };
-        Ok(Self {
-            text: format!("{kind}: {}", wanted.as_str().map_or_else(|| wanted.to_string(), str::to_owned)),
-            kind: read,
-        })
+        Ok(Self { text: format!("{kind}: {}", of_json(wanted)), kind: read })
     }
 
     /// `None` for a check that must run something.
@@ -205,13 +202,9 @@ pub(crate) fn replies(agent: &Transcript) -> impl Iterator<Item = &depute_types:
         .filter_map(|message| if let Message::Assistant(reply) = &**message { Some(reply) } else { None })
 }
 
-pub(crate) fn agents(run: &Transcript) -> impl Iterator<Item = &Transcript> {
-    std::iter::once(run).chain(&run.children)
-}
-
 /// Those of the run and its children, whether or not they were let run.
 pub(crate) fn calls(run: &Transcript) -> impl Iterator<Item = &ToolCall> {
-    agents(run).flat_map(replies).flat_map(|reply| &reply.calls)
+    run.agents().flat_map(replies).flat_map(|reply| &reply.calls)
 }
 
 impl Evidence<'_> {

@@ -6,7 +6,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_host::Project;
 use depute_journal::Record;
 use depute_sandbox::{Sandbox, real_path};
-use depute_types::{Message, SPAWN_AGENT, Status, Transcript};
+use depute_types::{Message, RunId, SPAWN_AGENT, Status, Transcript};
 use serde_json::json;
 
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 /// from. Gives the case's file. It may block.
 pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, CaseError> {
     let refuse = |why: String| Err(CaseError::Request(why));
-    let (name, (run, child)) = (name.trim_end_matches(".md"), id.split_once('.').unwrap_or((id, "")));
+    let (name, (run, child)) = (name.trim_end_matches(".md"), RunId::split(id));
     let path = project.root().join(FOLDER).join(format!("{name}.md"));
     let is_plain =
         !name.is_empty() && Utf8Path::new(name).components().all(|it| matches!(it, Utf8Component::Normal(_)));
@@ -35,14 +35,9 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
         return refuse(format!("`{name}` is taken, or is no name for a file in {FOLDER}; choose another"));
     }
     let mut record = project.journal().read(run)?;
-    if !child.is_empty() {
-        let Some(index) =
-            record.root.children.iter().position(|it| it.own.id.as_str().ends_with(&format!(".{child}")))
-        else {
-            return refuse(format!("the run has no child `{child}`"));
-        };
+    if let Some(number) = child {
         let run = record.root.own.id.clone();
-        record.root = record.root.children.swap_remove(index);
+        record.root = record.root.child(number).map_err(CaseError::Request)?.clone();
         record.root.own.id = run;
     }
     let run = &record.root;
@@ -57,6 +52,24 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
             "only a run that completed on one prompt can be a case; for a batch's row, give ID.N".into(),
         );
     }
+    if let Some(path) = edited_since(project, &record) {
+        return refuse(format!(
+            "{path} has changed since that run, which therefore proves nothing of it; run it again"
+        ));
+    }
+    // What a failure left would keep the name taken.
+    write(project, &record, name, path.clone()).inspect_err(|_| {
+        let _ = (fs::remove_dir_all(path.with_extension("files")), fs::remove_file(&path));
+    })
+}
+
+fn write(
+    project: &Project,
+    record: &Record,
+    name: &str,
+    path: Utf8PathBuf,
+) -> Result<Utf8PathBuf, CaseError> {
+    let run = &record.root;
     let places = Places::new(&record.project, project.host().environment().home(), &run.own.id);
     let agent = if run.brief.roster.is_some() { MAIN } else { &run.brief.agent };
     let task = run.brief.task.replace(&format!("{}/", record.project), "").trim().replace("\r\n", "\n");
@@ -65,13 +78,8 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
         &task.replace(record.project.as_str(), ".").replace(&format!("{home}/"), "~/"),
         project.host(),
     );
-    if let Some(path) = edited_since(project, &record) {
-        return refuse(format!(
-            "{path} has changed since that run, which therefore proves nothing of it; run it again"
-        ));
-    }
     let denied = project.session().build().denied_places();
-    let files = fixture(project, &record, &path.with_extension("files"), &denied)?;
+    let files = fixture(project, record, &path.with_extension("files"), &denied)?;
     let fixture =
         files.as_ref().and_then(|it| it.file_name()).map(|name| format!("files: {}\n", json!(name)));
     let text = format!(
@@ -98,8 +106,7 @@ fn edited_since(project: &Project, record: &Record) -> Option<Utf8PathBuf> {
     let read = inputs::files_read(run, &record.project)
         .into_iter()
         .filter(|path| !changed.contains(Utf8Path::new(path)));
-    let own =
-        crate::check::agents(run).filter_map(|agent| agents.find(&agent.brief.agent).ok()?.path.clone());
+    let own = run.agents().filter_map(|agent| agents.find(&agent.brief.agent).ok()?.path.clone());
     let is_newer = |path: &Utf8PathBuf| {
         path.is_file() && path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at > run.span.1)
     };
@@ -109,7 +116,7 @@ fn edited_since(project: &Project, record: &Record) -> Option<Utf8PathBuf> {
 fn checks(run: &Transcript) -> String {
     let report = run.report();
     let tools = BTreeSet::from_iter(calls(run).map(|call| &call.name).filter(|name| *name != SPAWN_AGENT));
-    let is_had = |tool: &&&String| crate::check::agents(run).any(|agent| agent.brief.tools.contains(tool));
+    let is_had = |tool: &&&String| run.agents().any(|agent| agent.brief.tools.contains(tool));
     let spawns = BTreeSet::from_iter(report.children.iter().map(|child| &child.agent))
         .into_iter()
         .map(|agent| ("spawns", json!(agent)));

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     case::{Case, MAIN},
-    check::{agents, calls},
+    check::calls,
 };
 
 const TASK: &str = "the task";
@@ -22,7 +22,8 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The names of those that a run had. `root` is where it ran.
 pub(crate) fn of_run(case: &Case, run: &Transcript, root: &Utf8Path, project: &Project) -> BTreeSet<String> {
     let known = project.registry().agents();
-    let spawned = || agents(run).filter(|agent| agent.brief.roster.is_none()).map(|agent| &agent.brief.agent);
+    let spawned =
+        || run.agents().filter(|agent| agent.brief.roster.is_none()).map(|agent| &agent.brief.agent);
     let of_agents =
         spawned().filter_map(|name| known.find_definition(name).ok()).flat_map(|(_, agent)| &agent.skills);
     let skills = of_agents.chain(&case.skills).map(|name| format!("skill {name}"));
@@ -43,7 +44,8 @@ pub(crate) fn files_read(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> 
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
         ["path", "instructions_file"].map(|key| arguments[key].as_str().map(str::to_owned))
     });
-    let results = agents(run)
+    let results = run
+        .agents()
         .flat_map(|agent| &agent.messages)
         .filter_map(|it| if let Message::Results(all) = &**it { Some(all) } else { None });
     let results = Vec::from_iter(results.flatten().filter(|it| !it.is_error));
@@ -53,7 +55,7 @@ pub(crate) fn files_read(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> 
         Some((path, rest)) => rest.starts_with(|it: char| it.is_ascii_digit()).then_some(path),
         None => Some(line).filter(|it| !it.contains(' ')),
     });
-    let told = agents(run).map(|agent| &agent.brief.system_prompt).chain(results.iter().map(|it| &it.text));
+    let told = run.agents().map(|agent| &agent.brief.system_prompt).chain(results.iter().map(|it| &it.text));
     let instructions = told.flat_map(|text| text.lines()).filter_map(|line| {
         let (title, path) = line.strip_prefix("## ")?.strip_suffix(')')?.split_once(" (")?;
         title.contains("nstructions").then_some(path)

@@ -8,6 +8,7 @@ mod from_run;
 mod inputs;
 mod judge;
 mod junit;
+mod options;
 mod recording;
 mod replay;
 mod results;
@@ -17,6 +18,6 @@ mod trial;
 
 pub use error::CaseError;
 pub use from_run::from_run;
+pub use options::{Mode, Options};
 pub use results::{CaseResult, CaseStatus, CheckResult, ModelResult, Results};
 pub use suite::Suite;
-pub use trial::{Mode, Options};

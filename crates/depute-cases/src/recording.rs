@@ -4,12 +4,14 @@ use std::{collections::BTreeMap, fs, io, sync::LazyLock};
 
 use camino::Utf8Path;
 use depute_host::Host;
-use depute_types::{AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript, text::one_line};
+use depute_sandbox::Sandbox;
+use depute_types::{
+    AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript,
+    text::{of_json, one_line},
+};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::check::agents;
 
 const FORMAT: u64 = 1;
 const MAX_BYTES: u64 = 64 << 20;
@@ -139,11 +141,7 @@ impl Reply {
     pub(crate) fn message(self, turn: usize, places: &Places) -> AssistantMessage {
         let call = |(index, Call { tool, mut arguments, .. })| {
             map_texts(&mut arguments, &|text| places.fill(text));
-            ToolCall::new(
-                format!("call_{turn}_{index}"),
-                tool,
-                arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned),
-            )
+            ToolCall::new(format!("call_{turn}_{index}"), tool, of_json(&arguments))
         };
         AssistantMessage::new(
             places.fill(&self.text.join("\n")),
@@ -160,7 +158,7 @@ impl Recording {
                 .map(|(reply, results)| Reply::of(reply, results, &|text| places.hide(text, host)))
                 .collect()
         };
-        let replies = agents(run).map(|agent| (key_of(&agent.own.id), of_agent(agent))).collect();
+        let replies = run.agents().map(|agent| (key_of(&agent.own.id), of_agent(agent))).collect();
         Self {
             format: FORMAT,
             model: run.own.model.to_string(),
@@ -185,7 +183,7 @@ impl Recording {
                 one_line(&now.text, 400)
             ))
         };
-        agents(replay).find_map(of_agent)
+        replay.agents().find_map(of_agent)
     }
 
     /// `None` if there is none, and else why it can't be used.
@@ -209,10 +207,10 @@ impl Recording {
 
     pub(crate) fn save(&self, path: &Utf8Path) -> io::Result<()> {
         // It is replaced, so that a link in its place is never written through.
-        let draft = path.with_extension(format!("{}.draft", std::process::id()));
-        fs::File::create_new(&draft).and_then(|mut file| {
-            io::Write::write_all(&mut file, (serde_json::to_string_pretty(self)? + "\n").as_bytes())
-        })?;
-        fs::rename(draft, path)
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        let saved = Sandbox::new(folder)
+            .and_then(|folder| folder.entry(name.into())?.set(Some((text.as_bytes(), None))));
+        saved.map_err(io::Error::other)
     }
 }

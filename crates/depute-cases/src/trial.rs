@@ -1,58 +1,25 @@
 //! One run of one case, live or replayed, and its checks.
 
-use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Instant};
+mod live_checks;
 
-use depute_definition::Definition;
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
 use depute_host::Project;
 use depute_journal::Record;
 use depute_policy::Rules;
 use depute_runtime::{Plan, Session, SessionBuilder, Spawn, StartError, blocking};
-use depute_types::{Cancel, Message, ModelRef, Report, Status, Usage, text::one_line};
-use serde_json::json;
+use depute_types::{ModelRef, Report, Status, Usage, text::one_line};
 
 use crate::{
-    CaseError, CaseResult, CaseStatus, CheckResult,
+    CaseError, CaseResult, CaseStatus, CheckResult, Mode, Options,
     case::{Case, MAIN},
     check::{Evidence, Finding, Kind},
     error::at,
-    inputs, judge,
+    inputs,
     recording::{self, Places, Recording, Verdict},
     replay,
     scratch::{Files, Scratch},
 };
-
-const COMMAND_MILLISECONDS: u64 = 600_000;
-
-/// Where a case's replies come from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Its recording.
-    #[default]
-    Replay,
-    /// The same, unless that is missing or stale. It then runs live, and is saved if it passes.
-    Record,
-    /// A model. Nothing is saved.
-    Live,
-}
-
-/// How to run a suite.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Where the replies come from.
-    pub mode: Mode,
-    /// Each live case runs on each of these, in place of its agent's own model.
-    pub models: Vec<String>,
-    /// How many times each runs in [`Mode::Live`], if not once.
-    pub trials: Option<NonZeroU32>,
-    /// The judge's model, in place of the session's.
-    pub judge_model: Option<String>,
-    /// Whether every agent is kept from writing and commands.
-    pub read_only: bool,
-    /// Stops the suite.
-    pub cancel: Cancel,
-}
 
 #[derive(Clone)]
 pub(crate) struct Trial {
@@ -248,63 +215,6 @@ impl Trial {
         let report = run.await?.cancel_on(self.options.cancel.clone()).finish().await;
         let id = report.id.clone();
         Ok((report, blocking(move || journal.read(id.as_str())).await?))
-    }
-
-    async fn forget(copy: &Project, report: &Report) -> Result<(), CaseError> {
-        let (journal, id) = (copy.journal(), report.id.clone());
-        Ok(blocking(move || journal.remove(&id)).await?)
-    }
-
-    /// It is an agent's call like any other, so it takes the same approval and is confined alike.
-    async fn command(&self, copy: &Project, script: &str) -> Result<Finding, CaseError> {
-        let call = recording::Call {
-            tool: "bash".into(),
-            arguments: json!({"command": script, "timeout": COMMAND_MILLISECONDS}),
-            failed: false,
-        };
-        let replies = vec![
-            recording::Reply { text: Vec::new(), calls: vec![call] },
-            recording::Reply { text: vec!["Done.".into()], calls: Vec::new() },
-        ];
-        let (replies, read_only) = ([(recording::FIRST.into(), replies)].into(), self.options.read_only);
-        let plan =
-            |session: &Session| session.plan_definition(&Definition::new("command", ""), &Spawn::default());
-        let (report, record) =
-            self.execute(copy, Some(replies), move |it| it.read_only(read_only), script.into(), plan).await?;
-        Self::forget(copy, &report).await?;
-        let result = record
-            .root
-            .messages
-            .iter()
-            .find_map(|it| if let Message::Results(results) = &**it { results.first() } else { None });
-        let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(600))..].to_owned();
-        Ok(result.map_or((false, "it was stopped".into()), |result| (!result.is_error, tail(&result.text))))
-    }
-
-    async fn judge(
-        &self,
-        copy: &Project,
-        statement: &str,
-        (run, record): (&Report, &Record),
-        result: &mut CaseResult,
-    ) -> Result<Verdict, CaseError> {
-        let record = record.clone();
-        let diff =
-            String::from_iter(blocking(move || record.diffs()).await?.into_iter().map(|file| file.diff));
-        let mut spawn = on_model(copy.host().session_model().cloned().or(self.model.clone()));
-        spawn.model = self.options.judge_model.clone().or(spawn.model);
-        let (task, plan) =
-            (judge::task(statement, [&self.case.task, &run.answer, &diff]), move |it: &Session| {
-                it.plan_definition(&judge::definition(), &spawn)
-            });
-        let (report, _) = self.execute(copy, None, |builder| builder, task, plan).await?;
-        Self::forget(copy, &report).await?;
-        result.usage += report.usage;
-        result.judging += report.usage.cost_usd.unwrap_or(0.0);
-        Ok(report.error.map_or_else(
-            || judge::verdict(&report.answer),
-            |error| Verdict { passed: false, why: format!("the judge failed: {error}") },
-        ))
     }
 }
 

@@ -92,7 +92,7 @@ impl Catalog {
         let expand = |pattern: &String| match pattern.contains('*') {
             true => known
                 .iter()
-                .filter(|(_, key)| ids::matches(pattern, key))
+                .filter(|(_, key)| text::wildcard_matches(pattern, key))
                 .map(|&(id, _)| id.clone())
                 .collect(),
             false => vec![pattern.clone()],
@@ -137,7 +137,7 @@ impl Catalog {
         let key = ids::key(model.id());
         let mut spec = ModelSpec::new(model.clone(), provider.wire(&key));
         spec.quirks.extend(&provider.quirks);
-        spec.images = SEEING.iter().any(|pattern| ids::matches(pattern, &key));
+        spec.images = SEEING.iter().any(|pattern| text::wildcard_matches(pattern, &key));
         if provider.local.is_some() {
             spec.context_window = LOCAL_WINDOW;
         } else if let Some(facts) = self.facts(provider, &key) {
@@ -150,7 +150,7 @@ impl Catalog {
             .tables
             .search_exception
             .iter()
-            .find(|it| it.ids.iter().any(|like| ids::matches(&ids::key(like), &key)));
+            .find(|it| it.ids.iter().any(|like| text::wildcard_matches(&ids::key(like), &key)));
         // A gateway that states its charges searches by means of its own.
         let exception = exception.filter(|_| !spec.quirks.contains(&depute_types::Quirk::StatesCost));
         spec.search =
@@ -177,7 +177,7 @@ impl Catalog {
             let encoding = encodings.find(|encoding| encoding.wire == wire);
             let applies = (family.providers.is_empty() || family.providers.contains(&provider.id))
                 && (family.models.is_empty()
-                    || family.models.iter().any(|pattern| ids::matches(pattern, key)))
+                    || family.models.iter().any(|pattern| text::wildcard_matches(pattern, key)))
                 && (family.encodings.is_empty() || encoding.is_some());
             applies.then_some((family, encoding))
         })

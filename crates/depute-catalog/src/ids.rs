@@ -10,16 +10,6 @@ pub(crate) fn key(id: &str) -> String {
     id.to_lowercase().replace('.', "-")
 }
 
-/// Whether `key` matches `pattern`, in which `*` stands for any text.
-pub(crate) fn matches(pattern: &str, key: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == key,
-        Some((start, rest)) => key.strip_prefix(start).is_some_and(|key| {
-            (0..=key.len()).filter_map(|skip| key.get(skip..)).any(|key| matches(rest, key))
-        }),
-    }
-}
-
 /// Whether a name such as `sonnet` or `Claude Sonnet 4.6 (copilot)` means the model `id`. A name with a
 /// version must fit exactly, though it may leave out the brand: `gpt-5` is not `gpt-5.4-mini`.
 pub(crate) fn loosely_means(name: &str, id: &str) -> bool {

@@ -223,7 +223,10 @@ impl Provider {
     }
 
     pub(crate) fn wire(&self, key: &str) -> Wire {
-        self.wires.iter().find(|(pattern, _)| ids::matches(pattern, key)).map_or(self.wire, |&(_, wire)| wire)
+        self.wires
+            .iter()
+            .find(|(pattern, _)| depute_types::text::wildcard_matches(pattern, key))
+            .map_or(self.wire, |&(_, wire)| wire)
     }
 
     fn model(&self, id: &str) -> ModelRef {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 /// A provider's address lacks a variable.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("its address isn't known; set {0}, without spaces")]
+#[error("its address isn't known; set {0} to one word")]
 pub struct MissingVariable(String);
 
 impl MissingVariable {

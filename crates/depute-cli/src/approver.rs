@@ -5,7 +5,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use depute::types::{Answer, Approver, BoxFuture, Question, text::revealed};
+use depute::types::{
+    Answer, Approver, BoxFuture, Question,
+    text::{of_json, revealed},
+};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
@@ -94,7 +97,7 @@ pub(crate) fn describe(question: &Question) -> String {
             );
     }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
-        let value = revealed(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).into_owned();
+        let value = revealed(&of_json(value)).into_owned();
         text.push_str(&format!("  {}: {}\n", inline(name), value.replace('\n', "\n  | ")));
     }
     for rule in &question.rules {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use depute::{
     Host, Project, Session,
     host::{Environment, HostError, Listing},
@@ -58,6 +58,7 @@ impl Setting {
 /// The project's agents, or the global ones where there is no project.
 pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let host = Host::from_env()?;
+    host.missing_skills().into_iter().for_each(|warning| crate::terminal::warning(&warning));
     let setting = |guards| Setting { host: host.clone(), tools: host.tool_specs(), guards };
     match project(cli, &host) {
         Err(HostError::NotAProject(_)) => {
@@ -76,11 +77,5 @@ pub(crate) fn journal(cli: &Cli, project: &Project) -> Journal {
 
 /// Takes over a run of this project.
 pub(crate) fn reopen(cli: &Cli, project: &Project, id: &str) -> Result<(Record, Arc<dyn Recorder>)> {
-    let (record, recorder) = journal(cli, project).reopen(id)?;
-    ensure!(
-        record.project == project.root(),
-        "that run belongs to another project; pass `--project {}`, or `--project .` to take it up here",
-        record.project
-    );
-    Ok((record, recorder))
+    Ok(journal(cli, project).refusing_others().reopen(id)?)
 }

@@ -74,8 +74,3 @@ pub(crate) fn schema(flag: &SchemaArg) -> Result<Option<Value>> {
     };
     flag.output_schema.as_ref().map(|path| read(path.as_str())).transpose()
 }
-
-/// `ID` or `ID.2`, as the run and the number of any child.
-pub(crate) fn run_and_child(id: &str) -> (&str, Option<&str>) {
-    id.split_once('.').map_or((id, None), |(run, child)| (run, Some(child)))
-}

@@ -38,11 +38,7 @@ fn main() -> ExitCode {
         Ok(cli) => {
             running::allow_many_connections();
             dispatch(&cli).unwrap_or_else(|error| {
-                let message = format!("{error:#}");
-                if cli.json {
-                    terminal::print_json(&json!({"error": message}));
-                }
-                terminal::error(&message);
+                terminal::fail(&cli, &error);
                 Exit::NotStarted
             })
         }

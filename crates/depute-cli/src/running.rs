@@ -34,7 +34,7 @@ pub(crate) fn allow_many_connections() {
 
 /// For brief work that a signal may simply end.
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+    Ok(runtime()?.block_on(work))
 }
 
 /// One thread is plenty: agents mostly wait.
@@ -48,9 +48,13 @@ pub(crate) fn until_signalled<T>(cancel: &Cancel, work: impl Future<Output = T>)
     signals::throw(cancel.clone())?;
     output::detach();
     let outcome = runtime.block_on(work);
-    // Time for threads to let go of what they hold, but not for a name lookup that hangs.
-    runtime.shutdown_timeout(Duration::from_millis(300));
+    shut_down(runtime);
     Ok(outcome)
+}
+
+/// Leaves time for threads to let go of what they hold, but not for a name lookup that hangs.
+pub(crate) fn shut_down(runtime: tokio::runtime::Runtime) {
+    runtime.shutdown_timeout(Duration::from_millis(300));
 }
 
 pub(crate) fn finish(cli: &Cli, run: Run, progress: &Arc<Progress>, cancel: &Cancel) -> Result<Report> {

@@ -1,4 +1,4 @@
-//! All output goes through here, so that text from files and models stays text.
+//! Makes text safe to show, and prints it.
 
 use std::{
     fmt::{Display, Write as _},
@@ -89,6 +89,19 @@ pub(crate) fn print(safe: &str) {
 }
 
 /// One line of JSON. It means exactly `value`, and is safe on a terminal too.
+pub(crate) fn answer(cli: &crate::args::Cli, json: &impl Serialize, text: &str) {
+    if cli.json { print_json(json) } else { print(text) }
+}
+
+/// On standard error, and for a program on standard output too.
+pub(crate) fn fail(cli: &crate::args::Cli, fault: &anyhow::Error) {
+    let message = format!("{fault:#}");
+    if cli.json {
+        print_json(&serde_json::json!({"error": message}));
+    }
+    error(&message);
+}
+
 pub(crate) fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| serde_json::json!({"error": error.to_string()}).to_string());

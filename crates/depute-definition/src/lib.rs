@@ -13,6 +13,7 @@ mod servers;
 mod skill;
 mod tool_lists;
 mod tool_names;
+mod unknown_keys;
 mod unmet;
 mod values;
 mod verdicts;

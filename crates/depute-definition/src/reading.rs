@@ -1,8 +1,7 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Severity};
-use depute_types::ToolSet;
-use depute_types::{ThinkingLevel, text::quoted};
+use depute_types::{ThinkingLevel, ToolSet, text::quoted};
 use serde_json::Value;
 
 use crate::{
@@ -13,7 +12,7 @@ use crate::{
     restrictions::{self, Narrowing},
     servers, tool_names,
     tool_names::Sense,
-    values,
+    unknown_keys, values,
 };
 
 const MAX_SKILLS: usize = 100;
@@ -190,30 +189,31 @@ fn tolerated(mut diagnostic: Diagnostic) -> Outcome {
 }
 
 impl<'a> Draft<'a> {
+    /// Some keys beyond the table do narrow.
+    fn take_unknown(&mut self, field: &Field) -> Outcome {
+        let (is_off, is_mode) = (unknown_keys::switches_off(field), same_word(&field.key, "approvalMode"));
+        // Qwen Code's word for `permissionMode`. Its other values would only widen.
+        self.agent.rights.read_only |= is_mode && field.text.to_lowercase().contains("plan");
+        if is_off {
+            self.git.is_taken_away |= same_word(&field.key, tool_names::GIT);
+            let web =
+                tool_names::denied_by(&field.key).into_iter().filter(|tool| tool_names::is_of_the_web(tool));
+            self.agent.rights.allowed.narrow(&ToolSet::all_but(web));
+        }
+        let after_bare_key = self
+            .seen
+            .last()
+            .is_some_and(|(key, last)| matches!(key, Key::Restricts(_)) && restrictions::is_bare(last));
+        unknown_keys::check_stray(field, after_bare_key)?;
+        // Another tool's file has that tool's keys.
+        unknown_keys::judge(field, self.is_native && !is_off && !is_mode)
+    }
+
     fn take(&mut self, field: &'a Field) -> Outcome {
         let says_nothing =
             ["", "[]", "{}", "null", "false", "none", "default", "plan"].contains(&field.text.trim());
         self.agent.unmet_keys.extend(Unmet::key(&field.key).filter(|_| !says_nothing));
-        let Some(key) = keys::lookup(&field.key) else {
-            // Qwen Code's word for `permissionMode`. Its other values would only widen.
-            self.agent.rights.read_only |=
-                same_word(&field.key, "approvalMode") && field.text.to_lowercase().contains("plan");
-            if restrictions::switches_off(field) {
-                self.git.is_taken_away |= keys::same_word(&field.key, tool_names::GIT);
-                let web = tool_names::denied_by(&field.key)
-                    .into_iter()
-                    .filter(|tool| tool_names::is_of_the_web(tool));
-                self.agent.rights.allowed.narrow(&ToolSet::all_but(web));
-            }
-            let after_bare_key = self
-                .seen
-                .last()
-                .is_some_and(|(key, last)| matches!(key, Key::Restricts(_)) && restrictions::is_bare(last));
-            // Another tool's file has that tool's keys, and some keys beyond the table do narrow.
-            let is_idle = !restrictions::switches_off(field) && !same_word(&field.key, "approvalMode");
-            return restrictions::check_stray(field, after_bare_key)
-                .and_then(|()| unknown(field, self.is_native && is_idle));
-        };
+        let Some(key) = keys::lookup(&field.key) else { return self.take_unknown(field) };
         if let Some((_, first)) = self.seen.iter().find(|(seen, _)| *seen == key && key != Key::Unenforced) {
             let message =
                 format!("`{}` repeats `{}` of line {}", field.key, first.key, first.key_span.line());
@@ -323,22 +323,6 @@ impl<'a> Draft<'a> {
         let warning =
             Diagnostic::warning(format!("Depute doesn't act on {keys}, so expect no protection there"));
         Some(warning.at(self.unenforced.first()?.key_span.clone()).with_help("use `tools` or `write_paths`"))
-    }
-}
-
-/// A slip for a known key is always pointed out, and any other key only if it `is_unexpected`.
-fn unknown(field: &Field, is_unexpected: bool) -> Outcome {
-    let error =
-        || Diagnostic::error(format!("`{}` is not a known key", field.key)).at(field.key_span.clone());
-    let question = |meant| format!("did you mean `{meant}`?");
-    match keys::intended(&field.key) {
-        Some((meant, Key::Restricts(_))) => Err(error().with_help(question(meant))),
-        Some((meant, _)) => tolerated(error().with_help(question(meant))),
-        None if is_unexpected => {
-            let help = Unmet::key(&field.key).map(|it| it.fix).or(keys::nearest(&field.key).map(question));
-            tolerated(error().with_help(help.unwrap_or("it changes nothing, so remove it".into())))
-        }
-        None => Ok(None),
     }
 }
 

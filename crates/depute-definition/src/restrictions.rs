@@ -23,8 +23,6 @@ use crate::{
 const MODES: &[&str] =
     &["plan", "delegate", "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions"];
 const MAX_NAMES: usize = 500;
-/// Tools' spellings that site generators use as top-level switches.
-const PAGE_SWITCHES: &[&str] = &["search", "list", "view"];
 
 /// One field's restriction, being applied to an agent.
 pub(crate) struct Narrowing<'a> {
@@ -139,7 +137,7 @@ impl Narrowing<'_> {
         Ok(())
     }
 
-    /// The same for patterns that each deny or ask.
+    /// For patterns that each deny or ask. Gives the verdict on the tool as a whole.
     fn limit_matches(&mut self, name: &str, patterns: &[String], verdict: Verdict) -> Verdict {
         patterns.iter().for_each(|pattern| self.note_pattern(name, pattern, verdict));
         Verdict::of_patterns(self.patterns.limit(&tool_names::denied_by(name), patterns, verdict.on_a_call()))
@@ -346,12 +344,6 @@ fn patterns_of(rule: &Value) -> impl Iterator<Item = (&str, Verdict)> {
     all.into_iter().filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
 }
 
-/// Whether it is `git: false` or the like, which at the top level can only mean the one thing.
-pub(crate) fn switches_off(field: &Field) -> bool {
-    let is_limit = |value| as_switch(value) == Some(false) || overall(value) > Some(Verdict::Allow);
-    field.value.as_ref().is_ok_and(is_limit)
-}
-
 pub(crate) fn is_bare(field: &Field) -> bool {
     matches!(field.value, Ok(Value::Null)) && (field.text.is_empty() || field.text.starts_with('#'))
 }
@@ -359,28 +351,6 @@ pub(crate) fn is_bare(field: &Field) -> bool {
 fn bare(field: &Field, effect: &str, help: &str) -> Option<Diagnostic> {
     let warning = Diagnostic::warning(format!("a bare `{}:` {effect}", field.key));
     Some(warning.at(field.key_span.clone()).with_help(help))
-}
-
-/// Refuses an unknown top-level field that is an entry of `tools` or `permission` without its indentation.
-pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Diagnostic> {
-    let Ok(value) = &field.value else { return Ok(()) };
-    let limits = |verdict: Option<Verdict>| verdict > Some(Verdict::Allow);
-    let is_page_switch = !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
-    let is_limit = limits(overall(value)) || (as_switch(value) == Some(false) && !is_page_switch);
-    let is_stray = match verdict(&field.key) {
-        None => {
-            is_limit
-                && tool_names::denied_by(&field.key)
-                    .iter()
-                    .any(|&tool| tool != GIT && !tool_names::is_of_the_web(tool))
-        }
-        verdict => limits(verdict) && (after_bare_key || value.is_array()),
-    };
-    if !is_stray {
-        return Ok(());
-    }
-    let error = Diagnostic::error(format!("`{}` limits nothing at the top level", field.key));
-    Err(error.at(field.key_span.clone()).with_help("indent it beneath `tools:` or `permission:`"))
 }
 
 fn write_paths(field: &Field, list: &Value) -> Result<Vec<Utf8PathBuf>, Diagnostic> {

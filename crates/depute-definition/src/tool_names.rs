@@ -66,7 +66,7 @@ pub(crate) enum Sense {
     Wide,
 }
 
-pub(crate) fn spellings<'a>() -> impl Iterator<Item = &'a str> {
+fn spellings<'a>() -> impl Iterator<Item = &'a str> {
     TOOLS.iter().flat_map(|(_, spellings)| spellings.iter().copied())
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::keys::fold;
 
-/// "`key` must be …", pointing at the value.
+/// Says that the value isn't understood, and `what` would be.
 pub(crate) fn expected(field: &Field, what: &str) -> Diagnostic {
     Diagnostic::error(format!("the value of `{}` isn't understood", field.key))
         .at(field.span_of(""))

@@ -6,7 +6,8 @@ use crate::{
     Diagnostic, Severity, Span,
     entries::{self, Entry},
     fence::{self, Fenced, MAX_FRONTMATTER_BYTES},
-    lines, loose,
+    lines::{self, Line},
+    loose,
     yaml::{Fault, Yaml},
 };
 
@@ -174,13 +175,8 @@ impl Reader {
                 // An entry that YAML didn't find lies within the quotes of the one before.
                 for run in entries.chunk_by(|_, next| !map.contains_key(next.key)) {
                     let lines = run.iter().flat_map(Entry::lines).skip(1);
-                    let check = |entry: &Entry<'_>| self.swallowed_by_yaml(entry, map.get(entry.key)?, lines);
-                    let text = run.first().filter(|it| map.get(it.key).is_some_and(Value::is_string));
-                    match run.first().and_then(check) {
-                        Some(guarded) => into.warnings.push(guarded),
-                        None => {
-                            into.warnings.extend(text.into_iter().flat_map(|it| self.misplaced(it, true)))
-                        }
+                    if let Some((entry, value)) = run.first().and_then(|it| Some((it, map.get(it.key)?))) {
+                        into.warnings.extend(self.taken_as_text(entry, value, lines));
                     }
                 }
                 into.fields = located(map, &entries, &fence);
@@ -198,6 +194,20 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    /// Warns of keys among `lines` that YAML has made part of this entry's value.
+    fn taken_as_text<'a>(
+        &self,
+        entry: &Entry<'_>,
+        value: &Value,
+        lines: impl IntoIterator<Item = &'a Line<'a>>,
+    ) -> Vec<Diagnostic> {
+        match self.swallowed_by_yaml(entry, value, lines) {
+            Some(guarded) => vec![guarded],
+            None if value.is_string() => self.misplaced(entry, true),
+            None => Vec::new(),
+        }
     }
 
     /// Reads one entry of frontmatter that is not valid as a whole: by YAML if it can, else loosely.
@@ -222,11 +232,7 @@ impl Reader {
                     warn(entry.key_span(), "no space follows the colon", "add one");
                 }
                 let value = map.remove("value").unwrap_or_default();
-                match self.swallowed_by_yaml(entry, &value, &entry.continuation) {
-                    Some(guarded) => document.warnings.push(guarded),
-                    None if value.is_string() => document.warnings.extend(self.misplaced(entry, true)),
-                    None => {}
-                }
+                document.warnings.extend(self.taken_as_text(entry, &value, &entry.continuation));
                 return Ok(Ok(value));
             }
             Ok(_) => "its text runs on without indentation".to_owned(),
@@ -264,10 +270,7 @@ fn located(map: serde_json::Map<String, Value>, entries: &[Entry<'_>], fence: &S
     let by_key: HashMap<_, _> = entries.iter().map(|entry| (entry.key, entry)).collect();
     let field = |(key, value): (String, Value)| match by_key.get(key.as_str()) {
         Some(entry) => Field::new(entry, Ok(value)),
-        None => {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            Field { key, key_span: fence.clone(), value: Ok(value), text, value_spans: Vec::new() }
-        }
+        None => Field::foreign(&key, fence.clone(), value),
     };
     map.into_iter().map(field).collect()
 }

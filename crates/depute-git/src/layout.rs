@@ -13,7 +13,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 100;
 
 /// The real folders of a project's repository.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Layout {
     /// The top of the working tree.
     pub(crate) top: Utf8PathBuf,

@@ -280,7 +280,7 @@ impl Repository {
         Ok(if inside == "" { ".".into() } else { inside.into() })
     }
 
-    /// What keeps git to `path`, to the project, and out of its private folders. It is empty where nothing need.
+    /// What keeps git to `path`, to the project, and out of its private folders. It is empty where nothing needs that.
     fn paths(&self, path: Option<&str>) -> Result<Vec<String>, Error> {
         let base = self.sandbox.base();
         let private = self.sandbox.denied().iter().filter_map(|folder| folder.strip_prefix(base).ok());

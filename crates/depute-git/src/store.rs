@@ -7,6 +7,7 @@ use std::{
     fs,
     io::{Seek, Write},
     process::{Command, Stdio},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -38,6 +39,7 @@ const NO_CONVERSION: &str = "* -text -ident -working-tree-encoding\n";
 const MAX_OUTPUT: usize = 1 << 30;
 const SHA1_DIGITS: usize = 40;
 
+#[derive(Clone)]
 pub struct Store {
     folder: Utf8PathBuf,
     project: Utf8PathBuf,
@@ -49,7 +51,7 @@ pub struct Store {
     settings: Vec<String>,
     is_sha256: bool,
     pub time_limit: Duration,
-    pub is_stopped: Box<dyn Fn() -> bool + Send + Sync>,
+    pub is_stopped: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Store {
@@ -71,7 +73,7 @@ impl Store {
             settings: Vec::new(),
             is_sha256: false,
             time_limit: process::TIME_LIMIT,
-            is_stopped: Box::new(|| false),
+            is_stopped: Arc::new(|| false),
         };
         // As when a repository of settings in the home folder ignores all else.
         if store.prefix != "" && store.ask_repository(&["ls-tree", "HEAD"]).unwrap_or_default().is_empty() {
@@ -261,7 +263,8 @@ impl Store {
             file.write_all(input).and_then(|()| file.rewind())?;
             given = file.into();
         }
-        let printed = process::output(command, given, None, (MAX_OUTPUT, self.time_limit), &self.is_stopped)?;
+        let printed =
+            process::output(command, given, None, (MAX_OUTPUT, self.time_limit), &*self.is_stopped)?;
         if printed.len() > MAX_OUTPUT {
             Err(Error::Git("it printed more than 1 GiB".into()))
         } else {

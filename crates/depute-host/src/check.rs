@@ -188,9 +188,7 @@ impl<'a> Check<'a> {
     fn unreachable(&self, spec: &ModelSpec, cause: &str) -> String {
         let address =
             self.host.catalog().provider(spec.model.provider()).and_then(|it| it.address(spec.wire).ok());
-        // Only the host, since an address may have a password in it.
-        let host =
-            address.as_deref().and_then(|url| url.split('/').nth(2)?.rsplit('@').next()).unwrap_or_default();
+        let host = depute_types::text::host_of(address.as_deref().unwrap_or_default());
         format!(
             "{}. {} attempts failed: check the server at {host}",
             cause.trim_end_matches('.'),

@@ -73,6 +73,17 @@ impl Host {
         Ok(host)
     }
 
+    /// A warning, if the settings take the bundled skills from a folder that isn't there.
+    #[doc(hidden)]
+    pub fn missing_skills(&self) -> Option<String> {
+        let folder = &self.bundled_skills;
+        (self.settings.bundled_skills.is_some() && !folder.is_dir()).then(|| {
+            format!(
+                "there are no bundled skills, since {folder} is no folder; mend `bundled_skills`, or unset it"
+            )
+        })
+    }
+
     /// The providers' keys that its environment holds.
     #[doc(hidden)]
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -40,7 +40,7 @@ impl Listing {
     }
 
     /// The same under a project's or a session's guards.
-    pub fn under(mut guards: Guards, entry: &Entry, tools: &[ToolSpec]) -> Self {
+    fn under(mut guards: Guards, entry: &Entry, tools: &[ToolSpec]) -> Self {
         let agent = entry.definition.as_deref();
         // With commands and the web approved, whatever is still asked for is the file's doing.
         (guards.auto_approve, guards.network) = (true, true);

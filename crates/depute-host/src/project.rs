@@ -60,10 +60,8 @@ impl Host {
         let readable = skills.iter().fold(readable, Sandbox::allow_with_linked_folders);
         let readable = plugins.iter().fold(readable, Sandbox::allow);
         let confining = self.confining(folders, &readable)?;
-        let guarded =
-            folders.all().into_iter().chain(self.claude_settings(readable.base()).map(|(file, _)| file));
         let workspace = Workspace::new(readable.clone())
-            .guard(guarded)
+            .guard(self.steering(folders, readable.base()))
             .environment(self.command_environment())
             .record_commands();
         let workspace = match &confining {
@@ -82,6 +80,11 @@ impl Host {
             registry,
             confining,
         })
+    }
+
+    /// The folders and files that give a project its agents, skills and rules.
+    fn steering(&self, folders: &Folders, root: &Utf8Path) -> impl Iterator<Item = camino::Utf8PathBuf> {
+        folders.all().into_iter().chain(self.claude_settings(root).map(|(file, _)| file))
     }
 }
 
@@ -104,12 +107,7 @@ impl Project {
     /// The folders and files in it that give it its agents, skills and rules, whether or not they exist.
     #[doc(hidden)]
     pub fn steering(&self) -> Vec<camino::Utf8PathBuf> {
-        let all = self
-            .registry
-            .folders()
-            .all()
-            .into_iter()
-            .chain(self.host.claude_settings(self.root()).map(|(file, _)| file));
+        let all = self.host.steering(self.registry.folders(), self.root());
         all.filter(|path| path.starts_with(self.root())).collect()
     }
 

@@ -40,9 +40,8 @@ impl Host {
                 prompt.secret(what).map(|secret| secret.trim_start_matches('\u{feff}').trim().to_owned());
             let bad = |cause: &str| HostError::BadValue(format!("the {what}"), cause.into());
             match secret.map_err(|error| bad(&error.to_string()))? {
-                secret if !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                    Ok(secret)
-                }
+                secret if secret.is_empty() => Err(bad("none was given; nothing was stored")),
+                secret if secret.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(secret),
                 _ => Err(bad("it must be one word of ASCII; nothing was stored")),
             }
         };

@@ -6,6 +6,7 @@ use std::{
     fs::{self, DirBuilder, File},
     io,
     os::unix::fs::{DirBuilderExt, symlink},
+    sync::Arc,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -132,7 +133,8 @@ impl Copies {
         let (link, fault) = (copy.way_to_project(), at(&self.folder));
         symlink(self.project.base(), &link).map_err(fault)?;
         let (mut store, cancel) = (copy.store()?, recipe.cancel.clone());
-        store.is_stopped = Box::new(move || cancel.is_cancelled());
+        store.is_stopped = Arc::new(move || cancel.is_cancelled());
+        let of_project = store.clone();
         (copy.manifest.objects, copy.manifest.prefix) =
             (Snapshot::prepare(&store, &link)?, store.prefix().into());
         let left_out = self
@@ -149,7 +151,7 @@ impl Copies {
         let (tree, large) = (Sandbox::new(&root)?, std::mem::take(&mut snapshot.memory.beyond));
         large.iter().for_each(|path| _ = snapshot.memory.files.remove(path.as_str()));
         let (ignored, rewritten) = side_by_side(
-            || Ignored::of(&self.project, &copy.store()?, &copy.folder.join("patterns")),
+            || Ignored::of(&self.project, &of_project, &copy.folder.join("patterns")),
             || self.check_out(&mut snapshot, &tree),
         );
         let (mut rewritten, Ignored { mut included, dependencies, empty_folders }) = (rewritten?, ignored?);

@@ -25,9 +25,9 @@ pub(crate) const LIMITS: Limits = Limits { file: 256 << 20, total: 1 << 30 };
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 pub(crate) const TREE: &str = "tree";
-pub(crate) const STORE: &str = "base";
+const STORE: &str = "base";
 /// Whatever in the copy leads to the project goes through this link, so a sandbox can show the copy in the project's place.
-pub(crate) const PROJECT: &str = "project";
+const PROJECT: &str = "project";
 /// It is written last and removed first, so a copy that has it is whole.
 pub(crate) const MANIFEST: &str = "manifest.json";
 const MEMORY: &str = "snapshot.json";

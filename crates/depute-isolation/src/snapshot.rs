@@ -240,7 +240,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// The same for files that we have just written, without a look at the rest.
+    /// Takes in files that we have just written, without a look at the rest.
     pub(crate) fn take_paths<'a>(
         &mut self,
         paths: impl IntoIterator<Item = &'a Utf8PathBuf>,

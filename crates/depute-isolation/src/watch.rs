@@ -119,9 +119,7 @@ impl Watch {
             };
         }
         if let (1.., why) = &state.failures {
-            callers.iter().for_each(|it| {
-                it.warn(format!("what commands change may be missing from the record, since {why}"))
-            });
+            warn_of_gap(&callers, why);
         }
     }
 
@@ -130,9 +128,7 @@ impl Watch {
         let Some((mut snapshot, folder, then)) = state.last.take() else {
             let (snapshot, folder) = self.first()?;
             (state.folders, state.last) = (self.folders(&snapshot), Some((snapshot, folder, now)));
-            let why =
-                format!("what commands change may be missing from the record, since {}", state.failures.1);
-            callers.iter().for_each(|it| it.warn(&why));
+            warn_of_gap(callers, &state.failures.1);
             return Ok(());
         };
         if callers.is_empty() && self.is_as_it_was(&snapshot, &state.folders) {
@@ -297,4 +293,9 @@ impl Drop for OwnWrite<'_> {
     fn drop(&mut self) {
         self.0.look_if_busy(&mut self.0.state.lock());
     }
+}
+
+fn warn_of_gap(callers: &[Arc<ToolContext>], why: &str) {
+    let warning = format!("what commands change may be missing from the record, since {why}");
+    callers.iter().for_each(|it| it.warn(&warning));
 }

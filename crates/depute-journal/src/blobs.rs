@@ -1,27 +1,23 @@
 //! The versions of files in a run's folder, each named by its digest.
 
 use std::{
-    collections::HashMap,
     fs::{self, File},
     io::{self, Write},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::sync::Lock;
 
-use crate::{JournalError, delta::Delta, error::at, format};
+use crate::{JournalError, delta::Delta, error::at, format, recent::Recent};
 
 /// A smaller version is always stored whole.
 const MIN_BYTES_FOR_DELTA: usize = 16 << 10;
-/// The most that is kept in memory of files that may change again.
-pub(crate) const MAX_KEPT_BYTES: usize = 64 << 20;
 /// More than this in a row can only be a circle.
 const MAX_DELTAS: usize = 1 << 20;
 
 pub(crate) struct Blobs {
     folder: Utf8PathBuf,
-    /// The digest and bytes of each large file's latest stored version.
-    latest: Lock<HashMap<Utf8PathBuf, (String, Vec<u8>)>>,
+    /// Of each large file.
+    latest: Recent,
 }
 
 fn delta_name(digest: &str) -> String {
@@ -30,7 +26,7 @@ fn delta_name(digest: &str) -> String {
 
 impl Blobs {
     pub(crate) fn new(folder: Utf8PathBuf) -> Self {
-        Self { folder, latest: Lock::default() }
+        Self { folder, latest: Recent::default() }
     }
 
     /// Stores the bytes whole. They are on the disk when it returns, though their name may not be.
@@ -43,7 +39,7 @@ impl Blobs {
 
     /// Stores a version of the file at `path`, if it can as its difference from the one before.
     pub(crate) fn store(&self, path: &Utf8Path, digest: &str, bytes: &[u8]) -> io::Result<()> {
-        let before = self.latest.lock().remove(path);
+        let before = self.latest.take(path);
         if ![digest, &delta_name(digest)].iter().any(|name| self.folder.join(name).exists()) {
             match before.and_then(|(from, old)| Some((from, Delta::between(&old, bytes)?))) {
                 Some(delta) => self.write(&delta_name(digest), &serde_json::to_vec(&delta)?)?,
@@ -51,11 +47,7 @@ impl Blobs {
             };
         }
         if bytes.len() >= MIN_BYTES_FOR_DELTA {
-            let mut latest = self.latest.lock();
-            if latest.values().map(|(_, bytes)| bytes.len()).sum::<usize>() + bytes.len() > MAX_KEPT_BYTES {
-                latest.clear();
-            }
-            latest.insert(path.into(), (digest.into(), bytes.into()));
+            self.latest.keep(path, digest, bytes);
         }
         Ok(())
     }

@@ -68,42 +68,19 @@ pub(crate) enum Cause {
 impl Attempt {
     pub(crate) fn of_file_tool(change: Change, by: RunId, place: usize) -> Self {
         let version = |digest: &String| Version { digest: digest.clone(), mode: change.mode };
-        let (old, new, folders) =
-            (change.old.as_ref().map(version), Some(version(&change.new)), change.new_folders);
-        Self {
-            old,
-            new,
-            cause: Cause::FileTool(change.into()),
-            folders,
-            by,
-            place,
-            succeeded: None,
-            happened: true,
-            turn: 0,
-            may_be_undone: false,
-        }
+        let (states, folders) =
+            ([change.old.as_ref().map(version), Some(version(&change.new))], change.new_folders);
+        Self::new(states, folders, Cause::FileTool(change.into()), by, place)
     }
 
-    pub(crate) fn stored(
-        StoredEdit { old, new, folders, .. }: StoredEdit,
-        cause: Cause,
-        by: RunId,
-        place: usize,
-    ) -> Self {
+    pub(crate) fn stored(edit: StoredEdit, cause: Cause, by: RunId, place: usize) -> Self {
+        Self::new([edit.old, edit.new].map(Version::stored), edit.folders, cause, by, place)
+    }
+
+    fn new([old, new]: [State; 2], folders: usize, cause: Cause, by: RunId, place: usize) -> Self {
         // What a command did is recorded afterwards.
         let succeeded = matches!(cause, Cause::Command).then_some(true);
-        Self {
-            old: Version::stored(old),
-            new: Version::stored(new),
-            cause,
-            folders,
-            by,
-            place,
-            succeeded,
-            happened: true,
-            turn: 0,
-            may_be_undone: false,
-        }
+        Self { old, new, cause, folders, by, place, succeeded, happened: true, turn: 0, may_be_undone: false }
     }
 
     pub(crate) fn is_by_command(&self) -> bool {
@@ -144,12 +121,8 @@ pub(crate) fn content(project: &Sandbox, path: &Utf8Path) -> Result<Option<Conte
     Ok(project.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
 }
 
-pub(crate) fn state_of(content: Option<&Content>) -> State {
-    content.map(|it| Version { digest: format::digest(&it.bytes), mode: Some(it.mode) })
-}
-
 pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, Fault> {
-    Ok(state_of(content(project, path)?.as_ref()))
+    Ok(content(project, path)?.map(|it| Version { digest: format::digest(&it.bytes), mode: Some(it.mode) }))
 }
 
 impl StoredEdit {

@@ -1,5 +1,6 @@
 //! The format that `docs/safety.md` describes. Stored records must keep opening, so these types are separate
-//! from the ones that the code works with, and only ever gain entries and optional keys.
+//! from the ones that the code works with, and only ever gain entries and optional keys. `Restrictions`, `Status`,
+//! `IsolationState`, `ModelRef` and `ThinkingLevel` are stored as they serialise, so the same binds them.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

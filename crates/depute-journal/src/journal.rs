@@ -27,6 +27,7 @@ pub struct Journal {
     folder: Utf8PathBuf,
     project: Utf8PathBuf,
     only_here: bool,
+    refuses_others: bool,
 }
 
 /// What came of pruning.
@@ -50,7 +51,7 @@ struct Listed {
 impl Journal {
     /// Keeps each run in a folder of its own beneath `folder`.
     pub fn new(folder: impl Into<Utf8PathBuf>, project: impl Into<Utf8PathBuf>) -> Self {
-        Self { folder: folder.into(), project: project.into(), only_here: false }
+        Self { folder: folder.into(), project: project.into(), only_here: false, refuses_others: false }
     }
 
     /// If `true`, a run is undone and resumed in this project even if it never ran here, as after a copy or a
@@ -58,6 +59,13 @@ impl Journal {
     #[must_use]
     pub fn only_here(self, only_here: bool) -> Self {
         Self { only_here, ..self }
+    }
+
+    /// Refuses to take over another project's run, before anything there is touched.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn refusing_others(self) -> Self {
+        Self { refuses_others: true, ..self }
     }
 
     /// This project's runs, latest first.
@@ -89,9 +97,7 @@ impl Journal {
 
     /// Takes a run over, to go on with it. No other process can, until the recorder is dropped.
     pub fn reopen(&self, id: &str) -> Result<(Record, Arc<dyn Recorder>), JournalError> {
-        let folder = self.find(id)?;
-        let (file, mut replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
-        let project = self.place_of(&replay);
+        let (folder, file, mut replay, project) = self.take_over(id)?;
         let files = Sandbox::new(&project)?;
         let taken_back = replay.take_back_merges(&files);
         replay.settle(Some(&files));
@@ -134,15 +140,23 @@ impl Journal {
         })
     }
 
+    /// A run's folder, its record under lock, what that says, and the project that it is about.
+    fn take_over(&self, id: &str) -> Result<(Utf8PathBuf, File, Replay, Utf8PathBuf), JournalError> {
+        let folder = self.find(id)?;
+        let (file, replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
+        match self.place_of(&replay) {
+            other if self.refuses_others && other != self.project => Err(JournalError::Elsewhere(other)),
+            project => Ok((folder, file, replay, project)),
+        }
+    }
+
     /// Takes a run over for `work`, and records the entry that this gives.
     fn move_files<T>(
         &self,
         id: &str,
         work: impl FnOnce(&Record, &Sandbox) -> (T, Option<Entry>),
     ) -> Result<T, JournalError> {
-        let folder = self.find(id)?;
-        let (file, mut replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
-        let project = self.place_of(&replay);
+        let (folder, file, mut replay, project) = self.take_over(id)?;
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
         let (id, length, upgrade) = (replay.root.clone(), replay.length, replay.upgrade());
@@ -248,7 +262,7 @@ impl RecorderSource for Journal {
             file.lock()?;
             let writer = Writer::new(file, 0, folder.clone(), self.project.clone())?;
             writer
-                .append(&Header { format: FORMAT, project: self.project.clone(), at: format::now() })
+                .append_header(&Header { format: FORMAT, project: self.project.clone(), at: format::now() })
                 .map(|()| writer)
         };
         let explained = |error: io::Error| {

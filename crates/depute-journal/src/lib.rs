@@ -9,6 +9,8 @@ mod format;
 mod format_one;
 mod journal;
 mod lines;
+mod moving;
+mod recent;
 mod record;
 mod replay;
 mod undo;
@@ -16,5 +18,6 @@ mod writer;
 
 pub use error::JournalError;
 pub use journal::{Journal, Pruned};
+pub use moving::Left;
 pub use record::{FileDiff, Record};
-pub use undo::{Left, Redone, Undo, Undone};
+pub use undo::{Redone, Undo, Undone};

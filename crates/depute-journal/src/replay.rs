@@ -1,5 +1,7 @@
 //! Replays a record's lines into transcripts.
 
+mod going_on;
+
 use std::collections::{BTreeMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -10,10 +12,9 @@ use crate::{
     JournalError, Record,
     agent::Agent,
     changes::{self, Attempt, Cause, Changes, Standing},
-    format::{self, Entry, FORMAT, Line, StoredEdit},
+    format::{self, Entry, Line, StoredEdit},
     format_one::FormatOne,
     lines::Lines,
-    undo,
 };
 
 /// Whose messages to hold in memory.
@@ -201,21 +202,6 @@ impl Replay {
         Some(())
     }
 
-    /// Takes back what there is of each merge whose process died, so that it can be made anew. Gives the lines that say so.
-    pub(crate) fn take_back_merges(&mut self, project: &Sandbox) -> Vec<Line> {
-        let mut lines = Vec::new();
-        for (id, agent) in self.agents.iter().filter(|(_, agent)| !agent.merging.is_empty()) {
-            let files = agent.merging.iter().filter_map(|(path, _)| self.files.get_key_value(path));
-            undo::move_files(files, (project, &self.folder), false, |changes, now| {
-                let attempt = changes.attempts.iter().rfind(|it| it.by == *id).filter(|it| it.new == *now);
-                (attempt.map_or(now, |it| &it.old).clone(), None)
-            });
-            lines.push(Line::new(id, Entry::Merging { files: Vec::new(), pid: std::process::id() }));
-        }
-        lines.iter().for_each(|line| _ = self.apply(line.clone()));
-        lines
-    }
-
     /// Each agent has news of its own files, and the first agent of all.
     fn revert(&mut self, paths: &[Utf8PathBuf]) -> Option<()> {
         let mut news = BTreeMap::<RunId, Vec<Utf8PathBuf>>::new();
@@ -239,33 +225,6 @@ impl Replay {
         for (path, changes) in &mut self.files {
             changes.settle(|| changes::state(project?, path).ok());
         }
-    }
-
-    /// What must come before any further line.
-    pub(crate) fn upgrade(&self) -> Option<Entry> {
-        (self.format < FORMAT).then_some(Entry::Upgraded { format: FORMAT })
-    }
-
-    /// What must be recorded before the run goes on in `project`.
-    pub(crate) fn catching_up(&self, project: &Utf8Path, files: &Sandbox) -> Vec<Entry> {
-        let went_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
-            let now = || changes::state(files, path);
-            match changes.standing {
-                // The undo may have been in a copy.
-                Standing::Undone => !now().is_ok_and(|now| changes.is_as_left(&now)),
-                // By hand, or by an undo that left no line. A run's own commands could have done that too.
-                Standing::Written => !self.had_commands && now().is_ok_and(|now| changes.went_back_to(&now)),
-                Standing::KnownReverted => false,
-            }
-        };
-        let paths = Vec::from_iter(self.files.iter().filter(went_back).map(|(path, _)| path.clone()));
-        let entries = [
-            self.upgrade(),
-            (self.places.last().is_some_and(|last| last != project))
-                .then(|| Entry::Moved { project: project.into() }),
-            (!paths.is_empty()).then_some(Entry::Reverted { paths }),
-        ];
-        entries.into_iter().flatten().collect()
     }
 
     fn credit_files(&mut self) {

@@ -14,9 +14,10 @@ use depute_types::{Content, Edit, FileChange, Recorder, RunId, Status, Step, Tra
 use serde::Serialize;
 
 use crate::{
-    blobs::{Blobs, MAX_KEPT_BYTES},
+    blobs::Blobs,
     delta::{Delta, common_ends},
-    format::{self, Change, Entry, Line, MOVES, StoredEdit},
+    format::{self, Change, Entry, Header, Line, MOVES, StoredEdit},
+    recent::Recent,
     replay::{Keep, Replay},
 };
 
@@ -35,7 +36,7 @@ pub(crate) struct Writer {
     /// The digest that each file's last recorded change gave it.
     latest: Lock<HashMap<Utf8PathBuf, String>>,
     /// The bytes too, once something else has changed the file, so that the next such change costs no copy.
-    contested: Lock<HashMap<Utf8PathBuf, Vec<u8>>>,
+    contested: Recent,
 }
 
 impl Writer {
@@ -56,7 +57,7 @@ impl Writer {
             replay: Lock::default(),
             first: Lock::default(),
             latest: Lock::default(),
-            contested: Lock::default(),
+            contested: Recent::default(),
         })
     }
 
@@ -76,8 +77,13 @@ impl Writer {
         Ok(())
     }
 
-    pub(crate) fn append(&self, value: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(value)?;
+    pub(crate) fn append_header(&self, header: &Header) -> io::Result<()> {
+        self.append(header)
+    }
+
+    fn append(&self, value: &impl Serialize) -> io::Result<()> {
+        let mut line = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut line, value)?;
         line.push(b'\n');
         let mut length = self.length.lock();
         // What a full disk took of the line must not stand before the next one.
@@ -103,10 +109,10 @@ impl Writer {
             (old.map_or(&[][..], |(bytes, _)| bytes), old.map(|(bytes, _)| format::digest(bytes)));
         let is_first = self.latest.lock().is_empty();
         // Taken out, so that after a failure the next change stands by itself.
-        let (latest, kept) = (self.latest.lock().remove(path), self.contested.lock().remove(path));
+        let (latest, kept) = (self.latest.lock().remove(path), self.contested.take(path));
         let unrecorded = old_digest.as_ref().filter(|&digest| latest.as_ref() != Some(digest));
         let is_contested = kept.is_some() || (latest.is_some() && unrecorded.is_some());
-        let since = unrecorded.and(kept).and_then(|kept| Delta::between(&kept, before));
+        let since = unrecorded.and(kept).and_then(|(_, kept)| Delta::between(&kept, before));
         if let Some(digest) = unrecorded.filter(|_| since.is_none()) {
             self.blobs.store_durably(digest, before)?;
             File::open(&self.folder)?.sync_all()?;
@@ -131,16 +137,12 @@ impl Writer {
         self.append_line(Line::new(run, Entry::Writing(change)))?;
         self.file.sync_data()?;
         if is_first {
-            self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
+            self.sync_folders()?;
+        }
+        if is_contested {
+            self.contested.keep(path, &digest, new);
         }
         self.latest.lock().insert(path.into(), digest);
-        if is_contested {
-            let mut contested = self.contested.lock();
-            if contested.values().map(Vec::len).sum::<usize>() + new.len() > MAX_KEPT_BYTES {
-                contested.clear();
-            }
-            contested.insert(path.into(), new.into());
-        }
         Ok(())
     }
 
@@ -167,6 +169,11 @@ impl Writer {
     fn append_durably(&self, line: Line) -> io::Result<()> {
         self.append_line(line)?;
         self.file.sync_data()?;
+        self.sync_folders()
+    }
+
+    /// Puts the names of the record and its folder on the disk.
+    fn sync_folders(&self) -> io::Result<()> {
         self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
@@ -174,8 +181,10 @@ impl Writer {
         let line = |entry| Line::new(run, entry);
         match step {
             Step::Writing(change) => self.record_change(run, change),
-            Step::Commanded(edits, lost) => self
-                .append(&line(Entry::Commanded { files: self.store_all(edits, false)?, lost: lost.into() })),
+            Step::Commanded(edits, lost) => self.append_line(line(Entry::Commanded {
+                files: self.store_all(edits, false)?,
+                lost: lost.into(),
+            })),
             Step::Kept(edits) => {
                 self.append_durably(line(Entry::Kept { files: self.store_all(edits, true)? }))
             }

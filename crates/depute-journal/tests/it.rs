@@ -326,3 +326,24 @@ fn half_a_merge_is_taken_back_when_its_run_is_reopened() {
     assert!(agent.is_in_copy && agent.own.changed_files.is_empty() && agent.kept == edits);
     assert!(world.read("done") == "old" && world.read("not-yet") == "old" && !world.path("made").exists());
 }
+
+#[test]
+fn a_commands_change_is_recalled_however_often_the_record_was_before() {
+    let world = World::new();
+    let (_journal, recorder, id) = begun(&world);
+    recorder.recall(&id).unwrap();
+    world.write("made", "x");
+    recorder.record(&id, Step::Commanded(&[Edit::new("made", None, file("x"))], &[])).unwrap();
+    assert_eq!(Vec::from_iter(recorder.recall(&id).unwrap().own.changed_files), ["made"]);
+}
+
+#[test]
+fn another_projects_run_can_be_refused_before_it_is_touched() {
+    let world = World::new();
+    world.write("file", "old");
+    change(&world, &*begun(&world).1, "new");
+    let other = Journal::new(world.path("~/runs"), &world.home).refusing_others();
+    assert!(matches!(other.undo("run"), Err(JournalError::Elsewhere(project)) if project == world.project));
+    assert!(matches!(other.reopen("run"), Err(JournalError::Elsewhere(_))));
+    assert_eq!(world.read("file"), "new");
+}

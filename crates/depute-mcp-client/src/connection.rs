@@ -15,7 +15,7 @@ use rmcp::{
 use serde_json::json;
 
 use crate::{
-    error::Error,
+    error::{Error, words_of},
     process::{Process, Program},
     remote::Remote,
     sign_in,
@@ -86,7 +86,9 @@ impl Connection {
             let started = program.start();
             let (mut process, pipes) = started
                 .map_err(|error| Error::Failed(format!("`{}` can't be run: {error}", program.command)))?;
-            match tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await {
+            let served = tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await;
+            let was_slow = served.is_err() && !process.has_ended();
+            match served {
                 Ok(Ok(service)) => return Ok(Self { service, process: Some(Lock::new(process)) }),
                 Ok(Err(error)) => {
                     tokio::time::sleep(LAST_BREATH).await;
@@ -94,7 +96,6 @@ impl Connection {
                 }
                 Err(_) => why = process.account(&silence(limit)),
             }
-            let was_slow = why.starts_with(&silence(limit));
             let _ = tokio::task::spawn_blocking(move || drop(process)).await;
             // With time enough, the SDK has tried the older handshake itself.
             if was_slow && limit > SDK_PATIENCE {
@@ -122,12 +123,12 @@ impl Connection {
             match served {
                 Ok(service) => return Ok(Self { service, process: None }),
                 Err(error) if error.is_authorization_required() || error.auth_challenge().is_some() => {
-                    return Err(sign_in::note_challenge(remote, error.auth_challenge()));
+                    return Err(sign_in::note_challenge(remote, error.auth_challenge()).await);
                 }
-                Err(error) => why = remote.without_secrets(Error::of(&error).to_string()),
+                Err(error) => why = words_of(&error),
             }
         }
-        Err(Error::Failed(why))
+        Err(Error::brief(&remote.without_secrets(&why)))
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -158,6 +159,9 @@ impl Connection {
     /// Why a request failed.
     pub(crate) async fn fault(&self, error: ServiceError, endpoint: &Endpoint) -> Error {
         match (error, &self.process, endpoint) {
+            (ServiceError::McpError(refusal), _, Endpoint::Remote(remote)) => {
+                Error::Failed(remote.without_secrets(&refusal.message))
+            }
             (ServiceError::McpError(refusal), ..) => Error::Failed(refusal.message.into()),
             (ServiceError::ResponseTooLarge { .. }, ..) => {
                 Error::Failed("its answer is larger than the limit of 16 MiB".into())
@@ -167,8 +171,8 @@ impl Connection {
                 Error::Failed(process.lock().account("it closed its output"))
             }
             (error, _, Endpoint::Remote(remote)) => match error.auth_challenge() {
-                Some(challenge) => sign_in::note_challenge(remote, Some(challenge)),
-                None => Error::Failed(remote.without_secrets(Error::of(&error).to_string())),
+                Some(challenge) => sign_in::note_challenge(remote, Some(challenge)).await,
+                None => Error::brief(&remote.without_secrets(&words_of(&error))),
             },
             (error, ..) => Error::of(&error),
         }

@@ -13,12 +13,19 @@ pub enum Error {
 }
 
 impl Error {
-    /// With the error's own words and those of its first cause.
     pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-        // The SDK names its transport's Rust type.
-        let [own, root] =
-            [error, root].map(|it| it.to_string().rsplit("] error: ").next().unwrap_or_default().to_owned());
-        Self::Failed(one_line(&if own.contains(&root) { own } else { format!("{own}: {root}") }, 1000))
+        Self::brief(&words_of(error))
     }
+
+    pub(crate) fn brief(message: &str) -> Self {
+        Self::Failed(one_line(message, 1000))
+    }
+}
+
+/// The error's own, and those of its first cause.
+pub(crate) fn words_of(error: &(dyn std::error::Error + 'static)) -> String {
+    // The SDK names its transport's Rust type.
+    let [own, root] = [error, depute_http::root_cause(error)]
+        .map(|it| it.to_string().rsplit("] error: ").next().unwrap_or_default().to_owned());
+    if own.contains(&root) { own } else { format!("{own}: {root}") }
 }

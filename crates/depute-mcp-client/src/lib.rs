@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod callback;
 mod connection;
 mod error;
 mod member;

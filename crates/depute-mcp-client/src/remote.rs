@@ -1,11 +1,10 @@
 //! A server at an address.
 
-use std::{collections::HashMap, fmt, net::IpAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 
 use reqwest::{
     Client, Url,
     header::{HeaderName, HeaderValue},
-    redirect,
 };
 use rmcp::transport::{
     common::client_side_sse::FixedInterval, streamable_http_client::StreamableHttpClientTransportConfig,
@@ -47,7 +46,7 @@ impl Remote {
     }
 
     pub(crate) fn address(&self) -> Result<Url, Error> {
-        let url = Url::parse(self.url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = depute_http::web_address(self.url.trim());
         url.ok_or_else(|| Error::Failed("its `url` must start with http:// or https://".into()))
     }
 
@@ -61,23 +60,9 @@ impl Remote {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local =
-            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        let same_origin = redirect::Policy::custom(|attempt| match attempt.previous() {
-            earlier @ [first, ..] if earlier.len() < 5 && first.origin() == attempt.url().origin() => {
-                attempt.follow()
-            }
-            _ => attempt.stop(),
-        });
-        let builder = Client::builder().redirect(same_origin).default_headers(headers.into_iter().collect());
-        let builder = builder
-            .connect_timeout(Duration::from_secs(30))
-            .user_agent(concat!("depute/", env!("CARGO_PKG_VERSION")));
-        let builder = if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
+        let builder = depute_http::client_for_keys(&url).default_headers(headers.into_iter().collect());
         // It reads the system's certificates.
-        let building =
-            tokio::task::spawn_blocking(move || if is_local { builder.no_proxy() } else { builder }.build());
+        let building = tokio::task::spawn_blocking(|| builder.build());
         let client = building.await.map_err(|error| Error::of(&error))?.map_err(|error| Error::of(&error))?;
         let mut config =
             StreamableHttpClientTransportConfig::with_uri(url.as_str()).max_concurrent_requests(64);
@@ -89,16 +74,12 @@ impl Remote {
     }
 
     /// A message without the keys that a server, or the client itself, may have put in it.
-    pub(crate) fn without_secrets(&self, message: String) -> String {
-        let origin = self.address().map(|url| (url.to_string(), url.origin().ascii_serialization()));
-        let message = origin.map_or(message.clone(), |(whole, origin)| message.replace(&whole, &origin));
-        let values = self
-            .headers
-            .iter()
-            .flat_map(|(_, value)| value.split_whitespace())
-            .chain(self.client_secret.as_deref());
-        values
-            .filter(|value| value.len() > "Bearer".len())
-            .fold(message, |message, value| message.replace(value, "[hidden]"))
+    pub(crate) fn without_secrets(&self, message: &str) -> String {
+        let message = match self.address() {
+            Ok(url) => message.replace(url.as_str(), &url.origin().ascii_serialization()),
+            Err(_) => message.to_owned(),
+        };
+        let values = self.headers.iter().map(|(_, value)| value.trim());
+        depute_http::without_secrets(&message, self.client_secret.as_deref(), values)
     }
 }

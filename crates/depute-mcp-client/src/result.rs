@@ -17,7 +17,8 @@ pub(crate) fn output(result: CallToolResult, takes_images: bool) -> Result<ToolO
             (kind.is_none(), "it is no image that a model takes"),
             (!takes_images, "this model takes only text"),
             (data.len() > MAX_IMAGE_CHARS, "it is larger than 5 MB"),
-            (image.is_some() || is_error, "only a result's first image is"),
+            (is_error, "the call failed"),
+            (image.is_some(), "only a result's first image is"),
         ];
         match obstacles.into_iter().find(|(applies, _)| *applies) {
             Some((_, why)) => format!("[Some `{}` is not shown: {why}.]", cut(stated, 60)),

@@ -94,12 +94,21 @@ impl Server {
             return Err(Error::Failed("only a server with a `url` has a sign-in".into()));
         };
         // Its refusal says where to sign in, and for what.
-        if !sign_in::has_challenge(remote)? {
+        if !sign_in::has_challenge(remote).await? {
             let _ = self.shared.running().await;
         }
         sign_in::run(remote, visit).await?;
-        *self.shared.state.lock().await = State::Idle;
+        self.shared.state.lock().await.reset();
         Ok(())
+    }
+}
+
+impl State {
+    /// Ending a process takes a wait, so that is left to another thread.
+    fn reset(&mut self) {
+        if let Self::Running(running) = std::mem::replace(self, Self::Idle) {
+            tokio::task::spawn_blocking(move || drop(running));
+        }
     }
 }
 
@@ -109,7 +118,7 @@ impl Shared {
         match &*state {
             State::Running(running) if running.connection.is_alive() => return Ok(running.clone()),
             State::Failed(when, error) if when.elapsed() < FAULT_LIFE => return Err(error.clone()),
-            _ => *state = State::Idle,
+            _ => state.reset(),
         }
         let started = self.start().await.map(Arc::new);
         *state = started.clone().map_or_else(|error| State::Failed(Instant::now(), error), State::Running);
@@ -145,7 +154,7 @@ impl Shared {
             if running.answers.load(Relaxed) == answers
                 && matches!(&*state, State::Running(it) if Arc::ptr_eq(it, &running))
             {
-                *state = State::Idle;
+                state.reset();
             }
             tokio::task::spawn_blocking(move || drop(running));
             return Err(Error::Failed(silence(self.patience)));

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, io, sync::Arc};
 
+use depute_http::Callback;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialRefreshGuard,
@@ -10,9 +11,9 @@ use rmcp::transport::auth::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{callback::Callback, error::Error, remote::Remote};
+use crate::{error::Error, remote::Remote};
 
-/// Keeps one server's sign-in, which holds tokens.
+/// Keeps one server's sign-in, which holds tokens. It is called on threads that may block.
 pub trait SignInStore: Send + Sync {
     /// What was last saved.
     fn load(&self) -> io::Result<Option<Value>>;
@@ -51,44 +52,48 @@ impl Vault {
         Some(Self { store: remote.store.clone()?, url: remote.url.clone() })
     }
 
-    fn read(&self) -> Result<Saved, AuthError> {
-        let saved = self.store.load().map_err(|error| AuthError::InternalError(error.to_string()))?;
+    /// A store may wait for a lock that another task of this very thread holds.
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Self) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, AuthError> {
+        let vault = self.clone();
+        let outcome = tokio::task::spawn_blocking(|| work(vault)).await.map_err(io::Error::other);
+        outcome.flatten().map_err(|error| AuthError::InternalError(error.to_string()))
+    }
+
+    async fn read(&self) -> Result<Saved, AuthError> {
+        let saved = self.off_thread(|vault| vault.store.load()).await?;
         let saved = saved
             .and_then(|saved| serde_json::from_value::<Saved>(saved).ok())
             .filter(|saved| saved.url == self.url);
         Ok(saved.unwrap_or_else(|| Saved { url: self.url.clone(), ..Saved::default() }))
     }
 
-    fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<(), AuthError> {
-        let mut saved = self.read()?;
+    async fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<(), AuthError> {
+        let mut saved = self.read().await?;
         change(&mut saved);
-        let written =
-            serde_json::to_value(saved).map_err(io::Error::from).and_then(|saved| self.store.save(saved));
-        written.map_err(|error| AuthError::InternalError(error.to_string()))
+        self.off_thread(|vault| vault.store.save(serde_json::to_value(saved)?)).await
     }
 }
 
 #[async_trait::async_trait]
 impl CredentialStore for Vault {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        Ok(self.read()?.credentials)
+        Ok(self.read().await?.credentials)
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = Some(credentials))
+        self.change(|saved| saved.credentials = Some(credentials)).await
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = None)
+        self.change(|saved| saved.credentials = None).await
     }
 
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let store = self.store.clone();
-        let turn =
-            tokio::task::spawn_blocking(move || store.renewing()).await.map_err(io::Error::other).flatten();
-        Ok(Some(CredentialRefreshGuard::new(
-            turn.map_err(|error| AuthError::InternalError(error.to_string()))?,
-        )))
+        let turn = self.off_thread(|vault| vault.store.renewing()).await?;
+        Ok(Some(CredentialRefreshGuard::new(turn)))
     }
 }
 
@@ -108,7 +113,9 @@ async fn manager(remote: &Remote, vault: Vault) -> Result<AuthorizationManager, 
 /// What signs requests and renews the tokens, if the user has signed in.
 pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationManager>, Error> {
     let Some(vault) = Vault::of(remote) else { return Ok(None) };
-    let Saved { credentials: Some(credentials), client_secret, .. } = vault.read()? else { return Ok(None) };
+    let Saved { credentials: Some(credentials), client_secret, .. } = vault.read().await? else {
+        return Ok(None);
+    };
     let mut manager = manager(remote, vault).await?;
     if !manager.initialize_from_store().await? {
         return Ok(None);
@@ -122,26 +129,25 @@ pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationMana
 }
 
 /// Keeps a refusal for the next sign-in, which may be another process's.
-pub(crate) fn note_challenge(remote: &Remote, challenge: Option<&str>) -> Error {
+pub(crate) async fn note_challenge(remote: &Remote, challenge: Option<&str>) -> Error {
     if remote.headers.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization")) {
         return Error::Failed("it refused the key in its `Authorization` header".into());
     }
-    let noted =
-        Vault::of(remote).map(|vault| vault.change(|saved| saved.challenge = challenge.map(Into::into)));
-    noted.and_then(Result::err).map_or(Error::SignIn, Into::into)
+    let Some(vault) = Vault::of(remote) else { return Error::SignIn };
+    let noted = vault.change(|saved| saved.challenge = challenge.map(Into::into)).await;
+    noted.map_or_else(Into::into, |()| Error::SignIn)
 }
 
-pub(crate) fn has_challenge(remote: &Remote) -> Result<bool, Error> {
-    Ok(Vault::of(remote)
-        .map(|vault| vault.read())
-        .transpose()?
-        .is_some_and(|saved| saved.challenge.is_some()))
+pub(crate) async fn has_challenge(remote: &Remote) -> Result<bool, Error> {
+    let Some(vault) = Vault::of(remote) else { return Ok(false) };
+    Ok(vault.read().await?.challenge.is_some())
 }
 
 pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(), Error> {
     let vault =
         Vault::of(remote).ok_or_else(|| Error::Failed("there is nowhere to keep a sign-in".into()))?;
-    let (saved, callback) = (vault.read()?, Callback::listen(remote.callback_port).await?);
+    let saved = vault.read().await?;
+    let callback = Callback::listen(remote.callback_port, "/callback").await.map_err(Error::Failed)?;
     let mut manager = manager(remote, vault.clone()).await?;
     let metadata = manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await?.metadata;
     let takes_documents =
@@ -170,15 +176,14 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     }
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
     // It goes to a program that opens whatever it is given.
-    let start = Url::parse(session.get_authorization_url())
-        .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()));
+    let start = depute_http::web_address(session.get_authorization_url());
     let start = start.ok_or_else(|| Error::Failed("its sign-in is not at a web address".into()))?;
     let parameter = |url: &Url, wanted| {
         url.query_pairs().find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
     };
     visit(start.as_str());
-    let visited = callback.visited(&parameter(&start, "state").unwrap_or_default()).await?;
+    let visited =
+        callback.visited(&parameter(&start, "state").unwrap_or_default()).await.map_err(Error::Failed)?;
     if let Some(refusal) = parameter(&visited, "error") {
         return Err(Error::Failed(format!(
             "the sign-in was refused: {}",
@@ -186,5 +191,5 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
         )));
     }
     session.handle_callback_url(visited.as_str()).await?;
-    Ok(vault.change(|saved| (saved.client_secret, saved.challenge) = (own_secret, None))?)
+    Ok(vault.change(|saved| (saved.client_secret, saved.challenge) = (own_secret, None)).await?)
 }

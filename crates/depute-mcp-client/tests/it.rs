@@ -80,6 +80,8 @@ impl SignInStore for Memory {
     }
 
     fn save(&self, sign_in: Value) -> std::io::Result<()> {
+        // Only a thread that may block can do this.
+        tokio::runtime::Handle::current().block_on(async {});
         *self.0.lock() = Some(sign_in);
         Ok(())
     }
@@ -143,4 +145,20 @@ async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
     valid.store(2, SeqCst);
     assert_eq!(call(&at("/mcp"), "echo", json!({})).await.unwrap().text, "blue");
     assert_eq!(at("/mcp?other").tools().await.err(), Some(Error::SignIn));
+}
+
+#[tokio::test]
+async fn a_refusal_that_echoes_a_key_is_told_without_it() {
+    let site = depute_testkit::Server::start(|request| match request.body["method"].as_str() {
+        Some("tools/call") => {
+            let error = json!({"code": -32000, "message": "no session decoy-one"});
+            let body = json!({"jsonrpc": "2.0", "id": request.body["id"], "error": error});
+            Reply::http(200, body).header("content-type", "application/json")
+        }
+        _ => protected(request, 1),
+    });
+    let mut remote = Remote::new(format!("{}/mcp", site.url()));
+    remote.headers =
+        vec![("Authorization".into(), "Bearer t1".into()), ("Cookie".into(), "s=decoy-one; b=2".into())];
+    assert_has!(call(&Server::new("docs", remote), "echo", json!({})).await.unwrap_err(), "no session [key]");
 }

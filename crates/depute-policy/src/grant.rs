@@ -30,7 +30,7 @@ pub enum Access {
     Absent,
 }
 
-/// The rules that settle an [`Access`], in order of precedence.
+/// The rules that settle an [`Access`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -25,7 +25,7 @@ const REJECTION_LASTS: Duration = Duration::from_secs(30);
 pub struct Credential {
     source: Source,
     /// The environment variable that holds it.
-    pub(crate) variable: Option<Arc<str>>,
+    variable: Option<Arc<str>>,
     latest: Arc<Mutex<Option<Renewal>>>,
 }
 
@@ -93,8 +93,20 @@ impl Credential {
         !matches!(self.source, Source::Fixed(_))
     }
 
-    pub(crate) fn is_fetched(&self) -> bool {
-        matches!(self.source, Source::Fetched(_))
+    /// What to do about a key that came from a command or a variable, and was refused.
+    pub(crate) fn advice(&self, provider: &Provider) -> Option<String> {
+        if matches!(self.source, Source::Fetched(_)) {
+            let command = provider.key_command.as_deref().unwrap_or("api_key_command");
+            return Some(format!(
+                "The key from `{command}` was not accepted: sign in again with that program, or check the \
+                 account's rights"
+            ));
+        }
+        let name = self.variable.as_ref()?;
+        Some(format!(
+            "The key was not accepted: set {name} to another and start again, or unset it, since it outranks a \
+             stored key"
+        ))
     }
 
     /// What to send now. `rejected` is what the server has just turned down.
@@ -104,7 +116,7 @@ impl Credential {
         provider: &Provider,
         rejected: Option<&Arc<Access>>,
     ) -> Result<Arc<Access>, Failure> {
-        let is_github = provider.sign_in.as_ref().is_some_and(|sign_in| sign_in.flow == Flow::Github);
+        let is_github = sign_in::flow(provider) == Some(Flow::Github);
         let mut latest = match &self.source {
             Source::Fixed(access) if !is_github => return Ok(access.clone()),
             _ => self.latest.clone().lock_owned().await,

@@ -7,7 +7,7 @@ use depute_catalog::Provider;
 use depute_types::{ModelErrorKind, ModelSpec};
 use reqwest::{
     RequestBuilder, Response, Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::timeout_at;
@@ -23,8 +23,6 @@ use crate::{
 
 /// These frame the request, so they are the client's to set.
 const FRAMING: &[&str] = &["host", "content-length", "transfer-encoding"];
-/// Anything shorter in a header is a word such as `true`, and cutting it out would only garble an error.
-const SHORTEST_SECRET: usize = 6;
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -99,14 +97,9 @@ impl Endpoint {
         }
     }
 
-    /// Servers echo what they were sent: whole, as JSON, or one part of a cookie or of `Bearer abc`.
     pub(crate) fn without_secrets(&self, failure: Failure, access: Option<&Access>) -> Failure {
         let values = self.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
-        let parts = values.flat_map(|value| value.split(|c| " ;,=:\"\\{}[]".contains(c)).chain([value]));
-        let parts = parts.filter(|part| part.len() >= SHORTEST_SECRET);
-        let mut secrets = Vec::from_iter(parts.chain(access.map(|access| access.secret.expose_secret())));
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.into_iter().fold(failure, Failure::without)
+        failure.without(access.map(|access| access.secret.expose_secret()), values)
     }
 
     /// A signed-in provider's address follows its token, unless the user has fixed it.
@@ -134,12 +127,12 @@ impl Endpoint {
                 }
                 false => Failure::in_transit(&error),
             })?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let is_page =
-            headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        let (status, headers) = (response.status(), response.headers());
+        let is_page = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
         if status.is_success() && !is_page {
             return Ok(response);
         }
+        let headers = headers.clone();
         let body = timeout_at(deadline, http::text(response)).await.unwrap_or_default();
         Err(Failure::at(&url, call.spec.model.id(), status.as_u16(), &headers, &body))
     }
@@ -153,7 +146,7 @@ impl Endpoint {
         let client = self.http.client(url).await?;
         let mut request = match &call.body {
             Some(body) => {
-                client.post(url.clone()).header("content-type", "application/json").body(body.clone())
+                client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone())
             }
             None => client.get(url.clone()),
         };

@@ -101,12 +101,16 @@ impl Failure {
     }
 
     /// Servers echo keys in their errors.
-    pub(crate) fn without(self, secret: &str) -> Self {
-        if secret.is_empty() { self } else { Self { message: self.message.replace(secret, "[key]"), ..self } }
+    pub(crate) fn without<'a>(
+        self,
+        key: Option<&'a str>,
+        headers: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self { message: depute_http::without_secrets(&self.message, key, headers), ..self }
     }
 
     pub(crate) fn in_transit(error: &(dyn Error + 'static)) -> Self {
-        let message = format!("the connection failed: {}", root_cause(error));
+        let message = format!("the connection failed: {}", depute_http::root_cause(error));
         // The TLS library's error reaches us only as text.
         match message.contains("invalid peer certificate") {
             true => Self::rejected(message).fixed_by(
@@ -177,7 +181,7 @@ impl Failure {
         let mut message = said.map_or_else(|| error.to_string(), str::to_owned);
         // OpenRouter's own message is only "Provider returned error".
         if let Some(raw) = error["metadata"].get("raw").filter(|raw| !raw.is_null()) {
-            message = format!("{message}: {}", raw.as_str().map_or_else(|| raw.to_string(), str::to_owned));
+            message = format!("{message}: {}", depute_types::text::of_json(raw));
         }
         let text = body.to_string().to_lowercase();
         let is_retired = deprecated(&message.to_lowercase()).is_some_and(|it| it.contains("model"));
@@ -220,10 +224,6 @@ impl Failure {
         };
         Self { delay, status, blame, ..Self::new(class, message) }
     }
-}
-
-pub(crate) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
 }
 
 /// What a message says has been deprecated, unless that is a parameter. A model is named after one, if at all.

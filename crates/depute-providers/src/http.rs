@@ -1,17 +1,13 @@
 //! The HTTP clients.
 
-use std::{net::IpAddr, time::Duration};
-
-use reqwest::{Client, Url, redirect};
+use depute_http::{client_for_keys, is_loopback, root_cause, web_address};
+use reqwest::{Client, Url};
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use crate::failure::{Failure, root_cause};
-
-pub(crate) const USER_AGENT: &str = concat!("depute/", env!("CARGO_PKG_VERSION"));
+use crate::failure::Failure;
 
 pub(crate) fn url(text: &str) -> Result<Url, Failure> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| {
+    web_address(text).ok_or_else(|| {
         Failure::rejected(format!("the address `{text}` must be a URL that starts with http:// or https://"))
     })
 }
@@ -25,16 +21,11 @@ pub(crate) struct Http {
 
 impl Http {
     pub(crate) async fn client(&self, url: &Url) -> Result<&Client, Failure> {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        let secure = url.scheme() == "https";
+        let (secure, local) = (url.scheme() == "https", is_loopback(url));
         let first_use = async || {
+            let builder = client_for_keys(url);
             // Only a secure client reads files.
-            let client = if secure {
-                spawn_blocking(move || build(secure, local)).await?
-            } else {
-                build(secure, local)
-            };
+            let client = if secure { spawn_blocking(|| builder.build()).await? } else { builder.build() };
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(client?)
         };
         let client = self.clients[usize::from(secure)][usize::from(local)].get_or_try_init(first_use).await;
@@ -45,22 +36,6 @@ impl Http {
             )
         })
     }
-}
-
-fn build(secure: bool, local: bool) -> reqwest::Result<Client> {
-    // Keys travel in headers that reqwest doesn't know to strip, so a redirect may not leave the origin.
-    let same_origin = redirect::Policy::custom(|attempt| match attempt.previous() {
-        earlier @ [first, ..] if earlier.len() < 5 && first.origin() == attempt.url().origin() => {
-            attempt.follow()
-        }
-        _ => attempt.stop(),
-    });
-    let builder = Client::builder()
-        .redirect(same_origin)
-        .connect_timeout(Duration::from_secs(30))
-        .user_agent(USER_AGENT);
-    let builder = if secure { builder } else { builder.tls_certs_only([]) };
-    if local { builder.no_proxy() } else { builder }.build()
 }
 
 /// The start of a response's body, as text.

@@ -9,20 +9,12 @@ use secrecy::SecretString;
 
 use crate::{
     ChatGptTokens, Credential, Registration, SignInError,
-    body::History,
     endpoint::{self, Endpoint},
     http::Http,
-    limiter::Limiter,
-    local::{LastAnswer, Window},
-    mends::Mends,
-    opening::Openings,
     sign_in::{chatgpt, github, how_to_sign_in},
-    transport::Transport,
-    warming::Warming,
+    transport::{Line, Transport},
     wire,
 };
-
-type Shared = (Arc<Endpoint>, Arc<Limiter>, Arc<Warming>, Arc<Openings>, LastAnswer);
 
 /// Every provider of a catalogue, as a source of models. Share one between all agents, since it holds
 /// the connections and the rate limiters.
@@ -32,8 +24,7 @@ pub struct Providers {
     credentials: HashMap<String, Credential>,
     headers: HashMap<String, Vec<(SecretString, SecretString)>>,
     http: Arc<Http>,
-    /// What all the conversations with one model share.
-    models: Lock<HashMap<ModelRef, Shared>>,
+    models: Lock<HashMap<ModelRef, Arc<Line>>>,
 }
 
 impl Providers {
@@ -109,7 +100,8 @@ impl ModelSource for Providers {
         let credential = self.credentials.get(&provider.id).cloned();
         if credential.is_none() && provider.needs_key() {
             let message = format!(
-                "`{}` needs a key: {}. To use another model instead, map it under `[aliases]` in the settings",
+                "`{}` needs a key: {}. To use another model instead, map it under `[aliases]` in the settings; \
+                 `depute explain AGENT` says what chose this one",
                 spec.model,
                 how_to_sign_in(provider),
             );
@@ -117,34 +109,17 @@ impl ModelSource for Providers {
         }
         let adapter = wire::adapter(spec.wire)
             .ok_or_else(|| rejected(format!("the {} wire isn't supported", spec.wire)))?;
-        let (endpoint, limiter, warming, openings, last_answer) = match self
-            .models
-            .lock()
-            .entry(spec.model.clone())
-        {
+        let line = match self.models.lock().entry(spec.model.clone()) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
                 let headers = self.headers.get(&provider.id).map_or(&[][..], Vec::as_slice);
                 let headers = endpoint::custom_headers(provider, headers).map_err(rejected)?;
                 let endpoint =
                     Endpoint { provider: provider.clone(), credential, headers, http: self.http.clone() };
-                place
-                    .insert((endpoint.into(), Arc::default(), Arc::default(), Arc::default(), Arc::default()))
-                    .clone()
+                place.insert(Line::new(endpoint, spec).into()).clone()
             }
         };
-        endpoint.url(spec, &adapter.path(spec), None).map_err(|failure| rejected(failure.message))?;
-        let transport = Transport {
-            spec: spec.clone(),
-            adapter,
-            endpoint,
-            limiter,
-            warming,
-            openings,
-            window: provider.local.map(|server| Window::new(server, last_answer)),
-            history: History::default(),
-            mends: Mends::default(),
-        };
-        Ok(Box::new(transport))
+        line.endpoint.url(spec, &adapter.path(spec), None).map_err(|failure| rejected(failure.message))?;
+        Ok(Box::new(Transport::new(line, spec, adapter)))
     }
 }

@@ -8,12 +8,11 @@ use depute_types::{
 use futures_util::TryStreamExt;
 
 use crate::{
-    Credential,
     body::History,
     endpoint::{Call, Endpoint},
     failure::{Blame, Class, Failure},
     limiter::{Limiter, Slot},
-    local::Window,
+    local::{LastAnswer, Window},
     mends::Mends,
     opening::Openings,
     sign_in::{self, how_to_sign_in},
@@ -26,17 +25,33 @@ const MAX_ATTEMPTS: u32 = 8;
 /// A server that asks for a longer wait has, in effect, said no.
 const MAX_DELAY: Duration = Duration::from_secs(300);
 
+/// What all the conversations with one model share.
+#[derive(Debug)]
+pub(crate) struct Line {
+    pub(crate) endpoint: Endpoint,
+    /// The first that was asked for. Those that are like it need no copy of their own.
+    spec: Arc<ModelSpec>,
+    limiter: Limiter,
+    warming: Warming,
+    openings: Openings,
+    last_answer: LastAnswer,
+}
+
+impl Line {
+    pub(crate) fn new(endpoint: Endpoint, spec: &ModelSpec) -> Self {
+        let (limiter, warming, openings, last_answer) = Default::default();
+        Self { endpoint, spec: spec.clone().into(), limiter, warming, openings, last_answer }
+    }
+}
+
 pub(crate) struct Transport {
-    pub(crate) spec: ModelSpec,
-    pub(crate) adapter: &'static dyn Adapter,
-    pub(crate) endpoint: Arc<Endpoint>,
-    pub(crate) limiter: Arc<Limiter>,
-    pub(crate) warming: Arc<Warming>,
-    pub(crate) openings: Arc<Openings>,
+    line: Arc<Line>,
+    spec: Arc<ModelSpec>,
+    adapter: &'static dyn Adapter,
     /// For a local server.
-    pub(crate) window: Option<Window>,
-    pub(crate) history: History,
-    pub(crate) mends: Mends,
+    window: Option<Window>,
+    history: History,
+    mends: Mends,
 }
 
 impl Model for Transport {
@@ -56,7 +71,12 @@ impl Model for Transport {
         Box::pin(async move {
             let mut attempts = 0;
             while let Some(window) = &mut self.window {
-                let learning = window.learn(&self.endpoint, &mut self.spec, &mut self.adapter, &request);
+                let learning = window.learn(
+                    &self.line.endpoint,
+                    Arc::make_mut(&mut self.spec),
+                    &mut self.adapter,
+                    &request,
+                );
                 match Box::pin(learning).await {
                     Ok(tokens) => return Ok(tokens),
                     Err(failure) => self.wait_after(failure, &mut attempts, None, &request).await?,
@@ -73,14 +93,21 @@ fn backoff(attempt: u32) -> Duration {
 }
 
 impl Transport {
+    pub(crate) fn new(line: Arc<Line>, spec: &ModelSpec, adapter: &'static dyn Adapter) -> Self {
+        let spec = if *line.spec == *spec { line.spec.clone() } else { spec.clone().into() };
+        let window = line.endpoint.provider.local.map(|server| Window::new(server, line.last_answer.clone()));
+        Self { line, spec, adapter, window, history: History::default(), mends: Mends::default() }
+    }
+
     async fn persist(&mut self, asked: Request<'_>) -> Result<Reply, ModelError> {
-        let (mut attempts, limiter, warming) = (0, self.limiter.clone(), self.warming.clone());
+        let (mut attempts, line) = (0, self.line.clone());
+        let Line { limiter, warming, openings, .. } = &*line;
         loop {
             let messages = self.mends.messages(asked.messages);
             let mut request = asked;
             (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
             request.temperature = self.mends.temperature(&self.spec, &asked);
-            let opening = self.openings.of(self.adapter, &self.spec, &request);
+            let opening = openings.of(self.adapter, &self.spec, &request);
             let follows =
                 || (asked.progress)(Progress::Waiting("another request is filling the prompt cache", None));
             let turn = match opening.prefix.filter(|_| self.window.is_none()) {
@@ -115,7 +142,7 @@ impl Transport {
         opening: &[u8],
         mut turn: Option<Turn<'_>>,
     ) -> Result<Reply, Failure> {
-        let (provider, adapter) = (&self.endpoint.provider, self.adapter);
+        let (provider, adapter) = (&self.line.endpoint.provider, self.adapter);
         let mut headers = vec![("accept", "text/event-stream")];
         headers.extend(provider.session_header.as_deref().map(|name| (name, request.conversation)));
         headers.extend(adapter.headers(&self.spec, request));
@@ -128,10 +155,10 @@ impl Transport {
             key_header: adapter.key_header(),
             timeout: request.stall_timeout,
         };
-        let (response, access) = self.endpoint.send(&call).await?;
+        let (response, access) = self.line.endpoint.send(&call).await?;
         drop(call);
         let chunks = response.bytes_stream().map_err(|error| Failure::in_transit(&error));
-        let without_secrets = |failure| self.endpoint.without_secrets(failure, access.as_deref());
+        let without_secrets = |failure| self.line.endpoint.without_secrets(failure, access.as_deref());
         let on_progress = || turn.take().into_iter().for_each(Turn::begun);
         let mut reply = stream::decode(chunks, adapter, &self.spec, request, on_progress)
             .await
@@ -171,26 +198,13 @@ impl Transport {
     }
 
     fn error(&self, kind: ModelErrorKind, cause: &str, fix: Option<String>) -> ModelError {
-        let url = self.endpoint.url(&self.spec, &self.adapter.path(&self.spec), None);
+        let url = self.line.endpoint.url(&self.spec, &self.adapter.path(&self.spec), None);
         let address = url.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let Endpoint { provider, credential, .. } = &self.line.endpoint;
         let fix = fix.unwrap_or_else(|| match kind {
-            ModelErrorKind::Credentials
-                if self.endpoint.credential.as_ref().is_some_and(Credential::is_fetched) =>
-            {
-                let command = self.endpoint.provider.key_command.as_deref().unwrap_or("api_key_command");
-                format!(
-                    "The key from `{command}` was not accepted: sign in again with that program, or check the \
-                     account's rights"
-                )
-            }
             ModelErrorKind::Credentials => {
-                match self.endpoint.credential.as_ref().and_then(|it| it.variable.as_ref()) {
-                    Some(name) => format!(
-                        "The key was not accepted: set {name} to another and start again, or unset it, since it \
-                         outranks a stored key"
-                    ),
-                    None => format!("The key was not accepted: {}", how_to_sign_in(&self.endpoint.provider)),
-                }
+                let advice = credential.as_ref().and_then(|it| it.advice(provider));
+                advice.unwrap_or_else(|| format!("The key was not accepted: {}", how_to_sign_in(provider)))
             }
             ModelErrorKind::Quota => {
                 "The account's quota is spent: add credit, wait, or choose another model".into()

@@ -104,7 +104,7 @@ impl Entry {
             definition: reading.definition.map(Arc::new),
             diagnostics: reading.diagnostics,
             tier: source.tier,
-            dialect: source.dialect,
+            dialect: path.map_or(source.dialect, |path| source.dialect_of(path)),
             hides_files: false,
             name_in_doubt: reading.name_in_doubt,
         }
@@ -118,6 +118,12 @@ impl Entry {
     /// The name that it blocks besides its own.
     pub(crate) fn also_blocks(&self) -> Option<&str> {
         self.path.as_deref().filter(|_| self.name_in_doubt).map(folders::stem)
+    }
+
+    /// Whether it would win its name over a file at `path`, in a scope's own folder.
+    #[doc(hidden)]
+    pub fn outranks(&self, scope: Scope, path: &str) -> bool {
+        (self.rank(), self.place()) < ((0, scope), path)
     }
 
     /// Lower wins.

@@ -48,7 +48,7 @@ pub struct Folders {
 }
 
 /// One folder of agents or of skills.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Source {
     pub(crate) folder: Utf8PathBuf,
     pub(crate) scope: Scope,
@@ -85,9 +85,13 @@ impl Source {
     pub(crate) fn origin<'a>(&self, path: &'a Utf8Path) -> Origin<'a> {
         let origin =
             if self.imported_from.is_some() { Origin::imported(stem(path)) } else { Origin::native() };
+        origin.dialect(self.dialect_of(path))
+    }
+
+    pub(crate) fn dialect_of(&self, path: &Utf8Path) -> Dialect {
         match self.dialect {
-            Dialect::Common if path.as_str().ends_with(".agent.md") => origin.copilot(true),
-            dialect => origin.dialect(dialect),
+            Dialect::Common if path.as_str().ends_with(".agent.md") => Dialect::Copilot,
+            dialect => dialect,
         }
     }
 }

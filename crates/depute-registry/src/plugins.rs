@@ -2,6 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
+use depute_types::text::quoted;
 use serde_json::{Map, Value};
 
 use crate::{Folders, Scope, files};
@@ -22,7 +23,7 @@ pub(crate) struct Plugin {
 #[derive(Default)]
 pub(crate) struct Plugins {
     pub(crate) enabled: Vec<Plugin>,
-    /// The files that can't be read, and so keep plugins out.
+    /// The files that keep plugins out, or parts of them.
     pub(crate) faults: Vec<(Utf8PathBuf, Diagnostic)>,
 }
 
@@ -64,12 +65,20 @@ impl Plugins {
                 continue;
             };
             faults.extend((!root.is_dir()).then(|| format!("the plugin `{id}` is not in {root}")));
-            let manifest = plugins.json(&root.join(".claude-plugin/plugin.json")).unwrap_or_default();
+            let file = root.join(".claude-plugin/plugin.json");
+            let (manifest, mut astray) = (plugins.json(&file).unwrap_or_default(), Vec::new());
             let agents = match manifest.get("agents") {
-                Some(named) => paths(&root, named),
+                Some(named) => paths(&root, named, &mut astray),
                 None => vec![root.join("agents")],
             };
-            let mut skills = [vec![root.join("skills")], paths(&root, &manifest["skills"])].concat();
+            let mut skills =
+                [vec![root.join("skills")], paths(&root, &manifest["skills"], &mut astray)].concat();
+            if !astray.is_empty() {
+                let warning = Diagnostic::warning(format!("the plugin has no {}", quoted(astray)));
+                plugins
+                    .faults
+                    .push((file, warning.with_help("name only files and folders that are inside it")));
+            }
             skills.dedup();
             let name = id.split('@').next().unwrap_or(id).to_owned();
             plugins.enabled.push(Plugin { name, root, scope, agents, skills });
@@ -108,11 +117,12 @@ fn place(install: &Value, folders: &Folders) -> Option<(Scope, Utf8PathBuf)> {
     root.is_absolute().then(|| (scope, root.into()))
 }
 
-/// A manifest can name nothing outside its plugin.
-fn paths(root: &Utf8Path, named: &Value) -> Vec<Utf8PathBuf> {
+/// A manifest can name nothing outside its plugin. That, and what is missing, goes to `astray`.
+fn paths<'a>(root: &Utf8Path, named: &'a Value, astray: &mut Vec<&'a str>) -> Vec<Utf8PathBuf> {
     let all = named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice);
     let stays = |part: Utf8Component<'_>| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir);
-    let within =
-        all.iter().filter_map(Value::as_str).filter(|path| Utf8Path::new(path).components().all(stays));
-    within.map(|path| root.join(path).components().collect()).collect()
+    let is_there = |path: &&str| Utf8Path::new(path).components().all(stays) && root.join(path).exists();
+    let (found, others): (Vec<_>, Vec<_>) = all.iter().filter_map(Value::as_str).partition(is_there);
+    astray.extend(others);
+    found.into_iter().map(|path| root.join(path).components().collect()).collect()
 }

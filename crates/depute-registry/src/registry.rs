@@ -29,6 +29,8 @@ pub struct Registry {
 
 #[derive(Debug, Default)]
 struct State {
+    /// What the files were read as. A plugin may change its scope, and not its files.
+    sources: Vec<Source>,
     cache: Cache,
     latest: Option<(Instant, Arc<Scan>)>,
     /// What the latest scan found, unless some file was too fresh, or unreadable, to be remembered.
@@ -73,6 +75,9 @@ impl Registry {
         }
         let started = Instant::now();
         let sources = self.folders.sources();
+        if state.sources != sources {
+            *state = State { sources: sources.clone(), ..State::default() };
+        }
         let walks = Vec::from_iter(sources.iter().map(Walk::of_source));
         if state.walks.as_ref() == Some(&walks)
             && let Some((checked, scan)) = &mut state.latest

@@ -1,6 +1,7 @@
 //! Finds the `SKILL.md` files in one folder, through the subfolders that group them.
 
 use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
@@ -23,8 +24,17 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
             None => depth > 1 && folder.is_symlink() && leaves(&folder, root),
         };
         let is_put_away = depth > 0 && is_hidden(&folder);
-        let items =
-            if own.is_some() || is_put_away || strays(&folder) { Vec::new() } else { listing(&folder) };
+        let items = match own.is_some() || is_put_away || strays(&folder) {
+            true => Vec::new(),
+            false => listing(&folder).unwrap_or_else(|error| {
+                let is_absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+                let fault = Diagnostic::error(format!("its folder can't be listed: {error}"));
+                found.extend(
+                    (!is_absent).then(|| (folder.join(FILE), Some(fault.with_help("mend its permissions")))),
+                );
+                Vec::new()
+            }),
+        };
         let is_own = |item: &&Utf8PathBuf| item.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
         if let Some(file) = own.or_else(|| items.iter().find(is_own).cloned()) {
             let fault = strays(&file).then(|| stray(bound.is_some()));
@@ -63,11 +73,10 @@ fn is_hidden(path: &Utf8Path) -> bool {
     path.file_name().is_some_and(|name| name.starts_with('.'))
 }
 
-fn listing(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let mut items =
-        Vec::from_iter(folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path()));
+fn listing(folder: &Utf8Path) -> io::Result<Vec<Utf8PathBuf>> {
+    let mut items = Vec::from_iter(folder.read_dir_utf8()?.flatten().map(|it| it.into_path()));
     items.sort();
-    items
+    Ok(items)
 }
 
 fn stray(is_bound: bool) -> Diagnostic {

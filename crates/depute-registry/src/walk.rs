@@ -49,7 +49,7 @@ pub(crate) struct Walk {
 fn is_agent_file(path: &Utf8Path) -> bool {
     // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
     let is_litter = path.file_name().is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
-    let wanted = if path.as_str().contains(CODEX) { "toml" } else { "md" };
+    let wanted = if path.ancestors().any(|folder| folder.ends_with(CODEX)) { "toml" } else { "md" };
     !is_litter && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 

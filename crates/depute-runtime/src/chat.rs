@@ -9,6 +9,7 @@ use crate::{
     Plan, Run, Session, SessionBuilder, Spawn, StartError,
     agent::{self, Assignment, ModelClient, Occasion},
     planning::Role,
+    resuming::unless_a_batch,
     run,
     tree::Talk,
 };
@@ -24,6 +25,12 @@ enum State {
     Planned(Box<Plan>),
     /// The recorder is away while the record is in other hands.
     Begun(RunId, Option<Arc<dyn Recorder>>),
+}
+
+fn recall(id: &RunId, recorder: Option<&dyn Recorder>) -> Result<Transcript, StartError> {
+    let recorder =
+        recorder.ok_or_else(|| StartError::FollowUp(id.clone(), "its record isn't open".into()))?;
+    recorder.recall(id).map_err(StartError::Record)
 }
 
 impl Chat {
@@ -42,9 +49,7 @@ impl Chat {
         run: &Transcript,
         recorder: Arc<dyn Recorder>,
     ) -> Result<Self, StartError> {
-        if run.brief.is_batch {
-            return Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id)));
-        }
+        unless_a_batch(run)?;
         let session = Session(session.continuing(run, &*recorder)?);
         Ok(Self { session, state: State::Begun(run.own.id.clone(), Some(recorder)), talk: Arc::default() })
     }
@@ -62,6 +67,11 @@ impl Chat {
         *self.talk.window.lock()
     }
 
+    /// The run, while its record is in other hands.
+    pub fn away(&self) -> Option<&RunId> {
+        if let State::Begun(id, None) = &self.state { Some(id) } else { None }
+    }
+
     pub fn set_recorder(&mut self, recorder: Option<Arc<dyn Recorder>>) {
         if let State::Begun(_, own) = &mut self.state {
             *own = recorder;
@@ -71,17 +81,14 @@ impl Chat {
     /// The record so far, unless there is none yet.
     pub fn record(&self) -> Result<Option<Transcript>, StartError> {
         let State::Begun(id, recorder) = &self.state else { return Ok(None) };
-        let recorder = recorder
-            .as_ref()
-            .ok_or_else(|| StartError::FollowUp(id.clone(), "its record isn't open".into()))?;
-        recorder.recall(id).map(Some).map_err(StartError::Record)
+        recall(id, recorder.as_deref()).map(Some)
     }
 
     fn plan(&self) -> Result<Plan, StartError> {
         match &self.state {
             State::Planned(plan) => Ok((**plan).clone()),
-            State::Begun(..) => {
-                Ok(self.session.0.planner.resumed(&self.record()?.ok_or(StartError::EmptyTask)?.brief))
+            State::Begun(id, recorder) => {
+                Ok(self.session.0.planner.resumed(&recall(id, recorder.as_deref())?.brief))
             }
         }
     }
@@ -95,7 +102,7 @@ impl Chat {
         let (shared, mut plan) = (&self.session.0, self.plan()?);
         let planner = &shared.planner;
         let model = planner.policy.model(Some(name), &[], planner.session_model().as_ref())?.model.value;
-        let spec = planner.policy.catalog.spec(&model)?;
+        let spec = planner.spec_of(&model)?;
         let asked = plan
             .thinking_level
             .requested

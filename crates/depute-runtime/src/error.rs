@@ -11,7 +11,7 @@ pub enum StartError {
     #[error(transparent)]
     Agent(#[from] LookupError),
     /// The agent's tool list names only tools that aren't here.
-    #[error("the agent `{0}` can't be spawned: {1}")]
+    #[error("the agent `{0}` has no tool to work with: {1}")]
     NoTools(String, String),
     /// The agent is for people to spawn, and a model asked.
     #[error("the agent `{0}` is not offered to models; a person can run it with `depute spawn`")]

@@ -4,6 +4,7 @@ mod agent;
 mod arguments;
 mod batch;
 mod budget;
+mod builder;
 #[doc(hidden)]
 pub mod chat;
 mod ending;
@@ -25,10 +26,11 @@ mod tree;
 
 pub use agent::TOOL_CALL_SETTINGS;
 pub use batch::{Batch, Row};
+pub use builder::SessionBuilder;
 pub use error::StartError;
 pub use planning::{Plan, PlannedModel, Spawn};
 pub use run::Run;
 pub use search_tool::web_search;
-pub use session::{Session, SessionBuilder};
+pub use session::Session;
 #[doc(hidden)]
 pub use threads::blocking;

@@ -1,4 +1,4 @@
-//! Everything that the runtime says to a model, apart from tool results. Each word is paid for on every
+//! What the runtime says to a model, apart from tool results. Each word is paid for on every
 //! request, so keep them short.
 
 use camino::{Utf8Path, Utf8PathBuf};

@@ -11,6 +11,13 @@ use crate::{
     shared::Shared,
 };
 
+pub(crate) fn unless_a_batch(run: &Transcript) -> Result<(), StartError> {
+    match run.brief.is_batch {
+        true => Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id))),
+        false => Ok(()),
+    }
+}
+
 impl SessionBuilder {
     /// Makes ready to go on with a recorded run, under its id. Its agents keep their prompts and
     /// restrictions, but approvals and limits are this builder's, and a budget counts what is already spent.
@@ -21,9 +28,7 @@ impl SessionBuilder {
         prompt: Option<&str>,
     ) -> Result<Run, StartError> {
         let prompt = filled(prompt)?;
-        if run.brief.is_batch {
-            return Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id)));
-        }
+        unless_a_batch(&run)?;
         let (session, id) = (self.continuing(&run, &*recorder)?, run.own.id.clone());
         let agent = agent::launch(&session, Assignment::resumed(&session, run.into(), prompt))?;
         Ok(Run::new(session, id, Some(recorder), agent))

@@ -1,7 +1,7 @@
 //! Holds an answer to a JSON Schema. The schema travels in the prompt, which every wire and model takes.
 
 use depute_types::text::{closest, cut};
-use jsonschema::Validator;
+use jsonschema::{ReferencingError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
 use crate::error::StartError;
@@ -24,7 +24,14 @@ pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
             return Err(StartError::Schema(format!("`{key}` is not a keyword; did you mean `{meant}`?")));
         }
     }
-    jsonschema::validator_for(schema).map_err(|error| StartError::Schema(describe(&error)))
+    jsonschema::validator_for(schema).map_err(|error| {
+        StartError::Schema(match error.kind() {
+            ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
+                format!("its `$ref` names another document, `{}`; put that under `$defs`", cut(uri, 200))
+            }
+            _ => describe(&error),
+        })
+    })
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {

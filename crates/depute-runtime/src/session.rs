@@ -4,28 +4,21 @@ use camino::Utf8PathBuf;
 use depute_definition::Definition;
 use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
-use depute_sandbox::Sandbox;
 use depute_types::{
-    CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, RecorderSource, Report,
-    Restrictions, SPAWN_AGENT, ThinkingLevel, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Verdict,
-    sync::Lock,
+    CallPattern, ModelRef, Report, Restrictions, ThinkingLevel, ToolContext, ToolError, ToolOutput, ToolSpec,
 };
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use crate::{
     agent::{self, Assignment, Occasion},
     batch::Batch,
     error::StartError,
-    planning::{Plan, Planner, Spawn},
-    rules::{Rulebook, Secrets},
+    planning::{Plan, Spawn},
     run::{self, Run},
     shared::Shared,
     spawn_tool,
     threads::blocking,
 };
-
-const COPIES_AT_ONCE: usize = 3;
 
 /// Plans and runs agents in one project. Its limits cover all of its runs together, and clones share them.
 ///
@@ -34,56 +27,7 @@ const COPIES_AT_ONCE: usize = 3;
 #[derive(Clone)]
 pub struct Session(pub(crate) Arc<Shared>);
 
-/// Sets up a [`Session`].
-#[must_use]
-pub struct SessionBuilder(pub(crate) Shared);
-
 impl Session {
-    /// A session without tools, with the default limits. Instructions files must lie in `sandbox`, whose
-    /// base is the project.
-    pub fn builder(
-        registry: Registry,
-        policy: Policy,
-        sandbox: Sandbox,
-        models: Arc<dyn ModelSource>,
-    ) -> SessionBuilder {
-        let mut guards = Guards::default();
-        guards.unconfined = true;
-        let (tools, session_model, limits, own_rules) = Default::default();
-        let rulebook = Rulebook::new(sandbox.base(), registry.folders().home());
-        SessionBuilder(Shared {
-            planner: Planner {
-                registry,
-                policy,
-                sandbox,
-                tools,
-                session_model,
-                switched: Lock::default(),
-                only_model: None,
-                guards,
-                limits,
-                rulebook,
-                own_rules,
-                isolate: Isolate::No,
-            },
-            models,
-            tools: Vec::new(),
-            specs: Vec::new(),
-            offers: Lock::default(),
-            answers: None,
-            journal: None,
-            isolator: None,
-            spawned: Lock::default(),
-            secrets: Secrets::default(),
-            budget: Arc::default(),
-            agent_slots: Semaphore::new(0),
-            command_slots: Semaphore::new(0),
-            copy_slots: Semaphore::new(COPIES_AT_ONCE),
-            retired_models: Lock::default(),
-            learned_prices: Lock::default(),
-        })
-    }
-
     /// Runs one sub-agent to its end. For progress, approvals or cancelling, use [`begin`](Self::begin).
     pub async fn spawn(&self, spawn: &Spawn) -> Result<Report, StartError> {
         let (session, spawn) = (self.clone(), spawn.clone());
@@ -213,149 +157,5 @@ pub(crate) fn filled(prompt: Option<&str>) -> Result<Option<String>, StartError>
         Err(StartError::EmptyTask)
     } else {
         Ok(prompt.map(Into::into))
-    }
-}
-
-impl SessionBuilder {
-    /// Adds a tool, or replaces the one of its name. The name `spawn_agent` is taken, and is passed over.
-    pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
-        let spec = tool.spec();
-        match self.0.planner.tools.iter().position(|known| known.name == spec.name) {
-            Some(index) => (self.0.tools[index], self.0.planner.tools[index]) = (tool, spec),
-            None if spec.name == SPAWN_AGENT => {}
-            None => {
-                self.0.tools.push(tool);
-                self.0.planner.tools.push(spec);
-            }
-        }
-        self
-    }
-
-    /// Takes models from elsewhere.
-    pub fn models(mut self, models: Arc<dyn ModelSource>) -> Self {
-        self.0.models = models;
-        self
-    }
-
-    /// Sets the main agent's model, from which sub-agents' defaults follow.
-    pub fn session_model(mut self, model: ModelRef) -> Self {
-        self.0.planner.session_model = Some(model);
-        self
-    }
-
-    /// Gives every agent this model, whatever its file says.
-    #[doc(hidden)]
-    pub fn only_model(mut self, model: ModelRef) -> Self {
-        self.0.planner.only_model = Some(model.to_string());
-        self.session_model(model)
-    }
-
-    /// Sets the limits.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        self.0.planner.limits = limits;
-        self
-    }
-
-    /// Has what its runs spend and what `other`'s do count together, against the limits of each.
-    pub fn sharing_budget(mut self, other: &Session) -> Self {
-        self.0.budget = other.0.budget.clone();
-        self
-    }
-
-    /// Whether commands run without asking, unless an agent's file says to ask.
-    pub fn auto_approve(mut self, auto_approve: bool) -> Self {
-        self.0.planner.guards.auto_approve = auto_approve;
-        self
-    }
-
-    /// Whether the web tools run without asking. A private address still takes a rule that names its host.
-    pub fn allow_network(mut self, allow: bool) -> Self {
-        self.0.planner.guards.network = allow;
-        self
-    }
-
-    /// Adds a rule of the user's. One that names a tool that the session lacks is a warning.
-    pub fn permission(mut self, permission: Permission) -> Self {
-        self.0.planner.own_rules.push(permission.clone());
-        self.0.planner.rulebook.add(permission);
-        self
-    }
-
-    /// Denies these calls to this session's runs, and again whenever they are resumed.
-    pub fn deny_for_good(mut self, calls: CallPattern, source: &str) -> Self {
-        let denial = Permission::new(Verdict::Deny, calls, source);
-        self.0.planner.own_rules.push(denial.clone());
-        self.0.planner.rulebook.lasting.push(denial.into());
-        self
-    }
-
-    /// Adds the denials of another program's settings, or why they can't be read, in which case nothing starts.
-    #[doc(hidden)]
-    pub fn imported_denials(mut self, denials: Result<Vec<Permission>, String>) -> Self {
-        match denials {
-            Ok(denials) => denials.into_iter().for_each(|denial| self.0.planner.rulebook.add(denial)),
-            Err(fault) => self.0.planner.rulebook.fault = Some(fault),
-        }
-        self
-    }
-
-    /// Lets a question offer rules to save. `keep` stores them for later sessions, on a thread that may block.
-    pub fn save_rules_with(
-        mut self,
-        keep: impl Fn(&[CallPattern]) -> Result<(), String> + Send + Sync + 'static,
-    ) -> Self {
-        self.0.planner.rulebook.keeper = Some(Arc::new(keep));
-        self
-    }
-
-    /// Masks, in every tool result, the values of those of these variables whose names mark them as secret.
-    pub fn mask_secrets<'a>(mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        variables.into_iter().for_each(|(name, value)| self.0.secrets.add_variable(name, value));
-        self
-    }
-
-    /// Whether every tool that writes or executes is taken from every agent.
-    pub fn read_only(mut self, read_only: bool) -> Self {
-        self.0.planner.guards.read_only = read_only;
-        self
-    }
-
-    /// How far each sub-agent that can write is isolated, at least. It stays with a run when that is resumed.
-    pub fn isolate(mut self, isolate: Isolate) -> Self {
-        self.0.planner.isolate = isolate;
-        self
-    }
-
-    /// Sets what makes private copies. Without it, an isolated agent fails.
-    #[doc(hidden)]
-    pub fn isolator(mut self, isolator: Arc<dyn Isolator>) -> Self {
-        self.0.isolator = Some(isolator);
-        self
-    }
-
-    /// Whether commands are held to an agent's `write_paths`. Until this says so, such an agent gets none.
-    pub fn commands_confined(mut self, confined: bool) -> Self {
-        self.0.planner.guards.unconfined = !confined;
-        self
-    }
-
-    /// Names the folder in which long answers are kept for the parent to read. Without one, they are cut.
-    pub fn answers_folder(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
-        self.0.answers = Some(folder.into());
-        self
-    }
-
-    /// Records every run there. Without this, none can be resumed or undone.
-    pub fn journal(mut self, journal: Arc<dyn RecorderSource>) -> Self {
-        self.0.journal = Some(journal);
-        self
-    }
-
-    /// The session.
-    pub fn build(mut self) -> Session {
-        self.0.specs = self.0.planner.tools.iter().cloned().map(Arc::new).collect();
-        self.0.command_slots.add_permits(self.0.planner.limits.commands_at_once().get() as usize);
-        self.0.agent_slots.add_permits(self.0.planner.limits.max_parallel.max(1) as usize);
-        Session(Arc::new(self.0))
     }
 }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use depute_registry::{Registry, Skill};
-use depute_types::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
-use serde_json::{Value, json};
+use depute_types::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, arguments_schema};
+use serde_json::Value;
 
 use crate::{prompts, threads::blocking};
 
@@ -14,8 +14,7 @@ pub(crate) struct FindSkill(pub(crate) Registry);
 
 impl Tool for FindSkill {
     fn spec(&self) -> ToolSpec {
-        let parameters =
-            json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]});
+        let parameters = arguments_schema(&[("query", ("string", true), "")]);
         ToolSpec::new(
             "find_skill",
             Effect::Read,

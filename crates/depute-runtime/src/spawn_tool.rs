@@ -1,5 +1,7 @@
 //! `spawn_agent` as a model meets it, in our main agent or in another's: its spec, its arguments and its result.
 
+use std::sync::LazyLock;
+
 use camino::Utf8PathBuf;
 use depute_types::{
     Arguments, Effect, Report, RunId, SPAWN_AGENT, Status, ToolError, ToolOutput, ToolSpec, text,
@@ -31,7 +33,8 @@ pub(crate) fn spec(agents: &str) -> ToolSpec {
 impl Spawn {
     /// What a model asks for with these arguments of [`spawn_agent`](crate::Session::spawn_tool).
     pub fn from_call(arguments: Value) -> Result<Self, ToolError> {
-        let arguments = arguments::check(serde_json::from_value(arguments)?, &spec(""))?;
+        static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| spec(""));
+        let arguments = arguments::check(serde_json::from_value(arguments)?, &SPEC)?;
         let SpawnAgent { agent, task, instructions_file, resume } = serde_json::from_value(arguments)?;
         let instructions_file = instructions_file.filter(|path| !path.trim().is_empty()).map(Into::into);
         let resume = resume.as_deref().map(str::trim).filter(|id| !id.is_empty()).map(RunId::new);

@@ -168,7 +168,9 @@ impl SettingsFile {
             }
             None => drop(table.insert(last, Item::Value(value))),
         }
-        Settings::parse(&changed.text(), &self.path).map(|_| changed)
+        Settings::parse(&changed.text(), &self.path)
+            .map(|_| changed)
+            .map_err(|error| error.unsaved(&self.path))
     }
 
     fn names(&self, key: &str) -> Result<Vec<String>, SettingsError> {

@@ -16,6 +16,11 @@ impl SettingsError {
         Self { place: path.to_string(), cause: cause.to_string() }
     }
 
+    /// For a change that was refused, whose line is in no file.
+    pub(crate) fn unsaved(self, path: &Utf8Path) -> Self {
+        Self::new(path, self.cause)
+    }
+
     pub(crate) fn is_unknown_key(&self) -> bool {
         self.cause.contains(NOT_A_SETTING)
     }
@@ -55,6 +60,11 @@ fn without_value(message: &str) -> String {
         || message.to_owned(),
         |(found, expected)| {
             let kind = found.split(['"', '`']).next().unwrap_or_default().trim();
+            let expected = match expected {
+                "a sequence" => r#"a list, such as `["a", "b"]`"#,
+                "a boolean" => "`true` or `false`",
+                other => other,
+            };
             format!("invalid type: {kind}, expected {expected}")
         },
     )

@@ -88,7 +88,7 @@ impl ServerSettings {
     }
 
     fn of_json(name: &str, entry: &Value) -> Result<Self, String> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = depute_types::text::of_json;
         let field = |key: &str| entry.pointer(key).filter(|value| !value.is_null()).map(text);
         let table = |key: &str| {
             let pairs = entry[key].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

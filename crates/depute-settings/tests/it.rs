@@ -90,6 +90,8 @@ fn headers_and_key_commands_are_never_shown() {
         "[providers.a]\nheaders = ['x-key: decoy'] # Kept\napi_key_command = ['echo', 'decoy']",
         "[providers.a]\napi_key = 'decoy' # Kept\nextra_headers = { x-key = 'decoy' }",
         "headers = { x-key = 'decoy' } # Kept",
+        "[mcp.a]\nheader = { x-key = 'decoy' } # Kept\napi_key = 'decoy'",
+        "mcp = [{ env = { KEY = 'decoy' } }] # Kept",
     ] {
         let path = world.write("s.toml", text);
         let file = SettingsFile::open(&path).unwrap();

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_isolation::{Copies, Recipe, WorkingCopy};
 use depute_types::{Cancel, Edit, Isolation, Isolator, Mirror, PrivateCopy, Recorder, RunId, Tool};
 
-use crate::{change, original::Original, workspace::Workspace};
+use crate::{original::Original, workspace::Workspace, writable};
 
 struct Project {
     workspace: Arc<Workspace>,
@@ -108,8 +108,7 @@ impl Isolator for Project {
     ) -> Result<Option<String>, String> {
         let (sandbox, guarded) = (&self.workspace.sandbox, &self.workspace.guarded);
         sandbox.entry(path).map_err(words)?;
-        let refusal = change::is_gits(sandbox.base(), path).then(|| change::GITS_OWN.into());
-        match refusal.or_else(|| change::beyond(path, write_paths)) {
+        match writable::refusal(sandbox.base(), path, write_paths) {
             Some(why) => Err(why),
             None => Ok(guarded.objection_to_entry(sandbox.base(), &sandbox.base().join(path))),
         }

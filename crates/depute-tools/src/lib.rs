@@ -23,6 +23,7 @@ mod shell;
 mod text_file;
 mod walk;
 mod workspace;
+mod writable;
 mod write;
 
 pub use confinement::Confinement;

@@ -87,7 +87,7 @@ impl Workspace {
         self.original.as_ref().map(|original| &original.mirror)
     }
 
-    /// An agent in a copy knows that by the project's path.
+    /// In a copy, turns a path or a pattern in the project into the copy's, and keeps the rest of its text.
     pub(crate) fn own_path<'a>(&self, path: Cow<'a, str>) -> Cow<'a, str> {
         let inside = self.mirror().and_then(|it| Some((&it.copy, path.strip_prefix(it.project.as_str())?)));
         match inside.filter(|(_, rest)| rest.is_empty() || rest.starts_with('/')) {

@@ -38,7 +38,30 @@ pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
 
 /// [`cut`], on one line.
 pub fn one_line(text: &str, max: usize) -> String {
-    cut(&text.split_whitespace().take(max + 1).collect::<Vec<_>>().join(" "), max).into_owned()
+    let (mut line, mut chars) = (String::with_capacity(text.len().min(max)), 0);
+    for word in text.split_whitespace() {
+        let space = if line.is_empty() { "" } else { " " };
+        line.extend([space, word]);
+        chars += space.len() + word.chars().count();
+        if chars > max {
+            return cut(&line, max).into_owned();
+        }
+    }
+    line
+}
+
+/// A string as it is, and any other value as JSON.
+#[doc(hidden)]
+pub fn of_json(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// A URL's host and port, without what may hold a secret.
+#[doc(hidden)]
+pub fn host_of(url: &str) -> &str {
+    let (_, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    authority.rsplit('@').next().unwrap_or_default()
 }
 
 /// `text`, with an escape for each character that hides, or that moves others. Line ends and tabs stay.

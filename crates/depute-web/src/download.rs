@@ -123,10 +123,8 @@ impl Downloader {
         let judged = self.judged[usize::from(is_private)].clone();
         judged.0.lock().insert(name.into(), addresses);
         let build = move || {
-            let builder = Client::builder().redirect(redirect::Policy::none()).dns_resolver(judged);
-            let builder = builder.user_agent(concat!("depute/", env!("CARGO_PKG_VERSION")));
-            let builder = if is_secure { builder } else { builder.tls_certs_only([]) };
-            if is_private { builder.no_proxy() } else { builder }.build().map_err(|error| cause(&error))
+            let builder = depute_http::client(is_secure, is_private).redirect(redirect::Policy::none());
+            builder.dns_resolver(judged).build().map_err(|error| cause(&error))
         };
         let first_use = async || spawn_blocking(build).await.map_err(|error| error.to_string())?;
         self.clients[usize::from(is_private)][usize::from(is_secure)].get_or_try_init(first_use).await
@@ -151,5 +149,5 @@ fn unpacked(bytes: Vec<u8>, encoding: Option<&str>) -> Result<Vec<u8>, String> {
 }
 
 fn cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    depute_http::root_cause(error).to_string()
 }

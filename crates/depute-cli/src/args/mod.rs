@@ -60,7 +60,7 @@ pub(crate) enum Command {
         /// The run, or `last`
         id: String,
     },
-    /// Merge the kept changes of isolated agents into the project; exits with 1 on a conflict
+    /// Merge the kept changes of isolated agents into the project; without --markers, a conflict stops it
     Apply {
         /// The run, or `last`; ID.2 is its second child alone
         id: String,

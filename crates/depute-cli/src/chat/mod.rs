@@ -16,7 +16,7 @@ use depute::{
     Conversation, Report, Status,
     host::{Opening, Response},
     runtime::Run,
-    types::{Cancel, Usage, sync::Lock},
+    types::{Cancel, RunId, Usage, sync::Lock},
 };
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -61,6 +61,8 @@ struct Chat<'a> {
     /// What has been said of kept changes.
     notices: HashSet<String>,
     has_failed: bool,
+    /// The latest run, and what all of its turns have used.
+    spent: Option<(RunId, Usage)>,
 }
 
 pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
@@ -84,6 +86,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
     if is_live {
         greet(&conversation)?;
     }
+    let spent = conversation.report()?.map(|report| (report.id, report.usage));
     let (modes, flags) = (is_live.then(Modes::take).transpose()?, resume_flags(cli, &options.guards));
     let held = Arc::new(Lock::new(Some(Held { conversation, runtime: running::runtime()?, modes, flags })));
     let waiting = args.prompt.iter().cloned().collect();
@@ -96,6 +99,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         draft: String::new(),
         notices: HashSet::new(),
         has_failed: false,
+        spent,
     };
     let outcome =
         chat.hear_signals(is_live).map_err(Into::into).and_then(|()| chat.converse(editor.as_mut()));
@@ -124,7 +128,7 @@ impl Held {
             terminal::status(&format!("To come back: depute chat --resume {}{flags}\n", inline(id)));
         }
         drop((runtime.enter(), conversation));
-        runtime.shutdown_timeout(Duration::from_millis(300));
+        running::shut_down(runtime);
     }
 }
 
@@ -190,16 +194,17 @@ impl Chat<'_> {
 
     fn fail(&mut self, error: &anyhow::Error) {
         self.has_failed = true;
-        self.cli.json.then(|| terminal::print_json(&json!({"error": format!("{error:#}")})));
-        terminal::error(&format!("{error:#}"));
+        terminal::fail(self.cli, error);
     }
 
     /// Says whether the chat goes on.
     fn take(&mut self, held: &mut Held, input: &str, cancel: Cancel) -> Result<bool> {
-        let before = held.conversation.report()?.map(|report| report.usage).unwrap_or_default();
         let is_for_programs = self.cli.json || self.cli.events;
         match held.conversation.take(input)? {
-            Response::Turn(run) => self.run(held, *run, cancel, before)?,
+            Response::Turn(run) => {
+                let before = self.spent.take().filter(|(id, _)| id == run.id()).map(|(_, usage)| usage);
+                self.run(held, *run, cancel, before.unwrap_or_default())?;
+            }
             Response::Text(text) if is_for_programs => {
                 terminal::print_json(&json!({"type": "notice", "text": text}))
             }
@@ -235,6 +240,7 @@ impl Chat<'_> {
             run = run.observer(Arc::new(running::print_event));
         }
         let report = held.runtime.block_on(run.finish());
+        self.spent = Some((report.id.clone(), report.usage));
         let (commands, draft) = listening.map(|it| it.end()).unwrap_or_default();
         progress.finish();
         if !(is_live && io::stdout().is_terminal()) {

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::{
     Exit,
     args::{Cli, UndoArgs},
-    context, input,
+    context,
     progress::Progress,
     running,
     terminal::{self, inline},
@@ -58,9 +58,10 @@ pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
 
 pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
-    let (run, child) = input::run_and_child(id);
+    let (run, child) = RunId::split(id);
     let (record, recorder) = context::reopen(cli, &project, run)?;
-    let child = child.map(|number| RunId::new(&format!("{}.{number}", record.root.own.id)));
+    let child = child.map(|number| record.root.child(number).map(|it| it.own.id.clone()));
+    let child = child.transpose().map_err(anyhow::Error::msg)?;
     let run = project.session().apply(record.root, recorder, child.as_ref(), markers)?;
     let report = running::finish(cli, run, &Progress::start(cli, None), &Cancel::new())?;
     let conflicts = Vec::from_iter(report.isolation.iter().flat_map(|it| &it.conflicts));
@@ -89,10 +90,6 @@ fn elsewhere(place: &Utf8Path, project: &Project) -> Option<String> {
 }
 
 fn conclude(cli: &Cli, json: &impl Serialize, lines: &[String], is_whole: bool) -> Exit {
-    if cli.json {
-        terminal::print_json(json)
-    } else {
-        terminal::print(&Vec::from_iter(lines.iter().map(inline)).join("\n"))
-    }
+    terminal::answer(cli, json, &Vec::from_iter(lines.iter().map(inline)).join("\n"));
     if is_whole { Exit::Done } else { Exit::Incomplete }
 }

@@ -28,7 +28,12 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
     let guards = &args.options.guards;
     let project = context::project(cli, &context::host(guards, args.options.session_model.as_deref())?)?;
     let session = project.session().read_only(guards.read_only).build();
-    let plan = session.plan(&request(&args.agent, &args.options)?)?;
+    let spawn = request(&args.agent, &args.options)?;
+    let plan = match args.agent == "main" && session.registry().agents().named("main").next().is_none() {
+        true => session
+            .with_skills(session.plan_main(spawn.thinking_level, spawn.output_schema)?, &spawn.skills)?,
+        false => session.plan(&spawn)?,
+    };
     plan.warnings.iter().for_each(|warning| terminal::warning(warning));
     let mut call = args.call.as_ref().map(|call| session.judge(&plan, call));
     let source =
@@ -37,11 +42,7 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
         *source = path.to_string();
     }
     let explanation = Explanation { plan, sandbox: project.sandbox(), call };
-    if cli.json {
-        terminal::print_json(&explanation)
-    } else {
-        terminal::print(&describe(&explanation))
-    }
+    terminal::answer(cli, &explanation, &describe(&explanation));
     Ok(Exit::Done)
 }
 

@@ -71,10 +71,6 @@ fn announce(cli: &Cli, host: &Host, provider: &str, text: &str, stored: bool) ->
     if let Some(variable) = command.map(|_| "`api_key_command`").or(variable.map(String::as_str)) {
         terminal::warning(&format!("{variable} is set, and is used whatever is stored"));
     }
-    if cli.json {
-        terminal::print_json(&json!({"provider": provider, "stored": stored}))
-    } else {
-        terminal::print(&inline(text))
-    }
+    terminal::answer(cli, &json!({"provider": provider, "stored": stored}), &inline(text));
     Ok(Exit::Done)
 }

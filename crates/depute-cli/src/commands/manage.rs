@@ -93,10 +93,6 @@ fn with_override_hint(error: EditError) -> anyhow::Error {
 }
 
 fn announce(cli: &Cli, verb: &str, path: &Utf8Path) -> Result<Exit> {
-    if cli.json {
-        terminal::print_json(&json!({"path": path}))
-    } else {
-        terminal::print(&format!("{verb} {}", inline(path)))
-    }
+    terminal::answer(cli, &json!({"path": path}), &format!("{verb} {}", inline(path)));
     Ok(Exit::Done)
 }

@@ -1,10 +1,10 @@
 //! `runs ID`: one run on a screen, all of it, or one of its children.
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 use depute::{
     journal::{FileDiff, Journal, Record},
     types::{
-        Status, Transcript,
+        RunId, Status, Transcript,
         text::{ago, one_line},
     },
 };
@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use crate::{
     args::Cli,
     commands::run::shown,
-    input,
     progress::{label, lines},
     terminal::{self, BOLD, DIM, block, count, dollars, inline, quantity, styled},
 };
@@ -26,9 +25,9 @@ const FIXED_ROWS: usize = 14;
 const KEPT_ROWS: usize = 20;
 
 pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result<()> {
-    let (run, number) = input::run_and_child(id);
+    let (run, number) = RunId::split(id);
     let record = journal.read(run)?;
-    let child = number.map(|number| child(&record.root, number)).transpose()?;
+    let child = number.map(|number| record.root.child(number)).transpose().map_err(Error::msg)?;
     let agent = child.unwrap_or(&record.root);
     let diffs = child.map_or_else(|| record.diffs(), |child| record.diffs_of(child))?;
     if cli.json {
@@ -40,7 +39,7 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     let mut parts = vec![title(&record, agent)];
     let is_full = full || child.is_some();
     parts.extend(if is_full { in_full(agent, &diffs) } else { in_brief(agent, &diffs) });
-    for agent in std::iter::once(agent).chain(&agent.children) {
+    for agent in agent.agents() {
         let Some(notice) = agent.own.isolation.as_ref().and_then(|it| it.notice(&agent.own.id)) else {
             continue;
         };
@@ -59,16 +58,6 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
 
 fn kept(record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>> {
     Ok(record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect())
-}
-
-fn child<'a>(root: &'a Transcript, number: &str) -> Result<&'a Transcript> {
-    let is_it =
-        |child: &&Transcript| child.own.id.lineage().is_some_and(|(_, own)| number.parse() == Ok(own));
-    let id = &root.own.id;
-    root.children
-        .iter()
-        .find(is_it)
-        .with_context(|| format!("the run {id} has no child `{number}`; `depute runs {id}` lists them"))
 }
 
 fn title(record: &Record, agent: &Transcript) -> String {
@@ -158,7 +147,7 @@ fn within(text: &str, rows: usize, columns: usize) -> String {
 }
 
 fn in_full(root: &Transcript, diffs: &[FileDiff]) -> Vec<String> {
-    let agents = || std::iter::once(root).chain(&root.children);
+    let agents = || root.agents();
     let warnings = Vec::from_iter(root.report().warnings.iter().map(|it| terminal::warning_line(it)));
     let diffs = diffs.iter().map(|file| block(file.diff.trim_end()));
     [table(agents()), warnings.join("\n")].into_iter().chain(agents().map(transcript)).chain(diffs).collect()

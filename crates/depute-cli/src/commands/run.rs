@@ -36,10 +36,10 @@ pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
     let prompt = args.prompt.as_deref().map(|prompt| input::prompt(prompt, &args.input)).transpose()?;
-    let (run, child) = input::run_and_child(&args.id);
+    let (run, child) = RunId::split(&args.id);
     let (session, record, recorder) = reopen(cli, &args.guards, run)?;
-    let run = match child.map(|number| RunId::new(&format!("{}.{number}", record.own.id))) {
-        Some(child) => session.resume_child(&record, recorder, &child, prompt.as_deref())?,
+    let run = match child.map(|number| record.child(number)).transpose().map_err(anyhow::Error::msg)? {
+        Some(child) => session.resume_child(&record, recorder, &child.own.id, prompt.as_deref())?,
         None => session.resume(record, recorder, prompt.as_deref())?,
     };
     conclude(cli, &args.guards, run)

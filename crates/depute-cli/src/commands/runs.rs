@@ -38,11 +38,7 @@ fn prune(cli: &Cli, project: &Project, days: u32) -> Result<()> {
     };
     let text =
         format!("Removed {}, {} bytes.{kept}", count(pruned.removed.len(), "run"), quantity(pruned.bytes));
-    if cli.json {
-        terminal::print_json(&pruned)
-    } else {
-        terminal::print(&text)
-    }
+    terminal::answer(cli, &pruned, &text);
     Ok(())
 }
 

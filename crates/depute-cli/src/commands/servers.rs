@@ -168,10 +168,6 @@ fn sign_in(cli: &Cli, name: &str, no_open: bool) -> Result<Exit> {
 }
 
 fn announce(cli: &Cli, name: &str, text: &str) -> Result<Exit> {
-    if cli.json {
-        terminal::print_json(&json!({"server": name}))
-    } else {
-        terminal::print(&inline(text))
-    }
+    terminal::answer(cli, &json!({"server": name}), &inline(text));
     Ok(Exit::Done)
 }

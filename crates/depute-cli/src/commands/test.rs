@@ -25,11 +25,7 @@ pub(crate) fn test(cli: &Cli, args: &TestArgs) -> Result<Exit> {
         let text = format!(
             "Made {path} and its recording. Add what the answer must say, then run `depute test {name}`."
         );
-        if cli.json {
-            terminal::print_json(&json!({"path": path}))
-        } else {
-            terminal::print(&inline(text))
-        }
+        terminal::answer(cli, &json!({"path": path}), &inline(text));
         return Ok(Exit::Done);
     }
     let (suite, mut options) = (Suite::load(project, &args.names)?, Options::default());
@@ -47,11 +43,7 @@ pub(crate) fn test(cli: &Cli, args: &TestArgs) -> Result<Exit> {
         }
     };
     let results = running::until_signalled(&cancel, suite.run(options, show))??;
-    if cli.json {
-        terminal::print_json(&results)
-    } else {
-        terminal::print(&summary(&results, compares))
-    }
+    terminal::answer(cli, &results, &summary(&results, compares));
     if let Some(path) = &args.junit {
         path.parent().map(std::fs::create_dir_all);
         std::fs::write(path, results.junit()).with_context(|| format!("{path} can't be written"))?;
@@ -85,8 +77,7 @@ fn describe(case: &CaseResult, names_model: bool) -> String {
 
 fn summary(results: &Results, compares: bool) -> String {
     let passed = results.cases.iter().filter(|case| case.status == CaseStatus::Passed).count();
-    let mut usage = depute::types::Usage::default();
-    results.cases.iter().for_each(|case| usage += case.usage);
+    let usage: depute::types::Usage = results.cases.iter().map(|case| case.usage).sum();
     let cost = usage
         .cost_usd
         .map_or_else(|| format!("{} tokens", terminal::quantity(usage.tokens())), |cost| dollars(Some(cost)));

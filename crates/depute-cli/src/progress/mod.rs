@@ -14,7 +14,7 @@ use std::{
 };
 
 use depute::{
-    Report,
+    Report, Status,
     types::{Event, EventKind, ModelRef, Observer, RunId, sync::Lock, text::one_line},
 };
 
@@ -154,8 +154,9 @@ impl Progress {
         let (usage, files) = (report.usage, report.changed_files.len());
         let parts = [
             Some(format!(
-                "{} in {:.1} s",
+                "{} {} {:.1} s",
                 lines::status(report.status),
+                if report.status == Status::Completed { "in" } else { "after" },
                 self.started.elapsed().as_secs_f64()
             )),
             rows,

@@ -134,8 +134,7 @@ impl Tree {
         };
         let counts =
             Vec::from_iter((0..).zip(["working", "waiting", "ended"]).filter_map(counted)).join(", ");
-        let mut total = Usage::default();
-        self.agents.iter().for_each(|agent| total += agent.usage);
+        let total: Usage = self.agents.iter().map(|agent| agent.usage).sum();
         (!hidden.is_empty()).then(|| {
             format!("└ and {counts}; in all {} tokens, {}", quantity(total.tokens()), dollars(total.cost_usd))
         })

@@ -207,3 +207,16 @@ fn in_a_pipe_each_line_is_a_turn_and_a_failure_ends_only_its_own() {
     let spent = piped(&world, &["--max-tokens", "1"], "six\nseven\n/model\n").exits(1);
     assert_has!(spent.stderr + &spent.stdout, "budget", "The model is ");
 }
+
+#[test]
+fn a_changed_agent_is_news_in_one_turn_only() {
+    let server = Server::start(model);
+    let world = world(&server);
+    let mut chat = Chat::start(&world, &[]);
+    chat.say("write one");
+    world.agent("late", "");
+    ["write two", "write three"].into_iter().for_each(|line| chat.say(line));
+    chat.leave();
+    let last = server.requests().pop().unwrap();
+    assert_eq!(last.user_texts().iter().filter(|it| it.contains("spawn_agent have changed")).count(), 1);
+}

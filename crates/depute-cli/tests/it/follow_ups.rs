@@ -57,7 +57,7 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
     let again = world.depute(&["resume", "last.1", "Once more", "--json"]).exits(0).json();
     assert_eq!(again["id"], report["children"][0]["id"]);
     assert_eq!(server.requests().pop().unwrap().user_texts(), ["child", "And now?", "Once more"]);
-    assert_has!(world.depute(&["resume", "last.2", "More"]).exits(2).stderr, "no such child");
+    assert_has!(world.depute(&["resume", "last.2", "More"]).exits(2).stderr, "has no child `2`");
 }
 
 #[test]

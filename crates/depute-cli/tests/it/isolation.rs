@@ -107,8 +107,9 @@ fn no_apply_keeps_every_rows_work_for_a_person_to_pick() {
         world.depute(&["apply", "last", "--json"]).exits(1).json()["isolation"]["conflicts"],
         json!(["best"])
     );
+    assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, ".2` each change `best`. Take one");
     assert_eq!((sh(&world, "ls"), copies(&world)), (String::new(), 0));
-    world.depute(&["apply", "last.2"]).exits(0);
+    world.depute(&["apply", "last.02"]).exits(0);
     assert_eq!(sh(&world, "ls; cat best"), "best\n2\n");
 }
 

@@ -273,3 +273,13 @@ fn secret_variables_are_masked_in_every_result_and_in_the_record() {
     let said = world.depute(&["run", "env", "--yes", "--full-access"]).stdout;
     assert!(said.contains(SECRET) && !said.contains("AWS_"), "{said}");
 }
+
+#[test]
+fn the_main_agents_spawns_can_be_explained() {
+    let world = world(&obedient());
+    let verdict = |more: &[&str]| {
+        let command = [&["explain", "main", "--call", "agent(general)", "--json"], more].concat();
+        world.depute(&command).exits(0).json()["call"]["verdict"].clone()
+    };
+    assert_eq!([verdict(&[]), verdict(&["--deny", "agent(general)"])], ["allow", "deny"]);
+}

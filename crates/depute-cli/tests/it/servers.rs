@@ -44,7 +44,9 @@ fn calls_are_asked_for_like_commands_and_rules_and_restrictions_apply() {
         "echo {}",
         "the rule `mcp__docs__write`"
     );
-    assert_has!(spawn("", &["--yes", "--deny", "*/write"]), "echo {}", "the rule `*/write`");
+    for rule in ["*/write", "docs_write", "docs_w*"] {
+        assert_has!(spawn("", &["--yes", "--deny", rule]), "echo {}", format!("the rule `{rule}`"));
+    }
     for (fields, flag) in [("readonly: true", "--yes"), ("write_paths: [a]", "--yes"), ("", "--read-only")] {
         spawn(fields, &["--allow", "mcp__docs", flag]);
         assert_eq!(server.requests().pop().unwrap().tool_names(), ["read_file", "mcp__docs__echo"]);

@@ -99,3 +99,13 @@ fn a_link_that_keeps_a_skill_from_agents_is_named() {
     let said = world.depute(&["check"]).exits(1).stdout;
     assert_has!(said, "this link leads to nothing", "link the skill's whole folder");
 }
+
+#[test]
+fn a_missing_folder_for_the_bundled_skills_is_told_of() {
+    let world = World::new();
+    assert_eq!(world.depute(&["skills"]).stderr, "");
+    world.settings("bundled_skills = '~/gone'");
+    for command in ["skills", "check"] {
+        assert_has!(world.depute(&[command]).exits(0).stderr, "gone is no folder", "`bundled_skills`");
+    }
+}

@@ -40,14 +40,23 @@ pub(super) enum Input<'a> {
     Spawn(String, &'a str),
 }
 
+/// A Japanese keyboard gives the full-width marks.
+const SLASH: [char; 2] = ['/', '／'];
+const AT: [char; 2] = ['@', '＠'];
+
+/// Without a look at the agents, so `@main.rs` counts too: it may be one's name.
+pub(super) fn is_command(line: &str) -> bool {
+    let word = line.split_whitespace().next().unwrap_or_default();
+    word.strip_prefix(SLASH).or(word.strip_prefix(AT)).is_some_and(|name| !name.contains('/'))
+}
+
 pub(super) fn read<'a>(line: &'a str, registry: &Registry) -> Result<Input<'a>, ConversationError> {
     let (word, rest) =
         line.split_once(char::is_whitespace).map_or((line, ""), |(word, rest)| (word, rest.trim()));
-    // A Japanese keyboard gives the full-width marks.
-    if let Some(name) = word.strip_prefix(['/', '／']).filter(|name| !name.contains('/')) {
+    if let Some(name) = word.strip_prefix(SLASH).filter(|name| !name.contains('/')) {
         return command_or_skill(name, rest, registry);
     }
-    let Some(addressed) = line.strip_prefix(['@', '＠']) else { return Ok(Input::Prompt) };
+    let Some(addressed) = line.strip_prefix(AT) else { return Ok(Input::Prompt) };
     // A name may have spaces.
     let task_of = |name: &str| {
         addressed.strip_prefix(name).filter(|task| task.chars().next().is_none_or(char::is_whitespace))

@@ -1,24 +1,18 @@
 //! A dialogue with one agent, for any front end.
 
+mod commands;
 mod completions;
 mod input;
 
 use std::sync::Arc;
 
-use depute_journal::{FileDiff, Journal, JournalError, Undo};
+use depute_journal::{FileDiff, Journal, JournalError};
 use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
-use depute_sandbox::Sandbox;
-use depute_types::{
-    ModelRef, Report, RunId, ThinkingLevel, Usage,
-    sync::Lock,
-    text::{dollars, one_line, quantity},
-};
+use depute_types::{ModelRef, Report, RunId, ThinkingLevel, sync::Lock};
 
 pub use self::completions::Completions;
-use self::input::{COMMANDS, Command, Input};
+use self::input::{Command, Input};
 use crate::Project;
-
-const MAX_DIFF_BYTES: u64 = 64 << 20;
 
 /// A conversation with the main agent, or with one sub-agent. It is one recorded run, which no other process can take
 /// while this lives. Its methods read files, so call them where a thread may block, and not during a turn.
@@ -131,13 +125,7 @@ impl Conversation {
         journal: &Journal,
         id: &str,
     ) -> Result<Self, ConversationError> {
-        let (record, recorder) = journal.reopen(id)?;
-        if record.project != project.root() {
-            return Err(ConversationError::Input(format!(
-                "that run belongs to the project {}",
-                record.project
-            )));
-        }
+        let (record, recorder) = journal.clone().refusing_others().reopen(id)?;
         let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
         opening.model.as_deref().map(|model| chat.switch(model)).transpose()?;
         // `/new` must not open what this run had closed.
@@ -181,14 +169,17 @@ impl Conversation {
 
     /// Whether `input` is more than words for the agent, and so must wait for a turn's end.
     pub fn is_command(input: &str) -> bool {
-        let word = input.split_whitespace().next().unwrap_or_default();
-        word.strip_prefix(['/', '@', '／', '＠']).is_some_and(|name| !name.contains('/'))
+        input::is_command(input)
     }
 
     /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists those.
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
         let input = input.trim();
-        let turn = match input::read(input, self.project.registry())? {
+        let meaning = input::read(input, self.project.registry())?;
+        if !matches!(meaning, Input::Command(Command::Quit | Command::New | Command::Help, _)) {
+            self.take_record_back()?;
+        }
+        let turn = match meaning {
             Input::Command(command, argument) => return self.obey(command, argument),
             Input::Prompt if input.is_empty() => Err(StartError::EmptyTask),
             Input::Prompt => self.chat.say(input),
@@ -198,96 +189,16 @@ impl Conversation {
         Ok(Response::Turn(turn?.into()))
     }
 
-    fn obey(&mut self, command: Command, argument: &str) -> Result<Response, ConversationError> {
-        let journal = self.project.journal().only_here(true);
-        Ok(Response::Text(match (command, self.id().cloned()) {
-            (Command::Agents, _) => self.agents(),
-            (Command::Model, _) if argument.is_empty() => format!("The model is {}.", self.model()?),
-            (Command::Model, _) => {
-                let model = self.chat.switch(argument)?;
-                self.opening.model = Some(model.to_string());
-                format!("The model is now {model}.")
-            }
-            (Command::Cost, _) => cost(self.report()?.as_ref()),
-            (Command::Help, _) => help(),
-            (Command::Quit, _) => return Ok(Response::End),
-            (Command::New, earlier) => {
-                self.chat = self.opening.chat(&self.project)?;
-                let way_back =
-                    earlier.map(|id| format!(" `depute chat --resume {id}` goes on with the last."));
-                format!("This is a new conversation.{}", way_back.unwrap_or_default())
-            }
-            (Command::Diff | Command::Undo | Command::Compact, None) => "Nothing has happened yet.".into(),
-            (Command::Compact, _) => return Ok(Response::Turn(self.chat.compact()?.into())),
-            (Command::Diff, Some(id)) => match self.diffs(&journal, &id)? {
-                diffs if diffs.is_empty() => "No file has changed.".into(),
-                diffs => return Ok(Response::Diffs(diffs)),
-            },
-            (Command::Undo, Some(id)) => self.undo(&journal, &id, !argument.is_empty())?,
-        }))
+    fn journal(&self) -> Journal {
+        self.project.journal().only_here(true)
     }
 
-    /// From before the conversation to now, since there may have been an undo.
-    fn diffs(&self, journal: &Journal, id: &RunId) -> Result<Vec<FileDiff>, JournalError> {
-        let (files, mut diffs) = (Sandbox::new(self.project.root())?, Vec::new());
-        for edit in journal.read(id.as_str())?.edits() {
-            let mut edit = edit?;
-            let now = files.entry(&edit.path).and_then(|entry| entry.content(MAX_DIFF_BYTES));
-            edit.new = now.map_or(edit.new, |content| content.map(Into::into));
-            diffs.extend((edit.old != edit.new).then(|| FileDiff::from(&edit)));
+    /// After an undo, which needs the record for itself.
+    fn take_record_back(&mut self) -> Result<(), JournalError> {
+        if let Some(id) = self.chat.away() {
+            let (_, recorder) = self.journal().reopen(id.as_str())?;
+            self.chat.set_recorder(Some(recorder));
         }
-        Ok(diffs)
+        Ok(())
     }
-
-    fn agents(&self) -> String {
-        let line = |entry: &depute_registry::Entry| {
-            let description = entry.definition.as_ref().and_then(|agent| agent.description.as_deref());
-            format!("@{}  {}", entry.name, one_line(description.unwrap_or_default(), 80))
-        };
-        Vec::from_iter(self.project.registry().agents().active().map(line)).join("\n")
-    }
-
-    /// The agent hears of it as it would after any resume.
-    fn undo(&mut self, journal: &Journal, id: &RunId, all: bool) -> Result<String, ConversationError> {
-        let mut how = Undo::default();
-        (how.last_turn, how.all) = (true, all);
-        self.chat.set_recorder(None);
-        let undone = journal.undo_with(id.as_str(), how);
-        self.chat.set_recorder(Some(journal.reopen(id.as_str())?.1));
-        let undone = undone?;
-        let mut lines = Vec::from_iter(undone.reverted.iter().map(|path| format!("Reverted {path}")));
-        lines.extend(undone.left.iter().map(|it| format!("Not reverted: {}: {}", it.path, it.reason)));
-        lines.extend(
-            undone
-                .by_commands
-                .iter()
-                .map(|path| format!("A command's change to {path} stays; /undo --all reverts it")),
-        );
-        Ok(if lines.is_empty() { "The last turn has no edit to revert.".into() } else { lines.join("\n") })
-    }
-}
-
-fn cost(report: Option<&Report>) -> String {
-    let Some(report) = report else { return "Nothing has been spent.".into() };
-    let line = |title: &str, usage: Usage| {
-        let cost = usage.cost_usd.map_or("an unknown cost".into(), |cost| dollars(Some(cost)));
-        let [input, cached, output] =
-            [usage.input_tokens, usage.cache_read_tokens, usage.output_tokens].map(quantity);
-        format!("{title}: {cost}, for {input} tokens in ({cached} cached) and {output} out")
-    };
-    let mut children = Usage::default();
-    report.children.iter().for_each(|child| children += child.usage);
-    let of_children =
-        (!report.children.is_empty()).then(|| format!("\n{}", line("Of that, sub-agents", children)));
-    line("In all", report.usage) + &of_children.unwrap_or_default()
-}
-
-fn help() -> String {
-    let commands = COMMANDS.iter().map(|(_, name, arguments, what)| (format!("/{name} {arguments}"), *what));
-    let others = [("@AGENT TASK", "spawn that agent"), ("/SKILL TASK", "use that skill")]
-        .map(|(how, what)| (how.into(), what));
-    Vec::from_iter(
-        others.into_iter().chain(commands).map(|(how, what): (String, _)| format!("{how:15} {what}")),
-    )
-    .join("\n")
 }

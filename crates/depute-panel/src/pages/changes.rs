@@ -81,7 +81,6 @@ pub(crate) async fn redo(place: Place, Form(order): Form<Order>) -> Response {
 pub(crate) async fn apply(place: Place, Form(order): Form<Order>) -> Response {
     place.serve(move |place| {
         let (words, runner, seen) = (place.words, place.runner()?, as_seen(place, &order)?);
-        record::ensure_ours(place, &seen)?;
         let agent = record::agent(&seen, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
         let (record, recorder) = place.project().journal().reopen(seen.root.own.id.as_str())?;
         let applying = runner.apply(record.root, recorder, Some(&agent.own.id), order.markers)?;

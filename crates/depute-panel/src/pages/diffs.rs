@@ -30,7 +30,7 @@ fn most(place: &Place) -> usize {
 
 /// The changes of an agent and its children that have yet to be applied.
 pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result<Markup, Fault> {
-    let (words, agents) = (place.words, std::iter::once(agent).chain(&agent.children));
+    let (words, agents) = (place.words, agent.agents());
     let waiting = Vec::from_iter(
         agents.filter_map(|it| Some((it, it.own.isolation.as_ref().filter(|it| it.is_waiting())?))),
     );
@@ -53,9 +53,7 @@ pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result
 
 /// What an agent and its children changed, each under its author.
 pub(super) fn diffs(place: &Place, record: &Record, agent: &Transcript) -> Result<Markup, Fault> {
-    let authors = Vec::from_iter(
-        std::iter::once(agent).chain(&agent.children).filter(|it| !it.own.changed_files.is_empty()),
-    );
+    let authors = Vec::from_iter(agent.agents().filter(|it| !it.own.changed_files.is_empty()));
     let (mut room, mut parts) = (most(place), Vec::new());
     for it in &authors {
         if room == 0 {

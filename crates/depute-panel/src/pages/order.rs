@@ -44,6 +44,7 @@ pub(super) fn confirmed(
 /// The record, unless it has changed since the page that gave the order.
 pub(super) fn as_seen(place: &Place, order: &Order) -> Result<Record, Fault> {
     let record = record::read(place, place.item())?;
+    record::ensure_ours(place, &record)?;
     match order.version.is_none_or(|seen| seen == record.version()) {
         true => Ok(record),
         false => Err(Fault::refused(place.words.word("undo.stale"))),

@@ -13,7 +13,7 @@ use crate::{
 
 /// Its program or its host. Arguments and the rest of an address may hold a secret.
 fn source(server: &ServerSettings) -> &str {
-    let host = server.url.as_deref().and_then(|url| url.split(['/', '?']).nth(2)?.rsplit('@').next());
+    let host = server.url.as_deref().map(depute::types::text::host_of);
     server.command.as_deref().or(host).unwrap_or_default()
 }
 

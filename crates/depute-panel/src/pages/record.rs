@@ -4,7 +4,7 @@ use depute::{
     Report, Status,
     journal::Record,
     types::{
-        Transcript,
+        RunId, Transcript,
         text::{dollars, quantity},
     },
 };
@@ -20,7 +20,7 @@ use crate::{
 
 /// The id of the run that has this agent.
 pub(super) fn root_of(id: &str) -> &str {
-    id.split('.').next().unwrap_or(id)
+    RunId::split(id).0
 }
 
 /// A page acts only on the project that it names.
@@ -34,10 +34,7 @@ pub(super) fn read(place: &Place, id: &str) -> Result<Record, Fault> {
 }
 
 pub(super) fn agent<'a>(record: &'a Record, id: &str) -> Option<&'a Transcript> {
-    let number = id.split_once('.').map(|(_, number)| number.parse().ok());
-    number.map_or(Some(&record.root), |number| {
-        record.root.children.iter().find(|child| child.own.id.lineage().map(|(_, own)| own) == number)
-    })
+    RunId::split(id).1.map_or(Some(&record.root), |number| record.root.child(number).ok())
 }
 
 pub(super) fn label(report: &Report) -> String {

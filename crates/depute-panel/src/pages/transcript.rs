@@ -1,6 +1,9 @@
 //! What was said in a run.
 
-use depute::types::{Edit, Transcript, text::cut};
+use depute::types::{
+    Edit, Transcript,
+    text::{cut, of_json},
+};
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -71,7 +74,7 @@ fn call(text: &str, longest: usize) -> Option<Markup> {
     Some(html! {
         b { (shown(tool)) }
         @for (name, value) in &arguments {
-            " " span.hint { (shown(name)) ": " } (shown(cut(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), longest)))
+            " " span.hint { (shown(name)) ": " } (shown(cut(&of_json(value), longest)))
         }
         @if let Some(diff) = diff { (markup::diff(&cut(&diff, longest))) }
     })

@@ -9,7 +9,10 @@ use axum::{
 use depute::{
     Status,
     journal::Record,
-    types::{Answer, text::revealed},
+    types::{
+        Answer,
+        text::{of_json, revealed},
+    },
 };
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -135,7 +138,7 @@ fn ask(words: Language, action: &str, Open { number, question, .. }: &Open) -> M
                 (markup::diff(diff))
             } @else {
                 @for (name, value) in question.arguments.as_object().into_iter().flatten() {
-                    h3 { (revealed(name)) } pre { (revealed(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))) }
+                    h3 { (revealed(name)) } pre { (revealed(&of_json(value))) }
                 }
             }
             @for rule in &question.rules { p.hint { (words.say("question.rule", &[rule])) } }
@@ -174,8 +177,8 @@ pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) ->
     place
         .serve(move |place| {
             let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
+            record::ensure_ours(place, &record::read(place, place.item())?)?;
             let (record, recorder) = place.project().journal().reopen(place.item())?;
-            record::ensure_ours(place, &record)?;
             let first = Task { task: record.root.brief.task.clone(), ..Task::default() };
             let trial = Trial::new(&record.root.own.agent, record.project, first);
             let run =

@@ -3,10 +3,11 @@ use std::{
     net::TcpStream,
 };
 
+use depute::Spawn;
 use depute_panel::Panel;
 use depute_testkit::{World, assert_has};
 
-use crate::Served;
+use crate::{Served, block_on, obedient, project};
 
 /// The response's status and head. `headers` has lines that end in `\r\n`.
 fn send(panel: &Served, method: &str, target: &str, headers: &str, body: &str) -> (u16, String) {
@@ -88,4 +89,21 @@ fn a_request_names_only_listed_files_and_has_a_size_limit() {
     assert_eq!(status("POST", "/delete", own.as_str(), ""), 422);
     assert_eq!(status("POST", "/preview", "", &format!("text={}", "x".repeat(4 << 20))), 413);
     assert!(imported.exists() && own.exists() && world.read("~/secret.md") == "secret");
+}
+
+#[test]
+fn a_page_undoes_only_runs_of_the_project_that_it_names() {
+    let server = obedient();
+    let world = World::new().with_anthropic(&server);
+    let write = Spawn::new("general", r#"[["write_file", {"path": "made", "content": "x"}]]"#);
+    let id = block_on(project(&world).session().build().spawn(&write)).unwrap().id;
+    let panel = Served::new(&world);
+    let (_, head) = send(&panel, "GET", &format!("/?{}", panel.token), "", "");
+    let cookie = head.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap();
+    let headers = format!("Cookie: {cookie}\r\nOrigin: {}\r\n", panel.origin);
+    for (scope, outcome) in [(1, (404, true)), (0, (200, false))] {
+        let (status, _) =
+            send(&panel, "POST", &format!("/run?scope={scope}&item={id}"), &headers, "confirmed=true");
+        assert_eq!((status, world.path("made").exists()), outcome);
+    }
 }

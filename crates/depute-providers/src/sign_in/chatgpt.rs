@@ -4,16 +4,14 @@ use std::{fmt, io, sync::Arc};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use depute_catalog::SignIn;
+use depute_http::Callback;
 use depute_types::ModelErrorKind;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
-use super::{
-    callback::Callback,
-    service::{self, Access, SignInError},
-};
+use super::service::{self, Access, SignInError};
 use crate::{
     failure::{Class, Failure},
     http::Http,
@@ -95,14 +93,16 @@ pub(crate) async fn sign_in(
     visit: impl FnOnce(&str),
 ) -> Result<ChatGptTokens, Failure> {
     let secret = || random::<32>().map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
-    let (verifier, state, callback) = (secret()?, secret()?, Callback::listen(sign_in.callback_port).await?);
+    let (verifier, state) = (secret()?, secret()?);
+    let callback =
+        Callback::listen(sign_in.callback_port, "/auth/callback").await.map_err(Failure::rejected)?;
     let (mut url, known) =
         (service::url(sign_in, "/api/accounts/authorize")?, registration.client_id.as_deref());
     url.query_pairs_mut().extend_pairs([
         ("response_type", "code"),
         ("client_id", known.unwrap_or("dynamic_agent_client")),
         ("ext_agent_host_id", &format!("urn:uuid:{}", registration.host_id)),
-        ("redirect_uri", &callback.url),
+        ("redirect_uri", callback.url.as_str()),
         ("resource", RESOURCE),
         ("scope", SCOPE),
         ("state", &state),
@@ -112,7 +112,7 @@ pub(crate) async fn sign_in(
     ]);
     url.query_pairs_mut().extend_pairs(known.is_none().then_some(("agent_name_hint", "Depute")));
     visit(url.as_str());
-    let answer = callback.answer(&state).await?;
+    let answer = Value::from_iter(callback.visited(&state).await.map_err(Failure::rejected)?.query_pairs());
     if let Some(error) = answer["error"].as_str() {
         let failure = Failure::rejected(format!(
             "{error} {}",
@@ -130,22 +130,21 @@ pub(crate) async fn sign_in(
         ("grant_type", "authorization_code"),
         ("code", code),
         ("code_verifier", &verifier),
-        ("redirect_uri", &callback.url),
+        ("redirect_uri", callback.url.as_str()),
     ];
-    redeem(http, sign_in, client_id, &grant, None).await
+    redeem(http, sign_in, client_id, (&grant, code), None).await
 }
 
-/// The grant's second field is its secret.
 async fn redeem(
     http: &Http,
     sign_in: &SignIn,
     client_id: &str,
-    grant: &[(&str, &str)],
+    (grant, secret): (&[(&str, &str)], &str),
     earlier_refresh_token: Option<&str>,
 ) -> Result<ChatGptTokens, Failure> {
     let url = service::url(sign_in, "/api/accounts/oauth/token")?;
     let form = [grant, &[("client_id", client_id), ("resource", RESOURCE)]].concat();
-    let reply = service::fetch(http.client(&url).await?.post(url).form(&form), form[1].1).await?;
+    let reply = service::fetch(http.client(&url).await?.post(url).form(&form), secret).await?;
     if reply["scope"].as_str().is_some_and(|granted| !granted.split(' ').any(|it| it == MODEL_SCOPE)) {
         let message = format!("the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan");
         return Err(Failure::new(Class::Final(ModelErrorKind::Credentials), message));
@@ -183,7 +182,8 @@ pub(crate) async fn renew(
         || rejected.is_some_and(|it| it.secret.expose_secret() == tokens.access_token)
     {
         let grant = [("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh_token)];
-        tokens = redeem(http, sign_in, &tokens.client_id, &grant, Some(&tokens.refresh_token)).await?;
+        let token = tokens.refresh_token.as_str();
+        tokens = redeem(http, sign_in, &tokens.client_id, (&grant, token), Some(token)).await?;
         let saved = spawn_blocking(move || held.save(&tokens).map(|()| tokens)).await;
         tokens = saved.map_err(io::Error::from).flatten().map_err(unusable)?;
     }

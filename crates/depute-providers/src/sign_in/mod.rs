@@ -1,6 +1,5 @@
 //! The providers' sign-ins: all about a provider that isn't data.
 
-mod callback;
 pub(crate) mod chatgpt;
 pub(crate) mod github;
 mod service;
@@ -11,7 +10,7 @@ use depute_types::Request;
 pub use service::SignInError;
 pub(crate) use service::{Access, now};
 
-fn flow(provider: &Provider) -> Option<Flow> {
+pub(crate) fn flow(provider: &Provider) -> Option<Flow> {
     provider.sign_in.as_ref().map(|sign_in| sign_in.flow)
 }
 

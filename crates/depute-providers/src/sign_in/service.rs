@@ -77,7 +77,7 @@ pub(super) async fn send(request: RequestBuilder, secret: &str) -> Result<String
     if status.is_success() {
         return Ok(body);
     }
-    let mut failure = Failure::from_response(status.as_u16(), &headers, &body).without(secret);
+    let mut failure = Failure::from_response(status.as_u16(), &headers, &body).without(Some(secret), []);
     failure.blame = None;
     if let Class::Final(kind) = &mut failure.class {
         *kind = ModelErrorKind::Credentials;

@@ -19,6 +19,11 @@ pub(super) fn parse(data: &str) -> Result<Value, Failure> {
     }
 }
 
+/// As `json!`, which would copy each value and all that is in it.
+pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::from_iter(fields)
+}
+
 pub(super) fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

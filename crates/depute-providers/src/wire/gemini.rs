@@ -65,7 +65,7 @@ impl Adapter for Gemini {
             _ => Vec::new(),
         };
         let turns = turns.into_iter().filter(|(_, parts)| !parts.is_empty());
-        turns.map(|(role, parts)| json!({"role": role, "parts": parts})).collect()
+        turns.map(|(role, parts)| common::object([("role", role.into()), ("parts", parts.into())])).collect()
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -119,7 +119,7 @@ fn response_part(result: &ToolResult, early: bool) -> Value {
     if let Some(image) = result.image.as_ref().filter(|_| !early) {
         function["parts"] = json!([image_part(image)]);
     }
-    json!({"functionResponse": function})
+    common::object([("functionResponse", function)])
 }
 
 fn image_part(image: &Image) -> Value {

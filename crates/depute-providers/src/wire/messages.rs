@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     adapter::{Adapter, Decoder, Envelope, Flow, Path},
-    common::{self, count, list, string},
+    common::{self, count, list, object, string},
 };
 use crate::failure::Failure;
 
@@ -72,7 +72,9 @@ impl Adapter for Messages {
         };
         // A paused search goes back unchanged.
         let blocks = if last && role == "user" { marked(blocks) } else { blocks };
-        Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": role, "content": blocks})))
+        Vec::from_iter(
+            (!blocks.is_empty()).then(|| object([("role", role.into()), ("content", blocks.into())])),
+        )
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -99,7 +101,8 @@ fn tool_id(id: &str) -> String {
 
 fn call_block(call: &ToolCall) -> Value {
     let input = common::arguments_object(&call.arguments);
-    json!({"type": "tool_use", "id": tool_id(&call.id), "name": call.name, "input": input})
+    let (id, name) = (tool_id(&call.id).into(), call.name.as_str().into());
+    object([("type", "tool_use".into()), ("id", id), ("name", name), ("input", input)])
 }
 
 fn assistant_blocks(spec: &ModelSpec, message: &AssistantMessage) -> Vec<Value> {
@@ -134,22 +137,26 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn note_usage(&mut self, usage: &Value) {
-        let known = usage.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        self.usage.extend(known.map(|(key, value)| (key.clone(), value.clone())));
+    fn note_usage(&mut self, usage: Map<String, Value>) {
+        self.usage.extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
     }
+}
+
+fn take_object(event: &mut Value, path: &[&str]) -> Map<String, Value> {
+    let object = path.iter().try_fold(event, |value, key| value.get_mut(key)).and_then(Value::as_object_mut);
+    object.map(std::mem::take).unwrap_or_default()
 }
 
 impl Decoder for Blocks {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
-        let event = common::parse(data)?;
-        let (index, delta) = (count(&event["index"]), &event["delta"]);
+        let mut event = common::parse(data)?;
         match string(&event["type"]) {
-            "message_start" => self.note_usage(&event["message"]["usage"]),
+            "message_start" => self.note_usage(take_object(&mut event, &["message", "usage"])),
             "content_block_start" => {
-                self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+                self.blocks.insert(count(&event["index"]), take_object(&mut event, &["content_block"]));
             }
             "content_block_delta" => {
+                let (index, delta) = (count(&event["index"]), &event["delta"]);
                 let block =
                     self.blocks.get_mut(&index).ok_or_else(|| Failure::transient("a block has no start"))?;
                 for key in ["text", "thinking", "signature", "partial_json"] {
@@ -166,7 +173,8 @@ impl Decoder for Blocks {
                 delta["text"].as_str().map(on_text);
             }
             "message_delta" => {
-                self.note_usage(&event["usage"]);
+                self.note_usage(take_object(&mut event, &["usage"]));
+                let delta = &event["delta"];
                 self.stop_reason = delta["stop_reason"].as_str().unwrap_or(&self.stop_reason).to_owned();
                 let details = ["category", "explanation"].map(|key| delta["stop_details"][key].as_str());
                 self.stop_details.extend(details.into_iter().flatten().map(str::to_owned));
@@ -179,8 +187,10 @@ impl Decoder for Blocks {
     }
 
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
-        let has_searched =
-            self.blocks.values().any(|block| block.get("type").is_some_and(|it| it == "server_tool_use"));
+        let has =
+            |kind: &str| self.blocks.values().any(|block| block.get("type").is_some_and(|it| it == kind));
+        let has_searched = has("server_tool_use");
+        let is_replayed = has_searched || has("thinking") || has("redacted_thinking");
         let mut stop = match self.stop_reason.as_str() {
             "pause_turn" if has_searched => Stop::Paused,
             "end_turn" | "tool_use" | "stop_sequence" => Stop::Finished,
@@ -190,7 +200,7 @@ impl Decoder for Blocks {
                 Stop::Refused(self.stop_details.iter().fold(other.to_owned(), |all, more| all + ": " + more))
             }
         };
-        let (mut message, mut replay, mut thought) = (AssistantMessage::default(), Vec::new(), false);
+        let (mut message, mut replay) = (AssistantMessage::default(), Vec::new());
         let (mut cited, mut found, mut fault) = (Vec::new(), Vec::new(), None);
         for mut block in self.blocks.into_values().map(Value::Object) {
             match string(&block["type"]) {
@@ -224,17 +234,14 @@ impl Decoder for Blocks {
                         string(&block["name"]),
                         arguments,
                     );
-                    replay.push(call_block(&call));
+                    replay.extend(is_replayed.then(|| call_block(&call)));
                     message.calls.push(call);
                 }
-                "thinking" | "redacted_thinking" => {
-                    thought = true;
-                    replay.push(block);
-                }
+                "thinking" | "redacted_thinking" => replay.push(block),
                 _ => {}
             }
         }
-        message.opaque = (thought || has_searched).then(|| Opaque::new(spec.model.clone(), replay.into()));
+        message.opaque = is_replayed.then(|| Opaque::new(spec.model.clone(), replay.into()));
         let tokens = |key: &str| self.usage.get(key).map_or(0, count);
         let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
         let input = tokens("input_tokens").saturating_add(read).saturating_add(written);

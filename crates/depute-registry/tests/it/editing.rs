@@ -63,15 +63,16 @@ fn text_is_not_saved_over_a_file_in_another_encoding() {
 
 #[test]
 fn a_copy_of_a_copilot_agent_has_the_same_rights() {
-    for tools in [
+    let lists = [
         "['edit', 'search']",
         "edit",
         "\r\n  - edit/*\r\n  - bash(git edit)",
         "[Edit(docs/**), edit/editFiles]",
-    ] {
+    ];
+    for (tools, folder) in lists.into_iter().flat_map(|tools| [(tools, ".github"), (tools, ".claude")]) {
         let world = World::new();
         world.write(
-            ".github/agents/a.agent.md",
+            &format!("{folder}/agents/a.agent.md"),
             format!("---\ndescription: I edit\ntools: {tools}\n---\nedit"),
         );
         let registry = registry(&world);

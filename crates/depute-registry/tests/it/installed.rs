@@ -65,6 +65,8 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
     assert_eq!(Vec::from_iter(skills.active.iter().map(|it| it.name.as_str())), ["own:s", "kit:s"]);
     assert_eq!(skills.find_for("s", "kit:deep:a").unwrap().body().unwrap(), format!("In {}.", root("kit/2")));
     assert!(registry(&world).adopt(agents.find("own:b").unwrap(), Scope::Project).is_err());
+    let manifest = agents.entries().iter().find(|it| it.place().ends_with("plugin.json")).unwrap();
+    assert_has!(manifest.diagnostics[0].to_string(), "the plugin has no `../../kit/1/agents`");
 
     world.write(".claude/settings.local.json", "{");
     let agents = registry(&world).agents();
@@ -109,4 +111,20 @@ fn a_skill_that_was_put_away_or_hidden_by_a_slipped_line_is_not_offered() {
     let skills = registry(&world).skills();
     assert!(skills.files.len() == 4 && skills.active.iter().all(|skill| !skill.offered), "{skills:?}");
     assert_has!(skills.find("d", None).unwrap_err(), "rename it to SKILL.md");
+}
+
+#[test]
+fn a_folder_whose_name_only_starts_like_codexs_holds_markdown() {
+    let world = World::new();
+    world.agent_in("~/.codex/agents-repo/.bricks/agents", "a", "");
+    let folders = Folders::new(&world.home, world.path("~/.codex/agents-repo"));
+    assert!(Registry::new(folders).agents().find("a").is_ok());
+}
+
+#[test]
+fn a_skills_folder_that_cannot_be_listed_is_told_of() {
+    let world = World::new();
+    world.write(".bricks/agents/.keep", "");
+    world.link(".bricks/skills", "skills");
+    assert_has!(registry(&world).skills().broken[0].1.to_string(), "its folder can't be listed");
 }

@@ -1,6 +1,10 @@
 //! Applies a recorded run's kept changes, at a person's word.
 
-use depute_types::{Isolation, IsolationState, Report, RunId, Status, Transcript};
+use camino::Utf8PathBuf;
+use depute_types::{
+    Isolation, IsolationState, Report, RunId, Status, Transcript,
+    text::{cut, quoted},
+};
 
 use super::{
     assignment::Ready,
@@ -65,7 +69,19 @@ pub(crate) fn applying(
             sum.conflicts.dedup();
             sum.files =
                 changes.iter().flat_map(|(_, it)| it.edits.iter().map(|edit| edit.path.clone())).collect();
-            report.error = sum.notice(&report.id);
+            let rivals = |path: &Utf8PathBuf| {
+                let touches = |change: &&Change| change.edits.iter().any(|edit| edit.path == *path);
+                let ids =
+                    changes.iter().map(|(_, change)| change).filter(touches).map(|it| it.agent.as_str());
+                Some(Vec::from_iter(ids)).filter(|ids| ids.len() > 1 && sum.is_waiting()).map(|ids| {
+                    format!(
+                        "{} each change `{path}`. Take one, as with `depute apply {}`, or all with --markers",
+                        cut(&quoted(&ids), 1000),
+                        ids[0]
+                    )
+                })
+            };
+            report.error = sum.conflicts.iter().find_map(rivals).or_else(|| sum.notice(&report.id));
             if !sum.is_waiting() {
                 (report.status, report.changed_files) = (Status::Completed, sum.files.clone());
             }

@@ -150,6 +150,7 @@ impl Children {
         });
         let Some((roster, look)) = parent.clock.guard(look).await? else { return Ok(None) };
         let news = self.roster.news(&roster);
+        parent.talk().into_iter().for_each(|talk| *talk.roster.lock() = Some(roster.clone()));
         (self.roster, self.last_look) = (roster, Some(look));
         Ok(news)
     }

@@ -1,11 +1,15 @@
 //! Gets one reply: within the budget, with its waits told, and from a model that is still served.
 
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
+
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{
     EventKind, HostedSearch, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Price,
     Progress, Quirk, Reply, Request, Stop, ThinkingLevel, Usage, sync::Lock,
 };
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::tokens::message_tokens;
 use crate::{
@@ -27,7 +31,7 @@ pub(crate) struct ModelClient {
     /// The planned model, then those that follow if it is retired.
     candidates: Vec<ModelRef>,
     planned_thinking: ThinkingChoice,
-    pub(super) spec: ModelSpec,
+    pub(super) spec: Arc<ModelSpec>,
     thinking: Option<ThinkingLevel>,
     pub(super) temperature: Option<f64>,
     model: Box<dyn Model>,
@@ -56,12 +60,12 @@ impl ModelClient {
     ) -> Result<Self, StartError> {
         let (last, others) = candidates.split_last().ok_or(StartError::NoModel)?;
         let living = others.iter().find(|model| !session.retired_models.lock().contains(model));
-        let spec = session.planner.policy.catalog.spec(living.unwrap_or(last))?;
+        let spec = session.planner.spec_of(living.unwrap_or(last))?;
         if session.planner.limits.max_cost.is_some()
             && spec.price.is_none()
             && !spec.quirks.contains(&Quirk::StatesCost)
         {
-            return Err(StartError::NoPrice(spec.model));
+            return Err(StartError::NoPrice(spec.model.clone()));
         }
         let thinking = if Some(&spec.model) == candidates.first() {
             planned.value
@@ -83,6 +87,10 @@ impl ModelClient {
         })
     }
 
+    pub(super) fn set_window(&mut self, tokens: u32) {
+        Arc::make_mut(&mut self.spec).context_window = tokens;
+    }
+
     /// Asks until the server has told, which some can do only once their model has run.
     pub(super) async fn learn_window(&mut self, node: &Node) -> Result<(), Ending> {
         if self.served_window.is_none() {
@@ -93,7 +101,7 @@ impl ModelClient {
                 (&progress, node.tree.session.planner.limits.stall_timeout);
             self.served_window =
                 node.clock.guard(self.model.served_window(request)).await?.map_err(Ending::failed)?;
-            self.spec.context_window = self.served_window.unwrap_or(self.spec.context_window);
+            self.served_window.into_iter().for_each(|tokens| self.set_window(tokens));
         }
         Ok(())
     }

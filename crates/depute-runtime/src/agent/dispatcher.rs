@@ -1,4 +1,4 @@
-//! The one place where tool calls run, so the one place where an agent's restrictions are enforced.
+//! The one place where tool calls run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

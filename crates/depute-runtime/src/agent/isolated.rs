@@ -73,8 +73,7 @@ impl Isolated {
             }
             let withheld = tree.session.planner.rulebook.judge(&restrictions).denied_places();
             let copy = isolator.copy(&id, &work, &withheld, &tree.cancel)?;
-            let recorded = tree.whole_run.recorder.as_ref().map_or(Ok(()), |it| it.record(&id, Step::Copied));
-            recorded.map_err(|error| error.to_string()).inspect_err(|_| drop(isolator.remove(&id)))?;
+            tree.record(&id, Step::Copied).inspect_err(|_| drop(isolator.remove(&id)))?;
             Ok::<_, String>((copy, was_in_copy))
         });
         // It is not raced against a stop, which would leave a copy that nobody removes.
@@ -124,11 +123,9 @@ impl Isolated {
         copy: Arc<dyn PrivateCopy>,
         status: Status,
     ) -> Result<Isolation, String> {
-        let (slot, run, id) =
-            (node.tree.session.copy_slots.acquire().await, node.tree.whole_run.clone(), node.id.clone());
-        let record = move |step: Step<'_>| {
-            run.recorder.as_ref().map_or(Ok(()), |it| it.record(&id, step)).map_err(|error| error.to_string())
-        };
+        let (slot, tree, id) =
+            (node.tree.session.copy_slots.acquire().await, node.tree.clone(), node.id.clone());
+        let record = move |step: Step<'_>| tree.record(&id, step);
         let keep = record.clone();
         let edits =
             blocking(move || copy.changes().and_then(|edits| keep(Step::Kept(&edits)).map(|()| edits)))
@@ -146,7 +143,7 @@ impl Isolated {
                         return merging::merge(node, vec![change.clone()], false)
                             .await?
                             .pop()
-                            .ok_or_else(String::new);
+                            .ok_or_else(|| "the merge gave no outcome".into());
                     }
                     Err(why) => kept(Some(why)),
                 }

@@ -66,7 +66,7 @@ async fn live(
         }
     };
     let outcome = work(&mut agent, plan.into_warnings(), stop, occasion).await;
-    if let Some(talk) = node.tree.talk.as_ref().filter(|_| node.id == node.tree.root) {
+    if let Some(talk) = node.talk() {
         *talk.window.lock() = Some((agent.conversation.tokens(), agent.client.spec.context_window));
     }
     agent.conversation.gather_answer();
@@ -77,7 +77,10 @@ fn assemble<'a>(node: &'a Node, plan: &Plan, restrictions: &Restrictions, client
     let dispatcher = Dispatcher::new(node, plan, restrictions, &client.spec);
     let tools = dispatcher.offer(node);
     let role = match &plan.role {
-        Role::Main(roster) => Role::Main(Children::new(launch, roster.clone(), restrictions)),
+        Role::Main(first) => {
+            let told = node.talk().and_then(|talk| talk.roster.lock().clone());
+            Role::Main(Children::new(launch, told.unwrap_or_else(|| first.clone()), restrictions))
+        }
         Role::Sub => Role::Sub,
     };
     let conversation = Conversation::new(plan.system_prompt.clone(), tools, plan.output_schema.clone());
@@ -135,7 +138,7 @@ async fn work(
 ) -> Result<(), Ending> {
     let node = agent.node;
     // A run that has been heard of can be resumed.
-    if node.id == node.tree.root {
+    if node.is_root() {
         node.recorded().await?;
     }
     // A waiting parent holds no slot, so its children can always run.
@@ -265,7 +268,7 @@ async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
     {
         end_as(&mut report, ending);
     }
-    if node.id == node.tree.root {
+    if node.is_root() {
         report.changed_files.extend(node.tree.whole_run.changed_files());
     }
     report.warnings = node.warnings();

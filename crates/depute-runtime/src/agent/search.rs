@@ -35,7 +35,7 @@ impl Searches {
             return Err(ToolError::new("the `query` is empty; say what to look for").into());
         }
         let session = &node.tree.session;
-        let spec = session.planner.policy.catalog.spec(&self.model).map_err(ToolError::from)?;
+        let spec = session.planner.spec_of(&self.model).map_err(ToolError::from)?;
         let thinking: ThinkingChoice = session.planner.policy.thinking(None, None, Some(&spec));
         let mut client =
             ModelClient::open(session, vec![self.model.clone()], thinking).map_err(ToolError::from)?;

@@ -45,18 +45,17 @@ pub(super) async fn summarise(
                 reply.message.text
             }
             Ok(_) => {
-                return Err(Ending::failed("its history outgrew the window, and the model gave no summary"));
+                return Err(Ending::failed("the model gave no summary of its history, which is unchanged"));
             }
             Err(Overflow(_)) => {
-                client.spec.context_window /= 2;
+                client.set_window(client.spec.context_window / 2);
                 continue;
             }
         };
         let last_reply = messages.iter().rposition(|message| matches!(**message, Message::Assistant(_)));
         let latest = fitted(&parts(&messages[last_reply.unwrap_or(messages.len())..]), window * 3 / 4);
         // One task stays word for word, but a conversation's prompts add up without end.
-        let room =
-            if node.tree.talk.is_some() && node.id == node.tree.root { window / 2 } else { usize::MAX };
+        let room = if node.talk().is_some() { window / 2 } else { usize::MAX };
         let task = fitted(&[conversation.task().into()], room);
         let text = prompts::summarised(&task, &fitted(&[summary], window * 3 / 4), &latest, last_word);
         node.note(|| Entry::Summarised(text.clone()));

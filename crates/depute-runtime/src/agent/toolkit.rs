@@ -111,9 +111,11 @@ impl Toolkit {
     /// there were any servers.
     pub(super) async fn gather(&mut self, node: &Node, restrictions: &Restrictions) -> Result<bool, Ending> {
         if !self.unapprovable.is_empty() {
+            let only_searches = self.unapprovable == ["web_search"];
+            let rule = if only_searches { "web_search" } else { "'web_fetch(domain:docs.rs)'" };
             node.warn(&format!(
                 "the agent `{}` goes without {}, since nobody can approve its use of the web; pass --allow-network, or a rule \
-                 such as --allow 'web_fetch(domain:docs.rs)'",
+                 such as --allow {rule}",
                 node.name,
                 self.unapprovable.join(" and "),
             ));

@@ -53,8 +53,7 @@ impl Agent<'_> {
 
     /// Tells it what the person has said while it worked.
     fn hear(&mut self) {
-        let talk = self.node.tree.talk.as_ref().filter(|_| self.node.id == self.node.tree.root);
-        let said = talk.map(|talk| std::mem::take(&mut *talk.inbox.lock()));
+        let said = self.node.talk().map(|talk| std::mem::take(&mut *talk.inbox.lock()));
         said.into_iter().flatten().for_each(|text| self.tell(text));
     }
 
@@ -83,7 +82,7 @@ impl Agent<'_> {
                 Err(Overflow(_)) => {
                     // The window is smaller than we took it to be.
                     let too_many = u32::try_from(conversation.tokens()).unwrap_or(u32::MAX);
-                    client.spec.context_window = client.spec.context_window.min(too_many) / 8 * 7;
+                    client.set_window(client.spec.context_window.min(too_many) / 8 * 7);
                     overflows += 1;
                 }
             }
@@ -132,7 +131,12 @@ impl Agent<'_> {
         let turns = self.max_turns.unwrap_or_default();
         Ending::new(
             Status::TurnLimit,
-            format!("it used all of its {turns} turns; --max-turns and the agent's `max_turns` set that"),
+            match turns {
+                1 => "it used its only turn; --max-turns and the agent's `max_turns` set that".into(),
+                _ => format!(
+                    "it used all of its {turns} turns; --max-turns and the agent's `max_turns` set that"
+                ),
+            },
         )
     }
 

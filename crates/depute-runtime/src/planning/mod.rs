@@ -7,6 +7,7 @@ mod plan;
 mod planner;
 mod roster;
 mod skills;
+mod specs;
 mod standing;
 
 pub use self::plan::{Plan, PlannedModel, Spawn};

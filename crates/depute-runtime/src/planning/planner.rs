@@ -1,5 +1,8 @@
 //! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
 
+use std::sync::Arc;
+
+use depute_catalog::UnknownProvider;
 use depute_definition::{Definition, Diagnostic};
 use depute_policy::{Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
@@ -16,10 +19,11 @@ use super::{
     moment::Moment,
     plan::{Plan, PlannedModel, Role, Spawn},
     roster::Roster,
+    specs::Specs,
 };
 use crate::{error::StartError, prompts, rules::Rulebook, schema};
 
-/// What a session plans from. Only [`resumed`](Self::resumed) and [`roster`](Self::roster) read no file.
+/// What a session plans from. `named`, `defined`, `main`, `skills`, `moment` and `foresee` read files.
 pub(crate) struct Planner {
     pub(crate) registry: Registry,
     pub(crate) policy: Policy,
@@ -36,6 +40,7 @@ pub(crate) struct Planner {
     /// The user's own rules that may name a tool that isn't here.
     pub(crate) own_rules: Vec<Permission>,
     pub(crate) isolate: Isolate,
+    pub(crate) specs: Specs,
 }
 
 impl Planner {
@@ -93,7 +98,7 @@ impl Planner {
             Err(error) => return Err(error.into()),
         };
         let spec = self.spec(model.value.as_ref())?;
-        let thinking = self.policy.thinking(spawn.thinking_level, definition.thinking_level, spec.as_ref());
+        let thinking = self.policy.thinking(spawn.thinking_level, definition.thinking_level, spec.as_deref());
 
         let mut plan =
             self.outline(name, Role::Sub, definition.restrictions_among(&self.tools), model, thinking);
@@ -113,7 +118,7 @@ impl Planner {
         output_schema: Option<Value>,
     ) -> Result<Plan, StartError> {
         let model = PlannedModel { value: self.session_model(), rule: Rule::Session, ..no_model() };
-        let thinking = ThinkingChoice::by_flag(level, self.spec(model.value.as_ref())?.as_ref());
+        let thinking = ThinkingChoice::by_flag(level, self.spec(model.value.as_ref())?.as_deref());
         let (role, skills) = (Role::Main(self.roster(&self.registry.agents())), self.registry.skills());
         let mut plan = Plan {
             output_schema,
@@ -236,8 +241,12 @@ impl Planner {
         )
     }
 
-    fn spec(&self, model: Option<&ModelRef>) -> Result<Option<ModelSpec>, StartError> {
-        Ok(model.map(|model| self.policy.catalog.spec(model)).transpose()?)
+    fn spec(&self, model: Option<&ModelRef>) -> Result<Option<Arc<ModelSpec>>, StartError> {
+        Ok(model.map(|model| self.spec_of(model)).transpose()?)
+    }
+
+    pub(crate) fn spec_of(&self, model: &ModelRef) -> Result<Arc<ModelSpec>, UnknownProvider> {
+        self.specs.of(model, &self.policy.catalog)
     }
 
     /// A plan with its tools and limits, and as yet no prompt.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Rules;
 use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict, names_server, sync::Lock,
+    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict, is_spelled_for,
+    names_server, sync::Lock,
 };
 
 use super::judge::Judge;
@@ -87,7 +88,7 @@ impl Rulebook {
                 [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
             let is_named = |spec: &ToolSpec| {
                 permission.calls.limits_tool(spec)
-                    || matches!(&spec.kind, ToolKind::Server { name, .. } if (tool.starts_with("mcp_") || tool.contains('/')) && names_server(tool, name))
+                    || matches!(&spec.kind, ToolKind::Server { name, .. } if is_spelled_for(tool, name) && names_server(tool, name))
             };
             !is_general && !tools.iter().any(is_named)
         };

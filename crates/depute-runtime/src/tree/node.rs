@@ -13,7 +13,11 @@ use depute_types::{Event, EventKind, ModelRef, Report, RunId, sync::Lock};
 use futures_util::FutureExt;
 use tokio::task::unconstrained;
 
-use super::{clock::Clock, scribe::Entry, state::Tree};
+use super::{
+    clock::Clock,
+    scribe::Entry,
+    state::{Talk, Tree},
+};
 use crate::ending::Ending;
 
 /// How long work that is under way may still take once its agent is stopped.
@@ -49,6 +53,15 @@ impl Node {
         let (clock, (has_started, waits, warnings)) =
             (Clock::new(tree.cancel.clone(), timeout), Default::default());
         Self { tree, id, name, clock, cheaper_default: false, has_started, waits, warnings }
+    }
+
+    pub(crate) fn is_root(&self) -> bool {
+        self.id == self.tree.root
+    }
+
+    /// Where this is the agent that a person talks with.
+    pub(crate) fn talk(&self) -> Option<&Talk> {
+        self.tree.talk.as_deref().filter(|_| self.is_root())
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {

@@ -1,13 +1,13 @@
 use std::{collections::HashSet, sync::Arc};
 
 use camino::Utf8PathBuf;
-use depute_types::{Cancel, Observer, Recorder, RunId, ToolContext, sync::Lock};
+use depute_types::{Cancel, Observer, Recorder, RunId, Step, ToolContext, sync::Lock};
 
 use super::{
     approvals::{Answers, Approvals},
     scribe::Scribe,
 };
-use crate::shared::Shared;
+use crate::{planning::Roster, shared::Shared};
 
 pub(crate) struct Tree {
     pub(crate) session: Arc<Shared>,
@@ -32,6 +32,8 @@ pub(crate) struct Talk {
     pub(crate) inbox: Arc<Lock<Vec<String>>>,
     /// The tokens in the agent's window, and how many that holds.
     pub(crate) window: Lock<Option<(u64, u32)>>,
+    /// The agents that it was last told of.
+    pub(crate) roster: Lock<Option<Roster>>,
 }
 
 impl Tree {
@@ -56,6 +58,11 @@ impl Tree {
         (self.approvals.for_this_run, self.warnings_given) =
             (talk.answers.clone(), talk.warnings_given.clone());
         self.talk = Some(talk);
+    }
+
+    /// Returns once the step is recorded, if the run has a record. It blocks.
+    pub(crate) fn record(&self, agent: &RunId, step: Step<'_>) -> Result<(), String> {
+        self.scribe.as_ref().map_or(Ok(()), |it| it.record(agent, step)).map_err(|error| error.to_string())
     }
 
     /// The folder for this run's long answers.

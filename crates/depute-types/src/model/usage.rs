@@ -50,6 +50,14 @@ impl Default for Usage {
     }
 }
 
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         // The counts come from a server, so they may be anything.

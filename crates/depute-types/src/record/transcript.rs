@@ -71,6 +71,21 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// It, and then its children.
+    #[doc(hidden)]
+    pub fn agents(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.children)
+    }
+
+    /// The child with this number, as a person typed it. The error is for that person.
+    #[doc(hidden)]
+    pub fn child(&self, number: &str) -> Result<&Self, String> {
+        let is_it = |child: &&Self| child.own.id.lineage().is_some_and(|(_, own)| number.parse() == Ok(own));
+        let id = &self.own.id;
+        let missing = || format!("the run {id} has no child `{number}`; `depute runs {id}` lists them");
+        self.children.iter().find(is_it).ok_or_else(missing)
+    }
+
     /// An agent that has only just started.
     pub fn new(own: Report, brief: Brief, at: SystemTime) -> Self {
         Self {

@@ -91,7 +91,7 @@ impl CallPattern {
         let (is_own, alone) =
             (!ToolSet::all_but_like(&self.tool).contains(&spec.name), ToolSet::only([&self.tool]));
         // A server's bare name may be that of a tool of ours.
-        let is_of_servers = self.tool.starts_with("mcp_") || self.tool.contains('/');
+        let is_of_servers = super::is_of_servers(&self.tool);
         is_own
             || match &spec.kind {
                 ToolKind::Server { name, .. } => is_of_servers && alone.has_member(name, "\0"),
@@ -109,8 +109,8 @@ impl CallPattern {
             ToolKind::Member { server, tool } => (server, tool.as_str()),
             _ => return self.names_tool(spec),
         };
-        let is_of_servers = name.starts_with("mcp_") || name.contains('/');
-        self.names_tool(spec) || (is_of_servers && super::servers::denies(name, server, tool))
+        self.names_tool(spec)
+            || (super::is_spelled_for(name, server) && super::servers::denies(name, server, tool))
     }
 
     /// The host of a pattern for [the web](Self::FETCH), and its port if it has one.

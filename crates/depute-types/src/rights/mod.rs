@@ -15,6 +15,6 @@ pub use permission::PatternList;
 pub use permission::{Permission, Verdict};
 pub use restrictions::{Isolate, Restrictions};
 #[doc(hidden)]
-pub use servers::{ServerLimits, ServerRights, names_server};
+pub use servers::{ServerLimits, ServerRights, is_of_servers, is_spelled_for, names_server};
 pub use tool_set::ToolSet;
 pub use written::Rights;

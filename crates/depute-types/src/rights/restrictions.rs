@@ -40,9 +40,9 @@ pub enum Isolate {
     /// It works in the project.
     #[default]
     No,
-    /// It does, and its changes are merged into the project when it completes.
+    /// It works in a copy, and its changes are merged into the project when it completes.
     AndApply,
-    /// It does, and its changes are kept for a person to apply.
+    /// It works in a copy, and its changes are kept for a person to apply.
     AndKeep,
 }
 

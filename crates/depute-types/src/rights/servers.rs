@@ -54,6 +54,18 @@ fn spellings(server: &str, tool: &str) -> Vec<String> {
     prefixes(server).into_iter().flat_map(both).collect()
 }
 
+/// Whether it has a form that only servers' tools have.
+#[doc(hidden)]
+pub fn is_of_servers(written: &str) -> bool {
+    written.starts_with("mcp_") || written.contains('/')
+}
+
+/// Whether a denial may be about this server. Its bare name is not, since that may be a tool of ours.
+#[doc(hidden)]
+pub fn is_spelled_for(written: &str, server: &str) -> bool {
+    is_of_servers(written) || fold(written).starts_with(&format!("{}_", fold(server)))
+}
+
 /// Whether `written` names this server, or some of its tools. Neither `docs_*` nor `docs-internal` is the other's.
 #[doc(hidden)]
 pub fn names_server(written: &str, server: &str) -> bool {

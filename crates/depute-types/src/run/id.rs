@@ -25,6 +25,12 @@ impl RunId {
         Some((Self::new(parent), number.parse().ok()?))
     }
 
+    /// What a person types, `ID` or `ID.2`, as the run and the number of any child.
+    #[doc(hidden)]
+    pub fn split(typed: &str) -> (&str, Option<&str>) {
+        typed.split_once('.').map_or((typed, None), |(run, number)| (run, Some(number)))
+    }
+
     /// Its text.
     pub fn as_str(&self) -> &str {
         &self.0

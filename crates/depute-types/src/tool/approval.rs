@@ -38,7 +38,7 @@ impl Question {
     }
 }
 
-/// A person's answer to a [`Question`].
+/// A person's answer to a [`Question`]. For a web host, or for searching, any answer holds for the whole run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Answer {
