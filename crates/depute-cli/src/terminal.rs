@@ -88,7 +88,7 @@ pub(crate) fn print(safe: &str) {
     send(Stream::Out, format!("{safe}\n"));
 }
 
-/// One line of JSON. It means exactly `value`, and is safe on a terminal too.
+/// `json` for a program, or else `text`, which is safe.
 pub(crate) fn answer(cli: &crate::args::Cli, json: &impl Serialize, text: &str) {
     if cli.json { print_json(json) } else { print(text) }
 }
@@ -102,6 +102,7 @@ pub(crate) fn fail(cli: &crate::args::Cli, fault: &anyhow::Error) {
     error(&message);
 }
 
+/// One line of JSON. It means exactly `value`, and is safe on a terminal too.
 pub(crate) fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| serde_json::json!({"error": error.to_string()}).to_string());

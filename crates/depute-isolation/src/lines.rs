@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use gix_imara_diff::{Algorithm, Diff, InternedInput, sources::byte_lines};
+use gix_imara_diff::{InternedInput, sources::byte_lines};
 
 /// The side that changed, unless both did and differ.
 pub(crate) fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
@@ -38,7 +38,7 @@ fn untouched([base, ours, theirs]: [&[u8]; 3]) -> Vec<[usize; 3]> {
 /// For each line of `base`, where `side` has it.
 fn places(base: &[u8], side: &[u8]) -> Vec<Option<usize>> {
     let input = InternedInput::new(base, side);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    let mut diff = depute_types::compare(&input);
     // A change among equal lines then has one place, whichever side made it.
     diff.postprocess_no_heuristic(&input);
     let mut kept = (0..input.after.len()).filter(|line| !diff.is_added(*line as u32));

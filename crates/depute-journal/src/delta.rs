@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+use gix_imara_diff::{Hunk, InternedInput};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Delta {
         let (mut pieces, mut size) = (Vec::new(), 0);
         // Where the piece that is being kept begins, and how far the parts have been measured.
         let (mut kept_from, mut position, mut part) = (0, start, 0);
-        for Hunk { before, after } in Diff::compute(Algorithm::Myers, &input).hunks() {
+        for Hunk { before, after } in depute_types::compare(&input).hunks() {
             position += old_length(part..before.start);
             pieces.push(Piece::Kept([kept_from, position]));
             let added = after.flat_map(|part| input.interner[input.after[part as usize]]);

@@ -1,6 +1,6 @@
 //! A name in a folder, whatever has it. Shared by Depute's crates, and no part of the API.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use rustix::{
     fs::{AtFlags, FileType, readlinkat, renameat, statat, symlinkat, unlinkat},
@@ -43,6 +43,13 @@ impl Entry {
     pub fn set(&self, content: Option<(&[u8], Option<u32>)>) -> Result<(), Error> {
         let Some((bytes, mode)) = content else { return self.0.remove() };
         let _ = self.0.remove_empty_folder();
+        if self.0.path().symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            let cause = io::Error::new(
+                ErrorKind::IsADirectory,
+                "a folder that isn't empty is in its place; move that away",
+            );
+            return Err(self.0.fault(cause));
+        }
         if mode != Some(LINK) {
             return self.0.put(
                 bytes,

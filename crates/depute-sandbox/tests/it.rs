@@ -126,3 +126,12 @@ fn no_generated_path_opens_a_file_outside() {
         }
     });
 }
+
+#[test]
+fn a_full_folder_in_a_files_place_stays_and_is_named() {
+    let world = World::new();
+    world.write("name/kept", "x");
+    let entry = Sandbox::new(&world.project).unwrap().entry("name".into()).unwrap().set(Some((b"new", None)));
+    assert!(entry.unwrap_err().to_string().contains("a folder that isn't empty is in its place"));
+    assert_eq!(world.read("name/kept"), "x");
+}

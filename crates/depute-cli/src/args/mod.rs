@@ -262,7 +262,7 @@ pub(crate) struct SpawnArgs {
 
 #[derive(Args)]
 pub(crate) struct ExplainArgs {
-    /// The agent's name
+    /// The agent's name, or `main`
     pub(crate) agent: String,
     /// Plays no part; it lets you turn a `spawn` line into an `explain` line
     #[arg(hide = true)]

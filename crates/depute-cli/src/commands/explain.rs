@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use depute::{
     Plan,
     host::SandboxReport,
@@ -26,10 +26,17 @@ struct Explanation {
 
 pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
     let guards = &args.options.guards;
-    let project = context::project(cli, &context::host(guards, args.options.session_model.as_deref())?)?;
-    let session = project.session().read_only(guards.read_only).build();
     let spawn = request(&args.agent, &args.options)?;
-    let plan = match args.agent == "main" && session.registry().agents().named("main").next().is_none() {
+    let open = |model| context::project(cli, &context::host(guards, model)?).map_err(anyhow::Error::from);
+    let mut project = open(args.options.session_model.as_deref())?;
+    let is_main = args.agent == "main" && project.registry().agents().named("main").next().is_none();
+    // As for `run`, its model is the session's.
+    if is_main && spawn.model.is_some() {
+        project = open(spawn.model.as_deref())?;
+    }
+    ensure!(!is_main || spawn.instructions_file.is_none(), "the main agent takes no --instructions-file");
+    let session = project.session().read_only(guards.read_only).build();
+    let plan = match is_main {
         true => session
             .with_skills(session.plan_main(spawn.thinking_level, spawn.output_schema)?, &spawn.skills)?,
         false => session.plan(&spawn)?,

@@ -282,4 +282,6 @@ fn the_main_agents_spawns_can_be_explained() {
         world.depute(&command).exits(0).json()["call"]["verdict"].clone()
     };
     assert_eq!([verdict(&[]), verdict(&["--deny", "agent(general)"])], ["allow", "deny"]);
+    let plan = world.depute(&["explain", "main", "--model", "anthropic/other", "--json"]).exits(0).json();
+    assert_eq!(plan["model"]["value"], "anthropic/other");
 }

@@ -2,11 +2,11 @@
 
 use std::fmt::{Result, Write};
 
-use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner, Token, UnifiedDiffPrinter};
+use gix_imara_diff::{InternedInput, Interner, Token, UnifiedDiffPrinter};
 
 pub(super) fn between(old: &str, new: &str) -> String {
     let lines = InternedInput::new(old, new);
-    let mut diff = Diff::compute(Algorithm::Myers, &lines);
+    let mut diff = super::compare(&lines);
     diff.postprocess_lines(&lines);
     diff.unified_diff(&Exact(&lines.interner), Default::default(), &lines).to_string()
 }

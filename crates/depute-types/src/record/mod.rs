@@ -1,6 +1,8 @@
 //! What is recorded of a run, and what comes back to resume it.
 
 mod brief;
+#[cfg(feature = "diff")]
+mod comparing;
 mod edit;
 #[cfg(feature = "diff")]
 mod hunks;
@@ -8,6 +10,8 @@ mod step;
 mod transcript;
 
 pub use brief::Brief;
+#[cfg(feature = "diff")]
+pub use comparing::compare;
 pub use edit::{Content, Edit};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};
