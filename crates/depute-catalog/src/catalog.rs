@@ -67,16 +67,20 @@ struct Facts {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LaterPrice {
-    /// Its first day, by UTC.
-    from: toml_edit::Date,
+    /// Its first day, by UTC, as `2027-01-31`.
+    from: String,
     price: Price,
+}
+
+impl LaterPrice {
+    fn start(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(&format!("{}T00:00:00Z", self.from)).ok()
+    }
 }
 
 impl Facts {
     fn price_at(&self, time: SystemTime) -> Price {
-        let has_begun = |later: &&LaterPrice| {
-            humantime::parse_rfc3339(&format!("{}T00:00:00Z", later.from)).is_ok_and(|from| from <= time)
-        };
+        let has_begun = |later: &&LaterPrice| later.start().is_some_and(|start| start <= time);
         self.later.iter().rfind(has_begun).map_or(self.price, |later| later.price)
     }
 }
@@ -86,7 +90,8 @@ impl Catalog {
     pub fn bundled() -> Self {
         #[expect(clippy::expect_used, reason = "the file is part of this crate, and every test parses it")]
         let mut tables: Tables =
-            toml_edit::de::from_str(include_str!("../catalog.toml")).expect("valid catalogue");
+            serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/catalog.json")))
+                .expect("valid catalogue");
         let general = tables.model.iter().filter(|facts| facts.providers.is_empty());
         let known: Vec<_> = general.flat_map(|facts| &facts.ids).map(|id| (id, ids::key(id))).collect();
         let expand = |pattern: &String| match pattern.contains('*') {
@@ -196,6 +201,13 @@ mod tests {
                 let levels = family.levels(&tables.encoding[name]);
                 assert_eq!(levels.len(), family.levels.split_whitespace().count(), "{family:?}");
             }
+        }
+    }
+
+    #[test]
+    fn every_later_price_has_a_real_day() {
+        for later in Catalog::bundled().tables.model.iter().flat_map(|facts| &facts.later) {
+            assert!(later.start().is_some(), "{}", later.from);
         }
     }
 
