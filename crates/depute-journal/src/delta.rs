@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use depute_types::{common_ends, compare};
 use gix_imara_diff::{Hunk, InternedInput};
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +17,6 @@ enum Piece {
     Kept([usize; 2]),
     /// In Base64.
     New(String),
-}
-
-/// How many bytes the two share at their starts, and how many of the rest at their ends.
-pub(crate) fn common_ends(a: &[u8], b: &[u8]) -> [usize; 2] {
-    let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    [start, a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count()]
 }
 
 /// Lines, or the fields of minified data.
@@ -42,7 +37,7 @@ impl Delta {
         let (mut pieces, mut size) = (Vec::new(), 0);
         // Where the piece that is being kept begins, and how far the parts have been measured.
         let (mut kept_from, mut position, mut part) = (0, start, 0);
-        for Hunk { before, after } in depute_types::compare(&input).hunks() {
+        for Hunk { before, after } in compare(&input).hunks() {
             position += old_length(part..before.start);
             pieces.push(Piece::Kept([kept_from, position]));
             let added = after.flat_map(|part| input.interner[input.after[part as usize]]);

@@ -10,12 +10,14 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{Content, Edit, FileChange, Recorder, RunId, Status, Step, Transcript, sync::Lock};
+use depute_types::{
+    Content, Edit, FileChange, Recorder, RunId, Status, Step, Transcript, common_ends, sync::Lock,
+};
 use serde::Serialize;
 
 use crate::{
     blobs::Blobs,
-    delta::{Delta, common_ends},
+    delta::Delta,
     format::{self, Change, Entry, Header, Line, MOVES, StoredEdit},
     recent::Recent,
     replay::{Keep, Replay},

@@ -82,7 +82,7 @@ pub(crate) async fn apply(place: Place, Form(order): Form<Order>) -> Response {
     place.serve(move |place| {
         let (words, runner, seen) = (place.words, place.runner()?, as_seen(place, &order)?);
         let agent = record::agent(&seen, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
-        let (record, recorder) = place.project().journal().reopen(seen.root.own.id.as_str())?;
+        let (record, recorder) = record::reopen(place, seen.root.own.id.as_str())?;
         let applying = runner.apply(record.root, recorder, Some(&agent.own.id), order.markers)?;
         let report = tokio::runtime::Handle::current().block_on(applying.finish());
         let conflicts = report.isolation.as_ref().map_or(&[][..], |it| &it.conflicts);

@@ -1,10 +1,13 @@
 //! Finds a recorded agent, and says how it ended.
 
+use std::sync::Arc;
+
+use camino::Utf8Path;
 use depute::{
     Report, Status,
-    journal::Record,
+    journal::{JournalError, Record},
     types::{
-        RunId, Transcript,
+        Recorder, RunId, Transcript,
         text::{dollars, quantity},
     },
 };
@@ -25,8 +28,19 @@ pub(super) fn root_of(id: &str) -> &str {
 
 /// A page acts only on the project that it names.
 pub(super) fn ensure_ours(place: &Place, record: &Record) -> Result<(), Fault> {
-    let elsewhere = || Fault::missing(place.words.text("run.elsewhere", &[&record.project]));
-    (record.project == place.project().root()).then_some(()).ok_or_else(elsewhere)
+    (record.project == place.project().root()).then_some(()).ok_or_else(|| elsewhere(place, &record.project))
+}
+
+/// Takes over a run of the page's project.
+pub(super) fn reopen(place: &Place, id: &str) -> Result<(Record, Arc<dyn Recorder>), Fault> {
+    place.project().journal().refusing_others().reopen(id).map_err(|error| match error {
+        JournalError::Elsewhere(project) => elsewhere(place, &project),
+        other => other.into(),
+    })
+}
+
+fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
+    Fault::missing(place.words.text("run.elsewhere", &[&project]))
 }
 
 pub(super) fn read(place: &Place, id: &str) -> Result<Record, Fault> {

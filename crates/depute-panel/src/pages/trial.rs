@@ -177,8 +177,7 @@ pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) ->
     place
         .serve(move |place| {
             let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
-            record::ensure_ours(place, &record::read(place, place.item())?)?;
-            let (record, recorder) = place.project().journal().reopen(place.item())?;
+            let (record, recorder) = record::reopen(place, place.item())?;
             let first = Task { task: record.root.brief.task.clone(), ..Task::default() };
             let trial = Trial::new(&record.root.own.agent, record.project, first);
             let run =

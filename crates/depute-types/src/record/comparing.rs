@@ -16,8 +16,7 @@ pub fn compare<T>(input: &InternedInput<T>) -> Diff {
     if !is_too_unlike(old, new) && !is_too_unlike(new, old) {
         return Diff::compute(Algorithm::Myers, input);
     }
-    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let [start, end] = common_ends(old, new);
     let blanked = |side: &[Token], middle: u32| {
         let mut tokens = vec![Token(0); side.len()];
         tokens[start..side.len() - end].fill(Token(middle));
@@ -26,6 +25,13 @@ pub fn compare<T>(input: &InternedInput<T>) -> Diff {
     let mut diff = Diff::default();
     diff.compute_with(Algorithm::Myers, &blanked(old, 1), &blanked(new, 2), 3);
     diff
+}
+
+/// How many items the two share at their starts, and how many of the rest at their ends.
+#[doc(hidden)]
+pub fn common_ends<T: PartialEq>(a: &[T], b: &[T]) -> [usize; 2] {
+    let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    [start, a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count()]
 }
 
 fn is_too_unlike(side: &[Token], other: &[Token]) -> bool {

@@ -11,7 +11,7 @@ mod transcript;
 
 pub use brief::Brief;
 #[cfg(feature = "diff")]
-pub use comparing::compare;
+pub use comparing::{common_ends, compare};
 pub use edit::{Content, Edit};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};
