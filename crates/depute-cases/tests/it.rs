@@ -296,3 +296,11 @@ async fn a_replay_holds_no_key_needs_no_provider_and_fails_if_a_call_stops_worki
         "{found:?}"
     );
 }
+
+#[tokio::test]
+async fn a_recording_of_format_1_replays() {
+    let world = World::new();
+    world.restore_fixture("format-3/recording", ".");
+    let results = run(&world, Mode::Replay, |_| {}).await;
+    assert_eq!(Vec::from_iter(results.cases.iter().map(|case| case.status)), [CaseStatus::Passed]);
+}

@@ -162,3 +162,24 @@ async fn a_refusal_that_echoes_a_key_is_told_without_it() {
         vec![("Authorization".into(), "Bearer t1".into()), ("Cookie".into(), "s=decoy-one; b=2".into())];
     assert_has!(call(&Server::new("docs", remote), "echo", json!({})).await.unwrap_err(), "no session [key]");
 }
+
+#[tokio::test]
+async fn a_sign_in_that_an_earlier_release_stored_is_renewed_and_used() {
+    let site = depute_testkit::Server::start(|request| protected(request, 1));
+    let world = depute_testkit::World::new();
+    world.restore_fixture("format-3/mcp/credentials.json", "credentials.json");
+    // The server refuses the stored token, and gives a new one only to the stored client.
+    let stored = world
+        .read("credentials.json")
+        .replace("https://issues.example", &site.url().to_string())
+        .replace("decoy-client", "id")
+        .replace("decoy-secret", "secret");
+    let stored: Value = serde_json::from_str(&stored).unwrap();
+    let store = Memory::default();
+    *store.0.lock() = Some(stored["servers"]["issues"].clone());
+
+    let mut remote = Remote::new(format!("{}/mcp", site.url()));
+    remote.store = Some(Arc::new(store));
+    remote.headers = vec![("X-Team".into(), "blue".into())];
+    assert_eq!(call(&Server::new("docs", remote), "echo", json!({})).await.unwrap().text, "blue");
+}

@@ -71,6 +71,19 @@ impl World {
         path
     }
 
+    /// Copies a file or a folder of `fixtures/stored` to `path`.
+    pub fn restore_fixture(&self, fixture: &str, path: &str) {
+        let source = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/stored").join(fixture);
+        if source.is_file() {
+            self.write(path, fs::read(source).unwrap());
+            return;
+        }
+        for entry in source.read_dir_utf8().unwrap() {
+            let name = entry.unwrap().file_name().to_owned();
+            self.restore_fixture(&format!("{fixture}/{name}"), &format!("{path}/{name}"));
+        }
+    }
+
     /// Makes a link at `path`, and its folders.
     pub fn link(&self, path: &str, target: impl AsRef<std::path::Path>) {
         std::os::unix::fs::symlink(target, self.with_parents(path)).unwrap();

@@ -1,9 +1,9 @@
-//! What the first release stored keeps opening. `fixtures/stored/README.md` says what each fixture is.
+//! What earlier releases stored keeps opening. `fixtures/stored/README.md` says what each fixture is.
 
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
-use camino::Utf8Path;
-use depute_journal::Journal;
+use depute_host::{Conversation, Opening, Response};
+use depute_journal::{Journal, Undo};
 use depute_runtime::SessionBuilder;
 use depute_settings::Stored;
 use depute_testkit::{Reply, ScriptedModel, World, assert_has};
@@ -12,22 +12,11 @@ use serde_json::json;
 
 use crate::{host, project};
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/stored");
-
-fn copy(world: &World, from: &Utf8Path, to: &str) {
-    match from.read_dir_utf8() {
-        Ok(entries) => {
-            entries.flatten().for_each(|it| copy(world, it.path(), &format!("{to}/{}", it.file_name())))
-        }
-        Err(_) => drop(world.write(to, fs::read(from).unwrap())),
-    }
-}
-
 /// A home with the stored settings and credentials.
 fn home() -> World {
     let world = World::new();
     for file in ["settings.toml", "credentials.json"] {
-        copy(&world, &Utf8Path::new(FIXTURES).join(file), &format!("~/.config/depute/{file}"));
+        world.restore_fixture(file, &format!("~/.config/depute/{file}"));
     }
     world
 }
@@ -40,9 +29,9 @@ struct Fixture {
 
 impl Fixture {
     fn open(name: &str) -> Self {
-        let (world, folder) = (home(), Utf8Path::new(FIXTURES).join(name));
-        copy(&world, &folder.join("project"), ".");
-        copy(&world, &folder.join("runs"), "~/.local/state/depute/runs");
+        let world = home();
+        world.restore_fixture(&format!("{name}/project"), ".");
+        world.restore_fixture(&format!("{name}/runs"), "~/.local/state/depute/runs");
         let id = host(&world).journal("/project".into()).ids()[0].to_string();
         Self { journal: project(&world).journal().only_here(true), world, id }
     }
@@ -165,4 +154,97 @@ async fn a_batch_goes_on_with_the_rows_that_are_left_and_is_undone() {
         assert_eq!((summary.status, json!(*rows.lock())), (Status::Completed, expected));
     }
     it.undoes_to_the_start();
+}
+
+#[tokio::test]
+async fn a_format_3_run_with_commands_resumes_and_is_undone_and_redone() {
+    let it = Fixture::open("format-3/commands");
+    let log = it.world.read("log.txt");
+    let (record, recorder) = it.journal.reopen(&it.id).unwrap();
+    let changed = Vec::from_iter(record.root.report().changed_files);
+    assert_eq!(changed, ["log.txt", "new/gone.txt", "notes.txt", "old/gone.txt"]);
+    assert_has!(record.diffs().unwrap()[0].diff, "+more");
+
+    let append = Reply::call("bash", json!({"command": "echo four > notes.txt"}));
+    let model = ScriptedModel::sequence(vec![append, Reply::text("ok")]);
+    let report = it.session(&model).resume(record.root, recorder, Some("More")).unwrap().finish().await;
+    assert_eq!(report.status, Status::Completed);
+
+    let mut all = Undo::default();
+    all.all = true;
+    assert_eq!(it.journal.undo_with(&it.id, all).unwrap().left, []);
+    assert_eq!(it.world.read("notes.txt"), "one\n");
+    assert_eq!(it.world.read("old/gone.txt"), "gone\n");
+    assert_eq!(it.world.read("log.txt") + "more\n", log);
+    assert!(!it.world.path("new").exists());
+
+    assert_eq!(it.journal.redo(&it.id).unwrap().left, []);
+    assert_eq!(it.world.read("notes.txt"), "four\n");
+    assert_eq!(it.world.read("log.txt"), log);
+}
+
+#[tokio::test]
+async fn a_format_3_kept_change_is_applied_and_undone() {
+    let it = Fixture::open("format-3/kept");
+    let (record, recorder) = it.journal.reopen(&it.id).unwrap();
+    let applying = project(&it.world).session().apply(record.root, recorder, None, false).unwrap();
+    assert_eq!(applying.finish().await.status, Status::Completed);
+    assert_eq!(it.world.read("notes.txt"), "two\n");
+    it.undoes_to_the_start();
+}
+
+#[tokio::test]
+async fn a_format_3_kept_change_is_in_the_copy_of_a_follow_up() {
+    let it = Fixture::open("format-3/kept");
+    let show = Reply::call("bash", json!({"command": "cat notes.txt"}));
+    let model = ScriptedModel::sequence(vec![show, Reply::echo()]);
+    let (record, recorder) = it.journal.reopen(&it.id).unwrap();
+    let child = record.root.children[0].own.id.clone();
+    let follow_up = it.session(&model).resume_child(&record.root, recorder, &child, Some("More")).unwrap();
+    assert_eq!(follow_up.finish().await.answer.trim(), "two");
+}
+
+#[tokio::test]
+async fn a_format_3_chat_goes_on_and_is_undone() {
+    let it = Fixture::open("format-3/chat");
+    let model = ScriptedModel::sequence(vec![Reply::text("Still here.")]);
+    let models = Arc::new(model.clone());
+    let opening = Opening::default().session(move |session| session.models(models.clone()));
+    let mut chat = Conversation::resume(project(&it.world), opening, &it.journal, &it.id).unwrap();
+    let Response::Turn(turn) = chat.take("Well?").unwrap() else { unreachable!("a prompt starts a turn") };
+    let report = turn.finish().await;
+    assert_eq!((report.answer.as_str(), report.children.len()), ("Still here.", 1));
+    assert_has!(model.last().user_texts().concat(), "Try", "undone in these files (1): tried.txt", "Edit");
+    drop(chat);
+    it.undoes_to_the_start();
+}
+
+#[test]
+fn an_undo_that_format_3_recorded_is_redone() {
+    let it = Fixture::open("format-3/chat");
+    assert_eq!(it.journal.redo(&it.id).unwrap().restored, ["tried.txt"]);
+    assert_eq!(it.world.read("tried.txt"), "tried\n");
+}
+
+#[test]
+fn mcp_settings_open_whole() {
+    let world = World::new();
+    world.restore_fixture("format-3/mcp", "~/.config/depute");
+    let host = host(&world);
+    let servers = &host.settings().mcp;
+
+    let docs = &servers["docs"];
+    assert_eq!(
+        json!([docs.command, docs.args, docs.cwd, docs.always, docs.timeout, docs.env["TOKEN"].expose()]),
+        json!(["docs-server", ["--root", "${PROJECT}"], "~/servers", true, 45, "${DOCS_TOKEN:-decoy}"])
+    );
+    let company = &servers["company"];
+    let secret = company.client_secret.as_ref().unwrap().expose();
+    assert_eq!(
+        json!([company.client_id, secret, company.client_metadata_url, company.callback_port]),
+        json!(["decoy-id", "decoy-company-secret", "https://company.example/client.json", 8765])
+    );
+    assert_eq!(servers["issues"].headers["X-Team"].expose(), "blue");
+    let sign_in = host.environment().credentials().server("issues").unwrap().unwrap();
+    assert_eq!(sign_in["url"], json!(servers["issues"].url));
 }
