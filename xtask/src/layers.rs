@@ -17,13 +17,14 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("registry", &["definition"]),
     ("confine", &["sandbox"]),
     ("git", &["confine"]),
-    ("isolation", &["types", "git"]),
+    ("snapshot", &["types", "git"]),
+    ("isolation", &["snapshot"]),
     ("http", &[]),
     ("providers", &["catalog", "http"]),
     ("tools", &["isolation"]),
     ("web", &["types", "http"]),
     ("mcp-client", &["types", "http"]),
-    ("journal", &["types", "sandbox"]),
+    ("journal", &["snapshot"]),
     ("settings", &["types"]),
     ("runtime", &["registry", "policy", "git"]),
     ("host", &["runtime", "providers", "tools", "web", "mcp-client", "journal", "settings"]),
@@ -37,7 +38,7 @@ const FRONT_ENDS: &[(&str, &[&str])] =
     &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 10;
+const PLAIN_LAYERS: usize = 11;
 
 fn may_use(layer: &str) -> Option<BTreeSet<&'static str>> {
     let row = |table: &[(&str, &'static [&'static str])]| {

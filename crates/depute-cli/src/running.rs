@@ -78,7 +78,7 @@ pub(crate) fn print_event(event: &Event) {
 
 pub(crate) fn exit(report: &Report) -> Exit {
     match report.status {
-        Status::Completed => Exit::Done,
+        _ if report.is_success() => Exit::Done,
         Status::Cancelled => Exit::Interrupted,
         _ => Exit::Incomplete,
     }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
+    fs::{self, File},
     io,
     os::unix::{
         fs::{MetadataExt, OpenOptionsExt},
@@ -14,7 +14,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::reach::{Reach, is_in, outermost};
+use crate::reach::{Access, Loan, Reach, is_in, outermost};
 
 const ALWAYS: &[&str] =
     &["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
@@ -44,11 +44,23 @@ impl Bubblewrap {
 
     /// Some systems forbid the namespaces that it needs.
     fn tried(self) -> Result<Self, String> {
-        let (mut reach, mut trial) = (Reach::default(), Command::new("/bin/sh"));
+        self.try_with(Reach::default()).map(|()| self)
+    }
+
+    /// Layers take bubblewrap 0.11, and a kernel and a file system that allow them.
+    pub(crate) fn can_layer(&self, scratch: &Utf8Path) -> bool {
+        let lower = scratch.join("lower");
+        let mut reach = Reach::default();
+        reach.lend(&lower, &lower, Access::Layered(scratch.join("layer")));
+        fs::create_dir(&lower).is_ok() && self.try_with(reach).is_ok()
+    }
+
+    fn try_with(&self, mut reach: Reach) -> Result<(), String> {
+        let mut trial = Command::new("/bin/sh");
         reach.allow_system();
         let ran = self.wrap(trial.args(["-c", "echo confined"]), &reach).stdin(Stdio::null()).output();
         let cause = match ran {
-            Ok(output) if output.stdout == b"confined\n" => return Ok(self),
+            Ok(output) if output.stdout == b"confined\n" => return Ok(()),
             Ok(output) => {
                 String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it ran nothing").into()
             }
@@ -104,6 +116,21 @@ impl Arguments<'_> {
             if path.starts_with("/dev") { "--dev-bind-try" } else { option },
             &[path, &self.1.place(path)],
         );
+    }
+
+    fn lend(&mut self, Loan { folder, covered, access }: &Loan) {
+        let place = self.1.place(covered);
+        match access {
+            Access::ReadOnly => self.add("--ro-bind", &[folder, &place]),
+            Access::Writable => self.add("--bind", &[folder, &place]),
+            Access::Layered(layer) => {
+                let [upper, work] = ["upper", "work"].map(|name| layer.join(name));
+                // Bubblewrap names a folder that is missing.
+                let _ = fs::create_dir_all(&upper).and_then(|()| fs::create_dir_all(&work));
+                self.add("--overlay-src", &[folder]);
+                self.add("--overlay", &[&upper, &work, &place]);
+            }
+        }
     }
 }
 
@@ -165,8 +192,14 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
     }
     let covered = write.iter().filter(|root| is_in(&reach.protected, root) && !protected.contains(root));
     protected.iter().copied().chain(covered).for_each(|path| arguments.bind("--ro-bind-try", path));
-    for path in hidden {
-        let place = reach.place(path);
+    let mut hidden = Vec::from_iter(hidden.into_iter().map(|path| (path, reach.place(path))));
+    for loan in &reach.loans {
+        arguments.lend(loan);
+        let within =
+            outermost(&reach.hidden).filter_map(|path| Some((path, path.strip_prefix(&loan.folder).ok()?)));
+        hidden.extend(within.map(|(path, inside)| (path, reach.place(&loan.covered.join(inside)))));
+    }
+    for (path, place) in hidden {
         if path.is_dir() {
             arguments.add("--perms", &["0".as_ref()]);
             arguments.add("--tmpfs", &[&place]);

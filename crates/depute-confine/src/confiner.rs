@@ -75,6 +75,12 @@ impl Confiner {
         }
     }
 
+    /// Whether a folder can be lent with a layer for writes, where that lies beside this empty folder. It tries that.
+    #[doc(hidden)]
+    pub fn can_layer(&self, scratch: &Utf8Path) -> bool {
+        self.0.as_ref().is_some_and(|bubblewrap| bubblewrap.can_layer(scratch))
+    }
+
     /// Whether a process could read this real path even though it was [hidden](Reach::hide). Landlock can't close a
     /// part of a writable folder.
     pub fn exposes(&self, reach: &Reach, path: &Utf8Path) -> bool {

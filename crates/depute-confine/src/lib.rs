@@ -8,4 +8,6 @@ mod reach;
 mod toolchains;
 
 pub use confiner::{Backend, Confiner, Tether, Unavailable};
+#[doc(hidden)]
+pub use reach::Access;
 pub use reach::Reach;

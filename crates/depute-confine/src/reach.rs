@@ -22,7 +22,29 @@ pub struct Reach {
     pub(crate) home: Option<Utf8PathBuf>,
     /// Each real folder that is shown elsewhere, and where.
     pub(crate) moved: Vec<(Utf8PathBuf, Utf8PathBuf)>,
+    pub(crate) loans: Vec<Loan>,
     private: Vec<Utf8PathBuf>,
+}
+
+/// A folder that is shown in the place of another.
+#[derive(Debug, Clone)]
+pub(crate) struct Loan {
+    pub(crate) folder: Utf8PathBuf,
+    /// The real folder that it covers.
+    pub(crate) covered: Utf8PathBuf,
+    pub(crate) access: Access,
+}
+
+/// What becomes of writes to a [lent](Reach::lend) folder.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+pub enum Access {
+    /// They fail.
+    ReadOnly,
+    /// They land in the folder.
+    Writable,
+    /// They land in a layer within this folder, which the process must not reach. See [`can_layer`](crate::Confiner::can_layer).
+    Layered(Utf8PathBuf),
 }
 
 /// Whether `path` is one of `places`, or lies beneath one.
@@ -100,6 +122,12 @@ impl Reach {
         self.moved.push((folder.into(), place.into()));
     }
 
+    /// Under bubblewrap, shows a real folder in the place of the real folder `covered`. What is hidden in it stays so.
+    #[doc(hidden)]
+    pub fn lend(&mut self, folder: &Utf8Path, covered: &Utf8Path, access: Access) {
+        self.loans.push(Loan { folder: folder.into(), covered: covered.into(), access });
+    }
+
     /// The one of `moved` that holds this real path.
     pub(crate) fn move_of(&self, path: &Utf8Path) -> Option<&(Utf8PathBuf, Utf8PathBuf)> {
         self.moved.iter().find(|(folder, _)| path.starts_with(folder))
@@ -119,7 +147,7 @@ impl Reach {
     #[must_use]
     pub fn only_reading(mut self) -> Self {
         self.read.append(&mut self.write);
-        Self { network: false, tmp: None, ..self }
+        Self { network: false, tmp: None, loans: Vec::new(), ..self }
     }
 
     /// Whether it may read this real path.

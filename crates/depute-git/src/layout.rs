@@ -14,17 +14,18 @@ const MAX_FILES: usize = 100;
 
 /// The real folders of a project's repository.
 #[derive(Debug, Clone)]
-pub(crate) struct Layout {
+pub struct Layout {
     /// The top of the working tree.
-    pub(crate) top: Utf8PathBuf,
+    pub top: Utf8PathBuf,
     /// This working tree's git folder.
-    pub(crate) own: Utf8PathBuf,
+    pub own: Utf8PathBuf,
     /// The one that all of the repository's working trees share.
-    pub(crate) common: Utf8PathBuf,
+    pub common: Utf8PathBuf,
 }
 
 impl Layout {
-    pub(crate) fn of(project: &Utf8Path) -> Result<Self, Error> {
+    /// That of the repository which holds the folder at this real path.
+    pub fn of(project: &Utf8Path) -> Result<Self, Error> {
         let top =
             project.ancestors().find(|folder| folder.join(".git").exists()).ok_or(Error::NoRepository)?;
         let own = named_in(&top.join(".git")).unwrap_or_else(|| real_path(&top.join(".git")));

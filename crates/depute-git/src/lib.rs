@@ -1,17 +1,23 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+mod folder;
+mod index;
 #[doc(hidden)]
 pub mod layout;
+mod objects;
 mod patch;
 mod process;
 mod query;
+mod refs;
 mod repository;
-#[doc(hidden)]
-pub mod store;
 mod view;
 
 pub use error::Error;
-pub use layout::branch;
+pub use folder::{Git, GitFolder, Setting};
+pub use index::IndexEntry;
+pub use layout::{Layout, branch};
+pub use process::environment;
 pub use query::{Command, Query};
+pub use refs::{Refs, Stash};
 pub use repository::Repository;

@@ -28,6 +28,7 @@ pub struct Repository {
     environment: Vec<(OsString, OsString)>,
     confined: Option<(Confiner, Reach)>,
     withholds: Option<Withholds>,
+    is_copy: bool,
 }
 
 type Withholds = Box<dyn Fn(&Utf8Path) -> Option<String> + Send + Sync>;
@@ -40,7 +41,14 @@ impl Repository {
     ) -> Result<Self, Error> {
         let layout = Layout::of(sandbox.base())?;
         let environment = crate::process::environment(environment, &layout.top);
-        Ok(Self { sandbox: sandbox.clone(), layout, environment, confined: None, withholds: None })
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            layout,
+            environment,
+            confined: None,
+            withholds: None,
+            is_copy: false,
+        })
     }
 
     /// Runs git so that it reads no more than `reach` does, writes nothing, and has no network.
@@ -53,6 +61,14 @@ impl Repository {
     #[must_use]
     pub fn withhold(self, why: impl Fn(&Utf8Path) -> Option<String> + Send + Sync + 'static) -> Self {
         Self { withholds: Some(Box::new(why)), ..self }
+    }
+
+    /// Says that the working tree was copied with its index. Git then tells an unchanged file by its size and time alone,
+    /// since it may not run the filter that would show that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn copied(self) -> Self {
+        Self { is_copy: true, ..self }
     }
 
     /// Whether the index or any commit holds one of these real files or folders.
@@ -70,7 +86,17 @@ impl Repository {
     }
 
     fn view<'a>(&'a self, is_stopped: &'a dyn Fn() -> bool) -> Result<View<'a>, Error> {
-        View::new(&self.layout, self.sandbox.base(), &self.environment, self.confined.clone(), is_stopped)
+        let mut view = View::new(
+            &self.layout,
+            self.sandbox.base(),
+            &self.environment,
+            self.confined.clone(),
+            is_stopped,
+        )?;
+        if self.is_copy {
+            view.settings.extend(["core.checkstat=minimal", "core.trustctime=false"].map(String::from));
+        }
+        Ok(view)
     }
 
     fn withholding(&self, path: &str) -> Option<String> {

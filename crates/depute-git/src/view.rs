@@ -44,7 +44,7 @@ pub(crate) struct View<'a> {
     is_stopped: IsStopped<'a>,
     scratch: TempDir,
     confined: Option<(Confiner, Reach)>,
-    settings: Vec<String>,
+    pub(crate) settings: Vec<String>,
     /// Whether it is a partial clone.
     is_partial: bool,
     /// `None` before the first commit.

@@ -83,6 +83,11 @@ impl Environment {
         self.cache().join("copies")
     }
 
+    /// They lie beside the records, which can then take a large file from them without a copy.
+    pub(crate) fn snapshots(&self) -> Utf8PathBuf {
+        self.state().join("snapshots")
+    }
+
     /// A path from the settings. A relative one is refused, since it would depend on the project.
     pub(crate) fn expand(&self, key: &str, path: &Utf8Path) -> Result<Utf8PathBuf, HostError> {
         let expanded = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest));

@@ -63,7 +63,7 @@ impl Host {
         let workspace = Workspace::new(readable.clone())
             .guard(self.steering(folders, readable.base()))
             .environment(self.command_environment())
-            .record_commands();
+            .record_commands(environment.snapshots());
         let workspace = match &confining {
             Confining::By(confinement) => workspace.confine(confinement.clone()),
             Confining::Waived => workspace,
@@ -132,6 +132,7 @@ impl Project {
     pub fn session(&self) -> SessionBuilder {
         let host = &self.host;
         host.unpack_skills();
+        host.sweep_snapshots();
         let builder = Session::builder(
             self.registry.clone(),
             host.policy.clone(),

@@ -1,213 +1,170 @@
 //! One private copy. Its folder has the copy itself, the snapshot that it began as, and a link to the project.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ffi::OsString,
-    fs::{self, File, Permissions},
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
-    time::Duration,
-};
+use std::{collections::BTreeSet, fs, io, os::unix::fs::symlink};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::store::Store;
-use depute_types::{Content, Edit};
+use depute_git::Git;
+use depute_sandbox::remove_tree;
+use depute_snapshot::Scanner;
+use depute_types::{Edit, FileChange, KeptChange, RunId, Surprise};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error,
-    error::at,
-    merge::missing_folders,
-    snapshot::{Limits, Memory, Snapshot, paths},
-};
+use crate::{Error, error::at, git_folders::Repository, harvest, written};
 
-pub(crate) const LIMITS: Limits = Limits { file: 256 << 20, total: 1 << 30 };
-const TIME_LIMIT: Duration = Duration::from_secs(600);
-
-pub(crate) const TREE: &str = "tree";
-const STORE: &str = "base";
+const TREE: &str = "tree";
+const BASELINE: &str = "base";
 /// Whatever in the copy leads to the project goes through this link, so a sandbox can show the copy in the project's place.
 const PROJECT: &str = "project";
 /// It is written last and removed first, so a copy that has it is whole.
 pub(crate) const MANIFEST: &str = "manifest.json";
-const MEMORY: &str = "snapshot.json";
-const WRITTEN: &str = "written";
 
 /// A private copy of a project. It stays on the disk until it is [removed](crate::Copies::remove).
 #[derive(Debug)]
 pub struct WorkingCopy {
+    pub(crate) agent: RunId,
     pub(crate) folder: Utf8PathBuf,
     pub(crate) project: Utf8PathBuf,
-    pub(crate) environment: Vec<(OsString, OsString)>,
+    pub(crate) git: Git,
     pub(crate) manifest: Manifest,
+    pub(crate) notes: Vec<String>,
 }
 
+/// Its paths are relative to the project.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// The project's place in the copy's repository.
+    /// The project's place in its repository.
     pub(crate) prefix: Utf8PathBuf,
-    /// The folders and large files of the project that the copy links to.
-    pub(crate) lent: Vec<Utf8PathBuf>,
-    /// The ignored files that were copied.
-    pub(crate) included: BTreeSet<Utf8PathBuf>,
-    /// The commit that holds what the user hadn't committed.
-    pub(crate) uncommitted: Option<String>,
-    /// The folder of the objects that its repository borrows.
-    pub(crate) objects: Option<Utf8PathBuf>,
+    /// Whether its commands are to see it at the project's path.
+    pub(crate) is_mounted: bool,
+    pub(crate) repositories: Vec<Repository>,
+    /// The folders that a mount stands in for, each with whether that takes writes.
+    pub(crate) mounted: Vec<(Utf8PathBuf, bool)>,
+    /// The files and folders that are links to the project's.
+    pub(crate) linked: Vec<Utf8PathBuf>,
+    pub(crate) own_files: BTreeSet<Utf8PathBuf>,
+    /// Whether it began with work from an earlier copy.
+    pub(crate) has_earlier_work: bool,
+    /// Why that work was a surprise as a whole, if it was.
+    pub(crate) earlier_surprise: Option<Surprise>,
+}
+
+/// A folder of the project that commands must be shown in the copy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mounted {
+    /// Its path in both.
+    pub path: Utf8PathBuf,
+    /// The folder that keeps what is written there. Without one, it is read-only.
+    pub layer: Option<Utf8PathBuf>,
 }
 
 impl WorkingCopy {
     /// The real folder that stands for the project's root.
     pub fn root(&self) -> Utf8PathBuf {
-        self.folder.join(TREE).components().chain(self.manifest.prefix.components()).collect()
+        joined(&self.tree(), &self.manifest.prefix)
     }
 
-    /// Its git folder, which lies above its root if the project's does.
-    pub fn repository(&self) -> Utf8PathBuf {
-        self.folder.join(TREE).join(".git")
+    /// The real folder that stands for [the top](Self::project_top) of the project's repository.
+    pub fn tree(&self) -> Utf8PathBuf {
+        self.folder.join(TREE)
     }
 
-    /// The link to the project, through which the copy reaches what it is lent.
+    /// The top of the project's repository, which is the project unless that is a subfolder.
+    pub fn project_top(&self) -> &Utf8Path {
+        self.project.ancestors().nth(self.manifest.prefix.iter().count()).unwrap_or(&self.project)
+    }
+
+    /// The link to that top, through which the copy reaches what it borrows.
     pub fn way_to_project(&self) -> Utf8PathBuf {
         self.folder.join(PROJECT)
     }
 
-    /// The project's dependencies and large files that it links to, which a process in it must be able to read.
-    pub fn lent(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        self.manifest.lent.iter().map(|path| self.way_to_project().join(path))
+    /// Whether it was made for commands that see it at the project's path.
+    pub fn is_mounted(&self) -> bool {
+        self.manifest.is_mounted
     }
 
-    /// The folders that git must be able to read there.
-    pub fn objects(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        self.manifest.objects.clone().into_iter().chain([self.folder.join(STORE).join("objects")])
+    /// The large folders that it has only where a mount shows them.
+    pub fn mounted(&self) -> Vec<Mounted> {
+        let layer = |number: usize| self.folder.join(format!("layers/{number}"));
+        let folders = self.manifest.mounted.iter().enumerate();
+        folders
+            .map(|(number, (path, takes_writes))| Mounted {
+                path: path.clone(),
+                layer: takes_writes.then(|| layer(number)),
+            })
+            .collect()
     }
 
-    /// Has the file at this path count among its changes, even if it is ignored.
-    pub fn note_written(&self, path: &Utf8Path) -> io::Result<()> {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(self.folder.join(WRITTEN))?
-            .write_all(format!("{path}\0").as_bytes())
+    /// What a process in it must be able to read: git's objects, and the large files and folders that it links to.
+    pub fn borrowed(&self) -> Vec<Utf8PathBuf> {
+        let linked = self.manifest.linked.iter().map(|path| self.reachable(&self.project.join(path)));
+        let git_folders = self.manifest.repositories.iter().filter_map(|it| it.original(&self.project));
+        let objects =
+            git_folders.flat_map(|layout| ["objects", "lfs/objects"].map(|name| layout.common.join(name)));
+        linked.chain(objects.map(|folder| self.reachable(&folder))).collect()
     }
 
-    pub(crate) fn store(&self) -> Result<Store, Error> {
-        let mut store = Store::new(&self.folder.join(STORE), &self.project, &self.environment)?;
-        store.time_limit = TIME_LIMIT;
-        Ok(store)
+    /// What whoever works in a copy that was just made must know: how it differs from the project.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
-    /// Its snapshot goes to the disk, since it is large and an agent may work for long.
-    pub(crate) fn save(&self, memory: &Memory) -> io::Result<()> {
-        fs::write(self.folder.join(MEMORY), serde_json::to_vec(memory)?)?;
+    /// Notes that a file tool makes this change. It then counts even if the file is ignored, and is no surprise.
+    pub fn note_written(&self, change: FileChange<'_>) -> io::Result<()> {
+        written::note(&self.folder, change.path, change.old.map(|(bytes, _)| bytes), Some(change.new))
+    }
+
+    /// How its files differ from those that it began with. This doesn't say whether that is a [surprise](Self::harvest).
+    pub fn changes(&self) -> Result<Vec<Edit>, Error> {
+        Ok(self.harvest()?.0.edits)
+    }
+
+    /// All that was done in it, and a warning for each thing there that can't be kept.
+    pub fn harvest(&self) -> Result<(KeptChange, Vec<String>), Error> {
+        harvest::harvest(self)
+    }
+
+    /// The path by which the copy reaches this real one.
+    pub(crate) fn reachable(&self, path: &Utf8Path) -> Utf8PathBuf {
+        path.strip_prefix(self.project_top())
+            .map_or(path.into(), |inside| joined(&self.way_to_project(), inside))
+    }
+
+    pub(crate) fn link_to_project(&self) -> Result<(), Error> {
+        let link = self.way_to_project();
+        let _ = fs::remove_file(&link);
+        symlink(self.project_top(), &link).map_err(at(&link))
+    }
+
+    /// Where the snapshot of its starting files is.
+    pub(crate) fn baseline(&self) -> Utf8PathBuf {
+        self.folder.join(BASELINE)
+    }
+
+    /// Lists its files, but not what it borrows, nor the git folders that it began with.
+    pub(crate) fn scanner(&self) -> Scanner {
+        let (root, Manifest { repositories, mounted, linked, .. }) = (self.root(), &self.manifest);
+        let git_folders = repositories.iter().map(|repository| repository.tree.join(".git"));
+        let left_out =
+            git_folders.chain(mounted.iter().map(|(path, _)| path.clone())).chain(linked.iter().cloned());
+        Scanner::within(&self.tree(), &root, &self.git)
+            .without(&Vec::from_iter(left_out.map(|path| root.join(path))))
+    }
+
+    pub(crate) fn save_manifest(&self) -> io::Result<()> {
         let draft = self.folder.join("draft");
         fs::write(&draft, serde_json::to_vec(&self.manifest)?)?;
         fs::rename(draft, self.folder.join(MANIFEST))
     }
-
-    /// A path of the copy, in a text or a link, would soon lead nowhere.
-    fn name_the_project(&self, content: &mut Content) {
-        let Some(text) = str::from_utf8(&content.bytes)
-            .ok()
-            .filter(|it| it.contains(self.folder.as_str()) && !it.contains('\0'))
-        else {
-            return;
-        };
-        let project = self.project.as_str();
-        content.bytes = text
-            .replace(self.root().as_str(), project)
-            .replace(self.way_to_project().as_str(), project)
-            .into();
-    }
-
-    /// Where the copy has the code that the project's Python environments have installed as editable.
-    pub fn python_path(&self) -> Vec<Utf8PathBuf> {
-        let entries = |folder: Utf8PathBuf| {
-            folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path())
-        };
-        let packages = self
-            .lent()
-            .flat_map(|it| entries(it.join("lib")))
-            .flat_map(|it| entries(it.join("site-packages")));
-        let lists = packages
-            .filter(|it| it.extension() == Some("pth") && it.is_file())
-            .filter_map(|it| fs::read_to_string(it).ok());
-        let inside =
-            |line: &str| Some(self.root().join(Utf8Path::new(line.trim()).strip_prefix(&self.project).ok()?));
-        lists.flat_map(|list| Vec::from_iter(list.lines().filter_map(inside))).collect()
-    }
-
-    /// How its files differ from those that it began with, whatever has been committed there since.
-    pub fn changes(&self) -> Result<Vec<Edit>, Error> {
-        let (mut store, saved) = (self.store()?, self.folder.join(MEMORY));
-        store.turn_to(&self.folder.join(TREE), &self.manifest.prefix);
-        let memory =
-            fs::read(&saved).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(at(&saved))?;
-        // Its repository is the agent's to ruin.
-        let on_purpose = [store.tracked_though_ignored().ok(), fs::read(self.folder.join(WRITTEN)).ok()];
-        let snapshot = Snapshot { store, memory, limits: LIMITS };
-        let differences =
-            snapshot.differences(on_purpose.iter().flatten().flat_map(|listed| paths(listed)))?;
-        let (mut edits, mut lost) = snapshot.edits(&differences)?;
-        let is_garbled = |path: &Utf8Path| path.as_str().contains(char::REPLACEMENT_CHARACTER);
-        lost.extend(
-            differences
-                .into_iter()
-                .filter(|it| it.old.or(it.new).is_none() && is_garbled(&it.path))
-                .map(|it| it.path),
-        );
-        // Git has no other version of such a file, so cleaning the copy must not take it from the project.
-        edits.retain(|edit| edit.new.is_some() || !self.manifest.included.contains(&edit.path));
-        if let Some(commit) = self.manifest.uncommitted.as_ref().filter(|it| snapshot.store.has_left(it)) {
-            count_from(snapshot.before(commit)?, &mut edits);
-        }
-        edits
-            .iter_mut()
-            .filter_map(|edit| edit.new.as_mut())
-            .for_each(|content| self.name_the_project(content));
-        edits.retain(|edit| edit.old != edit.new);
-        let root = self.root();
-        edits.iter_mut().for_each(|edit| edit.folders = missing_folders(&root, &edit.path));
-        if lost.is_empty() { Ok(edits) } else { Err(Error::NotKept(lost)) }
-    }
 }
 
-/// A checkout or a reset takes the user's uncommitted work out of the copy, and that is no edit of the agent's. So its
-/// files count from their `committed` versions.
-fn count_from(mut committed: BTreeMap<Utf8PathBuf, Option<Content>>, edits: &mut [Edit]) {
-    for edit in edits {
-        let Some(mut version) = committed.remove(&edit.path) else { continue };
-        // Git keeps only one bit of a file's mode.
-        if let Some((version, new)) = version
-            .as_mut()
-            .zip(edit.new.as_ref())
-            .filter(|(one, other)| (one.mode ^ other.mode) & !0o677 == 0)
-        {
-            version.mode = new.mode;
-        }
-        edit.old = version;
-    }
+/// Joining an empty path in the usual way would add a slash.
+pub(crate) fn joined(folder: &Utf8Path, inside: &Utf8Path) -> Utf8PathBuf {
+    folder.components().chain(inside.components()).collect()
 }
 
 pub(crate) fn remove(folder: &Utf8Path) -> Result<(), Error> {
     let _ = fs::remove_file(folder.join(MANIFEST));
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            open_up(folder.as_std_path());
-            fs::remove_dir_all(folder).map_err(at(folder))
-        }
-        removed => removed.map_err(at(folder)),
-    }
-}
-
-/// Some tools leave folders that even their owner can't write.
-fn open_up(top: &std::path::Path) {
-    let mut pending = vec![top.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        pending
-            .extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
-    }
+    remove_tree(folder).map_err(at(folder))
 }

@@ -2,7 +2,7 @@ use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-/// Why a copy, a look at a tree or a merge failed.
+/// Why a copy or a merge failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -18,9 +18,17 @@ pub enum Error {
     /// A step can't be recorded.
     #[error(transparent)]
     Record(io::Error),
-    /// More files than this are new, and not ignored.
-    #[error("more than {0} files are neither tracked nor ignored; add their folders to .gitignore")]
-    TooManyFiles(usize),
+    /// The making of a copy was stopped.
+    #[error("it was stopped")]
+    Cancelled,
+    /// The copy in this folder is in a form that this release can't read.
+    #[error(
+        "the copy in {0} was made by another release; take what you need from there, remove that folder, and resume"
+    )]
+    OtherRelease(Utf8PathBuf),
+    /// Commits can't be brought into the project, for this reason.
+    #[error("{0}")]
+    Import(String),
     /// Not even markers can bring a change of this path in.
     #[error("markers can't show the conflict in `{0}`; move aside what the project has there")]
     InTheWay(Utf8PathBuf),

@@ -1,17 +1,23 @@
 #![doc = include_str!("../README.md")]
 
+mod commits;
 mod copies;
 mod copy;
+mod edits;
 mod error;
-mod facts;
-mod ignored;
+mod files;
+mod git_folders;
+mod harvest;
+mod lending;
 mod lines;
+mod making;
 mod merge;
-mod snapshot;
+mod relocating;
+mod renames;
+mod surprises;
 mod versions;
-mod watch;
+mod written;
 
-pub use copies::{Copies, Recipe};
-pub use copy::WorkingCopy;
+pub use copies::{Copies, Mounts, Recipe};
+pub use copy::{Mounted, WorkingCopy};
 pub use error::Error;
-pub use watch::{OwnWrite, Watch, Watched};

@@ -4,6 +4,10 @@ use std::array::from_fn;
 
 use gix_imara_diff::{InternedInput, sources::byte_lines};
 
+/// A longer text is merged only as a whole.
+pub(crate) const MAX_TEXT_BYTES: usize = 8 << 20;
+const OURS: &str = "<<<<<<< project";
+
 /// The side that changed, unless both did and differ.
 pub(crate) fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
@@ -61,7 +65,7 @@ fn resolved([base, ours, theirs]: [&[&[u8]]; 3]) -> Option<Vec<u8>> {
 
 fn marked(ours: &[&[u8]], theirs: &[&[u8]], label: &str) -> Vec<u8> {
     let end = if ours.iter().chain(theirs).any(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
-    let mut text = format!("<<<<<<< project{end}").into_bytes();
+    let mut text = format!("{OURS}{end}").into_bytes();
     for (lines, marker) in [(ours, format!("======={end}")), (theirs, format!(">>>>>>> {label}{end}"))] {
         text.extend(lines.concat());
         if !text.ends_with(b"\n") {
@@ -70,6 +74,30 @@ fn marked(ours: &[&[u8]], theirs: &[&[u8]], label: &str) -> Vec<u8> {
         text.extend(marker.bytes());
     }
     text
+}
+
+/// The parts of a [merged](merge) text that lie between markers, each with the line at which the project has it.
+pub(crate) fn conflicting_hunks(marked: &[u8], label: &str) -> String {
+    let last_marker = format!(">>>>>>> {label}");
+    let mut hunks = String::new();
+    let (mut is_inside, mut is_projects, mut number) = (false, true, 1);
+    for line in String::from_utf8_lossy(marked).lines() {
+        match line {
+            OURS if !is_inside => {
+                hunks.push_str(&format!("At line {number}:\n"));
+                is_inside = true;
+            }
+            "=======" if is_inside => is_projects = false,
+            _ => number += usize::from(is_projects),
+        }
+        if is_inside {
+            hunks.extend([line, "\n"]);
+        }
+        if line == last_marker {
+            (is_inside, is_projects) = (false, true);
+        }
+    }
+    hunks
 }
 
 #[cfg(test)]

@@ -1,15 +1,19 @@
 //! Brings changes into a tree that may have changed too, all or nothing.
 
-use std::{collections::HashMap, io::ErrorKind};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::ErrorKind,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
+use depute_snapshot::MAX_FILE_BYTES;
 use depute_types::{Content, Edit, Isolation, IsolationState, Recorder, RunId, Step};
 
-use crate::{Error, copy::LIMITS, lines};
-
-/// A longer text is merged only as a whole.
-const MAX_TEXT_BYTES: usize = 8 << 20;
+use crate::{
+    Error,
+    lines::{self, MAX_TEXT_BYTES},
+};
 
 /// The tree as the edits that are planned so far would leave it.
 struct Planned<'a> {
@@ -32,8 +36,7 @@ pub(crate) fn merge(
         Vec::from_iter(changes.iter().map(|(_, change)| Isolation::new(IsolationState::Kept, files(change))));
     let (mut planned, mut written) = (Planned { tree, files: HashMap::new(), markers }, Vec::new());
     let mut attempt = || {
-        let plan =
-            |(&(id, change), outcome): (_, &mut Isolation)| planned.plan(id, change, &mut outcome.conflicts);
+        let plan = |(&(id, change), outcome): (_, &mut Isolation)| planned.plan(id, change, outcome);
         let plans = changes.iter().zip(&mut outcomes).map(plan).collect::<Result<Vec<_>, _>>()?;
         if !markers && outcomes.iter().any(|it| !it.conflicts.is_empty()) {
             return Ok(false);
@@ -73,8 +76,8 @@ pub(crate) fn merge(
     Ok(outcomes)
 }
 
-fn read(tree: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Error> {
-    Ok(tree.entry(path)?.content(LIMITS.file)?.map(Content::from))
+pub(crate) fn read(tree: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Error> {
+    Ok(tree.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
 }
 
 /// Makes the edit, unless the file is no longer its `old` one, or a folder or a file is in the way.
@@ -95,18 +98,17 @@ fn write(tree: &Sandbox, edit: &Edit) -> Result<bool, Error> {
 }
 
 impl Planned<'_> {
-    /// The edits that bring `change` in. Removals come first, to make way.
-    fn plan(
-        &mut self,
-        id: &RunId,
-        change: &[Edit],
-        conflicts: &mut Vec<Utf8PathBuf>,
-    ) -> Result<Vec<Edit>, Error> {
+    /// The edits that bring `change` in. Removals come first, to make way. Its conflicts go to `outcome`.
+    fn plan(&mut self, id: &RunId, change: &[Edit], outcome: &mut Isolation) -> Result<Vec<Edit>, Error> {
+        self.note_misspelt(change);
         let mut edits = Vec::new();
         for Edit { path, old, new, folders, .. } in change {
             let ours = self.now(path)?;
             let merged = three_ways(old, &ours, new, id);
-            conflicts.extend(merged.is_err().then(|| path.clone()));
+            if let Err(marked) = &merged {
+                outcome.conflicts.push(path.clone());
+                outcome.hunks.insert(path.clone(), collision(marked.as_ref(), &ours, new, id));
+            }
             match merged {
                 Ok(merged) => edits.push(self.edit(path, merged, *folders)?),
                 Err(_) if !self.markers => {}
@@ -124,9 +126,23 @@ impl Planned<'_> {
                 }
             }
         }
+        let mut edits = one_for_each_file(edits);
         edits.retain(|edit| edit.old != edit.new);
         edits.sort_by_key(|edit| edit.new.is_some());
         Ok(edits)
+    }
+
+    /// Where letter case is ignored, the new name of a file that only changes its case opens the old file. The plan
+    /// must not take that for the new one.
+    fn note_misspelt(&mut self, change: &[Edit]) {
+        let mut spellings = HashMap::<_, Vec<_>>::new();
+        for edit in change {
+            spellings.entry(edit.path.as_str().to_lowercase()).or_default().push(&edit.path);
+        }
+        let twins = spellings.into_values().filter(|paths| paths.len() > 1).flatten();
+        for path in twins.filter(|path| !self.tree.has_exact_name(path)) {
+            self.files.entry(path.clone()).or_insert(None);
+        }
     }
 
     fn now(&self, path: &Utf8Path) -> Result<Option<Content>, Error> {
@@ -139,6 +155,33 @@ impl Planned<'_> {
         edit.folders = if edit.new.is_none() { gone } else { missing_folders(self.tree.base(), path) };
         self.files.insert(path.into(), edit.new.clone());
         Ok(edit)
+    }
+}
+
+/// A change that is applied again after an undo may consist of several rounds of edits.
+fn one_for_each_file(edits: Vec<Edit>) -> Vec<Edit> {
+    let mut by_path = BTreeMap::<Utf8PathBuf, Edit>::new();
+    for mut edit in edits {
+        if let Some(earlier) = by_path.remove(&edit.path) {
+            edit.old = earlier.old;
+        }
+        by_path.insert(edit.path.clone(), edit);
+    }
+    by_path.into_values().collect()
+}
+
+/// What collides in one file, for whoever is to settle that.
+fn collision(
+    marked: Option<&Content>,
+    ours: &Option<Content>,
+    theirs: &Option<Content>,
+    id: &RunId,
+) -> String {
+    match (marked, ours, theirs) {
+        (Some(marked), ..) => lines::conflicting_hunks(&marked.bytes, id.as_str()),
+        (_, None, _) => "The project has removed it, and the agent changed it.\n".into(),
+        (_, _, None) => "The agent removed it, and the project has changed it.\n".into(),
+        _ => "Both changed it, and it can't be merged by lines.\n".into(),
     }
 }
 

@@ -1,92 +1,79 @@
-//! The content of a snapshot's files, as it was and as it is.
+//! Says which of git's objects a file is a version of, without running the filters that lie between the two.
 
 use std::collections::BTreeMap;
 
-use camino::Utf8PathBuf;
-use depute_sandbox::Sandbox;
-use depute_types::{Content, Edit};
+use camino::Utf8Path;
+use depute_git::{GitFolder, IndexEntry};
+use depute_snapshot::Stat;
+use depute_types::Content;
 
-use crate::{
-    Error,
-    facts::Facts,
-    snapshot::{Difference, Snapshot, paths},
-};
+use crate::Error;
 
-impl Snapshot {
-    /// The edits among these differences, and the files that changed but whose content, old or new, can't be had.
-    pub(crate) fn edits<'a>(
+/// A repository's index at one moment. It is empty if it can't be read.
+#[derive(Default)]
+pub(crate) struct Index {
+    entries: BTreeMap<String, IndexEntry>,
+    /// When it was written, in nanoseconds.
+    written: i64,
+}
+
+/// One version of the file that git knows by this name.
+pub(crate) struct FileVersion<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) content: &'a Content,
+    pub(crate) stat: Option<Stat>,
+}
+
+impl Index {
+    pub(crate) fn read(git: &GitFolder, file: &Utf8Path) -> Self {
+        let entries = git.index_entries(file).unwrap_or_default();
+        Self { entries, written: Stat::of(file).map_or(0, |stat| stat.modified) }
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> Option<&IndexEntry> {
+        self.entries.get(name)
+    }
+
+    /// For each file, the objects that it may be: by its bytes, by those with line ends as git stores them, and by this
+    /// index, which knows the files that a filter has changed.
+    pub(crate) fn objects(
         &self,
-        differences: impl IntoIterator<Item = &'a Difference>,
-    ) -> Result<(Vec<Edit>, Vec<Utf8PathBuf>), Error> {
-        let mut room = self.limits.total;
-        let fits = |it: &&Difference| {
-            let size = it.old.iter().chain(&it.new).map(|facts| facts.size).max().unwrap_or(0);
-            let fits = size <= self.limits.file.min(room) && (it.old.is_none() || it.object.is_some());
-            room -= if fits { size } else { 0 };
-            fits
-        };
-        let (within, beyond): (Vec<_>, Vec<_>) = differences.into_iter().partition(fits);
-        let (tree, mut edits) = (Sandbox::new(self.store.root())?, Vec::new());
-        let mut lost =
-            Vec::from_iter(beyond.into_iter().filter(|it| it.old != it.new).map(|it| it.path.clone()));
-        let indexed = within.iter().filter(|it| !self.memory.held.contains_key(&it.path));
-        let mut objects = self.read(indexed.filter_map(|it| it.old.and(it.object.as_deref())))?.into_iter();
-        for Difference { path, old, new, .. } in within {
-            let mut bytes = || self.memory.held.get(path).cloned().map(Some).or_else(|| objects.next());
-            let before = old.map(|facts| exact(bytes()??, facts));
-            let now = new.map(|_| tree.entry(path)?.content(self.limits.file)).transpose();
-            match (before.map_or(Some(None), |content| content.map(Some)), now) {
-                (Some(old), Ok(new)) => edits.push(Edit::new(path, old, new.flatten().map(Content::from))),
-                _ if old == new => {}
-                _ => lost.push(path.clone()),
-            }
+        git: &GitFolder,
+        files: &[FileVersion<'_>],
+    ) -> Result<Vec<Vec<String>>, Error> {
+        let converted = Vec::from_iter(files.iter().map(|file| with_bare_line_ends(file.content)));
+        let mut contents = Vec::new();
+        for (file, converted) in files.iter().zip(&converted) {
+            contents.push(&file.content.bytes[..]);
+            contents.extend(converted.as_deref());
         }
-        edits.retain(|edit| edit.old != edit.new);
-        Ok((edits, lost))
+        let mut hashed = git.hash_blobs(&contents)?.into_iter();
+        let objects_of = |(file, converted): (&FileVersion<'_>, &Option<Vec<u8>>)| {
+            let mut objects = Vec::from_iter(hashed.by_ref().take(1 + usize::from(converted.is_some())));
+            let staged = self.entry(file.name).filter(|entry| !objects.contains(&entry.object));
+            objects.extend(
+                staged.filter(|entry| self.vouches_for(git, entry, file)).map(|it| it.object.clone()),
+            );
+            objects
+        };
+        Ok(files.iter().zip(&converted).map(objects_of).collect())
     }
 
-    /// For each file that `commit` changed, what it was before that.
-    pub(crate) fn before(&self, commit: &str) -> Result<BTreeMap<Utf8PathBuf, Option<Content>>, Error> {
-        let listed =
-            paths(&self.store.run(
-                &["diff-tree", "-r", "-z", "--no-commit-id", "--no-renames", "--relative", commit],
-                &[],
-            )?);
-        let field = |pair: &'_ [Utf8PathBuf], index| {
-            pair[0].as_str().split(' ').nth(index).unwrap_or_default().to_owned()
+    /// Whether the file is this entry's object, though its bytes are not.
+    fn vouches_for(&self, git: &GitFolder, entry: &IndexEntry, file: &FileVersion<'_>) -> bool {
+        let Some(stat) = file.stat.filter(|stat| entry.describes(stat.size, stat.modified)) else {
+            return false;
         };
-        let objects = Vec::from_iter(listed.chunks_exact(2).map(|pair| field(pair, 2)));
-        let version = |(pair, bytes): (&[Utf8PathBuf], Option<Vec<u8>>)| {
-            let mode = u32::from_str_radix(field(pair, 0).trim_start_matches(':'), 8).unwrap_or_default();
-            let mode = if mode == Content::LINK { mode } else { mode & 0o777 };
-            (pair[1].clone(), bytes.map(|bytes| (bytes, mode).into()))
-        };
-        Ok(listed.chunks_exact(2).zip(self.read(objects.iter().map(String::as_str))?).map(version).collect())
-    }
-
-    /// The bytes of each object, unless it is missing.
-    fn read<'a>(&self, objects: impl Iterator<Item = &'a str>) -> Result<Vec<Option<Vec<u8>>>, Error> {
-        let names = String::from_iter(objects.flat_map(|name| [name, "\n"]));
-        if names.is_empty() {
-            return Ok(Vec::new());
-        }
-        let printed = self.store.run(&["cat-file", "--batch=%(objectsize)"], names.as_bytes())?;
-        let mut rest = &printed[..];
-        let next = || {
-            let (head, after) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')? + 1);
-            let size: Option<usize> = String::from_utf8_lossy(head).trim().parse().ok();
-            rest = after.get(size.map_or(0, |size| size + 1)..)?;
-            Some(size.map(|size| after[..size].to_vec()))
-        };
-        Ok(std::iter::from_fn(next).collect())
+        // An edit in the moment when the index was written leaves the time as it is. Another size shows a filter.
+        stat.modified < self.written
+            || git.read_blob(&entry.object).is_ok_and(|blob| blob.len() as u64 != stat.size)
     }
 }
 
-/// The file that `object` was made from. The repository may have stored it with other line ends, or through a filter.
-fn exact(object: Vec<u8>, facts: Facts) -> Option<Content> {
-    let bytes = match object.len() as u64 == facts.size {
-        true => object,
-        false => Vec::from_iter(object.split(|&byte| byte == b'\n')).join(&b"\r\n"[..]),
-    };
-    (bytes.len() as u64 == facts.size).then(|| (bytes, facts.mode).into())
+/// `None` unless it is a text with a carriage return before some line's end.
+pub(crate) fn with_bare_line_ends(content: &Content) -> Option<Vec<u8>> {
+    let lines = content.bytes.split_inclusive(|&byte| byte == b'\n');
+    let bare = lines.flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |line| [line, b"\n"]));
+    let bare = Vec::from_iter(bare).concat();
+    (content.is_text() && bare.len() < content.bytes.len()).then_some(bare)
 }

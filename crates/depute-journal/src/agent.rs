@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use depute_types::{CallState, Isolation, Message, Status, Transcript};
+use depute_types::{CallState, Message, Status, Transcript};
 
-use crate::format::{self, Entry, StoredEdit};
+use crate::{
+    format::{self, Entry},
+    kept::Kept,
+};
 
 pub(crate) struct Agent {
     pub(crate) transcript: Transcript,
@@ -13,8 +16,9 @@ pub(crate) struct Agent {
     pub(crate) writing: Option<(Utf8PathBuf, usize)>,
     /// The files and attempts of its merge in flight.
     pub(crate) merging: Vec<(Utf8PathBuf, usize)>,
-    /// Its change that has yet to be applied.
-    pub(crate) kept: Vec<StoredEdit>,
+    /// The snapshot and the turn of its command in flight.
+    pub(crate) command: Option<(Utf8PathBuf, usize)>,
+    pub(crate) kept: Kept,
     /// Whether some of its messages were dropped, to save memory.
     pub(crate) is_trimmed: bool,
     /// Whether a reply is the latest that happened to it.
@@ -27,7 +31,8 @@ impl Agent {
             transcript,
             writing: None,
             merging: Vec::new(),
-            kept: Vec::new(),
+            command: None,
+            kept: Kept::default(),
             is_trimmed: false,
             was_answered: false,
         }
@@ -38,7 +43,7 @@ impl Agent {
         let (agent, was_answered) = (&mut self.transcript, self.was_answered);
         let is_aside = matches!(
             entry,
-            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept { .. } | Entry::Settled { .. }
+            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported
         );
         if !is_aside {
             self.was_answered = matches!(entry, Entry::Used { .. } | Entry::Replied { .. });
@@ -103,13 +108,14 @@ impl Agent {
             Entry::Restricted { restrictions } => {
                 agent.brief.restrictions = std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
             }
-            Entry::Copied => (agent.is_in_copy, agent.own.isolation) = (true, None),
-            Entry::Kept { files } => self.kept = files,
-            Entry::Settled { state, conflicts, reason } => {
-                let mut outcome = Isolation::new(state, self.kept.iter().map(|edit| edit.path.clone()));
-                (outcome.conflicts, outcome.reason) = (conflicts, reason);
-                self.kept.retain(|_| outcome.is_waiting());
-                (agent.is_in_copy, agent.own.isolation) = (false, Some(outcome));
+            Entry::Copied => {
+                (agent.is_in_copy, agent.own.isolation) = (true, None);
+                self.kept.drop_undone();
+            }
+            Entry::Kept(kept) => self.kept.waiting = kept,
+            Entry::Imported => {
+                self.kept.waiting.commits.clear();
+                agent.own.isolation.as_mut()?.commits.clear();
             }
             Entry::Delivered => agent.delivered = true,
             Entry::Finished { status, error, mut output } => {

@@ -1,8 +1,9 @@
 //! One file's changes: which of them happened, and the versions that they lead through.
 
+use std::io::{Cursor, Read};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::Sandbox;
 use depute_types::{Content, Edit, RunId};
 
 use crate::{
@@ -15,7 +16,7 @@ pub(crate) type Fault = Box<dyn std::error::Error>;
 /// `None` where there is no file.
 pub(crate) type State = Option<Version>;
 
-const MAX_FILE_BYTES: u64 = 1 << 30;
+pub(crate) const USUAL_MODE: u32 = 0o644;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Version {
@@ -25,8 +26,12 @@ pub(crate) struct Version {
 }
 
 impl Version {
-    fn stored(version: Option<(String, u32)>) -> State {
+    pub(crate) fn stored(version: Option<(String, u32)>) -> State {
         version.map(|(digest, mode)| Self { digest, mode: Some(mode) })
+    }
+
+    pub(crate) fn into_stored(self) -> (String, u32) {
+        (self.digest, self.mode.unwrap_or(USUAL_MODE))
     }
 }
 
@@ -35,6 +40,14 @@ pub(crate) fn is_like(one: &State, other: &State) -> bool {
     let [one, other] =
         [one, other].map(|state| state.as_ref().map(|it| (&it.digest, it.mode == Some(Content::LINK))));
     one == other
+}
+
+/// `target`, but a file whose mode is not the `expected` one keeps it, since that is someone else's doing.
+pub(crate) fn with_mode(target: &State, now: &State, expected: &State) -> State {
+    let [ours, theirs, wanted] = [now, expected, target].map(|state| state.as_ref().and_then(|it| it.mode));
+    let is_file = |mode: Option<u32>| mode != Some(Content::LINK);
+    let keeps = now.is_some() && is_file(ours) && is_file(wanted) && (ours != theirs || wanted.is_none());
+    target.clone().map(|it| Version { mode: if keeps { ours } else { wanted }, ..it })
 }
 
 /// A change is recorded before it is made, so it may never have been.
@@ -55,6 +68,10 @@ pub(crate) struct Attempt {
     pub(crate) turn: usize,
     /// Whether an undo has changed its file since.
     pub(crate) may_be_undone: bool,
+    /// Whether it is a command's change to a file that git ignores, which stays out of reports and diffs.
+    pub(crate) is_ignored: bool,
+    /// Whether a version is too large for a diff.
+    pub(crate) is_large: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -74,13 +91,27 @@ impl Attempt {
     }
 
     pub(crate) fn stored(edit: StoredEdit, cause: Cause, by: RunId, place: usize) -> Self {
-        Self::new([edit.old, edit.new].map(Version::stored), edit.folders, cause, by, place)
+        let StoredEdit { old, new, folders, is_ignored, is_large, .. } = edit;
+        Self { is_ignored, is_large, ..Self::new([old, new].map(Version::stored), folders, cause, by, place) }
     }
 
     fn new([old, new]: [State; 2], folders: usize, cause: Cause, by: RunId, place: usize) -> Self {
         // What a command did is recorded afterwards.
         let succeeded = matches!(cause, Cause::Command).then_some(true);
-        Self { old, new, cause, folders, by, place, succeeded, happened: true, turn: 0, may_be_undone: false }
+        Self {
+            old,
+            new,
+            cause,
+            folders,
+            by,
+            place,
+            succeeded,
+            happened: true,
+            turn: 0,
+            may_be_undone: false,
+            is_ignored: false,
+            is_large: false,
+        }
     }
 
     pub(crate) fn is_by_command(&self) -> bool {
@@ -103,8 +134,6 @@ pub(crate) struct Changes {
     pub(crate) standing: Standing,
     /// The folder of its latest undo.
     pub(crate) undone_in: Option<Utf8PathBuf>,
-    /// The latest turn in which a command changed it in a way that isn't among the attempts.
-    pub(crate) lost_in: Option<usize>,
 }
 
 /// What the record says has happened to a file since its last change.
@@ -115,14 +144,6 @@ pub(crate) enum Standing {
     Undone,
     /// The agents have it among their news.
     KnownReverted,
-}
-
-pub(crate) fn content(project: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Fault> {
-    Ok(project.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
-}
-
-pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, Fault> {
-    Ok(content(project, path)?.map(|it| Version { digest: format::digest(&it.bytes), mode: Some(it.mode) }))
 }
 
 impl StoredEdit {
@@ -181,6 +202,22 @@ impl Changes {
     /// Whether `now` is a state that the run had left behind.
     pub(crate) fn went_back_to(&self, now: &State) -> bool {
         !self.is_as_left(now) && self.made().any(|attempt| is_like(&attempt.old, now))
+    }
+
+    /// Whether a file tool's change holds the version that has this digest.
+    pub(crate) fn holds(&self, digest: &str) -> bool {
+        self.attempts.iter().any(|attempt| match &attempt.cause {
+            Cause::FileTool(change) => change.new == digest || change.old.as_deref() == Some(digest),
+            _ => false,
+        })
+    }
+
+    /// One of the versions that it led through, whatever its size.
+    pub(crate) fn open(&self, version: &Version, folder: &Utf8Path) -> Result<Box<dyn Read>, JournalError> {
+        match blobs::open_large(folder, &version.digest)? {
+            Some(file) => Ok(Box::new(file)),
+            None => Ok(Box::new(Cursor::new(self.bytes(version, folder)?))),
+        }
     }
 
     /// The bytes of one of the versions that it led through. Whole copies are in `folder`.

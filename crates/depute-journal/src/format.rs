@@ -1,13 +1,18 @@
 //! The format that `docs/safety.md` describes. Stored records must keep opening, so these types are separate
 //! from the ones that the code works with, and only ever gain entries and optional keys. `Restrictions`, `Status`,
-//! `IsolationState`, `ModelRef` and `ThinkingLevel` are stored as they serialise, so the same binds them.
+//! `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`, `KeptRef` and `Surprise` are
+//! stored as they serialise, so the same binds them.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    io::{self, Read},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, Brief, Image, IsolationState, ModelRef, Opaque, Restrictions, RunId, Status, Step,
-    ThinkingLevel, ToolCall, ToolError, ToolOutput, ToolResult, Usage,
+    AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss, ModelRef,
+    Opaque, Restrictions, RunId, Status, Step, Surprise, ThinkingLevel, ToolCall, ToolError, ToolOutput,
+    ToolResult, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,7 +20,7 @@ use sha2::{Digest, Sha256};
 
 use crate::delta::Delta;
 
-pub(crate) const FORMAT: u64 = 3;
+pub(crate) const FORMAT: u64 = 4;
 pub(crate) const LOG: &str = "journal.jsonl";
 /// Repeats a record's `moved` entries, a JSON string to a line, so that listing needn't read whole records.
 pub(crate) const MOVES: &str = "moves.jsonl";
@@ -29,7 +34,27 @@ pub(crate) fn time(milliseconds: u64) -> SystemTime {
 }
 
 pub(crate) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes))
+}
+
+/// The digest of all that `source` gives, without holding that in memory.
+pub(crate) fn digest_of(mut source: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match source.read(&mut buffer)? {
+            0 => return Ok(hex(&hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
 }
 
 /// The first line.
@@ -113,15 +138,7 @@ pub(crate) enum Entry {
         index: usize,
     },
     Delivered,
-    Undone {
-        paths: Vec<Utf8PathBuf>,
-        /// The files that it couldn't bring back, each with why.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        left: Vec<(Utf8PathBuf, String)>,
-        /// The folder in which that was.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        project: Option<Utf8PathBuf>,
-    },
+    Undone(StoredUndo),
     Reverted {
         paths: Vec<Utf8PathBuf>,
     },
@@ -132,14 +149,14 @@ pub(crate) enum Entry {
     Upgraded {
         format: u64,
     },
-    Commanded {
-        files: Vec<StoredEdit>,
-        lost: Vec<Utf8PathBuf>,
+    CommandBegan {
+        snapshot: Utf8PathBuf,
     },
+    Commanded(StoredCommand),
+    CommandEnded,
     Copied,
-    Kept {
-        files: Vec<StoredEdit>,
-    },
+    Kept(StoredKept),
+    Imported,
     Merging {
         files: Vec<StoredEdit>,
         pid: u32,
@@ -151,6 +168,12 @@ pub(crate) enum Entry {
     },
     Redone {
         paths: Vec<Utf8PathBuf>,
+        /// Which of the record's undos it took back, counted from 0. Before format 4, it took back all.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        undo: Option<usize>,
+        /// The files of that undo which it couldn't bring back.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left: Vec<Utf8PathBuf>,
     },
     Delegated {
         number: usize,
@@ -211,6 +234,85 @@ pub(crate) struct StoredEdit {
     pub(crate) new: Option<(String, u32)>,
     /// How many of the folders above the file come or go with it.
     pub(crate) folders: usize,
+    /// Whether git ignores the file. Only the versions that an undo needs are then stored.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) is_ignored: bool,
+    /// Whether a version is too large for a diff, which has the same effect.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) is_large: bool,
+}
+
+impl StoredEdit {
+    pub(crate) fn new(path: Utf8PathBuf, old: Option<(String, u32)>, new: Option<(String, u32)>) -> Self {
+        Self { path, old, new, folders: 0, is_ignored: false, is_large: false }
+    }
+}
+
+/// What changed while commands ran.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StoredCommand {
+    pub(crate) files: Vec<StoredEdit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) folders: Vec<ChangedFolder>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) losses: Vec<Loss>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) repositories: Vec<StoredRepository>,
+    /// Format 3's losses, which have no cause.
+    #[serde(skip_serializing)]
+    pub(crate) lost: Vec<Utf8PathBuf>,
+}
+
+/// A [`ChangedRepository`](depute_types::ChangedRepository), with a digest and a mode for each file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredRepository {
+    pub(crate) folder: Utf8PathBuf,
+    pub(crate) is_new: bool,
+    pub(crate) is_destroyed: bool,
+    pub(crate) files: Vec<(Utf8PathBuf, (String, u32))>,
+    pub(crate) unsaved_files: usize,
+    pub(crate) refs: Vec<ChangedRef>,
+}
+
+/// What an agent did in its private copy.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StoredKept {
+    pub(crate) files: Vec<StoredEdit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) surprise: Option<Surprise>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) commits: Vec<StoredCommits>,
+}
+
+/// [`KeptCommits`](depute_types::KeptCommits), with a digest for the pack and for each large file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredCommits {
+    pub(crate) tree: Utf8PathBuf,
+    pub(crate) refs: Vec<KeptRef>,
+    pub(crate) pack: String,
+    pub(crate) large_files: Vec<(Utf8PathBuf, String)>,
+}
+
+/// One undo.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StoredUndo {
+    /// The files that it changed, each from `old` to `new`.
+    pub(crate) files: Vec<StoredEdit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) folders: Vec<ChangedFolder>,
+    /// The files that it couldn't bring back, each with why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) left: Vec<(Utf8PathBuf, String)>,
+    /// The folder in which that was.
+    pub(crate) project: Option<Utf8PathBuf>,
+    /// The first turn that it was about.
+    pub(crate) from_turn: usize,
+    /// The files that it changed, as the formats before 4 name them.
+    #[serde(skip_serializing)]
+    pub(crate) paths: Vec<Utf8PathBuf>,
 }
 
 impl Entry {
@@ -285,7 +387,10 @@ impl Entry {
             Step::Warned(text) => Self::Warned { text: text.into() },
             Step::Reopened(index) => Self::Reopened { index },
             Step::Delivered => Self::Delivered,
+            Step::CommandBegan(snapshot) => Self::CommandBegan { snapshot: snapshot.into() },
+            Step::CommandEnded => Self::CommandEnded,
             Step::Copied => Self::Copied,
+            Step::Imported => Self::Imported,
             Step::Settled(it) => {
                 Self::Settled { state: it.state, conflicts: it.conflicts.clone(), reason: it.reason.clone() }
             }

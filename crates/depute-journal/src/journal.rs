@@ -1,5 +1,6 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
+    ffi::OsString,
     fs::{self, DirBuilder, File, TryLockError},
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
@@ -8,6 +9,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_git::Git;
 use depute_sandbox::Sandbox;
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
@@ -15,7 +17,7 @@ use crate::{
     JournalError, Record, Redone, Undo, Undone,
     error::at,
     format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
-    lines,
+    killed, lines, redo,
     replay::{Keep, Replay},
     undo,
     writer::Writer,
@@ -28,18 +30,20 @@ pub struct Journal {
     project: Utf8PathBuf,
     only_here: bool,
     refuses_others: bool,
+    variables: Variables,
 }
 
-/// What came of pruning.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Pruned {
-    /// The runs that are gone.
-    pub removed: Vec<RunId>,
-    /// The bytes that they took.
-    pub bytes: u64,
-    /// How many were too recent, or still going.
-    pub kept: usize,
+/// The variables that git gets. Without any, it gets this process's.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Variables(Option<Arc<[(OsString, OsString)]>>);
+
+impl Variables {
+    pub(crate) fn git(&self, project: &Utf8Path) -> Git {
+        match &self.0 {
+            Some(variables) => Git::new(variables.iter().cloned(), project),
+            None => Git::new(std::env::vars_os(), project),
+        }
+    }
 }
 
 struct Listed {
@@ -51,7 +55,23 @@ struct Listed {
 impl Journal {
     /// Keeps each run in a folder of its own beneath `folder`.
     pub fn new(folder: impl Into<Utf8PathBuf>, project: impl Into<Utf8PathBuf>) -> Self {
-        Self { folder: folder.into(), project: project.into(), only_here: false, refuses_others: false }
+        Self {
+            folder: folder.into(),
+            project: project.into(),
+            only_here: false,
+            refuses_others: false,
+            variables: Variables::default(),
+        }
+    }
+
+    /// An undo runs `git` to bring history back. It gets `PATH`, `HOME` and `XDG_CONFIG_HOME` from these variables, in
+    /// place of this process's.
+    #[must_use]
+    pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let is_wanted =
+            |name: &OsString| ["PATH", "HOME", "XDG_CONFIG_HOME"].iter().any(|wanted| name == wanted);
+        let wanted = variables.into_iter().filter(|(name, _)| is_wanted(name));
+        Self { variables: Variables(Some(wanted.collect())), ..self }
     }
 
     /// If `true`, a run is undone and resumed in this project even if it never ran here, as after a copy or a
@@ -88,11 +108,36 @@ impl Journal {
     pub fn read(&self, id: &str) -> Result<Record, JournalError> {
         let folder = self.find(id)?;
         let is_going = File::open(folder.join(LOG)).is_ok_and(|file| file.try_lock_shared().is_err());
-        let mut replay =
-            Replay::of(&folder, if is_going { Status::Running } else { Status::Interrupted }, Keep::All)?;
+        let unfinished = if is_going { Status::Running } else { Status::Interrupted };
+        let mut replay = Replay::of(&folder, unfinished, Keep::All)?;
+        if !is_going
+            && replay.was_killed()
+            && take(&folder).is_ok_and(|file| self.recover(&folder, &file).is_ok())
+        {
+            replay = Replay::of(&folder, unfinished, Keep::All)?;
+        }
         let project = self.place_of(&replay);
         replay.settle(Sandbox::new(&project).ok().as_ref());
-        replay.into_record(project)
+        replay.into_record(project, self.variables.clone())
+    }
+
+    /// A run without its children's messages, and without a look at its files.
+    pub(crate) fn outline(&self, folder: &Utf8Path) -> Result<Record, JournalError> {
+        let replay = Replay::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let project = replay.places.last().unwrap_or(&self.project).clone();
+        replay.into_record(project, self.variables.clone())
+    }
+
+    /// Records what the commands of a killed run had changed. `file` is its record, under lock.
+    fn recover(&self, folder: &Utf8Path, file: &File) -> Result<(), JournalError> {
+        let replay = Replay::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let project = replay.places.last().unwrap_or(&self.project).clone();
+        let writer =
+            file.try_clone().and_then(|file| Writer::new(file, replay.length, folder.into(), project));
+        let git_for = |project: &Utf8Path| self.variables.git(project);
+        writer
+            .and_then(|writer| killed::recover(&replay.root, replay.open_commands(), git_for, &writer))
+            .map_err(at(folder))
     }
 
     /// Takes a run over, to go on with it. No other process can, until the recorder is dropped.
@@ -111,7 +156,7 @@ impl Journal {
         let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
             .map_err(at(&folder))?
             .starting_with(lines);
-        let mut record = replay.into_record(project)?;
+        let mut record = replay.into_record(project, self.variables.clone())?;
         undo::remove_drafts(&record, &files);
         record.load_kept()?;
         Ok((record, Arc::new(writer)))
@@ -125,25 +170,28 @@ impl Journal {
     /// The same, or more, or less.
     pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files| {
-            let (undone, paths) = undo::undo(record, files, how);
-            let left = Vec::from_iter(undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())));
-            let is_news = !how.dry_run && (!paths.is_empty() || !left.is_empty());
-            (undone, is_news.then_some(Entry::Undone { paths, left, project: Some(record.project.clone()) }))
+            let (undone, stored) = undo::undo(record, files, how);
+            let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
+            let is_news = !how.dry_run && (has_moved || !stored.left.is_empty());
+            (undone, is_news.then_some(Entry::Undone(stored)))
         })
     }
 
-    /// Brings back what was undone of a run.
+    /// Takes back a run's latest undo. A further call takes back the one before that.
     pub fn redo(&self, id: &str) -> Result<Redone, JournalError> {
-        self.move_files(id, |record, files| {
-            let (redone, paths) = undo::redo(record, files);
-            (redone, (!paths.is_empty()).then_some(Entry::Redone { paths }))
-        })
+        self.move_files(id, redo::redo)
     }
 
     /// A run's folder, its record under lock, what that says, and the project that it is about.
     fn take_over(&self, id: &str) -> Result<(Utf8PathBuf, File, Replay, Utf8PathBuf), JournalError> {
         let folder = self.find(id)?;
-        let (file, replay) = (take(&folder)?, Replay::to_go_on(&folder)?);
+        let file = take(&folder)?;
+        let mut replay = Replay::to_go_on(&folder)?;
+        // If this fails, the record shows a gap, and an undo says so.
+        if replay.was_killed() {
+            let _ = self.recover(&folder, &file);
+            replay = Replay::to_go_on(&folder)?;
+        }
         match self.place_of(&replay) {
             other if self.refuses_others && other != self.project => Err(JournalError::Elsewhere(other)),
             project => Ok((folder, file, replay, project)),
@@ -160,7 +208,7 @@ impl Journal {
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
         let (id, length, upgrade) = (replay.root.clone(), replay.length, replay.upgrade());
-        let (outcome, entry) = work(&replay.into_record(project.clone())?, &files);
+        let (outcome, entry) = work(&replay.into_record(project.clone(), self.variables.clone())?, &files);
         if entry.is_some() {
             // The files have moved whether or not there is room to say so, and a resume looks at them too.
             let mut entries = upgrade.into_iter().chain(entry);
@@ -183,28 +231,8 @@ impl Journal {
         self.find(id.as_str()).is_ok()
     }
 
-    /// Removes the runs that haven't been written to for `age`, of this project and of projects that are gone.
-    pub fn prune(&self, age: Duration) -> Result<Pruned, JournalError> {
-        let mut pruned = Pruned::default();
-        let is_ours =
-            |run: &Listed| run.places.contains(&self.project) || !run.places.iter().any(|it| it.exists());
-        for Listed { id, .. } in self.runs().filter(is_ours) {
-            let folder = self.folder.join(id.as_str());
-            let is_old = |file: &File| {
-                file.metadata()
-                    .and_then(|it| it.modified())
-                    .is_ok_and(|at| at.elapsed().unwrap_or_default() >= age)
-            };
-            let Some(_taken) = take(&folder).ok().filter(is_old) else {
-                pruned.kept += 1;
-                continue;
-            };
-            let files = folder.read_dir().map_err(at(&folder))?.flatten();
-            pruned.bytes += files.filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>();
-            fs::remove_dir_all(&folder).map_err(at(&folder))?;
-            pruned.removed.push(id);
-        }
-        Ok(pruned)
+    pub(crate) fn folder_of(&self, id: &RunId) -> Utf8PathBuf {
+        self.folder.join(id.as_str())
     }
 
     fn place_of(&self, run: &Replay) -> Utf8PathBuf {
@@ -234,7 +262,7 @@ fn is_plain(id: &RunId) -> bool {
 }
 
 /// Opens a record with its lock. A reader holds that for a moment too, so it is tried a few times.
-fn take(folder: &Utf8Path) -> Result<File, JournalError> {
+pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
     let file = File::options().read(true).write(true).open(folder.join(LOG)).map_err(at(folder))?;
     for _ in 0..5 {
         match file.try_lock() {
@@ -252,7 +280,7 @@ impl RecorderSource for Journal {
     }
 
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>> {
-        let folder = self.folder.join(run.as_str());
+        let folder = self.folder_of(run);
         let begin = || {
             if !is_plain(run) {
                 return Err(io::Error::other("an id may hold only letters, digits and `-`"));

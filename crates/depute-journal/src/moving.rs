@@ -1,12 +1,22 @@
 //! Brings a run's files to other versions, for an undo, a redo, or a merge that was cut short.
+//!
+//! Files come back before any is removed, and a file that may be the last copy of something stays.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::Sandbox;
+use depute_types::ChangedFolder;
 use serde::Serialize;
 
-use crate::changes::{self, Attempt, Changes, Fault, State};
+use crate::{
+    blobs::Blobs,
+    changes::{Changes, Fault, State},
+    disk::{self, Disk},
+    folders, format,
+};
+
+/// What a folder's owner needs in order to change its entries.
+const OWNERS_RIGHTS: u32 = 0o700;
 
 /// A file that undoing or redoing did not bring back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -18,84 +28,244 @@ pub struct Left {
     pub reason: String,
 }
 
-/// What a file is to become, and why that is not all that was wanted.
-pub(crate) type Aim = (State, Option<&'static str>);
+/// One file's way from what it is to what it should be.
+pub(crate) struct Move<'a> {
+    pub(crate) path: &'a Utf8Path,
+    pub(crate) changes: &'a Changes,
+    pub(crate) from: State,
+    pub(crate) to: State,
+}
 
 /// What came of moving files.
 #[derive(Default)]
-pub(crate) struct Moved {
-    /// Every file that was changed, which some that are left are too.
-    pub(crate) touched: Vec<Utf8PathBuf>,
-    left: Vec<Left>,
+pub(crate) struct Moved<'a> {
+    /// The moves that were made. A file that got only part of the way is among those that are left too.
+    pub(crate) files: Vec<Move<'a>>,
+    pub(crate) folders: Vec<ChangedFolder>,
+    /// The first reason for each path.
+    left: BTreeMap<Utf8PathBuf, String>,
 }
 
-impl Moved {
-    /// Those that got all the way, and the rest.
-    pub(crate) fn sorted(&self) -> (Vec<Utf8PathBuf>, Vec<Left>) {
-        let short = HashSet::<&Utf8PathBuf>::from_iter(self.left.iter().map(|it| &it.path));
-        let mut done = Vec::from_iter(self.touched.iter().filter(|path| !short.contains(path)).cloned());
-        let mut left = self.left.clone();
-        done.sort();
-        left.sort_by(|one, other| one.path.cmp(&other.path));
-        (done, left)
+impl Moved<'_> {
+    pub(crate) fn leave(&mut self, path: &Utf8Path, reason: impl ToString) {
+        self.left.entry(path.into()).or_insert_with(|| reason.to_string());
+    }
+
+    /// The files that got all the way, sorted.
+    pub(crate) fn whole(&self) -> Vec<Utf8PathBuf> {
+        let whole = self.files.iter().filter(|it| !self.left.contains_key(it.path));
+        let mut paths = Vec::from_iter(whole.map(|it| it.path.to_owned()));
+        paths.sort();
+        paths
+    }
+
+    /// The others, sorted.
+    pub(crate) fn left(&self) -> Vec<Left> {
+        self.left.iter().map(|(path, reason)| Left { path: path.clone(), reason: reason.clone() }).collect()
+    }
+
+    /// The folders that were changed for their own sake, and not for a file in them.
+    pub(crate) fn folders_alone(&self) -> Vec<Utf8PathBuf> {
+        let with_files =
+            HashSet::<&Utf8Path>::from_iter(self.files.iter().flat_map(|it| it.path.ancestors()));
+        let is_alone = |it: &&ChangedFolder| it.old.and(it.new).is_some() || !with_files.contains(&*it.path);
+        let shown = |it: &ChangedFolder| if it.path == "" { ".".into() } else { it.path.clone() };
+        self.folders.iter().filter(is_alone).map(shown).collect()
     }
 }
 
-/// Brings each file to what `aim` makes of its present state. Removals come first, to make way.
-pub(crate) fn move_files<'a>(
-    files: impl Iterator<Item = (&'a Utf8PathBuf, &'a Changes)>,
-    (project, folder): (&Sandbox, &Utf8Path),
+/// Plans moves, and then makes them.
+pub(crate) struct Mover<'a> {
+    disk: &'a Disk<'a>,
+    /// The run's folder.
+    folder: &'a Utf8Path,
     dry_run: bool,
-    aim: impl Fn(&Changes, &State) -> Aim,
-) -> Moved {
-    let (mut moved, mut steps) = (Moved::default(), Vec::new());
-    let mut leave = |path: &Utf8Path, reason: String| moved.left.push(Left { path: path.into(), reason });
-    for (path, changes) in files {
-        match changes::state(project, path) {
-            Ok(now) => steps.push((path, changes, aim(changes, &now), now)),
-            Err(fault) => leave(path, fault.to_string()),
-        }
-    }
-    steps.sort_by_key(|(_, _, (target, _), _)| target.is_some());
-    let gone = Vec::from_iter(
-        steps.iter().filter(|(_, _, (target, _), _)| target.is_none() && !dry_run).map(|it| (it.0, it.1)),
-    );
-    for (index, (path, changes, (target, shortfall), now)) in steps.into_iter().enumerate() {
-        let take = || {
-            let bytes = target.as_ref().map(|version| changes.bytes(version, folder)).transpose()?;
-            let entry = project.entry(path)?;
-            if !dry_run {
-                let _turn = entry.lock()?;
-                (changes::state(project, path)? == now).then_some(()).ok_or("it has just changed")?;
-                entry.set(bytes.as_deref().zip(target.as_ref().map(|it| it.mode)))?;
-            }
-            Ok::<_, Fault>(())
-        };
-        let taken = if target == now { Ok(()) } else { take().map(|()| moved.touched.push(path.clone())) };
-        if index + 1 == gone.len() {
-            remove_folders(
-                project,
-                gone.iter().flat_map(|&(path, changes)| changes.attempts.iter().map(move |it| (path, it))),
-            );
-        }
-        taken
-            .err()
-            .map(|fault| fault.to_string())
-            .or(shortfall.map(Into::into))
-            .into_iter()
-            .for_each(|why| leave(path, why));
-    }
-    moved
+    planned: Vec<Move<'a>>,
+    /// The digest of each version that won't come back, with the path that had it.
+    missing: HashMap<String, Utf8PathBuf>,
+    /// A path whose old content may be in any file that a command made, as in an archive.
+    endangered: Option<Utf8PathBuf>,
+    pub(crate) moved: Moved<'a>,
 }
 
-/// Those that came or went with these attempts, the deepest first. One that holds something now stays.
-pub(crate) fn remove_folders<'a>(
-    project: &Sandbox,
-    attempts: impl Iterator<Item = (&'a Utf8PathBuf, &'a Attempt)>,
-) {
-    let inside =
-        BTreeSet::from_iter(attempts.flat_map(|(path, attempt)| path.ancestors().take(attempt.folders)));
-    let mut inside = Vec::from_iter(inside);
-    inside.sort_by_key(|path| std::cmp::Reverse(path.iter().count()));
-    inside.into_iter().for_each(|path| project.remove_folders_above(path, 1));
+impl<'a> Mover<'a> {
+    pub(crate) fn new(disk: &'a Disk<'a>, folder: &'a Utf8Path, dry_run: bool) -> Self {
+        Self {
+            disk,
+            folder,
+            dry_run,
+            planned: Vec::new(),
+            missing: HashMap::new(),
+            endangered: None,
+            moved: Moved::default(),
+        }
+    }
+
+    /// Plans a move, if the record has the version that it needs.
+    pub(crate) fn plan(&mut self, planned: Move<'a>) {
+        if planned.from == planned.to {
+            return;
+        }
+        match planned.to.as_ref().map(|version| planned.changes.open(version, self.folder)) {
+            Some(Err(error)) => self.fail(&planned, error.into()),
+            _ => self.planned.push(planned),
+        }
+    }
+
+    /// Keeps any other file that has this version, which won't come back to `path`.
+    pub(crate) fn miss(&mut self, path: &Utf8Path, version: &State) {
+        // Every empty file is a copy of every other.
+        if let Some(version) = version.as_ref().filter(|it| it.digest != format::digest(b"")) {
+            self.missing.insert(version.digest.clone(), path.into());
+        }
+    }
+
+    /// Keeps every file that a command made, since one may hold what was at `path`.
+    pub(crate) fn endanger(&mut self, path: &Utf8Path) {
+        self.endangered.get_or_insert_with(|| path.into());
+    }
+
+    fn fail(&mut self, failed: &Move<'_>, fault: Fault) {
+        self.moved.leave(failed.path, fault);
+        self.miss(failed.path, &failed.to);
+        if failed.to.is_some() {
+            self.endanger(failed.path);
+        }
+    }
+
+    /// Makes the planned moves, and these changes of folders, which are sorted by path.
+    pub(crate) fn finish(mut self, folders: &[ChangedFolder]) -> Moved<'a> {
+        let planned = std::mem::take(&mut self.planned);
+        let planned = self.without_last_copies(planned);
+        let removed =
+            HashSet::<&Utf8Path>::from_iter(planned.iter().filter(|it| it.to.is_none()).map(|it| it.path));
+        let above_removed = HashSet::<&Utf8Path>::from_iter(removed.iter().flat_map(|it| it.ancestors()));
+        let must_wait = |planned: &Move<'_>| {
+            above_removed.contains(planned.path)
+                || planned.path.ancestors().any(|folder| removed.contains(folder))
+                || self.disk.has_twin(planned.path)
+        };
+        let (later, first): (Vec<_>, Vec<_>) = planned.into_iter().partition(must_wait);
+
+        self.open_folders(folders);
+        self.make_all(first);
+        let (removals, obstructed) =
+            self.without_last_copies(later).into_iter().partition(|it| it.to.is_none());
+        self.make_all(removals);
+        self.remove_folders(folders);
+        self.open_folders(folders);
+        self.make_all(obstructed);
+        self.settle_folders(folders);
+        self.moved
+    }
+
+    /// Leaves each file that may be the last copy of something. Its own old version is then missing too.
+    fn without_last_copies(&mut self, mut planned: Vec<Move<'a>>) -> Vec<Move<'a>> {
+        loop {
+            let count = planned.len();
+            planned.retain(|planned| {
+                let Some(reason) = self.why_it_stays(planned) else { return true };
+                self.moved.leave(planned.path, reason);
+                self.miss(planned.path, &planned.to);
+                false
+            });
+            if planned.len() == count {
+                return planned;
+            }
+        }
+    }
+
+    fn why_it_stays(&self, planned: &Move<'_>) -> Option<String> {
+        planned.from.as_ref()?;
+        let versions = planned.changes.made().filter_map(|attempt| attempt.new.as_ref());
+        let mut origins = versions.filter_map(|version| self.missing.get(&version.digest));
+        if let Some(origin) = origins.find(|origin| *origin != planned.path) {
+            return Some(format!("it holds what was in `{origin}`, which could not be brought back"));
+        }
+        let is_made_by_command = planned.changes.made().any(|it| it.old.is_none() && it.is_by_command());
+        let origin = self.endangered.as_ref().filter(|_| planned.to.is_none() && is_made_by_command)?;
+        Some(format!("a command made it, so it may hold the only copy of what was in `{origin}`"))
+    }
+
+    fn make_all(&mut self, moves: Vec<Move<'a>>) {
+        for planned in moves {
+            match if self.dry_run { Ok(()) } else { self.make(&planned) } {
+                Ok(()) => self.moved.files.push(planned),
+                Err(fault) => self.fail(&planned, fault),
+            }
+        }
+    }
+
+    fn make(&self, planned: &Move<'_>) -> Result<(), Fault> {
+        let entry = self.disk.project.entry(planned.path)?;
+        let _turn = entry.lock()?;
+        // What is replaced must be in the record first, so that the move can be taken back.
+        let blobs = Blobs::new(self.folder.into());
+        let unsaved =
+            planned.from.as_ref().filter(|it| !blobs.has(&it.digest) && !planned.changes.holds(&it.digest));
+        if let Some(version) = unsaved
+            && let Some((source, _)) = disk::open(&entry)?
+        {
+            blobs
+                .write(&version.digest, source)
+                .map_err(|error| format!("no copy of it could be kept: {error}"))?;
+        }
+        if self.disk.state(planned.path)? != planned.from {
+            if let Some(version) = unsaved {
+                let _ = std::fs::remove_file(self.folder.join(&version.digest));
+            }
+            return Err("it has just changed".into());
+        }
+        match &planned.to {
+            Some(version) => {
+                disk::put(&entry, &mut *planned.changes.open(version, self.folder)?, version.mode)
+            }
+            None => Ok(entry.set(None)?),
+        }
+    }
+
+    /// Makes the folders that are wanted, and lets their owner write them. One that fails shows when it is settled.
+    fn open_folders(&self, changes: &[ChangedFolder]) {
+        for ChangedFolder { path, new, .. } in changes.iter().filter(|_| !self.dry_run) {
+            let now = folders::mode(self.disk.project, path).ok().flatten();
+            if let Some(mode) =
+                now.or(*new).map(|mode| mode | OWNERS_RIGHTS).filter(|mode| Some(*mode) != now)
+            {
+                let _ = folders::set(self.disk.project, path, mode);
+            }
+        }
+    }
+
+    /// The deepest go first. One that holds something stays.
+    fn remove_folders(&self, changes: &[ChangedFolder]) {
+        for unwanted in changes.iter().rev().filter(|it| it.new.is_none() && !self.dry_run) {
+            let _ = self.disk.project.entry(&unwanted.path).and_then(|entry| entry.remove_empty_folder());
+        }
+    }
+
+    /// Gives each folder its final mode, the deepest first, and notes those that have changed.
+    fn settle_folders(&mut self, changes: &[ChangedFolder]) {
+        let project = self.disk.project;
+        for change in changes.iter().rev() {
+            let now = folders::mode(project, &change.path).ok().flatten();
+            let outcome = match (change.new, now) {
+                (None, _) if self.dry_run => continue,
+                _ if self.dry_run => Ok(()),
+                (Some(mode), _) => folders::set(project, &change.path, mode),
+                (None, None) => Ok(()),
+                (None, Some(_)) => {
+                    // It stays, as it was.
+                    if let Some(mode) = change.old.filter(|_| change.old != now) {
+                        let _ = folders::set(project, &change.path, mode);
+                    }
+                    continue;
+                }
+            };
+            match outcome {
+                Ok(()) => self.moved.folders.push(change.clone()),
+                Err(fault) => self.moved.leave(&change.path, fault),
+            }
+        }
+        self.moved.folders.reverse();
+    }
 }

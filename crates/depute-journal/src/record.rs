@@ -1,14 +1,20 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_git::Git;
 use depute_sandbox::Sandbox;
 use depute_types::{Edit, RunId, Transcript};
 use serde::Serialize;
 
 use crate::{
     JournalError, Left, Undo, Undone,
-    changes::{Attempt, Changes, Standing},
-    format::StoredEdit,
+    changes::{Attempt, Changes, Standing, USUAL_MODE},
+    folders::Folders,
+    history::RepositoryEvent,
+    journal::Variables,
+    kept::Kept,
+    losses::RecordedLoss,
+    redo::{self, PastUndo},
     undo,
 };
 
@@ -30,7 +36,12 @@ pub struct Record {
     /// The files that an undo left, each with why.
     pub(crate) not_undone: BTreeMap<Utf8PathBuf, String>,
     pub(crate) length: u64,
-    pub(crate) kept: BTreeMap<RunId, Vec<StoredEdit>>,
+    pub(crate) kept: BTreeMap<RunId, Kept>,
+    pub(crate) folders: Folders,
+    pub(crate) losses: Vec<RecordedLoss>,
+    pub(crate) repositories: Vec<RepositoryEvent>,
+    pub(crate) undos: Vec<PastUndo>,
+    pub(crate) variables: Variables,
 }
 
 /// What a run made of one file.
@@ -50,7 +61,7 @@ impl From<&Edit> for FileDiff {
 }
 
 impl Record {
-    /// The diff of each file that the run changed in the project, unless its content wasn't kept.
+    /// The diff of each file that the run changed in the project. What commands did to ignored files is left out.
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
         self.files.iter().filter_map(|(path, it)| self.diff(path, it, |_| true).transpose()).collect()
     }
@@ -68,7 +79,11 @@ impl Record {
         counts: impl Fn(&Attempt) -> bool,
     ) -> Result<Option<FileDiff>, JournalError> {
         let mut all = None;
-        for stretch in changes.stretches(counts) {
+        for stretch in changes.stretches(|it| !it.is_ignored && counts(it)) {
+            if stretch.0.is_large || stretch.1.is_large {
+                let diff = format!("--- a/{path}\n+++ b/{path}\nToo large to show\n");
+                return Ok(Some(FileDiff { path: path.into(), diff }));
+            }
             let (edit, diff) = (self.edit(path, changes, stretch)?, all.get_or_insert_with(String::new));
             // The names alone would say nothing, and they are said once.
             if edit.old != edit.new {
@@ -78,10 +93,14 @@ impl Record {
         Ok(all.map(|diff| FileDiff { path: path.into(), diff }))
     }
 
-    /// The files that the run changed, from before their first change to after their last.
+    /// The files that the run changed, from before their first change to after their last. What commands did to
+    /// ignored files, and to files of over 8 MiB, is left out.
     pub fn edits(&self) -> impl Iterator<Item = Result<Edit, JournalError>> {
         self.files.iter().filter_map(|(path, changes)| {
-            Some(self.edit(path, changes, changes.made().next().zip(changes.made().next_back())?))
+            let mut shown = changes.made().filter(|it| !it.is_ignored);
+            let first = shown.next()?;
+            let last = shown.next_back().unwrap_or(first);
+            (!first.is_large && !last.is_large).then(|| self.edit(path, changes, (first, last)))
         })
     }
 
@@ -91,7 +110,7 @@ impl Record {
         changes: &Changes,
         (first, last): (&Attempt, &Attempt),
     ) -> Result<Edit, JournalError> {
-        let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(0o644);
+        let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(USUAL_MODE);
         let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
         Ok(Edit::new(path, old?, new?))
     }
@@ -107,10 +126,21 @@ impl Record {
             reverted: self.files.iter().filter(is_back).map(|(path, _)| path.clone()).collect(),
             left: self.not_undone.iter().map(left).collect(),
             had_commands: self.had_commands,
-            by_commands: Vec::new(),
             project: self.project.clone(),
+            ..Undone::default()
         };
         (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
+    }
+
+    /// Whether the run changed any file, folder or repository, even one that no diff shows.
+    pub fn has_changes(&self) -> bool {
+        let has_files = self.files.values().any(|changes| changes.made().next().is_some());
+        has_files || self.folders.has_commands() || !self.losses.is_empty() || !self.repositories.is_empty()
+    }
+
+    /// Whether there is an undo to take back.
+    pub fn can_redo(&self) -> bool {
+        redo::latest(self).is_some()
     }
 
     /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it keeps nobody from the run meanwhile.
@@ -124,17 +154,22 @@ impl Record {
         self.length
     }
 
-    /// The change of one of its agents that has yet to be applied. It is empty if there is none.
+    /// The change of one of its agents that `apply` would take. It is empty if there is none.
     pub fn kept(&self, agent: &RunId) -> Result<Vec<Edit>, JournalError> {
-        self.kept.get(agent).into_iter().flatten().map(|edit| edit.load(&self.folder)).collect()
+        self.kept.get(agent).map_or(Ok(Vec::new()), |kept| kept.load_edits(&self.folder))
     }
 
     /// Puts each kept change in its agent's transcript.
     pub(crate) fn load_kept(&mut self) -> Result<(), JournalError> {
-        for index in 0..self.root.children.len() {
-            self.root.children[index].kept = self.kept(&self.root.children[index].own.id)?;
+        let load = |agent: &RunId| self.kept.get(agent).map(|kept| kept.load(&self.folder)).transpose();
+        for child in &mut self.root.children {
+            child.kept = load(&child.own.id)?.unwrap_or_default();
         }
-        self.root.kept = self.kept(&self.root.own.id)?;
+        self.root.kept = load(&self.root.own.id)?.unwrap_or_default();
         Ok(())
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        self.variables.git(&self.project)
     }
 }

@@ -1,20 +1,28 @@
 //! Replays a record's lines into transcripts.
 
 mod going_on;
+mod stack;
 
 use std::collections::{BTreeMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{Brief, CallState, IsolationState, News, Report, RunId, Status, Transcript};
+use depute_types::{Brief, CallState, Loss, LossCause, News, Report, RunId, Status, Transcript};
 
 use crate::{
     JournalError, Record,
     agent::Agent,
-    changes::{self, Attempt, Cause, Changes, Standing},
-    format::{self, Entry, Line, StoredEdit},
+    changes::{Attempt, Cause, Changes, Standing},
+    disk,
+    folders::Folders,
+    format::{self, Entry, Line, StoredCommand, StoredEdit},
     format_one::FormatOne,
+    history::RepositoryEvent,
+    journal::Variables,
+    killed::OpenCommands,
     lines::Lines,
+    losses::RecordedLoss,
+    redo::PastUndo,
 };
 
 /// Whose messages to hold in memory.
@@ -37,6 +45,10 @@ pub(crate) struct Replay {
     keep: Keep,
     agents: BTreeMap<RunId, Agent>,
     files: BTreeMap<Utf8PathBuf, Changes>,
+    folders: Folders,
+    losses: Vec<RecordedLoss>,
+    repositories: Vec<RepositoryEvent>,
+    undos: Vec<PastUndo>,
     not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
     turn: usize,
@@ -67,6 +79,10 @@ impl Replay {
             keep,
             agents: BTreeMap::new(),
             files: BTreeMap::new(),
+            folders: Folders::default(),
+            losses: Vec::new(),
+            repositories: Vec::new(),
+            undos: Vec::new(),
             not_undone: BTreeMap::new(),
             had_commands: false,
             turn: 0,
@@ -103,12 +119,12 @@ impl Replay {
                     self.add(&path, Attempt::of_file_tool(change, run.clone(), self.places.len() - 1));
                 self.agents.get_mut(&run)?.writing = Some((path, attempt));
             }
-            Entry::Commanded { files, lost } => {
-                lost.iter()
-                    .for_each(|path| self.files.entry(path.clone()).or_default().lost_in = Some(self.turn));
-                self.agents.get_mut(&run)?.transcript.own.changed_files.extend(lost);
-                self.add_all(files, &Cause::Command, &run);
+            Entry::CommandBegan { snapshot } => {
+                self.abandon_command(&run)?;
+                self.agents.get_mut(&run)?.command = Some((snapshot, self.turn));
             }
+            Entry::Commanded(command) => self.add_command(command, &run)?,
+            Entry::CommandEnded => self.agents.get_mut(&run)?.command = None,
             Entry::Merging { files, pid } => {
                 self.end_merge(&run, false)?;
                 self.agents.get_mut(&run)?.merging = self.add_all(files, &Cause::Merge(pid), &run);
@@ -119,26 +135,20 @@ impl Replay {
                     .for_each(|agent| agent.transcript.news.push(News::Moved(project.clone())));
                 self.places.push(project);
             }
-            Entry::Undone { paths, left, project } => {
-                paths.iter().for_each(|path| drop(self.not_undone.remove(path)));
-                self.not_undone.extend(left);
-                for path in paths {
-                    let file = self.files.get_mut(&path)?;
-                    file.standing = Standing::Undone;
-                    file.undone_in.clone_from(&project);
-                    file.attempts.iter_mut().for_each(|attempt| attempt.may_be_undone = true);
-                }
-            }
-            Entry::Redone { paths } => {
-                self.not_undone.clear();
-                for path in paths {
-                    self.files.get_mut(&path)?.standing = Standing::Written;
-                }
+            Entry::Undone(undo) => self.undo(undo)?,
+            Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
+            Entry::Settled { state, conflicts, reason } => {
+                let outcome = self.settle_change(&run, state)?;
+                let transcript = &mut self.agents.get_mut(&run)?.transcript;
+                let outcome = transcript.own.isolation.insert(outcome);
+                (outcome.conflicts, outcome.reason) = (conflicts, reason);
+                transcript.is_in_copy = false;
+                transcript.span.1 = format::time(at);
             }
             Entry::Reverted { paths } => self.revert(&paths)?,
             entry => {
-                if let Entry::Settled { state, .. } = &entry {
-                    self.end_merge(&run, *state == IsolationState::Applied)?;
+                if matches!(entry, Entry::Replied { .. } | Entry::Resumed { .. }) {
+                    self.abandon_command(&run)?;
                 }
                 let agent = self.agents.get_mut(&run)?;
                 match &entry {
@@ -179,10 +189,58 @@ impl Replay {
     /// Gives its place among the file's attempts.
     fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
         self.not_undone.remove(path);
+        let attempt = Attempt { turn: self.turn, ..attempt };
+        self.folders.add_those_of(path, &attempt);
         let file = self.files.entry(path.into()).or_default();
         file.standing = Standing::Written;
-        file.attempts.push(Attempt { turn: self.turn, ..attempt });
+        file.attempts.push(attempt);
         file.attempts.len() - 1
+    }
+
+    fn add_command(&mut self, command: StoredCommand, by: &RunId) -> Option<()> {
+        let StoredCommand { files, folders, losses, repositories, lost } = command;
+        let (turn, place) = (self.turn, self.places.len() - 1);
+        self.add_all(files, &Cause::Command, by);
+        for folder in folders {
+            self.folders.add_commands(folder, turn);
+        }
+        self.repositories.extend(repositories.into_iter().map(|change| RepositoryEvent {
+            change,
+            turn,
+            place,
+        }));
+        let lost =
+            lost.into_iter().map(|path| Loss { path, cause: LossCause::Destroyed, is_unlisted: false });
+        for Loss { path, cause, is_unlisted } in losses.into_iter().chain(lost) {
+            if !is_unlisted {
+                self.agents.get_mut(by)?.transcript.own.changed_files.insert(path.clone());
+            }
+            let attempts_before = self.files.get(&path).map_or(0, |file| file.attempts.len());
+            self.losses.push(RecordedLoss { path, cause, turn, attempts_before });
+        }
+        Some(())
+    }
+
+    /// An agent that goes on has no command running. If the record has no end for its last one, that is a gap.
+    fn abandon_command(&mut self, agent: &RunId) -> Option<()> {
+        let open = self.agents.get_mut(agent)?.command.take();
+        self.losses.extend(open.map(|(_, turn)| RecordedLoss::gap(turn)));
+        Some(())
+    }
+
+    pub(crate) fn open_commands(&self) -> OpenCommands {
+        let mut commands = OpenCommands::new();
+        for (id, agent) in &self.agents {
+            if let Some((snapshot, _)) = &agent.command {
+                commands.entry(snapshot.clone()).or_default().push(id.clone());
+            }
+        }
+        commands
+    }
+
+    /// Whether it ends during a command whose snapshot is still there.
+    pub(crate) fn was_killed(&self) -> bool {
+        self.open_commands().keys().any(|snapshot| snapshot.exists())
     }
 
     fn add_all(&mut self, edits: Vec<StoredEdit>, cause: &Cause, by: &RunId) -> Vec<(Utf8PathBuf, usize)> {
@@ -208,6 +266,10 @@ impl Replay {
         for path in paths {
             let file = self.files.get_mut(path)?;
             file.standing = Standing::KnownReverted;
+            // A build's output would crowd out the files that matter.
+            if file.attempts.iter().all(|attempt| attempt.is_ignored) {
+                continue;
+            }
             for agent in
                 HashSet::<&RunId>::from_iter(file.attempts.iter().map(|it| &it.by).chain([&self.root]))
             {
@@ -223,13 +285,13 @@ impl Replay {
     /// Works out which changes happened, by the files as they are in `project`.
     pub(crate) fn settle(&mut self, project: Option<&Sandbox>) {
         for (path, changes) in &mut self.files {
-            changes.settle(|| changes::state(project?, path).ok());
+            changes.settle(|| disk::state(project?, path).ok());
         }
     }
 
     fn credit_files(&mut self) {
         for (path, changes) in &self.files {
-            for attempt in changes.made() {
+            for attempt in changes.made().filter(|attempt| !attempt.is_ignored) {
                 if let Some(agent) = self.agents.get_mut(&attempt.by) {
                     agent.transcript.own.changed_files.insert(path.clone());
                 }
@@ -242,17 +304,28 @@ impl Replay {
         self.credit_files();
         let agent = self.agents.get(id).ok_or_else(|| JournalError::Unknown(id.to_string()))?;
         let mut transcript = agent.transcript.clone();
-        transcript.kept = agent.kept.iter().map(|edit| edit.load(&self.folder)).collect::<Result<_, _>>()?;
+        transcript.kept = agent.kept.load(&self.folder)?;
         let children = self.agents.iter().filter(|(other, _)| *id == self.root && *other != id);
         transcript.children = children.map(|(_, child)| child.transcript.clone()).collect();
         transcript.children.sort_by_cached_key(|child| child.own.id.lineage());
         Ok(transcript)
     }
 
-    pub(crate) fn into_record(mut self, project: Utf8PathBuf) -> Result<Record, JournalError> {
+    pub(crate) fn into_record(
+        mut self,
+        project: Utf8PathBuf,
+        variables: Variables,
+    ) -> Result<Record, JournalError> {
         self.credit_files();
-        let waiting = self.agents.iter_mut().filter(|(_, agent)| !agent.kept.is_empty());
-        let kept = waiting.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
+        let open_commands = self.agents.values().filter_map(|agent| agent.command.as_ref());
+        if self.unfinished != Status::Running {
+            self.losses.extend(open_commands.map(|(_, turn)| RecordedLoss::gap(*turn)));
+        }
+        let isolated = self
+            .agents
+            .iter_mut()
+            .filter(|(_, it)| it.transcript.is_in_copy || it.transcript.own.isolation.is_some());
+        let kept = isolated.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
         let root =
             self.agents.remove(&self.root).ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;
         let mut root = root.transcript;
@@ -269,6 +342,11 @@ impl Replay {
             not_undone: self.not_undone,
             length: self.length,
             kept,
+            folders: self.folders,
+            losses: self.losses,
+            repositories: self.repositories,
+            undos: self.undos,
+            variables,
         })
     }
 }

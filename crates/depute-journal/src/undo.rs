@@ -1,15 +1,19 @@
-//! Takes a run's files back, and forward again.
+//! Takes a run's files back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use serde::Serialize;
 
 use crate::{
     Record,
-    changes::{self, Attempt, Changes, Standing, State, Version, is_like},
-    moving::{Aim, Left, move_files, remove_folders},
+    changes::{Attempt, Changes, Standing, State, Version, is_like, with_mode},
+    disk::Disk,
+    format::{StoredEdit, StoredUndo},
+    history,
+    losses::RecordedLoss,
+    moving::{Left, Move, Mover},
 };
 
 /// How to undo a run.
@@ -34,116 +38,189 @@ pub struct Undone {
     pub left: Vec<Left>,
     /// Whether the run had commands.
     pub had_commands: bool,
-    /// The files whose changes by commands stay, since [all](Undo::all) wasn't asked for.
+    /// The files and repositories whose changes by commands stay, since [all](Undo::all) wasn't asked for.
     pub by_commands: Vec<Utf8PathBuf>,
     /// The project in which they are.
     pub project: Utf8PathBuf,
+    /// The folders that were reverted for their own sake: empty ones, and those that had another mode.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<Utf8PathBuf>,
+    /// The repositories, branches, tags and stashes that were brought back, each in a few words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recovered: Vec<String>,
+    /// A sentence on each thing that the run added to git's history, which an undo leaves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<String>,
 }
 
-/// What came of taking an undo back.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Redone {
-    /// The files that are again as the run left them.
-    pub restored: Vec<Utf8PathBuf>,
-    /// The files that are not.
-    pub left: Vec<Left>,
-    /// The project in which they are.
-    pub project: Utf8PathBuf,
+/// The part of a record that one undo is about.
+struct Scope<'a> {
+    record: &'a Record,
+    how: Undo,
+    from_turn: usize,
+    /// The losses of those turns, by path and in order.
+    losses: BTreeMap<&'a Utf8Path, Vec<&'a RecordedLoss>>,
 }
 
-/// Also gives every file that it changed.
-pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, Vec<Utf8PathBuf>) {
+/// Also gives what the record must say of it.
+pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, StoredUndo) {
     if !how.dry_run {
         remove_drafts(record, project);
     }
-    let is_meant = |turn: usize| !how.last_turn || turn == record.turn;
-    let counts = |attempt: &&Attempt| is_meant(attempt.turn) && (how.all || !attempt.is_by_command());
-    let has_lost = |changes: &Changes| changes.lost_in.is_some_and(is_meant);
-    let files =
-        record.files.iter().filter(|(_, it)| it.made().any(|it| counts(&it)) || (how.all && has_lost(it)));
-    let moved = move_files(files, (project, &record.folder), how.dry_run, |changes, now| {
-        let was_undone =
-            changes.standing != Standing::Written && changes.undone_in.as_ref() == Some(&record.project);
-        match how.all && has_lost(changes) {
-            // Someone has made the same change again since, and it is theirs.
-            false if was_undone && changes.is_as_left(now) => (now.clone(), None),
-            true => (
-                step_back(record, changes, now, counts).0,
-                Some("a command changed it, and what it held was not kept"),
-            ),
-            false => step_back(record, changes, now, counts),
+    let scope = Scope::new(record, how);
+    let from_turn = scope.from_turn;
+    let disk = Disk::new(project, record.files.keys());
+    let mut mover = Mover::new(&disk, &record.folder, how.dry_run);
+
+    // History comes first, since a repository that can't be brought back endangers what commands made.
+    let history = history::undo(record, project, from_turn, how.all && !how.dry_run);
+    if how.all {
+        for (folder, reason) in &history.left {
+            mover.moved.leave(folder, reason);
+            mover.endanger(folder);
         }
-    });
-    if !how.dry_run {
-        // A write that never happened may have made its folders too.
-        let attempts =
-            record.files.iter().flat_map(|(path, it)| it.attempts.iter().map(move |it| (path, it)));
-        remove_folders(project, attempts.filter(|(_, it)| it.old.is_none() && counts(it)));
+        scope.name_losses(&disk, &mut mover);
     }
-    let stays = |(path, changes): &(&Utf8PathBuf, &Changes)| {
-        let is_back = |first: &Attempt| changes::state(project, path).is_ok_and(|now| now == first.old);
-        !how.all
-            && (has_lost(changes)
-                || changes
-                    .made()
-                    .find(|it| it.is_by_command() && is_meant(it.turn))
-                    .is_some_and(|it| !is_back(it)))
+    for (path, changes) in record.files.iter().filter(|(_, it)| it.made().any(|it| scope.counts(it))) {
+        scope.plan_file(path, changes, &disk, &mut mover);
+    }
+    let folders =
+        record.folders.way_back(project, |it| it.turn >= from_turn && (how.all || !it.is_by_command));
+    let moved = mover.finish(&folders);
+
+    let mut undone = Undone {
+        reverted: moved.whole(),
+        left: moved.left(),
+        had_commands: record.had_commands,
+        by_commands: Vec::new(),
+        project: record.project.clone(),
+        folders: moved.folders_alone(),
+        recovered: Vec::new(),
+        history: history.stays,
     };
-    let by_commands = record.files.iter().filter(stays).map(|(path, _)| path.clone()).collect();
-    let ((reverted, left), had_commands) = (moved.sorted(), record.had_commands);
-    (Undone { reverted, left, had_commands, by_commands, project: record.project.clone() }, moved.touched)
+    if how.all {
+        undone.recovered = history.recovered;
+    } else {
+        undone.by_commands = scope.changed_by_commands(&disk).into_iter().chain(history.damaged).collect();
+    }
+    let stored = |it: Move<'_>| {
+        StoredEdit::new(it.path.into(), it.from.map(Version::into_stored), it.to.map(Version::into_stored))
+    };
+    let entry = StoredUndo {
+        files: moved.files.into_iter().map(stored).collect(),
+        folders: moved.folders,
+        left: undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())).collect(),
+        project: Some(record.project.clone()),
+        from_turn,
+        paths: Vec::new(),
+    };
+    (undone, entry)
 }
 
-/// Steps back through the changes that count, for as long as nobody else's lies between.
-fn step_back(record: &Record, changes: &Changes, now: &State, counts: impl Fn(&&Attempt) -> bool) -> Aim {
-    // This folder never had what the run did after it went on in another.
-    let is_missed = |place: usize| {
-        record.places[place] != record.project && record.places[..place].contains(&record.project)
-    };
-    let (mut state, mut has_stepped) = (now.clone(), false);
-    for attempt in changes.made().filter(&counts).rev() {
-        if is_like(&state, &attempt.new) {
-            (state, has_stepped) = (with_mode(&attempt.old, &state, &attempt.new), true);
-        } else if !is_missed(attempt.place) && !attempt.may_be_undone {
-            break;
+impl<'a> Scope<'a> {
+    fn new(record: &'a Record, how: Undo) -> Self {
+        let from_turn = if how.last_turn { record.turn } else { 0 };
+        let mut losses = BTreeMap::<_, Vec<_>>::new();
+        for loss in record.losses.iter().filter(|loss| loss.turn >= from_turn) {
+            losses.entry(loss.path.as_path()).or_default().push(loss);
+        }
+        Self { record, how, from_turn, losses }
+    }
+
+    fn counts(&self, attempt: &Attempt) -> bool {
+        attempt.turn >= self.from_turn && (self.how.all || !attempt.is_by_command())
+    }
+
+    /// Whether the run made this file itself, so that nothing of the user's was lost with it.
+    fn is_runs_own(&self, path: &Utf8Path, losses: &[&RecordedLoss]) -> bool {
+        let attempts = self.record.files.get(path).map_or(&[][..], |changes| &changes.attempts);
+        let Some(first) = attempts.iter().position(|it| it.happened && it.turn >= self.from_turn) else {
+            return false;
+        };
+        attempts[first].old.is_none()
+            && losses.iter().all(|loss| loss.is_of_unsaved_version() && loss.attempts_before > first)
+    }
+
+    /// Whether the run made this file and removed it again.
+    fn has_left_no_trace(&self, path: &Utf8Path, losses: &[&RecordedLoss], disk: &Disk<'_>) -> bool {
+        self.is_runs_own(path, losses) && disk.state(path).is_ok_and(|now| now.is_none())
+    }
+
+    fn name_losses(&self, disk: &Disk<'_>, mover: &mut Mover<'_>) {
+        for (path, losses) in self.losses.iter().filter(|(path, it)| !self.has_left_no_trace(path, it, disk))
+        {
+            for loss in losses {
+                mover.moved.leave(&loss.shown_path(), loss.reason());
+                if loss.cause.endangers_new_files() && !self.is_runs_own(path, losses) {
+                    mover.endanger(&loss.shown_path());
+                }
+            }
         }
     }
-    let shortfall =
-        match (changes.made().find(counts).is_none_or(|first| is_like(&first.old, &state)), has_stepped) {
-            (true, _) => None,
-            (false, false) => Some("it changed after the run wrote it, so it was left alone"),
-            (false, true) => {
-                Some("something else changed it during the run, so only the edits since were undone")
+
+    fn plan_file(&self, path: &'a Utf8Path, changes: &'a Changes, disk: &Disk<'_>, mover: &mut Mover<'a>) {
+        let original = changes.made().find(|it| self.counts(it)).and_then(|first| first.old.clone());
+        let now = match disk.state(path) {
+            Ok(now) => now,
+            Err(fault) => {
+                mover.miss(path, &original);
+                return mover.moved.leave(path, fault);
             }
         };
-    (state, shortfall)
-}
-
-/// `target`, but a file whose mode is not the `expected` one keeps it, since that is someone else's doing.
-fn with_mode(target: &State, now: &State, expected: &State) -> State {
-    let [ours, theirs, wanted] = [now, expected, target].map(|state| state.as_ref().and_then(|it| it.mode));
-    let is_file = |mode: Option<u32>| mode != Some(depute_types::Content::LINK);
-    let keeps = now.is_some() && is_file(ours) && is_file(wanted) && (ours != theirs || wanted.is_none());
-    target.clone().map(|it| Version { mode: if keeps { ours } else { wanted }, ..it })
-}
-
-/// Also gives every file that it changed.
-pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Vec<Utf8PathBuf>) {
-    let files = record.files.iter().filter(|(_, changes)| changes.standing != Standing::Written);
-    let moved = move_files(files, (project, &record.folder), false, |changes, now| {
-        let (last, mut earlier) =
-            (changes.made().next_back(), changes.made().filter(|it| is_like(&it.old, now)));
-        match last.zip(earlier.clone().find(|it| it.old == *now).or_else(|| earlier.next())) {
-            Some((last, from)) => (with_mode(&last.new, now, &from.old), None),
-            None => (
-                now.clone(),
-                (!changes.is_as_left(now)).then_some("it changed after the undo, so it was left alone"),
-            ),
+        let was_undone =
+            changes.standing != Standing::Written && changes.undone_in.as_ref() == Some(&self.record.project);
+        if was_undone && changes.is_as_left(&now) {
+            // Someone has made the same change again since, and it is theirs.
+            return;
         }
-    });
-    let (restored, left) = moved.sorted();
-    (Redone { restored, left, project: record.project.clone() }, moved.touched)
+        let reached = self.step_back(path, changes, &now);
+        if !is_like(reached.as_ref().unwrap_or(&now), &original) {
+            let reason = match reached {
+                None => "it changed after the run wrote it, so it was left alone",
+                Some(_) => "something else changed it during the run, so only the edits since were undone",
+            };
+            mover.moved.leave(path, reason);
+            mover.miss(path, &original);
+        }
+        if let Some(to) = reached {
+            mover.plan(Move { path, changes, from: now, to });
+        }
+    }
+
+    /// Steps back through the changes that count, for as long as no loss and nobody else's change lies between.
+    /// Gives `None` if it can't take a single step.
+    fn step_back(&self, path: &Utf8Path, changes: &Changes, now: &State) -> Option<State> {
+        let Record { places, project, .. } = self.record;
+        // This folder never had what the run did after it went on in another.
+        let is_missed = |place: usize| places[place] != *project && places[..place].contains(project);
+        let last_loss = self.losses.get(path).and_then(|losses| losses.last()).filter(|_| self.how.all);
+        let since_loss = &changes.attempts[last_loss.map_or(0, |loss| loss.attempts_before)..];
+
+        let mut reached = None;
+        for attempt in since_loss.iter().rev().filter(|it| it.happened && self.counts(it)) {
+            let state = reached.as_ref().unwrap_or(now);
+            if is_like(state, &attempt.new) {
+                reached = Some(with_mode(&attempt.old, state, &attempt.new));
+            } else if !is_missed(attempt.place) && !attempt.may_be_undone {
+                break;
+            }
+        }
+        reached
+    }
+
+    /// The paths that commands changed, and that are not as they were before that.
+    fn changed_by_commands(&self, disk: &Disk<'_>) -> BTreeSet<Utf8PathBuf> {
+        let mut paths = BTreeSet::new();
+        for (path, changes) in &self.record.files {
+            let first = changes.made().find(|it| it.is_by_command() && it.turn >= self.from_turn);
+            if first.is_some_and(|first| !disk.state(path).is_ok_and(|now| now == first.old)) {
+                paths.insert(path.clone());
+            }
+        }
+        let losses = self.losses.iter().filter(|(path, losses)| !self.has_left_no_trace(path, losses, disk));
+        paths.extend(losses.flat_map(|(_, losses)| losses).map(|loss| loss.shown_path()));
+        paths
+    }
 }
 
 /// Clears away what a killed process left half written, with one look at each folder.

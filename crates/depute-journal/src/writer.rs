@@ -11,14 +11,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Content, Edit, FileChange, Recorder, RunId, Status, Step, Transcript, common_ends, sync::Lock,
+    CommandChanges, Content, Edit, FileChange, KeptChange, Recorder, RunId, Status, Step, Transcript,
+    common_ends, sync::Lock,
 };
 use serde::Serialize;
 
 use crate::{
     blobs::Blobs,
+    commands::{CommandStore, Series},
     delta::Delta,
-    format::{self, Change, Entry, Header, Line, MOVES, StoredEdit},
+    format::{self, Change, Entry, Header, Line, MOVES, StoredCommits, StoredEdit, StoredKept},
     recent::Recent,
     replay::{Keep, Replay},
 };
@@ -39,6 +41,7 @@ pub(crate) struct Writer {
     latest: Lock<HashMap<Utf8PathBuf, String>>,
     /// The bytes too, once something else has changed the file, so that the next such change costs no copy.
     contested: Recent,
+    series: Lock<Series>,
 }
 
 impl Writer {
@@ -60,6 +63,7 @@ impl Writer {
             first: Lock::default(),
             latest: Lock::default(),
             contested: Recent::default(),
+            series: Lock::default(),
         })
     }
 
@@ -148,23 +152,49 @@ impl Writer {
         Ok(())
     }
 
-    /// Stores both versions of each file. Those that are `durable` are on the disk when it returns.
-    fn store_all(&self, edits: &[Edit], durable: bool) -> io::Result<Vec<StoredEdit>> {
+    /// Gives their digest once the bytes are on the disk.
+    fn store(&self, bytes: &[u8]) -> io::Result<String> {
+        let digest = format::digest(bytes);
+        self.blobs.store_durably(&digest, bytes)?;
+        Ok(digest)
+    }
+
+    /// Stores both versions of each file.
+    fn store_edits(&self, edits: &[Edit]) -> io::Result<Vec<StoredEdit>> {
+        let version = |content: &Content| self.store(&content.bytes).map(|digest| (digest, content.mode));
         let stored = |edit: &Edit| {
-            let store = |Content { bytes, mode, .. }: &Content| {
-                let digest = format::digest(bytes);
-                let stored = if durable {
-                    self.blobs.store_durably(&digest, bytes)
-                } else {
-                    self.blobs.store(&edit.path, &digest, bytes)
-                };
-                stored.map(|()| (digest, *mode))
-            };
-            let (old, new) =
-                (edit.old.as_ref().map(store).transpose()?, edit.new.as_ref().map(store).transpose()?);
-            Ok(StoredEdit { path: edit.path.clone(), old, new, folders: edit.folders })
+            let old = edit.old.as_ref().map(version).transpose()?;
+            let new = edit.new.as_ref().map(version).transpose()?;
+            Ok(StoredEdit { folders: edit.folders, ..StoredEdit::new(edit.path.clone(), old, new) })
         };
         edits.iter().map(stored).collect()
+    }
+
+    fn store_kept(&self, change: &KeptChange) -> io::Result<StoredKept> {
+        let mut commits = Vec::new();
+        for kept in &change.commits {
+            let mut large_files = Vec::new();
+            for (path, bytes) in &kept.large_files {
+                large_files.push((path.clone(), self.store(bytes)?));
+            }
+            let pack = self.store(&kept.pack)?;
+            commits.push(StoredCommits {
+                tree: kept.tree.clone(),
+                refs: kept.refs.clone(),
+                pack,
+                large_files,
+            });
+        }
+        Ok(StoredKept { files: self.store_edits(&change.edits)?, surprise: change.surprise.clone(), commits })
+    }
+
+    fn record_command(&self, run: &RunId, changes: &CommandChanges) -> io::Result<()> {
+        let mut series = self.series.lock();
+        let stored =
+            CommandStore { blobs: &self.blobs, project: &self.project, series: &mut series }.store(changes);
+        let recorded = stored.and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
+        // After a gap, the next change of each file must stand by itself.
+        recorded.inspect_err(|_| series.clear())
     }
 
     /// For a line that must be on the disk before a file is changed, or a copy is removed.
@@ -181,17 +211,15 @@ impl Writer {
 
     fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
         let line = |entry| Line::new(run, entry);
+        if matches!(step, Step::Resumed(_)) {
+            self.series.lock().clear();
+        }
         match step {
             Step::Writing(change) => self.record_change(run, change),
-            Step::Commanded(edits, lost) => self.append_line(line(Entry::Commanded {
-                files: self.store_all(edits, false)?,
-                lost: lost.into(),
-            })),
-            Step::Kept(edits) => {
-                self.append_durably(line(Entry::Kept { files: self.store_all(edits, true)? }))
-            }
+            Step::Commanded(changes) => self.record_command(run, changes),
+            Step::Kept(change) => self.append_durably(line(Entry::Kept(self.store_kept(change)?))),
             Step::Merging(edits) => self.append_durably(line(Entry::Merging {
-                files: self.store_all(edits, true)?,
+                files: self.store_edits(edits)?,
                 pid: std::process::id(),
             })),
             _ => self.append_line(line(

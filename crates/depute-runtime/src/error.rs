@@ -66,6 +66,9 @@ pub enum StartError {
     /// The run or child with this id has no change to apply, for this reason.
     #[error("`{0}` has no kept change: {1}")]
     NothingKept(depute_types::RunId, &'static str),
+    /// The commits of the run or agent with this id can't be brought into the project, for this reason.
+    #[error("the commits of `{0}` can't be brought in: {1}")]
+    Import(depute_types::RunId, String),
     /// The sub-agent with this id can't go on, for this reason.
     #[error("`{0}` can't be followed up: {1}")]
     FollowUp(depute_types::RunId, String),

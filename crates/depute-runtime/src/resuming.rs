@@ -78,6 +78,36 @@ impl SessionBuilder {
         Ok(Run::new(self.build().0, id, Some(recorder), agent::applying(run, child, markers)?))
     }
 
+    /// Brings the commits that an isolated agent of a recorded run made into the project, as the new branch `branch`. Its
+    /// other branches and its tags get names that begin with that. Gives each name. It moves no branch and changes no
+    /// file, and it blocks.
+    pub fn import_commits(
+        self,
+        run: &Transcript,
+        recorder: &dyn Recorder,
+        child: Option<&RunId>,
+        branch: &str,
+    ) -> Result<Vec<String>, StartError> {
+        let id = child.unwrap_or(&run.own.id);
+        let failure = |cause: String| StartError::Import(id.clone(), cause);
+        let is_meant = |agent: &&Transcript| child.is_none_or(|id| *id == agent.own.id);
+        let authors =
+            Vec::from_iter(run.agents().filter(is_meant).filter(|agent| !agent.kept.commits.is_empty()));
+        let agent = match authors.as_slice() {
+            [] => return Err(failure("it has none that the project lacks".into())),
+            [agent] => agent,
+            several => {
+                let ids = depute_types::text::quoted(several.iter().map(|agent| agent.own.id.as_str()));
+                return Err(failure(format!("{ids} each made some; name one of them")));
+            }
+        };
+        let isolator =
+            self.0.isolator.as_ref().ok_or_else(|| failure("this session has no project".into()))?;
+        let names = isolator.import(&agent.kept.commits, branch).map_err(failure)?;
+        recorder.record(&agent.own.id, Step::Imported).map_err(StartError::Record)?;
+        Ok(names)
+    }
+
     /// Takes over what binds all of a recorded run: its denials, its isolation, and whether it is read-only.
     #[doc(hidden)]
     pub fn restricted_like(mut self, run: &Brief) -> Self {

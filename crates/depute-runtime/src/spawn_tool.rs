@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    Arguments, Effect, Report, RunId, SPAWN_AGENT, Status, ToolError, ToolOutput, ToolSpec, text,
-    tool_arguments,
+    Arguments, Effect, Isolation, IsolationState, Report, RunId, SPAWN_AGENT, ToolError, ToolOutput,
+    ToolSpec, text, tool_arguments,
 };
 use serde_json::Value;
 
@@ -71,9 +71,21 @@ pub(crate) async fn result(
             text::cut(&files, bytes / 4)
         ));
     }
-    text.extend(
-        child.isolation.iter().filter_map(|it| it.notice(&child.id)).map(|notice| format!("; {notice}")),
-    );
-    let text = format!("{}]\n[id: {}]", text.trim_start_matches('\n'), child.id);
-    if child.status == Status::Completed { Ok(text.into()) } else { Err(ToolError::new(text)) }
+    let notices = child.isolation.iter().flat_map(|it| [it.notice(&child.id), it.commits_notice(&child.id)]);
+    text.extend(notices.flatten().map(|notice| format!("; {notice}")));
+    let hunks = child.isolation.as_ref().map(|it| conflicting_hunks(it, bytes / 8)).unwrap_or_default();
+    let text = format!("{}]\n{hunks}[id: {}]", text.trim_start_matches('\n'), child.id);
+    if child.is_success() { Ok(text.into()) } else { Err(ToolError::new(text)) }
+}
+
+/// What collides in a change that conflicts, in about so many bytes, and how to have that settled.
+fn conflicting_hunks(isolation: &Isolation, bytes: usize) -> String {
+    if isolation.state != IsolationState::Conflict {
+        return String::new();
+    }
+    let hunks = String::from_iter(isolation.hunks.iter().map(|(path, hunks)| format!("In {path}:\n{hunks}")));
+    format!(
+        "{}\n[To have the agent settle this, `resume` it. It then gets the project as it is now, with its change merged in.]\n",
+        text::cut(hunks.trim_end(), bytes)
+    )
 }

@@ -1,6 +1,6 @@
 use std::{
     fs::{File, Permissions, TryLockError},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::{
         fd::OwnedFd,
         unix::fs::{MetadataExt, PermissionsExt},
@@ -21,7 +21,13 @@ use rustix::{
 use crate::Error;
 
 const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+const COPY_BUFFER_BYTES: usize = 128 << 10;
 const DRAFT_PREFIX: &str = ".depute-draft-";
+
+/// Whether this is the name of a file that is still being written, and will be renamed when it is whole.
+pub fn is_draft(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes())
+}
 
 pub(crate) fn draft_name() -> String {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
@@ -161,17 +167,17 @@ impl Location {
     /// Puts `bytes` there atomically and durably, making parent folders as needed. Without a `mode`, an
     /// existing file keeps its own.
     pub fn replace(&self, bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
-        self.put(bytes, mode, self.metadata()?, RenameFlags::empty())
+        self.put(&mut &*bytes, mode, self.metadata()?, RenameFlags::empty())
     }
 
     /// The same for a new file. It fails if one has appeared there meanwhile.
     pub fn create(&self, bytes: &[u8]) -> Result<(), Error> {
-        self.put(bytes, None, None, RenameFlags::NOREPLACE)
+        self.put(&mut &*bytes, None, None, RenameFlags::NOREPLACE)
     }
 
     pub(crate) fn put(
         &self,
-        bytes: &[u8],
+        source: &mut dyn Read,
         mode: Option<u32>,
         old: Option<std::fs::Metadata>,
         how: RenameFlags,
@@ -183,7 +189,7 @@ impl Location {
         let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
         let mut publish = || -> io::Result<()> {
-            file.write_all(bytes)?;
+            io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER_BYTES, &mut *source), &mut file)?;
             // Only root may give a file away, and only root would otherwise take it over unnoticed.
             let _ =
                 old.as_ref().map(|old| std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())));

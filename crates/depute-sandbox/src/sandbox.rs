@@ -111,6 +111,17 @@ impl Sandbox {
         Ok(Entry(Location::new(self.handle.clone(), &self.base, real.clone(), real, true)))
     }
 
+    /// Whether each part of this path beneath the base is spelt as its folder lists it. Where letter case is ignored,
+    /// a path also opens a file that is spelt otherwise.
+    #[doc(hidden)]
+    pub fn has_exact_name(&self, path: &Utf8Path) -> bool {
+        let is_listed = |(folder, name): (&Utf8Path, &str)| {
+            let mut entries = self.base.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+            entries.any(|entry| entry.file_name() == name)
+        };
+        path.ancestors().filter_map(|it| it.parent().zip(it.file_name())).all(is_listed)
+    }
+
     /// Removes so many of the folders above this path beneath the base, as far as they are empty.
     #[doc(hidden)]
     pub fn remove_folders_above(&self, path: &Utf8Path, count: usize) {

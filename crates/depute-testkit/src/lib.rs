@@ -9,6 +9,7 @@
 mod cache;
 mod mcp;
 mod model;
+mod projects;
 mod reply;
 mod request;
 mod rules;
@@ -18,6 +19,7 @@ mod wire;
 mod world;
 
 pub use model::ScriptedModel;
+pub use projects::{RandomProject, seeds};
 pub use reply::Reply;
 pub use request::{Call, Outcome, Request, Step};
 pub use server::Server;

@@ -123,6 +123,28 @@ impl World {
         self.write("~/.config/depute/settings.toml", toml);
     }
 
+    /// Runs a script in the project, as the user would, and gives what it printed. It must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Output::from(self.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
+    }
+
+    /// Gives its user a name for git, and `main` as the first branch.
+    #[must_use]
+    pub fn with_git_user(self) -> Self {
+        let settings = "[user]\nname = A\nemail = a@example.invalid\n[init]\ndefaultBranch = main\n";
+        self.write(
+            "~/.gitconfig",
+            format!("{settings}[protocol \"file\"]\nallow = always\n[gc]\nautoDetach = false\n"),
+        );
+        self
+    }
+
+    /// Its variables, in the form that a process gives its own.
+    pub fn environment(&self) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+        self.variables.iter().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
     /// A command in the project, with this world's environment and no input.
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);

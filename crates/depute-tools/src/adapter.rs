@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, sync::Arc, time::SystemTime};
 
 use depute_types::{
-    Arguments, BoxFuture, Effect, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+    Arguments, BoxFuture, Effect, Mirror, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
 };
 use serde_json::Value;
 
@@ -48,10 +48,14 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
 
 struct Adapter<T>(Arc<Workspace>, PhantomData<fn() -> T>);
 
-impl<T> Adapter<T> {
+impl<T: BuiltIn> Adapter<T> {
+    /// File tools know a copy by the project's path. A command's output stays as it is.
+    fn mirror(&self) -> Option<&Mirror> {
+        self.0.mirror().filter(|_| T::EFFECT != Effect::Execute)
+    }
+
     fn as_of_the_project(&self, error: ToolError) -> ToolError {
-        self.0
-            .mirror()
+        self.mirror()
             .map(|mirror| ToolError::new(mirror.text_in_project(&error.to_string())))
             .unwrap_or(error)
     }
@@ -82,7 +86,9 @@ impl<T: BuiltIn> Tool for Adapter<T> {
         Box::pin(async move {
             let outcome = serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context.clone()).await;
             let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
-            self.0.mirror().into_iter().for_each(|mirror| output.text = mirror.text_in_project(&output.text));
+            if let Some(mirror) = self.mirror() {
+                output.text = mirror.text_in_project(&output.text);
+            }
             Ok(output)
         })
     }

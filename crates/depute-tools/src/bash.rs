@@ -1,5 +1,4 @@
 use std::{
-    borrow::Cow,
     io,
     process::Command,
     sync::Arc,
@@ -7,8 +6,7 @@ use std::{
 };
 
 use depute_confine::{Backend, Reach};
-use depute_isolation::Watched;
-use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
+use depute_types::{Effect, Mirror, Subject, ToolContext, ToolError, tool_arguments};
 use serde_json::Value;
 
 use crate::{
@@ -16,7 +14,6 @@ use crate::{
     confinement::{MAX_HINT_BYTES, hint},
     guarded::{self, Incomplete, Survey},
     hiding,
-    original::Original,
     output::{self, HeadAndTail},
     shell::Shell,
     workspace::Workspace,
@@ -53,21 +50,28 @@ impl BuiltIn for Bash {
             }
             unless_cancelled(&context)?;
             workspace.unconfined_warning.iter().filter(|_| !context.approved).for_each(|it| context.warn(it));
-            let watched = workspace.watch.as_ref().map(|watch| watch.begin(&context));
+            let watch = workspace.original.as_ref().map_or(&workspace.watch, |original| &original.watch);
+            let watched = watch.as_ref().map(|watch| watch.begin(&context)).transpose();
+            let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
             let (shell, confined) = match start(&self.command, &workspace, before.as_ref().ok(), &context) {
                 Ok((shell, confined)) => (Ok(shell), confined),
                 Err(error) => (Err(error), None),
             };
             let review = move |text: &str| {
-                watched.into_iter().for_each(Watched::end);
-                let text =
-                    workspace.mirror().map_or(Cow::from(text), |mirror| mirror.text_in_copy(text).into());
+                drop(watched);
                 let changed = before.and_then(|before| Ok(before.changed(&survey(&workspace)?)));
                 guarded::warn(changed, "while a command ran", &context);
+                let Some((backend, reach)) = confined else { return String::new() };
                 let (project, write_paths) = (workspace.sandbox.base(), context.write_paths.as_deref());
-                confined
-                    .map(|(backend, reach)| hint(&text, (backend, &reach), project, write_paths))
-                    .unwrap_or_default()
+                match &workspace.original {
+                    Some(original) if original.is_mounted => {
+                        hint(&original.mirror.text_in_copy(text), (backend, &reach), project, write_paths)
+                    }
+                    Some(original) if is_denied_the_project(text, &original.mirror) => {
+                        format!("[This command was confined. Your copy of the project is at {project}; use that path.]")
+                    }
+                    _ => hint(text, (backend, &reach), project, write_paths),
+                }
             };
             Ok((shell, review))
         })
@@ -119,6 +123,13 @@ fn unnoticed(why: &Incomplete) -> String {
     format!("it could change hooks, agents or skills unnoticed, since {why}")
 }
 
+/// Whether a command in a copy that isn't at the project's path complains of a path in the project.
+fn is_denied_the_project(output: &str, mirror: &Mirror) -> bool {
+    let is_complaint =
+        |line: &&str| ["ermission denied", "o such file"].iter().any(|sign| line.contains(sign));
+    output.lines().filter(is_complaint).any(|line| mirror.text_in_copy(line) != line)
+}
+
 /// Gives what confines it too.
 fn start(
     script: &str,
@@ -127,18 +138,13 @@ fn start(
     context: &ToolContext,
 ) -> io::Result<(Shell, Option<(Backend, Reach)>)> {
     let cell = workspace.cell()?;
-    let has_mounts = cell.as_ref().is_some_and(|cell| cell.confiner.backend() == Backend::Bubblewrap);
-    // A copy takes the project's place where that can be done. Elsewhere the script is pointed at it.
-    let (script, moves) = match &workspace.original {
-        Some(Original { mirror, aside, may_stand_in: true }) if has_mounts => {
-            (script.into(), vec![(&mirror.copy, &mirror.project), (&mirror.project, aside)])
-        }
-        Some(Original { mirror, .. }) => (Cow::from(mirror.text_in_copy(script)), Vec::new()),
-        None => (script.into(), Vec::new()),
-    };
     let mut command = Command::new("bash");
-    command.args(["-c", &script]).current_dir(workspace.sandbox.base());
+    command.args(["-c", script]).current_dir(workspace.sandbox.base());
     command.env_clear().envs(workspace.environment.iter().cloned());
+    // Where the copy has no repository, git must not find one that holds the folder of copies.
+    if let Some(folder) = workspace.original.as_ref().and_then(|original| original.top.copy.parent()) {
+        command.env("GIT_CEILING_DIRECTORIES", folder);
+    }
     let Some(cell) = cell else {
         if workspace.original.is_some() {
             context.warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
@@ -147,7 +153,9 @@ fn start(
         return Ok((Shell::start(command, None)?, None));
     };
     let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
-    moves.into_iter().for_each(|(folder, place)| reach.show_at(folder, place));
+    if let Some(original) = workspace.original.as_ref().filter(|original| original.is_mounted) {
+        original.mount(&mut reach);
+    }
     cell.furnish(&mut command, &workspace.environment);
     hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
     Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))

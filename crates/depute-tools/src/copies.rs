@@ -1,71 +1,121 @@
 //! Sets the tools to work in a private copy of their project.
 
-use std::{io, sync::Arc};
+use std::{
+    ffi::OsString,
+    io,
+    sync::{Arc, OnceLock},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_isolation::{Copies, Recipe, WorkingCopy};
-use depute_types::{Cancel, Edit, Isolation, Isolator, Mirror, PrivateCopy, Recorder, RunId, Tool};
+use depute_confine::Backend;
+use depute_git::Layout;
+use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
+use depute_sandbox::{ScratchFolder, real_path};
+use depute_types::{
+    CopyRequest, Edit, FileChange, Isolation, Isolator, KeptChange, KeptCommits, Mirror, PrivateCopy,
+    Recorder, RunId, Tool,
+};
 
-use crate::{original::Original, workspace::Workspace, writable};
+use crate::{Confinement, original::Original, workspace::Workspace, writable};
+
+/// The variables that may lead to programs or code in the project.
+const SEARCH_PATHS: [&str; 5] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH"];
 
 struct Project {
     workspace: Arc<Workspace>,
     tools: Vec<Arc<dyn Tool>>,
     copies: Copies,
+    /// Where the copies are.
+    folder: Utf8PathBuf,
+    /// It takes a trial to find out, and most runs never ask.
+    mounts: OnceLock<Mounts>,
 }
 
 struct Copy {
     files: WorkingCopy,
     mirror: Mirror,
     workspace: Arc<Workspace>,
+    notes: Vec<String>,
 }
 
 impl Workspace {
     /// The built-in tools, and what gives an agent its own in a copy of the project, which lies beneath `folder`.
     #[doc(hidden)]
     pub fn tools_and_copies(self, folder: Utf8PathBuf) -> (Vec<Arc<dyn Tool>>, Arc<dyn Isolator>) {
-        let copies = Copies::new(self.sandbox.clone(), folder, self.environment.iter().cloned());
+        let copies = Copies::new(self.sandbox.clone(), &folder, self.environment.iter().cloned());
         let workspace = Arc::new(self);
         let tools = workspace.shared_tools();
-        (tools.clone(), Arc::new(Project { workspace, tools, copies }))
+        (tools.clone(), Arc::new(Project { workspace, tools, copies, folder, mounts: OnceLock::new() }))
     }
 }
 
 impl Project {
-    fn equip(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, String> {
+    fn find_mounts(&self) -> Mounts {
+        let (workspace, project) = (&self.workspace, self.workspace.sandbox.base());
+        let confiner =
+            workspace.confinement.as_ref().and_then(|it| it.confiner(project, &workspace.environment).ok());
+        let Some(confiner) = confiner.filter(|it| it.backend() == Backend::Bubblewrap) else {
+            return Mounts::None;
+        };
+        // In the place of a repository that holds the home folder, the copy would hide the user's toolchains.
+        let home = workspace.variable("HOME").map(|home| real_path(home.as_ref()));
+        let above = Layout::of(project).ok().filter(|layout| layout.top != project);
+        let git = depute_git::Git::new(workspace.environment.iter().cloned(), project);
+        if above.zip(home).is_some_and(|(it, home)| home.starts_with(it.top))
+            && git.repository_of(project).is_some()
+        {
+            return Mounts::None;
+        }
+        match ScratchFolder::new(&self.folder) {
+            Ok(scratch) if confiner.can_layer(scratch.path()) => Mounts::Layered,
+            _ => Mounts::ReadOnly,
+        }
+    }
+
+    fn equip(&self, files: WorkingCopy, notes: Vec<String>) -> Result<Arc<dyn PrivateCopy>, String> {
         let (ours, root) = (&self.workspace, files.root());
         let mirror = Mirror { project: ours.sandbox.base().into(), copy: root.clone() };
         let sandbox = ours.sandbox.at(&root).map_err(words)?.allow(&mirror.project);
         let guarded = ours.guarded.folders.iter().map(|folder| mirror.in_copy(folder));
+        let relocated = |(name, value): &(OsString, OsString)| match value.to_str() {
+            Some(paths) if !files.is_mounted() && SEARCH_PATHS.iter().any(|it| name == it) => {
+                (name.clone(), mirror.text_in_copy(paths).into())
+            }
+            _ => (name.clone(), value.clone()),
+        };
         let mut workspace =
-            Workspace::new(sandbox).guard(guarded).environment(ours.environment.iter().cloned());
-        let python = Vec::from_iter(files.python_path().into_iter().map(String::from));
-        if !python.is_empty() {
-            let all = Vec::from_iter(python.into_iter().chain(ours.variable("PYTHONPATH").map(Into::into)));
-            workspace.environment.push(("PYTHONPATH".into(), all.join(":").into()));
-        }
-        let is_whole = files.repository().parent() == Some(&root);
-        workspace.confinement = ours.confinement.clone().map(|mut confinement| {
-            // No setting opens the project, or its repository, to an isolated agent.
-            let closed =
-                [&depute_git::layout::folders(&mirror.project)[..], std::slice::from_ref(&mirror.project)]
-                    .concat();
-            let overlaps = |path: &Utf8PathBuf| {
-                let real = depute_sandbox::real_path(path);
-                closed.iter().any(|it| it.starts_with(&real) || real.starts_with(it))
-            };
-            let (only_read, write): (Vec<_>, _) = confinement.write.into_iter().partition(overlaps);
-            confinement.write = write;
-            confinement.write.extend((!is_whole).then(|| files.repository()));
-            confinement.read.extend(only_read.into_iter().chain(files.lent()).chain(files.objects()));
-            confinement
-        });
+            Workspace::new(sandbox).guard(guarded).environment(ours.environment.iter().map(relocated));
+        workspace.guarded.is_copy = true;
+        workspace.confinement =
+            ours.confinement.clone().map(|confinement| confined_to(&files, &mirror, confinement));
         workspace.unconfined_warning.clone_from(&ours.unconfined_warning);
-        // Git would not find a repository that lies above the copy's root.
-        workspace.original =
-            Some(Original { mirror: mirror.clone(), aside: files.way_to_project(), may_stand_in: is_whole });
-        Ok(Arc::new(Copy { files, mirror, workspace: Arc::new(workspace) }))
+        workspace.original = Some(Original {
+            mirror: mirror.clone(),
+            top: Mirror { project: files.project_top().into(), copy: files.tree() },
+            aside: files.way_to_project(),
+            is_mounted: files.is_mounted(),
+            mounted: files.mounted(),
+            watch: ours.watch.clone().filter(|_| ours.confinement.is_none()),
+        });
+        Ok(Arc::new(Copy { files, mirror, workspace: Arc::new(workspace), notes }))
     }
+}
+
+/// No setting opens the project, or its repository, to an isolated agent.
+fn confined_to(files: &WorkingCopy, mirror: &Mirror, mut confinement: Confinement) -> Confinement {
+    let mut closed = depute_git::layout::folders(&mirror.project);
+    closed.push(mirror.project.clone());
+    let overlaps = |path: &Utf8PathBuf| {
+        let real = real_path(path);
+        closed.iter().any(|it| it.starts_with(&real) || real.starts_with(it))
+    };
+    let (only_read, write): (Vec<_>, _) = confinement.write.into_iter().partition(overlaps);
+    confinement.write = write;
+    confinement.read.extend(only_read.into_iter().chain(files.borrowed()).chain([files.tree()]));
+    if files.tree() != files.root() {
+        confinement.write.push(files.tree().join(".git"));
+    }
+    confinement
 }
 
 fn words(error: impl ToString) -> String {
@@ -78,23 +128,32 @@ impl Isolator for Project {
     }
 
     fn reopen(&self, agent: &RunId) -> Result<Option<Arc<dyn PrivateCopy>>, String> {
-        self.copies.reopen(agent).map_err(words)?.map(|files| self.equip(files)).transpose()
+        self.copies.reopen(agent).map_err(words)?.map(|files| self.equip(files, Vec::new())).transpose()
     }
 
-    fn copy(
-        &self,
-        agent: &RunId,
-        work: &[Edit],
-        withheld: &[Utf8PathBuf],
-        cancel: &Cancel,
-    ) -> Result<Arc<dyn PrivateCopy>, String> {
+    fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String> {
         let mut recipe = Recipe::default();
-        // A project may keep its skills out of git.
-        let lent = Vec::from_iter(
-            self.workspace.guarded.folders.iter().filter(|it| it.ends_with("skills")).cloned(),
-        );
-        (recipe.work, recipe.withheld, recipe.lent, recipe.cancel) = (work, withheld, &lent, cancel.clone());
-        self.equip(self.copies.make(agent, &recipe).map_err(words)?)
+        recipe.work = Some(request.work);
+        recipe.own_files = request.own_files.iter().cloned().collect();
+        recipe.withheld = request.withheld;
+        recipe.cancel = request.cancel.clone();
+        // File tools read a large folder in the project, just as they do where a mount shows it to commands.
+        recipe.mounts = if request.has_commands {
+            *self.mounts.get_or_init(|| self.find_mounts())
+        } else {
+            Mounts::Layered
+        };
+        let files = self.copies.make(agent, &recipe).map_err(words)?;
+
+        let mut notes = files.notes().to_vec();
+        if !files.is_mounted() {
+            let (copy, project) = (files.root(), self.workspace.sandbox.base());
+            notes.push(format!(
+                "You work in a private copy of the project, at {copy}. Commands start there. In a command, use that \
+                 path or a relative one, since {project} is the original."
+            ));
+        }
+        self.equip(files, notes)
     }
 
     fn remove(&self, agent: &RunId) -> Result<(), String> {
@@ -124,6 +183,10 @@ impl Isolator for Project {
         let _own = self.workspace.watch.as_ref().map(|watch| watch.own_write(paths.collect()));
         self.copies.merge(changes, markers, recorder).map_err(words)
     }
+
+    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String> {
+        self.copies.import(commits, branch).map_err(words)
+    }
 }
 
 impl PrivateCopy for Copy {
@@ -135,11 +198,15 @@ impl PrivateCopy for Copy {
         self.workspace.shared_tools()
     }
 
-    fn note_written(&self, path: &Utf8Path) -> io::Result<()> {
-        self.files.note_written(path)
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
     }
 
-    fn changes(&self) -> Result<Vec<Edit>, String> {
-        self.files.changes().map_err(words)
+    fn note_written(&self, change: FileChange<'_>) -> io::Result<()> {
+        self.files.note_written(change)
+    }
+
+    fn harvest(&self) -> Result<(KeptChange, Vec<String>), String> {
+        self.files.harvest().map_err(words)
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use depute_git::{Query, Repository, store};
+use depute_git::{Query, Repository};
 use depute_types::{Effect, ToolContext, tool_arguments};
 
 use crate::{
@@ -43,8 +43,11 @@ impl BuiltIn for Git {
 
 pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
     let original = workspace.mirror().map_or(workspace.sandbox.base(), |it| &it.project);
-    let environment = store::environment(workspace.environment.iter().cloned(), original);
-    let repository = Repository::open(&workspace.sandbox, environment)?;
+    let environment = depute_git::environment(workspace.environment.iter().cloned(), original);
+    let mut repository = Repository::open(&workspace.sandbox, environment)?;
+    if workspace.original.is_some() {
+        repository = repository.copied();
+    }
     Ok(match workspace.cell()? {
         Some(cell) => repository.confine(cell.confiner.clone(), cell.usual.clone()),
         None => repository,

@@ -1,8 +1,9 @@
 use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_isolation::Watch;
+use depute_git::Git;
 use depute_sandbox::{Location, Sandbox};
+use depute_snapshot::Watch;
 use depute_types::{Mirror, Subject, ToolContext, ToolError, sync::Lock};
 use serde_json::Value;
 
@@ -77,10 +78,12 @@ impl Workspace {
         Self { unconfined_warning: Some(warning.into()), ..self }
     }
 
-    /// Has what commands change recorded, and counted among the changed files. Set the environment first, for git.
+    /// Has what commands change recorded, and counted among the changed files. From the first command on, a snapshot of
+    /// the project lies in the folder `snapshots`. Set the environment first, for git.
     #[must_use]
-    pub fn record_commands(self) -> Self {
-        Self { watch: Some(Watch::new(self.sandbox.clone(), self.environment.iter().cloned())), ..self }
+    pub fn record_commands(self, snapshots: impl Into<Utf8PathBuf>) -> Self {
+        let git = Git::new(self.environment.iter().cloned(), self.sandbox.base());
+        Self { watch: Some(Watch::new(self.sandbox.clone(), git, snapshots.into())), ..self }
     }
 
     pub(crate) fn mirror(&self) -> Option<&Mirror> {
@@ -94,6 +97,11 @@ impl Workspace {
             Some((copy, rest)) if !Utf8Path::new(&*path).starts_with(copy) => format!("{copy}{rest}").into(),
             _ => path,
         }
+    }
+
+    /// In a copy, the project's path for one in a folder that the copy only borrows.
+    pub(crate) fn borrowed(&self, path: &str) -> Option<Utf8PathBuf> {
+        self.original.as_ref()?.borrowed(&self.sandbox.base().join(path))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
@@ -127,6 +135,9 @@ impl Workspace {
         context: &ToolContext,
     ) -> Result<Location, depute_sandbox::Error> {
         let path = &*self.own_path(self.expanded(path));
+        if let Some(in_project) = self.borrowed(path) {
+            return self.sandbox.locate(in_project);
+        }
         self.sandbox.locate(path).or_else(|refusal| {
             let answers = context.answers.as_ref().and_then(|folder| Sandbox::new(folder).ok());
             answers.and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok()).ok_or(refusal)

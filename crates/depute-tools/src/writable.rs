@@ -46,6 +46,9 @@ pub(crate) fn writable(
     if is_gits(base, &relative) {
         return Err(refuse(GITS_OWN));
     }
+    if workspace.borrowed(relative.as_str()).is_some() {
+        return Err(refuse("it lies in a large folder that your copy only borrows from the project"));
+    }
     screened(&location, |path| context.screen.as_ref()?.locks(path))?;
     match beyond(&relative, context.write_paths.as_deref()) {
         Some(why) => Err(refuse(&why)),

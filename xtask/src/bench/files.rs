@@ -35,8 +35,6 @@ pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
         (0..files).for_each(|number| {
             drop(world.write(&format!(".bricks/skills/big/{}/{number}", number / 20), ""))
         });
-        // Noticing what commands change leaves ignored files out. That cost has its own figure, under `isolation`.
-        world.write(".gitignore", ".bricks/skills\n");
         // The commands write there, so that each survey has something to find.
         world.settings("[sandbox]\nbackend = 'landlock'");
         world.write(".bricks/skills/big/SKILL.md", "---\ndescription: Big\n---\n");

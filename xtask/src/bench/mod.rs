@@ -1,6 +1,7 @@
 //! The benchmarks that need no peer. `docs/performance.md` has their current figures.
 
 mod commands;
+mod copies;
 mod figure;
 mod files;
 
@@ -36,7 +37,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("throttle", throttle),
     ("guards", files::guards),
     ("confinement", commands::confinement),
-    ("isolation", commands::isolation),
+    ("noticing", copies::noticing),
+    ("isolation", copies::isolation),
     ("undo", files::undo),
     ("record", files::record),
     ("roster", files::roster),

@@ -67,6 +67,9 @@ pub(crate) enum Command {
         /// On a conflict, write both versions between markers
         #[arg(long)]
         markers: bool,
+        /// Change no file, and bring the commits that the agent made into the project as this new branch
+        #[arg(long, value_name = "NAME", conflicts_with = "markers")]
+        branch: Option<String>,
     },
     /// List the agents
     List(ListArgs),
@@ -309,6 +312,12 @@ pub(crate) struct RunsArgs {
     /// Remove this project's runs that are older than so many days; 0 removes all that have stopped
     #[arg(long, value_name = "DAYS", num_args = 0..=1, default_missing_value = "30", conflicts_with = "id")]
     pub(crate) prune: Option<u32>,
+    /// Prune the runs of every project, and of those that are gone
+    #[arg(long, requires = "prune")]
+    pub(crate) all_projects: bool,
+    /// Also prune the runs that hold a change or commits which were never applied
+    #[arg(long, requires = "prune")]
+    pub(crate) unapplied: bool,
 }
 
 #[derive(Args)]

@@ -264,7 +264,7 @@ impl Chat<'_> {
             // The person may want to think again, and can recall each line.
             self.set_aside = self.waiting.drain(..).chain(typed).collect();
         }
-        self.has_failed |= report.status != Status::Completed;
+        self.has_failed |= !report.is_success();
         Ok(())
     }
 }

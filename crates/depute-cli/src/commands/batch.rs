@@ -33,11 +33,12 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
         terminal::status(&format!("{}\n", batch.id()));
     }
     let (rows, cancel, tally) =
-        (batch.rows().len(), Cancel::new(), Arc::new(Lock::new(BTreeMap::<Status, usize>::new())));
+        (batch.rows().len(), Cancel::new(), Arc::new(Lock::new(BTreeMap::<(Status, bool), usize>::new())));
     let progress = Progress::start(cli, Some(rows));
     let (screen, counts, stop, quiet) = (progress.clone(), tally.clone(), cancel.clone(), cli.events);
     let run = batch.start_delivering(move |row, report| {
-        *counts.lock().entry(report.status).or_default() += 1;
+        let is_unmerged = report.status == Status::Completed && !report.is_success();
+        *counts.lock().entry((report.status, is_unmerged)).or_default() += 1;
         let mut result = json!(report);
         (result["line"], result["row_id"]) = (row.line.into(), row.id.clone());
         if !quiet {
@@ -57,7 +58,10 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
     let report = running::finish(cli, run, &progress, &cancel)?;
 
     let tally = tally.lock();
-    let mut counts = Vec::from_iter(tally.iter().map(|(status, count)| format!("{count} {status}")));
+    let mut counts = Vec::from_iter(tally.iter().map(|((status, is_unmerged), count)| match is_unmerged {
+        true => format!("{count} not merged"),
+        false => format!("{count} {status}"),
+    }));
     counts.extend(
         Some(rows - tally.values().sum::<usize>())
             .filter(|&left| left > 0)
@@ -70,7 +74,9 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
         counts.join(", ")
     );
     progress.sum_up(&report, Some(counts));
-    if report.status != Status::Completed {
+    let completed =
+        tally.iter().filter(|((status, _), _)| *status == Status::Completed).map(|(_, count)| count);
+    if report.status.is_unfinished() || completed.sum::<usize>() < rows {
         let arguments = resume_arguments(cli, &args.session.guards, &report);
         terminal::status(&format!("To go on with the rest: depute batch --resume {arguments}\n"));
     }

@@ -40,16 +40,15 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     let is_full = full || child.is_some();
     parts.extend(if is_full { in_full(agent, &diffs) } else { in_brief(agent, &diffs) });
     for agent in agent.agents() {
-        let Some(notice) = agent.own.isolation.as_ref().and_then(|it| it.notice(&agent.own.id)) else {
-            continue;
-        };
+        let Some(isolation) = &agent.own.isolation else { continue };
+        let author = styled(BOLD, label(&agent.own.agent, &agent.own.id));
+        parts.extend(
+            isolation.commits_notice(&agent.own.id).map(|notice| format!("{author}: {}.", inline(notice))),
+        );
+        let Some(notice) = isolation.notice(&agent.own.id) else { continue };
         let diff = block(String::from_iter(kept(&record, agent)?.into_iter().map(|it| it.diff)).trim_end());
         let diff = if is_full { diff } else { within(&diff, KEPT_ROWS, 200) };
-        parts.push(format!(
-            "{}: {}.\n{diff}",
-            styled(BOLD, label(&agent.own.agent, &agent.own.id)),
-            inline(notice)
-        ));
+        parts.push(format!("{author}: {}.\n{diff}", inline(notice)));
     }
     parts.retain(|part| !part.is_empty());
     terminal::print(&parts.join("\n\n"));

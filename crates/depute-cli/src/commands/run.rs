@@ -71,8 +71,9 @@ fn conclude(cli: &Cli, guards: &GuardArgs, run: Run) -> Result<Exit> {
     print(cli, &report);
     // The program before us in the pipe may have been slow to start.
     let _ = was_warned || input::warn_if_unused();
-    report.notices().for_each(|notice| terminal::warning(&notice));
     progress.sum_up(&report, None);
+    // These come last, where a person looks.
+    report.notices().for_each(|notice| terminal::warning(&notice));
     if report.status != Status::Completed {
         terminal::status(&format!("To go on: depute resume {}\n", resume_arguments(cli, guards, &report)));
     }

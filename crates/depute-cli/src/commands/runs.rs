@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use depute::{
     Host, Project,
-    journal::Record,
-    types::text::{ago, one_line},
+    journal::{Prune, Record},
+    types::text::{ago, cut, one_line, quoted},
 };
 
 use crate::{
@@ -21,14 +21,18 @@ pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     match (&args.id, args.prune) {
         (Some(id), _) => record::show(cli, &project.journal(), id, args.full)?,
-        (None, Some(days)) => prune(cli, &project, days)?,
+        (None, Some(days)) => prune(cli, &project, days, args)?,
         (None, None) => list(cli, &project),
     }
     Ok(Exit::Done)
 }
 
-fn prune(cli: &Cli, project: &Project, days: u32) -> Result<()> {
-    let pruned = project.prune_runs(Duration::from_secs(u64::from(days) * 86_400))?;
+fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()> {
+    let mut how = Prune::default();
+    how.age = Duration::from_secs(u64::from(days) * 86_400);
+    how.all_projects = args.all_projects;
+    how.unapplied = args.unapplied;
+    let pruned = project.prune_runs_with(how)?;
     let kept = match (pruned.kept, days) {
         (0, _) => String::new(),
         (kept, 0) => format!(" Kept {kept} still going."),
@@ -36,8 +40,14 @@ fn prune(cli: &Cli, project: &Project, days: u32) -> Result<()> {
             " Kept {kept} newer than {days} days or still going; `--prune 0` removes all that have stopped."
         ),
     };
-    let text =
+    let mut text =
         format!("Removed {}, {} bytes.{kept}", count(pruned.removed.len(), "run"), quantity(pruned.bytes));
+    if !pruned.unapplied.is_empty() {
+        let ids = inline(cut(&quoted(pruned.unapplied.iter().map(|id| id.as_str())), 1000));
+        text.push_str(&format!(
+            "\nKept {ids}, for work that was never applied; --unapplied removes such runs too."
+        ));
+    }
     terminal::answer(cli, &pruned, &text);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::{net::TcpListener, os::unix::process::CommandExt};
 
 use depute_testkit::{Output, assert_has};
 
-use crate::{DEPUTE, Depute, obedient, sh, world};
+use crate::{DEPUTE, Depute, obedient, world};
 
 #[test]
 fn a_command_cannot_read_write_connect_or_find_a_key_as_root_or_not() {
@@ -21,7 +21,7 @@ fn a_command_cannot_read_write_connect_or_find_a_key_as_root_or_not() {
         world.write("~/.cargo/config.toml", "readable");
         let depute = world.root.join("depute");
         std::fs::copy(DEPUTE, &depute).unwrap();
-        sh(&world, "chmod -R a+rwX ..");
+        world.sh("chmod -R a+rwX ..");
         let script = format!(
             "cat /proc/$PPID/task/*/environ /proc/$PPID/environ; env; cat ~/.ssh/id ~/.cargo/{{config,credentials}}.toml ~/.config/depute/note; \
              touch ../outside inside $TMPDIR/scratch && echo escaped; ls $TMPDIR; exec 3<>/dev/tcp/127.0.0.1/{}",
@@ -102,9 +102,7 @@ fn git_works_in_a_repository_a_worktree_and_a_subfolder() {
     let world = world(&server);
     world.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
     world.write("sub/file", "one");
-    sh(
-        &world,
-        "git init -q; git add .; git commit -qm one; git worktree add -q ../tree; echo two | tee sub/file ../tree/sub/file",
+    world.sh("git init -q; git add .; git commit -qm one; git worktree add -q ../tree; echo two | tee sub/file ../tree/sub/file",
     );
     for project in [".", "../tree", "sub"] {
         let said = world

@@ -80,7 +80,9 @@ fn a_follow_up_that_is_killed_goes_on_in_a_copy_with_its_earlier_work() {
         world.depute(&["resume", "last", "--yes"]).exits(0).stdout,
         "the change to `a`, `b` was not applied"
     );
-    assert_eq!(server.requests_for("child").pop().unwrap().user_texts(), ["child", "And now?"]);
+    let told = server.requests_for("child").pop().unwrap().user_texts().join("|");
+    assert!(told.starts_with("child|") && told.ends_with("|And now?"), "{told}");
+    assert_eq!(told.matches("with your earlier change merged in").count(), 1);
     world.depute(&["apply", "last"]).exits(0);
     assert_eq!(world.read("b"), "one\n");
 }

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use depute_testkit::{Reply, Request, Server, World, assert_has, tree, wait_until};
+use depute_testkit::{Output, Reply, Request, Server, World, assert_has, tree, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{COMMIT, Depute, delegating, obedient, sh, terminal::Terminal, world};
+use crate::{COMMIT, Depute, delegating, obedient, terminal::Terminal, world};
 
 fn states(report: &Value) -> Vec<&str> {
     report["children"]
@@ -21,11 +21,12 @@ fn copies(world: &World) -> usize {
     world.path("~/.cache/depute/copies").read_dir().map_or(0, Iterator::count)
 }
 
+fn spawned(world: &World, task: &str, flags: &[&str]) -> Output {
+    world.depute(&[&["spawn", "general", task, "--isolate", "--yes", "--json"], flags].concat())
+}
+
 fn isolated(world: &World, task: &str, flags: &[&str]) -> Value {
-    world
-        .depute(&[&["spawn", "general", task, "--isolate", "--yes", "--json"], flags].concat())
-        .exits(0)
-        .json()
+    spawned(world, task, flags).exits(0).json()
 }
 
 #[test]
@@ -33,9 +34,7 @@ fn eight_children_change_one_file_and_run_the_tests_while_a_ninth_cleans_up() {
     let server = delegating();
     let world = world(&server);
     world.write("node_modules/check/run", "test $(grep -c done lines) = 1 && cat new dirty && echo passed");
-    sh(
-        &world,
-        &format!(
+    world.sh(&format!(
             "seq 8 > lines; echo node_modules/ > .gitignore; echo 1 > dirty; {COMMIT}; echo mine | tee new > dirty"
         ),
     );
@@ -45,11 +44,12 @@ fn eight_children_change_one_file_and_run_the_tests_while_a_ninth_cleans_up() {
     let task = String::from_iter(edits) + "git checkout -- . && git clean -fd # of 9";
     let report = world.depute(&["run", &task, "--isolate", "--yes", "--json"]).exits(0).json();
 
-    assert_eq!(states(&report), [&["applied"; 8][..], &["unchanged"]].concat());
+    assert_eq!(states(&report), [&["applied"; 8][..], &["kept"]].concat());
+    assert_has!(report["children"][8]["isolation"]["reason"], "removed `new`", "out of `dirty`");
     assert_eq!(report["answer"].as_str().unwrap().matches("mine\nmine\npassed").count(), 8);
     assert_eq!(report["changed_files"], json!(["lines"]));
     assert_eq!(world.read("lines"), String::from_iter((1..=8).map(|line| format!("{line} done\n"))));
-    assert_eq!(sh(&world, "git status --short; cat new dirty"), " M dirty\n M lines\n?? new\nmine\nmine\n");
+    assert_eq!(world.sh("git status --short; cat new dirty"), " M dirty\n M lines\n?? new\nmine\nmine\n");
     assert_eq!((copies(&world), tree(&world.path(".git/refs"))), (0, repository));
     let prompts = Vec::from_iter(
         server.requests().into_iter().filter(|it| it.task().len() < task.len()).map(|it| it.system),
@@ -91,7 +91,7 @@ fn of_two_changes_to_one_line_the_second_is_kept_until_it_is_applied_with_marker
     assert_eq!(world.read("file"), format!("<<<<<<< project\n{winner}\n=======\n{loser}\n>>>>>>> {id}\n"));
     assert_has!(world.depute(&["apply", id]).exits(2).stderr, "applied already");
     world.depute(&["undo", "last"]).exits(0);
-    assert_eq!(sh(&world, "ls; cat file"), "file\nbase\n");
+    assert_eq!(world.sh("ls; cat file"), "file\nbase\n");
 }
 
 #[test]
@@ -108,9 +108,9 @@ fn no_apply_keeps_every_rows_work_for_a_person_to_pick() {
         json!(["best"])
     );
     assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, ".2` each change `best`. Take one");
-    assert_eq!((sh(&world, "ls"), copies(&world)), (String::new(), 0));
+    assert_eq!((world.sh("ls"), copies(&world)), (String::new(), 0));
     world.depute(&["apply", "last.02"]).exits(0);
-    assert_eq!(sh(&world, "ls; cat best"), "best\n2\n");
+    assert_eq!(world.sh("ls; cat best"), "best\n2\n");
 }
 
 #[test]
@@ -135,49 +135,73 @@ fn an_agent_file_can_ask_for_it_and_one_that_only_reads_gets_no_copy() {
 }
 
 #[test]
-fn the_agent_knows_its_copy_by_the_projects_path_and_writes_nothing_else() {
+fn what_an_unconfined_agent_changes_in_the_project_itself_can_be_undone() {
     let server = obedient();
-    let confined = if cfg!(target_os = "linux") { &["bubblewrap", "landlock"][..] } else { &[] };
-    for backend in confined.iter().chain(&["none"]) {
+    let world = world(&server);
+    let mine = world.write("mine", "1");
+    let report = isolated(&world, &format!("rm {mine}"), &["--full-access"]);
+    assert_has!(report["warnings"], "nothing holds");
+    assert_has!(server.requests()[0].user_texts()[1], "private copy of the project, at");
+    world.depute(&["undo", "last", "--all"]).exits(0);
+    assert_eq!(world.read("mine"), "1");
+}
+
+#[test]
+fn a_surprise_is_kept_for_apply_and_can_be_applied_again_after_an_undo() {
+    let server = delegating();
+    let world = world(&server);
+    world.sh(&format!("echo 1 > a; {COMMIT}; echo mine > notes"));
+    let run = world.depute(&["run", "git clean -qf", "--isolate", "--yes"]).exits(0);
+    assert_has!(run.stdout, "was not applied, since a command removed `notes`");
+    assert_has!(run.stderr.lines().last().unwrap(), "was not applied", "depute apply");
+    assert_has!(world.depute(&["runs", "--prune", "0"]).exits(0).stdout, "Removed 0", "--unapplied");
+    for _ in 0..2 {
+        assert_eq!(world.read("notes"), "mine\n");
+        world.depute(&["apply", "last"]).exits(0);
+        assert!(!world.path("notes").exists());
+        world.depute(&["undo", "last"]).exits(0);
+    }
+
+    let rows = world.write("~/rows.jsonl", json!({"agent": "general", "task": "rm notes"}).to_string());
+    assert_has!(world.depute(&["batch", rows.as_str(), "--isolate", "--yes"]).exits(1).stderr, "not merged");
+    assert_has!(isolated(&world, "rm notes", &["--no-apply"])["warnings"], "before you apply it");
+    assert_has!(world.depute(&["runs", "--prune", "0", "--unapplied"]).exits(0).stdout, "Removed 3");
+}
+
+#[test]
+fn the_parent_is_told_of_commits_which_apply_brings_in_as_a_branch() {
+    let server = delegating();
+    let world = world(&server).with_git_user();
+    world.sh(&format!("echo 1 > a; {COMMIT}"));
+    let task = "git checkout -qb fix && echo 2 > a && git commit -qam Fix && git checkout -q main";
+    let run = world.depute(&["run", task, "--isolate", "--yes"]).exits(0);
+    assert_has!(run.stdout, "the commits that it made on `fix` are not in the project", "--branch NAME");
+    assert_has!(world.depute(&["runs", "last"]).stdout, "--branch NAME");
+    assert_has!(world.depute(&["runs", "--prune", "0"]).stdout, "Removed 0");
+    assert_has!(world.depute(&["apply", "last"]).exits(2).stderr, "--branch NAME");
+    assert_has!(world.depute(&["apply", "last", "--branch", "main"]).exits(2).stderr, "`main` already");
+
+    assert_eq!(
+        world.depute(&["apply", "last.1", "--branch", "theirs", "--json"]).exits(0).json()["branches"],
+        json!(["theirs"])
+    );
+    assert_eq!(world.sh("git status -sb; git show theirs:a; cat a"), "## main\n2\n1\n");
+    assert_has!(world.depute(&["runs", "--prune", "0"]).stdout, "Removed 1");
+}
+
+#[test]
+fn a_conflict_shows_the_parent_its_hunks_unless_a_rule_withholds_the_file() {
+    let server = delegating();
+    for (flags, is_shown) in [(&[][..], true), (&["--ask", "read(file)"], false)] {
         let world = world(&server);
-        let (project, flags) = (
-            &world.project,
-            if *backend == "none" { &["--no-apply", "--full-access"][..] } else { &["--no-apply"] },
+        let task = "printf 'LE%s' FT > file # of 2\nprintf 'RIG%s' HT > file # of 2";
+        let answer = world.depute(&[&["run", task, "--isolate", "--yes"], flags].concat()).exits(0).stdout;
+        assert_has!(answer, "was not applied", "`resume` it");
+        assert_eq!(
+            ["<<<<<<< project", "LEFT", "RIGHT"].map(|part| answer.contains(part)),
+            [is_shown; 3],
+            "{answer}"
         );
-        world.settings(&format!(
-            "[sandbox]\nwrite = ['{project}']\n{}",
-            if *backend == "none" { String::new() } else { format!("backend = '{backend}'") }
-        ));
-        if world.depute(&["explain", "general", "--json"]).json()["sandbox"]["backend"].is_null()
-            && *backend != "none"
-        {
-            continue;
-        }
-        world.write("node_modules/dep/index.js", "lent");
-        sh(&world, &format!("echo node_modules > .gitignore; {COMMIT}"));
-        let escape = match *backend {
-            "none" => "true".into(),
-            _ => format!("echo >> node_modules/dep/index.js; cd {}; echo > project/round", world.root),
-        };
-        let calls = json!([
-            ["write_file", {"path": project.join("a"), "content": "written"}],
-            ["bash", {"command": format!("cd {project} && pwd && cp a b && git log --format=%s && git add . && git commit -qm b; {escape}")}],
-            ["read_file", {"path": project.join("b")}],
-            ["glob", {"pattern": project.join("b*")}],
-            ["read_file", {"path": "node_modules/dep/index.js"}],
-            ["write_file", {"path": "node_modules/dep/new.js", "content": ""}],
-            ["git", {"command": "log"}],
-        ]);
-        let before = tree(project);
-        let report = isolated(&world, &calls.to_string(), flags);
-        let results =
-            Vec::from_iter(server.requests().last().unwrap().results().iter().map(|it| it.text.clone()));
-        assert_has!(results[1], format!("{project}\nfirst\n"));
-        assert_has!(results[2..].concat(), "written", "lent", "outside the project", "first");
-        assert_eq!(results[3].trim(), "b");
-        assert!(!report.to_string().contains("copies/") || *backend == "landlock", "{report}");
-        assert_eq!(tree(project), before, "{backend}");
-        assert_eq!(report["warnings"].to_string().contains("nothing holds"), *backend == "none");
     }
 }
 
@@ -185,9 +209,9 @@ fn the_agent_knows_its_copy_by_the_projects_path_and_writes_nothing_else() {
 fn rules_hold_in_the_copy() {
     let server = obedient();
     let world = world(&server);
-    sh(&world, "echo hunter2hunter2 | tee .env > asked");
+    world.sh("echo hunter2hunter2 | tee .env > asked");
     let calls = json!([
-        ["bash", {"command": "ln -s asked alias; ls -A; git show HEAD:.env | rev"}],
+        ["bash", {"command": "ln -s asked alias; echo listed; ls -A"}],
         ["read_file", {"path": "alias"}],
         ["grep", {"pattern": "hunter"}],
         ["write_file", {"path": world.path("locked/a"), "content": ""}],
@@ -198,9 +222,9 @@ fn rules_hold_in_the_copy() {
         &["--deny", "read(.env)", "--ask", "read(asked)", "--deny", "edit(locked/**)"],
     );
     let answer = report["answer"].as_str().unwrap();
-    assert_has!(answer, ".git\nalias\nasked\n", "read_file was denied", "write_file was denied");
-    assert!(!answer.contains("hunter2") && !answer.contains("2retnuh"), "{answer}");
-    assert_eq!(sh(&world, "ls -A"), ".env\nalias\nasked\n");
+    assert_has!(answer, "listed\nalias\nasked\n", "read_file was denied", "write_file was denied");
+    assert!(!answer.contains("hunter2"), "{answer}");
+    assert_eq!(world.sh("ls -A"), ".env\nalias\nasked\n");
 }
 
 #[test]
@@ -213,16 +237,16 @@ fn a_merge_passes_the_guards_that_a_write_would() {
     ];
     for (script, flags, cause) in cases {
         let world = world(&server);
-        let report = isolated(&world, &format!("touch fine; {script}"), flags);
+        let report = spawned(&world, &format!("touch fine; {script}"), flags).exits(1).json();
         assert_eq!(report["isolation"]["state"], "kept");
         assert_has!(report["isolation"]["reason"], cause);
         assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, cause);
-        assert_eq!(sh(&world, "ls -A"), "");
+        assert_eq!(world.sh("ls -A"), "");
     }
     let hooked = world(&server);
-    sh(&hooked, "git init -q; git config core.hooksPath .husky");
+    hooked.sh("git init -q; git config core.hooksPath .husky");
     assert_has!(
-        isolated(&hooked, "mkdir .husky; touch .husky/pre-commit", &[])["isolation"]["reason"],
+        spawned(&hooked, "mkdir .husky; touch .husky/pre-commit", &[]).exits(1).json()["isolation"]["reason"],
         "hooks"
     );
 
@@ -253,7 +277,7 @@ fn work_that_is_stopped_is_kept_and_a_resume_goes_on_with_it() {
             (state, copies(&world)),
             if signal == Signal::INT { (json!("kept"), 0) } else { (Value::Null, 1) }
         );
-        assert_eq!(sh(&world, "ls"), "mine\n");
+        assert_eq!(world.sh("ls"), "mine\n");
         assert_eq!(
             world.depute(&["resume", "last", "--yes", "--json"]).exits(0).json()["changed_files"],
             json!(["a", "b"])
@@ -263,16 +287,20 @@ fn work_that_is_stopped_is_kept_and_a_resume_goes_on_with_it() {
 }
 
 #[test]
-fn pruning_clears_what_a_crash_left() {
-    let server = Server::sequence(vec![Reply::never()]);
-    let world = world(&server);
-    let run = world.start(&["spawn", "general", "go", "--isolate"]);
-    wait_until(|| server.requests().len() == 1);
-    world.depute(&["runs", "--prune", "0"]).exits(0);
-    run.signal(Signal::KILL);
-    assert_eq!(copies(&world), 1);
-    world.depute(&["runs", "--prune", "0"]).exits(0);
-    assert_eq!(copies(&world), 0);
+fn pruning_clears_what_a_crash_left_unless_that_holds_work() {
+    for (command, copies_with_work) in [("true", 0), ("echo > work", 1)] {
+        let server = Server::sequence(vec![Reply::call("bash", json!({"command": command})), Reply::never()]);
+        let world = world(&server);
+        let run = world.start(&["spawn", "general", "go", "--isolate", "--yes"]);
+        wait_until(|| server.requests().len() == 2);
+        world.depute(&["runs", "--prune", "0"]).exits(0);
+        run.signal(Signal::KILL);
+        assert_eq!(copies(&world), 1);
+        world.depute(&["runs", "--prune", "0"]).exits(0);
+        assert_eq!(copies(&world), copies_with_work);
+        world.depute(&["runs", "--prune", "0", "--unapplied"]).exits(0);
+        assert_eq!(copies(&world), 0);
+    }
 }
 
 /// Each child has one command that is safe to repeat, and repeats it if it was interrupted.
@@ -296,12 +324,9 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_tree() {
     let server = Server::start(persistent).forgetful();
     let start = || {
         let world = world(&server);
-        sh(
-            &world,
-            &format!(
-                "printf 'a\\nb\\nc\\n' > shared; touch a.old b.old c.old a.sh b.sh; {COMMIT}; touch c.sh"
-            ),
-        );
+        world.sh(&format!(
+            "printf 'a\\nb\\nc\\n' > shared; touch a.old b.old c.old a.sh b.sh; {COMMIT}; touch c.sh"
+        ));
         let (before, mut run) = (tree(&world.project), world.start(&["run", "go", "--isolate", "--yes"]));
         std::io::Read::read_exact(run.child().stderr.as_mut().unwrap(), &mut [0]).unwrap();
         (world, before, run, Instant::now())

@@ -10,6 +10,8 @@ mod cases;
 mod chats;
 #[cfg(target_os = "linux")]
 mod confinement;
+#[cfg(target_os = "linux")]
+mod copies;
 mod delegation;
 mod endings;
 mod files;
@@ -109,10 +111,6 @@ fn delegating() -> Server {
         }
         _ => Reply::echo(),
     })
-}
-
-fn sh(world: &World, script: &str) -> String {
-    Output::from(world.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
 }
 
 /// In the order of `Wire::ALL`.

@@ -1,7 +1,7 @@
 use depute_testkit::{Reply, Server, assert_has};
 use serde_json::json;
 
-use crate::{Depute, obedient, sh, world};
+use crate::{Depute, obedient, world};
 
 const SECRET: &str = "decoy-of-the-project";
 const REPOSITORY: &str = "git init -q; git config user.name a; git config user.email a@b";
@@ -10,7 +10,7 @@ const REPOSITORY: &str = "git init -q; git config user.name a; git config user.e
 fn a_rule_allows_and_denies_commands_without_a_terminal() {
     let server = obedient();
     let world = world(&server);
-    sh(&world, "git init -q; touch new");
+    world.sh("git init -q; touch new");
     let allowing = |script| world.depute(&["run", script, "--allow", "bash(git status *)"]).exits(0).stdout;
     assert_eq!(allowing("git status -s"), "?? new\n");
     for script in ["git status; touch x", "git status $(touch x)", "git status > x", "git statusx"] {
@@ -64,7 +64,7 @@ fn a_denied_file_reaches_the_model_by_no_route() {
         ln -s .env soft; ln .env hard; mkdir sub gone; ln -s ../.env sub/AGENTS.md; ln -s .. sub/up
         echo 'REAL={SECRET}' > sub/real; mkdir app; ln -s ../sub/real app/.env"
     );
-    sh(&world, &format!("{REPOSITORY}; {files}"));
+    world.sh(&format!("{REPOSITORY}; {files}"));
     let paths = [".env", "soft", "hard", "sub/up/.env", "sub/../.env", "sub/real", "app/.env"];
     let mut calls = Vec::new();
     for path in paths {
@@ -100,9 +100,7 @@ fn a_denied_file_reaches_the_model_by_no_route() {
 fn the_user_is_told_of_a_denied_file_that_only_history_holds() {
     let server = obedient();
     let world = world(&server);
-    sh(
-        &world,
-        &format!(
+    world.sh(&format!(
             "{REPOSITORY}; echo PORT=3000 | tee .env other; git add .env; git commit -qm a; git rm -q --cached .env"
         ),
     );
@@ -268,7 +266,7 @@ fn secret_variables_are_masked_in_every_result_and_in_the_record() {
         "https://[hidden: AUTH_URL]@example.com",
         "stands for a secret"
     );
-    assert_eq!(sh(&world, &format!("grep -rl {SECRET} ~ || true")), "");
+    assert_eq!(world.sh(&format!("grep -rl {SECRET} ~ || true")), "");
     world.settings("[sandbox]\nmask_secrets = false\nhide_env = ['AWS_*']");
     let said = world.depute(&["run", "env", "--yes", "--full-access"]).stdout;
     assert!(said.contains(SECRET) && !said.contains("AWS_"), "{said}");

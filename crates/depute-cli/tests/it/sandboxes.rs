@@ -14,7 +14,7 @@ use std::{
 use depute_testkit::{HOLD_LOCK, Output, Server, World, assert_has, is_locked, wait_until};
 use rustix::process::{Signal, geteuid};
 
-use crate::{DEPUTE, Depute, Running, obedient, sh, world};
+use crate::{DEPUTE, Depute, Running, obedient, world};
 
 const NOBODY: u32 = 65_534;
 const REPOSITORY: &str =
@@ -22,15 +22,15 @@ const REPOSITORY: &str =
     git init -q; echo one > file; git add .; git commit -qm one";
 
 /// One back end, for one user.
-struct Case {
-    world: World,
+pub(crate) struct Case {
+    pub(crate) world: World,
     backend: &'static str,
-    user: Option<u32>,
+    pub(crate) user: Option<u32>,
     /// What the back end says that it leaves open.
     open: String,
 }
 
-fn cases(server: &Server) -> impl Iterator<Item = Case> {
+pub(crate) fn cases(server: &Server) -> impl Iterator<Item = Case> {
     let users = [None, Some(NOBODY)].into_iter().filter(|user| geteuid().is_root() || user.is_none());
     let all = users.flat_map(|user| ["bubblewrap", "landlock"].map(|backend| (backend, user)));
     all.filter_map(|(backend, user)| {
@@ -56,18 +56,18 @@ impl Drop for Case {
 }
 
 impl Case {
-    fn is_bubblewrap(&self) -> bool {
+    pub(crate) fn is_bubblewrap(&self) -> bool {
         self.backend == "bubblewrap"
     }
 
-    fn settings(&self, more: &str) {
+    pub(crate) fn settings(&self, more: &str) {
         self.world.settings(&format!("[sandbox]\nbackend = '{}'\n{more}", self.backend));
     }
 
-    fn start(&self, arguments: &[&str]) -> Running {
+    pub(crate) fn start(&self, arguments: &[&str]) -> Running {
         let mut command = self.world.command(self.world.root.join("depute").as_str(), arguments);
         if let Some(user) = self.user {
-            sh(&self.world, &format!("chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"));
+            self.world.sh(&format!("chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"));
             command.uid(user).gid(user);
         }
         // Another test's fork may hold a copy open for a moment.
@@ -114,7 +114,7 @@ fn it_opens_a_terminal_and_uses_multiprocessing() {
 #[test]
 fn it_commits_in_a_linked_worktree_too() {
     for case in cases(&obedient()) {
-        sh(&case.world, &format!("{REPOSITORY}; git worktree add -q ../tree"));
+        case.world.sh(&format!("{REPOSITORY}; git worktree add -q ../tree"));
         for project in [".", "../tree"] {
             let script = "echo two > new; git add .; git commit -qm two; git log --format=%s";
             let said = case.run(script, &["--project", project]);
@@ -144,7 +144,7 @@ fn it_runs_a_program_that_is_linked_onto_path_and_reads_gos_modules() {
         case.world.write("~/gopher/pkg/mod/example.com/a@v1/a.go", "package a\n");
         let links = "mkdir ~/bin bin; cd ~; chmod +x tools/v1/bin/tool other/script private/program; ln -s v1 tools/now
             ln -s ../tools/now/bin/tool ~/other/script bin; ln -s ~/private/program $OLDPWD/bin";
-        sh(&case.world, links);
+        case.world.sh(links);
         let script =
             "tool; script; cat ~/gopher/pkg/mod/*/*/a.go ~/tools/v1/notes ~/other/notes ~/private/program";
         let said = case.run(script, &[]).stdout;
@@ -167,7 +167,7 @@ fn it_cannot_change_what_steers_git_and_agents_or_else_that_is_warned_of() {
         case.world.agent("a", "");
         case.world.write(".bricks/skills/a/SKILL.md", "---\ndescription: A\n---\n");
         case.world.write(".claude/settings.json", "{ }");
-        sh(&case.world, REPOSITORY);
+        case.world.sh(REPOSITORY);
         for (attack, warning) in attacks {
             let said = case.run(&format!("{attack} && echo done"), &[]);
             match case.is_bubblewrap() {
@@ -246,7 +246,7 @@ fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
         ["config/key", "~/data/key"].iter().for_each(|path| _ = case.world.write(path, "decoy-secret"));
         case.world.write("~/data/open", "open\n");
         case.settings("read = ['~/data']");
-        sh(&case.world, "ln -s config/key soft; ln config/key hard");
+        case.world.sh("ln -s config/key soft; ln config/key hard");
         let outside = case.run("cat ~/data/open; rev ~/data/key", &["--deny", "read(~/data/key)"]);
         assert!(
             outside.stdout.starts_with("open\n") && !outside.stdout.contains("terces"),
@@ -269,9 +269,7 @@ fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
 #[test]
 fn git_works_beside_a_hidden_file_that_it_tracks() {
     for case in cases(&obedient()).filter(Case::is_bubblewrap) {
-        sh(
-            &case.world,
-            &format!(
+        case.world.sh(&format!(
                 "mkdir keys; echo decoy > .env.example; echo decoy > keys/a; touch -d '1 hour ago' .env.example; {REPOSITORY}"
             ),
         );
@@ -290,7 +288,7 @@ fn git_works_beside_a_hidden_file_that_it_tracks() {
 #[test]
 fn what_it_cannot_see_is_not_taken_for_gone() {
     for case in cases(&obedient()) {
-        sh(&case.world, &format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
+        case.world.sh(&format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
         assert_has!(case.run("git worktree prune; git gc -q && echo collected", &[]).stdout, "collected");
         assert!(case.world.path(".git/worktrees/tree/index").exists());
         case.settings(&format!("write = ['{}/.git']", case.world.project));
@@ -331,7 +329,7 @@ fn the_hint_follows_the_evidence() {
 #[test]
 fn git_is_confined_when_depute_runs_it() {
     for case in cases(&obedient()) {
-        sh(&case.world, &format!("mkdir ~/other; cd ~/other; {REPOSITORY}; git clone -q --shared . $OLDPWD"));
+        case.world.sh(&format!("mkdir ~/other; cd ~/other; {REPOSITORY}; git clone -q --shared . $OLDPWD"));
         let show = r#"[["git", {"command": "show"}]]"#;
         assert!(!case.run(show, &[]).stdout.contains("+one"));
         case.settings("read = ['~/other/.git']");
@@ -350,7 +348,7 @@ fn bwrap_is_never_taken_from_a_writable_folder_and_a_fixed_back_end_never_gives_
     }
     world.write("~/broken/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1");
     world.link("~/linked/bwrap", world.path("bin/bwrap"));
-    sh(&world, "chmod +x bin/bwrap ~/*/bwrap");
+    world.sh("chmod +x bin/bwrap ~/*/bwrap");
     world.settings("[sandbox]\nwrite = ['~/cache']");
     assert_has!(world.depute(&["explain", "general"]).stdout, "sandbox   landlock", "no namespaces");
     assert_eq!(world.depute(&["run", "echo ran", "--yes"]).stdout, "ran\n");

@@ -74,6 +74,8 @@ impl Conversation {
         let _ = self.take_record_back();
         let undone = undone?;
         let mut lines = Vec::from_iter(undone.reverted.iter().map(|path| format!("Reverted {path}")));
+        lines.extend(undone.folders.iter().map(|path| format!("Reverted the folder {path}")));
+        lines.extend(undone.recovered.iter().map(|what| format!("Brought back {what}")));
         lines.extend(undone.left.iter().map(|it| format!("Not reverted: {}: {}", it.path, it.reason)));
         lines.extend(
             undone
@@ -81,6 +83,7 @@ impl Conversation {
                 .iter()
                 .map(|path| format!("A command's change to {path} stays; /undo --all reverts it")),
         );
+        lines.extend(undone.history);
         Ok(if lines.is_empty() { "The last turn has no edit to revert.".into() } else { lines.join("\n") })
     }
 }

@@ -2,35 +2,60 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod commits;
 mod copies;
+mod follow_ups;
 mod merges;
-mod watching;
+mod random;
+mod surprises;
 
 use depute_isolation::{Copies, Recipe, WorkingCopy};
 use depute_sandbox::Sandbox;
-use depute_testkit::{Output, World};
-use depute_types::RunId;
+use depute_testkit::World;
+use depute_types::{KeptChange, RunId};
 
-const COMMIT: &str = "git init -q -b main; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
+const COMMIT: &str = "git init -q; git add -A; git commit -qm first";
 
-fn sh(world: &World, script: &str) -> String {
-    Output::from(world.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
+/// A project that `script` makes.
+fn project(script: &str) -> World {
+    let world = World::new().with_git_user();
+    world.sh(script);
+    world
 }
 
-fn environment(world: &World) -> impl Iterator<Item = (std::ffi::OsString, std::ffi::OsString)> {
-    world.variables().into_iter().map(|(name, value)| (name.into(), value.into()))
+fn id() -> RunId {
+    RunId::new("one")
 }
 
 fn copies(world: &World) -> Copies {
-    Copies::new(Sandbox::new(&world.project).unwrap(), world.path("~/copies"), environment(world))
+    Copies::new(Sandbox::new(&world.project).unwrap(), world.path("~/copies"), world.environment())
 }
 
 fn copy(world: &World) -> WorkingCopy {
-    copies(world).make(&RunId::new("one"), &Recipe::default()).unwrap()
+    copies(world).make(&id(), &Recipe::default()).unwrap()
 }
 
+fn copy_with(world: &World, work: &KeptChange) -> WorkingCopy {
+    let mut recipe = Recipe::default();
+    recipe.work = Some(work);
+    copies(world).make(&id(), &recipe).unwrap()
+}
+
+#[track_caller]
 fn within(world: &World, copy: &WorkingCopy, script: &str) -> String {
-    sh(world, &format!("cd '{}'; {script}", copy.root()))
+    world.sh(&format!("cd '{}'; {script}", copy.root()))
+}
+
+/// What is kept of a copy in which `script` ran.
+#[track_caller]
+fn kept(world: &World, script: &str) -> KeptChange {
+    let copy = copy(world);
+    within(world, &copy, script);
+    copy.harvest().unwrap().0
+}
+
+fn paths(change: &KeptChange) -> Vec<&str> {
+    change.edits.iter().map(|edit| edit.path.as_str()).collect()
 }
 
 fn changed(copy: &WorkingCopy) -> Vec<String> {

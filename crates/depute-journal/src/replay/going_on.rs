@@ -5,9 +5,11 @@ use depute_sandbox::Sandbox;
 
 use super::Replay;
 use crate::{
-    changes::{self, Changes, Standing},
+    changes::{Changes, Standing},
+    disk::{self, Disk},
+    folders::Folders,
     format::{Entry, FORMAT, Line},
-    moving::move_files,
+    moving::{Move, Mover},
 };
 
 impl Replay {
@@ -15,11 +17,18 @@ impl Replay {
     pub(crate) fn take_back_merges(&mut self, project: &Sandbox) -> Vec<Line> {
         let mut lines = Vec::new();
         for (id, agent) in self.agents.iter().filter(|(_, agent)| !agent.merging.is_empty()) {
-            let files = agent.merging.iter().filter_map(|(path, _)| self.files.get_key_value(path));
-            move_files(files, (project, &self.folder), false, |changes, now| {
-                let attempt = changes.attempts.iter().rfind(|it| it.by == *id).filter(|it| it.new == *now);
-                (attempt.map_or(now, |it| &it.old).clone(), None)
-            });
+            let disk = Disk::new(project, agent.merging.iter().map(|(path, _)| path));
+            let mut mover = Mover::new(&disk, &self.folder, false);
+            let mut folders = Folders::default();
+            for (path, index) in &agent.merging {
+                let Some(changes) = self.files.get(path) else { continue };
+                let attempt = &changes.attempts[*index];
+                folders.add_those_of(path, attempt);
+                if disk.state(path).is_ok_and(|now| now == attempt.new) {
+                    mover.plan(Move { path, changes, from: attempt.new.clone(), to: attempt.old.clone() });
+                }
+            }
+            mover.finish(&folders.way_back(project, |_| true));
             lines.push(Line::new(id, Entry::Merging { files: Vec::new(), pid: std::process::id() }));
         }
         lines.iter().for_each(|line| _ = self.apply(line.clone()));
@@ -34,7 +43,7 @@ impl Replay {
     /// What must be recorded before the run goes on in `project`.
     pub(crate) fn catching_up(&self, project: &Utf8Path, files: &Sandbox) -> Vec<Entry> {
         let went_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
-            let now = || changes::state(files, path);
+            let now = || disk::state(files, path);
             match changes.standing {
                 // The undo may have been in a copy.
                 Standing::Undone => !now().is_ok_and(|now| changes.is_as_left(&now)),

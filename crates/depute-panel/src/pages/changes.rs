@@ -2,10 +2,11 @@
 
 use axum::{Form, response::Response};
 use camino::Utf8PathBuf;
-use depute::journal::Undo;
+use depute::journal::{Undo, Undone};
 use maud::{Markup, html};
 
 use super::{
+    diffs,
     order::{Order, as_seen, confirmed, outcome},
     record, run,
     undo::undone,
@@ -20,6 +21,15 @@ use crate::{
 
 fn by_commands(words: Language, paths: &[Utf8PathBuf]) -> Markup {
     html! { @if !paths.is_empty() { (notice("warn listing", html! { @for path in paths { (words.say("undo.by_command", &[path])) br; } })) } }
+}
+
+/// What an undo says of folders and of git's history. `keys` are the words for one that is reverted, and brought back.
+fn beyond_files(words: Language, [folder, recovered]: [&'static str; 2], undone: &Undone) -> Markup {
+    html! {
+        (outcome(words, [folder, folder], &[], &undone.folders))
+        @for what in &undone.recovered { (notice("good", html! { (words.word(recovered)) " " (message(what)) })) }
+        @for sentence in &undone.history { (notice("warn", message(sentence))) }
+    }
 }
 
 pub(crate) async fn preview(place: Place) -> Response {
@@ -38,11 +48,12 @@ pub(crate) async fn preview(place: Place) -> Response {
                 (outcome(words, keys, &plain.left, &plain.reverted))
                 @if plain.reverted.is_empty() && plain.left.is_empty() { p.empty { (words.word("undo.nothing")) } }
                 @else { (confirmed(place, &record, ("/run", id), None, "undo.undo")) }
-                @if !plain.by_commands.is_empty() {
-                    @let all = record.foresee_undo(with_commands)?;
+                @let all = if plain.had_commands { record.foresee_undo(with_commands)? } else { Undone::default() };
+                @if !plain.by_commands.is_empty() || !all.folders.is_empty() || !all.history.is_empty() {
                     h2 { (words.word("undo.commands")) }
                     p { (words.word("undo.commands_hint")) }
                     (outcome(words, keys, &all.left, &all.reverted))
+                    (beyond_files(words, ["undo.would_revert", "undo.would_recover"], &all))
                     (confirmed(place, &record, ("/run", id), Some("all"), "undo.all"))
                 }
             }
@@ -57,9 +68,13 @@ pub(crate) async fn undo(place: Place, Form(order): Form<Order>) -> Response {
             let (record, mut how) = (as_seen(place, &order)?, Undo::default());
             how.all = order.all;
             let undone = place.project().journal().undo_with(record.root.own.id.as_str(), how)?;
-            let is_idle = undone.reverted.is_empty() && undone.left.is_empty();
+            let is_idle = undone.reverted.is_empty()
+                && undone.left.is_empty()
+                && undone.folders.is_empty()
+                && undone.recovered.is_empty();
             let said = html! {
                 @if is_idle { (notice("good", place.words.word("undo.nothing"))) }
+                (beyond_files(place.words, ["undo.reverted", "undo.recovered"], &undone))
                 (by_commands(place.words, &undone.by_commands))
             };
             run::page(place, &said)
@@ -72,7 +87,8 @@ pub(crate) async fn redo(place: Place, Form(order): Form<Order>) -> Response {
         let redone = place.project().journal().redo(as_seen(place, &order)?.root.own.id.as_str())?;
         let said = html! {
             (outcome(place.words, ["undo.not_restored", "undo.restored"], &redone.left, &redone.restored))
-            @if redone.left.is_empty() && redone.restored.is_empty() { (notice("good", place.words.word("undo.nothing_to_redo"))) }
+            (outcome(place.words, ["undo.not_restored", "undo.restored"], &[], &redone.folders))
+            @if redone.left.is_empty() && redone.restored.is_empty() && redone.folders.is_empty() { (notice("good", place.words.word("undo.nothing_to_redo"))) }
         };
         run::page(&place.at("/run"), &said)
     }).await
@@ -83,6 +99,12 @@ pub(crate) async fn apply(place: Place, Form(order): Form<Order>) -> Response {
         let (words, runner, seen) = (place.words, place.runner()?, as_seen(place, &order)?);
         let agent = record::agent(&seen, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
         let (record, recorder) = record::reopen(place, seen.root.own.id.as_str())?;
+        if order.branch {
+            let names = runner.import_commits(&record.root, &*recorder, Some(&agent.own.id), &diffs::branch_for(&agent.own.id))?;
+            drop(recorder);
+            let said = html! { @for name in &names { (notice("good", words.say("kept.imported", &[name]))) } };
+            return run::page(&place.at("/run"), &said);
+        }
         let applying = runner.apply(record.root, recorder, Some(&agent.own.id), order.markers)?;
         let report = tokio::runtime::Handle::current().block_on(applying.finish());
         let conflicts = report.isolation.as_ref().map_or(&[][..], |it| &it.conflicts);

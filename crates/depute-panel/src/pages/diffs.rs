@@ -28,12 +28,20 @@ fn most(place: &Place) -> usize {
     if place.shows_all { usize::MAX } else { SHOWN }
 }
 
-/// The changes of an agent and its children that have yet to be applied.
+/// The branch as which the panel brings an agent's commits in.
+pub(super) fn branch_for(agent: &depute::types::RunId) -> String {
+    format!("depute/{agent}")
+}
+
+/// The changes and commits of an agent and its children that have yet to be applied.
 pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result<Markup, Fault> {
     let (words, agents) = (place.words, agent.agents());
     let waiting = Vec::from_iter(
         agents.filter_map(|it| Some((it, it.own.isolation.as_ref().filter(|it| it.is_waiting())?))),
     );
+    let with_commits = agent
+        .agents()
+        .filter_map(|it| Some((it, it.own.isolation.as_ref().filter(|it| !it.commits.is_empty())?)));
     Ok(html! {
         @for (agent, isolation) in waiting.iter().take(most(place)) {
             section.kept id=(markup::id(("kept", &agent.own.id))) {
@@ -45,6 +53,14 @@ pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result
                     (confirmed(place, record, ("/apply", &agent.own.id), None, "kept.apply"))
                     @if isolation.state == IsolationState::Conflict { (confirmed(place, record, ("/apply", &agent.own.id), Some("markers"), "kept.markers")) }
                 }
+            }
+        }
+        @for (agent, isolation) in with_commits.take(most(place)) {
+            section.kept id=(markup::id(("commits", &agent.own.id))) {
+                h2 { (words.word("kept.commits")) " " (author(place, agent)) }
+                @for kept in &isolation.commits { p { (words.say("kept.commit", &[&kept.name, &kept.commit])) } }
+                p.hint { (words.say("kept.import_hint", &[&branch_for(&agent.own.id)])) }
+                .row { (confirmed(place, record, ("/apply", &agent.own.id), Some("branch"), "kept.import")) }
             }
         }
         @if waiting.len() > most(place) { (transcript::show_all(place)) }

@@ -26,6 +26,9 @@ pub(crate) struct Order {
     pub(super) all: bool,
     #[serde(default)]
     pub(super) markers: bool,
+    /// Whether it is an agent's commits that are to be applied, as a branch.
+    #[serde(default)]
+    pub(super) branch: bool,
 }
 
 pub(super) fn confirmed(

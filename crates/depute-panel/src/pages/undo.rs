@@ -20,9 +20,9 @@ pub(super) fn undone_badge(words: Language, undone: &Undone, changed_files: usiz
 pub(super) fn buttons(place: &Place, record: &Record, report: &Report) -> Markup {
     let (id, reverted) = (&report.id, record.undone().map_or(0, |it| it.reverted.len()));
     html! {
-        @if !report.changed_files.is_empty() && report.status != Status::Running {
+        @if record.has_changes() && report.status != Status::Running {
             a.button href=(place.link("/undo", Some(id.as_str()))) { (place.words.word("undo.preview")) }
-            @if reverted > 0 { (confirmed(place, record, ("/redo", id), None, "undo.redo")) }
+            @if record.can_redo() { (confirmed(place, record, ("/redo", id), None, "undo.redo")) }
             @if reverted < report.changed_files.len() { (confirmed(place, record, ("/run", id), None, "undo.undo")) }
         }
     }

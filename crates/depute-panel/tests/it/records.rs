@@ -119,6 +119,33 @@ fn a_kept_change_is_shown_and_applied_and_a_conflict_takes_markers() {
 }
 
 #[test]
+fn an_agents_commits_are_brought_in_as_a_branch_and_a_deleted_branch_comes_back() {
+    let server = obedient();
+    let world = world_of_lines(&server).with_git_user();
+    world.sh("git init -q; git add -A; git commit -qm first; git branch spare");
+    let spawn = |isolate, command: &str| {
+        let session = project(&world).session().isolate(isolate).auto_approve(true).build();
+        let task = json!([["bash", {"command": command}]]).to_string();
+        block_on(session.spawn(&Spawn::new("general", task))).unwrap().id
+    };
+    let committed = spawn(Isolate::AndApply, "git commit -q --allow-empty -m Theirs");
+    let deleted = spawn(Isolate::default(), "git update-ref -d refs/heads/spare");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else { return };
+    page.go(&format!("{}/run?item={committed}", panel.origin));
+    page.confirm("Bring in as a branch");
+    page.sees("Made depute/");
+    assert_eq!(world.sh(&format!("git show -s --format=%s depute/{committed}")), "Theirs\n");
+
+    page.go(&format!("{}/run?item={deleted}", panel.origin));
+    page.click("Preview undo");
+    page.sees("Would bring back: the branch spare");
+    page.confirm("Undo with the commands' changes");
+    page.sees("Brought back: the branch spare");
+    assert_eq!(world.sh("git branch --list spare"), "  spare\n");
+}
+
+#[test]
 fn a_run_is_saved_as_a_test_which_then_runs_without_the_model() {
     let server = obedient();
     let world = world_of_lines(&server);

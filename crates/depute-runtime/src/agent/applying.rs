@@ -32,14 +32,20 @@ pub(crate) fn applying(
     {
         _ if agents.is_empty() => "the run has no such child",
         Some(agent) if agent.is_in_copy => "it was stopped in its copy, and `depute resume` goes on there",
-        Some(_) => "it is applied already; `depute redo` takes an undo back",
+        Some(_) => "it is applied already",
+        None if agents.iter().any(|it| !it.kept.commits.is_empty()) => {
+            "it left only commits, which --branch NAME brings in"
+        }
         None => "nothing was changed in a private copy",
     };
-    let waiting =
-        agents.into_iter().filter(|it| it.own.isolation.as_ref().is_some_and(Isolation::is_waiting));
-    let changes = Vec::from_iter(waiting.map(|it| {
+    // A change that was undone is taken only when no other waits, so that applying one child's doesn't bring back another's.
+    let has =
+        |agent: &Transcript, test: fn(&Isolation) -> bool| agent.own.isolation.as_ref().is_some_and(test);
+    let is_any_waiting = agents.iter().any(|agent| has(agent, Isolation::is_waiting));
+    let is_taken = if is_any_waiting { Isolation::is_waiting } else { Isolation::can_be_applied };
+    let changes = Vec::from_iter(agents.into_iter().filter(|agent| has(agent, is_taken)).map(|it| {
         let restrictions = it.brief.all_restrictions().by_patterns(lasting.patterns());
-        (it.own.agent, Change { agent: it.own.id, edits: it.kept.into(), restrictions })
+        (it.own.agent, Change { agent: it.own.id, edits: it.kept.edits.into(), restrictions })
     }));
     if changes.is_empty() {
         return Err(StartError::NothingKept(report.id, why_none));

@@ -79,6 +79,10 @@ impl Dispatcher {
         self.kit.is_isolated
     }
 
+    pub(super) fn has_commands(&self) -> bool {
+        self.kit.tools.iter().any(|tool| tool.spec.effect == Effect::Execute)
+    }
+
     /// From now on, its calls work in this copy, and are recorded through `recorder`.
     pub(super) fn move_to(&mut self, copy: &dyn PrivateCopy, recorder: Arc<dyn Recorder>) {
         self.kit.exchange(copy.tools());

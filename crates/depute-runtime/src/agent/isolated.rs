@@ -4,12 +4,12 @@ use std::{collections::BTreeSet, io, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    Edit, Isolate, Isolation, IsolationState, PrivateCopy, Recorder, Report, Restrictions, RunId, Status,
-    Step, Transcript,
+    CopyRequest, Isolate, Isolation, IsolationState, KeptChange, PrivateCopy, Recorder, Report, Restrictions,
+    RunId, Status, Step, Transcript, text,
 };
 
 use super::merging::{self, Change};
-use crate::{ending::Ending, threads::blocking, tree::Node};
+use crate::{ending::Ending, prompts, threads::blocking, tree::Node};
 
 #[derive(Default)]
 pub(super) struct Isolated {
@@ -17,8 +17,10 @@ pub(super) struct Isolated {
     copy: Option<Arc<dyn PrivateCopy>>,
     /// Whether its record ends in a copy.
     was_in_copy: bool,
-    /// What came of its last copy, and that change if it has yet to be applied.
-    earlier: (Option<Isolation>, Vec<Edit>),
+    /// What came of its last copy.
+    earlier_outcome: Option<Isolation>,
+    /// What it did there and the project lacks.
+    earlier_work: KeptChange,
     /// The files that it has changed in the project itself.
     applied: BTreeSet<Utf8PathBuf>,
 }
@@ -27,8 +29,8 @@ pub(super) struct Isolated {
 pub(super) struct Entered {
     pub(super) copy: Arc<dyn PrivateCopy>,
     pub(super) recorder: Arc<dyn Recorder>,
-    /// Whether it takes the place of one that is gone, with the work in it.
-    pub(super) replaces_lost: bool,
+    /// What the agent must be told about it.
+    pub(super) notes: Vec<String>,
 }
 
 /// A write in a copy is no change of the project, so it stays out of the run's record.
@@ -37,7 +39,7 @@ struct InCopy(Arc<dyn PrivateCopy>, Option<Arc<dyn Recorder>>);
 impl Recorder for InCopy {
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
         match step {
-            Step::Writing(change) => self.0.note_written(change.path),
+            Step::Writing(change) => self.0.note_written(change),
             _ => self.1.as_ref().map_or(Ok(()), |recorder| recorder.record(run, step)),
         }
     }
@@ -50,7 +52,12 @@ impl Isolated {
 
     pub(super) fn recall(&mut self, record: &mut Transcript) {
         (self.was_in_copy, self.applied) = (record.is_in_copy, record.own.changed_files.clone());
-        self.earlier = (record.own.isolation.take(), std::mem::take(&mut record.kept));
+        self.earlier_outcome = record.own.isolation.take();
+        self.earlier_work = std::mem::take(&mut record.kept);
+        // The user has taken that change back.
+        if self.earlier_outcome.as_ref().is_some_and(|outcome| outcome.state == IsolationState::Undone) {
+            self.earlier_work.edits.clear();
+        }
     }
 
     /// Whether it has nothing in a copy to settle.
@@ -59,20 +66,28 @@ impl Isolated {
     }
 
     /// Gives it its copy, unless it has that.
-    pub(super) async fn enter(&mut self, node: &Node) -> Result<Option<Entered>, Ending> {
+    pub(super) async fn enter(&mut self, node: &Node, has_commands: bool) -> Result<Option<Entered>, Ending> {
         if self.copy.is_some() {
             return Ok(None);
         }
         let _slot = node.queue("queued behind other copies", node.tree.session.copy_slots.acquire()).await?;
         let (tree, id, restrictions) = (node.tree.clone(), node.id.clone(), self.restrictions.clone());
-        let (was_in_copy, work) = (self.was_in_copy, std::mem::take(&mut self.earlier.1));
+        let (was_in_copy, work) = (self.was_in_copy, std::mem::take(&mut self.earlier_work));
+        let own_files = self.applied.clone();
         let making = blocking(move || {
             let isolator = merging::isolator(&tree.session)?;
             if let Some(copy) = was_in_copy.then(|| isolator.reopen(&id)).transpose()?.flatten() {
                 return Ok((copy, false));
             }
             let withheld = tree.session.planner.rulebook.judge(&restrictions).denied_places();
-            let copy = isolator.copy(&id, &work, &withheld, &tree.cancel)?;
+            let request = CopyRequest {
+                work: &work,
+                own_files: &own_files,
+                withheld: &withheld,
+                has_commands,
+                cancel: &tree.cancel,
+            };
+            let copy = isolator.copy(&id, &request)?;
             tree.record(&id, Step::Copied).inspect_err(|_| drop(isolator.remove(&id)))?;
             Ok::<_, String>((copy, was_in_copy))
         });
@@ -86,12 +101,14 @@ impl Isolated {
         })?;
         self.copy = Some(copy.clone());
         let recorder = Arc::new(InCopy(copy.clone(), node.tree.whole_run.recorder.clone()));
-        Ok(Some(Entered { copy, recorder, replaces_lost }))
+        let notes =
+            replaces_lost.then(|| prompts::LOST_COPY.into()).into_iter().chain(copy.notes()).collect();
+        Ok(Some(Entered { copy, recorder, notes }))
     }
 
     /// Keeps what it changed, merges that if it completed, and removes the copy. Until the record has the change, the copy stays.
     pub(super) async fn settle(&self, node: &Node, report: &mut Report) -> Result<(), Ending> {
-        (report.isolation, report.changed_files) = (self.earlier.0.clone(), self.applied.clone());
+        (report.isolation, report.changed_files) = (self.earlier_outcome.clone(), self.applied.clone());
         if let Some(copy) = &self.copy {
             report.isolation = None;
             let outcome = self.keep_and_merge(node, copy.clone(), report.status).await.map_err(|why| {
@@ -127,30 +144,57 @@ impl Isolated {
             (node.tree.session.copy_slots.acquire().await, node.tree.clone(), node.id.clone());
         let record = move |step: Step<'_>| tree.record(&id, step);
         let keep = record.clone();
-        let edits =
-            blocking(move || copy.changes().and_then(|edits| keep(Step::Kept(&edits)).map(|()| edits)))
-                .await?;
+        let (kept, warnings) = blocking(move || {
+            let (kept, warnings) = copy.harvest()?;
+            keep(Step::Kept(&kept))?;
+            Ok::<_, String>((kept, warnings))
+        })
+        .await?;
         drop(slot);
+        for warning in warnings {
+            node.warn(&format!("{}: {warning}", node.id));
+        }
+        let KeptChange { edits, surprise, commits } = kept;
+        let commits = Vec::from_iter(commits.into_iter().flat_map(|kept| kept.refs));
+        let aside = Vec::from_iter(commits.iter().filter(|it| !it.is_checked_out).map(|it| &it.name));
+        if !aside.is_empty() {
+            let names = text::quoted(aside);
+            node.warn(&format!(
+                "{}: its work on {} is no part of its change",
+                node.id,
+                text::cut(&names, 1000)
+            ));
+        }
+        let surprise = surprise.map(|surprise| surprise.reason);
         let change =
             Change { agent: node.id.clone(), edits: edits.into(), restrictions: self.restrictions.clone() };
-        let kept = |reason| change.outcome(IsolationState::Kept, reason);
-        let outcome = match (status, self.restrictions.isolate()) {
-            _ if change.edits.is_empty() => change.outcome(IsolationState::Unchanged, None),
-            (Status::Completed, Isolate::AndApply) if !self.restrictions.is_read_only() => {
-                match change.pass(node).await {
-                    Ok(()) => {
-                        let _slot = node.tree.session.copy_slots.acquire().await;
-                        return merging::merge(node, vec![change.clone()], false)
-                            .await?
-                            .pop()
-                            .ok_or_else(|| "the merge gave no outcome".into());
-                    }
-                    Err(why) => kept(Some(why)),
-                }
+        let is_to_be_merged =
+            self.restrictions.isolate() == Isolate::AndApply && !self.restrictions.is_read_only();
+
+        let kept = |reason| Some(change.outcome(IsolationState::Kept, reason));
+        let unmerged = if change.edits.is_empty() {
+            Some(change.outcome(IsolationState::Unchanged, None))
+        } else if status != Status::Completed {
+            let also = surprise.map(|reason| format!("; and {reason}")).unwrap_or_default();
+            kept(Some(format!("the agent did not complete{also}")))
+        } else if !is_to_be_merged {
+            if let Some(reason) = surprise {
+                node.warn(&format!("look at the change of {} before you apply it, since {reason}", node.id));
             }
-            (Status::Completed, _) => kept(None),
-            _ => kept(Some("the agent did not complete".into())),
+            kept(None)
+        } else if surprise.is_some() {
+            kept(surprise)
+        } else {
+            change.pass(node).await.err().and_then(|refusal| kept(Some(refusal)))
         };
-        blocking(move || record(Step::Settled(&outcome)).map(|()| outcome)).await
+        let mut outcome = match unmerged {
+            Some(outcome) => blocking(move || record(Step::Settled(&outcome)).map(|()| outcome)).await?,
+            None => {
+                let _slot = node.tree.session.copy_slots.acquire().await;
+                merging::merge(node, vec![change], false).await?.pop().ok_or("the merge gave no outcome")?
+            }
+        };
+        outcome.commits = commits;
+        Ok(outcome)
     }
 }

@@ -168,7 +168,9 @@ async fn work(
             Box::pin(summary::summarise(node, conversation, client, prompts::AWAIT_PROMPT)).await
         }
         _ => {
-            enter_copy(agent).await?;
+            for note in enter_copy(agent).await? {
+                agent.tell(note);
+            }
             agent.converse().await
         }
     }
@@ -190,11 +192,12 @@ async fn delegate(agent: &mut Agent<'_>, child: Ready) -> Result<(), Ending> {
 }
 
 /// Comes before an isolated agent's first call or request. Gives what it must be told.
-async fn enter_copy(agent: &mut Agent<'_>) -> Result<Option<&'static str>, Ending> {
-    let Some(isolated) = &mut agent.isolated else { return Ok(None) };
-    let Some(entered) = Box::pin(isolated.enter(agent.node)).await? else { return Ok(None) };
+async fn enter_copy(agent: &mut Agent<'_>) -> Result<Vec<String>, Ending> {
+    let Some(isolated) = &mut agent.isolated else { return Ok(Vec::new()) };
+    let entering = isolated.enter(agent.node, agent.dispatcher.has_commands());
+    let Some(entered) = Box::pin(entering).await? else { return Ok(Vec::new()) };
     agent.dispatcher.move_to(&*entered.copy, entered.recorder);
-    Ok(entered.replaces_lost.then_some(prompts::LOST_COPY))
+    Ok(entered.notes)
 }
 
 #[derive(PartialEq)]
@@ -207,8 +210,11 @@ enum Left {
 async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> Result<Left, Ending> {
     let Transcript { mut open_calls, mut untold, news, own, calling_since, .. } = *stop;
     // One that only has its answer left to give needs no new copy.
-    if !open_calls.is_empty() || agent.isolated.as_ref().is_some_and(|it| !it.is_settled()) {
-        untold.extend(enter_copy(agent).await?.map(Into::into));
+    if !open_calls.is_empty()
+        || !untold.is_empty()
+        || agent.isolated.as_ref().is_some_and(|it| !it.is_settled())
+    {
+        untold.splice(..0, enter_copy(agent).await?);
     }
     let was_undone = news.iter().any(|news| matches!(news, News::Reverted(_)));
     let last = agent.conversation.messages().last().cloned();

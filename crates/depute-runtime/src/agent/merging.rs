@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
 use depute_policy::{GrantRule, Ruling};
 use depute_types::{
     Edit, Effect, Isolation, IsolationState, Isolator, Restrictions, RunId, Subject, ToolCall, ToolSpec,
@@ -93,10 +94,18 @@ pub(super) async fn merge(
     changes: Vec<Change>,
     markers: bool,
 ) -> Result<Vec<Isolation>, String> {
-    let (isolator, recorder) = (isolator(&node.tree.session)?, node.tree.whole_run.recorder.clone());
+    let (session, recorder) = (node.tree.session.clone(), node.tree.whole_run.recorder.clone());
     blocking(move || {
-        let changes = Vec::from_iter(changes.iter().map(|change| (&change.agent, &*change.edits)));
-        isolator.merge(&changes, markers, recorder.as_deref())
+        let edits = Vec::from_iter(changes.iter().map(|change| (&change.agent, &*change.edits)));
+        let mut outcomes = isolator(&session)?.merge(&edits, markers, recorder.as_deref())?;
+        for (change, outcome) in changes.iter().zip(&mut outcomes).filter(|(_, it)| !it.hunks.is_empty()) {
+            // A hunk shows the project's version of a file, which an agent may be able to write and not to read.
+            let judge = session.planner.rulebook.judge(&change.restrictions);
+            let reading = ToolSpec::new("read_file", Effect::Read, "", json!({}));
+            let ruling = |path: &Utf8PathBuf| judge.by_rules(&reading, &[Subject::Read(path.clone())], None);
+            outcome.hunks.retain(|path, _| ruling(path).verdict == Verdict::Allow);
+        }
+        Ok(outcomes)
     })
     .await
 }

@@ -24,6 +24,7 @@ use crate::{
 
 /// How long a reader may still take over a report once the batch is cancelled.
 const LAST_DELIVERY: Duration = Duration::from_millis(250);
+const UNMERGED: &str = "the changes of some rows were not merged";
 
 /// A batch whose rows are all planned.
 #[must_use]
@@ -73,7 +74,12 @@ impl Batch {
         let Transcript { own: mut summary, brief, children, .. } = record;
         (summary.status, summary.error) = (Status::Completed, None);
         let done = children.iter().filter(|row| row.own.status == Status::Completed && row.delivered);
-        done.for_each(|row| summary.count_in(&row.own));
+        for row in done {
+            summary.count_in(&row.own);
+            if !row.own.is_success() {
+                (summary.status, summary.error) = (Status::Failed, Some(UNMERGED.into()));
+            }
+        }
         let records = children.into_iter().filter_map(|row| Some((row.own.id.lineage()?.1, row))).collect();
         let mut left = rows::plan(&session, &brief.task, brief.output_schema.as_ref(), records)?;
         // What is already paid for comes first, in case the batch stops again.
@@ -151,7 +157,8 @@ impl Running {
         let (node, status) = (self.node(report.id.clone(), ""), report.status);
         self.summary.lock().count_in(&report);
         match status {
-            Status::Completed => {}
+            Status::Completed if report.is_success() => {}
+            Status::Completed => self.mark(Ending::failed(UNMERGED)),
             _ if status.is_unfinished() => {
                 self.mark(Ending::new(status, report.error.as_deref().unwrap_or_default()))
             }

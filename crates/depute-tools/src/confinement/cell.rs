@@ -1,18 +1,11 @@
 //! One project's confinement, and each command's share of it.
 
-use std::{
-    ffi::OsString,
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::PermissionsExt,
-    process::Command,
-};
+use std::{ffi::OsString, fs, io, process::Command};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Backend, Confiner, Reach};
 use depute_git::layout as git;
-use depute_sandbox::{Sandbox, real_path};
-use tempfile::TempDir;
+use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 
 use super::choice::{Confinement, variable};
 use crate::{guarded::Survey, original::Original};
@@ -34,7 +27,7 @@ pub(crate) struct Cell {
     temporary: Utf8PathBuf,
     /// For what stands in for hidden files.
     pub(crate) covers: Utf8PathBuf,
-    _scratch: TempDir,
+    _scratch: ScratchFolder,
 }
 
 impl Cell {
@@ -70,7 +63,9 @@ impl Cell {
         usual.allow_toolchains(environment, original);
         // A command in the project could have put a link in the place of what that lends.
         let leads_out = |path: &Utf8Path| {
-            copy_of.is_some_and(|it| path.starts_with(&it.aside)) && !real_path(path).starts_with(original)
+            copy_of.is_some_and(|it| {
+                path.starts_with(&it.aside) && !real_path(path).starts_with(&it.top.project)
+            })
         };
         confinement
             .read
@@ -92,28 +87,32 @@ impl Cell {
             [in_home(".gitignore"), in_home(".gitignore_global"), of_git("ignore"), of_git("attributes")];
         let files = files.into_iter().chain(others).flatten().chain(["/etc/gitconfig".into()]);
         let named = git::configuration(files.collect(), home.as_deref(), original);
-        named.into_iter().chain(git::folders(project)).for_each(|path| usual.allow_reading(path));
+        named.into_iter().for_each(|path| usual.allow_reading(path));
 
-        // A commit would otherwise delete the files that it can't see.
-        let above = git::above(project).filter(|(_, folder)| usual.writes(folder));
-        above.into_iter().for_each(|(top, _)| usual.allow_reading(top));
+        // A copy holds all of its repository, and its agent may have pointed that elsewhere.
+        let mut repository = Vec::new();
+        if copy_of.is_none() {
+            git::folders(project).into_iter().for_each(|path| usual.allow_reading(path));
+            // A commit would otherwise delete the files that it can't see.
+            let above = git::above(project).filter(|(_, folder)| usual.writes(folder));
+            above.into_iter().for_each(|(top, _)| usual.allow_reading(top));
+            repository = git::written_elsewhere(project);
+        }
 
-        let scratch = tempfile::Builder::new()
-            .prefix("depute-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
-        let folder = <&Utf8Path>::try_from(scratch.path()).map_err(io::Error::other)?;
+        let parent = ScratchFolder::system_parent()?;
+        ScratchFolder::remove_abandoned(&parent);
+        let scratch = ScratchFolder::new(&parent)?;
+        let folder = scratch.path();
         // Apart, so that emptying `$TMPDIR` never reaches a project that lies in /tmp.
         let [temporary, tmp, covers] = ["own", "tmp", "covers"].map(|name| folder.join(name));
         [&temporary, &tmp, &covers].into_iter().try_for_each(fs::create_dir)?;
         usual.tmp(tmp);
-        let (repository, protects) = (git::written_elsewhere(project), !confinement.unprotected);
         Ok(Self {
             confiner,
             usual,
             project: project.into(),
             repository,
-            protects,
+            protects: !confinement.unprotected,
             temporary,
             covers,
             _scratch: scratch,

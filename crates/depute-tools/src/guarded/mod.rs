@@ -22,6 +22,8 @@ const MAX_WARNINGS: usize = 20;
 #[derive(Debug, Default)]
 pub(crate) struct Guarded {
     pub(crate) folders: Vec<Utf8PathBuf>,
+    /// Whether the project is a private copy. Its git folders never return to the user, so they need no guard.
+    pub(crate) is_copy: bool,
     surveyor: Surveyor,
 }
 
@@ -71,7 +73,9 @@ impl Guarded {
             let overlaps = |it: &Utf8Path| folder.starts_with(it) || it.starts_with(folder);
             overlaps(project) || writable.is_none_or(|all| all.iter().any(|it| overlaps(it)))
         };
-        let places = self.folders.iter().filter(in_reach).cloned().chain(git::steering(project));
+        let is_private = |place: &Utf8PathBuf| self.is_copy && place.iter().any(|name| name == ".git");
+        let of_git = git::steering(project).into_iter().filter(|place| !is_private(place));
+        let places = self.folders.iter().filter(in_reach).cloned().chain(of_git);
         self.surveyor.survey(places, Detail::Stamps)
     }
 }

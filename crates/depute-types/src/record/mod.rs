@@ -1,17 +1,24 @@
 //! What is recorded of a run, and what comes back to resume it.
 
 mod brief;
+mod commands;
 #[cfg(feature = "diff")]
 mod comparing;
 mod edit;
 #[cfg(feature = "diff")]
 mod hunks;
+mod kept;
 mod step;
 mod transcript;
 
 pub use brief::Brief;
+pub use commands::{
+    ChangedFile, ChangedFolder, ChangedRef, ChangedRepository, CommandChanges, Loss, LossCause, SavedBytes,
+    SavedFile,
+};
 #[cfg(feature = "diff")]
 pub use comparing::{common_ends, compare};
 pub use edit::{Content, Edit};
+pub use kept::{KeptChange, KeptCommits, KeptRef, Surprise};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};

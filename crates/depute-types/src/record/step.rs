@@ -1,8 +1,11 @@
 use std::{io, sync::Arc};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
-use crate::{Brief, Edit, Isolation, ModelRef, Report, RunId, ThinkingLevel, ToolResult, Transcript, Usage};
+use crate::{
+    Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report, RunId, ThinkingLevel, ToolResult,
+    Transcript, Usage,
+};
 
 /// Where runs are recorded.
 pub trait RecorderSource: Send + Sync {
@@ -66,12 +69,18 @@ pub enum Step<'a> {
     Reopened(usize),
     /// It is a batch's row, and its report has reached whoever reads the batch.
     Delivered,
-    /// Its commands have made these edits, and changed these further files, whose earlier content is lost.
-    Commanded(&'a [Edit], &'a [Utf8PathBuf]),
+    /// A command is about to start, and the snapshot in this folder holds the project as it is.
+    CommandBegan(&'a Utf8Path),
+    /// This changed while its commands ran.
+    Commanded(&'a CommandChanges),
+    /// All that such a command changed has been recorded. Without this step, the record has a gap.
+    CommandEnded,
     /// It has a new private copy of the project, in which it works from now on.
     Copied,
     /// This is all that it changed in its copy.
-    Kept(&'a [Edit]),
+    Kept(&'a KeptChange),
+    /// The commits that it made there are now in the project.
+    Imported,
     /// Its kept change is merged into the project, by these edits.
     Merging(&'a [Edit]),
     /// This came of its kept change.

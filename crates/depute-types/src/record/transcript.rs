@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, Edit, Message, Report, ToolResult};
+use crate::{Brief, KeptChange, Message, Report, ToolResult};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub struct Transcript {
     /// Whether it has a private copy, whose changes aren't recorded yet.
     pub is_in_copy: bool,
     /// Its change that has yet to be applied. A store need only give it for a run that is to go on.
-    pub kept: Vec<Edit>,
+    pub kept: KeptChange,
     /// The number of its parent's spawn that last followed up on it.
     pub followed_up_by: Option<usize>,
     /// The numbers of those of its children that a person started.
@@ -104,7 +104,7 @@ impl Transcript {
             children: Vec::new(),
             span: (at, at),
             is_in_copy: false,
-            kept: Vec::new(),
+            kept: KeptChange::default(),
             followed_up_by: None,
             delegated: Vec::new(),
         }

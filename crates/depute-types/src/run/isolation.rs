@@ -1,9 +1,12 @@
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{RunId, text};
+use crate::{KeptRef, RunId, text};
 
 /// What came of the changes that an agent made in a private copy of the project.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -13,12 +16,18 @@ pub struct Isolation {
     pub state: IsolationState,
     /// The files that the project has changed in another way.
     pub conflicts: Vec<Utf8PathBuf>,
-    /// Why they are kept, if a guard or a failure is the cause.
+    /// Why they are kept, unless that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// All the files that it changed.
     #[serde(skip)]
     pub files: BTreeSet<Utf8PathBuf>,
+    /// The branches and commits that it made, and that are not in the project.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<KeptRef>,
+    /// For each text among the conflicts, the lines that collide, between markers. They are not recorded.
+    #[serde(skip)]
+    pub hunks: BTreeMap<Utf8PathBuf, String>,
 }
 
 /// Where an isolated agent's changes are.
@@ -34,6 +43,8 @@ pub enum IsolationState {
     Kept,
     /// There are none.
     Unchanged,
+    /// They were applied and then undone, and can be applied again.
+    Undone,
 }
 
 impl fmt::Display for IsolationState {
@@ -48,12 +59,41 @@ impl Isolation {
 
     /// That of a change to these files, without conflicts.
     pub fn new(state: IsolationState, files: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
-        Self { state, conflicts: Vec::new(), reason: None, files: files.into_iter().collect() }
+        Self {
+            state,
+            conflicts: Vec::new(),
+            reason: None,
+            files: files.into_iter().collect(),
+            commits: Vec::new(),
+            hunks: BTreeMap::new(),
+        }
     }
 
-    /// Whether there is a change that could still be applied.
+    /// Whether there is a change that has yet to be applied.
     pub fn is_waiting(&self) -> bool {
         matches!(self.state, IsolationState::Conflict | IsolationState::Kept)
+    }
+
+    /// Whether `apply` has a change to take.
+    pub fn can_be_applied(&self) -> bool {
+        self.is_waiting() || self.state == IsolationState::Undone
+    }
+
+    /// Whether a change that was meant to be merged is not.
+    pub fn has_failed(&self) -> bool {
+        self.state == IsolationState::Conflict || (self.is_waiting() && self.reason.is_some())
+    }
+
+    /// If it made commits: that the project lacks them, and the command that brings them in.
+    pub fn commits_notice(&self, agent: &RunId) -> Option<String> {
+        if self.commits.is_empty() {
+            return None;
+        }
+        let names = text::quoted(self.commits.iter().map(|it| &it.name));
+        Some(format!(
+            "the commits that it made on {} are not in the project. They are kept for `depute apply {agent} --branch NAME`",
+            text::cut(&names, 1000)
+        ))
     }
 
     /// For a change that is waiting: which files, why, and the command that applies it.

@@ -95,9 +95,17 @@ impl Report {
         }
     }
 
-    /// For each change of it or its children that has yet to be applied, [what to know](Isolation::notice).
+    /// Whether it completed, and any change of its own that was meant to be merged is in the project.
+    pub fn is_success(&self) -> bool {
+        self.status == Status::Completed && !self.isolation.as_ref().is_some_and(Isolation::has_failed)
+    }
+
+    /// What it and its children did that is not in the project: [changes](Isolation::notice) and
+    /// [commits](Isolation::commits_notice).
     pub fn notices(&self) -> impl Iterator<Item = String> {
-        std::iter::once(self).chain(&self.children).filter_map(|it| it.isolation.as_ref()?.notice(&it.id))
+        let agents = std::iter::once(self).chain(&self.children);
+        let isolated = agents.filter_map(|agent| Some((&agent.id, agent.isolation.as_ref()?)));
+        isolated.flat_map(|(id, isolation)| [isolation.commits_notice(id), isolation.notice(id)]).flatten()
     }
 
     /// Adds a child, with its usage, changed files and warnings.

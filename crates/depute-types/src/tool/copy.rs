@@ -1,11 +1,24 @@
 //! How the runtime gets private copies of a project from its tools. Shared by Depute's crates, and no part of the API.
 //! Every method may block, and an error is in words for people.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Edit, Isolation, Recorder, RunId, Tool};
+use crate::{Cancel, Edit, FileChange, Isolation, KeptChange, KeptCommits, Recorder, RunId, Tool};
+
+/// What an agent's copy starts with, and goes without.
+pub struct CopyRequest<'a> {
+    /// Its work from an earlier copy, which is merged into the new one.
+    pub work: &'a KeptChange,
+    /// The files that it has already changed in the project, which it may take back without surprise.
+    pub own_files: &'a BTreeSet<Utf8PathBuf>,
+    /// The real paths that the copy goes without.
+    pub withheld: &'a [Utf8PathBuf],
+    /// Whether the agent can run commands. File tools need less of a copy.
+    pub has_commands: bool,
+    pub cancel: &'a Cancel,
+}
 
 pub trait Isolator: Send + Sync {
     /// Whether a copy has this tool of the project's too.
@@ -14,14 +27,8 @@ pub trait Isolator: Send + Sync {
     /// The copy that this agent had when its process died.
     fn reopen(&self, agent: &RunId) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
 
-    /// A new copy, with the agent's earlier `work` in it, and without the real paths that are `withheld`.
-    fn copy(
-        &self,
-        agent: &RunId,
-        work: &[Edit],
-        withheld: &[Utf8PathBuf],
-        cancel: &Cancel,
-    ) -> Result<Arc<dyn PrivateCopy>, String>;
+    /// A new copy for this agent.
+    fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String>;
 
     /// Removes whatever there is of its copy.
     fn remove(&self, agent: &RunId) -> Result<(), String>;
@@ -40,6 +47,9 @@ pub trait Isolator: Send + Sync {
         markers: bool,
         recorder: Option<&dyn Recorder>,
     ) -> Result<Vec<Isolation>, String>;
+
+    /// Brings an agent's commits into the project as this new branch, and gives the name of each ref that it made.
+    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String>;
 }
 
 pub trait PrivateCopy: Send + Sync {
@@ -48,14 +58,17 @@ pub trait PrivateCopy: Send + Sync {
     /// The project's tools, at work in the copy.
     fn tools(&self) -> Vec<Arc<dyn Tool>>;
 
-    /// Has this file count among its changes, even if it is ignored.
-    fn note_written(&self, path: &Utf8Path) -> std::io::Result<()>;
+    /// What the agent must be told about a copy that was just made.
+    fn notes(&self) -> Vec<String>;
 
-    /// All that has changed in it.
-    fn changes(&self) -> Result<Vec<Edit>, String>;
+    /// Notes that a file tool makes this change. It then counts even if the file is ignored, and is no surprise.
+    fn note_written(&self, change: FileChange<'_>) -> std::io::Result<()>;
+
+    /// All that has changed in it, and a warning for each thing there that can't be kept.
+    fn harvest(&self) -> Result<(KeptChange, Vec<String>), String>;
 }
 
-/// A project and its copy, by their real paths. An agent knows the copy by the project's path.
+/// A project and its copy, by their real paths. File tools and rules know the copy by the project's path.
 #[derive(Debug, Clone)]
 pub struct Mirror {
     pub project: Utf8PathBuf,

@@ -14,5 +14,5 @@ pub use arguments::{Argument, Arguments, arguments_schema};
 pub use call::{Effect, Member, SPAWN_AGENT, Tool, ToolError, ToolKind, ToolOutput, ToolSpec};
 pub use context::ToolContext;
 #[doc(hidden)]
-pub use copy::{Isolator, Mirror, PrivateCopy};
+pub use copy::{CopyRequest, Isolator, Mirror, PrivateCopy};
 pub use subject::{HostAccess, Screen, Subject};

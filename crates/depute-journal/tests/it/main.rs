@@ -1,12 +1,17 @@
 #![allow(missing_docs, clippy::unwrap_used)]
 
+mod commands;
+mod history;
+mod scene;
+mod stack;
+
 use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
-use depute_journal::{Journal, JournalError, Undo};
+use depute_journal::{Journal, JournalError};
 use depute_testkit::{World, assert_has};
 use depute_types::{
-    AssistantMessage, Brief, Content, Edit, FileChange, Message, News, Recorder, RecorderSource, RunId,
-    Status, Step, ToolCall, ToolError, ToolResult,
+    AssistantMessage, Brief, Content, Edit, FileChange, KeptChange, Message, News, Recorder, RecorderSource,
+    RunId, Status, Step, ToolCall, ToolError, ToolResult,
 };
 
 const LOG: &str = "~/runs/run/journal.jsonl";
@@ -80,10 +85,10 @@ fn a_torn_last_line_is_dropped_and_other_damage_is_named() {
 
     world.write(LOG, world.read(LOG).replace("started", "?"));
     assert_has!(journal.read("run").unwrap_err(), "journal.jsonl:2: the record is damaged");
-    let upgrade = "{\"run\":\"run\",\"at\":1,\"type\":\"upgraded\",\"format\":4}\n";
-    for newer in [whole.replace("\"format\":3", "\"format\":4"), whole.clone() + upgrade] {
+    let upgrade = "{\"run\":\"run\",\"at\":1,\"type\":\"upgraded\",\"format\":5}\n";
+    for newer in [whole.replace("\"format\":4", "\"format\":5"), whole.clone() + upgrade] {
         world.write(LOG, newer);
-        assert_has!(journal.read("last").unwrap_err(), "format 4", "newer Depute");
+        assert_has!(journal.read("last").unwrap_err(), "format 5", "newer Depute");
     }
     assert!(matches!(journal.read("../runs/run"), Err(JournalError::Unknown(_))));
 }
@@ -285,28 +290,6 @@ fn file(text: &str) -> Option<Content> {
 }
 
 #[test]
-fn a_large_file_that_commands_change_often_is_stored_once() {
-    let world = World::new();
-    let (journal, recorder, id) = begun(&world);
-    let text = |number: u32| format!("{0}{number}\n{0}", "line\n".repeat(10_000));
-    for number in 0..50 {
-        let edit = Edit::new("log", file(&text(number)), file(&text(number + 1)));
-        recorder.record(&id, Step::Commanded(&[edit], &[])).unwrap();
-    }
-    drop(recorder);
-    world.write("log", text(50));
-    let mut all = Undo::default();
-    all.all = true;
-    assert_eq!(journal.undo_with("run", all).unwrap().reverted, ["log"]);
-    assert!(
-        world.read("log") == text(0)
-            && journal.redo("run").unwrap().left.is_empty()
-            && world.read("log") == text(50)
-    );
-    assert!(journal.prune(std::time::Duration::ZERO).unwrap().bytes < 150_000);
-}
-
-#[test]
 fn half_a_merge_is_taken_back_when_its_run_is_reopened() {
     let world = World::new();
     let (journal, recorder, id) = begun(&world);
@@ -315,7 +298,8 @@ fn half_a_merge_is_taken_back_when_its_run_is_reopened() {
         edit.folders = usize::from(old.is_none());
         edit
     });
-    [Step::Copied, Step::Kept(&edits), Step::Merging(&edits)]
+    let kept = KeptChange { edits: edits.to_vec(), ..KeptChange::default() };
+    [Step::Copied, Step::Kept(&kept), Step::Merging(&edits)]
         .into_iter()
         .for_each(|step| recorder.record(&id, step).unwrap());
     drop(recorder);
@@ -323,18 +307,8 @@ fn half_a_merge_is_taken_back_when_its_run_is_reopened() {
         std::fs::set_permissions(world.write(path, text), std::fs::Permissions::from_mode(0o644)).unwrap();
     }
     let agent = journal.reopen("run").unwrap().0.root;
-    assert!(agent.is_in_copy && agent.own.changed_files.is_empty() && agent.kept == edits);
+    assert!(agent.is_in_copy && agent.own.changed_files.is_empty() && agent.kept == kept);
     assert!(world.read("done") == "old" && world.read("not-yet") == "old" && !world.path("made").exists());
-}
-
-#[test]
-fn a_commands_change_is_recalled_however_often_the_record_was_before() {
-    let world = World::new();
-    let (_journal, recorder, id) = begun(&world);
-    recorder.recall(&id).unwrap();
-    world.write("made", "x");
-    recorder.record(&id, Step::Commanded(&[Edit::new("made", None, file("x"))], &[])).unwrap();
-    assert_eq!(Vec::from_iter(recorder.recall(&id).unwrap().own.changed_files), ["made"]);
 }
 
 #[test]

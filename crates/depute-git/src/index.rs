@@ -1,0 +1,75 @@
+//! Reads a repository's index.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8Path;
+
+use crate::{error::Error, folder::GitFolder};
+
+const NANOSECONDS: i64 = 1_000_000_000;
+const SKIP_WORKTREE: u32 = 1 << 30;
+
+/// What the index says of one file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IndexEntry {
+    /// The object of its staged version.
+    pub object: String,
+    /// Whether git expects the file to be missing, as it does outside a sparse checkout.
+    pub is_absent: bool,
+    size: u64,
+    modified: i64,
+}
+
+impl IndexEntry {
+    /// Whether git last saw the file with this size and time of modification, in nanoseconds. The file is then its
+    /// staged version, whatever filter lies between the two.
+    pub fn describes(&self, size: u64, modified: i64) -> bool {
+        // The index holds only the low 32 bits of a size.
+        self.size == size & u64::from(u32::MAX) && self.modified == modified
+    }
+}
+
+impl GitFolder {
+    /// The path of each tracked file and submodule, from the top, sorted by bytes.
+    pub fn tracked_paths(&self) -> Result<Vec<Vec<u8>>, Error> {
+        let listed = self.run(&["ls-files", "-z"])?;
+        Ok(listed.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(Vec::from).collect())
+    }
+
+    /// Each entry of the index in `file`, by its path from the top.
+    pub fn index_entries(&self, file: &Utf8Path) -> Result<BTreeMap<String, IndexEntry>, Error> {
+        let mut command = self.command(&["ls-files", "-z", "--stage", "--debug"]);
+        command.env("GIT_INDEX_FILE", file);
+        let listed = self.output(command, &[])?;
+        let listed = String::from_utf8_lossy(&listed);
+        let mut rest = &*listed;
+        Ok(std::iter::from_fn(|| next_entry(&mut rest)).collect())
+    }
+
+    /// Has git take these tracked paths for unchanged though they are missing, as it does in a sparse checkout.
+    ///
+    /// Writing an index may run a filter, so the folder must not have the project's own configuration yet.
+    pub fn mark_absent(&self, paths: &[Vec<u8>]) -> Result<(), Error> {
+        let mut command = self.command(&["update-index", "-z", "--skip-worktree", "--stdin"]);
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env_remove("HOME").env_remove("XDG_CONFIG_HOME");
+        let input = Vec::from_iter(paths.iter().flat_map(|path| path.iter().copied().chain([0])));
+        self.output(command, &input).map(drop)
+    }
+}
+
+/// Takes one entry off the start of `text`: a line `MODE OBJECT STAGE\tPATH\0`, and five lines of details.
+fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
+    let (heading, rest) = text.split_once('\0')?;
+    let (fields, path) = heading.split_once('\t')?;
+    let object = fields.split(' ').nth(1)?;
+    let (_, rest) = rest.split_once("mtime: ")?;
+    let (seconds, rest) = rest.split_once(':')?;
+    let (nanoseconds, rest) = rest.split_once('\n')?;
+    let (_, rest) = rest.split_once("size: ")?;
+    let (size, rest) = rest.split_once('\t')?;
+    let (flags, rest) = rest.strip_prefix("flags: ")?.split_once('\n')?;
+    *text = rest;
+    let is_absent = u32::from_str_radix(flags, 16).ok()? & SKIP_WORKTREE != 0;
+    let modified = seconds.parse::<i64>().ok()? * NANOSECONDS + nanoseconds.parse::<i64>().ok()?;
+    Some((path.into(), IndexEntry { object: object.into(), is_absent, size: size.parse().ok()?, modified }))
+}

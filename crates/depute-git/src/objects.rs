@@ -1,0 +1,79 @@
+//! Reads a repository's objects, and carries them from one repository to another.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::Utf8Path;
+
+use crate::{error::Error, folder::GitFolder};
+
+fn lines<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+    items.into_iter().flat_map(|item| [item, "\n"]).collect()
+}
+
+impl GitFolder {
+    /// Those of these objects that it has.
+    pub fn existing<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a str>,
+    ) -> Result<BTreeSet<String>, Error> {
+        let command = self.command(&["cat-file", "--batch-check=%(objectname)"]);
+        let listed = self.output(command, lines(objects).as_bytes())?;
+        let listed = String::from_utf8_lossy(&listed);
+        Ok(listed.lines().filter(|line| !line.ends_with(" missing")).map(str::to_owned).collect())
+    }
+
+    /// Whether it has this object with all of its history and files, as far as its refs don't already lead to them.
+    pub fn is_complete(&self, object: &str) -> bool {
+        self.run(&["rev-list", "--objects", "--quiet", "--missing=allow-promisor", object, "--not", "--all"])
+            .is_ok()
+    }
+
+    /// The object of each file in a commit, by its path from the top.
+    pub fn files_of(&self, commit: &str) -> Result<BTreeMap<String, String>, Error> {
+        let listed = self.text(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        let file = |line: &str| {
+            let (fields, path) = line.split_once('\t')?;
+            let (_mode, object) = fields.split_once(" blob ")?;
+            Some((path.to_owned(), object.to_owned()))
+        };
+        Ok(listed.split('\0').filter_map(file).collect())
+    }
+
+    /// Whether any commit has this object at this path.
+    pub fn has_committed(&self, path: &Utf8Path, object: &str) -> Result<bool, Error> {
+        let listed =
+            self.text(&["rev-list", "--all", "--objects", "--missing=allow-any", "--", path.as_str()])?;
+        Ok(listed.lines().any(|line| line.split_once(' ') == Some((object, path.as_str()))))
+    }
+
+    /// A file's bytes as git stores them.
+    pub fn read_blob(&self, object: &str) -> Result<Vec<u8>, Error> {
+        self.run(&["cat-file", "blob", object])
+    }
+
+    /// The name that each of these contents would have as an object. Nothing is added to the repository.
+    pub fn hash_blobs(&self, contents: &[&[u8]]) -> Result<Vec<String>, Error> {
+        let scratch = tempfile::tempdir()?;
+        let mut paths = Vec::new();
+        for (number, content) in contents.iter().enumerate() {
+            let path = scratch.path().join(number.to_string());
+            std::fs::write(&path, content)?;
+            paths.extend(path.as_os_str().as_encoded_bytes());
+            paths.push(b'\n');
+        }
+        let listed = self.output(self.command(&["hash-object", "--no-filters", "--stdin-paths"]), &paths)?;
+        Ok(String::from_utf8_lossy(&listed).lines().map(str::to_owned).collect())
+    }
+
+    /// A pack of the objects that `tips` lead to, less those that `known` lead to and those that it only borrows.
+    pub fn pack(&self, tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
+        let input = format!("{}--not\n{}", lines(tips.iter().copied()), lines(known.iter().copied()));
+        let command = self.command(&["pack-objects", "--revs", "--local", "--stdout", "--quiet"]);
+        self.output(command, input.as_bytes())
+    }
+
+    /// Adds the objects of a [pack](Self::pack).
+    pub fn unpack(&self, pack: &[u8]) -> Result<(), Error> {
+        self.output(self.command(&["unpack-objects", "-q", "--strict"]), pack).map(drop)
+    }
+}

@@ -1,0 +1,72 @@
+//! Tells a file that was renamed from one that was only removed.
+
+use std::collections::{HashMap, HashSet};
+
+use depute_types::Content;
+
+use crate::{edits::Change, written::Written};
+
+/// The files of a change that something may have been renamed to.
+pub(crate) struct Destinations<'a> {
+    changes: Vec<&'a Change>,
+    identities: HashSet<(u64, Option<i64>)>,
+    contents: HashSet<&'a [u8]>,
+    /// For each line, the positions in `changes` of the texts that have gained it.
+    lines: HashMap<&'a [u8], Vec<usize>>,
+    written: &'a Written,
+}
+
+impl<'a> Destinations<'a> {
+    pub(crate) fn new(all: &'a [Change], written: &'a Written) -> Self {
+        let changes = Vec::from_iter(all.iter().filter(|change| change.edit.new.is_some()));
+        let mut lines = HashMap::<_, Vec<_>>::new();
+        for (position, change) in changes.iter().enumerate() {
+            for line in lines_of(change.edit.new.as_ref()).difference(&lines_of(change.edit.old.as_ref())) {
+                lines.entry(*line).or_default().push(position);
+            }
+        }
+        Self {
+            identities: changes.iter().filter_map(|change| Some(change.new_stat?.identity())).collect(),
+            contents: changes
+                .iter()
+                .filter_map(|change| Some(&change.edit.new.as_ref()?.bytes[..]))
+                .collect(),
+            changes,
+            lines,
+            written,
+        }
+    }
+
+    /// Whether one of them is the file that this change removed, perhaps edited since.
+    pub(crate) fn has(&self, removal: &Change) -> bool {
+        let Some(old) = &removal.edit.old else { return false };
+        let is_edited_copy = |change: &&Change| {
+            let has_its_name =
+                change.edit.old.is_none() && change.edit.path.file_name() == removal.edit.path.file_name();
+            has_its_name || self.written.began_with(&change.edit.path, &old.bytes)
+        };
+        // Without a time of birth, an inode's number may just have been used again.
+        let identity = removal.old_stat.map(|stat| stat.identity()).filter(|(_, born)| born.is_some());
+        identity.is_some_and(|identity| self.identities.contains(&identity))
+            || self.contents.contains(&old.bytes[..])
+            || self.has_half_of(old)
+            || self.changes.iter().any(is_edited_copy)
+    }
+
+    /// Git has the same measure for a rename.
+    fn has_half_of(&self, old: &Content) -> bool {
+        let lines = lines_of(Some(old));
+        let mut shared = HashMap::<usize, usize>::new();
+        for position in lines.iter().filter_map(|line| self.lines.get(line)).flatten() {
+            *shared.entry(*position).or_default() += 1;
+        }
+        shared.values().any(|count| count * 2 >= lines.len())
+    }
+}
+
+/// The lines of a text that aren't blank.
+fn lines_of(content: Option<&Content>) -> HashSet<&[u8]> {
+    let lines =
+        content.filter(|it| it.is_text()).into_iter().flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
+    lines.filter(|line| !line.trim_ascii().is_empty()).collect()
+}
