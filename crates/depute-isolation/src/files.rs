@@ -3,24 +3,21 @@
 use std::{
     ffi::OsStr,
     fs::{self, File, Permissions},
-    io,
+    io::{self, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{OpenOptionsExt, PermissionsExt, symlink},
     },
     path::{Path, PathBuf},
-    sync::atomic::{AtomicUsize, Ordering},
+    time::{Duration, UNIX_EPOCH},
 };
 
 use camino::Utf8Path;
-use depute_snapshot::{Kind, Opener, Stat};
+use depute_snapshot::{Kind, Opener, Stat, in_batches};
 use depute_types::Cancel;
 
 use crate::{Error, error::at};
 
-/// Each thread takes so many files at a time, which mostly keeps the threads out of each other's folders.
-const BATCH: usize = 128;
-const MAX_THREADS: usize = 4;
 /// For a smaller file, a failed try at a clone costs as much as the copy.
 const MIN_BYTES_FOR_CLONE: u64 = 64 << 10;
 
@@ -84,40 +81,29 @@ impl Copier<'_> {
                 _ => {}
             }
         }
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut opener = Opener::new(self.from);
-            let mut unreadable = Vec::new();
-            while let Some(batch) = items.chunks(BATCH).nth(next.fetch_add(1, Ordering::Relaxed)) {
-                if self.cancel.is_cancelled() {
-                    return Err(Error::Cancelled);
-                }
-                unreadable.extend(self.copy_batch(&mut opener, batch)?);
-            }
-            Ok(unreadable)
-        };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        std::thread::scope(|scope| {
-            let wanted = 1..threads.min(items.len().div_ceil(BATCH));
-            // A thread that can't be started leaves its share to the others.
-            let helpers =
-                Vec::from_iter(wanted.flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, work)));
-            let mut unreadable = work()?;
-            for helper in helpers {
-                unreadable.extend(helper.join().unwrap_or(Err(Error::Cancelled))?);
-            }
-            Ok(unreadable)
-        })
+        let batches = in_batches(items, |batch| self.copy_batch(batch));
+        Ok(batches.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
     }
 
-    fn copy_batch(&self, opener: &mut Opener, batch: &[Item]) -> Result<Vec<PathBuf>, Error> {
+    fn copy_batch(&self, batch: &[Item]) -> Result<Vec<PathBuf>, Error> {
+        if self.cancel.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let mut opener = Opener::new(self.from);
         let mut unreadable = Vec::new();
+        let mut bytes = Vec::new();
         for (path, stat) in batch {
             let place = self.to.as_std_path().join(path);
             let copied = match stat.kind {
                 Kind::Folder => Ok(()),
                 Kind::Link => {
                     opener.read_link(path).and_then(|target| symlink(OsStr::from_bytes(&target), &place))
+                }
+                Kind::File
+                    if stat.size < MIN_BYTES_FOR_CLONE
+                        && opener.read_small(path, stat.size as usize, &mut bytes).is_ok() =>
+                {
+                    write_file(&std::mem::take(&mut bytes), stat, &place)
                 }
                 Kind::File => opener.open(path).and_then(|source| copy_file(source, &place)),
             };
@@ -159,6 +145,14 @@ impl Copier<'_> {
     fn fault(&self, path: &Path, error: io::Error) -> Error {
         at(&self.to.join(&*path.to_string_lossy()))(error)
     }
+}
+
+fn write_file(bytes: &[u8], stat: &Stat, place: &Path) -> io::Result<()> {
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(place)?;
+    file.write_all(bytes)?;
+    let age = Duration::from_nanos(stat.modified.unsigned_abs());
+    file.set_modified(if stat.modified < 0 { UNIX_EPOCH - age } else { UNIX_EPOCH + age })?;
+    file.set_permissions(Permissions::from_mode(stat.mode))
 }
 
 fn copy_file(mut source: File, place: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod batches;
 mod changes;
 mod entry;
 mod events;
@@ -17,6 +18,8 @@ mod store;
 mod tracker;
 mod watch;
 
+#[doc(hidden)]
+pub use batches::in_batches;
 pub use entry::{Difference, Entry};
 pub use killed::KilledWatch;
 pub use opener::Opener;

@@ -35,6 +35,22 @@ impl Opener {
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
     }
 
+    /// Adds the bytes of a small file to `buffer`, in as few calls of the system as can be. It fails, and adds nothing,
+    /// unless the file still has this `size`.
+    pub fn read_small(&mut self, path: &Path, size: usize, buffer: &mut Vec<u8>) -> io::Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
+        let (folder, name) = self.folder_of(path)?;
+        let file = openat(folder, name, NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty())?;
+        let start = buffer.len();
+        // One more byte shows whether it has grown.
+        buffer.resize(start + size + 1, 0);
+        let length = rustix::io::read(file, &mut buffer[start..]);
+        buffer.truncate(if length == Ok(size) { start + size } else { start });
+        if length? == size { Ok(()) } else { Err(io::Error::other("it has just changed")) }
+    }
+
     /// Where a link leads.
     pub fn read_link(&mut self, path: &Path) -> io::Result<Vec<u8>> {
         let (folder, name) = self.folder_of(path)?;

@@ -18,7 +18,7 @@ use crate::{
     opener::Opener,
     scanner::{Found, Guide, Role, Scanner, Unlisted},
     stat::{self, Kind, Stat},
-    store::{Request, Saved, Store, within_limits},
+    store::{MAX_SMALL_BYTES, Request, Saved, Store, within_limits},
 };
 
 /// Is given the folders that are about to be listed, by their absolute paths.
@@ -222,13 +222,27 @@ impl Snapshot {
 
         let sizes = differences.iter().map(|it| it.new.filter(is_unsaved).map_or(0, |entry| entry.stat.size));
         let within_limits = within_limits(sizes);
-        let may_pack = self.entries.is_empty();
         let root = self.root().as_std_path().to_owned();
+        if self.entries.is_empty() {
+            let is_small =
+                |entry: &Entry| entry.stat.kind == Kind::File && entry.stat.size <= MAX_SMALL_BYTES;
+            let small = differences.iter().enumerate().filter_map(|(index, difference)| {
+                let new = difference
+                    .new
+                    .as_ref()
+                    .filter(|new| within_limits[index] && is_unsaved(new) && is_small(new))?;
+                Some((index, difference.path.as_path(), new.stat.size))
+            });
+            for (index, saved) in self.store.pack(&root, &Vec::from_iter(small)) {
+                if let Some(new) = &mut differences[index].new {
+                    new.saved = Some(saved);
+                }
+            }
+        }
         for (difference, may_copy) in differences.iter_mut().zip(within_limits) {
             let Some(new) = difference.new.as_mut().filter(|entry| is_unsaved(entry)) else { continue };
             let is_immutable = new.role == Role::GitObject;
-            let request =
-                Request { path: &difference.path, stat: &new.stat, is_immutable, may_copy, may_pack };
+            let request = Request { path: &difference.path, stat: &new.stat, is_immutable, may_copy };
             match self.store.save(&mut opener, &request) {
                 Ok(saved) => new.saved = saved,
                 // It went between the listing and now.

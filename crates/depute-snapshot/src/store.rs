@@ -9,6 +9,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     path::Path,
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -16,6 +17,7 @@ use depute_types::SavedBytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    batches::in_batches,
     opener::Opener,
     stat::{Kind, Stat},
 };
@@ -24,7 +26,7 @@ use crate::{
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 /// One look at a tree copies at most this much, smallest files first. A further file is saved only as a clone.
 pub const MAX_TOTAL_BYTES: u64 = 1 << 30;
-const MAX_SMALL_BYTES: u64 = 64 << 10;
+pub(crate) const MAX_SMALL_BYTES: u64 = 64 << 10;
 const PACK: &str = "pack";
 
 /// For each of these sizes of files, whether it is within the limits. The smallest files get the room first.
@@ -60,13 +62,11 @@ pub(crate) struct Request<'a> {
     pub(crate) is_immutable: bool,
     /// Whether the limits leave room for a copy. A clone needs none.
     pub(crate) may_copy: bool,
-    pub(crate) may_pack: bool,
 }
 
 pub(crate) struct Store {
     folder: Utf8PathBuf,
     pack: File,
-    pack_length: u64,
     next_number: u64,
 }
 
@@ -80,14 +80,38 @@ impl Store {
             .truncate(false)
             .mode(0o600)
             .open(folder.join(PACK))?;
-        Ok(Self { folder: folder.into(), pack_length: pack.metadata()?.len(), pack, next_number })
+        Ok(Self { folder: folder.into(), pack, next_number })
     }
 
-    /// Gives `None` for a file that is beyond the limits.
+    /// Saves these small files of the tree at `root`, each with its size, in the pack. This is done once. It passes over
+    /// a file that can't be saved so, and gives the key of each other with where it is.
+    pub(crate) fn pack<K: Copy + Send + Sync>(
+        &self,
+        root: &Path,
+        files: &[(K, &Path, u64)],
+    ) -> Vec<(K, Saved)> {
+        let length = AtomicU64::new(0);
+        let pack_batch = |batch: &[(K, &Path, u64)]| {
+            let mut opener = Opener::new(root);
+            let (mut bytes, mut packed) = (Vec::new(), Vec::new());
+            for &(key, path, size) in batch {
+                let start = bytes.len() as u64;
+                if opener.read_small(path, size as usize, &mut bytes).is_ok() {
+                    packed.push((key, start, size));
+                }
+            }
+            let offset = length.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+            self.pack.write_all_at(&bytes, offset).ok()?;
+            Some(packed.into_iter().map(move |(key, start, size)| (key, Saved::Packed(offset + start, size))))
+        };
+        in_batches(files, pack_batch).into_iter().flatten().flatten().collect()
+    }
+
+    /// Saves one file or link in a file of its own. Gives `None` for a file that is beyond the limits.
     pub(crate) fn save(&mut self, opener: &mut Opener, request: &Request<'_>) -> io::Result<Option<Saved>> {
         let Request { path, stat, .. } = request;
         if stat.kind == Kind::Link {
-            return self.save_bytes(&opener.read_link(path)?, request.may_pack).map(Some);
+            return self.save_bytes(&opener.read_link(path)?);
         }
         if stat.size <= MAX_SMALL_BYTES {
             if !request.may_copy {
@@ -95,7 +119,7 @@ impl Store {
             }
             let mut bytes = Vec::with_capacity(stat.size as usize + 1);
             opener.open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-            return self.save_bytes(&bytes, request.may_pack).map(Some);
+            return self.save_bytes(&bytes);
         }
         if stat.size > MAX_FILE_BYTES && !request.is_immutable {
             return Ok(None);
@@ -116,16 +140,8 @@ impl Store {
         })
     }
 
-    fn save_bytes(&mut self, bytes: &[u8], may_pack: bool) -> io::Result<Saved> {
-        if !may_pack {
-            let saved = self
-                .save_own(|destination| create_private(destination)?.write_all_at(bytes, 0).map(|()| true))?;
-            return saved.ok_or_else(|| io::ErrorKind::WriteZero.into());
-        }
-        let offset = self.pack_length;
-        self.pack.write_all_at(bytes, offset)?;
-        self.pack_length += bytes.len() as u64;
-        Ok(Saved::Packed(offset, bytes.len() as u64))
+    fn save_bytes(&mut self, bytes: &[u8]) -> io::Result<Option<Saved>> {
+        self.save_own(|destination| create_private(destination)?.write_all_at(bytes, 0).map(|()| true))
     }
 
     /// `write` makes the file, and says whether it did.

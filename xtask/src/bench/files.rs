@@ -27,9 +27,10 @@ fn walk(world: &World) -> Result<f64> {
 pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
     let writes =
         turns(20, |_| Reply::call("write_file", json!({"path": format!("new/{}", fresh()), "content": ""})));
-    let commands = turns(20, |turn| {
+    let command = |turn| {
         Reply::call("bash", json!({"command": format!("echo ran {turn} | tee .bricks/skills/big/log")}))
-    });
+    };
+    let (commands, more_commands) = (turns(20, command), turns(40, command));
     let cost = |files: usize| {
         let world = World::new();
         (0..files).for_each(|number| {
@@ -41,22 +42,21 @@ pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
         let world = world.with_anthropic(&writes);
         let writing = measure::median(&world, &[depute, "run", "go"], ("Wrote", 20))?.cpu;
         let world = world.with_anthropic(&commands);
-        anyhow::Ok([
-            writing,
-            measure::median(&world, &[depute, "run", "go", "--yes"], ("ran", 20))?.cpu,
-            walk(&world)?,
-        ])
+        let first = measure::median(&world, &[depute, "run", "go", "--yes"], ("ran", 20))?.cpu;
+        let world = world.with_anthropic(&more_commands);
+        let all = measure::median(&world, &[depute, "run", "go", "--yes"], ("ran", 40))?.cpu;
+        anyhow::Ok([writing, first, all - first, walk(&world)?])
     };
     let (alone, mut figures) = (cost(0)?, Vec::new());
     for files in [4000, 40_000] {
         let beside = cost(files)?;
-        for (index, what) in ["writes", "commands"].into_iter().enumerate() {
-            let (more, walk) = (beside[index] - alone[index], beside[2]);
+        for (index, what) in ["writes", "commands", "later commands"].into_iter().enumerate() {
+            let (more, walk) = (beside[index] - alone[index], beside[3]);
             let what = format!(
                 "further CPU of 20 {what} beside {files} skill files, {more:.3} s on {:.3} s, over one walk by find, {walk:.3} s",
                 alone[index]
             );
-            figures.push(Figure(what, more / walk, [1.0, 2.0][index]));
+            figures.push(Figure(what, more / walk, [1.0, 2.0, 2.0][index]));
         }
     }
     Ok(figures)
