@@ -124,7 +124,7 @@ impl Arguments<'_> {
             Access::ReadOnly => self.add("--ro-bind", &[folder, &place]),
             Access::Writable => self.add("--bind", &[folder, &place]),
             Access::Layered(layer) => {
-                let [upper, work] = ["upper", "work"].map(|name| layer.join(name));
+                let [upper, work] = [Access::UPPER, "work"].map(|name| layer.join(name));
                 // Bubblewrap names a folder that is missing.
                 let _ = fs::create_dir_all(&upper).and_then(|()| fs::create_dir_all(&work));
                 self.add("--overlay-src", &[folder]);

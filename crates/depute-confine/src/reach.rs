@@ -47,6 +47,11 @@ pub enum Access {
     Layered(Utf8PathBuf),
 }
 
+impl Access {
+    /// The folder in a layer that has the files which were written.
+    pub const UPPER: &str = "upper";
+}
+
 /// Whether `path` is one of `places`, or lies beneath one.
 pub(crate) fn is_in(places: &BTreeSet<Utf8PathBuf>, path: &Utf8Path) -> bool {
     path.ancestors().any(|folder| places.contains(folder))

@@ -112,11 +112,21 @@ impl GitFolder {
         Ok(listed.split_terminator('\0').map(setting).collect())
     }
 
+    /// The value that one of its files of settings gives this name.
+    pub fn setting_in(&self, file: &str, name: &str) -> Option<String> {
+        let value = self.output(self.config_command(file, &["--get", name]), &[]).ok()?;
+        Some(String::from_utf8_lossy(&value).trim_end_matches('\n').to_owned())
+    }
+
     /// Changes one of its files of settings, with these arguments of `git config`.
     pub fn configure(&self, file: &str, arguments: &[&str]) -> Result<(), Error> {
+        self.output(self.config_command(file, arguments), &[]).map(drop)
+    }
+
+    fn config_command(&self, file: &str, arguments: &[&str]) -> Command {
         let mut command = self.command(&["config", "--file", self.path.join(file).as_str()]);
         command.args(arguments);
-        self.output(command, &[]).map(drop)
+        command
     }
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {

@@ -16,6 +16,8 @@ pub struct IndexEntry {
     pub object: String,
     /// Whether git expects the file to be missing, as it does outside a sparse checkout.
     pub is_absent: bool,
+    /// Whether a merge has left a conflict in it.
+    pub is_unmerged: bool,
     size: u64,
     modified: i64,
 }
@@ -46,6 +48,15 @@ impl GitFolder {
         Ok(std::iter::from_fn(|| next_entry(&mut rest)).collect())
     }
 
+    /// Brings the index from one commit to a later one, and has `branch` name that, or else `HEAD` itself. What was staged
+    /// stays. It touches no file of the working tree.
+    pub fn advance(&self, from: &str, to: &str, branch: Option<&str>) -> Result<(), Error> {
+        self.run(&["read-tree", "-m", "-i", from, to])
+            .or_else(|_| self.run(&["read-tree", "--reset", "-i", to]))?;
+        self.run(&["update-ref", "--no-deref", branch.unwrap_or("HEAD"), to])?;
+        branch.map_or(Ok(()), |branch| self.run(&["symbolic-ref", "HEAD", branch]).map(drop))
+    }
+
     /// Has git take these tracked paths for unchanged though they are missing, as it does in a sparse checkout.
     ///
     /// Writing an index may run a filter, so the folder must not have the project's own configuration yet.
@@ -62,6 +73,7 @@ fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
     let (heading, rest) = text.split_once('\0')?;
     let (fields, path) = heading.split_once('\t')?;
     let object = fields.split(' ').nth(1)?;
+    let is_unmerged = !fields.ends_with(" 0");
     let (_, rest) = rest.split_once("mtime: ")?;
     let (seconds, rest) = rest.split_once(':')?;
     let (nanoseconds, rest) = rest.split_once('\n')?;
@@ -71,5 +83,8 @@ fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
     *text = rest;
     let is_absent = u32::from_str_radix(flags, 16).ok()? & SKIP_WORKTREE != 0;
     let modified = seconds.parse::<i64>().ok()? * NANOSECONDS + nanoseconds.parse::<i64>().ok()?;
-    Some((path.into(), IndexEntry { object: object.into(), is_absent, size: size.parse().ok()?, modified }))
+    Some((
+        path.into(),
+        IndexEntry { object: object.into(), is_absent, is_unmerged, size: size.parse().ok()?, modified },
+    ))
 }

@@ -28,6 +28,15 @@ impl GitFolder {
             .is_ok()
     }
 
+    /// Whether it has every object that its refs, their logs and its index lead to. That takes a walk of all history.
+    pub fn is_whole(&self) -> bool {
+        let everything = ["--all", "--reflog", "--indexed-objects"];
+        self.run(
+            &[&["rev-list", "--objects", "--quiet", "--missing=allow-promisor"], &everything[..]].concat(),
+        )
+        .is_ok()
+    }
+
     /// The object of each file in a commit, by its path from the top.
     pub fn files_of(&self, commit: &str) -> Result<BTreeMap<String, String>, Error> {
         let listed = self.text(&["ls-tree", "-r", "-z", "--full-tree", commit])?;

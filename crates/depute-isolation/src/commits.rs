@@ -10,13 +10,14 @@ use depute_types::{KeptCommits, KeptRef, text};
 
 use crate::{
     Error, WorkingCopy,
+    examiner::Examiner,
     files::{self, Size},
     git_folders,
-    surprises::Examiner,
 };
 
 /// A tag's name begins with this, as it may in git.
 const TAGS: &str = "tags/";
+const DETACHED: &str = "detached-";
 const LARGE_FILES: &str = "lfs/objects";
 
 /// The commits that the copy's repository `git`, which has these `refs`, has and the project's lacks.
@@ -74,7 +75,7 @@ fn new_tips(git: &GitFolder, refs: &Refs, start: &Refs) -> Vec<KeptRef> {
     }
     let detached =
         refs.head.as_deref().filter(|head| refs.branch.is_none() && start.head.as_deref() != Some(head));
-    tips.extend(detached.map(|commit| tip(format!("detached-{commit:.7}"), commit, true)));
+    tips.extend(detached.map(|commit| tip(format!("{DETACHED}{commit:.7}"), commit, true)));
 
     // A commit that was made on no branch, and then left, is only in the log.
     let log = git.reflog("HEAD").unwrap_or_default();
@@ -84,7 +85,7 @@ fn new_tips(git: &GitFolder, refs: &Refs, start: &Refs) -> Vec<KeptRef> {
     let left = left.filter(|name| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
     for commit in git.existing(BTreeSet::from_iter(left)).unwrap_or_default() {
         if !tips.iter().any(|tip| git.is_ancestor(&commit, &tip.commit)) {
-            tips.push(tip(format!("detached-{commit:.7}"), &commit, false));
+            tips.push(tip(format!("{DETACHED}{commit:.7}"), &commit, false));
         }
     }
     tips.sort_by_key(|tip| !tip.is_checked_out);
@@ -136,7 +137,16 @@ pub(crate) fn carry_over(copy: &WorkingCopy, commits: &[KeptCommits]) -> Result<
         };
         let git = repository.in_copy(copy);
         add_objects(&git, git.path(), kept)?;
-        for KeptRef { name, commit, .. } in &kept.refs {
+        for KeptRef { name, commit, is_checked_out } in &kept.refs {
+            // It goes on from its own commits, unless the project has gone on without them.
+            let start =
+                repository.refs.head.as_ref().filter(|head| *is_checked_out && git.is_ancestor(head, commit));
+            if let Some(start) = start {
+                let branch = (!name.starts_with(DETACHED)).then(|| full_name(name));
+                git.advance(start, commit, branch.as_deref())?;
+                names.push(name.clone());
+                continue;
+            }
             let mut taken = git.refs()?.named.into_keys().collect::<BTreeSet<_>>();
             let mut name = name.clone();
             while taken.remove(&full_name(&name)) {

@@ -1,6 +1,7 @@
 //! Makes the copies of one project, and merges into it.
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     fs::{self, DirBuilder, File},
     io,
@@ -10,7 +11,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::{Sandbox, real_path};
-use depute_types::{Cancel, Edit, Isolation, KeptChange, KeptCommits, Recorder, RunId};
+use depute_types::{Cancel, Edit, Isolation, KeptChange, KeptCommits, MergedFile, Recorder, RunId};
 
 use crate::{
     Error, WorkingCopy, commits,
@@ -33,8 +34,8 @@ pub struct Copies {
 pub struct Recipe<'a> {
     /// Work from an earlier copy. It is merged into this one, with markers where it conflicts, and is among its changes.
     pub work: Option<&'a KeptChange>,
-    /// The files that the same agent has changed in the project. Taking such a change back is no surprise.
-    pub own_files: Vec<Utf8PathBuf>,
+    /// What the same agent has already made of the project's files. Taking that back is no surprise.
+    pub merged: BTreeMap<Utf8PathBuf, MergedFile>,
     /// The real files and folders that it goes without.
     pub withheld: &'a [Utf8PathBuf],
     /// What its commands will be shown by mounts.

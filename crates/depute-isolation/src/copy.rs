@@ -1,12 +1,12 @@
 //! One private copy. Its folder has the copy itself, the snapshot that it began as, and a link to the project.
 
-use std::{collections::BTreeSet, fs, io, os::unix::fs::symlink};
+use std::{collections::BTreeMap, fs, io, os::unix::fs::symlink};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::remove_tree;
 use depute_snapshot::Scanner;
-use depute_types::{Edit, FileChange, KeptChange, RunId, Surprise};
+use depute_types::{Edit, FileChange, KeptChange, MergedFile, RunId, Surprise};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, error::at, git_folders::Repository, harvest, written};
@@ -41,7 +41,7 @@ pub(crate) struct Manifest {
     pub(crate) mounted: Vec<(Utf8PathBuf, bool)>,
     /// The files and folders that are links to the project's.
     pub(crate) linked: Vec<Utf8PathBuf>,
-    pub(crate) own_files: BTreeSet<Utf8PathBuf>,
+    pub(crate) merged: BTreeMap<Utf8PathBuf, MergedFile>,
     /// Whether it began with work from an earlier copy.
     pub(crate) has_earlier_work: bool,
     /// Why that work was a surprise as a whole, if it was.

@@ -4,12 +4,17 @@ use std::{collections::HashSet, ffi::OsStr, path::Path};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_snapshot::{Difference, Entry, MAX_FILE_BYTES, Role, Snapshot, Stat, Unlisted, within_limits};
+use depute_snapshot::{
+    Difference, Entry, MAX_FILE_BYTES, Rebuilt, Role, Snapshot, Stat, Unlisted, within_limits,
+};
 use depute_types::{Content, Edit};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{Error, WorkingCopy, error::at, merge, written::Written};
+use crate::{Error, WorkingCopy, error::at, merge, renames::is_similar, written::Written};
 
+/// So many removed texts, of up to this size, are compared line by line with the new files that git ignores.
+const MAX_RENAMED_TEXTS: usize = 20;
+const MAX_RENAMED_TEXT_BYTES: u64 = 256 << 10;
 const INCLUDE: &str = ".worktreeinclude";
 const MAX_INCLUDE_BYTES: u64 = 1 << 20;
 
@@ -25,6 +30,8 @@ pub(crate) struct Work {
     pub(crate) changes: Vec<Change>,
     /// The folders in which a repository was made.
     pub(crate) new_repositories: Vec<Utf8PathBuf>,
+    /// What changed and is no work by the rules, though a person may well think so.
+    pub(crate) dropped: Vec<Utf8PathBuf>,
 }
 
 pub(crate) fn find(copy: &WorkingCopy, written: &Written) -> Result<Work, Error> {
@@ -65,7 +72,27 @@ pub(crate) fn find(copy: &WorkingCopy, written: &Written) -> Result<Work, Error>
     }
     changes.retain(|change| change.edit.old != change.edit.new);
     changes.sort_by(|one, other| one.edit.path.as_str().cmp(other.edit.path.as_str()));
-    Ok(Work { changes, new_repositories })
+    let is_dropped = |it: &&Difference| {
+        looks_meant(it, &baseline) && !changes.iter().any(|kept| kept.edit.path == it.path)
+    };
+    let dropped = differences.iter().filter(is_dropped).map(Difference::shown_path).collect();
+    Ok(Work { changes, new_repositories, dropped })
+}
+
+/// Whether it is an edit of an ignored file among ordinary ones, as `.env` is, or new dependencies that git would add.
+fn looks_meant(difference: &Difference, baseline: &Snapshot) -> bool {
+    match (difference.old, difference.new) {
+        (Some(old), Some(new))
+            if new.has_content() && old.role == Role::Ignored && difference.changes_a_file() =>
+        {
+            let folder = difference.path.parent().and_then(|folder| baseline.entry(folder));
+            folder.is_some_and(|folder| folder.role == Role::Ordinary)
+        }
+        (None, Some(new)) => {
+            new.role == Role::Ordinary && new.unlisted == Some(Unlisted::Rebuilt(Rebuilt::Dependencies))
+        }
+        _ => false,
+    }
 }
 
 /// Whether the baseline or the comparison with it has this path.
@@ -105,15 +132,33 @@ fn select<'a>(
     let removed =
         Vec::from_iter(work.iter().filter(|it| it.new_file().is_none()).filter_map(|it| it.old_file()));
     let identities = HashSet::<_>::from_iter(removed.iter().map(|entry| entry.stat.identity()));
+    let has_moved_own_file = written.paths().any(|path| tree.base().join(path).symlink_metadata().is_err());
+    let is_small = |size: u64| size <= MAX_RENAMED_TEXT_BYTES;
+    let read = |entry: &Entry| Some(Content::from((baseline.read(entry).ok()??, entry.stat.mode)));
+    let texts = Vec::from_iter(
+        removed
+            .iter()
+            .filter(|old| is_small(old.stat.size))
+            .take(MAX_RENAMED_TEXTS)
+            .filter_map(|old| read(old)),
+    );
     let is_destination = |it: &&Difference| {
         let Some(new) = it.new_file() else { return false };
-        let mut same_size =
-            removed.iter().filter(|old| old.stat.size == new.stat.size && new.stat.size > 0).peekable();
-        let now = same_size.peek().and(it.utf8_path()).and_then(|path| merge::read(tree, path).ok()?);
-        identities.contains(&new.stat.identity())
-            || now.is_some_and(|now| {
-                same_size.any(|old| baseline.read(old).is_ok_and(|old| old.as_ref() == Some(&now.bytes)))
-            })
+        if identities.contains(&new.stat.identity()) {
+            return true;
+        }
+        let mut same_size = removed.iter().filter(|old| old.stat.size == new.stat.size).peekable();
+        let may_be_edited =
+            it.old.is_none() && is_small(new.stat.size) && (has_moved_own_file || !texts.is_empty());
+        let is_worth_reading = new.stat.size > 0 && (may_be_edited || same_size.peek().is_some());
+        let now =
+            it.utf8_path().filter(|_| is_worth_reading).and_then(|path| merge::read(tree, path).ok()?);
+        now.is_some_and(|now| {
+            same_size.any(|old| read(old).is_some_and(|old| old.bytes == now.bytes))
+                || (may_be_edited
+                    && ((has_moved_own_file && written.has_version(&now.bytes))
+                        || texts.iter().any(|old| is_similar(old, &now))))
+        })
     };
     work.extend(ignored.into_iter().filter(is_destination));
     work
@@ -123,7 +168,7 @@ fn select<'a>(
 fn included(project: &Sandbox) -> Gitignore {
     let bytes = project.locate(INCLUDE).and_then(|file| file.read(MAX_INCLUDE_BYTES)).unwrap_or_default();
     let mut builder = GitignoreBuilder::new(".");
-    for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
+    for line in encoding_rs::UTF_8.decode(&bytes).0.split(['\r', '\n']) {
         // Git passes over a pattern that makes no sense, too.
         let _ = builder.add_line(None, line);
     }

@@ -57,6 +57,8 @@ pub(crate) struct Repository {
     /// Its git folder in the copy, relative to the top.
     folder: Utf8PathBuf,
     pub(crate) refs: Refs,
+    /// How many entries the log of `HEAD` had.
+    pub(crate) log_length: usize,
 }
 
 /// The repository whose working tree is this folder of the project.
@@ -112,7 +114,7 @@ pub(crate) fn copy_repository(
     let top = layout.top.strip_prefix(copy.project_top()).unwrap_or(tree).to_owned();
     let original = copy.git.folder(&layout.own);
     let folder = place_git_folder(copy, &layout, &top)?;
-    let mut repository = Repository { tree: tree.into(), folder, refs: Refs::default() };
+    let mut repository = Repository { tree: tree.into(), folder, refs: Refs::default(), log_length: 0 };
     let git = repository.in_copy(copy);
 
     copy_entries(&layout, git.path(), cancel)?;
@@ -133,6 +135,7 @@ pub(crate) fn copy_repository(
     copy_settings(&layout, &git, &settings, &way_to_tree)?;
 
     repository.refs = original.refs()?;
+    repository.log_length = original.reflog("HEAD").map_or(0, |log| log.len());
     if layout.own != layout.common && layout.own.join("reftable").exists() {
         git.set_head(&repository.refs)?;
     }

@@ -8,7 +8,8 @@ use depute_types::{Content, Isolation, KeptChange, Surprise, text};
 use crate::{
     Error, WorkingCopy, commits,
     edits::{self, Change, Work},
-    surprises::Examiner,
+    examiner::Examiner,
+    surprises,
     written::Written,
 };
 
@@ -18,14 +19,30 @@ const EXECUTABLE: u32 = 0o100;
 /// Also gives a warning for each thing that can't be kept.
 pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
     let written = Written::read(&copy.folder);
-    let Work { changes, new_repositories } = edits::find(copy, &written)?;
+    let Work { mut changes, new_repositories, dropped } = edits::find(copy, &written)?;
     let mut warnings = Vec::from_iter(unkept(copy));
+    if !dropped.is_empty() {
+        let dropped = text::quoted(&dropped);
+        warnings.push(format!(
+            "its change to {} is not kept, since a build may have made it",
+            text::cut(&dropped, 500)
+        ));
+    }
+    let repositories = &copy.manifest.repositories;
+    let is_gone =
+        |tree: &Utf8Path| tree != "" && copy.root().join(tree).join(".git").symlink_metadata().is_err();
+    let may_have_moved = repositories.iter().any(|repository| is_gone(&repository.tree));
     for tree in &new_repositories {
+        // Without its repository, which lies elsewhere, a submodule's files would only be in git's way.
+        if copy.root().join(tree).join(".git").is_file() && !may_have_moved {
+            changes.retain(|change| !change.edit.path.starts_with(tree));
+        }
         let place = if tree == "" { "the project".into() } else { format!("`{tree}`") };
-        warnings.push(format!("the repository that it made in {place} is not kept, though its files are"));
+        let has_files = changes.iter().any(|change| change.edit.path.starts_with(tree));
+        let files = if has_files { "though its files are" } else { "nor are its files" };
+        warnings.push(format!("the repository that it made in {place} is not kept, {files}"));
     }
 
-    let repositories = &copy.manifest.repositories;
     let owner =
         |path: &Utf8Path| repositories.iter().rposition(|repository| path.starts_with(&repository.tree));
     let mut by_owner = BTreeMap::<_, Vec<_>>::new();
@@ -44,14 +61,36 @@ pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), E
         let Some(layout) = repository.original(&copy.project) else { continue };
         let original = copy.git.folder(layout.own);
         let examiner = Examiner { copy, repository, original, left: left.as_ref(), written: &written };
+        let (tree, own) = (&repository.tree, by_owner.entry(Some(number)).or_default());
         match left {
             Some((git, refs)) => kept.commits.extend(commits::keep(&examiner, git, refs, &mut warnings)?),
+            None if is_gone(tree) => {}
             None => warnings
                 .push("it left a repository in its copy unreadable, so no commit there is kept".into()),
         }
-        match examiner.other_base(by_owner.entry(Some(number)).or_default())? {
-            Some(surprise) => surprises.push(surprise),
-            None => examiners.push((number, examiner)),
+        let is_on_other_base = surprises.iter().any(|it: &Surprise| it.is_whole);
+        if is_gone(tree) && is_on_other_base {
+            // The other commit has no such submodule.
+            own.retain(|change| change.edit.new.is_some());
+        } else if is_gone(tree) {
+            let reason = format!(
+                "a command removed or moved the repository in `{tree}`, and a merge changes only files"
+            );
+            let paths = own.iter().map(|change| change.edit.path.clone()).collect();
+            surprises.extend((!own.is_empty()).then_some(Surprise { reason, paths, is_whole: false }));
+        } else if let Some(surprise) = examiner.other_base(own)? {
+            let head = left
+                .as_ref()
+                .and_then(|(_, refs)| refs.head.as_ref())
+                .filter(|_| tree != "" && !is_on_other_base);
+            warnings.extend(
+                head.map(|commit| {
+                    format!("it checked {commit:.12} out in `{tree}`, which the project has not")
+                }),
+            );
+            surprises.push(surprise);
+        } else {
+            examiners.push((number, examiner));
         }
     }
     let mut changes = Vec::from_iter(by_owner.into_values().flatten());
@@ -61,7 +100,7 @@ pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), E
     changes.sort_by(|one, other| one.edit.path.as_str().cmp(other.edit.path.as_str()));
     for (number, examiner) in examiners {
         let own = Vec::from_iter(changes.iter().filter(|change| owner(&change.edit.path) == Some(number)));
-        surprises.extend(examiner.lost_work(&own, &changes)?);
+        surprises.extend(surprises::lost_work(&examiner, &own, &changes)?);
     }
     surprises.extend(copy.manifest.earlier_surprise.clone());
     surprises.extend(unsettled_conflicts(copy, &changes));
@@ -78,11 +117,12 @@ fn is_only_rewritten(change: &Change) -> bool {
     is_new_file && is_same_to_git && old.bytes == new.bytes
 }
 
-/// A surprise without paths is about the whole change, and so is any that includes it.
 fn joined(one: Surprise, other: Surprise) -> Surprise {
-    let is_whole = one.paths.is_empty() || other.paths.is_empty();
-    let paths = if is_whole { Vec::new() } else { [one.paths, other.paths].concat() };
-    Surprise { reason: format!("{}; and {}", one.reason, other.reason), paths }
+    Surprise {
+        reason: format!("{}; and {}", one.reason, other.reason),
+        paths: [one.paths, other.paths].concat(),
+        is_whole: one.is_whole || other.is_whole,
+    }
 }
 
 /// What is still there of the conflicts that the copy began with.
@@ -99,7 +139,7 @@ fn unsettled_conflicts(copy: &WorkingCopy, changes: &[Change]) -> Option<Surpris
     });
     let paths = Vec::from_iter(unsettled.map(|edit| edit.path.clone()));
     let reason = format!("a conflict is not settled in {}", text::cut(&text::quoted(&paths), 500));
-    (!paths.is_empty()).then_some(Surprise { reason, paths })
+    (!paths.is_empty()).then_some(Surprise { reason, paths: Vec::new(), is_whole: false })
 }
 
 /// A warning for each change that lies beyond what the copy compares.

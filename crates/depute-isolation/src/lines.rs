@@ -1,6 +1,6 @@
 //! Merges the lines of one text.
 
-use std::array::from_fn;
+use std::{array::from_fn, ops::Range};
 
 use gix_imara_diff::{InternedInput, sources::byte_lines};
 
@@ -49,6 +49,20 @@ fn places(base: &[u8], side: &[u8]) -> Vec<Option<usize>> {
     (0..input.before.len())
         .map(|line| if diff.is_removed(line as u32) { None } else { kept.next() })
         .collect()
+}
+
+/// For each place where `ours` differs from `base`, whether `theirs` is as `base` there.
+pub(crate) fn reverted_hunks([base, ours, theirs]: [&[u8]; 3]) -> Vec<bool> {
+    let changed_lines = |side| {
+        let input = InternedInput::new(base, side);
+        let mut diff = depute_types::compare(&input);
+        diff.postprocess_no_heuristic(&input);
+        Vec::from_iter(diff.hunks().map(|hunk| hunk.before))
+    };
+    let theirs = changed_lines(theirs);
+    let is_reverted =
+        |ours: &Range<u32>| !theirs.iter().any(|it| it.start <= ours.end && ours.start <= it.end);
+    changed_lines(ours).iter().map(is_reverted).collect()
 }
 
 fn resolved([base, ours, theirs]: [&[&[u8]]; 3]) -> Option<Vec<u8>> {

@@ -10,15 +10,15 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Entry, Found, Kind, Role, Scanner, Snapshot, Stat, within_limits};
-use depute_types::{IsolationState, KeptChange, Mirror, text};
+use depute_types::Mirror;
 
 use crate::{
-    Error, Mounts, Recipe, WorkingCopy, commits,
+    Error, Mounts, Recipe, WorkingCopy,
     error::at,
     files::{Copier, Item},
-    git_folders,
+    follow_up, git_folders,
     lending::Loans,
-    merge, relocating, written,
+    relocating,
 };
 
 /// The files above a project that decide how git treats those in it.
@@ -41,7 +41,7 @@ pub(crate) fn fill(
     copy.manifest.prefix =
         top.as_ref().and_then(|top| copy.project.strip_prefix(top).ok()).unwrap_or("".as_ref()).into();
     copy.manifest.is_mounted = recipe.mounts != Mounts::None;
-    copy.manifest.own_files = recipe.own_files.iter().cloned().collect();
+    copy.manifest.merged = recipe.merged.clone();
     let root = copy.root();
     fs::create_dir_all(&root).map_err(at(&root))?;
     copy.link_to_project()?;
@@ -72,7 +72,7 @@ pub(crate) fn fill(
         |entry: &Entry| entry.role == Role::Ordinary || entry.stat.size <= MAX_IGNORED_BASELINE_BYTES;
     Snapshot::take(copy.scanner(), &copy.baseline(), is_wanted).map_err(at(&copy.folder))?;
     if let Some(work) = recipe.work {
-        take_up(copy, work)?;
+        follow_up::take_up(copy, work)?;
     }
     copier.close_folders(&loans.copied)?;
     copier.close_folders(&items)?;
@@ -107,8 +107,10 @@ fn copy_files(
     );
     let mut loans = Loans::default();
     for folder in found.iter().filter(|it| it.unlisted.is_some()) {
-        let can_be_layered = recipe.mounts != Mounts::Layered || is_ours(copy, &folder.path);
-        let mounts = if can_be_layered { recipe.mounts } else { Mounts::ReadOnly };
+        let mounts = match recipe.mounts {
+            Mounts::Layered if !is_ours(copy, &folder.path) => Mounts::ReadOnly,
+            mounts => mounts,
+        };
         loans.add_folder(&copy.project, folder, mounts, |path| !withheld.contains(path));
     }
 
@@ -156,43 +158,4 @@ fn tracked_files(copy: &WorkingCopy, found: &[Found]) -> BTreeSet<Vec<u8>> {
         }
     }
     tracked
-}
-
-/// Merges an earlier copy's work in, after the baseline was taken, so that it is among this copy's changes.
-fn take_up(copy: &mut WorkingCopy, work: &KeptChange) -> Result<(), Error> {
-    let notes = commits::carry_over(copy, &work.commits)?;
-    copy.notes.extend(notes);
-    if work.edits.is_empty() {
-        return Ok(());
-    }
-    let tree = Sandbox::new(copy.root())?;
-    let before =
-        work.edits.iter().map(|edit| merge::read(&tree, &edit.path)).collect::<Result<Vec<_>, _>>()?;
-    let outcome = merge::merge(&tree, &[(&copy.agent, &work.edits)], true, None)?.remove(0);
-    if outcome.state != IsolationState::Applied {
-        return Err(at(&copy.project)(std::io::Error::other(outcome.reason.unwrap_or_default())));
-    }
-
-    let surprising = BTreeSet::from_iter(work.surprise.iter().flat_map(|surprise| &surprise.paths));
-    for (edit, before) in work.edits.iter().zip(before) {
-        let after = merge::read(&tree, &edit.path)?;
-        // What was a surprise is judged anew, as if a command had done it.
-        let before = if surprising.contains(&edit.path) { &after } else { &before };
-        let [before, after] = [before, &after].map(|content| content.as_ref().map(|it| it.bytes.as_slice()));
-        written::note(&copy.folder, &edit.path, before, after).map_err(at(&copy.folder))?;
-    }
-    copy.manifest.has_earlier_work = true;
-    copy.manifest.earlier_surprise = work.surprise.clone().filter(|surprise| surprise.paths.is_empty());
-
-    let mut note = "Your copy is the project as it is now, with your earlier change merged in.".to_owned();
-    if !outcome.conflicts.is_empty() {
-        note.push_str(&format!(
-            " The project has changed {} too. Where lines collide, both versions are there between conflict markers. \
-             Your version of a file that is no text is beside it, as NAME.theirs. Settle each conflict, and leave no \
-             marker and no such file.",
-            text::cut(&text::quoted(&outcome.conflicts), 2000)
-        ));
-    }
-    copy.notes.push(note);
-    Ok(())
 }

@@ -105,19 +105,19 @@ impl Planned<'_> {
         for Edit { path, old, new, folders, .. } in change {
             let ours = self.now(path)?;
             let merged = three_ways(old, &ours, new, id);
-            if let Err(marked) = &merged {
+            if let Some(collision) = collision(&merged, &ours, new, id) {
                 outcome.conflicts.push(path.clone());
-                outcome.hunks.insert(path.clone(), collision(marked.as_ref(), &ours, new, id));
+                outcome.hunks.insert(path.clone(), collision);
             }
             match merged {
-                Ok(merged) => edits.push(self.edit(path, merged, *folders)?),
-                Err(_) if !self.markers => {}
-                Err(Some(marked)) => edits.push(self.edit(path, Some(marked), 0)?),
-                // Markers can't show it, so the version that is left keeps the file, or else each gets one.
-                Err(None) if new.is_none() || ours.is_none() => {
+                Merged::Clean(merged) => edits.push(self.edit(path, merged, *folders)?),
+                _ if !self.markers => {}
+                Merged::Marked(marked) => edits.push(self.edit(path, Some(marked), 0)?),
+                // The version that is left keeps the file, or else each gets one.
+                Merged::Unmarkable if new.is_none() || ours.is_none() => {
                     edits.push(self.edit(path, ours.or(new.clone()), 0)?)
                 }
-                Err(None) => {
+                Merged::Unmarkable => {
                     let place = Utf8PathBuf::from(format!("{path}{}", Isolation::THEIRS));
                     if new.as_ref().is_some_and(Content::is_text) || self.now(&place)?.is_some() {
                         return Err(Error::InTheWay(path.clone()));
@@ -170,19 +170,24 @@ fn one_for_each_file(edits: Vec<Edit>) -> Vec<Edit> {
     by_path.into_values().collect()
 }
 
-/// What collides in one file, for whoever is to settle that.
+/// What collides in one file, if anything does, for whoever is to settle that.
 fn collision(
-    marked: Option<&Content>,
+    merged: &Merged,
     ours: &Option<Content>,
     theirs: &Option<Content>,
     id: &RunId,
-) -> String {
-    match (marked, ours, theirs) {
-        (Some(marked), ..) => lines::conflicting_hunks(&marked.bytes, id.as_str()),
-        (_, None, _) => "The project has removed it, and the agent changed it.\n".into(),
-        (_, _, None) => "The agent removed it, and the project has changed it.\n".into(),
-        _ => "Both changed it, and it can't be merged by lines.\n".into(),
-    }
+) -> Option<String> {
+    let words = match (merged, ours, theirs) {
+        (Merged::Clean(_), ..) => return None,
+        (Merged::Marked(marked), ..) => match lines::conflicting_hunks(&marked.bytes, id.as_str()) {
+            none if none.is_empty() => "Each gave it another mode.\n",
+            hunks => return Some(hunks),
+        },
+        (_, None, _) => "The project has removed it, and the agent changed it.\n",
+        (_, _, None) => "The agent removed it, and the project has changed it.\n",
+        _ => "Both changed it, and it can't be merged by lines.\n",
+    };
+    Some(words.into())
 }
 
 /// How many of the folders above `path` the tree lacks.
@@ -190,27 +195,41 @@ pub(crate) fn missing_folders(root: &Utf8Path, path: &Utf8Path) -> usize {
     path.ancestors().skip(1).take_while(|folder| !root.join(folder).is_dir()).count()
 }
 
-/// What the file becomes; or on a conflict, its text with markers if it is one.
+/// What comes of merging one file.
+enum Merged {
+    /// It becomes this, or goes.
+    Clean(Option<Content>),
+    /// It conflicts, and this has both sides between markers. Of two modes, it has the agent's.
+    Marked(Content),
+    /// It conflicts, and one side is gone, a link or no text.
+    Unmarkable,
+}
+
 fn three_ways(
     base: &Option<Content>,
     ours: &Option<Content>,
     theirs: &Option<Content>,
     id: &RunId,
-) -> Result<Option<Content>, Option<Content>> {
+) -> Merged {
     if let Some(whole) = lines::pick(base, ours, theirs) {
-        return Ok(whole.clone());
+        return Merged::Clean(whole.clone());
     }
-    let (Some(ours), Some(theirs)) = (ours, theirs) else { return Err(None) };
+    let (Some(ours), Some(theirs)) = (ours, theirs) else { return Merged::Unmarkable };
     let all = || [ours, theirs].into_iter().chain(base);
+    if all().any(|it| it.mode == Content::LINK) {
+        return Merged::Unmarkable;
+    }
     let mode = lines::pick(base.as_ref().map(|it| it.mode), Some(ours.mode), Some(theirs.mode)).flatten();
-    let mode = mode.filter(|_| all().all(|it| it.mode != Content::LINK)).ok_or(None)?;
     let sides = [base.as_ref().map_or(&[][..], |it| &it.bytes), &ours.bytes, &theirs.bytes];
     let bytes = match lines::pick(sides[0], sides[1], sides[2]) {
-        Some(bytes) => bytes.to_vec(),
+        Some(bytes) => Ok(bytes.to_vec()),
         None if all().all(|it| it.is_text() && it.bytes.len() <= MAX_TEXT_BYTES) => {
-            lines::merge(sides, id.as_str()).map_err(|marked| Some((marked, mode).into()))?
+            lines::merge(sides, id.as_str())
         }
-        None => return Err(None),
+        None => return Merged::Unmarkable,
     };
-    Ok(Some((bytes, mode).into()))
+    match (bytes, mode) {
+        (Ok(bytes), Some(mode)) => Merged::Clean(Some((bytes, mode).into())),
+        (Ok(bytes) | Err(bytes), mode) => Merged::Marked((bytes, mode.unwrap_or(theirs.mode)).into()),
+    }
 }

@@ -40,17 +40,23 @@ impl<'a> Destinations<'a> {
     /// Whether one of them is the file that this change removed, perhaps edited since.
     pub(crate) fn has(&self, removal: &Change) -> bool {
         let Some(old) = &removal.edit.old else { return false };
-        let is_edited_copy = |change: &&Change| {
-            let has_its_name =
-                change.edit.old.is_none() && change.edit.path.file_name() == removal.edit.path.file_name();
-            has_its_name || self.written.began_with(&change.edit.path, &old.bytes)
-        };
+        let is_edited_copy = |change: &&Change| self.written.began_with(&change.edit.path, Some(&old.bytes));
         // Without a time of birth, an inode's number may just have been used again.
         let identity = removal.old_stat.map(|stat| stat.identity()).filter(|(_, born)| born.is_some());
         identity.is_some_and(|identity| self.identities.contains(&identity))
             || self.contents.contains(&old.bytes[..])
             || self.has_half_of(old)
             || self.changes.iter().any(is_edited_copy)
+    }
+
+    /// Whether one of them has exactly these bytes.
+    pub(crate) fn has_bytes(&self, bytes: &[u8]) -> bool {
+        self.contents.contains(bytes)
+    }
+
+    /// Whether one of them has gained this line.
+    pub(crate) fn has_gained(&self, line: &[u8]) -> bool {
+        self.lines.contains_key(line)
     }
 
     /// Git has the same measure for a rename.
@@ -64,9 +70,15 @@ impl<'a> Destinations<'a> {
     }
 }
 
-/// The lines of a text that aren't blank.
-fn lines_of(content: Option<&Content>) -> HashSet<&[u8]> {
+/// Whether `new` has at least half of the lines of the text `old`.
+pub(crate) fn is_similar(old: &Content, new: &Content) -> bool {
+    let (old, new) = (lines_of(Some(old)), lines_of(Some(new)));
+    !old.is_empty() && old.intersection(&new).count() * 2 >= old.len()
+}
+
+/// The lines of a text that aren't blank, without the space around them.
+pub(crate) fn lines_of(content: Option<&Content>) -> HashSet<&[u8]> {
     let lines =
         content.filter(|it| it.is_text()).into_iter().flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
-    lines.filter(|line| !line.trim_ascii().is_empty()).collect()
+    lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
 }

@@ -1,234 +1,202 @@
-//! Judges the changes in one repository's working tree by what git has of them.
-//!
-//! Git commands that mean little in a copy, such as a checkout, a stash or a clean, change its files a great deal.
-//! Merging that would take the user's work away.
+//! Finds where commands have taken away work of the user's that git has no copy of.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::{GitFolder, Refs};
-use depute_types::{Content, Surprise, text};
+use depute_types::{Content, MergedFile, Surprise, text};
 
 use crate::{
-    Error, WorkingCopy,
+    Error,
     edits::Change,
-    git_folders::Repository,
+    examiner::{Examiner, Objects, is_version},
     lines,
-    renames::Destinations,
-    versions::{FileVersion, Index, with_bare_line_ends},
-    written::Written,
+    renames::{Destinations, is_similar, lines_of},
+    versions::{Index, with_bare_line_ends},
+    written::digest,
 };
 
-/// An agent makes fewer commits than this.
-const MAX_OWN_COMMITS: usize = 1000;
 /// Each takes a search through history.
 const MAX_FILES_SEARCHED: usize = 50;
 
-/// One repository, in the project and as the agent left it.
-pub(crate) struct Examiner<'a> {
-    pub(crate) copy: &'a WorkingCopy,
-    pub(crate) repository: &'a Repository,
-    pub(crate) original: GitFolder,
-    /// `None` if the agent has ruined it.
-    pub(crate) left: Option<&'a (GitFolder, Refs)>,
-    pub(crate) written: &'a Written,
-}
-
-/// The objects that a change's two versions may be.
-struct Objects {
-    old: Vec<String>,
-    new: Vec<String>,
-}
-
-/// Whether a version with these `objects` is the `committed` one. No file is the same as none committed.
-fn is_version(objects: &[String], committed: Option<&String>) -> bool {
-    committed.map_or(objects.is_empty(), |object| objects.contains(object))
-}
-
-impl Examiner<'_> {
-    /// If the agent ended on a commit of the project's other than its first, or on its own on top of such a one, says so.
-    /// Where it went to another branch for that, only its own edits stay among the `changes`.
-    pub(crate) fn other_base(&self, changes: &mut Vec<Change>) -> Result<Option<Surprise>, Error> {
-        let start = &self.repository.refs;
-        let Some((git, refs)) = self.left.filter(|(_, refs)| refs.head != start.head) else {
-            return Ok(None);
+/// The surprises among the `changes` of one repository. `all` are the changes of the whole project.
+pub(crate) fn lost_work(
+    examiner: &Examiner<'_>,
+    changes: &[&Change],
+    all: &[Change],
+) -> Result<Vec<Surprise>, Error> {
+    let is_suspect =
+        |it: &&Change| !examiner.written.explains(&it.edit) && !takes_back_own_work(examiner, it);
+    let mut suspects = Vec::from_iter(changes.iter().copied().filter(is_suspect));
+    if suspects.is_empty() {
+        return Ok(Vec::new());
+    }
+    let committed = examiner.files_of(examiner.repository.refs.head.as_deref())?;
+    suspects.retain(|it| it.edit.old.is_some() || committed.contains_key(&examiner.name(&it.edit.path)));
+    if suspects.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut inquiry = Inquiry {
+        examiner,
+        committed,
+        first_index: Index::read(&examiner.original, &examiner.repository.first_index(examiner.copy)),
+        last_index: examiner.last_index(),
+        destinations: Destinations::new(all, examiner.written),
+        has_reset: has_reset(examiner),
+        searches_left: MAX_FILES_SEARCHED,
+    };
+    let objects = examiner.objects(&suspects, &inquiry.first_index, &inquiry.last_index)?;
+    let mut by_loss = BTreeMap::<_, Vec<_>>::new();
+    for (change, objects) in suspects.into_iter().zip(objects) {
+        if let Some(loss) = inquiry.judge(change, &objects)? {
+            by_loss.entry(loss).or_default().push(change.edit.path.clone());
+        }
+    }
+    let surprise = |(loss, paths): (Loss, Vec<_>)| {
+        let named = text::quoted(&paths);
+        let named = text::cut(&named, 500);
+        let reason = match loss {
+            Loss::Removed => format!("a command removed {named}, which git doesn't have"),
+            Loss::PutBack => {
+                format!("a command took your uncommitted changes out of {named}, as a reset does")
+            }
+            Loss::LeftOut => format!("a sparse checkout removed {named}, which git would show as deleted"),
         };
-        let line = refs
-            .head
-            .as_ref()
-            .and_then(|head| git.first_parents(head, MAX_OWN_COMMITS).ok())
-            .unwrap_or_default();
-        let known = self.original.existing(line.iter().map(String::as_str))?;
-        let base = line.into_iter().find(|commit| known.contains(commit));
-        if base == start.head {
+        Surprise { reason, paths, is_whole: false }
+    };
+    Ok(by_loss.into_iter().map(surprise).collect())
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Loss {
+    Removed,
+    PutBack,
+    LeftOut,
+}
+
+/// The agent's earlier change of this file, if nobody has changed the file since.
+fn own_work<'a>(examiner: &Examiner<'a>, change: &Change) -> Option<&'a MergedFile> {
+    let own = examiner.copy.manifest.merged.get(&change.edit.path)?;
+    (own.after == digest(bytes_of(&change.edit.old))).then_some(own)
+}
+
+/// Whether the agent made the file itself, or has put it back as it found it.
+fn takes_back_own_work(examiner: &Examiner<'_>, change: &Change) -> bool {
+    own_work(examiner, change)
+        .is_some_and(|own| own.before.is_none() || own.before == digest(bytes_of(&change.edit.new)))
+}
+
+fn bytes_of(content: &Option<Content>) -> Option<&[u8]> {
+    content.as_ref().map(|it| it.bytes.as_slice())
+}
+
+/// Whether there was a reset in the copy, or a stash.
+fn has_reset(examiner: &Examiner<'_>) -> bool {
+    let Some((git, refs)) = examiner.left else { return false };
+    if refs.stashes.iter().any(|stash| !examiner.repository.refs.stashes.contains(stash)) {
+        return true;
+    }
+    let log = git.reflog("HEAD").unwrap_or_default();
+    let earlier = examiner.repository.log_length;
+    log[..log.len().saturating_sub(earlier)].iter().any(|(_, message)| message.starts_with("reset:"))
+}
+
+struct Inquiry<'a> {
+    examiner: &'a Examiner<'a>,
+    /// The object of each file in the commit that the copy began on.
+    committed: BTreeMap<String, String>,
+    first_index: Index,
+    last_index: Index,
+    destinations: Destinations<'a>,
+    has_reset: bool,
+    searches_left: usize,
+}
+
+impl Inquiry<'_> {
+    fn judge(&mut self, change: &Change, objects: &Objects) -> Result<Option<Loss>, Error> {
+        let name = self.examiner.name(&change.edit.path);
+        let at_head = self.committed.get(&name).cloned();
+        let staged = self.first_index.entry(&name).cloned();
+        // Neither a file outside a sparse checkout nor one with a merge's markers is work of the user's.
+        if staged.as_ref().is_some_and(|entry| entry.is_absent || entry.is_unmerged) {
             return Ok(None);
         }
-        if refs.branch.is_none() || refs.branch != start.branch {
-            self.keep_own_edits(changes, base.as_deref())?;
+        if change.edit.new.is_none() && self.last_index.entry(&name).is_some_and(|entry| entry.is_absent) {
+            return Ok(Some(Loss::LeftOut));
         }
-        let base =
-            base.map_or("no commit of the project's".into(), |commit| format!("the commit {commit:.12}"));
-        let reason = format!("it was made on top of {base}, and the project is on another");
-        Ok(Some(Surprise { reason, paths: Vec::new() }))
+        let has_same_content = objects.old.iter().any(|object| objects.new.contains(object));
+        if has_same_content || is_version(&objects.old, at_head.as_ref()) {
+            return Ok(None);
+        }
+        if at_head.is_none() && self.was_removed(change) {
+            return Ok(Some(Loss::Removed));
+        }
+        let staged = staged.map(|entry| entry.object);
+        let is_known_version = at_head.iter().chain(&staged).any(|object| objects.new.contains(object));
+        let blob = at_head.as_ref().and_then(|object| self.examiner.original.read_blob(object).ok());
+        if own_work(self.examiner, change).is_some_and(|own| own.before == digest(blob.as_deref())) {
+            return Ok(None);
+        }
+        let is_put_back = is_known_version
+            || blob.is_some_and(|blob| self.was_put_back_and_changed(change, &name, blob))
+            || self.is_older_version(&name, &objects.new)?;
+        Ok(is_put_back.then_some(Loss::PutBack))
     }
 
-    /// Drops what only came of checking `base` out. An edit of a file that differs there counts from that version.
-    fn keep_own_edits(&self, changes: &mut Vec<Change>, base: Option<&str>) -> Result<(), Error> {
-        let (at_start, at_base) =
-            (self.files_of(self.repository.refs.head.as_deref())?, self.files_of(base)?);
-        let objects = self.objects(&Vec::from_iter(&*changes), &Index::default(), &self.last_index())?;
-        let mut own = Vec::new();
-        for (mut change, Objects { new, .. }) in changes.drain(..).zip(objects) {
-            let name = self.name(&change.edit.path);
-            let committed = at_base.get(&name);
-            if is_version(&new, committed) && !self.written.explains(&change.edit) {
-                continue;
-            }
-            if committed != at_start.get(&name) {
-                let mode = change.edit.old.as_ref().or(change.edit.new.as_ref()).map_or(0o644, |it| it.mode);
-                let bytes = committed.map(|object| self.original.read_blob(object)).transpose()?;
-                change.edit.old = bytes.map(|bytes| Content::from((bytes, mode)));
-            }
-            own.push(change);
-        }
-        *changes = own;
-        Ok(())
+    /// Whether a command removed the file, even if a file tool has made another of that name since.
+    fn was_removed(&self, change: &Change) -> bool {
+        let is_replaced =
+            |(old, new)| self.examiner.written.began_with(&change.edit.path, None) && !is_similar(old, new);
+        let is_gone = change.edit.old.as_ref().zip(change.edit.new.as_ref()).is_none_or(is_replaced);
+        is_gone && !self.destinations.has(change)
     }
 
-    /// What commands did to work that git has no copy of. `all` are the changes of the whole project.
-    pub(crate) fn lost_work(&self, changes: &[&Change], all: &[Change]) -> Result<Vec<Surprise>, Error> {
-        let own_files = &self.copy.manifest.own_files;
-        let is_suspect =
-            |it: &&Change| !self.written.explains(&it.edit) && !own_files.contains(&it.edit.path);
-        let mut suspects = Vec::from_iter(changes.iter().copied().filter(is_suspect));
-        if suspects.is_empty() {
-            return Ok(Vec::new());
+    /// Whether any commit has one of these objects at this path.
+    fn is_older_version(&mut self, name: &str, objects: &[String]) -> Result<bool, Error> {
+        if objects.is_empty() || self.searches_left == 0 {
+            return Ok(false);
         }
-        let committed = self.files_of(self.repository.refs.head.as_deref())?;
-        let is_committed = |change: &Change| committed.contains_key(&self.name(&change.edit.path));
-        suspects.retain(|change| change.edit.old.is_some() || is_committed(change));
-        if suspects.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (removals, others): (Vec<_>, Vec<_>) = suspects.into_iter().partition(|it| it.edit.new.is_none());
-        let (tracked, mut untracked): (Vec<_>, Vec<_>) =
-            removals.into_iter().partition(|it| is_committed(it));
-        if !untracked.is_empty() {
-            let destinations = Destinations::new(all, self.written);
-            untracked.retain(|removal| !destinations.has(removal));
-        }
-        let last_index = self.last_index();
-        let is_hidden =
-            |it: &&Change| last_index.entry(&self.name(&it.edit.path)).is_some_and(|entry| entry.is_absent);
-        let findings = [
-            ("a command removed", untracked, "which git doesn't have"),
-            (
-                "a command took your uncommitted changes out of",
-                self.put_back(&others, &committed, &last_index)?,
-                "as a reset does",
-            ),
-            (
-                "a sparse checkout removed",
-                tracked.into_iter().filter(is_hidden).collect(),
-                "which git would show as deleted",
-            ),
-        ];
-        let surprise = |(action, changes, remark): (&str, Vec<&Change>, &str)| {
-            let paths = Vec::from_iter(changes.iter().map(|change| change.edit.path.clone()));
-            let reason = format!("{action} {}, {remark}", text::cut(&text::quoted(&paths), 500));
-            (!paths.is_empty()).then_some(Surprise { reason, paths })
-        };
-        Ok(findings.into_iter().filter_map(surprise).collect())
+        self.searches_left -= 1;
+        let git = &self.examiner.original;
+        let known = git.existing(objects.iter().map(String::as_str))?;
+        Ok(known.iter().any(|object| git.has_committed(name.as_ref(), object).unwrap_or(false)))
     }
 
-    /// Those of these changes that put a file with uncommitted changes back to a version that git has.
-    fn put_back<'c>(
-        &self,
-        changes: &[&'c Change],
-        committed: &BTreeMap<String, String>,
-        last_index: &Index,
-    ) -> Result<Vec<&'c Change>, Error> {
-        let first_index = Index::read(&self.original, &self.repository.first_index(self.copy));
-        let mut searches = 0..MAX_FILES_SEARCHED;
-        let mut found = Vec::new();
-        for (change, Objects { old, new }) in
-            changes.iter().zip(self.objects(changes, &first_index, last_index)?)
-        {
-            let name = self.name(&change.edit.path);
-            let at_head = committed.get(&name);
-            let is_same_content = old.iter().any(|object| new.contains(object));
-            if is_same_content || is_version(&old, at_head) {
-                continue;
-            }
-            let staged = first_index.entry(&name).map(|entry| &entry.object);
-            let known: BTreeSet<String> = self.original.existing(new.iter().map(String::as_str))?;
-            let was_committed =
-                |object: &String| self.original.has_committed(name.as_ref(), object).unwrap_or(false);
-            if at_head.into_iter().chain(staged).any(|object| new.contains(object))
-                || (!known.is_empty() && searches.next().is_some() && known.iter().any(was_committed))
-                || at_head.is_some_and(|object| self.has_lost_every_hunk(change, object))
-            {
-                found.push(*change);
-            }
-        }
-        Ok(found)
-    }
-
-    /// Whether the file was put back to this committed object, and then edited elsewhere.
-    fn has_lost_every_hunk(&self, change: &Change, object: &str) -> bool {
-        let (Some(old), Some(new)) = (&change.edit.old, &change.edit.new) else { return false };
-        let Ok(blob) = self.original.read_blob(object) else { return false };
+    /// Whether the file went back to its committed `blob`, and was then edited, renamed or removed.
+    ///
+    /// The user's lines are gone after that, but so they are after an edit of just those lines. So it also takes a sign
+    /// of the way back: a place that is as it was committed, or a trace in git or in the file tools' log.
+    fn was_put_back_and_changed(&self, change: &Change, name: &str, blob: Vec<u8>) -> bool {
+        let Some(old) = &change.edit.old else { return false };
         let committed = Content::from((blob, old.mode));
-        if [old, new, &committed].iter().any(|it| !it.is_text() || it.bytes.len() > lines::MAX_TEXT_BYTES) {
+        let (in_old, in_new) = (lines_of(Some(old)), lines_of(change.edit.new.as_ref()));
+        let in_committed = lines_of(Some(&committed));
+        let users_lines = Vec::from_iter(in_old.difference(&in_committed));
+        if users_lines.iter().any(|line| in_new.contains(*line) || self.destinations.has_gained(line)) {
             return false;
         }
-        let [old, new, committed] =
-            [old, new, &committed].map(|it| with_bare_line_ends(it).unwrap_or(it.bytes.clone()));
-        // Taking the user's changes out of the new version then changes nothing.
-        old != committed && lines::merge([&old, &committed, &new], "").is_ok_and(|merged| merged == new)
-    }
-
-    fn objects(
-        &self,
-        changes: &[&Change],
-        first_index: &Index,
-        last_index: &Index,
-    ) -> Result<Vec<Objects>, Error> {
-        let names = Vec::from_iter(changes.iter().map(|change| self.name(&change.edit.path)));
-        let (mut olds, mut news) = (Vec::new(), Vec::new());
-        for (change, name) in changes.iter().zip(&names) {
-            olds.extend(change.edit.old.as_ref().map(|content| FileVersion {
-                name,
-                content,
-                stat: change.old_stat,
-            }));
-            news.extend(change.edit.new.as_ref().map(|content| FileVersion {
-                name,
-                content,
-                stat: change.new_stat,
-            }));
-        }
-        let mut olds = first_index.objects(&self.original, &olds)?.into_iter();
-        let mut news = last_index.objects(&self.original, &news)?.into_iter();
-        let objects = |change: &&Change| Objects {
-            old: change.edit.old.as_ref().and_then(|_| olds.next()).unwrap_or_default(),
-            new: change.edit.new.as_ref().and_then(|_| news.next()).unwrap_or_default(),
+        let Some(new) = &change.edit.new else {
+            return !self.destinations.has_bytes(&old.bytes)
+                && (self.has_reset || self.destinations.has_bytes(&committed.bytes));
         };
-        Ok(changes.iter().map(objects).collect())
+        let has_trace = self.was_checked_out(name)
+            || self.examiner.written.began_with(&change.edit.path, Some(&committed.bytes));
+        let versions = [&committed, old, new];
+        if versions.iter().any(|it| !it.is_text() || it.bytes.len() > lines::MAX_TEXT_BYTES) {
+            return has_trace;
+        }
+        let texts = versions.map(|it| with_bare_line_ends(it).unwrap_or(it.bytes.clone()));
+        let reverted = lines::reverted_hunks(texts.each_ref().map(Vec::as_slice));
+        match users_lines.is_empty() {
+            // The user only removed or repeated lines.
+            true => !reverted.is_empty() && !reverted.contains(&false),
+            false => reverted.contains(&true) || has_trace || self.has_reset,
+        }
     }
 
-    fn last_index(&self) -> Index {
-        self.left.map(|(git, _)| Index::read(git, &git.path().join("index"))).unwrap_or_default()
-    }
-
-    fn files_of(&self, commit: Option<&str>) -> Result<BTreeMap<String, String>, Error> {
-        Ok(commit.map(|commit| self.original.files_of(commit)).transpose()?.unwrap_or_default())
-    }
-
-    fn name(&self, path: &Utf8Path) -> String {
-        self.repository
-            .name_of(path, &self.copy.manifest.prefix)
-            .map(Utf8PathBuf::into_string)
-            .unwrap_or_default()
+    /// Whether git has written the file anew from the version that it had staged or committed.
+    fn was_checked_out(&self, name: &str) -> bool {
+        let (Some(first), Some(last)) = (self.first_index.entry(name), self.last_index.entry(name)) else {
+            return false;
+        };
+        first != last && (last.object == first.object || Some(&last.object) == self.committed.get(name))
     }
 }

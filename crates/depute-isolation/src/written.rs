@@ -3,20 +3,20 @@
 use std::{
     collections::HashMap,
     fs::{self, File},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Write},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::Edit;
+use sha2::{Digest as _, Sha256};
 
 const NAME: &str = "written.jsonl";
 
-/// `None` where there is no file. It needn't withstand an attack, since it only decides whether to ask a person.
-type Digest = Option<u64>;
+/// The SHA-256 of a version, in hexadecimal. It is `None` where there is no file.
+type Digest = Option<String>;
 
-fn digest(bytes: Option<&[u8]>) -> Digest {
-    bytes.map(|bytes| BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes))
+pub(crate) fn digest(bytes: Option<&[u8]>) -> Digest {
+    bytes.map(|bytes| Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 /// Adds one write to the log in a copy's `folder`.
@@ -56,12 +56,19 @@ impl Written {
         let [old, new] =
             [&edit.old, &edit.new].map(|content| digest(content.as_ref().map(|it| &it.bytes[..])));
         let Some(writes) = self.0.get(&edit.path) else { return false };
-        writes.iter().fold(old, |reached, (from, to)| if *from == reached { *to } else { reached }) == new
+        writes.iter().fold(old, |reached, (from, to)| if *from == reached { to.clone() } else { reached })
+            == new
     }
 
-    /// Whether a file tool found these bytes at `path` when it first wrote there.
-    pub(crate) fn began_with(&self, path: &Utf8Path, bytes: &[u8]) -> bool {
+    /// Whether a file tool found this version at `path`, or no file, when it first wrote there.
+    pub(crate) fn began_with(&self, path: &Utf8Path, bytes: Option<&[u8]>) -> bool {
         let first = self.0.get(path).and_then(|writes| writes.first());
-        first.is_some_and(|(old, _)| *old == digest(Some(bytes)))
+        first.is_some_and(|(old, _)| *old == digest(bytes))
+    }
+
+    /// Whether a file tool wrote these bytes anywhere.
+    pub(crate) fn has_version(&self, bytes: &[u8]) -> bool {
+        let wanted = digest(Some(bytes));
+        self.0.values().flatten().any(|(_, new)| *new == wanted)
     }
 }

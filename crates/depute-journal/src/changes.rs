@@ -79,7 +79,8 @@ pub(crate) enum Cause {
     FileTool(Box<Change>),
     /// By the process with this id.
     Merge(u32),
-    Command,
+    /// By commands, in their entry of this number.
+    Command(usize),
 }
 
 impl Attempt {
@@ -97,7 +98,7 @@ impl Attempt {
 
     fn new([old, new]: [State; 2], folders: usize, cause: Cause, by: RunId, place: usize) -> Self {
         // What a command did is recorded afterwards.
-        let succeeded = matches!(cause, Cause::Command).then_some(true);
+        let succeeded = matches!(cause, Cause::Command(_)).then_some(true);
         Self {
             old,
             new,
@@ -115,7 +116,12 @@ impl Attempt {
     }
 
     pub(crate) fn is_by_command(&self) -> bool {
-        matches!(self.cause, Cause::Command)
+        matches!(self.cause, Cause::Command(_))
+    }
+
+    /// The number of its entry, if commands made it.
+    pub(crate) fn command(&self) -> Option<usize> {
+        if let Cause::Command(number) = self.cause { Some(number) } else { None }
     }
 
     /// The process that may have left a draft of the file.
@@ -123,7 +129,7 @@ impl Attempt {
         match &self.cause {
             Cause::FileTool(change) => Some(change.pid),
             Cause::Merge(pid) => Some(*pid),
-            Cause::Command => None,
+            Cause::Command(_) => None,
         }
     }
 }

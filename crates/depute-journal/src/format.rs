@@ -138,6 +138,8 @@ pub(crate) enum Entry {
         index: usize,
     },
     Delivered,
+    /// What an undo is about to do, in case it is cut short.
+    Undoing(StoredUndo),
     Undone(StoredUndo),
     Reverted {
         paths: Vec<Utf8PathBuf>,
@@ -310,6 +312,9 @@ pub(crate) struct StoredUndo {
     pub(crate) project: Option<Utf8PathBuf>,
     /// The first turn that it was about.
     pub(crate) from_turn: usize,
+    /// Whether it brought back all the history that commands had destroyed since then.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) has_recovered: bool,
     /// The files that it changed, as the formats before 4 name them.
     #[serde(skip_serializing)]
     pub(crate) paths: Vec<Utf8PathBuf>,

@@ -22,6 +22,8 @@ pub(crate) struct RepositoryEvent {
     pub(crate) turn: usize,
     /// Which of the run's folders it was in.
     pub(crate) place: usize,
+    /// Whether an undo has brought back what it destroyed. What is missing after that is a person's doing.
+    pub(crate) is_undone: bool,
 }
 
 /// What came of undoing a run's changes to history, or what would.
@@ -40,10 +42,10 @@ pub(crate) struct History {
 /// Nothing is changed unless it `writes`.
 pub(crate) fn undo(record: &Record, project: &Sandbox, from_turn: usize, writes: bool) -> History {
     let mut by_folder = BTreeMap::<&Utf8Path, Vec<&StoredRepository>>::new();
-    for RepositoryEvent { change, turn, place } in &record.repositories {
+    for RepositoryEvent { change, turn, place, is_undone } in &record.repositories {
         // A git folder outside the project is no business of a copy of that project.
         let is_here = change.folder.is_relative() || record.places[*place] == record.project;
-        if *turn >= from_turn && is_here {
+        if *turn >= from_turn && is_here && !is_undone {
             by_folder.entry(&change.folder).or_default().push(change);
         }
     }
@@ -57,6 +59,13 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, from_turn: usize, writes:
         }
     }
     history
+}
+
+/// What becomes of a file that is in the place of one to be restored.
+#[derive(Clone, Copy, PartialEq)]
+enum Existing {
+    Keep,
+    Replace,
 }
 
 struct Repository<'a> {
@@ -84,27 +93,10 @@ impl Repository<'_> {
         if real_path(path) != path || path.join("commondir").exists() {
             return Err("it now leads to another folder".into());
         }
-        let refs_at_first = exists.then(|| self.git.refs());
-        let is_blank =
-            refs_at_first.as_ref().is_none_or(|refs| refs.as_ref().is_ok_and(|it| *it == Refs::default()));
-        match self.changes.iter().copied().find(|change| change.is_destroyed) {
-            // A repository without commits has nothing to lose. What is left of a damaged one is still right.
-            Some(destroyed) if is_blank => {
-                let was_missing = self.restore_whole(destroyed, exists)?;
-                if was_missing && !self.writes {
-                    return Ok(());
-                }
-            }
-            Some(destroyed) => self.restore_settings_aside(destroyed)?,
-            None if !exists => return Ok(()),
-            None => {}
-        }
-        let had_lost_objects = self.restore_objects()?;
-        if had_lost_objects && refs_at_first.is_some_and(|refs| refs.is_err()) {
-            self.recovered(format!("the commits of `{}`", self.folder));
-            if !self.writes {
-                return Ok(());
-            }
+        let (was_unusable, had_lost_objects) = self.restore_files(exists)?;
+        // In a dry run, git can't be asked about a repository that would first have to be mended.
+        if (was_unusable && !self.writes) || !self.git.exists() {
+            return Ok(());
         }
         let refs = self.git.refs()?;
         self.undo_named_refs(&refs, had_lost_objects);
@@ -128,16 +120,16 @@ impl Repository<'_> {
         self.history.left.push((self.folder.into(), reason));
     }
 
-    /// Says whether it wrote anything, or would. Only if it `overwrites` is a file that is there replaced.
+    /// Says whether it wrote anything, or would.
     fn restore_file(
         &self,
         path: &Utf8Path,
         (digest, mode): &(String, u32),
-        overwrites: bool,
+        existing: Existing,
     ) -> Result<bool, Fault> {
         let place = self.git.path().join(path);
         let is_needed = match place.symlink_metadata() {
-            Ok(_) if overwrites => self.state_of(path)?.is_none_or(|now| now != *digest),
+            Ok(_) if existing == Existing::Replace => self.state_of(path)?.is_none_or(|now| now != *digest),
             found => found.is_err(),
         };
         if is_needed && self.writes {
@@ -165,20 +157,121 @@ impl Repository<'_> {
         Ok((Sandbox::new(self.folder)?, path.into()))
     }
 
+    /// Puts back what the git folder lacks. Says whether git couldn't use that, and whether objects were gone.
+    fn restore_files(&mut self, exists: bool) -> Result<(bool, bool), Fault> {
+        let destroyed = self.changes.iter().copied().find(|change| change.is_destroyed);
+        if !exists && destroyed.is_none() {
+            return Ok((true, false));
+        }
+        let is_empty = exists && self.git.refs().is_ok_and(|refs| refs == Refs::default());
+        let mut was_unusable = false;
+        match destroyed {
+            // What is left of a repository that was partly removed is still right.
+            Some(destroyed) if !exists => was_unusable = self.restore_whole(destroyed, Existing::Keep)?,
+            // One without commits has nothing to lose.
+            Some(destroyed) if is_empty => was_unusable = self.restore_whole(destroyed, Existing::Replace)?,
+            Some(destroyed) => self.restore_settings_aside(destroyed)?,
+            None => {}
+        }
+        if was_unusable {
+            self.recovered(format!("the repository `{}`", self.folder));
+            return Ok((true, self.restore_objects(true)?));
+        }
+        let is_broken =
+            self.git.refs().is_err() || (self.old_files().into_keys().any(is_object) && !self.git.is_whole());
+        let is_spoilt = self.has_spoilt_object()?;
+        let had_lost_objects = self.restore_objects(is_broken || self.lacks_a_tip())?;
+        if (is_spoilt || (had_lost_objects && is_broken)) | self.mend(is_spoilt)? {
+            self.recovered(format!("the damaged parts of `{}`", self.folder));
+            was_unusable = true;
+        }
+        self.restore_working_trees()?;
+        Ok((was_unusable, had_lost_objects))
+    }
+
     /// Says whether anything was missing.
-    fn restore_whole(&mut self, destroyed: &StoredRepository, overwrites: bool) -> Result<bool, Fault> {
+    fn restore_whole(&self, destroyed: &StoredRepository, existing: Existing) -> Result<bool, Fault> {
         let mut has_restored = false;
         for (path, version) in &destroyed.files {
-            has_restored |= self.restore_file(path, version, overwrites)?;
+            has_restored |= self.restore_file(path, version, existing)?;
         }
         for needed in NEEDED_FOLDERS.iter().filter(|it| self.writes && !self.git.path().join(it).exists()) {
             let (sandbox, inside) = self.locate(needed.as_ref())?;
             sandbox.entry(&inside)?.set_folder(0o755)?;
         }
-        if has_restored {
-            self.recovered(format!("the repository `{}`", self.folder));
-        }
         Ok(has_restored)
+    }
+
+    /// The version that each file of the git folder had before commands first changed it.
+    fn old_files(&self) -> BTreeMap<&Utf8Path, &(String, u32)> {
+        let files = self.changes.iter().rev().flat_map(|change| &change.files);
+        files.map(|(path, version)| (path.as_path(), version)).collect()
+    }
+
+    /// Whether an object is there with other bytes than it had.
+    fn has_spoilt_object(&self) -> Result<bool, Fault> {
+        // An object that git has removed and written again may differ too, but then no other file was recorded with it.
+        let spoilers =
+            self.changes.iter().filter(|change| change.files.iter().any(|(path, _)| !is_object(path)));
+        for (path, (digest, _)) in
+            spoilers.flat_map(|change| &change.files).filter(|(path, _)| is_object(path))
+        {
+            if self.state_of(path)?.is_some_and(|now| now != *digest) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Puts back the files without which git can't read its refs or its index. Whatever has spoilt an object has
+    /// probably spoilt the index too, which git doesn't check. Says whether it put any back.
+    fn mend(&self, is_spoilt: bool) -> Result<bool, Fault> {
+        let old_files = self.old_files();
+        let mut has_mended = false;
+        for name in ["packed-refs", "config", "HEAD", "index"] {
+            let Some(version) = old_files.get(Utf8Path::new(name)) else { continue };
+            let is_unusable = match name {
+                "index" => is_spoilt || self.git.tracked_paths().is_err(),
+                "HEAD" => !self.git.refs().is_ok_and(|refs| refs.head.is_some()),
+                _ => self.git.refs().is_err(),
+            };
+            if is_unusable {
+                has_mended |= self.restore_file(name.as_ref(), version, Existing::Replace)?;
+            }
+        }
+        Ok(has_mended)
+    }
+
+    /// Has git know its other working trees again, and where this one is if it is a submodule's.
+    fn restore_working_trees(&mut self) -> Result<(), Fault> {
+        let mut names = BTreeSet::new();
+        for (path, version) in self.old_files().into_iter().filter(|(path, _)| path.starts_with("worktrees"))
+        {
+            if self.restore_file(path, version, Existing::Keep)? {
+                names.extend(path.iter().nth(1).map(str::to_owned));
+            }
+        }
+        let is_submodule = self.folder.iter().any(|name| name == "modules");
+        if let Some(version) =
+            self.old_files().get(Utf8Path::new("config")).filter(|_| is_submodule && self.writes)
+        {
+            let aside = self.aside_name();
+            let is_new = self.restore_file(aside.as_ref(), version, Existing::Keep)?;
+            if let Some(place) = self.git.setting_in(&aside, "core.worktree") {
+                self.git.configure("config", &["--replace-all", "--", "core.worktree", &place])?;
+            }
+            if is_new {
+                std::fs::remove_file(self.git.path().join(aside))?;
+            }
+        }
+        for name in names {
+            self.recovered(format!("the working tree `{name}`{}", self.whose()));
+        }
+        Ok(())
+    }
+
+    fn aside_name(&self) -> String {
+        format!("config.before-{}", self.record.root.own.id)
     }
 
     /// Another repository has taken its place, so its settings, such as its remotes, go beside that one's.
@@ -186,27 +279,41 @@ impl Repository<'_> {
         let Some((path, version)) = destroyed.files.iter().find(|(path, _)| path == "config") else {
             return Ok(());
         };
-        let aside = Utf8PathBuf::from(format!("config.before-{}", self.record.root.own.id));
-        if self.state_of(path)?.as_ref() != Some(&version.0) && self.restore_file(&aside, version, false)? {
+        let aside = Utf8PathBuf::from(self.aside_name());
+        if self.state_of(path)?.as_ref() != Some(&version.0)
+            && self.restore_file(&aside, version, Existing::Keep)?
+        {
             self.recovered(format!("the repository's old settings, as `{}`", self.folder.join(aside)));
         }
         Ok(())
     }
 
-    /// Says whether commands had removed any.
-    fn restore_objects(&self) -> Result<bool, Fault> {
-        let files = self.changes.iter().flat_map(|change| &change.files);
-        let is_object = |path: &Utf8Path| {
-            (path.starts_with("objects") && !path.starts_with("objects/info"))
-                || path.starts_with("lfs/objects")
-        };
-        let mut objects = Vec::from_iter(files.filter(|(path, _)| is_object(path)));
+    /// Whether the repository lacks something that a ref led to before the run.
+    fn lacks_a_tip(&self) -> bool {
+        self.ref_changes().iter().any(|change| match change {
+            ChangedRef::Named { old: Some(commit), .. } | ChangedRef::StashDropped { commit, .. } => {
+                !self.git.is_complete(commit)
+            }
+            _ => false,
+        })
+    }
+
+    /// Puts back the objects that were spoilt, and those of git-lfs. Git's own that were removed are mostly in a new pack,
+    /// so they come back only if they `are_needed`. Says whether any came back.
+    fn restore_objects(&self, are_needed: bool) -> Result<bool, Fault> {
+        let is_wanted =
+            |path: &Utf8Path| are_needed || path.starts_with("lfs") || self.git.path().join(path).exists();
+        let mut objects = Vec::from_iter(
+            self.old_files().into_iter().filter(|(path, _)| is_object(path) && is_wanted(path)),
+        );
         // Git opens a pack as soon as it sees its index.
         objects.sort_by_key(|(path, _)| path.extension() == Some("idx"));
-        for (path, version) in &objects {
-            self.restore_file(path, version, false)?;
+        let mut has_restored = false;
+        for (path, version) in objects {
+            // An object's name says what it must hold.
+            has_restored |= self.restore_file(path, version, Existing::Replace)?;
         }
-        Ok(!objects.is_empty())
+        Ok(has_restored)
     }
 
     fn ref_changes(&self) -> Vec<ChangedRef> {
@@ -216,8 +323,10 @@ impl Repository<'_> {
     fn undo_named_refs(&mut self, now: &Refs, had_lost_objects: bool) {
         // Each ref's object before the run, and after it.
         let mut ways = BTreeMap::new();
+        let mut deleted = BTreeSet::new();
         for change in self.ref_changes() {
             if let ChangedRef::Named { name, old, new } = change {
+                deleted.extend(new.is_none().then(|| name.clone()));
                 ways.entry(name).or_insert((old, None)).1 = new;
             }
         }
@@ -232,9 +341,9 @@ impl Repository<'_> {
                     if before != *tip && after.as_ref().is_some_and(|it| *it != before) =>
                 {
                     self.name_move(&what, &before, after.as_deref().unwrap_or(tip));
-                    // Git's own log of the branch would keep the old commits, but that went with the objects.
+                    // Git's own log of the branch would keep the old commits, but that went with it or with the objects.
                     let spare = format!("{name}-before-{}", self.record.root.own.id);
-                    if had_lost_objects
+                    if (had_lost_objects || deleted.contains(&name))
                         && !self.git.is_ancestor(&before, tip)
                         && !now.named.contains_key(&spare)
                     {
@@ -279,22 +388,22 @@ impl Repository<'_> {
 
     fn undo_stashes(&mut self, now: &Refs) {
         let exists = |commit: &str| now.stashes.iter().any(|stash| stash.commit == commit);
-        let mut settled = BTreeSet::new();
+        let mut made = BTreeSet::new();
         for change in self.ref_changes() {
-            match change {
-                ChangedRef::StashPushed { commit } if settled.insert(commit.clone()) && exists(&commit) => {
-                    self.history.stays.push(format!(
-                        "The new stash {}{} stays.",
-                        short(&commit),
-                        self.whose()
-                    ));
-                }
-                ChangedRef::StashDropped { commit, message }
-                    if settled.insert(commit.clone()) && !exists(&commit) =>
-                {
-                    self.push(Stash { commit, message });
-                }
-                _ => {}
+            if let ChangedRef::StashPushed { commit } = change {
+                made.insert(commit);
+            }
+        }
+        for commit in made.iter().filter(|commit| exists(commit)) {
+            self.history.stays.push(format!("The new stash {}{} stays.", short(commit), self.whose()));
+        }
+        // Stashes are dropped from the top, so the last that was dropped goes back first.
+        for change in self.changes.clone().into_iter().rev().flat_map(|change| &change.refs) {
+            if let ChangedRef::StashDropped { commit, message } = change
+                && !exists(commit)
+                && made.insert(commit.clone())
+            {
+                self.push(Stash { commit: commit.clone(), message: message.clone() });
             }
         }
     }
@@ -339,6 +448,10 @@ impl Repository<'_> {
     fn whose(&self) -> String {
         if self.folder == ".git" { String::new() } else { format!(" of `{}`", self.folder) }
     }
+}
+
+fn is_object(path: &Utf8Path) -> bool {
+    (path.starts_with("objects") && !path.starts_with("objects/info")) || path.starts_with("lfs/objects")
 }
 
 fn short(object: &str) -> &str {

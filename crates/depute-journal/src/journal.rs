@@ -14,7 +14,7 @@ use depute_sandbox::Sandbox;
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
-    JournalError, Record, Redone, Undo, Undone,
+    JournalError, Left, Record, Redone, Undo, Undone,
     error::at,
     format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
     killed, lines, redo,
@@ -169,17 +169,33 @@ impl Journal {
 
     /// The same, or more, or less.
     pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
-        self.move_files(id, |record, files| {
-            let (undone, stored) = undo::undo(record, files, how);
+        self.move_files(id, |record, files, append| {
+            let mut is_announced = false;
+            let announce = |planned| is_announced = append(Entry::Undoing(planned)).is_ok();
+            let (mut undone, stored) = undo::undo(record, files, how, announce);
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
-            let is_news = !how.dry_run && (has_moved || !stored.left.is_empty());
-            (undone, is_news.then_some(Entry::Undone(stored)))
+            let is_news = is_announced || has_moved || stored.has_recovered || !stored.left.is_empty();
+            if !how.dry_run
+                && is_news
+                && let Err(error) = append(Entry::Undone(stored))
+                && has_moved
+                && !is_announced
+            {
+                let reason = format!("this undo could not be recorded, so no redo can take it back: {error}");
+                undone.left.push(Left { path: ".".into(), reason });
+            }
+            undone
         })
     }
 
     /// Takes back a run's latest undo. A further call takes back the one before that.
     pub fn redo(&self, id: &str) -> Result<Redone, JournalError> {
-        self.move_files(id, redo::redo)
+        self.move_files(id, |record, files, append| {
+            let (redone, entry) = redo::redo(record, files);
+            // Without that line, a further redo finds the files as it would leave them.
+            let _ = entry.map(append);
+            redone
+        })
     }
 
     /// A run's folder, its record under lock, what that says, and the project that it is about.
@@ -198,24 +214,22 @@ impl Journal {
         }
     }
 
-    /// Takes a run over for `work`, and records the entry that this gives.
+    /// Takes a run over for `work`, which is given a way to add to the record.
     fn move_files<T>(
         &self,
         id: &str,
-        work: impl FnOnce(&Record, &Sandbox) -> (T, Option<Entry>),
+        work: impl FnOnce(&Record, &Sandbox, &dyn Fn(Entry) -> io::Result<()>) -> T,
     ) -> Result<T, JournalError> {
         let (folder, file, mut replay, project) = self.take_over(id)?;
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
-        let (id, length, upgrade) = (replay.root.clone(), replay.length, replay.upgrade());
-        let (outcome, entry) = work(&replay.into_record(project.clone(), self.variables.clone())?, &files);
-        if entry.is_some() {
-            // The files have moved whether or not there is room to say so, and a resume looks at them too.
-            let mut entries = upgrade.into_iter().chain(entry);
-            let _ = Writer::new(file, length, folder, project)
-                .and_then(|writer| entries.try_for_each(|it| writer.append_line(Line::new(&id, it))));
-        }
-        Ok(outcome)
+        let id = replay.root.clone();
+        let upgrade = replay.upgrade().map(|entry| Line::new(&id, entry));
+        let writer =
+            Writer::new(file, replay.length, folder.clone(), project.clone()).map_err(at(&folder))?;
+        let writer = writer.starting_with(Vec::from_iter(upgrade));
+        let append = |entry| writer.append_first().and_then(|()| writer.append_line(Line::new(&id, entry)));
+        Ok(work(&replay.into_record(project, self.variables.clone())?, &files, &append))
     }
 
     /// Removes one run's record.

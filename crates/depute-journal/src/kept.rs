@@ -1,9 +1,9 @@
 //! What one agent did in private copies, and how much of that is in the project.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Edit, Isolation, IsolationState, KeptChange, KeptCommits};
+use depute_types::{Edit, Isolation, IsolationState, KeptChange, KeptCommits, MergedFile, Transcript};
 
 use crate::{
     JournalError, blobs,
@@ -101,12 +101,31 @@ impl Kept {
         }
     }
 
+    /// What its changes that stand have made of each file. One that someone else changed in between counts from then.
+    fn merged_files(&self) -> BTreeMap<Utf8PathBuf, MergedFile> {
+        let mut files = BTreeMap::<_, MergedFile>::new();
+        for edit in self.merged.iter().filter(|it| it.undone_by.is_none()).flat_map(|it| &it.edits) {
+            let [old, after] = [&edit.old, &edit.new].map(|it| it.as_ref().map(|(digest, _)| digest.clone()));
+            let earlier = files.remove(&edit.path).filter(|earlier| earlier.after == old);
+            files
+                .insert(edit.path.clone(), MergedFile { before: earlier.map_or(old, |it| it.before), after });
+        }
+        files
+    }
+
+    /// Puts all that a follow-up needs in the agent's transcript.
+    pub(crate) fn load_into(&self, agent: &mut Transcript, folder: &Utf8Path) -> Result<(), JournalError> {
+        agent.kept = self.load(folder)?;
+        agent.merged = self.merged_files();
+        Ok(())
+    }
+
     /// The [edits](Self::edits), from the run's folder.
     pub(crate) fn load_edits(&self, folder: &Utf8Path) -> Result<Vec<Edit>, JournalError> {
         self.edits().map(|edit| edit.load(folder)).collect()
     }
 
-    pub(crate) fn load(&self, folder: &Utf8Path) -> Result<KeptChange, JournalError> {
+    fn load(&self, folder: &Utf8Path) -> Result<KeptChange, JournalError> {
         let commits = self.waiting.commits.iter().map(|commits| load_commits(commits, folder));
         Ok(KeptChange {
             edits: self.load_edits(folder)?,

@@ -25,6 +25,11 @@ impl RecordedLoss {
         matches!(self.cause, LossCause::Destroyed | LossCause::Grown | LossCause::MovedTo(_))
     }
 
+    /// Whether it only says that a change could have gone unnoticed.
+    pub(crate) fn is_unwatched(&self) -> bool {
+        self.cause == LossCause::Unwatched
+    }
+
     /// Why its file stays as it is.
     pub(crate) fn reason(&self) -> String {
         match &self.cause {
@@ -37,6 +42,7 @@ impl RecordedLoss {
             LossCause::ChangedLater => {
                 "it changed after the run's last sign of life, so it was left alone".into()
             }
+            LossCause::Unwatched => "it has too many files to be followed".into(),
             LossCause::Unknown(why) => format!("what a command changed here isn't known, since {why}"),
         }
     }

@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use crate::{
     blobs::Blobs,
-    changes::{Changes, Fault, State},
+    changes::{Attempt, Changes, Fault, State, Version},
     disk::{self, Disk},
-    folders, format,
+    folders,
+    format::{self, StoredEdit},
 };
 
 /// What a folder's owner needs in order to change its entries.
@@ -34,6 +35,13 @@ pub(crate) struct Move<'a> {
     pub(crate) changes: &'a Changes,
     pub(crate) from: State,
     pub(crate) to: State,
+}
+
+impl Move<'_> {
+    pub(crate) fn stored(&self) -> StoredEdit {
+        let [from, to] = [&self.from, &self.to].map(|state| state.clone().map(Version::into_stored));
+        StoredEdit::new(self.path.into(), from, to)
+    }
 }
 
 /// What came of moving files.
@@ -83,8 +91,11 @@ pub(crate) struct Mover<'a> {
     planned: Vec<Move<'a>>,
     /// The digest of each version that won't come back, with the path that had it.
     missing: HashMap<String, Utf8PathBuf>,
-    /// A path whose old content may be in any file that a command made, as in an archive.
-    endangered: Option<Utf8PathBuf>,
+    /// A path whose old content may be in a file that a command made, as in an archive, and the number of the last
+    /// command that can have done so.
+    endangered: Option<(usize, Utf8PathBuf)>,
+    /// The moves that found the disk full. The removals may make room.
+    without_room: Vec<Move<'a>>,
     pub(crate) moved: Moved<'a>,
 }
 
@@ -97,6 +108,7 @@ impl<'a> Mover<'a> {
             planned: Vec::new(),
             missing: HashMap::new(),
             endangered: None,
+            without_room: Vec::new(),
             moved: Moved::default(),
         }
     }
@@ -122,7 +134,19 @@ impl<'a> Mover<'a> {
 
     /// Keeps every file that a command made, since one may hold what was at `path`.
     pub(crate) fn endanger(&mut self, path: &Utf8Path) {
-        self.endangered.get_or_insert_with(|| path.into());
+        self.endanger_up_to(usize::MAX, path);
+    }
+
+    /// The same for only the commands up to this number.
+    pub(crate) fn endanger_up_to(&mut self, command: usize, path: &Utf8Path) {
+        if self.endangered.as_ref().is_none_or(|(known, _)| *known < command) {
+            self.endangered = Some((command, path.into()));
+        }
+    }
+
+    /// The moves that are planned, as the record has them.
+    pub(crate) fn planned(&self) -> Vec<StoredEdit> {
+        self.planned.iter().map(Move::stored).collect()
     }
 
     fn fail(&mut self, failed: &Move<'_>, fault: Fault) {
@@ -137,6 +161,7 @@ impl<'a> Mover<'a> {
     pub(crate) fn finish(mut self, folders: &[ChangedFolder]) -> Moved<'a> {
         let planned = std::mem::take(&mut self.planned);
         let planned = self.without_last_copies(planned);
+        let folders = self.with_closed_parents(folders, &planned);
         let removed =
             HashSet::<&Utf8Path>::from_iter(planned.iter().filter(|it| it.to.is_none()).map(|it| it.path));
         let above_removed = HashSet::<&Utf8Path>::from_iter(removed.iter().flat_map(|it| it.ancestors()));
@@ -147,16 +172,33 @@ impl<'a> Mover<'a> {
         };
         let (later, first): (Vec<_>, Vec<_>) = planned.into_iter().partition(must_wait);
 
-        self.open_folders(folders);
-        self.make_all(first);
-        let (removals, obstructed) =
+        // Old versions come back first. One that fails can then still keep its last copy from being removed.
+        self.open_folders(&folders);
+        self.make_all(first, true);
+        let (removals, mut obstructed): (Vec<_>, Vec<_>) =
             self.without_last_copies(later).into_iter().partition(|it| it.to.is_none());
-        self.make_all(removals);
-        self.remove_folders(folders);
-        self.open_folders(folders);
-        self.make_all(obstructed);
-        self.settle_folders(folders);
+        self.make_all(removals, false);
+        self.remove_folders(&folders);
+
+        // Now the way is clear for a folder in the place of a file, and for the reverse.
+        self.open_folders(&folders);
+        obstructed.append(&mut self.without_room);
+        self.make_all(obstructed, false);
+        self.settle_folders(&folders);
         self.moved
+    }
+
+    /// These changes, and one that changes nothing for each read-only folder in which a file is to be moved.
+    fn with_closed_parents(&self, changes: &[ChangedFolder], planned: &[Move<'_>]) -> Vec<ChangedFolder> {
+        let mut by_path =
+            BTreeMap::from_iter(changes.iter().map(|change| (change.path.as_path(), change.clone())));
+        for parent in HashSet::<_>::from_iter(planned.iter().filter_map(|it| it.path.parent())) {
+            let mode = folders::mode(self.disk.project, parent).ok().flatten();
+            if mode.is_some_and(|mode| mode & OWNERS_RIGHTS != OWNERS_RIGHTS) {
+                by_path.entry(parent).or_insert(ChangedFolder { path: parent.into(), old: mode, new: mode });
+            }
+        }
+        by_path.into_values().collect()
     }
 
     /// Leaves each file that may be the last copy of something. Its own old version is then missing too.
@@ -182,15 +224,18 @@ impl<'a> Mover<'a> {
         if let Some(origin) = origins.find(|origin| *origin != planned.path) {
             return Some(format!("it holds what was in `{origin}`, which could not be brought back"));
         }
-        let is_made_by_command = planned.changes.made().any(|it| it.old.is_none() && it.is_by_command());
-        let origin = self.endangered.as_ref().filter(|_| planned.to.is_none() && is_made_by_command)?;
+        let (last_command, origin) = self.endangered.as_ref().filter(|_| planned.to.is_none())?;
+        let mut makings = planned.changes.made().filter(|it| it.old.is_none()).filter_map(Attempt::command);
+        makings.find(|command| command <= last_command)?;
         Some(format!("a command made it, so it may hold the only copy of what was in `{origin}`"))
     }
 
-    fn make_all(&mut self, moves: Vec<Move<'a>>) {
+    /// If they `may_wait`, those that find the disk full are kept for later.
+    fn make_all(&mut self, moves: Vec<Move<'a>>, may_wait: bool) {
         for planned in moves {
             match if self.dry_run { Ok(()) } else { self.make(&planned) } {
                 Ok(()) => self.moved.files.push(planned),
+                Err(fault) if may_wait && is_out_of_room(&fault) => self.without_room.push(planned),
                 Err(fault) => self.fail(&planned, fault),
             }
         }
@@ -243,13 +288,22 @@ impl<'a> Mover<'a> {
         }
     }
 
+    /// In a dry run, whether the moves so far would have removed all that this folder holds.
+    fn would_be_empty(&self, folder: &Utf8Path) -> bool {
+        let entries =
+            self.disk.project.base().join(folder).read_dir_utf8().into_iter().flatten().flatten().count();
+        let files = self.moved.files.iter().filter(|it| it.to.is_none()).map(|it| it.path);
+        let folders = self.moved.folders.iter().filter(|it| it.new.is_none()).map(|it| it.path.as_path());
+        entries == files.chain(folders).filter(|path| path.parent() == Some(folder)).count()
+    }
+
     /// Gives each folder its final mode, the deepest first, and notes those that have changed.
     fn settle_folders(&mut self, changes: &[ChangedFolder]) {
         let project = self.disk.project;
         for change in changes.iter().rev() {
             let now = folders::mode(project, &change.path).ok().flatten();
             let outcome = match (change.new, now) {
-                (None, _) if self.dry_run => continue,
+                (None, _) if self.dry_run && !self.would_be_empty(&change.path) => continue,
                 _ if self.dry_run => Ok(()),
                 (Some(mode), _) => folders::set(project, &change.path, mode),
                 (None, None) => Ok(()),
@@ -262,10 +316,16 @@ impl<'a> Mover<'a> {
                 }
             };
             match outcome {
+                Ok(()) if change.old == change.new => {}
                 Ok(()) => self.moved.folders.push(change.clone()),
                 Err(fault) => self.moved.leave(&change.path, fault),
             }
         }
         self.moved.folders.reverse();
     }
+}
+
+fn is_out_of_room(fault: &Fault) -> bool {
+    let Some(depute_sandbox::Error::Io(_, cause)) = fault.downcast_ref() else { return false };
+    matches!(cause.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
 }

@@ -145,7 +145,7 @@ impl Record {
 
     /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it keeps nobody from the run meanwhile.
     pub fn foresee_undo(&self, how: Undo) -> Result<Undone, JournalError> {
-        Ok(undo::undo(self, &Sandbox::new(&self.project)?, Undo { dry_run: true, ..how }).0)
+        Ok(undo::undo(self, &Sandbox::new(&self.project)?, Undo { dry_run: true, ..how }, drop).0)
     }
 
     /// It grows with all that is recorded, an undo too.
@@ -161,12 +161,12 @@ impl Record {
 
     /// Puts each kept change in its agent's transcript.
     pub(crate) fn load_kept(&mut self) -> Result<(), JournalError> {
-        let load = |agent: &RunId| self.kept.get(agent).map(|kept| kept.load(&self.folder)).transpose();
-        for child in &mut self.root.children {
-            child.kept = load(&child.own.id)?.unwrap_or_default();
-        }
-        self.root.kept = load(&self.root.own.id)?.unwrap_or_default();
-        Ok(())
+        let load = |agent: &mut Transcript| match self.kept.get(&agent.own.id) {
+            Some(kept) => kept.load_into(agent, &self.folder),
+            None => Ok(()),
+        };
+        self.root.children.iter_mut().try_for_each(load)?;
+        load(&mut self.root)
     }
 
     pub(crate) fn git(&self) -> Git {

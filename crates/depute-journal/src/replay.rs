@@ -49,8 +49,12 @@ pub(crate) struct Replay {
     losses: Vec<RecordedLoss>,
     repositories: Vec<RepositoryEvent>,
     undos: Vec<PastUndo>,
+    /// Whether the last of those was only announced, by the line just before.
+    is_undoing: bool,
     not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
+    /// How many entries of commands there have been.
+    commands: usize,
     turn: usize,
     format_one: FormatOne,
 }
@@ -83,8 +87,10 @@ impl Replay {
             losses: Vec::new(),
             repositories: Vec::new(),
             undos: Vec::new(),
+            is_undoing: false,
             not_undone: BTreeMap::new(),
             had_commands: false,
+            commands: 0,
             turn: 0,
             format_one: FormatOne::default(),
         };
@@ -102,6 +108,9 @@ impl Replay {
     pub(crate) fn apply(&mut self, Line { run, at, entry }: Line) -> Option<()> {
         if self.format == 1 {
             self.format_one.infer(&run, &entry, &mut self.agents);
+        }
+        if std::mem::take(&mut self.is_undoing) && matches!(entry, Entry::Undone(_)) {
+            self.undos.pop();
         }
         match entry {
             Entry::Upgraded { format } => self.format = format,
@@ -135,6 +144,7 @@ impl Replay {
                     .for_each(|agent| agent.transcript.news.push(News::Moved(project.clone())));
                 self.places.push(project);
             }
+            Entry::Undoing(undo) => self.begin_undo(undo),
             Entry::Undone(undo) => self.undo(undo)?,
             Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
             Entry::Settled { state, conflicts, reason } => {
@@ -200,7 +210,8 @@ impl Replay {
     fn add_command(&mut self, command: StoredCommand, by: &RunId) -> Option<()> {
         let StoredCommand { files, folders, losses, repositories, lost } = command;
         let (turn, place) = (self.turn, self.places.len() - 1);
-        self.add_all(files, &Cause::Command, by);
+        self.commands += 1;
+        self.add_all(files, &Cause::Command(self.commands), by);
         for folder in folders {
             self.folders.add_commands(folder, turn);
         }
@@ -208,6 +219,7 @@ impl Replay {
             change,
             turn,
             place,
+            is_undone: false,
         }));
         let lost =
             lost.into_iter().map(|path| Loss { path, cause: LossCause::Destroyed, is_unlisted: false });
@@ -304,7 +316,7 @@ impl Replay {
         self.credit_files();
         let agent = self.agents.get(id).ok_or_else(|| JournalError::Unknown(id.to_string()))?;
         let mut transcript = agent.transcript.clone();
-        transcript.kept = agent.kept.load(&self.folder)?;
+        agent.kept.load_into(&mut transcript, &self.folder)?;
         let children = self.agents.iter().filter(|(other, _)| *id == self.root && *other != id);
         transcript.children = children.map(|(_, child)| child.transcript.clone()).collect();
         transcript.children.sort_by_cached_key(|child| child.own.id.lineage());

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
+use depute_types::LossCause;
 use serde::Serialize;
 
 use crate::{
     Record,
-    changes::{Attempt, Changes, Standing, State, Version, is_like, with_mode},
+    changes::{Attempt, Changes, Standing, State, is_like, with_mode},
     disk::Disk,
-    format::{StoredEdit, StoredUndo},
+    format::StoredUndo,
     history,
     losses::RecordedLoss,
     moving::{Left, Move, Mover},
@@ -51,6 +52,9 @@ pub struct Undone {
     /// A sentence on each thing that the run added to git's history, which an undo leaves.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<String>,
+    /// The folders that have too many files to be followed, so that any change of a command's there stays.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uncovered: Vec<Utf8PathBuf>,
 }
 
 /// The part of a record that one undo is about.
@@ -62,8 +66,13 @@ struct Scope<'a> {
     losses: BTreeMap<&'a Utf8Path, Vec<&'a RecordedLoss>>,
 }
 
-/// Also gives what the record must say of it.
-pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, StoredUndo) {
+/// Also gives what the record must say of it. Before any file moves, `announce` is given what is planned.
+pub(crate) fn undo(
+    record: &Record,
+    project: &Sandbox,
+    how: Undo,
+    announce: impl FnOnce(StoredUndo),
+) -> (Undone, StoredUndo) {
     if !how.dry_run {
         remove_drafts(record, project);
     }
@@ -86,7 +95,18 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, St
     }
     let folders =
         record.folders.way_back(project, |it| it.turn >= from_turn && (how.all || !it.is_by_command));
+    let place = Some(record.project.clone());
+    let planned = StoredUndo {
+        files: mover.planned(),
+        folders: folders.clone(),
+        project: place.clone(),
+        ..StoredUndo::default()
+    };
+    if !how.dry_run && !planned.files.is_empty() {
+        announce(planned);
+    }
     let moved = mover.finish(&folders);
+    let has_recovered = how.all && !history.recovered.is_empty() && history.left.is_empty();
 
     let mut undone = Undone {
         reverted: moved.whole(),
@@ -97,21 +117,24 @@ pub(crate) fn undo(record: &Record, project: &Sandbox, how: Undo) -> (Undone, St
         folders: moved.folders_alone(),
         recovered: Vec::new(),
         history: history.stays,
+        uncovered: BTreeSet::from_iter(
+            record.losses.iter().filter(|it| it.is_unwatched()).map(RecordedLoss::shown_path),
+        )
+        .into_iter()
+        .collect(),
     };
     if how.all {
         undone.recovered = history.recovered;
     } else {
         undone.by_commands = scope.changed_by_commands(&disk).into_iter().chain(history.damaged).collect();
     }
-    let stored = |it: Move<'_>| {
-        StoredEdit::new(it.path.into(), it.from.map(Version::into_stored), it.to.map(Version::into_stored))
-    };
     let entry = StoredUndo {
-        files: moved.files.into_iter().map(stored).collect(),
+        files: moved.files.iter().map(Move::stored).collect(),
         folders: moved.folders,
         left: undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())).collect(),
-        project: Some(record.project.clone()),
+        project: place,
         from_turn,
+        has_recovered,
         paths: Vec::new(),
     };
     (undone, entry)
@@ -121,7 +144,7 @@ impl<'a> Scope<'a> {
     fn new(record: &'a Record, how: Undo) -> Self {
         let from_turn = if how.last_turn { record.turn } else { 0 };
         let mut losses = BTreeMap::<_, Vec<_>>::new();
-        for loss in record.losses.iter().filter(|loss| loss.turn >= from_turn) {
+        for loss in record.losses.iter().filter(|loss| loss.turn >= from_turn && !loss.is_unwatched()) {
             losses.entry(loss.path.as_path()).or_default().push(loss);
         }
         Self { record, how, from_turn, losses }
@@ -150,12 +173,22 @@ impl<'a> Scope<'a> {
         for (path, losses) in self.losses.iter().filter(|(path, it)| !self.has_left_no_trace(path, it, disk))
         {
             for loss in losses {
-                mover.moved.leave(&loss.shown_path(), loss.reason());
+                mover.moved.leave(&loss.shown_path(), loss.reason() + &self.where_it_was_kept(loss));
                 if loss.cause.endangers_new_files() && !self.is_runs_own(path, losses) {
                     mover.endanger(&loss.shown_path());
                 }
             }
         }
+    }
+
+    /// For a file that changed after a kill, where a person finds the version from before the command.
+    fn where_it_was_kept(&self, loss: &RecordedLoss) -> String {
+        let attempts =
+            self.record.files.get(&loss.path).map_or(&[][..], |it| &it.attempts[..loss.attempts_before]);
+        let old =
+            attempts.last().and_then(|it| it.old.as_ref()).filter(|_| loss.cause == LossCause::ChangedLater);
+        let file = old.map(|version| self.record.folder.join(&version.digest)).filter(|file| file.exists());
+        file.map(|file| format!("; its earlier version is in {file}")).unwrap_or_default()
     }
 
     fn plan_file(&self, path: &'a Utf8Path, changes: &'a Changes, disk: &Disk<'_>, mover: &mut Mover<'a>) {
@@ -181,6 +214,12 @@ impl<'a> Scope<'a> {
             };
             mover.moved.leave(path, reason);
             mover.miss(path, &original);
+            // Something else has taken the name of a file that a command removed, perhaps after packing it.
+            let removals =
+                changes.made().filter(|it| self.counts(it) && it.new.is_none() && original.is_some());
+            if let Some(command) = removals.filter_map(Attempt::command).next() {
+                mover.endanger_up_to(command, path);
+            }
         }
         if let Some(to) = reached {
             mover.plan(Move { path, changes, from: now, to });

@@ -52,7 +52,10 @@ impl Writer {
         folder: Utf8PathBuf,
         project: Utf8PathBuf,
     ) -> io::Result<Self> {
-        file.set_len(length)?;
+        // Pruning goes by the time of the last write, so a record that is whole is left alone.
+        if file.metadata()?.len() != length {
+            file.set_len(length)?;
+        }
         Ok(Self {
             file,
             blobs: Blobs::new(folder.clone()),
@@ -71,7 +74,7 @@ impl Writer {
         Self { first: Lock::new(lines), ..self }
     }
 
-    fn append_first(&self) -> io::Result<()> {
+    pub(crate) fn append_first(&self) -> io::Result<()> {
         let mut first = self.first.lock();
         while let Some(line) = first.first() {
             if let Entry::Moved { project } = &line.entry {

@@ -171,7 +171,7 @@ async fn a_sign_in_that_an_earlier_release_stored_is_renewed_and_used() {
     // The server refuses the stored token, and gives a new one only to the stored client.
     let stored = world
         .read("credentials.json")
-        .replace("https://issues.example", &site.url())
+        .replace("https://issues.example", site.url())
         .replace("decoy-client", "id")
         .replace("decoy-secret", "secret");
     let stored: Value = serde_json::from_str(&stored).unwrap();

@@ -94,6 +94,9 @@ impl SessionBuilder {
         let authors =
             Vec::from_iter(run.agents().filter(is_meant).filter(|agent| !agent.kept.commits.is_empty()));
         let agent = match authors.as_slice() {
+            [] if run.agents().filter(is_meant).any(|agent| agent.is_in_copy) => {
+                return Err(failure("it was stopped in its copy, and `depute resume` goes on there".into()));
+            }
             [] => return Err(failure("it has none that the project lacks".into())),
             [agent] => agent,
             several => {

@@ -14,6 +14,7 @@ use crate::{Error, FolderLock, Location, location::draft_name};
 
 /// The mode of a link.
 const LINK: u32 = 0o120_000;
+const OWNER_READS: u32 = 0o400;
 
 /// From [`Sandbox::entry`](crate::Sandbox::entry).
 #[derive(Debug)]
@@ -34,9 +35,16 @@ impl Entry {
         }
     }
 
-    /// Opens the regular file that is there, if one is, and gives its permission bits.
+    /// Opens the regular file that is there, if one is, and gives its permission bits. If those keep its owner from
+    /// reading it, they are lifted for the moment.
     pub fn file(&self) -> Result<Option<(File, u32)>, Error> {
         match self.kind()? {
+            Some((FileType::RegularFile, mode)) if mode & OWNER_READS == 0 => {
+                self.set_mode(mode | OWNER_READS)?;
+                let file = self.0.open();
+                self.set_mode(mode)?;
+                Ok(Some((file?, mode)))
+            }
             Some((FileType::RegularFile, mode)) => Ok(Some((self.0.open()?, mode))),
             _ => Ok(None),
         }
@@ -68,6 +76,11 @@ impl Entry {
         if self.folder_mode()?.is_none() {
             mkdirat(&folder, name, Mode::RWXU).map_err(|errno| self.0.fault(errno))?;
         }
+        self.set_mode(mode)
+    }
+
+    fn set_mode(&self, mode: u32) -> Result<(), Error> {
+        let (folder, name) = self.0.parent(false)?;
         chmodat(&folder, name, Mode::from_raw_mode(mode as _), AtFlags::empty())
             .map_err(|errno| self.0.fault(errno))
     }

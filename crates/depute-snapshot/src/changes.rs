@@ -15,6 +15,17 @@ use crate::{
 
 type Identity = (u64, Option<i64>);
 
+/// What one look at a tree found.
+#[derive(Clone, Copy)]
+pub(crate) struct Look<'a> {
+    /// The differences that are the commands'.
+    pub(crate) differences: &'a [&'a Difference],
+    /// Those that came after a kill.
+    pub(crate) later: &'a [&'a Difference],
+    /// A file that was born before this, in nanoseconds, is no command's making.
+    pub(crate) since: i64,
+}
+
 /// Turns the differences of one look into changes.
 pub(crate) struct Describer<'a> {
     snapshot: &'a Snapshot,
@@ -30,13 +41,8 @@ pub(crate) struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    /// `later` are the differences that are not the commands', since they came after a kill.
-    pub(crate) fn describe(
-        snapshot: &'a Snapshot,
-        differences: &[&'a Difference],
-        later: &[&'a Difference],
-        since: i64,
-    ) -> CommandChanges {
+    pub(crate) fn describe(snapshot: &'a Snapshot, look: &Look<'a>) -> CommandChanges {
+        let Look { differences, later, since } = *look;
         let identity = |entry: &Entry| entry.stat.identity();
         let unsaved = differences.iter().filter(|it| it.old_file().is_some_and(|old| old.saved.is_none()));
         let irreplaceable = unsaved.chain(later).filter(|it| !it.is_same_content);
@@ -58,8 +64,20 @@ impl<'a> Describer<'a> {
             let loss =
                 Loss { path: difference.shown_path(), cause: LossCause::ChangedLater, is_unlisted: true };
             describer.changes.losses.push(loss);
+            describer.keep_old_version(difference);
         }
         describer.changes
+    }
+
+    /// A command may have written the file before someone else did, so its old version must not go with the snapshot.
+    fn keep_old_version(&mut self, difference: &Difference) {
+        let old = difference.old_file().and_then(|entry| self.snapshot.saved_file(entry));
+        if let Some(path) = difference.utf8_path().filter(|_| old.is_some()) {
+            let new = difference
+                .new_file()
+                .map(|entry| SavedFile { mode: entry.stat.mode, bytes: SavedBytes::InProject });
+            self.changes.files.push(ChangedFile { path: path.into(), old, new, is_ignored: true });
+        }
     }
 
     fn lose(&mut self, difference: &Difference, cause: LossCause) {
@@ -105,9 +123,14 @@ impl<'a> Describer<'a> {
             return;
         }
         let Some(path) = difference.utf8_path() else {
-            return self.lose(difference, LossCause::Unknown("its name isn't UTF-8".into()));
+            let is_runs_own = old.is_none_or(|old| old.stat.born.is_some_and(|born| born >= self.since));
+            return match (is_runs_own, new) {
+                (true, None) => {}
+                (true, Some(_)) => self.lose(difference, LossCause::Grown),
+                (false, _) => self.lose(difference, LossCause::Unknown("its name isn't UTF-8".into())),
+            };
         };
-        let arrival = new.and_then(|new| self.arrival(path, old, new));
+        let arrival = new.and_then(|new| self.arrival(path, new));
         if let Some(old) = old.filter(|old| old.saved.is_none()) {
             self.lose(difference, self.fate_of_unsaved(difference, old));
         } else if old.is_none() && new.is_some_and(is_too_costly_to_digest) {
@@ -130,15 +153,14 @@ impl<'a> Describer<'a> {
     }
 
     /// Why a file that has come to `path` may be the only copy of something.
-    fn arrival(&self, path: &Utf8Path, old: Option<&Entry>, new: &Entry) -> Option<LossCause> {
+    fn arrival(&self, path: &Utf8Path, new: &Entry) -> Option<LossCause> {
         let identity = new.stat.identity();
         if let Some(origin) = self.irreplaceable.get(&identity).filter(|origin| *origin != path) {
             return Some(LossCause::MovedFrom(origin.clone()));
         }
         let is_older = new.stat.born.is_some_and(|born| born < self.since);
         let is_only_name = new.stat.links == 1;
-        (old.is_none() && is_older && is_only_name && !self.known.contains(&identity))
-            .then_some(LossCause::MovedIn)
+        (is_older && is_only_name && !self.known.contains(&identity)).then_some(LossCause::MovedIn)
     }
 
     fn fate_of_unsaved(&self, difference: &Difference, old: &Entry) -> LossCause {

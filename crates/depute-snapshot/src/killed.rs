@@ -8,6 +8,7 @@ use depute_sandbox::{Sandbox, ScratchFolder};
 use depute_types::{CommandChanges, RunId};
 
 use crate::{
+    changes::Look,
     entry::Difference,
     lifeline::LastSigns,
     repositories::Repositories,
@@ -78,7 +79,11 @@ impl KilledWatch {
                 area.snapshot.differences().into_iter().partition(is_commands);
             area.snapshot.save(&mut theirs, |entry| !entry.role.is_gits());
             let [theirs, later] = [&theirs, &later].map(Vec::from_iter);
-            area.describe(project, [&theirs, &later], *since, &mut changes);
+            area.describe(
+                project,
+                &Look { differences: &theirs, later: &later, since: *since },
+                &mut changes,
+            );
         }
         Ok(changes)
     }

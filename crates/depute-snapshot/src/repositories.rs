@@ -11,9 +11,11 @@ use depute_git::{Git, Refs};
 use depute_types::{ChangedRef, ChangedRepository};
 
 use crate::{
+    changes::Look,
     entry::{Difference, Entry},
     scanner::Role,
     snapshot::Snapshot,
+    store::MAX_SMALL_BYTES,
 };
 
 const NAME: &str = "refs.json";
@@ -58,14 +60,10 @@ impl Repositories {
     }
 
     /// What these differences did to each repository. The snapshot must not have taken them over yet.
-    pub(crate) fn update(
-        &mut self,
-        snapshot: &Snapshot,
-        differences: &[&Difference],
-    ) -> Vec<ChangedRepository> {
+    pub(crate) fn update(&mut self, snapshot: &Snapshot, look: &Look<'_>) -> Vec<ChangedRepository> {
         let mut by_folder = BTreeMap::<Utf8PathBuf, Vec<&Difference>>::new();
         let mut owners = BTreeMap::<&Utf8Path, Option<&Utf8Path>>::new();
-        for &difference in differences.iter().filter(|it| is_in_git_folder(it)) {
+        for &difference in look.differences.iter().filter(|it| is_in_git_folder(it)) {
             let Some(folder) = difference.utf8_path().and_then(Utf8Path::parent) else { continue };
             let is_owner =
                 |it: &&Utf8Path| self.known.contains_key(*it) || is_git_folder(snapshot, &self.git, it);
@@ -74,9 +72,9 @@ impl Repositories {
             }
         }
         let folders = BTreeSet::from_iter(self.known.keys().cloned());
-        let changes = by_folder
-            .iter()
-            .map(|(folder, differences)| self.update_one(snapshot, folder, differences, &folders));
+        let changes = by_folder.iter().map(|(folder, differences)| {
+            self.update_one(snapshot, folder, &Look { differences, ..*look }, &folders)
+        });
         let is_news = |it: &ChangedRepository| {
             it.is_new || it.is_destroyed || !it.files.is_empty() || !it.refs.is_empty()
         };
@@ -87,9 +85,10 @@ impl Repositories {
         &mut self,
         snapshot: &Snapshot,
         folder: &Utf8Path,
-        differences: &[&Difference],
+        look: &Look<'_>,
         all_folders: &BTreeSet<Utf8PathBuf>,
     ) -> ChangedRepository {
+        let differences = look.differences;
         let before = self.known.remove(folder);
         let exists = is_git_folder(snapshot, &self.git, folder);
         let objects = folder.join("objects");
@@ -103,17 +102,22 @@ impl Repositories {
         let touches_refs = |it: &&Difference| {
             it.changes_a_file() && REF_STORES.iter().any(|name| it.path.starts_with(folder.join(name)))
         };
+        let rewrites_an_object = differences.iter().any(|it| rewrites_object(it));
         let after = match &before {
-            _ if !exists => Refs::default(),
-            Some(before) if !is_destroyed && !differences.iter().any(touches_refs) => before.clone(),
-            _ => self.git.folder(snapshot.root().join(folder)).refs().unwrap_or_default(),
+            _ if !exists => Some(Refs::default()),
+            Some(before) if !is_destroyed && !differences.iter().any(touches_refs) => Some(before.clone()),
+            _ => self.git.folder(snapshot.root().join(folder)).refs().ok(),
         };
+        let is_corrupted = rewrites_an_object || after.is_none();
+        let after = after.unwrap_or_default();
 
+        let mut refs = before.as_ref().map(|before| changed_refs(before, &after)).unwrap_or_default();
+        refs.retain(|change| !came_later(change, folder, look));
         let mut change = ChangedRepository {
             folder: folder.into(),
             is_new: before.is_none(),
             is_destroyed,
-            refs: before.map(|before| changed_refs(&before, &after)).unwrap_or_default(),
+            refs,
             ..ChangedRepository::default()
         };
         if is_destroyed {
@@ -126,9 +130,17 @@ impl Repositories {
                 }
             }
         } else {
-            for difference in differences.iter().filter(|it| it.new.is_none() && it.role() == Role::GitObject)
-            {
-                if let Some((path, entry)) = difference.utf8_path().zip(difference.old_file()) {
+            let is_needed =
+                |it: &&&Difference| is_corrupted || is_part_of_history(it, folder, snapshot, look.since);
+            for difference in differences.iter().filter(|it| !it.is_same_content).filter(is_needed) {
+                let Some((path, entry)) = difference.utf8_path().zip(difference.old_file()) else { continue };
+                // The snapshot has only another name for a large object, which a write in place has spoilt too.
+                let is_written_in_place =
+                    difference.new.is_some_and(|new| new.stat.identity() == entry.stat.identity());
+                if is_written_in_place && entry.role == Role::GitObject && entry.stat.size > MAX_SMALL_BYTES {
+                    change.unsaved_files += 1;
+                    change.is_destroyed = true;
+                } else {
                     add_file(&mut change, snapshot, path, entry);
                 }
             }
@@ -138,6 +150,41 @@ impl Repositories {
         }
         change
     }
+}
+
+/// Git never does that. A tool that edits every file of a project does.
+fn rewrites_object(difference: &Difference) -> bool {
+    let is_there_twice = difference.old_file().is_some() && difference.new_file().is_some();
+    is_there_twice && difference.role() == Role::GitObject && !difference.is_same_content
+}
+
+/// Whether an undo needs the old version of this file of the git folder `folder`: a removed object, a part of a removed
+/// working tree that is older than `since`, or the settings that say where a submodule is.
+fn is_part_of_history(difference: &Difference, folder: &Utf8Path, snapshot: &Snapshot, since: i64) -> bool {
+    let Some(inside) = difference.utf8_path().and_then(|path| path.strip_prefix(folder).ok()) else {
+        return false;
+    };
+    if difference.new.is_some() {
+        return inside == "config" && folder.iter().any(|name| name == "modules");
+    }
+    let working_tree = inside.strip_prefix("worktrees").ok().and_then(|rest| rest.iter().next());
+    let Some(name) = working_tree else { return difference.role() == Role::GitObject };
+    let own = folder.join("worktrees").join(name);
+    let is_older = snapshot.entry(&own).is_some_and(|entry| entry.stat.born.is_none_or(|born| born < since));
+    is_older && !snapshot.root().join(own).exists()
+}
+
+/// Whether a person changed this ref after a kill.
+fn came_later(change: &ChangedRef, folder: &Utf8Path, look: &Look<'_>) -> bool {
+    let file = match change {
+        ChangedRef::Named { name, .. } => name,
+        ChangedRef::HeadLeft { .. } => "HEAD",
+        ChangedRef::StashPushed { .. } | ChangedRef::StashDropped { .. } => "logs/refs/stash",
+    };
+    let has = |differences: &[&Difference], file: &str| {
+        differences.iter().any(|it| it.changes_a_file() && it.path == folder.join(file))
+    };
+    has(look.later, file) || (has(look.later, "packed-refs") && !has(look.differences, file))
 }
 
 fn is_in_git_folder(difference: &Difference) -> bool {

@@ -18,7 +18,7 @@ use crate::{
     stat::{Kind, Stat},
 };
 
-/// One scan lists at most so many entries, and then at most so many more in folders that git ignores.
+/// One scan lists at most so many entries, and then so many more in each folder that git ignores, up to the same total.
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_IGNORED_ENTRIES: usize = 100_000;
 /// An object's name is at least this long, less the two digits that name its folder.
@@ -157,7 +157,11 @@ impl Scanner {
         let folders = folders_in(&found, 0);
         // What git ignores comes last and has its own limit, so that a data set can't crowd the project's files out.
         let ignored = self.descend(&mut found, folders, guide, MAX_ENTRIES, |role| role != Role::Ignored);
-        self.descend(&mut found, ignored, guide, MAX_IGNORED_ENTRIES, |_| true);
+        let limit = found.len() + MAX_ENTRIES;
+        for folder in ignored {
+            let room = MAX_IGNORED_ENTRIES.min(limit.saturating_sub(found.len()));
+            self.descend(&mut found, vec![folder], guide, room, |_| true);
+        }
         found
     }
 

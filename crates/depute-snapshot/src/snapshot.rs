@@ -21,6 +21,9 @@ use crate::{
     store::{MAX_SMALL_BYTES, Request, Saved, Store, within_limits},
 };
 
+/// A write through a name outside the tree makes no event, so up to so many files with other names are always looked at.
+const MAX_HARD_LINKS_CHECKED: usize = 200;
+
 /// Is given the folders that are about to be listed, by their absolute paths.
 pub(crate) type BeforeListing<'a> = &'a mut dyn FnMut(Vec<PathBuf>);
 
@@ -135,7 +138,9 @@ impl Snapshot {
         mut touched: BTreeSet<PathBuf>,
         before_listing: BeforeListing<'_>,
     ) -> Vec<Difference> {
-        touched.extend(self.hard_linked.iter().map(|key| path_of(key)));
+        if self.hard_linked.len() <= MAX_HARD_LINKS_CHECKED {
+            touched.extend(self.hard_linked.iter().map(|key| path_of(key)));
+        }
         // New rules change what is ignored all through their folder.
         let with_new_rules =
             touched.iter().filter(|path| path.ends_with(".gitignore")).filter_map(|path| path.parent());
@@ -206,7 +211,11 @@ impl Snapshot {
         if !old.has_content() || old.stat.kind != new.stat.kind || old.stat.size != new.stat.size {
             return false;
         }
-        if new.role == Role::GitObject || (old.stat == new.stat && !old.is_racy) {
+        // Git gives an object a new time when it writes the same one again, and a pack is too large to read for that.
+        let is_same_pack = new.role == Role::GitObject
+            && new.stat.size > MAX_SMALL_BYTES
+            && old.stat.identity() == new.stat.identity();
+        if is_same_pack || (old.stat == new.stat && !old.is_racy) {
             return true;
         }
         let compared =

@@ -13,8 +13,7 @@ use depute_types::{CommandChanges, RunId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    changes::Describer,
-    entry::Difference,
+    changes::{Describer, Look},
     events::Events,
     repositories::Repositories,
     scanner::{Scanner, Unlisted},
@@ -72,19 +71,13 @@ impl Area {
         Ok(Self { repositories: Repositories::find(&snapshot, git, folder)?, snapshot })
     }
 
-    /// Adds what `differences` mean to `changes`. `later` are those that came after a kill.
-    pub(crate) fn describe(
-        &mut self,
-        project: &Utf8Path,
-        [differences, later]: [&[&Difference]; 2],
-        since: i64,
-        changes: &mut CommandChanges,
-    ) {
-        let described = Describer::describe(&self.snapshot, differences, later, since);
+    /// Adds what a look at it found to `changes`.
+    pub(crate) fn describe(&mut self, project: &Utf8Path, look: &Look<'_>, changes: &mut CommandChanges) {
+        let described = Describer::describe(&self.snapshot, look);
         changes.files.extend(described.files);
         changes.folders.extend(described.folders);
         changes.losses.extend(described.losses);
-        for mut repository in self.repositories.update(&self.snapshot, differences) {
+        for mut repository in self.repositories.update(&self.snapshot, look) {
             if self.snapshot.root() != project {
                 repository.folder =
                     self.snapshot.root().components().chain(repository.folder.components()).collect();
@@ -175,7 +168,8 @@ impl Tracker {
             area.snapshot.save(&mut differences, |_| true);
             let of_commands =
                 differences.iter().filter(|it| it.role().is_gits() || !own.contains(it.path.as_path()));
-            area.describe(&self.handover.project, [&Vec::from_iter(of_commands), &[]], since, &mut changes);
+            let look = Look { differences: &Vec::from_iter(of_commands), later: &[], since };
+            area.describe(&self.handover.project, &look, &mut changes);
             all_differences.push(differences);
         }
         record(&changes);

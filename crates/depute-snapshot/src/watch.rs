@@ -96,7 +96,7 @@ impl Watch {
             }
         };
         if is_first_of_run {
-            warn_of_oversized(caller, &tracker.oversized_folders());
+            record_oversized(caller, &tracker.oversized_folders())?;
         }
         let folder = tracker.folder().to_owned();
 
@@ -232,7 +232,8 @@ fn warn_of_losses(caller: &ToolContext, losses: &[Loss]) {
             LossCause::Unknown(reason) => {
                 caller.warn(format!("a command's change to `{path}` can't be undone, since {reason}"))
             }
-            LossCause::MovedFrom(_) | LossCause::MovedIn | LossCause::ChangedLater => {}
+            LossCause::MovedFrom(_) | LossCause::MovedIn | LossCause::ChangedLater | LossCause::Unwatched => {
+            }
         }
     }
     if !unsaved.is_empty() {
@@ -244,12 +245,14 @@ fn warn_of_losses(caller: &ToolContext, losses: &[Loss]) {
     }
 }
 
-fn warn_of_oversized(caller: &ToolContext, folders: &[&str]) {
-    if !folders.is_empty() {
-        let folders = text::quoted(folders);
-        caller.warn(format!(
-            "what commands change in {} can't be undone, since there are too many files",
-            text::cut(&folders, 1000)
-        ));
+fn record_oversized(caller: &ToolContext, folders: &[&str]) -> io::Result<()> {
+    if folders.is_empty() {
+        return Ok(());
     }
+    let named = text::quoted(folders);
+    let named = text::cut(&named, 1000);
+    caller.warn(format!("what commands change in {named} can't be undone, since there are too many files"));
+    let loss = |path: &&str| Loss { path: path.into(), cause: LossCause::Unwatched, is_unlisted: true };
+    let losses = folders.iter().map(loss).collect();
+    caller.record(Step::Commanded(&CommandChanges { losses, ..CommandChanges::default() }))
 }

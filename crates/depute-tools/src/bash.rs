@@ -64,9 +64,9 @@ impl BuiltIn for Bash {
                 let Some((backend, reach)) = confined else { return String::new() };
                 let (project, write_paths) = (workspace.sandbox.base(), context.write_paths.as_deref());
                 match &workspace.original {
-                    Some(original) if original.is_mounted => {
+                    Some(original) if original.is_mounted => original.hint(text).unwrap_or_else(|| {
                         hint(&original.mirror.text_in_copy(text), (backend, &reach), project, write_paths)
-                    }
+                    }),
                     Some(original) if is_denied_the_project(text, &original.mirror) => {
                         format!("[This command was confined. Your copy of the project is at {project}; use that path.]")
                     }

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::Backend;
 use depute_git::Layout;
 use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
-use depute_sandbox::{ScratchFolder, real_path};
+use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 use depute_types::{
     CopyRequest, Edit, FileChange, Isolation, Isolator, KeptChange, KeptCommits, Mirror, PrivateCopy,
     Recorder, RunId, Tool,
@@ -89,15 +89,46 @@ impl Project {
         workspace.confinement =
             ours.confinement.clone().map(|confinement| confined_to(&files, &mirror, confinement));
         workspace.unconfined_warning.clone_from(&ours.unconfined_warning);
-        workspace.original = Some(Original {
+        let original = Original {
             mirror: mirror.clone(),
             top: Mirror { project: files.project_top().into(), copy: files.tree() },
             aside: files.way_to_project(),
             is_mounted: files.is_mounted(),
             mounted: files.mounted(),
             watch: ours.watch.clone().filter(|_| ours.confinement.is_none()),
-        });
+        };
+        workspace.sandbox = original.layers().fold(workspace.sandbox, Sandbox::allow);
+        workspace.original = Some(original);
+        if !files.is_mounted() {
+            add_editable_installs(&mut workspace, &mirror);
+        }
         Ok(Arc::new(Copy { files, mirror, workspace: Arc::new(workspace), notes }))
+    }
+}
+
+/// Has an active Python environment outside the project find the copy's code first, where it has the project's installed
+/// as editable.
+fn add_editable_installs(workspace: &mut Workspace, mirror: &Mirror) {
+    let entries =
+        |folder: Utf8PathBuf| folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path());
+    let programs = workspace.variable("PATH").unwrap_or_default().split(':').map(Utf8Path::new);
+    let is_environment =
+        |folder: &&Utf8Path| folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists();
+    let environments = programs.filter_map(Utf8Path::parent).filter(is_environment);
+    let packages =
+        environments.flat_map(|it| entries(it.join("lib"))).flat_map(|it| entries(it.join("site-packages")));
+    let lists =
+        packages.filter(|it| it.extension() == Some("pth") && it.is_file()).flat_map(std::fs::read_to_string);
+    let mut paths = Vec::new();
+    for list in lists {
+        let in_project =
+            list.lines().map(|line| Utf8Path::new(line.trim())).filter(|it| it.starts_with(&mirror.project));
+        paths.extend(in_project.map(|path| mirror.in_copy(path).into_string()));
+    }
+    if !paths.is_empty() {
+        paths.extend(workspace.variable("PYTHONPATH").map(String::from));
+        workspace.environment.retain(|(name, _)| name != "PYTHONPATH");
+        workspace.environment.push(("PYTHONPATH".into(), paths.join(":").into()));
     }
 }
 
@@ -134,7 +165,7 @@ impl Isolator for Project {
     fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String> {
         let mut recipe = Recipe::default();
         recipe.work = Some(request.work);
-        recipe.own_files = request.own_files.iter().cloned().collect();
+        recipe.merged = request.merged.clone();
         recipe.withheld = request.withheld;
         recipe.cancel = request.cancel.clone();
         // File tools read a large folder in the project, just as they do where a mount shows it to commands.

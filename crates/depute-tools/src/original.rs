@@ -57,10 +57,35 @@ impl Original {
         }
     }
 
-    /// The project's path for this absolute one in the copy, if that lies in a folder which only a mount shows.
+    /// Where a command's version of this absolute path in the copy is, if that lies in a folder which only a mount shows.
     pub(crate) fn borrowed(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         let real = real_path(path);
         let inside = real.strip_prefix(&self.mirror.copy).ok()?;
-        self.mounted.iter().any(|it| inside.starts_with(&it.path)).then(|| self.mirror.project.join(inside))
+        let mounted = self.mounted.iter().find(|it| inside.starts_with(&it.path))?;
+        let in_project = self.mirror.project.join(inside);
+        let written = written_in(mounted)
+            .zip(inside.strip_prefix(&mounted.path).ok())
+            .map(|(layer, rest)| layer.join(rest));
+        Some(written.filter(|it| it.is_file() || (it.is_dir() && !in_project.exists())).unwrap_or(in_project))
     }
+
+    /// The folders that hold what commands have written to the borrowed ones.
+    pub(crate) fn layers(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        self.mounted.iter().filter_map(written_in)
+    }
+
+    /// A word for a command that failed to remove or move a borrowed folder.
+    pub(crate) fn hint(&self, output: &str) -> Option<String> {
+        let is_busy = |it: &&Mounted| {
+            output.lines().any(|line| line.contains("resource busy") && line.contains(it.path.as_str()))
+        };
+        let Mounted { path, .. } = self.mounted.iter().find(is_busy)?;
+        Some(format!(
+            "[`{path}` is mounted in your copy, so the folder itself can't be removed or moved. Go on with it there.]"
+        ))
+    }
+}
+
+fn written_in(mounted: &Mounted) -> Option<Utf8PathBuf> {
+    Some(mounted.layer.as_ref()?.join(Access::UPPER))
 }

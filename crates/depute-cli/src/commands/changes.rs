@@ -38,6 +38,12 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
         lines.push("There is no file edit to revert.".into());
     }
     lines.extend(undone.history.iter().cloned());
+    lines.extend(
+        undone
+            .uncovered
+            .iter()
+            .map(|path| format!("Any change in {path} stays, since that has too many files to follow.")),
+    );
     if !undone.by_commands.is_empty() {
         lines.push(format!(
             "The run had commands, and their edits stay; `depute undo {} --all` reverts these too:",

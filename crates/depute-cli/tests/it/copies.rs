@@ -89,6 +89,7 @@ fn dependencies_load_the_copys_code_and_nothing_reaches_the_projects() {
         assert_ne!(results[1].contains("writable\n"), told(&server).contains("only read: `node_modules`"));
         assert!(has_layers || !results[1].contains("writable\n"));
         assert_has!(results[2], "realpath");
+        assert_eq!(results[2].contains("more"), results[1].contains("writable\n"));
         assert_eq!(
             (&report["changed_files"], tree(&world.path("node_modules"))),
             (&json!(["lib/code"]), before)

@@ -102,6 +102,17 @@ fn it_talks_to_itself_on_loopback_but_not_to_the_machines_services() {
 }
 
 #[test]
+fn modes_that_shut_the_owner_out_dont_stop_an_undo() {
+    for case in cases(&obedient()) {
+        case.world.sh("mkdir closed; echo 1 | tee a > closed/b; chmod 555 closed");
+        let before = depute_testkit::tree(&case.world.project);
+        case.run("chmod 000 a; echo 2 > closed/b", &[]);
+        case.start(&["undo", "last", "--all"]).wait().exits(0);
+        assert_eq!(depute_testkit::tree(&case.world.project), before);
+    }
+}
+
+#[test]
 fn it_opens_a_terminal_and_uses_multiprocessing() {
     for case in cases(&obedient()) {
         let code = "import multiprocessing, os, termios\nouter, inner = os.openpty()\ntermios.tcgetattr(inner)\n\

@@ -84,6 +84,9 @@ impl Conversation {
                 .map(|path| format!("A command's change to {path} stays; /undo --all reverts it")),
         );
         lines.extend(undone.history);
+        lines.extend(
+            undone.uncovered.iter().map(|path| format!("Any change in {path} stays; it has too many files")),
+        );
         Ok(if lines.is_empty() { "The last turn has no edit to revert.".into() } else { lines.join("\n") })
     }
 }

@@ -156,6 +156,23 @@ fn ignored_files_are_there_and_only_those_that_are_meant_count_as_changes() {
 }
 
 #[test]
+fn a_file_that_is_moved_to_an_ignored_name_and_edited_comes_too_and_other_such_edits_are_named() {
+    let world = project(&format!(
+        "printf '*.local\\nout/\\n' > .gitignore; seq 5 > config; mkdir out; echo | tee a.local > out/a; {COMMIT}"
+    ));
+    let copy = copy(&world);
+    copy.note_written(FileChange::new("out/draft".into(), None, b"written\n")).unwrap();
+    within(
+        &world,
+        &copy,
+        "mv config b.local; sed -i s/1/x/ b.local; echo written > out/final; echo 2 | tee a.local > out/a",
+    );
+    let (kept, warnings) = copy.harvest().unwrap();
+    assert_eq!(paths(&kept), ["b.local", "config", "out/final"]);
+    assert_eq!(warnings, ["its change to `a.local` is not kept, since a build may have made it"]);
+}
+
+#[test]
 fn a_case_only_rename_is_a_change_of_both_names() {
     let world = project(&format!("echo 1 > Button; {COMMIT}; git config core.ignorecase true"));
     assert_eq!(paths(&kept(&world, "git mv Button button")), ["Button", "button"]);

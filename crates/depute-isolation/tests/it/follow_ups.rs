@@ -30,9 +30,13 @@ fn a_conflict_is_there_between_markers_and_is_never_merged_so() {
     assert_eq!(hunks[camino::Utf8Path::new("log")], format!("At line 2:\n{marked}"));
 
     let copy = copy_with(&world, &work);
-    assert_has!(copy.notes().concat(), "changed `binary`, `log` too", "conflict markers");
+    assert_has!(
+        copy.notes().concat(),
+        "`binary`: Your version is in `binary.theirs`",
+        "`log`: Both versions"
+    );
     assert_eq!(within(&world, &copy, "cat log"), format!("top\n{marked}end\n"));
-    assert_eq!(copy.harvest().unwrap().0.surprise.unwrap().paths, ["binary.theirs", "log"]);
+    assert_has!(copy.harvest().unwrap().0.surprise.unwrap().reason, "not settled in `binary.theirs`, `log`");
     within(&world, &copy, "sed -i '/^[<=>]/d' log; mv binary.theirs binary");
     let (kept, _) = copy.harvest().unwrap();
     assert_eq!(kept.surprise, None);
@@ -41,25 +45,50 @@ fn a_conflict_is_there_between_markers_and_is_never_merged_so() {
 }
 
 #[test]
-fn a_surprise_stays_one_for_as_long_as_its_cause_does() {
+fn every_kind_of_conflict_is_put_before_the_agent() {
+    let world = project("echo 1 | tee edited > removed");
+    let work = kept(
+        &world,
+        "echo 2 > edited; rm removed; echo theirs > run; chmod +x run; mkdir d; echo in > d/in; echo > fine",
+    );
+    world.sh("rm edited; echo 2 > removed; echo ours | tee run > d");
+    let copy = copy_with(&world, &work);
+    assert_has!(
+        copy.notes().concat(),
+        "`edited`: The project has removed it",
+        "`removed`: The agent removed it",
+        "`run`: Both versions",
+        "`d/in`: Something else is in its place"
+    );
+    assert_eq!(within(&world, &copy, "cat d_in.theirs fine"), "in\n\n");
+}
+
+#[test]
+fn what_took_the_users_work_away_is_left_out_and_work_on_another_commit_stays_in_doubt() {
     let world = project(&format!(
         "echo 1 > a; {COMMIT}; git branch old; git commit -q --allow-empty -m second; echo mine > notes"
     ));
     let copy = copy_with(&world, &kept(&world, "git clean -qf; echo 2 > a"));
-    assert_eq!(copy.harvest().unwrap().0.surprise.unwrap().paths, ["notes"]);
-    within(&world, &copy, "echo mine > notes");
-    assert_eq!(copy.harvest().unwrap().0.surprise, None);
+    assert_has!(copy.notes().concat(), "So `notes` is as the project has it");
+    let (second, _) = copy.harvest().unwrap();
+    assert_eq!((paths(&second), &second.surprise), (vec!["a"], &None));
 
     let copy = copy_with(&world, &kept(&world, "git checkout -q old; echo 2 > a"));
     assert_has!(copy.harvest().unwrap().0.surprise.unwrap().reason, "on top of the commit");
 }
 
 #[test]
-fn earlier_commits_are_there_and_are_kept_again() {
+fn it_goes_on_from_its_earlier_commits_unless_the_project_has_gone_on() {
     let world = project(&format!("echo 1 > a; {COMMIT}"));
-    let work = kept(&world, "git commit -q --allow-empty -m here; git branch side");
+    let work = kept(&world, "echo 2 > b; git add b; git commit -qm here; git branch side");
+    let copy = copy_with(&world, &work);
+    assert_eq!(within(&world, &copy, "git status -sb; git log --format=%s"), "## main\nhere\nfirst\n");
+    let (again, _) = copy.harvest().unwrap();
+    assert_eq!((&again.edits, &again.commits[0].refs), (&work.edits, &work.commits[0].refs));
+
+    world.sh("git commit -q --allow-empty -m mine");
     let copy = copy_with(&world, &work);
     assert_has!(copy.notes().concat(), "`main-earlier`, `side`");
-    assert_eq!(within(&world, &copy, "git show -s --format=%s main main-earlier"), "first\nhere\n");
+    assert_eq!(within(&world, &copy, "git show -s --format=%s main main-earlier"), "mine\nhere\n");
     assert_eq!(copy.harvest().unwrap().0.commits[0].refs.len(), 2);
 }

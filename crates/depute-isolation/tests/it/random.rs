@@ -43,6 +43,17 @@ fn a_script_prints_the_same_and_the_project_ends_untouched_or_as_the_script_leav
         if kept.surprise.is_none() && !kept.edits.is_empty() {
             let outcome = copies.merge(&[(&id(), &kept.edits)], false, None).unwrap().remove(0);
             assert_eq!((outcome.state, files(root)), (IsolationState::Applied, files(&twin)), "{story}");
+            // The user's work goes only with a command that names its file, or may write over that.
+            for (path, line) in [("dirty", "mine"), ("new", "notes")] {
+                let has_line = |(_, content): &(u32, Option<String>)| {
+                    content.as_ref().is_some_and(|it| it.contains(line))
+                };
+                let is_lost = before.get(path).is_some_and(has_line) && !tree(root).values().any(has_line);
+                let names_it = |command: &&str| {
+                    command.split([' ', ')']).any(|word| word == path) && !command.contains("checkout")
+                };
+                assert!(!is_lost || script.lines().any(|command| names_it(&command)), "{story}");
+            }
             merged += 1;
         }
     }

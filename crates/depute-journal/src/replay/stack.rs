@@ -8,18 +8,24 @@ use depute_types::{Isolation, IsolationState, RunId};
 use super::Replay;
 use crate::{
     changes::{Standing, Version},
-    format::StoredUndo,
+    format::{StoredEdit, StoredUndo},
     redo::{PastUndo, UndoneFile},
 };
 
 impl Replay {
+    /// If no line follows that says what came of it, a redo can still take back whatever it did.
+    pub(super) fn begin_undo(&mut self, undo: StoredUndo) {
+        let files = undo.files.into_iter().map(undone_file).collect();
+        self.undos.push(PastUndo { files, folders: undo.folders, project: undo.project });
+        self.is_undoing = true;
+    }
+
     pub(super) fn undo(&mut self, undo: StoredUndo) -> Option<()> {
-        let StoredUndo { files: edits, folders, left, project, from_turn, paths } = undo;
-        let mut files = Vec::new();
-        for edit in edits {
-            let (before, after) = (Version::stored(edit.old), vec![Version::stored(edit.new)]);
-            files.push(UndoneFile { path: edit.path, before, after, was_undone: false });
+        let StoredUndo { files: edits, folders, left, project, from_turn, has_recovered, paths } = undo;
+        for event in self.repositories.iter_mut().filter(|event| has_recovered && event.turn >= from_turn) {
+            event.is_undone = true;
         }
+        let mut files = Vec::from_iter(edits.into_iter().map(undone_file));
         // Before format 4, the record doesn't say between which versions a file was moved.
         for path in paths {
             let attempts = self.files.get(&path)?.attempts.iter().filter(|it| it.succeeded != Some(false));
@@ -106,4 +112,9 @@ impl Replay {
         self.end_merge(id, is_applied)?;
         Some(outcome)
     }
+}
+
+fn undone_file(edit: StoredEdit) -> UndoneFile {
+    let (before, after) = (Version::stored(edit.old), vec![Version::stored(edit.new)]);
+    UndoneFile { path: edit.path, before, after, was_undone: false }
 }

@@ -31,8 +31,8 @@ fn undo_restores_every_byte_and_mode_after_random_commands_and_redo_takes_that_b
         assert_eq!(left(&journal.undo_with("run", all()).unwrap()), [""; 0], "{story}");
         assert_eq!(tree(root), before, "{story}");
         let refs_now = refs();
-        assert!(refs_before.lines().all(|name| refs_now.contains(name)), "{story}\n{refs_now}");
-        world.sh("git fsck --connectivity-only --no-reflogs > /dev/null");
+        assert!(refs_before.lines().all(|name| refs_now.lines().any(|it| it == name)), "{story}\n{refs_now}");
+        world.sh("git fsck --no-reflogs > /dev/null");
 
         assert_eq!(journal.redo("run").unwrap().left, [], "{story}");
         assert_eq!(tree(root), after, "{story}");
@@ -97,6 +97,7 @@ fn a_file_that_may_be_the_last_copy_stays_and_both_are_named() {
             "",
             "may hold the only copy of what was in `old`",
         ),
+        ("echo 1 > old", "gzip < old > new; rm old", "echo mine > old", "only copy of what was in `old`"),
         ("echo 1 > old", "mv old new", "echo mine > old", "new: it holds what was in `old`"),
         (
             "echo 1 > old",
@@ -133,6 +134,35 @@ fn a_huge_file_that_the_run_made_and_removed_is_no_loss() {
 }
 
 #[test]
+fn a_name_that_isnt_utf8_is_named() {
+    let world = project("echo 1 > \"$(printf 'old\\377')\"; sleep 0.05");
+    run(&world, &["rm old*"]);
+    assert_has!(left(&undo_all(&world)).concat(), "old\\xff: ", "isn't UTF-8");
+}
+
+#[test]
+fn a_dry_run_names_an_empty_folder_and_an_undo_that_was_cut_short_can_be_taken_back() {
+    let world = project("");
+    run(&world, &["mkdir empty full; echo 1 | tee a > full/b"]);
+    let journal = journal(&world, &world.project);
+    assert_eq!(journal.read("run").unwrap().foresee_undo(all()).unwrap().folders, ["empty"]);
+    undo_all(&world);
+    world.sh("sed -i '$d' ~/runs/run/journal.jsonl; echo 1 > a");
+    assert_eq!(journal.redo("run").unwrap().restored, ["full/b"]);
+    assert_eq!(undo_all(&world).reverted, ["a", "full/b"]);
+}
+
+#[test]
+fn a_folder_with_too_many_files_is_named_and_crowds_no_other_out() {
+    let world = project(
+        "printf 'data\\nkeys\\n' > .gitignore; mkdir -p data keys/deep; echo 1 > keys/deep/a; cd data; seq 100001 | xargs touch",
+    );
+    run(&world, &["rm -r keys"]);
+    let undone = undo_all(&world);
+    assert_eq!((undone.reverted, undone.uncovered), (vec!["keys/deep/a".into()], vec!["data".into()]));
+}
+
+#[test]
 fn a_gap_in_the_record_is_admitted_and_what_commands_made_stays() {
     let world = project("echo 1 > a");
     let run = Run::open(&world, &world.project);
@@ -150,7 +180,8 @@ fn a_gap_in_the_record_is_admitted_and_what_commands_made_stays() {
 
 #[test]
 fn a_command_that_was_killed_is_undone_and_what_changed_later_is_named() {
-    let world = project(&format!("echo 1 | tee draft edited > later; {COMMIT}; git branch spare"));
+    let world =
+        project(&format!("echo 1 | tee draft edited > later; {COMMIT}; git branch spare; git branch mine"));
     let run = Run::open(&world, &world.project);
     let running = run.watch.begin(&run.context).unwrap();
     world.sh("rm draft; echo 2 | tee edited later > made; git branch -qD spare; touch last");
@@ -159,14 +190,16 @@ fn a_command_that_was_killed_is_undone_and_what_changed_later_is_named() {
     world.sh("cp -a ~/runs ~/runs-then; cp -a ~/snapshots ~/snapshots-then");
     drop((running, run));
     world.sh("rm -r ~/runs ~/snapshots; mv ~/runs-then ~/runs; mv ~/snapshots-then ~/snapshots");
-    world.sh("sleep 0.05; echo mine | tee later > typed");
+    world.sh("sleep 0.05; echo mine | tee later > typed; git branch -qD mine");
 
     let undone = undo_all(&world);
     assert_eq!(undone.reverted, ["draft", "edited", "last", "made"]);
     assert_eq!(Vec::from_iter(undone.left.iter().map(|it| &it.path)), ["later", "typed"]);
-    assert_has!(undone.left[0].reason, "last sign of life");
+    let (why, earlier) = undone.left[0].reason.split_once("; its earlier version is in ").unwrap();
+    assert_has!(why, "last sign of life");
+    assert_eq!(world.read(earlier), "1\n");
     assert_eq!(
-        world.sh("cat draft edited later typed; git branch --list spare; ls ~/snapshots"),
+        world.sh("cat draft edited later typed; git branch --list spare mine; ls ~/snapshots"),
         "1\n1\nmine\nmine\n  spare\n"
     );
 }

@@ -31,11 +31,15 @@ fn whatever_a_command_destroyed_comes_back() {
         "rm -rf .git/refs/heads/side .git/objects/??".into(),
         "rm -rf .git/refs".into(),
         "rm .git/HEAD".into(),
+        "find .git/objects -type f -exec sed -i '1s/^/spoilt/' {} +".into(),
+        "git pack-refs --all; echo spoilt > .git/packed-refs".into(),
+        "find .git/objects .git/index .git/HEAD -type f -exec sed -i s/a/b/g {} +".into(),
+        "git stash drop -q; git stash drop -q".into(),
     ];
     for command in commands {
         let world = repository();
         let before = state(&world);
-        run(&world, &[&command]);
+        run(&world, &Vec::from_iter(command.split("; ")));
         let record = journal(&world, &world.project).read("run").unwrap();
         assert_eq!(record.foresee_undo(Undo::default()).unwrap().by_commands, [".git"], "{command}");
         assert!(!record.foresee_undo(all()).unwrap().recovered.is_empty(), "{command}");
@@ -100,4 +104,35 @@ fn undo_never_writes_a_repository_that_a_command_has_pointed_it_to() {
     world.sh("rm .git");
     undo_all(&world);
     assert_eq!(world.sh("git branch --list side"), "  side\n");
+}
+
+#[test]
+fn a_working_tree_and_a_submodule_work_again_where_they_were() {
+    let world = repository();
+    world.sh(&format!(
+        "mkdir ~/lib; (cd ~/lib; echo > in; {COMMIT}); git submodule -q add ~/lib lib; git commit -qm lib
+         echo trees > .git/info/exclude; git worktree add -q --detach trees/old; sleep 0.05"
+    ));
+    run(
+        &world,
+        &[
+            "git worktree add -q trees/new",
+            "git worktree remove trees/new; git worktree remove trees/old; git mv lib moved",
+        ],
+    );
+    assert_eq!(left(&undo_all(&world)), [""; 0]);
+    assert_eq!(world.sh("git -C lib status -s; git -C trees/old status -s; ls .git/worktrees"), "old\n");
+}
+
+#[test]
+fn packing_objects_is_no_loss_and_a_branch_that_was_made_anew_keeps_its_old_commits() {
+    let world = repository();
+    let old = world.sh("git rev-parse side");
+    run(&world, &["git gc -q", "git branch -qD side", "git branch side"]);
+    let objects = world.sh("git count-objects");
+    undo_all(&world);
+    assert_eq!((world.sh("git count-objects"), world.sh("git rev-parse side-before-run")), (objects, old));
+    // What a person deletes after the undo stays deleted.
+    world.sh("git branch -qD side-before-run");
+    assert_eq!(undo_all(&world).recovered, [""; 0]);
 }

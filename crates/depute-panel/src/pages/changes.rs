@@ -28,6 +28,7 @@ fn beyond_files(words: Language, [folder, recovered]: [&'static str; 2], undone:
     html! {
         (outcome(words, [folder, folder], &[], &undone.folders))
         @for what in &undone.recovered { (notice("good", html! { (words.word(recovered)) " " (message(what)) })) }
+        @for path in &undone.uncovered { (notice("warn", words.say("undo.uncovered", &[path]))) }
         @for sentence in &undone.history { (notice("warn", message(sentence))) }
     }
 }

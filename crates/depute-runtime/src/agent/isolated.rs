@@ -1,11 +1,15 @@
 //! An isolated agent's private copy, from its making to what comes of its changes.
 
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    sync::Arc,
+};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    CopyRequest, Isolate, Isolation, IsolationState, KeptChange, PrivateCopy, Recorder, Report, Restrictions,
-    RunId, Status, Step, Transcript, text,
+    CopyRequest, Isolate, Isolation, IsolationState, KeptChange, MergedFile, PrivateCopy, Recorder, Report,
+    Restrictions, RunId, Status, Step, Transcript, text,
 };
 
 use super::merging::{self, Change};
@@ -21,6 +25,10 @@ pub(super) struct Isolated {
     earlier_outcome: Option<Isolation>,
     /// What it did there and the project lacks.
     earlier_work: KeptChange,
+    /// The commits that it made there.
+    earlier_commits: BTreeSet<String>,
+    /// What it has made of the project's files.
+    merged: BTreeMap<Utf8PathBuf, MergedFile>,
     /// The files that it has changed in the project itself.
     applied: BTreeSet<Utf8PathBuf>,
 }
@@ -57,7 +65,13 @@ impl Isolated {
         // The user has taken that change back.
         if self.earlier_outcome.as_ref().is_some_and(|outcome| outcome.state == IsolationState::Undone) {
             self.earlier_work.edits.clear();
+            for kept in self.earlier_work.commits.iter_mut().flat_map(|kept| &mut kept.refs) {
+                kept.is_checked_out = false;
+            }
         }
+        self.merged = std::mem::take(&mut record.merged);
+        let refs = self.earlier_work.commits.iter().flat_map(|kept| &kept.refs);
+        self.earlier_commits = refs.map(|kept| kept.commit.clone()).collect();
     }
 
     /// Whether it has nothing in a copy to settle.
@@ -73,7 +87,7 @@ impl Isolated {
         let _slot = node.queue("queued behind other copies", node.tree.session.copy_slots.acquire()).await?;
         let (tree, id, restrictions) = (node.tree.clone(), node.id.clone(), self.restrictions.clone());
         let (was_in_copy, work) = (self.was_in_copy, std::mem::take(&mut self.earlier_work));
-        let own_files = self.applied.clone();
+        let merged = std::mem::take(&mut self.merged);
         let making = blocking(move || {
             let isolator = merging::isolator(&tree.session)?;
             if let Some(copy) = was_in_copy.then(|| isolator.reopen(&id)).transpose()?.flatten() {
@@ -82,7 +96,7 @@ impl Isolated {
             let withheld = tree.session.planner.rulebook.judge(&restrictions).denied_places();
             let request = CopyRequest {
                 work: &work,
-                own_files: &own_files,
+                merged: &merged,
                 withheld: &withheld,
                 has_commands,
                 cancel: &tree.cancel,
@@ -156,7 +170,9 @@ impl Isolated {
         }
         let KeptChange { edits, surprise, commits } = kept;
         let commits = Vec::from_iter(commits.into_iter().flat_map(|kept| kept.refs));
-        let aside = Vec::from_iter(commits.iter().filter(|it| !it.is_checked_out).map(|it| &it.name));
+        let aside =
+            commits.iter().filter(|it| !it.is_checked_out && !self.earlier_commits.contains(&it.commit));
+        let aside = Vec::from_iter(aside.map(|it| &it.name));
         if !aside.is_empty() {
             let names = text::quoted(aside);
             node.warn(&format!(

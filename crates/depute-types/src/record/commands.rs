@@ -104,6 +104,8 @@ pub enum LossCause {
     MovedIn,
     /// The file changed after the last sign of life of a run that was killed.
     ChangedLater,
+    /// The folder has too many files to be followed, so a change there would go unnoticed.
+    Unwatched,
     /// What changed in this folder isn't known, for this reason.
     Unknown(String),
 }
@@ -124,7 +126,7 @@ pub struct ChangedRepository {
     pub is_new: bool,
     /// Whether it was removed, or replaced by another.
     pub is_destroyed: bool,
-    /// The objects that were removed, or every file if it was destroyed. Paths are relative to its folder.
+    /// The old versions of the files that an undo may need: all if it was destroyed, and else mostly objects. Paths are relative to its folder.
     pub files: Vec<(Utf8PathBuf, SavedFile)>,
     /// How many more such files had not been saved.
     pub unsaved_files: usize,

@@ -21,8 +21,20 @@ pub struct KeptChange {
 pub struct Surprise {
     /// The cause, in words for people and models.
     pub reason: String,
-    /// The files that it is about.
+    /// The files in which it takes the user's work away.
     pub paths: Vec<Utf8PathBuf>,
+    /// Whether all of the change is in doubt, since it was made on top of another commit.
+    pub is_whole: bool,
+}
+
+/// What an agent's changes that were merged have made of one file. Each version is the SHA-256 of its bytes, in
+/// hexadecimal, or `None` where there is no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MergedFile {
+    /// The version before the first of them.
+    pub before: Option<String>,
+    /// The version after the last.
+    pub after: Option<String>,
 }
 
 /// Commits that exist only in a copy's repository.

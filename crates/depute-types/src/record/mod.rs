@@ -19,6 +19,6 @@ pub use commands::{
 #[cfg(feature = "diff")]
 pub use comparing::{common_ends, compare};
 pub use edit::{Content, Edit};
-pub use kept::{KeptChange, KeptCommits, KeptRef, Surprise};
+pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};

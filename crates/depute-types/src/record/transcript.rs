@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, KeptChange, Message, Report, ToolResult};
+use crate::{Brief, KeptChange, MergedFile, Message, Report, ToolResult};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -64,6 +64,8 @@ pub struct Transcript {
     pub is_in_copy: bool,
     /// Its change that has yet to be applied. A store need only give it for a run that is to go on.
     pub kept: KeptChange,
+    /// The files of its changes that are applied. The same goes for these.
+    pub merged: BTreeMap<Utf8PathBuf, MergedFile>,
     /// The number of its parent's spawn that last followed up on it.
     pub followed_up_by: Option<usize>,
     /// The numbers of those of its children that a person started.
@@ -105,6 +107,7 @@ impl Transcript {
             span: (at, at),
             is_in_copy: false,
             kept: KeptChange::default(),
+            merged: BTreeMap::new(),
             followed_up_by: None,
             delegated: Vec::new(),
         }

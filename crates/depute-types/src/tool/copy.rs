@@ -1,18 +1,20 @@
 //! How the runtime gets private copies of a project from its tools. Shared by Depute's crates, and no part of the API.
 //! Every method may block, and an error is in words for people.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Edit, FileChange, Isolation, KeptChange, KeptCommits, Recorder, RunId, Tool};
+use crate::{
+    Cancel, Edit, FileChange, Isolation, KeptChange, KeptCommits, MergedFile, Recorder, RunId, Tool,
+};
 
 /// What an agent's copy starts with, and goes without.
 pub struct CopyRequest<'a> {
     /// Its work from an earlier copy, which is merged into the new one.
     pub work: &'a KeptChange,
-    /// The files that it has already changed in the project, which it may take back without surprise.
-    pub own_files: &'a BTreeSet<Utf8PathBuf>,
+    /// What it has already made of the project's files, which it may take back without surprise.
+    pub merged: &'a BTreeMap<Utf8PathBuf, MergedFile>,
     /// The real paths that the copy goes without.
     pub withheld: &'a [Utf8PathBuf],
     /// Whether the agent can run commands. File tools need less of a copy.
