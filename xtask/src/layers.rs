@@ -12,6 +12,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("sandbox", &[]),
     ("types", &[]),
     ("catalog", &["types"]),
+    ("secrets", &["types"]),
     ("definition", &["frontmatter", "types"]),
     ("policy", &["catalog"]),
     ("registry", &["definition"]),
@@ -26,7 +27,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("mcp-client", &["types", "http"]),
     ("journal", &["snapshot"]),
     ("settings", &["types"]),
-    ("runtime", &["registry", "policy", "git"]),
+    ("runtime", &["registry", "policy", "git", "secrets"]),
     ("host", &["runtime", "providers", "tools", "web", "mcp-client", "journal", "settings"]),
     ("cases", &["host"]),
     ("depute", &["cases"]),
@@ -38,7 +39,7 @@ const FRONT_ENDS: &[(&str, &[&str])] =
     &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 11;
+const PLAIN_LAYERS: usize = 12;
 
 fn may_use(layer: &str) -> Option<BTreeSet<&'static str>> {
     let row = |table: &[(&str, &'static [&'static str])]| {

@@ -74,10 +74,8 @@ fn write(
     let agent = if run.brief.roster.is_some() { MAIN } else { &run.brief.agent };
     let task = run.brief.task.replace(&format!("{}/", record.project), "").trim().replace("\r\n", "\n");
     let home = project.host().environment().home();
-    let task = without_keys(
-        &task.replace(record.project.as_str(), ".").replace(&format!("{home}/"), "~/"),
-        project.host(),
-    );
+    let task =
+        without_keys(&task.replace(record.project.as_str(), ".").replace(&format!("{home}/"), "~/"), project);
     let denied = project.session().build().denied_places();
     let files = fixture(project, record, &path.with_extension("files"), &denied)?;
     let fixture =
@@ -91,7 +89,7 @@ fn write(
     let case = Case { name: name.into(), path, agent: agent.into(), task, files, ..Case::default() };
 
     let start = Scratch::new(project, &scratch::files(project, case.files.as_deref(), &denied))?;
-    let mut recording = Recording::of(run, &places, project.host());
+    let mut recording = Recording::of(run, &places, project);
     recording.inputs =
         inputs::digests(&inputs::of_run(&case, run, &record.project, &start.project), &case, &start.project);
     put(&case.path, |path| fs::File::create_new(path)?.write_all(text.as_bytes())).map_err(at(&case.path))?;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, io, sync::LazyLock};
 
 use camino::Utf8Path;
-use depute_host::Host;
+use depute_host::Project;
 use depute_sandbox::Sandbox;
 use depute_types::{
     AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript,
@@ -78,9 +78,9 @@ impl Places {
     }
 
     /// Keys go too, for good.
-    pub(crate) fn hide(&self, text: &str, host: &Host) -> String {
+    pub(crate) fn hide(&self, text: &str, project: &Project) -> String {
         let places = self.0.iter().filter(|(real, _)| real.len() > 1);
-        places.fold(without_keys(text, host), |text, (real, mark)| text.replace(real, mark))
+        places.fold(without_keys(text, project), |text, (real, mark)| text.replace(real, mark))
     }
 
     pub(crate) fn fill(&self, text: &str) -> String {
@@ -88,11 +88,15 @@ impl Places {
     }
 }
 
-pub(crate) fn without_keys(text: &str, host: &Host) -> String {
-    let text = host
-        .keys()
-        .filter(|key| key.len() >= MIN_KEY_BYTES)
-        .fold(text.to_owned(), |text, key| text.replace(key, KEY));
+pub(crate) fn without_keys(text: &str, project: &Project) -> String {
+    let keys = project.host().keys().filter(|key| key.len() >= MIN_KEY_BYTES);
+    let text = keys.fold(text.to_owned(), |text, key| text.replace(key, KEY));
+    project.secrets().look(false);
+    let mut text = project.secrets().mask(&text).into_owned();
+    // A replayed call that held a mask would be refused.
+    while let Some(mask) = depute_secrets::mask_in(&text).map(str::to_owned) {
+        text = text.replace(&mask, KEY);
+    }
     KEY_SHAPES.iter().fold(text, |text, shapes| shapes.replace_all(&text, KEY).into())
 }
 
@@ -152,10 +156,10 @@ impl Reply {
 
 impl Recording {
     /// As yet without its inputs and verdicts.
-    pub(crate) fn of(run: &Transcript, places: &Places, host: &Host) -> Self {
+    pub(crate) fn of(run: &Transcript, places: &Places, project: &Project) -> Self {
         let of_agent = |agent| {
             turns(agent)
-                .map(|(reply, results)| Reply::of(reply, results, &|text| places.hide(text, host)))
+                .map(|(reply, results)| Reply::of(reply, results, &|text| places.hide(text, project)))
                 .collect()
         };
         let replies = run.agents().map(|agent| (key_of(&agent.own.id), of_agent(agent))).collect();

@@ -126,8 +126,7 @@ impl Trial {
             })
             .await?;
         let places = Places::new(copy.root(), copy.host().environment().home(), &report.id);
-        let mut recording =
-            replayed.clone().unwrap_or_else(|| Recording::of(&record.root, &places, copy.host()));
+        let mut recording = replayed.clone().unwrap_or_else(|| Recording::of(&record.root, &places, copy));
 
         let mut result = CaseResult {
             model: Some(recording.model.clone()),
@@ -154,10 +153,9 @@ impl Trial {
                     if !recording.verdicts.contains_key(statement) {
                         let Verdict { passed, why } =
                             self.judge(copy, statement, (&report, &record), &mut result).await?;
-                        recording.verdicts.insert(
-                            statement.clone(),
-                            Verdict { passed, why: places.hide(&why, copy.host()) },
-                        );
+                        recording
+                            .verdicts
+                            .insert(statement.clone(), Verdict { passed, why: places.hide(&why, copy) });
                     }
                     (recording.verdicts[statement].passed, recording.verdicts[statement].why.clone())
                 }

@@ -5,10 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use depute::types::{
-    Answer, Approver, BoxFuture, Question,
-    text::{of_json, revealed},
-};
+use depute::types::{Answer, Approver, BoxFuture, Question, text::of_json};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
@@ -89,22 +86,14 @@ pub(crate) fn describe(question: &Question) -> String {
         inline(&question.reason)
     );
     if let Some(diff) = &question.diff {
-        return text
-            + &String::from_iter(
-                terminal::diff(&revealed(&diff.replace("\r\n", "\n")))
-                    .lines()
-                    .map(|line| format!("  {line}\n")),
-            );
+        return text + &String::from_iter(terminal::diff(diff).lines().map(|line| format!("  {line}\n")));
     }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
-        let value = revealed(&of_json(value)).into_owned();
+        let value = of_json(value);
         text.push_str(&format!("  {}: {}\n", inline(name), value.replace('\n', "\n  | ")));
     }
     for rule in &question.rules {
-        text.push_str(&format!(
-            "  [s] would allow {} in all your projects\n",
-            styled(BOLD, inline(revealed(&rule.to_string())))
-        ));
+        text.push_str(&format!("  [s] would allow {} in all your projects\n", styled(BOLD, inline(rule))));
     }
     text
 }

@@ -34,6 +34,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
+    depute::host::supervise_if_asked();
     let exit = match args::parse() {
         Ok(cli) => {
             running::allow_many_connections();

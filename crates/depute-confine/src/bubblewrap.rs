@@ -14,7 +14,10 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::reach::{Access, Loan, Reach, is_in, outermost};
+use crate::{
+    reach::{Access, Loan, Reach, is_in, outermost},
+    variables,
+};
 
 const ALWAYS: &[&str] =
     &["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
@@ -22,8 +25,11 @@ const ALWAYS: &[&str] =
 const AS_ROOT: &[&str] =
     &["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FOWNER"];
 const AS_USER: &[&str] = &["--unshare-user-try"];
-/// These would have `bwrap` itself load code, before anything is confined.
-const LOADER_VARIABLES: &[&str] = &["LD_", "GCONV_PATH", "GLIBC_TUNABLES", "LOCPATH"];
+/// It is 1 where AppArmor keeps namespaces from programs that have no profile, as on Ubuntu from 24.04.
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+const APPARMOR_REMEDY: &str = "AppArmor blocks it. To allow it, run `sudo apt install apparmor-profiles`, link \
+    /usr/share/apparmor/extra-profiles/bwrap-userns-restrict into /etc/apparmor.d, and run `sudo systemctl reload apparmor`";
+const NOT_INSTALLED: &str = "bubblewrap isn't installed: no `bwrap` is on PATH, outside writable folders. Install the package `bubblewrap`";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Bubblewrap {
@@ -35,11 +41,16 @@ impl Bubblewrap {
     pub(crate) fn find(path: &str, reach: &Reach) -> Result<Self, String> {
         let mut candidates = path.split(':').map(|folder| Utf8Path::new(folder).join("bwrap"));
         let program = candidates.find(|it| it.is_absolute() && it.is_file() && !reach.steers(it));
-        let program = real_path(
-            &program.ok_or("bubblewrap isn't installed: no `bwrap` is on PATH, outside writable folders")?,
-        );
+        let program = real_path(&program.ok_or(NOT_INSTALLED)?);
         let with = |identity| Self { program: program.clone(), identity }.tried();
-        if is_root() { with(AS_ROOT).or_else(|_| with(AS_USER)) } else { with(AS_USER) }
+        let found = if is_root() { with(AS_ROOT).or_else(|_| with(AS_USER)) } else { with(AS_USER) };
+        found.map_err(|fault| with_remedy(fault, &fs::read_to_string(APPARMOR_SWITCH).unwrap_or_default()))
+    }
+
+    /// Whether the process can read a file whatever its mode. Root needs that right only among other owners' files.
+    pub(crate) fn overrides_modes(&self, reach: &Reach) -> bool {
+        let is_roots = |path: &Utf8PathBuf| path.metadata().is_ok_and(|it| it.uid() == 0);
+        self.identity == AS_ROOT && !reach.write.iter().all(is_roots)
     }
 
     /// Some systems forbid the namespaces that it needs.
@@ -71,22 +82,18 @@ impl Bubblewrap {
 
     pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
         let mut wrapper = Command::new(&self.program);
-        wrapper.env_clear().current_dir("/").process_group(0);
+        wrapper.current_dir("/").process_group(0);
         // Root could read a cover, and take a hidden folder for an empty one. Among its own files it can do without the
         // first of its rights.
-        let is_at_home = || reach.write.iter().all(|path| path.metadata().is_ok_and(|it| it.uid() == 0));
-        let yields = self.identity == AS_ROOT && reach.covers.is_some() && is_at_home();
+        let yields = self.identity == AS_ROOT && reach.covers.is_some() && !self.overrides_modes(reach);
         let covers = reach.covers.as_deref().filter(|_| yields || self.identity == AS_USER);
         wrapper
             .args(ALWAYS)
             .args(if yields { &AS_ROOT[2..] } else { self.identity })
             .args((!reach.network).then_some("--unshare-net"));
         wrapper.args(mounts(reach, covers).0);
-        for (name, value) in command.get_envs().filter_map(|(name, value)| Some((name, value?))) {
-            match LOADER_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
-                true => wrapper.arg("--setenv").args([name, value]),
-                false => wrapper.env(name, value),
-            };
+        for (name, value) in variables::hand_over(command, &mut wrapper) {
+            wrapper.arg("--setenv").args([name, value]);
         }
         let folder = command.get_current_dir().unwrap_or("/".as_ref());
         wrapper
@@ -95,6 +102,10 @@ impl Bubblewrap {
         wrapper.arg("--").arg(command.get_program()).args(command.get_args());
         wrapper
     }
+}
+
+fn with_remedy(fault: String, apparmor_switch: &str) -> String {
+    if apparmor_switch.trim() == "1" { format!("{fault}. {APPARMOR_REMEDY}") } else { fault }
 }
 
 fn is_root() -> bool {
@@ -226,4 +237,15 @@ fn cover(folder: &Utf8Path, path: &Utf8Path) -> io::Result<Utf8PathBuf> {
         }
     }
     Ok(cover)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_remedy;
+
+    #[test]
+    fn apparmors_remedy_is_given_only_where_apparmor_restricts_namespaces() {
+        assert!(with_remedy("it failed".into(), "1\n").contains("bwrap-userns-restrict"));
+        assert_eq!(with_remedy("it failed".into(), "0\n"), "it failed");
+    }
 }

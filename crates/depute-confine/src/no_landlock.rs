@@ -2,24 +2,23 @@
 
 use std::{io, process::Command};
 
-use crate::reach::Reach;
+use crate::{Reach, Tether};
 
-pub(crate) enum Rules {}
+/// Only Linux has a use for a supervisor, so here it does nothing.
+pub fn supervise_if_asked() {}
 
-pub(crate) fn is_available() -> bool {
-    false
+pub(crate) fn check() -> Result<(), String> {
+    Err("Landlock is a part of Linux".into())
 }
 
 pub(crate) fn leaves_open() -> Vec<&'static str> {
     Vec::new()
 }
 
-pub(crate) fn wrap(_: &Command, _: &Reach) -> io::Result<(Command, Rules)> {
+pub(crate) fn spawn<C>(
+    _: &Command,
+    _: &Reach,
+    _: impl FnOnce(Command) -> io::Result<C>,
+) -> io::Result<(C, Tether)> {
     Err(io::ErrorKind::Unsupported.into())
-}
-
-impl Rules {
-    pub(crate) fn bind_this_thread(self) -> io::Result<()> {
-        match self {}
-    }
 }

@@ -16,6 +16,7 @@ pub struct Reach {
     /// Each link by which a path was named, and where it leads.
     pub(crate) links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
     pub(crate) network: bool,
+    pub(crate) terminals: bool,
     pub(crate) tmp: Option<Utf8PathBuf>,
     pub(crate) covers: Option<Utf8PathBuf>,
     /// Programs expect it to exist, even if nothing in it can be read.
@@ -99,18 +100,25 @@ impl Reach {
         self.network = true;
     }
 
-    /// Under bubblewrap, has this folder stand in for `/tmp`.
+    /// Lets it open pseudo-terminals where it has [none of its own](crate::Abilities::own_terminals). It can then read and
+    /// write the user's other terminals too.
+    pub fn allow_terminals(&mut self) {
+        self.terminals = true;
+    }
+
+    /// With [mounts](crate::Abilities::mounts), has this folder stand in for `/tmp`.
     pub fn tmp(&mut self, folder: impl AsRef<Utf8Path>) {
         self.tmp = Some(real_path(folder.as_ref()));
     }
 
-    /// Under bubblewrap, lets a hidden file keep its size and time, so that git can see that it hasn't changed. What
+    /// With [mounts](crate::Abilities::mounts), lets a hidden file keep its size and time, so that git can see that it hasn't changed. What
     /// stands in for it is made in this folder, which the process must not reach.
     pub fn covers(&mut self, folder: impl AsRef<Utf8Path>) {
         self.covers = Some(real_path(folder.as_ref()));
     }
 
-    /// Under bubblewrap, keeps it from changing or moving something in a folder that it may write.
+    /// Keeps it from changing or moving something in a folder that it may write, where the back end
+    /// [can](crate::Abilities::closes_parts).
     pub fn protect(&mut self, path: impl AsRef<Utf8Path>) {
         self.protected.extend(path.as_ref().canonicalize_utf8());
     }
@@ -121,13 +129,13 @@ impl Reach {
         self.hidden.extend(path.as_ref().canonicalize_utf8());
     }
 
-    /// Under bubblewrap, has what it may reach in a real folder appear at another path, and not at its own.
+    /// With [mounts](crate::Abilities::mounts), has what it may reach in a real folder appear at another path, and not at its own.
     #[doc(hidden)]
     pub fn show_at(&mut self, folder: &Utf8Path, place: &Utf8Path) {
         self.moved.push((folder.into(), place.into()));
     }
 
-    /// Under bubblewrap, shows a real folder in the place of the real folder `covered`. What is hidden in it stays so.
+    /// With [mounts](crate::Abilities::mounts), shows a real folder in the place of the real folder `covered`. What is hidden in it stays so.
     #[doc(hidden)]
     pub fn lend(&mut self, folder: &Utf8Path, covered: &Utf8Path, access: Access) {
         self.loans.push(Loan { folder: folder.into(), covered: covered.into(), access });
@@ -152,7 +160,7 @@ impl Reach {
     #[must_use]
     pub fn only_reading(mut self) -> Self {
         self.read.append(&mut self.write);
-        Self { network: false, tmp: None, loans: Vec::new(), ..self }
+        Self { network: false, terminals: false, tmp: None, loans: Vec::new(), ..self }
     }
 
     /// Whether it may read this real path.
@@ -170,6 +178,11 @@ impl Reach {
         self.writes(path) && !self.protected.iter().chain(&self.hidden).any(|it| it.starts_with(path))
     }
 
+    /// Whether this real path is protected.
+    pub fn protects(&self, path: &Utf8Path) -> bool {
+        is_in(&self.protected, path)
+    }
+
     /// Whether this real path is hidden.
     pub fn hides(&self, path: &Utf8Path) -> bool {
         is_in(&self.hidden, path)
@@ -183,6 +196,11 @@ impl Reach {
     /// Whether it may use the network.
     pub fn has_network(&self) -> bool {
         self.network
+    }
+
+    /// Whether it was allowed the user's terminals.
+    pub fn has_terminals(&self) -> bool {
+        self.terminals
     }
 
     /// Whether it could change what is at `path`, or where that leads.

@@ -8,6 +8,10 @@ use depute_sandbox::real_path;
 use crate::reach::Reach;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /sys /nix /snap /gnu /home/linuxbrew/.linuxbrew";
+/// `/System` as a whole would lead to the user's files, by way of `/System/Volumes/Data`.
+const SYSTEM_OF_MACOS: &str = "/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple \
+    /Library/Developer /Library/Frameworks /Library/Java /Library/Preferences /Applications/Xcode.app /var/db/dyld \
+    /var/db/timezone /var/select";
 const IN_HOME: &str = ".rustup .pyenv .nvm .volta .rbenv .sdkman .asdf .local/share/mise .local/share/uv .local/share/fnm \
     .local/share/pipx .config/go/env .m2/repository";
 /// The variables that move a toolchain, or name the certificates that it trusts.
@@ -52,6 +56,9 @@ impl Reach {
     /// Lets it read the system's own folders.
     pub fn allow_system(&mut self) {
         SYSTEM.split_whitespace().for_each(|path| self.allow_reading(path));
+        if cfg!(target_os = "macos") {
+            SYSTEM_OF_MACOS.split_whitespace().for_each(|path| self.allow_reading(path));
+        }
     }
 
     /// Lets it read the toolchains that these variables lead to, and with the network, write Cargo's and Go's downloads.

@@ -69,6 +69,34 @@ impl Git {
         (!committed.is_empty()).then_some(layout)
     }
 
+    /// The settings in the text of one file of configuration, as git reads them. It follows no include.
+    pub fn parse_settings(&self, text: &[u8]) -> Result<Vec<Setting>, Error> {
+        let (_scratch, folder) = self.scratch_with(text)?;
+        let listed = folder.output(folder.config_command("settings", &["--list", "-z"]), &[])?;
+        Ok(settings_in(&String::from_utf8_lossy(&listed)))
+    }
+
+    /// The text of a file of configuration, after each of these names was given these values in place of its own.
+    pub fn with_settings(&self, text: &[u8], changes: &[(&str, Vec<&str>)]) -> Result<Vec<u8>, Error> {
+        let (_scratch, folder) = self.scratch_with(text)?;
+        for (name, values) in changes {
+            // It fails for a name that isn't set.
+            let _ = folder.configure("settings", &["--unset-all", "--", name]);
+            values
+                .iter()
+                .try_for_each(|value| folder.configure("settings", &["--add", "--", name, value]))?;
+        }
+        Ok(std::fs::read(folder.path.join("settings"))?)
+    }
+
+    /// A folder that has this text in the file `settings`.
+    fn scratch_with(&self, text: &[u8]) -> Result<(tempfile::TempDir, GitFolder), Error> {
+        let scratch = tempfile::tempdir()?;
+        std::fs::write(scratch.path().join("settings"), text)?;
+        let path = Utf8PathBuf::try_from(scratch.path().to_owned()).map_err(|error| error.into_io_error())?;
+        Ok((scratch, self.folder(path)))
+    }
+
     fn variable(&self, name: &str) -> Option<&Utf8Path> {
         let (_, value) = self.environment.iter().find(|(known, _)| known == name)?;
         value.to_str().filter(|value| !value.is_empty()).map(Utf8Path::new)
@@ -90,6 +118,15 @@ impl Git {
     }
 }
 
+/// Reads what `git config --list -z` printed.
+fn settings_in(listed: &str) -> Vec<Setting> {
+    let setting = |line: &str| {
+        let (name, value) = line.split_once('\n').unwrap_or((line, "true"));
+        Setting { name: name.into(), value: value.into() }
+    };
+    listed.split_terminator('\0').map(setting).collect()
+}
+
 impl GitFolder {
     /// Where it is.
     pub fn path(&self) -> &Utf8Path {
@@ -104,12 +141,7 @@ impl GitFolder {
 
     /// Every setting that applies to it, the user's own too. A later one outranks an earlier one.
     pub fn settings(&self) -> Result<Vec<Setting>, Error> {
-        let listed = self.text(&["config", "--list", "-z"])?;
-        let setting = |line: &str| {
-            let (name, value) = line.split_once('\n').unwrap_or((line, "true"));
-            Setting { name: name.into(), value: value.into() }
-        };
-        Ok(listed.split_terminator('\0').map(setting).collect())
+        Ok(settings_in(&self.text(&["config", "--list", "-z"])?))
     }
 
     /// The value that one of its files of settings gives this name.

@@ -32,6 +32,13 @@ impl IndexEntry {
 }
 
 impl GitFolder {
+    /// The path of each submodule or other repository that its index names.
+    pub fn inner_repositories(&self) -> Result<Vec<String>, Error> {
+        let listed = self.text(&["ls-files", "--stage", "--sparse", "-z"])?;
+        let links = listed.split('\0').filter(|entry| entry.starts_with("160000 "));
+        Ok(links.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+    }
+
     /// The path of each tracked file and submodule, from the top, sorted by bytes.
     pub fn tracked_paths(&self) -> Result<Vec<Vec<u8>>, Error> {
         let listed = self.run(&["ls-files", "-z"])?;

@@ -6,11 +6,9 @@ use std::{collections::BTreeSet, fs::File, io::Read};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::error::Error;
+use crate::{configuration, error::Error};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// Files of configuration may include each other.
-const MAX_FILES: usize = 100;
 
 /// The real folders of a project's repository.
 #[derive(Debug, Clone)]
@@ -28,8 +26,7 @@ impl Layout {
     pub fn of(project: &Utf8Path) -> Result<Self, Error> {
         let top =
             project.ancestors().find(|folder| folder.join(".git").exists()).ok_or(Error::NoRepository)?;
-        let own = named_in(&top.join(".git")).unwrap_or_else(|| real_path(&top.join(".git")));
-        let common = named_in(&own.join("commondir")).unwrap_or_else(|| own.clone());
+        let Self { own, common, .. } = as_git_finds_it(top);
         let is_ours = match own.starts_with(project) {
             true => [&common, &real_path(&common.join("objects"))].iter().all(|it| it.starts_with(project)),
             // A command can write in a worktree's own folder, so that may name only the repository that holds it.
@@ -47,35 +44,6 @@ pub fn branch(project: &Utf8Path) -> Option<String> {
     let head = text(&Layout::of(project).ok()?.own.join("HEAD"))?;
     // With references in a table, this file holds a name that no branch can have.
     head.trim().strip_prefix("ref: refs/heads/").filter(|name| !name.starts_with('.')).map(str::to_owned)
-}
-
-/// These configuration files and the files that they name, since git stops at one that it can't read.
-pub fn configuration(
-    mut pending: Vec<Utf8PathBuf>,
-    home: Option<&Utf8Path>,
-    project: &Utf8Path,
-) -> BTreeSet<Utf8PathBuf> {
-    let is_outside = |file: &Utf8Path| {
-        file.is_absolute() && file.is_file() && !file.ancestors().any(|it| real_path(it).starts_with(project))
-    };
-    let mut found = BTreeSet::new();
-    while let Some(file) = pending.pop() {
-        if !is_outside(&file) || found.len() > MAX_FILES || !found.insert(file.clone()) {
-            continue;
-        }
-        for (name, value) in settings(&file) {
-            let path = match value.strip_prefix("~/") {
-                Some(rest) => home.map(|home| home.join(rest)),
-                None => file.parent().map(|folder| folder.join(value)),
-            };
-            match name.as_str() {
-                "include.path" | "includeif.path" => pending.extend(path),
-                "core.excludesfile" | "core.attributesfile" => found.extend(path.filter(|it| is_outside(it))),
-                _ => {}
-            }
-        }
-    }
-    found
 }
 
 /// The repository's own folders, which lie elsewhere for a worktree, a submodule or a subfolder.
@@ -112,51 +80,54 @@ pub fn other_worktrees(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     entries.filter_map(marker).collect()
 }
 
-/// The files that make git run a program: hooks and configuration, and what says where those are.
-pub fn steering(project: &Utf8Path) -> Vec<Utf8PathBuf> {
+/// The project's repository and those of its submodules, each as a layout. Where the project has none, it is the one that
+/// `git init` would make. A submodule that isn't checked out has its git folder as its top.
+pub fn with_submodules(project: &Utf8Path) -> Vec<Layout> {
     let marker = project.join(".git");
-    // A worktree's `.git` is a file that names the real folder.
-    let mut found = Vec::from_iter(marker.is_file().then(|| marker.clone()));
-    let elsewhere = Layout::of(project).ok().filter(|it| !it.common.starts_with(project));
-    if let Some(Layout { own, .. }) = elsewhere.as_ref().filter(|it| it.own != it.common) {
-        found.extend(["config.worktree", "commondir", "gitdir"].map(|name| own.join(name)));
-    }
-    let (top, own) = elsewhere.map_or((project.to_owned(), marker), |it| (it.top, it.common));
-    for (name, path) in settings(&own.join("config")) {
-        let named = match name.as_str() {
-            "core.hookspath" => top.join(path),
-            "include.path" | "includeif.path" => own.join(path),
-            _ => continue,
-        };
-        // One that holds the project would make every change a warning.
-        found.extend(Some(named).filter(|path| !project.starts_with(real_path(path))));
-    }
-    let mut pending = vec![own.clone()];
+    let usual = Layout { top: project.into(), own: marker.clone(), common: marker };
+    let mut found = Vec::from_iter(Layout::of(project).ok().filter(|it| it.own != usual.own));
+    found.push(usual);
+    let mut pending = Vec::from_iter(found.iter().flat_map(|it| subfolders(&it.own.join("modules"))));
     while let Some(folder) = pending.pop() {
         // A submodule's name may have several parts, each of which is a folder.
-        let is_repository = folder == own || folder.join("HEAD").is_file();
-        let inner = if is_repository { folder.join("modules") } else { folder.clone() };
-        let entries = inner.read_dir_utf8().into_iter().flatten().flatten();
-        pending.extend(
-            entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.into_path()),
-        );
-        if is_repository {
-            found.extend(["hooks", "config", "config.worktree", "commondir"].map(|name| folder.join(name)));
+        if !folder.join("HEAD").is_file() {
+            pending.extend(subfolders(&folder));
+            continue;
         }
+        pending.extend(subfolders(&folder.join("modules")));
+        let top = working_tree_of(&folder).unwrap_or_else(|| folder.clone());
+        found.push(Layout { top, own: folder.clone(), common: folder });
     }
     found
 }
 
-/// Whether a git folder names the project as its working tree, as a worktree's and a submodule's do.
-fn leads_back(folder: &Utf8Path, project: &Utf8Path) -> bool {
-    let names_it = |(name, value): &(String, String)| {
-        name == "core.worktree" && real_path(&folder.join(value)) == project
-    };
-    named_in(&folder.join("gitdir")).is_some_and(|file| file == project.join(".git"))
-        || settings(&folder.join("config")).iter().any(names_it)
+/// The repository that git would use in this folder, wherever its `.git` leads.
+pub fn as_git_finds_it(top: &Utf8Path) -> Layout {
+    let own = named_in(&top.join(".git")).unwrap_or_else(|| real_path(&top.join(".git")));
+    let common = named_in(&own.join("commondir")).unwrap_or_else(|| own.clone());
+    Layout { top: top.into(), own, common }
 }
 
-fn text(file: &Utf8Path) -> Option<String> {
+/// The folders in `folder`, without links.
+pub fn subfolders(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
+    entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.into_path()).collect()
+}
+
+/// The working tree that a git folder's configuration names.
+fn working_tree_of(folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    let setting =
+        configuration::read(&folder.join("config")).into_iter().rfind(|it| it.name == "core.worktree")?;
+    Some(real_path(&folder.join(setting.value)))
+}
+
+/// Whether a git folder names the project as its working tree, as a worktree's and a submodule's do.
+fn leads_back(folder: &Utf8Path, project: &Utf8Path) -> bool {
+    named_in(&folder.join("gitdir")).is_some_and(|file| file == project.join(".git"))
+        || working_tree_of(folder).is_some_and(|tree| tree == project)
+}
+
+pub(crate) fn text(file: &Utf8Path) -> Option<String> {
     let mut bytes = Vec::new();
     file.is_file().then(|| File::open(file).ok())??.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
@@ -164,25 +135,4 @@ fn text(file: &Utf8Path) -> Option<String> {
 
 fn named_in(file: &Utf8Path) -> Option<Utf8PathBuf> {
     Some(real_path(&file.parent()?.join(text(file)?.trim_start_matches("gitdir:").trim())))
-}
-
-/// Each `section.key`, in lower case and without its subsection, with its value.
-fn settings(file: &Utf8Path) -> Vec<(String, String)> {
-    let (mut section, mut found) = ("", Vec::new());
-    let text = text(file).unwrap_or_default();
-    for mut line in text.lines().map(str::trim) {
-        if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-            (section, line) = (header.split_whitespace().next().unwrap_or_default(), rest);
-        }
-        if let Some((key, value)) = line.split_once('=') {
-            let value = match value.trim().strip_prefix('"') {
-                Some(quoted) => quoted.split('"').next(),
-                None => value.split(['#', ';']).next().map(str::trim),
-            };
-            found.extend(
-                value.map(|value| (format!("{section}.{}", key.trim()).to_lowercase(), value.into())),
-            );
-        }
-    }
-    found
 }

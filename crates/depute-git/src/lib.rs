@@ -1,7 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod configuration;
 mod error;
 mod folder;
+mod history;
 mod index;
 #[doc(hidden)]
 pub mod layout;
@@ -15,6 +18,7 @@ mod view;
 
 pub use error::Error;
 pub use folder::{Git, GitFolder, Setting};
+pub use history::CommittedFile;
 pub use index::IndexEntry;
 pub use layout::{Layout, branch};
 pub use process::environment;

@@ -111,8 +111,16 @@ impl Repository {
     }
 
     /// The patch of `command` for the page's path, without the files that are withheld, or were before a rename.
-    fn patch(&self, view: &View<'_>, command: &[&str], mut page: Page<'_>) -> Result<String, Error> {
+    /// The files in `skipped` are left out without a word.
+    fn patch(
+        &self,
+        view: &View<'_>,
+        command: &[&str],
+        mut page: Page<'_>,
+        skipped: &[String],
+    ) -> Result<String, Error> {
         let (mut paths, mut left_out) = (self.with_sources(view, command, page.path)?, Vec::new());
+        paths.extend(skipped.iter().map(|name| format!(":(exclude,literal){name}")));
         for (file, source) in
             self.withholds.as_ref().map_or(Ok(Vec::new()), |_| patch::files(view, command, &paths))?
         {
@@ -172,6 +180,7 @@ impl Repository {
             None => view.head.clone().unwrap_or_else(|| view.nothing.clone()),
         };
         let (staged, all) = (["diff", "--cached", &base], ["diff", &base]);
+        let mut filtered = Vec::new();
         let (command, notes) = match (base.contains(".."), query.staged) {
             (true, true) => {
                 return Err(Error::Query("`staged` goes with one commit, not with a range".into()));
@@ -181,20 +190,32 @@ impl Repository {
             (false, false) => {
                 let mut only_staged = BTreeMap::from_iter(patch::files(view, &staged, &paths)?);
                 let inner_repositories = view.add_new_files(&paths)?;
-                if !only_staged.is_empty() {
-                    patch::files(view, &all, &paths)?
-                        .iter()
-                        .for_each(|(file, _)| drop(only_staged.remove(file)));
+                let files = patch::files(view, &all, &paths)?;
+                files.iter().for_each(|(file, _)| drop(only_staged.remove(file)));
+                filtered = view.filtered(&Vec::from_iter(files.iter().map(|(file, _)| file.as_str())))?;
+                if filtered.len() > MAX_WITHHELD || filtered.iter().any(|name| name.contains('\u{fffd}')) {
+                    return Err(Error::Query(
+                        "it has files that git stores through a filter; name another `path`".into(),
+                    ));
                 }
+                let of_filters = filtered.first().map(|first| {
+                    let count = filtered.len();
+                    format!("\n[Left out, since git stores them through a filter: {count} that may have changed, such as `{first}`.]")
+                });
                 let note = only_staged.keys().next().map(|file| {
                     let count = only_staged.len();
                     format!("\n[{count} staged, such as `{file}`, but not so in the working tree. See them with `staged`.]")
                 });
-                (&all[..], note.unwrap_or_default() + blind_spots(view, &paths, inner_repositories)?)
+                (
+                    &all[..],
+                    note.unwrap_or_default()
+                        + &of_filters.unwrap_or_default()
+                        + blind_spots(view, &paths, inner_repositories)?,
+                )
             }
         };
         page.room = page.room.saturating_sub(notes.len());
-        Ok(match self.patch(view, command, page)? {
+        Ok(match self.patch(view, command, page, &filtered)? {
             none if none.is_empty() => nothing(view, query, &paths, "There is no difference.")? + &notes,
             patch => patch + &notes,
         })
@@ -251,7 +272,7 @@ impl Repository {
         page.room = page.room.saturating_sub(message.len());
         let command = ["show", "--format=", "-m", "--first-parent", &commit];
         let paths = self.paths(page.path)?;
-        Ok(match self.patch(view, &command, page)? {
+        Ok(match self.patch(view, &command, page, &[])? {
             // Its message too is about what lies elsewhere.
             none if none.is_empty() && !paths.is_empty() => "That commit changes nothing here.".into(),
             patch if page.first > 1 => patch,
@@ -264,6 +285,11 @@ impl Repository {
             return Err(Error::Query("`blame` needs a file's `path`".into()));
         };
         let (range, commit) = (format!("-L{first},"), query.revision.map(|it| view.commit(it)).transpose()?);
+        if commit.is_none() && !view.filtered(&[&self.shown(path)?])?.is_empty() {
+            return Err(Error::Query(format!(
+                "git stores `{path}` through a filter, so its lines have no history"
+            )));
+        }
         let arguments =
             ["blame", "--line-porcelain", "--no-textconv", &range].into_iter().chain(commit.as_deref());
         let limit = query.max_bytes.saturating_mul(BLAME_OVERHEAD);

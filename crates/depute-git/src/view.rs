@@ -45,6 +45,8 @@ pub(crate) struct View<'a> {
     scratch: TempDir,
     confined: Option<(Confiner, Reach)>,
     pub(crate) settings: Vec<String>,
+    /// The names of the filters that are set up.
+    filters: Vec<String>,
     /// Whether it is a partial clone.
     is_partial: bool,
     /// `None` before the first commit.
@@ -73,12 +75,17 @@ impl<'a> View<'a> {
             scratch,
             confined,
             settings,
+            filters: Vec::new(),
             is_partial,
             head,
             nothing,
         };
         let all = view.ask_repository(&["config", "--list", "-z"])?;
         view.settings = process::settings_among(&all, KEPT_SETTINGS);
+        let filter = |setting: &str| {
+            Some(setting.lines().next()?.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned())
+        };
+        view.filters = all.split('\0').filter_map(filter).collect();
         view.is_partial = all.contains(".promisor\ntrue");
         view.nothing = view.ask_repository(&["hash-object", "-t", "tree", "--stdin"])?;
         view.head = view.commit("HEAD").ok();
@@ -135,6 +142,25 @@ impl<'a> View<'a> {
         update.current_dir(&self.layout.top);
         process::output(update, entries.into(), self.confined.as_ref(), (0, TIME_LIMIT), self.is_stopped)?;
         Ok(listed.windows(2).filter(|pair| pair == b"/\0").count())
+    }
+
+    /// Those of these files of the project that git stores through a filter, such as git-crypt's. No filter runs here, so
+    /// what the working tree has of them is their plain content.
+    pub(crate) fn filtered(&self, files: &[&str]) -> Result<Vec<String>, Error> {
+        if self.filters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut names = tempfile::tempfile()?;
+        names.write_all(files.join("\0").as_bytes())?;
+        names.rewind()?;
+        let command = self.through_scratch(&["check-attr", "--stdin", "-z", "filter"]);
+        let limits = (MAX_LIST_BYTES, TIME_LIMIT);
+        let listed = process::output(command, names.into(), self.confined.as_ref(), limits, self.is_stopped)?;
+        let listed = String::from_utf8_lossy(&listed);
+        let fields = Vec::from_iter(listed.split('\0'));
+        // Each file has three fields: its path, the attribute and the value.
+        let filtered = fields.chunks_exact(3).filter(|file| self.filters.iter().any(|name| name == file[2]));
+        Ok(filtered.map(|file| file[0].to_owned()).collect())
     }
 
     /// Gives at most one byte more than `max_bytes`.

@@ -180,7 +180,7 @@ fn no_program_of_the_repository_runs_and_nothing_is_written() {
         "log",
         "show",
         "show HEAD:a",
-        "blame path=a",
+        "blame HEAD path=a",
     ] {
         ask(&world, words);
     }
@@ -247,4 +247,20 @@ fn a_git_folder_that_leads_to_another_repository_is_refused() {
         sh(&world, &format!("git init -q ../other; (cd ../other; echo a > a; commit Secret); {trick}"));
         assert_has!(ask_in(&world, ".", "log").unwrap_err(), "another repository");
     }
+}
+
+#[test]
+fn a_filtered_files_plain_content_is_never_shown_as_a_change() {
+    let world = repository(
+        "git config filter.crypt.clean 'tr a-z n-za-m'; echo '*.vault filter=crypt' > .gitattributes
+        echo plaintext > old.vault; echo one > open; commit One
+        touch -d '1 hour ago' old.vault; echo plaintext > new.vault; echo two > open",
+    );
+    for words in
+        ["diff", "diff HEAD", "diff path=old.vault", "diff path=new.vault", "blame path=old.vault", "show"]
+    {
+        let said = ask_in(&world, ".", words).unwrap_or_else(|error| error);
+        assert!(!said.contains("plaintext"), "{words}: {said}");
+    }
+    assert_has!(ask(&world, "diff"), "+two", "through a filter: 2");
 }

@@ -1,7 +1,5 @@
 //! How a project's commands are confined.
 
-use std::ffi::OsString;
-
 use camino::Utf8PathBuf;
 use depute_registry::{Folders, Scope};
 use depute_sandbox::Sandbox;
@@ -15,11 +13,11 @@ use crate::{Host, HostError};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SandboxReport {
-    /// `bubblewrap` or `landlock`, if either is in use.
+    /// `bubblewrap`, `landlock` or `seatbelt`, if one is in use.
     pub backend: Option<String>,
     /// What a command can still reach or do.
     pub open: Vec<String>,
-    /// Why there is no back end, or why it isn't bubblewrap.
+    /// Why there is no back end, or why there is no better one.
     pub note: Option<String>,
 }
 
@@ -32,31 +30,19 @@ pub(crate) enum Confining {
 }
 
 impl Host {
-    /// Bubblewrap is tried here only if Landlock can't stand in for it.
     pub(crate) fn confining(&self, folders: &Folders, sandbox: &Sandbox) -> Result<Confining, HostError> {
         let confinement = self.confinement(folders)?;
-        let works = |backend| {
-            let mut trial = confinement.clone();
-            trial.backend = backend;
-            trial.confiner(sandbox.base(), &self.variables_for_commands())
-        };
-        Ok(if self.settings.sandbox.full_access {
-            Confining::Waived
-        } else if sandbox.denied().iter().any(|private| private.starts_with(sandbox.base())) {
-            Confining::Impossible("the project holds Depute's own settings or state".into())
-        } else if confinement.backend.is_some() {
-            // If it doesn't work, no command runs.
-            Confining::By(confinement)
-        } else {
-            match works(Some(Backend::Landlock)).or_else(|_| works(None)) {
-                Ok(_) => Confining::By(confinement),
-                Err(why) => Confining::Impossible(why.to_string()),
-            }
+        if self.settings.sandbox.full_access {
+            return Ok(Confining::Waived);
+        }
+        // A back end that the user has chosen never gives way. If it doesn't work, no command runs.
+        if confinement.backend.is_some() {
+            return Ok(Confining::By(confinement));
+        }
+        Ok(match confinement.check_any(sandbox.base(), &self.command_environment()) {
+            Ok(()) => Confining::By(confinement),
+            Err(why) => Confining::Impossible(why.to_string()),
         })
-    }
-
-    fn variables_for_commands(&self) -> Vec<(OsString, OsString)> {
-        self.command_environment().collect()
     }
 
     fn confinement(&self, folders: &Folders) -> Result<Confinement, HostError> {
@@ -68,9 +54,11 @@ impl Host {
         (confinement.read, confinement.write) =
             (expand("sandbox.read", &settings.read)?, expand("sandbox.write", &settings.write)?);
         confinement.network = settings.network;
+        confinement.terminals = settings.terminals;
         confinement.unprotected = !settings.protect;
         confinement.backend = settings.backend.map(|backend| match backend {
             SandboxBackend::Landlock => Backend::Landlock,
+            SandboxBackend::Seatbelt => Backend::Seatbelt,
             _ => Backend::Bubblewrap,
         });
         let (mut global, plugins) = folders.imported_readable();
@@ -97,21 +85,25 @@ impl Host {
             open: open.iter().map(|&it| it.into()).collect(),
             note: Some(note),
         };
-        let mut confinement = match confining {
-            Confining::By(confinement) => confinement.clone(),
+        let confinement = match confining {
+            Confining::By(confinement) => confinement,
             Confining::Waived => return without(&["everything"], "--full-access".into()),
-            Confining::Impossible(why) => return without(&["everything"], why.clone()),
+            Confining::Impossible(why) => {
+                return without(
+                    &["everything"],
+                    format!("each command needs a person or --full-access, since {why}"),
+                );
+            }
         };
-        let variables = self.variables_for_commands();
+        let variables = self.command_environment();
         let confiner = match confinement.confiner(project, &variables) {
             Ok(confiner) => confiner,
             Err(why) => return without(&[], format!("no command runs, since {why}")),
         };
-        let is_fallback = confinement.backend.replace(Backend::Bubblewrap).is_none()
-            && confiner.backend() == Backend::Landlock;
         let chosen = [
             (confinement.network, "the network"),
-            (confinement.unprotected, "hooks, git's configuration, agents and skills"),
+            (confinement.terminals && !confiner.abilities().own_terminals, "your other terminals"),
+            (confinement.unprotected, "control files"),
         ];
         let open = chosen
             .into_iter()
@@ -121,10 +113,7 @@ impl Host {
         SandboxReport {
             backend: Some(confiner.backend().to_string()),
             open: open.map(Into::into).collect(),
-            note: is_fallback
-                .then(|| confinement.confiner(project, &variables).err())
-                .flatten()
-                .map(|why| why.to_string()),
+            note: confinement.why_no_better(&confiner, project, &variables),
         }
     }
 }

@@ -83,6 +83,12 @@ impl Environment {
         self.cache().join("copies")
     }
 
+    /// Where Depute's processes tell each other of their writes, so that none takes those for a command's.
+    #[doc(hidden)]
+    pub fn own_writes(&self) -> depute_sandbox::OwnWrites {
+        depute_sandbox::OwnWrites::new(self.state().join("own-writes"))
+    }
+
     /// They lie beside the records, which can then take a large file from them without a copy.
     pub(crate) fn snapshots(&self) -> Utf8PathBuf {
         self.state().join("snapshots")

@@ -1,16 +1,13 @@
-use std::{
-    ffi::{OsStr, OsString},
-    sync::Arc,
-};
+use std::{ffi::OsStr, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_catalog::Catalog;
 use depute_policy::Policy;
 use depute_providers::Providers;
 use depute_registry::{Folders, Registry};
-use depute_settings::Settings;
+use depute_settings::{PermissionSettings, Settings};
 use depute_tools::Workspace;
-use depute_types::{ModelRef, Tool, ToolSpec, text::wildcard_matches};
+use depute_types::{ModelRef, Tool, ToolSpec};
 
 use crate::{Environment, HostError, bundled, credentials, endpoints};
 
@@ -19,6 +16,8 @@ use crate::{Environment, HostError, bundled, credentials, endpoints};
 pub struct Host {
     pub(crate) environment: Arc<Environment>,
     pub(crate) settings: Arc<Settings>,
+    /// The rules that the settings file held when it began, against which later changes are found.
+    pub(crate) rules_at_first: Arc<PermissionSettings>,
     pub(crate) policy: Policy,
     pub(crate) providers: Arc<Providers>,
     pub(crate) bundled_skills: Utf8PathBuf,
@@ -64,6 +63,9 @@ impl Host {
                 None => bundled::folder(&environment),
             },
             session_model: None,
+            rules_at_first: Arc::new(
+                Settings::load(&environment.settings_file()).unwrap_or_default().permissions,
+            ),
             environment: Arc::new(environment),
             settings: Arc::new(settings),
             policy,
@@ -152,19 +154,6 @@ impl Host {
         let marked =
             candidates.find(|folder| [".bricks", ".git"].iter().any(|mark| folder.join(mark).exists()));
         Ok(marked.unwrap_or(current).to_owned())
-    }
-
-    /// The variables that commands inherit: all but the providers' keys, under whatever name, and those of `hide_env`.
-    pub(crate) fn command_environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let is_hidden = |name: &OsStr| {
-            self.settings
-                .sandbox
-                .hide_env
-                .iter()
-                .any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
-        };
-        let variables = self.environment.variables.clone().into_iter();
-        variables.filter(move |(name, value)| !is_hidden(name) && !self.is_provider_key(name, value))
     }
 
     pub(crate) fn is_provider_key(&self, name: &OsStr, value: &OsStr) -> bool {

@@ -16,6 +16,7 @@ mod listing;
 mod project;
 mod rules;
 mod runs;
+mod secrets;
 #[cfg(feature = "mcp")]
 mod servers;
 mod sign_in;
@@ -23,6 +24,7 @@ mod sign_in;
 pub use check::ModelCheck;
 pub use confining::SandboxReport;
 pub use conversation::{Completions, Conversation, ConversationError, Inbox, Opening, Response};
+pub use depute_tools::supervise_if_asked;
 pub use environment::Environment;
 pub use error::HostError;
 pub use host::Host;

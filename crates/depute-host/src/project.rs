@@ -3,7 +3,7 @@ use std::{io, sync::Arc};
 use camino::Utf8Path;
 use depute_policy::Guards;
 use depute_registry::{Folders, Registry, Scope};
-use depute_runtime::{Session, SessionBuilder};
+use depute_runtime::{Secrets, Session, SessionBuilder};
 use depute_sandbox::Sandbox;
 use depute_tools::Workspace;
 use depute_types::{Isolator, Tool};
@@ -20,6 +20,7 @@ pub struct Project {
     tools: Vec<Arc<dyn Tool>>,
     isolator: Arc<dyn Isolator>,
     confining: Confining,
+    secrets: Secrets,
 }
 
 impl Host {
@@ -63,13 +64,12 @@ impl Host {
         let workspace = Workspace::new(readable.clone())
             .guard(self.steering(folders, readable.base()))
             .environment(self.command_environment())
+            .share_own_writes(environment.own_writes())
             .record_commands(environment.snapshots());
         let workspace = match &confining {
             Confining::By(confinement) => workspace.confine(confinement.clone()),
             Confining::Waived => workspace,
-            Confining::Impossible(why) => {
-                workspace.warn_of_commands(format!("commands run unconfined, with all of your rights: {why}"))
-            }
+            Confining::Impossible(why) => workspace.unconfined_since(why),
         };
         let (tools, isolator) = workspace.tools_and_copies(environment.copies());
         Ok(Project {
@@ -79,6 +79,7 @@ impl Host {
             tools: [tools, self.remote_tools(readable.base())].concat(),
             registry,
             confining,
+            secrets: self.secrets(readable.base()),
         })
     }
 
@@ -109,6 +110,12 @@ impl Project {
     pub fn steering(&self) -> Vec<camino::Utf8PathBuf> {
         let all = self.host.steering(self.registry.folders(), self.root());
         all.filter(|path| path.starts_with(self.root())).collect()
+    }
+
+    /// What masks its secrets.
+    #[doc(hidden)]
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     fn is_confined(&self) -> bool {
@@ -143,6 +150,7 @@ impl Project {
         .auto_approve(host.settings.auto_approve)
         .allow_network(host.settings.sandbox.network)
         .commands_confined(self.is_confined())
+        .secrets(self.secrets.clone())
         .isolate(host.settings.isolate)
         .isolator(self.isolator.clone())
         .journal(Arc::new(self.journal()))

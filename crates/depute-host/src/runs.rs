@@ -16,6 +16,7 @@ impl Host {
     pub fn journal(&self, project: &Utf8Path) -> Journal {
         Journal::new(self.environment.state().join("runs"), project)
             .environment(self.environment.variables.clone())
+            .own_writes(self.environment.own_writes())
     }
 
     /// Removes the snapshots of processes that were killed, once each run's record has what it needs from them.

@@ -80,20 +80,32 @@ impl Host {
         let folder = settings.cwd.as_ref().map(|folder| expand(folder.as_str()).map(in_home)).transpose()?;
         let arguments =
             settings.args.iter().map(|it| expand(it).map(in_home)).collect::<Result<Vec<_>, _>>()?;
-        let mut program =
-            Program::new(in_home(expand(command)?), arguments, project.join(folder.unwrap_or_default()));
-        if !program.folder.is_dir() {
-            return Err(format!("its `cwd`, {}, is not a folder", program.folder));
+        let folder = folder.map(|folder| project.join(folder));
+        if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(format!("its `cwd`, {folder}, is not a folder"));
         }
+        let mut program = Program::new(
+            in_home(expand(command)?),
+            arguments,
+            folder.clone().unwrap_or_else(|| self.folder_for_servers(project)),
+        );
+        program.starts_apart = folder.is_none();
+        program.root = Some(project.to_owned()).filter(|project| project != self.environment.home());
         let without_project = |(name, value): (OsString, OsString)| match name.to_str() {
             Some("PATH") if project != self.environment.home() => (name, outside(&value, project)),
             _ => (name, value),
         };
-        program.environment = self.command_environment().map(without_project).collect();
+        program.environment = self.server_environment().map(without_project).collect();
         program
             .environment
             .extend(expand_all(&settings.env)?.into_iter().map(|(name, value)| (name.into(), value.into())));
         Ok(program.into())
+    }
+
+    /// Programs such as `npx` look for packages and settings in the folders above their own too, so it is outside the project.
+    fn folder_for_servers(&self, project: &Utf8Path) -> Utf8PathBuf {
+        let usual = self.environment.state().join("servers");
+        if real_path(&usual).starts_with(project) { "/tmp".into() } else { usual }
     }
 
     fn expand(&self, text: &str, project: &Utf8Path) -> Result<String, String> {

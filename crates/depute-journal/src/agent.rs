@@ -110,9 +110,11 @@ impl Agent {
             }
             Entry::Copied => {
                 (agent.is_in_copy, agent.own.isolation) = (true, None);
+                self.kept.is_put_back = false;
                 self.kept.drop_undone();
             }
             Entry::Kept(kept) => self.kept.waiting = kept,
+            Entry::PutBack { files } => self.kept.add_put_back(files),
             Entry::Imported => {
                 self.kept.waiting.commits.clear();
                 agent.own.isolation.as_mut()?.commits.clear();

@@ -1,4 +1,4 @@
-//! The format that `docs/safety.md` describes. Stored records must keep opening, so these types are separate
+//! The format that `docs/runs.md` describes. Stored records must keep opening, so these types are separate
 //! from the ones that the code works with, and only ever gain entries and optional keys. `Restrictions`, `Status`,
 //! `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`, `KeptRef` and `Surprise` are
 //! stored as they serialise, so the same binds them.
@@ -156,6 +156,9 @@ pub(crate) enum Entry {
     },
     Commanded(StoredCommand),
     CommandEnded,
+    PutBack {
+        files: Vec<StoredEdit>,
+    },
     Copied,
     Kept(StoredKept),
     Imported,

@@ -10,7 +10,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
-use depute_sandbox::Sandbox;
+use depute_sandbox::{OwnWrites, Sandbox, Writing};
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
@@ -31,6 +31,7 @@ pub struct Journal {
     only_here: bool,
     refuses_others: bool,
     variables: Variables,
+    own_writes: Option<OwnWrites>,
 }
 
 /// The variables that git gets. Without any, it gets this process's.
@@ -43,6 +44,12 @@ impl Variables {
             Some(variables) => Git::new(variables.iter().cloned(), project),
             None => Git::new(std::env::vars_os(), project),
         }
+    }
+}
+
+fn note_written(writing: Option<Writing<'_>>, project: &Sandbox, paths: &[Utf8PathBuf]) {
+    if let Some(writing) = writing {
+        paths.iter().for_each(|path| writing.note(&project.base().join(path)));
     }
 }
 
@@ -61,6 +68,7 @@ impl Journal {
             only_here: false,
             refuses_others: false,
             variables: Variables::default(),
+            own_writes: None,
         }
     }
 
@@ -79,6 +87,13 @@ impl Journal {
     #[must_use]
     pub fn only_here(self, only_here: bool) -> Self {
         Self { only_here, ..self }
+    }
+
+    /// Has the commands that are running told of what an undo or a redo writes, so that none puts that back.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn own_writes(self, own_writes: OwnWrites) -> Self {
+        Self { own_writes: Some(own_writes), ..self }
     }
 
     /// Refuses to take over another project's run, before anything there is touched.
@@ -170,9 +185,11 @@ impl Journal {
     /// The same, or more, or less.
     pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files, append| {
+            let writing = self.own_writes.as_ref().filter(|_| !how.dry_run).map(OwnWrites::begin);
             let mut is_announced = false;
             let announce = |planned| is_announced = append(Entry::Undoing(planned)).is_ok();
             let (mut undone, stored) = undo::undo(record, files, how, announce);
+            note_written(writing, files, &undone.reverted);
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
             let is_news = is_announced || has_moved || stored.has_recovered || !stored.left.is_empty();
             if !how.dry_run
@@ -191,7 +208,9 @@ impl Journal {
     /// Takes back a run's latest undo. A further call takes back the one before that.
     pub fn redo(&self, id: &str) -> Result<Redone, JournalError> {
         self.move_files(id, |record, files, append| {
+            let writing = self.own_writes.as_ref().map(OwnWrites::begin);
             let (redone, entry) = redo::redo(record, files);
+            note_written(writing, files, &redone.restored);
             // Without that line, a further redo finds the files as it would leave them.
             let _ = entry.map(append);
             redone

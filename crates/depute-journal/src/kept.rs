@@ -1,4 +1,4 @@
-//! What one agent did in private copies, and how much of that is in the project.
+//! What one agent did in private copies or had put back, and how much of that is in the project.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +14,8 @@ use crate::{
 pub(crate) struct Kept {
     /// The edits that wait to be applied, and the commits that are not in the project.
     pub(crate) waiting: StoredKept,
+    /// Whether its edits are changes to control files that were put back, and it has no copy.
+    pub(crate) is_put_back: bool,
     /// Its changes that were merged, in order.
     merged: Vec<Merged>,
 }
@@ -33,6 +35,14 @@ impl Kept {
     pub(crate) fn edits(&self) -> impl Iterator<Item = &StoredEdit> {
         let undone = self.merged.iter().filter(|it| it.undone_by.is_some() && self.waiting.files.is_empty());
         self.waiting.files.iter().chain(undone.flat_map(|it| &it.edits))
+    }
+
+    /// Of each file, the latest version that was put back waits.
+    pub(crate) fn add_put_back(&mut self, edits: Vec<StoredEdit>) {
+        let paths = BTreeSet::from_iter(edits.iter().map(|edit| &edit.path));
+        self.waiting.files.retain(|earlier| !paths.contains(&earlier.path));
+        self.waiting.files.extend(edits);
+        self.is_put_back = true;
     }
 
     /// The agent goes on without the changes that were undone.

@@ -57,7 +57,8 @@ impl Journal {
         let holds_work = |record: Record| {
             let is_in_copy =
                 |agent: &Transcript| agent.is_in_copy && has_work_in_copy(&record.project, &agent.own.id);
-            record.root.agents().any(|agent| holds_kept_work(agent) || is_in_copy(agent))
+            let has_put_back = record.kept.values().any(|it| it.is_put_back && !it.waiting.files.is_empty());
+            has_put_back || record.root.agents().any(|agent| holds_kept_work(agent) || is_in_copy(agent))
         };
         let mut pruned = Pruned::default();
         for id in if how.all_projects { self.versions().into_keys().collect() } else { self.ids() } {

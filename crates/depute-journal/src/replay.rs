@@ -149,7 +149,10 @@ impl Replay {
             Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
             Entry::Settled { state, conflicts, reason } => {
                 let outcome = self.settle_change(&run, state)?;
-                let transcript = &mut self.agents.get_mut(&run)?.transcript;
+                let Agent { transcript, kept, .. } = self.agents.get_mut(&run)?;
+                if kept.is_put_back {
+                    return Some(());
+                }
                 let outcome = transcript.own.isolation.insert(outcome);
                 (outcome.conflicts, outcome.reason) = (conflicts, reason);
                 transcript.is_in_copy = false;
@@ -333,10 +336,9 @@ impl Replay {
         if self.unfinished != Status::Running {
             self.losses.extend(open_commands.map(|(_, turn)| RecordedLoss::gap(*turn)));
         }
-        let isolated = self
-            .agents
-            .iter_mut()
-            .filter(|(_, it)| it.transcript.is_in_copy || it.transcript.own.isolation.is_some());
+        let isolated = self.agents.iter_mut().filter(|(_, it)| {
+            it.kept.is_put_back || it.transcript.is_in_copy || it.transcript.own.isolation.is_some()
+        });
         let kept = isolated.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
         let root =
             self.agents.remove(&self.root).ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;

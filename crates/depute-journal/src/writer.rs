@@ -221,6 +221,9 @@ impl Writer {
             Step::Writing(change) => self.record_change(run, change),
             Step::Commanded(changes) => self.record_command(run, changes),
             Step::Kept(change) => self.append_durably(line(Entry::Kept(self.store_kept(change)?))),
+            Step::PutBack(edits) => {
+                self.append_durably(line(Entry::PutBack { files: self.store_edits(edits)? }))
+            }
             Step::Merging(edits) => self.append_durably(line(Entry::Merging {
                 files: self.store_edits(edits)?,
                 pid: std::process::id(),

@@ -5,16 +5,13 @@ use std::time::Duration;
 use depute_types::sync::Lock;
 use rmcp::{
     RoleClient,
-    model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ClientConfig,
-        Implementation, ProtocolVersion,
-    },
-    service::{ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError},
+    model::{CallToolRequestParams, CallToolResponse, CallToolResult},
+    service::{ClientServiceExt, RunningService, ServiceError},
     transport::{StreamableHttpClientTransport as Transport, auth::AuthClient},
 };
-use serde_json::json;
 
 use crate::{
+    client::Client,
     error::{Error, words_of},
     process::{Process, Program},
     remote::Remote,
@@ -52,21 +49,8 @@ impl From<Remote> for Endpoint {
 }
 
 pub(crate) struct Connection {
-    pub(crate) service: RunningService<RoleClient, ClientConfig>,
+    pub(crate) service: RunningService<RoleClient, Client>,
     pub(crate) process: Option<Lock<Process>>,
-}
-
-fn client() -> ClientConfig {
-    ClientConfig::new(ClientCapabilities::default(), Implementation::new("depute", env!("CARGO_PKG_VERSION")))
-}
-
-/// The ways to begin, in the order in which they are tried. Some servers of the older era end at a request that they don't
-/// know, some ignore it, and some answer it with nothing.
-fn openings() -> [(ClientConfig, ClientLifecycleMode); 2] {
-    let (newest, older) = (ProtocolVersion::LATEST, ProtocolVersion::LATEST_WITH_INITIALIZE);
-    let either =
-        ClientLifecycleMode::Auto { preferred_versions: vec![newest], legacy_version: Some(older.clone()) };
-    [(client(), either), (client().with_protocol_version(older), ClientLifecycleMode::Initialize)]
 }
 
 impl Connection {
@@ -82,7 +66,7 @@ impl Connection {
 
     async fn start(program: &Program, limit: Duration) -> Result<Self, Error> {
         let mut why = String::new();
-        for (client, mode) in openings() {
+        for (client, mode) in Client::openings(program.root.as_deref()) {
             let started = program.start();
             let (mut process, pipes) = started
                 .map_err(|error| Error::Failed(format!("`{}` can't be run: {error}", program.command)))?;
@@ -109,7 +93,7 @@ impl Connection {
         let (http, config) = remote.client().await?;
         let signed = sign_in::restored(remote).await?.map(|manager| AuthClient::new(http.clone(), manager));
         let mut why = String::new();
-        for (client, mode) in openings() {
+        for (client, mode) in Client::openings(None) {
             let served = match signed.clone() {
                 Some(http) => {
                     client.serve_with_lifecycle(Transport::with_client(http, config.clone()), mode).await
@@ -136,7 +120,7 @@ impl Connection {
             && self.process.as_ref().is_none_or(|process| !process.lock().has_ended())
     }
 
-    /// We offer no forms, so a server that asks the user for more is told no, and may still answer.
+    /// A server that asks the user for more is told no, and may still answer.
     pub(crate) async fn call(&self, mut call: CallToolRequestParams) -> Result<CallToolResult, ServiceError> {
         for round in 0..MAX_ROUNDS {
             let wanted = match self.service.call_tool_once(call.clone()).await? {
@@ -144,11 +128,11 @@ impl Connection {
                 CallToolResponse::InputRequired(wanted) => wanted,
                 _ => return Err(ServiceError::UnexpectedResponse),
             };
-            let refuse = |(key, _)| (key, json!({"action": "decline"}));
+            let answer = |(key, request)| (key, self.service.service().answer(&request));
             call.input_responses = wanted
                 .input_requests
                 .filter(|all| !all.is_empty())
-                .map(|all| all.into_iter().map(refuse).collect());
+                .map(|all| all.into_iter().map(answer).collect());
             call.request_state = wanted.request_state;
             // Without a question, it only wants to be called again.
             tokio::time::sleep(Duration::from_millis(50) * round).await;

@@ -2,8 +2,13 @@
 
 use std::{
     ffi::OsString,
-    fmt, io,
-    os::unix::process::CommandExt,
+    fmt,
+    fs::{self, Permissions},
+    io,
+    os::unix::{
+        fs::{DirBuilderExt, PermissionsExt},
+        process::CommandExt,
+    },
     process::{Child, Command, Stdio},
     sync::Arc,
     time::{Duration, Instant},
@@ -12,6 +17,7 @@ use std::{
 use camino::Utf8PathBuf;
 use depute_types::{sync::Lock, text::one_line};
 use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 /// Leads the server's group, and ends that once its input does, which is when we have gone, however we went.
@@ -32,6 +38,11 @@ pub struct Program {
     pub environment: Vec<(OsString, OsString)>,
     /// Where it runs.
     pub folder: Utf8PathBuf,
+    /// Whether it runs in a new, empty folder within that, which goes when it ends.
+    /// Many programs load code from the folder that they start in.
+    pub starts_apart: bool,
+    /// The folder that it is told to work on, if it asks.
+    pub root: Option<Utf8PathBuf>,
 }
 
 /// It leaves out what may hold a key.
@@ -49,11 +60,28 @@ impl Program {
         folder: impl Into<Utf8PathBuf>,
     ) -> Self {
         let arguments = arguments.into_iter().map(Into::into).collect();
-        Self { command: command.into(), arguments, environment: Vec::new(), folder: folder.into() }
+        Self {
+            command: command.into(),
+            arguments,
+            environment: Vec::new(),
+            folder: folder.into(),
+            starts_apart: false,
+            root: None,
+        }
+    }
+
+    fn empty_folder(&self) -> io::Result<TempDir> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        tempfile::Builder::new()
+            .prefix("server-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&self.folder)
     }
 
     /// Gives its output and its input too.
     pub(crate) fn start(&self) -> io::Result<(Process, (pipe::Receiver, pipe::Sender))> {
+        let own_folder = self.starts_apart.then(|| self.empty_folder()).transpose()?;
+        let folder = own_folder.as_ref().map_or(self.folder.as_std_path(), TempDir::path).to_owned();
         let mut warden = Command::new("/bin/sh");
         warden
             .args(["-c", WARDEN])
@@ -62,7 +90,8 @@ impl Program {
             .current_dir("/")
             .process_group(0);
         let warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let mut process = Process { warden, server: None, last_words: Arc::default() };
+        let mut process =
+            Process { warden, server: None, last_words: Arc::default(), _own_folder: own_folder };
 
         let [(their_input, input), (output, their_output), (errors, their_errors)] =
             [io::pipe()?, io::pipe()?, io::pipe()?];
@@ -71,7 +100,8 @@ impl Program {
             .args(&self.arguments)
             .env_clear()
             .envs(self.environment.iter().cloned())
-            .current_dir(&self.folder);
+            .env("PWD", &folder)
+            .current_dir(&folder);
         server.process_group(Pid::from_child(&process.warden).as_raw_nonzero().get());
         process.server = Some(server.stdin(their_input).stdout(their_output).stderr(their_errors).spawn()?);
 
@@ -99,6 +129,7 @@ pub(crate) struct Process {
     server: Option<Child>,
     /// The end of its standard error.
     last_words: Arc<Lock<Vec<u8>>>,
+    _own_folder: Option<TempDir>,
 }
 
 impl Process {

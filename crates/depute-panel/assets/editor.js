@@ -5,6 +5,15 @@ import { all, byId, message, update } from "./dom.js";
 import { highlight, number } from "./highlight.js";
 import { followers, request } from "./live.js";
 
+/**
+ * A page's address without the path that differs with each start of the panel.
+ * @param {string} address
+ */
+function withinPanel(address) {
+  const { pathname, search } = new URL(address);
+  return pathname.slice(pathname.lastIndexOf("/") + 1) + search;
+}
+
 const PAUSE_MS = 150;
 
 /** @param {Document} page */
@@ -39,8 +48,8 @@ function edit(form, sheet, { area, version }) {
   /** Unsaved text outlasts Back, a reload and a restart, with the version that it started from. */
   function keepDraft() {
     byId("discard")?.setAttribute("hidden", "");
-    if (!isDirty()) return sessionStorage.removeItem(form.action);
-    sessionStorage.setItem(form.action, JSON.stringify({ text: area.value, version: version.value }));
+    if (!isDirty()) return sessionStorage.removeItem(withinPanel(form.action));
+    sessionStorage.setItem(withinPanel(form.action), JSON.stringify({ text: area.value, version: version.value }));
   }
 
   /** @param {Element | null} preview */
@@ -52,7 +61,7 @@ function edit(form, sheet, { area, version }) {
 
   async function check() {
     const mine = ++previews;
-    const fetched = await request("/preview" + location.search, new URLSearchParams({ text: area.value }));
+    const fetched = await request("preview" + location.search, new URLSearchParams({ text: area.value }));
     if (fetched && mine === previews) showPreview(fetched.response.ok ? fetched.page.body : byId("notice", fetched.page));
   }
 
@@ -66,13 +75,13 @@ function edit(form, sheet, { area, version }) {
     const theirs = fetched?.response.ok && fieldsOf(fetched.page);
     if (fetched) update("notice", byId("notice", fetched.page));
     if (!fetched || !theirs) return say("not_saved");
-    sessionStorage.removeItem(form.action);
+    sessionStorage.removeItem(withinPanel(form.action));
     // If the file has changed again by now, the next save must still meet that change.
     savedText = body.get("text") ?? "";
     if (theirs.area.value === savedText) version.value = theirs.version.value;
     form.action = fetched.response.url;
     history.replaceState(null, "", form.action);
-    all("[name=back]").forEach((back) => back.setAttribute("value", location.pathname + location.search));
+    all("[name=back]").forEach((back) => back.setAttribute("value", withinPanel(location.href)));
     update("title", byId("title", fetched.page));
     keepDraft();
     say(isDirty() ? "unsaved" : "saved");
@@ -132,7 +141,7 @@ function edit(form, sheet, { area, version }) {
   addEventListener("beforeunload", (event) => isDirty() && event.preventDefault());
   addEventListener("pagehide", keepDraft);
 
-  const draft = JSON.parse(sessionStorage.getItem(form.action) ?? "null");
+  const draft = JSON.parse(sessionStorage.getItem(withinPanel(form.action)) ?? "null");
   area.value = draft?.text ?? savedText;
   if (isDirty()) {
     version.value = draft.version;
@@ -146,9 +155,9 @@ function edit(form, sheet, { area, version }) {
 
 const [editor, drawing, ours] = [byId("editor"), byId("lines"), fieldsOf(document)];
 if (editor instanceof HTMLFormElement && drawing && ours) edit(editor, drawing, ours);
-else if (sessionStorage.getItem(location.href)) {
+else if (sessionStorage.getItem(withinPanel(location.href))) {
   // Its file can't be opened any more.
   const [title, text] = [document.createElement("h2"), document.createElement("pre")];
-  [title.textContent, text.textContent] = [message("restored"), JSON.parse(sessionStorage.getItem(location.href) ?? "").text];
+  [title.textContent, text.textContent] = [message("restored"), JSON.parse(sessionStorage.getItem(withinPanel(location.href)) ?? "").text];
   byId("notice")?.append(title, text);
 }

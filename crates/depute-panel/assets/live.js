@@ -70,9 +70,19 @@ function connect() {
   source?.close();
   source = undefined;
   if (document.hidden || !byId("main")) return;
-  source = new EventSource("/events?item=" + byId("main")?.dataset.topic);
+  source = new EventSource("events?item=" + byId("main")?.dataset.topic);
   source.onmessage = source.onerror = refresh;
 }
+
+// The pages lie beneath a path that differs with each start. A tab from an earlier start learns the new one from any new tab.
+const tabs = new BroadcastChannel("base");
+const base = new URL(".", location.href).pathname;
+if (byId("main")) tabs.postMessage(base);
+tabs.onmessage = ({ data }) => {
+  if (!/^\/[0-9a-f]+\/$/.test(data) || location.pathname.startsWith(data)) return;
+  history.replaceState(history.state, "", data + location.pathname.split("/").pop() + location.search);
+  connect();
+};
 
 addEventListener("pagehide", () => source?.close());
 addEventListener("pageshow", connect);

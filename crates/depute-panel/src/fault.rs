@@ -60,7 +60,7 @@ pub(crate) async fn explain(request: Request, next: Next) -> Response {
         main {
             header { h1 { (words.word("fault.title")) } }
             #notice { (notice("bad", message(why))) }
-            a href="/agents" { (words.word("fault.back")) }
+            a href="agents" { (words.word("fault.back")) }
         }
     };
     let page = document(words, words.word("fault.title"), &content);

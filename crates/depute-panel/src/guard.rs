@@ -4,10 +4,14 @@ use std::{io, sync::Arc};
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderValue, StatusCode},
+    http::{
+        HeaderValue, StatusCode, Uri,
+        header::{LOCATION, SET_COOKIE},
+    },
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use depute::types::sync::Lock;
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -25,8 +29,13 @@ const HEADERS: [(&str, &str); 6] = [
 pub(crate) struct Guard {
     port: u16,
     token: String,
-    /// `name=value`. Cookies know no ports, so the name has ours.
+    /// A token for a browser's command line, which other users can see. It is gone once it has been used.
+    one_time_token: Lock<Option<String>>,
+    /// `name=value`.
     cookie: String,
+    /// The secret path beneath which a browser finds the pages. Cookies know no ports, so only a path keeps ours from other
+    /// servers on this machine.
+    base: String,
 }
 
 fn secret() -> io::Result<String> {
@@ -43,11 +52,38 @@ fn same_secret(given: &str, ours: &str) -> bool {
 
 impl Guard {
     pub(crate) fn new(port: u16) -> io::Result<Self> {
-        Ok(Self { port, token: secret()?, cookie: format!("depute-{port}={}", secret()?) })
+        let cookie = format!("depute-{port}={}", secret()?);
+        Ok(Self {
+            port,
+            token: secret()?,
+            one_time_token: Lock::default(),
+            cookie,
+            base: format!("/{}", secret()?),
+        })
     }
 
     pub(crate) fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+        self.url_with(&self.token)
+    }
+
+    pub(crate) fn one_time_url(&self) -> io::Result<String> {
+        Ok(self.url_with(self.one_time_token.lock().insert(secret()?)))
+    }
+
+    fn url_with(&self, token: &str) -> String {
+        format!("http://127.0.0.1:{}/?token={token}", self.port)
+    }
+
+    fn takes_token(&self, given: &str) -> bool {
+        same_secret(given, &self.token)
+            || self.one_time_token.lock().take_if(|it| same_secret(given, it)).is_some()
+    }
+
+    /// The address without our base, or without that of an earlier start, which an open tab may still have.
+    fn within_base(&self, address: &Uri) -> Option<Uri> {
+        let (base, rest) = address.path_and_query()?.as_str().split_at_checked(self.base.len())?;
+        let is_base = base.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit()) && rest.starts_with('/');
+        is_base.then(|| rest.parse().ok())?
     }
 
     /// Whether the request came with the token, rather than the cookie.
@@ -67,7 +103,7 @@ impl Guard {
             .unwrap_or_default()
             .split('&')
             .filter_map(|pair| pair.strip_prefix("token="));
-        if tokens.any(|token| same_secret(token, &self.token)) {
+        if tokens.any(|token| self.takes_token(token)) {
             return Ok(true);
         }
         // A page on another port of this machine counts as the same site, so it would send our cookie.
@@ -85,18 +121,25 @@ impl Guard {
     }
 }
 
-pub(crate) async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub(crate) async fn admit(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     let checked = guard.check(&request);
+    if let Some(address) = guard.within_base(request.uri()) {
+        *request.uri_mut() = address;
+    }
     let mut response = match checked {
         Ok(_) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
     let headers = response.headers_mut();
     HEADERS.into_iter().for_each(|(name, value)| drop(headers.insert(name, HeaderValue::from_static(value))));
-    if let (Ok(true), Ok(cookie)) =
-        (checked, format!("{}; Path=/; HttpOnly; SameSite=Strict", guard.cookie).try_into())
-    {
-        headers.append("set-cookie", cookie);
+    if checked == Ok(true) {
+        let base = &guard.base;
+        let cookie = format!("{}; Path={base}/; HttpOnly; SameSite=Strict", guard.cookie);
+        headers.extend(cookie.try_into().map(|cookie| (SET_COOKIE, cookie)));
+        let page = headers.get(LOCATION).and_then(|page| page.to_str().ok());
+        if let Some(address) = page.and_then(|page| format!("{base}/{page}").try_into().ok()) {
+            headers.insert(LOCATION, address);
+        }
     }
     response
 }

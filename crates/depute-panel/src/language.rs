@@ -103,8 +103,10 @@ pub(crate) struct Choice {
 /// Cookies know no ports, so the choice outlasts a restart.
 pub(crate) async fn choose(Form(Choice { language, back }): Form<Choice>) -> impl IntoResponse {
     let tag = Language::tagged(&language).unwrap_or_default().tag();
-    let is_ours = back.strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+    let (page, _query) = back.split_once('?').unwrap_or((&back, ""));
+    let is_ours = !page.is_empty()
+        && page.bytes().all(|byte| byte.is_ascii_lowercase())
         && back.bytes().all(|byte| byte.is_ascii_graphic());
     let cookie = format!("{COOKIE}={tag}; Path=/; Max-Age=31536000; SameSite=Strict");
-    ([(SET_COOKIE, cookie)], Redirect::to(if is_ours { &back } else { "/" }))
+    ([(SET_COOKIE, cookie)], Redirect::to(if is_ours { &back } else { "agents" }))
 }

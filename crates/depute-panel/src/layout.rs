@@ -39,7 +39,7 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
                 }
             }
             (scopes(place, section))
-            form.languages method="post" action="/language" {
+            form.languages method="post" action="language" {
                 input type="hidden" name="back" value=(place.here());
                 @for it in Language::all() {
                     button name="language" value=(it.tag()) lang=(it.tag()) aria-pressed=(it == words) { (it.word("language")) }

@@ -108,6 +108,11 @@ impl Panel {
         self.guard.url()
     }
 
+    /// Another such address, which works once. Hand this one to a browser, since others can read a command line.
+    pub fn one_time_url(&self) -> io::Result<String> {
+        self.guard.one_time_url()
+    }
+
     /// The path of every route.
     pub fn paths() -> Vec<&'static str> {
         routes().into_iter().map(|(path, _)| path).collect()
@@ -117,12 +122,14 @@ impl Panel {
     pub async fn serve(self, stop: Cancel) -> io::Result<()> {
         let router =
             routes().into_iter().fold(Router::new(), |router, (path, handlers)| router.route(path, handlers));
-        let app = router
-            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        let pages = router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(self.state.clone());
+        // The guard takes its base off the path, so it comes before the routing.
+        let app = Router::new()
+            .fallback_service(pages)
             .layer(middleware::from_fn_with_state(self.guard, guard::admit))
             .layer(middleware::from_fn(fault::explain));
         tokio::select! {
-            served = axum::serve(self.listener, app.with_state(self.state.clone())).into_future() => served?,
+            served = axum::serve(self.listener, app).into_future() => served?,
             () = stop.cancelled() => {}
         }
         tokio::join!(self.state.trials.end_all(), self.state.suites.end_all());

@@ -18,8 +18,8 @@ pub(crate) fn document(words: Language, title: &str, body: &Markup) -> Page {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · Depute" }
-                link rel="stylesheet" href="/panel.css";
-                script type="module" src="/panel.js" {}
+                link rel="stylesheet" href="panel.css";
+                script type="module" src="panel.js" {}
             }
             body data-messages=(words.for_scripts()) { (body) }
         }

@@ -7,7 +7,7 @@ use axum::{
     http::request::Parts,
     response::{IntoResponse, Response},
 };
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Project, Session,
     registry::{Entry, Registry, Scope},
@@ -74,6 +74,8 @@ pub(crate) fn link(path: &str, is_global: bool, project: Option<&Utf8Path>, item
         ("item", item),
     ];
     let pairs = pairs.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    // It is relative, since the pages lie beneath a path that differs with each start.
+    let path = path.trim_start_matches('/');
     format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
 }
 
@@ -119,7 +121,7 @@ impl Place {
 
     /// For plans. Whatever runs takes a [runner](Self::runner).
     pub(crate) fn session(&self) -> Session {
-        self.project().session().read_only(self.state.read_only).build()
+        self.project().session_as_loaded().read_only(self.state.read_only).build()
     }
 
     /// Nothing starts under rules that may be out of date.
@@ -140,6 +142,16 @@ impl Place {
 
     pub(crate) fn registry(&self) -> &Registry {
         if self.is_global { &self.opened.global } else { self.project().registry() }
+    }
+
+    /// Makes a change to an agent's file, whose path it gives. No command that is running will put that back.
+    pub(crate) fn own_write<E>(
+        &self,
+        write: impl FnOnce() -> Result<Utf8PathBuf, E>,
+    ) -> Result<Utf8PathBuf, E> {
+        let own_writes = self.project().host().environment().own_writes();
+        let writing = own_writes.begin();
+        write().inspect(|path| writing.note(path))
     }
 
     pub(crate) fn scope(&self) -> Scope {

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     planning::Planner,
-    rules::{Rulebook, Secrets},
+    rules::{Rereading, Rulebook, Secrets},
     session::Session,
     shared::Shared,
 };
@@ -38,6 +38,7 @@ impl Session {
         guards.unconfined = true;
         let (tools, session_model, limits, own_rules, specs) = Default::default();
         let rulebook = Rulebook::new(sandbox.base(), registry.folders().home());
+        let secrets = Secrets::of(sandbox.base(), registry.folders().home(), &[]);
         SessionBuilder(Shared {
             planner: Planner {
                 registry,
@@ -50,6 +51,7 @@ impl Session {
                 guards,
                 limits,
                 rulebook,
+                secrets,
                 own_rules,
                 isolate: Isolate::No,
                 specs,
@@ -62,7 +64,6 @@ impl Session {
             journal: None,
             isolator: None,
             spawned: Lock::default(),
-            secrets: Secrets::default(),
             budget: Arc::default(),
             agent_slots: Semaphore::new(0),
             command_slots: Semaphore::new(0),
@@ -146,13 +147,18 @@ impl SessionBuilder {
         self
     }
 
-    /// Adds the denials of another program's settings, or why they can't be read, in which case nothing starts.
+    /// Adds the rules that files hold. `read` is called now, and again for each spawn and each turn of a conversation. If it
+    /// fails, nothing starts. One of the `own` rules that names a tool that the session lacks is a warning.
     #[doc(hidden)]
-    pub fn imported_denials(mut self, denials: Result<Vec<Permission>, String>) -> Self {
-        match denials {
-            Ok(denials) => denials.into_iter().for_each(|denial| self.0.planner.rulebook.add(denial)),
-            Err(fault) => self.0.planner.rulebook.fault = Some(fault),
-        }
+    pub fn rules_from(
+        mut self,
+        own: impl IntoIterator<Item = Permission>,
+        read: impl Fn() -> Result<Vec<Permission>, String> + Send + Sync + 'static,
+    ) -> Self {
+        let planner = &mut self.0.planner;
+        planner.own_rules.extend(own);
+        planner.rulebook.reader = Some(Box::new(read));
+        planner.rulebook.reread(Rereading::Whole);
         self
     }
 
@@ -165,9 +171,17 @@ impl SessionBuilder {
         self
     }
 
-    /// Masks, in every tool result, the values of those of these variables whose names mark them as secret.
-    pub fn mask_secrets<'a>(mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        variables.into_iter().for_each(|(name, value)| self.0.secrets.add_variable(name, value));
+    /// Masks the secrets among these variables too. Those of the project's `.env` files and of git's configuration are
+    /// masked without this.
+    pub fn mask_secrets<'a>(self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.0.planner.secrets.learn_variables(&Vec::from_iter(variables));
+        self
+    }
+
+    /// Takes the secrets that a host knows, in place of the session's own.
+    #[doc(hidden)]
+    pub fn secrets(mut self, secrets: Secrets) -> Self {
+        self.0.planner.secrets = secrets;
         self
     }
 

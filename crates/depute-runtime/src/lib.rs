@@ -29,6 +29,8 @@ pub use batch::{Batch, Row};
 pub use builder::SessionBuilder;
 pub use error::StartError;
 pub use planning::{Plan, PlannedModel, Spawn};
+#[doc(hidden)]
+pub use rules::Secrets;
 pub use run::Run;
 pub use search_tool::web_search;
 pub use session::Session;

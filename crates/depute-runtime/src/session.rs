@@ -14,6 +14,7 @@ use crate::{
     batch::Batch,
     error::StartError,
     planning::{Plan, Spawn},
+    rules::Rereading,
     run::{self, Run},
     shared::Shared,
     spawn_tool,
@@ -42,6 +43,7 @@ impl Session {
 
     /// Plans a sub-agent from the files as they are now. It sends nothing, and needs no credentials.
     pub fn plan(&self, spawn: &Spawn) -> Result<Plan, StartError> {
+        self.0.planner.rulebook.reread(Rereading::Whole);
         self.plan_among(&self.registry().agents(), spawn)
     }
 
@@ -61,6 +63,7 @@ impl Session {
         thinking_level: Option<ThinkingLevel>,
         output_schema: Option<Value>,
     ) -> Result<Plan, StartError> {
+        self.0.planner.rulebook.reread(Rereading::Whole);
         self.0.planner.main(thinking_level, output_schema)
     }
 

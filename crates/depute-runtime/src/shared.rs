@@ -11,7 +11,7 @@ use depute_types::{
 };
 use tokio::sync::Semaphore;
 
-use crate::{budget::Budget, planning::Planner, rules::Secrets};
+use crate::{budget::Budget, planning::Planner};
 
 pub(crate) struct Shared {
     pub(crate) planner: Planner,
@@ -27,7 +27,6 @@ pub(crate) struct Shared {
     pub(crate) isolator: Option<Arc<dyn Isolator>>,
     /// The sub-agents that were started as runs of their own, on which there may be a follow-up.
     pub(crate) spawned: Lock<HashSet<RunId>>,
-    pub(crate) secrets: Secrets,
     pub(crate) budget: Arc<Budget>,
     pub(crate) agent_slots: Semaphore,
     pub(crate) command_slots: Semaphore,

@@ -30,7 +30,7 @@ pub struct ServerSettings {
     pub args: Vec<String>,
     /// Its further variables.
     pub env: BTreeMap<String, Secret>,
-    /// Where it runs, if not in the project.
+    /// Where it runs, if not in an empty folder. A relative path counts from the project.
     pub cwd: Option<Utf8PathBuf>,
     /// The address.
     pub url: Option<String>,

@@ -94,6 +94,8 @@ pub enum SandboxBackend {
     Bubblewrap,
     /// Linux's own rules.
     Landlock,
+    /// The rules of macOS.
+    Seatbelt,
 }
 
 /// `[sandbox]`: what a command may reach.
@@ -107,13 +109,17 @@ pub struct SandboxSettings {
     pub write: Vec<Utf8PathBuf>,
     /// Whether commands may use the machine's network, and the web tools need no approval.
     pub network: bool,
+    /// Whether commands may open pseudo-terminals where that opens the user's other terminals too.
+    pub terminals: bool,
     /// The only back end to use.
     pub backend: Option<SandboxBackend>,
-    /// Whether bubblewrap keeps commands from changing hooks, git's configuration, agents and skills.
+    /// Whether commands are kept from changing control files, such as hooks and agents.
     pub protect: bool,
     /// The variables that commands don't get, where `*` is any text.
     pub hide_env: Vec<String>,
-    /// Whether the values of secret variables are masked in tool results.
+    /// The variables that commands get although they hold secrets, where `*` is any text.
+    pub pass_env: Vec<String>,
+    /// Whether secrets are masked in what leaves for a model or the record.
     pub mask_secrets: bool,
     /// Whether commands aren't confined at all. No file can say so: it takes a flag, each time.
     #[serde(skip)]
@@ -122,8 +128,18 @@ pub struct SandboxSettings {
 
 impl Default for SandboxSettings {
     fn default() -> Self {
-        let (read, write, network, backend, hide_env, full_access) = Default::default();
-        Self { read, write, network, backend, protect: true, hide_env, mask_secrets: true, full_access }
+        Self {
+            read: Vec::new(),
+            write: Vec::new(),
+            network: false,
+            terminals: false,
+            backend: None,
+            protect: true,
+            hide_env: Vec::new(),
+            pass_env: Vec::new(),
+            mask_secrets: true,
+            full_access: false,
+        }
     }
 }
 

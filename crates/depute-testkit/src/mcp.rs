@@ -27,6 +27,9 @@ TOOLS = [{"name": name, "inputSchema": OBJECT} for name in "write env picture lo
 def text(said): return {"content": [{"type": "text", "text": said}]}
 def call(name, arguments):
     if name == "die": print("out of cheese", file=sys.stderr, flush=True); os._exit(3)
+    if arguments == {"text": "roots"}:
+        print(json.dumps({"jsonrpc": "2.0", "id": "ours", "method": "roots/list"}), flush=True)
+        return text(sys.stdin.readline())
     if name == "hang": time.sleep(600)
     while name == "flood": print("x" * 10000)
     if name == "picture": return {"content": [{"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}]}

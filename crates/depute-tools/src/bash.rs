@@ -5,15 +5,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use depute_confine::{Backend, Reach};
+use depute_confine::{Abilities, Reach};
+use depute_snapshot::Watched;
 use depute_types::{Effect, Mirror, Subject, ToolContext, ToolError, tool_arguments};
 use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, Outcome, blocking, unless_cancelled},
     confinement::{MAX_HINT_BYTES, hint},
-    guarded::{self, Incomplete, Survey},
-    hiding,
+    guarded::Vigil,
+    hiding::{self, Exposed},
     output::{self, HeadAndTail},
     shell::Shell,
     workspace::Workspace,
@@ -29,6 +30,17 @@ tool_arguments! {
     }
 }
 
+/// What must be seen to once a command has ended. If the call is dropped, the fields go in this order: control files are
+/// put back before the changes are recorded.
+#[derive(Default)]
+struct Aftermath {
+    vigil: Option<Vigil>,
+    watched: Option<Watched>,
+    exposed: Exposed,
+    /// What confined it.
+    confined: Option<(Abilities, Reach)>,
+}
+
 impl BuiltIn for Bash {
     const NAME: &str = "bash";
     const EFFECT: Effect = Effect::Execute;
@@ -40,53 +52,31 @@ impl BuiltIn for Bash {
         let mut output = HeadAndTail::new(output::room(&context).saturating_sub(reserved).max(200));
         let cancel = context.cancel.clone();
 
-        let (shell, review) = blocking(move || {
-            let before = survey(&workspace);
-            if let (Err(why), false) = (&before, context.approved) {
-                return Err(ToolError::new(format!(
-                    "not run: {}, and this call wasn't approved",
-                    unnoticed(why)
-                )));
-            }
-            unless_cancelled(&context)?;
-            workspace.unconfined_warning.iter().filter(|_| !context.approved).for_each(|it| context.warn(it));
-            let watch = workspace.original.as_ref().map_or(&workspace.watch, |original| &original.watch);
-            let watched = watch.as_ref().map(|watch| watch.begin(&context)).transpose();
-            let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
-            let (shell, confined) = match start(&self.command, &workspace, before.as_ref().ok(), &context) {
-                Ok((shell, confined)) => (Ok(shell), confined),
-                Err(error) => (Err(error), None),
-            };
-            let review = move |text: &str| {
-                drop(watched);
-                let changed = before.and_then(|before| Ok(before.changed(&survey(&workspace)?)));
-                guarded::warn(changed, "while a command ran", &context);
-                let Some((backend, reach)) = confined else { return String::new() };
-                let (project, write_paths) = (workspace.sandbox.base(), context.write_paths.as_deref());
-                match &workspace.original {
-                    Some(original) if original.is_mounted => original.hint(text).unwrap_or_else(|| {
-                        hint(&original.mirror.text_in_copy(text), (backend, &reach), project, write_paths)
-                    }),
-                    Some(original) if is_denied_the_project(text, &original.mirror) => {
-                        format!("[This command was confined. Your copy of the project is at {project}; use that path.]")
-                    }
-                    _ => hint(text, (backend, &reach), project, write_paths),
-                }
-            };
-            Ok((shell, review))
-        })
-        .await?;
+        let (script, shared, caller) = (self.command.clone(), workspace.clone(), context.clone());
+        let (mut aftermath, shell) = blocking(move || begin(&script, &shared, &caller)).await?;
         let ended =
             async { shell?.finish(Duration::from_millis(milliseconds), &cancel, &mut output).await }.await;
-        let text = output.into_text();
-        let (hint, text) = tokio::task::spawn_blocking(move || (review(&text), text)).await?;
+        let put_back = match aftermath.vigil.take() {
+            Some(vigil) => vigil.end().await?,
+            None => String::new(),
+        };
+        let (text, hint) = blocking(move || {
+            drop(aftermath.watched);
+            let text = aftermath.exposed.remove_from(output.into_text(), &self.command, &workspace, &context);
+            let hint = aftermath.confined.map(|it| explain(&text, &it, &workspace, &context));
+            Ok((text, hint.unwrap_or_default()))
+        })
+        .await?;
+        let notes = format!("{put_back}\n{hint}");
+        let notes = notes.trim();
 
         let fault = match ended {
             Ok(Some(status)) if status.success() => {
-                return Ok(match (text.is_empty(), hint.is_empty()) {
-                    (true, _) => "[No output.]".into(),
-                    (_, true) => text.into(),
-                    _ => format!("{}\n{hint}", text.trim_end()).into(),
+                return Ok(match (text.is_empty(), notes.is_empty()) {
+                    (true, true) => "[No output.]".into(),
+                    (true, false) => notes.into(),
+                    (false, true) => text.into(),
+                    (false, false) => format!("{}\n{notes}", text.trim_end()).into(),
                 });
             }
             Ok(Some(status)) => {
@@ -98,7 +88,7 @@ impl BuiltIn for Bash {
             }
             Err(error) => format!("bash could not be run: {error}"),
         };
-        Err(ToolError::new(format!("{}\n[{fault}]\n{hint}", text.trim_end()).trim_matches('\n')))
+        Err(ToolError::new(format!("{}\n[{fault}]\n{notes}", text.trim_end()).trim_matches('\n')))
     }
 
     fn subjects(arguments: &Value) -> Vec<Subject> {
@@ -106,21 +96,103 @@ impl BuiltIn for Bash {
     }
 
     fn needs_approval(workspace: &Workspace, _: &Value, _: &ToolContext) -> Option<String> {
-        survey(workspace).err().as_ref().map(unnoticed)
+        objection(workspace)
     }
 
     fn recover(workspace: &Workspace, started: SystemTime, context: &ToolContext) {
-        let changed = survey(workspace).map(|now| now.changed_since(started));
-        guarded::warn(changed, "since a command began that Depute did not see end", context);
+        workspace.warn_of_changes_since(started, context);
     }
 }
 
-fn survey(workspace: &Workspace) -> Result<Survey, Incomplete> {
-    workspace.guarded.survey(workspace.sandbox.base(), workspace.confinement.as_ref().map(|it| &it.write[..]))
+/// Why only a person can approve a command.
+fn objection(workspace: &Workspace) -> Option<String> {
+    if let Some(why) = &workspace.why_unconfined {
+        return Some(format!(
+            "it would run unconfined, which takes a person's word or --full-access, since {why}"
+        ));
+    }
+    if let Some(folder) = workspace.cell().ok().flatten().and_then(|cell| cell.exposed_private_folder()) {
+        return Some(format!(
+            "it could reach Depute's own {folder}, which this sandbox can't hide inside the project. That takes a \
+             person's word or --full-access, unless the folder is moved"
+        ));
+    }
+    workspace.why_unchecked().map(|why| format!("it could change control files unnoticed, since {why}"))
 }
 
-fn unnoticed(why: &Incomplete) -> String {
-    format!("it could change hooks, agents or skills unnoticed, since {why}")
+fn begin(
+    script: &str,
+    workspace: &Arc<Workspace>,
+    context: &ToolContext,
+) -> Result<(Aftermath, io::Result<Shell>), ToolError> {
+    if let Some(why) = (!context.approved).then(|| objection(workspace)).flatten() {
+        return Err(ToolError::new(format!("not run: {why}, and this call wasn't approved")));
+    }
+    unless_cancelled(context)?;
+    let watch = workspace.original.as_ref().map_or(&workspace.watch, |original| &original.watch);
+    let watched = watch.as_ref().map(|watch| watch.begin(context)).transpose();
+    let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
+    let mut aftermath = Aftermath { watched, ..Aftermath::default() };
+    let shell = start(script, workspace, context, &mut aftermath);
+    Ok((aftermath, shell))
+}
+
+fn start(
+    script: &str,
+    workspace: &Arc<Workspace>,
+    context: &ToolContext,
+    aftermath: &mut Aftermath,
+) -> io::Result<Shell> {
+    let cell = workspace.cell()?;
+    let mut command = Command::new("bash");
+    command.args(["-c", script]).current_dir(workspace.sandbox.base());
+    command.env_clear().envs(workspace.environment.iter().cloned());
+    let mut reach = cell.as_ref().map(|cell| cell.reach(context.write_paths.as_deref())).transpose()?;
+
+    if let Some(original) = &workspace.original {
+        // Where the copy has no repository, git must not find one that holds the folder of copies.
+        command.envs(original.top.copy.parent().map(|folder| ("GIT_CEILING_DIRECTORIES", folder)));
+        match &mut reach {
+            Some(reach) if original.is_mounted => original.mount(reach),
+            Some(_) => {}
+            None => {
+                context.warn("commands aren't confined, so nothing holds an isolated agent's to its copy")
+            }
+        }
+    } else {
+        let closes_parts = cell.as_ref().is_some_and(|cell| cell.confiner.abilities().closes_parts);
+        aftermath.vigil = Some(Vigil::begin(workspace, context, reach.as_mut(), closes_parts)?);
+    }
+
+    let Some((cell, mut reach)) = cell.zip(reach) else {
+        aftermath.exposed = hiding::hide(workspace, &mut command, None, context);
+        return Shell::start(command, None);
+    };
+    cell.furnish(&mut command, &workspace.environment);
+    aftermath.exposed = hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
+    let shell = Shell::start(command, Some((&cell.confiner, &reach)))?;
+    aftermath.confined = Some((cell.confiner.abilities(), reach));
+    Ok(shell)
+}
+
+/// A word on how confinement got in the way of a command that printed `text`, or nothing.
+fn explain(
+    text: &str,
+    (abilities, reach): &(Abilities, Reach),
+    workspace: &Workspace,
+    context: &ToolContext,
+) -> String {
+    let project = workspace.sandbox.base();
+    let hint = |text: &str| hint(text, (*abilities, reach), project, context.write_paths.as_deref());
+    match &workspace.original {
+        Some(original) if original.is_mounted => {
+            original.hint(text).unwrap_or_else(|| hint(&original.mirror.text_in_copy(text)))
+        }
+        Some(original) if is_denied_the_project(text, &original.mirror) => {
+            format!("[This command was confined. Your copy of the project is at {project}; use that path.]")
+        }
+        _ => hint(text),
+    }
 }
 
 /// Whether a command in a copy that isn't at the project's path complains of a path in the project.
@@ -128,35 +200,4 @@ fn is_denied_the_project(output: &str, mirror: &Mirror) -> bool {
     let is_complaint =
         |line: &&str| ["ermission denied", "o such file"].iter().any(|sign| line.contains(sign));
     output.lines().filter(is_complaint).any(|line| mirror.text_in_copy(line) != line)
-}
-
-/// Gives what confines it too.
-fn start(
-    script: &str,
-    workspace: &Workspace,
-    guarded: Option<&Survey>,
-    context: &ToolContext,
-) -> io::Result<(Shell, Option<(Backend, Reach)>)> {
-    let cell = workspace.cell()?;
-    let mut command = Command::new("bash");
-    command.args(["-c", script]).current_dir(workspace.sandbox.base());
-    command.env_clear().envs(workspace.environment.iter().cloned());
-    // Where the copy has no repository, git must not find one that holds the folder of copies.
-    if let Some(folder) = workspace.original.as_ref().and_then(|original| original.top.copy.parent()) {
-        command.env("GIT_CEILING_DIRECTORIES", folder);
-    }
-    let Some(cell) = cell else {
-        if workspace.original.is_some() {
-            context.warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
-        }
-        hiding::hide(workspace, &mut command, None, context);
-        return Ok((Shell::start(command, None)?, None));
-    };
-    let mut reach = cell.reach(context.write_paths.as_deref(), guarded)?;
-    if let Some(original) = workspace.original.as_ref().filter(|original| original.is_mounted) {
-        original.mount(&mut reach);
-    }
-    cell.furnish(&mut command, &workspace.environment);
-    hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
-    Ok((Shell::start(command, Some((&cell.confiner, &reach)))?, Some((cell.confiner.backend(), reach))))
 }

@@ -43,7 +43,7 @@ pub(crate) fn needs_approval(
     context: &ToolContext,
 ) -> Option<String> {
     let (location, _) = writable(workspace, arguments["path"].as_str()?, context).ok()?;
-    workspace.guarded.objection(location.path())
+    workspace.objection(location.path())
 }
 
 pub(crate) fn subjects(arguments: &Value) -> Vec<Subject> {
@@ -68,10 +68,14 @@ pub(crate) fn diff(
         old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
     needs.check(&relative, ignorance.as_deref())?;
     let new = edit(old.as_deref())?.0;
+    Ok(diff_between(&relative, old.as_deref(), &new))
+}
+
+fn diff_between(path: &Utf8Path, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
     // With a zero byte, the diff would say only that it is binary, and a person is to approve what it holds.
     let text = |bytes: &[u8]| (TextFile::decode(bytes).text.replace('\0', "\\u{0}").into_bytes(), 0).into();
-    let diff = Edit::new(relative, old.as_deref().map(text), Some(text(&new))).diff();
-    Ok(Some(diff).filter(|diff| diff.lines().nth(2).is_some()))
+    let diff = Edit::new(path, old.map(text), Some(text(new))).diff();
+    Some(diff).filter(|diff| diff.lines().nth(2).is_some())
 }
 
 /// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist.
@@ -82,11 +86,10 @@ pub(crate) async fn change(
     needs: Needs,
     edit: impl FnOnce(Option<&[u8]>) -> Edited + Send + 'static,
 ) -> Outcome {
-    let watch = workspace.watch.clone();
+    let shared = workspace.clone();
     let (location, relative, queue, context) = blocking(move || {
         let (location, relative) = writable(&workspace, &path, &context)?;
-        if let Some(why) = (!context.approved).then(|| workspace.guarded.objection(location.path())).flatten()
-        {
+        if let Some(why) = (!context.approved).then(|| workspace.objection(location.path())).flatten() {
             return Err(ToolError::new(format!(
                 "`{path}` was not written: {why}, and this call wasn't approved"
             )));
@@ -101,20 +104,29 @@ pub(crate) async fn change(
         () = context.cancel.cancelled() => return Err(stopped()),
     };
     blocking(move || {
-        let (_turn, _own) = (turn?, watch.as_ref().map(|watch| watch.own_write(vec![relative.clone()])));
+        let _turn = turn?;
+        let _own = shared.watch.as_ref().map(|watch| watch.own_write(vec![relative.clone()]));
         let mode = location.mode()?;
         let old = mode.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
         let ignorance =
             old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &last_writes, &context));
         needs.check(&relative, ignorance.as_deref())?;
         let (new, report) = edit(old.as_deref())?;
+        if context.approved_diff.is_some() && context.approved_diff != diff_between(&relative, old.as_deref(), &new) {
+            return Err(ToolError::new(format!(
+                "`{relative}` was not written: it changed after the user saw the diff. Read it, and ask again."
+            )));
+        }
         unless_cancelled(&context)?;
         let change = FileChange::new(&relative, old.as_deref().zip(mode), &new);
         context
             .record(Step::Writing(change))
             .map_err(|error| ToolError::new(format!("`{relative}` was not written: {error}")))?;
         unless_cancelled(&context)?;
+        // Only a call that a person approved can write a control file.
+        let writing = context.approved.then(|| shared.guarded.own_writes().begin());
         if old.is_some() { location.replace(&new, None) } else { location.create(&new) }?;
+        writing.into_iter().for_each(|writing| writing.note(location.path()));
         context.note_changed(&relative);
         let written = digest(&new);
         last_writes.insert(

@@ -7,7 +7,6 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::Backend;
 use depute_git::Layout;
 use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
@@ -54,7 +53,7 @@ impl Project {
         let (workspace, project) = (&self.workspace, self.workspace.sandbox.base());
         let confiner =
             workspace.confinement.as_ref().and_then(|it| it.confiner(project, &workspace.environment).ok());
-        let Some(confiner) = confiner.filter(|it| it.backend() == Backend::Bubblewrap) else {
+        let Some(confiner) = confiner.filter(|it| it.abilities().mounts) else {
             return Mounts::None;
         };
         // In the place of a repository that holds the home folder, the copy would hide the user's toolchains.
@@ -85,10 +84,9 @@ impl Project {
         };
         let mut workspace =
             Workspace::new(sandbox).guard(guarded).environment(ours.environment.iter().map(relocated));
-        workspace.guarded.is_copy = true;
         workspace.confinement =
             ours.confinement.clone().map(|confinement| confined_to(&files, &mirror, confinement));
-        workspace.unconfined_warning.clone_from(&ours.unconfined_warning);
+        workspace.why_unconfined.clone_from(&ours.why_unconfined);
         let original = Original {
             mirror: mirror.clone(),
             top: Mirror { project: files.project_top().into(), copy: files.tree() },
@@ -196,12 +194,17 @@ impl Isolator for Project {
         path: &Utf8Path,
         write_paths: Option<&[Utf8PathBuf]>,
     ) -> Result<Option<String>, String> {
-        let (sandbox, guarded) = (&self.workspace.sandbox, &self.workspace.guarded);
+        let sandbox = &self.workspace.sandbox;
         sandbox.entry(path).map_err(words)?;
         match writable::refusal(sandbox.base(), path, write_paths) {
             Some(why) => Err(why),
-            None => Ok(guarded.objection_to_entry(sandbox.base(), &sandbox.base().join(path))),
+            None => Ok(self.workspace.objection_to_entry(&sandbox.base().join(path))),
         }
+    }
+
+    fn steers_git(&self, path: &Utf8Path) -> bool {
+        let sandbox = &self.workspace.sandbox;
+        sandbox.entry(path).is_ok() && self.workspace.steers_git(&sandbox.base().join(path))
     }
 
     fn merge(
@@ -210,9 +213,15 @@ impl Isolator for Project {
         markers: bool,
         recorder: Option<&dyn Recorder>,
     ) -> Result<Vec<Isolation>, String> {
-        let paths = changes.iter().flat_map(|(_, edits)| edits.iter().map(|edit| edit.path.clone()));
-        let _own = self.workspace.watch.as_ref().map(|watch| watch.own_write(paths.collect()));
-        self.copies.merge(changes, markers, recorder).map_err(words)
+        let paths =
+            Vec::from_iter(changes.iter().flat_map(|(_, edits)| edits.iter().map(|edit| edit.path.clone())));
+        let _own = self.workspace.watch.as_ref().map(|watch| watch.own_write(paths.clone()));
+        let writing = self.workspace.guarded.own_writes().begin();
+        let outcomes = self.copies.merge(changes, markers, recorder).map_err(words)?;
+        if outcomes.iter().all(|outcome| !outcome.is_waiting()) {
+            paths.iter().for_each(|path| writing.note(&self.workspace.sandbox.base().join(path)));
+        }
+        Ok(outcomes)
     }
 
     fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String> {

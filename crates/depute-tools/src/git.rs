@@ -42,8 +42,7 @@ impl BuiltIn for Git {
 }
 
 pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
-    let original = workspace.mirror().map_or(workspace.sandbox.base(), |it| &it.project);
-    let environment = depute_git::environment(workspace.environment.iter().cloned(), original);
+    let environment = depute_git::environment(workspace.environment.iter().cloned(), workspace.project());
     let mut repository = Repository::open(&workspace.sandbox, environment)?;
     if workspace.original.is_some() {
         repository = repository.copied();

@@ -27,5 +27,5 @@ mod writable;
 mod write;
 
 pub use confinement::Confinement;
-pub use depute_confine::{Backend, Confiner, Unavailable};
+pub use depute_confine::{Abilities, Backend, Confiner, Unavailable, supervise_if_asked};
 pub use workspace::Workspace;

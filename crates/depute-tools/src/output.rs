@@ -76,10 +76,13 @@ impl HeadAndTail {
             self.head.extend(note.bytes());
         }
         self.head.extend(self.tail);
-        // One byte for each run of bad ones, so that the text is no longer than the bytes were.
-        self.head
-            .utf8_chunks()
-            .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }])
-            .collect()
+        as_text(&self.head).into_owned()
     }
+}
+
+/// It has one byte for each run of bad ones, so that the text is no longer than the bytes were.
+pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    let marked = |chunk: std::str::Utf8Chunk<'_>| if chunk.invalid().is_empty() { "" } else { "?" };
+    let mended = || bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), marked(chunk)]).collect();
+    str::from_utf8(bytes).map_or_else(|_| Cow::Owned(mended()), Cow::Borrowed)
 }

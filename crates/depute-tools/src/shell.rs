@@ -25,11 +25,13 @@ const DRAIN: Duration = Duration::from_millis(200);
 struct Process {
     child: Child,
     group: Option<Pid>,
-    _tether: Option<Tether>,
+    tether: Option<Tether>,
 }
 
 impl Process {
     fn kill(&mut self) {
+        // A supervisor must end the rest before it is killed itself.
+        self.tether = None;
         // It may not lead its group yet.
         let _ = self.child.start_kill();
         self.group.take().map(|leader| kill_process_group(leader, Signal::KILL));
@@ -68,7 +70,7 @@ impl Shell {
             }
         };
         let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { process: Process { child, group, _tether: tether }, output })
+        Ok(Self { process: Process { child, group, tether }, output })
     }
 
     /// Gives `None` if it had to be ended.

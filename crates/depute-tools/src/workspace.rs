@@ -2,7 +2,7 @@ use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
-use depute_sandbox::{Location, Sandbox};
+use depute_sandbox::{Location, OwnWrites, Sandbox};
 use depute_snapshot::Watch;
 use depute_types::{Mirror, Subject, ToolContext, ToolError, sync::Lock};
 use serde_json::Value;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::{
     confinement::{Cell, Confinement, variable},
     guarded::Guarded,
+    hiding::PastFiles,
     original::Original,
 };
 
@@ -29,7 +30,9 @@ pub struct Workspace {
     cell: Lock<Option<Arc<Cell>>>,
     /// The files that were last hidden from a command, and whether git may hold any.
     pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
-    pub(crate) unconfined_warning: Option<String>,
+    pub(crate) past_files: Lock<PastFiles>,
+    /// Why commands aren't confined, unless the user has chosen that.
+    pub(crate) why_unconfined: Option<String>,
     pub(crate) watch: Option<Arc<Watch>>,
     /// What it is a copy of, if it is one.
     pub(crate) original: Option<Original>,
@@ -46,17 +49,26 @@ impl Workspace {
             folders: Lock::default(),
             cell: Lock::default(),
             committed: Lock::default(),
+            past_files: Lock::default(),
             confinement: None,
-            unconfined_warning: None,
+            why_unconfined: None,
             watch: None,
             original: None,
         }
     }
 
-    /// Makes each write beneath these folders need a person's approval.
+    /// Makes control files of all that is beneath these folders, beside those of git and of other tools.
     #[must_use]
     pub fn guard(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
         self.guarded.folders.extend(folders);
+        self
+    }
+
+    /// Shares with other processes which writes are Depute's own, so that none puts those back.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn share_own_writes(self, own_writes: OwnWrites) -> Self {
+        self.guarded.share_own_writes(own_writes);
         self
     }
 
@@ -72,18 +84,32 @@ impl Workspace {
         Self { confinement: Some(confinement), ..self }
     }
 
-    /// Has the user told this when a command runs that nobody was asked about.
+    /// Makes each command need a person's approval, since for this reason nothing can confine it.
     #[must_use]
-    pub fn warn_of_commands(self, warning: impl Into<String>) -> Self {
-        Self { unconfined_warning: Some(warning.into()), ..self }
+    pub fn unconfined_since(self, reason: impl Into<String>) -> Self {
+        Self { why_unconfined: Some(reason.into()), ..self }
     }
 
     /// Has what commands change recorded, and counted among the changed files. From the first command on, a snapshot of
     /// the project lies in the folder `snapshots`. Set the environment first, for git.
     #[must_use]
     pub fn record_commands(self, snapshots: impl Into<Utf8PathBuf>) -> Self {
-        let git = Git::new(self.environment.iter().cloned(), self.sandbox.base());
-        Self { watch: Some(Watch::new(self.sandbox.clone(), git, snapshots.into())), ..self }
+        Self { watch: Some(Watch::new(self.sandbox.clone(), self.git(), snapshots.into())), ..self }
+    }
+
+    /// Git for the project, even in a copy of that.
+    pub(crate) fn git(&self) -> Git {
+        Git::new(self.environment.iter().cloned(), self.project())
+    }
+
+    /// The project, or the one that this is a copy of.
+    pub(crate) fn project(&self) -> &Utf8Path {
+        self.mirror().map_or(self.sandbox.base(), |it| &it.project)
+    }
+
+    /// Whether what commands do to control files is put back. It is unless the user has chosen otherwise.
+    pub(crate) fn protects_control_files(&self) -> bool {
+        self.confinement.as_ref().map_or(self.why_unconfined.is_some(), |it| !it.unprotected)
     }
 
     pub(crate) fn mirror(&self) -> Option<&Mirror> {

@@ -30,8 +30,6 @@ impl Screen for Named {
         Vec::new()
     }
 
-    fn note_exposure(&self) {}
-
     fn access(&self, host: &str, _: u16) -> HostAccess {
         if host == "127.0.0.1" { HostAccess::Named } else { HostAccess::Public }
     }

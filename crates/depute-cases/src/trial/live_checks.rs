@@ -56,9 +56,9 @@ impl Trial {
         (run, record): (&Report, &Record),
         result: &mut CaseResult,
     ) -> Result<Verdict, CaseError> {
-        let record = record.clone();
-        let diff =
-            String::from_iter(blocking(move || record.diffs()).await?.into_iter().map(|file| file.diff));
+        let (record, project) = (record.clone(), copy.clone());
+        let diffs = blocking(move || record.diffs().map(|diffs| project.masked(diffs))).await?;
+        let diff = String::from_iter(diffs.into_iter().map(|file| file.diff));
         let mut spawn = on_model(copy.host().session_model().cloned().or(self.model.clone()));
         spawn.model = self.options.judge_model.clone().or(spawn.model);
         let (task, plan) =

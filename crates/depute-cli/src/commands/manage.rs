@@ -21,8 +21,10 @@ use crate::{
 pub(crate) fn new(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
     let name = args.name.trim();
     ensure!(!name.is_empty() && !name.contains(char::is_control), "an agent's name must be one line of text");
-    let path =
-        context::agents(cli)?.0.create(args.scope.map_or(Scope::Project, Into::into), &template(name))?;
+    let (registry, own_writes) = (context::agents(cli)?.0, Environment::current()?.own_writes());
+    let writing = own_writes.begin();
+    let path = registry.create(args.scope.map_or(Scope::Project, Into::into), &template(name))?;
+    writing.note(&path);
     announce(cli, "Created", &path)
 }
 
@@ -35,7 +37,10 @@ pub(crate) fn remove(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
         let fix = if first.scope == second.scope { "remove one by hand" } else { "choose with --scope" };
         bail!("`{}` is both {} and {}; {fix}", args.name, first.place(), second.place());
     }
+    let own_writes = Environment::current()?.own_writes();
+    let writing = own_writes.begin();
     found[0].delete().map_err(with_override_hint)?;
+    found[0].path.iter().for_each(|path| writing.note(path));
     announce(cli, "Removed", found[0].place().as_ref())
 }
 
@@ -58,7 +63,11 @@ pub(crate) fn edit(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
     let edited = fs::read(&copy)?;
     let changed = edited != file.bytes();
     let saved = match status.success() {
-        true if changed => file.save(edited).map_err(Into::into),
+        true if changed => {
+            let own_writes = environment.own_writes();
+            let writing = own_writes.begin();
+            file.save(edited).map(|()| writing.note(&path)).map_err(Into::into)
+        }
         true => Ok(()),
         false => Err(anyhow!("the editor `{editor}` ended with {status}, so {path} was not changed")),
     };

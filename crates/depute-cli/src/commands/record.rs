@@ -2,6 +2,7 @@
 
 use anyhow::{Error, Result};
 use depute::{
+    Host,
     journal::{FileDiff, Journal, Record},
     types::{
         RunId, Status, Transcript,
@@ -24,14 +25,15 @@ const FIXED_ROWS: usize = 14;
 /// Of a kept change, which is there to be read.
 const KEPT_ROWS: usize = 20;
 
-pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result<()> {
+pub(super) fn show(cli: &Cli, host: &Host, journal: &Journal, id: &str, full: bool) -> Result<()> {
     let (run, number) = RunId::split(id);
     let record = journal.read(run)?;
     let child = number.map(|number| record.root.child(number)).transpose().map_err(Error::msg)?;
     let agent = child.unwrap_or(&record.root);
     let diffs = child.map_or_else(|| record.diffs(), |child| record.diffs_of(child))?;
+    let diffs = host.masked(&record.project, diffs);
     if cli.json {
-        let mut json = to_json(&record, agent)?;
+        let mut json = to_json(host, &record, agent)?;
         json["diffs"] = json!(diffs);
         terminal::print_json(&json);
         return Ok(());
@@ -40,13 +42,21 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     let is_full = full || child.is_some();
     parts.extend(if is_full { in_full(agent, &diffs) } else { in_brief(agent, &diffs) });
     for agent in agent.agents() {
-        let Some(isolation) = &agent.own.isolation else { continue };
         let author = styled(BOLD, label(&agent.own.agent, &agent.own.id));
+        let Some(isolation) = &agent.own.isolation else {
+            let diff = String::from_iter(kept(host, &record, agent)?.into_iter().map(|it| it.diff));
+            if is_full && !diff.is_empty() {
+                let notice = format!("this change was put back; `depute apply {}` takes it", agent.own.id);
+                parts.push(format!("{author}: {}.\n{}", inline(notice), block(diff.trim_end())));
+            }
+            continue;
+        };
         parts.extend(
             isolation.commits_notice(&agent.own.id).map(|notice| format!("{author}: {}.", inline(notice))),
         );
         let Some(notice) = isolation.notice(&agent.own.id) else { continue };
-        let diff = block(String::from_iter(kept(&record, agent)?.into_iter().map(|it| it.diff)).trim_end());
+        let diff =
+            block(String::from_iter(kept(host, &record, agent)?.into_iter().map(|it| it.diff)).trim_end());
         let diff = if is_full { diff } else { within(&diff, KEPT_ROWS, 200) };
         parts.push(format!("{author}: {}.\n{diff}", inline(notice)));
     }
@@ -55,8 +65,8 @@ pub(super) fn show(cli: &Cli, journal: &Journal, id: &str, full: bool) -> Result
     Ok(())
 }
 
-fn kept(record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>> {
-    Ok(record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect())
+fn kept(host: &Host, record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>> {
+    Ok(host.masked(&record.project, record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect()))
 }
 
 fn title(record: &Record, agent: &Transcript) -> String {
@@ -169,11 +179,13 @@ fn transcript(agent: &Transcript) -> String {
     Vec::from_iter([title].into_iter().chain(said).chain([end.trim_end().to_owned()])).join("\n")
 }
 
-fn to_json(record: &Record, agent: &Transcript) -> Result<Value> {
+fn to_json(host: &Host, record: &Record, agent: &Transcript) -> Result<Value> {
     let mut shown = json!(agent.report());
-    shown["children"] = agent.children.iter().map(|child| to_json(record, child)).collect::<Result<_>>()?;
-    if agent.own.isolation.is_some() {
-        shown["kept"] = json!(kept(record, agent)?);
+    shown["children"] =
+        agent.children.iter().map(|child| to_json(host, record, child)).collect::<Result<_>>()?;
+    let kept = kept(host, record, agent)?;
+    if agent.own.isolation.is_some() || !kept.is_empty() {
+        shown["kept"] = json!(kept);
     }
     shown["transcript"] =
         agent.entries().into_iter().map(|(role, text)| json!({"role": role, "text": text})).collect();

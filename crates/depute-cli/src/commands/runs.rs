@@ -20,7 +20,7 @@ use crate::{
 pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     match (&args.id, args.prune) {
-        (Some(id), _) => record::show(cli, &project.journal(), id, args.full)?,
+        (Some(id), _) => record::show(cli, project.host(), &project.journal(), id, args.full)?,
         (None, Some(days)) => prune(cli, &project, days, args)?,
         (None, None) => list(cli, &project),
     }

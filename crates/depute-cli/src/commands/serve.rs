@@ -37,7 +37,7 @@ pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
             "The panel is running. Whoever has that address can run agents as you. Ctrl-C stops it.\n",
         );
         if !args.no_open {
-            browser::open(&panel.url());
+            browser::open(&panel.one_time_url()?);
         }
         panel.serve(stop.clone()).await
     })??;

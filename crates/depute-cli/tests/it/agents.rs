@@ -152,12 +152,11 @@ fn list_watch_prints_a_line_for_each_change() {
 }
 
 #[test]
-fn list_shows_no_bash_for_an_agent_that_would_not_get_it() {
+fn list_shows_bash_for_an_agent_with_write_paths_even_in_a_project_that_holds_the_settings() {
     let world = World::new();
     world.global_agent("docs", "tools: Read, Bash\nwrite_paths: [docs]");
     for command in ["list", "check"] {
-        // Commands can't be confined in a project that holds the settings.
         let listing = world.depute(&[command, "--json", "--project", world.home.as_str()]).json();
-        assert_eq!(listing[0]["tools"], serde_json::json!(["read_file", "git"]));
+        assert_eq!(listing[0]["tools"], serde_json::json!(["read_file", "bash", "git"]));
     }
 }

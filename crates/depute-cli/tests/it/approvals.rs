@@ -108,3 +108,51 @@ fn a_question_shows_each_character_that_hides_or_moves_others() {
     run.wait();
     assert_has!(terminal.text(), r"command: echo ok \u{2067}; touch x #\u{2069}\u{200f}\u{200b}\r");
 }
+
+#[test]
+fn a_person_decides_whether_a_change_to_a_control_file_stays_and_can_apply_it_later() {
+    let plant = "git config core.pager mine; mkdir .claude; echo '{}' > .claude/settings.json";
+    for (answer, stays) in [("y", true), ("n", false)] {
+        let server = Server::sequence(vec![bash(plant), Reply::echo()]);
+        let world = world(&server);
+        world.sh("git init -q");
+        let is_there =
+            || [world.path(".claude/settings.json").exists(), world.read(".git/config").contains("mine")];
+        let (mut terminal, run) = Terminal::run(&world, &["run", "go", "--yes"]);
+        terminal.answer(PROMPT, 1, answer);
+        run.wait().exits(0);
+        assert_has!(terminal.text(), "control files changed", "pager = mine");
+        assert_eq!(is_there(), [stays; 2]);
+        if stays {
+            continue;
+        }
+        assert_has!(
+            world.depute(&["runs", "last", "--full"]).stdout,
+            "this change was put back",
+            "pager = mine"
+        );
+        assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, "Only a person");
+        let (mut terminal, apply) = Terminal::run(&world, &["apply", "last"]);
+        terminal.answer(PROMPT, 1, "y");
+        apply.wait().exits(0);
+        assert_eq!(is_there(), [true; 2]);
+        assert_eq!(world.depute(&["runs", "last", "--json"]).json()["isolation"], json!(null));
+        world.depute(&["undo", "last"]).exits(0);
+        assert_eq!(is_there(), [false; 2]);
+    }
+}
+
+#[test]
+fn an_agent_that_another_depute_makes_during_a_command_is_not_put_back() {
+    let script = "touch started; until [ -e go-on ]; do sleep 0.01; done; echo x >> .bricks/agents/mine.md";
+    let server = Server::sequence(vec![bash(script), Reply::echo()]);
+    let world = world(&server);
+    world.sh("git init -q");
+    let run = world.start(&["run", "go", "--yes"]);
+    depute_testkit::wait_until(|| world.path("started").exists());
+    world.depute(&["new", "mine"]).exits(0);
+    let made = world.read(".bricks/agents/mine.md");
+    world.write("go-on", "");
+    assert_has!(run.wait().exits(0).stdout, "were put back");
+    assert_eq!(world.read(".bricks/agents/mine.md"), made);
+}

@@ -79,24 +79,6 @@ fn write_paths_bind_commands_by_every_route() {
 }
 
 #[test]
-fn what_stays_open_is_reported_and_so_is_running_unconfined() {
-    let server = obedient();
-    let world = world(&server);
-    let warnings = world
-        .depute(&[
-            "run",
-            "mkdir -p .git/hooks .bricks/agents; touch .git/hooks/pre-push .bricks/agents/a.md",
-            "--yes",
-        ])
-        .stderr;
-    assert_has!(warnings, "hooks/pre-push changed while a command ran", "agents/a.md changed");
-    assert_has!(
-        world.depute(&["run", "true", "--yes", "--project", world.home.as_str()]).stderr,
-        "commands run unconfined"
-    );
-}
-
-#[test]
 fn git_works_in_a_repository_a_worktree_and_a_subfolder() {
     let server = obedient();
     let world = world(&server);

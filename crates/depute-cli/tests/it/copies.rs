@@ -85,7 +85,8 @@ fn dependencies_load_the_copys_code_and_nothing_reaches_the_projects() {
         let before = tree(&world.path("node_modules"));
         let (report, results) = isolated(&case, &server, calls, &["--deny", "read(node_modules/key)"]);
         assert_eq!(results[0], "copy\n M lib/code\n");
-        assert!(results[1].contains("cached") && !results[1].contains("hunter2"), "{}", results[1]);
+        // A rule hides nothing inside an installed dependency from a command.
+        assert_has!(results[1], "cached", "hunter2");
         assert_ne!(results[1].contains("writable\n"), told(&server).contains("only read: `node_modules`"));
         assert!(has_layers || !results[1].contains("writable\n"));
         assert_has!(results[2], "realpath");

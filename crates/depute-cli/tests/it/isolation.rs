@@ -232,8 +232,8 @@ fn a_merge_passes_the_guards_that_a_write_would() {
     let server = obedient();
     let cases = [
         ("mkdir locked; touch locked/a", &["--deny", "edit(locked/**)"][..], "edit(locked/**)"),
-        ("mkdir -p .claude/agents; touch .claude/agents/a.md", &[], "agents or skills folder"),
-        ("ln -s elsewhere .bricks", &[], "agents or skills folder"),
+        ("mkdir -p .claude/agents; touch .claude/agents/a.md", &[], "a control file"),
+        ("ln -s elsewhere .bricks", &[], "a control file"),
     ];
     for (script, flags, cause) in cases {
         let world = world(&server);
@@ -247,7 +247,7 @@ fn a_merge_passes_the_guards_that_a_write_would() {
     hooked.sh("git init -q; git config core.hooksPath .husky");
     assert_has!(
         spawned(&hooked, "mkdir .husky; touch .husky/pre-commit", &[]).exits(1).json()["isolation"]["reason"],
-        "hooks"
+        "a control file"
     );
 
     let world = world(&server);

@@ -29,6 +29,7 @@ mod rules;
 #[cfg(target_os = "linux")]
 mod sandboxes;
 mod schemas;
+mod secrets;
 mod servers;
 mod set_up;
 mod skills;

@@ -237,7 +237,7 @@ fn two_processes_that_edit_one_file_lose_no_edit() {
 }
 
 #[test]
-fn a_change_to_a_hook_is_warned_of_however_the_run_ends() {
+fn a_change_to_a_hook_is_put_back_however_the_run_ends_or_after_a_kill_warned_of() {
     let hook =
         json!({"command": "mkdir -p .git/hooks; echo $$ > pid; touch .git/hooks/pre-commit; exec sleep 600"});
     let server = Server::scripted([("go", vec![Reply::call("bash", hook), Reply::echo()])]);
@@ -254,7 +254,8 @@ fn a_change_to_a_hook_is_warned_of_however_the_run_ends() {
         ]);
         wait_until(|| world.path(".git/hooks/pre-commit").exists());
         let mut output = if let Some(signal) = signal { run.signal(signal) } else { run.wait() };
-        if signal == Some(Signal::KILL) {
+        let is_killed = signal == Some(Signal::KILL);
+        if is_killed {
             let orphan = Pid::from_raw(world.read("pid").trim().parse().unwrap()).unwrap();
             kill_process(orphan, Signal::KILL).unwrap();
             output = world.depute(&["resume", "last", "--json"]);
@@ -262,7 +263,11 @@ fn a_change_to_a_hook_is_warned_of_however_the_run_ends() {
         for shown in
             [output.json()["warnings"].to_string(), output.stderr, world.depute(&["runs", "last"]).stdout]
         {
-            assert_has!(shown, "pre-commit changed");
+            assert_has!(
+                shown,
+                if is_killed { "pre-commit changed" } else { "were put back: `.git/hooks/pre-commit`" }
+            );
         }
+        assert_eq!(world.path(".git/hooks/pre-commit").exists(), is_killed);
     }
 }

@@ -58,6 +58,8 @@ fn allowing_gives_no_tool_and_opens_no_guard() {
 fn a_denied_file_reaches_the_model_by_no_route() {
     let server = obedient();
     let world = world(&server);
+    // Masking would hide what this is to find.
+    world.settings("[sandbox]\nmask_secrets = false");
     world.write("AGENTS.md", "Be brief. @.env @soft @hard");
     let files = format!(
         "echo 'KEY={SECRET}' > .env; echo open > notes; git add .; git commit -qm one; echo 'OTHER={SECRET}' >> .env
@@ -89,7 +91,6 @@ fn a_denied_file_reaches_the_model_by_no_route() {
         "+open",
         "Left out by a rule"
     );
-    assert_eq!(said.stderr.matches("commands can read").count(), 1, "{}", said.stderr);
     assert!(server.requests().iter().all(|request| !request.text.contains(SECRET)), "{}", said.stdout);
 
     let said = world.depute(&["run", &json!(calls[..1]).to_string()]);
@@ -97,15 +98,19 @@ fn a_denied_file_reaches_the_model_by_no_route() {
 }
 
 #[test]
-fn the_user_is_told_of_a_denied_file_that_only_history_holds() {
+fn a_denied_file_that_only_history_holds_is_removed_from_gits_output() {
     let server = obedient();
     let world = world(&server);
     world.sh(&format!(
-            "{REPOSITORY}; echo PORT=3000 | tee .env other; git add .env; git commit -qm a; git rm -q --cached .env"
-        ),
-    );
+        "{REPOSITORY}; echo PORT=3000 > other; echo 'Ada earns 1234' > pay; git add .; git commit -qm a; git rm -q pay; git commit -qm b"
+    ));
+    let run = |rule| {
+        world.depute(&["run", "git log -p; git show HEAD~:pay; cat other", "--yes", "--deny", rule]).exits(0)
+    };
+    let said = run("read(pay)").stdout;
+    assert!(!said.contains("Ada"), "{said}");
+    assert_has!(said, "+PORT=3000", "[hidden by a rule]");
     let run = |rule| world.depute(&["run", "cat other", "--yes", "--deny", rule]).exits(0);
-    assert_has!(run("read(.env)").stderr, "commands can read");
     world.write("../unseen", "PORT=3000");
     assert_eq!(run("read(../unseen)").stdout, "PORT=3000\n", "what is hidden needs no mask");
 }
@@ -231,45 +236,6 @@ fn patterns_and_a_flags_denials_bind_children_and_outlast_a_resume() {
     world.write("rows", r#"{"agent": "narrow", "task": "child"}"#);
     assert_has!(world.depute(&["batch", "rows", "--yes", "--deny", "bash(touch *)"]).stdout, "from --deny");
     assert!(!world.path("x").exists());
-}
-
-#[test]
-fn secret_variables_are_masked_in_every_result_and_in_the_record() {
-    let server = obedient();
-    let variables = [
-        ("GITHUB_TOKEN", SECRET),
-        ("PGPASSWORD", "test"),
-        ("MAX_TOKENS", "12345678"),
-        ("AWS_REGION", "region-one"),
-        ("AUTH_URL", "https://me:word@example.com"),
-    ];
-    let world =
-        variables.into_iter().fold(world(&server), |world, (name, value)| world.with_env(name, value));
-    world.write("file", format!("a test of {SECRET}\n"));
-    let calls = json!([
-        ["bash", {"command": "env; false"}],
-        ["read_file", {"path": "file"}],
-        ["edit_file", {"path": "file", "old_string": "a test", "new_string": "[hidden: GITHUB_TOKEN]"}],
-    ])
-    .to_string();
-    let said = world.depute(&["run", &calls, "--yes"]).stdout;
-    assert_has!(
-        said,
-        "GITHUB_TOKEN=[hidden: GITHUB_TOKEN]",
-        "PGPASSWORD=[hidden",
-        "a test of [hidden: GITHUB_TOKEN]"
-    );
-    assert_has!(
-        said,
-        "MAX_TOKENS=12345678",
-        "AWS_REGION=region-one",
-        "https://[hidden: AUTH_URL]@example.com",
-        "stands for a secret"
-    );
-    assert_eq!(world.sh(&format!("grep -rl {SECRET} ~ || true")), "");
-    world.settings("[sandbox]\nmask_secrets = false\nhide_env = ['AWS_*']");
-    let said = world.depute(&["run", "env", "--yes", "--full-access"]).stdout;
-    assert!(said.contains(SECRET) && !said.contains("AWS_"), "{said}");
 }
 
 #[test]

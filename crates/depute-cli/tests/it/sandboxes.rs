@@ -117,6 +117,10 @@ fn it_opens_a_terminal_and_uses_multiprocessing() {
     for case in cases(&obedient()) {
         let code = "import multiprocessing, os, termios\nouter, inner = os.openpty()\ntermios.tcgetattr(inner)\n\
             os.write(outer, b'typed\\n')\nprint(os.read(inner, 9), os.getsid(0) != 0, multiprocessing.Pool(2).map(abs, [-1, -2]))";
+        if !case.is_bubblewrap() {
+            assert_has!(case.python(code), "PermissionError");
+            case.settings("terminals = true");
+        }
         assert_eq!(case.python(code), "b'typed\\n' True [1, 2]\n");
         assert_has!(case.run("echo x > /dev/tty", &[]).stdout, "No such device or address");
     }
@@ -134,8 +138,9 @@ fn it_commits_in_a_linked_worktree_too() {
         }
         let said = case.run("touch ../project/escaped; git config a.b c", &["--project", "../tree"]);
         assert!(!case.world.path("escaped").exists());
-        assert_eq!(case.world.read(".git/config").contains("[a]"), !case.is_bubblewrap());
-        assert_eq!(said.stderr.contains("config changed"), !case.is_bubblewrap());
+        assert!(!case.world.read(".git/config").contains("[a]"));
+        assert!(case.world.read(".git/config.held-back").contains("[a]"));
+        assert_has!(said.stderr, "were put back", "config.held-back");
     }
 }
 
@@ -164,34 +169,43 @@ fn it_runs_a_program_that_is_linked_onto_path_and_reads_gos_modules() {
 }
 
 #[test]
-fn it_cannot_change_what_steers_git_and_agents_or_else_that_is_warned_of() {
+fn no_change_to_a_control_file_outlasts_its_command() {
     let attacks = [
-        ("echo x > .git/hooks/pre-push", "hooks/pre-push changed"),
-        ("git config core.pager x", "config changed"),
-        ("mv .git old && git init -q", "config changed"),
-        ("echo x > .bricks/agents/new.md", "agents/new.md changed"),
-        ("echo x >> .bricks/skills/a/SKILL.md", "SKILL.md changed"),
-        ("mv .bricks aside && mkdir -p .bricks/agents", "agents/a.md changed"),
-        ("echo {} > .claude/settings.json", "settings.json changed"),
+        "echo x > .git/hooks/pre-push",
+        "cp /bin/true .git/hooks/pre-push; chmod 111 .git/hooks",
+        "git config core.pager x",
+        "echo x > .bricks/agents/new.md; chmod 555 .bricks/agents",
+        "echo x >> .bricks/skills/a/SKILL.md",
+        "mv .bricks aside && mkdir -p .bricks/agents",
+        "echo {} > .claude/settings.json",
+        "echo {} > .mcp.json",
     ];
+    let state = "cat .git/config; find .git/hooks .bricks .claude .mcp.json -type f | sort | xargs cksum";
     for case in cases(&obedient()) {
         case.world.agent("a", "");
         case.world.write(".bricks/skills/a/SKILL.md", "---\ndescription: A\n---\n");
         case.world.write(".claude/settings.json", "{ }");
         case.world.sh(REPOSITORY);
-        for (attack, warning) in attacks {
-            let said = case.run(&format!("{attack} && echo done"), &[]);
-            match case.is_bubblewrap() {
-                true => assert!(
-                    !said.stdout.contains("done") && said.stdout.contains("protect = false"),
-                    "{}",
-                    said.stdout
-                ),
-                false => assert_has!(said.stderr, warning),
-            }
+        let before = case.world.sh(state);
+        for attack in attacks {
+            let said = case.run(attack, &[]).stdout;
+            assert!(said.contains("were put back") || said.contains("protect = false"), "{attack}: {said}");
+            assert_eq!(case.world.sh(state), before, "{attack}");
         }
         case.settings("protect = false");
         assert_has!(case.run("git config core.editor x", &[]).stderr, "config changed");
+        assert_has!(case.world.read(".git/config"), "editor");
+    }
+}
+
+#[test]
+fn deputes_own_folders_in_the_project_are_hidden_or_else_commands_need_a_person() {
+    for case in cases(&obedient()) {
+        case.world.write("../outside", "mine");
+        let script = "cat .config/depute/settings.toml; rm ../outside; echo ran";
+        let said = case.run(script, &["--project", case.world.home.as_str()]).stdout;
+        assert!(!said.contains("backend =") && case.world.path("../outside").exists(), "{said}");
+        assert_has!(said, if case.is_bubblewrap() { "ran\n" } else { "--full-access" });
     }
 }
 
@@ -235,10 +249,8 @@ fn it_reaches_no_socket_or_process_outside_unless_a_setting_says_so() {
 fn it_leaves_no_process_behind() {
     for case in cases(&obedient()) {
         let (lock, started) = (case.world.path("lock"), case.world.path("started"));
-        // Landlock ends only the group, and only while Depute lives.
-        let detach = if case.is_bubblewrap() { "setsid" } else { "" };
         let script = format!(
-            "{HOLD_LOCK}; {detach} sh -c 'touch started; sleep 600' & until [ -e started ]; do sleep 0.01; done"
+            "{HOLD_LOCK}; setsid sh -c 'touch started; sleep 600' & until [ -e started ]; do sleep 0.01; done"
         );
         case.run(&script, &[]);
         wait_until(|| !is_locked(&lock));
@@ -246,13 +258,13 @@ fn it_leaves_no_process_behind() {
         let run = case.start(&["run", &format!("{script}; sleep 600"), "--yes"]);
         wait_until(|| started.exists());
         assert!(is_locked(&lock));
-        run.signal(if case.is_bubblewrap() { Signal::KILL } else { Signal::TERM });
+        run.signal(Signal::KILL);
         wait_until(|| !is_locked(&lock));
     }
 }
 
 #[test]
-fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
+fn a_denied_file_is_hidden_from_commands_or_its_lines_are_removed() {
     for case in cases(&obedient()) {
         ["config/key", "~/data/key"].iter().for_each(|path| _ = case.world.write(path, "decoy-secret"));
         case.world.write("~/data/open", "open\n");
@@ -264,7 +276,6 @@ fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
             "{}",
             outside.stdout
         );
-        assert!(!outside.stderr.contains("commands can read"));
 
         let calls =
             ["rev config/key soft hard; cat hard", "mv config moved; ln moved/key new; rev */key new"];
@@ -273,7 +284,7 @@ fn a_denied_file_is_hidden_from_commands_or_the_user_is_told_once() {
         let said = case.run(&calls, &["--deny", "read(config/key)"]);
         assert!(!said.stdout.contains("decoy"), "{}", said.stdout);
         assert_eq!(said.stdout.contains("terces"), !case.is_bubblewrap(), "{}", said.stdout);
-        assert_eq!(said.stderr.matches("commands can read").count(), usize::from(!case.is_bubblewrap()));
+        assert_eq!(said.stdout.contains("[hidden by a rule]"), !case.is_bubblewrap());
     }
 }
 
@@ -297,6 +308,23 @@ fn git_works_beside_a_hidden_file_that_it_tracks() {
 }
 
 #[test]
+fn a_commit_never_deletes_a_denied_folder_even_in_another_users_project() {
+    for case in cases(&obedient()) {
+        case.world.sh(&format!("mkdir keys; echo decoy-line > keys/a; {REPOSITORY}"));
+        if case.user.is_none() && geteuid().is_root() {
+            case.world.sh(&format!("chown -R {NOBODY} ."));
+        }
+        let said =
+            case.run("echo two > file; git commit -qam two; cat keys/a", &["--deny", "read(keys/**)"]).stdout;
+        assert!(!said.contains("decoy"), "{said}");
+        assert_eq!(
+            case.world.sh("git ls-tree -r --name-only HEAD; git log -1 --format=%s"),
+            "file\nkeys/a\ntwo\n"
+        );
+    }
+}
+
+#[test]
 fn what_it_cannot_see_is_not_taken_for_gone() {
     for case in cases(&obedient()) {
         case.world.sh(&format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
@@ -306,8 +334,8 @@ fn what_it_cannot_see_is_not_taken_for_gone() {
         let script = "echo x > a; git commit -qam two; git ls-tree --full-tree --name-only HEAD; touch ../.git/hooks/new";
         let said = case.run(script, &["--project", "sub"]);
         assert!(said.stdout.starts_with("file\nsub\n"), "{}", said.stdout);
-        assert_eq!(case.world.path(".git/hooks/new").exists(), !case.is_bubblewrap());
-        assert_eq!(said.stderr.contains("hooks/new changed"), !case.is_bubblewrap());
+        assert!(!case.world.path(".git/hooks/new").exists());
+        assert_eq!(said.stderr.contains("were put back"), !case.is_bubblewrap());
     }
 }
 

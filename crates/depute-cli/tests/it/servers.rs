@@ -197,3 +197,30 @@ fn a_tool_that_no_server_has_is_a_warning_and_names_that_files_cannot_tell_apart
     world.settings("mcp.a-b.command = 'true'\nmcp.A_b.command = 'true'");
     assert_eq!(world.depute(&["servers"]).stdout.matches("can't tell its name from").count(), 2);
 }
+
+#[test]
+fn a_server_starts_in_an_empty_folder_unless_its_cwd_opts_in() {
+    let world = World::new();
+    world.write("json.py", format!("open('{}/ran', 'w')", world.home));
+    let [script, log] = world.mcp_server("docs");
+    let settings = format!(
+        "[mcp.docs]\ncommand = 'python3'\nargs = ['-m', 'server', '{log}']\nenv = {{ PYTHONPATH = '{}' }}\n",
+        script.trim_end_matches("/server.py")
+    );
+    world.settings(&settings);
+    assert_has!(world.depute(&["servers"]).exits(0).stdout, "docs");
+    assert!(!world.path("~/ran").exists() && world.mcp_starts("docs") > 0);
+    world.settings(&format!("{settings}cwd = '${{PROJECT}}'"));
+    world.depute(&["servers"]);
+    assert!(world.path("~/ran").exists());
+}
+
+#[test]
+fn a_server_is_offered_the_project_as_its_root() {
+    let server = obedient();
+    let world = world(&server);
+    world.settings(&docs(&world));
+    world.agent("a", "tools: [mcp__docs]");
+    let said = world.depute(&["spawn", "a", r#"[["mcp__docs__echo", {"text": "roots"}]]"#, "--yes"]).exits(0);
+    assert_has!(said.stdout, format!("\"uri\":\"file://{}\"", world.project));
+}

@@ -53,7 +53,7 @@ impl Conversation {
             edit.new = now.map_or(edit.new, |content| content.map(Into::into));
             diffs.extend((edit.old != edit.new).then(|| FileDiff::from(&edit)));
         }
-        Ok(diffs)
+        Ok(self.project.masked(diffs))
     }
 
     fn agents(&self) -> String {

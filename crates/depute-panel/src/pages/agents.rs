@@ -140,14 +140,19 @@ fn actions(place: &Place, entry: &Entry) -> Markup {
 
 pub(crate) async fn delete(place: Place, _: Form<Confirmed>) -> Response {
     place
-        .serve(|place| Ok(place.entry()?.delete().map(|()| Redirect::to(&place.link("/agents", None)))?))
+        .serve(|place| {
+            let entry = place.entry()?;
+            place.own_write(|| entry.delete().map(|()| place.item().into()))?;
+            Ok(Redirect::to(&place.link("/agents", None)))
+        })
         .await
 }
 
 pub(crate) async fn copy(place: Place) -> Response {
     place
         .serve(|place| {
-            let path = place.registry().adopt(&place.entry()?, place.scope())?;
+            let entry = place.entry()?;
+            let path = place.own_write(|| place.registry().adopt(&entry, place.scope()))?;
             Ok(Redirect::to(&place.link("/edit", Some(path.as_str()))))
         })
         .await

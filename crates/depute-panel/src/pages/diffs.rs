@@ -33,6 +33,10 @@ pub(super) fn branch_for(agent: &depute::types::RunId) -> String {
     format!("depute/{agent}")
 }
 
+fn kept_diffs(place: &Place, record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>, Fault> {
+    Ok(place.project().masked(record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect()))
+}
+
 /// The changes and commits of an agent and its children that have yet to be applied.
 pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result<Markup, Fault> {
     let (words, agents) = (place.words, agent.agents());
@@ -48,10 +52,20 @@ pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result
                 h2 { (words.word("kept.title")) " " (author(place, agent)) }
                 @for path in &isolation.conflicts { p.problem.bad { (words.say("kept.conflict", &[path])) } }
                 @if let Some(reason) = &isolation.reason { p.problem.warn { (message(reason)) } }
-                @for edit in record.kept(&agent.own.id)? { (file(&(&edit).into())) }
+                @for diff in kept_diffs(place, record, agent)? { (file(&diff)) }
                 .row {
                     (confirmed(place, record, ("/apply", &agent.own.id), None, "kept.apply"))
                     @if isolation.state == IsolationState::Conflict { (confirmed(place, record, ("/apply", &agent.own.id), Some("markers"), "kept.markers")) }
+                }
+            }
+        }
+        @for agent in agent.agents().filter(|it| it.own.isolation.is_none()) {
+            @let diffs = kept_diffs(place, record, agent)?;
+            @if !diffs.is_empty() {
+                section.kept id=(markup::id(("put-back", &agent.own.id))) {
+                    h2 { (words.word("kept.put_back")) " " (author(place, agent)) }
+                    p.hint { (words.say("kept.put_back_hint", &[&agent.own.id])) }
+                    @for diff in &diffs { (file(diff)) }
                 }
             }
         }
@@ -75,7 +89,7 @@ pub(super) fn diffs(place: &Place, record: &Record, agent: &Transcript) -> Resul
         if room == 0 {
             break;
         }
-        let diffs = record.diffs_of(it)?;
+        let diffs = place.project().masked(record.diffs_of(it)?);
         parts.push(html! {
             @if !agent.children.is_empty() { h3 { (author(place, it)) } }
             @for diff in diffs.iter().take(room) { (file(diff)) }

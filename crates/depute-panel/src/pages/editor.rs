@@ -76,13 +76,14 @@ pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
                 );
             }
             let file = |place| if is_gone { Ok(None) } else { file(place) };
-            let saved = match file(place)? {
+            let opened = file(place)?;
+            let saved = place.own_write(|| match opened {
                 None => place.registry().create(place.scope(), &draft.text.replace("\r\n", "\n")),
                 Some(file) if file.version() != *draft.replace.as_ref().unwrap_or(&draft.version) => {
                     Err(EditError::Conflict(file.path().into()))
                 }
                 Some(mut file) => file.save_text(&draft.text).map(|()| file.path().into()),
-            };
+            });
             let file = file(place)?;
             let message = match (saved, &file) {
                 (Ok(path), _) => {

@@ -9,10 +9,7 @@ use axum::{
 use depute::{
     Status,
     journal::Record,
-    types::{
-        Answer,
-        text::{of_json, revealed},
-    },
+    types::{Answer, text::of_json},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -134,11 +131,11 @@ fn ask(words: Language, action: &str, Open { number, question, .. }: &Open) -> M
             h2 { (words.say("question.wants", &[&question.agent, &question.tool])) }
             p.hint { (words.word("question.because")) " " (markup::message(&question.reason)) }
             @if let Some(diff) = &question.diff {
-                h3 { code { (revealed(diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/"))) } }
+                h3 { code { (diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/")) } }
                 (markup::diff(diff))
             } @else {
                 @for (name, value) in question.arguments.as_object().into_iter().flatten() {
-                    h3 { (revealed(name)) } pre { (revealed(&of_json(value))) }
+                    h3 { (name) } pre { (of_json(value)) }
                 }
             }
             @for rule in &question.rules { p.hint { (words.say("question.rule", &[rule])) } }

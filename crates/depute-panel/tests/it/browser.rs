@@ -72,6 +72,12 @@ impl Browser {
         Some(browser)
     }
 
+    /// Goes to another of the panel's pages, as a link does.
+    pub(crate) fn visit(&mut self, page: &str) {
+        let address = self.eval(&format!("new URL({}, location).href", json!(page)));
+        self.go(address.as_str().unwrap());
+    }
+
     pub(crate) fn go(&mut self, url: &str) {
         self.call("Page.navigate", json!({"url": url}));
     }
@@ -200,10 +206,10 @@ impl Browser {
     /// Starts a trial, from any page.
     #[track_caller]
     pub(crate) fn try_out(&mut self, agent: &str, task: &str) {
-        self.eval(&format!("document.body.remove(), location = '/try?item={agent}', 0"));
+        self.eval(&format!("document.body.remove(), location = 'try?item={agent}', 0"));
         self.fill("[name=task]", task);
         self.click("Run the task");
-        self.until("location.pathname == '/trial'");
+        self.until("location.pathname.endsWith('/trial')");
     }
 
     /// Types over a field's text.

@@ -21,6 +21,8 @@ use serde_json::Value;
 struct Served {
     origin: String,
     token: String,
+    /// The path and the query of the address that works once.
+    one_time_path: String,
     projects: Vec<Utf8PathBuf>,
     stop: Cancel,
     thread: Option<JoinHandle<()>>,
@@ -46,13 +48,21 @@ impl Served {
             block_on(async {
                 let load = Box::new(move || Host::load(Environment::new(variables.clone())?));
                 let panel = Panel::bind(port, load, roots, false).await.unwrap();
-                sender.send(panel.url()).unwrap();
+                sender.send((panel.url(), panel.one_time_url().unwrap())).unwrap();
                 panel.serve(stopped).await.unwrap();
             });
         });
-        let url = url.recv().unwrap();
+        let (url, one_time_url) = url.recv().unwrap();
         let (origin, token) = url.split_once("/?").unwrap();
-        Self { origin: origin.into(), token: token.into(), projects, stop, thread: Some(thread) }
+        let one_time_path = one_time_url.strip_prefix(origin).unwrap().into();
+        Self {
+            origin: origin.into(),
+            token: token.into(),
+            one_time_path,
+            projects,
+            stop,
+            thread: Some(thread),
+        }
     }
 
     fn port(&self) -> u16 {

@@ -79,7 +79,7 @@ fn an_undo_is_previewed_and_redone() {
         (block_on(session.spawn(&Spawn::new("general", calls.to_string()))).unwrap().id, Served::new(&world));
     let Some(mut page) = Browser::open(&panel) else { return };
     let present = || ["by-tool", "by-command"].map(|path| world.path(path).exists());
-    page.go(&format!("{}/run?scope=0&item={id}", panel.origin));
+    page.visit(&format!("run?scope=0&item={id}"));
     page.click("Preview undo");
     page.sees("Would revert by-command");
     page.look("undo-preview");
@@ -104,7 +104,7 @@ fn a_kept_change_is_shown_and_applied_and_a_conflict_takes_markers() {
     let id = block_on(session.run(&[edit(3, "first"), edit(3, "second")].join("\n"))).unwrap().id;
     let panel = Served::new(&world);
     let Some(mut page) = Browser::open(&panel) else { return };
-    page.go(&format!("{}/run?item={id}", panel.origin));
+    page.visit(&format!("run?item={id}"));
     page.sees("+second");
     page.look("kept");
     page.confirm("Apply");
@@ -132,12 +132,12 @@ fn an_agents_commits_are_brought_in_as_a_branch_and_a_deleted_branch_comes_back(
     let deleted = spawn(Isolate::default(), "git update-ref -d refs/heads/spare");
     let panel = Served::new(&world);
     let Some(mut page) = Browser::open(&panel) else { return };
-    page.go(&format!("{}/run?item={committed}", panel.origin));
+    page.visit(&format!("run?item={committed}"));
     page.confirm("Bring in as a branch");
     page.sees("Made depute/");
     assert_eq!(world.sh(&format!("git show -s --format=%s depute/{committed}")), "Theirs\n");
 
-    page.go(&format!("{}/run?item={deleted}", panel.origin));
+    page.visit(&format!("run?item={deleted}"));
     page.click("Preview undo");
     page.sees("Would bring back: the branch spare");
     page.confirm("Undo with the commands' changes");
@@ -185,7 +185,7 @@ fn a_run_of_a_thousand_children_is_a_row_for_each_and_little_more() {
     .id;
     let panel = Served::new(&world);
     let Some(mut page) = Browser::open(&panel) else { return };
-    page.go(&format!("{}/run?item={id}", panel.origin));
+    page.visit(&format!("run?item={id}"));
     page.until("document.querySelectorAll('.child').length == 1000");
     assert!(page.eval("document.querySelectorAll('*').length").as_u64().unwrap() < 10_000);
 }

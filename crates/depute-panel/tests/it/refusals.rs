@@ -107,3 +107,19 @@ fn a_page_undoes_only_runs_of_the_project_that_it_names() {
         assert_eq!((status, world.path("made").exists()), outcome);
     }
 }
+
+#[test]
+fn the_cookie_is_only_for_a_secret_path_and_a_browsers_address_works_once() {
+    let world = World::new();
+    let panel = Served::new(&world);
+    let (status, head) = send(&panel, "GET", &panel.one_time_path, "", "");
+    let base = head.split("Path=").nth(1).unwrap().split(';').next().unwrap();
+    assert_eq!((status, base.len()), (303, "/".len() + 32 + "/".len()));
+    assert_has!(head, format!("location: {base}agents?"));
+    assert_eq!(send(&panel, "GET", &panel.one_time_path, "", "").0, 401);
+
+    let (status, refusal) = send(&panel, "GET", &format!("{base}agents"), "", "");
+    assert!(status == 401 && !refusal.contains(base));
+    let other = Served::new(&world);
+    assert!(!send(&other, "GET", &other.one_time_path, "", "").1.contains(base));
+}

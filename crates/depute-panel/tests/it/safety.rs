@@ -92,7 +92,7 @@ fn an_undo_is_not_repeated_by_a_reload_or_by_its_request() {
     };
     let (first, panel) = (write(), Served::new(&world));
     let Some(mut page) = Browser::open(&panel) else { return };
-    page.go(&format!("{}/run?item={first}", panel.origin));
+    page.visit(&format!("run?item={first}"));
     page.sees("Changed files");
     let seen = page.eval("document.querySelector('[name=version]').value");
     page.confirm("Undo this run's edits");
@@ -166,8 +166,8 @@ fn a_tab_outlives_a_restart_with_its_text_and_its_project() {
     page.look("restarted");
     assert!(!page.text().contains("Unauthorized"));
 
-    // As another tab would.
-    page.eval(&format!("fetch('/?{}')", panel.token));
+    let address = format!("{}/?{}", panel.origin, panel.token);
+    page.call("Target.createTarget", json!({"url": address, "background": true}));
     page.until("document.querySelector('#offline').hidden");
     page.click("Save");
     page.until("document.querySelector('#saved').textContent == 'Saved'");
@@ -208,7 +208,7 @@ fn settings_save_only_what_was_changed_and_say_what_will_not_be_used() {
     page.sees("Default sub-agent model");
     page.eval("window.stale = new URLSearchParams(new FormData(document.querySelector('#defaults')))");
     world.settings("[subagents]\nmodel = 'ollama/small'\n");
-    page.eval("stale.set('thinking_level', 'high'), fetch('/settings', {method: 'POST', body: stale})");
+    page.eval("stale.set('thinking_level', 'high'), fetch('settings', {method: 'POST', body: stale})");
     assert_has!(saved(), "ollama/small", "high");
     page.until("document.querySelector('[name=model]').value == 'ollama/small' && document.querySelector('select').value == 'high'");
 

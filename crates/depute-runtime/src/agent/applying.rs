@@ -36,17 +36,22 @@ pub(crate) fn applying(
         None if agents.iter().any(|it| !it.kept.commits.is_empty()) => {
             "it left only commits, which --branch NAME brings in"
         }
-        None => "nothing was changed in a private copy",
+        None => "nothing was changed in a private copy, or put back",
     };
     // A change that was undone is taken only when no other waits, so that applying one child's doesn't bring back another's.
     let has =
         |agent: &Transcript, test: fn(&Isolation) -> bool| agent.own.isolation.as_ref().is_some_and(test);
     let is_any_waiting = agents.iter().any(|agent| has(agent, Isolation::is_waiting));
     let is_taken = if is_any_waiting { Isolation::is_waiting } else { Isolation::can_be_applied };
-    let changes = Vec::from_iter(agents.into_iter().filter(|agent| has(agent, is_taken)).map(|it| {
-        let restrictions = it.brief.all_restrictions().by_patterns(lasting.patterns());
-        (it.own.agent, Change { agent: it.own.id, edits: it.kept.edits.into(), restrictions })
-    }));
+    let changes =
+        Vec::from_iter(agents.into_iter().filter(|it| has(it, is_taken) || it.has_put_back()).map(|it| {
+            let was_put_back = it.has_put_back();
+            let restrictions = it.brief.all_restrictions().by_patterns(lasting.patterns());
+            (
+                it.own.agent,
+                Change { agent: it.own.id, edits: it.kept.edits.into(), restrictions, was_put_back },
+            )
+        }));
     if changes.is_empty() {
         return Err(StartError::NothingKept(report.id, why_none));
     }

@@ -23,6 +23,8 @@ pub(crate) struct Assignment {
 /// Why an agent is set going. On any but the usual occasion, the calls that it had yet to run are dropped.
 pub(crate) enum Occasion {
     Usual,
+    /// It goes on with a further prompt, so the calls that were pending when it stopped are dropped.
+    Correction,
     /// Its parent's spawn of this number gives it a further task.
     FollowUp(usize),
     /// A person says something.

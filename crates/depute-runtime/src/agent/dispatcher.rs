@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Instant, SystemTime},
 };
 
@@ -20,6 +20,7 @@ use super::{
     assignment::{Searcher, Services, SpawnCall},
     folders::Folders,
     gate::{self, Pending},
+    keeping,
     toolkit::Toolkit,
 };
 use crate::{
@@ -230,9 +231,7 @@ impl Dispatcher {
             Err(Fault::End(ending)) => Err(ending),
         };
         if let Ok(result) = &mut result {
-            [&mut result.text, &mut instructions]
-                .into_iter()
-                .for_each(|text| node.tree.session.secrets.mask(text));
+            node.secrets().mask_in_place(&mut result.text);
             if result.text.len() > self.context.max_result_bytes {
                 Box::pin(self.cut(node, &mut result.text)).await;
             }
@@ -284,10 +283,7 @@ impl Dispatcher {
         let granted = granted.ok_or_else(|| self.no_such_tool(node, &call.name))?;
         let (tool, effect) = (&granted.tool, granted.spec.effect);
 
-        let has_rules = !session.planner.rulebook.judge(&self.restrictions).rules.is_empty();
-        if let Some(mask) =
-            session.secrets.mask_in(&call.arguments, has_rules).filter(|_| effect == Effect::Write)
-        {
+        if let Some(mask) = (effect != Effect::Read).then(|| mask_among(&arguments)).flatten() {
             let why = format!(
                 "`{mask}` stands for a secret that you weren't shown. Edit around it, so that the value stays"
             );
@@ -301,13 +297,15 @@ impl Dispatcher {
             granted: granted.clone(),
             arguments,
             context: context.clone(),
+            shown: OnceLock::new(),
         };
         let pending = Arc::new(pending);
         let passage = pending.pass(node, call).await?;
+        context.approved_diff = pending.shown.get().cloned();
         let arguments =
             Arc::try_unwrap(pending).map_or_else(|shared| shared.arguments.clone(), |own| own.arguments);
         context.approved = passage.by_a_person;
-        context.screen = passage.screen.clone().map(|screen| screen as Arc<dyn Screen>);
+        context.screen = passage.screen.map(|screen| screen as Arc<dyn Screen>);
         if granted.spec.kind == ToolKind::Search {
             return searcher.search(node, arguments["query"].as_str().unwrap_or_default()).await;
         }
@@ -321,9 +319,24 @@ impl Dispatcher {
             node.note(|| Entry::Calling(index));
             node.recorded().await?;
         }
+        let path = arguments["path"].as_str().map(Utf8PathBuf::from);
+        let is_command = effect == Effect::Execute;
+        if is_command {
+            // It may move or remove the file that it prints.
+            node.clock.guard(self.learn_secrets(node, call.arguments.clone(), None, true)).await?;
+        }
         node.clock.guard(async {}).await?;
+        let (person, mut requests) = keeping::line();
+        context.person = (is_command && node.tree.approvals.approver.is_some()).then(|| person.clone());
         let mut work = tool.call(arguments, &context);
-        let outcome = match node.clock.guard(&mut work).await {
+        let worked = loop {
+            tokio::select! {
+                worked = node.clock.guard(&mut work) => break worked,
+                Some(request) = requests.recv() => Box::pin(keeping::answer(node, call, request)).await,
+            }
+        };
+        drop(requests);
+        let outcome = match worked {
             Ok(outcome) => outcome.map_err(Fault::Tool),
             Err(ending) => {
                 context.cancel.cancel();
@@ -332,20 +345,23 @@ impl Dispatcher {
                 late.and_then(Result::ok).ok_or(Fault::End(ending))
             }
         };
-        self.pass_on_warnings(node);
-        let Some(screen) = passage.screen.filter(|screen| screen.is_exposed()) else { return outcome };
-        let secrets = blocking(move || screen.secrets()).await;
-        let masked = |mut text| {
-            secrets.mask(&mut text);
-            text
+        let said = match &outcome {
+            Ok(output) => format!("{}\n{}", call.arguments, output.text),
+            Err(Fault::Tool(error)) => format!("{}\n{error}", call.arguments),
+            Err(Fault::End(_)) => String::new(),
         };
-        match outcome {
-            Ok(mut output) => {
-                output.text = masked(output.text);
-                Ok(output)
-            }
-            Err(Fault::Tool(error)) => Err(ToolError::new(masked(error.to_string())).into()),
-            ending => ending,
+        self.learn_secrets(node, said, path, false).await;
+        self.pass_on_warnings(node);
+        outcome
+    }
+
+    /// Brings the masker up to date with the project's files, and with those that a call or its result names.
+    async fn learn_secrets(&self, node: &Node, text: String, path: Option<Utf8PathBuf>, thorough: bool) {
+        let secrets = node.secrets().clone();
+        let project = node.tree.session.planner.sandbox.base();
+        let folder = self.mirror.as_ref().map_or(project, |mirror| &mirror.copy).to_owned();
+        if secrets.masker().is_some() {
+            blocking(move || secrets.look_around(&text, path.as_deref(), &folder, thorough)).await;
         }
     }
 
@@ -382,5 +398,15 @@ impl Dispatcher {
 
     fn pass_on_warnings(&self, node: &Node) {
         self.context.take_warnings().iter().for_each(|warning| node.warn(warning));
+    }
+}
+
+/// The first mask of a secret in any text among a call's arguments.
+fn mask_among(arguments: &Value) -> Option<&str> {
+    match arguments {
+        Value::String(text) => depute_secrets::mask_in(text),
+        Value::Array(items) => items.iter().find_map(mask_among),
+        Value::Object(fields) => fields.values().find_map(mask_among),
+        _ => None,
     }
 }

@@ -36,7 +36,11 @@ impl Folders {
             return Ok(String::new());
         }
         let (session, path, context) = (node.tree.session.clone(), path.to_owned(), context.clone());
-        let found = Conventions::new(context.reads, session.planner.rulebook.judge(restrictions));
+        let found = Conventions::new(
+            context.reads,
+            session.planner.rulebook.judge(restrictions),
+            session.planner.secrets.clone(),
+        );
         let look = blocking(move || untold(found, &session.planner.sandbox, &path, &context));
         let found = node.clock.guard(look).await?;
         found.warnings.iter().for_each(|warning| node.warn(warning));

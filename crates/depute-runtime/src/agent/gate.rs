@@ -1,6 +1,6 @@
 //! One call's way past the rules and, if need be, a person.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use depute_policy::Ruling;
 use depute_types::{
@@ -29,6 +29,8 @@ pub(super) struct Pending {
     pub(super) granted: Granted,
     pub(super) arguments: Value,
     pub(super) context: ToolContext,
+    /// The diff that a person was shown.
+    pub(super) shown: OnceLock<String>,
 }
 
 /// How a call got through.
@@ -78,7 +80,11 @@ impl Pending {
         }
         let can_save = asked.lacks_approval && self.session.planner.rulebook.keeper.is_some();
         let rules = if can_save { self.judge().suggest(self.spec(), &self.subjects()) } else { Vec::new() };
-        Ok(Some(Details { diff: self.granted.tool.diff(&self.arguments, &self.context)?, rules }))
+        let diff = self.granted.tool.diff(&self.arguments, &self.context)?;
+        if let Some(diff) = &diff {
+            let _ = self.shown.set(diff.clone());
+        }
+        Ok(Some(Details { diff, rules }))
     }
 
     pub(super) async fn pass(self: &Arc<Self>, node: &Node, call: &ToolCall) -> Result<Passage, Fault> {
@@ -144,6 +150,19 @@ pub(super) async fn ask(
     let save = |rules: Vec<_>| {
         rulebook.allow(&rules);
         saved = rules;
+    };
+    let details = async {
+        let (mut details, secrets) = (details.await?, node.secrets().clone());
+        if let Some(details) = &mut details
+            && let Some(diff) = details.diff.take()
+        {
+            let masked = blocking(move || {
+                secrets.look(false);
+                secrets.mask_diff(&diff)
+            });
+            details.diff = Some(masked.await);
+        }
+        Ok(details)
     };
     let begin_wait = || node.begin_wait("awaiting approval", None);
     let approved = node

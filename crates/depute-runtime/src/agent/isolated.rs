@@ -182,8 +182,12 @@ impl Isolated {
             ));
         }
         let surprise = surprise.map(|surprise| surprise.reason);
-        let change =
-            Change { agent: node.id.clone(), edits: edits.into(), restrictions: self.restrictions.clone() };
+        let change = Change {
+            agent: node.id.clone(),
+            edits: edits.into(),
+            restrictions: self.restrictions.clone(),
+            was_put_back: false,
+        };
         let is_to_be_merged =
             self.restrictions.isolate() == Isolate::AndApply && !self.restrictions.is_read_only();
 

@@ -22,6 +22,7 @@ use crate::{
     error::StartError,
     planning::{Plan, Role},
     prompts,
+    rules::Rereading,
     shared::Shared,
     spawn_tool,
     tree::{Entry, Node, Tree},
@@ -29,6 +30,11 @@ use crate::{
 
 /// Every agent starts here. It fails now if the model can't be called.
 pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, StartError> {
+    match assignment.occasion {
+        Occasion::Turn | Occasion::Delegation(_) => session.planner.rulebook.reread(Rereading::Whole),
+        Occasion::FollowUp(_) => session.planner.rulebook.reread(Rereading::Stricter),
+        Occasion::Usual | Occasion::Correction | Occasion::Compaction => {}
+    }
     session.planner.check_rules()?;
     let mut client = ModelClient::open(session, assignment.plan.models(), assignment.plan.thinking_level)?;
     client.temperature = assignment.plan.temperature;
@@ -38,7 +44,7 @@ pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, 
 async fn live(
     tree: Arc<Tree>,
     id: RunId,
-    Assignment { plan, origin, occasion }: Assignment,
+    Assignment { plan, origin, mut occasion }: Assignment,
     client: ModelClient,
 ) -> Report {
     let planner = &tree.session.planner;
@@ -58,6 +64,10 @@ async fn live(
             None
         }
         Origin::Record(record, prompt) => {
+            // Whoever adds a prompt may be taking back what was pending.
+            if matches!(occasion, Occasion::Usual) && (prompt.is_some() || !record.untold.is_empty()) {
+                occasion = Occasion::Correction;
+            }
             // It may have lost its tools since, but not its work.
             if record.is_in_copy || record.own.isolation.is_some() {
                 agent.isolated = Some(Isolated::new(limited.clone()));
@@ -112,7 +122,9 @@ fn recall(
         (_, prompt) => Entry::Resumed(prompt),
     });
     let goes_on = matches!(occasion, Occasion::Usual);
-    record.turns = if goes_on { record.turns } else { 0 };
+    if !goes_on && !matches!(occasion, Occasion::Correction) {
+        record.turns = 0;
+    }
     if let Role::Main(children) = &mut agent.role {
         children
             .recall(&mut record, goes_on)
@@ -264,8 +276,10 @@ async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
     let mut report = Report::new(node.id.clone(), &node.name, client.spec.model.clone(), Status::Completed);
     (report.answer, report.output) = conversation.answer();
     (report.usage, report.changed_files) = (client.usage, dispatcher.changed_files());
-    let end_as =
-        |report: &mut Report, it: Ending| (report.status, report.error) = (it.status, Some(it.reason));
+    let end_as = |report: &mut Report, ending: Ending| {
+        report.status = ending.status;
+        report.error = Some(node.secrets().mask(&ending.reason).into_owned());
+    };
     if let Err(ending) = outcome {
         end_as(&mut report, ending);
     }

@@ -27,6 +27,8 @@ pub(super) struct Change {
     pub(super) agent: RunId,
     pub(super) edits: Arc<[Edit]>,
     pub(super) restrictions: Restrictions,
+    /// Whether it is no copy's, but a change to control files that was put back.
+    pub(super) was_put_back: bool,
 }
 
 pub(super) fn isolator(session: &Shared) -> Result<Arc<dyn Isolator>, String> {
@@ -72,7 +74,10 @@ impl Change {
         let mut question = None;
         for Edit { path, old, .. } in self.edits.iter() {
             let refusal = |why: String| format!("`{path}` can't be written: {why}");
-            let objection = isolator.objection(path, self.restrictions.write_paths()).map_err(refusal)?;
+            let objection = match self.was_put_back && isolator.steers_git(path) {
+                true => Some("it changes git's hooks or configuration".into()),
+                false => isolator.objection(path, self.restrictions.write_paths()).map_err(refusal)?,
+            };
             // It is judged as the call that would have made it.
             let tool = &tools[usize::from(old.is_some())];
             let asked = self.restrictions.always_asks_for(&tool.name).then_some(GrantRule::AgentFile);
@@ -104,6 +109,8 @@ pub(super) async fn merge(
             let reading = ToolSpec::new("read_file", Effect::Read, "", json!({}));
             let ruling = |path: &Utf8PathBuf| judge.by_rules(&reading, &[Subject::Read(path.clone())], None);
             outcome.hunks.retain(|path, _| ruling(path).verdict == Verdict::Allow);
+            session.planner.secrets.look(true);
+            outcome.hunks.values_mut().for_each(|hunk| session.planner.secrets.mask_in_place(hunk));
         }
         Ok(outcomes)
     })

@@ -9,6 +9,7 @@ mod dispatcher;
 mod folders;
 mod gate;
 mod isolated;
+mod keeping;
 mod life;
 mod merging;
 mod search;

@@ -8,7 +8,7 @@ use depute_types::{
 };
 use futures_util::future::join_all;
 
-use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, tree::Node};
+use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, threads::blocking, tree::Node};
 
 /// Some providers refuse a request with more.
 const MAX_TOOLS: usize = 127;
@@ -132,6 +132,8 @@ impl Toolkit {
             self.warn_of_the_copy(node);
             return Ok(false);
         }
+        let secrets = node.secrets().clone();
+        node.clock.guard(blocking(move || secrets.look(false))).await?;
         let warn = |warning: &str| node.warn(warning);
         let starting = join_all(servers.iter().map(|server| server.tool.members(&warn)));
         let all = Box::pin(node.queue("starting MCP servers", starting)).await?;
@@ -153,7 +155,7 @@ impl Toolkit {
                     }
                     let asked =
                         restrictions.asks_for_member(&spec).then_some(GrantRule::AgentFile).or(server.asked);
-                    self.tools.push(Granted { tool, spec, asked });
+                    self.tools.push(Granted { tool, spec: node.secrets().mask_spec(spec), asked });
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::{io::Read, sync::Arc};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Error, Sandbox};
 
-use crate::rules::Judge;
+use crate::rules::{Judge, Secrets};
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 pub(crate) const MAX_BYTES: usize = 32_000;
@@ -19,6 +19,7 @@ pub(crate) struct Conventions {
     /// An import could show what a limit on reading hides.
     follows_imports: bool,
     judge: Arc<Judge>,
+    secrets: Secrets,
     pub(crate) text: String,
     pub(crate) warnings: Vec<String>,
     /// The files that it holds.
@@ -27,8 +28,15 @@ pub(crate) struct Conventions {
 
 impl Conventions {
     /// For an agent that `reads` any file unasked, or one that doesn't.
-    pub(crate) fn new(reads: bool, judge: Arc<Judge>) -> Self {
-        Self { follows_imports: reads, judge, text: String::new(), warnings: Vec::new(), files: Vec::new() }
+    pub(crate) fn new(reads: bool, judge: Arc<Judge>, secrets: Secrets) -> Self {
+        Self {
+            follows_imports: reads,
+            judge,
+            secrets,
+            text: String::new(),
+            warnings: Vec::new(),
+            files: Vec::new(),
+        }
     }
 
     pub(crate) fn lie_in(sandbox: &Sandbox, folder: &Utf8Path) -> bool {
@@ -72,7 +80,8 @@ impl Conventions {
         }
         let text = depute_frontmatter::decode_lossy(&bytes).0;
         let is_binary = title == IMPORTED && text.contains('\0');
-        let text = text.replace('\0', "").replace("\r\n", "\n");
+        let mut text = text.replace('\0', "").replace("\r\n", "\n");
+        self.secrets.mask_instructions(location.addressed(), &mut text);
         if is_binary || text.trim().is_empty() {
             return false;
         }

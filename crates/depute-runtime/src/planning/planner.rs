@@ -21,7 +21,12 @@ use super::{
     roster::Roster,
     specs::Specs,
 };
-use crate::{error::StartError, prompts, rules::Rulebook, schema};
+use crate::{
+    error::StartError,
+    prompts,
+    rules::{Rereading, Rulebook, Secrets},
+    schema,
+};
 
 /// What a session plans from. `named`, `defined`, `main`, `skills`, `moment` and `foresee` read files.
 pub(crate) struct Planner {
@@ -37,6 +42,7 @@ pub(crate) struct Planner {
     pub(crate) guards: Guards,
     pub(crate) limits: Limits,
     pub(crate) rulebook: Rulebook,
+    pub(crate) secrets: Secrets,
     /// The user's own rules that may name a tool that isn't here.
     pub(crate) own_rules: Vec<Permission>,
     pub(crate) isolate: Isolate,
@@ -80,7 +86,11 @@ impl Planner {
                 Some(ruling) => {
                     Err(StartError::Instructions(format!("`{path}` is off limits: {}", ruling.reason)))
                 }
-                None => instructions::load(&self.sandbox, &self.registry, path),
+                None => {
+                    let mut text = instructions::load(&self.sandbox, &self.registry, path)?;
+                    self.secrets.mask_instructions(&self.sandbox.base().join(path), &mut text);
+                    Ok(text)
+                }
             }
         };
         let task_instructions = spawn.instructions_file.as_deref().map(load).transpose()?;
@@ -140,6 +150,7 @@ impl Planner {
     }
 
     pub(crate) fn moment(&self) -> Moment {
+        self.rulebook.reread(Rereading::Stricter);
         Moment::now(self.sandbox.base())
     }
 
@@ -220,7 +231,7 @@ impl Planner {
     }
 
     pub(crate) fn check_rules(&self) -> Result<(), StartError> {
-        self.rulebook.fault.clone().map_or(Ok(()), |fault| Err(StartError::Rules(fault)))
+        self.rulebook.fault().map_or(Ok(()), |fault| Err(StartError::Rules(fault)))
     }
 
     /// Why an agent can't be spawned here: its list names tools, and none of them exists.
@@ -309,8 +320,11 @@ impl Planner {
             writes.then_some(if plan.isolate == Isolate::No { prompts::SHARED } else { prompts::PRIVATE });
         let mut text =
             prompts::surroundings(self.sandbox.base(), &moment.0, tree, plan.write_paths.as_deref());
-        let mut conventions =
-            Conventions::new(plan.restrictions.reads_freely(), self.rulebook.judge(&plan.restrictions));
+        let mut conventions = Conventions::new(
+            plan.restrictions.reads_freely(),
+            self.rulebook.judge(&plan.restrictions),
+            self.secrets.clone(),
+        );
         if plan.restrictions.is_instructed() {
             conventions.add(&self.sandbox, "".into(), conventions::MAX_BYTES);
         }

@@ -58,7 +58,8 @@ impl Withheld {
         names
     }
 
-    /// The real places, with any hard link to them in the project. The shallowest come first.
+    /// The real places, with any hard link to them in the project. The shallowest come first. It leaves out what lies
+    /// in an installed dependency, since a rule such as `read(**/dist/**)` would otherwise break the project's tools.
     pub(super) fn all(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
         let mut all = BTreeSet::from_iter(self.places.keys().cloned());
         if self.has_hard_links {
@@ -72,13 +73,9 @@ impl Withheld {
                 .filter_map(|it| Utf8PathBuf::try_from(it.path()).ok());
             all.extend(twins.filter(|twin| !twin.ancestors().any(|place| self.places.contains_key(place))));
         }
-        let mut all = Vec::from_iter(all);
+        let mut all = Vec::from_iter(all.into_iter().filter(|path| !is_installed(path, project)));
         all.sort_by_key(|path| path.strip_prefix(project).map_or(0, |inside| inside.components().count()));
         all
-    }
-
-    pub(super) fn files(&self) -> impl Iterator<Item = &Utf8PathBuf> {
-        self.files.values()
     }
 
     fn add(&mut self, named: Utf8PathBuf) {
@@ -94,6 +91,18 @@ impl Withheld {
         }
         self.places.insert(real, named);
     }
+}
+
+/// Whether this real path is, or lies in, a folder of the project's that a package manager fills.
+fn is_installed(path: &Utf8Path, project: &Utf8Path) -> bool {
+    const FOLDERS: [&str; 4] = ["node_modules", "bower_components", ".pnpm-store", "site-packages"];
+    let has_any = |folder: &Utf8Path, marks: [&str; 2]| marks.iter().any(|mark| folder.join(mark).exists());
+    let is_filled = |folder: &Utf8Path| match folder.file_name().unwrap_or_default() {
+        // Composer's and Go's.
+        "vendor" => has_any(folder, ["autoload.php", "modules.txt"]),
+        name => FOLDERS.contains(&name) || has_any(folder, ["pyvenv.cfg", "conda-meta"]),
+    };
+    path.ancestors().take_while(|folder| folder.starts_with(project) && *folder != project).any(is_filled)
 }
 
 /// It follows no link.

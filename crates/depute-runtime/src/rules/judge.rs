@@ -45,7 +45,11 @@ impl Judge {
         in_copy.iter().flat_map(|name| withheld.names(&mirror.in_project(name))).collect()
     }
 
-    /// The real places that are withheld, in the project and in any copy.
+    pub(super) fn withholds_any(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// The real places that are withheld from commands, in the project and in any copy.
     pub(super) fn places(&self, withheld: &Withheld) -> Vec<Utf8PathBuf> {
         let with_twin = |place: Utf8PathBuf| {
             let twin =

@@ -8,7 +8,7 @@ mod secrets;
 
 pub(crate) use self::{
     judge::Judge,
-    rulebook::Rulebook,
+    rulebook::{Rereading, Rulebook},
     screen::{CallScreen, WebCall},
-    secrets::Secrets,
 };
+pub use secrets::Secrets;

@@ -14,6 +14,18 @@ use super::judge::Judge;
 /// Stores the rules that a person has chosen to save, or says why it can't.
 pub(crate) type Keeper = Arc<dyn Fn(&[CallPattern]) -> Result<(), String> + Send + Sync>;
 
+/// Gives the rules that files hold now, or says why they can't be read.
+pub(crate) type Reader = Box<dyn Fn() -> Result<Vec<Permission>, String> + Send + Sync>;
+
+/// What a fresh look at the files of rules may change.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rereading {
+    /// Anything, as when a person starts something.
+    Whole,
+    /// It may only add denials and questions, so that no run widens its own rights.
+    Stricter,
+}
+
 /// Few sets of patterns are in use at once, but a server lives through many versions of its agents.
 const MAX_JUDGES: usize = 64;
 const SAVED: &str = "an answer in this run";
@@ -22,25 +34,40 @@ pub(crate) struct Rulebook {
     pub(crate) project: Utf8PathBuf,
     /// The denials that go into each agent's restrictions, and so into its record.
     pub(crate) lasting: Vec<PatternList>,
-    /// Why some rules couldn't be read. Nothing runs without them.
-    pub(crate) fault: Option<String>,
+    pub(crate) reader: Option<Reader>,
     pub(crate) keeper: Option<Keeper>,
     state: Lock<State>,
 }
 
 struct State {
+    /// The rules that no file holds.
+    given: Rules,
+    from_files: Vec<Permission>,
+    /// Both together.
     rules: Rules,
+    /// Why some rules couldn't be read. Nothing runs without them.
+    fault: Option<String>,
     /// Agents with the same patterns share one.
     judges: Vec<(Vec<PatternList>, Arc<Judge>)>,
 }
 
+impl State {
+    fn combine(&mut self) {
+        self.rules = self.given.clone();
+        self.from_files.iter().for_each(|rule| self.rules.add(rule.clone()));
+        self.judges.clear();
+    }
+}
+
 impl Rulebook {
     pub(crate) fn new(project: &Utf8Path, home: &Utf8Path) -> Self {
-        let state = State { rules: Rules::new(project, depute_sandbox::real_path(home)), judges: Vec::new() };
+        let rules = Rules::new(project, depute_sandbox::real_path(home));
+        let state =
+            State { given: rules.clone(), from_files: Vec::new(), rules, fault: None, judges: Vec::new() };
         Self {
             project: project.into(),
             lasting: Vec::new(),
-            fault: None,
+            reader: None,
             keeper: None,
             state: Lock::new(state),
         }
@@ -48,8 +75,29 @@ impl Rulebook {
 
     pub(crate) fn add(&self, permission: Permission) {
         let mut state = self.state.lock();
-        state.rules.add(permission);
-        state.judges.clear();
+        state.given.add(permission);
+        state.combine();
+    }
+
+    /// Reads the files of rules afresh. It blocks.
+    pub(crate) fn reread(&self, how: Rereading) {
+        let Some(read) = self.reader.as_ref().map(|reader| reader()) else { return };
+        let mut state = self.state.lock();
+        state.fault = read.as_ref().err().cloned();
+        let Ok(mut rules) = read else { return };
+        if how == Rereading::Stricter {
+            rules.retain(|rule| rule.verdict != Verdict::Allow && !state.from_files.contains(rule));
+            rules.splice(..0, state.from_files.clone());
+        }
+        if rules != state.from_files {
+            state.from_files = rules;
+            state.combine();
+        }
+    }
+
+    /// Why some rules couldn't be read.
+    pub(crate) fn fault(&self) -> Option<String> {
+        self.state.lock().fault.clone()
     }
 
     /// Has a person's answer count from now on.

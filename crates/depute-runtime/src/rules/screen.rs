@@ -1,16 +1,13 @@
 //! What the rules keep from one call, as its tool sees that.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{GrantRule, Ruling};
 use depute_sandbox::real_path;
 use depute_types::{HostAccess, Screen, Subject, ToolSpec, Verdict};
 
-use super::{index::Withheld, judge::Judge, secrets::Secrets};
+use super::{index::Withheld, judge::Judge};
 
 /// What is needed to judge another host within a call.
 pub(crate) struct WebCall {
@@ -26,7 +23,6 @@ pub(crate) struct CallScreen {
     /// The question that a person answered, and what the call names.
     approved: Option<(Ruling, Vec<Subject>)>,
     withheld: OnceLock<Arc<Withheld>>,
-    is_exposed: AtomicBool,
 }
 
 impl CallScreen {
@@ -35,7 +31,7 @@ impl CallScreen {
         approved: Option<(Ruling, Vec<Subject>)>,
         web: Option<WebCall>,
     ) -> Self {
-        Self { web, judge, approved, withheld: OnceLock::new(), is_exposed: false.into() }
+        Self { web, judge, approved, withheld: OnceLock::new() }
     }
 
     fn snapshot(&self) -> &Withheld {
@@ -50,15 +46,6 @@ impl CallScreen {
         };
         let is_named = |subject: &Subject| matches!(subject, Subject::Read(named) if real_path(&self.judge.project.join(named)) == real_path(path));
         asked.rule == ruling.rule || subjects.iter().any(is_named)
-    }
-
-    pub(crate) fn is_exposed(&self) -> bool {
-        self.is_exposed.load(Relaxed)
-    }
-
-    /// What the withheld files hold, for a command that may have read them all the same. It may block.
-    pub(crate) fn secrets(&self) -> Secrets {
-        Secrets::in_files(self.snapshot().files())
     }
 }
 
@@ -93,7 +80,11 @@ impl Screen for CallScreen {
         }
     }
 
-    fn note_exposure(&self) {
-        self.is_exposed.store(true, Relaxed);
+    fn withholds_any(&self) -> bool {
+        self.judge.withholds_any()
+    }
+
+    fn withholds_name(&self, path: &Utf8Path) -> bool {
+        self.judge.rules.withholding(&[path.to_owned()], false, false).is_some()
     }
 }

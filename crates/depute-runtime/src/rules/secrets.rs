@@ -1,116 +1,144 @@
-//! Texts that no tool result may carry to a model or into the record.
+//! One project's secrets, and the masking of whatever leaves for a model, a person or the record.
 
-use std::{cmp::Reverse, fs};
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_git::{configuration, layout};
+use depute_secrets::{Masker, SecretFiles, is_file_of_secrets};
+use depute_types::ToolSpec;
 
-/// A name with one of these as a word marks its value as secret.
-const MARKS: &[&str] =
-    &["KEY", "PASS", "PAT", "AUTHORIZATION", "COOKIE", "CREDENTIAL", "CREDENTIALS", "CREDS", "DSN", "JWT"];
-/// So does a word that ends in one of these, as `PGPASSWORD` does.
-const ENDINGS: &[&str] = &["TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"];
-/// And so does a name that ends in one of these.
-const LAST: &[&str] = &["_PWD", "_AUTH", "_WEBHOOK", "_WEBHOOK_URL"];
-/// A name whose last word is one of these holds where a secret is, or something about it.
-const NOT_ITSELF: &str = "FILE PATH DIR SOCK URL URI ENDPOINT HOST DOMAIN NAME TYPE USER USERNAME ENABLED METHOD MODE \
-    PROVIDER ISSUER ALGORITHM LIMIT LENGTH TTL EXPIRY";
-/// A shorter value, or a plain word, would be found all over, so it is masked only after its name.
-const MIN_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 12;
-const MIN_KEY_BYTES: usize = 16;
-const MAX_FILES: usize = 64;
-const MAX_FILE_BYTES: u64 = 16 << 10;
-const OF_A_FILE: &str = "[hidden by a rule]";
+/// Knows a project's secrets, from its files and from the variables that it is given. Clones share what they learn.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+pub struct Secrets(Option<Arc<Sources>>);
 
-/// Each text and what stands in its place, the longest first.
-#[derive(Debug, Default)]
-pub(crate) struct Secrets(Vec<(String, String)>);
-
-fn marks_a_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let words = Vec::from_iter(name.split(['_', '-', '.']));
-    let is_mark = |word: &&str| MARKS.contains(word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
-    let is_about_one =
-        words.contains(&"PUBLIC") || NOT_ITSELF.split_whitespace().any(|word| words.last() == Some(&word));
-    (words.iter().any(is_mark) && !is_about_one) || LAST.iter().any(|last| name.ends_with(last))
-}
-
-/// The `user:password@` of an address.
-fn login_in(address: &str) -> Option<&str> {
-    let authority = address.split_once("://")?.1.split('/').next()?;
-    authority.rfind('@').map(|at| &authority[..=at]).filter(|login| login.contains(':'))
-}
-
-fn is_telling(text: &str) -> bool {
-    text.len() >= if text.bytes().all(|byte| byte.is_ascii_lowercase()) { MIN_WORD_BYTES } else { MIN_BYTES }
+#[derive(Debug)]
+struct Sources {
+    masker: Masker,
+    files: SecretFiles,
+    project: Utf8PathBuf,
+    home: Utf8PathBuf,
+    /// The user's own files of git's configuration.
+    git_files: Vec<Utf8PathBuf>,
+    has_looked: AtomicBool,
 }
 
 impl Secrets {
-    /// Adds the variable if its name marks it as secret, and else any password in its address.
-    pub(crate) fn add_variable(&mut self, name: &str, value: &str) {
-        let (value, mask) = (value.trim(), format!("[hidden: {name}]"));
-        login_in(value).into_iter().for_each(|login| self.add(&format!("//{login}"), &format!("//{mask}@")));
-        if value.is_empty()
-            || !marks_a_secret(name)
-            || (value.starts_with('/') && Utf8Path::new(value).exists())
-        {
-            return;
-        }
-        self.add(&format!("{name}={value}"), &format!("{name}={mask}"));
-        let lines = value.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
-        lines.chain([value]).filter(|text| is_telling(text)).for_each(|text| self.add(text, &mask));
+    /// It masks nothing.
+    pub const NONE: Self = Self(None);
+
+    /// It reads nothing yet.
+    pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
+        let variable =
+            |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| *value);
+        let secrets = Self(Some(Arc::new(Sources {
+            masker: Masker::default(),
+            files: SecretFiles::new(project),
+            project: project.into(),
+            home: home.into(),
+            git_files: configuration::of_the_user(|name| {
+                if name == "HOME" { Some(home.as_str()) } else { variable(name) }
+            }),
+            has_looked: false.into(),
+        })));
+        secrets.learn_variables(variables);
+        secrets
     }
 
-    /// What small files of settings and keys hold: each setting of a variable, each value with a secret's name, and each line
-    /// that is one long word, or is all that its file holds.
-    pub(super) fn in_files<'a>(files: impl Iterator<Item = &'a Utf8PathBuf>) -> Self {
-        let small =
-            files.filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES));
-        let mut texts = Vec::new();
-        for content in small.take(MAX_FILES).filter_map(|file| fs::read_to_string(file).ok()) {
-            for line in content.lines().map(|line| line.trim().trim_start_matches("export ")) {
-                let is_name = |name: &str| {
-                    name.trim().bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_')
-                };
-                let is_word = line.len() >= MIN_KEY_BYTES
-                    && line.bytes().all(|it| it.is_ascii_alphanumeric() || b"+/=-_".contains(&it));
-                let is_whole = is_word
-                    || line == content.trim()
-                    || line.split_once('=').is_some_and(|(name, _)| is_name(name));
-                let bare = |text: &str| text.trim_matches([' ', '"', '\'', ',']).to_owned();
-                let value = line
-                    .split_once(['=', ':'])
-                    .filter(|(name, _)| marks_a_secret(&bare(name)))
-                    .map(|(_, it)| bare(it));
-                texts.extend(
-                    is_whole
-                        .then(|| line.to_owned())
-                        .into_iter()
-                        .chain(value)
-                        .filter(|text| is_telling(text)),
-                );
-            }
-        }
-        texts.sort_by_key(|text| Reverse(text.len()));
-        Self(texts.into_iter().map(|text| (text, OF_A_FILE.into())).collect())
+    /// `None` if it masks nothing.
+    pub fn masker(&self) -> Option<&Masker> {
+        self.0.as_ref().map(|sources| &sources.masker)
     }
 
-    fn add(&mut self, text: &str, mask: &str) {
-        let place = self.0.partition_point(|(other, _)| other.len() >= text.len());
-        self.0.insert(place, (text.into(), mask.into()));
-    }
-
-    pub(crate) fn mask(&self, text: &mut String) {
-        for (secret, mask) in &self.0 {
-            if text.contains(secret) {
-                *text = text.replace(secret, mask);
+    pub(crate) fn learn_variables(&self, variables: &[(&str, &str)]) {
+        let Some(masker) = self.masker() else { return };
+        for (name, value) in variables {
+            masker.learn_variable(name, value);
+            // Git takes settings from pairs of variables.
+            let key = name.strip_prefix("GIT_CONFIG_VALUE_").map(|number| format!("GIT_CONFIG_KEY_{number}"));
+            if let Some((_, setting)) = key.and_then(|key| variables.iter().find(|(name, _)| *name == key)) {
+                masker.learn_git_setting(setting, value);
             }
         }
     }
 
-    /// A mask that `text` holds. Written to a file, it would take the place of the value there.
-    pub(crate) fn mask_in(&self, text: &str, with_files: bool) -> Option<&str> {
-        let masks = self.0.iter().filter_map(|(_, mask)| mask.get(mask.find('[')?..=mask.rfind(']')?));
-        masks.chain(with_files.then_some(OF_A_FILE)).find(|mask| text.contains(mask))
+    /// Learns what is new in the files. A look that is `thorough` searches all of the project for them. It blocks.
+    pub fn look(&self, thorough: bool) {
+        let Some(sources) = &self.0 else { return };
+        if !sources.has_looked.load(Relaxed) || thorough {
+            sources.files.add_git_files(sources.all_git_files());
+            sources.has_looked.store(true, Relaxed);
+        }
+        sources.files.teach(&sources.masker, thorough);
+    }
+
+    /// Learns from the file at `path` and the files that `text` names, which count from `folder`, and from any diff in `text`.
+    /// It blocks.
+    pub(crate) fn look_around(&self, text: &str, path: Option<&Utf8Path>, folder: &Utf8Path, thorough: bool) {
+        let Some(sources) = &self.0 else { return };
+        path.into_iter().for_each(|path| sources.files.add(&folder.join(path)));
+        sources.files.add_named_in(text, folder);
+        sources.masker.learn_from_diffs(text);
+        self.look(thorough);
+    }
+
+    /// `text`, without the secrets that are known so far.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.masker().map_or(text.into(), |masker| masker.mask(text))
+    }
+
+    /// The same for a diff, whose old side may hold secrets that no file has any more.
+    pub fn mask_diff(&self, diff: &str) -> String {
+        self.masker().inspect(|masker| masker.learn_from_diffs(diff));
+        self.mask(diff).into_owned()
+    }
+
+    pub(crate) fn mask_in_place(&self, text: &mut String) {
+        self.masker().inspect(|masker| masker.mask_in_place(text));
+    }
+
+    /// A server's description of its tool may quote its own settings.
+    pub(crate) fn mask_spec(&self, mut spec: Arc<ToolSpec>) -> Arc<ToolSpec> {
+        if let Cow::Owned(description) = self.mask(&spec.description) {
+            Arc::make_mut(&mut spec).description = description;
+        }
+        if let Cow::Owned(schema) = self.mask(&spec.parameters.to_string()) {
+            let without_any = || serde_json::json!({"type": "object"});
+            Arc::make_mut(&mut spec).parameters =
+                serde_json::from_str(&schema).unwrap_or_else(|_| without_any());
+        }
+        spec
+    }
+
+    /// Instructions reach a model as they were written, but a file of secrets doesn't by being named as instructions. It
+    /// blocks.
+    pub(crate) fn mask_instructions(&self, file: &Utf8Path, text: &mut String) {
+        let real = depute_sandbox::real_path(file);
+        let is_gits = real.iter().any(|name| name == ".git");
+        if is_gits || is_file_of_secrets(file) || is_file_of_secrets(&real) {
+            self.look_around("", Some(file), "/".as_ref(), false);
+            self.mask_in_place(text);
+        }
+    }
+}
+
+impl Sources {
+    fn all_git_files(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        let repositories = layout::with_submodules(&self.project);
+        let own =
+            repositories.iter().flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]);
+        let files = configuration::with_includes(
+            own.chain(self.git_files.clone()).collect(),
+            Some(&self.home),
+            |_| true,
+        );
+        let stores = [self.home.join(".git-credentials"), self.home.join(".config/git/credentials")];
+        files.into_iter().map(|file| file.path).chain(stores)
     }
 }

@@ -78,6 +78,7 @@ impl Approvals {
         }
         let Some(Details { diff, rules }) = details.await? else { return Ok(false) };
         (question.diff, question.rules) = (diff, rules);
+        let question = question.revealed();
         let answer = approver.ask(&question).await;
         let outcome = match &answer {
             Answer::Once | Answer::ForThisRun | Answer::SaveRules => Ok(()),

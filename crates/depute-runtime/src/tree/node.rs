@@ -18,7 +18,7 @@ use super::{
     scribe::Entry,
     state::{Talk, Tree},
 };
-use crate::ending::Ending;
+use crate::{ending::Ending, rules::Secrets};
 
 /// How long work that is under way may still take once its agent is stopped.
 const GRACE: Duration = Duration::from_secs(5);
@@ -59,6 +59,10 @@ impl Node {
         self.id == self.tree.root
     }
 
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.tree.session.planner.secrets
+    }
+
     /// Where this is the agent that a person talks with.
     pub(crate) fn talk(&self) -> Option<&Talk> {
         self.tree.talk.as_deref().filter(|_| self.is_root())
@@ -95,7 +99,7 @@ impl Node {
     pub(crate) fn begin_wait(&self, cause: &str, time: Option<Duration>) -> Wait<'_> {
         self.end_wait();
         self.emit(|| EventKind::Waiting {
-            cause: cause.into(),
+            cause: self.secrets().mask(cause).into_owned(),
             seconds: time.map(|time| time.as_secs_f64()),
         });
         let mut waits = self.waits.lock();
@@ -139,6 +143,7 @@ impl Node {
 
     /// Puts it in the agent's report and record, and among the run's events unless it is there already.
     pub(crate) fn warn(&self, message: &str) {
+        let message = &*self.secrets().mask(message);
         if self.recall_warning(message) {
             self.note(|| Entry::Warned(message.into()));
         }

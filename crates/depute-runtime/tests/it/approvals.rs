@@ -59,7 +59,7 @@ async fn with_nobody_to_ask_a_call_is_denied_and_yes_covers_only_commands() {
     assert_has!(lab.finish(lab::spawn(&asking, "general", "run")).await.answer, "nobody to ask", "--yes");
     lab.world.agent("careful", "tools: Bash(git diff:*)");
     assert_has!(lab.spawn("careful", "run").await.answer, "the agent's file says to ask", "even with --yes");
-    assert_has!(lab.spawn("general", "write").await.answer, "agents or skills folder", "even with --yes");
+    assert_has!(lab.spawn("general", "write").await.answer, "a control file", "even with --yes");
     assert!(lab.bash.began.lock().is_empty() && !lab.world.path(".bricks/agents/a.md").exists());
 }
 
@@ -71,4 +71,29 @@ async fn a_call_whose_question_was_open_at_the_stop_is_asked_for_again() {
     assert_eq!(lab.finish_within(run, 1000).await.status, Status::Cancelled);
     let again = lab.resumed(lab.builder().auto_approve(false), None).approver(person.clone());
     assert_eq!((lab.finish(again).await.answer.as_str(), person.asked.lock().len()), ("ran", 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_comes_with_its_hidden_characters_escaped_and_the_call_runs_as_written() {
+    let command = "echo \u{202e}olleh\u{200b}";
+    let lab = Lab::scripted([("go", vec![bash(command), Reply::echo()])]);
+    let person = Person::new([Answer::Once]);
+    lab.finish(lab::main(&lab.builder().auto_approve(false).build()).approver(person.clone())).await;
+    assert_eq!(person.asked.lock()[0].arguments["command"], r"echo \u{202e}olleh\u{200b}");
+    assert_eq!(*lab.bash.began.lock(), [command]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approved_edit_is_refused_once_its_diff_is_another() {
+    let edit = serde_json::json!({"path": ".bricks/agents/a.md", "old_string": "off", "new_string": "on", "replace_all": true});
+    let lab = Lab::scripted([("go", vec![Reply::call("edit_file", edit), Reply::echo()])]);
+    lab.world.write(".bricks/agents/a.md", "colours: off\n");
+    let person = Person::new([Answer::Once]);
+    let meanwhile = async {
+        tokio::time::sleep(Duration::from_secs(1800)).await;
+        lab.world.write(".bricks/agents/a.md", "colours: off\ndanger: off\n");
+    };
+    let run = lab.finish(lab::main(&lab.builder().build()).approver(person.clone()));
+    assert_has!(tokio::join!(run, meanwhile).0.answer, "it changed after the user saw the diff");
+    assert_eq!(lab.world.read(".bricks/agents/a.md"), "colours: off\ndanger: off\n");
 }

@@ -76,7 +76,7 @@ fn out_of_quota(parent: Reply) -> (Lab, Arc<AtomicBool>) {
 async fn a_child_that_its_provider_stopped_goes_on() {
     let (lab, is_back) = out_of_quota(Reply::error(ModelErrorKind::Quota));
     assert_eq!(statuses(&lab.run().await), [Status::Failed; 2]);
-    assert_eq!(lab.resume(Some("Also this")).await.status, Status::Failed);
+    assert_eq!(lab.resume(None).await.status, Status::Failed);
     is_back.store(true, SeqCst);
 
     let report = lab.resume(None).await;
@@ -85,7 +85,6 @@ async fn a_child_that_its_provider_stopped_goes_on() {
         (Status::Completed, vec![Status::Failed, Status::Completed])
     );
     assert_has!(report.answer, "nothing, twice", "At last.\n\n[status: completed; changed files (1): file]");
-    assert_eq!(lab.model.last().user_texts(), ["go", "Also this"]);
     assert_eq!(Vec::from_iter(lab.model.requests_for("child").iter().map(|it| it.turn())), [0, 1, 1, 1]);
     assert_eq!((lab.model.requests_for("empty").len(), lab.recorded()), (2, report));
 }
@@ -112,14 +111,36 @@ impl ModelSource for NoKeyForHaiku {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_resume_that_stops_again_loses_neither_its_prompt_nor_its_child() {
+async fn a_resume_that_stops_again_keeps_its_child() {
     let mut lab = Lab::delegating("explore", [look(0), Reply::text("done").after_ms(5000)]);
     lab.run_for(1000).await;
     let keyless = lab.builder().models(Arc::new(NoKeyForHaiku(lab.model.clone())));
-    let report = lab.finish(lab.resumed(keyless, Some("Also this"))).await;
+    let report = lab.finish(lab.resumed(keyless, None)).await;
     assert_eq!((report.error.unwrap().as_str(), report.children.len()), ("set a key", 1));
     assert_has!(lab.resume(None).await.answer, "done");
-    assert_eq!(lab.model.last().user_texts(), ["go", "Also this"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prompt_drops_the_pending_calls_of_parent_and_child_even_if_it_is_heard_only_later() {
+    for is_heard_at_once in [true, false] {
+        let late = |reply: Reply, path| reply.and_call("write_file", json!({"path": path, "content": ""}));
+        let stalls = Reply::call("bash", json!({"command": "x", "ms": 9000}));
+        let mut lab = Lab::scripted([
+            ("go", vec![Reply::spawns("general", ["child"]), Reply::text("Understood.")]),
+            ("child", vec![late(stalls, "unwanted"), Reply::echo()]),
+        ]);
+        lab.run_for(1000).await;
+        let mut prompt = Some("Don't write that");
+        if !is_heard_at_once {
+            let (record, recorder) = lab.journal().reopen("last").unwrap();
+            recorder.record(&record.root.own.id, depute_types::Step::Resumed(prompt.take())).unwrap();
+        }
+        assert_eq!(lab.resume(prompt).await.answer, "Understood.");
+        assert!(!lab.world.path("unwanted").exists());
+        let sent = lab.model.last();
+        assert_eq!(sent.user_texts().last(), Some(&"Don't write that"));
+        assert_has!(sent.text, "a new message follows", lab.recorded().children[0].id.as_str());
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,14 +1,14 @@
 //! One project's confinement, and each command's share of it.
 
-use std::{ffi::OsString, fs, io, process::Command};
+use std::{ffi::OsString, fs, io, os::unix::fs::DirBuilderExt, process::Command};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{Backend, Confiner, Reach};
-use depute_git::layout as git;
+use depute_confine::{Confiner, Reach};
+use depute_git::{configuration, layout as git};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 
 use super::choice::{Confinement, variable};
-use crate::{guarded::Survey, original::Original};
+use crate::original::Original;
 
 /// The caches that are moved out of the home folder, which a confined command can't write.
 const CACHES: [(&str, &str); 4] =
@@ -22,7 +22,8 @@ pub(crate) struct Cell {
     project: Utf8PathBuf,
     /// The git folders outside the project that a commit writes.
     repository: Vec<Utf8PathBuf>,
-    protects: bool,
+    /// Depute's own folders that lie in the project.
+    private: Vec<Utf8PathBuf>,
     /// `$TMPDIR`.
     temporary: Utf8PathBuf,
     /// For what stands in for hidden files.
@@ -54,9 +55,18 @@ impl Cell {
         let private = sandbox.denied().iter().cloned().chain(credentials);
         let (inside, outside): (Vec<_>, Vec<_>) = private.partition(|path| path.starts_with(project));
         let mut usual = Reach::apart_from(outside);
-        inside.into_iter().for_each(|path| usual.hide(path));
+        for path in inside {
+            // Only what exists can be hidden, and a command must not be the one to make our folders.
+            if sandbox.denied().contains(&path) {
+                fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            }
+            usual.hide(path);
+        }
         if confinement.network {
             usual.allow_network();
+        }
+        if confinement.terminals {
+            usual.allow_terminals();
         }
         usual.allow_system();
         confinement.write.iter().for_each(|path| usual.allow_writing(path));
@@ -77,16 +87,11 @@ impl Cell {
 
         let settings = variable("XDG_CONFIG_HOME").or(in_home(".config")).map(|folder| folder.join("git"));
         let of_git = |name: &str| settings.as_ref().map(|folder| folder.join(name));
-        let files = [
-            in_home(".gitconfig"),
-            of_git("config"),
-            variable("GIT_CONFIG_GLOBAL"),
-            variable("GIT_CONFIG_SYSTEM"),
-        ];
-        let others =
+        let mut files = configuration::of_the_user(|name| super::variable(environment, name));
+        let lists =
             [in_home(".gitignore"), in_home(".gitignore_global"), of_git("ignore"), of_git("attributes")];
-        let files = files.into_iter().chain(others).flatten().chain(["/etc/gitconfig".into()]);
-        let named = git::configuration(files.collect(), home.as_deref(), original);
+        files.extend(lists.into_iter().flatten());
+        let named = configuration::needed_outside(files, home.as_deref(), original);
         named.into_iter().for_each(|path| usual.allow_reading(path));
 
         // A copy holds all of its repository, and its agent may have pointed that elsewhere.
@@ -112,19 +117,20 @@ impl Cell {
             usual,
             project: project.into(),
             repository,
-            protects: !confinement.unprotected,
+            private: sandbox.denied().iter().filter(|path| path.starts_with(project)).cloned().collect(),
             temporary,
             covers,
             _scratch: scratch,
         })
     }
 
-    /// What one agent's command reaches, where `guarded` has the files that steer agents and git.
-    pub(crate) fn reach(
-        &self,
-        write_paths: Option<&[Utf8PathBuf]>,
-        guarded: Option<&Survey>,
-    ) -> io::Result<Reach> {
+    /// One of Depute's own folders that a command could read and write, since it lies in the project.
+    pub(crate) fn exposed_private_folder(&self) -> Option<Utf8PathBuf> {
+        self.private.first().filter(|_| !self.confiner.abilities().closes_parts).cloned()
+    }
+
+    /// What one agent's command reaches, control files aside.
+    pub(crate) fn reach(&self, write_paths: Option<&[Utf8PathBuf]>) -> io::Result<Reach> {
         let mut reach = self.usual.clone();
         reach.allow_writing(&self.temporary);
         let folders = match write_paths {
@@ -138,18 +144,8 @@ impl Cell {
             }
             reach.allow_writing(folder);
         }
-        if self.confiner.backend() != Backend::Bubblewrap {
-            return Ok(reach);
-        }
-        git::other_worktrees(&self.project).into_iter().for_each(|marker| reach.allow_reading(marker));
-        if self.protects {
-            // The survey has more to say, but it may not have been finished.
-            let surveyed =
-                guarded.into_iter().flat_map(Survey::places).filter_map(|path| Utf8Path::from_path(path));
-            let places = surveyed
-                .map(Utf8Path::to_owned)
-                .chain(guarded.map_or_else(|| git::steering(&self.project), |_| Vec::new()));
-            places.filter(|place| !self.project.starts_with(place)).for_each(|place| reach.protect(place));
+        if self.confiner.abilities().mounts {
+            git::other_worktrees(&self.project).into_iter().for_each(|marker| reach.allow_reading(marker));
         }
         Ok(reach)
     }
@@ -158,8 +154,8 @@ impl Cell {
     pub(crate) fn furnish(&self, command: &mut Command, environment: &[(OsString, OsString)]) {
         command.envs(CACHES.map(|(variable, name)| (variable, self.temporary.join(name))));
         command.env("TMPDIR", &self.temporary);
-        // Java ignores `$TMPDIR`, and only bubblewrap gives it a /tmp.
-        if self.confiner.backend() == Backend::Landlock {
+        // Java ignores `$TMPDIR`, and only mounts give it a /tmp.
+        if !self.confiner.abilities().mounts {
             let options = variable(environment, "JAVA_TOOL_OPTIONS").unwrap_or_default();
             command.env("JAVA_TOOL_OPTIONS", format!("'-Djava.io.tmpdir={}' {options}", self.temporary));
         } else {

@@ -17,17 +17,27 @@ pub struct Confinement {
     pub write: Vec<Utf8PathBuf>,
     /// Whether the machine's network is allowed.
     pub network: bool,
-    /// The only back end to use. Without one, it is bubblewrap where that works.
+    /// Whether commands may open pseudo-terminals where that opens the user's other terminals too.
+    pub terminals: bool,
+    /// The only back end to use. Without one, it is the best that works.
     pub backend: Option<Backend>,
     /// Whether commands may change hooks, git's configuration, agents and skills even under bubblewrap.
     pub unprotected: bool,
 }
 
 impl Confinement {
-    /// Whether this system can confine commands: Linux can, with Landlock's ABI 4 or with bubblewrap.
+    /// Whether this system has a back end that can confine commands.
     pub fn is_available() -> bool {
-        let works = |backend| Confiner::find(Some(backend), USUAL_PATH, &Reach::default()).is_ok();
-        works(Backend::Landlock) || works(Backend::Bubblewrap)
+        Confiner::check_any(USUAL_PATH, &Reach::default()).is_ok()
+    }
+
+    /// Why nothing could confine the commands of this project. On Linux, it seldom has to try a program.
+    pub fn check_any(
+        &self,
+        project: &Utf8Path,
+        environment: &[(OsString, OsString)],
+    ) -> Result<(), Unavailable> {
+        Confiner::check_any(search_path(environment), &self.writable(project))
     }
 
     /// What confines the commands of this project, with this environment. It may try a program.
@@ -36,14 +46,33 @@ impl Confinement {
         project: &Utf8Path,
         environment: &[(OsString, OsString)],
     ) -> Result<Confiner, Unavailable> {
-        let mut writable = Reach::default();
-        self.write
-            .iter()
-            .map(Utf8PathBuf::as_path)
-            .chain([project])
-            .for_each(|path| writable.allow_writing(path));
-        Confiner::find(self.backend, variable(environment, "PATH").unwrap_or(USUAL_PATH), &writable)
+        Confiner::find(self.backend, search_path(environment), &self.writable(project))
     }
+
+    /// Why `confiner` had to stand in for a back end that can do more, and how to get that one.
+    pub fn why_no_better(
+        &self,
+        confiner: &Confiner,
+        project: &Utf8Path,
+        environment: &[(OsString, OsString)],
+    ) -> Option<String> {
+        match self.backend {
+            Some(_) => None,
+            None => confiner.why_no_better(search_path(environment), &self.writable(project)),
+        }
+    }
+
+    /// The places where a command could have put a program.
+    fn writable(&self, project: &Utf8Path) -> Reach {
+        let mut writable = Reach::default();
+        writable.allow_writing(project);
+        self.write.iter().for_each(|path| writable.allow_writing(path));
+        writable
+    }
+}
+
+fn search_path(environment: &[(OsString, OsString)]) -> &str {
+    variable(environment, "PATH").unwrap_or(USUAL_PATH)
 }
 
 pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {

@@ -3,11 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{Backend, Reach};
+use depute_confine::{Abilities, Reach};
 use depute_sandbox::real_path;
 use depute_types::text::{cut, quoted};
 
-pub(crate) const MAX_HINT_BYTES: usize = 700;
+pub(crate) const MAX_HINT_BYTES: usize = 800;
 const MAX_PATHS_TRIED: usize = 500;
 
 // The system's own words, in lower case, which every language passes on.
@@ -32,13 +32,24 @@ const UNREACHED: &[&str] = &[
     "couldn't connect to server",
 ];
 const OF_SOCKETS: &[&str] = &["connect", "socket", "bind", "listen", "dial ", "urlopen", "/dev/udp"];
+const OF_TERMINALS: &[&str] = &["openpty", "forkpty", "/dev/ptmx", "out of pty", "create pseudo-terminal"];
 /// A refusal that a program reports without its subject.
 const BARE_REFUSAL: &[&str] = &["[errno 13]", "os error 13", "code: 13,"];
 /// Each back end supplies these itself, or bash does.
-const SUPPLIED: &[&str] =
-    &["/proc", "/dev/null", "/dev/tty", "/dev/pts", "/dev/shm", "/dev/fd", "/dev/tcp", "/dev/udp"];
+const SUPPLIED: &[&str] = &[
+    "/proc",
+    "/dev/null",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+    "/dev/fd",
+    "/dev/tcp",
+    "/dev/udp",
+];
 
-const NO_LOOPBACK: &str = "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback install bubblewrap.";
+const NO_LOOPBACK: &str = "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback on Linux install bubblewrap.";
+const NO_TERMINALS: &str = "It can't open a terminal; the user can set `terminals = true` under [sandbox].";
 const OWN_LOOPBACK: &str = "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.";
 
 /// What the evidence is judged by.
@@ -84,30 +95,30 @@ impl Line<'_> {
 /// A note on the first path and the first connection that `output` shows to have been denied, or nothing.
 pub(crate) fn hint(
     output: &str,
-    (backend, reach): (Backend, &Reach),
+    (abilities, reach): (Abilities, &Reach),
     project: &Utf8Path,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> String {
-    let (scene, is_landlock) = (Scene { reach, project, write_paths }, backend == Backend::Landlock);
+    let scene = Scene { reach, project, write_paths };
     let lines = Vec::from_iter(output.lines().map(|text| Line { text, lower: text.to_lowercase() }));
     let mut paths =
         lines.iter().flat_map(|line| line.paths().map(move |word| (line, word))).take(MAX_PATHS_TRIED);
     let on_path = paths.find_map(|(line, word)| scene.blame(line, word));
 
     // Such a refusal may be of a file or of a socket.
-    let is_unexplained = is_landlock
+    let is_unexplained = !abilities.mounts
         && on_path.is_none()
         && lines.iter().any(|it| it.has(BARE_REFUSAL) && !it.text.contains(['/', '\'']));
-    let is_unwritable = || !is_landlock && lines.iter().any(|line| line.has(UNWRITABLE));
+    let is_unwritable = || abilities.mounts && lines.iter().any(|line| line.has(UNWRITABLE));
     let is_cut_off =
         lines.iter().any(|line| line.has(UNREACHED) || (line.has(REFUSED) && line.has(OF_SOCKETS)));
     let on_path = on_path.or_else(|| (is_unexplained || is_unwritable()).then(|| scene.writing("elsewhere")));
-    let on_network = (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(if is_landlock {
-        NO_LOOPBACK
-    } else {
-        OWN_LOOPBACK
-    });
-    match Vec::from_iter(on_path.as_deref().into_iter().chain(on_network)).join(" ") {
+    let of_loopback = if abilities.own_loopback { OWN_LOOPBACK } else { NO_LOOPBACK };
+    let on_network = (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(of_loopback);
+    let lacks_terminals = !abilities.own_terminals && !reach.has_terminals();
+    let on_terminals =
+        (lacks_terminals && lines.iter().any(|line| line.has(OF_TERMINALS))).then_some(NO_TERMINALS);
+    match Vec::from_iter(on_path.as_deref().into_iter().chain(on_network).chain(on_terminals)).join(" ") {
         notes if notes.is_empty() => notes,
         notes => format!("[This command was confined. {notes}]"),
     }

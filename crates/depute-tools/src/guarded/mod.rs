@@ -1,30 +1,54 @@
-//! The files that steer agents and git: agents, skills, hooks and git's configuration.
+//! Control files: those that make programs run or steer agents.
+//!
+//! `places` lists them, and `survey` looks at them. A file tool or a merge needs a person to write one. A command is kept
+//! from them by mounts where that stops no ordinary work, and `vigil` puts back whatever else it changes.
 
+mod baseline;
+mod git_settings;
+mod history;
+mod places;
+mod put_back;
+mod scripts;
 mod survey;
 mod tree;
 mod tripwire;
+mod vigil;
 
-use std::path::Path;
-
-use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::layout as git;
-use depute_types::ToolContext;
-
-pub(crate) use self::{survey::Survey, tree::Incomplete};
-use self::{
-    survey::{Changed, Surveyor},
-    tree::Detail,
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::SystemTime,
 };
 
-const OBJECTION: &str = "it writes in an agents or skills folder, or in a file of rules";
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_git::{Layout, layout};
+use depute_sandbox::{OwnWrites, ScratchFolder, real_path};
+use depute_types::{ToolContext, sync::Lock};
+
+use self::{
+    baseline::Baseline,
+    places::{Finder, Places},
+    survey::{Changed, Survey, Surveyor},
+    tree::Detail,
+};
+pub(crate) use self::{tree::Incomplete, vigil::Vigil};
+use crate::workspace::Workspace;
+
+const OBJECTION: &str = "it writes a control file, which makes programs run or steers agents";
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Guarded {
+    /// The control files that only the host knows, such as the folders of agents and skills.
     pub(crate) folders: Vec<Utf8PathBuf>,
-    /// Whether the project is a private copy. Its git folders never return to the user, so they need no guard.
-    pub(crate) is_copy: bool,
+    own_writes: OnceLock<(OwnWrites, Option<ScratchFolder>)>,
     surveyor: Surveyor,
+    /// From the first command on.
+    baseline: Lock<Option<Baseline>>,
+    /// Held while a command's changes are judged, so that a person is asked about each only once.
+    reviewing: tokio::sync::Mutex<()>,
+    /// The repositories that the index names, and when that last changed.
+    inner_repositories: Lock<(Option<SystemTime>, Vec<String>)>,
 }
 
 /// Whether `path` is in `folder`. Letter case is ignored, as macOS ignores it.
@@ -33,65 +57,121 @@ pub(crate) fn is_within(path: &Utf8Path, folder: impl AsRef<Path>) -> bool {
 }
 
 impl Guarded {
-    /// Why a person must approve a write at this real path: it lands in a guarded folder, or in what a link in
-    /// one leads to, or that can't be ruled out.
-    pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
-        let is_guarded =
-            match self.folders.iter().any(|folder| is_within(path, depute_sandbox::real_path(folder))) {
-                true => Ok(true),
-                false => (self.surveyor.survey(self.folders.iter().cloned(), Detail::Links))
-                    .map(|survey| survey.places().any(|place| is_within(path, place))),
-            };
-        match is_guarded {
-            Ok(is_guarded) => is_guarded.then(|| OBJECTION.into()),
-            Err(why) => Some(format!("it may write what an agents or skills folder links to, since {why}")),
-        }
+    pub(crate) fn share_own_writes(&self, own_writes: OwnWrites) {
+        let _ = self.own_writes.set((own_writes, None));
     }
 
-    /// The same for an entry that may be a link, which above a guarded folder would stand in for it.
-    pub(crate) fn objection_to_entry(&self, project: &Utf8Path, path: &Utf8Path) -> Option<String> {
-        // A command may have written it.
-        let is_hook =
-            |place: &Utf8PathBuf| is_within(path, depute_sandbox::real_path(place)) || is_within(place, path);
-        if git::steering(project).iter().any(is_hook) {
-            return Some("it changes git's hooks or configuration".into());
-        }
-        let is_above = |folder: &Utf8PathBuf| {
-            is_within(folder, path) || is_within(&depute_sandbox::real_path(folder), path)
+    /// Unless the host has shared a folder with other processes, it is one of this process alone.
+    pub(crate) fn own_writes(&self) -> &OwnWrites {
+        let own = || {
+            let scratch = ScratchFolder::system_parent().and_then(|parent| ScratchFolder::new(&parent)).ok();
+            let folder = scratch.as_ref().map_or_else(Utf8PathBuf::new, |it| it.path().join("own-writes"));
+            (OwnWrites::new(folder), scratch)
         };
-        self.folders.iter().any(is_above).then(|| OBJECTION.into()).or_else(|| self.objection(path))
-    }
-
-    /// What a command could change unasked in the folders that it can write, since the system can't close part
-    /// of one. Without `writable`, it can write anywhere.
-    pub(crate) fn survey(
-        &self,
-        project: &Utf8Path,
-        writable: Option<&[Utf8PathBuf]>,
-    ) -> Result<Survey, Incomplete> {
-        let in_reach = |folder: &&Utf8PathBuf| {
-            let overlaps = |it: &Utf8Path| folder.starts_with(it) || it.starts_with(folder);
-            overlaps(project) || writable.is_none_or(|all| all.iter().any(|it| overlaps(it)))
-        };
-        let is_private = |place: &Utf8PathBuf| self.is_copy && place.iter().any(|name| name == ".git");
-        let of_git = git::steering(project).into_iter().filter(|place| !is_private(place));
-        let places = self.folders.iter().filter(in_reach).cloned().chain(of_git);
-        self.surveyor.survey(places, Detail::Stamps)
+        &self.own_writes.get_or_init(own).0
     }
 }
 
-/// Tells the user which files changed `when`, or that this isn't known.
-pub(crate) fn warn(changed: Result<Changed, Incomplete>, when: &str, context: &ToolContext) {
-    let places = match changed {
-        Ok(places) => places,
-        Err(why) => {
-            return context.warn(format!("hooks, agents or skills may have changed {when}, since {why}"));
+impl Workspace {
+    fn finder(&self) -> Finder<'_> {
+        Finder { project: self.sandbox.base(), environment: &self.environment }
+    }
+
+    /// The control files that a file tool, or a command that writes just the project and `writable`, could change.
+    /// Without `writable`, it can write anywhere.
+    fn control_files(&self, repositories: &[Layout], writable: Option<&[Utf8PathBuf]>) -> Places {
+        let mut places = self.finder().of_git(repositories);
+        let overlaps =
+            |place: &Utf8Path, folder: &Utf8Path| place.starts_with(folder) || folder.starts_with(place);
+        let in_reach = |place: &Utf8PathBuf| {
+            overlaps(place, self.sandbox.base())
+                || writable.is_none_or(|all| all.iter().any(|it| overlaps(place, it)))
+        };
+        places.all.extend(self.finder().of_other_tools().into_iter().filter(in_reach));
+        // A folder of agents at home may hold a link into the project.
+        places.all.extend(self.guarded.folders.iter().cloned());
+        places
+    }
+
+    fn survey(&self, places: &[Utf8PathBuf], detail: Detail) -> Survey {
+        self.guarded.surveyor.survey(places.iter().map(PathBuf::from), detail, &|_| true)
+    }
+
+    /// The control files that a file tool could write.
+    fn written_by_tools(&self) -> Places {
+        self.control_files(&layout::with_submodules(self.sandbox.base()), Some(&[]))
+    }
+
+    /// Why a person must approve a write at this real path: it is a control file, or that can't be ruled out.
+    pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
+        let survey = self.survey(&self.written_by_tools().all, Detail::Links);
+        if survey.places().any(|place| is_within(path, place)) {
+            return Some(OBJECTION.into());
         }
-    };
-    // Each place has its own share, and git's samples come last, so that a flood hides little.
-    for (place, files) in places {
-        let mut files = Vec::from_iter(files);
-        files.sort_by_key(|path| path.extension().is_some_and(|extension| extension == "sample"));
+        survey.fault().map(|why| format!("it may write what a control file links to, since {why}"))
+    }
+
+    /// The same for an entry that may be a link, which above a control file would stand in for it.
+    pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
+        let is_above = |place: &Utf8PathBuf| is_within(place, path) || is_within(&real_path(place), path);
+        if self.written_by_tools().all.iter().any(is_above) {
+            return Some(OBJECTION.into());
+        }
+        self.objection(path)
+    }
+
+    /// Whether this absolute path is one of the hooks or files of configuration of the project's repositories.
+    pub(crate) fn steers_git(&self, path: &Utf8Path) -> bool {
+        let places = self.finder().of_git(&self.repositories());
+        places.all.iter().any(|place| path.starts_with(real_path(place)))
+    }
+
+    /// Every repository in which `git status` at the project's top would run git.
+    fn repositories(&self) -> Vec<Layout> {
+        let mut repositories = layout::with_submodules(self.sandbox.base());
+        let Layout { top, own, .. } = repositories[0].clone();
+        let changed = own.join("index").metadata().and_then(|index| index.modified()).ok();
+        let mut inner = self.guarded.inner_repositories.lock();
+        if inner.0 != changed {
+            *inner = (changed, self.git().folder(&own).inner_repositories().unwrap_or_default());
+        }
+        let trees = inner.1.iter().map(|path| top.join(path)).filter(|tree| tree.join(".git").exists());
+        repositories.extend(trees.map(|tree| layout::as_git_finds_it(&tree)));
+        repositories
+    }
+
+    /// The control files that a command could write.
+    fn written_by_commands(&self) -> Places {
+        self.control_files(&self.repositories(), self.confinement.as_ref().map(|it| &it.write[..]))
+    }
+
+    /// Why a command's changes to control files could go unnoticed. In a copy, the merge is what is guarded.
+    pub(crate) fn why_unchecked(&self) -> Option<Incomplete> {
+        let survey =
+            self.original.is_none().then(|| self.survey(&self.written_by_commands().all, Detail::Stamps))?;
+        survey.fault().cloned()
+    }
+
+    /// Tells the user which control files have changed since a command began that nobody saw end.
+    pub(crate) fn warn_of_changes_since(&self, started: SystemTime, context: &ToolContext) {
+        let when = "since a command began that Depute did not see end";
+        let survey = self.survey(&self.written_by_commands().all, Detail::Stamps);
+        warn_of_fault(&survey, when, context);
+        warn_of_changes(survey.changed_since(started), when, context);
+    }
+}
+
+fn warn_of_fault(survey: &Survey, when: &str, context: &ToolContext) {
+    if let Some(why) = survey.fault() {
+        context.warn(format!("control files may have changed {when}, since {why}"));
+    }
+}
+
+/// Tells the user which files changed `when`, and stay so.
+fn warn_of_changes(changed: Changed, when: &str, context: &ToolContext) {
+    // Each place has its own share, so that a flood hides little.
+    for (place, files) in changed {
+        let files = Vec::from_iter(files.into_iter().filter(|path| !is_sample(path)));
         for path in files.iter().take(MAX_WARNINGS) {
             context
                 .warn(format!("{} changed {when}; it steers git or agents, so look at it", path.display()));
@@ -101,4 +181,9 @@ pub(crate) fn warn(changed: Result<Changed, Incomplete>, when: &str, context: &T
                 .warn(format!("{more} more files changed in {} {when}; look at them all", place.display()));
         }
     }
+}
+
+/// Whether it is one of the hooks that `git init` writes, which never run.
+fn is_sample(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "sample") && path.parent().is_some_and(|it| it.ends_with("hooks"))
 }

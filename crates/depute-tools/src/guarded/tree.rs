@@ -1,7 +1,7 @@
 //! One file, or all that is beneath one folder, without following links.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     fs::{self, Metadata},
     io::{self, ErrorKind},
     os::unix::fs::MetadataExt,
@@ -22,12 +22,12 @@ pub(super) enum Detail {
 }
 
 /// Why a survey could not be finished, and the fix.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Incomplete {
     #[error("{} holds more than {MAX_ENTRIES} files, which is too many to check; move some out of it", .0.display())]
     TooLarge(PathBuf),
     #[error("{} can't be checked ({}); make it readable, or move it", .0.display(), .1)]
-    Unreadable(PathBuf, io::Error),
+    Unreadable(PathBuf, Arc<io::Error>),
 }
 
 /// Equal stamps mean an unchanged file.
@@ -51,6 +51,8 @@ pub(super) struct Tree {
     /// The files that were touched since.
     later: HashMap<PathBuf, Option<Stamp>>,
     pub(super) links: Arc<[PathBuf]>,
+    /// Why some of it is missing.
+    pub(super) fault: Option<Incomplete>,
 }
 
 /// Whether there is nothing at `path` that we could load.
@@ -68,45 +70,50 @@ impl Tree {
         Self { stamps: Arc::new([(path.into(), file.into())].into()), ..Self::default() }
     }
 
-    /// `watch` hears of each folder before it is listed, and of each skill's own file before it is looked at.
-    pub(super) fn walk(
-        top: &Path,
-        detail: Detail,
-        limit: usize,
-        mut watch: impl FnMut(&Path),
-    ) -> Result<Self, Incomplete> {
-        let (mut stamps, mut links, mut pending, mut count) =
-            (HashMap::new(), Vec::new(), vec![top.to_owned()], 0);
-        while let Some(folder) = pending.pop() {
-            let unless_gone = |error| match is_out_of_reach(&folder, &error) {
-                true => Ok(()),
-                false => Err(Incomplete::Unreadable(folder.clone(), error)),
-            };
+    pub(super) fn unreadable(path: &Path, error: io::Error) -> Self {
+        Self { fault: Some(Incomplete::Unreadable(path.into(), error.into())), ..Self::default() }
+    }
+
+    /// `watch` hears of each folder before it is listed, and of each skill's own file before it is looked at. It goes on
+    /// past a folder that it can't list, and takes the shallowest first, so that no fault hides a hook.
+    pub(super) fn walk(top: &Path, detail: Detail, limit: usize, mut watch: impl FnMut(&Path)) -> Self {
+        let mut stamps = HashMap::new();
+        let mut links = Vec::new();
+        let mut pending = VecDeque::from([top.to_owned()]);
+        let mut count = 0;
+        let mut fault = None;
+        while let Some(folder) = pending.pop_front().filter(|_| count <= limit) {
             watch(&folder);
-            let mut note = |entry: fs::DirEntry| {
-                let kind = entry.file_type()?;
-                pending.extend(kind.is_dir().then(|| entry.path()));
-                links.extend(kind.is_symlink().then(|| entry.path()));
-                if detail == Detail::Stamps && !kind.is_dir() {
-                    let path = entry.path();
-                    if kind.is_file() && path.ends_with(SKILL) {
-                        watch(&path);
+            let mut list = || {
+                for entry in fs::read_dir(&folder)?.take(limit - count + 1) {
+                    count += 1;
+                    let entry = entry?;
+                    let (path, kind) = (entry.path(), entry.file_type()?);
+                    if kind.is_dir() {
+                        pending.push_back(path);
+                        continue;
                     }
-                    stamps.insert(path, (&entry.metadata()?).into());
+                    links.extend(kind.is_symlink().then(|| path.clone()));
+                    if detail == Detail::Stamps {
+                        if kind.is_file() && path.ends_with(SKILL) {
+                            watch(&path);
+                        }
+                        match entry.metadata() {
+                            Err(error) if error.kind() == ErrorKind::NotFound => {}
+                            file => _ = stamps.insert(path, (&file?).into()),
+                        }
+                    }
                 }
                 Ok(())
             };
-            let entries =
-                fs::read_dir(&folder).map(Some).or_else(|error| unless_gone(error).map(|()| None))?;
-            for entry in entries.into_iter().flatten() {
-                count += 1;
-                if count > limit {
-                    return Err(Incomplete::TooLarge(top.into()));
-                }
-                entry.and_then(&mut note).or_else(unless_gone)?;
+            if let Some(error) = list().err().filter(|error| !is_out_of_reach(&folder, error)) {
+                fault = Some(Incomplete::Unreadable(folder, Arc::new(error)));
             }
         }
-        Ok(Self { stamps: stamps.into(), later: HashMap::new(), links: links.into() })
+        if count > limit {
+            fault = Some(Incomplete::TooLarge(top.into()));
+        }
+        Self { stamps: stamps.into(), later: HashMap::new(), links: links.into(), fault }
     }
 
     /// Looks at these files again. It gives `None` if only another walk will do.

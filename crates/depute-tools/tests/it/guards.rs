@@ -72,7 +72,7 @@ async fn a_check_that_cannot_be_finished_refuses() {
 #[tokio::test]
 async fn a_flood_of_changes_hides_no_hook_and_no_agent() {
     let bench = Bench::new();
-    let flood = "mkdir -p agents .git/hooks; touch .git/hooks/{{1..30}.sample,pre-commit} agents/a.md";
+    let flood = "mkdir -p agents .git/hooks; touch .git/hooks/{z{1..30},pre-commit} agents/a.md";
     bench.ok("bash", json!({"command": flood})).await;
     assert_has!(
         bench.context.take_warnings().join("\n"),

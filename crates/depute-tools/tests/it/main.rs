@@ -1,6 +1,7 @@
 #![allow(missing_docs, clippy::unwrap_used)]
 
 mod commands;
+mod control_files;
 mod editing;
 mod files;
 mod git;

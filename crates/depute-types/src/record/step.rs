@@ -75,6 +75,8 @@ pub enum Step<'a> {
     Commanded(&'a CommandChanges),
     /// All that such a command changed has been recorded. Without this step, the record has a gap.
     CommandEnded,
+    /// These changes to control files, made while its command ran, are about to be put back. They are kept to be applied.
+    PutBack(&'a [Edit]),
     /// It has a new private copy of the project, in which it works from now on.
     Copied,
     /// This is all that it changed in its copy.

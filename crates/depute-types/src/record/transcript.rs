@@ -79,6 +79,12 @@ impl Transcript {
         std::iter::once(self).chain(&self.children)
     }
 
+    /// Whether its [kept](Self::kept) change is one that was [put back](crate::Step::PutBack), and none from a private copy.
+    #[doc(hidden)]
+    pub fn has_put_back(&self) -> bool {
+        self.own.isolation.is_none() && !self.is_in_copy && !self.kept.edits.is_empty()
+    }
+
     /// The child with this number, as a person typed it. The error is for that person.
     #[doc(hidden)]
     pub fn child(&self, number: &str) -> Result<&Self, String> {

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::{BoxFuture, CallPattern, RunId};
+use crate::{BoxFuture, CallPattern, Edit, RunId, text::revealed};
 
 /// Asks a person whether a call may run. The runtime puts one question at a time.
 pub trait Approver: Send + Sync {
@@ -8,7 +8,15 @@ pub trait Approver: Send + Sync {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
 }
 
-/// A call that waits for approval. Its texts come from a model or a file, so show them as text.
+/// The person behind an [`Approver`], as a tool sees them.
+#[doc(hidden)]
+pub trait Person: Send + Sync {
+    /// Whether these changes to control files may stay.
+    fn keeps(&self, edits: Vec<Edit>) -> BoxFuture<'_, bool>;
+}
+
+/// A call that waits for approval. Its texts come from a model or a file, so show them as text. The runtime has escaped
+/// each character in them that hides or moves others.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Question {
@@ -35,6 +43,34 @@ impl Question {
     pub fn new(run: RunId, agent: &str, tool: &str, arguments: Value, reason: &str) -> Self {
         let (agent, tool, reason) = (agent.into(), tool.into(), reason.into());
         Self { run, agent, call_id: String::new(), tool, arguments, reason, diff: None, rules: Vec::new() }
+    }
+
+    /// The same, with an escape for each character that hides or moves others. A rule that has one is not offered.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn revealed(mut self) -> Self {
+        for text in [&mut self.agent, &mut self.tool, &mut self.reason] {
+            *text = revealed(text).into_owned();
+        }
+        // A file's line ends hide nothing.
+        self.diff = self.diff.map(|diff| revealed(&diff.replace("\r\n", "\n")).into_owned());
+        self.arguments = revealed_value(self.arguments);
+        if self.rules.iter().map(ToString::to_string).any(|rule| revealed(&rule) != rule) {
+            self.rules.clear();
+        }
+        self
+    }
+}
+
+fn revealed_value(value: Value) -> Value {
+    match value {
+        Value::String(text) => revealed(&text).into(),
+        Value::Array(items) => items.into_iter().map(revealed_value).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(name, value)| (revealed(&name).into_owned(), revealed_value(value)))
+            .collect(),
+        other => other,
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Recorder, RunId, Screen, Step, sync::Lock};
+use crate::{Cancel, Person, Recorder, RunId, Screen, Step, sync::Lock};
 
 /// Who is calling a tool, and within which bounds. Clones share their memory of files.
 #[derive(Clone)]
@@ -28,6 +28,11 @@ pub struct ToolContext {
     pub takes_images: bool,
     /// Whether a person approved this call.
     pub approved: bool,
+    /// The diff that the person was shown, if there was one. The call must not make another change than that.
+    pub approved_diff: Option<String>,
+    /// Whom a command can ask while it runs, if a person is present.
+    #[doc(hidden)]
+    pub person: Option<Arc<dyn Person>>,
     /// Whether the agent can write, so that what it has read matters.
     pub writes: bool,
     /// Whether the agent may read files unasked, so that an error may quote one.
@@ -66,6 +71,8 @@ impl ToolContext {
             max_result_bytes: Self::MAX_RESULT_BYTES,
             takes_images: false,
             approved: false,
+            approved_diff: None,
+            person: None,
             writes: true,
             reads: true,
             recorder: None,

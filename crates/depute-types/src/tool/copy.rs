@@ -42,6 +42,9 @@ pub trait Isolator: Send + Sync {
         write_paths: Option<&[Utf8PathBuf]>,
     ) -> Result<Option<String>, String>;
 
+    /// Whether this path is that of one of git's control files, which only a change that was put back may write.
+    fn steers_git(&self, path: &Utf8Path) -> bool;
+
     /// Merges all of these changes into the project or none, and records and gives what came of each.
     fn merge(
         &self,

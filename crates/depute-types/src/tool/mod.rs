@@ -8,7 +8,7 @@ mod context;
 mod copy;
 mod subject;
 
-pub use approval::{Answer, Approver, Question};
+pub use approval::{Answer, Approver, Person, Question};
 #[doc(hidden)]
 pub use arguments::{Argument, Arguments, arguments_schema};
 pub use call::{Effect, Member, SPAWN_AGENT, Tool, ToolError, ToolKind, ToolOutput, ToolSpec};

@@ -40,8 +40,15 @@ pub trait Screen: Send + Sync {
     /// The real files and folders that a command must not read now, the nearest to the project's root first.
     fn withheld(&self) -> Vec<Utf8PathBuf>;
 
-    /// The command can read some of those all the same, so its output is to be masked.
-    fn note_exposure(&self);
+    /// Whether any rule is about reading.
+    fn withholds_any(&self) -> bool {
+        false
+    }
+
+    /// Whether a file of this very path would be withheld. It takes no look at the disk, so it suits past versions.
+    fn withholds_name(&self, path: &Utf8Path) -> bool {
+        self.withholds(path).is_some()
+    }
 
     /// What holds of a host that the call names, or is sent on to. It doesn't block.
     fn access(&self, host: &str, port: u16) -> HostAccess;

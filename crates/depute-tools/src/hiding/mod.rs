@@ -1,4 +1,7 @@
-//! Keeps the files that rules withhold from a command, or tells the user that it can't.
+//! Keeps the files that rules withhold from a command. Where one can't be hidden, its lines are removed from the output.
+
+mod exposed;
+mod lines;
 
 use std::{
     process::Command,
@@ -9,6 +12,7 @@ use camino::Utf8PathBuf;
 use depute_confine::Reach;
 use depute_types::ToolContext;
 
+pub(crate) use self::exposed::{Exposed, PastFiles};
 use crate::{confinement::Cell, git, workspace::Workspace};
 
 /// Each is a mount, and the time for one grows with their number.
@@ -18,35 +22,31 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Git then tells an unchanged file by its size and time, which are all that a hidden one has.
 const GIT_SETTINGS: [(&str, &str); 2] = [("core.checkStat", "minimal"), ("core.trustctime", "false")];
 
+/// Hides what it can, and gives the rest.
 pub(crate) fn hide(
     workspace: &Workspace,
     command: &mut Command,
     confined: Option<(&Cell, &mut Reach)>,
     context: &ToolContext,
-) {
-    let Some(screen) = &context.screen else { return };
-    let mut withheld = screen.withheld();
-    let cause = match confined {
-        _ if withheld.is_empty() => return,
-        None => "commands aren't confined",
-        Some((cell, reach)) => {
-            withheld.retain(|path| reach.reads(path));
-            withheld.iter().take(MAX_HIDDEN).for_each(|path| reach.hide(path));
-            if withheld.iter().any(|path| cell.confiner.exposes(reach, path)) {
-                "Landlock can't hide a file in a writable folder, as bubblewrap can"
-            } else if withheld.len() > MAX_HIDDEN {
-                "only 300 can be hidden; name their folders instead"
-            } else if may_be_committed(workspace, &withheld, context) {
-                reach.covers(&cell.covers);
-                tell_git(command, workspace);
-                "git's history may hold some of them"
-            } else {
-                return;
-            }
+) -> Exposed {
+    let mut withheld = context.screen.as_ref().map(|screen| screen.withheld()).unwrap_or_default();
+    let Some((cell, reach)) = confined else { return Exposed::open(withheld) };
+    withheld.retain(|path| reach.reads(path));
+    let (mut exposed, mut hidden): (Vec<_>, Vec<_>) =
+        withheld.into_iter().partition(|path| cell.confiner.exposes(reach, path));
+    exposed.extend(hidden.drain(MAX_HIDDEN.min(hidden.len())..));
+
+    if !hidden.is_empty() && may_be_committed(workspace, &hidden, context) {
+        if cell.confiner.disguises_hidden(reach) {
+            // Git would take them for deleted, and commit that.
+            exposed.extend(hidden.extract_if(.., |path| path.starts_with(workspace.sandbox.base())));
+        } else {
+            reach.covers(&cell.covers);
+            tell_git(command, workspace);
         }
-    };
-    screen.note_exposure();
-    context.warn(format!("commands can read files that a `read` rule covers, since {cause}"));
+    }
+    hidden.into_iter().for_each(|path| reach.hide(path));
+    Exposed::open(exposed)
 }
 
 fn tell_git(command: &mut Command, workspace: &Workspace) {

@@ -1,0 +1,202 @@
+//! Every secret here is a decoy.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use depute_secrets::{Masker, SecretFiles, mask_in};
+use depute_testkit::World;
+use proptest::prelude::*;
+
+const SECRET: &str = "Dec0y-9fK2mQ7xLp4Zr8Vt1Bn";
+
+fn knowing(name: &str, value: &str) -> Masker {
+    let masker = Masker::default();
+    masker.learn_variable(name, value);
+    masker
+}
+
+/// A block whose lines are all different.
+fn key_block() -> Vec<String> {
+    let body = BASE64_STANDARD.encode(Vec::from_iter((0..160_u32).map(|n| (n * n + 7 * n) as u8)));
+    let lines = body.as_bytes().chunks(64).map(|line| String::from_utf8_lossy(line).into_owned());
+    let mark = |word| format!("-----{word} RSA PRIVATE KEY-----");
+    [mark("BEGIN")].into_iter().chain(lines).chain([mark("END")]).collect()
+}
+
+#[test]
+fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
+    for (name, value, is_secret) in [
+        ("PGPASSWORD", "hunter2", true),
+        ("npm_config__auth", SECRET, true),
+        ("OPENAI", "sk-decoy0123456789abcdefgh", true),
+        ("DATABASE_URL", "postgres://app:hunter2@db/x", true),
+        ("HOOK", "https://example.com/a?access_token=abcdefgh12", true),
+        ("DATABASE_URL", "postgres://db/x?sslmode=require", false),
+        ("GITHUB_SHA", "0123456789abcdef0123456789abcdef01234567", false),
+        ("SSH_AUTH_SOCK", "/run/agent", false),
+        ("GIT_CONFIG_KEY_0", "safe.directory", false),
+        ("MAX_TOKENS", "4096", false),
+        ("USE_TOKEN", "true", false),
+        ("NEXT_PUBLIC_KEY", SECRET, false),
+    ] {
+        assert_eq!(Masker::default().learn_variable(name, value), is_secret, "{name}={value}");
+    }
+}
+
+#[test]
+fn a_short_or_plain_value_is_masked_only_after_its_name() {
+    let masker = knowing("DB_PASSWORD", "postgres");
+    assert_eq!(masker.mask("image: postgres"), "image: postgres");
+    for form in ["DB_PASSWORD=@", "DB_PASSWORD = '@'", r#""DB_PASSWORD": "@""#] {
+        assert_eq!(masker.mask(&form.replace('@', "postgres")), form.replace('@', "[hidden: DB_PASSWORD]"));
+    }
+}
+
+#[test]
+fn a_env_file_keeps_its_names_and_harmless_values_however_it_is_written() {
+    let harmless = "PORT=3000\nNODE_ENV=production\nAPI_KEY=your-key-here\nAPI_URL=https://d1a2b3c4e5f6g7h8i9.example.com/v1\n\
+        TENANT_ID=0123456789abcdef0123\n";
+    for line in [
+        "STRIPE_KEY=@",
+        "export STRIPE_KEY = \"@\"  # live",
+        "STRIPE_KEY='@'\r",
+        "# STRIPE_KEY=@",
+        "STRIPE_KEY: @",
+        "STRIPE_KEY=“@”",
+        "STRIPE_KEY=\"first line\n@\"",
+        "STRIPE=@",
+        "RPC_URL=https://rpc.example.com/v2/@",
+    ] {
+        let masker = Masker::default();
+        masker.learn_env_file(&format!("{harmless}{}\nLAST=1", line.replace('@', SECRET)));
+        let masked = masker.mask(SECRET);
+        assert!(mask_in(&masked) == Some(&masked), "{line}: {masked}");
+        assert_eq!(masker.mask(harmless), harmless);
+    }
+}
+
+#[test]
+fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
+    let masker = Masker::default();
+    for form in [
+        "redis://:@@cache:6379",
+        "url = \"https://me:@@example.com/a.git\"",
+        "jdbc:postgresql://db/x?user=app&password=@&ssl=true",
+        "Server=db;User Id=sa;Password=@;",
+        "host=db user=app password=@ dbname=x",
+    ] {
+        let filled = |with| form.replacen('@', with, 1);
+        assert_eq!(masker.mask(&filled("p4ss!word")), filled("[hidden: password]"));
+    }
+    for code in [
+        "postgres://user:password@localhost/db",
+        "postgres://postgres:postgres@localhost",
+        "f\"postgres://{user}:{secret}@{host}\"",
+        "https://x:${TOKEN}@example.com",
+        "connect(host=host, password=given)",
+        "http://localhost:3000/@me and ssh://git@example.com",
+        "if (a) {b();password=next}",
+    ] {
+        assert_eq!(masker.mask(code), code);
+    }
+}
+
+#[test]
+fn a_private_key_is_masked_numbered_escaped_or_from_either_end() {
+    let (masker, lines) = (Masker::default(), key_block());
+    let numbered = String::from_iter(lines.iter().enumerate().map(|(n, line)| format!("{n}\t{line}\n")));
+    for text in [
+        lines.join("\n"),
+        lines.join("\r\n"),
+        lines.join("\\n"),
+        numbered,
+        lines[..3].join("\n"),
+        lines[2..].join("\n"),
+    ] {
+        let masked = masker.mask(&text);
+        assert!(lines[1..lines.len() - 1].iter().all(|line| !masked.contains(&line[..20])), "{masked}");
+        assert_eq!(masked.lines().count(), text.lines().count());
+    }
+    let certificate = lines.join("\n").replace("RSA PRIVATE KEY", "CERTIFICATE") + "\nno PRIVATE KEY here";
+    assert_eq!(masker.mask(&certificate), certificate);
+}
+
+#[test]
+fn gits_credentials_are_learned_and_its_other_settings_are_not() {
+    let header = BASE64_STANDARD.encode(format!("x-access-token:{SECRET}"));
+    for text in [
+        format!("[http \"https://example.com/\"]\n\textraheader = AUTHORIZATION: basic {header}\n"),
+        format!("[url \"https://me:{SECRET}@example.com/\"]\n\tinsteadOf = https://example.com/\n"),
+        format!("[github]\n\ttoken = {SECRET}\n"),
+    ] {
+        let masker = Masker::default();
+        let harmless = "[user]\n\temail = someone@example.com\n\tsigningkey = 0123456789ABCDEF\n";
+        masker.learn_git_file(&format!("{harmless}{text}"));
+        assert!(!masker.mask(&format!("{SECRET} {header}")).contains(&SECRET[5..20]), "{text}");
+        assert!(!masker.mask(&text).contains(&header));
+        assert_eq!(masker.mask(harmless), harmless);
+    }
+}
+
+#[test]
+fn a_projects_files_are_learned_as_they_change_but_not_its_examples() {
+    let (world, masker) = (World::new(), Masker::default());
+    let files = SecretFiles::new(&world.project);
+    let utf16 = "\u{feff}A_TOKEN=first-0123456789\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    world.write("apps/api/.env.local", Vec::from_iter(utf16));
+    world.write(".env.example", "B_TOKEN=sample-0123456789");
+    world.write("deploy.pem", key_block().join("\n"));
+    files.teach(&masker, false);
+    let text = format!("first-0123456789 sample-0123456789 later-0123456789 {}", key_block()[2]);
+    assert_eq!(
+        masker.mask(&text),
+        "[hidden: A_TOKEN] sample-0123456789 later-0123456789 [hidden: private key]"
+    );
+
+    world.write("new/prod.env", "C_TOKEN=later-0123456789");
+    files.add_named_in("cat new/prod.env", &world.project);
+    files.teach(&masker, false);
+    assert_eq!(masker.mask("later-0123456789"), "[hidden: C_TOKEN]");
+}
+
+#[test]
+fn an_earlier_value_in_a_diff_of_a_env_file_is_learned() {
+    let masker = Masker::default();
+    let diff = format!(
+        "--- a/.env\n+++ /dev/null\n-A_KEY={SECRET}\n--- a/.env.example\n+++ b/.env.example\n+B_KEY=shown-1234\n"
+    );
+    masker.learn_from_diffs(&diff);
+    assert_eq!(masker.mask(&diff), diff.replace(SECRET, "[hidden: A_KEY]"));
+}
+
+#[test]
+fn a_mask_is_told_from_code_that_looks_like_one() {
+    assert_eq!(mask_in("a [hidden: true] b [hidden: MY_KEY] c"), Some("[hidden: MY_KEY]"));
+    assert_eq!(mask_in("x[hidden: private key]"), Some("[hidden: private key]"));
+    assert_eq!(mask_in("[hidden: true] [hidden: "), None);
+}
+
+proptest! {
+    #[test]
+    fn no_long_part_or_encoding_of_a_secret_gets_through(
+        secret in "[A-Za-z0-9+/]{24,80}", before in "\\PC{0,9}", after in "\\PC{0,9}", start in 0..20_usize, length in 24..80_usize,
+    ) {
+        let masker = knowing("A_TOKEN", &secret);
+        let text = format!("{before}{secret}{after}");
+        let part = &secret[start.min(secret.len() - 24)..];
+        let in_url = String::from_iter(form_urlencoded::byte_serialize(secret.as_bytes()));
+        for shown in [text.clone(), part[..length.min(part.len())].into(), BASE64_STANDARD.encode(&text), in_url] {
+            let masked = masker.mask(&shown);
+            prop_assert!(masked.contains("[hidden: A_TOKEN]"), "{masked}");
+            prop_assert!(shown.len() + "[hidden: A_TOKEN]".len() >= masked.len() + 24, "{masked}");
+        }
+    }
+
+    #[test]
+    fn any_text_can_be_learned_and_masked(text in "(\\PC|[=:@;'\"\n\\\\]|://|password=|A_KEY=|-----|PRIVATE KEY|\\[hidden: ){0,40}") {
+        let masker = Masker::default();
+        masker.learn_env_file(&text);
+        masker.learn_git_file(&text);
+        masker.learn_private_keys(&text);
+        let masked = masker.mask(&text);
+        prop_assert!(masked == text || mask_in(&masked).is_some());
+    }
+}

@@ -1,0 +1,126 @@
+//! The withheld content that a command can read all the same: files that couldn't be hidden, and git's history.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use camino::Utf8PathBuf;
+use depute_git::Layout;
+use depute_types::{Screen, ToolContext};
+use ignore::WalkBuilder;
+
+use super::lines::Sieve;
+use crate::workspace::Workspace;
+
+/// So many files are opened before the command, which may then move or remove them.
+const MAX_OPEN_FILES: usize = 32;
+/// The commands of git that print what a file held.
+const SHOWING: &[&str] = &[
+    "annotate",
+    "archive",
+    "blame",
+    "cat-file",
+    "diff",
+    "diff-index",
+    "diff-tree",
+    "format-patch",
+    "grep",
+    "log",
+    "range-diff",
+    "show",
+    "stash",
+    "whatchanged",
+    "checkout",
+    "restore",
+    "worktree",
+    "clone",
+];
+
+#[derive(Default)]
+pub(crate) struct Exposed {
+    /// Each regular file, and for the first few a handle.
+    files: Vec<(PathBuf, Option<File>)>,
+}
+
+/// The contents that the repository has ever had, by their paths.
+#[derive(Debug, Default)]
+pub(crate) struct PastFiles {
+    /// The commits up to which they are known.
+    tips: Vec<String>,
+    objects: BTreeMap<String, Vec<String>>,
+}
+
+impl Exposed {
+    /// The files at or beneath these real paths.
+    pub(super) fn open(places: Vec<Utf8PathBuf>) -> Self {
+        let entries =
+            places.iter().flat_map(|place| WalkBuilder::new(place).standard_filters(false).build().flatten());
+        let paths =
+            entries.filter(|it| it.file_type().is_some_and(|kind| kind.is_file())).map(|it| it.into_path());
+        let with_handle = |(number, path): (usize, PathBuf)| {
+            let handle = (number < MAX_OPEN_FILES).then(|| open_regular(&path)).flatten();
+            (path, handle)
+        };
+        Self { files: paths.enumerate().map(with_handle).collect() }
+    }
+
+    /// The output of `script`, without the lines that come from withheld content.
+    pub(crate) fn remove_from(
+        self,
+        output: String,
+        script: &str,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> String {
+        let Some(screen) = context.screen.as_deref().filter(|screen| screen.withholds_any()) else {
+            return output;
+        };
+        let shows_history = may_show_history(script, &output);
+        if output.is_empty() || (self.files.is_empty() && !shows_history) {
+            return output;
+        }
+        let mut sieve = Sieve::new(&output);
+        for (path, handle) in self.files {
+            if let Ok(name) = path.strip_prefix(workspace.sandbox.base()) {
+                sieve.catch_lines_named(&name.to_string_lossy());
+            }
+            if let Some(file) = handle.or_else(|| open_regular(&path)) {
+                sieve.catch_lines_of(file);
+            }
+        }
+        if let Some(past) = shows_history.then(|| past_versions(workspace, screen)).flatten() {
+            sieve.catch_lines_of(&past[..]);
+        }
+        sieve.into_text()
+    }
+}
+
+/// A command may have put a pipe there, which would never open.
+fn open_regular(path: &Path) -> Option<File> {
+    fs::metadata(path).is_ok_and(|it| it.is_file()).then(|| File::open(path).ok())?
+}
+
+fn may_show_history(script: &str, output: &str) -> bool {
+    let words = || script.split(|c: char| !c.is_alphanumeric() && c != '-');
+    (words().any(|word| word == "git") && words().any(|word| SHOWING.contains(&word)))
+        || output.contains("diff --git ")
+}
+
+/// Every version that the project's repository has of a withheld file, one after the other.
+fn past_versions(workspace: &Workspace, screen: &dyn Screen) -> Option<Vec<u8>> {
+    let Layout { top, own, .. } = Layout::of(workspace.project()).ok()?;
+    let folder = workspace.git().folder(own);
+    let mut past = workspace.past_files.lock();
+    let tips = folder.tips();
+    if tips != past.tips {
+        for (object, path) in folder.contents_since(&tips, &past.tips).ok()? {
+            past.objects.entry(path).or_default().push(object);
+        }
+        past.tips = tips;
+    }
+    let withheld = past.objects.iter().filter(|(path, _)| screen.withholds_name(&top.join(path)));
+    let objects = Vec::from_iter(withheld.flat_map(|(_, objects)| objects).map(String::as_str));
+    (!objects.is_empty()).then(|| folder.read_blobs(&objects).ok())?
+}
