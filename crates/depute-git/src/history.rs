@@ -22,12 +22,21 @@ impl GitFolder {
         BTreeSet::from_iter(listed.lines()).into_iter().map(str::to_owned).collect()
     }
 
-    /// Every version that the history of these commits has of the files at or beneath these paths.
-    pub fn versions_of(&self, paths: &[&str], tips: &[String]) -> Result<BTreeSet<CommittedFile>, Error> {
+    /// Every version that the history of `tips`, less that of `known`, has of the files at or beneath these paths. The latest
+    /// come first. A removal has the mode 0.
+    pub fn versions_of(
+        &self,
+        paths: &[&str],
+        tips: &[String],
+        known: &[String],
+    ) -> Result<Vec<CommittedFile>, Error> {
         if paths.is_empty() || tips.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(Vec::new());
         }
-        let commits = self.list_revisions(&[&["--full-history", "--"], paths].concat(), &tips.join("\n"))?;
+        let commits = self.list_revisions(
+            &[&["--full-history", "--"], paths].concat(),
+            &(excluded(known) + &tips.join("\n")),
+        )?;
         let options =
             ["diff-tree", "--stdin", "-r", "-m", "--root", "--no-commit-id", "--no-renames", "-z", "--"];
         let listed = self.output(self.command(&[&options, paths].concat()), commits.as_bytes())?;
@@ -42,6 +51,12 @@ impl GitFolder {
         Ok(fields.chunks_exact(2).filter_map(version).collect())
     }
 
+    /// The paths that a merge or a rebase has left in conflict.
+    pub fn conflicts(&self) -> Result<BTreeSet<String>, Error> {
+        let listed = self.text(&["ls-files", "--unmerged", "-z"])?;
+        Ok(listed.split('\0').filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+    }
+
     /// The latest commit in the history of `HEAD` that is in the history of these commits too.
     pub fn last_among(&self, tips: &[String]) -> Result<Option<String>, Error> {
         let listed = self.list_revisions(&["--boundary"], &format!("HEAD\n{}", excluded(tips)))?;
@@ -51,9 +66,15 @@ impl GitFolder {
         Ok(listed.lines().find_map(|line| line.strip_prefix('-')).map(str::to_owned))
     }
 
-    /// Each content that `tips` or the stashes lead to and `known` doesn't, as its object and one of its paths.
+    /// Each content that `tips`, the stashes or the index lead to and `known` doesn't, as its object and one of its paths.
     pub fn contents_since(&self, tips: &[String], known: &[String]) -> Result<Vec<(String, String)>, Error> {
-        let options = ["--reflog", "--objects", "--filter=object:type=blob", "--missing=allow-any"];
+        let options = [
+            "--reflog",
+            "--indexed-objects",
+            "--objects",
+            "--filter=object:type=blob",
+            "--missing=allow-any",
+        ];
         let listed = self.list_revisions(&options, &format!("{}{}", excluded(known), tips.join("\n")))?;
         let contents = listed.lines().filter_map(|line| line.split_once(' '));
         Ok(contents.map(|(object, path)| (object.to_owned(), path.to_owned())).collect())

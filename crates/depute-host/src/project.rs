@@ -65,6 +65,7 @@ impl Host {
             .guard(self.steering(folders, readable.base()))
             .environment(self.command_environment())
             .share_own_writes(environment.own_writes())
+            .note_planted_in(environment.state().join("planted"))
             .record_commands(environment.snapshots());
         let workspace = match &confining {
             Confining::By(confinement) => workspace.confine(confinement.clone()),

@@ -23,3 +23,5 @@ mod written;
 pub use copies::{Copies, Mounts, Recipe};
 pub use copy::{Mounted, WorkingCopy};
 pub use error::Error;
+#[doc(hidden)]
+pub use lines::merge as merge_lines;

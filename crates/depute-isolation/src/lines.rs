@@ -15,7 +15,7 @@ pub(crate) fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
 
 /// Of the base, ours and theirs: the merged text, or else the one with both sides between markers. `label`
 /// names their side.
-pub(crate) fn merge(texts: [&[u8]; 3], label: &str) -> Result<Vec<u8>, Vec<u8>> {
+pub fn merge(texts: [&[u8]; 3], label: &str) -> Result<Vec<u8>, Vec<u8>> {
     let lines = texts.map(|text| Vec::from_iter(byte_lines(text)));
     let (mut merged, mut is_clean, mut from) = (Vec::new(), true, [0; 3]);
     for to in untouched(texts).into_iter().chain([lines.each_ref().map(Vec::len)]) {

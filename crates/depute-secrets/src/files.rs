@@ -18,6 +18,16 @@ const EXAMPLES: &[&str] =
 const CODE: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+/// Where other tools keep the settings of MCP servers.
+const SERVER_SETTINGS: &[&str] = &[
+    ".mcp.json",
+    "mcp.json",
+    "opencode.json",
+    "opencode.jsonc",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".gemini/settings.json",
+];
 /// What lies in these is not the user's own.
 const FOREIGN: &[&str] = &[".git", "node_modules", "site-packages", "__pycache__", "target"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -54,6 +64,7 @@ enum Kind {
     Env,
     Key,
     Git,
+    Json,
 }
 
 /// The files of secrets that are known in one project. Every method reads the disk.
@@ -123,6 +134,7 @@ impl SecretFiles {
             match kind {
                 Kind::Env => masker.learn_env_file(&text),
                 Kind::Key => masker.learn_private_keys(&text),
+                Kind::Json => masker.learn_json_file(&text),
                 Kind::Git => masker.learn_git_file(&text),
             }
             *last_read = stamp;
@@ -136,6 +148,7 @@ impl State {
         let kind = match path {
             _ if is_env_file(path) => Kind::Env,
             _ if is_key_file(path) && keys() < MAX_KEY_FILES => Kind::Key,
+            _ if SERVER_SETTINGS.iter().any(|name| path.ends_with(name)) => Kind::Json,
             _ => return,
         };
         self.files.entry(path.into()).or_insert((kind, None));

@@ -48,10 +48,14 @@ struct Index {
 impl Known {
     /// Learns a secret that has this name.
     pub(crate) fn add_named(&mut self, name: &str, value: &str, label: &str) {
-        if !is_telling(value) {
+        if is_telling(value) { self.add(value, label) } else { self.add_after_name(name, value, label) }
+    }
+
+    /// Learns one that is masked only where it is assigned to its name.
+    pub(crate) fn add_after_name(&mut self, name: &str, value: &str, label: &str) {
+        if !name.is_empty() && !value.is_empty() {
             self.insert(Form::AfterName { name: name.into(), value: value.into() }, label);
         }
-        self.add(value, label);
     }
 
     /// Learns a secret with its encodings, if it is telling enough to be masked anywhere.

@@ -11,13 +11,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::Utf8Path;
 
 use crate::{
-    addresses::passwords_in,
+    addresses::{named_secrets, passwords_in, secrets_in_value},
     assignments::assignments_in,
     files::is_env_file,
     key_blocks::bodies_in,
     known::Known,
-    names::{label, marks_a_secret, marks_no_secret},
-    values::{is_shaped_like_a_key, is_stand_in, is_switch, percent_decoded, random_parts},
+    names::{label, marks_a_secret, marks_no_secret, marks_weakly},
+    values::{is_plain_words, is_shaped_like_a_key, is_stand_in, is_switch, percent_decoded, random_parts},
 };
 
 const OPENING: &str = "[hidden: ";
@@ -66,8 +66,10 @@ impl Masker {
         let label = label(name);
         let mut parts =
             Vec::from_iter(passwords_in(value).into_iter().chain(bodies_in(value)).map(|it| &value[it]));
-        parts.extend(parameters(value).filter(|(name, _)| marks_a_secret(name)).map(|(_, value)| value));
-        if is_secret {
+        parts.extend(secrets_in_value(value));
+        if is_secret && marks_weakly(name) && is_plain_words(value) {
+            self.learn(|known| known.add_after_name(name, value, &label));
+        } else if is_secret {
             self.learn_secret(name, value);
         }
         self.learn(|known| {
@@ -121,6 +123,11 @@ impl Masker {
         }
     }
 
+    /// Learns the values that have a secret's name in settings that are written in JSON, as those of MCP servers are.
+    pub fn learn_json_file(&self, text: &str) {
+        named_secrets(text).for_each(|(name, value)| self.learn_setting(name, value));
+    }
+
     /// Learns each line of the private keys in a text, so that one is masked even apart from its header.
     pub fn learn_private_keys(&self, text: &str) {
         self.learn(|known| {
@@ -138,6 +145,28 @@ impl Masker {
                 None if line.starts_with("diff --git") => is_inside = false,
                 None if is_inside => self.learn_env_file(line),
                 None => {}
+            }
+        }
+    }
+
+    /// The same for what git prints of an earlier version, where `text` has a call and then its result: all that follows a
+    /// `REVISION:.env`, or the rest of a line that `git grep` has marked so.
+    pub fn learn_from_revisions(&self, text: &str) {
+        let mut rest = text;
+        for line in text.split_inclusive('\n') {
+            rest = &rest[line.len()..];
+            let mut parts = line.split(':').skip(1).peekable();
+            while let Some(part) = parts.next() {
+                let name = part.split([' ', '"', ';', '\n']).next().unwrap_or_default();
+                if !is_env_file(name.as_ref()) {
+                    continue;
+                }
+                match parts.peek() {
+                    Some(_) if name == part => self.learn_env_file(&Vec::from_iter(parts.by_ref()).join(":")),
+                    // The call is the first line.
+                    _ if line.len() + rest.len() == text.len() => self.learn_env_file(rest),
+                    _ => {}
+                }
             }
         }
     }
@@ -185,13 +214,6 @@ pub fn mask_in(text: &str) -> Option<&str> {
 
 fn is_scheme(word: &str) -> bool {
     ["basic", "bearer", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
-}
-
-/// The `name=value` parts of an address's query.
-fn parameters(value: &str) -> impl Iterator<Item = (&str, &str)> {
-    let query =
-        value.split_once("://").and_then(|(_, rest)| rest.split_once('?')).map_or("", |(_, query)| query);
-    query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(_, value)| !is_switch(value))
 }
 
 /// A host's name may look random, and is no key.

@@ -4,7 +4,6 @@
 const MARKS: &[&str] = &[
     "KEY",
     "KEYS",
-    "PASS",
     "PAT",
     "AUTHORIZATION",
     "COOKIE",
@@ -21,6 +20,7 @@ const ENDINGS: &[&str] = &[
     "SECRET",
     "SECRETS",
     "PASSWORD",
+    "PASS",
     "PASSWD",
     "PASSPHRASE",
     "APIKEY",
@@ -31,6 +31,8 @@ const ENDINGS: &[&str] = &[
 ];
 /// And so does a name that ends in one of these.
 const LAST: &[&str] = &["_PWD", "_PW", "_AUTH", "_WEBHOOK", "_WEBHOOK_URL"];
+/// And one that starts with one of these, which unlocks a password manager.
+const VAULT_SESSIONS: &[&str] = &["BW_SESSION", "OP_SESSION"];
 /// A name whose last word is one of these holds where a secret is, or something about it.
 const ABOUT_ONE: &[&str] = &[
     "FILE",
@@ -58,13 +60,32 @@ const ABOUT_ONE: &[&str] = &[
     "EXPIRY",
     "PREFIX",
     "HELPER",
+    "HEADER",
+    "AUDIENCE",
+    "FIELD",
+    "SCOPE",
 ];
 /// A name whose last word is one of these holds something that looks random and is no secret.
 const IDENTIFIERS: &[&str] =
     &["ID", "SHA", "HASH", "COMMIT", "DIGEST", "CHECKSUM", "VERSION", "IMAGE", "TAG", "BUCKET"];
 
+/// In upper case. A capital after a small letter starts a word too.
 fn words(name: &str) -> Vec<String> {
-    name.split(['_', '-', '.']).map(str::to_ascii_uppercase).collect()
+    let mut spaced = String::new();
+    for (letter, previous) in name.chars().zip(" ".chars().chain(name.chars())) {
+        spaced.extend((letter.is_ascii_uppercase() && previous.is_ascii_lowercase()).then_some('_'));
+        spaced.push(letter.to_ascii_uppercase());
+    }
+    spaced.split(['_', '-', '.']).map(str::to_owned).collect()
+}
+
+fn is_strong_mark(word: &str) -> bool {
+    ENDINGS.iter().any(|ending| word.ends_with(ending)) && !["BYPASS", "COMPASS", "ASKPASS"].contains(&word)
+}
+
+/// Whether it says so only by a word that other things have too, as `SORT_KEY` does.
+pub(crate) fn marks_weakly(name: &str) -> bool {
+    !words(name).iter().any(|word| is_strong_mark(word) || word == "PWD")
 }
 
 fn ends_in(words: &[String], endings: &[&str]) -> bool {
@@ -73,11 +94,12 @@ fn ends_in(words: &[String], endings: &[&str]) -> bool {
 
 pub(crate) fn marks_a_secret(name: &str) -> bool {
     let words = words(name);
-    let is_mark =
-        |word: &String| MARKS.contains(&word.as_str()) || ENDINGS.iter().any(|it| word.ends_with(it));
+    let is_mark = |word: &String| MARKS.contains(&word.as_str()) || is_strong_mark(word);
     // `GIT_CONFIG_KEY_0` holds the name of a setting.
     let is_about_one = ends_in(&words, ABOUT_ONE) || is_public(&words) || name.starts_with("GIT_CONFIG_KEY_");
-    (words.iter().any(is_mark) && !is_about_one) || LAST.iter().any(|last| words.join("_").ends_with(last))
+    (words.iter().any(is_mark) && !is_about_one)
+        || VAULT_SESSIONS.iter().any(|start| name.starts_with(start))
+        || LAST.iter().any(|last| words.join("_").ends_with(last))
 }
 
 /// Whether its value is harmless even if it looks random.

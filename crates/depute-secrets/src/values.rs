@@ -30,7 +30,7 @@ const KEY_PREFIXES: &[&str] = &[
 /// What people write where a password is to go.
 const STAND_INS: &[&str] = &["password", "passwd", "pass", "pwd", "pw", "secret", "token"];
 const SIGNS_OF_A_STAND_IN: &[&str] =
-    &["your", "changeme", "change_me", "change-me", "placeholder", "xxx", "***", "..."];
+    &["changeme", "change_me", "change-me", "placeholder", "xxx", "***", "..."];
 
 /// Whether it can be masked wherever it stands.
 pub(crate) fn is_telling(text: &str) -> bool {
@@ -74,14 +74,23 @@ pub(crate) fn is_switch(value: &str) -> bool {
 /// Whether it is a variable, a slot of a template, or a word in a password's place.
 pub(crate) fn is_stand_in(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-    let is_variable =
-        lower.strip_prefix('$').is_some_and(|rest| rest.starts_with(['{', '(']) || is_name(rest));
-    let is_slot = ["{", "<", "#{", "%(", "[hidden"].iter().any(|it| lower.starts_with(it))
-        || ["%s", "%v", "?"].contains(&value);
-    let is_phrase =
-        SIGNS_OF_A_STAND_IN.iter().any(|sign| lower.contains(sign)) && !value.contains(char::is_numeric);
-    is_variable || is_slot || is_phrase || STAND_INS.contains(&lower.as_str())
+    let is_of_one_case = value == lower || value == value.to_ascii_uppercase();
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_') && is_of_one_case;
+    let brackets = [("${", '}'), ("$(", ')'), ("{", '}'), ("#{", '}'), ("<", '>'), ("%(", 's')];
+    let is_slot = brackets.iter().any(|(open, close)| value.starts_with(open) && value.ends_with(*close));
+    let is_phrase = SIGNS_OF_A_STAND_IN.iter().any(|sign| lower.contains(sign))
+        || (lower.contains("your") && is_of_one_case);
+    value.strip_prefix('$').is_some_and(is_name)
+        || is_slot
+        || ["%s", "%v", "?", "${{", "{{"].contains(&value)
+        || value.starts_with("[hidden")
+        || (is_phrase && !value.contains(char::is_numeric))
+        || STAND_INS.contains(&lower.as_str())
+}
+
+/// Whether it is a word or a name, such as `customer_id`.
+pub(crate) fn is_plain_words(value: &str) -> bool {
+    value.len() < 20 && value.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c)) && !is_mixed(value)
 }
 
 /// It with each `%XX` decoded.

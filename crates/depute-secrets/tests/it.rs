@@ -29,6 +29,16 @@ fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
         ("OPENAI", "sk-decoy0123456789abcdefgh", true),
         ("DATABASE_URL", "postgres://app:hunter2@db/x", true),
         ("HOOK", "https://example.com/a?access_token=abcdefgh12", true),
+        ("SSHPASS", "hunter2", true),
+        ("smtpPass", "hunter2", true),
+        ("BW_SESSION", SECRET, true),
+        ("MAVEN_OPTS", "-Xmx1g -Dhttps.proxyPassword=hunter2", true),
+        ("OTEL_HEADERS", "Authorization=Bearer hunter2,a=b", true),
+        ("DOCKER_CONFIG_TEXT", r#"{"auths": {"a": {"auth": "aHVudGVyMg=="}}}"#, true),
+        ("GIT_ASKPASS", "helper", false),
+        ("PATH", "/usr/bin:/opt/homebrew/opt/node@20/bin", false),
+        ("IMAGE", "node:20@sha256:0123", false),
+        ("SITE", "http://localhost:3000/@me", false),
         ("DATABASE_URL", "postgres://db/x?sslmode=require", false),
         ("GITHUB_SHA", "0123456789abcdef0123456789abcdef01234567", false),
         ("SSH_AUTH_SOCK", "/run/agent", false),
@@ -63,6 +73,9 @@ fn a_env_file_keeps_its_names_and_harmless_values_however_it_is_written() {
         "STRIPE_KEY=“@”",
         "STRIPE_KEY=\"first line\n@\"",
         "STRIPE=@",
+        "A=Password=@;Server=db",
+        "A=Driver={ODBC}; Pwd = {@}",
+        "A=cache:6380,password=@,ssl=True",
         "RPC_URL=https://rpc.example.com/v2/@",
     ] {
         let masker = Masker::default();
@@ -82,6 +95,8 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
         "jdbc:postgresql://db/x?user=app&password=@&ssl=true",
         "Server=db;User Id=sa;Password=@;",
         "host=db user=app password=@ dbname=x",
+        "\"Password=@;Server=db\"",
+        "Server=db; Password = '@';",
     ] {
         let filled = |with| form.replacen('@', with, 1);
         assert_eq!(masker.mask(&filled("p4ss!word")), filled("[hidden: password]"));
@@ -92,6 +107,8 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
         "f\"postgres://{user}:{secret}@{host}\"",
         "https://x:${TOKEN}@example.com",
         "connect(host=host, password=given)",
+        "    password=cfg.pw, database=d)",
+        "password = read(\"https://example.com\")",
         "http://localhost:3000/@me and ssh://git@example.com",
         "if (a) {b();password=next}",
     ] {
@@ -165,6 +182,45 @@ fn an_earlier_value_in_a_diff_of_a_env_file_is_learned() {
     );
     masker.learn_from_diffs(&diff);
     assert_eq!(masker.mask(&diff), diff.replace(SECRET, "[hidden: A_KEY]"));
+}
+
+#[test]
+fn a_password_may_look_odd_and_a_plain_word_is_no_key() {
+    for (line, secret) in [
+        ("DB_PASSWORD=@", "$uperSecretPass"),
+        ("DB_PASSWORD=@", "{k9Lm2-Qz7!vB"),
+        ("DB_PASSWORD=@", "YourMomLovesCats!"),
+        ("A=app:@%tcp(db:3306)/x", "Gopher5ecret"),
+        ("A=jdbc:oracle:thin:scott/@%db:1521/x", "Tig3rTig3r"),
+        ("A=postgres://app:@%db/x", "ab/Cd3fGh9kQ"),
+    ] {
+        let masker = Masker::default();
+        masker.learn_env_file(&format!(
+            "SORT_KEY=customer_id\n{}",
+            line.replace('@', secret).replace('%', "@")
+        ));
+        assert!(mask_in(&masker.mask(secret)).is_some(), "{secret}");
+        assert_eq!(masker.mask("order by customer_id"), "order by customer_id");
+    }
+}
+
+#[test]
+fn earlier_revisions_and_other_tools_servers_give_their_secrets_away_too() {
+    for text in [
+        format!("git show HEAD~:.env\nA_KEY={SECRET}\n"),
+        format!("git grep A\nHEAD~:app/.env:A_KEY={SECRET}\n"),
+    ] {
+        let masker = Masker::default();
+        masker.learn_from_revisions(&text);
+        assert_eq!(masker.mask(SECRET), "[hidden: A_KEY]");
+    }
+    let (world, masker) = (World::new(), Masker::default());
+    world.write(
+        ".mcp.json",
+        format!(r#"{{"mcpServers": {{"a": {{"headers": {{"Authorization": "Bearer {SECRET}"}}}}}}}}"#),
+    );
+    SecretFiles::new(&world.project).teach(&masker, false);
+    assert_eq!(masker.mask(SECRET), "[hidden: AUTHORIZATION]");
 }
 
 #[test]

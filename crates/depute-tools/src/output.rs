@@ -4,6 +4,9 @@ use std::{borrow::Cow, collections::VecDeque};
 
 use depute_types::ToolContext;
 
+/// What follows their number where a stream's middle is left out.
+pub(crate) const CUT_NOTE: &str = "bytes left out; to see them, send the output to a file or filter it";
+
 /// The room for content, leaving some for a closing note.
 pub(crate) fn room(context: &ToolContext) -> usize {
     context.max_result_bytes.saturating_sub(200).max(100)
@@ -69,20 +72,14 @@ impl HeadAndTail {
 
     pub(crate) fn into_text(mut self) -> String {
         if self.dropped > 0 {
-            let note = format!(
-                "\n[{} bytes left out; to see them, send the output to a file or filter it]\n",
-                self.dropped
-            );
+            let note = format!("\n[{} {CUT_NOTE}]\n", self.dropped);
             self.head.extend(note.bytes());
         }
         self.head.extend(self.tail);
-        as_text(&self.head).into_owned()
+        // One byte for each run of bad ones, so that the text is no longer than the bytes were.
+        self.head
+            .utf8_chunks()
+            .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }])
+            .collect()
     }
-}
-
-/// It has one byte for each run of bad ones, so that the text is no longer than the bytes were.
-pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
-    let marked = |chunk: std::str::Utf8Chunk<'_>| if chunk.invalid().is_empty() { "" } else { "?" };
-    let mended = || bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), marked(chunk)]).collect();
-    str::from_utf8(bytes).map_or_else(|_| Cow::Owned(mended()), Cow::Borrowed)
 }

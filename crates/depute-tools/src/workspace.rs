@@ -72,6 +72,14 @@ impl Workspace {
         self
     }
 
+    /// Notes in this folder which versions of control files agents have committed, so that no later run checks one out.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn note_planted_in(mut self, folder: Utf8PathBuf) -> Self {
+        self.guarded.planted = Some(folder);
+        self
+    }
+
     /// Sets the whole environment of commands.
     #[must_use]
     pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {

@@ -85,6 +85,7 @@ impl Secrets {
         path.into_iter().for_each(|path| sources.files.add(&folder.join(path)));
         sources.files.add_named_in(text, folder);
         sources.masker.learn_from_diffs(text);
+        sources.masker.learn_from_revisions(text);
         self.look(thorough);
     }
 

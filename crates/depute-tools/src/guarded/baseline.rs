@@ -1,7 +1,7 @@
 //! What the control files held when commands began, kept so that it can be put back.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     fs::File,
     io,
     os::unix::fs::FileExt,
@@ -14,11 +14,11 @@ use depute_sandbox::{Entry, Inbox, Sandbox};
 use depute_types::Content;
 
 use super::{
-    history::History,
+    history::{History, without_carriage_returns},
     places::Places,
+    planted::Planted,
     survey::{Survey, TICK},
 };
-use crate::knowledge::digest;
 
 pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_TOTAL_BYTES: u64 = 512 << 20;
@@ -48,8 +48,7 @@ pub(super) struct Baseline {
     pub(super) running: usize,
     pub(super) inbox: Option<Inbox>,
     pub(super) history: History,
-    /// The digest of each content that was put back, which no commit of an agent's can make good.
-    pub(super) rejected: HashSet<String>,
+    pub(super) planted: Planted,
     /// Each file's accepted versions. The last is the one that should be there.
     versions: HashMap<PathBuf, Vec<Version>>,
     store: File,
@@ -68,7 +67,7 @@ impl Baseline {
             running: 0,
             inbox: None,
             history: History::default(),
-            rejected: HashSet::new(),
+            planted: Planted::default(),
             versions: HashMap::new(),
             store: tempfile::tempfile()?,
             stored_bytes: 0,
@@ -97,6 +96,9 @@ impl Baseline {
 
     /// Has this be what should be at `path` from now on.
     pub(super) fn accept(&mut self, path: &Path, content: Option<&Content>) {
+        if let Some(path) = Utf8Path::from_path(path) {
+            self.planted.forget(path, content.map(|it| &it.bytes[..]));
+        }
         let version = content.map_or(Version::Absent, |content| self.save(content));
         self.versions.entry(path.into()).or_default().push(version);
     }
@@ -134,8 +136,16 @@ impl Baseline {
         versions.filter_map(|version| self.load(*version)?).any(|earlier| earlier == *content)
     }
 
-    pub(super) fn was_rejected(&self, content: &Content) -> bool {
-        self.rejected.contains(&digest(&content.bytes))
+    /// Notes the versions of control files that a command has committed, unless they were accepted.
+    pub(super) fn note_commits(&mut self) {
+        let places = Vec::from_iter(self.survey.places().filter_map(|place| Utf8Path::from_path(place)));
+        for (path, bytes) in self.history.committed_lately(&places, self.latest) {
+            let plain = |bytes: &[u8]| without_carriage_returns(bytes);
+            let expected = self.expected(path.as_ref()).map(|content| content.map(|it| plain(&it.bytes)));
+            if expected != Some(bytes.as_deref().map(plain)) {
+                self.planted.add(&path, bytes.as_deref());
+            }
+        }
     }
 
     /// What has this real path. No link is followed, since another command may be running.

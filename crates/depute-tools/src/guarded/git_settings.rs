@@ -30,7 +30,7 @@ const HARMLESS: &[&str] = &[
     "user.email",
     "user.name",
 ];
-/// These may be added, but another value would send the user's next push or fetch elsewhere.
+/// These may be added and removed, but another value would send the user's next push or fetch elsewhere.
 const HARMLESS_WHEN_NEW: &[&str] = &["remote.*.url", "submodule.*.url"];
 /// Each takes a run of git.
 const MAX_KEPT_SETTINGS: usize = 50;
@@ -50,7 +50,7 @@ pub(super) fn acceptable(
         // A submodule names its working tree.
         let stays_inside = |tree: &&str| real_path(&file.with_file_name(tree)).starts_with(project);
         is_among(HARMLESS)
-            || (is_among(HARMLESS_WHEN_NEW) && !before.contains_key(name))
+            || (is_among(HARMLESS_WHEN_NEW) && !(before.contains_key(name) && after.contains_key(name)))
             || (*name == "core.worktree" && after.get(name).into_iter().flatten().all(stays_inside))
     };
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()).copied());

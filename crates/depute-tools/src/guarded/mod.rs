@@ -7,6 +7,7 @@ mod baseline;
 mod git_settings;
 mod history;
 mod places;
+mod planted;
 mod put_back;
 mod scripts;
 mod survey;
@@ -41,6 +42,8 @@ const MAX_WARNINGS: usize = 20;
 pub(crate) struct Guarded {
     /// The control files that only the host knows, such as the folders of agents and skills.
     pub(crate) folders: Vec<Utf8PathBuf>,
+    /// Where the versions that agents have committed are noted for later runs.
+    pub(crate) planted: Option<Utf8PathBuf>,
     own_writes: OnceLock<(OwnWrites, Option<ScratchFolder>)>,
     surveyor: Surveyor,
     /// From the first command on.

@@ -60,6 +60,10 @@ const OTHERS: &[&str] = &[
     ".husky",
     ".lefthook.yml",
     "lefthook.yml",
+    "lefthook.yaml",
+    "lefthook.toml",
+    "lefthook.json",
+    "lefthook-local.yml",
     ".pre-commit-config.yaml",
 ];
 /// The last words of the names of git's settings whose values are commands. An alias may be one too.

@@ -9,7 +9,7 @@ use depute_types::{
 };
 
 use super::{baseline::Baseline, vigil::is_born_since};
-use crate::{knowledge::digest, workspace::Workspace};
+use crate::workspace::Workspace;
 
 /// A version that the record can't take stays beside its file, with this ending, where no program looks for it.
 const HELD_BACK: &str = "held-back";
@@ -71,7 +71,6 @@ pub(super) fn put_back(
         }
         writing.note(path);
         baseline.accept(path.as_ref(), old.as_ref());
-        baseline.rejected.extend(new.iter().map(|content| digest(&content.bytes)));
         names.push(name);
     }
     if names.is_empty() {

@@ -48,51 +48,44 @@ pub(super) fn commands_in(file: &Utf8Path) -> Vec<String> {
 /// folder, as `$CLAUDE_PROJECT_DIR` is.
 pub(super) fn run_by(command: &str, folder: &Utf8Path, home: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
     let command = command.replace("$(git rev-parse --show-toplevel)", "$TOP");
-    let place = |word: &str| match word.split_once('/') {
+    let place = |word: &str, current: &Utf8Path| match word.split_once('/') {
         Some(("~" | "$HOME" | "${HOME}", rest)) => Some(home?.join(rest)),
         Some((first, rest)) if first.starts_with('$') => Some(folder.join(rest)),
-        _ => Some(folder.join(word)),
+        None if word.starts_with('$') => Some(folder.to_owned()),
+        _ => Some(current.join(word)),
     };
+    let mut current = folder.to_owned();
     let mut scripts = Vec::new();
     for part in command.split(['\n', ';', '&', '|']) {
         // A quote may span several parts.
         let unquoted = || part.split_whitespace().map(|word| word.replace(['"', '\''], "")).collect();
         let words: Vec<String> = shlex::split(part).unwrap_or_else(unquoted);
-        match script_among(&words) {
-            Script::File(word) => scripts.extend(place(word).filter(|path| !path.is_dir())),
-            Script::Inline(inner) => scripts.extend(run_by(inner, folder, home)),
-            Script::None => {}
+        let words = Vec::from_iter(words.iter().map(String::as_str).skip_while(|word| word.contains('=')));
+        // The word before each one says what that is, and the first is the program.
+        for (previous, word) in [""].into_iter().chain(words.iter().copied()).zip(words.iter().copied()) {
+            match previous {
+                "cd" => current = place(word, &current).unwrap_or(current),
+                "-m" => scripts.extend(place(&format!("{}.py", word.replace('.', "/")), &current)),
+                "-c" | "-lc" | "-ec" => scripts.extend(run_by(word, &current, home)),
+                _ if is_script(previous, word) => {
+                    scripts.extend(place(word, &current).filter(|path| !path.is_dir()))
+                }
+                _ => {}
+            }
         }
     }
     scripts
 }
 
-enum Script<'a> {
-    File(&'a str),
-    /// What follows `sh -c`.
-    Inline(&'a str),
-    None,
-}
-
-/// The program itself if it is given by a path, and else the first argument that looks like a script.
-fn script_among(words: &[String]) -> Script<'_> {
-    let mut words = words.iter().map(String::as_str).skip_while(|word| word.contains('=') || *word == "then");
-    let Some(program) = words.next() else { return Script::None };
-    let is_shell = SHELLS.contains(&program.rsplit('/').next().unwrap_or_default());
+/// In doubt it is one, since that only costs a question.
+fn is_script(previous: &str, word: &str) -> bool {
     // What a package manager installs changes with every install.
-    if program.contains('/') && !is_shell && !program.contains("node_modules/") {
-        return Script::File(program);
-    }
-    while let Some(word) = words.next() {
-        if is_shell && word == "-c" {
-            return words.next().map_or(Script::None, Script::Inline);
-        }
-        let has_extension = Utf8Path::new(word).extension().is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it));
-        if !word.starts_with('-') && !word.contains('*') && (is_shell || has_extension) {
-            return Script::File(word);
-        }
-    }
-    Script::None
+    let is_installed = ["node_modules/", "venv/"].iter().any(|folder| word.contains(folder))
+        || ["/usr/", "/bin/", "/opt/"].iter().any(|folder| word.starts_with(folder));
+    let has_extension = Utf8Path::new(word).extension().is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it));
+    let is_run = SHELLS.contains(&previous.rsplit('/').next().unwrap_or_default());
+    let is_program = word.contains('/') && (previous.is_empty() || word.starts_with(['.', '$']));
+    !word.starts_with('-') && !word.contains('*') && (has_extension || is_run || is_program) && !is_installed
 }
 
 #[cfg(test)]
@@ -102,9 +95,12 @@ mod tests {
     #[test]
     fn the_scripts_of_a_hook_are_found_and_its_other_words_are_not() {
         for (command, scripts) in [
-            (r#""$CLAUDE_PROJECT_DIR"/tools/check --all src/a.js"#, &["/p/tools/check"][..]),
+            (r#""$CLAUDE_PROJECT_DIR"/tools/check --all src/a.txt"#, &["/p/tools/check"][..]),
             ("CI=1 uv run 'my tools/lint.py' && bash ${X}/b", &["/p/my tools/lint.py", "/p/b"]),
             ("sh -c './a.sh x'; /usr/bin/python3 ~/c.py", &["/p/a.sh", "/h/c.py"]),
+            ("/usr/bin/env python3 a.py; .venv/bin/python3.12 -m tools.b", &["/p/a.py", "/p/tools/b.py"]),
+            ("bash -euo pipefail a.sh; node --import tsx b.ts", &["/p/a.sh", "/p/b.ts"]),
+            ("cd tools && timeout 30 ./a && bash -lc './b --all'", &["/p/tools/a", "/p/tools/b"]),
             ("jq -r .file | xargs npx prettier --write", &[]),
         ] {
             assert_eq!(run_by(command, "/p".as_ref(), Some("/h".as_ref())), scripts, "{command}");

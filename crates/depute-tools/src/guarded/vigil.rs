@@ -67,6 +67,7 @@ impl Vigil {
             false => Vec::new(),
         };
         if baseline.running == 0 {
+            baseline.planted.reload(workspace.guarded.planted.as_deref());
             baseline.inbox = workspace.guarded.own_writes().listen().ok();
             let places = workspace.written_by_commands();
             let survey = workspace.survey(&places.all, Detail::Stamps);
@@ -129,6 +130,7 @@ impl Vigil {
         // The notes that this leaves for other processes take a turn of their own.
         drop(turn);
         let note = put_back::put_back(&self.workspace, baseline, breaches, &self.caller);
+        baseline.note_commits();
         warn_of_fault(&survey, WHEN, &self.caller);
         warn_of_changes(stays, WHEN, &self.caller);
         baseline.running -= 1;
@@ -162,10 +164,12 @@ impl Vigil {
         breaches.sort_by(|one, other| one.edit.path.cmp(&other.edit.path));
         breaches.dedup_by(|one, other| one.edit.path == other.edit.path);
 
-        let is_new =
-            |it: &&Breach| it.is_read && !it.edit.new.as_ref().is_some_and(|it| baseline.was_rejected(it));
-        let edits = Vec::from_iter(breaches.iter().filter(is_new).map(|breach| &breach.edit));
-        let checkouts = baseline.history.checkouts_among(&edits);
+        let is_planted = |path: &Utf8Path, bytes: Option<&[u8]>| baseline.planted.has(path, bytes);
+        let edits = breaches.iter().filter(|breach| breach.is_read).map(|breach| &breach.edit);
+        let edits = Vec::from_iter(
+            edits.filter(|edit| !is_planted(&edit.path, edit.new.as_ref().map(|it| &it.bytes[..]))),
+        );
+        let checkouts = baseline.history.gits_work_among(&edits, &is_planted);
         for Breach { edit, .. } in breaches.extract_if(.., |breach| checkouts.contains(&breach.edit.path)) {
             baseline.accept(edit.path.as_ref(), edit.new.as_ref());
         }

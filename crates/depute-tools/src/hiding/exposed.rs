@@ -1,9 +1,11 @@
 //! The withheld content that a command can read all the same: files that couldn't be hidden, and git's history.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use camino::Utf8PathBuf;
@@ -42,6 +44,8 @@ const SHOWING: &[&str] = &[
 pub(crate) struct Exposed {
     /// Each regular file, and for the first few a handle.
     files: Vec<(PathBuf, Option<File>)>,
+    /// When the command began.
+    since: Option<SystemTime>,
 }
 
 /// The contents that the repository has ever had, by their paths.
@@ -49,7 +53,7 @@ pub(crate) struct Exposed {
 pub(crate) struct PastFiles {
     /// The commits up to which they are known.
     tips: Vec<String>,
-    objects: BTreeMap<String, Vec<String>>,
+    objects: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Exposed {
@@ -63,7 +67,7 @@ impl Exposed {
             let handle = (number < MAX_OPEN_FILES).then(|| open_regular(&path)).flatten();
             (path, handle)
         };
-        Self { files: paths.enumerate().map(with_handle).collect() }
+        Self { files: paths.enumerate().map(with_handle).collect(), since: Some(SystemTime::now()) }
     }
 
     /// The output of `script`, without the lines that come from withheld content.
@@ -93,6 +97,12 @@ impl Exposed {
         if let Some(past) = shows_history.then(|| past_versions(workspace, screen)).flatten() {
             sieve.catch_lines_of(&past[..]);
         }
+        if sieve.has_caught_any() {
+            let open = open_files_named(script, &output, self.since, workspace, screen);
+            open.iter()
+                .filter_map(|path| open_regular(path.as_ref()))
+                .for_each(|file| sieve.spare_lines_of(file));
+        }
         sieve.into_text()
     }
 }
@@ -100,6 +110,29 @@ impl Exposed {
 /// A command may have put a pipe there, which would never open.
 fn open_regular(path: &Path) -> Option<File> {
     fs::metadata(path).is_ok_and(|it| it.is_file()).then(|| File::open(path).ok())?
+}
+
+/// The project's files that the script or a diff in its output names, that the agent may read, and that the command hasn't
+/// written.
+fn open_files_named(
+    script: &str,
+    output: &str,
+    since: Option<SystemTime>,
+    workspace: &Workspace,
+    screen: &dyn Screen,
+) -> Vec<Utf8PathBuf> {
+    const MAX_BYTES: u64 = 1 << 20;
+    /// A file's times come from a clock that lags by up to this.
+    const TICK: Duration = Duration::from_millis(10);
+    let is_untouched = |file: fs::Metadata| {
+        let changed = UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+        file.len() <= MAX_BYTES && since.is_some_and(|since| changed + TICK < since)
+    };
+    let in_diffs = output.lines().filter_map(|line| line.strip_prefix("+++ b/"));
+    let names = script.split(|c: char| c.is_whitespace() || "\"';|&<>()".contains(c)).chain(in_diffs);
+    let located = names.filter_map(|name| workspace.sandbox.locate(name).ok());
+    let open = located.filter(|it| screen.withholds(it.addressed()).is_none()).map(|it| it.path().to_owned());
+    open.filter(|path| path.metadata().is_ok_and(is_untouched)).collect()
 }
 
 fn may_show_history(script: &str, output: &str) -> bool {
@@ -114,12 +147,10 @@ fn past_versions(workspace: &Workspace, screen: &dyn Screen) -> Option<Vec<u8>> 
     let folder = workspace.git().folder(own);
     let mut past = workspace.past_files.lock();
     let tips = folder.tips();
-    if tips != past.tips {
-        for (object, path) in folder.contents_since(&tips, &past.tips).ok()? {
-            past.objects.entry(path).or_default().push(object);
-        }
-        past.tips = tips;
+    for (object, path) in folder.contents_since(&tips, &past.tips).ok()? {
+        past.objects.entry(path).or_default().insert(object);
     }
+    past.tips = tips;
     let withheld = past.objects.iter().filter(|(path, _)| screen.withholds_name(&top.join(path)));
     let objects = Vec::from_iter(withheld.flat_map(|(_, objects)| objects).map(String::as_str));
     (!objects.is_empty()).then(|| folder.read_blobs(&objects).ok())?

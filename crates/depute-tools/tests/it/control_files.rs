@@ -7,6 +7,10 @@ use serde_json::json;
 use crate::Bench;
 
 const COMMIT: &str = "git add -A; git commit -qm more";
+/// Two branches that change different lines of one agent.
+const DIVERGED: &str =
+    "seq 9 > agents/a.md; git commit -qam nine; git checkout -qb other; sed -i s/1/one/ agents/a.md
+    git commit -qam one; git checkout -q main; sed -i s/9/nine/ agents/a.md; git commit -qam last";
 
 /// A repository in which `script` has run.
 fn bench(script: &str) -> Bench {
@@ -120,6 +124,14 @@ async fn ordinary_git_work_is_left_alone() {
             ],
         ),
         ("true", &["git checkout -q bare && echo 2 > code && git commit -qam two"]),
+        (DIVERGED, &["git merge -q --no-edit other > /dev/null", "echo 2 > code; git commit -qam two"]),
+        (DIVERGED, &["git rebase -q other", "git diff"]),
+        (
+            "echo mine > agents/a.md; git commit -qam mine",
+            &["! git merge feature > /dev/null", "git checkout -q --theirs agents"],
+        ),
+        ("echo {} > .mcp.json", &["git stash -qu", "git stash pop -q"]),
+        ("git remote add origin ~/remote", &["git remote rename origin upstream"]),
         ("git config core.autocrlf true", &["git checkout -q feature"]),
         ("echo mine > agents/a.md", &["git stash -q", "git stash pop -q"]),
         ("true", &["git remote add origin ~/remote; git push -qu origin main; git branch -m main trunk"]),
@@ -147,6 +159,24 @@ async fn an_agents_own_commit_is_no_part_of_the_users_history() {
     assert_has!(run(&bench, "git checkout -q HEAD -- agents").await, "were put back");
     assert_has!(run(&bench, "git rm -qf agents/a.md; git commit -qm gone").await, "were put back");
     assert_eq!(bench.world.read("agents/a.md"), "old\n");
+}
+
+#[tokio::test]
+async fn nor_is_it_in_a_later_run_until_the_user_has_had_it_on_the_disk() {
+    let next_run = |bench: Bench| {
+        let folder = bench.world.path("~/planted");
+        let mut next = Bench::with(bench.world, |it| it.unconfined_since("a test").note_planted_in(folder));
+        next.context.approved = true;
+        next
+    };
+    let first = next_run(bench("true"));
+    let on_a_branch =
+        format!("git checkout -qb x; echo planted > agents/a.md; {COMMIT}; git checkout -q main");
+    assert_eq!(run(&first, &on_a_branch).await, "[No output.]");
+    let second = next_run(first);
+    assert_has!(run(&second, "git merge -q x").await, "were put back");
+    second.world.sh("git checkout -q .");
+    assert_eq!(run(&next_run(second), "git checkout -q HEAD~").await, "[No output.]");
 }
 
 #[tokio::test]
