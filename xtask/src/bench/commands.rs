@@ -1,26 +1,30 @@
 //! How long a confined command that does nothing takes, with all that guards and records it.
 
-use std::{sync::Arc, time::Instant};
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use depute_testkit::{Reply, World};
-use depute_types::sync::Lock;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{figure::Figure, files::turns};
 use crate::measure;
 
 const COMMANDS: usize = 200;
 
-/// The mock notes when it hands out each call. The time to the next is all that the command took, so nothing is subtracted,
-/// and confinement's own cost can only be less.
+/// The mean time from a command's start to its result, by the run's record. Nothing is subtracted, so confinement's own cost
+/// can only be less. The first command is left out, since it takes the snapshot for undo.
+fn milliseconds(world: &World, depute: &str, flags: &[&str]) -> Result<f64> {
+    measure::once(world, &[&[depute, "run", "go", "--yes"], flags].concat(), ("ran", COMMANDS))?;
+    let record = world.sh("cd ~/.local/state/depute; cat runs/*/journal.jsonl; rm -r runs");
+    let lines = record.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let moments = |kind: &'static str| {
+        lines.iter().filter(move |it| it["type"] == kind).filter_map(|it| it["at"].as_f64())
+    };
+    let times = Vec::from_iter(moments("calling").zip(moments("called")).map(|(start, end)| end - start));
+    ensure!(times.len() == COMMANDS, "the record has {} commands", times.len());
+    Ok(times[1..].iter().sum::<f64>() / (COMMANDS - 1) as f64)
+}
+
 pub(super) fn confinement(depute: &str) -> Result<Vec<Figure>> {
-    let moments = Arc::new(Lock::new(Vec::new()));
-    let noted = moments.clone();
-    let server = turns(COMMANDS, move |turn| {
-        noted.lock().push(Instant::now());
-        Reply::call("bash", json!({"command": format!("echo ran {turn}")}))
-    });
+    let server = turns(COMMANDS, |turn| Reply::call("bash", json!({"command": format!("echo ran {turn}")})));
     let world = World::new().with_anthropic(&server);
     // What a developer's machine has: toolchains at home, a repository, agents, and 10,000 files in 500 folders.
     for path in [
@@ -36,14 +40,7 @@ pub(super) fn confinement(depute: &str) -> Result<Vec<Figure>> {
     [".git/HEAD", ".git/config", ".git/hooks/a", ".env"].iter().for_each(|path| drop(world.write(path, "")));
     (0..10_000).for_each(|number| drop(world.write(&format!("src/{}/{number}", number / 20), "")));
     world.agent("a", "");
-    let milliseconds = |flags: &[&str]| {
-        let line = [&[depute, "run", "go", "--yes"], flags].concat();
-        measure::once(&world, &line, ("ran", COMMANDS))?;
-        let moments = std::mem::take(&mut *moments.lock());
-        let mut times = Vec::from_iter(moments.windows(2).map(|pair| pair[1] - pair[0]));
-        times.sort();
-        anyhow::Ok(times[times.len() / 2].as_secs_f64() * 1000.0)
-    };
+    let milliseconds = |flags: &[&str]| milliseconds(&world, depute, flags);
     let mut figures = vec![Figure(
         "milliseconds for a command under --full-access".into(),
         milliseconds(&["--full-access"])?,

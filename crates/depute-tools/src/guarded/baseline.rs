@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs::File,
     io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -12,6 +12,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Entry, Inbox, Sandbox};
 use depute_types::Content;
+use rustix::fs::{Mode, OFlags};
 
 use super::{
     history::{History, without_carriage_returns},
@@ -82,9 +83,8 @@ impl Baseline {
         changed.sort_by_key(|files| files.len());
         for path in changed.into_iter().flatten() {
             let is_closed = closed.iter().any(|place| path.starts_with(place));
-            let content =
-                Utf8Path::from_path(&path).filter(|_| !is_closed).and_then(|path| self.read(path).ok());
-            match content {
+            let read = |path| read_regular(path).map(Some).or_else(|_| self.read(path)).ok();
+            match Utf8Path::from_path(&path).filter(|_| !is_closed).and_then(read) {
                 Some(content) => self.accept(&path, content.as_ref()),
                 None => self.versions.entry(path).or_default().push(Version::Unsaved),
             }
@@ -156,4 +156,17 @@ impl Baseline {
     pub(super) fn read(&self, path: &Utf8Path) -> Result<Option<Content>, depute_sandbox::Error> {
         Ok(self.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
     }
+}
+
+/// The quick way to read a small, regular file, for when no command is running that could swap a folder for a link.
+fn read_regular(path: &Utf8Path) -> io::Result<Content> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path.as_str(), flags, Mode::empty())?);
+    let facts = file.metadata()?;
+    if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut bytes = vec![0; facts.len() as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok((bytes, facts.mode() & 0o7777).into())
 }

@@ -174,7 +174,8 @@ fn warn_of_fault(survey: &Survey, when: &str, context: &ToolContext) {
 fn warn_of_changes(changed: Changed, when: &str, context: &ToolContext) {
     // Each place has its own share, so that a flood hides little.
     for (place, files) in changed {
-        let files = Vec::from_iter(files.into_iter().filter(|path| !is_sample(path)));
+        let mut files = Vec::from_iter(files.into_iter().filter(|path| !is_sample(path)));
+        files.sort();
         for path in files.iter().take(MAX_WARNINGS) {
             context
                 .warn(format!("{} changed {when}; it steers git or agents, so look at it", path.display()));

@@ -1,7 +1,7 @@
 //! What some folders hold, links followed. A large one is walked once, and then watched.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs::Metadata,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -44,7 +44,7 @@ pub(crate) struct Survey {
 }
 
 /// The files that changed in each place.
-pub(crate) type Changed = BTreeMap<PathBuf, BTreeSet<PathBuf>>;
+pub(crate) type Changed = BTreeMap<PathBuf, HashSet<PathBuf>>;
 
 impl Surveyor {
     /// It goes beyond a link only if it `follows` that.

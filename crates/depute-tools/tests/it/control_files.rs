@@ -98,9 +98,8 @@ async fn links_and_moves_are_put_back_and_what_they_lead_to_is_left_alone() {
             "mkdir -p docs/commands hooks; echo mine | tee docs/commands/b.md > hooks/a; ln -s hooks .husky",
         );
         let state = || {
-            let mut files = tree(&bench.world.project);
-            files.retain(|path, _| !path.contains(".held-back"));
-            files
+            bench.world.sh("find . -name '*.held-back' -prune -exec rm -r {} +");
+            tree(&bench.world.project)
         };
         let before = state();
         assert_has!(run(&bench, command).await, "were put back");
@@ -130,7 +129,7 @@ async fn ordinary_git_work_is_left_alone() {
             "echo mine > agents/a.md; git commit -qam mine",
             &["! git merge feature > /dev/null", "git checkout -q --theirs agents"],
         ),
-        ("echo {} > .mcp.json", &["git stash -qu", "git stash pop -q"]),
+        ("echo {} > .mcp.json", &["git stash -qu", "git stash pop -q > /dev/null"]),
         ("git remote add origin ~/remote", &["git remote rename origin upstream"]),
         ("git config core.autocrlf true", &["git checkout -q feature"]),
         ("echo mine > agents/a.md", &["git stash -q", "git stash pop -q"]),
