@@ -48,6 +48,10 @@ fn in_login(text: &str, start: usize) -> Option<Range<usize>> {
     if is_shaped_like_a_key(user) || random_parts(user).next().is_some_and(|part| part == user) {
         return Some(start..start + login.len());
     }
+    // In `host:443?to=a@b`, it is a port.
+    if password.split_once(['?', '#']).is_some_and(|(port, _)| port.parse::<u16>().is_ok()) {
+        return None;
+    }
     // Whoever sets `postgres:postgres` has nothing to hide.
     (password != user).then(|| start + login.len() - password.len()..start + login.len())
 }

@@ -27,6 +27,8 @@ const ENDINGS: &[&str] = &[
     "ACCESSKEY",
     "ACCOUNTKEY",
     "PRIVATEKEY",
+    "MNEMONIC",
+    "HMAC",
     "SECRETKEY",
 ];
 /// And so does a name that ends in one of these.

@@ -107,6 +107,7 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
         "f\"postgres://{user}:{secret}@{host}\"",
         "https://x:${TOKEN}@example.com",
         "connect(host=host, password=given)",
+        "https://example.com:443?to=a@b.c",
         "    password=cfg.pw, database=d)",
         "password = read(\"https://example.com\")",
         "http://localhost:3000/@me and ssh://git@example.com",

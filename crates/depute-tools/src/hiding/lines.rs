@@ -79,10 +79,15 @@ impl<'a> Sieve<'a> {
             }
             lines.push(Line { text, letters: whole, is_caught: false });
         }
-        let long = Vec::from_iter(
-            (0..lines.len()).filter(|&number| lines[number].letters.len() >= MIN_LETTERS_IN_PART),
-        );
-        let parts = AhoCorasick::new(long.iter().map(|&number| &lines[number].letters)).ok();
+        // What `grep -n` prints has a name and a number before the text.
+        let forms = |(number, line): (usize, &Line<'_>)| {
+            let after_place = line.text.splitn(3, ':').nth(2).map(|text| letters(&plain(text)));
+            after_place.into_iter().chain([line.letters.clone()]).map(move |form| (form, number))
+        };
+        let forms = lines.iter().enumerate().flat_map(forms);
+        let (patterns, long): (Vec<_>, Vec<_>) =
+            forms.filter(|(form, _)| form.len() >= MIN_LETTERS_IN_PART).unzip();
+        let parts = AhoCorasick::new(patterns).ok();
         Self { lines, endings, parts: parts.map(|parts| (parts, long)), searches: 0 }
     }
 
@@ -177,6 +182,7 @@ mod tests {
             "     3\tJos? Rizal,5500",
             "4111 1111 1111 1111",
             "a.csv:}",
+            "./b.csv:2:Ada Lovelace,4111",
         ] {
             let output = format!("before\n{line}\n}}\nname\n");
             assert_eq!(sieved(&output, ""), "before\n[hidden by a rule]\n}\nname\n", "{line}");
