@@ -78,7 +78,7 @@ function connect() {
 const tabs = new BroadcastChannel("base");
 const base = new URL(".", location.href).pathname;
 if (byId("main")) tabs.postMessage(base);
-tabs.onmessage = ({ data }) => {
+tabs.onmessage = (/** @type {MessageEvent<string>} */ { data }) => {
   if (!/^\/[0-9a-f]+\/$/.test(data) || location.pathname.startsWith(data)) return;
   history.replaceState(history.state, "", data + location.pathname.split("/").pop() + location.search);
   connect();
