@@ -170,3 +170,8 @@ fn read_regular(path: &Utf8Path) -> io::Result<Content> {
     file.read_exact_at(&mut bytes, 0)?;
     Ok((bytes, facts.mode() & 0o7777).into())
 }
+
+/// Whether what is at `path` was made from `moment` on.
+pub(super) fn is_born_since(path: &Utf8Path, moment: SystemTime) -> bool {
+    path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|born| born >= moment)
+}

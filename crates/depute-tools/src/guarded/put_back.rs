@@ -8,7 +8,7 @@ use depute_types::{
     text::{cut, quoted},
 };
 
-use super::{baseline::Baseline, vigil::is_born_since};
+use super::baseline::{Baseline, is_born_since};
 use crate::workspace::Workspace;
 
 /// A version that the record can't take stays beside its file, with this ending, where no program looks for it.

@@ -5,7 +5,6 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -14,13 +13,13 @@ use depute_git::Layout;
 use depute_types::{Content, Edit, ToolContext};
 
 use super::{
-    baseline::Baseline,
-    git_settings, is_sample,
+    baseline::{Baseline, is_born_since},
+    git_settings,
     places::Places,
     put_back::{self, Breach},
     survey::{Changed, Survey},
     tree::{Detail, Incomplete},
-    warn_of_changes, warn_of_fault,
+    warnings::{is_sample, warn_of_changes, warn_of_fault},
 };
 use crate::workspace::Workspace;
 
@@ -310,8 +309,4 @@ fn closable(project: &Utf8Path, places: &Places, survey: &Survey) -> Vec<Utf8Pat
         all.filter(|place| !is_written_by_git(place) && !project.starts_with(place) && place.exists());
     let marker = Some(project.join(".git")).filter(|marker| marker.is_file() && !marker.is_symlink());
     closable.map(Into::into).chain(marker).collect()
-}
-
-pub(super) fn is_born_since(path: &Utf8Path, moment: SystemTime) -> bool {
-    path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|born| born >= moment)
 }

@@ -1,7 +1,6 @@
 //! The withheld content that a command can read all the same: files that couldn't be hidden, and git's history.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -9,7 +8,6 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_git::Layout;
 use depute_types::{Screen, ToolContext};
 use ignore::WalkBuilder;
 
@@ -46,14 +44,6 @@ pub(crate) struct Exposed {
     files: Vec<(PathBuf, Option<File>)>,
     /// When the command began.
     since: Option<SystemTime>,
-}
-
-/// The contents that the repository has ever had, by their paths.
-#[derive(Debug, Default)]
-pub(crate) struct PastFiles {
-    /// The commits up to which they are known.
-    tips: Vec<String>,
-    objects: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Exposed {
@@ -94,7 +84,9 @@ impl Exposed {
                 sieve.catch_lines_of(file);
             }
         }
-        if let Some(past) = shows_history.then(|| past_versions(workspace, screen)).flatten() {
+        let past_versions =
+            || workspace.past_files.lock().withheld(&workspace.git(), workspace.project(), screen);
+        if let Some(past) = shows_history.then(past_versions).flatten() {
             sieve.catch_lines_of(&past[..]);
         }
         if sieve.has_caught_any() {
@@ -139,19 +131,4 @@ fn may_show_history(script: &str, output: &str) -> bool {
     let words = || script.split(|c: char| !c.is_alphanumeric() && c != '-');
     (words().any(|word| word == "git") && words().any(|word| SHOWING.contains(&word)))
         || output.contains("diff --git ")
-}
-
-/// Every version that the project's repository has of a withheld file, one after the other.
-fn past_versions(workspace: &Workspace, screen: &dyn Screen) -> Option<Vec<u8>> {
-    let Layout { top, own, .. } = Layout::of(workspace.project()).ok()?;
-    let folder = workspace.git().folder(own);
-    let mut past = workspace.past_files.lock();
-    let tips = folder.tips();
-    for (object, path) in folder.contents_since(&tips, &past.tips).ok()? {
-        past.objects.entry(path).or_default().insert(object);
-    }
-    past.tips = tips;
-    let withheld = past.objects.iter().filter(|(path, _)| screen.withholds_name(&top.join(path)));
-    let objects = Vec::from_iter(withheld.flat_map(|(_, objects)| objects).map(String::as_str));
-    (!objects.is_empty()).then(|| folder.read_blobs(&objects).ok())?
 }

@@ -2,6 +2,7 @@
 
 mod exposed;
 mod lines;
+mod past_files;
 
 use std::{
     process::Command,
@@ -12,7 +13,7 @@ use camino::Utf8PathBuf;
 use depute_confine::Reach;
 use depute_types::ToolContext;
 
-pub(crate) use self::exposed::{Exposed, PastFiles};
+pub(crate) use self::{exposed::Exposed, past_files::PastFiles};
 use crate::{confinement::Cell, git, workspace::Workspace};
 
 /// Each is a mount, and the time for one grows with their number.

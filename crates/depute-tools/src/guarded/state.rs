@@ -1,0 +1,41 @@
+//! What a project's tools remember about its control files.
+
+use std::{sync::OnceLock, time::SystemTime};
+
+use camino::Utf8PathBuf;
+use depute_sandbox::{OwnWrites, ScratchFolder};
+use depute_types::sync::Lock;
+
+use super::{baseline::Baseline, survey::Surveyor};
+
+#[derive(Debug, Default)]
+pub(crate) struct Guarded {
+    /// The control files that only the host knows, such as the folders of agents and skills.
+    pub(crate) folders: Vec<Utf8PathBuf>,
+    /// Where the versions that agents have committed are noted for later runs.
+    pub(crate) planted: Option<Utf8PathBuf>,
+    own_writes: OnceLock<(OwnWrites, Option<ScratchFolder>)>,
+    pub(super) surveyor: Surveyor,
+    /// From the first command on.
+    pub(super) baseline: Lock<Option<Baseline>>,
+    /// Held while a command's changes are judged, so that a person is asked about each only once.
+    pub(super) reviewing: tokio::sync::Mutex<()>,
+    /// The repositories that the index names, and when that last changed.
+    pub(super) inner_repositories: Lock<(Option<SystemTime>, Vec<String>)>,
+}
+
+impl Guarded {
+    pub(crate) fn share_own_writes(&self, own_writes: OwnWrites) {
+        let _ = self.own_writes.set((own_writes, None));
+    }
+
+    /// Unless the host has shared a folder with other processes, it is one of this process alone.
+    pub(crate) fn own_writes(&self) -> &OwnWrites {
+        let own = || {
+            let scratch = ScratchFolder::system_parent().and_then(|parent| ScratchFolder::new(&parent)).ok();
+            let folder = scratch.as_ref().map_or_else(Utf8PathBuf::new, |it| it.path().join("own-writes"));
+            (OwnWrites::new(folder), scratch)
+        };
+        &self.own_writes.get_or_init(own).0
+    }
+}
