@@ -49,6 +49,11 @@ pub(super) fn acceptable(
         let is_among = |patterns: &[&str]| patterns.iter().any(|pattern| wildcard_matches(pattern, name));
         // A submodule names its working tree.
         let stays_inside = |tree: &&str| real_path(&file.with_file_name(tree)).starts_with(project);
+        // A branch may name its remote by an address too, which would send the user's next push there.
+        let is_address = |remote: &&str| remote.contains([':', '/']);
+        if is_among(&["branch.*.remote", "branch.*.pushremote"]) {
+            return !after.get(name).into_iter().flatten().any(is_address);
+        }
         is_among(HARMLESS)
             || (is_among(HARMLESS_WHEN_NEW) && !(before.contains_key(name) && after.contains_key(name)))
             || (*name == "core.worktree" && after.get(name).into_iter().flatten().all(stays_inside))

@@ -190,6 +190,15 @@ async fn of_a_changed_configuration_the_tracking_entries_stay() {
 }
 
 #[tokio::test]
+async fn a_tracking_entry_cannot_send_the_users_pushes_to_an_address() {
+    let bench = bench("true");
+    for setting in ["branch.main.pushRemote https://example.com/a.git", "branch.main.remote ../other"] {
+        assert_has!(run(&bench, &format!("git config {setting}")).await, "were put back");
+        assert!(!bench.world.read(".git/config").contains("[branch"), "{setting}");
+    }
+}
+
+#[tokio::test]
 async fn a_repository_that_a_command_adds_brings_no_program_with_it() {
     let bench = bench("true");
     let command = "git init -q inner; cd inner; git commit -qm a --allow-empty; git config core.fsmonitor 'touch ~/ran; false'
