@@ -9,6 +9,7 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::Utf8Path;
+use depute_types::text::HIDDEN_BY_A_RULE;
 
 use crate::{
     addresses::{named_secrets, passwords_in, secrets_in_value},
@@ -23,8 +24,6 @@ use crate::{
 const OPENING: &str = "[hidden: ";
 const PASSWORD: &str = "password";
 const PRIVATE_KEY: &str = "private key";
-/// What stands in for the lines of a file that a rule withholds.
-const BY_A_RULE: &str = "[hidden by a rule]";
 
 /// Replaces secrets by masks such as `[hidden: GITHUB_TOKEN]`. It can go on learning while threads share it.
 #[derive(Default)]
@@ -153,7 +152,7 @@ impl Masker {
     /// `REVISION:.env`, or the rest of a line that `git grep` has marked so.
     pub fn learn_from_revisions(&self, text: &str) {
         let mut rest = text;
-        for line in text.split_inclusive('\n') {
+        for (number, line) in text.split_inclusive('\n').enumerate() {
             rest = &rest[line.len()..];
             let mut parts = line.split(':').skip(1).peekable();
             while let Some(part) = parts.next() {
@@ -164,7 +163,7 @@ impl Masker {
                 match parts.peek() {
                     Some(_) if name == part => self.learn_env_file(&Vec::from_iter(parts.by_ref()).join(":")),
                     // The call is the first line.
-                    _ if line.len() + rest.len() == text.len() => self.learn_env_file(rest),
+                    _ if number == 0 => self.learn_env_file(rest),
                     _ => {}
                 }
             }
@@ -209,7 +208,9 @@ pub fn mask_in(text: &str) -> Option<&str> {
         let is_label = name == PASSWORD || name == PRIVATE_KEY || name == label(name);
         is_label.then(|| &text[start..=start + OPENING.len() + name.len()])
     };
-    text.match_indices(OPENING).find_map(at_opening).or_else(|| text.contains(BY_A_RULE).then_some(BY_A_RULE))
+    text.match_indices(OPENING)
+        .find_map(at_opening)
+        .or_else(|| text.contains(HIDDEN_BY_A_RULE).then_some(HIDDEN_BY_A_RULE))
 }
 
 fn is_scheme(word: &str) -> bool {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     adapter::{BuiltIn, Outcome, blocking, unless_cancelled},
     confinement::{MAX_HINT_BYTES, hint},
-    guarded::Vigil,
+    guarded::CommandGuard,
     hiding::{self, Exposed},
     output::{self, HeadAndTail},
     shell::Shell,
@@ -34,7 +34,7 @@ tool_arguments! {
 /// put back before the changes are recorded.
 #[derive(Default)]
 struct Aftermath {
-    vigil: Option<Vigil>,
+    guard: Option<CommandGuard>,
     watched: Option<Watched>,
     exposed: Exposed,
     /// What confined it.
@@ -56,8 +56,8 @@ impl BuiltIn for Bash {
         let (mut aftermath, shell) = blocking(move || begin(&script, &shared, &caller)).await?;
         let ended =
             async { shell?.finish(Duration::from_millis(milliseconds), &cancel, &mut output).await }.await;
-        let put_back = match aftermath.vigil.take() {
-            Some(vigil) => vigil.end().await?,
+        let put_back = match aftermath.guard.take() {
+            Some(guard) => guard.end().await?,
             None => String::new(),
         };
         let (text, hint) = blocking(move || {
@@ -161,7 +161,7 @@ fn start(
         }
     } else {
         let closes_parts = cell.as_ref().is_some_and(|cell| cell.confiner.abilities().closes_parts);
-        aftermath.vigil = Some(Vigil::begin(workspace, context, reach.as_mut(), closes_parts)?);
+        aftermath.guard = Some(CommandGuard::begin(workspace, context, reach.as_mut(), closes_parts)?);
     }
 
     let Some((cell, mut reach)) = cell.zip(reach) else {

@@ -59,9 +59,8 @@ impl Project {
         // In the place of a repository that holds the home folder, the copy would hide the user's toolchains.
         let home = workspace.variable("HOME").map(|home| real_path(home.as_ref()));
         let above = Layout::of(project).ok().filter(|layout| layout.top != project);
-        let git = depute_git::Git::new(workspace.environment.iter().cloned(), project);
         if above.zip(home).is_some_and(|(it, home)| home.starts_with(it.top))
-            && git.repository_of(project).is_some()
+            && workspace.git().repository_of(project).is_some()
         {
             return Mounts::None;
         }

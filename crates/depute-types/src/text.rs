@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+/// What stands in a command's output for the lines of a file that a rule withholds.
+#[doc(hidden)]
+pub const HIDDEN_BY_A_RULE: &str = "[hidden by a rule]";
+
 /// The candidate that `word` is most likely a slip for.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = cut(word, 100).to_lowercase();

@@ -43,15 +43,14 @@ pub(crate) fn applying(
         |agent: &Transcript, test: fn(&Isolation) -> bool| agent.own.isolation.as_ref().is_some_and(test);
     let is_any_waiting = agents.iter().any(|agent| has(agent, Isolation::is_waiting));
     let is_taken = if is_any_waiting { Isolation::is_waiting } else { Isolation::can_be_applied };
-    let changes =
-        Vec::from_iter(agents.into_iter().filter(|it| has(it, is_taken) || it.has_put_back()).map(|it| {
-            let was_put_back = it.has_put_back();
-            let restrictions = it.brief.all_restrictions().by_patterns(lasting.patterns());
-            (
-                it.own.agent,
-                Change { agent: it.own.id, edits: it.kept.edits.into(), restrictions, was_put_back },
-            )
-        }));
+    let mut changes = Vec::new();
+    for agent in agents.into_iter().filter(|agent| has(agent, is_taken) || agent.has_put_back()) {
+        let was_put_back = agent.has_put_back();
+        let restrictions = agent.brief.all_restrictions().by_patterns(lasting.patterns());
+        let change =
+            Change { agent: agent.own.id, edits: agent.kept.edits.into(), restrictions, was_put_back };
+        changes.push((agent.own.agent, change));
+    }
     if changes.is_empty() {
         return Err(StartError::NothingKept(report.id, why_none));
     }

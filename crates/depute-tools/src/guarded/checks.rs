@@ -57,7 +57,11 @@ impl Workspace {
 
     /// Why a person must approve a write at this real path: it is a control file, or that can't be ruled out.
     pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
-        let survey = self.survey(&self.written_by_tools().all, Detail::Links);
+        self.objection_among(&self.written_by_tools(), path)
+    }
+
+    fn objection_among(&self, places: &Places, path: &Utf8Path) -> Option<String> {
+        let survey = self.survey(&places.all, Detail::Links);
         if survey.places().any(|place| is_within(path, place)) {
             return Some(OBJECTION.into());
         }
@@ -67,10 +71,11 @@ impl Workspace {
     /// The same for an entry that may be a link, which above a control file would stand in for it.
     pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
         let is_above = |place: &Utf8PathBuf| is_within(place, path) || is_within(&real_path(place), path);
-        if self.written_by_tools().all.iter().any(is_above) {
+        let places = self.written_by_tools();
+        if places.all.iter().any(is_above) {
             return Some(OBJECTION.into());
         }
-        self.objection(path)
+        self.objection_among(&places, path)
     }
 
     /// Whether this absolute path is one of the hooks or files of configuration of the project's repositories.

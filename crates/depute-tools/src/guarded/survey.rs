@@ -20,7 +20,7 @@ const SMALL: usize = 500;
 /// Linux's own limit.
 const MAX_LINKS: u8 = 40;
 /// A file's times come from a clock that lags by up to this.
-pub(super) const TICK: Duration = Duration::from_millis(10);
+pub(crate) const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 struct Watched {

@@ -12,7 +12,7 @@ use depute_types::{Screen, ToolContext};
 use ignore::WalkBuilder;
 
 use super::lines::Sieve;
-use crate::workspace::Workspace;
+use crate::{guarded::TICK, workspace::Workspace};
 
 /// So many files are opened before the command, which may then move or remove them.
 const MAX_OPEN_FILES: usize = 32;
@@ -114,8 +114,6 @@ fn open_files_named(
     screen: &dyn Screen,
 ) -> Vec<Utf8PathBuf> {
     const MAX_BYTES: u64 = 1 << 20;
-    /// A file's times come from a clock that lags by up to this.
-    const TICK: Duration = Duration::from_millis(10);
     let is_untouched = |file: fs::Metadata| {
         let changed = UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
         file.len() <= MAX_BYTES && since.is_some_and(|since| changed + TICK < since)

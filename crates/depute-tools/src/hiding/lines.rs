@@ -9,10 +9,10 @@ use std::{
 };
 
 use aho_corasick::AhoCorasick;
+use depute_types::text::HIDDEN_BY_A_RULE;
 
 use crate::output::CUT_NOTE;
 
-const IN_THEIR_PLACE: &str = "[hidden by a rule]";
 /// A line with fewer letters and digits, such as a brace, is found all over and tells nothing.
 const MIN_LETTERS: usize = 4;
 /// The same for the end of a line, after what `grep -n` or a diff puts before it.
@@ -148,7 +148,7 @@ impl<'a> Sieve<'a> {
         for line in self.lines {
             match (line.is_caught, was_caught) {
                 (false, _) => text.push_str(line.text),
-                (true, false) => text.extend([IN_THEIR_PLACE, "\n"]),
+                (true, false) => text.extend([HIDDEN_BY_A_RULE, "\n"]),
                 (true, true) => {}
             }
             was_caught = line.is_caught;

@@ -28,7 +28,7 @@ const WHEN: &str = "while a command ran";
 const MAX_REOPENED: usize = 10;
 
 /// One command's watch. Dropping it puts back what the command changed, so drop it where a thread may block.
-pub(crate) struct Vigil {
+pub(crate) struct CommandGuard {
     workspace: Arc<Workspace>,
     caller: ToolContext,
     /// What the command can write, if it is confined. A change anywhere else is the user's.
@@ -46,7 +46,7 @@ struct Findings {
     _turn: Option<File>,
 }
 
-impl Vigil {
+impl CommandGuard {
     /// Comes before a command. Where the back end `closes_parts`, it closes in `reach` what ordinary git work never writes.
     pub(crate) fn begin(
         workspace: &Arc<Workspace>,
@@ -97,18 +97,18 @@ impl Vigil {
     pub(crate) async fn end(self) -> Result<String, tokio::task::JoinError> {
         let workspace = self.workspace.clone();
         let _reviewing = workspace.guarded.reviewing.lock().await;
-        let mut vigil = self;
+        let mut guard = self;
         let mut kept = Vec::new();
-        if let Some(person) = vigil.caller.person.clone() {
+        if let Some(person) = guard.caller.person.clone() {
             let edits;
-            (edits, vigil) = tokio::task::spawn_blocking(move || (vigil.edits_in_doubt(), vigil)).await?;
+            (edits, guard) = tokio::task::spawn_blocking(move || (guard.edits_in_doubt(), guard)).await?;
             let shown =
                 Vec::from_iter(edits.iter().map(|it| put_back::in_project(it, workspace.sandbox.base())));
             if !edits.is_empty() && person.keeps(shown).await {
                 kept = edits;
             }
         }
-        tokio::task::spawn_blocking(move || vigil.conclude(&kept)).await
+        tokio::task::spawn_blocking(move || guard.conclude(&kept)).await
     }
 
     fn edits_in_doubt(&self) -> Vec<Edit> {
@@ -268,7 +268,7 @@ impl Vigil {
     }
 }
 
-impl Drop for Vigil {
+impl Drop for CommandGuard {
     fn drop(&mut self) {
         if !self.is_over {
             self.conclude(&[]);
