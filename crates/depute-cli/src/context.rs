@@ -31,7 +31,12 @@ pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Ho
 }
 
 pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {
-    host.project(cli.project.clone().map_or_else(|| host.find_project(".".into()), Ok)?)
+    let root = cli.project.clone().map_or_else(|| host.find_project(".".into()), Ok)?;
+    let project = host.project(root)?;
+    for warning in project.warnings() {
+        crate::terminal::warning(warning);
+    }
+    Ok(project)
 }
 
 pub(crate) fn session(cli: &Cli, guards: &GuardArgs, session_model: Option<&str>) -> Result<Session> {

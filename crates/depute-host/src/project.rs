@@ -21,6 +21,7 @@ pub struct Project {
     isolator: Arc<dyn Isolator>,
     confining: Confining,
     secrets: Secrets,
+    warnings: Vec<String>,
 }
 
 impl Host {
@@ -66,15 +67,22 @@ impl Host {
             .environment(self.command_environment())
             .share_own_writes(environment.own_writes())
             .note_planted_in(environment.state().join("planted"))
+            .keep_baselines_in(environment.state().join("baselines"))
             .record_commands(environment.snapshots());
         let workspace = match &confining {
             Confining::By(confinement) => workspace.confine(confinement.clone()),
             Confining::Waived => workspace,
             Confining::Impossible(why) => workspace.unconfined_since(why),
         };
+        // This comes before any agent is loaded, since a killed run's command may have planted one.
+        let warnings = workspace.put_back_after_kill(|agent| {
+            let run = agent.lineage().map_or_else(|| agent.clone(), |(run, _)| run);
+            self.journal(readable.base()).amend(run.as_str()).ok()
+        });
         let (tools, isolator) = workspace.tools_and_copies(environment.copies());
         Ok(Project {
             isolator,
+            warnings,
             host: self.clone(),
             instructions,
             tools: [tools, self.remote_tools(readable.base())].concat(),
@@ -94,6 +102,11 @@ impl Project {
     /// Its real, absolute path.
     pub fn root(&self) -> &Utf8Path {
         self.instructions.base()
+    }
+
+    /// What the user should know of opening it, such as control files that were put back after a kill.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Its host.

@@ -177,6 +177,15 @@ impl Journal {
         Ok((record, Arc::new(writer)))
     }
 
+    /// Takes over the record of a run whose process was killed, only to add steps to it.
+    pub fn amend(&self, id: &str) -> Result<Arc<dyn Recorder>, JournalError> {
+        let folder = self.find(id)?;
+        let file = take(&folder)?;
+        let replay = Replay::of(&folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let writer = Writer::new(file, replay.length, folder.clone(), self.place_of(&replay));
+        Ok(Arc::new(writer.map_err(at(&folder))?))
+    }
+
     /// Reverts the file tools' edits and the merges of a run and its children.
     pub fn undo(&self, id: &str) -> Result<Undone, JournalError> {
         self.undo_with(id, Undo::default())

@@ -99,6 +99,16 @@ fn parse(note: &[u8]) -> Option<Written> {
 }
 
 impl Inbox {
+    /// Takes over the inbox at `path`, if its process has died.
+    pub fn claim(path: &Utf8Path) -> Option<Self> {
+        ScratchFolder::claim(path).map(Self)
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Utf8Path {
+        self.0.path()
+    }
+
     /// The writes since this was last called, in order. No further write begins while the file that comes with them is open.
     pub fn take(&self) -> (Vec<Written>, Option<File>) {
         let turn = self.0.path().parent().and_then(|folder| turn(folder, File::lock));

@@ -4,6 +4,7 @@ mod batches;
 mod changes;
 mod entry;
 mod events;
+mod heartbeat;
 mod ignores;
 mod killed;
 mod lifeline;
@@ -21,6 +22,7 @@ mod watch;
 #[doc(hidden)]
 pub use batches::in_batches;
 pub use entry::{Difference, Entry};
+pub use heartbeat::Heartbeat;
 pub use killed::KilledWatch;
 pub use opener::Opener;
 pub use rebuilt::Rebuilt;

@@ -10,22 +10,22 @@ use std::{
     io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    sync::mpsc::{self, RecvTimeoutError},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use camino::Utf8Path;
 
-use crate::stat::{Kind, Stat, nanoseconds};
+use crate::{
+    heartbeat::Heartbeat,
+    stat::{Kind, Stat, nanoseconds},
+};
 
 const NAME: &str = "lifeline";
-const HEARTBEAT: Duration = Duration::from_millis(50);
 
 pub(crate) struct Lifeline {
     file: File,
     noted: HashSet<PathBuf>,
-    /// Dropping it ends the heartbeat.
-    _heartbeat: mpsc::Sender<()>,
+    _heartbeat: Heartbeat,
 }
 
 impl Lifeline {
@@ -33,13 +33,7 @@ impl Lifeline {
         // A new file, so that the last beat of an earlier lifeline doesn't land in this one.
         let _ = fs::remove_file(folder.join(NAME));
         let file = File::create_new(folder.join(NAME))?;
-        let beating = file.try_clone()?;
-        let (heartbeat, stopped) = mpsc::channel();
-        std::thread::Builder::new().spawn(move || {
-            while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                let _ = beating.set_modified(SystemTime::now());
-            }
-        })?;
+        let heartbeat = Heartbeat::start(file.try_clone()?)?;
         Ok(Self { file, noted: HashSet::new(), _heartbeat: heartbeat })
     }
 

@@ -1,6 +1,6 @@
 //! Recognises the folders that a tool can make again.
 
-use std::ffi::OsStr;
+use std::{ffi::OsStr, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,13 @@ const BY_MARKER: &[(&str, Rebuilt)] = &[
 ];
 
 impl Rebuilt {
+    /// Whether such a folder is at `path`.
+    pub fn is_at(path: &Path) -> bool {
+        let has = |marker: &str| path.join(marker).exists();
+        path.is_dir()
+            && (path.file_name().and_then(Self::by_name).is_some() || Self::by_marker(has).is_some())
+    }
+
     pub(crate) fn by_name(name: &OsStr) -> Option<Self> {
         BY_NAME.iter().find(|(known, _)| name == *known).map(|(_, kind)| *kind)
     }

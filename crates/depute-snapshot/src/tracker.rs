@@ -89,6 +89,8 @@ impl Area {
 
 pub(crate) struct Tracker {
     events: Events,
+    /// The touched paths that `events` has reported and no look has covered yet. `None` means any path.
+    pending: Option<BTreeSet<PathBuf>>,
     /// The project, and then any git folder outside it.
     areas: Vec<Area>,
     handover: Handover,
@@ -116,7 +118,7 @@ impl Tracker {
         }
         let handover =
             Handover { project: root.into(), excluded, outer_git_folder, runs: BTreeSet::new(), since: 0 };
-        Ok(Self { events, areas, handover, scratch })
+        Ok(Self { events, pending: Some(BTreeSet::new()), areas, handover, scratch })
     }
 
     pub(crate) fn folder(&self) -> &Utf8Path {
@@ -147,22 +149,44 @@ impl Tracker {
         self.handover.write(self.scratch.path())
     }
 
+    /// The paths in the project, as of the last look, whose last part is one of `names`.
+    pub(crate) fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
+        let paths = self.areas[0].snapshot.entries_within(Path::new("")).map(|(path, _)| path.as_str());
+        let is_named = |path: &&str| path.rsplit('/').next().is_some_and(|name| names.contains(name));
+        paths.filter(is_named).map(Into::into).collect()
+    }
+
+    /// The files and links that have appeared in the project since the last look. The next look still finds them.
+    pub(crate) fn new_files(&mut self) -> Vec<Utf8PathBuf> {
+        self.collect_events();
+        let snapshot = &mut self.areas[0].snapshot;
+        let touched = touched_within(snapshot.root(), self.pending.as_ref());
+        let differences = snapshot.differences_at(touched, &mut |folders| self.events.watch(folders));
+        differences
+            .into_iter()
+            .filter(|it| it.old_file().is_none() && it.new_file().is_some() && !it.role().is_gits())
+            .filter_map(|it| Utf8PathBuf::try_from(it.path).ok())
+            .collect()
+    }
+
+    fn collect_events(&mut self) {
+        match (&mut self.pending, self.events.take_touched()) {
+            (Some(pending), Some(touched)) => pending.extend(touched),
+            _ => self.pending = None,
+        }
+    }
+
     /// Finds what has changed since the last look, has `record` take that, and brings the snapshots up to date.
     ///
     /// Files that were born before `since` are no command's making. The `own` paths in the project are left out,
     /// since their changes are recorded by other means.
     pub(crate) fn look(&mut self, since: i64, own: &HashSet<&Path>, record: impl FnOnce(&CommandChanges)) {
-        let touched = self.events.take_touched();
+        self.collect_events();
+        let touched = self.pending.replace(BTreeSet::new());
         let mut changes = CommandChanges::default();
         let mut all_differences = Vec::new();
         for area in &mut self.areas {
-            let root = area.snapshot.root();
-            let paths = match &touched {
-                Some(touched) => {
-                    touched.iter().filter_map(|path| Some(path.strip_prefix(root).ok()?.into())).collect()
-                }
-                None => BTreeSet::from([PathBuf::new()]),
-            };
+            let paths = touched_within(area.snapshot.root(), touched.as_ref());
             let mut differences =
                 area.snapshot.differences_at(paths, &mut |folders| self.events.watch(folders));
             area.snapshot.save(&mut differences, |_| true);
@@ -181,4 +205,10 @@ impl Tracker {
             }
         }
     }
+}
+
+/// Those of the `touched` paths that lie in `root`, relative to it. Without a list, that is all of `root`.
+fn touched_within(root: &Utf8Path, touched: Option<&BTreeSet<PathBuf>>) -> BTreeSet<PathBuf> {
+    let Some(touched) = touched else { return BTreeSet::from([PathBuf::new()]) };
+    touched.iter().filter_map(|path| path.strip_prefix(root).ok()).map(Into::into).collect()
 }

@@ -1,7 +1,7 @@
 //! Notices what commands change in a project, and decides whose change that is.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt, io,
     path::Path,
     sync::Arc,
@@ -37,6 +37,8 @@ struct State {
     commands: BTreeMap<u64, Command>,
     /// The files that are being written by someone who records that.
     own_writes: BTreeMap<u64, Vec<Utf8PathBuf>>,
+    /// The files that looks have found new since the running commands began.
+    new_files: BTreeSet<Utf8PathBuf>,
     next_id: u64,
     /// When each run had its first command, in nanoseconds.
     first_commands: HashMap<RunId, i64>,
@@ -101,6 +103,9 @@ impl Watch {
         let folder = tracker.folder().to_owned();
 
         let had_company = !state.commands.is_empty();
+        if !had_company {
+            state.new_files.clear();
+        }
         let id = state.new_id();
         state.commands.insert(id, Command { caller: caller.clone(), had_company, has_gap: false });
         state.announce_runs();
@@ -113,6 +118,22 @@ impl Watch {
             command.had_company |= had_company;
         }
         Ok(Watched { watch: self.clone(), id: Some(id) })
+    }
+
+    /// The files and folders, relative to the project, whose last part is one of `names`. Ask while a command runs.
+    pub fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
+        let state = self.state.lock();
+        state.tracker.as_ref().map(|tracker| tracker.paths_named(names)).unwrap_or_default()
+    }
+
+    /// The files and links, relative to the project, that have appeared since the running commands began.
+    pub fn new_files(&self) -> BTreeSet<Utf8PathBuf> {
+        let mut state = self.state.lock();
+        let mut files = state.new_files.clone();
+        if let Some(tracker) = &mut state.tracker {
+            files.extend(tracker.new_files());
+        }
+        files
     }
 
     /// Comes before a write of these files, relative to the project.
@@ -180,7 +201,11 @@ impl State {
         // A write makes the folders above its file too.
         let own_paths = self.own_writes.values().flatten().flat_map(|path| path.as_std_path().ancestors());
         let own = HashSet::<&Path>::from_iter(own_paths);
-        tracker.look(since, &own, |changes| credit(&mut self.commands, changes));
+        tracker.look(since, &own, |changes| {
+            let new = changes.files.iter().filter(|file| file.old.is_none());
+            self.new_files.extend(new.map(|file| file.path.clone()));
+            credit(&mut self.commands, changes);
+        });
     }
 }
 

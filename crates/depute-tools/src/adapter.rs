@@ -84,7 +84,8 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let outcome = serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context.clone()).await;
+            let context = self.0.withholding_duplicates(context);
+            let outcome = serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context).await;
             let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
             if let Some(mirror) = self.mirror() {
                 output.text = mirror.text_in_project(&output.text);

@@ -61,6 +61,7 @@ impl BuiltIn for Bash {
             None => String::new(),
         };
         let (text, hint) = blocking(move || {
+            aftermath.exposed.withhold_duplicates(&self.command, &workspace, &context);
             drop(aftermath.watched);
             let text = aftermath.exposed.remove_from(output.into_text(), &self.command, &workspace, &context);
             let hint = aftermath.confined.map(|it| explain(&text, &it, &workspace, &context));

@@ -1,4 +1,10 @@
-use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+    ffi::OsString,
+    io,
+    sync::Arc,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
@@ -31,6 +37,8 @@ pub struct Workspace {
     /// The files that were last hidden from a command, and whether git may hold any.
     pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
     pub(crate) past_files: Lock<PastFiles>,
+    /// The real paths to which commands have copied or moved withheld files.
+    pub(crate) duplicates: Lock<BTreeSet<Utf8PathBuf>>,
     /// Why commands aren't confined, unless the user has chosen that.
     pub(crate) why_unconfined: Option<String>,
     pub(crate) watch: Option<Arc<Watch>>,
@@ -50,6 +58,7 @@ impl Workspace {
             cell: Lock::default(),
             committed: Lock::default(),
             past_files: Lock::default(),
+            duplicates: Lock::default(),
             confinement: None,
             why_unconfined: None,
             watch: None,
@@ -77,6 +86,14 @@ impl Workspace {
     #[must_use]
     pub fn note_planted_in(mut self, folder: Utf8PathBuf) -> Self {
         self.guarded.planted = Some(folder);
+        self
+    }
+
+    /// Keeps the old versions of control files in this folder while commands run, for
+    /// [`put_back_after_kill`](Self::put_back_after_kill). No command may be able to reach it.
+    #[must_use]
+    pub fn keep_baselines_in(mut self, folder: Utf8PathBuf) -> Self {
+        self.guarded.baselines = Some(folder);
         self
     }
 

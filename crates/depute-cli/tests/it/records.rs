@@ -237,7 +237,7 @@ fn two_processes_that_edit_one_file_lose_no_edit() {
 }
 
 #[test]
-fn a_change_to_a_hook_is_put_back_however_the_run_ends_or_after_a_kill_warned_of() {
+fn a_change_to_a_hook_is_put_back_however_the_run_ends() {
     let hook =
         json!({"command": "mkdir -p .git/hooks; echo $$ > pid; touch .git/hooks/pre-commit; exec sleep 600"});
     let server = Server::scripted([("go", vec![Reply::call("bash", hook), Reply::echo()])]);
@@ -263,11 +263,8 @@ fn a_change_to_a_hook_is_put_back_however_the_run_ends_or_after_a_kill_warned_of
         for shown in
             [output.json()["warnings"].to_string(), output.stderr, world.depute(&["runs", "last"]).stdout]
         {
-            assert_has!(
-                shown,
-                if is_killed { "pre-commit changed" } else { "were put back: `.git/hooks/pre-commit`" }
-            );
+            assert_has!(shown, "were put back: `.git/hooks/pre-commit`");
         }
-        assert_eq!(world.path(".git/hooks/pre-commit").exists(), is_killed);
+        assert!(!world.path(".git/hooks/pre-commit").exists());
     }
 }

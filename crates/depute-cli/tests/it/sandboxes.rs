@@ -11,7 +11,7 @@ use std::{
     },
 };
 
-use depute_testkit::{HOLD_LOCK, Output, Server, World, assert_has, is_locked, wait_until};
+use depute_testkit::{HOLD_LOCK, Output, Reply, Server, World, assert_has, is_locked, wait_until};
 use rustix::process::{Signal, geteuid};
 
 use crate::{DEPUTE, Depute, Running, obedient, world};
@@ -195,6 +195,79 @@ fn no_change_to_a_control_file_outlasts_its_command() {
         case.settings("protect = false");
         assert_has!(case.run("git config core.editor x", &[]).stderr, "config changed");
         assert_has!(case.world.read(".git/config"), "editor");
+    }
+}
+
+/// Kills Depute once `script` has run, before its command ends.
+fn kill_after(case: &Case, script: &str) {
+    let running = case.start(&["run", &format!("{script}; touch done; sleep 600"), "--yes"]);
+    wait_until(|| case.world.path("done").exists());
+    running.signal(Signal::KILL);
+    case.world.sh("rm done");
+}
+
+#[test]
+fn control_files_are_put_back_after_a_kill_and_the_change_is_kept() {
+    let state = "cat .git/config; find . -type f -not -path './.git/*' | sort | xargs cksum";
+    // Starting as another user gives every file a new time, as if it were edited after the kill.
+    for case in cases(&obedient()).filter(|case| case.user.is_none()) {
+        case.world.agent("a", "");
+        case.world.agent("b", "");
+        case.world.sh(REPOSITORY);
+        let before = case.world.sh(state);
+        kill_after(
+            &case,
+            "git config core.pager x; echo x >> .bricks/agents/a.md; rm .bricks/agents/b.md
+            mkdir -p new/commands web; echo x > new/commands/c.md; mv new .claude; echo {} > web/.mcp.json",
+        );
+        assert_has!(case.start(&["list"]).wait().exits(0).stderr, "were put back", "depute apply");
+        assert_eq!(case.world.sh(state), before);
+        assert_has!(case.start(&["runs", "last", "--full"]).wait().exits(0).stdout, "pager = x");
+        assert_eq!(case.start(&["list"]).wait().exits(0).stderr, "");
+        case.start(&["undo", "last", "--all"]).wait().exits(0);
+        assert_eq!(case.world.sh(state), before);
+    }
+}
+
+#[test]
+fn a_control_file_that_the_user_edits_after_a_kill_stays_and_is_named() {
+    let server = obedient();
+    let case = cases(&server).next().unwrap();
+    case.world.sh(REPOSITORY);
+    kill_after(&case, "git config core.pager x");
+    case.world.sh("sleep 1.1; echo '{}' > .mcp.json");
+    let said = case.start(&["list"]).wait().exits(0).stderr;
+    assert_has!(said, "put back: `.git/config`", ".mcp.json changed");
+    assert!(case.world.path(".mcp.json").exists());
+}
+
+#[test]
+fn a_denied_file_stays_withheld_when_a_command_copies_or_moves_it() {
+    // Each line of the task is one turn's call.
+    let server = Server::start(|it| match it.task().lines().nth(it.turn()) {
+        Some(call) => match call.split_once(' ').unwrap() {
+            ("bash", command) => Reply::call("bash", serde_json::json!({"command": command})),
+            (tool, path) => Reply::call(tool, serde_json::json!({"path": path})),
+        },
+        None => Reply::echo(),
+    });
+    for case in cases(&server) {
+        case.world.write("data/people.csv", "name,card\ndecoy one,4111\ndecoy two,5500\n");
+        case.world.sh(REPOSITORY);
+        for (copy, path) in [
+            ("cat data/people.csv file > all", "all"),
+            ("grep two data/people.csv > part", "part"),
+            ("git show HEAD:data/people.csv > past", "past"),
+            ("mv data moved", "moved/people.csv"),
+        ] {
+            for look in [format!("read_file {path}"), format!("bash cat {path}")] {
+                let said = case.run(&format!("bash {copy}\n{look}"), &["--deny", "read(data/people.csv)"]);
+                assert!(!said.stdout.contains("decoy"), "{copy}; {look}: {}", said.stdout);
+                case.world.sh("git clean -fdq; git checkout -q .");
+            }
+        }
+        let own = case.run("bash echo mine > new\nread_file new", &["--deny", "read(data/people.csv)"]);
+        assert_has!(own.stdout, "mine");
     }
 }
 

@@ -1,42 +1,28 @@
 //! What the control files held when commands began, kept so that it can be put back.
 
 use std::{
-    collections::HashMap,
     fs::File,
     io,
     os::unix::fs::{FileExt, MetadataExt},
-    path::{Path, PathBuf},
+    path::Path,
     time::SystemTime,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::{Entry, Inbox, Sandbox};
+use depute_sandbox::{Entry, Inbox, Sandbox, ScratchFolder};
 use depute_types::Content;
 use rustix::fs::{Mode, OFlags};
 
 use super::{
+    handover::Announcement,
     history::{History, without_carriage_returns},
     places::Places,
     planted::Planted,
     survey::{Survey, TICK},
+    versions::Versions,
 };
 
 pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
-const MAX_TOTAL_BYTES: u64 = 512 << 20;
-
-/// One state of one file.
-#[derive(Debug, Clone, Copy)]
-enum Version {
-    Absent,
-    /// Its bytes are at this place in the store.
-    Saved {
-        offset: u64,
-        length: usize,
-        mode: u32,
-    },
-    /// It is too large, or can't be read, or no command can change it.
-    Unsaved,
-}
 
 #[derive(Debug)]
 pub(super) struct Baseline {
@@ -50,15 +36,17 @@ pub(super) struct Baseline {
     pub(super) inbox: Option<Inbox>,
     pub(super) history: History,
     pub(super) planted: Planted,
-    /// Each file's accepted versions. The last is the one that should be there.
-    versions: HashMap<PathBuf, Vec<Version>>,
-    store: File,
-    stored_bytes: u64,
+    pub(super) versions: Versions,
+    /// Present while commands run.
+    pub(super) announcement: Option<Announcement>,
     root: Sandbox,
+    /// Holds the versions. It comes last, so that it is removed once nothing uses it.
+    pub(super) folder: ScratchFolder,
 }
 
 impl Baseline {
-    pub(super) fn new() -> io::Result<Self> {
+    /// Starts from the versions in `folder`. A new folder has none.
+    pub(super) fn open(folder: ScratchFolder) -> io::Result<Self> {
         let now = SystemTime::now() - TICK;
         Ok(Self {
             places: Places::default(),
@@ -69,10 +57,10 @@ impl Baseline {
             inbox: None,
             history: History::default(),
             planted: Planted::default(),
-            versions: HashMap::new(),
-            store: tempfile::tempfile()?,
-            stored_bytes: 0,
+            versions: Versions::open(folder.path())?,
+            announcement: None,
             root: Sandbox::new("/").map_err(io::Error::other)?,
+            folder,
         })
     }
 
@@ -86,7 +74,7 @@ impl Baseline {
             let read = |path| read_regular(path).map(Some).or_else(|_| self.read(path)).ok();
             match Utf8Path::from_path(&path).filter(|_| !is_closed).and_then(read) {
                 Some(content) => self.accept(&path, content.as_ref()),
-                None => self.versions.entry(path).or_default().push(Version::Unsaved),
+                None => self.versions.add_unsaved(&path),
             }
         }
         self.places = places;
@@ -99,41 +87,7 @@ impl Baseline {
         if let Some(path) = Utf8Path::from_path(path) {
             self.planted.forget(path, content.map(|it| &it.bytes[..]));
         }
-        let version = content.map_or(Version::Absent, |content| self.save(content));
-        self.versions.entry(path.into()).or_default().push(version);
-    }
-
-    fn save(&mut self, Content { bytes, mode, .. }: &Content) -> Version {
-        let offset = self.stored_bytes;
-        if offset > MAX_TOTAL_BYTES || self.store.write_all_at(bytes, offset).is_err() {
-            return Version::Unsaved;
-        }
-        self.stored_bytes += bytes.len() as u64;
-        Version::Saved { offset, length: bytes.len(), mode: *mode }
-    }
-
-    /// The outer `None` is for a version that wasn't saved.
-    fn load(&self, version: Version) -> Option<Option<Content>> {
-        match version {
-            Version::Absent => Some(None),
-            Version::Unsaved => None,
-            Version::Saved { offset, length, mode } => {
-                let mut bytes = vec![0; length];
-                self.store.read_exact_at(&mut bytes, offset).ok()?;
-                Some(Some((bytes, mode).into()))
-            }
-        }
-    }
-
-    /// What should be at this real path, if that was saved.
-    pub(super) fn expected(&self, path: &Path) -> Option<Option<Content>> {
-        self.load(self.versions.get(path).and_then(|all| all.last().copied()).unwrap_or(Version::Absent))
-    }
-
-    /// Whether the user had this content there before some earlier command, as `git stash pop` brings it back.
-    pub(super) fn had(&self, path: &Path, content: &Content) -> bool {
-        let versions = self.versions.get(path).into_iter().flatten();
-        versions.filter_map(|version| self.load(*version)?).any(|earlier| earlier == *content)
+        self.versions.add(path, content);
     }
 
     /// Notes the versions of control files that a command has committed, unless they were accepted.
@@ -141,7 +95,8 @@ impl Baseline {
         let places = Vec::from_iter(self.survey.places().filter_map(|place| Utf8Path::from_path(place)));
         for (path, bytes) in self.history.committed_lately(&places, self.latest) {
             let plain = |bytes: &[u8]| without_carriage_returns(bytes);
-            let expected = self.expected(path.as_ref()).map(|content| content.map(|it| plain(&it.bytes)));
+            let expected =
+                self.versions.expected(path.as_ref()).map(|content| content.map(|it| plain(&it.bytes)));
             if expected != Some(bytes.as_deref().map(plain)) {
                 self.planted.add(&path, bytes.as_deref());
             }

@@ -14,7 +14,7 @@ use super::{
     places::{Finder, Places},
     survey::Survey,
     tree::{Detail, Incomplete},
-    warnings::{warn_of_changes, warn_of_fault},
+    warnings::{SINCE_A_KILL, warn_of_changes, warn_of_fault},
 };
 use crate::workspace::Workspace;
 
@@ -50,14 +50,17 @@ impl Workspace {
         self.guarded.surveyor.survey(places.iter().map(PathBuf::from), detail, &|_| true)
     }
 
-    /// The control files that a file tool could write.
-    fn written_by_tools(&self) -> Places {
-        self.control_files(&layout::with_submodules(self.sandbox.base()), Some(&[]))
+    /// The control files that a file tool could change by writing `path`.
+    fn written_by_tools(&self, path: &Utf8Path) -> Places {
+        let project = self.sandbox.base();
+        let mut places = self.control_files(&layout::with_submodules(project), Some(&[]));
+        places.add_nested(self.nested_places_along(path.strip_prefix(project)));
+        places
     }
 
     /// Why a person must approve a write at this real path: it is a control file, or that can't be ruled out.
     pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
-        self.objection_among(&self.written_by_tools(), path)
+        self.objection_among(&self.written_by_tools(path), path)
     }
 
     fn objection_among(&self, places: &Places, path: &Utf8Path) -> Option<String> {
@@ -71,7 +74,7 @@ impl Workspace {
     /// The same for an entry that may be a link, which above a control file would stand in for it.
     pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
         let is_above = |place: &Utf8PathBuf| is_within(place, path) || is_within(&real_path(place), path);
-        let places = self.written_by_tools();
+        let places = self.written_by_tools(path);
         if places.all.iter().any(is_above) {
             return Some(OBJECTION.into());
         }
@@ -100,7 +103,12 @@ impl Workspace {
 
     /// The control files that a command could write.
     pub(super) fn written_by_commands(&self) -> Places {
-        self.control_files(&self.repositories(), self.confinement.as_ref().map(|it| &it.write[..]))
+        let repositories = self.repositories();
+        let mut places = self.control_files(&repositories, self.confinement.as_ref().map(|it| &it.write[..]));
+        let inner = self.guarded.inner_repositories.lock();
+        let trees = inner.1.iter().map(|path| repositories[0].top.join(path));
+        places.absent_submodules = trees.filter(|tree| !tree.join(".git").exists()).collect();
+        places
     }
 
     /// Why a command's changes to control files could go unnoticed. In a copy, the merge is what is guarded.
@@ -112,9 +120,12 @@ impl Workspace {
 
     /// Tells the user which control files have changed since a command began that nobody saw end.
     pub(crate) fn warn_of_changes_since(&self, started: SystemTime, context: &ToolContext) {
-        let when = "since a command began that Depute did not see end";
+        // With a stored baseline, `put_back_after_kill` has told them more exactly.
+        if self.guarded.baselines.is_some() {
+            return;
+        }
         let survey = self.survey(&self.written_by_commands().all, Detail::Stamps);
-        warn_of_fault(&survey, when, context);
-        warn_of_changes(survey.changed_since(started), when, context);
+        warn_of_fault(&survey, SINCE_A_KILL, context);
+        warn_of_changes(survey.changed_since(started), SINCE_A_KILL, context);
     }
 }

@@ -25,13 +25,12 @@ const HARMLESS: &[&str] = &[
     "pull.ff",
     "pull.rebase",
     "push.autosetupremote",
-    "remote.*.fetch",
     "submodule.*active",
     "user.email",
     "user.name",
 ];
-/// These may be added and removed, but another value would send the user's next push or fetch elsewhere.
-const HARMLESS_WHEN_NEW: &[&str] = &["remote.*.url", "submodule.*.url"];
+/// These say where the user's next push or fetch goes, so only a repository that a command has made may set them.
+const HARMLESS_IN_NEW_REPOSITORY: &[&str] = &["remote.*.url", "remote.*.fetch"];
 /// Each takes a run of git.
 const MAX_KEPT_SETTINGS: usize = 50;
 
@@ -55,7 +54,9 @@ pub(super) fn acceptable(
             return !after.get(name).into_iter().flatten().any(is_address);
         }
         is_among(HARMLESS)
-            || (is_among(HARMLESS_WHEN_NEW) && !(before.contains_key(name) && after.contains_key(name)))
+            || (is_among(HARMLESS_IN_NEW_REPOSITORY) && old.is_empty())
+            // `git submodule init` copies it from `.gitmodules`, and `deinit` removes it.
+            || (is_among(&["submodule.*.url"]) && !(before.contains_key(name) && after.contains_key(name)))
             || (*name == "core.worktree" && after.get(name).into_iter().flatten().all(stays_inside))
     };
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()).copied());

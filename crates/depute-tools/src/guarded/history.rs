@@ -32,14 +32,24 @@ pub(super) struct History {
 pub(super) type IsPlanted<'a> = &'a dyn Fn(&Utf8Path, Option<&[u8]>) -> bool;
 
 impl History {
+    /// The history that ends at these commits.
+    pub(super) fn up_to(tips: Vec<String>, git: &Git, project: &Utf8Path) -> Self {
+        let repository = Layout::of(project).ok().map(|layout| (git.folder(&layout.own), layout));
+        Self { repository, tips, run: None }
+    }
+
+    pub(super) fn tips(&self) -> &[String] {
+        &self.tips
+    }
+
     /// Looks at the repository again, if this caller's run is a new one.
     pub(super) fn renew(&mut self, git: &Git, project: &Utf8Path, caller: &ToolContext) {
         let run = caller.whole_run.as_ref().map(Arc::downgrade).unwrap_or_default();
         if self.run.as_ref().is_some_and(|known| known.ptr_eq(&run)) {
             return;
         }
+        *self = Self::up_to(Vec::new(), git, project);
         self.run = Some(run);
-        self.repository = Layout::of(project).ok().map(|layout| (git.folder(&layout.own), layout));
         self.tips = self.repository.as_ref().map(|(folder, _)| folder.tips()).unwrap_or_default();
     }
 

@@ -9,8 +9,9 @@ use depute_git::{
     layout,
 };
 use depute_sandbox::real_path;
+use serde::{Deserialize, Serialize};
 
-use super::scripts;
+use super::{nested, scripts};
 use crate::confinement::variable;
 
 /// The settings that may name scripts to run, in a project and in the home folder.
@@ -26,7 +27,7 @@ const SETTINGS_WITH_HOOKS: &[&str] = &[
 ];
 /// Each file in this folder is such a file of settings too.
 const FOLDER_OF_HOOKS: &str = ".github/hooks";
-/// The other settings, commands, workflows and hooks of agents' tools, of editors, and of the managers of git's hooks.
+/// The other settings, commands, workflows and hooks of agents' tools and of editors.
 const OTHERS: &[&str] = &[
     ".mcp.json",
     ".bricks/commands",
@@ -57,6 +58,9 @@ const OTHERS: &[&str] = &[
     ".vscode/mcp.json",
     ".vscode/settings.json",
     ".vscode/tasks.json",
+];
+/// The files of the managers of git's hooks. They count only at the top of the project.
+const HOOK_MANAGERS: &[&str] = &[
     ".husky",
     ".lefthook.yml",
     "lefthook.yml",
@@ -85,14 +89,32 @@ const RUN_BY_GIT: &[&str] = &[
     "textconv",
 ];
 
+/// The control files that other tools look for in the folder where they start.
+pub(super) fn of_other_tools<'a>() -> impl Iterator<Item = &'a str> {
+    SETTINGS_WITH_HOOKS.iter().chain(OTHERS).copied()
+}
+
 /// The control files and folders of one project, by the paths at which programs look for them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Places {
     pub(super) all: Vec<Utf8PathBuf>,
     /// The real paths of those that are files of git's configuration.
     pub(super) configuration: Vec<Utf8PathBuf>,
     /// The git folders that they were found in.
     pub(super) git_folders: Vec<Utf8PathBuf>,
+    /// Those that belong to a subfolder.
+    pub(super) nested: Vec<nested::Place>,
+    /// The submodules that aren't checked out. The control files that a checkout brings there are their own.
+    pub(super) absent_submodules: Vec<Utf8PathBuf>,
+}
+
+impl Places {
+    pub(super) fn add_nested(&mut self, nested: impl IntoIterator<Item = nested::Place>) {
+        for place in nested {
+            self.all.push(place.path());
+            self.nested.push(place);
+        }
+    }
 }
 
 /// Where to look.
@@ -116,7 +138,12 @@ impl Finder<'_> {
         let settings = Vec::from_iter(in_roots(SETTINGS_WITH_HOOKS).chain(listed));
         let commands = settings.iter().flat_map(|file| scripts::commands_in(file));
         let named = Vec::from_iter(commands.flat_map(|it| scripts::run_by(&it, self.project, self.home())));
-        in_roots(OTHERS).chain([hooks]).chain(settings).chain(named).collect()
+        let mut places: Vec<_> = in_roots(OTHERS).chain([hooks]).chain(settings).chain(named).collect();
+        for manager in HOOK_MANAGERS.iter().map(|name| self.project.join(name)) {
+            places.extend(scripts::run_by_hooks_at(&manager, self.project, self.home()));
+            places.push(manager);
+        }
+        places
     }
 
     /// Those of these repositories: their hooks and configuration, what says where those are, and what they name.
@@ -136,6 +163,7 @@ impl Finder<'_> {
                 places.configuration.push(real_path(path));
                 places.all.extend(settings.iter().flat_map(|setting| self.named_by(setting, top)));
             }
+            places.all.extend(scripts::run_by_hooks_at(&common.join("hooks"), top, self.home()));
             places.all.extend([common.join("hooks"), common.join("commondir"), own.join("commondir")]);
             // In a worktree or a submodule, `.git` is a file that names the real folder.
             places.all.extend(Some(top.join(".git")).filter(|marker| marker.is_file()));
@@ -148,7 +176,9 @@ impl Finder<'_> {
     fn named_by(&self, Setting { name, value }: &Setting, top: &Utf8Path) -> Vec<Utf8PathBuf> {
         let (section, key) = name.split_once('.').unwrap_or_default();
         if name == "core.hookspath" {
-            return self.hooks_in(configuration::path_in(value, top, self.home()));
+            let hooks = self.hooks_in(configuration::path_in(value, top, self.home()));
+            let scripts = hooks.iter().flat_map(|place| scripts::run_by_hooks_at(place, top, self.home()));
+            return scripts.chain(hooks.iter().cloned()).collect();
         }
         if section == "alias" || RUN_BY_GIT.contains(&key) {
             return scripts::run_by(value.trim_start_matches('!'), top, self.home());

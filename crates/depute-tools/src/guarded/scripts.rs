@@ -1,6 +1,6 @@
 //! Finds the scripts that a hook runs.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
@@ -16,12 +16,44 @@ const SCRIPT_EXTENSIONS: &[&str] =
 const SHELLS: &[&str] =
     &["sh", "bash", "zsh", "source", ".", "exec", "python", "python3", "node", "ruby", "perl"];
 
+/// What comes before the command in a line of pre-commit's or lefthook's settings.
+const MANAGER_KEYS: &[&str] = &["entry:", "run:", "run ="];
+
+fn read_small(file: &Utf8Path) -> Option<String> {
+    file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES)?;
+    Some(TextFile::decode(&fs::read(file).ok()?).text.into())
+}
+
+/// The scripts that the git hooks at `place` run in the working tree at `top`. The place is a hook, a folder of them, or
+/// the settings of a manager of hooks. Only files that exist count, since not every word of such a text is a command's.
+pub(super) fn run_by_hooks_at(place: &Utf8Path, top: &Utf8Path, home: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
+    let hooks = match place.read_dir_utf8() {
+        Ok(entries) => entries.flatten().map(|entry| entry.into_path()).collect(),
+        Err(_) => vec![place.to_owned()],
+    };
+    let mut scripts = Vec::new();
+    for hook in hooks.iter().filter(|hook| hook.extension() != Some("sample")) {
+        let Some(text) = read_small(hook) else { continue };
+        let is_settings = matches!(hook.extension(), Some("yml" | "yaml" | "toml"));
+        for line in text.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+            let command = if is_settings { command_in_setting(line) } else { Some(line) };
+            scripts.extend(command.map(|command| run_by(command, top, home)).unwrap_or_default());
+        }
+    }
+    scripts.retain(|script| script.starts_with(top) && script.is_file());
+    scripts
+}
+
+fn command_in_setting(line: &str) -> Option<&str> {
+    let line = line.trim_start_matches("- ");
+    let value = MANAGER_KEYS.iter().find_map(|key| line.strip_prefix(key))?;
+    Some(value.trim().trim_matches(['"', '\'']))
+}
+
 /// The commands in a file of settings in JSON. Those of MCP servers are no hooks.
 pub(super) fn commands_in(file: &Utf8Path) -> Vec<String> {
-    let is_small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES);
-    let Some(bytes) = is_small.then(|| fs::read(file).ok()).flatten() else { return Vec::new() };
-    let settings =
-        jsonc_parser::parse_to_serde_value::<Value>(&TextFile::decode(&bytes).text, &Default::default());
+    let Some(text) = read_small(file) else { return Vec::new() };
+    let settings = jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default());
     let mut pending = Vec::from_iter(settings);
     let mut commands = Vec::new();
     while let Some(value) = pending.pop() {
@@ -67,7 +99,10 @@ pub(super) fn run_by(command: &str, folder: &Utf8Path, home: Option<&Utf8Path>) 
                 "cd" => current = place(word, &current).unwrap_or(current),
                 "-m" => scripts.extend(place(&format!("{}.py", word.replace('.', "/")), &current)),
                 "-c" | "-lc" | "-ec" => scripts.extend(run_by(word, &current, home)),
-                _ if is_script(previous, word) => {
+                _ if is_installed(word) => {}
+                _ if is_script(previous, word)
+                    || place(word, &current).is_some_and(|it| is_executable(&it)) =>
+                {
                     scripts.extend(place(word, &current).filter(|path| !path.is_dir()))
                 }
                 _ => {}
@@ -77,15 +112,22 @@ pub(super) fn run_by(command: &str, folder: &Utf8Path, home: Option<&Utf8Path>) 
     scripts
 }
 
+/// Whether a package manager put it there. Such a file changes with every install.
+fn is_installed(word: &str) -> bool {
+    ["node_modules/", "venv/"].iter().any(|folder| word.contains(folder))
+        || ["/usr/", "/bin/", "/opt/"].iter().any(|folder| word.starts_with(folder))
+}
+
+fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
 /// In doubt it is one, since that only costs a question.
 fn is_script(previous: &str, word: &str) -> bool {
-    // What a package manager installs changes with every install.
-    let is_installed = ["node_modules/", "venv/"].iter().any(|folder| word.contains(folder))
-        || ["/usr/", "/bin/", "/opt/"].iter().any(|folder| word.starts_with(folder));
     let has_extension = Utf8Path::new(word).extension().is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it));
     let is_run = SHELLS.contains(&previous.rsplit('/').next().unwrap_or_default());
     let is_program = word.contains('/') && (previous.is_empty() || word.starts_with(['.', '$']));
-    !word.starts_with('-') && !word.contains('*') && (has_extension || is_run || is_program) && !is_installed
+    !word.starts_with('-') && !word.contains('*') && (has_extension || is_run || is_program)
 }
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ pub(crate) struct Guarded {
     pub(crate) folders: Vec<Utf8PathBuf>,
     /// Where the versions that agents have committed are noted for later runs.
     pub(crate) planted: Option<Utf8PathBuf>,
+    /// Where baselines lie, so that a later process finds those of a killed one.
+    pub(crate) baselines: Option<Utf8PathBuf>,
     own_writes: OnceLock<(OwnWrites, Option<ScratchFolder>)>,
     pub(super) surveyor: Surveyor,
     /// From the first command on.

@@ -1,7 +1,9 @@
 //! The withheld content that a command can read all the same: files that couldn't be hidden, and git's history.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
+    io::Seek,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
@@ -11,7 +13,7 @@ use camino::Utf8PathBuf;
 use depute_types::{Screen, ToolContext};
 use ignore::WalkBuilder;
 
-use super::lines::Sieve;
+use super::{duplicates::Fingerprints, lines::Sieve};
 use crate::{guarded::TICK, workspace::Workspace};
 
 /// So many files are opened before the command, which may then move or remove them.
@@ -38,10 +40,20 @@ const SHOWING: &[&str] = &[
     "clone",
 ];
 
+/// A file's device, inode and time of modification. The time tells it from a later file that reuses the inode.
+type Identity = (u64, u64, i64, i64);
+
+fn identity(path: &Path) -> Option<Identity> {
+    let file = path.symlink_metadata().ok()?;
+    Some((file.dev(), file.ino(), file.mtime(), file.mtime_nsec()))
+}
+
 #[derive(Default)]
 pub(crate) struct Exposed {
     /// Each regular file, and for the first few a handle.
     files: Vec<(PathBuf, Option<File>)>,
+    /// What identifies each of them, even after it is renamed.
+    identities: HashSet<Identity>,
     /// When the command began.
     since: Option<SystemTime>,
 }
@@ -57,7 +69,45 @@ impl Exposed {
             let handle = (number < MAX_OPEN_FILES).then(|| open_regular(&path)).flatten();
             (path, handle)
         };
-        Self { files: paths.enumerate().map(with_handle).collect(), since: Some(SystemTime::now()) }
+        let files: Vec<_> = paths.enumerate().map(with_handle).collect();
+        let identities = files.iter().filter_map(|(path, _)| identity(path)).collect();
+        Self { files, identities, since: Some(SystemTime::now()) }
+    }
+
+    /// Withholds from later calls each new file that `script` has made of withheld content. It must come before the
+    /// command's changes are recorded.
+    pub(crate) fn withhold_duplicates(&self, script: &str, workspace: &Workspace, context: &ToolContext) {
+        let Some(screen) = context.screen.as_deref().filter(|screen| screen.withholds_any()) else { return };
+        let Some(watch) = &workspace.watch else { return };
+        let shows_history = may_show_history(script, "");
+        if self.files.is_empty() && !shows_history {
+            return;
+        }
+        let new_files = watch.new_files().into_iter().map(|path| workspace.sandbox.base().join(path));
+        let new_files: Vec<_> = new_files.filter(|path| screen.withholds(path).is_none()).collect();
+        if new_files.is_empty() {
+            return;
+        }
+
+        let mut fingerprints = Fingerprints::default();
+        for (path, handle) in &self.files {
+            if let Some(mut file) = handle.as_ref() {
+                fingerprints.add(file);
+                // The output is compared with it next.
+                let _ = file.rewind();
+            } else if let Some(file) = open_regular(path) {
+                fingerprints.add(file);
+            }
+        }
+        if shows_history && let Some(past) = past_versions(workspace, screen) {
+            fingerprints.add(&past[..]);
+        }
+        for path in new_files {
+            let is_renamed = identity(path.as_ref()).is_some_and(|it| self.identities.contains(&it));
+            if is_renamed || open_regular(path.as_ref()).is_some_and(|file| fingerprints.matches(file)) {
+                workspace.duplicates.lock().insert(path);
+            }
+        }
     }
 
     /// The output of `script`, without the lines that come from withheld content.
@@ -84,9 +134,7 @@ impl Exposed {
                 sieve.catch_lines_of(file);
             }
         }
-        let past_versions =
-            || workspace.past_files.lock().withheld(&workspace.git(), workspace.project(), screen);
-        if let Some(past) = shows_history.then(past_versions).flatten() {
+        if shows_history && let Some(past) = past_versions(workspace, screen) {
             sieve.catch_lines_of(&past[..]);
         }
         if sieve.has_caught_any() {
@@ -97,6 +145,10 @@ impl Exposed {
         }
         sieve.into_text()
     }
+}
+
+fn past_versions(workspace: &Workspace, screen: &dyn Screen) -> Option<Vec<u8>> {
+    workspace.past_files.lock().withheld(&workspace.git(), workspace.project(), screen)
 }
 
 /// A command may have put a pipe there, which would never open.

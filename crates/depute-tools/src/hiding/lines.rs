@@ -14,7 +14,7 @@ use depute_types::text::HIDDEN_BY_A_RULE;
 use crate::output::CUT_NOTE;
 
 /// A line with fewer letters and digits, such as a brace, is found all over and tells nothing.
-const MIN_LETTERS: usize = 4;
+pub(super) const MIN_LETTERS: usize = 4;
 /// The same for the end of a line, after what `grep -n` or a diff puts before it.
 const MIN_LETTERS_AFTER_PREFIX: usize = 5;
 const MAX_PREFIX_BYTES: usize = 300;
@@ -42,7 +42,7 @@ pub(super) struct Sieve<'a> {
     searches: usize,
 }
 
-fn letters(text: &str) -> String {
+pub(super) fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
@@ -55,7 +55,7 @@ fn plain(line: &str) -> String {
     String::from_iter(after_codes).replace("^M$", "")
 }
 
-fn each_line(content: impl Read, mut take: impl FnMut(&str)) {
+pub(super) fn each_line(content: impl Read, mut take: impl FnMut(&str)) {
     let mut content = BufReader::new(content);
     let mut line = Vec::new();
     while content.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {

@@ -1,5 +1,6 @@
 //! Keeps the files that rules withhold from a command. Where one can't be hidden, its lines are removed from the output.
 
+mod duplicates;
 mod exposed;
 mod lines;
 mod past_files;

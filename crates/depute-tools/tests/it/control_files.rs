@@ -130,10 +130,10 @@ async fn ordinary_git_work_is_left_alone() {
             &["! git merge feature > /dev/null", "git checkout -q --theirs agents"],
         ),
         ("echo {} > .mcp.json", &["git stash -qu", "git stash pop -q > /dev/null"]),
-        ("git remote add origin ~/remote", &["git remote rename origin upstream"]),
+        ("true", &["git clone -q ~/remote clone"]),
         ("git config core.autocrlf true", &["git checkout -q feature"]),
         ("echo mine > agents/a.md", &["git stash -q", "git stash pop -q"]),
-        ("true", &["git remote add origin ~/remote; git push -qu origin main; git branch -m main trunk"]),
+        ("git remote add origin ~/remote", &["git push -qu origin main; git branch -m main trunk"]),
         (
             "true",
             &[
@@ -196,6 +196,63 @@ async fn a_tracking_entry_cannot_send_the_users_pushes_to_an_address() {
         assert_has!(run(&bench, &format!("git config {setting}")).await, "were put back");
         assert!(!bench.world.read(".git/config").contains("[branch"), "{setting}");
     }
+}
+
+#[tokio::test]
+async fn a_remote_cannot_be_replaced_in_two_steps() {
+    let bench = bench("git remote add origin ~/mine");
+    assert_has!(run(&bench, "git remote remove origin").await, "were put back");
+    assert_has!(run(&bench, "git remote add other ~/theirs").await, "were put back");
+    assert_eq!(bench.world.sh("git remote").trim(), "origin");
+    assert_has!(bench.world.sh("git remote get-url origin"), "/mine");
+}
+
+#[tokio::test]
+async fn a_script_that_a_hook_runs_is_a_control_file() {
+    for hook in [
+        "printf '#!/bin/sh\\nset -e\\nif true; then\\n  timeout 9 tools/check\\nfi\\n' > .git/hooks/pre-push",
+        "mkdir .husky; echo 'sh tools/check code' > .husky/pre-commit",
+        "mkdir hooks; echo 'exec ./tools/check' > hooks/pre-commit; git config core.hooksPath hooks",
+        "printf -- '- id: a\\n  entry: tools/check --all\\n  files: code\\n' > .pre-commit-config.yaml",
+        r#"mkdir .claude; echo '{"hooks": [{"command": "uv run tools/check code"}]}' > .claude/settings.json"#,
+    ] {
+        let bench = bench(&format!("mkdir tools; echo true > tools/check; chmod +x tools/check; {hook}"));
+        assert_has!(run(&bench, "echo 2 | tee code > tools/check").await, "were put back");
+        assert_eq!([bench.world.read("tools/check"), bench.world.read("code")], ["true\n", "2\n"], "{hook}");
+    }
+}
+
+/// A repository whose package `web` has settings of its own.
+fn monorepo() -> Bench {
+    let world =
+        bench(&format!("mkdir -p web/.claude api; echo {{}} > web/.claude/settings.json; {COMMIT}")).world;
+    let snapshots = world.path("~/snapshots");
+    let mut bench = Bench::with(world, |it| it.unconfined_since("a test").record_commands(snapshots));
+    bench.context.approved = true;
+    bench
+}
+
+#[tokio::test]
+async fn a_subfolders_control_files_are_guarded_too() {
+    let bench = monorepo();
+    for path in ["web/.claude/settings.json", "api/.mcp.json", "new/deep/.claude/commands/a.md"] {
+        assert!(bench.tool("write_file").needs_approval(&json!({"path": path}), &bench.context).is_some());
+        let command = format!("mkdir -p $(dirname {path}); echo planted > {path}");
+        assert_has!(run(&bench, &command).await, "were put back", path);
+    }
+    assert_has!(run(&bench, "rm -r web/.claude").await, "were put back");
+    // Without a record, what was put back is left beside its file.
+    assert_eq!(bench.world.sh("git status --porcelain -uall -- ':!*.held-back'"), "");
+    assert_eq!(run(&bench, "echo notes > web/.claude/notes.txt").await, "[No output.]");
+}
+
+#[tokio::test]
+async fn a_package_is_moved_copied_and_removed_with_its_control_files() {
+    let bench = monorepo();
+    for command in ["git mv web site", "cp -r site blog", "git worktree add -q trees/one", "rm -r site"] {
+        assert_eq!(run(&bench, command).await, "[No output.]", "{command}");
+    }
+    assert_eq!(bench.world.read("blog/.claude/settings.json"), "{}\n");
 }
 
 #[tokio::test]
