@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8Path;
 
-use crate::{error::Error, folder::GitFolder};
+use crate::{error::Error, folder::GitFolder, history::CommittedFile};
 
 fn lines<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     items.into_iter().flat_map(|item| [item, "\n"]).collect()
@@ -39,11 +39,18 @@ impl GitFolder {
 
     /// The object of each file in a commit, by its path from the top.
     pub fn files_of(&self, commit: &str) -> Result<BTreeMap<String, String>, Error> {
+        let files = self.committed_files(commit)?;
+        Ok(files.into_iter().map(|(path, file)| (path, file.object)).collect())
+    }
+
+    /// The same, with each file's mode.
+    pub fn committed_files(&self, commit: &str) -> Result<BTreeMap<String, CommittedFile>, Error> {
         let listed = self.text(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
         let file = |line: &str| {
             let (fields, path) = line.split_once('\t')?;
-            let (_mode, object) = fields.split_once(" blob ")?;
-            Some((path.to_owned(), object.to_owned()))
+            let (mode, object) = fields.split_once(" blob ")?;
+            let mode = u32::from_str_radix(mode, 8).ok()?;
+            Some((path.to_owned(), CommittedFile { path: path.into(), object: object.into(), mode }))
         };
         Ok(listed.split('\0').filter_map(file).collect())
     }
@@ -76,8 +83,17 @@ impl GitFolder {
 
     /// A pack of the objects that `tips` lead to, less those that `known` lead to and those that it only borrows.
     pub fn pack(&self, tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
+        self.pack_objects(&["--local"], tips, known)
+    }
+
+    /// The same, with the objects that it borrows.
+    pub fn pack_with_borrowed(&self, tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
+        self.pack_objects(&[], tips, known)
+    }
+
+    fn pack_objects(&self, options: &[&str], tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
         let input = format!("{}--not\n{}", lines(tips.iter().copied()), lines(known.iter().copied()));
-        let command = self.command(&["pack-objects", "--revs", "--local", "--stdout", "--quiet"]);
+        let command = self.command(&[&["pack-objects", "--revs", "--stdout", "--quiet"], options].concat());
         self.output(command, input.as_bytes())
     }
 

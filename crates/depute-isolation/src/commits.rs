@@ -62,7 +62,7 @@ pub(crate) fn keep(
 }
 
 /// What leads to a commit now and didn't at the `start`. The one that is checked out comes first.
-fn new_tips(git: &GitFolder, refs: &Refs, start: &Refs) -> Vec<KeptRef> {
+pub(crate) fn new_tips(git: &GitFolder, refs: &Refs, start: &Refs) -> Vec<KeptRef> {
     let tip =
         |name: String, commit: &str, is_checked_out| KeptRef { name, commit: commit.into(), is_checked_out };
     let mut tips = Vec::new();

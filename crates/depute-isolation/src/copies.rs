@@ -18,7 +18,11 @@ use crate::{
     copy::{self, MANIFEST, Manifest},
     error::at,
     making, merge,
+    old_layout::OldCopy,
 };
+
+/// A copy in the old layout has this after its name while a new one is made in its place.
+const SET_ASIDE: &str = ".old-layout";
 
 /// The private copies of one project, each in a folder that has its agent's id as its name.
 #[derive(Debug, Clone)]
@@ -69,17 +73,25 @@ impl Copies {
 
     /// A new copy of the project as it is now, in place of any that this agent has.
     pub fn make(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<WorkingCopy, Error> {
-        let mut copy = self.named(agent)?;
         self.remove(agent)?;
+        self.create(agent, recipe)
+    }
+
+    fn create(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<WorkingCopy, Error> {
+        let mut copy = WorkingCopy { is_new: true, ..self.named(agent)? };
         DirBuilder::new().recursive(true).mode(0o700).create(&copy.folder).map_err(at(&copy.folder))?;
         let turn = self.turn(File::lock_shared)?;
-        making::fill(&mut copy, &self.project, recipe, turn).inspect_err(|_| drop(self.remove(agent)))?;
+        making::fill(&mut copy, &self.project, recipe, turn)
+            .inspect_err(|_| drop(copy::remove(&copy.folder)))?;
         Ok(copy)
     }
 
-    /// This agent's copy, if a whole one is still there.
+    /// This agent's copy, if a whole one is still there. One in an earlier release's layout is an error.
     pub fn reopen(&self, agent: &RunId) -> Result<Option<WorkingCopy>, Error> {
         let mut copy = self.named(agent)?;
+        if OldCopy::open(&copy).is_some() || is_half_converted(&copy.folder) {
+            return Err(Error::OldLayout(copy.folder));
+        }
         let Ok(manifest) = fs::read(copy.folder.join(MANIFEST)) else { return Ok(None) };
         copy.manifest =
             serde_json::from_slice(&manifest).map_err(|_| Error::OtherRelease(copy.folder.clone()))?;
@@ -88,15 +100,32 @@ impl Copies {
         Ok(Some(copy))
     }
 
+    /// The same, but a copy in an earlier release's layout is converted: a new one is made by `recipe`, with the old one's
+    /// work in place of the recipe's. The old one stays until the new one is whole, even if the process is killed.
+    pub fn resume(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<Option<WorkingCopy>, Error> {
+        let place = self.named(agent)?;
+        finish_conversion(&place.folder)?;
+        let Some(old) = OldCopy::open(&place) else { return self.reopen(agent) };
+        let not_converted = |cause| Error::NotConverted(place.folder.clone(), Box::new(cause));
+        let work = old.work().map_err(not_converted)?;
+        // A copy holds its own path, so the new one must be made where it is to stay.
+        fs::rename(&place.folder, set_aside(&place.folder)).map_err(at(&place.folder))?;
+        let made = self.create(agent, &Recipe { work: Some(&work), ..recipe.clone() });
+        finish_conversion(&place.folder)?;
+        made.map(Some).map_err(not_converted)
+    }
+
     /// Removes whatever there is of this agent's copy.
     pub fn remove(&self, agent: &RunId) -> Result<(), Error> {
-        copy::remove(&self.named(agent)?.folder)
+        let folder = self.named(agent)?.folder;
+        copy::remove(&set_aside(&folder))?;
+        copy::remove(&folder)
     }
 
     /// Removes the copy of each agent that `is_over`, whichever project it is of.
     pub fn prune(folder: &Utf8Path, is_over: impl Fn(&RunId) -> bool) -> Result<(), Error> {
         let copies = folder.read_dir_utf8().into_iter().flatten().flatten();
-        let mut over = copies.filter(|it| is_over(&RunId::new(it.file_name())));
+        let mut over = copies.filter(|it| is_over(&RunId::new(it.file_name().trim_end_matches(SET_ASIDE))));
         over.try_for_each(|it| copy::remove(it.path()))
     }
 
@@ -143,6 +172,27 @@ impl Copies {
             git: self.git(),
             manifest: Manifest::default(),
             notes: Vec::new(),
+            is_new: false,
         })
+    }
+}
+
+fn set_aside(folder: &Utf8Path) -> Utf8PathBuf {
+    format!("{folder}{SET_ASIDE}").into()
+}
+
+/// Whether the only whole copy for this folder is one that was set aside.
+fn is_half_converted(folder: &Utf8Path) -> bool {
+    set_aside(folder).join(MANIFEST).exists() && !folder.join(MANIFEST).exists()
+}
+
+/// Removes a copy that was set aside if the new one in `folder` is whole, and else puts it back.
+fn finish_conversion(folder: &Utf8Path) -> Result<(), Error> {
+    let old = set_aside(folder);
+    if is_half_converted(folder) {
+        copy::remove(folder)?;
+        fs::rename(&old, folder).map_err(at(&old))
+    } else {
+        copy::remove(&old)
     }
 }

@@ -27,6 +27,7 @@ pub struct WorkingCopy {
     pub(crate) git: Git,
     pub(crate) manifest: Manifest,
     pub(crate) notes: Vec<String>,
+    pub(crate) is_new: bool,
 }
 
 /// Its paths are relative to the project.
@@ -103,6 +104,11 @@ impl WorkingCopy {
         let objects =
             git_folders.flat_map(|layout| ["objects", "lfs/objects"].map(|name| layout.common.join(name)));
         linked.chain(objects.map(|folder| self.reachable(&folder))).collect()
+    }
+
+    /// Whether it was just made, and not reopened.
+    pub fn is_new(&self) -> bool {
+        self.is_new
     }
 
     /// What whoever works in a copy that was just made must know: how it differs from the project.

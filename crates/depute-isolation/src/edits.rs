@@ -67,7 +67,7 @@ pub(crate) fn find(copy: &WorkingCopy, written: &Written) -> Result<Work, Error>
     for Change { edit, .. } in &mut changes {
         edit.folders = merge::missing_folders(tree.base(), &edit.path);
         if let Some(content) = &mut edit.new {
-            name_the_project(copy, content);
+            replace_paths(content, [&copy.tree(), &copy.way_to_project()], copy.project_top());
         }
     }
     changes.retain(|change| change.edit.old != change.edit.new);
@@ -216,12 +216,11 @@ fn read_old(
     }
 }
 
-/// A path of the copy, in a text or a link, would soon lead nowhere.
-fn name_the_project(copy: &WorkingCopy, content: &mut Content) {
+/// The paths of a copy, in a text or a link, would soon lead nowhere. So each becomes the `original` that it stands for.
+pub(crate) fn replace_paths(content: &mut Content, paths: [&Utf8Path; 2], original: &Utf8Path) {
     let Ok(text) = str::from_utf8(&content.bytes) else { return };
-    if text.contains(copy.folder.as_str()) && !text.contains('\0') {
-        let top = copy.project_top().as_str();
-        content.bytes =
-            text.replace(copy.tree().as_str(), top).replace(copy.way_to_project().as_str(), top).into();
+    let [tree, link] = paths.map(Utf8Path::as_str);
+    if (text.contains(tree) || text.contains(link)) && !text.contains('\0') {
+        content.bytes = text.replace(tree, original.as_str()).replace(link, original.as_str()).into();
     }
 }

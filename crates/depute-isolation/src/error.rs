@@ -26,6 +26,15 @@ pub enum Error {
         "the copy in {0} was made by another release; take what you need from there, remove that folder, and resume"
     )]
     OtherRelease(Utf8PathBuf),
+    /// The copy in this folder has an earlier release's layout, and must be [resumed](crate::Copies::resume).
+    #[error("the copy in {0} has an earlier release's layout; resume its agent to convert it")]
+    OldLayout(Utf8PathBuf),
+    /// The copy in this folder has an earlier release's layout, and stays as it is for this reason.
+    #[error(
+        "the copy that an earlier release left in {0} can't be converted: {1}; clear that cause, or else take what you \
+         need from there and remove that folder, and resume"
+    )]
+    NotConverted(Utf8PathBuf, Box<Error>),
     /// Commits can't be brought into the project, for this reason.
     #[error("{0}")]
     Import(String),

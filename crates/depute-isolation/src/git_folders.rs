@@ -68,6 +68,15 @@ pub(crate) fn original(project: &Utf8Path, tree: &Utf8Path) -> Option<Layout> {
     Layout::of(&folder).ok().filter(|layout| is_its_own(layout) && layout.own.join("HEAD").is_file())
 }
 
+/// Whether no command has pointed a part of a copy's git folder elsewhere. Git would then read outside the copy for us.
+pub(crate) fn is_sound(git: &GitFolder) -> bool {
+    let entries = files::list(git.path(), Path::new(""), Size::ANY, |path| !path.starts_with("hooks"));
+    let Some(entries) = entries else { return false };
+    let leads_out =
+        entries.iter().any(|(path, stat)| stat.kind == Kind::Link || path == Path::new("commondir"));
+    !leads_out && real_path(git.path()) == git.path() && git.path().join("HEAD").is_file()
+}
+
 impl Repository {
     pub(crate) fn original(&self, project: &Utf8Path) -> Option<Layout> {
         original(project, &self.tree)
@@ -77,14 +86,9 @@ impl Repository {
         copy.git.folder(copy.tree().join(&self.folder))
     }
 
-    /// The same, unless a command has pointed a part of it elsewhere. Git would then read outside the copy for us.
+    /// The same, if it [is sound](is_sound).
     pub(crate) fn in_copy_if_sound(&self, copy: &WorkingCopy) -> Option<GitFolder> {
-        let git = self.in_copy(copy);
-        let entries = files::list(git.path(), Path::new(""), Size::ANY, |path| !path.starts_with("hooks"))?;
-        let leads_out =
-            entries.iter().any(|(path, stat)| stat.kind == Kind::Link || path == Path::new("commondir"));
-        (!leads_out && real_path(git.path()) == git.path() && git.path().join("HEAD").is_file())
-            .then_some(git)
+        Some(self.in_copy(copy)).filter(is_sound)
     }
 
     /// Where the index that it began with is kept.

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The one bit of a file's mode that git keeps.
-const EXECUTABLE: u32 = 0o100;
+pub(crate) const EXECUTABLE: u32 = 0o100;
 
 /// Also gives a warning for each thing that can't be kept.
 pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {

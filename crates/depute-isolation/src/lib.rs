@@ -14,6 +14,7 @@ mod lending;
 mod lines;
 mod making;
 mod merge;
+mod old_layout;
 mod relocating;
 mod renames;
 mod surprises;

@@ -70,7 +70,30 @@ impl Project {
         }
     }
 
-    fn equip(&self, files: WorkingCopy, notes: Vec<String>) -> Result<Arc<dyn PrivateCopy>, String> {
+    fn recipe<'a>(&self, request: &CopyRequest<'a>) -> Recipe<'a> {
+        let mut recipe = Recipe::default();
+        recipe.work = Some(request.work);
+        recipe.merged = request.merged.clone();
+        recipe.withheld = request.withheld;
+        recipe.cancel = request.cancel.clone();
+        // File tools read a large folder in the project, just as they do where a mount shows it to commands.
+        recipe.mounts = if request.has_commands {
+            *self.mounts.get_or_init(|| self.find_mounts())
+        } else {
+            Mounts::Layered
+        };
+        recipe
+    }
+
+    fn equip(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, String> {
+        let mut notes = files.notes().to_vec();
+        if files.is_new() && !files.is_mounted() {
+            let (copy, project) = (files.root(), self.workspace.sandbox.base());
+            notes.push(format!(
+                "You work in a private copy of the project, at {copy}. Commands start there. In a command, use that \
+                 path or a relative one, since {project} is the original."
+            ));
+        }
         let (ours, root) = (&self.workspace, files.root());
         let mirror = Mirror { project: ours.sandbox.base().into(), copy: root.clone() };
         let sandbox = ours.sandbox.at(&root).map_err(words)?.allow(&mirror.project);
@@ -155,33 +178,17 @@ impl Isolator for Project {
         self.tools.iter().any(|own| Arc::ptr_eq(own, tool))
     }
 
-    fn reopen(&self, agent: &RunId) -> Result<Option<Arc<dyn PrivateCopy>>, String> {
-        self.copies.reopen(agent).map_err(words)?.map(|files| self.equip(files, Vec::new())).transpose()
+    fn reopen(
+        &self,
+        agent: &RunId,
+        request: &CopyRequest<'_>,
+    ) -> Result<Option<Arc<dyn PrivateCopy>>, String> {
+        let files = self.copies.resume(agent, &self.recipe(request)).map_err(words)?;
+        files.map(|files| self.equip(files)).transpose()
     }
 
     fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String> {
-        let mut recipe = Recipe::default();
-        recipe.work = Some(request.work);
-        recipe.merged = request.merged.clone();
-        recipe.withheld = request.withheld;
-        recipe.cancel = request.cancel.clone();
-        // File tools read a large folder in the project, just as they do where a mount shows it to commands.
-        recipe.mounts = if request.has_commands {
-            *self.mounts.get_or_init(|| self.find_mounts())
-        } else {
-            Mounts::Layered
-        };
-        let files = self.copies.make(agent, &recipe).map_err(words)?;
-
-        let mut notes = files.notes().to_vec();
-        if !files.is_mounted() {
-            let (copy, project) = (files.root(), self.workspace.sandbox.base());
-            notes.push(format!(
-                "You work in a private copy of the project, at {copy}. Commands start there. In a command, use that \
-                 path or a relative one, since {project} is the original."
-            ));
-        }
-        self.equip(files, notes)
+        self.equip(self.copies.make(agent, &self.recipe(request)).map_err(words)?)
     }
 
     fn remove(&self, agent: &RunId) -> Result<(), String> {

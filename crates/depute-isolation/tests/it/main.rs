@@ -6,6 +6,7 @@ mod commits;
 mod copies;
 mod follow_ups;
 mod merges;
+mod old_layout;
 mod random;
 mod surprises;
 

@@ -90,9 +90,6 @@ impl Isolated {
         let merged = std::mem::take(&mut self.merged);
         let making = blocking(move || {
             let isolator = merging::isolator(&tree.session)?;
-            if let Some(copy) = was_in_copy.then(|| isolator.reopen(&id)).transpose()?.flatten() {
-                return Ok((copy, false));
-            }
             let withheld = tree.session.planner.rulebook.judge(&restrictions).denied_places();
             let request = CopyRequest {
                 work: &work,
@@ -101,6 +98,9 @@ impl Isolated {
                 has_commands,
                 cancel: &tree.cancel,
             };
+            if let Some(copy) = was_in_copy.then(|| isolator.reopen(&id, &request)).transpose()?.flatten() {
+                return Ok((copy, false));
+            }
             let copy = isolator.copy(&id, &request)?;
             tree.record(&id, Step::Copied).inspect_err(|_| drop(isolator.remove(&id)))?;
             Ok::<_, String>((copy, was_in_copy))

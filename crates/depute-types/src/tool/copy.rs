@@ -26,8 +26,13 @@ pub trait Isolator: Send + Sync {
     /// Whether a copy has this tool of the project's too.
     fn has_tool(&self, tool: &Arc<dyn Tool>) -> bool;
 
-    /// The copy that this agent had when its process died.
-    fn reopen(&self, agent: &RunId) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
+    /// The copy that this agent had when its process died. One that an earlier release made gives way to a new one with
+    /// its work, which is made by `request`.
+    fn reopen(
+        &self,
+        agent: &RunId,
+        request: &CopyRequest<'_>,
+    ) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
 
     /// A new copy for this agent.
     fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String>;
