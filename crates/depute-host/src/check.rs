@@ -98,13 +98,13 @@ impl Host {
 struct Check<'a> {
     host: &'a Host,
     start: Instant,
-    usage: Usage,
+    usage: Lock<Usage>,
     warnings: Lock<Vec<String>>,
 }
 
 impl<'a> Check<'a> {
     fn new(host: &'a Host) -> Self {
-        Self { host, start: Instant::now(), usage: Usage::default(), warnings: Lock::default() }
+        Self { host, start: Instant::now(), usage: Lock::default(), warnings: Lock::default() }
     }
 
     async fn go_round(&mut self, model: &ModelRef) -> Result<(), Fault> {
@@ -155,6 +155,7 @@ impl<'a> Check<'a> {
         let (retries, last_cause, enough) = (AtomicU32::new(0), Lock::new(String::new()), Notify::new());
         let progress = |progress: Progress<'_>| match progress {
             Progress::Warning(text) => self.warnings.lock().push(text.to_owned()),
+            Progress::Unanswered(bill) => *self.usage.lock() += bill.priced_usage(spec),
             Progress::Waiting(cause, Some(_)) if retries.fetch_add(1, Relaxed) == MAX_RETRIES => {
                 cause.clone_into(&mut last_cause.lock());
                 enough.notify_one();
@@ -173,7 +174,7 @@ impl<'a> Check<'a> {
             reply = line.reply(request) => reply.map_err(|error| Fault(step, error))?,
             () = enough.notified() => return Err(fault(step, self.unreachable(spec, &last_cause.lock()))),
         };
-        self.usage += reply.priced_usage(spec);
+        *self.usage.lock() += reply.priced_usage(spec);
         match &reply.stop {
             Stop::Finished => Ok(reply),
             Stop::Garbled(how) => Err(fault(step, format!("the model garbled its call ({how}). Try again"))),
@@ -206,7 +207,7 @@ impl<'a> Check<'a> {
             ok: error.is_none(),
             error,
             seconds: self.start.elapsed().as_secs_f64(),
-            usage: self.usage,
+            usage: *self.usage.lock(),
             warnings: std::mem::take(&mut self.warnings.lock()),
         }
     }

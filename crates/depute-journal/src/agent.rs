@@ -46,7 +46,8 @@ impl Agent {
             Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported
         );
         if !is_aside {
-            self.was_answered = matches!(entry, Entry::Used { .. } | Entry::Replied { .. });
+            self.was_answered =
+                matches!(entry, Entry::Used { unanswered: false, .. } | Entry::Replied { .. });
         }
         match entry {
             Entry::Told { text } => {
@@ -99,7 +100,7 @@ impl Agent {
                 }
             }
             Entry::Reopened { index } => agent.reopen_call(index).then_some(())?,
-            Entry::Used { model, tokens, cost } => {
+            Entry::Used { model, tokens, cost, .. } => {
                 agent.own.usage += format::usage(tokens, cost);
                 agent.own.model = model;
             }

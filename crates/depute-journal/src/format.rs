@@ -106,6 +106,9 @@ pub(crate) enum Entry {
         model: ModelRef,
         tokens: [u64; 5],
         cost: Option<f64>,
+        /// Whether the attempt failed or was abandoned.
+        #[serde(default, skip_serializing_if = "is_false")]
+        unanswered: bool,
     },
     Calling {
         index: usize,
@@ -366,7 +369,8 @@ impl Entry {
                     .collect(),
                 opaque: message.opaque.clone().map(|opaque| (opaque.model, opaque.data)),
             },
-            Step::Used(model, it) => Self::Used {
+            Step::Used(model, it) | Step::Unanswered(model, it) => Self::Used {
+                unanswered: matches!(step, Step::Unanswered(..)),
                 model: model.clone(),
                 tokens: [
                     it.input_tokens,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use depute_types::{ModelSpec, Progress, Reply, Request, sync::Lock};
+use depute_types::{ModelSpec, OpenBill, Progress, Reply, Request, sync::Lock};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
@@ -20,7 +20,7 @@ const MAX_EVENT_BYTES: usize = 8 << 20;
 const MAX_STREAM_BYTES: usize = 128 << 20;
 /// Any bytes show life, but a server may not keep us for ever with them.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 60);
-/// After the terminal event: time for late usage, and for the end that lets the connection be reused.
+/// After the terminal event, or one that fails: time for late usage, and for the end that lets the connection be reused.
 const LINGER: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
@@ -67,12 +67,15 @@ pub(crate) async fn decode(
     let opening = stream::iter(lines.then(|| Ok(Bytes::from("data: "))));
     let mut events = pin!(sse_stream::SseByteStream::new(opening.chain(bounded)));
     let (silence, patience) = (capped(request.stall_timeout), MAX_IDLE.max(request.stall_timeout));
-    let (mut progress_by, mut done) = (after(patience), false);
+    let mut progress_by = after(patience);
+    let mut bill = OpenBill::new(request);
+    // How the reply ended, once it has. Later events matter only for their usage.
+    let mut ending: Option<Result<(), Failure>> = None;
     loop {
         let bytes_by = || *last_bytes.lock() + silence;
         let event = match timeout_at(progress_by.min(bytes_by()), events.next()).await {
             Ok(Some(Ok(event))) if Instant::now() < progress_by => event,
-            _ if done => return decoder.finish(spec),
+            _ if ending.is_some() => break,
             Ok(None) => return Err(Failure::transient("the reply ended early")),
             Ok(Some(Err(error))) => return Err(unwrap_fault(&error)),
             _ if Instant::now() >= bytes_by() => return Err(stalled(request.stall_timeout)),
@@ -81,15 +84,32 @@ pub(crate) async fn decode(
         };
         event_bytes.store(0, Relaxed);
         let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
-        match decoder.feed(&data, &|text| (request.progress)(Progress::Text(text))) {
-            _ if done => {}
+        let has_failed = matches!(ending, Some(Err(_)));
+        let on_text = |text: &str| {
+            if !has_failed {
+                (request.progress)(Progress::Text(text));
+            }
+        };
+        let flow = decoder.feed(&data, &on_text);
+        bill.update(decoder.bill(spec));
+        match flow {
+            _ if ending.is_some() => continue,
             Ok(Flow::Idle) => continue,
             Ok(Flow::Progress) => progress_by = after(patience),
-            Ok(Flow::Done) => (progress_by, done) = (after(LINGER), true),
-            Err(failure) => return Err(failure),
+            Ok(Flow::Done) => (progress_by, ending) = (after(LINGER), Some(Ok(()))),
+            Err(failure) => {
+                (progress_by, ending) = (after(LINGER), Some(Err(failure)));
+                continue;
+            }
         }
         on_progress();
     }
+    if let Some(Err(failure)) = ending {
+        return Err(failure);
+    }
+    let reply = decoder.finish(spec)?;
+    bill.answered();
+    Ok(reply)
 }
 
 /// Makes each of JSON Lines an event.

@@ -130,9 +130,13 @@ impl Transport {
             if failure.status == Some(500) && attempts > 1 {
                 failure.blame.get_or_insert(Blame::NewImages);
             }
-            if !self.mends.mend(&failure, &self.spec, &asked) {
+            if self.mends.mend(&failure, &self.spec, &asked) {
+                // The gate may wait for requests that need this slot.
+                drop(slot);
+            } else {
                 self.wait_after(failure, &mut attempts, Some(slot), &asked).await?;
             }
+            asked.admit_retry().await?;
         }
     }
 

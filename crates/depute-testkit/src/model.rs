@@ -1,15 +1,18 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::SeqCst},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
 };
 
 use depute_types::{
-    AssistantMessage, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource,
-    ModelSpec, Opaque, Progress, Stop, ToolCall, Usage, sync::Lock,
+    AssistantMessage, Bill, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource,
+    ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage, sync::Lock,
 };
 use serde_json::json;
 
-use crate::{Call, Outcome, Reply, Request, Step, rules, script};
+use crate::{Call, Outcome, Reply, Request, Step, reply::Ending, rules, script};
 
 /// A source of models that follow a script, without a socket. It panics at a history that a service would reject.
 ///
@@ -113,12 +116,16 @@ impl Model for Line {
             let mut reply = (shared.script)(&request);
             let [input, cached, output] = reply.fill_in(&request);
             shared.requests.lock().push(request);
+            let mut bill = Bill::new(Usage::new(input, output));
+            (bill.usage.cache_read_tokens, bill.charged_usd) = (cached, reply.charged);
 
             (asked.progress)(Progress::Sending);
+            for _ in 0..reply.failed_attempts {
+                (asked.progress)(Progress::Unanswered(bill));
+                retry(&asked, "the reply ended early", Duration::from_secs(1)).await?;
+            }
             if let Some(delay) = reply.throttled {
-                (asked.progress)(Progress::Waiting("throttled", Some(delay)));
-                tokio::time::sleep(delay).await;
-                (asked.progress)(Progress::Sending);
+                retry(&asked, "throttled", delay).await?;
             }
             if !reply.delay.is_zero() {
                 tokio::time::sleep(reply.delay).await;
@@ -128,12 +135,19 @@ impl Model for Line {
                 (_, Some((_, body))) => return Err(ModelError::new(ModelErrorKind::Rejected, body)),
                 _ => reply.pieces().iter().for_each(|piece| (asked.progress)(Progress::Text(piece))),
             }
+            let mut open_bill = OpenBill::new(&asked);
+            open_bill.update(bill);
+            match reply.ending {
+                Ending::Failed => {
+                    return Err(ModelError::new(ModelErrorKind::RetriesSpent, "scripted: it failed"));
+                }
+                Ending::Endless(_) => std::future::pending().await,
+                _ => open_bill.answered(),
+            }
             let calls = reply.calls.into_iter().map(|call| ToolCall::new(call.id, call.name, call.arguments));
-            let (mut message, mut usage) =
-                (AssistantMessage::new(reply.text, calls.collect()), Usage::new(input, output));
+            let mut message = AssistantMessage::new(reply.text, calls.collect());
             message.opaque = reply.signature.map(|signature| Opaque::new(model.clone(), signature.into()));
-            usage.cache_read_tokens = cached;
-            let mut whole = depute_types::Reply::new(message, usage);
+            let mut whole = depute_types::Reply::new(message, bill.usage);
             whole.stop = if reply.cut_off { Stop::CutOff } else { Stop::Finished };
             if reply.garbled {
                 whole.stop = Stop::Garbled("MALFORMED_FUNCTION_CALL".into());
@@ -142,6 +156,14 @@ impl Model for Line {
             Ok(whole)
         })
     }
+}
+
+async fn retry(asked: &depute_types::Request<'_>, cause: &str, delay: Duration) -> Result<(), ModelError> {
+    (asked.progress)(Progress::Waiting(cause, Some(delay)));
+    tokio::time::sleep(delay).await;
+    asked.admit_retry().await?;
+    (asked.progress)(Progress::Sending);
+    Ok(())
 }
 
 fn steps(message: &Message, model: &ModelRef) -> Vec<Step> {

@@ -29,12 +29,15 @@ pub struct Reply {
     pub(crate) throttled: Option<Duration>,
     pub(crate) charged: Option<f64>,
     pub(crate) garbled: bool,
+    pub(crate) failed_attempts: usize,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(crate) enum Ending {
     #[default]
     Whole,
+    /// The last events give way to the wire's own for a server's fault.
+    Failed,
     /// The last events give way to this text, and the stream ends.
     Broken(String),
     /// They give way to this text, sent again and again for ever.
@@ -83,6 +86,11 @@ impl Reply {
     /// In process only: it is first told to wait so many milliseconds and try again.
     pub fn throttled_ms(self, milliseconds: u64) -> Self {
         Self { throttled: Some(Duration::from_millis(milliseconds)), ..self }
+    }
+
+    /// In process only: so many attempts fail first, a second apart, and each is billed as this reply is.
+    pub fn after_failures(self, attempts: usize) -> Self {
+        Self { failed_attempts: attempts, ..self }
     }
 
     /// In process only: it states this charge, in dollars.
@@ -136,12 +144,17 @@ impl Reply {
         Self { after_live: requests, ..self }
     }
 
+    /// Ends with a server's fault, and with as much of the usage as the wire then reports. In process, it is the last attempt.
+    pub fn failed(self) -> Self {
+        Self { ending: Ending::Failed, ..self }
+    }
+
     /// Sends `tail` in place of the events that end the reply, and closes.
     pub fn broken(self, tail: &str) -> Self {
         Self { ending: Ending::Broken(tail.into()), ..self }
     }
 
-    /// Sends `filler` in place of those events, for ever.
+    /// Sends `filler` in place of those events, for ever. In process, it reports its usage and never ends.
     pub fn endless(self, filler: &str) -> Self {
         Self { ending: Ending::Endless(filler.into()), ..self }
     }
@@ -160,6 +173,10 @@ impl Reply {
         }
         let written = self.text.len() + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
         self.usage.unwrap_or([request.text.len() as u64 / 4, 0, written as u64 / 4 + 1])
+    }
+
+    pub(crate) fn fails(&self) -> bool {
+        matches!(self.ending, Ending::Failed)
     }
 
     pub(crate) fn pieces(&self) -> Vec<String> {

@@ -216,7 +216,7 @@ fn respond(mut reply: Reply, request: &Request) -> Response {
     };
     let (start, end) = wire.events(&reply, usage);
     let body = match reply.ending {
-        Ending::Whole => Body::from(start + &end),
+        Ending::Whole | Ending::Failed => Body::from(start + &end),
         Ending::Broken(tail) => Body::from(start + &tail),
         Ending::Endless(filler) => {
             let fillers = stream::repeat(filler).then(async |filler| {

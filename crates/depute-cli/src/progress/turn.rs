@@ -53,6 +53,8 @@ impl Turn {
             {
                 markdown::render(answer) + "\n"
             }
+            // The next attempt voids this one's text.
+            EventKind::Usage { .. } if event.unanswered => String::new(),
             EventKind::Usage { .. } | EventKind::Finished { .. } => self.end_reply(),
             _ => String::new(),
         }
@@ -94,4 +96,23 @@ fn wrapped(line: &str, columns: usize) -> Vec<String> {
         }
     }
     rows.into_iter().chain([row]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use depute::types::{ModelRef, RunId, Usage};
+
+    use super::*;
+
+    #[test]
+    fn a_reply_that_broke_off_says_so_though_it_was_billed() {
+        let event = |kind| Event::new(RunId::new("run"), None, "main", kind);
+        let mut billed = event(EventKind::Usage { usage: Usage::new(10, 1) });
+        billed.unanswered = true;
+        let mut turn = Turn::default();
+        turn.update(&event(EventKind::Text { text: "One line.\n\nHalf of".into() }));
+        assert_eq!(turn.update(&billed), "");
+        let retry = event(EventKind::Request { model: ModelRef::new("a", "b") });
+        assert!(turn.update(&retry).contains("broke off"));
+    }
 }

@@ -23,6 +23,14 @@ async fn the_defaults_are_checked_as_a_run_would_choose_them() {
 }
 
 #[tokio::test]
+async fn a_check_counts_an_attempt_that_failed() {
+    let replies = [read().failed(), read(), Reply::echo()].map(|reply| reply.usage(1000, 0, 0));
+    let server = Server::sequence(replies.into());
+    let check = host(&World::new().with_anthropic(&server)).check_model("sonnet").await;
+    assert_eq!((check.ok, check.usage.input_tokens), (true, 3000));
+}
+
+#[tokio::test]
 async fn a_check_names_the_step_that_failed_and_the_fix() {
     let busy = Reply::http(503, "Down").header("retry-after-ms", "1");
     for (replies, step, fix) in [

@@ -1,6 +1,6 @@
 //! What each wire implements.
 
-use depute_types::{Message, ModelSpec, Reply, Request};
+use depute_types::{Bill, Message, ModelSpec, Reply, Request};
 use serde_json::{Map, Value};
 
 use crate::failure::Failure;
@@ -57,6 +57,9 @@ impl Envelope {
 pub(crate) trait Decoder: Send {
     /// Takes one event's data, and passes any of the answer's text to `on_text`.
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure>;
+
+    /// What the provider has reported so far, be it in an event that was a failure.
+    fn bill(&self, spec: &ModelSpec) -> Bill;
 
     /// The reply, once [`Flow::Done`] was seen.
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure>;

@@ -1,7 +1,8 @@
 //! Chat Completions.
 
 use depute_types::{
-    AssistantMessage, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult, Usage,
+    AssistantMessage, Bill, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult,
+    Usage,
 };
 use serde_json::{Map, Value, json};
 
@@ -221,13 +222,13 @@ impl Decoder for Deltas {
             return Ok(Flow::Done);
         }
         let chunk = common::parse(data)?;
-        if !chunk["error"].is_null() {
-            return Err(Failure::in_stream(&chunk));
-        }
         let choice = &chunk["choices"][0];
         if let Some(counted) = [&chunk["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object())
         {
             self.usage = counted.clone();
+        }
+        if !chunk["error"].is_null() {
+            return Err(Failure::in_stream(&chunk));
         }
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
             reason.clone_into(&mut self.finish_reason);
@@ -253,7 +254,15 @@ impl Decoder for Deltas {
         Ok(if said_something { Flow::Progress } else { Flow::Idle })
     }
 
+    fn bill(&self, spec: &ModelSpec) -> Bill {
+        let mut bill = Bill::new(usage(&self.usage));
+        bill.searches = count(&self.usage["server_tool_use_details"]["web_search_requests"]);
+        bill.charged_usd = charged(&self.usage).filter(|_| spec.quirks.contains(&Quirk::StatesCost));
+        bill
+    }
+
     fn finish(mut self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let bill = self.bill(spec);
         let stop = match self.finish_reason.as_str() {
             "stop" | "tool_calls" | "function_call" | "end" | "eos" => Stop::Finished,
             "length" | "model_context_window_exceeded" => Stop::CutOff,
@@ -280,10 +289,8 @@ impl Decoder for Deltas {
         }
         let reasoning = Some(self.reasoning).filter(|reasoning| !reasoning.is_empty());
         message.opaque = reasoning.map(|reasoning| Opaque::new(spec.model.clone(), reasoning.into()));
-        let mut reply = common::reply(message, stop, usage(&self.usage));
-        (reply.searches, reply.sources) =
-            (count(&self.usage["server_tool_use_details"]["web_search_requests"]), self.sources);
-        reply.charged_usd = charged(&self.usage).filter(|_| spec.quirks.contains(&Quirk::StatesCost));
+        let mut reply = common::reply(message, stop, bill);
+        reply.sources = self.sources;
         Ok(reply)
     }
 }

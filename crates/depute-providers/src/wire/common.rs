@@ -1,6 +1,6 @@
 //! What several wires need.
 
-use depute_types::{AssistantMessage, Image, ModelSpec, Quirk, Reply, Request, Stop, Usage};
+use depute_types::{AssistantMessage, Bill, Image, ModelSpec, Quirk, Reply, Request, Stop};
 use serde_json::{Map, Value};
 
 use crate::failure::Failure;
@@ -98,8 +98,9 @@ pub(super) fn output_limit(spec: &ModelSpec, request: &Request<'_>) -> Option<u3
     Some(limit.min(spec.max_output.unwrap_or(limit)))
 }
 
-pub(super) fn reply(message: AssistantMessage, stop: Stop, usage: Usage) -> Reply {
-    let mut reply = Reply::new(message, usage);
+pub(super) fn reply(message: AssistantMessage, stop: Stop, bill: Bill) -> Reply {
+    let mut reply = Reply::new(message, bill.usage);
+    (reply.charged_usd, reply.searches) = (bill.charged_usd, bill.searches);
     reply.stop = stop;
     reply
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use depute_types::{
-    AssistantMessage, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall, ToolResult,
-    Usage,
+    AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
+    ToolResult, Usage,
 };
 use serde_json::{Map, Value, json};
 
@@ -143,11 +143,11 @@ fn is_plain_text(part: &Map<String, Value>) -> bool {
 impl Decoder for Parts {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
         let chunk = common::parse(data)?;
-        if !chunk["error"].is_null() {
-            return Err(Failure::in_stream(&chunk));
-        }
         if chunk["usageMetadata"].is_object() {
             self.usage = chunk["usageMetadata"].clone();
+        }
+        if !chunk["error"].is_null() {
+            return Err(Failure::in_stream(&chunk));
         }
         let candidate = &chunk["candidates"][0];
         let grounding = &candidate["groundingMetadata"];
@@ -185,7 +185,18 @@ impl Decoder for Parts {
         Ok(Flow::Done)
     }
 
+    fn bill(&self, _: &ModelSpec) -> Bill {
+        let thoughts = count(&self.usage["thoughtsTokenCount"]);
+        let output = count(&self.usage["candidatesTokenCount"]).saturating_add(thoughts);
+        let mut bill = Bill::new(Usage::new(count(&self.usage["promptTokenCount"]), output));
+        bill.usage.cache_read_tokens = count(&self.usage["cachedContentTokenCount"]);
+        bill.usage.reasoning_tokens = thoughts;
+        bill.searches = self.queries.len() as u64;
+        bill
+    }
+
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let bill = self.bill(spec);
         let stop = match self.finish_reason.as_str() {
             "STOP" => Stop::Finished,
             "MAX_TOKENS" | "CONTINUATION" => Stop::CutOff,
@@ -205,13 +216,8 @@ impl Decoder for Parts {
             }
         }
         message.opaque = Some(Opaque::new(spec.model.clone(), parts));
-        let thoughts = count(&self.usage["thoughtsTokenCount"]);
-        let output = count(&self.usage["candidatesTokenCount"]).saturating_add(thoughts);
-        let mut usage = Usage::new(count(&self.usage["promptTokenCount"]), output);
-        (usage.cache_read_tokens, usage.reasoning_tokens) =
-            (count(&self.usage["cachedContentTokenCount"]), thoughts);
-        let mut reply = common::reply(message, stop, usage);
-        (reply.searches, reply.sources) = (self.queries.len() as u64, self.sources);
+        let mut reply = common::reply(message, stop, bill);
+        reply.sources = self.sources;
         Ok(reply)
     }
 }

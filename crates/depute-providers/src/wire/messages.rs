@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
+    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
     ToolResult, Usage,
 };
 use serde_json::{Map, Value, json};
@@ -186,7 +186,22 @@ impl Decoder for Blocks {
         Ok(Flow::Progress)
     }
 
+    fn bill(&self, _: &ModelSpec) -> Bill {
+        let tokens = |key: &str| self.usage.get(key).map_or(0, count);
+        let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
+        let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
+        let mut usage = Usage::new(input, tokens("output_tokens"));
+        (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
+        usage.reasoning_tokens =
+            self.usage.get("output_tokens_details").map_or(0, |details| count(&details["thinking_tokens"]));
+        let mut bill = Bill::new(usage);
+        bill.searches =
+            self.usage.get("server_tool_use").map_or(0, |used| count(&used["web_search_requests"]));
+        bill
+    }
+
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let bill = self.bill(spec);
         let has =
             |kind: &str| self.blocks.values().any(|block| block.get("type").is_some_and(|it| it == kind));
         let has_searched = has("server_tool_use");
@@ -242,19 +257,10 @@ impl Decoder for Blocks {
             }
         }
         message.opaque = is_replayed.then(|| Opaque::new(spec.model.clone(), replay.into()));
-        let tokens = |key: &str| self.usage.get(key).map_or(0, count);
-        let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
-        let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
-        let mut usage = Usage::new(input, tokens("output_tokens"));
-        (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
-        usage.reasoning_tokens =
-            self.usage.get("output_tokens_details").map_or(0, |details| count(&details["thinking_tokens"]));
         if let Some(fault) = fault.filter(|_| found.is_empty() && stop == Stop::Finished) {
             stop = Stop::Refused(fault);
         }
-        let mut reply = common::reply(message, stop, usage);
-        reply.searches =
-            self.usage.get("server_tool_use").map_or(0, |used| count(&used["web_search_requests"]));
+        let mut reply = common::reply(message, stop, bill);
         reply.sources = [cited, found].concat();
         Ok(reply)
     }

@@ -1,6 +1,6 @@
 //! Ollama's own `/api/chat`. It is Chat in other words, so it is translated to and from that wire.
 
-use depute_types::{Message, ModelSpec, Reply, Request};
+use depute_types::{Bill, Message, ModelSpec, Reply, Request};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -96,6 +96,10 @@ impl Decoder for Lines {
         });
         let flow = self.chat.feed(&chunk.to_string(), on_text)?;
         Ok(if is_done { Flow::Done } else { flow })
+    }
+
+    fn bill(&self, spec: &ModelSpec) -> Bill {
+        self.chat.bill(spec)
     }
 
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {

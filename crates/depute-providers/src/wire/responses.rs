@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
+    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
     ToolResult, Usage,
 };
 use serde_json::{Value, json};
@@ -98,11 +98,19 @@ struct Items {
     commenting: bool,
     cited: Vec<(String, String)>,
     response: Value,
+    usage: Value,
 }
 
 /// A remark on the way, which is no part of the answer.
 fn is_commentary(item: &Value) -> bool {
     item["phase"] == "commentary"
+}
+
+fn count_searches<'a>(items: impl IntoIterator<Item = &'a Value>) -> u64 {
+    let is_search = |item: &&Value| {
+        item["type"] == "web_search_call" && item["action"]["type"].as_str().is_none_or(|it| it == "search")
+    };
+    items.into_iter().filter(is_search).count() as u64
 }
 
 /// A response repeats the tools and the output, whose words must not be taken for the error's.
@@ -125,6 +133,9 @@ fn add_ciphertext(reasoning: &mut Value, output: &[Value]) {
 impl Decoder for Items {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
         let mut event = common::parse(data)?;
+        if event["response"]["usage"].is_object() {
+            self.usage = event["response"]["usage"].clone();
+        }
         let kind = string(&event["type"]).to_owned();
         match kind.trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" if !self.commenting => on_text(string(&event["delta"])),
@@ -150,7 +161,21 @@ impl Decoder for Items {
         Ok(Flow::Progress)
     }
 
+    fn bill(&self, _: &ModelSpec) -> Bill {
+        let counted = &self.usage;
+        let mut usage = Usage::new(count(&counted["input_tokens"]), count(&counted["output_tokens"]));
+        usage.cache_read_tokens = count(&counted["input_tokens_details"]["cached_tokens"]);
+        usage.cache_write_tokens = count(&counted["input_tokens_details"]["cache_write_tokens"]);
+        usage.reasoning_tokens = count(&counted["output_tokens_details"]["reasoning_tokens"]);
+        let mut bill = Bill::new(usage);
+        // Either the streamed items or the final list may lack some.
+        bill.searches =
+            count_searches(self.items.values()).max(count_searches(list(&self.response["output"])));
+        bill
+    }
+
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
+        let bill = self.bill(spec);
         let response = &self.response;
         let stop = match (string(&response["status"]), string(&response["incomplete_details"]["reason"])) {
             ("completed" | "done", _) => Stop::Finished,
@@ -208,22 +233,13 @@ impl Decoder for Items {
                 _ => {}
             }
         }
-        let is_search = |item: &&Value| {
-            item["type"] == "web_search_call"
-                && item["action"]["type"].as_str().is_none_or(|it| it == "search")
-        };
         let notes =
             items.iter().flat_map(|item| list(&item["content"])).flat_map(|part| list(&part["annotations"]));
         let cited = notes.filter_map(|note| common::source(note, "url")).chain(self.cited);
-        let (searches, sources) = (items.iter().filter(is_search).count() as u64, cited.collect());
+        let sources = cited.collect();
         message.opaque = Some(Opaque::new(spec.model.clone(), items.into()));
-        let counted = &response["usage"];
-        let mut usage = Usage::new(count(&counted["input_tokens"]), count(&counted["output_tokens"]));
-        usage.cache_read_tokens = count(&counted["input_tokens_details"]["cached_tokens"]);
-        usage.cache_write_tokens = count(&counted["input_tokens_details"]["cache_write_tokens"]);
-        usage.reasoning_tokens = count(&counted["output_tokens_details"]["reasoning_tokens"]);
-        let mut reply = common::reply(message, stop, usage);
-        (reply.searches, reply.sources) = (searches, sources);
+        let mut reply = common::reply(message, stop, bill);
+        reply.sources = sources;
         Ok(reply)
     }
 }

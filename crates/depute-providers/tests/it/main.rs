@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod bills;
 mod copilot;
 mod errors;
 mod local;

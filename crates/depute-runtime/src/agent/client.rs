@@ -7,25 +7,23 @@ use std::{
 
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{
-    EventKind, HostedSearch, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Price,
-    Progress, Quirk, Reply, Request, Stop, ThinkingLevel, Usage, sync::Lock,
+    EventKind, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Progress, Quirk, Reply,
+    Request, Stop, ThinkingLevel, Usage, sync::Lock,
 };
 
-use super::tokens::message_tokens;
+use super::{meter::Meter, tokens::message_tokens};
 use crate::{
     budget,
     ending::Ending,
     error::StartError,
     shared::Shared,
-    tree::{Entry, Node, Wait},
+    tree::{Node, Wait},
 };
 
 /// The output that a request may use under a budget, besides thinking. More would keep children from
 /// running side by side.
 const FIRST_ALLOWANCE: u32 = 8192;
 const MAX_GARBLED_RETRIES: u32 = 3;
-/// What output usually costs, over input.
-const OUTPUT_OVER_INPUT: f64 = 5.0;
 
 pub(crate) struct ModelClient {
     /// The planned model, then those that follow if it is retired.
@@ -38,7 +36,8 @@ pub(crate) struct ModelClient {
     /// The window, where the server itself has told it.
     served_window: Option<u32>,
     allowance: u32,
-    pub(super) usage: Usage,
+    /// What all its attempts have used. A search adds to the sum of the agent that asked for it.
+    pub(super) usage: Arc<Lock<Usage>>,
 }
 
 /// Whether a reply's text is for front ends to show as it comes.
@@ -73,7 +72,7 @@ impl ModelClient {
             let requested = planned.requested.filter(|_| planned.rule != Rule::ModelDefault);
             session.planner.policy.thinking(requested, None, Some(&spec)).value
         };
-        let (model, usage) = (session.models.open(&spec)?, Usage::default());
+        let (model, usage) = (session.models.open(&spec)?, Arc::default());
         Ok(Self {
             candidates,
             planned_thinking: planned,
@@ -153,7 +152,7 @@ impl ModelClient {
         session.retired_models.lock().insert(self.spec.model.clone());
         let next =
             Self::open(session, self.candidates.clone(), self.planned_thinking).map_err(Ending::failed)?;
-        *self = Self { usage: self.usage, temperature: self.temperature, ..next };
+        *self = Self { usage: self.usage.clone(), temperature: self.temperature, ..next };
         node.warn(&format!(
             "the default model {} is no longer served, so sub-agents move on to its successor or the session \
              model; `model` under `[subagents]` in the settings chooses another",
@@ -170,22 +169,14 @@ impl ModelClient {
         input: u64,
         text: Text,
     ) -> Result<Result<Reply, ModelError>, Ending> {
-        let (budget, limits) = (&node.tree.session.budget, &node.tree.session.planner.limits);
-        node.recorded().await?;
+        let limits = &node.tree.session.planner.limits;
         request.max_output_tokens = budget::is_set(limits).then(|| self.output_allowance(input));
-        let _reservation = match request.max_output_tokens {
-            Some(output) => {
-                let mut most = Usage::new(input, output.into());
-                most.cache_write_tokens = input;
-                let reserve =
-                    budget.reserve(limits, || self.at_most(&node.tree.session, most, request.searches));
-                Some(node.queue("the budget is reserved by other requests", reserve).await??)
-            }
-            None => None,
-        };
-        let mut reply = match self.send(node, request, text).await? {
+        let (spec, total) = (self.spec.clone(), self.usage.clone());
+        let meter = Meter::new(node, &spec, &total, &request, input);
+        meter.reserve().await?;
+        let mut reply = match self.send(node, request, &meter, text).await? {
             Ok(reply) => reply,
-            failed => return Ok(failed),
+            failed => return meter.take_refusal().map_or(Ok(failed), Err),
         };
         if reply.stop == Stop::CutOff {
             self.allowance = self.allowance.saturating_mul(2);
@@ -194,17 +185,8 @@ impl ModelClient {
         if reply.usage.tokens() == 0 {
             reply.usage = Usage::new(input, message_tokens(&Message::Assistant(reply.message.clone())));
         }
-        let usage = reply.priced_usage(&self.spec);
-        if let Some(charged) = reply.charged_usd.filter(|_| !request.searches) {
-            self.learn_price(&node.tree.session, &usage, charged);
-        }
-        budget.spend(&usage);
-        self.usage += usage;
-        node.emit(|| EventKind::Usage { usage });
-        node.note(|| Entry::Used(self.spec.model.clone(), usage));
-        if limits.max_cost.is_some() && usage.cost_usd.is_none() {
-            return Err(Ending::failed(StartError::NoPrice(self.spec.model.clone())));
-        }
+        meter.count_reply(&reply.bill());
+        meter.require_known_cost()?;
         Ok(Ok(reply))
     }
 
@@ -212,14 +194,19 @@ impl ModelClient {
         &mut self,
         node: &Node,
         request: Request<'_>,
+        meter: &Meter<'_>,
         text: Text,
     ) -> Result<Result<Reply, ModelError>, Ending> {
         let wait = Lock::new(None);
-        let progress = |progress: Progress<'_>| relay(node, &self.spec.model, text, &wait, progress);
+        let progress = |progress: Progress<'_>| match progress {
+            Progress::Unanswered(bill) => meter.count_unanswered(&bill),
+            _ => relay(node, &self.spec.model, text, &wait, progress),
+        };
         // Whatever run they are in, agents with one prompt share their prefix.
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(request.system);
         let (mut request, key) = (request, format!("depute-{digest:016x}"));
         request.cache_key = Some(&key);
+        request.retry_gate = Some(meter);
         (request.conversation, request.thinking, request.progress) =
             (node.id.as_str(), self.thinking, &progress);
         (request.temperature, request.stall_timeout) =
@@ -238,25 +225,6 @@ impl ModelClient {
             .max(256);
         let thinking = self.spec.thinking_tokens(self.thinking);
         self.allowance.saturating_add(thinking).min(self.spec.max_output.unwrap_or(u32::MAX)).min(room)
-    }
-
-    /// Until a model without a price has been charged for once, its request may cost the whole budget, so it goes alone.
-    fn at_most(&self, session: &Shared, mut usage: Usage, searches: bool) -> Usage {
-        let searching =
-            self.spec.search.filter(|_| searches).map_or(0.0, |it| it.cost(HostedSearch::MAX_USES));
-        let learned = session.learned_prices.lock().get(&self.spec.model).copied();
-        let costs = self.spec.price.into_iter().chain(learned).map(|price| price.cost(&usage) + searching);
-        usage.cost_usd = costs.reduce(f64::max).or(session.planner.limits.max_cost);
-        usage
-    }
-
-    /// The highest price so far that explains a charge.
-    fn learn_price(&self, session: &Shared, usage: &Usage, charged: f64) {
-        let weighted = usage.input_tokens as f64 + usage.output_tokens as f64 * OUTPUT_OVER_INPUT;
-        let mut prices = session.learned_prices.lock();
-        let price: &mut Price = prices.entry(self.spec.model.clone()).or_default();
-        price.input = price.input.max(charged * 1e6 / weighted.max(1.0));
-        price.output = price.input * OUTPUT_OVER_INPUT;
     }
 }
 

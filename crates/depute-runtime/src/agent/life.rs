@@ -134,7 +134,7 @@ fn recall(
     agent.conversation.recall(&mut record, prompt.as_deref());
     agent.dispatcher.recall(std::mem::take(&mut record.seen), &record.own.changed_files);
     agent.isolated.iter_mut().for_each(|isolated| isolated.recall(&mut record));
-    agent.client.usage = record.own.usage;
+    *agent.client.usage.lock() = record.own.usage;
     for warning in &record.own.warnings {
         agent.node.recall_warning(warning);
     }
@@ -275,7 +275,7 @@ async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
     let Agent { node, conversation, client, dispatcher, role, .. } = agent;
     let mut report = Report::new(node.id.clone(), &node.name, client.spec.model.clone(), Status::Completed);
     (report.answer, report.output) = conversation.answer();
-    (report.usage, report.changed_files) = (client.usage, dispatcher.changed_files());
+    (report.usage, report.changed_files) = (*client.usage.lock(), dispatcher.changed_files());
     let end_as = |report: &mut Report, ending: Ending| {
         report.status = ending.status;
         report.error = Some(node.secrets().mask(&ending.reason).into_owned());

@@ -12,6 +12,7 @@ mod isolated;
 mod keeping;
 mod life;
 mod merging;
+mod meter;
 mod search;
 mod summary;
 mod tokens;

@@ -22,12 +22,13 @@ const USUAL_PAGE_TOKENS: u64 = 20_000;
 
 pub(super) struct Searches {
     model: ModelRef,
-    pub(super) usage: Lock<Usage>,
+    /// The sum of the agent that searches.
+    usage: Arc<Lock<Usage>>,
 }
 
 impl Searches {
-    pub(super) fn new(model: ModelRef) -> Self {
-        Self { model, usage: Lock::default() }
+    pub(super) fn new(model: ModelRef, usage: Arc<Lock<Usage>>) -> Self {
+        Self { model, usage }
     }
 
     async fn find(&self, node: &Node, query: &str) -> Result<ToolOutput, Fault> {
@@ -39,13 +40,13 @@ impl Searches {
         let thinking: ThinkingChoice = session.planner.policy.thinking(None, None, Some(&spec));
         let mut client =
             ModelClient::open(session, vec![self.model.clone()], thinking).map_err(ToolError::from)?;
+        client.usage = self.usage.clone();
         let (mut messages, mut findings, mut sources) =
             (vec![Arc::new(Message::User(query.into()))], String::new(), Vec::new());
         for round in 1..=MAX_REQUESTS {
             let mut request = Request::new(prompts::SEARCHER, &messages);
             (request.searches, request.by_person) = (true, false);
             let outcome = client.spend(node, request, tokens(query) + USUAL_PAGE_TOKENS, Text::Private).await;
-            *self.usage.lock() += std::mem::take(&mut client.usage);
             let reply = outcome?.map_err(|error| ToolError::new(format!("the search failed: {error}")))?;
             findings.extend([&reply.message.text, "\n"]);
             sources.extend(reply.sources);

@@ -96,11 +96,9 @@ impl Agent<'_> {
             children.begin_turn(calls);
         }
         let spawner = self.role.main().map(|children| children as &dyn Spawner);
-        let searches = Searches::new(self.client.spec.model.clone());
+        let searches = Searches::new(self.client.spec.model.clone(), self.client.usage.clone());
         let results =
-            self.dispatcher.run(self.node, calls, states, Services { spawner, searcher: &searches }).await;
-        self.client.usage += *searches.usage.lock();
-        let results = results?;
+            self.dispatcher.run(self.node, calls, states, Services { spawner, searcher: &searches }).await?;
         if let Some(nudge) = self.conversation.add_results(calls, results)? {
             self.tell(nudge);
         }

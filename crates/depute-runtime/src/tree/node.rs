@@ -69,11 +69,17 @@ impl Node {
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
+        self.emit_with(kind, |_| {});
+    }
+
+    /// `mark` sets the event's flags.
+    pub(crate) fn emit_with(&self, kind: impl FnOnce() -> EventKind, mark: impl FnOnce(&mut Event)) {
         let Tree { observers, root, .. } = &*self.tree;
         if !observers.is_empty() {
             let mut event =
                 Event::new(self.id.clone(), (self.id != *root).then(|| root.clone()), &self.name, kind());
             event.cheaper_default = self.cheaper_default && matches!(event.kind, EventKind::Started { .. });
+            mark(&mut event);
             observers.iter().for_each(|observer| observer.observe(&event));
         }
     }

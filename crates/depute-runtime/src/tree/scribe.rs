@@ -20,6 +20,7 @@ pub(crate) enum Entry {
     /// What it was told, or its reply.
     Said(Arc<Message>),
     Used(ModelRef, Usage),
+    Unanswered(ModelRef, Usage),
     Calling(usize),
     Called(usize, ToolResult),
     Reopened(usize),
@@ -43,6 +44,7 @@ impl Entry {
                 _ => return None,
             },
             Self::Used(model, usage) => Step::Used(model, *usage),
+            Self::Unanswered(model, usage) => Step::Unanswered(model, *usage),
             Self::Calling(index) => Step::Calling(*index),
             Self::Called(index, result) => Step::Called(*index, result),
             Self::Reopened(index) => Step::Reopened(*index),
@@ -92,11 +94,18 @@ impl Scribe {
     fn enqueue(self: &Arc<Self>, add: impl FnOnce(&mut Queue)) {
         let mut queue = self.queue.lock();
         add(&mut queue);
-        if !std::mem::replace(&mut queue.has_writer, true) {
-            // By way of a task, which runs only once the agents have all had their say.
-            let scribe = self.clone();
-            tokio::spawn(async { drop(tokio::task::spawn_blocking(move || scribe.write_queued())) });
+        if std::mem::replace(&mut queue.has_writer, true) {
+            return;
         }
+        drop(queue);
+        // A run that is dropped notes its abandoned request, and that may happen outside the runtime.
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            self.write_queued();
+            return;
+        };
+        // By way of a task, which runs only once the agents have all had their say.
+        let scribe = self.clone();
+        runtime.spawn(async { drop(tokio::task::spawn_blocking(move || scribe.write_queued())) });
     }
 
     fn write_queued(&self) -> Option<String> {

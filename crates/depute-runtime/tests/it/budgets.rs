@@ -1,11 +1,14 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::SeqCst},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
 };
 
 use depute_runtime::Spawn;
 use depute_testkit::{Reply, ScriptedModel, assert_has};
-use depute_types::{Status, ThinkingLevel};
+use depute_types::{Event, EventKind, Status, ThinkingLevel};
 
 use crate::lab::{Lab, look, statuses};
 
@@ -83,4 +86,83 @@ async fn a_stated_charge_binds_a_model_whatever_its_listed_price() {
         assert_eq!(lab.model.peak(), 8);
     }
     assert_has!(run("openrouter/new/model", None, 1.0).await.0.error.unwrap(), "can't bind");
+}
+
+/// It costs one cent an attempt.
+fn for_a_cent(reply: Reply) -> Reply {
+    reply.usage(1000, 0, 800)
+}
+
+#[tokio::test(start_paused = true)]
+async fn failed_attempts_count_in_the_report_the_events_and_the_record() {
+    let lab = Lab::sequence([for_a_cent(Reply::text("Whole")).after_failures(2)]);
+    let report = lab.run().await;
+    assert_eq!((report.status, report.usage.input_tokens), (Status::Completed, 3000));
+    assert_eq!(lab.recorded().usage, report.usage);
+    let usages = lab.take_events().into_iter().filter(|event| matches!(event.kind, EventKind::Usage { .. }));
+    assert_eq!(Vec::from_iter(usages.map(|event| event.unanswered)), [true, true, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn failed_attempts_spend_the_budget_which_stops_retries_and_a_resume() {
+    let mut lab = Lab::sequence([for_a_cent(Reply::text("Whole")).after_failures(5)]);
+    lab.limits.max_cost = Some(0.015);
+    for report in [lab.run().await, lab.resume(None).await] {
+        assert_eq!((report.status, report.usage.cost_usd), (Status::Budget, Some(0.02)));
+    }
+    let is_request = |event: &Event| matches!(event.kind, EventKind::Request { .. });
+    assert_eq!(lab.take_events().into_iter().filter(is_request).count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn children_that_retry_side_by_side_overshoot_by_one_attempt_at_most() {
+    let mut lab = Lab::scripted([
+        ("go", vec![Reply::spawns("explore", ["child"; 8]).usage(1, 0, 1)]),
+        ("child", vec![Reply::text("Hi").usage(100, 0, 8000).after_failures(7)]),
+    ]);
+    lab.limits.max_tokens = 100_000.try_into().ok();
+    let report = lab.run().await;
+    assert_eq!(report.status, Status::Budget);
+    assert!((100_000..=108_100).contains(&report.usage.tokens()) && lab.model.peak() > 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_attempt_of_unknown_cost_is_not_retried_under_a_cost_limit() {
+    let mut lab = Lab::sequence([for_a_cent(Reply::text("Whole")).after_failures(5)]);
+    lab.limits.max_cost = Some(1.0);
+    let session = lab.builder().session_model("openrouter/new/model".parse().unwrap()).build();
+    let report = lab.finish(crate::lab::main(&session)).await;
+    assert_eq!(report.usage.input_tokens, 1000);
+    assert_has!(report.error.unwrap(), "can't bind");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_counts_though_it_is_cancelled_or_timed_out() {
+    for (seconds, status) in [(60, Status::Cancelled), (1, Status::Timeout)] {
+        let mut lab = Lab::sequence([for_a_cent(Reply::text("Half")).endless("")]);
+        lab.limits.timeout = Duration::from_secs(seconds);
+        let run = crate::lab::spawn(&lab.builder().build(), "general", "go");
+        for report in [lab.finish_within(run, 5000).await, lab.recorded()] {
+            assert_eq!((report.status, report.usage.tokens()), (status, 1800));
+        }
+    }
+}
+
+#[test]
+fn a_run_that_is_dropped_outside_its_runtime_records_its_attempt() {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    let lab = Lab::sequence([for_a_cent(Reply::text("Half")).endless("")]);
+    let mut run = Box::pin(lab.run());
+    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(1), &mut run).await.unwrap_err() });
+    drop(run);
+    assert_eq!(lab.recorded().usage.cost_usd, Some(0.01));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_whose_last_attempt_was_billed_is_still_one_that_its_provider_stopped() {
+    let lab = Lab::delegating("explore", [for_a_cent(Reply::text("Half")).failed()]);
+    lab.run().await;
+    let child = lab.journal().read("last").unwrap().root.children.remove(0);
+    assert_eq!((child.stopped_by_provider, child.own.usage.input_tokens), (true, 1000));
 }

@@ -70,7 +70,13 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         "tool_calls"
     };
     let usage = json!({"prompt_tokens": input, "completion_tokens": output, "prompt_tokens_details": {"cached_tokens": cached}});
-    let end =
-        sse([chunk(json!({}), Some(reason)), json!({"choices": [], "usage": usage})]) + "data: [DONE]\n\n";
+    let end = if reply.fails() {
+        let mut last = chunk(json!({}), Some("error"));
+        last["error"] = json!({"code": "server_error", "message": "Provider disconnected"});
+        last["usage"] = usage;
+        sse([last])
+    } else {
+        sse([chunk(json!({}), Some(reason)), json!({"choices": [], "usage": usage})]) + "data: [DONE]\n\n"
+    };
     (sse(deltas.into_iter().map(|delta| chunk(delta, None))), end)
 }

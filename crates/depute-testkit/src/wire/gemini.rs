@@ -66,9 +66,15 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         parts.extend(reply.calls.is_empty().then(|| json!({"text": ""})));
         parts[first_call]["thoughtSignature"] = json!(signature);
     }
-    let chunks = parts
-        .into_iter()
-        .map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}));
+    // Every chunk has the count so far, in which the input is already whole.
+    let so_far = json!({"promptTokenCount": input, "cachedContentTokenCount": cached});
+    let chunks = parts.into_iter().map(|part| {
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}}], "usageMetadata": so_far})
+    });
+    if reply.fails() {
+        let error = json!({"error": {"code": 500, "status": "INTERNAL", "message": "An internal error has occurred"}});
+        return (sse(chunks), sse([error]));
+    }
     let usage = json!({
         "promptTokenCount": input,
         "cachedContentTokenCount": cached,

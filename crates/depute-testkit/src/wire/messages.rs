@@ -105,6 +105,11 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
+    if reply.fails() {
+        let error =
+            json!({"type": "error", "error": {"type": "api_error", "message": "Internal server error"}});
+        return (sse(events), sse([error]));
+    }
     let reason = if reply.cut_off {
         "max_tokens"
     } else if reply.calls.is_empty() {

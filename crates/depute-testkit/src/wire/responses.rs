@@ -88,6 +88,15 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         ("completed", Value::Null)
     };
     let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": reply.written}});
+    if reply.fails() {
+        let error = json!({"code": "server_error", "message": "The server had an error"});
+        let response = json!({"status": "failed", "error": error, "usage": usage});
+        let end = [
+            json!({"type": "error", "error": error}),
+            json!({"type": "response.failed", "response": response}),
+        ];
+        return (sse(events), sse(end));
+    }
     let response = json!({"status": status, "incomplete_details": details, "usage": usage});
     (sse(events), sse([json!({"type": format!("response.{status}"), "response": response})]))
 }

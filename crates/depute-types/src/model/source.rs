@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use crate::{AssistantMessage, BoxFuture, Limits, Message, ModelSpec, ThinkingLevel, ToolSpec, Usage};
+use crate::{AssistantMessage, Bill, BoxFuture, Limits, Message, ModelSpec, ThinkingLevel, ToolSpec, Usage};
 
 /// Where models come from.
 pub trait ModelSource: Send + Sync {
@@ -12,6 +12,9 @@ pub trait ModelSource: Send + Sync {
 /// One conversation's line to a model. It may remember what it has already encoded.
 pub trait Model: Send + Sync {
     /// Gets one whole reply, after any retries. Dropping the future abandons the request.
+    ///
+    /// A model that may be billed for an attempt without a reply keeps an [`OpenBill`](crate::OpenBill) for each.
+    /// One that retries awaits [`Request::admit_retry`] before each retry.
     fn reply<'a>(&'a mut self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>>;
 
     /// The window in tokens, where the server itself says what it is. `request` is the one about to be made,
@@ -53,6 +56,14 @@ pub struct Request<'a> {
     pub stall_timeout: Duration,
     /// Told how the request is getting on.
     pub progress: &'a (dyn Fn(Progress<'_>) + Send + Sync),
+    /// Decides whether a failed attempt may be followed by another. Without one, it may.
+    pub retry_gate: Option<&'a dyn RetryGate>,
+}
+
+/// Holds a request's retries to a budget.
+pub trait RetryGate: Send + Sync {
+    /// Returns when another attempt may go out, or else with the error that ends the request.
+    fn admit(&self) -> BoxFuture<'_, Result<(), ModelError>>;
 }
 
 impl<'a> Request<'a> {
@@ -71,6 +82,16 @@ impl<'a> Request<'a> {
             max_output_tokens: None,
             stall_timeout: Limits::default().stall_timeout,
             progress: &|_| {},
+            retry_gate: None,
+        }
+    }
+
+    /// Asks the [gate](Self::retry_gate), which may wait for other requests to end. So the caller must hold nothing
+    /// that they need.
+    pub async fn admit_retry(&self) -> Result<(), ModelError> {
+        match self.retry_gate {
+            Some(gate) => gate.admit().await,
+            None => Ok(()),
         }
     }
 }
@@ -87,6 +108,8 @@ pub enum Progress<'a> {
     Text(&'a str),
     /// It goes on, but not quite as it was asked.
     Warning(&'a str),
+    /// An attempt failed or was abandoned, after the provider had reported this much. No reply's usage includes it.
+    Unanswered(Bill),
 }
 
 /// A model's whole reply.
@@ -113,14 +136,15 @@ impl Reply {
         Self { message, stop: Stop::Finished, usage, charged_usd: None, searches: 0, sources: Vec::new() }
     }
 
+    /// What the provider reported of the attempt that gave this reply.
+    pub fn bill(&self) -> Bill {
+        Bill { usage: self.usage, charged_usd: self.charged_usd, searches: self.searches }
+    }
+
     /// Its usage, at what was charged or else at the model's price.
     #[doc(hidden)]
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
-        let searching = spec.search.map_or(0.0, |search| search.cost(self.searches));
-        Usage {
-            cost_usd: self.charged_usd.or(spec.price.map(|price| price.cost(&self.usage) + searching)),
-            ..self.usage
-        }
+        self.bill().priced_usage(spec)
     }
 }
 

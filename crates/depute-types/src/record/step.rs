@@ -51,6 +51,8 @@ pub enum Step<'a> {
     Replied(&'a crate::AssistantMessage),
     /// A request to this model used this much.
     Used(&'a ModelRef, Usage),
+    /// An attempt at a request to this model used this much, and gave no reply.
+    Unanswered(&'a ModelRef, Usage),
     /// The call at this position in its last reply starts, and isn't safe to repeat.
     Calling(usize),
     /// The call at this position ended.

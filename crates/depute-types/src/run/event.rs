@@ -37,13 +37,16 @@ pub struct Event {
     /// On `Started`: its model is its provider's default for sub-agents, and cheaper than the session's.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cheaper_default: bool,
+    /// On `Usage`: the attempt failed or was abandoned, and gave no reply.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unanswered: bool,
 }
 
 impl Event {
     /// An event of the run `id`, which happens now.
     pub fn new(id: RunId, parent: Option<RunId>, agent: impl Into<String>, kind: EventKind) -> Self {
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        Self { kind, id, parent, agent: agent.into(), at, cheaper_default: false }
+        Self { kind, id, parent, agent: agent.into(), at, cheaper_default: false, unanswered: false }
     }
 }
 
@@ -67,7 +70,7 @@ pub enum EventKind {
     Waiting { cause: String, seconds: Option<f64> },
     /// Its wait is over, however it ended.
     Resumed,
-    /// One request used this much.
+    /// One attempt at a request used this much.
     Usage { usage: Usage },
     /// The user should know this `message`. A run gives each once.
     Warning { message: String },

@@ -1,0 +1,61 @@
+use crate::{ModelSpec, Progress, Request, Usage};
+
+/// What a provider has reported of one attempt.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Bill {
+    /// The tokens used. The runtime prices them.
+    pub usage: Usage,
+    /// What the provider says that it charged, in US dollars. It outranks any price.
+    pub charged_usd: Option<f64>,
+    /// How many times the provider searched the web.
+    pub searches: u64,
+}
+
+impl Bill {
+    /// A bill for tokens alone.
+    pub fn new(usage: Usage) -> Self {
+        Self { usage, ..Self::default() }
+    }
+
+    /// Its usage, at what was charged or else at the model's price.
+    pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
+        let searching = spec.search.map_or(0.0, |search| search.cost(self.searches));
+        Usage {
+            cost_usd: self.charged_usd.or(spec.price.map(|price| price.cost(&self.usage) + searching)),
+            ..self.usage
+        }
+    }
+}
+
+/// The bill of an attempt that is under way. Dropped before the attempt is [answered](Self::answered), it reports
+/// [`Progress::Unanswered`], so the attempt counts whether it fails or is abandoned.
+pub struct OpenBill<'a> {
+    progress: &'a (dyn Fn(Progress<'_>) + Send + Sync),
+    bill: Bill,
+}
+
+impl<'a> OpenBill<'a> {
+    /// An empty bill for an attempt at `request`.
+    pub fn new(request: &Request<'a>) -> Self {
+        Self { progress: request.progress, bill: Bill::default() }
+    }
+
+    /// Takes all that the provider has reported so far, in place of what it had reported before.
+    pub fn update(&mut self, bill: Bill) {
+        self.bill = bill;
+    }
+
+    /// Reports nothing, since the reply carries its own usage.
+    pub fn answered(mut self) {
+        self.bill = Bill::default();
+    }
+}
+
+impl Drop for OpenBill<'_> {
+    fn drop(&mut self) {
+        if self.bill != Bill::default() {
+            (self.progress)(Progress::Unanswered(self.bill));
+        }
+    }
+}
