@@ -10,7 +10,10 @@ use xshell::{Shell, cmd};
 const LAYERS: &[(&str, &[&str])] = &[
     ("frontmatter", &[]),
     ("sandbox", &[]),
-    ("types", &[]),
+    ("text", &[]),
+    ("rights", &["text"]),
+    ("types", &["rights"]),
+    ("diff", &["types"]),
     ("catalog", &["types"]),
     ("secrets", &["types"]),
     ("definition", &["frontmatter", "types"]),
@@ -18,7 +21,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("registry", &["definition"]),
     ("confine", &["sandbox"]),
     ("git", &["confine"]),
-    ("snapshot", &["types", "git"]),
+    ("snapshot", &["diff", "git"]),
     ("isolation", &["snapshot"]),
     ("http", &[]),
     ("providers", &["catalog", "http"]),
@@ -27,7 +30,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("mcp-client", &["types", "http"]),
     ("journal", &["snapshot"]),
     ("settings", &["types"]),
-    ("runtime", &["registry", "policy", "git", "secrets"]),
+    ("runtime", &["registry", "policy", "git", "secrets", "diff"]),
     ("host", &["runtime", "providers", "tools", "web", "mcp-client", "journal", "settings"]),
     ("cases", &["host"]),
     ("depute", &["cases"]),
@@ -39,7 +42,7 @@ const FRONT_ENDS: &[(&str, &[&str])] =
     &[("cli", &["depute", "panel", "mcp"]), ("mcp", &["depute"]), ("panel", &["depute"])];
 
 /// So many of the first layers build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 12;
+const PLAIN_LAYERS: usize = 15;
 
 fn may_use(layer: &str) -> Option<BTreeSet<&'static str>> {
     let row = |table: &[(&str, &'static [&'static str])]| {

@@ -4,7 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Span};
 use depute_registry::Agents;
 use depute_sandbox::real_path;
-use depute_types::{ToolSpec, text::suggest};
+use depute_text::suggest;
+use depute_types::ToolSpec;
 use serde_json::Value;
 
 use crate::check::Check;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 use depute_policy::{Call, Rules};
+use depute_text::{dollars, json_in, of_json, one_line, quoted, suggest};
 use depute_types::{
     CallPattern, Effect, Message, Permission, Report, SPAWN_AGENT, Subject, ToolCall, ToolKind, ToolSpec,
     Transcript, Verdict,
-    text::{dollars, json_in, of_json, one_line, quoted, suggest},
 };
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -170,7 +170,7 @@ impl Check {
             },
             Kind::MaxTurns(most) => {
                 let turns = replies(run.record).count() as u64;
-                (turns <= *most, format!("it took {}", depute_types::text::count(turns as usize, "turn")))
+                (turns <= *most, format!("it took {}", depute_text::count(turns as usize, "turn")))
             }
             Kind::Command(_) | Kind::Judge(_) => return None,
         })

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use depute_frontmatter::Diagnostic;
 use depute_host::Project;
 use depute_sandbox::Sandbox;
-use depute_types::text::suggest;
+use depute_text::suggest;
 
 use crate::{
     CaseError,

@@ -1,10 +1,8 @@
 //! What a judge is asked, and what its answer amounts to.
 
 use depute_definition::Definition;
-use depute_types::{
-    ToolSet,
-    text::{cut, json_in, one_line},
-};
+use depute_text::{cut, json_in, one_line};
+use depute_types::ToolSet;
 use serde_json::json;
 
 use crate::recording::Verdict;

@@ -5,10 +5,8 @@ use std::{collections::BTreeMap, fs, io, sync::LazyLock};
 use camino::Utf8Path;
 use depute_host::Project;
 use depute_sandbox::Sandbox;
-use depute_types::{
-    AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript,
-    text::{of_json, one_line},
-};
+use depute_text::{of_json, one_line};
+use depute_types::{AssistantMessage, Message, RunId, ToolCall, ToolResult, Transcript};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

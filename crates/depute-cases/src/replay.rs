@@ -11,15 +11,16 @@ use depute_host::Project;
 use depute_runtime::SessionBuilder;
 use depute_types::{
     BoxFuture, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Reply, Request, RunId,
-    Usage, sync::Lock,
+    Usage,
 };
+use parking_lot::Mutex;
 
 use crate::recording::{self, Places};
 
 #[derive(Clone)]
 struct Player {
     /// What each agent has yet to be given.
-    replies: Arc<Lock<BTreeMap<String, VecDeque<recording::Reply>>>>,
+    replies: Arc<Mutex<BTreeMap<String, VecDeque<recording::Reply>>>>,
     project: Utf8PathBuf,
     home: Utf8PathBuf,
 }
@@ -29,7 +30,7 @@ pub(crate) fn playing(replies: BTreeMap<String, Vec<recording::Reply>>, project:
     let (host, replies) =
         (project.host(), replies.into_iter().map(|(agent, replies)| (agent, replies.into())).collect());
     let player = Player {
-        replies: Arc::new(Lock::new(replies)),
+        replies: Arc::new(Mutex::new(replies)),
         project: project.root().into(),
         home: host.environment().home().into(),
     };

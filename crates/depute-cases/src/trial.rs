@@ -8,7 +8,8 @@ use depute_host::Project;
 use depute_journal::Record;
 use depute_policy::Rules;
 use depute_runtime::{Plan, Session, SessionBuilder, Spawn, StartError, blocking};
-use depute_types::{ModelRef, Report, Status, Usage, text::one_line};
+use depute_text::one_line;
+use depute_types::{ModelRef, Report, Status, Usage};
 
 use crate::{
     CaseError, CaseResult, CaseStatus, CheckResult, Mode, Options,

@@ -1,6 +1,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
-use depute_types::{HostedSearch, ModelRef, ModelSpec, Price, Wire, text};
+use depute_text as text;
+use depute_types::{HostedSearch, ModelRef, ModelSpec, Price, Wire};
 use serde::Deserialize;
 
 use crate::{

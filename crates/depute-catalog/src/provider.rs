@@ -225,7 +225,7 @@ impl Provider {
     pub(crate) fn wire(&self, key: &str) -> Wire {
         self.wires
             .iter()
-            .find(|(pattern, _)| depute_types::text::wildcard_matches(pattern, key))
+            .find(|(pattern, _)| depute_text::wildcard_matches(pattern, key))
             .map_or(self.wire, |&(_, wire)| wire)
     }
 

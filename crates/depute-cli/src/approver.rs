@@ -5,7 +5,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use depute::types::{Answer, Approver, BoxFuture, Question, text::of_json};
+use depute::{
+    text::of_json,
+    types::{Answer, Approver, BoxFuture, Question},
+};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{

@@ -8,7 +8,7 @@ use std::{
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-pub(crate) use depute::types::text::{count, dollars, quantity};
+pub(crate) use depute::text::{count, dollars, quantity};
 use serde::Serialize;
 
 use crate::output::Stream;

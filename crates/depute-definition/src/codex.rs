@@ -1,7 +1,7 @@
 //! Codex's agents, which are TOML. Their keys become the fields of an ordinary file.
 
 use depute_frontmatter::{Diagnostic, Document, Field, Span};
-use depute_types::text::{cut, suggest};
+use depute_text::{cut, suggest};
 use serde_json::{Value, json};
 
 use crate::keys::{is_slip, same_word};

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Span};
-use depute_types::{
-    Isolate, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec, names_server, text,
-};
+use depute_rights::names_server;
+use depute_text as text;
+use depute_types::{Isolate, Restrictions, Rights, SPAWN_AGENT, ThinkingLevel, ToolSet, ToolSpec};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Unmet, keys, tool_names};

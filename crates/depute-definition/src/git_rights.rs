@@ -1,6 +1,7 @@
 //! Who gets the `git` tool. Few files name it, so it follows from what they say of reading and of commands.
 
-use depute_types::{Rights, ToolSet, text::wildcard_matches};
+use depute_text::wildcard_matches;
+use depute_types::{Rights, ToolSet};
 
 use crate::tool_names::{self, GIT, Sense};
 

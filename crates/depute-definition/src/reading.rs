@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Severity};
-use depute_types::{ThinkingLevel, ToolSet, text::quoted};
+use depute_text::quoted;
+use depute_types::{ThinkingLevel, ToolSet};
 use serde_json::Value;
 
 use crate::{

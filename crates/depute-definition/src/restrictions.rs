@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Field};
-use depute_types::{ToolSet, text};
+use depute_text as text;
+use depute_types::ToolSet;
 use serde_json::{Map, Value};
 
 use crate::{

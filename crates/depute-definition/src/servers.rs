@@ -26,7 +26,7 @@ fn lists(server: &str, entry: &Value) -> Vec<ToolSet> {
     let list = |(key, value): (&String, &Value)| {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let tools = items.iter().filter_map(Value::as_str).flat_map(|text| text.split(','));
-        let names = tools.map(str::trim).map(|tool| match depute_types::is_of_servers(tool) {
+        let names = tools.map(str::trim).map(|tool| match depute_rights::is_of_servers(tool) {
             true => tool.to_owned(),
             false => format!("mcp__{server}__{tool}"),
         });

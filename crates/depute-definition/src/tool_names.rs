@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use depute_types::text::wildcard_matches;
+use depute_text::wildcard_matches;
 
 use crate::keys::{fold, is_slip, same_word};
 

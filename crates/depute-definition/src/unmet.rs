@@ -62,7 +62,7 @@ pub(crate) const APPROVAL: &str = "a file approves no call; pass `--yes`, or a r
 
 impl Unmet {
     pub(crate) fn new(kind: &str, name: &str, fix: &str) -> Self {
-        Self { what: format!("the {kind} `{}`", depute_types::text::cut(name, 100)), fix: fix.into() }
+        Self { what: format!("the {kind} `{}`", depute_text::cut(name, 100)), fix: fix.into() }
     }
 
     /// For a skill that isn't there to be used.

@@ -10,8 +10,9 @@ use std::{
 
 use depute_types::{
     Effect, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Progress, Reply,
-    Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, sync::Lock,
+    Request, Stop, ToolCall, ToolResult, ToolSpec, Usage,
 };
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, json};
 use tokio::sync::Notify;
@@ -98,13 +99,13 @@ impl Host {
 struct Check<'a> {
     host: &'a Host,
     start: Instant,
-    usage: Lock<Usage>,
-    warnings: Lock<Vec<String>>,
+    usage: Mutex<Usage>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl<'a> Check<'a> {
     fn new(host: &'a Host) -> Self {
-        Self { host, start: Instant::now(), usage: Lock::default(), warnings: Lock::default() }
+        Self { host, start: Instant::now(), usage: Mutex::default(), warnings: Mutex::default() }
     }
 
     async fn go_round(&mut self, model: &ModelRef) -> Result<(), Fault> {
@@ -152,7 +153,7 @@ impl<'a> Check<'a> {
         spec: &ModelSpec,
         history: &[Arc<Message>],
     ) -> Result<Reply, Fault> {
-        let (retries, last_cause, enough) = (AtomicU32::new(0), Lock::new(String::new()), Notify::new());
+        let (retries, last_cause, enough) = (AtomicU32::new(0), Mutex::new(String::new()), Notify::new());
         let progress = |progress: Progress<'_>| match progress {
             Progress::Warning(text) => self.warnings.lock().push(text.to_owned()),
             Progress::Unanswered(bill) => *self.usage.lock() += bill.priced_usage(spec),
@@ -189,7 +190,7 @@ impl<'a> Check<'a> {
     fn unreachable(&self, spec: &ModelSpec, cause: &str) -> String {
         let address =
             self.host.catalog().provider(spec.model.provider()).and_then(|it| it.address(spec.wire).ok());
-        let host = depute_types::text::host_of(address.as_deref().unwrap_or_default());
+        let host = depute_text::host_of(address.as_deref().unwrap_or_default());
         format!(
             "{}. {} attempts failed: check the server at {host}",
             cause.trim_end_matches('.'),

@@ -24,10 +24,8 @@ pub(crate) fn configure(
             (Ok(known), _) => known.clone(),
             (Err(_), Some(url)) => Provider::new(id, url, Wire::Chat),
             (Err(_), None) => {
-                let hint = depute_types::text::suggest(
-                    id,
-                    catalog.providers().iter().map(|known| known.id.as_str()),
-                );
+                let hint =
+                    depute_text::suggest(id, catalog.providers().iter().map(|known| known.id.as_str()));
                 return Err(bad(format!("a new provider needs a `base_url`; for a built-in one, {hint}")));
             }
         };

@@ -81,7 +81,7 @@ impl Listing {
             for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
                 if let Err(why) = skills.find_for(name, &entry.name) {
                     let mut unmet = Unmet::skill(name);
-                    if depute_types::text::closest(name, skills.files.iter().map(|it| it.skill.name.as_str()))
+                    if depute_text::closest(name, skills.files.iter().map(|it| it.skill.name.as_str()))
                         .is_some()
                     {
                         unmet.fix.clone_from(&why);

@@ -7,7 +7,7 @@ use depute_journal::FileDiff;
 use depute_runtime::Secrets;
 use depute_secrets::Masker;
 use depute_settings::ServerSettings;
-use depute_types::text::wildcard_matches;
+use depute_text::wildcard_matches;
 
 use crate::{Host, Project, imports::fill};
 

@@ -4,9 +4,9 @@ use std::{env, ffi::OsString, io, sync::Arc, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
+use depute_rights::names_server;
 use depute_sandbox::real_path;
 use depute_settings::{Credentials, ServerSettings};
-use depute_types::names_server;
 use serde_json::Value;
 
 use crate::{

@@ -6,7 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{Git, GitFolder, Refs};
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Kind, MAX_FILE_BYTES, MAX_TOTAL_BYTES};
-use depute_types::{KeptCommits, KeptRef, text};
+use depute_text as text;
+use depute_types::{KeptCommits, KeptRef};
 
 use crate::{
     Error, WorkingCopy,

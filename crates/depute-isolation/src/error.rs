@@ -44,7 +44,7 @@ pub enum Error {
     /// The changes to these files of a copy can't be kept.
     #[error(
         "a change holds only readable files with UTF-8 names, of up to 256 MiB each and 1 GiB in all, and so not {}",
-        depute_types::text::cut(&depute_types::text::quoted(.0), 1000)
+        depute_text::cut(&depute_text::quoted(.0), 1000)
     )]
     NotKept(Vec<Utf8PathBuf>),
 }

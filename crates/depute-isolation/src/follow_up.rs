@@ -3,7 +3,8 @@
 use std::io;
 
 use depute_sandbox::Sandbox;
-use depute_types::{Edit, Isolation, IsolationState, KeptChange, text};
+use depute_text as text;
+use depute_types::{Edit, Isolation, IsolationState, KeptChange};
 
 use crate::{Error, WorkingCopy, commits, error::at, merge, written};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use camino::Utf8Path;
-use depute_types::{Content, Isolation, KeptChange, Surprise, text};
+use depute_text as text;
+use depute_types::{Content, Isolation, KeptChange, Surprise};
 
 use crate::{
     Error, WorkingCopy, commits,

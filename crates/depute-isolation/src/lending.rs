@@ -8,7 +8,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_snapshot::{Found, Rebuilt, Unlisted};
-use depute_types::text;
+use depute_text as text;
 
 use crate::{
     Error, Mounts, WorkingCopy,

@@ -11,7 +11,6 @@ mod follow_up;
 mod git_folders;
 mod harvest;
 mod lending;
-mod lines;
 mod making;
 mod merge;
 mod old_layout;
@@ -24,5 +23,3 @@ mod written;
 pub use copies::{Copies, Mounts, Recipe};
 pub use copy::{Mounted, WorkingCopy};
 pub use error::Error;
-#[doc(hidden)]
-pub use lines::merge as merge_lines;

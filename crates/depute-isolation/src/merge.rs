@@ -10,10 +10,8 @@ use depute_sandbox::Sandbox;
 use depute_snapshot::MAX_FILE_BYTES;
 use depute_types::{Content, Edit, Isolation, IsolationState, Recorder, RunId, Step};
 
-use crate::{
-    Error,
-    lines::{self, MAX_TEXT_BYTES},
-};
+use crate::Error;
+use depute_diff::{merge as lines, merge::MAX_TEXT_BYTES};
 
 /// The tree as the edits that are planned so far would leave it.
 struct Planned<'a> {

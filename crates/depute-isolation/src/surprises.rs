@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use depute_types::{Content, MergedFile, Surprise, text};
+use depute_text as text;
+use depute_types::{Content, MergedFile, Surprise};
 
 use crate::{
     Error,
     edits::Change,
     examiner::{Examiner, Objects, is_version},
-    lines,
     renames::{Destinations, is_similar, lines_of},
     versions::{Index, with_bare_line_ends},
     written::digest,
 };
+use depute_diff::merge as lines;
 
 /// Each takes a search through history.
 const MAX_FILES_SEARCHED: usize = 50;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use depute_types::{common_ends, compare};
+use depute_diff::{common_ends, compare};
 use gix_imara_diff::{Hunk, InternedInput};
 use serde::{Deserialize, Serialize};
 

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 
 const MAX_BYTES: usize = 64 << 20;
 
 /// Each file's digest and bytes.
 #[derive(Default)]
-pub(crate) struct Recent(Lock<HashMap<Utf8PathBuf, (String, Vec<u8>)>>);
+pub(crate) struct Recent(Mutex<HashMap<Utf8PathBuf, (String, Vec<u8>)>>);
 
 impl Recent {
     pub(crate) fn take(&self, path: &Utf8Path) -> Option<(String, Vec<u8>)> {

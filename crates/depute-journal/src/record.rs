@@ -56,7 +56,7 @@ pub struct FileDiff {
 
 impl From<&Edit> for FileDiff {
     fn from(edit: &Edit) -> Self {
-        Self { path: edit.path.clone(), diff: edit.diff() }
+        Self { path: edit.path.clone(), diff: depute_diff::unified(edit) }
     }
 }
 
@@ -87,7 +87,11 @@ impl Record {
             let (edit, diff) = (self.edit(path, changes, stretch)?, all.get_or_insert_with(String::new));
             // The names alone would say nothing, and they are said once.
             if edit.old != edit.new {
-                diff.extend(edit.diff().split_inclusive('\n').skip(if diff.is_empty() { 0 } else { 2 }));
+                diff.extend(depute_diff::unified(&edit).split_inclusive('\n').skip(if diff.is_empty() {
+                    0
+                } else {
+                    2
+                }));
             }
         }
         Ok(all.map(|diff| FileDiff { path: path.into(), diff }))

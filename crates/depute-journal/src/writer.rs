@@ -9,11 +9,12 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_diff::common_ends;
 use depute_sandbox::Sandbox;
 use depute_types::{
     CommandChanges, Content, Edit, FileChange, KeptChange, Recorder, RunId, Status, Step, Transcript,
-    common_ends, sync::Lock,
 };
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
@@ -32,16 +33,16 @@ pub(crate) struct Writer {
     blobs: Blobs,
     project: Utf8PathBuf,
     /// Where the last whole line ends.
-    length: Lock<u64>,
+    length: Mutex<u64>,
     /// The record as it is, once a conversation has asked for it, so that no turn reads it all again.
-    replay: Lock<Option<Replay>>,
+    replay: Mutex<Option<Replay>>,
     /// Lines that count only once the run really goes on, so that a resume that is refused leaves no trace.
-    first: Lock<Vec<Line>>,
+    first: Mutex<Vec<Line>>,
     /// The digest that each file's last recorded change gave it.
-    latest: Lock<HashMap<Utf8PathBuf, String>>,
+    latest: Mutex<HashMap<Utf8PathBuf, String>>,
     /// The bytes too, once something else has changed the file, so that the next such change costs no copy.
     contested: Recent,
-    series: Lock<Series>,
+    series: Mutex<Series>,
 }
 
 impl Writer {
@@ -61,17 +62,17 @@ impl Writer {
             blobs: Blobs::new(folder.clone()),
             folder,
             project,
-            length: Lock::new(length),
-            replay: Lock::default(),
-            first: Lock::default(),
-            latest: Lock::default(),
+            length: Mutex::new(length),
+            replay: Mutex::default(),
+            first: Mutex::default(),
+            latest: Mutex::default(),
             contested: Recent::default(),
-            series: Lock::default(),
+            series: Mutex::default(),
         })
     }
 
     pub(crate) fn starting_with(self, lines: Vec<Line>) -> Self {
-        Self { first: Lock::new(lines), ..self }
+        Self { first: Mutex::new(lines), ..self }
     }
 
     pub(crate) fn append_first(&self) -> io::Result<()> {

@@ -4,13 +4,14 @@
 use std::{env, io, sync::Arc};
 
 use depute_mcp_client::{Error, Remote, Server, SignInStore};
-use depute_types::{RunId, ToolContext, ToolKind, sync::Lock};
+use depute_types::{RunId, ToolContext, ToolKind};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 const MAX_SIGN_INS: usize = 3;
 
 #[derive(Default)]
-struct Memory(Lock<Option<Value>>);
+struct Memory(Mutex<Option<Value>>);
 
 impl SignInStore for Memory {
     fn load(&self) -> io::Result<Option<Value>> {

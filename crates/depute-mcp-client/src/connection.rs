@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 use rmcp::{
     RoleClient,
     model::{CallToolRequestParams, CallToolResponse, CallToolResult},
@@ -50,7 +50,7 @@ impl From<Remote> for Endpoint {
 
 pub(crate) struct Connection {
     pub(crate) service: RunningService<RoleClient, Client>,
-    pub(crate) process: Option<Lock<Process>>,
+    pub(crate) process: Option<Mutex<Process>>,
 }
 
 impl Connection {
@@ -73,7 +73,7 @@ impl Connection {
             let served = tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await;
             let was_slow = served.is_err() && !process.has_ended();
             match served {
-                Ok(Ok(service)) => return Ok(Self { service, process: Some(Lock::new(process)) }),
+                Ok(Ok(service)) => return Ok(Self { service, process: Some(Mutex::new(process)) }),
                 Ok(Err(error)) => {
                     tokio::time::sleep(LAST_BREATH).await;
                     why = process.account(&Error::of(&error).to_string());

@@ -1,4 +1,4 @@
-use depute_types::text::one_line;
+use depute_text::one_line;
 
 /// Why a server gave no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -2,9 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use depute_types::{
-    BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec, text::cut,
-};
+use depute_text::cut;
+use depute_types::{BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec};
 use rmcp::{
     model::{CallToolRequestParams, ListToolsRequest, PaginatedRequestParams},
     service::ServiceError,

@@ -15,7 +15,8 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_types::{sync::Lock, text::one_line};
+use depute_text::one_line;
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::{io::AsyncReadExt, net::unix::pipe};
@@ -113,7 +114,7 @@ impl Program {
     }
 }
 
-async fn keep_the_end(mut errors: pipe::Receiver, kept: Arc<Lock<Vec<u8>>>) {
+async fn keep_the_end(mut errors: pipe::Receiver, kept: Arc<Mutex<Vec<u8>>>) {
     let mut buffer = vec![0; 16 << 10];
     while let Ok(count @ 1..) = errors.read(&mut buffer).await {
         let mut kept = kept.lock();
@@ -128,7 +129,7 @@ pub(crate) struct Process {
     warden: Child,
     server: Option<Child>,
     /// The end of its standard error.
-    last_words: Arc<Lock<Vec<u8>>>,
+    last_words: Arc<Mutex<Vec<u8>>>,
     _own_folder: Option<TempDir>,
 }
 

@@ -1,6 +1,7 @@
 //! A call's result, for a model.
 
-use depute_types::{Image, ToolError, ToolOutput, text::cut};
+use depute_text::cut;
+use depute_types::{Image, ToolError, ToolOutput};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
 /// Each kind of image that every provider takes, and how its Base64 starts. A wrong type fails the whole request.

@@ -1,7 +1,7 @@
 //! Brings a tool's schema into a form that every provider takes, since one that any refuses fails the whole request. It
 //! only ever loosens a schema: the server checks its own arguments.
 
-use depute_types::text::one_line;
+use depute_text::one_line;
 use serde_json::{Map, Value, json};
 
 /// Writing out references can multiply a schema.

@@ -187,7 +187,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     if let Some(refusal) = parameter(&visited, "error") {
         return Err(Error::Failed(format!(
             "the sign-in was refused: {}",
-            depute_types::text::one_line(&refusal, 200)
+            depute_text::one_line(&refusal, 200)
         )));
     }
     session.handle_callback_url(visited.as_str()).await?;

@@ -10,7 +10,8 @@ use std::{
 
 use depute_mcp_client::{Error, Program, Remote, Server, SignInStore};
 use depute_testkit::{Reply, Request, World, assert_has, is_locked, wait_until};
-use depute_types::{Effect, RunId, ToolContext, ToolOutput, sync::Lock};
+use depute_types::{Effect, RunId, ToolContext, ToolOutput};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 fn server(world: &World, more: &[&str], seconds: u64) -> Server {
@@ -72,7 +73,7 @@ async fn an_older_server_may_ignore_the_newer_opening_or_end_at_it() {
 }
 
 #[derive(Default)]
-struct Memory(Lock<Option<Value>>);
+struct Memory(Mutex<Option<Value>>);
 
 impl SignInStore for Memory {
     fn load(&self) -> std::io::Result<Option<Value>> {

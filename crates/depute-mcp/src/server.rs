@@ -5,8 +5,9 @@ use depute::{
     host::Listing,
     registry::{Watch, WatchError},
     runtime::blocking,
-    types::{Answer, Cancel, SPAWN_AGENT, ToolError, sync::Lock},
+    types::{Answer, Cancel, SPAWN_AGENT, ToolError},
 };
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -39,7 +40,7 @@ pub(crate) struct Server {
     roster: watch::Sender<String>,
     /// Each run holds a receiver.
     runs: watch::Sender<()>,
-    parked: Arc<Lock<Parked>>,
+    parked: Arc<Mutex<Parked>>,
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {

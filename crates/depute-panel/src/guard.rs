@@ -11,7 +11,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use depute::types::sync::Lock;
+use parking_lot::Mutex;
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -30,7 +30,7 @@ pub(crate) struct Guard {
     port: u16,
     token: String,
     /// A token for a browser's command line, which other users can see. It is gone once it has been used.
-    one_time_token: Lock<Option<String>>,
+    one_time_token: Mutex<Option<String>>,
     /// `name=value`.
     cookie: String,
     /// The secret path beneath which a browser finds the pages. Cookies know no ports, so only a path keeps ours from other
@@ -56,7 +56,7 @@ impl Guard {
         Ok(Self {
             port,
             token: secret()?,
-            one_time_token: Lock::default(),
+            one_time_token: Mutex::default(),
             cookie,
             base: format!("/{}", secret()?),
         })

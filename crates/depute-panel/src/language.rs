@@ -90,7 +90,7 @@ fn fill(message: &str, arguments: &[&dyn Display]) -> String {
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.filter_map(|piece| piece.split_once('}')).fold(start, |text, (number, rest)| {
         let argument = number.parse().ok().and_then(|index: usize| arguments.get(index));
-        text + &depute::types::text::revealed(&argument.map(ToString::to_string).unwrap_or_default()) + rest
+        text + &depute::text::revealed(&argument.map(ToString::to_string).unwrap_or_default()) + rest
     })
 }
 

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use axum::response::Html;
-use depute::{Status, types::text::revealed};
+use depute::{Status, text::revealed};
 use maud::{DOCTYPE, Markup, Render, html};
 
 use crate::language::Language;

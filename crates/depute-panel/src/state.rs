@@ -7,8 +7,8 @@ use depute::{
     Host, Project,
     host::HostError,
     registry::{Registry, Watch},
-    types::sync::Lock,
 };
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{fault::Fault, suites::Suites, summary::Summaries, trials::Trials};
@@ -19,7 +19,7 @@ pub type HostLoader = Box<dyn Fn() -> Result<Host, HostError> + Send + Sync>;
 pub(crate) struct State {
     load: HostLoader,
     pub(crate) read_only: bool,
-    opened: Lock<Arc<Opened>>,
+    opened: Mutex<Arc<Opened>>,
     /// Also when a question comes or goes, which every page shows.
     pub(crate) agents_changed: watch::Sender<()>,
     pub(crate) trials: Arc<Trials>,
@@ -63,7 +63,7 @@ impl State {
         let trials = Arc::new(Trials::new(agents_changed.clone()));
         Ok(Self {
             _watches: opened.projects.iter().map(watch).collect::<Result<_, _>>()?,
-            opened: Lock::new(Arc::new(opened)),
+            opened: Mutex::new(Arc::new(opened)),
             suites: Arc::new(Suites::new(trials.changed.clone())),
             summaries: Summaries::default(),
             load,

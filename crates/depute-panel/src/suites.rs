@@ -5,15 +5,16 @@ use std::{collections::HashMap, sync::Arc};
 use camino::Utf8PathBuf;
 use depute::{
     cases::{CaseResult, Options, Suite},
-    types::{Cancel, sync::Lock},
+    types::Cancel,
 };
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 /// A project and one of its agents.
 pub(crate) type Subject = (Utf8PathBuf, String);
 
 pub(crate) struct Suites {
-    latest: Lock<HashMap<Subject, Testing>>,
+    latest: Mutex<HashMap<Subject, Testing>>,
     changed: watch::Sender<()>,
 }
 
@@ -27,7 +28,7 @@ pub(crate) struct Testing {
 
 impl Suites {
     pub(crate) fn new(changed: watch::Sender<()>) -> Self {
-        Self { latest: Lock::default(), changed }
+        Self { latest: Mutex::default(), changed }
     }
 
     pub(crate) fn latest(&self, subject: &Subject) -> Testing {

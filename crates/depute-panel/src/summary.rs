@@ -5,11 +5,13 @@ use std::{collections::HashMap, sync::Arc, time::SystemTime};
 use depute::{
     Status,
     journal::{Journal, JournalError, Undone},
-    types::{RunId, sync::Lock, text::one_line},
+    text::one_line,
+    types::RunId,
 };
+use parking_lot::Mutex;
 
 #[derive(Default)]
-pub(crate) struct Summaries(Lock<HashMap<RunId, Arc<Summary>>>);
+pub(crate) struct Summaries(Mutex<HashMap<RunId, Arc<Summary>>>);
 
 pub(crate) struct Summary {
     version: u64,

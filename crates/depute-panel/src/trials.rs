@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, MutexGuard},
+    sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
@@ -10,8 +10,9 @@ use camino::Utf8PathBuf;
 use depute::{
     Report,
     runtime::Run,
-    types::{Answer, Approver, BoxFuture, Cancel, Event, EventKind, Observer, Question, sync::Lock},
+    types::{Answer, Approver, BoxFuture, Cancel, Event, EventKind, Observer, Question},
 };
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use tokio::sync::{oneshot, watch};
 
@@ -21,7 +22,7 @@ const KEPT_WHEN_ENDED: usize = 20;
 const READING_TIME: Duration = Duration::from_millis(600);
 
 pub(crate) struct Trials {
-    all: Lock<BTreeMap<String, Trial>>,
+    all: Mutex<BTreeMap<String, Trial>>,
     pub(crate) changed: watch::Sender<()>,
     questions_changed: watch::Sender<()>,
 }
@@ -83,7 +84,7 @@ struct Handle(Arc<Trials>, String);
 
 impl Trials {
     pub(crate) fn new(questions_changed: watch::Sender<()>) -> Self {
-        Self { all: Lock::default(), changed: watch::Sender::new(()), questions_changed }
+        Self { all: Mutex::default(), changed: watch::Sender::new(()), questions_changed }
     }
 
     pub(crate) fn all(&self) -> MutexGuard<'_, BTreeMap<String, Trial>> {

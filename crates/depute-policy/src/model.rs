@@ -1,4 +1,5 @@
-use depute_types::{ModelRef, text::quoted};
+use depute_text::quoted;
+use depute_types::ModelRef;
 
 use crate::{Choice, Policy, Rule};
 

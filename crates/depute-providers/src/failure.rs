@@ -181,7 +181,7 @@ impl Failure {
         let mut message = said.map_or_else(|| error.to_string(), str::to_owned);
         // OpenRouter's own message is only "Provider returned error".
         if let Some(raw) = error["metadata"].get("raw").filter(|raw| !raw.is_null()) {
-            message = format!("{message}: {}", depute_types::text::of_json(raw));
+            message = format!("{message}: {}", depute_text::of_json(raw));
         }
         let text = body.to_string().to_lowercase();
         let is_retired = deprecated(&message.to_lowercase()).is_some_and(|it| it.contains("model"));

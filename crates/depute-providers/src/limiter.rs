@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
 #[derive(Debug, Default)]
 pub(crate) struct Limiter {
-    state: Lock<State>,
+    state: Mutex<State>,
     /// Fair, so that requests go in the order in which they came.
     queue: tokio::sync::Mutex<()>,
     changed: Notify,

@@ -100,7 +100,7 @@ impl Mends {
                     suspects.filter(|message| self.change(message, without_images)).take(count).count() > 0;
                 self.has_left_out |= any;
                 if any {
-                    let cause = depute_types::text::one_line(&failure.message, 200);
+                    let cause = depute_text::one_line(&failure.message, 200);
                     warn(format!("refused a request with an image ({cause}), so the image is left out"));
                 }
                 any

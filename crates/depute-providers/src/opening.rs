@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use depute_types::{ModelSpec, Request, ThinkingLevel, ToolSpec, sync::Lock};
+use depute_types::{ModelSpec, Request, ThinkingLevel, ToolSpec};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use crate::{body::append, warming::cacheable_prefix, wire::Adapter};
@@ -28,7 +29,7 @@ type Options = (Option<ThinkingLevel>, Option<f64>, Option<u32>, bool, bool);
 
 /// One model's latest, the newest first.
 #[derive(Debug, Default)]
-pub(crate) struct Openings(Lock<Vec<Arc<Opening>>>);
+pub(crate) struct Openings(Mutex<Vec<Arc<Opening>>>);
 
 impl Openings {
     pub(crate) fn of(

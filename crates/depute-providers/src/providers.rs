@@ -4,7 +4,8 @@ use std::{
 };
 
 use depute_catalog::{Catalog, SignIn};
-use depute_types::{Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, sync::Lock};
+use depute_types::{Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec};
+use parking_lot::Mutex;
 use secrecy::SecretString;
 
 use crate::{
@@ -24,7 +25,7 @@ pub struct Providers {
     credentials: HashMap<String, Credential>,
     headers: HashMap<String, Vec<(SecretString, SecretString)>>,
     http: Arc<Http>,
-    models: Lock<HashMap<ModelRef, Arc<Line>>>,
+    models: Mutex<HashMap<ModelRef, Arc<Line>>>,
 }
 
 impl Providers {

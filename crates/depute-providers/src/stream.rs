@@ -7,8 +7,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use depute_types::{ModelSpec, OpenBill, Progress, Reply, Request, sync::Lock};
+use depute_types::{ModelSpec, OpenBill, Progress, Reply, Request};
 use futures_util::{Stream, StreamExt, stream};
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
@@ -49,7 +50,7 @@ pub(crate) async fn decode(
 ) -> Result<Reply, Failure> {
     let (event_bytes, mut stream_bytes) = (AtomicUsize::new(0), 0);
     let (mut decoder, lines) = (adapter.decoder(), adapter.streams_lines());
-    let last_bytes = Lock::new(Instant::now());
+    let last_bytes = Mutex::new(Instant::now());
     // The last line may lack its end.
     let chunks = chunks.chain(stream::iter(lines.then(|| Ok(Bytes::from("\n")))));
     let bounded = chunks.map(|chunk| {

@@ -2,9 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use depute_types::{
-    BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop, text,
-};
+use depute_text as text;
+use depute_types::{BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop};
 use futures_util::TryStreamExt;
 
 use crate::{

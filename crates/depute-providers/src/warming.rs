@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use depute_types::{ModelSpec, Quirk, Request, Wire, sync::Lock};
+use depute_types::{ModelSpec, Quirk, Request, Wire};
+use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
 /// The shortest of the providers' caches lasts five minutes from its last use.
@@ -25,7 +26,7 @@ const BYTES_PER_TOKEN: usize = 4;
 /// What is known of one model's cache.
 #[derive(Debug, Default)]
 pub(crate) struct Warming {
-    prefixes: Lock<HashMap<u64, Prefix>>,
+    prefixes: Mutex<HashMap<u64, Prefix>>,
     changed: Notify,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use depute_definition::{Definition, Diagnostic, Severity, name_key};
-use depute_types::text;
+use depute_text as text;
 
 use crate::{Entry, FileStatus};
 

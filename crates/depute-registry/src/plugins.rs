@@ -2,7 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
-use depute_types::text::quoted;
+use depute_text::quoted;
 use serde_json::{Map, Value};
 
 use crate::{Folders, Scope, files};

@@ -6,7 +6,7 @@ use std::{
 
 use camino::Utf8PathBuf;
 use depute_definition::{Origin, Reading};
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 
 use crate::{
     Agents, Entry, Folders, Scope,
@@ -24,7 +24,7 @@ type Cache = HashMap<Utf8PathBuf, (Stamp, Entry)>;
 #[derive(Debug, Clone)]
 pub struct Registry {
     folders: Arc<Folders>,
-    state: Arc<Lock<State>>,
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Debug, Default)]

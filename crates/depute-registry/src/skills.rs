@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::{Diagnostic, Severity, SkillHeader, name_key};
-use depute_types::text::{closest, cut};
+use depute_text::{closest, cut};
 use serde::Serialize;
 
 use crate::{FileStatus, Registry, Scope, files, folders::Source, plugins::Plugin, skill_search::search};

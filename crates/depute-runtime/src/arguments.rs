@@ -1,6 +1,7 @@
 //! Turns what a model wrote into arguments that a tool can rely on.
 
-use depute_types::{ToolError, ToolKind, ToolSpec, text};
+use depute_text as text;
+use depute_types::{ToolError, ToolKind, ToolSpec};
 use serde_json::{Map, Value};
 
 fn refusal(tool: &ToolSpec, why: String) -> ToolError {

@@ -1,13 +1,14 @@
 //! One budget for the whole tree, held by reservation.
 
-use depute_types::{Limits, Status, Usage, sync::Lock};
+use depute_types::{Limits, Status, Usage};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::ending::Ending;
 
 #[derive(Default)]
 pub(crate) struct Budget {
-    state: Lock<State>,
+    state: Mutex<State>,
     /// Fair, so that a large request isn't passed by small ones for ever.
     queue: tokio::sync::Mutex<()>,
     released: Notify,

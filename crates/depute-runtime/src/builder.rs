@@ -8,8 +8,9 @@ use depute_registry::Registry;
 use depute_sandbox::Sandbox;
 use depute_types::{
     CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, RecorderSource, SPAWN_AGENT,
-    Tool, Verdict, sync::Lock,
+    Tool, Verdict,
 };
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -46,7 +47,7 @@ impl Session {
                 sandbox,
                 tools,
                 session_model,
-                switched: Lock::default(),
+                switched: Mutex::default(),
                 only_model: None,
                 guards,
                 limits,
@@ -59,17 +60,17 @@ impl Session {
             models,
             tools: Vec::new(),
             specs: Vec::new(),
-            offers: Lock::default(),
+            offers: Mutex::default(),
             answers: None,
             journal: None,
             isolator: None,
-            spawned: Lock::default(),
+            spawned: Mutex::default(),
             budget: Arc::default(),
             agent_slots: Semaphore::new(0),
             command_slots: Semaphore::new(0),
             copy_slots: Semaphore::new(COPIES_AT_ONCE),
-            retired_models: Lock::default(),
-            learned_prices: Lock::default(),
+            retired_models: Mutex::default(),
+            learned_prices: Mutex::default(),
         })
     }
 }

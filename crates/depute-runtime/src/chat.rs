@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use depute_policy::{Rule, ThinkingChoice};
-use depute_types::{ModelRef, Recorder, RunId, Step, Transcript, sync::Lock};
+use depute_types::{ModelRef, Recorder, RunId, Step, Transcript};
+use parking_lot::Mutex;
 
 use crate::{
     Plan, Run, Session, SessionBuilder, Spawn, StartError,
@@ -58,7 +59,7 @@ impl Chat {
         if let State::Begun(id, _) = &self.state { Some(id) } else { None }
     }
 
-    pub fn inbox(&self) -> Arc<Lock<Vec<String>>> {
+    pub fn inbox(&self) -> Arc<Mutex<Vec<String>>> {
         self.talk.inbox.clone()
     }
 

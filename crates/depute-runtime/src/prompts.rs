@@ -3,10 +3,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_registry::Skill;
-use depute_types::{
-    News, RunId,
-    text::{cut, one_line, quoted},
-};
+use depute_text::{cut, one_line, quoted};
+use depute_types::{News, RunId};
 
 const MAX_SKILLS_BYTES: usize = 16_000;
 /// A prompt that has this, a recorded one too, comes with that tool.

@@ -100,7 +100,7 @@ impl SessionBuilder {
             [] => return Err(failure("it has none that the project lacks".into())),
             [agent] => agent,
             several => {
-                let ids = depute_types::text::quoted(several.iter().map(|agent| agent.own.id.as_str()));
+                let ids = depute_text::quoted(several.iter().map(|agent| agent.own.id.as_str()));
                 return Err(failure(format!("{ids} each made some; name one of them")));
             }
         };

@@ -1,6 +1,6 @@
 //! Holds an answer to a JSON Schema. The schema travels in the prompt, which every wire and model takes.
 
-use depute_types::text::{closest, cut};
+use depute_text::{closest, cut};
 use jsonschema::{ReferencingError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
@@ -45,7 +45,7 @@ fn describe(error: &jsonschema::ValidationError<'_>) -> String {
 
 /// The answer as JSON, or what is wrong with it.
 pub(crate) fn judge(validator: &Validator, answer: &str) -> Result<Value, String> {
-    let output = depute_types::text::json_in(answer).map_err(|error| format!("it is not JSON ({error})"))?;
+    let output = depute_text::json_in(answer).map_err(|error| format!("it is not JSON ({error})"))?;
     let faults =
         Vec::from_iter(validator.iter_errors(&output).take(MAX_FAULTS_TOLD).map(|error| describe(&error)));
     if faults.is_empty() { Ok(output) } else { Err(faults.join("; ")) }

@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use camino::Utf8PathBuf;
+use depute_text as text;
 use depute_types::{
     Arguments, Effect, Isolation, IsolationState, Report, RunId, SPAWN_AGENT, ToolError, ToolOutput,
-    ToolSpec, text, tool_arguments,
+    ToolSpec, tool_arguments,
 };
 use serde_json::Value;
 

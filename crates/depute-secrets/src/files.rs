@@ -7,7 +7,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 
 use crate::Masker;
 
@@ -71,7 +71,7 @@ enum Kind {
 #[derive(Debug)]
 pub struct SecretFiles {
     project: Utf8PathBuf,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +85,7 @@ struct State {
 impl SecretFiles {
     /// It reads nothing yet.
     pub fn new(project: impl Into<Utf8PathBuf>) -> Self {
-        Self { project: project.into(), state: Lock::default() }
+        Self { project: project.into(), state: Mutex::default() }
     }
 
     /// Adds files of git's configuration or credentials, which need not exist.

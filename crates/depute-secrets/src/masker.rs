@@ -9,7 +9,7 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::Utf8Path;
-use depute_types::text::HIDDEN_BY_A_RULE;
+use depute_text::HIDDEN_BY_A_RULE;
 
 use crate::{
     addresses::{named_secrets, passwords_in, secrets_in_value},

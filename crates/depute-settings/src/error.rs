@@ -1,5 +1,5 @@
 use camino::Utf8Path;
-use depute_types::text::suggest;
+use depute_text::suggest;
 
 const NOT_A_SETTING: &str = "is not a setting";
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU32};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::text::cut;
+use depute_text::cut;
 use serde::Deserialize;
 use serde_json::Value;
 use toml_edit::{InlineTable, Table, value};
@@ -88,7 +88,7 @@ impl ServerSettings {
     }
 
     fn of_json(name: &str, entry: &Value) -> Result<Self, String> {
-        let text = depute_types::text::of_json;
+        let text = depute_text::of_json;
         let field = |key: &str| entry.pointer(key).filter(|value| !value.is_null()).map(text);
         let table = |key: &str| {
             let pairs = entry[key].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

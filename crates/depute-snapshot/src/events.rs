@@ -10,8 +10,8 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::sync::Lock;
 use notify::{Config, Event, EventKindMask, PathOp, RecommendedWatcher, Watcher};
+use parking_lot::Mutex;
 
 use crate::lifeline::Lifeline;
 
@@ -22,7 +22,7 @@ const MARKER_PATIENCE: Duration = Duration::from_secs(2);
 pub(crate) struct Events {
     /// `None` where the system can't tell.
     watcher: Option<RecommendedWatcher>,
-    inbox: Arc<Lock<Inbox>>,
+    inbox: Arc<Mutex<Inbox>>,
     /// The snapshots' folder.
     folder: Utf8PathBuf,
     /// Gets the path of each marker that was heard of, or `None` when events were lost.
@@ -60,7 +60,7 @@ impl Inbox {
 impl Events {
     /// For the trees at these `roots`. It keeps its own files in `folder`.
     pub(crate) fn new(folder: &Utf8Path, roots: &[&Utf8Path]) -> Self {
-        let inbox = Arc::<Lock<Inbox>>::default();
+        let inbox = Arc::<Mutex<Inbox>>::default();
         let (heard, markers) = mpsc::channel();
         let marker_folder = folder.join("markers");
         let receive = {

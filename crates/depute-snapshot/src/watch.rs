@@ -10,7 +10,9 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::Sandbox;
-use depute_types::{CommandChanges, Loss, LossCause, RunId, Step, ToolContext, sync::Lock, text};
+use depute_text as text;
+use depute_types::{CommandChanges, Loss, LossCause, RunId, Step, ToolContext};
+use parking_lot::Mutex;
 
 use crate::{
     stat::{self, CLOCK_TICK},
@@ -22,7 +24,7 @@ pub struct Watch {
     project: Sandbox,
     git: Git,
     snapshots: Utf8PathBuf,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 
 impl fmt::Debug for Watch {
@@ -70,7 +72,7 @@ pub struct OwnWrite<'a> {
 impl Watch {
     /// Watches the base of `project`, less its denied folders. Its copies of the files lie in `snapshots` while it lives.
     pub fn new(project: Sandbox, git: Git, snapshots: Utf8PathBuf) -> Arc<Self> {
-        Arc::new(Self { project, git, snapshots, state: Lock::default() })
+        Arc::new(Self { project, git, snapshots, state: Mutex::default() })
     }
 
     /// Comes before a command, which must not start after an error. Its changes are recorded and noted in `caller`,

@@ -8,13 +8,14 @@ use depute_git::Git;
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Watch, within_limits};
 use depute_testkit::{World, assert_has};
-use depute_types::{Loss, LossCause, Recorder, RunId, SavedBytes, SavedFile, Step, ToolContext, sync::Lock};
+use depute_types::{Loss, LossCause, Recorder, RunId, SavedBytes, SavedFile, Step, ToolContext};
+use parking_lot::Mutex;
 
 /// What was recorded: each change as its author, its path and its old text, and each loss.
 #[derive(Default)]
 struct Heard {
-    changes: Lock<Vec<String>>,
-    losses: Lock<Vec<Loss>>,
+    changes: Mutex<Vec<String>>,
+    losses: Mutex<Vec<Loss>>,
 }
 
 fn text(file: &SavedFile) -> String {

@@ -8,8 +8,9 @@ use std::{
 
 use depute_types::{
     AssistantMessage, Bill, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource,
-    ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage, sync::Lock,
+    ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage,
 };
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{Call, Outcome, Reply, Request, Step, reply::Ending, rules, script};
@@ -22,9 +23,9 @@ pub struct ScriptedModel(Arc<Shared>);
 
 struct Shared {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
-    requests: Lock<Vec<Request>>,
+    requests: Mutex<Vec<Request>>,
     in_flight: AtomicUsize,
-    window: Lock<Option<u32>>,
+    window: Mutex<Option<u32>>,
 }
 
 impl ScriptedModel {

@@ -74,7 +74,7 @@ pub(crate) fn diff(
 fn diff_between(path: &Utf8Path, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
     // With a zero byte, the diff would say only that it is binary, and a person is to approve what it holds.
     let text = |bytes: &[u8]| (TextFile::decode(bytes).text.replace('\0', "\\u{0}").into_bytes(), 0).into();
-    let diff = Edit::new(path, old.map(text), Some(text(new))).diff();
+    let diff = depute_diff::unified(&Edit::new(path, old.map(text), Some(text(new))));
     Some(diff).filter(|diff| diff.lines().nth(2).is_some())
 }
 

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use depute_types::{Effect, Subject, ToolContext, ToolError, text::count, tool_arguments};
+use depute_text::count;
+use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
 use memchr::memmem;
 use serde_json::Value;
 

@@ -8,7 +8,8 @@ use std::{
 };
 
 use camino::Utf8Path;
-use depute_types::{Effect, Subject, ToolContext, ToolError, text::count, tool_arguments};
+use depute_text::count;
+use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{

@@ -1,6 +1,6 @@
 //! Shows a model the text that its `old_string` probably meant, and how the two differ.
 
-use depute_types::text::cut;
+use depute_text::cut;
 
 use crate::{output::around, page::is_numbered};
 

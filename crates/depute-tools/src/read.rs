@@ -2,9 +2,8 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use depute_sandbox::Location;
-use depute_types::{
-    Effect, Image, Subject, ToolContext, ToolError, ToolOutput, text::closest, tool_arguments,
-};
+use depute_text::closest;
+use depute_types::{Effect, Image, Subject, ToolContext, ToolError, ToolOutput, tool_arguments};
 use serde_json::Value;
 
 use crate::{

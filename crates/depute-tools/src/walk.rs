@@ -7,8 +7,10 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Location;
-use depute_types::{ToolContext, ToolError, sync::Lock, text::cut};
+use depute_text::cut;
+use depute_types::{ToolContext, ToolError};
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
 
 use crate::{
     pattern::Pattern,
@@ -26,7 +28,7 @@ pub(crate) struct Search<'a> {
     root: Location,
     pattern: Option<Pattern>,
     /// Each path that was passed over against the model's expectation, with the cause.
-    skips: Lock<Vec<String>>,
+    skips: Mutex<Vec<String>>,
 }
 
 /// A folder's file of ignore rules, if reading it might never end, as with a pipe.
@@ -53,7 +55,7 @@ impl<'a> Search<'a> {
             context,
             root,
             pattern: pattern.map(Pattern::new).transpose()?,
-            skips: Lock::default(),
+            skips: Mutex::default(),
         })
     }
 
@@ -63,7 +65,7 @@ impl<'a> Search<'a> {
     where
         F: FnMut(&Utf8Path) -> bool + Send,
     {
-        let (found, pending) = (Lock::new(Vec::new()), Arc::new(Lock::new(vec![self.start()])));
+        let (found, pending) = (Mutex::new(Vec::new()), Arc::new(Mutex::new(vec![self.start()])));
         let next = || pending.lock().pop();
         while let Some(folder) = next() {
             self.walker(&folder, pending.clone()).build_parallel().run(|| {
@@ -155,7 +157,7 @@ impl<'a> Search<'a> {
     }
 
     /// A folder whose rules can't be read goes to `pending`, for a walk of its own without any.
-    fn walker(&self, root: &Path, pending: Arc<Lock<Vec<PathBuf>>>) -> WalkBuilder {
+    fn walker(&self, root: &Path, pending: Arc<Mutex<Vec<PathBuf>>>) -> WalkBuilder {
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
         let unreadable = root.ancestors().find_map(unreadable_rules);
         unreadable

@@ -10,7 +10,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::{Location, OwnWrites, Sandbox};
 use depute_snapshot::Watch;
-use depute_types::{Mirror, Subject, ToolContext, ToolError, sync::Lock};
+use depute_types::{Mirror, Subject, ToolContext, ToolError};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
@@ -30,15 +31,15 @@ pub struct Workspace {
     pub(crate) guarded: Guarded,
     pub(crate) environment: Vec<(OsString, OsString)>,
     /// This process's queue for each folder's lock.
-    pub(crate) folders: Lock<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<LastWrites>>>>,
+    pub(crate) folders: Mutex<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<LastWrites>>>>,
     pub(crate) confinement: Option<Confinement>,
     /// Most runs never need it.
-    cell: Lock<Option<Arc<Cell>>>,
+    cell: Mutex<Option<Arc<Cell>>>,
     /// The files that were last hidden from a command, and whether git may hold any.
-    pub(crate) committed: Lock<(Vec<Utf8PathBuf>, bool)>,
-    pub(crate) past_files: Lock<PastFiles>,
+    pub(crate) committed: Mutex<(Vec<Utf8PathBuf>, bool)>,
+    pub(crate) past_files: Mutex<PastFiles>,
     /// The real paths to which commands have copied or moved withheld files.
-    pub(crate) duplicates: Lock<BTreeSet<Utf8PathBuf>>,
+    pub(crate) duplicates: Mutex<BTreeSet<Utf8PathBuf>>,
     /// Why commands aren't confined, unless the user has chosen that.
     pub(crate) why_unconfined: Option<String>,
     pub(crate) watch: Option<Arc<Watch>>,
@@ -54,11 +55,11 @@ impl Workspace {
             sandbox,
             guarded: Guarded::default(),
             environment: Vec::new(),
-            folders: Lock::default(),
-            cell: Lock::default(),
-            committed: Lock::default(),
-            past_files: Lock::default(),
-            duplicates: Lock::default(),
+            folders: Mutex::default(),
+            cell: Mutex::default(),
+            committed: Mutex::default(),
+            past_files: Mutex::default(),
+            duplicates: Mutex::default(),
             confinement: None,
             why_unconfined: None,
             watch: None,

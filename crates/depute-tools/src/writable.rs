@@ -2,7 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Location, real_path};
-use depute_types::{ToolContext, ToolError, text::quoted};
+use depute_text::quoted;
+use depute_types::{ToolContext, ToolError};
 
 use crate::{
     guarded::is_within,

@@ -4,9 +4,6 @@ pub mod model;
 pub mod record;
 pub mod rights;
 pub mod run;
-#[doc(hidden)]
-pub mod sync;
-pub mod text;
 pub mod tool;
 
 pub use futures_core::future::BoxFuture;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::sync::OnceCell;
 
@@ -22,7 +22,7 @@ type Slot = Arc<OnceCell<(Instant, Outcome)>>;
 
 /// The oldest come first. What came from a private address is kept apart, for those who may have it.
 #[derive(Debug, Default)]
-pub(crate) struct Cache(Lock<Vec<((Url, bool), Slot)>>);
+pub(crate) struct Cache(Mutex<Vec<((Url, bool), Slot)>>);
 
 impl Cache {
     pub(crate) async fn get(

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use depute_types::{sync::Lock, text::one_line};
+use depute_text::one_line;
+use parking_lot::Mutex;
 use reqwest::{
     Client, Url,
     dns::{Addrs, Name, Resolve, Resolving},
@@ -38,7 +39,7 @@ pub(crate) fn host(url: &Url) -> &str {
 
 /// Gives each name the addresses that were judged, so that a second lookup can't give others.
 #[derive(Debug, Default)]
-struct Judged(Lock<HashMap<String, Vec<SocketAddr>>>);
+struct Judged(Mutex<HashMap<String, Vec<SocketAddr>>>);
 
 impl Resolve for Judged {
     fn resolve(&self, name: Name) -> Resolving {

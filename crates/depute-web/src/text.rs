@@ -1,6 +1,6 @@
 //! Makes text of a reply's bytes.
 
-use depute_types::text::one_line;
+use depute_text::one_line;
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::Url;
 

@@ -1,6 +1,7 @@
+use depute_text::cut;
 use depute_types::{
     Arguments, BoxFuture, Effect, HostAccess, Subject, Tool, ToolContext, ToolError, ToolKind, ToolOutput,
-    ToolSpec, text::cut, tool_arguments,
+    ToolSpec, tool_arguments,
 };
 use reqwest::Url;
 use serde_json::Value;

@@ -10,8 +10,9 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_testkit::assert_has;
-use depute_types::{HostAccess, RunId, Screen, Tool, ToolContext, sync::Lock};
+use depute_types::{HostAccess, RunId, Screen, Tool, ToolContext};
 use depute_web::WebFetch;
+use parking_lot::Mutex;
 use serde_json::json;
 
 /// A rule names `127.0.0.1`, and every other host is allowed as by `--allow-network`.
@@ -37,7 +38,7 @@ impl Screen for Named {
 
 struct Site {
     port: u16,
-    visits: Arc<Lock<Vec<String>>>,
+    visits: Arc<Mutex<Vec<String>>>,
     tool: WebFetch,
 }
 
@@ -45,7 +46,7 @@ impl Site {
     /// `serve` is given the path, and writes from the status on.
     fn new(serve: impl Fn(&str, &mut TcpStream) -> std::io::Result<()> + Send + 'static) -> Self {
         let (listener, visits) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Lock<Vec<String>>>::default());
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<String>>>::default());
         let site = Self {
             port: listener.local_addr().unwrap().port(),
             visits: visits.clone(),

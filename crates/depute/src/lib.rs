@@ -7,6 +7,8 @@ pub use depute_cases as cases;
 pub use depute_catalog as catalog;
 #[cfg(feature = "agents")]
 pub use depute_definition as definition;
+#[cfg(any(feature = "isolation", feature = "journal"))]
+pub use depute_diff as diff;
 #[cfg(feature = "agents")]
 pub use depute_frontmatter as frontmatter;
 #[cfg(feature = "host")]
@@ -29,6 +31,7 @@ pub use depute_runtime::{self as runtime, Plan, Session, Spawn};
 pub use depute_sandbox as sandbox;
 #[cfg(feature = "settings")]
 pub use depute_settings as settings;
+pub use depute_text as text;
 #[cfg(feature = "tools")]
 pub use depute_tools as tools;
 pub use depute_types::{self as types, Report, Status};

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use anyhow::Result;
 use depute_testkit::{Reply, Server, World};
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::figure::Figure;
@@ -70,7 +70,7 @@ pub(super) fn noticing(depute: &str) -> Result<Vec<Figure>> {
 }
 
 pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
-    let first_request = Arc::new(Lock::new(Instant::now()));
+    let first_request = Arc::new(Mutex::new(Instant::now()));
     let noted = first_request.clone();
     let server = Server::start(move |_| {
         *noted.lock() = Instant::now();

@@ -9,8 +9,9 @@ use std::{
 use depute::{
     Conversation,
     host::Inbox,
-    types::{Answer, Approver, BoxFuture, Cancel, Question, sync::Lock},
+    types::{Answer, Approver, BoxFuture, Cancel, Question},
 };
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::oneshot;
 
@@ -26,7 +27,7 @@ pub(super) struct Listener {
     progress: Arc<Progress>,
     cancel: Cancel,
     inbox: Inbox,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Listener {
         inbox: Inbox,
         draft: String,
     ) -> io::Result<Listening> {
-        let state = Lock::new(State { keys: draft.into(), ..State::default() });
+        let state = Mutex::new(State { keys: draft.into(), ..State::default() });
         let (listener, (ended, end)) = (Arc::new(Self { progress, cancel, inbox, state }), io::pipe()?);
         listener.show(&listener.state.lock());
         let ours = listener.clone();

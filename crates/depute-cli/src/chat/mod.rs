@@ -16,8 +16,9 @@ use depute::{
     Conversation, Report, Status,
     host::{Opening, Response},
     runtime::Run,
-    types::{Cancel, RunId, Usage, sync::Lock},
+    types::{Cancel, RunId, Usage},
 };
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -49,9 +50,9 @@ struct Held {
 
 struct Chat<'a> {
     cli: &'a Cli,
-    held: Arc<Lock<Option<Held>>>,
+    held: Arc<Mutex<Option<Held>>>,
     /// The switch of the turn that is running.
-    turn: Arc<Lock<Option<Cancel>>>,
+    turn: Arc<Mutex<Option<Cancel>>>,
     /// Inputs that came before they could be taken.
     waiting: VecDeque<String>,
     /// Those that were not taken, since the turn before them did not complete.
@@ -88,7 +89,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
     }
     let spent = conversation.report()?.map(|report| (report.id, report.usage));
     let (modes, flags) = (is_live.then(Modes::take).transpose()?, resume_flags(cli, &options.guards));
-    let held = Arc::new(Lock::new(Some(Held { conversation, runtime: running::runtime()?, modes, flags })));
+    let held = Arc::new(Mutex::new(Some(Held { conversation, runtime: running::runtime()?, modes, flags })));
     let waiting = args.prompt.iter().cloned().collect();
     let mut chat = Chat {
         cli,

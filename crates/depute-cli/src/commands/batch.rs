@@ -1,10 +1,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
-use depute::{
-    Status,
-    types::{Cancel, sync::Lock},
-};
+use depute::{Status, types::Cancel};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
@@ -33,7 +31,7 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
         terminal::status(&format!("{}\n", batch.id()));
     }
     let (rows, cancel, tally) =
-        (batch.rows().len(), Cancel::new(), Arc::new(Lock::new(BTreeMap::<(Status, bool), usize>::new())));
+        (batch.rows().len(), Cancel::new(), Arc::new(Mutex::new(BTreeMap::<(Status, bool), usize>::new())));
     let progress = Progress::start(cli, Some(rows));
     let (screen, counts, stop, quiet) = (progress.clone(), tally.clone(), cancel.clone(), cli.events);
     let run = batch.start_delivering(move |row, report| {

@@ -94,7 +94,7 @@ fn describe(Explanation { plan, sandbox, call }: &Explanation) -> String {
         );
     }
     if let Some(folders) = &plan.write_paths {
-        row("writes", format!("only in [{}]", depute::types::text::quoted(folders)), String::new());
+        row("writes", format!("only in [{}]", depute::text::quoted(folders)), String::new());
     }
     match plan.isolate() {
         Isolate::No => {}

@@ -7,7 +7,7 @@ use depute::{
     Host,
     host::FoundServer,
     settings::{ServerSettings, SettingsFile},
-    types::text::suggest,
+    text::suggest,
 };
 use serde_json::json;
 

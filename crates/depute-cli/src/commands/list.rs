@@ -5,7 +5,7 @@ use depute::{
     definition::Severity,
     host::Listing,
     registry::{Agents, FileStatus, Registry},
-    types::text::one_line,
+    text::one_line,
     types::{ToolKind, ToolSpec},
 };
 

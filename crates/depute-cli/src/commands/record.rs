@@ -4,10 +4,8 @@ use anyhow::{Error, Result};
 use depute::{
     Host,
     journal::{FileDiff, Journal, Record},
-    types::{
-        RunId, Status, Transcript,
-        text::{ago, one_line},
-    },
+    text::{ago, one_line},
+    types::{RunId, Status, Transcript},
 };
 use serde_json::{Value, json};
 

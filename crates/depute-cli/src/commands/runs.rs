@@ -6,7 +6,7 @@ use anyhow::Result;
 use depute::{
     Host, Project,
     journal::{Prune, Record},
-    types::text::{ago, cut, one_line, quoted},
+    text::{ago, cut, one_line, quoted},
 };
 
 use crate::{

@@ -7,7 +7,8 @@ use depute::{
     host::{Environment, HostError},
     mcp::{Error, Server},
     settings::{ServerSettings, SettingsFile},
-    types::{Effect, text::suggest},
+    text::suggest,
+    types::Effect,
 };
 use serde::Serialize;
 use serde_json::json;

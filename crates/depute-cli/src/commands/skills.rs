@@ -1,7 +1,7 @@
 //! `skills`.
 
 use anyhow::Result;
-use depute::{host::Listing, registry::FileStatus, types::text::one_line};
+use depute::{host::Listing, registry::FileStatus, text::one_line};
 
 use super::list::{file_row, scope};
 use crate::{

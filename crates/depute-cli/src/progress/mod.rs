@@ -15,8 +15,10 @@ use std::{
 
 use depute::{
     Report, Status,
-    types::{Event, EventKind, ModelRef, Observer, RunId, sync::Lock, text::one_line},
+    text::one_line,
+    types::{Event, EventKind, ModelRef, Observer, RunId},
 };
+use parking_lot::Mutex;
 
 use self::{bar::Bar, tree::Tree, turn::Turn};
 use crate::{
@@ -34,7 +36,7 @@ const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 
 pub(crate) struct Progress {
-    screen: Lock<Screen>,
+    screen: Mutex<Screen>,
     started: Instant,
     is_quiet: bool,
 }
@@ -81,7 +83,7 @@ impl Progress {
         let live = Self::can_be_live(cli);
         let (tree, bar) = ((live && rows.is_none()).then(Tree::default), rows.filter(|_| live).map(Bar::new));
         let screen =
-            Lock::new(Screen { tree, bar, is_terse: cli.quiet || rows.is_some(), ..Screen::default() });
+            Mutex::new(Screen { tree, bar, is_terse: cli.quiet || rows.is_some(), ..Screen::default() });
         let progress = Arc::new(Self { screen, started: Instant::now(), is_quiet: cli.quiet });
         if live {
             output::detach();

@@ -2,10 +2,8 @@
 
 use depute_journal::{FileDiff, Journal, JournalError, Undo};
 use depute_sandbox::Sandbox;
-use depute_types::{
-    Report, RunId, Usage,
-    text::{dollars, one_line, quantity},
-};
+use depute_text::{dollars, one_line, quantity};
+use depute_types::{Report, RunId, Usage};
 
 use super::{
     Conversation, ConversationError, Response,

@@ -1,7 +1,7 @@
 //! What a line of a person's means.
 
 use depute_registry::Registry;
-use depute_types::text::{closest, cut};
+use depute_text::{closest, cut};
 
 use super::ConversationError;
 

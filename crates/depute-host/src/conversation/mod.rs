@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use depute_journal::{FileDiff, Journal, JournalError};
 use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
-use depute_types::{ModelRef, Report, RunId, ThinkingLevel, sync::Lock};
+use depute_types::{ModelRef, Report, RunId, ThinkingLevel};
+use parking_lot::Mutex;
 
 pub use self::completions::Completions;
 use self::input::{Command, Input};
@@ -70,7 +71,7 @@ pub enum ConversationError {
 
 /// Takes what a person says during a turn. The agent hears it before its next request.
 #[derive(Clone)]
-pub struct Inbox(Arc<Lock<Vec<String>>>);
+pub struct Inbox(Arc<Mutex<Vec<String>>>);
 
 impl Inbox {
     /// Leaves a message.

@@ -7,7 +7,8 @@ use depute_journal::{Journal, Undo};
 use depute_runtime::SessionBuilder;
 use depute_settings::Stored;
 use depute_testkit::{Reply, ScriptedModel, World, assert_has};
-use depute_types::{Status, ThinkingLevel, sync::Lock};
+use depute_types::{Status, ThinkingLevel};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{host, project};
@@ -145,7 +146,7 @@ async fn a_batch_goes_on_with_the_rows_that_are_left_and_is_undone() {
     let it = Fixture::open("batch");
     for expected in [json!([[2, null], [3, 7], [4, null]]), json!([])] {
         let (model, rows) =
-            (ScriptedModel::sequence(vec![Reply::text("ok")]), Arc::new(Lock::new(Vec::new())));
+            (ScriptedModel::sequence(vec![Reply::text("ok")]), Arc::new(Mutex::new(Vec::new())));
         let ((record, recorder), printed) = (it.journal.reopen(&it.id).unwrap(), rows.clone());
         let batch = it.session(&model).resume_batch(record.root, recorder).unwrap();
         let summary =

@@ -11,7 +11,7 @@ use depute::{
     definition::Severity,
     host::Listing,
     registry::{Agents, Entry, FileStatus},
-    types::text::one_line,
+    text::one_line,
 };
 use maud::{Markup, html};
 

@@ -49,7 +49,7 @@ pub(super) fn unmet(words: Language, unmet: &[Unmet]) -> Markup {
         @for same in sorted.chunk_by(|one, next| one.fix == next.fix) {
             p.problem.warn {
                 b { (words.word("plan.unmet")) } " "
-                (message(depute::types::text::cut(&Vec::from_iter(same.iter().map(|it| it.what.as_str())).join(", "), 240)))
+                (message(depute::text::cut(&Vec::from_iter(same.iter().map(|it| it.what.as_str())).join(", "), 240)))
                 br; span.hint { (message(&same[0].fix)) }
             }
         }
@@ -92,7 +92,7 @@ pub(super) fn in_full(place: &Place, plan: &Plan, agent: Option<&Definition>) ->
                 tr { th { (words.word("reach.skills")) } td colspan="2" { code { (skills.join(", ")) } } }
             }
             @if let Some(folders) = &plan.write_paths {
-                tr { th { (words.word("plan.writes")) } td colspan="2" { (message(depute::types::text::quoted(folders))) } }
+                tr { th { (words.word("plan.writes")) } td colspan="2" { (message(depute::text::quoted(folders))) } }
             }
             @if plan.isolate() != Isolate::No { tr { th { (words.word("plan.works_in")) } td colspan="2" { (words.word("plan.copy")) } } }
             (rules(words, restrictions.patterns().iter().flat_map(|list| &list.entries).chain(users.iter().flatten())))

@@ -1,7 +1,7 @@
 //! What a project's agents can reach: its skills and servers, the rules, and the sandbox.
 
 use axum::response::Response;
-use depute::{registry::FileStatus, settings::ServerSettings, types::text::one_line};
+use depute::{registry::FileStatus, settings::ServerSettings, text::one_line};
 use maud::html;
 
 use super::plan;
@@ -13,7 +13,7 @@ use crate::{
 
 /// Its program or its host. Arguments and the rest of an address may hold a secret.
 fn source(server: &ServerSettings) -> &str {
-    let host = server.url.as_deref().map(depute::types::text::host_of);
+    let host = server.url.as_deref().map(depute::text::host_of);
     server.command.as_deref().or(host).unwrap_or_default()
 }
 

@@ -6,10 +6,8 @@ use camino::Utf8Path;
 use depute::{
     Report, Status,
     journal::{JournalError, Record},
-    types::{
-        Recorder, RunId, Transcript,
-        text::{dollars, quantity},
-    },
+    text::{dollars, quantity},
+    types::{Recorder, RunId, Transcript},
 };
 use maud::{Markup, html};
 

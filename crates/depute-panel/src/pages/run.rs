@@ -3,10 +3,7 @@
 use std::time::SystemTime;
 
 use axum::response::Response;
-use depute::{
-    Status,
-    types::{Transcript, text::one_line},
-};
+use depute::{Status, text::one_line, types::Transcript};
 use maud::{Markup, html};
 
 use super::{

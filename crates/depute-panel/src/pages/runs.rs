@@ -1,7 +1,7 @@
 //! The list of recorded runs.
 
 use axum::response::Response;
-use depute::{Status, types::text::dollars};
+use depute::{Status, text::dollars};
 use maud::html;
 
 use super::{trial, undo};

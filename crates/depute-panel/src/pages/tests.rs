@@ -6,7 +6,7 @@ use axum::{
 };
 use depute::{
     cases::{self, CaseError, CaseResult, CaseStatus, Mode, Options, Suite},
-    types::text::one_line,
+    text::one_line,
 };
 use maud::{Markup, html};
 use serde::Deserialize;

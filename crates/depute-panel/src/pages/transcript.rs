@@ -1,8 +1,8 @@
 //! What was said in a run.
 
-use depute::types::{
-    Edit, Transcript,
+use depute::{
     text::{cut, of_json},
+    types::{Edit, Transcript},
 };
 use maud::{Markup, html};
 use serde_json::Value;
@@ -67,7 +67,7 @@ fn call(text: &str, longest: usize) -> Option<Markup> {
         "write_file" => (None, side("content")),
         _ => (None, None),
     };
-    let edit = (old.is_some() || new.is_some()).then(|| Edit::new("", old, new).diff());
+    let edit = (old.is_some() || new.is_some()).then(|| depute::diff::unified(&Edit::new("", old, new)));
     // The lines' numbers would count from the start of the replaced text, and not of the file.
     let diff =
         edit.map(|it| String::from_iter(it.split_inclusive('\n').filter(|line| !line.starts_with("@@"))));

@@ -6,11 +6,7 @@ use axum::{
     Form,
     response::{IntoResponse, Redirect, Response},
 };
-use depute::{
-    Status,
-    journal::Record,
-    types::{Answer, text::of_json},
-};
+use depute::{Status, journal::Record, text::of_json, types::Answer};
 use maud::{Markup, html};
 use serde::Deserialize;
 

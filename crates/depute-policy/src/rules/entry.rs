@@ -3,9 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{
-    CallPattern, Effect, PatternList, Permission, SPAWN_AGENT, ToolSpec, Verdict, text::wildcard_matches,
-};
+use depute_text::wildcard_matches;
+use depute_types::{CallPattern, Effect, PatternList, Permission, SPAWN_AGENT, ToolSpec, Verdict};
 use globset::GlobSet;
 
 use super::globs::{self, Places};

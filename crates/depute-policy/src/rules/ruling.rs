@@ -1,7 +1,5 @@
-use depute_types::{
-    Permission, Subject, ToolKind, Verdict,
-    text::{cut, quoted},
-};
+use depute_text::{cut, quoted};
+use depute_types::{Permission, Subject, ToolKind, Verdict};
 use serde::Serialize;
 
 use super::{

@@ -29,7 +29,7 @@ impl SignInError {
 
 impl From<Failure> for SignInError {
     fn from(failure: Failure) -> Self {
-        let cause = depute_types::text::one_line(&failure.message, 500);
+        let cause = depute_text::one_line(&failure.message, 500);
         Self(failure.fix.iter().fold(cause, |cause, fix| format!("{cause}. {fix}")))
     }
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use depute_testkit::{Reply, Server, Wire};
-use depute_types::{Bill, BoxFuture, ModelError, ModelErrorKind, Progress, Request, RetryGate, sync::Lock};
+use depute_types::{Bill, BoxFuture, ModelError, ModelErrorKind, Progress, Request, RetryGate};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -12,7 +13,7 @@ use crate::{Conversation, events, model_on, on_every_wire};
 /// Takes the bills of unanswered attempts, and admits retries until it has `limit` of them.
 #[derive(Default)]
 struct Payer {
-    bills: Lock<Vec<Bill>>,
+    bills: Mutex<Vec<Bill>>,
     limit: Option<usize>,
     abandons_at_text: bool,
 }

@@ -20,8 +20,9 @@ use depute_providers::{Credential, Providers};
 use depute_testkit::{Server, Wire};
 use depute_types::{
     Effect, Message, Model, ModelError, ModelSource, ModelSpec, Progress, Reply, Request, ThinkingLevel,
-    ToolOutput, ToolResult, ToolSpec, sync::Lock,
+    ToolOutput, ToolResult, ToolSpec,
 };
+use parking_lot::Mutex;
 use serde_json::json;
 
 const KEY: &str = "decoy-key-0123";
@@ -51,7 +52,7 @@ struct Conversation {
     thinking: Option<ThinkingLevel>,
     temperature: Option<f64>,
     stall_timeout: Duration,
-    warnings: Lock<Vec<String>>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl Conversation {
@@ -61,7 +62,7 @@ impl Conversation {
 
     fn on((providers, spec): &(Providers, ModelSpec)) -> Self {
         let (model, history) = (providers.open(spec).unwrap(), vec![Arc::new(Message::User("Task".into()))]);
-        let (stall_timeout, warnings) = (Duration::from_secs(60), Lock::default());
+        let (stall_timeout, warnings) = (Duration::from_secs(60), Mutex::default());
         Self {
             model,
             spec: spec.clone(),

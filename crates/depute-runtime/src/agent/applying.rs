@@ -1,10 +1,8 @@
 //! Applies a recorded run's kept changes, at a person's word.
 
 use camino::Utf8PathBuf;
-use depute_types::{
-    Isolation, IsolationState, Report, RunId, Status, Transcript,
-    text::{cut, quoted},
-};
+use depute_text::{cut, quoted};
+use depute_types::{Isolation, IsolationState, Report, RunId, Status, Transcript};
 
 use super::{
     assignment::Ready,

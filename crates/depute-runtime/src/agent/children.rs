@@ -7,8 +7,9 @@ use std::{
 
 use depute_registry::Agents;
 use depute_types::{
-    BoxFuture, Message, Report, Restrictions, RunId, SPAWN_AGENT, ToolCall, ToolError, Transcript, sync::Lock,
+    BoxFuture, Message, Report, Restrictions, RunId, SPAWN_AGENT, ToolCall, ToolError, Transcript,
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::assignment::{Assignment, Launch, Occasion, Ready, SpawnCall, Spawned, Spawner};
@@ -37,12 +38,12 @@ pub(super) struct Children {
     delegated: Vec<usize>,
     /// The latest number that doesn't count towards the limit on spawns.
     uncounted: usize,
-    running: Lock<BTreeSet<usize>>,
+    running: Mutex<BTreeSet<usize>>,
     /// The number that each call of this turn has, if it is a spawn.
     numbers: Vec<usize>,
     /// The records of those that a resume goes on with.
-    unfinished: Lock<BTreeMap<usize, Transcript>>,
-    reports: Lock<BTreeMap<usize, Report>>,
+    unfinished: Mutex<BTreeMap<usize, Transcript>>,
+    reports: Mutex<BTreeMap<usize, Report>>,
 }
 
 fn next_number(latest: usize, delegated: &[usize]) -> usize {

@@ -8,8 +8,9 @@ use std::{
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{
     EventKind, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Progress, Quirk, Reply,
-    Request, Stop, ThinkingLevel, Usage, sync::Lock,
+    Request, Stop, ThinkingLevel, Usage,
 };
+use parking_lot::Mutex;
 
 use super::{meter::Meter, tokens::message_tokens};
 use crate::{
@@ -37,7 +38,7 @@ pub(crate) struct ModelClient {
     served_window: Option<u32>,
     allowance: u32,
     /// What all its attempts have used. A search adds to the sum of the agent that asked for it.
-    pub(super) usage: Arc<Lock<Usage>>,
+    pub(super) usage: Arc<Mutex<Usage>>,
 }
 
 /// Whether a reply's text is for front ends to show as it comes.
@@ -93,7 +94,7 @@ impl ModelClient {
     /// Asks until the server has told, which some can do only once their model has run.
     pub(super) async fn learn_window(&mut self, node: &Node) -> Result<(), Ending> {
         if self.served_window.is_none() {
-            let (wait, model) = (Lock::new(None), self.spec.model.clone());
+            let (wait, model) = (Mutex::new(None), self.spec.model.clone());
             let progress = |progress: Progress<'_>| relay(node, &model, Text::Private, &wait, progress);
             let mut request = Request::new("", &[]);
             (request.progress, request.stall_timeout) =
@@ -197,7 +198,7 @@ impl ModelClient {
         meter: &Meter<'_>,
         text: Text,
     ) -> Result<Result<Reply, ModelError>, Ending> {
-        let wait = Lock::new(None);
+        let wait = Mutex::new(None);
         let progress = |progress: Progress<'_>| match progress {
             Progress::Unanswered(bill) => meter.count_unanswered(&bill),
             _ => relay(node, &self.spec.model, text, &wait, progress),
@@ -233,7 +234,7 @@ fn relay<'a>(
     node: &'a Node,
     model: &ModelRef,
     text: Text,
-    wait: &Lock<Option<Wait<'a>>>,
+    wait: &Mutex<Option<Wait<'a>>>,
     progress: Progress<'_>,
 ) {
     match progress {

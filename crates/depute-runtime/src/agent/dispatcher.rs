@@ -7,10 +7,10 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
+use depute_text as text;
 use depute_types::{
     CallState, Effect, EventKind, Mirror, ModelSpec, PrivateCopy, Recorder, Restrictions, SPAWN_AGENT,
     Screen, Subject, ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult, ToolSpec, Verdict,
-    text,
 };
 use futures_util::future::join_all;
 use serde_json::Value;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
-use depute_types::{Restrictions, ToolContext, sync::Lock};
+use depute_types::{Restrictions, ToolContext};
+use parking_lot::Mutex;
 
 use crate::{
     ending::Ending,
@@ -18,7 +19,7 @@ const TOLD: &str = "instructions";
 
 /// The folders that have been looked in, as the model wrote them.
 #[derive(Default)]
-pub(super) struct Folders(Lock<HashSet<Utf8PathBuf>>);
+pub(super) struct Folders(Mutex<HashSet<Utf8PathBuf>>);
 
 impl Folders {
     /// What is to follow the result of a call on `path`.

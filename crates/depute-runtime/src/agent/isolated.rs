@@ -7,9 +7,10 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
+use depute_text as text;
 use depute_types::{
     CopyRequest, Isolate, Isolation, IsolationState, KeptChange, MergedFile, PrivateCopy, Recorder, Report,
-    Restrictions, RunId, Status, Step, Transcript, text,
+    Restrictions, RunId, Status, Step, Transcript,
 };
 
 use super::merging::{self, Change};

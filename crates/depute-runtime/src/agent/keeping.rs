@@ -40,7 +40,7 @@ pub(super) fn line() -> (Arc<dyn Person>, mpsc::UnboundedReceiver<Request>) {
 
 pub(super) async fn answer(node: &Node, call: &ToolCall, Request(edits, answer): Request) {
     let files = Vec::from_iter(edits.iter().map(|edit| edit.path.clone()));
-    let diff: String = blocking(move || edits.iter().map(Edit::diff).collect()).await;
+    let diff: String = blocking(move || edits.iter().map(depute_diff::unified).collect()).await;
     // An answer for the whole run is about the same arguments, so they must differ whenever the change does.
     let mut version = DefaultHasher::new();
     diff.hash(&mut version);

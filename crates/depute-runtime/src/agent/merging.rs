@@ -56,7 +56,10 @@ impl Change {
         let Some(ruling) = blocking(move || change.question(&session)).await? else { return Ok(()) };
         let (edits, files) = (self.edits.clone(), Vec::from_iter(self.edits.iter().map(|edit| &edit.path)));
         let details = blocking(move || {
-            Ok(Some(Details { diff: Some(edits.iter().map(Edit::diff).collect()), rules: Vec::new() }))
+            Ok(Some(Details {
+                diff: Some(edits.iter().map(depute_diff::unified).collect()),
+                rules: Vec::new(),
+            }))
         });
         let (call, arguments) =
             (ToolCall::new("merge", "merge", ""), json!({"agent": self.agent, "files": files}));

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use depute_types::{
     Bill, BoxFuture, Event, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Price, Request,
-    RetryGate, Usage, sync::Lock,
+    RetryGate, Usage,
 };
+use parking_lot::Mutex;
 
 use crate::{
     budget::Reservation,
@@ -21,13 +22,13 @@ pub(super) struct Meter<'a> {
     node: &'a Node,
     spec: &'a ModelSpec,
     /// The sum that the agent reports.
-    total: &'a Lock<Usage>,
+    total: &'a Mutex<Usage>,
     /// The most tokens that one attempt should use, where there is a budget.
     most: Option<Usage>,
     searches: bool,
-    reservation: Lock<Option<Reservation<'a>>>,
+    reservation: Mutex<Option<Reservation<'a>>>,
     has_unknown_cost: AtomicBool,
-    refusal: Lock<Option<Ending>>,
+    refusal: Mutex<Option<Ending>>,
 }
 
 impl<'a> Meter<'a> {
@@ -35,7 +36,7 @@ impl<'a> Meter<'a> {
     pub(super) fn new(
         node: &'a Node,
         spec: &'a ModelSpec,
-        total: &'a Lock<Usage>,
+        total: &'a Mutex<Usage>,
         request: &Request<'_>,
         input: u64,
     ) -> Self {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use depute_policy::ThinkingChoice;
-use depute_types::{
-    BoxFuture, Message, ModelRef, Request, Stop, ToolError, ToolOutput, Usage, sync::Lock, text,
-};
+use depute_text as text;
+use depute_types::{BoxFuture, Message, ModelRef, Request, Stop, ToolError, ToolOutput, Usage};
+use parking_lot::Mutex;
 
 use super::{
     assignment::Searcher,
@@ -23,11 +23,11 @@ const USUAL_PAGE_TOKENS: u64 = 20_000;
 pub(super) struct Searches {
     model: ModelRef,
     /// The sum of the agent that searches.
-    usage: Arc<Lock<Usage>>,
+    usage: Arc<Mutex<Usage>>,
 }
 
 impl Searches {
-    pub(super) fn new(model: ModelRef, usage: Arc<Lock<Usage>>) -> Self {
+    pub(super) fn new(model: ModelRef, usage: Arc<Mutex<Usage>>) -> Self {
         Self { model, usage }
     }
 

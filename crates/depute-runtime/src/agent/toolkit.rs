@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use depute_policy::{Access, Grant, GrantRule};
-use depute_types::{
-    Effect, Isolate, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict, text,
-};
+use depute_text as text;
+use depute_types::{Effect, Isolate, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict};
 use futures_util::future::join_all;
 
 use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, threads::blocking, tree::Node};

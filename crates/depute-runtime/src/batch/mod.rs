@@ -4,10 +4,9 @@ mod rows;
 
 use std::{collections::BTreeMap, future::ready, sync::Arc, time::Duration};
 
-use depute_types::{
-    BoxFuture, Brief, Recorder, Report, Restrictions, RunId, Status, Step, Transcript, sync::Lock,
-};
+use depute_types::{BoxFuture, Brief, Recorder, Report, Restrictions, RunId, Status, Step, Transcript};
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use self::rows::Job;
@@ -118,7 +117,7 @@ impl Batch {
         let work = move |tree, _| {
             let rows = rows.into_iter().zip(jobs);
             Box::pin(
-                Running { tree, summary: Lock::new(summary), deliver: Lock::new(Box::new(deliver)) }
+                Running { tree, summary: Mutex::new(summary), deliver: Mutex::new(Box::new(deliver)) }
                     .run(rows),
             ) as _
         };
@@ -128,8 +127,8 @@ impl Batch {
 
 struct Running {
     tree: Arc<Tree>,
-    summary: Lock<Report>,
-    deliver: Lock<Box<Deliver>>,
+    summary: Mutex<Report>,
+    deliver: Mutex<Box<Deliver>>,
 }
 
 impl Running {

@@ -6,10 +6,8 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_types::{
-    Status, Transcript,
-    text::{one_line, suggest},
-};
+use depute_text::{one_line, suggest};
+use depute_types::{Status, Transcript};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 

@@ -34,7 +34,7 @@ fn hint(sandbox: &Sandbox, registry: &Registry, path: &Utf8Path) -> String {
     matches.dedup();
     match matches.is_empty() {
         true => format!(" in the project, {}", sandbox.base()),
-        false => format!(" in the project; did you mean {}?", depute_types::text::quoted(matches)),
+        false => format!(" in the project; did you mean {}?", depute_text::quoted(matches)),
     }
 }
 

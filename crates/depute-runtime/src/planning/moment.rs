@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use camino::Utf8Path;
-use depute_types::text::one_line;
+use depute_text::one_line;
 
 /// The date, the system and the branch, in words. All the children of a run get one, since providers cache the
 /// prefix that it is part of.

@@ -6,11 +6,13 @@ use depute_catalog::UnknownProvider;
 use depute_definition::{Definition, Diagnostic};
 use depute_policy::{Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
+use depute_rights::names_server;
 use depute_sandbox::Sandbox;
 use depute_types::{
     Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT,
-    ThinkingLevel, ToolKind, ToolSpec, names_server, sync::Lock,
+    ThinkingLevel, ToolKind, ToolSpec,
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
@@ -36,7 +38,7 @@ pub(crate) struct Planner {
     pub(crate) tools: Vec<ToolSpec>,
     pub(crate) session_model: Option<ModelRef>,
     /// The one that a conversation has chosen since.
-    pub(crate) switched: Lock<Option<ModelRef>>,
+    pub(crate) switched: Mutex<Option<ModelRef>>,
     /// It takes the place of every sub-agent's own.
     pub(crate) only_model: Option<String>,
     pub(crate) guards: Guards,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use depute_definition::Definition;
 use depute_registry::{Agents, Scope};
-use depute_types::text::one_line;
+use depute_text::one_line;
 
 const MAX_BYTES: usize = 15_500;
 /// A longer name would crowd out the other agents.

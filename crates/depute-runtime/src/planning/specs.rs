@@ -3,11 +3,12 @@
 use std::{collections::HashMap, sync::Arc, time::UNIX_EPOCH};
 
 use depute_catalog::{Catalog, UnknownProvider};
-use depute_types::{ModelRef, ModelSpec, sync::Lock};
+use depute_types::{ModelRef, ModelSpec};
+use parking_lot::Mutex;
 
 /// By the day too, since a price may change at midnight UTC.
 #[derive(Default)]
-pub(crate) struct Specs(Lock<HashMap<(ModelRef, u64), Arc<ModelSpec>>>);
+pub(crate) struct Specs(Mutex<HashMap<(ModelRef, u64), Arc<ModelSpec>>>);
 
 impl Specs {
     pub(super) fn of(&self, model: &ModelRef, catalog: &Catalog) -> Result<Arc<ModelSpec>, UnknownProvider> {

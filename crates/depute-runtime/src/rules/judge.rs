@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
 use depute_types::{
     CallPattern, Mirror, Permission, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec, Verdict,
-    sync::Lock,
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::index::{Index, Withheld};
@@ -22,14 +22,14 @@ pub(crate) struct Judge {
     pub(crate) rules: Rules,
     pub(super) project: Utf8PathBuf,
     /// Unless no rule withholds anything.
-    index: Option<Arc<Lock<Index>>>,
+    index: Option<Arc<Mutex<Index>>>,
     /// Where the agent works in a copy.
     mirror: Option<Mirror>,
 }
 
 impl Judge {
     pub(super) fn new(rules: Rules, project: &Utf8Path) -> Self {
-        let index = Index::new(rules.withheld_beneath(), project).map(|index| Arc::new(Lock::new(index)));
+        let index = Index::new(rules.withheld_beneath(), project).map(|index| Arc::new(Mutex::new(index)));
         Self { rules, project: project.into(), index, mirror: None }
     }
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Rules;
-use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict, is_spelled_for,
-    names_server, sync::Lock,
-};
+use depute_rights::{is_spelled_for, names_server};
+use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict};
+use parking_lot::Mutex;
 
 use super::judge::Judge;
 
@@ -36,7 +35,7 @@ pub(crate) struct Rulebook {
     pub(crate) lasting: Vec<PatternList>,
     pub(crate) reader: Option<Reader>,
     pub(crate) keeper: Option<Keeper>,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 
 struct State {
@@ -69,7 +68,7 @@ impl Rulebook {
             lasting: Vec::new(),
             reader: None,
             keeper: None,
-            state: Lock::new(state),
+            state: Mutex::new(state),
         }
     }
 

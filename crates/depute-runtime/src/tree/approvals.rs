@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use depute_types::{Answer, Approver, CallPattern, Question, ToolError, sync::Lock};
+use depute_types::{Answer, Approver, CallPattern, Question, ToolError};
+use parking_lot::Mutex;
 
 pub(crate) struct Asking {
     pub(crate) question: Question,
@@ -19,7 +20,7 @@ pub(crate) struct Details {
     pub(crate) rules: Vec<CallPattern>,
 }
 
-pub(super) type Answers = Lock<HashMap<Matter, Result<(), ToolError>>>;
+pub(super) type Answers = Mutex<HashMap<Matter, Result<(), ToolError>>>;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Matter {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use depute_types::{Cancel, Status, sync::Lock};
+use depute_types::{Cancel, Status};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::ending::Ending;
@@ -14,13 +15,13 @@ pub(crate) struct Clock {
     cancel: Cancel,
     limit: Duration,
     /// The time used up to the last pause, and since when the clock has been running.
-    state: Lock<(Duration, Option<Instant>)>,
+    state: Mutex<(Duration, Option<Instant>)>,
 }
 
 impl Clock {
     /// A clock that isn't running yet.
     pub(super) fn new(cancel: Cancel, limit: Option<Duration>) -> Self {
-        Self { cancel, limit: limit.unwrap_or(FOREVER).min(FOREVER), state: Lock::default() }
+        Self { cancel, limit: limit.unwrap_or(FOREVER).min(FOREVER), state: Mutex::default() }
     }
 
     pub(crate) fn resume(&self) {

@@ -9,8 +9,9 @@ use std::{
     time::Duration,
 };
 
-use depute_types::{Event, EventKind, ModelRef, Report, RunId, sync::Lock};
+use depute_types::{Event, EventKind, ModelRef, Report, RunId};
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::task::unconstrained;
 
 use super::{
@@ -32,8 +33,8 @@ pub(crate) struct Node {
     pub(crate) cheaper_default: bool,
     has_started: AtomicBool,
     /// How many waits it has begun, and whether the latest is open.
-    waits: Lock<(u64, bool)>,
-    warnings: Lock<Vec<String>>,
+    waits: Mutex<(u64, bool)>,
+    warnings: Mutex<Vec<String>>,
 }
 
 /// A wait that front ends were told of. They are told of its end when this is dropped, or when another begins.

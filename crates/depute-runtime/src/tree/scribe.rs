@@ -7,8 +7,8 @@ use std::{io, sync::Arc};
 
 use depute_types::{
     Brief, Message, ModelRef, Recorder, Report, RunId, Status, Step, ToolResult, Transcript, Usage,
-    sync::Lock,
 };
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::ending::Ending;
@@ -60,10 +60,10 @@ impl Entry {
 
 pub(crate) struct Scribe {
     recorder: Arc<dyn Recorder>,
-    queue: Lock<Queue>,
+    queue: Mutex<Queue>,
     /// Held while writing, which keeps the order. After a failure nothing more is written, so that the record
     /// has no holes.
-    failure: Lock<Option<String>>,
+    failure: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
@@ -75,7 +75,7 @@ struct Queue {
 
 impl Scribe {
     pub(crate) fn new(recorder: Arc<dyn Recorder>) -> Arc<Self> {
-        Arc::new(Self { recorder, queue: Lock::default(), failure: Lock::default() })
+        Arc::new(Self { recorder, queue: Mutex::default(), failure: Mutex::default() })
     }
 
     pub(super) fn note(self: &Arc<Self>, run: &RunId, entry: Entry) {

@@ -1,7 +1,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use camino::Utf8PathBuf;
-use depute_types::{Cancel, Observer, Recorder, RunId, Step, ToolContext, sync::Lock};
+use depute_types::{Cancel, Observer, Recorder, RunId, Step, ToolContext};
+use parking_lot::Mutex;
 
 use super::{
     approvals::{Answers, Approvals},
@@ -18,7 +19,7 @@ pub(crate) struct Tree {
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// For the changes that no one agent is known to have made.
     pub(crate) whole_run: Arc<ToolContext>,
-    pub(super) warnings_given: Arc<Lock<HashSet<String>>>,
+    pub(super) warnings_given: Arc<Mutex<HashSet<String>>>,
     /// Where this is one turn of a conversation.
     pub(crate) talk: Option<Arc<Talk>>,
 }
@@ -27,13 +28,13 @@ pub(crate) struct Tree {
 #[derive(Default)]
 pub(crate) struct Talk {
     answers: Arc<Answers>,
-    warnings_given: Arc<Lock<HashSet<String>>>,
+    warnings_given: Arc<Mutex<HashSet<String>>>,
     /// What the person has said while the agent works, and it hasn't heard.
-    pub(crate) inbox: Arc<Lock<Vec<String>>>,
+    pub(crate) inbox: Arc<Mutex<Vec<String>>>,
     /// The tokens in the agent's window, and how many that holds.
-    pub(crate) window: Lock<Option<(u64, u32)>>,
+    pub(crate) window: Mutex<Option<(u64, u32)>>,
     /// The agents that it was last told of.
-    pub(crate) roster: Lock<Option<Roster>>,
+    pub(crate) roster: Mutex<Option<Roster>>,
 }
 
 impl Tree {

@@ -1,19 +1,20 @@
 use std::{sync::Arc, time::Duration};
 
 use depute_testkit::{Reply, assert_has};
-use depute_types::{Answer, Approver, BoxFuture, EventKind, Question, Status, sync::Lock};
+use depute_types::{Answer, Approver, BoxFuture, EventKind, Question, Status};
+use parking_lot::Mutex;
 
 use crate::lab::{self, Lab, bash, statuses, write};
 
 /// Gives these answers in turn, each after an hour.
 pub(crate) struct Person {
     answers: Vec<Answer>,
-    asked: Lock<Vec<Question>>,
+    asked: Mutex<Vec<Question>>,
 }
 
 impl Person {
     pub(crate) fn new(answers: impl Into<Vec<Answer>>) -> Arc<Self> {
-        Arc::new(Self { answers: answers.into(), asked: Lock::default() })
+        Arc::new(Self { answers: answers.into(), asked: Mutex::default() })
     }
 }
 

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use depute_runtime::{Batch, Run};
 use depute_testkit::{Reply, assert_has};
-use depute_types::{Status, sync::Lock};
+use depute_types::Status;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::lab::Lab;
@@ -14,8 +15,8 @@ fn rows(count: usize) -> String {
 type Taken = Vec<(usize, String)>;
 
 /// A reader that takes each row's line and answer, until it has so many and stops reading.
-fn read(batch: Batch, most: usize) -> (Run, Arc<Lock<Taken>>) {
-    let taken = Arc::new(Lock::new(Vec::new()));
+fn read(batch: Batch, most: usize) -> (Run, Arc<Mutex<Taken>>) {
+    let taken = Arc::new(Mutex::new(Vec::new()));
     let reader = taken.clone();
     let run = batch.start_delivering(move |row, report| {
         if reader.lock().len() == most {

@@ -10,8 +10,9 @@ use depute_testkit::{Reply, ScriptedModel, World};
 use depute_tools::Workspace;
 use depute_types::{
     BoxFuture, Cancel, Effect, Event, Limits, Report, Status, Tool, ToolContext, ToolError, ToolOutput,
-    ToolSpec, sync::Lock,
+    ToolSpec,
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 /// A scratch project with the real file tools and journal, and a `bash` that only pretends.
@@ -22,14 +23,14 @@ pub(crate) struct Lab {
     catalog: Catalog,
     pub(crate) cancel: Cancel,
     pub(crate) bash: Arc<Pretend>,
-    events: Arc<Lock<Vec<Event>>>,
+    events: Arc<Mutex<Vec<Event>>>,
 }
 
 /// Takes `ms` milliseconds, and warns with `warn` however it ends.
 #[derive(Default)]
 pub(crate) struct Pretend {
-    pub(crate) began: Lock<Vec<String>>,
-    pub(crate) recovered: Lock<usize>,
+    pub(crate) began: Mutex<Vec<String>>,
+    pub(crate) recovered: Mutex<usize>,
 }
 
 impl Tool for Pretend {

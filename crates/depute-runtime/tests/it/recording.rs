@@ -8,8 +8,9 @@ use depute_runtime::Spawn;
 use depute_testkit::{Reply, assert_has};
 use depute_types::{
     BoxFuture, Effect, Recorder, RecorderSource, RunId, Status, Step, Tool, ToolContext, ToolError,
-    ToolOutput, ToolSpec, sync::Lock,
+    ToolOutput, ToolSpec,
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, bash, write};
@@ -18,7 +19,7 @@ use crate::lab::{Lab, bash, write};
 #[derive(Clone, Default)]
 pub(crate) struct Disk {
     fails_at: Option<usize>,
-    steps: Arc<Lock<Vec<(String, ThreadId)>>>,
+    steps: Arc<Mutex<Vec<(String, ThreadId)>>>,
 }
 
 impl Disk {

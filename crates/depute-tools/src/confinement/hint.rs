@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Abilities, Reach};
 use depute_sandbox::real_path;
-use depute_types::text::{cut, quoted};
+use depute_text::{cut, quoted};
 
 pub(crate) const MAX_HINT_BYTES: usize = 800;
 const MAX_PATHS_TRIED: usize = 500;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use depute_git::{Git, Setting};
 use depute_sandbox::real_path;
-use depute_types::text::wildcard_matches;
+use depute_text::wildcard_matches;
 
 /// These may change freely. `*` is any text.
 const HARMLESS: &[&str] = &[

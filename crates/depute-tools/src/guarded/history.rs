@@ -207,7 +207,7 @@ impl Inquiry<'_> {
             return Ok(strange.iter().all(is_marker) && self.folder.conflicts()?.contains(path));
         }
         let merges_to_it = |base: &[u8], ours: &[u8], theirs: &[u8]| {
-            depute_isolation::merge_lines([base, ours, theirs], "").is_ok_and(|merged| merged == result)
+            depute_diff::merge::merge([base, ours, theirs], "").is_ok_and(|merged| merged == result)
         };
         let pairs = || {
             sides

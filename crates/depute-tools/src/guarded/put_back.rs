@@ -3,10 +3,8 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{
-    Edit, Step, ToolContext,
-    text::{cut, quoted},
-};
+use depute_text::{cut, quoted};
+use depute_types::{Edit, Step, ToolContext};
 
 use super::baseline::{Baseline, is_born_since};
 use crate::workspace::Workspace;

@@ -4,7 +4,7 @@ use std::{sync::OnceLock, time::SystemTime};
 
 use camino::Utf8PathBuf;
 use depute_sandbox::{OwnWrites, ScratchFolder};
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 
 use super::{baseline::Baseline, survey::Surveyor};
 
@@ -19,11 +19,11 @@ pub(crate) struct Guarded {
     own_writes: OnceLock<(OwnWrites, Option<ScratchFolder>)>,
     pub(super) surveyor: Surveyor,
     /// From the first command on.
-    pub(super) baseline: Lock<Option<Baseline>>,
+    pub(super) baseline: Mutex<Option<Baseline>>,
     /// Held while a command's changes are judged, so that a person is asked about each only once.
     pub(super) reviewing: tokio::sync::Mutex<()>,
     /// The repositories that the index names, and when that last changed.
-    pub(super) inner_repositories: Lock<(Option<SystemTime>, Vec<String>)>,
+    pub(super) inner_repositories: Mutex<(Option<SystemTime>, Vec<String>)>,
 }
 
 impl Guarded {

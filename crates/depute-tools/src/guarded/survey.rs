@@ -8,7 +8,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use depute_types::sync::Lock;
+use parking_lot::Mutex;
 
 use super::{
     tree::{Detail, Incomplete, MAX_ENTRIES, Stamp, Tree, is_out_of_reach},
@@ -32,7 +32,7 @@ struct Watched {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Surveyor(Lock<HashMap<PathBuf, Watched>>);
+pub(super) struct Surveyor(Mutex<HashMap<PathBuf, Watched>>);
 
 /// The trees of some places and of all that their links lead to.
 #[derive(Debug, Clone, Default)]

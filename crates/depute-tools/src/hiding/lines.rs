@@ -9,7 +9,7 @@ use std::{
 };
 
 use aho_corasick::AhoCorasick;
-use depute_types::text::HIDDEN_BY_A_RULE;
+use depute_text::HIDDEN_BY_A_RULE;
 
 use crate::output::CUT_NOTE;
 

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::suggest;
+use depute_text::suggest;
 
 /// A text that names no model or level.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -45,24 +45,4 @@ impl Edit {
     pub fn new(path: impl Into<Utf8PathBuf>, old: Option<Content>, new: Option<Content>) -> Self {
         Self { path: path.into(), old, new, folders: 0 }
     }
-
-    /// As a unified diff. After its two lines of names, it has a line for a link, a new mode or binary content.
-    #[cfg(feature = "diff")]
-    pub fn diff(&self) -> String {
-        let (path, sides) = (&self.path, [&self.old, &self.new].map(Option::as_ref));
-        let name =
-            |side: usize| sides[side].map_or("/dev/null".into(), |_| format!("{}/{path}", ["a", "b"][side]));
-        let mut diff = format!("--- {}\n+++ {}\n", name(0), name(1));
-        let kind = |mode| if mode == Content::LINK { "a link".into() } else { format!("mode {mode:o}") };
-        match sides.map(|side| side.map(|it| it.mode)) {
-            [Some(old), Some(new)] if old != new => diff += &format!("Was {}, is {}\n", kind(old), kind(new)),
-            modes if modes.contains(&Some(Content::LINK)) => diff += "A link\n",
-            _ => {}
-        }
-        let [old, new] = sides.map(|side| side.map_or(&[][..], |it| &it.bytes));
-        if old != new && (old.contains(&0) || new.contains(&0)) {
-            return diff + &format!("Binary: was {} bytes, is {}\n", old.len(), new.len());
-        }
-        diff + &super::hunks::between(&String::from_utf8_lossy(old), &String::from_utf8_lossy(new))
-    }
 }

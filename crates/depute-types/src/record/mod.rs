@@ -2,11 +2,7 @@
 
 mod brief;
 mod commands;
-#[cfg(feature = "diff")]
-mod comparing;
 mod edit;
-#[cfg(feature = "diff")]
-mod hunks;
 mod kept;
 mod step;
 mod transcript;
@@ -16,8 +12,6 @@ pub use commands::{
     ChangedFile, ChangedFolder, ChangedRef, ChangedRepository, CommandChanges, Loss, LossCause, SavedBytes,
     SavedFile,
 };
-#[cfg(feature = "diff")]
-pub use comparing::{common_ends, compare};
 pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
 pub use step::{FileChange, Recorder, RecorderSource, Step};

@@ -6,7 +6,8 @@ use std::{
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{KeptRef, RunId, text};
+use crate::{KeptRef, RunId};
+use depute_text as text;
 
 /// What came of the changes that an agent made in a private copy of the project.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

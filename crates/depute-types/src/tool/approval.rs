@@ -1,6 +1,7 @@
 use serde_json::Value;
 
-use crate::{BoxFuture, CallPattern, Edit, RunId, text::revealed};
+use crate::{BoxFuture, CallPattern, Edit, RunId};
+use depute_text::revealed;
 
 /// Asks a person whether a call may run. The runtime puts one question at a time.
 pub trait Approver: Send + Sync {

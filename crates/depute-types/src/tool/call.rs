@@ -2,10 +2,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
 
-use crate::{BoxFuture, Image, Subject, ToolContext};
-
-/// The tool by which the main agent delegates. No sub-agent gets it.
-pub const SPAWN_AGENT: &str = "spawn_agent";
+use crate::{BoxFuture, Image, Subject, ToolContext, ToolSpec};
 
 /// Something that an agent can do.
 pub trait Tool: Send + Sync {
@@ -13,7 +10,7 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Why a person must approve this very call, even under `--yes`. Unless the tool only
-    /// [reads](Effect::Read), this is called on a thread that may block.
+    /// [reads](crate::Effect::Read), this is called on a thread that may block.
     fn needs_approval(&self, _arguments: &Value, _context: &ToolContext) -> Option<String> {
         None
     }
@@ -42,7 +39,7 @@ pub trait Tool: Send + Sync {
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>>;
 
-    /// The tools of a [server](ToolKind::Server), which starts it if need be. What goes wrong is told to `warn`.
+    /// The tools of a [server](crate::ToolKind::Server), which starts it if need be. What goes wrong is told to `warn`.
     fn members<'a>(&'a self, _warn: &'a (dyn Fn(&str) + Sync)) -> BoxFuture<'a, Vec<Member>> {
         Box::pin(async { Vec::new() })
     }
@@ -60,97 +57,6 @@ pub trait Tool: Send + Sync {
 
 /// One tool of a server, with its spec.
 pub type Member = (Arc<dyn Tool>, Arc<ToolSpec>);
-
-/// Where a tool does its work, which decides who gets it and what approves a call.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ToolKind {
-    /// On this machine. Its [`Effect`] says all.
-    #[default]
-    Local,
-    /// On the web. Each host is asked for, unless the network is allowed.
-    Web,
-    /// At the agent's own provider, which searches the web. It is asked for likewise.
-    Search,
-    /// It is never offered itself, but stands for [its members](Tool::members).
-    Server {
-        /// The server's name.
-        name: String,
-        /// Whether the main agent and agents without a tool list get it unnamed.
-        always: bool,
-    },
-    /// In a server. It is asked for like a command, and gets its arguments exactly as they were written.
-    Member {
-        /// The server's name.
-        server: String,
-        /// The tool's name there.
-        tool: String,
-    },
-}
-
-/// The most that a tool can do. `--read-only` leaves only the tools that read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Effect {
-    /// It changes nothing.
-    Read,
-    /// It changes files.
-    Write,
-    /// It can do anything, so each call is asked for unless `--yes` is given.
-    Execute,
-}
-
-/// A tool as a model sees it.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct ToolSpec {
-    /// Letters, digits, `_` and `-`.
-    pub name: String,
-    /// When and how to use it.
-    pub description: String,
-    /// A JSON Schema for an object.
-    pub parameters: Value,
-    /// The most that it can do.
-    pub effect: Effect,
-    /// Where it works.
-    pub kind: ToolKind,
-}
-
-impl ToolSpec {
-    /// Describes a tool.
-    pub fn new(name: &str, effect: Effect, description: impl Into<String>, parameters: Value) -> Self {
-        Self {
-            name: name.to_owned(),
-            description: description.into(),
-            parameters,
-            effect,
-            kind: ToolKind::Local,
-        }
-    }
-
-    /// The same, for a tool that works elsewhere.
-    #[must_use]
-    pub fn of_kind(self, kind: ToolKind) -> Self {
-        Self { kind, ..self }
-    }
-
-    /// Whether a call needs approval as a command does.
-    pub fn is_like_a_command(&self) -> bool {
-        self.effect == Effect::Execute
-            || matches!(self.kind, ToolKind::Server { .. } | ToolKind::Member { .. })
-    }
-
-    /// Whether it is a tool of this machine that writes or executes.
-    #[doc(hidden)]
-    pub fn changes_the_project(&self) -> bool {
-        self.kind == ToolKind::Local && self.effect != Effect::Read
-    }
-
-    /// Whether a call needs the network to be approved.
-    pub fn uses_the_web(&self) -> bool {
-        matches!(self.kind, ToolKind::Web | ToolKind::Search)
-    }
-}
 
 /// What a call gives back.
 #[derive(Debug, Clone, PartialEq, Eq)]

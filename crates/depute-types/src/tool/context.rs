@@ -6,7 +6,8 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Person, Recorder, RunId, Screen, Step, sync::Lock};
+use crate::{Cancel, Person, Recorder, RunId, Screen, Step};
+use parking_lot::Mutex;
 
 /// Who is calling a tool, and within which bounds. Clones share their memory of files.
 #[derive(Clone)]
@@ -44,7 +45,7 @@ pub struct ToolContext {
     /// That of the run as a whole, for changes that no one agent is known to have made.
     #[doc(hidden)]
     pub whole_run: Option<Arc<ToolContext>>,
-    files: Arc<Lock<Files>>,
+    files: Arc<Mutex<Files>>,
 }
 
 #[derive(Default)]

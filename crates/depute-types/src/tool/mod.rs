@@ -11,8 +11,9 @@ mod subject;
 pub use approval::{Answer, Approver, Person, Question};
 #[doc(hidden)]
 pub use arguments::{Argument, Arguments, arguments_schema};
-pub use call::{Effect, Member, SPAWN_AGENT, Tool, ToolError, ToolKind, ToolOutput, ToolSpec};
+pub use call::{Member, Tool, ToolError, ToolOutput};
 pub use context::ToolContext;
 #[doc(hidden)]
 pub use copy::{CopyRequest, Isolator, Mirror, PrivateCopy};
+pub use depute_rights::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
 pub use subject::{HostAccess, Screen, Subject};

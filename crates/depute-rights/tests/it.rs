@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Restrictions, ToolSet};
+use depute_rights::{Restrictions, ToolSet};
 use proptest::{option, prelude::*, test_runner::RngSeed};
 
 fn tools() -> impl Strategy<Value = ToolSet> {

@@ -1,9 +1,8 @@
-//! Helpers for the messages that every layer writes.
+#![doc = include_str!("../README.md")]
 
 use std::borrow::Cow;
 
 /// What stands in a command's output for the lines of a file that a rule withholds.
-#[doc(hidden)]
 pub const HIDDEN_BY_A_RULE: &str = "[hidden by a rule]";
 
 /// The candidate that `word` is most likely a slip for.
@@ -55,13 +54,11 @@ pub fn one_line(text: &str, max: usize) -> String {
 }
 
 /// A string as it is, and any other value as JSON.
-#[doc(hidden)]
 pub fn of_json(value: &serde_json::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A URL's host and port, without what may hold a secret.
-#[doc(hidden)]
 pub fn host_of(url: &str) -> &str {
     let (_, rest) = url.split_once("://").unwrap_or_default();
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
@@ -69,7 +66,6 @@ pub fn host_of(url: &str) -> &str {
 }
 
 /// `text`, with an escape for each character that hides, or that moves others. Line ends and tabs stay.
-#[doc(hidden)]
 pub fn revealed(text: &str) -> Cow<'_, str> {
     let hides = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
@@ -116,7 +112,6 @@ pub fn ago(moment: std::time::SystemTime) -> String {
 }
 
 /// Whether `text` is like `pattern`, in which `*` stands for any text.
-#[doc(hidden)]
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
     let start = parts.next().unwrap_or_default();
@@ -126,7 +121,6 @@ pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
 }
 
 /// The JSON that a model's answer is, or has in a fence. Models fence theirs, whatever they are told.
-#[doc(hidden)]
 pub fn json_in(answer: &str) -> serde_json::Result<serde_json::Value> {
     let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
     serde_json::from_str(answer)

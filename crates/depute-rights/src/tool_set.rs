@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::servers;
-use crate::text::wildcard_matches;
+use depute_text::wildcard_matches;
 
 /// A set of tool names that makes sense without knowing which tools exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

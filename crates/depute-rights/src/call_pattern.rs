@@ -4,7 +4,8 @@ use std::{fmt, net::Ipv6Addr, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{SPAWN_AGENT, ToolKind, ToolSet, ToolSpec, text};
+use crate::{SPAWN_AGENT, ToolKind, ToolSet, ToolSpec};
+use depute_text as text;
 
 const MAX_CHARS: usize = 2000;
 

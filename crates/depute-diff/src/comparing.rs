@@ -10,7 +10,6 @@ const MAX_UNLIKE: usize = 100_000;
 const RUN: usize = 32;
 
 /// Where too much differs, all between the common start and the common end is one change.
-#[doc(hidden)]
 pub fn compare<T>(input: &InternedInput<T>) -> Diff {
     let (old, new) = (&input.before[..], &input.after[..]);
     if !is_too_unlike(old, new) && !is_too_unlike(new, old) {
@@ -28,7 +27,6 @@ pub fn compare<T>(input: &InternedInput<T>) -> Diff {
 }
 
 /// How many items the two share at their starts, and how many of the rest at their ends.
-#[doc(hidden)]
 pub fn common_ends<T: PartialEq>(a: &[T], b: &[T]) -> [usize; 2] {
     let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
     [start, a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count()]

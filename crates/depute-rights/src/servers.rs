@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ToolSet, text::wildcard_matches};
+use crate::ToolSet;
+use depute_text::wildcard_matches;
 
 /// What an agent's file says that bears on servers.
 #[doc(hidden)]

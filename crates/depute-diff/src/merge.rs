@@ -5,11 +5,11 @@ use std::{array::from_fn, ops::Range};
 use gix_imara_diff::{InternedInput, sources::byte_lines};
 
 /// A longer text is merged only as a whole.
-pub(crate) const MAX_TEXT_BYTES: usize = 8 << 20;
+pub const MAX_TEXT_BYTES: usize = 8 << 20;
 const OURS: &str = "<<<<<<< project";
 
 /// The side that changed, unless both did and differ.
-pub(crate) fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
+pub fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
 }
 
@@ -42,7 +42,7 @@ fn untouched([base, ours, theirs]: [&[u8]; 3]) -> Vec<[usize; 3]> {
 /// For each line of `base`, where `side` has it.
 fn places(base: &[u8], side: &[u8]) -> Vec<Option<usize>> {
     let input = InternedInput::new(base, side);
-    let mut diff = depute_types::compare(&input);
+    let mut diff = crate::compare(&input);
     // A change among equal lines then has one place, whichever side made it.
     diff.postprocess_no_heuristic(&input);
     let mut kept = (0..input.after.len()).filter(|line| !diff.is_added(*line as u32));
@@ -52,10 +52,10 @@ fn places(base: &[u8], side: &[u8]) -> Vec<Option<usize>> {
 }
 
 /// For each place where `ours` differs from `base`, whether `theirs` is as `base` there.
-pub(crate) fn reverted_hunks([base, ours, theirs]: [&[u8]; 3]) -> Vec<bool> {
+pub fn reverted_hunks([base, ours, theirs]: [&[u8]; 3]) -> Vec<bool> {
     let changed_lines = |side| {
         let input = InternedInput::new(base, side);
-        let mut diff = depute_types::compare(&input);
+        let mut diff = crate::compare(&input);
         diff.postprocess_no_heuristic(&input);
         Vec::from_iter(diff.hunks().map(|hunk| hunk.before))
     };
@@ -91,7 +91,7 @@ fn marked(ours: &[&[u8]], theirs: &[&[u8]], label: &str) -> Vec<u8> {
 }
 
 /// The parts of a [merged](merge) text that lie between markers, each with the line at which the project has it.
-pub(crate) fn conflicting_hunks(marked: &[u8], label: &str) -> String {
+pub fn conflicting_hunks(marked: &[u8], label: &str) -> String {
     let last_marker = format!(">>>>>>> {label}");
     let mut hunks = String::new();
     let (mut is_inside, mut is_projects, mut number) = (false, true, 1);
