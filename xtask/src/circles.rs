@@ -27,7 +27,11 @@ fn leaves(tree: &UseTree, prefix: &[String]) -> Vec<Name> {
             vec![with(ident)]
         }
         UseTree::Glob(_) => vec![prefix.to_vec()],
-        UseTree::Group(group) => group.items.iter().flat_map(|item| leaves(item, prefix)).collect(),
+        UseTree::Group(group) => group
+            .items
+            .iter()
+            .flat_map(|item| leaves(item, prefix))
+            .collect(),
     }
 }
 
@@ -39,8 +43,11 @@ impl Visit<'_> for Mentions {
             Item::Use(import) => {
                 let paths = leaves(&import.tree, &[]);
                 if !matches!(import.vis, syn::Visibility::Inherited) {
-                    self.exports
-                        .extend(paths.iter().filter_map(|path| Some((path.last()?.clone(), path.clone()))));
+                    self.exports.extend(
+                        paths
+                            .iter()
+                            .filter_map(|path| Some((path.last()?.clone(), path.clone()))),
+                    );
                 }
                 self.paths.extend(paths);
             }
@@ -52,7 +59,12 @@ impl Visit<'_> for Mentions {
 
     fn visit_path(&mut self, path: &syn::Path) {
         if path.segments.len() > 1 {
-            self.paths.push(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
+            self.paths.push(
+                path.segments
+                    .iter()
+                    .map(|segment| segment.ident.to_string())
+                    .collect(),
+            );
         }
         syn::visit::visit_path(self, path);
     }
@@ -86,28 +98,52 @@ fn source(files: &BTreeMap<Name, Mentions>, from: &Name, path: &[String]) -> Opt
 fn tangled(sources: &BTreeMap<Name, String>) -> Result<Vec<String>> {
     let mut files = BTreeMap::new();
     for (name, text) in sources {
-        files.entry(name.clone()).or_insert_with(Mentions::default).visit_file(&syn::parse_file(text)?);
+        files
+            .entry(name.clone())
+            .or_insert_with(Mentions::default)
+            .visit_file(&syn::parse_file(text)?);
     }
     let imports_of = |(file, mentions): (&Name, &Mentions)| {
-        let sources = mentions.paths.iter().filter_map(|path| source(&files, file, path));
-        Vec::from_iter(sources.filter(|other| other != file).map(|other| (file.clone(), other)))
+        let sources = mentions
+            .paths
+            .iter()
+            .filter_map(|path| source(&files, file, path));
+        Vec::from_iter(
+            sources
+                .filter(|other| other != file)
+                .map(|other| (file.clone(), other)),
+        )
     };
     let mut imports = Vec::from_iter(files.iter().flat_map(imports_of));
     loop {
         let all = imports.clone();
-        imports.retain(|(from, to)| all.iter().any(|it| it.0 == *to) && all.iter().any(|it| it.1 == *from));
+        imports.retain(|(from, to)| {
+            all.iter().any(|it| it.0 == *to) && all.iter().any(|it| it.1 == *from)
+        });
         if imports.len() == all.len() {
-            let mut names =
-                Vec::from_iter(imports.iter().map(|(from, _)| format!("crate::{}", from.join("::"))));
+            let mut names = Vec::from_iter(
+                imports
+                    .iter()
+                    .map(|(from, _)| format!("crate::{}", from.join("::"))),
+            );
             names.dedup();
             return Ok(names);
         }
     }
 }
 
-fn read(sh: &Shell, folder: &Path, module: &Name, sources: &mut BTreeMap<Name, String>) -> Result<()> {
+fn read(
+    sh: &Shell,
+    folder: &Path,
+    module: &Name,
+    sources: &mut BTreeMap<Name, String>,
+) -> Result<()> {
     for path in sh.read_dir(folder)? {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let stem = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let name = if stem == "lib" || stem == "mod" {
             module.clone()
         } else {
@@ -125,7 +161,12 @@ fn read(sh: &Shell, folder: &Path, module: &Name, sources: &mut BTreeMap<Name, S
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     for name in CRATES {
         let mut sources = BTreeMap::new();
-        read(sh, format!("crates/depute-{name}/src").as_ref(), &Name::new(), &mut sources)?;
+        read(
+            sh,
+            format!("crates/depute-{name}/src").as_ref(),
+            &Name::new(),
+            &mut sources,
+        )?;
         let tangled = tangled(&sources)?;
         ensure!(
             tangled.is_empty(),
@@ -143,13 +184,22 @@ mod tests {
 
     #[test]
     fn a_circle_is_found_through_re_exports_and_paths_in_code() {
-        for (b, expected) in
-            [("fn f() { super::A::new(); }", vec!["crate::a", "crate::b"]), ("use std::io;", vec![])]
-        {
-            let files =
-                [("", "pub use a::A;"), ("a", "use crate::{b::{self, B}, c::C};"), ("b", b), ("c", "")];
-            let sources =
-                files.map(|(name, text)| (name.split_whitespace().map(Into::into).collect(), text.into()));
+        for (b, expected) in [
+            ("fn f() { super::A::new(); }", vec!["crate::a", "crate::b"]),
+            ("use std::io;", vec![]),
+        ] {
+            let files = [
+                ("", "pub use a::A;"),
+                ("a", "use crate::{b::{self, B}, c::C};"),
+                ("b", b),
+                ("c", ""),
+            ];
+            let sources = files.map(|(name, text)| {
+                (
+                    name.split_whitespace().map(Into::into).collect(),
+                    text.into(),
+                )
+            });
             assert_eq!(tangled(&sources.into()).unwrap(), expected);
         }
     }

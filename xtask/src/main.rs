@@ -64,7 +64,11 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     let sh = Shell::new()?;
-    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent folder")?);
+    sh.change_dir(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .parent()
+            .context("xtask has no parent folder")?,
+    );
     match task {
         Task::Test => test(&sh),
         Task::Lint => lint(&sh),
@@ -81,27 +85,46 @@ fn test(sh: &Shell) -> Result<()> {
     layers::check(sh)?;
     circles::check(sh)?;
     // A stale snapshot must fail, whatever the caller's environment asks for.
-    let _strict = [sh.push_env("INSTA_UPDATE", "no"), sh.push_env("INSTA_FORCE_PASS", "0")];
+    let _strict = [
+        sh.push_env("INSTA_UPDATE", "no"),
+        sh.push_env("INSTA_FORCE_PASS", "0"),
+    ];
     Ok(cmd!(sh, "cargo test --workspace --locked --no-fail-fast").run()?)
 }
 
 fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
-    cmd!(sh, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
-    cmd!(sh, "cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
+    cmd!(
+        sh,
+        "cargo clippy --workspace --all-targets --locked -- -D warnings"
+    )
+    .run()?;
+    cmd!(sh, "cargo doc --workspace --no-deps --locked")
+        .env("RUSTDOCFLAGS", "-D warnings")
+        .run()?;
     let install = "install it with `pip install -r xtask/local-model/lint-requirements.txt`";
     let (ruff, mypy) = (program("ruff", install)?, program("mypy", install)?);
     let install = "install it with `npm install --global eslint@9 typescript@5`";
     let (eslint, tsc) = (program("eslint", install)?, program("tsc", install)?);
-    cmd!(sh, "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets").run()?;
+    cmd!(
+        sh,
+        "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets"
+    )
+    .run()?;
     cmd!(sh, "{tsc} --project xtask/tsconfig.json").run()?;
     cmd!(sh, "{ruff} check --no-cache xtask").run()?;
-    Ok(cmd!(sh, "{mypy} --strict --cache-dir target/mypy xtask/local-model").run()?)
+    Ok(cmd!(
+        sh,
+        "{mypy} --strict --cache-dir target/mypy xtask/local-model"
+    )
+    .run()?)
 }
 
 /// Finds a program, or says how to get it.
 fn program(name: &str, how_to_install: &str) -> Result<std::path::PathBuf> {
-    which::which(name).ok().with_context(|| format!("`{name}` is not on PATH; {how_to_install}"))
+    which::which(name)
+        .ok()
+        .with_context(|| format!("`{name}` is not on PATH; {how_to_install}"))
 }
 
 /// Builds the binary, and gives its path.
@@ -112,9 +135,11 @@ fn build_depute(sh: &Shell, profile: &str) -> Result<std::path::PathBuf> {
     );
     let messages = build.read()?;
     let binary =
-        cargo_metadata::Message::parse_stream(messages.as_bytes()).find_map(|message| match message {
-            Ok(cargo_metadata::Message::CompilerArtifact(artifact)) => artifact.executable,
-            _ => None,
-        });
+        cargo_metadata::Message::parse_stream(messages.as_bytes()).find_map(
+            |message| match message {
+                Ok(cargo_metadata::Message::CompilerArtifact(artifact)) => artifact.executable,
+                _ => None,
+            },
+        );
     Ok(binary.context("cargo built no binary")?.into())
 }

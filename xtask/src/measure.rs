@@ -20,24 +20,51 @@ pub(crate) fn wrap(report: &Path, command: &[String]) -> Result<()> {
     let (program, arguments) = command.split_first().context("name a command")?;
     let started = Instant::now();
     let status = Command::new(program).args(arguments).status()?;
-    let (wall, used) = (started.elapsed().as_secs_f64(), getrusage(UsageWho::RUSAGE_CHILDREN)?);
+    let (wall, used) = (
+        started.elapsed().as_secs_f64(),
+        getrusage(UsageWho::RUSAGE_CHILDREN)?,
+    );
     ensure!(status.success(), "{program} ended with {status}");
     let cpu = (used.user_time() + used.system_time()).num_microseconds() as f64 / 1e6;
-    let bytes = used.max_rss() as f64 * if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
-    Ok(fs::write(report, serde_json::to_string(&[wall, cpu, bytes / 1_048_576.0])?)?)
+    let bytes = used.max_rss() as f64
+        * if cfg!(target_os = "macos") {
+            1.0
+        } else {
+            1024.0
+        };
+    Ok(fs::write(
+        report,
+        serde_json::to_string(&[wall, cpu, bytes / 1_048_576.0])?,
+    )?)
 }
 
 /// One run, whose output must hold `proof` so many times, so that a run that skipped its work can't count.
 pub(crate) fn once(world: &World, command: &[&str], (proof, times): (&str, usize)) -> Result<Cost> {
     let (xtask, report) = (std::env::current_exe()?, world.root.join("cost"));
     let output = world
-        .command(&xtask.to_string_lossy(), &[&["measure", report.as_str(), "--"], command].concat())
+        .command(
+            &xtask.to_string_lossy(),
+            &[&["measure", report.as_str(), "--"], command].concat(),
+        )
         .output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let found = String::from_utf8_lossy(&output.stdout).matches(proof).count();
-    ensure!(found == times, "the output has `{proof}` {found} times, not {times}");
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let found = String::from_utf8_lossy(&output.stdout)
+        .matches(proof)
+        .count();
+    ensure!(
+        found == times,
+        "the output has `{proof}` {found} times, not {times}"
+    );
     let [wall, cpu, mebibytes] = serde_json::from_slice(&fs::read(report)?)?;
-    Ok(Cost { wall, cpu, mebibytes })
+    Ok(Cost {
+        wall,
+        cpu,
+        mebibytes,
+    })
 }
 
 /// Each figure's median over five runs.
@@ -52,5 +79,9 @@ pub(crate) fn median_of(run: impl Fn() -> Result<Cost>) -> Result<Cost> {
         values.sort_by(f64::total_cmp);
         values[values.len() / 2]
     };
-    Ok(Cost { wall: of(|cost| cost.wall), cpu: of(|cost| cost.cpu), mebibytes: of(|cost| cost.mebibytes) })
+    Ok(Cost {
+        wall: of(|cost| cost.wall),
+        cpu: of(|cost| cost.cpu),
+        mebibytes: of(|cost| cost.mebibytes),
+    })
 }

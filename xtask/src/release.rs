@@ -25,7 +25,10 @@ pub(crate) struct Options {
 
 pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
     let dirty = cmd!(sh, "git status --porcelain").read()?;
-    ensure!(dirty.is_empty(), "the tree isn't clean; commit or remove these first:\n{dirty}");
+    ensure!(
+        dirty.is_empty(),
+        "the tree isn't clean; commit or remove these first:\n{dirty}"
+    );
     let target = sh.current_dir().join("target");
     if options.dry_run {
         // Always the same place, with a build folder of its own, so that a second try is quick.
@@ -39,19 +42,33 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
     }
 
     let (version, tag) = (options.version.to_string(), format!("v{}", options.version));
-    let changelog = dated(&sh.read_file(CHANGELOG)?, &version, &cmd!(sh, "date -u +%F").read()?)?;
+    let changelog = dated(
+        &sh.read_file(CHANGELOG)?,
+        &version,
+        &cmd!(sh, "date -u +%F").read()?,
+    )?;
     if let Some(last) = semver::last_tag(sh) {
-        ensure!(options.version > last[1..].parse()?, "{version} must be above the last release, {last}");
+        ensure!(
+            options.version > last[1..].parse()?,
+            "{version} must be above the last release, {last}"
+        );
     }
     semver::check(sh)?;
     crate::lint(sh)?;
     crate::test(sh)?;
 
     let prepare = || {
-        sh.write_file("Cargo.toml", with_version(&sh.read_file("Cargo.toml")?, &version)?)?;
+        sh.write_file(
+            "Cargo.toml",
+            with_version(&sh.read_file("Cargo.toml")?, &version)?,
+        )?;
         sh.write_file(CHANGELOG, changelog)?;
         cmd!(sh, "cargo update --workspace --offline").run()?;
-        cmd!(sh, "cargo package --workspace {UNPUBLISHED...} --locked --allow-dirty").run()?;
+        cmd!(
+            sh,
+            "cargo package --workspace {UNPUBLISHED...} --locked --allow-dirty"
+        )
+        .run()?;
         crate::archive::build(sh, &target.join("dist"))
     };
     if let Err(error) = prepare() {
@@ -72,7 +89,9 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
 }
 
 fn dated(changelog: &str, version: &str, date: &str) -> Result<String> {
-    let section = changelog.split_once(UNRELEASED).and_then(|(_, rest)| rest.split("\n## ").next());
+    let section = changelog
+        .split_once(UNRELEASED)
+        .and_then(|(_, rest)| rest.split("\n## ").next());
     ensure!(
         section.is_some_and(|text| !text.trim().is_empty()),
         "say what {version} gives its users, under `## Unreleased` in {CHANGELOG}"
@@ -83,10 +102,12 @@ fn dated(changelog: &str, version: &str, date: &str) -> Result<String> {
 fn with_version(manifest: &str, version: &str) -> Result<String> {
     let mut manifest: DocumentMut = manifest.parse()?;
     manifest["workspace"]["package"]["version"] = value(version);
-    let dependencies =
-        manifest["workspace"]["dependencies"].as_table_mut().context("no [workspace.dependencies]")?;
-    for (_, ours) in
-        dependencies.iter_mut().filter(|(_, it)| it.get("path").is_some() && it.get("version").is_some())
+    let dependencies = manifest["workspace"]["dependencies"]
+        .as_table_mut()
+        .context("no [workspace.dependencies]")?;
+    for (_, ours) in dependencies
+        .iter_mut()
+        .filter(|(_, it)| it.get("path").is_some() && it.get("version").is_some())
     {
         ours["version"] = value(version);
     }
@@ -100,12 +121,17 @@ mod tests {
     #[test]
     fn only_our_published_crates_get_the_version() {
         let manifest = |version: &str| {
-            let ours = format!("a = {{ path = \"a\", version = \"{version}\" }}\nkit = {{ path = \"kit\" }}");
+            let ours = format!(
+                "a = {{ path = \"a\", version = \"{version}\" }}\nkit = {{ path = \"kit\" }}"
+            );
             format!(
                 "[workspace.package]\nversion = \"{version}\"\n[workspace.dependencies]\n{ours}\nb = {{ version = \"0.1.0\" }}\n"
             )
         };
-        assert_eq!(with_version(&manifest("0.1.0"), "0.2.0").unwrap(), manifest("0.2.0"));
+        assert_eq!(
+            with_version(&manifest("0.1.0"), "0.2.0").unwrap(),
+            manifest("0.2.0")
+        );
     }
 
     #[test]

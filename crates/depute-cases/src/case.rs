@@ -12,7 +12,14 @@ use crate::check::Check;
 
 pub(crate) const FOLDER: &str = ".bricks/tests";
 pub(crate) const MAIN: &str = "main";
-const KEYS: [&str; 6] = ["agent", "files", "expect", "instructions_file", "skill", "description"];
+const KEYS: [&str; 6] = [
+    "agent",
+    "files",
+    "expect",
+    "instructions_file",
+    "skill",
+    "description",
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Case {
@@ -49,7 +56,14 @@ pub(crate) fn document(text: &str) -> Option<Document<'_>> {
 
 /// The real folder that the `files` of the case at `path` names.
 pub(crate) fn files_of(document: &Document<'_>, path: &Utf8Path) -> Option<Utf8PathBuf> {
-    let written = document.fields.iter().find(|field| field.key == "files")?.value.as_ref().ok()?.as_str()?;
+    let written = document
+        .fields
+        .iter()
+        .find(|field| field.key == "files")?
+        .value
+        .as_ref()
+        .ok()?
+        .as_str()?;
     Some(real_path(&path.parent()?.join(written.replace('\\', "/"))))
 }
 
@@ -69,12 +83,25 @@ impl Case {
                 .with_help("start it with `---`, or move it into a case's `files`")
         };
         let document = document(text).ok_or_else(bare)?;
-        document.errors.first().map_or(Ok(()), |error| Err(error.clone()))?;
+        document
+            .errors
+            .first()
+            .map_or(Ok(()), |error| Err(error.clone()))?;
         let task = document.body.trim().replace("\r\n", "\n");
-        let mut case = Self { name, path: path.into(), task, ..Self::default() };
+        let mut case = Self {
+            name,
+            path: path.into(),
+            task,
+            ..Self::default()
+        };
         for (index, field) in document.fields.iter().enumerate() {
-            if document.fields[..index].iter().any(|earlier| earlier.key == field.key) {
-                return Err(fault(field, format!("`{}` stands twice", field.key)).with_help("keep one"));
+            if document.fields[..index]
+                .iter()
+                .any(|earlier| earlier.key == field.key)
+            {
+                return Err(
+                    fault(field, format!("`{}` stands twice", field.key)).with_help("keep one")
+                );
             }
             case.take(field, (text, &document), known)?;
         }
@@ -89,9 +116,11 @@ impl Case {
                 lacks("`expect`", "list some checks, such as `- contains: text`")
             }
             Self { task, .. } if task.is_empty() => lacks("task", "write it below the frontmatter"),
-            Self { agent, instructions_file: Some(_), .. } if agent == MAIN => {
-                lacks("sub-agent for its `instructions_file`", "use `skill`")
-            }
+            Self {
+                agent,
+                instructions_file: Some(_),
+                ..
+            } if agent == MAIN => lacks("sub-agent for its `instructions_file`", "use `skill`"),
             _ => Ok(case),
         }
     }
@@ -105,14 +134,19 @@ impl Case {
         let value = field.value.as_ref().map_err(Clone::clone)?;
         let text = |value: &Value| {
             let text = value.as_str().map(str::trim).filter(|it| !it.is_empty());
-            text.map(str::to_owned).ok_or_else(|| fault(field, format!("`{}` must be text", field.key)))
+            text.map(str::to_owned)
+                .ok_or_else(|| fault(field, format!("`{}` must be text", field.key)))
         };
         match field.key.as_str() {
             "agent" if text(value)? == MAIN => self.agent = MAIN.into(),
-            "agent" => self.agent = known.agent(&text(value)?).map_err(|why| fault(field, why))?,
+            "agent" => {
+                self.agent = known
+                    .agent(&text(value)?)
+                    .map_err(|why| fault(field, why))?
+            }
             "files" => {
-                let folder =
-                    files_of(document, &self.path).filter(|it| it.starts_with(known.project) && it.is_dir());
+                let folder = files_of(document, &self.path)
+                    .filter(|it| it.starts_with(known.project) && it.is_dir());
                 let missing = || {
                     fault(field, "`files` names no folder in the project")
                         .with_help("it counts from this file's folder")
@@ -131,9 +165,8 @@ impl Case {
             "expect" => self.checks = checks(field, value, source, known)?,
             "description" => {}
             other => {
-                return Err(
-                    fault(field, format!("`{other}` is not a key of a case")).with_help(suggest(other, KEYS))
-                );
+                return Err(fault(field, format!("`{other}` is not a key of a case"))
+                    .with_help(suggest(other, KEYS)));
             }
         }
         Ok(())
@@ -146,30 +179,50 @@ impl Case {
 
 /// Where each item of a list that has a line for each begins.
 fn item_spans(field: &Field, text: &str) -> Vec<Span> {
-    let lines = text
-        .split_inclusive('\n')
-        .scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
-    let items = Vec::from_iter(lines.skip(field.key_span.line()).filter_map(|(start, line)| {
-        let indent = line.len() - line.trim_start().len();
-        line.trim_start().starts_with('-').then(|| (indent, start + indent..start + line.trim_end().len()))
-    }));
-    let outermost =
-        items.iter().filter(|(indent, _)| *indent == items[0].0 && !field.text.trim_start().starts_with('['));
-    outermost.map(|(_, bytes)| Span::new(text, bytes.clone())).collect()
+    let lines = text.split_inclusive('\n').scan(0, |end, line| {
+        Some((std::mem::replace(end, *end + line.len()), line))
+    });
+    let items = Vec::from_iter(
+        lines
+            .skip(field.key_span.line())
+            .filter_map(|(start, line)| {
+                let indent = line.len() - line.trim_start().len();
+                line.trim_start()
+                    .starts_with('-')
+                    .then(|| (indent, start + indent..start + line.trim_end().len()))
+            }),
+    );
+    let outermost = items
+        .iter()
+        .filter(|(indent, _)| *indent == items[0].0 && !field.text.trim_start().starts_with('['));
+    outermost
+        .map(|(_, bytes)| Span::new(text, bytes.clone()))
+        .collect()
 }
 
-fn checks(field: &Field, value: &Value, text: &str, known: &Known<'_>) -> Result<Vec<Check>, Diagnostic> {
+fn checks(
+    field: &Field,
+    value: &Value,
+    text: &str,
+    known: &Known<'_>,
+) -> Result<Vec<Check>, Diagnostic> {
     let misshapen = || {
         let help = "write each on a line of its own, as `- contains: text`, and quote a text that has `: `";
         fault(field, "`expect` must list one check or more").with_help(help)
     };
     let (mut checks, spans) = (Vec::new(), item_spans(field, text));
-    for (index, item) in
-        value.as_array().filter(|items| !items.is_empty()).ok_or_else(misshapen)?.iter().enumerate()
+    for (index, item) in value
+        .as_array()
+        .filter(|items| !items.is_empty())
+        .ok_or_else(misshapen)?
+        .iter()
+        .enumerate()
     {
         let place = || spans.get(index).unwrap_or(&field.key_span).clone();
-        for (kind, wanted) in
-            item.as_object().filter(|it| !it.is_empty()).ok_or_else(|| misshapen().at(place()))?
+        for (kind, wanted) in item
+            .as_object()
+            .filter(|it| !it.is_empty())
+            .ok_or_else(|| misshapen().at(place()))?
         {
             checks.push(
                 Check::read(kind, wanted, place().source(), known)

@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 use depute_policy::{Call, Rules};
 use depute_text::{dollars, json_in, of_json, one_line, quoted, suggest};
 use depute_types::{
-    CallPattern, Effect, Message, Permission, Report, SPAWN_AGENT, Subject, ToolCall, ToolKind, ToolSpec,
-    Transcript, Verdict,
+    CallPattern, Effect, Message, Permission, Report, SPAWN_AGENT, Subject, ToolCall, ToolKind,
+    ToolSpec, Transcript, Verdict,
 };
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -66,17 +66,26 @@ pub(crate) type Finding = (bool, String);
 
 impl Check {
     /// `line` is the one that it stands on, since YAML would take `1.10` for `1.1`, and `issue #12` for `issue`.
-    pub(crate) fn read(kind: &str, wanted: &Value, line: &str, known: &Known<'_>) -> Result<Self, String> {
+    pub(crate) fn read(
+        kind: &str,
+        wanted: &Value,
+        line: &str,
+        known: &Known<'_>,
+    ) -> Result<Self, String> {
         let written = line
             .trim_start_matches([' ', '\t', '-'])
             .strip_prefix(kind)
             .and_then(|it| it.strip_prefix(':'))
             .unwrap_or_default()
             .trim();
-        let (written, comment) =
-            written.split_once(" #").filter(|_| !written.starts_with(['"', '\''])).unwrap_or((written, ""));
+        let (written, comment) = written
+            .split_once(" #")
+            .filter(|_| !written.starts_with(['"', '\'']))
+            .unwrap_or((written, ""));
         if comment.starts_with(|it: char| !it.is_whitespace()) {
-            return Err(format!("what follows ` #` would be a comment; put the text of `{kind}` in quotes"));
+            return Err(format!(
+                "what follows ` #` would be a comment; put the text of `{kind}` in quotes"
+            ));
         }
         let written = written.trim_end();
         let takes = |what: &str| format!("`{kind}` takes {what}");
@@ -86,13 +95,17 @@ impl Check {
             _ => Err(takes("one text; put it in quotes")),
         };
         let files = |all: &Vec<Value>| {
-            all.iter().map(|it| Some(it.as_str()?.trim_start_matches("./").into())).collect::<Option<_>>()
+            all.iter()
+                .map(|it| Some(it.as_str()?.trim_start_matches("./").into()))
+                .collect::<Option<_>>()
         };
         let read = match kind {
             "contains" | "not_contains" => Kind::Contains(text()?, kind == "contains"),
             "calls" | "never_calls" => Kind::Calls(pattern(&text()?, known)?, kind == "calls"),
             "matches" => Kind::Matches(
-                RegexBuilder::new(&text()?).build().map_err(|error| one_line(&error.to_string(), 300))?,
+                RegexBuilder::new(&text()?)
+                    .build()
+                    .map_err(|error| one_line(&error.to_string(), 300))?,
             ),
             "output" => Kind::Output(
                 wanted
@@ -113,52 +126,70 @@ impl Check {
                 )
             }
             "max_cost" => Kind::MaxCost(
-                wanted.as_f64().filter(|it| *it >= 0.0).ok_or_else(|| takes("dollars, such as 0.05"))?,
+                wanted
+                    .as_f64()
+                    .filter(|it| *it >= 0.0)
+                    .ok_or_else(|| takes("dollars, such as 0.05"))?,
             ),
             "max_turns" => Kind::MaxTurns(wanted.as_u64().ok_or_else(|| takes("a whole number"))?),
             "command" => Kind::Command(text()?),
             "judge" => Kind::Judge(text()?),
             _ => return Err(format!("`{kind}` is not a check; {}", suggest(kind, KINDS))),
         };
-        Ok(Self { text: format!("{kind}: {}", of_json(wanted)), kind: read })
+        Ok(Self {
+            text: format!("{kind}: {}", of_json(wanted)),
+            kind: read,
+        })
     }
 
     /// `None` for a check that must run something.
     pub(crate) fn find(&self, run: &Evidence<'_>) -> Option<Finding> {
-        let (report, listed) =
-            (run.report, |text: String| if text.is_empty() { "none".into() } else { text });
+        let (report, listed) = (run.report, |text: String| {
+            if text.is_empty() { "none".into() } else { text }
+        });
         let answer = || format!("the answer is: {}", one_line(&report.answer, 400));
         Some(match &self.kind {
-            Kind::Contains(text, is_wanted) => (report.answer.contains(text) == *is_wanted, answer()),
+            Kind::Contains(text, is_wanted) => {
+                (report.answer.contains(text) == *is_wanted, answer())
+            }
             Kind::Matches(pattern) => (pattern.is_match(&report.answer), answer()),
             Kind::Output(wanted) => {
-                let output = report.output.clone().or_else(|| json_in(&report.answer).ok());
+                let output = report
+                    .output
+                    .clone()
+                    .or_else(|| json_in(&report.answer).ok());
                 (
                     output.is_some_and(|output| {
-                        wanted
-                            .iter()
-                            .all(|(key, value)| output.get(key).is_some_and(|found| is_same(found, value)))
+                        wanted.iter().all(|(key, value)| {
+                            output.get(key).is_some_and(|found| is_same(found, value))
+                        })
                     }),
                     answer(),
                 )
             }
             Kind::Calls(pattern, is_wanted) => {
                 match calls(run.record).find(|call| run.is_match(pattern, call)) {
-                    Some(call) => {
-                        (*is_wanted, format!("it called {} {}", call.name, one_line(&call.arguments, 300)))
-                    }
+                    Some(call) => (
+                        *is_wanted,
+                        format!("it called {} {}", call.name, one_line(&call.arguments, 300)),
+                    ),
                     None => (
                         !is_wanted,
                         format!(
                             "its calls were of: {}",
-                            listed(quoted(BTreeSet::from_iter(calls(run.record).map(|it| &it.name))))
+                            listed(quoted(BTreeSet::from_iter(
+                                calls(run.record).map(|it| &it.name)
+                            )))
                         ),
                     ),
                 }
             }
             Kind::Spawns(agent) => {
                 let spawned = BTreeSet::from_iter(report.children.iter().map(|child| &child.agent));
-                (spawned.contains(agent), format!("it spawned: {}", listed(quoted(spawned))))
+                (
+                    spawned.contains(agent),
+                    format!("it spawned: {}", listed(quoted(spawned))),
+                )
             }
             Kind::ChangedFiles(files) => (
                 report.changed_files == *files,
@@ -166,11 +197,17 @@ impl Check {
             ),
             Kind::MaxCost(most) => match run.cost {
                 Some(cost) => (cost <= *most, format!("it cost {}", dollars(Some(cost)))),
-                None => (false, "the model's price isn't known; set the provider's `price`".into()),
+                None => (
+                    false,
+                    "the model's price isn't known; set the provider's `price`".into(),
+                ),
             },
             Kind::MaxTurns(most) => {
                 let turns = replies(run.record).count() as u64;
-                (turns <= *most, format!("it took {}", depute_text::count(turns as usize, "turn")))
+                (
+                    turns <= *most,
+                    format!("it took {}", depute_text::count(turns as usize, "turn")),
+                )
             }
             Kind::Command(_) | Kind::Judge(_) => return None,
         })
@@ -181,14 +218,31 @@ impl Check {
 fn pattern(text: &str, known: &Known<'_>) -> Result<CallPattern, String> {
     let tools = known.tools;
     let pattern: CallPattern = text.parse().map_err(|error| format!("{error}"))?;
-    let agent = pattern.pattern().filter(|name| pattern.tool() == SPAWN_AGENT && !name.contains('*'));
+    let agent = pattern
+        .pattern()
+        .filter(|name| pattern.tool() == SPAWN_AGENT && !name.contains('*'));
     agent.map(|name| known.agent(name)).transpose()?;
     let is_known = [CallPattern::READ, CallPattern::EDIT, SPAWN_AGENT].contains(&pattern.tool())
-        || tools
-            .iter()
-            .any(|tool| pattern.limits_tool(tool) || pattern.tool().starts_with(&format!("{}__", tool.name)));
-    let hint = || suggest(pattern.tool(), tools.iter().map(|tool| tool.name.as_str()).chain([SPAWN_AGENT]));
-    if is_known { Ok(pattern) } else { Err(format!("`{text}` is about no tool that is here; {}", hint())) }
+        || tools.iter().any(|tool| {
+            pattern.limits_tool(tool) || pattern.tool().starts_with(&format!("{}__", tool.name))
+        });
+    let hint = || {
+        suggest(
+            pattern.tool(),
+            tools
+                .iter()
+                .map(|tool| tool.name.as_str())
+                .chain([SPAWN_AGENT]),
+        )
+    };
+    if is_known {
+        Ok(pattern)
+    } else {
+        Err(format!(
+            "`{text}` is about no tool that is here; {}",
+            hint()
+        ))
+    }
 }
 
 fn is_same(one: &Value, other: &Value) -> bool {
@@ -196,27 +250,39 @@ fn is_same(one: &Value, other: &Value) -> bool {
 }
 
 pub(crate) fn replies(agent: &Transcript) -> impl Iterator<Item = &depute_types::AssistantMessage> {
-    agent
-        .messages
-        .iter()
-        .filter_map(|message| if let Message::Assistant(reply) = &**message { Some(reply) } else { None })
+    agent.messages.iter().filter_map(|message| {
+        if let Message::Assistant(reply) = &**message {
+            Some(reply)
+        } else {
+            None
+        }
+    })
 }
 
 /// Those of the run and its children, whether or not they were let run.
 pub(crate) fn calls(run: &Transcript) -> impl Iterator<Item = &ToolCall> {
-    run.agents().flat_map(replies).flat_map(|reply| &reply.calls)
+    run.agents()
+        .flat_map(replies)
+        .flat_map(|reply| &reply.calls)
 }
 
 impl Evidence<'_> {
     /// Whether a rule that denied such calls would have stopped this one.
     fn is_match(&self, pattern: &CallPattern, call: &ToolCall) -> bool {
-        let member = call.name.strip_prefix("mcp__").and_then(|it| it.split_once("__"));
+        let member = call
+            .name
+            .strip_prefix("mcp__")
+            .and_then(|it| it.split_once("__"));
         let kind = member.map_or(ToolKind::Local, |(server, tool)| ToolKind::Member {
             server: server.into(),
             tool: tool.into(),
         });
         let other = ToolSpec::new(&call.name, Effect::Read, "", Value::Null).of_kind(kind);
-        let tool = self.tools.iter().find(|tool| tool.name == call.name).unwrap_or(&other);
+        let tool = self
+            .tools
+            .iter()
+            .find(|tool| tool.name == call.name)
+            .unwrap_or(&other);
         // A denial of reading stops an edit too, but an edit is no read.
         if pattern.tool() == CallPattern::READ && tool.effect == Effect::Write {
             return false;
@@ -230,7 +296,9 @@ impl Evidence<'_> {
         };
         let subject = |(name, value): (&String, &Value)| match (name.as_str(), value.as_str()?) {
             _ if member.is_some() => None,
-            ("command", script) if tool.effect == Effect::Execute => Some(Subject::Command(script.into())),
+            ("command", script) if tool.effect == Effect::Execute => {
+                Some(Subject::Command(script.into()))
+            }
             ("path", path) if tool.effect == Effect::Write => Some(Subject::Edit(path.into())),
             ("path", path) => Some(Subject::Read(path.into())),
             ("agent", agent) => Some(Subject::Agent(agent.into())),
@@ -238,11 +306,21 @@ impl Evidence<'_> {
             _ => None,
         };
         let (subjects, mut rules) = (
-            Vec::from_iter(arguments.as_object().into_iter().flatten().filter_map(subject)),
+            Vec::from_iter(
+                arguments
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(subject),
+            ),
             self.rules.clone(),
         );
         rules.add(Permission::new(Verdict::Deny, pattern.clone(), ""));
-        rules.judge(Call::new(tool, &subjects, None), &|path| vec![depute_sandbox::real_path(path)]).verdict
+        rules
+            .judge(Call::new(tool, &subjects, None), &|path| {
+                vec![depute_sandbox::real_path(path)]
+            })
+            .verdict
             == Verdict::Deny
     }
 }

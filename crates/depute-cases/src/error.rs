@@ -28,8 +28,9 @@ pub enum CaseError {
 }
 
 fn list(faults: &[(Utf8PathBuf, Diagnostic)]) -> String {
-    let line =
-        |(path, fault): &(Utf8PathBuf, Diagnostic)| format!("{path}:{}: {fault}", fault.line().unwrap_or(1));
+    let line = |(path, fault): &(Utf8PathBuf, Diagnostic)| {
+        format!("{path}:{}: {fault}", fault.line().unwrap_or(1))
+    };
     Vec::from_iter(faults.iter().map(line)).join("\n")
 }
 

@@ -27,6 +27,9 @@ pub(crate) fn verdict(answer: &str) -> Verdict {
     let read = json_in(answer.trim()).and_then(serde_json::from_value);
     read.unwrap_or_else(|_| Verdict {
         passed: false,
-        why: format!("the judge's verdict can't be read: {}", one_line(answer, 300)),
+        why: format!(
+            "the judge's verdict can't be read: {}",
+            one_line(answer, 300)
+        ),
     })
 }

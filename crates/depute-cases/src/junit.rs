@@ -11,7 +11,10 @@ fn escaped(text: &str) -> String {
 }
 
 fn test_case(case: &CaseResult) -> String {
-    let failures = Vec::from_iter(case.failures().map(|it| format!("{}: {}", it.check, it.detail)));
+    let failures = Vec::from_iter(
+        case.failures()
+            .map(|it| format!("{}: {}", it.check, it.detail)),
+    );
     let failure = (case.status != CaseStatus::Passed).then(|| {
         let first = escaped(failures.first().map_or("", String::as_str));
         format!(
@@ -20,7 +23,10 @@ fn test_case(case: &CaseResult) -> String {
             escaped(&failures.join("\n"))
         )
     });
-    let (name, class) = (escaped(&case.name), escaped(case.model.as_deref().unwrap_or("depute")));
+    let (name, class) = (
+        escaped(&case.name),
+        escaped(case.model.as_deref().unwrap_or("depute")),
+    );
     format!(
         "    <testcase name=\"{name}\" classname=\"{class}\" time=\"{:.3}\">{}</testcase>\n",
         case.seconds,
@@ -31,7 +37,11 @@ fn test_case(case: &CaseResult) -> String {
 impl Results {
     /// As JUnit's XML.
     pub fn junit(&self) -> String {
-        let failures = self.cases.iter().filter(|case| case.status != CaseStatus::Passed).count();
+        let failures = self
+            .cases
+            .iter()
+            .filter(|case| case.status != CaseStatus::Passed)
+            .count();
         let (counts, cases) = (
             format!("tests=\"{}\" failures=\"{failures}\"", self.cases.len()),
             String::from_iter(self.cases.iter().map(test_case)),

@@ -56,7 +56,10 @@ pub(crate) struct Verdict {
 
 /// How the best-known services' keys and tokens look.
 static KEY_SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"\b(sk-[\w-]{20,}|AIza[\w-]{30,}|gh[opsu]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16})").ok()
+    Regex::new(
+        r"\b(sk-[\w-]{20,}|AIza[\w-]{30,}|gh[opsu]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16})",
+    )
+    .ok()
 });
 const KEY: &str = "{{depute:key}}";
 const HOME: &str = "{{depute:home}}";
@@ -78,16 +81,25 @@ impl Places {
     /// Keys go too, for good.
     pub(crate) fn hide(&self, text: &str, project: &Project) -> String {
         let places = self.0.iter().filter(|(real, _)| real.len() > 1);
-        places.fold(without_keys(text, project), |text, (real, mark)| text.replace(real, mark))
+        places.fold(without_keys(text, project), |text, (real, mark)| {
+            text.replace(real, mark)
+        })
     }
 
     pub(crate) fn fill(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text: String, (real, mark)| text.replace(mark, real))
+        self.0
+            .iter()
+            .fold(text.into(), |text: String, (real, mark)| {
+                text.replace(mark, real)
+            })
     }
 }
 
 pub(crate) fn without_keys(text: &str, project: &Project) -> String {
-    let keys = project.host().keys().filter(|key| key.len() >= MIN_KEY_BYTES);
+    let keys = project
+        .host()
+        .keys()
+        .filter(|key| key.len() >= MIN_KEY_BYTES);
     let text = keys.fold(text.to_owned(), |text, key| text.replace(key, KEY));
     project.secrets().look(false);
     let mut text = project.secrets().mask(&text).into_owned();
@@ -95,37 +107,55 @@ pub(crate) fn without_keys(text: &str, project: &Project) -> String {
     while let Some(mask) = depute_secrets::mask_in(&text).map(str::to_owned) {
         text = text.replace(&mask, KEY);
     }
-    KEY_SHAPES.iter().fold(text, |text, shapes| shapes.replace_all(&text, KEY).into())
+    KEY_SHAPES
+        .iter()
+        .fold(text, |text, shapes| shapes.replace_all(&text, KEY).into())
 }
 
 fn map_texts(value: &mut Value, change: &dyn Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = change(text),
         Value::Array(items) => items.iter_mut().for_each(|item| map_texts(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| map_texts(field, change)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| map_texts(field, change)),
         _ => {}
     }
 }
 
 pub(crate) fn key_of(agent: &RunId) -> String {
-    agent.lineage().map_or(FIRST.into(), |(_, number)| number.to_string())
+    agent
+        .lineage()
+        .map_or(FIRST.into(), |(_, number)| number.to_string())
 }
 
 /// Each reply of an agent's, with the results of its calls.
 fn turns(agent: &Transcript) -> impl Iterator<Item = (&AssistantMessage, &[ToolResult])> {
-    agent.messages.iter().enumerate().filter_map(|(index, message)| {
-        match (&**message, agent.messages.get(index + 1).map(|it| &**it)) {
-            (Message::Assistant(reply), Some(Message::Results(results))) => Some((reply, &results[..])),
-            (Message::Assistant(reply), _) => Some((reply, &[][..])),
-            _ => None,
-        }
-    })
+    agent
+        .messages
+        .iter()
+        .enumerate()
+        .filter_map(|(index, message)| {
+            match (&**message, agent.messages.get(index + 1).map(|it| &**it)) {
+                (Message::Assistant(reply), Some(Message::Results(results))) => {
+                    Some((reply, &results[..]))
+                }
+                (Message::Assistant(reply), _) => Some((reply, &[][..])),
+                _ => None,
+            }
+        })
 }
 
 impl Reply {
-    fn of(message: &AssistantMessage, results: &[ToolResult], hide: &dyn Fn(&str) -> String) -> Self {
+    fn of(
+        message: &AssistantMessage,
+        results: &[ToolResult],
+        hide: &dyn Fn(&str) -> String,
+    ) -> Self {
         let call = |(index, call): (usize, &ToolCall)| {
-            let object = serde_json::from_str(&call.arguments).ok().filter(Value::is_object);
+            let object = serde_json::from_str(&call.arguments)
+                .ok()
+                .filter(Value::is_object);
             let mut arguments = object.unwrap_or_else(|| call.arguments.clone().into());
             map_texts(&mut arguments, hide);
             Call {
@@ -134,14 +164,24 @@ impl Reply {
                 failed: results.get(index).is_none_or(|it| it.is_error),
             }
         };
-        let text =
-            (!message.text.is_empty()).then(|| hide(&message.text).split('\n').map(Into::into).collect());
-        Self { text: text.unwrap_or_default(), calls: message.calls.iter().enumerate().map(call).collect() }
+        let text = (!message.text.is_empty())
+            .then(|| hide(&message.text).split('\n').map(Into::into).collect());
+        Self {
+            text: text.unwrap_or_default(),
+            calls: message.calls.iter().enumerate().map(call).collect(),
+        }
     }
 
     /// `turn` keeps its calls' ids apart from other replies'.
     pub(crate) fn message(self, turn: usize, places: &Places) -> AssistantMessage {
-        let call = |(index, Call { tool, mut arguments, .. })| {
+        let call = |(
+            index,
+            Call {
+                tool,
+                mut arguments,
+                ..
+            },
+        )| {
             map_texts(&mut arguments, &|text| places.fill(text));
             ToolCall::new(format!("call_{turn}_{index}"), tool, of_json(&arguments))
         };
@@ -157,10 +197,15 @@ impl Recording {
     pub(crate) fn of(run: &Transcript, places: &Places, project: &Project) -> Self {
         let of_agent = |agent| {
             turns(agent)
-                .map(|(reply, results)| Reply::of(reply, results, &|text| places.hide(text, project)))
+                .map(|(reply, results)| {
+                    Reply::of(reply, results, &|text| places.hide(text, project))
+                })
                 .collect()
         };
-        let replies = run.agents().map(|agent| (key_of(&agent.own.id), of_agent(agent))).collect();
+        let replies = run
+            .agents()
+            .map(|agent| (key_of(&agent.own.id), of_agent(agent)))
+            .collect();
         Self {
             format: FORMAT,
             model: run.own.model.to_string(),
@@ -173,7 +218,11 @@ impl Recording {
     /// The first call that worked when it was recorded and failed in this replay, since no later reply would notice.
     pub(crate) fn departure(&self, replay: &Transcript) -> Option<String> {
         let of_agent = |agent: &Transcript| {
-            let both = self.replies.get(&key_of(&agent.own.id))?.iter().zip(turns(agent));
+            let both = self
+                .replies
+                .get(&key_of(&agent.own.id))?
+                .iter()
+                .zip(turns(agent));
             let mut calls = both.flat_map(|(then, (_, now))| then.calls.iter().zip(now));
             // What lies in a home folder, as Depute's own skills do, differs from machine to machine.
             let (call, now) = calls.find(|(then, now)| {
@@ -209,10 +258,16 @@ impl Recording {
 
     pub(crate) fn save(&self, path: &Utf8Path) -> io::Result<()> {
         // It is replaced, so that a link in its place is never written through.
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let (folder, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::InvalidInput)?;
         let text = serde_json::to_string_pretty(self)? + "\n";
-        let saved = Sandbox::new(folder)
-            .and_then(|folder| folder.entry(name.into())?.set(Some((text.as_bytes(), None))));
+        let saved = Sandbox::new(folder).and_then(|folder| {
+            folder
+                .entry(name.into())?
+                .set(Some((text.as_bytes(), None)))
+        });
         saved.map_err(io::Error::other)
     }
 }

@@ -10,8 +10,8 @@ use camino::Utf8PathBuf;
 use depute_host::Project;
 use depute_runtime::SessionBuilder;
 use depute_types::{
-    BoxFuture, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Reply, Request, RunId,
-    Usage,
+    BoxFuture, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Reply, Request,
+    RunId, Usage,
 };
 use parking_lot::Mutex;
 
@@ -26,9 +26,17 @@ struct Player {
 }
 
 /// A session of `project` in which every model gives these replies, and nothing is spent.
-pub(crate) fn playing(replies: BTreeMap<String, Vec<recording::Reply>>, project: &Project) -> SessionBuilder {
-    let (host, replies) =
-        (project.host(), replies.into_iter().map(|(agent, replies)| (agent, replies.into())).collect());
+pub(crate) fn playing(
+    replies: BTreeMap<String, Vec<recording::Reply>>,
+    project: &Project,
+) -> SessionBuilder {
+    let (host, replies) = (
+        project.host(),
+        replies
+            .into_iter()
+            .map(|(agent, replies)| (agent, replies.into()))
+            .collect(),
+    );
     let player = Player {
         replies: Arc::new(Mutex::new(replies)),
         project: project.root().into(),
@@ -36,7 +44,11 @@ pub(crate) fn playing(replies: BTreeMap<String, Vec<recording::Reply>>, project:
     };
     let mut limits = host.settings().limits.clone();
     (limits.max_cost, limits.max_tokens) = (None, None);
-    project.session().models(Arc::new(player)).limits(limits).only_model(model())
+    project
+        .session()
+        .models(Arc::new(player))
+        .limits(limits)
+        .only_model(model())
 }
 
 /// Any model of a local provider needs neither a key nor a place in the catalogue.
@@ -59,18 +71,30 @@ impl Model for Player {
             .get_mut(&recording::key_of(&agent))
             .filter(|_| !request.searches)
             .and_then(VecDeque::pop_front);
-        let places = Places::new(&self.project, &self.home, &agent.lineage().map_or(agent, |(run, _)| run));
-        let reply =
-            next.map(|reply| Reply::new(reply.message(request.messages.len(), &places), Usage::new(1, 0)));
-        Box::pin(ready(
-            reply.ok_or_else(|| {
-                ModelError::new(ModelErrorKind::Rejected, "the recording has no further reply")
-            }),
-        ))
+        let places = Places::new(
+            &self.project,
+            &self.home,
+            &agent.lineage().map_or(agent, |(run, _)| run),
+        );
+        let reply = next.map(|reply| {
+            Reply::new(
+                reply.message(request.messages.len(), &places),
+                Usage::new(1, 0),
+            )
+        });
+        Box::pin(ready(reply.ok_or_else(|| {
+            ModelError::new(
+                ModelErrorKind::Rejected,
+                "the recording has no further reply",
+            )
+        })))
     }
 
     /// No recording has a summary.
-    fn served_window<'a>(&'a mut self, _: Request<'a>) -> BoxFuture<'a, Result<Option<u32>, ModelError>> {
+    fn served_window<'a>(
+        &'a mut self,
+        _: Request<'a>,
+    ) -> BoxFuture<'a, Result<Option<u32>, ModelError>> {
         Box::pin(ready(Ok(Some(u32::MAX))))
     }
 }

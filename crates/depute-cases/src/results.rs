@@ -99,7 +99,8 @@ pub struct ModelResult {
 impl CaseResult {
     /// One that hasn't run.
     pub(crate) fn new(name: &str, status: CaseStatus) -> Self {
-        let (model, trials, passes, checks, usage, judging, seconds, run, recorded) = Default::default();
+        let (model, trials, passes, checks, usage, judging, seconds, run, recorded) =
+            Default::default();
         Self {
             name: name.into(),
             model,
@@ -135,8 +136,15 @@ impl Results {
     /// Each model, in the order in which it first appears.
     pub fn models(&self) -> Vec<ModelResult> {
         let mut models: Vec<ModelResult> = Vec::new();
-        for (case, model) in self.cases.iter().filter_map(|case| Some((case, case.model.clone()?))) {
-            let index = models.iter().position(|it| it.model == model).unwrap_or(models.len());
+        for (case, model) in self
+            .cases
+            .iter()
+            .filter_map(|case| Some((case, case.model.clone()?)))
+        {
+            let index = models
+                .iter()
+                .position(|it| it.model == model)
+                .unwrap_or(models.len());
             models.extend((index == models.len()).then_some(ModelResult {
                 model,
                 trials: 0,
@@ -145,23 +153,37 @@ impl Results {
                 seconds: 0.0,
             }));
             let sum = &mut models[index];
-            (sum.trials, sum.passes, sum.seconds) =
-                (sum.trials + case.trials, sum.passes + case.passes, sum.seconds + case.seconds);
-            sum.cost = sum.cost.zip(case.usage.cost_usd).map(|(sum, own)| sum + own - case.judging);
+            (sum.trials, sum.passes, sum.seconds) = (
+                sum.trials + case.trials,
+                sum.passes + case.passes,
+                sum.seconds + case.seconds,
+            );
+            sum.cost = sum
+                .cost
+                .zip(case.usage.cost_usd)
+                .map(|(sum, own)| sum + own - case.judging);
         }
         models
     }
 
     /// Which model to choose, and how far the trials bear that out.
     pub fn advice(&self) -> String {
-        let flawless = Vec::from_iter(self.models().into_iter().filter(|it| it.passes == it.trials));
+        let flawless = Vec::from_iter(
+            self.models()
+                .into_iter()
+                .filter(|it| it.passes == it.trials),
+        );
         let cheapest = flawless
             .iter()
             .filter_map(|it| Some((it.cost?, it)))
             .min_by(|one, other| one.0.total_cmp(&other.0));
-        let unpriced =
-            Vec::from_iter(flawless.iter().filter(|it| it.cost.is_none()).map(|it| it.model.as_str()))
-                .join(", ");
+        let unpriced = Vec::from_iter(
+            flawless
+                .iter()
+                .filter(|it| it.cost.is_none())
+                .map(|it| it.model.as_str()),
+        )
+        .join(", ");
         let runs = self.models().iter().map(|it| it.trials).min().unwrap_or(0);
         let sentences = [
             flawless.is_empty().then(|| "No model passed everything.".into()),

@@ -7,7 +7,8 @@ use depute_runtime::{StartError, blocking};
 use futures_util::{StreamExt, stream};
 
 use crate::{
-    CaseError, CaseResult, CaseStatus, Mode, Options, Results, case::Case, discovery, scratch, trial::Trial,
+    CaseError, CaseResult, CaseStatus, Mode, Options, Results, case::Case, discovery, scratch,
+    trial::Trial,
 };
 
 /// Each has a copy on the disk.
@@ -23,7 +24,13 @@ pub struct Suite {
 impl Suite {
     /// Reads the cases that have these `names`, or lie in folders that do; or all. It may block.
     pub fn load(project: Project, names: &[String]) -> Result<Self, CaseError> {
-        Ok(Self { cases: discovery::cases(&project, names)?.into_iter().map(Arc::new).collect(), project })
+        Ok(Self {
+            cases: discovery::cases(&project, names)?
+                .into_iter()
+                .map(Arc::new)
+                .collect(),
+            project,
+        })
     }
 
     /// Just the cases of this agent.
@@ -35,7 +42,9 @@ impl Suite {
 
     /// The name and the task of each case.
     pub fn tasks(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.cases.iter().map(|case| (case.name.as_str(), case.task.as_str()))
+        self.cases
+            .iter()
+            .map(|case| (case.name.as_str(), case.task.as_str()))
     }
 
     /// Runs them under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
@@ -47,49 +56,77 @@ impl Suite {
     ) -> Result<Results, CaseError> {
         let (suite, options) = (self.clone(), Arc::new(options));
         let (repeats, cancel) = (
-            options.trials.filter(|_| options.mode == Mode::Live).map_or(1, u32::from),
+            options
+                .trials
+                .filter(|_| options.mode == Mode::Live)
+                .map_or(1, u32::from),
             options.cancel.clone(),
         );
         let trials = blocking(move || suite.trials(&options)).await?;
-        let at_once = self.project.host().settings().limits.max_parallel.clamp(1, MOST_AT_ONCE) as usize;
+        let at_once = self
+            .project
+            .host()
+            .settings()
+            .limits
+            .max_parallel
+            .clamp(1, MOST_AT_ONCE) as usize;
         let all = trials
             .iter()
             .flat_map(|trial| std::iter::repeat_n(trial, repeats as usize))
             .take_while(|_| !cancel.is_cancelled());
-        let mut results =
-            stream::iter(all.cloned()).map(Trial::run).buffered(at_once).chunks(repeats as usize);
+        let mut results = stream::iter(all.cloned())
+            .map(Trial::run)
+            .buffered(at_once)
+            .chunks(repeats as usize);
         let mut cases = Vec::new();
         while let Some(repeated) = results.next().await {
             let mut repeated = repeated.into_iter();
-            let Some(mut case) = repeated.next().transpose()? else { continue };
+            let Some(mut case) = repeated.next().transpose()? else {
+                continue;
+            };
             repeated.try_for_each(|trial| trial.map(|trial| case.add(trial)))?;
             on_case(&case);
             cases.push(case);
         }
         Ok(Results {
-            passed: !cancel.is_cancelled() && cases.iter().all(|case| case.status == CaseStatus::Passed),
+            passed: !cancel.is_cancelled()
+                && cases.iter().all(|case| case.status == CaseStatus::Passed),
             cases,
         })
     }
 
     fn trials(&self, options: &Arc<Options>) -> Result<Vec<Trial>, CaseError> {
         if options.models.len() > 1 && options.mode != Mode::Live {
-            return Err(CaseError::Request("models can be compared only live; add --live".into()));
+            return Err(CaseError::Request(
+                "models can be compared only live; add --live".into(),
+            ));
         }
-        let (purse, (policy, session_model)) =
-            (self.project.session().build(), self.project.host().model_policy());
+        let (purse, (policy, session_model)) = (
+            self.project.session().build(),
+            self.project.host().model_policy(),
+        );
         let resolve = |name: &String| {
             policy
                 .model(Some(name), &[], session_model)
                 .map(|it| Some(it.model.value))
                 .map_err(StartError::from)
         };
-        let mut models = options.models.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
+        let mut models = options
+            .models
+            .iter()
+            .map(resolve)
+            .collect::<Result<Vec<_>, _>>()?;
         options.judge_model.as_ref().map(resolve).transpose()?;
         models.extend(models.is_empty().then_some(None));
         let (denied, mut listed, mut trials) = (purse.denied_places(), BTreeMap::new(), Vec::new());
         for case in &self.cases {
-            let list = || Arc::new(scratch::files(&self.project, case.files.as_deref(), &denied));
+            let list = || {
+                Arc::new(scratch::files(
+                    &self.project,
+                    case.files.as_deref(),
+                    &denied,
+                ))
+            };
             let files: &Arc<_> = listed.entry(&case.files).or_insert_with(list);
             trials.extend(models.iter().map(|model| Trial {
                 project: self.project.clone(),

@@ -37,7 +37,11 @@ pub(crate) struct Trial {
 type Unusable = Box<CaseResult>;
 
 fn check(check: &str, (passed, detail): Finding) -> CheckResult {
-    CheckResult { check: check.into(), passed, detail }
+    CheckResult {
+        check: check.into(),
+        passed,
+        detail,
+    }
 }
 
 impl Trial {
@@ -46,7 +50,10 @@ impl Trial {
         let (scratch, recording) = blocking(move || trial.prepare()).await?;
         let outcome = match (recording, self.options.mode) {
             (Some(Err(unusable)), Mode::Replay) => Ok(*unusable),
-            (recording, _) => self.run_in(&scratch.project, recording.and_then(Result::ok)).await,
+            (recording, _) => {
+                self.run_in(&scratch.project, recording.and_then(Result::ok))
+                    .await
+            }
         };
         blocking(move || drop(scratch)).await;
         let mut result = match outcome {
@@ -60,8 +67,15 @@ impl Trial {
                         | StartError::Rules(_)
                 ) =>
             {
-                let checks = vec![check("completed", (false, format!("it could not start: {error}")))];
-                CaseResult { trials: 1, checks, ..CaseResult::new(&self.case.name, CaseStatus::Failed) }
+                let checks = vec![check(
+                    "completed",
+                    (false, format!("it could not start: {error}")),
+                )];
+                CaseResult {
+                    trials: 1,
+                    checks,
+                    ..CaseResult::new(&self.case.name, CaseStatus::Failed)
+                }
             }
             outcome => outcome?,
         };
@@ -79,9 +93,18 @@ impl Trial {
     fn prepare(&self) -> Result<(Scratch, Option<Result<Recording, Unusable>>), CaseError> {
         let (scratch, case) = (Scratch::new(&self.project, &self.files)?, &self.case);
         let unusable = |status, model, why: &str| {
-            let checks =
-                vec![check("recording", (false, format!("{why}; run `depute test --record {}`", case.name)))];
-            Box::new(CaseResult { checks, model, ..CaseResult::new(&case.name, status) })
+            let checks = vec![check(
+                "recording",
+                (
+                    false,
+                    format!("{why}; run `depute test --record {}`", case.name),
+                ),
+            )];
+            Box::new(CaseResult {
+                checks,
+                model,
+                ..CaseResult::new(&case.name, status)
+            })
         };
         let recording = (self.options.mode != Mode::Live).then(|| {
             let recording = Recording::load(&case.recording())
@@ -101,18 +124,32 @@ impl Trial {
 
     fn changes_since(&self, recording: &Recording, copy: &Project) -> Vec<String> {
         let now = inputs::digests(recording.inputs.keys(), &self.case, copy);
-        let changed =
-            now.into_iter().filter(|(name, digest)| recording.inputs[name] != *digest).map(|(name, _)| name);
+        let changed = now
+            .into_iter()
+            .filter(|(name, digest)| recording.inputs[name] != *digest)
+            .map(|(name, _)| name);
         let unjudged = self.case.checks.iter().filter(
             |it| matches!(&it.kind, Kind::Judge(statement) if !recording.verdicts.contains_key(statement)),
         );
-        changed.chain(unjudged.map(|it| format!("the statement of `{}`", one_line(&it.text, 80)))).collect()
+        changed
+            .chain(unjudged.map(|it| format!("the statement of `{}`", one_line(&it.text, 80))))
+            .collect()
     }
 
-    async fn run_in(&self, copy: &Project, replayed: Option<Recording>) -> Result<CaseResult, CaseError> {
-        let (case, model) = (self.case.clone(), self.model.clone().filter(|_| replayed.is_none()));
-        let (replies, read_only, chosen) =
-            (replayed.as_ref().map(|it| it.replies.clone()), self.options.read_only, model.clone());
+    async fn run_in(
+        &self,
+        copy: &Project,
+        replayed: Option<Recording>,
+    ) -> Result<CaseResult, CaseError> {
+        let (case, model) = (
+            self.case.clone(),
+            self.model.clone().filter(|_| replayed.is_none()),
+        );
+        let (replies, read_only, chosen) = (
+            replayed.as_ref().map(|it| it.replies.clone()),
+            self.options.read_only,
+            model.clone(),
+        );
         let is_main = case.agent == MAIN;
         let set_up = move |builder: SessionBuilder| {
             chosen
@@ -122,21 +159,33 @@ impl Trial {
                 .read_only(read_only)
         };
         let (report, record) = self
-            .execute(copy, replies, set_up, self.case.task.clone(), move |session| {
-                plan(session, &case, model)
-            })
+            .execute(
+                copy,
+                replies,
+                set_up,
+                self.case.task.clone(),
+                move |session| plan(session, &case, model),
+            )
             .await?;
         let places = Places::new(copy.root(), copy.host().environment().home(), &report.id);
-        let mut recording = replayed.clone().unwrap_or_else(|| Recording::of(&record.root, &places, copy));
+        let mut recording = replayed
+            .clone()
+            .unwrap_or_else(|| Recording::of(&record.root, &places, copy));
 
         let mut result = CaseResult {
             model: Some(recording.model.clone()),
             trials: 1,
             ..CaseResult::new(&self.case.name, CaseStatus::Failed)
         };
-        result.usage = if replayed.is_some() { Usage::default() } else { report.usage };
-        let (rules, tools) =
-            (Rules::new(copy.root(), copy.host().environment().home()), copy.host().tool_specs());
+        result.usage = if replayed.is_some() {
+            Usage::default()
+        } else {
+            report.usage
+        };
+        let (rules, tools) = (
+            Rules::new(copy.root(), copy.host().environment().home()),
+            copy.host().tool_specs(),
+        );
         let evidence = Evidence {
             report: &report,
             record: &record.root,
@@ -152,34 +201,52 @@ impl Trial {
                 Kind::Command(script) => self.command(copy, script).await?,
                 Kind::Judge(statement) => {
                     if !recording.verdicts.contains_key(statement) {
-                        let Verdict { passed, why } =
-                            self.judge(copy, statement, (&report, &record), &mut result).await?;
-                        recording
-                            .verdicts
-                            .insert(statement.clone(), Verdict { passed, why: places.hide(&why, copy) });
+                        let Verdict { passed, why } = self
+                            .judge(copy, statement, (&report, &record), &mut result)
+                            .await?;
+                        recording.verdicts.insert(
+                            statement.clone(),
+                            Verdict {
+                                passed,
+                                why: places.hide(&why, copy),
+                            },
+                        );
                     }
-                    (recording.verdicts[statement].passed, recording.verdicts[statement].why.clone())
+                    (
+                        recording.verdicts[statement].passed,
+                        recording.verdicts[statement].why.clone(),
+                    )
                 }
                 _ => expected.find(&evidence).unwrap_or_default(),
             };
             result.checks.push(check(&expected.text, finding));
         }
-        result.checks.extend(
-            report
-                .error
-                .iter()
-                .map(|error| check("completed", (false, format!("it ended as {}: {error}", report.status)))),
-        );
+        result.checks.extend(report.error.iter().map(|error| {
+            check(
+                "completed",
+                (false, format!("it ended as {}: {error}", report.status)),
+            )
+        }));
         let departure = replayed.as_ref().and_then(|it| it.departure(&record.root));
-        result.checks.extend(departure.map(|why| check("recording", (false, why))));
+        result
+            .checks
+            .extend(departure.map(|why| check("recording", (false, why))));
         if result.failures().next().is_some() {
-            return Ok(CaseResult { run: Some(report.id), ..result });
+            return Ok(CaseResult {
+                run: Some(report.id),
+                ..result
+            });
         }
-        (result.status, result.passes, result.recorded) =
-            (CaseStatus::Passed, 1, replayed.is_none() && self.options.mode == Mode::Record);
+        (result.status, result.passes, result.recorded) = (
+            CaseStatus::Passed,
+            1,
+            replayed.is_none() && self.options.mode == Mode::Record,
+        );
         let (trial, copy, is_saved) = (self.clone(), copy.clone(), result.recorded);
         blocking(move || {
-            is_saved.then(|| trial.save(recording, &record)).transpose()?;
+            is_saved
+                .then(|| trial.save(recording, &record))
+                .transpose()?;
             Ok::<_, CaseError>(copy.journal().remove(&record.root.own.id)?)
         })
         .await?;
@@ -187,8 +254,16 @@ impl Trial {
     }
 
     fn save(&self, mut recording: Recording, record: &Record) -> Result<(), CaseError> {
-        let (untouched, path) = (Scratch::new(&self.project, &self.files)?, self.case.recording());
-        let names = inputs::of_run(&self.case, &record.root, &record.project, &untouched.project);
+        let (untouched, path) = (
+            Scratch::new(&self.project, &self.files)?,
+            self.case.recording(),
+        );
+        let names = inputs::of_run(
+            &self.case,
+            &record.root,
+            &record.project,
+            &untouched.project,
+        );
         recording.inputs = inputs::digests(&names, &self.case, &untouched.project);
         recording.save(&path).map_err(at(&path))
     }
@@ -211,7 +286,11 @@ impl Trial {
             let session = set_up(builder).build();
             session.start(plan(&session)?, &task)
         });
-        let report = run.await?.cancel_on(self.options.cancel.clone()).finish().await;
+        let report = run
+            .await?
+            .cancel_on(self.options.cancel.clone())
+            .finish()
+            .await;
         let id = report.id.clone();
         Ok((report, blocking(move || journal.read(id.as_str())).await?))
     }
@@ -228,7 +307,10 @@ fn plan(session: &Session, case: &Case, model: Option<ModelRef>) -> Result<Plan,
         return session.with_skills(session.plan_main(None, None)?, &case.skills);
     }
     let mut spawn = on_model(model);
-    (spawn.agent, spawn.skills, spawn.instructions_file) =
-        (case.agent.clone(), case.skills.clone(), case.instructions_file.clone());
+    (spawn.agent, spawn.skills, spawn.instructions_file) = (
+        case.agent.clone(),
+        case.skills.clone(),
+        case.instructions_file.clone(),
+    );
     session.plan(&spawn)
 }

@@ -9,18 +9,30 @@ use serde_json::json;
 /// The main agent has `one` and `two` each read `notes` by its full path, and they say what they found. A judge believes
 /// what is called true.
 fn model(request: &Request) -> Reply {
-    let root = request.system.split("The project is at ").nth(1).unwrap().split(". Give").next().unwrap();
-    let spawn = |reply: Reply, agent| reply.and_call("spawn_agent", json!({"agent": agent, "task": "read"}));
+    let root = request
+        .system
+        .split("The project is at ")
+        .nth(1)
+        .unwrap()
+        .split(". Give")
+        .next()
+        .unwrap();
+    let spawn = |reply: Reply, agent| {
+        reply.and_call("spawn_agent", json!({"agent": agent, "task": "read"}))
+    };
     match (request.task(), request.turn()) {
         (task, _) if task.contains("statement\":\"garbled") => Reply::text("Yes!"),
         (task, _) if task.contains("statement") => {
             Reply::text(json!({"why": "So it is.", "passed": task.contains(":\"true")}).to_string())
         }
         ("both", 0) => ["one", "two"].into_iter().fold(Reply::default(), spawn),
-        ("read", 0) => Reply::call("read_file", json!({"path": format!("{root}/notes")})).thinking(),
-        ("edit", 0) => {
-            Reply::call("edit_file", json!({"path": "notes", "old_string": "Heron", "new_string": "Egret"}))
+        ("read", 0) => {
+            Reply::call("read_file", json!({"path": format!("{root}/notes")})).thinking()
         }
+        ("edit", 0) => Reply::call(
+            "edit_file",
+            json!({"path": "notes", "old_string": "Heron", "new_string": "Egret"}),
+        ),
         ("edit", _) => Reply::text("```json\n{\"edits\": 1}\n```"),
         ("fail", _) => Reply::http(400, "no"),
         _ if request.model.contains("haiku-5") => Reply::text("No idea."),
@@ -32,7 +44,10 @@ fn world(server: &Server) -> World {
     let world = World::new().with_anthropic(server);
     world.agent("one", "skills: [tidy]");
     world.agent("two", "tools: [read_file]");
-    world.write(".bricks/skills/tidy/SKILL.md", "---\ndescription: d\n---\nBe tidy.");
+    world.write(
+        ".bricks/skills/tidy/SKILL.md",
+        "---\ndescription: d\n---\nBe tidy.",
+    );
     world.write("notes", "Heron\n");
     world
 }
@@ -46,20 +61,28 @@ fn case(world: &World, name: &str, agent: &str, checks: &[&str], task: &str) {
 }
 
 fn project(world: &World) -> Project {
-    Host::load(Environment::new(world.variables()).unwrap()).unwrap().project(&world.project).unwrap()
+    Host::load(Environment::new(world.variables()).unwrap())
+        .unwrap()
+        .project(&world.project)
+        .unwrap()
 }
 
 async fn run(world: &World, mode: Mode, change: impl FnOnce(&mut Options)) -> Results {
     let mut options = Options::default();
     options.mode = mode;
     change(&mut options);
-    Suite::load(project(world), &[]).unwrap().run(options, |_| {}).await.unwrap()
+    Suite::load(project(world), &[])
+        .unwrap()
+        .run(options, |_| {})
+        .await
+        .unwrap()
 }
 
 /// Each case that didn't pass, with what was found.
 fn faults(results: &Results) -> Vec<String> {
     let failures = results.cases.iter().flat_map(|case| {
-        case.failures().map(move |it| format!("{} {}: {}", case.name, case.status, it.detail))
+        case.failures()
+            .map(move |it| format!("{} {}: {}", case.name, case.status, it.detail))
     });
     failures.collect()
 }
@@ -67,7 +90,13 @@ fn faults(results: &Results) -> Vec<String> {
 /// The project at another path, with another home, and no key or server.
 fn moved(world: &World) -> World {
     let other = World::new();
-    assert!(other.command("cp", &["-R", &format!("{}/.", world.project), "."]).status().unwrap().success());
+    assert!(
+        other
+            .command("cp", &["-R", &format!("{}/.", world.project), "."])
+            .status()
+            .unwrap()
+            .success()
+    );
     other
 }
 
@@ -75,19 +104,34 @@ fn moved(world: &World) -> World {
 async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_changes() {
     let server = Server::start(model);
     let world = world(&server);
-    case(&world, "team", "main", &["spawns: two", "contains: Heron", "calls: read(notes)"], "both");
+    case(
+        &world,
+        "team",
+        "main",
+        &["spawns: two", "contains: Heron", "calls: read(notes)"],
+        "both",
+    );
     case(
         &world,
         "first/edit",
         "one",
-        &["changed_files: [notes]", "output: {edits: 1}", "judge: true of it"],
+        &[
+            "changed_files: [notes]",
+            "output: {edits: 1}",
+            "judge: true of it",
+        ],
         "edit",
     );
     case(
         &world,
         "second",
         "two",
-        &["matches: H.r+on", "max_cost: 1", "max_turns: 2", "never_calls: bash"],
+        &[
+            "matches: H.r+on",
+            "max_cost: 1",
+            "max_turns: 2",
+            "never_calls: bash",
+        ],
         "read",
     );
     assert!(
@@ -98,9 +142,14 @@ async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_chang
             .all(|case| case.status == CaseStatus::Unrecorded)
     );
     assert_eq!(faults(&run(&world, Mode::Record, |_| {}).await), [""; 0]);
-    let (recording, sent) = (world.read(".bricks/tests/team.recording.json"), server.requests().len());
+    let (recording, sent) = (
+        world.read(".bricks/tests/team.recording.json"),
+        server.requests().len(),
+    );
     assert!(
-        ![world.root.as_str(), World::KEY, "/tmp", "sig"].iter().any(|it| recording.contains(it)),
+        ![world.root.as_str(), World::KEY, "/tmp", "sig"]
+            .iter()
+            .any(|it| recording.contains(it)),
         "{recording}"
     );
     assert!(
@@ -108,21 +157,69 @@ async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_chang
             && server.requests().len() == sent
             && world.read("notes") == "Heron\n"
     );
-    assert_eq!(world.path("~/.local/state/depute/runs").read_dir().unwrap().count(), 0);
+    assert_eq!(
+        world
+            .path("~/.local/state/depute/runs")
+            .read_dir()
+            .unwrap()
+            .count(),
+        0
+    );
 
     let changes = [
         ("unread", "", "anything", &[][..], ""),
         (".bricks/agents/two.md", "\n", "\r\n", &[], ""),
-        (".bricks/agents/two.md", "From", "Out of", &["second", "team"], "agent two"),
-        (".bricks/skills/tidy/SKILL.md", "tidy", "neat", &["first/edit", "team"], "skill tidy"),
-        ("notes", "Heron", "Heron!", &["first/edit", "second", "team"], "file notes"),
-        ("AGENTS.md", "", "Be brief.", &["first/edit", "second", "team"], "file AGENTS.md"),
-        (".bricks/tests/second.md", "\nread", "\nread it", &["second"], "the task"),
-        (".bricks/tests/first/edit.md", "of it", "of that", &["first/edit"], "the statement"),
+        (
+            ".bricks/agents/two.md",
+            "From",
+            "Out of",
+            &["second", "team"],
+            "agent two",
+        ),
+        (
+            ".bricks/skills/tidy/SKILL.md",
+            "tidy",
+            "neat",
+            &["first/edit", "team"],
+            "skill tidy",
+        ),
+        (
+            "notes",
+            "Heron",
+            "Heron!",
+            &["first/edit", "second", "team"],
+            "file notes",
+        ),
+        (
+            "AGENTS.md",
+            "",
+            "Be brief.",
+            &["first/edit", "second", "team"],
+            "file AGENTS.md",
+        ),
+        (
+            ".bricks/tests/second.md",
+            "\nread",
+            "\nread it",
+            &["second"],
+            "the task",
+        ),
+        (
+            ".bricks/tests/first/edit.md",
+            "of it",
+            "of that",
+            &["first/edit"],
+            "the statement",
+        ),
     ];
     for (path, old, new, stale, named) in changes {
         let other = moved(&world);
-        other.write(path, std::fs::read_to_string(other.path(path)).unwrap_or_default().replace(old, new));
+        other.write(
+            path,
+            std::fs::read_to_string(other.path(path))
+                .unwrap_or_default()
+                .replace(old, new),
+        );
         let found = faults(&run(&other, Mode::Replay, |_| {}).await);
         assert_eq!(found.len(), stale.len(), "{path}: {found:?}");
         for (fault, name) in found.iter().zip(stale) {
@@ -162,7 +259,11 @@ async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
         &world,
         "all",
         "one",
-        &[&checks.map(|(check, _)| check)[..], &["command: grep Egret notes"]].concat(),
+        &[
+            &checks.map(|(check, _)| check)[..],
+            &["command: grep Egret notes"],
+        ]
+        .concat(),
         "edit",
     );
     case(&world, "broken", "one", &["not_contains: x"], "fail");
@@ -171,31 +272,69 @@ async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
     assert_eq!(found.len(), checks.len() + 1, "{found:#?}");
     found
         .iter()
-        .zip(checks.map(|(_, detail)| detail).into_iter().chain(["ended as failed"]))
+        .zip(
+            checks
+                .map(|(_, detail)| detail)
+                .into_iter()
+                .chain(["ended as failed"]),
+        )
         .for_each(|(it, detail)| assert_has!(it, detail));
     assert!(!results.passed && !world.path(".bricks/tests/all.recording.json").exists());
-    assert_has!(server.requests_for("{\"statement\":\"false")[0].task(), "-Heron\\n+Egret");
-    assert!(project(&world).journal().read(results.cases[0].run.as_ref().unwrap().as_str()).is_ok());
-    assert_has!(results.junit(), "tests=\"2\" failures=\"2\"", "{&#34;edits&#34;: 1}");
+    assert_has!(
+        server.requests_for("{\"statement\":\"false")[0].task(),
+        "-Heron\\n+Egret"
+    );
+    assert!(
+        project(&world)
+            .journal()
+            .read(results.cases[0].run.as_ref().unwrap().as_str())
+            .is_ok()
+    );
+    assert_has!(
+        results.junit(),
+        "tests=\"2\" failures=\"2\"",
+        "{&#34;edits&#34;: 1}"
+    );
 }
 
 #[test]
 fn no_case_passes_by_a_typo() {
     let faults = [
-        ("agent: one\nexpects:\n  - contains: a", "3: `expects` is not a key"),
+        (
+            "agent: one\nexpects:\n  - contains: a",
+            "3: `expects` is not a key",
+        ),
         (
             "agent: one\nexpect:\n  - contains: a\n  - contain: b",
             "5: `contain` is not a check; did you mean `contains`?",
         ),
         ("agent: one\nexpect: []", "3: `expect` must list"),
         ("agent: one\nexpect:", "3: `expect` must list"),
-        ("agent: one\nexpect:\n  - contains:b", "4: `expect` must list"),
-        ("agent: one\nexpect:\n  - not_contains:", "4: `not_contains` takes one text"),
-        ("agent: one\nexpect:\n  - never_calls: bsah", "4: the rule `bsah` can't be read"),
-        ("agent: one\nexpect:\n  - never_calls: deploy", "4: `deploy` is about no tool"),
+        (
+            "agent: one\nexpect:\n  - contains:b",
+            "4: `expect` must list",
+        ),
+        (
+            "agent: one\nexpect:\n  - not_contains:",
+            "4: `not_contains` takes one text",
+        ),
+        (
+            "agent: one\nexpect:\n  - never_calls: bsah",
+            "4: the rule `bsah` can't be read",
+        ),
+        (
+            "agent: one\nexpect:\n  - never_calls: deploy",
+            "4: `deploy` is about no tool",
+        ),
         ("agent: one\nexpect:\n  - matches: (a", "4: regex"),
-        ("agent: one\nexpect:\n  - contains: issue #12", "4: what follows ` #`"),
-        ("agent: one\nexpect:\n  - never_calls: spawn_agent(nobody)", "4: "),
+        (
+            "agent: one\nexpect:\n  - contains: issue #12",
+            "4: what follows ` #`",
+        ),
+        (
+            "agent: one\nexpect:\n  - never_calls: spawn_agent(nobody)",
+            "4: ",
+        ),
         ("agent: uno\nexpect:\n  - contains: a", "2: "),
         (
             "agent: one\nfiles: ../../..\nexpect:\n  - contains: a",
@@ -207,7 +346,11 @@ fn no_case_passes_by_a_typo() {
         let world = World::new();
         world.agent("one", "");
         world.write(".bricks/tests/a.md", format!("---\n{fields}\n---\nTask"));
-        assert_has!(Suite::load(project(&world), &[]).err().unwrap(), "tests/a.md:", fault);
+        assert_has!(
+            Suite::load(project(&world), &[]).err().unwrap(),
+            "tests/a.md:",
+            fault
+        );
     }
 }
 
@@ -227,8 +370,20 @@ async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
         .for_each(|path| drop(world.write(path, "")));
     world.write(".gitignore", "ignored\n.bricks/skills");
     let ours = "./.bricks/agents/one.md ./.bricks/agents/two.md ./.bricks/skills/tidy/SKILL.md";
-    case(&world, "own", "one\nfiles: set", &[&format!("matches: ^{ours} ./doc.md\\n$")], "list");
-    case(&world, "whole", "one", &[&format!("matches: ^{ours} ./.gitignore ./notes\\n$")], "list");
+    case(
+        &world,
+        "own",
+        "one\nfiles: set",
+        &[&format!("matches: ^{ours} ./doc.md\\n$")],
+        "list",
+    );
+    case(
+        &world,
+        "whole",
+        "one",
+        &[&format!("matches: ^{ours} ./.gitignore ./notes\\n$")],
+        "list",
+    );
     let results = run(&world, Mode::Live, |_| {}).await;
     assert_eq!((faults(&results), results.cases.len()), (vec![], 2));
 }
@@ -238,7 +393,11 @@ async fn models_are_compared_under_one_budget() {
     let server = Server::start(model);
     let world = world(&server);
     case(&world, "a", "two", &["contains: Heron"], "read");
-    let models = ["anthropic/claude-opus-5-5", "anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5"];
+    let models = [
+        "anthropic/claude-opus-5-5",
+        "anthropic/claude-haiku-5-5",
+        "anthropic/claude-sonnet-5-5",
+    ];
     let compare = |options: &mut Options| {
         (options.models, options.trials) = (models.map(String::from).into(), 3.try_into().ok())
     };
@@ -247,7 +406,11 @@ async fn models_are_compared_under_one_budget() {
         Vec::from_iter(results.models().iter().map(|it| (it.passes, it.trials))),
         [(3, 3), (0, 3), (3, 3)]
     );
-    assert_has!(results.advice(), "passed everything is anthropic/claude-sonnet-5-5", "too few to tell");
+    assert_has!(
+        results.advice(),
+        "passed everything is anthropic/claude-sonnet-5-5",
+        "too few to tell"
+    );
     world.settings("[limits]\nmax_tokens = 1");
     let sent = server.requests().len();
     assert!(!run(&world, Mode::Live, compare).await.passed && server.requests().len() == sent + 1);
@@ -264,11 +427,25 @@ async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
     let team = session.run("both").await.unwrap();
     from_run(&project(&world), team.id.as_str(), "team").unwrap();
     from_run(&project(&world), team.children[1].id.as_str(), "child").unwrap();
-    assert_has!(world.read(".bricks/tests/team.md"), "- spawns: \"one\"", "- calls: \"read_file\"");
-    assert!(["team", "../out"].iter().all(|name| from_run(&project(&world), "last", name).is_err()));
+    assert_has!(
+        world.read(".bricks/tests/team.md"),
+        "- spawns: \"one\"",
+        "- calls: \"read_file\""
+    );
+    assert!(
+        ["team", "../out"]
+            .iter()
+            .all(|name| from_run(&project(&world), "last", name).is_err())
+    );
     let later = std::time::SystemTime::now() + std::time::Duration::from_secs(5);
-    std::fs::File::open(world.path(".bricks/agents/two.md")).unwrap().set_modified(later).unwrap();
-    assert_has!(from_run(&project(&world), team.id.as_str(), "late").unwrap_err(), "two.md has changed");
+    std::fs::File::open(world.path(".bricks/agents/two.md"))
+        .unwrap()
+        .set_modified(later)
+        .unwrap();
+    assert_has!(
+        from_run(&project(&world), team.id.as_str(), "late").unwrap_err(),
+        "two.md has changed"
+    );
     let results = run(&moved(&world), Mode::Replay, |_| {}).await;
     assert_eq!((faults(&results), results.cases.len()), (vec![], 3));
 }
@@ -277,9 +454,15 @@ async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
 async fn a_replay_holds_no_key_needs_no_provider_and_fails_if_a_call_stops_working() {
     let server = Server::start(model);
     let world = world(&server).with_env("LABKEY", "decoy-of-the-lab");
-    world.settings(&format!("[providers.lab]\nbase_url = '{}'\napi_key_env = 'LABKEY'", server.url()));
+    world.settings(&format!(
+        "[providers.lab]\nbase_url = '{}'\napi_key_env = 'LABKEY'",
+        server.url()
+    ));
     world.agent("two", "model: lab/big");
-    world.write("notes", format!("Heron decoy-of-the-lab sk-{}\n", "x".repeat(30)));
+    world.write(
+        "notes",
+        format!("Heron decoy-of-the-lab sk-{}\n", "x".repeat(30)),
+    );
     world.write("CLAUDE.md", "See @more.md");
     world.write("more.md", "More.");
     case(&world, "team", "main", &["spawns: two"], "both");
@@ -287,10 +470,16 @@ async fn a_replay_holds_no_key_needs_no_provider_and_fails_if_a_call_stops_worki
     assert!(run(&world, Mode::Record, |_| {}).await.passed);
     let recording = world.read(".bricks/tests/team.recording.json");
     assert!(
-        recording.contains("Heron {{depute:key}} {{depute:key}}") && recording.contains("file more.md"),
+        recording.contains("Heron {{depute:key}} {{depute:key}}")
+            && recording.contains("file more.md"),
         "{recording}"
     );
-    let found = faults(&run(&moved(&world), Mode::Replay, |options| options.read_only = true).await);
+    let found = faults(
+        &run(&moved(&world), Mode::Replay, |options| {
+            options.read_only = true
+        })
+        .await,
+    );
     assert!(
         found.len() == 1 && found[0].starts_with("edit failed: a call of edit_file worked when"),
         "{found:?}"
@@ -302,5 +491,8 @@ async fn a_recording_of_format_1_replays() {
     let world = World::new();
     world.restore_fixture("format-3/recording", ".");
     let results = run(&world, Mode::Replay, |_| {}).await;
-    assert_eq!(Vec::from_iter(results.cases.iter().map(|case| case.status)), [CaseStatus::Passed]);
+    assert_eq!(
+        Vec::from_iter(results.cases.iter().map(|case| case.status)),
+        [CaseStatus::Passed]
+    );
 }

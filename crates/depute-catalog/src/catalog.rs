@@ -82,19 +82,31 @@ impl LaterPrice {
 impl Facts {
     fn price_at(&self, time: SystemTime) -> Price {
         let has_begun = |later: &&LaterPrice| later.start().is_some_and(|start| start <= time);
-        self.later.iter().rfind(has_begun).map_or(self.price, |later| later.price)
+        self.later
+            .iter()
+            .rfind(has_begun)
+            .map_or(self.price, |later| later.price)
     }
 }
 
 impl Catalog {
     /// The catalogue that comes with this release.
     pub fn bundled() -> Self {
-        #[expect(clippy::expect_used, reason = "the file is part of this crate, and every test parses it")]
+        #[expect(
+            clippy::expect_used,
+            reason = "the file is part of this crate, and every test parses it"
+        )]
         let mut tables: Tables =
             serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/catalog.json")))
                 .expect("valid catalogue");
-        let general = tables.model.iter().filter(|facts| facts.providers.is_empty());
-        let known: Vec<_> = general.flat_map(|facts| &facts.ids).map(|id| (id, ids::key(id))).collect();
+        let general = tables
+            .model
+            .iter()
+            .filter(|facts| facts.providers.is_empty());
+        let known: Vec<_> = general
+            .flat_map(|facts| &facts.ids)
+            .map(|id| (id, ids::key(id)))
+            .collect();
         let expand = |pattern: &String| match pattern.contains('*') {
             true => known
                 .iter()
@@ -107,7 +119,10 @@ impl Catalog {
         for provider in &mut providers {
             provider.models = provider.models.iter().flat_map(expand).collect();
         }
-        Self { providers: Arc::new(providers), tables: Arc::new(tables) }
+        Self {
+            providers: Arc::new(providers),
+            tables: Arc::new(tables),
+        }
     }
 
     /// Every provider, in the order in which they are tried for a session model.
@@ -123,8 +138,14 @@ impl Catalog {
     /// The same, with a suggestion if there is none.
     pub fn require(&self, id: &str) -> Result<&Provider, UnknownProvider> {
         self.provider(id).ok_or_else(|| {
-            let hint = text::suggest(id, self.providers.iter().map(|provider| provider.id.as_str()));
-            UnknownProvider { id: id.to_owned(), hint }
+            let hint = text::suggest(
+                id,
+                self.providers.iter().map(|provider| provider.id.as_str()),
+            );
+            UnknownProvider {
+                id: id.to_owned(),
+                hint,
+            }
         })
     }
 
@@ -143,7 +164,9 @@ impl Catalog {
         let key = ids::key(model.id());
         let mut spec = ModelSpec::new(model.clone(), provider.wire(&key));
         spec.quirks.extend(&provider.quirks);
-        spec.images = SEEING.iter().any(|pattern| text::wildcard_matches(pattern, &key));
+        spec.images = SEEING
+            .iter()
+            .any(|pattern| text::wildcard_matches(pattern, &key));
         if provider.local.is_some() {
             spec.context_window = LOCAL_WINDOW;
         } else if let Some(facts) = self.facts(provider, &key) {
@@ -152,18 +175,23 @@ impl Catalog {
             spec.price = Some(facts.price_at(SystemTime::now())).filter(|_| !provider.unpriced);
         }
         spec.context_window = provider.context_window.unwrap_or(spec.context_window);
-        let exception = self
-            .tables
-            .search_exception
-            .iter()
-            .find(|it| it.ids.iter().any(|like| text::wildcard_matches(&ids::key(like), &key)));
+        let exception = self.tables.search_exception.iter().find(|it| {
+            it.ids
+                .iter()
+                .any(|like| text::wildcard_matches(&ids::key(like), &key))
+        });
         // A gateway that states its charges searches by means of its own.
-        let exception = exception.filter(|_| !spec.quirks.contains(&depute_types::Quirk::StatesCost));
-        spec.search =
-            provider.search.get(&spec.wire).and_then(|&usual| exception.map_or(Some(usual), |it| it.search));
+        let exception =
+            exception.filter(|_| !spec.quirks.contains(&depute_types::Quirk::StatesCost));
+        spec.search = provider
+            .search
+            .get(&spec.wire)
+            .and_then(|&usual| exception.map_or(Some(usual), |it| it.search));
         spec.price = provider.price.or(spec.price);
         if let Some((family, encoding)) = self.family(provider, &key, spec.wire) {
-            spec.thinking = encoding.map(|encoding| family.levels(encoding)).unwrap_or_default();
+            spec.thinking = encoding
+                .map(|encoding| family.levels(encoding))
+                .unwrap_or_default();
             spec.reasons = encoding.is_some() && !family.models.is_empty();
             spec.quirks.extend(&family.quirks);
         }
@@ -177,13 +205,24 @@ impl Catalog {
         })
     }
 
-    fn family(&self, provider: &Provider, key: &str, wire: Wire) -> Option<(&Family, Option<&Encoding>)> {
+    fn family(
+        &self,
+        provider: &Provider,
+        key: &str,
+        wire: Wire,
+    ) -> Option<(&Family, Option<&Encoding>)> {
         self.tables.family.iter().find_map(|family| {
-            let mut encodings = family.encodings.iter().filter_map(|name| self.tables.encoding.get(name));
+            let mut encodings = family
+                .encodings
+                .iter()
+                .filter_map(|name| self.tables.encoding.get(name));
             let encoding = encodings.find(|encoding| encoding.wire == wire);
             let applies = (family.providers.is_empty() || family.providers.contains(&provider.id))
                 && (family.models.is_empty()
-                    || family.models.iter().any(|pattern| text::wildcard_matches(pattern, key)))
+                    || family
+                        .models
+                        .iter()
+                        .any(|pattern| text::wildcard_matches(pattern, key)))
                 && (family.encodings.is_empty() || encoding.is_some());
             applies.then_some((family, encoding))
         })
@@ -200,14 +239,23 @@ mod tests {
         for family in &tables.family {
             for name in &family.encodings {
                 let levels = family.levels(&tables.encoding[name]);
-                assert_eq!(levels.len(), family.levels.split_whitespace().count(), "{family:?}");
+                assert_eq!(
+                    levels.len(),
+                    family.levels.split_whitespace().count(),
+                    "{family:?}"
+                );
             }
         }
     }
 
     #[test]
     fn every_later_price_has_a_real_day() {
-        for later in Catalog::bundled().tables.model.iter().flat_map(|facts| &facts.later) {
+        for later in Catalog::bundled()
+            .tables
+            .model
+            .iter()
+            .flat_map(|facts| &facts.later)
+        {
             assert!(later.start().is_some(), "{}", later.from);
         }
     }
@@ -216,7 +264,9 @@ mod tests {
     fn a_price_changes_on_its_day() {
         let catalog = Catalog::bundled();
         for id in ["gemini-3-6-flash", "gemini-3-7-flash", "gemini-3-8-flash"] {
-            let facts = catalog.facts(catalog.provider("google").unwrap(), id).unwrap();
+            let facts = catalog
+                .facts(catalog.provider("google").unwrap(), id)
+                .unwrap();
             let prices = ["2026-12-31T23:59:59Z", "2027-01-01T00:00:00Z"]
                 .map(|time| facts.price_at(humantime::parse_rfc3339(time).unwrap()))
                 .map(|price| (price.input, price.output, price.cache_read));
@@ -228,8 +278,15 @@ mod tests {
     fn every_default_and_listed_model_has_its_facts() {
         let catalog = Catalog::bundled();
         for provider in catalog.providers() {
-            for model in provider.models().chain(provider.session_model()).chain(provider.cheap_models()) {
-                assert!(catalog.spec(&model).unwrap().max_output.is_some(), "{model}");
+            for model in provider
+                .models()
+                .chain(provider.session_model())
+                .chain(provider.cheap_models())
+            {
+                assert!(
+                    catalog.spec(&model).unwrap().max_output.is_some(),
+                    "{model}"
+                );
             }
         }
     }

@@ -147,7 +147,9 @@ impl Provider {
     /// Sends all its requests to `url`, whatever the credential says.
     pub fn set_base_url(&mut self, url: impl Into<String>) {
         self.base_url = url.into();
-        self.routes.values_mut().for_each(|route| route.base_url = None);
+        self.routes
+            .values_mut()
+            .for_each(|route| route.base_url = None);
         if let Some(sign_in) = &mut self.sign_in {
             sign_in.base_url = None;
         }
@@ -157,8 +159,15 @@ impl Provider {
     pub fn read_variables<'a>(&mut self, variable: impl Fn(&str) -> Option<&'a str>) {
         let moved = |address: String| self.moved.get(&address).cloned().unwrap_or(address);
         for route in self.routes.values_mut() {
-            let given = route.base_url_env.as_deref().and_then(&variable).map(str::to_owned);
-            route.base_url = given.or(route.base_url.as_ref().map(|url| moved(route::fill(url, &variable))));
+            let given = route
+                .base_url_env
+                .as_deref()
+                .and_then(&variable)
+                .map(str::to_owned);
+            route.base_url = given.or(route
+                .base_url
+                .as_ref()
+                .map(|url| moved(route::fill(url, &variable))));
             route.filled = Some(route::fill(&route.path, &variable));
         }
         match self.base_url_env.as_deref().and_then(&variable) {
@@ -170,14 +179,24 @@ impl Provider {
     /// Where it serves this wire, in the form that the wire's official SDK takes.
     pub fn address(&self, wire: Wire) -> Result<String, MissingVariable> {
         let route = self.routes.get(&wire);
-        let base = route.and_then(|route| route.base_url.as_ref()).unwrap_or(&self.base_url);
-        let base = if self.cloud { route::without_request(base) } else { base }.trim().trim_end_matches('/');
+        let base = route
+            .and_then(|route| route.base_url.as_ref())
+            .unwrap_or(&self.base_url);
+        let base = if self.cloud {
+            route::without_request(base)
+        } else {
+            base
+        }
+        .trim()
+        .trim_end_matches('/');
         route::whole(route.map_or_else(|| base.to_owned(), |route| route.beneath(base)))
     }
 
     /// What its address lacks, if none of its wires has a whole one.
     pub fn missing_variable(&self) -> Option<MissingVariable> {
-        self.address(self.wire).err().filter(|_| self.routes.keys().all(|&wire| self.address(wire).is_err()))
+        self.address(self.wire)
+            .err()
+            .filter(|_| self.routes.keys().all(|&wire| self.address(wire).is_err()))
     }
 
     /// Puts all its models on one wire: directly beneath its address, or where a cloud serves that wire.
@@ -188,7 +207,8 @@ impl Provider {
 
     /// Makes `variable` the only one that holds its key, which is then required.
     pub fn set_key_env(&mut self, variable: impl Into<String>) {
-        (self.key_env, self.bearer_env, self.key_required) = (vec![variable.into()], Vec::new(), true);
+        (self.key_env, self.bearer_env, self.key_required) =
+            (vec![variable.into()], Vec::new(), true);
         self.key_command = None;
     }
 
@@ -199,7 +219,9 @@ impl Provider {
 
     /// What follows the address for this wire, where one service has several.
     pub fn path(&self, wire: Wire) -> &str {
-        self.routes.get(&wire).map_or("", |route| route.filled.as_ref().unwrap_or(&route.path))
+        self.routes
+            .get(&wire)
+            .map_or("", |route| route.filled.as_ref().unwrap_or(&route.path))
     }
 
     /// Its model for a main agent, when the user names none.
@@ -219,7 +241,10 @@ impl Provider {
 
     /// The model that a loose name such as `sonnet` or `GPT-4.1 (copilot)` means here.
     pub fn find(&self, name: &str) -> Option<ModelRef> {
-        self.models.iter().find(|id| ids::loosely_means(name, id)).map(|id| self.model(id))
+        self.models
+            .iter()
+            .find(|id| ids::loosely_means(name, id))
+            .map(|id| self.model(id))
     }
 
     pub(crate) fn wire(&self, key: &str) -> Wire {

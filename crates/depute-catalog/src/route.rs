@@ -32,13 +32,17 @@ pub(crate) struct Route {
 pub(crate) fn fill<'a>(address: &str, variable: &impl Fn(&str) -> Option<&'a str>) -> String {
     let is_name = |value: &&str| {
         value.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+            && value
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
     };
     let mut parts = address.split('{');
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let (blank, rest) = part.split_once('}').unwrap_or((part, ""));
-        let value = blank.split('|').find_map(|choice| choice.strip_prefix('=').or_else(|| variable(choice)));
+        let value = blank
+            .split('|')
+            .find_map(|choice| choice.strip_prefix('=').or_else(|| variable(choice)));
         match value.filter(is_name) {
             Some(value) => filled.extend([value, rest]),
             None => filled.extend(["{", part]),
@@ -56,23 +60,42 @@ impl Route {
             let mut pairs = pattern.iter().zip(&ending[ending.len() - count..]);
             pairs.all(|(ours, theirs)| ours == theirs || ours.starts_with('{'))
         };
-        let shared = (1..=pattern.len().min(ending.len())).rev().find(overlaps).unwrap_or(0);
+        let shared = (1..=pattern.len().min(ending.len()))
+            .rev()
+            .find(overlaps)
+            .unwrap_or(0);
         let path = self.filled.as_ref().unwrap_or(&self.path);
-        path.split('/').skip(1 + shared).fold(base.to_owned(), |address, part| address + "/" + part)
+        path.split('/')
+            .skip(1 + shared)
+            .fold(base.to_owned(), |address, part| address + "/" + part)
     }
 }
 
 /// A cloud's console shows the address of a whole request, and people paste that.
 pub(crate) fn without_request(address: &str) -> &str {
-    const REQUESTS: &[&str] =
-        &["?", "/openai/deployments/", "/chat/completions", "/responses", "/v1/messages"];
-    let path_start = address.match_indices('/').nth(2).map_or(address.len(), |(at, _)| at);
-    let end = REQUESTS.iter().filter_map(|request| address[path_start..].find(request)).min();
+    const REQUESTS: &[&str] = &[
+        "?",
+        "/openai/deployments/",
+        "/chat/completions",
+        "/responses",
+        "/v1/messages",
+    ];
+    let path_start = address
+        .match_indices('/')
+        .nth(2)
+        .map_or(address.len(), |(at, _)| at);
+    let end = REQUESTS
+        .iter()
+        .filter_map(|request| address[path_start..].find(request))
+        .min();
     end.map_or(address, |end| &address[..path_start + end])
 }
 
 pub(crate) fn whole(address: String) -> Result<String, MissingVariable> {
-    match address.split_once('{').and_then(|(_, rest)| rest.split(['|', '}']).next()) {
+    match address
+        .split_once('{')
+        .and_then(|(_, rest)| rest.split(['|', '}']).next())
+    {
         Some(variable) => Err(MissingVariable(variable.to_owned())),
         None => Ok(address),
     }

@@ -37,7 +37,10 @@ impl Family {
             thinking.tokens = budget.or(LEVEL_TOKENS.get(level as usize).copied())?;
             thinking.fields = match &encoding.off {
                 Some(off) if level == ThinkingLevel::Off => off.clone(),
-                _ => fill(&encoding.on, &budget.map_or_else(|| value.into(), Value::from)),
+                _ => fill(
+                    &encoding.on,
+                    &budget.map_or_else(|| value.into(), Value::from),
+                ),
             };
             Some((level, thinking))
         };
@@ -51,5 +54,8 @@ fn fill(template: &Map<String, Value>, value: &Value) -> Map<String, Value> {
         _ if slot == "$" => value.clone(),
         _ => slot.clone(),
     };
-    template.iter().map(|(key, slot)| (key.clone(), filled(slot))).collect()
+    template
+        .iter()
+        .map(|(key, slot)| (key.clone(), filled(slot)))
+        .collect()
 }

@@ -10,13 +10,24 @@ fn spec(model: &str) -> ModelSpec {
 #[test]
 fn a_gateway_puts_each_model_on_its_own_wire() {
     let wires = [
-        (Wire::Messages, "github-copilot/claude-haiku-4.5 opencode/claude-opus-5-5 opencode-go/minimax-m2.7"),
-        (Wire::Responses, "github-copilot/gpt-5.4-mini opencode/grok-4.7 openai-codex/gpt-5.6-luna"),
-        (Wire::Chat, "github-copilot/gemini-4-neon opencode/minimax-m2.5 opencode-go/minimax-m3.1-flash"),
+        (
+            Wire::Messages,
+            "github-copilot/claude-haiku-4.5 opencode/claude-opus-5-5 opencode-go/minimax-m2.7",
+        ),
+        (
+            Wire::Responses,
+            "github-copilot/gpt-5.4-mini opencode/grok-4.7 openai-codex/gpt-5.6-luna",
+        ),
+        (
+            Wire::Chat,
+            "github-copilot/gemini-4-neon opencode/minimax-m2.5 opencode-go/minimax-m3.1-flash",
+        ),
         (Wire::Gemini, "opencode/gemini-3.6-flash google/unheard-of"),
     ];
     for (wire, models) in wires {
-        models.split(' ').for_each(|model| assert_eq!(spec(model).wire, wire, "{model}"));
+        models
+            .split(' ')
+            .for_each(|model| assert_eq!(spec(model).wire, wire, "{model}"));
     }
 }
 
@@ -25,21 +36,41 @@ fn cache_writes_and_long_requests_cost_more() {
     let cost = |model, input, written| {
         let mut usage = Usage::new(input, 1000);
         usage.cache_write_tokens = written;
-        spec(model).price.map(|price| (price.cost(&usage) * 1e6).round())
+        spec(model)
+            .price
+            .map(|price| (price.cost(&usage) * 1e6).round())
     };
-    assert_eq!(cost("anthropic/claude-sonnet-5-5", 3000, 2000), Some(17_000.0));
-    assert_eq!(cost("anthropic/claude-haiku-5-5", 100_000, 0), Some(10_500.0));
-    assert_eq!(cost("anthropic/claude-haiku-5-5", 200_000, 0), Some(102_500.0));
+    assert_eq!(
+        cost("anthropic/claude-sonnet-5-5", 3000, 2000),
+        Some(17_000.0)
+    );
+    assert_eq!(
+        cost("anthropic/claude-haiku-5-5", 100_000, 0),
+        Some(10_500.0)
+    );
+    assert_eq!(
+        cost("anthropic/claude-haiku-5-5", 200_000, 0),
+        Some(102_500.0)
+    );
     assert_eq!(cost("openai/gpt-6.2-sol", 300_000, 0), Some(1_215_000.0));
     assert_eq!(cost("opencode-go/minimax-m3", 600_000, 0), Some(362_400.0));
     assert_eq!(cost("opencode/gpt-5.1", 1000, 0), Some(9570.0));
-    assert_eq!([cost("ollama/gpt-5", 1, 0), cost("openai/unheard-of", 1, 0)], [None, None]);
+    assert_eq!(
+        [cost("ollama/gpt-5", 1, 0), cost("openai/unheard-of", 1, 0)],
+        [None, None]
+    );
 }
 
 #[test]
 fn a_gateway_keeps_its_own_limits_and_levels() {
-    let longest = ["github-copilot/claude-sonnet-4.6", "anthropic/claude-sonnet-4-6"];
-    assert_eq!(longest.map(|model| spec(model).max_output), [Some(32_000), Some(128_000)]);
+    let longest = [
+        "github-copilot/claude-sonnet-4.6",
+        "anthropic/claude-sonnet-4-6",
+    ];
+    assert_eq!(
+        longest.map(|model| spec(model).max_output),
+        [Some(32_000), Some(128_000)]
+    );
     for (model, levels) in [
         ("github-copilot/gemini-4-neon", "low medium high xhigh"),
         ("github-copilot/gemini-4-carbon", "low medium high"),
@@ -63,7 +94,12 @@ fn a_gateway_keeps_its_own_limits_and_levels() {
 
 #[test]
 fn gpt_5_takes_no_more_than_272k_of_input() {
-    for model in ["openai/gpt-5", "openai/gpt-5.2", "openai/gpt-5.4-mini", "opencode/gpt-5.1"] {
+    for model in [
+        "openai/gpt-5",
+        "openai/gpt-5.2",
+        "openai/gpt-5.4-mini",
+        "opencode/gpt-5.1",
+    ] {
         assert_eq!(spec(model).context_window, 272_000, "{model}");
     }
 }
@@ -75,9 +111,16 @@ fn a_cloud_spells_a_model_in_its_own_way() {
         "bedrock/global.anthropic.claude-haiku-4-5",
         "vertex/claude-haiku-4-5@20251001",
     ] {
-        assert_eq!((spec(model).wire, spec(model).context_window), (Wire::Messages, 200_000), "{model}");
+        assert_eq!(
+            (spec(model).wire, spec(model).context_window),
+            (Wire::Messages, 200_000),
+            "{model}"
+        );
     }
-    assert_eq!(spec("bedrock/openai.gpt-6-luna").price, spec("openai/gpt-6-luna").price);
+    assert_eq!(
+        spec("bedrock/openai.gpt-6-luna").price,
+        spec("openai/gpt-6-luna").price
+    );
 }
 
 #[test]
@@ -85,10 +128,14 @@ fn a_clouds_address_comes_from_its_variables() {
     let address = |provider, wire, variables: &str, base_url: Option<&str>| {
         let mut provider = Catalog::bundled().provider(provider).unwrap().clone();
         provider.read_variables(|name| {
-            variables.split(' ').find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+            variables
+                .split(' ')
+                .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
         });
         base_url.inspect(|url| provider.set_base_url(*url));
-        provider.address(wire).unwrap_or_else(|missing| missing.name().to_owned())
+        provider
+            .address(wire)
+            .unwrap_or_else(|missing| missing.name().to_owned())
     };
     let claude = |location| format!("ANTHROPIC_VERTEX_PROJECT_ID=p CLOUD_ML_REGION={location}");
     let vertex = |host, location, maker| {
@@ -103,18 +150,37 @@ fn a_clouds_address_comes_from_its_variables() {
             address("vertex", Wire::Messages, &claude(location), None),
             vertex(host, location, "anthropic")
         );
-        let gemini = format!("GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION={location} CLOUD_ML_REGION=other");
-        assert_eq!(address("vertex", Wire::Gemini, &gemini, None), vertex(host, location, "google"));
+        let gemini = format!(
+            "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION={location} CLOUD_ML_REGION=other"
+        );
+        assert_eq!(
+            address("vertex", Wire::Gemini, &gemini, None),
+            vertex(host, location, "google")
+        );
     }
-    for base_url in ["https://own", "https://own/v1/", "https://own/v1/projects/p/locations/eu/publishers"] {
+    for base_url in [
+        "https://own",
+        "https://own/v1/",
+        "https://own/v1/projects/p/locations/eu/publishers",
+    ] {
         assert_eq!(
             address("vertex", Wire::Messages, &claude("eu"), Some(base_url)),
             vertex("own", "eu", "anthropic")
         );
     }
     for (provider, wire, variables, expected) in [
-        ("azure", Wire::Responses, "AZURE_OPENAI_ENDPOINT=https://r.test/", "https://r.test/openai/v1"),
-        ("azure", Wire::Chat, "AZURE_OPENAI_ENDPOINT=https://r.test/openai/v1", "https://r.test/openai/v1"),
+        (
+            "azure",
+            Wire::Responses,
+            "AZURE_OPENAI_ENDPOINT=https://r.test/",
+            "https://r.test/openai/v1",
+        ),
+        (
+            "azure",
+            Wire::Chat,
+            "AZURE_OPENAI_ENDPOINT=https://r.test/openai/v1",
+            "https://r.test/openai/v1",
+        ),
         (
             "azure",
             Wire::Chat,
@@ -140,9 +206,24 @@ fn a_clouds_address_comes_from_its_variables() {
             "ANTHROPIC_FOUNDRY_RESOURCE=r",
             "https://r.services.ai.azure.com/anthropic",
         ),
-        ("bedrock", Wire::Messages, "AWS_DEFAULT_REGION=r", "https://bedrock-mantle.r.api.aws/anthropic"),
-        ("bedrock", Wire::Responses, "AWS_REGION=other.test/", "AWS_REGION"),
-        ("vertex", Wire::Messages, "GOOGLE_CLOUD_PROJECT=p", "CLOUD_ML_REGION"),
+        (
+            "bedrock",
+            Wire::Messages,
+            "AWS_DEFAULT_REGION=r",
+            "https://bedrock-mantle.r.api.aws/anthropic",
+        ),
+        (
+            "bedrock",
+            Wire::Responses,
+            "AWS_REGION=other.test/",
+            "AWS_REGION",
+        ),
+        (
+            "vertex",
+            Wire::Messages,
+            "GOOGLE_CLOUD_PROJECT=p",
+            "CLOUD_ML_REGION",
+        ),
         ("vertex", Wire::Gemini, "", "GOOGLE_CLOUD_PROJECT"),
     ] {
         assert_eq!(address(provider, wire, variables, None), expected);

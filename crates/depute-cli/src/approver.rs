@@ -29,15 +29,20 @@ pub(crate) struct TerminalApprover {
 impl TerminalApprover {
     /// `None` if nobody is there to see a question and answer it.
     pub(crate) fn new(progress: Arc<Progress>) -> Option<Self> {
-        (io::stdin().is_terminal() && io::stderr().is_terminal())
-            .then(|| Self { progress, lines: OnceLock::new() })
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| Self {
+            progress,
+            lines: OnceLock::new(),
+        })
     }
 }
 
 fn read_lines() -> Mutex<mpsc::UnboundedReceiver<String>> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
     });
     Mutex::new(receiver)
 }
@@ -54,7 +59,9 @@ impl Approver for TerminalApprover {
             while lines.try_recv().is_ok() {}
             loop {
                 terminal::status(&format!("{} > ", choices(question)));
-                let Some(line) = lines.recv().await else { return Answer::No(String::new()) };
+                let Some(line) = lines.recv().await else {
+                    return Answer::No(String::new());
+                };
                 if let Some(answer) = answer(&line, question) {
                     return answer;
                 }
@@ -64,11 +71,21 @@ impl Approver for TerminalApprover {
 }
 
 pub(crate) fn choices(question: &Question) -> String {
-    format!("{YES}{}  {NO}", if question.rules.is_empty() { "" } else { "  [s] save the rule" })
+    format!(
+        "{YES}{}  {NO}",
+        if question.rules.is_empty() {
+            ""
+        } else {
+            "  [s] save the rule"
+        }
+    )
 }
 
 pub(crate) fn answer(line: &str, question: &Question) -> Option<Answer> {
-    let (word, message) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+    let (word, message) = line
+        .trim()
+        .split_once([' ', ',', ':'])
+        .unwrap_or((line.trim(), ""));
     match (word.to_lowercase().as_str(), message) {
         ("y" | "yes" | "once", "") => Some(Answer::Once),
         ("a" | "always", "") => Some(Answer::ForThisRun),
@@ -80,7 +97,10 @@ pub(crate) fn answer(line: &str, question: &Question) -> Option<Answer> {
 
 /// The diff, or else every argument, in full, since that is what is being approved.
 pub(crate) fn describe(question: &Question) -> String {
-    let (who, tool) = (label(&question.agent, &question.run), inline(&question.tool));
+    let (who, tool) = (
+        label(&question.agent, &question.run),
+        inline(&question.tool),
+    );
     let mut text = format!(
         "\n{} {} wants to use {}; {}.\n",
         styled(YELLOW, "?"),
@@ -89,14 +109,26 @@ pub(crate) fn describe(question: &Question) -> String {
         inline(&question.reason)
     );
     if let Some(diff) = &question.diff {
-        return text + &String::from_iter(terminal::diff(diff).lines().map(|line| format!("  {line}\n")));
+        return text
+            + &String::from_iter(
+                terminal::diff(diff)
+                    .lines()
+                    .map(|line| format!("  {line}\n")),
+            );
     }
     for (name, value) in question.arguments.as_object().into_iter().flatten() {
         let value = of_json(value);
-        text.push_str(&format!("  {}: {}\n", inline(name), value.replace('\n', "\n  | ")));
+        text.push_str(&format!(
+            "  {}: {}\n",
+            inline(name),
+            value.replace('\n', "\n  | ")
+        ));
     }
     for rule in &question.rules {
-        text.push_str(&format!("  [s] would allow {} in all your projects\n", styled(BOLD, inline(rule))));
+        text.push_str(&format!(
+            "  [s] would allow {} in all your projects\n",
+            styled(BOLD, inline(rule))
+        ));
     }
     text
 }

@@ -31,7 +31,10 @@ pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Ho
 }
 
 pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {
-    let root = cli.project.clone().map_or_else(|| host.find_project(".".into()), Ok)?;
+    let root = cli
+        .project
+        .clone()
+        .map_or_else(|| host.find_project(".".into()), Ok)?;
     let project = host.project(root)?;
     for warning in project.warnings() {
         crate::terminal::warning(warning);
@@ -39,8 +42,15 @@ pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {
     Ok(project)
 }
 
-pub(crate) fn session(cli: &Cli, guards: &GuardArgs, session_model: Option<&str>) -> Result<Session> {
-    Ok(project(cli, &host(guards, session_model)?)?.session().read_only(guards.read_only).build())
+pub(crate) fn session(
+    cli: &Cli,
+    guards: &GuardArgs,
+    session_model: Option<&str>,
+) -> Result<Session> {
+    Ok(project(cli, &host(guards, session_model)?)?
+        .session()
+        .read_only(guards.read_only)
+        .build())
 }
 
 /// What decides the tools that an agent is listed with.
@@ -56,22 +66,36 @@ impl Setting {
         entries: impl Iterator<Item = &'a Entry>,
         registry: &Registry,
     ) -> Vec<Listing> {
-        Listing::all(self.guards, entries, &self.tools, registry, self.host.model_policy())
+        Listing::all(
+            self.guards,
+            entries,
+            &self.tools,
+            registry,
+            self.host.model_policy(),
+        )
     }
 }
 
 /// The project's agents, or the global ones where there is no project.
 pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let host = Host::from_env()?;
-    host.missing_skills().into_iter().for_each(|warning| crate::terminal::warning(&warning));
-    let setting = |guards| Setting { host: host.clone(), tools: host.tool_specs(), guards };
+    host.missing_skills()
+        .into_iter()
+        .for_each(|warning| crate::terminal::warning(&warning));
+    let setting = |guards| Setting {
+        host: host.clone(),
+        tools: host.tool_specs(),
+        guards,
+    };
     match project(cli, &host) {
         Err(HostError::NotAProject(_)) => {
             let mut guards = Guards::default();
             guards.unconfined = !Confinement::is_available();
             Ok((host.global_registry(), setting(guards)))
         }
-        project => Ok(project.map(|project| (project.registry().clone(), setting(project.guards())))?),
+        project => {
+            Ok(project.map(|project| (project.registry().clone(), setting(project.guards())))?)
+        }
     }
 }
 
@@ -81,6 +105,10 @@ pub(crate) fn journal(cli: &Cli, project: &Project) -> Journal {
 }
 
 /// Takes over a run of this project.
-pub(crate) fn reopen(cli: &Cli, project: &Project, id: &str) -> Result<(Record, Arc<dyn Recorder>)> {
+pub(crate) fn reopen(
+    cli: &Cli,
+    project: &Project,
+    id: &str,
+) -> Result<(Record, Arc<dyn Recorder>)> {
     Ok(journal(cli, project).refusing_others().reopen(id)?)
 }

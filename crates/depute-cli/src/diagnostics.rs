@@ -14,7 +14,10 @@ pub(crate) fn render(path: &str, diagnostic: &Diagnostic) -> String {
         Severity::Warning => Level::WARNING,
         _ => Level::NOTE,
     };
-    let (path, title) = (inline(path), level.primary_title(inline(&diagnostic.message)));
+    let (path, title) = (
+        inline(path),
+        level.primary_title(inline(&diagnostic.message)),
+    );
     let group = match diagnostic.span.as_deref() {
         None => title.element(Origin::path(path)),
         Some(span) => {
@@ -22,7 +25,11 @@ pub(crate) fn render(path: &str, diagnostic: &Diagnostic) -> String {
             let end = source.floor_char_boundary(columns.end.min(columns.start + CONTEXT_BYTES));
             let last = source.floor_char_boundary(end + CONTEXT_BYTES);
             // Escaping changes the lengths, so the three parts are measured after it.
-            let parts = [&source[..columns.start], &source[columns.start..end], &source[end..last]];
+            let parts = [
+                &source[..columns.start],
+                &source[columns.start..end],
+                &source[end..last],
+            ];
             let [before, marked, after] = parts.map(|part| inline(part.replace('\t', "    ")));
             let caret = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
             title.element(
@@ -33,6 +40,9 @@ pub(crate) fn render(path: &str, diagnostic: &Diagnostic) -> String {
             )
         }
     };
-    let help = diagnostic.help.iter().map(|help| Level::HELP.message(inline(help)));
+    let help = diagnostic
+        .help
+        .iter()
+        .map(|help| Level::HELP.message(inline(help)));
     Renderer::styled().render(&[group.elements(help)])
 }

@@ -29,7 +29,10 @@ fn bytes(path: &str, mebibytes: u64) -> Result<Vec<u8>> {
     source
         .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("{name} can't be read"))?;
-    ensure!(bytes.len() as u64 <= limit, "{name} is larger than the limit of {mebibytes} MiB");
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "{name} is larger than the limit of {mebibytes} MiB"
+    );
     Ok(bytes)
 }
 
@@ -48,7 +51,9 @@ pub(crate) fn prompt(argument: &str, input: &InputArg) -> Result<String> {
         _ => {
             // A diff or a log may hold any bytes, and is worth reading all the same.
             let bytes = bytes("-", MAX_PROMPT_MEBIBYTES)?;
-            let added = depute::frontmatter::decode_lossy(&bytes).0.replace('\0', "\u{fffd}");
+            let added = depute::frontmatter::decode_lossy(&bytes)
+                .0
+                .replace('\0', "\u{fffd}");
             ensure!(
                 !added.trim().is_empty(),
                 "standard input is empty, so `-` has nothing to add to the prompt"
@@ -60,17 +65,23 @@ pub(crate) fn prompt(argument: &str, input: &InputArg) -> Result<String> {
 
 /// Says whether it warned. It takes nothing from the input, which may be meant for a later command of a script.
 pub(crate) fn warn_if_unused() -> bool {
-    let is_waiting =
-        !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
+    let is_waiting = !io::stdin().is_terminal()
+        && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
     if is_waiting {
-        terminal::warning("standard input is not used; to add it to the prompt, put `-` after the prompt");
+        terminal::warning(
+            "standard input is not used; to add it to the prompt, put `-` after the prompt",
+        );
     }
     is_waiting
 }
 
 pub(crate) fn schema(flag: &SchemaArg) -> Result<Option<Value>> {
     let read = |path: &str| {
-        serde_json::from_str(&text(path, 1)?).with_context(|| format!("the output schema {path} is not JSON"))
+        serde_json::from_str(&text(path, 1)?)
+            .with_context(|| format!("the output schema {path} is not JSON"))
     };
-    flag.output_schema.as_ref().map(|path| read(path.as_str())).transpose()
+    flag.output_schema
+        .as_ref()
+        .map(|path| read(path.as_str()))
+        .transpose()
 }

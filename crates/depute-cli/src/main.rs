@@ -65,10 +65,18 @@ fn once_written(exit: Exit) -> Exit {
     if !output::flush() {
         return Exit::Interrupted;
     }
-    let Some(error) = output::failure() else { return exit };
-    terminal::error(&format!("standard output can't be written: {error}; send it elsewhere, or make room"));
+    let Some(error) = output::failure() else {
+        return exit;
+    };
+    terminal::error(&format!(
+        "standard output can't be written: {error}; send it elsewhere, or make room"
+    ));
     output::flush();
-    if exit == Exit::NotStarted { exit } else { Exit::Incomplete }
+    if exit == Exit::NotStarted {
+        exit
+    } else {
+        Exit::Incomplete
+    }
 }
 
 fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
@@ -81,7 +89,11 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Resume(args) => commands::run::resume(cli, args),
         Command::Undo(args) => commands::changes::undo(cli, args),
         Command::Redo { id } => commands::changes::redo(cli, id),
-        Command::Apply { id, branch: Some(branch), .. } => commands::changes::import(cli, id, branch),
+        Command::Apply {
+            id,
+            branch: Some(branch),
+            ..
+        } => commands::changes::import(cli, id, branch),
         Command::Apply { id, markers, .. } => commands::changes::apply(cli, id, *markers),
         Command::List(args) => commands::list::list(cli, args),
         Command::Skills { all } => commands::skills::skills(cli, *all),
@@ -97,7 +109,10 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),
         Command::Logout { provider } => commands::login::logout(cli, provider),
         Command::Models { names, check: true } => commands::models::check(cli, names),
-        Command::Models { names, check: false } => commands::models::models(cli, names),
+        Command::Models {
+            names,
+            check: false,
+        } => commands::models::models(cli, names),
         Command::Config { action } => commands::config::config(cli, action.as_ref()),
         Command::ManPages { folder } => {
             Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| Exit::Done)?)

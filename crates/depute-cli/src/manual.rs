@@ -32,21 +32,34 @@ fn blocks(language: &str) -> Vec<String> {
 #[test]
 fn its_commands_parse() {
     let scripts = [blocks("sh"), blocks("yaml")].concat().concat();
-    let commands = Vec::from_iter(
-        scripts.lines().filter_map(|line| line.trim().trim_start_matches("- run: ").strip_prefix("depute ")),
-    );
+    let commands = Vec::from_iter(scripts.lines().filter_map(|line| {
+        line.trim()
+            .trim_start_matches("- run: ")
+            .strip_prefix("depute ")
+    }));
     assert!(commands.len() > 15);
     for command in commands {
-        let words = shlex::split(command).unwrap().into_iter().take_while(|word| !word.starts_with('>'));
+        let words = shlex::split(command)
+            .unwrap()
+            .into_iter()
+            .take_while(|word| !word.starts_with('>'));
         let parsed = Cli::try_parse_from(std::iter::once("depute".to_owned()).chain(words));
-        assert_eq!(parsed.err().map(|error| error.to_string()), None, "{command}");
+        assert_eq!(
+            parsed.err().map(|error| error.to_string()),
+            None,
+            "{command}"
+        );
     }
 }
 
 #[test]
 fn its_agent_files_and_settings_load_without_a_word() {
     for file in blocks("markdown") {
-        assert_eq!(Reading::of(&file, Origin::native()).diagnostics, [], "{file}");
+        assert_eq!(
+            Reading::of(&file, Origin::native()).diagnostics,
+            [],
+            "{file}"
+        );
     }
     for settings in blocks("toml") {
         Settings::parse(&settings, "the manual".into()).unwrap();

@@ -26,18 +26,33 @@ struct Page {
 }
 
 pub(crate) fn render(markdown: &str) -> String {
-    let options = if has_overfull_row(markdown) { Options::empty() } else { Options::ENABLE_TABLES };
-    let (mut page, mut events) = (Page::default(), Parser::new_ext(markdown, options).into_offset_iter());
+    let options = if has_overfull_row(markdown) {
+        Options::empty()
+    } else {
+        Options::ENABLE_TABLES
+    };
+    let (mut page, mut events) = (
+        Page::default(),
+        Parser::new_ext(markdown, options).into_offset_iter(),
+    );
     let mut written_to = 0;
     while let Some((event, place)) = events.next() {
-        let reached = if matches!(event, Event::End(_)) { place.end } else { place.start };
+        let reached = if matches!(event, Event::End(_)) {
+            place.end
+        } else {
+            place.start
+        };
         page.write_definitions(markdown.get(written_to..reached).unwrap_or_default());
         let (before, source) = (&markdown[..place.start], &markdown[place.clone()]);
         // In an answer, a backslash is far more often a path's or a pattern's than an escape.
         if matches!(event, Event::Text(_)) && before.ends_with('\\') && written_to < place.start {
             page.write("\\");
         }
-        written_to = written_to.max(if matches!(event, Event::Start(_)) { place.start } else { place.end });
+        written_to = written_to.max(if matches!(event, Event::Start(_)) {
+            place.start
+        } else {
+            place.end
+        });
         match event {
             Event::Start(tag @ (Tag::Strong | Tag::Emphasis | Tag::Link { .. }))
                 if is_code(before, source) =>
@@ -46,9 +61,12 @@ pub(crate) fn render(markdown: &str) -> String {
                 written_to = place.end;
                 events.find(|(event, inner)| *event == Event::End(tag.to_end()) && *inner == place);
             }
-            Event::Start(Tag::Item) => {
-                page.start_item(source.split(['>', ' ', '\t', '\n']).find(|it| !it.is_empty()).unwrap_or("*"))
-            }
+            Event::Start(Tag::Item) => page.start_item(
+                source
+                    .split(['>', ' ', '\t', '\n'])
+                    .find(|it| !it.is_empty())
+                    .unwrap_or("*"),
+            ),
             Event::Start(tag) => page.start(tag),
             Event::End(tag) => page.end(tag),
             Event::Code(code) => {
@@ -71,19 +89,28 @@ pub(crate) fn render(markdown: &str) -> String {
 
 /// Whether what parses as markup is more likely code, as `__init__`, `src/**/*.rs` and `calls[i](x)` are.
 fn is_code(before: &str, source: &str) -> bool {
-    source.starts_with("__") || before.ends_with(|c: char| c.is_ascii_alphanumeric() || "/.)]\\".contains(c))
+    source.starts_with("__")
+        || before.ends_with(|c: char| c.is_ascii_alphanumeric() || "/.)]\\".contains(c))
 }
 
 /// The parser drops a row's cells beyond the head's, and a `|` in code makes one.
 fn has_overfull_row(markdown: &str) -> bool {
-    let cells = |row: &str| row.trim().trim_matches('|').replace("\\|", "").split('|').count();
+    let cells = |row: &str| {
+        row.trim()
+            .trim_matches('|')
+            .replace("\\|", "")
+            .split('|')
+            .count()
+    };
     let mut columns = 0;
-    Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter().any(|(event, place)| {
-        if let Event::Start(Tag::Table(alignments)) = &event {
-            columns = alignments.len();
-        }
-        event == Event::Start(Tag::TableRow) && cells(&markdown[place]) > columns
-    })
+    Parser::new_ext(markdown, Options::ENABLE_TABLES)
+        .into_offset_iter()
+        .any(|(event, place)| {
+            if let Event::Start(Tag::Table(alignments)) = &event {
+                columns = alignments.len();
+            }
+            event == Event::Start(Tag::TableRow) && cells(&markdown[place]) > columns
+        })
 }
 
 impl Page {
@@ -121,8 +148,14 @@ impl Page {
                 self.table = Some((Vec::new(), self.text.len()));
             }
             Tag::TableHead | Tag::TableRow => {
-                self.push_style(if tag == Tag::TableHead { Style::bold } else { |style| style });
-                self.table.iter_mut().for_each(|(rows, _)| rows.push(Vec::new()));
+                self.push_style(if tag == Tag::TableHead {
+                    Style::bold
+                } else {
+                    |style| style
+                });
+                self.table
+                    .iter_mut()
+                    .for_each(|(rows, _)| rows.push(Vec::new()));
             }
             _ => {}
         }
@@ -146,7 +179,11 @@ impl Page {
 
     fn end(&mut self, tag: TagEnd) {
         match tag {
-            TagEnd::Heading(_) | TagEnd::Strong | TagEnd::Emphasis | TagEnd::TableHead | TagEnd::TableRow => {
+            TagEnd::Heading(_)
+            | TagEnd::Strong
+            | TagEnd::Emphasis
+            | TagEnd::TableHead
+            | TagEnd::TableRow => {
                 self.styles.pop();
             }
             TagEnd::CodeBlock => drop((self.styles.pop(), self.margins.pop())),
@@ -157,15 +194,19 @@ impl Page {
             TagEnd::List(_) => self.open_lists -= 1,
             // The target is always shown, since a link's text may claim another.
             TagEnd::Link | TagEnd::Image => {
-                if let Some((target, _)) =
-                    self.links.pop().filter(|(target, start)| self.text.get(*start..) != Some(target))
+                if let Some((target, _)) = self
+                    .links
+                    .pop()
+                    .filter(|(target, start)| self.text.get(*start..) != Some(target))
                 {
                     self.write(&format!(" ({target})"));
                 }
             }
             TagEnd::TableCell => {
-                if let Some((row, start)) =
-                    self.table.as_mut().and_then(|(rows, start)| Some((rows.last_mut()?, *start)))
+                if let Some((row, start)) = self
+                    .table
+                    .as_mut()
+                    .and_then(|(rows, start)| Some((rows.last_mut()?, *start)))
                 {
                     row.push(self.text.split_off(start));
                 }
@@ -185,19 +226,24 @@ impl Page {
                 .filter(|&it| it <= 48)
                 .max()
         };
-        let widths =
-            Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(|column| width(column).unwrap_or(0)));
+        let widths = Vec::from_iter(
+            (0..rows.first().map_or(0, Vec::len)).map(|column| width(column).unwrap_or(0)),
+        );
         for row in &rows {
-            let cells =
-                row.iter().zip(&widths).map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
             self.new_line();
             self.margin();
-            self.text.push_str(Vec::from_iter(cells).join("  ").trim_end());
+            self.text
+                .push_str(Vec::from_iter(cells).join("  ").trim_end());
         }
     }
 
     fn push_style(&mut self, change: fn(Style) -> Style) {
-        self.styles.push(change(self.styles.last().copied().unwrap_or_default()));
+        self.styles
+            .push(change(self.styles.last().copied().unwrap_or_default()));
     }
 
     fn write(&mut self, text: &str) {
@@ -205,7 +251,8 @@ impl Page {
         for line in block(text).split_inclusive('\n') {
             self.margin();
             let content = line.trim_end_matches('\n');
-            self.text.extend((!content.is_empty()).then(|| styled(style, content)));
+            self.text
+                .extend((!content.is_empty()).then(|| styled(style, content)));
             self.text.push_str(&line[content.len()..]);
         }
         self.after_marker = false;
@@ -217,7 +264,8 @@ impl Page {
 
     fn margin(&mut self) {
         if self.is_at_line_start() && self.table.is_none() {
-            self.text.extend(self.margins.iter().take(MAX_MARGINS).map(String::as_str));
+            self.text
+                .extend(self.margins.iter().take(MAX_MARGINS).map(String::as_str));
         }
     }
 
@@ -266,6 +314,9 @@ mod tests {
 
     #[test]
     fn no_text_acts_on_the_terminal() {
-        assert_eq!(render("\x1b[2J &#27;[2J [a](&#27;b)"), r"\u{1b}[2J \u{1b}[2J a (\u{1b}b)");
+        assert_eq!(
+            render("\x1b[2J &#27;[2J [a](&#27;b)"),
+            r"\u{1b}[2J \u{1b}[2J a (\u{1b}b)"
+        );
     }
 }

@@ -108,10 +108,16 @@ impl Stream {
 /// From here on, sending never waits. Streams that lead to one place share a thread, which keeps their order.
 pub(crate) fn detach() {
     QUEUES.get_or_init(|| {
-        let [out, err] = [rustix::fs::fstat(io::stdout()), rustix::fs::fstat(io::stderr())]
-            .map(|file| file.ok().map(|it| (it.st_dev, it.st_ino)));
+        let [out, err] = [
+            rustix::fs::fstat(io::stdout()),
+            rustix::fs::fstat(io::stderr()),
+        ]
+        .map(|file| file.ok().map(|it| (it.st_dev, it.st_ino)));
         let first = Queue::start();
-        [first.clone(), if out == err { first } else { Queue::start() }]
+        [
+            first.clone(),
+            if out == err { first } else { Queue::start() },
+        ]
     });
 }
 
@@ -143,7 +149,9 @@ pub(crate) fn is_open() -> bool {
 
 /// Why standard output could not be written. A reader that has gone is no failure.
 pub(crate) fn failure() -> Option<&'static io::Error> {
-    FAILURE.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)
+    FAILURE
+        .get()
+        .filter(|error| error.kind() != ErrorKind::BrokenPipe)
 }
 
 impl Queue {
@@ -156,7 +164,11 @@ impl Queue {
                 thread::park_timeout(PACE);
             }
         });
-        Self { items, writer: writer.thread().clone(), backlog }
+        Self {
+            items,
+            writer: writer.thread().clone(),
+            backlog,
+        }
     }
 }
 
@@ -175,7 +187,9 @@ fn write_together(items: impl Iterator<Item = Item>, backlog: &AtomicUsize) {
             {
                 all.push_str(&text);
             }
-            (Item::Text(stream, text), _) => gathered.replace((stream, text)).into_iter().for_each(write),
+            (Item::Text(stream, text), _) => {
+                gathered.replace((stream, text)).into_iter().for_each(write)
+            }
             (Item::Then(action), _) => {
                 gathered.take().into_iter().for_each(write);
                 action();

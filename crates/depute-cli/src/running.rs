@@ -28,7 +28,9 @@ const MAX_BACKLOG_FOR_TEXT: usize = 16 << 20;
 pub(crate) fn allow_many_connections() {
     const ENOUGH: u64 = 10_240;
     let files = getrlimit(Resource::Nofile);
-    let current = files.current.map(|current| current.max(files.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+    let current = files
+        .current
+        .map(|current| current.max(files.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
 }
 
@@ -39,7 +41,10 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 
 /// One thread is plenty: agents mostly wait.
 pub(crate) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().max_blocking_threads(FILE_THREADS).enable_all().build()
+    tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(FILE_THREADS)
+        .enable_all()
+        .build()
 }
 
 /// Runs `work` to its end. A signal throws the switch.
@@ -57,7 +62,12 @@ pub(crate) fn shut_down(runtime: tokio::runtime::Runtime) {
     runtime.shutdown_timeout(Duration::from_millis(300));
 }
 
-pub(crate) fn finish(cli: &Cli, run: Run, progress: &Arc<Progress>, cancel: &Cancel) -> Result<Report> {
+pub(crate) fn finish(
+    cli: &Cli,
+    run: Run,
+    progress: &Arc<Progress>,
+    cancel: &Cancel,
+) -> Result<Report> {
     let mut run = run.observer(progress.clone()).cancel_on(cancel.clone());
     if cli.events {
         run = run.observer(Arc::new(print_event));
@@ -71,7 +81,8 @@ pub(crate) fn finish(cli: &Cli, run: Run, progress: &Arc<Progress>, cancel: &Can
 }
 
 pub(crate) fn print_event(event: &Event) {
-    if !matches!(event.kind, EventKind::Text { .. }) || Stream::Out.backlog() < MAX_BACKLOG_FOR_TEXT {
+    if !matches!(event.kind, EventKind::Text { .. }) || Stream::Out.backlog() < MAX_BACKLOG_FOR_TEXT
+    {
         terminal::print_json(event);
     }
 }

@@ -23,10 +23,18 @@ pub(crate) fn note() {
 
 /// From here on, a signal only calls `heard`, with whether it is SIGINT.
 pub(crate) fn hear(heard: impl Fn(bool) + Send + 'static) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::quit(),
+    ];
     let [interrupt, terminate, hangup, quit] = runtime.block_on(async { kinds.map(signal) });
-    let (mut interrupt, mut terminate, mut hangup, mut quit) = (interrupt?, terminate?, hangup?, quit?);
+    let (mut interrupt, mut terminate, mut hangup, mut quit) =
+        (interrupt?, terminate?, hangup?, quit?);
     let listen = move || {
         loop {
             heard(runtime.block_on(async {
@@ -34,7 +42,9 @@ pub(crate) fn hear(heard: impl Fn(bool) + Send + 'static) -> io::Result<()> {
             }));
         }
     };
-    std::thread::Builder::new().spawn(listen).map(drop::<std::thread::JoinHandle<()>>)
+    std::thread::Builder::new()
+        .spawn(listen)
+        .map(drop::<std::thread::JoinHandle<()>>)
 }
 
 /// When the first one came.

@@ -25,24 +25,29 @@ fn acts_on_terminal(c: char) -> bool {
 }
 
 fn escaped(text: &str, spare: impl Fn(char) -> bool) -> String {
-    text.chars().fold(String::with_capacity(text.len()), |mut safe, c| {
-        if acts_on_terminal(c) && !spare(c) {
-            safe.extend(c.escape_default())
-        } else {
-            safe.push(c)
-        }
-        safe
-    })
+    text.chars()
+        .fold(String::with_capacity(text.len()), |mut safe, c| {
+            if acts_on_terminal(c) && !spare(c) {
+                safe.extend(c.escape_default())
+            } else {
+                safe.push(c)
+            }
+            safe
+        })
 }
 
 /// Text of several lines, safe to show.
 pub(crate) fn block(text: impl Display) -> String {
-    escaped(&text.to_string().replace("\r\n", "\n"), |c| c == '\n' || c == '\t')
+    escaped(&text.to_string().replace("\r\n", "\n"), |c| {
+        c == '\n' || c == '\t'
+    })
 }
 
 /// As [`block`], for a pipe, and for [`print`] to end: line ends stay as they are. The pipe may still end at a terminal.
 pub(crate) fn exact(text: &str) -> String {
-    let (text, end) = text.strip_suffix('\r').map_or((text, ""), |text| (text, "\r"));
+    let (text, end) = text
+        .strip_suffix('\r')
+        .map_or((text, ""), |text| (text, "\r"));
     Vec::from_iter(text.split("\r\n").map(block)).join("\r\n") + end
 }
 
@@ -54,7 +59,9 @@ pub(crate) fn inline(text: impl Display) -> String {
 /// A unified diff, safe to show and in colour.
 pub(crate) fn diff(text: &str) -> String {
     let coloured = |line: &str| {
-        let style = [('+', GREEN), ('-', RED)].into_iter().find(|(mark, _)| line.starts_with(*mark));
+        let style = [('+', GREEN), ('-', RED)]
+            .into_iter()
+            .find(|(mark, _)| line.starts_with(*mark));
         style.map_or_else(|| line.to_owned(), |(_, style)| styled(style, line))
     };
     Vec::from_iter(block(text).lines().map(coloured)).join("\n")
@@ -67,11 +74,18 @@ pub(crate) fn styled(style: Style, safe: impl Display) -> String {
 /// Without its styles, where the stream takes none.
 fn fitted(stream: Stream, safe: String) -> String {
     static PLAIN: LazyLock<[bool; 2]> = LazyLock::new(|| {
-        [AutoStream::choice(&io::stdout()), AutoStream::choice(&io::stderr())]
-            .map(|it| it == ColorChoice::Never)
+        [
+            AutoStream::choice(&io::stdout()),
+            AutoStream::choice(&io::stderr()),
+        ]
+        .map(|it| it == ColorChoice::Never)
     });
     let strips = PLAIN[stream as usize] && safe.contains('\x1b');
-    if strips { anstream::adapter::strip_str(&safe).to_string() } else { safe }
+    if strips {
+        anstream::adapter::strip_str(&safe).to_string()
+    } else {
+        safe
+    }
 }
 
 fn send(stream: Stream, safe: String) {
@@ -90,7 +104,11 @@ pub(crate) fn print(safe: &str) {
 
 /// `json` for a program, or else `text`, which is safe.
 pub(crate) fn answer(cli: &crate::args::Cli, json: &impl Serialize, text: &str) {
-    if cli.json { print_json(json) } else { print(text) }
+    if cli.json {
+        print_json(json)
+    } else {
+        print(text)
+    }
 }
 
 /// On standard error, and for a program on standard output too.
@@ -106,11 +124,18 @@ pub(crate) fn fail(cli: &crate::args::Cli, fault: &anyhow::Error) {
 pub(crate) fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| serde_json::json!({"error": error.to_string()}).to_string());
-    print(&json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
-        let _ =
-            if acts_on_terminal(c) { write!(safe, "\\u{:04x}", u32::from(c)) } else { safe.write_char(c) };
-        safe
-    }));
+    print(
+        &json
+            .chars()
+            .fold(String::with_capacity(json.len()), |mut safe, c| {
+                let _ = if acts_on_terminal(c) {
+                    write!(safe, "\\u{:04x}", u32::from(c))
+                } else {
+                    safe.write_char(c)
+                };
+                safe
+            }),
+    );
 }
 
 /// Writes text that is already safe to standard error. Progress is not worth failing for.
@@ -133,8 +158,12 @@ pub(crate) fn warning_line(message: &str) -> String {
 /// Rows of safe, unstyled cells in aligned columns. One very long cell doesn't widen its column.
 pub(crate) fn table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> String {
     let width = |column: usize| {
-        let widths = rows.iter().map(|row| console::measure_text_width(&row[column]));
-        widths.filter(|&width| width <= 48).fold(titles[column].len(), usize::max)
+        let widths = rows
+            .iter()
+            .map(|row| console::measure_text_width(&row[column]));
+        widths
+            .filter(|&width| width <= 48)
+            .fold(titles[column].len(), usize::max)
     };
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: [&str; N]| {
@@ -144,6 +173,11 @@ pub(crate) fn table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> 
             .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
-    let body = rows.iter().map(|row| line(row.each_ref().map(String::as_str)));
-    std::iter::once(styled(BOLD, line(titles))).chain(body).collect::<Vec<_>>().join("\n")
+    let body = rows
+        .iter()
+        .map(|row| line(row.each_ref().map(String::as_str)));
+    std::iter::once(styled(BOLD, line(titles)))
+        .chain(body)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -19,11 +19,23 @@ use crate::{
     variables,
 };
 
-const ALWAYS: &[&str] =
-    &["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
+const ALWAYS: &[&str] = &[
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--die-with-parent",
+    "--new-session",
+    "--cap-drop",
+    "ALL",
+];
 /// Root keeps what works on the files of other owners, which a namespace of users would take away.
-const AS_ROOT: &[&str] =
-    &["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FOWNER"];
+const AS_ROOT: &[&str] = &[
+    "--cap-add",
+    "CAP_DAC_OVERRIDE",
+    "--cap-add",
+    "CAP_CHOWN",
+    "--cap-add",
+    "CAP_FOWNER",
+];
 const AS_USER: &[&str] = &["--unshare-user-try"];
 /// It is 1 where AppArmor keeps namespaces from programs that have no profile, as on Ubuntu from 24.04.
 const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
@@ -39,12 +51,29 @@ pub(crate) struct Bubblewrap {
 
 impl Bubblewrap {
     pub(crate) fn find(path: &str, reach: &Reach) -> Result<Self, String> {
-        let mut candidates = path.split(':').map(|folder| Utf8Path::new(folder).join("bwrap"));
+        let mut candidates = path
+            .split(':')
+            .map(|folder| Utf8Path::new(folder).join("bwrap"));
         let program = candidates.find(|it| it.is_absolute() && it.is_file() && !reach.steers(it));
         let program = real_path(&program.ok_or(NOT_INSTALLED)?);
-        let with = |identity| Self { program: program.clone(), identity }.tried();
-        let found = if is_root() { with(AS_ROOT).or_else(|_| with(AS_USER)) } else { with(AS_USER) };
-        found.map_err(|fault| with_remedy(fault, &fs::read_to_string(APPARMOR_SWITCH).unwrap_or_default()))
+        let with = |identity| {
+            Self {
+                program: program.clone(),
+                identity,
+            }
+            .tried()
+        };
+        let found = if is_root() {
+            with(AS_ROOT).or_else(|_| with(AS_USER))
+        } else {
+            with(AS_USER)
+        };
+        found.map_err(|fault| {
+            with_remedy(
+                fault,
+                &fs::read_to_string(APPARMOR_SWITCH).unwrap_or_default(),
+            )
+        })
     }
 
     /// Whether the process can read a file whatever its mode. Root needs that right only among other owners' files.
@@ -69,12 +98,17 @@ impl Bubblewrap {
     fn try_with(&self, mut reach: Reach) -> Result<(), String> {
         let mut trial = Command::new("/bin/sh");
         reach.allow_system();
-        let ran = self.wrap(trial.args(["-c", "echo confined"]), &reach).stdin(Stdio::null()).output();
+        let ran = self
+            .wrap(trial.args(["-c", "echo confined"]), &reach)
+            .stdin(Stdio::null())
+            .output();
         let cause = match ran {
             Ok(output) if output.stdout == b"confined\n" => return Ok(()),
-            Ok(output) => {
-                String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it ran nothing").into()
-            }
+            Ok(output) => String::from_utf8_lossy(&output.stderr)
+                .lines()
+                .next()
+                .unwrap_or("it ran nothing")
+                .into(),
             Err(error) => error.to_string(),
         };
         Err(format!("{} doesn't work here ({cause})", self.program))
@@ -85,8 +119,12 @@ impl Bubblewrap {
         wrapper.current_dir("/").process_group(0);
         // Root could read a cover, and take a hidden folder for an empty one. Among its own files it can do without the
         // first of its rights.
-        let yields = self.identity == AS_ROOT && reach.covers.is_some() && !self.overrides_modes(reach);
-        let covers = reach.covers.as_deref().filter(|_| yields || self.identity == AS_USER);
+        let yields =
+            self.identity == AS_ROOT && reach.covers.is_some() && !self.overrides_modes(reach);
+        let covers = reach
+            .covers
+            .as_deref()
+            .filter(|_| yields || self.identity == AS_USER);
         wrapper
             .args(ALWAYS)
             .args(if yields { &AS_ROOT[2..] } else { self.identity })
@@ -96,16 +134,24 @@ impl Bubblewrap {
             wrapper.arg("--setenv").args([name, value]);
         }
         let folder = command.get_current_dir().unwrap_or("/".as_ref());
+        wrapper.arg("--chdir").arg(
+            Utf8Path::from_path(folder)
+                .map_or(folder.into(), |it| reach.place(it).into_std_path_buf()),
+        );
         wrapper
-            .arg("--chdir")
-            .arg(Utf8Path::from_path(folder).map_or(folder.into(), |it| reach.place(it).into_std_path_buf()));
-        wrapper.arg("--").arg(command.get_program()).args(command.get_args());
+            .arg("--")
+            .arg(command.get_program())
+            .args(command.get_args());
         wrapper
     }
 }
 
 fn with_remedy(fault: String, apparmor_switch: &str) -> String {
-    if apparmor_switch.trim() == "1" { format!("{fault}. {APPARMOR_REMEDY}") } else { fault }
+    if apparmor_switch.trim() == "1" {
+        format!("{fault}. {APPARMOR_REMEDY}")
+    } else {
+        fault
+    }
 }
 
 fn is_root() -> bool {
@@ -119,17 +165,33 @@ struct Arguments<'a>(Vec<String>, &'a Reach);
 
 impl Arguments<'_> {
     fn add(&mut self, option: &str, paths: &[&Utf8Path]) {
-        self.0.extend([option].into_iter().chain(paths.iter().map(|path| path.as_str())).map(str::to_owned));
+        self.0.extend(
+            [option]
+                .into_iter()
+                .chain(paths.iter().map(|path| path.as_str()))
+                .map(str::to_owned),
+        );
     }
 
     fn bind(&mut self, option: &str, path: &Utf8Path) {
         self.add(
-            if path.starts_with("/dev") { "--dev-bind-try" } else { option },
+            if path.starts_with("/dev") {
+                "--dev-bind-try"
+            } else {
+                option
+            },
             &[path, &self.1.place(path)],
         );
     }
 
-    fn lend(&mut self, Loan { folder, covered, access }: &Loan) {
+    fn lend(
+        &mut self,
+        Loan {
+            folder,
+            covered,
+            access,
+        }: &Loan,
+    ) {
         let place = self.1.place(covered);
         match access {
             Access::ReadOnly => self.add("--ro-bind", &[folder, &place]),
@@ -150,16 +212,28 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
     let is_shown = |path: &&Utf8PathBuf| !is_in(&reach.hidden, path) && !path.starts_with("/proc");
     // What is moved takes a mount of its own.
     let is_covered = |by: &BTreeSet<Utf8PathBuf>, path: &Utf8Path, skipped| {
-        path.ancestors().skip(skipped).any(|it| by.contains(it) && reach.move_of(it) == reach.move_of(path))
+        path.ancestors()
+            .skip(skipped)
+            .any(|it| by.contains(it) && reach.move_of(it) == reach.move_of(path))
     };
-    let write = reach.write.iter().filter(is_shown).filter(|path| !is_covered(&reach.write, path, 1));
+    let write = reach
+        .write
+        .iter()
+        .filter(is_shown)
+        .filter(|path| !is_covered(&reach.write, path, 1));
     let write = BTreeSet::from_iter(write.cloned());
     let read = reach.read.iter().filter(is_shown);
-    let read = read.filter(|path| !is_covered(&reach.read, path, 1) && !is_covered(&write, path, 0));
+    let read =
+        read.filter(|path| !is_covered(&reach.read, path, 1) && !is_covered(&write, path, 0));
     let shown = BTreeSet::from_iter(read.chain(&write).cloned());
-    let hidden = Vec::from_iter(outermost(&reach.hidden).filter(|path| is_covered(&shown, path, 0)));
-    let links = reach.links.iter().map(|(link, target)| (link, reach.place(link), reach.place(target)));
-    let links = Vec::from_iter(links.filter(|(real, link, target)| !is_in(&shown, real) && link != target));
+    let hidden =
+        Vec::from_iter(outermost(&reach.hidden).filter(|path| is_covered(&shown, path, 0)));
+    let links = reach
+        .links
+        .iter()
+        .map(|(link, target)| (link, reach.place(link), reach.place(target)));
+    let links =
+        Vec::from_iter(links.filter(|(real, link, target)| !is_in(&shown, real) && link != target));
     // A map's order puts each folder before what is in it.
     let places = BTreeMap::from_iter(shown.iter().map(|path| (reach.place(path), path)));
     let home = reach.home.as_ref().filter(|home| !is_in(&shown, home));
@@ -170,12 +244,22 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
         sealed.push(Utf8PathBuf::from("/"));
     }
     arguments.add("--dev", &["/dev".as_ref()]);
-    if let Some(tmp) = reach.tmp.as_deref().filter(|_| !is_in(&shown, "/tmp".as_ref())) {
+    if let Some(tmp) = reach
+        .tmp
+        .as_deref()
+        .filter(|_| !is_in(&shown, "/tmp".as_ref()))
+    {
         arguments.add("--bind", &[tmp, "/tmp".as_ref()]);
         // The folders that lead to a project in /tmp would otherwise take writes, and lose them.
-        let named = places.keys().chain(links.iter().map(|(_, link, _)| link)).chain(home);
-        let leading =
-            named.filter_map(|path| path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref())));
+        let named = places
+            .keys()
+            .chain(links.iter().map(|(_, link, _)| link))
+            .chain(home);
+        let leading = named.filter_map(|path| {
+            path.ancestors()
+                .skip(1)
+                .find(|it| it.parent() == Some("/tmp".as_ref()))
+        });
         for folder in BTreeSet::from_iter(leading) {
             arguments.add("--tmpfs", &[folder]);
             sealed.push(folder.into());
@@ -183,31 +267,52 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
     }
     home.iter().for_each(|home| arguments.add("--dir", &[home]));
     for &path in places.values() {
-        arguments.bind(if write.contains(path) { "--bind-try" } else { "--ro-bind-try" }, path);
+        arguments.bind(
+            if write.contains(path) {
+                "--bind-try"
+            } else {
+                "--ro-bind-try"
+            },
+            path,
+        );
     }
-    links.iter().for_each(|(_, link, target)| arguments.add("--symlink", &[target, link]));
+    links
+        .iter()
+        .for_each(|(_, link, target)| arguments.add("--symlink", &[target, link]));
     arguments.add("--proc", &["/proc".as_ref()]);
 
-    let protected =
-        outermost(&reach.protected).filter(|path| is_in(&write, path) && !is_in(&reach.hidden, path));
+    let protected = outermost(&reach.protected)
+        .filter(|path| is_in(&write, path) && !is_in(&reach.hidden, path));
     let protected = Vec::from_iter(protected);
     // A mount point can't be renamed, even once another mount covers it. Covering them leaves no border that a file
     // couldn't be renamed across.
     for root in &write {
-        let above = protected.iter().chain(&hidden).flat_map(|path| path.ancestors().skip(1));
-        let pinned = BTreeSet::from_iter(above.filter(|folder| folder.starts_with(root) && folder != root));
-        pinned.iter().for_each(|folder| arguments.bind("--bind-try", folder));
+        let above = protected
+            .iter()
+            .chain(&hidden)
+            .flat_map(|path| path.ancestors().skip(1));
+        let pinned =
+            BTreeSet::from_iter(above.filter(|folder| folder.starts_with(root) && folder != root));
+        pinned
+            .iter()
+            .for_each(|folder| arguments.bind("--bind-try", folder));
         if !pinned.is_empty() {
             arguments.bind("--bind-try", root);
         }
     }
-    let covered = write.iter().filter(|root| is_in(&reach.protected, root) && !protected.contains(root));
-    protected.iter().copied().chain(covered).for_each(|path| arguments.bind("--ro-bind-try", path));
+    let covered = write
+        .iter()
+        .filter(|root| is_in(&reach.protected, root) && !protected.contains(root));
+    protected
+        .iter()
+        .copied()
+        .chain(covered)
+        .for_each(|path| arguments.bind("--ro-bind-try", path));
     let mut hidden = Vec::from_iter(hidden.into_iter().map(|path| (path, reach.place(path))));
     for loan in &reach.loans {
         arguments.lend(loan);
-        let within =
-            outermost(&reach.hidden).filter_map(|path| Some((path, path.strip_prefix(&loan.folder).ok()?)));
+        let within = outermost(&reach.hidden)
+            .filter_map(|path| Some((path, path.strip_prefix(&loan.folder).ok()?)));
         hidden.extend(within.map(|(path, inside)| (path, reach.place(&loan.covered.join(inside)))));
     }
     for (path, place) in hidden {
@@ -217,11 +322,15 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
             sealed.push(place);
         } else {
             // A device can't be opened on such a mount, even by root.
-            let cover = covers.and_then(|folder| cover(folder, path).ok()).unwrap_or("/dev/null".into());
+            let cover = covers
+                .and_then(|folder| cover(folder, path).ok())
+                .unwrap_or("/dev/null".into());
             arguments.add("--ro-bind", &[&cover, &place]);
         }
     }
-    sealed.iter().for_each(|path| arguments.add("--remount-ro", &[path]));
+    sealed
+        .iter()
+        .for_each(|path| arguments.add("--remount-ro", &[path]));
     arguments
 }
 
@@ -229,12 +338,22 @@ fn mounts<'a>(reach: &'a Reach, covers: Option<&Utf8Path>) -> Arguments<'a> {
 fn cover(folder: &Utf8Path, path: &Utf8Path) -> io::Result<Utf8PathBuf> {
     let facts = path.metadata()?;
     let (size, mode) = (facts.len(), facts.mode() & 0o100);
-    let cover = folder.join(format!("{size}-{mode}-{}-{}", facts.mtime(), facts.mtime_nsec()));
-    match File::options().write(true).create_new(true).mode(mode).open(&cover) {
+    let cover = folder.join(format!(
+        "{size}-{mode}-{}-{}",
+        facts.mtime(),
+        facts.mtime_nsec()
+    ));
+    match File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(&cover)
+    {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-        made => {
-            made.and_then(|file| file.set_len(size).and_then(|()| file.set_modified(facts.modified()?)))?
-        }
+        made => made.and_then(|file| {
+            file.set_len(size)
+                .and_then(|()| file.set_modified(facts.modified()?))
+        })?,
     }
     Ok(cover)
 }

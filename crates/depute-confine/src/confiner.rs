@@ -31,7 +31,9 @@ enum Means {
 /// A process and all that it started are killed when this is dropped, or when we die, unless the back end says that it
 /// [leaves that open](Confiner::leaves_open). Drop it before you kill the process yourself.
 #[must_use]
-pub struct Tether(#[expect(dead_code, reason = "it does its work when it is dropped")] Box<dyn Send + Sync>);
+pub struct Tether(
+    #[expect(dead_code, reason = "it does its work when it is dropped")] Box<dyn Send + Sync>,
+);
 
 impl Tether {
     pub(crate) fn new(hold: impl Send + Sync + 'static) -> Self {
@@ -57,7 +59,8 @@ impl Confiner {
             Some(Backend::Landlock) => landlock(),
             Some(Backend::Seatbelt) => seatbelt(),
             None if cfg!(target_os = "macos") => seatbelt(),
-            None => bubblewrap().or_else(|first| landlock().map_err(|second| format!("{first}; {second}"))),
+            None => bubblewrap()
+                .or_else(|first| landlock().map_err(|second| format!("{first}; {second}"))),
         };
         found.map(Self).map_err(Unavailable)
     }
@@ -124,9 +127,13 @@ impl Confiner {
         start: impl FnOnce(Command) -> io::Result<C> + Send + 'static,
     ) -> io::Result<(C, Tether)> {
         match &self.0 {
-            Means::Bubblewrap(bubblewrap) => spawn_from_own_thread(bubblewrap.wrap(command, reach), start),
+            Means::Bubblewrap(bubblewrap) => {
+                spawn_from_own_thread(bubblewrap.wrap(command, reach), start)
+            }
             Means::Landlock => landlock::spawn(command, reach, start),
-            Means::Seatbelt(seatbelt) => Ok((start(seatbelt.wrap(command, reach))?, Tether::new(()))),
+            Means::Seatbelt(seatbelt) => {
+                Ok((start(seatbelt.wrap(command, reach))?, Tether::new(())))
+            }
         }
     }
 }

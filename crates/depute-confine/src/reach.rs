@@ -60,7 +60,9 @@ pub(crate) fn is_in(places: &BTreeSet<Utf8PathBuf>, path: &Utf8Path) -> bool {
 
 /// Those of `places` that lie beneath no other.
 pub(crate) fn outermost(places: &BTreeSet<Utf8PathBuf>) -> impl Iterator<Item = &Utf8PathBuf> {
-    places.iter().filter(|path| path.parent().is_none_or(|parent| !is_in(places, parent)))
+    places
+        .iter()
+        .filter(|path| path.parent().is_none_or(|parent| !is_in(places, parent)))
 }
 
 /// The links that are followed on the way to `path`, each by its own real place.
@@ -73,7 +75,10 @@ impl Reach {
     /// Nothing, and whatever is allowed later leaves out these paths, even if they don't exist yet.
     pub fn apart_from(private: impl IntoIterator<Item = impl AsRef<Utf8Path>>) -> Self {
         Self {
-            private: private.into_iter().map(|path| real_path(path.as_ref())).collect(),
+            private: private
+                .into_iter()
+                .map(|path| real_path(path.as_ref()))
+                .collect(),
             ..Self::default()
         }
     }
@@ -138,18 +143,25 @@ impl Reach {
     /// With [mounts](crate::Abilities::mounts), shows a real folder in the place of the real folder `covered`. What is hidden in it stays so.
     #[doc(hidden)]
     pub fn lend(&mut self, folder: &Utf8Path, covered: &Utf8Path, access: Access) {
-        self.loans.push(Loan { folder: folder.into(), covered: covered.into(), access });
+        self.loans.push(Loan {
+            folder: folder.into(),
+            covered: covered.into(),
+            access,
+        });
     }
 
     /// The one of `moved` that holds this real path.
     pub(crate) fn move_of(&self, path: &Utf8Path) -> Option<&(Utf8PathBuf, Utf8PathBuf)> {
-        self.moved.iter().find(|(folder, _)| path.starts_with(folder))
+        self.moved
+            .iter()
+            .find(|(folder, _)| path.starts_with(folder))
     }
 
     /// Where this real path appears.
     pub(crate) fn place(&self, path: &Utf8Path) -> Utf8PathBuf {
-        let moved =
-            self.move_of(path).and_then(|(folder, place)| Some((place, path.strip_prefix(folder).ok()?)));
+        let moved = self
+            .move_of(path)
+            .and_then(|(folder, place)| Some((place, path.strip_prefix(folder).ok()?)));
         moved.map_or_else(
             || path.into(),
             |(place, rest)| place.components().chain(rest.components()).collect(),
@@ -160,7 +172,13 @@ impl Reach {
     #[must_use]
     pub fn only_reading(mut self) -> Self {
         self.read.append(&mut self.write);
-        Self { network: false, terminals: false, tmp: None, loans: Vec::new(), ..self }
+        Self {
+            network: false,
+            terminals: false,
+            tmp: None,
+            loans: Vec::new(),
+            ..self
+        }
     }
 
     /// Whether it may read this real path.
@@ -175,7 +193,12 @@ impl Reach {
 
     /// Whether it may move this real path, which it can't if that holds something protected or hidden.
     pub fn moves(&self, path: &Utf8Path) -> bool {
-        self.writes(path) && !self.protected.iter().chain(&self.hidden).any(|it| it.starts_with(path))
+        self.writes(path)
+            && !self
+                .protected
+                .iter()
+                .chain(&self.hidden)
+                .any(|it| it.starts_with(path))
     }
 
     /// Whether this real path is protected.
@@ -208,12 +231,18 @@ impl Reach {
         let mut pending = vec![path.to_owned()];
         // Linux follows no more links than this.
         for _ in 0..40 {
-            let Some(path) = pending.pop() else { return false };
+            let Some(path) = pending.pop() else {
+                return false;
+            };
             for place in links_to(&path).chain([real_path(&path)]) {
                 if is_in(&self.write, &place) {
                     return true;
                 }
-                pending.extend(place.read_link_utf8().map(|target| place.with_file_name("").join(target)));
+                pending.extend(
+                    place
+                        .read_link_utf8()
+                        .map(|target| place.with_file_name("").join(target)),
+                );
             }
         }
         true
@@ -222,7 +251,8 @@ impl Reach {
     fn parts(&mut self, path: &Utf8Path, home: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
         let mut parts = Vec::new();
         less(path, &self.private, home, &mut |named, real| {
-            self.links.extend(links_to(named).map(|link| (link.clone(), real_path(&link))));
+            self.links
+                .extend(links_to(named).map(|link| (link.clone(), real_path(&link))));
             parts.push(real);
         });
         parts
@@ -237,11 +267,22 @@ pub(crate) fn less(
     home: Option<&Utf8Path>,
     found: &mut dyn FnMut(&Utf8Path, Utf8PathBuf),
 ) {
-    let Some(real) = path.is_absolute().then(|| path.canonicalize_utf8().ok()).flatten() else { return };
+    let Some(real) = path
+        .is_absolute()
+        .then(|| path.canonicalize_utf8().ok())
+        .flatten()
+    else {
+        return;
+    };
     if Some(&*real) == home || private.iter().any(|it| real.starts_with(it)) {
         return;
     }
-    if !private.iter().map(Utf8PathBuf::as_path).chain(home).any(|it| it.starts_with(&real)) {
+    if !private
+        .iter()
+        .map(Utf8PathBuf::as_path)
+        .chain(home)
+        .any(|it| it.starts_with(&real))
+    {
         return found(path, real);
     }
     for entry in path.read_dir_utf8().into_iter().flatten().flatten() {

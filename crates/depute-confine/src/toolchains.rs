@@ -24,30 +24,57 @@ const MARKS: &str = "pyvenv.cfg go.env release bin/m2.conf conda-meta";
 const CARGO_CACHES: &str = "registry git .package-cache .package-cache-mutate .global-cache";
 
 fn each<'a>(folder: Option<&'a Utf8Path>, names: &'a str) -> impl Iterator<Item = Utf8PathBuf> {
-    folder.into_iter().flat_map(|folder| names.split_whitespace().map(|name| folder.join(name)))
+    folder
+        .into_iter()
+        .flat_map(|folder| names.split_whitespace().map(|name| folder.join(name)))
 }
 
 struct Variables<'a>(&'a [(OsString, OsString)]);
 
 impl Variables<'_> {
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, _)| key == name)?.1.to_str().filter(|value| !value.is_empty())
+        self.0
+            .iter()
+            .find(|(key, _)| key == name)?
+            .1
+            .to_str()
+            .filter(|value| !value.is_empty())
     }
 
     fn folder(&self, name: &str, in_home: &str) -> Option<Utf8PathBuf> {
-        self.get(name).map(Into::into).or_else(|| Some(Utf8Path::new(self.get("HOME")?).join(in_home)))
+        self.get(name)
+            .map(Into::into)
+            .or_else(|| Some(Utf8Path::new(self.get("HOME")?).join(in_home)))
     }
 
     /// Go takes its settings from the environment, and else from a file of its own.
     fn go_modules(&self) -> Option<Utf8PathBuf> {
-        let file =
-            self.folder("XDG_CONFIG_HOME", ".config").map(|it| it.join("go/env")).filter(|it| it.is_file());
-        let saved = file.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        let file = self
+            .folder("XDG_CONFIG_HOME", ".config")
+            .map(|it| it.join("go/env"))
+            .filter(|it| it.is_file());
+        let saved = file
+            .and_then(|file| fs::read_to_string(file).ok())
+            .unwrap_or_default();
         let setting = |name| {
-            self.get(name).or_else(|| saved.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix('=')))
+            self.get(name).or_else(|| {
+                saved
+                    .lines()
+                    .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+            })
         };
-        let workspace = || setting("GOPATH").and_then(|all| all.split(':').next()).map(Into::into);
-        let usual = || Some(workspace().or_else(|| self.folder("GOPATH", "go"))?.join("pkg/mod"));
+        let workspace = || {
+            setting("GOPATH")
+                .and_then(|all| all.split(':').next())
+                .map(Into::into)
+        };
+        let usual = || {
+            Some(
+                workspace()
+                    .or_else(|| self.folder("GOPATH", "go"))?
+                    .join("pkg/mod"),
+            )
+        };
         setting("GOMODCACHE").map(Into::into).or_else(usual)
     }
 }
@@ -55,9 +82,13 @@ impl Variables<'_> {
 impl Reach {
     /// Lets it read the system's own folders.
     pub fn allow_system(&mut self) {
-        SYSTEM.split_whitespace().for_each(|path| self.allow_reading(path));
+        SYSTEM
+            .split_whitespace()
+            .for_each(|path| self.allow_reading(path));
         if cfg!(target_os = "macos") {
-            SYSTEM_OF_MACOS.split_whitespace().for_each(|path| self.allow_reading(path));
+            SYSTEM_OF_MACOS
+                .split_whitespace()
+                .for_each(|path| self.allow_reading(path));
         }
     }
 
@@ -65,7 +96,10 @@ impl Reach {
     /// Nothing is taken from a place that it may write, or from `project`, since a link there could lead anywhere.
     pub fn allow_toolchains(&mut self, variables: &[(OsString, OsString)], project: &Utf8Path) {
         let variables = Variables(variables);
-        let (cargo, modules) = (variables.folder("CARGO_HOME", ".cargo"), variables.go_modules());
+        let (cargo, modules) = (
+            variables.folder("CARGO_HOME", ".cargo"),
+            variables.go_modules(),
+        );
         let home = variables.get("HOME").map(|home| real_path(home.as_ref()));
         self.home = variables
             .get("HOME")
@@ -76,8 +110,17 @@ impl Reach {
 
         let mut wanted = Vec::from_iter(each(variables.get("HOME").map(Utf8Path::new), IN_HOME));
         wanted.extend(cargo.iter().chain(&modules).cloned());
-        wanted.extend(IN_VARIABLES.split_whitespace().filter_map(|name| variables.get(name)).map(Into::into));
-        let folders = variables.get("PATH").unwrap_or_default().split(':').map(Utf8Path::new);
+        wanted.extend(
+            IN_VARIABLES
+                .split_whitespace()
+                .filter_map(|name| variables.get(name))
+                .map(Into::into),
+        );
+        let folders = variables
+            .get("PATH")
+            .unwrap_or_default()
+            .split(':')
+            .map(Utf8Path::new);
         let mut listed = Vec::new();
         for programs in folders.filter(|folder| folder.is_absolute() && !untrusted.steers(folder)) {
             wanted.extend(installation(programs));
@@ -86,7 +129,10 @@ impl Reach {
                 wanted.extend(self.linked_from_elsewhere(programs));
             }
         }
-        for path in wanted.iter().filter(|path| path.exists() && !untrusted.steers(path)) {
+        for path in wanted
+            .iter()
+            .filter(|path| path.exists() && !untrusted.steers(path))
+        {
             self.allow_reading_beside(home.as_deref(), path);
         }
 
@@ -94,9 +140,15 @@ impl Reach {
             let cargo = cargo.filter(|cargo| cargo.is_dir());
             // Only what exists can be allowed.
             each(cargo.as_deref(), "registry git").for_each(|folder| drop(fs::create_dir(folder)));
-            let sums = modules.iter().map(|modules| modules.with_file_name("sumdb"));
-            let downloads = each(cargo.as_deref(), CARGO_CACHES).chain(sums).chain(modules.clone());
-            downloads.filter(|path| !untrusted.steers(path)).for_each(|path| self.allow_writing(path));
+            let sums = modules
+                .iter()
+                .map(|modules| modules.with_file_name("sumdb"));
+            let downloads = each(cargo.as_deref(), CARGO_CACHES)
+                .chain(sums)
+                .chain(modules.clone());
+            downloads
+                .filter(|path| !untrusted.steers(path))
+                .for_each(|path| self.allow_writing(path));
         }
     }
 
@@ -106,20 +158,38 @@ impl Reach {
         let mut wanted = Vec::new();
         for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
             // A link to a neighbour needs no more than that neighbour does.
-            let Some(target) = link.path().read_link_utf8().ok().filter(|it| it.as_str().contains('/'))
+            let Some(target) = link
+                .path()
+                .read_link_utf8()
+                .ok()
+                .filter(|it| it.as_str().contains('/'))
             else {
                 continue;
             };
-            let Some(real) = link.path().canonicalize_utf8().ok().filter(|real| !self.reads(real)) else {
+            let Some(real) = link
+                .path()
+                .canonicalize_utf8()
+                .ok()
+                .filter(|real| !self.reads(real))
+            else {
                 continue;
             };
-            if !real.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0) {
+            if !real
+                .metadata()
+                .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            {
                 continue;
             }
-            let modules = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+            let modules = real
+                .ancestors()
+                .filter(|folder| folder.ends_with("node_modules"))
+                .last();
             wanted.extend(modules.map(Into::into));
             wanted.extend(
-                real.parent().filter(|folder| folder.ends_with("bin")).into_iter().flat_map(installation),
+                real.parent()
+                    .filter(|folder| folder.ends_with("bin"))
+                    .into_iter()
+                    .flat_map(installation),
             );
             wanted.push(programs.join(target));
         }
@@ -134,5 +204,8 @@ fn installation(programs: &Utf8Path) -> Vec<Utf8PathBuf> {
     };
     let root = programs.parent().filter(|root| *root != "/");
     let whole = root.filter(is_whole).map(Into::into);
-    each(root, BESIDE_PROGRAMS).chain([programs.into()]).chain(whole).collect()
+    each(root, BESIDE_PROGRAMS)
+        .chain([programs.into()])
+        .chain(whole)
+        .collect()
 }

@@ -78,7 +78,11 @@ impl Definition {
     pub fn restrictions_among(&self, tools: &[ToolSpec]) -> Restrictions {
         (self.rights.among(tools))
             .instructed_only_if(self.project_instructions)
-            .isolated(if self.isolated { Isolate::AndApply } else { Isolate::No })
+            .isolated(if self.isolated {
+                Isolate::AndApply
+            } else {
+                Isolate::No
+            })
             .turns_at_most(self.max_turns)
             .time_at_most(self.timeout)
     }
@@ -87,13 +91,21 @@ impl Definition {
     pub fn missing_tools(&self, available: &[&str]) -> Option<Diagnostic> {
         let missing = self.missing(available);
         let (_, span) = missing.first()?;
-        let mut message =
-            format!("there is no tool for {}", text::quoted(missing.iter().map(|(name, _)| name)));
-        let mut named = self.rights.listed.iter().chain(&self.rights.servers.attached);
+        let mut message = format!(
+            "there is no tool for {}",
+            text::quoted(missing.iter().map(|(name, _)| name))
+        );
+        let mut named = self
+            .rights
+            .listed
+            .iter()
+            .chain(&self.rights.servers.attached);
         if !self.rights.listed.is_empty() && named.all(|name| lacks(available, name)) {
             message.push_str(", so this agent can't be spawned");
         }
-        let mut gaps = missing.iter().filter_map(|(name, _)| self.gap(name, available));
+        let mut gaps = missing
+            .iter()
+            .filter_map(|(name, _)| self.gap(name, available));
         let help = match missing.iter().find_map(|(name, _)| near(name, available)) {
             _ if gaps.any(|gap| gap.is_a_server()) => {
                 "an MCP server runs only once you have set it up: see `depute servers import` and `depute servers add`".into()
@@ -101,17 +113,28 @@ impl Definition {
             Some(close) => format!("did you mean `{close}`?"),
             None => format!("the tools here are {}", text::quoted(available)),
         };
-        Some(Diagnostic::warning(message).at(span.clone()).with_help(help))
+        Some(
+            Diagnostic::warning(message)
+                .at(span.clone())
+                .with_help(help),
+        )
     }
 
     /// The tools, servers and keys that it asks for, and doesn't get where these tools are.
     pub fn unmet(&self, available: &[&str]) -> Vec<Unmet> {
-        let Rights { listed, switched_on, servers, .. } = &self.rights;
+        let Rights {
+            listed,
+            switched_on,
+            servers,
+            ..
+        } = &self.rights;
         let wishes = [listed, switched_on, &servers.attached, &servers.permitted];
         let names = self.missing(available).into_iter().map(|(name, _)| name);
         let wanted = names.filter(|&name| wishes.iter().any(|set| set.contains(name)));
         let mut all = Vec::new();
-        for gap in wanted.filter_map(|name| self.gap(name, available)).chain(self.unmet_keys.iter().cloned())
+        for gap in wanted
+            .filter_map(|name| self.gap(name, available))
+            .chain(self.unmet_keys.iter().cloned())
         {
             if !all.contains(&gap) {
                 all.push(gap);
@@ -121,29 +144,44 @@ impl Definition {
     }
 
     fn gap(&self, tool: &str, available: &[&str]) -> Option<Unmet> {
-        Unmet::tool(tool, self.rights.servers.attached.contains(tool), || near(tool, available))
+        Unmet::tool(tool, self.rights.servers.attached.contains(tool), || {
+            near(tool, available)
+        })
     }
 
     fn missing(&self, available: &[&str]) -> Vec<&(String, Span)> {
         let limits_one = |name: &String| {
             let spared = ToolSet::all_but_like(name);
-            !self.rights.listed.contains(name) && available.iter().any(|tool| !spared.contains(tool))
+            !self.rights.listed.contains(name)
+                && available.iter().any(|tool| !spared.contains(tool))
         };
-        self.other_tools.iter().filter(|(name, _)| lacks(available, name) && !limits_one(name)).collect()
+        self.other_tools
+            .iter()
+            .filter(|(name, _)| lacks(available, name) && !limits_one(name))
+            .collect()
     }
 }
 
 fn lacks(available: &[&str], name: &str) -> bool {
     let meaning = tool_names::meaning(name, tool_names::Sense::Narrow);
-    let is_here = [name].iter().chain(meaning).any(|it| available.contains(it));
-    let mut servers = available.iter().filter_map(|tool| tool.strip_prefix("mcp__"));
+    let is_here = [name]
+        .iter()
+        .chain(meaning)
+        .any(|it| available.contains(it));
+    let mut servers = available
+        .iter()
+        .filter_map(|tool| tool.strip_prefix("mcp__"));
     name != SPAWN_AGENT && !is_here && !servers.any(|server| names_server(name, server))
 }
 
 /// The tool for which an unknown name is a slip of one letter.
 fn near<'a>(name: &str, available: &[&'a str]) -> Option<&'a str> {
-    let own = available.iter().copied().find(|tool| keys::is_slip(name, tool));
-    own.or(tool_names::slip_for(name)).filter(|_| !tool_names::is_known(name))
+    let own = available
+        .iter()
+        .copied()
+        .find(|tool| keys::is_slip(name, tool));
+    own.or(tool_names::slip_for(name))
+        .filter(|_| !tool_names::is_known(name))
 }
 
 /// The form in which two names are compared: trimmed, and in Unicode's NFC.

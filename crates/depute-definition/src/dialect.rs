@@ -9,8 +9,11 @@ use crate::{
 };
 
 /// Factory's categories, where they differ from a tool of that name.
-const CATEGORIES: &[(&str, &str)] =
-    &[("read-only", "Read, LS, Grep, Glob"), ("edit", "Create, Edit, ApplyPatch"), ("mcp", "mcp__*")];
+const CATEGORIES: &[(&str, &str)] = &[
+    ("read-only", "Read, LS, Grep, Glob"),
+    ("edit", "Create, Edit, ApplyPatch"),
+    ("mcp", "mcp__*"),
+];
 
 /// Whose rules a file is read by.
 #[doc(hidden)]
@@ -43,7 +46,9 @@ impl Dialect {
                     ));
                     return false;
                 }
-                (Self::Factory, Some(Key::Restricts(Restriction::Tools)), Ok(tools)) => expand(tools),
+                (Self::Factory, Some(Key::Restricts(Restriction::Tools)), Ok(tools)) => {
+                    expand(tools)
+                }
                 _ => {}
             }
             true

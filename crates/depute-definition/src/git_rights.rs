@@ -9,8 +9,8 @@ const READING: [&str; 3] = ["read_file", "grep", "glob"];
 const SHOWING: [&str; 3] = ["git diff", "git log", "git show"];
 /// Denying one of these says nothing against reading history.
 const CHANGING: &[&str] = &[
-    "add", "checkout", "clean", "commit", "merge", "pull", "push", "rebase", "reset", "restore", "stash",
-    "switch",
+    "add", "checkout", "clean", "commit", "merge", "pull", "push", "rebase", "reset", "restore",
+    "stash", "switch",
 ];
 
 /// What a file has said so far that bears on it.
@@ -30,7 +30,9 @@ impl GitRights {
 
     /// Notes that `tool` is denied for what matches `pattern`.
     pub(crate) fn note_denial(&mut self, tool: &str, pattern: &str) {
-        let denies_commands = tool_names::denied_by(tool).iter().any(|&it| it == "bash" || it == GIT);
+        let denies_commands = tool_names::denied_by(tool)
+            .iter()
+            .any(|&it| it == "bash" || it == GIT);
         let is_git = tool_names::meaning(tool, Sense::Wide) == [GIT];
         self.is_taken_away |= denies_commands && (is_git || covers_reading(pattern));
     }
@@ -38,7 +40,8 @@ impl GitRights {
     /// Notes that `tool` is asked for where it matches `pattern`. Asking for every command says nothing of git.
     pub(crate) fn note_question(&mut self, tool: &str, pattern: &str) {
         let runs_commands = tool_names::denied_by(tool).contains(&"bash");
-        self.is_asked |= runs_commands && pattern.to_lowercase().contains(GIT) && covers_reading(pattern);
+        self.is_asked |=
+            runs_commands && pattern.to_lowercase().contains(GIT) && covers_reading(pattern);
     }
 
     pub(crate) fn apply(self, rights: &mut Rights) {
@@ -55,10 +58,16 @@ impl GitRights {
 /// Whether a pattern of commands may cover one that reads a repository.
 fn covers_reading(pattern: &str) -> bool {
     let pattern = pattern.to_lowercase();
-    let mut words = pattern.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty());
+    let mut words = pattern
+        .split(|c: char| !c.is_alphanumeric() && c != '-')
+        .filter(|word| !word.is_empty());
     match words.any(|word| word == GIT) {
-        true => words.next().is_none_or(|command| !CHANGING.contains(&command)),
-        false => SHOWING.iter().any(|command| wildcard_matches(&pattern, command)),
+        true => words
+            .next()
+            .is_none_or(|command| !CHANGING.contains(&command)),
+        false => SHOWING
+            .iter()
+            .any(|command| wildcard_matches(&pattern, command)),
     }
 }
 
@@ -67,5 +76,7 @@ pub(crate) fn allow_reading<'a>(patterns: impl Iterator<Item = &'a str> + Clone)
     let allows = |pattern: &str, command| {
         wildcard_matches(pattern, command) || wildcard_matches(pattern, &format!("{command} "))
     };
-    SHOWING.iter().all(|command| patterns.clone().any(|pattern| allows(pattern, command)))
+    SHOWING
+        .iter()
+        .all(|command| patterns.clone().any(|pattern| allows(pattern, command)))
 }

@@ -79,12 +79,18 @@ const KEYS: &[(&str, Key)] = &[
     ("readonly", Key::Restricts(Restriction::ReadOnly)),
     ("permission", Key::Restricts(Restriction::Permission)),
     ("permissions", Key::Restricts(Restriction::Permission)),
-    ("permissionMode", Key::Restricts(Restriction::PermissionMode)),
+    (
+        "permissionMode",
+        Key::Restricts(Restriction::PermissionMode),
+    ),
     ("write_paths", Key::Restricts(Restriction::WritePaths)),
 ];
 
 fn folded_chars(word: &str) -> impl Iterator<Item = char> {
-    word.trim().chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase)
+    word.trim()
+        .chars()
+        .filter(|c| !matches!(c, '-' | '_'))
+        .flat_map(char::to_lowercase)
 }
 
 /// A word without letter case, `-` or `_`, so that all its styles are one.
@@ -98,17 +104,25 @@ pub(crate) fn same_word(one: &str, other: &str) -> bool {
 
 /// Whether one edit or swap, at most, turns one word into the other.
 pub(crate) fn is_slip(word: &str, of: &str) -> bool {
-    folded_chars(word).count().abs_diff(folded_chars(of).count()) <= 1
+    folded_chars(word)
+        .count()
+        .abs_diff(folded_chars(of).count())
+        <= 1
         && strsim::osa_distance(&fold(word), &fold(of)) <= 1
 }
 
 pub(crate) fn lookup(written: &str) -> Option<Key> {
-    KEYS.iter().find(|(spelling, _)| same_word(written, spelling)).map(|&(_, key)| key)
+    KEYS.iter()
+        .find(|(spelling, _)| same_word(written, spelling))
+        .map(|&(_, key)| key)
 }
 
 /// The known key that `written` is, or is a slip for. Restricting keys come first, and then our own spellings.
 pub(crate) fn intended(written: &str) -> Option<(&'static str, Key)> {
-    let slips = KEYS.iter().copied().filter(|(spelling, _)| is_slip(written, spelling));
+    let slips = KEYS
+        .iter()
+        .copied()
+        .filter(|(spelling, _)| is_slip(written, spelling));
     slips.min_by_key(|(_, key)| !matches!(key, Key::Restricts(_)))
 }
 
@@ -135,13 +149,18 @@ pub fn own_keys() -> impl Iterator<Item = &'static str> {
 /// The key of ours that `written` is most like, if it is like any.
 pub(crate) fn nearest(written: &str) -> Option<&'static str> {
     let written = fold(&String::from_iter(written.nfkc().take(100)));
-    let (distance, key) = own_keys().map(|key| (strsim::osa_distance(&written, &fold(key)), key)).min()?;
+    let (distance, key) = own_keys()
+        .map(|key| (strsim::osa_distance(&written, &fold(key)), key))
+        .min()?;
     (distance <= 2 && distance * 2 < written.len()).then_some(key)
 }
 
 /// Whether the key can hide or disable an agent.
 pub(crate) fn is_hiding(written: &str) -> bool {
-    matches!(lookup(written), Some(Key::HiddenWhen(_) | Key::Mode | Key::Disable))
+    matches!(
+        lookup(written),
+        Some(Key::HiddenWhen(_) | Key::Mode | Key::Disable)
+    )
 }
 
 pub(crate) fn is_guarded(written: &str) -> bool {

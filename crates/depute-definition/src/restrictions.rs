@@ -21,8 +21,16 @@ use crate::{
 };
 
 /// The first two change no file and run no command: one plans, and the other only hands out work.
-const MODES: &[&str] =
-    &["plan", "delegate", "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions"];
+const MODES: &[&str] = &[
+    "plan",
+    "delegate",
+    "default",
+    "manual",
+    "acceptEdits",
+    "auto",
+    "dontAsk",
+    "bypassPermissions",
+];
 const MAX_NAMES: usize = 500;
 
 /// One field's restriction, being applied to an agent.
@@ -39,7 +47,10 @@ pub(crate) struct Narrowing<'a> {
 
 impl Narrowing<'_> {
     /// Gives a warning if there is one.
-    pub(crate) fn apply(&mut self, restriction: Restriction) -> Result<Option<Diagnostic>, Diagnostic> {
+    pub(crate) fn apply(
+        &mut self,
+        restriction: Restriction,
+    ) -> Result<Option<Diagnostic>, Diagnostic> {
         let field = self.field;
         match (restriction, values::of(field)?) {
             (Restriction::Tools, _) if is_bare(field) => {
@@ -50,9 +61,16 @@ impl Narrowing<'_> {
                 ));
             }
             (Restriction::Disallowed | Restriction::Permission, _) if is_bare(field) => {
-                return Ok(bare(field, "limits nothing", "indent its entries beneath it, or remove it"));
+                return Ok(bare(
+                    field,
+                    "limits nothing",
+                    "indent its entries beneath it, or remove it",
+                ));
             }
-            (Restriction::Tools | Restriction::Disallowed | Restriction::Permission, Value::Null) => {}
+            (
+                Restriction::Tools | Restriction::Disallowed | Restriction::Permission,
+                Value::Null,
+            ) => {}
             (Restriction::Tools, Value::Object(switches)) => self.switches(switches)?,
             (Restriction::Tools, list) => self.allow_only(list)?,
             (Restriction::Disallowed, list) => self.limit_each(list, Verdict::Deny)?,
@@ -60,9 +78,12 @@ impl Narrowing<'_> {
             (Restriction::Permission, rules) => self.permission(rules)?,
             (Restriction::PermissionMode, mode) => {
                 let written = mode.as_str().unwrap_or(&field.text);
-                let mode = MODES.iter().find(|mode| same_word(mode, written)).ok_or_else(|| {
-                    expected(field, "").with_help(text::suggest(written, MODES.iter().copied()))
-                })?;
+                let mode = MODES
+                    .iter()
+                    .find(|mode| same_word(mode, written))
+                    .ok_or_else(|| {
+                        expected(field, "").with_help(text::suggest(written, MODES.iter().copied()))
+                    })?;
                 self.agent.rights.read_only |= MODES[..2].contains(mode);
                 let would_approve = ["acceptEdits", "bypassPermissions", "auto"].contains(mode);
                 self.agent
@@ -78,13 +99,19 @@ impl Narrowing<'_> {
 
     fn allow_only(&mut self, list: &Value) -> Result<(), Diagnostic> {
         let (listed, free) = self.allow_each(list)?;
-        let written = tool_lists::allowed(self.field, list)?.into_iter().map(|(name, _)| name);
+        let written = tool_lists::allowed(self.field, list)?
+            .into_iter()
+            .map(|(name, _)| name);
         // Every built-in tool counts as one name, so that only an empty list is empty.
-        let of_servers =
-            BTreeSet::from_iter(written.map(|name| if may_be_a_server(name) { name } else { "" }.to_owned()));
+        let of_servers = BTreeSet::from_iter(
+            written.map(|name| if may_be_a_server(name) { name } else { "" }.to_owned()),
+        );
         if !listed.contains("*") {
             let git = implied_git(|tool| free.contains(tool));
-            self.agent.rights.allowed.narrow(&ToolSet::only(listed.iter().map(String::as_str).chain(git)));
+            self.agent
+                .rights
+                .allowed
+                .narrow(&ToolSet::only(listed.iter().map(String::as_str).chain(git)));
             self.agent.rights.listed = listed;
             self.agent.rights.servers.listed = Some(of_servers);
         } else {
@@ -94,26 +121,41 @@ impl Narrowing<'_> {
     }
 
     /// Gives the tools in a list, and those of them that no pattern limits. It asks for the others' other calls.
-    fn allow_each(&mut self, list: &Value) -> Result<(BTreeSet<String>, BTreeSet<String>), Diagnostic> {
+    fn allow_each(
+        &mut self,
+        list: &Value,
+    ) -> Result<(BTreeSet<String>, BTreeSet<String>), Diagnostic> {
         let (mut free, mut patterned) = (BTreeSet::new(), BTreeMap::<String, Vec<String>>::new());
         let items = tool_lists::allowed(self.field, list)?;
         self.count(items.len())?;
         for (name, patterns) in items {
-            let tools = if name == "*" { vec![name.to_owned()] } else { self.allowed_by(name) };
+            let tools = if name == "*" {
+                vec![name.to_owned()]
+            } else {
+                self.allowed_by(name)
+            };
             for tool in tools {
                 match patterns.is_empty() {
                     true => drop(free.insert(tool)),
-                    false => patterned.entry(tool).or_default().extend(patterns.iter().cloned()),
+                    false => patterned
+                        .entry(tool)
+                        .or_default()
+                        .extend(patterns.iter().cloned()),
                 }
             }
         }
         self.git.is_named |= free.contains(GIT) || patterned.contains_key(GIT);
         for (tool, patterns) in patterned.iter().filter(|(tool, _)| !free.contains(*tool)) {
-            let allowed = patterns.iter().map(|pattern| (pattern.as_str(), Verdict::Allow));
+            let allowed = patterns
+                .iter()
+                .map(|pattern| (pattern.as_str(), Verdict::Allow));
             let verdict = self.order(&[tool], Verdict::Ask, allowed, false);
             self.limit(verdict, &ToolSet::all_but([tool]));
         }
-        Ok((patterned.into_keys().chain(free.iter().cloned()).collect(), free))
+        Ok((
+            patterned.into_keys().chain(free.iter().cloned()).collect(),
+            free,
+        ))
     }
 
     /// Keeps patterns of which the last to match wins, and gives what then holds of the tools as a whole.
@@ -124,15 +166,20 @@ impl Narrowing<'_> {
         patterns: impl Iterator<Item = (&'p str, Verdict)>,
         is_loose: bool,
     ) -> Verdict {
-        let all =
-            [("*", fallback)].into_iter().chain(patterns).map(|(pattern, it)| (pattern, it.on_a_call()));
+        let all = [("*", fallback)]
+            .into_iter()
+            .chain(patterns)
+            .map(|(pattern, it)| (pattern, it.on_a_call()));
         Verdict::of_patterns(self.patterns.order(tools, &Vec::from_iter(all), is_loose))
     }
 
     fn limit_each(&mut self, list: &Value, verdict: Verdict) -> Result<(), Diagnostic> {
         for (name, patterns) in tool_lists::limited(self.field, list)? {
-            let verdict =
-                if patterns.is_empty() { verdict } else { self.limit_matches(name, &patterns, verdict) };
+            let verdict = if patterns.is_empty() {
+                verdict
+            } else {
+                self.limit_matches(name, &patterns, verdict)
+            };
             self.rules(&[(name, verdict)])?;
         }
         Ok(())
@@ -140,17 +187,31 @@ impl Narrowing<'_> {
 
     /// For patterns that each deny or ask. Gives the verdict on the tool as a whole.
     fn limit_matches(&mut self, name: &str, patterns: &[String], verdict: Verdict) -> Verdict {
-        patterns.iter().for_each(|pattern| self.note_pattern(name, pattern, verdict));
-        Verdict::of_patterns(self.patterns.limit(&tool_names::denied_by(name), patterns, verdict.on_a_call()))
+        patterns
+            .iter()
+            .for_each(|pattern| self.note_pattern(name, pattern, verdict));
+        Verdict::of_patterns(self.patterns.limit(
+            &tool_names::denied_by(name),
+            patterns,
+            verdict.on_a_call(),
+        ))
     }
 
     /// OpenCode's map of one tool's patterns. A bare `*` is the fallback wherever it stands, and else the file's own is.
     fn pattern_map(&mut self, name: &str, rule: &Value, outer: Option<Verdict>) -> Verdict {
-        let (stars, others): (Vec<_>, Vec<_>) = verdicts_in(rule).partition(|(pattern, _)| *pattern == "*");
+        let (stars, others): (Vec<_>, Vec<_>) =
+            verdicts_in(rule).partition(|(pattern, _)| *pattern == "*");
         let has_exceptions = others.iter().any(|(_, verdict)| *verdict == Verdict::Allow);
-        let implied = outer.max(has_exceptions.then_some(Verdict::Ask)).unwrap_or(Verdict::Allow);
+        let implied = outer
+            .max(has_exceptions.then_some(Verdict::Ask))
+            .unwrap_or(Verdict::Allow);
         let fallback = stars.last().map_or(implied, |(_, verdict)| *verdict);
-        self.order(&tool_names::denied_by(name), fallback, others.into_iter(), true)
+        self.order(
+            &tool_names::denied_by(name),
+            fallback,
+            others.into_iter(),
+            true,
+        )
     }
 
     fn count(&mut self, names: usize) -> Result<(), Diagnostic> {
@@ -158,16 +219,25 @@ impl Narrowing<'_> {
         if self.names <= MAX_NAMES {
             return Ok(());
         }
-        let error = Diagnostic::error(format!("`{}` names more than {MAX_NAMES} tools", self.field.key));
-        Err(error.at(self.field.key_span.clone()).with_help("shorten it"))
+        let error = Diagnostic::error(format!(
+            "`{}` names more than {MAX_NAMES} tools",
+            self.field.key
+        ));
+        Err(error
+            .at(self.field.key_span.clone())
+            .with_help("shorten it"))
     }
 
     fn switches(&mut self, switches: &Map<String, Value>) -> Result<(), Diagnostic> {
         let mut rules = Vec::new();
         for (name, switch) in switches {
-            let on = as_switch(switch)
-                .ok_or_else(|| expected(self.field, "`true` or `false`").at(self.field.span_of(name)))?;
-            rules.push((name.as_str(), if on { Verdict::Allow } else { Verdict::Deny }));
+            let on = as_switch(switch).ok_or_else(|| {
+                expected(self.field, "`true` or `false`").at(self.field.span_of(name))
+            })?;
+            rules.push((
+                name.as_str(),
+                if on { Verdict::Allow } else { Verdict::Deny },
+            ));
         }
         self.rules(&rules)
     }
@@ -176,7 +246,13 @@ impl Narrowing<'_> {
         let field = self.field;
         let unclear = |at: &str| expected(field, "`allow`, `ask` or `deny`").at(field.span_of(at));
         let Value::Object(map) = value else {
-            return self.rules(&[("*", value.as_str().and_then(verdict).ok_or_else(|| unclear(""))?)]);
+            return self.rules(&[(
+                "*",
+                value
+                    .as_str()
+                    .and_then(verdict)
+                    .ok_or_else(|| unclear(""))?,
+            )]);
         };
         let mut rules = Vec::new();
         for (key, rule) in map {
@@ -192,7 +268,8 @@ impl Narrowing<'_> {
                 }
                 Some(verdict) => self.limit_each(rule, verdict)?,
                 None => {
-                    patterns_of(rule).for_each(|(pattern, verdict)| self.note_pattern(key, pattern, verdict));
+                    patterns_of(rule)
+                        .for_each(|(pattern, verdict)| self.note_pattern(key, pattern, verdict));
                     let verdict = match overall(rule).ok_or_else(|| unclear(key))? {
                         Verdict::Partly if key != "*" && !key.contains(':') => {
                             self.pattern_map(key, rule, map.get("*").and_then(overall))
@@ -214,8 +291,14 @@ impl Narrowing<'_> {
             if verdict != Verdict::Deny && may_be_a_server(name) {
                 // A question about one gives it only where it is set apart from a `*`.
                 let gives = verdict == Verdict::Allow
-                    || rules.iter().any(|&(name, it)| name == "*" && it == Verdict::Deny);
-                self.agent.rights.servers.permitted.extend(gives.then(|| name.to_owned()));
+                    || rules
+                        .iter()
+                        .any(|&(name, it)| name == "*" && it == Verdict::Deny);
+                self.agent
+                    .rights
+                    .servers
+                    .permitted
+                    .extend(gives.then(|| name.to_owned()));
                 named.extend(tool_names::is_known(name).then(|| name.to_owned()));
             }
             if verdict == Verdict::Allow {
@@ -225,7 +308,11 @@ impl Narrowing<'_> {
                 let spared = self.spared_by(tool)?;
                 let covers_all = pattern.is_empty() || CATCH_ALL.contains(&pattern);
                 // `Bash:rm` means the command, whatever follows it.
-                let open_end = if pattern.ends_with('*') || spared.contains("bash") { "" } else { " *" };
+                let open_end = if pattern.ends_with('*') || spared.contains("bash") {
+                    ""
+                } else {
+                    " *"
+                };
                 let verdict = match verdict {
                     Verdict::Partly | Verdict::ByPattern => Verdict::Partly,
                     _ if covers_all => verdict,
@@ -242,7 +329,8 @@ impl Narrowing<'_> {
         self.git.is_named |= free.contains(GIT);
         named.extend(implied_git(|tool| free.contains(tool)).map(str::to_owned));
         for &(_, verdict) in rules.iter().filter(|(name, _)| *name == "*") {
-            self.git.is_taken_away |= verdict != Verdict::Allow && !named.iter().any(|tool| tool == GIT);
+            self.git.is_taken_away |=
+                verdict != Verdict::Allow && !named.iter().any(|tool| tool == GIT);
             self.narrow(verdict, &ToolSet::only(&named));
         }
         Ok(())
@@ -272,14 +360,24 @@ impl Narrowing<'_> {
                     spared.narrow(&ToolSet::all_but(["grep"]));
                 }
                 self.agent.rights.unasked.narrow(&spared);
-                self.agent.rights.servers.limits.unasked.push(spared.clone());
+                self.agent
+                    .rights
+                    .servers
+                    .limits
+                    .unasked
+                    .push(spared.clone());
                 if verdict != Verdict::ByPattern {
                     self.patterns.note_question(&spared);
                 }
             }
             Verdict::Deny => {
                 self.agent.rights.allowed.narrow(spared);
-                self.agent.rights.servers.limits.allowed.push(spared.clone());
+                self.agent
+                    .rights
+                    .servers
+                    .limits
+                    .allowed
+                    .push(spared.clone());
             }
         }
     }
@@ -300,20 +398,32 @@ impl Narrowing<'_> {
     fn spared_by(&mut self, name: &str) -> Result<ToolSet, Diagnostic> {
         let ours = tool_names::denied_by(name);
         if !ours.is_empty() {
-            let mut spared =
-                if name.contains('*') { ToolSet::all_but_like(name) } else { ToolSet::default() };
+            let mut spared = if name.contains('*') {
+                ToolSet::all_but_like(name)
+            } else {
+                ToolSet::default()
+            };
             spared.narrow(&ToolSet::all_but(ours));
             return Ok(spared);
         }
-        let is_name = name.chars().all(|c| c.is_alphanumeric() || "_-./*:@".contains(c));
-        let is_list = name.split('/').filter(|part| tool_names::is_known(part)).count() > 1;
+        let is_name = name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-./*:@".contains(c));
+        let is_list = name
+            .split('/')
+            .filter(|part| tool_names::is_known(part))
+            .count()
+            > 1;
         let help = match tool_names::slip_for(name) {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None if is_name && !is_list => return Ok(ToolSet::all_but_like(&self.other_tool(name))),
+            None if is_name && !is_list => {
+                return Ok(ToolSet::all_but_like(&self.other_tool(name)));
+            }
             None => "write tool names, separated by commas".to_owned(),
         };
-        let error =
-            Diagnostic::error(format!("`{name}` is not a tool, so limiting it would protect nothing"));
+        let error = Diagnostic::error(format!(
+            "`{name}` is not a tool, so limiting it would protect nothing"
+        ));
         Err(error.at(self.field.span_of(name)).with_help(help))
     }
 
@@ -340,9 +450,13 @@ fn implied_git(is_free: impl Fn(&str) -> bool) -> Option<&'static str> {
 /// The patterns in a tool's rule. A catch-all is left out where git's reading commands are let through it.
 fn patterns_of(rule: &Value) -> impl Iterator<Item = (&str, Verdict)> {
     let all = Vec::from_iter(verdicts_in(rule));
-    let lets_git =
-        git_rights::allow_reading(all.iter().filter(|(_, it)| *it == Verdict::Allow).map(|&(it, _)| it));
-    all.into_iter().filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
+    let lets_git = git_rights::allow_reading(
+        all.iter()
+            .filter(|(_, it)| *it == Verdict::Allow)
+            .map(|&(it, _)| it),
+    );
+    all.into_iter()
+        .filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
 }
 
 pub(crate) fn is_bare(field: &Field) -> bool {
@@ -355,14 +469,26 @@ fn bare(field: &Field, effect: &str, help: &str) -> Option<Diagnostic> {
 }
 
 fn write_paths(field: &Field, list: &Value) -> Result<Vec<Utf8PathBuf>, Diagnostic> {
-    let unclear = || expected(field, "a list of folders inside the project, such as `[docs, tests/unit]`");
+    let unclear = || {
+        expected(
+            field,
+            "a list of folders inside the project, such as `[docs, tests/unit]`",
+        )
+    };
     let strings = as_strings(list).ok_or_else(unclear)?;
-    let written =
-        strings.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|text| !text.is_empty());
+    let written = strings
+        .iter()
+        .flat_map(|text| text.split(','))
+        .map(str::trim)
+        .filter(|text| !text.is_empty());
     let folder = |written: &str| {
         let path = Utf8Path::new(written.strip_suffix("/**").unwrap_or(written));
-        let names = path.components().filter(|part| *part != Utf8Component::CurDir);
-        let inside = names.clone().all(|part| matches!(part, Utf8Component::Normal(_)));
+        let names = path
+            .components()
+            .filter(|part| *part != Utf8Component::CurDir);
+        let inside = names
+            .clone()
+            .all(|part| matches!(part, Utf8Component::Normal(_)));
         match inside && !path.as_str().contains(['*', '\\', '\0']) && !path.starts_with("~") {
             true => Ok(names.collect()),
             false => Err(unclear().at(field.span_of(written))),

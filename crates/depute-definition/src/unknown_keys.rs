@@ -21,9 +21,12 @@ pub(crate) fn switches_off(field: &Field) -> bool {
 
 /// Refuses an unknown top-level field that is an entry of `tools` or `permission` without its indentation.
 pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Diagnostic> {
-    let Ok(value) = &field.value else { return Ok(()) };
+    let Ok(value) = &field.value else {
+        return Ok(());
+    };
     let limits = |verdict: Option<Verdict>| verdict > Some(Verdict::Allow);
-    let is_page_switch = !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
+    let is_page_switch =
+        !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
     let is_limit = limits(overall(value)) || (as_switch(value) == Some(false) && !is_page_switch);
     let is_stray = match verdict(&field.key) {
         None => {
@@ -38,7 +41,9 @@ pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Dia
         return Ok(());
     }
     let error = Diagnostic::error(format!("`{}` limits nothing at the top level", field.key));
-    Err(error.at(field.key_span.clone()).with_help("indent it beneath `tools:` or `permission:`"))
+    Err(error
+        .at(field.key_span.clone())
+        .with_help("indent it beneath `tools:` or `permission:`"))
 }
 
 /// A slip for a known key is always pointed out, and any other key only if it `is_unexpected`.
@@ -47,10 +52,14 @@ pub(crate) fn judge(field: &Field, is_unexpected: bool) -> Result<Option<Diagnos
     let placed = |fault: Diagnostic, help: String| fault.at(field.key_span.clone()).with_help(help);
     let question = |meant| format!("did you mean `{meant}`?");
     match keys::intended(&field.key) {
-        Some((meant, Key::Restricts(_))) => Err(placed(Diagnostic::error(message), question(meant))),
+        Some((meant, Key::Restricts(_))) => {
+            Err(placed(Diagnostic::error(message), question(meant)))
+        }
         Some((meant, _)) => Ok(Some(placed(Diagnostic::warning(message), question(meant)))),
         None if is_unexpected => {
-            let help = Unmet::key(&field.key).map(|it| it.fix).or(keys::nearest(&field.key).map(question));
+            let help = Unmet::key(&field.key)
+                .map(|it| it.fix)
+                .or(keys::nearest(&field.key).map(question));
             Ok(Some(placed(
                 Diagnostic::warning(message),
                 help.unwrap_or("it changes nothing, so remove it".into()),

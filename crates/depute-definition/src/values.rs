@@ -27,11 +27,13 @@ pub(crate) fn text(field: &Field) -> Result<Option<String>, Diagnostic> {
 }
 
 pub(crate) fn as_switch(value: &Value) -> Option<bool> {
-    value.as_bool().or_else(|| match fold(value.as_str()?).as_str() {
-        "true" | "yes" | "on" => Some(true),
-        "false" | "no" | "off" => Some(false),
-        _ => None,
-    })
+    value
+        .as_bool()
+        .or_else(|| match fold(value.as_str()?).as_str() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => None,
+        })
 }
 
 pub(crate) fn switch(field: &Field) -> Result<bool, Diagnostic> {
@@ -39,12 +41,22 @@ pub(crate) fn switch(field: &Field) -> Result<bool, Diagnostic> {
 }
 
 pub(crate) fn positive(field: &Field) -> Result<Option<f64>, Diagnostic> {
-    number(field, |number| number > 0.0 && number.is_finite(), "above zero")
+    number(
+        field,
+        |number| number > 0.0 && number.is_finite(),
+        "above zero",
+    )
 }
 
-pub(crate) fn number(field: &Field, fits: fn(f64) -> bool, range: &str) -> Result<Option<f64>, Diagnostic> {
+pub(crate) fn number(
+    field: &Field,
+    fits: fn(f64) -> bool,
+    range: &str,
+) -> Result<Option<f64>, Diagnostic> {
     let value = of(field)?;
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
     match number.filter(|&number| fits(number)) {
         None if !value.is_null() => Err(expected(field, &format!("a number {range}"))),
         number => Ok(number),

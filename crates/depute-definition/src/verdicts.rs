@@ -17,7 +17,11 @@ pub(crate) enum Verdict {
 
 impl Verdict {
     pub(crate) fn of_patterns(are_kept: bool) -> Self {
-        if are_kept { Self::ByPattern } else { Self::Partly }
+        if are_kept {
+            Self::ByPattern
+        } else {
+            Self::Partly
+        }
     }
 
     pub(crate) fn on_a_call(self) -> depute_types::Verdict {
@@ -40,9 +44,16 @@ pub(crate) fn verdict(word: &str) -> Option<Verdict> {
 
 /// One verdict for a tool's rule.
 pub(crate) fn overall(rule: &Value) -> Option<Verdict> {
-    let Value::Object(patterns) = rule else { return verdict(rule.as_str()?) };
-    let verdicts = patterns.values().map(|word| verdict(word.as_str()?)).collect::<Option<Vec<_>>>()?;
-    let covers_all = patterns.keys().any(|pattern| CATCH_ALL.contains(&pattern.as_str()));
+    let Value::Object(patterns) = rule else {
+        return verdict(rule.as_str()?);
+    };
+    let verdicts = patterns
+        .values()
+        .map(|word| verdict(word.as_str()?))
+        .collect::<Option<Vec<_>>>()?;
+    let covers_all = patterns
+        .keys()
+        .any(|pattern| CATCH_ALL.contains(&pattern.as_str()));
     Some(match (verdicts.iter().min(), verdicts.iter().max()) {
         (Some(Verdict::Deny), _) if covers_all => Verdict::Deny,
         (_, Some(Verdict::Allow)) if covers_all => Verdict::Allow,

@@ -29,7 +29,15 @@ pub fn compare<T>(input: &InternedInput<T>) -> Diff {
 /// How many items the two share at their starts, and how many of the rest at their ends.
 pub fn common_ends<T: PartialEq>(a: &[T], b: &[T]) -> [usize; 2] {
     let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    [start, a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count()]
+    [
+        start,
+        a[start..]
+            .iter()
+            .rev()
+            .zip(b[start..].iter().rev())
+            .take_while(|(a, b)| a == b)
+            .count(),
+    ]
 }
 
 fn is_too_unlike(side: &[Token], other: &[Token]) -> bool {
@@ -48,13 +56,25 @@ mod tests {
         let mut input = InternedInput::default();
         input.update_before(0..200_000);
         input.update_after((0..200_000).map(new_line));
-        compare(&input).hunks().map(|hunk| (hunk.before.start, hunk.before.end)).collect()
+        compare(&input)
+            .hunks()
+            .map(|hunk| (hunk.before.start, hunk.before.end))
+            .collect()
     }
 
     #[test]
     fn a_long_text_keeps_its_small_changes_apart_and_a_rewritten_one_is_one_change() {
-        assert_eq!(hunks(|line| if line % 100_000 == 5 { 0 } else { line }), [(5, 6), (100_005, 100_006)]);
-        let shuffled = |line| if (10..199_990).contains(&line) { line * 7919 % 199_999 } else { line };
+        assert_eq!(
+            hunks(|line| if line % 100_000 == 5 { 0 } else { line }),
+            [(5, 6), (100_005, 100_006)]
+        );
+        let shuffled = |line| {
+            if (10..199_990).contains(&line) {
+                line * 7919 % 199_999
+            } else {
+                line
+            }
+        };
         assert_eq!(hunks(shuffled), [(10, 199_990)]);
     }
 }

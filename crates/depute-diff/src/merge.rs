@@ -10,7 +10,11 @@ const OURS: &str = "<<<<<<< project";
 
 /// The side that changed, unless both did and differ.
 pub fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
-    if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
+    if ours == base {
+        Some(theirs)
+    } else {
+        (theirs == base || theirs == ours).then_some(ours)
+    }
 }
 
 /// Of the base, ours and theirs: the merged text, or else the one with both sides between markers. `label`
@@ -18,7 +22,10 @@ pub fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
 pub fn merge(texts: [&[u8]; 3], label: &str) -> Result<Vec<u8>, Vec<u8>> {
     let lines = texts.map(|text| Vec::from_iter(byte_lines(text)));
     let (mut merged, mut is_clean, mut from) = (Vec::new(), true, [0; 3]);
-    for to in untouched(texts).into_iter().chain([lines.each_ref().map(Vec::len)]) {
+    for to in untouched(texts)
+        .into_iter()
+        .chain([lines.each_ref().map(Vec::len)])
+    {
         let sides @ [_, ours, theirs] = from_fn(|side| &lines[side][from[side]..to[side]]);
         match resolved(sides) {
             Some(text) => merged.extend(text),
@@ -36,7 +43,10 @@ pub fn merge(texts: [&[u8]; 3], label: &str) -> Result<Vec<u8>, Vec<u8>> {
 /// Each line that both sides kept, by its place in the three texts.
 fn untouched([base, ours, theirs]: [&[u8]; 3]) -> Vec<[usize; 3]> {
     let places = places(base, ours).into_iter().zip(places(base, theirs));
-    places.enumerate().filter_map(|(line, (ours, theirs))| Some([line, ours?, theirs?])).collect()
+    places
+        .enumerate()
+        .filter_map(|(line, (ours, theirs))| Some([line, ours?, theirs?]))
+        .collect()
 }
 
 /// For each line of `base`, where `side` has it.
@@ -47,7 +57,13 @@ fn places(base: &[u8], side: &[u8]) -> Vec<Option<usize>> {
     diff.postprocess_no_heuristic(&input);
     let mut kept = (0..input.after.len()).filter(|line| !diff.is_added(*line as u32));
     (0..input.before.len())
-        .map(|line| if diff.is_removed(line as u32) { None } else { kept.next() })
+        .map(|line| {
+            if diff.is_removed(line as u32) {
+                None
+            } else {
+                kept.next()
+            }
+        })
         .collect()
 }
 
@@ -60,8 +76,11 @@ pub fn reverted_hunks([base, ours, theirs]: [&[u8]; 3]) -> Vec<bool> {
         Vec::from_iter(diff.hunks().map(|hunk| hunk.before))
     };
     let theirs = changed_lines(theirs);
-    let is_reverted =
-        |ours: &Range<u32>| !theirs.iter().any(|it| it.start <= ours.end && ours.start <= it.end);
+    let is_reverted = |ours: &Range<u32>| {
+        !theirs
+            .iter()
+            .any(|it| it.start <= ours.end && ours.start <= it.end)
+    };
     changed_lines(ours).iter().map(is_reverted).collect()
 }
 
@@ -78,9 +97,20 @@ fn resolved([base, ours, theirs]: [&[&[u8]]; 3]) -> Option<Vec<u8>> {
 }
 
 fn marked(ours: &[&[u8]], theirs: &[&[u8]], label: &str) -> Vec<u8> {
-    let end = if ours.iter().chain(theirs).any(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
+    let end = if ours
+        .iter()
+        .chain(theirs)
+        .any(|line| line.ends_with(b"\r\n"))
+    {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let mut text = format!("{OURS}{end}").into_bytes();
-    for (lines, marker) in [(ours, format!("======={end}")), (theirs, format!(">>>>>>> {label}{end}"))] {
+    for (lines, marker) in [
+        (ours, format!("======={end}")),
+        (theirs, format!(">>>>>>> {label}{end}")),
+    ] {
         text.extend(lines.concat());
         if !text.ends_with(b"\n") {
             text.extend(end.bytes());
@@ -143,14 +173,25 @@ mod tests {
             ("", "X", "Y", "<X=Y>"),
             ("abcd", "XbcV", "aYcW", "XYc<V=W>"),
         ] {
-            let expected = if merged.contains('<') { Err(text(merged)) } else { Ok(text(merged)) };
-            assert_eq!(merge([&text(base), &text(ours), &text(theirs)], "child"), expected, "{merged}");
+            let expected = if merged.contains('<') {
+                Err(text(merged))
+            } else {
+                Ok(text(merged))
+            };
+            assert_eq!(
+                merge([&text(base), &text(ours), &text(theirs)], "child"),
+                expected,
+                "{merged}"
+            );
         }
     }
 
     #[test]
     fn markers_stand_on_lines_of_their_own_with_the_texts_ending() {
         let marked = merge([b"a\r\nb", b"X\r\nV", b"Y\r\nW"], "child").unwrap_err();
-        assert_eq!(marked, b"<<<<<<< project\r\nX\r\nV\r\n=======\r\nY\r\nW\r\n>>>>>>> child\r\n");
+        assert_eq!(
+            marked,
+            b"<<<<<<< project\r\nX\r\nV\r\n=======\r\nY\r\nW\r\n>>>>>>> child\r\n"
+        );
     }
 }

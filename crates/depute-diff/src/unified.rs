@@ -17,8 +17,15 @@ pub fn unified(edit: &Edit) -> String {
     if let (Some(old), Some(new)) = (old, new)
         && old.mode != new.mode
     {
-        diff += &format!("Was {}, is {}\n", describe_mode(old.mode), describe_mode(new.mode));
-    } else if old.or(new).is_some_and(|content| content.mode == Content::LINK) {
+        diff += &format!(
+            "Was {}, is {}\n",
+            describe_mode(old.mode),
+            describe_mode(new.mode)
+        );
+    } else if old
+        .or(new)
+        .is_some_and(|content| content.mode == Content::LINK)
+    {
         diff += "A link\n";
     }
 
@@ -31,5 +38,9 @@ pub fn unified(edit: &Edit) -> String {
 }
 
 fn describe_mode(mode: u32) -> String {
-    if mode == Content::LINK { "a link".into() } else { format!("mode {mode:o}") }
+    if mode == Content::LINK {
+        "a link".into()
+    } else {
+        format!("mode {mode:o}")
+    }
 }

@@ -29,14 +29,24 @@ impl Span {
     /// `bytes` of `text`, cut at the end of the line on which they start.
     #[doc(hidden)]
     pub fn new(text: &str, bytes: Range<usize>) -> Self {
-        let line = lines::of(text).take_while(|line| line.start <= bytes.start).last().unwrap_or_default();
-        Self::within(&line, bytes.start.saturating_sub(line.start)..bytes.end.saturating_sub(line.start))
+        let line = lines::of(text)
+            .take_while(|line| line.start <= bytes.start)
+            .last()
+            .unwrap_or_default();
+        Self::within(
+            &line,
+            bytes.start.saturating_sub(line.start)..bytes.end.saturating_sub(line.start),
+        )
     }
 
     pub(crate) fn within(line: &Line<'_>, columns: Range<usize>) -> Self {
         let clamp = |column| line.text.floor_char_boundary(column);
         let columns = clamp(columns.start)..clamp(columns.end);
-        Self { line: line.number.max(1), source: line.text.to_owned(), columns }
+        Self {
+            line: line.number.max(1),
+            source: line.text.to_owned(),
+            columns,
+        }
     }
 
     /// All of a line but its indentation.
@@ -61,7 +71,10 @@ impl Span {
 
     pub(crate) fn find(&self, needle: &str) -> Option<Self> {
         let start = self.columns.start + self.source.get(self.columns())?.find(needle)?;
-        Some(Self { columns: start..start + needle.len(), ..self.clone() })
+        Some(Self {
+            columns: start..start + needle.len(),
+            ..self.clone()
+        })
     }
 }
 
@@ -82,7 +95,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A diagnostic about the whole file.
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), help: None, span: None }
+        Self {
+            severity,
+            message: message.into(),
+            help: None,
+            span: None,
+        }
     }
 
     /// An [error](Severity::Error).
@@ -98,13 +116,19 @@ impl Diagnostic {
     /// Points it at a place.
     #[must_use]
     pub fn at(self, span: Span) -> Self {
-        Self { span: Some(Box::new(span)), ..self }
+        Self {
+            span: Some(Box::new(span)),
+            ..self
+        }
     }
 
     /// Says how to fix it.
     #[must_use]
     pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     /// The number of the line that it points at.

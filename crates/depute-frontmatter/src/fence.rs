@@ -25,14 +25,19 @@ pub(crate) struct Fenced<'a> {
 
 fn is_fence(line: &Line<'_>) -> bool {
     let dashes = take_while_m_n(3, usize::MAX, |c| c == '-');
-    let fence: IResult<_, _> = all_consuming((dashes, space0, opt((char('#'), rest)))).parse(line.content());
+    let fence: IResult<_, _> =
+        all_consuming((dashes, space0, opt((char('#'), rest)))).parse(line.content());
     fence.is_ok()
 }
 
 pub(crate) fn split(text: &str) -> Option<Fenced<'_>> {
     let mut lines = lines::of(text).skip_while(Line::is_blank);
     let opening = lines.next().filter(is_fence)?;
-    let mut fenced = Fenced { opening, frontmatter: Vec::new(), closing: None };
+    let mut fenced = Fenced {
+        opening,
+        frontmatter: Vec::new(),
+        closing: None,
+    };
     for line in lines {
         // A deeper fence is text, in a block scalar.
         if is_fence(&line) && line.depth() <= opening.depth() {
@@ -50,7 +55,9 @@ impl<'a> Fenced<'a> {
     /// The paragraph of the body that runs into a second fence, as the last fields would if a line of
     /// dashes had closed the frontmatter early.
     pub(crate) fn cut_off(&self, text: &'a str) -> Vec<Line<'a>> {
-        let Some(closing) = self.closing else { return Vec::new() };
+        let Some(closing) = self.closing else {
+            return Vec::new();
+        };
         let mut paragraph = Vec::new();
         for line in lines::of(text).skip(closing.number).take(MAX_LINES_CUT_OFF) {
             if line.is_blank() {
@@ -77,7 +84,10 @@ impl<'a> Fenced<'a> {
 pub fn body(text: &str) -> Result<&str, Diagnostic> {
     match split(text) {
         None => Ok(text),
-        Some(Fenced { closing: Some(closing), .. }) => Ok(&text[closing.end..]),
+        Some(Fenced {
+            closing: Some(closing),
+            ..
+        }) => Ok(&text[closing.end..]),
         Some(unclosed) => Err(unclosed.unclosed()),
     }
 }

@@ -25,7 +25,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostic> {
 /// As [`decode`], but the text comes with its fault, for a caller that wants a hint of what was meant.
 pub fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, Option<Diagnostic>) {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let fault = text.find('\0').or_else(|| text.find('\u{fffd}').filter(|_| malformed));
+    let fault = text
+        .find('\0')
+        .or_else(|| text.find('\u{fffd}').filter(|_| malformed));
     let fault = fault.map(|at| {
         Diagnostic::error("this file is not UTF-8 text")
             .at(Span::new(&text, at..at))

@@ -28,7 +28,10 @@ impl<'a> Line<'a> {
 
     /// The indentation in columns. Only the order of depths matters, so any tab width will do.
     pub(crate) fn depth(&self) -> usize {
-        self.indent().chars().map(|c| if c == '\t' { 4 } else { 1 }).sum()
+        self.indent()
+            .chars()
+            .map(|c| if c == '\t' { 4 } else { 1 })
+            .sum()
     }
 
     pub(crate) fn is_blank(&self) -> bool {
@@ -41,8 +44,11 @@ impl<'a> Line<'a> {
 }
 
 fn line(input: &str) -> IResult<&str, &str> {
-    terminated(take_till(|c| c == '\n' || c == '\r'), alt((tag("\r\n"), tag("\n"), tag("\r"), eof)))
-        .parse(input)
+    terminated(
+        take_till(|c| c == '\n' || c == '\r'),
+        alt((tag("\r\n"), tag("\n"), tag("\r"), eof)),
+    )
+    .parse(input)
 }
 
 /// The lines of `text`, less a byte order mark.
@@ -52,6 +58,11 @@ pub(crate) fn of(text: &str) -> impl Iterator<Item = Line<'_>> {
         let start = text.len() - rest.len();
         let (after, content) = line(rest).ok().filter(|_| !rest.is_empty())?;
         rest = after;
-        Some(Line { number, start, end: text.len() - rest.len(), text: content })
+        Some(Line {
+            number,
+            start,
+            end: text.len() - rest.len(),
+            text: content,
+        })
     })
 }

@@ -29,20 +29,37 @@ pub struct Field {
 impl Field {
     /// Where `part` stands in the value; failing that, the value's first line, or the key.
     pub fn span_of(&self, part: &str) -> Span {
-        let found = self.value_spans.iter().find_map(|span| span.find(part).filter(|_| !part.is_empty()));
+        let found = self
+            .value_spans
+            .iter()
+            .find_map(|span| span.find(part).filter(|_| !part.is_empty()));
         found.unwrap_or_else(|| self.value_spans.first().unwrap_or(&self.key_span).clone())
     }
 
     /// A field of a file in another syntax, which stands on its key's line.
     #[doc(hidden)]
     pub fn foreign(key: &str, key_span: Span, value: Value) -> Self {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Self { key: key.into(), key_span, value: Ok(value), text, value_spans: Vec::new() }
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        Self {
+            key: key.into(),
+            key_span,
+            value: Ok(value),
+            text,
+            value_spans: Vec::new(),
+        }
     }
 
     fn new(entry: &Entry<'_>, value: Result<Value, Diagnostic>) -> Self {
         let (key_span, value_spans) = (entry.key_span(), entry.value_spans());
-        Self { key: entry.key.to_owned(), key_span, value, text: loose::prose(entry), value_spans }
+        Self {
+            key: entry.key.to_owned(),
+            key_span,
+            value,
+            text: loose::prose(entry),
+            value_spans,
+        }
     }
 }
 
@@ -66,7 +83,13 @@ impl Document<'_> {
     /// What a file in another syntax says.
     #[doc(hidden)]
     pub fn foreign(fields: Vec<Field>, body: String, fence: Span) -> Self {
-        Self { fields, body: body.into(), warnings: Vec::new(), errors: Vec::new(), fence }
+        Self {
+            fields,
+            body: body.into(),
+            warnings: Vec::new(),
+            errors: Vec::new(),
+            fence,
+        }
     }
 }
 
@@ -81,7 +104,12 @@ pub struct Reader {
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { prose_keys: Vec::new(), guarded: |_| false, firm: |_| false, known: |_| false }
+        Self {
+            prose_keys: Vec::new(),
+            guarded: |_| false,
+            firm: |_| false,
+            known: |_| false,
+        }
     }
 }
 
@@ -119,7 +147,9 @@ impl Reader {
     }
 
     pub(crate) fn is_prose(&self, key: &str) -> bool {
-        self.prose_keys.iter().any(|prose| prose.eq_ignore_ascii_case(key))
+        self.prose_keys
+            .iter()
+            .any(|prose| prose.eq_ignore_ascii_case(key))
     }
 
     /// Reads `text`, or gives `None` if it has no frontmatter.
@@ -137,7 +167,12 @@ impl Reader {
             document.errors.push(error);
         }
         if let Some(found) = self.swallowed_by_body(text, &fenced) {
-            if found.is_error() { &mut document.errors } else { &mut document.warnings }.push(found);
+            if found.is_error() {
+                &mut document.errors
+            } else {
+                &mut document.warnings
+            }
+            .push(found);
         }
         Some(document)
     }
@@ -149,11 +184,16 @@ impl Reader {
         into: &mut Document<'_>,
     ) -> Result<(), Diagnostic> {
         let start = fenced.opening.end;
-        let within_limit =
-            fenced.frontmatter.partition_point(|line| line.end - start <= MAX_FRONTMATTER_BYTES);
+        let within_limit = fenced
+            .frontmatter
+            .partition_point(|line| line.end - start <= MAX_FRONTMATTER_BYTES);
         let (entries, stray) = entries::group(&fenced.frontmatter[..within_limit], self);
         let fence = into.fence.clone();
-        let too_big = |cause: &str| Diagnostic::error(cause).at(fence.clone()).with_help("simplify it");
+        let too_big = |cause: &str| {
+            Diagnostic::error(cause)
+                .at(fence.clone())
+                .with_help("simplify it")
+        };
         let whole = match fenced.closing {
             None => Err(fenced.unclosed()),
             Some(_) if within_limit < fenced.frontmatter.len() => {
@@ -175,8 +215,11 @@ impl Reader {
                 // An entry that YAML didn't find lies within the quotes of the one before.
                 for run in entries.chunk_by(|_, next| !map.contains_key(next.key)) {
                     let lines = run.iter().flat_map(Entry::lines).skip(1);
-                    if let Some((entry, value)) = run.first().and_then(|it| Some((it, map.get(it.key)?))) {
-                        into.warnings.extend(self.taken_as_text(entry, value, lines));
+                    if let Some((entry, value)) =
+                        run.first().and_then(|it| Some((it, map.get(it.key)?)))
+                    {
+                        into.warnings
+                            .extend(self.taken_as_text(entry, value, lines));
                     }
                 }
                 into.fields = located(map, &entries, &fence);
@@ -188,8 +231,11 @@ impl Reader {
                     into.fields.push(Field::new(entry, value));
                 }
                 if let Some(line) = stray {
-                    let error = Diagnostic::error("this line is not a field").at(Span::whole(&line));
-                    return Err(error.with_help("write fields as `key: value`, with a half-width colon"));
+                    let error =
+                        Diagnostic::error("this line is not a field").at(Span::whole(&line));
+                    return Err(
+                        error.with_help("write fields as `key: value`, with a half-width colon")
+                    );
                 }
             }
         }
@@ -219,28 +265,42 @@ impl Reader {
     ) -> Result<Result<Value, Diagnostic>, &'static str> {
         let key = entry.key;
         let mut warn = |span, cause: &str, help: &str| {
-            let message = format!("`{key}` is not valid YAML ({cause}), so other tools may skip this file");
-            document.warnings.push(Diagnostic::warning(message).at(span).with_help(help));
+            let message =
+                format!("`{key}` is not valid YAML ({cause}), so other tools may skip this file");
+            document
+                .warnings
+                .push(Diagnostic::warning(message).at(span).with_help(help));
         };
         let cause = match yaml.parse(&entry.to_yaml()) {
             Ok(Value::Object(mut map)) if map.len() == 1 => {
-                if let Some(line) =
-                    entry.lines().find(|line| !line.is_blank() && line.indent().starts_with('\t'))
+                if let Some(line) = entry
+                    .lines()
+                    .find(|line| !line.is_blank() && line.indent().starts_with('\t'))
                 {
                     warn(Span::whole(line), "a tab indents it", "indent with spaces");
                 } else if !entry.inline.is_empty() && !entry.inline.starts_with([' ', '\t']) {
                     warn(entry.key_span(), "no space follows the colon", "add one");
                 }
                 let value = map.remove("value").unwrap_or_default();
-                document.warnings.extend(self.taken_as_text(entry, &value, &entry.continuation));
+                document
+                    .warnings
+                    .extend(self.taken_as_text(entry, &value, &entry.continuation));
                 return Ok(Ok(value));
             }
             Ok(_) => "its text runs on without indentation".to_owned(),
             Err(Fault::Invalid(cause)) => cause.trim_start_matches("value: ").to_owned(),
             Err(Fault::TooBig(cause)) => return Err(cause),
         };
-        let span = entry.value_spans().into_iter().next().unwrap_or_else(|| entry.key_span());
-        let value = if self.is_prose(key) { Some(loose::prose(entry).into()) } else { loose::value(entry) };
+        let span = entry
+            .value_spans()
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| entry.key_span());
+        let value = if self.is_prose(key) {
+            Some(loose::prose(entry).into())
+        } else {
+            loose::value(entry)
+        };
         let mut misplaced = self.misplaced(entry, false).into_iter();
         if value.is_some() && misplaced.len() == 0 {
             warn(span.clone(), &cause, "put its text in quotes");
@@ -251,7 +311,10 @@ impl Reader {
             document.errors.extend(self.swallowed_loosely(entry));
         }
         Ok(value.ok_or_else(|| match blamed {
-            Some(blamed) => Diagnostic { severity: Severity::Error, ..blamed },
+            Some(blamed) => Diagnostic {
+                severity: Severity::Error,
+                ..blamed
+            },
             None => Diagnostic::error(format!("the value of `{key}` can't be read: {cause}"))
                 .at(span)
                 .with_help("check its quotes, brackets and indentation"),
@@ -261,8 +324,14 @@ impl Reader {
 
 /// A field of frontmatter that can't be parsed: its first line, if that is plain enough.
 fn hint(entry: &Entry<'_>, error: &Diagnostic) -> Field {
-    let first_line = Entry { continuation: Vec::new(), ..*entry };
-    Field::new(&first_line, loose::value(&first_line).ok_or_else(|| error.clone()))
+    let first_line = Entry {
+        continuation: Vec::new(),
+        ..*entry
+    };
+    Field::new(
+        &first_line,
+        loose::value(&first_line).ok_or_else(|| error.clone()),
+    )
 }
 
 /// Gives YAML's values the places that the line grammar found for their keys.
@@ -279,5 +348,7 @@ fn plain_body<'a>(body: &'a str, indent: &str) -> Cow<'a, str> {
     if indent.is_empty() && !body.contains('\r') {
         return body.into();
     }
-    lines::of(body).flat_map(|line| [line.text.strip_prefix(indent).unwrap_or(line.text), "\n"]).collect()
+    lines::of(body)
+        .flat_map(|line| [line.text.strip_prefix(indent).unwrap_or(line.text), "\n"])
+        .collect()
 }

@@ -31,20 +31,33 @@ fn colonless_key(content: &str) -> Option<&str> {
 }
 
 fn swallowed(severity: Severity, key: &str, line: &Line<'_>, by: &str) -> Diagnostic {
-    Diagnostic::new(severity, format!("`{key}` would be read as part of {by}")).at(Span::whole(line))
+    Diagnostic::new(severity, format!("`{key}` would be read as part of {by}"))
+        .at(Span::whole(line))
 }
 
 impl Reader {
     /// An error for a guarded key among the lines of a value that YAML refuses.
     pub(crate) fn swallowed_loosely(&self, entry: &Entry<'_>) -> Option<Diagnostic> {
-        let last = entry.continuation.iter().rfind(|line| !line.is_blank_or_comment())?;
+        let last = entry
+            .continuation
+            .iter()
+            .rfind(|line| !line.is_blank_or_comment())?;
         entry.continuation.iter().find_map(|line| {
             // One word with no value after it is only the end of a wrapped sentence.
             let has_value = |key: &&str| *key != line.content() || line.number != last.number;
-            let keys = [written_key(line), colonless_key(line.content()).filter(has_value)];
+            let keys = [
+                written_key(line),
+                colonless_key(line.content()).filter(has_value),
+            ];
             let key = keys.into_iter().flatten().find(|key| (self.guarded)(key))?;
-            let colon = if line.text.contains('：') { ", with a half-width colon" } else { "" };
-            let help = format!("write `{key}:` at the start of its line{colon}, or put the text in quotes");
+            let colon = if line.text.contains('：') {
+                ", with a half-width colon"
+            } else {
+                ""
+            };
+            let help = format!(
+                "write `{key}:` at the start of its line{colon}, or put the text in quotes"
+            );
             Some(swallowed(Severity::Error, key, line, &format!("`{}`", entry.key)).with_help(help))
         })
     }
@@ -70,8 +83,15 @@ impl Reader {
     pub(crate) fn swallowed_by_body(&self, text: &str, fenced: &Fenced<'_>) -> Option<Diagnostic> {
         let (closing, lines) = (fenced.closing?, fenced.cut_off(text));
         let (key, line) = self.first_guarded(&lines)?;
-        let severity = if closing.content() == "---" { Severity::Warning } else { Severity::Error };
-        let help = format!("line {} closes the frontmatter, so remove or indent it", closing.number);
+        let severity = if closing.content() == "---" {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        let help = format!(
+            "line {} closes the frontmatter, so remove or indent it",
+            closing.number
+        );
         Some(swallowed(severity, key, line, "the body").with_help(help))
     }
 
@@ -79,6 +99,8 @@ impl Reader {
         &self,
         lines: impl IntoIterator<Item = &'a Line<'a>>,
     ) -> Option<(&'a str, &'a Line<'a>)> {
-        lines.into_iter().find_map(|line| Some((written_key(line).filter(|key| (self.guarded)(key))?, line)))
+        lines
+            .into_iter()
+            .find_map(|line| Some((written_key(line).filter(|key| (self.guarded)(key))?, line)))
     }
 }

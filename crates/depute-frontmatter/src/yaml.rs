@@ -21,29 +21,52 @@ pub(crate) struct Yaml {
 
 impl Yaml {
     pub(crate) fn new() -> Self {
-        Self { allowance: Cell::new(Some(MAX_EXPANDED_BYTES)) }
+        Self {
+            allowance: Cell::new(Some(MAX_EXPANDED_BYTES)),
+        }
     }
 
     pub(crate) fn parse(&self, text: &str) -> Result<Value, Fault> {
-        if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() > MAX_BRACKETS {
-            return Err(Fault::TooBig("the frontmatter has more than 1,000 opening brackets"));
+        if text
+            .bytes()
+            .filter(|byte| matches!(byte, b'[' | b'{'))
+            .count()
+            > MAX_BRACKETS
+        {
+            return Err(Fault::TooBig(
+                "the frontmatter has more than 1,000 opening brackets",
+            ));
         }
-        self.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-            let cause = error.to_string();
-            if self.allowance.get().is_none() || cause.contains("repetition limit exceeded") {
-                Fault::TooBig("the frontmatter's aliases expand to more than 256 KiB")
-            } else if cause.contains("recursion limit exceeded") {
-                Fault::TooBig("the frontmatter is nested more than 128 levels deep")
-            } else {
-                // The position is relative to the fragment, and the caller knows the real one.
-                Fault::Invalid(cause.split(" at line ").next().unwrap_or_default().to_owned())
-            }
-        })
+        self.deserialize(serde_yaml::Deserializer::from_str(text))
+            .map_err(|error| {
+                let cause = error.to_string();
+                if self.allowance.get().is_none() || cause.contains("repetition limit exceeded") {
+                    Fault::TooBig("the frontmatter's aliases expand to more than 256 KiB")
+                } else if cause.contains("recursion limit exceeded") {
+                    Fault::TooBig("the frontmatter is nested more than 128 levels deep")
+                } else {
+                    // The position is relative to the fragment, and the caller knows the real one.
+                    Fault::Invalid(
+                        cause
+                            .split(" at line ")
+                            .next()
+                            .unwrap_or_default()
+                            .to_owned(),
+                    )
+                }
+            })
     }
 
     fn spend<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
-        self.allowance.set(self.allowance.get().and_then(|left| left.checked_sub(bytes)));
-        self.allowance.get().map(drop).ok_or_else(|| E::custom("too big"))
+        self.allowance.set(
+            self.allowance
+                .get()
+                .and_then(|left| left.checked_sub(bytes)),
+        );
+        self.allowance
+            .get()
+            .map(drop)
+            .ok_or_else(|| E::custom("too big"))
     }
 }
 
@@ -116,6 +139,9 @@ impl<'de> Visitor<'de> for &Yaml {
     fn visit_enum<A: EnumAccess<'de>>(self, access: A) -> Result<Value, A::Error> {
         let (tag, variant): (String, _) = access.variant()?;
         self.spend(tag.len())?;
-        Ok(Value::Object(Map::from_iter([(format!("!{tag}"), variant.newtype_variant_seed(self)?)])))
+        Ok(Value::Object(Map::from_iter([(
+            format!("!{tag}"),
+            variant.newtype_variant_seed(self)?,
+        )])))
     }
 }

@@ -25,12 +25,18 @@ pub fn of_the_user<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Vec<Utf8Pa
     let in_home = |name: &str| path("HOME").map(|home| home.join(name));
     let files = [
         in_home(".gitconfig"),
-        path("XDG_CONFIG_HOME").or(in_home(".config")).map(|folder| folder.join("git/config")),
+        path("XDG_CONFIG_HOME")
+            .or(in_home(".config"))
+            .map(|folder| folder.join("git/config")),
         path("GIT_CONFIG_GLOBAL"),
         path("GIT_CONFIG_SYSTEM"),
         Some("/etc/gitconfig".into()),
     ];
-    files.into_iter().flatten().filter(|file| file.is_absolute()).collect()
+    files
+        .into_iter()
+        .flatten()
+        .filter(|file| file.is_absolute())
+        .collect()
 }
 
 /// These files and all that they include, under whatever condition. Only a file that `is_wanted` is read.
@@ -45,7 +51,9 @@ pub fn with_includes(
             continue;
         }
         let settings = read(&path);
-        let includes = settings.iter().filter(|it| it.name == "include.path" || it.name == "includeif.path");
+        let includes = settings
+            .iter()
+            .filter(|it| it.name == "include.path" || it.name == "includeif.path");
         pending.extend(includes.filter_map(|it| path_in(&it.value, path.parent()?, home)));
         files.push(ConfigurationFile { path, settings });
     }
@@ -59,14 +67,21 @@ pub fn needed_outside(
     project: &Utf8Path,
 ) -> BTreeSet<Utf8PathBuf> {
     let is_outside = |file: &Utf8Path| {
-        file.is_absolute() && file.is_file() && !file.ancestors().any(|it| real_path(it).starts_with(project))
+        file.is_absolute()
+            && file.is_file()
+            && !file
+                .ancestors()
+                .any(|it| real_path(it).starts_with(project))
     };
     let mut found = BTreeSet::new();
     for ConfigurationFile { path, settings } in with_includes(files, home, is_outside) {
-        let lists =
-            settings.iter().filter(|it| it.name == "core.excludesfile" || it.name == "core.attributesfile");
+        let lists = settings
+            .iter()
+            .filter(|it| it.name == "core.excludesfile" || it.name == "core.attributesfile");
         found.extend(
-            lists.filter_map(|it| path_in(&it.value, path.parent()?, home)).filter(|it| is_outside(it)),
+            lists
+                .filter_map(|it| path_in(&it.value, path.parent()?, home))
+                .filter(|it| is_outside(it)),
         );
         found.insert(path);
     }
@@ -101,7 +116,9 @@ fn parse(text: &str) -> Vec<Setting> {
             _ if first.is_ascii_alphabetic() => {
                 let name = format!("{section}.{first}{}", word(&mut chars)).to_lowercase();
                 while chars.next_if(|it| matches!(it, ' ' | '\t')).is_some() {}
-                let value = chars.next_if_eq(&'=').map_or_else(|| "true".into(), |_| value(&mut chars));
+                let value = chars
+                    .next_if_eq(&'=')
+                    .map_or_else(|| "true".into(), |_| value(&mut chars));
                 settings.push(Setting { name, value });
             }
             _ => {}
@@ -131,7 +148,9 @@ fn skip_subsection(chars: &mut Peekable<Chars<'_>>) {
 fn value(chars: &mut Peekable<Chars<'_>>) -> String {
     let mut value = String::new();
     let mut is_quoted = false;
-    while let Some(char) = chars.next_if(|&it| it != '\n' && (is_quoted || !matches!(it, '#' | ';'))) {
+    while let Some(char) =
+        chars.next_if(|&it| it != '\n' && (is_quoted || !matches!(it, '#' | ';')))
+    {
         match char {
             '"' => is_quoted = !is_quoted,
             '\\' => match chars.next() {
@@ -159,7 +178,11 @@ mod tests {
             "[a \"b]\"]\n[core]\nbare\nhooksPath = my \\\nhooks\n",
         ] {
             let last = parse(text).pop().unwrap();
-            assert_eq!((last.name.as_str(), last.value.as_str()), ("core.hookspath", "my hooks"), "{text:?}");
+            assert_eq!(
+                (last.name.as_str(), last.value.as_str()),
+                ("core.hookspath", "my hooks"),
+                "{text:?}"
+            );
         }
     }
 }

@@ -18,8 +18,13 @@ pub struct CommittedFile {
 impl GitFolder {
     /// The objects that `HEAD` and the refs lead to. A repository without a commit has none.
     pub fn tips(&self) -> Vec<String> {
-        let listed = self.text(&["show-ref", "--head", "--hash"]).unwrap_or_default();
-        BTreeSet::from_iter(listed.lines()).into_iter().map(str::to_owned).collect()
+        let listed = self
+            .text(&["show-ref", "--head", "--hash"])
+            .unwrap_or_default();
+        BTreeSet::from_iter(listed.lines())
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Every version that the history of `tips`, less that of `known`, has of the files at or beneath these paths. The latest
@@ -37,16 +42,32 @@ impl GitFolder {
             &[&["--full-history", "--"], paths].concat(),
             &(excluded(known) + &tips.join("\n")),
         )?;
-        let options =
-            ["diff-tree", "--stdin", "-r", "-m", "--root", "--no-commit-id", "--no-renames", "-z", "--"];
-        let listed = self.output(self.command(&[&options, paths].concat()), commits.as_bytes())?;
+        let options = [
+            "diff-tree",
+            "--stdin",
+            "-r",
+            "-m",
+            "--root",
+            "--no-commit-id",
+            "--no-renames",
+            "-z",
+            "--",
+        ];
+        let listed = self.output(
+            self.command(&[&options, paths].concat()),
+            commits.as_bytes(),
+        )?;
         let listed = String::from_utf8_lossy(&listed);
         let fields = Vec::from_iter(listed.split('\0'));
         // Each change is `:OLD_MODE NEW_MODE OLD_OBJECT NEW_OBJECT STATUS`, and then its path.
         let version = |change: &[&str]| {
             let facts = Vec::from_iter(change[0].split(' '));
             let mode = u32::from_str_radix(facts.get(1)?, 8).ok()?;
-            Some(CommittedFile { path: change[1].into(), object: (*facts.get(3)?).into(), mode })
+            Some(CommittedFile {
+                path: change[1].into(),
+                object: (*facts.get(3)?).into(),
+                mode,
+            })
         };
         Ok(fields.chunks_exact(2).filter_map(version).collect())
     }
@@ -54,7 +75,10 @@ impl GitFolder {
     /// The paths that a merge or a rebase has left in conflict.
     pub fn conflicts(&self) -> Result<BTreeSet<String>, Error> {
         let listed = self.text(&["ls-files", "--unmerged", "-z"])?;
-        Ok(listed.split('\0').filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+        Ok(listed
+            .split('\0')
+            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+            .collect())
     }
 
     /// The latest commit in the history of `HEAD` that is in the history of these commits too.
@@ -63,11 +87,18 @@ impl GitFolder {
         if listed.is_empty() {
             return Ok(Some(self.text(&["rev-parse", "HEAD"])?.trim().to_owned()));
         }
-        Ok(listed.lines().find_map(|line| line.strip_prefix('-')).map(str::to_owned))
+        Ok(listed
+            .lines()
+            .find_map(|line| line.strip_prefix('-'))
+            .map(str::to_owned))
     }
 
     /// Each content that `tips`, the stashes or the index lead to and `known` doesn't, as its object and one of its paths.
-    pub fn contents_since(&self, tips: &[String], known: &[String]) -> Result<Vec<(String, String)>, Error> {
+    pub fn contents_since(
+        &self,
+        tips: &[String],
+        known: &[String],
+    ) -> Result<Vec<(String, String)>, Error> {
         let options = [
             "--reflog",
             "--indexed-objects",
@@ -75,18 +106,25 @@ impl GitFolder {
             "--filter=object:type=blob",
             "--missing=allow-any",
         ];
-        let listed = self.list_revisions(&options, &format!("{}{}", excluded(known), tips.join("\n")))?;
+        let listed =
+            self.list_revisions(&options, &format!("{}{}", excluded(known), tips.join("\n")))?;
         let contents = listed.lines().filter_map(|line| line.split_once(' '));
-        Ok(contents.map(|(object, path)| (object.to_owned(), path.to_owned())).collect())
+        Ok(contents
+            .map(|(object, path)| (object.to_owned(), path.to_owned()))
+            .collect())
     }
 
     /// These contents one after the other, each after a line of git's own.
     pub fn read_blobs(&self, objects: &[&str]) -> Result<Vec<u8>, Error> {
-        self.output(self.command(&["cat-file", "--batch=%(objectname)"]), objects.join("\n").as_bytes())
+        self.output(
+            self.command(&["cat-file", "--batch=%(objectname)"]),
+            objects.join("\n").as_bytes(),
+        )
     }
 
     fn list_revisions(&self, arguments: &[&str], revisions: &str) -> Result<String, Error> {
-        let mut command = self.command(&[&["rev-list", "--ignore-missing", "--stdin"], arguments].concat());
+        let mut command =
+            self.command(&[&["rev-list", "--ignore-missing", "--stdin"], arguments].concat());
         // A graft would give an old commit a parent that a command has made.
         command.env("GIT_GRAFT_FILE", "/dev/null/none");
         Ok(String::from_utf8_lossy(&self.output(command, revisions.as_bytes())?).into_owned())
@@ -94,5 +132,8 @@ impl GitFolder {
 }
 
 fn excluded(commits: &[String]) -> String {
-    commits.iter().map(|commit| format!("^{commit}\n")).collect()
+    commits
+        .iter()
+        .map(|commit| format!("^{commit}\n"))
+        .collect()
 }

@@ -35,14 +35,22 @@ impl GitFolder {
     /// The path of each submodule or other repository that its index names.
     pub fn inner_repositories(&self) -> Result<Vec<String>, Error> {
         let listed = self.text(&["ls-files", "--stage", "--sparse", "-z"])?;
-        let links = listed.split('\0').filter(|entry| entry.starts_with("160000 "));
-        Ok(links.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+        let links = listed
+            .split('\0')
+            .filter(|entry| entry.starts_with("160000 "));
+        Ok(links
+            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+            .collect())
     }
 
     /// The path of each tracked file and submodule, from the top, sorted by bytes.
     pub fn tracked_paths(&self) -> Result<Vec<Vec<u8>>, Error> {
         let listed = self.run(&["ls-files", "-z"])?;
-        Ok(listed.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(Vec::from).collect())
+        Ok(listed
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty())
+            .map(Vec::from)
+            .collect())
     }
 
     /// Each entry of the index in `file`, by its path from the top.
@@ -61,7 +69,9 @@ impl GitFolder {
         self.run(&["read-tree", "-m", "-i", from, to])
             .or_else(|_| self.run(&["read-tree", "--reset", "-i", to]))?;
         self.run(&["update-ref", "--no-deref", branch.unwrap_or("HEAD"), to])?;
-        branch.map_or(Ok(()), |branch| self.run(&["symbolic-ref", "HEAD", branch]).map(drop))
+        branch.map_or(Ok(()), |branch| {
+            self.run(&["symbolic-ref", "HEAD", branch]).map(drop)
+        })
     }
 
     /// Has git take these tracked paths for unchanged though they are missing, as it does in a sparse checkout.
@@ -69,8 +79,15 @@ impl GitFolder {
     /// Writing an index may run a filter, so the folder must not have the project's own configuration yet.
     pub fn mark_absent(&self, paths: &[Vec<u8>]) -> Result<(), Error> {
         let mut command = self.command(&["update-index", "-z", "--skip-worktree", "--stdin"]);
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env_remove("HOME").env_remove("XDG_CONFIG_HOME");
-        let input = Vec::from_iter(paths.iter().flat_map(|path| path.iter().copied().chain([0])));
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env_remove("HOME")
+            .env_remove("XDG_CONFIG_HOME");
+        let input = Vec::from_iter(
+            paths
+                .iter()
+                .flat_map(|path| path.iter().copied().chain([0])),
+        );
         self.output(command, &input).map(drop)
     }
 }
@@ -92,6 +109,12 @@ fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
     let modified = seconds.parse::<i64>().ok()? * NANOSECONDS + nanoseconds.parse::<i64>().ok()?;
     Some((
         path.into(),
-        IndexEntry { object: object.into(), is_absent, is_unmerged, size: size.parse().ok()?, modified },
+        IndexEntry {
+            object: object.into(),
+            is_absent,
+            is_unmerged,
+            size: size.parse().ok()?,
+            modified,
+        },
     ))
 }

@@ -19,20 +19,41 @@ impl GitFolder {
         let command = self.command(&["cat-file", "--batch-check=%(objectname)"]);
         let listed = self.output(command, lines(objects).as_bytes())?;
         let listed = String::from_utf8_lossy(&listed);
-        Ok(listed.lines().filter(|line| !line.ends_with(" missing")).map(str::to_owned).collect())
+        Ok(listed
+            .lines()
+            .filter(|line| !line.ends_with(" missing"))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// Whether it has this object with all of its history and files, as far as its refs don't already lead to them.
     pub fn is_complete(&self, object: &str) -> bool {
-        self.run(&["rev-list", "--objects", "--quiet", "--missing=allow-promisor", object, "--not", "--all"])
-            .is_ok()
+        self.run(&[
+            "rev-list",
+            "--objects",
+            "--quiet",
+            "--missing=allow-promisor",
+            object,
+            "--not",
+            "--all",
+        ])
+        .is_ok()
     }
 
     /// Whether it has every object that its refs, their logs and its index lead to. That takes a walk of all history.
     pub fn is_whole(&self) -> bool {
         let everything = ["--all", "--reflog", "--indexed-objects"];
         self.run(
-            &[&["rev-list", "--objects", "--quiet", "--missing=allow-promisor"], &everything[..]].concat(),
+            &[
+                &[
+                    "rev-list",
+                    "--objects",
+                    "--quiet",
+                    "--missing=allow-promisor",
+                ],
+                &everything[..],
+            ]
+            .concat(),
         )
         .is_ok()
     }
@@ -40,7 +61,10 @@ impl GitFolder {
     /// The object of each file in a commit, by its path from the top.
     pub fn files_of(&self, commit: &str) -> Result<BTreeMap<String, String>, Error> {
         let files = self.committed_files(commit)?;
-        Ok(files.into_iter().map(|(path, file)| (path, file.object)).collect())
+        Ok(files
+            .into_iter()
+            .map(|(path, file)| (path, file.object))
+            .collect())
     }
 
     /// The same, with each file's mode.
@@ -50,16 +74,31 @@ impl GitFolder {
             let (fields, path) = line.split_once('\t')?;
             let (mode, object) = fields.split_once(" blob ")?;
             let mode = u32::from_str_radix(mode, 8).ok()?;
-            Some((path.to_owned(), CommittedFile { path: path.into(), object: object.into(), mode }))
+            Some((
+                path.to_owned(),
+                CommittedFile {
+                    path: path.into(),
+                    object: object.into(),
+                    mode,
+                },
+            ))
         };
         Ok(listed.split('\0').filter_map(file).collect())
     }
 
     /// Whether any commit has this object at this path.
     pub fn has_committed(&self, path: &Utf8Path, object: &str) -> Result<bool, Error> {
-        let listed =
-            self.text(&["rev-list", "--all", "--objects", "--missing=allow-any", "--", path.as_str()])?;
-        Ok(listed.lines().any(|line| line.split_once(' ') == Some((object, path.as_str()))))
+        let listed = self.text(&[
+            "rev-list",
+            "--all",
+            "--objects",
+            "--missing=allow-any",
+            "--",
+            path.as_str(),
+        ])?;
+        Ok(listed
+            .lines()
+            .any(|line| line.split_once(' ') == Some((object, path.as_str()))))
     }
 
     /// A file's bytes as git stores them.
@@ -77,8 +116,14 @@ impl GitFolder {
             paths.extend(path.as_os_str().as_encoded_bytes());
             paths.push(b'\n');
         }
-        let listed = self.output(self.command(&["hash-object", "--no-filters", "--stdin-paths"]), &paths)?;
-        Ok(String::from_utf8_lossy(&listed).lines().map(str::to_owned).collect())
+        let listed = self.output(
+            self.command(&["hash-object", "--no-filters", "--stdin-paths"]),
+            &paths,
+        )?;
+        Ok(String::from_utf8_lossy(&listed)
+            .lines()
+            .map(str::to_owned)
+            .collect())
     }
 
     /// A pack of the objects that `tips` lead to, less those that `known` lead to and those that it only borrows.
@@ -91,14 +136,25 @@ impl GitFolder {
         self.pack_objects(&[], tips, known)
     }
 
-    fn pack_objects(&self, options: &[&str], tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
-        let input = format!("{}--not\n{}", lines(tips.iter().copied()), lines(known.iter().copied()));
-        let command = self.command(&[&["pack-objects", "--revs", "--stdout", "--quiet"], options].concat());
+    fn pack_objects(
+        &self,
+        options: &[&str],
+        tips: &[&str],
+        known: &[&str],
+    ) -> Result<Vec<u8>, Error> {
+        let input = format!(
+            "{}--not\n{}",
+            lines(tips.iter().copied()),
+            lines(known.iter().copied())
+        );
+        let command =
+            self.command(&[&["pack-objects", "--revs", "--stdout", "--quiet"], options].concat());
         self.output(command, input.as_bytes())
     }
 
     /// Adds the objects of a [pack](Self::pack).
     pub fn unpack(&self, pack: &[u8]) -> Result<(), Error> {
-        self.output(self.command(&["unpack-objects", "-q", "--strict"]), pack).map(drop)
+        self.output(self.command(&["unpack-objects", "-q", "--strict"]), pack)
+            .map(drop)
     }
 }

@@ -22,17 +22,24 @@ impl FromStr for Command {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Ok(match name.trim().trim_start_matches("git ").to_lowercase().as_str() {
-            "status" => Self::Status,
-            "diff" => Self::Diff,
-            "log" => Self::Log,
-            "show" => Self::Show,
-            "blame" => Self::Blame,
-            _ => {
-                let help = "`command` is just status, diff, log, show or blame; the rest goes in `revision`, `path` and `staged`";
-                return Err(Error::Query(help.into()));
-            }
-        })
+        Ok(
+            match name
+                .trim()
+                .trim_start_matches("git ")
+                .to_lowercase()
+                .as_str()
+            {
+                "status" => Self::Status,
+                "diff" => Self::Diff,
+                "log" => Self::Log,
+                "show" => Self::Show,
+                "blame" => Self::Blame,
+                _ => {
+                    let help = "`command` is just status, diff, log, show or blame; the rest goes in `revision`, `path` and `staged`";
+                    return Err(Error::Query(help.into()));
+                }
+            },
+        )
     }
 }
 
@@ -55,6 +62,12 @@ pub struct Query<'a> {
 impl Query<'_> {
     /// For the whole folder, in up to 1 MiB.
     pub fn new(command: Command) -> Self {
-        Self { command, revision: None, path: None, staged: false, max_bytes: 1 << 20 }
+        Self {
+            command,
+            revision: None,
+            path: None,
+            staged: false,
+            max_bytes: 1 << 20,
+        }
     }
 }

@@ -8,8 +8,10 @@ use crate::{error::Error, folder::GitFolder};
 
 const STASH: &str = "refs/stash";
 /// Git wants a name for the reflog even where the user has set none.
-const FALLBACK_IDENTITY: [(&str, &str); 2] =
-    [("GIT_COMMITTER_NAME", "Depute"), ("GIT_COMMITTER_EMAIL", "depute@localhost")];
+const FALLBACK_IDENTITY: [(&str, &str); 2] = [
+    ("GIT_COMMITTER_NAME", "Depute"),
+    ("GIT_COMMITTER_EMAIL", "depute@localhost"),
+];
 
 /// Where a repository's own names point. Remote-tracking branches are left out, since a fetch brings them back.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,14 +39,25 @@ impl GitFolder {
     /// Its refs as they are now.
     pub fn refs(&self) -> Result<Refs, Error> {
         let format = "--format=%(objectname) %(refname) %(HEAD)";
-        let listed = self.text(&["for-each-ref", format, "refs/heads", "refs/tags", "refs/notes", STASH])?;
+        let listed = self.text(&[
+            "for-each-ref",
+            format,
+            "refs/heads",
+            "refs/tags",
+            "refs/notes",
+            STASH,
+        ])?;
         let mut refs = Refs::default();
         for line in listed.lines() {
             let mut fields = line.split(' ');
-            let (Some(object), Some(name)) = (fields.next(), fields.next()) else { continue };
+            let (Some(object), Some(name)) = (fields.next(), fields.next()) else {
+                continue;
+            };
             if name == STASH {
                 let entries = self.reflog(STASH)?.into_iter();
-                refs.stashes = entries.map(|(commit, message)| Stash { commit, message }).collect();
+                refs.stashes = entries
+                    .map(|(commit, message)| Stash { commit, message })
+                    .collect();
                 continue;
             }
             if fields.next() == Some("*") {
@@ -62,22 +75,33 @@ impl GitFolder {
 
     /// Each commit that a ref has pointed to, latest first, with git's message on how it got there.
     pub fn reflog(&self, name: &str) -> Result<Vec<(String, String)>, Error> {
-        let listed =
-            self.text(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"])?;
+        let listed = self.text(&[
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--format=%H %gs",
+            name,
+            "--",
+        ])?;
         let entries = listed.lines().filter_map(|line| line.split_once(' '));
-        Ok(entries.map(|(commit, message)| (commit.into(), message.into())).collect())
+        Ok(entries
+            .map(|(commit, message)| (commit.into(), message.into()))
+            .collect())
     }
 
     /// Makes a ref with this full name. It fails if there is one already, so it never moves a branch.
     pub fn create_ref(&self, name: &str, object: &str) -> Result<(), Error> {
-        self.run(&["update-ref", "--no-deref", "--", name, object, ""]).map(drop)
+        self.run(&["update-ref", "--no-deref", "--", name, object, ""])
+            .map(drop)
     }
 
     /// Has `HEAD` name what it names in `refs`. It touches no file of the working tree.
     pub fn set_head(&self, refs: &Refs) -> Result<(), Error> {
         match (&refs.branch, &refs.head) {
             (Some(branch), _) => self.run(&["symbolic-ref", "HEAD", branch]).map(drop),
-            (None, Some(commit)) => self.run(&["update-ref", "--no-deref", "HEAD", commit]).map(drop),
+            (None, Some(commit)) => self
+                .run(&["update-ref", "--no-deref", "HEAD", commit])
+                .map(drop),
             (None, None) => Ok(()),
         }
     }
@@ -108,21 +132,42 @@ impl GitFolder {
 
     /// Whether `later` is `earlier`, or comes after it.
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
-        self.run(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+        self.run(&["merge-base", "--is-ancestor", earlier, later])
+            .is_ok()
     }
 
     /// The short name and the subject of each commit that `later` has and `earlier` lacks, latest first, and at most
     /// `limit` of them.
-    pub fn commits_between(&self, earlier: &str, later: &str, limit: usize) -> Result<Vec<String>, Error> {
-        let (count, range) = (format!("--max-count={limit}"), format!("{earlier}..{later}"));
-        let listed = self.text(&["log", "--no-show-signature", "--format=%h %s", &count, &range, "--"])?;
+    pub fn commits_between(
+        &self,
+        earlier: &str,
+        later: &str,
+        limit: usize,
+    ) -> Result<Vec<String>, Error> {
+        let (count, range) = (
+            format!("--max-count={limit}"),
+            format!("{earlier}..{later}"),
+        );
+        let listed = self.text(&[
+            "log",
+            "--no-show-signature",
+            "--format=%h %s",
+            &count,
+            &range,
+            "--",
+        ])?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
     /// A commit and its first parents, latest first, and at most `limit` of them.
     pub fn first_parents(&self, commit: &str, limit: usize) -> Result<Vec<String>, Error> {
-        let listed =
-            self.text(&["rev-list", "--first-parent", &format!("--max-count={limit}"), commit, "--"])?;
+        let listed = self.text(&[
+            "rev-list",
+            "--first-parent",
+            &format!("--max-count={limit}"),
+            commit,
+            "--",
+        ])?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 }

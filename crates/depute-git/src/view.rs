@@ -63,7 +63,8 @@ impl<'a> View<'a> {
         mut confined: Option<(Confiner, Reach)>,
         is_stopped: IsStopped<'a>,
     ) -> Result<Self, Error> {
-        let (scratch, (settings, is_partial, head, nothing)) = (tempfile::tempdir()?, Default::default());
+        let (scratch, (settings, is_partial, head, nothing)) =
+            (tempfile::tempdir()?, Default::default());
         if let Some((_, reach)) = &mut confined {
             reach.allow_writing(<&Utf8Path>::try_from(scratch.path()).map_err(io::Error::other)?);
         }
@@ -83,7 +84,15 @@ impl<'a> View<'a> {
         let all = view.ask_repository(&["config", "--list", "-z"])?;
         view.settings = process::settings_among(&all, KEPT_SETTINGS);
         let filter = |setting: &str| {
-            Some(setting.lines().next()?.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned())
+            Some(
+                setting
+                    .lines()
+                    .next()?
+                    .strip_prefix("filter.")?
+                    .rsplit_once('.')?
+                    .0
+                    .to_owned(),
+            )
         };
         view.filters = all.split('\0').filter_map(filter).collect();
         view.is_partial = all.contains(".promisor\ntrue");
@@ -95,24 +104,40 @@ impl<'a> View<'a> {
 
     fn furnish(&self) -> io::Result<()> {
         let (scratch, Layout { common, .. }) = (self.scratch.path(), self.layout);
-        ["refs", "info"].iter().try_for_each(|folder| fs::create_dir(scratch.join(folder)))?;
-        fs::write(scratch.join("HEAD"), self.head.as_deref().unwrap_or("ref: refs/heads/unborn"))?;
+        ["refs", "info"]
+            .iter()
+            .try_for_each(|folder| fs::create_dir(scratch.join(folder)))?;
+        fs::write(
+            scratch.join("HEAD"),
+            self.head.as_deref().unwrap_or("ref: refs/heads/unborn"),
+        )?;
         if self.nothing.len() == SHA256_DIGITS {
             fs::write(scratch.join("config"), SHA256_FORMAT)?;
         }
-        copy(&common.join("info/attributes"), &scratch.join("info/attributes"))?;
+        copy(
+            &common.join("info/attributes"),
+            &scratch.join("info/attributes"),
+        )?;
         copy_state(self.layout, scratch)
     }
 
     /// The full name of the commit that `revision` means. From here on, git is given only such names.
     pub(crate) fn commit(&self, revision: &str) -> Result<String, Error> {
-        let unknown =
-            || Error::Query(format!("`{revision}` is not a commit here; see `log` for some that are"));
+        let unknown = || {
+            Error::Query(format!(
+                "`{revision}` is not a commit here; see `log` for some that are"
+            ))
+        };
         // A colon names a file, which may lie outside the project, or searches all history.
         if revision.starts_with(['-', '^']) || revision.contains([':', '\0']) {
             return Err(unknown());
         }
-        match self.ask_repository(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]) {
+        match self.ask_repository(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            &format!("{revision}^{{commit}}"),
+        ]) {
             Ok(name) if name.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(name),
             Err(Error::Git(said)) if !said.is_empty() => Err(Error::Git(said)),
             Ok(_) | Err(Error::Git(_)) => Err(unknown()),
@@ -125,22 +150,39 @@ impl<'a> View<'a> {
     /// repositories of their own.
     pub(crate) fn add_new_files(&self, paths: &[String]) -> Result<usize, Error> {
         let listed = self.run(
-            &["ls-files", "--others", "--exclude-standard", "--full-name", "-z"],
+            &[
+                "ls-files",
+                "--others",
+                "--exclude-standard",
+                "--full-name",
+                "-z",
+            ],
             paths,
             MAX_LIST_BYTES,
         )?;
         if listed.len() > MAX_LIST_BYTES {
-            return Err(Error::Query("there are too many new files; name a `path`, or ignore some".into()));
+            return Err(Error::Query(
+                "there are too many new files; name a `path`, or ignore some".into(),
+            ));
         }
         let mut entries = io::BufWriter::new(tempfile::tempfile()?);
-        for path in listed.split_inclusive(|&byte| byte == 0).filter(|path| !path.ends_with(b"/\0")) {
+        for path in listed
+            .split_inclusive(|&byte| byte == 0)
+            .filter(|path| !path.ends_with(b"/\0"))
+        {
             write!(entries, "100644 {}\t", self.nothing).and_then(|()| entries.write_all(path))?;
         }
         let mut entries = entries.into_inner().map_err(io::Error::from)?;
         entries.rewind()?;
         let mut update = self.through_scratch(&["update-index", "-z", "--index-info"]);
         update.current_dir(&self.layout.top);
-        process::output(update, entries.into(), self.confined.as_ref(), (0, TIME_LIMIT), self.is_stopped)?;
+        process::output(
+            update,
+            entries.into(),
+            self.confined.as_ref(),
+            (0, TIME_LIMIT),
+            self.is_stopped,
+        )?;
         Ok(listed.windows(2).filter(|pair| pair == b"/\0").count())
     }
 
@@ -155,11 +197,19 @@ impl<'a> View<'a> {
         names.rewind()?;
         let command = self.through_scratch(&["check-attr", "--stdin", "-z", "filter"]);
         let limits = (MAX_LIST_BYTES, TIME_LIMIT);
-        let listed = process::output(command, names.into(), self.confined.as_ref(), limits, self.is_stopped)?;
+        let listed = process::output(
+            command,
+            names.into(),
+            self.confined.as_ref(),
+            limits,
+            self.is_stopped,
+        )?;
         let listed = String::from_utf8_lossy(&listed);
         let fields = Vec::from_iter(listed.split('\0'));
         // Each file has three fields: its path, the attribute and the value.
-        let filtered = fields.chunks_exact(3).filter(|file| self.filters.iter().any(|name| name == file[2]));
+        let filtered = fields
+            .chunks_exact(3)
+            .filter(|file| self.filters.iter().any(|name| name == file[2]));
         Ok(filtered.map(|file| file[0].to_owned()).collect())
     }
 
@@ -172,19 +222,24 @@ impl<'a> View<'a> {
     ) -> Result<Vec<u8>, Error> {
         let mut command = self.through_scratch(arguments);
         command.arg("--").args(paths);
-        self.output(command, max_bytes).map_err(|error| match error {
-            Error::Git(said) if self.is_partial => {
-                Error::Git(format!("{said}. This is a partial clone, and nothing is fetched"))
-            }
-            other => other,
-        })
+        self.output(command, max_bytes)
+            .map_err(|error| match error {
+                Error::Git(said) if self.is_partial => Error::Git(format!(
+                    "{said}. This is a partial clone, and nothing is fetched"
+                )),
+                other => other,
+            })
     }
 
     /// Only for commands that read neither the index nor the working tree, since the configuration applies.
     pub(crate) fn ask_repository(&self, arguments: &[&str]) -> Result<String, Error> {
         let mut command = self.git(self.layout.own.as_std_path());
         command.args(arguments);
-        Ok(String::from_utf8_lossy(&self.output(command, MAX_LIST_BYTES)?).trim().to_owned())
+        Ok(
+            String::from_utf8_lossy(&self.output(command, MAX_LIST_BYTES)?)
+                .trim()
+                .to_owned(),
+        )
     }
 
     fn output(&self, command: Command, max_bytes: usize) -> Result<Vec<u8>, Error> {
@@ -198,7 +253,9 @@ impl<'a> View<'a> {
         printed.map_err(|error| match error {
             Error::Git(said)
                 if self.confined.is_some()
-                    && ["Permission denied", "alternate"].iter().any(|it| said.contains(it)) =>
+                    && ["Permission denied", "alternate"]
+                        .iter()
+                        .any(|it| said.contains(it)) =>
             {
                 Error::Git(format!(
                     "{said}. Git is confined; the user can add a folder to `read` under [sandbox]"
@@ -211,7 +268,11 @@ impl<'a> View<'a> {
     fn through_scratch(&self, arguments: &[&str]) -> Command {
         let mut command = self.git(self.scratch.path());
         command.env("GIT_OBJECT_DIRECTORY", self.layout.common.join("objects"));
-        let settings = self.settings.iter().map(String::as_str).chain(OWN_SETTINGS.iter().copied());
+        let settings = self
+            .settings
+            .iter()
+            .map(String::as_str)
+            .chain(OWN_SETTINGS.iter().copied());
         process::configure(&mut command, self.environment, settings);
         command.args(arguments);
         command
@@ -237,7 +298,9 @@ pub(crate) fn copy_state(Layout { own, common, .. }: &Layout, scratch: &Path) ->
 
 /// With its time, by which git tells a file that changed in the moment when the index was written.
 pub(crate) fn copy(from: &Utf8Path, to: &Path) -> io::Result<()> {
-    let Some(facts) = from.symlink_metadata().ok().filter(fs::Metadata::is_file) else { return Ok(()) };
+    let Some(facts) = from.symlink_metadata().ok().filter(fs::Metadata::is_file) else {
+        return Ok(());
+    };
     let mut twin = File::create(to)?;
     io::copy(&mut File::open(from)?, &mut twin)?;
     twin.set_modified(facts.modified()?)

@@ -8,11 +8,15 @@ use depute_testkit::{Output, World, assert_has};
 
 /// Runs a script in the project, in which `commit` commits everything.
 fn sh(world: &World, script: &str) -> String {
-    let commit =
-        "commit() { git add -A; git -c user.name=Tester -c user.email=t@example.com commit -qm \"$1\"; }";
-    Output::from(world.command("sh", &["-ec", &format!("{commit}\n{script}")]).output().unwrap())
-        .exits(0)
-        .stdout
+    let commit = "commit() { git add -A; git -c user.name=Tester -c user.email=t@example.com commit -qm \"$1\"; }";
+    Output::from(
+        world
+            .command("sh", &["-ec", &format!("{commit}\n{script}")])
+            .output()
+            .unwrap(),
+    )
+    .exits(0)
+    .stdout
 }
 
 fn repository(script: &str) -> World {
@@ -33,10 +37,19 @@ fn ask_in(world: &World, folder: &str, words: &str) -> Result<String, String> {
             _ => query.revision = Some(word),
         }
     }
-    let (sandbox, variables) = (Sandbox::new(world.path(folder)).unwrap().deny("private"), world.variables());
-    let repository =
-        Repository::open(&sandbox, variables.into_iter().map(|(name, it)| (name.into(), it.into())));
-    repository.and_then(|it| it.read(&query, &|| false)).map_err(|error| error.to_string())
+    let (sandbox, variables) = (
+        Sandbox::new(world.path(folder)).unwrap().deny("private"),
+        world.variables(),
+    );
+    let repository = Repository::open(
+        &sandbox,
+        variables
+            .into_iter()
+            .map(|(name, it)| (name.into(), it.into())),
+    );
+    repository
+        .and_then(|it| it.read(&query, &|| false))
+        .map_err(|error| error.to_string())
 }
 
 fn ask(world: &World, words: &str) -> String {
@@ -45,9 +58,11 @@ fn ask(world: &World, words: &str) -> String {
 
 #[test]
 fn a_plain_diff_is_everything_uncommitted() {
-    for init in
-        ["", "rm -rf .git; git init -qb main --object-format=sha256", "git config core.splitIndex true"]
-    {
+    for init in [
+        "",
+        "rm -rf .git; git init -qb main --object-format=sha256",
+        "git config core.splitIndex true",
+    ] {
         let world = repository(&format!(
             "{init}
             echo a > staged; echo a > unstaged; echo a > gone; echo '*.log' > .gitignore; commit One
@@ -71,7 +86,13 @@ fn a_plain_diff_is_everything_uncommitted() {
             "{all}"
         );
         assert!(!ask(&world, "diff path=new").contains("STAGED"));
-        assert_has!(ask(&world, "status"), "On branch main", "M  staged", " M unstaged", "?? \"new/é [1]\"");
+        assert_has!(
+            ask(&world, "status"),
+            "On branch main",
+            "M  staged",
+            " M unstaged",
+            "?? \"new/é [1]\""
+        );
     }
 }
 
@@ -80,7 +101,10 @@ fn a_repository_without_a_commit_has_a_diff_too() {
     let world = repository("echo ONE > a; git add a; echo TWO > b");
     assert_has!(ask(&world, "diff"), "+ONE", "+TWO");
     assert_has!(ask(&world, "log"), "no commit");
-    assert_has!(ask_in(&World::new(), ".", "status").unwrap_err(), "not in a git repository");
+    assert_has!(
+        ask_in(&World::new(), ".", "status").unwrap_err(),
+        "not in a git repository"
+    );
 }
 
 #[test]
@@ -90,15 +114,29 @@ fn history_is_read_by_commit_or_range_in_a_worktree_too() {
         cd ../topic; echo TOPIC >> a; commit Topic",
     );
     let ask = |words| ask_in(&world, "../topic", words).unwrap();
-    assert!(ask("diff main...HEAD").contains("+TOPIC") && !ask("diff main...HEAD").contains("MAIN"));
+    assert!(
+        ask("diff main...HEAD").contains("+TOPIC") && !ask("diff main...HEAD").contains("MAIN")
+    );
     assert_has!(ask("diff main"), "+TOPIC", "-MAIN");
-    assert_eq!((ask("log").lines().count(), ask("log main..").lines().count()), (2, 1));
+    assert_eq!(
+        (
+            ask("log").lines().count(),
+            ask("log main..").lines().count()
+        ),
+        (2, 1)
+    );
     assert_has!(ask("show"), "Author: Tester", "Topic", "+TOPIC");
-    assert_eq!((&*ask("show HEAD~1:a"), &*ask("diff")), ("base\n", "There is no difference."));
+    assert_eq!(
+        (&*ask("show HEAD~1:a"), &*ask("diff")),
+        ("base\n", "There is no difference.")
+    );
     assert_has!(ask("blame path=a"), "(Tester) 1\tbase", "(Tester) 2\tTOPIC");
     assert_has!(ask("blame path=a max=30"), "`a:2`");
     assert!(!ask("blame path=a:2").contains("base"));
-    assert_eq!(depute_git::branch(&world.root.join("topic")).as_deref(), Some("topic"));
+    assert_eq!(
+        depute_git::branch(&world.root.join("topic")).as_deref(),
+        Some("topic")
+    );
 }
 
 #[test]
@@ -111,16 +149,28 @@ fn a_long_patch_starts_with_its_files() {
         ) && patch.len() < 4200
     );
     sh(&world, "commit One; rm z");
-    for (question, last) in [("diff", "-3000"), ("show", "+3000"), ("show HEAD:z", "3000")] {
+    for (question, last) in [
+        ("diff", "-3000"),
+        ("show", "+3000"),
+        ("show HEAD:z", "3000"),
+    ] {
         let (mut path, mut numbers) = (Some("z".to_owned()), Vec::new());
         while let Some(next) = path {
             let page = ask(&world, &format!("{question} max=4000 path={next}"));
             path = page
                 .split_once("give the path `")
                 .and_then(|(_, rest)| Some(rest.split_once('`')?.0.to_owned()));
-            numbers.extend(page.lines().filter(|line| line.parse::<i32>().is_ok()).map(str::to_owned));
+            numbers.extend(
+                page.lines()
+                    .filter(|line| line.parse::<i32>().is_ok())
+                    .map(str::to_owned),
+            );
         }
-        assert_eq!((numbers.len(), numbers.last().unwrap().as_str()), (3000, last), "{question}");
+        assert_eq!(
+            (numbers.len(), numbers.last().unwrap().as_str()),
+            (3000, last),
+            "{question}"
+        );
     }
 }
 
@@ -136,10 +186,16 @@ fn a_diff_says_what_it_does_not_show() {
     );
     assert_has!(ask(&world, "diff path=new"), "rename from old", "+more");
     assert_has!(ask(&world, "diff path=link"), "+../elsewhere");
-    assert_has!(ask(&world, "diff path=new:120"), "Give the path `new` alone");
+    assert_has!(
+        ask(&world, "diff path=new:120"),
+        "Give the path `new` alone"
+    );
     sh(&world, "echo LOG > log-12:30");
     assert_has!(ask(&world, "diff path=log-12:30"), "+LOG");
-    assert_eq!(ask(&world, "diff staged path=log-12:30"), "There is no difference.");
+    assert_eq!(
+        ask(&world, "diff staged path=log-12:30"),
+        "There is no difference."
+    );
     assert_has!(ask(&world, "diff"), "another repository is not shown");
 }
 
@@ -151,7 +207,10 @@ fn no_program_of_the_repository_runs_and_nothing_is_written() {
         git update-ref HEAD $(echo \"$signed\" | git hash-object -t commit -w --stdin)
         echo c > a; echo c > new; echo c > sub/a; touch -d 2001-01-01 b",
     );
-    let trap = world.write("bin/git", format!("#!/bin/sh\necho \"$0 $*\" >> {}/ran\ncat\n", world.home));
+    let trap = world.write(
+        "bin/git",
+        format!("#!/bin/sh\necho \"$0 $*\" >> {}/ran\ncat\n", world.home),
+    );
     std::fs::set_permissions(&trap, std::fs::Permissions::from_mode(0o755)).unwrap();
     let keys = "core.fsmonitor core.pager pager.diff pager.log diff.external diff.x.command diff.x.textconv filter.x.clean \
         filter.x.smudge filter.y.process gpg.program core.sshCommand core.alternateRefsCommand remote.origin.uploadpack";
@@ -168,7 +227,9 @@ fn no_program_of_the_repository_runs_and_nothing_is_written() {
         ),
     );
     let path = format!(".:{}:/usr/bin:/bin", trap.parent().unwrap());
-    let world = world.with_env("PATH", path).with_env("GIT_EXTERNAL_DIFF", &trap);
+    let world = world
+        .with_env("PATH", path)
+        .with_env("GIT_EXTERNAL_DIFF", &trap);
     let state = || sh(&world, "find . -printf '%p %s %T@\\n' | sort");
     let before = state();
     for words in [
@@ -213,10 +274,21 @@ fn no_argument_is_an_option_or_leads_out_of_the_project() {
         "diff path=link",
     ] {
         let text = ask_in(&world, "app", words).unwrap();
-        assert!(!text.contains("HIDDEN") && !text.contains("app/"), "{words}: {text}");
+        assert!(
+            !text.contains("HIDDEN") && !text.contains("app/"),
+            "{words}: {text}"
+        );
     }
-    assert_has!(ask_in(&world, "app", "diff").unwrap(), "+++ b/a", "+++ b/new", "+NEW");
-    let (blob, tree) = (sh(&world, "git rev-parse HEAD:HIDDEN"), sh(&world, "git rev-parse HEAD:"));
+    assert_has!(
+        ask_in(&world, "app", "diff").unwrap(),
+        "+++ b/a",
+        "+++ b/new",
+        "+NEW"
+    );
+    let (blob, tree) = (
+        sh(&world, "git rev-parse HEAD:HIDDEN"),
+        sh(&world, "git rev-parse HEAD:"),
+    );
     let revisions = [
         "HEAD:HIDDEN",
         "HEAD:../HIDDEN",
@@ -244,8 +316,14 @@ fn a_git_folder_that_leads_to_another_repository_is_refused() {
         "git init -q; echo ../../other/.git > .git/commondir",
     ] {
         let world = World::new();
-        sh(&world, &format!("git init -q ../other; (cd ../other; echo a > a; commit Secret); {trick}"));
-        assert_has!(ask_in(&world, ".", "log").unwrap_err(), "another repository");
+        sh(
+            &world,
+            &format!("git init -q ../other; (cd ../other; echo a > a; commit Secret); {trick}"),
+        );
+        assert_has!(
+            ask_in(&world, ".", "log").unwrap_err(),
+            "another repository"
+        );
     }
 }
 
@@ -256,9 +334,14 @@ fn a_filtered_files_plain_content_is_never_shown_as_a_change() {
         echo plaintext > old.vault; echo one > open; commit One
         touch -d '1 hour ago' old.vault; echo plaintext > new.vault; echo two > open",
     );
-    for words in
-        ["diff", "diff HEAD", "diff path=old.vault", "diff path=new.vault", "blame path=old.vault", "show"]
-    {
+    for words in [
+        "diff",
+        "diff HEAD",
+        "diff path=old.vault",
+        "diff path=new.vault",
+        "blame path=old.vault",
+        "show",
+    ] {
         let said = ask_in(&world, ".", words).unwrap_or_else(|error| error);
         assert!(!said.contains("plaintext"), "{words}: {said}");
     }

@@ -29,7 +29,10 @@ pub(crate) fn unpack(folder: &Utf8Path) -> Result<(), Box<dyn std::error::Error>
     let sandbox = Sandbox::new(folder)?;
     for (path, text) in FILES {
         let file = sandbox.locate(path)?;
-        if !file.read(text.len() as u64).is_ok_and(|bytes| bytes == text.as_bytes()) {
+        if !file
+            .read(text.len() as u64)
+            .is_ok_and(|bytes| bytes == text.as_bytes())
+        {
             file.replace(text.as_bytes(), None)?;
         }
     }

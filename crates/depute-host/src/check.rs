@@ -9,8 +9,8 @@ use std::{
 };
 
 use depute_types::{
-    Effect, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Progress, Reply,
-    Request, Stop, ToolCall, ToolResult, ToolSpec, Usage,
+    Effect, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Progress,
+    Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage,
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -65,7 +65,9 @@ impl Host {
     /// Checks the session model, and then what a sub-agent gets by default, if that is another. It is empty
     /// without a session model.
     pub async fn check_default_models(&self) -> Vec<ModelCheck> {
-        let Some(session) = self.session_model() else { return Vec::new() };
+        let Some(session) = self.session_model() else {
+            return Vec::new();
+        };
         let mut checks = vec![self.check(session, &[]).await];
         match self.policy.model(None, &[], Some(session)) {
             Ok(choice) if choice.model.value == *session => {}
@@ -83,11 +85,12 @@ impl Host {
         let (mut check, mut model, mut successors) = (Check::new(self), first, successors.iter());
         loop {
             match (check.go_round(model).await, successors.next()) {
-                (Err(Fault(_, error)), Some(next)) if error.kind() == ModelErrorKind::UnknownModel => {
-                    check
-                        .warnings
-                        .lock()
-                        .push(format!("{model} is no longer served, so {next} takes its place"));
+                (Err(Fault(_, error)), Some(next))
+                    if error.kind() == ModelErrorKind::UnknownModel =>
+                {
+                    check.warnings.lock().push(format!(
+                        "{model} is no longer served, so {next} takes its place"
+                    ));
                     model = next;
                 }
                 (outcome, _) => return check.conclude(&model.to_string(), outcome),
@@ -105,30 +108,53 @@ struct Check<'a> {
 
 impl<'a> Check<'a> {
     fn new(host: &'a Host) -> Self {
-        Self { host, start: Instant::now(), usage: Mutex::default(), warnings: Mutex::default() }
+        Self {
+            host,
+            start: Instant::now(),
+            usage: Mutex::default(),
+            warnings: Mutex::default(),
+        }
     }
 
     async fn go_round(&mut self, model: &ModelRef) -> Result<(), Fault> {
-        let spec =
-            self.host.catalog().spec(model).map_err(|error| fault("naming the model", error.to_string()))?;
-        let mut line = self.host.providers.open(&spec).map_err(|error| Fault("setting up", error))?;
+        let spec = self
+            .host
+            .catalog()
+            .spec(model)
+            .map_err(|error| fault("naming the model", error.to_string()))?;
+        let mut line = self
+            .host
+            .providers
+            .open(&spec)
+            .map_err(|error| Fault("setting up", error))?;
         let mut history = vec![Arc::new(Message::User(TASK.into()))];
-        let reply = self.ask("the first request", &mut *line, &spec, &history).await?.message;
+        let reply = self
+            .ask("the first request", &mut *line, &spec, &history)
+            .await?
+            .message;
         // Its words aren't quoted: a gateway may answer with the request's headers.
         let is_sound = |call: &ToolCall| {
             call.name == TOOL
-                && (call.arguments.is_empty() || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok())
+                && (call.arguments.is_empty()
+                    || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok())
         };
         if reply.calls.is_empty() || !reply.calls.iter().all(is_sound) {
-            let made =
-                if reply.calls.is_empty() { "none" } else { "one with a wrong name or broken arguments" };
+            let made = if reply.calls.is_empty() {
+                "none"
+            } else {
+                "one with a wrong name or broken arguments"
+            };
             return Err(fault(
                 "the tool call",
                 format!("it made {made}. {}", depute_runtime::TOOL_CALL_SETTINGS),
             ));
         }
         let file = format!("The release codename is {CODENAME}.");
-        let results = reply.calls.iter().map(|call| ToolResult::new(call, Ok(file.clone().into()))).collect();
+        let results = reply
+            .calls
+            .iter()
+            .map(|call| ToolResult::new(call, Ok(file.clone().into())))
+            .collect();
         history.extend([Message::Assistant(reply), Message::Results(results)].map(Arc::new));
         let step = "the request with the tool's result";
         let reply = self.ask(step, &mut *line, &spec, &history).await?.message;
@@ -139,9 +165,9 @@ impl<'a> Check<'a> {
             ));
         }
         if !reply.text.to_lowercase().contains(&CODENAME.to_lowercase()) {
-            self.warnings
-                .lock()
-                .push(format!("{model} took the tool's result, but its answer doesn't use it"));
+            self.warnings.lock().push(format!(
+                "{model} took the tool's result, but its answer doesn't use it"
+            ));
         }
         Ok(())
     }
@@ -153,7 +179,8 @@ impl<'a> Check<'a> {
         spec: &ModelSpec,
         history: &[Arc<Message>],
     ) -> Result<Reply, Fault> {
-        let (retries, last_cause, enough) = (AtomicU32::new(0), Mutex::new(String::new()), Notify::new());
+        let (retries, last_cause, enough) =
+            (AtomicU32::new(0), Mutex::new(String::new()), Notify::new());
         let progress = |progress: Progress<'_>| match progress {
             Progress::Warning(text) => self.warnings.lock().push(text.to_owned()),
             Progress::Unanswered(bill) => *self.usage.lock() += bill.priced_usage(spec),
@@ -164,11 +191,18 @@ impl<'a> Check<'a> {
             _ => {}
         };
         let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
-        let tools = [ToolSpec::new(TOOL, Effect::Read, "Reads a file.", parameters)];
+        let tools = [ToolSpec::new(
+            TOOL,
+            Effect::Read,
+            "Reads a file.",
+            parameters,
+        )];
         let conversation = format!("check-{}", std::process::id());
         let mut request = Request::new(SYSTEM, history);
-        (request.conversation, request.tools, request.progress) = (&conversation, &tools, &progress);
-        (request.by_person, request.stall_timeout) = (false, self.host.settings.limits.stall_timeout);
+        (request.conversation, request.tools, request.progress) =
+            (&conversation, &tools, &progress);
+        (request.by_person, request.stall_timeout) =
+            (false, self.host.settings.limits.stall_timeout);
         request.thinking = self.host.policy.thinking(None, None, Some(spec)).value;
         request.max_output_tokens = Some(OUTPUT_TOKENS + spec.thinking_tokens(request.thinking));
         let reply = tokio::select! {
@@ -178,8 +212,14 @@ impl<'a> Check<'a> {
         *self.usage.lock() += reply.priced_usage(spec);
         match &reply.stop {
             Stop::Finished => Ok(reply),
-            Stop::Garbled(how) => Err(fault(step, format!("the model garbled its call ({how}). Try again"))),
-            Stop::Refused(reason) => Err(fault(step, format!("the provider stopped the reply: {reason}"))),
+            Stop::Garbled(how) => Err(fault(
+                step,
+                format!("the model garbled its call ({how}). Try again"),
+            )),
+            Stop::Refused(reason) => Err(fault(
+                step,
+                format!("the provider stopped the reply: {reason}"),
+            )),
             _ => Err(fault(
                 step,
                 "the reply ran into its limit. Choose a lower thinking level, or another model",
@@ -188,8 +228,11 @@ impl<'a> Check<'a> {
     }
 
     fn unreachable(&self, spec: &ModelSpec, cause: &str) -> String {
-        let address =
-            self.host.catalog().provider(spec.model.provider()).and_then(|it| it.address(spec.wire).ok());
+        let address = self
+            .host
+            .catalog()
+            .provider(spec.model.provider())
+            .and_then(|it| it.address(spec.wire).ok());
         let host = depute_text::host_of(address.as_deref().unwrap_or_default());
         format!(
             "{}. {} attempts failed: check the server at {host}",
@@ -201,7 +244,10 @@ impl<'a> Check<'a> {
     fn conclude(self, model: &str, outcome: Result<(), Fault>) -> ModelCheck {
         let error = outcome.err().map(|Fault(step, error)| {
             let cause = error.to_string();
-            format!("{step}: {}", cause.strip_prefix(&format!("{model}: ")).unwrap_or(&cause))
+            format!(
+                "{step}: {}",
+                cause.strip_prefix(&format!("{model}: ")).unwrap_or(&cause)
+            )
         });
         ModelCheck {
             model: model.to_owned(),

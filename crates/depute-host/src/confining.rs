@@ -30,7 +30,11 @@ pub(crate) enum Confining {
 }
 
 impl Host {
-    pub(crate) fn confining(&self, folders: &Folders, sandbox: &Sandbox) -> Result<Confining, HostError> {
+    pub(crate) fn confining(
+        &self,
+        folders: &Folders,
+        sandbox: &Sandbox,
+    ) -> Result<Confining, HostError> {
         let confinement = self.confinement(folders)?;
         if self.settings.sandbox.full_access {
             return Ok(Confining::Waived);
@@ -39,20 +43,27 @@ impl Host {
         if confinement.backend.is_some() {
             return Ok(Confining::By(confinement));
         }
-        Ok(match confinement.check_any(sandbox.base(), &self.command_environment()) {
-            Ok(()) => Confining::By(confinement),
-            Err(why) => Confining::Impossible(why.to_string()),
-        })
+        Ok(
+            match confinement.check_any(sandbox.base(), &self.command_environment()) {
+                Ok(()) => Confining::By(confinement),
+                Err(why) => Confining::Impossible(why.to_string()),
+            },
+        )
     }
 
     fn confinement(&self, folders: &Folders) -> Result<Confinement, HostError> {
         let settings = &self.settings.sandbox;
         let expand = |key, paths: &[Utf8PathBuf]| {
-            paths.iter().map(|path| self.environment.expand(key, path)).collect::<Result<Vec<_>, _>>()
+            paths
+                .iter()
+                .map(|path| self.environment.expand(key, path))
+                .collect::<Result<Vec<_>, _>>()
         };
         let mut confinement = Confinement::default();
-        (confinement.read, confinement.write) =
-            (expand("sandbox.read", &settings.read)?, expand("sandbox.write", &settings.write)?);
+        (confinement.read, confinement.write) = (
+            expand("sandbox.read", &settings.read)?,
+            expand("sandbox.write", &settings.write)?,
+        );
         confinement.network = settings.network;
         confinement.terminals = settings.terminals;
         confinement.unprotected = !settings.protect;
@@ -79,7 +90,11 @@ impl Host {
         Ok(confinement)
     }
 
-    pub(crate) fn report(&self, confining: &Confining, project: &camino::Utf8Path) -> SandboxReport {
+    pub(crate) fn report(
+        &self,
+        confining: &Confining,
+        project: &camino::Utf8Path,
+    ) -> SandboxReport {
         let without = |open: &[&str], note: String| SandboxReport {
             backend: None,
             open: open.iter().map(|&it| it.into()).collect(),
@@ -102,7 +117,10 @@ impl Host {
         };
         let chosen = [
             (confinement.network, "the network"),
-            (confinement.terminals && !confiner.abilities().own_terminals, "your other terminals"),
+            (
+                confinement.terminals && !confiner.abilities().own_terminals,
+                "your other terminals",
+            ),
             (confinement.unprotected, "control files"),
         ];
         let open = chosen

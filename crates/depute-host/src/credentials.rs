@@ -13,7 +13,10 @@ pub(crate) fn providers(
     settings: &Settings,
     catalog: &Catalog,
 ) -> Result<Providers, HostError> {
-    let (stored, mut all) = (environment.credentials().load()?, Providers::new(catalog.clone()));
+    let (stored, mut all) = (
+        environment.credentials().load()?,
+        Providers::new(catalog.clone()),
+    );
     for provider in catalog.providers() {
         let overrides = settings.providers.get(&provider.id);
         let by_setting = overrides.and_then(|it| it.api_key_command.as_ref());
@@ -22,8 +25,10 @@ pub(crate) fn providers(
         if let Some(credential) = by_setting.or_else(|| usual(environment, provider, &stored)) {
             all = all.with_credential(&provider.id, credential);
         }
-        let in_settings =
-            overrides.iter().flat_map(|it| &it.headers).map(|(name, value)| (&**name, value.expose()));
+        let in_settings = overrides
+            .iter()
+            .flat_map(|it| &it.headers)
+            .map(|(name, value)| (&**name, value.expose()));
         // Of two with one name the later is sent, and the environment outranks the settings.
         for (name, value) in in_settings.chain(headers_in(environment, provider)) {
             all = all.with_header(&provider.id, name, value);
@@ -39,19 +44,26 @@ fn usual(
     stored: &BTreeMap<String, Stored>,
 ) -> Option<Credential> {
     let first = |variables: &[String], kind: fn(&str) -> Credential| {
-        variables.iter().find_map(|name| Some(kind(environment.get(name)?).in_variable(name)))
+        variables
+            .iter()
+            .find_map(|name| Some(kind(environment.get(name)?).in_variable(name)))
     };
     let in_environment = first(&provider.key_env, |key| Credential::key(key))
-        .or(first(&provider.bearer_env, |token| Credential::bearer(token)));
+        .or(first(&provider.bearer_env, |token| {
+            Credential::bearer(token)
+        }));
     in_environment.or_else(|| match stored.get(&provider.id) {
         Some(Stored::Key { key }) => Some(Credential::key(key)),
         Some(Stored::Github { token }) => Some(Credential::github(token)),
-        Some(Stored::ChatGpt { .. }) => {
-            Some(Credential::chatgpt(Arc::new(Entry(environment.credentials(), provider.id.clone()))))
-        }
+        Some(Stored::ChatGpt { .. }) => Some(Credential::chatgpt(Arc::new(Entry(
+            environment.credentials(),
+            provider.id.clone(),
+        )))),
         _ => {
-            let command =
-                provider.key_command.as_deref().filter(|_| provider.missing_variable().is_none())?;
+            let command = provider
+                .key_command
+                .as_deref()
+                .filter(|_| provider.missing_variable().is_none())?;
             Some(key_command::credential(environment, command, Some(command)))
         }
     })
@@ -62,18 +74,43 @@ fn headers_in<'a>(
     environment: &'a Environment,
     provider: &Provider,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let text = provider.headers_env.as_deref().and_then(|variable| environment.get(variable));
-    let lines = text.into_iter().flat_map(str::lines).filter(|line| !line.trim().is_empty());
+    let text = provider
+        .headers_env
+        .as_deref()
+        .and_then(|variable| environment.get(variable));
+    let lines = text
+        .into_iter()
+        .flat_map(str::lines)
+        .filter(|line| !line.trim().is_empty());
     lines.map(|line| line.split_once(':').unwrap_or(("", line)))
 }
 
 pub(crate) fn stored(tokens: &ChatGptTokens) -> Stored {
-    let ChatGptTokens { client_id, access_token, refresh_token, expires_at, .. } = tokens.clone();
-    Stored::ChatGpt { client_id, access_token, refresh_token, expires_at }
+    let ChatGptTokens {
+        client_id,
+        access_token,
+        refresh_token,
+        expires_at,
+        ..
+    } = tokens.clone();
+    Stored::ChatGpt {
+        client_id,
+        access_token,
+        refresh_token,
+        expires_at,
+    }
 }
 
 pub(crate) fn tokens(stored: Stored) -> Option<ChatGptTokens> {
-    let Stored::ChatGpt { client_id, access_token, refresh_token, expires_at } = stored else { return None };
+    let Stored::ChatGpt {
+        client_id,
+        access_token,
+        refresh_token,
+        expires_at,
+    } = stored
+    else {
+        return None;
+    };
     let mut tokens = ChatGptTokens::default();
     (tokens.client_id, tokens.expires_at) = (client_id, expires_at);
     (tokens.access_token, tokens.refresh_token) = (access_token, refresh_token);
@@ -85,17 +122,25 @@ struct Entry<File>(File, String);
 
 impl TokenStore for Entry<Credentials> {
     fn hold(&self) -> io::Result<Box<dyn HeldTokens>> {
-        Ok(Box::new(Entry(self.0.lock().map_err(io::Error::other)?, self.1.clone())))
+        Ok(Box::new(Entry(
+            self.0.lock().map_err(io::Error::other)?,
+            self.1.clone(),
+        )))
     }
 }
 
 impl HeldTokens for Entry<CredentialsLock> {
     fn load(&self) -> io::Result<ChatGptTokens> {
         let stored = self.0.get(&self.1).map_err(io::Error::other)?;
-        stored.and_then(tokens).ok_or_else(|| io::Error::other("you have signed out"))
+        stored
+            .and_then(tokens)
+            .ok_or_else(|| io::Error::other("you have signed out"))
     }
 
     fn save(&mut self, tokens: &ChatGptTokens) -> io::Result<()> {
-        self.0.set(&self.1, Some(stored(tokens))).map(drop).map_err(io::Error::other)
+        self.0
+            .set(&self.1, Some(stored(tokens)))
+            .map(drop)
+            .map_err(io::Error::other)
     }
 }

@@ -13,11 +13,19 @@ const PER_AGENT: u64 = 2;
 const PER_COMMAND: u64 = 32;
 
 pub(crate) fn within_reach(mut limits: Limits) -> Limits {
-    let Some(open_files) = getrlimit(Resource::Nofile).current else { return limits };
-    let fitting =
-        |count: u64| NonZeroU32::new(count.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN);
-    limits.max_parallel =
-        limits.max_parallel.min(fitting(open_files.saturating_sub(SET_ASIDE) / PER_AGENT).get());
-    limits.max_commands = Some(limits.commands_at_once().min(fitting(open_files / PER_COMMAND)));
+    let Some(open_files) = getrlimit(Resource::Nofile).current else {
+        return limits;
+    };
+    let fitting = |count: u64| {
+        NonZeroU32::new(count.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN)
+    };
+    limits.max_parallel = limits
+        .max_parallel
+        .min(fitting(open_files.saturating_sub(SET_ASIDE) / PER_AGENT).get());
+    limits.max_commands = Some(
+        limits
+            .commands_at_once()
+            .min(fitting(open_files / PER_COMMAND)),
+    );
     limits
 }

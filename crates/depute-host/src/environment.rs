@@ -14,7 +14,9 @@ pub struct Environment {
 /// It leaves out the variables, which hold keys.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Environment").field("home", &self.home).finish_non_exhaustive()
+        f.debug_struct("Environment")
+            .field("home", &self.home)
+            .finish_non_exhaustive()
     }
 }
 
@@ -28,8 +30,14 @@ impl Environment {
     pub fn new(
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Result<Self, HostError> {
-        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let mut environment = Self { variables, home: Utf8PathBuf::new() };
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let mut environment = Self {
+            variables,
+            home: Utf8PathBuf::new(),
+        };
         environment.home = environment.folder("HOME").ok_or(HostError::NoHome)?;
         Ok(environment)
     }
@@ -96,20 +104,35 @@ impl Environment {
 
     /// A path from the settings. A relative one is refused, since it would depend on the project.
     pub(crate) fn expand(&self, key: &str, path: &Utf8Path) -> Result<Utf8PathBuf, HostError> {
-        let expanded = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest));
-        let refusal = || self.bad_setting(key, format!("`{path}` must be absolute, or start with `~/`"));
-        Some(expanded).filter(|path| path.is_absolute()).ok_or_else(refusal)
+        let expanded = path
+            .strip_prefix("~")
+            .map_or_else(|_| path.to_owned(), |rest| self.home.join(rest));
+        let refusal = || {
+            self.bad_setting(
+                key,
+                format!("`{path}` must be absolute, or start with `~/`"),
+            )
+        };
+        Some(expanded)
+            .filter(|path| path.is_absolute())
+            .ok_or_else(refusal)
     }
 
     pub(crate) fn bad_setting(&self, key: &str, cause: impl ToString) -> HostError {
-        HostError::BadValue(format!("`{key}` in {}", self.settings_file()), cause.to_string())
+        HostError::BadValue(
+            format!("`{key}` in {}", self.settings_file()),
+            cause.to_string(),
+        )
     }
 
     pub(crate) fn xdg(&self, variable: &str, in_home: &str) -> Utf8PathBuf {
-        self.folder(variable).unwrap_or_else(|| self.home.join(in_home))
+        self.folder(variable)
+            .unwrap_or_else(|| self.home.join(in_home))
     }
 
     fn folder(&self, variable: &str) -> Option<Utf8PathBuf> {
-        self.get(variable).map(Utf8PathBuf::from).filter(|path| path.is_absolute())
+        self.get(variable)
+            .map(Utf8PathBuf::from)
+            .filter(|path| path.is_absolute())
     }
 }

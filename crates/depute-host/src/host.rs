@@ -64,7 +64,9 @@ impl Host {
             },
             session_model: None,
             rules_at_first: Arc::new(
-                Settings::load(&environment.settings_file()).unwrap_or_default().permissions,
+                Settings::load(&environment.settings_file())
+                    .unwrap_or_default()
+                    .permissions,
             ),
             environment: Arc::new(environment),
             settings: Arc::new(settings),
@@ -89,7 +91,9 @@ impl Host {
     /// The providers' keys that its environment holds.
     #[doc(hidden)]
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.key_variables.iter().filter_map(|name| self.environment.get(name))
+        self.key_variables
+            .iter()
+            .filter_map(|name| self.environment.get(name))
     }
 
     /// The main agent's model, if anything names one or any provider has credentials.
@@ -127,9 +131,9 @@ impl Host {
     #[doc(hidden)]
     pub fn fault_of(&self, model: &ModelRef) -> Option<String> {
         match self.catalog().spec(model) {
-            Ok(spec) => {
-                depute_types::ModelSource::open(&*self.providers, &spec).err().map(|it| it.to_string())
-            }
+            Ok(spec) => depute_types::ModelSource::open(&*self.providers, &spec)
+                .err()
+                .map(|it| it.to_string()),
             Err(unknown) => Some(unknown.to_string()),
         }
     }
@@ -140,19 +144,32 @@ impl Host {
     }
 
     pub(crate) fn registry(&self, folders: Folders) -> Registry {
-        Registry::new(folders.import(self.settings.import).bundled_skills(&self.bundled_skills))
+        Registry::new(
+            folders
+                .import(self.settings.import)
+                .bundled_skills(&self.bundled_skills),
+        )
     }
 
     /// The nearest folder from `start` upward that has `.bricks` or `.git`, else `start`. The home folder
     /// and `/` are never found this way.
     pub fn find_project(&self, start: &Utf8Path) -> Result<Utf8PathBuf, HostError> {
-        let start = start.canonicalize_utf8().map_err(|error| HostError::Project(start.into(), error))?;
+        let start = start
+            .canonicalize_utf8()
+            .map_err(|error| HostError::Project(start.into(), error))?;
         let home = depute_sandbox::real_path(self.environment.home());
-        let mut candidates =
-            start.ancestors().take_while(|folder| *folder != home && *folder != "/").peekable();
-        let current = *candidates.peek().ok_or_else(|| HostError::NotAProject(start.clone()))?;
-        let marked =
-            candidates.find(|folder| [".bricks", ".git"].iter().any(|mark| folder.join(mark).exists()));
+        let mut candidates = start
+            .ancestors()
+            .take_while(|folder| *folder != home && *folder != "/")
+            .peekable();
+        let current = *candidates
+            .peek()
+            .ok_or_else(|| HostError::NotAProject(start.clone()))?;
+        let marked = candidates.find(|folder| {
+            [".bricks", ".git"]
+                .iter()
+                .any(|mark| folder.join(mark).exists())
+        });
         Ok(marked.unwrap_or(current).to_owned())
     }
 
@@ -163,13 +180,18 @@ impl Host {
                 .get(variable)
                 .is_some_and(|key| key.len() >= 12 && value.to_string_lossy().contains(key))
         };
-        self.key_variables.iter().any(|variable| name == variable.as_str() || holds_it(variable))
+        self.key_variables
+            .iter()
+            .any(|variable| name == variable.as_str() || holds_it(variable))
     }
 
     /// What the tools are that a project would have: the built-in ones, and one for each server. None is started.
     pub fn tool_specs(&self) -> Vec<ToolSpec> {
         let remote = self.remote_tools(self.environment.home());
-        Workspace::specs().into_iter().chain(remote.iter().map(|tool| tool.spec())).collect()
+        Workspace::specs()
+            .into_iter()
+            .chain(remote.iter().map(|tool| tool.spec()))
+            .collect()
     }
 
     /// The tools that work beyond this machine's files.
@@ -177,14 +199,26 @@ impl Host {
     pub(crate) fn remote_tools(&self, project: &Utf8Path) -> Vec<Arc<dyn Tool>> {
         let tools = std::iter::empty();
         #[cfg(feature = "web")]
-        let tools = tools.chain([Arc::new(depute_web::WebFetch::new()), depute_runtime::web_search()]);
+        let tools = tools.chain([
+            Arc::new(depute_web::WebFetch::new()),
+            depute_runtime::web_search(),
+        ]);
         #[cfg(feature = "mcp")]
-        let tools = tools.chain(self.servers(project).into_iter().map(|(_, server)| Arc::new(server) as _));
+        let tools = tools.chain(
+            self.servers(project)
+                .into_iter()
+                .map(|(_, server)| Arc::new(server) as _),
+        );
         tools.collect()
     }
 
     fn check_default_model(&self) -> Result<(), HostError> {
-        let written = self.settings.subagents.model.as_deref().map(|written| self.policy.unalias(written));
+        let written = self
+            .settings
+            .subagents
+            .model
+            .as_deref()
+            .map(|written| self.policy.unalias(written));
         match written
             .and_then(|written| written.parse::<ModelRef>().ok())
             .map(|model| self.catalog().spec(&model))
@@ -195,9 +229,10 @@ impl Host {
     }
 
     fn choose_session_model(&self, flag: Option<&str>) -> Result<Option<ModelRef>, HostError> {
-        for (source, written) in
-            [("the session model", flag), ("DEPUTE_MODEL", self.environment.get("DEPUTE_MODEL"))]
-        {
+        for (source, written) in [
+            ("the session model", flag),
+            ("DEPUTE_MODEL", self.environment.get("DEPUTE_MODEL")),
+        ] {
             if let Some(written) = written {
                 return self
                     .resolve(written)
@@ -222,10 +257,16 @@ impl Host {
         let written = self.policy.unalias(written);
         let model = written.parse::<ModelRef>().or_else(|error| {
             let providers = self.catalog().providers().iter();
-            let usable = providers.filter(|provider| !provider.cloud && self.has_credentials(&provider.id));
-            usable.filter_map(|provider| provider.find(written)).next().ok_or_else(|| error.to_string())
+            let usable =
+                providers.filter(|provider| !provider.cloud && self.has_credentials(&provider.id));
+            usable
+                .filter_map(|provider| provider.find(written))
+                .next()
+                .ok_or_else(|| error.to_string())
         })?;
-        self.catalog().require(model.provider()).map_err(|error| error.to_string())?;
+        self.catalog()
+            .require(model.provider())
+            .map_err(|error| error.to_string())?;
         Ok(model)
     }
 }

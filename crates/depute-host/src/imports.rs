@@ -21,17 +21,38 @@ const FILES: &[(&str, Scope, &str, &str)] = &[
     ("Claude Code", Scope::Local, ".claude.json", "/mcpServers"),
     ("Claude Code", Scope::User, ".claude.json", "/mcpServers"),
     ("Cursor", Scope::User, ".cursor/mcp.json", "/mcpServers"),
-    ("VS Code", Scope::User, ".config/Code/User/mcp.json", "/servers"),
-    ("VS Code", Scope::User, "Library/Application Support/Code/User/mcp.json", "/servers"),
-    ("Gemini CLI", Scope::User, ".gemini/settings.json", "/mcpServers"),
+    (
+        "VS Code",
+        Scope::User,
+        ".config/Code/User/mcp.json",
+        "/servers",
+    ),
+    (
+        "VS Code",
+        Scope::User,
+        "Library/Application Support/Code/User/mcp.json",
+        "/servers",
+    ),
+    (
+        "Gemini CLI",
+        Scope::User,
+        ".gemini/settings.json",
+        "/mcpServers",
+    ),
     ("Claude Code", Scope::Project, ".mcp.json", "/mcpServers"),
     ("Cursor", Scope::Project, ".cursor/mcp.json", "/mcpServers"),
     ("VS Code", Scope::Project, ".vscode/mcp.json", "/servers"),
-    ("Gemini CLI", Scope::Project, ".gemini/settings.json", "/mcpServers"),
+    (
+        "Gemini CLI",
+        Scope::Project,
+        ".gemini/settings.json",
+        "/mcpServers",
+    ),
 ];
 
 /// The variables that stand for the project's folder.
-pub(crate) const PROJECT_VARIABLES: [&str; 4] = ["PROJECT", "workspaceFolder", "CLAUDE_PROJECT_DIR", "PWD"];
+pub(crate) const PROJECT_VARIABLES: [&str; 4] =
+    ["PROJECT", "workspaceFolder", "CLAUDE_PROJECT_DIR", "PWD"];
 
 /// A server in another program's file.
 #[derive(Debug, Clone)]
@@ -52,7 +73,10 @@ pub struct FoundServer {
 impl Host {
     /// The servers that Claude Code, Cursor, VS Code and Gemini CLI have, the user's own first; and each file that
     /// couldn't be read.
-    pub fn found_servers(&self, project: Option<&Utf8Path>) -> (Vec<FoundServer>, Vec<SettingsError>) {
+    pub fn found_servers(
+        &self,
+        project: Option<&Utf8Path>,
+    ) -> (Vec<FoundServer>, Vec<SettingsError>) {
         let (mut found, mut faults) = (Vec::new(), Vec::new());
         for &(program, scope, file, key) in FILES {
             let (home, is_the_projects) = (self.environment.home(), scope == Scope::Project);
@@ -67,10 +91,18 @@ impl Host {
             };
             let servers = ServerSettings::in_json(&path, &[&pointer]).map_err(|it| faults.push(it));
             for (name, mut settings) in servers.unwrap_or_default() {
-                if let (Ok(server), Some(root)) = (&mut settings, project.filter(|_| scope != Scope::User)) {
+                if let (Ok(server), Some(root)) =
+                    (&mut settings, project.filter(|_| scope != Scope::User))
+                {
                     pin(server, root);
                 }
-                found.push(FoundServer { name, program, path: path.clone(), is_the_projects, settings });
+                found.push(FoundServer {
+                    name,
+                    program,
+                    path: path.clone(),
+                    is_the_projects,
+                    settings,
+                });
             }
         }
         faults.dedup_by_key(|fault| fault.to_string());
@@ -89,10 +121,20 @@ fn pin(server: &mut ServerSettings, root: &Utf8Path) {
         });
         text
     };
-    server.args.iter_mut().chain(&mut server.command).for_each(|text| *text = pinned(text));
-    server.env.values_mut().for_each(|value| *value = pinned(value.expose()).as_str().into());
+    server
+        .args
+        .iter_mut()
+        .chain(&mut server.command)
+        .for_each(|text| *text = pinned(text));
+    server
+        .env
+        .values_mut()
+        .for_each(|value| *value = pinned(value.expose()).as_str().into());
     let cwd = pinned(server.cwd.as_deref().map_or("", Utf8Path::as_str));
-    if !["~/", "${HOME}", "${userHome}"].iter().any(|home| cwd.starts_with(home)) {
+    if !["~/", "${HOME}", "${userHome}"]
+        .iter()
+        .any(|home| cwd.starts_with(home))
+    {
         server.cwd = Some(root.join(cwd).components().collect());
     }
 }
@@ -103,12 +145,18 @@ pub(crate) fn fill<E>(
     value: impl Fn(&str, Option<&str>) -> Result<Option<String>, E>,
 ) -> Result<String, E> {
     let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, (written, after))) =
-        rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+    while let Some((before, (written, after))) = rest
+        .split_once("${")
+        .and_then(|(a, b)| Some((a, b.split_once('}')?)))
     {
         let inside = written.strip_prefix("env:").unwrap_or(written);
-        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
-        filled.extend([before, &value(name, default)?.unwrap_or_else(|| format!("${{{written}}}"))]);
+        let (name, default) = inside
+            .split_once(":-")
+            .map_or((inside, None), |(name, it)| (name, Some(it)));
+        filled.extend([
+            before,
+            &value(name, default)?.unwrap_or_else(|| format!("${{{written}}}")),
+        ]);
         rest = after;
     }
     Ok(filled + rest)

@@ -19,14 +19,19 @@ const NOT_FOUND: i32 = 127;
 
 /// `shown` is for a command that is Depute's own, and so no secret.
 pub(crate) fn credential(environment: &Environment, line: &str, shown: Option<&str>) -> Credential {
-    let name = shown.map_or_else(|| "its `api_key_command`".to_owned(), |line| format!("`{line}`"));
+    let name = shown.map_or_else(
+        || "its `api_key_command`".to_owned(),
+        |line| format!("`{line}`"),
+    );
     let parts = Arc::new((environment.clone(), line.to_owned(), name));
     Credential::fetched(move || {
         let parts = parts.clone();
         async move {
             let (environment, line, name) = &*parts;
             let late = format!("took more than {} s", TIME_LIMIT.as_secs());
-            let key = timeout(TIME_LIMIT, run(environment, line)).await.unwrap_or(Err(late));
+            let key = timeout(TIME_LIMIT, run(environment, line))
+                .await
+                .unwrap_or(Err(late));
             key.map_err(|cause| format!("{name} {cause}; run it in a terminal to see why"))
         }
     })
@@ -36,10 +41,22 @@ pub(crate) fn credential(environment: &Environment, line: &str, shown: Option<&s
 async fn run(environment: &Environment, line: &str) -> Result<String, String> {
     let cannot = |error: std::io::Error| format!("can't be run ({error})");
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", line]).current_dir(environment.home()).env_clear().envs(&environment.variables);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    command
+        .args(["-c", line])
+        .current_dir(environment.home())
+        .env_clear()
+        .envs(&environment.variables);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
     let (mut child, mut printed) = (command.spawn().map_err(cannot)?, Vec::new());
-    let mut stdout = child.stdout.take().ok_or("can't be read")?.take(MAX_KEY_BYTES + 1);
+    let mut stdout = child
+        .stdout
+        .take()
+        .ok_or("can't be read")?
+        .take(MAX_KEY_BYTES + 1);
     // A helper that it leaves running, such as an agent for passwords, may keep the pipe open.
     let has_exited = async {
         let _ = child.wait().await;
@@ -54,8 +71,13 @@ async fn run(environment: &Environment, line: &str) -> Result<String, String> {
         return Err("printed more than 64 KiB".into());
     }
     let status = child.wait().await.map_err(cannot)?;
-    match String::from_utf8_lossy(&printed).trim_start_matches('\u{feff}').trim() {
-        _ if status.code() == Some(NOT_FOUND) => Err("names a program that isn't on the PATH".into()),
+    match String::from_utf8_lossy(&printed)
+        .trim_start_matches('\u{feff}')
+        .trim()
+    {
+        _ if status.code() == Some(NOT_FOUND) => {
+            Err("names a program that isn't on the PATH".into())
+        }
         _ if !status.success() => Err(format!("failed ({status})")),
         "" => Err("printed nothing".into()),
         key if key.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(key.to_owned()),

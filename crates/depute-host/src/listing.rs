@@ -44,9 +44,15 @@ impl Listing {
         let agent = entry.definition.as_deref();
         // With commands and the web approved, whatever is still asked for is the file's doing.
         (guards.auto_approve, guards.network) = (true, true);
-        let grants = agent.map(|agent| guards.grant(&agent.rights, tools)).unwrap_or_default();
+        let grants = agent
+            .map(|agent| guards.grant(&agent.rights, tools))
+            .unwrap_or_default();
         let with = |wanted: &[Access]| {
-            grants.iter().filter(|it| wanted.contains(&it.access)).map(|it| it.tool.clone()).collect()
+            grants
+                .iter()
+                .filter(|it| wanted.contains(&it.access))
+                .map(|it| it.tool.clone())
+                .collect()
         };
         let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
         let missing = agent.and_then(|agent| agent.missing_tools(&names));
@@ -76,13 +82,19 @@ impl Listing {
         let skills = LazyCell::new(|| registry.skills());
         let listing = |entry: &Entry| {
             let mut listing = Self::under(guards, entry, tools);
-            let losing = entry.definition.iter().filter(|agent| loses_temperature(agent, models));
+            let losing = entry
+                .definition
+                .iter()
+                .filter(|agent| loses_temperature(agent, models));
             listing.unmet.extend(losing.map(|_| Unmet::temperature()));
             for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
                 if let Err(why) = skills.find_for(name, &entry.name) {
                     let mut unmet = Unmet::skill(name);
-                    if depute_text::closest(name, skills.files.iter().map(|it| it.skill.name.as_str()))
-                        .is_some()
+                    if depute_text::closest(
+                        name,
+                        skills.files.iter().map(|it| it.skill.name.as_str()),
+                    )
+                    .is_some()
                     {
                         unmet.fix.clone_from(&why);
                     }
@@ -96,18 +108,64 @@ impl Listing {
     }
 }
 
-fn loses_temperature(agent: &Definition, (policy, session_model): (&Policy, Option<&ModelRef>)) -> bool {
-    let spec =
-        || policy.catalog.spec(&policy.model(None, &agent.models, session_model).ok()?.model.value).ok();
-    let level = |spec| policy.thinking(None, agent.thinking_level, Some(spec)).value;
-    agent.temperature.and_then(|_| spec()).as_ref().is_some_and(|spec| !spec.takes_temperature(level(spec)))
+fn loses_temperature(
+    agent: &Definition,
+    (policy, session_model): (&Policy, Option<&ModelRef>),
+) -> bool {
+    let spec = || {
+        policy
+            .catalog
+            .spec(
+                &policy
+                    .model(None, &agent.models, session_model)
+                    .ok()?
+                    .model
+                    .value,
+            )
+            .ok()
+    };
+    let level = |spec| {
+        policy
+            .thinking(None, agent.thinking_level, Some(spec))
+            .value
+    };
+    agent
+        .temperature
+        .and_then(|_| spec())
+        .as_ref()
+        .is_some_and(|spec| !spec.takes_temperature(level(spec)))
 }
 
 /// A skill's file, to be checked beside those of agents.
 impl From<SkillFile> for Listing {
-    fn from(SkillFile { skill, status, diagnostics, .. }: SkillFile) -> Self {
-        let Skill { name, description, scope, path, imported_from, .. } = skill;
+    fn from(
+        SkillFile {
+            skill,
+            status,
+            diagnostics,
+            ..
+        }: SkillFile,
+    ) -> Self {
+        let Skill {
+            name,
+            description,
+            scope,
+            path,
+            imported_from,
+            ..
+        } = skill;
         let (path, tools, ask, unmet) = (Some(path), Vec::new(), Vec::new(), Vec::new());
-        Self { name, description, scope, path, status, tools, ask, diagnostics, imported_from, unmet }
+        Self {
+            name,
+            description,
+            scope,
+            path,
+            status,
+            tools,
+            ask,
+            diagnostics,
+            imported_from,
+            unmet,
+        }
     }
 }

@@ -44,22 +44,28 @@ impl Host {
         let registry = self.registry(Folders::new(environment.home(), sandbox.base()));
         let folders = registry.folders();
 
-        let private =
-            [environment.config(), environment.state(), environment.answers(), environment.copies()];
-        let readable =
-            Scope::ALL.iter().fold(private.iter().fold(sandbox, Sandbox::deny), |sandbox, &scope| {
-                match folders.skills(scope) {
-                    Some(skills) if scope == Scope::Global => sandbox.allow_with_linked_folders(skills),
-                    Some(skills) => sandbox.allow(skills),
-                    None => sandbox,
-                }
-            });
+        let private = [
+            environment.config(),
+            environment.state(),
+            environment.answers(),
+            environment.copies(),
+        ];
+        let readable = Scope::ALL.iter().fold(
+            private.iter().fold(sandbox, Sandbox::deny),
+            |sandbox, &scope| match folders.skills(scope) {
+                Some(skills) if scope == Scope::Global => sandbox.allow_with_linked_folders(skills),
+                Some(skills) => sandbox.allow(skills),
+                None => sandbox,
+            },
+        );
         let instructions = Scope::ALL
             .iter()
             .filter_map(|&scope| folders.agents(scope))
             .fold(readable.clone(), Sandbox::allow);
         let (skills, plugins) = folders.imported_readable();
-        let readable = skills.iter().fold(readable, Sandbox::allow_with_linked_folders);
+        let readable = skills
+            .iter()
+            .fold(readable, Sandbox::allow_with_linked_folders);
         let readable = plugins.iter().fold(readable, Sandbox::allow);
         let confining = self.confining(folders, &readable)?;
         let workspace = Workspace::new(readable.clone())
@@ -76,7 +82,9 @@ impl Host {
         };
         // This comes before any agent is loaded, since a killed run's command may have planted one.
         let warnings = workspace.put_back_after_kill(|agent| {
-            let run = agent.lineage().map_or_else(|| agent.clone(), |(run, _)| run);
+            let run = agent
+                .lineage()
+                .map_or_else(|| agent.clone(), |(run, _)| run);
             self.journal(readable.base()).amend(run.as_str()).ok()
         });
         let (tools, isolator) = workspace.tools_and_copies(environment.copies());
@@ -93,8 +101,15 @@ impl Host {
     }
 
     /// The folders and files that give a project its agents, skills and rules.
-    fn steering(&self, folders: &Folders, root: &Utf8Path) -> impl Iterator<Item = camino::Utf8PathBuf> {
-        folders.all().into_iter().chain(self.claude_settings(root).map(|(file, _)| file))
+    fn steering(
+        &self,
+        folders: &Folders,
+        root: &Utf8Path,
+    ) -> impl Iterator<Item = camino::Utf8PathBuf> {
+        folders
+            .all()
+            .into_iter()
+            .chain(self.claude_settings(root).map(|(file, _)| file))
     }
 }
 
@@ -144,7 +159,8 @@ impl Project {
     /// What its sessions start with.
     pub fn guards(&self) -> Guards {
         let mut guards = Guards::default();
-        (guards.auto_approve, guards.unconfined) = (self.host.settings.auto_approve, !self.is_confined());
+        (guards.auto_approve, guards.unconfined) =
+            (self.host.settings.auto_approve, !self.is_confined());
         guards.network = self.host.settings.sandbox.network;
         guards
     }
@@ -160,7 +176,9 @@ impl Project {
             self.instructions.clone(),
             host.providers.clone(),
         )
-        .limits(crate::descriptors::within_reach(host.settings.limits.clone()))
+        .limits(crate::descriptors::within_reach(
+            host.settings.limits.clone(),
+        ))
         .auto_approve(host.settings.auto_approve)
         .allow_network(host.settings.sandbox.network)
         .commands_confined(self.is_confined())
@@ -170,7 +188,14 @@ impl Project {
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
         let builder = host.with_rules(builder, self.root());
-        let builder = host.session_model().cloned().into_iter().fold(builder, SessionBuilder::session_model);
-        self.tools.iter().cloned().fold(builder, SessionBuilder::tool)
+        let builder = host
+            .session_model()
+            .cloned()
+            .into_iter()
+            .fold(builder, SessionBuilder::session_model);
+        self.tools
+            .iter()
+            .cloned()
+            .fold(builder, SessionBuilder::tool)
     }
 }

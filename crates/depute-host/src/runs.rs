@@ -39,10 +39,16 @@ impl Host {
         let Ok(project) = Sandbox::new(project) else {
             return self.environment.copies().join(agent.as_str()).exists();
         };
-        let copies = Copies::new(project, self.environment.copies(), self.environment.variables.clone());
+        let copies = Copies::new(
+            project,
+            self.environment.copies(),
+            self.environment.variables.clone(),
+        );
         match copies.reopen(agent) {
             Ok(None) => false,
-            Ok(Some(copy)) => !copy.harvest().is_ok_and(|(kept, _)| kept == KeptChange::default()),
+            Ok(Some(copy)) => !copy
+                .harvest()
+                .is_ok_and(|(kept, _)| kept == KeptChange::default()),
             Err(_) => true,
         }
     }
@@ -64,10 +70,13 @@ impl Project {
     /// The same, or more.
     pub fn prune_runs_with(&self, how: Prune) -> Result<Pruned, JournalError> {
         let (host, journal) = (self.host(), self.journal());
-        let pruned = journal.prune_with(how, |project, agent| host.has_work_in_copy(project, agent))?;
+        let pruned =
+            journal.prune_with(how, |project, agent| host.has_work_in_copy(project, agent))?;
         let copies = host.environment.copies();
-        let is_over = |agent: &RunId| !journal.has(&agent.lineage().map_or(agent.clone(), |(run, _)| run));
-        Copies::prune(&copies, is_over).map_err(|error| JournalError::Io(copies, io::Error::other(error)))?;
+        let is_over =
+            |agent: &RunId| !journal.has(&agent.lineage().map_or(agent.clone(), |(run, _)| run));
+        Copies::prune(&copies, is_over)
+            .map_err(|error| JournalError::Io(copies, io::Error::other(error)))?;
         for id in &pruned.removed {
             // Most runs have none.
             let _ = std::fs::remove_dir_all(host.environment.answers().join(id.as_str()));

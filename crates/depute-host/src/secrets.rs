@@ -12,7 +12,9 @@ use depute_text::wildcard_matches;
 use crate::{Host, Project, imports::fill};
 
 fn is_among(name: &OsStr, patterns: &[String]) -> bool {
-    patterns.iter().any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
+    patterns
+        .iter()
+        .any(|like| wildcard_matches(like.trim(), &name.to_string_lossy()))
 }
 
 impl Host {
@@ -28,7 +30,8 @@ impl Host {
     pub(crate) fn server_environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let is_hidden = |name: &OsStr| is_among(name, &self.settings.sandbox.hide_env);
         let variables = self.environment.variables.clone().into_iter();
-        variables.filter(move |(name, value)| !is_hidden(name) && !self.is_provider_key(name, value))
+        variables
+            .filter(move |(name, value)| !is_hidden(name) && !self.is_provider_key(name, value))
     }
 
     /// The variables that commands inherit: the same, less those that hold secrets and aren't in `pass_env`.
@@ -37,7 +40,8 @@ impl Host {
         let holds_a_secret = |name: &OsStr, value: &OsStr| {
             // Git stops if one of its numbered settings is missing, so that is only masked.
             let name = name.to_string_lossy();
-            !name.starts_with("GIT_CONFIG_VALUE_") && masker.learn_variable(&name, &value.to_string_lossy())
+            !name.starts_with("GIT_CONFIG_VALUE_")
+                && masker.learn_variable(&name, &value.to_string_lossy())
         };
         let is_passed = |(name, value): &(OsString, OsString)| {
             is_among(name, &self.settings.sandbox.pass_env) || !holds_a_secret(name, value)
@@ -53,8 +57,12 @@ impl Host {
         }
         let secrets = Secrets::of(project, self.environment.home(), &self.text_variables());
         if let Some(masker) = secrets.masker() {
-            self.keys().for_each(|key| masker.learn_secret("PROVIDER_KEY", key));
-            self.settings.mcp.iter().for_each(|(name, server)| self.learn_server(masker, name, server));
+            self.keys()
+                .for_each(|key| masker.learn_secret("PROVIDER_KEY", key));
+            self.settings
+                .mcp
+                .iter()
+                .for_each(|(name, server)| self.learn_server(masker, name, server));
         }
         secrets
     }
@@ -62,7 +70,9 @@ impl Host {
     fn learn_server(&self, masker: &Masker, name: &str, server: &ServerSettings) {
         let learn = |name: &str, written: &str| {
             let value = |name: &str, default: Option<&str>| {
-                Ok::<_, std::convert::Infallible>(self.environment.get(name).or(default).map(str::to_owned))
+                Ok::<_, std::convert::Infallible>(
+                    self.environment.get(name).or(default).map(str::to_owned),
+                )
             };
             let Ok(filled) = fill(written, value);
             masker.learn_setting(name, &filled);
@@ -71,14 +81,27 @@ impl Host {
             learn(name, value.expose());
         }
         server.url.iter().for_each(|url| learn(name, url));
-        server.client_secret.iter().for_each(|secret| learn("CLIENT_SECRET", secret.expose()));
+        server
+            .client_secret
+            .iter()
+            .for_each(|secret| learn("CLIENT_SECRET", secret.expose()));
         // An argument is named by what stands before it, as in `--token X` and `--token=X`.
         let mut previous = name;
         for argument in &server.args {
-            match argument.split_once(['=', ':']).filter(|_| !argument.contains("://")) {
+            match argument
+                .split_once(['=', ':'])
+                .filter(|_| !argument.contains("://"))
+            {
                 Some((name, value)) => learn(name, value.trim()),
                 None if argument.starts_with('-') => {}
-                None => learn(if previous.starts_with('-') { previous } else { name }, argument),
+                None => learn(
+                    if previous.starts_with('-') {
+                        previous
+                    } else {
+                        name
+                    },
+                    argument,
+                ),
             }
             previous = argument;
         }
@@ -87,7 +110,11 @@ impl Host {
     /// Masks the secrets in these diffs of a project's files. It blocks.
     #[doc(hidden)]
     pub fn masked(&self, project: &Utf8Path, diffs: Vec<FileDiff>) -> Vec<FileDiff> {
-        if diffs.is_empty() { diffs } else { masked(&self.secrets(project), diffs) }
+        if diffs.is_empty() {
+            diffs
+        } else {
+            masked(&self.secrets(project), diffs)
+        }
     }
 }
 
@@ -102,8 +129,12 @@ fn masked(secrets: &Secrets, mut diffs: Vec<FileDiff>) -> Vec<FileDiff> {
     if let Some(masker) = secrets.masker().filter(|_| !diffs.is_empty()) {
         secrets.look(true);
         // One file's old value may stand in another's diff too.
-        diffs.iter().for_each(|file| masker.learn_from_diffs(&file.diff));
-        diffs.iter_mut().for_each(|file| masker.mask_in_place(&mut file.diff));
+        diffs
+            .iter()
+            .for_each(|file| masker.learn_from_diffs(&file.diff));
+        diffs
+            .iter_mut()
+            .for_each(|file| masker.mask_in_place(&mut file.diff));
     }
     diffs
 }

@@ -22,7 +22,10 @@ impl SignInStore for Store {
     }
 
     fn save(&self, sign_in: Value) -> io::Result<()> {
-        self.0.lock().and_then(|mut lock| lock.set_server(&self.1, Some(sign_in))).map_err(io::Error::other)
+        self.0
+            .lock()
+            .and_then(|mut lock| lock.set_server(&self.1, Some(sign_in)))
+            .map_err(io::Error::other)
     }
 
     fn renewing(&self) -> io::Result<Box<dyn Send>> {
@@ -35,11 +38,18 @@ impl Host {
     /// The servers of the settings, for this project. None is started.
     pub fn servers(&self, project: &Utf8Path) -> Vec<(String, Server)> {
         let server = |(name, settings): (&String, &ServerSettings)| {
-            let endpoint = self.endpoint(name, settings, project).unwrap_or_else(Endpoint::Broken);
+            let endpoint = self
+                .endpoint(name, settings, project)
+                .unwrap_or_else(Endpoint::Broken);
             let patience = settings
                 .timeout
-                .map_or(self.settings.limits.stall_timeout, |it| Duration::from_secs(it.get().into()));
-            (name.clone(), Server::with_patience(name, endpoint, patience).always(settings.always))
+                .map_or(self.settings.limits.stall_timeout, |it| {
+                    Duration::from_secs(it.get().into())
+                });
+            (
+                name.clone(),
+                Server::with_patience(name, endpoint, patience).always(settings.always),
+            )
         };
         self.settings.mcp.iter().map(server).collect()
     }
@@ -51,7 +61,8 @@ impl Host {
         project: &Utf8Path,
     ) -> Result<Endpoint, String> {
         settings.fault(name).map_or(Ok(()), Err)?;
-        let is_twin = |other: &&String| *other != name && names_server(&format!("mcp__{other}"), name);
+        let is_twin =
+            |other: &&String| *other != name && names_server(&format!("mcp__{other}"), name);
         if let Some(twin) = self.settings.mcp.keys().find(is_twin) {
             return Err(format!(
                 "an agent's file can't tell its name from `{twin}`; rename or remove one of them"
@@ -67,19 +78,33 @@ impl Host {
             let mut remote = Remote::new(expand(settings.url.as_deref().unwrap_or_default())?);
             remote.headers = expand_all(&settings.headers)?;
             remote.client_id = settings.client_id.as_deref().map(expand).transpose()?;
-            remote.client_secret =
-                settings.client_secret.as_ref().map(|it| expand(it.expose())).transpose()?;
-            remote.client_metadata_url.clone_from(&settings.client_metadata_url);
+            remote.client_secret = settings
+                .client_secret
+                .as_ref()
+                .map(|it| expand(it.expose()))
+                .transpose()?;
+            remote
+                .client_metadata_url
+                .clone_from(&settings.client_metadata_url);
             remote.callback_port = settings.callback_port.unwrap_or(0);
             remote.store = Some(Arc::new(Store(self.environment.credentials(), name.into())));
             return Ok(remote.into());
         };
         let in_home = |text: String| {
-            text.strip_prefix("~/").map_or(text.clone(), |rest| self.environment.home().join(rest).into())
+            text.strip_prefix("~/").map_or(text.clone(), |rest| {
+                self.environment.home().join(rest).into()
+            })
         };
-        let folder = settings.cwd.as_ref().map(|folder| expand(folder.as_str()).map(in_home)).transpose()?;
-        let arguments =
-            settings.args.iter().map(|it| expand(it).map(in_home)).collect::<Result<Vec<_>, _>>()?;
+        let folder = settings
+            .cwd
+            .as_ref()
+            .map(|folder| expand(folder.as_str()).map(in_home))
+            .transpose()?;
+        let arguments = settings
+            .args
+            .iter()
+            .map(|it| expand(it).map(in_home))
+            .collect::<Result<Vec<_>, _>>()?;
         let folder = folder.map(|folder| project.join(folder));
         if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(format!("its `cwd`, {folder}, is not a folder"));
@@ -87,25 +112,34 @@ impl Host {
         let mut program = Program::new(
             in_home(expand(command)?),
             arguments,
-            folder.clone().unwrap_or_else(|| self.folder_for_servers(project)),
+            folder
+                .clone()
+                .unwrap_or_else(|| self.folder_for_servers(project)),
         );
         program.starts_apart = folder.is_none();
-        program.root = Some(project.to_owned()).filter(|project| project != self.environment.home());
+        program.root =
+            Some(project.to_owned()).filter(|project| project != self.environment.home());
         let without_project = |(name, value): (OsString, OsString)| match name.to_str() {
             Some("PATH") if project != self.environment.home() => (name, outside(&value, project)),
             _ => (name, value),
         };
         program.environment = self.server_environment().map(without_project).collect();
-        program
-            .environment
-            .extend(expand_all(&settings.env)?.into_iter().map(|(name, value)| (name.into(), value.into())));
+        program.environment.extend(
+            expand_all(&settings.env)?
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         Ok(program.into())
     }
 
     /// Programs such as `npx` look for packages and settings in the folders above their own too, so it is outside the project.
     fn folder_for_servers(&self, project: &Utf8Path) -> Utf8PathBuf {
         let usual = self.environment.state().join("servers");
-        if real_path(&usual).starts_with(project) { "/tmp".into() } else { usual }
+        if real_path(&usual).starts_with(project) {
+            "/tmp".into()
+        } else {
+            usual
+        }
     }
 
     fn expand(&self, text: &str, project: &Utf8Path) -> Result<String, String> {
@@ -120,8 +154,11 @@ impl Host {
                     "`${{{name}}}` is a provider's key, which no server gets; give it a key of its own"
                 ));
             }
-            let unset =
-                || format!("`${{{name}}}` is not set; set that variable, or change the server's settings");
+            let unset = || {
+                format!(
+                    "`${{{name}}}` is not set; set that variable, or change the server's settings"
+                )
+            };
             Ok(Some(value.or(default).ok_or_else(unset)?.to_owned()))
         })
     }
@@ -131,7 +168,10 @@ impl Host {
 fn outside(path: &OsString, project: &Utf8Path) -> OsString {
     let folders = env::split_paths(path).filter_map(|folder| Utf8PathBuf::try_from(folder).ok());
     let trusted = folders.filter(|folder| {
-        folder.is_absolute() && !folder.ancestors().any(|it| real_path(it).starts_with(project))
+        folder.is_absolute()
+            && !folder
+                .ancestors()
+                .any(|it| real_path(it).starts_with(project))
     });
     env::join_paths(trusted).unwrap_or_default()
 }

@@ -33,11 +33,16 @@ pub enum SignedOut {
 
 impl Host {
     /// Signs in to a provider, and stores the credential for hosts that are loaded later.
-    pub async fn log_in(&self, provider: &str, prompt: &(impl SignInPrompt + Sync)) -> Result<(), HostError> {
+    pub async fn log_in(
+        &self,
+        provider: &str,
+        prompt: &(impl SignInPrompt + Sync),
+    ) -> Result<(), HostError> {
         let provider = self.catalog().require(provider)?;
         let secret = |what: &str| {
-            let secret =
-                prompt.secret(what).map(|secret| secret.trim_start_matches('\u{feff}').trim().to_owned());
+            let secret = prompt
+                .secret(what)
+                .map(|secret| secret.trim_start_matches('\u{feff}').trim().to_owned());
             let bad = |cause: &str| HostError::BadValue(format!("the {what}"), cause.into());
             match secret.map_err(|error| bad(&error.to_string()))? {
                 secret if secret.is_empty() => Err(bad("none was given; nothing was stored")),
@@ -45,12 +50,26 @@ impl Host {
                 _ => Err(bad("it must be one word of ASCII; nothing was stored")),
             }
         };
-        let stored = match provider.sign_in.as_ref().map(|sign_in| (sign_in.flow, sign_in)) {
+        let stored = match provider
+            .sign_in
+            .as_ref()
+            .map(|sign_in| (sign_in.flow, sign_in))
+        {
             Some((Flow::ChatGpt, sign_in)) => {
-                let known = register(&mut self.environment.credentials().lock()?, &provider.id, None)?;
-                let tokens =
-                    self.providers.sign_in_to_chatgpt_as(&known, sign_in, |url| prompt.visit(url)).await?;
-                register(&mut self.environment.credentials().lock()?, &provider.id, Some(&tokens))?;
+                let known = register(
+                    &mut self.environment.credentials().lock()?,
+                    &provider.id,
+                    None,
+                )?;
+                let tokens = self
+                    .providers
+                    .sign_in_to_chatgpt_as(&known, sign_in, |url| prompt.visit(url))
+                    .await?;
+                register(
+                    &mut self.environment.credentials().lock()?,
+                    &provider.id,
+                    Some(&tokens),
+                )?;
                 stored(&tokens)
             }
             Some((Flow::Github, sign_in)) => {
@@ -58,21 +77,35 @@ impl Host {
                 self.providers.check_github_token(sign_in, &token).await?;
                 Stored::Github { token }
             }
-            _ => Stored::Key { key: secret("API key")? },
+            _ => Stored::Key {
+                key: secret("API key")?,
+            },
         };
-        self.environment.credentials().lock()?.set(&provider.id, Some(stored))?;
+        self.environment
+            .credentials()
+            .lock()?
+            .set(&provider.id, Some(stored))?;
         Ok(())
     }
 
     /// Removes a provider's stored credential, and then has the provider revoke it, where it can.
     pub async fn sign_out(&self, provider: &str) -> Result<SignedOut, HostError> {
-        let Some(removed) = self.remove_credential(provider)? else { return Ok(SignedOut::NothingStored) };
-        let sign_in = self.catalog().provider(provider).and_then(|provider| provider.sign_in.as_ref());
-        let Some((sign_in, tokens)) = sign_in.zip(tokens(removed)) else { return Ok(SignedOut::Removed) };
-        Ok(match self.providers.sign_out_of_chatgpt(sign_in, &tokens).await {
-            Ok(()) => SignedOut::Removed,
-            Err(error) => SignedOut::NotRevoked(error.cause().to_owned()),
-        })
+        let Some(removed) = self.remove_credential(provider)? else {
+            return Ok(SignedOut::NothingStored);
+        };
+        let sign_in = self
+            .catalog()
+            .provider(provider)
+            .and_then(|provider| provider.sign_in.as_ref());
+        let Some((sign_in, tokens)) = sign_in.zip(tokens(removed)) else {
+            return Ok(SignedOut::Removed);
+        };
+        Ok(
+            match self.providers.sign_out_of_chatgpt(sign_in, &tokens).await {
+                Ok(()) => SignedOut::Removed,
+                Err(error) => SignedOut::NotRevoked(error.cause().to_owned()),
+            },
+        )
     }
 
     /// Like [`sign_out`](Self::sign_out), but it tells no provider. It says whether there was a credential.
@@ -104,7 +137,9 @@ fn register(
         (registration.host_id, registration.client_id) = (known.host_id, known.client_id);
     }
     let signed_in = newest.cloned().or(lock.get(provider)?.and_then(tokens));
-    registration.client_id = signed_in.map(|tokens| tokens.client_id).or(registration.client_id);
+    registration.client_id = signed_in
+        .map(|tokens| tokens.client_id)
+        .or(registration.client_id);
     let mut kept = StoredRegistration::default();
     (kept.host_id, kept.client_id) = (registration.host_id.clone(), registration.client_id.clone());
     lock.register(provider, kept)?;

@@ -22,10 +22,14 @@ pub struct Callback {
 impl Callback {
     /// Port 0 takes a free one.
     pub async fn listen(port: u16, path: &str) -> Result<Self, String> {
-        let busy = |error| format!("port {port} can't be used ({error}); free it, or set `callback_port`");
+        let busy =
+            |error| format!("port {port} can't be used ({error}); free it, or set `callback_port`");
         let listener = TcpListener::bind(("127.0.0.1", port)).await.map_err(busy)?;
         let url = format!("http://{}{path}", listener.local_addr().map_err(busy)?);
-        Ok(Self { listener, url: url.parse().map_err(|error| format!("{url}: {error}"))? })
+        Ok(Self {
+            listener,
+            url: url.parse().map_err(|error| format!("{url}: {error}"))?,
+        })
     }
 
     /// The address of the first visit that knows `state`. A browser opens idle connections too, so they are
@@ -46,17 +50,29 @@ impl Callback {
 
     async fn serve(&self, mut stream: TcpStream, state: &str) -> Option<Url> {
         let mut head = BufReader::new((&mut stream).take(64 << 10)).lines();
-        let visited = self.url.join(head.next_line().await.ok()??.split(' ').nth(1)?).ok()?;
+        let visited = self
+            .url
+            .join(head.next_line().await.ok()??.split(' ').nth(1)?)
+            .ok()?;
         while !head.next_line().await.ok()??.is_empty() {}
         let is_ours = visited.path() == self.url.path()
-            && visited.query_pairs().any(|(name, value)| name == "state" && value == state);
+            && visited
+                .query_pairs()
+                .any(|(name, value)| name == "state" && value == state);
         let (status, text) = match is_ours {
             true => ("200 OK", "You can close this page and go back to Depute."),
-            false => ("400 Bad Request", "This is not the sign-in that Depute is waiting for."),
+            false => (
+                "400 Bad Request",
+                "This is not the sign-in that Depute is waiting for.",
+            ),
         };
-        let headers =
-            format!("content-type: text/plain\r\ncontent-length: {}\r\nconnection: close", text.len());
-        let _ = stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}").as_bytes()).await;
+        let headers = format!(
+            "content-type: text/plain\r\ncontent-length: {}\r\nconnection: close",
+            text.len()
+        );
+        let _ = stream
+            .write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}").as_bytes())
+            .await;
         is_ours.then_some(visited)
     }
 }
@@ -69,15 +85,28 @@ mod tests {
     async fn only_the_visit_with_the_path_and_the_state_counts() {
         let callback = Callback::listen(0, "/back").await.unwrap();
         let browser = async {
-            let _idle = TcpStream::connect(callback.listener.local_addr().unwrap()).await.unwrap();
+            let _idle = TcpStream::connect(callback.listener.local_addr().unwrap())
+                .await
+                .unwrap();
             let (client, mut statuses) = (crate::client(false, true).build().unwrap(), Vec::new());
-            for target in ["/back?state=other", "/icon?state=ours", "/back?state=ours&code=1"] {
-                let response = client.get(callback.url.join(target).unwrap()).send().await.unwrap();
+            for target in [
+                "/back?state=other",
+                "/icon?state=ours",
+                "/back?state=ours&code=1",
+            ] {
+                let response = client
+                    .get(callback.url.join(target).unwrap())
+                    .send()
+                    .await
+                    .unwrap();
                 statuses.push(response.status().as_u16());
             }
             statuses
         };
         let (visited, statuses) = tokio::join!(callback.visited("ours"), browser);
-        assert_eq!((visited.unwrap().query(), statuses), (Some("state=ours&code=1"), vec![400, 400, 200]));
+        assert_eq!(
+            (visited.unwrap().query(), statuses),
+            (Some("state=ours&code=1"), vec![400, 400, 200])
+        );
     }
 }

@@ -7,7 +7,9 @@ const SHORTEST_SECRET: usize = 6;
 
 /// The last in the chain of sources.
 pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
+    std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
 }
 
 /// Servers echo what they were sent: whole, as JSON, or one part of a cookie or of `Bearer abc`.
@@ -21,7 +23,11 @@ pub fn without_secrets<'a>(
     let parts = parts.filter(|part| part.len() >= SHORTEST_SECRET && *part != "Bearer");
     let mut secrets = Vec::from_iter(parts.chain(key.filter(|key| !key.is_empty())));
     secrets.sort_by_key(|secret| Reverse(secret.len()));
-    secrets.into_iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[key]"))
+    secrets
+        .into_iter()
+        .fold(message.to_owned(), |message, secret| {
+            message.replace(secret, "[key]")
+        })
 }
 
 #[cfg(test)]

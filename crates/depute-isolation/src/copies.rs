@@ -68,7 +68,11 @@ impl Copies {
         folder: impl Into<Utf8PathBuf>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Self {
-        Self { project, folder: folder.into(), environment: environment.into_iter().collect() }
+        Self {
+            project,
+            folder: folder.into(),
+            environment: environment.into_iter().collect(),
+        }
     }
 
     /// A new copy of the project as it is now, in place of any that this agent has.
@@ -78,8 +82,15 @@ impl Copies {
     }
 
     fn create(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<WorkingCopy, Error> {
-        let mut copy = WorkingCopy { is_new: true, ..self.named(agent)? };
-        DirBuilder::new().recursive(true).mode(0o700).create(&copy.folder).map_err(at(&copy.folder))?;
+        let mut copy = WorkingCopy {
+            is_new: true,
+            ..self.named(agent)?
+        };
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&copy.folder)
+            .map_err(at(&copy.folder))?;
         let turn = self.turn(File::lock_shared)?;
         making::fill(&mut copy, &self.project, recipe, turn)
             .inspect_err(|_| drop(copy::remove(&copy.folder)))?;
@@ -92,9 +103,11 @@ impl Copies {
         if OldCopy::open(&copy).is_some() || is_half_converted(&copy.folder) {
             return Err(Error::OldLayout(copy.folder));
         }
-        let Ok(manifest) = fs::read(copy.folder.join(MANIFEST)) else { return Ok(None) };
-        copy.manifest =
-            serde_json::from_slice(&manifest).map_err(|_| Error::OtherRelease(copy.folder.clone()))?;
+        let Ok(manifest) = fs::read(copy.folder.join(MANIFEST)) else {
+            return Ok(None);
+        };
+        copy.manifest = serde_json::from_slice(&manifest)
+            .map_err(|_| Error::OtherRelease(copy.folder.clone()))?;
         // The project may have moved.
         copy.link_to_project()?;
         Ok(Some(copy))
@@ -105,12 +118,20 @@ impl Copies {
     pub fn resume(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<Option<WorkingCopy>, Error> {
         let place = self.named(agent)?;
         finish_conversion(&place.folder)?;
-        let Some(old) = OldCopy::open(&place) else { return self.reopen(agent) };
+        let Some(old) = OldCopy::open(&place) else {
+            return self.reopen(agent);
+        };
         let not_converted = |cause| Error::NotConverted(place.folder.clone(), Box::new(cause));
         let work = old.work().map_err(not_converted)?;
         // A copy holds its own path, so the new one must be made where it is to stay.
         fs::rename(&place.folder, set_aside(&place.folder)).map_err(at(&place.folder))?;
-        let made = self.create(agent, &Recipe { work: Some(&work), ..recipe.clone() });
+        let made = self.create(
+            agent,
+            &Recipe {
+                work: Some(&work),
+                ..recipe.clone()
+            },
+        );
         finish_conversion(&place.folder)?;
         made.map(Some).map_err(not_converted)
     }
@@ -125,7 +146,8 @@ impl Copies {
     /// Removes the copy of each agent that `is_over`, whichever project it is of.
     pub fn prune(folder: &Utf8Path, is_over: impl Fn(&RunId) -> bool) -> Result<(), Error> {
         let copies = folder.read_dir_utf8().into_iter().flatten().flatten();
-        let mut over = copies.filter(|it| is_over(&RunId::new(it.file_name().trim_end_matches(SET_ASIDE))));
+        let mut over =
+            copies.filter(|it| is_over(&RunId::new(it.file_name().trim_end_matches(SET_ASIDE))));
         over.try_for_each(|it| copy::remove(it.path()))
     }
 
@@ -153,8 +175,13 @@ impl Copies {
 
     /// Keeps merges, in any process, from each other and from the making of a copy.
     fn turn(&self, lock: fn(&File) -> io::Result<()>) -> Result<File, Error> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        let folder = made.and_then(|()| File::open(&self.folder)).map_err(at(&self.folder))?;
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder);
+        let folder = made
+            .and_then(|()| File::open(&self.folder))
+            .map_err(at(&self.folder))?;
         // Some file systems have no locks, and each write checks its file all the same.
         let _ = lock(&folder);
         Ok(folder)
@@ -163,7 +190,9 @@ impl Copies {
     fn named(&self, agent: &RunId) -> Result<WorkingCopy, Error> {
         let folder = real_path(&self.folder).join(agent.as_str());
         if folder.file_name() != Some(agent.as_str()) {
-            return Err(at(&folder)(io::Error::other("an agent's id must be a plain name")));
+            return Err(at(&folder)(io::Error::other(
+                "an agent's id must be a plain name",
+            )));
         }
         Ok(WorkingCopy {
             agent: agent.clone(),

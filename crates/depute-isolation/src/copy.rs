@@ -72,7 +72,10 @@ impl WorkingCopy {
 
     /// The top of the project's repository, which is the project unless that is a subfolder.
     pub fn project_top(&self) -> &Utf8Path {
-        self.project.ancestors().nth(self.manifest.prefix.iter().count()).unwrap_or(&self.project)
+        self.project
+            .ancestors()
+            .nth(self.manifest.prefix.iter().count())
+            .unwrap_or(&self.project)
     }
 
     /// The link to that top, through which the copy reaches what it borrows.
@@ -99,11 +102,21 @@ impl WorkingCopy {
 
     /// What a process in it must be able to read: git's objects, and the large files and folders that it links to.
     pub fn borrowed(&self) -> Vec<Utf8PathBuf> {
-        let linked = self.manifest.linked.iter().map(|path| self.reachable(&self.project.join(path)));
-        let git_folders = self.manifest.repositories.iter().filter_map(|it| it.original(&self.project));
-        let objects =
-            git_folders.flat_map(|layout| ["objects", "lfs/objects"].map(|name| layout.common.join(name)));
-        linked.chain(objects.map(|folder| self.reachable(&folder))).collect()
+        let linked = self
+            .manifest
+            .linked
+            .iter()
+            .map(|path| self.reachable(&self.project.join(path)));
+        let git_folders = self
+            .manifest
+            .repositories
+            .iter()
+            .filter_map(|it| it.original(&self.project));
+        let objects = git_folders
+            .flat_map(|layout| ["objects", "lfs/objects"].map(|name| layout.common.join(name)));
+        linked
+            .chain(objects.map(|folder| self.reachable(&folder)))
+            .collect()
     }
 
     /// Whether it was just made, and not reopened.
@@ -118,7 +131,12 @@ impl WorkingCopy {
 
     /// Notes that a file tool makes this change. It then counts even if the file is ignored, and is no surprise.
     pub fn note_written(&self, change: FileChange<'_>) -> io::Result<()> {
-        written::note(&self.folder, change.path, change.old.map(|(bytes, _)| bytes), Some(change.new))
+        written::note(
+            &self.folder,
+            change.path,
+            change.old.map(|(bytes, _)| bytes),
+            Some(change.new),
+        )
     }
 
     /// How its files differ from those that it began with. This doesn't say whether that is a [surprise](Self::harvest).
@@ -150,10 +168,21 @@ impl WorkingCopy {
 
     /// Lists its files, but not what it borrows, nor the git folders that it began with.
     pub(crate) fn scanner(&self) -> Scanner {
-        let (root, Manifest { repositories, mounted, linked, .. }) = (self.root(), &self.manifest);
-        let git_folders = repositories.iter().map(|repository| repository.tree.join(".git"));
-        let left_out =
-            git_folders.chain(mounted.iter().map(|(path, _)| path.clone())).chain(linked.iter().cloned());
+        let (
+            root,
+            Manifest {
+                repositories,
+                mounted,
+                linked,
+                ..
+            },
+        ) = (self.root(), &self.manifest);
+        let git_folders = repositories
+            .iter()
+            .map(|repository| repository.tree.join(".git"));
+        let left_out = git_folders
+            .chain(mounted.iter().map(|(path, _)| path.clone()))
+            .chain(linked.iter().cloned());
         Scanner::within(&self.tree(), &root, &self.git)
             .without(&Vec::from_iter(left_out.map(|path| root.join(path))))
     }

@@ -62,17 +62,28 @@ impl Examiner<'_> {
         if refs.branch.is_none() || refs.branch != start.branch {
             self.keep_own_edits(changes, base.as_deref())?;
         }
-        let base =
-            base.map_or("no commit of the project's".into(), |commit| format!("the commit {commit:.12}"));
+        let base = base.map_or("no commit of the project's".into(), |commit| {
+            format!("the commit {commit:.12}")
+        });
         let reason = format!("it was made on top of {base}, and the project is on another");
-        Ok(Some(Surprise { reason, paths: Vec::new(), is_whole: true }))
+        Ok(Some(Surprise {
+            reason,
+            paths: Vec::new(),
+            is_whole: true,
+        }))
     }
 
     /// Drops what only came of checking `base` out. An edit of a file that differs there counts from that version.
     fn keep_own_edits(&self, changes: &mut Vec<Change>, base: Option<&str>) -> Result<(), Error> {
-        let (at_start, at_base) =
-            (self.files_of(self.repository.refs.head.as_deref())?, self.files_of(base)?);
-        let objects = self.objects(&Vec::from_iter(&*changes), &Index::default(), &self.last_index())?;
+        let (at_start, at_base) = (
+            self.files_of(self.repository.refs.head.as_deref())?,
+            self.files_of(base)?,
+        );
+        let objects = self.objects(
+            &Vec::from_iter(&*changes),
+            &Index::default(),
+            &self.last_index(),
+        )?;
         let mut own = Vec::new();
         for (mut change, Objects { new, .. }) in changes.drain(..).zip(objects) {
             let name = self.name(&change.edit.path);
@@ -81,8 +92,15 @@ impl Examiner<'_> {
                 continue;
             }
             if committed != at_start.get(&name) {
-                let mode = change.edit.old.as_ref().or(change.edit.new.as_ref()).map_or(0o644, |it| it.mode);
-                let bytes = committed.map(|object| self.original.read_blob(object)).transpose()?;
+                let mode = change
+                    .edit
+                    .old
+                    .as_ref()
+                    .or(change.edit.new.as_ref())
+                    .map_or(0o644, |it| it.mode);
+                let bytes = committed
+                    .map(|object| self.original.read_blob(object))
+                    .transpose()?;
                 change.edit.old = bytes.map(|bytes| Content::from((bytes, mode)));
             }
             own.push(change);
@@ -114,18 +132,33 @@ impl Examiner<'_> {
         let mut olds = first_index.objects(&self.original, &olds)?.into_iter();
         let mut news = last_index.objects(&self.original, &news)?.into_iter();
         let objects = |change: &&Change| Objects {
-            old: change.edit.old.as_ref().and_then(|_| olds.next()).unwrap_or_default(),
-            new: change.edit.new.as_ref().and_then(|_| news.next()).unwrap_or_default(),
+            old: change
+                .edit
+                .old
+                .as_ref()
+                .and_then(|_| olds.next())
+                .unwrap_or_default(),
+            new: change
+                .edit
+                .new
+                .as_ref()
+                .and_then(|_| news.next())
+                .unwrap_or_default(),
         };
         Ok(changes.iter().map(objects).collect())
     }
 
     pub(crate) fn last_index(&self) -> Index {
-        self.left.map(|(git, _)| Index::read(git, &git.path().join("index"))).unwrap_or_default()
+        self.left
+            .map(|(git, _)| Index::read(git, &git.path().join("index")))
+            .unwrap_or_default()
     }
 
     pub(crate) fn files_of(&self, commit: Option<&str>) -> Result<BTreeMap<String, String>, Error> {
-        Ok(commit.map(|commit| self.original.files_of(commit)).transpose()?.unwrap_or_default())
+        Ok(commit
+            .map(|commit| self.original.files_of(commit))
+            .transpose()?
+            .unwrap_or_default())
     }
 
     pub(crate) fn name(&self, path: &Utf8Path) -> String {

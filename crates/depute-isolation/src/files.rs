@@ -32,7 +32,10 @@ pub(crate) struct Size {
 }
 
 impl Size {
-    pub(crate) const ANY: Self = Self { entries: usize::MAX, bytes: u64::MAX };
+    pub(crate) const ANY: Self = Self {
+        entries: usize::MAX,
+        bytes: u64::MAX,
+    };
 }
 
 /// All that is beneath a folder of the tree at `root` and is `wanted`, unless that passes the `limit`. A folder comes
@@ -47,9 +50,18 @@ pub(crate) fn list(
     let mut bytes = 0;
     let mut pending = vec![folder.to_owned()];
     while let Some(folder) = pending.pop() {
-        for entry in root.as_std_path().join(&folder).read_dir().into_iter().flatten().flatten() {
+        for entry in root
+            .as_std_path()
+            .join(&folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let path = folder.join(entry.file_name());
-            let Some(stat) = Stat::of(entry.path()).filter(|_| wanted(&path)) else { continue };
+            let Some(stat) = Stat::of(entry.path()).filter(|_| wanted(&path)) else {
+                continue;
+            };
             bytes += stat.size;
             if items.len() >= limit.entries || bytes > limit.bytes {
                 return None;
@@ -96,16 +108,20 @@ impl Copier<'_> {
             let place = self.to.as_std_path().join(path);
             let copied = match stat.kind {
                 Kind::Folder => Ok(()),
-                Kind::Link => {
-                    opener.read_link(path).and_then(|target| symlink(OsStr::from_bytes(&target), &place))
-                }
+                Kind::Link => opener
+                    .read_link(path)
+                    .and_then(|target| symlink(OsStr::from_bytes(&target), &place)),
                 Kind::File
                     if stat.size < MIN_BYTES_FOR_CLONE
-                        && opener.read_small(path, stat.size as usize, &mut bytes).is_ok() =>
+                        && opener
+                            .read_small(path, stat.size as usize, &mut bytes)
+                            .is_ok() =>
                 {
                     write_file(&std::mem::take(&mut bytes), stat, &place)
                 }
-                Kind::File => opener.open(path).and_then(|source| copy_file(source, &place)),
+                Kind::File => opener
+                    .open(path)
+                    .and_then(|source| copy_file(source, &place)),
             };
             match copied {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -131,10 +147,17 @@ impl Copier<'_> {
 
     /// Gives each folder its mode, the deepest first.
     pub(crate) fn close_folders(&self, items: &[Item]) -> Result<(), Error> {
-        for (path, stat) in items.iter().rev().filter(|(_, stat)| stat.kind == Kind::Folder) {
+        for (path, stat) in items
+            .iter()
+            .rev()
+            .filter(|(_, stat)| stat.kind == Kind::Folder)
+        {
             let place = self.to.as_std_path().join(path);
             // Earlier work may have removed it, or put a link in its place.
-            if place.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            if place
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_dir())
+            {
                 fs::set_permissions(place, Permissions::from_mode(stat.mode))
                     .map_err(|error| self.fault(path, error))?;
             }
@@ -148,19 +171,33 @@ impl Copier<'_> {
 }
 
 fn write_file(bytes: &[u8], stat: &Stat, place: &Path) -> io::Result<()> {
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(place)?;
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(place)?;
     file.write_all(bytes)?;
     let age = Duration::from_nanos(stat.modified.unsigned_abs());
-    file.set_modified(if stat.modified < 0 { UNIX_EPOCH - age } else { UNIX_EPOCH + age })?;
+    file.set_modified(if stat.modified < 0 {
+        UNIX_EPOCH - age
+    } else {
+        UNIX_EPOCH + age
+    })?;
     file.set_permissions(Permissions::from_mode(stat.mode))
 }
 
 fn copy_file(mut source: File, place: &Path) -> io::Result<()> {
     let metadata = source.metadata()?;
-    if metadata.len() >= MIN_BYTES_FOR_CLONE && reflink_copy::reflink_file_to_path(&source, place).is_ok() {
+    if metadata.len() >= MIN_BYTES_FOR_CLONE
+        && reflink_copy::reflink_file_to_path(&source, place).is_ok()
+    {
         return copy_metadata(&metadata, &File::open(place)?);
     }
-    let mut copy = File::options().write(true).create_new(true).mode(0o600).open(place)?;
+    let mut copy = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(place)?;
     io::copy(&mut source, &mut copy)?;
     copy_metadata(&metadata, &copy)
 }

@@ -45,8 +45,13 @@ const SHARED: &[&str] = &[
     "description",
 ];
 /// The main working tree's own files among those.
-const UNSHARED: &[&str] =
-    &["info/sparse-checkout", "logs/HEAD", "refs/bisect", "refs/worktree", "refs/rewritten"];
+const UNSHARED: &[&str] = &[
+    "info/sparse-checkout",
+    "logs/HEAD",
+    "refs/bisect",
+    "refs/worktree",
+    "refs/rewritten",
+];
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 
 /// One of the project's repositories, as a copy began with it.
@@ -64,16 +69,22 @@ pub(crate) struct Repository {
 /// The repository whose working tree is this folder of the project.
 pub(crate) fn original(project: &Utf8Path, tree: &Utf8Path) -> Option<Layout> {
     let folder = joined(project, tree);
-    let is_its_own = |layout: &Layout| tree == "" || (layout.top == folder && real_path(&folder) == folder);
-    Layout::of(&folder).ok().filter(|layout| is_its_own(layout) && layout.own.join("HEAD").is_file())
+    let is_its_own =
+        |layout: &Layout| tree == "" || (layout.top == folder && real_path(&folder) == folder);
+    Layout::of(&folder)
+        .ok()
+        .filter(|layout| is_its_own(layout) && layout.own.join("HEAD").is_file())
 }
 
 /// Whether no command has pointed a part of a copy's git folder elsewhere. Git would then read outside the copy for us.
 pub(crate) fn is_sound(git: &GitFolder) -> bool {
-    let entries = files::list(git.path(), Path::new(""), Size::ANY, |path| !path.starts_with("hooks"));
+    let entries = files::list(git.path(), Path::new(""), Size::ANY, |path| {
+        !path.starts_with("hooks")
+    });
     let Some(entries) = entries else { return false };
-    let leads_out =
-        entries.iter().any(|(path, stat)| stat.kind == Kind::Link || path == Path::new("commondir"));
+    let leads_out = entries
+        .iter()
+        .any(|(path, stat)| stat.kind == Kind::Link || path == Path::new("commondir"));
     !leads_out && real_path(git.path()) == git.path() && git.path().join("HEAD").is_file()
 }
 
@@ -114,26 +125,43 @@ pub(crate) fn copy_repository(
     withheld: &[Utf8PathBuf],
     cancel: &Cancel,
 ) -> Result<Option<Repository>, Error> {
-    let Some(layout) = original(&copy.project, tree) else { return Ok(None) };
-    let top = layout.top.strip_prefix(copy.project_top()).unwrap_or(tree).to_owned();
+    let Some(layout) = original(&copy.project, tree) else {
+        return Ok(None);
+    };
+    let top = layout
+        .top
+        .strip_prefix(copy.project_top())
+        .unwrap_or(tree)
+        .to_owned();
     let original = copy.git.folder(&layout.own);
     let folder = place_git_folder(copy, &layout, &top)?;
-    let mut repository = Repository { tree: tree.into(), folder, refs: Refs::default(), log_length: 0 };
+    let mut repository = Repository {
+        tree: tree.into(),
+        folder,
+        refs: Refs::default(),
+        log_length: 0,
+    };
     let git = repository.in_copy(copy);
 
     copy_entries(&layout, git.path(), cancel)?;
     let objects = copy.reachable(&layout.common.join("objects"));
-    write(&git.path().join("objects/info/alternates"), format!("{objects}\n").as_bytes())?;
+    write(
+        &git.path().join("objects/info/alternates"),
+        format!("{objects}\n").as_bytes(),
+    )?;
     for needed in ["objects/pack", "refs"] {
         fs::create_dir_all(git.path().join(needed)).map_err(at(git.path()))?;
     }
     let settings = original.settings()?;
-    let lacks_files =
-        !layout.top.starts_with(&copy.project) || withheld.iter().any(|it| it.starts_with(&layout.top));
+    let lacks_files = !layout.top.starts_with(&copy.project)
+        || withheld.iter().any(|it| it.starts_with(&layout.top));
     if lacks_files {
-        let is_absent =
-            |path: &Path| !path.starts_with(&copy.project) || withheld.iter().any(|it| path.starts_with(it));
-        mark_absent(&original, &git, &settings, |name| is_absent(&layout.top.as_std_path().join(name)))?;
+        let is_absent = |path: &Path| {
+            !path.starts_with(&copy.project) || withheld.iter().any(|it| path.starts_with(it))
+        };
+        mark_absent(&original, &git, &settings, |name| {
+            is_absent(&layout.top.as_std_path().join(name))
+        })?;
     }
     let way_to_tree = Utf8PathBuf::from("../".repeat(repository.folder.iter().count())).join(&top);
     copy_settings(&layout, &git, &settings, &way_to_tree)?;
@@ -148,19 +176,33 @@ pub(crate) fn copy_repository(
     fs::create_dir_all(kept_in).map_err(at(kept_in))?;
     let is_index = |path: &Path| path == Path::new("index");
     let index = files::list(git.path(), Path::new(""), Size::ANY, is_index).unwrap_or_default();
-    Copier { from: git.path(), to: kept_in, cancel }.copy(&index)?;
+    Copier {
+        from: git.path(),
+        to: kept_in,
+        cancel,
+    }
+    .copy(&index)?;
     Ok(Some(repository))
 }
 
 /// Makes the git folder of the working tree at `top`, and says where. A submodule's stays within that of the
 /// repository above it. Any other becomes `.git`.
-fn place_git_folder(copy: &WorkingCopy, layout: &Layout, top: &Utf8Path) -> Result<Utf8PathBuf, Error> {
+fn place_git_folder(
+    copy: &WorkingCopy,
+    layout: &Layout,
+    top: &Utf8Path,
+) -> Result<Utf8PathBuf, Error> {
     let marker = top.join(".git");
     let is_submodule = |folder: &&Utf8Path| {
         let mut above = copy.manifest.repositories.iter();
         layout.own == layout.common && above.any(|it| folder.starts_with(it.folder.join("modules")))
     };
-    let folder = match layout.own.strip_prefix(copy.project_top()).ok().filter(is_submodule) {
+    let folder = match layout
+        .own
+        .strip_prefix(copy.project_top())
+        .ok()
+        .filter(is_submodule)
+    {
         Some(folder) => {
             let pointer = format!("gitdir: {}{folder}\n", "../".repeat(top.iter().count()));
             write(&copy.tree().join(marker), pointer.as_bytes())?;
@@ -176,20 +218,27 @@ fn place_git_folder(copy: &WorkingCopy, layout: &Layout, top: &Utf8Path) -> Resu
 fn copy_entries(layout: &Layout, to: &Utf8Path, cancel: &Cancel) -> Result<(), Error> {
     let is_among = |path: &Path, names: &[&str]| names.iter().any(|name| path.starts_with(name));
     let copy_from = |from: &Utf8Path, wanted: &dyn Fn(&Path) -> bool| {
-        let is_copied =
-            |path: &Path| !is_among(path, NOT_COPIED) && path.extension().is_none_or(|it| it != "lock");
-        let mut items = files::list(from, Path::new(""), Size::ANY, |path| is_copied(path) && wanted(path));
+        let is_copied = |path: &Path| {
+            !is_among(path, NOT_COPIED) && path.extension().is_none_or(|it| it != "lock")
+        };
+        let mut items = files::list(from, Path::new(""), Size::ANY, |path| {
+            is_copied(path) && wanted(path)
+        });
         let items = items.get_or_insert_default();
         // Through any other link, a commit in the copy could land in the project.
         items.retain(|(path, stat)| stat.kind != Kind::Link || path.starts_with("hooks"));
-        items.retain(|(path, stat)| stat.kind == Kind::Folder || !to.as_std_path().join(path).exists());
+        items.retain(|(path, stat)| {
+            stat.kind == Kind::Folder || !to.as_std_path().join(path).exists()
+        });
         Copier { from, to, cancel }.copy(items).map(drop)
     };
     if layout.own == layout.common {
         return copy_from(&layout.own, &|_| true);
     }
     copy_from(&layout.own, &|path| !path.starts_with("reftable"))?;
-    copy_from(&layout.common, &|path| is_among(path, SHARED) && !is_among(path, UNSHARED))
+    copy_from(&layout.common, &|path| {
+        is_among(path, SHARED) && !is_among(path, UNSHARED)
+    })
 }
 
 fn mark_absent(
@@ -202,14 +251,24 @@ fn mark_absent(
     absent.retain(|name| is_absent(Path::new(OsStr::from_bytes(name))));
     // A file that has a conflict is listed once for each side, and can't be marked.
     let absent = Vec::from_iter(
-        absent.chunk_by(|one, next| one == next).filter(|it| it.len() == 1).map(|it| it[0].clone()),
+        absent
+            .chunk_by(|one, next| one == next)
+            .filter(|it| it.len() == 1)
+            .map(|it| it[0].clone()),
     );
     if absent.is_empty() {
         return Ok(());
     }
     // Git needs these to read the index, and they name no program.
-    let formats = ["core.repositoryformatversion", "extensions.objectformat", "extensions.refstorage"];
-    for setting in settings.iter().filter(|setting| formats.contains(&setting.name.as_str())) {
+    let formats = [
+        "core.repositoryformatversion",
+        "extensions.objectformat",
+        "extensions.refstorage",
+    ];
+    for setting in settings
+        .iter()
+        .filter(|setting| formats.contains(&setting.name.as_str()))
+    {
         git.configure("config", &["--", &setting.name, &setting.value])?;
     }
     Ok(git.mark_absent(&absent)?)
@@ -224,26 +283,46 @@ fn copy_settings(
 ) -> Result<(), Error> {
     let mut bytes = Vec::new();
     if let Ok(file) = Opener::new(&layout.common).open(Path::new("config")) {
-        file.take(MAX_SETTINGS_BYTES).read_to_end(&mut bytes).map_err(at(&layout.common))?;
+        file.take(MAX_SETTINGS_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(at(&layout.common))?;
     }
     write(&git.path().join("config"), &bytes)?;
 
-    let value =
-        |name: &str| settings.iter().rfind(|setting| setting.name == name).map(|it| it.value.as_str());
-    let own_file = if git.path().join("config.worktree").is_file() { "config.worktree" } else { "config" };
+    let value = |name: &str| {
+        settings
+            .iter()
+            .rfind(|setting| setting.name == name)
+            .map(|it| it.value.as_str())
+    };
+    let own_file = if git.path().join("config.worktree").is_file() {
+        "config.worktree"
+    } else {
+        "config"
+    };
     let tree = real_path(&git.path().join(way_to_tree));
     if value("core.worktree").is_some_and(|named| real_path(&git.path().join(named)) != tree) {
-        git.configure(own_file, &["--replace-all", "core.worktree", way_to_tree.as_str()])?;
+        git.configure(
+            own_file,
+            &["--replace-all", "core.worktree", way_to_tree.as_str()],
+        )?;
     }
     // A working tree may belong to a bare repository.
     if value("core.bare") == Some("true") {
         git.configure("config", &["--replace-all", "core.bare", "false"])?;
     }
     // What is included may depend on where the repository lies, as a work identity often does.
-    if settings.iter().any(|setting| setting.name.starts_with("include")) {
+    if settings
+        .iter()
+        .any(|setting| setting.name.starts_with("include"))
+    {
         let present = git.settings()?;
-        let is_place = |setting: &Setting| ["core.worktree", "core.bare"].contains(&setting.name.as_str());
-        for missing in settings.iter().filter(|setting| !present.contains(setting) && !is_place(setting)) {
+        let is_place =
+            |setting: &Setting| ["core.worktree", "core.bare"].contains(&setting.name.as_str());
+        for missing in settings
+            .iter()
+            .filter(|setting| !present.contains(setting) && !is_place(setting))
+        {
             git.configure("config", &["--add", "--", &missing.name, &missing.value])?;
         }
     }
@@ -251,5 +330,7 @@ fn copy_settings(
 }
 
 fn write(file: &Utf8Path, bytes: &[u8]) -> Result<(), Error> {
-    fs::create_dir_all(file.parent().unwrap_or(file)).and_then(|()| fs::write(file, bytes)).map_err(at(file))
+    fs::create_dir_all(file.parent().unwrap_or(file))
+        .and_then(|()| fs::write(file, bytes))
+        .map_err(at(file))
 }

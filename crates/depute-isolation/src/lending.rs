@@ -17,11 +17,20 @@ use crate::{
 };
 
 /// A mount costs time with every command, so a folder up to this size is always copied.
-const SMALL: Size = Size { entries: 1000, bytes: 16 << 20 };
+const SMALL: Size = Size {
+    entries: 1000,
+    bytes: 16 << 20,
+};
 /// Without a mount, a cache up to this size is copied, and a larger one is left out.
-const CACHE: Size = Size { entries: 100_000, bytes: 256 << 20 };
+const CACHE: Size = Size {
+    entries: 100_000,
+    bytes: 256 << 20,
+};
 /// The same for dependencies, which take the network to get back. Larger ones are linked to.
-const DEPENDENCIES: Size = Size { entries: 1_000_000, bytes: 4 << 30 };
+const DEPENDENCIES: Size = Size {
+    entries: 1_000_000,
+    bytes: 4 << 30,
+};
 
 /// What a copy gets of the project's large things, by their paths in the project.
 #[derive(Default)]
@@ -50,7 +59,8 @@ impl Loans {
             (Some(Unlisted::Rebuilt(Rebuilt::Cache)), _) => Some(CACHE),
             _ => None,
         };
-        if let Some(items) = copies_up_to.and_then(|limit| files::list(project, &folder.path, limit, wanted))
+        if let Some(items) =
+            copies_up_to.and_then(|limit| files::list(project, &folder.path, limit, wanted))
         {
             return self.copied.extend(items);
         }
@@ -81,7 +91,11 @@ impl Loans {
 
     /// What the agent must be told.
     pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
-        let read_only = self.mounted.iter().filter(|(_, takes_writes)| !takes_writes).map(|(path, _)| path);
+        let read_only = self
+            .mounted
+            .iter()
+            .filter(|(_, takes_writes)| !takes_writes)
+            .map(|(path, _)| path);
         let read_only = Vec::from_iter(read_only.chain(&self.linked).map(Utf8PathBuf::to_string));
         let left_out = Vec::from_iter(self.left_out.iter().map(|path| path.display().to_string()));
         let notes = [
@@ -89,7 +103,10 @@ impl Loans {
                 "These are too large to copy, so your copy has the project's, which you can only read",
                 read_only,
             ),
-            ("Your copy goes without these, which are too large or can't be read", left_out),
+            (
+                "Your copy goes without these, which are too large or can't be read",
+                left_out,
+            ),
         ];
         let notes = notes.into_iter().filter(|(_, paths)| !paths.is_empty());
         notes.map(|(words, paths)| format!("{words}: {}.", text::cut(&text::quoted(paths), 1000)))

@@ -27,15 +27,33 @@ pub(crate) fn merge(
     markers: bool,
     recorder: Option<&dyn Recorder>,
 ) -> Result<Vec<Isolation>, Error> {
-    let record =
-        |id, step: Step<'_>| recorder.map_or(Ok(()), |it| it.record(id, step)).map_err(Error::Record);
+    let record = |id, step: Step<'_>| {
+        recorder
+            .map_or(Ok(()), |it| it.record(id, step))
+            .map_err(Error::Record)
+    };
     let files = |change: &[Edit]| Vec::from_iter(change.iter().map(|edit| edit.path.clone()));
-    let mut outcomes =
-        Vec::from_iter(changes.iter().map(|(_, change)| Isolation::new(IsolationState::Kept, files(change))));
-    let (mut planned, mut written) = (Planned { tree, files: HashMap::new(), markers }, Vec::new());
+    let mut outcomes = Vec::from_iter(
+        changes
+            .iter()
+            .map(|(_, change)| Isolation::new(IsolationState::Kept, files(change))),
+    );
+    let (mut planned, mut written) = (
+        Planned {
+            tree,
+            files: HashMap::new(),
+            markers,
+        },
+        Vec::new(),
+    );
     let mut attempt = || {
-        let plan = |(&(id, change), outcome): (_, &mut Isolation)| planned.plan(id, change, outcome);
-        let plans = changes.iter().zip(&mut outcomes).map(plan).collect::<Result<Vec<_>, _>>()?;
+        let plan =
+            |(&(id, change), outcome): (_, &mut Isolation)| planned.plan(id, change, outcome);
+        let plans = changes
+            .iter()
+            .zip(&mut outcomes)
+            .map(plan)
+            .collect::<Result<Vec<_>, _>>()?;
         if !markers && outcomes.iter().any(|it| !it.conflicts.is_empty()) {
             return Ok(false);
         }
@@ -56,7 +74,14 @@ pub(crate) fn merge(
     };
     let attempted = attempt();
     if !matches!(attempted, Ok(true)) {
-        for Edit { path, old, new, folders, .. } in written.into_iter().rev() {
+        for Edit {
+            path,
+            old,
+            new,
+            folders,
+            ..
+        } in written.into_iter().rev()
+        {
             let mut back = Edit::new(path, new, old);
             back.folders = folders;
             write(tree, &back)?;
@@ -75,13 +100,18 @@ pub(crate) fn merge(
 }
 
 pub(crate) fn read(tree: &Sandbox, path: &Utf8Path) -> Result<Option<Content>, Error> {
-    Ok(tree.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
+    Ok(tree
+        .entry(path)?
+        .content(MAX_FILE_BYTES)?
+        .map(Content::from))
 }
 
 /// Makes the edit, unless the file is no longer its `old` one, or a folder or a file is in the way.
 fn write(tree: &Sandbox, edit: &Edit) -> Result<bool, Error> {
     let entry = tree.entry(&edit.path)?;
-    let Some(_turn) = entry.lock()? else { return Ok(false) };
+    let Some(_turn) = entry.lock()? else {
+        return Ok(false);
+    };
     if read(tree, &edit.path)? != edit.old {
         return Ok(false);
     }
@@ -91,16 +121,31 @@ fn write(tree: &Sandbox, edit: &Edit) -> Result<bool, Error> {
         }
         written => written?,
     }
-    tree.remove_folders_above(&edit.path, if edit.new.is_none() { edit.folders } else { 0 });
+    tree.remove_folders_above(
+        &edit.path,
+        if edit.new.is_none() { edit.folders } else { 0 },
+    );
     Ok(true)
 }
 
 impl Planned<'_> {
     /// The edits that bring `change` in. Removals come first, to make way. Its conflicts go to `outcome`.
-    fn plan(&mut self, id: &RunId, change: &[Edit], outcome: &mut Isolation) -> Result<Vec<Edit>, Error> {
+    fn plan(
+        &mut self,
+        id: &RunId,
+        change: &[Edit],
+        outcome: &mut Isolation,
+    ) -> Result<Vec<Edit>, Error> {
         self.note_misspelt(change);
         let mut edits = Vec::new();
-        for Edit { path, old, new, folders, .. } in change {
+        for Edit {
+            path,
+            old,
+            new,
+            folders,
+            ..
+        } in change
+        {
             let ours = self.now(path)?;
             let merged = three_ways(old, &ours, new, id);
             if let Some(collision) = collision(&merged, &ours, new, id) {
@@ -135,22 +180,34 @@ impl Planned<'_> {
     fn note_misspelt(&mut self, change: &[Edit]) {
         let mut spellings = HashMap::<_, Vec<_>>::new();
         for edit in change {
-            spellings.entry(edit.path.as_str().to_lowercase()).or_default().push(&edit.path);
+            spellings
+                .entry(edit.path.as_str().to_lowercase())
+                .or_default()
+                .push(&edit.path);
         }
-        let twins = spellings.into_values().filter(|paths| paths.len() > 1).flatten();
+        let twins = spellings
+            .into_values()
+            .filter(|paths| paths.len() > 1)
+            .flatten();
         for path in twins.filter(|path| !self.tree.has_exact_name(path)) {
             self.files.entry(path.clone()).or_insert(None);
         }
     }
 
     fn now(&self, path: &Utf8Path) -> Result<Option<Content>, Error> {
-        self.files.get(path).map_or_else(|| read(self.tree, path), |planned| Ok(planned.clone()))
+        self.files
+            .get(path)
+            .map_or_else(|| read(self.tree, path), |planned| Ok(planned.clone()))
     }
 
     /// `gone` is how many folders go with the file if it is removed.
     fn edit(&mut self, path: &Utf8Path, new: Option<Content>, gone: usize) -> Result<Edit, Error> {
         let mut edit = Edit::new(path, self.now(path)?, new);
-        edit.folders = if edit.new.is_none() { gone } else { missing_folders(self.tree.base(), path) };
+        edit.folders = if edit.new.is_none() {
+            gone
+        } else {
+            missing_folders(self.tree.base(), path)
+        };
         self.files.insert(path.into(), edit.new.clone());
         Ok(edit)
     }
@@ -177,10 +234,12 @@ fn collision(
 ) -> Option<String> {
     let words = match (merged, ours, theirs) {
         (Merged::Clean(_), ..) => return None,
-        (Merged::Marked(marked), ..) => match lines::conflicting_hunks(&marked.bytes, id.as_str()) {
-            none if none.is_empty() => "Each gave it another mode.\n",
-            hunks => return Some(hunks),
-        },
+        (Merged::Marked(marked), ..) => {
+            match lines::conflicting_hunks(&marked.bytes, id.as_str()) {
+                none if none.is_empty() => "Each gave it another mode.\n",
+                hunks => return Some(hunks),
+            }
+        }
         (_, None, _) => "The project has removed it, and the agent changed it.\n",
         (_, _, None) => "The agent removed it, and the project has changed it.\n",
         _ => "Both changed it, and it can't be merged by lines.\n",
@@ -190,7 +249,10 @@ fn collision(
 
 /// How many of the folders above `path` the tree lacks.
 pub(crate) fn missing_folders(root: &Utf8Path, path: &Utf8Path) -> usize {
-    path.ancestors().skip(1).take_while(|folder| !root.join(folder).is_dir()).count()
+    path.ancestors()
+        .skip(1)
+        .take_while(|folder| !root.join(folder).is_dir())
+        .count()
 }
 
 /// What comes of merging one file.
@@ -212,13 +274,24 @@ fn three_ways(
     if let Some(whole) = lines::pick(base, ours, theirs) {
         return Merged::Clean(whole.clone());
     }
-    let (Some(ours), Some(theirs)) = (ours, theirs) else { return Merged::Unmarkable };
+    let (Some(ours), Some(theirs)) = (ours, theirs) else {
+        return Merged::Unmarkable;
+    };
     let all = || [ours, theirs].into_iter().chain(base);
     if all().any(|it| it.mode == Content::LINK) {
         return Merged::Unmarkable;
     }
-    let mode = lines::pick(base.as_ref().map(|it| it.mode), Some(ours.mode), Some(theirs.mode)).flatten();
-    let sides = [base.as_ref().map_or(&[][..], |it| &it.bytes), &ours.bytes, &theirs.bytes];
+    let mode = lines::pick(
+        base.as_ref().map(|it| it.mode),
+        Some(ours.mode),
+        Some(theirs.mode),
+    )
+    .flatten();
+    let sides = [
+        base.as_ref().map_or(&[][..], |it| &it.bytes),
+        &ours.bytes,
+        &theirs.bytes,
+    ];
     let bytes = match lines::pick(sides[0], sides[1], sides[2]) {
         Some(bytes) => Ok(bytes.to_vec()),
         None if all().all(|it| it.is_text() && it.bytes.len() <= MAX_TEXT_BYTES) => {
@@ -228,6 +301,8 @@ fn three_ways(
     };
     match (bytes, mode) {
         (Ok(bytes), Some(mode)) => Merged::Clean(Some((bytes, mode).into())),
-        (Ok(bytes) | Err(bytes), mode) => Merged::Marked((bytes, mode.unwrap_or(theirs.mode)).into()),
+        (Ok(bytes) | Err(bytes), mode) => {
+            Merged::Marked((bytes, mode.unwrap_or(theirs.mode)).into())
+        }
     }
 }

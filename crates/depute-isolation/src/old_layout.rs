@@ -64,7 +64,10 @@ impl StartingFile {
         // A folder that was moved, with a link left in its place, still leads to the same files.
         file_at(place).is_some()
             && place.symlink_metadata().is_ok_and(|now| {
-                let changed = now.ctime().wrapping_mul(1_000_000_000).wrapping_add(now.ctime_nsec());
+                let changed = now
+                    .ctime()
+                    .wrapping_mul(1_000_000_000)
+                    .wrapping_add(now.ctime_nsec());
                 (now.len(), now.ino(), changed) == (self.size, self.inode, self.changed)
             })
     }
@@ -81,7 +84,10 @@ impl<'a> OldCopy<'a> {
     /// The one in the folder of `place`, if that holds one.
     pub(crate) fn open(place: &'a WorkingCopy) -> Option<Self> {
         let manifest = fs::read(place.folder.join(MANIFEST)).ok()?;
-        Some(Self { place, manifest: serde_json::from_slice(&manifest).ok()? })
+        Some(Self {
+            place,
+            manifest: serde_json::from_slice(&manifest).ok()?,
+        })
     }
 
     /// All that was done in it.
@@ -91,7 +97,10 @@ impl<'a> OldCopy<'a> {
         let _ = fs::remove_file(&link);
         symlink(&self.place.project, &link).map_err(at(&link))?;
 
-        let mut work = KeptChange { edits: self.edits()?, ..KeptChange::default() };
+        let mut work = KeptChange {
+            edits: self.edits()?,
+            ..KeptChange::default()
+        };
         // The agent may have ruined its repository, and its files count all the same.
         let git = self.place.git.folder(self.place.tree().join(".git"));
         if git_folders::is_sound(&git)
@@ -128,24 +137,41 @@ impl<'a> OldCopy<'a> {
             if stat.is_none() && self.manifest.included.contains(&path) {
                 continue;
             }
-            let old = match (start.files.get(&path), index.get(self.manifest.prefix.join(&path).as_str())) {
+            let old = match (
+                start.files.get(&path),
+                index.get(self.manifest.prefix.join(&path).as_str()),
+            ) {
                 (None, _) if fits => None,
-                (Some(file), Some(entry)) if fits => Some((base.read_blob(&entry.object)?, file.mode).into()),
+                (Some(file), Some(entry)) if fits => {
+                    Some((base.read_blob(&entry.object)?, file.mode).into())
+                }
                 // One of its versions is too large.
                 _ => {
                     not_kept.push(path);
                     continue;
                 }
             };
-            let mut new = if stat.is_some() { merge::read(&tree, &path)? } else { None };
+            let mut new = if stat.is_some() {
+                merge::read(&tree, &path)?
+            } else {
+                None
+            };
             if let Some(content) = &mut new {
-                edits::replace_paths(content, [&root, &self.place.way_to_project()], &self.place.project);
+                edits::replace_paths(
+                    content,
+                    [&root, &self.place.way_to_project()],
+                    &self.place.project,
+                );
             }
             let mut edit = Edit::new(&path, old, new);
             edit.folders = merge::missing_folders(&root, &path);
             edits.push(edit);
         }
-        if not_kept.is_empty() { Ok(edits) } else { Err(Error::NotKept(not_kept)) }
+        if not_kept.is_empty() {
+            Ok(edits)
+        } else {
+            Err(Error::NotKept(not_kept))
+        }
     }
 
     /// The starting files that were touched, the new files that git doesn't ignore, and what file tools wrote.
@@ -153,12 +179,19 @@ impl<'a> OldCopy<'a> {
         let root = self.root();
         let mut paths = BTreeSet::from_iter(start.files.keys().cloned());
         let written = fs::read(self.place.folder.join("written")).unwrap_or_default();
-        paths.extend(String::from_utf8_lossy(&written).split_terminator('\0').map(Utf8PathBuf::from));
+        paths.extend(
+            String::from_utf8_lossy(&written)
+                .split_terminator('\0')
+                .map(Utf8PathBuf::from),
+        );
 
         let mut not_kept = Vec::new();
         let found = Scanner::within(&self.place.tree(), &root, &self.place.git).scan_all();
         for found in found.into_iter().filter(|it| it.role == Role::Ordinary) {
-            let hides_files = matches!(found.unlisted, Some(Unlisted::TooMany | Unlisted::Unreadable));
+            let hides_files = matches!(
+                found.unlisted,
+                Some(Unlisted::TooMany | Unlisted::Unreadable)
+            );
             match Utf8Path::from_path(&found.path) {
                 _ if found.stat.kind == Kind::Folder && !hides_files => {}
                 Some(path) if !hides_files => {
@@ -168,18 +201,32 @@ impl<'a> OldCopy<'a> {
             }
         }
         paths.retain(|path| {
-            let is_left_out = path.ancestors().any(|it| start.left_out.contains(it) || it.ends_with(".git"));
-            let is_untouched = start.files.get(path).is_some_and(|it| it.is_untouched_at(&root.join(path)));
+            let is_left_out = path
+                .ancestors()
+                .any(|it| start.left_out.contains(it) || it.ends_with(".git"));
+            let is_untouched = start
+                .files
+                .get(path)
+                .is_some_and(|it| it.is_untouched_at(&root.join(path)));
             !is_left_out && !is_untouched
         });
-        if not_kept.is_empty() { Ok(paths) } else { Err(Error::NotKept(not_kept)) }
+        if not_kept.is_empty() {
+            Ok(paths)
+        } else {
+            Err(Error::NotKept(not_kept))
+        }
     }
 
     /// A checkout or a reset takes the user's uncommitted work out of the copy, and that is no edit of the agent's. So
     /// those files then count from their committed versions.
     fn spare_uncommitted_work(&self, git: &GitFolder, edits: &mut [Edit]) -> Result<(), Error> {
-        let Some(uncommitted) = &self.manifest.uncommitted else { return Ok(()) };
-        let shared = git.last_among(std::slice::from_ref(uncommitted)).ok().flatten();
+        let Some(uncommitted) = &self.manifest.uncommitted else {
+            return Ok(());
+        };
+        let shared = git
+            .last_among(std::slice::from_ref(uncommitted))
+            .ok()
+            .flatten();
         if shared.is_none_or(|commit| commit == *uncommitted) {
             return Ok(());
         }
@@ -190,7 +237,9 @@ impl<'a> OldCopy<'a> {
             let name = self.manifest.prefix.join(&edit.path);
             let version = committed.get(name.as_str());
             if version != at_start.get(name.as_str()) {
-                edit.old = version.map(|file| content_of(&base, file, edit.new.as_ref())).transpose()?;
+                edit.old = version
+                    .map(|file| content_of(&base, file, edit.new.as_ref()))
+                    .transpose()?;
             }
         }
         Ok(())
@@ -198,7 +247,9 @@ impl<'a> OldCopy<'a> {
 
     /// The agent's commits and stashes. Where the project has no repository, they have no place in a new copy.
     fn commits(&self, git: &GitFolder, refs: &Refs) -> Result<Option<KeptCommits>, Error> {
-        let Some(layout) = self.place.git.repository_of(&self.place.project) else { return Ok(None) };
+        let Some(layout) = self.place.git.repository_of(&self.place.project) else {
+            return Ok(None);
+        };
         let original = self.place.git.folder(layout.own);
         let uncommitted = self.manifest.uncommitted.as_ref();
         let mut tips = commits::new_tips(git, refs, &Refs::default());
@@ -216,21 +267,34 @@ impl<'a> OldCopy<'a> {
             &Vec::from_iter(tips.iter().map(|tip| tip.commit.as_str())),
             &Vec::from_iter(shared.iter().map(String::as_str)),
         )?;
-        Ok(Some(KeptCommits { tree: Utf8PathBuf::new(), refs: tips, pack, large_files: Vec::new() }))
+        Ok(Some(KeptCommits {
+            tree: Utf8PathBuf::new(),
+            refs: tips,
+            pack,
+            large_files: Vec::new(),
+        }))
     }
 }
 
 /// The file or link at this place, unless a link leads there.
 fn file_at(place: &Utf8Path) -> Option<Stat> {
-    let is_direct = place.parent().is_some_and(|folder| real_path(folder) == folder);
+    let is_direct = place
+        .parent()
+        .is_some_and(|folder| real_path(folder) == folder);
     Stat::of(place).filter(|stat| is_direct && stat.kind != Kind::Folder)
 }
 
 /// Git keeps only one bit of a file's mode, so the others come from the version that is there `now`.
-fn content_of(git: &GitFolder, file: &CommittedFile, now: Option<&Content>) -> Result<Content, Error> {
+fn content_of(
+    git: &GitFolder,
+    file: &CommittedFile,
+    now: Option<&Content>,
+) -> Result<Content, Error> {
     let mode = match now {
         _ if file.mode == Content::LINK => Content::LINK,
-        Some(now) if now.mode != Content::LINK && (now.mode ^ file.mode) & EXECUTABLE == 0 => now.mode,
+        Some(now) if now.mode != Content::LINK && (now.mode ^ file.mode) & EXECUTABLE == 0 => {
+            now.mode
+        }
         _ => file.mode & 0o777,
     };
     Ok((git.read_blob(&file.object)?, mode).into())

@@ -34,7 +34,9 @@ pub(crate) fn relocate(items: &[Item], mirror: &Mirror) {
 
 /// Whether it is a launcher, or tells Python where a package is.
 fn names_places(path: &Path) -> bool {
-    let is_launcher = path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"));
+    let is_launcher = path
+        .parent()
+        .is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"));
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_editable_install =
         name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("_editable");
@@ -43,7 +45,9 @@ fn names_places(path: &Path) -> bool {
 
 fn relocate_link(link: &Path, mirror: &Mirror) -> io::Result<()> {
     let target = link.read_link()?;
-    let Ok(inside) = target.strip_prefix(&mirror.project) else { return Ok(()) };
+    let Ok(inside) = target.strip_prefix(&mirror.project) else {
+        return Ok(());
+    };
     fs::remove_file(link)?;
     symlink(mirror.copy.as_std_path().join(inside), link)
 }

@@ -21,12 +21,17 @@ impl<'a> Destinations<'a> {
         let changes = Vec::from_iter(all.iter().filter(|change| change.edit.new.is_some()));
         let mut lines = HashMap::<_, Vec<_>>::new();
         for (position, change) in changes.iter().enumerate() {
-            for line in lines_of(change.edit.new.as_ref()).difference(&lines_of(change.edit.old.as_ref())) {
+            for line in
+                lines_of(change.edit.new.as_ref()).difference(&lines_of(change.edit.old.as_ref()))
+            {
                 lines.entry(*line).or_default().push(position);
             }
         }
         Self {
-            identities: changes.iter().filter_map(|change| Some(change.new_stat?.identity())).collect(),
+            identities: changes
+                .iter()
+                .filter_map(|change| Some(change.new_stat?.identity()))
+                .collect(),
             contents: changes
                 .iter()
                 .filter_map(|change| Some(&change.edit.new.as_ref()?.bytes[..]))
@@ -39,10 +44,16 @@ impl<'a> Destinations<'a> {
 
     /// Whether one of them is the file that this change removed, perhaps edited since.
     pub(crate) fn has(&self, removal: &Change) -> bool {
-        let Some(old) = &removal.edit.old else { return false };
-        let is_edited_copy = |change: &&Change| self.written.began_with(&change.edit.path, Some(&old.bytes));
+        let Some(old) = &removal.edit.old else {
+            return false;
+        };
+        let is_edited_copy =
+            |change: &&Change| self.written.began_with(&change.edit.path, Some(&old.bytes));
         // Without a time of birth, an inode's number may just have been used again.
-        let identity = removal.old_stat.map(|stat| stat.identity()).filter(|(_, born)| born.is_some());
+        let identity = removal
+            .old_stat
+            .map(|stat| stat.identity())
+            .filter(|(_, born)| born.is_some());
         identity.is_some_and(|identity| self.identities.contains(&identity))
             || self.contents.contains(&old.bytes[..])
             || self.has_half_of(old)
@@ -63,7 +74,11 @@ impl<'a> Destinations<'a> {
     fn has_half_of(&self, old: &Content) -> bool {
         let lines = lines_of(Some(old));
         let mut shared = HashMap::<usize, usize>::new();
-        for position in lines.iter().filter_map(|line| self.lines.get(line)).flatten() {
+        for position in lines
+            .iter()
+            .filter_map(|line| self.lines.get(line))
+            .flatten()
+        {
             *shared.entry(*position).or_default() += 1;
         }
         shared.values().any(|count| count * 2 >= lines.len())
@@ -78,7 +93,12 @@ pub(crate) fn is_similar(old: &Content, new: &Content) -> bool {
 
 /// The lines of a text that aren't blank, without the space around them.
 pub(crate) fn lines_of(content: Option<&Content>) -> HashSet<&[u8]> {
-    let lines =
-        content.filter(|it| it.is_text()).into_iter().flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
-    lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
+    let lines = content
+        .filter(|it| it.is_text())
+        .into_iter()
+        .flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
+    lines
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+        .collect()
 }

@@ -27,7 +27,10 @@ pub(crate) struct FileVersion<'a> {
 impl Index {
     pub(crate) fn read(git: &GitFolder, file: &Utf8Path) -> Self {
         let entries = git.index_entries(file).unwrap_or_default();
-        Self { entries, written: Stat::of(file).map_or(0, |stat| stat.modified) }
+        Self {
+            entries,
+            written: Stat::of(file).map_or(0, |stat| stat.modified),
+        }
     }
 
     pub(crate) fn entry(&self, name: &str) -> Option<&IndexEntry> {
@@ -49,10 +52,15 @@ impl Index {
         }
         let mut hashed = git.hash_blobs(&contents)?.into_iter();
         let objects_of = |(file, converted): (&FileVersion<'_>, &Option<Vec<u8>>)| {
-            let mut objects = Vec::from_iter(hashed.by_ref().take(1 + usize::from(converted.is_some())));
-            let staged = self.entry(file.name).filter(|entry| !objects.contains(&entry.object));
+            let mut objects =
+                Vec::from_iter(hashed.by_ref().take(1 + usize::from(converted.is_some())));
+            let staged = self
+                .entry(file.name)
+                .filter(|entry| !objects.contains(&entry.object));
             objects.extend(
-                staged.filter(|entry| self.vouches_for(git, entry, file)).map(|it| it.object.clone()),
+                staged
+                    .filter(|entry| self.vouches_for(git, entry, file))
+                    .map(|it| it.object.clone()),
             );
             objects
         };
@@ -61,19 +69,27 @@ impl Index {
 
     /// Whether the file is this entry's object, though its bytes are not.
     fn vouches_for(&self, git: &GitFolder, entry: &IndexEntry, file: &FileVersion<'_>) -> bool {
-        let Some(stat) = file.stat.filter(|stat| entry.describes(stat.size, stat.modified)) else {
+        let Some(stat) = file
+            .stat
+            .filter(|stat| entry.describes(stat.size, stat.modified))
+        else {
             return false;
         };
         // An edit in the moment when the index was written leaves the time as it is. Another size shows a filter.
         stat.modified < self.written
-            || git.read_blob(&entry.object).is_ok_and(|blob| blob.len() as u64 != stat.size)
+            || git
+                .read_blob(&entry.object)
+                .is_ok_and(|blob| blob.len() as u64 != stat.size)
     }
 }
 
 /// `None` unless it is a text with a carriage return before some line's end.
 pub(crate) fn with_bare_line_ends(content: &Content) -> Option<Vec<u8>> {
     let lines = content.bytes.split_inclusive(|&byte| byte == b'\n');
-    let bare = lines.flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |line| [line, b"\n"]));
+    let bare = lines.flat_map(|line| {
+        line.strip_suffix(b"\r\n")
+            .map_or([line, b""], |line| [line, b"\n"])
+    });
     let bare = Vec::from_iter(bare).concat();
     (content.is_text() && bare.len() < content.bytes.len()).then_some(bare)
 }

@@ -16,7 +16,12 @@ const NAME: &str = "written.jsonl";
 type Digest = Option<String>;
 
 pub(crate) fn digest(bytes: Option<&[u8]>) -> Digest {
-    bytes.map(|bytes| Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect())
+    bytes.map(|bytes| {
+        Sha256::digest(bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    })
 }
 
 /// Adds one write to the log in a copy's `folder`.
@@ -27,7 +32,11 @@ pub(crate) fn note(
     new: Option<&[u8]>,
 ) -> io::Result<()> {
     let line = serde_json::to_string(&(path, digest(old), digest(new)))? + "\n";
-    File::options().append(true).create(true).open(folder.join(NAME))?.write_all(line.as_bytes())
+    File::options()
+        .append(true)
+        .create(true)
+        .open(folder.join(NAME))?
+        .write_all(line.as_bytes())
 }
 
 /// Each file's writes, from one version to another, in order.
@@ -37,7 +46,10 @@ impl Written {
     pub(crate) fn read(folder: &Utf8Path) -> Self {
         let mut writes = HashMap::<_, Vec<_>>::new();
         let log = fs::read_to_string(folder.join(NAME)).unwrap_or_default();
-        for (path, old, new) in log.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        for (path, old, new) in log
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+        {
             writes.entry(path).or_default().push((old, new));
         }
         Self(writes)
@@ -55,9 +67,16 @@ impl Written {
     pub(crate) fn explains(&self, edit: &Edit) -> bool {
         let [old, new] =
             [&edit.old, &edit.new].map(|content| digest(content.as_ref().map(|it| &it.bytes[..])));
-        let Some(writes) = self.0.get(&edit.path) else { return false };
-        writes.iter().fold(old, |reached, (from, to)| if *from == reached { to.clone() } else { reached })
-            == new
+        let Some(writes) = self.0.get(&edit.path) else {
+            return false;
+        };
+        writes.iter().fold(old, |reached, (from, to)| {
+            if *from == reached {
+                to.clone()
+            } else {
+                reached
+            }
+        }) == new
     }
 
     /// Whether a file tool found this version at `path`, or no file, when it first wrote there.

@@ -46,8 +46,13 @@ impl Agent {
             Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported
         );
         if !is_aside {
-            self.was_answered =
-                matches!(entry, Entry::Used { unanswered: false, .. } | Entry::Replied { .. });
+            self.was_answered = matches!(
+                entry,
+                Entry::Used {
+                    unanswered: false,
+                    ..
+                } | Entry::Replied { .. }
+            );
         }
         match entry {
             Entry::Told { text } => {
@@ -63,8 +68,12 @@ impl Agent {
                 agent.messages.push(Arc::new(Message::User(text)));
             }
             Entry::Delegated { number } => agent.delegated.push(number),
-            Entry::Switched { model, thinking_level } => {
-                (agent.brief.models, agent.brief.thinking_level) = (vec![model.clone()], thinking_level);
+            Entry::Switched {
+                model,
+                thinking_level,
+            } => {
+                (agent.brief.models, agent.brief.thinking_level) =
+                    (vec![model.clone()], thinking_level);
                 agent.own.model = model;
             }
             Entry::Resumed { prompt, by } => {
@@ -77,37 +86,72 @@ impl Agent {
                     agent.untold.push(prompt);
                 }
             }
-            Entry::Replied { text, calls, opaque } => {
+            Entry::Replied {
+                text,
+                calls,
+                opaque,
+            } => {
                 if !text.trim().is_empty() {
                     agent.own.answer.clone_from(&text);
                 }
                 agent.turns += 1;
                 agent.news.clear();
                 agent.open_calls = vec![CallState::Pending; calls.len()];
-                agent.messages.push(Arc::new(Message::Assistant(format::reply(text, calls, opaque))));
+                agent
+                    .messages
+                    .push(Arc::new(Message::Assistant(format::reply(
+                        text, calls, opaque,
+                    ))));
             }
             Entry::Calling { index } => *agent.open_calls.get_mut(index)? = CallState::InFlight,
-            Entry::Called { index, text, is_error, image } => {
-                let Message::Assistant(reply) = &**agent.messages.last()? else { return None };
-                *agent.open_calls.get_mut(index)? =
-                    CallState::Done(format::result(reply.calls.get(index)?, text, is_error, image));
+            Entry::Called {
+                index,
+                text,
+                is_error,
+                image,
+            } => {
+                let Message::Assistant(reply) = &**agent.messages.last()? else {
+                    return None;
+                };
+                *agent.open_calls.get_mut(index)? = CallState::Done(format::result(
+                    reply.calls.get(index)?,
+                    text,
+                    is_error,
+                    image,
+                ));
                 // From the end, where the open ones are.
-                if agent.open_calls.iter().rev().all(|state| matches!(state, CallState::Done(_))) {
-                    let result =
-                        |state| if let CallState::Done(result) = state { Some(result) } else { None };
+                if agent
+                    .open_calls
+                    .iter()
+                    .rev()
+                    .all(|state| matches!(state, CallState::Done(_)))
+                {
+                    let result = |state| {
+                        if let CallState::Done(result) = state {
+                            Some(result)
+                        } else {
+                            None
+                        }
+                    };
                     let results = agent.open_calls.drain(..).filter_map(result).collect();
                     agent.messages.push(Arc::new(Message::Results(results)));
                 }
             }
             Entry::Reopened { index } => agent.reopen_call(index).then_some(())?,
-            Entry::Used { model, tokens, cost, .. } => {
+            Entry::Used {
+                model,
+                tokens,
+                cost,
+                ..
+            } => {
                 agent.own.usage += format::usage(tokens, cost);
                 agent.own.model = model;
             }
             Entry::Saw { path, digest } => drop(agent.seen.insert(path, digest)),
             Entry::Warned { text } => agent.own.warnings.push(text),
             Entry::Restricted { restrictions } => {
-                agent.brief.restrictions = std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
+                agent.brief.restrictions =
+                    std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
             }
             Entry::Copied => {
                 (agent.is_in_copy, agent.own.isolation) = (true, None);
@@ -121,13 +165,23 @@ impl Agent {
                 agent.own.isolation.as_mut()?.commits.clear();
             }
             Entry::Delivered => agent.delivered = true,
-            Entry::Finished { status, error, mut output } => {
-                (agent.own.status, agent.own.error, agent.own.output) = (status, error, output.pop());
+            Entry::Finished {
+                status,
+                error,
+                mut output,
+            } => {
+                (agent.own.status, agent.own.error, agent.own.output) =
+                    (status, error, output.pop());
                 if agent.brief.output_schema.is_none() && !agent.own.answer.is_empty() {
-                    let whole = Message::answer_with_report(agent.messages.get(agent.history_start..)?);
+                    let whole =
+                        Message::answer_with_report(agent.messages.get(agent.history_start..)?);
                     whole.into_iter().for_each(|whole| agent.own.answer = whole);
                 }
-                agent.own.output.iter().for_each(|output| agent.own.answer = output.to_string());
+                agent
+                    .own
+                    .output
+                    .iter()
+                    .for_each(|output| agent.own.answer = output.to_string());
                 // Every other failure is over a reply that did come.
                 agent.stopped_by_provider = status == Status::Failed && !was_answered;
                 if !status.is_unfinished() {

@@ -28,7 +28,10 @@ fn delta_name(digest: &str) -> String {
 
 impl Blobs {
     pub(crate) fn new(folder: Utf8PathBuf) -> Self {
-        Self { folder, latest: Recent::default() }
+        Self {
+            folder,
+            latest: Recent::default(),
+        }
     }
 
     /// Stores the bytes whole. They are on the disk when it returns, though their name may not be.
@@ -36,7 +39,9 @@ impl Blobs {
         let known = File::open(self.folder.join(digest))
             .ok()
             .filter(|it| it.metadata().is_ok_and(|it| it.len() == bytes.len() as u64));
-        known.map_or_else(|| self.write(digest, bytes), Ok)?.sync_all()
+        known
+            .map_or_else(|| self.write(digest, bytes), Ok)?
+            .sync_all()
     }
 
     /// Stores a version of the file at `path`, if it can as its difference from the one before.
@@ -44,7 +49,9 @@ impl Blobs {
         let before = self.latest.take(path);
         if !self.has(digest) {
             match before.and_then(|(from, old)| Some((from, Delta::between(&old, bytes)?))) {
-                Some(delta) => self.write(&delta_name(digest), serde_json::to_vec(&delta)?.as_slice())?,
+                Some(delta) => {
+                    self.write(&delta_name(digest), serde_json::to_vec(&delta)?.as_slice())?
+                }
                 None => self.write(digest, bytes)?,
             };
         }
@@ -55,7 +62,9 @@ impl Blobs {
     }
 
     pub(crate) fn has(&self, digest: &str) -> bool {
-        [digest, &delta_name(digest)].iter().any(|name| self.folder.join(name).exists())
+        [digest, &delta_name(digest)]
+            .iter()
+            .any(|name| self.folder.join(name).exists())
     }
 
     /// Stores a file that nobody will write again, without a copy if it can.
@@ -77,7 +86,10 @@ impl Blobs {
 /// The version in `folder` that has this digest, if that is a large one. It is checked against the digest first.
 pub(crate) fn open_large(folder: &Utf8Path, digest: &str) -> Result<Option<File>, JournalError> {
     let path = folder.join(digest);
-    if !path.metadata().is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES) {
+    if !path
+        .metadata()
+        .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES)
+    {
         return Ok(None);
     }
     let mut file = File::open(&path).map_err(at(&path))?;
@@ -104,12 +116,20 @@ pub(crate) fn damaged(folder: &Utf8Path) -> JournalError {
 pub(crate) fn read(folder: &Utf8Path, digest: &str) -> Result<Vec<u8>, JournalError> {
     let (mut start, mut deltas) = (digest.to_owned(), Vec::new());
     while !folder.join(&start).exists() && deltas.len() < MAX_DELTAS {
-        let Ok(stored) = fs::read(folder.join(delta_name(&start))) else { break };
-        let (from, delta): (String, Delta) = serde_json::from_slice(&stored).map_err(|_| damaged(folder))?;
+        let Ok(stored) = fs::read(folder.join(delta_name(&start))) else {
+            break;
+        };
+        let (from, delta): (String, Delta) =
+            serde_json::from_slice(&stored).map_err(|_| damaged(folder))?;
         deltas.push(delta);
         start = from;
     }
     let whole = fs::read(folder.join(&start)).map_err(at(&folder.join(&start)))?;
-    let bytes = deltas.iter().rev().try_fold(whole, |bytes, delta| delta.apply(&bytes));
-    bytes.filter(|bytes| format::digest(bytes) == digest).ok_or_else(|| damaged(folder))
+    let bytes = deltas
+        .iter()
+        .rev()
+        .try_fold(whole, |bytes, delta| delta.apply(&bytes));
+    bytes
+        .filter(|bytes| format::digest(bytes) == digest)
+        .ok_or_else(|| damaged(folder))
 }

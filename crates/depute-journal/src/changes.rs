@@ -27,7 +27,10 @@ pub(crate) struct Version {
 
 impl Version {
     pub(crate) fn stored(version: Option<(String, u32)>) -> State {
-        version.map(|(digest, mode)| Self { digest, mode: Some(mode) })
+        version.map(|(digest, mode)| Self {
+            digest,
+            mode: Some(mode),
+        })
     }
 
     pub(crate) fn into_stored(self) -> (String, u32) {
@@ -37,17 +40,25 @@ impl Version {
 
 /// Whether the two have the same content, whatever their permissions.
 pub(crate) fn is_like(one: &State, other: &State) -> bool {
-    let [one, other] =
-        [one, other].map(|state| state.as_ref().map(|it| (&it.digest, it.mode == Some(Content::LINK))));
+    let [one, other] = [one, other].map(|state| {
+        state
+            .as_ref()
+            .map(|it| (&it.digest, it.mode == Some(Content::LINK)))
+    });
     one == other
 }
 
 /// `target`, but a file whose mode is not the `expected` one keeps it, since that is someone else's doing.
 pub(crate) fn with_mode(target: &State, now: &State, expected: &State) -> State {
-    let [ours, theirs, wanted] = [now, expected, target].map(|state| state.as_ref().and_then(|it| it.mode));
+    let [ours, theirs, wanted] =
+        [now, expected, target].map(|state| state.as_ref().and_then(|it| it.mode));
     let is_file = |mode: Option<u32>| mode != Some(Content::LINK);
-    let keeps = now.is_some() && is_file(ours) && is_file(wanted) && (ours != theirs || wanted.is_none());
-    target.clone().map(|it| Version { mode: if keeps { ours } else { wanted }, ..it })
+    let keeps =
+        now.is_some() && is_file(ours) && is_file(wanted) && (ours != theirs || wanted.is_none());
+    target.clone().map(|it| Version {
+        mode: if keeps { ours } else { wanted },
+        ..it
+    })
 }
 
 /// A change is recorded before it is made, so it may never have been.
@@ -85,15 +96,31 @@ pub(crate) enum Cause {
 
 impl Attempt {
     pub(crate) fn of_file_tool(change: Change, by: RunId, place: usize) -> Self {
-        let version = |digest: &String| Version { digest: digest.clone(), mode: change.mode };
-        let (states, folders) =
-            ([change.old.as_ref().map(version), Some(version(&change.new))], change.new_folders);
+        let version = |digest: &String| Version {
+            digest: digest.clone(),
+            mode: change.mode,
+        };
+        let (states, folders) = (
+            [change.old.as_ref().map(version), Some(version(&change.new))],
+            change.new_folders,
+        );
         Self::new(states, folders, Cause::FileTool(change.into()), by, place)
     }
 
     pub(crate) fn stored(edit: StoredEdit, cause: Cause, by: RunId, place: usize) -> Self {
-        let StoredEdit { old, new, folders, is_ignored, is_large, .. } = edit;
-        Self { is_ignored, is_large, ..Self::new([old, new].map(Version::stored), folders, cause, by, place) }
+        let StoredEdit {
+            old,
+            new,
+            folders,
+            is_ignored,
+            is_large,
+            ..
+        } = edit;
+        Self {
+            is_ignored,
+            is_large,
+            ..Self::new([old, new].map(Version::stored), folders, cause, by, place)
+        }
     }
 
     fn new([old, new]: [State; 2], folders: usize, cause: Cause, by: RunId, place: usize) -> Self {
@@ -121,7 +148,11 @@ impl Attempt {
 
     /// The number of its entry, if commands made it.
     pub(crate) fn command(&self) -> Option<usize> {
-        if let Cause::Command(number) = self.cause { Some(number) } else { None }
+        if let Cause::Command(number) = self.cause {
+            Some(number)
+        } else {
+            None
+        }
     }
 
     /// The process that may have left a draft of the file.
@@ -157,7 +188,10 @@ impl StoredEdit {
         let load = |(digest, mode): &(String, u32)| {
             Ok::<_, JournalError>((blobs::read(folder, digest)?, *mode).into())
         };
-        let (old, new) = (self.old.as_ref().map(load).transpose()?, self.new.as_ref().map(load).transpose()?);
+        let (old, new) = (
+            self.old.as_ref().map(load).transpose()?,
+            self.new.as_ref().map(load).transpose()?,
+        );
         let mut edit = Edit::new(&self.path, old, new);
         edit.folders = self.folders;
         Ok(edit)
@@ -168,13 +202,25 @@ impl Changes {
     /// Where a change isn't known to have succeeded, what the file held next tells whether it happened.
     pub(crate) fn settle(&mut self, now: impl Fn() -> Option<State>) {
         for index in 0..self.attempts.len() {
-            let Attempt { old, new, succeeded, cause, .. } = &self.attempts[index];
-            let next = || self.attempts.get(index + 1).map(|next| next.old.clone()).or_else(&now);
+            let Attempt {
+                old,
+                new,
+                succeeded,
+                cause,
+                ..
+            } = &self.attempts[index];
+            let next = || {
+                self.attempts
+                    .get(index + 1)
+                    .map(|next| next.old.clone())
+                    .or_else(&now)
+            };
             self.attempts[index].happened = match succeeded {
                 Some(true) => true,
                 // A merge that fails is taken back.
                 Some(false) => {
-                    !matches!(cause, Cause::Merge(_)) && next().is_some_and(|next| is_like(&next, new))
+                    !matches!(cause, Cause::Merge(_))
+                        && next().is_some_and(|next| is_like(&next, new))
                 }
                 None => !next().is_some_and(|next| is_like(&next, old)),
             };
@@ -192,7 +238,10 @@ impl Changes {
         for attempt in self.made().filter(|it| counts(it)) {
             let was_undone =
                 |earlier: &&Attempt| earlier.may_be_undone && is_like(&earlier.old, &attempt.old);
-            if standing.last().is_some_and(|last| !is_like(&last.new, &attempt.old)) {
+            if standing
+                .last()
+                .is_some_and(|last| !is_like(&last.new, &attempt.old))
+            {
                 standing.truncate(standing.iter().position(was_undone).unwrap_or(usize::MAX));
             }
             standing.push(attempt);
@@ -202,7 +251,9 @@ impl Changes {
     }
 
     pub(crate) fn is_as_left(&self, now: &State) -> bool {
-        self.made().next_back().is_none_or(|last| is_like(now, &last.new))
+        self.made()
+            .next_back()
+            .is_none_or(|last| is_like(now, &last.new))
     }
 
     /// Whether `now` is a state that the run had left behind.
@@ -213,13 +264,19 @@ impl Changes {
     /// Whether a file tool's change holds the version that has this digest.
     pub(crate) fn holds(&self, digest: &str) -> bool {
         self.attempts.iter().any(|attempt| match &attempt.cause {
-            Cause::FileTool(change) => change.new == digest || change.old.as_deref() == Some(digest),
+            Cause::FileTool(change) => {
+                change.new == digest || change.old.as_deref() == Some(digest)
+            }
             _ => false,
         })
     }
 
     /// One of the versions that it led through, whatever its size.
-    pub(crate) fn open(&self, version: &Version, folder: &Utf8Path) -> Result<Box<dyn Read>, JournalError> {
+    pub(crate) fn open(
+        &self,
+        version: &Version,
+        folder: &Utf8Path,
+    ) -> Result<Box<dyn Read>, JournalError> {
         match blobs::open_large(folder, &version.digest)? {
             Some(file) => Ok(Box::new(file)),
             None => Ok(Box::new(Cursor::new(self.bytes(version, folder)?))),
@@ -232,30 +289,54 @@ impl Changes {
         Version { digest, .. }: &Version,
         folder: &Utf8Path,
     ) -> Result<Vec<u8>, JournalError> {
-        let by_tools = self
-            .attempts
-            .iter()
-            .filter_map(|it| if let Cause::FileTool(change) = &it.cause { Some(&**change) } else { None });
+        let by_tools = self.attempts.iter().filter_map(|it| {
+            if let Cause::FileTool(change) = &it.cause {
+                Some(&**change)
+            } else {
+                None
+            }
+        });
         let by_tools = Vec::from_iter(by_tools);
-        let found = by_tools.iter().position(|it| it.new == *digest || it.old.as_ref() == Some(digest));
-        let Some(index) = found else { return blobs::read(folder, digest) };
+        let found = by_tools
+            .iter()
+            .position(|it| it.new == *digest || it.old.as_ref() == Some(digest));
+        let Some(index) = found else {
+            return blobs::read(folder, digest);
+        };
         let follows = |index: usize| {
-            by_tools[index].since.is_some() || by_tools[index].old.as_ref() == Some(&by_tools[index - 1].new)
+            by_tools[index].since.is_some()
+                || by_tools[index].old.as_ref() == Some(&by_tools[index - 1].new)
         };
         let first = (1..=index).rfind(|&index| !follows(index)).unwrap_or(0);
-        let start = by_tools[first].old.as_ref().map(|digest| blobs::read(folder, digest)).transpose()?;
+        let start = by_tools[first]
+            .old
+            .as_ref()
+            .map(|digest| blobs::read(folder, digest))
+            .transpose()?;
         let (mut old, mut new) = (Vec::new(), start.unwrap_or_default());
-        for Change { since, kept: [start, end], middle, .. } in &by_tools[first..=index] {
+        for Change {
+            since,
+            kept: [start, end],
+            middle,
+            ..
+        } in &by_tools[first..=index]
+        {
             old = match since {
                 Some(delta) => delta.apply(&new).ok_or_else(|| damaged(folder))?,
                 None => new,
             };
-            let kept = old.get(..*start).zip(old.len().checked_sub(*end).map(|from| &old[from..]));
-            let ((head, tail), middle) =
-                kept.zip(BASE64_STANDARD.decode(middle).ok()).ok_or_else(|| damaged(folder))?;
+            let kept = old
+                .get(..*start)
+                .zip(old.len().checked_sub(*end).map(|from| &old[from..]));
+            let ((head, tail), middle) = kept
+                .zip(BASE64_STANDARD.decode(middle).ok())
+                .ok_or_else(|| damaged(folder))?;
             new = [head, &middle, tail].concat();
         }
-        [old, new].into_iter().find(|bytes| format::digest(bytes) == *digest).ok_or_else(|| damaged(folder))
+        [old, new]
+            .into_iter()
+            .find(|bytes| format::digest(bytes) == *digest)
+            .ok_or_else(|| damaged(folder))
     }
 
     /// The same for a state. A file without a mode on record is given `usual`.
@@ -265,6 +346,9 @@ impl Changes {
         usual: u32,
         folder: &Utf8Path,
     ) -> Result<Option<Content>, JournalError> {
-        state.as_ref().map(|it| Ok((self.bytes(it, folder)?, it.mode.unwrap_or(usual)).into())).transpose()
+        state
+            .as_ref()
+            .map(|it| Ok((self.bytes(it, folder)?, it.mode.unwrap_or(usual)).into()))
+            .transpose()
     }
 }

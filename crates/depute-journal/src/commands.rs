@@ -29,11 +29,18 @@ pub(crate) struct CommandStore<'a> {
 
 impl CommandStore<'_> {
     pub(crate) fn store(&mut self, changes: &CommandChanges) -> io::Result<StoredCommand> {
-        let files = changes.files.iter().map(|file| self.store_change(file)).collect::<io::Result<_>>()?;
+        let files = changes
+            .files
+            .iter()
+            .map(|file| self.store_change(file))
+            .collect::<io::Result<_>>()?;
         for loss in &changes.losses {
             self.series.remove(&loss.path);
         }
-        let repositories = changes.repositories.iter().map(|it| self.store_repository(it));
+        let repositories = changes
+            .repositories
+            .iter()
+            .map(|it| self.store_repository(it));
         Ok(StoredCommand {
             files,
             folders: changes.folders.clone(),
@@ -44,20 +51,34 @@ impl CommandStore<'_> {
     }
 
     fn store_change(&mut self, change: &ChangedFile) -> io::Result<StoredEdit> {
-        let ChangedFile { path, old, new, is_ignored } = change;
+        let ChangedFile {
+            path,
+            old,
+            new,
+            is_ignored,
+        } = change;
         let is_large = old.iter().chain(new).any(is_large);
         let stores_every_version = !is_ignored && !is_large;
         let continued = self.series.remove(path);
 
         let old = old.as_ref().map(|file| {
-            self.version(path, file, |digest| stores_every_version || continued.as_deref() != Some(digest))
+            self.version(path, file, |digest| {
+                stores_every_version || continued.as_deref() != Some(digest)
+            })
         });
         let old = old.transpose()?;
-        let new = new.as_ref().map(|file| self.version(path, file, |_| stores_every_version)).transpose()?;
+        let new = new
+            .as_ref()
+            .map(|file| self.version(path, file, |_| stores_every_version))
+            .transpose()?;
         if let Some((digest, _)) = new.as_ref().filter(|_| !stores_every_version) {
             self.series.insert(path.clone(), digest.clone());
         }
-        Ok(StoredEdit { is_ignored: *is_ignored, is_large, ..StoredEdit::new(path.clone(), old, new) })
+        Ok(StoredEdit {
+            is_ignored: *is_ignored,
+            is_large,
+            ..StoredEdit::new(path.clone(), old, new)
+        })
     }
 
     fn store_repository(&self, change: &ChangedRepository) -> io::Result<StoredRepository> {
@@ -92,7 +113,11 @@ impl CommandStore<'_> {
                 return Ok((digest, file.mode));
             }
             SavedBytes::Whole(source) => std::fs::read(source)?,
-            SavedBytes::Part { file, offset, length } => {
+            SavedBytes::Part {
+                file,
+                offset,
+                length,
+            } => {
                 let mut bytes = vec![0; *length as usize];
                 File::open(file)?.read_exact_at(&mut bytes, *offset)?;
                 bytes
@@ -106,15 +131,21 @@ impl CommandStore<'_> {
     }
 
     fn digest_in_project(&self, path: &Utf8Path) -> String {
-        let state = Sandbox::new(self.project).ok().and_then(|project| disk::state(&project, path).ok());
-        state.flatten().map_or(UNREAD.into(), |version| version.digest)
+        let state = Sandbox::new(self.project)
+            .ok()
+            .and_then(|project| disk::state(&project, path).ok());
+        state
+            .flatten()
+            .map_or(UNREAD.into(), |version| version.digest)
     }
 }
 
 fn is_large(file: &SavedFile) -> bool {
     match &file.bytes {
         SavedBytes::Part { .. } => false,
-        SavedBytes::Whole(path) => path.metadata().is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES),
+        SavedBytes::Whole(path) => path
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES),
         SavedBytes::InProject => true,
     }
 }

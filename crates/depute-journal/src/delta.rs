@@ -32,7 +32,9 @@ impl Delta {
         input.update_before(parts(&from[start..from.len() - end]));
         input.update_after(parts(&to[start..to.len() - end]));
         let old_length = |parts: Range<u32>| -> usize {
-            parts.map(|part| input.interner[input.before[part as usize]].len()).sum()
+            parts
+                .map(|part| input.interner[input.before[part as usize]].len())
+                .sum()
         };
         let (mut pieces, mut size) = (Vec::new(), 0);
         // Where the piece that is being kept begins, and how far the parts have been measured.

@@ -14,8 +14,13 @@ use crate::{
 
 /// What is at this path now.
 pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, Fault> {
-    let Some((source, mode)) = open(&project.entry(path)?)? else { return Ok(None) };
-    Ok(Some(Version { digest: format::digest_of(source)?, mode: Some(mode) }))
+    let Some((source, mode)) = open(&project.entry(path)?)? else {
+        return Ok(None);
+    };
+    Ok(Some(Version {
+        digest: format::digest_of(source)?,
+        mode: Some(mode),
+    }))
 }
 
 /// A file's bytes or a link's target, with its mode.
@@ -25,7 +30,9 @@ pub(crate) fn open(entry: &Entry) -> Result<Option<Opened>, Fault> {
     if let Some((file, mode)) = entry.file()? {
         return Ok(Some((Box::new(file), mode)));
     }
-    let Some((target, mode)) = entry.content(MAX_SMALL_BYTES)? else { return Ok(None) };
+    let Some((target, mode)) = entry.content(MAX_SMALL_BYTES)? else {
+        return Ok(None);
+    };
     Ok(Some((Box::new(std::io::Cursor::new(target)), mode)))
 }
 
@@ -47,7 +54,10 @@ pub(crate) struct Disk<'a> {
 }
 
 impl<'a> Disk<'a> {
-    pub(crate) fn new<'p>(project: &'a Sandbox, paths: impl Iterator<Item = &'p Utf8PathBuf>) -> Self {
+    pub(crate) fn new<'p>(
+        project: &'a Sandbox,
+        paths: impl Iterator<Item = &'p Utf8PathBuf>,
+    ) -> Self {
         let mut spellings = HashMap::new();
         for path in paths {
             *spellings.entry(path.as_str().to_lowercase()).or_default() += 1;
@@ -57,7 +67,9 @@ impl<'a> Disk<'a> {
 
     /// Whether another of the paths differs only in letter case. On some file systems both then open the same file.
     pub(crate) fn has_twin(&self, path: &Utf8Path) -> bool {
-        self.spellings.get(&path.as_str().to_lowercase()).is_some_and(|&count| count > 1)
+        self.spellings
+            .get(&path.as_str().to_lowercase())
+            .is_some_and(|&count| count > 1)
     }
 
     /// What is at this path now, under this very spelling.

@@ -22,10 +22,14 @@ pub enum JournalError {
     #[error("{0}: {1}")]
     Io(Utf8PathBuf, io::Error),
     /// The run's project can't be opened.
-    #[error("the run's project can't be opened: {0}; if it has moved, name its new folder with --project")]
+    #[error(
+        "the run's project can't be opened: {0}; if it has moved, name its new folder with --project"
+    )]
     Project(#[from] depute_sandbox::Error),
     /// The run is this other project's.
-    #[error("that run belongs to another project; pass `--project {0}`, or `--project .` to take it up here")]
+    #[error(
+        "that run belongs to another project; pass `--project {0}`, or `--project .` to take it up here"
+    )]
     Elsewhere(Utf8PathBuf),
 }
 

@@ -34,7 +34,12 @@ enum Outcome {
 
 impl Folders {
     pub(crate) fn add_commands(&mut self, change: ChangedFolder, turn: usize) {
-        let event = Event { turn, is_by_command: true, old: change.old, new: Outcome::Known(change.new) };
+        let event = Event {
+            turn,
+            is_by_command: true,
+            old: change.old,
+            new: Outcome::Known(change.new),
+        };
         self.0.entry(change.path).or_default().push(event);
     }
 
@@ -58,20 +63,32 @@ impl Folders {
 
     /// How each folder must change to be as it was before the events that count. One that someone else has removed,
     /// made or given a mode since is passed over.
-    pub(crate) fn way_back(&self, project: &Sandbox, counts: impl Fn(&Event) -> bool) -> Vec<ChangedFolder> {
+    pub(crate) fn way_back(
+        &self,
+        project: &Sandbox,
+        counts: impl Fn(&Event) -> bool,
+    ) -> Vec<ChangedFolder> {
         let mut changes = Vec::new();
         for (path, events) in &self.0 {
             let mut counted = events.iter().filter(|event| counts(event));
-            let Some(first) = counted.next() else { continue };
+            let Some(first) = counted.next() else {
+                continue;
+            };
             let last = counted.next_back().unwrap_or(first);
-            let Ok(now) = mode(project, path) else { continue };
+            let Ok(now) = mode(project, path) else {
+                continue;
+            };
             let is_as_left = match last.new {
                 Outcome::Made => true,
                 Outcome::Known(expected) => now == expected,
             };
             // An empty folder that the run made goes, whatever its mode.
             if now != first.old && (is_as_left || first.old.is_none()) {
-                changes.push(ChangedFolder { path: path.clone(), old: now, new: first.old });
+                changes.push(ChangedFolder {
+                    path: path.clone(),
+                    old: now,
+                    new: first.old,
+                });
             }
         }
         changes
@@ -83,8 +100,15 @@ pub(crate) fn made_for<'a>(
     path: &'a Utf8Path,
     attempt: &Attempt,
 ) -> impl Iterator<Item = &'a Utf8Path> + use<'a> {
-    let count = if attempt.old.is_none() { attempt.folders } else { 0 };
-    path.ancestors().skip(1).take(count).filter(|folder| *folder != "")
+    let count = if attempt.old.is_none() {
+        attempt.folders
+    } else {
+        0
+    };
+    path.ancestors()
+        .skip(1)
+        .take(count)
+        .filter(|folder| *folder != "")
 }
 
 /// That of the folder at this path, if there is one. The project's root has the empty path.
@@ -98,7 +122,10 @@ pub(crate) fn mode(project: &Sandbox, path: &Utf8Path) -> Result<Option<u32>, Fa
 /// Makes the folder unless it is there, and gives it this mode.
 pub(crate) fn set(project: &Sandbox, path: &Utf8Path, mode: u32) -> Result<(), Fault> {
     if path == "" {
-        return Ok(std::fs::set_permissions(project.base(), std::fs::Permissions::from_mode(mode))?);
+        return Ok(std::fs::set_permissions(
+            project.base(),
+            std::fs::Permissions::from_mode(mode),
+        )?);
     }
     Ok(project.entry(path)?.set_folder(mode)?)
 }

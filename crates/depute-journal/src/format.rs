@@ -10,9 +10,9 @@ use std::{
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss, ModelRef,
-    Opaque, Restrictions, RunId, Status, Step, Surprise, ThinkingLevel, ToolCall, ToolError, ToolOutput,
-    ToolResult, Usage,
+    AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss,
+    ModelRef, Opaque, Restrictions, RunId, Status, Step, Surprise, ThinkingLevel, ToolCall,
+    ToolError, ToolOutput, ToolResult, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,11 +26,16 @@ pub(crate) const LOG: &str = "journal.jsonl";
 pub(crate) const MOVES: &str = "moves.jsonl";
 
 pub(crate) fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_millis() as u64
 }
 
 pub(crate) fn time(milliseconds: u64) -> SystemTime {
-    UNIX_EPOCH.checked_add(Duration::from_millis(milliseconds)).unwrap_or(UNIX_EPOCH)
+    UNIX_EPOCH
+        .checked_add(Duration::from_millis(milliseconds))
+        .unwrap_or(UNIX_EPOCH)
 }
 
 pub(crate) fn digest(bytes: &[u8]) -> String {
@@ -76,7 +81,11 @@ pub(crate) struct Line {
 
 impl Line {
     pub(crate) fn new(run: &RunId, entry: Entry) -> Self {
-        Self { run: run.clone(), at: now(), entry }
+        Self {
+            run: run.clone(),
+            at: now(),
+            entry,
+        }
     }
 }
 
@@ -251,8 +260,19 @@ pub(crate) struct StoredEdit {
 }
 
 impl StoredEdit {
-    pub(crate) fn new(path: Utf8PathBuf, old: Option<(String, u32)>, new: Option<(String, u32)>) -> Self {
-        Self { path, old, new, folders: 0, is_ignored: false, is_large: false }
+    pub(crate) fn new(
+        path: Utf8PathBuf,
+        old: Option<(String, u32)>,
+        new: Option<(String, u32)>,
+    ) -> Self {
+        Self {
+            path,
+            old,
+            new,
+            folders: 0,
+            is_ignored: false,
+            is_large: false,
+        }
     }
 }
 
@@ -331,8 +351,17 @@ impl Entry {
     pub(crate) fn of(step: Step<'_>) -> Option<Self> {
         Some(match step {
             Step::Started(brief) => {
-                let Brief { agent, task, mut models, system_prompt, tools, ask, write_paths, roster, .. } =
-                    brief.clone();
+                let Brief {
+                    agent,
+                    task,
+                    mut models,
+                    system_prompt,
+                    tools,
+                    ask,
+                    write_paths,
+                    roster,
+                    ..
+                } = brief.clone();
                 Self::Started(Box::new(Start {
                     model: models.first()?.clone(),
                     fallbacks: models.split_off(1),
@@ -353,12 +382,19 @@ impl Entry {
                     roster,
                 }))
             }
-            Step::Resumed(prompt) => Self::Resumed { prompt: prompt.map(Into::into), by: None },
-            Step::FollowedUp(number, prompt) => {
-                Self::Resumed { prompt: Some(prompt.into()), by: Some(number) }
-            }
+            Step::Resumed(prompt) => Self::Resumed {
+                prompt: prompt.map(Into::into),
+                by: None,
+            },
+            Step::FollowedUp(number, prompt) => Self::Resumed {
+                prompt: Some(prompt.into()),
+                by: Some(number),
+            },
             Step::Delegated(number) => Self::Delegated { number },
-            Step::Switched(model, thinking_level) => Self::Switched { model: model.clone(), thinking_level },
+            Step::Switched(model, thinking_level) => Self::Switched {
+                model: model.clone(),
+                thinking_level,
+            },
             Step::Told(text) => Self::Told { text: text.into() },
             Step::Replied(message) => Self::Replied {
                 text: message.text.clone(),
@@ -367,7 +403,10 @@ impl Entry {
                     .iter()
                     .map(|call| [&call.id, &call.name, &call.arguments].map(Clone::clone))
                     .collect(),
-                opaque: message.opaque.clone().map(|opaque| (opaque.model, opaque.data)),
+                opaque: message
+                    .opaque
+                    .clone()
+                    .map(|opaque| (opaque.model, opaque.data)),
             },
             Step::Used(model, it) | Step::Unanswered(model, it) => Self::Used {
                 unanswered: matches!(step, Step::Unanswered(..)),
@@ -386,26 +425,38 @@ impl Entry {
                 index,
                 text: result.text.clone(),
                 is_error: result.is_error,
-                image: result.image.clone().map(|image| [image.media_type, image.base64]),
+                image: result
+                    .image
+                    .clone()
+                    .map(|image| [image.media_type, image.base64]),
             },
-            Step::Saw(path, digest) => Self::Saw { path: path.into(), digest: digest.into() },
+            Step::Saw(path, digest) => Self::Saw {
+                path: path.into(),
+                digest: digest.into(),
+            },
             Step::Summarised(text) => Self::Summarised { text: text.into() },
             Step::Finished(report) => Self::Finished {
                 status: report.status,
                 error: report.error.clone(),
                 output: Vec::from_iter(report.output.clone()),
             },
-            Step::Restricted(further) => Self::Restricted { restrictions: further.clone().into() },
+            Step::Restricted(further) => Self::Restricted {
+                restrictions: further.clone().into(),
+            },
             Step::Warned(text) => Self::Warned { text: text.into() },
             Step::Reopened(index) => Self::Reopened { index },
             Step::Delivered => Self::Delivered,
-            Step::CommandBegan(snapshot) => Self::CommandBegan { snapshot: snapshot.into() },
+            Step::CommandBegan(snapshot) => Self::CommandBegan {
+                snapshot: snapshot.into(),
+            },
             Step::CommandEnded => Self::CommandEnded,
             Step::Copied => Self::Copied,
             Step::Imported => Self::Imported,
-            Step::Settled(it) => {
-                Self::Settled { state: it.state, conflicts: it.conflicts.clone(), reason: it.reason.clone() }
-            }
+            Step::Settled(it) => Self::Settled {
+                state: it.state,
+                conflicts: it.conflicts.clone(),
+                reason: it.reason.clone(),
+            },
             _ => return None,
         })
     }
@@ -422,7 +473,9 @@ impl From<Start> for Brief {
             (start.tools, start.ask, start.write_paths, start.read_only);
         (brief.max_turns, brief.output_schema, brief.is_batch) =
             (start.max_turns, start.output_schema, start.is_batch);
-        brief.timeout = start.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        brief.timeout = start
+            .timeout
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         brief
     }
 }
@@ -432,7 +485,9 @@ pub(crate) fn reply(
     calls: Vec<[String; 3]>,
     opaque: Option<(ModelRef, Value)>,
 ) -> AssistantMessage {
-    let calls = calls.into_iter().map(|[id, name, arguments]| ToolCall::new(id, name, arguments));
+    let calls = calls
+        .into_iter()
+        .map(|[id, name, arguments]| ToolCall::new(id, name, arguments));
     let mut message = AssistantMessage::new(text, calls.collect());
     message.opaque = opaque.map(|(model, data)| Opaque::new(model, data));
     message
@@ -444,15 +499,28 @@ pub(crate) fn result(
     is_error: bool,
     image: Option<[String; 2]>,
 ) -> ToolResult {
-    let mut result =
-        ToolResult::new(call, if is_error { Err(ToolError::new(text)) } else { Ok(ToolOutput::from(text)) });
+    let mut result = ToolResult::new(
+        call,
+        if is_error {
+            Err(ToolError::new(text))
+        } else {
+            Ok(ToolOutput::from(text))
+        },
+    );
     result.image = image.map(|[media_type, base64]| Image::new(media_type, base64));
     result
 }
 
-pub(crate) fn usage([input, output, read, written, reasoning]: [u64; 5], cost: Option<f64>) -> Usage {
+pub(crate) fn usage(
+    [input, output, read, written, reasoning]: [u64; 5],
+    cost: Option<f64>,
+) -> Usage {
     let mut usage = Usage::new(input, output);
-    (usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens, usage.cost_usd) =
-        (read, written, reasoning, cost);
+    (
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+        usage.reasoning_tokens,
+        usage.cost_usd,
+    ) = (read, written, reasoning, cost);
     usage
 }

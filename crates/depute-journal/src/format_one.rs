@@ -17,26 +17,46 @@ pub(crate) struct FormatOne {
 
 impl FormatOne {
     /// Comes before the entry is applied.
-    pub(crate) fn infer(&mut self, run: &RunId, entry: &Entry, agents: &mut BTreeMap<RunId, Agent>) {
+    pub(crate) fn infer(
+        &mut self,
+        run: &RunId,
+        entry: &Entry,
+        agents: &mut BTreeMap<RunId, Agent>,
+    ) {
         match entry {
             Entry::Saw { path, .. } => drop(self.reading.insert(run.clone(), path.clone())),
             Entry::Writing(_) | Entry::Upgraded { .. } => {}
             _ => {
                 // A batch printed each row before any agent went on.
-                if let Some(row) = self.just_finished.take().and_then(|row| agents.get_mut(&row)) {
+                if let Some(row) = self
+                    .just_finished
+                    .take()
+                    .and_then(|row| agents.get_mut(&row))
+                {
                     row.transcript.delivered = true;
                 }
                 self.just_finished = matches!(entry, Entry::Finished { .. }).then(|| run.clone());
             }
         }
         // Any read counted as a read of the whole file.
-        if let Entry::Called { index, text, is_error, .. } = entry
+        if let Entry::Called {
+            index,
+            text,
+            is_error,
+            ..
+        } = entry
             && let Some(Agent { transcript, .. }) = agents.get_mut(run)
-            && let Some(Message::Assistant(reply)) = transcript.messages.last().map(|message| &**message)
-            && let Some(call) = reply.calls.get(*index).filter(|call| call.name != depute_types::SPAWN_AGENT)
+            && let Some(Message::Assistant(reply)) =
+                transcript.messages.last().map(|message| &**message)
+            && let Some(call) = reply
+                .calls
+                .get(*index)
+                .filter(|call| call.name != depute_types::SPAWN_AGENT)
             && let Some(path) = self.reading.remove(run)
             && transcript.open_calls.get(*index) == Some(&CallState::Pending)
-            && (*is_error || call.arguments.contains("\"offset\"") || text.contains("Read on with offset="))
+            && (*is_error
+                || call.arguments.contains("\"offset\"")
+                || text.contains("Read on with offset="))
         {
             transcript.seen.remove(&path);
         }

@@ -49,7 +49,9 @@ impl Variables {
 
 fn note_written(writing: Option<Writing<'_>>, project: &Sandbox, paths: &[Utf8PathBuf]) {
     if let Some(writing) = writing {
-        paths.iter().for_each(|path| writing.note(&project.base().join(path)));
+        paths
+            .iter()
+            .for_each(|path| writing.note(&project.base().join(path)));
     }
 }
 
@@ -76,10 +78,16 @@ impl Journal {
     /// place of this process's.
     #[must_use]
     pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        let is_wanted =
-            |name: &OsString| ["PATH", "HOME", "XDG_CONFIG_HOME"].iter().any(|wanted| name == wanted);
+        let is_wanted = |name: &OsString| {
+            ["PATH", "HOME", "XDG_CONFIG_HOME"]
+                .iter()
+                .any(|wanted| name == wanted)
+        };
         let wanted = variables.into_iter().filter(|(name, _)| is_wanted(name));
-        Self { variables: Variables(Some(wanted.collect())), ..self }
+        Self {
+            variables: Variables(Some(wanted.collect())),
+            ..self
+        }
     }
 
     /// If `true`, a run is undone and resumed in this project even if it never ran here, as after a copy or a
@@ -93,19 +101,28 @@ impl Journal {
     #[doc(hidden)]
     #[must_use]
     pub fn own_writes(self, own_writes: OwnWrites) -> Self {
-        Self { own_writes: Some(own_writes), ..self }
+        Self {
+            own_writes: Some(own_writes),
+            ..self
+        }
     }
 
     /// Refuses to take over another project's run, before anything there is touched.
     #[doc(hidden)]
     #[must_use]
     pub fn refusing_others(self) -> Self {
-        Self { refuses_others: true, ..self }
+        Self {
+            refuses_others: true,
+            ..self
+        }
     }
 
     /// This project's runs, latest first.
     pub fn ids(&self) -> Vec<RunId> {
-        let mut runs: Vec<_> = self.runs().filter(|run| run.places.contains(&self.project)).collect();
+        let mut runs: Vec<_> = self
+            .runs()
+            .filter(|run| run.places.contains(&self.project))
+            .collect();
         runs.sort_by_key(|run| std::cmp::Reverse((run.at, run.id.clone())));
         runs.into_iter().map(|run| run.id).collect()
     }
@@ -115,15 +132,25 @@ impl Journal {
     pub fn versions(&self) -> BTreeMap<RunId, u64> {
         let folders = self.folder.read_dir_utf8().into_iter().flatten().flatten();
         folders
-            .filter_map(|it| Some((RunId::new(it.file_name()), it.path().join(LOG).metadata().ok()?.len())))
+            .filter_map(|it| {
+                Some((
+                    RunId::new(it.file_name()),
+                    it.path().join(LOG).metadata().ok()?.len(),
+                ))
+            })
             .collect()
     }
 
     /// Reads a run, which may still be going.
     pub fn read(&self, id: &str) -> Result<Record, JournalError> {
         let folder = self.find(id)?;
-        let is_going = File::open(folder.join(LOG)).is_ok_and(|file| file.try_lock_shared().is_err());
-        let unfinished = if is_going { Status::Running } else { Status::Interrupted };
+        let is_going =
+            File::open(folder.join(LOG)).is_ok_and(|file| file.try_lock_shared().is_err());
+        let unfinished = if is_going {
+            Status::Running
+        } else {
+            Status::Interrupted
+        };
         let mut replay = Replay::of(&folder, unfinished, Keep::All)?;
         if !is_going
             && replay.was_killed()
@@ -147,11 +174,14 @@ impl Journal {
     fn recover(&self, folder: &Utf8Path, file: &File) -> Result<(), JournalError> {
         let replay = Replay::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
         let project = replay.places.last().unwrap_or(&self.project).clone();
-        let writer =
-            file.try_clone().and_then(|file| Writer::new(file, replay.length, folder.into(), project));
+        let writer = file
+            .try_clone()
+            .and_then(|file| Writer::new(file, replay.length, folder.into(), project));
         let git_for = |project: &Utf8Path| self.variables.git(project);
         writer
-            .and_then(|writer| killed::recover(&replay.root, replay.open_commands(), git_for, &writer))
+            .and_then(|writer| {
+                killed::recover(&replay.root, replay.open_commands(), git_for, &writer)
+            })
             .map_err(at(folder))
     }
 
@@ -162,7 +192,10 @@ impl Journal {
         let taken_back = replay.take_back_merges(&files);
         replay.settle(Some(&files));
         let mut lines = Vec::from_iter(
-            replay.catching_up(&project, &files).into_iter().map(|it| Line::new(&replay.root, it)),
+            replay
+                .catching_up(&project, &files)
+                .into_iter()
+                .map(|it| Line::new(&replay.root, it)),
         );
         for line in &lines {
             replay.apply(line.clone());
@@ -194,21 +227,31 @@ impl Journal {
     /// The same, or more, or less.
     pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files, append| {
-            let writing = self.own_writes.as_ref().filter(|_| !how.dry_run).map(OwnWrites::begin);
+            let writing = self
+                .own_writes
+                .as_ref()
+                .filter(|_| !how.dry_run)
+                .map(OwnWrites::begin);
             let mut is_announced = false;
             let announce = |planned| is_announced = append(Entry::Undoing(planned)).is_ok();
             let (mut undone, stored) = undo::undo(record, files, how, announce);
             note_written(writing, files, &undone.reverted);
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
-            let is_news = is_announced || has_moved || stored.has_recovered || !stored.left.is_empty();
+            let is_news =
+                is_announced || has_moved || stored.has_recovered || !stored.left.is_empty();
             if !how.dry_run
                 && is_news
                 && let Err(error) = append(Entry::Undone(stored))
                 && has_moved
                 && !is_announced
             {
-                let reason = format!("this undo could not be recorded, so no redo can take it back: {error}");
-                undone.left.push(Left { path: ".".into(), reason });
+                let reason = format!(
+                    "this undo could not be recorded, so no redo can take it back: {error}"
+                );
+                undone.left.push(Left {
+                    path: ".".into(),
+                    reason,
+                });
             }
             undone
         })
@@ -227,7 +270,10 @@ impl Journal {
     }
 
     /// A run's folder, its record under lock, what that says, and the project that it is about.
-    fn take_over(&self, id: &str) -> Result<(Utf8PathBuf, File, Replay, Utf8PathBuf), JournalError> {
+    fn take_over(
+        &self,
+        id: &str,
+    ) -> Result<(Utf8PathBuf, File, Replay, Utf8PathBuf), JournalError> {
         let folder = self.find(id)?;
         let file = take(&folder)?;
         let mut replay = Replay::to_go_on(&folder)?;
@@ -237,7 +283,9 @@ impl Journal {
             replay = Replay::to_go_on(&folder)?;
         }
         match self.place_of(&replay) {
-            other if self.refuses_others && other != self.project => Err(JournalError::Elsewhere(other)),
+            other if self.refuses_others && other != self.project => {
+                Err(JournalError::Elsewhere(other))
+            }
             project => Ok((folder, file, replay, project)),
         }
     }
@@ -253,11 +301,19 @@ impl Journal {
         replay.settle(Some(&files));
         let id = replay.root.clone();
         let upgrade = replay.upgrade().map(|entry| Line::new(&id, entry));
-        let writer =
-            Writer::new(file, replay.length, folder.clone(), project.clone()).map_err(at(&folder))?;
+        let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
+            .map_err(at(&folder))?;
         let writer = writer.starting_with(Vec::from_iter(upgrade));
-        let append = |entry| writer.append_first().and_then(|()| writer.append_line(Line::new(&id, entry)));
-        Ok(work(&replay.into_record(project, self.variables.clone())?, &files, &append))
+        let append = |entry| {
+            writer
+                .append_first()
+                .and_then(|()| writer.append_line(Line::new(&id, entry)))
+        };
+        Ok(work(
+            &replay.into_record(project, self.variables.clone())?,
+            &files,
+            &append,
+        ))
     }
 
     /// Removes one run's record.
@@ -278,34 +334,65 @@ impl Journal {
     }
 
     fn place_of(&self, run: &Replay) -> Utf8PathBuf {
-        let elsewhere = run.places.last().filter(|_| !self.only_here && !run.places.contains(&self.project));
+        let elsewhere = run
+            .places
+            .last()
+            .filter(|_| !self.only_here && !run.places.contains(&self.project));
         elsewhere.unwrap_or(&self.project).clone()
     }
 
     fn runs(&self) -> impl Iterator<Item = Listed> {
-        self.folder.read_dir_utf8().into_iter().flatten().flatten().filter_map(|folder| {
-            let Header { project, at, .. } = lines::header(folder.path()).ok()?;
-            let moves = fs::read_to_string(folder.path().join(MOVES)).unwrap_or_default();
-            let places = moves.lines().filter_map(|line| serde_json::from_str(line).ok()).chain([project]);
-            Some(Listed { id: RunId::new(folder.file_name()), at, places: places.collect() })
-        })
+        self.folder
+            .read_dir_utf8()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|folder| {
+                let Header { project, at, .. } = lines::header(folder.path()).ok()?;
+                let moves = fs::read_to_string(folder.path().join(MOVES)).unwrap_or_default();
+                let places = moves
+                    .lines()
+                    .filter_map(|line| serde_json::from_str(line).ok())
+                    .chain([project]);
+                Some(Listed {
+                    id: RunId::new(folder.file_name()),
+                    at,
+                    places: places.collect(),
+                })
+            })
     }
 
     fn find(&self, id: &str) -> Result<Utf8PathBuf, JournalError> {
-        let found = if id == "last" { self.ids().into_iter().next() } else { Some(RunId::new(id)) };
-        let folder = found.filter(is_plain).map(|id| self.folder.join(id.as_str()));
-        folder.filter(|folder| folder.join(LOG).exists()).ok_or_else(|| JournalError::Unknown(id.into()))
+        let found = if id == "last" {
+            self.ids().into_iter().next()
+        } else {
+            Some(RunId::new(id))
+        };
+        let folder = found
+            .filter(is_plain)
+            .map(|id| self.folder.join(id.as_str()));
+        folder
+            .filter(|folder| folder.join(LOG).exists())
+            .ok_or_else(|| JournalError::Unknown(id.into()))
     }
 }
 
 /// An id becomes a folder's name.
 fn is_plain(id: &RunId) -> bool {
-    !id.as_str().is_empty() && id.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    !id.as_str().is_empty()
+        && id
+            .as_str()
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// Opens a record with its lock. A reader holds that for a moment too, so it is tried a few times.
 pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
-    let file = File::options().read(true).write(true).open(folder.join(LOG)).map_err(at(folder))?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .open(folder.join(LOG))
+        .map_err(at(folder))?;
     for _ in 0..5 {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -313,30 +400,50 @@ pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
             Err(TryLockError::Error(error)) => return Err(at(folder)(error)),
         }
     }
-    Err(JournalError::Busy(folder.file_name().unwrap_or_default().into()))
+    Err(JournalError::Busy(
+        folder.file_name().unwrap_or_default().into(),
+    ))
 }
 
 impl RecorderSource for Journal {
     fn take_up(&self, run: &RunId) -> io::Result<(Transcript, Arc<dyn Recorder>)> {
-        self.reopen(run.as_str()).map(|(record, recorder)| (record.root, recorder)).map_err(io::Error::other)
+        self.reopen(run.as_str())
+            .map(|(record, recorder)| (record.root, recorder))
+            .map_err(io::Error::other)
     }
 
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>> {
         let folder = self.folder_of(run);
         let begin = || {
             if !is_plain(run) {
-                return Err(io::Error::other("an id may hold only letters, digits and `-`"));
+                return Err(io::Error::other(
+                    "an id may hold only letters, digits and `-`",
+                ));
             }
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            let file = File::options().write(true).create_new(true).mode(0o600).open(folder.join(LOG))?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)?;
+            let file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(folder.join(LOG))?;
             file.lock()?;
             let writer = Writer::new(file, 0, folder.clone(), self.project.clone())?;
             writer
-                .append_header(&Header { format: FORMAT, project: self.project.clone(), at: format::now() })
+                .append_header(&Header {
+                    format: FORMAT,
+                    project: self.project.clone(),
+                    at: format::now(),
+                })
                 .map(|()| writer)
         };
         let explained = |error: io::Error| {
-            io::Error::new(error.kind(), format!("the run can't be recorded in {folder}: {error}"))
+            io::Error::new(
+                error.kind(),
+                format!("the run can't be recorded in {folder}: {error}"),
+            )
         };
         Ok(Arc::new(begin().map_err(explained)?))
     }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Edit, Isolation, IsolationState, KeptChange, KeptCommits, MergedFile, Transcript};
+use depute_types::{
+    Edit, Isolation, IsolationState, KeptChange, KeptCommits, MergedFile, Transcript,
+};
 
 use crate::{
     JournalError, blobs,
@@ -33,14 +35,22 @@ struct Merged {
 impl Kept {
     /// What `apply` would merge: the edits that wait, or else those that were undone.
     pub(crate) fn edits(&self) -> impl Iterator<Item = &StoredEdit> {
-        let undone = self.merged.iter().filter(|it| it.undone_by.is_some() && self.waiting.files.is_empty());
-        self.waiting.files.iter().chain(undone.flat_map(|it| &it.edits))
+        let undone = self
+            .merged
+            .iter()
+            .filter(|it| it.undone_by.is_some() && self.waiting.files.is_empty());
+        self.waiting
+            .files
+            .iter()
+            .chain(undone.flat_map(|it| &it.edits))
     }
 
     /// Of each file, the latest version that was put back waits.
     pub(crate) fn add_put_back(&mut self, edits: Vec<StoredEdit>) {
         let paths = BTreeSet::from_iter(edits.iter().map(|edit| &edit.path));
-        self.waiting.files.retain(|earlier| !paths.contains(&earlier.path));
+        self.waiting
+            .files
+            .retain(|earlier| !paths.contains(&earlier.path));
         self.waiting.files.extend(edits);
         self.is_put_back = true;
     }
@@ -72,21 +82,33 @@ impl Kept {
         if !outcome.is_waiting() {
             let edits = std::mem::take(&mut self.waiting.files);
             self.waiting.surprise = None;
-            self.merged.push(Merged { edits, written, turn, undone_by: None });
+            self.merged.push(Merged {
+                edits,
+                written,
+                turn,
+                undone_by: None,
+            });
         }
         outcome
     }
 
     fn outcome(&self, state: IsolationState) -> Isolation {
         let mut outcome = Isolation::new(state, self.edits().map(|edit| edit.path.clone()));
-        outcome.commits = self.waiting.commits.iter().flat_map(|it| it.refs.iter().cloned()).collect();
+        outcome.commits = self
+            .waiting
+            .commits
+            .iter()
+            .flat_map(|it| it.refs.iter().cloned())
+            .collect();
         outcome
     }
 
     /// Notes that the undo of this `number` changed these files, as far back as `from_turn`.
     pub(crate) fn undo(&mut self, number: usize, paths: &BTreeSet<Utf8PathBuf>, from_turn: usize) {
-        for merged in
-            self.merged.iter_mut().filter(|it| it.turn >= from_turn && !it.written.is_disjoint(paths))
+        for merged in self
+            .merged
+            .iter_mut()
+            .filter(|it| it.turn >= from_turn && !it.written.is_disjoint(paths))
         {
             merged.undone_by.get_or_insert(number);
         }
@@ -95,7 +117,9 @@ impl Kept {
     /// Notes that the undo of this `number` was taken back, or else all were.
     pub(crate) fn redo(&mut self, number: Option<usize>) {
         for merged in &mut self.merged {
-            merged.undone_by.take_if(|undo| number.is_none_or(|number| number == *undo));
+            merged
+                .undone_by
+                .take_if(|undo| number.is_none_or(|number| number == *undo));
         }
     }
 
@@ -114,17 +138,34 @@ impl Kept {
     /// What its changes that stand have made of each file. One that someone else changed in between counts from then.
     fn merged_files(&self) -> BTreeMap<Utf8PathBuf, MergedFile> {
         let mut files = BTreeMap::<_, MergedFile>::new();
-        for edit in self.merged.iter().filter(|it| it.undone_by.is_none()).flat_map(|it| &it.edits) {
-            let [old, after] = [&edit.old, &edit.new].map(|it| it.as_ref().map(|(digest, _)| digest.clone()));
-            let earlier = files.remove(&edit.path).filter(|earlier| earlier.after == old);
-            files
-                .insert(edit.path.clone(), MergedFile { before: earlier.map_or(old, |it| it.before), after });
+        for edit in self
+            .merged
+            .iter()
+            .filter(|it| it.undone_by.is_none())
+            .flat_map(|it| &it.edits)
+        {
+            let [old, after] =
+                [&edit.old, &edit.new].map(|it| it.as_ref().map(|(digest, _)| digest.clone()));
+            let earlier = files
+                .remove(&edit.path)
+                .filter(|earlier| earlier.after == old);
+            files.insert(
+                edit.path.clone(),
+                MergedFile {
+                    before: earlier.map_or(old, |it| it.before),
+                    after,
+                },
+            );
         }
         files
     }
 
     /// Puts all that a follow-up needs in the agent's transcript.
-    pub(crate) fn load_into(&self, agent: &mut Transcript, folder: &Utf8Path) -> Result<(), JournalError> {
+    pub(crate) fn load_into(
+        &self,
+        agent: &mut Transcript,
+        folder: &Utf8Path,
+    ) -> Result<(), JournalError> {
         agent.kept = self.load(folder)?;
         agent.merged = self.merged_files();
         Ok(())
@@ -136,7 +177,11 @@ impl Kept {
     }
 
     fn load(&self, folder: &Utf8Path) -> Result<KeptChange, JournalError> {
-        let commits = self.waiting.commits.iter().map(|commits| load_commits(commits, folder));
+        let commits = self
+            .waiting
+            .commits
+            .iter()
+            .map(|commits| load_commits(commits, folder));
         Ok(KeptChange {
             edits: self.load_edits(folder)?,
             surprise: self.waiting.surprise.clone(),
@@ -151,5 +196,10 @@ fn load_commits(stored: &StoredCommits, folder: &Utf8Path) -> Result<KeptCommits
         large_files.push((path.clone(), blobs::read(folder, digest)?));
     }
     let pack = blobs::read(folder, &stored.pack)?;
-    Ok(KeptCommits { tree: stored.tree.clone(), refs: stored.refs.clone(), pack, large_files })
+    Ok(KeptCommits {
+        tree: stored.tree.clone(),
+        refs: stored.refs.clone(),
+        pack,
+        large_files,
+    })
 }

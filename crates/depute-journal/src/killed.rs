@@ -18,10 +18,16 @@ pub(crate) fn recover(
     recorder: &dyn Recorder,
 ) -> io::Result<()> {
     for (snapshot, agents) in commands {
-        let Some(watch) = KilledWatch::claim(&snapshot) else { continue };
+        let Some(watch) = KilledWatch::claim(&snapshot) else {
+            continue;
+        };
         let changes = watch.changes(&git_for(watch.project()))?;
         // Nobody can say which of several commands changed a file.
-        let author = if let [agent] = agents.as_slice() { agent } else { run };
+        let author = if let [agent] = agents.as_slice() {
+            agent
+        } else {
+            run
+        };
         recorder.record(author, Step::Commanded(&changes))?;
         for agent in &agents {
             recorder.record(agent, Step::CommandEnded)?;

@@ -25,7 +25,12 @@ pub(crate) struct Lines {
 impl Lines {
     fn new(folder: &Utf8Path) -> Result<Self, JournalError> {
         let path = folder.join(LOG);
-        Ok(Self { reader: BufReader::new(File::open(&path).map_err(at(&path))?), path, number: 0, length: 0 })
+        Ok(Self {
+            reader: BufReader::new(File::open(&path).map_err(at(&path))?),
+            path,
+            number: 0,
+            length: 0,
+        })
     }
 
     pub(crate) fn open(folder: &Utf8Path) -> Result<(Header, Self), JournalError> {
@@ -33,19 +38,28 @@ impl Lines {
         let unknown = || JournalError::Unknown(folder.file_name().unwrap_or_default().into());
         let header: serde_json::Value = lines.next()?.ok_or_else(unknown)?;
         lines.expect_format(header["format"].as_u64().unwrap_or_default())?;
-        Ok((serde_json::from_value(header).map_err(|_| lines.damaged())?, lines))
+        Ok((
+            serde_json::from_value(header).map_err(|_| lines.damaged())?,
+            lines,
+        ))
     }
 
-    pub(crate) fn next<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<T>, JournalError> {
+    pub(crate) fn next<T: serde::de::DeserializeOwned>(
+        &mut self,
+    ) -> Result<Option<T>, JournalError> {
         let mut line = Vec::new();
-        self.reader.read_until(b'\n', &mut line).map_err(at(&self.path))?;
+        self.reader
+            .read_until(b'\n', &mut line)
+            .map_err(at(&self.path))?;
         self.number += 1;
         match serde_json::from_slice(&line) {
             Ok(value) if line.ends_with(b"\n") => {
                 self.length += line.len() as u64;
                 Ok(Some(value))
             }
-            _ if !line.ends_with(b"\n") || self.reader.fill_buf().map_err(at(&self.path))?.is_empty() => {
+            _ if !line.ends_with(b"\n")
+                || self.reader.fill_buf().map_err(at(&self.path))?.is_empty() =>
+            {
                 Ok(None)
             }
             _ => Err(self.damaged()),
@@ -53,7 +67,11 @@ impl Lines {
     }
 
     pub(crate) fn expect_format(&self, format: u64) -> Result<(), JournalError> {
-        if format > FORMAT { Err(JournalError::Newer(self.path.clone(), format)) } else { Ok(()) }
+        if format > FORMAT {
+            Err(JournalError::Newer(self.path.clone(), format))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn damaged(&self) -> JournalError {

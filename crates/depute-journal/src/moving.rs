@@ -39,7 +39,8 @@ pub(crate) struct Move<'a> {
 
 impl Move<'_> {
     pub(crate) fn stored(&self) -> StoredEdit {
-        let [from, to] = [&self.from, &self.to].map(|state| state.clone().map(Version::into_stored));
+        let [from, to] =
+            [&self.from, &self.to].map(|state| state.clone().map(Version::into_stored));
         StoredEdit::new(self.path.into(), from, to)
     }
 }
@@ -56,12 +57,17 @@ pub(crate) struct Moved<'a> {
 
 impl Moved<'_> {
     pub(crate) fn leave(&mut self, path: &Utf8Path, reason: impl ToString) {
-        self.left.entry(path.into()).or_insert_with(|| reason.to_string());
+        self.left
+            .entry(path.into())
+            .or_insert_with(|| reason.to_string());
     }
 
     /// The files that got all the way, sorted.
     pub(crate) fn whole(&self) -> Vec<Utf8PathBuf> {
-        let whole = self.files.iter().filter(|it| !self.left.contains_key(it.path));
+        let whole = self
+            .files
+            .iter()
+            .filter(|it| !self.left.contains_key(it.path));
         let mut paths = Vec::from_iter(whole.map(|it| it.path.to_owned()));
         paths.sort();
         paths
@@ -69,15 +75,28 @@ impl Moved<'_> {
 
     /// The others, sorted.
     pub(crate) fn left(&self) -> Vec<Left> {
-        self.left.iter().map(|(path, reason)| Left { path: path.clone(), reason: reason.clone() }).collect()
+        self.left
+            .iter()
+            .map(|(path, reason)| Left {
+                path: path.clone(),
+                reason: reason.clone(),
+            })
+            .collect()
     }
 
     /// The folders that were changed for their own sake, and not for a file in them.
     pub(crate) fn folders_alone(&self) -> Vec<Utf8PathBuf> {
         let with_files =
             HashSet::<&Utf8Path>::from_iter(self.files.iter().flat_map(|it| it.path.ancestors()));
-        let is_alone = |it: &&ChangedFolder| it.old.and(it.new).is_some() || !with_files.contains(&*it.path);
-        let shown = |it: &ChangedFolder| if it.path == "" { ".".into() } else { it.path.clone() };
+        let is_alone =
+            |it: &&ChangedFolder| it.old.and(it.new).is_some() || !with_files.contains(&*it.path);
+        let shown = |it: &ChangedFolder| {
+            if it.path == "" {
+                ".".into()
+            } else {
+                it.path.clone()
+            }
+        };
         self.folders.iter().filter(is_alone).map(shown).collect()
     }
 }
@@ -118,7 +137,11 @@ impl<'a> Mover<'a> {
         if planned.from == planned.to {
             return;
         }
-        match planned.to.as_ref().map(|version| planned.changes.open(version, self.folder)) {
+        match planned
+            .to
+            .as_ref()
+            .map(|version| planned.changes.open(version, self.folder))
+        {
             Some(Err(error)) => self.fail(&planned, error.into()),
             _ => self.planned.push(planned),
         }
@@ -127,7 +150,10 @@ impl<'a> Mover<'a> {
     /// Keeps any other file that has this version, which won't come back to `path`.
     pub(crate) fn miss(&mut self, path: &Utf8Path, version: &State) {
         // Every empty file is a copy of every other.
-        if let Some(version) = version.as_ref().filter(|it| it.digest != format::digest(b"")) {
+        if let Some(version) = version
+            .as_ref()
+            .filter(|it| it.digest != format::digest(b""))
+        {
             self.missing.insert(version.digest.clone(), path.into());
         }
     }
@@ -139,7 +165,11 @@ impl<'a> Mover<'a> {
 
     /// The same for only the commands up to this number.
     pub(crate) fn endanger_up_to(&mut self, command: usize, path: &Utf8Path) {
-        if self.endangered.as_ref().is_none_or(|(known, _)| *known < command) {
+        if self
+            .endangered
+            .as_ref()
+            .is_none_or(|(known, _)| *known < command)
+        {
             self.endangered = Some((command, path.into()));
         }
     }
@@ -162,12 +192,20 @@ impl<'a> Mover<'a> {
         let planned = std::mem::take(&mut self.planned);
         let planned = self.without_last_copies(planned);
         let folders = self.with_closed_parents(folders, &planned);
-        let removed =
-            HashSet::<&Utf8Path>::from_iter(planned.iter().filter(|it| it.to.is_none()).map(|it| it.path));
-        let above_removed = HashSet::<&Utf8Path>::from_iter(removed.iter().flat_map(|it| it.ancestors()));
+        let removed = HashSet::<&Utf8Path>::from_iter(
+            planned
+                .iter()
+                .filter(|it| it.to.is_none())
+                .map(|it| it.path),
+        );
+        let above_removed =
+            HashSet::<&Utf8Path>::from_iter(removed.iter().flat_map(|it| it.ancestors()));
         let must_wait = |planned: &Move<'_>| {
             above_removed.contains(planned.path)
-                || planned.path.ancestors().any(|folder| removed.contains(folder))
+                || planned
+                    .path
+                    .ancestors()
+                    .any(|folder| removed.contains(folder))
                 || self.disk.has_twin(planned.path)
         };
         let (later, first): (Vec<_>, Vec<_>) = planned.into_iter().partition(must_wait);
@@ -175,8 +213,10 @@ impl<'a> Mover<'a> {
         // Old versions come back first. One that fails can then still keep its last copy from being removed.
         self.open_folders(&folders);
         self.make_all(first, true);
-        let (removals, mut obstructed): (Vec<_>, Vec<_>) =
-            self.without_last_copies(later).into_iter().partition(|it| it.to.is_none());
+        let (removals, mut obstructed): (Vec<_>, Vec<_>) = self
+            .without_last_copies(later)
+            .into_iter()
+            .partition(|it| it.to.is_none());
         self.make_all(removals, false);
         self.remove_folders(&folders);
 
@@ -189,13 +229,24 @@ impl<'a> Mover<'a> {
     }
 
     /// These changes, and one that changes nothing for each read-only folder in which a file is to be moved.
-    fn with_closed_parents(&self, changes: &[ChangedFolder], planned: &[Move<'_>]) -> Vec<ChangedFolder> {
-        let mut by_path =
-            BTreeMap::from_iter(changes.iter().map(|change| (change.path.as_path(), change.clone())));
+    fn with_closed_parents(
+        &self,
+        changes: &[ChangedFolder],
+        planned: &[Move<'_>],
+    ) -> Vec<ChangedFolder> {
+        let mut by_path = BTreeMap::from_iter(
+            changes
+                .iter()
+                .map(|change| (change.path.as_path(), change.clone())),
+        );
         for parent in HashSet::<_>::from_iter(planned.iter().filter_map(|it| it.path.parent())) {
             let mode = folders::mode(self.disk.project, parent).ok().flatten();
             if mode.is_some_and(|mode| mode & OWNERS_RIGHTS != OWNERS_RIGHTS) {
-                by_path.entry(parent).or_insert(ChangedFolder { path: parent.into(), old: mode, new: mode });
+                by_path.entry(parent).or_insert(ChangedFolder {
+                    path: parent.into(),
+                    old: mode,
+                    new: mode,
+                });
             }
         }
         by_path.into_values().collect()
@@ -206,7 +257,9 @@ impl<'a> Mover<'a> {
         loop {
             let count = planned.len();
             planned.retain(|planned| {
-                let Some(reason) = self.why_it_stays(planned) else { return true };
+                let Some(reason) = self.why_it_stays(planned) else {
+                    return true;
+                };
                 self.moved.leave(planned.path, reason);
                 self.miss(planned.path, &planned.to);
                 false
@@ -219,21 +272,36 @@ impl<'a> Mover<'a> {
 
     fn why_it_stays(&self, planned: &Move<'_>) -> Option<String> {
         planned.from.as_ref()?;
-        let versions = planned.changes.made().filter_map(|attempt| attempt.new.as_ref());
+        let versions = planned
+            .changes
+            .made()
+            .filter_map(|attempt| attempt.new.as_ref());
         let mut origins = versions.filter_map(|version| self.missing.get(&version.digest));
         if let Some(origin) = origins.find(|origin| *origin != planned.path) {
-            return Some(format!("it holds what was in `{origin}`, which could not be brought back"));
+            return Some(format!(
+                "it holds what was in `{origin}`, which could not be brought back"
+            ));
         }
         let (last_command, origin) = self.endangered.as_ref().filter(|_| planned.to.is_none())?;
-        let mut makings = planned.changes.made().filter(|it| it.old.is_none()).filter_map(Attempt::command);
+        let mut makings = planned
+            .changes
+            .made()
+            .filter(|it| it.old.is_none())
+            .filter_map(Attempt::command);
         makings.find(|command| command <= last_command)?;
-        Some(format!("a command made it, so it may hold the only copy of what was in `{origin}`"))
+        Some(format!(
+            "a command made it, so it may hold the only copy of what was in `{origin}`"
+        ))
     }
 
     /// If they `may_wait`, those that find the disk full are kept for later.
     fn make_all(&mut self, moves: Vec<Move<'a>>, may_wait: bool) {
         for planned in moves {
-            match if self.dry_run { Ok(()) } else { self.make(&planned) } {
+            match if self.dry_run {
+                Ok(())
+            } else {
+                self.make(&planned)
+            } {
                 Ok(()) => self.moved.files.push(planned),
                 Err(fault) if may_wait && is_out_of_room(&fault) => self.without_room.push(planned),
                 Err(fault) => self.fail(&planned, fault),
@@ -246,8 +314,10 @@ impl<'a> Mover<'a> {
         let _turn = entry.lock()?;
         // What is replaced must be in the record first, so that the move can be taken back.
         let blobs = Blobs::new(self.folder.into());
-        let unsaved =
-            planned.from.as_ref().filter(|it| !blobs.has(&it.digest) && !planned.changes.holds(&it.digest));
+        let unsaved = planned
+            .from
+            .as_ref()
+            .filter(|it| !blobs.has(&it.digest) && !planned.changes.holds(&it.digest));
         if let Some(version) = unsaved
             && let Some((source, _)) = disk::open(&entry)?
         {
@@ -262,9 +332,11 @@ impl<'a> Mover<'a> {
             return Err("it has just changed".into());
         }
         match &planned.to {
-            Some(version) => {
-                disk::put(&entry, &mut *planned.changes.open(version, self.folder)?, version.mode)
-            }
+            Some(version) => disk::put(
+                &entry,
+                &mut *planned.changes.open(version, self.folder)?,
+                version.mode,
+            ),
             None => Ok(entry.set(None)?),
         }
     }
@@ -273,8 +345,10 @@ impl<'a> Mover<'a> {
     fn open_folders(&self, changes: &[ChangedFolder]) {
         for ChangedFolder { path, new, .. } in changes.iter().filter(|_| !self.dry_run) {
             let now = folders::mode(self.disk.project, path).ok().flatten();
-            if let Some(mode) =
-                now.or(*new).map(|mode| mode | OWNERS_RIGHTS).filter(|mode| Some(*mode) != now)
+            if let Some(mode) = now
+                .or(*new)
+                .map(|mode| mode | OWNERS_RIGHTS)
+                .filter(|mode| Some(*mode) != now)
             {
                 let _ = folders::set(self.disk.project, path, mode);
             }
@@ -283,18 +357,48 @@ impl<'a> Mover<'a> {
 
     /// The deepest go first. One that holds something stays.
     fn remove_folders(&self, changes: &[ChangedFolder]) {
-        for unwanted in changes.iter().rev().filter(|it| it.new.is_none() && !self.dry_run) {
-            let _ = self.disk.project.entry(&unwanted.path).and_then(|entry| entry.remove_empty_folder());
+        for unwanted in changes
+            .iter()
+            .rev()
+            .filter(|it| it.new.is_none() && !self.dry_run)
+        {
+            let _ = self
+                .disk
+                .project
+                .entry(&unwanted.path)
+                .and_then(|entry| entry.remove_empty_folder());
         }
     }
 
     /// In a dry run, whether the moves so far would have removed all that this folder holds.
     fn would_be_empty(&self, folder: &Utf8Path) -> bool {
-        let entries =
-            self.disk.project.base().join(folder).read_dir_utf8().into_iter().flatten().flatten().count();
-        let files = self.moved.files.iter().filter(|it| it.to.is_none()).map(|it| it.path);
-        let folders = self.moved.folders.iter().filter(|it| it.new.is_none()).map(|it| it.path.as_path());
-        entries == files.chain(folders).filter(|path| path.parent() == Some(folder)).count()
+        let entries = self
+            .disk
+            .project
+            .base()
+            .join(folder)
+            .read_dir_utf8()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .count();
+        let files = self
+            .moved
+            .files
+            .iter()
+            .filter(|it| it.to.is_none())
+            .map(|it| it.path);
+        let folders = self
+            .moved
+            .folders
+            .iter()
+            .filter(|it| it.new.is_none())
+            .map(|it| it.path.as_path());
+        entries
+            == files
+                .chain(folders)
+                .filter(|path| path.parent() == Some(folder))
+                .count()
     }
 
     /// Gives each folder its final mode, the deepest first, and notes those that have changed.
@@ -326,6 +430,11 @@ impl<'a> Mover<'a> {
 }
 
 fn is_out_of_room(fault: &Fault) -> bool {
-    let Some(depute_sandbox::Error::Io(_, cause)) = fault.downcast_ref() else { return false };
-    matches!(cause.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+    let Some(depute_sandbox::Error::Io(_, cause)) = fault.downcast_ref() else {
+        return false;
+    };
+    matches!(
+        cause.kind(),
+        std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded
+    )
 }

@@ -40,7 +40,13 @@ pub struct Pruned {
 impl Journal {
     /// Removes this project's runs that haven't been written to for `age`, unless they hold an unapplied change.
     pub fn prune(&self, age: Duration) -> Result<Pruned, JournalError> {
-        self.prune_with(Prune { age, ..Prune::default() }, |_, _| true)
+        self.prune_with(
+            Prune {
+                age,
+                ..Prune::default()
+            },
+            |_, _| true,
+        )
     }
 
     /// The same, or more. `has_work_in_copy` is asked about each agent that was stopped in a private copy, and is
@@ -55,13 +61,25 @@ impl Journal {
             written.is_ok_and(|at| at.elapsed().unwrap_or_default() >= how.age)
         };
         let holds_work = |record: Record| {
-            let is_in_copy =
-                |agent: &Transcript| agent.is_in_copy && has_work_in_copy(&record.project, &agent.own.id);
-            let has_put_back = record.kept.values().any(|it| it.is_put_back && !it.waiting.files.is_empty());
-            has_put_back || record.root.agents().any(|agent| holds_kept_work(agent) || is_in_copy(agent))
+            let is_in_copy = |agent: &Transcript| {
+                agent.is_in_copy && has_work_in_copy(&record.project, &agent.own.id)
+            };
+            let has_put_back = record
+                .kept
+                .values()
+                .any(|it| it.is_put_back && !it.waiting.files.is_empty());
+            has_put_back
+                || record
+                    .root
+                    .agents()
+                    .any(|agent| holds_kept_work(agent) || is_in_copy(agent))
         };
         let mut pruned = Pruned::default();
-        for id in if how.all_projects { self.versions().into_keys().collect() } else { self.ids() } {
+        for id in if how.all_projects {
+            self.versions().into_keys().collect()
+        } else {
+            self.ids()
+        } {
             let folder = self.folder_of(&id);
             let Some(_taken) = take(&folder).ok().filter(is_old) else {
                 pruned.kept += 1;
@@ -79,7 +97,9 @@ impl Journal {
                 continue;
             }
             let files = folder.read_dir().map_err(at(&folder))?.flatten();
-            pruned.bytes += files.filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>();
+            pruned.bytes += files
+                .filter_map(|file| Some(file.metadata().ok()?.len()))
+                .sum::<u64>();
             fs::remove_dir_all(&folder).map_err(at(&folder))?;
             pruned.removed.push(id);
         }
@@ -89,6 +109,8 @@ impl Journal {
 
 /// The work of a commit that was checked out is among the edits, so only other commits count by themselves.
 fn holds_kept_work(agent: &Transcript) -> bool {
-    let Some(isolation) = &agent.own.isolation else { return false };
+    let Some(isolation) = &agent.own.isolation else {
+        return false;
+    };
     isolation.is_waiting() || isolation.commits.iter().any(|it| !it.is_checked_out)
 }

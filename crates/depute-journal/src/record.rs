@@ -56,20 +56,32 @@ pub struct FileDiff {
 
 impl From<&Edit> for FileDiff {
     fn from(edit: &Edit) -> Self {
-        Self { path: edit.path.clone(), diff: depute_diff::unified(edit) }
+        Self {
+            path: edit.path.clone(),
+            diff: depute_diff::unified(edit),
+        }
     }
 }
 
 impl Record {
     /// The diff of each file that the run changed in the project. What commands did to ignored files is left out.
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
-        self.files.iter().filter_map(|(path, it)| self.diff(path, it, |_| true).transpose()).collect()
+        self.files
+            .iter()
+            .filter_map(|(path, it)| self.diff(path, it, |_| true).transpose())
+            .collect()
     }
 
     /// The same for just what one of its agents did itself.
     pub fn diffs_of(&self, agent: &Transcript) -> Result<Vec<FileDiff>, JournalError> {
-        let files = agent.own.changed_files.iter().filter_map(|path| self.files.get_key_value(path));
-        files.filter_map(|(path, it)| self.diff(path, it, |it| it.by == agent.own.id).transpose()).collect()
+        let files = agent
+            .own
+            .changed_files
+            .iter()
+            .filter_map(|path| self.files.get_key_value(path));
+        files
+            .filter_map(|(path, it)| self.diff(path, it, |it| it.by == agent.own.id).transpose())
+            .collect()
     }
 
     fn diff(
@@ -82,19 +94,28 @@ impl Record {
         for stretch in changes.stretches(|it| !it.is_ignored && counts(it)) {
             if stretch.0.is_large || stretch.1.is_large {
                 let diff = format!("--- a/{path}\n+++ b/{path}\nToo large to show\n");
-                return Ok(Some(FileDiff { path: path.into(), diff }));
-            }
-            let (edit, diff) = (self.edit(path, changes, stretch)?, all.get_or_insert_with(String::new));
-            // The names alone would say nothing, and they are said once.
-            if edit.old != edit.new {
-                diff.extend(depute_diff::unified(&edit).split_inclusive('\n').skip(if diff.is_empty() {
-                    0
-                } else {
-                    2
+                return Ok(Some(FileDiff {
+                    path: path.into(),
+                    diff,
                 }));
             }
+            let (edit, diff) = (
+                self.edit(path, changes, stretch)?,
+                all.get_or_insert_with(String::new),
+            );
+            // The names alone would say nothing, and they are said once.
+            if edit.old != edit.new {
+                diff.extend(
+                    depute_diff::unified(&edit)
+                        .split_inclusive('\n')
+                        .skip(if diff.is_empty() { 0 } else { 2 }),
+                );
+            }
         }
-        Ok(all.map(|diff| FileDiff { path: path.into(), diff }))
+        Ok(all.map(|diff| FileDiff {
+            path: path.into(),
+            diff,
+        }))
     }
 
     /// The files that the run changed, from before their first change to after their last. What commands did to
@@ -114,8 +135,13 @@ impl Record {
         changes: &Changes,
         (first, last): (&Attempt, &Attempt),
     ) -> Result<Edit, JournalError> {
-        let usual = first.old.as_ref().and_then(|it| it.mode).unwrap_or(USUAL_MODE);
-        let [old, new] = [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
+        let usual = first
+            .old
+            .as_ref()
+            .and_then(|it| it.mode)
+            .unwrap_or(USUAL_MODE);
+        let [old, new] =
+            [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
         Ok(Edit::new(path, old?, new?))
     }
 
@@ -124,10 +150,17 @@ impl Record {
         let is_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
             changes.standing != Standing::Written && !self.not_undone.contains_key(*path)
         };
-        let left =
-            |(path, reason): (&Utf8PathBuf, &String)| Left { path: path.clone(), reason: reason.clone() };
+        let left = |(path, reason): (&Utf8PathBuf, &String)| Left {
+            path: path.clone(),
+            reason: reason.clone(),
+        };
         let undone = Undone {
-            reverted: self.files.iter().filter(is_back).map(|(path, _)| path.clone()).collect(),
+            reverted: self
+                .files
+                .iter()
+                .filter(is_back)
+                .map(|(path, _)| path.clone())
+                .collect(),
             left: self.not_undone.iter().map(left).collect(),
             had_commands: self.had_commands,
             project: self.project.clone(),
@@ -138,8 +171,14 @@ impl Record {
 
     /// Whether the run changed any file, folder or repository, even one that no diff shows.
     pub fn has_changes(&self) -> bool {
-        let has_files = self.files.values().any(|changes| changes.made().next().is_some());
-        has_files || self.folders.has_commands() || !self.losses.is_empty() || !self.repositories.is_empty()
+        let has_files = self
+            .files
+            .values()
+            .any(|changes| changes.made().next().is_some());
+        has_files
+            || self.folders.has_commands()
+            || !self.losses.is_empty()
+            || !self.repositories.is_empty()
     }
 
     /// Whether there is an undo to take back.
@@ -149,7 +188,16 @@ impl Record {
 
     /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it keeps nobody from the run meanwhile.
     pub fn foresee_undo(&self, how: Undo) -> Result<Undone, JournalError> {
-        Ok(undo::undo(self, &Sandbox::new(&self.project)?, Undo { dry_run: true, ..how }, drop).0)
+        Ok(undo::undo(
+            self,
+            &Sandbox::new(&self.project)?,
+            Undo {
+                dry_run: true,
+                ..how
+            },
+            drop,
+        )
+        .0)
     }
 
     /// It grows with all that is recorded, an undo too.
@@ -160,7 +208,9 @@ impl Record {
 
     /// The change of one of its agents that `apply` would take. It is empty if there is none.
     pub fn kept(&self, agent: &RunId) -> Result<Vec<Edit>, JournalError> {
-        self.kept.get(agent).map_or(Ok(Vec::new()), |kept| kept.load_edits(&self.folder))
+        self.kept
+            .get(agent)
+            .map_or(Ok(Vec::new()), |kept| kept.load_edits(&self.folder))
     }
 
     /// Puts each kept change in its agent's transcript.

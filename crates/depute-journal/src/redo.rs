@@ -52,21 +52,37 @@ pub(crate) struct UndoneFile {
 /// become that project.
 pub(crate) fn latest(record: &Record) -> Option<usize> {
     record.undos.iter().rposition(|undo| {
-        let is_here = undo.project.as_ref().is_none_or(|place| *place == record.project || !place.exists());
+        let is_here = undo
+            .project
+            .as_ref()
+            .is_none_or(|place| *place == record.project || !place.exists());
         is_here && !(undo.files.is_empty() && undo.folders.is_empty())
     })
 }
 
 /// Also gives what the record must say of it, unless there is no undo to take back.
 pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Option<Entry>) {
-    let mut redone = Redone { project: record.project.clone(), ..Redone::default() };
-    let Some(number) = latest(record) else { return (redone, None) };
+    let mut redone = Redone {
+        project: record.project.clone(),
+        ..Redone::default()
+    };
+    let Some(number) = latest(record) else {
+        return (redone, None);
+    };
     let undo = &record.undos[number];
 
     let disk = Disk::new(project, undo.files.iter().map(|file| &file.path));
     let mut mover = Mover::new(&disk, &record.folder, false);
-    for UndoneFile { path, before, after, .. } in &undo.files {
-        let Some(changes) = record.files.get(path) else { continue };
+    for UndoneFile {
+        path,
+        before,
+        after,
+        ..
+    } in &undo.files
+    {
+        let Some(changes) = record.files.get(path) else {
+            continue;
+        };
         let now = match disk.state(path) {
             Ok(now) => now,
             Err(fault) => {
@@ -76,21 +92,37 @@ pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Option<Entry>
         };
         let exact = after.iter().find(|state| **state == now);
         match exact.or_else(|| after.iter().find(|state| is_like(state, &now))) {
-            Some(expected) => {
-                mover.plan(Move { path, changes, to: with_mode(before, &now, expected), from: now })
-            }
+            Some(expected) => mover.plan(Move {
+                path,
+                changes,
+                to: with_mode(before, &now, expected),
+                from: now,
+            }),
             None if is_like(&now, before) => {}
-            None => mover.moved.leave(path, "it changed after the undo, so it was left alone"),
+            None => mover
+                .moved
+                .leave(path, "it changed after the undo, so it was left alone"),
         }
     }
-    let is_as_left = |it: &&ChangedFolder| folders::mode(project, &it.path).is_ok_and(|now| now == it.new);
-    let reversed = |it: &ChangedFolder| ChangedFolder { path: it.path.clone(), old: it.new, new: it.old };
-    let moved = mover.finish(&Vec::from_iter(undo.folders.iter().filter(is_as_left).map(reversed)));
+    let is_as_left =
+        |it: &&ChangedFolder| folders::mode(project, &it.path).is_ok_and(|now| now == it.new);
+    let reversed = |it: &ChangedFolder| ChangedFolder {
+        path: it.path.clone(),
+        old: it.new,
+        new: it.old,
+    };
+    let moved = mover.finish(&Vec::from_iter(
+        undo.folders.iter().filter(is_as_left).map(reversed),
+    ));
 
     redone.restored = moved.whole();
     redone.left = moved.left();
     redone.folders = moved.folders_alone();
     let left = redone.left.iter().map(|it| it.path.clone()).collect();
-    let entry = Entry::Redone { paths: redone.restored.clone(), undo: Some(number), left };
+    let entry = Entry::Redone {
+        paths: redone.restored.clone(),
+        undo: Some(number),
+        left,
+    };
     (redone, Some(entry))
 }

@@ -68,10 +68,18 @@ impl Replay {
             .iter()
             .filter(|(_, it)| it.is_trimmed && it.transcript.own.status != Status::Completed);
         let wanted = HashSet::from_iter(followed_up.map(|(id, _)| id.clone()));
-        if wanted.is_empty() { Ok(replay) } else { Self::of(folder, Status::Interrupted, Keep::Of(wanted)) }
+        if wanted.is_empty() {
+            Ok(replay)
+        } else {
+            Self::of(folder, Status::Interrupted, Keep::Of(wanted))
+        }
     }
 
-    pub(crate) fn of(folder: &Utf8Path, unfinished: Status, keep: Keep) -> Result<Self, JournalError> {
+    pub(crate) fn of(
+        folder: &Utf8Path,
+        unfinished: Status,
+        keep: Keep,
+    ) -> Result<Self, JournalError> {
         let (header, mut lines) = Lines::open(folder)?;
         let mut replay = Self {
             root: RunId::new(folder.file_name().unwrap_or_default()),
@@ -99,7 +107,10 @@ impl Replay {
             lines.expect_format(replay.format)?;
         }
         match replay.agents.contains_key(&replay.root) {
-            true => Ok(Self { length: lines.length, ..replay }),
+            true => Ok(Self {
+                length: lines.length,
+                ..replay
+            }),
             false => Err(JournalError::Unknown(replay.root.to_string())),
         }
     }
@@ -116,16 +127,22 @@ impl Replay {
             Entry::Upgraded { format } => self.format = format,
             Entry::Started(start) => {
                 let brief = Brief::from(*start);
-                let own =
-                    Report::new(run.clone(), &brief.agent, brief.models.first()?.clone(), self.unfinished);
+                let own = Report::new(
+                    run.clone(),
+                    &brief.agent,
+                    brief.models.first()?.clone(),
+                    self.unfinished,
+                );
                 let mut transcript = Transcript::new(own, brief, format::time(at));
                 transcript.delivered = false;
                 self.agents.insert(run, Agent::new(transcript));
             }
             Entry::Writing(change) => {
                 let path = change.path.clone();
-                let attempt =
-                    self.add(&path, Attempt::of_file_tool(change, run.clone(), self.places.len() - 1));
+                let attempt = self.add(
+                    &path,
+                    Attempt::of_file_tool(change, run.clone(), self.places.len() - 1),
+                );
                 self.agents.get_mut(&run)?.writing = Some((path, attempt));
             }
             Entry::CommandBegan { snapshot } => {
@@ -147,9 +164,15 @@ impl Replay {
             Entry::Undoing(undo) => self.begin_undo(undo),
             Entry::Undone(undo) => self.undo(undo)?,
             Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
-            Entry::Settled { state, conflicts, reason } => {
+            Entry::Settled {
+                state,
+                conflicts,
+                reason,
+            } => {
                 let outcome = self.settle_change(&run, state)?;
-                let Agent { transcript, kept, .. } = self.agents.get_mut(&run)?;
+                let Agent {
+                    transcript, kept, ..
+                } = self.agents.get_mut(&run)?;
                 if kept.is_put_back {
                     return Some(());
                 }
@@ -174,24 +197,32 @@ impl Replay {
                         self.had_commands |= calls.iter().any(|[_, name, _]| name == "bash")
                     }
                     Entry::Calling { .. } => agent.transcript.calling_since = format::time(at),
-                    Entry::Called { index, is_error, .. }
-                        if agent.transcript.open_calls.get(*index) == Some(&CallState::InFlight) =>
-                    {
+                    Entry::Called {
+                        index, is_error, ..
+                    } if agent.transcript.open_calls.get(*index) == Some(&CallState::InFlight) => {
                         if let Some((path, attempt)) = agent.writing.take() {
-                            self.files.get_mut(&path)?.attempts[attempt].succeeded = Some(!is_error);
+                            self.files.get_mut(&path)?.attempts[attempt].succeeded =
+                                Some(!is_error);
                         }
                     }
                     _ => {}
                 }
                 agent.apply(entry, self.unfinished)?;
-                let Agent { transcript, is_trimmed, .. } = agent;
+                let Agent {
+                    transcript,
+                    is_trimmed,
+                    ..
+                } = agent;
                 transcript.span.1 = format::time(at);
                 let is_wanted = |wanted: &HashSet<RunId>| run == self.root || wanted.contains(&run);
                 if transcript.own.status == Status::Completed
                     && matches!(&self.keep, Keep::Of(wanted) if !is_wanted(wanted))
                 {
-                    (transcript.messages, transcript.history_start, transcript.brief.system_prompt) =
-                        Default::default();
+                    (
+                        transcript.messages,
+                        transcript.history_start,
+                        transcript.brief.system_prompt,
+                    ) = Default::default();
                     *is_trimmed = true;
                 }
             }
@@ -202,7 +233,10 @@ impl Replay {
     /// Gives its place among the file's attempts.
     fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
         self.not_undone.remove(path);
-        let attempt = Attempt { turn: self.turn, ..attempt };
+        let attempt = Attempt {
+            turn: self.turn,
+            ..attempt
+        };
         self.folders.add_those_of(path, &attempt);
         let file = self.files.entry(path.into()).or_default();
         file.standing = Standing::Written;
@@ -211,27 +245,52 @@ impl Replay {
     }
 
     fn add_command(&mut self, command: StoredCommand, by: &RunId) -> Option<()> {
-        let StoredCommand { files, folders, losses, repositories, lost } = command;
+        let StoredCommand {
+            files,
+            folders,
+            losses,
+            repositories,
+            lost,
+        } = command;
         let (turn, place) = (self.turn, self.places.len() - 1);
         self.commands += 1;
         self.add_all(files, &Cause::Command(self.commands), by);
         for folder in folders {
             self.folders.add_commands(folder, turn);
         }
-        self.repositories.extend(repositories.into_iter().map(|change| RepositoryEvent {
-            change,
-            turn,
-            place,
-            is_undone: false,
-        }));
-        let lost =
-            lost.into_iter().map(|path| Loss { path, cause: LossCause::Destroyed, is_unlisted: false });
-        for Loss { path, cause, is_unlisted } in losses.into_iter().chain(lost) {
+        self.repositories
+            .extend(repositories.into_iter().map(|change| RepositoryEvent {
+                change,
+                turn,
+                place,
+                is_undone: false,
+            }));
+        let lost = lost.into_iter().map(|path| Loss {
+            path,
+            cause: LossCause::Destroyed,
+            is_unlisted: false,
+        });
+        for Loss {
+            path,
+            cause,
+            is_unlisted,
+        } in losses.into_iter().chain(lost)
+        {
             if !is_unlisted {
-                self.agents.get_mut(by)?.transcript.own.changed_files.insert(path.clone());
+                self.agents
+                    .get_mut(by)?
+                    .transcript
+                    .own
+                    .changed_files
+                    .insert(path.clone());
             }
             let attempts_before = self.files.get(&path).map_or(0, |file| file.attempts.len());
-            self.losses.push(RecordedLoss { path, cause, turn, attempts_before });
+            self.losses.push(RecordedLoss {
+                path,
+                cause,
+                turn,
+                attempts_before,
+            });
         }
         Some(())
     }
@@ -239,7 +298,8 @@ impl Replay {
     /// An agent that goes on has no command running. If the record has no end for its last one, that is a gap.
     fn abandon_command(&mut self, agent: &RunId) -> Option<()> {
         let open = self.agents.get_mut(agent)?.command.take();
-        self.losses.extend(open.map(|(_, turn)| RecordedLoss::gap(turn)));
+        self.losses
+            .extend(open.map(|(_, turn)| RecordedLoss::gap(turn)));
         Some(())
     }
 
@@ -247,7 +307,10 @@ impl Replay {
         let mut commands = OpenCommands::new();
         for (id, agent) in &self.agents {
             if let Some((snapshot, _)) = &agent.command {
-                commands.entry(snapshot.clone()).or_default().push(id.clone());
+                commands
+                    .entry(snapshot.clone())
+                    .or_default()
+                    .push(id.clone());
             }
         }
         commands
@@ -255,14 +318,24 @@ impl Replay {
 
     /// Whether it ends during a command whose snapshot is still there.
     pub(crate) fn was_killed(&self) -> bool {
-        self.open_commands().keys().any(|snapshot| snapshot.exists())
+        self.open_commands()
+            .keys()
+            .any(|snapshot| snapshot.exists())
     }
 
-    fn add_all(&mut self, edits: Vec<StoredEdit>, cause: &Cause, by: &RunId) -> Vec<(Utf8PathBuf, usize)> {
+    fn add_all(
+        &mut self,
+        edits: Vec<StoredEdit>,
+        cause: &Cause,
+        by: &RunId,
+    ) -> Vec<(Utf8PathBuf, usize)> {
         let place = self.places.len() - 1;
         let add = |edit: StoredEdit| {
             let path = edit.path.clone();
-            let attempt = self.add(&path, Attempt::stored(edit, cause.clone(), by.clone(), place));
+            let attempt = self.add(
+                &path,
+                Attempt::stored(edit, cause.clone(), by.clone(), place),
+            );
             (path, attempt)
         };
         edits.into_iter().map(add).collect()
@@ -285,14 +358,18 @@ impl Replay {
             if file.attempts.iter().all(|attempt| attempt.is_ignored) {
                 continue;
             }
-            for agent in
-                HashSet::<&RunId>::from_iter(file.attempts.iter().map(|it| &it.by).chain([&self.root]))
-            {
+            for agent in HashSet::<&RunId>::from_iter(
+                file.attempts.iter().map(|it| &it.by).chain([&self.root]),
+            ) {
                 news.entry(agent.clone()).or_default().push(path.clone());
             }
         }
         for (agent, paths) in news {
-            self.agents.get_mut(&agent)?.transcript.news.push(News::Reverted(paths));
+            self.agents
+                .get_mut(&agent)?
+                .transcript
+                .news
+                .push(News::Reverted(paths));
         }
         Some(())
     }
@@ -317,12 +394,22 @@ impl Replay {
     /// A copy of one agent's record, with its children and its kept change.
     pub(crate) fn transcript(&mut self, id: &RunId) -> Result<Transcript, JournalError> {
         self.credit_files();
-        let agent = self.agents.get(id).ok_or_else(|| JournalError::Unknown(id.to_string()))?;
+        let agent = self
+            .agents
+            .get(id)
+            .ok_or_else(|| JournalError::Unknown(id.to_string()))?;
         let mut transcript = agent.transcript.clone();
         agent.kept.load_into(&mut transcript, &self.folder)?;
-        let children = self.agents.iter().filter(|(other, _)| *id == self.root && *other != id);
-        transcript.children = children.map(|(_, child)| child.transcript.clone()).collect();
-        transcript.children.sort_by_cached_key(|child| child.own.id.lineage());
+        let children = self
+            .agents
+            .iter()
+            .filter(|(other, _)| *id == self.root && *other != id);
+        transcript.children = children
+            .map(|(_, child)| child.transcript.clone())
+            .collect();
+        transcript
+            .children
+            .sort_by_cached_key(|child| child.own.id.lineage());
         Ok(transcript)
     }
 
@@ -332,19 +419,32 @@ impl Replay {
         variables: Variables,
     ) -> Result<Record, JournalError> {
         self.credit_files();
-        let open_commands = self.agents.values().filter_map(|agent| agent.command.as_ref());
+        let open_commands = self
+            .agents
+            .values()
+            .filter_map(|agent| agent.command.as_ref());
         if self.unfinished != Status::Running {
-            self.losses.extend(open_commands.map(|(_, turn)| RecordedLoss::gap(*turn)));
+            self.losses
+                .extend(open_commands.map(|(_, turn)| RecordedLoss::gap(*turn)));
         }
         let isolated = self.agents.iter_mut().filter(|(_, it)| {
             it.kept.is_put_back || it.transcript.is_in_copy || it.transcript.own.isolation.is_some()
         });
-        let kept = isolated.map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept))).collect();
-        let root =
-            self.agents.remove(&self.root).ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;
+        let kept = isolated
+            .map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept)))
+            .collect();
+        let root = self
+            .agents
+            .remove(&self.root)
+            .ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;
         let mut root = root.transcript;
-        root.children = self.agents.into_values().map(|child| child.transcript).collect();
-        root.children.sort_by_cached_key(|child| child.own.id.lineage());
+        root.children = self
+            .agents
+            .into_values()
+            .map(|child| child.transcript)
+            .collect();
+        root.children
+            .sort_by_cached_key(|child| child.own.id.lineage());
         Ok(Record {
             project,
             root,

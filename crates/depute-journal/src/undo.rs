@@ -90,11 +90,16 @@ pub(crate) fn undo(
         }
         scope.name_losses(&disk, &mut mover);
     }
-    for (path, changes) in record.files.iter().filter(|(_, it)| it.made().any(|it| scope.counts(it))) {
+    for (path, changes) in record
+        .files
+        .iter()
+        .filter(|(_, it)| it.made().any(|it| scope.counts(it)))
+    {
         scope.plan_file(path, changes, &disk, &mut mover);
     }
-    let folders =
-        record.folders.way_back(project, |it| it.turn >= from_turn && (how.all || !it.is_by_command));
+    let folders = record.folders.way_back(project, |it| {
+        it.turn >= from_turn && (how.all || !it.is_by_command)
+    });
     let place = Some(record.project.clone());
     let planned = StoredUndo {
         files: mover.planned(),
@@ -118,7 +123,11 @@ pub(crate) fn undo(
         recovered: Vec::new(),
         history: history.stays,
         uncovered: BTreeSet::from_iter(
-            record.losses.iter().filter(|it| it.is_unwatched()).map(RecordedLoss::shown_path),
+            record
+                .losses
+                .iter()
+                .filter(|it| it.is_unwatched())
+                .map(RecordedLoss::shown_path),
         )
         .into_iter()
         .collect(),
@@ -126,12 +135,20 @@ pub(crate) fn undo(
     if how.all {
         undone.recovered = history.recovered;
     } else {
-        undone.by_commands = scope.changed_by_commands(&disk).into_iter().chain(history.damaged).collect();
+        undone.by_commands = scope
+            .changed_by_commands(&disk)
+            .into_iter()
+            .chain(history.damaged)
+            .collect();
     }
     let entry = StoredUndo {
         files: moved.files.iter().map(Move::stored).collect(),
         folders: moved.folders,
-        left: undone.left.iter().map(|it| (it.path.clone(), it.reason.clone())).collect(),
+        left: undone
+            .left
+            .iter()
+            .map(|it| (it.path.clone(), it.reason.clone()))
+            .collect(),
         project: place,
         from_turn,
         has_recovered,
@@ -144,10 +161,19 @@ impl<'a> Scope<'a> {
     fn new(record: &'a Record, how: Undo) -> Self {
         let from_turn = if how.last_turn { record.turn } else { 0 };
         let mut losses = BTreeMap::<_, Vec<_>>::new();
-        for loss in record.losses.iter().filter(|loss| loss.turn >= from_turn && !loss.is_unwatched()) {
+        for loss in record
+            .losses
+            .iter()
+            .filter(|loss| loss.turn >= from_turn && !loss.is_unwatched())
+        {
             losses.entry(loss.path.as_path()).or_default().push(loss);
         }
-        Self { record, how, from_turn, losses }
+        Self {
+            record,
+            how,
+            from_turn,
+            losses,
+        }
     }
 
     fn counts(&self, attempt: &Attempt) -> bool {
@@ -156,24 +182,44 @@ impl<'a> Scope<'a> {
 
     /// Whether the run made this file itself, so that nothing of the user's was lost with it.
     fn is_runs_own(&self, path: &Utf8Path, losses: &[&RecordedLoss]) -> bool {
-        let attempts = self.record.files.get(path).map_or(&[][..], |changes| &changes.attempts);
-        let Some(first) = attempts.iter().position(|it| it.happened && it.turn >= self.from_turn) else {
+        let attempts = self
+            .record
+            .files
+            .get(path)
+            .map_or(&[][..], |changes| &changes.attempts);
+        let Some(first) = attempts
+            .iter()
+            .position(|it| it.happened && it.turn >= self.from_turn)
+        else {
             return false;
         };
         attempts[first].old.is_none()
-            && losses.iter().all(|loss| loss.is_of_unsaved_version() && loss.attempts_before > first)
+            && losses
+                .iter()
+                .all(|loss| loss.is_of_unsaved_version() && loss.attempts_before > first)
     }
 
     /// Whether the run made this file and removed it again.
-    fn has_left_no_trace(&self, path: &Utf8Path, losses: &[&RecordedLoss], disk: &Disk<'_>) -> bool {
+    fn has_left_no_trace(
+        &self,
+        path: &Utf8Path,
+        losses: &[&RecordedLoss],
+        disk: &Disk<'_>,
+    ) -> bool {
         self.is_runs_own(path, losses) && disk.state(path).is_ok_and(|now| now.is_none())
     }
 
     fn name_losses(&self, disk: &Disk<'_>, mover: &mut Mover<'_>) {
-        for (path, losses) in self.losses.iter().filter(|(path, it)| !self.has_left_no_trace(path, it, disk))
+        for (path, losses) in self
+            .losses
+            .iter()
+            .filter(|(path, it)| !self.has_left_no_trace(path, it, disk))
         {
             for loss in losses {
-                mover.moved.leave(&loss.shown_path(), loss.reason() + &self.where_it_was_kept(loss));
+                mover.moved.leave(
+                    &loss.shown_path(),
+                    loss.reason() + &self.where_it_was_kept(loss),
+                );
                 if loss.cause.endangers_new_files() && !self.is_runs_own(path, losses) {
                     mover.endanger(&loss.shown_path());
                 }
@@ -183,16 +229,33 @@ impl<'a> Scope<'a> {
 
     /// For a file that changed after a kill, where a person finds the version from before the command.
     fn where_it_was_kept(&self, loss: &RecordedLoss) -> String {
-        let attempts =
-            self.record.files.get(&loss.path).map_or(&[][..], |it| &it.attempts[..loss.attempts_before]);
-        let old =
-            attempts.last().and_then(|it| it.old.as_ref()).filter(|_| loss.cause == LossCause::ChangedLater);
-        let file = old.map(|version| self.record.folder.join(&version.digest)).filter(|file| file.exists());
-        file.map(|file| format!("; its earlier version is in {file}")).unwrap_or_default()
+        let attempts = self
+            .record
+            .files
+            .get(&loss.path)
+            .map_or(&[][..], |it| &it.attempts[..loss.attempts_before]);
+        let old = attempts
+            .last()
+            .and_then(|it| it.old.as_ref())
+            .filter(|_| loss.cause == LossCause::ChangedLater);
+        let file = old
+            .map(|version| self.record.folder.join(&version.digest))
+            .filter(|file| file.exists());
+        file.map(|file| format!("; its earlier version is in {file}"))
+            .unwrap_or_default()
     }
 
-    fn plan_file(&self, path: &'a Utf8Path, changes: &'a Changes, disk: &Disk<'_>, mover: &mut Mover<'a>) {
-        let original = changes.made().find(|it| self.counts(it)).and_then(|first| first.old.clone());
+    fn plan_file(
+        &self,
+        path: &'a Utf8Path,
+        changes: &'a Changes,
+        disk: &Disk<'_>,
+        mover: &mut Mover<'a>,
+    ) {
+        let original = changes
+            .made()
+            .find(|it| self.counts(it))
+            .and_then(|first| first.old.clone());
         let now = match disk.state(path) {
             Ok(now) => now,
             Err(fault) => {
@@ -200,8 +263,8 @@ impl<'a> Scope<'a> {
                 return mover.moved.leave(path, fault);
             }
         };
-        let was_undone =
-            changes.standing != Standing::Written && changes.undone_in.as_ref() == Some(&self.record.project);
+        let was_undone = changes.standing != Standing::Written
+            && changes.undone_in.as_ref() == Some(&self.record.project);
         if was_undone && changes.is_as_left(&now) {
             // Someone has made the same change again since, and it is theirs.
             return;
@@ -210,33 +273,52 @@ impl<'a> Scope<'a> {
         if !is_like(reached.as_ref().unwrap_or(&now), &original) {
             let reason = match reached {
                 None => "it changed after the run wrote it, so it was left alone",
-                Some(_) => "something else changed it during the run, so only the edits since were undone",
+                Some(_) => {
+                    "something else changed it during the run, so only the edits since were undone"
+                }
             };
             mover.moved.leave(path, reason);
             mover.miss(path, &original);
             // Something else has taken the name of a file that a command removed, perhaps after packing it.
-            let removals =
-                changes.made().filter(|it| self.counts(it) && it.new.is_none() && original.is_some());
+            let removals = changes
+                .made()
+                .filter(|it| self.counts(it) && it.new.is_none() && original.is_some());
             if let Some(command) = removals.filter_map(Attempt::command).next() {
                 mover.endanger_up_to(command, path);
             }
         }
         if let Some(to) = reached {
-            mover.plan(Move { path, changes, from: now, to });
+            mover.plan(Move {
+                path,
+                changes,
+                from: now,
+                to,
+            });
         }
     }
 
     /// Steps back through the changes that count, for as long as no loss and nobody else's change lies between.
     /// Gives `None` if it can't take a single step.
     fn step_back(&self, path: &Utf8Path, changes: &Changes, now: &State) -> Option<State> {
-        let Record { places, project, .. } = self.record;
+        let Record {
+            places, project, ..
+        } = self.record;
         // This folder never had what the run did after it went on in another.
-        let is_missed = |place: usize| places[place] != *project && places[..place].contains(project);
-        let last_loss = self.losses.get(path).and_then(|losses| losses.last()).filter(|_| self.how.all);
+        let is_missed =
+            |place: usize| places[place] != *project && places[..place].contains(project);
+        let last_loss = self
+            .losses
+            .get(path)
+            .and_then(|losses| losses.last())
+            .filter(|_| self.how.all);
         let since_loss = &changes.attempts[last_loss.map_or(0, |loss| loss.attempts_before)..];
 
         let mut reached = None;
-        for attempt in since_loss.iter().rev().filter(|it| it.happened && self.counts(it)) {
+        for attempt in since_loss
+            .iter()
+            .rev()
+            .filter(|it| it.happened && self.counts(it))
+        {
             let state = reached.as_ref().unwrap_or(now);
             if is_like(state, &attempt.new) {
                 reached = Some(with_mode(&attempt.old, state, &attempt.new));
@@ -251,13 +333,22 @@ impl<'a> Scope<'a> {
     fn changed_by_commands(&self, disk: &Disk<'_>) -> BTreeSet<Utf8PathBuf> {
         let mut paths = BTreeSet::new();
         for (path, changes) in &self.record.files {
-            let first = changes.made().find(|it| it.is_by_command() && it.turn >= self.from_turn);
+            let first = changes
+                .made()
+                .find(|it| it.is_by_command() && it.turn >= self.from_turn);
             if first.is_some_and(|first| !disk.state(path).is_ok_and(|now| now == first.old)) {
                 paths.insert(path.clone());
             }
         }
-        let losses = self.losses.iter().filter(|(path, losses)| !self.has_left_no_trace(path, losses, disk));
-        paths.extend(losses.flat_map(|(_, losses)| losses).map(|loss| loss.shown_path()));
+        let losses = self
+            .losses
+            .iter()
+            .filter(|(path, losses)| !self.has_left_no_trace(path, losses, disk));
+        paths.extend(
+            losses
+                .flat_map(|(_, losses)| losses)
+                .map(|loss| loss.shown_path()),
+        );
         paths
     }
 }
@@ -266,10 +357,16 @@ impl<'a> Scope<'a> {
 pub(crate) fn remove_drafts(record: &Record, project: &Sandbox) {
     let mut cleared = HashSet::new();
     for (path, changes) in &record.files {
-        for pid in changes.attempts.iter().filter(|it| it.succeeded != Some(true)).filter_map(Attempt::writer)
+        for pid in changes
+            .attempts
+            .iter()
+            .filter(|it| it.succeeded != Some(true))
+            .filter_map(Attempt::writer)
         {
             if cleared.insert((path.parent(), pid)) {
-                let _ = project.locate(path).and_then(|file| file.remove_drafts(pid));
+                let _ = project
+                    .locate(path)
+                    .and_then(|file| file.remove_drafts(pid));
             }
         }
     }

@@ -12,7 +12,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_diff::common_ends;
 use depute_sandbox::Sandbox;
 use depute_types::{
-    CommandChanges, Content, Edit, FileChange, KeptChange, Recorder, RunId, Status, Step, Transcript,
+    CommandChanges, Content, Edit, FileChange, KeptChange, Recorder, RunId, Status, Step,
+    Transcript,
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -72,7 +73,10 @@ impl Writer {
     }
 
     pub(crate) fn starting_with(self, lines: Vec<Line>) -> Self {
-        Self { first: Mutex::new(lines), ..self }
+        Self {
+            first: Mutex::new(lines),
+            ..self
+        }
     }
 
     pub(crate) fn append_first(&self) -> io::Result<()> {
@@ -97,7 +101,9 @@ impl Writer {
         line.push(b'\n');
         let mut length = self.length.lock();
         // What a full disk took of the line must not stand before the next one.
-        self.file.write_all_at(&line, *length).inspect_err(|_| drop(self.file.set_len(*length)))?;
+        self.file
+            .write_all_at(&line, *length)
+            .inspect_err(|_| drop(self.file.set_len(*length)))?;
         *length += line.len() as u64;
         Ok(())
     }
@@ -115,14 +121,20 @@ impl Writer {
         run: &RunId,
         FileChange { path, old, new, .. }: FileChange<'_>,
     ) -> io::Result<()> {
-        let (before, old_digest) =
-            (old.map_or(&[][..], |(bytes, _)| bytes), old.map(|(bytes, _)| format::digest(bytes)));
+        let (before, old_digest) = (
+            old.map_or(&[][..], |(bytes, _)| bytes),
+            old.map(|(bytes, _)| format::digest(bytes)),
+        );
         let is_first = self.latest.lock().is_empty();
         // Taken out, so that after a failure the next change stands by itself.
         let (latest, kept) = (self.latest.lock().remove(path), self.contested.take(path));
-        let unrecorded = old_digest.as_ref().filter(|&digest| latest.as_ref() != Some(digest));
+        let unrecorded = old_digest
+            .as_ref()
+            .filter(|&digest| latest.as_ref() != Some(digest));
         let is_contested = kept.is_some() || (latest.is_some() && unrecorded.is_some());
-        let since = unrecorded.and(kept).and_then(|(_, kept)| Delta::between(&kept, before));
+        let since = unrecorded
+            .and(kept)
+            .and_then(|(_, kept)| Delta::between(&kept, before));
         if let Some(digest) = unrecorded.filter(|_| since.is_none()) {
             self.blobs.store_durably(digest, before)?;
             File::open(&self.folder)?.sync_all()?;
@@ -165,11 +177,17 @@ impl Writer {
 
     /// Stores both versions of each file.
     fn store_edits(&self, edits: &[Edit]) -> io::Result<Vec<StoredEdit>> {
-        let version = |content: &Content| self.store(&content.bytes).map(|digest| (digest, content.mode));
+        let version = |content: &Content| {
+            self.store(&content.bytes)
+                .map(|digest| (digest, content.mode))
+        };
         let stored = |edit: &Edit| {
             let old = edit.old.as_ref().map(version).transpose()?;
             let new = edit.new.as_ref().map(version).transpose()?;
-            Ok(StoredEdit { folders: edit.folders, ..StoredEdit::new(edit.path.clone(), old, new) })
+            Ok(StoredEdit {
+                folders: edit.folders,
+                ..StoredEdit::new(edit.path.clone(), old, new)
+            })
         };
         edits.iter().map(stored).collect()
     }
@@ -189,14 +207,23 @@ impl Writer {
                 large_files,
             });
         }
-        Ok(StoredKept { files: self.store_edits(&change.edits)?, surprise: change.surprise.clone(), commits })
+        Ok(StoredKept {
+            files: self.store_edits(&change.edits)?,
+            surprise: change.surprise.clone(),
+            commits,
+        })
     }
 
     fn record_command(&self, run: &RunId, changes: &CommandChanges) -> io::Result<()> {
         let mut series = self.series.lock();
-        let stored =
-            CommandStore { blobs: &self.blobs, project: &self.project, series: &mut series }.store(changes);
-        let recorded = stored.and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
+        let stored = CommandStore {
+            blobs: &self.blobs,
+            project: &self.project,
+            series: &mut series,
+        }
+        .store(changes);
+        let recorded =
+            stored.and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
         // After a gap, the next change of each file must stand by itself.
         recorded.inspect_err(|_| series.clear())
     }
@@ -210,7 +237,10 @@ impl Writer {
 
     /// Puts the names of the record and its folder on the disk.
     fn sync_folders(&self) -> io::Result<()> {
-        self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+        self.folder
+            .ancestors()
+            .take(2)
+            .try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
     fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
@@ -222,22 +252,27 @@ impl Writer {
             Step::Writing(change) => self.record_change(run, change),
             Step::Commanded(changes) => self.record_command(run, changes),
             Step::Kept(change) => self.append_durably(line(Entry::Kept(self.store_kept(change)?))),
-            Step::PutBack(edits) => {
-                self.append_durably(line(Entry::PutBack { files: self.store_edits(edits)? }))
-            }
+            Step::PutBack(edits) => self.append_durably(line(Entry::PutBack {
+                files: self.store_edits(edits)?,
+            })),
             Step::Merging(edits) => self.append_durably(line(Entry::Merging {
                 files: self.store_edits(edits)?,
                 pid: std::process::id(),
             })),
-            _ => self.append_line(line(
-                Entry::of(step).ok_or_else(|| io::Error::other("this step has no form in the record"))?,
-            )),
+            _ => self
+                .append_line(line(Entry::of(step).ok_or_else(|| {
+                    io::Error::other("this step has no form in the record")
+                })?)),
         }
     }
 }
 
 fn note_move(folder: &Utf8Path, project: &Utf8Path) -> io::Result<()> {
-    let mut moves = File::options().append(true).create(true).mode(0o600).open(folder.join(MOVES))?;
+    let mut moves = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(folder.join(MOVES))?;
     moves.write_all((serde_json::to_string(project)? + "\n").as_bytes())
 }
 
@@ -246,7 +281,13 @@ impl Recorder for Writer {
         self.append_first()?;
         let recall = || {
             let (mut kept, is_root) = (self.replay.lock(), agent.lineage().is_none());
-            let read = || Replay::of(&self.folder, Status::Interrupted, Keep::Of([agent.clone()].into()));
+            let read = || {
+                Replay::of(
+                    &self.folder,
+                    Status::Interrupted,
+                    Keep::Of([agent.clone()].into()),
+                )
+            };
             let mut replay = kept.take_if(|_| is_root).map_or_else(read, Ok)?;
             replay.settle(Sandbox::new(&self.project).ok().as_ref());
             let transcript = replay.transcript(agent);
@@ -257,7 +298,9 @@ impl Recorder for Writer {
     }
 
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        let recorded = self.append_first().and_then(|()| self.record_step(run, step));
+        let recorded = self
+            .append_first()
+            .and_then(|()| self.record_step(run, step));
         recorded.map_err(|error| {
             let message = format!(
                 "the run can't be recorded in {}: {error}; free some space there, then resume",

@@ -28,13 +28,22 @@ impl SignInStore for Memory {
 async fn work(server: &Server, scenario: &Value) -> Result<(), Error> {
     let context = ToolContext::new(RunId::new("conformance"), "tester");
     for (tool, spec) in server.tools().await?.members {
-        let ToolKind::Member { tool: name, .. } = &spec.kind else { continue };
-        let named =
-            scenario["toolCalls"].as_array().map(|calls| calls.iter().filter(|call| call["name"] == *name));
-        let usual = || vec![if name == "add_numbers" { json!({"a": 2, "b": 3}) } else { json!({}) }];
-        for arguments in
-            named.map_or_else(usual, |calls| calls.map(|call| call["arguments"].clone()).collect())
-        {
+        let ToolKind::Member { tool: name, .. } = &spec.kind else {
+            continue;
+        };
+        let named = scenario["toolCalls"]
+            .as_array()
+            .map(|calls| calls.iter().filter(|call| call["name"] == *name));
+        let usual = || {
+            vec![if name == "add_numbers" {
+                json!({"a": 2, "b": 3})
+            } else {
+                json!({})
+            }]
+        };
+        for arguments in named.map_or_else(usual, |calls| {
+            calls.map(|call| call["arguments"].clone()).collect()
+        }) {
             if tool
                 .call(arguments, &context)
                 .await
@@ -62,7 +71,9 @@ async fn main() -> Result<(), Error> {
     for _ in 0..MAX_SIGN_INS {
         match work(&server, &scenario).await {
             Err(Error::SignIn) => {
-                server.sign_in(|url| drop(tokio::spawn(reqwest::get(url.to_owned())))).await?
+                server
+                    .sign_in(|url| drop(tokio::spawn(reqwest::get(url.to_owned()))))
+                    .await?
             }
             outcome => return outcome,
         }

@@ -68,12 +68,19 @@ impl Connection {
         let mut why = String::new();
         for (client, mode) in Client::openings(program.root.as_deref()) {
             let started = program.start();
-            let (mut process, pipes) = started
-                .map_err(|error| Error::Failed(format!("`{}` can't be run: {error}", program.command)))?;
-            let served = tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await;
+            let (mut process, pipes) = started.map_err(|error| {
+                Error::Failed(format!("`{}` can't be run: {error}", program.command))
+            })?;
+            let served =
+                tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await;
             let was_slow = served.is_err() && !process.has_ended();
             match served {
-                Ok(Ok(service)) => return Ok(Self { service, process: Some(Mutex::new(process)) }),
+                Ok(Ok(service)) => {
+                    return Ok(Self {
+                        service,
+                        process: Some(Mutex::new(process)),
+                    });
+                }
                 Ok(Err(error)) => {
                     tokio::time::sleep(LAST_BREATH).await;
                     why = process.account(&Error::of(&error).to_string());
@@ -91,22 +98,36 @@ impl Connection {
 
     async fn dial(remote: &Remote) -> Result<Self, Error> {
         let (http, config) = remote.client().await?;
-        let signed = sign_in::restored(remote).await?.map(|manager| AuthClient::new(http.clone(), manager));
+        let signed = sign_in::restored(remote)
+            .await?
+            .map(|manager| AuthClient::new(http.clone(), manager));
         let mut why = String::new();
         for (client, mode) in Client::openings(None) {
             let served = match signed.clone() {
                 Some(http) => {
-                    client.serve_with_lifecycle(Transport::with_client(http, config.clone()), mode).await
+                    client
+                        .serve_with_lifecycle(Transport::with_client(http, config.clone()), mode)
+                        .await
                 }
                 None => {
                     client
-                        .serve_with_lifecycle(Transport::with_client(http.clone(), config.clone()), mode)
+                        .serve_with_lifecycle(
+                            Transport::with_client(http.clone(), config.clone()),
+                            mode,
+                        )
                         .await
                 }
             };
             match served {
-                Ok(service) => return Ok(Self { service, process: None }),
-                Err(error) if error.is_authorization_required() || error.auth_challenge().is_some() => {
+                Ok(service) => {
+                    return Ok(Self {
+                        service,
+                        process: None,
+                    });
+                }
+                Err(error)
+                    if error.is_authorization_required() || error.auth_challenge().is_some() =>
+                {
                     return Err(sign_in::note_challenge(remote, error.auth_challenge()).await);
                 }
                 Err(error) => why = words_of(&error),
@@ -117,11 +138,17 @@ impl Connection {
 
     pub(crate) fn is_alive(&self) -> bool {
         !self.service.is_transport_closed()
-            && self.process.as_ref().is_none_or(|process| !process.lock().has_ended())
+            && self
+                .process
+                .as_ref()
+                .is_none_or(|process| !process.lock().has_ended())
     }
 
     /// A server that asks the user for more is told no, and may still answer.
-    pub(crate) async fn call(&self, mut call: CallToolRequestParams) -> Result<CallToolResult, ServiceError> {
+    pub(crate) async fn call(
+        &self,
+        mut call: CallToolRequestParams,
+    ) -> Result<CallToolResult, ServiceError> {
         for round in 0..MAX_ROUNDS {
             let wanted = match self.service.call_tool_once(call.clone()).await? {
                 CallToolResponse::Complete(result) => return Ok(result),
@@ -137,7 +164,9 @@ impl Connection {
             // Without a question, it only wants to be called again.
             tokio::time::sleep(Duration::from_millis(50) * round).await;
         }
-        Err(ServiceError::InputRequiredRoundsExceeded { max_rounds: MAX_ROUNDS as usize })
+        Err(ServiceError::InputRequiredRoundsExceeded {
+            max_rounds: MAX_ROUNDS as usize,
+        })
     }
 
     /// Why a request failed.

@@ -25,7 +25,16 @@ impl Error {
 /// The error's own, and those of its first cause.
 pub(crate) fn words_of(error: &(dyn std::error::Error + 'static)) -> String {
     // The SDK names its transport's Rust type.
-    let [own, root] = [error, depute_http::root_cause(error)]
-        .map(|it| it.to_string().rsplit("] error: ").next().unwrap_or_default().to_owned());
-    if own.contains(&root) { own } else { format!("{own}: {root}") }
+    let [own, root] = [error, depute_http::root_cause(error)].map(|it| {
+        it.to_string()
+            .rsplit("] error: ")
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    });
+    if own.contains(&root) {
+        own
+    } else {
+        format!("{own}: {root}")
+    }
 }

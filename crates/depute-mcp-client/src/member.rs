@@ -3,7 +3,9 @@
 use std::{collections::HashSet, sync::Arc};
 
 use depute_text::cut;
-use depute_types::{BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec};
+use depute_types::{
+    BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec,
+};
 use rmcp::{
     model::{CallToolRequestParams, ListToolsRequest, PaginatedRequestParams},
     service::ServiceError,
@@ -41,18 +43,33 @@ fn name(server: &str, tool: &str, is_shared: bool) -> String {
     let digest = server
         .bytes()
         .chain(tool.bytes())
-        .fold(0x811c_9dc5_u32, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}_{digest:08x}", &whole[..whole.len().min(MAX_NAME_BYTES - 9)])
+        .fold(0x811c_9dc5_u32, |sum, byte| {
+            (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+        });
+    format!(
+        "{}_{digest:08x}",
+        &whole[..whole.len().min(MAX_NAME_BYTES - 9)]
+    )
 }
 
 /// As plain JSON, since the SDK's types refuse a whole page for one odd field.
 pub(crate) async fn list(connection: &Connection) -> Result<Vec<Value>, ServiceError> {
     let (mut tools, mut cursor) = (Vec::new(), None);
     for _ in 0..MAX_PAGES {
-        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        let request =
+            ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
         let page = json!(connection.service.send_request(request.into()).await?);
-        tools.extend(page["tools"].as_array().ok_or(ServiceError::UnexpectedResponse)?.iter().cloned());
-        cursor = page["nextCursor"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+        tools.extend(
+            page["tools"]
+                .as_array()
+                .ok_or(ServiceError::UnexpectedResponse)?
+                .iter()
+                .cloned(),
+        );
+        cursor = page["nextCursor"]
+            .as_str()
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned);
         if cursor.is_none() || tools.len() >= MAX_TOOLS {
             break;
         }
@@ -63,10 +80,16 @@ pub(crate) async fn list(connection: &Connection) -> Result<Vec<Value>, ServiceE
 
 pub(crate) fn describe(server: &str, tools: &[Value]) -> Described {
     let (mut specs, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    let names = Vec::from_iter(tools.iter().map(|tool| tool["name"].as_str().unwrap_or_default()));
+    let names = Vec::from_iter(
+        tools
+            .iter()
+            .map(|tool| tool["name"].as_str().unwrap_or_default()),
+    );
     for (tool, &own) in tools.iter().zip(&names) {
-        let is_shared =
-            carried(own) != own && names.iter().any(|&it| it != own && carried(it) == carried(own));
+        let is_shared = carried(own) != own
+            && names
+                .iter()
+                .any(|&it| it != own && carried(it) == carried(own));
         let parameters = match tool["inputSchema"].as_object() {
             _ if own.is_empty() => Err("it has no name".to_owned()),
             _ if !seen.insert(own) => Err("another has its name".to_owned()),
@@ -74,15 +97,28 @@ pub(crate) fn describe(server: &str, tools: &[Value]) -> Described {
             None => Err("its `inputSchema` is not an object".to_owned()),
         };
         let only_reads = tool["annotations"]["readOnlyHint"] == true;
-        let description = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or(own);
+        let description = tool["description"]
+            .as_str()
+            .or(tool["title"].as_str())
+            .unwrap_or(own);
         let description = cut(description, MAX_DESCRIPTION_CHARS);
         match parameters {
             Ok(parameters) => {
-                let effect = if only_reads { Effect::Read } else { Effect::Execute };
-                let spec = ToolSpec::new(&name(server, own, is_shared), effect, description, parameters);
-                specs.push(Arc::new(
-                    spec.of_kind(ToolKind::Member { server: server.into(), tool: own.into() }),
-                ));
+                let effect = if only_reads {
+                    Effect::Read
+                } else {
+                    Effect::Execute
+                };
+                let spec = ToolSpec::new(
+                    &name(server, own, is_shared),
+                    effect,
+                    description,
+                    parameters,
+                );
+                specs.push(Arc::new(spec.of_kind(ToolKind::Member {
+                    server: server.into(),
+                    tool: own.into(),
+                })));
             }
             Err(why) => warnings.push(format!(
                 "the tool `{}` of the MCP server `{server}` is left out: {why}",
@@ -97,7 +133,10 @@ pub(crate) fn describe(server: &str, tools: &[Value]) -> Described {
 struct RemoteTool(Arc<Shared>, Arc<ToolSpec>);
 
 pub(crate) fn tool(server: &Arc<Shared>, spec: &Arc<ToolSpec>) -> Member {
-    (Arc::new(RemoteTool(server.clone(), spec.clone())), spec.clone())
+    (
+        Arc::new(RemoteTool(server.clone(), spec.clone())),
+        spec.clone(),
+    )
 }
 
 impl Tool for RemoteTool {
@@ -112,7 +151,11 @@ impl Tool for RemoteTool {
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
         Box::pin(async move {
             let Self(server, spec) = self;
-            let own_name = if let ToolKind::Member { tool, .. } = &spec.kind { tool } else { &spec.name };
+            let own_name = if let ToolKind::Member { tool, .. } = &spec.kind {
+                tool
+            } else {
+                &spec.name
+            };
             let mut call = CallToolRequestParams::new(own_name.clone());
             call.arguments = serde_json::from_value(arguments)?;
             let failed = |error| {
@@ -122,7 +165,10 @@ impl Tool for RemoteTool {
                     server.explained(&error)
                 ))
             };
-            result::output(server.call(call).await.map_err(failed)?, context.takes_images)
+            result::output(
+                server.call(call).await.map_err(failed)?,
+                context.takes_images,
+            )
         })
     }
 }

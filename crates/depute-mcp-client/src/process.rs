@@ -49,7 +49,9 @@ pub struct Program {
 /// It leaves out what may hold a key.
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").field("command", &self.command).finish_non_exhaustive()
+        f.debug_struct("Program")
+            .field("command", &self.command)
+            .finish_non_exhaustive()
     }
 }
 
@@ -72,7 +74,10 @@ impl Program {
     }
 
     fn empty_folder(&self) -> io::Result<TempDir> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
         tempfile::Builder::new()
             .prefix("server-")
             .permissions(Permissions::from_mode(0o700))
@@ -82,7 +87,10 @@ impl Program {
     /// Gives its output and its input too.
     pub(crate) fn start(&self) -> io::Result<(Process, (pipe::Receiver, pipe::Sender))> {
         let own_folder = self.starts_apart.then(|| self.empty_folder()).transpose()?;
-        let folder = own_folder.as_ref().map_or(self.folder.as_std_path(), TempDir::path).to_owned();
+        let folder = own_folder
+            .as_ref()
+            .map_or(self.folder.as_std_path(), TempDir::path)
+            .to_owned();
         let mut warden = Command::new("/bin/sh");
         warden
             .args(["-c", WARDEN])
@@ -90,12 +98,23 @@ impl Program {
             .env("PATH", "/usr/bin:/bin")
             .current_dir("/")
             .process_group(0);
-        let warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let mut process =
-            Process { warden, server: None, last_words: Arc::default(), _own_folder: own_folder };
+        let warden = warden
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut process = Process {
+            warden,
+            server: None,
+            last_words: Arc::default(),
+            _own_folder: own_folder,
+        };
 
-        let [(their_input, input), (output, their_output), (errors, their_errors)] =
-            [io::pipe()?, io::pipe()?, io::pipe()?];
+        let [
+            (their_input, input),
+            (output, their_output),
+            (errors, their_errors),
+        ] = [io::pipe()?, io::pipe()?, io::pipe()?];
         let mut server = Command::new(&self.command);
         server
             .args(&self.arguments)
@@ -104,12 +123,24 @@ impl Program {
             .env("PWD", &folder)
             .current_dir(&folder);
         server.process_group(Pid::from_child(&process.warden).as_raw_nonzero().get());
-        process.server = Some(server.stdin(their_input).stdout(their_output).stderr(their_errors).spawn()?);
+        process.server = Some(
+            server
+                .stdin(their_input)
+                .stdout(their_output)
+                .stderr(their_errors)
+                .spawn()?,
+        );
 
-        tokio::spawn(keep_the_end(pipe::Receiver::from_owned_fd(errors.into())?, process.last_words.clone()));
+        tokio::spawn(keep_the_end(
+            pipe::Receiver::from_owned_fd(errors.into())?,
+            process.last_words.clone(),
+        ));
         Ok((
             process,
-            (pipe::Receiver::from_owned_fd(output.into())?, pipe::Sender::from_owned_fd(input.into())?),
+            (
+                pipe::Receiver::from_owned_fd(output.into())?,
+                pipe::Sender::from_owned_fd(input.into())?,
+            ),
         ))
     }
 }
@@ -144,9 +175,14 @@ impl Process {
 
     /// How it ended if it has, or else `otherwise`; and what it last said.
     pub(crate) fn account(&mut self, otherwise: &str) -> String {
-        let ending =
-            self.ending().map_or_else(|| otherwise.to_owned(), |status| format!("it ended ({status})"));
-        match one_line(&String::from_utf8_lossy(&self.last_words.lock()), KEPT_BYTES) {
+        let ending = self.ending().map_or_else(
+            || otherwise.to_owned(),
+            |status| format!("it ended ({status})"),
+        );
+        match one_line(
+            &String::from_utf8_lossy(&self.last_words.lock()),
+            KEPT_BYTES,
+        ) {
             nothing if nothing.is_empty() => ending,
             words => format!("{ending}; it last said: {words}"),
         }

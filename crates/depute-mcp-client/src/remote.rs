@@ -7,7 +7,8 @@ use reqwest::{
     header::{HeaderName, HeaderValue},
 };
 use rmcp::transport::{
-    common::client_side_sse::FixedInterval, streamable_http_client::StreamableHttpClientTransportConfig,
+    common::client_side_sse::FixedInterval,
+    streamable_http_client::StreamableHttpClientTransportConfig,
 };
 
 use crate::{error::Error, sign_in::SignInStore};
@@ -42,7 +43,10 @@ impl fmt::Debug for Remote {
 impl Remote {
     /// One without headers or a sign-in.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), ..Self::default() }
+        Self {
+            url: url.into(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn address(&self) -> Result<Url, Error> {
@@ -50,20 +54,28 @@ impl Remote {
         url.ok_or_else(|| Error::Failed("its `url` must start with http:// or https://".into()))
     }
 
-    pub(crate) async fn client(&self) -> Result<(Client, StreamableHttpClientTransportConfig), Error> {
+    pub(crate) async fn client(
+        &self,
+    ) -> Result<(Client, StreamableHttpClientTransportConfig), Error> {
         let (url, mut headers) = (self.address()?, HashMap::new());
         for (name, value) in &self.headers {
             // Neither is quoted, since a slip may have put the key in either.
-            let header = HeaderName::try_from(name.trim()).ok().zip(HeaderValue::try_from(value.trim()).ok());
+            let header = HeaderName::try_from(name.trim())
+                .ok()
+                .zip(HeaderValue::try_from(value.trim()).ok());
             let (name, mut value) =
                 header.ok_or_else(|| Error::Failed("one of its `headers` can't be sent".into()))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        let builder = depute_http::client_for_keys(&url).default_headers(headers.into_iter().collect());
+        let builder =
+            depute_http::client_for_keys(&url).default_headers(headers.into_iter().collect());
         // It reads the system's certificates.
         let building = tokio::task::spawn_blocking(|| builder.build());
-        let client = building.await.map_err(|error| Error::of(&error))?.map_err(|error| Error::of(&error))?;
+        let client = building
+            .await
+            .map_err(|error| Error::of(&error))?
+            .map_err(|error| Error::of(&error))?;
         let mut config =
             StreamableHttpClientTransportConfig::with_uri(url.as_str()).max_concurrent_requests(64);
         // By default a broken stream is tried for ever, and a call to a server that has died waits for its timeout.

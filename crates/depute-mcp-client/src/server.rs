@@ -8,7 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use depute_types::{BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec};
+use depute_types::{
+    BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec,
+};
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
@@ -66,10 +68,21 @@ impl Server {
     }
 
     /// The same with so long for a call, and as long to start, up to 30 s.
-    pub fn with_patience(name: impl Into<String>, endpoint: impl Into<Endpoint>, patience: Duration) -> Self {
-        let shared =
-            Shared { name: name.into(), endpoint: endpoint.into(), patience, state: Mutex::new(State::Idle) };
-        Self { shared: Arc::new(shared), always: false }
+    pub fn with_patience(
+        name: impl Into<String>,
+        endpoint: impl Into<Endpoint>,
+        patience: Duration,
+    ) -> Self {
+        let shared = Shared {
+            name: name.into(),
+            endpoint: endpoint.into(),
+            patience,
+            state: Mutex::new(State::Idle),
+        };
+        Self {
+            shared: Arc::new(shared),
+            always: false,
+        }
     }
 
     /// Whether the main agent and agents without a tool list get it unnamed.
@@ -82,7 +95,10 @@ impl Server {
     pub async fn tools(&self) -> Result<Listed, Error> {
         let Described { specs, warnings } = &self.shared.running().await?.described;
         Ok(Listed {
-            members: specs.iter().map(|spec| member::tool(&self.shared, spec)).collect(),
+            members: specs
+                .iter()
+                .map(|spec| member::tool(&self.shared, spec))
+                .collect(),
             warnings: warnings.clone(),
         })
     }
@@ -91,7 +107,9 @@ impl Server {
     /// user must open in a browser.
     pub async fn sign_in(&self, visit: impl FnOnce(&str)) -> Result<(), Error> {
         let Endpoint::Remote(remote) = &self.shared.endpoint else {
-            return Err(Error::Failed("only a server with a `url` has a sign-in".into()));
+            return Err(Error::Failed(
+                "only a server with a `url` has a sign-in".into(),
+            ));
         };
         // Its refusal says where to sign in, and for what.
         if !sign_in::has_challenge(remote).await? {
@@ -121,14 +139,19 @@ impl Shared {
             _ => state.reset(),
         }
         let started = self.start().await.map(Arc::new);
-        *state = started.clone().map_or_else(|error| State::Failed(Instant::now(), error), State::Running);
+        *state = started
+            .clone()
+            .map_or_else(|error| State::Failed(Instant::now(), error), State::Running);
         started
     }
 
     async fn start(&self) -> Result<Running, Error> {
         let limit = self.patience.min(START_LIMIT);
         let connection = Connection::open(&self.endpoint, limit).await?;
-        let has_tools = connection.service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
+        let has_tools = connection
+            .service
+            .peer_info()
+            .is_none_or(|info| info.capabilities.tools.is_some());
         let tools = match timeout(limit, member::list(&connection)).await {
             Ok(Ok(tools)) => tools,
             _ if !has_tools => Vec::new(),
@@ -169,7 +192,10 @@ impl Shared {
     /// The error with its fix.
     pub(crate) fn explained(&self, error: &Error) -> String {
         match error {
-            Error::SignIn => format!("{error}; the user can run `depute servers login {}`", self.name),
+            Error::SignIn => format!(
+                "{error}; the user can run `depute servers login {}`",
+                self.name
+            ),
             _ => error.to_string(),
         }
     }
@@ -177,7 +203,10 @@ impl Shared {
 
 impl Tool for Server {
     fn spec(&self) -> ToolSpec {
-        let kind = ToolKind::Server { name: self.shared.name.clone(), always: self.always };
+        let kind = ToolKind::Server {
+            name: self.shared.name.clone(),
+            always: self.always,
+        };
         ToolSpec::new(
             &member::prefix(&self.shared.name),
             Effect::Read,
@@ -191,7 +220,10 @@ impl Tool for Server {
         Box::pin(async {
             let (name, listed) = (&self.shared.name, self.tools().await);
             let Ok(listed) = listed.map_err(|it| {
-                warn(&format!("the MCP server `{name}` is left out: {}", self.shared.explained(&it)))
+                warn(&format!(
+                    "the MCP server `{name}` is left out: {}",
+                    self.shared.explained(&it)
+                ))
             }) else {
                 return Vec::new();
             };
@@ -200,7 +232,15 @@ impl Tool for Server {
         })
     }
 
-    fn call<'a>(&'a self, _: Value, _: &'a ToolContext) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
-        Box::pin(async { Err(ToolError::new("a server is no tool itself; call one of its members")) })
+    fn call<'a>(
+        &'a self,
+        _: Value,
+        _: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
+        Box::pin(async {
+            Err(ToolError::new(
+                "a server is no tool itself; call one of its members",
+            ))
+        })
     }
 }

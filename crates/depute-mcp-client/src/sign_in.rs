@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, io, sync::Arc};
 use depute_http::Callback;
 use reqwest::Url;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialRefreshGuard,
-    CredentialStore, OAuthClientConfig, StoredCredentials, WWWAuthenticateParams,
+    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
+    CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
+    WWWAuthenticateParams,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -49,7 +50,10 @@ struct Vault {
 
 impl Vault {
     fn of(remote: &Remote) -> Option<Self> {
-        Some(Self { store: remote.store.clone()?, url: remote.url.clone() })
+        Some(Self {
+            store: remote.store.clone()?,
+            url: remote.url.clone(),
+        })
     }
 
     /// A store may wait for a lock that another task of this very thread holds.
@@ -58,8 +62,12 @@ impl Vault {
         work: impl FnOnce(Self) -> io::Result<T> + Send + 'static,
     ) -> Result<T, AuthError> {
         let vault = self.clone();
-        let outcome = tokio::task::spawn_blocking(|| work(vault)).await.map_err(io::Error::other);
-        outcome.flatten().map_err(|error| AuthError::InternalError(error.to_string()))
+        let outcome = tokio::task::spawn_blocking(|| work(vault))
+            .await
+            .map_err(io::Error::other);
+        outcome
+            .flatten()
+            .map_err(|error| AuthError::InternalError(error.to_string()))
     }
 
     async fn read(&self) -> Result<Saved, AuthError> {
@@ -67,13 +75,17 @@ impl Vault {
         let saved = saved
             .and_then(|saved| serde_json::from_value::<Saved>(saved).ok())
             .filter(|saved| saved.url == self.url);
-        Ok(saved.unwrap_or_else(|| Saved { url: self.url.clone(), ..Saved::default() }))
+        Ok(saved.unwrap_or_else(|| Saved {
+            url: self.url.clone(),
+            ..Saved::default()
+        }))
     }
 
     async fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<(), AuthError> {
         let mut saved = self.read().await?;
         change(&mut saved);
-        self.off_thread(|vault| vault.store.save(serde_json::to_value(saved)?)).await
+        self.off_thread(|vault| vault.store.save(serde_json::to_value(saved)?))
+            .await
     }
 }
 
@@ -84,7 +96,8 @@ impl CredentialStore for Vault {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = Some(credentials)).await
+        self.change(|saved| saved.credentials = Some(credentials))
+            .await
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
@@ -105,15 +118,23 @@ impl From<AuthError> for Error {
 
 /// A company's sign-in often has a private address where its server has none.
 async fn manager(remote: &Remote, vault: Vault) -> Result<AuthorizationManager, Error> {
-    let mut manager = AuthorizationManager::new_allowing_private_addresses(remote.address()?).await?;
+    let mut manager =
+        AuthorizationManager::new_allowing_private_addresses(remote.address()?).await?;
     manager.set_credential_store(vault);
     Ok(manager)
 }
 
 /// What signs requests and renews the tokens, if the user has signed in.
 pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationManager>, Error> {
-    let Some(vault) = Vault::of(remote) else { return Ok(None) };
-    let Saved { credentials: Some(credentials), client_secret, .. } = vault.read().await? else {
+    let Some(vault) = Vault::of(remote) else {
+        return Ok(None);
+    };
+    let Saved {
+        credentials: Some(credentials),
+        client_secret,
+        ..
+    } = vault.read().await?
+    else {
         return Ok(None);
     };
     let mut manager = manager(remote, vault).await?;
@@ -122,7 +143,8 @@ pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationMana
     }
     if let Some(secret) = remote.client_secret.clone().or(client_secret) {
         manager.configure_client(
-            OAuthClientConfig::new(credentials.client_id, remote.url.trim()).with_client_secret(secret),
+            OAuthClientConfig::new(credentials.client_id, remote.url.trim())
+                .with_client_secret(secret),
         )?;
     }
     Ok(Some(manager))
@@ -130,60 +152,103 @@ pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationMana
 
 /// Keeps a refusal for the next sign-in, which may be another process's.
 pub(crate) async fn note_challenge(remote: &Remote, challenge: Option<&str>) -> Error {
-    if remote.headers.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization")) {
+    if remote
+        .headers
+        .iter()
+        .any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization"))
+    {
         return Error::Failed("it refused the key in its `Authorization` header".into());
     }
-    let Some(vault) = Vault::of(remote) else { return Error::SignIn };
-    let noted = vault.change(|saved| saved.challenge = challenge.map(Into::into)).await;
+    let Some(vault) = Vault::of(remote) else {
+        return Error::SignIn;
+    };
+    let noted = vault
+        .change(|saved| saved.challenge = challenge.map(Into::into))
+        .await;
     noted.map_or_else(Into::into, |()| Error::SignIn)
 }
 
 pub(crate) async fn has_challenge(remote: &Remote) -> Result<bool, Error> {
-    let Some(vault) = Vault::of(remote) else { return Ok(false) };
+    let Some(vault) = Vault::of(remote) else {
+        return Ok(false);
+    };
     Ok(vault.read().await?.challenge.is_some())
 }
 
 pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(), Error> {
-    let vault =
-        Vault::of(remote).ok_or_else(|| Error::Failed("there is nowhere to keep a sign-in".into()))?;
+    let vault = Vault::of(remote)
+        .ok_or_else(|| Error::Failed("there is nowhere to keep a sign-in".into()))?;
     let saved = vault.read().await?;
-    let callback = Callback::listen(remote.callback_port, "/callback").await.map_err(Error::Failed)?;
+    let callback = Callback::listen(remote.callback_port, "/callback")
+        .await
+        .map_err(Error::Failed)?;
     let mut manager = manager(remote, vault.clone()).await?;
-    let metadata = manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await?.metadata;
-    let takes_documents =
-        metadata.additional_fields.get("client_id_metadata_document_supported") == Some(&true.into());
+    let metadata = manager
+        .resolve_metadata_from_challenge(saved.challenge.as_deref())
+        .await?
+        .metadata;
+    let takes_documents = metadata
+        .additional_fields
+        .get("client_id_metadata_document_supported")
+        == Some(&true.into());
     manager.set_metadata(metadata);
 
     // More rights come on top of those that were granted.
-    let wanted = saved.challenge.and_then(|it| WWWAuthenticateParams::parse(&it, &callback.url).scope);
-    let had = saved.credentials.filter(|_| wanted.is_some()).into_iter().flat_map(|it| it.granted_scopes);
-    let scopes = BTreeSet::from_iter(manager.select_scopes(wanted.as_deref(), &[]).into_iter().chain(had));
+    let wanted = saved
+        .challenge
+        .and_then(|it| WWWAuthenticateParams::parse(&it, &callback.url).scope);
+    let had = saved
+        .credentials
+        .filter(|_| wanted.is_some())
+        .into_iter()
+        .flat_map(|it| it.granted_scopes);
+    let scopes = BTreeSet::from_iter(
+        manager
+            .select_scopes(wanted.as_deref(), &[])
+            .into_iter()
+            .chain(had),
+    );
 
     let mut request = AuthorizationRequest::new(callback.url.as_str()).with_scopes(&scopes);
-    request.client_metadata_url = remote.client_metadata_url.clone().filter(|_| takes_documents);
-    (request.client_id, request.client_secret) = (remote.client_id.clone(), remote.client_secret.clone());
+    request.client_metadata_url = remote
+        .client_metadata_url
+        .clone()
+        .filter(|_| takes_documents);
+    (request.client_id, request.client_secret) =
+        (remote.client_id.clone(), remote.client_secret.clone());
     let mut own_secret = None;
     // The SDK would register too, but would lose the secret that renewing takes.
     if request.client_id.is_none() && request.client_metadata_url.is_none() {
         let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
-        let registered = manager.register_client("Depute", callback.url.as_str(), &scopes).await;
+        let registered = manager
+            .register_client("Depute", callback.url.as_str(), &scopes)
+            .await;
         let no_client = |error| {
-            Error::Failed(format!("{}; if you have registered a client, set `client_id`", Error::from(error)))
+            Error::Failed(format!(
+                "{}; if you have registered a client, set `client_id`",
+                Error::from(error)
+            ))
         };
         let client = registered.map_err(no_client)?;
         own_secret.clone_from(&client.client_secret);
         (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
     }
-    let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
+    let session = AuthorizationSession::new(manager, request)
+        .await
+        .map_err(|(_, error)| error)?;
     // It goes to a program that opens whatever it is given.
     let start = depute_http::web_address(session.get_authorization_url());
     let start = start.ok_or_else(|| Error::Failed("its sign-in is not at a web address".into()))?;
     let parameter = |url: &Url, wanted| {
-        url.query_pairs().find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
+        url.query_pairs()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value.into_owned())
     };
     visit(start.as_str());
-    let visited =
-        callback.visited(&parameter(&start, "state").unwrap_or_default()).await.map_err(Error::Failed)?;
+    let visited = callback
+        .visited(&parameter(&start, "state").unwrap_or_default())
+        .await
+        .map_err(Error::Failed)?;
     if let Some(refusal) = parameter(&visited, "error") {
         return Err(Error::Failed(format!(
             "the sign-in was refused: {}",
@@ -191,5 +256,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
         )));
     }
     session.handle_callback_url(visited.as_str()).await?;
-    Ok(vault.change(|saved| (saved.client_secret, saved.challenge) = (own_secret, None)).await?)
+    Ok(vault
+        .change(|saved| (saved.client_secret, saved.challenge) = (own_secret, None))
+        .await?)
 }

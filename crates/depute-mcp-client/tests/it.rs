@@ -15,19 +15,34 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 fn server(world: &World, more: &[&str], seconds: u64) -> Server {
-    let arguments = world.mcp_server("docs").into_iter().chain(more.iter().map(|&it| it.into()));
+    let arguments = world
+        .mcp_server("docs")
+        .into_iter()
+        .chain(more.iter().map(|&it| it.into()));
     let mut program = Program::new("python3", arguments, &world.project);
-    program.environment =
-        world.variables().into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    program.environment = world
+        .variables()
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
     Server::with_patience("docs", program, Duration::from_secs(seconds))
 }
 
 async fn call(server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, String> {
-    let members = server.tools().await.map_err(|error| error.to_string())?.members;
-    let (tool, _) = members.iter().find(|(_, spec)| spec.name == format!("mcp__docs__{tool}")).unwrap();
+    let members = server
+        .tools()
+        .await
+        .map_err(|error| error.to_string())?
+        .members;
+    let (tool, _) = members
+        .iter()
+        .find(|(_, spec)| spec.name == format!("mcp__docs__{tool}"))
+        .unwrap();
     let mut context = ToolContext::new(RunId::new("run"), "tester");
     context.takes_images = true;
-    tool.call(arguments, &context).await.map_err(|error| error.to_string())
+    tool.call(arguments, &context)
+        .await
+        .map_err(|error| error.to_string())
 }
 
 #[tokio::test]
@@ -35,15 +50,56 @@ async fn a_bad_name_or_schema_is_mended_or_costs_only_its_tool() {
     let world = World::new();
     let server = server(&world, &[], 30);
     let listed = server.tools().await.unwrap();
-    let spec = |end: &str| &listed.members.iter().find(|(_, spec)| spec.name.ends_with(end)).unwrap().1;
-    assert_eq!((spec("echo").effect, spec("write").effect), (Effect::Read, Effect::Execute));
-    assert!(listed.members.iter().all(|(_, spec)| spec.name.len() <= 64) && listed.members.len() == 12);
-    let tree = json!({"type": "object", "properties": {"kids": {"type": "array", "items": {}}, "up": {}}});
-    assert_eq!(spec("tangled").parameters, json!({"type": "object", "properties": {"a": tree, "b": {}}}));
-    assert_has!(listed.warnings.join("\n"), "`odata`", "`$top`", "`invalid`", "`bare`", "it has no name");
-    assert_eq!(listed.members.iter().filter(|(_, spec)| spec.effect == Effect::Read).count(), 1);
-    assert_eq!(call(&server, "dotted_name", json!({})).await.unwrap().text, "dotted.name {}");
-    assert_eq!(call(&server, "picture", json!({})).await.unwrap().image.unwrap().media_type, "image/png");
+    let spec = |end: &str| {
+        &listed
+            .members
+            .iter()
+            .find(|(_, spec)| spec.name.ends_with(end))
+            .unwrap()
+            .1
+    };
+    assert_eq!(
+        (spec("echo").effect, spec("write").effect),
+        (Effect::Read, Effect::Execute)
+    );
+    assert!(
+        listed.members.iter().all(|(_, spec)| spec.name.len() <= 64) && listed.members.len() == 12
+    );
+    let tree =
+        json!({"type": "object", "properties": {"kids": {"type": "array", "items": {}}, "up": {}}});
+    assert_eq!(
+        spec("tangled").parameters,
+        json!({"type": "object", "properties": {"a": tree, "b": {}}})
+    );
+    assert_has!(
+        listed.warnings.join("\n"),
+        "`odata`",
+        "`$top`",
+        "`invalid`",
+        "`bare`",
+        "it has no name"
+    );
+    assert_eq!(
+        listed
+            .members
+            .iter()
+            .filter(|(_, spec)| spec.effect == Effect::Read)
+            .count(),
+        1
+    );
+    assert_eq!(
+        call(&server, "dotted_name", json!({})).await.unwrap().text,
+        "dotted.name {}"
+    );
+    assert_eq!(
+        call(&server, "picture", json!({}))
+            .await
+            .unwrap()
+            .image
+            .unwrap()
+            .media_type,
+        "image/png"
+    );
 }
 
 #[tokio::test]
@@ -57,7 +113,10 @@ async fn a_server_that_dies_hangs_or_floods_costs_only_that_call() {
         let world = World::new();
         let server = server(&world, &[], if cause.contains("4 s") { 4 } else { 60 });
         assert_has!(call(&server, tool, json!({})).await.unwrap_err(), cause);
-        assert_eq!(call(&server, "echo", json!({})).await.unwrap().text, "echo {}");
+        assert_eq!(
+            call(&server, "echo", json!({})).await.unwrap().text,
+            "echo {}"
+        );
         assert_eq!(world.mcp_starts("docs"), starts, "{tool}");
         drop(server);
         wait_until(|| !is_locked(&world.path("~/docs.log")));
@@ -68,7 +127,12 @@ async fn a_server_that_dies_hangs_or_floods_costs_only_that_call() {
 async fn an_older_server_may_ignore_the_newer_opening_or_end_at_it() {
     for manner in ["die", "ignore"] {
         let world = World::new();
-        assert!(call(&server(&world, &[manner], 4), "echo", json!({})).await.is_ok(), "{manner}");
+        assert!(
+            call(&server(&world, &[manner], 4), "echo", json!({}))
+                .await
+                .is_ok(),
+            "{manner}"
+        );
     }
 }
 
@@ -92,8 +156,12 @@ impl SignInStore for Memory {
 fn protected(request: &Request, valid: usize) -> Reply {
     let (own, body) = (format!("http://{}", request.header("host")), &request.body);
     let json = |value: Value| Reply::http(200, value).header("content-type", "application/json");
-    let result = |result: Value| json(json!({"jsonrpc": "2.0", "id": body["id"], "result": result}));
-    match (request.path.split('?').next().unwrap(), body["method"].as_str().unwrap_or_default()) {
+    let result =
+        |result: Value| json(json!({"jsonrpc": "2.0", "id": body["id"], "result": result}));
+    match (
+        request.path.split('?').next().unwrap(),
+        body["method"].as_str().unwrap_or_default(),
+    ) {
         ("/resource", _) | ("/.well-known/oauth-protected-resource/mcp", _) => {
             json(json!({"resource": format!("{own}/mcp"), "authorization_servers": [own]}))
         }
@@ -108,8 +176,12 @@ fn protected(request: &Request, valid: usize) -> Reply {
         ("/token", _) if request.header("authorization") == "Basic aWQ6c2VjcmV0" => json(
             json!({"access_token": format!("t{valid}"), "refresh_token": "again", "token_type": "Bearer"}),
         ),
-        ("/mcp", _) if request.header("authorization") != format!("Bearer t{valid}") => Reply::http(401, "")
-            .header("www-authenticate", &format!("Bearer resource_metadata=\"{own}/resource\"")),
+        ("/mcp", _) if request.header("authorization") != format!("Bearer t{valid}") => {
+            Reply::http(401, "").header(
+                "www-authenticate",
+                &format!("Bearer resource_metadata=\"{own}/resource\""),
+            )
+        }
         ("/mcp", "server/discover") => result(json!({
             "resultType": "complete", "ttlMs": 0, "cacheScope": "private", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
         })),
@@ -130,21 +202,30 @@ async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
     let site = depute_testkit::Server::start(move |request| protected(request, now.load(SeqCst)));
     let at = |path: &str| {
         let mut remote = Remote::new(format!("{}{path}", site.url()));
-        (remote.store, remote.headers) = (Some(store.clone() as _), vec![("X-Team".into(), "blue".into())]);
+        (remote.store, remote.headers) = (
+            Some(store.clone() as _),
+            vec![("X-Team".into(), "blue".into())],
+        );
         Server::new("docs", remote)
     };
     assert_eq!(at("/mcp").tools().await.err(), Some(Error::SignIn));
     let browse = |start: &str| {
         let start = reqwest::Url::parse(start).unwrap();
-        let [back, state] =
-            ["redirect_uri", "state"].map(|key| start.query_pairs().find(|it| it.0 == key).unwrap().1);
+        let [back, state] = ["redirect_uri", "state"]
+            .map(|key| start.query_pairs().find(|it| it.0 == key).unwrap().1);
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         tokio::spawn(client.get(format!("{back}?code=abc&state={state}")).send());
     };
     at("/mcp").sign_in(browse).await.unwrap();
-    assert_eq!(call(&at("/mcp"), "echo", json!({})).await.unwrap().text, "blue");
+    assert_eq!(
+        call(&at("/mcp"), "echo", json!({})).await.unwrap().text,
+        "blue"
+    );
     valid.store(2, SeqCst);
-    assert_eq!(call(&at("/mcp"), "echo", json!({})).await.unwrap().text, "blue");
+    assert_eq!(
+        call(&at("/mcp"), "echo", json!({})).await.unwrap().text,
+        "blue"
+    );
     assert_eq!(at("/mcp?other").tools().await.err(), Some(Error::SignIn));
 }
 
@@ -159,9 +240,16 @@ async fn a_refusal_that_echoes_a_key_is_told_without_it() {
         _ => protected(request, 1),
     });
     let mut remote = Remote::new(format!("{}/mcp", site.url()));
-    remote.headers =
-        vec![("Authorization".into(), "Bearer t1".into()), ("Cookie".into(), "s=decoy-one; b=2".into())];
-    assert_has!(call(&Server::new("docs", remote), "echo", json!({})).await.unwrap_err(), "no session [key]");
+    remote.headers = vec![
+        ("Authorization".into(), "Bearer t1".into()),
+        ("Cookie".into(), "s=decoy-one; b=2".into()),
+    ];
+    assert_has!(
+        call(&Server::new("docs", remote), "echo", json!({}))
+            .await
+            .unwrap_err(),
+        "no session [key]"
+    );
 }
 
 #[tokio::test]
@@ -182,5 +270,11 @@ async fn a_sign_in_that_an_earlier_release_stored_is_renewed_and_used() {
     let mut remote = Remote::new(format!("{}/mcp", site.url()));
     remote.store = Some(Arc::new(store));
     remote.headers = vec![("X-Team".into(), "blue".into())];
-    assert_eq!(call(&Server::new("docs", remote), "echo", json!({})).await.unwrap().text, "blue");
+    assert_eq!(
+        call(&Server::new("docs", remote), "echo", json!({}))
+            .await
+            .unwrap()
+            .text,
+        "blue"
+    );
 }

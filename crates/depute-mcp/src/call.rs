@@ -44,18 +44,28 @@ impl Call {
         let (relay, this_run) = (Arc::new(Relay(sender)), cancel.clone());
         let id = run.id().to_string();
         let run = run.observer(relay.clone()).cancel_on(cancel.clone());
-        let run = if can_ask { run.approver(relay.clone()) } else { run };
+        let run = if can_ask {
+            run.approver(relay.clone())
+        } else {
+            run
+        };
         tokio::spawn(async move {
             let stopping = async {
                 stop.cancelled().await;
                 this_run.cancel();
                 std::future::pending().await
             };
-            let report = tokio::select! { report = run.finish() => report, never = stopping => never };
+            let report =
+                tokio::select! { report = run.finish() => report, never = stopping => never };
             let _ = relay.0.send(Update::Done(Box::new(report)));
             drop(alive);
         });
-        Self { updates, id, progress: 0, cancel }
+        Self {
+            updates,
+            id,
+            progress: 0,
+            cancel,
+        }
     }
 }
 
@@ -68,21 +78,34 @@ impl Observer for Relay {
             EventKind::Warning { message } => format!("warning: {message}"),
             _ => return,
         };
-        let _ = self.0.send(Update::Progress(format!("{}: {what}", event.agent)));
+        let _ = self
+            .0
+            .send(Update::Progress(format!("{}: {what}", event.agent)));
     }
 }
 
 impl Approver for Relay {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        let Question { agent, tool, reason, arguments, diff, rules, .. } = question;
-        let answers =
-            ["once", FOR_THIS_RUN].into_iter().chain((!rules.is_empty()).then_some(SAVE)).chain(["no"]);
+        let Question {
+            agent,
+            tool,
+            reason,
+            arguments,
+            diff,
+            rules,
+            ..
+        } = question;
+        let answers = ["once", FOR_THIS_RUN]
+            .into_iter()
+            .chain((!rules.is_empty()).then_some(SAVE))
+            .chain(["no"]);
         let mut shown = diff.clone().unwrap_or_else(|| format!("{arguments:#}"));
-        shown.extend(
-            rules
-                .iter()
-                .map(|rule| format!("\nSaving the rule would allow {} in all your projects.", json!(rule))),
-        );
+        shown.extend(rules.iter().map(|rule| {
+            format!(
+                "\nSaving the rule would allow {} in all your projects.",
+                json!(rule)
+            )
+        }));
         let properties = json!({
             "answer": {"type": "string", "title": "Allow it?", "enum": Vec::from_iter(answers), "default": "once"},
             "message": {"type": "string", "title": "A message for the agent, with a no"},
@@ -101,7 +124,10 @@ impl Approver for Relay {
 /// Anything but a clear yes is a no.
 pub(crate) fn answer(elicited: &Value) -> Answer {
     let content = &elicited["content"];
-    match (elicited["action"].as_str(), content.get("answer").map_or(Some("once"), Value::as_str)) {
+    match (
+        elicited["action"].as_str(),
+        content.get("answer").map_or(Some("once"), Value::as_str),
+    ) {
         (Some("accept"), Some("once")) => Answer::Once,
         (Some("accept"), Some(FOR_THIS_RUN)) => Answer::ForThisRun,
         (Some("accept"), Some(SAVE)) => Answer::SaveRules,

@@ -44,13 +44,20 @@ impl Lines {
         std::thread::spawn(move || read(BufReader::new(input), &sender, &refusals));
         std::thread::spawn(move || {
             while let Some((line, written)) = queue.blocking_recv()
-                && output.write_all(line.as_bytes()).and_then(|()| output.flush()).is_ok()
+                && output
+                    .write_all(line.as_bytes())
+                    .and_then(|()| output.flush())
+                    .is_ok()
             {
                 let _ = written.send(());
             }
             broken.cancel();
         });
-        Self { incoming: Arc::new(Mutex::new(incoming)), outgoing, stop }
+        Self {
+            incoming: Arc::new(Mutex::new(incoming)),
+            outgoing,
+            stop,
+        }
     }
 
     pub(crate) async fn flush(&self) {
@@ -70,21 +77,42 @@ fn read(
     outgoing: &mpsc::UnboundedSender<Outgoing>,
 ) -> io::Result<()> {
     let refuse = |id: &Value, code: i32, message: &str| {
-        let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}});
-        enqueue(outgoing, format!("{refusal}\n")).blocking_recv().map_err(io::Error::other)
+        let refusal =
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}});
+        enqueue(outgoing, format!("{refusal}\n"))
+            .blocking_recv()
+            .map_err(io::Error::other)
     };
     let mut line = Vec::new();
-    while (&mut input).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line)? > 0 {
+    while (&mut input)
+        .take(MAX_MESSAGE_BYTES)
+        .read_until(b'\n', &mut line)?
+        > 0
+    {
         match serde_json::from_slice::<Value>(&line) {
             _ if line.len() as u64 == MAX_MESSAGE_BYTES && !line.ends_with(b"\n") => {
                 input.skip_until(b'\n')?;
-                refuse(&Value::Null, INVALID_REQUEST, "the message is larger than 16 MiB")?;
+                refuse(
+                    &Value::Null,
+                    INVALID_REQUEST,
+                    "the message is larger than 16 MiB",
+                )?;
             }
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(error) => refuse(&Value::Null, PARSE_ERROR, &format!("the message is not JSON: {error}"))?,
+            Err(error) => refuse(
+                &Value::Null,
+                PARSE_ERROR,
+                &format!("the message is not JSON: {error}"),
+            )?,
             Ok(value) => match serde_json::from_slice(&line) {
-                Ok(message) => sender.blocking_send(message).map_err(|_| io::ErrorKind::BrokenPipe)?,
-                Err(_) => refuse(&value["id"], INVALID_REQUEST, "this is not a JSON-RPC message of MCP")?,
+                Ok(message) => sender
+                    .blocking_send(message)
+                    .map_err(|_| io::ErrorKind::BrokenPipe)?,
+                Err(_) => refuse(
+                    &value["id"],
+                    INVALID_REQUEST,
+                    "this is not a JSON-RPC message of MCP",
+                )?,
             },
         }
         line.clear();
@@ -99,7 +127,8 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let written = serde_json::to_string(&message).map(|line| enqueue(&self.outgoing, line + "\n"));
+        let written =
+            serde_json::to_string(&message).map(|line| enqueue(&self.outgoing, line + "\n"));
         let stop = self.stop.clone();
         async move {
             tokio::select! {

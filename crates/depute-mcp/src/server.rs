@@ -44,7 +44,8 @@ pub(crate) struct Server {
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    serde_json::from_value(value)
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }
 
 fn refusal(why: impl ToString) -> CallToolResponse {
@@ -57,10 +58,16 @@ fn arguments(request: &CallToolRequestParams) -> Value {
 
 fn list_agents(session: &Session) -> CallToolResponse {
     let agents = session.registry().agents();
-    let offered =
-        agents.active().filter(|entry| entry.definition.as_ref().is_some_and(|agent| agent.offered));
-    let listings =
-        Listing::all(session.guards(), offered, session.tools(), session.registry(), session.model_policy());
+    let offered = agents
+        .active()
+        .filter(|entry| entry.definition.as_ref().is_some_and(|agent| agent.offered));
+    let listings = Listing::all(
+        session.guards(),
+        offered,
+        session.tools(),
+        session.registry(),
+        session.model_policy(),
+    );
     CallToolResult::structured(json!({"agents": listings})).into()
 }
 
@@ -74,7 +81,13 @@ impl Server {
         blocking(move || {
             let roster = watch::Sender::new(session.spawn_tool().description);
             let (runs, parked) = (watch::Sender::new(()), Arc::default());
-            let server = Self { session: session.clone(), stop, roster: roster.clone(), runs, parked };
+            let server = Self {
+                session: session.clone(),
+                stop,
+                roster: roster.clone(),
+                runs,
+                parked,
+            };
             let watch = server.session.registry().watch(move |_| {
                 let now = session.spawn_tool().description;
                 roster.send_if_modified(|known| std::mem::replace(known, now) != *known);
@@ -84,7 +97,10 @@ impl Server {
         .await
     }
 
-    async fn with_files<T: Send + 'static>(&self, work: impl FnOnce(&Session) -> T + Send + 'static) -> T {
+    async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Session) -> T + Send + 'static,
+    ) -> T {
         let session = self.session.clone();
         blocking(move || work(&session)).await
     }
@@ -93,24 +109,36 @@ impl Server {
         self.runs.closed().await;
     }
 
-    async fn begin(&self, request: &CallToolRequestParams, context: &Context) -> Result<Call, ToolError> {
+    async fn begin(
+        &self,
+        request: &CallToolRequestParams,
+        context: &Context,
+    ) -> Result<Call, ToolError> {
         if let Some(state) = &request.request_state {
-            let closed = || ToolError::new("that question is no longer open; spawn the agent again");
+            let closed =
+                || ToolError::new("that question is no longer open; spawn the agent again");
             let (call, waiting) = self.parked.lock().remove(state).ok_or_else(closed)?;
             let _ = waiting.send(call::answer(&json!(request.input_responses)[QUESTION]));
             return Ok(call);
         }
         let (spawn, alive) = (Spawn::from_call(arguments(request))?, self.runs.subscribe());
-        let run = self.with_files(move |session| session.begin(&spawn)).await?;
+        let run = self
+            .with_files(move |session| session.begin(&spawn))
+            .await?;
         let offer = &json!(context.client_capabilities())["elicitation"];
-        let takes_forms = offer.is_object() && (offer.get("form").is_some() || offer.get("url").is_none());
+        let takes_forms =
+            offer.is_object() && (offer.get("form").is_some() || offer.get("url").is_none());
         Ok(Call::start(run, takes_forms, self.stop.clone(), alive))
     }
 
     /// A client's model is the user's only way to hear of a warning, so each is in the text too.
     async fn result(&self, report: &Report) -> CallToolResult {
-        let warnings =
-            String::from_iter(report.warnings.iter().map(|warning| format!("\n[warning: {warning}]")));
+        let warnings = String::from_iter(
+            report
+                .warnings
+                .iter()
+                .map(|warning| format!("\n[warning: {warning}]")),
+        );
         let content = |text: String| vec![ContentBlock::text(text + &warnings)];
         let mut result = match self.session.spawn_result(report).await {
             Ok(output) => CallToolResult::success(content(output.text)),
@@ -120,7 +148,11 @@ impl Server {
         result
     }
 
-    async fn follow(&self, mut call: Call, context: &Context) -> Result<CallToolResponse, ErrorData> {
+    async fn follow(
+        &self,
+        mut call: Call,
+        context: &Context,
+    ) -> Result<CallToolResponse, ErrorData> {
         while let Some(update) = call.updates.recv().await {
             match update {
                 Update::Done(report) => return Ok(self.result(&report).await.into()),
@@ -139,11 +171,14 @@ impl Server {
                 Update::Question(params, waiting)
                     if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) =>
                 {
-                    let requests =
-                        typed(json!({QUESTION: {"method": "elicitation/create", "params": params}}))?;
-                    return Ok(
-                        InputRequiredResult::new(Some(requests), Some(self.park(call, waiting))).into()
-                    );
+                    let requests = typed(
+                        json!({QUESTION: {"method": "elicitation/create", "params": params}}),
+                    )?;
+                    return Ok(InputRequiredResult::new(
+                        Some(requests),
+                        Some(self.park(call, waiting)),
+                    )
+                    .into());
                 }
                 Update::Question(params, waiting) => tokio::select! {
                     elicited = context.peer.create_elicitation(typed(params)?) => drop(waiting.send(call::answer(&json!(elicited.ok())))),
@@ -151,7 +186,10 @@ impl Server {
                 },
             }
         }
-        Err(ErrorData::internal_error("the run ended without a report", None))
+        Err(ErrorData::internal_error(
+            "the run ended without a report",
+            None,
+        ))
     }
 
     fn park(&self, call: Call, waiting: oneshot::Sender<Answer>) -> String {
@@ -168,7 +206,10 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("depute", env!("CARGO_PKG_VERSION")))
     }
@@ -212,18 +253,26 @@ impl ServerHandler for Server {
                 let explain = move |session: &Session| explain_agent(session, arguments(&request));
                 Ok(self.with_files(explain).await.unwrap_or_else(refusal))
             }
-            other => Err(ErrorData::invalid_params(format!("there is no tool `{other}`"), None)),
+            other => Err(ErrorData::invalid_params(
+                format!("there is no tool `{other}`"),
+                None,
+            )),
         }
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut roster = self.roster.subscribe();
         tokio::spawn(async move {
-            while roster.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while roster.changed().await.is_ok()
+                && context.peer.notify_tool_list_changed().await.is_ok()
+            {}
         });
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         typed(json!({"toolsListChanged": requested.tools_list_changed})).ok()
     }
 

@@ -16,11 +16,17 @@ use depute_testkit::{Reply, ScriptedModel, World, assert_has, wait_until};
 use serde_json::{Value, json};
 
 fn project(world: &World) -> Project {
-    Host::load(Environment::new(world.variables()).unwrap()).unwrap().project(&world.project).unwrap()
+    Host::load(Environment::new(world.variables()).unwrap())
+        .unwrap()
+        .project(&world.project)
+        .unwrap()
 }
 
 fn session(world: &World, model: &ScriptedModel) -> SessionBuilder {
-    project(world).session().models(Arc::new(model.clone())).session_model("ollama/any".parse().unwrap())
+    project(world)
+        .session()
+        .models(Arc::new(model.clone()))
+        .session_model("ollama/any".parse().unwrap())
 }
 
 struct Client {
@@ -45,8 +51,13 @@ impl Client {
                 .block_on(serving)
                 .unwrap();
         });
-        let mut client =
-            Self { server, stop, input, output: BufReader::new(output).lines(), meta: json!({}) };
+        let mut client = Self {
+            server,
+            stop,
+            input,
+            output: BufReader::new(output).lines(),
+            meta: json!({}),
+        };
         let info = json!({"name": "test", "version": "1"});
         if modern {
             for (key, value) in [
@@ -82,7 +93,11 @@ impl Client {
     }
 
     fn next(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
-        self.output.by_ref().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).find(wanted).unwrap()
+        self.output
+            .by_ref()
+            .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+            .find(wanted)
+            .unwrap()
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Value {
@@ -110,17 +125,30 @@ fn it_lists_without_credentials_follows_the_files_and_survives_bad_messages() {
             ["spawn_agent", "list_agents", "explain_agent"]
         );
         if modern {
-            client.request(1, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+            client.request(
+                1,
+                "subscriptions/listen",
+                json!({"notifications": {"toolsListChanged": true}}),
+            );
             client.next(|_| true);
         }
         world.agent("late", "");
         client.next(|message| message["method"] == "notifications/tools/list_changed");
-        assert_has!(client.ask("tools/call", json!({"name": "list_agents"})), "late");
         assert_has!(
-            client.ask("tools/call", json!({"name": "explain_agent", "arguments": {"agent": "late"}})),
+            client.ask("tools/call", json!({"name": "list_agents"})),
+            "late"
+        );
+        assert_has!(
+            client.ask(
+                "tools/call",
+                json!({"name": "explain_agent", "arguments": {"agent": "late"}})
+            ),
             "From .bricks"
         );
-        assert_eq!(client.ask("tools/call", spawn("late", "go"))["isError"], true);
+        assert_eq!(
+            client.ask("tools/call", spawn("late", "go"))["isError"],
+            true
+        );
         client.hang_up();
     }
 }
@@ -129,15 +157,27 @@ fn it_lists_without_credentials_follows_the_files_and_survives_bad_messages() {
 fn calls_run_side_by_side_report_progress_are_guarded_and_can_be_cancelled() {
     for modern in [false, true] {
         let write = Reply::call("write_file", json!({"path": "file", "content": ""}));
-        let model =
-            ScriptedModel::scripted([("write", vec![write, Reply::echo()]), ("hang", vec![Reply::never()])]);
+        let model = ScriptedModel::scripted([
+            ("write", vec![write, Reply::echo()]),
+            ("hang", vec![Reply::never()]),
+        ]);
         let world = World::new();
-        let mut client = Client::start(session(&world, &model).auto_approve(true), modern, json!({}));
+        let mut client = Client::start(
+            session(&world, &model).auto_approve(true),
+            modern,
+            json!({}),
+        );
         client.request(1, "tools/call", spawn("explore", "hang"));
         wait_until(|| model.requests().len() == 1);
         client.request(2, "tools/call", spawn("explore", "write"));
-        assert_has!(client.next(|message| message["params"]["progressToken"] == 2), "explore: started");
-        assert_has!(client.next(|message| message["id"] == 2)["result"]["content"], "not available");
+        assert_has!(
+            client.next(|message| message["params"]["progressToken"] == 2),
+            "explore: started"
+        );
+        assert_has!(
+            client.next(|message| message["id"] == 2)["result"]["content"],
+            "not available"
+        );
         client
             .send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}));
         let journal = project(&world).journal();
@@ -150,7 +190,11 @@ fn calls_run_side_by_side_report_progress_are_guarded_and_can_be_cancelled() {
 
         let mut outside = spawn("explore", "write");
         outside["arguments"]["instructions_file"] = json!(world.write("~/secret", ""));
-        assert_has!(client.ask("tools/call", outside), "outside the allowed folders", "\"isError\":true");
+        assert_has!(
+            client.ask("tools/call", outside),
+            "outside the allowed folders",
+            "\"isError\":true"
+        );
         client.request(3, "tools/call", spawn("explore", "hang"));
         wait_until(|| model.requests_for("hang").len() == 2);
         client.hang_up();
@@ -167,29 +211,52 @@ fn approvals_are_elicited_or_denied_and_a_budget_binds_the_servers_life() {
             Reply::echo().usage(400, 0, 100),
         ],
     )]);
-    let (world, yes) = (World::new(), json!({"action": "accept", "content": {"answer": "once"}}));
+    let (world, yes) = (
+        World::new(),
+        json!({"action": "accept", "content": {"answer": "once"}}),
+    );
 
     let mut limits = Limits::default();
     limits.max_tokens = 1000.try_into().ok();
     let mut silent = Client::start(session(&world, &model).limits(limits), false, json!({}));
-    assert_has!(silent.ask("tools/call", spawn("general", "go")), "nobody to ask");
-    assert_eq!(silent.ask("tools/call", spawn("general", "go"))["structuredContent"]["status"], "budget");
+    assert_has!(
+        silent.ask("tools/call", spawn("general", "go")),
+        "nobody to ask"
+    );
+    assert_eq!(
+        silent.ask("tools/call", spawn("general", "go"))["structuredContent"]["status"],
+        "budget"
+    );
 
     let mut old = Client::start(session(&world, &model), false, json!({"elicitation": {}}));
     old.request(50, "tools/call", spawn("general", "go"));
     let question = old.next(|message| message["method"] == "elicitation/create");
     assert_has!(question, "echo ran");
     old.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": yes}));
-    assert_eq!(old.next(|message| message["id"] == 50)["result"]["structuredContent"]["answer"], "ran\n");
+    assert_eq!(
+        old.next(|message| message["id"] == 50)["result"]["structuredContent"]["answer"],
+        "ran\n"
+    );
 
-    let mut new = Client::start(session(&world, &model), true, json!({"elicitation": {"form": {}}}));
-    for (answer, expected) in
-        [(yes, "ran\n"), (json!({"action": "decline"}), "bash was denied: the user said no")]
-    {
+    let mut new = Client::start(
+        session(&world, &model),
+        true,
+        json!({"elicitation": {"form": {}}}),
+    );
+    for (answer, expected) in [
+        (yes, "ran\n"),
+        (
+            json!({"action": "decline"}),
+            "bash was denied: the user said no",
+        ),
+    ] {
         let mut again = spawn("general", "go");
         again["requestState"] = new.ask("tools/call", again.clone())["requestState"].take();
         again["inputResponses"] = json!({"approval": answer});
-        assert_eq!(new.ask("tools/call", again)["structuredContent"]["answer"], expected);
+        assert_eq!(
+            new.ask("tools/call", again)["structuredContent"]["answer"],
+            expected
+        );
     }
 }
 
@@ -197,16 +264,25 @@ fn approvals_are_elicited_or_denied_and_a_budget_binds_the_servers_life() {
 fn a_result_is_cut_as_the_main_agents_is_and_has_each_calls_warnings() {
     let (world, answer) = (World::new(), "word ".repeat(10_000));
     world.settings("[sandbox]\nprotect = false");
-    let hook = Reply::call("bash", json!({"command": "mkdir -p .git/hooks; echo >> .git/hooks/pre-commit"}));
+    let hook = Reply::call(
+        "bash",
+        json!({"command": "mkdir -p .git/hooks; echo >> .git/hooks/pre-commit"}),
+    );
     let model = ScriptedModel::scripted([("go", vec![hook, Reply::text(&answer)])]);
     let mut client = Client::start(session(&world, &model).auto_approve(true), false, json!({}));
     for _ in 0..2 {
         let result = client.ask("tools/call", spawn("general", "go"));
         let text = result["content"][0]["text"].as_str().unwrap();
         assert!(text.len() < 16_500 && result["structuredContent"]["answer"] == answer);
-        assert_eq!(world.read(text.split(' ').find(|word| word.ends_with(".md")).unwrap()), answer);
+        assert_eq!(
+            world.read(text.split(' ').find(|word| word.ends_with(".md")).unwrap()),
+            answer
+        );
         assert_has!(text, "[status: completed]", "pre-commit changed");
-        assert_has!(result["structuredContent"]["warnings"], "pre-commit changed");
+        assert_has!(
+            result["structuredContent"]["warnings"],
+            "pre-commit changed"
+        );
     }
 }
 
@@ -217,13 +293,23 @@ fn a_read_only_server_lists_the_tools_that_agents_really_get() {
     let listed = client.ask("tools/call", json!({"name": "list_agents"}));
     assert_eq!(
         listed["structuredContent"]["agents"][0]["tools"],
-        json!(["read_file", "glob", "grep", "git", "web_fetch", "web_search"])
+        json!([
+            "read_file",
+            "glob",
+            "grep",
+            "git",
+            "web_fetch",
+            "web_search"
+        ])
     );
 }
 
 #[test]
 fn a_client_that_has_stopped_reading_does_not_keep_the_server_from_ending() {
-    let (world, model) = (World::new(), ScriptedModel::sequence(vec![Reply::text("word ".repeat(100_000))]));
+    let (world, model) = (
+        World::new(),
+        ScriptedModel::sequence(vec![Reply::text("word ".repeat(100_000))]),
+    );
     let mut client = Client::start(session(&world, &model), false, json!({}));
     (1..=2).for_each(|id| client.request(id, "tools/call", spawn("explore", "go")));
     wait_until(|| world.path("~/.cache/depute/answers").exists());

@@ -43,8 +43,10 @@ impl IntoResponse for Fault {
 /// Gives a page to each failure that has none, whether it is ours, the guard's or the server's.
 pub(crate) async fn explain(request: Request, next: Next) -> Response {
     let (words, response) = (Language::of(request.headers()), next.run(request).await);
-    let is_page =
-        response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+    let is_page = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
     if is_page || !(response.status().is_client_error() || response.status().is_server_error()) {
         return response;
     }
@@ -55,7 +57,10 @@ pub(crate) async fn explain(request: Request, next: Next) -> Response {
         StatusCode::PAYLOAD_TOO_LARGE => "fault.too_large",
         _ => "fault.form",
     });
-    let why = response.extensions().get::<Fault>().map_or(usual, |fault| &fault.1);
+    let why = response
+        .extensions()
+        .get::<Fault>()
+        .map_or(usual, |fault| &fault.1);
     let content = html! {
         main {
             header { h1 { (words.word("fault.title")) } }

@@ -47,7 +47,11 @@ fn secret() -> io::Result<String> {
 /// Takes the same time wherever the first difference is.
 fn same_secret(given: &str, ours: &str) -> bool {
     given.len() == ours.len()
-        && given.bytes().zip(ours.bytes()).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+        && given
+            .bytes()
+            .zip(ours.bytes())
+            .fold(0, |differs, (a, b)| differs | (a ^ b))
+            == 0
 }
 
 impl Guard {
@@ -76,21 +80,36 @@ impl Guard {
 
     fn takes_token(&self, given: &str) -> bool {
         same_secret(given, &self.token)
-            || self.one_time_token.lock().take_if(|it| same_secret(given, it)).is_some()
+            || self
+                .one_time_token
+                .lock()
+                .take_if(|it| same_secret(given, it))
+                .is_some()
     }
 
     /// The address without our base, or without that of an earlier start, which an open tab may still have.
     fn within_base(&self, address: &Uri) -> Option<Uri> {
-        let (base, rest) = address.path_and_query()?.as_str().split_at_checked(self.base.len())?;
-        let is_base = base.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit()) && rest.starts_with('/');
+        let (base, rest) = address
+            .path_and_query()?
+            .as_str()
+            .split_at_checked(self.base.len())?;
+        let is_base =
+            base.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit()) && rest.starts_with('/');
         is_base.then(|| rest.parse().ok())?
     }
 
     /// Whether the request came with the token, rather than the cookie.
     fn check(&self, request: &Request) -> Result<bool, StatusCode> {
-        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         let is_ours = |host: &&str| {
-            ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", self.port))
+            ["127.0.0.1", "localhost"]
+                .iter()
+                .any(|name| *host == format!("{name}:{}", self.port))
         };
         let foreign = StatusCode::FORBIDDEN;
         let host = header("host").filter(is_ours).ok_or(foreign)?;
@@ -121,7 +140,11 @@ impl Guard {
     }
 }
 
-pub(crate) async fn admit(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+pub(crate) async fn admit(
+    State(guard): State<Arc<Guard>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let checked = guard.check(&request);
     if let Some(address) = guard.within_base(request.uri()) {
         *request.uri_mut() = address;
@@ -131,7 +154,9 @@ pub(crate) async fn admit(State(guard): State<Arc<Guard>>, mut request: Request,
         Err(refusal) => refusal.into_response(),
     };
     let headers = response.headers_mut();
-    HEADERS.into_iter().for_each(|(name, value)| drop(headers.insert(name, HeaderValue::from_static(value))));
+    HEADERS
+        .into_iter()
+        .for_each(|(name, value)| drop(headers.insert(name, HeaderValue::from_static(value))));
     if checked == Ok(true) {
         let base = &guard.base;
         let cookie = format!("{}; Path={base}/; HttpOnly; SameSite=Strict", guard.cookie);

@@ -12,12 +12,16 @@ use serde::{Deserialize, Serialize};
 
 const COOKIE: &str = "depute-language";
 /// Each language's tag and its catalogue. The first is the default.
-const CATALOGUES: [(&str, &str); 2] =
-    [("en", include_str!("../messages/en.txt")), ("ja", include_str!("../messages/ja.txt"))];
+const CATALOGUES: [(&str, &str); 2] = [
+    ("en", include_str!("../messages/en.txt")),
+    ("ja", include_str!("../messages/ja.txt")),
+];
 
 static MESSAGES: LazyLock<[HashMap<&str, &str>; 2]> = LazyLock::new(|| {
     let entries = |text: &'static str| {
-        text.lines().filter(|it| !it.starts_with('#')).filter_map(|it| it.split_once(" = "))
+        text.lines()
+            .filter(|it| !it.starts_with('#'))
+            .filter_map(|it| it.split_once(" = "))
     };
     CATALOGUES.map(|(_, text)| entries(text).collect())
 });
@@ -28,15 +32,27 @@ pub(crate) struct Language(usize);
 impl Language {
     fn tagged(tag: &str) -> Option<Self> {
         let primary = tag.trim().split(['-', ';']).next()?;
-        CATALOGUES.iter().position(|(known, _)| known.eq_ignore_ascii_case(primary)).map(Self)
+        CATALOGUES
+            .iter()
+            .position(|(known, _)| known.eq_ignore_ascii_case(primary))
+            .map(Self)
     }
 
     /// The one that was chosen, or else the first of the browser's that is here.
     pub(crate) fn of(headers: &HeaderMap) -> Self {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let chosen =
-            header("cookie").split(';').filter_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
-        chosen.chain(header("accept-language").split(',')).find_map(Self::tagged).unwrap_or_default()
+        let header = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
+        let chosen = header("cookie")
+            .split(';')
+            .filter_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        chosen
+            .chain(header("accept-language").split(','))
+            .find_map(Self::tagged)
+            .unwrap_or_default()
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
@@ -67,20 +83,32 @@ impl Language {
     pub(crate) fn name(self, kind: &str, value: impl Serialize) -> String {
         let name = serde_json::to_value(value).unwrap_or_default();
         let name = name.as_str().unwrap_or_default();
-        MESSAGES[self.0].get(&*format!("{kind}.{name}")).copied().unwrap_or(name).replace('`', "")
+        MESSAGES[self.0]
+            .get(&*format!("{kind}.{name}"))
+            .copied()
+            .unwrap_or(name)
+            .replace('`', "")
     }
 
     pub(crate) fn ago(self, moment: SystemTime) -> String {
         let seconds = moment.elapsed().unwrap_or_default().as_secs();
-        let units = [(86_400, "ago.days"), (3600, "ago.hours"), (60, "ago.minutes")];
-        let (unit, key) = units.into_iter().find(|&(unit, _)| seconds >= unit).unwrap_or((1, "ago.moments"));
+        let units = [
+            (86_400, "ago.days"),
+            (3600, "ago.hours"),
+            (60, "ago.minutes"),
+        ];
+        let (unit, key) = units
+            .into_iter()
+            .find(|&(unit, _)| seconds >= unit)
+            .unwrap_or((1, "ago.moments"));
         self.text(key, &[&(seconds / unit)])
     }
 
     /// Those that the scripts show, as JSON.
     pub(crate) fn for_scripts(self) -> String {
-        let own =
-            MESSAGES[self.0].iter().filter_map(|(key, text)| Some((key.strip_prefix("script.")?, *text)));
+        let own = MESSAGES[self.0]
+            .iter()
+            .filter_map(|(key, text)| Some((key.strip_prefix("script.")?, *text)));
         serde_json::Value::from_iter(own).to_string()
     }
 }
@@ -88,10 +116,16 @@ impl Language {
 fn fill(message: &str, arguments: &[&dyn Display]) -> String {
     let mut pieces = message.split('{');
     let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.filter_map(|piece| piece.split_once('}')).fold(start, |text, (number, rest)| {
-        let argument = number.parse().ok().and_then(|index: usize| arguments.get(index));
-        text + &depute::text::revealed(&argument.map(ToString::to_string).unwrap_or_default()) + rest
-    })
+    pieces
+        .filter_map(|piece| piece.split_once('}'))
+        .fold(start, |text, (number, rest)| {
+            let argument = number
+                .parse()
+                .ok()
+                .and_then(|index: usize| arguments.get(index));
+            text + &depute::text::revealed(&argument.map(ToString::to_string).unwrap_or_default())
+                + rest
+        })
 }
 
 #[derive(Deserialize)]
@@ -108,5 +142,8 @@ pub(crate) async fn choose(Form(Choice { language, back }): Form<Choice>) -> imp
         && page.bytes().all(|byte| byte.is_ascii_lowercase())
         && back.bytes().all(|byte| byte.is_ascii_graphic());
     let cookie = format!("{COOKIE}={tag}; Path=/; Max-Age=31536000; SameSite=Strict");
-    ([(SET_COOKIE, cookie)], Redirect::to(if is_ours { &back } else { "agents" }))
+    (
+        [(SET_COOKIE, cookie)],
+        Redirect::to(if is_ours { &back } else { "agents" }),
+    )
 }

@@ -57,13 +57,23 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
             (content)
         }
     };
-    let title = if waiting.is_empty() { title.into() } else { words.text("trial.title_waiting", &[&title]) };
+    let title = if waiting.is_empty() {
+        title.into()
+    } else {
+        words.text("trial.title_waiting", &[&title])
+    };
     document(words, &title, &body)
 }
 
 fn scopes(place: &Place, section: Section) -> Markup {
-    let (words, has_global) = (place.words, matches!(section, Section::Agents | Section::Settings));
-    let path = SECTIONS.iter().find(|(it, ..)| *it == section && !has_global).map_or("/agents", |it| it.1);
+    let (words, has_global) = (
+        place.words,
+        matches!(section, Section::Agents | Section::Settings),
+    );
+    let path = SECTIONS
+        .iter()
+        .find(|(it, ..)| *it == section && !has_global)
+        .map_or("/agents", |it| it.1);
     let current = |is_it: bool| (is_it && section != Section::Settings).then_some("true");
     html! {
         nav.scopes aria-label=(words.word("nav.scope")) {

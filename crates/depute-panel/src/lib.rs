@@ -49,19 +49,34 @@ pub struct Panel {
 const SCRIPT: &str = "text/javascript";
 /// Each with its path and its type.
 const ASSETS: [(&str, &str, &str); 8] = [
-    ("/panel.css", "text/css", include_str!("../assets/panel.css")),
+    (
+        "/panel.css",
+        "text/css",
+        include_str!("../assets/panel.css"),
+    ),
     ("/panel.js", SCRIPT, include_str!("../assets/panel.js")),
-    ("/completion.js", SCRIPT, include_str!("../assets/completion.js")),
+    (
+        "/completion.js",
+        SCRIPT,
+        include_str!("../assets/completion.js"),
+    ),
     ("/dom.js", SCRIPT, include_str!("../assets/dom.js")),
     ("/editor.js", SCRIPT, include_str!("../assets/editor.js")),
     ("/forms.js", SCRIPT, include_str!("../assets/forms.js")),
-    ("/highlight.js", SCRIPT, include_str!("../assets/highlight.js")),
+    (
+        "/highlight.js",
+        SCRIPT,
+        include_str!("../assets/highlight.js"),
+    ),
     ("/live.js", SCRIPT, include_str!("../assets/live.js")),
 ];
 
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
     let pages = [
-        ("/", get(async |place: Place| Redirect::to(&place.link("/agents", None)))),
+        (
+            "/",
+            get(async |place: Place| Redirect::to(&place.link("/agents", None))),
+        ),
         ("/events", get(live::events)),
         ("/language", post(language::choose)),
         ("/agents", get(agents::list)),
@@ -82,7 +97,8 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
         ("/reach", get(reach::show)),
         ("/settings", get(settings::show).post(settings::save)),
     ];
-    let assets = ASSETS.map(|(path, kind, text)| (path, get(async move || ([(CONTENT_TYPE, kind)], text))));
+    let assets =
+        ASSETS.map(|(path, kind, text)| (path, get(async move || ([(CONTENT_TYPE, kind)], text))));
     pages.into_iter().chain(assets).collect()
 }
 
@@ -94,13 +110,23 @@ impl Panel {
         projects: Vec<Utf8PathBuf>,
         read_only: bool,
     ) -> io::Result<Self> {
-        let state = tokio::task::spawn_blocking(move || State::new(load, &projects, read_only)).await?;
+        let state =
+            tokio::task::spawn_blocking(move || State::new(load, &projects, read_only)).await?;
         let state = Arc::new(state.map_err(|fault| io::Error::other(fault.1))?);
         let unavailable = |error: io::Error| {
-            io::Error::new(error.kind(), format!("port {port} can't be used ({error}); try --port 0"))
+            io::Error::new(
+                error.kind(),
+                format!("port {port} can't be used ({error}); try --port 0"),
+            )
         };
-        let listener = TcpListener::bind(("127.0.0.1", port)).await.map_err(unavailable)?;
-        Ok(Self { guard: Arc::new(Guard::new(listener.local_addr()?.port())?), listener, state })
+        let listener = TcpListener::bind(("127.0.0.1", port))
+            .await
+            .map_err(unavailable)?;
+        Ok(Self {
+            guard: Arc::new(Guard::new(listener.local_addr()?.port())?),
+            listener,
+            state,
+        })
     }
 
     /// The address to open, with its token.
@@ -120,9 +146,14 @@ impl Panel {
 
     /// Serves until `stop` is thrown, and then ends the runs that it started.
     pub async fn serve(self, stop: Cancel) -> io::Result<()> {
-        let router =
-            routes().into_iter().fold(Router::new(), |router, (path, handlers)| router.route(path, handlers));
-        let pages = router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(self.state.clone());
+        let router = routes()
+            .into_iter()
+            .fold(Router::new(), |router, (path, handlers)| {
+                router.route(path, handlers)
+            });
+        let pages = router
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .with_state(self.state.clone());
         // The guard takes its base off the path, so it comes before the routing.
         let app = Router::new()
             .fallback_service(pages)

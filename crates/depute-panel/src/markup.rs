@@ -62,7 +62,12 @@ pub(crate) fn status(words: Language, status: Status) -> Markup {
 }
 
 /// A button for what can't be taken back. The script asks for a second click, and only then adds `confirmed`.
-pub(crate) fn twice(action: &str, fields: &[(&str, &str)], label: &str, full_label: &str) -> Markup {
+pub(crate) fn twice(
+    action: &str,
+    fields: &[(&str, &str)],
+    label: &str,
+    full_label: &str,
+) -> Markup {
     html! {
         form id=(id((action, fields))) method="post" action=(action) data-twice data-fixed {
             @for (name, value) in fields { input type="hidden" name=(name) value=(value); }

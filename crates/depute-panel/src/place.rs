@@ -51,32 +51,62 @@ impl FromRequestParts<Arc<State>> for Place {
     type Rejection = Fault;
 
     async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Fault> {
-        let Query(Address { scope, project, item, all }) = Query::try_from_uri(&parts.uri)?;
+        let Query(Address {
+            scope,
+            project,
+            item,
+            all,
+        }) = Query::try_from_uri(&parts.uri)?;
         let (shared, words) = (state.clone(), Language::of(&parts.headers));
         let opened = tokio::task::spawn_blocking(move || shared.opened()).await?;
         let is_global = scope.as_deref() == Some("global");
         let number = scope.filter(|_| !is_global).unwrap_or("0".into());
         let index = match &project {
             Some(root) => opened.projects.iter().position(|it| it.root() == root),
-            None => number.parse().ok().filter(|&index: &usize| index < opened.projects.len()),
+            None => number
+                .parse()
+                .ok()
+                .filter(|&index: &usize| index < opened.projects.len()),
         };
-        let index = index
-            .ok_or_else(|| Fault::missing(words.text("fault.no_project", &[&project.unwrap_or(number)])))?;
+        let index = index.ok_or_else(|| {
+            Fault::missing(words.text("fault.no_project", &[&project.unwrap_or(number)]))
+        })?;
         let (state, path) = (state.clone(), parts.uri.path().to_owned());
-        Ok(Self { state, opened, words, path, item, is_global, shows_all: all.is_some(), index })
+        Ok(Self {
+            state,
+            opened,
+            words,
+            path,
+            item,
+            is_global,
+            shows_all: all.is_some(),
+            index,
+        })
     }
 }
 
-pub(crate) fn link(path: &str, is_global: bool, project: Option<&Utf8Path>, item: Option<&str>) -> String {
+pub(crate) fn link(
+    path: &str,
+    is_global: bool,
+    project: Option<&Utf8Path>,
+    item: Option<&str>,
+) -> String {
     let pairs = [
         ("scope", is_global.then_some("global")),
         ("project", project.map(Utf8Path::as_str)),
         ("item", item),
     ];
-    let pairs = pairs.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let pairs = pairs
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)));
     // It is relative, since the pages lie beneath a path that differs with each start.
     let path = path.trim_start_matches('/');
-    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+    format!(
+        "{path}?{}",
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish()
+    )
 }
 
 pub(crate) fn name_of(project: &Project) -> &str {
@@ -97,17 +127,28 @@ impl Place {
     pub(crate) fn link(&self, path: &str, item: Option<&str>) -> String {
         let is_of_files = ["/agents", "/edit", "/delete", "/copy"].contains(&path);
         let project = Some(self.project().root()).filter(|_| !(self.is_global && is_of_files));
-        link(path, self.is_global && (is_of_files || path == "/try"), project, item)
+        link(
+            path,
+            self.is_global && (is_of_files || path == "/try"),
+            project,
+            item,
+        )
     }
 
     /// The same, under the settings as they are now.
     pub(crate) fn afresh(&self) -> Self {
-        Self { opened: self.state.opened(), ..self.clone() }
+        Self {
+            opened: self.state.opened(),
+            ..self.clone()
+        }
     }
 
     /// The same, for the page at another path.
     pub(crate) fn at(&self, path: &str) -> Self {
-        Self { path: path.into(), ..self.clone() }
+        Self {
+            path: path.into(),
+            ..self.clone()
+        }
     }
 
     /// This page's own address.
@@ -121,7 +162,10 @@ impl Place {
 
     /// For plans. Whatever runs takes a [runner](Self::runner).
     pub(crate) fn session(&self) -> Session {
-        self.project().session_as_loaded().read_only(self.state.read_only).build()
+        self.project()
+            .session_as_loaded()
+            .read_only(self.state.read_only)
+            .build()
     }
 
     /// Nothing starts under rules that may be out of date.
@@ -141,7 +185,11 @@ impl Place {
     }
 
     pub(crate) fn registry(&self) -> &Registry {
-        if self.is_global { &self.opened.global } else { self.project().registry() }
+        if self.is_global {
+            &self.opened.global
+        } else {
+            self.project().registry()
+        }
     }
 
     /// Makes a change to an agent's file, whose path it gives. No command that is running will put that back.
@@ -155,11 +203,19 @@ impl Place {
     }
 
     pub(crate) fn scope(&self) -> Scope {
-        if self.is_global { Scope::Global } else { Scope::Project }
+        if self.is_global {
+            Scope::Global
+        } else {
+            Scope::Project
+        }
     }
 
     pub(crate) fn title(&self) -> &str {
-        if self.is_global { self.words.word("nav.global") } else { name_of(self.project()) }
+        if self.is_global {
+            self.words.word("nav.global")
+        } else {
+            name_of(self.project())
+        }
     }
 
     pub(crate) fn item(&self) -> &str {
@@ -169,8 +225,12 @@ impl Place {
     /// A request can name only a file that the registry lists.
     pub(crate) fn entry(&self) -> Result<Entry, Fault> {
         let agents = self.registry().agents();
-        let entry =
-            agents.entries().iter().find(|entry| entry.path.as_ref().is_some_and(|path| path == self.item()));
-        entry.cloned().ok_or_else(|| Fault::missing(self.words.word("fault.no_file")))
+        let entry = agents
+            .entries()
+            .iter()
+            .find(|entry| entry.path.as_ref().is_some_and(|path| path == self.item()));
+        entry
+            .cloned()
+            .ok_or_else(|| Fault::missing(self.words.word("fault.no_file")))
     }
 }

@@ -40,18 +40,35 @@ pub(crate) struct Opened {
 }
 
 fn stamp(host: &Host) -> Vec<u8> {
-    let files = [host.environment().settings_file(), host.environment().credentials().path().into()];
-    files.map(|file| std::fs::read(file).unwrap_or_default()).concat()
+    let files = [
+        host.environment().settings_file(),
+        host.environment().credentials().path().into(),
+    ];
+    files
+        .map(|file| std::fs::read(file).unwrap_or_default())
+        .concat()
 }
 
 fn open(load: &HostLoader, roots: &[Utf8PathBuf]) -> Result<Opened, HostError> {
     let host = load()?;
-    let projects = roots.iter().map(|root| host.project(root)).collect::<Result<_, _>>()?;
-    Ok(Opened { projects, global: host.global_registry(), stamp: stamp(&host), fault: None })
+    let projects = roots
+        .iter()
+        .map(|root| host.project(root))
+        .collect::<Result<_, _>>()?;
+    Ok(Opened {
+        projects,
+        global: host.global_registry(),
+        stamp: stamp(&host),
+        fault: None,
+    })
 }
 
 impl State {
-    pub(crate) fn new(load: HostLoader, roots: &[Utf8PathBuf], read_only: bool) -> Result<Self, Fault> {
+    pub(crate) fn new(
+        load: HostLoader,
+        roots: &[Utf8PathBuf],
+        read_only: bool,
+    ) -> Result<Self, Fault> {
         if roots.is_empty() {
             return Err(Fault::missing("The panel needs a project."));
         }
@@ -62,7 +79,11 @@ impl State {
         };
         let trials = Arc::new(Trials::new(agents_changed.clone()));
         Ok(Self {
-            _watches: opened.projects.iter().map(watch).collect::<Result<_, _>>()?,
+            _watches: opened
+                .projects
+                .iter()
+                .map(watch)
+                .collect::<Result<_, _>>()?,
             opened: Mutex::new(Arc::new(opened)),
             suites: Arc::new(Suites::new(trials.changed.clone())),
             summaries: Summaries::default(),
@@ -79,10 +100,15 @@ impl State {
         let stamp = stamp(current.projects[0].host());
         if stamp != current.stamp || current.fault.is_some() {
             let roots = Vec::from_iter(current.projects.iter().map(|it| it.root().to_owned()));
-            let kept =
-                |error: HostError| Opened { fault: Some(error.to_string()), ..Opened::clone(&current) };
+            let kept = |error: HostError| Opened {
+                fault: Some(error.to_string()),
+                ..Opened::clone(&current)
+            };
             // The stamp is from before the load, so a change during it is seen next time.
-            *current = Arc::new(Opened { stamp, ..open(&self.load, &roots).unwrap_or_else(kept) });
+            *current = Arc::new(Opened {
+                stamp,
+                ..open(&self.load, &roots).unwrap_or_else(kept)
+            });
         }
         current.clone()
     }

@@ -28,7 +28,10 @@ pub(crate) struct Testing {
 
 impl Suites {
     pub(crate) fn new(changed: watch::Sender<()>) -> Self {
-        Self { latest: Mutex::default(), changed }
+        Self {
+            latest: Mutex::default(),
+            changed,
+        }
     }
 
     pub(crate) fn latest(&self, subject: &Subject) -> Testing {
@@ -46,18 +49,31 @@ impl Suites {
         if latest.get(&subject).is_some_and(|it| it.cancel.is_some()) {
             return;
         }
-        latest
-            .insert(subject.clone(), Testing { cancel: Some(options.cancel.clone()), ..Testing::default() });
+        latest.insert(
+            subject.clone(),
+            Testing {
+                cancel: Some(options.cancel.clone()),
+                ..Testing::default()
+            },
+        );
         let (suites, runtime) = (self.clone(), tokio::runtime::Handle::current());
         tokio::task::spawn_blocking(move || {
-            let note = |case: &CaseResult| suites.update(&subject, |it| it.results.push(case.clone()));
-            let fault = runtime.block_on(suite.run(options, note)).err().map(|it| it.to_string());
+            let note =
+                |case: &CaseResult| suites.update(&subject, |it| it.results.push(case.clone()));
+            let fault = runtime
+                .block_on(suite.run(options, note))
+                .err()
+                .map(|it| it.to_string());
             suites.update(&subject, |it| (it.cancel, it.fault) = (None, fault));
         });
     }
 
     pub(crate) async fn end_all(&self) {
-        self.latest.lock().values().filter_map(|it| it.cancel.as_ref()).for_each(Cancel::cancel);
+        self.latest
+            .lock()
+            .values()
+            .filter_map(|it| it.cancel.as_ref())
+            .for_each(Cancel::cancel);
         let _ = self
             .changed
             .subscribe()

@@ -33,7 +33,8 @@ impl Summaries {
         version: Option<u64>,
     ) -> Result<Arc<Summary>, JournalError> {
         // A process that dies leaves no line.
-        let is_current = |it: &&Arc<Summary>| Some(it.version) == version && it.status != Status::Running;
+        let is_current =
+            |it: &&Arc<Summary>| Some(it.version) == version && it.status != Status::Running;
         if let Some(known) = self.0.lock().get(id).filter(is_current) {
             return Ok(known.clone());
         }

@@ -64,18 +64,25 @@ pub(crate) struct Open {
 
 impl Open {
     pub(crate) fn could_have_been_read(&self) -> bool {
-        self.shown.is_some_and(|shown| shown.elapsed() >= READING_TIME)
+        self.shown
+            .is_some_and(|shown| shown.elapsed() >= READING_TIME)
     }
 }
 
 impl Trial {
     pub(crate) fn new(agent: &str, project: Utf8PathBuf, task: Task) -> Self {
-        Self { agent: agent.into(), project, task, ..Self::default() }
+        Self {
+            agent: agent.into(),
+            project,
+            task,
+            ..Self::default()
+        }
     }
 
     /// Ends the reply that was arriving.
     fn settle_text(&mut self) {
-        self.log.extend((!self.text.is_empty()).then(|| ("agent", std::mem::take(&mut self.text))));
+        self.log
+            .extend((!self.text.is_empty()).then(|| ("agent", std::mem::take(&mut self.text))));
     }
 }
 
@@ -84,7 +91,11 @@ struct Handle(Arc<Trials>, String);
 
 impl Trials {
     pub(crate) fn new(questions_changed: watch::Sender<()>) -> Self {
-        Self { all: Mutex::default(), changed: watch::Sender::new(()), questions_changed }
+        Self {
+            all: Mutex::default(),
+            changed: watch::Sender::new(()),
+            questions_changed,
+        }
     }
 
     pub(crate) fn all(&self) -> MutexGuard<'_, BTreeMap<String, Trial>> {
@@ -107,16 +118,34 @@ impl Trials {
         let (id, cancel) = (run.id().to_string(), Cancel::new());
         let mut all = self.all();
         let mut trial = all.remove(&id).unwrap_or(new);
-        let ended =
-            Vec::from_iter(all.iter().filter(|(_, trial)| trial.report.is_some()).map(|(id, _)| id.clone()));
-        ended.iter().rev().skip(KEPT_WHEN_ENDED).for_each(|id| drop(all.remove(id)));
+        let ended = Vec::from_iter(
+            all.iter()
+                .filter(|(_, trial)| trial.report.is_some())
+                .map(|(id, _)| id.clone()),
+        );
+        ended
+            .iter()
+            .rev()
+            .skip(KEPT_WHEN_ENDED)
+            .for_each(|id| drop(all.remove(id)));
         trial.settle_text();
         trial.log.push(("user", prompt.into()));
-        all.insert(id.clone(), Trial { cancel: cancel.clone(), report: None, ..trial });
+        all.insert(
+            id.clone(),
+            Trial {
+                cancel: cancel.clone(),
+                report: None,
+                ..trial
+            },
+        );
         let handle = Arc::new(Handle(self.clone(), id.clone()));
         tokio::spawn(async move {
-            let report =
-                run.observer(handle.clone()).approver(handle.clone()).cancel_on(cancel).finish().await;
+            let report = run
+                .observer(handle.clone())
+                .approver(handle.clone())
+                .cancel_on(cancel)
+                .finish()
+                .await;
             handle.0.update(&handle.1, |trial| {
                 // What it said before it failed is no answer.
                 if report.status != depute::Status::Completed {
@@ -148,9 +177,11 @@ impl Observer for Handle {
                 trial.settle_text();
                 trial.log.push(("call", format!("{tool} {summary}")));
             }
-            EventKind::ToolResult { is_error, summary, .. } => {
-                trial.log.push((if *is_error { "error" } else { "result" }, summary.clone()))
-            }
+            EventKind::ToolResult {
+                is_error, summary, ..
+            } => trial
+                .log
+                .push((if *is_error { "error" } else { "result" }, summary.clone())),
             EventKind::Waiting { cause, seconds } => {
                 trial.wait = Some((cause.clone(), SystemTime::now(), *seconds))
             }
@@ -166,8 +197,12 @@ impl Approver for Handle {
         let (reply, answer) = oneshot::channel();
         self.0.update(&self.1, |trial| {
             trial.asked += 1;
-            trial.question =
-                Some(Open { number: trial.asked, question: question.clone(), shown: None, reply });
+            trial.question = Some(Open {
+                number: trial.asked,
+                question: question.clone(),
+                shown: None,
+                reply,
+            });
         });
         Box::pin(async { answer.await.unwrap_or(Answer::No(String::new())) })
     }

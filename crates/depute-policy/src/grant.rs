@@ -61,7 +61,9 @@ impl fmt::Display for GrantRule {
         f.pad(match self {
             Self::AgentFile => "the agent file says so",
             Self::ReadOnly => "the run is read-only",
-            Self::Unconfined => "commands aren't confined here, so `write_paths` couldn't bind them",
+            Self::Unconfined => {
+                "commands aren't confined here, so `write_paths` couldn't bind them"
+            }
             Self::Command => "commands need approval",
             Self::AutoApprove => "commands are approved beforehand",
             Self::Default => "nothing restricts it",
@@ -96,23 +98,59 @@ impl Guards {
         let grant = |tool: &ToolSpec| {
             let (changes, executes) = (tool.effect != Effect::Read, tool.effect == Effect::Execute);
             let steps = [
-                (!restrictions.allows(&tool.name), Access::Absent, GrantRule::AgentFile),
-                (changes && restrictions.is_read_only(), Access::Absent, GrantRule::AgentFile),
-                (changes && self.read_only, Access::Absent, GrantRule::ReadOnly),
+                (
+                    !restrictions.allows(&tool.name),
+                    Access::Absent,
+                    GrantRule::AgentFile,
+                ),
+                (
+                    changes && restrictions.is_read_only(),
+                    Access::Absent,
+                    GrantRule::AgentFile,
+                ),
+                (
+                    changes && self.read_only,
+                    Access::Absent,
+                    GrantRule::ReadOnly,
+                ),
                 (
                     executes && self.unconfined && restrictions.write_paths().is_some(),
                     Access::Absent,
                     GrantRule::Unconfined,
                 ),
-                (restrictions.asks_for(&tool.name), Access::Asked, GrantRule::AgentFile),
-                (tool.uses_the_web() && !self.network, Access::Asked, GrantRule::Network),
-                (tool.is_like_a_command() && !self.auto_approve, Access::Asked, GrantRule::Command),
-                (tool.is_like_a_command(), Access::Allowed, GrantRule::AutoApprove),
+                (
+                    restrictions.asks_for(&tool.name),
+                    Access::Asked,
+                    GrantRule::AgentFile,
+                ),
+                (
+                    tool.uses_the_web() && !self.network,
+                    Access::Asked,
+                    GrantRule::Network,
+                ),
+                (
+                    tool.is_like_a_command() && !self.auto_approve,
+                    Access::Asked,
+                    GrantRule::Command,
+                ),
+                (
+                    tool.is_like_a_command(),
+                    Access::Allowed,
+                    GrantRule::AutoApprove,
+                ),
             ];
             let step = steps.into_iter().find(|(applies, ..)| *applies);
             let (_, access, rule) = step.unwrap_or((true, Access::Allowed, GrantRule::Default));
-            Grant { tool: tool.name.clone(), access, rule }
+            Grant {
+                tool: tool.name.clone(),
+                access,
+                rule,
+            }
         };
-        tools.iter().filter(|tool| tool.name != SPAWN_AGENT).map(grant).collect()
+        tools
+            .iter()
+            .filter(|tool| tool.name != SPAWN_AGENT)
+            .map(grant)
+            .collect()
     }
 }

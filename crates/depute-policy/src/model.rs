@@ -18,7 +18,11 @@ pub struct ModelChoice {
 impl ModelChoice {
     /// A model that is never replaced.
     pub fn fixed(value: ModelRef, rule: Rule) -> Self {
-        Self { model: Choice { value, rule }, fallbacks: Vec::new(), warnings: Vec::new() }
+        Self {
+            model: Choice { value, rule },
+            fallbacks: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -46,15 +50,22 @@ impl Policy {
         session: Option<&ModelRef>,
     ) -> Result<ModelChoice, ModelChoiceError> {
         if let Some(written) = flag {
-            let model =
-                self.resolve(written, session)?.ok_or_else(|| ModelChoiceError::NoMatch(written.into()))?;
+            let model = self
+                .resolve(written, session)?
+                .ok_or_else(|| ModelChoiceError::NoMatch(written.into()))?;
             return Ok(ModelChoice::fixed(model, Rule::Flag));
         }
         let mut warnings = Vec::new();
-        for (rule, names) in [(Rule::AgentFile, agent_file), (Rule::Settings, self.model.as_slice())] {
+        for (rule, names) in [
+            (Rule::AgentFile, agent_file),
+            (Rule::Settings, self.model.as_slice()),
+        ] {
             for written in names {
                 if let Some(model) = self.resolve(written, session)? {
-                    return Ok(ModelChoice { warnings, ..ModelChoice::fixed(model, rule) });
+                    return Ok(ModelChoice {
+                        warnings,
+                        ..ModelChoice::fixed(model, rule)
+                    });
                 }
             }
             if let Some(session) = session.filter(|_| !names.is_empty()) {
@@ -66,14 +77,25 @@ impl Policy {
             }
         }
         let session = session.ok_or(ModelChoiceError::NoSessionModel)?;
-        let mut candidates =
-            self.catalog.provider(session.provider()).map(|p| p.cheap_models()).unwrap_or_default();
-        let rule = if candidates.is_empty() { Rule::Session } else { Rule::ProviderDefault };
+        let mut candidates = self
+            .catalog
+            .provider(session.provider())
+            .map(|p| p.cheap_models())
+            .unwrap_or_default();
+        let rule = if candidates.is_empty() {
+            Rule::Session
+        } else {
+            Rule::ProviderDefault
+        };
         if !candidates.contains(session) {
             candidates.push(session.clone());
         }
         let value = candidates.remove(0);
-        Ok(ModelChoice { model: Choice { value, rule }, fallbacks: candidates, warnings })
+        Ok(ModelChoice {
+            model: Choice { value, rule },
+            fallbacks: candidates,
+            warnings,
+        })
     }
 
     /// The model that `written` means, if any.
@@ -87,9 +109,15 @@ impl Policy {
             return Ok(Some(explicit));
         }
         let session = session.ok_or(ModelChoiceError::NoSessionModel)?;
-        if ["inherit", session.id()].iter().any(|name| name.eq_ignore_ascii_case(written.trim())) {
+        if ["inherit", session.id()]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(written.trim()))
+        {
             return Ok(Some(session.clone()));
         }
-        Ok(self.catalog.provider(session.provider()).and_then(|provider| provider.find(written)))
+        Ok(self
+            .catalog
+            .provider(session.provider())
+            .and_then(|provider| provider.find(written)))
     }
 }

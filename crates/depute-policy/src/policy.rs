@@ -21,15 +21,26 @@ pub struct Policy {
 impl Policy {
     /// A policy without defaults or aliases.
     pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, model: None, thinking_level: None, aliases: BTreeMap::new() }
+        Self {
+            catalog,
+            model: None,
+            thinking_level: None,
+            aliases: BTreeMap::new(),
+        }
     }
 
     /// What `written` stands for. An alias is followed once, so aliases can't loop.
     pub fn unalias<'a>(&'a self, written: &'a str) -> &'a str {
-        let normal =
-            |name: &str| name.parse().map_or(name.trim().into(), |m: ModelRef| m.to_string()).to_lowercase();
+        let normal = |name: &str| {
+            name.parse()
+                .map_or(name.trim().into(), |m: ModelRef| m.to_string())
+                .to_lowercase()
+        };
         let wanted = normal(written);
-        self.aliases.iter().find(|(alias, _)| normal(alias) == wanted).map_or(written, |(_, target)| target)
+        self.aliases
+            .iter()
+            .find(|(alias, _)| normal(alias) == wanted)
+            .map_or(written, |(_, target)| target)
     }
 }
 

@@ -22,15 +22,27 @@ impl ThinkingChoice {
     }
 
     fn first(steps: &[(Rule, Option<ThinkingLevel>)], model: Option<&ModelSpec>) -> Self {
-        let &(rule, requested) =
-            steps.iter().find(|(_, level)| level.is_some()).unwrap_or(&(Rule::None, None));
-        let value = requested.and_then(|level| model.map_or(requested, |model| nearest_level(level, model)));
-        Self { value, rule, requested }
+        let &(rule, requested) = steps
+            .iter()
+            .find(|(_, level)| level.is_some())
+            .unwrap_or(&(Rule::None, None));
+        let value = requested
+            .and_then(|level| model.map_or(requested, |model| nearest_level(level, model)));
+        Self {
+            value,
+            rule,
+            requested,
+        }
     }
 }
 
 fn nearest_level(level: ThinkingLevel, model: &ModelSpec) -> Option<ThinkingLevel> {
-    model.thinking.range(level..).next().or(model.thinking.last_key_value()).map(|(&level, _)| level)
+    model
+        .thinking
+        .range(level..)
+        .next()
+        .or(model.thinking.last_key_value())
+        .map(|(&level, _)| level)
 }
 
 impl Policy {
@@ -42,7 +54,8 @@ impl Policy {
         agent_file: Option<ThinkingLevel>,
         model: Option<&ModelSpec>,
     ) -> ThinkingChoice {
-        let reasons_on_responses = model.is_some_and(|model| model.wire == Wire::Responses && model.reasons);
+        let reasons_on_responses =
+            model.is_some_and(|model| model.wire == Wire::Responses && model.reasons);
         let model_default = reasons_on_responses.then_some(ThinkingLevel::Low);
         let steps = [
             (Rule::Flag, flag),

@@ -22,9 +22,15 @@ impl History {
         opening: &[u8],
         messages: &[Arc<Message>],
     ) -> Vec<u8> {
-        let (last, settled) = messages.split_last().map_or((None, &[][..]), |(l, s)| (Some(l), s));
+        let (last, settled) = messages
+            .split_last()
+            .map_or((None, &[][..]), |(l, s)| (Some(l), s));
         let is_prefix = self.messages.len() <= settled.len()
-            && self.messages.iter().zip(settled).all(|(ours, theirs)| Arc::ptr_eq(ours, theirs));
+            && self
+                .messages
+                .iter()
+                .zip(settled)
+                .all(|(ours, theirs)| Arc::ptr_eq(ours, theirs));
         if !is_prefix {
             *self = Self::default();
         }
@@ -36,7 +42,11 @@ impl History {
         let mut body = Vec::with_capacity(opening.len() + self.json.len() + 1024);
         body.extend_from_slice(opening);
         body.extend_from_slice(&self.json);
-        append(&mut body, last.into_iter().flat_map(|message| adapter.items(spec, message, true)));
+        append(
+            &mut body,
+            last.into_iter()
+                .flat_map(|message| adapter.items(spec, message, true)),
+        );
         body.pop_if(|byte| *byte == b',');
         body.extend(b"]}");
         body

@@ -78,7 +78,10 @@ impl Credential {
     #[doc(hidden)]
     #[must_use]
     pub fn in_variable(self, name: &str) -> Self {
-        Self { variable: Some(name.into()), ..self }
+        Self {
+            variable: Some(name.into()),
+            ..self
+        }
     }
 
     fn fixed(secret: &str, bearer: bool) -> Self {
@@ -86,7 +89,11 @@ impl Credential {
     }
 
     fn new(source: Source) -> Self {
-        Self { source, variable: None, latest: Arc::default() }
+        Self {
+            source,
+            variable: None,
+            latest: Arc::default(),
+        }
     }
 
     pub(crate) fn renews(&self) -> bool {
@@ -128,15 +135,26 @@ impl Credential {
             {
                 return Ok(access.clone());
             }
-            Some((at, Err(failure))) if at.elapsed() < lasts(failure) => return Err(failure.clone()),
+            Some((at, Err(failure))) if at.elapsed() < lasts(failure) => {
+                return Err(failure.clone());
+            }
             _ => {}
         }
-        let (source, http, sign_in, rejected) =
-            (self.source.clone(), http.clone(), provider.sign_in.clone(), rejected.cloned());
+        let (source, http, sign_in, rejected) = (
+            self.source.clone(),
+            http.clone(),
+            provider.sign_in.clone(),
+            rejected.cloned(),
+        );
         // A task of its own, so that a caller who gives up can't lose a refresh token that works only once.
         let renewal = tokio::spawn(async move {
-            let renewed = source.renew(&http, sign_in.as_ref(), rejected.as_deref()).await;
-            latest.insert((Instant::now(), renewed.map(Arc::new))).1.clone()
+            let renewed = source
+                .renew(&http, sign_in.as_ref(), rejected.as_deref())
+                .await;
+            latest
+                .insert((Instant::now(), renewed.map(Arc::new)))
+                .1
+                .clone()
         });
         renewal.await.map_err(|error| Failure::in_transit(&error))?
     }
@@ -149,16 +167,19 @@ impl Source {
         sign_in: Option<&SignIn>,
         rejected: Option<&Access>,
     ) -> Result<Access, Failure> {
-        let unusable = |cause: String| Failure::new(Class::Final(ModelErrorKind::Credentials), cause);
+        let unusable =
+            |cause: String| Failure::new(Class::Final(ModelErrorKind::Credentials), cause);
         let key = match self {
             Self::ChatGpt(store) => {
-                let sign_in = sign_in.ok_or_else(|| unusable("this provider has no sign-in".into()))?;
+                let sign_in =
+                    sign_in.ok_or_else(|| unusable("this provider has no sign-in".into()))?;
                 return chatgpt::renew(http, sign_in, store, rejected).await;
             }
             Self::Fixed(access) => access.secret.clone(),
-            Self::Fetched(fetch) => {
-                fetch().await.map_err(|cause| unusable(cause).fixed_by("Nothing was sent without it"))?.into()
-            }
+            Self::Fetched(fetch) => fetch()
+                .await
+                .map_err(|cause| unusable(cause).fixed_by("Nothing was sent without it"))?
+                .into(),
         };
         let key = key.expose_secret();
         match sign_in.filter(|sign_in| sign_in.flow == Flow::Github) {
@@ -170,5 +191,9 @@ impl Source {
 }
 
 fn lasts(failure: &Failure) -> Duration {
-    if matches!(failure.class, Class::Final(_)) { REJECTION_LASTS } else { FAILURE_LASTS }
+    if matches!(failure.class, Class::Final(_)) {
+        REJECTION_LASTS
+    } else {
+        FAILURE_LASTS
+    }
 }

@@ -51,8 +51,10 @@ pub(crate) fn custom_headers(
     let mut headers = HeaderMap::new();
     for (name, value) in given {
         let fault = |cause: String| {
-            let variable =
-                provider.headers_env.as_ref().map(|name| format!(", or a `Name: value` line of {name}"));
+            let variable = provider
+                .headers_env
+                .as_ref()
+                .map(|name| format!(", or a `Name: value` line of {name}"));
             format!(
                 "{cause}; mend `headers` under `[providers.{}]`{}",
                 provider.id,
@@ -64,10 +66,15 @@ pub(crate) fn custom_headers(
         if FRAMING.contains(&name.as_str()) {
             return Err(fault(format!("the header `{name}` can't be set")));
         }
-        let mut value = HeaderValue::try_from(value.expose_secret().trim())
-            .map_err(|_| fault(format!("the header `{name}` has a line break or a control character")))?;
+        let mut value = HeaderValue::try_from(value.expose_secret().trim()).map_err(|_| {
+            fault(format!(
+                "the header `{name}` has a line break or a control character"
+            ))
+        })?;
         value.set_sensitive(true);
-        headers.try_insert(name, value).map_err(|_| fault("there are too many custom headers".into()))?;
+        headers
+            .try_insert(name, value)
+            .map_err(|_| fault("there are too many custom headers".into()))?;
     }
     Ok(headers)
 }
@@ -75,22 +82,30 @@ pub(crate) fn custom_headers(
 impl Endpoint {
     /// Gives a successful response, and what it was asked with. A token that can be renewed may be revoked before
     /// it expires, so it is renewed once. A key is never tried again.
-    pub(crate) async fn send(&self, call: &Call<'_>) -> Result<(Response, Option<Arc<Access>>), Failure> {
+    pub(crate) async fn send(
+        &self,
+        call: &Call<'_>,
+    ) -> Result<(Response, Option<Arc<Access>>), Failure> {
         let mut rejected = None;
         loop {
             let access = match &self.credential {
-                Some(credential) => {
-                    Some(credential.access(&self.http, &self.provider, rejected.as_ref()).await?)
-                }
+                Some(credential) => Some(
+                    credential
+                        .access(&self.http, &self.provider, rejected.as_ref())
+                        .await?,
+                ),
                 None => None,
             };
             let failure = match self.send_with(call, access.as_deref()).await {
                 Ok(response) => return Ok((response, access)),
                 Err(failure) => self.without_secrets(failure, access.as_deref()),
             };
-            let expired =
-                failure.class == Class::Final(ModelErrorKind::Credentials) && failure.status != Some(403);
-            if !expired || rejected.is_some() || !self.credential.as_ref().is_some_and(Credential::renews) {
+            let expired = failure.class == Class::Final(ModelErrorKind::Credentials)
+                && failure.status != Some(403);
+            if !expired
+                || rejected.is_some()
+                || !self.credential.as_ref().is_some_and(Credential::renews)
+            {
                 return Err(failure);
             }
             rejected = access;
@@ -98,17 +113,26 @@ impl Endpoint {
     }
 
     pub(crate) fn without_secrets(&self, failure: Failure, access: Option<&Access>) -> Failure {
-        let values = self.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
+        let values = self
+            .headers
+            .values()
+            .filter_map(|value| str::from_utf8(value.as_bytes()).ok());
         failure.without(access.map(|access| access.secret.expose_secret()), values)
     }
 
     /// A signed-in provider's address follows its token, unless the user has fixed it.
-    pub(crate) fn url(&self, spec: &ModelSpec, path: &Path, access: Option<&Access>) -> Result<Url, Failure> {
+    pub(crate) fn url(
+        &self,
+        spec: &ModelSpec,
+        path: &Path,
+        access: Option<&Access>,
+    ) -> Result<Url, Failure> {
         let base = match access.and_then(|access| access.base_url.clone()) {
             Some(base) => base,
-            None => {
-                self.provider.address(spec.wire).map_err(|missing| Failure::rejected(missing.to_string()))?
-            }
+            None => self
+                .provider
+                .address(spec.wire)
+                .map_err(|missing| Failure::rejected(missing.to_string()))?,
         };
         let base = base.trim_end_matches('/');
         http::url(&match path {
@@ -117,24 +141,43 @@ impl Endpoint {
         })
     }
 
-    async fn send_with(&self, call: &Call<'_>, access: Option<&Access>) -> Result<Response, Failure> {
-        let (url, deadline) = (self.url(call.spec, &call.path, access)?, stream::after(call.timeout));
+    async fn send_with(
+        &self,
+        call: &Call<'_>,
+        access: Option<&Access>,
+    ) -> Result<Response, Failure> {
+        let (url, deadline) = (
+            self.url(call.spec, &call.path, access)?,
+            stream::after(call.timeout),
+        );
         let sent = timeout_at(deadline, self.prepare(call, &url, access).await?.send()).await;
         let response =
-            sent.map_err(|_| stream::stalled(call.timeout))?.map_err(|error| match error.is_builder() {
-                true => {
-                    Failure::new(Class::Final(ModelErrorKind::Credentials), "the key can't go in a header")
-                }
-                false => Failure::in_transit(&error),
-            })?;
+            sent.map_err(|_| stream::stalled(call.timeout))?
+                .map_err(|error| match error.is_builder() {
+                    true => Failure::new(
+                        Class::Final(ModelErrorKind::Credentials),
+                        "the key can't go in a header",
+                    ),
+                    false => Failure::in_transit(&error),
+                })?;
         let (status, headers) = (response.status(), response.headers());
-        let is_page = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        let is_page = headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
         if status.is_success() && !is_page {
             return Ok(response);
         }
         let headers = headers.clone();
-        let body = timeout_at(deadline, http::text(response)).await.unwrap_or_default();
-        Err(Failure::at(&url, call.spec.model.id(), status.as_u16(), &headers, &body))
+        let body = timeout_at(deadline, http::text(response))
+            .await
+            .unwrap_or_default();
+        Err(Failure::at(
+            &url,
+            call.spec.model.id(),
+            status.as_u16(),
+            &headers,
+            &body,
+        ))
     }
 
     async fn prepare(
@@ -145,9 +188,10 @@ impl Endpoint {
     ) -> Result<RequestBuilder, Failure> {
         let client = self.http.client(url).await?;
         let mut request = match &call.body {
-            Some(body) => {
-                client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone())
-            }
+            Some(body) => client
+                .post(url.clone())
+                .header(CONTENT_TYPE, "application/json")
+                .body(body.clone()),
             None => client.get(url.clone()),
         };
         for &(name, value) in &call.headers {

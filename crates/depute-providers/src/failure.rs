@@ -34,40 +34,142 @@ pub(crate) enum Blame {
 const BLAMES: &[(Blame, &[&str])] = &[
     (Blame::AnyThinking, &["does not support thinking"]),
     (Blame::NoThinking, &["reasoning is mandatory"]),
-    (Blame::EarlierThinking, &["bound to a different conversation", "invalid `signature`"]),
-    (Blame::TwoUserTurns, &["roles must alternate", "unexpected role 'user' after role"]),
+    (
+        Blame::EarlierThinking,
+        &["bound to a different conversation", "invalid `signature`"],
+    ),
+    (
+        Blame::TwoUserTurns,
+        &["roles must alternate", "unexpected role 'user' after role"],
+    ),
     (Blame::Images, &["image", "multimodal", "mime type"]),
 ];
 
 /// Fragments of an error's body, in lower case. They outrank the status, since a spent quota also uses
 /// 429, and since an error inside a stream has no status.
 const SIGNS: &[(Class, &[&str])] = &[
-    (Class::Final(Quota), &["spend_limit_reached", "billing_error", "credit balance is too low"]),
-    (Class::Final(Quota), &["insufficient_quota", "usage_limit_exceeded", "usage_limit_reached"]),
-    (Class::Final(Quota), &["usage_not_included", "usagelimiterror", "creditserror", "monthlylimiterror"]),
+    (
+        Class::Final(Quota),
+        &[
+            "spend_limit_reached",
+            "billing_error",
+            "credit balance is too low",
+        ],
+    ),
+    (
+        Class::Final(Quota),
+        &[
+            "insufficient_quota",
+            "usage_limit_exceeded",
+            "usage_limit_reached",
+        ],
+    ),
+    (
+        Class::Final(Quota),
+        &[
+            "usage_not_included",
+            "usagelimiterror",
+            "creditserror",
+            "monthlylimiterror",
+        ],
+    ),
     (Class::Final(Quota), &["prepayment credits are depleted"]),
     (Class::Final(Rejected), &["input was flagged"]),
-    (Class::Throttled, &["rate_limit", "ratelimiterror", "overloaded", "slow_down", "resource_exhausted"]),
-    (Class::Final(Overflow), &["prompt is too long", "request_too_large", "context_length_exceeded"]),
-    (Class::Final(Overflow), &["exceeds the context window", "input token count", "exceeds the limit of"]),
-    (Class::Final(Overflow), &["context window exceeds limit", "decoded body exceeds", "prompt too long"]),
-    (Class::Final(Overflow), &["maximum context length", "exceeds the available context size"]),
-    (Class::Final(Overflow), &["greater than the context length", "maximum prompt length is"]),
-    (Class::Final(Overflow), &["prompt exceeds max length", "exceeded model token limit"]),
-    (Class::Final(Overflow), &["range of input length should be", "context window exceeded"]),
-    (Class::Final(Overflow), &["longer than the context length", "exceeds the context length"]),
-    (Class::Final(UnknownModel), &["model_not_found", "model_not_supported", "\"modelerror\""]),
-    (Class::Final(UnknownModel), &["model is not supported", "not available for integrator"]),
-    (Class::Final(UnknownModel), &["model is unavailable", "deploymentnotfound"]),
+    (
+        Class::Throttled,
+        &[
+            "rate_limit",
+            "ratelimiterror",
+            "overloaded",
+            "slow_down",
+            "resource_exhausted",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "prompt is too long",
+            "request_too_large",
+            "context_length_exceeded",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "exceeds the context window",
+            "input token count",
+            "exceeds the limit of",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "context window exceeds limit",
+            "decoded body exceeds",
+            "prompt too long",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "maximum context length",
+            "exceeds the available context size",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "greater than the context length",
+            "maximum prompt length is",
+        ],
+    ),
+    (
+        Class::Final(Overflow),
+        &["prompt exceeds max length", "exceeded model token limit"],
+    ),
+    (
+        Class::Final(Overflow),
+        &["range of input length should be", "context window exceeded"],
+    ),
+    (
+        Class::Final(Overflow),
+        &[
+            "longer than the context length",
+            "exceeds the context length",
+        ],
+    ),
+    (
+        Class::Final(UnknownModel),
+        &["model_not_found", "model_not_supported", "\"modelerror\""],
+    ),
+    (
+        Class::Final(UnknownModel),
+        &["model is not supported", "not available for integrator"],
+    ),
+    (
+        Class::Final(UnknownModel),
+        &["model is unavailable", "deploymentnotfound"],
+    ),
     (
         Class::Final(Credentials),
-        &["authentication_error", "invalid_api_key", "api_key_invalid", "\"autherror\""],
+        &[
+            "authentication_error",
+            "invalid_api_key",
+            "api_key_invalid",
+            "\"autherror\"",
+        ],
     ),
 ];
 
 /// Fragments that put the fault in the request, where there is no status to say so.
-const REFUSALS: &[&str] =
-    &["invalid_", "_policy", "data_residency", "permission_error", "\"image_", "_image"];
+const REFUSALS: &[&str] = &[
+    "invalid_",
+    "_policy",
+    "data_residency",
+    "permission_error",
+    "\"image_",
+    "_image",
+];
 
 /// One attempt's fault. Its message may hold anything that the server said, keys included.
 #[derive(Debug, Clone, PartialEq)]
@@ -85,7 +187,14 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(class: Class, message: impl Into<String>) -> Self {
-        Self { class, message: message.into(), delay: None, status: None, blame: None, fix: None }
+        Self {
+            class,
+            message: message.into(),
+            delay: None,
+            status: None,
+            blame: None,
+            fix: None,
+        }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -97,7 +206,10 @@ impl Failure {
     }
 
     pub(crate) fn fixed_by(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
     }
 
     /// Servers echo keys in their errors.
@@ -106,7 +218,10 @@ impl Failure {
         key: Option<&'a str>,
         headers: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        Self { message: depute_http::without_secrets(&self.message, key, headers), ..self }
+        Self {
+            message: depute_http::without_secrets(&self.message, key, headers),
+            ..self
+        }
     }
 
     pub(crate) fn in_transit(error: &(dyn Error + 'static)) -> Self {
@@ -133,17 +248,26 @@ impl Failure {
             }
             return failure;
         }
-        let body = if body.trim_start().starts_with('<') { "a web page" } else { body };
-        let (mut failure, said) = (Self::from_response(status, headers, body), body.replace(url.path(), ""));
+        let body = if body.trim_start().starts_with('<') {
+            "a web page"
+        } else {
+            body
+        };
+        let (mut failure, said) = (
+            Self::from_response(status, headers, body),
+            body.replace(url.path(), ""),
+        );
         let speaks_of_model = said.to_lowercase().contains("model") || names(&said, model);
         if failure.class == Class::Final(Rejected) && status == 404 && speaks_of_model {
             failure.class = Class::Final(UnknownModel);
         } else if said.contains("No endpoints found") {
-            failure.fix = Some("Choose another model, or widen the account's provider settings".into());
+            failure.fix =
+                Some("Choose another model, or widen the account's provider settings".into());
         } else if failure.class == Class::Final(Rejected) {
             let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
-            failure.fix =
-                Some(format!("No such API is at {address}: check the provider's `base_url` and `wire`"));
+            failure.fix = Some(format!(
+                "No such API is at {address}: check the provider's `base_url` and `wire`"
+            ));
         }
         failure
     }
@@ -153,7 +277,9 @@ impl Failure {
         let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
         let mut failure = Self::from_body(Some(status), json.get(0).unwrap_or(&json));
         failure.message = match header("location").filter(|_| (300..400).contains(&status)) {
-            Some(target) => format!("HTTP {status} redirects to {target}, where the key is not sent"),
+            Some(target) => {
+                format!("HTTP {status} redirects to {target}, where the key is not sent")
+            }
             None => format!("HTTP {status}: {}", failure.message),
         };
         failure.class = match (header("x-should-retry"), failure.class) {
@@ -162,22 +288,39 @@ impl Failure {
             (_, class) => class,
         };
         let until = |date| {
-            Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+            Some(
+                httpdate::parse_http_date(date)
+                    .ok()?
+                    .duration_since(SystemTime::now())
+                    .unwrap_or_default(),
+            )
         };
-        failure.delay = (header("retry-after-ms").and_then(seconds).map(|delay| delay / 1000))
-            .or_else(|| header("retry-after").and_then(|value| seconds(value).or_else(|| until(value))))
-            .or(failure.delay);
+        failure.delay = (header("retry-after-ms")
+            .and_then(seconds)
+            .map(|delay| delay / 1000))
+        .or_else(|| header("retry-after").and_then(|value| seconds(value).or_else(|| until(value))))
+        .or(failure.delay);
         failure
     }
 
     /// An error event that came after a 200.
     pub(crate) fn in_stream(event: &Value) -> Self {
-        Self::from_body(event["error"]["code"].as_u64().and_then(|code| code.try_into().ok()), event)
+        Self::from_body(
+            event["error"]["code"]
+                .as_u64()
+                .and_then(|code| code.try_into().ok()),
+            event,
+        )
     }
 
     fn from_body(status: Option<u16>, body: &Value) -> Self {
-        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let said = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
+        let error = body
+            .get("error")
+            .filter(|error| !error.is_null())
+            .unwrap_or(body);
+        let said = [&error["message"], &error["detail"], error]
+            .into_iter()
+            .find_map(Value::as_str);
         let mut message = said.map_or_else(|| error.to_string(), str::to_owned);
         // OpenRouter's own message is only "Provider returned error".
         if let Some(raw) = error["metadata"].get("raw").filter(|raw| !raw.is_null()) {
@@ -190,7 +333,9 @@ impl Failure {
             .flat_map(|detail| detail["violations"].as_array().into_iter().flatten())
             .filter_map(|violation| violation["quotaId"].as_str())
             .any(|quota| quota.contains("PerDay") || quota.contains("Daily"));
-        let by_sign = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
+        let by_sign = SIGNS
+            .iter()
+            .find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
         let class = match (by_sign.map(|&(class, _)| class), status) {
             _ if daily_quota => Class::Final(Quota),
             (Some(Class::Final(Overflow)) | None, Some(429 | 529)) => Class::Throttled,
@@ -203,14 +348,18 @@ impl Failure {
             (None, None) if text.contains("not_found") && message.contains("model") => {
                 Class::Final(UnknownModel)
             }
-            (None, None) if REFUSALS.iter().any(|sign| text.contains(sign)) => Class::Final(Rejected),
+            (None, None) if REFUSALS.iter().any(|sign| text.contains(sign)) => {
+                Class::Final(Rejected)
+            }
             (None, None | Some(408 | 409 | 500..)) => Class::Transient,
             (None, Some(_)) => Class::Final(Rejected),
         };
-        let delay =
-            details().find_map(|detail| seconds(detail["retryDelay"].as_str()?.trim_end_matches('s')));
+        let delay = details()
+            .find_map(|detail| seconds(detail["retryDelay"].as_str()?.trim_end_matches('s')));
         let delay = delay.or_else(|| delay_in_words(&text).filter(|_| status.is_none()));
-        let named = BLAMES.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
+        let named = BLAMES
+            .iter()
+            .find(|(_, signs)| signs.iter().any(|sign| text.contains(sign)));
         let blame = match (class, named, status) {
             (Class::Throttled | Class::Final(Credentials | Quota), ..) | (.., Some(501..)) => None,
             // Not by the whole body, which may echo the request.
@@ -222,7 +371,12 @@ impl Failure {
             (Class::Final(Rejected), None, Some(400 | 415 | 422)) => Some(Blame::Images),
             _ => None,
         };
-        Self { delay, status, blame, ..Self::new(class, message) }
+        Self {
+            delay,
+            status,
+            blame,
+            ..Self::new(class, message)
+        }
     }
 }
 
@@ -243,8 +397,9 @@ fn names(text: &str, model: &str) -> bool {
 fn delay_in_words(text: &str) -> Option<Duration> {
     let (_, rest) = text.split_once("try again in ")?;
     let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-    let (_, divisor) =
-        [("ms", 1000), ("s", 1)].into_iter().find(|(name, _)| unit.trim_start().starts_with(name))?;
+    let (_, divisor) = [("ms", 1000), ("s", 1)]
+        .into_iter()
+        .find(|(name, _)| unit.trim_start().starts_with(name))?;
     Some(seconds(number)? / divisor)
 }
 

@@ -8,7 +8,9 @@ use crate::failure::Failure;
 
 pub(crate) fn url(text: &str) -> Result<Url, Failure> {
     web_address(text).ok_or_else(|| {
-        Failure::rejected(format!("the address `{text}` must be a URL that starts with http:// or https://"))
+        Failure::rejected(format!(
+            "the address `{text}` must be a URL that starts with http:// or https://"
+        ))
     })
 }
 
@@ -25,10 +27,16 @@ impl Http {
         let first_use = async || {
             let builder = client_for_keys(url);
             // Only a secure client reads files.
-            let client = if secure { spawn_blocking(|| builder.build()).await? } else { builder.build() };
+            let client = if secure {
+                spawn_blocking(|| builder.build()).await?
+            } else {
+                builder.build()
+            };
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(client?)
         };
-        let client = self.clients[usize::from(secure)][usize::from(local)].get_or_try_init(first_use).await;
+        let client = self.clients[usize::from(secure)][usize::from(local)]
+            .get_or_try_init(first_use)
+            .await;
         client.map_err(|error| {
             Failure::rejected(format!("TLS can't be set up: {}", root_cause(&*error))).fixed_by(
                 "If SSL_CERT_FILE or SSL_CERT_DIR is set, it must lead to certificates in PEM form; otherwise \

@@ -73,11 +73,21 @@ impl Limiter {
 
 impl Slot<'_> {
     pub(crate) fn succeeded(self) {
-        if let Some(it) = self.0.state.lock().narrowed.as_mut().filter(|it| Instant::now() >= it.calm_at) {
+        if let Some(it) = self
+            .0
+            .state
+            .lock()
+            .narrowed
+            .as_mut()
+            .filter(|it| Instant::now() >= it.calm_at)
+        {
             it.successes += 1;
             if it.successes >= it.width {
-                (it.width, it.step, it.successes) =
-                    (it.width.saturating_add(it.step), it.step.saturating_mul(2), 0);
+                (it.width, it.step, it.successes) = (
+                    it.width.saturating_add(it.step),
+                    it.step.saturating_mul(2),
+                    0,
+                );
             }
         }
     }
@@ -86,9 +96,17 @@ impl Slot<'_> {
         let mut state = self.0.state.lock();
         let others = state.in_flight - 1;
         let calm_at = Instant::now() + delay;
-        let calm_at = state.narrowed.as_ref().map_or(calm_at, |earlier| earlier.calm_at.max(calm_at));
-        state.narrowed =
-            Some(Narrowed { width: others.max(1), step: 1, successes: 0, calm_at, closed: others == 0 });
+        let calm_at = state
+            .narrowed
+            .as_ref()
+            .map_or(calm_at, |earlier| earlier.calm_at.max(calm_at));
+        state.narrowed = Some(Narrowed {
+            width: others.max(1),
+            step: 1,
+            successes: 0,
+            calm_at,
+            closed: others == 0,
+        });
     }
 }
 
@@ -116,7 +134,10 @@ mod tests {
     async fn it_narrows_to_what_is_served_and_widens_after_the_delay() {
         let limiter = Limiter::default();
         let mut served = round(&limiter);
-        served.split_off(8).into_iter().for_each(|slot| slot.throttled(Duration::from_secs(1)));
+        served
+            .split_off(8)
+            .into_iter()
+            .for_each(|slot| slot.throttled(Duration::from_secs(1)));
         served.into_iter().for_each(Slot::succeeded);
         let width = || round(&limiter).into_iter().map(Slot::succeeded).count();
         assert_eq!([width(), width()], [8, 8]);

@@ -46,7 +46,12 @@ pub(crate) struct Window {
 
 impl Window {
     pub(crate) fn new(server: LocalServer, shared: LastAnswer) -> Self {
-        Self { server, shared, answer: None, has_run: false }
+        Self {
+            server,
+            shared,
+            answer: None,
+            has_run: false,
+        }
     }
 
     /// LM Studio loads a model for its first request, and has no window to tell before.
@@ -69,10 +74,18 @@ impl Window {
         }
         let mut shared = self.shared.lock().await;
         if shared.is_none_or(|(at, _)| at.elapsed() > ANSWER_LASTS) {
-            let served = Asker { endpoint, spec, timeout: request.stall_timeout }.ask(self.server).await?;
+            let served = Asker {
+                endpoint,
+                spec,
+                timeout: request.stall_timeout,
+            }
+            .ask(self.server)
+            .await?;
             *shared = served.map(|served| (Instant::now(), served));
         }
-        let Some((_, Served { tokens, native })) = *shared else { return Ok(*self.answer.insert(None)) };
+        let Some((_, Served { tokens, native })) = *shared else {
+            return Ok(*self.answer.insert(None));
+        };
         let set = endpoint.provider.context_window;
         spec.context_window = set.map_or(tokens, |set| set.min(tokens));
         if native {
@@ -130,13 +143,20 @@ impl Asker<'_> {
             LocalServer::LmStudio => {
                 let all = self.json("/api/v1/models", None).await?;
                 let instances = list(&all["models"]).iter().flat_map(|model| {
-                    list(&model["loaded_instances"]).iter().filter(|it| it["id"] == id || model["key"] == id)
+                    list(&model["loaded_instances"])
+                        .iter()
+                        .filter(|it| it["id"] == id || model["key"] == id)
                 });
-                instances.filter_map(|it| tokens(&it["config"]["context_length"])).min()
+                instances
+                    .filter_map(|it| tokens(&it["config"]["context_length"]))
+                    .min()
             }
             _ => None,
         };
-        Ok(window.map(|tokens| Served { tokens, native: false }))
+        Ok(window.map(|tokens| Served {
+            tokens,
+            native: false,
+        }))
     }
 
     /// The window is the user's setting, else the Modelfile's, else at least one that is usable.
@@ -145,11 +165,16 @@ impl Asker<'_> {
         if running.get("models").is_none() {
             return Ok(None);
         }
-        let shown = self.json("/api/show", Some(json!({"model": self.spec.model.id()}))).await?;
+        let shown = self
+            .json("/api/show", Some(json!({"model": self.spec.model.id()})))
+            .await?;
         let mut parameters = shown["parameters"].as_str().unwrap_or_default().lines();
-        let in_modelfile = parameters.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
+        let in_modelfile =
+            parameters.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
         let mut facts = shown["model_info"].as_object().into_iter().flatten();
-        let most = facts.find(|(key, _)| key.ends_with(".context_length")).and_then(|(_, it)| tokens(it));
+        let most = facts
+            .find(|(key, _)| key.ends_with(".context_length"))
+            .and_then(|(_, it)| tokens(it));
         let wanted = (self.endpoint.provider.context_window.or(in_modelfile))
             .unwrap_or(self.loaded(&running).unwrap_or(0).max(OLLAMA_WANTED))
             .min(most.unwrap_or(u32::MAX));
@@ -157,15 +182,20 @@ impl Asker<'_> {
         let can_set = self.spec.wire == Wire::Chat;
         let is_set = can_set && self.load(json!({"num_ctx": wanted})).await?;
         let native = is_set || (self.load(json!({})).await? && can_set);
-        let assumed = if is_set { wanted } else { in_modelfile.unwrap_or(OLLAMA_DEFAULT) };
-        let tokens = self.loaded(&self.json("/api/ps", None).await?).unwrap_or(assumed);
+        let assumed = if is_set {
+            wanted
+        } else {
+            in_modelfile.unwrap_or(OLLAMA_DEFAULT)
+        };
+        let tokens = self
+            .loaded(&self.json("/api/ps", None).await?)
+            .unwrap_or(assumed);
         Ok(Some(Served { tokens, native }))
     }
 
     /// A chat without messages loads the model, and nothing more.
     async fn load(&self, options: Value) -> Result<bool, Failure> {
-        let body =
-            json!({"model": self.spec.model.id(), "messages": [], "stream": false, "options": options});
+        let body = json!({"model": self.spec.model.id(), "messages": [], "stream": false, "options": options});
         Ok(self.json("/api/chat", Some(body)).await?["done"] == true)
     }
 
@@ -195,7 +225,8 @@ impl Asker<'_> {
                 Ok(serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default())
             }
             Err(failure)
-                if failure.class == Class::Final(ModelErrorKind::UnknownModel) && path == "/api/show" =>
+                if failure.class == Class::Final(ModelErrorKind::UnknownModel)
+                    && path == "/api/show" =>
             {
                 Err(failure.fixed_by("Get it with `ollama pull`, or choose one from `ollama list`"))
             }

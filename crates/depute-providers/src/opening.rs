@@ -38,13 +38,32 @@ impl Openings {
         spec: &Arc<ModelSpec>,
         request: &Request<'_>,
     ) -> Arc<Opening> {
-        let Request { system, tools, thinking, temperature, max_output_tokens, searches, .. } = *request;
+        let Request {
+            system,
+            tools,
+            thinking,
+            temperature,
+            max_output_tokens,
+            searches,
+            ..
+        } = *request;
         let key = request.cache_key.unwrap_or(request.conversation);
-        let options = (thinking, temperature, max_output_tokens, searches, adapter.streams_lines());
+        let options = (
+            thinking,
+            temperature,
+            max_output_tokens,
+            searches,
+            adapter.streams_lines(),
+        );
         let fits = |it: &&Arc<Opening>| {
-            (it.options, &*it.key, &*it.system, it.tools.len()) == (options, key, system, tools.len())
+            (it.options, &*it.key, &*it.system, it.tools.len())
+                == (options, key, system, tools.len())
                 && (Arc::ptr_eq(&it.spec, spec) || it.spec == *spec)
-                && it.tools.iter().zip(tools).all(|(ours, theirs)| is_sent_alike(ours, theirs))
+                && it
+                    .tools
+                    .iter()
+                    .zip(tools)
+                    .all(|(ours, theirs)| is_sent_alike(ours, theirs))
         };
         let mut kept = self.0.lock();
         if let Some(known) = kept.iter().find(fits) {
@@ -66,14 +85,18 @@ impl Openings {
 }
 
 fn is_sent_alike(a: &ToolSpec, b: &ToolSpec) -> bool {
-    (&a.name, &a.description) == (&b.name, &b.description) && is_written_alike(&a.parameters, &b.parameters)
+    (&a.name, &a.description) == (&b.name, &b.description)
+        && is_written_alike(&a.parameters, &b.parameters)
 }
 
 /// `==` ignores the order of keys, and hashes each one to do so.
 fn is_written_alike(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && is_written_alike(a.1, b.1))
+            a.len() == b.len()
+                && a.iter()
+                    .zip(b)
+                    .all(|(a, b)| a.0 == b.0 && is_written_alike(a.1, b.1))
         }
         _ => a == b,
     }

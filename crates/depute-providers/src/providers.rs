@@ -32,7 +32,13 @@ impl Providers {
     /// The catalogue's providers, without credentials.
     pub fn new(catalog: Catalog) -> Self {
         let (credentials, headers, http, models) = Default::default();
-        Self { catalog, credentials, headers, http, models }
+        Self {
+            catalog,
+            credentials,
+            headers,
+            http,
+            models,
+        }
     }
 
     /// Gives one provider its credential, which goes to no other.
@@ -47,7 +53,10 @@ impl Providers {
     /// key. A header that can't be sent is an error when one of the provider's models is opened.
     #[must_use]
     pub fn with_header(mut self, provider: impl Into<String>, name: &str, value: &str) -> Self {
-        self.headers.entry(provider.into()).or_default().push((name.into(), value.into()));
+        self.headers
+            .entry(provider.into())
+            .or_default()
+            .push((name.into(), value.into()));
         self.models.lock().clear();
         self
     }
@@ -64,7 +73,8 @@ impl Providers {
         sign_in: &SignIn,
         visit: impl FnOnce(&str),
     ) -> Result<ChatGptTokens, SignInError> {
-        self.sign_in_to_chatgpt_as(&Registration::new()?, sign_in, visit).await
+        self.sign_in_to_chatgpt_as(&Registration::new()?, sign_in, visit)
+            .await
     }
 
     /// The same as an installation that is kept from one sign-in to the next.
@@ -87,7 +97,11 @@ impl Providers {
     }
 
     /// Finds out whether a GitHub token is of a kind that Copilot takes, and is not rejected by GitHub.
-    pub async fn check_github_token(&self, sign_in: &SignIn, token: &str) -> Result<(), SignInError> {
+    pub async fn check_github_token(
+        &self,
+        sign_in: &SignIn,
+        token: &str,
+    ) -> Result<(), SignInError> {
         Ok(github::host(&self.http, sign_in, token).await.map(drop)?)
     }
 }
@@ -95,9 +109,13 @@ impl Providers {
 impl ModelSource for Providers {
     fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError> {
         let rejected = |message: String| ModelError::new(ModelErrorKind::Rejected, message);
-        let provider =
-            self.catalog.require(spec.model.provider()).map_err(|error| rejected(error.to_string()))?;
-        provider.address(spec.wire).map_err(|missing| rejected(format!("`{}`: {missing}", spec.model)))?;
+        let provider = self
+            .catalog
+            .require(spec.model.provider())
+            .map_err(|error| rejected(error.to_string()))?;
+        provider
+            .address(spec.wire)
+            .map_err(|missing| rejected(format!("`{}`: {missing}", spec.model)))?;
         let credential = self.credentials.get(&provider.id).cloned();
         if credential.is_none() && provider.needs_key() {
             let message = format!(
@@ -113,14 +131,23 @@ impl ModelSource for Providers {
         let line = match self.models.lock().entry(spec.model.clone()) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
-                let headers = self.headers.get(&provider.id).map_or(&[][..], Vec::as_slice);
+                let headers = self
+                    .headers
+                    .get(&provider.id)
+                    .map_or(&[][..], Vec::as_slice);
                 let headers = endpoint::custom_headers(provider, headers).map_err(rejected)?;
-                let endpoint =
-                    Endpoint { provider: provider.clone(), credential, headers, http: self.http.clone() };
+                let endpoint = Endpoint {
+                    provider: provider.clone(),
+                    credential,
+                    headers,
+                    http: self.http.clone(),
+                };
                 place.insert(Line::new(endpoint, spec).into()).clone()
             }
         };
-        line.endpoint.url(spec, &adapter.path(spec), None).map_err(|failure| rejected(failure.message))?;
+        line.endpoint
+            .url(spec, &adapter.path(spec), None)
+            .map_err(|failure| rejected(failure.message))?;
         Ok(Box::new(Transport::new(line, spec, adapter)))
     }
 }

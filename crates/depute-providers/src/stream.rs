@@ -29,7 +29,10 @@ const LINGER: Duration = Duration::from_millis(100);
 struct Broken(Failure);
 
 pub(crate) fn stalled(after: Duration) -> Failure {
-    Failure::transient(format!("the server was silent for {} s", after.as_secs_f64()))
+    Failure::transient(format!(
+        "the server was silent for {} s",
+        after.as_secs_f64()
+    ))
 }
 
 /// A deadline so far from now, where a huge `duration` means as good as never.
@@ -58,7 +61,9 @@ pub(crate) async fn decode(
         *last_bytes.lock() = Instant::now();
         stream_bytes += chunk.len();
         if event_bytes.fetch_add(chunk.len(), Relaxed) > MAX_EVENT_BYTES {
-            return Err(Broken(Failure::rejected("an event of the reply is larger than 8 MiB")));
+            return Err(Broken(Failure::rejected(
+                "an event of the reply is larger than 8 MiB",
+            )));
         }
         if stream_bytes > MAX_STREAM_BYTES {
             return Err(Broken(Failure::rejected("the reply went on past 128 MiB")));
@@ -67,7 +72,10 @@ pub(crate) async fn decode(
     });
     let opening = stream::iter(lines.then(|| Ok(Bytes::from("data: "))));
     let mut events = pin!(sse_stream::SseByteStream::new(opening.chain(bounded)));
-    let (silence, patience) = (capped(request.stall_timeout), MAX_IDLE.max(request.stall_timeout));
+    let (silence, patience) = (
+        capped(request.stall_timeout),
+        MAX_IDLE.max(request.stall_timeout),
+    );
     let mut progress_by = after(patience);
     let mut bill = OpenBill::new(request);
     // How the reply ended, once it has. Later events matter only for their usage.
@@ -84,7 +92,9 @@ pub(crate) async fn decode(
             _ => continue,
         };
         event_bytes.store(0, Relaxed);
-        let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
+        let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else {
+            continue;
+        };
         let has_failed = matches!(ending, Some(Err(_)));
         let on_text = |text: &str| {
             if !has_failed {
@@ -115,13 +125,18 @@ pub(crate) async fn decode(
 
 /// Makes each of JSON Lines an event.
 fn as_events(chunk: &[u8]) -> Bytes {
-    Vec::from_iter(chunk.split(|&byte| byte == b'\n')).join(&b"\n\ndata: "[..]).into()
+    Vec::from_iter(chunk.split(|&byte| byte == b'\n'))
+        .join(&b"\n\ndata: "[..])
+        .into()
 }
 
 /// It isn't sent again, since the model may have been thinking, and charging, all along.
 fn only_pings(time: Duration) -> Failure {
-    Failure::rejected(format!("the server sent nothing but pings for {} minutes", time.as_secs() / 60))
-        .fixed_by("Resume the run to try again, or choose a lower thinking level")
+    Failure::rejected(format!(
+        "the server sent nothing but pings for {} minutes",
+        time.as_secs() / 60
+    ))
+    .fixed_by("Resume the run to try again, or choose a lower thinking level")
 }
 
 fn unwrap_fault(error: &sse_stream::Error) -> Failure {

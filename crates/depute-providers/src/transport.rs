@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use depute_text as text;
-use depute_types::{BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop};
+use depute_types::{
+    BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop,
+};
 use futures_util::TryStreamExt;
 
 use crate::{
@@ -39,7 +41,14 @@ pub(crate) struct Line {
 impl Line {
     pub(crate) fn new(endpoint: Endpoint, spec: &ModelSpec) -> Self {
         let (limiter, warming, openings, last_answer) = Default::default();
-        Self { endpoint, spec: spec.clone().into(), limiter, warming, openings, last_answer }
+        Self {
+            endpoint,
+            spec: spec.clone().into(),
+            limiter,
+            warming,
+            openings,
+            last_answer,
+        }
     }
 }
 
@@ -78,7 +87,10 @@ impl Model for Transport {
                 );
                 match Box::pin(learning).await {
                     Ok(tokens) => return Ok(tokens),
-                    Err(failure) => self.wait_after(failure, &mut attempts, None, &request).await?,
+                    Err(failure) => {
+                        self.wait_after(failure, &mut attempts, None, &request)
+                            .await?
+                    }
                 }
             }
             Ok(None)
@@ -93,28 +105,56 @@ fn backoff(attempt: u32) -> Duration {
 
 impl Transport {
     pub(crate) fn new(line: Arc<Line>, spec: &ModelSpec, adapter: &'static dyn Adapter) -> Self {
-        let spec = if *line.spec == *spec { line.spec.clone() } else { spec.clone().into() };
-        let window = line.endpoint.provider.local.map(|server| Window::new(server, line.last_answer.clone()));
-        Self { line, spec, adapter, window, history: History::default(), mends: Mends::default() }
+        let spec = if *line.spec == *spec {
+            line.spec.clone()
+        } else {
+            spec.clone().into()
+        };
+        let window = line
+            .endpoint
+            .provider
+            .local
+            .map(|server| Window::new(server, line.last_answer.clone()));
+        Self {
+            line,
+            spec,
+            adapter,
+            window,
+            history: History::default(),
+            mends: Mends::default(),
+        }
     }
 
     async fn persist(&mut self, asked: Request<'_>) -> Result<Reply, ModelError> {
         let (mut attempts, line) = (0, self.line.clone());
-        let Line { limiter, warming, openings, .. } = &*line;
+        let Line {
+            limiter,
+            warming,
+            openings,
+            ..
+        } = &*line;
         loop {
             let messages = self.mends.messages(asked.messages);
             let mut request = asked;
             (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
             request.temperature = self.mends.temperature(&self.spec, &asked);
             let opening = openings.of(self.adapter, &self.spec, &request);
-            let follows =
-                || (asked.progress)(Progress::Waiting("another request is filling the prompt cache", None));
+            let follows = || {
+                (asked.progress)(Progress::Waiting(
+                    "another request is filling the prompt cache",
+                    None,
+                ))
+            };
             let turn = match opening.prefix.filter(|_| self.window.is_none()) {
                 Some(prefix) => Some(Box::pin(warming.turn(prefix, follows)).await),
                 None => None,
             };
-            let queued =
-                || (asked.progress)(Progress::Waiting("throttled, so fewer requests go at once", None));
+            let queued = || {
+                (asked.progress)(Progress::Waiting(
+                    "throttled, so fewer requests go at once",
+                    None,
+                ))
+            };
             let slot = limiter.slot(queued).await;
             (asked.progress)(Progress::Sending);
             let mut failure = match self.attempt(&request, &opening.json, turn).await {
@@ -133,7 +173,8 @@ impl Transport {
                 // The gate may wait for requests that need this slot.
                 drop(slot);
             } else {
-                self.wait_after(failure, &mut attempts, Some(slot), &asked).await?;
+                self.wait_after(failure, &mut attempts, Some(slot), &asked)
+                    .await?;
             }
             asked.admit_retry().await?;
         }
@@ -147,21 +188,36 @@ impl Transport {
     ) -> Result<Reply, Failure> {
         let (provider, adapter) = (&self.line.endpoint.provider, self.adapter);
         let mut headers = vec![("accept", "text/event-stream")];
-        headers.extend(provider.session_header.as_deref().map(|name| (name, request.conversation)));
+        headers.extend(
+            provider
+                .session_header
+                .as_deref()
+                .map(|name| (name, request.conversation)),
+        );
         headers.extend(adapter.headers(&self.spec, request));
         headers.extend(sign_in::request_headers(provider, request));
         let call = Call {
             spec: &self.spec,
             path: adapter.path(&self.spec),
-            body: Some(self.history.body(adapter, &self.spec, opening, request.messages).into()),
+            body: Some(
+                self.history
+                    .body(adapter, &self.spec, opening, request.messages)
+                    .into(),
+            ),
             headers,
             key_header: adapter.key_header(),
             timeout: request.stall_timeout,
         };
         let (response, access) = self.line.endpoint.send(&call).await?;
         drop(call);
-        let chunks = response.bytes_stream().map_err(|error| Failure::in_transit(&error));
-        let without_secrets = |failure| self.line.endpoint.without_secrets(failure, access.as_deref());
+        let chunks = response
+            .bytes_stream()
+            .map_err(|error| Failure::in_transit(&error));
+        let without_secrets = |failure| {
+            self.line
+                .endpoint
+                .without_secrets(failure, access.as_deref())
+        };
         let on_progress = || turn.take().into_iter().for_each(Turn::begun);
         let mut reply = stream::decode(chunks, adapter, &self.spec, request, on_progress)
             .await
@@ -201,13 +257,24 @@ impl Transport {
     }
 
     fn error(&self, kind: ModelErrorKind, cause: &str, fix: Option<String>) -> ModelError {
-        let url = self.line.endpoint.url(&self.spec, &self.adapter.path(&self.spec), None);
-        let address = url.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        let Endpoint { provider, credential, .. } = &self.line.endpoint;
+        let url = self
+            .line
+            .endpoint
+            .url(&self.spec, &self.adapter.path(&self.spec), None);
+        let address = url
+            .map(|url| url.origin().ascii_serialization())
+            .unwrap_or_default();
+        let Endpoint {
+            provider,
+            credential,
+            ..
+        } = &self.line.endpoint;
         let fix = fix.unwrap_or_else(|| match kind {
             ModelErrorKind::Credentials => {
                 let advice = credential.as_ref().and_then(|it| it.advice(provider));
-                advice.unwrap_or_else(|| format!("The key was not accepted: {}", how_to_sign_in(provider)))
+                advice.unwrap_or_else(|| {
+                    format!("The key was not accepted: {}", how_to_sign_in(provider))
+                })
             }
             ModelErrorKind::Quota => {
                 "The account's quota is spent: add credit, wait, or choose another model".into()
@@ -221,6 +288,13 @@ impl Transport {
             }
             _ => format!("The server at {address} refused the request"),
         });
-        ModelError::new(kind, format!("{}: {}. {fix}", self.spec.model, cause.trim_end_matches('.')))
+        ModelError::new(
+            kind,
+            format!(
+                "{}: {}. {fix}",
+                self.spec.model,
+                cause.trim_end_matches('.')
+            ),
+        )
     }
 }

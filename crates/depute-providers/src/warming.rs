@@ -50,14 +50,26 @@ pub(crate) struct Turn<'a> {
 pub(crate) fn cacheable_prefix(spec: &ModelSpec, request: &Request<'_>) -> Option<u64> {
     // A subscription has no price, and its cache still spares its quota.
     let by_wire = matches!(spec.wire, Wire::Messages | Wire::Responses);
-    let caches = spec.price.map_or(by_wire, |price| price.cache_read.is_some_and(|read| read < price.input));
+    let caches = spec.price.map_or(by_wire, |price| {
+        price.cache_read.is_some_and(|read| read < price.input)
+    });
     let tools = Vec::from_iter(
-        request.tools.iter().map(|it| format!("{}{}{}", it.name, it.description, it.parameters)),
+        request
+            .tools
+            .iter()
+            .map(|it| format!("{}{}{}", it.name, it.description, it.parameters)),
     );
-    let tokens = (request.system.len() + tools.iter().map(String::len).sum::<usize>()) / BYTES_PER_TOKEN;
+    let tokens =
+        (request.system.len() + tools.iter().map(String::len).sum::<usize>()) / BYTES_PER_TOKEN;
     let shortest = SHORTEST[usize::from(spec.quirks.contains(&Quirk::LongCachePrefix))];
-    let prefix = (request.system, tools, request.cache_key, request.thinking.map(|it| it.as_str()));
-    (caches && tokens >= shortest).then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(prefix))
+    let prefix = (
+        request.system,
+        tools,
+        request.cache_key,
+        request.thinking.map(|it| it.as_str()),
+    );
+    (caches && tokens >= shortest)
+        .then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(prefix))
 }
 
 impl Warming {
@@ -67,7 +79,13 @@ impl Warming {
         loop {
             let changed = pin!(self.changed.notified());
             match self.try_turn(prefix) {
-                Ok(leads) => return Turn { warming: self, prefix, leads },
+                Ok(leads) => {
+                    return Turn {
+                        warming: self,
+                        prefix,
+                        leads,
+                    };
+                }
                 Err(deadline) => {
                     on_wait.take().into_iter().for_each(|on_wait| on_wait());
                     let _ = tokio::time::timeout_at(deadline, changed).await;
@@ -87,8 +105,12 @@ impl Warming {
         };
         prefixes.retain(|_, (Prefix::Led(_, until) | Prefix::Open(until))| *until + PATIENCE > now);
         let leads = (number <= MAX_LEADERS).then_some(number);
-        prefixes
-            .insert(prefix, leads.map_or(Prefix::Open(now + PATIENCE), |it| Prefix::Led(it, now + PATIENCE)));
+        prefixes.insert(
+            prefix,
+            leads.map_or(Prefix::Open(now + PATIENCE), |it| {
+                Prefix::Led(it, now + PATIENCE)
+            }),
+        );
         Ok(leads)
     }
 }
@@ -96,7 +118,10 @@ impl Warming {
 impl Turn<'_> {
     /// Its reply has begun, so the prefix is in the cache.
     pub(crate) fn begun(self) {
-        self.warming.prefixes.lock().insert(self.prefix, Prefix::Open(Instant::now() + WARM_FOR));
+        self.warming
+            .prefixes
+            .lock()
+            .insert(self.prefix, Prefix::Open(Instant::now() + WARM_FOR));
         self.warming.changed.notify_waiters();
     }
 }
@@ -135,7 +160,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn one_leads_until_its_reply_begins_and_another_takes_over_if_it_fails_or_stalls() {
-        let (warming, seconds) = (Warming::default(), |count| tokio::time::sleep(Duration::from_secs(count)));
+        let (warming, seconds) = (Warming::default(), |count| {
+            tokio::time::sleep(Duration::from_secs(count))
+        });
         let replies = async |turn: Turn<'_>| {
             seconds(1).await;
             turn.begun();
@@ -143,8 +170,14 @@ mod tests {
         assert_eq!(starts(&warming, replies).await, [0, 1, 1, 1, 1, 1]);
         assert_eq!(starts(&warming, replies).await, [0; 6]);
         seconds(300).await;
-        assert_eq!(starts(&warming, async |_turn| seconds(1).await).await, [0, 1, 2, 3, 3, 3]);
+        assert_eq!(
+            starts(&warming, async |_turn| seconds(1).await).await,
+            [0, 1, 2, 3, 3, 3]
+        );
         seconds(300).await;
-        assert_eq!(starts(&warming, async |_turn| seconds(99).await).await, [0, 10, 20, 30, 30, 30]);
+        assert_eq!(
+            starts(&warming, async |_turn| seconds(99).await).await,
+            [0, 10, 20, 30, 30, 30]
+        );
     }
 }

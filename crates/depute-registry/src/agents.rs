@@ -43,7 +43,9 @@ impl Agents {
     /// Settles precedence. The order of `entries` plays no part.
     pub(crate) fn settle(mut entries: Vec<Entry>) -> Self {
         entries.sort_by(|a, b| (a.rank(), a.place()).cmp(&(b.rank(), b.place())));
-        let barrier = entries.iter().position(|entry| entry.hides_files && entry.imported_from.is_none());
+        let barrier = entries
+            .iter()
+            .position(|entry| entry.hides_files && entry.imported_from.is_none());
         let mut holders = HashMap::new();
         let mut first_in_rank = HashMap::new();
         for index in 0..entries.len() {
@@ -53,9 +55,13 @@ impl Agents {
             }
             let (key, rank) = (name_key(&entry.name), entry.rank());
             let barrier = barrier.filter(|&barrier| entries[barrier].rank() < rank);
-            let holder = *holders.entry(key.clone()).or_insert(barrier.unwrap_or(index));
+            let holder = *holders
+                .entry(key.clone())
+                .or_insert(barrier.unwrap_or(index));
             if let Some(stem) = entry.also_blocks() {
-                holders.entry(name_key(stem)).or_insert(barrier.unwrap_or(index));
+                holders
+                    .entry(name_key(stem))
+                    .or_insert(barrier.unwrap_or(index));
             }
             let twin = *first_in_rank.entry((key, rank)).or_insert(index);
             if twin != index {
@@ -64,11 +70,15 @@ impl Agents {
             }
             if holder != index && entries[index].status == FileStatus::Active {
                 let note = match &entries[holder] {
-                    broken if broken.status == FileStatus::Broken => format!("blocked by {}", broken.fault()),
+                    broken if broken.status == FileStatus::Broken => {
+                        format!("blocked by {}", broken.fault())
+                    }
                     winner => format!("shadowed by {}", winner.place()),
                 };
                 entries[index].status = FileStatus::Shadowed;
-                entries[index].diagnostics.push(Diagnostic::new(Severity::Note, note));
+                entries[index]
+                    .diagnostics
+                    .push(Diagnostic::new(Severity::Note, note));
             }
         }
         Self { entries, holders }
@@ -81,7 +91,9 @@ impl Agents {
 
     /// The active entries, in order of precedence.
     pub fn active(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.status == FileStatus::Active)
+        self.entries
+            .iter()
+            .filter(|entry| entry.status == FileStatus::Active)
     }
 
     /// The active entry of this name.
@@ -91,20 +103,33 @@ impl Agents {
 
     /// The active entry of this name, and its agent.
     pub fn find_definition(&self, name: &str) -> Result<(&Entry, &Definition), LookupError> {
-        let holder = self.holders.get(&name_key(name)).map(|&index| &self.entries[index]);
+        let holder = self
+            .holders
+            .get(&name_key(name))
+            .map(|&index| &self.entries[index]);
         match holder.or_else(|| self.entries.iter().find(|entry| entry.hides_files)) {
-            Some(entry @ Entry { status: FileStatus::Active, definition: Some(agent), .. }) => {
-                Ok((entry, agent))
-            }
+            Some(
+                entry @ Entry {
+                    status: FileStatus::Active,
+                    definition: Some(agent),
+                    ..
+                },
+            ) => Ok((entry, agent)),
             Some(entry) if holder.is_some() || entry.imported_from.is_none() => {
-                Err(LookupError::Blocked { name: name.to_owned(), fault: entry.fault() })
+                Err(LookupError::Blocked {
+                    name: name.to_owned(),
+                    fault: entry.fault(),
+                })
             }
             _ => {
                 let hint = match self.named(name).next() {
                     Some(ignored) => ignored.fault(),
                     None => text::suggest(name, self.active().map(|entry| entry.name.as_str())),
                 };
-                Err(LookupError::Unknown { name: text::cut(name, 200).into(), hint })
+                Err(LookupError::Unknown {
+                    name: text::cut(name, 200).into(),
+                    hint,
+                })
             }
         }
     }
@@ -112,13 +137,20 @@ impl Agents {
     /// Every entry of this name, whatever its status, in order of precedence.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Entry> {
         let key = name_key(name);
-        self.entries.iter().filter(move |entry| !entry.hides_files && name_key(&entry.name) == key)
+        self.entries
+            .iter()
+            .filter(move |entry| !entry.hides_files && name_key(&entry.name) == key)
     }
 }
 
 fn warn_of_twin(entries: &mut [Entry], index: usize, twin: usize) {
-    let message = format!("{} has the same name, `{}`", entries[twin].place(), entries[twin].name);
-    let warning = Diagnostic::warning(message).with_help("the path that sorts first wins, so rename one");
+    let message = format!(
+        "{} has the same name, `{}`",
+        entries[twin].place(),
+        entries[twin].name
+    );
+    let warning =
+        Diagnostic::warning(message).with_help("the path that sorts first wins, so rename one");
     entries[index].diagnostics.push(warning);
 }
 
@@ -133,20 +165,28 @@ mod tests {
     fn entries() -> impl Strategy<Value = Vec<Entry>> {
         let file = ("[ab]", any::<[bool; 3]>());
         prop::collection::vec(file, 0..8).prop_map(|files| {
-            let entry = |(number, (name, [global, imported, broken])): (usize, (String, [bool; 3]))| {
-                let scope = if global { Scope::Global } else { Scope::Project };
-                let source = Source {
-                    imported_from: imported.then_some("Cursor"),
-                    tier: imported.into(),
-                    ..Source::native("/".into(), scope)
+            let entry =
+                |(number, (name, [global, imported, broken])): (usize, (String, [bool; 3]))| {
+                    let scope = if global {
+                        Scope::Global
+                    } else {
+                        Scope::Project
+                    };
+                    let source = Source {
+                        imported_from: imported.then_some("Cursor"),
+                        tier: imported.into(),
+                        ..Source::native("/".into(), scope)
+                    };
+                    let text = format!(
+                        "---\nname: {name}\n{}---\n",
+                        if broken { "tool: x\n" } else { "" }
+                    );
+                    Entry::new(
+                        &source,
+                        Some(format!("/{number}.md").as_ref()),
+                        Reading::of(&text, Origin::native()),
+                    )
                 };
-                let text = format!("---\nname: {name}\n{}---\n", if broken { "tool: x\n" } else { "" });
-                Entry::new(
-                    &source,
-                    Some(format!("/{number}.md").as_ref()),
-                    Reading::of(&text, Origin::native()),
-                )
-            };
             files.into_iter().enumerate().map(entry).collect()
         })
     }

@@ -17,7 +17,9 @@ use crate::{Entry, FileStatus, Registry, Scope, files};
 #[non_exhaustive]
 pub enum EditError {
     /// It comes with Depute.
-    #[error("`{0}` is built in and can't be changed; to override it, create an agent of the same name")]
+    #[error(
+        "`{0}` is built in and can't be changed; to override it, create an agent of the same name"
+    )]
     Builtin(String),
     /// The scope is the built-in one, or no project is open.
     #[error("there is no {0} agents folder here; choose another scope, or name a project")]
@@ -61,15 +63,22 @@ impl OpenFile {
 
     /// Writes exactly `content`, atomically, unless the file has changed since. A link stays a link.
     pub fn save(&mut self, content: impl Into<Vec<u8>>) -> Result<(), EditError> {
-        let (content, io) = (content.into(), |error| EditError::Io(self.path.clone(), error));
+        let (content, io) = (content.into(), |error| {
+            EditError::Io(self.path.clone(), error)
+        });
         let conflict = || EditError::Conflict(self.path.clone());
         let target = self.path.canonicalize_utf8().map_err(|_| conflict())?;
         let draft = draft(target.parent().unwrap_or(&target), &content)?;
-        draft.as_file().set_permissions(fs::metadata(&target).map_err(io)?.permissions()).map_err(io)?;
+        draft
+            .as_file()
+            .set_permissions(fs::metadata(&target).map_err(io)?.permissions())
+            .map_err(io)?;
         if files::read(&target).as_ref() != Ok(&self.bytes) {
             return Err(conflict());
         }
-        draft.persist(&target).map_err(|failure| io(failure.error))?;
+        draft
+            .persist(&target)
+            .map_err(|failure| io(failure.error))?;
         self.bytes = content;
         Ok(())
     }
@@ -95,9 +104,13 @@ impl Registry {
     /// Writes `text` to a new file in a scope's own folder, named by a slug of the agent's name.
     pub fn create(&self, scope: Scope, text: &str) -> Result<Utf8PathBuf, EditError> {
         let name = Reading::of(text, Origin::native()).name.unwrap_or_default();
-        let folder = self.folders().agents(scope).ok_or(EditError::NoFolder(scope))?;
+        let folder = self
+            .folders()
+            .agents(scope)
+            .ok_or(EditError::NoFolder(scope))?;
         let agents = self.agents();
-        let is_rival = |entry: &&Entry| entry.rank() == (0, scope) && entry.status != FileStatus::Ignored;
+        let is_rival =
+            |entry: &&Entry| entry.rank() == (0, scope) && entry.status != FileStatus::Ignored;
         if let Some(rival) = agents.named(&name).find(is_rival) {
             return Err(EditError::Exists(name.clone(), rival.place().into()));
         }
@@ -107,7 +120,9 @@ impl Registry {
         loop {
             match draft.persist_noclobber(&path) {
                 Ok(_) => return Ok(path),
-                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => draft = taken.file,
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => {
+                    draft = taken.file
+                }
                 Err(failure) => return Err(EditError::Io(path, failure.error)),
             }
             number += 1;
@@ -121,7 +136,10 @@ impl Entry {
     pub fn open(&self) -> Result<OpenFile, EditError> {
         let path = self.own_path()?;
         let bytes = files::read(path).map_err(|fault| EditError::Unusable(path.into(), fault))?;
-        Ok(OpenFile { path: path.into(), bytes })
+        Ok(OpenFile {
+            path: path.into(),
+            bytes,
+        })
     }
 
     /// Removes its file for good. Of a link, only the link goes.
@@ -144,8 +162,9 @@ fn draft(folder: &Utf8Path, content: &[u8]) -> Result<NamedTempFile, EditError> 
         return Err(EditError::Unusable(folder.into(), files::too_large()));
     }
     let write = || {
-        let mut draft =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
         draft.write_all(content)?;
         draft.as_file().sync_all().map(|()| draft)
     };
@@ -154,7 +173,10 @@ fn draft(folder: &Utf8Path, content: &[u8]) -> Result<NamedTempFile, EditError> 
 
 fn slug(name: &str) -> String {
     let lower = name.to_lowercase();
-    let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug = words.join("-");
     match slug[..slug.floor_char_boundary(80)].trim_end_matches('-') {
         "" => "agent".to_owned(),

@@ -80,11 +80,19 @@ pub struct Entry {
 impl Entry {
     pub(crate) fn new(source: &Source, path: Option<&Utf8Path>, mut reading: Reading) -> Self {
         if let Some((plugin, path)) = source.plugin.as_ref().zip(path) {
-            let subfolders =
-                path.parent().and_then(|it| it.strip_prefix(&source.folder).ok()).into_iter().flatten();
+            let subfolders = path
+                .parent()
+                .and_then(|it| it.strip_prefix(&source.folder).ok())
+                .into_iter()
+                .flatten();
             let own = reading.name.as_deref().unwrap_or(folders::stem(path));
-            let name =
-                Vec::from_iter([plugin.name.as_str()].into_iter().chain(subfolders).chain([own])).join(":");
+            let name = Vec::from_iter(
+                [plugin.name.as_str()]
+                    .into_iter()
+                    .chain(subfolders)
+                    .chain([own]),
+            )
+            .join(":");
             if let Some(agent) = &mut reading.definition {
                 agent.name.clone_from(&name);
             }
@@ -96,7 +104,9 @@ impl Entry {
             None => FileStatus::Ignored,
         };
         Self {
-            name: reading.name.unwrap_or_else(|| path.map(folders::stem).unwrap_or_default().to_owned()),
+            name: reading
+                .name
+                .unwrap_or_else(|| path.map(folders::stem).unwrap_or_default().to_owned()),
             scope: source.scope,
             path: path.map(Utf8Path::to_owned),
             imported_from: source.imported_from,
@@ -112,12 +122,17 @@ impl Entry {
 
     /// Its path, or "the built-in agent".
     pub fn place(&self) -> &str {
-        self.path.as_ref().map_or("the built-in agent", |path| path.as_str())
+        self.path
+            .as_ref()
+            .map_or("the built-in agent", |path| path.as_str())
     }
 
     /// The name that it blocks besides its own.
     pub(crate) fn also_blocks(&self) -> Option<&str> {
-        self.path.as_deref().filter(|_| self.name_in_doubt).map(folders::stem)
+        self.path
+            .as_deref()
+            .filter(|_| self.name_in_doubt)
+            .map(folders::stem)
     }
 
     /// Whether it would win its name over a file at `path`, in a scope's own folder.
@@ -134,7 +149,14 @@ impl Entry {
     /// `path:line: cause; fix`, of its first diagnostic.
     pub(crate) fn fault(&self) -> String {
         let first = self.diagnostics.first();
-        let line = first.and_then(Diagnostic::line).map(|line| format!(":{line}")).unwrap_or_default();
-        format!("{}{line}: {}", self.place(), first.map(ToString::to_string).unwrap_or_default())
+        let line = first
+            .and_then(Diagnostic::line)
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
+        format!(
+            "{}{line}: {}",
+            self.place(),
+            first.map(ToString::to_string).unwrap_or_default()
+        )
     }
 }

@@ -14,15 +14,63 @@ const PLUGIN: &str = "Claude Code plugin";
 /// Each other tool, its folders in a project and in the home folder, its dialect, and its tier. A lower tier wins,
 /// whatever the scope, so that a new row in a new tier changes the meaning of no name.
 const IMPORTS: &[(&str, &str, &str, Dialect, u8)] = &[
-    ("Claude Code", ".claude/agents", ".claude/agents", Dialect::Common, 1),
-    ("OpenCode", ".opencode/agent", ".config/opencode/agent", Dialect::Common, 1),
-    ("OpenCode", ".opencode/agents", ".config/opencode/agents", Dialect::Common, 1),
-    ("Gemini CLI", ".gemini/agents", ".gemini/agents", Dialect::Common, 1),
-    ("GitHub Copilot", ".github/agents", ".copilot/agents", Dialect::Copilot, 1),
-    ("Cursor", ".cursor/agents", ".cursor/agents", Dialect::Common, 1),
+    (
+        "Claude Code",
+        ".claude/agents",
+        ".claude/agents",
+        Dialect::Common,
+        1,
+    ),
+    (
+        "OpenCode",
+        ".opencode/agent",
+        ".config/opencode/agent",
+        Dialect::Common,
+        1,
+    ),
+    (
+        "OpenCode",
+        ".opencode/agents",
+        ".config/opencode/agents",
+        Dialect::Common,
+        1,
+    ),
+    (
+        "Gemini CLI",
+        ".gemini/agents",
+        ".gemini/agents",
+        Dialect::Common,
+        1,
+    ),
+    (
+        "GitHub Copilot",
+        ".github/agents",
+        ".copilot/agents",
+        Dialect::Copilot,
+        1,
+    ),
+    (
+        "Cursor",
+        ".cursor/agents",
+        ".cursor/agents",
+        Dialect::Common,
+        1,
+    ),
     ("Codex", CODEX, CODEX, Dialect::Codex, 2),
-    ("Factory", ".factory/droids", ".factory/droids", Dialect::Factory, 2),
-    ("Qwen Code", ".qwen/agents", ".qwen/agents", Dialect::Common, 2),
+    (
+        "Factory",
+        ".factory/droids",
+        ".factory/droids",
+        Dialect::Factory,
+        2,
+    ),
+    (
+        "Qwen Code",
+        ".qwen/agents",
+        ".qwen/agents",
+        Dialect::Common,
+        2,
+    ),
 ];
 const PLUGIN_TIER: u8 = 3;
 
@@ -83,8 +131,11 @@ impl Source {
     }
 
     pub(crate) fn origin<'a>(&self, path: &'a Utf8Path) -> Origin<'a> {
-        let origin =
-            if self.imported_from.is_some() { Origin::imported(stem(path)) } else { Origin::native() };
+        let origin = if self.imported_from.is_some() {
+            Origin::imported(stem(path))
+        } else {
+            Origin::native()
+        };
         origin.dialect(self.dialect_of(path))
     }
 
@@ -99,12 +150,20 @@ impl Source {
 impl Folders {
     /// The usual folders beneath `home` and `project`, other tools' included.
     pub fn new(home: impl Into<Utf8PathBuf>, project: impl Into<Utf8PathBuf>) -> Self {
-        Self { project: Some(project.into()), ..Self::global(home) }
+        Self {
+            project: Some(project.into()),
+            ..Self::global(home)
+        }
     }
 
     /// The same where no project is open.
     pub fn global(home: impl Into<Utf8PathBuf>) -> Self {
-        Self { home: home.into(), project: None, bundled_skills: None, import: true }
+        Self {
+            home: home.into(),
+            project: None,
+            bundled_skills: None,
+            import: true,
+        }
     }
 
     /// Whether other tools' agents and skills are loaded.
@@ -116,7 +175,10 @@ impl Folders {
     /// Names the folder of bundled skills.
     #[must_use]
     pub fn bundled_skills(self, folder: impl Into<Utf8PathBuf>) -> Self {
-        Self { bundled_skills: Some(folder.into()), ..self }
+        Self {
+            bundled_skills: Some(folder.into()),
+            ..self
+        }
     }
 
     /// The project's root.
@@ -146,15 +208,24 @@ impl Folders {
     pub fn all(&self) -> Vec<Utf8PathBuf> {
         let all = self.clone().import(true);
         let sources = all.sources().into_iter().chain(all.skill_sources());
-        sources.filter(|source| source.fault.is_none()).map(|source| source.folder).collect()
+        sources
+            .filter(|source| source.fault.is_none())
+            .map(|source| source.folder)
+            .collect()
     }
 
     /// Other tools' folders outside the project that agents may read: those of skills at home, and those of plugins.
     #[doc(hidden)]
     pub fn imported_readable(&self) -> (Vec<Utf8PathBuf>, Vec<Utf8PathBuf>) {
-        let at_home = SKILL_IMPORTS.iter().filter(|_| self.import).map(|(.., folder)| self.home.join(folder));
+        let at_home = SKILL_IMPORTS
+            .iter()
+            .filter(|_| self.import)
+            .map(|(.., folder)| self.home.join(folder));
         let plugins = self.plugins().enabled.into_iter().map(|plugin| plugin.root);
-        (at_home.filter(|folder| folder.is_dir()).collect(), plugins.collect())
+        (
+            at_home.filter(|folder| folder.is_dir()).collect(),
+            plugins.collect(),
+        )
     }
 
     fn native(&self, scope: Scope) -> Option<Utf8PathBuf> {
@@ -166,7 +237,11 @@ impl Folders {
     }
 
     fn plugins(&self) -> Plugins {
-        if self.import { Plugins::of(self) } else { Plugins::default() }
+        if self.import {
+            Plugins::of(self)
+        } else {
+            Plugins::default()
+        }
     }
 
     /// Another tool's folders in the project and at home, which can be one.
@@ -176,9 +251,15 @@ impl Folders {
         in_project: &str,
         in_home: &str,
     ) -> impl Iterator<Item = Source> + use<> {
-        let (ours, home) = (self.project().map(|root| root.join(in_project)), self.home.join(in_home));
+        let (ours, home) = (
+            self.project().map(|root| root.join(in_project)),
+            self.home.join(in_home),
+        );
         let home = (Some(&home) != ours.as_ref()).then_some((home, Scope::Global));
-        let both = ours.map(|ours| (ours, Scope::Project)).into_iter().chain(home);
+        let both = ours
+            .map(|ours| (ours, Scope::Project))
+            .into_iter()
+            .chain(home);
         both.map(move |(folder, scope)| Source {
             imported_from: Some(tool),
             tier: 1,
@@ -187,21 +268,35 @@ impl Folders {
     }
 
     pub(crate) fn sources(&self) -> Vec<Source> {
-        let native = Scope::ALL.iter().filter_map(|&scope| Some(Source::native(self.agents(scope)?, scope)));
-        let imports =
-            IMPORTS.iter().filter(|_| self.import).flat_map(|&(tool, ours, home, dialect, tier)| {
-                self.imported(tool, ours, home).map(move |source| Source { dialect, tier, ..source })
-            });
+        let native = Scope::ALL
+            .iter()
+            .filter_map(|&scope| Some(Source::native(self.agents(scope)?, scope)));
+        let imports = IMPORTS.iter().filter(|_| self.import).flat_map(
+            |&(tool, ours, home, dialect, tier)| {
+                self.imported(tool, ours, home).map(move |source| Source {
+                    dialect,
+                    tier,
+                    ..source
+                })
+            },
+        );
         let Plugins { enabled, faults } = self.plugins();
-        let faults = faults
-            .into_iter()
-            .map(|(path, it)| Source { fault: Some(it), ..Source::of_plugins(path, Scope::Global) });
-        native.chain(imports).chain(of_plugins(enabled, |plugin| &plugin.agents)).chain(faults).collect()
+        let faults = faults.into_iter().map(|(path, it)| Source {
+            fault: Some(it),
+            ..Source::of_plugins(path, Scope::Global)
+        });
+        native
+            .chain(imports)
+            .chain(of_plugins(enabled, |plugin| &plugin.agents))
+            .chain(faults)
+            .collect()
     }
 
     /// In order of precedence.
     pub(crate) fn skill_sources(&self) -> Vec<Source> {
-        let native = Scope::ALL.iter().filter_map(|&scope| Some(Source::native(self.skills(scope)?, scope)));
+        let native = Scope::ALL
+            .iter()
+            .filter_map(|&scope| Some(Source::native(self.skills(scope)?, scope)));
         let imports = SKILL_IMPORTS.iter().filter(|_| self.import);
         let imports = imports.flat_map(|&(tool, ours, home)| self.imported(tool, ours, home));
         let plugins = of_plugins(self.plugins().enabled, |plugin| &plugin.skills);
@@ -220,9 +315,12 @@ impl Folders {
         };
         let native = Source::native(path.to_owned(), Scope::Project);
         match IMPORTS.iter().find(is_its) {
-            Some(&(tool, _, _, dialect, tier)) => {
-                Source { imported_from: Some(tool), dialect, tier, ..native }
-            }
+            Some(&(tool, _, _, dialect, tier)) => Source {
+                imported_from: Some(tool),
+                dialect,
+                tier,
+                ..native
+            },
             None => native,
         }
     }
@@ -235,9 +333,16 @@ fn of_plugins(
     plugins.into_iter().map(Arc::new).flat_map(move |plugin| {
         let source = move |(folder, plugin): (_, Arc<Plugin>)| {
             let source = Source::of_plugins(folder, plugin.scope);
-            Source { plugin: Some(plugin), ..source }
+            Source {
+                plugin: Some(plugin),
+                ..source
+            }
         };
-        folders(&plugin).clone().into_iter().zip(std::iter::repeat(plugin)).map(source)
+        folders(&plugin)
+            .clone()
+            .into_iter()
+            .zip(std::iter::repeat(plugin))
+            .map(source)
     })
 }
 

@@ -16,7 +16,10 @@ use crate::{
     walk::{Found, Walk},
 };
 
-const BUILTINS: &[&str] = &[include_str!("../builtin/general.md"), include_str!("../builtin/explore.md")];
+const BUILTINS: &[&str] = &[
+    include_str!("../builtin/general.md"),
+    include_str!("../builtin/explore.md"),
+];
 
 type Cache = HashMap<Utf8PathBuf, (Stamp, Entry)>;
 
@@ -49,7 +52,10 @@ pub(crate) struct Scan {
 impl Registry {
     /// A registry that has read nothing yet.
     pub fn new(folders: Folders) -> Self {
-        Self { folders: Arc::new(folders), state: Arc::default() }
+        Self {
+            folders: Arc::new(folders),
+            state: Arc::default(),
+        }
     }
 
     /// Where it looks.
@@ -70,13 +76,20 @@ impl Registry {
 
     pub(crate) fn scan(&self, moment: Instant) -> Arc<Scan> {
         let mut state = self.state.lock();
-        if let Some((_, scan)) = state.latest.as_ref().filter(|(started, _)| *started >= moment) {
+        if let Some((_, scan)) = state
+            .latest
+            .as_ref()
+            .filter(|(started, _)| *started >= moment)
+        {
             return scan.clone();
         }
         let started = Instant::now();
         let sources = self.folders.sources();
         if state.sources != sources {
-            *state = State { sources: sources.clone(), ..State::default() };
+            *state = State {
+                sources: sources.clone(),
+                ..State::default()
+            };
         }
         let walks = Vec::from_iter(sources.iter().map(Walk::of_source));
         if state.walks.as_ref() == Some(&walks)
@@ -86,9 +99,11 @@ impl Registry {
             return scan.clone();
         }
         let builtin = Source::native(Utf8PathBuf::new(), Scope::Builtin);
-        let builtins =
-            BUILTINS.iter().map(|text| Entry::new(&builtin, None, Reading::of(text, Origin::native())));
-        let (mut entries, mut folders, mut links) = (Vec::from_iter(builtins), Vec::new(), Vec::new());
+        let builtins = BUILTINS
+            .iter()
+            .map(|text| Entry::new(&builtin, None, Reading::of(text, Origin::native())));
+        let (mut entries, mut folders, mut links) =
+            (Vec::from_iter(builtins), Vec::new(), Vec::new());
         let mut earlier = std::mem::take(&mut state.cache);
         for (source, walk) in sources.iter().zip(&walks) {
             let load = |(path, found)| load(source, path, found, &mut earlier, &mut state.cache);
@@ -96,10 +111,18 @@ impl Registry {
             folders.extend_from_slice(&walk.folders);
             links.extend_from_slice(&walk.links);
         }
-        let mut files =
-            walks.iter().flat_map(|walk| &walk.found).filter(|(_, found)| matches!(found, Found::File(_)));
-        state.walks = files.all(|(path, _)| state.cache.contains_key(path)).then_some(walks);
-        let scan = Arc::new(Scan { agents: Arc::new(Agents::settle(entries)), folders, links });
+        let mut files = walks
+            .iter()
+            .flat_map(|walk| &walk.found)
+            .filter(|(_, found)| matches!(found, Found::File(_)));
+        state.walks = files
+            .all(|(path, _)| state.cache.contains_key(path))
+            .then_some(walks);
+        let scan = Arc::new(Scan {
+            agents: Arc::new(Agents::settle(entries)),
+            folders,
+            links,
+        });
         state.latest = Some((started, scan.clone()));
         scan
     }
@@ -108,7 +131,11 @@ impl Registry {
     /// and the rest are judged among themselves.
     pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<Entry> {
         let agents = self.agents();
-        let known: HashMap<_, _> = agents.entries().iter().map(|entry| (entry.place(), entry)).collect();
+        let known: HashMap<_, _> = agents
+            .entries()
+            .iter()
+            .map(|entry| (entry.place(), entry))
+            .collect();
         let find = |path: &Utf8PathBuf| match path.metadata() {
             Ok(metadata) if !metadata.is_dir() => vec![(path.clone(), Found::file(&metadata))],
             _ => Walk::of(path).found,
@@ -132,12 +159,23 @@ impl Registry {
     }
 }
 
-fn load(source: &Source, path: Utf8PathBuf, found: Found, earlier: &mut Cache, cache: &mut Cache) -> Entry {
+fn load(
+    source: &Source,
+    path: Utf8PathBuf,
+    found: Found,
+    earlier: &mut Cache,
+    cache: &mut Cache,
+) -> Entry {
     let entry = |reading| Entry::new(source, Some(&path), reading);
     let stamp = match found {
         Found::File(stamp) => stamp,
         Found::Fault(diagnostic) => return entry(diagnostic.into()),
-        Found::Hidden(diagnostic) => return Entry { hides_files: true, ..entry(diagnostic.into()) },
+        Found::Hidden(diagnostic) => {
+            return Entry {
+                hides_files: true,
+                ..entry(diagnostic.into())
+            };
+        }
     };
     let entry = match earlier.remove(&path) {
         Some((then, entry)) if Some(then) == stamp => entry,

@@ -12,10 +12,15 @@ const MAX_FOLDERS: usize = 20_000;
 
 /// Each file, shallower ones first, and any reason why it can't be read. All must lie in `bound`, if there is one.
 /// Otherwise a link that stands directly in `root` is trusted, as it is for agents' tools.
-pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8PathBuf, Option<Diagnostic>)> {
-    let (mut found, mut pending, mut count) = (Vec::new(), VecDeque::from([(root.to_owned(), 0)]), 0);
+pub(crate) fn search(
+    root: &Utf8Path,
+    bound: Option<&Utf8Path>,
+) -> Vec<(Utf8PathBuf, Option<Diagnostic>)> {
+    let (mut found, mut pending, mut count) =
+        (Vec::new(), VecDeque::from([(root.to_owned(), 0)]), 0);
     let leaves = |path: &Utf8Path, bound: &Utf8Path| {
-        path.canonicalize().is_ok_and(|real| !bound.canonicalize().is_ok_and(|it| real.starts_with(it)))
+        path.canonicalize()
+            .is_ok_and(|real| !bound.canonicalize().is_ok_and(|it| real.starts_with(it)))
     };
     while let Some((folder, depth)) = pending.pop_front() {
         let own = Some(folder.join(FILE)).filter(|file| depth > 0 && file.exists());
@@ -27,15 +32,22 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
         let items = match own.is_some() || is_put_away || strays(&folder) {
             true => Vec::new(),
             false => listing(&folder).unwrap_or_else(|error| {
-                let is_absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+                let is_absent =
+                    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
                 let fault = Diagnostic::error(format!("its folder can't be listed: {error}"));
-                found.extend(
-                    (!is_absent).then(|| (folder.join(FILE), Some(fault.with_help("mend its permissions")))),
-                );
+                found.extend((!is_absent).then(|| {
+                    (
+                        folder.join(FILE),
+                        Some(fault.with_help("mend its permissions")),
+                    )
+                }));
                 Vec::new()
             }),
         };
-        let is_own = |item: &&Utf8PathBuf| item.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
+        let is_own = |item: &&Utf8PathBuf| {
+            item.file_name()
+                .is_some_and(|it| it.eq_ignore_ascii_case(FILE))
+        };
         if let Some(file) = own.or_else(|| items.iter().find(is_own).cloned()) {
             let fault = strays(&file).then(|| stray(bound.is_some()));
             found.push((file, fault));
@@ -44,23 +56,39 @@ pub(crate) fn search(root: &Utf8Path, bound: Option<&Utf8Path>) -> Vec<(Utf8Path
             }
         }
         let misnamed = || {
-            Diagnostic::error("this is no skill with `.txt` in its name").with_help("rename it to SKILL.md")
+            Diagnostic::error("this is no skill with `.txt` in its name")
+                .with_help("rename it to SKILL.md")
         };
         found.extend(
-            items.iter().find(|it| it.ends_with("SKILL.md.txt")).map(|it| (it.clone(), Some(misnamed()))),
+            items
+                .iter()
+                .find(|it| it.ends_with("SKILL.md.txt"))
+                .map(|it| (it.clone(), Some(misnamed()))),
         );
         let is_dead = |item: &&Utf8PathBuf| item.is_symlink() && !item.exists();
-        let dead = || Diagnostic::error("this link leads to nothing").with_help("mend it or remove it");
-        let may_be_skills = items.iter().filter(|it| it.extension().is_none() && !is_hidden(it));
-        found.extend(may_be_skills.filter(is_dead).map(|link| (link.join(FILE), Some(dead()))));
+        let dead =
+            || Diagnostic::error("this link leads to nothing").with_help("mend it or remove it");
+        let may_be_skills = items
+            .iter()
+            .filter(|it| it.extension().is_none() && !is_hidden(it));
+        found.extend(
+            may_be_skills
+                .filter(is_dead)
+                .map(|link| (link.join(FILE), Some(dead()))),
+        );
         let groups = |item: &Utf8PathBuf| !item.ends_with("node_modules") && item.is_dir();
         let before = pending.len();
-        pending
-            .extend(items.into_iter().filter(|it| depth < MAX_DEPTH && groups(it)).map(|it| (it, depth + 1)));
+        pending.extend(
+            items
+                .into_iter()
+                .filter(|it| depth < MAX_DEPTH && groups(it))
+                .map(|it| (it, depth + 1)),
+        );
         count += pending.len() - before;
         if count > MAX_FOLDERS {
-            let error =
-                Diagnostic::error("this holds more than 20,000 folders, so not all of its skills are loaded");
+            let error = Diagnostic::error(
+                "this holds more than 20,000 folders, so not all of its skills are loaded",
+            );
             found.push((root.into(), Some(error.with_help("move some elsewhere"))));
             break;
         }
@@ -80,7 +108,13 @@ fn listing(folder: &Utf8Path) -> io::Result<Vec<Utf8PathBuf>> {
 }
 
 fn stray(is_bound: bool) -> Diagnostic {
-    let place = if is_bound { "the project or plugin" } else { "its skills folder" };
-    Diagnostic::error(format!("this skill is behind a link that leads out of {place}"))
-        .with_help("copy it in, or link it into the global skills folder")
+    let place = if is_bound {
+        "the project or plugin"
+    } else {
+        "its skills folder"
+    };
+    Diagnostic::error(format!(
+        "this skill is behind a link that leads out of {place}"
+    ))
+    .with_help("copy it in, or link it into the global skills folder")
 }

@@ -5,7 +5,9 @@ use depute_definition::{Diagnostic, Severity, SkillHeader, name_key};
 use depute_text::{closest, cut};
 use serde::Serialize;
 
-use crate::{FileStatus, Registry, Scope, files, folders::Source, plugins::Plugin, skill_search::search};
+use crate::{
+    FileStatus, Registry, Scope, files, folders::Source, plugins::Plugin, skill_search::search,
+};
 
 /// A folder with a `SKILL.md`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -61,16 +63,22 @@ impl Skill {
     /// What follows its frontmatter. Nothing in it is run.
     pub fn body(&self) -> Result<String, Diagnostic> {
         let bytes = files::read(&self.path)?;
-        let body =
-            depute_frontmatter::body(&depute_frontmatter::decode(&bytes)?)?.trim().replace("\r\n", "\n");
-        Ok(self.plugin.as_ref().map_or(body.clone(), |root| Plugin::fill(root, &body)))
+        let body = depute_frontmatter::body(&depute_frontmatter::decode(&bytes)?)?
+            .trim()
+            .replace("\r\n", "\n");
+        Ok(self
+            .plugin
+            .as_ref()
+            .map_or(body.clone(), |root| Plugin::fill(root, &body)))
     }
 }
 
 impl Skills {
     /// The skill of this name, or why there is none. For a plugin's `agent`, that plugin's own skills come first.
     pub fn find(&self, name: &str, agent: Option<&str>) -> Result<&Skill, String> {
-        let own = agent.and_then(|agent| agent.split_once(':')).map(|(plugin, _)| format!("{plugin}:{name}"));
+        let own = agent
+            .and_then(|agent| agent.split_once(':'))
+            .map(|(plugin, _)| format!("{plugin}:{name}"));
         let holder = |name: &str| {
             let key = name_key(name);
             self.files
@@ -79,10 +87,19 @@ impl Skills {
                 .min_by_key(|file| file.status != FileStatus::Active)
         };
         match own.and_then(|own| holder(&own)).or_else(|| holder(name)) {
-            Some(SkillFile { skill, status: FileStatus::Active, .. }) => Ok(skill),
-            Some(SkillFile { skill, diagnostics, .. }) => {
+            Some(SkillFile {
+                skill,
+                status: FileStatus::Active,
+                ..
+            }) => Ok(skill),
+            Some(SkillFile {
+                skill, diagnostics, ..
+            }) => {
                 let why = String::from_iter(diagnostics.iter().map(ToString::to_string));
-                Err(format!("the skill `{}` can't be used until {} is mended: {why}", skill.name, skill.path))
+                Err(format!(
+                    "the skill `{}` can't be used until {} is mended: {why}",
+                    skill.name, skill.path
+                ))
             }
             None => {
                 let names = || self.active.iter().map(|skill| skill.name.as_str());
@@ -91,15 +108,22 @@ impl Skills {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "`depute skills` lists those that are installed".into(),
                 };
-                Err(format!("there is no skill named `{}`; {hint}", cut(name, 100)))
+                Err(format!(
+                    "there is no skill named `{}`; {hint}",
+                    cut(name, 100)
+                ))
             }
         }
     }
 
     /// The same for an `agent` whose file names it, which can't have a skill that is kept for people.
     pub fn find_for(&self, name: &str, agent: &str) -> Result<&Skill, String> {
-        let kept = || format!("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it");
-        Some(self.find(name, Some(agent))?).filter(|skill| skill.offered).ok_or_else(kept)
+        let kept = || {
+            format!("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it")
+        };
+        Some(self.find(name, Some(agent))?)
+            .filter(|skill| skill.offered)
+            .ok_or_else(kept)
     }
 }
 
@@ -108,14 +132,23 @@ impl Registry {
     pub fn skills(&self) -> Skills {
         let (mut skills, mut holders) = (Skills::default(), HashMap::<_, Utf8PathBuf>::new());
         for source in self.folders().skill_sources() {
-            let project = self.folders().project().filter(|_| source.scope == Scope::Project);
-            let bound = source.plugin.as_ref().map(|plugin| plugin.root.as_path()).or(project);
+            let project = self
+                .folders()
+                .project()
+                .filter(|_| source.scope == Scope::Project);
+            let bound = source
+                .plugin
+                .as_ref()
+                .map(|plugin| plugin.root.as_path())
+                .or(project);
             for (path, fault) in search(&source.folder, bound) {
                 // Nothing behind such a link may be read, so it has no name to take.
                 let takes_name = fault.is_none();
                 let (skill, fault) = read(&source, path, fault);
                 let key = name_key(&skill.name);
-                let holder = holders.get(&key).map(|holder| format!("shadowed by {holder}"));
+                let holder = holders
+                    .get(&key)
+                    .map(|holder| format!("shadowed by {holder}"));
                 if takes_name {
                     holders.entry(key).or_insert_with(|| skill.path.clone());
                 }
@@ -124,13 +157,23 @@ impl Registry {
                         skills.broken.push((skill.path.clone(), fault.clone()));
                         (FileStatus::Broken, vec![fault])
                     }
-                    (None, Some(note)) => (FileStatus::Shadowed, vec![Diagnostic::new(Severity::Note, note)]),
+                    (None, Some(note)) => (
+                        FileStatus::Shadowed,
+                        vec![Diagnostic::new(Severity::Note, note)],
+                    ),
                     (None, None) => {
                         skills.active.push(skill.clone());
-                        (FileStatus::Active, Vec::from_iter(out_of_reach(&skill, &source)))
+                        (
+                            FileStatus::Active,
+                            Vec::from_iter(out_of_reach(&skill, &source)),
+                        )
                     }
                 };
-                skills.files.push(SkillFile { skill, status, diagnostics });
+                skills.files.push(SkillFile {
+                    skill,
+                    status,
+                    diagnostics,
+                });
             }
         }
         skills
@@ -141,21 +184,36 @@ impl Registry {
 fn out_of_reach(skill: &Skill, source: &Source) -> Option<Diagnostic> {
     let real = (skill.scope == Scope::Global && skill.path.is_symlink())
         .then(|| skill.path.canonicalize().ok())??;
-    let holds_it = |folder: &Utf8Path| folder.canonicalize().is_ok_and(|folder| real.starts_with(folder));
-    let warning =
-        Diagnostic::warning("this file is a link out of its folder, so an agent's tools can't read it");
+    let holds_it = |folder: &Utf8Path| {
+        folder
+            .canonicalize()
+            .is_ok_and(|folder| real.starts_with(folder))
+    };
+    let warning = Diagnostic::warning(
+        "this file is a link out of its folder, so an agent's tools can't read it",
+    );
     (!holds_it(skill.folder()) && !holds_it(&source.folder))
         .then(|| warning.with_help("link the skill's whole folder instead"))
 }
 
-fn read(source: &Source, path: Utf8PathBuf, fault: Option<Diagnostic>) -> (Skill, Option<Diagnostic>) {
+fn read(
+    source: &Source,
+    path: Utf8PathBuf,
+    fault: Option<Diagnostic>,
+) -> (Skill, Option<Diagnostic>) {
     let header = || SkillHeader::of(&depute_frontmatter::decode(&files::read(&path)?)?);
     let (header, fault) = match fault.map_or_else(header, Err) {
         Ok(header) => (header, None),
         Err(fault) => (SkillHeader::default(), Some(fault)),
     };
-    let folder = path.parent().and_then(Utf8Path::file_name).unwrap_or_default();
-    let (own, plugin) = (header.name.as_deref().unwrap_or(folder), source.plugin.as_deref());
+    let folder = path
+        .parent()
+        .and_then(Utf8Path::file_name)
+        .unwrap_or_default();
+    let (own, plugin) = (
+        header.name.as_deref().unwrap_or(folder),
+        source.plugin.as_deref(),
+    );
     let skill = Skill {
         name: plugin.map_or(own.into(), |plugin| format!("{}:{own}", plugin.name)),
         description: header.description,

@@ -12,7 +12,9 @@ use crate::{EditError, OpenFile, Scope, folders::Source};
 impl OpenFile {
     /// Its text, with `\n` line ends. Bytes that aren't text are shown as `�`.
     pub fn text(&self) -> String {
-        depute_frontmatter::decode_lossy(self.bytes()).0.replace("\r\n", "\n")
+        depute_frontmatter::decode_lossy(self.bytes())
+            .0
+            .replace("\r\n", "\n")
     }
 
     /// Differs when the content does, so that an editor can tell whether the file is still what it shows.
@@ -24,7 +26,10 @@ impl OpenFile {
 
     /// What would be made of `text` in this file's place.
     pub fn reading(&self, text: &str) -> Reading {
-        Reading::of(text, Source::native(self.path().into(), Scope::Project).origin(self.path()))
+        Reading::of(
+            text,
+            Source::native(self.path().into(), Scope::Project).origin(self.path()),
+        )
     }
 
     /// [Saves](Self::save) text in the file's own form: each line keeps its end, a new one takes the first
@@ -45,10 +50,16 @@ impl OpenFile {
             .rev()
             .filter_map(parts)
             .for_each(|(content, end)| ends.entry(content).or_default().push(end));
-        let usual = old.split_inclusive('\n').find_map(parts).map_or("\n", |(_, end)| end);
+        let usual = old
+            .split_inclusive('\n')
+            .find_map(parts)
+            .map_or("\n", |(_, end)| end);
         let line = |line| {
             parts(line).map_or([line, ""], |(content, _)| {
-                [content, ends.get_mut(content).and_then(Vec::pop).unwrap_or(usual)]
+                [
+                    content,
+                    ends.get_mut(content).and_then(Vec::pop).unwrap_or(usual),
+                ]
             })
         };
         let text: String = text.split_inclusive('\n').flat_map(line).collect();

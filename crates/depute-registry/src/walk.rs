@@ -48,13 +48,25 @@ pub(crate) struct Walk {
 
 fn is_agent_file(path: &Utf8Path) -> bool {
     // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
-    let is_litter = path.file_name().is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
-    let wanted = if path.ancestors().any(|folder| folder.ends_with(CODEX)) { "toml" } else { "md" };
-    !is_litter && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    let is_litter = path
+        .file_name()
+        .is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
+    let wanted = if path.ancestors().any(|folder| folder.ends_with(CODEX)) {
+        "toml"
+    } else {
+        "md"
+    };
+    !is_litter
+        && path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn bad_link(error: &io::Error) -> Diagnostic {
-    let cause = match error.raw_os_error().map(rustix::io::Errno::from_raw_os_error) {
+    let cause = match error
+        .raw_os_error()
+        .map(rustix::io::Errno::from_raw_os_error)
+    {
         Some(rustix::io::Errno::LOOP) => "this link leads round in a loop".to_owned(),
         _ if error.kind() == ErrorKind::NotFound => "this link leads to nothing".to_owned(),
         _ => format!("this link can't be followed: {error}"),
@@ -65,10 +77,23 @@ fn bad_link(error: &io::Error) -> Diagnostic {
 impl Walk {
     pub(crate) fn of_source(source: &Source) -> Self {
         // A plugin may name single files.
-        let file =
-            || source.plugin.as_ref().and_then(|_| source.folder.metadata().ok()).filter(Metadata::is_file);
-        match source.fault.clone().map(Found::Fault).or_else(|| file().as_ref().map(Found::file)) {
-            Some(found) => Self { found: vec![(source.folder.clone(), found)], ..Self::default() },
+        let file = || {
+            source
+                .plugin
+                .as_ref()
+                .and_then(|_| source.folder.metadata().ok())
+                .filter(Metadata::is_file)
+        };
+        match source
+            .fault
+            .clone()
+            .map(Found::Fault)
+            .or_else(|| file().as_ref().map(Found::file))
+        {
+            Some(found) => Self {
+                found: vec![(source.folder.clone(), found)],
+                ..Self::default()
+            },
             None => Self::of(&source.folder),
         }
     }
@@ -76,16 +101,29 @@ impl Walk {
     pub(crate) fn of(root: &Utf8Path) -> Self {
         let mut walk = Self::default();
         // The link may be the folder above, such as `.bricks`.
-        let dead_link = || root.ancestors().take_while(|path| !path.exists()).find(|path| path.is_symlink());
+        let dead_link = || {
+            root.ancestors()
+                .take_while(|path| !path.exists())
+                .find(|path| path.is_symlink())
+        };
         match fs::metadata(root).map_err(|error| (error, dead_link())) {
             Ok(metadata) => walk.descend(root, &metadata),
-            Err((error, Some(link))) => walk.found.push((link.into(), Found::Hidden(bad_link(&error)))),
-            Err((error, _)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            Err((error, _)) => walk.found.push((root.into(), Found::Hidden(unreadable(error)))),
+            Err((error, Some(link))) => walk
+                .found
+                .push((link.into(), Found::Hidden(bad_link(&error)))),
+            Err((error, _))
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err((error, _)) => walk
+                .found
+                .push((root.into(), Found::Hidden(unreadable(error)))),
         }
         if walk.count > MAX_FILES {
-            let error = Diagnostic::error("this folder holds more than 20,000 files, so none is loaded");
-            walk.found = vec![(root.into(), Found::Hidden(error.with_help("move some elsewhere")))];
+            let error =
+                Diagnostic::error("this folder holds more than 20,000 files, so none is loaded");
+            walk.found = vec![(
+                root.into(),
+                Found::Hidden(error.with_help("move some elsewhere")),
+            )];
         }
         walk
     }
@@ -94,14 +132,18 @@ impl Walk {
         let mut pending = vec![(root.to_owned(), (metadata.dev(), metadata.ino()))];
         while let Some((folder, identity)) = pending.pop().filter(|_| self.count <= MAX_FILES) {
             if !self.visited.insert(identity) {
-                let warning =
-                    Diagnostic::warning("this is a loop, or a second way to a folder that is already read");
-                self.found.push((folder, Found::Fault(warning.with_help("remove the link"))));
+                let warning = Diagnostic::warning(
+                    "this is a loop, or a second way to a folder that is already read",
+                );
+                self.found
+                    .push((folder, Found::Fault(warning.with_help("remove the link"))));
                 continue;
             }
             match self.list(&folder) {
                 Ok(subfolders) => pending.extend(subfolders.into_iter().rev()),
-                Err(error) => self.found.push((folder.clone(), Found::Hidden(unreadable(error)))),
+                Err(error) => self
+                    .found
+                    .push((folder.clone(), Found::Hidden(unreadable(error)))),
             }
             self.folders.push(folder);
         }
@@ -119,9 +161,14 @@ impl Walk {
             if is_link {
                 self.links.push(path.clone());
             }
-            let found = match if is_link { fs::metadata(&path) } else { item.metadata() } {
+            let found = match if is_link {
+                fs::metadata(&path)
+            } else {
+                item.metadata()
+            } {
                 Ok(metadata) if metadata.is_dir() => {
-                    subfolders.extend((name != ".git").then(|| (path, (metadata.dev(), metadata.ino()))));
+                    subfolders
+                        .extend((name != ".git").then(|| (path, (metadata.dev(), metadata.ino()))));
                     continue;
                 }
                 Err(error) if is_link && is_agent_file(&path) => Found::Fault(bad_link(&error)),
@@ -131,9 +178,9 @@ impl Walk {
                     Found::Fault(warning)
                 }
                 _ if !is_agent_file(&path) => continue,
-                _ if name.to_str().is_none() => {
-                    Found::Fault(Diagnostic::error("this file's name is not UTF-8").with_help("rename it"))
-                }
+                _ if name.to_str().is_none() => Found::Fault(
+                    Diagnostic::error("this file's name is not UTF-8").with_help("rename it"),
+                ),
                 Ok(metadata) => Found::file(&metadata),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) => Found::Fault(unreadable(error)),

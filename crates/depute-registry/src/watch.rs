@@ -18,7 +18,9 @@ const SETTLE: Duration = Duration::from_millis(40);
 
 /// The system can't report changes.
 #[derive(Debug, thiserror::Error)]
-#[error("the agents folders can't be watched: {0}; on Linux, raise the limits under `sysctl fs.inotify`")]
+#[error(
+    "the agents folders can't be watched: {0}; on Linux, raise the limits under `sysctl fs.inotify`"
+)]
 pub struct WatchError(String);
 
 /// Watching goes on until this is dropped.
@@ -42,31 +44,48 @@ impl Registry {
         let watch = Watch(sender.clone());
         let forward = move |event: notify::Result<Event>| {
             // Our own reads would wake us for ever.
-            if !matches!(&event, Ok(Event { kind: EventKind::Access(_), .. })) {
+            if !matches!(
+                &event,
+                Ok(Event {
+                    kind: EventKind::Access(_),
+                    ..
+                })
+            ) {
                 let _ = sender.send(Some(event));
             }
         };
-        let watcher = notify::recommended_watcher(forward).map_err(|error| WatchError(error.to_string()))?;
-        let mut lookout = Lookout { registry: self.clone(), watcher, places: Places::default() };
+        let watcher =
+            notify::recommended_watcher(forward).map_err(|error| WatchError(error.to_string()))?;
+        let mut lookout = Lookout {
+            registry: self.clone(),
+            watcher,
+            places: Places::default(),
+        };
         let mut shown = lookout.refresh()?;
         let work = move || {
             on_change(shown.clone());
             while let Ok(Some(event)) = events.recv() {
-                if event.is_ok_and(|event| !event.need_rescan() && !lookout.places.matter_to(&event)) {
+                if event
+                    .is_ok_and(|event| !event.need_rescan() && !lookout.places.matter_to(&event))
+                {
                     continue;
                 }
                 thread::sleep(SETTLE);
                 if events.try_iter().any(|event| event.is_none()) {
                     return;
                 }
-                let agents = lookout.refresh().unwrap_or_else(|_| lookout.registry.agents());
+                let agents = lookout
+                    .refresh()
+                    .unwrap_or_else(|_| lookout.registry.agents());
                 if agents != shown {
                     shown = agents;
                     on_change(shown.clone());
                 }
             }
         };
-        thread::Builder::new().spawn(work).map_err(|error| WatchError(error.to_string()))?;
+        thread::Builder::new()
+            .spawn(work)
+            .map_err(|error| WatchError(error.to_string()))?;
         Ok(watch)
     }
 }
@@ -113,18 +132,31 @@ struct Places {
 
 impl Places {
     fn of(registry: &Registry, scan: &Scan) -> Self {
-        let listed = scan.folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-        let mut places = Self { listed, steps: BTreeSet::new() };
+        let listed = scan
+            .folders
+            .iter()
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect();
+        let mut places = Self {
+            listed,
+            steps: BTreeSet::new(),
+        };
         let folders = registry.folders();
-        let bases = [folders.project().unwrap_or(folders.home()), folders.home()].map(Utf8Path::as_std_path);
+        let bases = [folders.project().unwrap_or(folders.home()), folders.home()]
+            .map(Utf8Path::as_std_path);
         let roots = folders
             .sources()
             .into_iter()
             .map(|source| source.folder)
             .chain(crate::plugins::deciding_files(folders));
-        let mut pending: Vec<PathBuf> = roots.chain(scan.links.iter().cloned()).map(Into::into).collect();
+        let mut pending: Vec<PathBuf> = roots
+            .chain(scan.links.iter().cloned())
+            .map(Into::into)
+            .collect();
         while let Some(path) = pending.pop() {
-            let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
+            let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+                continue;
+            };
             if let Ok(real) = parent.canonicalize() {
                 let step = real.join(name);
                 if !places.steps.insert(step.clone()) {
@@ -148,7 +180,14 @@ impl Places {
     }
 
     fn matter_to(&self, event: &Event) -> bool {
-        let is_listed = |path: &Path| path.ancestors().take(2).any(|folder| self.listed.contains(folder));
-        event.paths.iter().any(|path| self.steps.contains(path) || is_listed(path))
+        let is_listed = |path: &Path| {
+            path.ancestors()
+                .take(2)
+                .any(|folder| self.listed.contains(folder))
+        };
+        event
+            .paths
+            .iter()
+            .any(|path| self.steps.contains(path) || is_listed(path))
     }
 }

@@ -89,14 +89,18 @@ impl CallPattern {
 
     /// Whether its [tool](Self::tool) is this one, or a wildcard or an MCP server that covers it.
     pub fn names_tool(&self, spec: &ToolSpec) -> bool {
-        let (is_own, alone) =
-            (!ToolSet::all_but_like(&self.tool).contains(&spec.name), ToolSet::only([&self.tool]));
+        let (is_own, alone) = (
+            !ToolSet::all_but_like(&self.tool).contains(&spec.name),
+            ToolSet::only([&self.tool]),
+        );
         // A server's bare name may be that of a tool of ours.
         let is_of_servers = super::is_of_servers(&self.tool);
         is_own
             || match &spec.kind {
                 ToolKind::Server { name, .. } => is_of_servers && alone.has_member(name, "\0"),
-                ToolKind::Member { server, tool } => is_of_servers && alone.has_member(server, tool),
+                ToolKind::Member { server, tool } => {
+                    is_of_servers && alone.has_member(server, tool)
+                }
                 _ => false,
             }
     }
@@ -118,9 +122,12 @@ impl CallPattern {
     pub fn domain(&self) -> Option<(&str, Option<u16>)> {
         let host = self.pattern().filter(|_| self.tool == Self::FETCH)?;
         let host = host.strip_prefix("domain:").unwrap_or(host).trim();
-        let with_port = host.rsplit_once(':').filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
-        let (name, port) =
-            with_port.and_then(|(name, port)| Some((name, Some(port.parse().ok()?)))).unwrap_or((host, None));
+        let with_port = host
+            .rsplit_once(':')
+            .filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
+        let (name, port) = with_port
+            .and_then(|(name, port)| Some((name, Some(port.parse().ok()?))))
+            .unwrap_or((host, None));
         Some((name.trim_matches(['[', ']']).trim_end_matches('.'), port))
     }
 
@@ -132,12 +139,19 @@ impl CallPattern {
             Some((name, rest)) => match rest.strip_suffix(')').map(str::trim) {
                 None => return Err(bad(written, "it must end with `)`")),
                 Some("") => {
-                    return Err(bad(written, "its brackets are empty; remove them to name every call"));
+                    return Err(bad(
+                        written,
+                        "its brackets are empty; remove them to name every call",
+                    ));
                 }
                 pattern => (name.trim_end(), pattern),
             },
         };
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*/".contains(c)) {
+        if name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-.*/".contains(c))
+        {
             return Err(bad(
                 written,
                 "write a tool, and any pattern in brackets, as in `bash(cargo test *)`",
@@ -149,26 +163,50 @@ impl CallPattern {
             (Some((_, _, Some(patterned))), Some(_)) => patterned,
             (Some(_), Some(_)) => return Err(bad(written, &format!("`{name}` takes no pattern"))),
             (None, _) => {
-                let names =
-                    ["bash", "read", "edit", "write", "read_file", "write_file", "edit_file", "grep", "glob"];
+                let names = [
+                    "bash",
+                    "read",
+                    "edit",
+                    "write",
+                    "read_file",
+                    "write_file",
+                    "edit_file",
+                    "grep",
+                    "glob",
+                ];
                 let slip = text::closest(name, names)
                     .filter(|near| strsim::osa_distance(near, &name.to_lowercase()) <= 1);
                 match (slip.filter(|_| !name.contains('*')), pattern) {
                     (Some(near), _) => {
-                        return Err(bad(written, &format!("`{name}` is not a tool; did you mean `{near}`?")));
+                        return Err(bad(
+                            written,
+                            &format!("`{name}` is not a tool; did you mean `{near}`?"),
+                        ));
                     }
                     (None, None | Some("*")) => name,
                     (None, Some(_)) => {
-                        let cause = format!("`{name}` takes no pattern; `bash`, `read` and `edit` do");
-                        return Err(BadPattern { is_foreign: true, ..bad(written, &cause) });
+                        let cause =
+                            format!("`{name}` takes no pattern; `bash`, `read` and `edit` do");
+                        return Err(BadPattern {
+                            is_foreign: true,
+                            ..bad(written, &cause)
+                        });
                     }
                 }
             }
         };
-        let unquoted =
-            |path| ['"', '\''].iter().find_map(|&quote| str::strip_prefix(path, quote)?.strip_suffix(quote));
-        let pattern = pattern.map(|it| unquoted(it).filter(|_| tool != Self::COMMAND).unwrap_or(it));
-        Ok(Self { written: written.into(), tool: tool.into(), pattern: pattern.map(Into::into) })
+        let unquoted = |path| {
+            ['"', '\'']
+                .iter()
+                .find_map(|&quote| str::strip_prefix(path, quote)?.strip_suffix(quote))
+        };
+        let pattern =
+            pattern.map(|it| unquoted(it).filter(|_| tool != Self::COMMAND).unwrap_or(it));
+        Ok(Self {
+            written: written.into(),
+            tool: tool.into(),
+            pattern: pattern.map(Into::into),
+        })
     }
 
     /// What would keep it from ever matching.
@@ -178,31 +216,59 @@ impl CallPattern {
             *depth += i32::from(c == '(') - i32::from(c == ')');
             Some(*depth)
         });
-        let is_open = |open, close| pattern.rfind(open).is_some_and(|at| !pattern[at..].contains(close));
+        let is_open = |open, close| {
+            pattern
+                .rfind(open)
+                .is_some_and(|at| !pattern[at..].contains(close))
+        };
         let is_path = [Self::READ, Self::EDIT].contains(&self.tool());
         let faults = [
-            (self.written.chars().count() > MAX_CHARS, "it is longer than 2,000 characters"),
-            (depths.any(|depth| depth < 0) && pattern.contains('('), "give each rule by itself"),
-            (is_path && (is_open('[', ']') || is_open('{', '}')), "a `[` or `{` in it is not closed"),
-            (is_path && pattern.contains(", ") && !pattern.contains('{'), "give each path a rule of its own"),
+            (
+                self.written.chars().count() > MAX_CHARS,
+                "it is longer than 2,000 characters",
+            ),
+            (
+                depths.any(|depth| depth < 0) && pattern.contains('('),
+                "give each rule by itself",
+            ),
+            (
+                is_path && (is_open('[', ']') || is_open('{', '}')),
+                "a `[` or `{` in it is not closed",
+            ),
+            (
+                is_path && pattern.contains(", ") && !pattern.contains('{'),
+                "give each path a rule of its own",
+            ),
             (
                 self.domain().is_some_and(|(host, _)| !is_host(host)),
                 "name one host, in ASCII, as in `web_fetch(domain:docs.rs)`",
             ),
-            (is_path && pattern.starts_with('!'), "`!` makes no exception here"),
+            (
+                is_path && pattern.starts_with('!'),
+                "`!` makes no exception here",
+            ),
         ];
-        faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)
+        faults
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map(|(_, fault)| fault)
     }
 }
 
 fn is_host(host: &str) -> bool {
-    let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c));
+    let is_name = !host.is_empty()
+        && host
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c));
     is_name || host.parse::<Ipv6Addr>().is_ok()
 }
 
 fn bad(written: &str, cause: &str) -> BadPattern {
     BadPattern {
-        message: format!("the rule `{}` can't be read: {cause}", text::cut(written, 200)),
+        message: format!(
+            "the rule `{}` can't be read: {cause}",
+            text::cut(written, 200)
+        ),
         is_foreign: false,
     }
 }
@@ -212,7 +278,9 @@ impl FromStr for CallPattern {
 
     fn from_str(written: &str) -> Result<Self, BadPattern> {
         let calls = Self::of_call(written)?;
-        calls.fault().map_or(Ok(calls), |fault| Err(bad(written, fault)))
+        calls
+            .fault()
+            .map_or(Ok(calls), |fault| Err(bad(written, fault)))
     }
 }
 

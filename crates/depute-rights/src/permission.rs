@@ -55,7 +55,12 @@ impl Permission {
 
     /// A rule from `source`.
     pub fn new(verdict: Verdict, calls: CallPattern, source: impl Into<String>) -> Self {
-        Self { verdict, calls, source: source.into(), root: None }
+        Self {
+            verdict,
+            calls,
+            source: source.into(),
+            root: None,
+        }
     }
 }
 
@@ -75,6 +80,9 @@ pub struct PatternList {
 
 impl From<Permission> for PatternList {
     fn from(permission: Permission) -> Self {
-        Self { entries: vec![permission], ..Self::default() }
+        Self {
+            entries: vec![permission],
+            ..Self::default()
+        }
     }
 }

@@ -70,17 +70,25 @@ impl Restrictions {
             isolate,
         } = other;
         let is_open = |tool: &&String| !self.always_asks_for(tool) && !other.always_asks_for(tool);
-        let patterned = self.patterned.union(patterned).filter(is_open).cloned().collect();
-        Self { patterned, ..self.ask_unless(unasked) }
-            .only_tools(tools)
-            .by_patterns(patterns)
-            .limit_servers(servers)
-            .isolated(*isolate)
-            .read_only(*read_only)
-            .write_within(write_paths.as_deref())
-            .turns_at_most(*max_turns)
-            .time_at_most(*timeout)
-            .instructed_only_if(!uninstructed)
+        let patterned = self
+            .patterned
+            .union(patterned)
+            .filter(is_open)
+            .cloned()
+            .collect();
+        Self {
+            patterned,
+            ..self.ask_unless(unasked)
+        }
+        .only_tools(tools)
+        .by_patterns(patterns)
+        .limit_servers(servers)
+        .isolated(*isolate)
+        .read_only(*read_only)
+        .write_within(write_paths.as_deref())
+        .turns_at_most(*max_turns)
+        .time_at_most(*timeout)
+        .instructed_only_if(!uninstructed)
     }
 
     /// Takes away every other tool.
@@ -99,7 +107,12 @@ impl Restrictions {
     /// Has its calls pass these too.
     #[doc(hidden)]
     pub fn by_patterns(mut self, lists: &[PatternList]) -> Self {
-        let new = Vec::from_iter(lists.iter().filter(|list| !self.patterns.contains(list)).cloned());
+        let new = Vec::from_iter(
+            lists
+                .iter()
+                .filter(|list| !self.patterns.contains(list))
+                .cloned(),
+        );
         self.patterns.extend(new);
         self
     }
@@ -126,9 +139,14 @@ impl Restrictions {
     /// The names that gave the agent tools of servers when it was planned, and that none of these `tools` answers to.
     /// A server whose own tools aren't among them may still have any.
     #[doc(hidden)]
-    pub fn lost_members<'a>(&self, tools: impl Iterator<Item = &'a ToolSpec> + Clone) -> Vec<&String> {
+    pub fn lost_members<'a>(
+        &self,
+        tools: impl Iterator<Item = &'a ToolSpec> + Clone,
+    ) -> Vec<&String> {
         let is_listed = |name: &str| {
-            tools.clone().any(|it| matches!(&it.kind, ToolKind::Member { server, .. } if server == name))
+            tools
+                .clone()
+                .any(|it| matches!(&it.kind, ToolKind::Member { server, .. } if server == name))
         };
         let answers = |written: &str, spec: &ToolSpec| match &spec.kind {
             ToolKind::Member { server, tool } => super::servers::gives(written, server, tool),
@@ -136,7 +154,9 @@ impl Restrictions {
             _ => false,
         };
         let names = self.servers.allowed.iter().flat_map(ToolSet::listed);
-        names.filter(|written| !tools.clone().any(|spec| answers(written, spec))).collect()
+        names
+            .filter(|written| !tools.clone().any(|spec| answers(written, spec)))
+            .collect()
     }
 
     /// Whether each call of it is asked for.
@@ -161,10 +181,18 @@ impl Restrictions {
     pub fn write_within(mut self, folders: Option<&[Utf8PathBuf]>) -> Self {
         let Some(theirs) = folders else { return self };
         let ours = self.write_paths.as_deref().unwrap_or(theirs);
-        let inside = |path: &Utf8PathBuf, all: &[Utf8PathBuf]| all.iter().any(|it| path.starts_with(it));
-        let deeper = theirs.iter().filter(|path| inside(path, ours) && !ours.contains(path));
-        self.write_paths =
-            Some(ours.iter().filter(|path| inside(path, theirs)).chain(deeper).cloned().collect());
+        let inside =
+            |path: &Utf8PathBuf, all: &[Utf8PathBuf]| all.iter().any(|it| path.starts_with(it));
+        let deeper = theirs
+            .iter()
+            .filter(|path| inside(path, ours) && !ours.contains(path));
+        self.write_paths = Some(
+            ours.iter()
+                .filter(|path| inside(path, theirs))
+                .chain(deeper)
+                .cloned()
+                .collect(),
+        );
         self
     }
 
@@ -260,6 +288,14 @@ impl From<&Rights> for Restrictions {
             switched_on: _,
             servers: _,
         } = rights.clone();
-        Self { tools: allowed, unasked, read_only, write_paths, patterns, patterned, ..Self::default() }
+        Self {
+            tools: allowed,
+            unasked,
+            read_only,
+            write_paths,
+            patterns,
+            patterned,
+            ..Self::default()
+        }
     }
 }

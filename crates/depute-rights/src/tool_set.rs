@@ -33,12 +33,18 @@ impl ToolSet {
 
     /// Every tool but these.
     pub fn all_but(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(Members::AllBut { all_but: names.into_iter().map(Into::into).collect(), nor_like: [].into() })
+        Self(Members::AllBut {
+            all_but: names.into_iter().map(Into::into).collect(),
+            nor_like: [].into(),
+        })
     }
 
     /// Every tool but those like `pattern`, where `*` is any text. Letter case is ignored, and `-` is `_`.
     pub fn all_but_like(pattern: &str) -> Self {
-        Self(Members::AllBut { all_but: [].into(), nor_like: [fold(pattern)].into() })
+        Self(Members::AllBut {
+            all_but: [].into(),
+            nor_like: [fold(pattern)].into(),
+        })
     }
 
     /// Whether `name` is a member.
@@ -46,7 +52,10 @@ impl ToolSet {
         match &self.0 {
             Members::Only(names) => names.contains(name),
             Members::AllBut { all_but, nor_like } => {
-                !all_but.contains(name) && !nor_like.iter().any(|like| wildcard_matches(like, &fold(name)))
+                !all_but.contains(name)
+                    && !nor_like
+                        .iter()
+                        .any(|like| wildcard_matches(like, &fold(name)))
             }
         }
     }
@@ -55,15 +64,22 @@ impl ToolSet {
     pub(crate) fn has_member(&self, server: &str, tool: &str) -> bool {
         match &self.0 {
             Members::Only(all) => all.iter().any(|name| servers::gives(name, server, tool)),
-            Members::AllBut { all_but, nor_like } => {
-                !all_but.iter().chain(nor_like).any(|name| servers::denies(name, server, tool))
-            }
+            Members::AllBut { all_but, nor_like } => !all_but
+                .iter()
+                .chain(nor_like)
+                .any(|name| servers::denies(name, server, tool)),
         }
     }
 
     /// The names of a list.
     pub(crate) fn listed(&self) -> impl Iterator<Item = &String> {
-        if let Members::Only(names) = &self.0 { Some(names) } else { None }.into_iter().flatten()
+        if let Members::Only(names) = &self.0 {
+            Some(names)
+        } else {
+            None
+        }
+        .into_iter()
+        .flatten()
     }
 
     /// Whether it may have any tool of this server.
@@ -89,8 +105,16 @@ impl ToolSet {
     pub fn narrow(&mut self, other: &Self) {
         match (&mut self.0, &other.0) {
             (Members::Only(names), _) => names.retain(|name| other.contains(name)),
-            (_, Members::Only(names)) => *self = Self::only(names.iter().filter(|name| self.contains(name))),
-            (Members::AllBut { all_but, nor_like }, Members::AllBut { all_but: names, nor_like: likes }) => {
+            (_, Members::Only(names)) => {
+                *self = Self::only(names.iter().filter(|name| self.contains(name)))
+            }
+            (
+                Members::AllBut { all_but, nor_like },
+                Members::AllBut {
+                    all_but: names,
+                    nor_like: likes,
+                },
+            ) => {
                 all_but.extend(names.iter().cloned());
                 nor_like.extend(likes.iter().cloned());
             }

@@ -62,7 +62,12 @@ pub struct ToolSpec {
 
 impl ToolSpec {
     /// Describes a tool.
-    pub fn new(name: &str, effect: Effect, description: impl Into<String>, parameters: Value) -> Self {
+    pub fn new(
+        name: &str,
+        effect: Effect,
+        description: impl Into<String>,
+        parameters: Value,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             description: description.into(),

@@ -38,8 +38,12 @@ impl Rights {
     pub fn among(&self, tools: &[ToolSpec]) -> Restrictions {
         let (mut restrictions, mut names) = (Restrictions::from(self), Vec::new());
         for tool in tools {
-            let ToolKind::Server { name, always } = &tool.kind else { continue };
-            let own = self.servers.names_for(name, *always && !self.allowed.is_a_list());
+            let ToolKind::Server { name, always } = &tool.kind else {
+                continue;
+            };
+            let own = self
+                .servers
+                .names_for(name, *always && !self.allowed.is_a_list());
             restrictions.settle_server(&tool.name, !own.is_empty());
             names.extend(own);
         }

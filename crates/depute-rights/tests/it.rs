@@ -16,16 +16,28 @@ fn tools() -> impl Strategy<Value = ToolSet> {
 }
 
 fn restrictions() -> impl Strategy<Value = Restrictions> {
-    let folders = option::of(prop::collection::vec("([ab](/[ab])?)?".prop_map(Utf8PathBuf::from), 0..3));
-    (tools(), tools(), any::<bool>(), folders, option::of(1..9_u32), option::of(1..9_u64)).prop_map(
-        |(tools, unasked, read_only, folders, turns, seconds)| {
-            let bound = Restrictions::default().only_tools(&tools).ask_unless(&unasked).read_only(read_only);
+    let folders = option::of(prop::collection::vec(
+        "([ab](/[ab])?)?".prop_map(Utf8PathBuf::from),
+        0..3,
+    ));
+    (
+        tools(),
+        tools(),
+        any::<bool>(),
+        folders,
+        option::of(1..9_u32),
+        option::of(1..9_u64),
+    )
+        .prop_map(|(tools, unasked, read_only, folders, turns, seconds)| {
+            let bound = Restrictions::default()
+                .only_tools(&tools)
+                .ask_unless(&unasked)
+                .read_only(read_only);
             bound
                 .write_within(folders.as_deref())
                 .turns_at_most(turns)
                 .time_at_most(seconds.map(Duration::from_secs))
-        },
-    )
+        })
 }
 
 /// Whether each thing that an agent might do is open to it.
@@ -34,9 +46,11 @@ fn freedoms(it: &Restrictions, tool: &str, file: &Utf8Path, amount: u32) -> [boo
         it.allows(tool),
         !it.asks_for(tool),
         !it.is_read_only(),
-        it.write_paths().is_none_or(|folders| folders.iter().any(|folder| file.starts_with(folder))),
+        it.write_paths()
+            .is_none_or(|folders| folders.iter().any(|folder| file.starts_with(folder))),
         it.max_turns().is_none_or(|most| amount <= most),
-        it.timeout().is_none_or(|most| u64::from(amount) <= most.as_secs()),
+        it.timeout()
+            .is_none_or(|most| u64::from(amount) <= most.as_secs()),
     ]
 }
 
@@ -57,8 +71,14 @@ proptest! {
 
 #[test]
 fn a_stored_restriction_that_is_unknown_is_refused_and_a_missing_one_is_none() {
-    assert_eq!(serde_json::from_str::<Restrictions>("{}").unwrap(), Restrictions::default());
-    for unknown in [r#"{"hosts": []}"#, r#"{"tools": {"all_but": [], "nor_in": []}}"#] {
+    assert_eq!(
+        serde_json::from_str::<Restrictions>("{}").unwrap(),
+        Restrictions::default()
+    );
+    for unknown in [
+        r#"{"hosts": []}"#,
+        r#"{"tools": {"all_but": [], "nor_in": []}}"#,
+    ] {
         serde_json::from_str::<Restrictions>(unknown).unwrap_err();
     }
 }

@@ -51,22 +51,29 @@ impl Budget {
         limits: &Limits,
         most: impl Fn() -> Usage,
     ) -> Result<Reservation<'_>, Ending> {
-        let (tokens, dollars) =
-            (limits.max_tokens.map_or(u64::MAX, u64::from), limits.max_cost.unwrap_or(f64::INFINITY));
+        let (tokens, dollars) = (
+            limits.max_tokens.map_or(u64::MAX, u64::from),
+            limits.max_cost.unwrap_or(f64::INFINITY),
+        );
         let _turn = self.queue.lock().await;
         loop {
             {
                 let (most, mut state) = (most(), self.state.lock());
                 let (spent, wanted) = (state.spent, state.reserved.plus(&most));
                 if spent.tokens >= tokens || spent.dollars >= dollars {
-                    let flag = if spent.tokens >= tokens { "--max-tokens" } else { "--max-cost" };
+                    let flag = if spent.tokens >= tokens {
+                        "--max-tokens"
+                    } else {
+                        "--max-cost"
+                    };
                     return Err(Ending::new(
                         Status::Budget,
                         format!("the budget is spent; resume with a higher {flag}"),
                     ));
                 }
                 if state.in_flight == 0
-                    || (wanted.tokens <= tokens - spent.tokens && wanted.dollars <= dollars - spent.dollars)
+                    || (wanted.tokens <= tokens - spent.tokens
+                        && wanted.dollars <= dollars - spent.dollars)
                 {
                     (state.reserved, state.in_flight) = (wanted, state.in_flight + 1);
                     return Ok(Reservation(self, most));

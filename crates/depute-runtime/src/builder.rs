@@ -7,8 +7,8 @@ use depute_policy::{Guards, Policy};
 use depute_registry::Registry;
 use depute_sandbox::Sandbox;
 use depute_types::{
-    CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, RecorderSource, SPAWN_AGENT,
-    Tool, Verdict,
+    CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, RecorderSource,
+    SPAWN_AGENT, Tool, Verdict,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -79,7 +79,13 @@ impl SessionBuilder {
     /// Adds a tool, or replaces the one of its name. The name `spawn_agent` is taken, and is passed over.
     pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
         let spec = tool.spec();
-        match self.0.planner.tools.iter().position(|known| known.name == spec.name) {
+        match self
+            .0
+            .planner
+            .tools
+            .iter()
+            .position(|known| known.name == spec.name)
+        {
             Some(index) => (self.0.tools[index], self.0.planner.tools[index]) = (tool, spec),
             None if spec.name == SPAWN_AGENT => {}
             None => {
@@ -175,7 +181,10 @@ impl SessionBuilder {
     /// Masks the secrets among these variables too. Those of the project's `.env` files and of git's configuration are
     /// masked without this.
     pub fn mask_secrets<'a>(self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        self.0.planner.secrets.learn_variables(&Vec::from_iter(variables));
+        self.0
+            .planner
+            .secrets
+            .learn_variables(&Vec::from_iter(variables));
         self
     }
 
@@ -226,8 +235,12 @@ impl SessionBuilder {
     /// The session.
     pub fn build(mut self) -> Session {
         self.0.specs = self.0.planner.tools.iter().cloned().map(Arc::new).collect();
-        self.0.command_slots.add_permits(self.0.planner.limits.commands_at_once().get() as usize);
-        self.0.agent_slots.add_permits(self.0.planner.limits.max_parallel.max(1) as usize);
+        self.0
+            .command_slots
+            .add_permits(self.0.planner.limits.commands_at_once().get() as usize);
+        self.0
+            .agent_slots
+            .add_permits(self.0.planner.limits.max_parallel.max(1) as usize);
         Session(Arc::new(self.0))
     }
 }

@@ -40,7 +40,11 @@ impl Chat {
         if model.is_none() {
             ModelClient::open(&session.0, plan.models(), plan.thinking_level)?;
         }
-        let mut chat = Self { session, state: State::Planned(plan.into()), talk: Arc::default() };
+        let mut chat = Self {
+            session,
+            state: State::Planned(plan.into()),
+            talk: Arc::default(),
+        };
         model.map(|name| chat.switch(name)).transpose()?;
         Ok(chat)
     }
@@ -52,11 +56,19 @@ impl Chat {
     ) -> Result<Self, StartError> {
         unless_a_batch(run)?;
         let session = Session(session.continuing(run, &*recorder)?);
-        Ok(Self { session, state: State::Begun(run.own.id.clone(), Some(recorder)), talk: Arc::default() })
+        Ok(Self {
+            session,
+            state: State::Begun(run.own.id.clone(), Some(recorder)),
+            talk: Arc::default(),
+        })
     }
 
     pub fn id(&self) -> Option<&RunId> {
-        if let State::Begun(id, _) = &self.state { Some(id) } else { None }
+        if let State::Begun(id, _) = &self.state {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     pub fn inbox(&self) -> Arc<Mutex<Vec<String>>> {
@@ -70,7 +82,11 @@ impl Chat {
 
     /// The run, while its record is in other hands.
     pub fn away(&self) -> Option<&RunId> {
-        if let State::Begun(id, None) = &self.state { Some(id) } else { None }
+        if let State::Begun(id, None) = &self.state {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     pub fn set_recorder(&mut self, recorder: Option<Arc<dyn Recorder>>) {
@@ -81,16 +97,20 @@ impl Chat {
 
     /// The record so far, unless there is none yet.
     pub fn record(&self) -> Result<Option<Transcript>, StartError> {
-        let State::Begun(id, recorder) = &self.state else { return Ok(None) };
+        let State::Begun(id, recorder) = &self.state else {
+            return Ok(None);
+        };
         recall(id, recorder.as_deref()).map(Some)
     }
 
     fn plan(&self) -> Result<Plan, StartError> {
         match &self.state {
             State::Planned(plan) => Ok((**plan).clone()),
-            State::Begun(id, recorder) => {
-                Ok(self.session.0.planner.resumed(&recall(id, recorder.as_deref())?.brief))
-            }
+            State::Begun(id, recorder) => Ok(self
+                .session
+                .0
+                .planner
+                .resumed(&recall(id, recorder.as_deref())?.brief)),
         }
     }
 
@@ -102,7 +122,11 @@ impl Chat {
     pub fn switch(&mut self, name: &str) -> Result<ModelRef, StartError> {
         let (shared, mut plan) = (&self.session.0, self.plan()?);
         let planner = &shared.planner;
-        let model = planner.policy.model(Some(name), &[], planner.session_model().as_ref())?.model.value;
+        let model = planner
+            .policy
+            .model(Some(name), &[], planner.session_model().as_ref())?
+            .model
+            .value;
         let spec = planner.spec_of(&model)?;
         let asked = plan
             .thinking_level
@@ -135,7 +159,11 @@ impl Chat {
 
     /// The skill's body comes with the prompt, so that the system prompt stays as providers have cached it.
     pub fn say_with_skill(&mut self, prompt: &str, skill: &str) -> Result<Run, StartError> {
-        let body = self.session.0.planner.skills(&mut self.plan()?, &[], &[skill.into()])?;
+        let body = self
+            .session
+            .0
+            .planner
+            .skills(&mut self.plan()?, &[], &[skill.into()])?;
         self.say(&format!("{prompt}{body}"))
     }
 

@@ -9,7 +9,10 @@ pub(crate) struct Ending {
 
 impl Ending {
     pub(crate) fn new(status: Status, reason: impl ToString) -> Self {
-        Self { status, reason: reason.to_string() }
+        Self {
+            status,
+            reason: reason.to_string(),
+        }
     }
 
     pub(crate) fn failed(reason: impl ToString) -> Self {

@@ -15,7 +15,10 @@ pub(crate) async fn keep(
 ) -> Result<Utf8PathBuf, ToolError> {
     let folder = folder.ok_or_else(|| ToolError::new("no folder is set for long answers"))?;
     blocking(move || {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
         let file = Sandbox::new(folder)?.locate(name)?;
         file.replace(text.as_bytes(), Some(0o600))?;
         Ok(file.path().to_owned())

@@ -18,16 +18,15 @@ pub(crate) const WRITTEN_CALL: &str = "You wrote a tool call as text, so it did 
 pub(crate) const LAST_TURN: &str = "You have reached your turn limit, and no more tool calls will run. Report what you found and what is left to do.";
 
 pub(crate) const NUDGE: &str = "You have made the same calls three times, with the same results. Try something else, or report what you have.";
-pub(crate) const SHARED: &str =
-    "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.";
-pub(crate) const PRIVATE: &str =
-    "\nYou work in a private copy of it. The files as you leave them are your change, committed or not.";
+pub(crate) const SHARED: &str = "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.";
+pub(crate) const PRIVATE: &str = "\nYou work in a private copy of it. The files as you leave them are your change, committed or not.";
 pub(crate) const LOST_COPY: &str = "While this run was stopped, your copy of the project was lost, with your latest edits. Look again, and redo them.";
 pub(crate) const GO_ON: &str = "Go on with the task.";
 pub(crate) const INTERRUPTED: &str = "This call was interrupted when the run stopped, so it may or may not have taken \
     effect. Check before you repeat it.";
 pub(crate) const DROPPED: &str = "not finished: the work was stopped, and a new message follows";
-pub(crate) const AWAIT_PROMPT: &str = "All that is in the past. The next message says what to do now.";
+pub(crate) const AWAIT_PROMPT: &str =
+    "All that is in the past. The next message says what to do now.";
 pub(crate) const NO_TURN_LEFT: &str = "not run: the turn limit was reached";
 pub(crate) const OUTDATED: &str =
     "not run: the files changed while the run was stopped; repeat it if it still fits";
@@ -48,11 +47,14 @@ pub(crate) fn news(news: &News) -> Option<String> {
         News::Reverted(paths) => Some(format!(
             "While this run was stopped, its edits were undone in these files ({}): {}. Read them before you rely on them.",
             paths.len(),
-            cut(&Vec::from_iter(paths.iter().map(|path| path.as_str())).join(", "), 8000),
+            cut(
+                &Vec::from_iter(paths.iter().map(|path| path.as_str())).join(", "),
+                8000
+            ),
         )),
-        News::Moved(project) => {
-            Some(format!("The project is now at {project}. Use no path in its earlier place."))
-        }
+        News::Moved(project) => Some(format!(
+            "The project is now at {project}. Use no path in its earlier place."
+        )),
         _ => None,
     }
 }
@@ -65,7 +67,9 @@ pub(crate) fn stopped_children(ids: &[RunId]) -> String {
 }
 
 pub(crate) fn delegated(agent: &str, result: &str) -> String {
-    format!("The user gave that task to the sub-agent `{agent}`, and has read its result:\n\n{result}")
+    format!(
+        "The user gave that task to the sub-agent `{agent}`, and has read its result:\n\n{result}"
+    )
 }
 
 pub(crate) fn correction(faults: &str) -> String {
@@ -90,19 +94,28 @@ pub(crate) fn surroundings(
     let mut text = format!("The project is at {project}. Give paths relative to it.\n{moment}");
     if let Some(tree) = tree {
         text.push_str(tree);
-        text.extend(
-            write_paths
-                .map(|folders| format!("\nYou may write only in these folders: [{}].", quoted(folders))),
-        );
+        text.extend(write_paths.map(|folders| {
+            format!(
+                "\nYou may write only in these folders: [{}].",
+                quoted(folders)
+            )
+        }));
     }
     text
 }
 
-pub(crate) fn sub_agent(instructions: &str, surroundings: &str, task_instructions: Option<&str>) -> String {
-    let role =
-        "You are a sub-agent. Only your last message goes back to the caller, so put the whole answer in it.";
-    let mut prompt = format!("{instructions}\n\n{role}\n{surroundings}").trim_start_matches('\n').to_owned();
-    prompt.extend(task_instructions.map(|body| format!("\n\n## Task-Specific Instructions\n\n{body}")));
+pub(crate) fn sub_agent(
+    instructions: &str,
+    surroundings: &str,
+    task_instructions: Option<&str>,
+) -> String {
+    let role = "You are a sub-agent. Only your last message goes back to the caller, so put the whole answer in it.";
+    let mut prompt = format!("{instructions}\n\n{role}\n{surroundings}")
+        .trim_start_matches('\n')
+        .to_owned();
+    prompt.extend(
+        task_instructions.map(|body| format!("\n\n## Task-Specific Instructions\n\n{body}")),
+    );
     prompt
 }
 
@@ -120,8 +133,13 @@ pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
     }
     // Descriptions are shortened before any skill is left out.
     let listing = |chars| Vec::from_iter(skills.iter().map(|skill| skill_line(skill, chars)));
-    let fits = |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() <= MAX_SKILLS_BYTES;
-    let lines = [400, 200, 100].into_iter().map(listing).find(fits).unwrap_or_else(|| listing(50));
+    let fits =
+        |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() <= MAX_SKILLS_BYTES;
+    let lines = [400, 200, 100]
+        .into_iter()
+        .map(listing)
+        .find(fits)
+        .unwrap_or_else(|| listing(50));
     let end = prompt.len() + MAX_SKILLS_BYTES;
     for (shown, line) in lines.iter().enumerate() {
         if prompt.len() + line.len() > end {
@@ -140,11 +158,24 @@ pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
 
 pub(crate) fn skill_line(skill: &Skill, chars: usize) -> String {
     let description = one_line(skill.description.as_deref().unwrap_or_default(), chars);
-    let unusual = skill.plugin.as_ref().filter(|root| !skill.path.starts_with(root.join("skills")));
-    let root = unusual.map(|root| format!(", in the plugin at {root}")).unwrap_or_default();
-    format!("\n- {} ({}{root}): {description}", one_line(&skill.name, 100), skill.path)
+    let unusual = skill
+        .plugin
+        .as_ref()
+        .filter(|root| !skill.path.starts_with(root.join("skills")));
+    let root = unusual
+        .map(|root| format!(", in the plugin at {root}"))
+        .unwrap_or_default();
+    format!(
+        "\n- {} ({}{root}): {description}",
+        one_line(&skill.name, 100),
+        skill.path
+    )
 }
 
 pub(crate) fn skill(skill: &Skill, body: &str) -> String {
-    format!("\n\n## Skill: {}\n\nIts files are in {}.\n\n{body}", one_line(&skill.name, 100), skill.folder())
+    format!(
+        "\n\n## Skill: {}\n\nIts files are in {}.\n\n{body}",
+        one_line(&skill.name, 100),
+        skill.folder()
+    )
 }

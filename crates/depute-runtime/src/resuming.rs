@@ -13,7 +13,10 @@ use crate::{
 
 pub(crate) fn unless_a_batch(run: &Transcript) -> Result<(), StartError> {
     match run.brief.is_batch {
-        true => Err(StartError::WrongResume(format!("depute batch --resume {}", run.own.id))),
+        true => Err(StartError::WrongResume(format!(
+            "depute batch --resume {}",
+            run.own.id
+        ))),
         false => Ok(()),
     }
 }
@@ -46,20 +49,35 @@ impl SessionBuilder {
         if run.children.iter().all(|it| it.own.id != *child) {
             return Err(StartError::FollowUp(
                 child.clone(),
-                format!("the run has no such child; `depute runs {}` lists them", run.own.id),
+                format!(
+                    "the run has no such child; `depute runs {}` lists them",
+                    run.own.id
+                ),
             ));
         }
-        let (session, record) =
-            (self.continuing(run, &*recorder)?, recorder.recall(child).map_err(StartError::Record)?);
-        let agent = agent::launch(&session, Assignment::resumed(&session, record.into(), prompt))?;
+        let (session, record) = (
+            self.continuing(run, &*recorder)?,
+            recorder.recall(child).map_err(StartError::Record)?,
+        );
+        let agent = agent::launch(
+            &session,
+            Assignment::resumed(&session, record.into(), prompt),
+        )?;
         Ok(Run::new(session, child.clone(), Some(recorder), agent))
     }
 
     /// Like [`resume`](Self::resume), for the rows of a recorded batch that did not complete, or whose reports
     /// may not have been delivered.
-    pub fn resume_batch(self, record: Transcript, recorder: Arc<dyn Recorder>) -> Result<Batch, StartError> {
+    pub fn resume_batch(
+        self,
+        record: Transcript,
+        recorder: Arc<dyn Recorder>,
+    ) -> Result<Batch, StartError> {
         if !record.brief.is_batch {
-            return Err(StartError::WrongResume(format!("depute resume {}", record.own.id)));
+            return Err(StartError::WrongResume(format!(
+                "depute resume {}",
+                record.own.id
+            )));
         }
         Batch::resumed(self.continuing(&record, &*recorder)?, record, recorder)
     }
@@ -75,7 +93,12 @@ impl SessionBuilder {
         markers: bool,
     ) -> Result<Run, StartError> {
         let id = run.own.id.clone();
-        Ok(Run::new(self.build().0, id, Some(recorder), agent::applying(run, child, markers)?))
+        Ok(Run::new(
+            self.build().0,
+            id,
+            Some(recorder),
+            agent::applying(run, child, markers)?,
+        ))
     }
 
     /// Brings the commits that an isolated agent of a recorded run made into the project, as the new branch `branch`. Its
@@ -91,11 +114,16 @@ impl SessionBuilder {
         let id = child.unwrap_or(&run.own.id);
         let failure = |cause: String| StartError::Import(id.clone(), cause);
         let is_meant = |agent: &&Transcript| child.is_none_or(|id| *id == agent.own.id);
-        let authors =
-            Vec::from_iter(run.agents().filter(is_meant).filter(|agent| !agent.kept.commits.is_empty()));
+        let authors = Vec::from_iter(
+            run.agents()
+                .filter(is_meant)
+                .filter(|agent| !agent.kept.commits.is_empty()),
+        );
         let agent = match authors.as_slice() {
             [] if run.agents().filter(is_meant).any(|agent| agent.is_in_copy) => {
-                return Err(failure("it was stopped in its copy, and `depute resume` goes on there".into()));
+                return Err(failure(
+                    "it was stopped in its copy, and `depute resume` goes on there".into(),
+                ));
             }
             [] => return Err(failure("it has none that the project lacks".into())),
             [agent] => agent,
@@ -104,10 +132,17 @@ impl SessionBuilder {
                 return Err(failure(format!("{ids} each made some; name one of them")));
             }
         };
-        let isolator =
-            self.0.isolator.as_ref().ok_or_else(|| failure("this session has no project".into()))?;
-        let names = isolator.import(&agent.kept.commits, branch).map_err(failure)?;
-        recorder.record(&agent.own.id, Step::Imported).map_err(StartError::Record)?;
+        let isolator = self
+            .0
+            .isolator
+            .as_ref()
+            .ok_or_else(|| failure("this session has no project".into()))?;
+        let names = isolator
+            .import(&agent.kept.commits, branch)
+            .map_err(failure)?;
+        recorder
+            .record(&agent.own.id, Step::Imported)
+            .map_err(StartError::Record)?;
         Ok(names)
     }
 
@@ -126,12 +161,19 @@ impl SessionBuilder {
         run: &Transcript,
         recorder: &dyn Recorder,
     ) -> Result<Arc<Shared>, StartError> {
-        let (recorded, added) =
-            (&run.brief.restrictions, self.0.planner.with_lasting(Restrictions::default()));
+        let (recorded, added) = (
+            &run.brief.restrictions,
+            self.0.planner.with_lasting(Restrictions::default()),
+        );
         if added.isolate() > recorded.isolate()
-            || added.patterns().iter().any(|list| !recorded.patterns().contains(list))
+            || added
+                .patterns()
+                .iter()
+                .any(|list| !recorded.patterns().contains(list))
         {
-            recorder.record(&run.own.id, Step::Restricted(&added)).map_err(StartError::Record)?;
+            recorder
+                .record(&run.own.id, Step::Restricted(&added))
+                .map_err(StartError::Record)?;
         }
         self = self.restricted_like(&run.brief);
         self.0.budget.spend(&run.report().usage);

@@ -22,16 +22,28 @@ pub struct Run {
 /// A new run's id, and its recorder if the session has a journal.
 pub(crate) fn begin(session: &Shared) -> Result<(RunId, Option<Arc<dyn Recorder>>), StartError> {
     let id = new_id();
-    let recorder = session.journal.as_ref().map(|journal| journal.begin(&id)).transpose();
+    let recorder = session
+        .journal
+        .as_ref()
+        .map(|journal| journal.begin(&id))
+        .transpose();
     Ok((id, recorder.map_err(StartError::Record)?))
 }
 
 /// The time and some chance, in base 36: short to type, and in order when sorted.
 fn new_id() -> RunId {
-    let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    let time =
-        (0..6).rev().filter_map(|place| char::from_digit((seconds / 36_u64.pow(place) % 36) as u32, 36));
-    RunId::new(&time.chain(std::iter::repeat_with(|| fastrand::digit(36)).take(6)).collect::<String>())
+    let seconds = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs();
+    let time = (0..6)
+        .rev()
+        .filter_map(|place| char::from_digit((seconds / 36_u64.pow(place) % 36) as u32, 36));
+    RunId::new(
+        &time
+            .chain(std::iter::repeat_with(|| fastrand::digit(36)).take(6))
+            .collect::<String>(),
+    )
 }
 
 impl Run {
@@ -41,7 +53,10 @@ impl Run {
         recorder: Option<Arc<dyn Recorder>>,
         work: Ready,
     ) -> Self {
-        Self { tree: Tree::new(session, root, recorder.map(Scribe::new)), work }
+        Self {
+            tree: Tree::new(session, root, recorder.map(Scribe::new)),
+            work,
+        }
     }
 
     pub(crate) fn within(mut self, talk: Arc<Talk>) -> Self {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use depute_types::{
-    BoxFuture, Effect, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec, arguments_schema,
+    BoxFuture, Effect, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec,
+    arguments_schema,
 };
 use serde_json::Value;
 
@@ -17,11 +18,20 @@ pub fn web_search() -> Arc<dyn Tool> {
 impl Tool for WebSearch {
     fn spec(&self) -> ToolSpec {
         let parameters = arguments_schema(&[("query", ("string", true), "")]);
-        let description = "Search the web. Gives the findings and their addresses. Each search is paid for.";
+        let description =
+            "Search the web. Gives the findings and their addresses. Each search is paid for.";
         ToolSpec::new("web_search", Effect::Read, description, parameters).of_kind(ToolKind::Search)
     }
 
-    fn call<'a>(&'a self, _: Value, _: &'a ToolContext) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
-        Box::pin(async { Err(ToolError::new("web_search works only within an agent's run")) })
+    fn call<'a>(
+        &'a self,
+        _: Value,
+        _: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
+        Box::pin(async {
+            Err(ToolError::new(
+                "web_search works only within an agent's run",
+            ))
+        })
     }
 }

@@ -5,7 +5,8 @@ use depute_definition::Definition;
 use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_types::{
-    CallPattern, ModelRef, Report, Restrictions, ThinkingLevel, ToolContext, ToolError, ToolOutput, ToolSpec,
+    CallPattern, ModelRef, Report, Restrictions, ThinkingLevel, ToolContext, ToolError, ToolOutput,
+    ToolSpec,
 };
 use serde_json::Value;
 
@@ -32,13 +33,21 @@ impl Session {
     /// Runs one sub-agent to its end. For progress, approvals or cancelling, use [`begin`](Self::begin).
     pub async fn spawn(&self, spawn: &Spawn) -> Result<Report, StartError> {
         let (session, spawn) = (self.clone(), spawn.clone());
-        Ok(blocking(move || session.begin(&spawn)).await?.finish().await)
+        Ok(blocking(move || session.begin(&spawn))
+            .await?
+            .finish()
+            .await)
     }
 
     /// Runs the main agent to its end. For progress, approvals or cancelling, use [`start`](Self::start).
     pub async fn run(&self, prompt: &str) -> Result<Report, StartError> {
         let (session, prompt) = (self.clone(), prompt.to_owned());
-        Ok(blocking(move || session.start(session.plan_main(None, None)?, &prompt)).await?.finish().await)
+        Ok(
+            blocking(move || session.start(session.plan_main(None, None)?, &prompt))
+                .await?
+                .finish()
+                .await,
+        )
     }
 
     /// Plans a sub-agent from the files as they are now. It sends nothing, and needs no credentials.
@@ -49,12 +58,20 @@ impl Session {
 
     /// The same from a look at the files that was already taken, for planning many spawns at once.
     pub fn plan_among(&self, agents: &Agents, spawn: &Spawn) -> Result<Plan, StartError> {
-        self.0.planner.named(agents, spawn, &self.0.planner.moment())
+        self.0
+            .planner
+            .named(agents, spawn, &self.0.planner.moment())
     }
 
     /// Plans an agent that need not be in any file. The name in `spawn` plays no part.
-    pub fn plan_definition(&self, definition: &Definition, spawn: &Spawn) -> Result<Plan, StartError> {
-        self.0.planner.defined(definition, spawn, &self.0.planner.moment())
+    pub fn plan_definition(
+        &self,
+        definition: &Definition,
+        spawn: &Spawn,
+    ) -> Result<Plan, StartError> {
+        self.0
+            .planner
+            .defined(definition, spawn, &self.0.planner.moment())
     }
 
     /// Plans the main agent, which has the session model, every tool and `spawn_agent`.
@@ -95,13 +112,24 @@ impl Session {
             return Ok(run);
         };
         let refusal = |why: String| StartError::FollowUp(id.clone(), why);
-        let journal = self.0.journal.as_ref().filter(|_| self.0.spawned.lock().contains(id));
-        let journal =
-            journal.ok_or_else(|| refusal("no sub-agent that was recorded here has that id".into()))?;
+        let journal = self
+            .0
+            .journal
+            .as_ref()
+            .filter(|_| self.0.spawned.lock().contains(id));
+        let journal = journal
+            .ok_or_else(|| refusal("no sub-agent that was recorded here has that id".into()))?;
         let prompt = filled(Some(&spawn.task))?;
-        let (record, recorder) = journal.take_up(id).map_err(|error| refusal(error.to_string()))?;
+        let (record, recorder) = journal
+            .take_up(id)
+            .map_err(|error| refusal(error.to_string()))?;
         let assignment = Assignment::resumed(&self.0, record.into(), prompt).on(Occasion::Turn);
-        Ok(Run::new(self.0.clone(), id.clone(), Some(recorder), agent::launch(&self.0, assignment)?))
+        Ok(Run::new(
+            self.0.clone(),
+            id.clone(),
+            Some(recorder),
+            agent::launch(&self.0, assignment)?,
+        ))
     }
 
     /// Plans JSON Lines of `{agent, task}`, with optional `instructions_file` and `id`. A `schema` binds every row.
@@ -118,7 +146,11 @@ impl Session {
     /// What the model that called `spawn_agent` is told of this run. An answer is cut at 16 KB, and names a
     /// file that holds the whole. A run that did not complete is an error.
     pub async fn spawn_result(&self, report: &Report) -> Result<ToolOutput, ToolError> {
-        let answers = self.0.answers.as_ref().map(|folder| folder.join(report.id.as_str()));
+        let answers = self
+            .0
+            .answers
+            .as_ref()
+            .map(|folder| folder.join(report.id.as_str()));
         spawn_tool::result(report, ToolContext::MAX_RESULT_BYTES, answers).await
     }
 
@@ -130,13 +162,20 @@ impl Session {
     /// What decides its agents' models: the policy, and the session model.
     #[doc(hidden)]
     pub fn model_policy(&self) -> (&Policy, Option<&ModelRef>) {
-        (&self.0.planner.policy, self.0.planner.session_model.as_ref())
+        (
+            &self.0.planner.policy,
+            self.0.planner.session_model.as_ref(),
+        )
     }
 
     /// The real files and folders that the user's rules deny reading. It may block.
     #[doc(hidden)]
     pub fn denied_places(&self) -> Vec<Utf8PathBuf> {
-        self.0.planner.rulebook.judge(&self.0.planner.with_lasting(Restrictions::default())).denied_places()
+        self.0
+            .planner
+            .rulebook
+            .judge(&self.0.planner.with_lasting(Restrictions::default()))
+            .denied_places()
     }
 
     /// Whether its agents are kept from every tool that writes or executes.

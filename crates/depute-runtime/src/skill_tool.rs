@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use depute_registry::{Registry, Skill};
-use depute_types::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, arguments_schema};
+use depute_types::{
+    BoxFuture, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, arguments_schema,
+};
 use serde_json::Value;
 
 use crate::{prompts, threads::blocking};
@@ -28,17 +30,35 @@ impl Tool for FindSkill {
         arguments: Value,
         _: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
-        let (registry, query) =
-            (self.0.clone(), arguments["query"].as_str().unwrap_or_default().to_lowercase());
-        Box::pin(blocking(move || Ok(find(&registry.skills().active, &query).into())))
+        let (registry, query) = (
+            self.0.clone(),
+            arguments["query"]
+                .as_str()
+                .unwrap_or_default()
+                .to_lowercase(),
+        );
+        Box::pin(blocking(move || {
+            Ok(find(&registry.skills().active, &query).into())
+        }))
     }
 }
 
 fn find(skills: &[Skill], query: &str) -> String {
-    let words = Vec::from_iter(query.split([' ', ',']).filter(|word| !word.is_empty()).take(50));
+    let words = Vec::from_iter(
+        query
+            .split([' ', ','])
+            .filter(|word| !word.is_empty())
+            .take(50),
+    );
     let score = |skill: &Skill| {
-        let (name, description) =
-            (skill.name.to_lowercase(), skill.description.as_deref().unwrap_or_default().to_lowercase());
+        let (name, description) = (
+            skill.name.to_lowercase(),
+            skill
+                .description
+                .as_deref()
+                .unwrap_or_default()
+                .to_lowercase(),
+        );
         let worth = |&word: &&str| {
             4 * usize::from(name == word)
                 + 2 * usize::from(name.contains(word))
@@ -46,9 +66,21 @@ fn find(skills: &[Skill], query: &str) -> String {
         };
         words.iter().map(worth).sum::<usize>()
     };
-    let mut found =
-        Vec::from_iter(skills.iter().filter(|it| it.offered).map(|it| (score(it), it)).filter(|it| it.0 > 0));
+    let mut found = Vec::from_iter(
+        skills
+            .iter()
+            .filter(|it| it.offered)
+            .map(|it| (score(it), it))
+            .filter(|it| it.0 > 0),
+    );
     found.sort_by_key(|(score, _)| Reverse(*score));
-    let lines = found.iter().take(MAX_FOUND).map(|(_, skill)| prompts::skill_line(skill, 400));
-    format!("{} skills match, the best first:{}", found.len(), String::from_iter(lines))
+    let lines = found
+        .iter()
+        .take(MAX_FOUND)
+        .map(|(_, skill)| prompts::skill_line(skill, 400));
+    format!(
+        "{} skills match, the best first:{}",
+        found.len(),
+        String::from_iter(lines)
+    )
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use camino::Utf8PathBuf;
 use depute_text as text;
 use depute_types::{
-    Arguments, Effect, Isolation, IsolationState, Report, RunId, SPAWN_AGENT, ToolError, ToolOutput,
-    ToolSpec, tool_arguments,
+    Arguments, Effect, Isolation, IsolationState, Report, RunId, SPAWN_AGENT, ToolError,
+    ToolOutput, ToolSpec, tool_arguments,
 };
 use serde_json::Value;
 
@@ -28,7 +28,12 @@ tool_arguments! {
 }
 
 pub(crate) fn spec(agents: &str) -> ToolSpec {
-    ToolSpec::new(SPAWN_AGENT, Effect::Read, format!("{INTRODUCTION}{agents}"), SpawnAgent::schema())
+    ToolSpec::new(
+        SPAWN_AGENT,
+        Effect::Read,
+        format!("{INTRODUCTION}{agents}"),
+        SpawnAgent::schema(),
+    )
 }
 
 impl Spawn {
@@ -36,10 +41,26 @@ impl Spawn {
     pub fn from_call(arguments: Value) -> Result<Self, ToolError> {
         static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| spec(""));
         let arguments = arguments::check(serde_json::from_value(arguments)?, &SPEC)?;
-        let SpawnAgent { agent, task, instructions_file, resume } = serde_json::from_value(arguments)?;
-        let instructions_file = instructions_file.filter(|path| !path.trim().is_empty()).map(Into::into);
-        let resume = resume.as_deref().map(str::trim).filter(|id| !id.is_empty()).map(RunId::new);
-        Ok(Self { instructions_file, resume, by_model: true, ..Self::new(agent, task) })
+        let SpawnAgent {
+            agent,
+            task,
+            instructions_file,
+            resume,
+        } = serde_json::from_value(arguments)?;
+        let instructions_file = instructions_file
+            .filter(|path| !path.trim().is_empty())
+            .map(Into::into);
+        let resume = resume
+            .as_deref()
+            .map(str::trim)
+            .filter(|id| !id.is_empty())
+            .map(RunId::new);
+        Ok(Self {
+            instructions_file,
+            resume,
+            by_model: true,
+            ..Self::new(agent, task)
+        })
     }
 }
 
@@ -50,17 +71,26 @@ pub(crate) async fn result(
     bytes: usize,
     answers: Option<Utf8PathBuf>,
 ) -> Result<ToolOutput, ToolError> {
-    let (start, rest) =
-        child.answer.split_at(child.answer.floor_char_boundary(MAX_ANSWER_BYTES.min(bytes / 2)));
+    let (start, rest) = child.answer.split_at(
+        child
+            .answer
+            .floor_char_boundary(MAX_ANSWER_BYTES.min(bytes / 2)),
+    );
     let mut text = start.to_owned();
     if !rest.is_empty() {
         let size = child.answer.len();
-        text.push_str(
-            &match overflow::keep(answers, format!("{}.md", child.id), child.answer.clone()).await {
-                Ok(path) => format!("\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
-                Err(error) => format!("\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]"),
-            },
-        );
+        text.push_str(&match overflow::keep(
+            answers,
+            format!("{}.md", child.id),
+            child.answer.clone(),
+        )
+        .await
+        {
+            Ok(path) => format!("\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
+            Err(error) => {
+                format!("\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]")
+            }
+        });
     }
     text.push_str(&format!("\n\n[status: {}", child.status));
     text.extend(child.error.iter().map(|error| format!("; {error}")));
@@ -72,11 +102,26 @@ pub(crate) async fn result(
             text::cut(&files, bytes / 4)
         ));
     }
-    let notices = child.isolation.iter().flat_map(|it| [it.notice(&child.id), it.commits_notice(&child.id)]);
+    let notices = child
+        .isolation
+        .iter()
+        .flat_map(|it| [it.notice(&child.id), it.commits_notice(&child.id)]);
     text.extend(notices.flatten().map(|notice| format!("; {notice}")));
-    let hunks = child.isolation.as_ref().map(|it| conflicting_hunks(it, bytes / 8)).unwrap_or_default();
-    let text = format!("{}]\n{hunks}[id: {}]", text.trim_start_matches('\n'), child.id);
-    if child.is_success() { Ok(text.into()) } else { Err(ToolError::new(text)) }
+    let hunks = child
+        .isolation
+        .as_ref()
+        .map(|it| conflicting_hunks(it, bytes / 8))
+        .unwrap_or_default();
+    let text = format!(
+        "{}]\n{hunks}[id: {}]",
+        text.trim_start_matches('\n'),
+        child.id
+    );
+    if child.is_success() {
+        Ok(text.into())
+    } else {
+        Err(ToolError::new(text))
+    }
 }
 
 /// What collides in a change that conflicts, in about so many bytes, and how to have that settled.
@@ -84,7 +129,12 @@ fn conflicting_hunks(isolation: &Isolation, bytes: usize) -> String {
     if isolation.state != IsolationState::Conflict {
         return String::new();
     }
-    let hunks = String::from_iter(isolation.hunks.iter().map(|(path, hunks)| format!("In {path}:\n{hunks}")));
+    let hunks = String::from_iter(
+        isolation
+            .hunks
+            .iter()
+            .map(|(path, hunks)| format!("In {path}:\n{hunks}")),
+    );
     format!(
         "{}\n[To have the agent settle this, `resume` it. It then gets the project as it is now, with its change merged in.]\n",
         text::cut(hunks.trim_end(), bytes)

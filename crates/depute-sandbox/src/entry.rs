@@ -6,7 +6,10 @@ use std::{
 };
 
 use rustix::{
-    fs::{AtFlags, FileType, Mode, chmodat, mkdirat, readlinkat, renameat, statat, symlinkat, unlinkat},
+    fs::{
+        AtFlags, FileType, Mode, chmodat, mkdirat, readlinkat, renameat, statat, symlinkat,
+        unlinkat,
+    },
     io::Errno,
 };
 
@@ -28,7 +31,8 @@ impl Entry {
             None | Some((FileType::Directory, _)) => Ok(None),
             Some((FileType::Symlink, _)) => {
                 let (folder, name) = self.0.parent(false)?;
-                let target = readlinkat(&folder, name, Vec::new()).map_err(|errno| self.0.fault(errno))?;
+                let target =
+                    readlinkat(&folder, name, Vec::new()).map_err(|errno| self.0.fault(errno))?;
                 Ok(Some((target.into_bytes(), LINK)))
             }
             Some((_, mode)) => Ok(Some((self.0.read(limit)?, mode))),
@@ -52,7 +56,9 @@ impl Entry {
 
     /// The permission bits of the folder that is there, if one is.
     pub fn folder_mode(&self) -> Result<Option<u32>, Error> {
-        let folder = self.kind()?.filter(|(kind, _)| *kind == FileType::Directory);
+        let folder = self
+            .kind()?
+            .filter(|(kind, _)| *kind == FileType::Directory);
         Ok(folder.map(|(_, mode)| mode))
     }
 
@@ -81,8 +87,13 @@ impl Entry {
 
     fn set_mode(&self, mode: u32) -> Result<(), Error> {
         let (folder, name) = self.0.parent(false)?;
-        chmodat(&folder, name, Mode::from_raw_mode(mode as _), AtFlags::empty())
-            .map_err(|errno| self.0.fault(errno))
+        chmodat(
+            &folder,
+            name,
+            Mode::from_raw_mode(mode as _),
+            AtFlags::empty(),
+        )
+        .map_err(|errno| self.0.fault(errno))
     }
 
     /// Removes the folder that is there, if it is empty.
@@ -93,25 +104,28 @@ impl Entry {
     /// Puts such content there atomically, even in the place of an empty folder, or removes what is there. A file
     /// without a mode gets the usual one.
     pub fn set(&self, content: Option<(&[u8], Option<u32>)>) -> Result<(), Error> {
-        let Some((bytes, mode)) = content else { return self.0.remove() };
+        let Some((bytes, mode)) = content else {
+            return self.0.remove();
+        };
         if mode != Some(LINK) {
             return self.set_file(&mut &*bytes, mode);
         }
         self.clear_folder()?;
         let ((folder, name), draft) = (self.0.parent(true)?, draft_name());
-        symlinkat(bytes, &folder, &draft).and_then(|()| renameat(&folder, &draft, &folder, name)).map_err(
-            |errno| {
+        symlinkat(bytes, &folder, &draft)
+            .and_then(|()| renameat(&folder, &draft, &folder, name))
+            .map_err(|errno| {
                 let _ = unlinkat(&folder, &draft, AtFlags::empty());
                 self.0.fault(errno)
-            },
-        )
+            })
     }
 
     /// Puts a file there atomically, with all that `source` gives.
     pub fn set_file(&self, source: &mut dyn Read, mode: Option<u32>) -> Result<(), Error> {
         self.clear_folder()?;
         let old = self.0.metadata().ok().flatten();
-        self.0.put(source, mode, old, rustix::fs::RenameFlags::empty())
+        self.0
+            .put(source, mode, old, rustix::fs::RenameFlags::empty())
     }
 
     fn clear_folder(&self) -> Result<(), Error> {
@@ -125,14 +139,21 @@ impl Entry {
 
     /// [The turn](Location::lock) to change it, unless a file is in the place of its folder.
     pub fn lock(&self) -> Result<Option<FolderLock>, Error> {
-        self.0.lock().map(Some).or_else(|error| if is_absent(&error) { Ok(None) } else { Err(error) })
+        self.0.lock().map(Some).or_else(|error| {
+            if is_absent(&error) {
+                Ok(None)
+            } else {
+                Err(error)
+            }
+        })
     }
 }
 
 fn is_absent(error: &Error) -> bool {
     match error {
         Error::Io(_, cause) => {
-            cause.kind() == ErrorKind::NotADirectory || Errno::from_io_error(cause) == Some(Errno::LOOP)
+            cause.kind() == ErrorKind::NotADirectory
+                || Errno::from_io_error(cause) == Some(Errno::LOOP)
         }
         other => matches!(other, Error::Missing(_)),
     }

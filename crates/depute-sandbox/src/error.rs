@@ -36,5 +36,9 @@ pub enum Error {
 }
 
 fn list(folders: &[Utf8PathBuf]) -> String {
-    folders.iter().map(|folder| folder.as_str()).collect::<Vec<_>>().join(", ")
+    folders
+        .iter()
+        .map(|folder| folder.as_str())
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -31,7 +31,11 @@ pub fn is_draft(name: &std::ffi::OsStr) -> bool {
 
 pub(crate) fn draft_name() -> String {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    format!("{DRAFT_PREFIX}{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "{DRAFT_PREFIX}{}-{}",
+        std::process::id(),
+        DRAFTS.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 /// Keeps others who [lock](Location::lock) a file in the same folder waiting, until it is dropped.
@@ -63,7 +67,13 @@ impl Location {
         in_base: bool,
     ) -> Self {
         let relative = real.strip_prefix(root).unwrap_or(&real).to_owned();
-        Self { root: handle, addressed, real, relative, in_base }
+        Self {
+            root: handle,
+            addressed,
+            real,
+            relative,
+            in_base,
+        }
     }
 
     /// The real, absolute path.
@@ -83,14 +93,17 @@ impl Location {
 
     /// The shortest path that names it for the same sandbox.
     pub fn short_path(&self) -> &Utf8Path {
-        self.in_base().filter(|path| *path != "").unwrap_or(&self.addressed)
+        self.in_base()
+            .filter(|path| *path != "")
+            .unwrap_or(&self.addressed)
     }
 
     /// Opens a regular file for reading. A pipe is refused without waiting for its writer.
     pub fn open(&self) -> Result<File, Error> {
         let (folder, name) = self.parent(false)?;
         let flags = NO_LINKS | OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = File::from(openat(&folder, name, flags, Mode::empty()).map_err(|e| self.fault(e))?);
+        let file =
+            File::from(openat(&folder, name, flags, Mode::empty()).map_err(|e| self.fault(e))?);
         match file.metadata().map_err(|e| self.fault(e))?.is_file() {
             true => Ok(file),
             false => Err(Error::NotAFile(self.short_path().into())),
@@ -104,7 +117,9 @@ impl Location {
         let mut bytes = Vec::new();
         if size <= limit {
             bytes.reserve_exact(usize::try_from(size).unwrap_or(0));
-            file.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(|e| self.fault(e))?;
+            file.take(limit.saturating_add(1))
+                .read_to_end(&mut bytes)
+                .map_err(|e| self.fault(e))?;
         }
         match size.max(bytes.len() as u64) <= limit {
             true => Ok(bytes),
@@ -152,7 +167,12 @@ impl Location {
     /// A handle of its own on that folder, and how far it is from the root.
     fn nearest_folder(&self) -> Result<(File, usize), Error> {
         let enter = |folder: &OwnedFd, name: &str| {
-            openat(folder, name, NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())
+            openat(
+                folder,
+                name,
+                NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY,
+                Mode::empty(),
+            )
         };
         let (mut folder, mut depth) = (enter(&self.root, ".").map_err(|e| self.fault(e))?, 0);
         for name in self.relative.parent().into_iter().flatten() {
@@ -187,17 +207,26 @@ impl Location {
         let draft = draft_name();
         let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
-        let mut file = File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
+        let mut file =
+            File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
         let mut publish = || -> io::Result<()> {
-            io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER_BYTES, &mut *source), &mut file)?;
+            io::copy(
+                &mut io::BufReader::with_capacity(COPY_BUFFER_BYTES, &mut *source),
+                &mut file,
+            )?;
             // Only root may give a file away, and only root would otherwise take it over unnoticed.
-            let _ =
-                old.as_ref().map(|old| std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())));
-            mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
+            let _ = old
+                .as_ref()
+                .map(|old| std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())));
+            mode.map_or(Ok(()), |mode| {
+                file.set_permissions(Permissions::from_mode(mode))
+            })?;
             file.sync_all()?;
             Ok(match renameat_with(&folder, &draft, &folder, name, how) {
                 // Some file systems take no flags.
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => renameat(&folder, &draft, &folder, name),
+                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                    renameat(&folder, &draft, &folder, name)
+                }
                 renamed => renamed,
             }?)
         };
@@ -218,8 +247,11 @@ impl Location {
     #[doc(hidden)]
     pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
         let (folder, prefix) = (self.parent(false)?.0, format!("{DRAFT_PREFIX}{pid}-"));
-        let entries = rustix::fs::Dir::read_from(&folder).map_err(|e| self.fault(e))?.flatten();
-        let mut drafts = entries.filter(|entry| entry.file_name().to_bytes().starts_with(prefix.as_bytes()));
+        let entries = rustix::fs::Dir::read_from(&folder)
+            .map_err(|e| self.fault(e))?
+            .flatten();
+        let mut drafts =
+            entries.filter(|entry| entry.file_name().to_bytes().starts_with(prefix.as_bytes()));
         drafts
             .try_for_each(|draft| unlinkat(&folder, draft.file_name(), AtFlags::empty()))
             .map_err(|e| self.fault(e))
@@ -234,7 +266,9 @@ impl Location {
     /// Walks down from the root's handle. The path had no links when it was judged, so none is followed.
     pub(crate) fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
         let mut names = self.relative.iter();
-        let name = names.next_back().ok_or_else(|| Error::NotAFile(self.real.clone()))?;
+        let name = names
+            .next_back()
+            .ok_or_else(|| Error::NotAFile(self.real.clone()))?;
         let mut folder = self.root.clone();
         for step in names {
             if create {
@@ -243,7 +277,12 @@ impl Location {
                     Err(errno) => return Err(self.fault(errno)),
                 }
             }
-            let next = openat(&folder, step, NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty());
+            let next = openat(
+                &folder,
+                step,
+                NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY,
+                Mode::empty(),
+            );
             folder = Arc::new(next.map_err(|e| self.fault(e))?);
         }
         Ok((folder, name))
@@ -251,7 +290,9 @@ impl Location {
 
     pub(crate) fn fault(&self, error: impl Into<io::Error>) -> Error {
         match error.into() {
-            error if error.kind() == io::ErrorKind::NotFound => Error::Missing(self.short_path().into()),
+            error if error.kind() == io::ErrorKind::NotFound => {
+                Error::Missing(self.short_path().into())
+            }
             error => Error::Io(self.short_path().into(), error),
         }
     }

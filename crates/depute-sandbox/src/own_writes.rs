@@ -43,7 +43,10 @@ impl OwnWrites {
 
     /// Comes before the writes.
     pub fn begin(&self) -> Writing<'_> {
-        Writing { folder: &self.0, _turn: turn(&self.0, File::lock_shared) }
+        Writing {
+            folder: &self.0,
+            _turn: turn(&self.0, File::lock_shared),
+        }
     }
 
     /// Opens an inbox.
@@ -55,11 +58,19 @@ impl OwnWrites {
 
 /// Some file systems have no locks, and the notes still count there.
 fn turn(folder: &Utf8Path, lock: fn(&File) -> io::Result<()>) -> Option<File> {
-    File::open(folder).ok().filter(|folder| lock(folder).is_ok())
+    File::open(folder)
+        .ok()
+        .filter(|folder| lock(folder).is_ok())
 }
 
 fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    folder.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path()).collect()
+    folder
+        .read_dir_utf8()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.into_path())
+        .collect()
 }
 
 impl Writing<'_> {
@@ -67,16 +78,25 @@ impl Writing<'_> {
     /// a failure here loses nothing.
     pub fn note(&self, path: &Utf8Path) {
         let inboxes = entries(self.folder);
-        let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| !inboxes.is_empty()) else {
+        let Some((folder, name)) = path
+            .parent()
+            .zip(path.file_name())
+            .filter(|_| !inboxes.is_empty())
+        else {
             return;
         };
         // A write through a link changes the file that it leads to.
         let places = BTreeSet::from([real_path(folder).join(name), real_path(path)]);
         for note in places.iter().filter_map(|place| note_of(place)) {
-            let moment = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+            let moment = SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_nanos();
             for inbox in &inboxes {
-                let _ =
-                    fs::write(inbox.join(format!("{moment:030}-{}.{EXTENSION}", std::process::id())), &note);
+                let _ = fs::write(
+                    inbox.join(format!("{moment:030}-{}.{EXTENSION}", std::process::id())),
+                    &note,
+                );
             }
         }
     }
@@ -84,10 +104,20 @@ impl Writing<'_> {
 
 /// The path, the mode unless there is no file, and the bytes, with a zero byte between them.
 fn note_of(real: &Utf8Path) -> Option<Vec<u8>> {
-    let entry = Sandbox::new("/").ok()?.entry(real.strip_prefix("/").ok()?).ok()?;
+    let entry = Sandbox::new("/")
+        .ok()?
+        .entry(real.strip_prefix("/").ok()?)
+        .ok()?;
     let (bytes, mode) = entry.content(MAX_BYTES).ok()?.unzip();
     let mode = mode.map(|mode| mode.to_string()).unwrap_or_default();
-    Some([real.as_str().as_bytes(), mode.as_bytes(), &bytes.unwrap_or_default()].join(&0))
+    Some(
+        [
+            real.as_str().as_bytes(),
+            mode.as_bytes(),
+            &bytes.unwrap_or_default(),
+        ]
+        .join(&0),
+    )
 }
 
 fn parse(note: &[u8]) -> Option<Written> {
@@ -111,7 +141,11 @@ impl Inbox {
 
     /// The writes since this was last called, in order. No further write begins while the file that comes with them is open.
     pub fn take(&self) -> (Vec<Written>, Option<File>) {
-        let turn = self.0.path().parent().and_then(|folder| turn(folder, File::lock));
+        let turn = self
+            .0
+            .path()
+            .parent()
+            .and_then(|folder| turn(folder, File::lock));
         let mut notes = entries(self.0.path());
         notes.retain(|note| note.extension() == Some(EXTENSION));
         notes.sort();

@@ -26,8 +26,15 @@ impl Sandbox {
     /// Allows `base`, against which relative paths resolve.
     pub fn new(base: impl AsRef<Utf8Path>) -> Result<Self, Error> {
         let base = base.as_ref();
-        let base = base.canonicalize_utf8().map_err(|error| Error::Io(base.into(), error))?;
-        Ok(Self { handle: open_folder(&base)?, base, allowed: Vec::new(), denied: Vec::new() })
+        let base = base
+            .canonicalize_utf8()
+            .map_err(|error| Error::Io(base.into(), error))?;
+        Ok(Self {
+            handle: open_folder(&base)?,
+            base,
+            allowed: Vec::new(),
+            denied: Vec::new(),
+        })
     }
 
     /// Also allows a folder, which need not exist yet. One that is named beneath the base is trusted no
@@ -46,8 +53,14 @@ impl Sandbox {
 
     fn with(mut self, folder: &Utf8Path, reach: Reach) -> Self {
         let folder = self.base.join(folder);
-        let climbs = folder.components().any(|component| component == Utf8Component::ParentDir);
-        let reach = if folder.starts_with(&self.base) && !climbs { Reach::WithinBase } else { reach };
+        let climbs = folder
+            .components()
+            .any(|component| component == Utf8Component::ParentDir);
+        let reach = if folder.starts_with(&self.base) && !climbs {
+            Reach::WithinBase
+        } else {
+            reach
+        };
         self.allowed.push((folder, reach));
         self
     }
@@ -74,16 +87,38 @@ impl Sandbox {
         let path = path.as_ref();
         let real = beneath(&self.base, path);
         let location = if real.starts_with(&self.base) {
-            Location::new(self.handle.clone(), &self.base, self.base.join(path), real, true)
+            Location::new(
+                self.handle.clone(),
+                &self.base,
+                self.base.join(path),
+                real,
+                true,
+            )
         } else {
-            let root = self.roots(path).find(|root| real.starts_with(root)).ok_or_else(|| {
-                let others = self.allowed.iter().map(|(folder, _)| folder);
-                let allowed = std::iter::once(&self.base).chain(others).cloned().collect();
-                Error::Outside { path: path.into(), allowed }
-            })?;
-            Location::new(open_folder(&root)?, &root, self.base.join(path), real, false)
+            let root = self
+                .roots(path)
+                .find(|root| real.starts_with(root))
+                .ok_or_else(|| {
+                    let others = self.allowed.iter().map(|(folder, _)| folder);
+                    let allowed = std::iter::once(&self.base).chain(others).cloned().collect();
+                    Error::Outside {
+                        path: path.into(),
+                        allowed,
+                    }
+                })?;
+            Location::new(
+                open_folder(&root)?,
+                &root,
+                self.base.join(path),
+                real,
+                false,
+            )
         };
-        if self.denied.iter().any(|folder| location.path().starts_with(folder)) {
+        if self
+            .denied
+            .iter()
+            .any(|folder| location.path().starts_with(folder))
+        {
             return Err(Error::Denied(path.into()));
         }
         Ok(location)
@@ -93,22 +128,43 @@ impl Sandbox {
     #[doc(hidden)]
     pub fn at(&self, base: &Utf8Path) -> Result<Self, Error> {
         let mut other = Self::new(base)?;
-        other.allowed.extend(self.allowed.iter().filter(|(_, reach)| *reach != Reach::WithinBase).cloned());
-        other.denied.extend(self.denied.iter().filter(|folder| !other.base.starts_with(folder)).cloned());
+        other.allowed.extend(
+            self.allowed
+                .iter()
+                .filter(|(_, reach)| *reach != Reach::WithinBase)
+                .cloned(),
+        );
+        other.denied.extend(
+            self.denied
+                .iter()
+                .filter(|folder| !other.base.starts_with(folder))
+                .cloned(),
+        );
         Ok(other)
     }
 
     /// What has exactly this path beneath the base. No link is followed, so it may be one.
     #[doc(hidden)]
     pub fn entry(&self, path: &Utf8Path) -> Result<Entry, Error> {
-        let (real, is_name) = (self.base.join(path), |part| matches!(part, Utf8Component::Normal(_)));
+        let (real, is_name) = (self.base.join(path), |part| {
+            matches!(part, Utf8Component::Normal(_))
+        });
         if !path.components().all(is_name) {
-            return Err(Error::Outside { path: path.into(), allowed: vec![self.base.clone()] });
+            return Err(Error::Outside {
+                path: path.into(),
+                allowed: vec![self.base.clone()],
+            });
         }
         if self.denied.iter().any(|folder| real.starts_with(folder)) {
             return Err(Error::Denied(path.into()));
         }
-        Ok(Entry(Location::new(self.handle.clone(), &self.base, real.clone(), real, true)))
+        Ok(Entry(Location::new(
+            self.handle.clone(),
+            &self.base,
+            real.clone(),
+            real,
+            true,
+        )))
     }
 
     /// Whether each part of this path beneath the base is spelt as its folder lists it. Where letter case is ignored,
@@ -116,40 +172,57 @@ impl Sandbox {
     #[doc(hidden)]
     pub fn has_exact_name(&self, path: &Utf8Path) -> bool {
         let is_listed = |(folder, name): (&Utf8Path, &str)| {
-            let mut entries = self.base.join(folder).read_dir_utf8().into_iter().flatten().flatten();
+            let mut entries = self
+                .base
+                .join(folder)
+                .read_dir_utf8()
+                .into_iter()
+                .flatten()
+                .flatten();
             entries.any(|entry| entry.file_name() == name)
         };
-        path.ancestors().filter_map(|it| it.parent().zip(it.file_name())).all(is_listed)
+        path.ancestors()
+            .filter_map(|it| it.parent().zip(it.file_name()))
+            .all(is_listed)
     }
 
     /// Removes so many of the folders above this path beneath the base, as far as they are empty.
     #[doc(hidden)]
     pub fn remove_folders_above(&self, path: &Utf8Path, count: usize) {
         for folder in path.ancestors().skip(1).take(count) {
-            let _ = self.entry(folder).and_then(|entry| entry.0.remove_empty_folder());
+            let _ = self
+                .entry(folder)
+                .and_then(|entry| entry.0.remove_empty_folder());
         }
     }
 
     /// The real folders, beside the base, in which `path` may end up.
     fn roots(&self, path: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> {
-        self.allowed.iter().filter(|(_, reach)| *reach != Reach::WithinBase).flat_map(
-            move |(folder, reach)| {
+        self.allowed
+            .iter()
+            .filter(|(_, reach)| *reach != Reach::WithinBase)
+            .flat_map(move |(folder, reach)| {
                 let real = real_path(folder);
-                let inside = path.strip_prefix(folder).or_else(|_| path.strip_prefix(&real));
+                let inside = path
+                    .strip_prefix(folder)
+                    .or_else(|_| path.strip_prefix(&real));
                 let child = match inside.ok().and_then(|inside| inside.components().next()) {
-                    Some(Utf8Component::Normal(name)) if *reach == Reach::FolderAndLinkedChildren => {
+                    Some(Utf8Component::Normal(name))
+                        if *reach == Reach::FolderAndLinkedChildren =>
+                    {
                         Some(beneath(&real, name.as_ref())).filter(|child| child.is_dir())
                     }
                     _ => None,
                 };
                 std::iter::once(real).chain(child)
-            },
-        )
+            })
     }
 }
 
 fn open_folder(folder: &Utf8Path) -> Result<Arc<OwnedFd>, Error> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = rustix::fs::open(folder.as_str(), flags, Mode::empty());
-    handle.map(Arc::new).map_err(|errno| Error::Io(folder.into(), errno.into()))
+    handle
+        .map(Arc::new)
+        .map_err(|errno| Error::Io(folder.into(), errno.into()))
 }

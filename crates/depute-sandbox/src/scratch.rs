@@ -26,7 +26,10 @@ pub struct ScratchFolder {
 impl ScratchFolder {
     /// Makes a new one in `parent`, and `parent` too if need be.
     pub fn new(parent: &Utf8Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(parent)?;
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(Permissions::from_mode(0o700))
@@ -36,7 +39,11 @@ impl ScratchFolder {
         lock.as_file().lock()?;
         let lock = lock.persist(folder.path().join(LOCK))?;
         let path = Utf8PathBuf::try_from(folder.keep()).map_err(io::Error::other)?;
-        Ok(Self { path, is_kept: false, _lock: lock })
+        Ok(Self {
+            path,
+            is_kept: false,
+            _lock: lock,
+        })
     }
 
     /// The system's folder for temporary files.
@@ -53,7 +60,11 @@ impl ScratchFolder {
         }
         let lock = File::open(path.join(LOCK)).ok()?;
         lock.try_lock().ok()?;
-        Some(Self { path: path.into(), is_kept: false, _lock: lock })
+        Some(Self {
+            path: path.into(),
+            is_kept: false,
+            _lock: lock,
+        })
     }
 
     /// Takes over every abandoned one in `parent`.

@@ -24,10 +24,18 @@ pub(crate) fn assignments_in(text: &str) -> Vec<(&str, String)> {
 /// The name that a line assigns to, and where its value starts.
 fn name_in(line: &str) -> Option<(&str, usize)> {
     let at = line.find(['=', ':'])?;
-    let name = line[..at].trim_start_matches(|c: char| !c.is_ascii_alphabetic() && c != '_').trim_end();
-    let name =
-        name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(name).trim_start();
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    let name = line[..at]
+        .trim_start_matches(|c: char| !c.is_ascii_alphabetic() && c != '_')
+        .trim_end();
+    let name = name
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with([' ', '\t']))
+        .unwrap_or(name)
+        .trim_start();
+    let is_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     is_name.then_some((name, at + 1))
 }
 
@@ -41,15 +49,25 @@ fn quoted(text: &str) -> Option<&str> {
         _ => return None,
     };
     let inner = &text[open.len_utf8()..];
-    let (end, _) = inner.match_indices(close).find(|(at, _)| !inner[..*at].ends_with('\\'))?;
+    let (end, _) = inner
+        .match_indices(close)
+        .find(|(at, _)| !inner[..*at].ends_with('\\'))?;
     Some(&inner[..end])
 }
 
 fn unescaped(value: &str) -> String {
-    value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\$", "$").replace("\\\\", "\\")
+    value
+        .replace("\\n", "\n")
+        .replace("\\\"", "\"")
+        .replace("\\$", "$")
+        .replace("\\\\", "\\")
 }
 
 fn without_comment(value: &str) -> &str {
-    let end = [" #", "\t#"].iter().filter_map(|mark| value.find(mark)).min().unwrap_or(value.len());
+    let end = [" #", "\t#"]
+        .iter()
+        .filter_map(|mark| value.find(mark))
+        .min()
+        .unwrap_or(value.len());
     value[..end].trim().trim_start_matches(['"', '\''])
 }

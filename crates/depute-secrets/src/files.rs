@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 use crate::Masker;
 
 /// A file with one of these as a part of its name shows what to fill in.
-const EXAMPLES: &[&str] =
-    &["example", "examples", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema"];
+const EXAMPLES: &[&str] = &[
+    "example", "examples", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema",
+];
 /// These are code about variables, as `env.d.ts` is.
 const CODE: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
@@ -29,7 +30,13 @@ const SERVER_SETTINGS: &[&str] = &[
     ".gemini/settings.json",
 ];
 /// What lies in these is not the user's own.
-const FOREIGN: &[&str] = &[".git", "node_modules", "site-packages", "__pycache__", "target"];
+const FOREIGN: &[&str] = &[
+    ".git",
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    "target",
+];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A library about keys has hundreds of them for its tests.
 const MAX_KEY_FILES: usize = 50;
@@ -44,13 +51,16 @@ const MAX_NAMED: usize = 100;
 pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
     let is_named_so = name.starts_with(".env") || name.ends_with(".env") || name.contains(".env.");
-    let is_example = name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part));
+    let is_example = name
+        .split(['.', '-', '_'])
+        .any(|part| EXAMPLES.contains(&part));
     let is_code = path.extension().is_some_and(|it| CODE.contains(&it));
     (is_named_so || name == ".dev.vars" || name == ".flaskenv") && !is_example && !is_code
 }
 
 fn is_key_file(path: &Utf8Path) -> bool {
-    path.extension().is_some_and(|it| KEY_EXTENSIONS.contains(&it))
+    path.extension()
+        .is_some_and(|it| KEY_EXTENSIONS.contains(&it))
         || path.file_name().is_some_and(|it| KEY_NAMES.contains(&it))
 }
 
@@ -85,20 +95,27 @@ struct State {
 impl SecretFiles {
     /// It reads nothing yet.
     pub fn new(project: impl Into<Utf8PathBuf>) -> Self {
-        Self { project: project.into(), state: Mutex::default() }
+        Self {
+            project: project.into(),
+            state: Mutex::default(),
+        }
     }
 
     /// Adds files of git's configuration or credentials, which need not exist.
     pub fn add_git_files(&self, files: impl IntoIterator<Item = Utf8PathBuf>) {
         let mut state = self.state.lock();
-        files.into_iter().for_each(|file| _ = state.files.entry(file).or_insert((Kind::Git, None)));
+        files
+            .into_iter()
+            .for_each(|file| _ = state.files.entry(file).or_insert((Kind::Git, None)));
     }
 
     /// Adds the files of secrets that `text` names, by paths that count from `folder`. No search may have reached them.
     pub fn add_named_in(&self, text: &str, folder: &Utf8Path) {
-        let words =
-            text.split(|c: char| c.is_whitespace() || "\"'`:;,=<>|&()\\".contains(c)).map(Utf8Path::new);
-        let named = words.filter(|word| word.as_str().contains(['.', '_']) && is_file_of_secrets(word));
+        let words = text
+            .split(|c: char| c.is_whitespace() || "\"'`:;,=<>|&()\\".contains(c))
+            .map(Utf8Path::new);
+        let named =
+            words.filter(|word| word.as_str().contains(['.', '_']) && is_file_of_secrets(word));
         for path in named.take(MAX_NAMED) {
             self.add(&folder.join(path));
         }
@@ -106,22 +123,41 @@ impl SecretFiles {
 
     /// Adds this file, if it is one of secrets by its name or by that of what it links to.
     pub fn add(&self, path: &Utf8Path) {
-        let Ok(real) = path.canonicalize_utf8() else { return };
-        self.state.lock().add(if is_file_of_secrets(path) { path } else { &real });
+        let Ok(real) = path.canonicalize_utf8() else {
+            return;
+        };
+        self.state.lock().add(if is_file_of_secrets(path) {
+            path
+        } else {
+            &real
+        });
     }
 
     /// Has `masker` learn what is new in the files. It first searches the project for them, unless it did so lately. A search
     /// that is not `thorough` ends after the shallowest folders.
     pub fn teach(&self, masker: &Masker, thorough: bool) {
         let mut state = self.state.lock();
-        let entries = if thorough { THOROUGH_ENTRIES } else { QUICK_ENTRIES };
-        if !state.searched.is_some_and(|(when, reach)| reach >= entries && when.elapsed() < SEARCH_LIFE) {
+        let entries = if thorough {
+            THOROUGH_ENTRIES
+        } else {
+            QUICK_ENTRIES
+        };
+        if !state
+            .searched
+            .is_some_and(|(when, reach)| reach >= entries && when.elapsed() < SEARCH_LIFE)
+        {
             state.search(&self.project, entries);
         }
-        state.files.entry(self.project.join(".env")).or_insert((Kind::Env, None));
+        state
+            .files
+            .entry(self.project.join(".env"))
+            .or_insert((Kind::Env, None));
         for (path, (kind, last_read)) in &mut state.files {
             // A pipe, as some vaults put there, would never end.
-            let Some(facts) = path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)
+            let Some(facts) = path
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)
             else {
                 continue;
             };
@@ -144,7 +180,12 @@ impl SecretFiles {
 
 impl State {
     fn add(&mut self, path: &Utf8Path) {
-        let keys = || self.files.values().filter(|(kind, _)| *kind == Kind::Key).count();
+        let keys = || {
+            self.files
+                .values()
+                .filter(|(kind, _)| *kind == Kind::Key)
+                .count()
+        };
         let kind = match path {
             _ if is_env_file(path) => Kind::Env,
             _ if is_key_file(path) && keys() < MAX_KEY_FILES => Kind::Key,
@@ -158,7 +199,13 @@ impl State {
         let mut pending = VecDeque::from([project.to_owned()]);
         let mut left = limit;
         while let Some(folder) = pending.pop_front().filter(|_| left > 0) {
-            for entry in folder.read_dir_utf8().into_iter().flatten().flatten().take(left) {
+            for entry in folder
+                .read_dir_utf8()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .take(left)
+            {
                 left -= 1;
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     self.add(entry.path());
@@ -168,6 +215,9 @@ impl State {
             }
         }
         // A search that came to its end is as good as a thorough one.
-        self.searched = Some((Instant::now(), if left > 0 { THOROUGH_ENTRIES } else { limit }));
+        self.searched = Some((
+            Instant::now(),
+            if left > 0 { THOROUGH_ENTRIES } else { limit },
+        ));
     }
 }

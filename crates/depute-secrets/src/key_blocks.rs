@@ -15,18 +15,30 @@ pub(crate) fn bodies_in(text: &str) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let runs = runs_in(text);
-    let long = Vec::from_iter(runs.iter().filter(|run| run.len() >= MIN_LINE_BYTES).cloned());
+    let long = Vec::from_iter(
+        runs.iter()
+            .filter(|run| run.len() >= MIN_LINE_BYTES)
+            .cloned(),
+    );
     let gap = |one: &Range<usize>, next: &Range<usize>| &text[one.end..next.start];
-    let blocks =
-        long.chunk_by(|one, next| gap(one, next).len() <= MAX_GAP_BYTES && !gap(one, next).contains(DASHES));
+    let blocks = long.chunk_by(|one, next| {
+        gap(one, next).len() <= MAX_GAP_BYTES && !gap(one, next).contains(DASHES)
+    });
     let mut bodies = Vec::new();
     for block in blocks {
         let (start, end) = (block[0].start, block[block.len() - 1].end);
         let before = &text[text.floor_char_boundary(start.saturating_sub(MAX_GAP_BYTES))..start];
         let after = &text[end..text.floor_char_boundary(end + MAX_GAP_BYTES)];
-        let is_private = |label: &str, word| label.starts_with(word) && label.contains("PRIVATE KEY");
-        let has_header = before.rsplit(DASHES).nth(1).is_some_and(|label| is_private(label, "BEGIN"));
-        let has_footer = after.split(DASHES).nth(1).is_some_and(|label| is_private(label, "END"));
+        let is_private =
+            |label: &str, word| label.starts_with(word) && label.contains("PRIVATE KEY");
+        let has_header = before
+            .rsplit(DASHES)
+            .nth(1)
+            .is_some_and(|label| is_private(label, "BEGIN"));
+        let has_footer = after
+            .split(DASHES)
+            .nth(1)
+            .is_some_and(|label| is_private(label, "END"));
         if has_header || has_footer {
             bodies.extend_from_slice(block);
         }
@@ -38,12 +50,23 @@ pub(crate) fn bodies_in(text: &str) -> Vec<Range<usize>> {
 }
 
 /// The last run in `between` that ends a line.
-fn short_last_line(text: &str, runs: &[Range<usize>], between: Range<usize>) -> Option<Range<usize>> {
+fn short_last_line(
+    text: &str,
+    runs: &[Range<usize>],
+    between: Range<usize>,
+) -> Option<Range<usize>> {
     let ends_a_line = |run: &&Range<usize>| {
-        ["\n", "\r", "\\n", "\\r", " -----"].iter().any(|it| text[run.end..].starts_with(it))
+        ["\n", "\r", "\\n", "\\r", " -----"]
+            .iter()
+            .any(|it| text[run.end..].starts_with(it))
     };
     let first = runs.partition_point(|run| run.start < between.start);
-    runs[first..].iter().take_while(|run| run.end <= between.end).filter(ends_a_line).last().cloned()
+    runs[first..]
+        .iter()
+        .take_while(|run| run.end <= between.end)
+        .filter(ends_a_line)
+        .last()
+        .cloned()
 }
 
 fn runs_in(text: &str) -> Vec<Range<usize>> {

@@ -48,13 +48,23 @@ struct Index {
 impl Known {
     /// Learns a secret that has this name.
     pub(crate) fn add_named(&mut self, name: &str, value: &str, label: &str) {
-        if is_telling(value) { self.add(value, label) } else { self.add_after_name(name, value, label) }
+        if is_telling(value) {
+            self.add(value, label)
+        } else {
+            self.add_after_name(name, value, label)
+        }
     }
 
     /// Learns one that is masked only where it is assigned to its name.
     pub(crate) fn add_after_name(&mut self, name: &str, value: &str, label: &str) {
         if !name.is_empty() && !value.is_empty() {
-            self.insert(Form::AfterName { name: name.into(), value: value.into() }, label);
+            self.insert(
+                Form::AfterName {
+                    name: name.into(),
+                    value: value.into(),
+                },
+                label,
+            );
         }
     }
 
@@ -101,15 +111,19 @@ impl Known {
             }
         }
         // This kind is the quickest to build, which counts for more here than the speed of the search.
-        let searcher =
-            AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns).ok()?;
+        let searcher = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(patterns)
+            .ok()?;
         Some(Index { searcher, origins })
     }
 
     /// Each place in `text` that gives a secret away, with its label. They may overlap.
     pub(crate) fn find(&self, text: &str) -> Vec<(Range<usize>, Arc<str>)> {
         let index = (!self.forms.is_empty()).then(|| self.index.get_or_init(|| self.build_index()));
-        let Some(Index { searcher, origins }) = index.and_then(Option::as_ref) else { return Vec::new() };
+        let Some(Index { searcher, origins }) = index.and_then(Option::as_ref) else {
+            return Vec::new();
+        };
         let mut places = Vec::new();
         // Each piece of one occurrence would find all of it again.
         let mut covered = HashSet::new();
@@ -124,10 +138,9 @@ impl Known {
                 Form::Anywhere(secret) => part_around(text, piece.start(), secret, offset),
                 Form::AfterName { value, .. } => value_after(text, piece.end(), value),
             };
-            if place
-                .as_ref()
-                .is_some_and(|place| matches!(form, Form::Anywhere(all) if all.len() == place.len()))
-            {
+            if place.as_ref().is_some_and(
+                |place| matches!(form, Form::Anywhere(all) if all.len() == place.len()),
+            ) {
                 covered.insert(occurrence);
             }
             places.extend(place.map(|place| (place, label.clone())));
@@ -149,13 +162,23 @@ fn in_base64(value: &str) -> impl Iterator<Item = String> {
 fn part_around(text: &str, at: usize, secret: &str, offset: usize) -> Option<Range<usize>> {
     let (text_before, text_after) = text.as_bytes().split_at(at);
     let (secret_before, secret_after) = secret.as_bytes().split_at(offset);
-    let before = text_before.iter().rev().zip(secret_before.iter().rev()).take_while(|(a, b)| a == b).count();
-    let after = text_after.iter().zip(secret_after).take_while(|(a, b)| a == b).count();
+    let before = text_before
+        .iter()
+        .rev()
+        .zip(secret_before.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let after = text_after
+        .iter()
+        .zip(secret_after)
+        .take_while(|(a, b)| a == b)
+        .count();
     let place = text.ceil_char_boundary(at - before)..text.floor_char_boundary(at + after);
     let part = text.get(place.clone())?;
     // The start of an address or of a sentence tells nothing.
-    let tells =
-        |word: &str| word.len() >= MIN_PART_BYTES || (word.len() >= MIN_RANDOM_PART_BYTES && is_mixed(word));
+    let tells = |word: &str| {
+        word.len() >= MIN_PART_BYTES || (word.len() >= MIN_RANDOM_PART_BYTES && is_mixed(word))
+    };
     (part == secret
         || part
             .split([' ', '.', ':'])
@@ -166,8 +189,10 @@ fn part_around(text: &str, at: usize, secret: &str, offset: usize) -> Option<Ran
 /// The place of `value`, if it is what is assigned to the name that ends at `at`.
 fn value_after(text: &str, at: usize, value: &str) -> Option<Range<usize>> {
     let is_filler = |c: char| " \t\"'`\\".contains(c);
-    let rest =
-        text[at..].trim_start_matches(is_filler).strip_prefix(['=', ':'])?.trim_start_matches(is_filler);
+    let rest = text[at..]
+        .trim_start_matches(is_filler)
+        .strip_prefix(['=', ':'])?
+        .trim_start_matches(is_filler);
     let is_whole = !rest.strip_prefix(value)?.starts_with(char::is_alphanumeric);
     let start = text.len() - rest.len();
     is_whole.then(|| start..start + value.len())

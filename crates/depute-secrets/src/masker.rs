@@ -18,7 +18,9 @@ use crate::{
     key_blocks::bodies_in,
     known::Known,
     names::{label, marks_a_secret, marks_no_secret, marks_weakly},
-    values::{is_plain_words, is_shaped_like_a_key, is_stand_in, is_switch, percent_decoded, random_parts},
+    values::{
+        is_plain_words, is_shaped_like_a_key, is_stand_in, is_switch, percent_decoded, random_parts,
+    },
 };
 
 const OPENING: &str = "[hidden: ";
@@ -44,14 +46,26 @@ impl Masker {
     /// Learns a value that is secret whatever it looks like. `name` is for its mask.
     pub fn learn_secret(&self, name: &str, value: &str) {
         let (value, label) = (value.trim(), label(name));
-        let lines = value.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with("-----"));
         // The credential in a header, and the password within that.
-        let credential = value.rsplit_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map(|(_, it)| it);
-        let login = credential.and_then(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
-        let password = login.as_deref().and_then(|login| Some(login.split_once(':')?.1));
+        let credential = value
+            .rsplit_once(' ')
+            .filter(|(scheme, _)| is_scheme(scheme))
+            .map(|(_, it)| it);
+        let login =
+            credential.and_then(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
+        let password = login
+            .as_deref()
+            .and_then(|login| Some(login.split_once(':')?.1));
         self.learn(|known| {
             known.add_named(name, credential.unwrap_or(value), &label);
-            lines.filter(|_| value.contains('\n')).chain(password).for_each(|part| known.add(part, &label));
+            lines
+                .filter(|_| value.contains('\n'))
+                .chain(password)
+                .for_each(|part| known.add(part, &label));
         });
     }
 
@@ -60,11 +74,15 @@ impl Masker {
     pub fn learn_variable(&self, name: &str, value: &str) -> bool {
         let value = value.trim();
         let is_a_file = || value.starts_with('/') && Utf8Path::new(value).exists();
-        let is_secret =
-            (marks_a_secret(name) && !is_switch(value) && !is_a_file()) || is_shaped_like_a_key(value);
+        let is_secret = (marks_a_secret(name) && !is_switch(value) && !is_a_file())
+            || is_shaped_like_a_key(value);
         let label = label(name);
-        let mut parts =
-            Vec::from_iter(passwords_in(value).into_iter().chain(bodies_in(value)).map(|it| &value[it]));
+        let mut parts = Vec::from_iter(
+            passwords_in(value)
+                .into_iter()
+                .chain(bodies_in(value))
+                .map(|it| &value[it]),
+        );
         parts.extend(secrets_in_value(value));
         if is_secret && marks_weakly(name) && is_plain_words(value) {
             self.learn(|known| known.add_after_name(name, value, &label));
@@ -89,9 +107,18 @@ impl Masker {
         {
             return;
         }
-        let is_one_key = !value.contains([' ', '.', ':', ',']) && random_parts(value).next().is_some();
-        let parts = if is_one_key { vec![value] } else { random_parts(without_host(value)).collect() };
-        self.learn(|known| parts.into_iter().for_each(|part| known.add(part, &label(name))));
+        let is_one_key =
+            !value.contains([' ', '.', ':', ',']) && random_parts(value).next().is_some();
+        let parts = if is_one_key {
+            vec![value]
+        } else {
+            random_parts(without_host(value)).collect()
+        };
+        self.learn(|known| {
+            parts
+                .into_iter()
+                .for_each(|part| known.add(part, &label(name)))
+        });
     }
 
     /// Learns the secrets in the text of a `.env` file, and leaves its harmless values alone.
@@ -105,7 +132,9 @@ impl Masker {
     pub fn learn_git_file(&self, text: &str) {
         for line in text.lines() {
             let passwords = passwords_in(line).into_iter().map(|place| &line[place]);
-            passwords.flat_map(|it| it.split(':')).for_each(|it| self.learn_secret("GIT_CREDENTIAL", it));
+            passwords
+                .flat_map(|it| it.split(':'))
+                .for_each(|it| self.learn_secret("GIT_CREDENTIAL", it));
         }
         for (name, value) in assignments_in(text) {
             self.learn_git_setting(name, &value);
@@ -115,7 +144,10 @@ impl Masker {
     /// Learns what is secret in one setting of git's.
     pub fn learn_git_setting(&self, name: &str, value: &str) {
         let key = name.rsplit('.').next().unwrap_or_default();
-        match value.split_once(':').filter(|_| key.eq_ignore_ascii_case("extraheader")) {
+        match value
+            .split_once(':')
+            .filter(|_| key.eq_ignore_ascii_case("extraheader"))
+        {
             Some((header, value)) => self.learn_setting(header.trim(), value.trim()),
             None if is_stand_in(value) => {}
             None => _ = self.learn_variable(key, value),
@@ -130,7 +162,9 @@ impl Masker {
     /// Learns each line of the private keys in a text, so that one is masked even apart from its header.
     pub fn learn_private_keys(&self, text: &str) {
         self.learn(|known| {
-            bodies_in(text).into_iter().for_each(|line| known.add_line(&text[line], PRIVATE_KEY))
+            bodies_in(text)
+                .into_iter()
+                .for_each(|line| known.add_line(&text[line], PRIVATE_KEY))
         });
     }
 
@@ -138,7 +172,11 @@ impl Masker {
     pub fn learn_from_diffs(&self, text: &str) {
         let mut is_inside = false;
         for line in text.lines() {
-            match line.strip_prefix("--- ").or(line.strip_prefix("+++ ")).map(str::trim) {
+            match line
+                .strip_prefix("--- ")
+                .or(line.strip_prefix("+++ "))
+                .map(str::trim)
+            {
                 Some("/dev/null") => {}
                 Some(path) => is_inside = is_env_file(path.trim_matches('"').as_ref()),
                 None if line.starts_with("diff --git") => is_inside = false,
@@ -161,7 +199,9 @@ impl Masker {
                     continue;
                 }
                 match parts.peek() {
-                    Some(_) if name == part => self.learn_env_file(&Vec::from_iter(parts.by_ref()).join(":")),
+                    Some(_) if name == part => {
+                        self.learn_env_file(&Vec::from_iter(parts.by_ref()).join(":"))
+                    }
                     // The call is the first line.
                     _ if number == 0 => self.learn_env_file(rest),
                     _ => {}
@@ -172,10 +212,17 @@ impl Masker {
 
     /// `text`, with a mask for each secret.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut places = self.0.read().unwrap_or_else(PoisonError::into_inner).find(text);
-        let labelled =
-            |places: Vec<Range<usize>>, label| places.into_iter().map(move |it| (it, Arc::from(label)));
-        places.extend(labelled(passwords_in(text), PASSWORD).chain(labelled(bodies_in(text), PRIVATE_KEY)));
+        let mut places = self
+            .0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .find(text);
+        let labelled = |places: Vec<Range<usize>>, label| {
+            places.into_iter().map(move |it| (it, Arc::from(label)))
+        };
+        places.extend(
+            labelled(passwords_in(text), PASSWORD).chain(labelled(bodies_in(text), PRIVATE_KEY)),
+        );
         if places.is_empty() {
             return text.into();
         }
@@ -214,7 +261,9 @@ pub fn mask_in(text: &str) -> Option<&str> {
 }
 
 fn is_scheme(word: &str) -> bool {
-    ["basic", "bearer", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+    ["basic", "bearer", "token"]
+        .iter()
+        .any(|scheme| word.eq_ignore_ascii_case(scheme))
 }
 
 /// A host's name may look random, and is no key.

@@ -29,8 +29,15 @@ const KEY_PREFIXES: &[&str] = &[
 ];
 /// What people write where a password is to go.
 const STAND_INS: &[&str] = &["password", "passwd", "pass", "pwd", "pw", "secret", "token"];
-const SIGNS_OF_A_STAND_IN: &[&str] =
-    &["changeme", "change_me", "change-me", "placeholder", "xxx", "***", "..."];
+const SIGNS_OF_A_STAND_IN: &[&str] = &[
+    "changeme",
+    "change_me",
+    "change-me",
+    "placeholder",
+    "xxx",
+    "***",
+    "...",
+];
 
 /// Whether it can be masked wherever it stands.
 pub(crate) fn is_telling(text: &str) -> bool {
@@ -66,18 +73,30 @@ pub(crate) fn is_shaped_like_a_key(value: &str) -> bool {
 
 /// Whether it only switches something on or off.
 pub(crate) fn is_switch(value: &str) -> bool {
-    ["", "0", "1", "true", "false", "yes", "no", "on", "off", "null", "none"]
-        .iter()
-        .any(|it| value.eq_ignore_ascii_case(it))
+    [
+        "", "0", "1", "true", "false", "yes", "no", "on", "off", "null", "none",
+    ]
+    .iter()
+    .any(|it| value.eq_ignore_ascii_case(it))
 }
 
 /// Whether it is a variable, a slot of a template, or a word in a password's place.
 pub(crate) fn is_stand_in(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_of_one_case = value == lower || value == value.to_ascii_uppercase();
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_') && is_of_one_case;
-    let brackets = [("${", '}'), ("$(", ')'), ("{", '}'), ("#{", '}'), ("<", '>'), ("%(", 's')];
-    let is_slot = brackets.iter().any(|(open, close)| value.starts_with(open) && value.ends_with(*close));
+    let is_name =
+        |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_') && is_of_one_case;
+    let brackets = [
+        ("${", '}'),
+        ("$(", ')'),
+        ("{", '}'),
+        ("#{", '}'),
+        ("<", '>'),
+        ("%(", 's'),
+    ];
+    let is_slot = brackets
+        .iter()
+        .any(|(open, close)| value.starts_with(open) && value.ends_with(*close));
     let is_phrase = SIGNS_OF_A_STAND_IN.iter().any(|sign| lower.contains(sign))
         || (lower.contains("your") && is_of_one_case);
     value.strip_prefix('$').is_some_and(is_name)
@@ -90,11 +109,20 @@ pub(crate) fn is_stand_in(value: &str) -> bool {
 
 /// Whether it is a word or a name, such as `customer_id`.
 pub(crate) fn is_plain_words(value: &str) -> bool {
-    value.len() < 20 && value.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c)) && !is_mixed(value)
+    value.len() < 20
+        && value
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
+        && !is_mixed(value)
 }
 
 /// It with each `%XX` decoded.
 pub(crate) fn percent_decoded(value: &str) -> String {
-    let escaped = value.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    form_urlencoded::parse(escaped.as_bytes()).map(|(decoded, _)| decoded).collect()
+    let escaped = value
+        .replace('+', "%2B")
+        .replace('&', "%26")
+        .replace('=', "%3D");
+    form_urlencoded::parse(escaped.as_bytes())
+        .map(|(decoded, _)| decoded)
+        .collect()
 }

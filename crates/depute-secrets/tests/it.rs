@@ -16,9 +16,16 @@ fn knowing(name: &str, value: &str) -> Masker {
 /// A block whose lines are all different.
 fn key_block() -> Vec<String> {
     let body = BASE64_STANDARD.encode(Vec::from_iter((0..160_u32).map(|n| (n * n + 7 * n) as u8)));
-    let lines = body.as_bytes().chunks(64).map(|line| String::from_utf8_lossy(line).into_owned());
+    let lines = body
+        .as_bytes()
+        .chunks(64)
+        .map(|line| String::from_utf8_lossy(line).into_owned());
     let mark = |word| format!("-----{word} RSA PRIVATE KEY-----");
-    [mark("BEGIN")].into_iter().chain(lines).chain([mark("END")]).collect()
+    [mark("BEGIN")]
+        .into_iter()
+        .chain(lines)
+        .chain([mark("END")])
+        .collect()
 }
 
 #[test]
@@ -28,26 +35,42 @@ fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
         ("npm_config__auth", SECRET, true),
         ("OPENAI", "sk-decoy0123456789abcdefgh", true),
         ("DATABASE_URL", "postgres://app:hunter2@db/x", true),
-        ("HOOK", "https://example.com/a?access_token=abcdefgh12", true),
+        (
+            "HOOK",
+            "https://example.com/a?access_token=abcdefgh12",
+            true,
+        ),
         ("SSHPASS", "hunter2", true),
         ("smtpPass", "hunter2", true),
         ("BW_SESSION", SECRET, true),
         ("MAVEN_OPTS", "-Xmx1g -Dhttps.proxyPassword=hunter2", true),
         ("OTEL_HEADERS", "Authorization=Bearer hunter2,a=b", true),
-        ("DOCKER_CONFIG_TEXT", r#"{"auths": {"a": {"auth": "aHVudGVyMg=="}}}"#, true),
+        (
+            "DOCKER_CONFIG_TEXT",
+            r#"{"auths": {"a": {"auth": "aHVudGVyMg=="}}}"#,
+            true,
+        ),
         ("GIT_ASKPASS", "helper", false),
         ("PATH", "/usr/bin:/opt/homebrew/opt/node@20/bin", false),
         ("IMAGE", "node:20@sha256:0123", false),
         ("SITE", "http://localhost:3000/@me", false),
         ("DATABASE_URL", "postgres://db/x?sslmode=require", false),
-        ("GITHUB_SHA", "0123456789abcdef0123456789abcdef01234567", false),
+        (
+            "GITHUB_SHA",
+            "0123456789abcdef0123456789abcdef01234567",
+            false,
+        ),
         ("SSH_AUTH_SOCK", "/run/agent", false),
         ("GIT_CONFIG_KEY_0", "safe.directory", false),
         ("MAX_TOKENS", "4096", false),
         ("USE_TOKEN", "true", false),
         ("NEXT_PUBLIC_KEY", SECRET, false),
     ] {
-        assert_eq!(Masker::default().learn_variable(name, value), is_secret, "{name}={value}");
+        assert_eq!(
+            Masker::default().learn_variable(name, value),
+            is_secret,
+            "{name}={value}"
+        );
     }
 }
 
@@ -55,8 +78,15 @@ fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
 fn a_short_or_plain_value_is_masked_only_after_its_name() {
     let masker = knowing("DB_PASSWORD", "postgres");
     assert_eq!(masker.mask("image: postgres"), "image: postgres");
-    for form in ["DB_PASSWORD=@", "DB_PASSWORD = '@'", r#""DB_PASSWORD": "@""#] {
-        assert_eq!(masker.mask(&form.replace('@', "postgres")), form.replace('@', "[hidden: DB_PASSWORD]"));
+    for form in [
+        "DB_PASSWORD=@",
+        "DB_PASSWORD = '@'",
+        r#""DB_PASSWORD": "@""#,
+    ] {
+        assert_eq!(
+            masker.mask(&form.replace('@', "postgres")),
+            form.replace('@', "[hidden: DB_PASSWORD]")
+        );
     }
 }
 
@@ -99,7 +129,10 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
         "Server=db; Password = '@';",
     ] {
         let filled = |with| form.replacen('@', with, 1);
-        assert_eq!(masker.mask(&filled("p4ss!word")), filled("[hidden: password]"));
+        assert_eq!(
+            masker.mask(&filled("p4ss!word")),
+            filled("[hidden: password]")
+        );
     }
     for code in [
         "postgres://user:password@localhost/db",
@@ -120,7 +153,12 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
 #[test]
 fn a_private_key_is_masked_numbered_escaped_or_from_either_end() {
     let (masker, lines) = (Masker::default(), key_block());
-    let numbered = String::from_iter(lines.iter().enumerate().map(|(n, line)| format!("{n}\t{line}\n")));
+    let numbered = String::from_iter(
+        lines
+            .iter()
+            .enumerate()
+            .map(|(n, line)| format!("{n}\t{line}\n")),
+    );
     for text in [
         lines.join("\n"),
         lines.join("\r\n"),
@@ -130,10 +168,16 @@ fn a_private_key_is_masked_numbered_escaped_or_from_either_end() {
         lines[2..].join("\n"),
     ] {
         let masked = masker.mask(&text);
-        assert!(lines[1..lines.len() - 1].iter().all(|line| !masked.contains(&line[..20])), "{masked}");
+        assert!(
+            lines[1..lines.len() - 1]
+                .iter()
+                .all(|line| !masked.contains(&line[..20])),
+            "{masked}"
+        );
         assert_eq!(masked.lines().count(), text.lines().count());
     }
-    let certificate = lines.join("\n").replace("RSA PRIVATE KEY", "CERTIFICATE") + "\nno PRIVATE KEY here";
+    let certificate =
+        lines.join("\n").replace("RSA PRIVATE KEY", "CERTIFICATE") + "\nno PRIVATE KEY here";
     assert_eq!(masker.mask(&certificate), certificate);
 }
 
@@ -148,7 +192,12 @@ fn gits_credentials_are_learned_and_its_other_settings_are_not() {
         let masker = Masker::default();
         let harmless = "[user]\n\temail = someone@example.com\n\tsigningkey = 0123456789ABCDEF\n";
         masker.learn_git_file(&format!("{harmless}{text}"));
-        assert!(!masker.mask(&format!("{SECRET} {header}")).contains(&SECRET[5..20]), "{text}");
+        assert!(
+            !masker
+                .mask(&format!("{SECRET} {header}"))
+                .contains(&SECRET[5..20]),
+            "{text}"
+        );
         assert!(!masker.mask(&text).contains(&header));
         assert_eq!(masker.mask(harmless), harmless);
     }
@@ -158,12 +207,17 @@ fn gits_credentials_are_learned_and_its_other_settings_are_not() {
 fn a_projects_files_are_learned_as_they_change_but_not_its_examples() {
     let (world, masker) = (World::new(), Masker::default());
     let files = SecretFiles::new(&world.project);
-    let utf16 = "\u{feff}A_TOKEN=first-0123456789\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let utf16 = "\u{feff}A_TOKEN=first-0123456789\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
     world.write("apps/api/.env.local", Vec::from_iter(utf16));
     world.write(".env.example", "B_TOKEN=sample-0123456789");
     world.write("deploy.pem", key_block().join("\n"));
     files.teach(&masker, false);
-    let text = format!("first-0123456789 sample-0123456789 later-0123456789 {}", key_block()[2]);
+    let text = format!(
+        "first-0123456789 sample-0123456789 later-0123456789 {}",
+        key_block()[2]
+    );
     assert_eq!(
         masker.mask(&text),
         "[hidden: A_TOKEN] sample-0123456789 later-0123456789 [hidden: private key]"
@@ -218,7 +272,9 @@ fn earlier_revisions_and_other_tools_servers_give_their_secrets_away_too() {
     let (world, masker) = (World::new(), Masker::default());
     world.write(
         ".mcp.json",
-        format!(r#"{{"mcpServers": {{"a": {{"headers": {{"Authorization": "Bearer {SECRET}"}}}}}}}}"#),
+        format!(
+            r#"{{"mcpServers": {{"a": {{"headers": {{"Authorization": "Bearer {SECRET}"}}}}}}}}"#
+        ),
     );
     SecretFiles::new(&world.project).teach(&masker, false);
     assert_eq!(masker.mask(SECRET), "[hidden: AUTHORIZATION]");
@@ -226,8 +282,14 @@ fn earlier_revisions_and_other_tools_servers_give_their_secrets_away_too() {
 
 #[test]
 fn a_mask_is_told_from_code_that_looks_like_one() {
-    assert_eq!(mask_in("a [hidden: true] b [hidden: MY_KEY] c"), Some("[hidden: MY_KEY]"));
-    assert_eq!(mask_in("x[hidden: private key]"), Some("[hidden: private key]"));
+    assert_eq!(
+        mask_in("a [hidden: true] b [hidden: MY_KEY] c"),
+        Some("[hidden: MY_KEY]")
+    );
+    assert_eq!(
+        mask_in("x[hidden: private key]"),
+        Some("[hidden: private key]")
+    );
     assert_eq!(mask_in("[hidden: true] [hidden: "), None);
 }
 

@@ -20,12 +20,20 @@ struct Permissions {
 /// The rules under `permissions.deny`, less those for tools that Depute doesn't have. A missing file has none. A path
 /// with one leading `/` may count from `root`.
 pub fn claude_denials(path: &Utf8Path, root: &Utf8Path) -> Result<Vec<Permission>, SettingsError> {
-    let text = if path.exists() { file::read(path)? } else { String::new() };
-    let at = |line: usize, cause: &str| SettingsError::new(format!("{path}:{line}").as_ref(), cause);
+    let text = if path.exists() {
+        file::read(path)?
+    } else {
+        String::new()
+    };
+    let at =
+        |line: usize, cause: &str| SettingsError::new(format!("{path}:{line}").as_ref(), cause);
     // Serde's own message would quote a value, and the file may be a link to any other.
     let unreadable = |error: serde_json::Error| match error.is_data() {
         true => at(error.line(), "`permissions.deny` must be a list of rules"),
-        false => at(error.line(), "this is not valid JSON, which allows no comment and no last comma"),
+        false => at(
+            error.line(),
+            "this is not valid JSON, which allows no comment and no last comma",
+        ),
     };
     let file = if !text.contains("deny") {
         File::default()
@@ -42,8 +50,10 @@ pub fn claude_denials(path: &Utf8Path, root: &Utf8Path) -> Result<Vec<Permission
             }
             Err(fault) if fault.is_for_another_tool() => {}
             Err(fault) => {
-                let before =
-                    text.split(&serde_json::Value::from(written).to_string()).next().unwrap_or_default();
+                let before = text
+                    .split(&serde_json::Value::from(written).to_string())
+                    .next()
+                    .unwrap_or_default();
                 return Err(at(before.matches('\n').count() + 1, &fault.to_string()));
             }
         }

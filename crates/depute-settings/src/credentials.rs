@@ -18,7 +18,12 @@ pub enum Stored {
     /// A GitHub token, for Copilot.
     Github { token: String },
     /// A ChatGPT sign-in; `expires_at` is in Unix seconds.
-    ChatGpt { client_id: String, access_token: String, refresh_token: String, expires_at: u64 },
+    ChatGpt {
+        client_id: String,
+        access_token: String,
+        refresh_token: String,
+        expires_at: u64,
+    },
 }
 
 /// How a provider's sign-in knows this installation. It is no secret, and outlives a sign-out.
@@ -78,8 +83,9 @@ impl Credentials {
         if text.trim().is_empty() {
             return Ok(Contents::default());
         }
-        let version =
-            serde_json::from_str::<serde_json::Value>(&text).ok().and_then(|json| json["version"].as_u64());
+        let version = serde_json::from_str::<serde_json::Value>(&text)
+            .ok()
+            .and_then(|json| json["version"].as_u64());
         if let Some(newer) = version.filter(|&version| version > VERSION) {
             return Err(SettingsError::new(
                 &self.0,
@@ -87,14 +93,19 @@ impl Credentials {
             ));
         }
         // Serde's own message could quote a key.
-        let damaged =
-            |line| format!("it is damaged near line {line}; remove it, and run `depute login` again");
-        serde_json::from_str(&text).map_err(|error| SettingsError::new(&self.0, damaged(error.line())))
+        let damaged = |line| {
+            format!("it is damaged near line {line}; remove it, and run `depute login` again")
+        };
+        serde_json::from_str(&text)
+            .map_err(|error| SettingsError::new(&self.0, damaged(error.line())))
     }
 
     /// Waits for the right to change it.
     pub fn lock(&self) -> Result<CredentialsLock, SettingsError> {
-        Ok(CredentialsLock { file: self.clone(), _lock: file::lock(&self.0)? })
+        Ok(CredentialsLock {
+            file: self.clone(),
+            _lock: file::lock(&self.0)?,
+        })
     }
 }
 
@@ -105,15 +116,24 @@ impl CredentialsLock {
     }
 
     /// Stores or removes one provider's credential, and says whether it had one.
-    pub fn set(&mut self, provider: &str, credential: Option<Stored>) -> Result<bool, SettingsError> {
+    pub fn set(
+        &mut self,
+        provider: &str,
+        credential: Option<Stored>,
+    ) -> Result<bool, SettingsError> {
         let mut contents = self.file.contents()?;
         let had_one = contents.providers.remove(provider).is_some();
-        contents.providers.extend(credential.map(|credential| (provider.to_owned(), credential)));
+        contents
+            .providers
+            .extend(credential.map(|credential| (provider.to_owned(), credential)));
         self.write(contents).map(|()| had_one)
     }
 
     /// One provider's registration.
-    pub fn registration(&self, provider: &str) -> Result<Option<StoredRegistration>, SettingsError> {
+    pub fn registration(
+        &self,
+        provider: &str,
+    ) -> Result<Option<StoredRegistration>, SettingsError> {
         Ok(self.file.contents()?.registrations.remove(provider))
     }
 
@@ -124,7 +144,9 @@ impl CredentialsLock {
         registration: StoredRegistration,
     ) -> Result<(), SettingsError> {
         let mut contents = self.file.contents()?;
-        contents.registrations.insert(provider.to_owned(), registration);
+        contents
+            .registrations
+            .insert(provider.to_owned(), registration);
         self.write(contents)
     }
 
@@ -136,12 +158,20 @@ impl CredentialsLock {
     ) -> Result<(), SettingsError> {
         let mut contents = self.file.contents()?;
         contents.servers.remove(name);
-        contents.servers.extend(sign_in.map(|sign_in| (name.to_owned(), sign_in)));
+        contents
+            .servers
+            .extend(sign_in.map(|sign_in| (name.to_owned(), sign_in)));
         self.write(contents)
     }
 
     fn write(&self, contents: Contents) -> Result<(), SettingsError> {
-        let json = serde_json::to_string_pretty(&Contents { version: VERSION, ..contents });
-        file::write(&self.file.0, &(json.map_err(|error| SettingsError::new(&self.file.0, error))? + "\n"))
+        let json = serde_json::to_string_pretty(&Contents {
+            version: VERSION,
+            ..contents
+        });
+        file::write(
+            &self.file.0,
+            &(json.map_err(|error| SettingsError::new(&self.file.0, error))? + "\n"),
+        )
     }
 }

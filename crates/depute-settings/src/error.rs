@@ -13,7 +13,10 @@ pub struct SettingsError {
 
 impl SettingsError {
     pub(crate) fn new(path: &Utf8Path, cause: impl ToString) -> Self {
-        Self { place: path.to_string(), cause: cause.to_string() }
+        Self {
+            place: path.to_string(),
+            cause: cause.to_string(),
+        }
     }
 
     /// For a change that was refused, whose line is in no file.
@@ -28,7 +31,9 @@ impl SettingsError {
     /// It never quotes the line, which could hold a key.
     pub(crate) fn in_toml(path: &Utf8Path, text: &str, error: &toml_edit::de::Error) -> Self {
         let before = error.span().and_then(|span| text.get(..span.start));
-        let line = before.map(|before| format!(":{}", before.matches('\n').count() + 1)).unwrap_or_default();
+        let line = before
+            .map(|before| format!(":{}", before.matches('\n').count() + 1))
+            .unwrap_or_default();
         // Serde names the offender and then each alternative, all in backticks.
         let mut names = error.message().split('`').skip(1).step_by(2);
         let cause = match (error.message().split(" `").next(), names.next()) {
@@ -45,17 +50,24 @@ impl SettingsError {
             }
             _ => {
                 let key = before.and_then(|before| before.rsplit('\n').next()?.split_once('='));
-                let key = key.map(|(key, _)| format!("`{}`: ", key.trim())).unwrap_or_default();
+                let key = key
+                    .map(|(key, _)| format!("`{}`: ", key.trim()))
+                    .unwrap_or_default();
                 format!("{key}{}", without_value(error.message().trim()))
             }
         };
-        Self { place: format!("{path}{line}"), cause }
+        Self {
+            place: format!("{path}{line}"),
+            cause,
+        }
     }
 }
 
 /// Serde quotes a value of the wrong type, which may be a header's.
 fn without_value(message: &str) -> String {
-    let parts = message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    let parts = message
+        .strip_prefix("invalid type: ")
+        .and_then(|rest| rest.rsplit_once(", expected "));
     parts.map_or_else(
         || message.to_owned(),
         |(found, expected)| {
@@ -73,7 +85,8 @@ fn without_value(message: &str) -> String {
 /// Whether the line of `text` on which `before` ends has a dot in its key.
 fn has_dotted_key(text: &str, before: &str) -> bool {
     let line = text.lines().nth(before.matches('\n').count());
-    line.and_then(|line| line.split_once('=')).is_some_and(|(key, _)| key.contains('.'))
+    line.and_then(|line| line.split_once('='))
+        .is_some_and(|(key, _)| key.contains('.'))
 }
 
 #[cfg(test)]

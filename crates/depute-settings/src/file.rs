@@ -19,11 +19,16 @@ pub(crate) fn read(path: &Utf8Path) -> Result<String, SettingsError> {
 
 pub(crate) fn read_up_to(path: &Utf8Path, max_bytes: u64) -> Result<String, SettingsError> {
     match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(String::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
+            return Ok(String::new());
+        }
         Ok(metadata) if !metadata.is_file() || metadata.len() > max_bytes => {
             return Err(SettingsError::new(
                 path,
-                format!("this must be a regular file of at most {} MiB", max_bytes >> 20),
+                format!(
+                    "this must be a regular file of at most {} MiB",
+                    max_bytes >> 20
+                ),
             ));
         }
         _ => {}
@@ -31,19 +36,28 @@ pub(crate) fn read_up_to(path: &Utf8Path, max_bytes: u64) -> Result<String, Sett
     let bytes = fs::read(path).map_err(|error| SettingsError::new(path, error))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(SettingsError::new(path, "this file is not UTF-8 text; save it as UTF-8")),
+        _ => Err(SettingsError::new(
+            path,
+            "this file is not UTF-8 text; save it as UTF-8",
+        )),
     }
 }
 
 /// Waits for the right to change a file. It is replaced on each change, so the lock is on its folder.
 pub(crate) fn lock(path: &Utf8Path) -> Result<File, SettingsError> {
-    let lock = make_folder_for(path).and_then(File::open).and_then(|folder| folder.lock().map(|()| folder));
+    let lock = make_folder_for(path)
+        .and_then(File::open)
+        .and_then(|folder| folder.lock().map(|()| folder));
     lock.map_err(|error| SettingsError::new(path, format!("this can't be written: {error}")))
 }
 
 fn make_folder_for(path: &Utf8Path) -> io::Result<&Utf8Path> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .map(|()| folder)
 }
 
 /// Replaces a file atomically with one that only its owner can read. A link stays a link.

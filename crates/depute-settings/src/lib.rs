@@ -17,5 +17,6 @@ pub use error::SettingsError;
 pub use secret::Secret;
 pub use servers::{FoundServers, ServerSettings};
 pub use settings::{
-    PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings, SubagentSettings,
+    PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings,
+    SubagentSettings,
 };

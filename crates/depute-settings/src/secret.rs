@@ -11,7 +11,15 @@ const KEYS: [&str; 4] = ["headers", "api_key_command", "env", "client_secret"];
 const PLAIN_KEYS: [(&str, &[&str]); 2] = [
     (
         "providers",
-        &["base_url", "wire", "api_key_env", "sign_in_url", "callback_port", "context_window", "price"],
+        &[
+            "base_url",
+            "wire",
+            "api_key_env",
+            "sign_in_url",
+            "callback_port",
+            "context_window",
+            "price",
+        ],
     ),
     (
         "mcp",
@@ -60,7 +68,10 @@ pub(crate) fn hide(document: &mut DocumentMut) {
     for (table, plain) in PLAIN_KEYS {
         let entries = document.get_mut(table).and_then(Item::as_table_like_mut);
         for (_, entry) in entries.into_iter().flat_map(|entries| entries.iter_mut()) {
-            let settings = entry.as_table_like_mut().into_iter().flat_map(|entry| entry.iter_mut());
+            let settings = entry
+                .as_table_like_mut()
+                .into_iter()
+                .flat_map(|entry| entry.iter_mut());
             settings.for_each(|(key, item)| hide_in(item, !plain.contains(&key.get())));
         }
     }
@@ -71,15 +82,21 @@ fn hide_in(item: &mut Item, is_secret: bool) {
         hide_among(table, is_secret);
     } else if is_secret {
         let mut hidden = Value::from(HIDDEN);
-        item.as_value().inspect(|value| hidden.decor_mut().clone_from(value.decor()));
+        item.as_value()
+            .inspect(|value| hidden.decor_mut().clone_from(value.decor()));
         *item = hidden.into();
     } else if let Some(tables) = item.as_array_of_tables_mut() {
         tables.iter_mut().for_each(|table| hide_among(table, false));
     } else if let Some(values) = item.as_array_mut() {
-        values.iter_mut().filter_map(Value::as_inline_table_mut).for_each(|table| hide_among(table, false));
+        values
+            .iter_mut()
+            .filter_map(Value::as_inline_table_mut)
+            .for_each(|table| hide_among(table, false));
     }
 }
 
 fn hide_among(table: &mut dyn TableLike, is_secret: bool) {
-    table.iter_mut().for_each(|(key, item)| hide_in(item, is_secret || KEYS.contains(&key.get())));
+    table
+        .iter_mut()
+        .for_each(|(key, item)| hide_in(item, is_secret || KEYS.contains(&key.get())));
 }

@@ -8,24 +8,47 @@ use depute_testkit::{World, assert_has};
 #[test]
 fn a_fault_names_its_line_and_its_fix() {
     let cases = [
-        ("modle = 'a/b'", "s.toml:1: `modle` is not a setting; did you mean `model`?"),
-        ("[limits]\ntimeout = -1", "s.toml:2: `timeout`: write a number of seconds"),
+        (
+            "modle = 'a/b'",
+            "s.toml:1: `modle` is not a setting; did you mean `model`?",
+        ),
+        (
+            "[limits]\ntimeout = -1",
+            "s.toml:2: `timeout`: write a number of seconds",
+        ),
         ("[limits]\nmax_turns = 0", "whole number above zero"),
-        ("[subagents]\nthinking_level = 'hihg'", "did you mean `high`?"),
+        (
+            "[subagents]\nthinking_level = 'hihg'",
+            "did you mean `high`?",
+        ),
         ("[sandbox]\nfull_access = true", "is not a setting"),
     ];
     for (text, expected) in cases {
-        assert_has!(Settings::parse(text, "s.toml".into()).unwrap_err(), expected);
+        assert_has!(
+            Settings::parse(text, "s.toml".into()).unwrap_err(),
+            expected
+        );
     }
 }
 
 #[test]
 fn a_missing_file_is_the_defaults_and_one_that_cannot_be_read_is_not() {
     let world = World::new();
-    assert_eq!(Settings::load(&world.path("none")).unwrap(), Settings::default());
-    assert!(Settings::load(&world.write("marked", "\u{feff}auto_approve = true\r\n")).unwrap().auto_approve);
+    assert_eq!(
+        Settings::load(&world.path("none")).unwrap(),
+        Settings::default()
+    );
+    assert!(
+        Settings::load(&world.write("marked", "\u{feff}auto_approve = true\r\n"))
+            .unwrap()
+            .auto_approve
+    );
     world.link("dangling", "none");
-    for path in [world.path("dangling"), world.write("latin", b"# caf\xe9"), world.project.clone()] {
+    for path in [
+        world.path("dangling"),
+        world.write("latin", b"# caf\xe9"),
+        world.project.clone(),
+    ] {
         assert_has!(Settings::load(&path).unwrap_err(), path);
     }
 }
@@ -33,8 +56,10 @@ fn a_missing_file_is_the_defaults_and_one_that_cannot_be_read_is_not() {
 #[test]
 fn a_change_keeps_comments_and_line_ends_and_refuses_what_would_not_load() {
     let world = World::new();
-    let mut file =
-        SettingsFile::open(&world.write("s", "# Mine\r\nmodel = 'ollama/a' # why\r\nstray = 1\r\n")).unwrap();
+    let mut file = SettingsFile::open(
+        &world.write("s", "# Mine\r\nmodel = 'ollama/a' # why\r\nstray = 1\r\n"),
+    )
+    .unwrap();
     assert!(file.unset("stray").unwrap());
     for (key, value) in [
         ("model", "ollama/b"),
@@ -44,8 +69,14 @@ fn a_change_keeps_comments_and_line_ends_and_refuses_what_would_not_load() {
     ] {
         file.set(key, value).unwrap();
     }
-    assert_has!(file.set("limits.max_truns", "7").unwrap_err(), "did you mean `max_turns`?");
-    assert_has!(file.set("limits.max_turns", "many").unwrap_err(), "whole number");
+    assert_has!(
+        file.set("limits.max_truns", "7").unwrap_err(),
+        "did you mean `max_turns`?"
+    );
+    assert_has!(
+        file.set("limits.max_turns", "many").unwrap_err(),
+        "whole number"
+    );
     file.save().unwrap();
     let expected = "# Mine\nmodel = \"ollama/b\" # why\nauto_approve = true\n\n[limits]\nmax_turns = 7\n\n[aliases]\n\"gpt-4.1\" = \"4.5\"\n";
     assert_eq!(world.read("s"), expected.replace('\n', "\r\n"));
@@ -66,16 +97,37 @@ fn two_changes_made_side_by_side_both_stay() {
 fn credentials_are_private_and_a_damaged_or_newer_file_is_named_without_its_secrets() {
     let world = World::new();
     let file = Credentials::at(world.path("new/credentials.json"));
-    assert!(!file.lock().unwrap().set("lab", Some(Stored::Key { key: "decoy".into() })).unwrap());
-    assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(
+        !file
+            .lock()
+            .unwrap()
+            .set(
+                "lab",
+                Some(Stored::Key {
+                    key: "decoy".into()
+                })
+            )
+            .unwrap()
+    );
+    assert_eq!(
+        file.path().metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     assert!(file.lock().unwrap().set("lab", None).unwrap() && file.load().unwrap().is_empty());
 
-    for (text, expected) in
-        [(r#"{"version": 1, "providers": {"lab": "decoy"}}"#, "damaged"), (r#"{"version": 99}"#, "newer")]
-    {
+    for (text, expected) in [
+        (
+            r#"{"version": 1, "providers": {"lab": "decoy"}}"#,
+            "damaged",
+        ),
+        (r#"{"version": 99}"#, "newer"),
+    ] {
         world.write("new/credentials.json", text);
         let error = file.load().err().unwrap().to_string();
-        assert!(error.contains(expected) && !error.contains("decoy"), "{error}");
+        assert!(
+            error.contains(expected) && !error.contains("decoy"),
+            "{error}"
+        );
     }
 }
 
@@ -102,7 +154,10 @@ fn headers_and_key_commands_are_never_shown() {
             Settings::load(&path)
         );
         let shown = shown.replace(path.as_str(), "");
-        assert!(!shown.contains("decoy") && !shown.contains("7777"), "{shown}");
+        assert!(
+            !shown.contains("decoy") && !shown.contains("7777"),
+            "{shown}"
+        );
         assert_has!(shown, "[hidden]", "# Kept");
         assert_eq!(file.text().trim_end(), text);
     }

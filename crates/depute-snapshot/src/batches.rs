@@ -13,13 +13,19 @@ const MAX_THREADS: usize = 4;
 pub fn in_batches<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let take_batches = || {
-        let batches = std::iter::from_fn(|| items.chunks(BATCH).nth(next.fetch_add(1, Ordering::Relaxed)));
+        let batches = std::iter::from_fn(|| {
+            items
+                .chunks(BATCH)
+                .nth(next.fetch_add(1, Ordering::Relaxed))
+        });
         Vec::from_iter(batches.map(&work))
     };
     if items.len() <= BATCH {
         return take_batches();
     }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let threads = thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_THREADS);
     thread::scope(|scope| {
         // A thread that can't be started leaves its share to the others.
         let helpers = Vec::from_iter(
@@ -27,7 +33,11 @@ pub fn in_batches<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync
         );
         let mut results = take_batches();
         for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
         }
         results
     })

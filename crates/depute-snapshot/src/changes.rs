@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{ChangedFile, ChangedFolder, CommandChanges, Loss, LossCause, SavedBytes, SavedFile};
+use depute_types::{
+    ChangedFile, ChangedFolder, CommandChanges, Loss, LossCause, SavedBytes, SavedFile,
+};
 
 use crate::{
     entry::{Difference, Entry},
@@ -42,27 +44,45 @@ pub(crate) struct Describer<'a> {
 
 impl<'a> Describer<'a> {
     pub(crate) fn describe(snapshot: &'a Snapshot, look: &Look<'a>) -> CommandChanges {
-        let Look { differences, later, since } = *look;
+        let Look {
+            differences,
+            later,
+            since,
+        } = *look;
         let identity = |entry: &Entry| entry.stat.identity();
-        let unsaved = differences.iter().filter(|it| it.old_file().is_some_and(|old| old.saved.is_none()));
+        let unsaved = differences
+            .iter()
+            .filter(|it| it.old_file().is_some_and(|old| old.saved.is_none()));
         let irreplaceable = unsaved.chain(later).filter(|it| !it.is_same_content);
         let mut describer = Self {
             snapshot,
             since,
-            known: differences.iter().filter_map(|it| it.old_file().map(identity)).collect(),
+            known: differences
+                .iter()
+                .filter_map(|it| it.old_file().map(identity))
+                .collect(),
             irreplaceable: irreplaceable
                 .filter_map(|it| Some((identity(it.old_file()?), it.shown_path())))
                 .collect(),
-            destinations: differences.iter().filter_map(|it| Some((identity(it.new_file()?), *it))).collect(),
+            destinations: differences
+                .iter()
+                .filter_map(|it| Some((identity(it.new_file()?), *it)))
+                .collect(),
             changes: CommandChanges::default(),
         };
         for difference in differences {
             describer.add_folder(difference);
             describer.add_file(difference);
         }
-        for difference in later.iter().filter(|it| it.changes_a_file() && !it.role().is_gits()) {
-            let loss =
-                Loss { path: difference.shown_path(), cause: LossCause::ChangedLater, is_unlisted: true };
+        for difference in later
+            .iter()
+            .filter(|it| it.changes_a_file() && !it.role().is_gits())
+        {
+            let loss = Loss {
+                path: difference.shown_path(),
+                cause: LossCause::ChangedLater,
+                is_unlisted: true,
+            };
             describer.changes.losses.push(loss);
             describer.keep_old_version(difference);
         }
@@ -71,18 +91,31 @@ impl<'a> Describer<'a> {
 
     /// A command may have written the file before someone else did, so its old version must not go with the snapshot.
     fn keep_old_version(&mut self, difference: &Difference) {
-        let old = difference.old_file().and_then(|entry| self.snapshot.saved_file(entry));
+        let old = difference
+            .old_file()
+            .and_then(|entry| self.snapshot.saved_file(entry));
         if let Some(path) = difference.utf8_path().filter(|_| old.is_some()) {
-            let new = difference
-                .new_file()
-                .map(|entry| SavedFile { mode: entry.stat.mode, bytes: SavedBytes::InProject });
-            self.changes.files.push(ChangedFile { path: path.into(), old, new, is_ignored: true });
+            let new = difference.new_file().map(|entry| SavedFile {
+                mode: entry.stat.mode,
+                bytes: SavedBytes::InProject,
+            });
+            self.changes.files.push(ChangedFile {
+                path: path.into(),
+                old,
+                new,
+                is_ignored: true,
+            });
         }
     }
 
     fn lose(&mut self, difference: &Difference, cause: LossCause) {
-        let is_unlisted = difference.role() == Role::Ignored || matches!(cause, LossCause::Unknown(_));
-        self.changes.losses.push(Loss { path: difference.shown_path(), cause, is_unlisted });
+        let is_unlisted =
+            difference.role() == Role::Ignored || matches!(cause, LossCause::Unknown(_));
+        self.changes.losses.push(Loss {
+            path: difference.shown_path(),
+            cause,
+            is_unlisted,
+        });
     }
 
     fn add_folder(&mut self, difference: &Difference) {
@@ -103,15 +136,20 @@ impl<'a> Describer<'a> {
             was_unlisted.or(is_unlisted)
         };
         match unknown {
-            Some(Unlisted::TooMany) => {
-                self.lose(difference, LossCause::Unknown("it has too many files".into()))
-            }
+            Some(Unlisted::TooMany) => self.lose(
+                difference,
+                LossCause::Unknown("it has too many files".into()),
+            ),
             Some(_) => self.lose(difference, LossCause::Unknown("it can't be read".into())),
             None => {}
         }
         let [old, new] = [old, new].map(|entry| entry.map(|entry| entry.stat.mode));
         if let Some(path) = difference.utf8_path().filter(|_| old != new) {
-            self.changes.folders.push(ChangedFolder { path: path.into(), old, new });
+            self.changes.folders.push(ChangedFolder {
+                path: path.into(),
+                old,
+                new,
+            });
         }
     }
 
@@ -123,11 +161,15 @@ impl<'a> Describer<'a> {
             return;
         }
         let Some(path) = difference.utf8_path() else {
-            let is_runs_own = old.is_none_or(|old| old.stat.born.is_some_and(|born| born >= self.since));
+            let is_runs_own =
+                old.is_none_or(|old| old.stat.born.is_some_and(|born| born >= self.since));
             return match (is_runs_own, new) {
                 (true, None) => {}
                 (true, Some(_)) => self.lose(difference, LossCause::Grown),
-                (false, _) => self.lose(difference, LossCause::Unknown("its name isn't UTF-8".into())),
+                (false, _) => self.lose(
+                    difference,
+                    LossCause::Unknown("its name isn't UTF-8".into()),
+                ),
             };
         };
         let arrival = new.and_then(|new| self.arrival(path, new));
@@ -138,12 +180,18 @@ impl<'a> Describer<'a> {
                 self.lose(difference, LossCause::Grown);
             }
         } else {
-            let in_project =
-                |entry: &Entry| SavedFile { mode: entry.stat.mode, bytes: SavedBytes::InProject };
+            let in_project = |entry: &Entry| SavedFile {
+                mode: entry.stat.mode,
+                bytes: SavedBytes::InProject,
+            };
             self.changes.files.push(ChangedFile {
                 path: path.into(),
                 old: old.and_then(|entry| self.snapshot.saved_file(entry)),
-                new: new.map(|entry| self.snapshot.saved_file(entry).unwrap_or_else(|| in_project(entry))),
+                new: new.map(|entry| {
+                    self.snapshot
+                        .saved_file(entry)
+                        .unwrap_or_else(|| in_project(entry))
+                }),
                 is_ignored: difference.role() == Role::Ignored,
             });
         }
@@ -155,7 +203,11 @@ impl<'a> Describer<'a> {
     /// Why a file that has come to `path` may be the only copy of something.
     fn arrival(&self, path: &Utf8Path, new: &Entry) -> Option<LossCause> {
         let identity = new.stat.identity();
-        if let Some(origin) = self.irreplaceable.get(&identity).filter(|origin| *origin != path) {
+        if let Some(origin) = self
+            .irreplaceable
+            .get(&identity)
+            .filter(|origin| *origin != path)
+        {
             return Some(LossCause::MovedFrom(origin.clone()));
         }
         let is_older = new.stat.born.is_some_and(|born| born < self.since);
@@ -167,8 +219,13 @@ impl<'a> Describer<'a> {
         let Some(destination) = self.destinations.get(&old.stat.identity()) else {
             return LossCause::Destroyed;
         };
-        let Some(now) = destination.new_file().map(|entry| &entry.stat) else { return LossCause::Destroyed };
-        match (now.looks_unchanged(&old.stat), destination.path == difference.path) {
+        let Some(now) = destination.new_file().map(|entry| &entry.stat) else {
+            return LossCause::Destroyed;
+        };
+        match (
+            now.looks_unchanged(&old.stat),
+            destination.path == difference.path,
+        ) {
             (true, false) => LossCause::MovedTo(destination.shown_path()),
             (true, true) => LossCause::Grown,
             (false, true) if now.size > old.stat.size => LossCause::Grown,

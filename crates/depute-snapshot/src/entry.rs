@@ -68,7 +68,9 @@ impl Difference {
 
     /// What the path is to git now, or last was.
     pub fn role(&self) -> Role {
-        self.new.or(self.old).map_or(Role::Ordinary, |entry| entry.role)
+        self.new
+            .or(self.old)
+            .map_or(Role::Ordinary, |entry| entry.role)
     }
 
     /// The path, unless its name isn't UTF-8.

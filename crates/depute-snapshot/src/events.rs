@@ -82,11 +82,20 @@ impl Events {
             }
         };
         // A write through a memory map shows only when the file is closed.
-        let config = Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
-        let can_watch =
-            roots.iter().all(|root| tells_of_every_change(root)) && fs::create_dir(&marker_folder).is_ok();
-        let watcher = can_watch.then(|| RecommendedWatcher::new(receive, config).ok()).flatten();
-        let mut events = Self { watcher, inbox, folder: folder.into(), markers, next_marker: 0 };
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let can_watch = roots.iter().all(|root| tells_of_every_change(root))
+            && fs::create_dir(&marker_folder).is_ok();
+        let watcher = can_watch
+            .then(|| RecommendedWatcher::new(receive, config).ok())
+            .flatten();
+        let mut events = Self {
+            watcher,
+            inbox,
+            folder: folder.into(),
+            markers,
+            next_marker: 0,
+        };
         events.watch(vec![marker_folder.into()]);
         events
     }
@@ -95,7 +104,9 @@ impl Events {
     pub(crate) fn watch(&mut self, folders: Vec<PathBuf>) {
         let mut pending = Vec::from_iter(folders.into_iter().map(PathOp::watch_non_recursive));
         while let Some(watcher) = self.watcher.as_mut().filter(|_| !pending.is_empty()) {
-            let Err(failure) = watcher.update_paths(pending) else { return };
+            let Err(failure) = watcher.update_paths(pending) else {
+                return;
+            };
             if !is_gone_or_closed(&failure.source) {
                 // This also gives the system's watches back, which the user's editor needs too.
                 self.watcher = None;
@@ -118,7 +129,10 @@ impl Events {
     fn catch_up(&mut self) -> bool {
         self.next_marker += 1;
         let marker = self.folder.join(format!("markers/{}", self.next_marker));
-        if File::create(&marker).and_then(|_| fs::remove_file(&marker)).is_err() {
+        if File::create(&marker)
+            .and_then(|_| fs::remove_file(&marker))
+            .is_err()
+        {
             return false;
         }
         while let Ok(Some(heard)) = self.markers.recv_timeout(MARKER_PATIENCE) {
@@ -149,7 +163,9 @@ fn is_gone_or_closed(error: &notify::Error) -> bool {
         notify::ErrorKind::PathNotFound => true,
         notify::ErrorKind::Io(cause) => matches!(
             cause.kind(),
-            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::PermissionDenied
+            io::ErrorKind::NotFound
+                | io::ErrorKind::NotADirectory
+                | io::ErrorKind::PermissionDenied
         ),
         _ => false,
     }
@@ -159,8 +175,16 @@ fn is_gone_or_closed(error: &notify::Error) -> bool {
 #[cfg(target_os = "linux")]
 fn tells_of_every_change(root: &Utf8Path) -> bool {
     /// The magic numbers of ext4, XFS, Btrfs, F2FS, ZFS, bcachefs, tmpfs and overlayfs.
-    const LOCAL: [u32; 8] =
-        [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
+    const LOCAL: [u32; 8] = [
+        0xef53,
+        0x5846_5342,
+        0x9123_683e,
+        0xf2f5_2010,
+        0x2fc1_2fc1,
+        0xca45_1a4e,
+        0x0102_1994,
+        0x794c_7630,
+    ];
     rustix::fs::statfs(root.as_str()).is_ok_and(|system| LOCAL.contains(&(system.f_type as u32)))
 }
 

@@ -53,14 +53,23 @@ impl FolderRules {
             let found = matcher.matched(path.strip_prefix(base).ok()?, is_folder);
             (!found.is_none()).then(|| found.is_ignore())
         };
-        self.is_matched || self.matchers.iter().rev().find_map(verdict).unwrap_or(false)
+        self.is_matched
+            || self
+                .matchers
+                .iter()
+                .rev()
+                .find_map(verdict)
+                .unwrap_or(false)
     }
 }
 
 impl Ignores {
     pub(crate) fn new(git: &Git, project: &Utf8Path) -> Self {
         let layout = git.repository_of(project);
-        let top = layout.as_ref().map_or(project, |layout| &layout.top).to_owned();
+        let top = layout
+            .as_ref()
+            .map_or(project, |layout| &layout.top)
+            .to_owned();
         Self::with_layout(git, &top, layout)
     }
 
@@ -98,8 +107,12 @@ impl Ignores {
 
     /// Whether git tracks this entry, or anything beneath it.
     pub(crate) fn is_tracked(&self, rules: &FolderRules, path: &Path) -> bool {
-        let Some((top, git_folder)) = &rules.repository else { return false };
-        let (Some((_, tracked)), Ok(inside)) = (self.tracked.get(git_folder), path.strip_prefix(top)) else {
+        let Some((top, git_folder)) = &rules.repository else {
+            return false;
+        };
+        let (Some((_, tracked)), Ok(inside)) =
+            (self.tracked.get(git_folder), path.strip_prefix(top))
+        else {
             return false;
         };
         let name = inside.as_os_str().as_encoded_bytes();
@@ -117,14 +130,19 @@ impl Ignores {
         let mut rules = FolderRules::default();
         if let Some(parent) = folder.parent().filter(|_| folder != self.top) {
             let above = self.rules_of(parent);
-            rules = FolderRules { is_matched: above.matches(folder, true), ..(*above).clone() };
+            rules = FolderRules {
+                is_matched: above.matches(folder, true),
+                ..(*above).clone()
+            };
         }
         let is_ignored = rules.is_matched && !self.is_tracked(&rules, folder);
         if !is_ignored {
             if let Some(own) = self.rules_of_repository(folder) {
                 rules = own;
             }
-            rules.matchers.extend(self.matcher(folder, &folder.join(".gitignore")));
+            rules
+                .matchers
+                .extend(self.matcher(folder, &folder.join(".gitignore")));
         }
         let rules = Arc::new(rules);
         self.folders.insert(folder.into(), rules.clone());
@@ -138,13 +156,21 @@ impl Ignores {
             return None;
         }
         let mut rules = FolderRules::default();
-        if let Some(file) = self.settings().excludes_file.as_ref().and_then(|file| file.canonicalize().ok()) {
+        if let Some(file) = self
+            .settings()
+            .excludes_file
+            .as_ref()
+            .and_then(|file| file.canonicalize().ok())
+        {
             rules.matchers.extend(self.matcher(folder, &file));
         }
-        let layout =
-            Utf8Path::from_path(folder).filter(|_| has_repository).and_then(|top| Layout::of(top).ok());
+        let layout = Utf8Path::from_path(folder)
+            .filter(|_| has_repository)
+            .and_then(|top| Layout::of(top).ok());
         if let Some(Layout { own, common, .. }) = layout {
-            rules.matchers.extend(self.matcher(folder, common.join("info/exclude").as_std_path()));
+            rules
+                .matchers
+                .extend(self.matcher(folder, common.join("info/exclude").as_std_path()));
             self.read_index(&own);
             rules.repository = Some((folder.into(), own));
         }
@@ -153,8 +179,14 @@ impl Ignores {
 
     /// An index that is gone or damaged leaves the list as it was.
     fn read_index(&mut self, git_folder: &Utf8Path) {
-        let Some(stat) = Stat::of(git_folder.join("index")) else { return };
-        if self.tracked.get(git_folder).is_some_and(|(known, _)| *known == stat) {
+        let Some(stat) = Stat::of(git_folder.join("index")) else {
+            return;
+        };
+        if self
+            .tracked
+            .get(git_folder)
+            .is_some_and(|(known, _)| *known == stat)
+        {
             return;
         }
         if let Ok(paths) = self.git.folder(git_folder).tracked_paths() {
@@ -165,9 +197,14 @@ impl Ignores {
     fn settings(&self) -> &Settings {
         self.settings.get_or_init(|| {
             // Outside a repository, git still lists the user's own settings.
-            let folder = self.layout.as_ref().map_or("/".into(), |layout| layout.own.clone());
+            let folder = self
+                .layout
+                .as_ref()
+                .map_or("/".into(), |layout| layout.own.clone());
             let settings = self.git.folder(folder).settings().unwrap_or_default();
-            let ignore_case = settings.iter().rfind(|setting| setting.name == "core.ignorecase");
+            let ignore_case = settings
+                .iter()
+                .rfind(|setting| setting.name == "core.ignorecase");
             Settings {
                 excludes_file: self.git.excludes_file(&settings),
                 ignores_case: ignore_case.is_some_and(|setting| setting.value == "true"),
@@ -176,14 +213,20 @@ impl Ignores {
     }
 
     fn matcher(&mut self, base: &Path, file: &Path) -> Option<(PathBuf, Arc<Gitignore>)> {
-        let stat = Stat::of(file).filter(|stat| stat.kind == Kind::File && stat.size <= MAX_RULES_BYTES)?;
+        let stat = Stat::of(file)
+            .filter(|stat| stat.kind == Kind::File && stat.size <= MAX_RULES_BYTES)?;
         if let Some((_, matcher)) = self.compiled.get(file).filter(|(known, _)| *known == stat) {
             return Some((base.into(), matcher.clone()));
         }
         let bytes = std::fs::read(file).ok()?;
         let mut builder = GitignoreBuilder::new(".");
-        builder.case_insensitive(self.settings().ignores_case).ok()?;
-        for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+        builder
+            .case_insensitive(self.settings().ignores_case)
+            .ok()?;
+        for line in String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .lines()
+        {
             // Git passes over a pattern that makes no sense, too.
             let _ = builder.add_line(None, line);
         }

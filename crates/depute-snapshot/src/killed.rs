@@ -30,7 +30,14 @@ impl KilledWatch {
     /// Lists those in `parent`, each with its runs. It removes the snapshots of processes that died between commands.
     pub fn sweep(parent: &Utf8Path) -> Vec<(Utf8PathBuf, Vec<RunId>)> {
         let killed = ScratchFolder::abandoned(parent).filter_map(Self::open);
-        killed.map(|it| (it.folder.clone(), it.handover.runs.iter().cloned().collect())).collect()
+        killed
+            .map(|it| {
+                (
+                    it.folder.clone(),
+                    it.handover.runs.iter().cloned().collect(),
+                )
+            })
+            .collect()
     }
 
     /// Takes over the one in `folder`, unless it is gone or its process lives.
@@ -48,7 +55,11 @@ impl KilledWatch {
 
     fn open(scratch: ScratchFolder) -> Option<Self> {
         let handover = Handover::read(scratch.path()).ok()?;
-        Some(Self { folder: scratch.path().into(), scratch: Some(scratch), handover })
+        Some(Self {
+            folder: scratch.path().into(),
+            scratch: Some(scratch),
+            handover,
+        })
     }
 
     /// The project that it watched.
@@ -58,12 +69,21 @@ impl KilledWatch {
 
     /// What changed until the process died. A file that changed after its last sign of life is among the losses.
     pub fn changes(&self, git: &Git) -> io::Result<CommandChanges> {
-        let Handover { project, excluded, outer_git_folder, since, .. } = &self.handover;
+        let Handover {
+            project,
+            excluded,
+            outer_git_folder,
+            since,
+            ..
+        } = &self.handover;
         let signs = LastSigns::read(&self.folder)?;
         let tree = Sandbox::new(project).map_err(io::Error::other)?;
         let mut scanners = vec![(Scanner::new(&tree, git).without(excluded), TREE)];
-        scanners
-            .extend(outer_git_folder.iter().map(|folder| (Scanner::of_git_folder(folder), OUTER_GIT_FOLDER)));
+        scanners.extend(
+            outer_git_folder
+                .iter()
+                .map(|folder| (Scanner::of_git_folder(folder), OUTER_GIT_FOLDER)),
+        );
 
         let mut changes = CommandChanges::default();
         for (scanner, name) in scanners {
@@ -73,15 +93,24 @@ impl KilledWatch {
                 snapshot: Snapshot::open(scanner, &folder)?,
                 repositories: Repositories::open(git, &folder)?,
             };
-            let is_commands =
-                |it: &Difference| signs.covers(&root.join(&it.path), it.new.as_ref().map(|new| &new.stat));
-            let (mut theirs, later): (Vec<_>, Vec<_>) =
-                area.snapshot.differences().into_iter().partition(is_commands);
-            area.snapshot.save(&mut theirs, |entry| !entry.role.is_gits());
+            let is_commands = |it: &Difference| {
+                signs.covers(&root.join(&it.path), it.new.as_ref().map(|new| &new.stat))
+            };
+            let (mut theirs, later): (Vec<_>, Vec<_>) = area
+                .snapshot
+                .differences()
+                .into_iter()
+                .partition(is_commands);
+            area.snapshot
+                .save(&mut theirs, |entry| !entry.role.is_gits());
             let [theirs, later] = [&theirs, &later].map(Vec::from_iter);
             area.describe(
                 project,
-                &Look { differences: &theirs, later: &later, since: *since },
+                &Look {
+                    differences: &theirs,
+                    later: &later,
+                    since: *since,
+                },
                 &mut changes,
             );
         }
@@ -97,7 +126,11 @@ impl KilledWatch {
 
 impl Drop for KilledWatch {
     fn drop(&mut self) {
-        if let Some(scratch) = self.scratch.take().filter(|_| !self.handover.runs.is_empty()) {
+        if let Some(scratch) = self
+            .scratch
+            .take()
+            .filter(|_| !self.handover.runs.is_empty())
+        {
             scratch.keep();
         }
     }

@@ -34,7 +34,11 @@ impl Lifeline {
         let _ = fs::remove_file(folder.join(NAME));
         let file = File::create_new(folder.join(NAME))?;
         let heartbeat = Heartbeat::start(file.try_clone()?)?;
-        Ok(Self { file, noted: HashSet::new(), _heartbeat: heartbeat })
+        Ok(Self {
+            file,
+            noted: HashSet::new(),
+            _heartbeat: heartbeat,
+        })
     }
 
     /// Notes that something was touched at or beneath this absolute path.
@@ -42,7 +46,9 @@ impl Lifeline {
         // A path that can't be noted only makes an undo leave that file alone, and name it.
         if !self.noted.contains(path) {
             self.noted.insert(path.into());
-            let _ = self.file.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat());
+            let _ = self
+                .file
+                .write_all(&[path.as_os_str().as_bytes(), b"\0"].concat());
         }
         let _ = self.file.set_modified(SystemTime::now());
     }
@@ -63,14 +69,24 @@ impl LastSigns {
     pub(crate) fn read(folder: &Utf8Path) -> io::Result<Self> {
         let file = folder.join(NAME);
         let listed = fs::read(&file)?;
-        let paths = listed.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
-        Ok(Self { touched: paths.collect(), last_sign: nanoseconds(file.metadata()?.modified()?) })
+        let paths = listed
+            .split(|&byte| byte == 0)
+            .map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        Ok(Self {
+            touched: paths.collect(),
+            last_sign: nanoseconds(file.metadata()?.modified()?),
+        })
     }
 
     /// Whether this absolute path came to be as it is `now` while the process lived.
     pub(crate) fn covers(&self, path: &Path, now: Option<&Stat>) -> bool {
-        let latest_change =
-            now.and_then(|stat| if stat.kind == Kind::Folder { stat.born } else { Some(stat.changed) });
+        let latest_change = now.and_then(|stat| {
+            if stat.kind == Kind::Folder {
+                stat.born
+            } else {
+                Some(stat.changed)
+            }
+        });
         path.ancestors().any(|it| self.touched.contains(it))
             && latest_change.is_none_or(|time| time <= self.last_sign)
     }

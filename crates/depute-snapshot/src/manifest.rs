@@ -26,7 +26,10 @@ pub(crate) struct Manifest {
 
 impl Manifest {
     pub(crate) fn new(folder: &Utf8Path) -> Self {
-        Self { path: folder.join(NAME), lines: None }
+        Self {
+            path: folder.join(NAME),
+            lines: None,
+        }
     }
 
     pub(crate) fn read(&self) -> io::Result<Entries> {
@@ -44,9 +47,14 @@ impl Manifest {
 
     /// Brings the file up to date with `entries`, of which those with these keys have changed.
     pub(crate) fn update(&mut self, entries: &Entries, changed: &[String]) -> io::Result<()> {
-        let appendable = self.lines.take().filter(|lines| lines + changed.len() <= 2 * entries.len() + SLACK);
+        let appendable = self
+            .lines
+            .take()
+            .filter(|lines| lines + changed.len() <= 2 * entries.len() + SLACK);
         let written = match appendable {
-            Some(lines) => self.append(entries, changed).map(|()| lines + changed.len()),
+            Some(lines) => self
+                .append(entries, changed)
+                .map(|()| lines + changed.len()),
             None => self.rewrite(entries).map(|()| entries.len()),
         };
         // An outdated list would have an undo bring back the wrong bytes, so none is better.
@@ -64,9 +72,13 @@ impl Manifest {
 
     fn rewrite(&self, entries: &Entries) -> io::Result<()> {
         let draft = self.path.with_extension("draft");
-        let written =
-            write_lines(File::create(&draft)?, entries.iter().map(|(key, entry)| (key, Some(entry))));
-        written.and_then(|()| fs::rename(&draft, &self.path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+        let written = write_lines(
+            File::create(&draft)?,
+            entries.iter().map(|(key, entry)| (key, Some(entry))),
+        );
+        written
+            .and_then(|()| fs::rename(&draft, &self.path))
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 }
 

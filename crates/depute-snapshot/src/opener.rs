@@ -10,7 +10,9 @@ use std::{
 
 use rustix::fs::{Mode, OFlags, open, openat, readlinkat};
 
-const NO_LINKS: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const NO_LINKS: OFlags = OFlags::RDONLY
+    .union(OFlags::NOFOLLOW)
+    .union(OFlags::CLOEXEC);
 
 /// Follows no link on the way to a file, so that a command can't swap one in and have us read outside the tree.
 ///
@@ -24,7 +26,10 @@ pub struct Opener {
 impl Opener {
     /// For the tree at this real path.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), last: None }
+        Self {
+            root: root.into(),
+            last: None,
+        }
     }
 
     /// Opens a regular file for reading, by its path in the tree.
@@ -32,7 +37,11 @@ impl Opener {
         let (folder, name) = self.folder_of(path)?;
         let flags = NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY;
         let file = File::from(openat(folder, name, flags, Mode::empty())?);
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+        if file.metadata()?.is_file() {
+            Ok(file)
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
     }
 
     /// Adds the bytes of a small file to `buffer`, in as few calls of the system as can be. It fails, and adds nothing,
@@ -42,13 +51,26 @@ impl Opener {
             return Ok(());
         }
         let (folder, name) = self.folder_of(path)?;
-        let file = openat(folder, name, NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty())?;
+        let file = openat(
+            folder,
+            name,
+            NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY,
+            Mode::empty(),
+        )?;
         let start = buffer.len();
         // One more byte shows whether it has grown.
         buffer.resize(start + size + 1, 0);
         let length = rustix::io::read(file, &mut buffer[start..]);
-        buffer.truncate(if length == Ok(size) { start + size } else { start });
-        if length? == size { Ok(()) } else { Err(io::Error::other("it has just changed")) }
+        buffer.truncate(if length == Ok(size) {
+            start + size
+        } else {
+            start
+        });
+        if length? == size {
+            Ok(())
+        } else {
+            Err(io::Error::other("it has just changed"))
+        }
     }
 
     /// Where a link leads.
@@ -60,11 +82,20 @@ impl Opener {
     /// Makes a hard link to a file at `destination`.
     pub(crate) fn hard_link(&mut self, path: &Path, destination: &Path) -> io::Result<()> {
         let (folder, name) = self.folder_of(path)?;
-        Ok(rustix::fs::linkat(folder, name, rustix::fs::CWD, destination, rustix::fs::AtFlags::empty())?)
+        Ok(rustix::fs::linkat(
+            folder,
+            name,
+            rustix::fs::CWD,
+            destination,
+            rustix::fs::AtFlags::empty(),
+        )?)
     }
 
     fn folder_of<'a>(&mut self, path: &'a Path) -> io::Result<(&OwnedFd, &'a OsStr)> {
-        let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let (parent, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::InvalidInput)?;
         let remembered = match self.last.take() {
             Some(last) if last.0.as_os_str() == parent.as_os_str() => last,
             _ => {

@@ -39,15 +39,22 @@ impl Rebuilt {
     pub fn is_at(path: &Path) -> bool {
         let has = |marker: &str| path.join(marker).exists();
         path.is_dir()
-            && (path.file_name().and_then(Self::by_name).is_some() || Self::by_marker(has).is_some())
+            && (path.file_name().and_then(Self::by_name).is_some()
+                || Self::by_marker(has).is_some())
     }
 
     pub(crate) fn by_name(name: &OsStr) -> Option<Self> {
-        BY_NAME.iter().find(|(known, _)| name == *known).map(|(_, kind)| *kind)
+        BY_NAME
+            .iter()
+            .find(|(known, _)| name == *known)
+            .map(|(_, kind)| *kind)
     }
 
     /// By the entries that a folder `has`.
     pub(crate) fn by_marker(has: impl Fn(&str) -> bool) -> Option<Self> {
-        BY_MARKER.iter().find(|(marker, _)| has(marker)).map(|(_, kind)| *kind)
+        BY_MARKER
+            .iter()
+            .find(|(marker, _)| has(marker))
+            .map(|(_, kind)| *kind)
     }
 }

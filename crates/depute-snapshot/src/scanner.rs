@@ -104,7 +104,9 @@ pub struct Scanner {
 
 impl fmt::Debug for Scanner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scanner").field("root", &self.root).finish_non_exhaustive()
+        f.debug_struct("Scanner")
+            .field("root", &self.root)
+            .finish_non_exhaustive()
     }
 }
 
@@ -112,23 +114,38 @@ impl Scanner {
     /// For the base of `tree`, less its denied folders.
     pub fn new(tree: &Sandbox, git: &Git) -> Self {
         let ignores = Some(Ignores::new(git, tree.base()));
-        Self { root: tree.base().into(), excluded: BTreeSet::new(), ignores }.without(tree.denied())
+        Self {
+            root: tree.base().into(),
+            excluded: BTreeSet::new(),
+            ignores,
+        }
+        .without(tree.denied())
     }
 
     /// For the folder `root` of the working tree at `top`, even if that has lost its repository. Both are real paths.
     pub fn within(top: &Utf8Path, root: &Utf8Path, git: &Git) -> Self {
-        Self { root: root.into(), excluded: BTreeSet::new(), ignores: Some(Ignores::from_top(git, top)) }
+        Self {
+            root: root.into(),
+            excluded: BTreeSet::new(),
+            ignores: Some(Ignores::from_top(git, top)),
+        }
     }
 
     /// For a git folder that lies outside its project.
     pub fn of_git_folder(folder: &Utf8Path) -> Self {
-        Self { root: folder.into(), excluded: BTreeSet::new(), ignores: None }
+        Self {
+            root: folder.into(),
+            excluded: BTreeSet::new(),
+            ignores: None,
+        }
     }
 
     /// Leaves out what is at or beneath these real paths.
     #[must_use]
     pub fn without(mut self, paths: &[Utf8PathBuf]) -> Self {
-        let inside = paths.iter().filter_map(|path| path.strip_prefix(&self.root).ok());
+        let inside = paths
+            .iter()
+            .filter_map(|path| path.strip_prefix(&self.root).ok());
         self.excluded.extend(inside.map(PathBuf::from));
         self
     }
@@ -156,7 +173,9 @@ impl Scanner {
         let mut found = Vec::from_iter(starts.iter().filter_map(|path| self.look_at(path)));
         let folders = folders_in(&found, 0);
         // What git ignores comes last and has its own limit, so that a data set can't crowd the project's files out.
-        let ignored = self.descend(&mut found, folders, guide, MAX_ENTRIES, |role| role != Role::Ignored);
+        let ignored = self.descend(&mut found, folders, guide, MAX_ENTRIES, |role| {
+            role != Role::Ignored
+        });
         let limit = found.len() + MAX_ENTRIES;
         for folder in ignored {
             let room = MAX_IGNORED_ENTRIES.min(limit.saturating_sub(found.len()));
@@ -177,7 +196,12 @@ impl Scanner {
         let mut postponed = Vec::new();
         while !pending.is_empty() {
             postponed.extend(pending.extract_if(.., |index| !enters(found[*index].role)));
-            guide.before_listing(pending.iter().map(|&index| self.absolute(&found[index].path)).collect());
+            guide.before_listing(
+                pending
+                    .iter()
+                    .map(|&index| self.absolute(&found[index].path))
+                    .collect(),
+            );
             let next_level = found.len();
             for index in pending {
                 match self.list(&found[index], guide, room) {
@@ -193,21 +217,32 @@ impl Scanner {
         postponed
     }
 
-    fn list(&mut self, folder: &Found, guide: &dyn Guide, room: usize) -> Result<Vec<Found>, Unlisted> {
+    fn list(
+        &mut self,
+        folder: &Found,
+        guide: &dyn Guide,
+        room: usize,
+    ) -> Result<Vec<Found>, Unlisted> {
         if guide.had_too_many(&folder.path) {
             return Err(Unlisted::TooMany);
         }
         let is_required = folder.path.as_os_str().is_empty() || guide.was_listed(&folder.path);
         let may_be_rebuilt = !is_required && !folder.role.is_gits();
-        let by_name = folder.path.file_name().and_then(Rebuilt::by_name).filter(|_| may_be_rebuilt);
+        let by_name = folder
+            .path
+            .file_name()
+            .and_then(Rebuilt::by_name)
+            .filter(|_| may_be_rebuilt);
         self.unless_rebuilt(&folder.path, by_name)?;
 
         let limit = if is_required { usize::MAX } else { room + 1 };
-        let listing = fs::read_dir(self.absolute(&folder.path)).map_err(|_| Unlisted::Unreadable)?;
+        let listing =
+            fs::read_dir(self.absolute(&folder.path)).map_err(|_| Unlisted::Unreadable)?;
         let named = |entry: fs::DirEntry| (entry.file_name(), entry);
         let entries = listing.take(limit).map(|entry| entry.map(named));
-        let mut entries: Vec<(OsString, fs::DirEntry)> =
-            entries.collect::<Result<_, _>>().map_err(|_| Unlisted::Unreadable)?;
+        let mut entries: Vec<(OsString, fs::DirEntry)> = entries
+            .collect::<Result<_, _>>()
+            .map_err(|_| Unlisted::Unreadable)?;
         let by_marker = Rebuilt::by_marker(|marker| entries.iter().any(|(name, _)| name == marker));
         self.unless_rebuilt(&folder.path, by_marker.filter(|_| may_be_rebuilt))?;
         if entries.len() == limit {
@@ -237,12 +272,18 @@ impl Scanner {
     }
 
     fn unless_rebuilt(&mut self, folder: &Path, rebuilt: Option<Rebuilt>) -> Result<(), Unlisted> {
-        let Some(rebuilt) = rebuilt else { return Ok(()) };
+        let Some(rebuilt) = rebuilt else {
+            return Ok(());
+        };
         let rules = self.rules_within(folder.parent().unwrap_or(folder));
         let tracking = self.ignores.as_ref().zip(rules);
-        let is_tracked =
-            tracking.is_some_and(|(ignores, rules)| ignores.is_tracked(&rules, &self.absolute(folder)));
-        if is_tracked { Ok(()) } else { Err(Unlisted::Rebuilt(rebuilt)) }
+        let is_tracked = tracking
+            .is_some_and(|(ignores, rules)| ignores.is_tracked(&rules, &self.absolute(folder)));
+        if is_tracked {
+            Ok(())
+        } else {
+            Err(Unlisted::Rebuilt(rebuilt))
+        }
     }
 
     fn look_at(&mut self, path: &Path) -> Option<Found> {
@@ -251,8 +292,17 @@ impl Scanner {
         }
         let stat = Stat::of(self.absolute(path))?;
         let Some(parent) = path.parent() else {
-            let role = if self.ignores.is_some() { Role::Ordinary } else { Role::Git };
-            return Some(Found { path: path.into(), stat, role, unlisted: None });
+            let role = if self.ignores.is_some() {
+                Role::Ordinary
+            } else {
+                Role::Git
+            };
+            return Some(Found {
+                path: path.into(),
+                stat,
+                role,
+                unlisted: None,
+            });
         };
         let rules = self.rules_within(parent);
         Some(self.classify(path.into(), stat, rules.as_deref()))
@@ -275,12 +325,19 @@ impl Scanner {
             Some(_) if path.ends_with(".git") && is_folder => Role::Git,
             // A submodule's `.git` is a file of the working tree that git never shows.
             Some(_) if path.ends_with(".git") => Role::Ignored,
-            Some((ignores, rules)) if ignores.is_ignored(rules, &self.absolute(&path), is_folder) => {
+            Some((ignores, rules))
+                if ignores.is_ignored(rules, &self.absolute(&path), is_folder) =>
+            {
                 Role::Ignored
             }
             Some(_) => Role::Ordinary,
         };
-        Found { path, stat, role, unlisted: None }
+        Found {
+            path,
+            stat,
+            role,
+            unlisted: None,
+        }
     }
 
     fn absolute(&self, path: &Path) -> PathBuf {
@@ -295,13 +352,20 @@ impl Scanner {
 
 /// The positions of the folders, from `start` on.
 fn folders_in(found: &[Found], start: usize) -> Vec<usize> {
-    (start..found.len()).filter(|&index| found[index].stat.kind == Kind::Folder).collect()
+    (start..found.len())
+        .filter(|&index| found[index].stat.kind == Kind::Folder)
+        .collect()
 }
 
 fn is_object(path: &Path) -> bool {
-    let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
-    let is_digest = name.len() >= MIN_OBJECT_DIGITS && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_pack =
-        name.starts_with("pack-") && path.parent().is_some_and(|folder| folder.ends_with("objects/pack"));
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+        return false;
+    };
+    let is_digest =
+        name.len() >= MIN_OBJECT_DIGITS && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_pack = name.starts_with("pack-")
+        && path
+            .parent()
+            .is_some_and(|folder| folder.ends_with("objects/pack"));
     is_pack || (is_digest && path.iter().any(|name| name == "objects"))
 }

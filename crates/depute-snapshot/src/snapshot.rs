@@ -39,7 +39,9 @@ pub struct Snapshot {
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("scanner", &self.scanner).finish_non_exhaustive()
+        f.debug_struct("Snapshot")
+            .field("scanner", &self.scanner)
+            .finish_non_exhaustive()
     }
 }
 
@@ -50,11 +52,15 @@ struct Rescan<'a> {
 
 impl Guide for Rescan<'_> {
     fn was_listed(&self, folder: &Path) -> bool {
-        self.entries.get(&key(folder)).is_some_and(|entry| !entry.has_content() && entry.unlisted.is_none())
+        self.entries
+            .get(&key(folder))
+            .is_some_and(|entry| !entry.has_content() && entry.unlisted.is_none())
     }
 
     fn had_too_many(&self, folder: &Path) -> bool {
-        self.entries.get(&key(folder)).is_some_and(|entry| entry.unlisted == Some(Unlisted::TooMany))
+        self.entries
+            .get(&key(folder))
+            .is_some_and(|entry| entry.unlisted == Some(Unlisted::TooMany))
     }
 
     fn before_listing(&mut self, folders: Vec<PathBuf>) {
@@ -64,7 +70,11 @@ impl Guide for Rescan<'_> {
 
 impl Snapshot {
     /// Takes one, and keeps it in `folder`. It saves the bytes of each file that is `wanted`, within the limits.
-    pub fn take(scanner: Scanner, folder: &Utf8Path, wanted: impl Fn(&Entry) -> bool) -> io::Result<Self> {
+    pub fn take(
+        scanner: Scanner,
+        folder: &Utf8Path,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> io::Result<Self> {
         Self::take_watching(scanner, folder, wanted, &mut drop)
     }
 
@@ -74,7 +84,10 @@ impl Snapshot {
         wanted: impl Fn(&Entry) -> bool,
         before_listing: BeforeListing<'_>,
     ) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         let mut snapshot = Self::with_entries(scanner, folder, Entries::new())?;
         let mut everything = snapshot.compare(&[PathBuf::new()], before_listing);
         snapshot.save(&mut everything, wanted);
@@ -93,7 +106,13 @@ impl Snapshot {
             _ => None,
         });
         let store = Store::open(folder, numbers.max().map_or(0, |last| last + 1))?;
-        Ok(Self { scanner, store, manifest: Manifest::new(folder), entries, hard_linked: BTreeSet::new() })
+        Ok(Self {
+            scanner,
+            store,
+            manifest: Manifest::new(folder),
+            entries,
+            hard_linked: BTreeSet::new(),
+        })
     }
 
     /// The tree's real path.
@@ -107,24 +126,42 @@ impl Snapshot {
     }
 
     /// What it has at and beneath this path.
-    pub(crate) fn entries_within(&self, path: &Path) -> impl Iterator<Item = (&String, &Entry)> + use<'_> {
+    pub(crate) fn entries_within(
+        &self,
+        path: &Path,
+    ) -> impl Iterator<Item = (&String, &Entry)> + use<'_> {
         let own = key(path);
-        let prefix = if own.is_empty() { String::new() } else { format!("{own}/") };
-        let beneath =
-            self.entries.range(prefix.clone()..).take_while(move |(key, _)| key.starts_with(&prefix));
-        self.entries.get_key_value(&own).filter(|_| !own.is_empty()).into_iter().chain(beneath)
+        let prefix = if own.is_empty() {
+            String::new()
+        } else {
+            format!("{own}/")
+        };
+        let beneath = self
+            .entries
+            .range(prefix.clone()..)
+            .take_while(move |(key, _)| key.starts_with(&prefix));
+        self.entries
+            .get_key_value(&own)
+            .filter(|_| !own.is_empty())
+            .into_iter()
+            .chain(beneath)
     }
 
     /// The bytes of one of its entries, if they were saved.
     pub fn read(&self, entry: &Entry) -> io::Result<Option<Vec<u8>>> {
-        let Some(saved) = entry.saved else { return Ok(None) };
+        let Some(saved) = entry.saved else {
+            return Ok(None);
+        };
         let mut bytes = Vec::new();
         self.store.reader(saved)?.read_to_end(&mut bytes)?;
         Ok(Some(bytes))
     }
 
     pub(crate) fn saved_file(&self, entry: &Entry) -> Option<SavedFile> {
-        Some(SavedFile { mode: entry.stat.mode, bytes: self.store.locate(entry.saved?) })
+        Some(SavedFile {
+            mode: entry.stat.mode,
+            bytes: self.store.locate(entry.saved?),
+        })
     }
 
     /// How the whole tree differs from it now, sorted by path.
@@ -142,41 +179,70 @@ impl Snapshot {
             touched.extend(self.hard_linked.iter().map(|key| path_of(key)));
         }
         // New rules change what is ignored all through their folder.
-        let with_new_rules =
-            touched.iter().filter(|path| path.ends_with(".gitignore")).filter_map(|path| path.parent());
+        let with_new_rules = touched
+            .iter()
+            .filter(|path| path.ends_with(".gitignore"))
+            .filter_map(|path| path.parent());
         let with_new_rules = Vec::from_iter(with_new_rules.map(Path::to_owned));
         touched.extend(with_new_rules);
         let differences = self.compare(&self.starts(&touched), before_listing);
 
         let new_files = differences.iter().filter_map(Difference::new_file);
-        let linked =
-            HashSet::<u64>::from_iter(new_files.filter(|it| is_hard_linked(it)).map(|it| it.stat.inode));
+        let linked = HashSet::<u64>::from_iter(
+            new_files
+                .filter(|it| is_hard_linked(it))
+                .map(|it| it.stat.inode),
+        );
         if linked.is_empty() {
             return differences;
         }
-        let other_names = self.entries.iter().filter(|(_, entry)| linked.contains(&entry.stat.inode));
+        let other_names = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| linked.contains(&entry.stat.inode));
         touched.extend(other_names.map(|(key, _)| path_of(key)));
         self.compare(&self.starts(&touched), before_listing)
     }
 
     /// Those of the paths that lie beneath no other, and in a folder that was listed.
     fn starts(&self, touched: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        let is_listed =
-            |folder: &Path| self.entry(folder).is_some_and(|it| !it.has_content() && it.unlisted.is_none());
+        let is_listed = |folder: &Path| {
+            self.entry(folder)
+                .is_some_and(|it| !it.has_content() && it.unlisted.is_none())
+        };
         let is_start = |path: &&PathBuf| {
-            !path.ancestors().skip(1).any(|folder| touched.contains(folder))
+            !path
+                .ancestors()
+                .skip(1)
+                .any(|folder| touched.contains(folder))
                 && path.parent().is_none_or(is_listed)
         };
         touched.iter().filter(is_start).cloned().collect()
     }
 
-    fn compare(&mut self, starts: &[PathBuf], before_listing: BeforeListing<'_>) -> Vec<Difference> {
+    fn compare(
+        &mut self,
+        starts: &[PathBuf],
+        before_listing: BeforeListing<'_>,
+    ) -> Vec<Difference> {
         let began = stat::now();
-        let found = self.scanner.scan(starts, &mut Rescan { entries: &self.entries, before_listing });
+        let found = self.scanner.scan(
+            starts,
+            &mut Rescan {
+                entries: &self.entries,
+                before_listing,
+            },
+        );
         let mut opener = Opener::new(self.root());
         let mut still_there = HashSet::<&String>::new();
         let mut differences = Vec::new();
-        for Found { path, stat, role, unlisted } in found {
+        for Found {
+            path,
+            stat,
+            role,
+            unlisted,
+        } in found
+        {
             let known = self.entries.get_key_value(&key(&path));
             still_there.extend(known.map(|(key, _)| key));
             if unlisted == Some(Unlisted::Unreadable) {
@@ -188,10 +254,21 @@ impl Snapshot {
             }) {
                 continue;
             }
-            let mut new = Entry { stat, role, unlisted, saved: None, is_racy: stat.is_racy_at(began) };
+            let mut new = Entry {
+                stat,
+                role,
+                unlisted,
+                saved: None,
+                is_racy: stat.is_racy_at(began),
+            };
             let same = old.filter(|old| self.has_same_content(old, &new, &mut opener, &path));
             new.saved = same.and_then(|old| old.saved);
-            differences.push(Difference { path, old, new: Some(new), is_same_content: same.is_some() });
+            differences.push(Difference {
+                path,
+                old,
+                new: Some(new),
+                is_same_content: same.is_some(),
+            });
         }
         for (key, old) in starts.iter().flat_map(|start| self.entries_within(start)) {
             if !still_there.contains(key) {
@@ -218,30 +295,37 @@ impl Snapshot {
         if is_same_pack || (old.stat == new.stat && !old.is_racy) {
             return true;
         }
-        let compared =
-            old.saved.and_then(|saved| self.store.is_same(saved, opener, path, new.stat.kind).ok());
+        let compared = old
+            .saved
+            .and_then(|saved| self.store.is_same(saved, opener, path, new.stat.kind).ok());
         compared.unwrap_or_else(|| new.stat.looks_unchanged(&old.stat))
     }
 
     /// Saves the new side of these differences, as far as it is `wanted` and the limits allow.
     pub(crate) fn save(&mut self, differences: &mut [Difference], wanted: impl Fn(&Entry) -> bool) {
-        let is_unsaved = |entry: &Entry| entry.has_content() && entry.saved.is_none() && wanted(entry);
+        let is_unsaved =
+            |entry: &Entry| entry.has_content() && entry.saved.is_none() && wanted(entry);
         let mut opener = Opener::new(self.root());
         self.follow_renames(differences, &mut opener);
 
-        let sizes = differences.iter().map(|it| it.new.filter(is_unsaved).map_or(0, |entry| entry.stat.size));
+        let sizes = differences
+            .iter()
+            .map(|it| it.new.filter(is_unsaved).map_or(0, |entry| entry.stat.size));
         let within_limits = within_limits(sizes);
         let root = self.root().as_std_path().to_owned();
         if self.entries.is_empty() {
             let is_small =
                 |entry: &Entry| entry.stat.kind == Kind::File && entry.stat.size <= MAX_SMALL_BYTES;
-            let small = differences.iter().enumerate().filter_map(|(index, difference)| {
-                let new = difference
-                    .new
-                    .as_ref()
-                    .filter(|new| within_limits[index] && is_unsaved(new) && is_small(new))?;
-                Some((index, difference.path.as_path(), new.stat.size))
-            });
+            let small = differences
+                .iter()
+                .enumerate()
+                .filter_map(|(index, difference)| {
+                    let new = difference
+                        .new
+                        .as_ref()
+                        .filter(|new| within_limits[index] && is_unsaved(new) && is_small(new))?;
+                    Some((index, difference.path.as_path(), new.stat.size))
+                });
             for (index, saved) in self.store.pack(&root, &Vec::from_iter(small)) {
                 if let Some(new) = &mut differences[index].new {
                     new.saved = Some(saved);
@@ -249,9 +333,16 @@ impl Snapshot {
             }
         }
         for (difference, may_copy) in differences.iter_mut().zip(within_limits) {
-            let Some(new) = difference.new.as_mut().filter(|entry| is_unsaved(entry)) else { continue };
+            let Some(new) = difference.new.as_mut().filter(|entry| is_unsaved(entry)) else {
+                continue;
+            };
             let is_immutable = new.role == Role::GitObject;
-            let request = Request { path: &difference.path, stat: &new.stat, is_immutable, may_copy };
+            let request = Request {
+                path: &difference.path,
+                stat: &new.stat,
+                is_immutable,
+                may_copy,
+            };
             match self.store.save(&mut opener, &request) {
                 Ok(saved) => new.saved = saved,
                 // It went between the listing and now.
@@ -264,17 +355,28 @@ impl Snapshot {
 
     /// Lets a renamed file keep the copy that it has.
     fn follow_renames(&self, differences: &mut [Difference], opener: &mut Opener) {
-        let given_up = differences.iter().filter(|it| !it.is_same_content).filter_map(Difference::old_file);
-        let mut copies =
-            HashMap::<_, _>::from_iter(given_up.filter_map(|old| Some((old.stat.identity(), old.saved?))));
+        let given_up = differences
+            .iter()
+            .filter(|it| !it.is_same_content)
+            .filter_map(Difference::old_file);
+        let mut copies = HashMap::<_, _>::from_iter(
+            given_up.filter_map(|old| Some((old.stat.identity(), old.saved?))),
+        );
         for difference in differences.iter_mut().filter(|it| !it.is_same_content) {
-            let Some(new) = difference.new.as_mut().filter(|entry| entry.has_content()) else { continue };
-            if difference.old.is_some_and(|old| old.stat.identity() == new.stat.identity()) {
+            let Some(new) = difference.new.as_mut().filter(|entry| entry.has_content()) else {
+                continue;
+            };
+            if difference
+                .old
+                .is_some_and(|old| old.stat.identity() == new.stat.identity())
+            {
                 continue;
             }
             let copy = copies.remove(&new.stat.identity());
             new.saved = copy.filter(|&saved| {
-                self.store.is_same(saved, opener, &difference.path, new.stat.kind).unwrap_or(false)
+                self.store
+                    .is_same(saved, opener, &difference.path, new.stat.kind)
+                    .unwrap_or(false)
             });
         }
     }
@@ -284,8 +386,10 @@ impl Snapshot {
     /// After an error it is still right in memory, but can't be [opened](Self::open).
     pub(crate) fn advance(&mut self, differences: Vec<Difference>) -> io::Result<()> {
         let in_use = HashSet::<Saved>::from_iter(differences.iter().filter_map(|it| it.new?.saved));
-        let outdated =
-            differences.iter().filter_map(|it| it.old?.saved).filter(|saved| !in_use.contains(saved));
+        let outdated = differences
+            .iter()
+            .filter_map(|it| it.old?.saved)
+            .filter(|saved| !in_use.contains(saved));
         let outdated = Vec::from_iter(outdated);
         let mut changed = Vec::with_capacity(differences.len());
         for Difference { path, new, .. } in differences {

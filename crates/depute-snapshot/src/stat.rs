@@ -45,7 +45,9 @@ pub struct Stat {
 }
 
 pub(crate) fn nanoseconds(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_nanos() as i64
 }
 
 pub(crate) fn now() -> i64 {
@@ -59,8 +61,9 @@ impl Stat {
     }
 
     pub(crate) fn from_metadata(metadata: &Metadata) -> Option<Self> {
-        let time =
-            |seconds: i64, nanoseconds: i64| seconds.saturating_mul(SECOND).saturating_add(nanoseconds);
+        let time = |seconds: i64, nanoseconds: i64| {
+            seconds.saturating_mul(SECOND).saturating_add(nanoseconds)
+        };
         let file = Self {
             kind: Kind::File,
             mode: metadata.mode() & 0o7777,
@@ -72,9 +75,20 @@ impl Stat {
             links: metadata.nlink(),
         };
         if metadata.is_dir() {
-            Some(Self { kind: Kind::Folder, size: 0, modified: 0, changed: 0, links: 0, ..file })
+            Some(Self {
+                kind: Kind::Folder,
+                size: 0,
+                modified: 0,
+                changed: 0,
+                links: 0,
+                ..file
+            })
         } else if metadata.is_symlink() {
-            Some(Self { kind: Kind::Link, mode: Content::LINK, ..file })
+            Some(Self {
+                kind: Kind::Link,
+                mode: Content::LINK,
+                ..file
+            })
         } else {
             metadata.is_file().then_some(file)
         }
@@ -95,7 +109,11 @@ impl Stat {
     /// Whether the file changed so shortly before `moment` that another change could leave its times as they are.
     pub(crate) fn is_racy_at(&self, moment: i64) -> bool {
         let has_coarse_times = self.changed % SECOND == 0;
-        let margin = if has_coarse_times { 2 * SECOND } else { CLOCK_TICK };
+        let margin = if has_coarse_times {
+            2 * SECOND
+        } else {
+            CLOCK_TICK
+        };
         self.changed >= moment - margin
     }
 }

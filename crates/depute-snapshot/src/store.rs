@@ -80,7 +80,11 @@ impl Store {
             .truncate(false)
             .mode(0o600)
             .open(folder.join(PACK))?;
-        Ok(Self { folder: folder.into(), pack, next_number })
+        Ok(Self {
+            folder: folder.into(),
+            pack,
+            next_number,
+        })
     }
 
     /// Saves these small files of the tree at `root`, each with its size, in the pack. This is done once. It passes over
@@ -102,13 +106,25 @@ impl Store {
             }
             let offset = length.fetch_add(bytes.len() as u64, Ordering::Relaxed);
             self.pack.write_all_at(&bytes, offset).ok()?;
-            Some(packed.into_iter().map(move |(key, start, size)| (key, Saved::Packed(offset + start, size))))
+            Some(
+                packed
+                    .into_iter()
+                    .map(move |(key, start, size)| (key, Saved::Packed(offset + start, size))),
+            )
         };
-        in_batches(files, pack_batch).into_iter().flatten().flatten().collect()
+        in_batches(files, pack_batch)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect()
     }
 
     /// Saves one file or link in a file of its own. Gives `None` for a file that is beyond the limits.
-    pub(crate) fn save(&mut self, opener: &mut Opener, request: &Request<'_>) -> io::Result<Option<Saved>> {
+    pub(crate) fn save(
+        &mut self,
+        opener: &mut Opener,
+        request: &Request<'_>,
+    ) -> io::Result<Option<Saved>> {
         let Request { path, stat, .. } = request;
         if stat.kind == Kind::Link {
             return self.save_bytes(&opener.read_link(path)?);
@@ -118,7 +134,10 @@ impl Store {
                 return Ok(None);
             }
             let mut bytes = Vec::with_capacity(stat.size as usize + 1);
-            opener.open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+            opener
+                .open(path)?
+                .take(MAX_FILE_BYTES)
+                .read_to_end(&mut bytes)?;
             return self.save_bytes(&bytes);
         }
         if stat.size > MAX_FILE_BYTES && !request.is_immutable {
@@ -141,11 +160,18 @@ impl Store {
     }
 
     fn save_bytes(&mut self, bytes: &[u8]) -> io::Result<Option<Saved>> {
-        self.save_own(|destination| create_private(destination)?.write_all_at(bytes, 0).map(|()| true))
+        self.save_own(|destination| {
+            create_private(destination)?
+                .write_all_at(bytes, 0)
+                .map(|()| true)
+        })
     }
 
     /// `write` makes the file, and says whether it did.
-    fn save_own(&mut self, write: impl FnOnce(&Path) -> io::Result<bool>) -> io::Result<Option<Saved>> {
+    fn save_own(
+        &mut self,
+        write: impl FnOnce(&Path) -> io::Result<bool>,
+    ) -> io::Result<Option<Saved>> {
         let saved = Saved::Own(self.next_number);
         let destination = self.own_file(self.next_number);
         self.next_number += 1;
@@ -163,9 +189,11 @@ impl Store {
 
     pub(crate) fn locate(&self, saved: Saved) -> SavedBytes {
         match saved {
-            Saved::Packed(offset, length) => {
-                SavedBytes::Part { file: self.folder.join(PACK), offset, length }
-            }
+            Saved::Packed(offset, length) => SavedBytes::Part {
+                file: self.folder.join(PACK),
+                offset,
+                length,
+            },
             Saved::Own(number) => SavedBytes::Whole(self.own_file(number)),
         }
     }
@@ -201,7 +229,11 @@ impl Store {
 }
 
 fn create_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
 }
 
 fn have_same_bytes(one: impl Read, other: impl Read) -> io::Result<bool> {

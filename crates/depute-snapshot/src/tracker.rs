@@ -68,19 +68,31 @@ impl Area {
         before_listing: BeforeListing<'_>,
     ) -> io::Result<Self> {
         let snapshot = Snapshot::take_watching(scanner, folder, |_| true, before_listing)?;
-        Ok(Self { repositories: Repositories::find(&snapshot, git, folder)?, snapshot })
+        Ok(Self {
+            repositories: Repositories::find(&snapshot, git, folder)?,
+            snapshot,
+        })
     }
 
     /// Adds what a look at it found to `changes`.
-    pub(crate) fn describe(&mut self, project: &Utf8Path, look: &Look<'_>, changes: &mut CommandChanges) {
+    pub(crate) fn describe(
+        &mut self,
+        project: &Utf8Path,
+        look: &Look<'_>,
+        changes: &mut CommandChanges,
+    ) {
         let described = Describer::describe(&self.snapshot, look);
         changes.files.extend(described.files);
         changes.folders.extend(described.folders);
         changes.losses.extend(described.losses);
         for mut repository in self.repositories.update(&self.snapshot, look) {
             if self.snapshot.root() != project {
-                repository.folder =
-                    self.snapshot.root().components().chain(repository.folder.components()).collect();
+                repository.folder = self
+                    .snapshot
+                    .root()
+                    .components()
+                    .chain(repository.folder.components())
+                    .collect();
             }
             changes.repositories.push(repository);
         }
@@ -105,20 +117,43 @@ impl Tracker {
         let root = project.base();
         let excluded = [project.denied(), &[scratch.path().to_owned()]].concat();
         let scanner = Scanner::new(project, git).without(&excluded);
-        let outer_git_folder =
-            scanner.layout().map(|layout| layout.common.clone()).filter(|it| !it.starts_with(root));
+        let outer_git_folder = scanner
+            .layout()
+            .map(|layout| layout.common.clone())
+            .filter(|it| !it.starts_with(root));
 
         let roots = Vec::from_iter([root].into_iter().chain(outer_git_folder.as_deref()));
         let mut events = Events::new(scratch.path(), &roots);
         let mut watch = |folders| events.watch(folders);
-        let mut areas = vec![Area::take(scanner, &scratch.path().join(TREE), git, &mut watch)?];
+        let mut areas = vec![Area::take(
+            scanner,
+            &scratch.path().join(TREE),
+            git,
+            &mut watch,
+        )?];
         if let Some(folder) = &outer_git_folder {
             let scanner = Scanner::of_git_folder(folder);
-            areas.push(Area::take(scanner, &scratch.path().join(OUTER_GIT_FOLDER), git, &mut watch)?);
+            areas.push(Area::take(
+                scanner,
+                &scratch.path().join(OUTER_GIT_FOLDER),
+                git,
+                &mut watch,
+            )?);
         }
-        let handover =
-            Handover { project: root.into(), excluded, outer_git_folder, runs: BTreeSet::new(), since: 0 };
-        Ok(Self { events, pending: Some(BTreeSet::new()), areas, handover, scratch })
+        let handover = Handover {
+            project: root.into(),
+            excluded,
+            outer_git_folder,
+            runs: BTreeSet::new(),
+            since: 0,
+        };
+        Ok(Self {
+            events,
+            pending: Some(BTreeSet::new()),
+            areas,
+            handover,
+            scratch,
+        })
     }
 
     pub(crate) fn folder(&self) -> &Utf8Path {
@@ -151,8 +186,15 @@ impl Tracker {
 
     /// The paths in the project, as of the last look, whose last part is one of `names`.
     pub(crate) fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
-        let paths = self.areas[0].snapshot.entries_within(Path::new("")).map(|(path, _)| path.as_str());
-        let is_named = |path: &&str| path.rsplit('/').next().is_some_and(|name| names.contains(name));
+        let paths = self.areas[0]
+            .snapshot
+            .entries_within(Path::new(""))
+            .map(|(path, _)| path.as_str());
+        let is_named = |path: &&str| {
+            path.rsplit('/')
+                .next()
+                .is_some_and(|name| names.contains(name))
+        };
         paths.filter(is_named).map(Into::into).collect()
     }
 
@@ -161,7 +203,8 @@ impl Tracker {
         self.collect_events();
         let snapshot = &mut self.areas[0].snapshot;
         let touched = touched_within(snapshot.root(), self.pending.as_ref());
-        let differences = snapshot.differences_at(touched, &mut |folders| self.events.watch(folders));
+        let differences =
+            snapshot.differences_at(touched, &mut |folders| self.events.watch(folders));
         differences
             .into_iter()
             .filter(|it| it.old_file().is_none() && it.new_file().is_some() && !it.role().is_gits())
@@ -180,19 +223,30 @@ impl Tracker {
     ///
     /// Files that were born before `since` are no command's making. The `own` paths in the project are left out,
     /// since their changes are recorded by other means.
-    pub(crate) fn look(&mut self, since: i64, own: &HashSet<&Path>, record: impl FnOnce(&CommandChanges)) {
+    pub(crate) fn look(
+        &mut self,
+        since: i64,
+        own: &HashSet<&Path>,
+        record: impl FnOnce(&CommandChanges),
+    ) {
         self.collect_events();
         let touched = self.pending.replace(BTreeSet::new());
         let mut changes = CommandChanges::default();
         let mut all_differences = Vec::new();
         for area in &mut self.areas {
             let paths = touched_within(area.snapshot.root(), touched.as_ref());
-            let mut differences =
-                area.snapshot.differences_at(paths, &mut |folders| self.events.watch(folders));
+            let mut differences = area
+                .snapshot
+                .differences_at(paths, &mut |folders| self.events.watch(folders));
             area.snapshot.save(&mut differences, |_| true);
-            let of_commands =
-                differences.iter().filter(|it| it.role().is_gits() || !own.contains(it.path.as_path()));
-            let look = Look { differences: &Vec::from_iter(of_commands), later: &[], since };
+            let of_commands = differences
+                .iter()
+                .filter(|it| it.role().is_gits() || !own.contains(it.path.as_path()));
+            let look = Look {
+                differences: &Vec::from_iter(of_commands),
+                later: &[],
+                since,
+            };
             area.describe(&self.handover.project, &look, &mut changes);
             all_differences.push(differences);
         }
@@ -209,6 +263,12 @@ impl Tracker {
 
 /// Those of the `touched` paths that lie in `root`, relative to it. Without a list, that is all of `root`.
 fn touched_within(root: &Utf8Path, touched: Option<&BTreeSet<PathBuf>>) -> BTreeSet<PathBuf> {
-    let Some(touched) = touched else { return BTreeSet::from([PathBuf::new()]) };
-    touched.iter().filter_map(|path| path.strip_prefix(root).ok()).map(Into::into).collect()
+    let Some(touched) = touched else {
+        return BTreeSet::from([PathBuf::new()]);
+    };
+    touched
+        .iter()
+        .filter_map(|path| path.strip_prefix(root).ok())
+        .map(Into::into)
+        .collect()
 }

@@ -29,7 +29,9 @@ pub struct Watch {
 
 impl fmt::Debug for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Watch").field("project", &self.project).finish_non_exhaustive()
+        f.debug_struct("Watch")
+            .field("project", &self.project)
+            .finish_non_exhaustive()
     }
 }
 
@@ -72,7 +74,12 @@ pub struct OwnWrite<'a> {
 impl Watch {
     /// Watches the base of `project`, less its denied folders. Its copies of the files lie in `snapshots` while it lives.
     pub fn new(project: Sandbox, git: Git, snapshots: Utf8PathBuf) -> Arc<Self> {
-        Arc::new(Self { project, git, snapshots, state: Mutex::default() })
+        Arc::new(Self {
+            project,
+            git,
+            snapshots,
+            state: Mutex::default(),
+        })
     }
 
     /// Comes before a command, which must not start after an error. Its changes are recorded and noted in `caller`,
@@ -81,22 +88,33 @@ impl Watch {
         let mut state = self.state.lock();
         let run = &whole_run(caller).run;
         let is_first_of_run = !state.first_commands.contains_key(run);
-        state.first_commands.entry(run.clone()).or_insert_with(|| stat::now() - CLOCK_TICK);
+        state
+            .first_commands
+            .entry(run.clone())
+            .or_insert_with(|| stat::now() - CLOCK_TICK);
         // While only this run has commands, whatever changes is its own anyway.
         if state.commands.is_empty()
-            || state.commands.values().any(|other| whole_run(&other.caller).run != *run)
+            || state
+                .commands
+                .values()
+                .any(|other| whole_run(&other.caller).run != *run)
         {
             state.look();
         }
-        let tracker = match state
-            .tracker
-            .take()
-            .map_or_else(|| Tracker::start(&self.project, &self.git, &self.snapshots), Ok)
-        {
+        let tracker = match state.tracker.take().map_or_else(
+            || Tracker::start(&self.project, &self.git, &self.snapshots),
+            Ok,
+        ) {
             Ok(tracker) => state.tracker.insert(tracker),
             Err(error) => {
-                record_gap(caller, &format!("no copy of it could be made in {}: {error}", self.snapshots))?;
-                return Ok(Watched { watch: self.clone(), id: None });
+                record_gap(
+                    caller,
+                    &format!("no copy of it could be made in {}: {error}", self.snapshots),
+                )?;
+                return Ok(Watched {
+                    watch: self.clone(),
+                    id: None,
+                });
             }
         };
         if is_first_of_run {
@@ -109,7 +127,14 @@ impl Watch {
             state.new_files.clear();
         }
         let id = state.new_id();
-        state.commands.insert(id, Command { caller: caller.clone(), had_company, has_gap: false });
+        state.commands.insert(
+            id,
+            Command {
+                caller: caller.clone(),
+                had_company,
+                has_gap: false,
+            },
+        );
         state.announce_runs();
         if let Err(error) = caller.record(Step::CommandBegan(&folder)) {
             state.commands.remove(&id);
@@ -119,13 +144,20 @@ impl Watch {
         for command in state.commands.values_mut() {
             command.had_company |= had_company;
         }
-        Ok(Watched { watch: self.clone(), id: Some(id) })
+        Ok(Watched {
+            watch: self.clone(),
+            id: Some(id),
+        })
     }
 
     /// The files and folders, relative to the project, whose last part is one of `names`. Ask while a command runs.
     pub fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
         let state = self.state.lock();
-        state.tracker.as_ref().map(|tracker| tracker.paths_named(names)).unwrap_or_default()
+        state
+            .tracker
+            .as_ref()
+            .map(|tracker| tracker.paths_named(names))
+            .unwrap_or_default()
     }
 
     /// The files and links, relative to the project, that have appeared since the running commands began.
@@ -153,7 +185,11 @@ impl Drop for Watched {
         let Some(id) = self.id else { return };
         let mut state = self.watch.state.lock();
         state.look();
-        if let Some(command) = state.commands.remove(&id).filter(|command| !command.has_gap) {
+        if let Some(command) = state
+            .commands
+            .remove(&id)
+            .filter(|command| !command.has_gap)
+        {
             // Without this step the record shows a gap, which is the safe thing to show.
             let _ = command.caller.record(Step::CommandEnded);
         }
@@ -177,12 +213,20 @@ impl State {
 
     /// When the earliest of the runs that have a command now had its first.
     fn since(&self) -> i64 {
-        let first = |command: &Command| self.first_commands.get(&whole_run(&command.caller).run).copied();
+        let first = |command: &Command| {
+            self.first_commands
+                .get(&whole_run(&command.caller).run)
+                .copied()
+        };
         self.commands.values().filter_map(first).min().unwrap_or(0)
     }
 
     fn announce_runs(&mut self) {
-        let runs = self.commands.values().map(|command| top_run(&command.caller)).collect();
+        let runs = self
+            .commands
+            .values()
+            .map(|command| top_run(&command.caller))
+            .collect();
         let since = self.since();
         if let Some(tracker) = &mut self.tracker {
             // This matters only after a kill, and the run's record then shows a gap.
@@ -199,9 +243,15 @@ impl State {
     /// Brings the snapshot up to date, and credits the running commands with the difference.
     fn look(&mut self) {
         let since = self.since();
-        let Some(tracker) = &mut self.tracker else { return };
+        let Some(tracker) = &mut self.tracker else {
+            return;
+        };
         // A write makes the folders above its file too.
-        let own_paths = self.own_writes.values().flatten().flat_map(|path| path.as_std_path().ancestors());
+        let own_paths = self
+            .own_writes
+            .values()
+            .flatten()
+            .flat_map(|path| path.as_std_path().ancestors());
         let own = HashSet::<&Path>::from_iter(own_paths);
         tracker.look(since, &own, |changes| {
             let new = changes.files.iter().filter(|file| file.old.is_none());
@@ -217,13 +267,30 @@ fn credit(commands: &mut BTreeMap<u64, Command>, changes: &CommandChanges) {
         return;
     }
     let mut credited = HashSet::new();
-    for Command { caller, had_company, has_gap } in commands.values_mut() {
+    for Command {
+        caller,
+        had_company,
+        has_gap,
+    } in commands.values_mut()
+    {
         if !credited.insert(whole_run(caller).run.clone()) {
             continue;
         }
-        let author = if *had_company { whole_run(caller) } else { &*caller };
-        let files = changes.files.iter().filter(|file| !file.is_ignored).map(|file| &file.path);
-        let losses = changes.losses.iter().filter(|loss| !loss.is_unlisted).map(|loss| &loss.path);
+        let author = if *had_company {
+            whole_run(caller)
+        } else {
+            &*caller
+        };
+        let files = changes
+            .files
+            .iter()
+            .filter(|file| !file.is_ignored)
+            .map(|file| &file.path);
+        let losses = changes
+            .losses
+            .iter()
+            .filter(|loss| !loss.is_unlisted)
+            .map(|loss| &loss.path);
         for path in files.chain(losses) {
             author.note_changed(path);
         }
@@ -242,13 +309,25 @@ fn whole_run(caller: &ToolContext) -> &ToolContext {
 
 /// The run whose record has this caller's steps. A child that is resumed alone still has its parent's.
 fn top_run(caller: &ToolContext) -> RunId {
-    caller.run.lineage().map_or_else(|| caller.run.clone(), |(run, _)| run)
+    caller
+        .run
+        .lineage()
+        .map_or_else(|| caller.run.clone(), |(run, _)| run)
 }
 
 fn record_gap(caller: &ToolContext, reason: &str) -> io::Result<()> {
-    caller.warn(format!("what commands change in the project can't be undone, since {reason}"));
-    let loss = Loss { path: Utf8PathBuf::new(), cause: LossCause::Unknown(reason.into()), is_unlisted: true };
-    caller.record(Step::Commanded(&CommandChanges { losses: vec![loss], ..CommandChanges::default() }))
+    caller.warn(format!(
+        "what commands change in the project can't be undone, since {reason}"
+    ));
+    let loss = Loss {
+        path: Utf8PathBuf::new(),
+        cause: LossCause::Unknown(reason.into()),
+        is_unlisted: true,
+    };
+    caller.record(Step::Commanded(&CommandChanges {
+        losses: vec![loss],
+        ..CommandChanges::default()
+    }))
 }
 
 fn warn_of_losses(caller: &ToolContext, losses: &[Loss]) {
@@ -256,11 +335,13 @@ fn warn_of_losses(caller: &ToolContext, losses: &[Loss]) {
     for Loss { path, cause, .. } in losses {
         match cause {
             LossCause::Destroyed | LossCause::Grown | LossCause::MovedTo(_) => unsaved.push(path),
-            LossCause::Unknown(reason) => {
-                caller.warn(format!("a command's change to `{path}` can't be undone, since {reason}"))
-            }
-            LossCause::MovedFrom(_) | LossCause::MovedIn | LossCause::ChangedLater | LossCause::Unwatched => {
-            }
+            LossCause::Unknown(reason) => caller.warn(format!(
+                "a command's change to `{path}` can't be undone, since {reason}"
+            )),
+            LossCause::MovedFrom(_)
+            | LossCause::MovedIn
+            | LossCause::ChangedLater
+            | LossCause::Unwatched => {}
         }
     }
     if !unsaved.is_empty() {
@@ -278,8 +359,17 @@ fn record_oversized(caller: &ToolContext, folders: &[&str]) -> io::Result<()> {
     }
     let named = text::quoted(folders);
     let named = text::cut(&named, 1000);
-    caller.warn(format!("what commands change in {named} can't be undone, since there are too many files"));
-    let loss = |path: &&str| Loss { path: path.into(), cause: LossCause::Unwatched, is_unlisted: true };
+    caller.warn(format!(
+        "what commands change in {named} can't be undone, since there are too many files"
+    ));
+    let loss = |path: &&str| Loss {
+        path: path.into(),
+        cause: LossCause::Unwatched,
+        is_unlisted: true,
+    };
     let losses = folders.iter().map(loss).collect();
-    caller.record(Step::Commanded(&CommandChanges { losses, ..CommandChanges::default() }))
+    caller.record(Step::Commanded(&CommandChanges {
+        losses,
+        ..CommandChanges::default()
+    }))
 }

@@ -20,9 +20,11 @@ struct Heard {
 
 fn text(file: &SavedFile) -> String {
     let bytes = match &file.bytes {
-        SavedBytes::Part { file, offset, length } => {
-            std::fs::read(file).unwrap()[*offset as usize..][..*length as usize].to_vec()
-        }
+        SavedBytes::Part {
+            file,
+            offset,
+            length,
+        } => std::fs::read(file).unwrap()[*offset as usize..][..*length as usize].to_vec(),
         SavedBytes::Whole(file) => std::fs::read(file).unwrap(),
         SavedBytes::InProject => b"unsaved".to_vec(),
     };
@@ -34,7 +36,11 @@ impl Recorder for Heard {
         if let Step::Commanded(changes) = step {
             for file in &changes.files {
                 let old = file.old.as_ref().map_or("none".into(), text);
-                self.changes.lock().push(format!("{run} {} was {}", file.path, old.trim_end_matches('\n')));
+                self.changes.lock().push(format!(
+                    "{run} {} was {}",
+                    file.path,
+                    old.trim_end_matches('\n')
+                ));
             }
             self.losses.lock().extend(changes.losses.iter().cloned());
         }
@@ -66,8 +72,17 @@ impl Scene {
             agent.whole_run = Some(run.clone());
         }
         let git = Git::new(world.environment(), &world.project);
-        let watch = Watch::new(Sandbox::new(&world.project).unwrap(), git, world.path("~/snapshots"));
-        Self { world, watch, agents, heard }
+        let watch = Watch::new(
+            Sandbox::new(&world.project).unwrap(),
+            git,
+            world.path("~/snapshots"),
+        );
+        Self {
+            world,
+            watch,
+            agents,
+            heard,
+        }
     }
 
     /// Runs a command of the first agent's, and gives the changes that were recorded.
@@ -83,11 +98,20 @@ impl Scene {
     }
 
     fn losses(&self) -> Vec<(String, LossCause)> {
-        self.heard.losses.lock().drain(..).map(|loss| (loss.path.into(), loss.cause)).collect()
+        self.heard
+            .losses
+            .lock()
+            .drain(..)
+            .map(|loss| (loss.path.into(), loss.cause))
+            .collect()
     }
 
     fn stored_kibibytes(&self) -> u64 {
-        self.world.sh("du -sk ~/snapshots | cut -f1").trim().parse().unwrap()
+        self.world
+            .sh("du -sk ~/snapshots | cut -f1")
+            .trim()
+            .parse()
+            .unwrap()
     }
 }
 
@@ -96,7 +120,10 @@ fn a_command_has_only_its_own_changes_and_those_that_overlap_are_the_runs() {
     let scene = Scene::new("");
     assert_eq!(scene.run("echo 1 > a"), ["run.1 a was none"]);
     scene.world.sh("echo typed | tee a > typed");
-    assert_eq!(scene.run_as(1, "echo 2 > a; touch typed"), ["run.2 a was typed"]);
+    assert_eq!(
+        scene.run_as(1, "echo 2 > a; touch typed"),
+        ["run.2 a was typed"]
+    );
 
     let slow = scene.watch.begin(&scene.agents[0]).unwrap();
     assert_eq!(scene.run_as(1, "echo > b"), ["run b was none"]);
@@ -126,7 +153,10 @@ fn the_bytes_on_the_disk_are_kept_whatever_git_stores_or_ignores() {
             "run.1 run.bat was a\r\nb"
         ]
     );
-    assert_eq!(Vec::from_iter(scene.agents[0].changed_files()), ["book", "inner/file", "run.bat"]);
+    assert_eq!(
+        Vec::from_iter(scene.agents[0].changed_files()),
+        ["book", "inner/file", "run.bat"]
+    );
 }
 
 #[test]
@@ -135,20 +165,39 @@ fn a_folder_that_a_tool_rebuilds_is_passed_over_unless_git_tracks_something_in_i
         "mkdir -p node_modules env target kept/node_modules; touch env/pyvenv.cfg target/CACHEDIR.TAG
          echo 1 | tee node_modules/a env/a target/a > kept/node_modules/a; git init -q; git add kept",
     );
-    assert_eq!(scene.run("rm -r node_modules env target kept"), ["run.1 kept/node_modules/a was 1"]);
+    assert_eq!(
+        scene.run("rm -r node_modules env target kept"),
+        ["run.1 kept/node_modules/a was 1"]
+    );
     assert_eq!(scene.losses(), []);
 }
 
 #[test]
 fn a_change_is_noticed_however_it_is_made() {
-    let scene = Scene::new("mkdir -p a/b; echo 1 | tee a/b/file linked > same; ln linked ~/other-name");
-    assert_eq!(scene.run("mv a c"), ["run.1 a/b/file was 1", "run.1 c/b/file was none"]);
+    let scene =
+        Scene::new("mkdir -p a/b; echo 1 | tee a/b/file linked > same; ln linked ~/other-name");
+    assert_eq!(
+        scene.run("mv a c"),
+        ["run.1 a/b/file was 1", "run.1 c/b/file was none"]
+    );
     assert_eq!(scene.run("echo 2 > c/b/file"), ["run.1 c/b/file was 1"]);
-    assert_eq!(scene.run("mkdir -p x/y/z; echo 1 > x/y/z/new"), ["run.1 x/y/z/new was none"]);
-    assert_eq!(scene.run("rm -r x; mkdir -p x/y/z"), ["run.1 x/y/z/new was 1"]);
-    assert_eq!(scene.run("echo 1 > x/y/z/again"), ["run.1 x/y/z/again was none"]);
+    assert_eq!(
+        scene.run("mkdir -p x/y/z; echo 1 > x/y/z/new"),
+        ["run.1 x/y/z/new was none"]
+    );
+    assert_eq!(
+        scene.run("rm -r x; mkdir -p x/y/z"),
+        ["run.1 x/y/z/new was 1"]
+    );
+    assert_eq!(
+        scene.run("echo 1 > x/y/z/again"),
+        ["run.1 x/y/z/again was none"]
+    );
     assert_eq!(scene.run("echo 2 > ~/other-name"), ["run.1 linked was 1"]);
-    assert_eq!(scene.run("cp -p same ~/time; echo 2 > same; touch -r ~/time same"), ["run.1 same was 1"]);
+    assert_eq!(
+        scene.run("cp -p same ~/time; echo 2 > same; touch -r ~/time same"),
+        ["run.1 same was 1"]
+    );
     // So many events overflow the system's queue, or come close to that.
     assert_eq!(scene.run("seq 20000 | xargs touch").len(), 20_000);
 }
@@ -156,27 +205,39 @@ fn a_change_is_noticed_however_it_is_made() {
 #[test]
 fn a_file_beyond_the_limit_is_named_and_so_is_the_place_that_it_was_moved_to() {
     let scene = Scene::new("truncate -s 257M moved gone still");
-    assert_eq!(scene.run("mv moved there; rm gone"), ["run.1 there was none"]);
+    assert_eq!(
+        scene.run("mv moved there; rm gone"),
+        ["run.1 there was none"]
+    );
     let expected = [
         ("gone".into(), LossCause::Destroyed),
         ("moved".into(), LossCause::MovedTo("there".into())),
         ("there".into(), LossCause::MovedFrom("moved".into())),
     ];
     assert_eq!(scene.losses(), expected);
-    assert_has!(scene.agents[0].take_warnings().concat(), "`gone`, `moved` can't be undone", "256 MiB");
+    assert_has!(
+        scene.agents[0].take_warnings().concat(),
+        "`gone`, `moved` can't be undone",
+        "256 MiB"
+    );
 }
 
 #[test]
 fn the_smallest_files_get_the_room_first() {
     let mebibytes = [256, 257, 1, 256, 256, 256].map(|size: u64| size << 20);
-    assert_eq!(within_limits(mebibytes.into_iter()), [true, false, true, true, true, false]);
+    assert_eq!(
+        within_limits(mebibytes.into_iter()),
+        [true, false, true, true, true, false]
+    );
 }
 
 #[test]
 fn the_snapshot_holds_one_version_of_each_file_and_goes_with_its_watch() {
     let scene = Scene::new("head -c 1M /dev/urandom > database");
     for round in 0..8 {
-        scene.run(&format!("echo >> database; mv database {round}; mv {round} database"));
+        scene.run(&format!(
+            "echo >> database; mv database {round}; mv {round} database"
+        ));
     }
     scene.run("mv database renamed");
     assert!(scene.stored_kibibytes() < 1500);

@@ -4,7 +4,11 @@
 //! [`Server`] is dropped, it fails the test if it had to reject anything. A [`ScriptedModel`] takes the same
 //! scripts in process, and waits only on Tokio's clock.
 
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a panic is how a test fails"
+)]
 
 mod cache;
 mod mcp;

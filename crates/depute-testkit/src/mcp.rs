@@ -53,7 +53,10 @@ time.sleep(600)
 impl World {
     /// The arguments for `python3` that start an MCP server, whose starts are counted in `~/NAME.log`.
     pub fn mcp_server(&self, name: &str) -> [String; 2] {
-        [self.write("~/server.py", SERVER).into(), self.write(&format!("~/{name}.log"), "").into()]
+        [
+            self.write("~/server.py", SERVER).into(),
+            self.write(&format!("~/{name}.log"), "").into(),
+        ]
     }
 
     /// How often that server has been started.

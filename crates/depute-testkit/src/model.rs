@@ -7,8 +7,8 @@ use std::{
 };
 
 use depute_types::{
-    AssistantMessage, Bill, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource,
-    ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage,
+    AssistantMessage, Bill, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef,
+    ModelSource, ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -32,7 +32,12 @@ impl ScriptedModel {
     /// Replies with whatever `script` gives for each request.
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let (requests, in_flight, window) = Default::default();
-        Self(Arc::new(Shared { script: Box::new(script), requests, in_flight, window }))
+        Self(Arc::new(Shared {
+            script: Box::new(script),
+            requests,
+            in_flight,
+            window,
+        }))
     }
 
     /// Tells this window when it is asked, as a local server does.
@@ -57,7 +62,13 @@ impl ScriptedModel {
 
     /// The requests of the conversations whose task starts with `key`.
     pub fn requests_for(&self, key: &str) -> Vec<Request> {
-        self.0.requests.lock().iter().filter(|request| request.task().starts_with(key)).cloned().collect()
+        self.0
+            .requests
+            .lock()
+            .iter()
+            .filter(|request| request.task().starts_with(key))
+            .cloned()
+            .collect()
     }
 
     /// The latest request.
@@ -67,7 +78,13 @@ impl ScriptedModel {
 
     /// The most requests that were in flight at once.
     pub fn peak(&self) -> usize {
-        self.0.requests.lock().iter().map(|request| request.in_flight).max().unwrap_or(0)
+        self.0
+            .requests
+            .lock()
+            .iter()
+            .map(|request| request.in_flight)
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -101,13 +118,22 @@ impl Model for Line {
     ) -> BoxFuture<'a, Result<depute_types::Reply, ModelError>> {
         Box::pin(async move {
             let Self(shared, model) = &*self;
-            let steps = Vec::from_iter(asked.messages.iter().flat_map(|message| steps(message, model)));
+            let steps = Vec::from_iter(
+                asked
+                    .messages
+                    .iter()
+                    .flat_map(|message| steps(message, model)),
+            );
             let request = Request {
                 text: format!("{}{:?}{steps:?}", asked.system, asked.tools),
                 body: json!({"max_tokens": asked.max_output_tokens, "thinking": asked.thinking, "by_person": asked.by_person}),
                 model: model.id().into(),
                 system: asked.system.into(),
-                tools: asked.tools.iter().map(|tool| (tool.name.clone(), tool.description.clone())).collect(),
+                tools: asked
+                    .tools
+                    .iter()
+                    .map(|tool| (tool.name.clone(), tool.description.clone()))
+                    .collect(),
                 steps,
                 in_flight: shared.in_flight.fetch_add(1, SeqCst) + 1,
                 ..Request::default()
@@ -132,24 +158,43 @@ impl Model for Line {
                 tokio::time::sleep(reply.delay).await;
             }
             match (reply.error, &reply.http) {
-                (Some(kind), _) => return Err(ModelError::new(kind, format!("scripted: {kind:?}"))),
-                (_, Some((_, body))) => return Err(ModelError::new(ModelErrorKind::Rejected, body)),
-                _ => reply.pieces().iter().for_each(|piece| (asked.progress)(Progress::Text(piece))),
+                (Some(kind), _) => {
+                    return Err(ModelError::new(kind, format!("scripted: {kind:?}")));
+                }
+                (_, Some((_, body))) => {
+                    return Err(ModelError::new(ModelErrorKind::Rejected, body));
+                }
+                _ => reply
+                    .pieces()
+                    .iter()
+                    .for_each(|piece| (asked.progress)(Progress::Text(piece))),
             }
             let mut open_bill = OpenBill::new(&asked);
             open_bill.update(bill);
             match reply.ending {
                 Ending::Failed => {
-                    return Err(ModelError::new(ModelErrorKind::RetriesSpent, "scripted: it failed"));
+                    return Err(ModelError::new(
+                        ModelErrorKind::RetriesSpent,
+                        "scripted: it failed",
+                    ));
                 }
                 Ending::Endless(_) => std::future::pending().await,
                 _ => open_bill.answered(),
             }
-            let calls = reply.calls.into_iter().map(|call| ToolCall::new(call.id, call.name, call.arguments));
+            let calls = reply
+                .calls
+                .into_iter()
+                .map(|call| ToolCall::new(call.id, call.name, call.arguments));
             let mut message = AssistantMessage::new(reply.text, calls.collect());
-            message.opaque = reply.signature.map(|signature| Opaque::new(model.clone(), signature.into()));
+            message.opaque = reply
+                .signature
+                .map(|signature| Opaque::new(model.clone(), signature.into()));
             let mut whole = depute_types::Reply::new(message, bill.usage);
-            whole.stop = if reply.cut_off { Stop::CutOff } else { Stop::Finished };
+            whole.stop = if reply.cut_off {
+                Stop::CutOff
+            } else {
+                Stop::Finished
+            };
             if reply.garbled {
                 whole.stop = Stop::Garbled("MALFORMED_FUNCTION_CALL".into());
             }
@@ -159,7 +204,11 @@ impl Model for Line {
     }
 }
 
-async fn retry(asked: &depute_types::Request<'_>, cause: &str, delay: Duration) -> Result<(), ModelError> {
+async fn retry(
+    asked: &depute_types::Request<'_>,
+    cause: &str,
+    delay: Duration,
+) -> Result<(), ModelError> {
     (asked.progress)(Progress::Waiting(cause, Some(delay)));
     tokio::time::sleep(delay).await;
     asked.admit_retry().await?;
@@ -172,16 +221,35 @@ fn steps(message: &Message, model: &ModelRef) -> Vec<Step> {
         Message::User(text) => vec![Step::User(text.clone())],
         Message::Assistant(reply) => {
             // As every wire does, it sends an object in place of broken arguments.
-            let sound =
-                |json: &str| serde_json::from_str::<serde_json::Value>(json).is_ok_and(|it| it.is_object());
-            let calls = reply.calls.iter().map(|ToolCall { id, name, arguments, .. }| Call {
-                id: id.clone(),
-                name: name.clone(),
-                arguments: if sound(arguments) { arguments.clone() } else { "{}".into() },
-            });
-            let signature =
-                reply.opaque.as_ref().filter(|it| it.model == *model).and_then(|it| it.data.as_str());
-            vec![Step::Assistant(reply.text.clone(), calls.collect(), signature.map(Into::into))]
+            let sound = |json: &str| {
+                serde_json::from_str::<serde_json::Value>(json).is_ok_and(|it| it.is_object())
+            };
+            let calls = reply.calls.iter().map(
+                |ToolCall {
+                     id,
+                     name,
+                     arguments,
+                     ..
+                 }| Call {
+                    id: id.clone(),
+                    name: name.clone(),
+                    arguments: if sound(arguments) {
+                        arguments.clone()
+                    } else {
+                        "{}".into()
+                    },
+                },
+            );
+            let signature = reply
+                .opaque
+                .as_ref()
+                .filter(|it| it.model == *model)
+                .and_then(|it| it.data.as_str());
+            vec![Step::Assistant(
+                reply.text.clone(),
+                calls.collect(),
+                signature.map(Into::into),
+            )]
         }
         Message::Results(results) => Vec::from_iter(results.iter().map(|result| {
             let image = result.image.as_ref().map(|image| image.media_type.clone());

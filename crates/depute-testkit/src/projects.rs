@@ -21,7 +21,8 @@ const HISTORY: &str = "
     mkdir -p d far/away; seq 5 | tee clean dirty staged d/in > far/away/in; ln -s clean link; chmod 755 d/in
     git add -A; git commit -qm first; git branch other; git tag v1
     echo 6 >> clean; echo feature > feature; git add -A; git commit -qm second";
-const SPARSE: &str = "git -C \"$(git rev-parse --show-toplevel)\" sparse-checkout set --no-cone '/*' '!far/'";
+const SPARSE: &str =
+    "git -C \"$(git rev-parse --show-toplevel)\" sparse-checkout set --no-cone '/*' '!far/'";
 /// Each may be work in progress.
 const WORK: &[&str] = &[
     "echo stashed >> clean; git stash -q",
@@ -122,7 +123,8 @@ impl RandomProject {
         let is_subfolder = random.u8(..4) == 0;
         let mut steps = vec!["git init -q"];
         steps.extend(
-            is_subfolder.then_some("echo beside > beside; echo '*.log' > .gitignore; mkdir app; cd app"),
+            is_subfolder
+                .then_some("echo beside > beside; echo '*.log' > .gitignore; mkdir app; cd app"),
         );
         steps.extend(SHAPES.iter().filter(|_| random.bool()));
         steps.push(HISTORY);
@@ -130,8 +132,17 @@ impl RandomProject {
         steps.extend(WORK.iter().filter(|_| random.bool()));
         let recipe = steps.join("\n");
         world.sh(&recipe);
-        let root = if is_subfolder { world.path("app") } else { world.project.clone() };
-        Self { world, root, recipe, random }
+        let root = if is_subfolder {
+            world.path("app")
+        } else {
+            world.project.clone()
+        };
+        Self {
+            world,
+            root,
+            recipe,
+            random,
+        }
     }
 
     /// Some commands, each of which only prints whether it succeeded. They are drawn from the usual ones and `further`.

@@ -47,12 +47,18 @@ pub(crate) enum Ending {
 impl Reply {
     /// An answer.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     /// An answer that is the last turn's results, one to a line.
     pub fn echo() -> Self {
-        Self { echo: true, ..Self::default() }
+        Self {
+            echo: true,
+            ..Self::default()
+        }
     }
 
     /// One tool call.
@@ -62,45 +68,70 @@ impl Reply {
 
     /// One `spawn_agent` call for each task.
     pub fn spawns(agent: &str, tasks: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let spawn =
-            |reply: Self, task: &str| reply.and_call("spawn_agent", json!({"agent": agent, "task": task}));
-        tasks.into_iter().fold(Self::default(), |reply, task| spawn(reply, task.as_ref()))
+        let spawn = |reply: Self, task: &str| {
+            reply.and_call("spawn_agent", json!({"agent": agent, "task": task}))
+        };
+        tasks
+            .into_iter()
+            .fold(Self::default(), |reply, task| spawn(reply, task.as_ref()))
     }
 
     /// Adds a tool call, whose arguments need not be JSON.
     pub fn and_call(mut self, name: &str, arguments: impl ToString) -> Self {
-        self.calls.push(Call { id: String::new(), name: name.into(), arguments: arguments.to_string() });
+        self.calls.push(Call {
+            id: String::new(),
+            name: name.into(),
+            arguments: arguments.to_string(),
+        });
         self
     }
 
     /// A plain response, such as an error or a recorded stream.
     pub fn http(status: u16, body: impl ToString) -> Self {
-        Self { http: Some((status, body.to_string())), ..Self::default() }
+        Self {
+            http: Some((status, body.to_string())),
+            ..Self::default()
+        }
     }
 
     /// In process only: no reply, but this kind of error.
     pub fn error(kind: ModelErrorKind) -> Self {
-        Self { error: Some(kind), ..Self::default() }
+        Self {
+            error: Some(kind),
+            ..Self::default()
+        }
     }
 
     /// In process only: it is first told to wait so many milliseconds and try again.
     pub fn throttled_ms(self, milliseconds: u64) -> Self {
-        Self { throttled: Some(Duration::from_millis(milliseconds)), ..self }
+        Self {
+            throttled: Some(Duration::from_millis(milliseconds)),
+            ..self
+        }
     }
 
     /// In process only: so many attempts fail first, a second apart, and each is billed as this reply is.
     pub fn after_failures(self, attempts: usize) -> Self {
-        Self { failed_attempts: attempts, ..self }
+        Self {
+            failed_attempts: attempts,
+            ..self
+        }
     }
 
     /// In process only: it states this charge, in dollars.
     pub fn charged(self, dollars: f64) -> Self {
-        Self { charged: Some(dollars), ..self }
+        Self {
+            charged: Some(dollars),
+            ..self
+        }
     }
 
     /// In process only: the provider says that the model garbled it.
     pub fn garbled(self) -> Self {
-        Self { garbled: true, ..self }
+        Self {
+            garbled: true,
+            ..self
+        }
     }
 
     /// Adds a response header.
@@ -111,27 +142,42 @@ impl Reply {
 
     /// Leads with signed reasoning, which must come back, after an unchanged history.
     pub fn thinking(self) -> Self {
-        Self { thinks: true, ..self }
+        Self {
+            thinks: true,
+            ..self
+        }
     }
 
     /// Ends at the token limit.
     pub fn cut_off(self) -> Self {
-        Self { cut_off: true, ..self }
+        Self {
+            cut_off: true,
+            ..self
+        }
     }
 
     /// Reports this usage, where `input` includes `cached`. Otherwise a token is four bytes.
     pub fn usage(self, input: u64, cached: u64, output: u64) -> Self {
-        Self { usage: Some([input, cached, output]), ..self }
+        Self {
+            usage: Some([input, cached, output]),
+            ..self
+        }
     }
 
     /// Streams its text in events of so many characters.
     pub fn in_pieces(self, chars: usize) -> Self {
-        Self { piece_chars: Some(chars), ..self }
+        Self {
+            piece_chars: Some(chars),
+            ..self
+        }
     }
 
     /// Waits so many milliseconds first.
     pub fn after_ms(self, milliseconds: u64) -> Self {
-        Self { delay: Duration::from_millis(milliseconds), ..self }
+        Self {
+            delay: Duration::from_millis(milliseconds),
+            ..self
+        }
     }
 
     /// Never comes.
@@ -141,38 +187,66 @@ impl Reply {
 
     /// Waits until so many requests have been in flight at once, which proves that they ran side by side.
     pub fn once_live(self, requests: usize) -> Self {
-        Self { after_live: requests, ..self }
+        Self {
+            after_live: requests,
+            ..self
+        }
     }
 
     /// Ends with a server's fault, and with as much of the usage as the wire then reports. In process, it is the last attempt.
     pub fn failed(self) -> Self {
-        Self { ending: Ending::Failed, ..self }
+        Self {
+            ending: Ending::Failed,
+            ..self
+        }
     }
 
     /// Sends `tail` in place of the events that end the reply, and closes.
     pub fn broken(self, tail: &str) -> Self {
-        Self { ending: Ending::Broken(tail.into()), ..self }
+        Self {
+            ending: Ending::Broken(tail.into()),
+            ..self
+        }
     }
 
     /// Sends `filler` in place of those events, for ever. In process, it reports its usage and never ends.
     pub fn endless(self, filler: &str) -> Self {
-        Self { ending: Ending::Endless(filler.into()), ..self }
+        Self {
+            ending: Ending::Endless(filler.into()),
+            ..self
+        }
     }
 
     /// Settles what depends on the request, and gives the usage.
     pub(crate) fn fill_in(&mut self, request: &Request) -> [u64; 3] {
         if self.echo {
-            self.text =
-                Vec::from_iter(request.last_results().iter().map(|result| result.text.as_str())).join("\n");
+            self.text = Vec::from_iter(
+                request
+                    .last_results()
+                    .iter()
+                    .map(|result| result.text.as_str()),
+            )
+            .join("\n");
         }
-        self.signature = self.thinks.then(|| rules::signature(request, &request.steps));
-        let mark =
-            if self.thinks { format!("{}{}", rules::SIGNED, request.model.len()) } else { "call".into() };
+        self.signature = self
+            .thinks
+            .then(|| rules::signature(request, &request.steps));
+        let mark = if self.thinks {
+            format!("{}{}", rules::SIGNED, request.model.len())
+        } else {
+            "call".into()
+        };
         for (index, call) in self.calls.iter_mut().enumerate() {
             call.id = format!("{mark}_{}_{index}", request.turn());
         }
-        let written = self.text.len() + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        self.usage.unwrap_or([request.text.len() as u64 / 4, 0, written as u64 / 4 + 1])
+        let written = self.text.len()
+            + self
+                .calls
+                .iter()
+                .map(|call| call.arguments.len())
+                .sum::<usize>();
+        self.usage
+            .unwrap_or([request.text.len() as u64 / 4, 0, written as u64 / 4 + 1])
     }
 
     pub(crate) fn fails(&self) -> bool {

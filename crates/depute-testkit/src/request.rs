@@ -69,7 +69,13 @@ impl Request {
     pub fn user_texts(&self) -> Vec<&str> {
         self.steps
             .iter()
-            .filter_map(|step| if let Step::User(text) = step { Some(text.as_str()) } else { None })
+            .filter_map(|step| {
+                if let Step::User(text) = step {
+                    Some(text.as_str())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
@@ -80,7 +86,10 @@ impl Request {
 
     /// How many replies the history holds.
     pub fn turn(&self) -> usize {
-        self.steps.iter().filter(|step| matches!(step, Step::Assistant(..))).count()
+        self.steps
+            .iter()
+            .filter(|step| matches!(step, Step::Assistant(..)))
+            .count()
     }
 
     /// Every tool result.
@@ -90,7 +99,12 @@ impl Request {
 
     /// The results since the last reply.
     pub fn last_results(&self) -> Vec<&Outcome> {
-        outcomes(self.steps.rsplit(|step| matches!(step, Step::Assistant(..))).next().unwrap())
+        outcomes(
+            self.steps
+                .rsplit(|step| matches!(step, Step::Assistant(..)))
+                .next()
+                .unwrap(),
+        )
     }
 
     /// The names of the tools on offer.
@@ -107,6 +121,12 @@ impl Request {
 fn outcomes(steps: &[Step]) -> Vec<&Outcome> {
     steps
         .iter()
-        .filter_map(|step| if let Step::Result(outcome) = step { Some(outcome) } else { None })
+        .filter_map(|step| {
+            if let Step::Result(outcome) = step {
+                Some(outcome)
+            } else {
+                None
+            }
+        })
         .collect()
 }

@@ -7,7 +7,10 @@ use crate::{Reply, Request};
 pub(crate) fn by_task<const N: usize>(
     scripts: [(&'static str, Vec<Reply>); N],
 ) -> impl Fn(&Request) -> Reply {
-    move |request| match scripts.iter().find(|(key, _)| request.task().starts_with(key)) {
+    move |request| match scripts
+        .iter()
+        .find(|(key, _)| request.task().starts_with(key))
+    {
         Some((_, replies)) => replies[request.turn().min(replies.len() - 1)].clone(),
         None => Reply::http(400, format!("no script for `{}`", request.task())),
     }

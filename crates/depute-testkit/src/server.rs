@@ -49,8 +49,10 @@ impl Server {
             in_flight: AtomicUsize::new(0),
             peak: watch::Sender::new(0),
         });
-        let (app, (stop, stopped)) =
-            (Router::new().fallback(serve).with_state(shared.clone()), oneshot::channel());
+        let (app, (stop, stopped)) = (
+            Router::new().fallback(serve).with_state(shared.clone()),
+            oneshot::channel(),
+        );
         let (sender, address) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
@@ -62,7 +64,11 @@ impl Server {
                 tokio::select! { _ = axum::serve(listener, app).into_future() => {}, _ = stopped => {} }
             });
         });
-        Self { url: format!("http://{}", address.recv().unwrap()), shared, _stop: stop }
+        Self {
+            url: format!("http://{}", address.recv().unwrap()),
+            shared,
+            _stop: stop,
+        }
     }
 
     /// Gives each conversation whose task starts with a key that key's replies, one for each turn. The
@@ -148,7 +154,9 @@ impl Drop for InFlight {
 
 async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
     let (head, body) = request.into_parts();
-    let Ok(bytes) = to_bytes(body, usize::MAX).await else { return Response::default() };
+    let Ok(bytes) = to_bytes(body, usize::MAX).await else {
+        return Response::default();
+    };
     let mut request = Request {
         wire: Wire::of(head.uri.path()),
         path: head.uri.to_string(),
@@ -163,23 +171,46 @@ async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Reques
         ..Request::default()
     };
     let _counted = InFlight(shared.clone());
-    shared
-        .peak
-        .send_if_modified(|peak| std::mem::replace(peak, request.in_flight.max(*peak)) < request.in_flight);
-    let checked =
-        request.wire.map_or(Ok(()), |wire| wire.parse(&mut request).and_then(|()| rules::check(&request)));
+    shared.peak.send_if_modified(|peak| {
+        std::mem::replace(peak, request.in_flight.max(*peak)) < request.in_flight
+    });
+    let checked = request.wire.map_or(Ok(()), |wire| {
+        wire.parse(&mut request)
+            .and_then(|()| rules::check(&request))
+    });
     // Anthropic takes a history without its earlier reasoning. Unless it has refused that reasoning, it is a slip.
-    let was_unbound = || shared.violations.lock().unwrap().iter().any(|it| it == rules::UNBOUND);
-    let checked = checked.or_else(|it| if it == rules::DROPPED && was_unbound() { Ok(()) } else { Err(it) });
+    let was_unbound = || {
+        shared
+            .violations
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|it| it == rules::UNBOUND)
+    };
+    let checked = checked.or_else(|it| {
+        if it == rules::DROPPED && was_unbound() {
+            Ok(())
+        } else {
+            Err(it)
+        }
+    });
     let mut reply = match checked {
         Ok(()) => (shared.script)(&request),
         Err(violation) => {
             shared.violations.lock().unwrap().push(violation.clone());
-            Reply::http(400, json!({"error": {"type": "invalid_request_error", "message": violation}}))
+            Reply::http(
+                400,
+                json!({"error": {"type": "invalid_request_error", "message": violation}}),
+            )
         }
     };
-    let charge =
-        shared.cache.lock().unwrap().as_mut().filter(|_| reply.http.is_none()).map(|it| it.charge(&request));
+    let charge = shared
+        .cache
+        .lock()
+        .unwrap()
+        .as_mut()
+        .filter(|_| reply.http.is_none())
+        .map(|it| it.charge(&request));
     if let Some(charge) = &charge {
         (reply.usage, reply.written) = (Some([charge.input, charge.read, 1]), charge.written);
     }
@@ -189,9 +220,16 @@ async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Reques
         shared.requests.lock().unwrap().push(request);
     }
     let mut peak = shared.peak.subscribe();
-    if tokio::time::timeout(Duration::from_secs(30), peak.wait_for(|peak| *peak >= after_live)).await.is_err()
+    if tokio::time::timeout(
+        Duration::from_secs(30),
+        peak.wait_for(|peak| *peak >= after_live),
+    )
+    .await
+    .is_err()
     {
-        shared.violations.lock().unwrap().push(format!("{after_live} requests were never in flight at once"));
+        shared.violations.lock().unwrap().push(format!(
+            "{after_live} requests were never in flight at once"
+        ));
     }
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
@@ -206,7 +244,9 @@ fn respond(mut reply: Reply, request: &Request) -> Response {
     let response = reply
         .headers
         .iter()
-        .fold(Response::builder(), |response, (name, value)| response.header(name, value));
+        .fold(Response::builder(), |response, (name, value)| {
+            response.header(name, value)
+        });
     if let Some((status, body)) = reply.http {
         return response.status(status).body(body.into()).unwrap();
     }
@@ -223,8 +263,15 @@ fn respond(mut reply: Reply, request: &Request) -> Response {
                 tokio::time::sleep(Duration::from_millis(2)).await;
                 filler
             });
-            Body::from_stream(stream::iter([start]).chain(fillers).map(Ok::<_, Infallible>))
+            Body::from_stream(
+                stream::iter([start])
+                    .chain(fillers)
+                    .map(Ok::<_, Infallible>),
+            )
         }
     };
-    response.header("content-type", "text/event-stream").body(body).unwrap()
+    response
+        .header("content-type", "text/event-stream")
+        .body(body)
+        .unwrap()
 }

@@ -24,11 +24,25 @@ pub struct World {
 impl Default for World {
     fn default() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let root = Utf8Path::from_path(scratch.path()).unwrap().canonicalize_utf8().unwrap();
+        let root = Utf8Path::from_path(scratch.path())
+            .unwrap()
+            .canonicalize_utf8()
+            .unwrap();
         let (home, project) = (root.join("home"), root.join("project"));
-        [&home, &project].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
-        let variables = vec![("HOME".into(), home.to_string()), ("PATH".into(), "/usr/bin:/bin".into())];
-        Self { root, home, project, variables, _scratch: scratch }
+        [&home, &project]
+            .into_iter()
+            .for_each(|folder| fs::create_dir(folder).unwrap());
+        let variables = vec![
+            ("HOME".into(), home.to_string()),
+            ("PATH".into(), "/usr/bin:/bin".into()),
+        ];
+        Self {
+            root,
+            home,
+            project,
+            variables,
+            _scratch: scratch,
+        }
     }
 }
 
@@ -51,7 +65,8 @@ impl World {
     /// Makes `server` stand in for Anthropic.
     #[must_use]
     pub fn with_anthropic(self, server: &crate::Server) -> Self {
-        self.with_env("ANTHROPIC_BASE_URL", server.url()).with_env("ANTHROPIC_API_KEY", Self::KEY)
+        self.with_env("ANTHROPIC_BASE_URL", server.url())
+            .with_env("ANTHROPIC_API_KEY", Self::KEY)
     }
 
     /// Its environment.
@@ -61,7 +76,8 @@ impl World {
 
     /// A path in the project, or in the home folder after `~/`.
     pub fn path(&self, path: &str) -> Utf8PathBuf {
-        path.strip_prefix("~/").map_or_else(|| self.project.join(path), |rest| self.home.join(rest))
+        path.strip_prefix("~/")
+            .map_or_else(|| self.project.join(path), |rest| self.home.join(rest))
     }
 
     /// Writes a file, and its folders.
@@ -73,7 +89,9 @@ impl World {
 
     /// Copies a file or a folder of `fixtures/stored` to `path`.
     pub fn restore_fixture(&self, fixture: &str, path: &str) {
-        let source = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/stored").join(fixture);
+        let source = Utf8Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../../fixtures/stored")
+            .join(fixture);
         if source.is_file() {
             self.write(path, fs::read(source).unwrap());
             return;
@@ -126,13 +144,16 @@ impl World {
     /// Runs a script in the project, as the user would, and gives what it printed. It must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        Output::from(self.command("sh", &["-ec", script]).output().unwrap()).exits(0).stdout
+        Output::from(self.command("sh", &["-ec", script]).output().unwrap())
+            .exits(0)
+            .stdout
     }
 
     /// Gives its user a name for git, and `main` as the first branch.
     #[must_use]
     pub fn with_git_user(self) -> Self {
-        let settings = "[user]\nname = A\nemail = a@example.invalid\n[init]\ndefaultBranch = main\n";
+        let settings =
+            "[user]\nname = A\nemail = a@example.invalid\n[init]\ndefaultBranch = main\n";
         self.write(
             "~/.gitconfig",
             format!("{settings}[protocol \"file\"]\nallow = always\n[gc]\nautoDetach = false\n"),
@@ -142,14 +163,24 @@ impl World {
 
     /// Its variables, in the form that a process gives its own.
     pub fn environment(&self) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
-        self.variables.iter().map(|(name, value)| (name.into(), value.into())).collect()
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     /// A command in the project, with this world's environment and no input.
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.project).env_clear().envs(self.variables());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(arguments)
+            .current_dir(&self.project)
+            .env_clear()
+            .envs(self.variables());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 }
@@ -167,8 +198,13 @@ pub struct Output {
 
 impl From<std::process::Output> for Output {
     fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -176,7 +212,11 @@ impl Output {
     /// Asserts the exit code.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "stdout: {}\nstderr: {}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -188,7 +228,10 @@ impl Output {
 
     /// Its standard output, as JSON Lines.
     pub fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -197,11 +240,26 @@ pub fn tree(root: &Utf8Path) -> BTreeMap<String, (u32, Option<String>)> {
     let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(path) = pending.pop() {
         let facts = path.symlink_metadata().unwrap();
-        let entries = facts.is_dir().then(|| path.read_dir_utf8().unwrap()).into_iter().flatten();
-        pending.extend(entries.map(|entry| entry.unwrap().into_path()).filter(|it| !it.ends_with(".git")));
-        let bytes = || fs::read(&path).ok().map(|bytes| bytes.escape_ascii().to_string());
+        let entries = facts
+            .is_dir()
+            .then(|| path.read_dir_utf8().unwrap())
+            .into_iter()
+            .flatten();
+        pending.extend(
+            entries
+                .map(|entry| entry.unwrap().into_path())
+                .filter(|it| !it.ends_with(".git")),
+        );
+        let bytes = || {
+            fs::read(&path)
+                .ok()
+                .map(|bytes| bytes.escape_ascii().to_string())
+        };
         let content = path.read_link_utf8().ok().map(String::from).or_else(bytes);
-        found.insert(path.strip_prefix(root).unwrap().to_string(), (facts.mode(), content));
+        found.insert(
+            path.strip_prefix(root).unwrap().to_string(),
+            (facts.mode(), content),
+        );
     }
     found
 }
@@ -227,8 +285,15 @@ macro_rules! assert_has {
 
 /// Whether the process with this id is alive. One that only waits to be reaped is not.
 pub fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", pid])
+        .output()
+        .unwrap()
+        .stdout;
+    state
+        .trim_ascii()
+        .first()
+        .is_some_and(|state| *state != b'Z')
 }
 
 /// Has a shell, and all that it starts, hold a lock on the file `lock`. A confined process has no id that means

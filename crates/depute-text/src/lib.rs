@@ -8,8 +8,12 @@ pub const HIDDEN_BY_A_RULE: &str = "[hidden by a rule]";
 /// The candidate that `word` is most likely a slip for.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = cut(word, 100).to_lowercase();
-    let distance = |candidate: &str| strsim::osa_distance(&word, &cut(candidate, 100).to_lowercase());
-    let (distance, best) = candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min()?;
+    let distance =
+        |candidate: &str| strsim::osa_distance(&word, &cut(candidate, 100).to_lowercase());
+    let (distance, best) = candidates
+        .into_iter()
+        .map(|candidate| (distance(candidate), candidate))
+        .min()?;
     (distance <= (word.chars().count() / 3).max(1)).then_some(best)
 }
 
@@ -28,7 +32,11 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// "`a`, `b`, `c`".
 pub fn quoted(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    items.into_iter().map(|item| format!("`{}`", item.as_ref())).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| format!("`{}`", item.as_ref()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// At most `max` characters of `text`, and an ellipsis if there were more.
@@ -55,7 +63,9 @@ pub fn one_line(text: &str, max: usize) -> String {
 
 /// A string as it is, and any other value as JSON.
 pub fn of_json(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A URL's host and port, without what may hold a secret.
@@ -71,7 +81,13 @@ pub fn revealed(text: &str) -> Cow<'_, str> {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(
                 c,
-                '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}'
+                '\u{ad}'
+                    | '\u{61c}'
+                    | '\u{180e}'
+                    | '\u{200b}'
+                    | '\u{200e}'
+                    | '\u{200f}'
+                    | '\u{feff}'
             )
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fff9}'..='\u{fffb}')
             || matches!(c, '\u{e0000}'..='\u{e007f}')
@@ -79,7 +95,15 @@ pub fn revealed(text: &str) -> Cow<'_, str> {
     if !text.contains(hides) {
         return text.into();
     }
-    text.chars().map(|c| if hides(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if hides(c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 /// "1 agent", "2 agents".
@@ -98,7 +122,10 @@ pub fn quantity(number: u64) -> String {
 
 /// "$0.0123", "$1.50", or "$?" for an unknown cost.
 pub fn dollars(cost: Option<f64>) -> String {
-    cost.map_or_else(|| "$?".to_owned(), |cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }))
+    cost.map_or_else(
+        || "$?".to_owned(),
+        |cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }),
+    )
 }
 
 /// "5 min ago".
@@ -115,14 +142,22 @@ pub fn ago(moment: std::time::SystemTime) -> String {
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
     let start = parts.next().unwrap_or_default();
-    let Some(end) = parts.next_back() else { return text == start };
-    let middle = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    let Some(end) = parts.next_back() else {
+        return text == start;
+    };
+    let middle = text
+        .strip_prefix(start)
+        .and_then(|rest| rest.strip_suffix(end));
+    middle
+        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
 }
 
 /// The JSON that a model's answer is, or has in a fence. Models fence theirs, whatever they are told.
 pub fn json_in(answer: &str) -> serde_json::Result<serde_json::Value> {
-    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
+    let fenced = answer
+        .split_once("```")
+        .and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
     serde_json::from_str(answer)
         .or_else(|error| fenced.map_or(Err(error), |(json, _)| serde_json::from_str(json)))
 }

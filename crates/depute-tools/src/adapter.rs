@@ -3,7 +3,8 @@
 use std::{marker::PhantomData, sync::Arc, time::SystemTime};
 
 use depute_types::{
-    Arguments, BoxFuture, Effect, Mirror, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+    Arguments, BoxFuture, Effect, Mirror, Subject, Tool, ToolContext, ToolError, ToolOutput,
+    ToolSpec,
 };
 use serde_json::Value;
 
@@ -17,7 +18,11 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
     const EFFECT: Effect;
     const DESCRIPTION: &str;
 
-    fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> impl Future<Output = Outcome> + Send;
+    fn run(
+        self,
+        workspace: Arc<Workspace>,
+        context: ToolContext,
+    ) -> impl Future<Output = Outcome> + Send;
 
     fn needs_approval(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<String> {
         None
@@ -85,7 +90,9 @@ impl<T: BuiltIn> Tool for Adapter<T> {
     fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
             let context = self.0.withholding_duplicates(context);
-            let outcome = serde_json::from_value::<T>(arguments)?.run(self.0.clone(), context).await;
+            let outcome = serde_json::from_value::<T>(arguments)?
+                .run(self.0.clone(), context)
+                .await;
             let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
             if let Some(mirror) = self.mirror() {
                 output.text = mirror.text_in_project(&output.text);
@@ -112,7 +119,11 @@ pub(crate) async fn blocking<T: Send + 'static>(
 
 /// Comes last before anything that can't be taken back.
 pub(crate) fn unless_cancelled(context: &ToolContext) -> Result<(), ToolError> {
-    if context.cancel.is_cancelled() { Err(stopped()) } else { Ok(()) }
+    if context.cancel.is_cancelled() {
+        Err(stopped())
+    } else {
+        Ok(())
+    }
 }
 
 pub(crate) fn stopped() -> ToolError {

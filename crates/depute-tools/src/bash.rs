@@ -44,27 +44,44 @@ struct Aftermath {
 impl BuiltIn for Bash {
     const NAME: &str = "bash";
     const EFFECT: Effect = Effect::Execute;
-    const DESCRIPTION: &str = "Run a shell command in the project root. Background processes end with it.";
+    const DESCRIPTION: &str =
+        "Run a shell command in the project root. Background processes end with it.";
 
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let milliseconds = self.timeout.filter(|&limit| limit > 0).unwrap_or(DEFAULT_TIMEOUT_MS);
+        let milliseconds = self
+            .timeout
+            .filter(|&limit| limit > 0)
+            .unwrap_or(DEFAULT_TIMEOUT_MS);
         let reserved = workspace.confinement.as_ref().map_or(0, |_| MAX_HINT_BYTES);
         let mut output = HeadAndTail::new(output::room(&context).saturating_sub(reserved).max(200));
         let cancel = context.cancel.clone();
 
         let (script, shared, caller) = (self.command.clone(), workspace.clone(), context.clone());
         let (mut aftermath, shell) = blocking(move || begin(&script, &shared, &caller)).await?;
-        let ended =
-            async { shell?.finish(Duration::from_millis(milliseconds), &cancel, &mut output).await }.await;
+        let ended = async {
+            shell?
+                .finish(Duration::from_millis(milliseconds), &cancel, &mut output)
+                .await
+        }
+        .await;
         let put_back = match aftermath.guard.take() {
             Some(guard) => guard.end().await?,
             None => String::new(),
         };
         let (text, hint) = blocking(move || {
-            aftermath.exposed.withhold_duplicates(&self.command, &workspace, &context);
+            aftermath
+                .exposed
+                .withhold_duplicates(&self.command, &workspace, &context);
             drop(aftermath.watched);
-            let text = aftermath.exposed.remove_from(output.into_text(), &self.command, &workspace, &context);
-            let hint = aftermath.confined.map(|it| explain(&text, &it, &workspace, &context));
+            let text = aftermath.exposed.remove_from(
+                output.into_text(),
+                &self.command,
+                &workspace,
+                &context,
+            );
+            let hint = aftermath
+                .confined
+                .map(|it| explain(&text, &it, &workspace, &context));
             Ok((text, hint.unwrap_or_default()))
         })
         .await?;
@@ -80,20 +97,26 @@ impl BuiltIn for Bash {
                     (false, false) => format!("{}\n{notes}", text.trim_end()).into(),
                 });
             }
-            Ok(Some(status)) => {
-                status.code().map_or_else(|| status.to_string(), |code| format!("exit code {code}"))
-            }
+            Ok(Some(status)) => status
+                .code()
+                .map_or_else(|| status.to_string(), |code| format!("exit code {code}")),
             Ok(None) if cancel.is_cancelled() => "the agent was stopped".into(),
             Ok(None) => {
-                format!("timed out after {milliseconds} ms; give a larger `timeout` if it needs longer")
+                format!(
+                    "timed out after {milliseconds} ms; give a larger `timeout` if it needs longer"
+                )
             }
             Err(error) => format!("bash could not be run: {error}"),
         };
-        Err(ToolError::new(format!("{}\n[{fault}]\n{notes}", text.trim_end()).trim_matches('\n')))
+        Err(ToolError::new(
+            format!("{}\n[{fault}]\n{notes}", text.trim_end()).trim_matches('\n'),
+        ))
     }
 
     fn subjects(arguments: &Value) -> Vec<Subject> {
-        vec![Subject::Command(arguments["command"].as_str().unwrap_or_default().into())]
+        vec![Subject::Command(
+            arguments["command"].as_str().unwrap_or_default().into(),
+        )]
     }
 
     fn needs_approval(workspace: &Workspace, _: &Value, _: &ToolContext) -> Option<String> {
@@ -112,13 +135,20 @@ fn objection(workspace: &Workspace) -> Option<String> {
             "it would run unconfined, which takes a person's word or --full-access, since {why}"
         ));
     }
-    if let Some(folder) = workspace.cell().ok().flatten().and_then(|cell| cell.exposed_private_folder()) {
+    if let Some(folder) = workspace
+        .cell()
+        .ok()
+        .flatten()
+        .and_then(|cell| cell.exposed_private_folder())
+    {
         return Some(format!(
             "it could reach Depute's own {folder}, which this sandbox can't hide inside the project. That takes a \
              person's word or --full-access, unless the folder is moved"
         ));
     }
-    workspace.why_unchecked().map(|why| format!("it could change control files unnoticed, since {why}"))
+    workspace
+        .why_unchecked()
+        .map(|why| format!("it could change control files unnoticed, since {why}"))
 }
 
 fn begin(
@@ -127,13 +157,21 @@ fn begin(
     context: &ToolContext,
 ) -> Result<(Aftermath, io::Result<Shell>), ToolError> {
     if let Some(why) = (!context.approved).then(|| objection(workspace)).flatten() {
-        return Err(ToolError::new(format!("not run: {why}, and this call wasn't approved")));
+        return Err(ToolError::new(format!(
+            "not run: {why}, and this call wasn't approved"
+        )));
     }
     unless_cancelled(context)?;
-    let watch = workspace.original.as_ref().map_or(&workspace.watch, |original| &original.watch);
+    let watch = workspace
+        .original
+        .as_ref()
+        .map_or(&workspace.watch, |original| &original.watch);
     let watched = watch.as_ref().map(|watch| watch.begin(context)).transpose();
     let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
-    let mut aftermath = Aftermath { watched, ..Aftermath::default() };
+    let mut aftermath = Aftermath {
+        watched,
+        ..Aftermath::default()
+    };
     let shell = start(script, workspace, context, &mut aftermath);
     Ok((aftermath, shell))
 }
@@ -146,23 +184,42 @@ fn start(
 ) -> io::Result<Shell> {
     let cell = workspace.cell()?;
     let mut command = Command::new("bash");
-    command.args(["-c", script]).current_dir(workspace.sandbox.base());
-    command.env_clear().envs(workspace.environment.iter().cloned());
-    let mut reach = cell.as_ref().map(|cell| cell.reach(context.write_paths.as_deref())).transpose()?;
+    command
+        .args(["-c", script])
+        .current_dir(workspace.sandbox.base());
+    command
+        .env_clear()
+        .envs(workspace.environment.iter().cloned());
+    let mut reach = cell
+        .as_ref()
+        .map(|cell| cell.reach(context.write_paths.as_deref()))
+        .transpose()?;
 
     if let Some(original) = &workspace.original {
         // Where the copy has no repository, git must not find one that holds the folder of copies.
-        command.envs(original.top.copy.parent().map(|folder| ("GIT_CEILING_DIRECTORIES", folder)));
+        command.envs(
+            original
+                .top
+                .copy
+                .parent()
+                .map(|folder| ("GIT_CEILING_DIRECTORIES", folder)),
+        );
         match &mut reach {
             Some(reach) if original.is_mounted => original.mount(reach),
             Some(_) => {}
-            None => {
-                context.warn("commands aren't confined, so nothing holds an isolated agent's to its copy")
-            }
+            None => context
+                .warn("commands aren't confined, so nothing holds an isolated agent's to its copy"),
         }
     } else {
-        let closes_parts = cell.as_ref().is_some_and(|cell| cell.confiner.abilities().closes_parts);
-        aftermath.guard = Some(CommandGuard::begin(workspace, context, reach.as_mut(), closes_parts)?);
+        let closes_parts = cell
+            .as_ref()
+            .is_some_and(|cell| cell.confiner.abilities().closes_parts);
+        aftermath.guard = Some(CommandGuard::begin(
+            workspace,
+            context,
+            reach.as_mut(),
+            closes_parts,
+        )?);
     }
 
     let Some((cell, mut reach)) = cell.zip(reach) else {
@@ -184,13 +241,22 @@ fn explain(
     context: &ToolContext,
 ) -> String {
     let project = workspace.sandbox.base();
-    let hint = |text: &str| hint(text, (*abilities, reach), project, context.write_paths.as_deref());
+    let hint = |text: &str| {
+        hint(
+            text,
+            (*abilities, reach),
+            project,
+            context.write_paths.as_deref(),
+        )
+    };
     match &workspace.original {
-        Some(original) if original.is_mounted => {
-            original.hint(text).unwrap_or_else(|| hint(&original.mirror.text_in_copy(text)))
-        }
+        Some(original) if original.is_mounted => original
+            .hint(text)
+            .unwrap_or_else(|| hint(&original.mirror.text_in_copy(text))),
         Some(original) if is_denied_the_project(text, &original.mirror) => {
-            format!("[This command was confined. Your copy of the project is at {project}; use that path.]")
+            format!(
+                "[This command was confined. Your copy of the project is at {project}; use that path.]"
+            )
         }
         _ => hint(text),
     }
@@ -198,7 +264,13 @@ fn explain(
 
 /// Whether a command in a copy that isn't at the project's path complains of a path in the project.
 fn is_denied_the_project(output: &str, mirror: &Mirror) -> bool {
-    let is_complaint =
-        |line: &&str| ["ermission denied", "o such file"].iter().any(|sign| line.contains(sign));
-    output.lines().filter(is_complaint).any(|line| mirror.text_in_copy(line) != line)
+    let is_complaint = |line: &&str| {
+        ["ermission denied", "o such file"]
+            .iter()
+            .any(|sign| line.contains(sign))
+    };
+    output
+        .lines()
+        .filter(is_complaint)
+        .any(|line| mirror.text_in_copy(line) != line)
 }

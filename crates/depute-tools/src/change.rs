@@ -30,7 +30,9 @@ impl Needs {
                 "`{path}` was not written: {why}. Use edit_file, or read all of it first."
             ))
         };
-        ignorance.filter(|_| self == Self::ToHaveReadIt).map_or(Ok(()), |why| Err(refusal(why)))
+        ignorance
+            .filter(|_| self == Self::ToHaveReadIt)
+            .map_or(Ok(()), |why| Err(refusal(why)))
     }
 }
 
@@ -47,10 +49,18 @@ pub(crate) fn needs_approval(
 }
 
 pub(crate) fn subjects(arguments: &Value) -> Vec<Subject> {
-    arguments["path"].as_str().map(|path| Subject::Edit(path.into())).into_iter().collect()
+    arguments["path"]
+        .as_str()
+        .map(|path| Subject::Edit(path.into()))
+        .into_iter()
+        .collect()
 }
 
-pub(crate) fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+pub(crate) fn refusal(
+    workspace: &Workspace,
+    arguments: &Value,
+    context: &ToolContext,
+) -> Option<ToolError> {
     writable(workspace, arguments["path"].as_str()?, context).err()
 }
 
@@ -63,9 +73,13 @@ pub(crate) fn diff(
     edit: impl FnOnce(Option<&[u8]>) -> Edited,
 ) -> Result<Option<String>, ToolError> {
     let (location, relative) = writable(workspace, path, context)?;
-    let old = location.mode()?.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
-    let ignorance =
-        old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
+    let old = location
+        .mode()?
+        .map(|_| location.read(MAX_FILE_BYTES))
+        .transpose()?;
+    let ignorance = old
+        .as_deref()
+        .and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
     needs.check(&relative, ignorance.as_deref())?;
     let new = edit(old.as_deref())?.0;
     Ok(diff_between(&relative, old.as_deref(), &new))
@@ -73,7 +87,16 @@ pub(crate) fn diff(
 
 fn diff_between(path: &Utf8Path, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
     // With a zero byte, the diff would say only that it is binary, and a person is to approve what it holds.
-    let text = |bytes: &[u8]| (TextFile::decode(bytes).text.replace('\0', "\\u{0}").into_bytes(), 0).into();
+    let text = |bytes: &[u8]| {
+        (
+            TextFile::decode(bytes)
+                .text
+                .replace('\0', "\\u{0}")
+                .into_bytes(),
+            0,
+        )
+            .into()
+    };
     let diff = depute_diff::unified(&Edit::new(path, old.map(text), Some(text(new))));
     Some(diff).filter(|diff| diff.lines().nth(2).is_some())
 }
@@ -89,7 +112,10 @@ pub(crate) async fn change(
     let shared = workspace.clone();
     let (location, relative, queue, context) = blocking(move || {
         let (location, relative) = writable(&workspace, &path, &context)?;
-        if let Some(why) = (!context.approved).then(|| workspace.objection(location.path())).flatten() {
+        if let Some(why) = (!context.approved)
+            .then(|| workspace.objection(location.path()))
+            .flatten()
+        {
             return Err(ToolError::new(format!(
                 "`{path}` was not written: {why}, and this call wasn't approved"
             )));
@@ -157,15 +183,33 @@ async fn turn(location: &Location) -> Result<FolderLock, ToolError> {
 }
 
 /// Why the agent doesn't know all of the file, whose digest is `now`.
-fn ignorance(path: &Utf8Path, now: &str, last_writes: &LastWrites, context: &ToolContext) -> Option<String> {
-    let writer = last_writes.get(path).filter(|(_, written)| written == now).map(|(agent, _)| agent.as_str());
-    Some(match (context.known(path).as_deref().and_then(Knowledge::parse), writer) {
-        (Some(known), _) if !known.is_whole() => "you haven't read all of it as it is now".into(),
-        (Some(known), _) if known.digest == now => return None,
-        (Some(_), writer) => {
-            format!("{} changed it since you read it", writer.unwrap_or("a command or a person"))
-        }
-        (None, Some(writer)) => format!("{writer} wrote it, and you haven't read it"),
-        (None, None) => "it exists, and you haven't read it".into(),
-    })
+fn ignorance(
+    path: &Utf8Path,
+    now: &str,
+    last_writes: &LastWrites,
+    context: &ToolContext,
+) -> Option<String> {
+    let writer = last_writes
+        .get(path)
+        .filter(|(_, written)| written == now)
+        .map(|(agent, _)| agent.as_str());
+    Some(
+        match (
+            context.known(path).as_deref().and_then(Knowledge::parse),
+            writer,
+        ) {
+            (Some(known), _) if !known.is_whole() => {
+                "you haven't read all of it as it is now".into()
+            }
+            (Some(known), _) if known.digest == now => return None,
+            (Some(_), writer) => {
+                format!(
+                    "{} changed it since you read it",
+                    writer.unwrap_or("a command or a person")
+                )
+            }
+            (None, Some(writer)) => format!("{writer} wrote it, and you haven't read it"),
+            (None, None) => "it exists, and you haven't read it".into(),
+        },
+    )
 }

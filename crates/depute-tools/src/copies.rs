@@ -11,14 +11,20 @@ use depute_git::Layout;
 use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 use depute_types::{
-    CopyRequest, Edit, FileChange, Isolation, Isolator, KeptChange, KeptCommits, Mirror, PrivateCopy,
-    Recorder, RunId, Tool,
+    CopyRequest, Edit, FileChange, Isolation, Isolator, KeptChange, KeptCommits, Mirror,
+    PrivateCopy, Recorder, RunId, Tool,
 };
 
 use crate::{Confinement, original::Original, workspace::Workspace, writable};
 
 /// The variables that may lead to programs or code in the project.
-const SEARCH_PATHS: [&str; 5] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH"];
+const SEARCH_PATHS: [&str; 5] = [
+    "PATH",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONPATH",
+    "NODE_PATH",
+];
 
 struct Project {
     workspace: Arc<Workspace>,
@@ -41,25 +47,46 @@ impl Workspace {
     /// The built-in tools, and what gives an agent its own in a copy of the project, which lies beneath `folder`.
     #[doc(hidden)]
     pub fn tools_and_copies(self, folder: Utf8PathBuf) -> (Vec<Arc<dyn Tool>>, Arc<dyn Isolator>) {
-        let copies = Copies::new(self.sandbox.clone(), &folder, self.environment.iter().cloned());
+        let copies = Copies::new(
+            self.sandbox.clone(),
+            &folder,
+            self.environment.iter().cloned(),
+        );
         let workspace = Arc::new(self);
         let tools = workspace.shared_tools();
-        (tools.clone(), Arc::new(Project { workspace, tools, copies, folder, mounts: OnceLock::new() }))
+        (
+            tools.clone(),
+            Arc::new(Project {
+                workspace,
+                tools,
+                copies,
+                folder,
+                mounts: OnceLock::new(),
+            }),
+        )
     }
 }
 
 impl Project {
     fn find_mounts(&self) -> Mounts {
         let (workspace, project) = (&self.workspace, self.workspace.sandbox.base());
-        let confiner =
-            workspace.confinement.as_ref().and_then(|it| it.confiner(project, &workspace.environment).ok());
+        let confiner = workspace
+            .confinement
+            .as_ref()
+            .and_then(|it| it.confiner(project, &workspace.environment).ok());
         let Some(confiner) = confiner.filter(|it| it.abilities().mounts) else {
             return Mounts::None;
         };
         // In the place of a repository that holds the home folder, the copy would hide the user's toolchains.
-        let home = workspace.variable("HOME").map(|home| real_path(home.as_ref()));
-        let above = Layout::of(project).ok().filter(|layout| layout.top != project);
-        if above.zip(home).is_some_and(|(it, home)| home.starts_with(it.top))
+        let home = workspace
+            .variable("HOME")
+            .map(|home| real_path(home.as_ref()));
+        let above = Layout::of(project)
+            .ok()
+            .filter(|layout| layout.top != project);
+        if above
+            .zip(home)
+            .is_some_and(|(it, home)| home.starts_with(it.top))
             && workspace.git().repository_of(project).is_some()
         {
             return Mounts::None;
@@ -95,23 +122,40 @@ impl Project {
             ));
         }
         let (ours, root) = (&self.workspace, files.root());
-        let mirror = Mirror { project: ours.sandbox.base().into(), copy: root.clone() };
-        let sandbox = ours.sandbox.at(&root).map_err(words)?.allow(&mirror.project);
-        let guarded = ours.guarded.folders.iter().map(|folder| mirror.in_copy(folder));
+        let mirror = Mirror {
+            project: ours.sandbox.base().into(),
+            copy: root.clone(),
+        };
+        let sandbox = ours
+            .sandbox
+            .at(&root)
+            .map_err(words)?
+            .allow(&mirror.project);
+        let guarded = ours
+            .guarded
+            .folders
+            .iter()
+            .map(|folder| mirror.in_copy(folder));
         let relocated = |(name, value): &(OsString, OsString)| match value.to_str() {
             Some(paths) if !files.is_mounted() && SEARCH_PATHS.iter().any(|it| name == it) => {
                 (name.clone(), mirror.text_in_copy(paths).into())
             }
             _ => (name.clone(), value.clone()),
         };
-        let mut workspace =
-            Workspace::new(sandbox).guard(guarded).environment(ours.environment.iter().map(relocated));
-        workspace.confinement =
-            ours.confinement.clone().map(|confinement| confined_to(&files, &mirror, confinement));
+        let mut workspace = Workspace::new(sandbox)
+            .guard(guarded)
+            .environment(ours.environment.iter().map(relocated));
+        workspace.confinement = ours
+            .confinement
+            .clone()
+            .map(|confinement| confined_to(&files, &mirror, confinement));
         workspace.why_unconfined.clone_from(&ours.why_unconfined);
         let original = Original {
             mirror: mirror.clone(),
-            top: Mirror { project: files.project_top().into(), copy: files.tree() },
+            top: Mirror {
+                project: files.project_top().into(),
+                copy: files.tree(),
+            },
             aside: files.way_to_project(),
             is_mounted: files.is_mounted(),
             mounted: files.mounted(),
@@ -122,33 +166,57 @@ impl Project {
         if !files.is_mounted() {
             add_editable_installs(&mut workspace, &mirror);
         }
-        Ok(Arc::new(Copy { files, mirror, workspace: Arc::new(workspace), notes }))
+        Ok(Arc::new(Copy {
+            files,
+            mirror,
+            workspace: Arc::new(workspace),
+            notes,
+        }))
     }
 }
 
 /// Has an active Python environment outside the project find the copy's code first, where it has the project's installed
 /// as editable.
 fn add_editable_installs(workspace: &mut Workspace, mirror: &Mirror) {
-    let entries =
-        |folder: Utf8PathBuf| folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path());
-    let programs = workspace.variable("PATH").unwrap_or_default().split(':').map(Utf8Path::new);
-    let is_environment =
-        |folder: &&Utf8Path| folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists();
+    let entries = |folder: Utf8PathBuf| {
+        folder
+            .read_dir_utf8()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.into_path())
+    };
+    let programs = workspace
+        .variable("PATH")
+        .unwrap_or_default()
+        .split(':')
+        .map(Utf8Path::new);
+    let is_environment = |folder: &&Utf8Path| {
+        folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists()
+    };
     let environments = programs.filter_map(Utf8Path::parent).filter(is_environment);
-    let packages =
-        environments.flat_map(|it| entries(it.join("lib"))).flat_map(|it| entries(it.join("site-packages")));
-    let lists =
-        packages.filter(|it| it.extension() == Some("pth") && it.is_file()).flat_map(std::fs::read_to_string);
+    let packages = environments
+        .flat_map(|it| entries(it.join("lib")))
+        .flat_map(|it| entries(it.join("site-packages")));
+    let lists = packages
+        .filter(|it| it.extension() == Some("pth") && it.is_file())
+        .flat_map(std::fs::read_to_string);
     let mut paths = Vec::new();
     for list in lists {
-        let in_project =
-            list.lines().map(|line| Utf8Path::new(line.trim())).filter(|it| it.starts_with(&mirror.project));
+        let in_project = list
+            .lines()
+            .map(|line| Utf8Path::new(line.trim()))
+            .filter(|it| it.starts_with(&mirror.project));
         paths.extend(in_project.map(|path| mirror.in_copy(path).into_string()));
     }
     if !paths.is_empty() {
         paths.extend(workspace.variable("PYTHONPATH").map(String::from));
-        workspace.environment.retain(|(name, _)| name != "PYTHONPATH");
-        workspace.environment.push(("PYTHONPATH".into(), paths.join(":").into()));
+        workspace
+            .environment
+            .retain(|(name, _)| name != "PYTHONPATH");
+        workspace
+            .environment
+            .push(("PYTHONPATH".into(), paths.join(":").into()));
     }
 }
 
@@ -158,11 +226,18 @@ fn confined_to(files: &WorkingCopy, mirror: &Mirror, mut confinement: Confinemen
     closed.push(mirror.project.clone());
     let overlaps = |path: &Utf8PathBuf| {
         let real = real_path(path);
-        closed.iter().any(|it| it.starts_with(&real) || real.starts_with(it))
+        closed
+            .iter()
+            .any(|it| it.starts_with(&real) || real.starts_with(it))
     };
     let (only_read, write): (Vec<_>, _) = confinement.write.into_iter().partition(overlaps);
     confinement.write = write;
-    confinement.read.extend(only_read.into_iter().chain(files.borrowed()).chain([files.tree()]));
+    confinement.read.extend(
+        only_read
+            .into_iter()
+            .chain(files.borrowed())
+            .chain([files.tree()]),
+    );
     if files.tree() != files.root() {
         confinement.write.push(files.tree().join(".git"));
     }
@@ -183,12 +258,23 @@ impl Isolator for Project {
         agent: &RunId,
         request: &CopyRequest<'_>,
     ) -> Result<Option<Arc<dyn PrivateCopy>>, String> {
-        let files = self.copies.resume(agent, &self.recipe(request)).map_err(words)?;
+        let files = self
+            .copies
+            .resume(agent, &self.recipe(request))
+            .map_err(words)?;
         files.map(|files| self.equip(files)).transpose()
     }
 
-    fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String> {
-        self.equip(self.copies.make(agent, &self.recipe(request)).map_err(words)?)
+    fn copy(
+        &self,
+        agent: &RunId,
+        request: &CopyRequest<'_>,
+    ) -> Result<Arc<dyn PrivateCopy>, String> {
+        self.equip(
+            self.copies
+                .make(agent, &self.recipe(request))
+                .map_err(words)?,
+        )
     }
 
     fn remove(&self, agent: &RunId) -> Result<(), String> {
@@ -204,7 +290,9 @@ impl Isolator for Project {
         sandbox.entry(path).map_err(words)?;
         match writable::refusal(sandbox.base(), path, write_paths) {
             Some(why) => Err(why),
-            None => Ok(self.workspace.objection_to_entry(&sandbox.base().join(path))),
+            None => Ok(self
+                .workspace
+                .objection_to_entry(&sandbox.base().join(path))),
         }
     }
 
@@ -219,13 +307,25 @@ impl Isolator for Project {
         markers: bool,
         recorder: Option<&dyn Recorder>,
     ) -> Result<Vec<Isolation>, String> {
-        let paths =
-            Vec::from_iter(changes.iter().flat_map(|(_, edits)| edits.iter().map(|edit| edit.path.clone())));
-        let _own = self.workspace.watch.as_ref().map(|watch| watch.own_write(paths.clone()));
+        let paths = Vec::from_iter(
+            changes
+                .iter()
+                .flat_map(|(_, edits)| edits.iter().map(|edit| edit.path.clone())),
+        );
+        let _own = self
+            .workspace
+            .watch
+            .as_ref()
+            .map(|watch| watch.own_write(paths.clone()));
         let writing = self.workspace.guarded.own_writes().begin();
-        let outcomes = self.copies.merge(changes, markers, recorder).map_err(words)?;
+        let outcomes = self
+            .copies
+            .merge(changes, markers, recorder)
+            .map_err(words)?;
         if outcomes.iter().all(|outcome| !outcome.is_waiting()) {
-            paths.iter().for_each(|path| writing.note(&self.workspace.sandbox.base().join(path)));
+            paths
+                .iter()
+                .for_each(|path| writing.note(&self.workspace.sandbox.base().join(path)));
         }
         Ok(outcomes)
     }

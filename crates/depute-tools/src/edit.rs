@@ -37,7 +37,11 @@ impl BuiltIn for EditFile {
         change::change(workspace, path, context, Needs::OnlyAMatch, edit).await
     }
 
-    fn diff(self, workspace: &Workspace, context: &ToolContext) -> Result<Option<String>, ToolError> {
+    fn diff(
+        self,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Option<String>, ToolError> {
         change::diff(
             workspace,
             &self.path.clone(),
@@ -51,11 +55,19 @@ impl BuiltIn for EditFile {
         change::subjects(arguments)
     }
 
-    fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+    fn refusal(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<ToolError> {
         change::refusal(workspace, arguments, context)
     }
 
-    fn needs_approval(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<String> {
+    fn needs_approval(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<String> {
         change::needs_approval(workspace, arguments, context)
     }
 }
@@ -66,8 +78,11 @@ impl EditFile {
         workspace: &Workspace,
         context: &ToolContext,
     ) -> impl FnOnce(Option<&[u8]>) -> Edited + use<> {
-        let (path, reads, screen) =
-            (workspace.sandbox.base().join(&self.path), context.reads, context.screen.clone());
+        let (path, reads, screen) = (
+            workspace.sandbox.base().join(&self.path),
+            context.reads,
+            context.screen.clone(),
+        );
         move |file| {
             let may_quote = reads && screen.is_none_or(|screen| screen.withholds(&path).is_none());
             let file = file.ok_or_else(|| "it doesn't exist; create it with write_file".to_owned());
@@ -85,22 +100,34 @@ impl EditFile {
         if file.is_utf16() && file.is_lossy {
             return Err("it is damaged UTF-16, and an edit would lose the damaged part".into());
         }
-        let source = Source::new(if file.is_utf16() { file.text.as_bytes() } else { bytes });
-        let [old, new] = [&self.old_string, &self.new_string].map(|text| text.replace("\r\n", "\n"));
+        let source = Source::new(if file.is_utf16() {
+            file.text.as_bytes()
+        } else {
+            bytes
+        });
+        let [old, new] =
+            [&self.old_string, &self.new_string].map(|text| text.replace("\r\n", "\n"));
         if old.is_empty() {
             return Err("old_string is empty; give the text to replace".into());
         }
         if old == new {
-            return Err("old_string and new_string are the same, line ends aside, which an edit keeps".into());
+            return Err(
+                "old_string and new_string are the same, line ends aside, which an edit keeps"
+                    .into(),
+            );
         }
         if file.is_lossy && old.contains('\u{fffd}') {
             return Err(
-                "it is not UTF-8, and no \u{fffd} can be matched. Match the text on one side of it".into()
+                "it is not UTF-8, and no \u{fffd} can be matched. Match the text on one side of it"
+                    .into(),
             );
         }
         let starts = self.places(&source, &old).map_err(|why| {
             why.unwrap_or_else(|| match may_quote {
-                true => format!("old_string isn't in it. {}", nearest::describe(&file.text, &old)),
+                true => format!(
+                    "old_string isn't in it. {}",
+                    nearest::describe(&file.text, &old)
+                ),
                 false => "old_string isn't in it".into(),
             })
         })?;
@@ -132,9 +159,17 @@ impl EditFile {
             source.lines_of(&starts)
         );
         if file.is_lossy && !new.is_ascii() {
-            report.push_str(" The file is not UTF-8, but your text went in as UTF-8; tell the user.");
+            report
+                .push_str(" The file is not UTF-8, but your text went in as UTF-8; tell the user.");
         }
-        Ok((if file.is_utf16() { file.encode(&String::from_utf8_lossy(&edited)) } else { edited }, report))
+        Ok((
+            if file.is_utf16() {
+                file.encode(&String::from_utf8_lossy(&edited))
+            } else {
+                edited
+            },
+            report,
+        ))
     }
 
     /// The error is `None` if there is no match.
@@ -146,7 +181,9 @@ impl EditFile {
         }
         // A second match may overlap the first.
         if starts.len() == 1 {
-            starts.extend(memmem::find(&source.plain[first + 1..], old.as_bytes()).map(|at| first + 1 + at));
+            starts.extend(
+                memmem::find(&source.plain[first + 1..], old.as_bytes()).map(|at| first + 1 + at),
+            );
         }
         match starts.len() {
             1 => Ok(starts),
@@ -170,14 +207,22 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn new(bytes: &'a [u8]) -> Self {
-        let (mut plain, mut line_ends, mut returns) = (Vec::with_capacity(bytes.len()), Vec::new(), 0);
+        let (mut plain, mut line_ends, mut returns) =
+            (Vec::with_capacity(bytes.len()), Vec::new(), 0);
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let content = line.strip_suffix(b"\r\n").inspect(|_| returns += 1).or(line.strip_suffix(b"\n"));
+            let content = line
+                .strip_suffix(b"\r\n")
+                .inspect(|_| returns += 1)
+                .or(line.strip_suffix(b"\n"));
             plain.extend(content.unwrap_or(line));
             line_ends.extend(content.map(|_| (plain.len(), returns)));
             plain.extend(content.map(|_| b'\n'));
         }
-        Self { bytes, plain, line_ends }
+        Self {
+            bytes,
+            plain,
+            line_ends,
+        }
     }
 
     /// In Shift-JIS and its like, a byte from `@` up can end a letter that a byte which isn't UTF-8 began.
@@ -192,15 +237,23 @@ impl<'a> Source<'a> {
     }
 
     fn returns_before(&self, line: usize) -> usize {
-        line.checked_sub(1).map_or(0, |before| self.line_ends[before].1)
+        line.checked_sub(1)
+            .map_or(0, |before| self.line_ends[before].1)
     }
 
     fn lines_of(&self, starts: &[usize]) -> String {
         let mut lines = Vec::from_iter(starts.iter().map(|&at| self.line_of(at) + 1));
         lines.dedup();
-        let told = Vec::from_iter(lines.iter().take(MAX_LINES_TOLD).map(usize::to_string)).join(", ");
-        let (plural, more) =
-            (if lines.len() > 1 { "s" } else { "" }, if lines.len() > MAX_LINES_TOLD { ", …" } else { "" });
+        let told =
+            Vec::from_iter(lines.iter().take(MAX_LINES_TOLD).map(usize::to_string)).join(", ");
+        let (plural, more) = (
+            if lines.len() > 1 { "s" } else { "" },
+            if lines.len() > MAX_LINES_TOLD {
+                ", …"
+            } else {
+                ""
+            },
+        );
         format!("line{plural} {told}{more}")
     }
 
@@ -208,7 +261,12 @@ impl<'a> Source<'a> {
         // Only what differs is replaced, so that lines given as context keep their own ends.
         let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         let (old, new) = (&old[same_start..], &new[same_start..]);
-        let same_end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+        let same_end = old
+            .iter()
+            .rev()
+            .zip(new.iter().rev())
+            .take_while(|(a, b)| a == b)
+            .count();
         let lines = Vec::from_iter(new[..new.len() - same_end].split(|&byte| byte == b'\n'));
         let (by_lf, by_crlf) = (lines.join(&b"\n"[..]), lines.join(&b"\r\n"[..]));
         let in_file = |at: usize| at + self.returns_before(self.line_of(at));
@@ -216,8 +274,8 @@ impl<'a> Source<'a> {
         let (mut edited, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
         for from in starts.iter().map(|start| start + same_start) {
             let nearest_end = (self.line_of(from) + 1).min(self.line_ends.len());
-            let has_return =
-                self.returns_before(nearest_end) > self.returns_before(nearest_end.saturating_sub(1));
+            let has_return = self.returns_before(nearest_end)
+                > self.returns_before(nearest_end.saturating_sub(1));
             edited.extend(&self.bytes[copied..in_file(from)]);
             edited.extend(if has_return { &by_crlf } else { &by_lf });
             copied = in_file(from + old.len() - same_end);

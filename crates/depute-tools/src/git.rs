@@ -35,14 +35,17 @@ impl BuiltIn for Git {
             if let Some(screen) = context.screen.clone() {
                 repository = repository.withhold(move |path| screen.withholds(path));
             }
-            Ok(repository.read(&query, &|| context.cancel.is_cancelled())?.into())
+            Ok(repository
+                .read(&query, &|| context.cancel.is_cancelled())?
+                .into())
         })
         .await
     }
 }
 
 pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
-    let environment = depute_git::environment(workspace.environment.iter().cloned(), workspace.project());
+    let environment =
+        depute_git::environment(workspace.environment.iter().cloned(), workspace.project());
     let mut repository = Repository::open(&workspace.sandbox, environment)?;
     if workspace.original.is_some() {
         repository = repository.copied();

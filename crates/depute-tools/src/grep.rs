@@ -60,14 +60,23 @@ impl BuiltIn for Grep {
 
 fn searcher(context: usize) -> Searcher {
     let mut builder = SearcherBuilder::new();
-    builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20));
-    builder.before_context(context).after_context(context).build()
+    builder
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(64 << 20));
+    builder
+        .before_context(context)
+        .after_context(context)
+        .build()
 }
 
 /// Without blocking, in case a pipe has taken the file's place since the walk saw it.
 fn open_quickly(path: &Utf8Path) -> io::Result<File> {
-    Ok(rustix::fs::open(path.as_str(), OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?
-        .into())
+    Ok(rustix::fs::open(
+        path.as_str(),
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?
+    .into())
 }
 
 fn cause(error: &io::Error) -> String {
@@ -82,7 +91,11 @@ fn cause(error: &io::Error) -> String {
 /// First finds the files with a match, in parallel. Then reads those in order, through the sandbox's
 /// handles, until the result is full. So the order is stable, memory is bounded, and a link that is
 /// swapped in meanwhile shows nothing.
-fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Result<String, ToolError> {
+fn grep(
+    workspace: &Workspace,
+    arguments: &Grep,
+    context: &ToolContext,
+) -> Result<String, ToolError> {
     let mut builder = RegexMatcherBuilder::new();
     builder
         .multi_line(true)
@@ -94,9 +107,20 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
         let cause = error.rsplit("error: ").next().unwrap_or_default();
         ToolError::new(format!("the pattern isn't a valid regular expression: {cause}. To match `(`, `[` or `{{` itself, put `\\` before it"))
     })?;
-    let at_any_depth = |glob: &String| if glob.contains('/') { glob.clone() } else { format!("**/{glob}") };
+    let at_any_depth = |glob: &String| {
+        if glob.contains('/') {
+            glob.clone()
+        } else {
+            format!("**/{glob}")
+        }
+    };
     let include = arguments.include.as_ref().map(at_any_depth);
-    let search = &Search::new(workspace, context, arguments.path.as_deref(), include.as_deref())?;
+    let search = &Search::new(
+        workspace,
+        context,
+        arguments.path.as_deref(),
+        include.as_deref(),
+    )?;
     let was_tried = &AtomicBool::new(false);
     let files = search.files(|| {
         let (mut searcher, matcher) = (searcher(0), matcher.clone());
@@ -107,20 +131,40 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
                 return false;
             }
             let mut first = FirstMatch::default();
-            let searched =
-                open_quickly(path).and_then(|file| searcher.search_file(&matcher, &file, &mut first));
+            let searched = open_quickly(path)
+                .and_then(|file| searcher.search_file(&matcher, &file, &mut first));
             // In a folder, binary files are many, and nobody expects them to be searched.
             if first.is_binary && search.is_of(path) {
                 search.skip(path.as_ref(), "it is binary");
             }
-            searched.inspect_err(|error| search.skip(path.as_ref(), cause(error))).is_ok() && first.found
+            searched
+                .inspect_err(|error| search.skip(path.as_ref(), cause(error)))
+                .is_ok()
+                && first.found
         }
     });
 
-    let (skips, limit) = (search.skips(), arguments.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX));
-    let (lines, around) = (Lines::new(context, skips.len()), arguments.context.unwrap_or(0).min(MAX_CONTEXT));
-    let (mut shown, mut searcher) =
-        (Shown { lines, matcher: &matcher, path: "", left: limit, search }, searcher(around));
+    let (skips, limit) = (
+        search.skips(),
+        arguments
+            .limit
+            .filter(|&limit| limit > 0)
+            .unwrap_or(usize::MAX),
+    );
+    let (lines, around) = (
+        Lines::new(context, skips.len()),
+        arguments.context.unwrap_or(0).min(MAX_CONTEXT),
+    );
+    let (mut shown, mut searcher) = (
+        Shown {
+            lines,
+            matcher: &matcher,
+            path: "",
+            left: limit,
+            search,
+        },
+        searcher(around),
+    );
     for path in &files {
         shown.path = path.as_str();
         if arguments.files_only == Some(true) {
@@ -138,7 +182,9 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
         }
     }
     let text = match shown.lines {
-        Lines { full: true, text, .. } => {
+        Lines {
+            full: true, text, ..
+        } => {
             format!(
                 "{text}[More matches follow, in {} in all. Narrow the pattern, path or include.]",
                 count(files.len(), "file")
@@ -147,7 +193,11 @@ fn grep(workspace: &Workspace, arguments: &Grep, context: &ToolContext) -> Resul
         Lines { text, .. } if text.is_empty() && was_tried.load(Relaxed) => "No matches.".into(),
         Lines { text, .. } if text.is_empty() => {
             search.check_pattern()?;
-            let help = if include.is_some() { " `include` is one glob, such as *.{rs,ts}." } else { "" };
+            let help = if include.is_some() {
+                " `include` is one glob, such as *.{rs,ts}."
+            } else {
+                ""
+            };
             format!("No matches: there was no file to search.{help}")
         }
         Lines { text, .. } => text,
@@ -194,7 +244,10 @@ impl Shown<'_> {
     }
 
     fn line(&self, mark: char, number: Option<u64>, bytes: &[u8], at: usize) -> String {
-        let (text, at) = (String::from_utf8_lossy(bytes), String::from_utf8_lossy(&bytes[..at]).len());
+        let (text, at) = (
+            String::from_utf8_lossy(bytes),
+            String::from_utf8_lossy(&bytes[..at]).len(),
+        );
         format!(
             "{}{mark}{}{mark}{}",
             self.path,
@@ -208,17 +261,26 @@ impl Sink for Shown<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let at = self.matcher.find(found.bytes()).ok().flatten().map_or(0, |it| it.start());
+        let at = self
+            .matcher
+            .find(found.bytes())
+            .ok()
+            .flatten()
+            .map_or(0, |it| it.start());
         Ok(self.add(&self.line(':', found.line_number(), found.bytes(), at)))
     }
 
     fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
         let leads_to_nothing = self.left == 0 && *line.kind() == SinkContextKind::Before;
-        Ok(leads_to_nothing || self.lines.push(&self.line('-', line.line_number(), line.bytes(), 0)))
+        Ok(leads_to_nothing
+            || self
+                .lines
+                .push(&self.line('-', line.line_number(), line.bytes(), 0)))
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.search.skip(self.path.as_ref(), "the rest of it is binary");
+        self.search
+            .skip(self.path.as_ref(), "the rest of it is binary");
         Ok(true)
     }
 

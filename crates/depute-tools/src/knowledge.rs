@@ -22,9 +22,13 @@ impl Knowledge {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut words = text.split(' ');
         let range = |word: &str| {
-            word.split_once('-').and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?))
+            word.split_once('-')
+                .and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?))
         };
-        Some(Self { digest: words.next()?.into(), unseen: words.map(range).collect::<Option<_>>()? })
+        Some(Self {
+            digest: words.next()?.into(),
+            unseen: words.map(range).collect::<Option<_>>()?,
+        })
     }
 
     pub(crate) fn is_whole(&self) -> bool {
@@ -38,13 +42,22 @@ impl Knowledge {
         (part, length): (Range<usize>, usize),
         context: &ToolContext,
     ) -> io::Result<()> {
-        let earlier =
-            context.seen(path).as_deref().and_then(Self::parse).filter(|earlier| earlier.digest == digest);
-        let unseen = earlier.map_or_else(|| Vec::from_iter(Some(0..length)), |earlier| earlier.unseen);
-        let rest = unseen
-            .into_iter()
-            .flat_map(|it| [it.start..it.end.min(part.start), it.start.max(part.end)..it.end]);
-        let rest = rest.filter(|it| !it.is_empty()).map(|it| format!(" {}-{}", it.start, it.end));
+        let earlier = context
+            .seen(path)
+            .as_deref()
+            .and_then(Self::parse)
+            .filter(|earlier| earlier.digest == digest);
+        let unseen =
+            earlier.map_or_else(|| Vec::from_iter(Some(0..length)), |earlier| earlier.unseen);
+        let rest = unseen.into_iter().flat_map(|it| {
+            [
+                it.start..it.end.min(part.start),
+                it.start.max(part.end)..it.end,
+            ]
+        });
+        let rest = rest
+            .filter(|it| !it.is_empty())
+            .map(|it| format!(" {}-{}", it.start, it.end));
         context.note_shown(path, digest + &String::from_iter(rest))
     }
 }

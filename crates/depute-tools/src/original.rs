@@ -36,7 +36,8 @@ impl Original {
         // An earlier command may have put a link in the place of any of these folders.
         let is_plain = |folder: &Utf8Path| real_path(folder) == folder && folder.is_dir();
         for Mounted { path, layer, .. } in &self.mounted {
-            let [theirs, ours] = [&self.mirror.project, &self.mirror.copy].map(|root| root.join(path));
+            let [theirs, ours] =
+                [&self.mirror.project, &self.mirror.copy].map(|root| root.join(path));
             if !is_plain(&theirs) || !is_plain(&ours) {
                 continue;
             }
@@ -47,7 +48,10 @@ impl Original {
                 continue;
             }
             reach.lend(&theirs, &ours, Access::ReadOnly);
-            for name in CACHES.into_iter().filter(|name| is_writable && is_plain(&theirs.join(name))) {
+            for name in CACHES
+                .into_iter()
+                .filter(|name| is_writable && is_plain(&theirs.join(name)))
+            {
                 let cache = ours.join(name);
                 let _ = std::fs::create_dir(&cache);
                 if is_plain(&cache) {
@@ -61,12 +65,19 @@ impl Original {
     pub(crate) fn borrowed(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         let real = real_path(path);
         let inside = real.strip_prefix(&self.mirror.copy).ok()?;
-        let mounted = self.mounted.iter().find(|it| inside.starts_with(&it.path))?;
+        let mounted = self
+            .mounted
+            .iter()
+            .find(|it| inside.starts_with(&it.path))?;
         let in_project = self.mirror.project.join(inside);
         let written = written_in(mounted)
             .zip(inside.strip_prefix(&mounted.path).ok())
             .map(|(layer, rest)| layer.join(rest));
-        Some(written.filter(|it| it.is_file() || (it.is_dir() && !in_project.exists())).unwrap_or(in_project))
+        Some(
+            written
+                .filter(|it| it.is_file() || (it.is_dir() && !in_project.exists()))
+                .unwrap_or(in_project),
+        )
     }
 
     /// The folders that hold what commands have written to the borrowed ones.
@@ -77,7 +88,9 @@ impl Original {
     /// A word for a command that failed to remove or move a borrowed folder.
     pub(crate) fn hint(&self, output: &str) -> Option<String> {
         let is_busy = |it: &&Mounted| {
-            output.lines().any(|line| line.contains("resource busy") && line.contains(it.path.as_str()))
+            output
+                .lines()
+                .any(|line| line.contains("resource busy") && line.contains(it.path.as_str()))
         };
         let Mounted { path, .. } = self.mounted.iter().find(is_busy)?;
         Some(format!(

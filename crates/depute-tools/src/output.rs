@@ -5,7 +5,8 @@ use std::{borrow::Cow, collections::VecDeque};
 use depute_types::ToolContext;
 
 /// What follows their number where a stream's middle is left out.
-pub(crate) const CUT_NOTE: &str = "bytes left out; to see them, send the output to a file or filter it";
+pub(crate) const CUT_NOTE: &str =
+    "bytes left out; to see them, send the output to a file or filter it";
 
 /// The room for content, leaving some for a closing note.
 pub(crate) fn room(context: &ToolContext) -> usize {
@@ -22,7 +23,13 @@ pub(crate) fn around(line: &str, at: usize) -> Cow<'_, str> {
     let start = line.floor_char_boundary(at.saturating_sub(BEFORE).min(line.len() - WIDTH));
     let end = line.floor_char_boundary(start + WIDTH + 3);
     let mark = |is_cut| if is_cut { "…" } else { "" };
-    format!("{}{}{}", mark(start > 0), &line[start..end], mark(end < line.len())).into()
+    format!(
+        "{}{}{}",
+        mark(start > 0),
+        &line[start..end],
+        mark(end < line.len())
+    )
+    .into()
 }
 
 /// Whole lines, up to a size.
@@ -35,7 +42,11 @@ pub(crate) struct Lines {
 impl Lines {
     /// So many bytes of the result are `taken` already.
     pub(crate) fn new(context: &ToolContext, taken: usize) -> Self {
-        Self { text: String::new(), room: room(context).saturating_sub(taken), full: false }
+        Self {
+            text: String::new(),
+            room: room(context).saturating_sub(taken),
+            full: false,
+        }
     }
 
     /// Whether the line fitted.
@@ -58,7 +69,12 @@ pub(crate) struct HeadAndTail {
 
 impl HeadAndTail {
     pub(crate) fn new(room: usize) -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), half: room / 2, dropped: 0 }
+        Self {
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            half: room / 2,
+            dropped: 0,
+        }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -79,7 +95,12 @@ impl HeadAndTail {
         // One byte for each run of bad ones, so that the text is no longer than the bytes were.
         self.head
             .utf8_chunks()
-            .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }])
+            .flat_map(|chunk| {
+                [
+                    chunk.valid(),
+                    if chunk.invalid().is_empty() { "" } else { "?" },
+                ]
+            })
             .collect()
     }
 }

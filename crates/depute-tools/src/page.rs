@@ -9,8 +9,7 @@ use crate::text_file::split_end;
 /// Enough for any line's number and its tab.
 const NUMBER_BYTES: usize = 10;
 
-pub(crate) const COPIED_NUMBERS: &str =
-    "your lines start with their numbers, as read_file shows them. The numbers are no part of the file";
+pub(crate) const COPIED_NUMBERS: &str = "your lines start with their numbers, as read_file shows them. The numbers are no part of the file";
 
 pub(crate) struct Page {
     pub(crate) text: String,
@@ -36,8 +35,16 @@ fn pieces(text: &str, lines: usize, room: usize) -> impl Iterator<Item = Piece<'
         let piece = fitting.split_inclusive('\n').next()?;
         let is_later = start > 0 && !text[..start].ends_with('\n');
         later += usize::from(is_later);
-        let found = Piece { number, offset: if is_later { later } else { number }, start, text: piece };
-        (start, number) = (start + piece.len(), number + usize::from(piece.ends_with('\n')));
+        let found = Piece {
+            number,
+            offset: if is_later { later } else { number },
+            start,
+            text: piece,
+        };
+        (start, number) = (
+            start + piece.len(),
+            number + usize::from(piece.ends_with('\n')),
+        );
         Some(found)
     })
 }
@@ -50,12 +57,30 @@ pub(crate) fn page(
     room: usize,
     numbered: bool,
 ) -> Result<Page, ToolError> {
-    let (total, offset) = (text.split_inclusive('\n').count(), offset.unwrap_or(1).max(1));
-    let mut pieces =
-        pieces(text, total, room - NUMBER_BYTES).skip_while(|piece| piece.offset != offset).peekable();
-    let past_the_end = || ToolError::new(format!("offset {offset} is past the end: there are {total} lines"));
-    let &Piece { number: first, start, .. } = pieces.peek().ok_or_else(past_the_end)?;
-    let (mut page, mut last) = (Page { text: String::new(), part: start..start }, first);
+    let (total, offset) = (
+        text.split_inclusive('\n').count(),
+        offset.unwrap_or(1).max(1),
+    );
+    let mut pieces = pieces(text, total, room - NUMBER_BYTES)
+        .skip_while(|piece| piece.offset != offset)
+        .peekable();
+    let past_the_end = || {
+        ToolError::new(format!(
+            "offset {offset} is past the end: there are {total} lines"
+        ))
+    };
+    let &Piece {
+        number: first,
+        start,
+        ..
+    } = pieces.peek().ok_or_else(past_the_end)?;
+    let (mut page, mut last) = (
+        Page {
+            text: String::new(),
+            part: start..start,
+        },
+        first,
+    );
     let limit = limit.filter(|&limit| limit > 0).unwrap_or(total);
     while let Some(piece) = pieces.next_if(|piece| {
         piece.number - first < limit
@@ -66,19 +91,28 @@ pub(crate) fn page(
             let _ = write!(page.text, "{}\t", piece.number);
         }
         let (content, end) = split_end(piece.text);
-        page.text.extend([content, if end.is_empty() { "" } else { "\n" }]);
+        page.text
+            .extend([content, if end.is_empty() { "" } else { "\n" }]);
         (page.part.end, last) = (piece.start + piece.text.len(), piece.number);
     }
     if let Some(Piece { number, offset, .. }) = pieces.next() {
-        let more = if number == last { ", and the last goes on" } else { "" };
-        let _ = write!(page.text, "\n[Lines {first}-{last} of {total}{more}. Read on with offset={offset}.]");
+        let more = if number == last {
+            ", and the last goes on"
+        } else {
+            ""
+        };
+        let _ = write!(
+            page.text,
+            "\n[Lines {first}-{last} of {total}{more}. Read on with offset={offset}.]"
+        );
     }
     Ok(page)
 }
 
 /// A line's number and its text, if it has the form that a page gives it.
 fn numbered(line: &str) -> Option<(usize, &str)> {
-    line.split_once('\t').and_then(|(number, text)| Some((number.trim_start().parse().ok()?, text)))
+    line.split_once('\t')
+        .and_then(|(number, text)| Some((number.trim_start().parse().ok()?, text)))
 }
 
 /// Whether at least half of the lines of `text` start as a page's do.
@@ -90,9 +124,17 @@ pub(crate) fn is_numbered(text: &str) -> bool {
 pub(crate) fn is_copied_from(text: &str, file: &str) -> bool {
     let has_its_lines = || {
         let lines: HashSet<_> = file.lines().collect();
-        text.lines().filter_map(numbered).any(|(_, line)| lines.contains(line))
+        text.lines()
+            .filter_map(numbered)
+            .any(|(_, line)| lines.contains(line))
     };
-    let is_a_whole_page =
-        || text.lines().zip(1..).all(|(line, at)| numbered(line).is_some_and(|(number, _)| number == at));
-    is_numbered(text) && !file.is_empty() && !is_numbered(file) && (has_its_lines() || is_a_whole_page())
+    let is_a_whole_page = || {
+        text.lines()
+            .zip(1..)
+            .all(|(line, at)| numbered(line).is_some_and(|(number, _)| number == at))
+    };
+    is_numbered(text)
+        && !file.is_empty()
+        && !is_numbered(file)
+        && (has_its_lines() || is_a_whole_page())
 }

@@ -15,18 +15,25 @@ impl Pattern {
         let text = written.trim_start_matches("./").to_owned();
         let plain = |special: &str| {
             String::from_iter(
-                text.chars().flat_map(|c| [special.contains(c).then_some('\\'), Some(c)]).flatten(),
+                text.chars()
+                    .flat_map(|c| [special.contains(c).then_some('\\'), Some(c)])
+                    .flatten(),
             )
         };
         let mut forms = vec![text.clone(), plain("[]"), plain("[]{}?\\")];
         forms.dedup();
         let mut readings = GlobSetBuilder::new();
-        for glob in
-            forms.iter().filter_map(|form| GlobBuilder::new(form).literal_separator(true).build().ok())
+        for glob in forms
+            .iter()
+            .filter_map(|form| GlobBuilder::new(form).literal_separator(true).build().ok())
         {
             readings.add(glob);
         }
-        Ok(Self { readings: readings.build()?, fault: Glob::new(&text).err(), text })
+        Ok(Self {
+            readings: readings.build()?,
+            fault: Glob::new(&text).err(),
+            text,
+        })
     }
 
     pub(crate) fn is_match(&self, path: &str) -> bool {
@@ -35,7 +42,12 @@ impl Pattern {
 
     /// The names that it starts with, which may be folders.
     pub(crate) fn leading_names(&self) -> impl Iterator<Item = &str> {
-        let folders = self.text.rsplit_once('/').map_or("", |(folders, _)| folders);
-        folders.split('/').take_while(|name| !["", ".", ".."].contains(name) && !name.contains('*'))
+        let folders = self
+            .text
+            .rsplit_once('/')
+            .map_or("", |(folders, _)| folders);
+        folders
+            .split('/')
+            .take_while(|name| !["", ".", ".."].contains(name) && !name.contains('*'))
     }
 }

@@ -17,8 +17,7 @@ use crate::{
 
 /// The largest file that is read or changed whole.
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
-const NOT_UTF8: &str =
-    "\n[This file is not UTF-8, so each \u{fffd} stands for other bytes. Change it only with edit_file.]";
+const NOT_UTF8: &str = "\n[This file is not UTF-8, so each \u{fffd} stands for other bytes. Change it only with edit_file.]";
 const MAX_IMAGE_BYTES: usize = 5_000_000;
 
 tool_arguments! {
@@ -44,8 +43,15 @@ impl BuiltIn for ReadFile {
         reading(arguments)
     }
 
-    fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
-        workspace.readable(arguments["path"].as_str()?, context).err().map(Into::into)
+    fn refusal(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<ToolError> {
+        workspace
+            .readable(arguments["path"].as_str()?, context)
+            .err()
+            .map(Into::into)
     }
 }
 
@@ -56,10 +62,15 @@ fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> O
     }
     unless_withheld(&location, context)?;
     let bytes = location.read(MAX_FILE_BYTES).map_err(|error| match error {
-        depute_sandbox::Error::TooLarge(..) => ToolError::new(format!("{error}; search it with grep")),
+        depute_sandbox::Error::TooLarge(..) => {
+            ToolError::new(format!("{error}; search it with grep"))
+        }
         depute_sandbox::Error::Missing(_) | depute_sandbox::Error::NotAFile(_) => {
             let hint = near_name(&location).map(|name| format!("did you mean `{name}` beside it?"));
-            ToolError::new(format!("{error}; {}", hint.as_deref().unwrap_or("find files with glob")))
+            ToolError::new(format!(
+                "{error}; {}",
+                hint.as_deref().unwrap_or("find files with glob")
+            ))
         }
         _ => error.into(),
     })?;
@@ -70,10 +81,14 @@ fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> O
     };
     if let Some(media_type) = image_type(&bytes) {
         if !context.takes_images {
-            return Err(ToolError::new(format!("`{path}` is an image, and this model takes only text")));
+            return Err(ToolError::new(format!(
+                "`{path}` is an image, and this model takes only text"
+            )));
         }
         if bytes.len() > MAX_IMAGE_BYTES {
-            return Err(ToolError::new(format!("`{path}` is an image larger than the limit of 5 MB")));
+            return Err(ToolError::new(format!(
+                "`{path}` is an image larger than the limit of 5 MB"
+            )));
         }
         let mut output = ToolOutput::from(format!("The image {path}"));
         output.image = Some(Image::new(media_type, BASE64_STANDARD.encode(&bytes)));
@@ -82,38 +97,69 @@ fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> O
     }
     let TextFile { text, is_lossy, .. } = TextFile::decode(&bytes);
     if text.contains('\0') {
-        return Err(ToolError::new(format!("`{path}` is a binary file of {} bytes, not text", bytes.len())));
+        return Err(ToolError::new(format!(
+            "`{path}` is a binary file of {} bytes, not text",
+            bytes.len()
+        )));
     }
     if text.is_empty() {
         shown((0..0, 0))?;
         return Ok("[The file is empty.]".into());
     }
-    let page = page(&text, arguments.offset, arguments.limit, output::room(context), true)?;
+    let page = page(
+        &text,
+        arguments.offset,
+        arguments.limit,
+        output::room(context),
+        true,
+    )?;
     shown((page.part, text.len()))?;
     Ok((page.text + if is_lossy { NOT_UTF8 } else { "" }).into())
 }
 
 fn near_name(missing: &Location) -> Option<String> {
-    let (folder, name) =
-        missing.path().parent().zip(missing.path().file_name()).filter(|_| missing.in_base().is_some())?;
+    let (folder, name) = missing
+        .path()
+        .parent()
+        .zip(missing.path().file_name())
+        .filter(|_| missing.in_base().is_some())?;
     let names = Vec::from_iter(
-        folder.read_dir_utf8().ok()?.flatten().take(10_000).map(|it| it.file_name().to_owned()),
+        folder
+            .read_dir_utf8()
+            .ok()?
+            .flatten()
+            .take(10_000)
+            .map(|it| it.file_name().to_owned()),
     );
-    closest(name, names.iter().map(String::as_str)).filter(|near| *near != name).map(str::to_owned)
+    closest(name, names.iter().map(String::as_str))
+        .filter(|near| *near != name)
+        .map(str::to_owned)
 }
 
 fn list(folder: &Location, arguments: &ReadFile, context: &ToolContext) -> Outcome {
     let entries = std::fs::read_dir(folder.path())?.map(|entry| {
         let (name, is_folder) =
             entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?.is_dir())))?;
-        Ok(format!("{}{}\n", name.display(), if is_folder { "/" } else { "" }))
+        Ok(format!(
+            "{}{}\n",
+            name.display(),
+            if is_folder { "/" } else { "" }
+        ))
     });
     let mut names = entries.collect::<std::io::Result<Vec<_>>>()?;
     if names.is_empty() {
         return Ok("[The folder is empty.]".into());
     }
     names.sort_unstable();
-    Ok(page(&names.concat(), arguments.offset, arguments.limit, output::room(context), false)?.text.into())
+    Ok(page(
+        &names.concat(),
+        arguments.offset,
+        arguments.limit,
+        output::room(context),
+        false,
+    )?
+    .text
+    .into())
 }
 
 fn image_type(bytes: &[u8]) -> Option<&'static str> {
@@ -121,7 +167,21 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => Some("image/webp"),
         _ => None,
     }
 }

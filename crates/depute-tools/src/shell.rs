@@ -34,7 +34,9 @@ impl Process {
         self.tether = None;
         // It may not lead its group yet.
         let _ = self.child.start_kill();
-        self.group.take().map(|leader| kill_process_group(leader, Signal::KILL));
+        self.group
+            .take()
+            .map(|leader| kill_process_group(leader, Signal::KILL));
     }
 }
 
@@ -58,19 +60,30 @@ impl Shell {
         // It takes the command, so that our copies of the pipe's writing end go with it.
         let start = move |command: std::process::Command| {
             let _entered = runtime.enter();
-            Command::from(command).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()
+            Command::from(command)
+                .stdin(Stdio::null())
+                .stdout(writer.try_clone()?)
+                .stderr(writer)
+                .spawn()
         };
         let (child, tether) = match confined {
-            Some((confiner, reach)) => {
-                confiner.spawn(&command, reach, start).map(|(child, it)| (child, Some(it)))?
-            }
+            Some((confiner, reach)) => confiner
+                .spawn(&command, reach, start)
+                .map(|(child, it)| (child, Some(it)))?,
             None => {
                 std::os::unix::process::CommandExt::process_group(&mut command, 0);
                 (start(command)?, None)
             }
         };
         let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { process: Process { child, group, tether }, output })
+        Ok(Self {
+            process: Process {
+                child,
+                group,
+                tether,
+            },
+            output,
+        })
     }
 
     /// Gives `None` if it had to be ended.
@@ -98,7 +111,10 @@ impl Shell {
             never = collecting => never,
         };
         self.process.kill();
-        let _ = timeout(DRAIN, async { tokio::join!(collect(), self.process.child.wait()) }).await;
+        let _ = timeout(DRAIN, async {
+            tokio::join!(collect(), self.process.child.wait())
+        })
+        .await;
         status.transpose()
     }
 }

@@ -17,7 +17,11 @@ pub(crate) struct TextFile<'a> {
 
 /// A line's content, and its end.
 pub(crate) fn split_end(line: &str) -> (&str, &str) {
-    line.split_at(line.strip_suffix('\n').map_or(line, |rest| rest.trim_end_matches('\r')).len())
+    line.split_at(
+        line.strip_suffix('\n')
+            .map_or(line, |rest| rest.trim_end_matches('\r'))
+            .len(),
+    )
 }
 
 impl<'a> TextFile<'a> {
@@ -25,7 +29,12 @@ impl<'a> TextFile<'a> {
     pub(crate) fn decode(bytes: &'a [u8]) -> Self {
         let (encoding, length) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
         let (text, is_lossy) = encoding.decode_without_bom_handling(&bytes[length..]);
-        Self { text, is_lossy, encoding, mark: &bytes[..length] }
+        Self {
+            text,
+            is_lossy,
+            encoding,
+            mark: &bytes[..length],
+        }
     }
 
     pub(crate) fn is_utf16(&self) -> bool {
@@ -33,9 +42,18 @@ impl<'a> TextFile<'a> {
     }
 
     pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
-        let unit = if self.encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+        let unit = if self.encoding == UTF_16BE {
+            u16::to_be_bytes
+        } else {
+            u16::to_le_bytes
+        };
         match self.is_utf16() {
-            true => self.mark.iter().copied().chain(text.encode_utf16().flat_map(unit)).collect(),
+            true => self
+                .mark
+                .iter()
+                .copied()
+                .chain(text.encode_utf16().flat_map(unit))
+                .collect(),
             false => [self.mark, text.as_bytes()].concat(),
         }
     }
@@ -43,9 +61,20 @@ impl<'a> TextFile<'a> {
     /// `content` in this file's form. A line that was there keeps its own end, and a new one gets the commonest.
     pub(crate) fn rewritten(&self, content: &str) -> Vec<u8> {
         let has_own_mark = !self.mark.is_empty() && !self.text.starts_with('\u{feff}');
-        let content = content.strip_prefix('\u{feff}').filter(|_| has_own_mark).unwrap_or(content);
-        let ended = || self.text.split_inclusive('\n').map(split_end).filter(|(_, end)| !end.is_empty());
-        let (all, plain) = (ended().count(), ended().filter(|(_, end)| *end == "\n").count());
+        let content = content
+            .strip_prefix('\u{feff}')
+            .filter(|_| has_own_mark)
+            .unwrap_or(content);
+        let ended = || {
+            self.text
+                .split_inclusive('\n')
+                .map(split_end)
+                .filter(|(_, end)| !end.is_empty())
+        };
+        let (all, plain) = (
+            ended().count(),
+            ended().filter(|(_, end)| *end == "\n").count(),
+        );
         if all == 0 {
             let ends_in_returns = self.text.contains('\r') && !content.contains('\r');
             return self.encode(&content.replace('\n', if ends_in_returns { "\r" } else { "\n" }));
@@ -55,10 +84,19 @@ impl<'a> TextFile<'a> {
         if ended().any(|(_, end)| end != usual) {
             ended().for_each(|(line, end)| ends.entry(line).or_default().push_back(end));
         }
-        let lines = content.split_inclusive('\n').map(split_end).flat_map(|(line, end)| match end {
-            "" => [line, end],
-            _ => [line, ends.get_mut(line).and_then(VecDeque::pop_front).unwrap_or(usual)],
-        });
+        let lines =
+            content
+                .split_inclusive('\n')
+                .map(split_end)
+                .flat_map(|(line, end)| match end {
+                    "" => [line, end],
+                    _ => [
+                        line,
+                        ends.get_mut(line)
+                            .and_then(VecDeque::pop_front)
+                            .unwrap_or(usual),
+                    ],
+                });
         self.encode(&String::from_iter(lines))
     }
 }

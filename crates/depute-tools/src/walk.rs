@@ -34,9 +34,13 @@ pub(crate) struct Search<'a> {
 /// A folder's file of ignore rules, if reading it might never end, as with a pipe.
 fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
     let is_odd = |file: &PathBuf| {
-        file.metadata().is_ok_and(|it| !it.is_dir() && (!it.is_file() || it.len() > MAX_RULES_BYTES))
+        file.metadata()
+            .is_ok_and(|it| !it.is_dir() && (!it.is_file() || it.len() > MAX_RULES_BYTES))
     };
-    [".gitignore", ".git/info/exclude"].into_iter().map(|name| folder.join(name)).find(is_odd)
+    [".gitignore", ".git/info/exclude"]
+        .into_iter()
+        .map(|name| folder.join(name))
+        .find(is_odd)
 }
 
 impl<'a> Search<'a> {
@@ -65,21 +69,26 @@ impl<'a> Search<'a> {
     where
         F: FnMut(&Utf8Path) -> bool + Send,
     {
-        let (found, pending) = (Mutex::new(Vec::new()), Arc::new(Mutex::new(vec![self.start()])));
+        let (found, pending) = (
+            Mutex::new(Vec::new()),
+            Arc::new(Mutex::new(vec![self.start()])),
+        );
         let next = || pending.lock().pop();
         while let Some(folder) = next() {
-            self.walker(&folder, pending.clone()).build_parallel().run(|| {
-                let (mut filter, found) = (new_filter(), &found);
-                Box::new(move |entry| {
-                    if self.context.cancel.is_cancelled() {
-                        return WalkState::Quit;
-                    }
-                    if let Some(path) = self.wanted(&entry).filter(|path| filter(path)) {
-                        found.lock().push(self.shown(path));
-                    }
-                    WalkState::Continue
-                })
-            });
+            self.walker(&folder, pending.clone())
+                .build_parallel()
+                .run(|| {
+                    let (mut filter, found) = (new_filter(), &found);
+                    Box::new(move |entry| {
+                        if self.context.cancel.is_cancelled() {
+                            return WalkState::Quit;
+                        }
+                        if let Some(path) = self.wanted(&entry).filter(|path| filter(path)) {
+                            found.lock().push(self.shown(path));
+                        }
+                        WalkState::Continue
+                    })
+                });
         }
         let mut found: Vec<Utf8PathBuf> = std::mem::take(&mut found.lock());
         found.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
@@ -106,8 +115,12 @@ impl<'a> Search<'a> {
     }
 
     pub(crate) fn skip(&self, path: &Path, cause: impl std::fmt::Display) {
-        let path = path.strip_prefix(self.workspace.sandbox.base()).unwrap_or(path);
-        self.skips.lock().push(format!("{} ({cause})", cut(&path.to_string_lossy(), 100)));
+        let path = path
+            .strip_prefix(self.workspace.sandbox.base())
+            .unwrap_or(path);
+        self.skips
+            .lock()
+            .push(format!("{} ({cause})", cut(&path.to_string_lossy(), 100)));
     }
 
     /// A line on what was skipped, or nothing.
@@ -118,7 +131,11 @@ impl<'a> Search<'a> {
         let more = skips.len().saturating_sub(MAX_SKIPS_TOLD);
         skips.truncate(MAX_SKIPS_TOLD);
         skips.extend((more > 0).then(|| format!("and {more} more")));
-        if skips.is_empty() { String::new() } else { format!("[Skipped: {}.]\n", skips.join("; ")) }
+        if skips.is_empty() {
+            String::new()
+        } else {
+            format!("[Skipped: {}.]\n", skips.join("; "))
+        }
     }
 
     /// The deepest folder that the pattern names. Like one that `path` names, it is searched even if it is ignored.
@@ -137,8 +154,13 @@ impl<'a> Search<'a> {
     }
 
     fn wanted<'e>(&self, entry: &'e Result<DirEntry, ignore::Error>) -> Option<&'e Utf8Path> {
-        let entry = entry.as_ref().inspect_err(|error| self.skip_fault(error)).ok()?;
-        let kind = entry.file_type().filter(|kind| kind.is_file() || kind.is_symlink())?;
+        let entry = entry
+            .as_ref()
+            .inspect_err(|error| self.skip_fault(error))
+            .ok()?;
+        let kind = entry
+            .file_type()
+            .filter(|kind| kind.is_file() || kind.is_symlink())?;
         let Some(path) = Utf8Path::from_path(entry.path()) else {
             if self.matches(Utf8Path::new(&*entry.path().to_string_lossy())) {
                 self.skip(entry.path(), "its name is not UTF-8");
@@ -160,47 +182,72 @@ impl<'a> Search<'a> {
     fn walker(&self, root: &Path, pending: Arc<Mutex<Vec<PathBuf>>>) -> WalkBuilder {
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
         let unreadable = root.ancestors().find_map(unreadable_rules);
-        unreadable
+        unreadable.iter().for_each(|file| {
+            self.skip(file, "it is no ordinary file, so nothing is ignored there")
+        });
+        let denied = self
+            .workspace
+            .sandbox
+            .denied()
             .iter()
-            .for_each(|file| self.skip(file, "it is no ordinary file, so nothing is ignored there"));
-        let denied = self.workspace.sandbox.denied().iter().filter(|folder| folder.starts_with(root));
+            .filter(|folder| folder.starts_with(root));
         let (denied, has_rules) = (Vec::from_iter(denied.cloned()), unreadable.is_none());
         let mut walker = WalkBuilder::new(root);
         // Outside a repository nothing marks where ignore files stop applying, so those above the project don't.
         let inherits = has_rules && (in_repository || root != self.workspace.sandbox.base());
-        walker.require_git(in_repository).parents(inherits).git_ignore(has_rules).git_exclude(has_rules);
-        walker.hidden(false).ignore(false).git_global(false).follow_links(false).filter_entry(move |entry| {
-            let name = entry.file_name();
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let skipped = SKIPPED.iter().any(|skipped| name == *skipped) && (is_folder || name == ".git");
-            if skipped || (is_folder && denied.iter().any(|folder| entry.path() == folder)) {
-                return false;
-            }
-            let is_put_off = is_folder && has_rules && unreadable_rules(entry.path()).is_some();
-            if is_put_off {
-                pending.lock().push(entry.path().to_owned());
-            }
-            !is_put_off
-        });
+        walker
+            .require_git(in_repository)
+            .parents(inherits)
+            .git_ignore(has_rules)
+            .git_exclude(has_rules);
+        walker
+            .hidden(false)
+            .ignore(false)
+            .git_global(false)
+            .follow_links(false)
+            .filter_entry(move |entry| {
+                let name = entry.file_name();
+                let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+                let skipped =
+                    SKIPPED.iter().any(|skipped| name == *skipped) && (is_folder || name == ".git");
+                if skipped || (is_folder && denied.iter().any(|folder| entry.path() == folder)) {
+                    return false;
+                }
+                let is_put_off = is_folder && has_rules && unreadable_rules(entry.path()).is_some();
+                if is_put_off {
+                    pending.lock().push(entry.path().to_owned());
+                }
+                !is_put_off
+            });
         walker
     }
 
     /// Whether a link leads to a file that may be read.
     fn opens(&self, link: &Utf8Path) -> bool {
-        self.locate(link).is_some_and(|location| location.open().is_ok())
+        self.locate(link)
+            .is_some_and(|location| location.open().is_ok())
     }
 
     fn locate(&self, path: &Utf8Path) -> Option<Location> {
-        self.workspace.readable(self.addressed(path).as_str(), self.context).ok()
+        self.workspace
+            .readable(self.addressed(path).as_str(), self.context)
+            .ok()
     }
 
     pub(crate) fn open(&self, path: &Utf8Path) -> Option<std::fs::File> {
-        self.locate(path).filter(|location| unless_withheld(location, self.context).is_ok())?.open().ok()
+        self.locate(path)
+            .filter(|location| unless_withheld(location, self.context).is_ok())?
+            .open()
+            .ok()
     }
 
     /// Whether a rule keeps the content of this file from the search, which is then told.
     pub(crate) fn withholds(&self, path: &Utf8Path) -> bool {
-        let why = self.context.screen.as_ref().and_then(|screen| screen.withholds(path));
+        let why = self
+            .context
+            .screen
+            .as_ref()
+            .and_then(|screen| screen.withholds(path));
         why.map(|why| self.skip(path.as_ref(), why)).is_some()
     }
 
@@ -218,16 +265,28 @@ impl<'a> Search<'a> {
 
     /// A pattern may be written from the searched folder, from the project, or from `/`.
     fn matches(&self, path: &Utf8Path) -> bool {
-        let forms = [strip(path, self.root.path()), strip(path, self.workspace.sandbox.base())];
-        self.pattern.as_ref().is_none_or(|pattern| match pattern.text.starts_with('/') {
-            true => pattern.is_match(path.as_str()),
-            false if forms[0] == forms[1] => pattern.is_match(forms[0].unwrap_or(path.as_str())),
-            false => forms.into_iter().flatten().any(|form| pattern.is_match(form)),
-        })
+        let forms = [
+            strip(path, self.root.path()),
+            strip(path, self.workspace.sandbox.base()),
+        ];
+        self.pattern
+            .as_ref()
+            .is_none_or(|pattern| match pattern.text.starts_with('/') {
+                true => pattern.is_match(path.as_str()),
+                false if forms[0] == forms[1] => {
+                    pattern.is_match(forms[0].unwrap_or(path.as_str()))
+                }
+                false => forms
+                    .into_iter()
+                    .flatten()
+                    .any(|form| pattern.is_match(form)),
+            })
     }
 }
 
 /// `strip_prefix` for real paths, which is much quicker on their text.
 fn strip<'p>(path: &'p Utf8Path, folder: &Utf8Path) -> Option<&'p str> {
-    path.as_str().strip_prefix(folder.as_str().trim_end_matches('/'))?.strip_prefix('/')
+    path.as_str()
+        .strip_prefix(folder.as_str().trim_end_matches('/'))?
+        .strip_prefix('/')
 }

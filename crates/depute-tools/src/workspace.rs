@@ -101,26 +101,42 @@ impl Workspace {
     /// Sets the whole environment of commands.
     #[must_use]
     pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self { environment: variables.into_iter().collect(), ..self }
+        Self {
+            environment: variables.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Confines commands, and git. Where that [isn't available](Confinement::is_available), none runs.
     #[must_use]
     pub fn confine(self, confinement: Confinement) -> Self {
-        Self { confinement: Some(confinement), ..self }
+        Self {
+            confinement: Some(confinement),
+            ..self
+        }
     }
 
     /// Makes each command need a person's approval, since for this reason nothing can confine it.
     #[must_use]
     pub fn unconfined_since(self, reason: impl Into<String>) -> Self {
-        Self { why_unconfined: Some(reason.into()), ..self }
+        Self {
+            why_unconfined: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Has what commands change recorded, and counted among the changed files. From the first command on, a snapshot of
     /// the project lies in the folder `snapshots`. Set the environment first, for git.
     #[must_use]
     pub fn record_commands(self, snapshots: impl Into<Utf8PathBuf>) -> Self {
-        Self { watch: Some(Watch::new(self.sandbox.clone(), self.git(), snapshots.into())), ..self }
+        Self {
+            watch: Some(Watch::new(
+                self.sandbox.clone(),
+                self.git(),
+                snapshots.into(),
+            )),
+            ..self
+        }
     }
 
     /// Git for the project, even in a copy of that.
@@ -135,7 +151,9 @@ impl Workspace {
 
     /// Whether what commands do to control files is put back. It is unless the user has chosen otherwise.
     pub(crate) fn protects_control_files(&self) -> bool {
-        self.confinement.as_ref().map_or(self.why_unconfined.is_some(), |it| !it.unprotected)
+        self.confinement
+            .as_ref()
+            .map_or(self.why_unconfined.is_some(), |it| !it.unprotected)
     }
 
     pub(crate) fn mirror(&self) -> Option<&Mirror> {
@@ -144,16 +162,22 @@ impl Workspace {
 
     /// In a copy, turns a path or a pattern in the project into the copy's, and keeps the rest of its text.
     pub(crate) fn own_path<'a>(&self, path: Cow<'a, str>) -> Cow<'a, str> {
-        let inside = self.mirror().and_then(|it| Some((&it.copy, path.strip_prefix(it.project.as_str())?)));
+        let inside = self
+            .mirror()
+            .and_then(|it| Some((&it.copy, path.strip_prefix(it.project.as_str())?)));
         match inside.filter(|(_, rest)| rest.is_empty() || rest.starts_with('/')) {
-            Some((copy, rest)) if !Utf8Path::new(&*path).starts_with(copy) => format!("{copy}{rest}").into(),
+            Some((copy, rest)) if !Utf8Path::new(&*path).starts_with(copy) => {
+                format!("{copy}{rest}").into()
+            }
             _ => path,
         }
     }
 
     /// In a copy, the project's path for one in a folder that the copy only borrows.
     pub(crate) fn borrowed(&self, path: &str) -> Option<Utf8PathBuf> {
-        self.original.as_ref()?.borrowed(&self.sandbox.base().join(path))
+        self.original
+            .as_ref()?
+            .borrowed(&self.sandbox.base().join(path))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
@@ -176,8 +200,12 @@ impl Workspace {
 
     /// No shell expands `~`, and "does not exist" would be untrue.
     fn expanded<'a>(&self, path: &'a str) -> Cow<'a, str> {
-        let in_home = path.strip_prefix("~/").filter(|_| !self.sandbox.base().join("~").exists());
-        self.variable("HOME").zip(in_home).map_or(path.into(), |(home, rest)| format!("{home}/{rest}").into())
+        let in_home = path
+            .strip_prefix("~/")
+            .filter(|_| !self.sandbox.base().join("~").exists());
+        self.variable("HOME")
+            .zip(in_home)
+            .map_or(path.into(), |(home, rest)| format!("{home}/{rest}").into())
     }
 
     /// Judges a path for looking at. The run's long answers lie in a private folder, and only they are open.
@@ -191,8 +219,13 @@ impl Workspace {
             return self.sandbox.locate(in_project);
         }
         self.sandbox.locate(path).or_else(|refusal| {
-            let answers = context.answers.as_ref().and_then(|folder| Sandbox::new(folder).ok());
-            answers.and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok()).ok_or(refusal)
+            let answers = context
+                .answers
+                .as_ref()
+                .and_then(|folder| Sandbox::new(folder).ok());
+            answers
+                .and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok())
+                .ok_or(refusal)
         })
     }
 }
@@ -203,7 +236,12 @@ pub(crate) fn screened(
     why: impl Fn(&Utf8Path) -> Option<String>,
 ) -> Result<(), ToolError> {
     let why = why(location.addressed()).or_else(|| why(location.path()));
-    why.map_or(Ok(()), |why| Err(ToolError::new(format!("`{}` is off limits: {why}", location.short_path()))))
+    why.map_or(Ok(()), |why| {
+        Err(ToolError::new(format!(
+            "`{}` is off limits: {why}",
+            location.short_path()
+        )))
+    })
 }
 
 pub(crate) fn unless_withheld(location: &Location, context: &ToolContext) -> Result<(), ToolError> {
@@ -212,5 +250,7 @@ pub(crate) fn unless_withheld(location: &Location, context: &ToolContext) -> Res
 
 /// The subject of a call that shows what is at its `path`.
 pub(crate) fn reading(arguments: &Value) -> Vec<Subject> {
-    vec![Subject::Read(arguments["path"].as_str().unwrap_or(".").into())]
+    vec![Subject::Read(
+        arguments["path"].as_str().unwrap_or(".").into(),
+    )]
 }

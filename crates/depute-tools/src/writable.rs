@@ -12,10 +12,11 @@ use crate::{
 
 /// Why a path would make a file that nobody meant. No shell expands it, so `~/a` would make a folder called `~`.
 fn misreading(base: &Utf8Path, path: &str) -> Option<String> {
-    let (first, rest) =
-        path.split_once(['/', '\\']).map_or((path, None), |(first, rest)| (first, Some(rest)));
-    let names_a_place =
-        first == "~" || (rest.is_some() && (first.starts_with(['~', '$', '%']) || first.ends_with(':')));
+    let (first, rest) = path
+        .split_once(['/', '\\'])
+        .map_or((path, None), |(first, rest)| (first, Some(rest)));
+    let names_a_place = first == "~"
+        || (rest.is_some() && (first.starts_with(['~', '$', '%']) || first.ends_with(':')));
     if names_a_place && !base.join(first).exists() {
         return Some(format!(
             "it is outside the project, {base}; for a folder that is really called `{first}`, start with `./`"
@@ -38,8 +39,10 @@ pub(crate) fn writable(
     if let Some(why) = misreading(base, path) {
         return Err(refuse(&why));
     }
-    let location =
-        workspace.sandbox.locate(&*workspace.own_path(path.into())).map_err(|error| match error {
+    let location = workspace
+        .sandbox
+        .locate(&*workspace.own_path(path.into()))
+        .map_err(|error| match error {
             depute_sandbox::Error::Outside { .. } => outside(),
             _ => error.into(),
         })?;
@@ -48,7 +51,9 @@ pub(crate) fn writable(
         return Err(refuse(GITS_OWN));
     }
     if workspace.borrowed(relative.as_str()).is_some() {
-        return Err(refuse("it lies in a large folder that your copy only borrows from the project"));
+        return Err(refuse(
+            "it lies in a large folder that your copy only borrows from the project",
+        ));
     }
     screened(&location, |path| context.screen.as_ref()?.locks(path))?;
     match beyond(&relative, context.write_paths.as_deref()) {
@@ -60,14 +65,20 @@ pub(crate) fn writable(
 const GITS_OWN: &str = "files under .git are git's own";
 
 fn is_gits(base: &Utf8Path, relative: &Utf8Path) -> bool {
-    relative.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+    relative
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(".git"))
         || is_within(&base.join(relative), real_path(&base.join(".git")))
 }
 
 /// Why an agent with these `write_paths` may not write at this path.
 fn beyond(relative: &Utf8Path, write_paths: Option<&[Utf8PathBuf]>) -> Option<String> {
-    let folders = write_paths.filter(|all| !all.iter().any(|folder| relative.starts_with(folder)))?;
-    Some(format!("this agent's `write_paths` are [{}]", quoted(folders)))
+    let folders =
+        write_paths.filter(|all| !all.iter().any(|folder| relative.starts_with(folder)))?;
+    Some(format!(
+        "this agent's `write_paths` are [{}]",
+        quoted(folders)
+    ))
 }
 
 /// Why a merge may not write at this path in the project.
@@ -76,5 +87,7 @@ pub(crate) fn refusal(
     relative: &Utf8Path,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> Option<String> {
-    is_gits(base, relative).then(|| GITS_OWN.into()).or_else(|| beyond(relative, write_paths))
+    is_gits(base, relative)
+        .then(|| GITS_OWN.into())
+        .or_else(|| beyond(relative, write_paths))
 }

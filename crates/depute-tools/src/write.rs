@@ -28,29 +28,53 @@ impl BuiltIn for WriteFile {
         change::change(workspace, path, context, Needs::ToHaveReadIt, edit).await
     }
 
-    fn diff(self, workspace: &Workspace, context: &ToolContext) -> Result<Option<String>, ToolError> {
-        change::diff(workspace, &self.path.clone(), context, Needs::ToHaveReadIt, self.into_edit())
+    fn diff(
+        self,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Option<String>, ToolError> {
+        change::diff(
+            workspace,
+            &self.path.clone(),
+            context,
+            Needs::ToHaveReadIt,
+            self.into_edit(),
+        )
     }
 
     fn subjects(arguments: &Value) -> Vec<Subject> {
         change::subjects(arguments)
     }
 
-    fn refusal(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+    fn refusal(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<ToolError> {
         change::refusal(workspace, arguments, context)
     }
 
-    fn needs_approval(workspace: &Workspace, arguments: &Value, context: &ToolContext) -> Option<String> {
+    fn needs_approval(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<String> {
         change::needs_approval(workspace, arguments, context)
     }
 }
 
 impl WriteFile {
     fn into_edit(self) -> impl FnOnce(Option<&[u8]>) -> Edited {
-        let Self { path: name, content } = self;
+        let Self {
+            path: name,
+            content,
+        } = self;
         move |old: Option<&[u8]>| {
-            let rewritten = old.map(|old| rewrite(&TextFile::decode(old), &content)).transpose();
-            let new = rewritten.map_err(|why| ToolError::new(format!("`{name}` was not written: {why}")))?;
+            let rewritten = old
+                .map(|old| rewrite(&TextFile::decode(old), &content))
+                .transpose();
+            let new = rewritten
+                .map_err(|why| ToolError::new(format!("`{name}` was not written: {why}")))?;
             let note = match &new {
                 Some(new) if Some(&new[..]) == old => {
                     " Nothing changed; a rewrite keeps the file's encoding and line ends."

@@ -30,7 +30,9 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 fn is_public_v4(bits: u32) -> bool {
-    RESERVED.iter().all(|&(start, prefix)| (bits ^ Ipv4Addr::from(start).to_bits()) >> (32 - prefix) != 0)
+    RESERVED
+        .iter()
+        .all(|&(start, prefix)| (bits ^ Ipv4Addr::from(start).to_bits()) >> (32 - prefix) != 0)
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {

@@ -32,14 +32,25 @@ impl Cache {
     ) -> Outcome {
         let fetch = async || {
             let outcome = fetch.await.map(Arc::new);
-            (Instant::now() + if outcome.is_ok() { PAGE_LIFE } else { FAULT_LIFE }, outcome)
+            (
+                Instant::now()
+                    + if outcome.is_ok() {
+                        PAGE_LIFE
+                    } else {
+                        FAULT_LIFE
+                    },
+                outcome,
+            )
         };
         self.slot(key).get_or_init(fetch).await.1.clone()
     }
 
     fn slot(&self, key: (Url, bool)) -> Slot {
         let mut slots = self.0.lock();
-        slots.retain(|(_, slot)| slot.get().is_none_or(|(expiry, _)| *expiry > Instant::now()));
+        slots.retain(|(_, slot)| {
+            slot.get()
+                .is_none_or(|(expiry, _)| *expiry > Instant::now())
+        });
         if let Some((_, slot)) = slots.iter().find(|(known, _)| *known == key) {
             return slot.clone();
         }

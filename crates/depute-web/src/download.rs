@@ -34,7 +34,10 @@ pub(crate) enum Hop {
 
 /// As a rule spells it: without a last dot, or an IPv6 address's brackets.
 pub(crate) fn host(url: &Url) -> &str {
-    url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.')
+    url.host_str()
+        .unwrap_or_default()
+        .trim_matches(['[', ']'])
+        .trim_end_matches('.')
 }
 
 /// Gives each name the addresses that were judged, so that a second lookup can't give others.
@@ -68,24 +71,39 @@ impl Downloader {
     /// The error says why, as a clause.
     pub(crate) async fn get(&self, url: &Url, may_be_private: bool) -> Result<Hop, String> {
         let late = |_| Err(format!("it took more than {} s", TIME_LIMIT.as_secs()));
-        timeout(TIME_LIMIT, self.request(url, may_be_private)).await.unwrap_or_else(late)
+        timeout(TIME_LIMIT, self.request(url, may_be_private))
+            .await
+            .unwrap_or_else(late)
     }
 
     async fn request(&self, url: &Url, may_be_private: bool) -> Result<Hop, String> {
         let client = self.client_for(url, may_be_private).await?;
-        let request = client.get(url.clone()).header("accept", ACCEPTED).header("accept-encoding", "gzip");
+        let request = client
+            .get(url.clone())
+            .header("accept", ACCEPTED)
+            .header("accept-encoding", "gzip");
         let mut response = request.send().await.map_err(|error| cause(&error))?;
-        let header =
-            |name| response.headers().get(name).map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
-        let (status, kind, encoding) =
-            (response.status(), header("content-type"), header("content-encoding"));
+        let header = |name| {
+            response
+                .headers()
+                .get(name)
+                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
+        };
+        let (status, kind, encoding) = (
+            response.status(),
+            header("content-type"),
+            header("content-encoding"),
+        );
         if let Some(location) = header("location").filter(|_| status.is_redirection()) {
             return url
                 .join(&location)
                 .map(Hop::Redirect)
                 .map_err(|_| "it redirects to no valid address".into());
         }
-        if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
+        if response
+            .content_length()
+            .is_some_and(|length| length > MAX_BYTES as u64)
+        {
             return Err(TOO_LARGE.into());
         }
         let mut bytes = Vec::new();
@@ -96,12 +114,22 @@ impl Downloader {
             bytes.extend_from_slice(&chunk);
         }
         let url = url.clone();
-        let read = move || text::of(&unpacked(bytes, encoding.as_deref())?, &kind.unwrap_or_default(), &url);
-        match (spawn_blocking(read).await.map_err(|_| "it can't be read")?, status.is_success()) {
+        let read = move || {
+            text::of(
+                &unpacked(bytes, encoding.as_deref())?,
+                &kind.unwrap_or_default(),
+                &url,
+            )
+        };
+        match (
+            spawn_blocking(read).await.map_err(|_| "it can't be read")?,
+            status.is_success(),
+        ) {
             (text, true) => text.map(Hop::Page),
-            (text, false) => {
-                Err(format!("the server answered {status}. {}", one_line(&text.unwrap_or_default(), 300)))
-            }
+            (text, false) => Err(format!(
+                "the server answered {status}. {}",
+                one_line(&text.unwrap_or_default(), 300)
+            )),
         }
     }
 
@@ -112,7 +140,10 @@ impl Downloader {
             // A proxy may know a name that this machine doesn't.
             Err(_) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
         };
-        let private = addresses.iter().map(SocketAddr::ip).find(|&address| !is_public(address));
+        let private = addresses
+            .iter()
+            .map(SocketAddr::ip)
+            .find(|&address| !is_public(address));
         if let Some(address) = private.filter(|_| !may_be_private) {
             return Err(format!(
                 "{address} is a private or loopback address, which takes a rule of the user's that names the host: --allow \
@@ -124,11 +155,21 @@ impl Downloader {
         let judged = self.judged[usize::from(is_private)].clone();
         judged.0.lock().insert(name.into(), addresses);
         let build = move || {
-            let builder = depute_http::client(is_secure, is_private).redirect(redirect::Policy::none());
-            builder.dns_resolver(judged).build().map_err(|error| cause(&error))
+            let builder =
+                depute_http::client(is_secure, is_private).redirect(redirect::Policy::none());
+            builder
+                .dns_resolver(judged)
+                .build()
+                .map_err(|error| cause(&error))
         };
-        let first_use = async || spawn_blocking(build).await.map_err(|error| error.to_string())?;
-        self.clients[usize::from(is_private)][usize::from(is_secure)].get_or_try_init(first_use).await
+        let first_use = async || {
+            spawn_blocking(build)
+                .await
+                .map_err(|error| error.to_string())?
+        };
+        self.clients[usize::from(is_private)][usize::from(is_secure)]
+            .get_or_try_init(first_use)
+            .await
     }
 }
 
@@ -145,7 +186,10 @@ fn unpacked(bytes: Vec<u8>, encoding: Option<&str>) -> Result<Vec<u8>, String> {
                 _ => Err(format!("unpacked, {TOO_LARGE}")),
             }
         }
-        other => Err(format!("it is packed as `{}`, which wasn't asked for", one_line(other, 40))),
+        other => Err(format!(
+            "it is packed as `{}`, which wasn't asked for",
+            one_line(other, 40)
+        )),
     }
 }
 

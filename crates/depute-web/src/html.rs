@@ -23,12 +23,20 @@ const MAX_NODES: usize = 500_000;
 const TOO_MANY: &str = "its HTML has too many parts to be read";
 
 pub(crate) fn markdown(html: String, url: Url) -> Result<String, String> {
-    let converting = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || convert(&html, url));
-    converting.map_err(|error| error.to_string())?.join().map_err(|_| "its HTML can't be read")?
+    let converting = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || convert(&html, url));
+    converting
+        .map_err(|error| error.to_string())?
+        .join()
+        .map_err(|_| "its HTML can't be read")?
 }
 
 fn convert(mut html: &str, url: Url) -> Result<String, String> {
-    let (mut parser, start) = (parse_document(RcDom::default(), ParseOpts::default()), Instant::now());
+    let (mut parser, start) = (
+        parse_document(RcDom::default(), ParseOpts::default()),
+        Instant::now(),
+    );
     while !html.is_empty() {
         let (piece, rest) = html.split_at(html.ceil_char_boundary(PIECE_BYTES));
         parser.process(piece.into());
@@ -44,12 +52,21 @@ fn convert(mut html: &str, url: Url) -> Result<String, String> {
         pad_table_cells: false,
         ..Options::default()
     };
-    HtmlToMarkdown::builder().options(options).build().convert(&document).map_err(|error| error.to_string())
+    HtmlToMarkdown::builder()
+        .options(options)
+        .build()
+        .convert(&document)
+        .map_err(|error| error.to_string())
 }
 
 fn check(document: &Handle, start: Instant) -> Result<(), &'static str> {
-    match walk(document).enumerate().find(|(count, (_, depth))| *count > MAX_NODES || *depth > MAX_DEPTH) {
-        Some((_, (_, depth))) if depth > MAX_DEPTH => Err("its HTML is nested too deeply to be read"),
+    match walk(document)
+        .enumerate()
+        .find(|(count, (_, depth))| *count > MAX_NODES || *depth > MAX_DEPTH)
+    {
+        Some((_, (_, depth))) if depth > MAX_DEPTH => {
+            Err("its HTML is nested too deeply to be read")
+        }
         None if start.elapsed() < TIME_LIMIT => Ok(()),
         _ => Err(TOO_MANY),
     }

@@ -9,12 +9,19 @@ const BLOCKS: &[&str] = &["pre", "h1", "h2", "h3"];
 const MAX_SPAN: usize = 1000;
 
 fn parts(node: &Handle, tags: &[&str]) -> Vec<Handle> {
-    node.children.borrow().iter().filter(|it| tags.contains(&tag(it))).cloned().collect()
+    node.children
+        .borrow()
+        .iter()
+        .filter(|it| tags.contains(&tag(it)))
+        .cloned()
+        .collect()
 }
 
 /// What stands for `table`, or `None` if that takes more cells than are `spare`.
 pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
-    let sections = ["thead", "tbody", "tfoot"].map(|kind| parts(table, &[kind])).concat();
+    let sections = ["thead", "tbody", "tfoot"]
+        .map(|kind| parts(table, &[kind]))
+        .concat();
     // Each row's cells, and how many rows its section has from there on, since no cell reaches into the next.
     let (mut rows, mut reach) = (Vec::new(), Vec::new());
     for section in &sections {
@@ -25,7 +32,11 @@ pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
     let captions = parts(table, &["caption"]);
     let as_block = |node: &Handle| element("div", node.children.take());
     let mut blocks = Vec::from_iter(captions.iter().map(as_block));
-    let holds = |tags: &[&str]| walk(table).skip(1).any(|(node, _)| tags.contains(&tag(&node)));
+    let holds = |tags: &[&str]| {
+        walk(table)
+            .skip(1)
+            .any(|(node, _)| tags.contains(&tag(&node)))
+    };
     if rows.iter().all(Vec::is_empty) || holds(&["table"]) || (holds(BLOCKS) && !holds(&["th"])) {
         blocks.extend(rows.iter().flatten().map(as_block));
         return Some(element("div", blocks));
@@ -36,11 +47,17 @@ pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
     for (number, row) in rows.iter().enumerate() {
         let mut cells = Vec::new();
         for cell in row {
-            while free_from.get(cells.len()).is_some_and(|&free| free > number) {
+            while free_from
+                .get(cells.len())
+                .is_some_and(|&free| free > number)
+            {
                 cells.push(Vec::new());
             }
             let [across, down] = ["colspan", "rowspan"].map(|name| {
-                attribute(cell, name).and_then(|it| it.trim().parse().ok()).unwrap_or(1).clamp(1, MAX_SPAN)
+                attribute(cell, name)
+                    .and_then(|it| it.trim().parse().ok())
+                    .unwrap_or(1)
+                    .clamp(1, MAX_SPAN)
             });
             let columns = cells.len()..cells.len() + across;
             spare.checked_sub(columns.end.saturating_mul(rows.len() + 1))?;
@@ -53,10 +70,25 @@ pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
     }
     *spare -= free_from.len() * (rows.len() + 1);
     let has_heading = rows[0].iter().all(|cell| tag(cell) == "th") || tag(&sections[0]) == "thead";
-    let mut heading = if has_heading { grid.remove(0) } else { Vec::new() };
+    let mut heading = if has_heading {
+        grid.remove(0)
+    } else {
+        Vec::new()
+    };
     heading.resize_with(free_from.len(), Vec::new);
-    let row = |kind, cells: Vec<_>| element("tr", cells.into_iter().map(|it| element(kind, it)).collect());
-    let body = element("tbody", grid.into_iter().map(|cells| row("td", cells)).collect());
-    blocks.push(element("table", vec![element("thead", vec![row("th", heading)]), body]));
+    let row = |kind, cells: Vec<_>| {
+        element(
+            "tr",
+            cells.into_iter().map(|it| element(kind, it)).collect(),
+        )
+    };
+    let body = element(
+        "tbody",
+        grid.into_iter().map(|cells| row("td", cells)).collect(),
+    );
+    blocks.push(element(
+        "table",
+        vec![element("thead", vec![row("th", heading)]), body],
+    ));
     Some(element("div", blocks))
 }

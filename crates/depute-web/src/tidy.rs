@@ -8,8 +8,10 @@ use crate::{
     tree::{append, attribute, element, tag, text, walk},
 };
 
-const UNSEEN: &[&str] =
-    &["script", "style", "noscript", "template", "svg", "canvas", "iframe", "object", "select", "link"];
+const UNSEEN: &[&str] = &[
+    "script", "style", "noscript", "template", "svg", "canvas", "iframe", "object", "select",
+    "link",
+];
 /// Each of these indents every line within it again.
 const INDENTING: &[&str] = &["blockquote", "li"];
 const MAX_INDENTS: usize = 16;
@@ -27,7 +29,12 @@ struct Tidier {
 
 /// `None` if the page would grow too large. It recurses as deep as the page is.
 pub(crate) fn tidy(document: &Handle, base: Url) -> Option<()> {
-    let mut tidier = Tidier { base, spare_link_bytes: MAX_LINK_BYTES, spare_cells: MAX_CELLS, main: None };
+    let mut tidier = Tidier {
+        base,
+        spare_link_bytes: MAX_LINK_BYTES,
+        spare_cells: MAX_CELLS,
+        main: None,
+    };
     tidier.children(document, 0)?;
     if let Some((body, _)) = walk(document).find(|(node, _)| tag(node) == "body") {
         for node in tidier.main.into_iter().chain(body.children.take()) {
@@ -46,7 +53,8 @@ impl Tidier {
                 continue;
             }
             self.addresses(&node)?;
-            let is_main = kind == "main" || attribute(&node, "role").is_some_and(|role| role == "main");
+            let is_main =
+                kind == "main" || attribute(&node, "role").is_some_and(|role| role == "main");
             let is_first_main = is_main && self.main.is_none() && !["html", "body"].contains(&kind);
             self.main = self.main.take().or(is_first_main.then(|| node.clone()));
             self.children(&node, indents + usize::from(INDENTING.contains(&kind)))?;
@@ -54,7 +62,9 @@ impl Tidier {
                 _ if is_first_main => continue,
                 "a" if node.children.borrow().is_empty() => continue,
                 "meta" => {
-                    let Some(note) = self.refresh(&node) else { continue };
+                    let Some(note) = self.refresh(&node) else {
+                        continue;
+                    };
                     note
                 }
                 "table" => table::plain(&node, &mut self.spare_cells)?,
@@ -71,24 +81,30 @@ impl Tidier {
 
     /// Makes them absolute, so that they can be fetched.
     fn addresses(&mut self, node: &Handle) -> Option<()> {
-        let NodeData::Element { attrs, .. } = &node.data else { return Some(()) };
+        let NodeData::Element { attrs, .. } = &node.data else {
+            return Some(());
+        };
         let mut bytes = 0;
-        attrs.borrow_mut().retain_mut(|attribute| match &*attribute.name.local {
-            "href" | "src" if attribute.value.starts_with('#') => true,
-            "href" | "src" => {
-                let url = self.base.join(&attribute.value).ok();
-                let Some(url) = url.filter(|url| !["data", "javascript"].contains(&url.scheme())) else {
-                    return false;
-                };
-                (attribute.value, bytes) = (url.as_str().into(), bytes + url.as_str().len());
-                if tag(node) == "base" {
-                    self.base = url;
+        attrs
+            .borrow_mut()
+            .retain_mut(|attribute| match &*attribute.name.local {
+                "href" | "src" if attribute.value.starts_with('#') => true,
+                "href" | "src" => {
+                    let url = self.base.join(&attribute.value).ok();
+                    let Some(url) =
+                        url.filter(|url| !["data", "javascript"].contains(&url.scheme()))
+                    else {
+                        return false;
+                    };
+                    (attribute.value, bytes) = (url.as_str().into(), bytes + url.as_str().len());
+                    if tag(node) == "base" {
+                        self.base = url;
+                    }
+                    true
                 }
-                true
-            }
-            // It would follow every link.
-            name => name != "title",
-        });
+                // It would follow every link.
+                name => name != "title",
+            });
         self.spare_link_bytes = self.spare_link_bytes.checked_sub(bytes)?;
         Some(())
     }
@@ -97,9 +113,18 @@ impl Tidier {
     fn refresh(&mut self, meta: &Handle) -> Option<Handle> {
         attribute(meta, "http-equiv").filter(|it| it.eq_ignore_ascii_case("refresh"))?;
         let content = attribute(meta, "content")?;
-        let url = self.base.join(content.split_once('=')?.1.trim_matches([' ', '"', '\''])).ok()?;
+        let url = self
+            .base
+            .join(content.split_once('=')?.1.trim_matches([' ', '"', '\'']))
+            .ok()?;
         self.spare_link_bytes = self.spare_link_bytes.checked_sub(url.as_str().len())?;
-        Some(element("p", vec![text("This page leads on to "), element("code", vec![text(url.as_str())])]))
+        Some(element(
+            "p",
+            vec![
+                text("This page leads on to "),
+                element("code", vec![text(url.as_str())]),
+            ],
+        ))
     }
 }
 
@@ -108,7 +133,11 @@ fn code_block(pre: &Handle) -> Handle {
     let mut code = String::new();
     gather(pre, &mut code);
     // Its own `code` may name the language.
-    let own = pre.children.take().into_iter().find(|node| tag(node) == "code");
+    let own = pre
+        .children
+        .take()
+        .into_iter()
+        .find(|node| tag(node) == "code");
     let inner = own.unwrap_or_else(|| element("code", Vec::new()));
     inner.children.take();
     append(&inner, text(&code));
@@ -130,9 +159,12 @@ fn gather(parent: &Handle, code: &mut String) {
             code.push_str(&contents.borrow());
         }
         gather(node, code);
-        let is_own_number = |target: String| target.trim_start_matches(['#', 'L']) == code[start..].trim();
+        let is_own_number =
+            |target: String| target.trim_start_matches(['#', 'L']) == code[start..].trim();
         if is_at_start(&code[..start])
-            && attribute(node, "href").filter(|it| it.ends_with(char::is_numeric)).is_some_and(is_own_number)
+            && attribute(node, "href")
+                .filter(|it| it.ends_with(char::is_numeric))
+                .is_some_and(is_own_number)
         {
             code.truncate(start);
         }

@@ -6,12 +6,22 @@ use html5ever::{QualName, ns};
 use markup5ever_rcdom::{Handle, Node, NodeData};
 
 pub(crate) fn tag(node: &Handle) -> &str {
-    if let NodeData::Element { name, .. } = &node.data { &name.local } else { "" }
+    if let NodeData::Element { name, .. } = &node.data {
+        &name.local
+    } else {
+        ""
+    }
 }
 
 pub(crate) fn attribute(node: &Handle, name: &str) -> Option<String> {
-    let NodeData::Element { attrs, .. } = &node.data else { return None };
-    attrs.borrow().iter().find(|it| &*it.name.local == name).map(|it| it.value.to_string())
+    let NodeData::Element { attrs, .. } = &node.data else {
+        return None;
+    };
+    attrs
+        .borrow()
+        .iter()
+        .find(|it| &*it.name.local == name)
+        .map(|it| it.value.to_string())
 }
 
 /// A node that is dropped empties all that is still below it, so take `children` out of their old parent.
@@ -32,7 +42,9 @@ pub(crate) fn append(parent: &Handle, child: Handle) {
 }
 
 pub(crate) fn text(text: &str) -> Handle {
-    Node::new(NodeData::Text { contents: RefCell::new(text.into()) })
+    Node::new(NodeData::Text {
+        contents: RefCell::new(text.into()),
+    })
 }
 
 /// It and all below it, each with its depth.
@@ -40,7 +52,13 @@ pub(crate) fn walk(root: &Handle) -> impl Iterator<Item = (Handle, usize)> + use
     let mut pending = vec![(root.clone(), 0)];
     std::iter::from_fn(move || {
         let (node, depth) = pending.pop()?;
-        pending.extend(node.children.borrow().iter().rev().map(|child| (child.clone(), depth + 1)));
+        pending.extend(
+            node.children
+                .borrow()
+                .iter()
+                .rev()
+                .map(|child| (child.clone(), depth + 1)),
+        );
         Some((node, depth))
     })
 }

@@ -32,7 +32,11 @@ impl Screen for Named {
     }
 
     fn access(&self, host: &str, _: u16) -> HostAccess {
-        if host == "127.0.0.1" { HostAccess::Named } else { HostAccess::Public }
+        if host == "127.0.0.1" {
+            HostAccess::Named
+        } else {
+            HostAccess::Public
+        }
     }
 }
 
@@ -45,8 +49,10 @@ struct Site {
 impl Site {
     /// `serve` is given the path, and writes from the status on.
     fn new(serve: impl Fn(&str, &mut TcpStream) -> std::io::Result<()> + Send + 'static) -> Self {
-        let (listener, visits) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<String>>>::default());
+        let (listener, visits) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            Arc::<Mutex<Vec<String>>>::default(),
+        );
         let site = Self {
             port: listener.local_addr().unwrap().port(),
             visits: visits.clone(),
@@ -55,11 +61,16 @@ impl Site {
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let head = Vec::from_iter(
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()),
+                    BufReader::new(&stream)
+                        .lines()
+                        .map_while(Result::ok)
+                        .take_while(|it| !it.is_empty()),
                 );
                 let path = head[0].split(' ').nth(1).unwrap();
                 visits.lock().push(path.into());
-                let _ = stream.write_all(b"HTTP/1.0 ").and_then(|()| serve(path, &mut stream));
+                let _ = stream
+                    .write_all(b"HTTP/1.0 ")
+                    .and_then(|()| serve(path, &mut stream));
             }
         });
         site
@@ -75,8 +86,13 @@ impl Site {
     async fn fetch_from(&self, host: &str, path: &str, offset: usize) -> Result<String, String> {
         let mut context = ToolContext::new(RunId::new("run"), "tester");
         context.screen = Some(Arc::new(Named));
-        let arguments = json!({"url": format!("http://{host}:{}{path}", self.port), "offset": offset});
-        self.tool.call(arguments, &context).await.map(|it| it.text).map_err(|error| error.to_string())
+        let arguments =
+            json!({"url": format!("http://{host}:{}{path}", self.port), "offset": offset});
+        self.tool
+            .call(arguments, &context)
+            .await
+            .map(|it| it.text)
+            .map_err(|error| error.to_string())
     }
 
     async fn fetch(&self, path: &str) -> Result<String, String> {
@@ -97,11 +113,17 @@ async fn a_page_keeps_its_headings_code_and_links_and_loses_its_scripts() {
     );
     assert_eq!(site.fetch("/docs/a.html").await.unwrap(), expected);
     assert_eq!(
-        Site::of("content-type: application/json", "{\"a\": \"<b>\"}").fetch("/").await.unwrap(),
+        Site::of("content-type: application/json", "{\"a\": \"<b>\"}")
+            .fetch("/")
+            .await
+            .unwrap(),
         "{\"a\": \"<b>\"}"
     );
     assert_has!(
-        Site::of("content-type: application/pdf", "%PDF").fetch("/").await.unwrap_err(),
+        Site::of("content-type: application/pdf", "%PDF")
+            .fetch("/")
+            .await
+            .unwrap_err(),
         "not text",
         "application/pdf"
     );
@@ -113,7 +135,10 @@ async fn a_declared_charset_is_followed() {
         ("content-type: text/html; charset=Shift_JIS", ""),
         ("content-type: text/plain; charset=\"sjis\"", ""),
         (HTML, "<meta charset='shift_jis'>"),
-        (HTML, "<META HTTP-EQUIV=Content-Type CONTENT=\"text/html; charset=Shift_JIS\">"),
+        (
+            HTML,
+            "<META HTTP-EQUIV=Content-Type CONTENT=\"text/html; charset=Shift_JIS\">",
+        ),
     ] {
         let page = [start.as_bytes(), b"\x93\xfa\x96\x7b\x8c\xea"].concat();
         assert_eq!(Site::of(headers, page).fetch("/").await.unwrap(), "日本語");
@@ -123,7 +148,10 @@ async fn a_declared_charset_is_followed() {
 #[tokio::test]
 async fn parts_add_up_to_the_page_and_many_readers_share_one_request() {
     let page = "ё line\n".repeat(12_000);
-    let (site, mut read) = (Site::of("content-type: text/plain", page.clone()), String::new());
+    let (site, mut read) = (
+        Site::of("content-type: text/plain", page.clone()),
+        String::new(),
+    );
     futures_util::future::join_all(
         (0..64).map(async |number| site.fetch(&format!("/#{number}")).await.unwrap()),
     )
@@ -148,19 +176,41 @@ async fn what_never_ends_is_a_clear_error() {
             stream.write_all(&[b'x'; 1 << 16])?;
         }
     });
-    assert_has!(endless.fetch("/").await.unwrap_err(), "larger than the limit of 10 MiB");
+    assert_has!(
+        endless.fetch("/").await.unwrap_err(),
+        "larger than the limit of 10 MiB"
+    );
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(&[b'x'; 1 << 20]).unwrap();
     let packed = packer.finish().unwrap();
-    assert_has!(Site::of("content-encoding: gzip", packed.clone()).fetch("/").await.unwrap(), "xxx");
     assert_has!(
-        Site::of("content-encoding: gzip", packed.repeat(1000)).fetch("/").await.unwrap_err(),
+        Site::of("content-encoding: gzip", packed.clone())
+            .fetch("/")
+            .await
+            .unwrap(),
+        "xxx"
+    );
+    assert_has!(
+        Site::of("content-encoding: gzip", packed.repeat(1000))
+            .fetch("/")
+            .await
+            .unwrap_err(),
         "unpacked, it is larger"
     );
-    let looping = Site::new(|path, stream| write!(stream, "302 Found\r\nlocation: {path}a\r\n\r\n"));
-    assert_has!(looping.fetch("/").await.unwrap_err(), "redirects more than 10 times");
+    let looping =
+        Site::new(|path, stream| write!(stream, "302 Found\r\nlocation: {path}a\r\n\r\n"));
+    assert_has!(
+        looping.fetch("/").await.unwrap_err(),
+        "redirects more than 10 times"
+    );
     for tag in ["<div>", "<b>", "<table><tr><td>"] {
-        assert_has!(Site::of(HTML, tag.repeat(300_000)).fetch("/").await.unwrap_err(), "nested too deeply");
+        assert_has!(
+            Site::of(HTML, tag.repeat(300_000))
+                .fetch("/")
+                .await
+                .unwrap_err(),
+            "nested too deeply"
+        );
     }
 }
 
@@ -168,28 +218,49 @@ async fn what_never_ends_is_a_clear_error() {
 async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
     let site = Site::new(|path, stream| match path.strip_prefix("/to/") {
         Some(start) => {
-            write!(stream, "302 Found\r\nlocation: {start}:{}/inner\r\n\r\n", stream.local_addr()?.port())
+            write!(
+                stream,
+                "302 Found\r\nlocation: {start}:{}/inner\r\n\r\n",
+                stream.local_addr()?.port()
+            )
         }
         None => write!(stream, "200 OK\r\n\r\ninside"),
     });
     for host in ["localhost", "LOCALHOST", "[::ffff:127.0.0.1]"] {
-        assert_has!(site.fetch_from(host, "/inner", 0).await.unwrap_err(), "private or loopback", "--allow");
+        assert_has!(
+            site.fetch_from(host, "/inner", 0).await.unwrap_err(),
+            "private or loopback",
+            "--allow"
+        );
     }
     assert_has!(
         site.fetch("/to/http://localhost").await.unwrap_err(),
         "redirects to http://localhost",
         "private or loopback"
     );
-    assert_has!(site.fetch("/to/ftp://127.0.0.1").await.unwrap_err(), "must start with http");
+    assert_has!(
+        site.fetch("/to/ftp://127.0.0.1").await.unwrap_err(),
+        "must start with http"
+    );
     assert!(site.visits.lock().iter().all(|path| path != "/inner"));
-    assert_has!(site.fetch("/to/http://127.0.0.1").await.unwrap(), "[From http://127.0.0.1", "inside");
+    assert_has!(
+        site.fetch("/to/http://127.0.0.1").await.unwrap(),
+        "[From http://127.0.0.1",
+        "inside"
+    );
 }
 
 #[tokio::test]
 async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_first() {
     for (page, expected) in [
-        ("<table><tr><th>A<th>B<tr><th>a<td>1</table>", "| A | B |\n| - | - |\n| a | 1 |"),
-        ("<table><tr><th>a<td>1<tr><th>b<td>2</table>", "|   |   |\n| - | - |\n| a | 1 |\n| b | 2 |"),
+        (
+            "<table><tr><th>A<th>B<tr><th>a<td>1</table>",
+            "| A | B |\n| - | - |\n| a | 1 |",
+        ),
+        (
+            "<table><tr><th>a<td>1<tr><th>b<td>2</table>",
+            "|   |   |\n| - | - |\n| a | 1 |\n| b | 2 |",
+        ),
         (
             "<table><tr><th colspan=2>A<th>B<tr><td rowspan=2>a<td>1<td>2<tr><td>3<td>4</table>",
             "| A |   | B |\n| - | - | - |\n| a | 1 | 2 |\n|   | 3 | 4 |",
@@ -198,10 +269,19 @@ async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_
             "<table><tfoot><tr><td>z<td><pre>9</pre><thead><tr><th rowspan=2>A<th>B<tbody><tr><td>a<td>1</table>",
             "| A | B |\n| - | - |\n| a | 1 |\n| z | ``` 9 ``` |",
         ),
-        ("<pre><code>a</code><code>b <a href=#4>4</a></code><p>c</p>d</pre>", "```\na\nb 4\nc\nd\n```"),
+        (
+            "<pre><code>a</code><code>b <a href=#4>4</a></code><p>c</p>d</pre>",
+            "```\na\nb 4\nc\nd\n```",
+        ),
         ("<body role=main>a", "a"),
-        ("<nav>d</nav><main>a<div role=main>b</div>c</main>", "a\n\nb\n\nc\n\nd"),
-        ("<table><tr><td>a<td><pre># b\nc</pre></table>", "a\n\n```\n# b\nc\n```"),
+        (
+            "<nav>d</nav><main>a<div role=main>b</div>c</main>",
+            "a\n\nb\n\nc\n\nd",
+        ),
+        (
+            "<table><tr><td>a<td><pre># b\nc</pre></table>",
+            "a\n\n```\n# b\nc\n```",
+        ),
         (
             "<pre><code class=language-rust><a href=#3>3</a>fn <a href=b>a</a>()</code></pre>",
             "```rust\nfn a()\n```",
@@ -223,13 +303,23 @@ async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_
 async fn a_small_page_that_would_grow_without_bound_is_refused_or_flattened() {
     let styles = String::from_iter((0..300).map(|number| format!("<b a={number}>")));
     for page in [
-        format!("<table><tr>{}{}", "<th>a".repeat(5000), "<tr><td>b".repeat(5000)),
+        format!(
+            "<table><tr>{}{}",
+            "<th>a".repeat(5000),
+            "<tr><td>b".repeat(5000)
+        ),
         format!("<p>{styles}{}", "<p>x".repeat(100_000)),
     ] {
-        assert_has!(Site::of(HTML, page).fetch("/").await.unwrap_err(), "too many parts");
+        assert_has!(
+            Site::of(HTML, page).fetch("/").await.unwrap_err(),
+            "too many parts"
+        );
     }
     assert_eq!(
-        Site::of(HTML, "<blockquote>".repeat(300) + "a").fetch("/").await.unwrap(),
+        Site::of(HTML, "<blockquote>".repeat(300) + "a")
+            .fetch("/")
+            .await
+            .unwrap(),
         "> ".repeat(16) + "a"
     );
 }

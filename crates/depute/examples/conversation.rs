@@ -8,7 +8,8 @@ use depute::{
 };
 
 async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, ConversationError> {
-    let (mut conversation, mut said) = (Conversation::new(project, Opening::default())?, Vec::new());
+    let (mut conversation, mut said) =
+        (Conversation::new(project, Opening::default())?, Vec::new());
     for input in inputs {
         said.push(match conversation.take(input)? {
             // A turn takes an observer, an approver and a switch, as any run does.
@@ -24,24 +25,47 @@ async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, Co
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let inputs = Vec::from_iter(std::env::args().skip(1));
-    println!("{}", converse(Host::from_env()?.project(".")?, &inputs).await?.join("\n\n"));
+    println!(
+        "{}",
+        converse(Host::from_env()?.project(".")?, &inputs)
+            .await?
+            .join("\n\n")
+    );
     Ok(())
 }
 
 #[cfg(test)]
 #[tokio::test]
-async fn an_edit_is_shown_and_undone_and_the_model_is_told() -> Result<(), Box<dyn std::error::Error>> {
+async fn an_edit_is_shown_and_undone_and_the_model_is_told()
+-> Result<(), Box<dyn std::error::Error>> {
     use depute_testkit::{Reply, Server, World, assert_has};
 
-    let write = Reply::call("write_file", serde_json::json!({"path": "notes", "content": "Hello\n"}));
+    let write = Reply::call(
+        "write_file",
+        serde_json::json!({"path": "notes", "content": "Hello\n"}),
+    );
     let server = Server::sequence(vec![write, Reply::text("Written."), Reply::text("I see.")]);
     let world = World::new().with_anthropic(&server);
-    let project = Host::load(depute::host::Environment::new(world.variables())?)?.project(&world.project)?;
-    let said = converse(project, &["Write notes", "/diff", "/undo", "Well?"].map(String::from)).await?;
+    let project =
+        Host::load(depute::host::Environment::new(world.variables())?)?.project(&world.project)?;
+    let said = converse(
+        project,
+        &["Write notes", "/diff", "/undo", "Well?"].map(String::from),
+    )
+    .await?;
     assert_eq!(
         said,
-        ["Written.", "--- /dev/null\n+++ b/notes\n@@ -0,0 +1 @@\n+Hello\n", "Reverted notes", "I see."]
+        [
+            "Written.",
+            "--- /dev/null\n+++ b/notes\n@@ -0,0 +1 @@\n+Hello\n",
+            "Reverted notes",
+            "I see."
+        ]
     );
-    assert_has!(server.requests()[2].user_texts().concat(), "undone in these files (1): notes", "Well?");
+    assert_has!(
+        server.requests()[2].user_texts().concat(),
+        "undone in these files (1): notes",
+        "Well?"
+    );
     Ok(())
 }

@@ -18,8 +18,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             println!("{tool} {summary:?}");
         }
     };
-    let report =
-        session.start(plan, "What is this project for?")?.observer(Arc::new(show_calls)).finish().await;
+    let report = session
+        .start(plan, "What is this project for?")?
+        .observer(Arc::new(show_calls))
+        .finish()
+        .await;
     println!("{}: {}", report.status, report.answer);
     Ok(())
 }

@@ -1,5 +1,8 @@
 #![cfg_attr(feature = "host", doc = include_str!("../README.md"))]
-#![cfg_attr(not(feature = "host"), doc = "Depute's layers, each behind a feature. See the README.")]
+#![cfg_attr(
+    not(feature = "host"),
+    doc = "Depute's layers, each behind a feature. See the README."
+)]
 
 #[cfg(feature = "cases")]
 pub use depute_cases as cases;

@@ -12,19 +12,39 @@ const COMMANDS: usize = 200;
 /// The mean time from a command's start to its result, by the run's record. Nothing is subtracted, so confinement's own cost
 /// can only be less. The first command is left out, since it takes the snapshot for undo.
 fn milliseconds(world: &World, depute: &str, flags: &[&str]) -> Result<f64> {
-    measure::once(world, &[&[depute, "run", "go", "--yes"], flags].concat(), ("ran", COMMANDS))?;
+    measure::once(
+        world,
+        &[&[depute, "run", "go", "--yes"], flags].concat(),
+        ("ran", COMMANDS),
+    )?;
     let record = world.sh("cd ~/.local/state/depute; cat runs/*/journal.jsonl; rm -r runs");
-    let lines = record.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let lines = record
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<Vec<Value>, _>>()?;
     let moments = |kind: &'static str| {
-        lines.iter().filter(move |it| it["type"] == kind).filter_map(|it| it["at"].as_f64())
+        lines
+            .iter()
+            .filter(move |it| it["type"] == kind)
+            .filter_map(|it| it["at"].as_f64())
     };
-    let times = Vec::from_iter(moments("calling").zip(moments("called")).map(|(start, end)| end - start));
-    ensure!(times.len() == COMMANDS, "the record has {} commands", times.len());
+    let times = Vec::from_iter(
+        moments("calling")
+            .zip(moments("called"))
+            .map(|(start, end)| end - start),
+    );
+    ensure!(
+        times.len() == COMMANDS,
+        "the record has {} commands",
+        times.len()
+    );
     Ok(times[1..].iter().sum::<f64>() / (COMMANDS - 1) as f64)
 }
 
 pub(super) fn confinement(depute: &str) -> Result<Vec<Figure>> {
-    let server = turns(COMMANDS, |turn| Reply::call("bash", json!({"command": format!("echo ran {turn}")})));
+    let server = turns(COMMANDS, |turn| {
+        Reply::call("bash", json!({"command": format!("echo ran {turn}")}))
+    });
     let world = World::new().with_anthropic(&server);
     // What a developer's machine has: toolchains at home, a repository, agents, and 10,000 files in 500 folders.
     for path in [
@@ -37,7 +57,9 @@ pub(super) fn confinement(depute: &str) -> Result<Vec<Figure>> {
     ] {
         world.write(&format!("~/{path}"), "");
     }
-    [".git/HEAD", ".git/config", ".git/hooks/a", ".env"].iter().for_each(|path| drop(world.write(path, "")));
+    [".git/HEAD", ".git/config", ".git/hooks/a", ".env"]
+        .iter()
+        .for_each(|path| drop(world.write(path, "")));
     (0..10_000).for_each(|number| drop(world.write(&format!("src/{}/{number}", number / 20), "")));
     world.agent("a", "");
     let milliseconds = |flags: &[&str]| milliseconds(&world, depute, flags);
@@ -47,9 +69,11 @@ pub(super) fn confinement(depute: &str) -> Result<Vec<Figure>> {
         15.0,
     )];
     let rules = ["--deny", "read(.env)", "--deny", "bash(git push *)"];
-    for (backend, flags, bound) in
-        [("landlock", &[][..], 15.0), ("bubblewrap", &[], 15.0), ("bubblewrap", &rules, 25.0)]
-    {
+    for (backend, flags, bound) in [
+        ("landlock", &[][..], 15.0),
+        ("bubblewrap", &[], 15.0),
+        ("bubblewrap", &rules, 25.0),
+    ] {
         world.settings(&format!("[sandbox]\nbackend = '{backend}'"));
         figures.push(Figure(
             format!("milliseconds for a command under {backend} {flags:?}"),

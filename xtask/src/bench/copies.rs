@@ -28,17 +28,28 @@ fn repository(server: &Server, files: usize) -> Result<World> {
 pub(super) fn noticing(depute: &str) -> Result<Vec<Figure>> {
     const COMMANDS: usize = 200;
     // The task is the number of commands to run.
-    let server = Server::start(|request| match (request.task().parse::<usize>(), request.turn()) {
-        (Ok(count), 0) => {
-            let command = json!({"command": "date +%N >> 0/0/0"});
-            (0..count).fold(Reply::default(), |reply, _| reply.and_call("bash", command.clone()))
-        }
-        _ => Reply::text("done"),
-    });
+    let server = Server::start(
+        |request| match (request.task().parse::<usize>(), request.turn()) {
+            (Ok(count), 0) => {
+                let command = json!({"command": "date +%N >> 0/0/0"});
+                (0..count).fold(Reply::default(), |reply, _| {
+                    reply.and_call("bash", command.clone())
+                })
+            }
+            _ => Reply::text("done"),
+        },
+    );
     let cost = |world: &World, commands: usize| {
         measure::median(
             world,
-            &[depute, "spawn", "general", &commands.to_string(), "--yes", "--json"],
+            &[
+                depute,
+                "spawn",
+                "general",
+                &commands.to_string(),
+                "--yes",
+                "--json",
+            ],
             ("0/0/0", 1),
         )
     };
@@ -51,11 +62,14 @@ pub(super) fn noticing(depute: &str) -> Result<Vec<Figure>> {
 
     // What the same command takes beside one file is not the cost of noticing.
     let world = repository(&server, 20_000)?;
-    let status = measure::median(&world, &["git", "status"], ("nothing to commit", 1))?.wall * 1000.0;
+    let status =
+        measure::median(&world, &["git", "status"], ("nothing to commit", 1))?.wall * 1000.0;
     let first = (cost(&world, 1)?.wall - cost(&repository(&server, 1)?, 1)?.wall) * 1000.0;
     Ok(vec![
         Figure(
-            format!("CPU of a command beside 40,000 files over 4,000, {large:.1} ms over {small:.1} ms"),
+            format!(
+                "CPU of a command beside 40,000 files over 4,000, {large:.1} ms over {small:.1} ms"
+            ),
             large / small,
             2.0,
         ),
@@ -78,8 +92,11 @@ pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
     });
     let world = repository(&server, 20_000)?;
     let worktree = || {
-        let cost =
-            measure::once(&world, &["git", "worktree", "add", "-q", "--detach", "../tree"], ("\n", 0))?;
+        let cost = measure::once(
+            &world,
+            &["git", "worktree", "add", "-q", "--detach", "../tree"],
+            ("\n", 0),
+        )?;
         measure::once(&world, &["git", "worktree", "remove", "../tree"], ("\n", 0))?;
         anyhow::Ok(cost.wall * 1000.0)
     };
@@ -87,14 +104,24 @@ pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
         let started = Instant::now();
         measure::once(
             &world,
-            &[depute, "spawn", "general", "go", "--isolate", "--yes", "--json"],
+            &[
+                depute,
+                "spawn",
+                "general",
+                "go",
+                "--isolate",
+                "--yes",
+                "--json",
+            ],
             ("unchanged", 1),
         )?;
         anyhow::Ok(first_request.lock().duration_since(started).as_secs_f64() * 1000.0)
     };
     // In turns, since a file system's speed changes with what was just deleted from it.
     let figure = |what: &str, limit: f64| {
-        let mut pairs = (0..9).map(|_| Ok((copy()?, worktree()?))).collect::<Result<Vec<_>>>()?;
+        let mut pairs = (0..9)
+            .map(|_| Ok((copy()?, worktree()?)))
+            .collect::<Result<Vec<_>>>()?;
         pairs.sort_by(|one, other| (one.0 / one.1).total_cmp(&(other.0 / other.1)));
         let (copy, worktree) = pairs[pairs.len() / 2];
         anyhow::Ok(Figure(
@@ -106,7 +133,13 @@ pub(super) fn isolation(depute: &str) -> Result<Vec<Figure>> {
     let plain = figure("a copy of 20,000 files", 1.5)?;
     world.write(".git/info/exclude", "node_modules\n");
     for number in 0..50_000 {
-        world.write(&format!("node_modules/{}/{number}.js", number / 50), "module.exports = 1\n");
+        world.write(
+            &format!("node_modules/{}/{number}.js", number / 50),
+            "module.exports = 1\n",
+        );
     }
-    Ok(vec![plain, figure("the same with 50,000 more in `node_modules`", 3.0)?])
+    Ok(vec![
+        plain,
+        figure("the same with 50,000 more in `node_modules`", 3.0)?,
+    ])
 }

@@ -56,8 +56,9 @@ pub(crate) fn run(sh: &Shell, names: &[String]) -> Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(4096)), hard)?;
     let mut missed = 0;
-    for (name, benchmark) in
-        BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name))
+    for (name, benchmark) in BENCHMARKS
+        .iter()
+        .filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name))
     {
         for Figure(what, value, limit) in benchmark(&depute.to_string_lossy())? {
             missed += usize::from(value > limit);
@@ -93,14 +94,20 @@ fn bill(depute: &str) -> Result<Vec<Figure>> {
     const CHILDREN: usize = 64;
     const TOKENS: usize = 8000;
     let server = Server::start(|request| match (request.task(), request.turn()) {
-        ("go", 0) => Reply::spawns("long", (0..CHILDREN).map(|number| format!("child {number}"))),
+        ("go", 0) => Reply::spawns(
+            "long",
+            (0..CHILDREN).map(|number| format!("child {number}")),
+        ),
         _ => fan_out(request, 0, 2).after_ms(200),
     });
     let server = server.caching();
     let world = world(&server);
     world.write(
         ".bricks/agents/long.md",
-        format!("---\nname: long\ntools: [read_file]\n---\n{}", "abc ".repeat(TOKENS)),
+        format!(
+            "---\nname: long\ntools: [read_file]\n---\n{}",
+            "abc ".repeat(TOKENS)
+        ),
     );
     measure::once(&world, &[depute, "run", "go"], ("done", CHILDREN))?;
     // A write costs a quarter more than plain input.
@@ -118,7 +125,15 @@ fn children(depute: &str) -> Result<Vec<Figure>> {
             fan_out(it, children, 3).once_live(if it.task() == "go" { 0 } else { children })
         })
         .forgetful();
-        let command = [depute, "run", "go", "--max-parallel", "1000", "--max-spawns", "1000"];
+        let command = [
+            depute,
+            "run",
+            "go",
+            "--max-parallel",
+            "1000",
+            "--max-spawns",
+            "1000",
+        ];
         measure::median(&world(&server), &command, ("completed", children))
     };
     let costs = [cost(100)?, cost(1000)?];
@@ -137,8 +152,21 @@ fn turns(depute: &str) -> Result<Vec<Figure>> {
             fan_out(request, 0, turns)
         };
         // On a model whose window holds it all, so that nothing is summarised.
-        let command = [depute, "spawn", "explore", "child", "--max-turns", "500", "--model", "sonnet"];
-        let cost = measure::once(&world(&Server::start(script).forgetful()), &command, ("done", 1));
+        let command = [
+            depute,
+            "spawn",
+            "explore",
+            "child",
+            "--max-turns",
+            "500",
+            "--model",
+            "sonnet",
+        ];
+        let cost = measure::once(
+            &world(&Server::start(script).forgetful()),
+            &command,
+            ("done", 1),
+        );
         cost.map(|cost| (cost.mebibytes, size.load(SeqCst) as f64 / 1_048_576.0))
     };
     let ((few, short), (many, long)) = (cost(50)?, cost(500)?);
@@ -162,10 +190,15 @@ fn chat(depute: &str) -> Result<Vec<Figure>> {
         })
         .forgetful();
         let world = world(&server);
-        world
-            .write("~/prompts", "A prompt of a usual length, which asks for one more thing.\n".repeat(turns));
-        let cost =
-            measure::median(&world, &["sh", "-c", "exec \"$0\" chat < ~/prompts", depute], ("done", turns))?;
+        world.write(
+            "~/prompts",
+            "A prompt of a usual length, which asks for one more thing.\n".repeat(turns),
+        );
+        let cost = measure::median(
+            &world,
+            &["sh", "-c", "exec \"$0\" chat < ~/prompts", depute],
+            ("done", turns),
+        )?;
         anyhow::Ok((cost.cpu, sent.load(SeqCst) as f64))
     };
     let turn = |last: usize| {
@@ -196,7 +229,11 @@ fn cases(depute: &str) -> Result<Vec<Figure>> {
     };
     let costs = [cost(200)?, cost(2000)?];
     Ok(vec![
-        Figure("seconds of CPU to replay 200 cases of five turns".into(), costs[0].cpu, 2.0),
+        Figure(
+            "seconds of CPU to replay 200 cases of five turns".into(),
+            costs[0].cpu,
+            2.0,
+        ),
         growth("time for 2,000 over 200", costs, |it| it.wall),
     ])
 }
@@ -206,16 +243,27 @@ fn stream(depute: &str) -> Result<Vec<Figure>> {
         let server = Server::sequence(vec![Reply::text("word ".repeat(events)).in_pieces(5)]);
         measure::median(&world(&server), &[depute, "run", "go"], ("word", events))
     };
-    Ok(vec![growth("CPU of 100,000 events over 10,000", [cost(10_000)?, cost(100_000)?], |it| it.cpu)])
+    Ok(vec![growth(
+        "CPU of 100,000 events over 10,000",
+        [cost(10_000)?, cost(100_000)?],
+        |it| it.cpu,
+    )])
 }
 
 fn search(depute: &str) -> Result<Vec<Figure>> {
     let rg = crate::program("rg", "install ripgrep, with which the search is compared")?
         .to_string_lossy()
         .into_owned();
-    let call = |tool, pattern| vec![Reply::call(tool, json!({"pattern": pattern})), Reply::echo()];
-    let server =
-        Server::scripted([("grep", call("grep", "needle_[0-9]+")), ("glob", call("glob", "**/*000.rs"))]);
+    let call = |tool, pattern| {
+        vec![
+            Reply::call(tool, json!({"pattern": pattern})),
+            Reply::echo(),
+        ]
+    };
+    let server = Server::scripted([
+        ("grep", call("grep", "needle_[0-9]+")),
+        ("glob", call("glob", "**/*000.rs")),
+    ]);
     let world = world(&server);
     for number in 0..50_000 {
         let needle = if number % 1000 == 0 { "needle_1" } else { "" };
@@ -225,34 +273,48 @@ fn search(depute: &str) -> Result<Vec<Figure>> {
         );
     }
     let ratio = |(tool, theirs): (&str, &[&str])| {
-        let ours = measure::median(&world, &[depute, "spawn", "explore", tool], ("000.rs", 50))?.wall;
-        let theirs =
-            measure::median(&world, &[&[rg.as_str(), "--hidden"], theirs, &["."]].concat(), ("000.rs", 50))?
-                .wall;
+        let ours =
+            measure::median(&world, &[depute, "spawn", "explore", tool], ("000.rs", 50))?.wall;
+        let theirs = measure::median(
+            &world,
+            &[&[rg.as_str(), "--hidden"], theirs, &["."]].concat(),
+            ("000.rs", 50),
+        )?
+        .wall;
         Ok(Figure(
             format!("a whole run with one {tool} over ripgrep, {ours:.3} s over {theirs:.3} s"),
             ours / theirs,
             1.5,
         ))
     };
-    [("grep", &["-n", "needle_[0-9]+"][..]), ("glob", &["--files", "-g", "*000.rs"])]
-        .into_iter()
-        .map(ratio)
-        .collect()
+    [
+        ("grep", &["-n", "needle_[0-9]+"][..]),
+        ("glob", &["--files", "-g", "*000.rs"]),
+    ]
+    .into_iter()
+    .map(ratio)
+    .collect()
 }
 
 fn batch(depute: &str) -> Result<Vec<Figure>> {
     let server = Server::sequence(vec![Reply::text("long answer ".repeat(400))]).forgetful();
     let cost = |rows: usize| {
         let world = world(&server);
-        world.write("rows", "{\"agent\": \"explore\", \"task\": \"Look\"}\n".repeat(rows));
+        world.write(
+            "rows",
+            "{\"agent\": \"explore\", \"task\": \"Look\"}\n".repeat(rows),
+        );
         measure::median(&world, &[depute, "batch", "rows"], ("completed", rows))
     };
     let costs = [cost(1000)?, cost(10_000)?];
     let per_row = (costs[1].mebibytes - costs[0].mebibytes) * 1024.0 / 9000.0;
     Ok(vec![
         growth("10,000 rows over 1,000", costs, |it| it.wall),
-        Figure("KiB of memory a row, with 4.8 KB answers".into(), per_row, 1.0),
+        Figure(
+            "KiB of memory a row, with 4.8 KB answers".into(),
+            per_row,
+            1.0,
+        ),
     ])
 }
 
@@ -260,22 +322,35 @@ fn list(depute: &str) -> Result<Vec<Figure>> {
     let cost = |agents: usize| {
         let world = World::new();
         (0..agents).for_each(|number| {
-            drop(world.agent(&format!("agent-{number}"), "description: Helps\ntools: Read, Grep"))
+            drop(world.agent(
+                &format!("agent-{number}"),
+                "description: Helps\ntools: Read, Grep",
+            ))
         });
         measure::median(&world, &[depute, "list"], ("agent-", agents))
     };
-    Ok(vec![growth("10,000 agents over 1,000", [cost(1000)?, cost(10_000)?], |cost| cost.wall)])
+    Ok(vec![growth(
+        "10,000 agents over 1,000",
+        [cost(1000)?, cost(10_000)?],
+        |cost| cost.wall,
+    )])
 }
 
 fn throttle(depute: &str) -> Result<Vec<Figure>> {
     const REPLY_MS: u64 = 200;
     let refusal = || Reply::http(429, "").header("retry-after", "1");
-    let strict =
-        Server::start(
-            move |it| if it.in_flight > 8 { refusal() } else { fan_out(it, 64, 5).after_ms(REPLY_MS) },
-        );
+    let strict = Server::start(move |it| {
+        if it.in_flight > 8 {
+            refusal()
+        } else {
+            fan_out(it, 64, 5).after_ms(REPLY_MS)
+        }
+    });
     let cost = measure::once(&world(&strict), &[depute, "run", "go"], ("completed", 64))?;
-    let (allowed, sent) = ((320 / 8 + 2) as f64 * REPLY_MS as f64 / 1000.0, strict.requests().len() as f64);
+    let (allowed, sent) = (
+        (320 / 8 + 2) as f64 * REPLY_MS as f64 / 1000.0,
+        strict.requests().len() as f64,
+    );
 
     let (started, live) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
     let peak = live.clone();
@@ -286,14 +361,25 @@ fn throttle(depute: &str) -> Result<Vec<Figure>> {
             fan_out(request, 64, 10).after_ms(REPLY_MS)
         }
     });
-    measure::once(&world(&relenting), &[depute, "run", "go"], ("completed", 64))?;
+    measure::once(
+        &world(&relenting),
+        &[depute, "run", "go"],
+        ("completed", 64),
+    )?;
     Ok(vec![
         Figure(
-            format!("time over what the server allows, {:.1} s over {allowed:.1} s", cost.wall),
+            format!(
+                "time over what the server allows, {:.1} s over {allowed:.1} s",
+                cost.wall
+            ),
             cost.wall / allowed,
             2.0,
         ),
-        Figure("share of requests rejected".into(), (sent - 322.0) / sent, 0.5),
+        Figure(
+            "share of requests rejected".into(),
+            (sent - 322.0) / sent,
+            0.5,
+        ),
         Figure(
             "children of 64 not live again once throttling ends".into(),
             64.0 - live.load(SeqCst) as f64,

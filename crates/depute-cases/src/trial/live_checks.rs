@@ -31,22 +31,44 @@ impl Trial {
             failed: false,
         };
         let replies = vec![
-            recording::Reply { text: Vec::new(), calls: vec![call] },
-            recording::Reply { text: vec!["Done.".into()], calls: Vec::new() },
+            recording::Reply {
+                text: Vec::new(),
+                calls: vec![call],
+            },
+            recording::Reply {
+                text: vec!["Done.".into()],
+                calls: Vec::new(),
+            },
         ];
-        let (replies, read_only) = ([(recording::FIRST.into(), replies)].into(), self.options.read_only);
-        let plan =
-            |session: &Session| session.plan_definition(&Definition::new("command", ""), &Spawn::default());
-        let (report, record) =
-            self.execute(copy, Some(replies), move |it| it.read_only(read_only), script.into(), plan).await?;
+        let (replies, read_only) = (
+            [(recording::FIRST.into(), replies)].into(),
+            self.options.read_only,
+        );
+        let plan = |session: &Session| {
+            session.plan_definition(&Definition::new("command", ""), &Spawn::default())
+        };
+        let (report, record) = self
+            .execute(
+                copy,
+                Some(replies),
+                move |it| it.read_only(read_only),
+                script.into(),
+                plan,
+            )
+            .await?;
         Self::forget(copy, &report).await?;
-        let result = record
-            .root
-            .messages
-            .iter()
-            .find_map(|it| if let Message::Results(results) = &**it { results.first() } else { None });
-        let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(600))..].to_owned();
-        Ok(result.map_or((false, "it was stopped".into()), |result| (!result.is_error, tail(&result.text))))
+        let result = record.root.messages.iter().find_map(|it| {
+            if let Message::Results(results) = &**it {
+                results.first()
+            } else {
+                None
+            }
+        });
+        let tail =
+            |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(600))..].to_owned();
+        Ok(result.map_or((false, "it was stopped".into()), |result| {
+            (!result.is_error, tail(&result.text))
+        }))
     }
 
     pub(super) async fn judge(
@@ -61,17 +83,22 @@ impl Trial {
         let diff = String::from_iter(diffs.into_iter().map(|file| file.diff));
         let mut spawn = on_model(copy.host().session_model().cloned().or(self.model.clone()));
         spawn.model = self.options.judge_model.clone().or(spawn.model);
-        let (task, plan) =
-            (judge::task(statement, [&self.case.task, &run.answer, &diff]), move |it: &Session| {
-                it.plan_definition(&judge::definition(), &spawn)
-            });
-        let (report, _) = self.execute(copy, None, |builder| builder, task, plan).await?;
+        let (task, plan) = (
+            judge::task(statement, [&self.case.task, &run.answer, &diff]),
+            move |it: &Session| it.plan_definition(&judge::definition(), &spawn),
+        );
+        let (report, _) = self
+            .execute(copy, None, |builder| builder, task, plan)
+            .await?;
         Self::forget(copy, &report).await?;
         result.usage += report.usage;
         result.judging += report.usage.cost_usd.unwrap_or(0.0);
         Ok(report.error.map_or_else(
             || judge::verdict(&report.answer),
-            |error| Verdict { passed: false, why: format!("the judge failed: {error}") },
+            |error| Verdict {
+                passed: false,
+                why: format!("the judge failed: {error}"),
+            },
         ))
     }
 }

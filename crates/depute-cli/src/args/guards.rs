@@ -83,7 +83,8 @@ impl GuardArgs {
             _ => Isolate::No,
         };
         let rules = &mut settings.flagged_permissions;
-        (rules.allow, rules.ask, rules.deny) = (self.allow.clone(), self.ask.clone(), self.deny.clone());
+        (rules.allow, rules.ask, rules.deny) =
+            (self.allow.clone(), self.ask.clone(), self.deny.clone());
         let limits = &mut settings.limits;
         limits.max_tokens = self.max_tokens.or(limits.max_tokens);
         limits.max_cost = self.max_cost.or(limits.max_cost);
@@ -110,8 +111,8 @@ impl GuardArgs {
                 ));
             }
             for (name, server) in servers {
-                let mut server =
-                    server.map_err(|why| fault(format!("the server `{name}` can't be used: {why}")))?;
+                let mut server = server
+                    .map_err(|why| fault(format!("the server `{name}` can't be used: {why}")))?;
                 server.always = true;
                 settings.mcp.insert(name, server);
             }
@@ -124,8 +125,11 @@ impl GuardArgs {
         fn valued(name: &str, value: Option<impl Display>) -> Option<String> {
             value.map(|value| format!(" --{name} {value}"))
         }
-        let switches =
-            [("yes", self.yes), ("allow-network", self.allow_network), ("full-access", self.full_access)];
+        let switches = [
+            ("yes", self.yes),
+            ("allow-network", self.allow_network),
+            ("full-access", self.full_access),
+        ];
         let values = [
             valued("max-tokens", self.max_tokens),
             valued("max-cost", self.max_cost),
@@ -134,17 +138,35 @@ impl GuardArgs {
             valued("timeout", self.timeout.map(|time| time.as_secs_f64())),
             valued("max-parallel", self.max_parallel),
             valued("max-spawns", self.max_spawns),
-            valued("stall-timeout", self.stall_timeout.map(|time| time.as_secs_f64())),
+            valued(
+                "stall-timeout",
+                self.stall_timeout.map(|time| time.as_secs_f64()),
+            ),
         ];
-        let switches = switches.into_iter().map(|(name, is_on)| is_on.then(|| format!(" --{name}")));
-        let rules = [("allow", &self.allow), ("ask", &self.ask), ("deny", &self.deny)].into_iter().flat_map(
-            |(name, rules)| {
-                rules.iter().map(move |rule| valued(name, shlex::try_quote(&rule.to_string()).ok()))
-            },
-        );
-        let files =
-            self.mcp_config.iter().map(|path| valued("mcp-config", shlex::try_quote(path.as_str()).ok()));
-        switches.chain(rules).chain(files).chain(values).flatten().collect()
+        let switches = switches
+            .into_iter()
+            .map(|(name, is_on)| is_on.then(|| format!(" --{name}")));
+        let rules = [
+            ("allow", &self.allow),
+            ("ask", &self.ask),
+            ("deny", &self.deny),
+        ]
+        .into_iter()
+        .flat_map(|(name, rules)| {
+            rules
+                .iter()
+                .map(move |rule| valued(name, shlex::try_quote(&rule.to_string()).ok()))
+        });
+        let files = self
+            .mcp_config
+            .iter()
+            .map(|path| valued("mcp-config", shlex::try_quote(path.as_str()).ok()));
+        switches
+            .chain(rules)
+            .chain(files)
+            .chain(values)
+            .flatten()
+            .collect()
     }
 
     /// With twice as much of each budget that `spent` has used up.
@@ -154,7 +176,10 @@ impl GuardArgs {
             .max_tokens
             .filter(|limit| tokens >= limit.get())
             .and(NonZeroU64::new(tokens.saturating_mul(2)));
-        let more_cost = limits.max_cost.filter(|&limit| cost >= limit).map(|_| (cost * 200.0).ceil() / 100.0);
+        let more_cost = limits
+            .max_cost
+            .filter(|&limit| cost >= limit)
+            .map(|_| (cost * 200.0).ceil() / 100.0);
         Self {
             max_tokens: more_tokens.or(self.max_tokens),
             max_cost: more_cost.or(self.max_cost),
@@ -171,6 +196,10 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("write a number of seconds above zero")
+    let time = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or("write a number of seconds above zero")
 }

@@ -9,7 +9,9 @@ use std::{
 use anyhow::Result;
 use camino::Utf8PathBuf;
 use depute::host::Completions;
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{
+    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
+};
 use rustyline::{
     Behavior, Cmd, CompletionType, Config, Context, KeyCode, KeyEvent, Modifiers,
     completion::Completer,
@@ -35,7 +37,10 @@ impl Modes {
         let (before, mut ours) = (tcgetattr(io::stdin())?, tcgetattr(io::stdin())?);
         ours.local_modes
             .remove(LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG | LocalModes::IEXTEN);
-        (ours.special_codes[SpecialCodeIndex::VMIN], ours.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+        (
+            ours.special_codes[SpecialCodeIndex::VMIN],
+            ours.special_codes[SpecialCodeIndex::VTIME],
+        ) = (1, 0);
         tcsetattr(io::stdin(), OptionalActions::Now, &ours)?;
         Ok(Self(before))
     }
@@ -62,7 +67,11 @@ impl Editor {
             .history_ignore_space(true)
             .completion_type(CompletionType::List)
             .completion_show_all_if_ambiguous(true)
-            .behavior(if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm });
+            .behavior(if io::stdout().is_terminal() {
+                Behavior::Stdio
+            } else {
+                Behavior::PreferTerm
+            });
         let mut lines = rustyline::Editor::with_config(config.build())?;
         lines.set_helper(Some(Helper(completions)));
         lines.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
@@ -76,7 +85,10 @@ impl Editor {
         loop {
             crate::output::flush();
             let plain = terminal::for_status(PROMPT.1.into());
-            match self.lines.readline_with_initial(&(PROMPT.0, plain), (std::mem::take(&mut draft), "")) {
+            match self
+                .lines
+                .readline_with_initial(&(PROMPT.0, plain), (std::mem::take(&mut draft), ""))
+            {
                 Ok(line) if line.trim().is_empty() => {}
                 Ok(line) => return Ok(Some(self.remember(line).replace("\\\n", "\n"))),
                 Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => {
@@ -93,9 +105,14 @@ impl Editor {
 
     /// A conversation goes on without a history.
     pub(super) fn remember(&mut self, line: String) -> String {
-        let _ =
-            self.history.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
-        let _ = self.lines.add_history_entry(&line).and_then(|_| self.lines.append_history(&self.history));
+        let _ = self
+            .history
+            .parent()
+            .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
+        let _ = self
+            .lines
+            .add_history_entry(&line)
+            .and_then(|_| self.lines.append_history(&self.history));
         line
     }
 }

@@ -19,7 +19,10 @@ pub(super) struct Keys {
 
 impl From<String> for Keys {
     fn from(text: String) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -40,7 +43,9 @@ impl Keys {
             0x1b => self.escape = vec![byte],
             _ if !self.escape.is_empty() => self.go_on_escaping(byte),
             b'\n' if last == b'\r' && self.is_pasting => {}
-            b'\r' | b'\n' if self.is_pasting || self.text.pop_if(|last| *last == b'\\').is_some() => {
+            b'\r' | b'\n'
+                if self.is_pasting || self.text.pop_if(|last| *last == b'\\').is_some() =>
+            {
                 self.text.push(b'\n')
             }
             b'\r' | b'\n' => return Some(Typed::Line(std::mem::take(self).text())),
@@ -48,7 +53,11 @@ impl Keys {
             0x08 | 0x7f => while self.text.pop().is_some_and(|byte| byte & 0xc0 == 0x80) {},
             0x15 => self.text.clear(),
             0x17 => self.text.truncate(
-                self.text.trim_ascii_end().iter().rposition(u8::is_ascii_whitespace).map_or(0, |at| at + 1),
+                self.text
+                    .trim_ascii_end()
+                    .iter()
+                    .rposition(u8::is_ascii_whitespace)
+                    .map_or(0, |at| at + 1),
             ),
             b'\t' | b' '.. => self.text.push(byte),
             _ => {}
@@ -63,7 +72,10 @@ impl Keys {
             [b'\r' | b'\n'] => self.text.push(b'\n'),
             // Escape alone, and then a letter.
             [b' '..=0xff] => self.text.push(byte),
-            _ => self.is_pasting = self.escape == PASTE[0] || (self.is_pasting && self.escape != PASTE[1]),
+            _ => {
+                self.is_pasting =
+                    self.escape == PASTE[0] || (self.is_pasting && self.escape != PASTE[1])
+            }
         }
         self.escape.clear();
     }
@@ -76,8 +88,13 @@ mod tests {
     #[test]
     fn only_an_enter_of_its_own_ends_a_line() {
         let mut keys = Keys::default();
-        let typed = "gone\x15one word\x17日本\x7f\x1b[D\x1b[200~a\r\nb\r\x1b[201~c\\\rd\x1b\re\r\x03".bytes();
+        let typed =
+            "gone\x15one word\x17日本\x7f\x1b[D\x1b[200~a\r\nb\r\x1b[201~c\\\rd\x1b\re\r\x03"
+                .bytes();
         let typed = Vec::from_iter(typed.filter_map(|byte| keys.push(byte)));
-        assert_eq!(typed, [Typed::Line("one 日a\nb\nc\nd\ne".into()), Typed::Interrupt]);
+        assert_eq!(
+            typed,
+            [Typed::Line("one 日a\nb\nc\nd\ne".into()), Typed::Interrupt]
+        );
     }
 }

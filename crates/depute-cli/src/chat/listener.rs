@@ -50,16 +50,32 @@ impl Listener {
         inbox: Inbox,
         draft: String,
     ) -> io::Result<Listening> {
-        let state = Mutex::new(State { keys: draft.into(), ..State::default() });
-        let (listener, (ended, end)) = (Arc::new(Self { progress, cancel, inbox, state }), io::pipe()?);
+        let state = Mutex::new(State {
+            keys: draft.into(),
+            ..State::default()
+        });
+        let (listener, (ended, end)) = (
+            Arc::new(Self {
+                progress,
+                cancel,
+                inbox,
+                state,
+            }),
+            io::pipe()?,
+        );
         listener.show(&listener.state.lock());
         let ours = listener.clone();
         let thread = std::thread::Builder::new().spawn(move || {
             let stdin = io::stdin();
             loop {
-                let mut both = [PollFd::new(&ended, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
+                let mut both = [
+                    PollFd::new(&ended, PollFlags::IN),
+                    PollFd::new(&stdin, PollFlags::IN),
+                ];
                 let _ = poll(&mut both, None);
-                let is_gone = both[1].revents().intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL);
+                let is_gone = both[1]
+                    .revents()
+                    .intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL);
                 if is_gone {
                     return ours.cancel.cancel();
                 }
@@ -75,7 +91,11 @@ impl Listener {
     /// Takes all that has been typed. It never waits.
     fn read(&self, state: &mut State) {
         let mut bytes = vec![0; rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0) as usize];
-        let count = if bytes.is_empty() { 0 } else { rustix::io::read(io::stdin(), &mut bytes).unwrap_or(0) };
+        let count = if bytes.is_empty() {
+            0
+        } else {
+            rustix::io::read(io::stdin(), &mut bytes).unwrap_or(0)
+        };
         for &byte in &bytes[..count] {
             match state.keys.push(byte) {
                 Some(Typed::Interrupt) => self.cancel.cancel(),
@@ -92,7 +112,11 @@ impl Listener {
         let note = match open.map(|(question, _)| approver::answer(&line, question)) {
             _ if line.trim().is_empty() => return,
             Some(Some(answer)) => {
-                state.question.take().into_iter().for_each(|(_, asker)| drop(asker.send(answer.clone())));
+                state
+                    .question
+                    .take()
+                    .into_iter()
+                    .for_each(|(_, asker)| drop(asker.send(answer.clone())));
                 ""
             }
             // A slip of the finger is no message.
@@ -106,17 +130,25 @@ impl Listener {
                 "  (for the agent's next step)"
             }
         };
-        self.progress.write(&format!("{} {}{}", styled(BOLD, "›"), block(&line), styled(DIM, note)));
+        self.progress.write(&format!(
+            "{} {}{}",
+            styled(BOLD, "›"),
+            block(&line),
+            styled(DIM, note)
+        ));
     }
 
     fn show(&self, state: &State) {
         let text = block(state.keys.text());
-        self.progress.show_typed(match (&state.question, state.is_message) {
-            (Some(_), false) => format!("{} {text}", styled(YELLOW, "answer ›")),
-            (Some(_), true) => format!("› {text}  {}", styled(YELLOW, "(finish this, then answer)")),
-            _ if text.is_empty() => text,
-            _ => format!("› {text}"),
-        });
+        self.progress
+            .show_typed(match (&state.question, state.is_message) {
+                (Some(_), false) => format!("{} {text}", styled(YELLOW, "answer ›")),
+                (Some(_), true) => {
+                    format!("› {text}  {}", styled(YELLOW, "(finish this, then answer)"))
+                }
+                _ if text.is_empty() => text,
+                _ => format!("› {text}"),
+            });
     }
 }
 

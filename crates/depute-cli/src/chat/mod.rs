@@ -74,22 +74,45 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
     (opening.agent, opening.skills) = (args.agent.clone(), options.skills.clone());
     (opening.thinking_level, opening.output_schema) =
         (options.thinking_level, input::schema(&options.schema)?);
-    opening.model = options.model.clone().filter(|_| args.agent.is_some() || args.resume.is_some());
+    opening.model = options
+        .model
+        .clone()
+        .filter(|_| args.agent.is_some() || args.resume.is_some());
     let conversation = match &args.resume {
-        Some(id) => Conversation::resume(project.clone(), opening, &context::journal(cli, &project), id)?,
+        Some(id) => Conversation::resume(
+            project.clone(),
+            opening,
+            &context::journal(cli, &project),
+            id,
+        )?,
         None => Conversation::new(project.clone(), opening)?,
     };
     let is_live = io::stdin().is_terminal() && Progress::can_be_live(cli) && !cli.json;
     let mut editor = is_live
-        .then(|| Editor::new(conversation.completions(), host.environment().history_file()))
+        .then(|| {
+            Editor::new(
+                conversation.completions(),
+                host.environment().history_file(),
+            )
+        })
         .transpose()?;
     drop((project, host));
     if is_live {
         greet(&conversation)?;
     }
-    let spent = conversation.report()?.map(|report| (report.id, report.usage));
-    let (modes, flags) = (is_live.then(Modes::take).transpose()?, resume_flags(cli, &options.guards));
-    let held = Arc::new(Mutex::new(Some(Held { conversation, runtime: running::runtime()?, modes, flags })));
+    let spent = conversation
+        .report()?
+        .map(|report| (report.id, report.usage));
+    let (modes, flags) = (
+        is_live.then(Modes::take).transpose()?,
+        resume_flags(cli, &options.guards),
+    );
+    let held = Arc::new(Mutex::new(Some(Held {
+        conversation,
+        runtime: running::runtime()?,
+        modes,
+        flags,
+    })));
     let waiting = args.prompt.iter().cloned().collect();
     let mut chat = Chat {
         cli,
@@ -102,9 +125,15 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         has_failed: false,
         spent,
     };
-    let outcome =
-        chat.hear_signals(is_live).map_err(Into::into).and_then(|()| chat.converse(editor.as_mut()));
-    chat.held.lock().take().into_iter().for_each(|held| held.leave(cli.quiet));
+    let outcome = chat
+        .hear_signals(is_live)
+        .map_err(Into::into)
+        .and_then(|()| chat.converse(editor.as_mut()));
+    chat.held
+        .lock()
+        .take()
+        .into_iter()
+        .for_each(|held| held.leave(cli.quiet));
     outcome.map(|()| match (signals::first(), chat.has_failed && !is_live) {
         (Some(_), _) => Exit::Interrupted,
         (None, true) => Exit::Incomplete,
@@ -114,19 +143,35 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
 
 fn greet(conversation: &Conversation) -> Result<()> {
     let keys = "/help lists the commands. Tab completes, Alt-Enter adds a line, Ctrl-D leaves.";
-    terminal::status(&format!("{}\n{}\n", styled(DIM, inline(conversation.model()?)), styled(DIM, keys)));
-    let answer =
-        conversation.report()?.map(|report| markdown::render(&report.answer)).filter(|it| !it.is_empty());
-    answer.into_iter().for_each(|answer| terminal::status(&format!("\n{answer}\n")));
+    terminal::status(&format!(
+        "{}\n{}\n",
+        styled(DIM, inline(conversation.model()?)),
+        styled(DIM, keys)
+    ));
+    let answer = conversation
+        .report()?
+        .map(|report| markdown::render(&report.answer))
+        .filter(|it| !it.is_empty());
+    answer
+        .into_iter()
+        .for_each(|answer| terminal::status(&format!("\n{answer}\n")));
     Ok(())
 }
 
 impl Held {
     fn leave(self, is_quiet: bool) {
-        let Self { conversation, runtime, modes, flags } = self;
+        let Self {
+            conversation,
+            runtime,
+            modes,
+            flags,
+        } = self;
         drop(modes);
         if let Some(id) = conversation.id().filter(|_| !is_quiet) {
-            terminal::status(&format!("To come back: depute chat --resume {}{flags}\n", inline(id)));
+            terminal::status(&format!(
+                "To come back: depute chat --resume {}{flags}\n",
+                inline(id)
+            ));
         }
         drop((runtime.enter(), conversation));
         running::shut_down(runtime);
@@ -148,7 +193,9 @@ impl Chat<'_> {
                     // The main thread is in a read that nothing ends.
                     let mut held = held.lock();
                     Stream::Err.send(if is_live { "\n".into() } else { String::new() });
-                    held.take().into_iter().for_each(|held| held.leave(is_quiet));
+                    held.take()
+                        .into_iter()
+                        .for_each(|held| held.leave(is_quiet));
                     output::flush();
                     std::process::exit(Exit::Interrupted as i32);
                 }
@@ -164,7 +211,8 @@ impl Chat<'_> {
                 (Some(input), _) => Some(input),
                 (None, Some(editor)) => {
                     for line in self.set_aside.drain(..) {
-                        let note = format!("Not sent; Up recalls it: {}", inline(editor.remember(line)));
+                        let note =
+                            format!("Not sent; Up recalls it: {}", inline(editor.remember(line)));
                         terminal::status(&(styled(DIM, note) + "\n"));
                     }
                     terminal::status("\n");
@@ -172,7 +220,9 @@ impl Chat<'_> {
                 }
                 (None, None) => match next_line()? {
                     Some(None) => {
-                        self.fail(&anyhow!("a line of standard input is not UTF-8 text, and was not sent"));
+                        self.fail(&anyhow!(
+                            "a line of standard input is not UTF-8 text, and was not sent"
+                        ));
                         continue;
                     }
                     line => line.flatten(),
@@ -182,7 +232,10 @@ impl Chat<'_> {
             let cancel = Cancel::new();
             *self.turn.lock() = Some(cancel.clone());
             let held = self.held.clone();
-            let goes_on = held.lock().as_mut().map(|held| self.take(held, &input, cancel));
+            let goes_on = held
+                .lock()
+                .as_mut()
+                .map(|held| self.take(held, &input, cancel));
             *self.turn.lock() = None;
             match goes_on {
                 Some(Ok(true)) => {}
@@ -203,7 +256,11 @@ impl Chat<'_> {
         let is_for_programs = self.cli.json || self.cli.events;
         match held.conversation.take(input)? {
             Response::Turn(run) => {
-                let before = self.spent.take().filter(|(id, _)| id == run.id()).map(|(_, usage)| usage);
+                let before = self
+                    .spent
+                    .take()
+                    .filter(|(id, _)| id == run.id())
+                    .map(|(_, usage)| usage);
                 self.run(held, *run, cancel, before.unwrap_or_default())?;
             }
             Response::Text(text) if is_for_programs => {
@@ -213,18 +270,30 @@ impl Chat<'_> {
             Response::Diffs(diffs) if is_for_programs => {
                 terminal::print_json(&json!({"type": "diffs", "diffs": diffs}))
             }
-            Response::Diffs(diffs) => {
-                terminal::print(&terminal::diff(&String::from_iter(diffs.into_iter().map(|it| it.diff))))
-            }
+            Response::Diffs(diffs) => terminal::print(&terminal::diff(&String::from_iter(
+                diffs.into_iter().map(|it| it.diff),
+            ))),
             _ => return Ok(false),
         }
         Ok(true)
     }
 
     fn run(&mut self, held: &Held, mut run: Run, cancel: Cancel, before: Usage) -> Result<()> {
-        let (started, is_live, inbox) = (Instant::now(), held.modes.is_some(), held.conversation.inbox());
-        let progress = if is_live { Progress::of_turn(self.cli) } else { Progress::start(self.cli, None) };
-        Stream::Err.send(if is_live { editor::PASTE_ON.into() } else { String::new() });
+        let (started, is_live, inbox) = (
+            Instant::now(),
+            held.modes.is_some(),
+            held.conversation.inbox(),
+        );
+        let progress = if is_live {
+            Progress::of_turn(self.cli)
+        } else {
+            Progress::start(self.cli, None)
+        };
+        Stream::Err.send(if is_live {
+            editor::PASTE_ON.into()
+        } else {
+            String::new()
+        });
         let listening = is_live
             .then(|| {
                 Listener::start(
@@ -236,7 +305,9 @@ impl Chat<'_> {
             })
             .transpose()?;
         run = run.observer(progress.clone()).cancel_on(cancel);
-        run = listening.iter().fold(run, |run, it| run.approver(it.approver()));
+        run = listening
+            .iter()
+            .fold(run, |run, it| run.approver(it.approver()));
         if self.cli.events {
             run = run.observer(Arc::new(running::print_event));
         }
@@ -253,7 +324,12 @@ impl Chat<'_> {
             .for_each(|notice| terminal::warning(&notice));
         if !self.cli.quiet {
             terminal::status(
-                &(summary(&report, before, started.elapsed(), held.conversation.window_used()) + "\n"),
+                &(summary(
+                    &report,
+                    before,
+                    started.elapsed(),
+                    held.conversation.window_used(),
+                ) + "\n"),
             );
         }
         let unheard = Some(inbox.take().join("\n")).filter(|text| !text.is_empty());
@@ -274,13 +350,20 @@ impl Chat<'_> {
 fn next_line() -> Result<Option<Option<String>>> {
     loop {
         let mut bytes = Vec::new();
-        io::stdin().lock().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut bytes)?;
+        io::stdin()
+            .lock()
+            .take(MAX_LINE_BYTES + 1)
+            .read_until(b'\n', &mut bytes)?;
         ensure!(
             bytes.len() as u64 <= MAX_LINE_BYTES,
             "a line of standard input is longer than the limit of 8 MiB"
         );
-        let line = str::from_utf8(&bytes).ok().filter(|line| !line.contains('\0'));
-        let Some(line) = line else { return Ok(Some(None)) };
+        let line = str::from_utf8(&bytes)
+            .ok()
+            .filter(|line| !line.contains('\0'));
+        let Some(line) = line else {
+            return Ok(Some(None));
+        };
         match line.trim_start_matches('\u{feff}').trim() {
             _ if bytes.is_empty() => return Ok(None),
             "" => {}
@@ -292,16 +375,35 @@ fn next_line() -> Result<Option<Option<String>>> {
 fn summary(report: &Report, before: Usage, time: Duration, window: Option<f64>) -> String {
     let total = report.usage.cost_usd;
     let cost = total.map(|total| {
-        format!("{}, {} in all", dollars(Some(total - before.cost_usd.unwrap_or(0.0))), dollars(Some(total)))
+        format!(
+            "{}, {} in all",
+            dollars(Some(total - before.cost_usd.unwrap_or(0.0))),
+            dollars(Some(total))
+        )
     });
     let tokens = || {
-        let [own, all] = [report.usage.tokens().saturating_sub(before.tokens()), report.usage.tokens()]
-            .map(terminal::quantity);
+        let [own, all] = [
+            report.usage.tokens().saturating_sub(before.tokens()),
+            report.usage.tokens(),
+        ]
+        .map(terminal::quantity);
         format!("{own} tokens, {all} in all")
     };
-    let window = window.map(|share| format!(", window {:.0}%", share * 100.0)).unwrap_or_default();
-    let status =
-        if report.status == Status::Completed { String::new() } else { lines::status(report.status) + " " };
+    let window = window
+        .map(|share| format!(", window {:.0}%", share * 100.0))
+        .unwrap_or_default();
+    let status = if report.status == Status::Completed {
+        String::new()
+    } else {
+        lines::status(report.status) + " "
+    };
     status
-        + &styled(DIM, format_args!("{:.1} s, {}{window}", time.as_secs_f64(), cost.unwrap_or_else(tokens)))
+        + &styled(
+            DIM,
+            format_args!(
+                "{:.1} s, {}{window}",
+                time.as_secs_f64(),
+                cost.unwrap_or_else(tokens)
+            ),
+        )
 }

@@ -32,18 +32,20 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
         false => ["Reverted", "Brought back", "Not reverted"],
     };
     let mut lines = done(reverted, &undone.reverted, &undone.folders);
-    lines.extend(undone.recovered.iter().map(|what| format!("{recovered} {what}")));
+    lines.extend(
+        undone
+            .recovered
+            .iter()
+            .map(|what| format!("{recovered} {what}")),
+    );
     lines.extend(left(not_reverted, &undone.left));
     if lines.is_empty() {
         lines.push("There is no file edit to revert.".into());
     }
     lines.extend(undone.history.iter().cloned());
-    lines.extend(
-        undone
-            .uncovered
-            .iter()
-            .map(|path| format!("Any change in {path} stays, since that has too many files to follow.")),
-    );
+    lines.extend(undone.uncovered.iter().map(|path| {
+        format!("Any change in {path} stays, since that has too many files to follow.")
+    }));
     if !undone.by_commands.is_empty() {
         lines.push(format!(
             "The run had commands, and their edits stay; `depute undo {} --all` reverts these too:",
@@ -74,17 +76,27 @@ pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
 pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     let (record, recorder, child) = reopen(cli, &project, id)?;
-    let run = project.session().apply(record.root, recorder, child.as_ref(), markers)?;
+    let run = project
+        .session()
+        .apply(record.root, recorder, child.as_ref(), markers)?;
     let report = running::finish(cli, run, &Progress::start(cli, None), &Cancel::new())?;
     let conflicts = Vec::from_iter(report.isolation.iter().flat_map(|it| &it.conflicts));
     let line = |path| match conflicts.contains(&path) {
-        true if project.root().join(format!("{path}{THEIRS}")).symlink_metadata().is_ok() => {
+        true if project
+            .root()
+            .join(format!("{path}{THEIRS}"))
+            .symlink_metadata()
+            .is_ok() =>
+        {
             format!("Conflict in {path}: the agent's version is in {path}{THEIRS}")
         }
         true => format!("Conflict in {path}: settle it by hand"),
         false => format!("Applied {path}"),
     };
-    let failure = report.error.iter().map(|error| format!("Nothing changed: {error}."));
+    let failure = report
+        .error
+        .iter()
+        .map(|error| format!("Nothing changed: {error}."));
     let lines = Vec::from_iter(report.changed_files.iter().map(line).chain(failure));
     let json = json!({"id": report.id, "isolation": report.isolation, "changed_files": report.changed_files});
     Ok(conclude(cli, &json, &lines, report.error.is_none()))
@@ -93,14 +105,21 @@ pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
 pub(crate) fn import(cli: &Cli, id: &str, branch: &str) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     let (record, recorder, child) = reopen(cli, &project, id)?;
-    let names = project.session().import_commits(&record.root, &*recorder, child.as_ref(), branch)?;
+    let names =
+        project
+            .session()
+            .import_commits(&record.root, &*recorder, child.as_ref(), branch)?;
     let lines = Vec::from_iter(names.iter().map(|name| format!("Made {name}")));
     let json = json!({"id": child.unwrap_or(record.root.own.id), "branches": names});
     Ok(conclude(cli, &json, &lines, true))
 }
 
 /// The run that `id` names, and its child if it names one.
-fn reopen(cli: &Cli, project: &Project, id: &str) -> Result<(Record, Arc<dyn Recorder>, Option<RunId>)> {
+fn reopen(
+    cli: &Cli,
+    project: &Project,
+    id: &str,
+) -> Result<(Record, Arc<dyn Recorder>, Option<RunId>)> {
     let (run, child) = RunId::split(id);
     let (record, recorder) = context::reopen(cli, project, run)?;
     let child = child.map(|number| record.root.child(number).map(|it| it.own.id.clone()));
@@ -109,20 +128,37 @@ fn reopen(cli: &Cli, project: &Project, id: &str) -> Result<(Record, Arc<dyn Rec
 }
 
 fn done(verb: &str, files: &[Utf8PathBuf], folders: &[Utf8PathBuf]) -> Vec<String> {
-    let folders = folders.iter().map(|path| format!("{verb} the folder {path}"));
-    files.iter().map(|path| format!("{verb} {path}")).chain(folders).collect()
+    let folders = folders
+        .iter()
+        .map(|path| format!("{verb} the folder {path}"));
+    files
+        .iter()
+        .map(|path| format!("{verb} {path}"))
+        .chain(folders)
+        .collect()
 }
 
 fn left(words: &str, files: &[Left]) -> impl Iterator<Item = String> {
-    files.iter().map(move |it| format!("{words}: {}: {}", it.path, it.reason))
+    files
+        .iter()
+        .map(move |it| format!("{words}: {}: {}", it.path, it.reason))
 }
 
 fn elsewhere(place: &Utf8Path, project: &Project) -> Option<String> {
-    (place != project.root())
-        .then(|| format!("That was in {place}, where the run was made; --project names another folder."))
+    (place != project.root()).then(|| {
+        format!("That was in {place}, where the run was made; --project names another folder.")
+    })
 }
 
 fn conclude(cli: &Cli, json: &impl Serialize, lines: &[String], is_whole: bool) -> Exit {
-    terminal::answer(cli, json, &Vec::from_iter(lines.iter().map(inline)).join("\n"));
-    if is_whole { Exit::Done } else { Exit::Incomplete }
+    terminal::answer(
+        cli,
+        json,
+        &Vec::from_iter(lines.iter().map(inline)).join("\n"),
+    );
+    if is_whole {
+        Exit::Done
+    } else {
+        Exit::Incomplete
+    }
 }

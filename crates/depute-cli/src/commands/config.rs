@@ -26,7 +26,9 @@ pub(crate) fn config(cli: &Cli, action: Option<&ConfigAction>) -> Result<Exit> {
             }
             file.save()?;
             // Only a warning, since a provider takes several keys to set up.
-            Host::load(environment).err().inspect(|error| terminal::warning(&error.to_string()));
+            Host::load(environment)
+                .err()
+                .inspect(|error| terminal::warning(&error.to_string()));
             if cli.json {
                 terminal::print_json(&file.get_to_show(key).unwrap_or_default());
             }
@@ -39,5 +41,9 @@ pub(crate) fn config(cli: &Cli, action: Option<&ConfigAction>) -> Result<Exit> {
         Some(other) => terminal::print_json(other),
         None => {}
     }
-    Ok(if value.is_some() { Exit::Done } else { Exit::Incomplete })
+    Ok(if value.is_some() {
+        Exit::Done
+    } else {
+        Exit::Incomplete
+    })
 }

@@ -22,19 +22,33 @@ use crate::{
 pub(super) fn import(cli: &Cli, names: &[String]) -> Result<Exit> {
     let host = Host::from_env()?;
     let (found, faults) = host.found_servers(servers::project(cli, &host)?.as_deref());
-    faults.iter().for_each(|fault| terminal::warning(&fault.to_string()));
-    let names = if names.is_empty() { offer(cli, &found)? } else { names.to_vec() };
+    faults
+        .iter()
+        .for_each(|fault| terminal::warning(&fault.to_string()));
+    let names = if names.is_empty() {
+        offer(cli, &found)?
+    } else {
+        names.to_vec()
+    };
     if names.is_empty() {
         return Ok(Exit::Done);
     }
-    let picked = names.iter().map(|name| pick(&found, name)).collect::<Result<Vec<_>>>()?;
+    let picked = names
+        .iter()
+        .map(|name| pick(&found, name))
+        .collect::<Result<Vec<_>>>()?;
     let file = host.environment().settings_file();
     SettingsFile::add_servers(&file, &picked)?;
     if cli.json {
-        terminal::print_json(&Vec::from_iter(picked.iter().map(|(name, _)| json!({"server": name}))));
+        terminal::print_json(&Vec::from_iter(
+            picked.iter().map(|(name, _)| json!({"server": name})),
+        ));
     } else {
         picked.iter().for_each(|(name, server)| {
-            terminal::print(&inline(format!("Copied {name} to {file}: {}", runs(server))))
+            terminal::print(&inline(format!(
+                "Copied {name} to {file}: {}",
+                runs(server)
+            )))
         });
     }
     Ok(Exit::Done)
@@ -44,7 +58,10 @@ pub(super) fn import(cli: &Cli, names: &[String]) -> Result<Exit> {
 fn offer(cli: &Cli, found: &[FoundServer]) -> Result<Vec<String>> {
     if cli.json {
         let row = |it: &FoundServer| {
-            let (runs, error) = (it.settings.as_ref().ok().map(runs), it.settings.as_ref().err());
+            let (runs, error) = (
+                it.settings.as_ref().ok().map(runs),
+                it.settings.as_ref().err(),
+            );
             json!({"name": it.name, "from": it.program, "path": it.path, "runs": runs, "error": error})
         };
         terminal::print_json(&Vec::from_iter(found.iter().map(row)));
@@ -55,9 +72,16 @@ fn offer(cli: &Cli, found: &[FoundServer]) -> Result<Vec<String>> {
             "{}, {}{}",
             it.program,
             it.path,
-            if it.is_the_projects { ", which came with the project" } else { "" }
+            if it.is_the_projects {
+                ", which came with the project"
+            } else {
+                ""
+            }
         );
-        let what = it.settings.as_ref().map_or_else(|why| format!("can't be copied: {why}"), runs);
+        let what = it
+            .settings
+            .as_ref()
+            .map_or_else(|why| format!("can't be copied: {why}"), runs);
         terminal::print(&format!(
             "{number}. {}  {}\n   {}",
             styled(BOLD, inline(&it.name)),
@@ -73,15 +97,24 @@ fn offer(cli: &Cli, found: &[FoundServer]) -> Result<Vec<String>> {
             "A server runs with all of your rights. Copy which? Give names or numbers, or nothing > ",
         );
         let line = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        return Ok(line.split([' ', ',']).filter(|word| !word.is_empty()).map(Into::into).collect());
+        return Ok(line
+            .split([' ', ','])
+            .filter(|word| !word.is_empty())
+            .map(Into::into)
+            .collect());
     } else {
-        terminal::print("\nA server runs with all of your rights. To copy some: depute servers import NAME…");
+        terminal::print(
+            "\nA server runs with all of your rights. To copy some: depute servers import NAME…",
+        );
     }
     Ok(Vec::new())
 }
 
 fn pick(found: &[FoundServer], wanted: &str) -> Result<(String, ServerSettings)> {
-    let by_number = wanted.parse::<usize>().ok().and_then(|number| found.get(number.checked_sub(1)?));
+    let by_number = wanted
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| found.get(number.checked_sub(1)?));
     let mut named = found.iter().filter(|it| it.name == wanted);
     let unknown = || {
         anyhow!(
@@ -93,23 +126,41 @@ fn pick(found: &[FoundServer], wanted: &str) -> Result<(String, ServerSettings)>
     if by_number.is_none() && named.any(|other| other.settings != first.settings) {
         bail!("several servers are called `{wanted}`; give its number in `depute servers import`");
     }
-    let settings =
-        first.settings.clone().map_err(|why| anyhow!("`{}` can't be copied: {why}", first.name))?;
+    let settings = first
+        .settings
+        .clone()
+        .map_err(|why| anyhow!("`{}` can't be copied: {why}", first.name))?;
     Ok((first.name.clone(), settings))
 }
 
 /// All that decides what it runs or sends. Of a value that may be a key, only the variables that it takes are shown.
 fn runs(server: &ServerSettings) -> String {
     let shown = |name: &str, value: &str| {
-        let steers =
-            ["PATH", "OPTIONS", "LD_", "PYTHON", "npm_", "BASH_ENV"].iter().any(|part| name.contains(part));
-        if steers || value.contains("${") { value.to_owned() } else { "…".into() }
+        let steers = ["PATH", "OPTIONS", "LD_", "PYTHON", "npm_", "BASH_ENV"]
+            .iter()
+            .any(|part| name.contains(part));
+        if steers || value.contains("${") {
+            value.to_owned()
+        } else {
+            "…".into()
+        }
     };
-    let variables = server.env.iter().map(|(name, it)| format!("{name}={}", shown(name, it.expose())));
+    let variables = server
+        .env
+        .iter()
+        .map(|(name, it)| format!("{name}={}", shown(name, it.expose())));
     let words = server.command.iter().chain(&server.args).chain(&server.url);
-    let quoted =
-        words.map(|word| if word.contains([' ', '"', '\'']) { format!("{word:?}") } else { word.clone() });
-    let headers = server.headers.iter().map(|(name, it)| format!("({name}: {})", shown(name, it.expose())));
+    let quoted = words.map(|word| {
+        if word.contains([' ', '"', '\'']) {
+            format!("{word:?}")
+        } else {
+            word.clone()
+        }
+    });
+    let headers = server
+        .headers
+        .iter()
+        .map(|(name, it)| format!("({name}: {})", shown(name, it.expose())));
     let folder = server.cwd.iter().map(|folder| format!("(in {folder})"));
     Vec::from_iter(variables.chain(quoted).chain(headers).chain(folder)).join(" ")
 }

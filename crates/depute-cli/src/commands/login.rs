@@ -34,7 +34,10 @@ impl SignInPrompt for Prompt {
 }
 
 pub(super) fn visit(url: &str, no_open: bool) {
-    terminal::status(&format!("To sign in, open this in a browser on this machine:\n{}\n", inline(url)));
+    terminal::status(&format!(
+        "To sign in, open this in a browser on this machine:\n{}\n",
+        inline(url)
+    ));
     if !no_open {
         browser::open(url);
     }
@@ -43,8 +46,10 @@ pub(super) fn visit(url: &str, no_open: bool) {
 pub(crate) fn login(cli: &Cli, provider: &str, no_open: bool) -> Result<Exit> {
     let host = Host::from_env()?;
     running::block_on(host.log_in(provider, &Prompt { no_open }))??;
-    let text =
-        format!("Stored the credential for {provider} in {}.", host.environment().credentials().path());
+    let text = format!(
+        "Stored the credential for {provider} in {}.",
+        host.environment().credentials().path()
+    );
     announce(cli, &host, provider, &text, true)
 }
 
@@ -64,13 +69,29 @@ pub(crate) fn logout(cli: &Cli, provider: &str) -> Result<Exit> {
 }
 
 fn announce(cli: &Cli, host: &Host, provider: &str, text: &str, stored: bool) -> Result<Exit> {
-    let mut variables =
-        host.catalog().provider(provider).into_iter().flat_map(|it| it.key_env.iter().chain(&it.bearer_env));
-    let command = host.settings().providers.get(provider).and_then(|it| it.api_key_command.as_ref());
+    let mut variables = host
+        .catalog()
+        .provider(provider)
+        .into_iter()
+        .flat_map(|it| it.key_env.iter().chain(&it.bearer_env));
+    let command = host
+        .settings()
+        .providers
+        .get(provider)
+        .and_then(|it| it.api_key_command.as_ref());
     let variable = variables.find(|variable| host.environment().get(variable).is_some());
-    if let Some(variable) = command.map(|_| "`api_key_command`").or(variable.map(String::as_str)) {
-        terminal::warning(&format!("{variable} is set, and is used whatever is stored"));
+    if let Some(variable) = command
+        .map(|_| "`api_key_command`")
+        .or(variable.map(String::as_str))
+    {
+        terminal::warning(&format!(
+            "{variable} is set, and is used whatever is stored"
+        ));
     }
-    terminal::answer(cli, &json!({"provider": provider, "stored": stored}), &inline(text));
+    terminal::answer(
+        cli,
+        &json!({"provider": provider, "stored": stored}),
+        &inline(text),
+    );
     Ok(Exit::Done)
 }

@@ -10,35 +10,56 @@ use crate::{
 };
 
 pub(crate) fn models(cli: &Cli, names: &[String]) -> Result<Exit> {
-    ensure!(names.len() <= 1, "name one provider, or add --check to try these models");
+    ensure!(
+        names.len() <= 1,
+        "name one provider, or add --check to try these models"
+    );
     let only = names.first();
     let host = Host::from_env()?;
     let catalog = host.catalog();
-    let providers =
-        only.map_or(Ok(catalog.providers()), |id| catalog.require(id).map(std::slice::from_ref))?;
-    let specs =
-        |provider: &Provider| Vec::from_iter(provider.models().filter_map(|model| catalog.spec(&model).ok()));
+    let providers = only.map_or(Ok(catalog.providers()), |id| {
+        catalog.require(id).map(std::slice::from_ref)
+    })?;
+    let specs = |provider: &Provider| {
+        Vec::from_iter(
+            provider
+                .models()
+                .filter_map(|model| catalog.spec(&model).ok()),
+        )
+    };
     let is_ready = |provider: &Provider| {
-        (host.has_credentials(&provider.id) || !provider.needs_key()) && provider.missing_variable().is_none()
+        (host.has_credentials(&provider.id) || !provider.needs_key())
+            && provider.missing_variable().is_none()
     };
     if cli.json {
-        let models =
-            providers.iter().flat_map(|it| specs(it).into_iter().map(|spec| to_json(&spec, is_ready(it))));
+        let models = providers.iter().flat_map(|it| {
+            specs(it)
+                .into_iter()
+                .map(|spec| to_json(&spec, is_ready(it)))
+        });
         terminal::print_json(&models.collect::<Value>());
         return Ok(Exit::Done);
     }
     let provider_row = |provider: &Provider| {
         let access = match (host.has_credentials(&provider.id), provider.key_env.first()) {
-            _ if let Some(missing) = provider.missing_variable() => format!("set {}", missing.name()),
+            _ if let Some(missing) = provider.missing_variable() => {
+                format!("set {}", missing.name())
+            }
             (true, _) => "ready".to_owned(),
-            (false, Some(variable)) if provider.needs_key() => format!("set {variable}, or `depute login`"),
+            (false, Some(variable)) if provider.needs_key() => {
+                format!("set {variable}, or `depute login`")
+            }
             _ => "needs no key".to_owned(),
         };
-        let default =
-            provider.cheap_models().first().map_or("the session model".into(), |model| model.id().to_owned());
+        let default = provider
+            .cheap_models()
+            .first()
+            .map_or("the session model".into(), |model| model.id().to_owned());
         [&provider.id, &access, &default].map(inline)
     };
-    let shown = providers.iter().filter(|provider| only.is_some() || is_ready(provider));
+    let shown = providers
+        .iter()
+        .filter(|provider| only.is_some() || is_ready(provider));
     let rows = Vec::from_iter(shown.flat_map(specs).map(|spec| row(&spec)));
     let mut parts = vec![terminal::table(
         ["PROVIDER", "ACCESS", "SUB-AGENT DEFAULT"],
@@ -63,7 +84,10 @@ pub(crate) fn check(cli: &Cli, models: &[String]) -> Result<Exit> {
     }
     let show = |check: &ModelCheck| {
         if !cli.json {
-            check.warnings.iter().for_each(|warning| terminal::warning(warning));
+            check
+                .warnings
+                .iter()
+                .for_each(|warning| terminal::warning(warning));
             terminal::print(&inline(describe(check)));
         }
     };
@@ -79,25 +103,44 @@ pub(crate) fn check(cli: &Cli, models: &[String]) -> Result<Exit> {
     if cli.json {
         terminal::print_json(&checks);
     }
-    Ok(if checks.iter().all(|check| check.ok) { Exit::Done } else { Exit::Incomplete })
+    Ok(if checks.iter().all(|check| check.ok) {
+        Exit::Done
+    } else {
+        Exit::Incomplete
+    })
 }
 
 fn describe(check: &ModelCheck) -> String {
-    let ModelCheck { model, seconds, usage, .. } = check;
+    let ModelCheck {
+        model,
+        seconds,
+        usage,
+        ..
+    } = check;
     match &check.error {
         None => {
             let (tokens, cost) = (quantity(usage.tokens()), dollars(usage.cost_usd));
-            format!("ok      {model}: a tool call went round in {seconds:.1} s, {tokens} tokens, {cost}")
+            format!(
+                "ok      {model}: a tool call went round in {seconds:.1} s, {tokens} tokens, {cost}"
+            )
         }
         Some(error) => format!("failed  {model} at {error}"),
     }
 }
 
 fn row(spec: &ModelSpec) -> [String; 5] {
-    let [input, output] =
-        spec.price.map(|price| [price.input, price.output].map(|it| it.to_string())).unwrap_or_default();
+    let [input, output] = spec
+        .price
+        .map(|price| [price.input, price.output].map(|it| it.to_string()))
+        .unwrap_or_default();
     let levels = Vec::from_iter(spec.thinking.keys().map(|level| level.as_str())).join(" ");
-    [inline(&spec.model), quantity(spec.context_window.into()), input, output, levels]
+    [
+        inline(&spec.model),
+        quantity(spec.context_window.into()),
+        input,
+        output,
+        levels,
+    ]
 }
 
 fn to_json(spec: &ModelSpec, ready: bool) -> Value {

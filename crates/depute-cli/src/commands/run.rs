@@ -21,24 +21,48 @@ use crate::{
 };
 
 pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
-    let RunArgs { prompt, input, options } = args;
+    let RunArgs {
+        prompt,
+        input,
+        options,
+    } = args;
     let session = context::session(cli, &options.guards, options.model.as_deref())?;
     let plan = session.plan_main(options.thinking_level, input::schema(&options.schema)?)?;
     let plan = session.with_skills(plan, &options.skills)?;
-    conclude(cli, &options.guards, session.start(plan, &input::prompt(prompt, input)?)?)
+    conclude(
+        cli,
+        &options.guards,
+        session.start(plan, &input::prompt(prompt, input)?)?,
+    )
 }
 
 pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
-    let session = context::session(cli, &args.options.guards, args.options.session_model.as_deref())?;
+    let session = context::session(
+        cli,
+        &args.options.guards,
+        args.options.session_model.as_deref(),
+    )?;
     let plan = session.plan(&request(&args.agent, &args.options)?)?;
-    conclude(cli, &args.options.guards, session.start(plan, &input::prompt(&args.task, &args.input)?)?)
+    conclude(
+        cli,
+        &args.options.guards,
+        session.start(plan, &input::prompt(&args.task, &args.input)?)?,
+    )
 }
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
-    let prompt = args.prompt.as_deref().map(|prompt| input::prompt(prompt, &args.input)).transpose()?;
+    let prompt = args
+        .prompt
+        .as_deref()
+        .map(|prompt| input::prompt(prompt, &args.input))
+        .transpose()?;
     let (run, child) = RunId::split(&args.id);
     let (session, record, recorder) = reopen(cli, &args.guards, run)?;
-    let run = match child.map(|number| record.child(number)).transpose().map_err(anyhow::Error::msg)? {
+    let run = match child
+        .map(|number| record.child(number))
+        .transpose()
+        .map_err(anyhow::Error::msg)?
+    {
         Some(child) => session.resume_child(&record, recorder, &child.own.id, prompt.as_deref())?,
         None => session.resume(record, recorder, prompt.as_deref())?,
     };
@@ -52,15 +76,22 @@ pub(crate) fn reopen(
 ) -> Result<(SessionBuilder, Transcript, Arc<dyn Recorder>)> {
     let project = context::project(cli, &context::host(guards, None)?)?;
     let (record, recorder) = context::reopen(cli, &project, id)?;
-    Ok((project.session().read_only(guards.read_only), record.root, recorder))
+    Ok((
+        project.session().read_only(guards.read_only),
+        record.root,
+        recorder,
+    ))
 }
 
 pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Result<Spawn> {
     let mut spawn = Spawn::new(agent, "");
-    spawn.instructions_file.clone_from(&options.instructions_file);
+    spawn
+        .instructions_file
+        .clone_from(&options.instructions_file);
     spawn.skills.clone_from(&options.skills);
     spawn.model.clone_from(&options.model);
-    (spawn.thinking_level, spawn.output_schema) = (options.thinking_level, input::schema(&options.schema)?);
+    (spawn.thinking_level, spawn.output_schema) =
+        (options.thinking_level, input::schema(&options.schema)?);
     Ok(spawn)
 }
 
@@ -73,23 +104,35 @@ fn conclude(cli: &Cli, guards: &GuardArgs, run: Run) -> Result<Exit> {
     let _ = was_warned || input::warn_if_unused();
     progress.sum_up(&report, None);
     // These come last, where a person looks.
-    report.notices().for_each(|notice| terminal::warning(&notice));
+    report
+        .notices()
+        .for_each(|notice| terminal::warning(&notice));
     if report.status != Status::Completed {
-        terminal::status(&format!("To go on: depute resume {}\n", resume_arguments(cli, guards, &report)));
+        terminal::status(&format!(
+            "To go on: depute resume {}\n",
+            resume_arguments(cli, guards, &report)
+        ));
     }
     Ok(running::exit(&report))
 }
 
 /// The id and the flags with which a run can go on as it began.
 pub(crate) fn resume_arguments(cli: &Cli, guards: &GuardArgs, report: &Report) -> String {
-    let limits = context::settings(guards).map(|(_, settings)| settings.limits).unwrap_or_default();
+    let limits = context::settings(guards)
+        .map(|(_, settings)| settings.limits)
+        .unwrap_or_default();
     terminal::inline(&report.id) + &resume_flags(cli, &guards.beyond(&report.usage, &limits))
 }
 
 /// Each after a space.
 pub(crate) fn resume_flags(cli: &Cli, guards: &GuardArgs) -> String {
-    let project = cli.project.as_ref().and_then(|folder| shlex::try_quote(folder.as_str()).ok());
-    let project = project.map(|folder| format!(" --project {folder}")).unwrap_or_default();
+    let project = cli
+        .project
+        .as_ref()
+        .and_then(|folder| shlex::try_quote(folder.as_str()).ok());
+    let project = project
+        .map(|folder| format!(" --project {folder}"))
+        .unwrap_or_default();
     terminal::inline(project + &guards.as_flags())
 }
 
@@ -99,8 +142,13 @@ pub(crate) fn print(cli: &Cli, report: &Report) {
         .children
         .iter()
         .filter(|child| report.status == Status::Budget && child.status == Status::Completed);
-    let children = paid_for
-        .map(|child| format!("\n\n## {}\n\n{}", label(&child.agent, &child.id), child.answer.trim_end()));
+    let children = paid_for.map(|child| {
+        format!(
+            "\n\n## {}\n\n{}",
+            label(&child.agent, &child.id),
+            child.answer.trim_end()
+        )
+    });
     let children = String::from_iter(children);
     let answer = if report.answer.is_empty() {
         children.trim_start().to_owned()

@@ -40,10 +40,16 @@ fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()>
             " Kept {kept} newer than {days} days or still going; `--prune 0` removes all that have stopped."
         ),
     };
-    let mut text =
-        format!("Removed {}, {} bytes.{kept}", count(pruned.removed.len(), "run"), quantity(pruned.bytes));
+    let mut text = format!(
+        "Removed {}, {} bytes.{kept}",
+        count(pruned.removed.len(), "run"),
+        quantity(pruned.bytes)
+    );
     if !pruned.unapplied.is_empty() {
-        let ids = inline(cut(&quoted(pruned.unapplied.iter().map(|id| id.as_str())), 1000));
+        let ids = inline(cut(
+            &quoted(pruned.unapplied.iter().map(|id| id.as_str())),
+            1000,
+        ));
         text.push_str(&format!(
             "\nKept {ids}, for work that was never applied; --unapplied removes such runs too."
         ));
@@ -55,8 +61,9 @@ fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()>
 fn list(cli: &Cli, project: &Project) {
     let (journal, mut reports, mut rows) = (project.journal(), Vec::new(), Vec::new());
     for id in journal.ids() {
-        let Ok(Record { root, .. }) =
-            journal.read(id.as_str()).inspect_err(|error| terminal::warning(&error.to_string()))
+        let Ok(Record { root, .. }) = journal
+            .read(id.as_str())
+            .inspect_err(|error| terminal::warning(&error.to_string()))
         else {
             continue;
         };
@@ -75,6 +82,9 @@ fn list(cli: &Cli, project: &Project) {
     match rows.as_slice() {
         _ if cli.json => terminal::print_json(&reports),
         [] => terminal::print("This project has no runs yet. Start one with `depute run PROMPT`."),
-        rows => terminal::print(&terminal::table(["ID", "STARTED", "AGENT", "STATUS", "COST", "TASK"], rows)),
+        rows => terminal::print(&terminal::table(
+            ["ID", "STARTED", "AGENT", "STATUS", "COST", "TASK"],
+            rows,
+        )),
     }
 }

@@ -18,7 +18,12 @@ use crate::{
 pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
     let (guards, mut projects, stop) = (args.guards.clone(), args.projects.clone(), Cancel::new());
     if projects.is_empty() || cli.project.is_some() {
-        projects.insert(0, context::project(cli, &context::host(&guards, None)?)?.root().into());
+        projects.insert(
+            0,
+            context::project(cli, &context::host(&guards, None)?)?
+                .root()
+                .into(),
+        );
     }
     until_signalled(&stop, async {
         let panel = Panel::bind(
@@ -45,8 +50,13 @@ pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
 }
 
 pub(crate) fn mcp(cli: &Cli, args: &SessionArgs) -> Result<Exit> {
-    let (session, stop) =
-        (context::session(cli, &args.guards, args.session_model.as_deref())?, Cancel::new());
-    until_signalled(&stop, depute_mcp::serve_on(session, stop.clone(), io::stdin(), Stream::Out))??;
+    let (session, stop) = (
+        context::session(cli, &args.guards, args.session_model.as_deref())?,
+        Cancel::new(),
+    );
+    until_signalled(
+        &stop,
+        depute_mcp::serve_on(session, stop.clone(), io::stdin(), Stream::Out),
+    )??;
     Ok(Exit::Done)
 }

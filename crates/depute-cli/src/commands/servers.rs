@@ -45,22 +45,33 @@ pub(crate) fn servers(cli: &Cli, action: Option<&ServersAction>) -> Result<Exit>
 /// The project, if there is one here.
 pub(super) fn project(cli: &Cli, host: &Host) -> Result<Option<Utf8PathBuf>> {
     match &cli.project {
-        Some(folder) => {
-            Ok(Some(folder.canonicalize_utf8().map_err(|it| HostError::Project(folder.clone(), it))?))
-        }
+        Some(folder) => Ok(Some(
+            folder
+                .canonicalize_utf8()
+                .map_err(|it| HostError::Project(folder.clone(), it))?,
+        )),
         None => Ok(host.find_project(".".into()).ok()),
     }
 }
 
 fn all(cli: &Cli, host: &Host) -> Result<Vec<(String, Server)>> {
-    Ok(host.servers(project(cli, host)?.as_deref().unwrap_or(host.environment().home())))
+    Ok(host.servers(
+        project(cli, host)?
+            .as_deref()
+            .unwrap_or(host.environment().home()),
+    ))
 }
 
 fn list(cli: &Cli) -> Result<Exit> {
     let host = Host::from_env()?;
     let row = async |(name, server): &(String, Server)| {
         let (listed, always) = (server.tools().await, host.settings().mcp[name].always);
-        let specs = || listed.iter().flat_map(|listed| &listed.members).map(|(_, spec)| spec);
+        let specs = || {
+            listed
+                .iter()
+                .flat_map(|listed| &listed.members)
+                .map(|(_, spec)| spec)
+        };
         Row {
             name: name.clone(),
             always,
@@ -76,11 +87,15 @@ fn list(cli: &Cli) -> Result<Exit> {
             warnings: listed.map(|listed| listed.warnings).unwrap_or_default(),
         }
     };
-    let rows = running::block_on(futures_util::future::join_all(all(cli, &host)?.iter().map(row)))?;
+    let rows = running::block_on(futures_util::future::join_all(
+        all(cli, &host)?.iter().map(row),
+    ))?;
     if cli.json {
         terminal::print_json(&rows);
     } else if rows.is_empty() {
-        terminal::print("No server is set up. See `depute servers import` and `depute servers add`.");
+        terminal::print(
+            "No server is set up. See `depute servers import` and `depute servers add`.",
+        );
     } else {
         terminal::print(&Vec::from_iter(rows.iter().map(describe)).join("\n"));
     }
@@ -88,17 +103,28 @@ fn list(cli: &Cli) -> Result<Exit> {
 }
 
 fn describe(row: &Row) -> String {
-    let state = row
-        .error
-        .as_ref()
-        .map_or_else(|| count(row.tools.len(), "tool"), |why| format!("doesn't start: {}", inline(why)));
-    let mut text =
-        format!("{}{}  {state}", styled(BOLD, inline(&row.name)), if row.always { " (always)" } else { "" });
+    let state = row.error.as_ref().map_or_else(
+        || count(row.tools.len(), "tool"),
+        |why| format!("doesn't start: {}", inline(why)),
+    );
+    let mut text = format!(
+        "{}{}  {state}",
+        styled(BOLD, inline(&row.name)),
+        if row.always { " (always)" } else { "" }
+    );
     for tool in &row.tools {
-        let mark = if row.read_only.contains(tool) { styled(DIM, "  read-only") } else { String::new() };
+        let mark = if row.read_only.contains(tool) {
+            styled(DIM, "  read-only")
+        } else {
+            String::new()
+        };
         text.push_str(&format!("\n  {tool}{mark}"));
     }
-    text.extend(row.warnings.iter().map(|warning| format!("\n  {}", inline(warning))));
+    text.extend(
+        row.warnings
+            .iter()
+            .map(|warning| format!("\n  {}", inline(warning))),
+    );
     text
 }
 
@@ -108,7 +134,10 @@ fn add(cli: &Cli, args: &AddServerArgs) -> Result<Exit> {
             text.split_once(mark)
                 .map(|(name, it): (&str, &str)| (name.trim().to_owned(), it.trim_start().into()))
         };
-        all.iter().map(pair).collect::<Option<_>>().with_context(|| format!("write each as {form}"))
+        all.iter()
+            .map(pair)
+            .collect::<Option<_>>()
+            .with_context(|| format!("write each as {form}"))
     };
     let mut server = ServerSettings::default();
     match (&args.url, &args.target[..]) {
@@ -117,8 +146,11 @@ fn add(cli: &Cli, args: &AddServerArgs) -> Result<Exit> {
         (None, [command, arguments @ ..]) => {
             // The settings serve every project, so a relative path would mean another program in each.
             let is_relative = command.contains('/') && !command.starts_with(['/', '~', '$']);
-            server.command =
-                Some(if is_relative { camino::absolute_utf8(command)?.into() } else { command.clone() });
+            server.command = Some(if is_relative {
+                camino::absolute_utf8(command)?.into()
+            } else {
+                command.clone()
+            });
             server.args = arguments.to_vec();
         }
         (None, []) => bail!("give its address, or its program after `--`"),
@@ -141,7 +173,10 @@ fn remove(cli: &Cli, name: &str) -> Result<Exit> {
     let environment = Environment::current()?;
     let mut file = SettingsFile::open(&environment.settings_file())?;
     let known = file.get("mcp")?.unwrap_or_default();
-    let names = known.as_object().into_iter().flat_map(|all| all.keys().map(String::as_str));
+    let names = known
+        .as_object()
+        .into_iter()
+        .flat_map(|all| all.keys().map(String::as_str));
     ensure!(
         file.unset(&format!("mcp.{}", json!(name)))?,
         "there is no server `{name}`; {}",
@@ -162,7 +197,10 @@ fn sign_in(cli: &Cli, name: &str, no_open: bool) -> Result<Exit> {
             suggest(name, host.settings().mcp.keys().map(String::as_str))
         )
     };
-    let (_, server) = all(cli, &host)?.into_iter().find(|(known, _)| known == name).ok_or_else(unknown)?;
+    let (_, server) = all(cli, &host)?
+        .into_iter()
+        .find(|(known, _)| known == name)
+        .ok_or_else(unknown)?;
     running::block_on(server.sign_in(|url| login::visit(url, no_open)))?
         .with_context(|| format!("can't sign in to `{name}`"))?;
     announce(cli, name, &format!("Signed in to {name}."))

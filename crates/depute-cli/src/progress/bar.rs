@@ -14,7 +14,10 @@ pub(super) struct Bar {
 
 impl Bar {
     pub(super) fn new(rows: usize) -> Self {
-        Self { rows, ..Self::default() }
+        Self {
+            rows,
+            ..Self::default()
+        }
     }
 
     pub(super) fn update(&mut self, event: &Event) {
@@ -33,9 +36,15 @@ impl Bar {
 
     pub(super) fn render(&self, columns: usize) -> String {
         let width = columns / 4;
-        let bar = format!("{:░<width$}", "█".repeat(width * self.ended / self.rows.max(1)));
+        let bar = format!(
+            "{:░<width$}",
+            "█".repeat(width * self.ended / self.rows.max(1))
+        );
         let (tokens, cost) = (quantity(self.usage.tokens()), dollars(self.usage.cost_usd));
-        let line = format!("{bar} {}/{}, {tokens} tokens, {cost}{}", self.ended, self.rows, self.wait);
+        let line = format!(
+            "{bar} {}/{}, {tokens} tokens, {cost}{}",
+            self.ended, self.rows, self.wait
+        );
         console::truncate_str(&line, columns.saturating_sub(1).max(1), "…").into_owned()
     }
 }

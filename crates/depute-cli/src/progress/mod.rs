@@ -66,7 +66,11 @@ pub(crate) struct Hold<'a>(&'a Progress);
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
     let number = id.lineage().map(|(_, number)| format!(" #{number}"));
-    format!("{}{}", inline(one_line(agent, 24)), number.unwrap_or_default())
+    format!(
+        "{}{}",
+        inline(one_line(agent, 24)),
+        number.unwrap_or_default()
+    )
 }
 
 impl Progress {
@@ -81,16 +85,28 @@ impl Progress {
     /// A batch has `rows`.
     pub(crate) fn start(cli: &Cli, rows: Option<usize>) -> Arc<Self> {
         let live = Self::can_be_live(cli);
-        let (tree, bar) = ((live && rows.is_none()).then(Tree::default), rows.filter(|_| live).map(Bar::new));
-        let screen =
-            Mutex::new(Screen { tree, bar, is_terse: cli.quiet || rows.is_some(), ..Screen::default() });
-        let progress = Arc::new(Self { screen, started: Instant::now(), is_quiet: cli.quiet });
+        let (tree, bar) = (
+            (live && rows.is_none()).then(Tree::default),
+            rows.filter(|_| live).map(Bar::new),
+        );
+        let screen = Mutex::new(Screen {
+            tree,
+            bar,
+            is_terse: cli.quiet || rows.is_some(),
+            ..Screen::default()
+        });
+        let progress = Arc::new(Self {
+            screen,
+            started: Instant::now(),
+            is_quiet: cli.quiet,
+        });
         if live {
             output::detach();
             let weak = Arc::downgrade(&progress);
             // A terminal that is paused gets no pile of frames.
-            let draw =
-                |progress: Arc<Self>| (Stream::Err.backlog() == 0).then(|| progress.screen.lock().draw());
+            let draw = |progress: Arc<Self>| {
+                (Stream::Err.backlog() == 0).then(|| progress.screen.lock().draw())
+            };
             std::thread::spawn(move || {
                 while weak.upgrade().map(draw).is_some() {
                     std::thread::sleep(FRAME);
@@ -117,7 +133,10 @@ impl Progress {
     /// Shows the line that the person is typing, which is safe already.
     pub(crate) fn show_typed(&self, line: String) {
         let mut screen = self.screen.lock();
-        screen.turn.iter_mut().for_each(|turn| turn.typed.clone_from(&line));
+        screen
+            .turn
+            .iter_mut()
+            .for_each(|turn| turn.typed.clone_from(&line));
         screen.draw();
     }
 
@@ -144,7 +163,9 @@ impl Progress {
         // Of a turn only the children's rows stay, since it ends with a line of its own.
         let frame = screen.frame().into_iter().skip(is_turn.into());
         let frame = Vec::from_iter(frame);
-        screen.pending.extend(frame.iter().flat_map(|line| [line, "\n"]));
+        screen
+            .pending
+            .extend(frame.iter().flat_map(|line| [line, "\n"]));
         screen.replace(&[]);
         *screen = Screen::default();
     }
@@ -158,14 +179,24 @@ impl Progress {
             Some(format!(
                 "{} {} {:.1} s",
                 lines::status(report.status),
-                if report.status == Status::Completed { "in" } else { "after" },
+                if report.status == Status::Completed {
+                    "in"
+                } else {
+                    "after"
+                },
                 self.started.elapsed().as_secs_f64()
             )),
             rows,
             (!report.children.is_empty()).then(|| count(report.children.len(), "sub-agent")),
             Some(format!("{} tokens", quantity(usage.tokens()))),
-            Some(usage.cost_usd.map_or("cost unknown".into(), |cost| dollars(Some(cost)))),
-            usage.cached_percent().map(|percent| format!("{percent}% of input from the cache")),
+            Some(
+                usage
+                    .cost_usd
+                    .map_or("cost unknown".into(), |cost| dollars(Some(cost))),
+            ),
+            usage
+                .cached_percent()
+                .map(|percent| format!("{percent}% of input from the cache")),
             (files > 0).then(|| format!("{} changed", count(files, "file"))),
             Some(format!("run {}", inline(&report.id))),
         ];
@@ -180,7 +211,11 @@ impl Screen {
         }
         let now = (
             self.frame(),
-            if self.tree.is_some() || self.bar.is_some() { console::Term::stderr().size() } else { (0, 0) },
+            if self.tree.is_some() || self.bar.is_some() {
+                console::Term::stderr().size()
+            } else {
+                (0, 0)
+            },
         );
         if !self.is_drawn || !self.pending.is_empty() || now != self.last {
             self.replace(&now.0);
@@ -194,11 +229,16 @@ impl Screen {
             let (rows, columns) = size();
             let (columns, rows) = (usize::from(columns).min(MAX_COLUMNS), usize::from(rows));
             match &self.turn {
-                Some(turn) => turn.frame(tree.render(Instant::now(), columns, rows / 2), columns, rows),
+                Some(turn) => turn.frame(
+                    tree.render(Instant::now(), columns, rows / 2),
+                    columns,
+                    rows,
+                ),
                 None => tree.render(Instant::now(), columns, rows),
             }
         });
-        tree.or_else(|| Some(vec![self.bar.as_ref()?.render(size().1.into())])).unwrap_or_default()
+        tree.or_else(|| Some(vec![self.bar.as_ref()?.render(size().1.into())]))
+            .unwrap_or_default()
     }
 
     /// Erases the frame, writes the lines that stay, and draws `frame` below them.
@@ -211,7 +251,12 @@ impl Screen {
         self.is_drawn = !frame.is_empty();
         if self.is_drawn {
             // The window may have narrowed since it was measured, and a wrapped line would spoil the count.
-            text.extend([WRAP_OFF, &terminal::for_status(frame.join("\n")), WRAP_ON, "\r"]);
+            text.extend([
+                WRAP_OFF,
+                &terminal::for_status(frame.join("\n")),
+                WRAP_ON,
+                "\r",
+            ]);
             text.extend((frame.len() > 1).then(|| format!("\x1b[{}A", frame.len() - 1)));
         }
         Stream::Err.send(text);
@@ -229,13 +274,23 @@ impl Drop for Hold<'_> {
 impl Observer for Progress {
     fn observe(&self, event: &Event) {
         let mut screen = self.screen.lock();
-        let live = screen.tree.as_mut().map(|tree| tree.update(event, Instant::now())).is_some();
+        let live = screen
+            .tree
+            .as_mut()
+            .map(|tree| tree.update(event, Instant::now()))
+            .is_some();
         screen.bar.iter_mut().for_each(|bar| bar.update(event));
-        let of_turn = screen.turn.as_mut().map(|turn| turn.update(event)).unwrap_or_default();
+        let of_turn = screen
+            .turn
+            .as_mut()
+            .map(|turn| turn.update(event))
+            .unwrap_or_default();
         screen.pending.push_str(&of_turn);
         let tells_of_default = match &event.kind {
             EventKind::Started { model, .. } => {
-                event.cheaper_default && !self.is_quiet && screen.defaults_told.insert(model.clone())
+                event.cheaper_default
+                    && !self.is_quiet
+                    && screen.defaults_told.insert(model.clone())
             }
             _ => false,
         };

@@ -28,7 +28,11 @@ impl Reply {
     pub(super) fn push(&mut self, text: &str) -> String {
         let mut finished = String::new();
         for piece in text.split_inclusive('\n') {
-            let after_blank = self.block.lines().next_back().is_some_and(|line| line.trim().is_empty());
+            let after_blank = self
+                .block
+                .lines()
+                .next_back()
+                .is_some_and(|line| line.trim().is_empty());
             if self.line.is_empty()
                 && self.fence.is_none()
                 && after_blank
@@ -60,7 +64,11 @@ impl Reply {
             return String::new();
         }
         let finished = self.give();
-        (self.block, self.is_joined) = if closes { (String::new(), false) } else { (opening, true) };
+        (self.block, self.is_joined) = if closes {
+            (String::new(), false)
+        } else {
+            (opening, true)
+        };
         finished
     }
 
@@ -74,7 +82,14 @@ impl Reply {
     fn tail_of(&self, markdown: &str) -> String {
         match markdown::render(markdown) {
             text if text.is_empty() => text,
-            text => format!("{}{text}\n", if self.has_begun && !self.is_joined { "\n" } else { "" }),
+            text => format!(
+                "{}{text}\n",
+                if self.has_begun && !self.is_joined {
+                    "\n"
+                } else {
+                    ""
+                }
+            ),
         }
     }
 
@@ -96,11 +111,17 @@ mod tests {
     fn in_pieces_of_any_size_it_comes_out_as_it_would_whole() {
         let markdown = "# 題\n\nOne **two\nthree**\n\n1. A\n\n   More\n   ```\n   x\n\n   y\n   ```\n2. B\n\nCode:\n````rust\nlet **a**;\n\n```\n  b\n````\n\
             After\n\n| A | Long |\n|---|---|\n| Cell | b |\n\nEnd";
-        let (whole, letters) = (markdown::render(markdown) + "\n", Vec::from_iter(markdown.chars()));
+        let (whole, letters) = (
+            markdown::render(markdown) + "\n",
+            Vec::from_iter(markdown.chars()),
+        );
         for size in [1, 2, 7, 1000] {
             let mut reply = Reply::default();
-            let given =
-                String::from_iter(letters.chunks(size).map(|piece| reply.push(&String::from_iter(piece))));
+            let given = String::from_iter(
+                letters
+                    .chunks(size)
+                    .map(|piece| reply.push(&String::from_iter(piece))),
+            );
             assert_eq!(console::strip_ansi_codes(&reply.tail()), "\nEnd\n");
             assert_eq!(given + &reply.tail(), whole);
         }

@@ -104,7 +104,11 @@ impl Tree {
         };
         let table: Vec<_> = shown.iter().enumerate().map(cells).collect();
         let mut widths: [usize; 5] = std::array::from_fn(|column| {
-            table.iter().map(|row| measure_text_width(&row[column]) + 2).max().unwrap_or(0)
+            table
+                .iter()
+                .map(|row| measure_text_width(&row[column]) + 2)
+                .max()
+                .unwrap_or(0)
         });
         // In a narrow window the model goes first, then the tokens, the cost and the time.
         for column in [1, 3, 4, 2] {
@@ -122,21 +126,38 @@ impl Tree {
                 agent.activity()
             )
         };
-        let lines = table.iter().zip(&shown).map(line).chain(self.footer(&hidden));
-        lines.map(|line| truncate_str(&line, columns.saturating_sub(1).max(1), "…").into_owned()).collect()
+        let lines = table
+            .iter()
+            .zip(&shown)
+            .map(line)
+            .chain(self.footer(&hidden));
+        lines
+            .map(|line| truncate_str(&line, columns.saturating_sub(1).max(1), "…").into_owned())
+            .collect()
     }
 
     fn footer(&self, hidden: &[(usize, &Agent)]) -> Option<String> {
-        let counted = |(stage, word)| match hidden.iter().filter(|(_, agent)| agent.stage() == stage).count()
+        let counted = |(stage, word)| match hidden
+            .iter()
+            .filter(|(_, agent)| agent.stage() == stage)
+            .count()
         {
             0 => None,
             count => Some(format!("{count} {word}")),
         };
-        let counts =
-            Vec::from_iter((0..).zip(["working", "waiting", "ended"]).filter_map(counted)).join(", ");
+        let counts = Vec::from_iter(
+            (0..)
+                .zip(["working", "waiting", "ended"])
+                .filter_map(counted),
+        )
+        .join(", ");
         let total: Usage = self.agents.iter().map(|agent| agent.usage).sum();
         (!hidden.is_empty()).then(|| {
-            format!("└ and {counts}; in all {} tokens, {}", quantity(total.tokens()), dollars(total.cost_usd))
+            format!(
+                "└ and {counts}; in all {} tokens, {}",
+                quantity(total.tokens()),
+                dollars(total.cost_usd)
+            )
         })
     }
 }
@@ -151,8 +172,14 @@ impl Agent {
     }
 
     fn elapsed(&self, now: Instant) -> Duration {
-        let end = if let Doing::Ended(_, end) = self.doing { end } else { now };
-        self.started.map(|started| end - started).unwrap_or_default()
+        let end = if let Doing::Ended(_, end) = self.doing {
+            end
+        } else {
+            now
+        };
+        self.started
+            .map(|started| end - started)
+            .unwrap_or_default()
     }
 
     fn activity(&self) -> String {
@@ -190,7 +217,10 @@ mod tests {
                     tool: "grep".into(),
                     summary: "レビュー ".repeat(9),
                 },
-                _ => EventKind::Waiting { cause: "HTTP 429: slow down".into(), seconds: Some(2.0) },
+                _ => EventKind::Waiting {
+                    cause: "HTTP 429: slow down".into(),
+                    seconds: Some(2.0),
+                },
             };
             let started = EventKind::Started {
                 model: "anthropic/claude-haiku-5-5".parse().unwrap(),
@@ -203,9 +233,13 @@ mod tests {
         let frame = |columns, rows| tree.render(start + Duration::from_secs(75), columns, rows);
         for (columns, rows) in [(200, 60), (80, 24), (40, 10), (10, 4), (1, 3)] {
             let frame = frame(columns, rows);
-            assert!(frame.len() < rows && frame.iter().all(|line| measure_text_width(line) <= columns));
+            assert!(
+                frame.len() < rows && frame.iter().all(|line| measure_text_width(line) <= columns)
+            );
         }
-        let frames = [frame(100, 9), frame(44, 9)].map(|frame| frame.join("\n")).join("\n\n");
+        let frames = [frame(100, 9), frame(44, 9)]
+            .map(|frame| frame.join("\n"))
+            .join("\n\n");
         insta::assert_snapshot!(console::strip_ansi_codes(&frames));
     }
 }

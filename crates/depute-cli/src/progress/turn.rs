@@ -25,7 +25,9 @@ impl Turn {
     pub(super) fn update(&mut self, event: &Event) -> String {
         self.has_children |= event.parent.is_some();
         let aside = |text: String| {
-            let columns = usize::from(console::Term::stderr().size().1).saturating_sub(1).max(20);
+            let columns = usize::from(console::Term::stderr().size().1)
+                .saturating_sub(1)
+                .max(20);
             format!("{}\n", truncate_str(&text, columns, "…"))
         };
         match &event.kind {
@@ -42,17 +44,22 @@ impl Turn {
             }
             EventKind::ToolCall { tool, summary, .. } if tool != SPAWN_AGENT => {
                 self.end_reply()
-                    + &aside(styled(DIM, format_args!("· {}", inline(format_args!("{tool} {summary}")))))
+                    + &aside(styled(
+                        DIM,
+                        format_args!("· {}", inline(format_args!("{tool} {summary}"))),
+                    ))
             }
-            EventKind::ToolResult { is_error: true, summary, .. } => {
-                aside(format!("  {} {}", styled(RED, "failed:"), inline(summary)))
-            }
+            EventKind::ToolResult {
+                is_error: true,
+                summary,
+                ..
+            } => aside(format!("  {} {}", styled(RED, "failed:"), inline(summary))),
             // After `@agent`, the answer is the child's.
-            EventKind::Finished { answer, status: Status::Completed, .. }
-                if self.has_children && !self.has_asked =>
-            {
-                markdown::render(answer) + "\n"
-            }
+            EventKind::Finished {
+                answer,
+                status: Status::Completed,
+                ..
+            } if self.has_children && !self.has_asked => markdown::render(answer) + "\n",
             // The next attempt voids this one's text.
             EventKind::Usage { .. } if event.unanswered => String::new(),
             EventKind::Usage { .. } | EventKind::Finished { .. } => self.end_reply(),
@@ -67,12 +74,22 @@ impl Turn {
     /// As much of the reply's end as fits above the tree, and the end of what is typed below it.
     pub(super) fn frame(&self, tree: Vec<String>, columns: usize, rows: usize) -> Vec<String> {
         let last = |text: &str, count: usize| {
-            let mut rows =
-                Vec::from_iter(text.lines().flat_map(|line| wrapped(line, columns.saturating_sub(1).max(2))));
+            let mut rows = Vec::from_iter(
+                text.lines()
+                    .flat_map(|line| wrapped(line, columns.saturating_sub(1).max(2))),
+            );
             rows.split_off(rows.len().saturating_sub(count))
         };
         let typed = last(&self.typed, 3);
-        [last(&self.reply.tail(), rows.saturating_sub(tree.len() + typed.len() + 1)), tree, typed].concat()
+        [
+            last(
+                &self.reply.tail(),
+                rows.saturating_sub(tree.len() + typed.len() + 1),
+            ),
+            tree,
+            typed,
+        ]
+        .concat()
     }
 }
 
@@ -81,11 +98,18 @@ fn wrapped(line: &str, columns: usize) -> Vec<String> {
     let (mut rows, mut row, mut width, mut style) = (Vec::new(), String::new(), 0, String::new());
     for (part, is_style) in AnsiCodeIterator::new(line) {
         if is_style {
-            style = if part == RESET { String::new() } else { style + part };
+            style = if part == RESET {
+                String::new()
+            } else {
+                style + part
+            };
             row.push_str(part);
             continue;
         }
-        for letter in part.chars().map(|letter| if letter == '\t' { ' ' } else { letter }) {
+        for letter in part
+            .chars()
+            .map(|letter| if letter == '\t' { ' ' } else { letter })
+        {
             let wide = measure_text_width(letter.encode_utf8(&mut [0; 4]));
             if width + wide > columns {
                 rows.push(std::mem::replace(&mut row, style.clone()) + RESET);
@@ -107,12 +131,18 @@ mod tests {
     #[test]
     fn a_reply_that_broke_off_says_so_though_it_was_billed() {
         let event = |kind| Event::new(RunId::new("run"), None, "main", kind);
-        let mut billed = event(EventKind::Usage { usage: Usage::new(10, 1) });
+        let mut billed = event(EventKind::Usage {
+            usage: Usage::new(10, 1),
+        });
         billed.unanswered = true;
         let mut turn = Turn::default();
-        turn.update(&event(EventKind::Text { text: "One line.\n\nHalf of".into() }));
+        turn.update(&event(EventKind::Text {
+            text: "One line.\n\nHalf of".into(),
+        }));
         assert_eq!(turn.update(&billed), "");
-        let retry = event(EventKind::Request { model: ModelRef::new("a", "b") });
+        let retry = event(EventKind::Request {
+            model: ModelRef::new("a", "b"),
+        });
         assert!(turn.update(&retry).contains("broke off"));
     }
 }

@@ -9,8 +9,11 @@ use crate::{DEPUTE, Depute};
 
 fn summary(listing: &Value) -> Vec<String> {
     let line = |entry: &Value| {
-        format!("{} {} {} {}", entry["name"], entry["scope"], entry["status"], entry["tools"])
-            .replace('"', "")
+        format!(
+            "{} {} {} {}",
+            entry["name"], entry["scope"], entry["status"], entry["tools"]
+        )
+        .replace('"', "")
     };
     listing.as_array().unwrap().iter().map(line).collect()
 }
@@ -35,16 +38,37 @@ fn project_beats_global_beats_built_in_and_every_file_has_a_status() {
         &format!("general builtin shadowed {all}"),
         "explore builtin shadowed [read_file,glob,grep]",
     ];
-    assert_eq!(summary(&world.depute(&["list", "--all", "--json"]).exits(0).json()), expected);
-    assert_eq!(world.depute(&["list", "--json"]).json()[0]["description"], "Mine");
-    let shown = ["list", "list --all", "explain explore --session-model anthropic/x --thinking-level xhigh"]
-        .map(|line| world.depute(&Vec::from_iter(line.split(' '))).exits(0).stdout);
+    assert_eq!(
+        summary(&world.depute(&["list", "--all", "--json"]).exits(0).json()),
+        expected
+    );
+    assert_eq!(
+        world.depute(&["list", "--json"]).json()[0]["description"],
+        "Mine"
+    );
+    let shown = [
+        "list",
+        "list --all",
+        "explain explore --session-model anthropic/x --thinking-level xhigh",
+    ]
+    .map(|line| {
+        world
+            .depute(&Vec::from_iter(line.split(' ')))
+            .exits(0)
+            .stdout
+    });
     let shown = shown.join("\n");
-    let moment = shown.lines().find(|line| line.starts_with("Date: ")).unwrap();
+    let moment = shown
+        .lines()
+        .find(|line| line.starts_with("Date: "))
+        .unwrap();
     // The sandbox differs from machine to machine.
     let sandbox = &shown[shown.find("sandbox   ").unwrap()..shown.find("\nsystem prompt").unwrap()];
     insta::assert_snapshot!(
-        shown.replace(sandbox, "").replace(world.root.as_str(), "").replace(moment, "DATE AND SYSTEM")
+        shown
+            .replace(sandbox, "")
+            .replace(world.root.as_str(), "")
+            .replace(moment, "DATE AND SYSTEM")
     );
 }
 
@@ -65,7 +89,11 @@ fn a_global_agent_serves_every_project_and_a_project_agent_only_its_own() {
             .code()
     };
     assert_eq!(
-        [code(".bricks/agents", "local"), code("../other/src", "shared"), code("../other/src", "local")],
+        [
+            code(".bricks/agents", "local"),
+            code("../other/src", "shared"),
+            code("../other/src", "local")
+        ],
         [Some(0), Some(0), Some(2)]
     );
 }
@@ -78,31 +106,62 @@ fn the_home_folder_is_a_project_only_when_named() {
     world.global_agent("shared", "");
     let from = |folder, arguments| {
         depute_testkit::Output::from(
-            world.command(DEPUTE, arguments).current_dir(world.path(folder)).output().unwrap(),
+            world
+                .command(DEPUTE, arguments)
+                .current_dir(world.path(folder))
+                .output()
+                .unwrap(),
         )
     };
-    assert_has!(from("~/.", &["explain", "explore"]).exits(2).stderr, "--project");
+    assert_has!(
+        from("~/.", &["explain", "explore"]).exits(2).stderr,
+        "--project"
+    );
     assert_has!(from("~/.", &["list"]).exits(0).stdout, "shared");
-    assert_has!(from("~/loose", &["explain", "explore"]).exits(0).stdout, "home/loose.");
+    assert_has!(
+        from("~/loose", &["explain", "explore"]).exits(0).stdout,
+        "home/loose."
+    );
     from("~/.", &["explain", "explore", "--project", "."]).exits(0);
 }
 
 #[test]
 fn new_edit_and_rm_work_in_both_scopes() {
-    for (scope, folder) in [("project", ".bricks/agents"), ("global", "~/.bricks-project-desktop/agents")] {
+    for (scope, folder) in [
+        ("project", ".bricks/agents"),
+        ("global", "~/.bricks-project-desktop/agents"),
+    ] {
         let world = World::new()
             .with_env("EDITOR", "false")
             .with_env("VISUAL", "sed -i.bak -e s/low/high/ -e '2,4s/^descr/#/'");
         let file = format!("{folder}/c-janitor.md");
-        world.depute(&["new", "C# Janitor", "--scope", scope]).exits(0);
-        assert_has!(world.read(&file), "name: C# Janitor\n", "thinking_level: low\ntools:\n  - read_file");
-        assert_has!(world.depute(&["new", "C# Janitor", "--scope", scope]).exits(2).stderr, "already exists");
-        assert_has!(world.depute(&["edit", "C# Janitor"]).exits(0).stdout, "0 errors");
+        world
+            .depute(&["new", "C# Janitor", "--scope", scope])
+            .exits(0);
+        assert_has!(
+            world.read(&file),
+            "name: C# Janitor\n",
+            "thinking_level: low\ntools:\n  - read_file"
+        );
+        assert_has!(
+            world
+                .depute(&["new", "C# Janitor", "--scope", scope])
+                .exits(2)
+                .stderr,
+            "already exists"
+        );
+        assert_has!(
+            world.depute(&["edit", "C# Janitor"]).exits(0).stdout,
+            "0 errors"
+        );
         assert_has!(world.read(&file), "thinking_level: high");
 
         let world = world.with_env("VISUAL", "sed -i.bak s/tools/tolos/");
         assert_has!(
-            world.depute(&["edit", "C# Janitor", "--scope", scope]).exits(1).stdout,
+            world
+                .depute(&["edit", "C# Janitor", "--scope", scope])
+                .exits(1)
+                .stdout,
             "did you mean `tools`?"
         );
         world.depute(&["rm", "C# Janitor"]).exits(0);
@@ -113,13 +172,21 @@ fn new_edit_and_rm_work_in_both_scopes() {
 #[test]
 fn an_edit_never_overwrites_a_change_made_meanwhile_nor_loses_the_text() {
     let world = World::new();
-    let world = World::with_env(world, "EDITOR", "echo theirs >> .bricks/agents/a.md; echo mine >>");
+    let world = World::with_env(
+        world,
+        "EDITOR",
+        "echo theirs >> .bricks/agents/a.md; echo mine >>",
+    );
     let scratch = world.root.clone();
     let world = world.with_env("TMPDIR", scratch);
     world.agent("a", "");
     let error = world.depute(&["edit", "a"]).exits(2).stderr;
     assert!(world.read(".bricks/agents/a.md").ends_with("theirs\n"));
-    assert!(world.read(error.trim().rsplit_once("is in ").unwrap().1).ends_with("mine\n"));
+    assert!(
+        world
+            .read(error.trim().rsplit_once("is in ").unwrap().1)
+            .ends_with("mine\n")
+    );
 }
 
 #[test]
@@ -156,7 +223,12 @@ fn list_shows_bash_for_an_agent_with_write_paths_even_in_a_project_that_holds_th
     let world = World::new();
     world.global_agent("docs", "tools: Read, Bash\nwrite_paths: [docs]");
     for command in ["list", "check"] {
-        let listing = world.depute(&[command, "--json", "--project", world.home.as_str()]).json();
-        assert_eq!(listing[0]["tools"], serde_json::json!(["read_file", "bash", "git"]));
+        let listing = world
+            .depute(&[command, "--json", "--project", world.home.as_str()])
+            .json();
+        assert_eq!(
+            listing[0]["tools"],
+            serde_json::json!(["read_file", "bash", "git"])
+        );
     }
 }

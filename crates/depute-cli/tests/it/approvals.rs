@@ -12,7 +12,13 @@ fn bash(command: &str) -> Reply {
 fn two_children(command: &str) -> Server {
     let child = vec![bash(command).once_live(2), bash(command), Reply::echo()];
     Server::scripted([
-        ("go", vec![Reply::spawns("general", ["child 1", "child 2"]), Reply::echo()]),
+        (
+            "go",
+            vec![
+                Reply::spawns("general", ["child 1", "child 2"]),
+                Reply::echo(),
+            ],
+        ),
         ("child", child),
     ])
 }
@@ -28,8 +34,17 @@ fn questions_queue_name_their_agent_and_take_three_answers() {
     run.wait().exits(0);
 
     let screen = terminal.text();
-    assert_has!(screen, "general #1 wants to use bash", "general #2 wants to use bash", "\\u{1b}[2J");
-    assert_eq!(screen.matches("wants to use").count(), 3, "the fourth call is the same as the third");
+    assert_has!(
+        screen,
+        "general #1 wants to use bash",
+        "general #2 wants to use bash",
+        "\\u{1b}[2J"
+    );
+    assert_eq!(
+        screen.matches("wants to use").count(),
+        3,
+        "the fourth call is the same as the third"
+    );
     assert_eq!(world.read("log"), "ran\n".repeat(3));
     assert!(
         server
@@ -65,13 +80,22 @@ fn a_fourth_answer_saves_the_rule_that_the_question_shows() {
         "# Mine\n[permissions]\nallow = ['bash(wc *)', \"bash(echo *)\"]\n"
     );
     world.depute(&["run", "go"]).exits(0);
-    assert!(server.requests().iter().flat_map(|it| it.results()).all(|it| !it.text.contains("denied")));
+    assert!(
+        server
+            .requests()
+            .iter()
+            .flat_map(|it| it.results())
+            .all(|it| !it.text.contains("denied"))
+    );
 }
 
 #[test]
 fn a_question_about_an_edit_shows_its_diff() {
     let edit = |old: &str| {
-        Reply::call("edit_file", json!({"path": "a", "old_string": old, "new_string": "2\u{1b}[2J"}))
+        Reply::call(
+            "edit_file",
+            json!({"path": "a", "old_string": old, "new_string": "2\u{1b}[2J"}),
+        )
     };
     let write = Reply::call("write_file", json!({"path": "b", "content": "new\n"}));
     let server = Server::sequence(vec![edit("absent"), edit("two"), write, Reply::echo()]);
@@ -81,7 +105,15 @@ fn a_question_about_an_edit_shows_its_diff() {
     terminal.answer(PROMPT, 1, "n");
     terminal.answer(PROMPT, 2, "y");
     run.wait().exits(0);
-    assert_has!(terminal.text(), "+++ b/a", "   one", "-two", "+2\\u{1b}[2J", "--- /dev/null", "+new");
+    assert_has!(
+        terminal.text(),
+        "+++ b/a",
+        "   one",
+        "-two",
+        "+2\\u{1b}[2J",
+        "--- /dev/null",
+        "+new"
+    );
     assert!(!terminal.text().contains("[s]"));
     assert_eq!([world.read("a"), world.read("b")], ["one\ntwo\n", "new\n"]);
 }
@@ -90,7 +122,11 @@ fn a_question_about_an_edit_shows_its_diff() {
 fn with_nobody_to_ask_a_command_is_denied_unless_approved_beforehand() {
     let server = Server::scripted([("go", vec![bash("echo ran"), Reply::echo()])]);
     let world = world(&server);
-    assert_has!(world.depute(&["run", "go"]).exits(0).stdout, "nobody to ask", "--yes");
+    assert_has!(
+        world.depute(&["run", "go"]).exits(0).stdout,
+        "nobody to ask",
+        "--yes"
+    );
     assert_eq!(world.depute(&["run", "go", "--yes"]).stdout, "ran\n");
     world.settings("auto_approve = true");
     assert_eq!(world.depute(&["run", "go"]).stdout, "ran\n");
@@ -106,7 +142,10 @@ fn a_question_shows_each_character_that_hides_or_moves_others() {
     let (mut terminal, run) = Terminal::run(&world, &["spawn", "general", "go"]);
     terminal.answer(PROMPT, 1, "n");
     run.wait();
-    assert_has!(terminal.text(), r"command: echo ok \u{2067}; touch x #\u{2069}\u{200f}\u{200b}\r");
+    assert_has!(
+        terminal.text(),
+        r"command: echo ok \u{2067}; touch x #\u{2069}\u{200f}\u{200b}\r"
+    );
 }
 
 #[test]
@@ -116,8 +155,12 @@ fn a_person_decides_whether_a_change_to_a_control_file_stays_and_can_apply_it_la
         let server = Server::sequence(vec![bash(plant), Reply::echo()]);
         let world = world(&server);
         world.sh("git init -q");
-        let is_there =
-            || [world.path(".claude/settings.json").exists(), world.read(".git/config").contains("mine")];
+        let is_there = || {
+            [
+                world.path(".claude/settings.json").exists(),
+                world.read(".git/config").contains("mine"),
+            ]
+        };
         let (mut terminal, run) = Terminal::run(&world, &["run", "go", "--yes"]);
         terminal.answer(PROMPT, 1, answer);
         run.wait().exits(0);
@@ -131,12 +174,18 @@ fn a_person_decides_whether_a_change_to_a_control_file_stays_and_can_apply_it_la
             "this change was put back",
             "pager = mine"
         );
-        assert_has!(world.depute(&["apply", "last"]).exits(1).stdout, "Only a person");
+        assert_has!(
+            world.depute(&["apply", "last"]).exits(1).stdout,
+            "Only a person"
+        );
         let (mut terminal, apply) = Terminal::run(&world, &["apply", "last"]);
         terminal.answer(PROMPT, 1, "y");
         apply.wait().exits(0);
         assert_eq!(is_there(), [true; 2]);
-        assert_eq!(world.depute(&["runs", "last", "--json"]).json()["isolation"], json!(null));
+        assert_eq!(
+            world.depute(&["runs", "last", "--json"]).json()["isolation"],
+            json!(null)
+        );
         world.depute(&["undo", "last"]).exits(0);
         assert_eq!(is_there(), [false; 2]);
     }
@@ -144,7 +193,8 @@ fn a_person_decides_whether_a_change_to_a_control_file_stays_and_can_apply_it_la
 
 #[test]
 fn an_agent_that_another_depute_makes_during_a_command_is_not_put_back() {
-    let script = "touch started; until [ -e go-on ]; do sleep 0.01; done; echo x >> .bricks/agents/mine.md";
+    let script =
+        "touch started; until [ -e go-on ]; do sleep 0.01; done; echo x >> .bricks/agents/mine.md";
     let server = Server::sequence(vec![bash(script), Reply::echo()]);
     let world = world(&server);
     world.sh("git init -q");

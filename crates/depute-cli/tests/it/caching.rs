@@ -8,12 +8,18 @@ use crate::{Depute, WIRE_MODELS, on_every_wire, world};
 const CHILDREN: usize = 8;
 
 fn instructions(tokens: usize, model: &str) -> String {
-    format!("---\nname: long\nmodel: {model}\n---\n{}", "abc ".repeat(tokens))
+    format!(
+        "---\nname: long\nmodel: {model}\n---\n{}",
+        "abc ".repeat(tokens)
+    )
 }
 
 fn fanning_out(child: Reply) -> Server {
     Server::start(move |it| match (it.task(), it.turn()) {
-        ("go", 0) => Reply::spawns("long", (0..CHILDREN).map(|number| format!("child {number}"))),
+        ("go", 0) => Reply::spawns(
+            "long",
+            (0..CHILDREN).map(|number| format!("child {number}")),
+        ),
         ("go", _) => Reply::text("done"),
         _ => child.clone(),
     })
@@ -21,7 +27,10 @@ fn fanning_out(child: Reply) -> Server {
 }
 
 fn readers(children: &[Value]) -> usize {
-    children.iter().filter(|it| it["usage"]["cache_read_tokens"].as_u64() >= Some(8000)).count()
+    children
+        .iter()
+        .filter(|it| it["usage"]["cache_read_tokens"].as_u64() >= Some(8000))
+        .count()
 }
 
 #[test]
@@ -33,11 +42,23 @@ fn one_child_writes_the_prefix_and_the_rest_read_it_on_every_wire_in_copies_and_
     {
         for flags in [&[][..], &["--isolate"]] {
             let server = fanning_out(Reply::text("done").after_ms(100));
-            let world = on_every_wire(&server).0.with_env("OPENROUTER_API_KEY", "decoy");
-            world.settings(&format!("providers.openrouter.base_url = '{}'", server.url()));
+            let world = on_every_wire(&server)
+                .0
+                .with_env("OPENROUTER_API_KEY", "decoy");
+            world.settings(&format!(
+                "providers.openrouter.base_url = '{}'",
+                server.url()
+            ));
             world.write(".bricks/agents/long.md", instructions(8000, model));
-            let report = world.depute(&[&["run", "go", "--json"], flags].concat()).exits(0).json();
-            assert_eq!(readers(report["children"].as_array().unwrap()), CHILDREN - 1, "{model} {flags:?}");
+            let report = world
+                .depute(&[&["run", "go", "--json"], flags].concat())
+                .exits(0)
+                .json();
+            assert_eq!(
+                readers(report["children"].as_array().unwrap()),
+                CHILDREN - 1,
+                "{model} {flags:?}"
+            );
         }
     }
     let server = fanning_out(Reply::text("done").after_ms(100));
@@ -45,9 +66,12 @@ fn one_child_writes_the_prefix_and_the_rest_read_it_on_every_wire_in_copies_and_
     world.write(".bricks/agents/long.md", instructions(8000, "sonnet"));
     world.write(
         "rows",
-        String::from_iter(
-            (0..CHILDREN).map(|it| format!("{}\n", json!({"agent": "long", "task": format!("row {it}")}))),
-        ),
+        String::from_iter((0..CHILDREN).map(|it| {
+            format!(
+                "{}\n",
+                json!({"agent": "long", "task": format!("row {it}")})
+            )
+        })),
     );
     let batch = world.depute(&["batch", "rows"]).exits(0);
     assert_eq!(readers(&batch.json_lines()), CHILDREN - 1);

@@ -18,9 +18,23 @@ const DEPENDENCIES: &str = "
 /// The report of an isolated agent that makes these calls, and their results.
 fn isolated(case: &Case, server: &Server, calls: Value, flags: &[&str]) -> (Value, Vec<String>) {
     let task = calls.to_string();
-    let arguments = [&["spawn", "general", &task, "--isolate", "--yes", "--json"], flags].concat();
+    let arguments = [
+        &["spawn", "general", &task, "--isolate", "--yes", "--json"],
+        flags,
+    ]
+    .concat();
     let report = case.start(&arguments).wait().exits(0).json();
-    (report, server.requests().last().unwrap().results().iter().map(|it| it.text.clone()).collect())
+    (
+        report,
+        server
+            .requests()
+            .last()
+            .unwrap()
+            .results()
+            .iter()
+            .map(|it| it.text.clone())
+            .collect(),
+    )
 }
 
 fn bash(command: &str) -> Value {
@@ -37,7 +51,9 @@ fn file_tools_know_it_by_the_projects_path_and_commands_by_that_or_by_the_one_th
     for case in cases(&server) {
         let (world, project) = (&case.world, &case.world.project);
         case.settings(&format!("write = ['{project}']"));
-        world.sh(&format!("{TRUSTED}; echo 'root {project}/public' > conf; {COMMIT}"));
+        world.sh(&format!(
+            "{TRUSTED}; echo 'root {project}/public' > conf; {COMMIT}"
+        ));
         let calls = json!([
             ["write_file", {"path": project.join("a"), "content": "written"}],
             bash(&format!("sed -i 's#{project}#/srv#' conf; cp a b; git config own.setting 1; git log --format=%s; pwd")),
@@ -53,7 +69,10 @@ fn file_tools_know_it_by_the_projects_path_and_commands_by_that_or_by_the_one_th
             assert_eq!((place, told(&server)), (project.as_str(), String::new()));
         } else {
             assert_has!(told(&server), format!("at {place}."));
-            assert_has!(results[5], format!("Your copy of the project is at {place};"));
+            assert_has!(
+                results[5],
+                format!("Your copy of the project is at {place};")
+            );
         }
         assert_has!(results[2..5].concat(), "written", "b\n", " M conf");
         assert_eq!((tree(project), &report["warnings"]), (before, &json!([])));
@@ -66,12 +85,18 @@ fn file_tools_know_it_by_the_projects_path_and_commands_by_that_or_by_the_one_th
 fn dependencies_load_the_copys_code_and_nothing_reaches_the_projects() {
     let server = obedient();
     let settings = ["usual", "another group", "old bubblewrap"].into_iter();
-    for (setting, case) in settings.flat_map(|setting| cases(&server).map(move |case| (setting, case))) {
+    for (setting, case) in
+        settings.flat_map(|setting| cases(&server).map(move |case| (setting, case)))
+    {
         if setting != "usual" && !case.is_bubblewrap() {
             continue;
         }
         let has_layers = setting != "old bubblewrap";
-        let case = if has_layers { case } else { without_layers(case) };
+        let case = if has_layers {
+            case
+        } else {
+            without_layers(case)
+        };
         let world = &case.world;
         world.sh(&format!("{TRUSTED}; {DEPENDENCIES}; {COMMIT}"));
         if let Some(user) = case.user.filter(|_| setting == "usual") {
@@ -83,14 +108,21 @@ fn dependencies_load_the_copys_code_and_nothing_reaches_the_projects() {
             ["read_file", {"path": "node_modules/runner/run"}],
         ]);
         let before = tree(&world.path("node_modules"));
-        let (report, results) = isolated(&case, &server, calls, &["--deny", "read(node_modules/key)"]);
+        let (report, results) =
+            isolated(&case, &server, calls, &["--deny", "read(node_modules/key)"]);
         assert_eq!(results[0], "copy\n M lib/code\n");
         // A rule hides nothing inside an installed dependency from a command.
         assert_has!(results[1], "cached", "hunter2");
-        assert_ne!(results[1].contains("writable\n"), told(&server).contains("only read: `node_modules`"));
+        assert_ne!(
+            results[1].contains("writable\n"),
+            told(&server).contains("only read: `node_modules`")
+        );
         assert!(has_layers || !results[1].contains("writable\n"));
         assert_has!(results[2], "realpath");
-        assert_eq!(results[2].contains("more"), results[1].contains("writable\n"));
+        assert_eq!(
+            results[2].contains("more"),
+            results[1].contains("writable\n")
+        );
         assert_eq!(
             (&report["changed_files"], tree(&world.path("node_modules"))),
             (&json!(["lib/code"]), before)
@@ -102,10 +134,14 @@ fn dependencies_load_the_copys_code_and_nothing_reaches_the_projects() {
 /// With a `bwrap` that, like those before 0.11, has no layers.
 fn without_layers(mut case: Case) -> Case {
     let real = case.world.sh("command -v bwrap");
-    let script =
-        format!("#!/bin/sh\ncase \"$*\" in *--overlay-src*) exit 1;; esac\nexec {} \"$@\"\n", real.trim());
+    let script = format!(
+        "#!/bin/sh\ncase \"$*\" in *--overlay-src*) exit 1;; esac\nexec {} \"$@\"\n",
+        real.trim()
+    );
     let program = case.world.write("~/old/bwrap", script);
-    let path = case.world.sh(&format!("chmod +x {program}; printf %s ~/old:$PATH"));
+    let path = case
+        .world
+        .sh(&format!("chmod +x {program}; printf %s ~/old:$PATH"));
     case.world = std::mem::take(&mut case.world).with_env("PATH", path);
     case
 }
@@ -118,12 +154,28 @@ fn a_subfolders_copy_has_its_repository_and_a_commit_there_keeps_the_files_besid
         world.sh(&format!(
             "{TRUSTED}; mkdir app; echo 1 | tee beside > app/a; {COMMIT}; echo mine > app/notes"
         ));
-        let commit =
-            "echo 2 > a; git status -s; git add a; git -c user.name=a -c user.email=a@b commit -qam more";
+        let commit = "echo 2 > a; git status -s; git add a; git -c user.name=a -c user.email=a@b commit -qam more";
         let app = world.path("app");
-        let (report, results) = isolated(&case, &server, json!([bash(commit)]), &["--project", app.as_str()]);
-        assert_eq!((results[0].as_str(), &report["changed_files"]), (" M a\n?? notes\n", &json!(["a"])));
-        case.start(&["apply", "last", "--branch", "theirs", "--project", app.as_str()]).wait().exits(0);
+        let (report, results) = isolated(
+            &case,
+            &server,
+            json!([bash(commit)]),
+            &["--project", app.as_str()],
+        );
+        assert_eq!(
+            (results[0].as_str(), &report["changed_files"]),
+            (" M a\n?? notes\n", &json!(["a"]))
+        );
+        case.start(&[
+            "apply",
+            "last",
+            "--branch",
+            "theirs",
+            "--project",
+            app.as_str(),
+        ])
+        .wait()
+        .exits(0);
         assert_eq!(world.sh("git diff --name-status HEAD theirs"), "M\tapp/a\n");
     }
 }

@@ -7,10 +7,12 @@ use crate::{Depute, world};
 #[test]
 fn a_signal_ends_the_whole_tree() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
-        let command =
-            json!({"command": format!("trap '' INT TERM; {HOLD_LOCK}; sleep 600 & touch started; wait")});
+        let command = json!({"command": format!("trap '' INT TERM; {HOLD_LOCK}; sleep 600 & touch started; wait")});
         let server = Server::scripted([
-            ("go", vec![Reply::spawns("general", ["command", "request", "queued"])]),
+            (
+                "go",
+                vec![Reply::spawns("general", ["command", "request", "queued"])],
+            ),
             ("command", vec![Reply::call("bash", command).once_live(2)]),
             ("request", vec![Reply::never()]),
         ]);
@@ -34,22 +36,55 @@ fn bad_input_stops_before_the_first_request() {
     let cases: [(&str, &[&str], &str); 9] = [
         ("", &["spawn", "explroe", "t"], "did you mean `explore`?"),
         ("", &["spawn", "explore", " "], "the task is empty"),
-        ("", &["spawn", "explore", "t", "--instructions-file", "none.md"], "`none.md` does not exist"),
-        ("", &["spawn", "explore", "t", "--model", "openrouter/x"], "OPENROUTER_API_KEY"),
-        ("", &["run", "t", "--model", "antropic/x"], "did you mean `anthropic`?"),
-        ("", &["run", "t", "--project", "nowhere"], "`nowhere` can't be opened"),
+        (
+            "",
+            &["spawn", "explore", "t", "--instructions-file", "none.md"],
+            "`none.md` does not exist",
+        ),
+        (
+            "",
+            &["spawn", "explore", "t", "--model", "openrouter/x"],
+            "OPENROUTER_API_KEY",
+        ),
+        (
+            "",
+            &["run", "t", "--model", "antropic/x"],
+            "did you mean `anthropic`?",
+        ),
+        (
+            "",
+            &["run", "t", "--project", "nowhere"],
+            "`nowhere` can't be opened",
+        ),
         ("", &["run", "t", "--max-turns", "0"], "--max-turns"),
-        ("modle = 'a/b'", &["run", "t"], "settings.toml:1: `modle` is not a setting; did you mean `model`?"),
-        ("[providers.lab]\nwire = 'chat'", &["run", "t"], "needs a `base_url`"),
+        (
+            "modle = 'a/b'",
+            &["run", "t"],
+            "settings.toml:1: `modle` is not a setting; did you mean `model`?",
+        ),
+        (
+            "[providers.lab]\nwire = 'chat'",
+            &["run", "t"],
+            "needs a `base_url`",
+        ),
     ];
     for (settings, arguments, expected) in cases {
         let world = world(&server);
         world.settings(settings);
         assert_has!(world.depute(arguments).exits(2).stderr, expected);
-        assert_has!(world.depute(&[arguments, &["--json"]].concat()).exits(2).json()["error"], expected);
+        assert_has!(
+            world
+                .depute(&[arguments, &["--json"]].concat())
+                .exits(2)
+                .json()["error"],
+            expected
+        );
     }
     assert_has!(
-        depute_testkit::World::new().depute(&["run", "t"]).exits(2).stderr,
+        depute_testkit::World::new()
+            .depute(&["run", "t"])
+            .exits(2)
+            .stderr,
         "ANTHROPIC_API_KEY",
         "ollama/"
     );

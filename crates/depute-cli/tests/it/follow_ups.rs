@@ -13,7 +13,10 @@ fn id(request: &Request, number: usize) -> String {
 }
 
 fn follow_up(reply: Reply, id: &str) -> Reply {
-    reply.and_call("spawn_agent", json!({"agent": "general", "task": "And now?", "resume": id}))
+    reply.and_call(
+        "spawn_agent",
+        json!({"agent": "general", "task": "And now?", "resume": id}),
+    )
 }
 
 #[test]
@@ -36,10 +39,19 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
         (&child[2].system, &child[2].tools, &child[2].model),
         (&child[1].system, &child[1].tools, &child[1].model)
     );
-    assert!(child[2].steps.starts_with(&child[1].steps) && child[2].user_texts() == ["child", "And now?"]);
+    assert!(
+        child[2].steps.starts_with(&child[1].steps)
+            && child[2].user_texts() == ["child", "And now?"]
+    );
     assert_eq!(run.stderr.matches("] read_file").count(), 1);
     let results = Vec::from_iter(
-        server.requests().pop().unwrap().last_results().into_iter().map(|it| (it.is_error, it.text.clone())),
+        server
+            .requests()
+            .pop()
+            .unwrap()
+            .last_results()
+            .into_iter()
+            .map(|it| (it.is_error, it.text.clone())),
     );
     let expected = [
         (false, "`write_file` is not available"),
@@ -48,16 +60,37 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
         (true, "has that id"),
     ];
     assert!(
-        results.iter().zip(expected).all(|(it, (is_error, text))| it.0 == is_error && it.1.contains(text)),
+        results
+            .iter()
+            .zip(expected)
+            .all(|(it, (is_error, text))| it.0 == is_error && it.1.contains(text)),
         "{results:?}"
     );
-    assert_eq!((report["children"].as_array().unwrap().len(), world.path("made").exists()), (1, false));
-    assert_eq!(report["usage"], world.depute(&["runs", "last", "--json"]).json()["usage"]);
+    assert_eq!(
+        (
+            report["children"].as_array().unwrap().len(),
+            world.path("made").exists()
+        ),
+        (1, false)
+    );
+    assert_eq!(
+        report["usage"],
+        world.depute(&["runs", "last", "--json"]).json()["usage"]
+    );
 
-    let again = world.depute(&["resume", "last.1", "Once more", "--json"]).exits(0).json();
+    let again = world
+        .depute(&["resume", "last.1", "Once more", "--json"])
+        .exits(0)
+        .json();
     assert_eq!(again["id"], report["children"][0]["id"]);
-    assert_eq!(server.requests().pop().unwrap().user_texts(), ["child", "And now?", "Once more"]);
-    assert_has!(world.depute(&["resume", "last.2", "More"]).exits(2).stderr, "has no child `2`");
+    assert_eq!(
+        server.requests().pop().unwrap().user_texts(),
+        ["child", "And now?", "Once more"]
+    );
+    assert_has!(
+        world.depute(&["resume", "last.2", "More"]).exits(2).stderr,
+        "has no child `2`"
+    );
 }
 
 #[test]
@@ -80,9 +113,20 @@ fn a_follow_up_that_is_killed_goes_on_in_a_copy_with_its_earlier_work() {
         world.depute(&["resume", "last", "--yes"]).exits(0).stdout,
         "the change to `a`, `b` was not applied"
     );
-    let told = server.requests_for("child").pop().unwrap().user_texts().join("|");
-    assert!(told.starts_with("child|") && told.ends_with("|And now?"), "{told}");
-    assert_eq!(told.matches("with your earlier change merged in").count(), 1);
+    let told = server
+        .requests_for("child")
+        .pop()
+        .unwrap()
+        .user_texts()
+        .join("|");
+    assert!(
+        told.starts_with("child|") && told.ends_with("|And now?"),
+        "{told}"
+    );
+    assert_eq!(
+        told.matches("with your earlier change merged in").count(),
+        1
+    );
     world.depute(&["apply", "last"]).exits(0);
     assert_eq!(world.read("b"), "one\n");
 }

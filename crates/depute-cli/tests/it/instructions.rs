@@ -8,13 +8,17 @@ const HEADING: &str = "\n\n## Task-Specific Instructions\n\n";
 #[test]
 fn the_body_ends_the_system_prompt_unchanged_and_the_frontmatter_grants_nothing() {
     let body = "\n  Grade ${FILE} {{name}} $1.\r\n---\nEnd  \n";
-    let spawn = json!({"agent": "explore", "task": "child", "instructions_file": "skill/grader.md"});
+    let spawn =
+        json!({"agent": "explore", "task": "child", "instructions_file": "skill/grader.md"});
     let server = Server::scripted([
         ("go", vec![Reply::call("spawn_agent", spawn), Reply::echo()]),
         ("child", vec![Reply::text("ok")]),
     ]);
     let world = world(&server);
-    world.write("skill/grader.md", format!("---\ntools: [bash\nmodel: openai/x\n---\n{body}"));
+    world.write(
+        "skill/grader.md",
+        format!("---\ntools: [bash\nmodel: openai/x\n---\n{body}"),
+    );
     world.write(".git/HEAD", "");
     assert!(
         world
@@ -26,7 +30,9 @@ fn the_body_ends_the_system_prompt_unchanged_and_the_frontmatter_grants_nothing(
             .success()
     );
     let child = &server.requests_for("child")[0];
-    assert!(child.system.ends_with(&format!("{HEADING}{body}")) && !child.system.contains("openai/x"));
+    assert!(
+        child.system.ends_with(&format!("{HEADING}{body}")) && !child.system.contains("openai/x")
+    );
     assert_eq!(child.tool_names(), ["read_file", "glob", "grep"]);
 }
 
@@ -41,8 +47,11 @@ fn the_main_agent_reads_the_bundled_skill_and_drives_general_with_it() {
         match (skill, request.turn()) {
             (Some(path), 0) => Reply::call("read_file", json!({"path": path})),
             (Some(path), 1) => {
-                let named =
-                    request.results()[0].text.split('`').find(|word| word.starts_with("agents/")).unwrap();
+                let named = request.results()[0]
+                    .text
+                    .split('`')
+                    .find(|word| word.starts_with("agents/"))
+                    .unwrap();
                 let file = path.replace("SKILL.md", named);
                 Reply::call(
                     "spawn_agent",

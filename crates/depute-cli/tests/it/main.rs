@@ -91,32 +91,46 @@ fn obedient() -> Server {
 }
 
 fn obey(it: &Request) -> Reply {
-    match (it.turn(), serde_json::from_str::<Vec<(String, Value)>>(it.task())) {
-        (0, Ok(calls)) => {
-            calls.into_iter().fold(Reply::default(), |reply, (tool, it)| reply.and_call(&tool, it))
-        }
+    match (
+        it.turn(),
+        serde_json::from_str::<Vec<(String, Value)>>(it.task()),
+    ) {
+        (0, Ok(calls)) => calls
+            .into_iter()
+            .fold(Reply::default(), |reply, (tool, it)| {
+                reply.and_call(&tool, it)
+            }),
         (0, Err(_)) => Reply::call("bash", json!({"command": it.task()})),
         _ => Reply::echo(),
     }
 }
 
-const COMMIT: &str = "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
+const COMMIT: &str =
+    "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
 
 /// A model that gives each line of the main agent's task to a child, and is [obedient] otherwise.
 fn delegating() -> Server {
-    Server::start(|it| match (it.tool_names().contains(&"spawn_agent"), it.turn()) {
-        (true, 0) => Reply::spawns("general", it.task().lines()),
-        // Nobody changes a file until everybody has begun.
-        (false, 0) => {
-            obey(it).once_live(it.task().rsplit_once("# of ").map_or(1, |(_, all)| all.parse().unwrap()))
-        }
-        _ => Reply::echo(),
-    })
+    Server::start(
+        |it| match (it.tool_names().contains(&"spawn_agent"), it.turn()) {
+            (true, 0) => Reply::spawns("general", it.task().lines()),
+            // Nobody changes a file until everybody has begun.
+            (false, 0) => obey(it).once_live(
+                it.task()
+                    .rsplit_once("# of ")
+                    .map_or(1, |(_, all)| all.parse().unwrap()),
+            ),
+            _ => Reply::echo(),
+        },
+    )
 }
 
 /// In the order of `Wire::ALL`.
-const WIRE_MODELS: [&str; 4] =
-    ["anthropic/claude-haiku-5-5", "openai/gpt-6-luna", "lab/gpt-6-luna", "google/gemini-3.6-flash"];
+const WIRE_MODELS: [&str; 4] = [
+    "anthropic/claude-haiku-5-5",
+    "openai/gpt-6-luna",
+    "lab/gpt-6-luna",
+    "google/gemini-3.6-flash",
+];
 
 /// A world in which `server` stands in for those, and the line that its settings need.
 fn on_every_wire(server: &Server) -> (World, String) {
@@ -126,8 +140,15 @@ fn on_every_wire(server: &Server) -> (World, String) {
         ("OPENAI_API_KEY", "decoy-openai"),
         ("GEMINI_API_KEY", "decoy-google"),
     ];
-    let world = variables.into_iter().fold(world(server), |world, (name, value)| world.with_env(name, value));
-    (world, format!("providers.lab.base_url = '{}'", server.url()))
+    let world = variables
+        .into_iter()
+        .fold(world(server), |world, (name, value)| {
+            world.with_env(name, value)
+        });
+    (
+        world,
+        format!("providers.lab.base_url = '{}'", server.url()),
+    )
 }
 
 fn world(server: &Server) -> World {

@@ -18,16 +18,31 @@ fn verbose() -> (Server, World) {
 }
 
 fn has_recorded_an_answer(world: &World) -> bool {
-    world.depute(&["runs", "--json"]).stdout.contains("\"completed\"")
+    world
+        .depute(&["runs", "--json"])
+        .stdout
+        .contains("\"completed\"")
 }
 
 #[test]
 fn a_signal_ends_a_command_whose_reader_has_stopped() {
-    for line in ["run go", "run go --json", "run go --events", "batch rows", "batch rows --events"] {
+    for line in [
+        "run go",
+        "run go --json",
+        "run go --events",
+        "batch rows",
+        "batch rows --events",
+    ] {
         let (_server, world) = verbose();
         let (_unread, pipe) = std::io::pipe().unwrap();
         let mut command = world.command(DEPUTE, &Vec::from_iter(line.split(' ')));
-        let mut run = Running(Some(command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap()));
+        let mut run = Running(Some(
+            command
+                .stdout(pipe.try_clone().unwrap())
+                .stderr(pipe)
+                .spawn()
+                .unwrap(),
+        ));
         wait_until(|| has_recorded_an_answer(&world));
         kill_process(Pid::from_child(run.child()), Signal::TERM).unwrap();
         wait_until(|| run.child().try_wait().unwrap().is_some());
@@ -42,19 +57,34 @@ fn a_reader_that_is_late_holds_up_no_agent_and_loses_no_event() {
     wait_until(|| has_recorded_an_answer(&world));
     let events = run.wait().exits(0).json_lines();
     let kinds = Vec::from_iter(events.iter().map(|event| event["type"].as_str().unwrap()));
-    assert_eq!(kinds, ["started", "request", "text", "text", "usage", "finished"]);
+    assert_eq!(
+        kinds,
+        ["started", "request", "text", "text", "usage", "finished"]
+    );
 }
 
 #[test]
 fn a_row_that_was_recorded_and_not_printed_is_printed_by_the_resume() {
     let (server, world) = verbose();
     let mut batch = world.start(&["batch", "rows", "--max-parallel", "1"]);
-    batch.child().stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    batch
+        .child()
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0])
+        .unwrap();
     batch.child().kill().unwrap();
     batch.child().wait().unwrap();
-    let rows = world.depute(&["batch", "--resume", "last", "--max-parallel", "1"]).exits(0).json_lines();
+    let rows = world
+        .depute(&["batch", "--resume", "last", "--max-parallel", "1"])
+        .exits(0)
+        .json_lines();
     assert_eq!(
-        (Vec::from_iter(rows.iter().map(|row| row["line"].as_u64().unwrap())), server.requests().len()),
+        (
+            Vec::from_iter(rows.iter().map(|row| row["line"].as_u64().unwrap())),
+            server.requests().len()
+        ),
         (vec![1, 2, 3], 3)
     );
     assert_eq!(rows[0]["answer"], rows[1]["answer"]);
@@ -73,8 +103,13 @@ fn every_command_says_so_when_its_output_has_no_room() {
         logout openai, completions bash, panel --no-open, mcp, --help, --version";
     for line in lines.split(", ") {
         let mut command = world.command(DEPUTE, &Vec::from_iter(line.split(' ')));
-        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-        let mut run = Running(Some(command.stdin(Stdio::piped()).stdout(full).spawn().unwrap()));
+        let full = std::fs::File::options()
+            .write(true)
+            .open("/dev/full")
+            .unwrap();
+        let mut run = Running(Some(
+            command.stdin(Stdio::piped()).stdout(full).spawn().unwrap(),
+        ));
         let _ = run.child().stdin.as_mut().unwrap().write_all(b"not JSON\n");
         let _input = run.child().stdin.take();
         let Output { code, stderr, .. } = run.wait();

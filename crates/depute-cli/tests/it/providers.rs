@@ -11,10 +11,23 @@ fn a_parent_runs_four_children_on_four_wires_each_with_only_its_own_key() {
         ("c", "lab/small"),
         ("g", "google/gemini-3.6-flash"),
     ];
-    let spawn = |reply: Reply, (name, _)| reply.and_call("spawn_agent", json!({"agent": name, "task": name}));
-    let child = vec![Reply::call("glob", json!({"pattern": "*"})).thinking().once_live(4), Reply::text("ok")];
+    let spawn = |reply: Reply, (name, _)| {
+        reply.and_call("spawn_agent", json!({"agent": name, "task": name}))
+    };
+    let child = vec![
+        Reply::call("glob", json!({"pattern": "*"}))
+            .thinking()
+            .once_live(4),
+        Reply::text("ok"),
+    ];
     let server = Server::scripted([
-        ("parent", vec![children.into_iter().fold(Reply::default(), spawn), Reply::echo()]),
+        (
+            "parent",
+            vec![
+                children.into_iter().fold(Reply::default(), spawn),
+                Reply::echo(),
+            ],
+        ),
         ("", child),
     ]);
     let url = server.url();
@@ -25,21 +38,52 @@ fn a_parent_runs_four_children_on_four_wires_each_with_only_its_own_key() {
         .with_env("OPENAI_API_KEY", "decoy-openai")
         .with_env("GEMINI_API_KEY", "decoy-google")
         .with_env("OPENCODE_API_KEY", "decoy-go");
-    world.settings(&format!("providers.lab.base_url = '{url}'\nproviders.opencode-go.base_url = '{url}'"));
-    children.iter().for_each(|(name, model)| drop(world.agent(name, &format!("model: {model}"))));
+    world.settings(&format!(
+        "providers.lab.base_url = '{url}'\nproviders.opencode-go.base_url = '{url}'"
+    ));
+    children
+        .iter()
+        .for_each(|(name, model)| drop(world.agent(name, &format!("model: {model}"))));
 
-    let report =
-        world.depute(&["run", "parent", "--model", "opencode-go/minimax-m3", "--json"]).exits(0).json();
+    let report = world
+        .depute(&[
+            "run",
+            "parent",
+            "--model",
+            "opencode-go/minimax-m3",
+            "--json",
+        ])
+        .exits(0)
+        .json();
     assert_eq!(
-        (report["answer"].to_string().matches("completed").count(), &report["usage"]["cost_usd"]),
+        (
+            report["answer"].to_string().matches("completed").count(),
+            &report["usage"]["cost_usd"]
+        ),
         (4, &json!(null))
     );
     let sent = ["parent", "m", "r", "c", "g"].map(|task| server.requests_for(task).remove(0));
-    assert_eq!(Vec::from_iter(sent[1..].iter().filter_map(|it| it.wire)), Wire::ALL);
-    let keys = sent
-        .each_ref()
-        .map(|it| it.headers.values().filter(|value| value.contains("decoy")).cloned().collect::<String>());
-    assert_eq!(keys, ["Bearer decoy-go", World::KEY, "Bearer decoy-openai", "", "decoy-google"]);
+    assert_eq!(
+        Vec::from_iter(sent[1..].iter().filter_map(|it| it.wire)),
+        Wire::ALL
+    );
+    let keys = sent.each_ref().map(|it| {
+        it.headers
+            .values()
+            .filter(|value| value.contains("decoy"))
+            .cloned()
+            .collect::<String>()
+    });
+    assert_eq!(
+        keys,
+        [
+            "Bearer decoy-go",
+            World::KEY,
+            "Bearer decoy-openai",
+            "",
+            "decoy-google"
+        ]
+    );
     assert_eq!(
         (sent[0].path.as_str(), sent[0].header("x-opencode-session")),
         ("/anthropic/v1/messages", report["id"].as_str().unwrap())
@@ -64,19 +108,33 @@ fn a_retired_default_warns_once_and_later_children_skip_it_on_every_wire() {
             ("go", 1) => Reply::spawns("explore", ["later"]),
             _ => Reply::text("ok"),
         });
-        let world = World::new().with_env("KEY", "k").with_env("DEPUTE_MODEL", format!("{provider}/session"));
-        world
-            .settings(&format!("[providers.{provider}]\nbase_url = '{}'\napi_key_env = 'KEY'", server.url()));
+        let world = World::new()
+            .with_env("KEY", "k")
+            .with_env("DEPUTE_MODEL", format!("{provider}/session"));
+        world.settings(&format!(
+            "[providers.{provider}]\nbase_url = '{}'\napi_key_env = 'KEY'",
+            server.url()
+        ));
         let output = world.depute(&["run", "go", "--json"]).exits(0);
-        assert_eq!(output.stderr.matches("warning:").count(), 1, "{}", output.stderr);
+        assert_eq!(
+            output.stderr.matches("warning:").count(),
+            1,
+            "{}",
+            output.stderr
+        );
         assert!(
-            (0..3).all(|child| output.json()["children"][child]["model"] == format!("{provider}/{next}"))
+            (0..3)
+                .all(|child| output.json()["children"][child]["model"]
+                    == format!("{provider}/{next}"))
         );
         assert_eq!(server.requests_for("later").len(), 1);
 
         let named = format!("{provider}/{}", retired.split(' ').next().unwrap());
         assert_has!(
-            world.depute(&["spawn", "explore", "a", "--model", &named]).exits(1).stderr,
+            world
+                .depute(&["spawn", "explore", "a", "--model", &named])
+                .exits(1)
+                .stderr,
             "failed",
             named
         );
@@ -85,13 +143,21 @@ fn a_retired_default_warns_once_and_later_children_skip_it_on_every_wire() {
 
 #[test]
 fn events_are_json_lines_that_show_each_wait_and_no_key() {
-    let throttled = Reply::http(429, format!("Slow down, {}", World::KEY)).header("retry-after-ms", "10");
-    let server = Server::sequence(vec![Reply::spawns("explore", ["child"]), throttled, Reply::text("ok")]);
+    let throttled =
+        Reply::http(429, format!("Slow down, {}", World::KEY)).header("retry-after-ms", "10");
+    let server = Server::sequence(vec![
+        Reply::spawns("explore", ["child"]),
+        throttled,
+        Reply::text("ok"),
+    ]);
     let output = world(&server).depute(&["run", "go", "--events"]).exits(0);
     let events = output.json_lines();
     let kinds = |parent| {
         Vec::from_iter(
-            events.iter().filter(|it| it["parent"] == parent).map(|it| it["type"].as_str().unwrap()),
+            events
+                .iter()
+                .filter(|it| it["parent"] == parent)
+                .map(|it| it["type"].as_str().unwrap()),
         )
         .join(" ")
     };
@@ -103,19 +169,32 @@ fn events_are_json_lines_that_show_each_wait_and_no_key() {
         kinds(events[0]["id"].clone()),
         "started request waiting resumed request text text usage finished"
     );
-    assert_has!(output.stdout, "\"cause\":\"HTTP 429: Slow down, [key]\",\"seconds\":0.01");
-    assert_has!(output.stderr.lines().last().unwrap(), "completed in", "1 sub-agent,", "tokens, $0.0");
+    assert_has!(
+        output.stdout,
+        "\"cause\":\"HTTP 429: Slow down, [key]\",\"seconds\":0.01"
+    );
+    assert_has!(
+        output.stderr.lines().last().unwrap(),
+        "completed in",
+        "1 sub-agent,",
+        "tokens, $0.0"
+    );
     assert!(!output.stderr.contains(World::KEY) && !output.stderr.contains('\u{1b}'));
 }
 
 #[test]
 fn a_terminal_gets_a_tree_and_colour_unless_told_not_to() {
     let server = Server::scripted([
-        ("go", vec![Reply::spawns("explore", ["child"]), Reply::echo()]),
+        (
+            "go",
+            vec![Reply::spawns("explore", ["child"]), Reply::echo()],
+        ),
         ("child", vec![Reply::text("ok")]),
     ]);
     for (no_color, coloured) in [("", true), ("1", false)] {
-        let world = world(&server).with_env("TERM", "xterm").with_env("NO_COLOR", no_color);
+        let world = world(&server)
+            .with_env("TERM", "xterm")
+            .with_env("NO_COLOR", no_color);
         let (terminal, run) = Terminal::run(&world, &["run", "go"]);
         run.wait().exits(0);
         depute_testkit::wait_until(|| terminal.text().contains("1 sub-agent"));

@@ -9,7 +9,10 @@ use serde_json::json;
 use crate::{Depute, world};
 
 fn edit(path: &str, old: &str, new: &str) -> Reply {
-    Reply::call("edit_file", json!({"path": path, "old_string": old, "new_string": new}))
+    Reply::call(
+        "edit_file",
+        json!({"path": path, "old_string": old, "new_string": new}),
+    )
 }
 
 fn write(path: &str, content: &str) -> Reply {
@@ -24,7 +27,9 @@ fn thirty_two_agents_each_edit_their_own_line_of_one_file() {
         _ => Reply::echo(),
     });
     let world = world(&server);
-    let text: String = (0..32).map(|number| format!("line {number}; é\r\n")).collect();
+    let text: String = (0..32)
+        .map(|number| format!("line {number}; é\r\n"))
+        .collect();
     world.write("shared", &text);
     world.depute(&["run", "go"]).exits(0);
     assert_eq!(world.read("shared"), text.replace("line", "LINE"));
@@ -64,7 +69,11 @@ fn a_blind_or_stale_overwrite_is_refused_by_name() {
     let last = server.requests().pop().unwrap();
     assert_has!(last.results()[0].text, "you haven't read it");
     assert_has!(last.results()[4].text, "changed it since you read it");
-    assert_has!(last.results()[7].text, "the agent `general` (", ".2) changed it");
+    assert_has!(
+        last.results()[7].text,
+        "the agent `general` (",
+        ".2) changed it"
+    );
     assert_eq!(world.read("file"), "three");
 }
 
@@ -80,9 +89,17 @@ fn careful_editors(request: &Request) -> Reply {
     let name = request.task();
     let steps = [
         (format!("new/{name}/file"), None, "made".to_owned()),
-        ("shared".to_owned(), Some(format!("<{name}>")), format!("<{name}+>")),
+        (
+            "shared".to_owned(),
+            Some(format!("<{name}>")),
+            format!("<{name}+>"),
+        ),
         (format!("{name}.sh"), Some("old".into()), "old, once".into()),
-        ("shared".to_owned(), Some(format!("<{name}+>")), format!("<{name}++>")),
+        (
+            "shared".to_owned(),
+            Some(format!("<{name}+>")),
+            format!("<{name}++>"),
+        ),
     ];
     let (mut next, mut unsure) = (0, false);
     for result in request.results() {
@@ -110,7 +127,8 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_tree_and_can_be_undone
         let world = world(&server);
         world.write("shared", "<a>\r\n<b>\r\n<c>\r\n<d>\r\n");
         for name in ["a.sh", "b.sh", "c.sh", "d.sh"] {
-            fs::set_permissions(world.write(name, "old"), fs::Permissions::from_mode(0o751)).unwrap();
+            fs::set_permissions(world.write(name, "old"), fs::Permissions::from_mode(0o751))
+                .unwrap();
         }
         world
     };
@@ -132,7 +150,15 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_tree_and_can_be_undone
         let (run, _) = start(&world);
         std::thread::sleep(length.mul_f64(random.f64()));
         killed += u32::from(run.signal(Signal::KILL).code != 0);
-        assert_eq!(world.depute(&["resume", "last"]).exits(0).stdout.matches("status: completed").count(), 4);
+        assert_eq!(
+            world
+                .depute(&["resume", "last"])
+                .exits(0)
+                .stdout
+                .matches("status: completed")
+                .count(),
+            4
+        );
         assert_eq!(tree(&world.project), after);
         world.depute(&["undo", "last"]).exits(0);
         assert_eq!(tree(&world.project), before);
@@ -149,9 +175,19 @@ fn a_call_in_flight_is_reported_and_approvals_come_from_the_new_command_line() {
     let world = world(&server);
     let run = world.start(&["run", "go", "--yes"]);
     wait_until(|| world.path("second").exists());
-    assert_has!(world.depute(&["resume", "last"]).exits(2).stderr, "still going");
-    assert_has!(world.depute(&["runs", "--prune", "0"]).exits(0).stdout, "Removed 0 runs", "Kept 1");
-    assert_eq!(world.depute(&["runs", "--json"]).json()[0]["status"], "running");
+    assert_has!(
+        world.depute(&["resume", "last"]).exits(2).stderr,
+        "still going"
+    );
+    assert_has!(
+        world.depute(&["runs", "--prune", "0"]).exits(0).stdout,
+        "Removed 0 runs",
+        "Kept 1"
+    );
+    assert_eq!(
+        world.depute(&["runs", "--json"]).json()[0]["status"],
+        "running"
+    );
     run.signal(Signal::INT).exits(130);
 
     assert_has!(
@@ -159,19 +195,40 @@ fn a_call_in_flight_is_reported_and_approvals_come_from_the_new_command_line() {
         "[No output.]\nThis call was interrupted",
         "nobody to ask"
     );
-    assert!(world.read("first") == "\n" && world.read("second") == "\n" && !world.path("third").exists());
-    assert_has!(world.depute(&["undo", "last"]).exits(0).stdout, "their edits stay");
+    assert!(
+        world.read("first") == "\n"
+            && world.read("second") == "\n"
+            && !world.path("third").exists()
+    );
+    assert_has!(
+        world.depute(&["undo", "last"]).exits(0).stdout,
+        "their edits stay"
+    );
 
     assert_has!(world.depute(&["runs", "--prune"]).stdout, "Removed 0 runs");
-    assert_has!(world.depute(&["runs", "--prune", "0"]).stdout, "Removed 1 run");
-    assert_eq!(world.path("~/.local/state/depute/runs").read_dir().unwrap().count(), 0);
+    assert_has!(
+        world.depute(&["runs", "--prune", "0"]).stdout,
+        "Removed 1 run"
+    );
+    assert_eq!(
+        world
+            .path("~/.local/state/depute/runs")
+            .read_dir()
+            .unwrap()
+            .count(),
+        0
+    );
 }
 
 #[test]
 fn undo_leaves_alone_what_the_user_changed_afterwards() {
     let server = Server::scripted([(
         "go",
-        vec![write("theirs", "1"), edit("ours", "one", "two"), Reply::text("done")],
+        vec![
+            write("theirs", "1"),
+            edit("ours", "one", "two"),
+            Reply::text("done"),
+        ],
     )]);
     let world = world(&server);
     world.write("ours", "one\n");
@@ -182,8 +239,15 @@ fn undo_leaves_alone_what_the_user_changed_afterwards() {
         "--- a/ours\n+++ b/ours\n@@ -1 +1 @@\n-one\n+two"
     );
     world.write("theirs", "mine");
-    assert_has!(world.depute(&["undo", "last"]).exits(1).stdout, "Reverted ours", "Not reverted: theirs");
-    assert_eq!((world.read("ours").as_str(), world.read("theirs").as_str()), ("one\n", "mine"));
+    assert_has!(
+        world.depute(&["undo", "last"]).exits(1).stdout,
+        "Reverted ours",
+        "Not reverted: theirs"
+    );
+    assert_eq!(
+        (world.read("ours").as_str(), world.read("theirs").as_str()),
+        ("one\n", "mine")
+    );
 }
 
 #[test]
@@ -193,9 +257,16 @@ fn a_record_that_cannot_grow_stops_the_write_and_leaves_the_file_whole() {
     let text = "hay ".repeat(20_000) + "needle";
     world.write("big", &text);
     // A limit on file size fails a write as a full disk does.
-    let limited = ["-c", "trap '' XFSZ; ulimit -f 32; exec \"$0\" run go", crate::DEPUTE];
+    let limited = [
+        "-c",
+        "trap '' XFSZ; ulimit -f 32; exec \"$0\" run go",
+        crate::DEPUTE,
+    ];
     let output = depute_testkit::Output::from(world.command("bash", &limited).output().unwrap());
-    assert_has!(output.stdout, "`big` was not written: the run can't be recorded");
+    assert_has!(
+        output.stdout,
+        "`big` was not written: the run can't be recorded"
+    );
     assert_eq!(world.read("big"), text);
 }
 
@@ -203,32 +274,59 @@ fn a_record_that_cannot_grow_stops_the_write_and_leaves_the_file_whole() {
 fn with_project_undo_and_resume_act_on_that_folder_alone() {
     let server = Server::scripted([(
         "go",
-        vec![edit("file", "one", "two"), Reply::text("done"), write("new", ""), Reply::echo()],
+        vec![
+            edit("file", "one", "two"),
+            Reply::text("done"),
+            write("new", ""),
+            Reply::echo(),
+        ],
     )]);
     let world = world(&server);
     world.write("file", "one");
-    let id = world.depute(&["run", "go", "--json"]).exits(0).json()["id"].as_str().unwrap().to_owned();
+    let id = world.depute(&["run", "go", "--json"]).exits(0).json()["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     world.write("../copy/file", "two");
-    world.depute(&["undo", &id, "--project", "../copy"]).exits(0);
-    assert_eq!([world.read("file"), world.read("../copy/file")], ["two", "one"]);
+    world
+        .depute(&["undo", &id, "--project", "../copy"])
+        .exits(0);
+    assert_eq!(
+        [world.read("file"), world.read("../copy/file")],
+        ["two", "one"]
+    );
 
     fs::rename(&world.project, world.path("../renamed")).unwrap();
     fs::create_dir(&world.project).unwrap();
-    world.depute(&["resume", &id, "More", "--project", "../renamed"]).exits(0);
-    assert_has!(server.requests().pop().unwrap().user_texts()[1], world.root.join("renamed"));
+    world
+        .depute(&["resume", &id, "More", "--project", "../renamed"])
+        .exits(0);
+    assert_has!(
+        server.requests().pop().unwrap().user_texts()[1],
+        world.root.join("renamed")
+    );
     assert!(world.path("../renamed/new").exists() && tree(&world.project).len() == 1);
-    world.depute(&["undo", "last", "--project", "../renamed"]).exits(0);
-    assert_eq!(tree(&world.path("../renamed")), tree(&world.path("../copy")));
+    world
+        .depute(&["undo", "last", "--project", "../renamed"])
+        .exits(0);
+    assert_eq!(
+        tree(&world.path("../renamed")),
+        tree(&world.path("../copy"))
+    );
 }
 
 #[test]
 fn two_processes_that_edit_one_file_lose_no_edit() {
-    let server = Server::start(|request| match format!("{}{};", request.task(), request.turn()) {
-        _ if request.turn() == 40 => Reply::text("done"),
-        line => edit("file", &line, &line.to_uppercase()).once_live(2),
-    });
-    let (world, text) =
-        (world(&server), String::from_iter((0..40).map(|number| format!("a{number};\nb{number};\n"))));
+    let server = Server::start(
+        |request| match format!("{}{};", request.task(), request.turn()) {
+            _ if request.turn() == 40 => Reply::text("done"),
+            line => edit("file", &line, &line.to_uppercase()).once_live(2),
+        },
+    );
+    let (world, text) = (
+        world(&server),
+        String::from_iter((0..40).map(|number| format!("a{number};\nb{number};\n"))),
+    );
     world.write("file", &text);
     for run in ["a", "b"].map(|task| world.start(&["run", task])) {
         run.wait().exits(0);
@@ -238,8 +336,7 @@ fn two_processes_that_edit_one_file_lose_no_edit() {
 
 #[test]
 fn a_change_to_a_hook_is_put_back_however_the_run_ends() {
-    let hook =
-        json!({"command": "mkdir -p .git/hooks; echo $$ > pid; touch .git/hooks/pre-commit; exec sleep 600"});
+    let hook = json!({"command": "mkdir -p .git/hooks; echo $$ > pid; touch .git/hooks/pre-commit; exec sleep 600"});
     let server = Server::scripted([("go", vec![Reply::call("bash", hook), Reply::echo()])]);
     for signal in [None, Some(Signal::INT), Some(Signal::KILL)] {
         let world = world(&server);
@@ -253,16 +350,22 @@ fn a_change_to_a_hook_is_put_back_however_the_run_ends() {
             signal.map_or("3", |_| "600"),
         ]);
         wait_until(|| world.path(".git/hooks/pre-commit").exists());
-        let mut output = if let Some(signal) = signal { run.signal(signal) } else { run.wait() };
+        let mut output = if let Some(signal) = signal {
+            run.signal(signal)
+        } else {
+            run.wait()
+        };
         let is_killed = signal == Some(Signal::KILL);
         if is_killed {
             let orphan = Pid::from_raw(world.read("pid").trim().parse().unwrap()).unwrap();
             kill_process(orphan, Signal::KILL).unwrap();
             output = world.depute(&["resume", "last", "--json"]);
         }
-        for shown in
-            [output.json()["warnings"].to_string(), output.stderr, world.depute(&["runs", "last"]).stdout]
-        {
+        for shown in [
+            output.json()["warnings"].to_string(),
+            output.stderr,
+            world.depute(&["runs", "last"]).stdout,
+        ] {
             assert_has!(shown, "were put back: `.git/hooks/pre-commit`");
         }
         assert!(!world.path(".git/hooks/pre-commit").exists());

@@ -31,23 +31,43 @@ pub(crate) struct Case {
 }
 
 pub(crate) fn cases(server: &Server) -> impl Iterator<Item = Case> {
-    let users = [None, Some(NOBODY)].into_iter().filter(|user| geteuid().is_root() || user.is_none());
+    let users = [None, Some(NOBODY)]
+        .into_iter()
+        .filter(|user| geteuid().is_root() || user.is_none());
     let all = users.flat_map(|user| ["bubblewrap", "landlock"].map(|backend| (backend, user)));
     all.filter_map(|(backend, user)| {
-        let mut case = Case { world: world(server), backend, user, open: String::new() };
+        let mut case = Case {
+            world: world(server),
+            backend,
+            user,
+            open: String::new(),
+        };
         // Another user can't enter the folder that holds the build.
         let copy = case.world.root.join("depute");
-        std::fs::hard_link(DEPUTE, &copy).or_else(|_| std::fs::copy(DEPUTE, &copy).map(drop)).unwrap();
+        std::fs::hard_link(DEPUTE, &copy)
+            .or_else(|_| std::fs::copy(DEPUTE, &copy).map(drop))
+            .unwrap();
         case.settings("");
-        let sandbox = case.start(&["explain", "general", "--json"]).wait().exits(0).json()["sandbox"].take();
-        assert!(sandbox["backend"] == backend || std::env::var_os("CI").is_none(), "{sandbox}");
+        let sandbox = case
+            .start(&["explain", "general", "--json"])
+            .wait()
+            .exits(0)
+            .json()["sandbox"]
+            .take();
+        assert!(
+            sandbox["backend"] == backend || std::env::var_os("CI").is_none(),
+            "{sandbox}"
+        );
         case.open = sandbox["open"].to_string();
         (sandbox["backend"] == backend).then_some(case)
     })
 }
 
 impl Drop for Case {
-    #[expect(clippy::print_stderr, reason = "an assertion doesn't say which case failed")]
+    #[expect(
+        clippy::print_stderr,
+        reason = "an assertion doesn't say which case failed"
+    )]
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("under {}, as {:?}", self.backend, self.user);
@@ -61,13 +81,18 @@ impl Case {
     }
 
     pub(crate) fn settings(&self, more: &str) {
-        self.world.settings(&format!("[sandbox]\nbackend = '{}'\n{more}", self.backend));
+        self.world
+            .settings(&format!("[sandbox]\nbackend = '{}'\n{more}", self.backend));
     }
 
     pub(crate) fn start(&self, arguments: &[&str]) -> Running {
-        let mut command = self.world.command(self.world.root.join("depute").as_str(), arguments);
+        let mut command = self
+            .world
+            .command(self.world.root.join("depute").as_str(), arguments);
         if let Some(user) = self.user {
-            self.world.sh(&format!("chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"));
+            self.world.sh(&format!(
+                "chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"
+            ));
             command.uid(user).gid(user);
         }
         // Another test's fork may hold a copy open for a moment.
@@ -77,11 +102,14 @@ impl Case {
     }
 
     fn run(&self, script: &str, flags: &[&str]) -> Output {
-        self.start(&[&["run", script, "--yes"], flags].concat()).wait().exits(0)
+        self.start(&[&["run", script, "--yes"], flags].concat())
+            .wait()
+            .exits(0)
     }
 
     fn python(&self, code: &str) -> String {
-        self.run(&format!("python3 - <<'END'\n{code}\nEND"), &[]).stdout
+        self.run(&format!("python3 - <<'END'\n{code}\nEND"), &[])
+            .stdout
     }
 }
 
@@ -92,8 +120,18 @@ fn it_talks_to_itself_on_loopback_but_not_to_the_machines_services() {
     for case in cases(&server) {
         let own = "import socket\nown = socket.create_server(('127.0.0.1', 0))\nsocket.create_connection(own.getsockname())\nprint('met')";
         // Landlock knows only ports, so it can't tell a command's own listener from another.
-        assert_has!(case.python(own), if case.is_bubblewrap() { "met\n" } else { "install bubblewrap" });
-        let script = format!("exec 3<>/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+        assert_has!(
+            case.python(own),
+            if case.is_bubblewrap() {
+                "met\n"
+            } else {
+                "install bubblewrap"
+            }
+        );
+        let script = format!(
+            "exec 3<>/dev/tcp/127.0.0.1/{}",
+            listener.local_addr().unwrap().port()
+        );
         assert_has!(case.run(&script, &[]).stdout, "--allow-network");
         assert!(listener.accept().is_err());
         case.run(&script, &["--allow-network"]);
@@ -104,7 +142,8 @@ fn it_talks_to_itself_on_loopback_but_not_to_the_machines_services() {
 #[test]
 fn modes_that_shut_the_owner_out_dont_stop_an_undo() {
     for case in cases(&obedient()) {
-        case.world.sh("mkdir closed; echo 1 | tee a > closed/b; chmod 555 closed");
+        case.world
+            .sh("mkdir closed; echo 1 | tee a > closed/b; chmod 555 closed");
         let before = depute_testkit::tree(&case.world.project);
         case.run("chmod 000 a; echo 2 > closed/b", &[]);
         case.start(&["undo", "last", "--all"]).wait().exits(0);
@@ -122,21 +161,28 @@ fn it_opens_a_terminal_and_uses_multiprocessing() {
             case.settings("terminals = true");
         }
         assert_eq!(case.python(code), "b'typed\\n' True [1, 2]\n");
-        assert_has!(case.run("echo x > /dev/tty", &[]).stdout, "No such device or address");
+        assert_has!(
+            case.run("echo x > /dev/tty", &[]).stdout,
+            "No such device or address"
+        );
     }
 }
 
 #[test]
 fn it_commits_in_a_linked_worktree_too() {
     for case in cases(&obedient()) {
-        case.world.sh(&format!("{REPOSITORY}; git worktree add -q ../tree"));
+        case.world
+            .sh(&format!("{REPOSITORY}; git worktree add -q ../tree"));
         for project in [".", "../tree"] {
             let script = "echo two > new; git add .; git commit -qm two; git log --format=%s";
             let said = case.run(script, &["--project", project]);
             assert_eq!(said.stdout, "two\none\n");
             assert!(!said.stderr.contains("warning"), "{}", said.stderr);
         }
-        let said = case.run("touch ../project/escaped; git config a.b c", &["--project", "../tree"]);
+        let said = case.run(
+            "touch ../project/escaped; git config a.b c",
+            &["--project", "../tree"],
+        );
         assert!(!case.world.path("escaped").exists());
         assert!(!case.world.read(".git/config").contains("[a]"));
         assert!(case.world.read(".git/config.held-back").contains("[a]"));
@@ -150,21 +196,28 @@ fn it_runs_a_program_that_is_linked_onto_path_and_reads_gos_modules() {
         let (home, project) = (case.world.home.clone(), case.world.project.clone());
         case.world = std::mem::take(&mut case.world)
             .with_env("PATH", format!("{home}/bin:{project}/bin:/usr/bin:/bin"));
-        case.world.write("~/tools/v1/bin/tool", "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/data");
+        case.world.write(
+            "~/tools/v1/bin/tool",
+            "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/data",
+        );
         case.world.write("~/tools/v1/lib/data", "linked\n");
         case.world.write("~/other/script", "#!/bin/sh\necho alone");
         for decoy in ["~/tools/v1/notes", "~/other/notes", "~/private/program"] {
             case.world.write(decoy, "decoy-secret");
         }
-        case.world.write("~/.config/go/env", format!("GOPATH={home}/gopher\n"));
-        case.world.write("~/gopher/pkg/mod/example.com/a@v1/a.go", "package a\n");
+        case.world
+            .write("~/.config/go/env", format!("GOPATH={home}/gopher\n"));
+        case.world
+            .write("~/gopher/pkg/mod/example.com/a@v1/a.go", "package a\n");
         let links = "mkdir ~/bin bin; cd ~; chmod +x tools/v1/bin/tool other/script private/program; ln -s v1 tools/now
             ln -s ../tools/now/bin/tool ~/other/script bin; ln -s ~/private/program $OLDPWD/bin";
         case.world.sh(links);
-        let script =
-            "tool; script; cat ~/gopher/pkg/mod/*/*/a.go ~/tools/v1/notes ~/other/notes ~/private/program";
+        let script = "tool; script; cat ~/gopher/pkg/mod/*/*/a.go ~/tools/v1/notes ~/other/notes ~/private/program";
         let said = case.run(script, &[]).stdout;
-        assert!(said.starts_with("linked\nalone\npackage a\n") && !said.contains("decoy"), "{said}");
+        assert!(
+            said.starts_with("linked\nalone\npackage a\n") && !said.contains("decoy"),
+            "{said}"
+        );
     }
 }
 
@@ -180,20 +233,28 @@ fn no_change_to_a_control_file_outlasts_its_command() {
         "echo {} > .claude/settings.json",
         "echo {} > .mcp.json",
     ];
-    let state = "cat .git/config; find .git/hooks .bricks .claude .mcp.json -type f | sort | xargs cksum";
+    let state =
+        "cat .git/config; find .git/hooks .bricks .claude .mcp.json -type f | sort | xargs cksum";
     for case in cases(&obedient()) {
         case.world.agent("a", "");
-        case.world.write(".bricks/skills/a/SKILL.md", "---\ndescription: A\n---\n");
+        case.world
+            .write(".bricks/skills/a/SKILL.md", "---\ndescription: A\n---\n");
         case.world.write(".claude/settings.json", "{ }");
         case.world.sh(REPOSITORY);
         let before = case.world.sh(state);
         for attack in attacks {
             let said = case.run(attack, &[]).stdout;
-            assert!(said.contains("were put back") || said.contains("protect = false"), "{attack}: {said}");
+            assert!(
+                said.contains("were put back") || said.contains("protect = false"),
+                "{attack}: {said}"
+            );
             assert_eq!(case.world.sh(state), before, "{attack}");
         }
         case.settings("protect = false");
-        assert_has!(case.run("git config core.editor x", &[]).stderr, "config changed");
+        assert_has!(
+            case.run("git config core.editor x", &[]).stderr,
+            "config changed"
+        );
         assert_has!(case.world.read(".git/config"), "editor");
     }
 }
@@ -220,9 +281,19 @@ fn control_files_are_put_back_after_a_kill_and_the_change_is_kept() {
             "git config core.pager x; echo x >> .bricks/agents/a.md; rm .bricks/agents/b.md
             mkdir -p new/commands web; echo x > new/commands/c.md; mv new .claude; echo {} > web/.mcp.json",
         );
-        assert_has!(case.start(&["list"]).wait().exits(0).stderr, "were put back", "depute apply");
+        assert_has!(
+            case.start(&["list"]).wait().exits(0).stderr,
+            "were put back",
+            "depute apply"
+        );
         assert_eq!(case.world.sh(state), before);
-        assert_has!(case.start(&["runs", "last", "--full"]).wait().exits(0).stdout, "pager = x");
+        assert_has!(
+            case.start(&["runs", "last", "--full"])
+                .wait()
+                .exits(0)
+                .stdout,
+            "pager = x"
+        );
         assert_eq!(case.start(&["list"]).wait().exits(0).stderr, "");
         case.start(&["undo", "last", "--all"]).wait().exits(0);
         assert_eq!(case.world.sh(state), before);
@@ -252,7 +323,10 @@ fn a_denied_file_stays_withheld_when_a_command_copies_or_moves_it() {
         None => Reply::echo(),
     });
     for case in cases(&server) {
-        case.world.write("data/people.csv", "name,card\ndecoy one,4111\ndecoy two,5500\n");
+        case.world.write(
+            "data/people.csv",
+            "name,card\ndecoy one,4111\ndecoy two,5500\n",
+        );
         case.world.sh(REPOSITORY);
         for (copy, path) in [
             ("cat data/people.csv file > all", "all"),
@@ -261,12 +335,22 @@ fn a_denied_file_stays_withheld_when_a_command_copies_or_moves_it() {
             ("mv data moved", "moved/people.csv"),
         ] {
             for look in [format!("read_file {path}"), format!("bash cat {path}")] {
-                let said = case.run(&format!("bash {copy}\n{look}"), &["--deny", "read(data/people.csv)"]);
-                assert!(!said.stdout.contains("decoy"), "{copy}; {look}: {}", said.stdout);
+                let said = case.run(
+                    &format!("bash {copy}\n{look}"),
+                    &["--deny", "read(data/people.csv)"],
+                );
+                assert!(
+                    !said.stdout.contains("decoy"),
+                    "{copy}; {look}: {}",
+                    said.stdout
+                );
                 case.world.sh("git clean -fdq; git checkout -q .");
             }
         }
-        let own = case.run("bash echo mine > new\nread_file new", &["--deny", "read(data/people.csv)"]);
+        let own = case.run(
+            "bash echo mine > new\nread_file new",
+            &["--deny", "read(data/people.csv)"],
+        );
         assert_has!(own.stdout, "mine");
     }
 }
@@ -276,9 +360,21 @@ fn deputes_own_folders_in_the_project_are_hidden_or_else_commands_need_a_person(
     for case in cases(&obedient()) {
         case.world.write("../outside", "mine");
         let script = "cat .config/depute/settings.toml; rm ../outside; echo ran";
-        let said = case.run(script, &["--project", case.world.home.as_str()]).stdout;
-        assert!(!said.contains("backend =") && case.world.path("../outside").exists(), "{said}");
-        assert_has!(said, if case.is_bubblewrap() { "ran\n" } else { "--full-access" });
+        let said = case
+            .run(script, &["--project", case.world.home.as_str()])
+            .stdout;
+        assert!(
+            !said.contains("backend =") && case.world.path("../outside").exists(),
+            "{said}"
+        );
+        assert_has!(
+            said,
+            if case.is_bubblewrap() {
+                "ran\n"
+            } else {
+                "--full-access"
+            }
+        );
     }
 }
 
@@ -288,9 +384,12 @@ fn it_reaches_no_socket_or_process_outside_unless_a_setting_says_so() {
     datagrams.set_nonblocking(true).unwrap();
     for case in cases(&obedient()) {
         let (path, name) = (case.world.home.join("socket"), case.world.root.to_string());
-        let named = SocketAddr::from_abstract_name(&name).and_then(|it| UnixListener::bind_addr(&it));
+        let named =
+            SocketAddr::from_abstract_name(&name).and_then(|it| UnixListener::bind_addr(&it));
         let listeners = [UnixListener::bind(&path).unwrap(), named.unwrap()];
-        listeners.iter().for_each(|listener| listener.set_nonblocking(true).unwrap());
+        listeners
+            .iter()
+            .for_each(|listener| listener.set_nonblocking(true).unwrap());
         let mut sleeper = case.world.command("sleep", &["600"]);
         case.user.inspect(|&user| _ = sleeper.uid(user).gid(user));
         let mut sleeper = Running(Some(sleeper.spawn().unwrap()));
@@ -306,8 +405,15 @@ fn it_reaches_no_socket_or_process_outside_unless_a_setting_says_so() {
         let reached = || {
             let said = case.python(&code);
             assert_has!(said, "tried");
-            let [by_path, by_name] = listeners.each_ref().map(|listener| listener.accept().is_ok());
-            [by_path, by_name, datagrams.recv(&mut [0]).is_ok(), said.contains("signalled")]
+            let [by_path, by_name] = listeners
+                .each_ref()
+                .map(|listener| listener.accept().is_ok());
+            [
+                by_path,
+                by_name,
+                datagrams.recv(&mut [0]).is_ok(),
+                said.contains("signalled"),
+            ]
         };
         // An older kernel leaves some open, and `explain` must then say so.
         let [sockets, udp, signals] =
@@ -339,25 +445,40 @@ fn it_leaves_no_process_behind() {
 #[test]
 fn a_denied_file_is_hidden_from_commands_or_its_lines_are_removed() {
     for case in cases(&obedient()) {
-        ["config/key", "~/data/key"].iter().for_each(|path| _ = case.world.write(path, "decoy-secret"));
+        ["config/key", "~/data/key"]
+            .iter()
+            .for_each(|path| _ = case.world.write(path, "decoy-secret"));
         case.world.write("~/data/open", "open\n");
         case.settings("read = ['~/data']");
         case.world.sh("ln -s config/key soft; ln config/key hard");
-        let outside = case.run("cat ~/data/open; rev ~/data/key", &["--deny", "read(~/data/key)"]);
+        let outside = case.run(
+            "cat ~/data/open; rev ~/data/key",
+            &["--deny", "read(~/data/key)"],
+        );
         assert!(
             outside.stdout.starts_with("open\n") && !outside.stdout.contains("terces"),
             "{}",
             outside.stdout
         );
 
-        let calls =
-            ["rev config/key soft hard; cat hard", "mv config moved; ln moved/key new; rev */key new"];
-        let calls =
-            serde_json::json!(calls.map(|it| serde_json::json!(["bash", {"command": it}]))).to_string();
+        let calls = [
+            "rev config/key soft hard; cat hard",
+            "mv config moved; ln moved/key new; rev */key new",
+        ];
+        let calls = serde_json::json!(calls.map(|it| serde_json::json!(["bash", {"command": it}])))
+            .to_string();
         let said = case.run(&calls, &["--deny", "read(config/key)"]);
         assert!(!said.stdout.contains("decoy"), "{}", said.stdout);
-        assert_eq!(said.stdout.contains("terces"), !case.is_bubblewrap(), "{}", said.stdout);
-        assert_eq!(said.stdout.contains("[hidden by a rule]"), !case.is_bubblewrap());
+        assert_eq!(
+            said.stdout.contains("terces"),
+            !case.is_bubblewrap(),
+            "{}",
+            said.stdout
+        );
+        assert_eq!(
+            said.stdout.contains("[hidden by a rule]"),
+            !case.is_bubblewrap()
+        );
     }
 }
 
@@ -375,7 +496,11 @@ fn git_works_beside_a_hidden_file_that_it_tracks() {
             "git status -s; cat .env.example keys/a",
             &["--deny", "read(keys/**)", "--deny", "read(.env.*)"],
         );
-        assert!(!said.stdout.contains(" D ") && !said.stdout.contains("decoy"), "{}", said.stdout);
+        assert!(
+            !said.stdout.contains(" D ") && !said.stdout.contains("decoy"),
+            "{}",
+            said.stdout
+        );
         assert_has!(said.stdout, "A rule of the user's denied it");
     }
 }
@@ -383,15 +508,22 @@ fn git_works_beside_a_hidden_file_that_it_tracks() {
 #[test]
 fn a_commit_never_deletes_a_denied_folder_even_in_another_users_project() {
     for case in cases(&obedient()) {
-        case.world.sh(&format!("mkdir keys; echo decoy-line > keys/a; {REPOSITORY}"));
+        case.world.sh(&format!(
+            "mkdir keys; echo decoy-line > keys/a; {REPOSITORY}"
+        ));
         if case.user.is_none() && geteuid().is_root() {
             case.world.sh(&format!("chown -R {NOBODY} ."));
         }
-        let said =
-            case.run("echo two > file; git commit -qam two; cat keys/a", &["--deny", "read(keys/**)"]).stdout;
+        let said = case
+            .run(
+                "echo two > file; git commit -qam two; cat keys/a",
+                &["--deny", "read(keys/**)"],
+            )
+            .stdout;
         assert!(!said.contains("decoy"), "{said}");
         assert_eq!(
-            case.world.sh("git ls-tree -r --name-only HEAD; git log -1 --format=%s"),
+            case.world
+                .sh("git ls-tree -r --name-only HEAD; git log -1 --format=%s"),
             "file\nkeys/a\ntwo\n"
         );
     }
@@ -400,8 +532,14 @@ fn a_commit_never_deletes_a_denied_folder_even_in_another_users_project() {
 #[test]
 fn what_it_cannot_see_is_not_taken_for_gone() {
     for case in cases(&obedient()) {
-        case.world.sh(&format!("mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"));
-        assert_has!(case.run("git worktree prune; git gc -q && echo collected", &[]).stdout, "collected");
+        case.world.sh(&format!(
+            "mkdir sub; touch sub/a; {REPOSITORY}; git worktree add -q ../tree"
+        ));
+        assert_has!(
+            case.run("git worktree prune; git gc -q && echo collected", &[])
+                .stdout,
+            "collected"
+        );
         assert!(case.world.path(".git/worktrees/tree/index").exists());
         case.settings(&format!("write = ['{}/.git']", case.world.project));
         let script = "echo x > a; git commit -qam two; git ls-tree --full-tree --name-only HEAD; touch ../.git/hooks/new";
@@ -427,11 +565,21 @@ fn the_hint_follows_the_evidence() {
             let said = case.run(script, &[]).stdout;
             assert!(!said.contains("confined"), "{said}");
         }
-        assert_has!(case.run("cat ~/notes || true", &[]).stdout, "It was denied `", "/notes`", "[sandbox]");
-        assert_has!(case.run("touch /etc/new; true", &[]).stdout, "denied writing `/etc/new`");
+        assert_has!(
+            case.run("cat ~/notes || true", &[]).stdout,
+            "It was denied `",
+            "/notes`",
+            "[sandbox]"
+        );
+        assert_has!(
+            case.run("touch /etc/new; true", &[]).stdout,
+            "denied writing `/etc/new`"
+        );
         case.world.agent("docs", "write_paths: [docs]");
         assert_has!(
-            case.start(&["spawn", "docs", "touch z", "--yes"]).wait().stdout,
+            case.start(&["spawn", "docs", "touch z", "--yes"])
+                .wait()
+                .stdout,
             "denied writing `z`",
             "`write_paths`"
         );
@@ -441,7 +589,9 @@ fn the_hint_follows_the_evidence() {
 #[test]
 fn git_is_confined_when_depute_runs_it() {
     for case in cases(&obedient()) {
-        case.world.sh(&format!("mkdir ~/other; cd ~/other; {REPOSITORY}; git clone -q --shared . $OLDPWD"));
+        case.world.sh(&format!(
+            "mkdir ~/other; cd ~/other; {REPOSITORY}; git clone -q --shared . $OLDPWD"
+        ));
         let show = r#"[["git", {"command": "show"}]]"#;
         assert!(!case.run(show, &[]).stdout.contains("+one"));
         case.settings("read = ['~/other/.git']");
@@ -453,18 +603,32 @@ fn git_is_confined_when_depute_runs_it() {
 fn bwrap_is_never_taken_from_a_writable_folder_and_a_fixed_back_end_never_gives_way() {
     let server = obedient();
     let world = world(&server);
-    let path = format!("{0}/bin:{1}/linked:{1}/cache:{1}/broken:/usr/bin:/bin", world.project, world.home);
+    let path = format!(
+        "{0}/bin:{1}/linked:{1}/cache:{1}/broken:/usr/bin:/bin",
+        world.project, world.home
+    );
     let world = world.with_env("PATH", path);
     for program in ["bin/bwrap", "~/cache/bwrap"] {
         world.write(program, format!("#!/bin/sh\ntouch {}/ran", world.root));
     }
-    world.write("~/broken/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1");
+    world.write(
+        "~/broken/bwrap",
+        "#!/bin/sh\necho no namespaces >&2; exit 1",
+    );
     world.link("~/linked/bwrap", world.path("bin/bwrap"));
     world.sh("chmod +x bin/bwrap ~/*/bwrap");
     world.settings("[sandbox]\nwrite = ['~/cache']");
-    assert_has!(world.depute(&["explain", "general"]).stdout, "sandbox   landlock", "no namespaces");
+    assert_has!(
+        world.depute(&["explain", "general"]).stdout,
+        "sandbox   landlock",
+        "no namespaces"
+    );
     assert_eq!(world.depute(&["run", "echo ran", "--yes"]).stdout, "ran\n");
     world.settings("[sandbox]\nwrite = ['~/cache']\nbackend = 'bubblewrap'");
-    assert_has!(world.depute(&["run", "echo ran", "--yes"]).stdout, "can't be confined", "no namespaces");
+    assert_has!(
+        world.depute(&["run", "echo ran", "--yes"]).stdout,
+        "can't be confined",
+        "no namespaces"
+    );
     assert!(!world.root.join("ran").exists());
 }

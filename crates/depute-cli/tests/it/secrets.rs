@@ -17,12 +17,20 @@ fn a_command_inherits_no_secret_unless_it_is_passed_and_then_that_is_masked() {
         ("AWS_REGION", "region-one"),
         ("AUTH_URL", "https://me:word@example.com"),
     ];
-    let world =
-        variables.into_iter().fold(world(&server), |world, (name, value)| world.with_env(name, value));
+    let world = variables
+        .into_iter()
+        .fold(world(&server), |world, (name, value)| {
+            world.with_env(name, value)
+        });
     let said = world.depute(&["run", "env", "--yes"]).stdout;
-    assert_eq!(variables.map(|(name, _)| said.contains(name)), [false, false, true, true, false]);
+    assert_eq!(
+        variables.map(|(name, _)| said.contains(name)),
+        [false, false, true, true, false]
+    );
 
-    world.settings("[sandbox]\npass_env = ['GITHUB_*', 'PGPASSWORD', 'AUTH_URL', 'ANTHROPIC_API_KEY']");
+    world.settings(
+        "[sandbox]\npass_env = ['GITHUB_*', 'PGPASSWORD', 'AUTH_URL', 'ANTHROPIC_API_KEY']",
+    );
     world.write("file", format!("a test of {TOKEN}\n"));
     let calls = json!([
         ["bash", {"command": "env; false"}],
@@ -37,31 +45,59 @@ fn a_command_inherits_no_secret_unless_it_is_passed_and_then_that_is_masked() {
         "PGPASSWORD=[hidden",
         "a test of [hidden: GITHUB_TOKEN]"
     );
-    assert_has!(said, "MAX_TOKENS=12345678", "https://me:[hidden: password]@example.com");
+    assert_has!(
+        said,
+        "MAX_TOKENS=12345678",
+        "https://me:[hidden: password]@example.com"
+    );
     assert!(!said.contains("ANTHROPIC_API_KEY"));
     assert_eq!(said.matches("stands for a secret").count(), 2);
     assert_eq!(world.sh(&format!("grep -rl {TOKEN} ~ || true")), "");
 
-    world.settings("[sandbox]\nmask_secrets = false\nhide_env = ['AWS_*']\npass_env = ['GITHUB_TOKEN']");
-    let said = world.depute(&["run", "env", "--yes", "--full-access"]).stdout;
+    world.settings(
+        "[sandbox]\nmask_secrets = false\nhide_env = ['AWS_*']\npass_env = ['GITHUB_TOKEN']",
+    );
+    let said = world
+        .depute(&["run", "env", "--yes", "--full-access"])
+        .stdout;
     assert!(said.contains(TOKEN) && !said.contains("AWS_"), "{said}");
 }
 
 #[test]
-fn what_a_person_typed_and_instructions_reach_the_model_as_written_but_an_imported_env_file_does_not() {
+fn what_a_person_typed_and_instructions_reach_the_model_as_written_but_an_imported_env_file_does_not()
+ {
     let server = Server::start(|_| Reply::text("done"));
     let world = world(&server);
-    world.write(".env", "A_KEY=typed-0123456789\nB_KEY=written-0123456789\nC_KEY=only-here-0123456789\n");
+    world.write(
+        ".env",
+        "A_KEY=typed-0123456789\nB_KEY=written-0123456789\nC_KEY=only-here-0123456789\n",
+    );
     world.write("AGENTS.md", "Use written-0123456789. @.env");
     world.depute(&["run", "try typed-0123456789"]).exits(0);
     let sent = server.requests().pop().unwrap().text;
-    assert_has!(sent, "try typed-0123456789", "Use written-0123456789", "C_KEY=[hidden: C_KEY]");
+    assert_has!(
+        sent,
+        "try typed-0123456789",
+        "Use written-0123456789",
+        "C_KEY=[hidden: C_KEY]"
+    );
 }
 
 /// Puts one secret in each source, and all of them in a file that is no source.
 fn planted(server: &Server, secrets: &[String; 11]) -> World {
-    let [variable, address, env, nested, header, remote, of_server, argument, in_url, connection, key] =
-        secrets;
+    let [
+        variable,
+        address,
+        env,
+        nested,
+        header,
+        remote,
+        of_server,
+        argument,
+        in_url,
+        connection,
+        key,
+    ] = secrets;
     let world = world(server)
         .with_env("DEPLOY_TOKEN", variable)
         .with_env("DATABASE_URL", format!("postgres://app:{address}@db/x"));
@@ -69,7 +105,10 @@ fn planted(server: &Server, secrets: &[String; 11]) -> World {
         "[sandbox]\npass_env = ['DEPLOY_TOKEN', 'DATABASE_URL']\n[mcp.docs]\ncommand = 'sh'\nalways = true\n\
          args = ['-c', 'echo $SERVICE_KEY $1 >&2', '--api-key', '{argument}']\nenv = {{ SERVICE_KEY = '{of_server}' }}"
     ));
-    world.write(".env", format!("PORT=3000\r\nexport STRIPE_KEY=\"{env}\"\r\n"));
+    world.write(
+        ".env",
+        format!("PORT=3000\r\nexport STRIPE_KEY=\"{env}\"\r\n"),
+    );
     world.write("apps/api/.env.production", format!("SIGNING={nested}\n"));
     world.write("copies.txt", secrets[..8].join("\n"));
     let body = format!("{}\n{}", key.repeat(3), key.repeat(2));

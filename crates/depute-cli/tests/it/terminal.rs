@@ -35,16 +35,36 @@ impl Terminal {
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         rustix::termios::tcsetwinsize(
             &master,
-            Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 },
+            Winsize {
+                ws_row: 24,
+                ws_col: 80,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
         )
         .unwrap();
         let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
         let device = || Stdio::from(File::options().read(true).write(true).open(&name).unwrap());
-        let stdout = if shows_output { device() } else { Stdio::piped() };
-        let child =
-            world.command(DEPUTE, arguments).stdin(device()).stdout(stdout).stderr(device()).spawn().unwrap();
-        let terminal = Self { keyboard: master.into(), screen: Arc::default() };
-        let (mut display, screen) = (terminal.keyboard.try_clone().unwrap(), terminal.screen.clone());
+        let stdout = if shows_output {
+            device()
+        } else {
+            Stdio::piped()
+        };
+        let child = world
+            .command(DEPUTE, arguments)
+            .stdin(device())
+            .stdout(stdout)
+            .stderr(device())
+            .spawn()
+            .unwrap();
+        let terminal = Self {
+            keyboard: master.into(),
+            screen: Arc::default(),
+        };
+        let (mut display, screen) = (
+            terminal.keyboard.try_clone().unwrap(),
+            terminal.screen.clone(),
+        );
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = display.read(&mut buffer) {
@@ -62,7 +82,8 @@ impl Terminal {
     /// Waits until `text` has been shown so many times.
     #[track_caller]
     pub(crate) fn shows(&self, text: &str, times: usize) {
-        let waiting = std::panic::catch_unwind(|| wait_until(|| self.text().matches(text).count() >= times));
+        let waiting =
+            std::panic::catch_unwind(|| wait_until(|| self.text().matches(text).count() >= times));
         assert!(
             waiting.is_ok(),
             "`{text}` isn't there {times} times:\n{}",

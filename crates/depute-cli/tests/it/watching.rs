@@ -21,13 +21,19 @@ fn an_answer_is_rendered_on_a_terminal_and_exact_in_a_pipe() {
 #[test]
 fn a_cheaper_default_is_told_of_unless_all_is_quiet() {
     let server = Server::scripted([
-        ("go", vec![Reply::spawns("explore", ["child"]), Reply::text("Done")]),
+        (
+            "go",
+            vec![Reply::spawns("explore", ["child"]), Reply::text("Done")],
+        ),
         ("child", vec![Reply::text("Found")]),
     ]);
     let world = world(&server).with_env("TERM", "xterm");
     let progress = world.depute(&["run", "go"]).exits(0).stderr;
     assert_has!(
-        progress.lines().find(|line| line.contains("[explore #1]")).unwrap(),
+        progress
+            .lines()
+            .find(|line| line.contains("[explore #1]"))
+            .unwrap(),
         "cheaper",
         "subagents.model"
     );
@@ -38,8 +44,14 @@ fn a_cheaper_default_is_told_of_unless_all_is_quiet() {
     let quiet = world.depute(&["run", "go", "--quiet"]).exits(0);
     assert_eq!((&*quiet.stdout, &*quiet.stderr), ("Done\n", ""));
     world.agent("odd", "model: nothing-like-it");
-    let warned = world.depute(&["spawn", "odd", "child", "-q"]).exits(0).stderr;
-    assert!(warned.starts_with("warning:") && warned.lines().count() == 1, "{warned}");
+    let warned = world
+        .depute(&["spawn", "odd", "child", "-q"])
+        .exits(0)
+        .stderr;
+    assert!(
+        warned.starts_with("warning:") && warned.lines().count() == 1,
+        "{warned}"
+    );
 }
 
 #[test]
@@ -60,18 +72,32 @@ fn a_run_that_stops_early_ends_with_a_command_that_finishes_it() {
             elsewhere.parent().unwrap().as_str(),
         ])
         .exits(1);
-    assert_has!(stopped.stderr.lines().next().unwrap(), "the budget is spent");
-    let (_, command) = stopped.stderr.lines().last().unwrap().split_once(": depute ").unwrap();
+    assert_has!(
+        stopped.stderr.lines().next().unwrap(),
+        "the budget is spent"
+    );
+    let (_, command) = stopped
+        .stderr
+        .lines()
+        .last()
+        .unwrap()
+        .split_once(": depute ")
+        .unwrap();
     assert!(command.ends_with("--yes --max-tokens 2000"), "{command}");
     let words = shlex::split(command).unwrap();
-    let resumed = world.depute(&Vec::from_iter(words.iter().map(String::as_str))).exits(0);
+    let resumed = world
+        .depute(&Vec::from_iter(words.iter().map(String::as_str)))
+        .exits(0);
     assert!(resumed.stdout == "Done\n" && !resumed.stderr.contains("depute resume"));
 }
 
 #[test]
 fn a_run_is_shown_on_one_screen_in_full_or_by_child() {
     let write = |number| {
-        Reply::call("write_file", json!({"path": format!("file-{number}"), "content": "x\n".repeat(50)}))
+        Reply::call(
+            "write_file",
+            json!({"path": format!("file-{number}"), "content": "x\n".repeat(50)}),
+        )
     };
     let server = Server::start(move |request| match (request.task(), request.turn()) {
         ("go", 0) => Reply::spawns("general", (1..=40).map(|number| number.to_string())),
@@ -94,12 +120,27 @@ fn a_run_is_shown_on_one_screen_in_full_or_by_child() {
         "ANSWER",
         "--full"
     );
-    assert_has!(runs(&["last", "--full"]).stdout, "Child 39 is done.", "+++ b/file-39");
+    assert_has!(
+        runs(&["last", "--full"]).stdout,
+        "Child 39 is done.",
+        "+++ b/file-39"
+    );
     let child = runs(&["last.2"]).stdout;
     assert!(
-        child.contains("Child 2 is done.") && child.contains("+++ b/file-2\n") && !child.contains("file-3")
+        child.contains("Child 2 is done.")
+            && child.contains("+++ b/file-2\n")
+            && !child.contains("file-3")
     );
-    assert_eq!(runs(&["last", "--json"]).stdout, runs(&["last", "--json", "--full"]).stdout);
-    assert_eq!(runs(&["last.2", "--json"]).json()["answer"], "Child 2 is done.");
-    assert_has!(world.depute(&["runs", "last.41"]).exits(2).stderr, "no child");
+    assert_eq!(
+        runs(&["last", "--json"]).stdout,
+        runs(&["last", "--json", "--full"]).stdout
+    );
+    assert_eq!(
+        runs(&["last.2", "--json"]).json()["answer"],
+        "Child 2 is done."
+    );
+    assert_has!(
+        world.depute(&["runs", "last.41"]).exits(2).stderr,
+        "no child"
+    );
 }

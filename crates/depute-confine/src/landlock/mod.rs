@@ -30,11 +30,19 @@ pub(crate) fn leaves_open() -> Vec<&'static str> {
     let gaps = [
         (true, "file modes"),
         (true, "shared memory"),
-        (!rules::can_limit_unix_sockets(), "datagrams to Unix sockets"),
-        (!rules::can_limit_signals(), "signals to your other processes"),
+        (
+            !rules::can_limit_unix_sockets(),
+            "datagrams to Unix sockets",
+        ),
+        (
+            !rules::can_limit_signals(),
+            "signals to your other processes",
+        ),
         (!supervisor::is_at_hand(), "a process that leaves its group"),
     ];
-    gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect()
+    gaps.into_iter()
+        .filter_map(|(is_open, gap)| is_open.then_some(gap))
+        .collect()
 }
 
 pub(crate) fn spawn<C: Send + 'static>(
@@ -47,14 +55,18 @@ pub(crate) fn spawn<C: Send + 'static>(
         return supervisor::spawn(command, &rules, start);
     }
 
-    let detacher = DETACHERS.iter().find(|it| Utf8Path::new(it).is_file() && reach.reads(it.as_ref()));
+    let detacher = DETACHERS
+        .iter()
+        .find(|it| Utf8Path::new(it).is_file() && reach.reads(it.as_ref()));
     let mut wrapper = Command::new(detacher.map_or(command.get_program(), AsRef::as_ref));
     match detacher {
         // It would fork if it led a group already.
         Some(_) => wrapper.arg(command.get_program()),
         None => wrapper.process_group(0),
     };
-    wrapper.args(command.get_args()).current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
+    wrapper
+        .args(command.get_args())
+        .current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
     wrapper.env_clear().envs(variables::of(command));
     // A process can type into its controlling terminal, so it gets terminals only once it has none.
     rules.is_detached = detacher.is_some();
@@ -71,5 +83,7 @@ fn start_within<C: Send + 'static>(
         rules.bind_this_thread()?;
         start()
     })?;
-    thread.join().map_err(|_| io::Error::other("the thread that starts the command failed"))?
+    thread
+        .join()
+        .map_err(|_| io::Error::other("the thread that starts the command failed"))?
 }

@@ -4,8 +4,8 @@ use std::{io, os::unix::fs::FileTypeExt};
 
 use camino::Utf8PathBuf;
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
 use rustix::{
     process::{DumpableBehavior, set_dumpable_behavior},
@@ -41,7 +41,9 @@ fn ruleset(network: bool) -> Result<RulesetCreated, RulesetError> {
     let mut rules = strict().handle_access(AccessFs::from_all(NEEDED))?;
     if !network {
         rules = rules.handle_access(AccessNet::from_all(NEEDED))?;
-        rules = rules.set_compatibility(CompatLevel::BestEffort).scope(Scope::AbstractUnixSocket)?;
+        rules = rules
+            .set_compatibility(CompatLevel::BestEffort)
+            .scope(Scope::AbstractUnixSocket)?;
     }
     rules
         .set_compatibility(CompatLevel::BestEffort)
@@ -70,15 +72,28 @@ impl Rules {
             terminals: reach.terminals,
             ..Self::default()
         };
-        let hidden = Vec::from_iter(reach.hidden.iter().filter(|path| !is_in(&reach.write, path)).cloned());
+        let hidden = Vec::from_iter(
+            reach
+                .hidden
+                .iter()
+                .filter(|path| !is_in(&reach.write, path))
+                .cloned(),
+        );
         for path in &reach.read {
-            if !hidden.iter().any(|it| it.starts_with(path) || path.starts_with(it)) {
+            if !hidden
+                .iter()
+                .any(|it| it.starts_with(path) || path.starts_with(it))
+            {
                 rules.read.push(path.clone());
                 continue;
             }
             // A rule covers all that is beneath a folder, so each of its other entries gets one of its own.
-            rules.list.extend((!is_in(&reach.hidden, path)).then(|| path.clone()));
-            less(path, &hidden, None, &mut |_, real| rules.read.extend(reach.reads(&real).then_some(real)));
+            rules
+                .list
+                .extend((!is_in(&reach.hidden, path)).then(|| path.clone()));
+            less(path, &hidden, None, &mut |_, real| {
+                rules.read.extend(reach.reads(&real).then_some(real))
+            });
         }
         rules
     }
@@ -98,16 +113,23 @@ impl Rules {
             .add_rules(path_beneath_rules(&self.list, AccessFs::ReadDir))?
             .add_rules(path_beneath_rules(devices, using))?
             // Without a listing, other programs' memory is there only for those who know its name.
-            .add_rules(path_beneath_rules(["/dev/shm"], using | AccessFs::MakeReg | AccessFs::RemoveFile))?
+            .add_rules(path_beneath_rules(
+                ["/dev/shm"],
+                using | AccessFs::MakeReg | AccessFs::RemoveFile,
+            ))?
             .add_rules(path_beneath_rules(&self.write, writing))
     }
 
     /// A session's bus or Docker's socket would be a way out. A kernel that can't tell Unix sockets apart therefore gives
     /// none at all, unless the user has allowed one by name.
     fn families(&self) -> Families {
-        let is_socket = |path: &Utf8PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_socket());
+        let is_socket =
+            |path: &Utf8PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_socket());
         let unix = can_limit_unix_sockets() || self.write.iter().any(is_socket);
-        Families { unix, network: self.network }
+        Families {
+            unix,
+            network: self.network,
+        }
     }
 
     pub(super) fn bind_this_thread(self) -> io::Result<()> {

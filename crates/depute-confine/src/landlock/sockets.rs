@@ -8,8 +8,11 @@ use std::io;
 use rustix::{io::Errno, net::AddressFamily};
 use seccompiler::sock_filter as Instruction;
 
-pub(super) const KNOWS_THIS_PROCESSOR: bool =
-    cfg!(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"));
+pub(super) const KNOWS_THIS_PROCESSOR: bool = cfg!(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    target_arch = "riscv64"
+));
 
 /// The sockets that a process may make. It always gets Netlink, by which programs list the machine's addresses.
 #[derive(Debug, Clone, Copy)]
@@ -30,13 +33,33 @@ struct Calls {
 
 const INSTRUCTION_SETS: [Calls; 5] = [
     // x86-64 and i386.
-    Calls { architecture: 0xc000_003e, socket: 41, socketcall: None },
-    Calls { architecture: 0x4000_0003, socket: 359, socketcall: Some(102) },
+    Calls {
+        architecture: 0xc000_003e,
+        socket: 41,
+        socketcall: None,
+    },
+    Calls {
+        architecture: 0x4000_0003,
+        socket: 359,
+        socketcall: Some(102),
+    },
     // ARM64 and ARM.
-    Calls { architecture: 0xc000_00b7, socket: 198, socketcall: None },
-    Calls { architecture: 0x4000_0028, socket: 281, socketcall: None },
+    Calls {
+        architecture: 0xc000_00b7,
+        socket: 198,
+        socketcall: None,
+    },
+    Calls {
+        architecture: 0x4000_0028,
+        socket: 281,
+        socketcall: None,
+    },
     // RISC-V.
-    Calls { architecture: 0xc000_00f3, socket: 198, socketcall: None },
+    Calls {
+        architecture: 0xc000_00f3,
+        socket: 198,
+        socketcall: None,
+    },
 ];
 /// A ring makes sockets without a system call. Programs do without it where it is missing.
 const IO_URING_SETUP: u32 = 425;
@@ -61,17 +84,36 @@ fn fail_with(error: Errno) -> u32 {
 }
 
 fn load(fact: u32) -> Instruction {
-    Instruction { code: LOAD, jt: 0, jf: 0, k: fact }
+    Instruction {
+        code: LOAD,
+        jt: 0,
+        jf: 0,
+        k: fact,
+    }
 }
 
 fn verdict(verdict: u32) -> Instruction {
-    Instruction { code: RETURN, jt: 0, jf: 0, k: verdict }
+    Instruction {
+        code: RETURN,
+        jt: 0,
+        jf: 0,
+        k: verdict,
+    }
 }
 
 /// Runs `then` if the loaded fact passes the test, and skips it otherwise.
 fn when(test: u16, value: u32, then: Vec<Instruction>) -> Vec<Instruction> {
     let skipped = u8::try_from(then.len()).unwrap_or(u8::MAX);
-    [vec![Instruction { code: test, jt: 0, jf: skipped, k: value }], then].concat()
+    [
+        vec![Instruction {
+            code: test,
+            jt: 0,
+            jf: skipped,
+            k: value,
+        }],
+        then,
+    ]
+    .concat()
 }
 
 fn judge_family(families: Families) -> Vec<Instruction> {
@@ -94,8 +136,15 @@ fn judge_call(calls: &Calls, families: Families) -> Vec<Instruction> {
     let mut program = vec![load(NUMBER)];
     program.extend(when(IF_AT_LEAST, X32, missing()));
     program.extend(when(IF_EQUAL, IO_URING_SETUP, missing()));
-    if let Some(socketcall) = calls.socketcall.filter(|_| !(families.unix && families.network)) {
-        program.extend(when(IF_EQUAL, socketcall, vec![verdict(fail_with(Errno::ACCESS))]));
+    if let Some(socketcall) = calls
+        .socketcall
+        .filter(|_| !(families.unix && families.network))
+    {
+        program.extend(when(
+            IF_EQUAL,
+            socketcall,
+            vec![verdict(fail_with(Errno::ACCESS))],
+        ));
     }
     program.extend(when(IF_EQUAL, calls.socket, judge_family(families)));
     program.push(verdict(ALLOW));
@@ -106,7 +155,11 @@ fn judge_call(calls: &Calls, families: Families) -> Vec<Instruction> {
 pub(super) fn limit_this_thread(families: Families) -> io::Result<()> {
     let mut program = vec![load(ARCHITECTURE)];
     for calls in &INSTRUCTION_SETS {
-        program.extend(when(IF_EQUAL, calls.architecture, judge_call(calls, families)));
+        program.extend(when(
+            IF_EQUAL,
+            calls.architecture,
+            judge_call(calls, families),
+        ));
     }
     program.push(verdict(fail_with(Errno::NOSYS)));
     seccompiler::apply_filter(&program).map_err(io::Error::other)

@@ -26,7 +26,9 @@ use camino::Utf8PathBuf;
 use rustix::{
     io::Errno,
     net::sockopt::{Timeout, set_socket_timeout, socket_peercred},
-    process::{Pid, Signal, WaitOptions, geteuid, getpid, kill_process, set_child_subreaper, setsid, wait},
+    process::{
+        Pid, Signal, WaitOptions, geteuid, getpid, kill_process, set_child_subreaper, setsid, wait,
+    },
 };
 
 use super::{rules::Rules, start_within};
@@ -52,7 +54,10 @@ pub fn supervise_if_asked() {
         return;
     }
     let code = supervise(arguments).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "the command couldn't be run confined: {error}");
+        let _ = writeln!(
+            io::stderr(),
+            "the command couldn't be run confined: {error}"
+        );
         NOT_RUN
     });
     process::exit(code);
@@ -84,8 +89,14 @@ pub(super) fn spawn<C>(
     set_socket_timeout(&listener, Timeout::Recv, Some(TIME_TO_START))?;
 
     let mut supervisor = Command::new("/proc/self/exe");
-    supervisor.args([MARK, &name]).current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
-    for (option, paths) in [("--read", &rules.read), ("--list", &rules.list), ("--write", &rules.write)] {
+    supervisor
+        .args([MARK, &name])
+        .current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
+    for (option, paths) in [
+        ("--read", &rules.read),
+        ("--list", &rules.list),
+        ("--write", &rules.write),
+    ] {
         supervisor.args(paths.iter().flat_map(|path| [option, path.as_str()]));
     }
     supervisor.args(rules.network.then_some("--network"));
@@ -93,7 +104,10 @@ pub(super) fn spawn<C>(
     for (name, value) in variables::hand_over(command, &mut supervisor) {
         supervisor.arg("--setenv").args([name, value]);
     }
-    supervisor.arg("--").arg(command.get_program()).args(command.get_args());
+    supervisor
+        .arg("--")
+        .arg(command.get_program())
+        .args(command.get_args());
 
     let child = start(supervisor)?;
     loop {
@@ -111,7 +125,10 @@ pub(super) fn spawn<C>(
 /// Reads what [`spawn`] wrote.
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Option<(OsString, Rules, Command)> {
     let name = arguments.next()?;
-    let mut rules = Rules { is_detached: true, ..Rules::default() };
+    let mut rules = Rules {
+        is_detached: true,
+        ..Rules::default()
+    };
     let mut variables = Vec::new();
     let path = |argument: Option<OsString>| Utf8PathBuf::try_from(argument?).ok();
     loop {
@@ -137,7 +154,8 @@ fn supervise(arguments: impl Iterator<Item = OsString>) -> io::Result<i32> {
     let (name, rules, mut command) = parse(arguments).ok_or(io::ErrorKind::InvalidInput)?;
     setsid()?;
     set_child_subreaper(Some(getpid()))?;
-    let mut line = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name.as_encoded_bytes())?)?;
+    let mut line =
+        UnixStream::connect_addr(&SocketAddr::from_abstract_name(name.as_encoded_bytes())?)?;
     // The line stays open until this process ends, which is how the other side knows that all is over.
     std::mem::forget(line.try_clone()?);
 

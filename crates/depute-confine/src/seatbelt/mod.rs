@@ -40,7 +40,14 @@ impl Seatbelt {
         if !cfg!(target_os = "macos") {
             return Err("Seatbelt is a part of macOS".into());
         }
-        FOUND.get_or_init(|| Self { program: PROGRAM.into() }.proven()).clone()
+        FOUND
+            .get_or_init(|| {
+                Self {
+                    program: PROGRAM.into(),
+                }
+                .proven()
+            })
+            .clone()
     }
 
     /// Apple documents neither the program nor its language, so it must show on each machine that it does its job.
@@ -70,7 +77,14 @@ impl Seatbelt {
         reach.hide(&hidden);
         let port = listener.local_addr()?.port().to_string();
         let mut command = Command::new("/bin/bash");
-        command.args(["-c", PROBE, "probe", project.as_str(), outside.as_str(), &port]);
+        command.args([
+            "-c",
+            PROBE,
+            "probe",
+            project.as_str(),
+            outside.as_str(),
+            &port,
+        ]);
         command.env("PATH", "/usr/bin:/bin").current_dir(&project);
         let output = self.wrap(&command, &reach).stdin(Stdio::null()).output()?;
 
@@ -83,19 +97,30 @@ impl Seatbelt {
         let escapes = [
             (outside.join("file").exists(), "a write outside the project"),
             (listener.accept().is_ok(), "a connection"),
-            (protected.metadata()?.len() > 0, "a write to a protected file"),
+            (
+                protected.metadata()?.len() > 0,
+                "a write to a protected file",
+            ),
             (said.contains("revealed"), "a read of a hidden file"),
         ];
-        let escapes =
-            Vec::from_iter(escapes.into_iter().filter_map(|(happened, what)| happened.then_some(what)));
+        let escapes = Vec::from_iter(
+            escapes
+                .into_iter()
+                .filter_map(|(happened, what)| happened.then_some(what)),
+        );
         Ok((!escapes.is_empty()).then(|| format!("it let through {}", escapes.join(", "))))
     }
 
     pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
         let profile = Profile::of(reach);
         let mut wrapper = Command::new(&self.program);
-        wrapper.current_dir(command.get_current_dir().unwrap_or("/".as_ref())).process_group(0);
-        wrapper.arg("-p").arg(&profile.text).args(profile.definitions());
+        wrapper
+            .current_dir(command.get_current_dir().unwrap_or("/".as_ref()))
+            .process_group(0);
+        wrapper
+            .arg("-p")
+            .arg(&profile.text)
+            .args(profile.definitions());
         wrapper.args(["--", "/usr/bin/env"]);
         for (name, value) in variables::hand_over(command, &mut wrapper) {
             wrapper.arg([name, value].join(OsStr::new("=")));
@@ -117,7 +142,10 @@ mod tests {
         world.sh(&format!(
             "cat > fake <<'END'\n#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done; shift\n{script}\nEND\nchmod +x fake"
         ));
-        Seatbelt { program: world.path("fake") }.proven()
+        Seatbelt {
+            program: world.path("fake"),
+        }
+        .proven()
     }
 
     #[test]
@@ -134,7 +162,8 @@ mod tests {
 
     #[test]
     fn a_program_that_runs_nothing_is_not_used() {
-        let fault = probe_with("echo 'sandbox_apply: Operation not permitted' >&2; exit 71").unwrap_err();
+        let fault =
+            probe_with("echo 'sandbox_apply: Operation not permitted' >&2; exit 71").unwrap_err();
         assert_has!(fault, "an ordinary command failed: sandbox_apply");
     }
 

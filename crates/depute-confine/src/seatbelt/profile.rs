@@ -40,16 +40,31 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn of(reach: &Reach) -> Self {
-        let mut profile = Self { text: BASE.into(), paths: Vec::new() };
+        let mut profile = Self {
+            text: BASE.into(),
+            paths: Vec::new(),
+        };
         profile.text.extend(reach.network.then_some(NETWORK));
         profile.text.extend(reach.terminals.then_some(TERMINALS));
         for path in outermost(&reach.read) {
-            profile.add("(allow file-read* file-map-executable (subpath PATH))", path);
+            profile.add(
+                "(allow file-read* file-map-executable (subpath PATH))",
+                path,
+            );
         }
         for path in outermost(&reach.write) {
-            profile.add("(allow file-read* file-map-executable file-write* (subpath PATH))", path);
-            profile.add("(allow network-bind network-inbound (local unix-socket (subpath PATH)))", path);
-            profile.add("(allow network-outbound (remote unix-socket (subpath PATH)))", path);
+            profile.add(
+                "(allow file-read* file-map-executable file-write* (subpath PATH))",
+                path,
+            );
+            profile.add(
+                "(allow network-bind network-inbound (local unix-socket (subpath PATH)))",
+                path,
+            );
+            profile.add(
+                "(allow network-outbound (remote unix-socket (subpath PATH)))",
+                path,
+            );
         }
         for path in outermost(&reach.protected) {
             profile.add("(deny file-write* (subpath PATH))", path);
@@ -62,26 +77,41 @@ impl Profile {
             );
         }
         // A rule is about a path, so renaming a folder above would defeat it.
-        let above = reach.protected.iter().chain(&reach.hidden).flat_map(|path| path.ancestors().skip(1));
+        let above = reach
+            .protected
+            .iter()
+            .chain(&reach.hidden)
+            .flat_map(|path| path.ancestors().skip(1));
         for folder in BTreeSet::from_iter(above.filter(|folder| is_in(&reach.write, folder))) {
-            profile.add("(deny file-write-unlink file-write-create (literal PATH))", folder);
+            profile.add(
+                "(deny file-write-unlink file-write-create (literal PATH))",
+                folder,
+            );
         }
         profile
     }
 
     /// Adds a rule in which `PATH` stands for `path`.
     fn add(&mut self, rule: &str, path: &Utf8Path) {
-        let number = self.paths.iter().position(|known| known == path).unwrap_or_else(|| {
-            self.paths.push(path.into());
-            self.paths.len() - 1
-        });
-        self.text.push_str(&rule.replace("PATH", &format!("(param \"P{number}\")")));
+        let number = self
+            .paths
+            .iter()
+            .position(|known| known == path)
+            .unwrap_or_else(|| {
+                self.paths.push(path.into());
+                self.paths.len() - 1
+            });
+        self.text
+            .push_str(&rule.replace("PATH", &format!("(param \"P{number}\")")));
         self.text.push('\n');
     }
 
     /// The arguments that give the parameters their values.
     pub(super) fn definitions(&self) -> impl Iterator<Item = String> {
-        self.paths.iter().enumerate().map(|(number, path)| format!("-DP{number}={path}"))
+        self.paths
+            .iter()
+            .enumerate()
+            .map(|(number, path)| format!("-DP{number}={path}"))
     }
 }
 
@@ -93,8 +123,12 @@ mod tests {
         let mut reach = Reach::default();
         reach.read.extend(["/usr", "/usr/lib"].map(Into::into));
         reach.write.insert("/Users/a/it\") (allow default".into());
-        reach.protected.insert("/Users/a/it\") (allow default/.git/hooks".into());
-        reach.hidden.insert("/Users/a/it\") (allow default/.env".into());
+        reach
+            .protected
+            .insert("/Users/a/it\") (allow default/.git/hooks".into());
+        reach
+            .hidden
+            .insert("/Users/a/it\") (allow default/.env".into());
         reach
     }
 

@@ -6,22 +6,34 @@ const CLEAN: &str = "name = 'a'\nmodel = 'gpt-6'\nmodel_reasoning_effort = 'high
     [[skills.config]]\npath = '/x/tdd/SKILL.md'\n[[skills.config]]\npath = '/x/off'\nenabled = false\n";
 
 fn read(bytes: impl AsRef<[u8]>) -> Reading {
-    Reading::of_bytes(bytes.as_ref(), Origin::imported("stem").dialect(Dialect::Codex))
+    Reading::of_bytes(
+        bytes.as_ref(),
+        Origin::imported("stem").dialect(Dialect::Codex),
+    )
 }
 
 #[test]
 fn an_agent_is_the_same_however_it_was_saved() {
     let agent = read(CLEAN).definition.unwrap();
     assert_eq!(
-        (&*agent.instructions, &*agent.models[0], &*agent.skills.concat()),
+        (
+            &*agent.instructions,
+            &*agent.models[0],
+            &*agent.skills.concat()
+        ),
         ("One\nTwo", "gpt-6", "tdd")
     );
     assert!(agent.rights.read_only && agent.thinking_level == Some(ThinkingLevel::High));
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
-    for bytes in [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    for bytes in [
+        windows.clone().into_bytes(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
         assert_eq!(read(bytes).definition.as_ref(), Some(&agent));
     }
-    let wide = read("developer_instructions = ''\nsandbox_mode = 'danger-full-access'").definition.unwrap();
+    let wide = read("developer_instructions = ''\nsandbox_mode = 'danger-full-access'")
+        .definition
+        .unwrap();
     assert_eq!((&*wide.name, wide.rights), ("stem", Default::default()));
 }
 
@@ -33,9 +45,14 @@ fn what_cannot_be_read_or_might_lose_a_restriction_is_broken_with_its_line() {
         ("sandbox_mode = 'read-olny'", "did you mean `read-only`?"),
         ("sandbox_mode = true", "isn't known"),
         ("sandbox_mod = 'read-only'", "did you mean `sandbox_mode`?"),
-        ("[mcp_servers.docs]\nsandbox_mode = 'read-only'", "move it above"),
+        (
+            "[mcp_servers.docs]\nsandbox_mode = 'read-only'",
+            "move it above",
+        ),
     ] {
-        let reading = read(format!("name = 'a' # mine\n{rest}\ndeveloper_instructions = 'x'"));
+        let reading = read(format!(
+            "name = 'a' # mine\n{rest}\ndeveloper_instructions = 'x'"
+        ));
         assert_eq!(reading.name.as_deref(), Some("a"));
         let fault = &reading.diagnostics[0];
         assert!(
@@ -50,18 +67,31 @@ fn what_cannot_be_read_or_might_lose_a_restriction_is_broken_with_its_line() {
 fn its_other_keys_restrict_too() {
     let rest = "default_permissions = ':read-only'\nsandbox_mode = 'workspace-write'\nfeatures.shell_tool = false\n\
         mcp_servers.off.enabled = false\nskills.config = [{path = 'C:\\skills\\tdd\\SKILL.md'}]";
-    let agent = read(format!("developer_instructions = 'x'\n{rest}")).definition.unwrap();
+    let agent = read(format!("developer_instructions = 'x'\n{rest}"))
+        .definition
+        .unwrap();
     assert!(agent.rights.read_only && !agent.rights.allowed.contains("bash"));
-    assert_eq!((agent.unmet(&[]), agent.skills), (vec![], vec!["tdd".into()]));
+    assert_eq!(
+        (agent.unmet(&[]), agent.skills),
+        (vec![], vec!["tdd".into()])
+    );
     assert!(read("developer_instructions = 'x'\ndefault_permissions = 'my-own'").is_broken());
 }
 
 #[test]
 fn a_key_that_changes_the_work_and_is_not_followed_is_unmet() {
-    for line in
-        ["model_provider = 'ollama'", "temperature = 3", "sandbox_workspace_write.network_access = false"]
-    {
-        let unmet = read(format!("developer_instructions = 'x'\n{line}")).definition.unwrap().unmet(&[]);
-        assert!(line.starts_with(unmet[0].what.split('`').nth(1).unwrap()), "{line}");
+    for line in [
+        "model_provider = 'ollama'",
+        "temperature = 3",
+        "sandbox_workspace_write.network_access = false",
+    ] {
+        let unmet = read(format!("developer_instructions = 'x'\n{line}"))
+            .definition
+            .unwrap()
+            .unmet(&[]);
+        assert!(
+            line.starts_with(unmet[0].what.split('`').nth(1).unwrap()),
+            "{line}"
+        );
     }
 }

@@ -9,15 +9,29 @@ mod unmet;
 
 use depute_definition::{Definition, Origin, Reading};
 
-const TOOLS: [&str; 6] = ["read_file", "write_file", "edit_file", "bash", "glob", "grep"];
+const TOOLS: [&str; 6] = [
+    "read_file",
+    "write_file",
+    "edit_file",
+    "bash",
+    "glob",
+    "grep",
+];
 
 fn read(fields: &str) -> Reading {
-    Reading::of(&format!("---\nname: a\n{fields}\n---\nBody\n"), Origin::native())
+    Reading::of(
+        &format!("---\nname: a\n{fields}\n---\nBody\n"),
+        Origin::native(),
+    )
 }
 
 fn agent(fields: &str) -> Definition {
     let reading = read(fields);
-    assert!(reading.definition.is_some(), "{fields}: {:?}", reading.diagnostics);
+    assert!(
+        reading.definition.is_some(),
+        "{fields}: {:?}",
+        reading.diagnostics
+    );
     reading.definition.unwrap()
 }
 
@@ -25,10 +39,16 @@ fn agent(fields: &str) -> Definition {
 fn tools(agent: &Definition) -> String {
     let rights = &agent.rights;
     let changes = |tool: &str| ["write_file", "edit_file", "bash"].contains(&tool);
-    let has =
-        TOOLS.iter().filter(|tool| rights.allowed.contains(tool) && !(rights.read_only && changes(tool)));
+    let has = TOOLS
+        .iter()
+        .filter(|tool| rights.allowed.contains(tool) && !(rights.read_only && changes(tool)));
     let short = |tool: &&str| {
-        tool.trim_end_matches("_file").to_owned() + if rights.unasked.contains(tool) { "" } else { "?" }
+        tool.trim_end_matches("_file").to_owned()
+            + if rights.unasked.contains(tool) {
+                ""
+            } else {
+                "?"
+            }
     };
     has.map(short).collect::<Vec<_>>().join(" ")
 }

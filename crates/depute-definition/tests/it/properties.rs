@@ -8,11 +8,19 @@ use proptest::{
 use crate::{agent, read, tools};
 
 const SAVED_FORMS: &[fn(String) -> String] = &[
-    |text| text.replace("description: \"Use when: it breaks\"", "description: Use when: it breaks"),
+    |text| {
+        text.replace(
+            "description: \"Use when: it breaks\"",
+            "description: Use when: it breaks",
+        )
+    },
     |text| text.replace("when: it", "when:\n  it"),
     |text| text.replace("it breaks\n", "it\nbreaks\n"),
     |text| text.replace("thinking_level: off", "thinking_level: false"),
-    |text| text.replace("thinking_level", "thinkingLevel").replace("name:", "NAME:"),
+    |text| {
+        text.replace("thinking_level", "thinkingLevel")
+            .replace("name:", "NAME:")
+    },
     |text| text.replace("tools:\n  - read_file\n  - grep", "tools: Read, Grep"),
     |text| text.replace("  - read_file\n  - grep", "\t- read_file\n\t- grep"),
     |text| text.replace("\n---\n", "\n-----  \n"),
@@ -25,8 +33,18 @@ const SAVED_FORMS: &[fn(String) -> String] = &[
 const ENCODINGS: &[fn(&str) -> Vec<u8>] = &[
     |text| text.into(),
     |text| format!("\u{feff}{text}").into(),
-    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    |text| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    },
+    |text| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect()
+    },
 ];
 
 const RESTRICTIONS: &[&str] = &[

@@ -11,7 +11,10 @@ fn each_tools_spellings_mean_ours() {
         ("write", "Write WriteFile edit/createFile"),
         ("edit", "Edit MultiEdit replace patch"),
         ("write edit", "editFiles edit/editFiles"),
-        ("bash", "Bash shell execute run_shell_command runCommands terminalCommand execute/runInTerminal"),
+        (
+            "bash",
+            "Bash shell execute run_shell_command runCommands terminalCommand execute/runInTerminal",
+        ),
         ("bash", "ShellTool"),
         ("glob", "Glob LS list list_directory"),
         ("grep", "Grep grep_search"),
@@ -20,10 +23,17 @@ fn each_tools_spellings_mean_ours() {
     ];
     for (ours, theirs) in rows {
         for spelling in theirs.split(' ') {
-            assert_eq!(tools(&agent(&format!("tools: [{spelling}]"))), ours, "{spelling}");
+            assert_eq!(
+                tools(&agent(&format!("tools: [{spelling}]"))),
+                ours,
+                "{spelling}"
+            );
         }
     }
-    let copilot = Reading::of("---\ntools: [edit]\n---\n", Origin::imported("a").copilot(true));
+    let copilot = Reading::of(
+        "---\ntools: [edit]\n---\n",
+        Origin::imported("a").copilot(true),
+    );
     assert_eq!(tools(&copilot.definition.unwrap()), "write edit");
 }
 
@@ -39,16 +49,28 @@ fn each_form_of_restriction_narrows() {
         ("tools: ''", ""),
         ("tools: Read, Grep", "read grep"),
         ("Allowed_Tools: Read Grep", "read grep"),
-        ("allowed-tools: Read, Bash(git diff:*), Bash(npm run a,b)", "read bash?"),
+        (
+            "allowed-tools: Read, Bash(git diff:*), Bash(npm run a,b)",
+            "read bash?",
+        ),
         ("tools: [Read, Bash(a, b)]", "read bash?"),
         ("tools: Bash(*)", "bash"),
-        ("tools: {bash: false, write: no, read: true}", "read edit glob grep"),
+        (
+            "tools: {bash: false, write: no, read: true}",
+            "read edit glob grep",
+        ),
         ("tools: {edit: false}", "read bash glob grep"),
         ("tools: {'*': false, grep: true}", "grep"),
         ("disallowedTools: Write, Bash", "read edit glob grep"),
         ("disallowed_tools: [Edit]", "read bash glob grep"),
-        ("disallowedTools: [“Bash”, mcp__*, Task, LSP]", "read write edit glob grep"),
-        ("disallowedTools: Bash(rm:*)", "read write edit bash? glob grep"),
+        (
+            "disallowedTools: [“Bash”, mcp__*, Task, LSP]",
+            "read write edit glob grep",
+        ),
+        (
+            "disallowedTools: Bash(rm:*)",
+            "read write edit bash? glob grep",
+        ),
         ("disallowedTools: '*_file'", "bash glob grep"),
         ("disallowedTools: *", ""),
         ("tools: [Read, Bash]\ndisallowedTools: shell", "read"),
@@ -58,15 +80,39 @@ fn each_form_of_restriction_narrows() {
         ("permissionMode: plan", "read glob grep"),
         ("permissionMode: delegate", "read glob grep"),
         ("permission_mode: bypassPermissions", ALL),
-        ("permission: {edit: deny, bash: ask, webfetch: deny}", "read bash? glob grep"),
-        ("permissions: {bash: {'*': deny}, edit: {'**/*': deny, a: deny}}", "read glob grep"),
-        ("permission: {bash: {'git *': allow, '*': deny}}", "read write edit bash? glob grep"),
-        ("permission: {bash: {'git *': allow}}", "read write edit bash? glob grep"),
-        ("permission: {edit: {'*.env': deny}, bash: {'*': allow}}", "read write? edit? bash glob grep"),
-        ("permission: {'*': deny, read: allow, bash: ask}", "read bash?"),
-        ("permission: {'*': ask, read: allow}", "read write? edit? bash? glob? grep?"),
+        (
+            "permission: {edit: deny, bash: ask, webfetch: deny}",
+            "read bash? glob grep",
+        ),
+        (
+            "permissions: {bash: {'*': deny}, edit: {'**/*': deny, a: deny}}",
+            "read glob grep",
+        ),
+        (
+            "permission: {bash: {'git *': allow, '*': deny}}",
+            "read write edit bash? glob grep",
+        ),
+        (
+            "permission: {bash: {'git *': allow}}",
+            "read write edit bash? glob grep",
+        ),
+        (
+            "permission: {edit: {'*.env': deny}, bash: {'*': allow}}",
+            "read write? edit? bash glob grep",
+        ),
+        (
+            "permission: {'*': deny, read: allow, bash: ask}",
+            "read bash?",
+        ),
+        (
+            "permission: {'*': ask, read: allow}",
+            "read write? edit? bash? glob? grep?",
+        ),
         ("permission: deny", ""),
-        ("permissions: {allow: [Bash], deny: [Write, 'Read(.env)']}", "read? edit bash glob grep?"),
+        (
+            "permissions: {allow: [Bash], deny: [Write, 'Read(.env)']}",
+            "read? edit bash glob grep?",
+        ),
         ("tools: [Read]\npermission: {bash: allow}", "read"),
         ("tools: Read *", ""),
         ("tools:\n  - Read\n  - Bash git diff *", "read"),
@@ -74,21 +120,39 @@ fn each_form_of_restriction_narrows() {
         ("tools: Read, Grep // never Bash or Write", "read"),
         ("tools: Read Bash(git diff:*) Grep", "read bash? grep"),
         ("tools: Read(docs/**), Grep", "read? grep?"),
-        ("disallowedTools: Bash Write WebFetch", "read edit glob grep"),
+        (
+            "disallowedTools: Bash Write WebFetch",
+            "read edit glob grep",
+        ),
         ("disallowedTools: Bash:*", "read write edit glob grep"),
-        ("disallowedTools: Bash:rm, db:query", "read write edit bash? glob grep"),
+        (
+            "disallowedTools: Bash:rm, db:query",
+            "read write edit bash? glob grep",
+        ),
         ("tools: {'*': false, 'Bash:rm': false}", ""),
-        ("excludeTools: ShellTool, WriteFileTool, EditTool", "read glob grep"),
+        (
+            "excludeTools: ShellTool, WriteFileTool, EditTool",
+            "read glob grep",
+        ),
         ("deniedTools: Bash", "read write edit glob grep"),
         ("blocked_tools: Bash", "read write edit glob grep"),
         ("disabled-tools: Bash", "read write edit glob grep"),
-        ("disallowedTools: ['*mcp*', batch, execute/getTerminalOutput]", ALL),
+        (
+            "disallowedTools: ['*mcp*', batch, execute/getTerminalOutput]",
+            ALL,
+        ),
         ("tools: {'*_github_*': false}", ALL),
         ("disallowedTools: '*_search'", "read write edit bash glob"),
         ("disallowedTools: '*sh*ll*'", "read write edit glob grep"),
-        ("permissions: {allow: ['Bash(git diff:*)']}", "read write edit bash? glob grep"),
+        (
+            "permissions: {allow: ['Bash(git diff:*)']}",
+            "read write edit bash? glob grep",
+        ),
         ("permissions:\n  allow: [Read]\n  deny:", ALL),
-        ("permission: {read: {'*.env': deny}}", "read? write edit bash glob grep?"),
+        (
+            "permission: {read: {'*.env': deny}}",
+            "read? write edit bash glob grep?",
+        ),
         ("search: false\nshell: bash", ALL),
         ("description: Checks: the file\n  permissions", ALL),
     ];
@@ -147,7 +211,10 @@ fn a_restriction_that_is_not_understood_breaks_the_file() {
     ];
     for fields in cases {
         let reading = read(fields);
-        assert!(reading.is_broken() && reading.definition.is_none(), "{fields}");
+        assert!(
+            reading.is_broken() && reading.definition.is_none(),
+            "{fields}"
+        );
         assert_eq!(reading.name.as_deref(), Some("a"), "{fields}");
     }
 }
@@ -159,35 +226,70 @@ fn a_denial_binds_a_hosts_own_tools_by_wildcard_and_in_any_case() {
         ("disallowedTools: '*_file'", "db_drop DB-query deploy"),
         ("disallowedTools: Deploy", "db_drop DB-query upload_file"),
         ("tools: {'d*': false}", "upload_file"),
-        ("tools: [db_drop, deploy]\npermission: {'db_*': deny}", "deploy"),
-        ("permission: {'*o*': ask}", "db_drop? DB-query upload_file? deploy?"),
-        ("disallowedTools: db_*(users)", "db_drop? DB-query? upload_file deploy"),
+        (
+            "tools: [db_drop, deploy]\npermission: {'db_*': deny}",
+            "deploy",
+        ),
+        (
+            "permission: {'*o*': ask}",
+            "db_drop? DB-query upload_file? deploy?",
+        ),
+        (
+            "disallowedTools: db_*(users)",
+            "db_drop? DB-query? upload_file deploy",
+        ),
     ];
     let own = ["db_drop", "DB-query", "upload_file", "deploy"];
     for (fields, expected) in cases {
         let agent = agent(fields);
-        let has = own.iter().filter(|tool| agent.rights.allowed.contains(tool));
-        let marked =
-            has.map(|tool| format!("{tool}{}", if agent.rights.unasked.contains(tool) { "" } else { "?" }));
+        let has = own
+            .iter()
+            .filter(|tool| agent.rights.allowed.contains(tool));
+        let marked = has.map(|tool| {
+            format!(
+                "{tool}{}",
+                if agent.rights.unasked.contains(tool) {
+                    ""
+                } else {
+                    "?"
+                }
+            )
+        });
         assert_eq!(Vec::from_iter(marked).join(" "), expected, "{fields}");
-        assert_eq!(agent.missing_tools(&[&TOOLS[..], &own].concat()), None, "{fields}");
+        assert_eq!(
+            agent.missing_tools(&[&TOOLS[..], &own].concat()),
+            None,
+            "{fields}"
+        );
     }
 }
 
 #[test]
 fn one_key_names_at_most_500_tools() {
-    for (key, entry) in [("tools", "- a*#"), ("disallowedTools", "- a*#"), ("tools", "a*#: false")] {
-        let entries = |count| (0..count).map(|n: u32| format!("\n {}", entry.replace('#', &n.to_string())));
+    for (key, entry) in [
+        ("tools", "- a*#"),
+        ("disallowedTools", "- a*#"),
+        ("tools", "a*#: false"),
+    ] {
+        let entries =
+            |count| (0..count).map(|n: u32| format!("\n {}", entry.replace('#', &n.to_string())));
         let read = |count| read(&format!("{key}:{}", String::from_iter(entries(count))));
         assert!(!read(500).is_broken());
-        assert!(read(501).diagnostics[0].message.contains("more than 500 tools"));
+        assert!(
+            read(501).diagnostics[0]
+                .message
+                .contains("more than 500 tools")
+        );
     }
 }
 
 #[test]
 fn write_paths_are_plain_folders() {
     assert_eq!(
-        agent("write_paths: [./docs/, tests/unit/**]").rights.write_paths.unwrap(),
+        agent("write_paths: [./docs/, tests/unit/**]")
+            .rights
+            .write_paths
+            .unwrap(),
         ["docs", "tests/unit"]
     );
     assert_eq!(agent("writePaths: []").rights.write_paths, Some(Vec::new()));
@@ -196,7 +298,9 @@ fn write_paths_are_plain_folders() {
 #[test]
 fn tools_that_the_host_lacks_get_one_warning() {
     let agent = agent("tools: [Read, WebFetch, lookup]\npermission: {webfetch: deny}");
-    let warning = agent.missing_tools(&[&TOOLS[..], &["lookup"]].concat()).unwrap();
+    let warning = agent
+        .missing_tools(&[&TOOLS[..], &["lookup"]].concat())
+        .unwrap();
     assert_eq!(
         (warning.message.as_str(), warning.line()),
         ("there is no tool for `WebFetch`, `webfetch`", Some(3))
@@ -245,7 +349,10 @@ fn git_goes_to_those_who_could_have_run_it_or_name_it() {
         "permission: {bash: {'*': deny, ls: allow}}",
         "permissions: {deny: ['Bash(git diff *)']}\ntools: git",
     ];
-    for fields in ["permissions: {ask: ['Bash(git:*)']}", "permission: {bash: {'git *': ask, '*': allow}}"] {
+    for fields in [
+        "permissions: {ask: ['Bash(git:*)']}",
+        "permission: {bash: {'git *': ask, '*': allow}}",
+    ] {
         assert!(!agent(fields).rights.unasked.contains("git"), "{fields}");
     }
     for (cases, has_git) in [(&with[..], true), (&without, false)] {

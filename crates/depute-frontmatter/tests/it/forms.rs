@@ -10,17 +10,32 @@ fn fenced(frontmatter: &str) -> String {
 #[test]
 fn what_yaml_refuses_is_read_with_a_warning() {
     let cases = [
-        ("description: Use when: a test fails", json!({"description": "Use when: a test fails"})),
+        (
+            "description: Use when: a test fails",
+            json!({"description": "Use when: a test fails"}),
+        ),
         ("name: a: b", json!({"name": "a: b"})),
         ("tools: *", json!({"tools": "*"})),
         ("tools: * # all", json!({"tools": "*"})),
         ("tools: [read, *]", json!({"tools": ["read", "*"]})),
         ("tools:\n  - *\n  - grep", json!({"tools": ["*", "grep"]})),
-        ("tools:\n  *: false\n  read: true", json!({"tools": {"*": false, "read": true}})),
-        ("tools:\n\t- read\n\t- grep", json!({"tools": ["read", "grep"]})),
+        (
+            "tools:\n  *: false\n  read: true",
+            json!({"tools": {"*": false, "read": true}}),
+        ),
+        (
+            "tools:\n\t- read\n\t- grep",
+            json!({"tools": ["read", "grep"]}),
+        ),
         ("name: a\ntools:read", json!({"name": "a", "tools": "read"})),
-        ("description: \"Say \"hi\" twice\"", json!({"description": "Say \"hi\" twice"})),
-        ("description: [Beta] finds bugs", json!({"description": "[Beta] finds bugs"})),
+        (
+            "description: \"Say \"hi\" twice\"",
+            json!({"description": "Say \"hi\" twice"}),
+        ),
+        (
+            "description: [Beta] finds bugs",
+            json!({"description": "[Beta] finds bugs"}),
+        ),
         (
             "description: One\ntwo\n\n  three: 3\ncolor: red",
             json!({"description": "One two\nthree: 3", "color": "red"}),
@@ -45,25 +60,52 @@ fn what_yaml_refuses_is_read_with_a_warning() {
     for (frontmatter, expected) in cases {
         let text = fenced(frontmatter);
         assert_eq!(fields(&text), Ok(expected), "{frontmatter}");
-        assert!(!reader().read(&text).unwrap().warnings.is_empty(), "{frontmatter}");
+        assert!(
+            !reader().read(&text).unwrap().warnings.is_empty(),
+            "{frontmatter}"
+        );
     }
 }
 
 #[test]
 fn what_would_be_a_guess_is_an_error() {
     let cases = [
-        ("description: A\n  tools: []", "3: `tools` would be read as part of `description`"),
-        ("description: A\ntools = [read]", "3: `tools` would be read as part of `description`"),
-        ("description: A\ntools read, grep", "3: `tools` would be read as part of `description`"),
-        ("color: red\n tools: []", "3: `tools` would be read as part of `color`"),
-        ("description: A\n- tools: []", "3: `tools` would be read as part of `description`"),
-        ("description: A\ntools\n  - read", "3: `tools` would be read as part of `description`"),
-        ("description: A\n-----\ntools: []", "4: `tools` would be read as part of the body"),
+        (
+            "description: A\n  tools: []",
+            "3: `tools` would be read as part of `description`",
+        ),
+        (
+            "description: A\ntools = [read]",
+            "3: `tools` would be read as part of `description`",
+        ),
+        (
+            "description: A\ntools read, grep",
+            "3: `tools` would be read as part of `description`",
+        ),
+        (
+            "color: red\n tools: []",
+            "3: `tools` would be read as part of `color`",
+        ),
+        (
+            "description: A\n- tools: []",
+            "3: `tools` would be read as part of `description`",
+        ),
+        (
+            "description: A\ntools\n  - read",
+            "3: `tools` would be read as part of `description`",
+        ),
+        (
+            "description: A\n-----\ntools: []",
+            "4: `tools` would be read as part of the body",
+        ),
         ("just words", "2: this line is not a field"),
         ("tools: [read", "the value of `tools` can't be read"),
         ("tools: \"read", "the value of `tools` can't be read"),
         ("tools: *nowhere", "the value of `tools` can't be read"),
-        ("tools:\n  bash: true\n  bash: false", "the value of `tools` can't be read: `bash` appears twice"),
+        (
+            "tools:\n  bash: true\n  bash: false",
+            "the value of `tools` can't be read: `bash` appears twice",
+        ),
     ];
     for (frontmatter, expected) in cases {
         let error = fields(&fenced(frontmatter)).unwrap_err();
@@ -74,7 +116,10 @@ fn what_would_be_a_guess_is_an_error() {
 #[test]
 fn a_guarded_key_that_yaml_takes_for_text_is_a_warning() {
     let cases = [
-        ("description: \"Reviews code\ntools: Read\ncolor: red\"", true),
+        (
+            "description: \"Reviews code\ntools: Read\ncolor: red\"",
+            true,
+        ),
         ("description:\n  tools: Read", true),
         ("description: hi\n tools:Read", true),
         ("name: a: b\ndescription: hi\n tools:Read", true),
@@ -86,9 +131,14 @@ fn a_guarded_key_that_yaml_takes_for_text_is_a_warning() {
     for (frontmatter, expected) in cases {
         let text = fenced(frontmatter);
         let warnings = reader().read(&text).unwrap().warnings;
-        assert!(fields(&text).unwrap().get("tools").is_none(), "{frontmatter}");
+        assert!(
+            fields(&text).unwrap().get("tools").is_none(),
+            "{frontmatter}"
+        );
         assert_eq!(
-            warnings.iter().any(|it| it.message.starts_with("`tools` would")),
+            warnings
+                .iter()
+                .any(|it| it.message.starts_with("`tools` would")),
             expected,
             "{frontmatter}"
         );
@@ -97,15 +147,32 @@ fn a_guarded_key_that_yaml_takes_for_text_is_a_warning() {
 
 #[test]
 fn frontmatter_past_a_limit_is_refused() {
-    let bomb = (1..30)
-        .fold("a0: &a0 [x, x]".to_owned(), |text, n| format!("{text}\na{n}: &a{n} [*a{0}, *a{0}]", n - 1));
+    let bomb = (1..30).fold("a0: &a0 [x, x]".to_owned(), |text, n| {
+        format!("{text}\na{n}: &a{n} [*a{0}, *a{0}]", n - 1)
+    });
     let cases = [
         (format!("a: {}", "x".repeat(65_536)), "larger than 64 KiB"),
         ("\n".repeat(65_536), "larger than 64 KiB"),
-        (format!("a: {}", "[".repeat(32_000)), "more than 1,000 opening brackets"),
-        (format!("a: {}", "[\"]\", ".repeat(5_000)), "more than 1,000 opening brackets"),
-        (format!("a:\n {}x", "- ".repeat(20_000)), "nested more than 128"),
-        (format!("a: &a {}\nb: [{}]", "x".repeat(30_000), "*a,".repeat(10_000)), "aliases expand"),
+        (
+            format!("a: {}", "[".repeat(32_000)),
+            "more than 1,000 opening brackets",
+        ),
+        (
+            format!("a: {}", "[\"]\", ".repeat(5_000)),
+            "more than 1,000 opening brackets",
+        ),
+        (
+            format!("a:\n {}x", "- ".repeat(20_000)),
+            "nested more than 128",
+        ),
+        (
+            format!(
+                "a: &a {}\nb: [{}]",
+                "x".repeat(30_000),
+                "*a,".repeat(10_000)
+            ),
+            "aliases expand",
+        ),
         (bomb, "aliases expand"),
     ];
     for (frontmatter, expected) in cases {
@@ -116,22 +183,32 @@ fn frontmatter_past_a_limit_is_refused() {
 
 #[test]
 fn a_span_points_into_the_source_line() {
-    let document =
-        reader().read("\u{feff}\r\n---\r\nnäme: é\r\ntools:\r\n  - a\r\n  - grép\r\n---\r\n").unwrap();
+    let document = reader()
+        .read("\u{feff}\r\n---\r\nnäme: é\r\ntools:\r\n  - a\r\n  - grép\r\n---\r\n")
+        .unwrap();
     let span = document.fields[1].span_of("grép");
-    assert_eq!((span.line(), span.source(), span.columns()), (6, "  - grép", 4..9));
+    assert_eq!(
+        (span.line(), span.source(), span.columns()),
+        (6, "  - grép", 4..9)
+    );
 }
 
 #[test]
 fn an_unclosed_fence_is_an_error_that_still_hints_at_the_fields() {
     let document = reader().read("---\nname: a\n\nBody").unwrap();
-    assert_eq!(document.errors[0].message, "the frontmatter is never closed");
+    assert_eq!(
+        document.errors[0].message,
+        "the frontmatter is never closed"
+    );
     assert_eq!(document.fields[0].value, Ok(json!("a")));
 }
 
 #[test]
 fn the_body_alone_is_exact_and_its_frontmatter_unparsed() {
-    assert_eq!(body("---\n[[[ not yaml\n---\r\n\r\n  ${X}\r\n---\n"), Ok("\r\n  ${X}\r\n---\n"));
+    assert_eq!(
+        body("---\n[[[ not yaml\n---\r\n\r\n  ${X}\r\n---\n"),
+        Ok("\r\n  ${X}\r\n---\n")
+    );
     assert_eq!(body("# Title\n---\n"), Ok("# Title\n---\n"));
     assert!(body("---\nnever closed").is_err());
 }

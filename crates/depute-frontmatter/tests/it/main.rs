@@ -7,7 +7,9 @@ use depute_frontmatter::Reader;
 use serde_json::Value;
 
 fn reader() -> Reader {
-    Reader::new().prose_key("description").guarded_keys(|key| key == "tools")
+    Reader::new()
+        .prose_key("description")
+        .guarded_keys(|key| key == "tools")
 }
 
 /// The fields as one object, or the first error.

@@ -88,12 +88,20 @@ impl Inbox {
 impl Opening {
     /// Has `change` set up each of its sessions further, as with tools or guards.
     #[must_use]
-    pub fn session(self, change: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static) -> Self {
-        Self { session: Some(Arc::new(change)), ..self }
+    pub fn session(
+        self,
+        change: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            session: Some(Arc::new(change)),
+            ..self
+        }
     }
 
     fn builder(&self, project: &Project) -> SessionBuilder {
-        self.session.iter().fold(project.session(), |builder, change| change(builder))
+        self.session
+            .iter()
+            .fold(project.session(), |builder, change| change(builder))
     }
 
     fn chat(&self, project: &Project) -> Result<Chat, StartError> {
@@ -116,7 +124,11 @@ impl Opening {
 impl Conversation {
     /// A new one. Nothing is recorded or sent until its first turn.
     pub fn new(project: Project, opening: Opening) -> Result<Self, ConversationError> {
-        Ok(Self { chat: opening.chat(&project)?, project, opening })
+        Ok(Self {
+            chat: opening.chat(&project)?,
+            project,
+            opening,
+        })
     }
 
     /// Goes on with a run of this project's `journal`, or its `last`. Of `opening`, only the model and the session count for that.
@@ -128,14 +140,25 @@ impl Conversation {
     ) -> Result<Self, ConversationError> {
         let (record, recorder) = journal.clone().refusing_others().reopen(id)?;
         let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
-        opening.model.as_deref().map(|model| chat.switch(model)).transpose()?;
+        opening
+            .model
+            .as_deref()
+            .map(|model| chat.switch(model))
+            .transpose()?;
         // `/new` must not open what this run had closed.
         let (brief, earlier) = (record.root.brief, opening.session.clone());
         let agent = brief.roster.is_none().then(|| brief.agent.clone());
         let opening = Opening { agent, ..opening }.session(move |builder| {
-            earlier.iter().fold(builder, |builder, change| change(builder)).restricted_like(&brief)
+            earlier
+                .iter()
+                .fold(builder, |builder, change| change(builder))
+                .restricted_like(&brief)
         });
-        Ok(Self { project, opening, chat })
+        Ok(Self {
+            project,
+            opening,
+            chat,
+        })
     }
 
     /// Its run, once it has had a turn.
@@ -155,7 +178,9 @@ impl Conversation {
 
     /// The share of the model's window that the history filled when the last turn ended.
     pub fn window_used(&self) -> Option<f64> {
-        self.chat.window().map(|(tokens, window)| tokens as f64 / f64::from(window.max(1)))
+        self.chat
+            .window()
+            .map(|(tokens, window)| tokens as f64 / f64::from(window.max(1)))
     }
 
     /// For the turns of its present run.
@@ -165,7 +190,10 @@ impl Conversation {
 
     /// For a line editor.
     pub fn completions(&self) -> Completions {
-        Completions { registry: self.project.registry().clone(), project: self.project.root().into() }
+        Completions {
+            registry: self.project.registry().clone(),
+            project: self.project.root().into(),
+        }
     }
 
     /// Whether `input` is more than words for the agent, and so must wait for a turn's end.
@@ -177,7 +205,10 @@ impl Conversation {
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
         let input = input.trim();
         let meaning = input::read(input, self.project.registry())?;
-        if !matches!(meaning, Input::Command(Command::Quit | Command::New | Command::Help, _)) {
+        if !matches!(
+            meaning,
+            Input::Command(Command::Quit | Command::New | Command::Help, _)
+        ) {
             self.take_record_back()?;
         }
         let turn = match meaning {

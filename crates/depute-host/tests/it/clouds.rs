@@ -9,7 +9,11 @@ use serde_json::json;
 use crate::{host, project};
 
 /// Serves a delegation to `children`, but only at `path` and only with this header.
-fn delegating(children: usize, path: &str, (header, value): (&'static str, &'static str)) -> Server {
+fn delegating(
+    children: usize,
+    path: &str,
+    (header, value): (&'static str, &'static str),
+) -> Server {
     let path = path.to_owned();
     Server::start(move |request| match (request.task(), request.turn()) {
         _ if request.path != path => Reply::http(404, "Not Found"),
@@ -69,22 +73,33 @@ async fn each_cloud_completes_a_delegation() {
     for (model, variables, path, header) in cases {
         let server = delegating(1, &path, header);
         let variables = variables.split(' ').filter_map(|it| it.split_once('='));
-        let world = variables
-            .fold(World::new(), |world, (name, it)| world.with_env(name, it.replace("URL", server.url())));
-        let gcloud =
-            world.write("~/bin/gcloud", "#!/bin/sh\n[ \"$*\" = 'auth print-access-token' ] && echo decoy\n");
+        let world = variables.fold(World::new(), |world, (name, it)| {
+            world.with_env(name, it.replace("URL", server.url()))
+        });
+        let gcloud = world.write(
+            "~/bin/gcloud",
+            "#!/bin/sh\n[ \"$*\" = 'auth print-access-token' ] && echo decoy\n",
+        );
         fs::set_permissions(&gcloud, fs::Permissions::from_mode(0o755)).unwrap();
         let world = world.with_env("PATH", gcloud.parent().unwrap());
         world.settings(&format!("providers.bedrock.base_url = '{}'", server.url()));
 
         assert_eq!(host(&world).session_model(), None);
-        assert_has!(host(&world).check_model("haiku").await.error.unwrap(), "is not a model");
+        assert_has!(
+            host(&world).check_model("haiku").await.error.unwrap(),
+            "is not a model"
+        );
         let report = run(&world.with_env("DEPUTE_MODEL", model)).await;
         assert_eq!(
             (report.status, report.error, report.children[0].status),
             (Status::Completed, None, Status::Completed)
         );
-        assert!(server.requests().iter().all(|request| model.ends_with(&format!("/{}", request.model))));
+        assert!(
+            server
+                .requests()
+                .iter()
+                .all(|request| model.ends_with(&format!("/{}", request.model)))
+        );
     }
 }
 
@@ -92,12 +107,20 @@ async fn each_cloud_completes_a_delegation() {
 async fn a_key_command_runs_once_for_all_agents_and_again_after_a_401() {
     // Entra's tokens are JSON Web Tokens, and go as a bearer's.
     let server = delegating(16, "/openai/v1/responses", ("authorization", "Bearer eyJ2"));
-    let world =
-        World::new().with_env("AZURE_OPENAI_ENDPOINT", server.url()).with_env("AZURE_OPENAI_API_KEY", "k");
+    let world = World::new()
+        .with_env("AZURE_OPENAI_ENDPOINT", server.url())
+        .with_env("AZURE_OPENAI_API_KEY", "k");
     world.settings("model = 'azure/mine'\nproviders.azure.api_key_command = 'echo >> runs; echo eyJ$(($(wc -l < runs)))'");
     drop(host(&world));
     assert!(!world.path("~/runs").exists());
-    assert!(run(&world).await.children.iter().map(|child| child.status).eq([Status::Completed; 16]));
+    assert!(
+        run(&world)
+            .await
+            .children
+            .iter()
+            .map(|child| child.status)
+            .eq([Status::Completed; 16])
+    );
     assert_eq!(world.read("~/runs"), "\n\n");
 }
 
@@ -112,7 +135,9 @@ async fn a_key_command_that_gives_no_key_is_an_error_without_its_words() {
         ("yes decoy", "64 KiB"),
     ] {
         let world = World::new().with_anthropic(&server);
-        world.settings(&format!("providers.anthropic.api_key_command = '{command}'"));
+        world.settings(&format!(
+            "providers.anthropic.api_key_command = '{command}'"
+        ));
         let error = run(&world).await.error.unwrap();
         assert_has!(error, "api_key_command", cause);
         assert!(!error.contains("decoy") && server.requests().is_empty());
@@ -121,13 +146,25 @@ async fn a_key_command_that_gives_no_key_is_an_error_without_its_words() {
 
 #[tokio::test]
 async fn headers_come_from_the_settings_and_the_variables_and_reach_no_command() {
-    let server = Server::sequence(vec![Reply::call("bash", json!({"command": "env"})), Reply::echo()]);
-    let world = World::new().with_anthropic(&server).with_env("OPENAI_CUSTOM_HEADERS", "x-openai: decoy");
-    let world =
-        world.with_env("ANTHROPIC_CUSTOM_HEADERS", "Anthropic-Workspace-Id: decoy:1\r\n\nx-both:variable\n");
-    world.settings("auto_approve = true\n[providers.anthropic.headers]\nx-both = 'setting'\nx-team = 'red'");
+    let server = Server::sequence(vec![
+        Reply::call("bash", json!({"command": "env"})),
+        Reply::echo(),
+    ]);
+    let world = World::new()
+        .with_anthropic(&server)
+        .with_env("OPENAI_CUSTOM_HEADERS", "x-openai: decoy");
+    let world = world.with_env(
+        "ANTHROPIC_CUSTOM_HEADERS",
+        "Anthropic-Workspace-Id: decoy:1\r\n\nx-both:variable\n",
+    );
+    world.settings(
+        "auto_approve = true\n[providers.anthropic.headers]\nx-both = 'setting'\nx-team = 'red'",
+    );
     let answer = run(&world).await.answer;
-    assert!(answer.contains("HOME=") && !answer.contains("decoy"), "{answer}");
+    assert!(
+        answer.contains("HOME=") && !answer.contains("decoy"),
+        "{answer}"
+    );
     let sent = server.requests().remove(0);
     assert_eq!(
         ["anthropic-workspace-id", "x-both", "x-team", "x-openai"].map(|name| sent.header(name)),
@@ -138,9 +175,13 @@ async fn headers_come_from_the_settings_and_the_variables_and_reach_no_command()
 #[tokio::test]
 async fn an_endpoint_of_the_users_own_may_have_a_clouds_name() {
     for name in ["azure", "foundry", "bedrock", "vertex"] {
-        for (key, sent) in [("api_key_env = 'AZURE_OPENAI_API_KEY'", "Bearer k"), ("", "")] {
+        for (key, sent) in [
+            ("api_key_env = 'AZURE_OPENAI_API_KEY'", "Bearer k"),
+            ("", ""),
+        ] {
             let server = delegating(1, "/v1/chat/completions", ("authorization", sent));
-            let world = World::new().with_env("AZURE_OPENAI_API_KEY", sent.trim_start_matches("Bearer "));
+            let world =
+                World::new().with_env("AZURE_OPENAI_API_KEY", sent.trim_start_matches("Bearer "));
             world.settings(&format!(
                 "model = '{name}/m'\n[providers.{name}]\nbase_url = '{}/v1'\n{key}",
                 server.url()

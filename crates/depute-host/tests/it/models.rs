@@ -19,15 +19,32 @@ fn each_provider_has_its_cheap_default_or_none() {
     ];
     for (provider, id) in defaults {
         let world = World::new().with_env("DEPUTE_MODEL", format!("{provider}::big"));
-        let model = project(&world).session().build().plan(&Spawn::new("explore", "")).unwrap().model;
-        let rule = if id == "big" { Rule::Session } else { Rule::ProviderDefault };
-        assert_eq!((model.value.unwrap().to_string(), model.rule), (format!("{provider}/{id}"), rule));
+        let model = project(&world)
+            .session()
+            .build()
+            .plan(&Spawn::new("explore", ""))
+            .unwrap()
+            .model;
+        let rule = if id == "big" {
+            Rule::Session
+        } else {
+            Rule::ProviderDefault
+        };
+        assert_eq!(
+            (model.value.unwrap().to_string(), model.rule),
+            (format!("{provider}/{id}"), rule)
+        );
     }
 }
 
 #[test]
 fn the_session_model_is_the_flag_the_variable_the_setting_or_the_first_with_a_key() {
-    let session = |world: &World| host(world).session_model().map(ToString::to_string).unwrap_or_default();
+    let session = |world: &World| {
+        host(world)
+            .session_model()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    };
     assert_eq!(session(&World::new()), "");
     let world = World::new().with_env("OPENAI_API_KEY", "k");
     assert_eq!(session(&world), "openai/gpt-6.2-sol");
@@ -38,7 +55,13 @@ fn the_session_model_is_the_flag_the_variable_the_setting_or_the_first_with_a_ke
     let world = world.with_env("DEPUTE_MODEL", "ollama/variable");
     assert_eq!(session(&world), "ollama/variable");
     let usual = host(&world);
-    let flagged =
-        Host::with_session_model(usual.environment().clone(), usual.settings().clone(), Some("ollama/flag"));
-    assert_eq!(flagged.unwrap().session_model().unwrap().to_string(), "ollama/flag");
+    let flagged = Host::with_session_model(
+        usual.environment().clone(),
+        usual.settings().clone(),
+        Some("ollama/flag"),
+    );
+    assert_eq!(
+        flagged.unwrap().session_model().unwrap().to_string(),
+        "ollama/flag"
+    );
 }

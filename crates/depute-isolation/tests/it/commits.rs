@@ -20,12 +20,20 @@ fn every_commit_is_kept_and_can_be_brought_in_without_moving_anything() {
     let before = world.sh("git rev-parse HEAD; git status -sb; ls");
     let kept = kept(&world, WORK);
     copies(&world).remove(&id()).unwrap();
-    assert_eq!((paths(&kept), world.sh("git branch")), (vec!["here"], "* main\n".into()));
+    assert_eq!(
+        (paths(&kept), world.sh("git branch")),
+        (vec!["here"], "* main\n".into())
+    );
 
     let names = copies(&world).import(&kept.commits, "new").unwrap();
-    assert_eq!(names[..4], ["new", "new-side", "tags/new-v1", "new-stash-0"]);
-    let subjects =
-        world.sh(&format!("git fsck; git show -s --format=%s new new-side 'new-v1^{{}}' {}", names[4]));
+    assert_eq!(
+        names[..4],
+        ["new", "new-side", "tags/new-v1", "new-stash-0"]
+    );
+    let subjects = world.sh(&format!(
+        "git fsck; git show -s --format=%s new new-side 'new-v1^{{}}' {}",
+        names[4]
+    ));
     assert_eq!(subjects, "here\naside\nadrift\n");
     assert_eq!(world.sh("git show new-stash-0:a"), "stashed\n");
     assert_eq!(world.sh("git rev-parse HEAD; git status -sb; ls"), before);
@@ -36,10 +44,16 @@ fn a_name_that_is_taken_or_impossible_changes_nothing() {
     let world = repository();
     world.sh("git branch new-side");
     let kept = kept(&world, WORK);
-    for (name, cause) in
-        [("main", "`main` already"), ("new", "`new-side` already"), ("a b", "can't be"), ("-x", "can't be")]
-    {
-        assert_has!(copies(&world).import(&kept.commits, name).unwrap_err(), cause);
+    for (name, cause) in [
+        ("main", "`main` already"),
+        ("new", "`new-side` already"),
+        ("a b", "can't be"),
+        ("-x", "can't be"),
+    ] {
+        assert_has!(
+            copies(&world).import(&kept.commits, name).unwrap_err(),
+            cause
+        );
     }
     assert_eq!(world.sh("git branch"), "* main\n  new-side\n");
 }
@@ -53,9 +67,14 @@ fn a_submodules_commits_and_new_large_files_come_too() {
         &world,
         "git -C lib commit -q --allow-empty -m inner; git commit -qam outer; mkdir -p .git/lfs/objects/ab; echo large > .git/lfs/objects/ab/cd",
     );
-    assert_eq!(copies(&world).import(&kept.commits, "new").unwrap(), ["new", "new in lib"]);
     assert_eq!(
-        world.sh("git -C lib show -s --format=%s $(git rev-parse new:lib); cat .git/lfs/objects/ab/cd"),
+        copies(&world).import(&kept.commits, "new").unwrap(),
+        ["new", "new in lib"]
+    );
+    assert_eq!(
+        world.sh(
+            "git -C lib show -s --format=%s $(git rev-parse new:lib); cat .git/lfs/objects/ab/cd"
+        ),
         "inner\nlarge\n"
     );
 }
@@ -73,10 +92,18 @@ fn a_branch_or_tag_without_a_new_commit_is_named() {
 #[test]
 fn a_copy_cant_have_another_repositorys_commits_fetched_for_it() {
     let world = repository();
-    world.sh(&format!("mkdir ~/private; cd ~/private; echo hunter2 > secret; {COMMIT}"));
+    world.sh(&format!(
+        "mkdir ~/private; cd ~/private; echo hunter2 > secret; {COMMIT}"
+    ));
     let steal = "echo ~/private/.git/objects >> .git/objects/info/alternates";
     let by_link = format!("{steal}; ln -s ~/private/.git/refs/heads/main .git/refs/heads/stolen");
     assert_eq!(kept(&world, &by_link).commits, []);
-    let by_name = kept(&world, &format!("{steal}; git -C ~/private rev-parse main > .git/refs/heads/stolen"));
-    assert_has!(copies(&world).import(&by_name.commits, "new").unwrap_err(), "no longer has");
+    let by_name = kept(
+        &world,
+        &format!("{steal}; git -C ~/private rev-parse main > .git/refs/heads/stolen"),
+    );
+    assert_has!(
+        copies(&world).import(&by_name.commits, "new").unwrap_err(),
+        "no longer has"
+    );
 }

@@ -22,7 +22,10 @@ fn a_copy_has_the_branch_index_stash_and_settings_and_leaves_the_repository_alon
     let (seen, repository) = (world.sh(&look), world.sh(REPOSITORY));
     let copy = copy(&world);
     assert_eq!(tree(&copy.root()), tree(&world.project));
-    assert_eq!((within(&world, &copy, &look), changed(&copy)), (seen, vec![]));
+    assert_eq!(
+        (within(&world, &copy, &look), changed(&copy)),
+        (seen, vec![])
+    );
     within(
         &world,
         &copy,
@@ -59,8 +62,9 @@ fn every_kind_of_repository_is_copied_and_its_changes_are_found() {
              git merge other || true"
         ),
     ];
-    let look =
-        format!("{LOOK} | sort -u; git config user.email; git submodule -q foreach git status -s || true");
+    let look = format!(
+        "{LOOK} | sort -u; git config user.email; git submodule -q foreach git status -s || true"
+    );
     for kind in kinds {
         let world = project(&format!(
             "mkdir sub; printf 'one\\r\\ntwo\\r\\n' > 'sub/日本 語.txt'; echo a > a; {kind}"
@@ -69,34 +73,56 @@ fn every_kind_of_repository_is_copied_and_its_changes_are_found() {
         let copy = copy(&world);
         assert_eq!(tree(&copy.root()), tree(&world.project), "{kind}");
         assert_eq!(within(&world, &copy, &look), seen, "{kind}");
-        within(&world, &copy, "echo three | tee -a sub/*.txt; git add -A; git commit -qm more || true");
-        within(&world, &copy, "git submodule -q foreach git commit -q --allow-empty -m more || true");
+        within(
+            &world,
+            &copy,
+            "echo three | tee -a sub/*.txt; git add -A; git commit -qm more || true",
+        );
+        within(
+            &world,
+            &copy,
+            "git submodule -q foreach git commit -q --allow-empty -m more || true",
+        );
         let (kept, warnings) = copy.harvest().unwrap();
         assert_eq!(
             (paths(&kept), &kept.surprise, warnings),
             (vec!["sub/日本 語.txt"], &None, vec![]),
             "{kind}"
         );
-        assert_eq!(kept.edits[0].old.as_ref().unwrap().bytes, b"one\r\ntwo\r\n", "{kind}");
+        assert_eq!(
+            kept.edits[0].old.as_ref().unwrap().bytes,
+            b"one\r\ntwo\r\n",
+            "{kind}"
+        );
         assert_eq!(world.sh(REPOSITORY), repository, "{kind}");
     }
 }
 
 #[test]
 fn a_project_without_a_repository_of_its_own_gets_none() {
-    for kind in ["", "cd ..; echo '*' > .gitignore; git init -q; git add -f .gitignore; git commit -qm first"]
-    {
+    for kind in [
+        "",
+        "cd ..; echo '*' > .gitignore; git init -q; git add -f .gitignore; git commit -qm first",
+    ] {
         let world = project(&format!("echo 1 | tee a > b; {kind}"));
-        let kept = kept(&world, "test ! -e .git; test ! -e ../.git/HEAD; rm a; echo 2 > b");
+        let kept = kept(
+            &world,
+            "test ! -e .git; test ! -e ../.git/HEAD; rm a; echo 2 > b",
+        );
         assert_eq!((paths(&kept), &kept.surprise), (vec!["a", "b"], &None));
     }
 }
 
 #[test]
 fn a_subfolders_copy_honours_the_repositorys_ignores_whatever_becomes_of_that() {
-    let world = project(&format!("echo 1 > source; cd ..; printf 'home\\ndist/\\n' > .gitignore; {COMMIT}"));
+    let world = project(&format!(
+        "echo 1 > source; cd ..; printf 'home\\ndist/\\n' > .gitignore; {COMMIT}"
+    ));
     assert_eq!(
-        paths(&kept(&world, "echo 2 > source; mkdir dist; cp source dist; rm -rf ../.git")),
+        paths(&kept(
+            &world,
+            "echo 2 > source; mkdir dist; cp source dist; rm -rf ../.git"
+        )),
         ["source"]
     );
 }
@@ -104,7 +130,10 @@ fn a_subfolders_copy_honours_the_repositorys_ignores_whatever_becomes_of_that() 
 #[test]
 fn nothing_that_a_repository_names_runs() {
     let world = World::new().with_git_user();
-    let trap = world.write("~/trap", format!("#!/bin/sh\ntouch {}\ncat\n", world.path("~/sprung")));
+    let trap = world.write(
+        "~/trap",
+        format!("#!/bin/sh\ntouch {}\ncat\n", world.path("~/sprung")),
+    );
     let arm = format!(
         "chmod +x {trap}; mkdir -p .git/hooks; for hook in post-checkout post-index-change reference-transaction; do cp {trap} .git/hooks/$hook; done
          for key in filter.x.clean filter.x.smudge core.fsmonitor diff.x.textconv; do git config $key {trap}; done"
@@ -130,7 +159,9 @@ fn ignored_files_are_there_and_only_those_that_are_meant_count_as_changes() {
         "printf '.env\\nlocal/\\nbuild/\\n' > .gitignore; mkdir local build; echo 1 | tee .env local/a local/b moved > build/x
          head -c 100k /dev/urandom > build/large; {COMMIT}; echo only > dump"
     ));
-    let utf16 = "\u{feff}# mine\r\n.env\r\n/local/a\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let utf16 = "\u{feff}# mine\r\n.env\r\n/local/a\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
     world.write(".worktreeinclude", Vec::from_iter(utf16));
     let copy = copy(&world);
     within(
@@ -139,7 +170,8 @@ fn ignored_files_are_there_and_only_those_that_are_meant_count_as_changes() {
         "echo more | tee -a local/a local/b build/x build/large; rm .env; echo | tee build/forced build/written > build/made
          git add -f build/forced build/large; mv dump build; cp moved build/copied; rm moved",
     );
-    copy.note_written(FileChange::new("build/written".into(), None, b"\n")).unwrap();
+    copy.note_written(FileChange::new("build/written".into(), None, b"\n"))
+        .unwrap();
     let (kept, _) = copy.harvest().unwrap();
     let meant = [
         "build/copied",
@@ -152,7 +184,10 @@ fn ignored_files_are_there_and_only_those_that_are_meant_count_as_changes() {
         "moved",
     ];
     assert_eq!((paths(&kept), &kept.surprise), (meant.into(), &None));
-    assert_eq!(kept.edits[3].old.as_ref().unwrap().bytes, std::fs::read(world.path("build/large")).unwrap());
+    assert_eq!(
+        kept.edits[3].old.as_ref().unwrap().bytes,
+        std::fs::read(world.path("build/large")).unwrap()
+    );
 }
 
 #[test]
@@ -161,7 +196,8 @@ fn a_file_that_is_moved_to_an_ignored_name_and_edited_comes_too_and_other_such_e
         "printf '*.local\\nout/\\n' > .gitignore; seq 5 > config; mkdir out; echo | tee a.local > out/a; {COMMIT}"
     ));
     let copy = copy(&world);
-    copy.note_written(FileChange::new("out/draft".into(), None, b"written\n")).unwrap();
+    copy.note_written(FileChange::new("out/draft".into(), None, b"written\n"))
+        .unwrap();
     within(
         &world,
         &copy,
@@ -169,13 +205,21 @@ fn a_file_that_is_moved_to_an_ignored_name_and_edited_comes_too_and_other_such_e
     );
     let (kept, warnings) = copy.harvest().unwrap();
     assert_eq!(paths(&kept), ["b.local", "config", "out/final"]);
-    assert_eq!(warnings, ["its change to `a.local` is not kept, since a build may have made it"]);
+    assert_eq!(
+        warnings,
+        ["its change to `a.local` is not kept, since a build may have made it"]
+    );
 }
 
 #[test]
 fn a_case_only_rename_is_a_change_of_both_names() {
-    let world = project(&format!("echo 1 > Button; {COMMIT}; git config core.ignorecase true"));
-    assert_eq!(paths(&kept(&world, "git mv Button button")), ["Button", "button"]);
+    let world = project(&format!(
+        "echo 1 > Button; {COMMIT}; git config core.ignorecase true"
+    ));
+    assert_eq!(
+        paths(&kept(&world, "git mv Button button")),
+        ["Button", "button"]
+    );
 }
 
 #[test]
@@ -197,7 +241,11 @@ fn a_large_folder_is_left_to_a_mount_or_left_out_and_the_agent_is_told() {
         "mkdir node_modules target; truncate -s 17M node_modules/a; truncate -s 257M target/CACHEDIR.TAG",
     );
     let cases = [
-        (Mounts::Layered, vec![("node_modules", true), ("target", true)], &[][..]),
+        (
+            Mounts::Layered,
+            vec![("node_modules", true), ("target", true)],
+            &[][..],
+        ),
         (
             Mounts::ReadOnly,
             vec![("node_modules", false)],
@@ -210,10 +258,27 @@ fn a_large_folder_is_left_to_a_mount_or_left_out_and_the_agent_is_told() {
         recipe.mounts = mounts;
         let copy = copies(&world).make(&id(), &recipe).unwrap();
         let mounted = copy.mounted();
-        assert_eq!(Vec::from_iter(mounted.iter().map(|it| (it.path.as_str(), it.layer.is_some()))), expected);
-        assert_eq!(copy.root().join("node_modules/a").exists(), mounts == Mounts::None);
+        assert_eq!(
+            Vec::from_iter(
+                mounted
+                    .iter()
+                    .map(|it| (it.path.as_str(), it.layer.is_some()))
+            ),
+            expected
+        );
+        assert_eq!(
+            copy.root().join("node_modules/a").exists(),
+            mounts == Mounts::None
+        );
         assert_eq!(copy.notes().len(), notes.len());
-        assert!(copy.notes().iter().zip(notes).all(|(note, part)| note.contains(part)), "{:?}", copy.notes());
+        assert!(
+            copy.notes()
+                .iter()
+                .zip(notes)
+                .all(|(note, part)| note.contains(part)),
+            "{:?}",
+            copy.notes()
+        );
         assert_eq!(changed(&copy), [""; 0]);
     }
 }
@@ -223,8 +288,10 @@ fn a_withheld_file_is_not_in_the_copy_and_is_no_change_there() {
     let world = project(&format!(
         "mkdir keys node_modules; echo 1 | tee open tracked > keys/a; {COMMIT}; echo > node_modules/key"
     ));
-    let (withheld, mut recipe) =
-        (["keys", "tracked", "node_modules/key"].map(|path| world.path(path)), Recipe::default());
+    let (withheld, mut recipe) = (
+        ["keys", "tracked", "node_modules/key"].map(|path| world.path(path)),
+        Recipe::default(),
+    );
     recipe.withheld = &withheld;
     let copy = copies(&world).make(&id(), &recipe).unwrap();
     let seen = within(
@@ -247,9 +314,15 @@ fn a_file_beyond_the_limit_is_lent_and_a_new_one_is_named() {
 
 #[test]
 fn what_a_change_cant_hold_is_named() {
-    let world = project(&format!("echo 1 > a; cd ..; echo home > .gitignore; {COMMIT}"));
+    let world = project(&format!(
+        "echo 1 > a; cd ..; echo home > .gitignore; {COMMIT}"
+    ));
     let copy = copy(&world);
-    within(&world, &copy, &format!("echo > ../beside; mkdir inner; cd inner; echo > b; {COMMIT}"));
+    within(
+        &world,
+        &copy,
+        &format!("echo > ../beside; mkdir inner; cd inner; echo > b; {COMMIT}"),
+    );
     let (kept, warnings) = copy.harvest().unwrap();
     assert_eq!(paths(&kept), ["inner/b"]);
     assert_has!(
@@ -264,5 +337,8 @@ fn a_copy_that_another_release_made_is_named_and_never_replaced_by_a_resume() {
     let world = project(
         "mkdir -p ~/copies/one; echo '{\"prefix\": \"\", \"lent\": []}' > ~/copies/one/manifest.json",
     );
-    assert_has!(copies(&world).reopen(&id()).unwrap_err(), "copies/one was made by another release");
+    assert_has!(
+        copies(&world).reopen(&id()).unwrap_err(),
+        "copies/one was made by another release"
+    );
 }

@@ -29,7 +29,11 @@ fn id() -> RunId {
 }
 
 fn copies(world: &World) -> Copies {
-    Copies::new(Sandbox::new(&world.project).unwrap(), world.path("~/copies"), world.environment())
+    Copies::new(
+        Sandbox::new(&world.project).unwrap(),
+        world.path("~/copies"),
+        world.environment(),
+    )
 }
 
 fn copy(world: &World) -> WorkingCopy {
@@ -60,5 +64,9 @@ fn paths(change: &KeptChange) -> Vec<&str> {
 }
 
 fn changed(copy: &WorkingCopy) -> Vec<String> {
-    copy.changes().unwrap().into_iter().map(|edit| edit.path.into()).collect()
+    copy.changes()
+        .unwrap()
+        .into_iter()
+        .map(|edit| edit.path.into())
+        .collect()
 }

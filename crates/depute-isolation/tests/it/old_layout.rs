@@ -44,15 +44,23 @@ fn leave_old_copy(world: &World, prefix: &str, script: &str) {
     let mut files = BTreeMap::new();
     for path in world.read("~/listed").lines() {
         let it = root.join(path).symlink_metadata().unwrap();
-        let mode = if it.is_symlink() { Content::LINK } else { it.mode() & 0o7777 };
+        let mode = if it.is_symlink() {
+            Content::LINK
+        } else {
+            it.mode() & 0o7777
+        };
         files.insert(
             path.to_owned(),
-            (mode, it.len(), it.ino(), it.ctime() * 1_000_000_000 + it.ctime_nsec()),
+            (
+                mode,
+                it.len(),
+                it.ino(),
+                it.ctime() * 1_000_000_000 + it.ctime_nsec(),
+            ),
         );
     }
     let if_there = |path: &'static str| Vec::from_iter(root.join(path).exists().then_some(path));
-    let snapshot =
-        json!({"files": files, "beyond": [], "left_out": if_there("vendor/lent"), "settled_before": 0});
+    let snapshot = json!({"files": files, "beyond": [], "left_out": if_there("vendor/lent"), "settled_before": 0});
     let manifest = json!({
         "prefix": prefix,
         "lent": if_there("vendor"),
@@ -68,7 +76,10 @@ fn leave_old_copy(world: &World, prefix: &str, script: &str) {
 
 #[track_caller]
 fn resume(world: &World) -> WorkingCopy {
-    copies(world).resume(&id(), &Recipe::default()).unwrap().unwrap()
+    copies(world)
+        .resume(&id(), &Recipe::default())
+        .unwrap()
+        .unwrap()
 }
 
 #[test]
@@ -96,7 +107,10 @@ fn every_kind_of_edit_is_taken_up_and_merged_with_or_without_a_repository() {
             paths(&kept).join(" "),
             "binary file file/b folder folder/a gone link path private text tool"
         );
-        let outcome = copies(&world).merge(&[(&id(), &kept.edits)], false, None).unwrap().remove(0);
+        let outcome = copies(&world)
+            .merge(&[(&id(), &kept.edits)], false, None)
+            .unwrap()
+            .remove(0);
         assert_eq!(outcome.state, IsolationState::Applied);
         assert_eq!(
             world.sh("echo $(cat text link draft file/b folder binary; ls -l private tool | cut -c-10); test ! -e gone"),
@@ -117,7 +131,10 @@ fn an_ignored_file_counts_only_if_it_was_meant() {
         "rm .env .gitignore; echo '*.log' > .gitignore; touch build.log forced.log tool.log; git add -f forced.log; \
          printf 'tool.log\\0removed\\0' > ../written",
     );
-    assert_eq!(changed(&resume(&world)), [".gitignore", "forced.log", "tool.log"]);
+    assert_eq!(
+        changed(&resume(&world)),
+        [".gitignore", "forced.log", "tool.log"]
+    );
 }
 
 #[test]
@@ -129,27 +146,46 @@ fn a_folder_may_give_way_to_a_link_to_its_new_name() {
 
 #[test]
 fn a_project_may_be_a_subfolder_of_its_repository() {
-    let world = project(&format!("mkdir app; echo 1 | tee beside app/a > app/b; {COMMIT}"));
+    let world = project(&format!(
+        "mkdir app; echo 1 | tee beside app/a > app/b; {COMMIT}"
+    ));
     leave_old_copy(&world, "app", "echo 2 | tee a > new");
-    let copies =
-        Copies::new(Sandbox::new(world.path("app")).unwrap(), world.path("~/copies"), world.environment());
-    assert_eq!(changed(&copies.resume(&id(), &Recipe::default()).unwrap().unwrap()), ["a", "new"]);
+    let copies = Copies::new(
+        Sandbox::new(world.path("app")).unwrap(),
+        world.path("~/copies"),
+        world.environment(),
+    );
+    assert_eq!(
+        changed(&copies.resume(&id(), &Recipe::default()).unwrap().unwrap()),
+        ["a", "new"]
+    );
 }
 
 #[test]
 fn commits_and_stashes_come_along() {
-    for (uncommitted, branch, status) in
-        [("true", "main", ""), ("echo 1 > draft", "main-earlier", " M a\n?? draft\n")]
-    {
+    for (uncommitted, branch, status) in [
+        ("true", "main", ""),
+        ("echo 1 > draft", "main-earlier", " M a\n?? draft\n"),
+    ] {
         let world = project(&format!("echo 1 > a; {COMMIT}; {uncommitted}"));
-        leave_old_copy(&world, "", "echo 2 > a; git commit -qam second; echo 3 > a; git stash -q");
+        leave_old_copy(
+            &world,
+            "",
+            "echo 2 > a; git commit -qam second; echo 3 > a; git stash -q",
+        );
         let copy = resume(&world);
         assert_has!(copy.notes().concat(), format!("`{branch}`"), "`stash-0`");
-        assert_eq!(within(&world, &copy, &format!("git show {branch}:a stash-0:a")), "2\n3\n");
+        assert_eq!(
+            within(&world, &copy, &format!("git show {branch}:a stash-0:a")),
+            "2\n3\n"
+        );
         assert_eq!(within(&world, &copy, "git status -s"), status);
         let (kept, _) = copy.harvest().unwrap();
         assert_eq!((paths(&kept), &kept.surprise), (vec!["a"], &None));
-        assert_eq!(copies(&world).import(&kept.commits, "taken").unwrap().len(), 2);
+        assert_eq!(
+            copies(&world).import(&kept.commits, "taken").unwrap().len(),
+            2
+        );
     }
 }
 
@@ -158,7 +194,11 @@ fn a_reset_does_not_take_the_users_uncommitted_work() {
     let world = project(&format!(
         "seq 5 | tee a b > tool; {COMMIT}; sed -i s/1/mine/ a b; chmod +x tool; touch draft"
     ));
-    leave_old_copy(&world, "", "git reset -q --hard HEAD^; sed -i s/5/theirs/ a");
+    leave_old_copy(
+        &world,
+        "",
+        "git reset -q --hard HEAD^; sed -i s/5/theirs/ a",
+    );
     let copy = resume(&world);
     assert_eq!(changed(&copy), ["a"]);
     assert_eq!(within(&world, &copy, "cat a"), "mine\n2\n3\n4\ntheirs\n");
@@ -177,7 +217,9 @@ fn a_conflict_is_marked_even_if_the_agent_removed_its_repository() {
 
 #[test]
 fn no_filter_or_hook_runs() {
-    let world = project(&format!("echo '* filter=spy' > .gitattributes; echo 1 > a; {COMMIT}"));
+    let world = project(&format!(
+        "echo '* filter=spy' > .gitattributes; echo 1 > a; {COMMIT}"
+    ));
     leave_old_copy(&world, "", "echo 2 > a; git commit -qam second; echo 3 > a");
     world.sh(
         "printf '#!/bin/sh\\ntouch ~/ran; cat' > ~/spy; chmod +x ~/spy
@@ -194,16 +236,24 @@ fn no_filter_or_hook_runs() {
 fn the_old_copy_stays_until_a_new_one_is_whole() {
     let world = project(&format!("echo 1 > a; {COMMIT}"));
     leave_old_copy(&world, "", "echo 2 > a; truncate -s 300M huge");
-    let error = copies(&world).resume(&id(), &Recipe::default()).unwrap_err();
+    let error = copies(&world)
+        .resume(&id(), &Recipe::default())
+        .unwrap_err();
     assert_has!(error, "copies/one can't be converted", "`huge`");
     world.sh("rm ~/copies/one/tree/huge");
 
     let before = tree(&world.path("~/copies/one/tree"));
     let stopped = Recipe::default();
     stopped.cancel.cancel();
-    assert_has!(copies(&world).resume(&id(), &stopped).unwrap_err(), "it was stopped");
+    assert_has!(
+        copies(&world).resume(&id(), &stopped).unwrap_err(),
+        "it was stopped"
+    );
     // Pruning takes a copy that it can't reopen for one that holds work.
-    assert_has!(copies(&world).reopen(&id()).unwrap_err(), "earlier release's layout");
+    assert_has!(
+        copies(&world).reopen(&id()).unwrap_err(),
+        "earlier release's layout"
+    );
     assert_eq!(tree(&world.path("~/copies/one/tree")), before);
     assert_eq!(changed(&resume(&world)), ["a"]);
 }
@@ -213,8 +263,13 @@ fn a_crash_during_the_conversion_loses_nothing() {
     for half_made in ["true", "mkdir -p one/tree; touch one/tree/half"] {
         let world = project(&format!("echo 1 > a; {COMMIT}"));
         leave_old_copy(&world, "", "echo 2 > a");
-        world.sh(&format!("cd ~/copies; cp -a one ~/saved; mv one one.old-layout; {half_made}"));
-        assert_has!(copies(&world).reopen(&id()).unwrap_err(), "earlier release's layout");
+        world.sh(&format!(
+            "cd ~/copies; cp -a one ~/saved; mv one one.old-layout; {half_made}"
+        ));
+        assert_has!(
+            copies(&world).reopen(&id()).unwrap_err(),
+            "earlier release's layout"
+        );
         Copies::prune(&world.path("~/copies"), |agent| *agent != id()).unwrap();
         within(&world, &resume(&world), "touch later");
 

@@ -16,20 +16,37 @@ impl Replay {
     /// Takes back what there is of each merge whose process died, so that it can be made anew. Gives the lines that say so.
     pub(crate) fn take_back_merges(&mut self, project: &Sandbox) -> Vec<Line> {
         let mut lines = Vec::new();
-        for (id, agent) in self.agents.iter().filter(|(_, agent)| !agent.merging.is_empty()) {
+        for (id, agent) in self
+            .agents
+            .iter()
+            .filter(|(_, agent)| !agent.merging.is_empty())
+        {
             let disk = Disk::new(project, agent.merging.iter().map(|(path, _)| path));
             let mut mover = Mover::new(&disk, &self.folder, false);
             let mut folders = Folders::default();
             for (path, index) in &agent.merging {
-                let Some(changes) = self.files.get(path) else { continue };
+                let Some(changes) = self.files.get(path) else {
+                    continue;
+                };
                 let attempt = &changes.attempts[*index];
                 folders.add_those_of(path, attempt);
                 if disk.state(path).is_ok_and(|now| now == attempt.new) {
-                    mover.plan(Move { path, changes, from: attempt.new.clone(), to: attempt.old.clone() });
+                    mover.plan(Move {
+                        path,
+                        changes,
+                        from: attempt.new.clone(),
+                        to: attempt.old.clone(),
+                    });
                 }
             }
             mover.finish(&folders.way_back(project, |_| true));
-            lines.push(Line::new(id, Entry::Merging { files: Vec::new(), pid: std::process::id() }));
+            lines.push(Line::new(
+                id,
+                Entry::Merging {
+                    files: Vec::new(),
+                    pid: std::process::id(),
+                },
+            ));
         }
         lines.iter().for_each(|line| _ = self.apply(line.clone()));
         lines
@@ -48,15 +65,23 @@ impl Replay {
                 // The undo may have been in a copy.
                 Standing::Undone => !now().is_ok_and(|now| changes.is_as_left(&now)),
                 // By hand, or by an undo that left no line. A run's own commands could have done that too.
-                Standing::Written => !self.had_commands && now().is_ok_and(|now| changes.went_back_to(&now)),
+                Standing::Written => {
+                    !self.had_commands && now().is_ok_and(|now| changes.went_back_to(&now))
+                }
                 Standing::KnownReverted => false,
             }
         };
-        let paths = Vec::from_iter(self.files.iter().filter(went_back).map(|(path, _)| path.clone()));
+        let paths = Vec::from_iter(
+            self.files
+                .iter()
+                .filter(went_back)
+                .map(|(path, _)| path.clone()),
+        );
         let entries = [
             self.upgrade(),
-            (self.places.last().is_some_and(|last| last != project))
-                .then(|| Entry::Moved { project: project.into() }),
+            (self.places.last().is_some_and(|last| last != project)).then(|| Entry::Moved {
+                project: project.into(),
+            }),
             (!paths.is_empty()).then_some(Entry::Reverted { paths }),
         ];
         entries.into_iter().flatten().collect()

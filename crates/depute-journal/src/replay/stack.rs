@@ -16,22 +16,51 @@ impl Replay {
     /// If no line follows that says what came of it, a redo can still take back whatever it did.
     pub(super) fn begin_undo(&mut self, undo: StoredUndo) {
         let files = undo.files.into_iter().map(undone_file).collect();
-        self.undos.push(PastUndo { files, folders: undo.folders, project: undo.project });
+        self.undos.push(PastUndo {
+            files,
+            folders: undo.folders,
+            project: undo.project,
+        });
         self.is_undoing = true;
     }
 
     pub(super) fn undo(&mut self, undo: StoredUndo) -> Option<()> {
-        let StoredUndo { files: edits, folders, left, project, from_turn, has_recovered, paths } = undo;
-        for event in self.repositories.iter_mut().filter(|event| has_recovered && event.turn >= from_turn) {
+        let StoredUndo {
+            files: edits,
+            folders,
+            left,
+            project,
+            from_turn,
+            has_recovered,
+            paths,
+        } = undo;
+        for event in self
+            .repositories
+            .iter_mut()
+            .filter(|event| has_recovered && event.turn >= from_turn)
+        {
             event.is_undone = true;
         }
         let mut files = Vec::from_iter(edits.into_iter().map(undone_file));
         // Before format 4, the record doesn't say between which versions a file was moved.
         for path in paths {
-            let attempts = self.files.get(&path)?.attempts.iter().filter(|it| it.succeeded != Some(false));
-            let before = attempts.clone().next_back().and_then(|last| last.new.clone());
+            let attempts = self
+                .files
+                .get(&path)?
+                .attempts
+                .iter()
+                .filter(|it| it.succeeded != Some(false));
+            let before = attempts
+                .clone()
+                .next_back()
+                .and_then(|last| last.new.clone());
             let after = attempts.map(|attempt| attempt.old.clone()).collect();
-            files.push(UndoneFile { path, before, after, was_undone: false });
+            files.push(UndoneFile {
+                path,
+                before,
+                after,
+                was_undone: false,
+            });
         }
         for undone in &mut files {
             self.not_undone.remove(&undone.path);
@@ -49,7 +78,11 @@ impl Replay {
         for agent in self.agents.values_mut() {
             agent.kept.undo(self.undos.len(), &paths, from_turn);
         }
-        self.undos.push(PastUndo { files, folders, project });
+        self.undos.push(PastUndo {
+            files,
+            folders,
+            project,
+        });
         self.refresh_outcomes();
         Some(())
     }
@@ -74,7 +107,11 @@ impl Replay {
             undo.folders.clear();
             for file in undo.files.extract_if(.., |file| !left.contains(&file.path)) {
                 if number.is_some() {
-                    let standing = if file.was_undone { Standing::Undone } else { Standing::Written };
+                    let standing = if file.was_undone {
+                        Standing::Undone
+                    } else {
+                        Standing::Written
+                    };
                     self.files.get_mut(&file.path)?.standing = standing;
                 }
             }
@@ -101,12 +138,17 @@ impl Replay {
         let is_applied = state == IsolationState::Applied;
         let agent = self.agents.get_mut(id)?;
         let written = BTreeSet::from_iter(agent.merging.iter().map(|(path, _)| path.clone()));
-        let undos = if agent.transcript.is_in_copy { Vec::new() } else { agent.kept.take_up_undone() };
+        let undos = if agent.transcript.is_in_copy {
+            Vec::new()
+        } else {
+            agent.kept.take_up_undone()
+        };
         // Applying a change again leaves nothing of its undo for a redo.
         for number in undos.into_iter().filter(|_| is_applied) {
             let undo = self.undos.get_mut(number)?;
             undo.files.retain(|file| !written.contains(&file.path));
-            undo.folders.retain(|folder| !written.iter().any(|path| path.starts_with(&folder.path)));
+            undo.folders
+                .retain(|folder| !written.iter().any(|path| path.starts_with(&folder.path)));
         }
         let outcome = agent.kept.settle(state, written, self.turn);
         self.end_merge(id, is_applied)?;
@@ -116,5 +158,10 @@ impl Replay {
 
 fn undone_file(edit: StoredEdit) -> UndoneFile {
     let (before, after) = (Version::stored(edit.old), vec![Version::stored(edit.new)]);
-    UndoneFile { path: edit.path, before, after, was_undone: false }
+    UndoneFile {
+        path: edit.path,
+        before,
+        after,
+        was_undone: false,
+    }
 }

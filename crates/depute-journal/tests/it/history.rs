@@ -41,12 +41,26 @@ fn whatever_a_command_destroyed_comes_back() {
         let before = state(&world);
         run(&world, &Vec::from_iter(command.split("; ")));
         let record = journal(&world, &world.project).read("run").unwrap();
-        assert_eq!(record.foresee_undo(Undo::default()).unwrap().by_commands, [".git"], "{command}");
-        assert!(!record.foresee_undo(all()).unwrap().recovered.is_empty(), "{command}");
+        assert_eq!(
+            record.foresee_undo(Undo::default()).unwrap().by_commands,
+            [".git"],
+            "{command}"
+        );
+        assert!(
+            !record.foresee_undo(all()).unwrap().recovered.is_empty(),
+            "{command}"
+        );
 
         let undone = undo_all(&world);
-        assert_eq!((left(&undone), state(&world)), (vec![], before), "{command}");
-        assert!(!undone.recovered.is_empty() && undo_all(&world).recovered.is_empty(), "{command}");
+        assert_eq!(
+            (left(&undone), state(&world)),
+            (vec![], before),
+            "{command}"
+        );
+        assert!(
+            !undone.recovered.is_empty() && undo_all(&world).recovered.is_empty(),
+            "{command}"
+        );
     }
 }
 
@@ -55,7 +69,9 @@ fn new_commits_stay_and_are_named_and_no_branch_moves() {
     let world = repository();
     run(
         &world,
-        &["git commit -qm 'Add b'; git branch -f side main; git checkout -qb fix; echo > a; git stash -q"],
+        &[
+            "git commit -qm 'Add b'; git branch -f side main; git checkout -qb fix; echo > a; git stash -q",
+        ],
     );
     let refs = || world.sh("git for-each-ref; cat .git/HEAD");
     let after = refs();
@@ -79,7 +95,10 @@ fn a_repository_that_took_the_old_ones_place_keeps_its_branch_and_gains_the_old_
     run(&world, &[&format!("rm -rf .git; {COMMIT}")]);
     let new = world.sh("git rev-parse main");
     let undone = undo_all(&world);
-    assert_eq!((left(&undone), world.sh("git rev-parse main")), (vec![], new));
+    assert_eq!(
+        (left(&undone), world.sh("git rev-parse main")),
+        (vec![], new)
+    );
     assert_eq!(world.sh("git rev-parse main-before-run side"), old);
     assert_has!(world.read(".git/config.before-run"), "/nowhere");
 }
@@ -88,8 +107,17 @@ fn a_repository_that_took_the_old_ones_place_keeps_its_branch_and_gains_the_old_
 fn what_the_run_itself_made_and_deleted_stays_deleted() {
     let world = repository();
     let before = state(&world);
-    run(&world, &["git branch trial; git stash -q", "git branch -qD trial; git stash pop -q --index"]);
-    assert_eq!((undo_all(&world).recovered, state(&world)), (vec![], before));
+    run(
+        &world,
+        &[
+            "git branch trial; git stash -q",
+            "git branch -qD trial; git stash pop -q --index",
+        ],
+    );
+    assert_eq!(
+        (undo_all(&world).recovered, state(&world)),
+        (vec![], before)
+    );
 }
 
 #[test]
@@ -99,7 +127,10 @@ fn undo_never_writes_a_repository_that_a_command_has_pointed_it_to() {
     run(&world, &["rm -rf .git; ln -s ~/other/.git .git"]);
     let refs = || world.sh("git -C ~/other for-each-ref");
     let before = refs();
-    assert_has!(left(&undo_all(&world)).concat(), ".git: its history could not be brought back");
+    assert_has!(
+        left(&undo_all(&world)).concat(),
+        ".git: its history could not be brought back"
+    );
     assert_eq!(refs(), before);
     world.sh("rm .git");
     undo_all(&world);
@@ -121,17 +152,29 @@ fn a_working_tree_and_a_submodule_work_again_where_they_were() {
         ],
     );
     assert_eq!(left(&undo_all(&world)), [""; 0]);
-    assert_eq!(world.sh("git -C lib status -s; git -C trees/old status -s; ls .git/worktrees"), "old\n");
+    assert_eq!(
+        world.sh("git -C lib status -s; git -C trees/old status -s; ls .git/worktrees"),
+        "old\n"
+    );
 }
 
 #[test]
 fn packing_objects_is_no_loss_and_a_branch_that_was_made_anew_keeps_its_old_commits() {
     let world = repository();
     let old = world.sh("git rev-parse side");
-    run(&world, &["git gc -q", "git branch -qD side", "git branch side"]);
+    run(
+        &world,
+        &["git gc -q", "git branch -qD side", "git branch side"],
+    );
     let objects = world.sh("git count-objects");
     undo_all(&world);
-    assert_eq!((world.sh("git count-objects"), world.sh("git rev-parse side-before-run")), (objects, old));
+    assert_eq!(
+        (
+            world.sh("git count-objects"),
+            world.sh("git rev-parse side-before-run")
+        ),
+        (objects, old)
+    );
     // What a person deletes after the undo stays deleted.
     world.sh("git branch -qD side-before-run");
     assert_eq!(undo_all(&world).recovered, [""; 0]);

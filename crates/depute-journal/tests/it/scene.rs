@@ -30,15 +30,27 @@ impl<'a> Run<'a> {
         let (journal, id) = (journal(world, project), RunId::new("run"));
         let brief = Brief::new("main", "Task", "a/b".parse().unwrap());
         let (recorder, step) = match journal.has(&id) {
-            true => (journal.reopen("run").unwrap().1, Step::Resumed(Some("More"))),
+            true => (
+                journal.reopen("run").unwrap().1,
+                Step::Resumed(Some("More")),
+            ),
             false => (journal.begin(&id).unwrap(), Step::Started(&brief)),
         };
         recorder.record(&id, step).unwrap();
         let mut context = ToolContext::new(id, "");
         context.recorder = Some(recorder);
         let git = Git::new(world.environment(), project);
-        let watch = Watch::new(Sandbox::new(project).unwrap(), git, world.path("~/snapshots"));
-        Self { world, project, watch, context }
+        let watch = Watch::new(
+            Sandbox::new(project).unwrap(),
+            git,
+            world.path("~/snapshots"),
+        );
+        Self {
+            world,
+            project,
+            watch,
+            context,
+        }
     }
 
     pub(crate) fn command(&self, script: &str) {
@@ -69,12 +81,18 @@ pub(crate) fn all() -> Undo {
 }
 
 pub(crate) fn undo_all(world: &World) -> Undone {
-    journal(world, &world.project).undo_with("run", all()).unwrap()
+    journal(world, &world.project)
+        .undo_with("run", all())
+        .unwrap()
 }
 
 /// Each file that was left, with why.
 pub(crate) fn left(undone: &Undone) -> Vec<String> {
-    undone.left.iter().map(|it| format!("{}: {}", it.path, it.reason)).collect()
+    undone
+        .left
+        .iter()
+        .map(|it| format!("{}: {}", it.path, it.reason))
+        .collect()
 }
 
 pub(crate) fn recorded_kibibytes(world: &World) -> u64 {

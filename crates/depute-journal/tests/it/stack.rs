@@ -22,7 +22,11 @@ fn each_redo_takes_back_one_undo() {
     journal.undo_with("run", last_turn).unwrap();
     journal.undo_with("run", all()).unwrap();
     assert_eq!(world.sh("cat a b"), "0\n0\n");
-    for (restored, content) in [(&["a"][..], "1\n0\n"), (&["a", "b"], "2\n2\n"), (&[], "2\n2\n")] {
+    for (restored, content) in [
+        (&["a"][..], "1\n0\n"),
+        (&["a", "b"], "2\n2\n"),
+        (&[], "2\n2\n"),
+    ] {
         assert_eq!(journal.redo("run").unwrap().restored, restored);
         assert_eq!(world.sh("cat a b"), content);
     }
@@ -36,13 +40,19 @@ fn a_redo_leaves_what_changed_after_the_undo_and_can_be_tried_again() {
     journal.undo_with("run", all()).unwrap();
     world.write("b", "mine");
     let redone = journal.redo("run").unwrap();
-    assert_eq!((redone.restored, redone.left.len(), world.read("b")), (vec!["a".into()], 1, "mine".into()));
+    assert_eq!(
+        (redone.restored, redone.left.len(), world.read("b")),
+        (vec!["a".into()], 1, "mine".into())
+    );
     world.write("b", "0\n");
     assert_eq!(journal.redo("run").unwrap().restored, ["b"]);
 }
 
 fn change() -> KeptChange {
-    KeptChange { edits: vec![Edit::new("made", None, file("text"))], ..KeptChange::default() }
+    KeptChange {
+        edits: vec![Edit::new("made", None, file("text"))],
+        ..KeptChange::default()
+    }
 }
 
 fn record(recorder: &dyn Recorder, steps: &[Step<'_>]) {
@@ -54,7 +64,10 @@ fn record(recorder: &dyn Recorder, steps: &[Step<'_>]) {
 fn merge(world: &World, recorder: &dyn Recorder) {
     record(
         recorder,
-        &[Step::Merging(&change().edits), Step::Settled(&Isolation::new(IsolationState::Applied, []))],
+        &[
+            Step::Merging(&change().edits),
+            Step::Settled(&Isolation::new(IsolationState::Applied, [])),
+        ],
     );
     world.write("made", "text");
 }
@@ -90,7 +103,11 @@ fn pruning_spares_other_projects_and_unapplied_changes_unless_told_otherwise() {
     let (here, recorder, id) = begun(&world);
     record(
         &*recorder,
-        &[Step::Copied, Step::Kept(&change()), Step::Settled(&Isolation::new(IsolationState::Kept, []))],
+        &[
+            Step::Copied,
+            Step::Kept(&change()),
+            Step::Settled(&Isolation::new(IsolationState::Kept, [])),
+        ],
     );
     drop(recorder);
     let elsewhere = Journal::new(world.path("~/runs"), &world.home);
@@ -99,7 +116,10 @@ fn pruning_spares_other_projects_and_unapplied_changes_unless_told_otherwise() {
         (how.all_projects, how.unapplied) = (all_projects, unapplied);
         journal.prune_with(how, |_, _| false).unwrap()
     };
-    assert_eq!(here.prune(Duration::ZERO).unwrap().unapplied, std::slice::from_ref(&id));
+    assert_eq!(
+        here.prune(Duration::ZERO).unwrap().unapplied,
+        std::slice::from_ref(&id)
+    );
     // The project may only be on a disk that isn't mounted.
     std::fs::remove_dir(&world.project).unwrap();
     assert_eq!(prune(&elsewhere, false, true).removed, []);

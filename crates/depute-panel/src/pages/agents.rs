@@ -55,14 +55,21 @@ pub(crate) async fn list(place: Place) -> Response {
 fn searched(entry: &Entry, listing: &Listing, plan: Option<&Plan>) -> String {
     let file = entry.path.as_ref().and_then(|path| path.file_name());
     let skills = entry.definition.iter().flat_map(|agent| &agent.skills);
-    let model = plan.and_then(|plan| plan.model.value.as_ref()).map(ToString::to_string);
+    let model = plan
+        .and_then(|plan| plan.model.value.as_ref())
+        .map(ToString::to_string);
     let own = [&entry.name]
         .into_iter()
         .chain(&listing.description)
         .chain(&listing.tools)
         .chain(skills)
         .chain(&model);
-    Vec::from_iter(own.map(String::as_str).chain(file).chain(entry.imported_from)).join(" ")
+    Vec::from_iter(
+        own.map(String::as_str)
+            .chain(file)
+            .chain(entry.imported_from),
+    )
+    .join(" ")
 }
 
 fn card(
@@ -72,12 +79,23 @@ fn card(
     listing: &Listing,
     served: &[(&str, Arc<Agents>)],
 ) -> Markup {
-    let (words, name, path) = (place.words, &entry.name, entry.path.as_ref().map(|path| path.as_str()));
-    let planned = entry.definition.as_ref().map(|agent| session.plan_definition(agent, &Spawn::default()));
+    let (words, name, path) = (
+        place.words,
+        &entry.name,
+        entry.path.as_ref().map(|path| path.as_str()),
+    );
+    let planned = entry
+        .definition
+        .as_ref()
+        .map(|agent| session.plan_definition(agent, &Spawn::default()));
     let plan = planned.as_ref().and_then(|it| it.as_ref().ok());
     let fault = plan.and_then(|it| place.project().host().fault_of(it.model.value.as_ref()?));
     let is_active = entry.status == FileStatus::Active;
-    let wins = |agents: &Agents| agents.find(name).is_ok_and(|winner| winner.path == entry.path);
+    let wins = |agents: &Agents| {
+        agents
+            .find(name)
+            .is_ok_and(|winner| winner.path == entry.path)
+    };
     let is_dim = matches!(entry.status, FileStatus::Shadowed | FileStatus::Ignored);
     html! {
         article.card.dim[is_dim] id=(markup::id(path.unwrap_or(name))) data-name=(name) data-search=(searched(entry, listing, plan)) {
@@ -119,7 +137,11 @@ fn card(
 }
 
 fn actions(place: &Place, entry: &Entry) -> Markup {
-    let (words, name, path) = (place.words, &entry.name, entry.path.as_ref().map(|path| path.as_str()));
+    let (words, name, path) = (
+        place.words,
+        &entry.name,
+        entry.path.as_ref().map(|path| path.as_str()),
+    );
     html! {
         @if entry.status == FileStatus::Active {
             a.button href=(place.link("/try", Some(name))) aria-label=(words.text("agents.try_one", &[name])) { (words.word("agents.try")) }

@@ -24,7 +24,11 @@ fn by_commands(words: Language, paths: &[Utf8PathBuf]) -> Markup {
 }
 
 /// What an undo says of folders and of git's history. `keys` are the words for one that is reverted, and brought back.
-fn beyond_files(words: Language, [folder, recovered]: [&'static str; 2], undone: &Undone) -> Markup {
+fn beyond_files(
+    words: Language,
+    [folder, recovered]: [&'static str; 2],
+    undone: &Undone,
+) -> Markup {
     html! {
         (outcome(words, [folder, folder], &[], &undone.folders))
         @for what in &undone.recovered { (notice("good", html! { (words.word(recovered)) " " (message(what)) })) }
@@ -68,7 +72,10 @@ pub(crate) async fn undo(place: Place, Form(order): Form<Order>) -> Response {
         .serve(move |place| {
             let (record, mut how) = (as_seen(place, &order)?, Undo::default());
             how.all = order.all;
-            let undone = place.project().journal().undo_with(record.root.own.id.as_str(), how)?;
+            let undone = place
+                .project()
+                .journal()
+                .undo_with(record.root.own.id.as_str(), how)?;
             let is_idle = undone.reverted.is_empty()
                 && undone.left.is_empty()
                 && undone.folders.is_empty()

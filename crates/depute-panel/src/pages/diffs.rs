@@ -34,7 +34,13 @@ pub(super) fn branch_for(agent: &depute::types::RunId) -> String {
 }
 
 fn kept_diffs(place: &Place, record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>, Fault> {
-    Ok(place.project().masked(record.kept(&agent.own.id)?.iter().map(FileDiff::from).collect()))
+    Ok(place.project().masked(
+        record
+            .kept(&agent.own.id)?
+            .iter()
+            .map(FileDiff::from)
+            .collect(),
+    ))
 }
 
 /// The changes and commits of an agent and its children that have yet to be applied.
@@ -43,9 +49,15 @@ pub(super) fn kept(place: &Place, record: &Record, agent: &Transcript) -> Result
     let waiting = Vec::from_iter(
         agents.filter_map(|it| Some((it, it.own.isolation.as_ref().filter(|it| it.is_waiting())?))),
     );
-    let with_commits = agent
-        .agents()
-        .filter_map(|it| Some((it, it.own.isolation.as_ref().filter(|it| !it.commits.is_empty())?)));
+    let with_commits = agent.agents().filter_map(|it| {
+        Some((
+            it,
+            it.own
+                .isolation
+                .as_ref()
+                .filter(|it| !it.commits.is_empty())?,
+        ))
+    });
     Ok(html! {
         @for (agent, isolation) in waiting.iter().take(most(place)) {
             section.kept id=(markup::id(("kept", &agent.own.id))) {

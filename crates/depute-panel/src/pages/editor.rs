@@ -40,7 +40,9 @@ fn file(place: &Place) -> Result<Option<OpenFile>, Fault> {
         let file = place.entry()?.open()?;
         match depute::frontmatter::decode(file.bytes()) {
             Ok(_) => Ok(file),
-            Err(_) => Err(Fault::refused(place.words.text("editor.not_utf8", &[&file.path()]))),
+            Err(_) => Err(Fault::refused(
+                place.words.text("editor.not_utf8", &[&file.path()]),
+            )),
         }
     };
     place.item.as_ref().map(open).transpose()
@@ -50,10 +52,20 @@ pub(crate) async fn open(place: Place) -> Response {
     place
         .serve(|place| {
             let file = file(place)?;
-            let (text, version) = file
-                .as_ref()
-                .map_or_else(|| (template("my-agent"), String::new()), |it| (it.text(), it.version()));
-            Ok(editor(place, file.as_ref(), &Draft { text, version, replace: None }, &html! {}))
+            let (text, version) = file.as_ref().map_or_else(
+                || (template("my-agent"), String::new()),
+                |it| (it.text(), it.version()),
+            );
+            Ok(editor(
+                place,
+                file.as_ref(),
+                &Draft {
+                    text,
+                    version,
+                    replace: None,
+                },
+                &html! {},
+            ))
         })
         .await
 }
@@ -61,7 +73,9 @@ pub(crate) async fn open(place: Place) -> Response {
 pub(crate) async fn preview(place: Place, Form(draft): Form<Draft>) -> Response {
     place
         .serve(move |place| {
-            Ok(Html(checked(place, file(place).ok().flatten().as_ref(), &draft.text).into_string()))
+            Ok(Html(
+                checked(place, file(place).ok().flatten().as_ref(), &draft.text).into_string(),
+            ))
         })
         .await
 }
@@ -71,15 +85,21 @@ pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
         .serve(move |place| {
             let is_gone = place.item.is_some() && place.entry().is_err();
             if is_gone && draft.replace.is_none() {
-                return Ok(
-                    (StatusCode::NOT_FOUND, editor(place, None, &draft, &gone(place.words))).into_response()
-                );
+                return Ok((
+                    StatusCode::NOT_FOUND,
+                    editor(place, None, &draft, &gone(place.words)),
+                )
+                    .into_response());
             }
             let file = |place| if is_gone { Ok(None) } else { file(place) };
             let opened = file(place)?;
             let saved = place.own_write(|| match opened {
-                None => place.registry().create(place.scope(), &draft.text.replace("\r\n", "\n")),
-                Some(file) if file.version() != *draft.replace.as_ref().unwrap_or(&draft.version) => {
+                None => place
+                    .registry()
+                    .create(place.scope(), &draft.text.replace("\r\n", "\n")),
+                Some(file)
+                    if file.version() != *draft.replace.as_ref().unwrap_or(&draft.version) =>
+                {
                     Err(EditError::Conflict(file.path().into()))
                 }
                 Some(mut file) => file.save_text(&draft.text).map(|()| file.path().into()),
@@ -87,12 +107,18 @@ pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
             let file = file(place)?;
             let message = match (saved, &file) {
                 (Ok(path), _) => {
-                    return Ok(Redirect::to(&place.link("/edit", Some(path.as_str()))).into_response());
+                    return Ok(
+                        Redirect::to(&place.link("/edit", Some(path.as_str()))).into_response()
+                    );
                 }
                 (Err(EditError::Conflict(_)), Some(theirs)) => conflict(place, &draft, theirs),
                 (Err(error), _) => notice("bad", message(error)),
             };
-            Ok((StatusCode::CONFLICT, editor(place, file.as_ref(), &draft, &message)).into_response())
+            Ok((
+                StatusCode::CONFLICT,
+                editor(place, file.as_ref(), &draft, &message),
+            )
+                .into_response())
         })
         .await
 }
@@ -129,10 +155,13 @@ fn conflict(place: &Place, draft: &Draft, theirs: &OpenFile) -> Markup {
 fn vocabulary(place: &Place) -> Value {
     let (session, skills) = (place.session(), place.registry().skills());
     let tools = Vec::from_iter(session.tools().iter().map(|tool| &tool.name));
-    let servers = session
-        .tools()
-        .iter()
-        .filter_map(|tool| if let ToolKind::Server { name, .. } = &tool.kind { Some(name) } else { None });
+    let servers = session.tools().iter().filter_map(|tool| {
+        if let ToolKind::Server { name, .. } = &tool.kind {
+            Some(name)
+        } else {
+            None
+        }
+    });
     let values = json!({
         "tools": tools,
         "disallowedTools": tools,
@@ -147,8 +176,14 @@ fn vocabulary(place: &Place) -> Value {
 
 fn editor(place: &Place, file: Option<&OpenFile>, draft: &Draft, message: &Markup) -> Page {
     let words = place.words;
-    let title = file.and_then(|file| file.path().file_name()).unwrap_or(words.word("agents.new"));
-    let folder = place.registry().folders().agents(place.scope()).unwrap_or_default();
+    let title = file
+        .and_then(|file| file.path().file_name())
+        .unwrap_or(words.word("agents.new"));
+    let folder = place
+        .registry()
+        .folders()
+        .agents(place.scope())
+        .unwrap_or_default();
     let content = html! {
         header {
             #title { h1 { (title) } p.hint { (file.and_then(|file| file.path().parent()).unwrap_or(&folder)) } }
@@ -209,7 +244,10 @@ fn rivals(place: &Place, file: Option<&OpenFile>, name: &str) -> Markup {
 }
 
 fn checked(place: &Place, file: Option<&OpenFile>, text: &str) -> Markup {
-    let reading = file.map_or_else(|| Reading::of(text, Origin::native()), |file| file.reading(text));
+    let reading = file.map_or_else(
+        || Reading::of(text, Origin::native()),
+        |file| file.reading(text),
+    );
     let (words, session, agent) = (place.words, place.session(), reading.definition.as_ref());
     let tools = Vec::from_iter(session.tools().iter().map(|tool| tool.name.as_str()));
     let missing = agent.and_then(|agent| agent.missing_tools(&tools));

@@ -39,8 +39,11 @@ pub(super) fn confirmed(
     label: &'static str,
 ) -> Markup {
     let (version, label) = (record.version().to_string(), place.words.word(label));
-    let fields =
-        Vec::from_iter([("version", version.as_str())].into_iter().chain(flag.map(|name| (name, "true"))));
+    let fields = Vec::from_iter(
+        [("version", version.as_str())]
+            .into_iter()
+            .chain(flag.map(|name| (name, "true"))),
+    );
     markup::twice(&place.link(path, Some(id.as_str())), &fields, label, label)
 }
 

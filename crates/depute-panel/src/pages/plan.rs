@@ -15,11 +15,16 @@ use crate::{
 };
 
 pub(super) fn model(words: Language, plan: &Plan) -> String {
-    plan.model.value.as_ref().map_or(words.word("plan.no_model").into(), ToString::to_string)
+    plan.model
+        .value
+        .as_ref()
+        .map_or(words.word("plan.no_model").into(), ToString::to_string)
 }
 
 pub(super) fn level(words: Language, plan: &Plan) -> &'static str {
-    plan.thinking_level.value.map_or(words.word("none"), |level| level.as_str())
+    plan.thinking_level
+        .value
+        .map_or(words.word("none"), |level| level.as_str())
 }
 
 /// Why it would fail before its first request.
@@ -56,7 +61,10 @@ pub(super) fn unmet(words: Language, unmet: &[Unmet]) -> Markup {
     }
 }
 
-pub(super) fn rules<'a>(words: Language, rules: impl IntoIterator<Item = &'a Permission>) -> Markup {
+pub(super) fn rules<'a>(
+    words: Language,
+    rules: impl IntoIterator<Item = &'a Permission>,
+) -> Markup {
     html! {
         @for rule in rules {
             tr { th { (words.name("verdict", rule.verdict.to_string())) } td { code { (shown(rule.calls.to_string())) } } td { (rule.source) } }
@@ -66,8 +74,10 @@ pub(super) fn rules<'a>(words: Language, rules: impl IntoIterator<Item = &'a Per
 
 pub(super) fn in_full(place: &Place, plan: &Plan, agent: Option<&Definition>) -> Markup {
     let (words, thinking, sandbox) = (place.words, plan.thinking_level, place.project().sandbox());
-    let (restrictions, users) =
-        (agent.map(Definition::restrictions).unwrap_or_default(), place.project().rules());
+    let (restrictions, users) = (
+        agent.map(Definition::restrictions).unwrap_or_default(),
+        place.project().rules(),
+    );
     html! {
         @if let Some(fault) = fault(place, plan) { (notice("bad", fault)) }
         @for warning in &plan.warnings { (notice("warn", message(warning))) }

@@ -26,15 +26,22 @@ pub(super) fn root_of(id: &str) -> &str {
 
 /// A page acts only on the project that it names.
 pub(super) fn ensure_ours(place: &Place, record: &Record) -> Result<(), Fault> {
-    (record.project == place.project().root()).then_some(()).ok_or_else(|| elsewhere(place, &record.project))
+    (record.project == place.project().root())
+        .then_some(())
+        .ok_or_else(|| elsewhere(place, &record.project))
 }
 
 /// Takes over a run of the page's project.
 pub(super) fn reopen(place: &Place, id: &str) -> Result<(Record, Arc<dyn Recorder>), Fault> {
-    place.project().journal().refusing_others().reopen(id).map_err(|error| match error {
-        JournalError::Elsewhere(project) => elsewhere(place, &project),
-        other => other.into(),
-    })
+    place
+        .project()
+        .journal()
+        .refusing_others()
+        .reopen(id)
+        .map_err(|error| match error {
+            JournalError::Elsewhere(project) => elsewhere(place, &project),
+            other => other.into(),
+        })
 }
 
 fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
@@ -46,27 +53,41 @@ pub(super) fn read(place: &Place, id: &str) -> Result<Record, Fault> {
 }
 
 pub(super) fn agent<'a>(record: &'a Record, id: &str) -> Option<&'a Transcript> {
-    RunId::split(id).1.map_or(Some(&record.root), |number| record.root.child(number).ok())
+    RunId::split(id)
+        .1
+        .map_or(Some(&record.root), |number| record.root.child(number).ok())
 }
 
 pub(super) fn label(report: &Report) -> String {
-    shown(
-        report
-            .id
-            .lineage()
-            .map_or_else(|| report.agent.clone(), |(_, number)| format!("{} #{number}", report.agent)),
-    )
+    shown(report.id.lineage().map_or_else(
+        || report.agent.clone(),
+        |(_, number)| format!("{} #{number}", report.agent),
+    ))
 }
 
 pub(super) fn cost(words: Language, report: &Report) -> String {
-    words.text("run.cost", &[&quantity(report.usage.tokens()), &dollars(report.usage.cost_usd)])
+    words.text(
+        "run.cost",
+        &[
+            &quantity(report.usage.tokens()),
+            &dollars(report.usage.cost_usd),
+        ],
+    )
 }
 
 /// The same, with the cache's part and the model.
 pub(super) fn bill(words: Language, report: &Report) -> String {
-    let cached = report.usage.cached_percent().map(|percent| words.text("run.cached", &[&percent]));
-    Vec::from_iter([cost(words, report)].into_iter().chain(cached).chain([report.model.to_string()]))
-        .join(" · ")
+    let cached = report
+        .usage
+        .cached_percent()
+        .map(|percent| words.text("run.cached", &[&percent]));
+    Vec::from_iter(
+        [cost(words, report)]
+            .into_iter()
+            .chain(cached)
+            .chain([report.model.to_string()]),
+    )
+    .join(" · ")
 }
 
 /// Its answer, or why it has none.

@@ -27,9 +27,18 @@ pub(crate) async fn show(place: Place) -> Response {
 
 pub(super) fn page(place: &Place, said: &Markup) -> Result<Page, Fault> {
     let (words, record) = (place.words, read(place, place.item())?);
-    let agent = agent(&record, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
-    let (report, id, is_root) = (agent.report(), agent.own.id.as_str(), agent.own.id == record.root.own.id);
-    let end = agent.children.iter().map(|child| child.span.1).fold(agent.span.1, SystemTime::max);
+    let agent =
+        agent(&record, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
+    let (report, id, is_root) = (
+        agent.report(),
+        agent.own.id.as_str(),
+        agent.own.id == record.root.own.id,
+    );
+    let end = agent
+        .children
+        .iter()
+        .map(|child| child.span.1)
+        .fold(agent.span.1, SystemTime::max);
     let is_one_agent = agent.brief.roster.is_none() && !agent.brief.is_batch;
     let content = html! {
         header #head data-live {
@@ -68,9 +77,19 @@ pub(super) fn page(place: &Place, said: &Markup) -> Result<Page, Fault> {
 }
 
 fn row(place: &Place, child: &Transcript, (start, end): (SystemTime, SystemTime)) -> Markup {
-    let since = |moment: SystemTime| moment.duration_since(start).unwrap_or_default().as_secs_f64();
-    let (words, report, from, to, whole) =
-        (place.words, &child.own, since(child.span.0), since(child.span.1), since(end).max(0.001));
+    let since = |moment: SystemTime| {
+        moment
+            .duration_since(start)
+            .unwrap_or_default()
+            .as_secs_f64()
+    };
+    let (words, report, from, to, whole) = (
+        place.words,
+        &child.own,
+        since(child.span.0),
+        since(child.span.1),
+        since(end).max(0.001),
+    );
     let kept = report.isolation.as_ref().filter(|it| it.is_waiting());
     let files = kept.map_or(&report.changed_files, |it| &it.files);
     html! {

@@ -30,9 +30,17 @@ pub(crate) struct Defaults {
 
 /// Those of the providers that have credentials, and the aliases.
 pub(super) fn models(host: &Host) -> Vec<String> {
-    let ready = host.catalog().providers().iter().filter(|provider| host.has_credentials(&provider.id));
-    let models = ready.flat_map(|provider| provider.models()).map(|model| model.to_string());
-    models.chain(host.settings().aliases.keys().cloned()).collect()
+    let ready = host
+        .catalog()
+        .providers()
+        .iter()
+        .filter(|provider| host.has_credentials(&provider.id));
+    let models = ready
+        .flat_map(|provider| provider.models())
+        .map(|model| model.to_string());
+    models
+        .chain(host.settings().aliases.keys().cloned())
+        .collect()
 }
 
 pub(crate) async fn show(place: Place) -> Response {
@@ -44,7 +52,10 @@ pub(crate) async fn save(place: Place, Form(defaults): Form<Defaults>) -> Respon
         .serve(move |place| {
             store(place, &defaults)?;
             let place = place.afresh();
-            Ok(form(&place, &notice("good", place.words.word("settings.saved"))))
+            Ok(form(
+                &place,
+                &notice("good", place.words.word("settings.saved")),
+            ))
         })
         .await
 }
@@ -54,13 +65,26 @@ fn store(place: &Place, defaults: &Defaults) -> Result<(), Fault> {
     let path = environment.settings_file();
     let mut file = SettingsFile::open(&path)?;
     let fields = [
-        ("subagents.model", defaults.model.trim(), &defaults.given_model),
-        ("subagents.thinking_level", &defaults.thinking_level, &defaults.given_thinking_level),
+        (
+            "subagents.model",
+            defaults.model.trim(),
+            &defaults.given_model,
+        ),
+        (
+            "subagents.thinking_level",
+            &defaults.thinking_level,
+            &defaults.given_thinking_level,
+        ),
     ];
-    for (key, value, _) in
-        fields.into_iter().filter(|(_, value, given)| given.as_deref().map(str::trim) != Some(value))
+    for (key, value, _) in fields
+        .into_iter()
+        .filter(|(_, value, given)| given.as_deref().map(str::trim) != Some(value))
     {
-        if value.is_empty() { file.unset(key).map(drop) } else { file.set(key, value) }?;
+        if value.is_empty() {
+            file.unset(key).map(drop)
+        } else {
+            file.set(key, value)
+        }?;
     }
     // Settings that no host would load would stop every run.
     Host::new(environment.clone(), Settings::parse(&file.text(), &path)?)?;
@@ -72,7 +96,10 @@ fn store(place: &Place, defaults: &Defaults) -> Result<(), Fault> {
 /// Why no agent would run on the default model.
 fn why_unused(place: &Place) -> Option<Markup> {
     let written = place.project().host().settings().subagents.model.as_ref()?;
-    let plan = place.session().plan_definition(&Definition::new("any", ""), &Spawn::default()).ok()?;
+    let plan = place
+        .session()
+        .plan_definition(&Definition::new("any", ""), &Spawn::default())
+        .ok()?;
     let why = match plan.model.value.is_some() && plan.model.rule == Rule::Settings {
         true => plan::fault(place, &plan)?,
         false => plan
@@ -81,14 +108,19 @@ fn why_unused(place: &Place) -> Option<Markup> {
             .find(|it| it.contains(written))
             .map_or_else(|| place.words.say("settings.no_provider", &[]), message),
     };
-    Some(notice("warn", html! { (place.words.say("settings.unused", &[written])) " " (why) }))
+    Some(notice(
+        "warn",
+        html! { (place.words.say("settings.unused", &[written])) " " (why) },
+    ))
 }
 
 fn form(place: &Place, message: &Markup) -> Page {
     let (words, host) = (place.words, place.project().host());
     let set = &host.settings().subagents;
-    let (model, level) =
-        (set.model.as_deref().unwrap_or_default(), set.thinking_level.map_or("", |it| it.as_str()));
+    let (model, level) = (
+        set.model.as_deref().unwrap_or_default(),
+        set.thinking_level.map_or("", |it| it.as_str()),
+    );
     let content = html! {
         header { div { h1 { (words.word("nav.settings")) } p.hint { (host.environment().settings_file()) } } }
         #notice { (message) }
@@ -109,5 +141,10 @@ fn form(place: &Place, message: &Markup) -> Page {
             div { button.primary { (words.word("save")) } }
         }
     };
-    layout::page(place, Section::Settings, words.word("nav.settings"), &content)
+    layout::page(
+        place,
+        Section::Settings,
+        words.word("nav.settings"),
+        &content,
+    )
 }

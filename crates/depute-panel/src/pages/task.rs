@@ -31,15 +31,27 @@ pub(super) fn again(place: &Place, agent: &str, id: &str) -> Markup {
 
 pub(crate) async fn form(place: Place, Query(Start { again }): Query<Start>) -> Response {
     let earlier = |place: &Place, id: String| {
-        let ours = place.state.trials.all().get(&id).map(|trial| trial.task.clone());
+        let ours = place
+            .state
+            .trials
+            .all()
+            .get(&id)
+            .map(|trial| trial.task.clone());
         ours.or_else(|| {
             let record = record::read(place, &id).ok()?;
-            Some(Task { task: record::agent(&record, &id)?.brief.task.clone(), ..Task::default() })
+            Some(Task {
+                task: record::agent(&record, &id)?.brief.task.clone(),
+                ..Task::default()
+            })
         })
     };
     place
         .serve(move |place| {
-            page(place, &again.and_then(|id| earlier(place, id)).unwrap_or_default(), &html! {})
+            page(
+                place,
+                &again.and_then(|id| earlier(place, id)).unwrap_or_default(),
+                &html! {},
+            )
         })
         .await
 }
@@ -74,24 +86,28 @@ pub(crate) async fn start(place: Place, Form(mut task): Form<Task>) -> Response 
     place
         .serve(move |place| {
             let mut spawn = Spawn::new(place.item(), &task.task);
-            spawn.instructions_file =
-                Some(task.instructions_file.trim()).filter(|path| !path.is_empty()).map(Into::into);
+            spawn.instructions_file = Some(task.instructions_file.trim())
+                .filter(|path| !path.is_empty())
+                .map(Into::into);
             Ok(
-                match place
-                    .runner()
-                    .and_then(|it| it.build().begin(&spawn).map_err(|error| place.explain(&error)))
-                {
+                match place.runner().and_then(|it| {
+                    it.build()
+                        .begin(&spawn)
+                        .map_err(|error| place.explain(&error))
+                }) {
                     Ok(run) => {
                         let trial = Trial::new(place.item(), place.project().root().into(), task);
-                        Redirect::to(
-                            &place.link("/trial", Some(&place.state.trials.start(run, &spawn.task, trial))),
-                        )
+                        Redirect::to(&place.link(
+                            "/trial",
+                            Some(&place.state.trials.start(run, &spawn.task, trial)),
+                        ))
                         .into_response()
                     }
-                    Err(Fault(_, why)) => {
-                        (StatusCode::BAD_REQUEST, page(place, &task, &notice("bad", message(why)))?)
-                            .into_response()
-                    }
+                    Err(Fault(_, why)) => (
+                        StatusCode::BAD_REQUEST,
+                        page(place, &task, &notice("bad", message(why)))?,
+                    )
+                        .into_response(),
                 },
             )
         })

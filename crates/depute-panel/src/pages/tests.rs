@@ -104,14 +104,22 @@ pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
                 Choice::Record if order.confirmed => Mode::Record,
                 Choice::Record => return Err(Fault::refused(place.words.word("fault.form"))),
                 Choice::Cancel => {
-                    place.state.suites.latest(&subject(place)).cancel.inspect(|it| it.cancel());
+                    place
+                        .state
+                        .suites
+                        .latest(&subject(place))
+                        .cancel
+                        .inspect(|it| it.cancel());
                     return Ok(back);
                 }
             };
             drop(place.runner()?);
-            suite(place)?
-                .into_iter()
-                .for_each(|suite| place.state.suites.start(subject(place), suite, options.clone()));
+            suite(place)?.into_iter().for_each(|suite| {
+                place
+                    .state
+                    .suites
+                    .start(subject(place), suite, options.clone())
+            });
             Ok(back)
         })
         .await

@@ -35,8 +35,11 @@ pub(super) fn log(words: Language, entries: &[(&str, String)]) -> Markup {
 }
 
 pub(super) fn recorded(place: &Place, agent: &Transcript) -> Markup {
-    let (most, longest) =
-        if place.shows_all { (usize::MAX, usize::MAX) } else { (MAX_ENTRIES, MAX_CHARACTERS) };
+    let (most, longest) = if place.shows_all {
+        (usize::MAX, usize::MAX)
+    } else {
+        (MAX_ENTRIES, MAX_CHARACTERS)
+    };
     let entries = agent.entries();
     let content = |role: &str, text: &str| {
         (role == "call")
@@ -57,20 +60,34 @@ pub(super) fn show_all(place: &Place) -> Markup {
 /// An edit as a diff, and any other call by its arguments. `None` unless they are an object.
 fn call(text: &str, longest: usize) -> Option<Markup> {
     let (tool, arguments) = text.split_once(' ')?;
-    let Value::Object(mut arguments) = serde_json::from_str(arguments).ok()? else { return None };
+    let Value::Object(mut arguments) = serde_json::from_str(arguments).ok()? else {
+        return None;
+    };
     let mut side = |name| {
-        let text = arguments.get(name)?.as_str()?.trim_end_matches('\n').to_owned() + "\n";
-        arguments.shift_remove(name).map(|_| (text.into_bytes(), 0).into())
+        let text = arguments
+            .get(name)?
+            .as_str()?
+            .trim_end_matches('\n')
+            .to_owned()
+            + "\n";
+        arguments
+            .shift_remove(name)
+            .map(|_| (text.into_bytes(), 0).into())
     };
     let (old, new) = match tool {
         "edit_file" => (side("old_string"), side("new_string")),
         "write_file" => (None, side("content")),
         _ => (None, None),
     };
-    let edit = (old.is_some() || new.is_some()).then(|| depute::diff::unified(&Edit::new("", old, new)));
+    let edit =
+        (old.is_some() || new.is_some()).then(|| depute::diff::unified(&Edit::new("", old, new)));
     // The lines' numbers would count from the start of the replaced text, and not of the file.
-    let diff =
-        edit.map(|it| String::from_iter(it.split_inclusive('\n').filter(|line| !line.starts_with("@@"))));
+    let diff = edit.map(|it| {
+        String::from_iter(
+            it.split_inclusive('\n')
+                .filter(|line| !line.starts_with("@@")),
+        )
+    });
     Some(html! {
         b { (shown(tool)) }
         @for (name, value) in &arguments {

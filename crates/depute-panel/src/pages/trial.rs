@@ -88,7 +88,11 @@ pub(super) fn state(words: Language, trial: &Trial) -> Markup {
 }
 
 fn progress(place: &Place, trial: &Trial) -> Markup {
-    let (words, id, here) = (place.words, place.item(), place.link("/trial", Some(place.item())));
+    let (words, id, here) = (
+        place.words,
+        place.item(),
+        place.link("/trial", Some(place.item())),
+    );
     html! {
         header #state .sticky data-live {
             div {
@@ -121,7 +125,13 @@ fn progress(place: &Place, trial: &Trial) -> Markup {
     }
 }
 
-fn ask(words: Language, action: &str, Open { number, question, .. }: &Open) -> Markup {
+fn ask(
+    words: Language,
+    action: &str,
+    Open {
+        number, question, ..
+    }: &Open,
+) -> Markup {
     html! {
         form.question id={ "question-" (number) } method="post" action=(action) data-fixed {
             h2 { (words.say("question.wants", &[&question.agent, &question.tool])) }
@@ -161,7 +171,10 @@ pub(crate) async fn answer(place: Place, Form(reply): Form<Reply>) -> Redirect {
         let is_answered = |open: &mut Open| {
             open.number == reply.question && (!reply.by_hand || open.could_have_been_read())
         };
-        trial.question.take_if(is_answered).map(|open| open.reply.send(answer));
+        trial
+            .question
+            .take_if(is_answered)
+            .map(|open| open.reply.send(answer));
     });
     Redirect::to(&place.link("/trial", Some(place.item())))
 }
@@ -171,11 +184,18 @@ pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) ->
         .serve(move |place| {
             let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
             let (record, recorder) = record::reopen(place, place.item())?;
-            let first = Task { task: record.root.brief.task.clone(), ..Task::default() };
+            let first = Task {
+                task: record.root.brief.task.clone(),
+                ..Task::default()
+            };
             let trial = Trial::new(&record.root.own.agent, record.project, first);
-            let run =
-                runner.resume(record.root, recorder, Some(&prompt)).map_err(|error| place.explain(&error))?;
-            Ok(Redirect::to(&place.link("/trial", Some(&place.state.trials.start(run, &prompt, trial)))))
+            let run = runner
+                .resume(record.root, recorder, Some(&prompt))
+                .map_err(|error| place.explain(&error))?;
+            Ok(Redirect::to(&place.link(
+                "/trial",
+                Some(&place.state.trials.start(run, &prompt, trial)),
+            )))
         })
         .await
 }

@@ -18,7 +18,10 @@ pub(super) fn undone_badge(words: Language, undone: &Undone, changed_files: usiz
 }
 
 pub(super) fn buttons(place: &Place, record: &Record, report: &Report) -> Markup {
-    let (id, reverted) = (&report.id, record.undone().map_or(0, |it| it.reverted.len()));
+    let (id, reverted) = (
+        &report.id,
+        record.undone().map_or(0, |it| it.reverted.len()),
+    );
     html! {
         @if record.has_changes() && report.status != Status::Running {
             a.button href=(place.link("/undo", Some(id.as_str()))) { (place.words.word("undo.preview")) }

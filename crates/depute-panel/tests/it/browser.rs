@@ -29,12 +29,17 @@ pub(crate) struct Browser {
 impl Browser {
     /// `None`, loudly, where there is no browser. In CI that is a failure.
     pub(crate) fn open(panel: &Served) -> Option<Self> {
-        let names = env::var("DEPUTE_CHROMIUM")
-            .map_or(["chromium", "chromium-browser", "google-chrome"].map(String::from).into(), |it| {
-                vec![it]
-            });
+        let names = env::var("DEPUTE_CHROMIUM").map_or(
+            ["chromium", "chromium-browser", "google-chrome"]
+                .map(String::from)
+                .into(),
+            |it| vec![it],
+        );
         let Some(program) = names.iter().find_map(|name| which::which(name).ok()) else {
-            assert!(env::var_os("CI").is_none(), "CI needs Chromium on PATH, or in DEPUTE_CHROMIUM");
+            assert!(
+                env::var_os("CI").is_none(),
+                "CI needs Chromium on PATH, or in DEPUTE_CHROMIUM"
+            );
             // Written directly, since the harness hides what a passing test prints.
             std::io::stderr()
                 .write_all(b"\n*** SKIPPED a browser test: no Chromium on PATH or in DEPUTE_CHROMIUM ***\n")
@@ -44,7 +49,11 @@ impl Browser {
         let profile = World::new();
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
             --disable-sync --hide-scrollbars --remote-debugging-pipe --user-data-dir=. '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'";
-        let as_root = if profile.root.metadata().unwrap().uid() == 0 { "--no-sandbox" } else { "" };
+        let as_root = if profile.root.metadata().unwrap().uid() == 0 {
+            "--no-sandbox"
+        } else {
+            ""
+        };
         let script = format!("exec \"$0\" {flags} {as_root} 3<&0 4>&1 </dev/null >/dev/null 2>&1");
         let mut process = profile
             .command("sh", &["-c", &script, program.to_str().unwrap()])
@@ -61,12 +70,18 @@ impl Browser {
             accepts: false,
             _profile: profile,
         };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
-        browser.session = browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))
-            ["sessionId"]
+        let target =
+            browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
+        browser.session = browser.call(
+            "Target.attachToTarget",
+            json!({"targetId": target, "flatten": true}),
+        )["sessionId"]
             .take();
         browser.call("Page.enable", json!({}));
-        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        browser.call(
+            "Emulation.setFocusEmulationEnabled",
+            json!({"enabled": true}),
+        );
         browser.go(&format!("{}/?{}", panel.origin, panel.token));
         browser.sees("New Agent");
         Some(browser)
@@ -86,7 +101,10 @@ impl Browser {
         self.sent += 1;
         let mut message =
             json!({"id": self.sent, "method": method, "params": params, "sessionId": self.session});
-        message.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        message
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
         write!(self.process.stdin.as_mut().unwrap(), "{message}\0").unwrap();
         self.sent
     }
@@ -97,12 +115,18 @@ impl Browser {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
             let mut message: Value = serde_json::from_slice(
-                bytes.strip_suffix(&[0]).unwrap_or_else(|| panic!("the browser has gone")),
+                bytes
+                    .strip_suffix(&[0])
+                    .unwrap_or_else(|| panic!("the browser has gone")),
             )
             .unwrap();
             if message["method"] == "Page.javascriptDialogOpening" {
-                self.dialogs.push(message["params"]["type"].as_str().unwrap().into());
-                self.post("Page.handleJavaScriptDialog", json!({"accept": self.accepts}));
+                self.dialogs
+                    .push(message["params"]["type"].as_str().unwrap().into());
+                self.post(
+                    "Page.handleJavaScriptDialog",
+                    json!({"accept": self.accepts}),
+                );
             } else if message["id"] == id {
                 return message["result"].take();
             }
@@ -120,18 +144,29 @@ impl Browser {
     #[track_caller]
     pub(crate) fn until(&mut self, condition: &str) {
         let script = format!("document.readyState == 'complete' && Boolean({condition})");
-        let waited =
-            catch_unwind(AssertUnwindSafe(|| depute_testkit::wait_until(|| self.eval(&script) == true)));
-        assert!(waited.is_ok(), "{condition} never held in:\n{}", self.text());
+        let waited = catch_unwind(AssertUnwindSafe(|| {
+            depute_testkit::wait_until(|| self.eval(&script) == true)
+        }));
+        assert!(
+            waited.is_ok(),
+            "{condition} never held in:\n{}",
+            self.text()
+        );
     }
 
     pub(crate) fn text(&mut self) -> String {
-        self.eval("document.body.innerText").as_str().unwrap_or_default().into()
+        self.eval("document.body.innerText")
+            .as_str()
+            .unwrap_or_default()
+            .into()
     }
 
     #[track_caller]
     pub(crate) fn sees(&mut self, text: &str) {
-        self.until(&format!("document.body.textContent.includes({})", json!(text)));
+        self.until(&format!(
+            "document.body.textContent.includes({})",
+            json!(text)
+        ));
     }
 
     /// The control with this label or text, if it takes a click.
@@ -145,7 +180,10 @@ impl Browser {
 
     #[track_caller]
     pub(crate) fn click(&mut self, name: &str) {
-        self.until(&format!("(it => it && (it.click(), true))({})", Self::control(name)));
+        self.until(&format!(
+            "(it => it && (it.click(), true))({})",
+            Self::control(name)
+        ));
     }
 
     /// Clicks what asks for a second click, and then again.
@@ -157,7 +195,10 @@ impl Browser {
 
     #[track_caller]
     pub(crate) fn focus(&mut self, name: &str) {
-        self.until(&format!("(it => it && (it.focus(), true))({})", Self::control(name)));
+        self.until(&format!(
+            "(it => it && (it.focus(), true))({})",
+            Self::control(name)
+        ));
     }
 
     /// Clicks a control, and then whatever is in its place as soon as `changed` holds. The page does the timing, so a slow
@@ -181,9 +222,13 @@ impl Browser {
 
     pub(crate) fn press_with(&mut self, key: &str, mut event: Value) {
         let codes = [("Enter", 13), ("Tab", 9), ("Escape", 27), ("ArrowDown", 40)];
-        event["windowsVirtualKeyCode"] = json!(codes.iter().find(|it| it.0 == key).map_or(0, |it| it.1));
-        (event["type"], event["key"], event["text"]) =
-            (json!("keyDown"), json!(key), json!(if key == "Enter" { "\r" } else { "" }));
+        event["windowsVirtualKeyCode"] =
+            json!(codes.iter().find(|it| it.0 == key).map_or(0, |it| it.1));
+        (event["type"], event["key"], event["text"]) = (
+            json!("keyDown"),
+            json!(key),
+            json!(if key == "Enter" { "\r" } else { "" }),
+        );
         self.call("Input.dispatchKeyEvent", event);
     }
 
@@ -206,7 +251,9 @@ impl Browser {
     /// Starts a trial, from any page.
     #[track_caller]
     pub(crate) fn try_out(&mut self, agent: &str, task: &str) {
-        self.eval(&format!("document.body.remove(), location = 'try?item={agent}', 0"));
+        self.eval(&format!(
+            "document.body.remove(), location = 'try?item={agent}', 0"
+        ));
         self.fill("[name=task]", task);
         self.click("Run the task");
         self.until("location.pathname.endsWith('/trial')");
@@ -224,7 +271,12 @@ impl Browser {
 
     /// Checks that the view fits both widths. With `DEPUTE_SCREENSHOTS` set to a folder, it saves pictures too.
     pub(crate) fn look(&mut self, name: &str) {
-        for (width, scheme) in [(390, "light"), (390, "dark"), (1280, "dark"), (1280, "light")] {
+        for (width, scheme) in [
+            (390, "light"),
+            (390, "dark"),
+            (1280, "dark"),
+            (1280, "light"),
+        ] {
             self.call(
                 "Emulation.setDeviceMetricsOverride",
                 json!({"width": width, "height": 760, "deviceScaleFactor": 1, "mobile": false}),
@@ -233,13 +285,24 @@ impl Browser {
                 "Emulation.setEmulatedMedia",
                 json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
             );
-            assert_eq!(self.eval("document.documentElement.scrollWidth"), width, "{name}");
+            assert_eq!(
+                self.eval("document.documentElement.scrollWidth"),
+                width,
+                "{name}"
+            );
             if let Ok(folder) = env::var("DEPUTE_SCREENSHOTS") {
                 // The scratch folder's name would only distract in a picture for the manual.
                 self.eval(r"for (const it of document.querySelectorAll('.hint, pre, code')) if (!it.children.length) it.textContent = it.textContent.replace(/\/\S*\/\.tmp\w+(\/home)?/g, '~')");
-                let picture = BASE64_STANDARD
-                    .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
-                std::fs::write(format!("{folder}/{name}-{width}-{scheme}.png"), picture.unwrap()).unwrap();
+                let picture = BASE64_STANDARD.decode(
+                    self.call("Page.captureScreenshot", json!({}))["data"]
+                        .as_str()
+                        .unwrap(),
+                );
+                std::fs::write(
+                    format!("{folder}/{name}-{width}-{scheme}.png"),
+                    picture.unwrap(),
+                )
+                .unwrap();
             }
         }
         let raw_key = r"document.body.innerText.match(/\b(nav|agents|editor|plan|task|trial|question|runs?|kept|undo|tests|reach)\.[a-z_]{3,}\b/)";

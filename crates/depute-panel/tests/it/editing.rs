@@ -19,15 +19,26 @@ fn the_filter_searches_what_an_agent_is_and_a_card_says_what_it_lacks() {
     );
     world.write(".bricks/agents/lost.md", "--\nname: found\n---\nBody");
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
-    assert_has!(page.text(), "Goes without the server github", "depute servers import", "the skill gone");
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    assert_has!(
+        page.text(),
+        "Goes without the server github",
+        "depute servers import",
+        "the skill gone"
+    );
     page.look("unmet");
-    for (words, shown) in
-        [("delete", json!([])), ("ﾚﾋﾞｭｰ", json!(["査読"])), ("ＣＨＥＣＫＥＲ.md", json!(["査読"]))]
-    {
+    for (words, shown) in [
+        ("delete", json!([])),
+        ("ﾚﾋﾞｭｰ", json!(["査読"])),
+        ("ＣＨＥＣＫＥＲ.md", json!(["査読"])),
+    ] {
         page.fill("#filter", words);
         assert_eq!(
-            page.eval("[...document.querySelectorAll('.card:not([hidden])')].map(it => it.dataset.name)"),
+            page.eval(
+                "[...document.querySelectorAll('.card:not([hidden])')].map(it => it.dataset.name)"
+            ),
             shown,
             "{words}"
         );
@@ -44,13 +55,24 @@ fn the_filter_searches_what_an_agent_is_and_a_card_says_what_it_lacks() {
 #[test]
 fn keys_and_values_are_completed_and_the_browser_can_undo_that() {
     let world = World::new().with_env("ANTHROPIC_API_KEY", World::KEY);
-    world.write(".bricks/skills/release/SKILL.md", "---\nname: release\ndescription: Cuts a release.\n---\n");
+    world.write(
+        ".bricks/skills/release/SKILL.md",
+        "---\nname: release\ndescription: Cuts a release.\n---\n",
+    );
     world.settings("[mcp.tracker]\ncommand = 'true'\n[permissions]\ndeny = ['bash(git push *)']");
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Skills and rules");
     page.sees("Sandbox");
-    assert_has!(page.text(), "Cuts a release.", "tracker", "bash(git push *)", "confined by");
+    assert_has!(
+        page.text(),
+        "Cuts a release.",
+        "tracker",
+        "bash(git push *)",
+        "confined by"
+    );
     page.look("reach");
     page.click("Sub-Agents");
     page.click("New Agent");
@@ -68,14 +90,21 @@ fn keys_and_values_are_completed_and_the_browser_can_undo_that() {
         page.fill("#text", &format!("---\nname: a\n{start}"));
         page.write(last);
         page.press("Tab");
-        assert!(page.eval(TEXT).as_str().unwrap().ends_with(completed), "{typed}: {}", page.eval(TEXT));
+        assert!(
+            page.eval(TEXT).as_str().unwrap().ends_with(completed),
+            "{typed}: {}",
+            page.eval(TEXT)
+        );
     }
     page.eval("document.execCommand('undo')");
     assert!(!page.eval(TEXT).as_str().unwrap().ends_with("tracker"));
 
     page.fill("#text", "---\nname: a\ntools: [grep");
     page.write("]");
-    assert_eq!(page.eval("document.querySelector('#completions').hidden"), true);
+    assert_eq!(
+        page.eval("document.querySelector('#completions').hidden"),
+        true
+    );
 
     page.fill("#text", "---\nname: a\nmodel: ");
     page.press_with(" ", json!({"modifiers": 2}));
@@ -94,7 +123,9 @@ fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
         format!("---\nname: a\ndescription: 見る\nmodel：opus\nmodle: x\n---\n{body}"),
     );
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Edit a");
     page.sees("full-width");
     page.look("marked");
@@ -102,7 +133,10 @@ fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
         page.eval("[...document.querySelectorAll('.marked')].map(it => it.textContent)"),
         json!(["model：opus", "modle"])
     );
-    assert_eq!(page.eval("document.querySelectorAll('.t-key').length"), 1003);
+    assert_eq!(
+        page.eval("document.querySelectorAll('.t-key').length"),
+        1003
+    );
 
     page.eval("window.before = new Set(document.querySelector('#lines').children), (it => (it.focus(), it.selectionStart = it.value.length))(document.querySelector('#text'))");
     for composed in ["れ", "れびゅー"] {
@@ -110,14 +144,18 @@ fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
             "Input.imeSetComposition",
             json!({"text": composed, "selectionStart": 1, "selectionEnd": 1}),
         );
-        page.until(&format!("{TEXT}.endsWith('\\n{composed}') && document.querySelector('.composing')"));
+        page.until(&format!(
+            "{TEXT}.endsWith('\\n{composed}') && document.querySelector('.composing')"
+        ));
     }
     page.write("レビュー");
     page.until(&format!(
         "{TEXT}.endsWith('.\\nレビュー') && {IS_DRAWN} && !document.querySelector('.composing')"
     ));
     assert_eq!(
-        page.eval("[...document.querySelector('#lines').children].filter(it => !before.has(it)).length"),
+        page.eval(
+            "[...document.querySelector('#lines').children].filter(it => !before.has(it)).length"
+        ),
         1
     );
 
@@ -133,7 +171,9 @@ fn a_long_agent_is_drawn_a_line_at_a_time_and_a_diagnostic_leads_to_its_text() {
 fn the_keyboard_alone_writes_and_deletes_an_agent() {
     let world = World::new();
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     let mut activate = |name, then| {
         page.tab_to(name);
         page.press("Enter");

@@ -11,7 +11,9 @@ const SCRIPT: &str = "<script>alert(1)</script><img src=x onerror=alert(2)>";
 fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
     let world = World::new();
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.look("empty");
     assert_eq!(
         page.eval("document.querySelectorAll('.card :is([aria-label^=Edit], [aria-label^=Delete])').length"),
@@ -22,7 +24,9 @@ fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
         ("website", "../website/.bricks/agents/mine.md"),
     ] {
         page.click(scope);
-        page.until(&format!("document.querySelector('h1').textContent == '{scope}'"));
+        page.until(&format!(
+            "document.querySelector('h1').textContent == '{scope}'"
+        ));
         page.click("New Agent");
         page.until("document.querySelector('#text')?.value.includes('name: my-agent')");
         page.fill("#text", "---\nname: mine\ntolos: [grep]\n---\nOne");
@@ -36,14 +40,24 @@ fn an_agent_is_created_edited_and_deleted_in_both_scopes() {
         page.sees("Saved");
         assert_eq!(
             (world.read(file).as_str(), page.dialogs.pop()),
-            ("---\nname: mine\ntools: [grep]\n---\nOne", Some("beforeunload".into()))
+            (
+                "---\nname: mine\ntools: [grep]\n---\nOne",
+                Some("beforeunload".into())
+            )
         );
 
         page.click("Sub-Agents");
-        page.sees(if scope == "Global" { "Serves project · Serves website" } else { "Try it" });
+        page.sees(if scope == "Global" {
+            "Serves project · Serves website"
+        } else {
+            "Try it"
+        });
         page.click("Edit mine");
         page.fill("#text", "---\nname: mine\n---\nTwo");
-        page.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": "s", "modifiers": 2}));
+        page.call(
+            "Input.dispatchKeyEvent",
+            json!({"type": "keyDown", "key": "s", "modifiers": 2}),
+        );
         page.sees("Saved");
         assert!(world.read(file).ends_with("Two"));
 
@@ -68,7 +82,9 @@ fn outside_edits_arrive_and_a_conflict_loses_nothing() {
     };
     let on_disk = |body: &str| format!("\u{feff}{}", text(body).replace('\n', "\r\n"));
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     world.write(file, on_disk("One"));
     world.global_agent("reviewer", "description: An older reviewer.");
     world.agent("tester", "tolos: [bash]");
@@ -76,7 +92,12 @@ fn outside_edits_arrive_and_a_conflict_loses_nothing() {
         ".claude/agents/planner.md",
         "---\ndescription: Plans a change.\ntools: Read, WebFetch\n---\nPlan.",
     );
-    for shown in ["Reviews a change", "shadowed", "broken", "imported · Claude Code"] {
+    for shown in [
+        "Reviews a change",
+        "shadowed",
+        "broken",
+        "imported · Claude Code",
+    ] {
         page.sees(shown);
     }
     page.look("cards");
@@ -88,7 +109,10 @@ fn outside_edits_arrive_and_a_conflict_loses_nothing() {
     page.click("Back");
     page.click("Edit reviewer");
     page.sees("Frontmatter and instructions");
-    world.write(file, on_disk("Report each bug with its line, and an input that triggers it."));
+    world.write(
+        file,
+        on_disk("Report each bug with its line, and an input that triggers it."),
+    );
     page.sees("Updated from disk");
     page.look("editor");
     page.fill("#text", &text("Mine\nin two lines"));
@@ -136,11 +160,16 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
     );
     world.write("extra.md", "Extra instructions");
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     let stays_text = |page: &mut Browser, view| {
         page.sees(SCRIPT);
         page.look(view);
-        assert_eq!(page.eval("document.querySelectorAll('body :is(script, img)').length"), 0);
+        assert_eq!(
+            page.eval("document.querySelectorAll('body :is(script, img)').length"),
+            0
+        );
     };
     stays_text(&mut page, "hostile-card");
     page.click("Try x");
@@ -153,7 +182,11 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
     page.click("Once");
     page.sees("completed");
     stays_text(&mut page, "answer");
-    assert_has!(server.requests()[1].text, "Extra instructions", "onerror=alert(2)>\\n");
+    assert_has!(
+        server.requests()[1].text,
+        "Extra instructions",
+        "onerror=alert(2)>\\n"
+    );
 
     page.click("Full record");
     page.sees("Transcript");

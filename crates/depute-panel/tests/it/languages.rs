@@ -11,9 +11,18 @@ use crate::{Served, block_on, browser::Browser, obedient, project};
 
 /// Each key, with the arguments that its message takes.
 fn catalogue(text: &str) -> BTreeMap<&str, BTreeSet<&str>> {
-    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     let entries = lines.map(|line| line.split_once(" = ").unwrap());
-    entries.map(|(key, text)| (key, text.split('{').skip(1).map(|rest| &rest[..2]).collect())).collect()
+    entries
+        .map(|(key, text)| {
+            (
+                key,
+                text.split('{').skip(1).map(|rest| &rest[..2]).collect(),
+            )
+        })
+        .collect()
 }
 
 #[test]
@@ -22,20 +31,32 @@ fn every_message_that_is_used_is_in_each_catalogue_and_no_other() {
     assert_eq!(english, catalogue(include_str!("../../messages/ja.txt")));
     let read = |folder| {
         String::from_iter(
-            tree(&Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_values().filter_map(|it| it.1),
+            tree(&Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
+                .into_values()
+                .filter_map(|it| it.1),
         )
     };
     let (source, scripts) = (read("src"), read("assets"));
-    let kinds = BTreeSet::from_iter(english.keys().filter_map(|key| Some(key.split_once('.')?.0)));
+    let kinds = BTreeSet::from_iter(
+        english
+            .keys()
+            .filter_map(|key| Some(key.split_once('.')?.0)),
+    );
     let is_key = |text: &&str| {
         text.split_once('.').is_some_and(|(kind, name)| {
             kinds.contains(kind)
-                && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+                && name
+                    .bytes()
+                    .all(|it| it.is_ascii_alphanumeric() || it == b'_')
                 && !name.is_empty()
         })
     };
-    let missing =
-        Vec::from_iter(source.split("\\\"").filter(is_key).filter(|key| !english.contains_key(key)));
+    let missing = Vec::from_iter(
+        source
+            .split("\\\"")
+            .filter(is_key)
+            .filter(|key| !english.contains_key(key)),
+    );
     assert_eq!(missing, [""; 0]);
     let is_used = |key: &&&str| {
         let (kind, name) = key.split_once('.').unwrap_or_default();
@@ -43,7 +64,10 @@ fn every_message_that_is_used_is_in_each_catalogue_and_no_other() {
             || source.contains(&format!("name(\\\"{kind}\\\""))
             || (kind == "script" && scripts.contains(&format!("\"{name}\\\"")))
     };
-    assert_eq!(Vec::from_iter(english.keys().filter(|key| !is_used(key))), [&""; 0]);
+    assert_eq!(
+        Vec::from_iter(english.keys().filter(|key| !is_used(key))),
+        [&""; 0]
+    );
 }
 
 #[test]
@@ -52,7 +76,13 @@ fn every_view_is_in_the_browsers_language_until_another_is_chosen() {
     let world = World::new().with_anthropic(&server);
     world.write(".bricks/agents/review.md", "---\nname: レビュー担当\ndescription: 変更を読み、バグを指摘します。\ntools: [read_file, grep, mcp__github]\n---\n\n# 手順\n\n- 差分を `git diff` で読む\n");
     let calls = json!([["write_file", {"path": "メモ.md", "content": "一行目\n"}]]).to_string();
-    block_on(project(&world).session().build().spawn(&Spawn::new("general", &calls))).unwrap();
+    block_on(
+        project(&world)
+            .session()
+            .build()
+            .spawn(&Spawn::new("general", &calls)),
+    )
+    .unwrap();
     block_on(
         project(&world)
             .session()
@@ -62,7 +92,9 @@ fn every_view_is_in_the_browsers_language_until_another_is_chosen() {
     )
     .unwrap();
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.call(
         "Emulation.setUserAgentOverride",
         json!({"userAgent": "test", "acceptLanguage": "de,ja-JP,en"}),
@@ -88,14 +120,19 @@ fn every_view_is_in_the_browsers_language_until_another_is_chosen() {
         page.sees(text);
         page.look(&format!("ja-{name}"));
     }
-    page.fill("[name=task]", &json!([["bash", {"command": "cargo test"}]]).to_string());
+    page.fill(
+        "[name=task]",
+        &json!([["bash", {"command": "cargo test"}]]).to_string(),
+    );
     page.click("タスクを実行");
     page.sees("今回のみ許可");
     page.look("ja-question");
 
     page.click("English");
     page.sees("wants to use");
-    let (other, url) = (Served::new(&world), |panel: &Served| format!("{}/?{}", panel.origin, panel.token));
+    let (other, url) = (Served::new(&world), |panel: &Served| {
+        format!("{}/?{}", panel.origin, panel.token)
+    });
     page.go(&url(&other));
     page.sees("New Agent");
 }

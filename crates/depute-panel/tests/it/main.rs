@@ -29,7 +29,11 @@ struct Served {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 impl Served {
@@ -37,18 +41,24 @@ impl Served {
         Self::on(
             0,
             world,
-            vec![world.project.clone(), world.write("../website/index.html", "").with_file_name("")],
+            vec![
+                world.project.clone(),
+                world.write("../website/index.html", "").with_file_name(""),
+            ],
         )
     }
 
     fn on(port: u16, world: &World, projects: Vec<Utf8PathBuf>) -> Self {
-        let (variables, stop, (sender, url)) = (world.variables(), Cancel::new(), std::sync::mpsc::channel());
+        let (variables, stop, (sender, url)) =
+            (world.variables(), Cancel::new(), std::sync::mpsc::channel());
         let (stopped, roots) = (stop.clone(), projects.clone());
         let thread = std::thread::spawn(move || {
             block_on(async {
                 let load = Box::new(move || Host::load(Environment::new(variables.clone())?));
                 let panel = Panel::bind(port, load, roots, false).await.unwrap();
-                sender.send((panel.url(), panel.one_time_url().unwrap())).unwrap();
+                sender
+                    .send((panel.url(), panel.one_time_url().unwrap()))
+                    .unwrap();
                 panel.serve(stopped).await.unwrap();
             });
         });
@@ -79,18 +89,28 @@ impl Drop for Served {
 
 /// The project as another process has it.
 fn project(world: &World) -> Project {
-    Host::load(Environment::new(world.variables()).unwrap()).unwrap().project(&world.project).unwrap()
+    Host::load(Environment::new(world.variables()).unwrap())
+        .unwrap()
+        .project(&world.project)
+        .unwrap()
 }
 
 /// A model whose main agent gives each line of its task to a child. A task that is a list of `[tool, arguments]` is
 /// called, one a turn.
 fn obedient() -> Server {
     Server::start(|it| {
-        let calls = serde_json::from_str::<Vec<(String, Value)>>(it.task().split(" # ").next().unwrap());
-        match (it.tool_names().contains(&"spawn_agent"), calls.unwrap_or_default().get(it.turn())) {
+        let calls =
+            serde_json::from_str::<Vec<(String, Value)>>(it.task().split(" # ").next().unwrap());
+        match (
+            it.tool_names().contains(&"spawn_agent"),
+            calls.unwrap_or_default().get(it.turn()),
+        ) {
             (true, _) if it.turn() == 0 => Reply::spawns("general", it.task().lines()),
             (false, Some((tool, arguments))) => Reply::call(tool, arguments.clone()),
-            _ => Reply::text(format!("It is **done**, after {} prompts.", it.user_texts().len())),
+            _ => Reply::text(format!(
+                "It is **done**, after {} prompts.",
+                it.user_texts().len()
+            )),
         }
     })
 }

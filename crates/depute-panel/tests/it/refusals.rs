@@ -12,14 +12,25 @@ use crate::{Served, block_on, obedient, project};
 /// The response's status and head. `headers` has lines that end in `\r\n`.
 fn send(panel: &Served, method: &str, target: &str, headers: &str, body: &str) -> (u16, String) {
     let address = panel.origin.trim_start_matches("http://");
-    let host = if headers.contains("Host:") { String::new() } else { format!("Host: {address}\r\n") };
-    let form = format!("Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}", body.len());
+    let host = if headers.contains("Host:") {
+        String::new()
+    } else {
+        format!("Host: {address}\r\n")
+    };
+    let form = format!(
+        "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}",
+        body.len()
+    );
     let mut stream = TcpStream::connect(address).unwrap();
     // The server may answer before it has read a body that is too large.
-    let _ = stream
-        .write_all(format!("{method} {target} HTTP/1.1\r\n{host}{headers}{form}\r\n\r\n{body}").as_bytes());
+    let _ = stream.write_all(
+        format!("{method} {target} HTTP/1.1\r\n{host}{headers}{form}\r\n\r\n{body}").as_bytes(),
+    );
     let head = Vec::from_iter(
-        BufReader::new(stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()),
+        BufReader::new(stream)
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty()),
     )
     .join("\n");
     (head[9..12].parse().unwrap(), head)
@@ -32,23 +43,50 @@ fn every_route_refuses_strangers_and_no_get_changes_anything() {
     let (status, head) = send(&panel, "GET", &format!("/?{}", panel.token), "", "");
     assert_eq!(status, 303);
     assert_has!(head, "HttpOnly; SameSite=Strict");
-    let cookie =
-        format!("Cookie: {}\r\n", head.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap());
+    let cookie = format!(
+        "Cookie: {}\r\n",
+        head.split("set-cookie: ")
+            .nth(1)
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap()
+    );
     let fields = "confirmed=true&text=x&task=x&model=ollama/x&thinking_level=low";
 
-    for (path, method) in
-        Panel::paths().into_iter().chain(["/unknown"]).flat_map(|path| [(path, "GET"), (path, "POST")])
+    for (path, method) in Panel::paths()
+        .into_iter()
+        .chain(["/unknown"])
+        .flat_map(|path| [(path, "GET"), (path, "POST")])
     {
-        let (plain, with_token) =
-            (format!("{path}?item={file}&{fields}"), format!("{path}?item={file}&{}", panel.token));
+        let (plain, with_token) = (
+            format!("{path}?item={file}&{fields}"),
+            format!("{path}?item={file}&{}", panel.token),
+        );
         let cases = [
             (&plain, String::new(), 401),
             (&format!("{with_token}0"), cookie.replace('=', "=0"), 401),
-            (&with_token, format!("{cookie}Host: rebound.example\r\n"), 403),
-            (&with_token, format!("{cookie}Origin: https://other.example\r\n"), 403),
-            (&with_token, format!("{cookie}Origin: http://127.0.0.1:1\r\n"), 403),
+            (
+                &with_token,
+                format!("{cookie}Host: rebound.example\r\n"),
+                403,
+            ),
+            (
+                &with_token,
+                format!("{cookie}Origin: https://other.example\r\n"),
+                403,
+            ),
+            (
+                &with_token,
+                format!("{cookie}Origin: http://127.0.0.1:1\r\n"),
+                403,
+            ),
             (&with_token, format!("{cookie}Origin: null\r\n"), 403),
-            (&plain, format!("{cookie}Sec-Fetch-Site: same-site\r\n"), 403),
+            (
+                &plain,
+                format!("{cookie}Sec-Fetch-Site: same-site\r\n"),
+                403,
+            ),
         ];
         for (target, headers, expected) in cases {
             assert_eq!(
@@ -59,7 +97,11 @@ fn every_route_refuses_strangers_and_no_get_changes_anything() {
         }
         let (status, head) = send(&panel, "GET", &plain, &cookie, "");
         assert!(status != 401 && status != 403, "{path}");
-        assert_has!(head, "default-src 'none'; script-src 'self';", "frame-ancestors 'none'");
+        assert_has!(
+            head,
+            "default-src 'none'; script-src 'self';",
+            "frame-ancestors 'none'"
+        );
     }
     assert_eq!(world.path(".bricks/agents").read_dir().unwrap().count(), 1);
     assert!(
@@ -72,22 +114,57 @@ fn every_route_refuses_strangers_and_no_get_changes_anything() {
 #[test]
 fn a_request_names_only_listed_files_and_has_a_size_limit() {
     let world = World::new();
-    let (imported, own) = (world.agent_in(".claude/agents", "theirs", ""), world.agent("own", ""));
+    let (imported, own) = (
+        world.agent_in(".claude/agents", "theirs", ""),
+        world.agent("own", ""),
+    );
     let (outside, panel) = (world.write("~/secret.md", "secret"), Served::new(&world));
     let status = |method, path: &str, item: &str, body: &str| {
-        send(&panel, method, &format!("{path}?item={item}&{}", panel.token), "", body).0
+        send(
+            &panel,
+            method,
+            &format!("{path}?item={item}&{}", panel.token),
+            "",
+            body,
+        )
+        .0
     };
-    for item in [outside.to_string(), format!("{}/.bricks/agents/../../../home/secret.md", world.project)] {
-        for (method, path) in [("GET", "/edit"), ("POST", "/edit"), ("POST", "/delete"), ("POST", "/copy")] {
-            assert_eq!(status(method, path, &item, "text=x&confirmed=true"), 404, "{method} {path}");
+    for item in [
+        outside.to_string(),
+        format!("{}/.bricks/agents/../../../home/secret.md", world.project),
+    ] {
+        for (method, path) in [
+            ("GET", "/edit"),
+            ("POST", "/edit"),
+            ("POST", "/delete"),
+            ("POST", "/copy"),
+        ] {
+            assert_eq!(
+                status(method, path, &item, "text=x&confirmed=true"),
+                404,
+                "{method} {path}"
+            );
         }
     }
     assert_eq!(
-        ["/edit", "/delete"].map(|path| status("POST", path, imported.as_str(), "text=x&confirmed=true")),
+        ["/edit", "/delete"].map(|path| status(
+            "POST",
+            path,
+            imported.as_str(),
+            "text=x&confirmed=true"
+        )),
         [400; 2]
     );
     assert_eq!(status("POST", "/delete", own.as_str(), ""), 422);
-    assert_eq!(status("POST", "/preview", "", &format!("text={}", "x".repeat(4 << 20))), 413);
+    assert_eq!(
+        status(
+            "POST",
+            "/preview",
+            "",
+            &format!("text={}", "x".repeat(4 << 20))
+        ),
+        413
+    );
     assert!(imported.exists() && own.exists() && world.read("~/secret.md") == "secret");
 }
 
@@ -95,15 +172,31 @@ fn a_request_names_only_listed_files_and_has_a_size_limit() {
 fn a_page_undoes_only_runs_of_the_project_that_it_names() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
-    let write = Spawn::new("general", r#"[["write_file", {"path": "made", "content": "x"}]]"#);
-    let id = block_on(project(&world).session().build().spawn(&write)).unwrap().id;
+    let write = Spawn::new(
+        "general",
+        r#"[["write_file", {"path": "made", "content": "x"}]]"#,
+    );
+    let id = block_on(project(&world).session().build().spawn(&write))
+        .unwrap()
+        .id;
     let panel = Served::new(&world);
     let (_, head) = send(&panel, "GET", &format!("/?{}", panel.token), "", "");
-    let cookie = head.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap();
+    let cookie = head
+        .split("set-cookie: ")
+        .nth(1)
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap();
     let headers = format!("Cookie: {cookie}\r\nOrigin: {}\r\n", panel.origin);
     for (scope, outcome) in [(1, (404, true)), (0, (200, false))] {
-        let (status, _) =
-            send(&panel, "POST", &format!("/run?scope={scope}&item={id}"), &headers, "confirmed=true");
+        let (status, _) = send(
+            &panel,
+            "POST",
+            &format!("/run?scope={scope}&item={id}"),
+            &headers,
+            "confirmed=true",
+        );
         assert_eq!((status, world.path("made").exists()), outcome);
     }
 }
@@ -113,7 +206,13 @@ fn the_cookie_is_only_for_a_secret_path_and_a_browsers_address_works_once() {
     let world = World::new();
     let panel = Served::new(&world);
     let (status, head) = send(&panel, "GET", &panel.one_time_path, "", "");
-    let base = head.split("Path=").nth(1).unwrap().split(';').next().unwrap();
+    let base = head
+        .split("Path=")
+        .nth(1)
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap();
     assert_eq!((status, base.len()), (303, "/".len() + 32 + "/".len()));
     assert_has!(head, format!("location: {base}agents?"));
     assert_eq!(send(&panel, "GET", &panel.one_time_path, "", "").0, 401);
@@ -121,5 +220,9 @@ fn the_cookie_is_only_for_a_secret_path_and_a_browsers_address_works_once() {
     let (status, refusal) = send(&panel, "GET", &format!("{base}agents"), "", "");
     assert!(status == 401 && !refusal.contains(base));
     let other = Served::new(&world);
-    assert!(!send(&other, "GET", &other.one_time_path, "", "").1.contains(base));
+    assert!(
+        !send(&other, "GET", &other.one_time_path, "", "")
+            .1
+            .contains(base)
+    );
 }

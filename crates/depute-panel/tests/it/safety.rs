@@ -12,7 +12,9 @@ const TEXT: &str = "document.querySelector('#text')?.value";
 fn back_and_forward_show_the_file_on_disk_or_both_versions() {
     let world = World::new();
     let (file, panel) = (world.agent("a", ""), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Edit a");
     page.fill("#text", "---\nname: a\n---\nSaved here");
     page.click("Save");
@@ -31,7 +33,9 @@ fn back_and_forward_show_the_file_on_disk_or_both_versions() {
     page.eval("history.back()");
     page.until(&format!("{TEXT}.endsWith('Unsaved')"));
     page.click("Save");
-    page.until("/Unsaved[^]*Elsewhere again/.test(document.querySelector('.conflict')?.textContent)");
+    page.until(
+        "/Unsaved[^]*Elsewhere again/.test(document.querySelector('.conflict')?.textContent)",
+    );
     page.click("Discard mine");
     page.until(&format!("{TEXT}.endsWith('Elsewhere again')"));
     assert!(world.read(file.as_str()).ends_with("Elsewhere again"));
@@ -40,13 +44,21 @@ fn back_and_forward_show_the_file_on_disk_or_both_versions() {
 #[test]
 fn a_file_in_shift_jis_is_not_editable_and_says_why() {
     let (world, bytes) = (World::new(), b"---\nname: a\n---\n\x83\x8c\x83\x72");
-    let (file, panel) = (world.write(".bricks/agents/a.md", bytes), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let (file, panel) = (
+        world.write(".bricks/agents/a.md", bytes),
+        Served::new(&world),
+    );
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Edit a");
     page.sees("save it as UTF-8 in your own editor");
     page.look("not-utf8");
     let post = "fetch(location.href, {method: 'POST', body: new URLSearchParams({text: 'x', replace: 'gone'})}).then(it => it.status)";
-    assert_eq!((page.eval(TEXT), page.eval(post)), (json!(null), json!(400)));
+    assert_eq!(
+        (page.eval(TEXT), page.eval(post)),
+        (json!(null), json!(400))
+    );
     assert_eq!(std::fs::read(file).unwrap(), bytes);
 }
 
@@ -55,10 +67,16 @@ fn a_double_click_answers_one_question_and_hidden_characters_show() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     let calls = json!([["bash", {"command": "touch one"}], ["bash", {"command": "echo ok \u{2067}; touch two #\u{2069}"}]]);
     page.try_out("general", &calls.to_string());
-    page.double_click("Once", "document.querySelector('#question-2')", "#question-2 [value=once]");
+    page.double_click(
+        "Once",
+        "document.querySelector('#question-2')",
+        "#question-2 [value=once]",
+    );
     page.sees(r"echo ok \u{2067}; touch two #\u{2069}");
     page.click("No");
     page.sees("completed");
@@ -69,9 +87,15 @@ fn a_double_click_answers_one_question_and_hidden_characters_show() {
 fn a_confirmation_is_passed_by_neither_a_double_click_nor_a_held_key_and_escape_disarms_it() {
     let world = World::new();
     let (file, panel) = (world.agent("a", ""), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.eval("window.posts = 0, (send => window.fetch = (url, how) => (posts += Boolean(how), send(url, how)))(fetch)");
-    page.double_click("Delete a", "document.querySelector('.armed')", ".armed button");
+    page.double_click(
+        "Delete a",
+        "document.querySelector('.armed')",
+        ".armed button",
+    );
     page.press("Escape");
     page.until("!document.querySelector('.armed')");
     page.press("Enter");
@@ -88,10 +112,19 @@ fn an_undo_is_not_repeated_by_a_reload_or_by_its_request() {
     let world = World::new().with_anthropic(&server);
     let write = || {
         let task = json!([["write_file", {"path": "new", "content": "x"}]]).to_string();
-        block_on(project(&world).session().build().spawn(&Spawn::new("general", task))).unwrap().id
+        block_on(
+            project(&world)
+                .session()
+                .build()
+                .spawn(&Spawn::new("general", task)),
+        )
+        .unwrap()
+        .id
     };
     let (first, panel) = (write(), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.visit(&format!("run?item={first}"));
     page.sees("Changed files");
     let seen = page.eval("document.querySelector('[name=version]').value");
@@ -100,8 +133,13 @@ fn an_undo_is_not_repeated_by_a_reload_or_by_its_request() {
     write();
     page.eval("document.body.remove(), location.reload()");
     page.sees("Reverted new");
-    for fields in [json!({"confirmed": true}), json!({"confirmed": true, "version": seen})] {
-        page.eval(&format!("fetch(location.href, {{method: 'POST', body: new URLSearchParams({fields})}})"));
+    for fields in [
+        json!({"confirmed": true}),
+        json!({"confirmed": true, "version": seen}),
+    ] {
+        page.eval(&format!(
+            "fetch(location.href, {{method: 'POST', body: new URLSearchParams({fields})}})"
+        ));
     }
     page.click("Preview undo");
     page.sees("no file edit to revert");
@@ -112,7 +150,9 @@ fn an_undo_is_not_repeated_by_a_reload_or_by_its_request() {
 fn typed_text_outlasts_a_change_of_language_and_the_loss_of_its_file() {
     let world = World::new();
     let (file, panel) = (world.agent("a", ""), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Try a");
     page.fill("[name=task]", "Typed");
     page.click("日本語");
@@ -134,7 +174,9 @@ fn focus_scroll_and_the_filter_stay_when_a_file_changes() {
     (0..40).for_each(|number| drop(world.agent(&format!("twin-{number}"), "")));
     let (ours, theirs) = (world.agent("twin", ""), world.global_agent("twin", ""));
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.fill("#filter", "twin");
     page.eval("(window.button = document.querySelector('.dim .danger')).focus()");
     let state = "[document.activeElement == button, scrollY > 500, document.querySelector('#filter').value, document.querySelectorAll('.card[hidden]').length]";
@@ -153,10 +195,15 @@ fn focus_scroll_and_the_filter_stay_when_a_file_changes() {
 fn a_tab_outlives_a_restart_with_its_text_and_its_project() {
     let world = World::new();
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("New Agent");
     page.fill("#text", "---\nname: mine\n---\nTyped");
-    let (port, reversed) = (panel.port(), Vec::from_iter(panel.projects.iter().rev().cloned()));
+    let (port, reversed) = (
+        panel.port(),
+        Vec::from_iter(panel.projects.iter().rev().cloned()),
+    );
     drop(panel);
     page.sees(&format!("depute panel --port {port}"));
     let panel = Served::on(port, &world, reversed);
@@ -167,12 +214,16 @@ fn a_tab_outlives_a_restart_with_its_text_and_its_project() {
     assert!(!page.text().contains("Unauthorized"));
 
     let address = format!("{}/?{}", panel.origin, panel.token);
-    page.call("Target.createTarget", json!({"url": address, "background": true}));
+    page.call(
+        "Target.createTarget",
+        json!({"url": address, "background": true}),
+    );
     page.until("document.querySelector('#offline').hidden");
     page.click("Save");
     page.until("document.querySelector('#saved').textContent == 'Saved'");
     assert!(
-        world.read(".bricks/agents/mine.md").ends_with("Typed") && !world.path("../website/.bricks").exists()
+        world.read(".bricks/agents/mine.md").ends_with("Typed")
+            && !world.path("../website/.bricks").exists()
     );
 }
 
@@ -181,8 +232,13 @@ fn cancel_works_with_broken_settings_and_nothing_new_starts() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
-    page.try_out("general", &json!([["bash", {"command": "touch begun; sleep 600"}]]).to_string());
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.try_out(
+        "general",
+        &json!([["bash", {"command": "touch begun; sleep 600"}]]).to_string(),
+    );
     page.click("Once");
     wait_until(|| world.path("begun").exists());
     page.until("document.querySelector('h1').textContent == 'general running' && !document.title.includes('Question')");
@@ -201,18 +257,29 @@ fn settings_save_only_what_was_changed_and_say_what_will_not_be_used() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
     world.agent("keyless", "model: openai/gpt-6-luna");
-    let (panel, saved) = (Served::new(&world), || world.read("~/.config/depute/settings.toml"));
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let (panel, saved) = (Served::new(&world), || {
+        world.read("~/.config/depute/settings.toml")
+    });
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.until("/can't run[^]*needs a key/.test(document.querySelector('[data-name=keyless]').textContent)");
     page.click("Settings");
     page.sees("Default sub-agent model");
-    page.eval("window.stale = new URLSearchParams(new FormData(document.querySelector('#defaults')))");
+    page.eval(
+        "window.stale = new URLSearchParams(new FormData(document.querySelector('#defaults')))",
+    );
     world.settings("[subagents]\nmodel = 'ollama/small'\n");
-    page.eval("stale.set('thinking_level', 'high'), fetch('settings', {method: 'POST', body: stale})");
+    page.eval(
+        "stale.set('thinking_level', 'high'), fetch('settings', {method: 'POST', body: stale})",
+    );
     assert_has!(saved(), "ollama/small", "high");
     page.until("document.querySelector('[name=model]').value == 'ollama/small' && document.querySelector('select').value == 'high'");
 
-    for (model, why) in [("banana", "has no model like"), ("openai/gpt-6-luna", "needs a key")] {
+    for (model, why) in [
+        ("banana", "has no model like"),
+        ("openai/gpt-6-luna", "needs a key"),
+    ] {
         page.fill("[name=model]", model);
         page.click("Save");
         page.until(&format!("document.querySelector('#notice').textContent == 'Saved.' && document.querySelector('#unused').textContent.startsWith(\"{model} won't be used:\")"));
@@ -227,14 +294,22 @@ fn a_name_in_use_is_said_first_and_a_copy_has_the_same_tools() {
     let world = World::new();
     let (first, last) = (world.agent("a", ""), world.agent("z", ""));
     world.agent("m", "");
-    world.write(".github/agents/pilot.agent.md", "---\ntools: ['edit']\n---\n");
+    world.write(
+        ".github/agents/pilot.agent.md",
+        "---\ntools: ['edit']\n---\n",
+    );
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Copy pilot");
     page.until("/write_fileallowed/.test(document.querySelector('#preview')?.textContent)");
     page.click("Back");
     page.click("Edit m");
-    for (name, said) in [("z", format!("so {last} will be shadowed")), ("a", format!("{first} wins"))] {
+    for (name, said) in [
+        ("z", format!("so {last} will be shadowed")),
+        ("a", format!("{first} wins")),
+    ] {
         page.fill("#text", &format!("---\nname: {name}\n---\n"));
         page.sees(&said);
     }

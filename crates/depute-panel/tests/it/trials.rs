@@ -18,15 +18,21 @@ fn a_trial_runs_on_each_wire_and_one_that_fails_has_no_answer_and_keeps_its_task
         ("OPENAI_API_KEY", "decoy"),
         ("GEMINI_API_KEY", "decoy"),
     ];
-    let world = variables
-        .into_iter()
-        .fold(World::new().with_anthropic(&server), |world, (name, value)| world.with_env(name, value));
+    let world = variables.into_iter().fold(
+        World::new().with_anthropic(&server),
+        |world, (name, value)| world.with_env(name, value),
+    );
     world.settings(&format!("providers.lab.base_url = '{}'", server.url()));
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
-    for model in
-        ["lab/gpt-6-luna", "openai/gpt-6-luna", "google/gemini-3.6-flash", "anthropic/claude-haiku-5-5"]
-    {
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    for model in [
+        "lab/gpt-6-luna",
+        "openai/gpt-6-luna",
+        "google/gemini-3.6-flash",
+        "anthropic/claude-haiku-5-5",
+    ] {
         world.agent("a", &format!("model: {model}"));
         page.try_out("a", "Work");
         page.until("document.querySelector('#answer')?.textContent.trim() == 'Fixed'");
@@ -50,18 +56,27 @@ fn a_trial_runs_on_each_wire_and_one_that_fails_has_no_answer_and_keeps_its_task
 
 #[test]
 fn advice_names_no_flag_that_the_panel_lacks_and_a_wait_shows_its_time() {
-    let server = Server::sequence(vec![Reply::http(429, "slow down").header("retry-after", "120")]);
+    let server = Server::sequence(vec![
+        Reply::http(429, "slow down").header("retry-after", "120"),
+    ]);
     let world = World::new();
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.click("Try general");
     page.fill("[name=task]", "Go");
     page.click("Run the task");
     page.until("document.querySelector('#notice').textContent.includes('No model is set up')");
     assert!(!page.text().contains("--model"));
-    world.settings(&format!("model = 'lab/a'\nproviders.lab.base_url = '{}'", server.url()));
+    world.settings(&format!(
+        "model = 'lab/a'\nproviders.lab.base_url = '{}'",
+        server.url()
+    ));
     page.click("Run the task");
-    page.until(r"/· [1-9]\d* s, of about 1\d\d s/.test(document.querySelector('#state')?.textContent)");
+    page.until(
+        r"/· [1-9]\d* s, of about 1\d\d s/.test(document.querySelector('#state')?.textContent)",
+    );
 }
 
 #[test]
@@ -70,7 +85,9 @@ fn a_question_shows_its_diff_and_is_in_every_title_and_in_runs_and_a_follow_up_g
     let world = World::new().with_anthropic(&server);
     world.settings("[permissions]\nask = ['edit(*)']");
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.try_out(
         "general",
         &json!([["write_file", {"path": "notes.md", "content": "one\ntwo\n"}]]).to_string(),
@@ -98,7 +115,9 @@ fn an_answer_is_markdown_that_runs_and_fetches_nothing() {
     let server = Server::sequence(vec![Reply::text(answer)]);
     let world = World::new().with_anthropic(&server);
     let panel = Served::new(&world);
-    let Some(mut page) = Browser::open(&panel) else { return };
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
     page.try_out("general", "Go");
     page.until("document.querySelector('#answer td strong')");
     page.look("markdown");
@@ -107,9 +126,20 @@ fn an_answer_is_markdown_that_runs_and_fetches_nothing() {
             "[...new Set([...document.querySelectorAll('#answer .markdown *')].flatMap(it => {what}))].sort().join(' ')"
         )
     };
-    assert_eq!(page.eval(&made("it.localName")), "a code h3 p pre strong table tbody td th thead tr");
-    assert_eq!(page.eval(&made("it.getAttributeNames()")), "class href rel target title");
+    assert_eq!(
+        page.eval(&made("it.localName")),
+        "a code h3 p pre strong table tbody td th thead tr"
+    );
+    assert_eq!(
+        page.eval(&made("it.getAttributeNames()")),
+        "class href rel target title"
+    );
     assert_eq!(page.eval(&made("it.protocol ?? []")), "http: https:");
-    assert_has!(page.text(), "<script>alert(1)</script>", "one (javascript:alert(3))", r"\u{202e}");
+    assert_has!(
+        page.text(),
+        "<script>alert(1)</script>",
+        "one (javascript:alert(3))",
+        r"\u{202e}"
+    );
     assert_eq!(page.dialogs, [""; 0]);
 }

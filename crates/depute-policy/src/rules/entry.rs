@@ -34,7 +34,10 @@ pub(super) enum Target<'a> {
 impl Target<'_> {
     /// Whether a call is approved only once a rule allows this.
     pub(super) fn needs_approval(&self) -> bool {
-        matches!(self, Self::Command(_) | Self::Doubt(_) | Self::Output(..) | Self::Host(..))
+        matches!(
+            self,
+            Self::Command(_) | Self::Doubt(_) | Self::Output(..) | Self::Host(..)
+        )
     }
 }
 
@@ -49,7 +52,12 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(permission: Permission, is_loose: bool, places: Arc<Places>) -> Self {
-        Self { permission, is_loose, places, globs: OnceLock::new() }
+        Self {
+            permission,
+            is_loose,
+            places,
+            globs: OnceLock::new(),
+        }
     }
 
     fn is(&self, tool: &str) -> bool {
@@ -67,7 +75,8 @@ impl Entry {
     /// An agent's own questions about reading, and a question about all reading, would leave its commands nothing.
     fn binds_commands(&self) -> bool {
         let is_pointed = !self.permission.is_agents() && !self.is_bare();
-        self.permission.verdict == Verdict::Deny || (self.permission.verdict == Verdict::Ask && is_pointed)
+        self.permission.verdict == Verdict::Deny
+            || (self.permission.verdict == Verdict::Ask && is_pointed)
     }
 
     fn covers_all(&self) -> bool {
@@ -84,12 +93,20 @@ impl Entry {
             _ => globs::of_words(&self.permission, self.is_loose),
         };
         self.covers_all()
-            || self.globs.get_or_init(compile).as_ref().map_or(!self.allows(), |it| it.is_match(text))
+            || self
+                .globs
+                .get_or_init(compile)
+                .as_ref()
+                .map_or(!self.allows(), |it| it.is_match(text))
     }
 
     fn names(&self, names: &[Utf8PathBuf]) -> bool {
         let is_like = |name: &Utf8PathBuf| self.is_like(name.as_str());
-        if self.allows() { !names.is_empty() && names.iter().all(is_like) } else { names.iter().any(is_like) }
+        if self.allows() {
+            !names.is_empty() && names.iter().all(is_like)
+        } else {
+            names.iter().any(is_like)
+        }
     }
 
     pub(super) fn matches(&self, target: &Target<'_>) -> bool {
@@ -98,7 +115,11 @@ impl Entry {
             Target::Tool(tool) => self.covers_all() && self.is_about(tool),
             Target::Command(part) if self.allows() => is_command && self.approves(part),
             Target::Command(part) => {
-                is_command && part.forms.iter().any(|form| self.is_like(&form.replace(INNER_SPACE, " ")))
+                is_command
+                    && part
+                        .forms
+                        .iter()
+                        .any(|form| self.is_like(&form.replace(INNER_SPACE, " ")))
             }
             Target::Stretch(text) => {
                 is_command && !self.allows() && self.is_like(&text.replace(INNER_SPACE, " "))
@@ -108,11 +129,16 @@ impl Entry {
             }
             Target::Read(names) | Target::Input(names) => is_read && self.names(names),
             Target::Output(..) if is_command => self.covers_all(),
-            Target::Edit(names) | Target::Output(_, names) => self.is(CallPattern::EDIT) && self.names(names),
+            Target::Edit(names) | Target::Output(_, names) => {
+                self.is(CallPattern::EDIT) && self.names(names)
+            }
             Target::Host(..) if self.covers_all() => self.is(CallPattern::FETCH),
-            Target::Host(host, port) => self.permission.calls.domain().is_some_and(|(like, only)| {
-                wildcard_matches(&like.to_lowercase(), host) && only.is_none_or(|only| only == *port)
-            }),
+            Target::Host(host, port) => {
+                self.permission.calls.domain().is_some_and(|(like, only)| {
+                    wildcard_matches(&like.to_lowercase(), host)
+                        && only.is_none_or(|only| only == *port)
+                })
+            }
             Target::Agent(name) => self.is(SPAWN_AGENT) && self.is_like(name.trim()),
         }
     }
@@ -121,14 +147,21 @@ impl Entry {
         match self.permission.calls.tool() {
             CallPattern::READ => READERS.contains(&tool.name.as_str()),
             CallPattern::EDIT => tool.effect == Effect::Write,
-            _ if self.permission.verdict == Verdict::Allow => self.permission.calls.names_tool(tool),
+            _ if self.permission.verdict == Verdict::Allow => {
+                self.permission.calls.names_tool(tool)
+            }
             _ => self.permission.calls.limits_tool(tool),
         }
     }
 
     /// Whether an expansion stands where the rule names a subcommand, as in `git $1`.
     fn may_be_about(&self, Part { words, start, .. }: &Part) -> bool {
-        let mut named = self.permission.calls.pattern().unwrap_or_default().split([' ', ':']);
+        let mut named = self
+            .permission
+            .calls
+            .pattern()
+            .unwrap_or_default()
+            .split([' ', ':']);
         matches!(&words[*start..], [program, next, ..] if named.next() == Some(&program.text)
             && !next.is_literal
             && next.text.starts_with(['$', '`'])
@@ -136,10 +169,22 @@ impl Entry {
     }
 
     /// A rule for a wrapper allows only the commands that it names, so `env *` doesn't allow `env rm x`.
-    fn approves(&self, Part { words, start, is_plain, .. }: &Part) -> bool {
-        let any_other = Word { text: "\0".into(), is_literal: true };
+    fn approves(
+        &self,
+        Part {
+            words,
+            start,
+            is_plain,
+            ..
+        }: &Part,
+    ) -> bool {
+        let any_other = Word {
+            text: "\0".into(),
+            is_literal: true,
+        };
         let names_it = || {
-            self.is_like(&spell(words)) && !self.is_like(&spell(words[..*start].iter().chain([&any_other])))
+            self.is_like(&spell(words))
+                && !self.is_like(&spell(words[..*start].iter().chain([&any_other])))
         };
         self.covers_all()
             || (*is_plain && self.is_like(&spell(&words[*start..])))
@@ -165,8 +210,14 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn new(list: &PatternList, places: &Arc<Places>) -> Self {
-        let entries = list.entries.iter().map(|it| Entry::new(it.clone(), list.is_loose, places.clone()));
-        Self { entries: entries.collect(), only: list.only.clone() }
+        let entries = list
+            .entries
+            .iter()
+            .map(|it| Entry::new(it.clone(), list.is_loose, places.clone()));
+        Self {
+            entries: entries.collect(),
+            only: list.only.clone(),
+        }
     }
 
     pub(super) fn entries(&self) -> &[Entry] {
@@ -195,14 +246,22 @@ impl List {
             }
             _ => None,
         };
-        let matched = self.entries.iter().rfind(|entry| entry.matches(as_read.as_ref().unwrap_or(target)));
-        let Some(entry) = matched.filter(|entry| !entry.allows()) else { return self.suspicion(target) };
+        let matched = self
+            .entries
+            .iter()
+            .rfind(|entry| entry.matches(as_read.as_ref().unwrap_or(target)));
+        let Some(entry) = matched.filter(|entry| !entry.allows()) else {
+            return self.suspicion(target);
+        };
         let (verdict, is_fallback) = (entry.permission.verdict, entry.is_bare());
         // A question about reading doesn't bind an edit, nor every such question what commands read.
-        let is_exempt =
-            (is_edit && is_about_reading) || (matches!(target, Target::Input(_)) && !entry.binds_commands());
-        let exceptions =
-            self.entries.iter().filter(|it| is_fallback && it.allows()).map(|it| &it.permission.calls);
+        let is_exempt = (is_edit && is_about_reading)
+            || (matches!(target, Target::Input(_)) && !entry.binds_commands());
+        let exceptions = self
+            .entries
+            .iter()
+            .filter(|it| is_fallback && it.allows())
+            .map(|it| &it.permission.calls);
         (verdict == Verdict::Deny || !is_exempt).then(|| Finding {
             verdict,
             permission: &entry.permission,
@@ -213,8 +272,10 @@ impl List {
 
     /// A script that may run anything may run what a rule is there to stop.
     fn suspicion(&self, target: &Target<'_>) -> Option<Finding<'_>> {
-        let mut limits =
-            self.entries.iter().filter(|entry| entry.is(CallPattern::COMMAND) && !entry.allows());
+        let mut limits = self
+            .entries
+            .iter()
+            .filter(|entry| entry.is(CallPattern::COMMAND) && !entry.allows());
         let entry = match target {
             Target::Doubt(Doubt::Commands) => limits.next(),
             Target::Command(part) => limits.find(|entry| entry.may_be_about(part)),

@@ -8,7 +8,9 @@ mod suggestion;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{CallPattern, PatternList, Permission, Restrictions, Subject, ToolSpec, Verdict};
+use depute_types::{
+    CallPattern, PatternList, Permission, Restrictions, Subject, ToolSpec, Verdict,
+};
 
 pub use self::ruling::Ruling;
 use self::{
@@ -39,7 +41,11 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// Describes a call.
     pub fn new(tool: &'a ToolSpec, subjects: &'a [Subject], asked: Option<GrantRule>) -> Self {
-        Self { tool, subjects, asked }
+        Self {
+            tool,
+            subjects,
+            asked,
+        }
     }
 }
 
@@ -55,14 +61,24 @@ pub struct Rules {
 impl Rules {
     /// No rules, for paths that count from these real folders.
     pub fn new(project: impl Into<Utf8PathBuf>, home: impl Into<Utf8PathBuf>) -> Self {
-        let places = Arc::new(Places { project: project.into(), home: home.into() });
-        Self { places, allowed: Vec::new(), limits: Vec::new() }
+        let places = Arc::new(Places {
+            project: project.into(),
+            home: home.into(),
+        });
+        Self {
+            places,
+            allowed: Vec::new(),
+            limits: Vec::new(),
+        }
     }
 
     /// Adds a rule of the user's.
     pub fn add(&mut self, permission: Permission) {
         match permission.verdict {
-            Verdict::Allow => self.allowed.push(Arc::new(Entry::new(permission, false, self.places.clone()))),
+            Verdict::Allow => {
+                self.allowed
+                    .push(Arc::new(Entry::new(permission, false, self.places.clone())))
+            }
             _ => self.limit(&permission.into()),
         }
     }
@@ -70,7 +86,10 @@ impl Rules {
     /// These, and the patterns among an agent's restrictions.
     #[must_use]
     pub fn within(mut self, restrictions: &Restrictions) -> Self {
-        restrictions.patterns().iter().for_each(|list| self.limit(list));
+        restrictions
+            .patterns()
+            .iter()
+            .for_each(|list| self.limit(list));
         self
     }
 
@@ -90,33 +109,52 @@ impl Rules {
         }
         let scripts = scripts(call.subjects);
         let targets = self.targets(call, &scripts, names);
-        let findings = self
-            .limits
-            .iter()
-            .flat_map(|list| targets.iter().filter_map(|it| list.find(&call.tool.name, it)));
+        let findings = self.limits.iter().flat_map(|list| {
+            targets
+                .iter()
+                .filter_map(|it| list.find(&call.tool.name, it))
+        });
         // Of the strictest, the first that is sure.
         let strictest = findings.min_by_key(|it| (std::cmp::Reverse(it.verdict), !it.is_sure));
-        match (strictest.filter(|it| it.verdict > Verdict::Allow), call.asked) {
+        match (
+            strictest.filter(|it| it.verdict > Verdict::Allow),
+            call.asked,
+        ) {
             (Some(finding), _) => Ruling::of(&finding),
-            (None, Some(GrantRule::Command | GrantRule::Network)) => match self.approval(&targets) {
-                Ok(entry) => Ruling::allowed_by(&entry.permission),
-                Err(target) => Ruling::unapproved(call, target.filter(|_| !self.allowed.is_empty())),
-            },
+            (None, Some(GrantRule::Command | GrantRule::Network)) => {
+                match self.approval(&targets) {
+                    Ok(entry) => Ruling::allowed_by(&entry.permission),
+                    Err(target) => {
+                        Ruling::unapproved(call, target.filter(|_| !self.allowed.is_empty()))
+                    }
+                }
+            }
             (None, _) => Ruling::standing(call),
         }
     }
 
     /// The rule that allows the first target if all are allowed, or else the first target that isn't.
     fn approval<'t>(&self, targets: &'t [Target<'t>]) -> Result<&Entry, Option<&'t Target<'t>>> {
-        let allowing =
-            |target: &Target<'_>| self.allowed.iter().map(|it| &**it).find(|entry| entry.matches(target));
-        let mut needed = targets.iter().filter(|target| target.needs_approval()).peekable();
+        let allowing = |target: &Target<'_>| {
+            self.allowed
+                .iter()
+                .map(|it| &**it)
+                .find(|entry| entry.matches(target))
+        };
+        let mut needed = targets
+            .iter()
+            .filter(|target| target.needs_approval())
+            .peekable();
         // A wildcard such as `web_*` is about the tool, and so about every host.
-        if needed.peek().is_none_or(|first| matches!(first, Target::Host(..)) && allowing(first).is_none()) {
+        if needed
+            .peek()
+            .is_none_or(|first| matches!(first, Target::Host(..)) && allowing(first).is_none())
+        {
             return targets.first().and_then(allowing).ok_or(None);
         }
-        let rules =
-            needed.map(|target| allowing(target).ok_or(Some(target))).collect::<Result<Vec<_>, _>>()?;
+        let rules = needed
+            .map(|target| allowing(target).ok_or(Some(target)))
+            .collect::<Result<Vec<_>, _>>()?;
         rules.into_iter().next().ok_or(None)
     }
 
@@ -132,18 +170,36 @@ impl Rules {
             .iter()
             .flat_map(|list| list.entries())
             .filter(|it| it.permission.verdict == Verdict::Ask);
-        let own =
-            self.allowed.iter().map(|it| &**it).chain(limits).filter(|entry| !entry.permission.is_agents());
-        let is_exact =
-            |entry: &&Entry| entry.permission.calls.domain().is_some_and(|(name, _)| !name.contains('*'));
-        own.filter(is_exact).any(|entry| entry.matches(&Target::Host(host, port)))
+        let own = self
+            .allowed
+            .iter()
+            .map(|it| &**it)
+            .chain(limits)
+            .filter(|entry| !entry.permission.is_agents());
+        let is_exact = |entry: &&Entry| {
+            entry
+                .permission
+                .calls
+                .domain()
+                .is_some_and(|(name, _)| !name.contains('*'))
+        };
+        own.filter(is_exact)
+            .any(|entry| entry.matches(&Target::Host(host, port)))
     }
 
     /// Rules that would allow this call and those like it, if there are such.
     pub fn suggest(&self, call: Call<'_>, names: Names<'_>) -> Vec<CallPattern> {
-        let (scripts, mut with_them, mut rules) = (scripts(call.subjects), self.clone(), Vec::new());
-        for part in scripts.iter().flat_map(|script| &script.parts).take(suggestion::MAX_PARTS) {
-            let is_allowed = with_them.allowed.iter().any(|entry| entry.matches(&Target::Command(part)));
+        let (scripts, mut with_them, mut rules) =
+            (scripts(call.subjects), self.clone(), Vec::new());
+        for part in scripts
+            .iter()
+            .flat_map(|script| &script.parts)
+            .take(suggestion::MAX_PARTS)
+        {
+            let is_allowed = with_them
+                .allowed
+                .iter()
+                .any(|entry| entry.matches(&Target::Command(part)));
             if let Some(rule) = suggestion::like(part).filter(|_| !is_allowed) {
                 with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
                 rules.push(rule);
@@ -153,15 +209,26 @@ impl Rules {
             with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
             rules.push(rule);
         }
-        if with_them.judge(call, names).verdict == Verdict::Allow { rules } else { Vec::new() }
+        if with_them.judge(call, names).verdict == Verdict::Allow {
+            rules
+        } else {
+            Vec::new()
+        }
     }
 
     /// The first is the tool itself.
-    fn targets<'t>(&self, call: Call<'t>, scripts: &'t [Script], names: Names<'_>) -> Vec<Target<'t>> {
+    fn targets<'t>(
+        &self,
+        call: Call<'t>,
+        scripts: &'t [Script],
+        names: Names<'_>,
+    ) -> Vec<Target<'t>> {
         let named = |path: &Utf8Path| match path.strip_prefix("~") {
-            Ok(rest) => {
-                [names(&self.places.home.join(rest)), names(&self.places.project.join(path))].concat()
-            }
+            Ok(rest) => [
+                names(&self.places.home.join(rest)),
+                names(&self.places.project.join(path)),
+            ]
+            .concat(),
             Err(_) => names(&self.places.project.join(path)),
         };
         let mut targets = vec![Target::Tool(call.tool)];
@@ -188,20 +255,37 @@ impl Rules {
 
     /// The rule that keeps the content of what has these `names` from a call that doesn't name it. Some questions
     /// bind only a call that `searches`, and not a command.
-    pub fn withholding(&self, names: &[Utf8PathBuf], is_folder: bool, searches: bool) -> Option<Ruling> {
+    pub fn withholding(
+        &self,
+        names: &[Utf8PathBuf],
+        is_folder: bool,
+        searches: bool,
+    ) -> Option<Ruling> {
         let names = names.to_vec();
-        let target = if searches { Target::Read(names) } else { Target::Input(names) };
-        let lists = self.limits.iter().filter(|list| !(is_folder && list.has_exceptions()));
-        let findings =
-            lists.filter_map(|list| list.find("", &target)).filter(|it| it.verdict > Verdict::Allow);
-        findings.max_by_key(|it| it.verdict).map(|it| Ruling::of(&it))
+        let target = if searches {
+            Target::Read(names)
+        } else {
+            Target::Input(names)
+        };
+        let lists = self
+            .limits
+            .iter()
+            .filter(|list| !(is_folder && list.has_exceptions()));
+        let findings = lists
+            .filter_map(|list| list.find("", &target))
+            .filter(|it| it.verdict > Verdict::Allow);
+        findings
+            .max_by_key(|it| it.verdict)
+            .map(|it| Ruling::of(&it))
     }
 
     /// The rule that denies writing what has these `names`.
     pub fn locking(&self, names: &[Utf8PathBuf]) -> Option<Ruling> {
         let target = Target::Edit(names.to_vec());
         let mut findings = self.limits.iter().filter_map(|list| list.find("", &target));
-        findings.find(|it| it.verdict == Verdict::Deny).map(|it| Ruling::of(&it))
+        findings
+            .find(|it| it.verdict == Verdict::Deny)
+            .map(|it| Ruling::of(&it))
     }
 
     /// The folders in which something may be withheld, each with how deep, where there is a bound.
@@ -215,8 +299,12 @@ impl Rules {
     /// Corrects a tool's standing by the rules that are about all of its calls.
     pub fn amend(&self, grant: &mut Grant, tool: &ToolSpec) {
         let target = Target::Tool(tool);
-        let strictest =
-            self.limits.iter().filter_map(|list| list.find(&tool.name, &target)).map(|it| it.verdict).max();
+        let strictest = self
+            .limits
+            .iter()
+            .filter_map(|list| list.find(&tool.name, &target))
+            .map(|it| it.verdict)
+            .max();
         let is_allowed = || self.allowed.iter().any(|entry| entry.matches(&target));
         grant.access = match (strictest, grant.access, grant.rule) {
             (_, Access::Absent, _) => return,

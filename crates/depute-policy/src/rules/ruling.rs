@@ -31,12 +31,25 @@ pub struct Ruling {
 impl Ruling {
     /// A verdict that no rule gave.
     pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, rule: None, source: None, reason: reason.into(), lacks_approval: false }
+        Self {
+            verdict,
+            rule: None,
+            source: None,
+            reason: reason.into(),
+            lacks_approval: false,
+        }
     }
 
     fn by(permission: &Permission, verdict: Verdict, reason: String) -> Self {
-        let (rule, source) = (Some(permission.calls.to_string()), Some(permission.source.clone()));
-        Self { rule, source, ..Self::new(verdict, reason) }
+        let (rule, source) = (
+            Some(permission.calls.to_string()),
+            Some(permission.source.clone()),
+        );
+        Self {
+            rule,
+            source,
+            ..Self::new(verdict, reason)
+        }
     }
 
     pub(super) fn standing(call: Call<'_>) -> Self {
@@ -52,13 +65,20 @@ impl Ruling {
     pub(super) fn unapproved(call: Call<'_>, target: Option<&Target<'_>>) -> Self {
         let reason = match target {
             Some(Target::Command(part)) => {
-                format!("no rule allows `{}`", cut(&spell(&part.words).replace(INNER_SPACE, " "), 100))
+                format!(
+                    "no rule allows `{}`",
+                    cut(&spell(&part.words).replace(INNER_SPACE, " "), 100)
+                )
             }
             Some(Target::Output(path, _)) => {
                 format!("no rule allows it to write `{}`", cut(path.as_str(), 100))
             }
-            Some(Target::Doubt(Doubt::Commands)) => "its text doesn't show what it would run".into(),
-            Some(Target::Doubt(_)) => "it does more than run commands that a rule could allow".into(),
+            Some(Target::Doubt(Doubt::Commands)) => {
+                "its text doesn't show what it would run".into()
+            }
+            Some(Target::Doubt(_)) => {
+                "it does more than run commands that a rule could allow".into()
+            }
             _ => match (call.subjects, &call.tool.kind) {
                 ([Subject::Host(host, _)], _) => format!("it connects to {}", cut(host, 300)),
                 (_, ToolKind::Search) => "it searches the web".into(),
@@ -68,15 +88,33 @@ impl Ruling {
                 _ => "it runs a command".into(),
             },
         };
-        Self { lacks_approval: true, ..Self::new(Verdict::Ask, reason) }
+        Self {
+            lacks_approval: true,
+            ..Self::new(Verdict::Ask, reason)
+        }
     }
 
     pub(super) fn allowed_by(permission: &Permission) -> Self {
-        Self::by(permission, Verdict::Allow, format!("{} allows it", named(permission)))
+        Self::by(
+            permission,
+            Verdict::Allow,
+            format!("{} allows it", named(permission)),
+        )
     }
 
-    pub(super) fn of(Finding { verdict, permission, is_sure, exceptions }: &Finding<'_>) -> Self {
-        let says = if *verdict == Verdict::Deny { "denies it" } else { "says to ask" };
+    pub(super) fn of(
+        Finding {
+            verdict,
+            permission,
+            is_sure,
+            exceptions,
+        }: &Finding<'_>,
+    ) -> Self {
+        let says = if *verdict == Verdict::Deny {
+            "denies it"
+        } else {
+            "says to ask"
+        };
         let reason = match (is_sure, exceptions.is_empty()) {
             (false, _) => {
                 format!(
@@ -87,7 +125,10 @@ impl Ruling {
             (true, true) => format!("{} {says}", named(permission)),
             (true, false) => {
                 let exceptions = quoted(exceptions.iter().take(20).map(ToString::to_string));
-                format!("{} {says}; it lets through only {exceptions}", permission.source)
+                format!(
+                    "{} {says}; it lets through only {exceptions}",
+                    permission.source
+                )
             }
         };
         Self::by(permission, *verdict, reason)

@@ -19,26 +19,40 @@ pub(super) struct Heredoc {
 }
 
 /// The script with a redirection from a stand-in for each document but those at `passed_over`. Numbers start at `first`.
-pub(super) fn take_out(source: &str, passed_over: &[usize], first: usize) -> (String, Vec<Heredoc>) {
+pub(super) fn take_out(
+    source: &str,
+    passed_over: &[usize],
+    first: usize,
+) -> (String, Vec<Heredoc>) {
     let mut searches_left = MAX_VAIN_SEARCHES;
     let (mut kept, mut found, mut rest) = (String::new(), Vec::new(), source);
     while !rest.is_empty() {
-        let (mut line, mut after) = rest.split_at(rest.find('\n').map_or(rest.len(), |end| end + 1));
+        let (mut line, mut after) =
+            rest.split_at(rest.find('\n').map_or(rest.len(), |end| end + 1));
         let below = after.len();
         while let Some(at) = line.find("<<") {
             let place = line.len() - at + below;
-            let is_candidate =
-                !line[at..].starts_with("<<<") && !passed_over.contains(&place) && searches_left > 0;
+            let is_candidate = !line[at..].starts_with("<<<")
+                && !passed_over.contains(&place)
+                && searches_left > 0;
             let may_be_nested = kept.contains('(') || line[..at].contains('(');
-            match is_candidate.then(|| document(&line[at + 2..], after, may_be_nested)).flatten() {
+            match is_candidate
+                .then(|| document(&line[at + 2..], after, may_be_nested))
+                .flatten()
+            {
                 Some((body, head, tail)) => {
-                    kept.push_str(&format!("{}<{STAND_IN}{} ", &line[..at], first + found.len()));
+                    kept.push_str(&format!(
+                        "{}<{STAND_IN}{} ",
+                        &line[..at],
+                        first + found.len()
+                    ));
                     found.push(Heredoc { place, body });
                     (line, after) = (head, tail);
                 }
                 None => {
                     searches_left -= usize::from(is_candidate);
-                    let (plain, more) = line.split_at(line.len() - line[at..].trim_start_matches('<').len());
+                    let (plain, more) =
+                        line.split_at(line.len() - line[at..].trim_start_matches('<').len());
                     kept.push_str(plain);
                     line = more;
                 }
@@ -51,38 +65,65 @@ pub(super) fn take_out(source: &str, passed_over: &[usize], first: usize) -> (St
 }
 
 /// From what follows `<<` on its line, and the lines below: the body, the rest of that line, and the lines after the body.
-fn document<'a>(head: &'a str, below: &'a str, may_be_nested: bool) -> Option<(Word, &'a str, &'a str)> {
-    let (indent, head): (&[char], _) = head.strip_prefix('-').map_or((&[], head), |head| (&['\t'], head));
+fn document<'a>(
+    head: &'a str,
+    below: &'a str,
+    may_be_nested: bool,
+) -> Option<(Word, &'a str, &'a str)> {
+    let (indent, head): (&[char], _) = head
+        .strip_prefix('-')
+        .map_or((&[], head), |head| (&['\t'], head));
     let head = head.trim_start_matches([' ', '\t']);
-    let (written, head) = head.split_at(head.find([' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')'])?);
+    let (written, head) =
+        head.split_at(head.find([' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')'])?);
     let in_quotes = |quote| written.strip_prefix(quote)?.strip_suffix(quote);
-    let delimiter = in_quotes('\'').or(in_quotes('"')).or(written.strip_prefix('\\')).unwrap_or(written);
+    let delimiter = in_quotes('\'')
+        .or(in_quotes('"'))
+        .or(written.strip_prefix('\\'))
+        .unwrap_or(written);
     // The body starts on the next line only if this one leaves nothing open.
     let is_intricate = head.contains('$') && head.contains(['#', '\\']);
     let is_closed = shlex::split(head).is_some()
         && !head.contains('`')
         && !is_intricate
         && !head.ends_with("\\\n")
-        && [('(', ')'), ('{', '}'), ('[', ']')].iter().all(|&(open, close)| {
-            head.matches(open).count() == head.matches(close).count() && head.find(open) <= head.find(close)
-        });
+        && [('(', ')'), ('{', '}'), ('[', ']')]
+            .iter()
+            .all(|&(open, close)| {
+                head.matches(open).count() == head.matches(close).count()
+                    && head.find(open) <= head.find(close)
+            });
     if !is_closed || delimiter.is_empty() || delimiter.contains(['\'', '"', '\\', '$', '`', '#']) {
         return None;
     }
-    let (expands, mut body, mut line, mut end) = (delimiter == written, String::new(), String::new(), 0);
+    let (expands, mut body, mut line, mut end) =
+        (delimiter == written, String::new(), String::new(), 0);
     for piece in below.split_inclusive('\n') {
         end += piece.len();
-        if expands && piece.ends_with('\n') && unescaped(piece).last().is_none_or(|(_, c)| c != '\n') {
+        if expands
+            && piece.ends_with('\n')
+            && unescaped(piece).last().is_none_or(|(_, c)| c != '\n')
+        {
             line.push_str(&piece[..piece.len() - 2]);
             continue;
         }
         line.push_str(piece);
         if line.trim_start_matches(indent).trim_end_matches('\n') == delimiter {
             let is_literal = !expands || !body.contains(['$', '`', '\\']);
-            return Some((Word { text: body, is_literal }, head, &below[end..]));
+            return Some((
+                Word {
+                    text: body,
+                    is_literal,
+                },
+                head,
+                &below[end..],
+            ));
         }
         // Within a substitution, bash ends it at `END)` too.
-        if may_be_nested && line.trim_start_matches(indent).starts_with(delimiter) && line.contains(')') {
+        if may_be_nested
+            && line.trim_start_matches(indent).starts_with(delimiter)
+            && line.contains(')')
+        {
             return None;
         }
         body.push_str(std::mem::take(&mut line).trim_start_matches(indent));

@@ -64,8 +64,15 @@ pub(crate) struct Script {
 
 impl Script {
     pub(crate) fn read(text: &str) -> Self {
-        let mut script = Self { pending: vec![text.to_owned()], ..Self::default() };
-        script.suspect(if text.contains(['\0', heredocs::STAND_IN]) { Doubt::Commands } else { Doubt::None });
+        let mut script = Self {
+            pending: vec![text.to_owned()],
+            ..Self::default()
+        };
+        script.suspect(if text.contains(['\0', heredocs::STAND_IN]) {
+            Doubt::Commands
+        } else {
+            Doubt::None
+        });
         while let Some(text) = script.pending.pop() {
             // Starting the parser is work too.
             if text.len() > MAX_BYTES || !script.afford(text.len() + 4096) {
@@ -84,30 +91,45 @@ impl Script {
     /// Whether there is room for so much more work.
     fn afford(&mut self, bytes: usize) -> bool {
         self.work = self.work.saturating_add(bytes);
-        self.suspect(if self.work > MAX_WORK { Doubt::Commands } else { Doubt::None });
+        self.suspect(if self.work > MAX_WORK {
+            Doubt::Commands
+        } else {
+            Doubt::None
+        });
         self.work <= MAX_WORK
     }
 
     /// Notes a script that it hands to a shell.
     fn include(&mut self, script: &Word) {
-        self.suspect(if script.is_literal { Doubt::None } else { Doubt::Commands });
+        self.suspect(if script.is_literal {
+            Doubt::None
+        } else {
+            Doubt::Commands
+        });
         self.pending.push(script.text.clone());
     }
 
     fn redirect(&mut self, writes: bool, target: &Word) {
-        if ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains(&target.text.as_str()) {
+        if ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains(&target.text.as_str())
+        {
             return;
         }
         let path = as_path(target);
-        let is_known = target.is_literal && !path.starts_with("/dev") && !target.text.starts_with('~');
-        self.suspect(if is_known { Doubt::None } else { Doubt::Effects });
+        let is_known =
+            target.is_literal && !path.starts_with("/dev") && !target.text.starts_with('~');
+        self.suspect(if is_known {
+            Doubt::None
+        } else {
+            Doubt::Effects
+        });
         self.redirections.push(Redirection { writes, path });
     }
 
     /// A `cd` may be in a subshell, so the next may start from the project again.
     fn enter(&mut self, folder: &Word) {
         let beneath = self.folders.last().map(|last| last.join(as_path(folder)));
-        self.folders.extend([as_path(folder)].into_iter().chain(beneath));
+        self.folders
+            .extend([as_path(folder)].into_iter().chain(beneath));
         self.folders.truncate(MAX_FOLDERS);
     }
 
@@ -115,20 +137,35 @@ impl Script {
     fn settled(mut self) -> Self {
         let relative = self.redirections.iter().filter(|it| it.path.is_relative());
         let moved = relative.flat_map(|it| {
-            self.folders.iter().map(|folder| Redirection { path: folder.join(&it.path), ..*it })
+            self.folders.iter().map(|folder| Redirection {
+                path: folder.join(&it.path),
+                ..*it
+            })
         });
         let moved = Vec::from_iter(moved);
-        self.suspect(if moved.is_empty() { Doubt::None } else { Doubt::Effects });
+        self.suspect(if moved.is_empty() {
+            Doubt::None
+        } else {
+            Doubt::Effects
+        });
         self.redirections.extend(moved);
         self
     }
 }
 
 fn as_path(word: &Word) -> Utf8PathBuf {
-    let places =
-        [("$PWD/", "./"), ("${PWD}/", "./"), ("$(pwd)/", "./"), ("$HOME/", "~/"), ("${HOME}/", "~/")];
-    let known = places
-        .iter()
-        .find_map(|(variable, place)| Some(format!("{place}{}", word.text.strip_prefix(variable)?)));
-    known.filter(|_| !word.is_literal).unwrap_or_else(|| word.text.clone()).into()
+    let places = [
+        ("$PWD/", "./"),
+        ("${PWD}/", "./"),
+        ("$(pwd)/", "./"),
+        ("$HOME/", "~/"),
+        ("${HOME}/", "~/"),
+    ];
+    let known = places.iter().find_map(|(variable, place)| {
+        Some(format!("{place}{}", word.text.strip_prefix(variable)?))
+    });
+    known
+        .filter(|_| !word.is_literal)
+        .unwrap_or_else(|| word.text.clone())
+        .into()
 }

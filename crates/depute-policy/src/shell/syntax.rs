@@ -20,13 +20,23 @@ const MAX_PROGRESS_REPORTS: usize = 5000;
 
 fn parse(source: &str) -> Option<Tree> {
     let (mut parser, mut reports) = (Parser::new(), 0);
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()?;
     let mut progress = |_: &ParseState| {
         reports += 1;
-        if reports < MAX_PROGRESS_REPORTS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if reports < MAX_PROGRESS_REPORTS {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     };
     let mut rest = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut rest, None, Some(ParseOptions::new().progress_callback(&mut progress)))
+    parser.parse_with_options(
+        &mut rest,
+        None,
+        Some(ParseOptions::new().progress_callback(&mut progress)),
+    )
 }
 
 pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
@@ -34,7 +44,8 @@ pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
 }
 
 pub(super) fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
 }
 
 /// Each token, after the text that the grammar passed over before it.
@@ -45,7 +56,10 @@ fn tokens<'t, 's>(tree: &'t Tree, source: &'s str) -> Vec<(&'s str, Option<Node<
         if node.child_count() > 0 && !QUOTING.contains(&node.kind()) {
             pending.extend(children(node).into_iter().rev());
         } else if node.end_byte() > end {
-            tokens.push((source.get(end..node.start_byte()).unwrap_or_default(), Some(node)));
+            tokens.push((
+                source.get(end..node.start_byte()).unwrap_or_default(),
+                Some(node),
+            ));
             end = node.end_byte();
         }
     }
@@ -60,11 +74,21 @@ fn mended(tree: &Tree, source: &str) -> String {
         mended.push_str(&gap.replace("\\\n", ""));
         let Some(token) = token else { break };
         let written = text(token, source);
-        let is_in = |kinds: &[&str]| token.parent().is_some_and(|parent| kinds.contains(&parent.kind()));
-        let times_a_group = || source[token.end_byte()..].trim_start_matches(' ').starts_with(['(', '{']);
+        let is_in = |kinds: &[&str]| {
+            token
+                .parent()
+                .is_some_and(|parent| kinds.contains(&parent.kind()))
+        };
+        let times_a_group = || {
+            source[token.end_byte()..]
+                .trim_start_matches(' ')
+                .starts_with(['(', '{'])
+        };
         match token.kind() {
             // It takes a line that starts with a backslash for more of the line before.
-            "word" if written.starts_with('\n') => mended.push_str(&written.replacen('\\', "''\\", 1)),
+            "word" if written.starts_with('\n') => {
+                mended.push_str(&written.replacen('\\', "''\\", 1))
+            }
             "word" if written == "time" && is_in(&["command_name"]) && times_a_group() => {}
             // To bash these are words like any other.
             "[" if is_in(&["test_command"]) => mended.push_str("'['"),
@@ -81,9 +105,14 @@ fn is_faithful(tree: &Tree, source: &str) -> bool {
     let holds = |(index, (gap, token)): (usize, &(&str, Option<Node<'_>>))| {
         let (kind, written) = token.map_or(("", ""), |token| (token.kind(), text(token, source)));
         let has = |specials: &str| unescaped(written).any(|(_, c)| specials.contains(c));
-        let after =
-            |kinds: &[&str]| index == 0 || tokens[index - 1].1.is_some_and(|it| kinds.contains(&it.kind()));
-        let is_apart = || token.is_some_and(|it| source[..it.start_byte()].ends_with([' ', '\t', '\n']));
+        let after = |kinds: &[&str]| {
+            index == 0
+                || tokens[index - 1]
+                    .1
+                    .is_some_and(|it| kinds.contains(&it.kind()))
+        };
+        let is_apart =
+            || token.is_some_and(|it| source[..it.start_byte()].ends_with([' ', '\t', '\n']));
         gap.chars().all(|c| " \t\n".contains(c))
             && match kind {
                 "word" => {
@@ -105,11 +134,12 @@ fn is_faithful(tree: &Tree, source: &str) -> bool {
 fn redirected(tree: &Tree, source: &str) -> Vec<usize> {
     let (mut numbers, mut pending) = (Vec::new(), vec![tree.root_node()]);
     while let Some(node) = pending.pop() {
-        let target =
-            node.child_by_field_name("destination").and_then(|it| text(it, source).strip_prefix(STAND_IN));
+        let target = node
+            .child_by_field_name("destination")
+            .and_then(|it| text(it, source).strip_prefix(STAND_IN));
         numbers.extend(target.and_then(|number| number.parse::<usize>().ok()));
-        let is_backquoted =
-            node.kind() == "command_substitution" && text(node, source).trim_start().starts_with('`');
+        let is_backquoted = node.kind() == "command_substitution"
+            && text(node, source).trim_start().starts_with('`');
         if !is_backquoted && node.kind() != "expansion" {
             pending.extend(children(node));
         }
@@ -134,12 +164,25 @@ pub(super) fn tree(written: &str, script: &mut Script) -> Option<(Tree, String)>
     loop {
         let (source, documents) = heredocs::take_out(written, &passed_over, first);
         let (tree, source) = parse_mended(source, script)?;
-        let numbers = if documents.is_empty() { Vec::new() } else { redirected(&tree, &source) };
-        match (first..).zip(&documents).find(|(number, _)| !numbers.contains(number)) {
+        let numbers = if documents.is_empty() {
+            Vec::new()
+        } else {
+            redirected(&tree, &source)
+        };
+        match (first..)
+            .zip(&documents)
+            .find(|(number, _)| !numbers.contains(number))
+        {
             Some((_, quoted)) => passed_over.push(quoted.place),
             None => {
-                script.documents.extend(documents.into_iter().map(|it| it.body));
-                script.suspect(if is_faithful(&tree, &source) { Doubt::None } else { Doubt::Commands });
+                script
+                    .documents
+                    .extend(documents.into_iter().map(|it| it.body));
+                script.suspect(if is_faithful(&tree, &source) {
+                    Doubt::None
+                } else {
+                    Doubt::Commands
+                });
                 return Some((tree, source));
             }
         }

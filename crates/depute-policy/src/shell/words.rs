@@ -15,8 +15,12 @@ pub(crate) struct Word {
 
 /// The words as one text.
 pub(crate) fn spell<'a>(words: impl IntoIterator<Item = &'a Word>) -> String {
-    Vec::from_iter(words.into_iter().map(|word| word.text.replace(char::is_whitespace, INNER_SPACE)))
-        .join(" ")
+    Vec::from_iter(
+        words
+            .into_iter()
+            .map(|word| word.text.replace(char::is_whitespace, INNER_SPACE)),
+    )
+    .join(" ")
 }
 
 /// Takes the backslash from before the characters that it `escapes`.
@@ -43,7 +47,10 @@ pub(super) fn unescaped(text: &str) -> impl Iterator<Item = (usize, char)> {
 
 impl Word {
     pub(super) fn literal(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_literal: true }
+        Self {
+            text: text.into(),
+            is_literal: true,
+        }
     }
 
     /// The words that these nodes make. The grammar splits some that the shell doesn't.
@@ -51,11 +58,15 @@ impl Word {
         let runs = nodes.chunk_by(|a, b| a.end_byte() == b.start_byte());
         let word = |run: &[Node<'_>]| {
             let (mut word, mut bare) = (Self::literal(""), String::new());
-            run.iter().for_each(|node| word.push(*node, source, &mut bare));
-            let has =
-                |open, close| bare.split_once(open).is_some_and(|(_, rest): (_, &str)| rest.contains(close));
-            word.is_literal &=
-                !(bare.contains(['*', '?']) || has('[', ']') || (has('{', '}') && !bare.contains("{}")));
+            run.iter()
+                .for_each(|node| word.push(*node, source, &mut bare));
+            let has = |open, close| {
+                bare.split_once(open)
+                    .is_some_and(|(_, rest): (_, &str)| rest.contains(close))
+            };
+            word.is_literal &= !(bare.contains(['*', '?'])
+                || has('[', ']')
+                || (has('{', '}') && !bare.contains("{}")));
             word
         };
         runs.map(word).collect()
@@ -64,11 +75,15 @@ impl Word {
     /// `bare` gathers the characters that nothing quotes.
     fn push(&mut self, node: Node<'_>, source: &str, bare: &mut String) {
         let written = text(node, source);
-        let inside = |quote: usize| written.get(quote..written.len().saturating_sub(1)).unwrap_or_default();
+        let inside = |quote: usize| {
+            written
+                .get(quote..written.len().saturating_sub(1))
+                .unwrap_or_default()
+        };
         match node.kind() {
-            "command_name" | "concatenation" => {
-                node.children(&mut node.walk()).for_each(|piece| self.push(piece, source, bare))
-            }
+            "command_name" | "concatenation" => node
+                .children(&mut node.walk())
+                .for_each(|piece| self.push(piece, source, bare)),
             kind if node.child_count() == 0
                 && (["word", "number", "variable_name"].contains(&kind)
                     || (!node.is_named() && kind != "$")) =>
@@ -80,7 +95,8 @@ impl Word {
             "ansi_c_string" if !written.contains('\\') => self.text.push_str(inside(2)),
             "string" => {
                 self.is_literal &= !unescaped(written).any(|(_, c)| c == '$' || c == '`');
-                self.text.push_str(&unescape(inside(1), |c| "$`\"\\".contains(c)));
+                self.text
+                    .push_str(&unescape(inside(1), |c| "$`\"\\".contains(c)));
             }
             _ => {
                 self.is_literal = false;
@@ -92,14 +108,16 @@ impl Word {
     /// The program that it names as a command, unless an expansion decides that.
     pub(super) fn program(&self) -> Option<&str> {
         let name = self.text.rsplit('/').next().unwrap_or_default();
-        let is_open = name.contains(['$', '`', '*', '?', '[', '{', '}', ')']) || !self.text.contains('/');
+        let is_open =
+            name.contains(['$', '`', '*', '?', '[', '{', '}', ')']) || !self.text.contains('/');
         (self.is_literal || !is_open).then_some(name)
     }
 
     /// The variable that it sets, if it has that form.
     pub(super) fn variable(&self) -> Option<&str> {
         let name = self.text.split_once('=')?.0.trim_end_matches('+');
-        (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then_some(name)
+        (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+            .then_some(name)
     }
 }
 
@@ -109,7 +127,8 @@ pub(super) fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
 
 /// Whether a variable is the script's own affair: what steers a program or the shell has capitals, with few exceptions.
 pub(super) fn is_own_variable(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_')
+    name.bytes()
+        .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_')
         && !name.ends_with("_proxy")
         && !name.starts_with("npm_")
 }

@@ -9,14 +9,20 @@ use crate::{command, names, parts, rules, ruling};
 #[track_caller]
 fn assert_all(written: &[&str], yes: bool, verdict: Verdict, scripts: &[&str]) {
     let rules = rules(written);
-    let wrong =
-        scripts.iter().map(|script| (script, command(&rules, script, yes))).filter(|(_, it)| *it != verdict);
+    let wrong = scripts
+        .iter()
+        .map(|script| (script, command(&rules, script, yes)))
+        .filter(|(_, it)| *it != verdict);
     assert_eq!(Vec::from_iter(wrong), [], "each should be {verdict}");
 }
 
 #[test]
 fn a_rule_allows_a_script_only_if_it_allows_each_part() {
-    let allowed = ["allow bash(git status *)", "allow Bash(wc:*)", "allow edit(out/**)"];
+    let allowed = [
+        "allow bash(git status *)",
+        "allow Bash(wc:*)",
+        "allow edit(out/**)",
+    ];
     assert_all(
         &allowed,
         false,
@@ -150,7 +156,12 @@ fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
         "sh -c \"$X\"",
     ];
     assert_all(&wrappers, false, Ask, &unseen);
-    assert_all(&wrappers, false, Allow, &["env", "find . -name '*.rs'", "sh build.sh"]);
+    assert_all(
+        &wrappers,
+        false,
+        Allow,
+        &["env", "find . -name '*.rs'", "sh build.sh"],
+    );
     assert_all(
         &["allow bash(sudo apt *)", "allow bash(A=1 make)"],
         false,
@@ -163,16 +174,31 @@ fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
         Ask,
         &["cd src; ls > out/a"],
     );
-    assert_all(&["allow bash(git status)"], false, Ask, &["git status -s", "ls | xargs git status"]);
+    assert_all(
+        &["allow bash(git status)"],
+        false,
+        Ask,
+        &["git status -s", "ls | xargs git status"],
+    );
     for everything in ["allow bash", "allow Bash(*)"] {
-        assert_all(&[everything], false, Allow, &["A=1 rm x > y; echo $((1 + 2))"]);
+        assert_all(
+            &[everything],
+            false,
+            Allow,
+            &["A=1 rm x > y; echo $((1 + 2))"],
+        );
         assert_all(&[everything], false, Ask, &["eval \"$X\"", "$X", "a 'b"]);
     }
 }
 
 #[test]
 fn a_denial_finds_its_command_wherever_that_stands() {
-    let denied = ["deny bash(touch *)", "deny Bash(git push:*)", "deny bash(curl * | sh)", "allow bash"];
+    let denied = [
+        "deny bash(touch *)",
+        "deny Bash(git push:*)",
+        "deny bash(curl * | sh)",
+        "allow bash",
+    ];
     assert_all(
         &denied,
         true,
@@ -309,7 +335,11 @@ fn deny_beats_ask_which_beats_allow_and_the_winner_is_named() {
         ("agent(general)", Allow, None),
     ] {
         let ruling = ruling(&rules, call, false);
-        assert_eq!((ruling.verdict, ruling.rule.as_deref()), (verdict, rule), "{call}");
+        assert_eq!(
+            (ruling.verdict, ruling.rule.as_deref()),
+            (verdict, rule),
+            "{call}"
+        );
     }
 }
 
@@ -322,15 +352,26 @@ fn a_script_past_the_limits_is_never_allowed() {
         "(".repeat(100_000),
         format!("{}ls", "nice ".repeat(20_000)),
     ];
-    assert_all(&["allow bash(ls *)"], false, Ask, &scripts.each_ref().map(String::as_str));
+    assert_all(
+        &["allow bash(ls *)"],
+        false,
+        Ask,
+        &scripts.each_ref().map(String::as_str),
+    );
 }
 
 #[test]
 fn a_rule_to_save_is_as_wide_as_is_safe_and_allows_the_call() {
     for (script, expected) in [
         ("cargo test -p a", "bash(cargo test *)"),
-        ("cd a && npm run lint | tail -3", "bash(cd *) bash(npm run lint *) bash(tail *)"),
-        ("git status; timeout 9 python -m pytest x", "bash(python -m pytest *)"),
+        (
+            "cd a && npm run lint | tail -3",
+            "bash(cd *) bash(npm run lint *) bash(tail *)",
+        ),
+        (
+            "git status; timeout 9 python -m pytest x",
+            "bash(python -m pytest *)",
+        ),
         ("rm -rf 'a b'", "bash(rm -rf 'a b')"),
         ("python x.py", "bash(python x.py)"),
         ("git -C a push", "bash(git -C a push)"),
@@ -342,6 +383,9 @@ fn a_rule_to_save_is_as_wide_as_is_safe_and_allows_the_call() {
         let (tool, subjects) = parts(&format!("bash({script})"));
         let call = Call::new(&tool, &subjects, Some(depute_policy::GrantRule::Command));
         let suggested = rules(&["allow bash(git status)"]).suggest(call, &names);
-        assert_eq!(Vec::from_iter(suggested.iter().map(CallPattern::to_string)).join(" "), expected);
+        assert_eq!(
+            Vec::from_iter(suggested.iter().map(CallPattern::to_string)).join(" "),
+            expected
+        );
     }
 }

@@ -5,11 +5,19 @@ use crate::{command, rules, ruling};
 #[test]
 fn a_denied_path_is_spelled_as_in_gitignore() {
     for (pattern, matched, passed) in [
-        (".env", ".env a/b/.env .env/x link /work/app/.env", ".env.example a.env /work/.env"),
+        (
+            ".env",
+            ".env a/b/.env .env/x link /work/app/.env",
+            ".env.example a.env /work/.env",
+        ),
         ("./.env", ".env", "a/.env"),
         (".env*", ".env.local a/.env", "env"),
         ("*.pem", "a.pem a/b.pem", "a.pem.txt"),
-        ("secrets/**", "secrets secrets/a a/secrets/b/c", "secrets2/a"),
+        (
+            "secrets/**",
+            "secrets secrets/a a/secrets/b/c",
+            "secrets2/a",
+        ),
         ("secrets/", "secrets/a", "a"),
         ("a/b", "a/b a/b/c", "x/a/b"),
         ("a/*.{js,ts}", "a/b.ts", "a/b/c.ts a/b.rs"),
@@ -23,10 +31,15 @@ fn a_denied_path_is_spelled_as_in_gitignore() {
     ] {
         let rules = rules(&[&format!("deny Read({pattern})")]);
         for (paths, verdict) in [(matched, Deny), (passed, Allow)] {
-            for call in
-                paths.split_whitespace().flat_map(|path| [format!("read({path})"), format!("edit({path})")])
+            for call in paths
+                .split_whitespace()
+                .flat_map(|path| [format!("read({path})"), format!("edit({path})")])
             {
-                assert_eq!(ruling(&rules, &call, true).verdict, verdict, "{pattern}: {call}");
+                assert_eq!(
+                    ruling(&rules, &call, true).verdict,
+                    verdict,
+                    "{pattern}: {call}"
+                );
             }
         }
     }
@@ -54,7 +67,14 @@ fn a_redirection_is_a_read_or_an_edit() {
     ] {
         assert_eq!(command(&rules, script, yes), verdict, "{script}");
     }
-    assert_eq!(command(&crate::rules(&["allow bash(ls)", "allow edit(link)"]), "ls > link", false), Ask);
+    assert_eq!(
+        command(
+            &crate::rules(&["allow bash(ls)", "allow edit(link)"]),
+            "ls > link",
+            false
+        ),
+        Ask
+    );
 }
 
 #[test]

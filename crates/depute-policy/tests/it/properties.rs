@@ -5,7 +5,17 @@ use crate::{
     config, rules,
 };
 
-const COMMANDS: &[&str] = &["git *", "git push *", "git diff:*", "ls", "rm *", "*", "* x", "sh *", "env *"];
+const COMMANDS: &[&str] = &[
+    "git *",
+    "git push *",
+    "git diff:*",
+    "ls",
+    "rm *",
+    "*",
+    "* x",
+    "sh *",
+    "env *",
+];
 const PATHS: &[&str] = &[".env", "docs/**", "*.md", "link", "x", "*", "/docs"];
 
 fn rule() -> impl Strategy<Value = String> {
@@ -19,7 +29,10 @@ fn rule() -> impl Strategy<Value = String> {
 
 fn users() -> impl Strategy<Value = Vec<String>> {
     let verdict = select(&["allow", "allow", "allow", "ask", "deny"][..]);
-    vec((verdict, rule()).prop_map(|(verdict, rule)| format!("{verdict} {rule}")), 0..4)
+    vec(
+        (verdict, rule()).prop_map(|(verdict, rule)| format!("{verdict} {rule}")),
+        0..4,
+    )
 }
 
 fn call() -> impl Strategy<Value = String> {
@@ -39,15 +52,22 @@ fn call() -> impl Strategy<Value = String> {
     );
     prop_oneof![
         vec(part, 1..3).prop_map(|parts| format!("bash({})", parts.join(" && "))),
-        (select(&["read", "edit"][..]), select(&[".env", "docs/a.md", "link", "x"][..]))
+        (
+            select(&["read", "edit"][..]),
+            select(&[".env", "docs/a.md", "link", "x"][..])
+        )
             .prop_map(|(tool, it)| format!("{tool}({it})")),
     ]
 }
 
 /// An agent's fields with patterns, and the same without them.
 fn agent() -> impl Strategy<Value = (String, String)> {
-    let patterned =
-        || prop_oneof![(Just("Bash"), select(COMMANDS)), (select(&["Read", "Edit"][..]), select(PATHS))];
+    let patterned = || {
+        prop_oneof![
+            (Just("Bash"), select(COMMANDS)),
+            (select(&["Read", "Edit"][..]), select(PATHS))
+        ]
+    };
     let map = |patterns| {
         let entry = (select(patterns), select(&["allow", "ask", "deny"][..]));
         proptest::collection::btree_map(entry.0, entry.1, 0..4)
@@ -55,22 +75,36 @@ fn agent() -> impl Strategy<Value = (String, String)> {
             .prop_shuffle()
             .prop_map(|all| {
                 Vec::from_iter(
-                    all.iter().map(|(pattern, verdict): &(&str, &str)| format!("'{pattern}': {verdict}")),
+                    all.iter()
+                        .map(|(pattern, verdict): &(&str, &str)| format!("'{pattern}': {verdict}")),
                 )
                 .join(", ")
             })
     };
-    (vec(patterned(), 1..4), vec(patterned(), 0..2), map(COMMANDS), map(PATHS)).prop_map(
-        |(listed, denied, bash, edit)| {
+    (
+        vec(patterned(), 1..4),
+        vec(patterned(), 0..2),
+        map(COMMANDS),
+        map(PATHS),
+    )
+        .prop_map(|(listed, denied, bash, edit)| {
             let list = |items: &[(&str, &str)]| {
                 Vec::from_iter(items.iter().map(|(tool, it)| format!("{tool}({it})"))).join(", ")
             };
             let permission = format!("permission: {{bash: {{{bash}}}, edit: {{{edit}}}}}");
-            let with =
-                format!("tools: '{}'\ndisallowedTools: '{}'\n{permission}", list(&listed), list(&denied));
-            (with, format!("tools: {}", Vec::from_iter(listed.iter().map(|(tool, _)| *tool)).join(", ")))
-        },
-    )
+            let with = format!(
+                "tools: '{}'\ndisallowedTools: '{}'\n{permission}",
+                list(&listed),
+                list(&denied)
+            );
+            (
+                with,
+                format!(
+                    "tools: {}",
+                    Vec::from_iter(listed.iter().map(|(tool, _)| *tool)).join(", ")
+                ),
+            )
+        })
 }
 
 fn of(written: &[String]) -> depute_policy::Rules {

@@ -38,7 +38,9 @@ pub struct ChatGptTokens {
 
 impl fmt::Debug for ChatGptTokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ChatGptTokens").field("expires_at", &self.expires_at).finish_non_exhaustive()
+        f.debug_struct("ChatGptTokens")
+            .field("expires_at", &self.expires_at)
+            .finish_non_exhaustive()
     }
 }
 
@@ -56,7 +58,10 @@ pub struct Registration {
 impl Registration {
     /// An installation that has never signed in.
     pub fn new() -> Result<Self, SignInError> {
-        Ok(Self { host_id: random_uuid()?, client_id: None })
+        Ok(Self {
+            host_id: random_uuid()?,
+            client_id: None,
+        })
     }
 }
 
@@ -83,7 +88,14 @@ fn random<const N: usize>() -> Result<[u8; N], Failure> {
 
 fn random_uuid() -> Result<String, Failure> {
     let hex = format!("{:032x}", u128::from_be_bytes(random()?));
-    Ok(format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..]))
+    Ok(format!(
+        "{}-{}-4{}-8{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[13..16],
+        &hex[17..20],
+        &hex[20..]
+    ))
 }
 
 pub(crate) async fn sign_in(
@@ -94,33 +106,50 @@ pub(crate) async fn sign_in(
 ) -> Result<ChatGptTokens, Failure> {
     let secret = || random::<32>().map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
     let (verifier, state) = (secret()?, secret()?);
-    let callback =
-        Callback::listen(sign_in.callback_port, "/auth/callback").await.map_err(Failure::rejected)?;
-    let (mut url, known) =
-        (service::url(sign_in, "/api/accounts/authorize")?, registration.client_id.as_deref());
+    let callback = Callback::listen(sign_in.callback_port, "/auth/callback")
+        .await
+        .map_err(Failure::rejected)?;
+    let (mut url, known) = (
+        service::url(sign_in, "/api/accounts/authorize")?,
+        registration.client_id.as_deref(),
+    );
     url.query_pairs_mut().extend_pairs([
         ("response_type", "code"),
         ("client_id", known.unwrap_or("dynamic_agent_client")),
-        ("ext_agent_host_id", &format!("urn:uuid:{}", registration.host_id)),
+        (
+            "ext_agent_host_id",
+            &format!("urn:uuid:{}", registration.host_id),
+        ),
         ("redirect_uri", callback.url.as_str()),
         ("resource", RESOURCE),
         ("scope", SCOPE),
         ("state", &state),
         ("nonce", &secret()?),
-        ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
+        (
+            "code_challenge",
+            &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)),
+        ),
         ("code_challenge_method", "S256"),
     ]);
-    url.query_pairs_mut().extend_pairs(known.is_none().then_some(("agent_name_hint", "Depute")));
+    url.query_pairs_mut()
+        .extend_pairs(known.is_none().then_some(("agent_name_hint", "Depute")));
     visit(url.as_str());
-    let answer = Value::from_iter(callback.visited(&state).await.map_err(Failure::rejected)?.query_pairs());
+    let answer = Value::from_iter(
+        callback
+            .visited(&state)
+            .await
+            .map_err(Failure::rejected)?
+            .query_pairs(),
+    );
     if let Some(error) = answer["error"].as_str() {
         let failure = Failure::rejected(format!(
             "{error} {}",
             answer["error_description"].as_str().unwrap_or_default()
         ));
         return Err(match known.filter(|_| error != "access_denied") {
-            Some(_) => failure
-                .fixed_by("To register afresh, log out and remove `registrations` from credentials.json"),
+            Some(_) => failure.fixed_by(
+                "To register afresh, log out and remove `registrations` from credentials.json",
+            ),
             None => failure,
         });
     }
@@ -145,12 +174,19 @@ async fn redeem(
     let url = service::url(sign_in, "/api/accounts/oauth/token")?;
     let form = [grant, &[("client_id", client_id), ("resource", RESOURCE)]].concat();
     let reply = service::fetch(http.client(&url).await?.post(url).form(&form), secret).await?;
-    if reply["scope"].as_str().is_some_and(|granted| !granted.split(' ').any(|it| it == MODEL_SCOPE)) {
-        let message = format!("the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan");
-        return Err(Failure::new(Class::Final(ModelErrorKind::Credentials), message));
+    if reply["scope"]
+        .as_str()
+        .is_some_and(|granted| !granted.split(' ').any(|it| it == MODEL_SCOPE))
+    {
+        let message =
+            format!("the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan");
+        return Err(Failure::new(
+            Class::Final(ModelErrorKind::Credentials),
+            message,
+        ));
     }
-    let refresh_token =
-        service::field(&reply, "refresh_token").or_else(|missing| earlier_refresh_token.ok_or(missing))?;
+    let refresh_token = service::field(&reply, "refresh_token")
+        .or_else(|missing| earlier_refresh_token.ok_or(missing))?;
     Ok(ChatGptTokens {
         client_id: client_id.to_owned(),
         access_token: service::field(&reply, "access_token")?.to_owned(),
@@ -161,10 +197,23 @@ async fn redeem(
     })
 }
 
-pub(crate) async fn revoke(http: &Http, sign_in: &SignIn, tokens: &ChatGptTokens) -> Result<(), Failure> {
-    let (url, token) = (service::url(sign_in, "/api/accounts/oauth/revoke")?, tokens.refresh_token.as_str());
-    let form = [("token", token), ("token_type_hint", "refresh_token"), ("client_id", &tokens.client_id)];
-    service::send(http.client(&url).await?.post(url).form(&form), token).await.map(drop)
+pub(crate) async fn revoke(
+    http: &Http,
+    sign_in: &SignIn,
+    tokens: &ChatGptTokens,
+) -> Result<(), Failure> {
+    let (url, token) = (
+        service::url(sign_in, "/api/accounts/oauth/revoke")?,
+        tokens.refresh_token.as_str(),
+    );
+    let form = [
+        ("token", token),
+        ("token_type_hint", "refresh_token"),
+        ("client_id", &tokens.client_id),
+    ];
+    service::send(http.client(&url).await?.post(url).form(&form), token)
+        .await
+        .map(drop)
 }
 
 /// The stored access token, refreshed first unless it is good, as when another process has just done so.
@@ -174,16 +223,27 @@ pub(crate) async fn renew(
     store: Arc<dyn TokenStore>,
     rejected: Option<&Access>,
 ) -> Result<Access, Failure> {
-    let unusable =
-        |error: io::Error| Failure::new(Class::Final(ModelErrorKind::Credentials), error.to_string());
+    let unusable = |error: io::Error| {
+        Failure::new(Class::Final(ModelErrorKind::Credentials), error.to_string())
+    };
     let held = spawn_blocking(move || store.hold().and_then(|held| Ok((held.load()?, held)))).await;
     let (mut tokens, mut held) = held.map_err(io::Error::from).flatten().map_err(unusable)?;
     if tokens.expires_at <= service::now()
         || rejected.is_some_and(|it| it.secret.expose_secret() == tokens.access_token)
     {
-        let grant = [("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh_token)];
+        let grant = [
+            ("grant_type", "refresh_token"),
+            ("refresh_token", &tokens.refresh_token),
+        ];
         let token = tokens.refresh_token.as_str();
-        tokens = redeem(http, sign_in, &tokens.client_id, (&grant, token), Some(token)).await?;
+        tokens = redeem(
+            http,
+            sign_in,
+            &tokens.client_id,
+            (&grant, token),
+            Some(token),
+        )
+        .await?;
         let saved = spawn_blocking(move || held.save(&tokens).map(|()| tokens)).await;
         tokens = saved.map_err(io::Error::from).flatten().map_err(unusable)?;
     }
@@ -197,11 +257,23 @@ pub(crate) async fn renew(
 
 /// For the Codex backend, which takes an access token that the user supplies.
 pub(super) fn codex_headers(access: &Access) -> Vec<(&'static str, String)> {
-    let claims = access.secret.expose_secret().split('.').nth(1).unwrap_or_default();
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(claims.trim_end_matches('=')).unwrap_or_default();
+    let claims = access
+        .secret
+        .expose_secret()
+        .split('.')
+        .nth(1)
+        .unwrap_or_default();
+    let claims = BASE64_URL_SAFE_NO_PAD
+        .decode(claims.trim_end_matches('='))
+        .unwrap_or_default();
     let claims: Value = serde_json::from_slice(&claims).unwrap_or_default();
     let account = claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str();
-    let always = [("originator", "depute"), ("openai-beta", "responses=experimental")];
-    let all = always.into_iter().chain(account.map(|id| ("chatgpt-account-id", id)));
+    let always = [
+        ("originator", "depute"),
+        ("openai-beta", "responses=experimental"),
+    ];
+    let all = always
+        .into_iter()
+        .chain(account.map(|id| ("chatgpt-account-id", id)));
     all.map(|(name, value)| (name, value.to_owned())).collect()
 }

@@ -30,7 +30,12 @@ impl SignInError {
 impl From<Failure> for SignInError {
     fn from(failure: Failure) -> Self {
         let cause = depute_text::one_line(&failure.message, 500);
-        Self(failure.fix.iter().fold(cause, |cause, fix| format!("{cause}. {fix}")))
+        Self(
+            failure
+                .fix
+                .iter()
+                .fold(cause, |cause, fix| format!("{cause}. {fix}")),
+        )
     }
 }
 
@@ -46,12 +51,20 @@ pub(crate) struct Access {
 
 impl Access {
     pub(crate) fn lasting(secret: &str, bearer: bool) -> Self {
-        Self { secret: secret.trim().into(), bearer, renew_at: None, base_url: None }
+        Self {
+            secret: secret.trim().into(),
+            bearer,
+            renew_at: None,
+            base_url: None,
+        }
     }
 }
 
 pub(crate) fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
 }
 
 /// Five minutes before expiry, or halfway there for a token that lives less than ten.
@@ -66,18 +79,24 @@ pub(super) fn url(sign_in: &SignIn, path: &str) -> Result<Url, Failure> {
 /// Sends a request that holds `secret`, and gives its JSON.
 pub(super) async fn fetch(request: RequestBuilder, secret: &str) -> Result<Value, Failure> {
     let body = send(request, secret).await?;
-    serde_json::from_str(&body).map_err(|_| Failure::transient("the sign-in service's reply is not JSON"))
+    serde_json::from_str(&body)
+        .map_err(|_| Failure::transient("the sign-in service's reply is not JSON"))
 }
 
 pub(super) async fn send(request: RequestBuilder, secret: &str) -> Result<String, Failure> {
-    let response = request.header("accept", "application/json").timeout(TIMEOUT).send().await;
+    let response = request
+        .header("accept", "application/json")
+        .timeout(TIMEOUT)
+        .send()
+        .await;
     let response = response.map_err(|error| Failure::in_transit(&error))?;
     let (status, headers) = (response.status(), response.headers().clone());
     let body = http::text(response).await;
     if status.is_success() {
         return Ok(body);
     }
-    let mut failure = Failure::from_response(status.as_u16(), &headers, &body).without(Some(secret), []);
+    let mut failure =
+        Failure::from_response(status.as_u16(), &headers, &body).without(Some(secret), []);
     failure.blame = None;
     if let Class::Final(kind) = &mut failure.class {
         *kind = ModelErrorKind::Credentials;
@@ -87,5 +106,8 @@ pub(super) async fn send(request: RequestBuilder, secret: &str) -> Result<String
 
 pub(super) fn field<'a>(reply: &'a Value, name: &str) -> Result<&'a str, Failure> {
     let missing = || Failure::rejected(format!("the sign-in service's reply has no `{name}`"));
-    reply[name].as_str().filter(|value| !value.is_empty()).ok_or_else(missing)
+    reply[name]
+        .as_str()
+        .filter(|value| !value.is_empty())
+        .ok_or_else(missing)
 }

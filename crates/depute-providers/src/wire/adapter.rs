@@ -18,7 +18,11 @@ pub(crate) trait Adapter: Send + Sync {
         None
     }
 
-    fn headers(&self, _spec: &ModelSpec, _request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
+    fn headers(
+        &self,
+        _spec: &ModelSpec,
+        _request: &Request<'_>,
+    ) -> Vec<(&'static str, &'static str)> {
         Vec::new()
     }
 
@@ -48,9 +52,19 @@ pub(crate) struct Envelope {
 impl Envelope {
     /// Leaves out the fields that are `null` or `[]`.
     pub(super) fn new(fields: Value, history_key: &'static str, first_item: Option<Value>) -> Self {
-        let mut fields = if let Value::Object(fields) = fields { fields } else { Map::new() };
-        fields.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()));
-        Self { fields, history_key, first_item }
+        let mut fields = if let Value::Object(fields) = fields {
+            fields
+        } else {
+            Map::new()
+        };
+        fields.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty())
+        });
+        Self {
+            fields,
+            history_key,
+            first_item,
+        }
     }
 }
 

@@ -12,9 +12,9 @@ pub(super) const OWN_ID_PREFIX: &str = "depute_";
 pub(super) fn parse(data: &str) -> Result<Value, Failure> {
     match serde_json::from_str(data) {
         Ok(event @ Value::Object(_)) => Ok(event),
-        Err(error) if data.trim_start().starts_with('{') => {
-            Err(Failure::transient(format!("an event of the reply is not JSON: {error}")))
-        }
+        Err(error) if data.trim_start().starts_with('{') => Err(Failure::transient(format!(
+            "an event of the reply is not JSON: {error}"
+        ))),
         _ => Ok(Value::Null),
     }
 }
@@ -46,7 +46,11 @@ pub(super) fn push_str(object: &mut Map<String, Value>, key: &str, more: &str) {
 
 /// The server's id for a call, or one of ours.
 pub(super) fn call_id(given: &str) -> String {
-    if given.is_empty() { format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..)) } else { given.to_owned() }
+    if given.is_empty() {
+        format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..))
+    } else {
+        given.to_owned()
+    }
 }
 
 /// A call's arguments for a server that insists on an object. The call's result says what was wrong.
@@ -56,15 +60,26 @@ pub(super) fn arguments_object(arguments: &str) -> Value {
 
 /// The same as text, which stays as the model wrote it if it is sound.
 pub(super) fn arguments_text(arguments: &str) -> &str {
-    if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() { arguments } else { "{}" }
+    if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() {
+        arguments
+    } else {
+        "{}"
+    }
 }
 
 /// A model's id as part of a path. It may come from an agent's file, and must not be able to name another route.
 pub(super) fn id_in_path(spec: &ModelSpec) -> String {
-    let escaped = spec.model.id().trim_start_matches("models/").bytes().map(|byte| match byte {
-        b'-' | b'.' | b'_' | b'@' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    });
+    let escaped = spec
+        .model
+        .id()
+        .trim_start_matches("models/")
+        .bytes()
+        .map(|byte| match byte {
+            b'-' | b'.' | b'_' | b'@' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
+                char::from(byte).to_string()
+            }
+            _ => format!("%{byte:02X}"),
+        });
     escaped.collect()
 }
 
@@ -81,7 +96,10 @@ pub(super) fn odd_stop(reason: &str) -> Stop {
 
 /// The address and title of a cited page.
 pub(super) fn source(page: &Value, address_key: &str) -> Option<(String, String)> {
-    Some((page[address_key].as_str()?.to_owned(), string(&page["title"]).to_owned()))
+    Some((
+        page[address_key].as_str()?.to_owned(),
+        string(&page["title"]).to_owned(),
+    ))
 }
 
 pub(super) fn data_url(image: &Image) -> String {
@@ -90,11 +108,17 @@ pub(super) fn data_url(image: &Image) -> String {
 
 /// A message's opaque data, if this model produced it.
 pub(super) fn own_opaque<'a>(spec: &ModelSpec, message: &'a AssistantMessage) -> Option<&'a Value> {
-    message.opaque.as_ref().filter(|opaque| opaque.model == spec.model).map(|opaque| &opaque.data)
+    message
+        .opaque
+        .as_ref()
+        .filter(|opaque| opaque.model == spec.model)
+        .map(|opaque| &opaque.data)
 }
 
 pub(super) fn output_limit(spec: &ModelSpec, request: &Request<'_>) -> Option<u32> {
-    let limit = request.max_output_tokens.filter(|_| !spec.quirks.contains(&Quirk::NoOutputLimit))?;
+    let limit = request
+        .max_output_tokens
+        .filter(|_| !spec.quirks.contains(&Quirk::NoOutputLimit))?;
     Some(limit.min(spec.max_output.unwrap_or(limit)))
 }
 

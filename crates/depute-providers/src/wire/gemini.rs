@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use depute_types::{
-    AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
-    ToolResult, Usage,
+    AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
+    ToolCall, ToolResult, Usage,
 };
 use serde_json::{Map, Value, json};
 
@@ -21,7 +21,11 @@ pub(super) struct Gemini;
 
 impl Adapter for Gemini {
     fn path(&self, spec: &ModelSpec) -> Path {
-        let version = if spec.quirks.contains(&Quirk::Vertex) { "" } else { "/v1beta" };
+        let version = if spec.quirks.contains(&Quirk::Vertex) {
+            ""
+        } else {
+            "/v1beta"
+        };
         Path::BeneathBase(format!(
             "{version}/models/{}:streamGenerateContent?alt=sse",
             common::id_in_path(spec)
@@ -38,9 +42,13 @@ impl Adapter for Gemini {
         );
         let functions = (!request.tools.is_empty())
             .then(|| json!({"functionDeclarations": declarations.collect::<Value>()}));
-        let limit = common::output_limit(spec, request).map(|limit| ("maxOutputTokens", json!(limit)));
-        let generation =
-            Vec::from_iter(limit.into_iter().chain(request.temperature.map(|it| ("temperature", json!(it)))));
+        let limit =
+            common::output_limit(spec, request).map(|limit| ("maxOutputTokens", json!(limit)));
+        let generation = Vec::from_iter(
+            limit
+                .into_iter()
+                .chain(request.temperature.map(|it| ("temperature", json!(it)))),
+        );
         let fields = json!({
             "systemInstruction": {"parts": [{"text": request.system}]},
             "generationConfig": (!generation.is_empty()).then(|| Value::from_iter(generation)),
@@ -58,14 +66,22 @@ impl Adapter for Gemini {
                 None => vec![("model", foreign_parts(message, early))],
             },
             Message::Results(results) => {
-                let late_images = results.iter().filter(|_| early).filter_map(|result| result.image.as_ref());
+                let late_images = results
+                    .iter()
+                    .filter(|_| early)
+                    .filter_map(|result| result.image.as_ref());
                 let responses = results.iter().map(|result| response_part(result, early));
-                vec![("user", responses.collect()), ("user", late_images.map(image_part).collect())]
+                vec![
+                    ("user", responses.collect()),
+                    ("user", late_images.map(image_part).collect()),
+                ]
             }
             _ => Vec::new(),
         };
         let turns = turns.into_iter().filter(|(_, parts)| !parts.is_empty());
-        turns.map(|(role, parts)| common::object([("role", role.into()), ("parts", parts.into())])).collect()
+        turns
+            .map(|(role, parts)| common::object([("role", role.into()), ("parts", parts.into())]))
+            .collect()
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -75,19 +91,30 @@ impl Adapter for Gemini {
 
 /// The service ignores `const`, but keeps to an `enum` of one.
 fn without_const(mut schema: Value) -> Value {
-    let Value::Object(keywords) = &mut schema else { return schema };
-    if let Some(only) = keywords.get("const").filter(|only| only.is_string() || only.is_number()) {
+    let Value::Object(keywords) = &mut schema else {
+        return schema;
+    };
+    if let Some(only) = keywords
+        .get("const")
+        .filter(|only| only.is_string() || only.is_number())
+    {
         keywords.insert("enum".into(), json!([only]));
         keywords.remove("const");
     }
     for (keyword, value) in keywords {
         let inner = match (keyword.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => all.iter_mut().collect(),
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().collect()
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => {
+                all.iter_mut().collect()
+            }
             ("items" | "additionalProperties", one) => vec![one],
             _ => Vec::new(),
         };
-        inner.into_iter().for_each(|it| *it = without_const(it.take()));
+        inner
+            .into_iter()
+            .for_each(|it| *it = without_const(it.take()));
     }
     schema
 }
@@ -102,20 +129,28 @@ fn with_id(mut function: Value, id: &str, early: bool) -> Value {
 
 fn foreign_parts(message: &AssistantMessage, early: bool) -> Vec<Value> {
     let calls = message.calls.iter().map(|call| {
-        let function = json!({"name": call.name, "args": common::arguments_object(&call.arguments)});
+        let function =
+            json!({"name": call.name, "args": common::arguments_object(&call.arguments)});
         let mut part = json!({"functionCall": with_id(function, &call.id, early)});
         if !early {
             part["thoughtSignature"] = FOREIGN_SIGNATURE.into();
         }
         part
     });
-    (!message.text.is_empty()).then(|| json!({"text": message.text})).into_iter().chain(calls).collect()
+    (!message.text.is_empty())
+        .then(|| json!({"text": message.text}))
+        .into_iter()
+        .chain(calls)
+        .collect()
 }
 
 fn response_part(result: &ToolResult, early: bool) -> Value {
     let key = if result.is_error { "error" } else { "output" };
-    let mut function =
-        with_id(json!({"name": result.name, "response": {key: result.text}}), &result.call_id, early);
+    let mut function = with_id(
+        json!({"name": result.name, "response": {key: result.text}}),
+        &result.call_id,
+        early,
+    );
     if let Some(image) = result.image.as_ref().filter(|_| !early) {
         function["parts"] = json!([image_part(image)]);
     }
@@ -151,13 +186,21 @@ impl Decoder for Parts {
         }
         let candidate = &chunk["candidates"][0];
         let grounding = &candidate["groundingMetadata"];
-        self.queries
-            .extend(list(&grounding["webSearchQueries"]).iter().map(|query| string(query).to_owned()));
+        self.queries.extend(
+            list(&grounding["webSearchQueries"])
+                .iter()
+                .map(|query| string(query).to_owned()),
+        );
         self.sources.extend(
-            list(&grounding["groundingChunks"]).iter().filter_map(|it| common::source(&it["web"], "uri")),
+            list(&grounding["groundingChunks"])
+                .iter()
+                .filter_map(|it| common::source(&it["web"], "uri")),
         );
         let mut flow = Flow::Idle;
-        for part in list(&candidate["content"]["parts"]).iter().filter_map(Value::as_object) {
+        for part in list(&candidate["content"]["parts"])
+            .iter()
+            .filter_map(Value::as_object)
+        {
             let text = part.get("text").map_or("", string);
             if is_plain_text(part) && text.is_empty() {
                 continue;
@@ -177,8 +220,12 @@ impl Decoder for Parts {
                 _ => self.parts.push(part.clone()),
             }
         }
-        let reason = candidate["finishReason"].as_str().or(chunk["promptFeedback"]["blockReason"].as_str());
-        let Some(reason) = reason.filter(|reason| !["", "FINISH_REASON_UNSPECIFIED"].contains(reason)) else {
+        let reason = candidate["finishReason"]
+            .as_str()
+            .or(chunk["promptFeedback"]["blockReason"].as_str());
+        let Some(reason) =
+            reason.filter(|reason| !["", "FINISH_REASON_UNSPECIFIED"].contains(reason))
+        else {
             return Ok(flow);
         };
         reason.clone_into(&mut self.finish_reason);
@@ -200,14 +247,18 @@ impl Decoder for Parts {
         let stop = match self.finish_reason.as_str() {
             "STOP" => Stop::Finished,
             "MAX_TOKENS" | "CONTINUATION" => Stop::CutOff,
-            "MALFORMED_RESPONSE" => return Err(Failure::transient("the model's reply was malformed")),
+            "MALFORMED_RESPONSE" => {
+                return Err(Failure::transient("the model's reply was malformed"));
+            }
             other => common::odd_stop(other),
         };
         let (mut message, parts) = (AssistantMessage::default(), Value::from(self.parts));
         for part in list(&parts).iter().filter(|part| part["thought"] != true) {
             message.text.push_str(string(&part["text"]));
             if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
-                let arguments = call.get("args").map_or_else(|| "{}".to_owned(), Value::to_string);
+                let arguments = call
+                    .get("args")
+                    .map_or_else(|| "{}".to_owned(), Value::to_string);
                 message.calls.push(ToolCall::new(
                     common::call_id(string(&call["id"])),
                     string(&call["name"]),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
-    ToolResult, Usage,
+    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
+    ToolCall, ToolResult, Usage,
 };
 use serde_json::{Map, Value, json};
 
@@ -31,19 +31,30 @@ impl Adapter for Messages {
         Some("x-api-key")
     }
 
-    fn headers(&self, spec: &ModelSpec, request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
-        let thinking = request.thinking.and_then(|level| spec.thinking.get(&level)?.fields.get("thinking"));
+    fn headers(
+        &self,
+        spec: &ModelSpec,
+        request: &Request<'_>,
+    ) -> Vec<(&'static str, &'static str)> {
+        let thinking = request
+            .thinking
+            .and_then(|level| spec.thinking.get(&level)?.fields.get("thinking"));
         let has_budget = thinking.is_some_and(|thinking| thinking["type"] == "enabled");
         let beta = has_budget.then_some(("anthropic-beta", "interleaved-thinking-2025-05-14"));
-        let version = (!spec.quirks.contains(&Quirk::Vertex)).then_some(("anthropic-version", "2023-06-01"));
+        let version =
+            (!spec.quirks.contains(&Quirk::Vertex)).then_some(("anthropic-version", "2023-06-01"));
         version.into_iter().chain(beta).collect()
     }
 
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
         let thinking = spec.thinking_tokens(request.thinking);
         // MiniMax takes the whole limit out of the window, however little the reply uses.
-        let longest = spec.max_output.map(|most| most.min(spec.context_window / 3 + thinking));
-        let max_tokens = common::output_limit(spec, request).or(longest).unwrap_or(ANSWER_TOKENS + thinking);
+        let longest = spec
+            .max_output
+            .map(|most| most.min(spec.context_window / 3 + thinking));
+        let max_tokens = common::output_limit(spec, request)
+            .or(longest)
+            .unwrap_or(ANSWER_TOKENS + thinking);
         let tools = request.tools.iter().map(
             |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
         );
@@ -71,9 +82,14 @@ impl Adapter for Messages {
             _ => return Vec::new(),
         };
         // A paused search goes back unchanged.
-        let blocks = if last && role == "user" { marked(blocks) } else { blocks };
+        let blocks = if last && role == "user" {
+            marked(blocks)
+        } else {
+            blocks
+        };
         Vec::from_iter(
-            (!blocks.is_empty()).then(|| object([("role", role.into()), ("content", blocks.into())])),
+            (!blocks.is_empty())
+                .then(|| object([("role", role.into()), ("content", blocks.into())])),
         )
     }
 
@@ -96,29 +112,46 @@ fn text_block(text: &str) -> Option<Value> {
 
 /// An id from another wire may be too long, or have other characters.
 fn tool_id(id: &str) -> String {
-    id.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).take(64).collect()
+    id.chars()
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .take(64)
+        .collect()
 }
 
 fn call_block(call: &ToolCall) -> Value {
     let input = common::arguments_object(&call.arguments);
     let (id, name) = (tool_id(&call.id).into(), call.name.as_str().into());
-    object([("type", "tool_use".into()), ("id", id), ("name", name), ("input", input)])
+    object([
+        ("type", "tool_use".into()),
+        ("id", id),
+        ("name", name),
+        ("input", input),
+    ])
 }
 
 fn assistant_blocks(spec: &ModelSpec, message: &AssistantMessage) -> Vec<Value> {
     match common::own_opaque(spec, message) {
         Some(blocks) => list(blocks).to_vec(),
-        None => text_block(&message.text).into_iter().chain(message.calls.iter().map(call_block)).collect(),
+        None => text_block(&message.text)
+            .into_iter()
+            .chain(message.calls.iter().map(call_block))
+            .collect(),
     }
 }
 
 fn result_block(result: &ToolResult) -> Value {
-    let mut block =
-        json!({"type": "tool_result", "tool_use_id": tool_id(&result.call_id), "content": result.text});
+    let mut block = json!({"type": "tool_result", "tool_use_id": tool_id(&result.call_id), "content": result.text});
     if result.is_error {
         block["is_error"] = true.into();
     } else if let Some(image) = &result.image {
-        let source = json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+        let source =
+            json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
         block["content"] = text_block(&result.text)
             .into_iter()
             .chain([json!({"type": "image", "source": source})])
@@ -138,12 +171,16 @@ struct Blocks {
 
 impl Blocks {
     fn note_usage(&mut self, usage: Map<String, Value>) {
-        self.usage.extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
+        self.usage
+            .extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
     }
 }
 
 fn take_object(event: &mut Value, path: &[&str]) -> Map<String, Value> {
-    let object = path.iter().try_fold(event, |value, key| value.get_mut(key)).and_then(Value::as_object_mut);
+    let object = path
+        .iter()
+        .try_fold(event, |value, key| value.get_mut(key))
+        .and_then(Value::as_object_mut);
     object.map(std::mem::take).unwrap_or_default()
 }
 
@@ -153,14 +190,21 @@ impl Decoder for Blocks {
         match string(&event["type"]) {
             "message_start" => self.note_usage(take_object(&mut event, &["message", "usage"])),
             "content_block_start" => {
-                self.blocks.insert(count(&event["index"]), take_object(&mut event, &["content_block"]));
+                self.blocks.insert(
+                    count(&event["index"]),
+                    take_object(&mut event, &["content_block"]),
+                );
             }
             "content_block_delta" => {
                 let (index, delta) = (count(&event["index"]), &event["delta"]);
-                let block =
-                    self.blocks.get_mut(&index).ok_or_else(|| Failure::transient("a block has no start"))?;
+                let block = self
+                    .blocks
+                    .get_mut(&index)
+                    .ok_or_else(|| Failure::transient("a block has no start"))?;
                 for key in ["text", "thinking", "signature", "partial_json"] {
-                    delta[key].as_str().inspect(|more| common::push_str(block, key, more));
+                    delta[key]
+                        .as_str()
+                        .inspect(|more| common::push_str(block, key, more));
                 }
                 if delta["citation"].is_object() {
                     let cited = [
@@ -175,9 +219,14 @@ impl Decoder for Blocks {
             "message_delta" => {
                 self.note_usage(take_object(&mut event, &["usage"]));
                 let delta = &event["delta"];
-                self.stop_reason = delta["stop_reason"].as_str().unwrap_or(&self.stop_reason).to_owned();
-                let details = ["category", "explanation"].map(|key| delta["stop_details"][key].as_str());
-                self.stop_details.extend(details.into_iter().flatten().map(str::to_owned));
+                self.stop_reason = delta["stop_reason"]
+                    .as_str()
+                    .unwrap_or(&self.stop_reason)
+                    .to_owned();
+                let details =
+                    ["category", "explanation"].map(|key| delta["stop_details"][key].as_str());
+                self.stop_details
+                    .extend(details.into_iter().flatten().map(str::to_owned));
             }
             "message_stop" => return Ok(Flow::Done),
             "error" => return Err(Failure::in_stream(&event)),
@@ -188,32 +237,48 @@ impl Decoder for Blocks {
 
     fn bill(&self, _: &ModelSpec) -> Bill {
         let tokens = |key: &str| self.usage.get(key).map_or(0, count);
-        let (read, written) = (tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens"));
-        let input = tokens("input_tokens").saturating_add(read).saturating_add(written);
+        let (read, written) = (
+            tokens("cache_read_input_tokens"),
+            tokens("cache_creation_input_tokens"),
+        );
+        let input = tokens("input_tokens")
+            .saturating_add(read)
+            .saturating_add(written);
         let mut usage = Usage::new(input, tokens("output_tokens"));
         (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
-        usage.reasoning_tokens =
-            self.usage.get("output_tokens_details").map_or(0, |details| count(&details["thinking_tokens"]));
+        usage.reasoning_tokens = self
+            .usage
+            .get("output_tokens_details")
+            .map_or(0, |details| count(&details["thinking_tokens"]));
         let mut bill = Bill::new(usage);
-        bill.searches =
-            self.usage.get("server_tool_use").map_or(0, |used| count(&used["web_search_requests"]));
+        bill.searches = self
+            .usage
+            .get("server_tool_use")
+            .map_or(0, |used| count(&used["web_search_requests"]));
         bill
     }
 
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
         let bill = self.bill(spec);
-        let has =
-            |kind: &str| self.blocks.values().any(|block| block.get("type").is_some_and(|it| it == kind));
+        let has = |kind: &str| {
+            self.blocks
+                .values()
+                .any(|block| block.get("type").is_some_and(|it| it == kind))
+        };
         let has_searched = has("server_tool_use");
         let is_replayed = has_searched || has("thinking") || has("redacted_thinking");
         let mut stop = match self.stop_reason.as_str() {
             "pause_turn" if has_searched => Stop::Paused,
             "end_turn" | "tool_use" | "stop_sequence" => Stop::Finished,
             "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
-            "" | "pause_turn" => return Err(Failure::transient("the reply stopped before its end")),
-            other => {
-                Stop::Refused(self.stop_details.iter().fold(other.to_owned(), |all, more| all + ": " + more))
+            "" | "pause_turn" => {
+                return Err(Failure::transient("the reply stopped before its end"));
             }
+            other => Stop::Refused(
+                self.stop_details
+                    .iter()
+                    .fold(other.to_owned(), |all, more| all + ": " + more),
+            ),
         };
         let (mut message, mut replay) = (AssistantMessage::default(), Vec::new());
         let (mut cited, mut found, mut fault) = (Vec::new(), Vec::new(), None);
@@ -221,18 +286,32 @@ impl Decoder for Blocks {
             match string(&block["type"]) {
                 "text" if block["citations"].is_array() => {
                     message.text.push_str(string(&block["text"]));
-                    cited.extend(list(&block["citations"]).iter().filter_map(|it| common::source(it, "url")));
+                    cited.extend(
+                        list(&block["citations"])
+                            .iter()
+                            .filter_map(|it| common::source(it, "url")),
+                    );
                     replay.push(block);
                 }
                 "server_tool_use" => {
-                    if let Some(streamed) = block.as_object_mut().and_then(|it| it.remove("partial_json")) {
+                    if let Some(streamed) = block
+                        .as_object_mut()
+                        .and_then(|it| it.remove("partial_json"))
+                    {
                         block["input"] = common::arguments_object(string(&streamed));
                     }
                     replay.push(block);
                 }
                 "web_search_tool_result" => {
-                    found.extend(list(&block["content"]).iter().filter_map(|it| common::source(it, "url")));
-                    fault = block["content"]["error_code"].as_str().map(str::to_owned).or(fault);
+                    found.extend(
+                        list(&block["content"])
+                            .iter()
+                            .filter_map(|it| common::source(it, "url")),
+                    );
+                    fault = block["content"]["error_code"]
+                        .as_str()
+                        .map(str::to_owned)
+                        .or(fault);
                     replay.push(block);
                 }
                 "text" => {
@@ -241,7 +320,9 @@ impl Decoder for Blocks {
                 }
                 "tool_use" => {
                     let arguments = match string(&block["partial_json"]) {
-                        "" => block.get("input").map_or_else(|| "{}".to_owned(), Value::to_string),
+                        "" => block
+                            .get("input")
+                            .map_or_else(|| "{}".to_owned(), Value::to_string),
                         streamed => streamed.to_owned(),
                     };
                     let call = ToolCall::new(

@@ -17,7 +17,14 @@ impl Ollama {
     pub(crate) fn adapt(spec: &mut ModelSpec) {
         for thinking in spec.thinking.values_mut() {
             if let Some(effort) = thinking.fields.remove("reasoning_effort") {
-                thinking.fields.insert("think".into(), if effort == "none" { false.into() } else { effort });
+                thinking.fields.insert(
+                    "think".into(),
+                    if effort == "none" {
+                        false.into()
+                    } else {
+                        effort
+                    },
+                );
             }
         }
     }
@@ -35,11 +42,18 @@ impl Adapter for Ollama {
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
         let mut envelope = Chat.envelope(spec, request);
         let mut options = Map::from_iter([("num_ctx".to_owned(), spec.context_window.into())]);
-        options.extend(envelope.fields.remove("max_tokens").map(|limit| ("num_predict".to_owned(), limit)));
+        options.extend(
+            envelope
+                .fields
+                .remove("max_tokens")
+                .map(|limit| ("num_predict".to_owned(), limit)),
+        );
         options.extend(envelope.fields.remove_entry("temperature"));
         envelope.fields.remove("stream_options");
         // Otherwise it makes room by dropping the oldest text, and says nothing.
-        envelope.fields.extend(["truncate", "shift"].map(|key| (key.to_owned(), false.into())));
+        envelope
+            .fields
+            .extend(["truncate", "shift"].map(|key| (key.to_owned(), false.into())));
         envelope.fields.insert("options".into(), options.into());
         envelope
     }
@@ -67,7 +81,10 @@ impl Adapter for Ollama {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(Lines { chat: Chat.decoder(), calls: 0 })
+        Box::new(Lines {
+            chat: Chat.decoder(),
+            calls: 0,
+        })
     }
 }
 
@@ -86,8 +103,7 @@ impl Decoder for Lines {
             json!({"index": self.calls, "id": call["id"], "function": call["function"]})
         });
         let calls = Some(Vec::from_iter(calls)).filter(|calls| !calls.is_empty());
-        let delta =
-            json!({"content": message["content"], "reasoning": message["thinking"], "tool_calls": calls});
+        let delta = json!({"content": message["content"], "reasoning": message["thinking"], "tool_calls": calls});
         let reason = is_done.then(|| line["done_reason"].as_str().unwrap_or("stop"));
         let chunk = json!({
             "error": line["error"],

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop, ToolCall,
-    ToolResult, Usage,
+    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
+    ToolCall, ToolResult, Usage,
 };
 use serde_json::{Value, json};
 
@@ -40,7 +40,11 @@ impl Adapter for Responses {
             "max_tool_calls": (request.searches && !spec.quirks.contains(&Quirk::NoOutputLimit)).then_some(HostedSearch::MAX_USES),
         });
         // As `instructions`, the system prompt would defeat the cache.
-        Envelope::new(fields, "input", Some(json!({"role": "developer", "content": request.system})))
+        Envelope::new(
+            fields,
+            "input",
+            Some(json!({"role": "developer", "content": request.system})),
+        )
     }
 
     fn items(&self, spec: &ModelSpec, message: &Message, _last: bool) -> Vec<Value> {
@@ -108,7 +112,10 @@ fn is_commentary(item: &Value) -> bool {
 
 fn count_searches<'a>(items: impl IntoIterator<Item = &'a Value>) -> u64 {
     let is_search = |item: &&Value| {
-        item["type"] == "web_search_call" && item["action"]["type"].as_str().is_none_or(|it| it == "search")
+        item["type"] == "web_search_call"
+            && item["action"]["type"]
+                .as_str()
+                .is_none_or(|it| it == "search")
     };
     items.into_iter().filter(is_search).count() as u64
 }
@@ -123,8 +130,9 @@ fn failure(response: &Value) -> Failure {
 
 /// Azure gives the ciphertext only in the final response.
 fn add_ciphertext(reasoning: &mut Value, output: &[Value]) {
-    let twin =
-        output.iter().find(|twin| twin["id"] == reasoning["id"] && twin["encrypted_content"].is_string());
+    let twin = output
+        .iter()
+        .find(|twin| twin["id"] == reasoning["id"] && twin["encrypted_content"].is_string());
     if let Some(twin) = twin.filter(|_| string(&reasoning["encrypted_content"]).is_empty()) {
         reasoning["encrypted_content"] = twin["encrypted_content"].clone();
     }
@@ -138,15 +146,21 @@ impl Decoder for Items {
         }
         let kind = string(&event["type"]).to_owned();
         match kind.trim_start_matches("response.") {
-            "output_text.delta" | "refusal.delta" if !self.commenting => on_text(string(&event["delta"])),
+            "output_text.delta" | "refusal.delta" if !self.commenting => {
+                on_text(string(&event["delta"]))
+            }
             "output_item.added" => {
                 (self.begun, self.commenting) = (self.begun + 1, is_commentary(&event["item"]))
             }
             "output_item.done" => {
-                let index = event["output_index"].as_u64().unwrap_or(self.items.len() as u64);
+                let index = event["output_index"]
+                    .as_u64()
+                    .unwrap_or(self.items.len() as u64);
                 self.items.insert(index, event["item"].take());
             }
-            "output_text.annotation.added" => self.cited.extend(common::source(&event["annotation"], "url")),
+            "output_text.annotation.added" => self
+                .cited
+                .extend(common::source(&event["annotation"], "url")),
             "failed" => return Err(failure(&event["response"])),
             "error" => return Err(Failure::in_stream(&event)),
             ending @ ("completed" | "incomplete" | "done") => {
@@ -163,7 +177,10 @@ impl Decoder for Items {
 
     fn bill(&self, _: &ModelSpec) -> Bill {
         let counted = &self.usage;
-        let mut usage = Usage::new(count(&counted["input_tokens"]), count(&counted["output_tokens"]));
+        let mut usage = Usage::new(
+            count(&counted["input_tokens"]),
+            count(&counted["output_tokens"]),
+        );
         usage.cache_read_tokens = count(&counted["input_tokens_details"]["cached_tokens"]);
         usage.cache_write_tokens = count(&counted["input_tokens_details"]["cache_write_tokens"]);
         usage.reasoning_tokens = count(&counted["output_tokens_details"]["reasoning_tokens"]);
@@ -177,7 +194,10 @@ impl Decoder for Items {
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure> {
         let bill = self.bill(spec);
         let response = &self.response;
-        let stop = match (string(&response["status"]), string(&response["incomplete_details"]["reason"])) {
+        let stop = match (
+            string(&response["status"]),
+            string(&response["incomplete_details"]["reason"]),
+        ) {
             ("completed" | "done", _) => Stop::Finished,
             ("incomplete", "content_filter") => Stop::Refused("content_filter".into()),
             ("incomplete", _) => Stop::CutOff,
@@ -199,18 +219,25 @@ impl Decoder for Items {
                 "message" => {
                     // Beside a call it answers nothing, and the last words may point back to it.
                     if has_calls || !is_commentary(item) {
-                        let parts =
-                            list(&item["content"]).iter().flat_map(|part| [&part["text"], &part["refusal"]]);
-                        message.text.push_str(if message.text.is_empty() { "" } else { "\n\n" });
+                        let parts = list(&item["content"])
+                            .iter()
+                            .flat_map(|part| [&part["text"], &part["refusal"]]);
+                        message
+                            .text
+                            .push_str(if message.text.is_empty() { "" } else { "\n\n" });
                         message.text.extend(parts.map(string));
                     }
                     // Copilot issues ids that are longer than it takes back.
-                    if let Some(Value::String(id)) =
-                        item.get_mut("id").filter(|id| string(id).len() > MAX_ID_CHARS)
+                    if let Some(Value::String(id)) = item
+                        .get_mut("id")
+                        .filter(|id| string(id).len() > MAX_ID_CHARS)
                     {
                         *id = format!(
                             "msg_{}",
-                            id.chars().filter(char::is_ascii_alphanumeric).take(56).collect::<String>()
+                            id.chars()
+                                .filter(char::is_ascii_alphanumeric)
+                                .take(56)
+                                .collect::<String>()
                         );
                     }
                 }
@@ -233,9 +260,13 @@ impl Decoder for Items {
                 _ => {}
             }
         }
-        let notes =
-            items.iter().flat_map(|item| list(&item["content"])).flat_map(|part| list(&part["annotations"]));
-        let cited = notes.filter_map(|note| common::source(note, "url")).chain(self.cited);
+        let notes = items
+            .iter()
+            .flat_map(|item| list(&item["content"]))
+            .flat_map(|part| list(&part["annotations"]));
+        let cited = notes
+            .filter_map(|note| common::source(note, "url"))
+            .chain(self.cited);
         let sources = cited.collect();
         message.opaque = Some(Opaque::new(spec.model.clone(), items.into()));
         let mut reply = common::reply(message, stop, bill);

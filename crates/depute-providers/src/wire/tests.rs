@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use depute_types::{Effect, Message, ModelErrorKind, ModelRef, ModelSpec, Reply, Request, Stop, ToolSpec};
+use depute_types::{
+    Effect, Message, ModelErrorKind, ModelRef, ModelSpec, Reply, Request, Stop, ToolSpec,
+};
 use serde_json::{Value, json};
 
 use super::*;
@@ -30,7 +32,8 @@ fn replayed(wire: Wire, events: &[Value]) -> Vec<Value> {
 #[test]
 fn messages_counts_thinking_within_the_output() {
     let usage = json!({"output_tokens": 9, "output_tokens_details": {"thinking_tokens": 7}});
-    let end = json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage});
+    let end =
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage});
     let usage = decoded(Wire::Messages, &[end]).unwrap().usage;
     assert_eq!((usage.output_tokens, usage.reasoning_tokens), (9, 7));
 }
@@ -39,7 +42,12 @@ fn messages_counts_thinking_within_the_output() {
 fn messages_leaves_most_of_the_window_to_the_input() {
     let mut spec = spec(Wire::Messages);
     (spec.context_window, spec.max_output) = (204_800, Some(131_072));
-    assert_eq!(messages::Messages.envelope(&spec, &Request::new("", &[])).fields["max_tokens"], 68_266);
+    assert_eq!(
+        messages::Messages
+            .envelope(&spec, &Request::new("", &[]))
+            .fields["max_tokens"],
+        68_266
+    );
 }
 
 fn item(stage: &str, item: &Value) -> Value {
@@ -58,10 +66,20 @@ fn call(id: &str) -> Value {
 fn responses_loses_no_item_that_lacks_its_end() {
     let (first, second) = (call("fc_1"), call("fc_2"));
     let calls = |output: &[&Value]| {
-        let events = [item("added", &first), item("done", &first), item("added", &second), completed(output)];
-        decoded(Wire::Responses, &events).map(|reply| reply.message.calls.len()).map_err(|it| it.class)
+        let events = [
+            item("added", &first),
+            item("done", &first),
+            item("added", &second),
+            completed(output),
+        ];
+        decoded(Wire::Responses, &events)
+            .map(|reply| reply.message.calls.len())
+            .map_err(|it| it.class)
     };
-    assert_eq!([calls(&[&first, &second]), calls(&[])], [Ok(2), Err(Class::Transient)]);
+    assert_eq!(
+        [calls(&[&first, &second]), calls(&[])],
+        [Ok(2), Err(Class::Transient)]
+    );
 }
 
 #[test]
@@ -69,9 +87,14 @@ fn responses_replays_late_ciphertext_and_only_sound_call_ids() {
     let bare = json!({"type": "reasoning", "id": "rs_1"});
     let sealed = json!({"type": "reasoning", "id": "rs_1", "encrypted_content": "sealed"});
     let calls = ["fc_1", &"x+/".repeat(140)].map(|id| item("done", &call(id)));
-    let items =
-        replayed(Wire::Responses, &[&[item("done", &bare)], &calls[..], &[completed(&[&sealed])]].concat());
-    assert_eq!((&items[0], &items[1]["id"], items[2].get("id")), (&sealed, &json!("fc_1"), None));
+    let items = replayed(
+        Wire::Responses,
+        &[&[item("done", &bare)], &calls[..], &[completed(&[&sealed])]].concat(),
+    );
+    assert_eq!(
+        (&items[0], &items[1]["id"], items[2].get("id")),
+        (&sealed, &json!("fc_1"), None)
+    );
 }
 
 #[test]
@@ -81,13 +104,26 @@ fn a_failed_response_is_judged_by_its_error_alone() {
         ("server_error", "Oops", Class::Transient, None),
         ("bio_policy", "No", rejected, None),
         ("image_too_large", "No", rejected, None),
-        ("rate_limit_exceeded", "Please try again in 11.5s.", Class::Throttled, Some(11_500)),
-        ("rate_limit_exceeded", "Please try again in 20ms.", Class::Throttled, Some(20)),
+        (
+            "rate_limit_exceeded",
+            "Please try again in 11.5s.",
+            Class::Throttled,
+            Some(11_500),
+        ),
+        (
+            "rate_limit_exceeded",
+            "Please try again in 20ms.",
+            Class::Throttled,
+            Some(20),
+        ),
     ] {
         let tools = json!([{"description": "Fails with insufficient_quota."}]);
         let response = json!({"error": {"code": code, "message": message}, "tools": tools});
-        let failure = decoded(Wire::Responses, &[json!({"type": "response.failed", "response": response})])
-            .unwrap_err();
+        let failure = decoded(
+            Wire::Responses,
+            &[json!({"type": "response.failed", "response": response})],
+        )
+        .unwrap_err();
         assert_eq!(
             (failure.class, failure.delay),
             (class, milliseconds.map(Duration::from_millis)),
@@ -103,12 +139,21 @@ fn chat_replays_the_last_opaque_value_and_whole_signed_blocks() {
         json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})
     };
     let events = [
-        chunk("first", json!({"type": "reasoning.text", "index": 0, "text": "Hmm"})),
-        chunk("last", json!({"type": "reasoning.text", "signature": "signed"})),
+        chunk(
+            "first",
+            json!({"type": "reasoning.text", "index": 0, "text": "Hmm"}),
+        ),
+        chunk(
+            "last",
+            json!({"type": "reasoning.text", "signature": "signed"}),
+        ),
     ];
     let item = replayed(Wire::Chat, &events).remove(0);
     let block = json!({"type": "reasoning.text", "index": 0, "text": "Hmm", "signature": "signed"});
-    assert_eq!((&item["reasoning_opaque"], &item["reasoning_details"]), (&json!("last"), &json!([block])));
+    assert_eq!(
+        (&item["reasoning_opaque"], &item["reasoning_details"]),
+        (&json!("last"), &json!([block]))
+    );
 }
 
 #[test]
@@ -120,19 +165,31 @@ fn chat_takes_a_full_window_for_a_cut() {
 #[test]
 fn gemini_goes_on_past_an_unspecified_reason() {
     let chunk = |text, reason| json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}]});
-    let reply =
-        decoded(Wire::Gemini, &[chunk("a", "FINISH_REASON_UNSPECIFIED"), chunk("b", "STOP")]).unwrap();
-    assert_eq!((reply.message.text.as_str(), reply.stop), ("ab", Stop::Finished));
+    let reply = decoded(
+        Wire::Gemini,
+        &[chunk("a", "FINISH_REASON_UNSPECIFIED"), chunk("b", "STOP")],
+    )
+    .unwrap();
+    assert_eq!(
+        (reply.message.text.as_str(), reply.stop),
+        ("ab", Stop::Finished)
+    );
 }
 
 #[test]
 fn gemini_is_given_an_enum_for_a_const() {
-    let schema =
-        |only: Value| json!({"properties": {"const": {"anyOf": [{"items": only}], "default": {"const": 1}}}});
-    let tools = [ToolSpec::new("look", Effect::Read, "Looks.", schema(json!({"const": "a"})))];
+    let schema = |only: Value| json!({"properties": {"const": {"anyOf": [{"items": only}], "default": {"const": 1}}}});
+    let tools = [ToolSpec::new(
+        "look",
+        Effect::Read,
+        "Looks.",
+        schema(json!({"const": "a"})),
+    )];
     let mut request = Request::new("System", &[]);
     request.tools = &tools;
-    let fields = gemini::Gemini.envelope(&spec(Wire::Gemini), &request).fields;
+    let fields = gemini::Gemini
+        .envelope(&spec(Wire::Gemini), &request)
+        .fields;
     assert_eq!(
         fields["tools"][0]["functionDeclarations"][0]["parametersJsonSchema"],
         schema(json!({"enum": ["a"]}))

@@ -21,15 +21,25 @@ struct Payer {
 impl RetryGate for Payer {
     fn admit(&self) -> BoxFuture<'_, Result<(), ModelError>> {
         let is_spent = self.limit == Some(self.bills.lock().len());
-        let verdict = if is_spent { Err(ModelError::new(ModelErrorKind::Rejected, "spent")) } else { Ok(()) };
+        let verdict = if is_spent {
+            Err(ModelError::new(ModelErrorKind::Rejected, "spent"))
+        } else {
+            Ok(())
+        };
         Box::pin(std::future::ready(verdict))
     }
 }
 
 impl Payer {
     /// `None` if it abandoned the request.
-    async fn ask(&self, server: &Server, model: &str) -> Option<Result<depute_types::Reply, ModelError>> {
-        let Conversation { mut model, history, .. } = Conversation::new(server, model);
+    async fn ask(
+        &self,
+        server: &Server,
+        model: &str,
+    ) -> Option<Result<depute_types::Reply, ModelError>> {
+        let Conversation {
+            mut model, history, ..
+        } = Conversation::new(server, model);
         let text_came = Notify::new();
         let progress = |progress: Progress<'_>| match progress {
             Progress::Unanswered(bill) => self.bills.lock().push(bill),
@@ -48,7 +58,11 @@ impl Payer {
 
     /// Each bill's input, and the cached part of it.
     fn inputs(&self) -> Vec<(u64, u64)> {
-        self.bills.lock().iter().map(|bill| (bill.usage.input_tokens, bill.usage.cache_read_tokens)).collect()
+        self.bills
+            .lock()
+            .iter()
+            .map(|bill| (bill.usage.input_tokens, bill.usage.cache_read_tokens))
+            .collect()
     }
 }
 
@@ -68,10 +82,18 @@ fn reported_early(wire: Wire) -> Vec<(u64, u64)> {
 async fn each_failed_attempt_is_reported_once_and_apart_from_the_reply() {
     on_every_wire(async |wire| {
         let busy = Reply::http(503, "Down").header("retry-after-ms", "1");
-        let server = Server::sequence(vec![half().failed(), busy, Reply::text("Whole").usage(7, 0, 2)]);
+        let server = Server::sequence(vec![
+            half().failed(),
+            busy,
+            Reply::text("Whole").usage(7, 0, 2),
+        ]);
         let payer = Payer::default();
         let reply = payer.ask(&server, model_on(wire)).await.unwrap().unwrap();
-        assert_eq!((payer.inputs(), reply.usage.tokens()), (vec![(1000, 400)], 9), "{wire:?}");
+        assert_eq!(
+            (payer.inputs(), reply.usage.tokens()),
+            (vec![(1000, 400)], 9),
+            "{wire:?}"
+        );
     })
     .await;
 }
@@ -93,7 +115,10 @@ async fn a_stream_that_ends_early_or_stalls_counts_for_what_it_had_reported() {
 async fn an_abandoned_attempt_counts_for_what_it_had_reported() {
     on_every_wire(async |wire| {
         let server = Server::sequence(vec![half().endless(": ping\n\n")]);
-        let payer = Payer { abandons_at_text: true, ..Payer::default() };
+        let payer = Payer {
+            abandons_at_text: true,
+            ..Payer::default()
+        };
         assert!(payer.ask(&server, model_on(wire)).await.is_none());
         assert_eq!(payer.inputs(), reported_early(wire), "{wire:?}");
     })
@@ -104,9 +129,20 @@ async fn an_abandoned_attempt_counts_for_what_it_had_reported() {
 async fn no_retry_goes_out_that_the_gate_refuses() {
     on_every_wire(async |wire| {
         let server = Server::start(|_| half().failed());
-        let payer = Payer { limit: Some(2), ..Payer::default() };
-        let error = payer.ask(&server, model_on(wire)).await.unwrap().unwrap_err();
-        assert_eq!((error.to_string().as_str(), server.requests().len()), ("spent", 2), "{wire:?}");
+        let payer = Payer {
+            limit: Some(2),
+            ..Payer::default()
+        };
+        let error = payer
+            .ask(&server, model_on(wire))
+            .await
+            .unwrap()
+            .unwrap_err();
+        assert_eq!(
+            (error.to_string().as_str(), server.requests().len()),
+            ("spent", 2),
+            "{wire:?}"
+        );
     })
     .await;
 }
@@ -120,8 +156,15 @@ async fn a_charge_counts_though_the_reply_is_unusable() {
     ];
     for ending in bad_endings {
         let server = Server::sequence(vec![events(&[ending, usage.clone()])]);
-        let payer = Payer { limit: Some(1), ..Payer::default() };
-        payer.ask(&server, "openrouter/a/b").await.unwrap().unwrap_err();
+        let payer = Payer {
+            limit: Some(1),
+            ..Payer::default()
+        };
+        payer
+            .ask(&server, "openrouter/a/b")
+            .await
+            .unwrap()
+            .unwrap_err();
         assert_eq!(payer.bills.lock()[0].charged_usd, Some(0.5));
     }
 }

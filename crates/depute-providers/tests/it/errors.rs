@@ -9,7 +9,9 @@ use std::{
 use depute_catalog::{Catalog, Provider};
 use depute_providers::Providers;
 use depute_testkit::{Reply, Server, Wire, assert_has};
-use depute_types::ModelErrorKind::{Credentials, Overflow, Quota, Rejected, RetriesSpent, UnknownModel};
+use depute_types::ModelErrorKind::{
+    Credentials, Overflow, Quota, Rejected, RetriesSpent, UnknownModel,
+};
 use serde_json::json;
 
 use crate::{Conversation, KEY, model_on, on_every_wire, refusal};
@@ -26,32 +28,72 @@ async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
         (429, json!({"code": "insufficient_quota"}), Quota),
         (429, json!({"type": "usage_limit_reached"}), Quota),
         (429, json!({"type": "GoUsageLimitError"}), Quota),
-        (429, json!({"status": "RESOURCE_EXHAUSTED", "details": daily}), Quota),
+        (
+            429,
+            json!({"status": "RESOURCE_EXHAUSTED", "details": daily}),
+            Quota,
+        ),
         (401, json!({"type": "CreditsError"}), Quota),
         (402, json!({}), Quota),
         (401, json!({"type": "authentication_error"}), Credentials),
-        (400, json!({"details": [{"reason": "API_KEY_INVALID"}]}), Credentials),
-        (404, json!({"type": "not_found_error", "detail": "model: claude-2"}), UnknownModel),
+        (
+            400,
+            json!({"details": [{"reason": "API_KEY_INVALID"}]}),
+            Credentials,
+        ),
+        (
+            404,
+            json!({"type": "not_found_error", "detail": "model: claude-2"}),
+            UnknownModel,
+        ),
         (404, json!({"code": "model_not_found"}), UnknownModel),
-        (404, json!({"status": "NOT_FOUND", "detail": "models/gemini-1 is not found"}), UnknownModel),
+        (
+            404,
+            json!({"status": "NOT_FOUND", "detail": "models/gemini-1 is not found"}),
+            UnknownModel,
+        ),
         (404, json!({"code": "DeploymentNotFound"}), UnknownModel),
-        (400, json!({"detail": "The requested model is not available for integrator x"}), UnknownModel),
+        (
+            400,
+            json!({"detail": "The requested model is not available for integrator x"}),
+            UnknownModel,
+        ),
         (400, json!({"detail": "Model is unavailable"}), UnknownModel),
-        (503, json!({"detail": "Endpoint is unavailable"}), RetriesSpent),
+        (
+            503,
+            json!({"detail": "Endpoint is unavailable"}),
+            RetriesSpent,
+        ),
         (
             429,
             json!({"status": "RESOURCE_EXHAUSTED", "detail": "Your prepayment credits are depleted"}),
             Quota,
         ),
-        (400, json!({"detail": "the input is longer than the context length"}), Overflow),
+        (
+            400,
+            json!({"detail": "the input is longer than the context length"}),
+            Overflow,
+        ),
         (400, json!({"code": "model_not_supported"}), UnknownModel),
         (401, json!({"type": "ModelError"}), UnknownModel),
         (400, json!({"detail": "Prompt is too long"}), Overflow),
-        (400, json!({"detail": "This model's maximum prompt length is 500000"}), Overflow),
-        (400, json!({"detail": "Range of input length should be [1, 262144]"}), Overflow),
+        (
+            400,
+            json!({"detail": "This model's maximum prompt length is 500000"}),
+            Overflow,
+        ),
+        (
+            400,
+            json!({"detail": "Range of input length should be [1, 262144]"}),
+            Overflow,
+        ),
         (413, json!({}), Overflow),
         (400, json!({"type": "invalid_request_error"}), Rejected),
-        (429, json!({"type": "rate_limit_error", "detail": "exceeds the limit of 5 a minute"}), RetriesSpent),
+        (
+            429,
+            json!({"type": "rate_limit_error", "detail": "exceeds the limit of 5 a minute"}),
+            RetriesSpent,
+        ),
         (529, json!({"type": "overloaded_error"}), RetriesSpent),
         (500, json!({}), RetriesSpent),
     ];
@@ -61,7 +103,10 @@ async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
             let server = Server::sequence(vec![
                 Reply::http(status, json!({"error": error})).header("retry-after-ms", "1"),
             ]);
-            let failure = Conversation::new(&server, model_on(wire)).ask().await.unwrap_err();
+            let failure = Conversation::new(&server, model_on(wire))
+                .ask()
+                .await
+                .unwrap_err();
             assert_eq!(
                 (failure.kind(), server.requests().len()),
                 (kind, if kind == RetriesSpent { 8 } else { 1 }),
@@ -83,17 +128,32 @@ async fn the_server_has_the_last_word_on_retrying() {
             .map_err(|it| it.kind())
     };
     assert_eq!(
-        attempts(Reply::http(400, "").header("x-should-retry", "true").header("retry-after", "0")).await,
+        attempts(
+            Reply::http(400, "")
+                .header("x-should-retry", "true")
+                .header("retry-after", "0")
+        )
+        .await,
         Ok(2)
     );
-    assert_eq!(attempts(Reply::http(500, "").header("x-should-retry", "false")).await, Err(Rejected));
+    assert_eq!(
+        attempts(Reply::http(500, "").header("x-should-retry", "false")).await,
+        Err(Rejected)
+    );
     assert_eq!(
         attempts(Reply::http(429, "").header("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")).await,
         Ok(2)
     );
-    assert_eq!(attempts(Reply::http(429, "").header("retry-after", "86400")).await, Err(Quota));
     assert_eq!(
-        attempts(Reply::http(429, json!({"error": {"details": [{"retryDelay": "900.5s"}]}}))).await,
+        attempts(Reply::http(429, "").header("retry-after", "86400")).await,
+        Err(Quota)
+    );
+    assert_eq!(
+        attempts(Reply::http(
+            429,
+            json!({"error": {"details": [{"retryDelay": "900.5s"}]}})
+        ))
+        .await,
         Err(Quota)
     );
 }
@@ -107,7 +167,11 @@ async fn a_deprecated_model_is_retired_but_a_deprecated_parameter_is_not() {
     ] {
         let server = Server::sequence(vec![refusal(400, message)]);
         assert_eq!(
-            Conversation::new(&server, model_on(Wire::Responses)).ask().await.unwrap_err().kind(),
+            Conversation::new(&server, model_on(Wire::Responses))
+                .ask()
+                .await
+                .unwrap_err()
+                .kind(),
             kind
         );
     }
@@ -132,13 +196,21 @@ async fn a_wrong_address_is_named_and_is_no_unknown_model() {
         |_| Reply::http(405, "Method Not Allowed"),
         |path| refusal(404, &format!("Invalid URL (POST {path})")),
         |_| Reply::http(404, "<html><a href=/models>Our models</a></html>"),
-        |_| Reply::http(200, "<html>Welcome</html>").header("content-type", "text/html; charset=utf-8"),
+        |_| {
+            Reply::http(200, "<html>Welcome</html>")
+                .header("content-type", "text/html; charset=utf-8")
+        },
     ];
     for reply in replies {
         on_every_wire(async |wire| {
             let server = Server::start(move |request| reply(&request.path));
-            let error = Conversation::new(&server, model_on(wire)).ask().await.unwrap_err();
-            let [request] = &server.requests()[..] else { panic!("{error}") };
+            let error = Conversation::new(&server, model_on(wire))
+                .ask()
+                .await
+                .unwrap_err();
+            let [request] = &server.requests()[..] else {
+                panic!("{error}")
+            };
             assert_eq!(error.kind(), Rejected, "{error}");
             assert_has!(
                 error,
@@ -153,17 +225,33 @@ async fn a_wrong_address_is_named_and_is_no_unknown_model() {
 #[tokio::test]
 async fn a_rejected_key_names_every_variable_that_may_have_given_it() {
     let server = Server::sequence(vec![refusal(401, "Expired")]);
-    let error = Conversation::new(&server, "azure/mine").ask().await.unwrap_err();
-    assert_has!(error, "set AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN, or run `depute login azure`");
+    let error = Conversation::new(&server, "azure/mine")
+        .ask()
+        .await
+        .unwrap_err();
+    assert_has!(
+        error,
+        "set AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN, or run `depute login azure`"
+    );
 }
 
 #[tokio::test]
 async fn openrouter_shows_the_error_from_behind_it() {
     let raw = r#"{"error":{"message":"tools.0.name: too long"}}"#;
-    let error = json!({"message": "Provider returned error", "code": 400, "metadata": {"raw": raw}});
-    for reply in [Reply::http(400, json!({"error": error})), crate::events(&[json!({"error": error})])] {
+    let error =
+        json!({"message": "Provider returned error", "code": 400, "metadata": {"raw": raw}});
+    for reply in [
+        Reply::http(400, json!({"error": error})),
+        crate::events(&[json!({"error": error})]),
+    ] {
         let server = Server::sequence(vec![reply]);
-        assert_has!(Conversation::new(&server, "openrouter/a/b").ask().await.unwrap_err(), "name: too long");
+        assert_has!(
+            Conversation::new(&server, "openrouter/a/b")
+                .ask()
+                .await
+                .unwrap_err(),
+            "name: too long"
+        );
     }
 }
 
@@ -171,21 +259,40 @@ async fn openrouter_shows_the_error_from_behind_it() {
 async fn an_unknown_certificate_authority_gets_one_attempt() {
     let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = own.signing_key.serialize_der().try_into().unwrap();
-    let config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![own.cert.der().clone()], key).unwrap());
-    let (listener, connections) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    );
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = Arc::new(
+        config
+            .with_single_cert(vec![own.cert.der().clone()], key)
+            .unwrap(),
+    );
+    let (listener, connections) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        Arc::new(AtomicUsize::new(0)),
+    );
     let (mut catalog, counted) = (Catalog::bundled(), connections.clone());
     let address = format!("https://{}", listener.local_addr().unwrap());
     catalog.insert(Provider::new("lab", address, depute_types::Wire::Chat));
     std::thread::spawn(move || {
         for mut socket in listener.incoming().flatten() {
             counted.fetch_add(1, SeqCst);
-            let _ = rustls::ServerConnection::new(config.clone()).unwrap().complete_io(&mut socket);
+            let _ = rustls::ServerConnection::new(config.clone())
+                .unwrap()
+                .complete_io(&mut socket);
         }
     });
     let spec = catalog.spec(&"lab/x".parse().unwrap()).unwrap();
-    assert_has!(Conversation::on(&(Providers::new(catalog), spec)).ask().await.unwrap_err(), "SSL_CERT_FILE");
+    assert_has!(
+        Conversation::on(&(Providers::new(catalog), spec))
+            .ask()
+            .await
+            .unwrap_err(),
+        "SSL_CERT_FILE"
+    );
     assert_eq!(connections.load(SeqCst), 1);
 }

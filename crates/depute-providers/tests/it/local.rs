@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use crate::Conversation;
 
 fn local(server: &Server, model: &str, setting: Option<u32>) -> (Providers, ModelSpec) {
-    let (mut catalog, model) = (Catalog::bundled(), model.parse::<depute_types::ModelRef>().unwrap());
+    let (mut catalog, model) = (
+        Catalog::bundled(),
+        model.parse::<depute_types::ModelRef>().unwrap(),
+    );
     let mut provider = catalog.provider(model.provider()).unwrap().clone();
     provider.set_base_url(format!("{}/v1", server.url()));
     provider.context_window = setting;
@@ -21,16 +24,24 @@ fn local(server: &Server, model: &str, setting: Option<u32>) -> (Providers, Mode
 }
 
 async fn window(conversation: &mut Conversation) -> Option<u32> {
-    conversation.model.served_window(Request::new("", &[])).await.unwrap()
+    conversation
+        .model
+        .served_window(Request::new("", &[]))
+        .await
+        .unwrap()
 }
 
 /// An Ollama whose model can't think, was trained for `most` tokens, and has memory for `memory`.
 fn ollama(most: u64, memory: u64, parameters: &'static str) -> Server {
     let loaded = AtomicU64::new(0);
     Server::start(move |request| {
-        let (body, refuse) =
-            (&request.body, |status, text: &str| Reply::http(status, json!({"error": text})));
-        let asked = body["options"]["num_ctx"].as_u64().unwrap_or(4096).min(most);
+        let (body, refuse) = (&request.body, |status, text: &str| {
+            Reply::http(status, json!({"error": text}))
+        });
+        let asked = body["options"]["num_ctx"]
+            .as_u64()
+            .unwrap_or(4096)
+            .min(most);
         let messages = body["messages"].as_array().map_or(&[][..], Vec::as_slice);
         match request.path.as_str() {
             "/api/ps" => {
@@ -55,14 +66,16 @@ fn ollama(most: u64, memory: u64, parameters: &'static str) -> Server {
             _ if request.text.len() as u64 / 4 > asked => {
                 refuse(400, "the input length exceeds the context length")
             }
-            _ if messages.iter().any(|it| it["tool_calls"][0]["function"]["arguments"].is_string()) => {
+            _ if messages
+                .iter()
+                .any(|it| it["tool_calls"][0]["function"]["arguments"].is_string()) =>
+            {
                 refuse(400, "cannot unmarshal string")
             }
             _ => {
                 let call = |at| json!({"function": {"name": "look", "arguments": {"at": at}}});
                 let said = |message: Value| json!({"message": message, "done": false});
-                let end =
-                    json!({"done": true, "done_reason": "stop", "prompt_eval_count": 70, "eval_count": 9});
+                let end = json!({"done": true, "done_reason": "stop", "prompt_eval_count": 70, "eval_count": 9});
                 let lines = [
                     said(json!({"content": "Looking."})),
                     said(json!({"tool_calls": [call(1), call(2)]})),
@@ -80,7 +93,12 @@ async fn ollama_is_given_a_usable_window_or_the_user_is_told_how() {
     for (server, setting, tokens, is_warned) in [
         (ollama(131_072, ROOMY, ""), None, 32_768, false),
         (ollama(131_072, ROOMY, ""), Some(65_536), 65_536, false),
-        (ollama(131_072, ROOMY, "stop \"x\"\nnum_ctx    16384"), None, 16_384, false),
+        (
+            ollama(131_072, ROOMY, "stop \"x\"\nnum_ctx    16384"),
+            None,
+            16_384,
+            false,
+        ),
         (ollama(8192, ROOMY, ""), None, 8192, false),
         (ollama(131_072, 5000, ""), None, 4096, true),
         (ollama(131_072, 5000, ""), Some(65_536), 4096, true),
@@ -89,10 +107,20 @@ async fn ollama_is_given_a_usable_window_or_the_user_is_told_how() {
         conversation.go_round("Seen").await;
         let sent = server.requests().pop().unwrap();
         assert_eq!(
-            (window(&mut conversation).await, &sent.body["options"]["num_ctx"]),
+            (
+                window(&mut conversation).await,
+                &sent.body["options"]["num_ctx"]
+            ),
             (Some(tokens), &json!(tokens))
         );
-        assert_eq!(conversation.warnings.lock().concat().contains("OLLAMA_CONTEXT_LENGTH"), is_warned);
+        assert_eq!(
+            conversation
+                .warnings
+                .lock()
+                .concat()
+                .contains("OLLAMA_CONTEXT_LENGTH"),
+            is_warned
+        );
     }
 }
 
@@ -102,15 +130,27 @@ async fn calls_go_round_on_ollama_which_refuses_what_it_cannot_hold() {
     let mut conversation = Conversation::on(&local(&server, "ollama/smol", None));
     conversation.thinking = Some(ThinkingLevel::Low);
     let reply = conversation.go_round("Seen").await;
-    let calls = Vec::from_iter(reply.message.calls.iter().map(|call| call.arguments.as_str()));
+    let calls = Vec::from_iter(
+        reply
+            .message
+            .calls
+            .iter()
+            .map(|call| call.arguments.as_str()),
+    );
     assert_eq!(
         (&*reply.message.text, calls, reply.usage.tokens()),
         ("Looking.", vec![r#"{"at":1}"#, r#"{"at":2}"#], 79)
     );
     conversation.go_round("x".repeat(20_000)).await;
-    assert_eq!(conversation.ask().await.unwrap_err().kind(), ModelErrorKind::Overflow);
+    assert_eq!(
+        conversation.ask().await.unwrap_err().kind(),
+        ModelErrorKind::Overflow
+    );
 
-    let error = Conversation::on(&local(&server, "ollama/other", None)).ask().await.unwrap_err();
+    let error = Conversation::on(&local(&server, "ollama/other", None))
+        .ask()
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ModelErrorKind::UnknownModel);
     assert_has!(error, "ollama pull");
 }
@@ -119,15 +159,27 @@ async fn calls_go_round_on_ollama_which_refuses_what_it_cannot_hold() {
 async fn each_server_tells_its_window_once_for_all_conversations() {
     let instance = |id, tokens| json!({"key": id, "loaded_instances": [{"id": id, "config": {"context_length": tokens}}]});
     let cases = [
-        ("llama-cpp/m", "/props", json!({"default_generation_settings": {"n_ctx": 9000}})),
+        (
+            "llama-cpp/m",
+            "/props",
+            json!({"default_generation_settings": {"n_ctx": 9000}}),
+        ),
         (
             "vllm/m",
             "/v1/models",
             json!({"data": [{"id": "n", "max_model_len": 1}, {"id": "m", "max_model_len": 9000}]}),
         ),
-        ("lmstudio/m", "/api/v1/models", json!({"models": [instance("n", 1), instance("m", 9000)]})),
+        (
+            "lmstudio/m",
+            "/api/v1/models",
+            json!({"models": [instance("n", 1), instance("m", 9000)]}),
+        ),
         // Behind a proxy that passes little but `/v1`.
-        ("ollama/m", "/api/ps", json!({"models": [{"name": "m:latest", "context_length": 9000}]})),
+        (
+            "ollama/m",
+            "/api/ps",
+            json!({"models": [{"name": "m:latest", "context_length": 9000}]}),
+        ),
     ];
     for (model, path, told) in cases {
         let server = Server::start(move |request| match request.wire {
@@ -137,7 +189,11 @@ async fn each_server_tells_its_window_once_for_all_conversations() {
         });
         for (setting, tokens) in [(None, 9000), (Some(5000), 5000), (Some(50_000), 9000)] {
             let source = local(&server, model, setting);
-            assert_eq!(window(&mut Conversation::on(&source)).await, Some(tokens), "{model}");
+            assert_eq!(
+                window(&mut Conversation::on(&source)).await,
+                Some(tokens),
+                "{model}"
+            );
             let asked = server.requests().len();
             Conversation::on(&source).ask().await.unwrap();
             assert_eq!(server.requests().len(), asked + 1);
@@ -148,13 +204,20 @@ async fn each_server_tells_its_window_once_for_all_conversations() {
 #[tokio::test]
 async fn lm_studio_is_asked_again_once_it_has_loaded_the_model() {
     let is_loaded = AtomicBool::new(false);
-    let server = Server::start(move |request| match is_loaded.fetch_or(request.wire.is_some(), SeqCst) {
-        _ if request.wire.is_some() => Reply::text("Hi"),
-        loaded => {
-            let instances = Vec::from_iter(loaded.then(|| json!({"config": {"context_length": 4096}})));
-            Reply::http(200, json!({"models": [{"key": "m", "loaded_instances": instances}]}))
-        }
-    });
+    let server =
+        Server::start(
+            move |request| match is_loaded.fetch_or(request.wire.is_some(), SeqCst) {
+                _ if request.wire.is_some() => Reply::text("Hi"),
+                loaded => {
+                    let instances =
+                        Vec::from_iter(loaded.then(|| json!({"config": {"context_length": 4096}})));
+                    Reply::http(
+                        200,
+                        json!({"models": [{"key": "m", "loaded_instances": instances}]}),
+                    )
+                }
+            },
+        );
     let mut conversation = Conversation::on(&local(&server, "lmstudio/m", None));
     assert_eq!(window(&mut conversation).await, None);
     conversation.ask().await.unwrap();

@@ -19,8 +19,8 @@ use depute_catalog::Catalog;
 use depute_providers::{Credential, Providers};
 use depute_testkit::{Server, Wire};
 use depute_types::{
-    Effect, Message, Model, ModelError, ModelSource, ModelSpec, Progress, Reply, Request, ThinkingLevel,
-    ToolOutput, ToolResult, ToolSpec,
+    Effect, Message, Model, ModelError, ModelSource, ModelSpec, Progress, Reply, Request,
+    ThinkingLevel, ToolOutput, ToolResult, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -42,7 +42,10 @@ fn providers(server: &Server, model: &str) -> (Providers, ModelSpec) {
     let mut provider = catalog.provider(spec.model.provider()).unwrap().clone();
     provider.set_base_url(server.url());
     catalog.insert(provider);
-    (Providers::new(catalog).with_credential(spec.model.provider(), Credential::key(KEY)), spec)
+    (
+        Providers::new(catalog).with_credential(spec.model.provider(), Credential::key(KEY)),
+        spec,
+    )
 }
 
 struct Conversation {
@@ -61,7 +64,10 @@ impl Conversation {
     }
 
     fn on((providers, spec): &(Providers, ModelSpec)) -> Self {
-        let (model, history) = (providers.open(spec).unwrap(), vec![Arc::new(Message::User("Task".into()))]);
+        let (model, history) = (
+            providers.open(spec).unwrap(),
+            vec![Arc::new(Message::User("Task".into()))],
+        );
         let (stall_timeout, warnings) = (Duration::from_secs(60), Mutex::default());
         Self {
             model,
@@ -75,8 +81,12 @@ impl Conversation {
     }
 
     async fn ask(&mut self) -> Result<Reply, ModelError> {
-        let tools =
-            [ToolSpec::new("look", Effect::Read, "Looks.", json!({"type": "object", "properties": {}}))];
+        let tools = [ToolSpec::new(
+            "look",
+            Effect::Read,
+            "Looks.",
+            json!({"type": "object", "properties": {}}),
+        )];
         let mut request = Request::new("System", &self.history);
         (request.tools, request.thinking, request.stall_timeout) =
             (&tools, self.thinking, self.stall_timeout);
@@ -92,10 +102,19 @@ impl Conversation {
     /// Asks, and answers every call with `output`.
     async fn go_round(&mut self, output: impl Into<ToolOutput>) -> Reply {
         let (reply, output) = (self.ask().await.unwrap(), output.into());
-        let results =
-            reply.message.calls.iter().map(|call| ToolResult::new(call, Ok(output.clone()))).collect();
-        self.history
-            .extend([Message::Assistant(reply.message.clone()), Message::Results(results)].map(Arc::new));
+        let results = reply
+            .message
+            .calls
+            .iter()
+            .map(|call| ToolResult::new(call, Ok(output.clone())))
+            .collect();
+        self.history.extend(
+            [
+                Message::Assistant(reply.message.clone()),
+                Message::Results(results),
+            ]
+            .map(Arc::new),
+        );
         reply
     }
 }

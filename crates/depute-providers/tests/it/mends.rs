@@ -17,7 +17,13 @@ fn picture(media_type: &str) -> ToolOutput {
 #[tokio::test]
 async fn a_level_that_the_model_refuses_moves_or_goes_and_stays_so() {
     let cases = [
-        ("ollama/smol", ThinkingLevel::High, "\"smol\" does not support thinking", "/reasoning_effort", None),
+        (
+            "ollama/smol",
+            ThinkingLevel::High,
+            "\"smol\" does not support thinking",
+            "/reasoning_effort",
+            None,
+        ),
         (
             "openrouter/a/b",
             ThinkingLevel::Off,
@@ -27,18 +33,22 @@ async fn a_level_that_the_model_refuses_moves_or_goes_and_stays_so() {
         ),
     ];
     for (model, level, words, field, accepted) in cases {
-        let server =
-            Server::start(move |request| match request.body.pointer(field).and_then(|it| it.as_str()) {
+        let server = Server::start(move |request| {
+            match request.body.pointer(field).and_then(|it| it.as_str()) {
                 _ if request.wire.is_none() => Reply::http(404, ""),
                 sent if sent == accepted => Reply::call("look", json!({})),
                 _ => refusal(400, words),
-            });
+            }
+        });
         let mut conversation = Conversation::new(&server, model);
         conversation.thinking = Some(level);
         conversation.go_round("Seen").await;
         conversation.go_round("Seen").await;
         assert_eq!(
-            (server.requests_for("Task").len(), conversation.warnings.lock().len()),
+            (
+                server.requests_for("Task").len(),
+                conversation.warnings.lock().len()
+            ),
             (3, 1),
             "{model}"
         );
@@ -54,14 +64,25 @@ async fn thinking_that_is_bound_to_another_prefix_goes_and_later_thinking_stays(
     conversation.history[0] = Arc::new(Message::User("Task, as it is after a resume".into()));
     conversation.go_round("Three").await;
     conversation.go_round("Four").await;
-    let thoughts = Vec::from_iter(server.requests().iter().map(|it| it.text.matches("Hmm.").count()));
-    assert_eq!((thoughts, server.take_violations().len()), (vec![0, 1, 2, 0, 1], 1));
+    let thoughts = Vec::from_iter(
+        server
+            .requests()
+            .iter()
+            .map(|it| it.text.matches("Hmm.").count()),
+    );
+    assert_eq!(
+        (thoughts, server.take_violations().len()),
+        (vec![0, 1, 2, 0, 1], 1)
+    );
 }
 
 #[tokio::test]
 async fn a_rejected_image_is_left_out_and_the_model_is_told() {
     let refusals = [
-        (400, "At least one of the image dimensions exceed max allowed size"),
+        (
+            400,
+            "At least one of the image dimensions exceed max allowed size",
+        ),
         (400, "Request contains an invalid argument."),
         (404, "No endpoints found that support image input"),
         (500, "image input is not supported"),
@@ -79,12 +100,17 @@ async fn a_rejected_image_is_left_out_and_the_model_is_told() {
             conversation.ask().await.unwrap();
             let sent = server.requests().pop().unwrap();
             let images = Vec::from_iter(sent.results().iter().map(|result| result.image.is_some()));
-            assert_eq!((images, server.requests().len()), (vec![true, false, true, false], 7));
+            assert_eq!(
+                (images, server.requests().len()),
+                (vec![true, false, true, false], 7)
+            );
             assert_has!(sent.results()[1].text, "A picture", "left out");
 
             // After a resume, nothing tells which of them it was.
-            let mut resumed =
-                Conversation { history: conversation.history, ..Conversation::new(&server, model_on(wire)) };
+            let mut resumed = Conversation {
+                history: conversation.history,
+                ..Conversation::new(&server, model_on(wire))
+            };
             resumed.ask().await.unwrap();
         })
         .await;
@@ -93,7 +119,10 @@ async fn a_rejected_image_is_left_out_and_the_model_is_told() {
 
 #[tokio::test]
 async fn a_refusal_that_no_change_mends_is_still_an_error() {
-    let server = Server::sequence(vec![Reply::call("look", json!({})), refusal(400, "No such parameter")]);
+    let server = Server::sequence(vec![
+        Reply::call("look", json!({})),
+        refusal(400, "No such parameter"),
+    ]);
     let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
     conversation.go_round(picture("image/png")).await;
     assert_has!(conversation.ask().await.unwrap_err(), "No such parameter");
@@ -103,8 +132,14 @@ async fn a_refusal_that_no_change_mends_is_still_an_error() {
 #[tokio::test]
 async fn a_server_fault_costs_an_image_only_if_it_lasts() {
     for (status, faults, is_kept) in [(503, 4, true), (500, 2, true), (500, 3, false)] {
-        let fault =
-            refusal(status, if status == 503 { "Image service is down" } else { "png: invalid format" });
+        let fault = refusal(
+            status,
+            if status == 503 {
+                "Image service is down"
+            } else {
+                "png: invalid format"
+            },
+        );
         let mut replies = vec![fault.header("retry-after-ms", "1"); faults];
         replies.insert(0, Reply::call("look", json!({})));
         replies.push(Reply::text("Seen"));
@@ -112,18 +147,28 @@ async fn a_server_fault_costs_an_image_only_if_it_lasts() {
         let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
         conversation.go_round(picture("image/png")).await;
         conversation.ask().await.unwrap();
-        assert_eq!(server.requests().pop().unwrap().text.contains("image/png"), is_kept);
+        assert_eq!(
+            server.requests().pop().unwrap().text.contains("image/png"),
+            is_kept
+        );
     }
 }
 
 #[tokio::test]
 async fn a_template_that_wants_turns_to_alternate_gets_them() {
-    let server = Server::start(|request| match request.user_texts().len() - request.turn() {
-        1 => Reply::text("Hi"),
-        _ => refusal(400, "Conversation roles must alternate user/assistant/user/assistant/..."),
-    });
+    let server = Server::start(
+        |request| match request.user_texts().len() - request.turn() {
+            1 => Reply::text("Hi"),
+            _ => refusal(
+                400,
+                "Conversation roles must alternate user/assistant/user/assistant/...",
+            ),
+        },
+    );
     let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
-    conversation.history.push(Arc::new(Message::User("That didn't count".into())));
+    conversation
+        .history
+        .push(Arc::new(Message::User("That didn't count".into())));
     assert_eq!(conversation.ask().await.unwrap().message.text, "Hi");
 }
 
@@ -131,16 +176,27 @@ async fn a_template_that_wants_turns_to_alternate_gets_them() {
 async fn a_temperature_goes_to_a_model_that_may_take_one_until_it_is_refused() {
     let cases = [
         ("anthropic/claude-haiku-4-5", None, Some("/temperature")),
-        ("anthropic/claude-haiku-4-5", Some(ThinkingLevel::High), None),
+        (
+            "anthropic/claude-haiku-4-5",
+            Some(ThinkingLevel::High),
+            None,
+        ),
         ("anthropic/claude-haiku-5-5", None, None),
         ("openai/gpt-4.1", None, Some("/temperature")),
         ("openai/gpt-6-luna", None, None),
-        ("google/gemini-3.6-flash", None, Some("/generationConfig/temperature")),
+        (
+            "google/gemini-3.6-flash",
+            None,
+            Some("/generationConfig/temperature"),
+        ),
         ("openrouter/a/b", None, Some("/temperature")),
     ];
     for (model, thinking, field) in cases {
         let server = Server::start(|request| match request.text.contains("temperature") {
-            true => refusal(400, "Unsupported value: 'temperature' does not support 0.25 with this model"),
+            true => refusal(
+                400,
+                "Unsupported value: 'temperature' does not support 0.25 with this model",
+            ),
             false => Reply::call("look", json!({})),
         });
         let mut conversation = Conversation::new(&server, model);
@@ -148,7 +204,13 @@ async fn a_temperature_goes_to_a_model_that_may_take_one_until_it_is_refused() {
         conversation.go_round("Seen").await;
         conversation.go_round("Seen").await;
         let (requests, refusals) = (server.requests(), usize::from(field.is_some()));
-        assert_eq!((requests.len(), conversation.warnings.lock().len()), (2 + refusals, refusals), "{model}");
-        field.iter().for_each(|field| assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25))));
+        assert_eq!(
+            (requests.len(), conversation.warnings.lock().len()),
+            (2 + refusals, refusals),
+            "{model}"
+        );
+        field
+            .iter()
+            .for_each(|field| assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25))));
     }
 }

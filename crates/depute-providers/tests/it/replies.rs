@@ -7,28 +7,52 @@ use serde_json::{Value, json};
 use crate::{Conversation, events, model_on, refusal};
 
 fn chat(deltas: &[Value], reason: &str, usage: Value) -> Reply {
-    let chunks = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]}));
-    events(&Vec::from_iter(chunks.chain([json!({"choices": [{"finish_reason": reason}], "usage": usage})])))
+    let chunks = deltas
+        .iter()
+        .map(|delta| json!({"choices": [{"delta": delta}]}));
+    events(&Vec::from_iter(chunks.chain([
+        json!({"choices": [{"finish_reason": reason}], "usage": usage}),
+    ])))
 }
 
 #[tokio::test]
 async fn calls_without_an_index_or_an_id_are_told_apart() {
-    let piece =
-        |name: Option<&str>, arguments: &str| json!({"function": {"name": name, "arguments": arguments}});
+    let piece = |name: Option<&str>, arguments: &str| json!({"function": {"name": name, "arguments": arguments}});
     let (a, b) = (r#"{"at":"a"}"#, r#"{"at":"b"}"#);
-    let at_zero = |arguments| json!({"index": 0, "function": {"name": "look", "arguments": arguments}});
-    let same_id =
-        |arguments| json!({"index": 0, "id": "call_0", "function": {"name": "look", "arguments": arguments}});
+    let at_zero =
+        |arguments| json!({"index": 0, "function": {"name": "look", "arguments": arguments}});
+    let same_id = |arguments| json!({"index": 0, "id": "call_0", "function": {"name": "look", "arguments": arguments}});
     let two = [("look", a), ("look", b)];
     let cases = [
-        (vec![piece(Some("look"), a), piece(Some("look"), b)], &two[..]),
-        (vec![piece(Some("look"), ""), piece(None, a), piece(Some("look"), ""), piece(None, b)], &two),
+        (
+            vec![piece(Some("look"), a), piece(Some("look"), b)],
+            &two[..],
+        ),
+        (
+            vec![
+                piece(Some("look"), ""),
+                piece(None, a),
+                piece(Some("look"), ""),
+                piece(None, b),
+            ],
+            &two,
+        ),
         (vec![at_zero(json!(a)), at_zero(json!({"at": "b"}))], &two),
         (vec![same_id(a), same_id(b)], &two),
-        (vec![piece(Some("look"), "{}"), piece(None, a)], &[("look", a)]),
-        (vec![piece(Some("list"), ""), piece(Some("look"), b)], &[("list", ""), ("look", b)]),
         (
-            vec![piece(Some("look"), r#"{"at":"#), piece(Some("look"), "{}}"), piece(Some("look"), "")],
+            vec![piece(Some("look"), "{}"), piece(None, a)],
+            &[("look", a)],
+        ),
+        (
+            vec![piece(Some("list"), ""), piece(Some("look"), b)],
+            &[("list", ""), ("look", b)],
+        ),
+        (
+            vec![
+                piece(Some("look"), r#"{"at":"#),
+                piece(Some("look"), "{}}"),
+                piece(Some("look"), ""),
+            ],
             &[("look", r#"{"at":{}}"#)],
         ),
     ];
@@ -36,8 +60,16 @@ async fn calls_without_an_index_or_an_id_are_told_apart() {
         let one_each = Vec::from_iter(pieces.iter().map(|piece| json!({"tool_calls": [piece]})));
         for deltas in [one_each, vec![json!({"tool_calls": pieces})]] {
             let server = Server::sequence(vec![chat(&deltas, "tool_calls", Value::Null)]);
-            let calls = Conversation::new(&server, model_on(Wire::Chat)).ask().await.unwrap().message.calls;
-            assert_eq!(Vec::from_iter(calls.iter().map(|it| (&*it.name, &*it.arguments))), expected);
+            let calls = Conversation::new(&server, model_on(Wire::Chat))
+                .ask()
+                .await
+                .unwrap()
+                .message
+                .calls;
+            assert_eq!(
+                Vec::from_iter(calls.iter().map(|it| (&*it.name, &*it.arguments))),
+                expected
+            );
             assert!(calls[1..].iter().all(|call| call.id != calls[0].id));
         }
     }
@@ -47,8 +79,7 @@ async fn calls_without_an_index_or_an_id_are_told_apart() {
 async fn a_gemini_signature_goes_back_through_chat() {
     let server = Server::start(|request| {
         let extra = json!({"google": {"thought_signature": "c2ln"}});
-        let call =
-            json!({"id": "c", "function": {"name": "look", "arguments": "{}"}, "extra_content": extra});
+        let call = json!({"id": "c", "function": {"name": "look", "arguments": "{}"}, "extra_content": extra});
         let replayed = &request.body["messages"][2];
         match request.turn() {
             0 => chat(&[json!({"tool_calls": [call]})], "stop", Value::Null),
@@ -71,7 +102,14 @@ async fn a_garbled_call_is_told_from_a_refusal() {
     let cases = [
         (Wire::Gemini, gemini("MALFORMED_FUNCTION_CALL")),
         (Wire::Gemini, gemini("UNEXPECTED_TOOL_CALL")),
-        (Wire::Chat, chat(&[], "function_call_filter: MALFORMED_FUNCTION_CALL", Value::Null)),
+        (
+            Wire::Chat,
+            chat(
+                &[],
+                "function_call_filter: MALFORMED_FUNCTION_CALL",
+                Value::Null,
+            ),
+        ),
         (
             Wire::Chat,
             events(&[
@@ -81,8 +119,15 @@ async fn a_garbled_call_is_told_from_a_refusal() {
     ];
     for (wire, garbled) in cases {
         let server = Server::sequence(vec![garbled]);
-        let stop = Conversation::new(&server, model_on(wire)).ask().await.unwrap().stop;
-        assert!(matches!(&stop, Stop::Garbled(how) if how.contains("_CALL")), "{stop:?}");
+        let stop = Conversation::new(&server, model_on(wire))
+            .ask()
+            .await
+            .unwrap()
+            .stop;
+        assert!(
+            matches!(&stop, Stop::Garbled(how) if how.contains("_CALL")),
+            "{stop:?}"
+        );
     }
 }
 
@@ -90,7 +135,8 @@ async fn a_garbled_call_is_told_from_a_refusal() {
 async fn commentary_is_replayed_but_is_no_part_of_the_answer() {
     let item = |index, phase: Value, text| {
         let content = json!([{"type": "output_text", "text": text}]);
-        let item = json!({"type": "message", "role": "assistant", "phase": phase, "content": content});
+        let item =
+            json!({"type": "message", "role": "assistant", "phase": phase, "content": content});
         json!({"type": "response.output_item.done", "output_index": index, "item": item})
     };
     let server = Server::sequence(vec![events(&[
@@ -99,7 +145,11 @@ async fn commentary_is_replayed_but_is_no_part_of_the_answer() {
         item(2, "final_answer".into(), "Two."),
         json!({"type": "response.completed", "response": {}}),
     ])]);
-    let message = Conversation::new(&server, model_on(Wire::Responses)).ask().await.unwrap().message;
+    let message = Conversation::new(&server, model_on(Wire::Responses))
+        .ask()
+        .await
+        .unwrap()
+        .message;
     assert_eq!(message.text, "One.\n\nTwo.");
     assert_has!(message.opaque.unwrap().data, "Let me see.");
 }
@@ -111,20 +161,42 @@ async fn a_refusal_keeps_its_reason() {
         json!({"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details}}),
         json!({"type": "message_stop"}),
     ])]);
-    let stop = Conversation::new(&server, model_on(Wire::Messages)).ask().await.unwrap().stop;
-    assert_eq!(stop, Stop::Refused("refusal: cyber: It asks for malware.".into()));
+    let stop = Conversation::new(&server, model_on(Wire::Messages))
+        .ask()
+        .await
+        .unwrap()
+        .stop;
+    assert_eq!(
+        stop,
+        Stop::Refused("refusal: cyber: It asks for malware.".into())
+    );
 }
 
 #[tokio::test]
 async fn only_openrouter_states_a_charge() {
     let upstream = json!({"upstream_inference_cost": 2.0});
     for (model, usage, charged) in [
-        ("openrouter/a/b", json!({"cost": 0.5, "cost_details": upstream}), Some(0.5)),
-        ("openrouter/a/b", json!({"cost": 0.5, "is_byok": true, "cost_details": upstream}), Some(2.5)),
+        (
+            "openrouter/a/b",
+            json!({"cost": 0.5, "cost_details": upstream}),
+            Some(0.5),
+        ),
+        (
+            "openrouter/a/b",
+            json!({"cost": 0.5, "is_byok": true, "cost_details": upstream}),
+            Some(2.5),
+        ),
         ("openrouter/a/b", json!({"cost": -1}), None),
         (model_on(Wire::Chat), json!({"cost": 0}), None),
     ] {
         let server = Server::sequence(vec![chat(&[json!({"content": "Hi"})], "stop", usage)]);
-        assert_eq!(Conversation::new(&server, model).ask().await.unwrap().charged_usd, charged);
+        assert_eq!(
+            Conversation::new(&server, model)
+                .ask()
+                .await
+                .unwrap()
+                .charged_usd,
+            charged
+        );
     }
 }

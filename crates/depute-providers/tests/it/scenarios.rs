@@ -1,7 +1,9 @@
 use std::{sync::Arc, time::Duration};
 
 use depute_testkit::{Reply, Server, Wire, assert_has};
-use depute_types::{Image, Message, ModelErrorKind, Stop, ThinkingLevel, ToolError, ToolOutput, ToolResult};
+use depute_types::{
+    Image, Message, ModelErrorKind, Stop, ThinkingLevel, ToolError, ToolOutput, ToolResult,
+};
 use serde_json::json;
 
 use crate::{Conversation, KEY, model_on, on_every_wire};
@@ -16,13 +18,22 @@ async fn after_one_turn(server: &Server, wire: Wire) -> Conversation {
     let mut conversation = Conversation::new(server, model_on(wire));
     conversation.thinking = Some(ThinkingLevel::High);
     let message = conversation.ask().await.unwrap().message;
-    assert_eq!((message.text.as_str(), message.calls[0].arguments.as_str()), ("Looking.", "{\"at\":\"é\"}"));
+    assert_eq!(
+        (message.text.as_str(), message.calls[0].arguments.as_str()),
+        ("Looking.", "{\"at\":\"é\"}")
+    );
     let mut picture = ToolOutput::from("A picture");
     picture.image = Some(Image::new("image/png", "AAAA"));
     let outcomes = [Err(ToolError::new("No")), Ok(picture)];
-    let results =
-        message.calls.iter().zip(outcomes).map(|(call, outcome)| ToolResult::new(call, outcome)).collect();
-    conversation.history.extend([Message::Assistant(message), Message::Results(results)].map(Arc::new));
+    let results = message
+        .calls
+        .iter()
+        .zip(outcomes)
+        .map(|(call, outcome)| ToolResult::new(call, outcome))
+        .collect();
+    conversation
+        .history
+        .extend([Message::Assistant(message), Message::Results(results)].map(Arc::new));
     conversation
 }
 
@@ -31,13 +42,25 @@ async fn parallel_calls_images_and_signed_reasoning_go_round() {
     on_every_wire(async |wire| {
         let server = two_calls();
         let reply = after_one_turn(&server, wire).await.ask().await.unwrap();
-        assert_eq!((reply.message.text.as_str(), reply.stop), ("Seen.", Stop::Finished));
+        assert_eq!(
+            (reply.message.text.as_str(), reply.stop),
+            ("Seen.", Stop::Finished)
+        );
         let mut sent = server.requests().pop().unwrap();
         assert_eq!(sent.results()[1].image.as_deref(), Some("image/png"));
-        sent.headers.retain(|name, _| !["host", "content-length", "user-agent"].contains(&name.as_str()));
-        let signature =
-            sent.text.split('"').find(|word| word.starts_with("sig") && word.len() == 19).unwrap();
-        let shown = format!("POST {}\n{:#}\n{:#}", sent.path, json!(sent.headers), sent.body);
+        sent.headers
+            .retain(|name, _| !["host", "content-length", "user-agent"].contains(&name.as_str()));
+        let signature = sent
+            .text
+            .split('"')
+            .find(|word| word.starts_with("sig") && word.len() == 19)
+            .unwrap();
+        let shown = format!(
+            "POST {}\n{:#}\n{:#}",
+            sent.path,
+            json!(sent.headers),
+            sent.body
+        );
         insta::assert_snapshot!(wire.name(), shown.replace(signature, "SIGNATURE"));
     })
     .await;
@@ -47,15 +70,25 @@ async fn parallel_calls_images_and_signed_reasoning_go_round() {
 async fn the_mock_rejects_what_the_services_reject() {
     type Damage = fn(&mut Vec<Arc<Message>>);
     let drop_signature: Damage = |history| {
-        let Message::Assistant(message) = Arc::make_mut(&mut history[1]) else { panic!() };
+        let Message::Assistant(message) = Arc::make_mut(&mut history[1]) else {
+            panic!()
+        };
         message.opaque = None;
     };
     let damages: [(Damage, _); _] = [
-        (|history| history[0] = Arc::new(Message::User("Task, edited".into())), "prefix was edited"),
-        (|history| history[2] = Arc::new(Message::User("No results".into())), "every response|has no result"),
+        (
+            |history| history[0] = Arc::new(Message::User("Task, edited".into())),
+            "prefix was edited",
+        ),
+        (
+            |history| history[2] = Arc::new(Message::User("No results".into())),
+            "every response|has no result",
+        ),
         (drop_signature, "signature was dropped"),
     ];
-    for (&wire, (damage, expected)) in Wire::ALL.iter().flat_map(|wire| damages.map(|damage| (wire, damage)))
+    for (&wire, (damage, expected)) in Wire::ALL
+        .iter()
+        .flat_map(|wire| damages.map(|damage| (wire, damage)))
     {
         let server = two_calls();
         let mut conversation = after_one_turn(&server, wire).await;
@@ -64,12 +97,16 @@ async fn the_mock_rejects_what_the_services_reject() {
         let refusal = conversation.ask().await.err().map(|error| error.kind());
         assert_eq!(refusal, (!is_mended).then_some(ModelErrorKind::Rejected));
         let violation = server.take_violations().remove(0);
-        assert!(expected.split('|').any(|part| violation.contains(part)), "{wire:?}: {violation}");
+        assert!(
+            expected.split('|').any(|part| violation.contains(part)),
+            "{wire:?}: {violation}"
+        );
     }
 
     let server = two_calls();
     let (providers, mut spec) = crate::providers(&server, model_on(Wire::Messages));
-    spec.thinking.get_mut(&ThinkingLevel::Low).unwrap().fields["thinking"]["budget_tokens"] = json!(100);
+    spec.thinking.get_mut(&ThinkingLevel::Low).unwrap().fields["thinking"]["budget_tokens"] =
+        json!(100);
     let mut conversation = Conversation::on(&(providers, spec));
     conversation.thinking = Some(ThinkingLevel::Low);
     assert!(conversation.ask().await.is_err());
@@ -80,10 +117,16 @@ async fn the_mock_rejects_what_the_services_reject() {
 async fn reasoning_goes_back_to_no_other_model() {
     let server = two_calls();
     let history = after_one_turn(&server, Wire::Messages).await.history;
-    for model in
-        ["anthropic/claude-opus-5-5", model_on(Wire::Responses), model_on(Wire::Chat), model_on(Wire::Gemini)]
-    {
-        let mut other = Conversation { history: history.clone(), ..Conversation::new(&server, model) };
+    for model in [
+        "anthropic/claude-opus-5-5",
+        model_on(Wire::Responses),
+        model_on(Wire::Chat),
+        model_on(Wire::Gemini),
+    ] {
+        let mut other = Conversation {
+            history: history.clone(),
+            ..Conversation::new(&server, model)
+        };
         other.ask().await.unwrap();
         assert!(!server.requests().pop().unwrap().text.contains("Hmm"));
     }
@@ -95,14 +138,25 @@ async fn cached_tokens_are_counted_once_and_priced_lower() {
     for (&wire, dollars) in Wire::ALL.iter().zip([0.33, 0.255, 0.059, 0.51]) {
         let server = Server::sequence(vec![Reply::text("Hi").usage(1_000_000, 800_000, 10_000)]);
         // A model whose price has no date.
-        let model = if wire == Wire::Gemini { "google/gemini-3.5-flash" } else { model_on(wire) };
+        let model = if wire == Wire::Gemini {
+            "google/gemini-3.5-flash"
+        } else {
+            model_on(wire)
+        };
         let mut conversation = Conversation::new(&server, model);
         let usage = conversation.ask().await.unwrap().usage;
         assert_eq!(
-            (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens),
+            (
+                usage.input_tokens,
+                usage.cache_read_tokens,
+                usage.output_tokens
+            ),
             (1_000_000, 800_000, 10_000)
         );
-        assert!((conversation.spec.price.unwrap().cost(&usage) - dollars).abs() < 1e-12, "{wire:?}");
+        assert!(
+            (conversation.spec.price.unwrap().cost(&usage) - dollars).abs() < 1e-12,
+            "{wire:?}"
+        );
     }
 }
 
@@ -110,7 +164,14 @@ async fn cached_tokens_are_counted_once_and_priced_lower() {
 async fn a_cut_off_reply_says_so() {
     for &wire in Wire::ALL {
         let server = Server::sequence(vec![Reply::text("Half").cut_off()]);
-        assert_eq!(Conversation::new(&server, model_on(wire)).ask().await.unwrap().stop, Stop::CutOff);
+        assert_eq!(
+            Conversation::new(&server, model_on(wire))
+                .ask()
+                .await
+                .unwrap()
+                .stop,
+            Stop::CutOff
+        );
     }
 }
 
@@ -140,7 +201,10 @@ async fn a_stream_that_stalls_ends_early_or_fails_is_sent_again() {
 async fn an_event_without_end_is_refused() {
     let server = Server::sequence(vec![Reply::text("Hi").endless(&"x".repeat(1 << 20))]);
     assert_has!(
-        Conversation::new(&server, model_on(Wire::Chat)).ask().await.unwrap_err(),
+        Conversation::new(&server, model_on(Wire::Chat))
+            .ask()
+            .await
+            .unwrap_err(),
         "larger than 8 MiB"
     );
 }
@@ -155,12 +219,18 @@ async fn a_key_follows_a_redirect_only_within_its_origin() {
             Some(path) => Reply::http(307, "").header("location", &format!("{target}{path}")),
         });
         assert_has!(
-            Conversation::new(&server, model_on(wire)).ask().await.unwrap_err(),
+            Conversation::new(&server, model_on(wire))
+                .ask()
+                .await
+                .unwrap_err(),
             "redirects to",
             elsewhere.url()
         );
         assert!(
-            server.requests()[1].headers.values().any(|value| value.contains(KEY))
+            server.requests()[1]
+                .headers
+                .values()
+                .any(|value| value.contains(KEY))
                 && elsewhere.requests().is_empty()
         );
     })

@@ -22,7 +22,11 @@ async fn sixty_four_agents_of_five_turns(server: &Server) {
 #[tokio::test]
 async fn a_server_that_takes_eight_at_once_rejects_fewer_than_half() {
     let server = Server::start(|request| {
-        if request.in_flight > 8 { Reply::http(429, "") } else { Reply::text("Hi").after_ms(30) }
+        if request.in_flight > 8 {
+            Reply::http(429, "")
+        } else {
+            Reply::text("Hi").after_ms(30)
+        }
     });
     sixty_four_agents_of_five_turns(&server).await;
     let requests = server.requests().len();

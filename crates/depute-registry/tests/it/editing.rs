@@ -21,7 +21,10 @@ fn a_new_file_gets_a_slug_and_keeps_its_name() {
         );
         assert_eq!(registry.agents().find(name).unwrap().diagnostics, []);
     }
-    assert!(matches!(registry.create(Scope::Project, &template("null")), Err(EditError::Exists(..))));
+    assert!(matches!(
+        registry.create(Scope::Project, &template("null")),
+        Err(EditError::Exists(..))
+    ));
 }
 
 #[test]
@@ -44,20 +47,41 @@ fn saving_is_exact_keeps_a_link_and_refuses_a_changed_file() {
 #[test]
 fn text_is_saved_in_the_files_own_form() {
     let world = World::new();
-    let utf16 =
-        |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
-    let path = world.write(".bricks/agents/a.md", utf16("---\r\nname: a\n---\nOld\r\nEnd"));
+    let utf16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
+    let path = world.write(
+        ".bricks/agents/a.md",
+        utf16("---\r\nname: a\n---\nOld\r\nEnd"),
+    );
     let mut file = registry(&world).agents().find("a").unwrap().open().unwrap();
-    file.save_text(&file.text().replace("Old", "New\nlines")).unwrap();
-    assert_eq!(std::fs::read(path).unwrap(), utf16("---\r\nname: a\n---\nNew\r\nlines\r\nEnd"));
+    file.save_text(&file.text().replace("Old", "New\nlines"))
+        .unwrap();
+    assert_eq!(
+        std::fs::read(path).unwrap(),
+        utf16("---\r\nname: a\n---\nNew\r\nlines\r\nEnd")
+    );
 }
 
 #[test]
 fn text_is_not_saved_over_a_file_in_another_encoding() {
     let (world, shift_jis) = (World::new(), b"---\nname: a\n---\n\x83\x8c\x83\x72");
     let path = world.write(".bricks/agents/a.md", shift_jis);
-    let mut file = registry(&world).agents().named("a").next().unwrap().open().unwrap();
-    assert!(matches!(file.save_text(&file.text()), Err(EditError::Unusable(..))));
+    let mut file = registry(&world)
+        .agents()
+        .named("a")
+        .next()
+        .unwrap()
+        .open()
+        .unwrap();
+    assert!(matches!(
+        file.save_text(&file.text()),
+        Err(EditError::Unusable(..))
+    ));
     assert_eq!(std::fs::read(path).unwrap(), shift_jis);
 }
 
@@ -69,7 +93,10 @@ fn a_copy_of_a_copilot_agent_has_the_same_rights() {
         "\r\n  - edit/*\r\n  - bash(git edit)",
         "[Edit(docs/**), edit/editFiles]",
     ];
-    for (tools, folder) in lists.into_iter().flat_map(|tools| [(tools, ".github"), (tools, ".claude")]) {
+    for (tools, folder) in lists
+        .into_iter()
+        .flat_map(|tools| [(tools, ".github"), (tools, ".claude")])
+    {
         let world = World::new();
         world.write(
             &format!("{folder}/agents/a.agent.md"),

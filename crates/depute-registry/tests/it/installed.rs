@@ -36,12 +36,17 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
         world.write(root(folder).join("agents/deep/a.md").as_str(), text);
         skill(&world, root(folder).join("skills/s").as_str(), "");
     }
-    world.write(root("own/1/more/b.md").as_str(), "---\ndescription: d\n---\n");
+    world.write(
+        root("own/1/more/b.md").as_str(),
+        "---\ndescription: d\n---\n",
+    );
     let manifest = json!({"agents": ["./more/b.md", "../../kit/1/agents"]});
-    world.write(root("own/1/.claude-plugin/plugin.json").as_str(), manifest.to_string());
+    world.write(
+        root("own/1/.claude-plugin/plugin.json").as_str(),
+        manifest.to_string(),
+    );
     let user = |folder| json!([{"scope": "user", "installPath": root(folder)}]);
-    let local =
-        |folder, project| json!([{"scope": "local", "installPath": root(folder), "projectPath": project}]);
+    let local = |folder, project| json!([{"scope": "local", "installPath": root(folder), "projectPath": project}]);
     let plugins = json!({
         "kit@m": user("kit/2"), "off@m": user("off/1"),
         "elsewhere@m": local("elsewhere/1", &world.home), "own@m": local("own/1", &world.project),
@@ -51,27 +56,65 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
         json!({"version": 2, "plugins": plugins}).to_string(),
     );
     let enabled = json!({"kit@m": true, "off@m": true, "elsewhere@m": true, "own@m": true});
-    world.write("~/.claude/settings.json", json!({"enabledPlugins": enabled}).to_string());
-    world.write(".claude/settings.local.json", r#"{"enabledPlugins": {"off@m": false}}"#);
+    world.write(
+        "~/.claude/settings.json",
+        json!({"enabledPlugins": enabled}).to_string(),
+    );
+    world.write(
+        ".claude/settings.local.json",
+        r#"{"enabledPlugins": {"off@m": false}}"#,
+    );
 
     let (agents, skills) = (registry(&world).agents(), registry(&world).skills());
-    assert_eq!(Vec::from_iter(agents.active().skip(2).map(|it| it.name.as_str())), ["own:b", "kit:deep:a"]);
+    assert_eq!(
+        Vec::from_iter(agents.active().skip(2).map(|it| it.name.as_str())),
+        ["own:b", "kit:deep:a"]
+    );
     assert_eq!(
         agents.find_definition("kit:deep:a").unwrap().1.instructions,
         format!("See {}/x", root("kit/2"))
     );
-    let patterns = format!("{:?}", agents.find_definition("kit:deep:a").unwrap().1.rights.patterns);
+    let patterns = format!(
+        "{:?}",
+        agents
+            .find_definition("kit:deep:a")
+            .unwrap()
+            .1
+            .rights
+            .patterns
+    );
     assert_has!(patterns, root("kit/2/s.sh"));
-    assert_eq!(Vec::from_iter(skills.active.iter().map(|it| it.name.as_str())), ["own:s", "kit:s"]);
-    assert_eq!(skills.find_for("s", "kit:deep:a").unwrap().body().unwrap(), format!("In {}.", root("kit/2")));
-    assert!(registry(&world).adopt(agents.find("own:b").unwrap(), Scope::Project).is_err());
-    let manifest = agents.entries().iter().find(|it| it.place().ends_with("plugin.json")).unwrap();
-    assert_has!(manifest.diagnostics[0].to_string(), "the plugin has no `../../kit/1/agents`");
+    assert_eq!(
+        Vec::from_iter(skills.active.iter().map(|it| it.name.as_str())),
+        ["own:s", "kit:s"]
+    );
+    assert_eq!(
+        skills.find_for("s", "kit:deep:a").unwrap().body().unwrap(),
+        format!("In {}.", root("kit/2"))
+    );
+    assert!(
+        registry(&world)
+            .adopt(agents.find("own:b").unwrap(), Scope::Project)
+            .is_err()
+    );
+    let manifest = agents
+        .entries()
+        .iter()
+        .find(|it| it.place().ends_with("plugin.json"))
+        .unwrap();
+    assert_has!(
+        manifest.diagnostics[0].to_string(),
+        "the plugin has no `../../kit/1/agents`"
+    );
 
     world.write(".claude/settings.local.json", "{");
     let agents = registry(&world).agents();
     assert_eq!(agents.active().count(), 2);
-    assert_has!(agents.entries()[2].diagnostics[0].to_string(), "not JSON", "line 1");
+    assert_has!(
+        agents.entries()[2].diagnostics[0].to_string(),
+        "not JSON",
+        "line 1"
+    );
 }
 
 #[test]
@@ -79,15 +122,32 @@ fn other_tools_skills_load_in_groups_and_below_every_native_one() {
     let world = World::new();
     skill(&world, "~/.bricks-project-desktop/skills/a", "");
     skill(&world, ".claude/skills/a", "");
-    skill(&world, "~/.agents/skills/engineering/tdd", "disable-model-invocation: true");
-    skill(&world, "~/.agents/skills/engineering/tdd/examples/inner", "");
-    world.write("~/.qwen/skills/windows/skill.md", "\u{feff}---\r\nname: w\r\n---\r\nOne\r\nTwo\r\n");
-    world.write("~/.gemini/skills/latin/SKILL.md", b"---\ndescription: caf\xe9\n---\n");
+    skill(
+        &world,
+        "~/.agents/skills/engineering/tdd",
+        "disable-model-invocation: true",
+    );
+    skill(
+        &world,
+        "~/.agents/skills/engineering/tdd/examples/inner",
+        "",
+    );
+    world.write(
+        "~/.qwen/skills/windows/skill.md",
+        "\u{feff}---\r\nname: w\r\n---\r\nOne\r\nTwo\r\n",
+    );
+    world.write(
+        "~/.gemini/skills/latin/SKILL.md",
+        b"---\ndescription: caf\xe9\n---\n",
+    );
     skill(&world, "~/elsewhere/out", "");
     world.link(".cursor/skills/out", world.path("~/elsewhere/out"));
     world.link("~/.cursor/skills/loop", ".");
     let skills = registry(&world).skills();
-    let files = skills.files.iter().map(|it| format!("{} {}", it.skill.name, it.status));
+    let files = skills
+        .files
+        .iter()
+        .map(|it| format!("{} {}", it.skill.name, it.status));
     assert_eq!(
         Vec::from_iter(files).join(", "),
         "a active, a shadowed, out broken, tdd active, latin broken, w active"
@@ -96,8 +156,13 @@ fn other_tools_skills_load_in_groups_and_below_every_native_one() {
     assert_has!(skills.find("latin", None).unwrap_err(), "not UTF-8");
     assert_has!(skills.find("tdx", None).unwrap_err(), "did you mean `tdd`?");
     assert!(skills.find("tdd", None).is_ok() && skills.find_for("tdd", "agent").is_err());
-    let own = Registry::new(Folders::new(&world.home, &world.project).import(false)).skills().files;
-    assert_eq!(Vec::from_iter(own.iter().map(|it| it.status)), [FileStatus::Active]);
+    let own = Registry::new(Folders::new(&world.home, &world.project).import(false))
+        .skills()
+        .files;
+    assert_eq!(
+        Vec::from_iter(own.iter().map(|it| it.status)),
+        [FileStatus::Active]
+    );
 }
 
 #[test]
@@ -105,11 +170,21 @@ fn a_skill_that_was_put_away_or_hidden_by_a_slipped_line_is_not_offered() {
     let world = World::new();
     skill(&world, ".bricks/skills/.disabled/old", "");
     skill(&world, ".claude/skills/a", "disable-model-invocation:true");
-    skill(&world, ".claude/skills/b", "  disable-model-invocation: true");
-    world.write(".claude/skills/c/SKILL.md", "# Note\n---\ndisable-model-invocation: true\n---\n");
+    skill(
+        &world,
+        ".claude/skills/b",
+        "  disable-model-invocation: true",
+    );
+    world.write(
+        ".claude/skills/c/SKILL.md",
+        "# Note\n---\ndisable-model-invocation: true\n---\n",
+    );
     world.write(".claude/skills/d/SKILL.md.txt", "");
     let skills = registry(&world).skills();
-    assert!(skills.files.len() == 4 && skills.active.iter().all(|skill| !skill.offered), "{skills:?}");
+    assert!(
+        skills.files.len() == 4 && skills.active.iter().all(|skill| !skill.offered),
+        "{skills:?}"
+    );
     assert_has!(skills.find("d", None).unwrap_err(), "rename it to SKILL.md");
 }
 
@@ -126,5 +201,8 @@ fn a_skills_folder_that_cannot_be_listed_is_told_of() {
     let world = World::new();
     world.write(".bricks/agents/.keep", "");
     world.link(".bricks/skills", "skills");
-    assert_has!(registry(&world).skills().broken[0].1.to_string(), "its folder can't be listed");
+    assert_has!(
+        registry(&world).skills().broken[0].1.to_string(),
+        "its folder can't be listed"
+    );
 }

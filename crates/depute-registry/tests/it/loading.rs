@@ -39,9 +39,15 @@ fn each_folder_gives_way_to_the_one_before() {
     }
     world.agent_in(".claude/agents", "explore", "");
     world.agent_in(".claude/agents", "general", "tolos: x");
-    assert_eq!([winner(&world, "explore"), winner(&world, "general")], ["the built-in agent"; 2]);
     assert_eq!(
-        Registry::new(Folders::new(&world.home, &world.project).import(false)).agents().entries().len(),
+        [winner(&world, "explore"), winner(&world, "general")],
+        ["the built-in agent"; 2]
+    );
+    assert_eq!(
+        Registry::new(Folders::new(&world.home, &world.project).import(false))
+            .agents()
+            .entries()
+            .len(),
         2
     );
 }
@@ -49,19 +55,38 @@ fn each_folder_gives_way_to_the_one_before() {
 #[test]
 fn a_broken_file_blocks_its_name_or_else_its_stem() {
     let world = World::new();
-    let _globals = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| world.global_agent(name, ""));
-    world.write(".bricks/agents/other.md", "---\nname: a\ntools: [grep]\n\nNever closed");
+    let _globals =
+        ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| world.global_agent(name, ""));
+    world.write(
+        ".bricks/agents/other.md",
+        "---\nname: a\ntools: [grep]\n\nNever closed",
+    );
     world.write(".bricks/agents/b.md", "---\nnmae: b\n---\n");
     world.link(".bricks/agents/c.md", "nowhere");
-    world.write(".bricks/agents/latin.md", b"---\nname: e\ndescription: caf\xe9\n---\n");
-    world.write(".bricks/agents/indented.md", "---\nname: f\n description: hi\n---\n");
-    world.write(".bricks/agents/g.md", "---\nname: g description: hi\ntool: Read\n---\n");
+    world.write(
+        ".bricks/agents/latin.md",
+        b"---\nname: e\ndescription: caf\xe9\n---\n",
+    );
+    world.write(
+        ".bricks/agents/indented.md",
+        "---\nname: f\n description: hi\n---\n",
+    );
+    world.write(
+        ".bricks/agents/g.md",
+        "---\nname: g description: hi\ntool: Read\n---\n",
+    );
     world.write(".bricks/agents/h.md", b"---\nname: h\xa0\n---\n");
     assert_has!(winner(&world, "e"), "latin.md:3: this file is not UTF-8");
-    assert_has!(winner(&world, "f"), "indented.md:3: `description` is read as part of `name`");
+    assert_has!(
+        winner(&world, "f"),
+        "indented.md:3: `description` is read as part of `name`"
+    );
     assert_has!(winner(&world, "g"), "g.md:3: `tool` is not a known key");
     assert_has!(winner(&world, "h"), "h.md:2: this file is not UTF-8");
-    assert_has!(winner(&world, "a"), "other.md:1: the frontmatter is never closed");
+    assert_has!(
+        winner(&world, "a"),
+        "other.md:1: the frontmatter is never closed"
+    );
     assert_has!(winner(&world, "b"), "b.md:1: this agent has no `name`");
     assert_has!(winner(&world, "c"), "this link leads to nothing");
     assert_eq!(winner(&world, "d"), world.path(&format!("{GLOBAL}/d.md")));
@@ -73,11 +98,18 @@ fn a_native_folder_that_cannot_be_read_blocks_lower_scopes_only() {
     let ours = world.agent("a", "");
     world.write(GLOBAL, "a file, not a folder");
     assert_eq!(winner(&world, "a"), ours);
-    assert_has!(winner(&world, "explore"), "can't be used until", ".bricks-project-desktop/agents");
+    assert_has!(
+        winner(&world, "explore"),
+        "can't be used until",
+        ".bricks-project-desktop/agents"
+    );
 
     let world = World::new();
     world.link(".bricks", "nowhere");
-    assert_has!(winner(&world, "explore"), ".bricks: this link leads to nothing");
+    assert_has!(
+        winner(&world, "explore"),
+        ".bricks: this link leads to nothing"
+    );
 
     let world = World::new();
     world.write(".claude/agents", "a file, not a folder");
@@ -94,9 +126,14 @@ fn of_twins_the_first_path_wins_and_both_are_warned() {
     let agents = registry(&world).agents();
     assert_eq!(agents.find("café ").unwrap().place(), first);
     let twins = Vec::from_iter(
-        agents.named("café").map(|it| (it.status, it.diagnostics[0].message.contains("same name"))),
+        agents
+            .named("café")
+            .map(|it| (it.status, it.diagnostics[0].message.contains("same name"))),
     );
-    assert_eq!(twins, [(FileStatus::Active, true), (FileStatus::Shadowed, true)]);
+    assert_eq!(
+        twins,
+        [(FileStatus::Active, true), (FileStatus::Shadowed, true)]
+    );
 }
 
 #[test]
@@ -106,7 +143,15 @@ fn links_are_followed_and_a_loop_is_reported() {
     world.link(".claude/agents/shared", world.path("~/shared"));
     world.link("~/shared/again", ".");
     let agents = registry(&world).agents();
-    assert!(agents.find_definition("helper").unwrap().1.rights.allowed.contains("write_file"));
+    assert!(
+        agents
+            .find_definition("helper")
+            .unwrap()
+            .1
+            .rights
+            .allowed
+            .contains("write_file")
+    );
     assert_has!(agents.named("again").next().unwrap().diagnostics[0], "loop");
 }
 
@@ -116,7 +161,15 @@ fn only_changed_files_are_read_again() {
     world.agent("same", "");
     world.agent("edited", "description: 1");
     let registry = registry(&world);
-    let definition = |name| registry.agents().find(name).unwrap().definition.clone().unwrap();
+    let definition = |name| {
+        registry
+            .agents()
+            .find(name)
+            .unwrap()
+            .definition
+            .clone()
+            .unwrap()
+    };
     depute_testkit::wait_until(|| Arc::ptr_eq(&definition("same"), &definition("same")));
     let before = definition("same");
     for digit in 2..9 {
@@ -129,21 +182,40 @@ fn only_changed_files_are_read_again() {
 #[test]
 fn skills_have_the_precedence_of_agents() {
     let world = World::new();
-    let folders =
-        [(".bricks/skills", "a"), ("~/.bricks-project-desktop/skills", "a b"), ("~/bundled", "a b c")];
+    let folders = [
+        (".bricks/skills", "a"),
+        ("~/.bricks-project-desktop/skills", "a b"),
+        ("~/bundled", "a b c"),
+    ];
     for (folder, names) in folders {
         names.split(' ').for_each(|name| {
-            drop(world.write(&format!("{folder}/x{name}/SKILL.md"), format!("---\nname: {name}\n---\n")))
+            drop(world.write(
+                &format!("{folder}/x{name}/SKILL.md"),
+                format!("---\nname: {name}\n---\n"),
+            ))
         });
     }
     world.write(".bricks/skills/bad/SKILL.md", "---\nname: bad");
     world.write("~/outside/SKILL.md", "---\nname: b\n---\n");
     world.link(".bricks/skills/b", world.path("~/outside"));
-    let skills =
-        Registry::new(Folders::new(&world.home, &world.project).bundled_skills(world.path("~/bundled")))
-            .skills();
-    let found = Vec::from_iter(skills.active.iter().map(|skill| (skill.name.as_str(), skill.scope)));
-    assert_eq!(found, [("a", Scope::Project), ("b", Scope::Global), ("c", Scope::Builtin)]);
+    let skills = Registry::new(
+        Folders::new(&world.home, &world.project).bundled_skills(world.path("~/bundled")),
+    )
+    .skills();
+    let found = Vec::from_iter(
+        skills
+            .active
+            .iter()
+            .map(|skill| (skill.name.as_str(), skill.scope)),
+    );
+    assert_eq!(
+        found,
+        [
+            ("a", Scope::Project),
+            ("b", Scope::Global),
+            ("c", Scope::Builtin)
+        ]
+    );
     assert_eq!(skills.broken.len(), 2);
     assert_has!(skills.broken[0].1, "out of the project");
 }
@@ -154,11 +226,23 @@ fn unchanged_files_give_the_very_same_agents_and_any_change_shows() {
     world.agent("a", "description: one");
     world.link(".bricks/agents/dangling.md", "nowhere");
     let registry = registry(&world);
-    let settled =
-        || depute_testkit::wait_until(|| std::sync::Arc::ptr_eq(&registry.agents(), &registry.agents()));
+    let settled = || {
+        depute_testkit::wait_until(|| {
+            std::sync::Arc::ptr_eq(&registry.agents(), &registry.agents())
+        })
+    };
     settled();
     world.agent("a", "description: two");
-    assert_eq!(registry.agents().find_definition("a").unwrap().1.description.as_deref(), Some("two"));
+    assert_eq!(
+        registry
+            .agents()
+            .find_definition("a")
+            .unwrap()
+            .1
+            .description
+            .as_deref(),
+        Some("two")
+    );
     settled();
     std::fs::remove_file(world.path(".bricks/agents/a.md")).unwrap();
     assert!(registry.agents().find("a").is_err());

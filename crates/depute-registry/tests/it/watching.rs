@@ -9,21 +9,34 @@ use crate::registry;
 fn every_kind_of_change_is_reported() {
     let world = World::new();
     let (sender, changes) = mpsc::channel();
-    let _watch = registry(&world).watch(move |agents| drop(sender.send(agents))).unwrap();
+    let _watch = registry(&world)
+        .watch(move |agents| drop(sender.send(agents)))
+        .unwrap();
     let shows = |expected: &str| loop {
         let agents = changes
             .recv_timeout(Duration::from_secs(20))
             .unwrap_or_else(|_| panic!("never saw `{expected}`"));
-        let ours =
-            agents.active().filter(|entry| entry.scope != Scope::Builtin).map(|entry| entry.name.as_str());
+        let ours = agents
+            .active()
+            .filter(|entry| entry.scope != Scope::Builtin)
+            .map(|entry| entry.name.as_str());
         if Vec::from_iter(ours).join(" ") == expected {
             break;
         }
     };
     let put = |path: &str, name: &str| world.write(path, format!("---\nname: {name}\n---\n"));
     let git = |arguments: &str| {
-        let words = "-c user.name=Test -c user.email=test@example.com".split(' ').chain(arguments.split(' '));
-        assert!(world.command("git", &Vec::from_iter(words)).output().unwrap().status.success());
+        let words = "-c user.name=Test -c user.email=test@example.com"
+            .split(' ')
+            .chain(arguments.split(' '));
+        assert!(
+            world
+                .command("git", &Vec::from_iter(words))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
     };
     shows("");
 
@@ -31,16 +44,27 @@ fn every_kind_of_change_is_reported() {
     shows("no-parent");
     put(".bricks/agents/a.md", "in-place");
     shows("in-place");
-    fs::rename(put(".bricks/agents/a.md.swp", "renamed"), world.path(".bricks/agents/a.md")).unwrap();
+    fs::rename(
+        put(".bricks/agents/a.md.swp", "renamed"),
+        world.path(".bricks/agents/a.md"),
+    )
+    .unwrap();
     shows("renamed");
     put(".bricks/agents/new/deep/b.md", "deep");
     shows("renamed deep");
     put(".bricks/agents/new/deep/b.md", "deeper");
     shows("renamed deeper");
 
-    ["init -b one", "add .", "commit -m one", "switch -c two", "rm -r .bricks", "commit -m two"]
-        .into_iter()
-        .for_each(git);
+    [
+        "init -b one",
+        "add .",
+        "commit -m one",
+        "switch -c two",
+        "rm -r .bricks",
+        "commit -m two",
+    ]
+    .into_iter()
+    .for_each(git);
     shows("");
     git("switch one");
     shows("renamed deeper");
@@ -49,9 +73,16 @@ fn every_kind_of_change_is_reported() {
     fs::rename(world.path(".bricks"), world.path("moved")).unwrap();
     shows("");
 
-    world.link("~/.config/opencode/agent/link.md", put("~/dotfiles/real.md", "linked"));
+    world.link(
+        "~/.config/opencode/agent/link.md",
+        put("~/dotfiles/real.md", "linked"),
+    );
     shows("linked");
-    fs::rename(put("~/dotfiles/draft", "target"), world.path("~/dotfiles/real.md")).unwrap();
+    fs::rename(
+        put("~/dotfiles/draft", "target"),
+        world.path("~/dotfiles/real.md"),
+    )
+    .unwrap();
     shows("target");
     fs::remove_dir_all(world.path("~/dotfiles")).unwrap();
     shows("");

@@ -46,11 +46,19 @@ impl Assignment {
         if task.trim().is_empty() {
             Err(StartError::EmptyTask)
         } else {
-            Ok(Self { plan, origin: Origin::Task(task), occasion: Occasion::Usual })
+            Ok(Self {
+                plan,
+                origin: Origin::Task(task),
+                occasion: Occasion::Usual,
+            })
         }
     }
 
-    pub(crate) fn resumed(session: &Shared, record: Box<Transcript>, prompt: Option<String>) -> Self {
+    pub(crate) fn resumed(
+        session: &Shared,
+        record: Box<Transcript>,
+        prompt: Option<String>,
+    ) -> Self {
         Self {
             plan: session.planner.resumed(&record.brief),
             origin: Origin::Record(record, prompt),
@@ -93,7 +101,11 @@ pub(super) trait Spawner: Sync {
 
 /// Whoever serves `web_search`.
 pub(super) trait Searcher: Sync {
-    fn search<'a>(&'a self, node: &'a Node, query: &'a str) -> BoxFuture<'a, Result<ToolOutput, Fault>>;
+    fn search<'a>(
+        &'a self,
+        node: &'a Node,
+        query: &'a str,
+    ) -> BoxFuture<'a, Result<ToolOutput, Fault>>;
 }
 
 /// Those who serve the calls that no tool can.

@@ -47,17 +47,26 @@ pub(super) struct Children {
 }
 
 fn next_number(latest: usize, delegated: &[usize]) -> usize {
-    (latest + 1..).find(|number| !delegated.contains(number)).unwrap_or(latest)
+    (latest + 1..)
+        .find(|number| !delegated.contains(number))
+        .unwrap_or(latest)
 }
 
 /// The latest number in a history before its last reply and after it, and for each spawn of that reply, its number and
 /// its call's position.
-fn spawns_in(messages: &[Arc<Message>], delegated: &[usize]) -> ([usize; 2], BTreeMap<usize, usize>) {
+fn spawns_in(
+    messages: &[Arc<Message>],
+    delegated: &[usize],
+) -> ([usize; 2], BTreeMap<usize, usize>) {
     let (mut before, mut after, mut latest) = (0, 0, BTreeMap::new());
     for message in messages {
-        let Message::Assistant(reply) = &**message else { continue };
+        let Message::Assistant(reply) = &**message else {
+            continue;
+        };
         (before, latest) = (after, BTreeMap::new());
-        for position in (0..reply.calls.len()).filter(|&index| reply.calls[index].name == SPAWN_AGENT) {
+        for position in
+            (0..reply.calls.len()).filter(|&index| reply.calls[index].name == SPAWN_AGENT)
+        {
             after = next_number(after, delegated);
             latest.insert(after, position);
         }
@@ -67,7 +76,9 @@ fn spawns_in(messages: &[Arc<Message>], delegated: &[usize]) -> ([usize; 2], BTr
 
 impl Children {
     pub(super) fn new(launch: Launch, roster: Roster, parent: &Restrictions) -> Self {
-        let inherited = Restrictions::default().read_only(parent.is_read_only()).isolated(parent.isolate());
+        let inherited = Restrictions::default()
+            .read_only(parent.is_read_only())
+            .isolated(parent.isolate());
         let (moment, spawns, delegated, uncounted, running, numbers, unfinished, reports) =
             Default::default();
         Self {
@@ -93,10 +104,14 @@ impl Children {
         let (([before, after], latest), mut reopened) =
             (spawns_in(&parent.messages, &self.delegated), Vec::new());
         for child in std::mem::take(&mut parent.children) {
-            let Some((_, own)) = child.own.id.lineage() else { continue };
+            let Some((_, own)) = child.own.id.lineage() else {
+                continue;
+            };
             self.reports.lock().insert(own, child.report());
             let number = child.followed_up_by.unwrap_or(own);
-            let Some(&position) = latest.get(&number).filter(|_| goes_on) else { continue };
+            let Some(&position) = latest.get(&number).filter(|_| goes_on) else {
+                continue;
+            };
             if child.stopped_by_provider && parent.reopen_call(position) {
                 reopened.push(position);
             }
@@ -105,7 +120,11 @@ impl Children {
             }
         }
         // An open turn is counted when it begins again.
-        self.spawns = if parent.open_calls.is_empty() { after } else { before };
+        self.spawns = if parent.open_calls.is_empty() {
+            after
+        } else {
+            before
+        };
         self.uncounted = if goes_on { 0 } else { after };
         reopened
     }
@@ -149,9 +168,14 @@ impl Children {
             let is_new = !last_look.is_some_and(|last| Arc::ptr_eq(&last, &agents));
             is_new.then(|| (session.planner.roster(&agents), agents))
         });
-        let Some((roster, look)) = parent.clock.guard(look).await? else { return Ok(None) };
+        let Some((roster, look)) = parent.clock.guard(look).await? else {
+            return Ok(None);
+        };
         let news = self.roster.news(&roster);
-        parent.talk().into_iter().for_each(|talk| *talk.roster.lock() = Some(roster.clone()));
+        parent
+            .talk()
+            .into_iter()
+            .for_each(|talk| *talk.roster.lock() = Some(roster.clone()));
         (self.roster, self.last_look) = (roster, Some(look));
         Ok(news)
     }
@@ -175,8 +199,10 @@ impl Children {
     async fn prepare(&self, call: &SpawnCall<'_>, number: usize) -> Result<(Ready, usize), Fault> {
         let session = call.parent.tree.session.clone();
         if let Some(record) = self.unfinished.lock().remove(&number) {
-            let (had_failed, own) =
-                (record.stopped_by_provider, record.own.id.lineage().map_or(number, |(_, own)| own));
+            let (had_failed, own) = (
+                record.stopped_by_provider,
+                record.own.id.lineage().map_or(number, |(_, own)| own),
+            );
             match (self.launch)(&session, Assignment::resumed(&session, record.into(), None)) {
                 Ok(ready) => return Ok((ready, own)),
                 Err(_) if had_failed => {}
@@ -189,21 +215,33 @@ impl Children {
         }
         let limit = session.planner.limits.max_spawns;
         if number.saturating_sub(self.uncounted) > limit as usize {
-            let spent =
-                format!("this run has used all of its {limit} spawns (--max-spawns); do the rest yourself");
+            let spent = format!(
+                "this run has used all of its {limit} spawns (--max-spawns); do the rest yourself"
+            );
             return Err(ToolError::new(spent).into());
         }
-        let (spawn, quiet_since, moment) =
-            (Spawn::from_call(call.arguments.clone())?, call.quiet_since, self.moment.clone());
+        let (spawn, quiet_since, moment) = (
+            Spawn::from_call(call.arguments.clone())?,
+            call.quiet_since,
+            self.moment.clone(),
+        );
         if let Some(id) = spawn.resume {
             return Box::pin(self.follow_up(call.parent, (id, spawn.task), number)).await;
         }
         let planning = blocking(move || {
-            let (planner, agents) = (&session.planner, session.planner.registry.agents_since(quiet_since));
+            let (planner, agents) = (
+                &session.planner,
+                session.planner.registry.agents_since(quiet_since),
+            );
             let plan = planner.named(&agents, &spawn, moment.get_or_init(|| planner.moment()))?;
             Assignment::fresh(plan, spawn.task)
         });
-        let assignment = call.parent.clock.guard(planning).await?.map_err(ToolError::from)?;
+        let assignment = call
+            .parent
+            .clock
+            .guard(planning)
+            .await?
+            .map_err(ToolError::from)?;
         Ok((self.ready(call.parent, assignment)?, number))
     }
 
@@ -219,12 +257,20 @@ impl Children {
         (id, task): (RunId, String),
         number: usize,
     ) -> Result<(Ready, usize), Fault> {
-        let refusal = |why: String| Fault::from(ToolError::from(StartError::FollowUp(id.clone(), why)));
-        if id.lineage().is_some_and(|(run, own)| run == parent.id && self.running.lock().contains(&own)) {
+        let refusal =
+            |why: String| Fault::from(ToolError::from(StartError::FollowUp(id.clone(), why)));
+        if id
+            .lineage()
+            .is_some_and(|(run, own)| run == parent.id && self.running.lock().contains(&own))
+        {
             return Err(refusal("it is still running; wait for its result".into()));
         }
-        let unknown =
-            || refusal("no sub-agent of this run has that id; leave `resume` out to start a new one".into());
+        let unknown = || {
+            refusal(
+                "no sub-agent of this run has that id; leave `resume` out to start a new one"
+                    .into(),
+            )
+        };
         let (own, _) = self.child(id.as_str()).ok_or_else(unknown)?;
         if task.trim().is_empty() {
             return Err(ToolError::from(StartError::EmptyTask).into());
@@ -236,30 +282,47 @@ impl Children {
             .clone()
             .ok_or_else(|| refusal("this run isn't recorded".into()))?;
         let child = id.clone();
-        let record = parent.clock.guard(blocking(move || recorder.recall(&child))).await?;
+        let record = parent
+            .clock
+            .guard(blocking(move || recorder.recall(&child)))
+            .await?;
         let record = record.map_err(|error| refusal(error.to_string()))?;
         if record.followed_up_by == Some(number) {
             // It had ended when the run stopped, and only its result is missing.
-            return Ok((Box::new(move |_, _| Box::pin(async move { record.report() })), own));
+            return Ok((
+                Box::new(move |_, _| Box::pin(async move { record.report() })),
+                own,
+            ));
         }
         let assignment = Assignment::resumed(&parent.tree.session, record.into(), Some(task));
-        Ok((self.ready(parent, assignment.on(Occasion::FollowUp(number)))?, own))
+        Ok((
+            self.ready(parent, assignment.on(Occasion::FollowUp(number)))?,
+            own,
+        ))
     }
 }
 
 impl Spawner for Children {
     fn spawn<'a>(&'a self, call: SpawnCall<'a>) -> BoxFuture<'a, Result<Spawned<'a>, Fault>> {
         Box::pin(async move {
-            let (Node { tree, id, .. }, (ready, number)) =
-                (call.parent, self.prepare(&call, self.numbers[call.index]).await?);
+            let (Node { tree, id, .. }, (ready, number)) = (
+                call.parent,
+                self.prepare(&call, self.numbers[call.index]).await?,
+            );
             let (child, bytes) = (ready(tree.clone(), id.child(number)), call.max_result_bytes);
             self.running.lock().insert(number);
             Ok(Box::pin(async move {
                 let child = child.await;
                 let result = match child.status.is_unfinished() {
                     // The call stays open, so that resuming goes on with the child.
-                    true => Err(Ending::new(child.status, child.error.as_deref().unwrap_or_default()).into()),
-                    false => spawn_tool::result(&child, bytes, tree.answers()).await.map_err(Fault::from),
+                    true => Err(Ending::new(
+                        child.status,
+                        child.error.as_deref().unwrap_or_default(),
+                    )
+                    .into()),
+                    false => spawn_tool::result(&child, bytes, tree.answers())
+                        .await
+                        .map_err(Fault::from),
                 };
                 self.reports.lock().insert(number, child);
                 self.running.lock().remove(&number);
@@ -269,6 +332,7 @@ impl Spawner for Children {
     }
 
     fn followed_up(&self, arguments: &Value) -> Option<String> {
-        self.child(arguments["resume"].as_str()?).map(|(_, agent)| agent)
+        self.child(arguments["resume"].as_str()?)
+            .map(|(_, agent)| agent)
     }
 }

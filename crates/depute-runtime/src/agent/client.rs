@@ -7,8 +7,8 @@ use std::{
 
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{
-    EventKind, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Progress, Quirk, Reply,
-    Request, Stop, ThinkingLevel, Usage,
+    EventKind, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSpec, Progress, Quirk,
+    Reply, Request, Stop, ThinkingLevel, Usage,
 };
 use parking_lot::Mutex;
 
@@ -59,7 +59,9 @@ impl ModelClient {
         planned: ThinkingChoice,
     ) -> Result<Self, StartError> {
         let (last, others) = candidates.split_last().ok_or(StartError::NoModel)?;
-        let living = others.iter().find(|model| !session.retired_models.lock().contains(model));
+        let living = others
+            .iter()
+            .find(|model| !session.retired_models.lock().contains(model));
         let spec = session.planner.spec_of(living.unwrap_or(last))?;
         if session.planner.limits.max_cost.is_some()
             && spec.price.is_none()
@@ -70,8 +72,14 @@ impl ModelClient {
         let thinking = if Some(&spec.model) == candidates.first() {
             planned.value
         } else {
-            let requested = planned.requested.filter(|_| planned.rule != Rule::ModelDefault);
-            session.planner.policy.thinking(requested, None, Some(&spec)).value
+            let requested = planned
+                .requested
+                .filter(|_| planned.rule != Rule::ModelDefault);
+            session
+                .planner
+                .policy
+                .thinking(requested, None, Some(&spec))
+                .value
         };
         let (model, usage) = (session.models.open(&spec)?, Arc::default());
         Ok(Self {
@@ -95,13 +103,19 @@ impl ModelClient {
     pub(super) async fn learn_window(&mut self, node: &Node) -> Result<(), Ending> {
         if self.served_window.is_none() {
             let (wait, model) = (Mutex::new(None), self.spec.model.clone());
-            let progress = |progress: Progress<'_>| relay(node, &model, Text::Private, &wait, progress);
+            let progress =
+                |progress: Progress<'_>| relay(node, &model, Text::Private, &wait, progress);
             let mut request = Request::new("", &[]);
             (request.progress, request.stall_timeout) =
                 (&progress, node.tree.session.planner.limits.stall_timeout);
-            self.served_window =
-                node.clock.guard(self.model.served_window(request)).await?.map_err(Ending::failed)?;
-            self.served_window.into_iter().for_each(|tokens| self.set_window(tokens));
+            self.served_window = node
+                .clock
+                .guard(self.model.served_window(request))
+                .await?
+                .map_err(Ending::failed)?;
+            self.served_window
+                .into_iter()
+                .for_each(|tokens| self.set_window(tokens));
         }
         Ok(())
     }
@@ -121,22 +135,35 @@ impl ModelClient {
                  task or the agent's instructions, or give the server a larger window",
                 self.spec.model
             );
-            return Ok(Err(Overflow(ModelError::new(ModelErrorKind::Overflow, message))));
+            return Ok(Err(Overflow(ModelError::new(
+                ModelErrorKind::Overflow,
+                message,
+            ))));
         }
         let mut garbled = 0;
         loop {
             match self.spend(node, request, input, text).await? {
                 // Asked again here, and not by the transport, since each such reply is paid for.
-                Ok(Reply { stop: Stop::Garbled(_), .. }) if garbled < MAX_GARBLED_RETRIES => garbled += 1,
-                Ok(Reply { stop: Stop::Garbled(how), .. }) => {
+                Ok(Reply {
+                    stop: Stop::Garbled(_),
+                    ..
+                }) if garbled < MAX_GARBLED_RETRIES => garbled += 1,
+                Ok(Reply {
+                    stop: Stop::Garbled(how),
+                    ..
+                }) => {
                     return Err(Ending::failed(format!(
                         "the model garbled its tool call {} times ({how}); resume the run, or choose another model",
                         garbled + 1
                     )));
                 }
                 Ok(reply) => return Ok(Ok(reply)),
-                Err(error) if error.kind() == ModelErrorKind::Overflow => return Ok(Err(Overflow(error))),
-                Err(error) if error.kind() == ModelErrorKind::UnknownModel && self.has_fallback() => {
+                Err(error) if error.kind() == ModelErrorKind::Overflow => {
+                    return Ok(Err(Overflow(error)));
+                }
+                Err(error)
+                    if error.kind() == ModelErrorKind::UnknownModel && self.has_fallback() =>
+                {
                     self.fall_back(node)?
                 }
                 Err(error) => return Err(Ending::failed(error)),
@@ -150,10 +177,17 @@ impl ModelClient {
 
     fn fall_back(&mut self, node: &Node) -> Result<(), Ending> {
         let session = &node.tree.session;
-        session.retired_models.lock().insert(self.spec.model.clone());
-        let next =
-            Self::open(session, self.candidates.clone(), self.planned_thinking).map_err(Ending::failed)?;
-        *self = Self { usage: self.usage.clone(), temperature: self.temperature, ..next };
+        session
+            .retired_models
+            .lock()
+            .insert(self.spec.model.clone());
+        let next = Self::open(session, self.candidates.clone(), self.planned_thinking)
+            .map_err(Ending::failed)?;
+        *self = Self {
+            usage: self.usage.clone(),
+            temperature: self.temperature,
+            ..next
+        };
         node.warn(&format!(
             "the default model {} is no longer served, so sub-agents move on to its successor or the session \
              model; `model` under `[subagents]` in the settings chooses another",
@@ -184,7 +218,10 @@ impl ModelClient {
         }
         // A server that counts nothing must not be free of the budget.
         if reply.usage.tokens() == 0 {
-            reply.usage = Usage::new(input, message_tokens(&Message::Assistant(reply.message.clone())));
+            reply.usage = Usage::new(
+                input,
+                message_tokens(&Message::Assistant(reply.message.clone())),
+            );
         }
         meter.count_reply(&reply.bill());
         meter.require_known_cost()?;
@@ -210,9 +247,14 @@ impl ModelClient {
         request.retry_gate = Some(meter);
         (request.conversation, request.thinking, request.progress) =
             (node.id.as_str(), self.thinking, &progress);
-        (request.temperature, request.stall_timeout) =
-            (self.temperature, node.tree.session.planner.limits.stall_timeout);
-        let outcome = node.clock.guard(async { self.model.reply(request).await }).await;
+        (request.temperature, request.stall_timeout) = (
+            self.temperature,
+            node.tree.session.planner.limits.stall_timeout,
+        );
+        let outcome = node
+            .clock
+            .guard(async { self.model.reply(request).await })
+            .await;
         node.clock.resume();
         outcome
     }
@@ -225,7 +267,10 @@ impl ModelClient {
             .saturating_sub(u32::try_from(input.saturating_add(input / 8)).unwrap_or(u32::MAX))
             .max(256);
         let thinking = self.spec.thinking_tokens(self.thinking);
-        self.allowance.saturating_add(thinking).min(self.spec.max_output.unwrap_or(u32::MAX)).min(room)
+        self.allowance
+            .saturating_add(thinking)
+            .min(self.spec.max_output.unwrap_or(u32::MAX))
+            .min(room)
     }
 }
 
@@ -248,9 +293,13 @@ fn relay<'a>(
         Progress::Sending => {
             node.clock.resume();
             *wait.lock() = None;
-            node.emit(|| EventKind::Request { model: model.clone() });
+            node.emit(|| EventKind::Request {
+                model: model.clone(),
+            });
         }
-        Progress::Text(piece) if text == Text::Shown => node.emit(|| EventKind::Text { text: piece.into() }),
+        Progress::Text(piece) if text == Text::Shown => {
+            node.emit(|| EventKind::Text { text: piece.into() })
+        }
         Progress::Warning(warning) => node.warn(warning),
         _ => {}
     }

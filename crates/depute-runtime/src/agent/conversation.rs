@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use depute_types::{Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript};
+use depute_types::{
+    Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript,
+};
 use serde_json::Value;
 
 use super::{
@@ -57,7 +59,12 @@ impl Conversation {
     }
 
     pub(super) fn new(system: String, tools: Arc<[ToolSpec]>, schema: Option<Value>) -> Self {
-        let mut conversation = Self { system, tools, schema, ..Self::default() };
+        let mut conversation = Self {
+            system,
+            tools,
+            schema,
+            ..Self::default()
+        };
         conversation.clear();
         conversation
     }
@@ -69,7 +76,11 @@ impl Conversation {
 
     /// Takes a record's messages. An answer to an earlier prompt is none to a further one.
     pub(super) fn recall(&mut self, record: &mut Transcript, prompt: Option<&str>) {
-        record.messages.drain(..).skip(record.history_start).for_each(|message| drop(self.push(message)));
+        record
+            .messages
+            .drain(..)
+            .skip(record.history_start)
+            .for_each(|message| drop(self.push(message)));
         (self.task, self.turns) = (std::mem::take(&mut record.brief.task), record.turns);
         match prompt {
             Some(prompt) => self.task.extend(["\n\n", prompt]),
@@ -123,7 +134,8 @@ impl Conversation {
 
     /// Leaves no message, for a summary to take their place.
     pub(super) fn clear(&mut self) {
-        (self.messages, self.tokens) = (Vec::new(), tokens(&self.system) + tool_tokens(&self.tools));
+        (self.messages, self.tokens) =
+            (Vec::new(), tokens(&self.system) + tool_tokens(&self.tools));
     }
 
     /// Counts a reply as a turn, whatever comes of it.
@@ -134,7 +146,11 @@ impl Conversation {
         }
         let is_written_call = self.is_written_call(reply);
         let counts = is_written_call && reply.stop != Stop::CutOff;
-        self.faults.written_calls = if counts { self.faults.written_calls + 1 } else { 0 };
+        self.faults.written_calls = if counts {
+            self.faults.written_calls + 1
+        } else {
+            0
+        };
         if !reply.message.text.trim().is_empty() && !is_written_call {
             self.answer.clone_from(&reply.message.text);
         }
@@ -143,8 +159,9 @@ impl Conversation {
     /// An answer that fits its schema is an answer, whatever it looks like.
     fn is_written_call(&self, reply: &Reply) -> bool {
         let text = &reply.message.text;
-        let fits =
-            |schema| schema::compile(schema).is_ok_and(|validator| schema::judge(&validator, text).is_ok());
+        let fits = |schema| {
+            schema::compile(schema).is_ok_and(|validator| schema::judge(&validator, text).is_ok())
+        };
         reply.message.calls.is_empty()
             && written_call::is_in(text, &self.tools)
             && !self.schema.as_ref().is_some_and(fits)
@@ -162,20 +179,29 @@ impl Conversation {
     /// What to tell the model if its reply doesn't count.
     pub(super) fn objection(&mut self, reply: &Reply) -> Result<Option<&'static str>, Ending> {
         let is_cut_off = reply.stop == Stop::CutOff;
-        let is_empty = !is_cut_off && reply.message.text.trim().is_empty() && reply.message.calls.is_empty();
+        let is_empty =
+            !is_cut_off && reply.message.text.trim().is_empty() && reply.message.calls.is_empty();
         let was_empty = std::mem::replace(&mut self.faults.was_empty, is_empty);
-        self.faults.cut_offs = if is_cut_off { self.faults.cut_offs + 1 } else { 0 };
+        self.faults.cut_offs = if is_cut_off {
+            self.faults.cut_offs + 1
+        } else {
+            0
+        };
         match &reply.stop {
-            Stop::Refused(reason) => Err(Ending::failed(format!("the provider stopped the reply: {reason}"))),
-            _ if self.faults.cut_offs > MAX_CUT_OFFS_IN_A_ROW => {
-                Err(Ending::failed("its replies keep being cut off at the model's output limit"))
-            }
+            Stop::Refused(reason) => Err(Ending::failed(format!(
+                "the provider stopped the reply: {reason}"
+            ))),
+            _ if self.faults.cut_offs > MAX_CUT_OFFS_IN_A_ROW => Err(Ending::failed(
+                "its replies keep being cut off at the model's output limit",
+            )),
             _ if is_cut_off => Ok(Some(prompts::CUT_OFF)),
             _ if self.faults.written_calls > 1 => Err(Ending::failed(format!(
                 "the model wrote a tool call as text, twice, and text is never run. {TOOL_CALL_SETTINGS}"
             ))),
             _ if self.faults.written_calls == 1 => Ok(Some(prompts::WRITTEN_CALL)),
-            _ if is_empty && was_empty => Err(Ending::failed("the model replied with nothing, twice")),
+            _ if is_empty && was_empty => {
+                Err(Ending::failed("the model replied with nothing, twice"))
+            }
             _ => Ok(is_empty.then_some(prompts::EMPTY_REPLY)),
         }
     }
@@ -185,16 +211,18 @@ impl Conversation {
         let validator = match (&self.schema, &mut self.validator) {
             (None, _) => return Ok(None),
             (_, Some(validator)) => validator,
-            (Some(schema), unset) => unset.insert(schema::compile(schema).map_err(Ending::failed)?.into()),
+            (Some(schema), unset) => {
+                unset.insert(schema::compile(schema).map_err(Ending::failed)?.into())
+            }
         };
         match schema::judge(validator, &self.answer) {
             Ok(output) => {
                 (self.answer, self.output) = (output.to_string(), Some(output));
                 Ok(None)
             }
-            Err(faults) if self.faults.corrections == MAX_CORRECTIONS => {
-                Err(Ending::failed(format!("its answer doesn't fit the schema: {faults}")))
-            }
+            Err(faults) if self.faults.corrections == MAX_CORRECTIONS => Err(Ending::failed(
+                format!("its answer doesn't fit the schema: {faults}"),
+            )),
             Err(faults) => {
                 self.faults.corrections += 1;
                 Ok(Some(prompts::correction(&faults)))
@@ -210,7 +238,12 @@ impl Conversation {
     ) -> Result<Option<&'static str>, Ending> {
         let mut hasher = DefaultHasher::new();
         for (call, result) in calls.iter().zip(&results) {
-            (&call.name, &call.arguments, &result.text, result.image.as_ref().map(|image| &image.base64))
+            (
+                &call.name,
+                &call.arguments,
+                &result.text,
+                result.image.as_ref().map(|image| &image.base64),
+            )
                 .hash(&mut hasher);
         }
         self.push(Message::Results(results));
@@ -227,5 +260,8 @@ impl Conversation {
 }
 
 fn tool_tokens(tools: &[ToolSpec]) -> u64 {
-    tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string())).sum()
+    tools
+        .iter()
+        .map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()))
+        .sum()
 }

@@ -36,7 +36,8 @@ impl Folders {
         if !(path.parent().is_some_and(is_new) || may_be_folder) {
             return Ok(String::new());
         }
-        let (session, path, context) = (node.tree.session.clone(), path.to_owned(), context.clone());
+        let (session, path, context) =
+            (node.tree.session.clone(), path.to_owned(), context.clone());
         let found = Conventions::new(
             context.reads,
             session.planner.rulebook.judge(restrictions),
@@ -49,16 +50,30 @@ impl Folders {
     }
 }
 
-fn untold(mut found: Conventions, sandbox: &Sandbox, path: &Utf8Path, context: &ToolContext) -> Conventions {
-    let place =
-        sandbox.locate(path).ok().and_then(|it| it.in_base().map(Utf8Path::to_owned)).unwrap_or_default();
-    let mut folders = Vec::from_iter(place.ancestors().filter(|folder| Conventions::lie_in(sandbox, folder)));
+fn untold(
+    mut found: Conventions,
+    sandbox: &Sandbox,
+    path: &Utf8Path,
+    context: &ToolContext,
+) -> Conventions {
+    let place = sandbox
+        .locate(path)
+        .ok()
+        .and_then(|it| it.in_base().map(Utf8Path::to_owned))
+        .unwrap_or_default();
+    let mut folders = Vec::from_iter(
+        place
+            .ancestors()
+            .filter(|folder| Conventions::lie_in(sandbox, folder)),
+    );
     folders.reverse();
-    let (told, new): (Vec<_>, Vec<_>) =
-        folders.into_iter().partition(|it| *it == "" || context.seen(it).is_some());
+    let (told, new): (Vec<_>, Vec<_>) = folders
+        .into_iter()
+        .partition(|it| *it == "" || context.seen(it).is_some());
     if !new.is_empty() {
         // What it already has as an import is not sent again.
-        told.iter().for_each(|folder| found.add(sandbox, folder, conventions::MAX_BYTES));
+        told.iter()
+            .for_each(|folder| found.add(sandbox, folder, conventions::MAX_BYTES));
         found.text.clear();
     }
     for folder in new {

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use depute_policy::Ruling;
 use depute_types::{
-    Effect, Mirror, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec, Verdict,
+    Effect, Mirror, Question, Restrictions, Subject, ToolCall, ToolContext, ToolError, ToolSpec,
+    Verdict,
 };
 use serde_json::Value;
 
@@ -19,7 +20,8 @@ use crate::{
 
 const ONLY_A_PERSON: &str = "Only a person can allow this, even with --yes.";
 const APPROVE_BEFOREHAND: &str = "The user can allow such calls with --yes, or some with --allow.";
-const APPROVE_THE_WEB: &str = "The user can allow the web with --allow-network, or some of it with --allow.";
+const APPROVE_THE_WEB: &str =
+    "The user can allow the web with --allow-network, or some of it with --allow.";
 
 /// A call, with all that is needed to judge it on another thread.
 pub(super) struct Pending {
@@ -40,13 +42,19 @@ pub(super) struct Passage {
 }
 
 pub(super) fn denial(tool: &str, ruling: &Ruling) -> ToolError {
-    ToolError::new(format!("{tool} was denied: {}. Don't look for another way to do it.", ruling.reason))
+    ToolError::new(format!(
+        "{tool} was denied: {}. Don't look for another way to do it.",
+        ruling.reason
+    ))
 }
 
 impl Pending {
     fn judge(&self) -> Arc<Judge> {
         let judge = self.session.planner.rulebook.judge(&self.restrictions);
-        self.mirror.as_ref().map(|mirror| judge.in_copy(mirror).into()).unwrap_or(judge)
+        self.mirror
+            .as_ref()
+            .map(|mirror| judge.in_copy(mirror).into())
+            .unwrap_or(judge)
     }
 
     fn spec(&self) -> &ToolSpec {
@@ -68,7 +76,9 @@ impl Pending {
         );
         match ruling.verdict {
             Verdict::Allow => Ok(None),
-            Verdict::Ask => tool.refusal(&self.arguments, &self.context).map_or(Ok(Some(ruling)), Err),
+            Verdict::Ask => tool
+                .refusal(&self.arguments, &self.context)
+                .map_or(Ok(Some(ruling)), Err),
             Verdict::Deny => Err(denial(&self.spec().name, &ruling)),
         }
     }
@@ -79,7 +89,11 @@ impl Pending {
             return Ok(None);
         }
         let can_save = asked.lacks_approval && self.session.planner.rulebook.keeper.is_some();
-        let rules = if can_save { self.judge().suggest(self.spec(), &self.subjects()) } else { Vec::new() };
+        let rules = if can_save {
+            self.judge().suggest(self.spec(), &self.subjects())
+        } else {
+            Vec::new()
+        };
         let diff = self.granted.tool.diff(&self.arguments, &self.context)?;
         if let Some(diff) = &diff {
             let _ = self.shown.set(diff.clone());
@@ -87,21 +101,28 @@ impl Pending {
         Ok(Some(Details { diff, rules }))
     }
 
-    pub(super) async fn pass(self: &Arc<Self>, node: &Node, call: &ToolCall) -> Result<Passage, Fault> {
+    pub(super) async fn pass(
+        self: &Arc<Self>,
+        node: &Node,
+        call: &ToolCall,
+    ) -> Result<Passage, Fault> {
         let (judge, this) = (self.judge(), self.clone());
         let has_rules = !judge.rules.is_empty();
         // Most calls read, under no rule, and are worth no thread.
-        let question = match has_rules || self.granted.asked.is_some() || self.spec().effect != Effect::Read {
-            true => node.clock.guard(blocking(move || this.rule())).await??,
-            false => self.rule()?,
-        };
+        let question =
+            match has_rules || self.granted.asked.is_some() || self.spec().effect != Effect::Read {
+                true => node.clock.guard(blocking(move || this.rule())).await??,
+                false => self.rule()?,
+            };
         let by_a_person = match &question {
             Some(ruling) => Box::pin(self.ask(node, call, ruling)).await?,
             None => false,
         };
         let is_screened = has_rules || self.spec().uses_the_web();
         let screen = is_screened.then(|| {
-            let approved = question.filter(|_| by_a_person).map(|ruling| (ruling, self.subjects()));
+            let approved = question
+                .filter(|_| by_a_person)
+                .map(|ruling| (ruling, self.subjects()));
             let web = (self.spec().uses_the_web()).then(|| WebCall {
                 tool: self.granted.spec.clone(),
                 asked: self.granted.asked,
@@ -109,19 +130,35 @@ impl Pending {
             });
             Arc::new(CallScreen::new(judge, approved, web))
         });
-        Ok(Passage { by_a_person, screen })
+        Ok(Passage {
+            by_a_person,
+            screen,
+        })
     }
 
     /// Whether a person approved the call; `false` if in the end nobody had to.
-    async fn ask(self: &Arc<Self>, node: &Node, call: &ToolCall, ruling: &Ruling) -> Result<bool, Fault> {
+    async fn ask(
+        self: &Arc<Self>,
+        node: &Node,
+        call: &ToolCall,
+        ruling: &Ruling,
+    ) -> Result<bool, Fault> {
         let (this, asked) = (self.clone(), ruling.clone());
         // One answer serves a host, or searching, for the whole run, unless a rule wants every call asked for.
-        let topic =
-            (ruling.lacks_approval && self.spec().uses_the_web()).then(|| match self.subjects().pop() {
+        let topic = (ruling.lacks_approval && self.spec().uses_the_web()).then(|| {
+            match self.subjects().pop() {
                 Some(Subject::Host(host, _)) => host,
                 _ => String::new(),
-            });
-        ask(node, call, (&self.arguments, topic), ruling, blocking(move || this.details(&asked))).await
+            }
+        });
+        ask(
+            node,
+            call,
+            (&self.arguments, topic),
+            ruling,
+            blocking(move || this.details(&asked)),
+        )
+        .await
     }
 }
 
@@ -132,8 +169,13 @@ pub(super) async fn ask(
     ruling: &Ruling,
     details: impl Future<Output = Result<Option<Details>, ToolError>>,
 ) -> Result<bool, Fault> {
-    let mut question =
-        Question::new(node.id.clone(), &node.name, &call.name, arguments.clone(), &ruling.reason);
+    let mut question = Question::new(
+        node.id.clone(),
+        &node.name,
+        &call.name,
+        arguments.clone(),
+        &ruling.reason,
+    );
     question.call_id.clone_from(&call.id);
     let (rulebook, mut saved) = (&node.tree.session.planner.rulebook, Vec::new());
     let remedy = match (ruling.lacks_approval, &topic) {
@@ -167,7 +209,11 @@ pub(super) async fn ask(
     let begin_wait = || node.begin_wait("awaiting approval", None);
     let approved = node
         .off_the_clock(node.tree.approvals.obtain(
-            Asking { question, remedy, topic },
+            Asking {
+                question,
+                remedy,
+                topic,
+            },
             begin_wait,
             details,
             save,
@@ -176,7 +222,9 @@ pub(super) async fn ask(
     if let Some(keeper) = rulebook.keeper.clone().filter(|_| !saved.is_empty())
         && let Err(why) = node.clock.guard(blocking(move || keeper(&saved))).await?
     {
-        node.warn(&format!("the rule holds for this run only, since it couldn't be saved: {why}"));
+        node.warn(&format!(
+            "the rule holds for this run only, since it couldn't be saved: {why}"
+        ));
     }
     Ok(approved)
 }

@@ -45,8 +45,19 @@ pub(super) async fn answer(node: &Node, call: &ToolCall, Request(edits, answer):
     let mut version = DefaultHasher::new();
     diff.hash(&mut version);
     let arguments = json!({"files": files, "version": format!("{:016x}", version.finish())});
-    let details = async { Ok(Some(Details { diff: Some(diff), rules: Vec::new() })) };
-    let (call, ruling) =
-        (ToolCall::new(&call.id, "keep_change", ""), Ruling::new(Verdict::Ask, REASON.to_owned()));
-    let _ = answer.send(gate::ask(node, &call, (&arguments, None), &ruling, details).await.is_ok());
+    let details = async {
+        Ok(Some(Details {
+            diff: Some(diff),
+            rules: Vec::new(),
+        }))
+    };
+    let (call, ruling) = (
+        ToolCall::new(&call.id, "keep_change", ""),
+        Ruling::new(Verdict::Ask, REASON.to_owned()),
+    );
+    let _ = answer.send(
+        gate::ask(node, &call, (&arguments, None), &ruling, details)
+            .await
+            .is_ok(),
+    );
 }

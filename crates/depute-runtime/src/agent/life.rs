@@ -31,20 +31,32 @@ use crate::{
 /// Every agent starts here. It fails now if the model can't be called.
 pub(crate) fn launch(session: &Shared, assignment: Assignment) -> Result<Ready, StartError> {
     match assignment.occasion {
-        Occasion::Turn | Occasion::Delegation(_) => session.planner.rulebook.reread(Rereading::Whole),
+        Occasion::Turn | Occasion::Delegation(_) => {
+            session.planner.rulebook.reread(Rereading::Whole)
+        }
         Occasion::FollowUp(_) => session.planner.rulebook.reread(Rereading::Stricter),
         Occasion::Usual | Occasion::Correction | Occasion::Compaction => {}
     }
     session.planner.check_rules()?;
-    let mut client = ModelClient::open(session, assignment.plan.models(), assignment.plan.thinking_level)?;
+    let mut client = ModelClient::open(
+        session,
+        assignment.plan.models(),
+        assignment.plan.thinking_level,
+    )?;
     client.temperature = assignment.plan.temperature;
-    Ok(Box::new(|tree, id| Box::pin(live(tree, id, assignment, client))))
+    Ok(Box::new(|tree, id| {
+        Box::pin(live(tree, id, assignment, client))
+    }))
 }
 
 async fn live(
     tree: Arc<Tree>,
     id: RunId,
-    Assignment { plan, origin, mut occasion }: Assignment,
+    Assignment {
+        plan,
+        origin,
+        mut occasion,
+    }: Assignment,
     client: ModelClient,
 ) -> Report {
     let planner = &tree.session.planner;
@@ -65,7 +77,9 @@ async fn live(
         }
         Origin::Record(record, prompt) => {
             // Whoever adds a prompt may be taking back what was pending.
-            if matches!(occasion, Occasion::Usual) && (prompt.is_some() || !record.untold.is_empty()) {
+            if matches!(occasion, Occasion::Usual)
+                && (prompt.is_some() || !record.untold.is_empty())
+            {
                 occasion = Occasion::Correction;
             }
             // It may have lost its tools since, but not its work.
@@ -77,33 +91,60 @@ async fn live(
     };
     let outcome = work(&mut agent, plan.into_warnings(), stop, occasion).await;
     if let Some(talk) = node.talk() {
-        *talk.window.lock() = Some((agent.conversation.tokens(), agent.client.spec.context_window));
+        *talk.window.lock() = Some((
+            agent.conversation.tokens(),
+            agent.client.spec.context_window,
+        ));
     }
     agent.conversation.gather_answer();
     conclude(&agent, outcome).await
 }
 
-fn assemble<'a>(node: &'a Node, plan: &Plan, restrictions: &Restrictions, client: ModelClient) -> Agent<'a> {
+fn assemble<'a>(
+    node: &'a Node,
+    plan: &Plan,
+    restrictions: &Restrictions,
+    client: ModelClient,
+) -> Agent<'a> {
     let dispatcher = Dispatcher::new(node, plan, restrictions, &client.spec);
     let tools = dispatcher.offer(node);
     let role = match &plan.role {
         Role::Main(first) => {
             let told = node.talk().and_then(|talk| talk.roster.lock().clone());
-            Role::Main(Children::new(launch, told.unwrap_or_else(|| first.clone()), restrictions))
+            Role::Main(Children::new(
+                launch,
+                told.unwrap_or_else(|| first.clone()),
+                restrictions,
+            ))
         }
         Role::Sub => Role::Sub,
     };
-    let conversation = Conversation::new(plan.system_prompt.clone(), tools, plan.output_schema.clone());
-    let isolated = dispatcher.is_isolated().then(|| Isolated::new(restrictions.clone()));
-    Agent { node, conversation, client, dispatcher, role, max_turns: restrictions.max_turns(), isolated }
+    let conversation = Conversation::new(
+        plan.system_prompt.clone(),
+        tools,
+        plan.output_schema.clone(),
+    );
+    let isolated = dispatcher
+        .is_isolated()
+        .then(|| Isolated::new(restrictions.clone()));
+    Agent {
+        node,
+        conversation,
+        client,
+        dispatcher,
+        role,
+        max_turns: restrictions.max_turns(),
+        isolated,
+    }
 }
 
 fn brief(agent: &Agent<'_>, plan: &Plan, restrictions: Restrictions, task: &str) -> Brief {
     let tools = agent.dispatcher.names();
-    let mut brief =
-        Brief::new(&plan.name, task, agent.client.spec.model.clone()).restricted(tools, restrictions);
+    let mut brief = Brief::new(&plan.name, task, agent.client.spec.model.clone())
+        .restricted(tools, restrictions);
     (brief.models, brief.thinking_level) = (plan.models(), plan.thinking_level.value);
-    (brief.system_prompt, brief.output_schema) = (plan.system_prompt.clone(), plan.output_schema.clone());
+    (brief.system_prompt, brief.output_schema) =
+        (plan.system_prompt.clone(), plan.output_schema.clone());
     brief.temperature = plan.temperature;
     brief.roster = plan.role.main().map(|roster| roster.0.clone());
     brief
@@ -132,8 +173,13 @@ fn recall(
             .for_each(|index| agent.node.note(|| Entry::Reopened(index)));
     }
     agent.conversation.recall(&mut record, prompt.as_deref());
-    agent.dispatcher.recall(std::mem::take(&mut record.seen), &record.own.changed_files);
-    agent.isolated.iter_mut().for_each(|isolated| isolated.recall(&mut record));
+    agent
+        .dispatcher
+        .recall(std::mem::take(&mut record.seen), &record.own.changed_files);
+    agent
+        .isolated
+        .iter_mut()
+        .for_each(|isolated| isolated.recall(&mut record));
     *agent.client.usage.lock() = record.own.usage;
     for warning in &record.own.warnings {
         agent.node.recall_warning(warning);
@@ -155,9 +201,13 @@ async fn work(
     }
     // A waiting parent holds no slot, so its children can always run.
     let _slot = match agent.role {
-        Role::Sub => {
-            Some(node.queue("queued behind --max-parallel", node.tree.session.agent_slots.acquire()).await?)
-        }
+        Role::Sub => Some(
+            node.queue(
+                "queued behind --max-parallel",
+                node.tree.session.agent_slots.acquire(),
+            )
+            .await?,
+        ),
         Role::Main(_) => None,
     };
     node.clock.resume();
@@ -174,10 +224,20 @@ async fn work(
     match occasion {
         Occasion::Delegation(child) => Box::pin(delegate(agent, child)).await,
         Occasion::Compaction => {
-            let Agent { conversation, client, .. } = agent;
+            let Agent {
+                conversation,
+                client,
+                ..
+            } = agent;
             conversation.pass_on(String::new());
             client.learn_window(node).await?;
-            Box::pin(summary::summarise(node, conversation, client, prompts::AWAIT_PROMPT)).await
+            Box::pin(summary::summarise(
+                node,
+                conversation,
+                client,
+                prompts::AWAIT_PROMPT,
+            ))
+            .await
         }
         _ => {
             for note in enter_copy(agent).await? {
@@ -194,20 +254,27 @@ async fn delegate(agent: &mut Agent<'_>, child: Ready) -> Result<(), Ending> {
         return Err(Ending::failed(StartError::NotMain));
     };
     let child = children.delegate(node, child).await;
-    let result = spawn_tool::result(&child, ToolContext::MAX_RESULT_BYTES, node.tree.answers()).await;
+    let result =
+        spawn_tool::result(&child, ToolContext::MAX_RESULT_BYTES, node.tree.answers()).await;
     agent.tell(prompts::delegated(
         &child.agent,
         &result.map_or_else(|error| error.to_string(), |output| output.text),
     ));
     agent.conversation.pass_on(child.answer);
-    child.error.map_or(Ok(()), |reason| Err(Ending::new(child.status, reason)))
+    child
+        .error
+        .map_or(Ok(()), |reason| Err(Ending::new(child.status, reason)))
 }
 
 /// Comes before an isolated agent's first call or request. Gives what it must be told.
 async fn enter_copy(agent: &mut Agent<'_>) -> Result<Vec<String>, Ending> {
-    let Some(isolated) = &mut agent.isolated else { return Ok(Vec::new()) };
+    let Some(isolated) = &mut agent.isolated else {
+        return Ok(Vec::new());
+    };
     let entering = isolated.enter(agent.node, agent.dispatcher.has_commands());
-    let Some(entered) = Box::pin(entering).await? else { return Ok(Vec::new()) };
+    let Some(entered) = Box::pin(entering).await? else {
+        return Ok(Vec::new());
+    };
     agent.dispatcher.move_to(&*entered.copy, entered.recorder);
     Ok(entered.notes)
 }
@@ -219,8 +286,19 @@ enum Left {
 }
 
 /// Ends the turn in which the agent was stopped, and tells it what it has missed. Unless it `goes_on`, no call runs for that.
-async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> Result<Left, Ending> {
-    let Transcript { mut open_calls, mut untold, news, own, calling_since, .. } = *stop;
+async fn go_on(
+    agent: &mut Agent<'_>,
+    stop: Box<Transcript>,
+    goes_on: bool,
+) -> Result<Left, Ending> {
+    let Transcript {
+        mut open_calls,
+        mut untold,
+        news,
+        own,
+        calling_since,
+        ..
+    } = *stop;
     // One that only has its answer left to give needs no new copy.
     if !open_calls.is_empty()
         || !untold.is_empty()
@@ -232,7 +310,9 @@ async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> R
     let last = agent.conversation.messages().last().cloned();
     match last.as_deref() {
         Some(Message::Assistant(reply))
-            if agent.max_turns.is_some_and(|limit| agent.conversation.turns() > limit) =>
+            if agent
+                .max_turns
+                .is_some_and(|limit| agent.conversation.turns() > limit) =>
         {
             return Err(agent.out_of_turns(&reply.calls, open_calls));
         }
@@ -240,12 +320,19 @@ async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> R
             open_calls.resize(reply.calls.len(), CallState::Pending);
             for (call, state) in reply.calls.iter().zip(&open_calls) {
                 if *state == CallState::InFlight && own.status == Status::Interrupted {
-                    agent.dispatcher.recover(agent.node, call, calling_since).await?;
+                    agent
+                        .dispatcher
+                        .recover(agent.node, call, calling_since)
+                        .await?;
                 }
             }
             if !goes_on {
                 agent.turn_down(&reply.calls, &mut open_calls, |_| Some(prompts::DROPPED));
-                let stopped = agent.role.main().map(Children::stopped).filter(|ids| !ids.is_empty());
+                let stopped = agent
+                    .role
+                    .main()
+                    .map(Children::stopped)
+                    .filter(|ids| !ids.is_empty());
                 untold.splice(..0, stopped.map(|ids| prompts::stopped_children(&ids)));
             }
             if was_undone {
@@ -267,13 +354,28 @@ async fn go_on(agent: &mut Agent<'_>, stop: Box<Transcript>, goes_on: bool) -> R
         }
         _ => {}
     }
-    news.iter().filter_map(prompts::news).chain(untold).for_each(|text| agent.tell(text));
+    news.iter()
+        .filter_map(prompts::news)
+        .chain(untold)
+        .for_each(|text| agent.tell(text));
     Ok(Left::MoreToAsk)
 }
 
 async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
-    let Agent { node, conversation, client, dispatcher, role, .. } = agent;
-    let mut report = Report::new(node.id.clone(), &node.name, client.spec.model.clone(), Status::Completed);
+    let Agent {
+        node,
+        conversation,
+        client,
+        dispatcher,
+        role,
+        ..
+    } = agent;
+    let mut report = Report::new(
+        node.id.clone(),
+        &node.name,
+        client.spec.model.clone(),
+        Status::Completed,
+    );
     (report.answer, report.output) = conversation.answer();
     (report.usage, report.changed_files) = (*client.usage.lock(), dispatcher.changed_files());
     let end_as = |report: &mut Report, ending: Ending| {
@@ -289,10 +391,15 @@ async fn conclude(agent: &Agent<'_>, outcome: Result<(), Ending>) -> Report {
         end_as(&mut report, ending);
     }
     if node.is_root() {
-        report.changed_files.extend(node.tree.whole_run.changed_files());
+        report
+            .changed_files
+            .extend(node.tree.whole_run.changed_files());
     }
     report.warnings = node.warnings();
-    role.main().into_iter().flat_map(Children::take_reports).for_each(|child| report.adopt(child));
+    role.main()
+        .into_iter()
+        .flat_map(Children::take_reports)
+        .for_each(|child| report.adopt(child));
     node.note(|| Entry::Finished(report.clone().into()));
     if let Err(ending) = node.recorded().await {
         end_as(&mut report, ending);

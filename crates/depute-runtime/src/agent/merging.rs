@@ -5,8 +5,8 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use depute_policy::{GrantRule, Ruling};
 use depute_types::{
-    Edit, Effect, Isolation, IsolationState, Isolator, Restrictions, RunId, Subject, ToolCall, ToolSpec,
-    Verdict,
+    Edit, Effect, Isolation, IsolationState, Isolator, Restrictions, RunId, Subject, ToolCall,
+    ToolSpec, Verdict,
 };
 use serde_json::json;
 
@@ -32,7 +32,10 @@ pub(super) struct Change {
 }
 
 pub(super) fn isolator(session: &Shared) -> Result<Arc<dyn Isolator>, String> {
-    session.isolator.clone().ok_or_else(|| "this session's tools can't work in a copy".into())
+    session
+        .isolator
+        .clone()
+        .ok_or_else(|| "this session's tools can't work in a copy".into())
 }
 
 impl Change {
@@ -44,25 +47,38 @@ impl Change {
 
     /// It, and every further file that a merge with `markers` might write.
     pub(super) fn with_spares(&self, markers: bool) -> Self {
+        let spares = self
+            .edits
+            .iter()
+            .filter(|edit| markers && edit.new.as_ref().is_some_and(|it| !it.is_text()));
         let spares =
-            self.edits.iter().filter(|edit| markers && edit.new.as_ref().is_some_and(|it| !it.is_text()));
-        let spares = spares.map(|edit| Edit::new(format!("{}{}", edit.path, Isolation::THEIRS), None, None));
-        Self { edits: self.edits.iter().cloned().chain(spares).collect(), ..self.clone() }
+            spares.map(|edit| Edit::new(format!("{}{}", edit.path, Isolation::THEIRS), None, None));
+        Self {
+            edits: self.edits.iter().cloned().chain(spares).collect(),
+            ..self.clone()
+        }
     }
 
     /// Says why it may not be merged. If a guard wants a person, they get one question for all of it.
     pub(super) async fn pass(&self, node: &Node) -> Result<(), String> {
         let (session, change) = (node.tree.session.clone(), self.clone());
-        let Some(ruling) = blocking(move || change.question(&session)).await? else { return Ok(()) };
-        let (edits, files) = (self.edits.clone(), Vec::from_iter(self.edits.iter().map(|edit| &edit.path)));
+        let Some(ruling) = blocking(move || change.question(&session)).await? else {
+            return Ok(());
+        };
+        let (edits, files) = (
+            self.edits.clone(),
+            Vec::from_iter(self.edits.iter().map(|edit| &edit.path)),
+        );
         let details = blocking(move || {
             Ok(Some(Details {
                 diff: Some(edits.iter().map(depute_diff::unified).collect()),
                 rules: Vec::new(),
             }))
         });
-        let (call, arguments) =
-            (ToolCall::new("merge", "merge", ""), json!({"agent": self.agent, "files": files}));
+        let (call, arguments) = (
+            ToolCall::new("merge", "merge", ""),
+            json!({"agent": self.agent, "files": files}),
+        );
         match Box::pin(gate::ask(node, &call, (&arguments, None), &ruling, details)).await {
             Ok(_) => Ok(()),
             Err(Fault::Tool(denial)) => Err(format!("the {denial}")),
@@ -71,26 +87,38 @@ impl Change {
     }
 
     fn question(&self, session: &Shared) -> Result<Option<Ruling>, String> {
-        session.planner.check_rules().map_err(|fault| fault.to_string())?;
-        let (isolator, judge) = (isolator(session)?, session.planner.rulebook.judge(&self.restrictions));
+        session
+            .planner
+            .check_rules()
+            .map_err(|fault| fault.to_string())?;
+        let (isolator, judge) = (
+            isolator(session)?,
+            session.planner.rulebook.judge(&self.restrictions),
+        );
         let tools = WRITING.map(|name| ToolSpec::new(name, Effect::Write, "", json!({})));
         let mut question = None;
         for Edit { path, old, .. } in self.edits.iter() {
             let refusal = |why: String| format!("`{path}` can't be written: {why}");
             let objection = match self.was_put_back && isolator.steers_git(path) {
                 true => Some("it changes git's hooks or configuration".into()),
-                false => isolator.objection(path, self.restrictions.write_paths()).map_err(refusal)?,
+                false => isolator
+                    .objection(path, self.restrictions.write_paths())
+                    .map_err(refusal)?,
             };
             // It is judged as the call that would have made it.
             let tool = &tools[usize::from(old.is_some())];
-            let asked = self.restrictions.always_asks_for(&tool.name).then_some(GrantRule::AgentFile);
+            let asked = self
+                .restrictions
+                .always_asks_for(&tool.name)
+                .then_some(GrantRule::AgentFile);
             let ruling = judge.by_rules(tool, &[Subject::Edit(path.clone())], asked);
             let why = match ruling.verdict {
                 Verdict::Deny => return Err(refusal(ruling.reason)),
                 Verdict::Ask => Some(ruling.reason),
                 Verdict::Allow => objection,
             };
-            question = question.or(why.map(|why| Ruling::new(Verdict::Ask, format!("of `{path}`, {why}"))));
+            question = question
+                .or(why.map(|why| Ruling::new(Verdict::Ask, format!("of `{path}`, {why}"))));
         }
         Ok(question)
     }
@@ -102,18 +130,31 @@ pub(super) async fn merge(
     changes: Vec<Change>,
     markers: bool,
 ) -> Result<Vec<Isolation>, String> {
-    let (session, recorder) = (node.tree.session.clone(), node.tree.whole_run.recorder.clone());
+    let (session, recorder) = (
+        node.tree.session.clone(),
+        node.tree.whole_run.recorder.clone(),
+    );
     blocking(move || {
         let edits = Vec::from_iter(changes.iter().map(|change| (&change.agent, &*change.edits)));
         let mut outcomes = isolator(&session)?.merge(&edits, markers, recorder.as_deref())?;
-        for (change, outcome) in changes.iter().zip(&mut outcomes).filter(|(_, it)| !it.hunks.is_empty()) {
+        for (change, outcome) in changes
+            .iter()
+            .zip(&mut outcomes)
+            .filter(|(_, it)| !it.hunks.is_empty())
+        {
             // A hunk shows the project's version of a file, which an agent may be able to write and not to read.
             let judge = session.planner.rulebook.judge(&change.restrictions);
             let reading = ToolSpec::new("read_file", Effect::Read, "", json!({}));
-            let ruling = |path: &Utf8PathBuf| judge.by_rules(&reading, &[Subject::Read(path.clone())], None);
-            outcome.hunks.retain(|path, _| ruling(path).verdict == Verdict::Allow);
+            let ruling =
+                |path: &Utf8PathBuf| judge.by_rules(&reading, &[Subject::Read(path.clone())], None);
+            outcome
+                .hunks
+                .retain(|path, _| ruling(path).verdict == Verdict::Allow);
             session.planner.secrets.look(true);
-            outcome.hunks.values_mut().for_each(|hunk| session.planner.secrets.mask_in_place(hunk));
+            outcome
+                .hunks
+                .values_mut()
+                .for_each(|hunk| session.planner.secrets.mask_in_place(hunk));
         }
         Ok(outcomes)
     })

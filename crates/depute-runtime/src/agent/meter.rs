@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use depute_types::{
-    Bill, BoxFuture, Event, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Price, Request,
-    RetryGate, Usage,
+    Bill, BoxFuture, Event, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Price,
+    Request, RetryGate, Usage,
 };
 use parking_lot::Mutex;
 
@@ -46,7 +46,16 @@ impl<'a> Meter<'a> {
             most
         });
         let (reservation, has_unknown_cost, refusal) = Default::default();
-        Self { node, spec, total, most, searches: request.searches, reservation, has_unknown_cost, refusal }
+        Self {
+            node,
+            spec,
+            total,
+            most,
+            searches: request.searches,
+            reservation,
+            has_unknown_cost,
+            refusal,
+        }
     }
 
     /// Comes before each attempt, and returns when the budget has room for it.
@@ -57,8 +66,13 @@ impl<'a> Meter<'a> {
         self.node.recorded().await?;
         if let Some(most) = self.most {
             let session = &self.node.tree.session;
-            let reserve = session.budget.reserve(&session.planner.limits, || self.at_most(most));
-            let reservation = self.node.queue("the budget is reserved by other requests", reserve).await??;
+            let reserve = session
+                .budget
+                .reserve(&session.planner.limits, || self.at_most(most));
+            let reservation = self
+                .node
+                .queue("the budget is reserved by other requests", reserve)
+                .await??;
             *self.reservation.lock() = Some(reservation);
         }
         Ok(())
@@ -71,7 +85,9 @@ impl<'a> Meter<'a> {
 
     /// A cost limit can't bind a model once an attempt has had neither a price nor a stated charge.
     pub(super) fn require_known_cost(&self) -> Result<(), Ending> {
-        if self.node.tree.session.planner.limits.max_cost.is_some() && self.has_unknown_cost.load(Relaxed) {
+        if self.node.tree.session.planner.limits.max_cost.is_some()
+            && self.has_unknown_cost.load(Relaxed)
+        {
             return Err(Ending::failed(StartError::NoPrice(self.spec.model.clone())));
         }
         Ok(())
@@ -80,19 +96,27 @@ impl<'a> Meter<'a> {
     pub(super) fn count_reply(&self, bill: &Bill) {
         let usage = self.count(bill);
         self.node.emit(|| EventKind::Usage { usage });
-        self.node.note(|| Entry::Used(self.spec.model.clone(), usage));
+        self.node
+            .note(|| Entry::Used(self.spec.model.clone(), usage));
     }
 
     pub(super) fn count_unanswered(&self, bill: &Bill) {
         let usage = self.count(bill);
-        self.node.emit_with(|| EventKind::Usage { usage }, |event: &mut Event| event.unanswered = true);
-        self.node.note(|| Entry::Unanswered(self.spec.model.clone(), usage));
+        self.node.emit_with(
+            || EventKind::Usage { usage },
+            |event: &mut Event| event.unanswered = true,
+        );
+        self.node
+            .note(|| Entry::Unanswered(self.spec.model.clone(), usage));
     }
 
     fn count(&self, bill: &Bill) -> Usage {
         let usage = bill.priced_usage(self.spec);
         // A charge without tokens, or with searches in it, says nothing of a token's price.
-        if let Some(charged) = bill.charged_usd.filter(|_| !self.searches && usage.tokens() > 0) {
+        if let Some(charged) = bill
+            .charged_usd
+            .filter(|_| !self.searches && usage.tokens() > 0)
+        {
             self.learn_price(&usage, charged);
         }
         if usage.cost_usd.is_none() {
@@ -106,10 +130,18 @@ impl<'a> Meter<'a> {
     /// Until a model without a price has been charged for once, its request may cost the whole budget, so it goes alone.
     fn at_most(&self, mut usage: Usage) -> Usage {
         let session = &self.node.tree.session;
-        let searching =
-            self.spec.search.filter(|_| self.searches).map_or(0.0, |it| it.cost(HostedSearch::MAX_USES));
+        let searching = self
+            .spec
+            .search
+            .filter(|_| self.searches)
+            .map_or(0.0, |it| it.cost(HostedSearch::MAX_USES));
         let learned = session.learned_prices.lock().get(&self.spec.model).copied();
-        let costs = self.spec.price.into_iter().chain(learned).map(|price| price.cost(&usage) + searching);
+        let costs = self
+            .spec
+            .price
+            .into_iter()
+            .chain(learned)
+            .map(|price| price.cost(&usage) + searching);
         usage.cost_usd = costs.reduce(f64::max).or(session.planner.limits.max_cost);
         usage
     }
@@ -127,7 +159,9 @@ impl<'a> Meter<'a> {
 impl RetryGate for Meter<'_> {
     fn admit(&self) -> BoxFuture<'_, Result<(), ModelError>> {
         Box::pin(async {
-            let Err(ending) = self.reserve().await else { return Ok(()) };
+            let Err(ending) = self.reserve().await else {
+                return Ok(());
+            };
             let error = ModelError::new(ModelErrorKind::Rejected, &ending.reason);
             *self.refusal.lock() = Some(ending);
             Err(error)

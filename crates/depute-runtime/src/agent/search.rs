@@ -36,18 +36,32 @@ impl Searches {
             return Err(ToolError::new("the `query` is empty; say what to look for").into());
         }
         let session = &node.tree.session;
-        let spec = session.planner.spec_of(&self.model).map_err(ToolError::from)?;
+        let spec = session
+            .planner
+            .spec_of(&self.model)
+            .map_err(ToolError::from)?;
         let thinking: ThinkingChoice = session.planner.policy.thinking(None, None, Some(&spec));
-        let mut client =
-            ModelClient::open(session, vec![self.model.clone()], thinking).map_err(ToolError::from)?;
+        let mut client = ModelClient::open(session, vec![self.model.clone()], thinking)
+            .map_err(ToolError::from)?;
         client.usage = self.usage.clone();
-        let (mut messages, mut findings, mut sources) =
-            (vec![Arc::new(Message::User(query.into()))], String::new(), Vec::new());
+        let (mut messages, mut findings, mut sources) = (
+            vec![Arc::new(Message::User(query.into()))],
+            String::new(),
+            Vec::new(),
+        );
         for round in 1..=MAX_REQUESTS {
             let mut request = Request::new(prompts::SEARCHER, &messages);
             (request.searches, request.by_person) = (true, false);
-            let outcome = client.spend(node, request, tokens(query) + USUAL_PAGE_TOKENS, Text::Private).await;
-            let reply = outcome?.map_err(|error| ToolError::new(format!("the search failed: {error}")))?;
+            let outcome = client
+                .spend(
+                    node,
+                    request,
+                    tokens(query) + USUAL_PAGE_TOKENS,
+                    Text::Private,
+                )
+                .await;
+            let reply =
+                outcome?.map_err(|error| ToolError::new(format!("the search failed: {error}")))?;
             findings.extend([&reply.message.text, "\n"]);
             sources.extend(reply.sources);
             match reply.stop {
@@ -70,11 +84,16 @@ impl Searches {
                 listed.push((url, text::one_line(&title, 100)));
             }
         }
-        let list = String::from_iter(listed.iter().map(|(url, title)| format!("\n- {title} <{url}>")));
+        let list = String::from_iter(
+            listed
+                .iter()
+                .map(|(url, title)| format!("\n- {title} <{url}>")),
+        );
         Ok(match (findings.trim(), list.is_empty()) {
             ("", true) => "Nothing was found.".into(),
             (findings, true) => {
-                format!("{findings}\n\n[The search cited no page, so this may be from memory.]").into()
+                format!("{findings}\n\n[The search cited no page, so this may be from memory.]")
+                    .into()
             }
             (findings, false) => format!("{findings}\n\nSources:{list}").into(),
         })
@@ -82,7 +101,11 @@ impl Searches {
 }
 
 impl Searcher for Searches {
-    fn search<'a>(&'a self, node: &'a Node, query: &'a str) -> BoxFuture<'a, Result<ToolOutput, Fault>> {
+    fn search<'a>(
+        &'a self,
+        node: &'a Node,
+        query: &'a str,
+    ) -> BoxFuture<'a, Result<ToolOutput, Fault>> {
         Box::pin(self.find(node, query))
     }
 }

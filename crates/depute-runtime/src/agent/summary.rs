@@ -19,8 +19,14 @@ const MAX_TRIES: u32 = 6;
 
 /// Whether the history nears the window, and is enough of the cause for a summary to help.
 pub(super) fn is_due(conversation: &Conversation, window: u32) -> bool {
-    let summarisable =
-        || conversation.messages().iter().skip(1).map(|message| message_tokens(message)).sum::<u64>();
+    let summarisable = || {
+        conversation
+            .messages()
+            .iter()
+            .skip(1)
+            .map(|message| message_tokens(message))
+            .sum::<u64>()
+    };
     conversation.tokens() > u64::from(window) / 4 * 3 && summarisable() > u64::from(window) / 8
 }
 
@@ -39,47 +45,72 @@ pub(super) async fn summarise(
         let history = [Arc::new(Message::User(fitted(&all, window / 2 * 5)))];
         let mut request = Request::new(prompts::SUMMARISER, &history);
         request.by_person = false;
-        let summary = match client.reply(node, request, message_tokens(&history[0]), Text::Private).await? {
+        let summary = match client
+            .reply(node, request, message_tokens(&history[0]), Text::Private)
+            .await?
+        {
             Ok(reply) if reply.stop == Stop::CutOff => continue,
             Ok(reply) if reply.stop == Stop::Finished && !reply.message.text.trim().is_empty() => {
                 reply.message.text
             }
             Ok(_) => {
-                return Err(Ending::failed("the model gave no summary of its history, which is unchanged"));
+                return Err(Ending::failed(
+                    "the model gave no summary of its history, which is unchanged",
+                ));
             }
             Err(Overflow(_)) => {
                 client.set_window(client.spec.context_window / 2);
                 continue;
             }
         };
-        let last_reply = messages.iter().rposition(|message| matches!(**message, Message::Assistant(_)));
-        let latest = fitted(&parts(&messages[last_reply.unwrap_or(messages.len())..]), window * 3 / 4);
+        let last_reply = messages
+            .iter()
+            .rposition(|message| matches!(**message, Message::Assistant(_)));
+        let latest = fitted(
+            &parts(&messages[last_reply.unwrap_or(messages.len())..]),
+            window * 3 / 4,
+        );
         // One task stays word for word, but a conversation's prompts add up without end.
-        let room = if node.talk().is_some() { window / 2 } else { usize::MAX };
+        let room = if node.talk().is_some() {
+            window / 2
+        } else {
+            usize::MAX
+        };
         let task = fitted(&[conversation.task().into()], room);
-        let text = prompts::summarised(&task, &fitted(&[summary], window * 3 / 4), &latest, last_word);
+        let text = prompts::summarised(
+            &task,
+            &fitted(&[summary], window * 3 / 4),
+            &latest,
+            last_word,
+        );
         node.note(|| Entry::Summarised(text.clone()));
         conversation.clear();
         conversation.push(Message::User(text));
         return Ok(());
     }
-    Err(Ending::failed("its history outgrew the window, and no whole summary of it could be had"))
+    Err(Ending::failed(
+        "its history outgrew the window, and no whole summary of it could be had",
+    ))
 }
 
 fn parts(messages: &[Arc<Message>]) -> Vec<String> {
     let of = |message: &Arc<Message>| match &**message {
         Message::User(text) => vec![format!("USER: {text}")],
         Message::Assistant(reply) => {
-            let calls = reply.calls.iter().map(|call| format!("CALL: {} {}", call.name, call.arguments));
+            let calls = reply
+                .calls
+                .iter()
+                .map(|call| format!("CALL: {} {}", call.name, call.arguments));
             (!reply.text.is_empty())
                 .then(|| format!("AGENT: {}", reply.text))
                 .into_iter()
                 .chain(calls)
                 .collect()
         }
-        Message::Results(results) => {
-            results.iter().map(|result| format!("RESULT: {}", result.text)).collect()
-        }
+        Message::Results(results) => results
+            .iter()
+            .map(|result| format!("RESULT: {}", result.text))
+            .collect(),
         _ => Vec::new(),
     };
     messages.iter().flat_map(of).collect()

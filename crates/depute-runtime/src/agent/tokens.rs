@@ -9,12 +9,17 @@ pub(super) fn tokens(text: &str) -> u64 {
 }
 
 pub(super) fn message_tokens(message: &Message) -> u64 {
-    let result =
-        |result: &ToolResult| tokens(&result.text) + 20 + result.image.as_ref().map_or(0, |_| IMAGE_TOKENS);
+    let result = |result: &ToolResult| {
+        tokens(&result.text) + 20 + result.image.as_ref().map_or(0, |_| IMAGE_TOKENS)
+    };
     match message {
         Message::User(text) => tokens(text),
         Message::Assistant(it) => {
-            tokens(&it.text) + it.calls.iter().map(|call| tokens(&call.arguments) + 20).sum::<u64>()
+            tokens(&it.text)
+                + it.calls
+                    .iter()
+                    .map(|call| tokens(&call.arguments) + 20)
+                    .sum::<u64>()
         }
         Message::Results(results) => results.iter().map(result).sum(),
         _ => 0,

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use depute_policy::{Access, Grant, GrantRule};
 use depute_text as text;
-use depute_types::{Effect, Isolate, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict};
+use depute_types::{
+    Effect, Isolate, Member, ModelSpec, Restrictions, Tool, ToolKind, ToolSpec, Verdict,
+};
 use futures_util::future::join_all;
 
-use crate::{ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, threads::blocking, tree::Node};
+use crate::{
+    ending::Ending, planning::Plan, prompts, skill_tool::FindSkill, threads::blocking, tree::Node,
+};
 
 /// Some providers refuse a request with more.
 const MAX_TOOLS: usize = 127;
@@ -43,11 +47,22 @@ pub(super) struct Toolkit {
 
 impl Toolkit {
     /// The plan may come from a laxer session, so a tool needs this session's grant as well.
-    pub(super) fn new(node: &Node, plan: &Plan, restrictions: &Restrictions, model: &ModelSpec) -> Self {
+    pub(super) fn new(
+        node: &Node,
+        plan: &Plan,
+        restrictions: &Restrictions,
+        model: &ModelSpec,
+    ) -> Self {
         let (session, mut kit) = (&node.tree.session, Self::default());
-        let (planner, judge) = (&session.planner, session.planner.rulebook.judge(restrictions));
-        for (index, grant) in
-            planner.guards.grant_within(restrictions, &planner.tools).into_iter().enumerate()
+        let (planner, judge) = (
+            &session.planner,
+            session.planner.rulebook.judge(restrictions),
+        );
+        for (index, grant) in planner
+            .guards
+            .grant_within(restrictions, &planner.tools)
+            .into_iter()
+            .enumerate()
         {
             let spec = &session.specs[index];
             if grant.access == Access::Absent {
@@ -60,30 +75,47 @@ impl Toolkit {
                 other => other.is_none(),
             };
             kit.names.push(grant.tool);
-            let granted = Granted { tool: session.tools[index].clone(), spec: spec.clone(), asked };
+            let granted = Granted {
+                tool: session.tools[index].clone(),
+                spec: spec.clone(),
+                asked,
+            };
             match spec.kind {
                 ToolKind::Server { .. } => kit.servers.push(granted),
                 ToolKind::Search if model.search.is_none() => {}
                 ToolKind::Web | ToolKind::Search if !can_be_approved() => {
-                    kit.unapprovable.extend(plan.named_tools.contains(&spec.name).then(|| spec.name.clone()));
+                    kit.unapprovable.extend(
+                        plan.named_tools
+                            .contains(&spec.name)
+                            .then(|| spec.name.clone()),
+                    );
                 }
                 _ => kit.tools.push(granted),
             }
         }
         if plan.role.main().is_some() && plan.system_prompt.contains(prompts::MORE_SKILLS) {
             let tool = Arc::new(FindSkill(planner.registry.clone()));
-            kit.tools.push(Granted { spec: Arc::new(tool.spec()), tool, asked: None });
+            kit.tools.push(Granted {
+                spec: Arc::new(tool.spec()),
+                tool,
+                asked: None,
+            });
         }
         kit.is_isolated = plan.role.main().is_none()
             && restrictions.isolate() != Isolate::No
             && kit.tools.iter().any(|tool| tool.spec.changes_the_project());
         if let Some(isolator) = session.isolator.as_ref().filter(|_| kit.is_isolated) {
-            let stays_behind =
-                |tool: &mut Granted| tool.spec.changes_the_project() && !isolator.has_tool(&tool.tool);
-            kit.beyond_the_copy
-                .extend(kit.tools.extract_if(.., stays_behind).map(|tool| tool.spec.name.clone()));
+            let stays_behind = |tool: &mut Granted| {
+                tool.spec.changes_the_project() && !isolator.has_tool(&tool.tool)
+            };
+            kit.beyond_the_copy.extend(
+                kit.tools
+                    .extract_if(.., stays_behind)
+                    .map(|tool| tool.spec.name.clone()),
+            );
         }
-        let is_missed = |it: &Grant| it.rule == GrantRule::NoSearch && plan.named_tools.contains(&it.tool);
+        let is_missed =
+            |it: &Grant| it.rule == GrantRule::NoSearch && plan.named_tools.contains(&it.tool);
         kit.lacks_search = kit.unapprovable.is_empty() && plan.grants.iter().any(is_missed);
         kit
     }
@@ -92,7 +124,10 @@ impl Toolkit {
     pub(super) fn exchange(&mut self, tools: Vec<Arc<dyn Tool>>) {
         for tool in tools {
             let spec = tool.spec();
-            self.tools.iter_mut().filter(|own| *own.spec == spec).for_each(|own| own.tool = tool.clone());
+            self.tools
+                .iter_mut()
+                .filter(|own| *own.spec == spec)
+                .for_each(|own| own.tool = tool.clone());
         }
     }
 
@@ -108,10 +143,18 @@ impl Toolkit {
 
     /// Starts the servers that aren't running yet, and takes the tools of theirs that the agent may have. Says whether
     /// there were any servers.
-    pub(super) async fn gather(&mut self, node: &Node, restrictions: &Restrictions) -> Result<bool, Ending> {
+    pub(super) async fn gather(
+        &mut self,
+        node: &Node,
+        restrictions: &Restrictions,
+    ) -> Result<bool, Ending> {
         if !self.unapprovable.is_empty() {
             let only_searches = self.unapprovable == ["web_search"];
-            let rule = if only_searches { "web_search" } else { "'web_fetch(domain:docs.rs)'" };
+            let rule = if only_searches {
+                "web_search"
+            } else {
+                "'web_fetch(domain:docs.rs)'"
+            };
             node.warn(&format!(
                 "the agent `{}` goes without {}, since nobody can approve its use of the web; pass --allow-network, or a rule \
                  such as --allow {rule}",
@@ -132,7 +175,9 @@ impl Toolkit {
             return Ok(false);
         }
         let secrets = node.secrets().clone();
-        node.clock.guard(blocking(move || secrets.look(false))).await?;
+        node.clock
+            .guard(blocking(move || secrets.look(false)))
+            .await?;
         let warn = |warning: &str| node.warn(warning);
         let starting = join_all(servers.iter().map(|server| server.tool.members(&warn)));
         let all = Box::pin(node.queue("starting MCP servers", starting)).await?;
@@ -152,9 +197,15 @@ impl Toolkit {
                         self.beyond_the_copy.push(spec.name.clone());
                         continue;
                     }
-                    let asked =
-                        restrictions.asks_for_member(&spec).then_some(GrantRule::AgentFile).or(server.asked);
-                    self.tools.push(Granted { tool, spec: node.secrets().mask_spec(spec), asked });
+                    let asked = restrictions
+                        .asks_for_member(&spec)
+                        .then_some(GrantRule::AgentFile)
+                        .or(server.asked);
+                    self.tools.push(Granted {
+                        tool,
+                        spec: node.secrets().mask_spec(spec),
+                        asked,
+                    });
                 }
             }
         }
@@ -170,7 +221,14 @@ impl Toolkit {
 /// Of a misspelt tool, or of a server that a resumed run had from `--mcp-config`.
 fn warn_of_lost(node: &Node, restrictions: &Restrictions, members: &[Vec<Member>]) {
     let members = members.iter().flatten().map(|(_, spec)| spec);
-    let lost = restrictions.lost_members(node.tree.session.specs.iter().chain(members).map(|spec| &**spec));
+    let lost = restrictions.lost_members(
+        node.tree
+            .session
+            .specs
+            .iter()
+            .chain(members)
+            .map(|spec| &**spec),
+    );
     if !lost.is_empty() {
         node.warn(&format!(
             "the agent `{}` goes without {}, which no MCP server here has; `depute servers` lists their tools",

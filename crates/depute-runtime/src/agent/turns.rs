@@ -34,7 +34,10 @@ pub(super) struct Agent<'a> {
 impl Agent<'_> {
     /// Takes turns until there is an answer.
     pub(super) async fn converse(&mut self) -> Result<(), Ending> {
-        while self.max_turns.is_none_or(|limit| self.conversation.turns() < limit) {
+        while self
+            .max_turns
+            .is_none_or(|limit| self.conversation.turns() < limit)
+        {
             self.hear();
             let reply = self.ask().await?;
             if let Some(objection) = self.conversation.objection(&reply)? {
@@ -43,7 +46,8 @@ impl Agent<'_> {
             }
             let calls = self.accept(reply);
             if !calls.is_empty() {
-                self.act(&calls, vec![CallState::Pending; calls.len()]).await?;
+                self.act(&calls, vec![CallState::Pending; calls.len()])
+                    .await?;
             } else if self.answer_stands()? {
                 return Ok(());
             }
@@ -53,13 +57,22 @@ impl Agent<'_> {
 
     /// Tells it what the person has said while it worked.
     fn hear(&mut self) {
-        let said = self.node.talk().map(|talk| std::mem::take(&mut *talk.inbox.lock()));
+        let said = self
+            .node
+            .talk()
+            .map(|talk| std::mem::take(&mut *talk.inbox.lock()));
         said.into_iter().flatten().for_each(|text| self.tell(text));
     }
 
     /// Gets a reply, after a summary if the history outgrows the window.
     async fn ask(&mut self) -> Result<Reply, Ending> {
-        let Self { node, conversation, client, role, .. } = self;
+        let Self {
+            node,
+            conversation,
+            client,
+            role,
+            ..
+        } = self;
         let mut overflows = 0;
         client.learn_window(node).await?;
         loop {
@@ -68,7 +81,10 @@ impl Agent<'_> {
             }
             let mut request = conversation.request();
             request.by_person = role.main().is_some() && conversation.ends_in_prompt();
-            match client.reply(node, request, conversation.tokens(), Text::Shown).await? {
+            match client
+                .reply(node, request, conversation.tokens(), Text::Shown)
+                .await?
+            {
                 Ok(reply) => {
                     conversation.count(&reply);
                     return Ok(reply);
@@ -90,15 +106,30 @@ impl Agent<'_> {
     }
 
     /// Runs the last reply's calls, of which `states` says how far each got before.
-    pub(super) async fn act(&mut self, calls: &[ToolCall], states: Vec<CallState>) -> Result<(), Ending> {
-        self.dispatcher.fit(self.client.spec.context_window, self.client.spec.images);
+    pub(super) async fn act(
+        &mut self,
+        calls: &[ToolCall],
+        states: Vec<CallState>,
+    ) -> Result<(), Ending> {
+        self.dispatcher
+            .fit(self.client.spec.context_window, self.client.spec.images);
         if let Role::Main(children) = &mut self.role {
             children.begin_turn(calls);
         }
         let spawner = self.role.main().map(|children| children as &dyn Spawner);
         let searches = Searches::new(self.client.spec.model.clone(), self.client.usage.clone());
-        let results =
-            self.dispatcher.run(self.node, calls, states, Services { spawner, searcher: &searches }).await?;
+        let results = self
+            .dispatcher
+            .run(
+                self.node,
+                calls,
+                states,
+                Services {
+                    spawner,
+                    searcher: &searches,
+                },
+            )
+            .await?;
         if let Some(nudge) = self.conversation.add_results(calls, results)? {
             self.tell(nudge);
         }
@@ -112,15 +143,24 @@ impl Agent<'_> {
 
     /// If not, the model has been told what was wrong.
     pub(super) fn answer_stands(&mut self) -> Result<bool, Ending> {
-        Ok(self.conversation.correction()?.map(|correction| self.tell(correction)).is_none())
+        Ok(self
+            .conversation
+            .correction()?
+            .map(|correction| self.tell(correction))
+            .is_none())
     }
 
     /// One more turn, to report. The tools stay on offer to keep the cache, but no call runs.
     async fn last_turn(&mut self) -> Result<Ending, Ending> {
         self.tell(prompts::LAST_TURN);
         let reply = self.ask().await?;
-        let counts = reply.stop == Stop::Finished && matches!(self.conversation.objection(&reply), Ok(None));
-        let calls = if counts { self.accept(reply) } else { Vec::new() };
+        let counts =
+            reply.stop == Stop::Finished && matches!(self.conversation.objection(&reply), Ok(None));
+        let calls = if counts {
+            self.accept(reply)
+        } else {
+            Vec::new()
+        };
         Ok(self.out_of_turns(&calls, vec![CallState::Pending; calls.len()]))
     }
 
@@ -130,7 +170,9 @@ impl Agent<'_> {
         Ending::new(
             Status::TurnLimit,
             match turns {
-                1 => "it used its only turn; --max-turns and the agent's `max_turns` set that".into(),
+                1 => {
+                    "it used its only turn; --max-turns and the agent's `max_turns` set that".into()
+                }
                 _ => format!(
                     "it used all of its {turns} turns; --max-turns and the agent's `max_turns` set that"
                 ),

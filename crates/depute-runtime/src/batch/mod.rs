@@ -4,7 +4,9 @@ mod rows;
 
 use std::{collections::BTreeMap, future::ready, sync::Arc, time::Duration};
 
-use depute_types::{BoxFuture, Brief, Recorder, Report, Restrictions, RunId, Status, Step, Transcript};
+use depute_types::{
+    BoxFuture, Brief, Recorder, Report, Restrictions, RunId, Status, Step, Transcript,
+};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -39,10 +41,15 @@ pub struct Batch {
 type Deliver = dyn FnMut(&Row, Report) -> BoxFuture<'static, bool> + Send;
 
 impl Batch {
-    pub(crate) fn new(session: Arc<Shared>, text: &str, schema: Option<&Value>) -> Result<Self, StartError> {
+    pub(crate) fn new(
+        session: Arc<Shared>,
+        text: &str,
+        schema: Option<&Value>,
+    ) -> Result<Self, StartError> {
         schema.map(schema::compile).transpose()?;
-        let (rows, jobs): (_, Vec<_>) =
-            rows::plan(&session, text, schema, BTreeMap::new())?.into_iter().unzip();
+        let (rows, jobs): (_, Vec<_>) = rows::plan(&session, text, schema, BTreeMap::new())?
+            .into_iter()
+            .unzip();
         let Some(Job::Fresh(first, _)) = jobs.first() else {
             return Err(StartError::Batch(" it has no rows".into()));
         };
@@ -52,9 +59,12 @@ impl Batch {
             .as_ref()
             .or(first.model.value.as_ref())
             .ok_or(StartError::NoModel)?;
-        let restrictions =
-            session.planner.with_lasting(Restrictions::default()).read_only(session.planner.guards.read_only);
-        let mut brief = Brief::new("batch", text, model.clone()).restricted(Vec::new(), restrictions);
+        let restrictions = session
+            .planner
+            .with_lasting(Restrictions::default())
+            .read_only(session.planner.guards.read_only);
+        let mut brief =
+            Brief::new("batch", text, model.clone()).restricted(Vec::new(), restrictions);
         (brief.is_batch, brief.output_schema) = (true, schema.cloned());
         let (id, recorder) = run::begin(&session)?;
         recorder
@@ -62,7 +72,13 @@ impl Batch {
             .try_for_each(|it| it.record(&id, Step::Started(&brief)))
             .map_err(StartError::Record)?;
         let summary = Report::new(id, brief.agent, model.clone(), Status::Completed);
-        Ok(Self { session, recorder, summary, rows, jobs })
+        Ok(Self {
+            session,
+            recorder,
+            summary,
+            rows,
+            jobs,
+        })
     }
 
     pub(crate) fn resumed(
@@ -70,22 +86,40 @@ impl Batch {
         record: Transcript,
         recorder: Arc<dyn Recorder>,
     ) -> Result<Self, StartError> {
-        let Transcript { own: mut summary, brief, children, .. } = record;
+        let Transcript {
+            own: mut summary,
+            brief,
+            children,
+            ..
+        } = record;
         (summary.status, summary.error) = (Status::Completed, None);
-        let done = children.iter().filter(|row| row.own.status == Status::Completed && row.delivered);
+        let done = children
+            .iter()
+            .filter(|row| row.own.status == Status::Completed && row.delivered);
         for row in done {
             summary.count_in(&row.own);
             if !row.own.is_success() {
                 (summary.status, summary.error) = (Status::Failed, Some(UNMERGED.into()));
             }
         }
-        let records = children.into_iter().filter_map(|row| Some((row.own.id.lineage()?.1, row))).collect();
+        let records = children
+            .into_iter()
+            .filter_map(|row| Some((row.own.id.lineage()?.1, row)))
+            .collect();
         let mut left = rows::plan(&session, &brief.task, brief.output_schema.as_ref(), records)?;
         // What is already paid for comes first, in case the batch stops again.
         left.sort_by_key(|(_, job)| !matches!(job, Job::Undelivered(_)));
         let (rows, jobs) = left.into_iter().unzip();
-        recorder.record(&summary.id, Step::Resumed(None)).map_err(StartError::Record)?;
-        Ok(Self { session, recorder: Some(recorder), summary, rows, jobs })
+        recorder
+            .record(&summary.id, Step::Resumed(None))
+            .map_err(StartError::Record)?;
+        Ok(Self {
+            session,
+            recorder: Some(recorder),
+            summary,
+            rows,
+            jobs,
+        })
     }
 
     /// Its id.
@@ -113,12 +147,25 @@ impl Batch {
         self,
         deliver: impl FnMut(&Row, Report) -> BoxFuture<'static, bool> + Send + 'static,
     ) -> Run {
-        let (id, Self { session, recorder, summary, rows, jobs }) = (self.id().clone(), self);
+        let (
+            id,
+            Self {
+                session,
+                recorder,
+                summary,
+                rows,
+                jobs,
+            },
+        ) = (self.id().clone(), self);
         let work = move |tree, _| {
             let rows = rows.into_iter().zip(jobs);
             Box::pin(
-                Running { tree, summary: Mutex::new(summary), deliver: Mutex::new(Box::new(deliver)) }
-                    .run(rows),
+                Running {
+                    tree,
+                    summary: Mutex::new(summary),
+                    deliver: Mutex::new(Box::new(deliver)),
+                }
+                .run(rows),
             ) as _
         };
         Run::new(session, id, recorder, Box::new(work))
@@ -143,8 +190,14 @@ impl Running {
         stream::iter(rows.take_while(goes_on))
             .for_each_concurrent(at_once, |(row, job)| self.run_row(row, job))
             .await;
-        self.summary.lock().changed_files.extend(self.tree.whole_run.changed_files());
-        let (summary, node) = (self.summary.lock().clone(), self.node(self.tree.root.clone(), ""));
+        self.summary
+            .lock()
+            .changed_files
+            .extend(self.tree.whole_run.changed_files());
+        let (summary, node) = (
+            self.summary.lock().clone(),
+            self.node(self.tree.root.clone(), ""),
+        );
         node.note(|| Entry::Finished(summary.clone().into()));
         // Without that line it reads as interrupted, and resumes all the same.
         let _ = node.recorded().await;
@@ -158,9 +211,10 @@ impl Running {
         match status {
             Status::Completed if report.is_success() => {}
             Status::Completed => self.mark(Ending::failed(UNMERGED)),
-            _ if status.is_unfinished() => {
-                self.mark(Ending::new(status, report.error.as_deref().unwrap_or_default()))
-            }
+            _ if status.is_unfinished() => self.mark(Ending::new(
+                status,
+                report.error.as_deref().unwrap_or_default(),
+            )),
             _ => self.mark(Ending::failed("some rows did not complete")),
         }
         let delivery = (self.deliver.lock())(&row, report);
@@ -171,7 +225,10 @@ impl Running {
         match tokio::select! { biased; arrived = delivery => arrived, () = too_late => false } {
             true if status == Status::Completed => node.note(|| Entry::Delivered),
             true => {}
-            false => self.mark(Ending::new(Status::Cancelled, "a row's result could not be delivered")),
+            false => self.mark(Ending::new(
+                Status::Cancelled,
+                "a row's result could not be delivered",
+            )),
         }
     }
 
@@ -179,9 +236,17 @@ impl Running {
         let session = &self.tree.session;
         let (mut report, task, assignment) = match job {
             Job::Fresh(plan, task) => {
-                let model = plan.model.value.clone().unwrap_or_else(|| self.summary.lock().model.clone());
+                let model = plan
+                    .model
+                    .value
+                    .clone()
+                    .unwrap_or_else(|| self.summary.lock().model.clone());
                 let report = Report::new(id.clone(), &plan.name, model, Status::Failed);
-                (report, task.clone(), Some(Assignment::fresh((*plan).clone(), task)))
+                (
+                    report,
+                    task.clone(),
+                    Some(Assignment::fresh((*plan).clone(), task)),
+                )
             }
             Job::Unfinished(record) => (
                 record.report(),
@@ -192,7 +257,9 @@ impl Running {
         };
         match assignment.map(|assignment| agent::launch(session, assignment?)) {
             Some(Ok(agent)) => return agent(self.tree.clone(), id).await,
-            Some(Err(error)) => (report.status, report.error) = (Status::Failed, Some(error.to_string())),
+            Some(Err(error)) => {
+                (report.status, report.error) = (Status::Failed, Some(error.to_string()))
+            }
             None => {}
         }
         self.node(id, &report.agent).finished(&task, &report);

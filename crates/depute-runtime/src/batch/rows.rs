@@ -57,7 +57,11 @@ fn parse(text: &str) -> Result<(Spawn, Value), String> {
         )
     })?;
     if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(format!("`{}` is not a key of a row; {}", one_line(key, 100), suggest(key, KEYS)));
+        return Err(format!(
+            "`{}` is not a key of a row; {}",
+            one_line(key, 100),
+            suggest(key, KEYS)
+        ));
     }
     serde_json::from_str::<EachOnce>(text).map_err(|_| "a key appears twice")?;
     if fields.get("id").is_some_and(Value::is_f64) {
@@ -84,14 +88,17 @@ pub(super) fn plan(
     mut records: BTreeMap<usize, Transcript>,
 ) -> Result<Vec<(Row, Job)>, StartError> {
     let (agents, moment) = (session.planner.registry.agents(), session.planner.moment());
-    let callable =
-        |plan: Plan| ModelClient::open(session, plan.models(), plan.thinking_level).map(|_| Arc::new(plan));
-    let mut plans: HashMap<(String, Option<Utf8PathBuf>), Result<Arc<Plan>, String>> = HashMap::new();
+    let callable = |plan: Plan| {
+        ModelClient::open(session, plan.models(), plan.thinking_level).map(|_| Arc::new(plan))
+    };
+    let mut plans: HashMap<(String, Option<Utf8PathBuf>), Result<Arc<Plan>, String>> =
+        HashMap::new();
     let mut row = |line, text| {
         let (mut spawn, id) = parse(text)?;
         let job = match records.remove(&line) {
             Some(record) if record.own.status != Status::Completed => {
-                callable(session.planner.resumed(&record.brief)).map_err(|error| error.to_string())?;
+                callable(session.planner.resumed(&record.brief))
+                    .map_err(|error| error.to_string())?;
                 Job::Unfinished(record.into())
             }
             Some(record) if record.delivered => return Ok(None),
@@ -113,15 +120,26 @@ pub(super) fn plan(
         Ok::<_, String>(Some((Row { line, id }, job)))
     };
     let (mut rows, mut faults, mut count) = (Vec::new(), String::new(), 0);
-    for (line, text) in (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
+    for (line, text) in (1..)
+        .zip(text.lines())
+        .filter(|(_, text)| !text.trim().is_empty())
+    {
         match row(line, text) {
             Ok(row) => rows.extend(row),
             Err(fault) => {
                 count += 1;
-                faults.extend((count <= MAX_FAULTS_TOLD).then(|| format!("\n  line {line}: {fault}")));
+                faults.extend(
+                    (count <= MAX_FAULTS_TOLD).then(|| format!("\n  line {line}: {fault}")),
+                );
             }
         }
     }
-    faults.extend((count > MAX_FAULTS_TOLD).then(|| format!("\n  and {} more", count - MAX_FAULTS_TOLD)));
-    if count == 0 { Ok(rows) } else { Err(StartError::Batch(faults)) }
+    faults.extend(
+        (count > MAX_FAULTS_TOLD).then(|| format!("\n  and {} more", count - MAX_FAULTS_TOLD)),
+    );
+    if count == 0 {
+        Ok(rows)
+    } else {
+        Err(StartError::Batch(faults))
+    }
 }

@@ -35,13 +35,20 @@ pub struct Spawn {
 impl Spawn {
     /// A person's request, with nothing overridden.
     pub fn new(agent: impl Into<String>, task: impl Into<String>) -> Self {
-        Self { agent: agent.into(), task: task.into(), ..Self::default() }
+        Self {
+            agent: agent.into(),
+            task: task.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds an instructions file.
     #[must_use]
     pub fn instructions_file(self, path: impl Into<Utf8PathBuf>) -> Self {
-        Self { instructions_file: Some(path.into()), ..self }
+        Self {
+            instructions_file: Some(path.into()),
+            ..self
+        }
     }
 }
 
@@ -105,7 +112,11 @@ pub(crate) enum Role<T> {
 
 impl<T> Role<T> {
     pub(crate) fn main(&self) -> Option<&T> {
-        if let Self::Main(main) = self { Some(main) } else { None }
+        if let Self::Main(main) = self {
+            Some(main)
+        } else {
+            None
+        }
     }
 }
 
@@ -121,7 +132,10 @@ pub struct PlannedModel {
     pub fallbacks: Vec<ModelRef>,
 }
 
-fn seconds<S: serde::Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+fn seconds<S: serde::Serializer>(
+    time: &Option<Duration>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     time.map(|time| time.as_secs_f64()).serialize(serializer)
 }
 
@@ -133,7 +147,9 @@ impl Plan {
 
     /// The agent's grant of this tool, unless it doesn't have it.
     pub(crate) fn grant(&self, tool: &str) -> Option<&Grant> {
-        self.grants.iter().find(|grant| grant.tool == tool && grant.access != Access::Absent)
+        self.grants
+            .iter()
+            .find(|grant| grant.tool == tool && grant.access != Access::Absent)
     }
 
     /// What binds the agent in any session, and after a resume. Approvals and the user's limits are no part of it.
@@ -145,7 +161,9 @@ impl Plan {
         };
         let asked = self.grants.iter().filter(is_added);
         (self.restrictions.clone())
-            .only_tools(&ToolSet::only(self.tools.iter().filter(|tool| self.grant(tool).is_some())))
+            .only_tools(&ToolSet::only(
+                self.tools.iter().filter(|tool| self.grant(tool).is_some()),
+            ))
             .ask_unless(&ToolSet::all_but(asked.map(|grant| &grant.tool)))
             .write_within(self.write_paths.as_deref())
     }
@@ -161,6 +179,11 @@ impl Plan {
 
     /// Its model, then those that follow if that is retired.
     pub(crate) fn models(&self) -> Vec<ModelRef> {
-        self.model.value.iter().chain(&self.model.fallbacks).cloned().collect()
+        self.model
+            .value
+            .iter()
+            .chain(&self.model.fallbacks)
+            .cloned()
+            .collect()
     }
 }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use depute_catalog::UnknownProvider;
 use depute_definition::{Definition, Diagnostic};
-use depute_policy::{Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
+use depute_policy::{
+    Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice,
+};
 use depute_registry::{Agents, Entry, FileStatus, Registry};
 use depute_rights::names_server;
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, SPAWN_AGENT,
-    ThinkingLevel, ToolKind, ToolSpec,
+    Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights,
+    SPAWN_AGENT, ThinkingLevel, ToolKind, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -52,7 +54,12 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub(crate) fn named(&self, agents: &Agents, spawn: &Spawn, moment: &Moment) -> Result<Plan, StartError> {
+    pub(crate) fn named(
+        &self,
+        agents: &Agents,
+        spawn: &Spawn,
+        moment: &Moment,
+    ) -> Result<Plan, StartError> {
         if let Some(id) = &spawn.resume {
             return Err(StartError::FollowUp(
                 id.clone(),
@@ -60,7 +67,9 @@ impl Planner {
             ));
         }
         let (entry, definition) = agents.find_definition(&spawn.agent)?;
-        let losers = agents.named(&entry.name).filter(|other| other.status == FileStatus::Shadowed);
+        let losers = agents
+            .named(&entry.name)
+            .filter(|other| other.status == FileStatus::Shadowed);
         Ok(Plan {
             scope: Some(entry.scope),
             path: entry.path.clone(),
@@ -83,14 +92,18 @@ impl Planner {
             return Err(StartError::NoTools(name.clone(), warning.to_string()));
         }
         let load = |path| {
-            let judge = self.rulebook.judge(&self.with_lasting(definition.restrictions()));
+            let judge = self
+                .rulebook
+                .judge(&self.with_lasting(definition.restrictions()));
             match judge.withholding_from_prompt(&self.sandbox.base().join(path), !spawn.by_model) {
-                Some(ruling) => {
-                    Err(StartError::Instructions(format!("`{path}` is off limits: {}", ruling.reason)))
-                }
+                Some(ruling) => Err(StartError::Instructions(format!(
+                    "`{path}` is off limits: {}",
+                    ruling.reason
+                ))),
                 None => {
                     let mut text = instructions::load(&self.sandbox, &self.registry, path)?;
-                    self.secrets.mask_instructions(&self.sandbox.base().join(path), &mut text);
+                    self.secrets
+                        .mask_instructions(&self.sandbox.base().join(path), &mut text);
                     Ok(text)
                 }
             }
@@ -103,24 +116,43 @@ impl Planner {
             self.session_model().as_ref(),
         ) {
             Ok(it) => (
-                PlannedModel { value: Some(it.model.value), rule: it.model.rule, fallbacks: it.fallbacks },
+                PlannedModel {
+                    value: Some(it.model.value),
+                    rule: it.model.rule,
+                    fallbacks: it.fallbacks,
+                },
                 it.warnings,
             ),
             Err(ModelChoiceError::NoSessionModel) => (no_model(), Vec::new()),
             Err(error) => return Err(error.into()),
         };
         let spec = self.spec(model.value.as_ref())?;
-        let thinking = self.policy.thinking(spawn.thinking_level, definition.thinking_level, spec.as_deref());
+        let thinking = self.policy.thinking(
+            spawn.thinking_level,
+            definition.thinking_level,
+            spec.as_deref(),
+        );
 
-        let mut plan =
-            self.outline(name, Role::Sub, definition.restrictions_among(&self.tools), model, thinking);
-        plan.output_schema = spawn.output_schema.clone().or_else(|| definition.output_schema.clone());
+        let mut plan = self.outline(
+            name,
+            Role::Sub,
+            definition.restrictions_among(&self.tools),
+            model,
+            thinking,
+        );
+        plan.output_schema = spawn
+            .output_schema
+            .clone()
+            .or_else(|| definition.output_schema.clone());
         (plan.warnings, plan.temperature) = (warnings, definition.temperature);
         plan.named_tools = self.named_web_tools(definition).collect();
         let mut surroundings = self.surroundings(&mut plan, moment)?;
         surroundings.push_str(&self.skills(&mut plan, &definition.skills, &spawn.skills)?);
-        plan.system_prompt =
-            prompts::sub_agent(&definition.instructions, &surroundings, task_instructions.as_deref());
+        plan.system_prompt = prompts::sub_agent(
+            &definition.instructions,
+            &surroundings,
+            task_instructions.as_deref(),
+        );
         Ok(plan)
     }
 
@@ -129,26 +161,49 @@ impl Planner {
         level: Option<ThinkingLevel>,
         output_schema: Option<Value>,
     ) -> Result<Plan, StartError> {
-        let model = PlannedModel { value: self.session_model(), rule: Rule::Session, ..no_model() };
+        let model = PlannedModel {
+            value: self.session_model(),
+            rule: Rule::Session,
+            ..no_model()
+        };
         let thinking = ThinkingChoice::by_flag(level, self.spec(model.value.as_ref())?.as_deref());
-        let (role, skills) = (Role::Main(self.roster(&self.registry.agents())), self.registry.skills());
+        let (role, skills) = (
+            Role::Main(self.roster(&self.registry.agents())),
+            self.registry.skills(),
+        );
         let mut plan = Plan {
             output_schema,
-            ..self.outline("main", role, Rights::default().among(&self.tools), model, thinking)
+            ..self.outline(
+                "main",
+                role,
+                Rights::default().among(&self.tools),
+                model,
+                thinking,
+            )
         };
-        plan.system_prompt =
-            prompts::main_agent(&self.surroundings(&mut plan, &self.moment())?, &skills.active);
+        plan.system_prompt = prompts::main_agent(
+            &self.surroundings(&mut plan, &self.moment())?,
+            &skills.active,
+        );
         // Other tools' skills are for `check` to speak of, and not for every run.
-        for file in skills.files.iter().filter(|file| file.skill.imported_from.is_none()) {
+        for file in skills
+            .files
+            .iter()
+            .filter(|file| file.skill.imported_from.is_none())
+        {
             let faults = file.diagnostics.iter().filter(|it| it.is_error());
-            plan.warnings
-                .extend(faults.map(|fault| format!("the skill {} is left out: {fault}", file.skill.path)));
+            plan.warnings.extend(
+                faults.map(|fault| format!("the skill {} is left out: {fault}", file.skill.path)),
+            );
         }
         Ok(plan)
     }
 
     pub(crate) fn session_model(&self) -> Option<ModelRef> {
-        self.switched.lock().clone().or_else(|| self.session_model.clone())
+        self.switched
+            .lock()
+            .clone()
+            .or_else(|| self.session_model.clone())
     }
 
     pub(crate) fn moment(&self) -> Moment {
@@ -159,34 +214,70 @@ impl Planner {
     /// A recorded agent keeps its prompt, models and restrictions, and today's guards apply as well.
     pub(crate) fn resumed(&self, brief: &Brief) -> Plan {
         let mut models = brief.models.iter().cloned();
-        let model = PlannedModel { value: models.next(), fallbacks: models.collect(), ..no_model() };
+        let model = PlannedModel {
+            value: models.next(),
+            fallbacks: models.collect(),
+            ..no_model()
+        };
         let mut thinking = ThinkingChoice::by_flag(brief.thinking_level, None);
         thinking.value = brief.thinking_level;
-        let role = brief.roster.clone().map_or(Role::Sub, |agents| Role::Main(Roster(agents)));
+        let role = brief
+            .roster
+            .clone()
+            .map_or(Role::Sub, |agents| Role::Main(Roster(agents)));
         Plan {
             system_prompt: brief.system_prompt.clone(),
             output_schema: brief.output_schema.clone(),
             temperature: brief.temperature,
-            ..self.outline(&brief.agent, role, brief.all_restrictions(), model, thinking)
+            ..self.outline(
+                &brief.agent,
+                role,
+                brief.all_restrictions(),
+                model,
+                thinking,
+            )
         }
     }
 
     pub(crate) fn roster(&self, agents: &Agents) -> Roster {
-        Roster::of(agents, |agent| self.unusable(agent).is_none().then(|| self.abilities(agent)))
+        Roster::of(agents, |agent| {
+            self.unusable(agent)
+                .is_none()
+                .then(|| self.abilities(agent))
+        })
     }
 
     /// Those that its file lists, switches on or permits.
     fn named_web_tools(&self, definition: &Definition) -> impl Iterator<Item = String> {
-        let Rights { listed, switched_on, .. } = &definition.rights;
-        let of_the_web = self.tools.iter().filter(|tool| tool.uses_the_web()).map(|tool| &tool.name);
-        of_the_web.filter(|&name| listed.contains(name) || switched_on.contains(name)).cloned()
+        let Rights {
+            listed,
+            switched_on,
+            ..
+        } = &definition.rights;
+        let of_the_web = self
+            .tools
+            .iter()
+            .filter(|tool| tool.uses_the_web())
+            .map(|tool| &tool.name);
+        of_the_web
+            .filter(|&name| listed.contains(name) || switched_on.contains(name))
+            .cloned()
     }
 
     /// What an agent's tools would let it do here.
     fn abilities(&self, definition: &Definition) -> Vec<&str> {
         let grants = self.guards.grant(&definition.rights, &self.tools);
-        let granted = || self.tools.iter().zip(&grants).filter(|(_, grant)| grant.access != Access::Absent);
-        let words = [(Effect::Read, "read"), (Effect::Write, "write"), (Effect::Execute, "run commands")];
+        let granted = || {
+            self.tools
+                .iter()
+                .zip(&grants)
+                .filter(|(_, grant)| grant.access != Access::Absent)
+        };
+        let words = [
+            (Effect::Read, "read"),
+            (Effect::Write, "write"),
+            (Effect::Execute, "run commands"),
+        ];
         let had = words.into_iter().filter(|(effect, _)| {
             granted().any(|(tool, _)| tool.effect == *effect && tool.kind == ToolKind::Local)
         });
@@ -195,10 +286,14 @@ impl Planner {
             && (self.guards.network || self.named_web_tools(definition).next().is_some());
         let servers = self.tools.iter().filter(|tool| {
             matches!(tool.kind, ToolKind::Server { .. })
-                && definition.restrictions_among(&self.tools).allows(&tool.name)
+                && definition
+                    .restrictions_among(&self.tools)
+                    .allows(&tool.name)
         });
-        let reach =
-            browses.then_some("use the web").into_iter().chain(servers.map(|tool| tool.name.as_str()));
+        let reach = browses
+            .then_some("use the web")
+            .into_iter()
+            .chain(servers.map(|tool| tool.name.as_str()));
         had.map(|(_, word)| word).chain(reach).collect()
     }
 
@@ -208,12 +303,19 @@ impl Planner {
         plan.model.rule == Rule::ProviderDefault
             && session().is_some_and(|session| {
                 session.model != spec.model
-                    && spec.price.zip(session.price).is_none_or(|(ours, theirs)| ours.output < theirs.output)
+                    && spec
+                        .price
+                        .zip(session.price)
+                        .is_none_or(|(ours, theirs)| ours.output < theirs.output)
             })
     }
 
     /// `restrictions`, and the user's limits for this role.
-    pub(crate) fn within_limits<T>(&self, role: &Role<T>, restrictions: Restrictions) -> Restrictions {
+    pub(crate) fn within_limits<T>(
+        &self,
+        role: &Role<T>,
+        restrictions: Restrictions,
+    ) -> Restrictions {
         match role {
             Role::Main(_) => restrictions,
             Role::Sub => restrictions
@@ -224,16 +326,21 @@ impl Planner {
 
     /// `restrictions`, and the user's denials and isolation, which last.
     pub(crate) fn with_lasting(&self, restrictions: Restrictions) -> Restrictions {
-        restrictions.by_patterns(&self.rulebook.lasting).isolated(self.isolate)
+        restrictions
+            .by_patterns(&self.rulebook.lasting)
+            .isolated(self.isolate)
     }
 
     /// What binds an agent of this plan here, and after any resume.
     pub(crate) fn lasting(&self, plan: &Plan) -> Restrictions {
-        self.with_lasting(plan.restrictions()).read_only(self.guards.read_only)
+        self.with_lasting(plan.restrictions())
+            .read_only(self.guards.read_only)
     }
 
     pub(crate) fn check_rules(&self) -> Result<(), StartError> {
-        self.rulebook.fault().map_or(Ok(()), |fault| Err(StartError::Rules(fault)))
+        self.rulebook
+            .fault()
+            .map_or(Ok(()), |fault| Err(StartError::Rules(fault)))
     }
 
     /// Why an agent can't be spawned here: its list names tools, and none of them exists.
@@ -243,15 +350,19 @@ impl Planner {
             ToolKind::Server { name, .. } => names_server(listed, name),
             _ => tool.name == *listed,
         };
-        let exists =
-            |listed: &String| listed == SPAWN_AGENT || self.tools.iter().any(|tool| is(listed, tool));
+        let exists = |listed: &String| {
+            listed == SPAWN_AGENT || self.tools.iter().any(|tool| is(listed, tool))
+        };
         let listed = &definition.rights.listed;
-        (!listed.is_empty() && !listed.iter().chain(&definition.rights.servers.attached).any(exists)).then(
-            || {
-                let missing = definition.missing_tools(&Vec::from_iter(names()));
-                missing.unwrap_or_else(|| Diagnostic::warning("none of its tools is available"))
-            },
-        )
+        (!listed.is_empty()
+            && !listed
+                .iter()
+                .chain(&definition.rights.servers.attached)
+                .any(exists))
+        .then(|| {
+            let missing = definition.missing_tools(&Vec::from_iter(names()));
+            missing.unwrap_or_else(|| Diagnostic::warning("none of its tools is available"))
+        })
     }
 
     fn spec(&self, model: Option<&ModelRef>) -> Result<Option<Arc<ModelSpec>>, StartError> {
@@ -272,10 +383,13 @@ impl Planner {
         thinking_level: ThinkingChoice,
     ) -> Plan {
         let restrictions = self.with_lasting(restrictions);
-        let (mut grants, judge) =
-            (self.guards.grant_within(&restrictions, &self.tools), self.rulebook.judge(&restrictions));
+        let (mut grants, judge) = (
+            self.guards.grant_within(&restrictions, &self.tools),
+            self.rulebook.judge(&restrictions),
+        );
         let searches = || {
-            self.spec(model.value.as_ref()).is_ok_and(|spec| spec.is_none_or(|spec| spec.search.is_some()))
+            self.spec(model.value.as_ref())
+                .is_ok_and(|spec| spec.is_none_or(|spec| spec.search.is_some()))
         };
         for (grant, tool) in grants.iter_mut().zip(&self.tools) {
             judge.rules.amend(grant, tool);
@@ -283,19 +397,28 @@ impl Planner {
                 (grant.access, grant.rule) = (Access::Absent, GrantRule::NoSearch);
             }
         }
-        let granted =
-            grants.iter().filter(|grant| grant.access != Access::Absent).map(|grant| grant.tool.clone());
+        let granted = grants
+            .iter()
+            .filter(|grant| grant.access != Access::Absent)
+            .map(|grant| grant.tool.clone());
         let limited = self.within_limits(&role, restrictions.clone());
-        let writes =
-            |(grant, tool): (&Grant, &ToolSpec)| grant.access != Access::Absent && tool.changes_the_project();
+        let writes = |(grant, tool): (&Grant, &ToolSpec)| {
+            grant.access != Access::Absent && tool.changes_the_project()
+        };
         let is_isolated = role.main().is_none() && grants.iter().zip(&self.tools).any(writes);
         Plan {
-            isolate: if is_isolated { restrictions.isolate() } else { Isolate::No },
+            isolate: if is_isolated {
+                restrictions.isolate()
+            } else {
+                Isolate::No
+            },
             name: name.to_owned(),
             scope: None,
             path: None,
             shadows: Vec::new(),
-            tools: granted.chain(role.main().map(|_| SPAWN_AGENT.into())).collect(),
+            tools: granted
+                .chain(role.main().map(|_| SPAWN_AGENT.into()))
+                .collect(),
             grants,
             write_paths: limited.write_paths().map(Into::into),
             system_prompt: String::new(),
@@ -314,14 +437,27 @@ impl Planner {
 
     fn surroundings(&self, plan: &mut Plan, moment: &Moment) -> Result<String, StartError> {
         self.check_rules()?;
-        plan.warnings.extend(Rulebook::idle(&self.own_rules, &self.tools));
-        plan.output_schema.as_ref().map(schema::compile).transpose()?;
-        let writes =
-            self.tools.iter().any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
-        let tree =
-            writes.then_some(if plan.isolate == Isolate::No { prompts::SHARED } else { prompts::PRIVATE });
-        let mut text =
-            prompts::surroundings(self.sandbox.base(), &moment.0, tree, plan.write_paths.as_deref());
+        plan.warnings
+            .extend(Rulebook::idle(&self.own_rules, &self.tools));
+        plan.output_schema
+            .as_ref()
+            .map(schema::compile)
+            .transpose()?;
+        let writes = self
+            .tools
+            .iter()
+            .any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
+        let tree = writes.then_some(if plan.isolate == Isolate::No {
+            prompts::SHARED
+        } else {
+            prompts::PRIVATE
+        });
+        let mut text = prompts::surroundings(
+            self.sandbox.base(),
+            &moment.0,
+            tree,
+            plan.write_paths.as_deref(),
+        );
         let mut conventions = Conventions::new(
             plan.restrictions.reads_freely(),
             self.rulebook.judge(&plan.restrictions),
@@ -338,5 +474,9 @@ impl Planner {
 }
 
 fn no_model() -> PlannedModel {
-    PlannedModel { value: None, rule: Rule::None, fallbacks: Vec::new() }
+    PlannedModel {
+        value: None,
+        rule: Rule::None,
+        fallbacks: Vec::new(),
+    }
 }

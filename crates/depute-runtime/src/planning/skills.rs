@@ -35,11 +35,20 @@ impl Planner {
             Ok(())
         };
         for name in chosen {
-            skills.find(name, None).and_then(|skill| add(skill, true)).map_err(StartError::Skill)?;
+            skills
+                .find(name, None)
+                .and_then(|skill| add(skill, true))
+                .map_err(StartError::Skill)?;
         }
         for name in names {
-            if let Err(why) = skills.find_for(name, &plan.name).and_then(|skill| add(skill, false)) {
-                plan.warnings.push(format!("the agent `{}` goes without a skill: {why}", plan.name));
+            if let Err(why) = skills
+                .find_for(name, &plan.name)
+                .and_then(|skill| add(skill, false))
+            {
+                plan.warnings.push(format!(
+                    "the agent `{}` goes without a skill: {why}",
+                    plan.name
+                ));
             }
         }
         Ok(text)
@@ -52,14 +61,26 @@ impl Planner {
         is_chosen: bool,
         room: usize,
     ) -> Result<String, String> {
-        let body = match self.rulebook.judge(within).withholding_from_prompt(&skill.path, is_chosen) {
+        let body = match self
+            .rulebook
+            .judge(within)
+            .withholding_from_prompt(&skill.path, is_chosen)
+        {
             Some(ruling) => Err(ruling.reason),
             None => skill.body().map_err(|fault| fault.to_string()),
         };
         let fitting = |body: String| {
-            if body.len() > room { Err("skills may hold 1 MiB in all".into()) } else { Ok(body) }
+            if body.len() > room {
+                Err("skills may hold 1 MiB in all".into())
+            } else {
+                Ok(body)
+            }
         };
-        body.and_then(fitting)
-            .map_err(|why| format!("the skill `{}` ({}) can't be used: {why}", skill.name, skill.path))
+        body.and_then(fitting).map_err(|why| {
+            format!(
+                "the skill `{}` ({}) can't be used: {why}",
+                skill.name, skill.path
+            )
+        })
     }
 }

@@ -11,12 +11,22 @@ use parking_lot::Mutex;
 pub(crate) struct Specs(Mutex<HashMap<(ModelRef, u64), Arc<ModelSpec>>>);
 
 impl Specs {
-    pub(super) fn of(&self, model: &ModelRef, catalog: &Catalog) -> Result<Arc<ModelSpec>, UnknownProvider> {
-        let key = (model.clone(), UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400);
+    pub(super) fn of(
+        &self,
+        model: &ModelRef,
+        catalog: &Catalog,
+    ) -> Result<Arc<ModelSpec>, UnknownProvider> {
+        let key = (
+            model.clone(),
+            UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400,
+        );
         let mut known = self.0.lock();
         if let Some(spec) = known.get(&key) {
             return Ok(spec.clone());
         }
-        Ok(known.entry(key).or_insert(catalog.spec(model)?.into()).clone())
+        Ok(known
+            .entry(key)
+            .or_insert(catalog.spec(model)?.into())
+            .clone())
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Rules;
 use depute_rights::{is_spelled_for, names_server};
-use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict};
+use depute_types::{
+    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict,
+};
 use parking_lot::Mutex;
 
 use super::judge::Judge;
@@ -53,7 +55,9 @@ struct State {
 impl State {
     fn combine(&mut self) {
         self.rules = self.given.clone();
-        self.from_files.iter().for_each(|rule| self.rules.add(rule.clone()));
+        self.from_files
+            .iter()
+            .for_each(|rule| self.rules.add(rule.clone()));
         self.judges.clear();
     }
 }
@@ -61,8 +65,13 @@ impl State {
 impl Rulebook {
     pub(crate) fn new(project: &Utf8Path, home: &Utf8Path) -> Self {
         let rules = Rules::new(project, depute_sandbox::real_path(home));
-        let state =
-            State { given: rules.clone(), from_files: Vec::new(), rules, fault: None, judges: Vec::new() };
+        let state = State {
+            given: rules.clone(),
+            from_files: Vec::new(),
+            rules,
+            fault: None,
+            judges: Vec::new(),
+        };
         Self {
             project: project.into(),
             lasting: Vec::new(),
@@ -80,7 +89,9 @@ impl Rulebook {
 
     /// Reads the files of rules afresh. It blocks.
     pub(crate) fn reread(&self, how: Rereading) {
-        let Some(read) = self.reader.as_ref().map(|reader| reader()) else { return };
+        let Some(read) = self.reader.as_ref().map(|reader| reader()) else {
+            return;
+        };
         let mut state = self.state.lock();
         state.fault = read.as_ref().err().cloned();
         let Ok(mut rules) = read else { return };
@@ -101,26 +112,36 @@ impl Rulebook {
 
     /// Has a person's answer count from now on.
     pub(crate) fn allow(&self, rules: &[CallPattern]) {
-        rules.iter().for_each(|calls| self.add(Permission::new(Verdict::Allow, calls.clone(), SAVED)));
+        rules
+            .iter()
+            .for_each(|calls| self.add(Permission::new(Verdict::Allow, calls.clone(), SAVED)));
     }
 
     /// Takes over the lasting denials of a recorded run, for the children that it has yet to spawn.
     pub(crate) fn recall(&mut self, recorded: &Restrictions) {
         let is_users = |list: &&PatternList| !list.entries.iter().any(Permission::is_agents);
-        self.lasting.extend(recorded.patterns().iter().filter(is_users).cloned());
+        self.lasting
+            .extend(recorded.patterns().iter().filter(is_users).cloned());
     }
 
     /// The rules that bind an agent with these restrictions.
     pub(crate) fn judge(&self, restrictions: &Restrictions) -> Arc<Judge> {
         let mut state = self.state.lock();
-        if let Some((_, judge)) =
-            state.judges.iter().find(|(patterns, _)| patterns == restrictions.patterns())
+        if let Some((_, judge)) = state
+            .judges
+            .iter()
+            .find(|(patterns, _)| patterns == restrictions.patterns())
         {
             return judge.clone();
         }
-        let judge = Arc::new(Judge::new(state.rules.clone().within(restrictions), &self.project));
+        let judge = Arc::new(Judge::new(
+            state.rules.clone().within(restrictions),
+            &self.project,
+        ));
         state.judges.truncate(MAX_JUDGES - 1);
-        state.judges.insert(0, (restrictions.patterns().to_vec(), judge.clone()));
+        state
+            .judges
+            .insert(0, (restrictions.patterns().to_vec(), judge.clone()));
         judge
     }
 
@@ -131,8 +152,12 @@ impl Rulebook {
     ) -> impl Iterator<Item = String> + 'a {
         let is_idle = |permission: &&Permission| {
             let tool = permission.calls.tool();
-            let is_general =
-                [CallPattern::READ, CallPattern::EDIT, depute_types::SPAWN_AGENT].contains(&tool);
+            let is_general = [
+                CallPattern::READ,
+                CallPattern::EDIT,
+                depute_types::SPAWN_AGENT,
+            ]
+            .contains(&tool);
             let is_named = |spec: &ToolSpec| {
                 permission.calls.limits_tool(spec)
                     || matches!(&spec.kind, ToolKind::Server { name, .. } if is_spelled_for(tool, name) && names_server(tool, name))
@@ -140,7 +165,10 @@ impl Rulebook {
             !is_general && !tools.iter().any(is_named)
         };
         let warning = |it: &Permission| {
-            format!("the rule `{}` from {} is about no tool that is here", it.calls, it.source)
+            format!(
+                "the rule `{}` from {} is about no tool that is here",
+                it.calls, it.source
+            )
         };
         named.iter().filter(is_idle).map(warning)
     }

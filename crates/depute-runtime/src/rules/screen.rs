@@ -31,7 +31,12 @@ impl CallScreen {
         approved: Option<(Ruling, Vec<Subject>)>,
         web: Option<WebCall>,
     ) -> Self {
-        Self { web, judge, approved, withheld: OnceLock::new() }
+        Self {
+            web,
+            judge,
+            approved,
+            withheld: OnceLock::new(),
+        }
     }
 
     fn snapshot(&self) -> &Withheld {
@@ -40,7 +45,10 @@ impl CallScreen {
 
     /// A yes covers the rule that was asked about and the file that was named, but no other rule's files.
     fn is_lifted(&self, ruling: &Ruling, path: &Utf8Path) -> bool {
-        let Some((asked, subjects)) = self.approved.as_ref().filter(|_| ruling.verdict == Verdict::Ask)
+        let Some((asked, subjects)) = self
+            .approved
+            .as_ref()
+            .filter(|_| ruling.verdict == Verdict::Ask)
         else {
             return false;
         };
@@ -51,24 +59,38 @@ impl CallScreen {
 
 impl Screen for CallScreen {
     fn withholds(&self, path: &Utf8Path) -> Option<String> {
-        let ruling =
-            self.judge.rules.withholding(&self.judge.names_by(self.snapshot(), path), false, true)?;
+        let ruling = self.judge.rules.withholding(
+            &self.judge.names_by(self.snapshot(), path),
+            false,
+            true,
+        )?;
         (!self.is_lifted(&ruling, path)).then_some(ruling.reason)
     }
 
     fn locks(&self, path: &Utf8Path) -> Option<String> {
-        Some(self.judge.rules.locking(&self.judge.names_by(self.snapshot(), path))?.reason)
+        Some(
+            self.judge
+                .rules
+                .locking(&self.judge.names_by(self.snapshot(), path))?
+                .reason,
+        )
     }
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
-        self.judge.places(self.withheld.get_or_init(|| self.judge.withheld(true)))
+        self.judge
+            .places(self.withheld.get_or_init(|| self.judge.withheld(true)))
     }
 
     fn access(&self, host: &str, port: u16) -> HostAccess {
-        let Some(web) = &self.web else { return HostAccess::Closed("this tool is not for the web".into()) };
+        let Some(web) = &self.web else {
+            return HostAccess::Closed("this tool is not for the web".into());
+        };
         let subjects = [Subject::Host(host.into(), port)];
         let ruling = self.judge.by_rules(&web.tool, &subjects, web.asked);
-        let is_answered = self.approved.as_ref().is_some_and(|(_, own)| *own == subjects)
+        let is_answered = self
+            .approved
+            .as_ref()
+            .is_some_and(|(_, own)| *own == subjects)
             || (ruling.lacks_approval && web.approved.iter().any(|known| known == host));
         match ruling.verdict {
             Verdict::Deny => HostAccess::Closed(ruling.reason),
@@ -85,6 +107,9 @@ impl Screen for CallScreen {
     }
 
     fn withholds_name(&self, path: &Utf8Path) -> bool {
-        self.judge.rules.withholding(&[path.to_owned()], false, false).is_some()
+        self.judge
+            .rules
+            .withholding(&[path.to_owned()], false, false)
+            .is_some()
     }
 }

@@ -35,15 +35,23 @@ impl Secrets {
 
     /// It reads nothing yet.
     pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
-        let variable =
-            |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| *value);
+        let variable = |name: &str| {
+            variables
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| *value)
+        };
         let secrets = Self(Some(Arc::new(Sources {
             masker: Masker::default(),
             files: SecretFiles::new(project),
             project: project.into(),
             home: home.into(),
             git_files: configuration::of_the_user(|name| {
-                if name == "HOME" { Some(home.as_str()) } else { variable(name) }
+                if name == "HOME" {
+                    Some(home.as_str())
+                } else {
+                    variable(name)
+                }
             }),
             has_looked: false.into(),
         })));
@@ -61,8 +69,12 @@ impl Secrets {
         for (name, value) in variables {
             masker.learn_variable(name, value);
             // Git takes settings from pairs of variables.
-            let key = name.strip_prefix("GIT_CONFIG_VALUE_").map(|number| format!("GIT_CONFIG_KEY_{number}"));
-            if let Some((_, setting)) = key.and_then(|key| variables.iter().find(|(name, _)| *name == key)) {
+            let key = name
+                .strip_prefix("GIT_CONFIG_VALUE_")
+                .map(|number| format!("GIT_CONFIG_KEY_{number}"));
+            if let Some((_, setting)) =
+                key.and_then(|key| variables.iter().find(|(name, _)| *name == key))
+            {
                 masker.learn_git_setting(setting, value);
             }
         }
@@ -80,9 +92,16 @@ impl Secrets {
 
     /// Learns from the file at `path` and the files that `text` names, which count from `folder`, and from any diff in `text`.
     /// It blocks.
-    pub(crate) fn look_around(&self, text: &str, path: Option<&Utf8Path>, folder: &Utf8Path, thorough: bool) {
+    pub(crate) fn look_around(
+        &self,
+        text: &str,
+        path: Option<&Utf8Path>,
+        folder: &Utf8Path,
+        thorough: bool,
+    ) {
         let Some(sources) = &self.0 else { return };
-        path.into_iter().for_each(|path| sources.files.add(&folder.join(path)));
+        path.into_iter()
+            .for_each(|path| sources.files.add(&folder.join(path)));
         sources.files.add_named_in(text, folder);
         sources.masker.learn_from_diffs(text);
         sources.masker.learn_from_revisions(text);
@@ -91,12 +110,14 @@ impl Secrets {
 
     /// `text`, without the secrets that are known so far.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.masker().map_or(text.into(), |masker| masker.mask(text))
+        self.masker()
+            .map_or(text.into(), |masker| masker.mask(text))
     }
 
     /// The same for a diff, whose old side may hold secrets that no file has any more.
     pub fn mask_diff(&self, diff: &str) -> String {
-        self.masker().inspect(|masker| masker.learn_from_diffs(diff));
+        self.masker()
+            .inspect(|masker| masker.learn_from_diffs(diff));
         self.mask(diff).into_owned()
     }
 
@@ -132,14 +153,18 @@ impl Secrets {
 impl Sources {
     fn all_git_files(&self) -> impl Iterator<Item = Utf8PathBuf> {
         let repositories = layout::with_submodules(&self.project);
-        let own =
-            repositories.iter().flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]);
+        let own = repositories
+            .iter()
+            .flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]);
         let files = configuration::with_includes(
             own.chain(self.git_files.clone()).collect(),
             Some(&self.home),
             |_| true,
         );
-        let stores = [self.home.join(".git-credentials"), self.home.join(".config/git/credentials")];
+        let stores = [
+            self.home.join(".git-credentials"),
+            self.home.join(".config/git/credentials"),
+        ];
         files.into_iter().map(|file| file.path).chain(stores)
     }
 }

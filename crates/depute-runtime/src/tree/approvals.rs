@@ -42,9 +42,13 @@ impl Approvals {
         let answers = self.for_this_run.lock();
         let approved = answers.iter().filter(|(_, answer)| answer.is_ok());
         approved
-            .filter_map(
-                |(matter, _)| if let Matter::Topic(host) = matter { Some(host.clone()) } else { None },
-            )
+            .filter_map(|(matter, _)| {
+                if let Matter::Topic(host) = matter {
+                    Some(host.clone())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
@@ -52,7 +56,11 @@ impl Approvals {
     /// left to ask.
     pub(crate) async fn obtain<W>(
         &self,
-        Asking { mut question, remedy, topic }: Asking,
+        Asking {
+            mut question,
+            remedy,
+            topic,
+        }: Asking,
         begin_wait: impl FnOnce() -> W,
         details: impl Future<Output = Result<Option<Details>, ToolError>>,
         save: impl FnOnce(Vec<CallPattern>),
@@ -67,7 +75,10 @@ impl Approvals {
         };
         let mut arguments = question.arguments.clone();
         arguments.sort_all_objects();
-        let matter = topic.map_or_else(|| Matter::Call(tool.clone(), arguments.to_string()), Matter::Topic);
+        let matter = topic.map_or_else(
+            || Matter::Call(tool.clone(), arguments.to_string()),
+            Matter::Topic,
+        );
         let earlier = || self.for_this_run.lock().get(&matter).cloned();
         if let Some(answer) = earlier() {
             return answer.map(|()| true);
@@ -77,7 +88,9 @@ impl Approvals {
         if let Some(answer) = earlier() {
             return answer.map(|()| true);
         }
-        let Some(Details { diff, rules }) = details.await? else { return Ok(false) };
+        let Some(Details { diff, rules }) = details.await? else {
+            return Ok(false);
+        };
         (question.diff, question.rules) = (diff, rules);
         let question = question.revealed();
         let answer = approver.ask(&question).await;

@@ -21,7 +21,11 @@ pub(crate) struct Clock {
 impl Clock {
     /// A clock that isn't running yet.
     pub(super) fn new(cancel: Cancel, limit: Option<Duration>) -> Self {
-        Self { cancel, limit: limit.unwrap_or(FOREVER).min(FOREVER), state: Mutex::default() }
+        Self {
+            cancel,
+            limit: limit.unwrap_or(FOREVER).min(FOREVER),
+            state: Mutex::default(),
+        }
     }
 
     pub(crate) fn resume(&self) {
@@ -30,12 +34,16 @@ impl Clock {
 
     pub(crate) fn pause(&self) {
         let (used, since) = &mut *self.state.lock();
-        *used += since.take().map(|since| since.elapsed()).unwrap_or_default();
+        *used += since
+            .take()
+            .map(|since| since.elapsed())
+            .unwrap_or_default();
     }
 
     fn left(&self) -> Duration {
         let (used, since) = *self.state.lock();
-        self.limit.saturating_sub(used + since.map(|since| since.elapsed()).unwrap_or_default())
+        self.limit
+            .saturating_sub(used + since.map(|since| since.elapsed()).unwrap_or_default())
     }
 
     /// Awaits `work`, or drops it. Only leaves are guarded, never a child, so each agent ends by itself

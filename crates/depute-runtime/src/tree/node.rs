@@ -53,7 +53,16 @@ impl Node {
     pub(crate) fn new(tree: Arc<Tree>, id: RunId, name: String, timeout: Option<Duration>) -> Self {
         let (clock, (has_started, waits, warnings)) =
             (Clock::new(tree.cancel.clone(), timeout), Default::default());
-        Self { tree, id, name, clock, cheaper_default: false, has_started, waits, warnings }
+        Self {
+            tree,
+            id,
+            name,
+            clock,
+            cheaper_default: false,
+            has_started,
+            waits,
+            warnings,
+        }
     }
 
     pub(crate) fn is_root(&self) -> bool {
@@ -74,26 +83,49 @@ impl Node {
     }
 
     /// `mark` sets the event's flags.
-    pub(crate) fn emit_with(&self, kind: impl FnOnce() -> EventKind, mark: impl FnOnce(&mut Event)) {
-        let Tree { observers, root, .. } = &*self.tree;
+    pub(crate) fn emit_with(
+        &self,
+        kind: impl FnOnce() -> EventKind,
+        mark: impl FnOnce(&mut Event),
+    ) {
+        let Tree {
+            observers, root, ..
+        } = &*self.tree;
         if !observers.is_empty() {
-            let mut event =
-                Event::new(self.id.clone(), (self.id != *root).then(|| root.clone()), &self.name, kind());
-            event.cheaper_default = self.cheaper_default && matches!(event.kind, EventKind::Started { .. });
+            let mut event = Event::new(
+                self.id.clone(),
+                (self.id != *root).then(|| root.clone()),
+                &self.name,
+                kind(),
+            );
+            event.cheaper_default =
+                self.cheaper_default && matches!(event.kind, EventKind::Started { .. });
             mark(&mut event);
-            observers.iter().for_each(|observer| observer.observe(&event));
+            observers
+                .iter()
+                .for_each(|observer| observer.observe(&event));
         }
     }
 
     pub(crate) fn started(&self, model: &ModelRef, task: &str) {
         if !self.has_started.swap(true, Relaxed) {
-            self.emit(|| EventKind::Started { model: model.clone(), task: task.into() });
+            self.emit(|| EventKind::Started {
+                model: model.clone(),
+                task: task.into(),
+            });
         }
     }
 
     /// An agent that is stopped while it is queued gets its `started` here.
     pub(crate) fn finished(&self, task: &str, report: &Report) {
-        let Report { model, status, answer, usage, error, .. } = report;
+        let Report {
+            model,
+            status,
+            answer,
+            usage,
+            error,
+            ..
+        } = report;
         self.started(model, task);
         self.emit(|| EventKind::Finished {
             status: *status,
@@ -121,7 +153,10 @@ impl Node {
     }
 
     /// Awaits something that doesn't count as the agent's own time.
-    pub(crate) async fn off_the_clock<T>(&self, wait: impl Future<Output = T>) -> Result<T, Ending> {
+    pub(crate) async fn off_the_clock<T>(
+        &self,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, Ending> {
         self.clock.pause();
         let outcome = self.clock.guard(wait).await;
         self.clock.resume();
@@ -129,7 +164,11 @@ impl Node {
     }
 
     /// The same for a turn at something shared. It tells the cause only if the turn doesn't come at once.
-    pub(crate) async fn queue<T>(&self, cause: &str, turn: impl Future<Output = T>) -> Result<T, Ending> {
+    pub(crate) async fn queue<T>(
+        &self,
+        cause: &str,
+        turn: impl Future<Output = T>,
+    ) -> Result<T, Ending> {
         self.off_the_clock(async {
             let mut turn = pin!(unconstrained(turn));
             match turn.as_mut().now_or_never() {
@@ -155,7 +194,9 @@ impl Node {
             self.note(|| Entry::Warned(message.into()));
         }
         if self.tree.warnings_given.lock().insert(message.into()) {
-            self.emit(|| EventKind::Warning { message: message.into() });
+            self.emit(|| EventKind::Warning {
+                message: message.into(),
+            });
         }
     }
 
@@ -181,7 +222,9 @@ impl Node {
 
     /// Comes before every request and every change: all that was noted is then recorded.
     pub(crate) async fn recorded(&self) -> Result<(), Ending> {
-        let Some(scribe) = &self.tree.scribe else { return Ok(()) };
+        let Some(scribe) = &self.tree.scribe else {
+            return Ok(());
+        };
         let mut written = pin!(scribe.catch_up());
         tokio::select! {
             biased;

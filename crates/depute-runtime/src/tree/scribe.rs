@@ -75,7 +75,11 @@ struct Queue {
 
 impl Scribe {
     pub(crate) fn new(recorder: Arc<dyn Recorder>) -> Arc<Self> {
-        Arc::new(Self { recorder, queue: Mutex::default(), failure: Mutex::default() })
+        Arc::new(Self {
+            recorder,
+            queue: Mutex::default(),
+            failure: Mutex::default(),
+        })
     }
 
     pub(super) fn note(self: &Arc<Self>, run: &RunId, entry: Entry) {
@@ -86,9 +90,13 @@ impl Scribe {
     pub(super) async fn catch_up(self: &Arc<Self>) -> Result<(), Ending> {
         let (sender, written) = oneshot::channel();
         self.enqueue(|queue| queue.waiting.push(sender));
-        let failure = written.await.unwrap_or_else(|_| Some("the recorder stopped".into()));
+        let failure = written
+            .await
+            .unwrap_or_else(|_| Some("the recorder stopped".into()));
         // Not `failed`: with room to record again, a resume should go on with it.
-        failure.map_or(Ok(()), |reason| Err(Ending::new(Status::Interrupted, reason)))
+        failure.map_or(Ok(()), |reason| {
+            Err(Ending::new(Status::Interrupted, reason))
+        })
     }
 
     fn enqueue(self: &Arc<Self>, add: impl FnOnce(&mut Queue)) {
@@ -110,14 +118,24 @@ impl Scribe {
 
     fn write_queued(&self) -> Option<String> {
         let mut failure = self.failure.lock();
-        let Queue { entries, waiting, .. } = std::mem::take(&mut *self.queue.lock());
+        let Queue {
+            entries, waiting, ..
+        } = std::mem::take(&mut *self.queue.lock());
         if failure.is_none() {
             let write = |(run, entry): (RunId, Entry)| {
-                entry.step().map_or(Ok(()), |step| self.recorder.record(&run, step))
+                entry
+                    .step()
+                    .map_or(Ok(()), |step| self.recorder.record(&run, step))
             };
-            *failure = entries.into_iter().try_for_each(write).err().map(|error| error.to_string());
+            *failure = entries
+                .into_iter()
+                .try_for_each(write)
+                .err()
+                .map(|error| error.to_string());
         }
-        waiting.into_iter().for_each(|waiter| drop(waiter.send(failure.clone())));
+        waiting
+            .into_iter()
+            .for_each(|waiter| drop(waiter.send(failure.clone())));
         failure.clone()
     }
 }
@@ -125,12 +143,16 @@ impl Scribe {
 /// For tools, which record from threads of their own.
 impl Recorder for Scribe {
     fn recall(&self, agent: &RunId) -> io::Result<Transcript> {
-        self.write_queued()
-            .map_or_else(|| self.recorder.recall(agent), |failure| Err(io::Error::other(failure)))
+        self.write_queued().map_or_else(
+            || self.recorder.recall(agent),
+            |failure| Err(io::Error::other(failure)),
+        )
     }
 
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        self.write_queued()
-            .map_or_else(|| self.recorder.record(run, step), |failure| Err(io::Error::other(failure)))
+        self.write_queued().map_or_else(
+            || self.recorder.record(run, step),
+            |failure| Err(io::Error::other(failure)),
+        )
     }
 }

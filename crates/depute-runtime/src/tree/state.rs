@@ -63,11 +63,17 @@ impl Tree {
 
     /// Returns once the step is recorded, if the run has a record. It blocks.
     pub(crate) fn record(&self, agent: &RunId, step: Step<'_>) -> Result<(), String> {
-        self.scribe.as_ref().map_or(Ok(()), |it| it.record(agent, step)).map_err(|error| error.to_string())
+        self.scribe
+            .as_ref()
+            .map_or(Ok(()), |it| it.record(agent, step))
+            .map_err(|error| error.to_string())
     }
 
     /// The folder for this run's long answers.
     pub(crate) fn answers(&self) -> Option<Utf8PathBuf> {
-        self.session.answers.as_ref().map(|folder| folder.join(self.root.as_str()))
+        self.session
+            .answers
+            .as_ref()
+            .map(|folder| folder.join(self.root.as_str()))
     }
 }

@@ -9,7 +9,9 @@ use serde_json::json;
 use crate::lab::Lab;
 
 fn rows(count: usize) -> String {
-    String::from_iter((1..=count).map(|task| format!("{{\"agent\":\"explore\",\"task\":\"{task}\"}}\n")))
+    String::from_iter(
+        (1..=count).map(|task| format!("{{\"agent\":\"explore\",\"task\":\"{task}\"}}\n")),
+    )
 }
 
 type Taken = Vec<(usize, String)>;
@@ -32,8 +34,7 @@ fn read(batch: Batch, most: usize) -> (Run, Arc<Mutex<Taken>>) {
 fn a_batch_with_bad_lines_spends_nothing_and_names_them() {
     let lab = Lab::sequence([]);
     let refusal = |text: &str| lab.builder().build().batch(text, None).err().unwrap();
-    let outside =
-        json!({"agent": "explore", "task": "t", "instructions_file": lab.world.write("~/secret", "")});
+    let outside = json!({"agent": "explore", "task": "t", "instructions_file": lab.world.write("~/secret", "")});
     let rows = [
         r#"{"agent":"explore","task":"t"}"#,
         r#"{"agent":"explor","task":"t"}"#,
@@ -41,10 +42,17 @@ fn a_batch_with_bad_lines_spends_nothing_and_names_them() {
         &outside.to_string(),
     ];
     let error = refusal(&(rows.join("\n") + &"\n{broken".repeat(20)));
-    assert_has!(error, "line 2: there is no agent", "`explore`?", "line 3: `tsak`", "`task`?");
+    assert_has!(
+        error,
+        "line 2: there is no agent",
+        "`explore`?",
+        "line 3: `tsak`",
+        "`task`?"
+    );
     assert_has!(error, "line 4: the instructions", "line 21:", "and 3 more");
-    let error =
-        refusal("{\"agent\":\"explore\",\"task\":\"a\",\"task\":\"b\"}\n{\"id\":12345678901234567890123}");
+    let error = refusal(
+        "{\"agent\":\"explore\",\"task\":\"a\",\"task\":\"b\"}\n{\"id\":12345678901234567890123}",
+    );
     assert_has!(error, "line 1: a key appears twice", "line 2: this `id`");
     assert!(lab.model.requests().is_empty() && lab.journal().ids().is_empty());
 }
@@ -56,7 +64,9 @@ async fn a_reader_that_stops_holds_up_the_rows_and_a_resume_gives_it_what_it_mis
         lab.limits.max_parallel = 2;
         let (run, first) = read(lab.builder().build().batch(&rows(9), None).unwrap(), 3);
         if is_killed {
-            tokio::time::timeout(std::time::Duration::from_secs(1), run.finish()).await.unwrap_err();
+            tokio::time::timeout(std::time::Duration::from_secs(1), run.finish())
+                .await
+                .unwrap_err();
         } else {
             assert_eq!(lab.finish_within(run, 1000).await.status, Status::Cancelled);
         }
@@ -70,9 +80,16 @@ async fn a_reader_that_stops_holds_up_the_rows_and_a_resume_gives_it_what_it_mis
         let summary = run.finish().await;
         let mut all = [first.lock().clone(), second.lock().clone()].concat();
         all.sort();
-        assert_eq!(all, Vec::from_iter((1..=9).map(|line| (line, "ok".to_owned()))));
         assert_eq!(
-            (summary.status, summary.usage.tokens(), lab.model.requests().len()),
+            all,
+            Vec::from_iter((1..=9).map(|line| (line, "ok".to_owned())))
+        );
+        assert_eq!(
+            (
+                summary.status,
+                summary.usage.tokens(),
+                lab.model.requests().len()
+            ),
             (Status::Completed, 99, 9)
         );
         assert!(resumed().rows().is_empty());

@@ -26,9 +26,15 @@ struct Open {
 fn assert_paired(events: &[Event]) {
     let mut agents = BTreeMap::<&RunId, Open>::new();
     for event in events {
-        let parent_is_over = event.parent.as_ref().is_some_and(|parent| agents[parent].has_finished);
+        let parent_is_over = event
+            .parent
+            .as_ref()
+            .is_some_and(|parent| agents[parent].has_finished);
         let open = agents.entry(&event.id).or_default();
-        assert!(!open.has_finished && !parent_is_over, "{event:?} came too late");
+        assert!(
+            !open.has_finished && !parent_is_over,
+            "{event:?} came too late"
+        );
         let holds = match &event.kind {
             EventKind::Waiting { .. } => !std::mem::replace(&mut open.is_waiting, true),
             EventKind::Resumed => std::mem::take(&mut open.is_waiting),
@@ -43,11 +49,18 @@ fn assert_paired(events: &[Event]) {
         };
         assert!(holds, "{event:?} does not fit {open:?}");
     }
-    assert!(!agents.is_empty() && agents.values().all(|open| open.has_finished), "{agents:?}");
+    assert!(
+        !agents.is_empty() && agents.values().all(|open| open.has_finished),
+        "{agents:?}"
+    );
 }
 
 fn reply() -> impl Strategy<Value = Reply> {
-    let errors = [ModelErrorKind::Quota, ModelErrorKind::Overflow, ModelErrorKind::UnknownModel];
+    let errors = [
+        ModelErrorKind::Quota,
+        ModelErrorKind::Overflow,
+        ModelErrorKind::UnknownModel,
+    ];
     let plain = prop_oneof![
         2 => Just(Reply::text("done")),
         1 => prop::sample::select(vec![Reply::text(""), Reply::text("Half").cut_off(), Reply::never(), look(0), write("file")]),
@@ -55,11 +68,17 @@ fn reply() -> impl Strategy<Value = Reply> {
         3 => (0..3000_u64).prop_map(|ms| Reply::call("bash", json!({"command": "x", "ms": ms})).and_call("fly", "{")),
         3 => (1..5_usize).prop_map(|count| Reply::spawns("general", vec!["child"; count]).and_call("bash", json!({"command": "y"}))),
     ];
-    (plain, prop::option::weighted(0.5, 0..2000_u64), prop::option::weighted(0.3, 0..2000_u64)).prop_map(
-        |(reply, delay, throttle)| {
-            throttle.into_iter().fold(delay.into_iter().fold(reply, Reply::after_ms), Reply::throttled_ms)
-        },
+    (
+        plain,
+        prop::option::weighted(0.5, 0..2000_u64),
+        prop::option::weighted(0.3, 0..2000_u64),
     )
+        .prop_map(|(reply, delay, throttle)| {
+            throttle.into_iter().fold(
+                delay.into_iter().fold(reply, Reply::after_ms),
+                Reply::throttled_ms,
+            )
+        })
 }
 
 proptest! {
@@ -94,10 +113,19 @@ proptest! {
 
 #[tokio::test(start_paused = true)]
 async fn each_event_says_when_it_happened() {
-    let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
+    let now = || {
+        SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap()
+            .as_millis() as u64
+    };
     let (lab, before) = (Lab::delegating("explore", [Reply::text("ok")]), now());
     lab.run().await;
-    let times = Vec::from_iter(lab.take_events().iter().map(|event| json!(event)["at"].as_u64().unwrap()));
+    let times = Vec::from_iter(
+        lab.take_events()
+            .iter()
+            .map(|event| json!(event)["at"].as_u64().unwrap()),
+    );
     assert!(times.len() > 5 && times.iter().all(|at| (before..=now()).contains(at)));
 }
 
@@ -108,9 +136,18 @@ async fn a_wait_lasts_through_a_childs_result() {
         ("go", vec![calls, Reply::text("")]),
         ("child", vec![Reply::text("ok").after_ms(1000)]),
     ]);
-    lab.finish(lab::main(&lab.builder().auto_approve(false).build()).approver(Person::new([Answer::Once])))
-        .await;
-    let own = lab.take_events().into_iter().filter(|event| event.parent.is_none());
-    let kinds = String::from_iter(own.map(|event| format!("{} ", json!(event)["type"].as_str().unwrap())));
-    assert!(kinds.contains("waiting tool_result resumed tool_result"), "{kinds}");
+    lab.finish(
+        lab::main(&lab.builder().auto_approve(false).build()).approver(Person::new([Answer::Once])),
+    )
+    .await;
+    let own = lab
+        .take_events()
+        .into_iter()
+        .filter(|event| event.parent.is_none());
+    let kinds =
+        String::from_iter(own.map(|event| format!("{} ", json!(event)["type"].as_str().unwrap())));
+    assert!(
+        kinds.contains("waiting tool_result resumed tool_result"),
+        "{kinds}"
+    );
 }

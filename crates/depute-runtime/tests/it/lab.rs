@@ -9,8 +9,8 @@ use depute_sandbox::Sandbox;
 use depute_testkit::{Reply, ScriptedModel, World};
 use depute_tools::Workspace;
 use depute_types::{
-    BoxFuture, Cancel, Effect, Event, Limits, Report, Status, Tool, ToolContext, ToolError, ToolOutput,
-    ToolSpec,
+    BoxFuture, Cancel, Effect, Event, Limits, Report, Status, Tool, ToolContext, ToolError,
+    ToolOutput, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -35,8 +35,7 @@ pub(crate) struct Pretend {
 
 impl Tool for Pretend {
     fn spec(&self) -> ToolSpec {
-        let parameters =
-            json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+        let parameters = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
         ToolSpec::new("bash", Effect::Execute, "Pretends.", parameters)
     }
 
@@ -46,13 +45,24 @@ impl Tool for Pretend {
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
         Box::pin(async move {
-            self.began.lock().push(arguments["command"].as_str().unwrap().into());
+            self.began
+                .lock()
+                .push(arguments["command"].as_str().unwrap().into());
             let time = Duration::from_millis(arguments["ms"].as_u64().unwrap_or(0));
-            let stopped = tokio::time::timeout(time, context.cancel.cancelled()).await.is_ok();
+            let stopped = tokio::time::timeout(time, context.cancel.cancelled())
+                .await
+                .is_ok();
             // Looking round afterwards takes a moment.
             tokio::time::sleep(Duration::from_millis(1)).await;
-            arguments["warn"].as_str().into_iter().for_each(|warning| context.warn(warning));
-            if stopped { Err(ToolError::new("stopped")) } else { Ok("ran".into()) }
+            arguments["warn"]
+                .as_str()
+                .into_iter()
+                .for_each(|warning| context.warn(warning));
+            if stopped {
+                Err(ToolError::new("stopped"))
+            } else {
+                Ok("ran".into())
+            }
         })
     }
 
@@ -68,7 +78,15 @@ impl Tool for Pretend {
 impl Lab {
     pub(crate) fn new(model: ScriptedModel) -> Self {
         let (world, limits, cancel, bash, events) = Default::default();
-        Self { world, model, limits, catalog: Catalog::bundled(), cancel, bash, events }
+        Self {
+            world,
+            model,
+            limits,
+            catalog: Catalog::bundled(),
+            cancel,
+            bash,
+            events,
+        }
     }
 
     pub(crate) fn scripted<const N: usize>(scripts: [(&'static str, Vec<Reply>); N]) -> Self {
@@ -101,9 +119,13 @@ impl Lab {
     pub(crate) fn builder(&self) -> SessionBuilder {
         let (World { home, project, .. }, sandbox) =
             (&self.world, Sandbox::new(&self.world.project).unwrap());
-        let tools = Workspace::new(sandbox.clone()).guard([self.world.path(".bricks/agents")]).tools();
-        let (registry, policy) =
-            (Registry::new(Folders::new(home, project)), Policy::new(self.catalog.clone()));
+        let tools = Workspace::new(sandbox.clone())
+            .guard([self.world.path(".bricks/agents")])
+            .tools();
+        let (registry, policy) = (
+            Registry::new(Folders::new(home, project)),
+            Policy::new(self.catalog.clone()),
+        );
         let builder = Session::builder(registry, policy, sandbox, Arc::new(self.model.clone()));
         (tools.into_iter().fold(builder, SessionBuilder::tool))
             .tool(self.bash.clone())
@@ -117,10 +139,12 @@ impl Lab {
 
     pub(crate) async fn finish(&self, run: Run) -> Report {
         let events = self.events.clone();
-        run.observer(Arc::new(move |event: &Event| events.lock().push(event.clone())))
-            .cancel_on(self.cancel.clone())
-            .finish()
-            .await
+        run.observer(Arc::new(move |event: &Event| {
+            events.lock().push(event.clone())
+        }))
+        .cancel_on(self.cancel.clone())
+        .finish()
+        .await
     }
 
     pub(crate) async fn run(&self) -> Report {
@@ -128,7 +152,8 @@ impl Lab {
     }
 
     pub(crate) async fn spawn(&self, agent: &str, task: &str) -> Report {
-        self.finish(spawn(&self.builder().build(), agent, task)).await
+        self.finish(spawn(&self.builder().build(), agent, task))
+            .await
     }
 
     /// Runs the main agent, and cancels it after so many milliseconds.
@@ -167,11 +192,15 @@ impl Lab {
 }
 
 pub(crate) fn main(session: &Session) -> Run {
-    session.start(session.plan_main(None, None).unwrap(), "go").unwrap()
+    session
+        .start(session.plan_main(None, None).unwrap(), "go")
+        .unwrap()
 }
 
 pub(crate) fn spawn(session: &Session, agent: &str, task: &str) -> Run {
-    session.start(session.plan(&Spawn::new(agent, "")).unwrap(), task).unwrap()
+    session
+        .start(session.plan(&Spawn::new(agent, "")).unwrap(), task)
+        .unwrap()
 }
 
 pub(crate) fn statuses(report: &Report) -> Vec<Status> {

@@ -27,7 +27,11 @@ async fn a_call_that_is_written_as_text_is_never_run_and_never_the_answer() {
         let lab = Lab::sequence([Reply::text(&text)]);
         let report = lab.run().await;
         assert_eq!(
-            (report.status, report.answer.as_str(), lab.model.requests().len()),
+            (
+                report.status,
+                report.answer.as_str(),
+                lab.model.requests().len()
+            ),
             (Status::Failed, "", 2),
             "{text}"
         );
@@ -35,7 +39,12 @@ async fn a_call_that_is_written_as_text_is_never_run_and_never_the_answer() {
         assert_has!(lab.model.last().user_texts()[1], "did not run");
         assert!(!lab.world.path("a").exists());
 
-        let lab = Lab::sequence([Reply::text(&text), look(1), Reply::text(&text), Reply::text("Done")]);
+        let lab = Lab::sequence([
+            Reply::text(&text),
+            look(1),
+            Reply::text(&text),
+            Reply::text("Done"),
+        ]);
         assert_eq!(lab.run().await.answer, "Done");
     }
 }
@@ -57,7 +66,10 @@ async fn an_answer_that_quotes_a_call_stays_an_answer() {
         assert_eq!((report.status, report.answer), (Status::Completed, text));
     }
     let lab = Lab::sequence([Reply::text(CALL)]);
-    lab.world.agent("planner", "tools: write_file\noutput_schema: {type: object}");
+    lab.world.agent(
+        "planner",
+        "tools: write_file\noutput_schema: {type: object}",
+    );
     assert_eq!(lab.spawn("planner", "Plan").await.status, Status::Completed);
 }
 
@@ -68,13 +80,25 @@ async fn a_few_words_after_a_report_bring_the_report() {
     let whole = format!("{report}\n\nSee above.");
     let own = "An answer of its own. ".repeat(10);
     for (replies, answer) in [
-        (vec![beside_call(&report), Reply::text("See above.")], &*whole),
-        (vec![beside_call(&report), look(1), Reply::text("See above.")], &whole),
+        (
+            vec![beside_call(&report), Reply::text("See above.")],
+            &*whole,
+        ),
+        (
+            vec![beside_call(&report), look(1), Reply::text("See above.")],
+            &whole,
+        ),
         (vec![beside_call("Let me look."), Reply::text("42")], "42"),
         (vec![beside_call(&report), Reply::text(&own)], &own),
         (vec![beside_call(&report), Reply::text("SAFE")], "SAFE"),
-        (vec![beside_call(&report), Reply::text("ABANDONED")], "ABANDONED"),
-        (vec![beside_call(&report), Reply::text(r#"{"it": "is above"}"#)], r#"{"it": "is above"}"#),
+        (
+            vec![beside_call(&report), Reply::text("ABANDONED")],
+            "ABANDONED",
+        ),
+        (
+            vec![beside_call(&report), Reply::text(r#"{"it": "is above"}"#)],
+            r#"{"it": "is above"}"#,
+        ),
         (
             vec![
                 beside_call(&report),
@@ -85,39 +109,74 @@ async fn a_few_words_after_a_report_bring_the_report() {
             ],
             &whole,
         ),
-        (vec![beside_call(&report), look(1), look(2), look(3), Reply::text("It is 42.")], "It is 42."),
+        (
+            vec![
+                beside_call(&report),
+                look(1),
+                look(2),
+                look(3),
+                Reply::text("It is 42."),
+            ],
+            "It is 42.",
+        ),
     ] {
         let (turns, lab) = (replies.len(), Lab::delegating("explore", replies));
         let parent = lab.run().await;
         assert_has!(parent.answer, answer);
-        assert_eq!((&*parent.children[0].answer, lab.model.requests_for("child").len()), (answer, turns));
+        assert_eq!(
+            (
+                &*parent.children[0].answer,
+                lab.model.requests_for("child").len()
+            ),
+            (answer, turns)
+        );
         assert_eq!(lab.recorded().children[0].answer, answer);
     }
 
-    let lab = Lab::sequence([beside_call(&report), Reply::text("See above."), Reply::text("Yes.")]);
+    let lab = Lab::sequence([
+        beside_call(&report),
+        Reply::text("See above."),
+        Reply::text("Yes."),
+    ]);
     lab.run().await;
     assert_eq!(lab.resume(None).await.answer, whole);
-    assert_eq!((&*lab.resume(Some("Sure?")).await.answer, &*lab.recorded().answer), ("Yes.", "Yes."));
+    assert_eq!(
+        (
+            &*lab.resume(Some("Sure?")).await.answer,
+            &*lab.recorded().answer
+        ),
+        ("Yes.", "Yes.")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_request_is_larger_than_the_window_that_the_server_tells() {
     let reads = std::sync::atomic::AtomicUsize::new(0);
-    let lab = Lab::new(ScriptedModel::start(move |request| match request.tools.is_empty() {
-        true => Reply::text("It read some files."),
-        false => match reads.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
-            file @ 0..12 => Reply::call("read_file", json!({"path": file.to_string()})),
-            _ => Reply::text("Done"),
-        },
+    let lab = Lab::new(ScriptedModel::start(move |request| {
+        match request.tools.is_empty() {
+            true => Reply::text("It read some files."),
+            false => match reads.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
+                file @ 0..12 => Reply::call("read_file", json!({"path": file.to_string()})),
+                _ => Reply::text("Done"),
+            },
+        }
     }));
     lab.model.serve_window(4096);
-    (0..12).for_each(|file| drop(lab.world.write(&file.to_string(), "A line of the file.\n".repeat(400))));
+    (0..12).for_each(|file| {
+        drop(
+            lab.world
+                .write(&file.to_string(), "A line of the file.\n".repeat(400)),
+        )
+    });
     assert_eq!(lab.spawn("explore", "The task").await.answer, "Done");
     for request in lab.model.requests() {
         assert!(request.text.len() / 4 < 4096 && request.task().contains("The task"));
     }
 
-    let (sent, report) = (lab.model.requests().len(), lab.spawn("explore", &"Long. ".repeat(4000)).await);
+    let (sent, report) = (
+        lab.model.requests().len(),
+        lab.spawn("explore", &"Long. ".repeat(4000)).await,
+    );
     assert_has!(report.error.unwrap(), "window holds 4096");
     assert_eq!(lab.model.requests().len(), sent);
 }
@@ -125,23 +184,44 @@ async fn no_request_is_larger_than_the_window_that_the_server_tells() {
 #[tokio::test(start_paused = true)]
 async fn only_a_prompt_to_the_main_agent_is_a_persons() {
     let lab = Lab::scripted([
-        ("go", vec![Reply::spawns("explore", ["child"]), Reply::text("Done"), Reply::text("Again")]),
+        (
+            "go",
+            vec![
+                Reply::spawns("explore", ["child"]),
+                Reply::text("Done"),
+                Reply::text("Again"),
+            ],
+        ),
         ("child", vec![Reply::text("Found")]),
     ]);
     lab.run().await;
     lab.resume(Some("More")).await;
-    let by_person = Vec::from_iter(lab.model.requests().iter().map(|it| it.body["by_person"] == true));
+    let by_person = Vec::from_iter(
+        lab.model
+            .requests()
+            .iter()
+            .map(|it| it.body["by_person"] == true),
+    );
     assert_eq!(by_person, [true, false, false, true]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_garbled_call_is_asked_for_three_more_times_and_each_is_paid_for() {
     let garbled = Reply::default().garbled().usage(1000, 0, 0);
-    let report = Lab::sequence([garbled.clone(), Reply::text("Whole").usage(1000, 0, 0)]).run().await;
+    let report = Lab::sequence([garbled.clone(), Reply::text("Whole").usage(1000, 0, 0)])
+        .run()
+        .await;
     assert_eq!((&*report.answer, report.usage.tokens()), ("Whole", 2000));
 
     let mut lab = Lab::sequence([garbled]);
-    assert_has!(lab.run().await.error.unwrap(), "4 times", "MALFORMED_FUNCTION_CALL");
+    assert_has!(
+        lab.run().await.error.unwrap(),
+        "4 times",
+        "MALFORMED_FUNCTION_CALL"
+    );
     lab.limits.max_tokens = Some(1500.try_into().unwrap());
-    assert_eq!((lab.run().await.status, lab.model.requests().len()), (Status::Budget, 6));
+    assert_eq!(
+        (lab.run().await.status, lab.model.requests().len()),
+        (Status::Budget, 6)
+    );
 }

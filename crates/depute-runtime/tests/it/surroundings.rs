@@ -9,7 +9,11 @@ use serde_json::json;
 use crate::lab::{Lab, main};
 
 fn prompt(lab: &Lab, agent: &str) -> String {
-    lab.builder().build().plan(&Spawn::new(agent, "")).unwrap().system_prompt
+    lab.builder()
+        .build()
+        .plan(&Spawn::new(agent, ""))
+        .unwrap()
+        .system_prompt
 }
 
 fn read(path: &str) -> Reply {
@@ -26,7 +30,10 @@ fn every_agent_but_explore_gets_the_projects_instructions_unless_it_says_no() {
     assert_has!(prompt(&lab, "general"), "Second choice", "never stash");
     lab.world.write("AGENTS.md", b"First choice, caf\xe9\0");
     let has = |agent| prompt(&lab, agent).contains("First choice");
-    assert_eq!(["general", "reader", "explore", "loner"].map(has), [true, true, false, false]);
+    assert_eq!(
+        ["general", "reader", "explore", "loner"].map(has),
+        [true, true, false, false]
+    );
     assert!(!prompt(&lab, "general").contains("Second choice"));
     lab.world.write("AGENTS.md", "Long. ".repeat(400_000));
     assert!(
@@ -53,7 +60,10 @@ fn imports_are_followed_once_and_only_inside_the_project() {
     world.agent("limited", "disallowedTools: Read(docs/**)");
     assert!(prompt(&lab, "limited").contains("See ") && !prompt(&lab, "limited").contains("STYLE"));
     let prompt = prompt(&lab, "general");
-    assert_eq!(["See ", "STYLE", "NAMES", "SECRET"].map(|text| prompt.matches(text).count()), [1, 1, 1, 0]);
+    assert_eq!(
+        ["See ", "STYLE", "NAMES", "SECRET"].map(|text| prompt.matches(text).count()),
+        [1, 1, 1, 0]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -74,17 +84,27 @@ async fn a_folders_instructions_come_once_with_the_first_result_from_beneath_it(
         ("lib/CLAUDE.md", "LIB @../AGENTS.md"),
         ("AGENTS.md", "APP"),
     ];
-    for (path, text) in
-        files.into_iter().chain(["top.txt", "app/deep/a.txt", "app/b.txt"].map(|path| (path, "text")))
+    for (path, text) in files
+        .into_iter()
+        .chain(["top.txt", "app/deep/a.txt", "app/b.txt"].map(|path| (path, "text")))
     {
         lab.world.write(path, text);
     }
     let told = || {
         let words = |text: &str| {
-            Vec::from_iter(text.split_whitespace().filter(|word| ["APP", "DEEP", "LIB"].contains(word)))
-                .join(" ")
+            Vec::from_iter(
+                text.split_whitespace()
+                    .filter(|word| ["APP", "DEEP", "LIB"].contains(word)),
+            )
+            .join(" ")
         };
-        Vec::from_iter(lab.model.last().results().iter().map(|result| words(&result.text)))
+        Vec::from_iter(
+            lab.model
+                .last()
+                .results()
+                .iter()
+                .map(|result| words(&result.text)),
+        )
     };
     lab.spawn("general", "Look").await;
     lab.resume(Some("Again")).await;
@@ -98,19 +118,32 @@ async fn a_folders_instructions_come_once_with_the_first_result_from_beneath_it(
 async fn all_the_children_of_a_run_get_the_same_date_system_and_branch() {
     let head = Arc::new(std::sync::OnceLock::<camino::Utf8PathBuf>::new());
     let switched = head.clone();
-    let lab = Lab::new(ScriptedModel::start(move |request| match (request.task(), request.turn()) {
-        ("go", 0 | 1) => Reply::spawns("explore", [format!("child {}", request.turn())]),
-        _ => {
-            std::fs::write(switched.get().unwrap(), "ref: refs/heads/later\n").unwrap();
-            Reply::text("Done")
+    let lab = Lab::new(ScriptedModel::start(move |request| {
+        match (request.task(), request.turn()) {
+            ("go", 0 | 1) => Reply::spawns("explore", [format!("child {}", request.turn())]),
+            _ => {
+                std::fs::write(switched.get().unwrap(), "ref: refs/heads/later\n").unwrap();
+                Reply::text("Done")
+            }
         }
     }));
-    head.set(lab.world.write(".git/HEAD", "ref: refs/heads/fix/one\n")).unwrap();
+    head.set(lab.world.write(".git/HEAD", "ref: refs/heads/fix/one\n"))
+        .unwrap();
     let session = lab.builder().build();
     lab.finish(main(&session)).await;
     lab.finish(main(&session)).await;
-    let prompts = Vec::from_iter(lab.model.requests_for("child").into_iter().map(|request| request.system));
-    assert_has!(prompts[0], "Date: 20", std::env::consts::OS, "Git branch: fix/one.");
+    let prompts = Vec::from_iter(
+        lab.model
+            .requests_for("child")
+            .into_iter()
+            .map(|request| request.system),
+    );
+    assert_has!(
+        prompts[0],
+        "Date: 20",
+        std::env::consts::OS,
+        "Git branch: fix/one."
+    );
     assert_eq!(prompts[0], prompts[1]);
     assert_has!(prompts[2], "Git branch: later.");
 }
@@ -118,9 +151,16 @@ async fn all_the_children_of_a_run_get_the_same_date_system_and_branch() {
 #[test]
 fn the_main_agent_is_told_what_each_agent_can_do() {
     let lab = Lab::sequence([]);
-    lab.world.agent("editor", "description: Edits.\ntools: Read, Edit");
+    lab.world
+        .agent("editor", "description: Edits.\ntools: Read, Edit");
     lab.world.agent("thinker", "tools: []");
-    let roster = |read_only| lab.builder().read_only(read_only).build().spawn_tool().description;
+    let roster = |read_only| {
+        lab.builder()
+            .read_only(read_only)
+            .build()
+            .spawn_tool()
+            .description
+    };
     assert_has!(
         roster(false),
         "- editor: Edits. [read, write]",
@@ -146,15 +186,21 @@ async fn a_start_on_a_cheaper_default_says_so() {
     ]);
     lab.world.agent("chosen", "model: haiku");
     lab.run().await;
-    let marked = lab.take_events().into_iter().filter(|event| event.cheaper_default);
+    let marked = lab
+        .take_events()
+        .into_iter()
+        .filter(|event| event.cheaper_default);
     assert_eq!(Vec::from_iter(marked.map(|event| event.agent)), ["explore"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_argument_that_a_tool_lacks_is_refused_and_a_switch_may_be_a_word() {
-    let calls = Reply::call("write_file", json!({"path": "new", "content": "x", "append": true}))
-        .and_call("grep", json!({"pattern": "TEXT", "ignore_case": "True"}))
-        .and_call("read_file", json!({}));
+    let calls = Reply::call(
+        "write_file",
+        json!({"path": "new", "content": "x", "append": true}),
+    )
+    .and_call("grep", json!({"pattern": "TEXT", "ignore_case": "True"}))
+    .and_call("read_file", json!({}));
     let lab = Lab::sequence([calls, Reply::echo()]);
     lab.world.write("a", "text");
     assert_has!(
@@ -168,7 +214,10 @@ async fn an_argument_that_a_tool_lacks_is_refused_and_a_switch_may_be_a_word() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failed_edit_quotes_no_file_to_an_agent_that_may_not_read() {
-    let edit = Reply::call("edit_file", json!({"path": "a", "old_string": "password = ?", "new_string": ""}));
+    let edit = Reply::call(
+        "edit_file",
+        json!({"path": "a", "old_string": "password = ?", "new_string": ""}),
+    );
     let lab = Lab::scripted([("", vec![edit, Reply::echo()])]);
     lab.world.write("a", "password = decoy");
     lab.world.agent("blind", "tools: edit_file");

@@ -10,10 +10,16 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     )?;
     require(body["tools"] != json!([]), "an empty list of tools")?;
     let tools = list(&body["tools"]).iter().map(|tool| &tool["function"]);
-    request.tools = tools.map(|tool| (text(&tool["name"]), text(&tool["description"]))).collect();
+    request.tools = tools
+        .map(|tool| (text(&tool["name"]), text(&tool["description"])))
+        .collect();
     for message in list(&body["messages"]) {
         let content = &message["content"];
-        match (text(&message["role"]).as_str(), content.is_string(), request.steps.last_mut()) {
+        match (
+            text(&message["role"]).as_str(),
+            content.is_string(),
+            request.steps.last_mut(),
+        ) {
             ("system", true, None) => request.system = text(content),
             ("system", false, None) => request.system = text(&content[0]["text"]),
             ("user", true, _) => request.steps.push(Step::User(text(content))),
@@ -21,8 +27,11 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                 outcome.image = media_type(&content[0]["image_url"]["url"])
             }
             ("tool", true, _) => {
-                let outcome =
-                    Outcome { id: text(&message["tool_call_id"]), text: text(content), ..Outcome::default() };
+                let outcome = Outcome {
+                    id: text(&message["tool_call_id"]),
+                    text: text(content),
+                    ..Outcome::default()
+                };
                 request.steps.push(Step::Result(outcome));
             }
             ("assistant", true, _) => {
@@ -31,8 +40,8 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                     name: text(&call["function"]["name"]),
                     arguments: text(&call["function"]["arguments"]),
                 };
-                let signature =
-                    Some(text(&message["reasoning_content"])).filter(|reasoning| !reasoning.is_empty());
+                let signature = Some(text(&message["reasoning_content"]))
+                    .filter(|reasoning| !reasoning.is_empty());
                 request.steps.push(Step::Assistant(
                     text(content),
                     list(&message["tool_calls"]).iter().map(call).collect(),
@@ -48,9 +57,18 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
 pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
     let mut deltas = vec![json!({"role": "assistant", "content": null})];
     deltas.extend(
-        reply.signature.iter().flat_map(|it| halves(it)).map(|half| json!({"reasoning_content": half})),
+        reply
+            .signature
+            .iter()
+            .flat_map(|it| halves(it))
+            .map(|half| json!({"reasoning_content": half})),
     );
-    deltas.extend(reply.pieces().into_iter().map(|piece| json!({"content": piece})));
+    deltas.extend(
+        reply
+            .pieces()
+            .into_iter()
+            .map(|piece| json!({"content": piece})),
+    );
     // The calls interleave, as parallel calls may.
     for (index, call) in reply.calls.iter().enumerate() {
         let function = json!({"name": call.name, "arguments": halves(&call.arguments)[0]});
@@ -76,7 +94,10 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         last["usage"] = usage;
         sse([last])
     } else {
-        sse([chunk(json!({}), Some(reason)), json!({"choices": [], "usage": usage})]) + "data: [DONE]\n\n"
+        sse([
+            chunk(json!({}), Some(reason)),
+            json!({"choices": [], "usage": usage}),
+        ]) + "data: [DONE]\n\n"
     };
     (sse(deltas.into_iter().map(|delta| chunk(delta, None))), end)
 }

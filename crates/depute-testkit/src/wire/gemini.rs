@@ -15,33 +15,58 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     )?;
     request.system = text(&body["systemInstruction"]["parts"][0]["text"]);
     let tools = list(&body["tools"][0]["functionDeclarations"]);
-    request.tools = tools.iter().map(|tool| (text(&tool["name"]), text(&tool["description"]))).collect();
+    request.tools = tools
+        .iter()
+        .map(|tool| (text(&tool["name"]), text(&tool["description"])))
+        .collect();
     let mut unanswered = 0;
     for content in list(&body["contents"]) {
         let parts = list(&content["parts"]);
         require(!parts.is_empty(), "a turn has no parts")?;
-        let responses: Vec<_> = parts.iter().filter_map(|part| part.get("functionResponse")).collect();
-        require(responses.len() == std::mem::take(&mut unanswered), "one turn must hold every response")?;
+        let responses: Vec<_> = parts
+            .iter()
+            .filter_map(|part| part.get("functionResponse"))
+            .collect();
+        require(
+            responses.len() == std::mem::take(&mut unanswered),
+            "one turn must hold every response",
+        )?;
         if content["role"] == "model" {
             let call = |call: &Value| Call {
                 id: text(&call["id"]),
                 name: text(&call["name"]),
                 arguments: call["args"].to_string(),
             };
-            let calls: Vec<_> = parts.iter().filter_map(|part| part.get("functionCall")).map(call).collect();
-            let said =
-                parts.iter().filter(|part| part["thought"] != true).map(|part| text(&part["text"])).collect();
-            let mut signatures = parts.iter().filter_map(|part| part["thoughtSignature"].as_str());
-            let signature =
-                signatures.find(|it| *it != "skip_thought_signature_validator").map(str::to_owned);
+            let calls: Vec<_> = parts
+                .iter()
+                .filter_map(|part| part.get("functionCall"))
+                .map(call)
+                .collect();
+            let said = parts
+                .iter()
+                .filter(|part| part["thought"] != true)
+                .map(|part| text(&part["text"]))
+                .collect();
+            let mut signatures = parts
+                .iter()
+                .filter_map(|part| part["thoughtSignature"].as_str());
+            let signature = signatures
+                .find(|it| *it != "skip_thought_signature_validator")
+                .map(str::to_owned);
             unanswered = calls.len();
             request.steps.push(Step::Assistant(said, calls, signature));
         } else if responses.is_empty() {
-            request.steps.push(Step::User(parts.iter().map(|part| text(&part["text"])).collect()));
+            request.steps.push(Step::User(
+                parts.iter().map(|part| text(&part["text"])).collect(),
+            ));
         }
         request.steps.extend(responses.into_iter().map(|it| {
-            let (response, image) =
-                (&it["response"], it["parts"][0]["inlineData"]["mimeType"].as_str().map(str::to_owned));
+            let (response, image) = (
+                &it["response"],
+                it["parts"][0]["inlineData"]["mimeType"]
+                    .as_str()
+                    .map(str::to_owned),
+            );
             let said = text(&response["output"]) + &text(&response["error"]);
             Step::Result(Outcome {
                 id: text(&it["id"]),
@@ -55,11 +80,22 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
 }
 
 pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
-    let mut parts = Vec::from_iter(reply.signature.iter().map(|_| json!({"text": "Hmm.", "thought": true})));
-    parts.extend(reply.pieces().into_iter().map(|piece| json!({"text": piece})));
+    let mut parts = Vec::from_iter(
+        reply
+            .signature
+            .iter()
+            .map(|_| json!({"text": "Hmm.", "thought": true})),
+    );
+    parts.extend(
+        reply
+            .pieces()
+            .into_iter()
+            .map(|piece| json!({"text": piece})),
+    );
     let first_call = parts.len();
     parts.extend(reply.calls.iter().map(|call| {
-        let arguments = serde_json::from_str::<Value>(&call.arguments).unwrap_or_else(|_| json!({}));
+        let arguments =
+            serde_json::from_str::<Value>(&call.arguments).unwrap_or_else(|_| json!({}));
         json!({"functionCall": {"id": call.id, "name": call.name, "args": arguments}})
     }));
     if let Some(signature) = &reply.signature {
@@ -82,5 +118,8 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         "thoughtsTokenCount": output / 2,
     });
     let reason = if reply.cut_off { "MAX_TOKENS" } else { "STOP" };
-    (sse(chunks), sse([json!({"candidates": [{"finishReason": reason}], "usageMetadata": usage})]))
+    (
+        sse(chunks),
+        sse([json!({"candidates": [{"finishReason": reason}], "usageMetadata": usage})]),
+    )
 }

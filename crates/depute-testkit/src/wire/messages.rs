@@ -6,11 +6,20 @@ use crate::{Call, Outcome, Reply, Request, Step, rules::require};
 pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     match request.path.split_once("/publishers/anthropic/models/") {
         Some((_, rest)) => {
-            require(body.get("model").is_none(), "Vertex takes no model in the body")?;
-            require(body["anthropic_version"] == "2026-10-21", "no anthropic_version")?;
+            require(
+                body.get("model").is_none(),
+                "Vertex takes no model in the body",
+            )?;
+            require(
+                body["anthropic_version"] == "2026-10-21",
+                "no anthropic_version",
+            )?;
             request.model = rest.trim_end_matches(":streamRawPredict").to_owned();
         }
-        None => require(!request.header("anthropic-version").is_empty(), "no anthropic-version")?,
+        None => require(
+            !request.header("anthropic-version").is_empty(),
+            "no anthropic-version",
+        )?,
     }
     require(body["stream"] == true, "not streamed")?;
     let max_tokens = body["max_tokens"].as_u64().ok_or("no max_tokens")?;
@@ -20,19 +29,39 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
             (1024..max_tokens).contains(&budget),
             "the thinking budget must be from 1024 to below max_tokens",
         )?;
-        require(!request.model.contains("-5-5"), "this model takes no thinking budget")?;
+        require(
+            !request.model.contains("-5-5"),
+            "this model takes no thinking budget",
+        )?;
     }
-    require(request.text.matches("\"cache_control\"").count() <= 4, "more than four cache markers")?;
-    request.system = list(&body["system"]).iter().map(|block| text(&block["text"])).collect();
-    for tool in list(&body["tools"]).iter().filter(|tool| tool["type"].is_null()) {
-        require(tool["input_schema"]["type"] == "object", "a tool's schema is not for an object")?;
-        request.tools.push((text(&tool["name"]), text(&tool["description"])));
+    require(
+        request.text.matches("\"cache_control\"").count() <= 4,
+        "more than four cache markers",
+    )?;
+    request.system = list(&body["system"])
+        .iter()
+        .map(|block| text(&block["text"]))
+        .collect();
+    for tool in list(&body["tools"])
+        .iter()
+        .filter(|tool| tool["type"].is_null())
+    {
+        require(
+            tool["input_schema"]["type"] == "object",
+            "a tool's schema is not for an object",
+        )?;
+        request
+            .tools
+            .push((text(&tool["name"]), text(&tool["description"])));
     }
     for message in list(&body["messages"]) {
         let (mut said, mut calls, mut signature) = (String::new(), Vec::new(), None);
         require(!list(&message["content"]).is_empty(), "a message is empty")?;
         for block in list(&message["content"]) {
-            match (text(&message["role"]).as_str(), text(&block["type"]).as_str()) {
+            match (
+                text(&message["role"]).as_str(),
+                text(&block["type"]).as_str(),
+            ) {
                 (_, "text") if text(&block["text"]).trim().is_empty() => {
                     return Err("a text block is blank".into());
                 }
@@ -43,7 +72,10 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                 ("assistant", "tool_use") => {
                     let id = text(&block["id"]);
                     require(
-                        id.len() <= 64 && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)),
+                        id.len() <= 64
+                            && id
+                                .chars()
+                                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)),
                         "a bad id",
                     )?;
                     calls.push(Call {
@@ -56,20 +88,35 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                 other => return Err(format!("unexpected block {other:?}")),
             }
         }
-        request
-            .steps
-            .extend((message["role"] == "assistant").then_some(Step::Assistant(said, calls, signature)));
+        request.steps.extend(
+            (message["role"] == "assistant").then_some(Step::Assistant(said, calls, signature)),
+        );
     }
     Ok(())
 }
 
 fn outcome(block: &Value) -> Result<Outcome, String> {
     let parts = list(&block["content"]);
-    let image = parts.iter().find_map(|part| part["source"]["media_type"].as_str()).map(str::to_owned);
+    let image = parts
+        .iter()
+        .find_map(|part| part["source"]["media_type"].as_str())
+        .map(str::to_owned);
     let is_error = block["is_error"] == true;
-    require(!is_error || image.is_none(), "an error result holds an image")?;
-    let said = text(&block["content"]) + &parts.iter().map(|part| text(&part["text"])).collect::<String>();
-    Ok(Outcome { id: text(&block["tool_use_id"]), text: said, is_error, image })
+    require(
+        !is_error || image.is_none(),
+        "an error result holds an image",
+    )?;
+    let said = text(&block["content"])
+        + &parts
+            .iter()
+            .map(|part| text(&part["text"]))
+            .collect::<String>();
+    Ok(Outcome {
+        id: text(&block["tool_use_id"]),
+        text: said,
+        is_error,
+        image,
+    })
 }
 
 pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
@@ -79,35 +126,42 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
             json!({"type": "thinking_delta", "thinking": "Hmm."}),
             json!({"type": "signature_delta", "signature": signature}),
         ];
-        blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), deltas));
+        blocks.push((
+            json!({"type": "thinking", "thinking": "", "signature": ""}),
+            deltas,
+        ));
     }
     if !reply.text.is_empty() {
-        let deltas = reply.pieces().into_iter().map(|piece| json!({"type": "text_delta", "text": piece}));
+        let deltas = reply
+            .pieces()
+            .into_iter()
+            .map(|piece| json!({"type": "text_delta", "text": piece}));
         blocks.push((json!({"type": "text", "text": ""}), deltas.collect()));
     }
     for call in &reply.calls {
-        let deltas =
-            halves(&call.arguments).map(|half| json!({"type": "input_json_delta", "partial_json": half}));
+        let deltas = halves(&call.arguments)
+            .map(|half| json!({"type": "input_json_delta", "partial_json": half}));
         blocks.push((
             json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}}),
             deltas.into(),
         ));
     }
     let usage = json!({"input_tokens": input - cached - reply.written, "cache_creation_input_tokens": reply.written, "cache_read_input_tokens": cached, "output_tokens": 1});
-    let mut events =
-        vec![json!({"type": "message_start", "message": {"usage": usage}}), json!({"type": "ping"})];
+    let mut events = vec![
+        json!({"type": "message_start", "message": {"usage": usage}}),
+        json!({"type": "ping"}),
+    ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
         events.extend(
-            deltas
-                .into_iter()
-                .map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.into_iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     if reply.fails() {
-        let error =
-            json!({"type": "error", "error": {"type": "api_error", "message": "Internal server error"}});
+        let error = json!({"type": "error", "error": {"type": "api_error", "message": "Internal server error"}});
         return (sse(events), sse([error]));
     }
     let reason = if reply.cut_off {

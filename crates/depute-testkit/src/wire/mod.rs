@@ -37,7 +37,10 @@ impl Wire {
             ("/chat/completions", Self::Chat),
             (":streamGenerateContent", Self::Gemini),
         ];
-        endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, wire)| wire)
+        endings
+            .into_iter()
+            .find(|(ending, _)| path.ends_with(ending))
+            .map(|(_, wire)| wire)
     }
 
     pub(crate) fn parse(self, request: &mut Request) -> Result<(), String> {
@@ -72,12 +75,19 @@ fn list(value: &Value) -> &[Value] {
 
 /// The media type in a `data:` URL.
 fn media_type(url: &Value) -> Option<String> {
-    Some(url.as_str()?.strip_prefix("data:")?.split_once(";base64,")?.0.to_owned())
+    Some(
+        url.as_str()?
+            .strip_prefix("data:")?
+            .split_once(";base64,")?
+            .0
+            .to_owned(),
+    )
 }
 
 /// Arguments arrive in pieces.
 fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+    text.split_at(text.floor_char_boundary(text.len() / 2))
+        .into()
 }
 
 fn sse(events: impl IntoIterator<Item = Value>) -> String {

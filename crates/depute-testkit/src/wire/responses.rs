@@ -4,24 +4,41 @@ use super::{list, media_type, sse, text};
 use crate::{Call, Outcome, Reply, Request, Step, rules::require};
 
 fn joined(content: &Value) -> String {
-    text(content) + &list(content).iter().map(|part| text(&part["text"])).collect::<String>()
+    text(content)
+        + &list(content)
+            .iter()
+            .map(|part| text(&part["text"]))
+            .collect::<String>()
 }
 
 pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
-    require(body["stream"] == true && body["store"] == false, "not streamed, or stored")?;
-    require((1..=64).contains(&text(&body["prompt_cache_key"]).len()), "no fitting prompt_cache_key")?;
     require(
-        body["max_output_tokens"].as_u64().is_none_or(|limit| limit >= 16),
+        body["stream"] == true && body["store"] == false,
+        "not streamed, or stored",
+    )?;
+    require(
+        (1..=64).contains(&text(&body["prompt_cache_key"]).len()),
+        "no fitting prompt_cache_key",
+    )?;
+    require(
+        body["max_output_tokens"]
+            .as_u64()
+            .is_none_or(|limit| limit >= 16),
         "max_output_tokens is below 16",
     )?;
     require(
         body["reasoning"].get("summary").is_none(),
         "Your organization must be verified to generate reasoning summaries",
     )?;
-    request.tools =
-        list(&body["tools"]).iter().map(|tool| (text(&tool["name"]), text(&tool["description"]))).collect();
+    request.tools = list(&body["tools"])
+        .iter()
+        .map(|tool| (text(&tool["name"]), text(&tool["description"])))
+        .collect();
     for item in list(&body["input"]) {
-        match (item["type"].as_str().unwrap_or("message"), text(&item["role"]).as_str()) {
+        match (
+            item["type"].as_str().unwrap_or("message"),
+            text(&item["role"]).as_str(),
+        ) {
             ("message", "developer") => request.system = joined(&item["content"]),
             ("message", "user") => request.steps.push(Step::User(joined(&item["content"]))),
             ("function_call_output", _) => {
@@ -36,7 +53,9 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
             }
             (kind, _) => {
                 if !matches!(request.steps.last(), Some(Step::Assistant(..))) {
-                    request.steps.push(Step::Assistant(String::new(), Vec::new(), None));
+                    request
+                        .steps
+                        .push(Step::Assistant(String::new(), Vec::new(), None));
                 }
                 let Some(Step::Assistant(said, calls, signature)) = request.steps.last_mut() else {
                     continue;
@@ -60,27 +79,36 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
 }
 
 pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
-    let reasoning = reply
-        .signature
-        .iter()
-        .map(|it| json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": it}));
+    let reasoning = reply.signature.iter().map(
+        |it| json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": it}),
+    );
     let content = json!([{"type": "output_text", "text": reply.text, "annotations": []}]);
     let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "phase": "final_answer", "content": content});
     let calls = reply.calls.iter().map(|call| {
         json!({"type": "function_call", "id": "fc_1", "call_id": call.id, "name": call.name, "arguments": call.arguments, "status": "completed"})
     });
-    let mut events = vec![json!({"type": "response.created", "response": {"status": "in_progress"}})];
-    for (index, item) in reasoning.chain((!reply.text.is_empty()).then_some(message)).chain(calls).enumerate()
+    let mut events =
+        vec![json!({"type": "response.created", "response": {"status": "in_progress"}})];
+    for (index, item) in reasoning
+        .chain((!reply.text.is_empty()).then_some(message))
+        .chain(calls)
+        .enumerate()
     {
         let partial = json!({"type": item["type"], "encrypted_content": "partial"});
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": partial}));
-        let pieces = if item["type"] == "message" { reply.pieces() } else { Vec::new() };
-        events.extend(
-            pieces
-                .iter()
-                .map(|it| json!({"type": "response.output_text.delta", "output_index": index, "delta": it})),
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": partial}),
         );
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        let pieces = if item["type"] == "message" {
+            reply.pieces()
+        } else {
+            Vec::new()
+        };
+        events.extend(pieces.iter().map(
+            |it| json!({"type": "response.output_text.delta", "output_index": index, "delta": it}),
+        ));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     let (status, details) = if reply.cut_off {
         ("incomplete", json!({"reason": "max_output_tokens"}))
@@ -98,5 +126,8 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         return (sse(events), sse(end));
     }
     let response = json!({"status": status, "incomplete_details": details, "usage": usage});
-    (sse(events), sse([json!({"type": format!("response.{status}"), "response": response})]))
+    (
+        sse(events),
+        sse([json!({"type": format!("response.{status}"), "response": response})]),
+    )
 }

@@ -11,8 +11,12 @@ use super::choice::{Confinement, variable};
 use crate::original::Original;
 
 /// The caches that are moved out of the home folder, which a confined command can't write.
-const CACHES: [(&str, &str); 4] =
-    [("npm_config_cache", "npm"), ("PIP_CACHE_DIR", "pip"), ("XDG_CACHE_HOME", "cache"), ("GOCACHE", "go")];
+const CACHES: [(&str, &str); 4] = [
+    ("npm_config_cache", "npm"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("XDG_CACHE_HOME", "cache"),
+    ("GOCACHE", "go"),
+];
 
 /// It is settled before the first command runs, since a command could point `.git` or a folder on `PATH` elsewhere.
 #[derive(Debug)]
@@ -38,7 +42,9 @@ impl Cell {
         copy_of: Option<&Original>,
         environment: &[(OsString, OsString)],
     ) -> io::Result<Self> {
-        let (project, variable) = (sandbox.base(), |name| variable(environment, name).map(Utf8PathBuf::from));
+        let (project, variable) = (sandbox.base(), |name| {
+            variable(environment, name).map(Utf8PathBuf::from)
+        });
         // What an agent could have put there is no more to be trusted from a copy.
         let original = copy_of.map_or(project, |it| &it.mirror.project);
         let confiner = confinement.confiner(original, environment).map_err(|why| {
@@ -49,16 +55,21 @@ impl Cell {
         let home = variable("HOME");
         let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
         let cargo = variable("CARGO_HOME").or(in_home(".cargo"));
-        let credentials =
-            cargo.iter().flat_map(|cargo| ["credentials", "credentials.toml"].map(|name| cargo.join(name)));
+        let credentials = cargo
+            .iter()
+            .flat_map(|cargo| ["credentials", "credentials.toml"].map(|name| cargo.join(name)));
         // The project is allowed as a whole, or nothing new could be made in it.
         let private = sandbox.denied().iter().cloned().chain(credentials);
-        let (inside, outside): (Vec<_>, Vec<_>) = private.partition(|path| path.starts_with(project));
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            private.partition(|path| path.starts_with(project));
         let mut usual = Reach::apart_from(outside);
         for path in inside {
             // Only what exists can be hidden, and a command must not be the one to make our folders.
             if sandbox.denied().contains(&path) {
-                fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+                fs::DirBuilder::new()
+                    .recursive(true)
+                    .mode(0o700)
+                    .create(&path)?;
             }
             usual.hide(path);
         }
@@ -69,7 +80,10 @@ impl Cell {
             usual.allow_terminals();
         }
         usual.allow_system();
-        confinement.write.iter().for_each(|path| usual.allow_writing(path));
+        confinement
+            .write
+            .iter()
+            .for_each(|path| usual.allow_writing(path));
         usual.allow_toolchains(environment, original);
         // A command in the project could have put a link in the place of what that lends.
         let leads_out = |path: &Utf8Path| {
@@ -85,11 +99,17 @@ impl Cell {
             .chain([project])
             .for_each(|path| usual.allow_reading(path));
 
-        let settings = variable("XDG_CONFIG_HOME").or(in_home(".config")).map(|folder| folder.join("git"));
+        let settings = variable("XDG_CONFIG_HOME")
+            .or(in_home(".config"))
+            .map(|folder| folder.join("git"));
         let of_git = |name: &str| settings.as_ref().map(|folder| folder.join(name));
         let mut files = configuration::of_the_user(|name| super::variable(environment, name));
-        let lists =
-            [in_home(".gitignore"), in_home(".gitignore_global"), of_git("ignore"), of_git("attributes")];
+        let lists = [
+            in_home(".gitignore"),
+            in_home(".gitignore_global"),
+            of_git("ignore"),
+            of_git("attributes"),
+        ];
         files.extend(lists.into_iter().flatten());
         let named = configuration::needed_outside(files, home.as_deref(), original);
         named.into_iter().for_each(|path| usual.allow_reading(path));
@@ -97,10 +117,14 @@ impl Cell {
         // A copy holds all of its repository, and its agent may have pointed that elsewhere.
         let mut repository = Vec::new();
         if copy_of.is_none() {
-            git::folders(project).into_iter().for_each(|path| usual.allow_reading(path));
+            git::folders(project)
+                .into_iter()
+                .for_each(|path| usual.allow_reading(path));
             // A commit would otherwise delete the files that it can't see.
             let above = git::above(project).filter(|(_, folder)| usual.writes(folder));
-            above.into_iter().for_each(|(top, _)| usual.allow_reading(top));
+            above
+                .into_iter()
+                .for_each(|(top, _)| usual.allow_reading(top));
             repository = git::written_elsewhere(project);
         }
 
@@ -110,14 +134,21 @@ impl Cell {
         let folder = scratch.path();
         // Apart, so that emptying `$TMPDIR` never reaches a project that lies in /tmp.
         let [temporary, tmp, covers] = ["own", "tmp", "covers"].map(|name| folder.join(name));
-        [&temporary, &tmp, &covers].into_iter().try_for_each(fs::create_dir)?;
+        [&temporary, &tmp, &covers]
+            .into_iter()
+            .try_for_each(fs::create_dir)?;
         usual.tmp(tmp);
         Ok(Self {
             confiner,
             usual,
             project: project.into(),
             repository,
-            private: sandbox.denied().iter().filter(|path| path.starts_with(project)).cloned().collect(),
+            private: sandbox
+                .denied()
+                .iter()
+                .filter(|path| path.starts_with(project))
+                .cloned()
+                .collect(),
             temporary,
             covers,
             _scratch: scratch,
@@ -126,7 +157,10 @@ impl Cell {
 
     /// One of Depute's own folders that a command could read and write, since it lies in the project.
     pub(crate) fn exposed_private_folder(&self) -> Option<Utf8PathBuf> {
-        self.private.first().filter(|_| !self.confiner.abilities().closes_parts).cloned()
+        self.private
+            .first()
+            .filter(|_| !self.confiner.abilities().closes_parts)
+            .cloned()
     }
 
     /// What one agent's command reaches, control files aside.
@@ -138,14 +172,19 @@ impl Cell {
             None => [&self.repository[..], std::slice::from_ref(&self.project)].concat(),
         };
         // A folder that is a link would lend its right to wherever it leads.
-        for folder in folders.into_iter().filter(|folder| real_path(folder) == *folder) {
+        for folder in folders
+            .into_iter()
+            .filter(|folder| real_path(folder) == *folder)
+        {
             if !folder.exists() {
                 fs::create_dir_all(&folder)?;
             }
             reach.allow_writing(folder);
         }
         if self.confiner.abilities().mounts {
-            git::other_worktrees(&self.project).into_iter().for_each(|marker| reach.allow_reading(marker));
+            git::other_worktrees(&self.project)
+                .into_iter()
+                .for_each(|marker| reach.allow_reading(marker));
         }
         Ok(reach)
     }
@@ -157,7 +196,10 @@ impl Cell {
         // Java ignores `$TMPDIR`, and only mounts give it a /tmp.
         if !self.confiner.abilities().mounts {
             let options = variable(environment, "JAVA_TOOL_OPTIONS").unwrap_or_default();
-            command.env("JAVA_TOOL_OPTIONS", format!("'-Djava.io.tmpdir={}' {options}", self.temporary));
+            command.env(
+                "JAVA_TOOL_OPTIONS",
+                format!("'-Djava.io.tmpdir={}' {options}", self.temporary),
+            );
         } else {
             // A repository above the project is on another mount.
             command.env("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");

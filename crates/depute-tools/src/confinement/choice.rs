@@ -46,7 +46,11 @@ impl Confinement {
         project: &Utf8Path,
         environment: &[(OsString, OsString)],
     ) -> Result<Confiner, Unavailable> {
-        Confiner::find(self.backend, search_path(environment), &self.writable(project))
+        Confiner::find(
+            self.backend,
+            search_path(environment),
+            &self.writable(project),
+        )
     }
 
     /// Why `confiner` had to stand in for a back end that can do more, and how to get that one.
@@ -66,7 +70,9 @@ impl Confinement {
     fn writable(&self, project: &Utf8Path) -> Reach {
         let mut writable = Reach::default();
         writable.allow_writing(project);
-        self.write.iter().for_each(|path| writable.allow_writing(path));
+        self.write
+            .iter()
+            .for_each(|path| writable.allow_writing(path));
         writable
     }
 }
@@ -76,5 +82,10 @@ fn search_path(environment: &[(OsString, OsString)]) -> &str {
 }
 
 pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
-    environment.iter().find(|(key, _)| key == name)?.1.to_str().filter(|value| !value.is_empty())
+    environment
+        .iter()
+        .find(|(key, _)| key == name)?
+        .1
+        .to_str()
+        .filter(|value| !value.is_empty())
 }

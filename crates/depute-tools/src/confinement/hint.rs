@@ -13,9 +13,20 @@ const MAX_PATHS_TRIED: usize = 500;
 // The system's own words, in lower case, which every language passes on.
 const REFUSED: &[&str] = &["permission denied", "operation not permitted"];
 const UNWRITABLE: &[&str] = &["read-only file system"];
-const PINNED: &[&str] = &["resource busy", "unsupported file type", "can only add regular files"];
+const PINNED: &[&str] = &[
+    "resource busy",
+    "unsupported file type",
+    "can only add regular files",
+];
 /// Bubblewrap leaves a path out, so it seems not to exist, and to git it seems deleted.
-const ABSENT: &[&str] = &["no such file", ": not found", "cannot find", "nonexistent", "deleted:", " d ../"];
+const ABSENT: &[&str] = &[
+    "no such file",
+    ": not found",
+    "cannot find",
+    "nonexistent",
+    "deleted:",
+    " d ../",
+];
 const CREATING: &[&str] = &["cannot create", "cannot touch", "bash: line"];
 const UNREACHED: &[&str] = &[
     "network is unreachable",
@@ -31,8 +42,16 @@ const UNREACHED: &[&str] = &[
     "failed to connect to",
     "couldn't connect to server",
 ];
-const OF_SOCKETS: &[&str] = &["connect", "socket", "bind", "listen", "dial ", "urlopen", "/dev/udp"];
-const OF_TERMINALS: &[&str] = &["openpty", "forkpty", "/dev/ptmx", "out of pty", "create pseudo-terminal"];
+const OF_SOCKETS: &[&str] = &[
+    "connect", "socket", "bind", "listen", "dial ", "urlopen", "/dev/udp",
+];
+const OF_TERMINALS: &[&str] = &[
+    "openpty",
+    "forkpty",
+    "/dev/ptmx",
+    "out of pty",
+    "create pseudo-terminal",
+];
 /// A refusal that a program reports without its subject.
 const BARE_REFUSAL: &[&str] = &["[errno 13]", "os error 13", "code: 13,"];
 /// Each back end supplies these itself, or bash does.
@@ -49,7 +68,8 @@ const SUPPLIED: &[&str] = &[
 ];
 
 const NO_LOOPBACK: &str = "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback on Linux install bubblewrap.";
-const NO_TERMINALS: &str = "It can't open a terminal; the user can set `terminals = true` under [sandbox].";
+const NO_TERMINALS: &str =
+    "It can't open a terminal; the user can set `terminals = true` under [sandbox].";
 const OWN_LOOPBACK: &str = "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.";
 
 /// What the evidence is judged by.
@@ -70,14 +90,20 @@ impl Line<'_> {
     }
 
     fn is_denial(&self) -> bool {
-        [REFUSED, UNWRITABLE, PINNED].iter().any(|signs| self.has(signs))
+        [REFUSED, UNWRITABLE, PINNED]
+            .iter()
+            .any(|signs| self.has(signs))
     }
 
     /// The words that may be the path that it complains of.
     fn paths(&self) -> impl Iterator<Item = &str> {
         let (is_denial, is_absence) = (self.is_denial(), self.has(ABSENT));
-        let words = self.text.split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c));
-        let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+        let words = self
+            .text
+            .split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c));
+        let words = words
+            .map(|word| word.trim_end_matches('.'))
+            .filter(|word| !word.is_empty());
         words.filter(move |word| {
             is_denial || (is_absence && (word.starts_with('/') || word.starts_with("../")))
         })
@@ -99,26 +125,52 @@ pub(crate) fn hint(
     project: &Utf8Path,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> String {
-    let scene = Scene { reach, project, write_paths };
-    let lines = Vec::from_iter(output.lines().map(|text| Line { text, lower: text.to_lowercase() }));
-    let mut paths =
-        lines.iter().flat_map(|line| line.paths().map(move |word| (line, word))).take(MAX_PATHS_TRIED);
+    let scene = Scene {
+        reach,
+        project,
+        write_paths,
+    };
+    let lines = Vec::from_iter(output.lines().map(|text| Line {
+        text,
+        lower: text.to_lowercase(),
+    }));
+    let mut paths = lines
+        .iter()
+        .flat_map(|line| line.paths().map(move |word| (line, word)))
+        .take(MAX_PATHS_TRIED);
     let on_path = paths.find_map(|(line, word)| scene.blame(line, word));
 
     // Such a refusal may be of a file or of a socket.
     let is_unexplained = !abilities.mounts
         && on_path.is_none()
-        && lines.iter().any(|it| it.has(BARE_REFUSAL) && !it.text.contains(['/', '\'']));
+        && lines
+            .iter()
+            .any(|it| it.has(BARE_REFUSAL) && !it.text.contains(['/', '\'']));
     let is_unwritable = || abilities.mounts && lines.iter().any(|line| line.has(UNWRITABLE));
-    let is_cut_off =
-        lines.iter().any(|line| line.has(UNREACHED) || (line.has(REFUSED) && line.has(OF_SOCKETS)));
-    let on_path = on_path.or_else(|| (is_unexplained || is_unwritable()).then(|| scene.writing("elsewhere")));
-    let of_loopback = if abilities.own_loopback { OWN_LOOPBACK } else { NO_LOOPBACK };
-    let on_network = (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(of_loopback);
+    let is_cut_off = lines
+        .iter()
+        .any(|line| line.has(UNREACHED) || (line.has(REFUSED) && line.has(OF_SOCKETS)));
+    let on_path =
+        on_path.or_else(|| (is_unexplained || is_unwritable()).then(|| scene.writing("elsewhere")));
+    let of_loopback = if abilities.own_loopback {
+        OWN_LOOPBACK
+    } else {
+        NO_LOOPBACK
+    };
+    let on_network =
+        (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(of_loopback);
     let lacks_terminals = !abilities.own_terminals && !reach.has_terminals();
-    let on_terminals =
-        (lacks_terminals && lines.iter().any(|line| line.has(OF_TERMINALS))).then_some(NO_TERMINALS);
-    match Vec::from_iter(on_path.as_deref().into_iter().chain(on_network).chain(on_terminals)).join(" ") {
+    let on_terminals = (lacks_terminals && lines.iter().any(|line| line.has(OF_TERMINALS)))
+        .then_some(NO_TERMINALS);
+    match Vec::from_iter(
+        on_path
+            .as_deref()
+            .into_iter()
+            .chain(on_network)
+            .chain(on_terminals),
+    )
+    .join(" ")
+    {
         notes if notes.is_empty() => notes,
         notes => format!("[This command was confined. {notes}]"),
     }
@@ -127,17 +179,27 @@ pub(crate) fn hint(
 impl Scene<'_> {
     /// What kept the command from the path that `word` may be.
     fn blame(&self, line: &Line<'_>, word: &str) -> Option<String> {
-        let (path, shown) = (real_path(&self.project.join(word)), format!("`{}`", cut(word, 100)));
-        let is_new = !path.exists() && line.sets_off(word) && path.parent().is_some_and(Utf8Path::is_dir);
+        let (path, shown) = (
+            real_path(&self.project.join(word)),
+            format!("`{}`", cut(word, 100)),
+        );
+        let is_new =
+            !path.exists() && line.sets_off(word) && path.parent().is_some_and(Utf8Path::is_dir);
         if SUPPLIED.iter().any(|it| path.starts_with(it)) || !(path.exists() || is_new) {
             return None;
         }
         // A program names itself before the path that it was refused.
         let is_program = || {
             line.text.starts_with(word)
-                && path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+                && path
+                    .metadata()
+                    .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         };
-        let is_open = if line.has(PINNED) { self.reach.moves(&path) } else { self.reach.writes(&path) };
+        let is_open = if line.has(PINNED) {
+            self.reach.moves(&path)
+        } else {
+            self.reach.writes(&path)
+        };
         Some(match (self.reach.reads(&path), is_new) {
             _ if self.reach.hides(&path) => {
                 format!("A rule of the user's denied it {shown}; do without that.")
@@ -150,7 +212,9 @@ impl Scene<'_> {
                     "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
                 )
             }
-            (false, true) if line.has(CREATING) && !path.starts_with("/tmp") => self.writing(&shown),
+            (false, true) if line.has(CREATING) && !path.starts_with("/tmp") => {
+                self.writing(&shown)
+            }
             _ if is_open || !line.is_denial() || is_program() => return None,
             _ if path.starts_with(self.project) && self.write_paths.is_none() => format!(
                 "It was denied changing {shown}, which steers git or agents or holds a denied file; the user can allow \

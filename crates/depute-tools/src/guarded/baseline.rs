@@ -71,8 +71,16 @@ impl Baseline {
         changed.sort_by_key(|files| files.len());
         for path in changed.into_iter().flatten() {
             let is_closed = closed.iter().any(|place| path.starts_with(place));
-            let read = |path| read_regular(path).map(Some).or_else(|_| self.read(path)).ok();
-            match Utf8Path::from_path(&path).filter(|_| !is_closed).and_then(read) {
+            let read = |path| {
+                read_regular(path)
+                    .map(Some)
+                    .or_else(|_| self.read(path))
+                    .ok()
+            };
+            match Utf8Path::from_path(&path)
+                .filter(|_| !is_closed)
+                .and_then(read)
+            {
                 Some(content) => self.accept(&path, content.as_ref()),
                 None => self.versions.add_unsaved(&path),
             }
@@ -92,11 +100,17 @@ impl Baseline {
 
     /// Notes the versions of control files that a command has committed, unless they were accepted.
     pub(super) fn note_commits(&mut self) {
-        let places = Vec::from_iter(self.survey.places().filter_map(|place| Utf8Path::from_path(place)));
+        let places = Vec::from_iter(
+            self.survey
+                .places()
+                .filter_map(|place| Utf8Path::from_path(place)),
+        );
         for (path, bytes) in self.history.committed_lately(&places, self.latest) {
             let plain = |bytes: &[u8]| without_carriage_returns(bytes);
-            let expected =
-                self.versions.expected(path.as_ref()).map(|content| content.map(|it| plain(&it.bytes)));
+            let expected = self
+                .versions
+                .expected(path.as_ref())
+                .map(|content| content.map(|it| plain(&it.bytes)));
             if expected != Some(bytes.as_deref().map(plain)) {
                 self.planted.add(&path, bytes.as_deref());
             }
@@ -109,7 +123,10 @@ impl Baseline {
     }
 
     pub(super) fn read(&self, path: &Utf8Path) -> Result<Option<Content>, depute_sandbox::Error> {
-        Ok(self.entry(path)?.content(MAX_FILE_BYTES)?.map(Content::from))
+        Ok(self
+            .entry(path)?
+            .content(MAX_FILE_BYTES)?
+            .map(Content::from))
     }
 }
 
@@ -128,5 +145,7 @@ fn read_regular(path: &Utf8Path) -> io::Result<Content> {
 
 /// Whether what is at `path` was made from `moment` on.
 pub(super) fn is_born_since(path: &Utf8Path, moment: SystemTime) -> bool {
-    path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|born| born >= moment)
+    path.symlink_metadata()
+        .and_then(|it| it.created())
+        .is_ok_and(|born| born >= moment)
 }

@@ -44,8 +44,11 @@ impl CommandGuard {
         let baseline = match &mut *baseline {
             Some(baseline) => baseline,
             none => {
-                let parent =
-                    workspace.guarded.baselines.clone().map_or_else(ScratchFolder::system_parent, Ok)?;
+                let parent = workspace
+                    .guarded
+                    .baselines
+                    .clone()
+                    .map_or_else(ScratchFolder::system_parent, Ok)?;
                 none.insert(Baseline::open(ScratchFolder::new(&parent)?)?)
             }
         };
@@ -55,7 +58,9 @@ impl CommandGuard {
             false => Vec::new(),
         };
         if baseline.running == 0 {
-            baseline.planted.reload(workspace.guarded.planted.as_deref());
+            baseline
+                .planted
+                .reload(workspace.guarded.planted.as_deref());
             baseline.inbox = workspace.guarded.own_writes().listen().ok();
             let mut places = workspace.written_by_commands();
             places.add_nested(workspace.nested_places());
@@ -63,7 +68,11 @@ impl CommandGuard {
             let unsaved = match (protects, &reach) {
                 (false, _) => vec!["/".into()],
                 (true, None) => Vec::new(),
-                (true, Some(_)) => [to_close(&places, &survey), workspace.beyond_commands(&survey)].concat(),
+                (true, Some(_)) => [
+                    to_close(&places, &survey),
+                    workspace.beyond_commands(&survey),
+                ]
+                .concat(),
             };
             baseline.renew(places, survey, &unsaved);
             if protects {
@@ -71,9 +80,12 @@ impl CommandGuard {
             }
             let mut places = baseline.places.clone();
             // These include where the links led, and a command may change a link.
-            places
-                .all
-                .extend(baseline.survey.places().filter_map(|it| Utf8PathBuf::try_from(it.clone()).ok()));
+            places.all.extend(
+                baseline
+                    .survey
+                    .places()
+                    .filter_map(|it| Utf8PathBuf::try_from(it.clone()).ok()),
+            );
             let handover = Handover {
                 project: project.into(),
                 agent: caller.run.clone(),
@@ -89,7 +101,9 @@ impl CommandGuard {
             baseline.announcement = Some(handover.announce(baseline.folder.path())?);
         }
         if let Some(reach) = &mut reach {
-            to_close(&baseline.places, &baseline.survey).into_iter().for_each(|place| reach.protect(place));
+            to_close(&baseline.places, &baseline.survey)
+                .into_iter()
+                .for_each(|place| reach.protect(place));
         }
         baseline.running += 1;
         Ok(Self {
@@ -109,9 +123,13 @@ impl CommandGuard {
         let mut kept = Vec::new();
         if let Some(person) = guard.caller.person.clone() {
             let edits;
-            (edits, guard) = tokio::task::spawn_blocking(move || (guard.edits_in_doubt(), guard)).await?;
-            let shown =
-                Vec::from_iter(edits.iter().map(|it| put_back::in_project(it, workspace.sandbox.base())));
+            (edits, guard) =
+                tokio::task::spawn_blocking(move || (guard.edits_in_doubt(), guard)).await?;
+            let shown = Vec::from_iter(
+                edits
+                    .iter()
+                    .map(|it| put_back::in_project(it, workspace.sandbox.base())),
+            );
             if !edits.is_empty() && person.keeps(shown).await {
                 kept = edits;
             }
@@ -121,19 +139,31 @@ impl CommandGuard {
 
     fn edits_in_doubt(&self) -> Vec<Edit> {
         let mut baseline = self.workspace.guarded.baseline.lock();
-        let breaches = baseline.iter_mut().flat_map(|baseline| self.find(baseline).breaches);
-        breaches.filter(|breach| breach.is_read).map(|breach| breach.edit).collect()
+        let breaches = baseline
+            .iter_mut()
+            .flat_map(|baseline| self.find(baseline).breaches);
+        breaches
+            .filter(|breach| breach.is_read)
+            .map(|breach| breach.edit)
+            .collect()
     }
 
     /// Puts back all but the edits that a person has `kept`.
     fn conclude(&mut self, kept: &[Edit]) -> String {
         self.is_over = true;
         let mut baseline = self.workspace.guarded.baseline.lock();
-        let Some(baseline) = &mut *baseline else { return String::new() };
+        let Some(baseline) = &mut *baseline else {
+            return String::new();
+        };
         for edit in kept {
             baseline.accept(edit.path.as_ref(), edit.new.as_ref());
         }
-        let Findings { breaches, stays, survey, turn } = self.find(baseline);
+        let Findings {
+            breaches,
+            stays,
+            survey,
+            turn,
+        } = self.find(baseline);
         // The notes that this leaves for other processes take a turn of their own.
         drop(turn);
         let note = put_back::put_back(&self.workspace, baseline, breaches, &self.caller);
@@ -158,7 +188,9 @@ impl CommandGuard {
             may_put_back: &|_| protects,
         };
         let nested = self.workspace.new_nested_places();
-        review.findings(baseline, nested, &|baseline, now| baseline.survey.changed(now))
+        review.findings(baseline, nested, &|baseline, now| {
+            baseline.survey.changed(now)
+        })
     }
 
     fn could_write(&self, path: &Path) -> bool {
@@ -179,12 +211,20 @@ impl Workspace {
     /// The places of a survey that no confined command can write.
     fn beyond_commands(&self, survey: &Survey) -> Vec<Utf8PathBuf> {
         let project = self.sandbox.base();
-        let further =
-            self.confinement.iter().flat_map(|it| &it.write).map(|it| depute_sandbox::real_path(it));
-        let writable = further.chain(depute_git::layout::written_elsewhere(project)).chain([project.into()]);
+        let further = self
+            .confinement
+            .iter()
+            .flat_map(|it| &it.write)
+            .map(|it| depute_sandbox::real_path(it));
+        let writable = further
+            .chain(depute_git::layout::written_elsewhere(project))
+            .chain([project.into()]);
         let writable = Vec::from_iter(writable);
-        let is_apart =
-            |place: &&Utf8Path| writable.iter().all(|it| !place.starts_with(it) && !it.starts_with(place));
+        let is_apart = |place: &&Utf8Path| {
+            writable
+                .iter()
+                .all(|it| !place.starts_with(it) && !it.starts_with(place))
+        };
         survey
             .places()
             .filter_map(|place| Utf8Path::from_path(place))
@@ -198,16 +238,19 @@ impl Workspace {
 /// `git push -u` writes the configuration.
 fn closable(project: &Utf8Path, places: &Places, survey: &Survey) -> Vec<Utf8PathBuf> {
     let top = Layout::of(project).ok().map(|layout| layout.top);
-    let is_written_by_git = |place: &Utf8Path| match places.git_folders.iter().any(|it| place.starts_with(it))
-    {
-        true => places.configuration.iter().any(|file| file == place),
-        false => top.as_ref().is_some_and(|top| place.starts_with(top)),
-    };
-    let all = survey.places().filter_map(|place| Utf8Path::from_path(place));
+    let is_written_by_git =
+        |place: &Utf8Path| match places.git_folders.iter().any(|it| place.starts_with(it)) {
+            true => places.configuration.iter().any(|file| file == place),
+            false => top.as_ref().is_some_and(|top| place.starts_with(top)),
+        };
+    let all = survey
+        .places()
+        .filter_map(|place| Utf8Path::from_path(place));
     // A mount would keep a subfolder from being moved or removed.
     let all = all.filter(|place| !places.nested.iter().any(|it| it.path() == *place));
-    let closable =
-        all.filter(|place| !is_written_by_git(place) && !project.starts_with(place) && place.exists());
-    let marker = Some(project.join(".git")).filter(|marker| marker.is_file() && !marker.is_symlink());
+    let closable = all
+        .filter(|place| !is_written_by_git(place) && !project.starts_with(place) && place.exists());
+    let marker =
+        Some(project.join(".git")).filter(|marker| marker.is_file() && !marker.is_symlink());
     closable.map(Into::into).chain(marker).collect()
 }

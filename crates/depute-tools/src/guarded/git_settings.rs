@@ -45,7 +45,11 @@ pub(super) fn acceptable(
     let (before, after) = (git.parse_settings(old).ok()?, git.parse_settings(new).ok()?);
     let (before, after) = (by_name(&before), by_name(&after));
     let is_harmless = |name: &&str| {
-        let is_among = |patterns: &[&str]| patterns.iter().any(|pattern| wildcard_matches(pattern, name));
+        let is_among = |patterns: &[&str]| {
+            patterns
+                .iter()
+                .any(|pattern| wildcard_matches(pattern, name))
+        };
         // A submodule names its working tree.
         let stays_inside = |tree: &&str| real_path(&file.with_file_name(tree)).starts_with(project);
         // A branch may name its remote by an address too, which would send the user's next push there.
@@ -60,19 +64,28 @@ pub(super) fn acceptable(
             || (*name == "core.worktree" && after.get(name).into_iter().flatten().all(stays_inside))
     };
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()).copied());
-    let changed = names.into_iter().filter(|name| before.get(name) != after.get(name));
+    let changed = names
+        .into_iter()
+        .filter(|name| before.get(name) != after.get(name));
     let (harmless, others): (Vec<_>, Vec<_>) = changed.partition(is_harmless);
     if others.is_empty() {
         return Some(new.to_vec());
     }
     let values = |name| (name, after.get(name).cloned().unwrap_or_default());
-    git.with_settings(old, &Vec::from_iter(harmless.into_iter().take(MAX_KEPT_SETTINGS).map(values))).ok()
+    git.with_settings(
+        old,
+        &Vec::from_iter(harmless.into_iter().take(MAX_KEPT_SETTINGS).map(values)),
+    )
+    .ok()
 }
 
 fn by_name(settings: &[Setting]) -> BTreeMap<&str, Vec<&str>> {
     let mut values = BTreeMap::<_, Vec<_>>::new();
     for Setting { name, value } in settings {
-        values.entry(name.as_str()).or_default().push(value.as_str());
+        values
+            .entry(name.as_str())
+            .or_default()
+            .push(value.as_str());
     }
     values
 }

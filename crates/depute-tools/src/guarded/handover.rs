@@ -47,7 +47,10 @@ impl Handover {
         let path = folder.join(FILE);
         let mut file = File::create(&path)?;
         file.write_all(&serde_json::to_vec(self)?)?;
-        Ok(Announcement { file: path, _heartbeat: Heartbeat::start(file)? })
+        Ok(Announcement {
+            file: path,
+            _heartbeat: Heartbeat::start(file)?,
+        })
     }
 
     /// The handover in `folder`, and the last moment at which its process is known to have lived.

@@ -34,8 +34,14 @@ pub(super) type IsPlanted<'a> = &'a dyn Fn(&Utf8Path, Option<&[u8]>) -> bool;
 impl History {
     /// The history that ends at these commits.
     pub(super) fn up_to(tips: Vec<String>, git: &Git, project: &Utf8Path) -> Self {
-        let repository = Layout::of(project).ok().map(|layout| (git.folder(&layout.own), layout));
-        Self { repository, tips, run: None }
+        let repository = Layout::of(project)
+            .ok()
+            .map(|layout| (git.folder(&layout.own), layout));
+        Self {
+            repository,
+            tips,
+            run: None,
+        }
     }
 
     pub(super) fn tips(&self) -> &[String] {
@@ -44,13 +50,21 @@ impl History {
 
     /// Looks at the repository again, if this caller's run is a new one.
     pub(super) fn renew(&mut self, git: &Git, project: &Utf8Path, caller: &ToolContext) {
-        let run = caller.whole_run.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let run = caller
+            .whole_run
+            .as_ref()
+            .map(Arc::downgrade)
+            .unwrap_or_default();
         if self.run.as_ref().is_some_and(|known| known.ptr_eq(&run)) {
             return;
         }
         *self = Self::up_to(Vec::new(), git, project);
         self.run = Some(run);
-        self.tips = self.repository.as_ref().map(|(folder, _)| folder.tips()).unwrap_or_default();
+        self.tips = self
+            .repository
+            .as_ref()
+            .map(|(folder, _)| folder.tips())
+            .unwrap_or_default();
     }
 
     /// The paths of those of these edits that git could have made from the user's history. Their paths are absolute.
@@ -59,13 +73,21 @@ impl History {
         edits: &[&Edit],
         is_planted: IsPlanted<'_>,
     ) -> BTreeSet<Utf8PathBuf> {
-        let Some((folder, Layout { top, .. })) = &self.repository else { return BTreeSet::new() };
-        let edits = edits.iter().filter_map(|edit| Some((in_tree(&edit.path, top)?, *edit)));
+        let Some((folder, Layout { top, .. })) = &self.repository else {
+            return BTreeSet::new();
+        };
+        let edits = edits
+            .iter()
+            .filter_map(|edit| Some((in_tree(&edit.path, top)?, *edit)));
         let edits = Vec::from_iter(edits);
         if edits.is_empty() || self.tips.is_empty() {
             return BTreeSet::new();
         }
-        let inquiry = Inquiry { folder, tips: &self.tips, is_planted };
+        let inquiry = Inquiry {
+            folder,
+            tips: &self.tips,
+            is_planted,
+        };
         // What git can't answer for is put back, and kept.
         inquiry.gits_work_among(&edits).unwrap_or_default()
     }
@@ -77,21 +99,35 @@ impl History {
         places: &[&Utf8Path],
         since: SystemTime,
     ) -> Vec<(Utf8PathBuf, Option<Vec<u8>>)> {
-        let Some((folder, layout)) =
-            self.repository.as_ref().filter(|(_, layout)| has_moved_a_ref(layout, since))
+        let Some((folder, layout)) = self
+            .repository
+            .as_ref()
+            .filter(|(_, layout)| has_moved_a_ref(layout, since))
         else {
             return Vec::new();
         };
         let paths = Vec::from_iter(
-            places.iter().filter_map(|place| in_tree(place, &layout.top)).filter(|it| !it.is_empty()),
+            places
+                .iter()
+                .filter_map(|place| in_tree(place, &layout.top))
+                .filter(|it| !it.is_empty()),
         );
-        let mut new = folder.versions_of(&paths, &folder.tips(), &self.tips).unwrap_or_default();
+        let mut new = folder
+            .versions_of(&paths, &folder.tips(), &self.tips)
+            .unwrap_or_default();
         let paths = BTreeSet::from_iter(new.iter().map(|it| it.path.clone()));
-        let old = folder.versions_of(&asked_for(paths.iter().map(String::as_str)), &self.tips, &[]);
+        let old = folder.versions_of(
+            &asked_for(paths.iter().map(String::as_str)),
+            &self.tips,
+            &[],
+        );
         let old = BTreeSet::from_iter(old.unwrap_or_default());
         new.retain(|version| !old.contains(version));
         let with_bytes = |version: CommittedFile| {
-            let bytes = (version.mode != 0).then(|| folder.read_blob(&version.object)).transpose().ok()?;
+            let bytes = (version.mode != 0)
+                .then(|| folder.read_blob(&version.object))
+                .transpose()
+                .ok()?;
             Some((layout.top.join(version.path), bytes))
         };
         new.into_iter().filter_map(with_bytes).collect()
@@ -108,16 +144,29 @@ fn in_tree<'a>(path: &'a Utf8Path, top: &Utf8Path) -> Option<&'a str> {
 
 fn asked_for<'a>(paths: impl ExactSizeIterator<Item = &'a str>) -> Vec<&'a str> {
     let is_long = paths.len() > MAX_PATHS;
-    let shortened = paths.map(|path| if is_long { path.split('/').next().unwrap_or(path) } else { path });
+    let shortened = paths.map(|path| {
+        if is_long {
+            path.split('/').next().unwrap_or(path)
+        } else {
+            path
+        }
+    });
     BTreeSet::from_iter(shortened).into_iter().collect()
 }
 
 /// Git replaces a ref's file, which changes the time of its folder.
 fn has_moved_a_ref(Layout { own, common, .. }: &Layout, since: SystemTime) -> bool {
-    let is_new =
-        |path: &Utf8Path| path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time >= since);
-    let mut pending =
-        vec![own.join("HEAD"), common.join("packed-refs"), common.join("reftable"), common.join("refs")];
+    let is_new = |path: &Utf8Path| {
+        path.metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|time| time >= since)
+    };
+    let mut pending = vec![
+        own.join("HEAD"),
+        common.join("packed-refs"),
+        common.join("reftable"),
+        common.join("refs"),
+    ];
     while let Some(path) = pending.pop() {
         if is_new(&path) {
             return true;
@@ -137,26 +186,50 @@ struct Inquiry<'a> {
 impl Inquiry<'_> {
     /// Each edit comes with its path from the top.
     fn gits_work_among(&self, edits: &[(&str, &Edit)]) -> Result<BTreeSet<Utf8PathBuf>, Error> {
-        let versions =
-            self.folder.versions_of(&asked_for(edits.iter().map(|(path, _)| *path)), self.tips, &[])?;
+        let versions = self.folder.versions_of(
+            &asked_for(edits.iter().map(|(path, _)| *path)),
+            self.tips,
+            &[],
+        )?;
         let committed = BTreeSet::from_iter(&versions);
         let has_removal = edits.iter().any(|(_, edit)| edit.new.is_none());
-        let base = if has_removal { self.folder.last_among(self.tips)? } else { None };
-        let in_base = base.map(|commit| self.folder.files_of(&commit)).transpose()?;
+        let base = if has_removal {
+            self.folder.last_among(self.tips)?
+        } else {
+            None
+        };
+        let in_base = base
+            .map(|commit| self.folder.files_of(&commit))
+            .transpose()?;
         // The third parent of a stash has the untracked files that it took away.
-        let stashed =
-            has_removal.then(|| self.folder.files_of("refs/stash^3").ok()).flatten().unwrap_or_default();
+        let stashed = has_removal
+            .then(|| self.folder.files_of("refs/stash^3").ok())
+            .flatten()
+            .unwrap_or_default();
 
-        let contents =
-            Vec::from_iter(edits.iter().filter_map(|(_, edit)| edit.new.as_ref().or(edit.old.as_ref())));
+        let contents = Vec::from_iter(
+            edits
+                .iter()
+                .filter_map(|(_, edit)| edit.new.as_ref().or(edit.old.as_ref())),
+        );
         // Git may have converted the line ends.
-        let converted = Vec::from_iter(contents.iter().map(|it| without_carriage_returns(&it.bytes)));
-        let as_they_are = self.folder.hash_blobs(&Vec::from_iter(contents.iter().map(|it| &it.bytes[..])))?;
-        let as_converted = self.folder.hash_blobs(&Vec::from_iter(converted.iter().map(Vec::as_slice)))?;
+        let converted = Vec::from_iter(
+            contents
+                .iter()
+                .map(|it| without_carriage_returns(&it.bytes)),
+        );
+        let as_they_are = self
+            .folder
+            .hash_blobs(&Vec::from_iter(contents.iter().map(|it| &it.bytes[..])))?;
+        let as_converted = self
+            .folder
+            .hash_blobs(&Vec::from_iter(converted.iter().map(Vec::as_slice)))?;
 
         let mut found = BTreeSet::new();
-        for ((&(path, edit), content), objects) in
-            edits.iter().zip(contents).zip(as_they_are.into_iter().zip(as_converted))
+        for ((&(path, edit), content), objects) in edits
+            .iter()
+            .zip(contents)
+            .zip(as_they_are.into_iter().zip(as_converted))
         {
             let objects = <[String; 2]>::from(objects);
             let version = |object: &String| CommittedFile {
@@ -164,11 +237,15 @@ impl Inquiry<'_> {
                 object: object.clone(),
                 mode: mode_in_git(content),
             };
-            let is_committed = objects.iter().any(|object| committed.contains(&version(object)));
+            let is_committed = objects
+                .iter()
+                .any(|object| committed.contains(&version(object)));
             let is_gits = match &edit.new {
                 Some(_) => is_committed || self.is_merged(path, edit, &versions)?,
                 // Git has what was removed, and the user's part of the new branch lacks the file.
-                None if is_committed => in_base.as_ref().is_some_and(|files| !files.contains_key(path)),
+                None if is_committed => in_base
+                    .as_ref()
+                    .is_some_and(|files| !files.contains_key(path)),
                 // To stash a file of denials would lift them.
                 None => {
                     stashed.get(path).is_some_and(|it| objects.contains(it))
@@ -183,18 +260,31 @@ impl Inquiry<'_> {
     }
 
     /// Whether the edit's result is what a merge or a rebase makes of the user's versions, cleanly or with a conflict.
-    fn is_merged(&self, path: &str, edit: &Edit, versions: &[CommittedFile]) -> Result<bool, Error> {
-        let (Some(old), Some(new)) = (&edit.old, &edit.new) else { return Ok(false) };
-        if !new.is_text() || new.bytes.len() > MAX_MERGED_BYTES || mode_in_git(old) != mode_in_git(new) {
+    fn is_merged(
+        &self,
+        path: &str,
+        edit: &Edit,
+        versions: &[CommittedFile],
+    ) -> Result<bool, Error> {
+        let (Some(old), Some(new)) = (&edit.old, &edit.new) else {
+            return Ok(false);
+        };
+        if !new.is_text()
+            || new.bytes.len() > MAX_MERGED_BYTES
+            || mode_in_git(old) != mode_in_git(new)
+        {
             return Ok(false);
         }
         let mut seen = BTreeSet::new();
-        let latest = versions.iter().filter(|it| it.path == path && it.mode != 0 && seen.insert(&it.object));
+        let latest = versions
+            .iter()
+            .filter(|it| it.path == path && it.mode != 0 && seen.insert(&it.object));
         let mut sides = BTreeSet::from([without_carriage_returns(&old.bytes)]);
         for version in latest.take(MAX_MERGED_VERSIONS) {
             let bytes = self.folder.read_blob(&version.object)?;
             sides.extend(
-                (!(self.is_planted)(&edit.path, Some(&bytes))).then(|| without_carriage_returns(&bytes)),
+                (!(self.is_planted)(&edit.path, Some(&bytes)))
+                    .then(|| without_carriage_returns(&bytes)),
             );
         }
         let result = without_carriage_returns(&new.bytes);
@@ -215,7 +305,9 @@ impl Inquiry<'_> {
                 .flat_map(|ours| sides.iter().map(move |theirs| (ours, theirs)))
                 .filter(|(a, b)| a < b)
         };
-        Ok(sides.iter().any(|base| pairs().any(|(ours, theirs)| merges_to_it(base, ours, theirs))))
+        Ok(sides
+            .iter()
+            .any(|base| pairs().any(|(ours, theirs)| merges_to_it(base, ours, theirs))))
     }
 }
 

@@ -35,11 +35,15 @@ impl Workspace {
         &self,
         record_of: impl Fn(&RunId) -> Option<Arc<dyn Recorder>>,
     ) -> Vec<String> {
-        let Some(parent) = &self.guarded.baselines else { return Vec::new() };
+        let Some(parent) = &self.guarded.baselines else {
+            return Vec::new();
+        };
         let mut warnings = Vec::new();
         for folder in ScratchFolder::abandoned(parent) {
             // Without a handover, its process died between commands. Dropping the folder removes it.
-            let Ok((handover, last_alive)) = Handover::read(folder.path()) else { continue };
+            let Ok((handover, last_alive)) = Handover::read(folder.path()) else {
+                continue;
+            };
             if handover.project != self.sandbox.base() {
                 if handover.project.exists() {
                     folder.keep();
@@ -69,7 +73,17 @@ impl Workspace {
         killed_at: SystemTime,
         caller: &ToolContext,
     ) -> io::Result<()> {
-        let Handover { project, protects, places, closed, tips, inbox, first, began, .. } = handover;
+        let Handover {
+            project,
+            protects,
+            places,
+            closed,
+            tips,
+            inbox,
+            first,
+            began,
+            ..
+        } = handover;
         let mut baseline = Baseline::open(folder)?;
         baseline.places = places;
         baseline.first = first;
@@ -78,16 +92,23 @@ impl Workspace {
         baseline.history = History::up_to(tips, &self.git(), &project);
         baseline.planted.reload(self.guarded.planted.as_deref());
 
-        let is_open = |path: &Path| !protects || !closed.iter().any(|place| path.starts_with(place));
+        let is_open =
+            |path: &Path| !protects || !closed.iter().any(|place| path.starts_with(place));
         let changed_at = |path: &Path| first_change_since(path, began, &project);
         let review = Review {
             workspace: self,
             could_write: &|path| is_open(path) && changed_at(path).is_some(),
-            may_put_back: &|path| protects && changed_at(path).is_some_and(|time| time <= killed_at),
+            may_put_back: &|path| {
+                protects && changed_at(path).is_some_and(|time| time <= killed_at)
+            },
         };
         let new_places = self.nested_places_on_disk();
-        let Findings { breaches, stays, survey, turn } =
-            review.findings(&mut baseline, new_places, &every_file);
+        let Findings {
+            breaches,
+            stays,
+            survey,
+            turn,
+        } = review.findings(&mut baseline, new_places, &every_file);
         drop(turn);
         put_back(self, &mut baseline, breaches, caller);
         baseline.note_commits();
@@ -108,7 +129,11 @@ fn every_file(baseline: &Baseline, now: &Survey) -> Changed {
     for files in places.values_mut() {
         files.retain(may_differ);
     }
-    for path in baseline.versions.paths().filter(|path| path.symlink_metadata().is_err()) {
+    for path in baseline
+        .versions
+        .paths()
+        .filter(|path| path.symlink_metadata().is_err())
+    {
         places.entry(path.clone()).or_default().insert(path.clone());
     }
     places
@@ -125,6 +150,10 @@ fn change_time(path: &Path) -> Option<SystemTime> {
 fn first_change_since(path: &Path, began: SystemTime, project: &Utf8Path) -> Option<SystemTime> {
     // The project itself was not renamed, so its time says nothing of a file that exists.
     let exists = path.symlink_metadata().is_ok();
-    let witnesses = path.ancestors().take_while(|folder| !exists || !project.starts_with(folder));
-    witnesses.filter_map(change_time).find(|time| *time >= began)
+    let witnesses = path
+        .ancestors()
+        .take_while(|folder| !exists || !project.starts_with(folder));
+    witnesses
+        .filter_map(change_time)
+        .find(|time| *time >= began)
 }

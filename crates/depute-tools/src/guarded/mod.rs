@@ -24,4 +24,6 @@ mod tripwire;
 mod versions;
 mod warnings;
 
-pub(crate) use self::{checks::is_within, command_guard::CommandGuard, state::Guarded, survey::TICK};
+pub(crate) use self::{
+    checks::is_within, command_guard::CommandGuard, state::Guarded, survey::TICK,
+};

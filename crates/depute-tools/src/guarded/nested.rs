@@ -27,7 +27,9 @@ impl Place {
     }
 
     pub(super) fn is_in_any(&self, folders: &[Utf8PathBuf]) -> bool {
-        folders.iter().any(|folder| self.subfolder.starts_with(folder))
+        folders
+            .iter()
+            .any(|folder| self.subfolder.starts_with(folder))
     }
 }
 
@@ -35,10 +37,17 @@ impl Workspace {
     /// The control files that any folder can have, by their paths within it.
     fn nested_names(&self) -> Vec<&Utf8Path> {
         let project = self.sandbox.base();
-        let of_the_host = self.guarded.folders.iter().filter_map(|folder| folder.strip_prefix(project).ok());
+        let of_the_host = self
+            .guarded
+            .folders
+            .iter()
+            .filter_map(|folder| folder.strip_prefix(project).ok());
         // A visible name, such as that of a plugin's `agents`, means nothing in another folder.
         let hidden = of_the_host.filter(|name| name.as_str().starts_with('.'));
-        places::of_other_tools().map(Utf8Path::new).chain(hidden).collect()
+        places::of_other_tools()
+            .map(Utf8Path::new)
+            .chain(hidden)
+            .collect()
     }
 
     /// The places that these paths, relative to the project, lie in or lead to.
@@ -49,12 +58,20 @@ impl Workspace {
         let names = self.nested_names();
         let mut places = BTreeSet::new();
         for path in paths.into_iter().flat_map(Utf8Path::ancestors) {
-            let Some((subfolder, last)) = path.parent().zip(path.file_name()) else { continue };
+            let Some((subfolder, last)) = path.parent().zip(path.file_name()) else {
+                continue;
+            };
             if subfolder == "" || subfolder.iter().any(|part| part == "node_modules") {
                 continue;
             }
-            for name in names.iter().filter(|name| first_part(name).eq_ignore_ascii_case(last)) {
-                places.insert(Place { subfolder: self.sandbox.base().join(subfolder), name: name.into() });
+            for name in names
+                .iter()
+                .filter(|name| first_part(name).eq_ignore_ascii_case(last))
+            {
+                places.insert(Place {
+                    subfolder: self.sandbox.base().join(subfolder),
+                    name: name.into(),
+                });
             }
         }
         places.into_iter().collect()
@@ -62,7 +79,9 @@ impl Workspace {
 
     /// Those that exist as a command begins.
     pub(super) fn nested_places(&self) -> Vec<Place> {
-        let Some(watch) = &self.watch else { return Vec::new() };
+        let Some(watch) = &self.watch else {
+            return Vec::new();
+        };
         let first_parts: HashSet<&str> = self.nested_names().into_iter().map(first_part).collect();
         let paths = watch.paths_named(&first_parts);
         self.nested_places_along(paths.iter().map(Utf8PathBuf::as_path))
@@ -70,7 +89,9 @@ impl Workspace {
 
     /// Those in which the running commands have made a file.
     pub(super) fn new_nested_places(&self) -> Vec<Place> {
-        let Some(watch) = &self.watch else { return Vec::new() };
+        let Some(watch) = &self.watch else {
+            return Vec::new();
+        };
         let paths = watch.new_files();
         self.nested_places_along(paths.iter().map(Utf8PathBuf::as_path))
     }
@@ -84,9 +105,15 @@ impl Workspace {
                 entry.file_name() != ".git" && !depute_snapshot::Rebuilt::is_at(entry.path())
             })
             .build();
-        let paths: Vec<Utf8PathBuf> =
-            walk.flatten().filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok()).collect();
-        self.nested_places_along(paths.iter().filter_map(|path| path.strip_prefix(project).ok()))
+        let paths: Vec<Utf8PathBuf> = walk
+            .flatten()
+            .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
+            .collect();
+        self.nested_places_along(
+            paths
+                .iter()
+                .filter_map(|path| path.strip_prefix(project).ok()),
+        )
     }
 }
 
@@ -95,17 +122,30 @@ fn first_part(name: &Utf8Path) -> &str {
 }
 
 fn place_of<'a>(places: &'a Places, path: &Utf8Path) -> Option<&'a Place> {
-    places.nested.iter().find(|place| path.starts_with(place.path()))
+    places
+        .nested
+        .iter()
+        .find(|place| path.starts_with(place.path()))
 }
 
 /// Whether this new file in a subfolder is one that the user had under the same name in another folder. Moving a package
 /// or adding a working tree makes such files.
-pub(super) fn is_copy(baseline: &Baseline, places: &Places, path: &Utf8Path, content: &Content) -> bool {
-    let Some(name) = place_of(places, path).and_then(|place| path.strip_prefix(&place.subfolder).ok()) else {
+pub(super) fn is_copy(
+    baseline: &Baseline,
+    places: &Places,
+    path: &Utf8Path,
+    content: &Content,
+) -> bool {
+    let Some(name) =
+        place_of(places, path).and_then(|place| path.strip_prefix(&place.subfolder).ok())
+    else {
         return false;
     };
     let is_new = baseline.versions.expected(path.as_ref()) == Some(None);
-    let mut namesakes = baseline.versions.paths().filter(|other| other.ends_with(name));
+    let mut namesakes = baseline
+        .versions
+        .paths()
+        .filter(|other| other.ends_with(name));
     is_new && namesakes.any(|other| baseline.versions.had(other, content))
 }
 

@@ -131,16 +131,31 @@ impl Finder<'_> {
     /// Those of the tools that read the project.
     pub(super) fn of_other_tools(&self) -> Vec<Utf8PathBuf> {
         let roots = || [self.project].into_iter().chain(self.home());
-        let in_roots =
-            |names: &'static [&str]| roots().flat_map(move |root| names.iter().map(|name| root.join(name)));
+        let in_roots = |names: &'static [&str]| {
+            roots().flat_map(move |root| names.iter().map(|name| root.join(name)))
+        };
         let hooks = self.project.join(FOLDER_OF_HOOKS);
-        let listed = hooks.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+        let listed = hooks
+            .read_dir_utf8()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.into_path());
         let settings = Vec::from_iter(in_roots(SETTINGS_WITH_HOOKS).chain(listed));
         let commands = settings.iter().flat_map(|file| scripts::commands_in(file));
-        let named = Vec::from_iter(commands.flat_map(|it| scripts::run_by(&it, self.project, self.home())));
-        let mut places: Vec<_> = in_roots(OTHERS).chain([hooks]).chain(settings).chain(named).collect();
+        let named =
+            Vec::from_iter(commands.flat_map(|it| scripts::run_by(&it, self.project, self.home())));
+        let mut places: Vec<_> = in_roots(OTHERS)
+            .chain([hooks])
+            .chain(settings)
+            .chain(named)
+            .collect();
         for manager in HOOK_MANAGERS.iter().map(|name| self.project.join(name)) {
-            places.extend(scripts::run_by_hooks_at(&manager, self.project, self.home()));
+            places.extend(scripts::run_by_hooks_at(
+                &manager,
+                self.project,
+                self.home(),
+            ));
             places.push(manager);
         }
         places
@@ -154,19 +169,35 @@ impl Finder<'_> {
         for Layout { top, own, common } in repositories {
             let mut git_folders = vec![common.clone(), own.clone()];
             git_folders.extend(layout::subfolders(&common.join("worktrees")));
-            let of_trees = git_folders.iter().map(|folder| folder.join("config.worktree"));
+            let of_trees = git_folders
+                .iter()
+                .map(|folder| folder.join("config.worktree"));
             let files = of_trees.chain([common.join("config")]).collect();
             let files = configuration::with_includes(files, self.home(), |_| true);
 
             for ConfigurationFile { path, settings } in files.iter().chain(&users) {
                 places.all.push(path.clone());
                 places.configuration.push(real_path(path));
-                places.all.extend(settings.iter().flat_map(|setting| self.named_by(setting, top)));
+                places.all.extend(
+                    settings
+                        .iter()
+                        .flat_map(|setting| self.named_by(setting, top)),
+                );
             }
-            places.all.extend(scripts::run_by_hooks_at(&common.join("hooks"), top, self.home()));
-            places.all.extend([common.join("hooks"), common.join("commondir"), own.join("commondir")]);
+            places.all.extend(scripts::run_by_hooks_at(
+                &common.join("hooks"),
+                top,
+                self.home(),
+            ));
+            places.all.extend([
+                common.join("hooks"),
+                common.join("commondir"),
+                own.join("commondir"),
+            ]);
             // In a worktree or a submodule, `.git` is a file that names the real folder.
-            places.all.extend(Some(top.join(".git")).filter(|marker| marker.is_file()));
+            places
+                .all
+                .extend(Some(top.join(".git")).filter(|marker| marker.is_file()));
             places.git_folders.extend(git_folders);
         }
         places
@@ -177,7 +208,9 @@ impl Finder<'_> {
         let (section, key) = name.split_once('.').unwrap_or_default();
         if name == "core.hookspath" {
             let hooks = self.hooks_in(configuration::path_in(value, top, self.home()));
-            let scripts = hooks.iter().flat_map(|place| scripts::run_by_hooks_at(place, top, self.home()));
+            let scripts = hooks
+                .iter()
+                .flat_map(|place| scripts::run_by_hooks_at(place, top, self.home()));
             return scripts.chain(hooks.iter().cloned()).collect();
         }
         if section == "alias" || RUN_BY_GIT.contains(&key) {
@@ -192,9 +225,10 @@ impl Finder<'_> {
             commit-msg post-commit pre-rebase post-checkout post-merge pre-push reference-transaction pre-auto-gc \
             post-rewrite post-index-change";
         match folder {
-            Some(folder) if self.project.starts_with(real_path(&folder)) => {
-                HOOKS.split_whitespace().map(|name| folder.join(name)).collect()
-            }
+            Some(folder) if self.project.starts_with(real_path(&folder)) => HOOKS
+                .split_whitespace()
+                .map(|name| folder.join(name))
+                .collect(),
             other => Vec::from_iter(other),
         }
     }

@@ -17,8 +17,9 @@ pub(super) struct Planted {
 
 /// Without `bytes`, it is the file's removal.
 fn name_of(path: &Utf8Path, bytes: Option<&[u8]>) -> String {
-    let content =
-        bytes.map(|bytes| [b"\0", &without_carriage_returns(bytes)[..]].concat()).unwrap_or_default();
+    let content = bytes
+        .map(|bytes| [b"\0", &without_carriage_returns(bytes)[..]].concat())
+        .unwrap_or_default();
     digest(&[path.as_str().as_bytes(), &content].concat()).replace('/', "_")
 }
 
@@ -47,7 +48,9 @@ impl Planted {
     pub(super) fn forget(&mut self, path: &Utf8Path, bytes: Option<&[u8]>) {
         if self.has(path, bytes) {
             let name = name_of(path, bytes);
-            self.folder.iter().for_each(|folder| drop(fs::remove_file(folder.join(&name))));
+            self.folder
+                .iter()
+                .for_each(|folder| drop(fs::remove_file(folder.join(&name))));
             self.names.remove(&name);
         }
     }

@@ -48,21 +48,34 @@ impl Review<'_> {
         nested: Vec<nested::Place>,
         candidates: &dyn Fn(&Baseline, &Survey) -> Changed,
     ) -> Findings {
-        let (own_writes, turn) = baseline.inbox.as_ref().map(|inbox| inbox.take()).unwrap_or_default();
+        let (own_writes, turn) = baseline
+            .inbox
+            .as_ref()
+            .map(|inbox| inbox.take())
+            .unwrap_or_default();
         for (path, content) in own_writes {
             baseline.accept(path.as_ref(), content.map(Content::from).as_ref());
         }
         let mut places = self.with_new_repositories(baseline);
-        places.add_nested(nested.into_iter().filter(|it| !it.is_in_any(&baseline.places.absent_submodules)));
+        places.add_nested(
+            nested
+                .into_iter()
+                .filter(|it| !it.is_in_any(&baseline.places.absent_submodules)),
+        );
         let survey = self.survey_again(baseline, &places);
 
         let mut stays = Changed::new();
         let mut breaches = Vec::new();
         for (place, files) in candidates(baseline, &survey) {
-            for path in files.into_iter().filter(|path| !is_sample(path) && (self.could_write)(path)) {
+            for path in files
+                .into_iter()
+                .filter(|path| !is_sample(path) && (self.could_write)(path))
+            {
                 let saved = Utf8Path::from_path(&path).zip(baseline.versions.expected(&path));
                 if let Some((file, expected)) = saved {
-                    let Some(breach) = self.breach(baseline, &places, file, expected) else { continue };
+                    let Some(breach) = self.breach(baseline, &places, file, expected) else {
+                        continue;
+                    };
                     if (self.may_put_back)(&path) {
                         breaches.push(breach);
                         continue;
@@ -75,20 +88,30 @@ impl Review<'_> {
         breaches.sort_by(|one, other| one.edit.path.cmp(&other.edit.path));
         breaches.dedup_by(|one, other| one.edit.path == other.edit.path);
         accept_checkouts(baseline, &mut breaches);
-        Findings { breaches, stays, survey, turn }
+        Findings {
+            breaches,
+            stays,
+            survey,
+            turn,
+        }
     }
 
     /// The baseline's places, and those of each repository that a command has made since. What their settings name is left
     /// out, since those settings won't stay.
     fn with_new_repositories(&self, baseline: &Baseline) -> Places {
         let mut places = baseline.places.clone();
-        let now = self.workspace.finder().of_git(&self.workspace.repositories());
+        let now = self
+            .workspace
+            .finder()
+            .of_git(&self.workspace.repositories());
         let is_new = |it: &&Utf8PathBuf| {
             !baseline.places.git_folders.contains(it) && is_born_since(it, baseline.first)
         };
         for folder in now.git_folders.iter().filter(is_new) {
             let files = ["config", "config.worktree"].map(|name| folder.join(name));
-            places.all.extend(files.iter().cloned().chain([folder.join("hooks")]));
+            places
+                .all
+                .extend(files.iter().cloned().chain([folder.join("hooks")]));
             places.configuration.extend(files);
         }
         places
@@ -103,8 +126,15 @@ impl Review<'_> {
             _ => true,
         };
         let look = || {
-            let all = places.all.iter().map(PathBuf::from).chain(baseline.survey.places().cloned());
-            self.workspace.guarded.surveyor.survey(all, Detail::Stamps, &follows)
+            let all = places
+                .all
+                .iter()
+                .map(PathBuf::from)
+                .chain(baseline.survey.places().cloned());
+            self.workspace
+                .guarded
+                .surveyor
+                .survey(all, Detail::Stamps, &follows)
         };
         let mut survey = look();
         for _ in 0..MAX_REOPENED {
@@ -137,7 +167,10 @@ impl Review<'_> {
             baseline.read(path)
         });
         let Ok(found) = read else {
-            return Some(Breach { edit: Edit::new(path, expected, None), is_read: false });
+            return Some(Breach {
+                edit: Edit::new(path, expected, None),
+                is_read: false,
+            });
         };
         let is_fine = match &found {
             Some(content) => {
@@ -148,15 +181,19 @@ impl Review<'_> {
             None => {
                 path.ends_with(".git")
                     || nested::is_removed_with_its_folder(places, path)
-                    || places.git_folders.iter().any(|it| path.starts_with(it) && !it.exists())
+                    || places
+                        .git_folders
+                        .iter()
+                        .any(|it| path.starts_with(it) && !it.exists())
             }
         };
         if is_fine {
             return None;
         }
         let mut wanted = expected;
-        if let Some(found) =
-            found.as_ref().filter(|it| it.is_text() && places.configuration.iter().any(|it| it == path))
+        if let Some(found) = found
+            .as_ref()
+            .filter(|it| it.is_text() && places.configuration.iter().any(|it| it == path))
         {
             let old = wanted.as_ref().map_or(&[][..], |it| &it.bytes);
             let (git, project) = (self.workspace.git(), self.workspace.sandbox.base());
@@ -166,7 +203,10 @@ impl Review<'_> {
                 _ => {}
             }
         }
-        (wanted != found).then(|| Breach { edit: Edit::new(path, wanted, found), is_read: true })
+        (wanted != found).then(|| Breach {
+            edit: Edit::new(path, wanted, found),
+            is_read: true,
+        })
     }
 }
 
@@ -180,7 +220,9 @@ fn accept_checkouts(baseline: &mut Baseline, breaches: &mut Vec<Breach>) {
         .filter(|edit| !is_planted(&edit.path, edit.new.as_ref().map(|it| &it.bytes[..])))
         .collect();
     let checkouts = baseline.history.gits_work_among(&edits, &is_planted);
-    for Breach { edit, .. } in breaches.extract_if(.., |breach| checkouts.contains(&breach.edit.path)) {
+    for Breach { edit, .. } in
+        breaches.extract_if(.., |breach| checkouts.contains(&breach.edit.path))
+    {
         baseline.accept(edit.path.as_ref(), edit.new.as_ref());
     }
 }

@@ -34,8 +34,12 @@ impl Guarded {
     /// Unless the host has shared a folder with other processes, it is one of this process alone.
     pub(crate) fn own_writes(&self) -> &OwnWrites {
         let own = || {
-            let scratch = ScratchFolder::system_parent().and_then(|parent| ScratchFolder::new(&parent)).ok();
-            let folder = scratch.as_ref().map_or_else(Utf8PathBuf::new, |it| it.path().join("own-writes"));
+            let scratch = ScratchFolder::system_parent()
+                .and_then(|parent| ScratchFolder::new(&parent))
+                .ok();
+            let folder = scratch
+                .as_ref()
+                .map_or_else(Utf8PathBuf::new, |it| it.path().join("own-writes"));
             (OwnWrites::new(folder), scratch)
         };
         &self.own_writes.get_or_init(own).0

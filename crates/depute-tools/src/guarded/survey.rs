@@ -63,8 +63,13 @@ impl Surveyor {
         let mut survey = Survey::default();
         let mut looks = Looks::new();
         while let Some((may_watch, path)) = pending.pop() {
-            let Some(real) = survey.resolve(&path, follows, &mut looks) else { continue };
-            if real.ancestors().any(|folder| survey.trees.contains_key(folder)) {
+            let Some(real) = survey.resolve(&path, follows, &mut looks) else {
+                continue;
+            };
+            if real
+                .ancestors()
+                .any(|folder| survey.trees.contains_key(folder))
+            {
                 continue;
             }
             let tree = match looks.get(&real) {
@@ -88,8 +93,14 @@ impl Surveyor {
             return Tree::walk(top, detail, MAX_ENTRIES, |_| {});
         }
         let mut watched = self.0.lock();
-        if let Some(it) = watched.get_mut(top).filter(|it| it.identity == identity && it.detail >= detail)
-            && it.tripwire.touched().and_then(|touched| it.tree.update(touched)).is_some()
+        if let Some(it) = watched
+            .get_mut(top)
+            .filter(|it| it.identity == identity && it.detail >= detail)
+            && it
+                .tripwire
+                .touched()
+                .and_then(|touched| it.tree.update(touched))
+                .is_some()
         {
             return it.tree.clone();
         }
@@ -101,7 +112,15 @@ impl Surveyor {
         let mut tripwire = Tripwire::new();
         let tree = Tree::walk(top, detail, MAX_ENTRIES, |path| tripwire.add(path));
         if tree.fault.is_none() {
-            watched.insert(top.into(), Watched { tree: tree.clone(), detail, identity, tripwire });
+            watched.insert(
+                top.into(),
+                Watched {
+                    tree: tree.clone(),
+                    detail,
+                    identity,
+                    tripwire,
+                },
+            );
         }
         tree
     }
@@ -114,7 +133,9 @@ fn look(path: &Path, looks: &mut Looks) -> Option<Metadata> {
     if let Some(known) = looks.get(path) {
         return known.clone();
     }
-    let is_beneath_nothing = path.parent().is_some_and(|folder| matches!(looks.get(folder), Some(None)));
+    let is_beneath_nothing = path
+        .parent()
+        .is_some_and(|folder| matches!(looks.get(folder), Some(None)));
     let found = match (!is_beneath_nothing).then(|| path.symlink_metadata()) {
         Some(Ok(found)) => Some(found),
         Some(Err(error)) if !is_out_of_reach(path, &error) => return None,
@@ -141,10 +162,13 @@ impl Survey {
                 Some("..") => _ = real.pop(),
                 _ => real.push(part),
             }
-            let Some(entry) = look(&real, looks) else { continue };
+            let Some(entry) = look(&real, looks) else {
+                continue;
+            };
             if entry.is_symlink() || (entry.is_file() && real.ends_with(".git")) {
                 self.ways.insert(real.clone());
-                self.trees.insert(real.clone(), Tree::of_file(&real, &entry));
+                self.trees
+                    .insert(real.clone(), Tree::of_file(&real, &entry));
             }
             if entry.is_symlink() {
                 links_left = links_left.checked_sub(1).filter(|_| follows(&real))?;
@@ -173,7 +197,10 @@ impl Survey {
                 let files = tree
                     .files_beyond(other.trees.get(top))
                     .filter(|path| tree.stamp(path) != other.stamp(path));
-                changed.entry(top.clone()).or_default().extend(files.cloned());
+                changed
+                    .entry(top.clone())
+                    .or_default()
+                    .extend(files.cloned());
             }
         }
         changed
@@ -181,7 +208,10 @@ impl Survey {
 
     /// The files that were made or changed from `moment` on.
     pub(crate) fn changed_since(&self, moment: SystemTime) -> Changed {
-        let time = moment.duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(TICK);
+        let time = moment
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .saturating_sub(TICK);
         let time = (time.as_secs() as i64, time.subsec_nanos().into());
         let recent = |tree: &Tree| {
             tree.files_beyond(None)
@@ -189,10 +219,14 @@ impl Survey {
                 .cloned()
                 .collect()
         };
-        self.trees.iter().map(|(top, tree)| (top.clone(), recent(tree))).collect()
+        self.trees
+            .iter()
+            .map(|(top, tree)| (top.clone(), recent(tree)))
+            .collect()
     }
 
     fn stamp(&self, path: &Path) -> Option<Stamp> {
-        path.ancestors().find_map(|top| self.trees.get(top)?.stamp(path))
+        path.ancestors()
+            .find_map(|top| self.trees.get(top)?.stamp(path))
     }
 }

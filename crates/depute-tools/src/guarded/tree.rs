@@ -40,7 +40,11 @@ pub(super) struct Stamp {
 
 impl From<&Metadata> for Stamp {
     fn from(file: &Metadata) -> Self {
-        Self { changed: (file.ctime(), file.ctime_nsec()), inode: file.ino(), size: file.len() }
+        Self {
+            changed: (file.ctime(), file.ctime_nsec()),
+            inode: file.ino(),
+            size: file.len(),
+        }
     }
 }
 
@@ -67,16 +71,27 @@ pub(super) fn is_out_of_reach(path: &Path, error: &io::Error) -> bool {
 
 impl Tree {
     pub(super) fn of_file(path: &Path, file: &Metadata) -> Self {
-        Self { stamps: Arc::new([(path.into(), file.into())].into()), ..Self::default() }
+        Self {
+            stamps: Arc::new([(path.into(), file.into())].into()),
+            ..Self::default()
+        }
     }
 
     pub(super) fn unreadable(path: &Path, error: io::Error) -> Self {
-        Self { fault: Some(Incomplete::Unreadable(path.into(), error.into())), ..Self::default() }
+        Self {
+            fault: Some(Incomplete::Unreadable(path.into(), error.into())),
+            ..Self::default()
+        }
     }
 
     /// `watch` hears of each folder before it is listed, and of each skill's own file before it is looked at. It goes on
     /// past a folder that it can't list, and takes the shallowest first, so that no fault hides a hook.
-    pub(super) fn walk(top: &Path, detail: Detail, limit: usize, mut watch: impl FnMut(&Path)) -> Self {
+    pub(super) fn walk(
+        top: &Path,
+        detail: Detail,
+        limit: usize,
+        mut watch: impl FnMut(&Path),
+    ) -> Self {
         let mut stamps = HashMap::new();
         let mut links = Vec::new();
         let mut pending = VecDeque::from([top.to_owned()]);
@@ -106,14 +121,22 @@ impl Tree {
                 }
                 Ok(())
             };
-            if let Some(error) = list().err().filter(|error| !is_out_of_reach(&folder, error)) {
+            if let Some(error) = list()
+                .err()
+                .filter(|error| !is_out_of_reach(&folder, error))
+            {
                 fault = Some(Incomplete::Unreadable(folder, Arc::new(error)));
             }
         }
         if count > limit {
             fault = Some(Incomplete::TooLarge(top.into()));
         }
-        Self { stamps: stamps.into(), later: HashMap::new(), links: links.into(), fault }
+        Self {
+            stamps: stamps.into(),
+            later: HashMap::new(),
+            links: links.into(),
+            fault,
+        }
     }
 
     /// Looks at these files again. It gives `None` if only another walk will do.
@@ -130,12 +153,19 @@ impl Tree {
     }
 
     pub(super) fn stamp(&self, path: &Path) -> Option<Stamp> {
-        self.later.get(path).copied().unwrap_or_else(|| self.stamps.get(path).copied())
+        self.later
+            .get(path)
+            .copied()
+            .unwrap_or_else(|| self.stamps.get(path).copied())
     }
 
     /// Its files, less those that are the same in `other` because the two come from one walk.
     pub(super) fn files_beyond(&self, other: Option<&Self>) -> impl Iterator<Item = &PathBuf> {
         let is_own_walk = !other.is_some_and(|other| Arc::ptr_eq(&self.stamps, &other.stamps));
-        is_own_walk.then(|| self.stamps.keys()).into_iter().flatten().chain(self.later.keys())
+        is_own_walk
+            .then(|| self.stamps.keys())
+            .into_iter()
+            .flatten()
+            .chain(self.later.keys())
     }
 }

@@ -6,21 +6,30 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Default)]
 pub(super) struct Tripwire {
     #[cfg(target_os = "linux")]
-    watches: Option<(std::os::fd::OwnedFd, std::collections::HashMap<i32, PathBuf>)>,
+    watches: Option<(
+        std::os::fd::OwnedFd,
+        std::collections::HashMap<i32, PathBuf>,
+    )>,
 }
 
 #[cfg(target_os = "linux")]
 impl Tripwire {
     pub(super) fn new() -> Self {
         use rustix::fs::inotify::{CreateFlags, init};
-        Self { watches: init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(|it| (it, [].into())) }
+        Self {
+            watches: init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
+                .ok()
+                .map(|it| (it, [].into())),
+        }
     }
 
     /// Only a file's own watch hears of a change through a hard link.
     pub(super) fn add(&mut self, folder_or_file: &Path) {
         use rustix::fs::inotify::{WatchFlags, add_watch};
-        let changes =
-            WatchFlags::ALL_EVENTS - WatchFlags::ACCESS - WatchFlags::OPEN - WatchFlags::CLOSE_NOWRITE;
+        let changes = WatchFlags::ALL_EVENTS
+            - WatchFlags::ACCESS
+            - WatchFlags::OPEN
+            - WatchFlags::CLOSE_NOWRITE;
         self.watches.take_if(|(events, paths)| {
             add_watch(events, folder_or_file, changes)
                 .map(|watch| paths.insert(watch, folder_or_file.into()))
@@ -38,9 +47,15 @@ impl Tripwire {
         loop {
             let event = match events.next() {
                 Err(rustix::io::Errno::AGAIN) => return Some(touched),
-                event => event.ok().filter(|it| !it.events().contains(ReadFlags::ISDIR))?,
+                event => event
+                    .ok()
+                    .filter(|it| !it.events().contains(ReadFlags::ISDIR))?,
             };
-            touched.push(paths.get(&event.wd())?.join(OsStr::from_bytes(event.file_name()?.to_bytes())));
+            touched.push(
+                paths
+                    .get(&event.wd())?
+                    .join(OsStr::from_bytes(event.file_name()?.to_bytes())),
+            );
         }
     }
 }

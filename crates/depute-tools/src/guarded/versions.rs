@@ -43,16 +43,30 @@ pub(super) struct Versions {
 impl Versions {
     /// Opens the versions in `folder`, which may be empty.
     pub(super) fn open(folder: &Utf8Path) -> io::Result<Self> {
-        let bytes = File::options().read(true).append(true).create(true).open(folder.join(BYTES))?;
-        let index = File::options().append(true).create(true).open(folder.join(INDEX))?;
+        let bytes = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(folder.join(BYTES))?;
+        let index = File::options()
+            .append(true)
+            .create(true)
+            .open(folder.join(INDEX))?;
         let mut by_path = HashMap::<_, Vec<_>>::new();
         let lines = fs::read(folder.join(INDEX))?;
         // A kill may have torn the last line.
-        for (path, version) in serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok)
+        for (path, version) in serde_json::Deserializer::from_slice(&lines)
+            .into_iter()
+            .map_while(Result::ok)
         {
             by_path.entry(path).or_default().push(version);
         }
-        Ok(Self { by_path, stored_bytes: bytes.metadata()?.len(), bytes, index: BufWriter::new(index) })
+        Ok(Self {
+            by_path,
+            stored_bytes: bytes.metadata()?.len(),
+            bytes,
+            index: BufWriter::new(index),
+        })
     }
 
     /// Makes this the version that should be at `path`. `None` means that no file should be there.
@@ -91,7 +105,11 @@ impl Versions {
             return Version::Unsaved;
         }
         self.stored_bytes += content.bytes.len() as u64;
-        Version::Saved { offset, length: content.bytes.len(), mode: content.mode }
+        Version::Saved {
+            offset,
+            length: content.bytes.len(),
+            mode: content.mode,
+        }
     }
 
     /// The outer `None` is for a version that wasn't saved.
@@ -99,7 +117,11 @@ impl Versions {
         match version {
             Version::Absent => Some(None),
             Version::Unsaved => None,
-            Version::Saved { offset, length, mode } => {
+            Version::Saved {
+                offset,
+                length,
+                mode,
+            } => {
                 let mut bytes = vec![0; length];
                 self.bytes.read_exact_at(&mut bytes, offset).ok()?;
                 Some(Some((bytes, mode).into()))
@@ -121,6 +143,8 @@ impl Versions {
     /// Whether the user had this content there before some earlier command, as `git stash pop` brings it back.
     pub(super) fn had(&self, path: &Path, content: &Content) -> bool {
         let versions = self.by_path.get(path).into_iter().flatten();
-        versions.filter_map(|version| self.load(*version)?).any(|earlier| earlier == *content)
+        versions
+            .filter_map(|version| self.load(*version)?)
+            .any(|earlier| earlier == *content)
     }
 }

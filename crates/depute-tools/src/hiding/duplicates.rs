@@ -68,7 +68,10 @@ impl Workspace {
         let mut context = context.clone();
         let duplicates = self.duplicates.lock().clone();
         if !duplicates.is_empty()
-            && let Some(screen) = context.screen.clone().filter(|screen| screen.withholds_any())
+            && let Some(screen) = context
+                .screen
+                .clone()
+                .filter(|screen| screen.withholds_any())
         {
             context.screen = Some(Arc::new(WithDuplicates { screen, duplicates }));
         }
@@ -79,7 +82,9 @@ impl Workspace {
 impl Screen for WithDuplicates {
     fn withholds(&self, path: &Utf8Path) -> Option<String> {
         let is_duplicate = || self.duplicates.contains(&real_path(path));
-        self.screen.withholds(path).or_else(|| is_duplicate().then(|| REASON.into()))
+        self.screen
+            .withholds(path)
+            .or_else(|| is_duplicate().then(|| REASON.into()))
     }
 
     fn locks(&self, path: &Utf8Path) -> Option<String> {
@@ -88,7 +93,12 @@ impl Screen for WithDuplicates {
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
         let mut withheld = self.screen.withheld();
-        withheld.extend(self.duplicates.iter().filter(|path| path.is_file()).cloned());
+        withheld.extend(
+            self.duplicates
+                .iter()
+                .filter(|path| path.is_file())
+                .cloned(),
+        );
         withheld
     }
 

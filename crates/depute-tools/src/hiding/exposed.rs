@@ -61,30 +61,62 @@ pub(crate) struct Exposed {
 impl Exposed {
     /// The files at or beneath these real paths.
     pub(super) fn open(places: Vec<Utf8PathBuf>) -> Self {
-        let entries =
-            places.iter().flat_map(|place| WalkBuilder::new(place).standard_filters(false).build().flatten());
-        let paths =
-            entries.filter(|it| it.file_type().is_some_and(|kind| kind.is_file())).map(|it| it.into_path());
+        let entries = places.iter().flat_map(|place| {
+            WalkBuilder::new(place)
+                .standard_filters(false)
+                .build()
+                .flatten()
+        });
+        let paths = entries
+            .filter(|it| it.file_type().is_some_and(|kind| kind.is_file()))
+            .map(|it| it.into_path());
         let with_handle = |(number, path): (usize, PathBuf)| {
-            let handle = (number < MAX_OPEN_FILES).then(|| open_regular(&path)).flatten();
+            let handle = (number < MAX_OPEN_FILES)
+                .then(|| open_regular(&path))
+                .flatten();
             (path, handle)
         };
         let files: Vec<_> = paths.enumerate().map(with_handle).collect();
-        let identities = files.iter().filter_map(|(path, _)| identity(path)).collect();
-        Self { files, identities, since: Some(SystemTime::now()) }
+        let identities = files
+            .iter()
+            .filter_map(|(path, _)| identity(path))
+            .collect();
+        Self {
+            files,
+            identities,
+            since: Some(SystemTime::now()),
+        }
     }
 
     /// Withholds from later calls each new file that `script` has made of withheld content. It must come before the
     /// command's changes are recorded.
-    pub(crate) fn withhold_duplicates(&self, script: &str, workspace: &Workspace, context: &ToolContext) {
-        let Some(screen) = context.screen.as_deref().filter(|screen| screen.withholds_any()) else { return };
-        let Some(watch) = &workspace.watch else { return };
+    pub(crate) fn withhold_duplicates(
+        &self,
+        script: &str,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) {
+        let Some(screen) = context
+            .screen
+            .as_deref()
+            .filter(|screen| screen.withholds_any())
+        else {
+            return;
+        };
+        let Some(watch) = &workspace.watch else {
+            return;
+        };
         let shows_history = may_show_history(script, "");
         if self.files.is_empty() && !shows_history {
             return;
         }
-        let new_files = watch.new_files().into_iter().map(|path| workspace.sandbox.base().join(path));
-        let new_files: Vec<_> = new_files.filter(|path| screen.withholds(path).is_none()).collect();
+        let new_files = watch
+            .new_files()
+            .into_iter()
+            .map(|path| workspace.sandbox.base().join(path));
+        let new_files: Vec<_> = new_files
+            .filter(|path| screen.withholds(path).is_none())
+            .collect();
         if new_files.is_empty() {
             return;
         }
@@ -103,8 +135,11 @@ impl Exposed {
             fingerprints.add(&past[..]);
         }
         for path in new_files {
-            let is_renamed = identity(path.as_ref()).is_some_and(|it| self.identities.contains(&it));
-            if is_renamed || open_regular(path.as_ref()).is_some_and(|file| fingerprints.matches(file)) {
+            let is_renamed =
+                identity(path.as_ref()).is_some_and(|it| self.identities.contains(&it));
+            if is_renamed
+                || open_regular(path.as_ref()).is_some_and(|file| fingerprints.matches(file))
+            {
                 workspace.duplicates.lock().insert(path);
             }
         }
@@ -118,7 +153,11 @@ impl Exposed {
         workspace: &Workspace,
         context: &ToolContext,
     ) -> String {
-        let Some(screen) = context.screen.as_deref().filter(|screen| screen.withholds_any()) else {
+        let Some(screen) = context
+            .screen
+            .as_deref()
+            .filter(|screen| screen.withholds_any())
+        else {
             return output;
         };
         let shows_history = may_show_history(script, &output);
@@ -148,12 +187,17 @@ impl Exposed {
 }
 
 fn past_versions(workspace: &Workspace, screen: &dyn Screen) -> Option<Vec<u8>> {
-    workspace.past_files.lock().withheld(&workspace.git(), workspace.project(), screen)
+    workspace
+        .past_files
+        .lock()
+        .withheld(&workspace.git(), workspace.project(), screen)
 }
 
 /// A command may have put a pipe there, which would never open.
 fn open_regular(path: &Path) -> Option<File> {
-    fs::metadata(path).is_ok_and(|it| it.is_file()).then(|| File::open(path).ok())?
+    fs::metadata(path)
+        .is_ok_and(|it| it.is_file())
+        .then(|| File::open(path).ok())?
 }
 
 /// The project's files that the script or a diff in its output names, that the agent may read, and that the command hasn't
@@ -167,14 +211,22 @@ fn open_files_named(
 ) -> Vec<Utf8PathBuf> {
     const MAX_BYTES: u64 = 1 << 20;
     let is_untouched = |file: fs::Metadata| {
-        let changed = UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+        let changed =
+            UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
         file.len() <= MAX_BYTES && since.is_some_and(|since| changed + TICK < since)
     };
-    let in_diffs = output.lines().filter_map(|line| line.strip_prefix("+++ b/"));
-    let names = script.split(|c: char| c.is_whitespace() || "\"';|&<>()".contains(c)).chain(in_diffs);
+    let in_diffs = output
+        .lines()
+        .filter_map(|line| line.strip_prefix("+++ b/"));
+    let names = script
+        .split(|c: char| c.is_whitespace() || "\"';|&<>()".contains(c))
+        .chain(in_diffs);
     let located = names.filter_map(|name| workspace.sandbox.locate(name).ok());
-    let open = located.filter(|it| screen.withholds(it.addressed()).is_none()).map(|it| it.path().to_owned());
-    open.filter(|path| path.metadata().is_ok_and(is_untouched)).collect()
+    let open = located
+        .filter(|it| screen.withholds(it.addressed()).is_none())
+        .map(|it| it.path().to_owned());
+    open.filter(|path| path.metadata().is_ok_and(is_untouched))
+        .collect()
 }
 
 fn may_show_history(script: &str, output: &str) -> bool {

@@ -49,16 +49,22 @@ pub(super) fn letters(text: &str) -> String {
 /// A line of output without its colours, and without the mark that `cat -A` gives a carriage return.
 fn plain(line: &str) -> String {
     let mut parts = line.split("\u{1b}[");
-    let after_codes = parts.next().into_iter().chain(
-        parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)),
-    );
+    let after_codes = parts.next().into_iter().chain(parts.map(|part| {
+        part.split_once(|c: char| c.is_ascii_alphabetic())
+            .map_or("", |(_, rest)| rest)
+    }));
     String::from_iter(after_codes).replace("^M$", "")
 }
 
 pub(super) fn each_line(content: impl Read, mut take: impl FnMut(&str)) {
     let mut content = BufReader::new(content);
     let mut line = Vec::new();
-    while content.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+    while content
+        .by_ref()
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut line)
+        .is_ok_and(|length| length > 0)
+    {
         take(&String::from_utf8_lossy(&line));
         line.clear();
     }
@@ -70,25 +76,46 @@ impl<'a> Sieve<'a> {
         let mut endings = HashMap::<_, Vec<_>>::new();
         for (number, text) in output.split_inclusive('\n').enumerate() {
             let plain = plain(text);
-            let prefixes = plain.char_indices().take_while(|(at, _)| *at < MAX_PREFIX_BYTES);
-            let ends = prefixes.filter(|(_, c)| !c.is_alphanumeric()).map(|(at, _)| letters(&plain[at..]));
+            let prefixes = plain
+                .char_indices()
+                .take_while(|(at, _)| *at < MAX_PREFIX_BYTES);
+            let ends = prefixes
+                .filter(|(_, c)| !c.is_alphanumeric())
+                .map(|(at, _)| letters(&plain[at..]));
             let whole = letters(&plain);
             let ends = ends.filter(|end| end.len() >= MIN_LETTERS_AFTER_PREFIX);
             for ending in ends.chain((whole.len() >= MIN_LETTERS).then(|| whole.clone())) {
                 endings.entry(ending).or_default().push(number);
             }
-            lines.push(Line { text, letters: whole, is_caught: false });
+            lines.push(Line {
+                text,
+                letters: whole,
+                is_caught: false,
+            });
         }
         // What `grep -n` prints has a name and a number before the text.
         let forms = |(number, line): (usize, &Line<'_>)| {
-            let after_place = line.text.splitn(3, ':').nth(2).map(|text| letters(&plain(text)));
-            after_place.into_iter().chain([line.letters.clone()]).map(move |form| (form, number))
+            let after_place = line
+                .text
+                .splitn(3, ':')
+                .nth(2)
+                .map(|text| letters(&plain(text)));
+            after_place
+                .into_iter()
+                .chain([line.letters.clone()])
+                .map(move |form| (form, number))
         };
         let forms = lines.iter().enumerate().flat_map(forms);
-        let (patterns, long): (Vec<_>, Vec<_>) =
-            forms.filter(|(form, _)| form.len() >= MIN_LETTERS_IN_PART).unzip();
+        let (patterns, long): (Vec<_>, Vec<_>) = forms
+            .filter(|(form, _)| form.len() >= MIN_LETTERS_IN_PART)
+            .unzip();
         let parts = AhoCorasick::new(patterns).ok();
-        Self { lines, endings, parts: parts.map(|parts| (parts, long)), searches: 0 }
+        Self {
+            lines,
+            endings,
+            parts: parts.map(|parts| (parts, long)),
+            searches: 0,
+        }
     }
 
     /// Catches what `grep` prints of the file of this name, however little that is.
@@ -104,18 +131,24 @@ impl<'a> Sieve<'a> {
             let letters = letters(text);
             let mut numbers = self.endings.get(&letters).cloned().unwrap_or_default();
             if let Some((parts, of_patterns)) = &self.parts {
-                numbers
-                    .extend(parts.find_overlapping_iter(&letters).map(|found| of_patterns[found.pattern()]));
+                numbers.extend(
+                    parts
+                        .find_overlapping_iter(&letters)
+                        .map(|found| of_patterns[found.pattern()]),
+                );
             }
             if letters.len() >= MIN_LETTERS_ANYWHERE
                 && (self.searches < MAX_SEARCHES || !text.ends_with('\n'))
             {
                 self.searches += 1;
                 numbers.extend(
-                    (0..self.lines.len()).filter(|&number| self.lines[number].letters.contains(&letters)),
+                    (0..self.lines.len())
+                        .filter(|&number| self.lines[number].letters.contains(&letters)),
                 );
             }
-            numbers.into_iter().for_each(|number| self.lines[number].is_caught = true);
+            numbers
+                .into_iter()
+                .for_each(|number| self.lines[number].is_caught = true);
         });
     }
 
@@ -136,7 +169,10 @@ impl<'a> Sieve<'a> {
     /// The output, with one note for each run of lines that were caught.
     pub(super) fn into_text(mut self) -> String {
         // Where long output was cut, the lines on both sides are only parts, which may have matched nothing.
-        if let Some(cut) = self.lines.iter().position(|line| line.text.contains(CUT_NOTE))
+        if let Some(cut) = self
+            .lines
+            .iter()
+            .position(|line| line.text.contains(CUT_NOTE))
             && self.has_caught_any()
         {
             for (number, line) in self.lines.iter_mut().enumerate() {
@@ -161,7 +197,8 @@ impl<'a> Sieve<'a> {
 mod tests {
     use super::{CUT_NOTE, Sieve};
 
-    const CONTENT: &[u8] = b"name,card\r\n  Ada Lovelace,4111 1111 1111 1111\r\nJos\xe9 Rizal,5500\n}\n";
+    const CONTENT: &[u8] =
+        b"name,card\r\n  Ada Lovelace,4111 1111 1111 1111\r\nJos\xe9 Rizal,5500\n}\n";
 
     fn sieved(output: &str, open: &str) -> String {
         let mut sieve = Sieve::new(output);
@@ -185,14 +222,24 @@ mod tests {
             "./b.csv:2:Ada Lovelace,4111",
         ] {
             let output = format!("before\n{line}\n}}\nname\n");
-            assert_eq!(sieved(&output, ""), "before\n[hidden by a rule]\n}\nname\n", "{line}");
+            assert_eq!(
+                sieved(&output, ""),
+                "before\n[hidden by a rule]\n}\nname\n",
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn the_parts_at_a_cut_go_and_what_an_open_file_has_too_stays() {
-        let said = sieved(&format!("+name,card\n+Ada Lov\n[9 {CUT_NOTE}]\n11 1111\nend\n"), "");
-        assert!(!said.contains("Ada") && !said.contains("1111") && said.ends_with("end\n"), "{said}");
+        let said = sieved(
+            &format!("+name,card\n+Ada Lov\n[9 {CUT_NOTE}]\n11 1111\nend\n"),
+            "",
+        );
+        assert!(
+            !said.contains("Ada") && !said.contains("1111") && said.ends_with("end\n"),
+            "{said}"
+        );
         assert_eq!(sieved("+name,card\n", "name,card"), "+name,card\n");
     }
 }

@@ -22,7 +22,8 @@ const MAX_HIDDEN: usize = 300;
 /// A long history takes long to search for what it never held.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Git then tells an unchanged file by its size and time, which are all that a hidden one has.
-const GIT_SETTINGS: [(&str, &str); 2] = [("core.checkStat", "minimal"), ("core.trustctime", "false")];
+const GIT_SETTINGS: [(&str, &str); 2] =
+    [("core.checkStat", "minimal"), ("core.trustctime", "false")];
 
 /// Hides what it can, and gives the rest.
 pub(crate) fn hide(
@@ -31,17 +32,25 @@ pub(crate) fn hide(
     confined: Option<(&Cell, &mut Reach)>,
     context: &ToolContext,
 ) -> Exposed {
-    let mut withheld = context.screen.as_ref().map(|screen| screen.withheld()).unwrap_or_default();
-    let Some((cell, reach)) = confined else { return Exposed::open(withheld) };
+    let mut withheld = context
+        .screen
+        .as_ref()
+        .map(|screen| screen.withheld())
+        .unwrap_or_default();
+    let Some((cell, reach)) = confined else {
+        return Exposed::open(withheld);
+    };
     withheld.retain(|path| reach.reads(path));
-    let (mut exposed, mut hidden): (Vec<_>, Vec<_>) =
-        withheld.into_iter().partition(|path| cell.confiner.exposes(reach, path));
+    let (mut exposed, mut hidden): (Vec<_>, Vec<_>) = withheld
+        .into_iter()
+        .partition(|path| cell.confiner.exposes(reach, path));
     exposed.extend(hidden.drain(MAX_HIDDEN.min(hidden.len())..));
 
     if !hidden.is_empty() && may_be_committed(workspace, &hidden, context) {
         if cell.confiner.disguises_hidden(reach) {
             // Git would take them for deleted, and commit that.
-            exposed.extend(hidden.extract_if(.., |path| path.starts_with(workspace.sandbox.base())));
+            exposed
+                .extend(hidden.extract_if(.., |path| path.starts_with(workspace.sandbox.base())));
         } else {
             reach.covers(&cell.covers);
             tell_git(command, workspace);
@@ -52,10 +61,14 @@ pub(crate) fn hide(
 }
 
 fn tell_git(command: &mut Command, workspace: &Workspace) {
-    let known: usize =
-        workspace.variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+    let known: usize = workspace
+        .variable("GIT_CONFIG_COUNT")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0);
     for (number, (key, value)) in (known.min(1000)..).zip(GIT_SETTINGS) {
-        command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        command
+            .env(format!("GIT_CONFIG_KEY_{number}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{number}"), value);
         command.env("GIT_CONFIG_COUNT", (number + 1).to_string());
     }
 }
@@ -65,7 +78,8 @@ fn may_be_committed(workspace: &Workspace, files: &[Utf8PathBuf], context: &Tool
     let (mut known, start) = (workspace.committed.lock(), Instant::now());
     if known.0 != files {
         let is_stopped = || context.cancel.is_cancelled() || start.elapsed() > PATIENCE;
-        let holds = git::open(workspace).and_then(|repository| repository.holds_any(files, &is_stopped));
+        let holds =
+            git::open(workspace).and_then(|repository| repository.holds_any(files, &is_stopped));
         *known = (files.to_vec(), holds.unwrap_or_else(|_| is_stopped()));
     }
     known.1

@@ -16,7 +16,12 @@ pub(crate) struct PastFiles {
 
 impl PastFiles {
     /// Every version that the project's repository has of a withheld file, one after the other.
-    pub(super) fn withheld(&mut self, git: &Git, project: &Utf8Path, screen: &dyn Screen) -> Option<Vec<u8>> {
+    pub(super) fn withheld(
+        &mut self,
+        git: &Git,
+        project: &Utf8Path,
+        screen: &dyn Screen,
+    ) -> Option<Vec<u8>> {
         let Layout { top, own, .. } = Layout::of(project).ok()?;
         let folder = git.folder(own);
         let tips = folder.tips();
@@ -24,8 +29,15 @@ impl PastFiles {
             self.objects.entry(path).or_default().insert(object);
         }
         self.tips = tips;
-        let withheld = self.objects.iter().filter(|(path, _)| screen.withholds_name(&top.join(path)));
-        let objects = Vec::from_iter(withheld.flat_map(|(_, objects)| objects).map(String::as_str));
+        let withheld = self
+            .objects
+            .iter()
+            .filter(|(path, _)| screen.withholds_name(&top.join(path)));
+        let objects = Vec::from_iter(
+            withheld
+                .flat_map(|(_, objects)| objects)
+                .map(String::as_str),
+        );
         (!objects.is_empty()).then(|| folder.read_blobs(&objects).ok())?
     }
 }

@@ -5,15 +5,18 @@ use serde_json::json;
 
 use crate::Bench;
 
-const CODE: &str =
-    "use std::fs;\n\nfn total(prices: &[u32]) -> u32 {\n\tlet sum = prices.iter().sum();\n\tsum\n}\n";
+const CODE: &str = "use std::fs;\n\nfn total(prices: &[u32]) -> u32 {\n\tlet sum = prices.iter().sum();\n\tsum\n}\n";
 
 #[tokio::test]
 async fn replace_all_changes_every_match_and_without_it_their_lines_are_told() {
     let bench = Bench::new();
     bench.world.write("a", "x\r\nb\nx x\n");
     let mut edit = json!({"path": "a", "old_string": "x", "new_string": "y\nz"});
-    assert_has!(bench.error("edit_file", edit.clone()).await, "3 times, at lines 1, 3", "replace_all");
+    assert_has!(
+        bench.error("edit_file", edit.clone()).await,
+        "3 times, at lines 1, 3",
+        "replace_all"
+    );
     edit["replace_all"] = true.into();
     assert_has!(bench.ok("edit_file", edit).await, "3 places");
     assert_eq!(bench.world.read("a"), "y\r\nz\r\nb\ny\nz y\nz\n");
@@ -26,13 +29,27 @@ async fn without_a_match_the_nearest_text_is_shown_and_how_it_differs() {
     for (old, told) in [
         (
             "-> u32 {\n    let sum = prices.iter().sum();",
-            ["3\tfn total", r#"Line 4 differs only in whitespace: the file has "\tlet"#],
+            [
+                "3\tfn total",
+                r#"Line 4 differs only in whitespace: the file has "\tlet"#,
+            ],
         ),
-        ("let sum = price.iter().sum();", ["4\t\tlet sum = prices", "Line 4 differs: "]),
-        ("4\t\tlet sum = prices.iter().sum();", ["isn't in it", "line numbers"]),
+        (
+            "let sum = price.iter().sum();",
+            ["4\t\tlet sum = prices", "Line 4 differs: "],
+        ),
+        (
+            "4\t\tlet sum = prices.iter().sum();",
+            ["isn't in it", "line numbers"],
+        ),
         ("QWERTY", ["isn't in it", "Nothing in it is close"]),
     ] {
-        let error = bench.error("edit_file", json!({"path": "a", "old_string": old, "new_string": ""})).await;
+        let error = bench
+            .error(
+                "edit_file",
+                json!({"path": "a", "old_string": old, "new_string": ""}),
+            )
+            .await;
         assert_has!(error, told[0], told[1]);
     }
 }
@@ -42,7 +59,12 @@ async fn utf16_is_edited_as_utf16() {
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_be_bytes));
     let bench = Bench::new();
     let path = bench.world.write("a", utf16("\u{feff}one\r\né"));
-    bench.ok("edit_file", json!({"path": "a", "old_string": "one\né", "new_string": "two\n\nè"})).await;
+    bench
+        .ok(
+            "edit_file",
+            json!({"path": "a", "old_string": "one\né", "new_string": "two\n\nè"}),
+        )
+        .await;
     assert_eq!(fs::read(path).unwrap(), utf16("\u{feff}two\r\n\r\nè"));
 }
 
@@ -68,6 +90,11 @@ async fn an_edit_that_would_do_damage_or_nothing_is_refused() {
 async fn a_word_after_a_stray_byte_is_edited() {
     let bench = Bench::new();
     let path = bench.world.write("a", b"\xabHello\xbb");
-    bench.ok("edit_file", json!({"path": "a", "old_string": "Hello", "new_string": "Bonjour"})).await;
+    bench
+        .ok(
+            "edit_file",
+            json!({"path": "a", "old_string": "Hello", "new_string": "Bonjour"}),
+        )
+        .await;
     assert_eq!(fs::read(path).unwrap(), b"\xabBonjour\xbb");
 }

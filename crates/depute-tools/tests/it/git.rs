@@ -10,20 +10,35 @@ const REPOSITORY: &str = "git init -q ~/other; cd ~/other; echo decoy > .git/dec
 /// Confined tools, in a project that `script` has set up.
 async fn confined(world: World, script: &str) -> Option<Bench> {
     let open = Bench::with(world, |workspace| workspace);
-    open.ok("bash", json!({"command": format!("set -e; {REPOSITORY}; {script}")})).await;
-    Confinement::is_available().then(|| Bench::with(open.world, |it| it.confine(Confinement::default())))
+    open.ok(
+        "bash",
+        json!({"command": format!("set -e; {REPOSITORY}; {script}")}),
+    )
+    .await;
+    Confinement::is_available()
+        .then(|| Bench::with(open.world, |it| it.confine(Confinement::default())))
 }
 
 #[tokio::test]
 async fn git_reads_the_files_that_its_configuration_names() {
     let world = World::new();
     let settings = world.path("~/settings");
-    world.write("~/settings/git/config", "[include]\n\tpath = ../../local # mine\n");
+    world.write(
+        "~/settings/git/config",
+        "[include]\n\tpath = ../../local # mine\n",
+    );
     world.write("~/local", "[core]\n\texcludesFile = \"~/my ignores\"\n");
     world.write("~/my ignores", "junk\n");
     let world = world.with_env("XDG_CONFIG_HOME", settings);
-    let Some(bench) = confined(world, "git init -q; touch junk new").await else { return };
-    assert_eq!(bench.ok("bash", json!({"command": "git status -s junk new"})).await, "?? new\n");
+    let Some(bench) = confined(world, "git init -q; touch junk new").await else {
+        return;
+    };
+    assert_eq!(
+        bench
+            .ok("bash", json!({"command": "git status -s junk new"}))
+            .await,
+        "?? new\n"
+    );
 }
 
 #[tokio::test]

@@ -20,7 +20,9 @@ use serde_json::Value;
 
 /// A page as a model writes it back.
 fn unnumbered(page: &str) -> String {
-    page.split_inclusive('\n').map(|line| line.split_once('\t').unwrap().1).collect()
+    page.split_inclusive('\n')
+        .map(|line| line.split_once('\t').unwrap().1)
+        .collect()
 }
 
 /// One agent's tools in a scratch project.
@@ -40,18 +42,36 @@ impl Bench {
             .unwrap()
             .allow_with_linked_folders(world.path("~/skills"))
             .deny("private");
-        let variables = world.variables().into_iter().map(|(name, value)| (name.into(), value.into()));
-        let tools =
-            change(Workspace::new(sandbox).guard([world.path("agents")]).environment(variables)).tools();
-        Self { world, tools, context: ToolContext::new(RunId::new("run"), "tester") }
+        let variables = world
+            .variables()
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        let tools = change(
+            Workspace::new(sandbox)
+                .guard([world.path("agents")])
+                .environment(variables),
+        )
+        .tools();
+        Self {
+            world,
+            tools,
+            context: ToolContext::new(RunId::new("run"), "tester"),
+        }
     }
 
     fn tool(&self, name: &str) -> &dyn Tool {
-        &**self.tools.iter().find(|tool| tool.spec().name == name).unwrap()
+        &**self
+            .tools
+            .iter()
+            .find(|tool| tool.spec().name == name)
+            .unwrap()
     }
 
     async fn output(&self, name: &str, arguments: Value) -> Result<ToolOutput, String> {
-        self.tool(name).call(arguments, &self.context).await.map_err(|error| error.to_string())
+        self.tool(name)
+            .call(arguments, &self.context)
+            .await
+            .map_err(|error| error.to_string())
     }
 
     async fn ok(&self, name: &str, arguments: Value) -> String {

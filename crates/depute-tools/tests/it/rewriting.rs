@@ -9,18 +9,33 @@ use serde_json::json;
 use crate::{Bench, unnumbered};
 
 fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(unit)
+        .collect()
 }
 
 /// Reads the file, and writes what `change` makes of its text. Gives the file's bytes, and any refusal.
 async fn rewrite(bytes: &[u8], change: impl Fn(String) -> String) -> (Vec<u8>, Option<String>) {
     let bench = Bench::new();
     let path = bench.world.write("a", bytes);
-    let page =
-        bench.output("read_file", json!({"path": "a"})).await.map(|page| page.text).unwrap_or_default();
-    let page = page.rsplit_once("\n[This file is not UTF-8").map_or(&*page, |(text, _)| text);
-    let text = if page == "[The file is empty.]" { String::new() } else { unnumbered(page) };
-    let refusal = bench.output("write_file", json!({"path": "a", "content": change(text)})).await.err();
+    let page = bench
+        .output("read_file", json!({"path": "a"}))
+        .await
+        .map(|page| page.text)
+        .unwrap_or_default();
+    let page = page
+        .rsplit_once("\n[This file is not UTF-8")
+        .map_or(&*page, |(text, _)| text);
+    let text = if page == "[The file is empty.]" {
+        String::new()
+    } else {
+        unnumbered(page)
+    };
+    let refusal = bench
+        .output("write_file", json!({"path": "a", "content": change(text)}))
+        .await
+        .err();
     (fs::read(path).unwrap(), refusal)
 }
 
@@ -45,8 +60,11 @@ proptest! {
 
 #[tokio::test]
 async fn a_rewrite_keeps_the_encoding_and_the_line_ends() {
-    let forms: [fn(&str) -> Vec<u8>; _] =
-        [|text| text.into(), |text| format!("\u{feff}{text}").into(), |text| utf16(text, u16::to_le_bytes)];
+    let forms: [fn(&str) -> Vec<u8>; _] = [
+        |text| text.into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| utf16(text, u16::to_le_bytes),
+    ];
     for form in forms {
         for (before, after) in [
             ("one\r\ntwo\r\n", "one\r\n2\r\n2½\r\n"),
@@ -66,22 +84,37 @@ async fn a_file_that_is_not_utf8_is_said_to_be_so_and_only_edited() {
     for other in [&b"caf\xe9"[..], b"\x93\xfa\x96\x7b\x8c\xea"] {
         let bench = Bench::new();
         let path = bench.world.write("a", [other, b"\none\n"].concat());
-        assert_has!(bench.ok("read_file", json!({"path": "a"})).await, "2\tone", "not UTF-8");
         assert_has!(
-            bench.error("write_file", json!({"path": "a", "content": "x"})).await,
+            bench.ok("read_file", json!({"path": "a"})).await,
+            "2\tone",
+            "not UTF-8"
+        );
+        assert_has!(
+            bench
+                .error("write_file", json!({"path": "a", "content": "x"}))
+                .await,
             "not UTF-8",
             "edit_file"
         );
-        bench.ok("edit_file", json!({"path": "a", "old_string": "one", "new_string": "two"})).await;
+        bench
+            .ok(
+                "edit_file",
+                json!({"path": "a", "old_string": "one", "new_string": "two"}),
+            )
+            .await;
         assert_eq!(fs::read(path).unwrap(), [other, b"\ntwo\n"].concat());
     }
 }
 
 #[tokio::test]
 async fn line_numbers_are_not_written_into_a_file() {
-    for content in
-        ["1\ta\n2\tc\n", "1\ta\n2\tb\nnew\n", "1\tnew\n1\ta\n2\tb\n", "1\t//\n2\ta\n3\tb\n", "1\tnew\n"]
-    {
+    for content in [
+        "1\ta\n2\tc\n",
+        "1\ta\n2\tb\nnew\n",
+        "1\tnew\n1\ta\n2\tb\n",
+        "1\t//\n2\ta\n3\tb\n",
+        "1\tnew\n",
+    ] {
         let (bytes, refusal) = rewrite(b"a\nb\n", |_| content.into()).await;
         assert_eq!(bytes, b"a\nb\n");
         assert_has!(refusal.unwrap(), "their numbers");
@@ -92,9 +125,13 @@ async fn line_numbers_are_not_written_into_a_file() {
 #[tokio::test]
 async fn a_write_that_changes_nothing_says_so() {
     let bench = Bench::new();
-    bench.ok("write_file", json!({"path": "a", "content": "a\r\n"})).await;
+    bench
+        .ok("write_file", json!({"path": "a", "content": "a\r\n"}))
+        .await;
     assert_has!(
-        bench.ok("write_file", json!({"path": "a", "content": "a\n"})).await,
+        bench
+            .ok("write_file", json!({"path": "a", "content": "a\n"}))
+            .await,
         "3 bytes",
         "Nothing changed"
     );
@@ -118,19 +155,38 @@ async fn no_tool_takes_an_argument_that_it_lacks() {
 #[tokio::test]
 async fn a_path_that_only_a_shell_could_read_makes_no_folder() {
     let bench = Bench::new();
-    for path in ["~/notes.txt", "~", "~root/a", "$HOME/a", "${HOME}/a", "%TEMP%\\a", "C:\\a", "file:///tmp/a"]
-    {
+    for path in [
+        "~/notes.txt",
+        "~",
+        "~root/a",
+        "$HOME/a",
+        "${HOME}/a",
+        "%TEMP%\\a",
+        "C:\\a",
+        "file:///tmp/a",
+    ] {
         assert_has!(
-            bench.error("write_file", json!({"path": path, "content": ""})).await,
+            bench
+                .error("write_file", json!({"path": path, "content": ""}))
+                .await,
             "outside the project"
         );
     }
     for path in ["folder/", "a\n", " a"] {
-        bench.error("write_file", json!({"path": path, "content": ""})).await;
+        bench
+            .error("write_file", json!({"path": path, "content": ""}))
+            .await;
     }
-    assert_has!(bench.error("read_file", json!({"path": "~/notes.txt"})).await, "outside");
+    assert_has!(
+        bench
+            .error("read_file", json!({"path": "~/notes.txt"}))
+            .await,
+        "outside"
+    );
     assert_eq!(fs::read_dir(&bench.world.project).unwrap().count(), 0);
     for path in ["~backup", "$id.tsx", "./$folder/a", "$folder/b"] {
-        bench.ok("write_file", json!({"path": path, "content": ""})).await;
+        bench
+            .ok("write_file", json!({"path": path, "content": ""}))
+            .await;
     }
 }

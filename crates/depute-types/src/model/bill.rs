@@ -15,14 +15,19 @@ pub struct Bill {
 impl Bill {
     /// A bill for tokens alone.
     pub fn new(usage: Usage) -> Self {
-        Self { usage, ..Self::default() }
+        Self {
+            usage,
+            ..Self::default()
+        }
     }
 
     /// Its usage, at what was charged or else at the model's price.
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
         let searching = spec.search.map_or(0.0, |search| search.cost(self.searches));
         Usage {
-            cost_usd: self.charged_usd.or(spec.price.map(|price| price.cost(&self.usage) + searching)),
+            cost_usd: self
+                .charged_usd
+                .or(spec.price.map(|price| price.cost(&self.usage) + searching)),
             ..self.usage
         }
     }
@@ -38,7 +43,10 @@ pub struct OpenBill<'a> {
 impl<'a> OpenBill<'a> {
     /// An empty bill for an attempt at `request`.
     pub fn new(request: &Request<'a>) -> Self {
-        Self { progress: request.progress, bill: Bill::default() }
+        Self {
+            progress: request.progress,
+            bill: Bill::default(),
+        }
     }
 
     /// Takes all that the provider has reported so far, in place of what it had reported before.

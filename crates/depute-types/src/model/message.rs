@@ -22,26 +22,39 @@ impl Message {
     pub fn answer_with_report(history: &[Arc<Self>]) -> Option<String> {
         const FEW_WORDS: usize = 200;
         const REPORT: usize = 500;
-        let Self::Assistant(last) = &**history.last()? else { return None };
+        let Self::Assistant(last) = &**history.last()? else {
+            return None;
+        };
         let (words, lower) = (last.text.trim(), last.text.to_lowercase());
-        let says =
-            |wanted| lower.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == wanted);
+        let says = |wanted| {
+            lower
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|word| word == wanted)
+        };
         let points_back = says("above");
         // A program may be waiting for exactly `SAFE`, `42` or some JSON.
-        let is_token = words.bytes().all(|byte| byte.is_ascii_graphic()) && !words.ends_with(['.', '!']);
-        let is_value =
-            serde_json::from_str::<Value>(words).is_ok() || (is_token && !says("done") && !points_back);
+        let is_token =
+            words.bytes().all(|byte| byte.is_ascii_graphic()) && !words.ends_with(['.', '!']);
+        let is_value = serde_json::from_str::<Value>(words).is_ok()
+            || (is_token && !says("done") && !points_back);
         if !last.calls.is_empty() || words.len() >= FEW_WORDS || is_value {
             return None;
         }
-        let replies = history.iter().rev().skip(1).filter_map(|message| match &**message {
-            Self::Assistant(reply) => Some(reply),
-            _ => None,
-        });
+        let replies = history
+            .iter()
+            .rev()
+            .skip(1)
+            .filter_map(|message| match &**message {
+                Self::Assistant(reply) => Some(reply),
+                _ => None,
+            });
         // A reply without a call answered an earlier prompt.
-        let replies =
-            replies.take(if points_back { usize::MAX } else { 3 }).take_while(|it| !it.calls.is_empty());
-        let report = replies.map(|reply| reply.text.trim()).max_by_key(|text| text.len())?;
+        let replies = replies
+            .take(if points_back { usize::MAX } else { 3 })
+            .take_while(|it| !it.calls.is_empty());
+        let report = replies
+            .map(|reply| reply.text.trim())
+            .max_by_key(|text| text.len())?;
         (report.len() >= REPORT).then(|| format!("{report}\n\n{words}"))
     }
 }
@@ -61,7 +74,11 @@ pub struct AssistantMessage {
 impl AssistantMessage {
     /// A message without opaque reasoning.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
-        Self { text: text.into(), calls, opaque: None }
+        Self {
+            text: text.into(),
+            calls,
+            opaque: None,
+        }
     }
 }
 
@@ -96,8 +113,16 @@ pub struct ToolCall {
 
 impl ToolCall {
     /// A call of the tool `name`.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+        }
     }
 }
 
@@ -122,7 +147,13 @@ impl ToolResult {
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();
         let ToolOutput { text, image } = outcome.unwrap_or_else(|error| error.to_string().into());
-        Self { call_id: call.id.clone(), name: call.name.clone(), text, image, is_error }
+        Self {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            text,
+            image,
+            is_error,
+        }
     }
 }
 
@@ -139,6 +170,9 @@ pub struct Image {
 impl Image {
     /// An image of this type.
     pub fn new(media_type: impl Into<String>, base64: impl Into<String>) -> Self {
-        Self { media_type: media_type.into(), base64: base64.into() }
+        Self {
+            media_type: media_type.into(),
+            base64: base64.into(),
+        }
     }
 }

@@ -10,6 +10,8 @@ mod usage;
 pub use bill::{Bill, OpenBill};
 pub use message::{AssistantMessage, Image, Message, Opaque, ToolCall, ToolResult};
 pub use names::{ModelRef, ParseError, ThinkingLevel, Wire};
-pub use source::{Model, ModelError, ModelErrorKind, ModelSource, Progress, Reply, Request, RetryGate, Stop};
+pub use source::{
+    Model, ModelError, ModelErrorKind, ModelSource, Progress, Reply, Request, RetryGate, Stop,
+};
 pub use spec::{HostedSearch, ModelSpec, Price, Quirk, Surcharge, Thinking};
 pub use usage::Usage;

@@ -20,7 +20,10 @@ pub struct ModelRef {
 impl ModelRef {
     /// The model `id` of `provider`.
     pub fn new(provider: &str, id: &str) -> Self {
-        Self { provider: provider.into(), id: id.into() }
+        Self {
+            provider: provider.into(),
+            id: id.into(),
+        }
     }
 
     /// Such as `anthropic`.
@@ -38,9 +41,16 @@ impl FromStr for ModelRef {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let splits = ["/", "::"].into_iter().filter_map(|separator| text.split_once(separator));
-        match splits.min_by_key(|(provider, _)| provider.len()).map(|(p, id)| (p.trim(), id.trim())) {
-            Some((provider, id)) if !provider.is_empty() && !id.is_empty() => Ok(Self::new(provider, id)),
+        let splits = ["/", "::"]
+            .into_iter()
+            .filter_map(|separator| text.split_once(separator));
+        match splits
+            .min_by_key(|(provider, _)| provider.len())
+            .map(|(p, id)| (p.trim(), id.trim()))
+        {
+            Some((provider, id)) if !provider.is_empty() && !id.is_empty() => {
+                Ok(Self::new(provider, id))
+            }
             _ => Err(ParseError(format!(
                 "`{text}` is not a model; write `provider/id`, such as `anthropic/claude-sonnet-5-5`"
             ))),
@@ -84,7 +94,14 @@ pub enum ThinkingLevel {
 
 impl ThinkingLevel {
     /// Every level, from least to most.
-    pub const ALL: &[Self] = &[Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh];
+    pub const ALL: &[Self] = &[
+        Self::Off,
+        Self::Minimal,
+        Self::Low,
+        Self::Medium,
+        Self::High,
+        Self::Xhigh,
+    ];
 
     /// Its name in files and flags.
     pub fn as_str(self) -> &'static str {
@@ -98,10 +115,14 @@ impl FromStr for ThinkingLevel {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let name = text.trim().to_lowercase().replace(['-', '_'], "");
-        Self::ALL.iter().copied().find(|level| level.as_str() == name).ok_or_else(|| {
-            let hint = suggest(text, Self::ALL.iter().map(|level| level.as_str()));
-            ParseError(format!("`{text}` is not a thinking level; {hint}"))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|level| level.as_str() == name)
+            .ok_or_else(|| {
+                let hint = suggest(text, Self::ALL.iter().map(|level| level.as_str()));
+                ParseError(format!("`{text}` is not a thinking level; {hint}"))
+            })
     }
 }
 

@@ -1,6 +1,8 @@
 use std::{sync::Arc, time::Duration};
 
-use crate::{AssistantMessage, Bill, BoxFuture, Limits, Message, ModelSpec, ThinkingLevel, ToolSpec, Usage};
+use crate::{
+    AssistantMessage, Bill, BoxFuture, Limits, Message, ModelSpec, ThinkingLevel, ToolSpec, Usage,
+};
 
 /// Where models come from.
 pub trait ModelSource: Send + Sync {
@@ -133,12 +135,23 @@ pub struct Reply {
 impl Reply {
     /// A reply that the model [finished](Stop::Finished).
     pub fn new(message: AssistantMessage, usage: Usage) -> Self {
-        Self { message, stop: Stop::Finished, usage, charged_usd: None, searches: 0, sources: Vec::new() }
+        Self {
+            message,
+            stop: Stop::Finished,
+            usage,
+            charged_usd: None,
+            searches: 0,
+            sources: Vec::new(),
+        }
     }
 
     /// What the provider reported of the attempt that gave this reply.
     pub fn bill(&self) -> Bill {
-        Bill { usage: self.usage, charged_usd: self.charged_usd, searches: self.searches }
+        Bill {
+            usage: self.usage,
+            charged_usd: self.charged_usd,
+            searches: self.searches,
+        }
     }
 
     /// Its usage, at what was charged or else at the model's price.
@@ -175,7 +188,10 @@ pub struct ModelError {
 impl ModelError {
     /// An error whose message names the cause and the fix.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 
     /// What kind of fault it is.

@@ -49,7 +49,12 @@ impl HostedSearch {
 
     /// What one request's searches cost.
     pub fn cost(&self, searches: u64) -> f64 {
-        self.price / 1000.0 * if self.by_request { searches.min(1) } else { searches } as f64
+        self.price / 1000.0
+            * if self.by_request {
+                searches.min(1)
+            } else {
+                searches
+            } as f64
     }
 }
 
@@ -74,7 +79,9 @@ impl ModelSpec {
     pub fn takes_temperature(&self, level: Option<ThinkingLevel>) -> bool {
         match self.wire {
             _ if self.quirks.contains(&Quirk::NoTemperature) => false,
-            Wire::Messages => self.thinking_tokens(level) == 0 && !self.quirks.contains(&Quirk::Vertex),
+            Wire::Messages => {
+                self.thinking_tokens(level) == 0 && !self.quirks.contains(&Quirk::Vertex)
+            }
             Wire::Responses => !self.reasons,
             _ => true,
         }
@@ -83,7 +90,9 @@ impl ModelSpec {
     /// The output to allow for thinking at this level.
     #[doc(hidden)]
     pub fn thinking_tokens(&self, level: Option<ThinkingLevel>) -> u32 {
-        level.and_then(|level| self.thinking.get(&level)).map_or(0, |it| it.tokens)
+        level
+            .and_then(|level| self.thinking.get(&level))
+            .map_or(0, |it| it.tokens)
     }
 }
 
@@ -158,12 +167,19 @@ impl Price {
     /// What one request cost.
     pub fn cost(&self, usage: &Usage) -> f64 {
         let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
-        let fresh = usage.input_tokens.saturating_sub(read).saturating_sub(written);
+        let fresh = usage
+            .input_tokens
+            .saturating_sub(read)
+            .saturating_sub(written);
         let input = fresh as f64 * self.input
             + read as f64 * self.cache_read.unwrap_or(self.input)
             + written as f64 * self.cache_write.unwrap_or(self.input);
         let output = usage.output_tokens as f64 * self.output;
-        let surcharge = self.surcharge.filter(|surcharge| usage.input_tokens > surcharge.above);
-        surcharge.map_or(input + output, |factor| input * factor.input + output * factor.output) / 1e6
+        let surcharge = self
+            .surcharge
+            .filter(|surcharge| usage.input_tokens > surcharge.above);
+        surcharge.map_or(input + output, |factor| {
+            input * factor.input + output * factor.output
+        }) / 1e6
     }
 }

@@ -35,7 +35,10 @@ impl Usage {
 
     /// How much of the input came from the cache, unless there was no input.
     pub fn cached_percent(&self) -> Option<u64> {
-        self.cache_read_tokens.min(self.input_tokens).saturating_mul(100).checked_div(self.input_tokens)
+        self.cache_read_tokens
+            .min(self.input_tokens)
+            .saturating_mul(100)
+            .checked_div(self.input_tokens)
     }
 
     /// Input and output together.
@@ -63,9 +66,16 @@ impl AddAssign for Usage {
         // The counts come from a server, so they may be anything.
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
-        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.cache_read_tokens = self
+            .cache_read_tokens
+            .saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self
+            .cache_write_tokens
+            .saturating_add(other.cache_write_tokens);
         self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
-        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
+        self.cost_usd = self
+            .cost_usd
+            .zip(other.cost_usd)
+            .map(|(ours, theirs)| ours + theirs);
     }
 }

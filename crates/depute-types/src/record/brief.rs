@@ -69,7 +69,11 @@ impl Brief {
     #[must_use]
     pub fn restricted(self, tools: Vec<String>, restrictions: Restrictions) -> Self {
         Self {
-            ask: tools.iter().filter(|tool| restrictions.always_asks_for(tool)).cloned().collect(),
+            ask: tools
+                .iter()
+                .filter(|tool| restrictions.always_asks_for(tool))
+                .cloned()
+                .collect(),
             write_paths: restrictions.write_paths().map(Into::into),
             read_only: restrictions.is_read_only(),
             max_turns: restrictions.max_turns(),

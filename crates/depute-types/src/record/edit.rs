@@ -43,6 +43,11 @@ pub struct Edit {
 impl Edit {
     /// An edit with which no folder comes or goes.
     pub fn new(path: impl Into<Utf8PathBuf>, old: Option<Content>, new: Option<Content>) -> Self {
-        Self { path: path.into(), old, new, folders: 0 }
+        Self {
+            path: path.into(),
+            old,
+            new,
+            folders: 0,
+        }
     }
 }

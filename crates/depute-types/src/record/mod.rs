@@ -9,8 +9,8 @@ mod transcript;
 
 pub use brief::Brief;
 pub use commands::{
-    ChangedFile, ChangedFolder, ChangedRef, ChangedRepository, CommandChanges, Loss, LossCause, SavedBytes,
-    SavedFile,
+    ChangedFile, ChangedFolder, ChangedRef, ChangedRepository, CommandChanges, Loss, LossCause,
+    SavedBytes, SavedFile,
 };
 pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};

@@ -3,8 +3,8 @@ use std::{io, sync::Arc};
 use camino::Utf8Path;
 
 use crate::{
-    Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report, RunId, ThinkingLevel, ToolResult,
-    Transcript, Usage,
+    Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report, RunId, ThinkingLevel,
+    ToolResult, Transcript, Usage,
 };
 
 /// Where runs are recorded.
@@ -32,7 +32,10 @@ pub trait Recorder: Send + Sync {
 }
 
 fn unread() -> io::Error {
-    io::Error::new(io::ErrorKind::Unsupported, "this session's record can't be read back")
+    io::Error::new(
+        io::ErrorKind::Unsupported,
+        "this session's record can't be read back",
+    )
 }
 
 /// One thing that an agent did, or is about to do.

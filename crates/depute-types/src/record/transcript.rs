@@ -88,9 +88,16 @@ impl Transcript {
     /// The child with this number, as a person typed it. The error is for that person.
     #[doc(hidden)]
     pub fn child(&self, number: &str) -> Result<&Self, String> {
-        let is_it = |child: &&Self| child.own.id.lineage().is_some_and(|(_, own)| number.parse() == Ok(own));
+        let is_it = |child: &&Self| {
+            child
+                .own
+                .id
+                .lineage()
+                .is_some_and(|(_, own)| number.parse() == Ok(own))
+        };
         let id = &self.own.id;
-        let missing = || format!("the run {id} has no child `{number}`; `depute runs {id}` lists them");
+        let missing =
+            || format!("the run {id} has no child `{number}`; `depute runs {id}` lists them");
         self.children.iter().find(is_it).ok_or_else(missing)
     }
 
@@ -122,7 +129,9 @@ impl Transcript {
     /// Its report, with its children's.
     pub fn report(&self) -> Report {
         let mut report = self.own.clone();
-        self.children.iter().for_each(|child| report.adopt(child.report()));
+        self.children
+            .iter()
+            .for_each(|child| report.adopt(child.report()));
         report
     }
 
@@ -130,26 +139,39 @@ impl Transcript {
     /// was told after that reply is [untold](Self::untold) again. It gives `false`, and changes nothing, if
     /// there is no such result in its present history.
     pub fn reopen_call(&mut self, index: usize) -> bool {
-        let last_step = self.messages.iter().rposition(|message| !matches!(**message, Message::User(_)));
+        let last_step = self
+            .messages
+            .iter()
+            .rposition(|message| !matches!(**message, Message::User(_)));
         if let Some(position) = last_step.filter(|&position| position > self.history_start)
             && let Message::Results(results) = &*self.messages[position]
             && index < results.len()
         {
             self.open_calls = results.iter().cloned().map(CallState::Done).collect();
-            let told = self.messages.drain(position..).filter_map(|message| match &*message {
-                Message::User(text) => Some(text.clone()),
-                _ => None,
-            });
+            let told = self
+                .messages
+                .drain(position..)
+                .filter_map(|message| match &*message {
+                    Message::User(text) => Some(text.clone()),
+                    _ => None,
+                });
             self.untold.splice(..0, told);
         }
-        let result = self.open_calls.get_mut(index).filter(|state| matches!(state, CallState::Done(_)));
+        let result = self
+            .open_calls
+            .get_mut(index)
+            .filter(|state| matches!(state, CallState::Done(_)));
         result.map(std::mem::take).is_some()
     }
 
     /// All that was said, each text with its role: `user`, `agent`, `call`, `result` or `error`.
     pub fn entries(&self) -> Vec<(&'static str, String)> {
-        let result =
-            |result: &ToolResult| (if result.is_error { "error" } else { "result" }, result.text.clone());
+        let result = |result: &ToolResult| {
+            (
+                if result.is_error { "error" } else { "result" },
+                result.text.clone(),
+            )
+        };
         let mut entries = Vec::new();
         for message in &self.messages {
             match &**message {
@@ -157,17 +179,22 @@ impl Transcript {
                 Message::Assistant(reply) => {
                     entries.extend((!reply.text.is_empty()).then(|| ("agent", reply.text.clone())));
                     entries.extend(
-                        reply.calls.iter().map(|call| ("call", format!("{} {}", call.name, call.arguments))),
+                        reply
+                            .calls
+                            .iter()
+                            .map(|call| ("call", format!("{} {}", call.name, call.arguments))),
                     );
                 }
                 Message::Results(results) => entries.extend(results.iter().map(result)),
             }
         }
-        entries.extend(
-            self.open_calls
-                .iter()
-                .filter_map(|call| if let CallState::Done(done) = call { Some(result(done)) } else { None }),
-        );
+        entries.extend(self.open_calls.iter().filter_map(|call| {
+            if let CallState::Done(done) = call {
+                Some(result(done))
+            } else {
+                None
+            }
+        }));
         entries
     }
 }

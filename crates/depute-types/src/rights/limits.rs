@@ -38,9 +38,14 @@ pub struct Limits {
 impl Limits {
     /// [`max_commands`](Self::max_commands), or its default.
     pub fn commands_at_once(&self) -> NonZeroU32 {
-        let twice_the_cores =
-            || NonZeroU32::new(u32::try_from(std::thread::available_parallelism().ok()?.get() * 2).ok()?);
-        self.max_commands.or_else(twice_the_cores).unwrap_or(NonZeroU32::MIN)
+        let twice_the_cores = || {
+            NonZeroU32::new(
+                u32::try_from(std::thread::available_parallelism().ok()?.get() * 2).ok()?,
+            )
+        };
+        self.max_commands
+            .or_else(twice_the_cores)
+            .unwrap_or(NonZeroU32::MIN)
     }
 }
 
@@ -66,13 +71,18 @@ fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
 }
 
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let time =
-        f64::deserialize(deserializer).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = f64::deserialize(deserializer)
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero())
         .ok_or_else(|| D::Error::custom("write a number of seconds above zero"))
 }
 
 fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    let amount = f64::deserialize(deserializer).ok().filter(|amount| *amount > 0.0);
-    amount.map(Some).ok_or_else(|| D::Error::custom("write a number of dollars above zero"))
+    let amount = f64::deserialize(deserializer)
+        .ok()
+        .filter(|amount| *amount > 0.0);
+    amount
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("write a number of dollars above zero"))
 }

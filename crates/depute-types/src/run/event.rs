@@ -44,9 +44,25 @@ pub struct Event {
 
 impl Event {
     /// An event of the run `id`, which happens now.
-    pub fn new(id: RunId, parent: Option<RunId>, agent: impl Into<String>, kind: EventKind) -> Self {
-        let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        Self { kind, id, parent, agent: agent.into(), at, cheaper_default: false, unanswered: false }
+    pub fn new(
+        id: RunId,
+        parent: Option<RunId>,
+        agent: impl Into<String>,
+        kind: EventKind,
+    ) -> Self {
+        let at = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis() as u64;
+        Self {
+            kind,
+            id,
+            parent,
+            agent: agent.into(),
+            at,
+            cheaper_default: false,
+            unanswered: false,
+        }
     }
 }
 
@@ -63,9 +79,18 @@ pub enum EventKind {
     /// More `text` of a reply arrived.
     Text { text: String },
     /// It called `tool`; the `summary` is the call's main argument, on one line.
-    ToolCall { call_id: String, tool: String, summary: String },
+    ToolCall {
+        call_id: String,
+        tool: String,
+        summary: String,
+    },
     /// The call ended; the `summary` is the start of its result.
-    ToolResult { call_id: String, tool: String, is_error: bool, summary: String },
+    ToolResult {
+        call_id: String,
+        tool: String,
+        is_error: bool,
+        summary: String,
+    },
     /// It waits for this `cause`, and for so many `seconds` if that is known.
     Waiting { cause: String, seconds: Option<f64> },
     /// Its wait is over, however it ended.
@@ -75,5 +100,10 @@ pub enum EventKind {
     /// The user should know this `message`. A run gives each once.
     Warning { message: String },
     /// It ended with this `answer`; `usage` includes its children's.
-    Finished { status: Status, answer: String, usage: Usage, error: Option<String> },
+    Finished {
+        status: Status,
+        answer: String,
+        usage: Usage,
+        error: Option<String>,
+    },
 }

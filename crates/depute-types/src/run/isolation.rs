@@ -102,7 +102,10 @@ impl Isolation {
         let list = |paths: Vec<&Utf8PathBuf>| text::cut(&text::quoted(paths), 1000).into_owned();
         let (why, flag) = match (&self.reason, self.state) {
             (_, IsolationState::Conflict) => (
-                format!(", since the project has changed {} too", list(Vec::from_iter(&self.conflicts))),
+                format!(
+                    ", since the project has changed {} too",
+                    list(Vec::from_iter(&self.conflicts))
+                ),
                 " --markers",
             ),
             (Some(reason), _) => (format!(", since {}", reason.trim_end_matches('.')), ""),

@@ -33,7 +33,10 @@ pub enum Status {
 impl Status {
     /// Whether the agent was stopped from outside, so that resuming its run goes on with it.
     pub fn is_unfinished(self) -> bool {
-        matches!(self, Self::Budget | Self::Cancelled | Self::Interrupted | Self::Running)
+        matches!(
+            self,
+            Self::Budget | Self::Cancelled | Self::Interrupted | Self::Running
+        )
     }
 }
 
@@ -97,7 +100,8 @@ impl Report {
 
     /// Whether it completed, and any change of its own that was meant to be merged is in the project.
     pub fn is_success(&self) -> bool {
-        self.status == Status::Completed && !self.isolation.as_ref().is_some_and(Isolation::has_failed)
+        self.status == Status::Completed
+            && !self.isolation.as_ref().is_some_and(Isolation::has_failed)
     }
 
     /// What it and its children did that is not in the project: [changes](Isolation::notice) and
@@ -105,7 +109,9 @@ impl Report {
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let agents = std::iter::once(self).chain(&self.children);
         let isolated = agents.filter_map(|agent| Some((&agent.id, agent.isolation.as_ref()?)));
-        isolated.flat_map(|(id, isolation)| [isolation.commits_notice(id), isolation.notice(id)]).flatten()
+        isolated
+            .flat_map(|(id, isolation)| [isolation.commits_notice(id), isolation.notice(id)])
+            .flatten()
     }
 
     /// Adds a child, with its usage, changed files and warnings.
@@ -117,7 +123,8 @@ impl Report {
     /// Adds another's usage, changed files and warnings, without keeping it as a child.
     pub fn count_in(&mut self, other: &Self) {
         self.usage += other.usage;
-        self.changed_files.extend(other.changed_files.iter().cloned());
+        self.changed_files
+            .extend(other.changed_files.iter().cloned());
         for warning in &other.warnings {
             if !self.warnings.contains(warning) {
                 self.warnings.push(warning.clone());

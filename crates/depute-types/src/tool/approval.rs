@@ -43,7 +43,16 @@ impl Question {
     /// A question about one call, as yet without its id.
     pub fn new(run: RunId, agent: &str, tool: &str, arguments: Value, reason: &str) -> Self {
         let (agent, tool, reason) = (agent.into(), tool.into(), reason.into());
-        Self { run, agent, call_id: String::new(), tool, arguments, reason, diff: None, rules: Vec::new() }
+        Self {
+            run,
+            agent,
+            call_id: String::new(),
+            tool,
+            arguments,
+            reason,
+            diff: None,
+            rules: Vec::new(),
+        }
     }
 
     /// The same, with an escape for each character that hides or moves others. A rule that has one is not offered.
@@ -54,9 +63,16 @@ impl Question {
             *text = revealed(text).into_owned();
         }
         // A file's line ends hide nothing.
-        self.diff = self.diff.map(|diff| revealed(&diff.replace("\r\n", "\n")).into_owned());
+        self.diff = self
+            .diff
+            .map(|diff| revealed(&diff.replace("\r\n", "\n")).into_owned());
         self.arguments = revealed_value(self.arguments);
-        if self.rules.iter().map(ToString::to_string).any(|rule| revealed(&rule) != rule) {
+        if self
+            .rules
+            .iter()
+            .map(ToString::to_string)
+            .any(|rule| revealed(&rule) != rule)
+        {
             self.rules.clear();
         }
         self

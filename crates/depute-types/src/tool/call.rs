@@ -27,7 +27,11 @@ pub trait Tool: Send + Sync {
     }
 
     /// The diff that this call would make, for the person who is asked. This is called on a thread that may block.
-    fn diff(&self, _arguments: &Value, _context: &ToolContext) -> Result<Option<String>, ToolError> {
+    fn diff(
+        &self,
+        _arguments: &Value,
+        _context: &ToolContext,
+    ) -> Result<Option<String>, ToolError> {
         Ok(None)
     }
 
@@ -70,7 +74,10 @@ pub struct ToolOutput {
 
 impl<T: Into<String>> From<T> for ToolOutput {
     fn from(text: T) -> Self {
-        Self { text: text.into(), image: None }
+        Self {
+            text: text.into(),
+            image: None,
+        }
     }
 }
 

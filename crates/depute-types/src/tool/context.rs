@@ -86,14 +86,19 @@ impl ToolContext {
     /// Records a step of this agent. Record [`Step::Writing`] before changing a file, and don't change it
     /// if that fails. It may block.
     pub fn record(&self, step: Step<'_>) -> io::Result<()> {
-        self.recorder.as_ref().map_or(Ok(()), |recorder| recorder.record(&self.run, step))
+        self.recorder
+            .as_ref()
+            .map_or(Ok(()), |recorder| recorder.record(&self.run, step))
     }
 
     /// Notes that the agent knows the content of the file at `path`, by a digest of it.
     pub fn note_seen(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
         self.record(Step::Saw(path, &digest))?;
         let mut files = self.files.lock();
-        files.before_reads.as_mut().and_then(|known| known.remove(path));
+        files
+            .before_reads
+            .as_mut()
+            .and_then(|known| known.remove(path));
         files.seen.insert(path.to_owned(), digest);
         Ok(())
     }
@@ -103,7 +108,11 @@ impl ToolContext {
     pub fn note_shown(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
         let known = self.known(path);
         self.note_seen(path, digest)?;
-        self.files.lock().before_reads.as_mut().and_then(|all| all.insert(path.to_owned(), known));
+        self.files
+            .lock()
+            .before_reads
+            .as_mut()
+            .and_then(|all| all.insert(path.to_owned(), known));
         Ok(())
     }
 
@@ -111,7 +120,10 @@ impl ToolContext {
     #[doc(hidden)]
     pub fn known(&self, path: &Utf8Path) -> Option<String> {
         let files = self.files.lock();
-        let before_reads = files.before_reads.as_ref().and_then(|known| known.get(path));
+        let before_reads = files
+            .before_reads
+            .as_ref()
+            .and_then(|known| known.get(path));
         before_reads.map_or_else(|| files.seen.get(path).cloned(), Clone::clone)
     }
 

@@ -35,7 +35,11 @@ pub trait Isolator: Send + Sync {
     ) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
 
     /// A new copy for this agent.
-    fn copy(&self, agent: &RunId, request: &CopyRequest<'_>) -> Result<Arc<dyn PrivateCopy>, String>;
+    fn copy(
+        &self,
+        agent: &RunId,
+        request: &CopyRequest<'_>,
+    ) -> Result<Arc<dyn PrivateCopy>, String>;
 
     /// Removes whatever there is of its copy.
     fn remove(&self, agent: &RunId) -> Result<(), String>;
@@ -102,8 +106,16 @@ impl Mirror {
         let (mut changed, mut from) = (String::new(), 0);
         for (at, _) in text.match_indices(project) {
             let end = at + project.len();
-            let is_whole = !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name);
-            changed.extend([&text[from..at], if is_whole { self.copy.as_str() } else { project }]);
+            let is_whole =
+                !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name);
+            changed.extend([
+                &text[from..at],
+                if is_whole {
+                    self.copy.as_str()
+                } else {
+                    project
+                },
+            ]);
             from = end;
         }
         changed + &text[from..]
@@ -115,6 +127,8 @@ impl Mirror {
 }
 
 fn moved(path: &Utf8Path, from: &Utf8Path, to: &Utf8Path) -> Utf8PathBuf {
-    path.strip_prefix(from)
-        .map_or_else(|_| path.into(), |rest| to.components().chain(rest.components()).collect())
+    path.strip_prefix(from).map_or_else(
+        |_| path.into(),
+        |rest| to.components().chain(rest.components()).collect(),
+    )
 }
