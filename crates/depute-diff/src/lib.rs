@@ -6,4 +6,4 @@ pub mod merge;
 mod unified;
 
 pub use comparing::{common_ends, compare};
-pub use unified::unified;
+pub use unified::{unified, unified_as_text};

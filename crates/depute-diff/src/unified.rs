@@ -37,6 +37,29 @@ pub fn unified(edit: &Edit) -> String {
     diff + &hunks::between(&String::from_utf8_lossy(old), &String::from_utf8_lossy(new))
 }
 
+/// The edit as a unified diff that shows even binary content line by line, for a person who is to approve it.
+///
+/// A shell runs a script that holds a zero byte, so "binary" would hide what it does. Zero bytes, and bytes that are not
+/// UTF-8, are escaped.
+pub fn unified_as_text(edit: &Edit) -> String {
+    let as_text =
+        |content: &Content| Content::from((escape(&content.bytes).into_bytes(), content.mode));
+    unified(&Edit::new(
+        &edit.path,
+        edit.old.as_ref().map(as_text),
+        edit.new.as_ref().map(as_text),
+    ))
+}
+
+fn escape(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += &chunk.valid().replace('\0', "\\u{0}");
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
 fn describe_mode(mode: u32) -> String {
     if mode == Content::LINK {
         "a link".into()

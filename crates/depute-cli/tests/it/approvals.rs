@@ -192,6 +192,21 @@ fn a_person_decides_whether_a_change_to_a_control_file_stays_and_can_apply_it_la
 }
 
 #[test]
+fn apply_shows_the_text_of_a_hook_that_holds_a_zero_byte() {
+    let script = r"printf 'echo RAN\n#\0\377\n' >> .husky/pre-commit";
+    let server = Server::sequence(vec![bash(script), Reply::echo()]);
+    let world = world(&server);
+    world.write(".husky/pre-commit", "true\n");
+    world.sh("git init -q");
+    world.depute(&["run", "go", "--yes"]).exits(0);
+
+    let (mut terminal, apply) = Terminal::run(&world, &["apply", "last"]);
+    terminal.answer(PROMPT, 1, "y");
+    apply.wait().exits(0);
+    assert_has!(terminal.text(), "+echo RAN", r"+#\u{0}\xff");
+}
+
+#[test]
 fn an_agent_that_another_depute_makes_during_a_command_is_not_put_back() {
     let script =
         "touch started; until [ -e go-on ]; do sleep 0.01; done; echo x >> .bricks/agents/mine.md";

@@ -38,6 +38,14 @@ pub(super) fn isolator(session: &Shared) -> Result<Arc<dyn Isolator>, String> {
         .ok_or_else(|| "this session's tools can't work in a copy".into())
 }
 
+/// A control file is shown as text whatever it holds. Any other binary file is only summed up.
+fn diff_for_approval(edit: &Edit, isolator: &dyn Isolator) -> String {
+    match isolator.objection(&edit.path, None) {
+        Ok(None) => depute_diff::unified(edit),
+        Ok(Some(_)) | Err(_) => depute_diff::unified_as_text(edit),
+    }
+}
+
 impl Change {
     pub(super) fn outcome(&self, state: IsolationState, reason: Option<String>) -> Isolation {
         let mut outcome = Isolation::new(state, self.edits.iter().map(|edit| edit.path.clone()));
@@ -69,9 +77,11 @@ impl Change {
             self.edits.clone(),
             Vec::from_iter(self.edits.iter().map(|edit| &edit.path)),
         );
+        let isolator = isolator(&node.tree.session)?;
         let details = blocking(move || {
+            let diff = |edit| diff_for_approval(edit, &*isolator);
             Ok(Some(Details {
-                diff: Some(edits.iter().map(depute_diff::unified).collect()),
+                diff: Some(edits.iter().map(diff).collect()),
                 rules: Vec::new(),
             }))
         });
