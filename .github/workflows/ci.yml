@@ -23,6 +23,9 @@ jobs:
       DEPUTE_CHROMIUM: ${{ matrix.browser }}
     steps:
       - uses: actions/checkout@v5
+        with:
+          # `cargo xtask compat` reads the released commit.
+          fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -31,4 +34,5 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask lint
+      - run: cargo xtask compat
       - run: cargo xtask test

@@ -13,7 +13,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 ];
 
 pub(crate) fn build(sh: &Shell, into: &Path) -> Result<()> {
-    let depute = crate::build_depute(sh, "dist")?;
+    let depute = crate::workspace::build_depute(sh, "dist")?;
     let (version, host) = (
         cmd!(sh, "{depute} --version").read()?,
         cmd!(sh, "rustc --print host-tuple").read()?,

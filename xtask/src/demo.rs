@@ -36,7 +36,7 @@ pub(crate) fn run(sh: &Shell, local: bool) -> Result<()> {
         .and_then(|(_, rest)| rest.split('.').next());
     let codename = codename.context("fixtures/demo/notes.txt names no codename")?;
 
-    let mut depute = Command::new(crate::build_depute(sh, "dev")?);
+    let mut depute = Command::new(crate::workspace::build_depute(sh, "dev")?);
     depute
         .args(["run", "--json", PROMPT])
         .current_dir(&project)

@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
-use crate::program;
+use crate::workspace::find_program;
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 const WINDOW: u32 = 8192;
@@ -125,7 +125,8 @@ fn llama_server(sh: &Shell, cache: &Path) -> Result<PathBuf> {
     if !done.exists() {
         let install = "install llama.cpp (`brew install llama.cpp`, or a release from github.com/ggml-org/llama.cpp), \
             or install micromamba (mamba.readthedocs.io), with which the demo fetches it";
-        let micromamba = program("micromamba", install).context("`llama-server` is not on PATH")?;
+        let micromamba =
+            find_program("micromamba", install).context("`llama-server` is not on PATH")?;
         println!("Downloading llama.cpp from conda-forge: about 204 MB.");
         sh.remove_path(&prefix)?;
         let package = "llama.cpp=9222=cpu*";
@@ -144,7 +145,7 @@ fn model(sh: &Shell, cache: &Path) -> Result<PathBuf> {
     if model.exists() {
         return Ok(model);
     }
-    let python = program(
+    let python = find_program(
         "python3",
         "install Python 3, which downloads and converts the model",
     )?;

@@ -4,19 +4,24 @@
 
 mod archive;
 mod bench;
+mod checks;
 mod circles;
+mod compat;
 mod demo;
 mod layers;
 mod local_model;
 mod measure;
 mod release;
-mod semver;
+mod workspace;
 
-use std::{path::Path, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 /// Depute's chores
 #[derive(Parser)]
@@ -37,8 +42,8 @@ enum Task {
         /// Only the benchmarks with these names
         names: Vec<String>,
     },
-    /// Check that every published crate keeps its released API
-    Semver,
+    /// Check that the released examples and README code still compile
+    Compat,
     /// Build this machine's archive into target/dist
     Archive,
     /// Check everything, set the version, package, build the archive, commit and tag
@@ -46,7 +51,7 @@ enum Task {
     /// Run a command, and write what it used to a file
     #[command(hide = true)]
     Measure {
-        report: std::path::PathBuf,
+        report: PathBuf,
         #[arg(last = true)]
         command: Vec<String>,
     },
@@ -63,83 +68,19 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .context("xtask has no parent folder")?;
     let sh = Shell::new()?;
-    sh.change_dir(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .parent()
-            .context("xtask has no parent folder")?,
-    );
+    sh.change_dir(root);
     match task {
-        Task::Test => test(&sh),
-        Task::Lint => lint(&sh),
+        Task::Test => checks::test(&sh),
+        Task::Lint => checks::lint(&sh),
         Task::Demo { local } => demo::run(&sh, local),
         Task::Bench { names } => bench::run(&sh, &names),
-        Task::Semver => semver::check(&sh),
+        Task::Compat => compat::check(&sh),
         Task::Archive => archive::build(&sh, "target/dist".as_ref()),
         Task::Release(options) => release::run(&sh, &options),
         Task::Measure { report, command } => measure::wrap(&report, &command),
     }
-}
-
-fn test(sh: &Shell) -> Result<()> {
-    layers::check(sh)?;
-    circles::check(sh)?;
-    // A stale snapshot must fail, whatever the caller's environment asks for.
-    let _strict = [
-        sh.push_env("INSTA_UPDATE", "no"),
-        sh.push_env("INSTA_FORCE_PASS", "0"),
-    ];
-    Ok(cmd!(sh, "cargo test --workspace --locked --no-fail-fast").run()?)
-}
-
-fn lint(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo fmt --all --check").run()?;
-    cmd!(
-        sh,
-        "cargo clippy --workspace --all-targets --locked -- -D warnings"
-    )
-    .run()?;
-    cmd!(sh, "cargo doc --workspace --no-deps --locked")
-        .env("RUSTDOCFLAGS", "-D warnings")
-        .run()?;
-    let install = "install it with `pip install -r xtask/local-model/lint-requirements.txt`";
-    let (ruff, mypy) = (program("ruff", install)?, program("mypy", install)?);
-    let install = "install it with `npm install --global eslint@9 typescript@5`";
-    let (eslint, tsc) = (program("eslint", install)?, program("tsc", install)?);
-    cmd!(
-        sh,
-        "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets"
-    )
-    .run()?;
-    cmd!(sh, "{tsc} --project xtask/tsconfig.json").run()?;
-    cmd!(sh, "{ruff} check --no-cache xtask").run()?;
-    Ok(cmd!(
-        sh,
-        "{mypy} --strict --cache-dir target/mypy xtask/local-model"
-    )
-    .run()?)
-}
-
-/// Finds a program, or says how to get it.
-fn program(name: &str, how_to_install: &str) -> Result<std::path::PathBuf> {
-    which::which(name)
-        .ok()
-        .with_context(|| format!("`{name}` is not on PATH; {how_to_install}"))
-}
-
-/// Builds the binary, and gives its path.
-fn build_depute(sh: &Shell, profile: &str) -> Result<std::path::PathBuf> {
-    let build = cmd!(
-        sh,
-        "cargo build --locked -p depute-cli --profile {profile} --message-format json-render-diagnostics"
-    );
-    let messages = build.read()?;
-    let binary =
-        cargo_metadata::Message::parse_stream(messages.as_bytes()).find_map(
-            |message| match message {
-                Ok(cargo_metadata::Message::CompilerArtifact(artifact)) => artifact.executable,
-                _ => None,
-            },
-        );
-    Ok(binary.context("cargo built no binary")?.into())
 }

@@ -5,9 +5,11 @@ use cargo_metadata::semver::Version;
 use toml_edit::{DocumentMut, value};
 use xshell::{Shell, cmd};
 
-use crate::semver;
+use crate::{
+    archive, checks, compat,
+    workspace::{self, CHANGELOG},
+};
 
-const CHANGELOG: &str = "docs/changelog.md";
 const UNRELEASED: &str = "## Unreleased\n";
 const UNPUBLISHED: [&str; 4] = ["--exclude", "xtask", "--exclude", "depute-testkit"];
 
@@ -47,15 +49,15 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
         &version,
         &cmd!(sh, "date -u +%F").read()?,
     )?;
-    if let Some(last) = semver::last_tag(sh) {
+    if let Some(last) = workspace::last_tag(sh) {
         ensure!(
             options.version > last[1..].parse()?,
             "{version} must be above the last release, {last}"
         );
     }
-    semver::check(sh)?;
-    crate::lint(sh)?;
-    crate::test(sh)?;
+    compat::check(sh)?;
+    checks::lint(sh)?;
+    checks::test(sh)?;
 
     let prepare = || {
         sh.write_file(
@@ -69,7 +71,7 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
             "cargo package --workspace {UNPUBLISHED...} --locked --allow-dirty"
         )
         .run()?;
-        crate::archive::build(sh, &target.join("dist"))
+        archive::build(sh, &target.join("dist"))
     };
     if let Err(error) = prepare() {
         cmd!(sh, "git restore Cargo.toml Cargo.lock {CHANGELOG}").run()?;

@@ -51,7 +51,7 @@ pub(crate) fn run(sh: &Shell, names: &[String]) -> Result<()> {
         "the benchmarks are {}",
         known.join(", ")
     );
-    let depute = crate::build_depute(sh, "release")?;
+    let depute = crate::workspace::build_depute(sh, "release")?;
     // The scripted server holds a connection for each child.
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(4096)), hard)?;
@@ -251,9 +251,10 @@ fn stream(depute: &str) -> Result<Vec<Figure>> {
 }
 
 fn search(depute: &str) -> Result<Vec<Figure>> {
-    let rg = crate::program("rg", "install ripgrep, with which the search is compared")?
-        .to_string_lossy()
-        .into_owned();
+    let rg =
+        crate::workspace::find_program("rg", "install ripgrep, with which the search is compared")?
+            .to_string_lossy()
+            .into_owned();
     let call = |tool, pattern| {
         vec![
             Reply::call(tool, json!({"pattern": pattern})),
