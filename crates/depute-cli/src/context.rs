@@ -6,7 +6,7 @@ use anyhow::Result;
 use depute::{
     Host, Project, Session,
     host::{Environment, HostError, Listing},
-    journal::{Journal, Record},
+    journal::{Journal, OtherProjects, Record},
     policy::Guards,
     registry::{Entry, Registry},
     settings::Settings,
@@ -20,14 +20,15 @@ use crate::args::{Cli, GuardArgs};
 pub(crate) fn settings(guards: &GuardArgs) -> Result<(Environment, Settings), HostError> {
     let environment = Environment::current()?;
     let mut settings = Settings::load(&environment.settings_file())?;
-    guards.apply(&mut settings);
+    guards.override_limits(&mut settings.limits);
     guards.add_servers(&mut settings)?;
     Ok((environment, settings))
 }
 
 pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Host, HostError> {
     let (environment, settings) = settings(guards)?;
-    Host::with_session_model(environment, settings, session_model)
+    let host = Host::with_session_model(environment, settings, session_model)?;
+    Ok(host.with_options(guards.run_options()))
 }
 
 pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {
@@ -49,7 +50,6 @@ pub(crate) fn session(
 ) -> Result<Session> {
     Ok(project(cli, &host(guards, session_model)?)?
         .session()
-        .read_only(guards.read_only)
         .build())
 }
 
@@ -101,7 +101,11 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
 
 /// With `--project`, a run is undone or resumed in that folder, wherever it ran.
 pub(crate) fn journal(cli: &Cli, project: &Project) -> Journal {
-    project.journal().only_here(cli.project.is_some())
+    project.journal().other_projects(if cli.project.is_some() {
+        OtherProjects::Adopt
+    } else {
+        OtherProjects::Follow
+    })
 }
 
 /// Takes over a run of this project.
@@ -110,5 +114,10 @@ pub(crate) fn reopen(
     project: &Project,
     id: &str,
 ) -> Result<(Record, Arc<dyn Recorder>)> {
-    Ok(journal(cli, project).refusing_others().reopen(id)?)
+    let others = if cli.project.is_some() {
+        OtherProjects::Adopt
+    } else {
+        OtherProjects::Refuse
+    };
+    Ok(project.journal().other_projects(others).reopen(id)?)
 }

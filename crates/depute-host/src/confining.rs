@@ -1,8 +1,7 @@
 //! How a project's commands are confined.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_registry::{Folders, Scope};
-use depute_sandbox::Sandbox;
 use depute_settings::SandboxBackend;
 use depute_tools::{Backend, Confinement};
 use serde::Serialize;
@@ -11,7 +10,6 @@ use crate::{Host, HostError};
 
 /// What confines a project's commands. Its JSON is the `sandbox` of `depute explain --json`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct SandboxReport {
     /// `bubblewrap`, `landlock` or `seatbelt`, if one is in use.
     pub backend: Option<String>,
@@ -21,50 +19,52 @@ pub struct SandboxReport {
     pub note: Option<String>,
 }
 
+impl SandboxReport {
+    fn unconfined(note: String) -> Self {
+        Self {
+            backend: None,
+            open: vec!["everything".into()],
+            note: Some(note),
+        }
+    }
+}
+
 /// A project's confinement, or why it has none.
 #[derive(Debug, Clone)]
-pub(crate) enum Confining {
-    By(Confinement),
-    Waived,
-    Impossible(String),
+pub(crate) enum CommandSandbox {
+    Confined(Confinement),
+    /// The user asked for full access.
+    FullAccess,
+    /// No back end works here, for this reason.
+    Unavailable(String),
 }
 
 impl Host {
-    pub(crate) fn confining(
+    pub(crate) fn command_sandbox(
         &self,
         folders: &Folders,
-        sandbox: &Sandbox,
-    ) -> Result<Confining, HostError> {
+        project: &Utf8Path,
+    ) -> Result<CommandSandbox, HostError> {
         let confinement = self.confinement(folders)?;
-        if self.settings.sandbox.full_access {
-            return Ok(Confining::Waived);
+        if self.options().full_access {
+            return Ok(CommandSandbox::FullAccess);
         }
-        // A back end that the user has chosen never gives way. If it doesn't work, no command runs.
-        if confinement.backend.is_some() {
-            return Ok(Confining::By(confinement));
+        // A back end that the user has chosen has no fallback. If it doesn't work, no command runs.
+        if confinement.backend.is_none()
+            && let Err(error) = confinement.check_any(project, &self.command_environment())
+        {
+            return Ok(CommandSandbox::Unavailable(error.to_string()));
         }
-        Ok(
-            match confinement.check_any(sandbox.base(), &self.command_environment()) {
-                Ok(()) => Confining::By(confinement),
-                Err(why) => Confining::Impossible(why.to_string()),
-            },
-        )
+        Ok(CommandSandbox::Confined(confinement))
     }
 
     fn confinement(&self, folders: &Folders) -> Result<Confinement, HostError> {
         let settings = &self.settings.sandbox;
-        let expand = |key, paths: &[Utf8PathBuf]| {
-            paths
-                .iter()
-                .map(|path| self.environment.expand(key, path))
-                .collect::<Result<Vec<_>, _>>()
-        };
         let mut confinement = Confinement::default();
-        (confinement.read, confinement.write) = (
-            expand("sandbox.read", &settings.read)?,
-            expand("sandbox.write", &settings.write)?,
-        );
-        confinement.network = settings.network;
+        confinement.read = self.expand_paths("sandbox.read", &settings.read)?;
+        confinement.read.extend(skill_folders(folders));
+        confinement.write = self.expand_paths("sandbox.write", &settings.write)?;
+        confinement.network = self.allows_network();
         confinement.terminals = settings.terminals;
         confinement.unprotected = !settings.protect;
         confinement.backend = settings.backend.map(|backend| match backend {
@@ -72,66 +72,83 @@ impl Host {
             SandboxBackend::Seatbelt => Backend::Seatbelt,
             _ => Backend::Bubblewrap,
         });
-        let (mut global, plugins) = folders.imported_readable();
-        global.extend(folders.skills(Scope::Global));
-        let linked = global
-            .iter()
-            .flat_map(|folder| folder.read_dir_utf8())
-            .flatten()
-            .flatten()
-            .map(|skill| skill.into_path());
-        confinement.read.extend(
-            linked
-                .filter(|skill| skill.is_symlink())
-                .chain(global.clone())
-                .chain(plugins)
-                .chain(folders.skills(Scope::Builtin)),
-        );
         Ok(confinement)
     }
 
-    pub(crate) fn report(
+    fn expand_paths(
         &self,
-        confining: &Confining,
-        project: &camino::Utf8Path,
+        key: &str,
+        paths: &[Utf8PathBuf],
+    ) -> Result<Vec<Utf8PathBuf>, HostError> {
+        paths
+            .iter()
+            .map(|path| self.environment.expand(key, path))
+            .collect()
+    }
+
+    pub(crate) fn sandbox_report(
+        &self,
+        sandbox: &CommandSandbox,
+        project: &Utf8Path,
     ) -> SandboxReport {
-        let without = |open: &[&str], note: String| SandboxReport {
-            backend: None,
-            open: open.iter().map(|&it| it.into()).collect(),
-            note: Some(note),
-        };
-        let confinement = match confining {
-            Confining::By(confinement) => confinement,
-            Confining::Waived => return without(&["everything"], "--full-access".into()),
-            Confining::Impossible(why) => {
-                return without(
-                    &["everything"],
-                    format!("each command needs a person or --full-access, since {why}"),
-                );
-            }
-        };
+        match sandbox {
+            CommandSandbox::Confined(confinement) => self.confinement_report(confinement, project),
+            CommandSandbox::FullAccess => SandboxReport::unconfined("--full-access".into()),
+            CommandSandbox::Unavailable(reason) => SandboxReport::unconfined(format!(
+                "each command needs a person or --full-access, since {reason}"
+            )),
+        }
+    }
+
+    fn confinement_report(&self, confinement: &Confinement, project: &Utf8Path) -> SandboxReport {
         let variables = self.command_environment();
         let confiner = match confinement.confiner(project, &variables) {
             Ok(confiner) => confiner,
-            Err(why) => return without(&[], format!("no command runs, since {why}")),
+            Err(error) => {
+                return SandboxReport {
+                    backend: None,
+                    open: Vec::new(),
+                    note: Some(format!("no command runs, since {error}")),
+                };
+            }
         };
-        let chosen = [
-            (confinement.network, "the network"),
-            (
-                confinement.terminals && !confiner.abilities().own_terminals,
-                "your other terminals",
-            ),
-            (confinement.unprotected, "control files"),
-        ];
-        let open = chosen
-            .into_iter()
-            .filter(|(is_open, _)| *is_open)
-            .map(|(_, what)| what)
-            .chain(confiner.leaves_open());
+        let mut open = Vec::new();
+        if confinement.network {
+            open.push("the network");
+        }
+        if confinement.terminals && !confiner.abilities().own_terminals {
+            open.push("your other terminals");
+        }
+        if confinement.unprotected {
+            open.push("control files");
+        }
+        open.extend(confiner.leaves_open());
         SandboxReport {
             backend: Some(confiner.backend().to_string()),
-            open: open.map(Into::into).collect(),
+            open: open.into_iter().map(String::from).collect(),
             note: confinement.why_no_better(&confiner, project, &variables),
         }
     }
+}
+
+/// The folders outside the project that hold skills and plugins, whose scripts commands must be able to read.
+fn skill_folders(folders: &Folders) -> Vec<Utf8PathBuf> {
+    let (mut global, plugins) = folders.imported_readable();
+    global.extend(folders.skills(Scope::Global));
+    let mut readable: Vec<_> = global.iter().flat_map(|folder| links_in(folder)).collect();
+    readable.extend(global);
+    readable.extend(plugins);
+    readable.extend(folders.skills(Scope::Builtin));
+    readable
+}
+
+fn links_in(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let Ok(entries) = folder.read_dir_utf8() else {
+        return Vec::new();
+    };
+    entries
+        .flatten()
+        .map(|entry| entry.into_path())
+        .filter(|path| path.is_symlink())
+        .collect()
 }

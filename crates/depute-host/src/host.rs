@@ -1,3 +1,5 @@
+//! One user's settings, models and providers.
+
 use std::{ffi::OsStr, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -7,16 +9,17 @@ use depute_providers::Providers;
 use depute_registry::{Folders, Registry};
 use depute_settings::{PermissionSettings, Settings};
 use depute_tools::Workspace;
-use depute_types::{ModelRef, Tool, ToolSpec};
+use depute_types::{ModelRef, ModelSource, Tool, ToolSpec};
 
-use crate::{Environment, HostError, bundled, credentials, endpoints};
+use crate::{Environment, HostError, RunOptions, bundled, credentials, endpoints};
 
 /// One user's Depute: the settings, and the providers that all projects share. Clones are cheap.
 #[derive(Debug, Clone)]
 pub struct Host {
     pub(crate) environment: Arc<Environment>,
     pub(crate) settings: Arc<Settings>,
-    /// The rules that the settings file held when it began, against which later changes are found.
+    options: Arc<RunOptions>,
+    /// The rules that the settings file held when the host was made, against which later changes are found.
     pub(crate) rules_at_first: Arc<PermissionSettings>,
     pub(crate) policy: Policy,
     pub(crate) providers: Arc<Providers>,
@@ -42,54 +45,77 @@ impl Host {
         Self::with_session_model(environment, settings, None)
     }
 
-    /// The same, with a session model that outranks the environment's and the settings'. It may be an
-    /// alias or a loose name.
+    /// A host with these settings, and a session model that outranks the environment's and the settings'. The model
+    /// may be an alias or a loose name.
     pub fn with_session_model(
         environment: Environment,
         settings: Settings,
         model: Option<&str>,
     ) -> Result<Self, HostError> {
-        let bundled = Catalog::bundled();
-        let catalog = endpoints::configure(bundled.clone(), &environment, &settings)?;
+        let bundled_catalog = Catalog::bundled();
+        let catalog = endpoints::configure(bundled_catalog.clone(), &environment, &settings)?;
         let mut policy = Policy::new(catalog.clone());
         policy.model.clone_from(&settings.subagents.model);
         policy.thinking_level = settings.subagents.thinking_level;
         policy.aliases.clone_from(&settings.aliases);
+        let providers = credentials::providers(&environment, &settings, &catalog)?;
+        let bundled_skills = match &settings.bundled_skills {
+            Some(folder) => environment.expand("bundled_skills", folder)?,
+            None => bundled::folder(&environment),
+        };
+        let stored_settings = Settings::load(&environment.settings_file()).unwrap_or_default();
         let mut host = Self {
-            providers: Arc::new(credentials::providers(&environment, &settings, &catalog)?),
-            key_variables: endpoints::key_variables([&bundled, &catalog]).into(),
-            bundled_skills: match &settings.bundled_skills {
-                Some(folder) => environment.expand("bundled_skills", folder)?,
-                None => bundled::folder(&environment),
-            },
-            session_model: None,
-            rules_at_first: Arc::new(
-                Settings::load(&environment.settings_file())
-                    .unwrap_or_default()
-                    .permissions,
-            ),
             environment: Arc::new(environment),
             settings: Arc::new(settings),
+            options: Arc::default(),
+            rules_at_first: Arc::new(stored_settings.permissions),
             policy,
+            providers: Arc::new(providers),
+            bundled_skills,
+            session_model: None,
+            key_variables: endpoints::key_variables([&bundled_catalog, &catalog]).into(),
         };
         host.check_default_model()?;
         host.session_model = host.choose_session_model(model)?;
         Ok(host)
     }
 
-    /// A warning, if the settings take the bundled skills from a folder that isn't there.
-    #[doc(hidden)]
-    pub fn missing_skills(&self) -> Option<String> {
-        let folder = &self.bundled_skills;
-        (self.settings.bundled_skills.is_some() && !folder.is_dir()).then(|| {
-            format!(
-                "there are no bundled skills, since {folder} is no folder; mend `bundled_skills`, or unset it"
-            )
-        })
+    /// Sets the options of every run in the projects that this host opens from now on.
+    #[must_use]
+    pub fn with_options(mut self, options: RunOptions) -> Self {
+        self.options = Arc::new(options);
+        self
     }
 
-    /// The providers' keys that its environment holds.
-    #[doc(hidden)]
+    /// The options of this host's runs.
+    pub fn options(&self) -> &RunOptions {
+        &self.options
+    }
+
+    pub(crate) fn allows_network(&self) -> bool {
+        self.options.allow_network || self.settings.sandbox.network
+    }
+
+    /// Writes the bundled skills to the cache, where the registry finds them. Making a session does this too.
+    pub fn unpack_skills(&self) {
+        if self.settings.bundled_skills.is_none() {
+            // Without a writable cache, there is just no bundled skill to offer.
+            let _ = bundled::unpack(&self.bundled_skills);
+        }
+    }
+
+    /// A warning, if the settings take the bundled skills from a folder that isn't there.
+    pub fn missing_skills(&self) -> Option<String> {
+        let folder = &self.bundled_skills;
+        if self.settings.bundled_skills.is_none() || folder.is_dir() {
+            return None;
+        }
+        Some(format!(
+            "there are no bundled skills, since {folder} is no folder; mend `bundled_skills`, or unset it"
+        ))
+    }
+
+    /// The providers' keys that the environment holds, for masking them.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.key_variables
             .iter()
@@ -101,18 +127,17 @@ impl Host {
         self.session_model.as_ref()
     }
 
-    /// What decides its agents' models: the policy, and the session model.
-    #[doc(hidden)]
+    /// What decides the agents' models: the policy, and the session model.
     pub fn model_policy(&self) -> (&Policy, Option<&ModelRef>) {
         (&self.policy, self.session_model())
     }
 
-    /// Its environment.
+    /// The host's environment.
     pub fn environment(&self) -> &Environment {
         &self.environment
     }
 
-    /// Its settings.
+    /// The user's settings.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -127,13 +152,14 @@ impl Host {
         self.providers.has_credential(provider)
     }
 
-    /// Why this model can't be called, as without a key. Nothing is sent.
-    #[doc(hidden)]
+    /// Why this model can't be called, such as for a missing key, in words for the user. Nothing is sent.
     pub fn fault_of(&self, model: &ModelRef) -> Option<String> {
         match self.catalog().spec(model) {
-            Ok(spec) => depute_types::ModelSource::open(&*self.providers, &spec)
+            Ok(spec) => self
+                .providers
+                .open(&spec)
                 .err()
-                .map(|it| it.to_string()),
+                .map(|error| error.to_string()),
             Err(unknown) => Some(unknown.to_string()),
         }
     }
@@ -158,34 +184,31 @@ impl Host {
             .canonicalize_utf8()
             .map_err(|error| HostError::Project(start.into(), error))?;
         let home = depute_sandbox::real_path(self.environment.home());
-        let mut candidates = start
+        let is_too_wide = |folder: &Utf8Path| folder == home || folder == "/";
+        if is_too_wide(&start) {
+            return Err(HostError::NotAProject(start));
+        }
+        let marked = start
             .ancestors()
-            .take_while(|folder| *folder != home && *folder != "/")
-            .peekable();
-        let current = *candidates
-            .peek()
-            .ok_or_else(|| HostError::NotAProject(start.clone()))?;
-        let marked = candidates.find(|folder| {
-            [".bricks", ".git"]
-                .iter()
-                .any(|mark| folder.join(mark).exists())
-        });
-        Ok(marked.unwrap_or(current).to_owned())
+            .take_while(|folder| !is_too_wide(folder))
+            .find(|folder| folder.join(".bricks").exists() || folder.join(".git").exists());
+        Ok(marked.unwrap_or(&start).to_owned())
     }
 
+    /// Whether an environment variable is named like a provider's key, or holds one under another name.
     pub(crate) fn is_provider_key(&self, name: &OsStr, value: &OsStr) -> bool {
         // A local server's key may be a word such as `none`, which proves nothing.
-        let holds_it = |variable: &str| {
+        let holds_key_of = |variable: &str| {
             self.environment
                 .get(variable)
                 .is_some_and(|key| key.len() >= 12 && value.to_string_lossy().contains(key))
         };
         self.key_variables
             .iter()
-            .any(|variable| name == variable.as_str() || holds_it(variable))
+            .any(|variable| name == variable.as_str() || holds_key_of(variable))
     }
 
-    /// What the tools are that a project would have: the built-in ones, and one for each server. None is started.
+    /// The specs of a project's tools: the built-in ones, and one for each MCP server. No server is started.
     pub fn tool_specs(&self) -> Vec<ToolSpec> {
         let remote = self.remote_tools(self.environment.home());
         Workspace::specs()
@@ -212,33 +235,27 @@ impl Host {
         tools.collect()
     }
 
+    /// Checks `subagents.model` if it is a full name. A loose one is matched when an agent is planned.
     fn check_default_model(&self) -> Result<(), HostError> {
-        let written = self
-            .settings
-            .subagents
-            .model
-            .as_deref()
-            .map(|written| self.policy.unalias(written));
-        match written
-            .and_then(|written| written.parse::<ModelRef>().ok())
-            .map(|model| self.catalog().spec(&model))
+        if let Some(written) = &self.settings.subagents.model
+            && let Ok(model) = self.policy.unalias(written).parse::<ModelRef>()
+            && let Err(error) = self.catalog().spec(&model)
         {
-            Some(Err(error)) => Err(self.environment.bad_setting("subagents.model", error)),
-            _ => Ok(()),
+            return Err(self.environment.bad_setting("subagents.model", error));
         }
+        Ok(())
     }
 
-    fn choose_session_model(&self, flag: Option<&str>) -> Result<Option<ModelRef>, HostError> {
-        for (source, written) in [
-            ("the session model", flag),
-            ("DEPUTE_MODEL", self.environment.get("DEPUTE_MODEL")),
-        ] {
-            if let Some(written) = written {
-                return self
-                    .resolve(written)
-                    .map(Some)
-                    .map_err(|cause| HostError::BadValue(source.into(), cause));
-            }
+    fn choose_session_model(&self, chosen: Option<&str>) -> Result<Option<ModelRef>, HostError> {
+        let resolve = |source: &str, written| {
+            self.resolve(written)
+                .map_err(|cause| HostError::BadValue(source.into(), cause))
+        };
+        if let Some(written) = chosen {
+            return resolve("the session model", written).map(Some);
+        }
+        if let Some(written) = self.environment.get("DEPUTE_MODEL") {
+            return resolve("DEPUTE_MODEL", written).map(Some);
         }
         if let Some(written) = &self.settings.model {
             return self
@@ -252,21 +269,23 @@ impl Host {
             .find_map(|provider| provider.session_model()))
     }
 
-    /// A loose name is matched among the providers that have credentials, but never in a cloud.
+    /// The model that a full name, an alias or a loose name means.
     pub(crate) fn resolve(&self, written: &str) -> Result<ModelRef, String> {
         let written = self.policy.unalias(written);
-        let model = written.parse::<ModelRef>().or_else(|error| {
-            let providers = self.catalog().providers().iter();
-            let usable =
-                providers.filter(|provider| !provider.cloud && self.has_credentials(&provider.id));
-            usable
-                .filter_map(|provider| provider.find(written))
-                .next()
-                .ok_or_else(|| error.to_string())
-        })?;
+        let model = written
+            .parse::<ModelRef>()
+            .or_else(|error| self.find_loosely(written).ok_or_else(|| error.to_string()))?;
         self.catalog()
             .require(model.provider())
             .map_err(|error| error.to_string())?;
         Ok(model)
+    }
+
+    /// Matches a loose name among the providers that have credentials, but never in a cloud.
+    fn find_loosely(&self, name: &str) -> Option<ModelRef> {
+        let providers = self.catalog().providers().iter();
+        providers
+            .filter(|provider| !provider.cloud && self.has_credentials(&provider.id))
+            .find_map(|provider| provider.find(name))
     }
 }

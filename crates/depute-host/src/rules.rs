@@ -2,133 +2,147 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_runtime::SessionBuilder;
-use depute_settings::{PermissionSettings, Settings, SettingsFile, claude_denials};
+use depute_settings::{PermissionSettings, Settings, SettingsError, SettingsFile, claude_denials};
 use depute_types::{CallPattern, Permission, Verdict};
 
-use crate::{Host, Project};
+use crate::Host;
 
 const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
-fn each(rules: &PermissionSettings) -> impl Iterator<Item = (Verdict, CallPattern)> {
-    let lists = [
-        (Verdict::Deny, &rules.deny),
-        (Verdict::Ask, &rules.ask),
-        (Verdict::Allow, &rules.allow),
-    ];
-    lists
+/// Why some of the user's rules can't be read. Nothing runs without them.
+#[derive(Debug, thiserror::Error)]
+pub enum RulesError {
+    /// The settings file can't be read.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// One of Claude Code's settings files can't be read.
+    #[error("{0}. Its denials bind agents here, so mend it, or set `import = false`")]
+    Imported(SettingsError),
+}
+
+/// One of Claude Code's settings files, which may not exist.
+pub(crate) struct ClaudeSettings {
+    pub(crate) file: Utf8PathBuf,
+    /// The folder that a leading `/` means in the file's patterns.
+    root: Utf8PathBuf,
+}
+
+/// Turns the three lists of a `[permissions]` table into rules. `source` names where a rule was written.
+fn rules_of(lists: &PermissionSettings, source: impl Fn(Verdict) -> String) -> Vec<Permission> {
+    listed(lists)
         .into_iter()
-        .flat_map(|(verdict, list)| list.iter().map(move |calls| (verdict, calls.clone())))
+        .map(|(verdict, calls)| Permission::new(verdict, calls.clone(), source(verdict)))
+        .collect()
+}
+
+fn listed(lists: &PermissionSettings) -> Vec<(Verdict, &CallPattern)> {
+    let denied = lists.deny.iter().map(|calls| (Verdict::Deny, calls));
+    let asked = lists.ask.iter().map(|calls| (Verdict::Ask, calls));
+    let allowed = lists.allow.iter().map(|calls| (Verdict::Allow, calls));
+    denied.chain(asked).chain(allowed).collect()
 }
 
 impl Host {
-    /// Claude Code's files of settings, each with the folder from which its `/path` counts.
-    pub(crate) fn claude_settings(
-        &self,
-        project: &Utf8Path,
-    ) -> impl Iterator<Item = (Utf8PathBuf, Utf8PathBuf)> {
+    /// Claude Code's settings files: the project's, and then the user's.
+    pub(crate) fn claude_settings(&self, project: &Utf8Path) -> Vec<ClaudeSettings> {
         let home = self.environment.home();
-        let places = [
-            (project.to_owned(), project.to_owned()),
-            (home.to_owned(), home.join(".claude")),
-        ];
-        places.into_iter().flat_map(|(folder, root)| {
-            CLAUDE_SETTINGS.map(|name| (folder.join(name), root.clone()))
-        })
+        let of_project = CLAUDE_SETTINGS.map(|name| ClaudeSettings {
+            file: project.join(name),
+            root: project.to_owned(),
+        });
+        let of_user = CLAUDE_SETTINGS.map(|name| ClaudeSettings {
+            file: home.join(name),
+            root: home.join(".claude"),
+        });
+        of_project.into_iter().chain(of_user).collect()
     }
 
-    fn flagged_rules(&self) -> impl Iterator<Item = Permission> {
-        let flagged = each(&self.settings.flagged_permissions);
-        flagged.map(|(verdict, calls)| Permission::new(verdict, calls, format!("--{verdict}")))
-    }
-
-    fn of_the_settings(
-        &self,
-        rules: impl Iterator<Item = (Verdict, CallPattern)>,
-    ) -> Vec<Permission> {
-        let file = self.environment.settings_file();
-        rules
-            .map(|(verdict, calls)| Permission::new(verdict, calls, file.as_str()))
-            .collect()
-    }
-
-    /// The rules of its settings, with whatever has changed in their file since, and then the imported ones. A program
-    /// may have given it other settings than the file's.
-    fn rules_now(&self, project: &Utf8Path) -> Result<Vec<Permission>, String> {
-        let now =
-            Settings::load(&self.environment.settings_file()).map_err(|error| error.to_string())?;
-        let [first, now] =
-            [&*self.rules_at_first, &now.permissions].map(|rules| Vec::from_iter(each(rules)));
-        let kept = each(&self.settings.permissions)
-            .filter(|rule| now.contains(rule) || !first.contains(rule));
-        let added = now.iter().filter(|rule| !first.contains(rule)).cloned();
-        self.with_imported(self.of_the_settings(kept.chain(added)), project)
-    }
-
-    fn with_imported(
-        &self,
-        mut rules: Vec<Permission>,
-        project: &Utf8Path,
-    ) -> Result<Vec<Permission>, String> {
-        for imported in self.imported_rules(project) {
-            rules.extend(imported?);
-        }
+    /// All the user's rules for a project: those of the run's options, the settings' and the imported ones.
+    pub(crate) fn all_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
+        let mut rules = self.option_rules();
+        rules.extend(self.current_rules(project)?);
         Ok(rules)
     }
 
-    fn imported_rules(
+    /// Gives a session the user's rules, and lets it read them again and save new ones.
+    pub(crate) fn add_rules(
         &self,
+        mut builder: SessionBuilder,
         project: &Utf8Path,
-    ) -> impl Iterator<Item = Result<Vec<Permission>, String>> {
-        let remedy = |fault| {
-            format!("{fault}. Its denials bind agents here, so mend it, or set `import = false`")
+    ) -> SessionBuilder {
+        for rule in self.option_rules() {
+            builder = if rule.verdict == Verdict::Deny {
+                builder.deny_for_good(rule.calls, &rule.source)
+            } else {
+                builder.permission(rule)
+            };
+        }
+        let host = self.clone();
+        let project = project.to_owned();
+        let read = move || {
+            host.current_rules(&project)
+                .map_err(|error| error.to_string())
         };
-        let files = self
-            .claude_settings(project)
-            .filter(|_| self.settings.import);
-        files.map(move |(path, root)| claude_denials(&path, &root).map_err(remedy))
-    }
-
-    pub(crate) fn with_rules(&self, builder: SessionBuilder, project: &Utf8Path) -> SessionBuilder {
-        // A denial from a flag stays with a run when that is resumed.
-        let builder = self
-            .flagged_rules()
-            .fold(builder, |builder, rule| match rule.verdict {
-                Verdict::Deny => builder.deny_for_good(rule.calls, &rule.source),
-                _ => builder.permission(rule),
-            });
-        let (host, project, file) = (
-            self.clone(),
-            project.to_owned(),
-            self.environment.settings_file(),
-        );
+        let file = self.environment.settings_file();
         builder
-            .rules_from(
-                self.of_the_settings(each(&self.settings.permissions)),
-                move || host.rules_now(&project),
-            )
+            .rules_from(self.loaded_rules(), read)
             .save_rules_with(move |rules| {
                 SettingsFile::allow(&file, rules).map_err(|error| error.to_string())
             })
     }
-}
 
-impl Project {
-    /// A [session](Self::session) under the settings as they were loaded, even if their file can't be read now. It is for
-    /// showing plans.
-    #[doc(hidden)]
-    pub fn session_as_loaded(&self) -> SessionBuilder {
-        let (host, root) = (self.host().clone(), self.root().to_owned());
-        let rules = host.of_the_settings(each(&host.settings.permissions));
-        self.session()
-            .rules_from([], move || host.with_imported(rules.clone(), &root))
+    /// Keeps a session to the settings as they were loaded, so that it never reads their file again.
+    pub(crate) fn pin_rules(&self, builder: SessionBuilder, project: &Utf8Path) -> SessionBuilder {
+        let host = self.clone();
+        let project = project.to_owned();
+        builder.rules_from([], move || {
+            let imported = host.imported_rules(&project);
+            let mut rules = host.loaded_rules();
+            rules.extend(imported.map_err(|error| error.to_string())?);
+            Ok(rules)
+        })
     }
 
-    /// The user's rules that bind its sessions, or why some can't be read.
-    pub fn rules(&self) -> Result<Vec<Permission>, String> {
-        Ok(self
-            .host()
-            .flagged_rules()
-            .chain(self.host().rules_now(self.root())?)
-            .collect())
+    fn option_rules(&self) -> Vec<Permission> {
+        rules_of(&self.options().rules, |verdict| format!("--{verdict}"))
+    }
+
+    fn loaded_rules(&self) -> Vec<Permission> {
+        let file = self.environment.settings_file();
+        rules_of(&self.settings.permissions, |_| file.to_string())
+    }
+
+    /// The loaded settings' rules with every change that their file has had since, and then the imported rules.
+    ///
+    /// The file isn't simply taken as it is, since a program may have given the host other settings than the file's.
+    fn current_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
+        let file = self.environment.settings_file();
+        let settings_now = Settings::load(&file)?;
+        let in_file_now = listed(&settings_now.permissions);
+        let in_file_at_first = listed(&self.rules_at_first);
+
+        let kept = listed(&self.settings.permissions)
+            .into_iter()
+            .filter(|rule| in_file_now.contains(rule) || !in_file_at_first.contains(rule));
+        let added = in_file_now
+            .iter()
+            .copied()
+            .filter(|rule| !in_file_at_first.contains(rule));
+        let mut rules: Vec<_> = kept
+            .chain(added)
+            .map(|(verdict, calls)| Permission::new(verdict, calls.clone(), file.as_str()))
+            .collect();
+        rules.extend(self.imported_rules(project)?);
+        Ok(rules)
+    }
+
+    fn imported_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
+        let mut rules = Vec::new();
+        if self.settings.import {
+            for ClaudeSettings { file, root } in self.claude_settings(project) {
+                rules.extend(claude_denials(&file, &root).map_err(RulesError::Imported)?);
+            }
+        }
+        Ok(rules)
     }
 }

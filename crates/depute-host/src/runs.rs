@@ -1,6 +1,6 @@
-//! The recorded runs.
+//! Where runs are recorded, and clearing away what they leave.
 
-use std::{io, time::Duration};
+use std::io;
 
 use camino::Utf8Path;
 use depute_isolation::Copies;
@@ -9,7 +9,7 @@ use depute_sandbox::{Sandbox, ScratchFolder};
 use depute_snapshot::KilledWatch;
 use depute_types::{KeptChange, RunId};
 
-use crate::{Host, Project};
+use crate::{Host, Project, project::run_of};
 
 impl Host {
     /// The recorded runs, as seen from the project at this real path.
@@ -25,17 +25,16 @@ impl Host {
             let journal = self.journal(self.environment.home());
             for run in runs {
                 // Reading a record completes it. One that can't be read now may need the snapshot later.
-                if matches!(journal.read(run.as_str()), Err(JournalError::Unknown(_)))
-                    && let Some(watch) = KilledWatch::claim(&folder)
-                {
+                let is_gone = matches!(journal.read(run.as_str()), Err(JournalError::Unknown(_)));
+                if is_gone && let Some(watch) = KilledWatch::claim(&folder) {
                     watch.release(&run);
                 }
             }
         }
     }
 
-    /// Whether the copy in which this agent was stopped holds any work. If that can't be told, it may.
-    fn has_work_in_copy(&self, project: &Utf8Path, agent: &RunId) -> bool {
+    /// Whether the private copy in which this agent was stopped may hold any work.
+    fn may_have_work_in_copy(&self, project: &Utf8Path, agent: &RunId) -> bool {
         let Ok(project) = Sandbox::new(project) else {
             return self.environment.copies().join(agent.as_str()).exists();
         };
@@ -55,30 +54,24 @@ impl Host {
 }
 
 impl Project {
-    /// Its recorded runs.
+    /// The project's recorded runs.
     pub fn journal(&self) -> Journal {
         self.host().journal(self.root())
     }
 
-    /// [Prunes](Journal::prune) its runs, and removes their long answers and private copies too.
-    pub fn prune_runs(&self, age: Duration) -> Result<Pruned, JournalError> {
-        let mut how = Prune::default();
-        how.age = age;
-        self.prune_runs_with(how)
-    }
-
-    /// The same, or more.
-    pub fn prune_runs_with(&self, how: Prune) -> Result<Pruned, JournalError> {
-        let (host, journal) = (self.host(), self.journal());
-        let pruned =
-            journal.prune_with(how, |project, agent| host.has_work_in_copy(project, agent))?;
+    /// Removes old records, with their runs' long answers and private copies.
+    pub fn prune_runs(&self, options: Prune) -> Result<Pruned, JournalError> {
+        let host = self.host();
+        let journal = self.journal();
+        let pruned = journal.prune_with(options, |project, agent| {
+            host.may_have_work_in_copy(project, agent)
+        })?;
         let copies = host.environment.copies();
-        let is_over =
-            |agent: &RunId| !journal.has(&agent.lineage().map_or(agent.clone(), |(run, _)| run));
-        Copies::prune(&copies, is_over)
+        let has_no_record = |agent: &RunId| !journal.has(&run_of(agent));
+        Copies::prune(&copies, has_no_record)
             .map_err(|error| JournalError::Io(copies, io::Error::other(error)))?;
         for id in &pruned.removed {
-            // Most runs have none.
+            // Most runs have no long answers.
             let _ = std::fs::remove_dir_all(host.environment.answers().join(id.as_str()));
         }
         host.sweep_snapshots();

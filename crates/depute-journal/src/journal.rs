@@ -1,4 +1,7 @@
+//! Finds, reads, locks and starts the records of runs.
+
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashSet},
     ffi::OsString,
     fs::{self, DirBuilder, File, TryLockError},
@@ -23,15 +26,28 @@ use crate::{
     writer::Writer,
 };
 
+const GIT_VARIABLES: [&str; 3] = ["PATH", "HOME", "XDG_CONFIG_HOME"];
+
 /// The recorded runs, as seen from one project. Wherever it takes an id, `last` is that project's latest.
 #[derive(Debug, Clone)]
 pub struct Journal {
     folder: Utf8PathBuf,
     project: Utf8PathBuf,
-    only_here: bool,
-    refuses_others: bool,
+    other_projects: OtherProjects,
     variables: Variables,
     own_writes: Option<OwnWrites>,
+}
+
+/// What a [`Journal`] does when asked to undo or resume a run that never ran in its own project.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OtherProjects {
+    /// Works in the folder where the run ran last.
+    #[default]
+    Follow,
+    /// Works in the journal's own project, as is right after that was copied or renamed.
+    Adopt,
+    /// Fails with [`JournalError::Elsewhere`], before anything in the other project is touched.
+    Refuse,
 }
 
 /// The variables that git gets. Without any, it gets this process's.
@@ -47,18 +63,21 @@ impl Variables {
     }
 }
 
-fn note_written(writing: Option<Writing<'_>>, project: &Sandbox, paths: &[Utf8PathBuf]) {
-    if let Some(writing) = writing {
-        paths
-            .iter()
-            .for_each(|path| writing.note(&project.base().join(path)));
-    }
+/// What the list of runs knows of one run.
+struct ListedRun {
+    id: RunId,
+    started_at: u64,
+    /// The folders in which it has run.
+    places: Vec<Utf8PathBuf>,
 }
 
-struct Listed {
-    id: RunId,
-    at: u64,
-    places: Vec<Utf8PathBuf>,
+/// A record that this process has locked and replayed.
+struct LockedRecord {
+    folder: Utf8PathBuf,
+    file: File,
+    replay: Replay,
+    /// The project whose files an undo or a resume acts on.
+    project: Utf8PathBuf,
 }
 
 impl Journal {
@@ -67,8 +86,7 @@ impl Journal {
         Self {
             folder: folder.into(),
             project: project.into(),
-            only_here: false,
-            refuses_others: false,
+            other_projects: OtherProjects::default(),
             variables: Variables::default(),
             own_writes: None,
         }
@@ -78,27 +96,25 @@ impl Journal {
     /// place of this process's.
     #[must_use]
     pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        let is_wanted = |name: &OsString| {
-            ["PATH", "HOME", "XDG_CONFIG_HOME"]
-                .iter()
-                .any(|wanted| name == wanted)
-        };
-        let wanted = variables.into_iter().filter(|(name, _)| is_wanted(name));
+        let wanted = variables
+            .into_iter()
+            .filter(|(name, _)| GIT_VARIABLES.iter().any(|wanted| name == wanted));
         Self {
             variables: Variables(Some(wanted.collect())),
             ..self
         }
     }
 
-    /// If `true`, a run is undone and resumed in this project even if it never ran here, as after a copy or a
-    /// rename. Otherwise such a run is taken to be where it ran last.
+    /// Sets what is done with the runs of other projects.
     #[must_use]
-    pub fn only_here(self, only_here: bool) -> Self {
-        Self { only_here, ..self }
+    pub fn other_projects(self, other_projects: OtherProjects) -> Self {
+        Self {
+            other_projects,
+            ..self
+        }
     }
 
-    /// Has the commands that are running told of what an undo or a redo writes, so that none puts that back.
-    #[doc(hidden)]
+    /// Announces what an undo or a redo writes, so that no running command is blamed for it and has it put back.
     #[must_use]
     pub fn own_writes(self, own_writes: OwnWrites) -> Self {
         Self {
@@ -107,52 +123,39 @@ impl Journal {
         }
     }
 
-    /// Refuses to take over another project's run, before anything there is touched.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn refusing_others(self) -> Self {
-        Self {
-            refuses_others: true,
-            ..self
-        }
-    }
-
     /// This project's runs, latest first.
     pub fn ids(&self) -> Vec<RunId> {
         let mut runs: Vec<_> = self
-            .runs()
+            .run_folders()
+            .filter_map(|folder| list_run(&folder))
             .filter(|run| run.places.contains(&self.project))
             .collect();
-        runs.sort_by_key(|run| std::cmp::Reverse((run.at, run.id.clone())));
+        runs.sort_by_key(|run| Reverse((run.started_at, run.id.clone())));
         runs.into_iter().map(|run| run.id).collect()
     }
 
     /// The [version](Record::version) of every run, in whichever project, without reading any.
-    #[doc(hidden)]
     pub fn versions(&self) -> BTreeMap<RunId, u64> {
-        let folders = self.folder.read_dir_utf8().into_iter().flatten().flatten();
-        folders
-            .filter_map(|it| {
-                Some((
-                    RunId::new(it.file_name()),
-                    it.path().join(LOG).metadata().ok()?.len(),
-                ))
+        self.run_folders()
+            .filter_map(|folder| {
+                let version = folder.join(LOG).metadata().ok()?.len();
+                Some((RunId::new(folder.file_name()?), version))
             })
             .collect()
     }
 
-    /// Reads a run, which may still be going.
+    /// Reads a run, which may still be running.
     pub fn read(&self, id: &str) -> Result<Record, JournalError> {
         let folder = self.find(id)?;
-        let is_going =
+        let is_running =
             File::open(folder.join(LOG)).is_ok_and(|file| file.try_lock_shared().is_err());
-        let unfinished = if is_going {
+        let unfinished = if is_running {
             Status::Running
         } else {
             Status::Interrupted
         };
         let mut replay = Replay::of(&folder, unfinished, Keep::All)?;
-        if !is_going
+        if !is_running
             && replay.was_killed()
             && take(&folder).is_ok_and(|file| self.recover(&folder, &file).is_ok())
         {
@@ -185,18 +188,22 @@ impl Journal {
             .map_err(at(folder))
     }
 
-    /// Takes a run over, to go on with it. No other process can, until the recorder is dropped.
+    /// Takes a run over, to resume it. No other process can, until the recorder is dropped.
     pub fn reopen(&self, id: &str) -> Result<(Record, Arc<dyn Recorder>), JournalError> {
-        let (folder, file, mut replay, project) = self.take_over(id)?;
+        let LockedRecord {
+            folder,
+            file,
+            mut replay,
+            project,
+        } = self.lock_record(id)?;
         let files = Sandbox::new(&project)?;
         let taken_back = replay.take_back_merges(&files);
         replay.settle(Some(&files));
-        let mut lines = Vec::from_iter(
-            replay
-                .catching_up(&project, &files)
-                .into_iter()
-                .map(|it| Line::new(&replay.root, it)),
-        );
+        let mut lines: Vec<_> = replay
+            .catching_up(&project, &files)
+            .into_iter()
+            .map(|entry| Line::new(&replay.root, entry))
+            .collect();
         for line in &lines {
             replay.apply(line.clone());
         }
@@ -224,33 +231,33 @@ impl Journal {
         self.undo_with(id, Undo::default())
     }
 
-    /// The same, or more, or less.
-    pub fn undo_with(&self, id: &str, how: Undo) -> Result<Undone, JournalError> {
+    /// Reverts a run's changes as far as `options` say.
+    pub fn undo_with(&self, id: &str, options: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files, append| {
-            let writing = self
-                .own_writes
-                .as_ref()
-                .filter(|_| !how.dry_run)
-                .map(OwnWrites::begin);
+            if options.dry_run {
+                return undo::undo(record, files, options, drop).0;
+            }
+            let writing = self.own_writes.as_ref().map(OwnWrites::begin);
             let mut is_announced = false;
             let announce = |planned| is_announced = append(Entry::Undoing(planned)).is_ok();
-            let (mut undone, stored) = undo::undo(record, files, how, announce);
+            let (mut undone, stored) = undo::undo(record, files, options, announce);
             note_written(writing, files, &undone.reverted);
+
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
-            let is_news =
-                is_announced || has_moved || stored.has_recovered || !stored.left.is_empty();
-            if !how.dry_run
-                && is_news
-                && let Err(error) = append(Entry::Undone(stored))
+            if !is_announced && !has_moved && !stored.has_recovered && stored.left.is_empty() {
+                return undone;
+            }
+            let recorded = append(Entry::Undone(stored));
+            // The announcement alone is enough for a redo.
+            if let Err(error) = recorded
                 && has_moved
                 && !is_announced
             {
-                let reason = format!(
-                    "this undo could not be recorded, so no redo can take it back: {error}"
-                );
                 undone.left.push(Left {
                     path: ".".into(),
-                    reason,
+                    reason: format!(
+                        "this undo could not be recorded, so no redo can take it back: {error}"
+                    ),
                 });
             }
             undone
@@ -263,17 +270,16 @@ impl Journal {
             let writing = self.own_writes.as_ref().map(OwnWrites::begin);
             let (redone, entry) = redo::redo(record, files);
             note_written(writing, files, &redone.restored);
-            // Without that line, a further redo finds the files as it would leave them.
-            let _ = entry.map(append);
+            if let Some(entry) = entry {
+                // If this fails, a further redo finds the files as it would leave them.
+                let _ = append(entry);
+            }
             redone
         })
     }
 
-    /// A run's folder, its record under lock, what that says, and the project that it is about.
-    fn take_over(
-        &self,
-        id: &str,
-    ) -> Result<(Utf8PathBuf, File, Replay, Utf8PathBuf), JournalError> {
+    /// Locks a run's record, completes it if its process was killed, and replays it.
+    fn lock_record(&self, id: &str) -> Result<LockedRecord, JournalError> {
         let folder = self.find(id)?;
         let file = take(&folder)?;
         let mut replay = Replay::to_go_on(&folder)?;
@@ -282,12 +288,16 @@ impl Journal {
             let _ = self.recover(&folder, &file);
             replay = Replay::to_go_on(&folder)?;
         }
-        match self.place_of(&replay) {
-            other if self.refuses_others && other != self.project => {
-                Err(JournalError::Elsewhere(other))
-            }
-            project => Ok((folder, file, replay, project)),
+        let project = self.place_of(&replay);
+        if self.other_projects == OtherProjects::Refuse && project != self.project {
+            return Err(JournalError::Elsewhere(project));
         }
+        Ok(LockedRecord {
+            folder,
+            file,
+            replay,
+            project,
+        })
     }
 
     /// Takes a run over for `work`, which is given a way to add to the record.
@@ -296,24 +306,29 @@ impl Journal {
         id: &str,
         work: impl FnOnce(&Record, &Sandbox, &dyn Fn(Entry) -> io::Result<()>) -> T,
     ) -> Result<T, JournalError> {
-        let (folder, file, mut replay, project) = self.take_over(id)?;
+        let LockedRecord {
+            folder,
+            file,
+            mut replay,
+            project,
+        } = self.lock_record(id)?;
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
         let id = replay.root.clone();
-        let upgrade = replay.upgrade().map(|entry| Line::new(&id, entry));
+        let mut first_lines = Vec::new();
+        if let Some(upgrade) = replay.upgrade() {
+            first_lines.push(Line::new(&id, upgrade));
+        }
         let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
             .map_err(at(&folder))?;
-        let writer = writer.starting_with(Vec::from_iter(upgrade));
+        let writer = writer.starting_with(first_lines);
         let append = |entry| {
             writer
                 .append_first()
                 .and_then(|()| writer.append_line(Line::new(&id, entry)))
         };
-        Ok(work(
-            &replay.into_record(project, self.variables.clone())?,
-            &files,
-            &append,
-        ))
+        let record = replay.into_record(project, self.variables.clone())?;
+        Ok(work(&record, &files, &append))
     }
 
     /// Removes one run's record.
@@ -324,7 +339,6 @@ impl Journal {
     }
 
     /// Whether this run has a record, in whichever project.
-    #[doc(hidden)]
     pub fn has(&self, id: &RunId) -> bool {
         self.find(id.as_str()).is_ok()
     }
@@ -333,60 +347,89 @@ impl Journal {
         self.folder.join(id.as_str())
     }
 
+    /// The project whose files a run's undo or resume acts on.
     fn place_of(&self, run: &Replay) -> Utf8PathBuf {
-        let elsewhere = run
-            .places
-            .last()
-            .filter(|_| !self.only_here && !run.places.contains(&self.project));
-        elsewhere.unwrap_or(&self.project).clone()
+        if self.other_projects == OtherProjects::Adopt || run.places.contains(&self.project) {
+            return self.project.clone();
+        }
+        run.places.last().unwrap_or(&self.project).clone()
     }
 
-    fn runs(&self) -> impl Iterator<Item = Listed> {
-        self.folder
-            .read_dir_utf8()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|folder| {
-                let Header { project, at, .. } = lines::header(folder.path()).ok()?;
-                let moves = fs::read_to_string(folder.path().join(MOVES)).unwrap_or_default();
-                let places = moves
-                    .lines()
-                    .filter_map(|line| serde_json::from_str(line).ok())
-                    .chain([project]);
-                Some(Listed {
-                    id: RunId::new(folder.file_name()),
-                    at,
-                    places: places.collect(),
-                })
-            })
+    fn run_folders(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        // The journal's folder doesn't exist before the first run.
+        let entries = self.folder.read_dir_utf8().into_iter().flatten();
+        entries.flatten().map(|entry| entry.into_path())
     }
 
+    fn create_record(&self, run: &RunId) -> io::Result<Writer> {
+        if !is_valid_id(run) {
+            return Err(io::Error::other(
+                "an id may hold only letters, digits and `-`",
+            ));
+        }
+        let folder = self.folder_of(run);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(folder.join(LOG))?;
+        file.lock()?;
+        let writer = Writer::new(file, 0, folder, self.project.clone())?;
+        writer.append_header(&Header {
+            format: FORMAT,
+            project: self.project.clone(),
+            at: format::now(),
+        })?;
+        Ok(writer)
+    }
+
+    /// The folder of the run that has this id, or of the `last` one.
     fn find(&self, id: &str) -> Result<Utf8PathBuf, JournalError> {
         let found = if id == "last" {
             self.ids().into_iter().next()
         } else {
             Some(RunId::new(id))
         };
-        let folder = found
-            .filter(is_plain)
-            .map(|id| self.folder.join(id.as_str()));
-        folder
+        found
+            .filter(is_valid_id)
+            .map(|id| self.folder_of(&id))
             .filter(|folder| folder.join(LOG).exists())
             .ok_or_else(|| JournalError::Unknown(id.into()))
     }
 }
 
-/// An id becomes a folder's name.
-fn is_plain(id: &RunId) -> bool {
-    !id.as_str().is_empty()
-        && id
-            .as_str()
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+fn list_run(folder: &Utf8Path) -> Option<ListedRun> {
+    let header = lines::header(folder).ok()?;
+    let moves = fs::read_to_string(folder.join(MOVES)).unwrap_or_default();
+    let later_places = moves
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok());
+    Some(ListedRun {
+        id: RunId::new(folder.file_name()?),
+        started_at: header.at,
+        places: later_places.chain([header.project]).collect(),
+    })
 }
 
-/// Opens a record with its lock. A reader holds that for a moment too, so it is tried a few times.
+/// Whether an id is safe as a folder's name.
+fn is_valid_id(id: &RunId) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    !id.as_str().is_empty() && id.as_str().bytes().all(is_allowed)
+}
+
+fn note_written(writing: Option<Writing<'_>>, project: &Sandbox, paths: &[Utf8PathBuf]) {
+    if let Some(writing) = writing {
+        for path in paths {
+            writing.note(&project.base().join(path));
+        }
+    }
+}
+
+/// Opens a record with its lock. A reader holds the lock for a moment too, so it is tried a few times.
 pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
     let file = File::options()
         .read(true)
@@ -413,38 +456,11 @@ impl RecorderSource for Journal {
     }
 
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>> {
-        let folder = self.folder_of(run);
-        let begin = || {
-            if !is_plain(run) {
-                return Err(io::Error::other(
-                    "an id may hold only letters, digits and `-`",
-                ));
-            }
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)?;
-            let file = File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(folder.join(LOG))?;
-            file.lock()?;
-            let writer = Writer::new(file, 0, folder.clone(), self.project.clone())?;
-            writer
-                .append_header(&Header {
-                    format: FORMAT,
-                    project: self.project.clone(),
-                    at: format::now(),
-                })
-                .map(|()| writer)
-        };
-        let explained = |error: io::Error| {
-            io::Error::new(
-                error.kind(),
-                format!("the run can't be recorded in {folder}: {error}"),
-            )
-        };
-        Ok(Arc::new(begin().map_err(explained)?))
+        let writer = self.create_record(run).map_err(|error| {
+            let folder = self.folder_of(run);
+            let message = format!("the run can't be recorded in {folder}: {error}");
+            io::Error::new(error.kind(), message)
+        })?;
+        Ok(Arc::new(writer))
     }
 }

@@ -26,7 +26,7 @@ mod undo;
 mod writer;
 
 pub use error::JournalError;
-pub use journal::Journal;
+pub use journal::{Journal, OtherProjects};
 pub use moving::Left;
 pub use pruning::{Prune, Pruned};
 pub use record::{FileDiff, Record};

@@ -1,3 +1,5 @@
+//! A run as it is read back from its record.
+
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -20,11 +22,10 @@ use crate::{
 
 /// One run, as it was recorded.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Record {
-    /// Its project.
+    /// The run's project.
     pub project: Utf8PathBuf,
-    /// Its first agent, with the children.
+    /// The run's first agent, with the children.
     pub root: Transcript,
     pub(crate) folder: Utf8PathBuf,
     /// The folders in which it ran, in order.
@@ -68,51 +69,52 @@ impl Record {
     pub fn diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
         self.files
             .iter()
-            .filter_map(|(path, it)| self.diff(path, it, |_| true).transpose())
+            .filter_map(|(path, changes)| self.diff(path, changes, |_| true).transpose())
             .collect()
     }
 
-    /// The same for just what one of its agents did itself.
+    /// The diff of each file that one of the run's agents changed itself.
     pub fn diffs_of(&self, agent: &Transcript) -> Result<Vec<FileDiff>, JournalError> {
-        let files = agent
+        let is_agents = |attempt: &Attempt| attempt.by == agent.own.id;
+        agent
             .own
             .changed_files
             .iter()
-            .filter_map(|path| self.files.get_key_value(path));
-        files
-            .filter_map(|(path, it)| self.diff(path, it, |it| it.by == agent.own.id).transpose())
+            .filter_map(|path| self.files.get_key_value(path))
+            .filter_map(|(path, changes)| self.diff(path, changes, is_agents).transpose())
             .collect()
     }
 
+    /// One file's diff over the attempts that `counts` accepts, unless there are none.
     fn diff(
         &self,
         path: &Utf8Path,
         changes: &Changes,
         counts: impl Fn(&Attempt) -> bool,
     ) -> Result<Option<FileDiff>, JournalError> {
-        let mut all = None;
-        for stretch in changes.stretches(|it| !it.is_ignored && counts(it)) {
-            if stretch.0.is_large || stretch.1.is_large {
-                let diff = format!("--- a/{path}\n+++ b/{path}\nToo large to show\n");
-                return Ok(Some(FileDiff {
-                    path: path.into(),
-                    diff,
-                }));
-            }
-            let (edit, diff) = (
-                self.edit(path, changes, stretch)?,
-                all.get_or_insert_with(String::new),
-            );
-            // The names alone would say nothing, and they are said once.
-            if edit.old != edit.new {
-                diff.extend(
-                    depute_diff::unified(&edit)
-                        .split_inclusive('\n')
-                        .skip(if diff.is_empty() { 0 } else { 2 }),
-                );
-            }
+        let stretches = changes.stretches(|attempt| !attempt.is_ignored && counts(attempt));
+        if stretches.is_empty() {
+            return Ok(None);
         }
-        Ok(all.map(|diff| FileDiff {
+        let mut diff = String::new();
+        for (first, last) in stretches {
+            if first.is_large || last.is_large {
+                diff = format!("--- a/{path}\n+++ b/{path}\nToo large to show\n");
+                break;
+            }
+            let edit = self.edit(path, changes, first, last)?;
+            if edit.old == edit.new {
+                continue;
+            }
+            // Only the first stretch keeps the two lines that name the file.
+            let skipped = if diff.is_empty() { 0 } else { 2 };
+            diff.extend(
+                depute_diff::unified(&edit)
+                    .split_inclusive('\n')
+                    .skip(skipped),
+            );
+        }
+        Ok(Some(FileDiff {
             path: path.into(),
             diff,
         }))
@@ -122,50 +124,46 @@ impl Record {
     /// ignored files, and to files of over 8 MiB, is left out.
     pub fn edits(&self) -> impl Iterator<Item = Result<Edit, JournalError>> {
         self.files.iter().filter_map(|(path, changes)| {
-            let mut shown = changes.made().filter(|it| !it.is_ignored);
+            let mut shown = changes.made().filter(|attempt| !attempt.is_ignored);
             let first = shown.next()?;
             let last = shown.next_back().unwrap_or(first);
-            (!first.is_large && !last.is_large).then(|| self.edit(path, changes, (first, last)))
+            (!first.is_large && !last.is_large).then(|| self.edit(path, changes, first, last))
         })
     }
 
+    /// A file's change from before the `first` attempt to after the `last`.
     fn edit(
         &self,
         path: &Utf8Path,
         changes: &Changes,
-        (first, last): (&Attempt, &Attempt),
+        first: &Attempt,
+        last: &Attempt,
     ) -> Result<Edit, JournalError> {
-        let usual = first
-            .old
-            .as_ref()
-            .and_then(|it| it.mode)
-            .unwrap_or(USUAL_MODE);
-        let [old, new] =
-            [&first.old, &last.new].map(|state| changes.content(state, usual, &self.folder));
-        Ok(Edit::new(path, old?, new?))
+        let old_mode = first.old.as_ref().and_then(|version| version.mode);
+        let default_mode = old_mode.unwrap_or(USUAL_MODE);
+        let old = changes.content(&first.old, default_mode, &self.folder)?;
+        let new = changes.content(&last.new, default_mode, &self.folder)?;
+        Ok(Edit::new(path, old, new))
     }
 
-    /// What has been undone of it and not redone, if anything, with the files that an undo had to leave.
+    /// What has been undone of the run and not redone, if anything, with the files that an undo had to leave.
     pub fn undone(&self) -> Option<Undone> {
-        let is_back = |(path, changes): &(&Utf8PathBuf, &Changes)| {
-            changes.standing != Standing::Written && !self.not_undone.contains_key(*path)
-        };
-        let left = |(path, reason): (&Utf8PathBuf, &String)| Left {
-            path: path.clone(),
-            reason: reason.clone(),
-        };
-        let undone = Undone {
-            reverted: self
-                .files
-                .iter()
-                .filter(is_back)
-                .map(|(path, _)| path.clone())
-                .collect(),
-            left: self.not_undone.iter().map(left).collect(),
+        let mut undone = Undone {
             had_commands: self.had_commands,
             project: self.project.clone(),
             ..Undone::default()
         };
+        for (path, changes) in &self.files {
+            if changes.standing != Standing::Written && !self.not_undone.contains_key(path) {
+                undone.reverted.push(path.clone());
+            }
+        }
+        for (path, reason) in &self.not_undone {
+            undone.left.push(Left {
+                path: path.clone(),
+                reason: reason.clone(),
+            });
+        }
         (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
     }
 
@@ -186,22 +184,18 @@ impl Record {
         redo::latest(self).is_some()
     }
 
-    /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it keeps nobody from the run meanwhile.
-    pub fn foresee_undo(&self, how: Undo) -> Result<Undone, JournalError> {
-        Ok(undo::undo(
-            self,
-            &Sandbox::new(&self.project)?,
-            Undo {
-                dry_run: true,
-                ..how
-            },
-            drop,
-        )
-        .0)
+    /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it doesn't lock the record.
+    pub fn foresee_undo(&self, options: Undo) -> Result<Undone, JournalError> {
+        let project = Sandbox::new(&self.project)?;
+        let options = Undo {
+            dry_run: true,
+            ..options
+        };
+        let (undone, _) = undo::undo(self, &project, options, drop);
+        Ok(undone)
     }
 
-    /// It grows with all that is recorded, an undo too.
-    #[doc(hidden)]
+    /// A number that grows with everything that is added to the record, an undo too.
     pub fn version(&self) -> u64 {
         self.length
     }
@@ -219,7 +213,9 @@ impl Record {
             Some(kept) => kept.load_into(agent, &self.folder),
             None => Ok(()),
         };
-        self.root.children.iter_mut().try_for_each(load)?;
+        for child in &mut self.root.children {
+            load(child)?;
+        }
         load(&mut self.root)
     }
 

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{CallPattern, Isolate, Limits, Price, ThinkingLevel, Wire};
+use depute_types::{CallPattern, Limits, Price, ThinkingLevel, Wire};
 use serde::Deserialize;
 
 use crate::{Secret, ServerSettings, SettingsError, file};
@@ -27,12 +27,6 @@ pub struct Settings {
     pub aliases: BTreeMap<String, String>,
     /// Which calls run, are asked for or are refused.
     pub permissions: PermissionSettings,
-    /// The same from flags. Its denials stay with a run when that is resumed.
-    #[serde(skip)]
-    pub flagged_permissions: PermissionSettings,
-    /// How far every sub-agent that can write is isolated. It takes a flag.
-    #[serde(skip)]
-    pub isolate: Isolate,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
     /// MCP servers, by their names.
@@ -52,8 +46,6 @@ impl Default for Settings {
             limits: Limits::default(),
             aliases: BTreeMap::new(),
             permissions: PermissionSettings::default(),
-            flagged_permissions: PermissionSettings::default(),
-            isolate: Isolate::No,
             sandbox: SandboxSettings::default(),
             mcp: BTreeMap::new(),
             providers: BTreeMap::new(),
@@ -121,9 +113,6 @@ pub struct SandboxSettings {
     pub pass_env: Vec<String>,
     /// Whether secrets are masked in what leaves for a model or the record.
     pub mask_secrets: bool,
-    /// Whether commands aren't confined at all. No file can say so: it takes a flag, each time.
-    #[serde(skip)]
-    pub full_access: bool,
 }
 
 impl Default for SandboxSettings {
@@ -138,7 +127,6 @@ impl Default for SandboxSettings {
             hide_env: Vec::new(),
             pass_env: Vec::new(),
             mask_secrets: true,
-            full_access: false,
         }
     }
 }

@@ -15,7 +15,7 @@ pub use depute_diff as diff;
 #[cfg(feature = "agents")]
 pub use depute_frontmatter as frontmatter;
 #[cfg(feature = "host")]
-pub use depute_host::{self as host, Conversation, Host, Project};
+pub use depute_host::{self as host, Conversation, Host, Project, RunOptions};
 #[cfg(feature = "isolation")]
 pub use depute_isolation as isolation;
 #[cfg(feature = "journal")]

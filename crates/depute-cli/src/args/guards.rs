@@ -7,7 +7,7 @@ use std::{
 use camino::Utf8PathBuf;
 use clap::{Args, value_parser};
 use depute::{
-    host::HostError,
+    host::{HostError, RunOptions},
     settings::{ServerSettings, Settings},
     types::{CallPattern, Isolate, Limits, Usage},
 };
@@ -73,19 +73,24 @@ pub(crate) struct GuardArgs {
 }
 
 impl GuardArgs {
-    pub(crate) fn apply(&self, settings: &mut Settings) {
-        settings.auto_approve |= self.yes;
-        settings.sandbox.network |= self.allow_network;
-        settings.sandbox.full_access = self.full_access;
-        settings.isolate = match (self.no_apply, self.isolate) {
-            (true, _) => Isolate::AndKeep,
-            (_, true) => Isolate::AndApply,
-            _ => Isolate::No,
-        };
-        let rules = &mut settings.flagged_permissions;
-        (rules.allow, rules.ask, rules.deny) =
-            (self.allow.clone(), self.ask.clone(), self.deny.clone());
-        let limits = &mut settings.limits;
+    pub(crate) fn run_options(&self) -> RunOptions {
+        let mut options = RunOptions::default();
+        options.read_only = self.read_only;
+        options.auto_approve = self.yes;
+        options.allow_network = self.allow_network;
+        options.full_access = self.full_access;
+        if self.no_apply {
+            options.isolate = Isolate::AndKeep;
+        } else if self.isolate {
+            options.isolate = Isolate::AndApply;
+        }
+        options.rules.allow.clone_from(&self.allow);
+        options.rules.ask.clone_from(&self.ask);
+        options.rules.deny.clone_from(&self.deny);
+        options
+    }
+
+    pub(crate) fn override_limits(&self, limits: &mut Limits) {
         limits.max_tokens = self.max_tokens.or(limits.max_tokens);
         limits.max_cost = self.max_cost.or(limits.max_cost);
         limits.max_commands = self.max_commands.or(limits.max_commands);
@@ -96,23 +101,22 @@ impl GuardArgs {
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
     }
 
+    /// Adds the servers of each `--mcp-config` file to the settings.
     pub(crate) fn add_servers(&self, settings: &mut Settings) -> Result<(), HostError> {
         for path in &self.mcp_config {
-            let fault = |cause: String| HostError::BadValue(format!("--mcp-config {path}"), cause);
+            let bad_file =
+                |cause: &str| HostError::BadValue(format!("--mcp-config {path}"), cause.into());
             let servers = ServerSettings::in_json(path, &["/mcpServers", "/servers"])?;
+            if !path.exists() {
+                return Err(bad_file("there is no such file"));
+            }
             if servers.is_empty() {
-                return Err(fault(
-                    if path.exists() {
-                        "it has no server under `mcpServers`"
-                    } else {
-                        "there is no such file"
-                    }
-                    .into(),
-                ));
+                return Err(bad_file("it has no server under `mcpServers`"));
             }
             for (name, server) in servers {
-                let mut server = server
-                    .map_err(|why| fault(format!("the server `{name}` can't be used: {why}")))?;
+                let mut server = server.map_err(|why| {
+                    bad_file(&format!("the server `{name}` can't be used: {why}"))
+                })?;
                 server.always = true;
                 settings.mcp.insert(name, server);
             }
@@ -120,70 +124,67 @@ impl GuardArgs {
         Ok(())
     }
 
-    /// The flags again, each after a space, since a resume has only those that it is given.
+    /// The flags that a resume must be given again, each after a space.
     pub(crate) fn as_flags(&self) -> String {
-        fn valued(name: &str, value: Option<impl Display>) -> Option<String> {
-            value.map(|value| format!(" --{name} {value}"))
-        }
-        let switches = [
-            ("yes", self.yes),
-            ("allow-network", self.allow_network),
-            ("full-access", self.full_access),
-        ];
-        let values = [
-            valued("max-tokens", self.max_tokens),
-            valued("max-cost", self.max_cost),
-            valued("max-commands", self.max_commands),
-            valued("max-turns", self.max_turns),
-            valued("timeout", self.timeout.map(|time| time.as_secs_f64())),
-            valued("max-parallel", self.max_parallel),
-            valued("max-spawns", self.max_spawns),
-            valued(
-                "stall-timeout",
-                self.stall_timeout.map(|time| time.as_secs_f64()),
-            ),
-        ];
-        let switches = switches
-            .into_iter()
-            .map(|(name, is_on)| is_on.then(|| format!(" --{name}")));
-        let rules = [
-            ("allow", &self.allow),
-            ("ask", &self.ask),
-            ("deny", &self.deny),
-        ]
-        .into_iter()
-        .flat_map(|(name, rules)| {
-            rules
-                .iter()
-                .map(move |rule| valued(name, shlex::try_quote(&rule.to_string()).ok()))
-        });
-        let files = self
-            .mcp_config
-            .iter()
-            .map(|path| valued("mcp-config", shlex::try_quote(path.as_str()).ok()));
-        switches
-            .chain(rules)
-            .chain(files)
-            .chain(values)
-            .flatten()
-            .collect()
+        let mut flags = Flags::default();
+        flags.switch("yes", self.yes);
+        flags.switch("allow-network", self.allow_network);
+        flags.switch("full-access", self.full_access);
+        flags.repeated("allow", &self.allow);
+        flags.repeated("ask", &self.ask);
+        flags.repeated("deny", &self.deny);
+        flags.repeated("mcp-config", &self.mcp_config);
+        flags.value("max-tokens", self.max_tokens);
+        flags.value("max-cost", self.max_cost);
+        flags.value("max-commands", self.max_commands);
+        flags.value("max-turns", self.max_turns);
+        flags.value("timeout", self.timeout.map(|time| time.as_secs_f64()));
+        flags.value("max-parallel", self.max_parallel);
+        flags.value("max-spawns", self.max_spawns);
+        flags.value(
+            "stall-timeout",
+            self.stall_timeout.map(|time| time.as_secs_f64()),
+        );
+        flags.0
     }
 
-    /// With twice as much of each budget that `spent` has used up.
-    pub(crate) fn beyond(&self, spent: &Usage, limits: &Limits) -> Self {
-        let (tokens, cost) = (spent.tokens(), spent.cost_usd.unwrap_or(0.0));
-        let more_tokens = limits
-            .max_tokens
-            .filter(|limit| tokens >= limit.get())
-            .and(NonZeroU64::new(tokens.saturating_mul(2)));
-        let more_cost = limits
-            .max_cost
-            .filter(|&limit| cost >= limit)
-            .map(|_| (cost * 200.0).ceil() / 100.0);
-        Self {
-            max_tokens: more_tokens.or(self.max_tokens),
-            max_cost: more_cost.or(self.max_cost),
-            ..self.clone()
+    /// These flags, with each budget that `spent` has used up raised to twice what was spent.
+    pub(crate) fn with_raised_budgets(&self, spent: &Usage, limits: &Limits) -> Self {
+        let mut raised = self.clone();
+        let tokens = spent.tokens();
+        if limits.max_tokens.is_some_and(|limit| tokens >= limit.get()) {
+            raised.max_tokens = NonZeroU64::new(tokens.saturating_mul(2));
+        }
+        let cost = spent.cost_usd.unwrap_or(0.0);
+        if limits.max_cost.is_some_and(|limit| cost >= limit) {
+            let cents = (cost * 200.0).ceil();
+            raised.max_cost = Some(cents / 100.0);
+        }
+        raised
+    }
+}
+
+/// A part of a command line, in which each flag follows a space.
+#[derive(Default)]
+struct Flags(String);
+
+impl Flags {
+    fn switch(&mut self, name: &str, is_on: bool) {
+        if is_on {
+            self.0.push_str(&format!(" --{name}"));
+        }
+    }
+
+    fn value(&mut self, name: &str, value: Option<impl Display>) {
+        if let Some(value) = value {
+            self.0.push_str(&format!(" --{name} {value}"));
+        }
+    }
+
+    /// Adds the flag once for each value, quoted for a shell.
+    fn repeated(&mut self, name: &str, values: &[impl Display]) {
+        for value in values {
+            self.value(name, shlex::try_quote(&value.to_string()).ok());
         }
     }
 }

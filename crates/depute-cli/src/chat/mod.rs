@@ -82,8 +82,12 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         Some(id) => Conversation::resume(
             project.clone(),
             opening,
-            &context::journal(cli, &project),
             id,
+            if cli.project.is_some() {
+                depute::journal::OtherProjects::Adopt
+            } else {
+                depute::journal::OtherProjects::Refuse
+            },
         )?,
         None => Conversation::new(project.clone(), opening)?,
     };

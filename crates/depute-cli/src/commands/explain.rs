@@ -40,7 +40,7 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
         !is_main || spawn.instructions_file.is_none(),
         "the main agent takes no --instructions-file"
     );
-    let session = project.session().read_only(guards.read_only).build();
+    let session = project.session().build();
     let plan = match is_main {
         true => session.with_skills(
             session.plan_main(spawn.thinking_level, spawn.output_schema)?,

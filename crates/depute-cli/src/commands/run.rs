@@ -121,7 +121,8 @@ pub(crate) fn resume_arguments(cli: &Cli, guards: &GuardArgs, report: &Report) -
     let limits = context::settings(guards)
         .map(|(_, settings)| settings.limits)
         .unwrap_or_default();
-    terminal::inline(&report.id) + &resume_flags(cli, &guards.beyond(&report.usage, &limits))
+    terminal::inline(&report.id)
+        + &resume_flags(cli, &guards.with_raised_budgets(&report.usage, &limits))
 }
 
 /// Each after a space.

@@ -32,7 +32,7 @@ fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()>
     how.age = Duration::from_secs(u64::from(days) * 86_400);
     how.all_projects = args.all_projects;
     how.unapplied = args.unapplied;
-    let pruned = project.prune_runs_with(how)?;
+    let pruned = project.prune_runs(how)?;
     let kept = match (pruned.kept, days) {
         (0, _) => String::new(),
         (kept, 0) => format!(" Kept {kept} still going."),

@@ -6,7 +6,7 @@ mod input;
 
 use std::sync::Arc;
 
-use depute_journal::{FileDiff, Journal, JournalError};
+use depute_journal::{FileDiff, Journal, JournalError, OtherProjects};
 use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
 use depute_types::{ModelRef, Report, RunId, ThinkingLevel};
 use parking_lot::Mutex;
@@ -135,10 +135,13 @@ impl Conversation {
     pub fn resume(
         project: Project,
         opening: Opening,
-        journal: &Journal,
         id: &str,
+        other_projects: OtherProjects,
     ) -> Result<Self, ConversationError> {
-        let (record, recorder) = journal.clone().refusing_others().reopen(id)?;
+        let (record, recorder) = project
+            .journal()
+            .other_projects(other_projects)
+            .reopen(id)?;
         let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
         opening
             .model
@@ -222,7 +225,7 @@ impl Conversation {
     }
 
     fn journal(&self) -> Journal {
-        self.project.journal().only_here(true)
+        self.project.journal().other_projects(OtherProjects::Adopt)
     }
 
     /// After an undo, which needs the record for itself.

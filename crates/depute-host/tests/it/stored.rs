@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use depute_host::{Conversation, Opening, Response};
+use depute_journal::OtherProjects;
 use depute_journal::{Journal, Undo};
 use depute_runtime::SessionBuilder;
 use depute_settings::Stored;
@@ -35,7 +36,9 @@ impl Fixture {
         world.restore_fixture(&format!("{name}/runs"), "~/.local/state/depute/runs");
         let id = host(&world).journal("/project".into()).ids()[0].to_string();
         Self {
-            journal: project(&world).journal().only_here(true),
+            journal: project(&world)
+                .journal()
+                .other_projects(OtherProjects::Adopt),
             world,
             id,
         }
@@ -302,7 +305,8 @@ async fn a_format_3_chat_goes_on_and_is_undone() {
     let model = ScriptedModel::sequence(vec![Reply::text("Still here.")]);
     let models = Arc::new(model.clone());
     let opening = Opening::default().session(move |session| session.models(models.clone()));
-    let mut chat = Conversation::resume(project(&it.world), opening, &it.journal, &it.id).unwrap();
+    let mut chat =
+        Conversation::resume(project(&it.world), opening, &it.id, OtherProjects::Adopt).unwrap();
     let Response::Turn(turn) = chat.take("Well?").unwrap() else {
         unreachable!("a prompt starts a turn")
     };

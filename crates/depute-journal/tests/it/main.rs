@@ -7,7 +7,7 @@ mod stack;
 
 use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
-use depute_journal::{Journal, JournalError};
+use depute_journal::{Journal, JournalError, OtherProjects};
 use depute_testkit::{World, assert_has};
 use depute_types::{
     AssistantMessage, Brief, Content, Edit, FileChange, KeptChange, Message, News, Recorder,
@@ -334,9 +334,17 @@ fn a_run_that_went_on_in_a_copy_is_undone_in_each_folder_by_itself() {
     );
 
     // Taking it over, as a resume does before it is refused, moves nothing.
-    there.clone().only_here(true).reopen("run").unwrap();
+    there
+        .clone()
+        .other_projects(OtherProjects::Adopt)
+        .reopen("run")
+        .unwrap();
     assert_eq!(there.ids(), []);
-    let (record, recorder) = there.clone().only_here(true).reopen("run").unwrap();
+    let (record, recorder) = there
+        .clone()
+        .other_projects(OtherProjects::Adopt)
+        .reopen("run")
+        .unwrap();
     assert_eq!(record.root.news, [News::Moved(copy.project.clone())]);
     ["second", "third"]
         .into_iter()
@@ -364,7 +372,7 @@ fn only_an_undo_is_news_to_a_run_whose_commands_may_have_taken_a_file_back() {
     drop(recorder);
     copy.write("kept", "text");
     Journal::new(world.path("~/runs"), &copy.project)
-        .only_here(true)
+        .other_projects(OtherProjects::Adopt)
         .undo("run")
         .unwrap();
     assert_eq!(journal.reopen("run").unwrap().0.root.news, []);
@@ -387,7 +395,7 @@ fn undo_in_a_renamed_project_leaves_alone_what_was_changed_afterwards() {
     drop(recorder);
     renamed.write("file", "first");
     let undone = Journal::new(world.path("~/runs"), &renamed.project)
-        .only_here(true)
+        .other_projects(OtherProjects::Adopt)
         .undo("run")
         .unwrap();
     assert_eq!(
@@ -471,7 +479,8 @@ fn another_projects_run_can_be_refused_before_it_is_touched() {
     let world = World::new();
     world.write("file", "old");
     change(&world, &*begun(&world).1, "new");
-    let other = Journal::new(world.path("~/runs"), &world.home).refusing_others();
+    let other =
+        Journal::new(world.path("~/runs"), &world.home).other_projects(OtherProjects::Refuse);
     assert!(
         matches!(other.undo("run"), Err(JournalError::Elsewhere(project)) if project == world.project)
     );

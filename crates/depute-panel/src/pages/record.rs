@@ -36,7 +36,7 @@ pub(super) fn reopen(place: &Place, id: &str) -> Result<(Record, Arc<dyn Recorde
     place
         .project()
         .journal()
-        .refusing_others()
+        .other_projects(depute::journal::OtherProjects::Refuse)
         .reopen(id)
         .map_err(|error| match error {
             JournalError::Elsewhere(project) => elsewhere(place, &project),
