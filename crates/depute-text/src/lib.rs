@@ -1,36 +1,55 @@
 #![doc = include_str!("../README.md")]
 
-use std::borrow::Cow;
+mod invisible;
 
-/// What stands in a command's output for the lines of a file that a rule withholds.
+use std::{borrow::Cow, time::SystemTime};
+
+pub use invisible::revealed;
+
+/// The text that replaces, in a command's output, the lines of a file that a rule withholds.
 pub const HIDDEN_BY_A_RULE: &str = "[hidden by a rule]";
 
-/// The candidate that `word` is most likely a slip for.
+/// Edit distance takes quadratic time, so only the start of a long word is compared.
+const MAX_COMPARED_CHARS: usize = 100;
+const MAX_SUGGESTIONS: usize = 20;
+
+/// Finds the candidate of which `word` is most likely a misspelling, if any is close enough.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = cut(word, 100).to_lowercase();
-    let distance =
-        |candidate: &str| strsim::osa_distance(&word, &cut(candidate, 100).to_lowercase());
+    let comparable = |text: &str| cut(text, MAX_COMPARED_CHARS).to_lowercase();
+    let word = comparable(word);
     let (distance, best) = candidates
         .into_iter()
-        .map(|candidate| (distance(candidate), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &comparable(candidate)),
+                candidate,
+            )
+        })
         .min()?;
-    (distance <= (word.chars().count() / 3).max(1)).then_some(best)
+    let max_distance = (word.chars().count() / 3).max(1);
+    (distance <= max_distance).then_some(best)
 }
 
-/// "did you mean `x`?" if a candidate is close, else a list of the first twenty.
+/// Advice for an unknown `word`: "did you mean `x`?" if a candidate is close, and otherwise a list
+/// of the first twenty candidates.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<_> = candidates.into_iter().collect();
-    match closest(word, candidates.iter().copied()) {
-        Some(best) => format!("did you mean `{best}`?"),
-        None if candidates.is_empty() => "there are none to choose from".to_owned(),
-        None => {
-            let more = if candidates.len() > 20 { ", …" } else { "" };
-            format!("choose from {}{more}", quoted(candidates.iter().take(20)))
-        }
+    if candidates.is_empty() {
+        return "there are none to choose from".to_owned();
     }
+    if let Some(best) = closest(word, candidates.iter().copied()) {
+        return format!("did you mean `{best}`?");
+    }
+    let list = quoted(candidates.iter().take(MAX_SUGGESTIONS));
+    let more = if candidates.len() > MAX_SUGGESTIONS {
+        ", …"
+    } else {
+        ""
+    };
+    format!("choose from {list}{more}")
 }
 
-/// "`a`, `b`, `c`".
+/// Puts each item in backticks, and joins them with commas.
 pub fn quoted(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items
         .into_iter()
@@ -39,7 +58,7 @@ pub fn quoted(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         .join(", ")
 }
 
-/// At most `max` characters of `text`, and an ellipsis if there were more.
+/// Keeps the first `max` characters of `text`, and adds an ellipsis if there were more.
 pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
@@ -47,13 +66,17 @@ pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
     }
 }
 
-/// [`cut`], on one line.
+/// Collapses each run of whitespace into one space, and [cuts](cut) the result to `max` characters.
 pub fn one_line(text: &str, max: usize) -> String {
-    let (mut line, mut chars) = (String::with_capacity(text.len().min(max)), 0);
+    let mut line = String::with_capacity(text.len().min(max));
+    let mut chars = 0;
     for word in text.split_whitespace() {
-        let space = if line.is_empty() { "" } else { " " };
-        line.extend([space, word]);
-        chars += space.len() + word.chars().count();
+        if !line.is_empty() {
+            line.push(' ');
+            chars += 1;
+        }
+        line.push_str(word);
+        chars += word.chars().count();
         if chars > max {
             return cut(&line, max).into_owned();
         }
@@ -61,7 +84,7 @@ pub fn one_line(text: &str, max: usize) -> String {
     line
 }
 
-/// A string as it is, and any other value as JSON.
+/// Shows a JSON value to a person: a string without its quotes, and any other value as JSON.
 pub fn of_json(value: &serde_json::Value) -> String {
     value
         .as_str()
@@ -75,89 +98,81 @@ pub fn host_of(url: &str) -> &str {
     authority.rsplit('@').next().unwrap_or_default()
 }
 
-/// `text`, with an escape for each character that hides, or that moves others. Line ends and tabs stay.
-pub fn revealed(text: &str) -> Cow<'_, str> {
-    let hides = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(
-                c,
-                '\u{ad}'
-                    | '\u{61c}'
-                    | '\u{180e}'
-                    | '\u{200b}'
-                    | '\u{200e}'
-                    | '\u{200f}'
-                    | '\u{feff}'
-            )
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fff9}'..='\u{fffb}')
-            || matches!(c, '\u{e0000}'..='\u{e007f}')
-    };
-    if !text.contains(hides) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| {
-            if hides(c) {
-                c.escape_default().to_string()
-            } else {
-                c.into()
-            }
-        })
-        .collect()
-}
-
-/// "1 agent", "2 agents".
+/// Formats a number with a noun that has a regular plural: "1 agent", "2 agents".
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
-/// "950", "12.3k", "1.0M".
+/// Abbreviates a large number: "950", "12.3k", "1.0M".
 pub fn quantity(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
+        // A greater number would round to "1000.0k".
         1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
         _ => format!("{:.1}M", number as f64 / 1e6),
     }
 }
 
-/// "$0.0123", "$1.50", or "$?" for an unknown cost.
+/// Formats a cost: "$0.0123", "$1.50", or "$?" if it is unknown.
 pub fn dollars(cost: Option<f64>) -> String {
-    cost.map_or_else(
-        || "$?".to_owned(),
-        |cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }),
-    )
+    match cost {
+        None => "$?".to_owned(),
+        Some(cost) if cost < 1.0 => format!("${cost:.4}"),
+        Some(cost) => format!("${cost:.2}"),
+    }
 }
 
-/// "5 min ago".
-pub fn ago(moment: std::time::SystemTime) -> String {
+/// Says how long ago `moment` was, in the largest whole unit: "5 min ago".
+pub fn ago(moment: SystemTime) -> String {
+    const MINUTE: u64 = 60;
+    const HOUR: u64 = 60 * MINUTE;
+    const DAY: u64 = 24 * HOUR;
+
     let seconds = moment.elapsed().unwrap_or_default().as_secs();
-    let (unit, name) = [(86_400, "d"), (3600, "h"), (60, "min")]
-        .into_iter()
-        .find(|&(unit, _)| seconds >= unit)
-        .unwrap_or((1, "s"));
-    format!("{} {name} ago", seconds / unit)
+    match seconds {
+        0..MINUTE => format!("{seconds} s ago"),
+        MINUTE..HOUR => format!("{} min ago", seconds / MINUTE),
+        HOUR..DAY => format!("{} h ago", seconds / HOUR),
+        _ => format!("{} d ago", seconds / DAY),
+    }
 }
 
-/// Whether `text` is like `pattern`, in which `*` stands for any text.
+/// Whether all of `text` matches `pattern`, in which `*` stands for any text.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let start = parts.next().unwrap_or_default();
-    let Some(end) = parts.next_back() else {
-        return text == start;
+    let mut literals = pattern.split('*');
+    let prefix = literals.next().unwrap_or_default();
+    let Some(suffix) = literals.next_back() else {
+        return text == prefix;
     };
-    let middle = text
-        .strip_prefix(start)
-        .and_then(|rest| rest.strip_suffix(end));
-    middle
-        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
+    let Some(mut rest) = text
+        .strip_prefix(prefix)
+        .and_then(|rest| rest.strip_suffix(suffix))
+    else {
+        return false;
+    };
+    for literal in literals {
+        match rest.split_once(literal) {
+            Some((_, after)) => rest = after,
+            None => return false,
+        }
+    }
+    true
 }
 
-/// The JSON that a model's answer is, or has in a fence. Models fence theirs, whatever they are told.
+/// Parses a model's answer as JSON. Models often put it in a Markdown code fence, whatever they are
+/// told, so the content of a fence counts too.
 pub fn json_in(answer: &str) -> serde_json::Result<serde_json::Value> {
-    let fenced = answer
-        .split_once("```")
-        .and_then(|(_, rest)| rest.split_once('\n')?.1.rsplit_once("```"));
-    serde_json::from_str(answer)
-        .or_else(|error| fenced.map_or(Err(error), |(json, _)| serde_json::from_str(json)))
+    serde_json::from_str(answer).or_else(|error| match fenced_code(answer) {
+        Some(code) => serde_json::from_str(code),
+        None => Err(error),
+    })
+}
+
+/// The text between the first code fence's line and the last fence.
+fn fenced_code(markdown: &str) -> Option<&str> {
+    let (_, after_fence) = markdown.split_once("```")?;
+    let (_language, rest) = after_fence.split_once('\n')?;
+    let (code, _) = rest.rsplit_once("```")?;
+    Some(code)
 }

@@ -1,0 +1,5 @@
+//! Tests of the text helpers.
+
+mod formatting;
+mod invisible;
+mod matching;
