@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use depute_types::{CallPattern, PatternList, Permission, Rights, ToolSet, Verdict};
+use depute_types::{CallPattern, PatternList, Permission, Rights, RuleSource, ToolSet, Verdict};
 
 use crate::tool_lists::CATCH_ALL;
 
@@ -40,7 +40,7 @@ fn entry(kind: &str, pattern: &str, verdict: Verdict) -> Option<Permission> {
     Some(Permission::new(
         verdict,
         written.parse().ok()?,
-        Permission::AGENT_FILE,
+        RuleSource::AgentFile,
     ))
 }
 
@@ -102,12 +102,12 @@ impl Patterns {
     pub(crate) fn apply(self, rights: &mut Rights) {
         let is_patterned =
             |tool: &&str| !rights.unasked.contains(tool) && !self.always_asked.contains(tool);
-        rights.patterned = DECIDABLE
+        let decided_tools = DECIDABLE
             .iter()
             .map(|&(tool, _)| tool)
             .filter(is_patterned)
             .map(Into::into)
             .collect();
-        rights.patterns = self.lists;
+        rights.set_patterns(self.lists, decided_tools);
     }
 }

@@ -259,7 +259,9 @@ impl<'a> Draft<'a> {
             same_word(&field.key, "approvalMode"),
         );
         // Qwen Code's word for `permissionMode`. Its other values would only widen.
-        self.agent.rights.read_only |= is_mode && field.text.to_lowercase().contains("plan");
+        if is_mode && field.text.to_lowercase().contains("plan") {
+            self.agent.rights.make_read_only();
+        }
         if is_off {
             self.git.is_taken_away |= same_word(&field.key, tool_names::GIT);
             let web = tool_names::denied_by(&field.key)
@@ -374,7 +376,7 @@ impl<'a> Draft<'a> {
                         .rights
                         .servers
                         .limits
-                        .own
+                        .per_server
                         .extend(lists.into_iter().map(|set| (name.clone(), set)));
                     agent.other_tools.push((name.clone(), field.span_of(&name)));
                     agent.rights.servers.attached.insert(name);

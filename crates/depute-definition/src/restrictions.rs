@@ -74,7 +74,11 @@ impl Narrowing<'_> {
             (Restriction::Tools, Value::Object(switches)) => self.switches(switches)?,
             (Restriction::Tools, list) => self.allow_only(list)?,
             (Restriction::Disallowed, list) => self.limit_each(list, Verdict::Deny)?,
-            (Restriction::ReadOnly, _) => self.agent.rights.read_only |= values::switch(field)?,
+            (Restriction::ReadOnly, _) => {
+                if values::switch(field)? {
+                    self.agent.rights.make_read_only();
+                }
+            }
             (Restriction::Permission, rules) => self.permission(rules)?,
             (Restriction::PermissionMode, mode) => {
                 let written = mode.as_str().unwrap_or(&field.text);
@@ -84,14 +88,16 @@ impl Narrowing<'_> {
                     .ok_or_else(|| {
                         expected(field, "").with_help(text::suggest(written, MODES.iter().copied()))
                     })?;
-                self.agent.rights.read_only |= MODES[..2].contains(mode);
+                if MODES[..2].contains(mode) {
+                    self.agent.rights.make_read_only();
+                }
                 let would_approve = ["acceptEdits", "bypassPermissions", "auto"].contains(mode);
                 self.agent
                     .unmet_keys
                     .extend(would_approve.then(|| Unmet::new("key", &field.key, unmet::APPROVAL)));
             }
             (Restriction::WritePaths, list) => {
-                self.agent.rights.write_paths = Some(write_paths(field, list)?)
+                self.agent.rights.write_within(&write_paths(field, list)?)
             }
         }
         Ok(None)

@@ -72,7 +72,7 @@ impl Host {
     ) -> SessionBuilder {
         for rule in self.option_rules() {
             builder = if rule.verdict == Verdict::Deny {
-                builder.deny_for_good(rule.calls, &rule.source)
+                builder.deny_for_good(rule.calls, rule.source.as_str())
             } else {
                 builder.permission(rule)
             };

@@ -1,295 +1,107 @@
-//! How a rule names calls: `bash(git push *)`.
+//! The calls that a rule is about, such as `bash(git push *)`.
 
-use std::{fmt, net::Ipv6Addr, str::FromStr};
+use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{SPAWN_AGENT, ToolKind, ToolSet, ToolSpec};
-use depute_text as text;
+use crate::{
+    ToolKind, ToolSet, ToolSpec,
+    server_names::{self, ServerTool},
+};
 
-const MAX_CHARS: usize = 2000;
-
-/// Each name that a rule may use, folded; what it means alone; and what it means with a pattern.
-const NAMES: &[(&str, &str, Option<&str>)] = &[
-    ("bash", "bash", Some(CallPattern::COMMAND)),
-    ("shell", "bash", Some(CallPattern::COMMAND)),
-    ("read", CallPattern::READ, Some(CallPattern::READ)),
-    ("readfile", CallPattern::READ, Some(CallPattern::READ)),
-    ("grep", "grep", Some(CallPattern::READ)),
-    ("glob", "glob", Some(CallPattern::READ)),
-    ("ls", "glob", Some(CallPattern::READ)),
-    ("git", "git", None),
-    ("edit", CallPattern::EDIT, Some(CallPattern::EDIT)),
-    ("editfile", "edit_file", Some(CallPattern::EDIT)),
-    ("multiedit", "edit_file", Some(CallPattern::EDIT)),
-    ("write", "write_file", Some(CallPattern::EDIT)),
-    ("writefile", "write_file", Some(CallPattern::EDIT)),
-    ("spawnagent", SPAWN_AGENT, Some(SPAWN_AGENT)),
-    ("agent", SPAWN_AGENT, Some(SPAWN_AGENT)),
-    ("task", SPAWN_AGENT, Some(SPAWN_AGENT)),
-    ("webfetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
-    ("fetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
-    ("fetchurl", CallPattern::FETCH, Some(CallPattern::FETCH)),
-    ("web/fetch", CallPattern::FETCH, Some(CallPattern::FETCH)),
-    ("websearch", "web_search", None),
-    ("googlewebsearch", "web_search", None),
-    ("web/search", "web_search", None),
-    ("web", "web_*", None),
-];
-
-/// Some calls: a tool's, or those whose command or path matches. It shows, and is stored, as it was written.
+/// A set of tool calls: all the calls of a tool, or those whose command, path or host matches a pattern.
+///
+/// It is displayed and stored as it was written.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CallPattern {
-    written: String,
-    tool: String,
-    pattern: Option<String>,
+    pub(crate) written: String,
+    pub(crate) tool: String,
+    pub(crate) pattern: Option<String>,
 }
-
-/// Why a text is no [`CallPattern`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BadPattern {
-    message: String,
-    is_foreign: bool,
-}
-
-impl BadPattern {
-    /// Whether the only fault is a pattern for a tool that Depute doesn't have.
-    pub fn is_for_another_tool(&self) -> bool {
-        self.is_foreign
-    }
-}
-
-impl fmt::Display for BadPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for BadPattern {}
 
 impl CallPattern {
-    /// The [tool](Self::tool) of a pattern of commands.
+    /// The [tool](Self::tool) of a rule about commands.
     pub const COMMAND: &str = "bash";
-    /// The tool of a pattern of paths that anything reads.
+    /// The [tool](Self::tool) of a rule about the paths that any tool reads.
     pub const READ: &str = "read";
-    /// The tool of a pattern of paths that anything writes.
+    /// The [tool](Self::tool) of a rule about the paths that any tool writes.
     pub const EDIT: &str = "edit";
-    /// The tool of a pattern of hosts.
+    /// The [tool](Self::tool) of a rule about hosts on the web.
     pub const FETCH: &str = "web_fetch";
 
-    /// Our name of its tool, or one of the constants.
+    /// The tool that the rule is about: one of this type's constants, Depute's name for a built-in
+    /// tool, or any other name as it was written.
     pub fn tool(&self) -> &str {
         &self.tool
     }
 
-    /// What stands in its brackets.
+    /// The pattern between the brackets, if there is one.
     pub fn pattern(&self) -> Option<&str> {
         self.pattern.as_deref()
     }
 
-    /// Whether its [tool](Self::tool) is this one, or a wildcard or an MCP server that covers it.
+    /// Whether the rule names this tool: by its name, by a wildcard, or by its MCP server.
     pub fn names_tool(&self, spec: &ToolSpec) -> bool {
-        let (is_own, alone) = (
-            !ToolSet::all_but_like(&self.tool).contains(&spec.name),
-            ToolSet::only([&self.tool]),
-        );
-        // A server's bare name may be that of a tool of ours.
-        let is_of_servers = super::is_of_servers(&self.tool);
-        is_own
-            || match &spec.kind {
-                ToolKind::Server { name, .. } => is_of_servers && alone.has_member(name, "\0"),
-                ToolKind::Member { server, tool } => {
-                    is_of_servers && alone.has_member(server, tool)
-                }
-                _ => false,
-            }
-    }
-
-    /// Whether, as a denial or a question, it may mean this tool. That takes a server's name in its widest sense.
-    #[doc(hidden)]
-    pub fn limits_tool(&self, spec: &ToolSpec) -> bool {
-        let name = self.written.split('(').next().unwrap_or_default().trim();
-        let (server, tool) = match &spec.kind {
-            ToolKind::Server { name, .. } => (name, "\0"),
-            ToolKind::Member { server, tool } => (server, tool.as_str()),
-            _ => return self.names_tool(spec),
-        };
-        self.names_tool(spec)
-            || (super::is_spelled_for(name, server) && super::servers::denies(name, server, tool))
-    }
-
-    /// The host of a pattern for [the web](Self::FETCH), and its port if it has one.
-    pub fn domain(&self) -> Option<(&str, Option<u16>)> {
-        let host = self.pattern().filter(|_| self.tool == Self::FETCH)?;
-        let host = host.strip_prefix("domain:").unwrap_or(host).trim();
-        let with_port = host
-            .rsplit_once(':')
-            .filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
-        let (name, port) = with_port
-            .and_then(|(name, port)| Some((name, Some(port.parse().ok()?))))
-            .unwrap_or((host, None));
-        Some((name.trim_matches(['[', ']']).trim_end_matches('.'), port))
-    }
-
-    /// Reads one call, such as `bash(echo ")")`, whose brackets may hold any text.
-    pub fn of_call(written: &str) -> Result<Self, BadPattern> {
-        let written = written.trim();
-        let (name, pattern) = match written.split_once('(') {
-            None => (written, None),
-            Some((name, rest)) => match rest.strip_suffix(')').map(str::trim) {
-                None => return Err(bad(written, "it must end with `)`")),
-                Some("") => {
-                    return Err(bad(
-                        written,
-                        "its brackets are empty; remove them to name every call",
-                    ));
-                }
-                pattern => (name.trim_end(), pattern),
-            },
-        };
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-.*/".contains(c))
-        {
-            return Err(bad(
-                written,
-                "write a tool, and any pattern in brackets, as in `bash(cargo test *)`",
-            ));
+        if !ToolSet::all_but_like(&self.tool).contains(&spec.name) {
+            return true;
         }
-        let folded = name.to_lowercase().replace(['_', '-'], "");
-        let tool = match (NAMES.iter().find(|(known, ..)| *known == folded), pattern) {
-            (Some((_, alone, _)), None) | (Some((_, alone, None)), Some("*")) => alone,
-            (Some((_, _, Some(patterned))), Some(_)) => patterned,
-            (Some(_), Some(_)) => return Err(bad(written, &format!("`{name}` takes no pattern"))),
-            (None, _) => {
-                let names = [
-                    "bash",
-                    "read",
-                    "edit",
-                    "write",
-                    "read_file",
-                    "write_file",
-                    "edit_file",
-                    "grep",
-                    "glob",
-                ];
-                let slip = text::closest(name, names)
-                    .filter(|near| strsim::osa_distance(near, &name.to_lowercase()) <= 1);
-                match (slip.filter(|_| !name.contains('*')), pattern) {
-                    (Some(near), _) => {
-                        return Err(bad(
-                            written,
-                            &format!("`{name}` is not a tool; did you mean `{near}`?"),
-                        ));
-                    }
-                    (None, None | Some("*")) => name,
-                    (None, Some(_)) => {
-                        let cause =
-                            format!("`{name}` takes no pattern; `bash`, `read` and `edit` do");
-                        return Err(BadPattern {
-                            is_foreign: true,
-                            ..bad(written, &cause)
-                        });
-                    }
-                }
-            }
-        };
-        let unquoted = |path| {
-            ['"', '\'']
-                .iter()
-                .find_map(|&quote| str::strip_prefix(path, quote)?.strip_suffix(quote))
-        };
-        let pattern =
-            pattern.map(|it| unquoted(it).filter(|_| tool != Self::COMMAND).unwrap_or(it));
-        Ok(Self {
-            written: written.into(),
-            tool: tool.into(),
-            pattern: pattern.map(Into::into),
+        // A server's bare name doesn't count, since it may also be that of a built-in tool.
+        server_tool(spec).is_some_and(|tool| {
+            server_names::is_of_servers(&self.tool) && server_names::allows(&self.tool, tool)
         })
     }
 
-    /// What would keep it from ever matching.
-    fn fault(&self) -> Option<&'static str> {
+    /// Whether a rule that denies or asks may mean this tool.
+    ///
+    /// This is wider than [`names_tool`](Self::names_tool): where the name of an MCP server's tool is
+    /// ambiguous, every reading counts.
+    pub fn limits_tool(&self, spec: &ToolSpec) -> bool {
+        if self.names_tool(spec) {
+            return true;
+        }
+        let name = self.written.split('(').next().unwrap_or_default().trim();
+        server_tool(spec).is_some_and(|tool| {
+            server_names::is_spelled_for(name, tool.server()) && server_names::denies(name, tool)
+        })
+    }
+
+    /// The host and the optional port of a rule about [the web](Self::FETCH).
+    pub fn domain(&self) -> Option<(&str, Option<u16>)> {
+        if self.tool != Self::FETCH {
+            return None;
+        }
         let pattern = self.pattern()?;
-        let mut depths = pattern.chars().scan(0, |depth, c| {
-            *depth += i32::from(c == '(') - i32::from(c == ')');
-            Some(*depth)
-        });
-        let is_open = |open, close| {
-            pattern
-                .rfind(open)
-                .is_some_and(|at| !pattern[at..].contains(close))
-        };
-        let is_path = [Self::READ, Self::EDIT].contains(&self.tool());
-        let faults = [
-            (
-                self.written.chars().count() > MAX_CHARS,
-                "it is longer than 2,000 characters",
-            ),
-            (
-                depths.any(|depth| depth < 0) && pattern.contains('('),
-                "give each rule by itself",
-            ),
-            (
-                is_path && (is_open('[', ']') || is_open('{', '}')),
-                "a `[` or `{` in it is not closed",
-            ),
-            (
-                is_path && pattern.contains(", ") && !pattern.contains('{'),
-                "give each path a rule of its own",
-            ),
-            (
-                self.domain().is_some_and(|(host, _)| !is_host(host)),
-                "name one host, in ASCII, as in `web_fetch(domain:docs.rs)`",
-            ),
-            (
-                is_path && pattern.starts_with('!'),
-                "`!` makes no exception here",
-            ),
-        ];
-        faults
-            .into_iter()
-            .find(|(applies, _)| *applies)
-            .map(|(_, fault)| fault)
+        let authority = pattern.strip_prefix("domain:").unwrap_or(pattern).trim();
+        let (host, port) = split_port(authority);
+        Some((host.trim_matches(['[', ']']).trim_end_matches('.'), port))
     }
 }
 
-fn is_host(host: &str) -> bool {
-    let is_name = !host.is_empty()
-        && host
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c));
-    is_name || host.parse::<Ipv6Addr>().is_ok()
-}
-
-fn bad(written: &str, cause: &str) -> BadPattern {
-    BadPattern {
-        message: format!(
-            "the rule `{}` can't be read: {cause}",
-            text::cut(written, 200)
-        ),
-        is_foreign: false,
+fn server_tool(spec: &ToolSpec) -> Option<ServerTool<'_>> {
+    match &spec.kind {
+        ToolKind::Server { name, .. } => Some(ServerTool::Any { server: name }),
+        ToolKind::Member { server, tool } => Some(ServerTool::Named { server, tool }),
+        ToolKind::Local | ToolKind::Web | ToolKind::Search => None,
     }
 }
 
-impl FromStr for CallPattern {
-    type Err = BadPattern;
-
-    fn from_str(written: &str) -> Result<Self, BadPattern> {
-        let calls = Self::of_call(written)?;
-        calls
-            .fault()
-            .map_or(Ok(calls), |fault| Err(bad(written, fault)))
+fn split_port(authority: &str) -> (&str, Option<u16>) {
+    // An IPv6 address has colons of its own, so it takes a port only in brackets.
+    if let Some((host, port)) = authority.rsplit_once(':')
+        && (!host.contains(':') || host.ends_with(']'))
+        && let Ok(port) = port.parse()
+    {
+        return (host, Some(port));
     }
+    (authority, None)
 }
 
-/// Fails within the visit, so that the error has the place of the rule, and not of its list.
 impl<'de> Deserialize<'de> for CallPattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Text;
+        // An error from within a visitor has the position of the rule, and not that of its list.
+        struct RuleVisitor;
 
-        impl de::Visitor<'_> for Text {
+        impl de::Visitor<'_> for RuleVisitor {
             type Value = CallPattern;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -301,7 +113,7 @@ impl<'de> Deserialize<'de> for CallPattern {
             }
         }
 
-        deserializer.deserialize_str(Text)
+        deserializer.deserialize_str(RuleVisitor)
     }
 }
 

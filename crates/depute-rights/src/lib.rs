@@ -1,17 +1,21 @@
 #![doc = include_str!("../README.md")]
 
 mod call_pattern;
+mod parse;
 mod permission;
 mod restrictions;
+mod rights;
+mod server_names;
 mod servers;
 mod tool_set;
 mod tool_spec;
-mod written;
 
-pub use call_pattern::{BadPattern, CallPattern};
-pub use permission::{PatternList, Permission, Verdict};
+pub use call_pattern::CallPattern;
+pub use parse::BadPattern;
+pub use permission::{PatternList, Permission, RuleSource, Verdict};
 pub use restrictions::{Isolate, Restrictions};
-pub use servers::{ServerLimits, ServerRights, is_of_servers, is_spelled_for, names_server};
+pub use rights::Rights;
+pub use server_names::{is_of_servers, is_spelled_for, names_server};
+pub use servers::{ServerLimits, ServerRights};
 pub use tool_set::ToolSet;
 pub use tool_spec::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
-pub use written::Rights;

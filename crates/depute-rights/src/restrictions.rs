@@ -1,48 +1,53 @@
+//! The restrictions that are enforced on a running agent.
+
 use std::{collections::BTreeSet, time::Duration};
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{PatternList, Rights, ServerLimits, ToolKind, ToolSet, ToolSpec, names_server};
+use crate::{
+    PatternList, ServerLimits, ToolKind, ToolSet, ToolSpec,
+    server_names::{self, ServerTool},
+};
 
-/// All that binds one agent, from its plan to its record and back. The default restricts nothing, and every
-/// method that changes it can only narrow it.
+/// Everything that restricts one agent. It is part of the agent's plan, and is stored in its record.
 ///
-/// A stored one with a restriction that this version doesn't know is refused, since that would be dropped.
+/// The default restricts nothing, and every method that changes it can only narrow it. Stored
+/// restrictions with a field that this version doesn't know are refused, since that one would be lost.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Restrictions {
-    tools: ToolSet,
-    unasked: ToolSet,
+    pub(crate) tools: ToolSet,
+    pub(crate) unasked: ToolSet,
     read_only: bool,
     write_paths: Option<Vec<Utf8PathBuf>>,
     max_turns: Option<u32>,
     timeout: Option<Duration>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    uninstructed: bool,
+    #[serde(rename = "uninstructed", skip_serializing_if = "std::ops::Not::not")]
+    without_instructions: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    patterns: Vec<PatternList>,
-    /// The tools that only `patterns` keep out of `unasked`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    patterned: BTreeSet<String>,
+    pub(crate) patterns: Vec<PatternList>,
+    /// The tools that are missing from `unasked` only because of `patterns`.
+    #[serde(rename = "patterned", skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) decided_by_patterns: BTreeSet<String>,
     #[serde(skip_serializing_if = "ServerLimits::is_empty")]
-    servers: ServerLimits,
+    pub(crate) servers: ServerLimits,
     #[serde(skip_serializing_if = "Isolate::is_no")]
     isolate: Isolate,
 }
 
-/// Whether a sub-agent that can write works in a private copy of the project. Each is stricter than the one before.
+/// Whether a sub-agent that can write works in a private copy of the project. A stricter choice
+/// compares as greater.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Isolate {
-    /// It works in the project.
+    /// The agent works in the project.
     #[default]
     No,
-    /// It works in a copy, and its changes are merged into the project when it completes.
+    /// The agent works in a copy, and its changes are merged into the project when it completes.
     AndApply,
-    /// It works in a copy, and its changes are kept for a person to apply.
+    /// The agent works in a copy, and its changes are kept for a person to apply.
     AndKeep,
 }
 
@@ -53,9 +58,9 @@ impl Isolate {
 }
 
 impl Restrictions {
-    /// Whatever either of the two forbids.
+    /// Combines two sets of restrictions into one that forbids whatever either forbids.
     pub fn and(self, other: &Self) -> Self {
-        // Named in full, so that a new restriction can't be left out.
+        // Every field is named, so that a new restriction can't be left out.
         let Self {
             tools,
             unasked,
@@ -63,171 +68,101 @@ impl Restrictions {
             write_paths,
             max_turns,
             timeout,
-            uninstructed,
+            without_instructions,
             patterns,
-            patterned,
+            decided_by_patterns,
             servers,
             isolate,
         } = other;
-        let is_open = |tool: &&String| !self.always_asks_for(tool) && !other.always_asks_for(tool);
-        let patterned = self
-            .patterned
-            .union(patterned)
-            .filter(is_open)
+        let decided_by_patterns = self
+            .decided_by_patterns
+            .union(decided_by_patterns)
+            .filter(|tool| !self.always_asks_for(tool) && !other.always_asks_for(tool))
             .cloned()
             .collect();
-        Self {
-            patterned,
-            ..self.ask_unless(unasked)
-        }
-        .only_tools(tools)
-        .by_patterns(patterns)
-        .limit_servers(servers)
-        .isolated(*isolate)
-        .read_only(*read_only)
-        .write_within(write_paths.as_deref())
-        .turns_at_most(*max_turns)
-        .time_at_most(*timeout)
-        .instructed_only_if(!uninstructed)
+        let mut both = self
+            .only_tools(tools)
+            .ask_unless(unasked)
+            .by_patterns(patterns)
+            .isolated(*isolate)
+            .read_only(*read_only)
+            .write_within(write_paths.as_deref())
+            .turns_at_most(*max_turns)
+            .time_at_most(*timeout)
+            .instructed_only_if(!without_instructions);
+        both.decided_by_patterns = decided_by_patterns;
+        both.servers.narrow(servers);
+        both
     }
 
-    /// Takes away every other tool.
+    /// Takes away every tool that is not in `tools`.
     pub fn only_tools(mut self, tools: &ToolSet) -> Self {
         self.tools.narrow(tools);
         self
     }
 
-    /// Has each call of every other tool asked for.
+    /// Requires a question before each call of a tool that is not in `tools`.
     pub fn ask_unless(mut self, tools: &ToolSet) -> Self {
         self.unasked.narrow(tools);
-        self.patterned.retain(|tool| tools.contains(tool));
+        self.decided_by_patterns.retain(|tool| tools.contains(tool));
         self
     }
 
-    /// Has its calls pass these too.
-    #[doc(hidden)]
+    /// Adds lists of patterns that the agent's calls must pass.
     pub fn by_patterns(mut self, lists: &[PatternList]) -> Self {
-        let new = Vec::from_iter(
-            lists
-                .iter()
-                .filter(|list| !self.patterns.contains(list))
-                .cloned(),
-        );
-        self.patterns.extend(new);
+        add_missing(&mut self.patterns, lists);
         self
     }
 
-    pub(crate) fn limit_servers(mut self, limits: &ServerLimits) -> Self {
-        self.servers.and(limits);
-        self
-    }
-
-    /// Only the servers that are there can tell whether a file's names mean this one.
-    pub(crate) fn settle_server(&mut self, name: &str, is_named: bool) {
-        match is_named {
-            true => self.tools.list(name),
-            false => self.tools.narrow(&ToolSet::all_but([name])),
-        }
-    }
-
-    /// Whether the agent may have this tool of a server that it is allowed.
-    #[doc(hidden)]
-    pub fn allows_member(&self, tool: &ToolSpec) -> bool {
-        matches!(&tool.kind, ToolKind::Member { server, tool } if self.servers.allow(server, tool))
-    }
-
-    /// The names that gave the agent tools of servers when it was planned, and that none of these `tools` answers to.
-    /// A server whose own tools aren't among them may still have any.
-    #[doc(hidden)]
-    pub fn lost_members<'a>(
-        &self,
-        tools: impl Iterator<Item = &'a ToolSpec> + Clone,
-    ) -> Vec<&String> {
-        let is_listed = |name: &str| {
-            tools
-                .clone()
-                .any(|it| matches!(&it.kind, ToolKind::Member { server, .. } if server == name))
-        };
-        let answers = |written: &str, spec: &ToolSpec| match &spec.kind {
-            ToolKind::Member { server, tool } => super::servers::gives(written, server, tool),
-            ToolKind::Server { name, .. } => names_server(written, name) && !is_listed(name),
-            _ => false,
-        };
-        let names = self.servers.allowed.iter().flat_map(ToolSet::listed);
-        names
-            .filter(|written| !tools.clone().any(|spec| answers(written, spec)))
-            .collect()
-    }
-
-    /// Whether each call of it is asked for.
-    #[doc(hidden)]
-    pub fn asks_for_member(&self, tool: &ToolSpec) -> bool {
-        !all_have(&self.servers.unasked, tool)
-    }
-
-    /// The patterns that its calls must pass.
-    #[doc(hidden)]
-    pub fn patterns(&self) -> &[PatternList] {
-        &self.patterns
-    }
-
-    /// If `true`, takes away every tool that writes or executes.
+    /// If `read_only` is true, takes away every tool that writes or executes.
     pub fn read_only(mut self, read_only: bool) -> Self {
         self.read_only |= read_only;
         self
     }
 
-    /// Allows writing only where these folders, relative to the project, allow it too.
+    /// Forbids writing outside `folders`, which are relative to the project. `None` changes nothing.
     pub fn write_within(mut self, folders: Option<&[Utf8PathBuf]>) -> Self {
-        let Some(theirs) = folders else { return self };
-        let ours = self.write_paths.as_deref().unwrap_or(theirs);
-        let inside =
-            |path: &Utf8PathBuf, all: &[Utf8PathBuf]| all.iter().any(|it| path.starts_with(it));
-        let deeper = theirs
-            .iter()
-            .filter(|path| inside(path, ours) && !ours.contains(path));
-        self.write_paths = Some(
-            ours.iter()
-                .filter(|path| inside(path, theirs))
-                .chain(deeper)
-                .cloned()
-                .collect(),
-        );
+        if let Some(folders) = folders {
+            self.write_paths = Some(match &self.write_paths {
+                Some(current) => intersect_folders(current, folders),
+                None => folders.to_vec(),
+            });
+        }
         self
     }
 
-    /// Lowers the limit on turns.
+    /// Lowers the limit on turns. `None` changes nothing.
     pub fn turns_at_most(mut self, turns: Option<u32>) -> Self {
-        self.max_turns = self.max_turns.into_iter().chain(turns).min();
+        self.max_turns = lower_limit(self.max_turns, turns);
         self
     }
 
-    /// Lowers the limit on time.
+    /// Lowers the limit on time. `None` changes nothing.
     pub fn time_at_most(mut self, time: Option<Duration>) -> Self {
-        self.timeout = self.timeout.into_iter().chain(time).min();
+        self.timeout = lower_limit(self.timeout, time);
         self
     }
 
-    /// If `false`, keeps the project's instructions from it.
+    /// If `instructed` is false, withholds the project's instructions from the agent.
     pub fn instructed_only_if(mut self, instructed: bool) -> Self {
-        self.uninstructed |= !instructed;
+        self.without_instructions |= !instructed;
         self
     }
 
-    /// Isolates it at least so far. On the main agent, this binds its children.
+    /// Isolates the agent at least as strictly as `isolate`. On the main agent, this applies to its children.
     pub fn isolated(mut self, isolate: Isolate) -> Self {
         self.isolate = self.isolate.max(isolate);
         self
     }
 
-    /// How far it is isolated.
+    /// How strictly the agent is isolated.
     pub fn isolate(&self) -> Isolate {
         self.isolate
     }
 
-    /// Whether it is given the project's instructions.
+    /// Whether the agent is given the project's instructions.
     pub fn is_instructed(&self) -> bool {
-        !self.uninstructed
+        !self.without_instructions
     }
 
     /// Whether the agent may have this tool.
@@ -235,67 +170,121 @@ impl Restrictions {
         self.tools.contains(tool)
     }
 
-    /// Whether calls of this tool are asked for, unless a pattern decides them.
+    /// Whether a call of this tool needs a question, unless a pattern decides it.
     pub fn asks_for(&self, tool: &str) -> bool {
         !self.unasked.contains(tool)
     }
 
-    /// Whether each call of this tool is asked for, whatever it touches.
+    /// Whether every call of this tool needs a question, whatever the patterns say.
     pub fn always_asks_for(&self, tool: &str) -> bool {
-        self.asks_for(tool) && !self.patterned.contains(tool)
+        self.asks_for(tool) && !self.decided_by_patterns.contains(tool)
     }
 
-    /// Whether it may read any file without a question.
+    /// Whether the agent may read any file without a question.
     pub fn reads_freely(&self) -> bool {
         self.allows("read_file") && !self.asks_for("read_file")
     }
 
-    /// Whether it is kept from every tool that writes or executes.
+    /// Whether the agent is denied every tool that writes or executes.
     pub fn is_read_only(&self) -> bool {
         self.read_only
     }
 
-    /// The only folders that it may write, if it is so confined.
+    /// The only folders in which the agent may write, or `None` if there is no such limit.
     pub fn write_paths(&self) -> Option<&[Utf8PathBuf]> {
         self.write_paths.as_deref()
     }
 
-    /// Its limit on turns.
+    /// The agent's limit on turns.
     pub fn max_turns(&self) -> Option<u32> {
         self.max_turns
     }
 
-    /// Its limit on time.
+    /// The agent's limit on time.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
-}
 
-fn all_have(sets: &[ToolSet], spec: &ToolSpec) -> bool {
-    matches!(&spec.kind, ToolKind::Member { server, tool } if sets.iter().all(|set| set.has_member(server, tool)))
-}
-
-impl From<&Rights> for Restrictions {
-    fn from(rights: &Rights) -> Self {
-        let Rights {
-            allowed,
-            unasked,
-            read_only,
-            write_paths,
-            patterns,
-            patterned,
-            listed: _,
-            switched_on: _,
-            servers: _,
-        } = rights.clone();
-        Self {
-            tools: allowed,
-            unasked,
-            read_only,
-            write_paths,
-            patterns,
-            patterned,
-            ..Self::default()
-        }
+    /// The lists of patterns that the agent's calls must pass.
+    pub fn patterns(&self) -> &[PatternList] {
+        &self.patterns
     }
+
+    /// Whether an agent that has an MCP server may have this [tool of it](ToolKind::Member).
+    /// It is false for any other kind of tool.
+    pub fn allows_member(&self, tool: &ToolSpec) -> bool {
+        as_member(tool).is_some_and(|member| self.servers.allows(member))
+    }
+
+    /// Whether every call of this [tool of an MCP server](ToolKind::Member) needs a question.
+    /// It is true for any other kind of tool.
+    pub fn asks_for_member(&self, tool: &ToolSpec) -> bool {
+        as_member(tool).is_none_or(|member| self.servers.asks_for(member))
+    }
+
+    /// The allowed names of MCP servers' tools that match none of `tools`.
+    ///
+    /// A server that is among `tools` without any of its members hasn't listed them yet, so it may
+    /// still have any name.
+    pub fn lost_members<'a>(
+        &self,
+        tools: impl Iterator<Item = &'a ToolSpec> + Clone,
+    ) -> Vec<&String> {
+        let has_listed_members = |server: &str| {
+            tools
+                .clone()
+                .filter_map(as_member)
+                .any(|member| member.server() == server)
+        };
+        let matches = |written: &str, spec: &ToolSpec| match &spec.kind {
+            ToolKind::Server { name, .. } => {
+                server_names::names_server(written, name) && !has_listed_members(name)
+            }
+            _ => as_member(spec).is_some_and(|member| server_names::allows(written, member)),
+        };
+        self.servers
+            .allowed
+            .iter()
+            .filter_map(ToolSet::as_list)
+            .flatten()
+            .filter(|written| !tools.clone().any(|spec| matches(written, spec)))
+            .collect()
+    }
+}
+
+fn as_member(spec: &ToolSpec) -> Option<ServerTool<'_>> {
+    match &spec.kind {
+        ToolKind::Member { server, tool } => Some(ServerTool::Named { server, tool }),
+        _ => None,
+    }
+}
+
+/// The lower of two limits, where `None` is no limit.
+fn lower_limit<T: Ord>(first: Option<T>, second: Option<T>) -> Option<T> {
+    match (first, second) {
+        (Some(first), Some(second)) => Some(first.min(second)),
+        (first, second) => first.or(second),
+    }
+}
+
+/// The folders of either list that lie within a folder of the other.
+fn intersect_folders(first: &[Utf8PathBuf], second: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
+    let is_within = |path: &Utf8PathBuf, folders: &[Utf8PathBuf]| {
+        folders.iter().any(|folder| path.starts_with(folder))
+    };
+    let from_first = first.iter().filter(|path| is_within(path, second));
+    let from_second = second
+        .iter()
+        .filter(|path| is_within(path, first) && !first.contains(path));
+    from_first.chain(from_second).cloned().collect()
+}
+
+/// Appends those of `items` that `list` didn't have before.
+pub(crate) fn add_missing<T: Clone + PartialEq>(list: &mut Vec<T>, items: &[T]) {
+    let missing: Vec<_> = items
+        .iter()
+        .filter(|item| !list.contains(item))
+        .cloned()
+        .collect();
+    list.extend(missing);
 }

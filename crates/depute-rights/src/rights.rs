@@ -1,57 +1,81 @@
+//! What an agent's file grants, before it is known which tools exist.
+
 use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 
 use crate::{PatternList, Restrictions, ServerRights, ToolKind, ToolSet, ToolSpec};
 
-/// What an agent's author lets it do. The default restricts nothing.
+/// The tools that an agent's author gives it, by the names in its file. The default restricts nothing.
+///
+/// What a name means depends on the MCP servers that exist, so nothing enforces these directly.
+/// [`Rights::among`] resolves them into [`Restrictions`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rights {
-    /// The tools that it may have.
+    /// The tools that the agent may have.
     pub allowed: ToolSet,
-    /// The tools that the author doesn't want asked for on every call.
+    /// The tools for which the author doesn't want a question before every call.
     pub unasked: ToolSet,
-    /// The names in its tool list, if it has one, for telling `[]` from a list of unknown tools.
+    /// The names in the file's tool list. They tell `[]` from a list of unknown tools.
     pub listed: BTreeSet<String>,
-    /// Whether it is kept from every tool that writes or executes.
-    pub read_only: bool,
-    /// The only folders, relative to the project, that it may write.
-    pub write_paths: Option<Vec<Utf8PathBuf>>,
-    /// What decides some calls.
-    #[doc(hidden)]
-    pub patterns: Vec<PatternList>,
-    /// The tools that only those patterns keep out of `unasked`.
-    #[doc(hidden)]
-    pub patterned: BTreeSet<String>,
-    /// The tools that it switches on or permits by name.
-    #[doc(hidden)]
+    /// The tools that the file switches on or permits by name.
     pub switched_on: BTreeSet<String>,
-    /// What bears on the tools of servers.
-    #[doc(hidden)]
+    /// What the file says about MCP servers.
     pub servers: ServerRights,
+    /// The restrictions that don't depend on which tools exist.
+    fixed: Restrictions,
 }
 
 impl Rights {
-    /// Its restrictions where these tools are, which leave it only the [servers](ToolKind::Server) that it names, or that
-    /// serve every agent without a list.
+    /// Takes away every tool that writes or executes.
+    pub fn make_read_only(&mut self) {
+        self.fixed = std::mem::take(&mut self.fixed).read_only(true);
+    }
+
+    /// Allows writing only within these folders, which are relative to the project.
+    pub fn write_within(&mut self, folders: &[Utf8PathBuf]) {
+        self.fixed = std::mem::take(&mut self.fixed).write_within(Some(folders));
+    }
+
+    /// Sets the patterns that the agent's calls must pass.
+    ///
+    /// `decided_tools` are the tools that are missing from [`unasked`](Self::unasked) only because of
+    /// these patterns. A call of one needs no question if the patterns let it through.
+    pub fn set_patterns(&mut self, lists: Vec<PatternList>, decided_tools: BTreeSet<String>) {
+        self.fixed.patterns = lists;
+        self.fixed.decided_by_patterns = decided_tools;
+    }
+
+    /// The agent's restrictions on a host that has these tools.
+    ///
+    /// Of the [servers](ToolKind::Server) among them, the agent keeps those that its file names. If it
+    /// has no tool list, it also keeps those that every agent gets.
     pub fn among(&self, tools: &[ToolSpec]) -> Restrictions {
-        let (mut restrictions, mut names) = (Restrictions::from(self), Vec::new());
+        let mut restrictions = self.fixed.clone();
+        restrictions.tools = self.allowed.clone();
+        restrictions.unasked = self.unasked.clone();
+
+        let has_list = self.allowed.as_list().is_some();
+        let mut server_tool_names = Vec::new();
         for tool in tools {
             let ToolKind::Server { name, always } = &tool.kind else {
                 continue;
             };
-            let own = self
+            let names = self.servers.names_for(name, *always && !has_list);
+            if names.is_empty() {
+                restrictions.tools.narrow(&ToolSet::all_but([&tool.name]));
+            } else {
+                restrictions.tools.add_to_list(&tool.name);
+            }
+            server_tool_names.extend(names);
+        }
+        if !server_tool_names.is_empty() {
+            restrictions.servers = self.servers.limits.clone();
+            restrictions
                 .servers
-                .names_for(name, *always && !self.allowed.is_a_list());
-            restrictions.settle_server(&tool.name, !own.is_empty());
-            names.extend(own);
+                .allowed
+                .push(ToolSet::only(server_tool_names));
         }
-        if names.is_empty() {
-            return restrictions;
-        }
-        let mut limits = self.servers.limits.clone();
-        limits.allowed.push(ToolSet::only(names));
-        restrictions.limit_servers(&limits)
+        restrictions
     }
 }

@@ -1,193 +1,105 @@
-//! Which servers' tools an agent gets. Each dialect spells them in its own way, and only the servers that are there
-//! can tell what a name means, so names are kept as they were written.
+//! Which tools of MCP servers an agent gets.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ToolSet;
-use depute_text::wildcard_matches;
+use crate::{
+    ToolSet,
+    restrictions::add_missing,
+    server_names::{ServerTool, names_server, normalize},
+};
 
-/// What an agent's file says that bears on servers.
-#[doc(hidden)]
+/// What an agent's file says about MCP servers, with all names as they were written.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ServerRights {
-    /// The names in its tool list, if it has one.
+    /// The names in the file's tool list, or `None` if it has no list.
     pub listed: Option<BTreeSet<String>>,
-    /// The names that it switches on or permits, which count only without a list.
+    /// The names that the file switches on or permits. They count only if it has no list.
     pub permitted: BTreeSet<String>,
-    /// The servers of its `mcpServers`.
+    /// The servers under the file's `mcpServers`.
     pub attached: BTreeSet<String>,
+    /// What the file denies or asks for.
     pub limits: ServerLimits,
 }
 
-/// Each set must have a server's tool, by any of its spellings.
-#[doc(hidden)]
+impl ServerRights {
+    /// The names by which the agent gets tools of `server`. If there are none, it doesn't get the server.
+    ///
+    /// `is_default` says whether an agent without a tool list gets the server without naming it.
+    pub(crate) fn names_for(&self, server: &str, is_default: bool) -> Vec<String> {
+        if !self
+            .limits
+            .allowed
+            .iter()
+            .all(|set| set.may_contain_tools_of(server))
+        {
+            return Vec::new();
+        }
+        let written = self.listed.as_ref().unwrap_or(&self.permitted);
+        let mut names: Vec<_> = written
+            .iter()
+            .filter(|name| names_server(name, server))
+            .cloned()
+            .collect();
+        let is_attached = self
+            .attached
+            .iter()
+            .any(|name| normalize(name) == normalize(server));
+        let gets_whole_server = match &self.listed {
+            None => is_default || is_attached,
+            // An empty list means no tools at all, and a list that picks some of a server's means only those.
+            Some(listed) => is_attached && !listed.is_empty() && names.is_empty(),
+        };
+        if gets_whole_server {
+            names.push(format!("mcp__{server}"));
+        }
+        names
+    }
+}
+
+/// Limits on the tools of MCP servers. A set contains such a tool if it has any dialect's name for it.
+///
+/// The sets are not merged, since two different names may mean the same tool.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerLimits {
+    /// A tool is allowed only if all of these sets contain it.
     pub allowed: Vec<ToolSet>,
+    /// Each call of a tool is asked for unless all of these sets contain it.
     pub unasked: Vec<ToolSet>,
-    /// Sets that bind only the server beside them.
-    pub own: Vec<(String, ToolSet)>,
-}
-
-const PLUGIN: &str = "mcp__plugin_";
-
-/// A name without letter case, in which all that a wire can't carry is `_`. Claude Code's prefix for a plugin is gone.
-fn fold(name: &str) -> String {
-    let in_plugin = name
-        .strip_prefix(PLUGIN)
-        .and_then(|rest| rest.split_once('_'));
-    let name = in_plugin.map_or_else(
-        || name.to_lowercase(),
-        |(_, own)| format!("mcp__{}", own.to_lowercase()),
-    );
-    name.replace(|c: char| !c.is_alphanumeric() && !"*/".contains(c), "_")
-}
-
-/// How the dialects start the name of a server's tool.
-fn prefixes(server: &str) -> [String; 4] {
-    let server = fold(server);
-    [
-        format!("mcp__{server}__"),
-        format!("{server}/"),
-        format!("mcp_{server}_"),
-        format!("{server}_"),
-    ]
-}
-
-/// Every way to name this tool, or the whole of its server.
-fn spellings(server: &str, tool: &str) -> Vec<String> {
-    let both = |prefix: String| {
-        [
-            format!("{prefix}{}", fold(tool)),
-            prefix.trim_end_matches(['_', '/']).to_owned(),
-        ]
-    };
-    prefixes(server).into_iter().flat_map(both).collect()
-}
-
-/// Whether it has a form that only servers' tools have.
-#[doc(hidden)]
-pub fn is_of_servers(written: &str) -> bool {
-    written.starts_with("mcp_") || written.contains('/')
-}
-
-/// Whether a denial may be about this server. Its bare name is not, since that may be a tool of ours.
-#[doc(hidden)]
-pub fn is_spelled_for(written: &str, server: &str) -> bool {
-    is_of_servers(written) || fold(written).starts_with(&format!("{}_", fold(server)))
-}
-
-/// Whether `written` names this server, or some of its tools. Neither `docs_*` nor `docs-internal` is the other's.
-#[doc(hidden)]
-pub fn names_server(written: &str, server: &str) -> bool {
-    let folded = fold(written);
-    let is_plain = folded.starts_with("mcp__");
-    let is_under = |prefix: &String| {
-        folded
-            .strip_prefix(prefix)
-            .is_some_and(|tool| !tool.contains('/'))
-            && (is_plain || written.as_bytes().get(prefix.len() - 1) != Some(&b'-'))
-    };
-    let starts_it = |head: &str| {
-        let start = head.trim_start_matches("mcp_").to_lowercase();
-        !head.is_empty() && !start.ends_with('_') && server.to_lowercase().starts_with(&start)
-    };
-    let is_wide = is_plain
-        || written
-            .split_once('*')
-            .is_none_or(|(head, _)| starts_it(head));
-    prefixes(server).iter().any(is_under)
-        || (is_wide
-            && spellings(server, "\0")
-                .iter()
-                .any(|spelling| wildcard_matches(&folded, spelling)))
-}
-
-/// Whether `written`, in a list, gives this tool.
-pub(crate) fn gives(written: &str, server: &str, tool: &str) -> bool {
-    let folded = fold(written);
-    (written == "*" || names_server(written, server))
-        && spellings(server, tool)
-            .iter()
-            .any(|spelling| wildcard_matches(&folded, spelling))
-}
-
-/// Whether `written`, as a denial, may mean this tool, or its own name. A plugin's name may end at any `_`.
-pub(crate) fn denies(written: &str, server: &str, tool: &str) -> bool {
-    let in_plugin = written.strip_prefix(PLUGIN).unwrap_or_default();
-    let readings = in_plugin
-        .match_indices('_')
-        .map(|(at, _)| format!("mcp_{}", &in_plugin[at..]));
-    let spellings = spellings(server, tool);
-    let means =
-        |name: String| name == fold(tool) || spellings.iter().any(|it| wildcard_matches(&name, it));
-    readings
-        .chain([written.to_owned()])
-        .map(|name| fold(&name))
-        .any(means)
+    /// Sets of allowed tools that apply to one server each, with that server's name.
+    #[serde(rename = "own")]
+    pub per_server: Vec<(String, ToolSet)>,
 }
 
 impl ServerLimits {
     pub(crate) fn is_empty(&self) -> bool {
-        self.allowed.is_empty() && self.unasked.is_empty() && self.own.is_empty()
+        self.allowed.is_empty() && self.unasked.is_empty() && self.per_server.is_empty()
     }
 
-    pub(crate) fn and(&mut self, other: &Self) {
-        for (ours, theirs) in [
-            (&mut self.allowed, &other.allowed),
-            (&mut self.unasked, &other.unasked),
-        ] {
-            let new = Vec::from_iter(theirs.iter().filter(|set| !ours.contains(set)).cloned());
-            ours.extend(new);
-        }
-        self.own.extend(Vec::from_iter(
-            other
-                .own
-                .iter()
-                .filter(|it| !self.own.contains(it))
-                .cloned(),
-        ));
+    pub(crate) fn narrow(&mut self, other: &Self) {
+        add_missing(&mut self.allowed, &other.allowed);
+        add_missing(&mut self.unasked, &other.unasked);
+        add_missing(&mut self.per_server, &other.per_server);
     }
 
-    pub(crate) fn allow(&self, server: &str, tool: &str) -> bool {
-        let own = self
-            .own
+    pub(crate) fn allows(&self, tool: ServerTool<'_>) -> bool {
+        let sets_of_its_server = self
+            .per_server
             .iter()
-            .filter(|(name, _)| fold(name) == fold(server))
+            .filter(|(server, _)| normalize(server) == normalize(tool.server()))
             .map(|(_, set)| set);
         self.allowed
             .iter()
-            .chain(own)
-            .all(|set| set.has_member(server, tool))
+            .chain(sets_of_its_server)
+            .all(|set| set.contains_server_tool(tool))
     }
-}
 
-impl ServerRights {
-    /// The names that give the agent tools of this server. `unnamed` says whether it gets them without naming any.
-    pub(crate) fn names_for(&self, server: &str, unnamed: bool) -> Vec<String> {
-        let own = self
-            .listed
-            .as_ref()
-            .unwrap_or(&self.permitted)
+    pub(crate) fn asks_for(&self, tool: ServerTool<'_>) -> bool {
+        !self
+            .unasked
             .iter()
-            .filter(|name| names_server(name, server));
-        let mut names = Vec::from_iter(own.cloned());
-        let has_tools = self.listed.as_ref().is_none_or(|listed| !listed.is_empty());
-        let is_attached = has_tools && self.attached.iter().any(|name| fold(name) == fold(server));
-        if (unnamed && self.listed.is_none())
-            || (is_attached && (names.is_empty() || self.listed.is_none()))
-        {
-            names.push(format!("mcp__{server}"));
-        }
-        names.retain(|_| {
-            self.limits
-                .allowed
-                .iter()
-                .all(|set| set.has_some_of(server))
-        });
-        names
+            .all(|set| set.contains_server_tool(tool))
     }
 }

@@ -1,11 +1,13 @@
+//! Sets of tool names.
+
 use std::collections::BTreeSet;
 
+use depute_text::wildcard_matches;
 use serde::{Deserialize, Serialize};
 
-use super::servers;
-use depute_text::wildcard_matches;
+use crate::server_names::{self, ServerTool};
 
-/// A set of tool names that makes sense without knowing which tools exist.
+/// A set of tool names that makes sense without knowing which tools exist. The default has every tool.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSet(Members);
 
@@ -14,117 +16,120 @@ pub struct ToolSet(Members);
 enum Members {
     Only(BTreeSet<String>),
     AllBut {
-        all_but: BTreeSet<String>,
-        /// Folded patterns.
-        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-        nor_like: BTreeSet<String>,
+        #[serde(rename = "all_but")]
+        names: BTreeSet<String>,
+        /// Normalized names, in which `*` stands for any text.
+        #[serde(
+            rename = "nor_like",
+            default,
+            skip_serializing_if = "BTreeSet::is_empty"
+        )]
+        patterns: BTreeSet<String>,
     },
 }
 
-fn fold(name: &str) -> String {
+fn normalize(name: &str) -> String {
     name.to_lowercase().replace('-', "_")
 }
 
 impl ToolSet {
-    /// Just these.
+    /// The set of exactly these tools.
     pub fn only(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self(Members::Only(names.into_iter().map(Into::into).collect()))
     }
 
-    /// Every tool but these.
+    /// The set of every tool except these.
     pub fn all_but(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self(Members::AllBut {
-            all_but: names.into_iter().map(Into::into).collect(),
-            nor_like: [].into(),
+            names: names.into_iter().map(Into::into).collect(),
+            patterns: BTreeSet::new(),
         })
     }
 
-    /// Every tool but those like `pattern`, where `*` is any text. Letter case is ignored, and `-` is `_`.
+    /// The set of every tool that doesn't match `pattern`, in which `*` stands for any text. Letter case
+    /// is ignored, and `-` equals `_`.
     pub fn all_but_like(pattern: &str) -> Self {
         Self(Members::AllBut {
-            all_but: [].into(),
-            nor_like: [fold(pattern)].into(),
+            names: BTreeSet::new(),
+            patterns: [normalize(pattern)].into(),
         })
     }
 
-    /// Whether `name` is a member.
+    /// Whether the set has the tool `name`.
     pub fn contains(&self, name: &str) -> bool {
         match &self.0 {
             Members::Only(names) => names.contains(name),
-            Members::AllBut { all_but, nor_like } => {
-                !all_but.contains(name)
-                    && !nor_like
+            Members::AllBut { names, patterns } => {
+                !names.contains(name)
+                    && !patterns
                         .iter()
-                        .any(|like| wildcard_matches(like, &fold(name)))
+                        .any(|pattern| wildcard_matches(pattern, &normalize(name)))
             }
         }
     }
 
-    /// Whether it has this tool of this server, by any dialect's spelling.
-    pub(crate) fn has_member(&self, server: &str, tool: &str) -> bool {
-        match &self.0 {
-            Members::Only(all) => all.iter().any(|name| servers::gives(name, server, tool)),
-            Members::AllBut { all_but, nor_like } => !all_but
-                .iter()
-                .chain(nor_like)
-                .any(|name| servers::denies(name, server, tool)),
-        }
-    }
-
-    /// The names of a list.
-    pub(crate) fn listed(&self) -> impl Iterator<Item = &String> {
-        if let Members::Only(names) = &self.0 {
-            Some(names)
-        } else {
-            None
-        }
-        .into_iter()
-        .flatten()
-    }
-
-    /// Whether it may have any tool of this server.
-    pub(crate) fn has_some_of(&self, server: &str) -> bool {
-        match &self.0 {
-            Members::Only(all) => all.iter().any(|name| servers::names_server(name, server)),
-            Members::AllBut { .. } => self.has_member(server, "\0"),
-        }
-    }
-
-    pub(crate) fn is_a_list(&self) -> bool {
-        matches!(self.0, Members::Only(_))
-    }
-
-    /// Gives a list a server's own name, in place of the file's names for its tools.
-    pub(crate) fn list(&mut self, name: &str) {
-        if let Members::Only(names) = &mut self.0 {
-            names.insert(name.into());
-        }
-    }
-
-    /// Keeps only what `other` has too. There is no way to widen a set.
+    /// Keeps only the tools that `other` has too. There is no way to widen a set.
     pub fn narrow(&mut self, other: &Self) {
         match (&mut self.0, &other.0) {
             (Members::Only(names), _) => names.retain(|name| other.contains(name)),
             (_, Members::Only(names)) => {
-                *self = Self::only(names.iter().filter(|name| self.contains(name)))
+                *self = Self::only(names.iter().filter(|name| self.contains(name)));
             }
             (
-                Members::AllBut { all_but, nor_like },
+                Members::AllBut { names, patterns },
                 Members::AllBut {
-                    all_but: names,
-                    nor_like: likes,
+                    names: other_names,
+                    patterns: other_patterns,
                 },
             ) => {
-                all_but.extend(names.iter().cloned());
-                nor_like.extend(likes.iter().cloned());
+                names.extend(other_names.iter().cloned());
+                patterns.extend(other_patterns.iter().cloned());
             }
+        }
+    }
+
+    /// Whether the set has this tool of an MCP server, in any dialect's spelling.
+    pub(crate) fn contains_server_tool(&self, tool: ServerTool<'_>) -> bool {
+        match &self.0 {
+            Members::Only(names) => names.iter().any(|name| server_names::allows(name, tool)),
+            Members::AllBut { names, patterns } => !names
+                .iter()
+                .chain(patterns)
+                .any(|name| server_names::denies(name, tool)),
+        }
+    }
+
+    /// Whether the set may have at least one tool of this MCP server.
+    pub(crate) fn may_contain_tools_of(&self, server: &str) -> bool {
+        match &self.0 {
+            Members::Only(names) => names
+                .iter()
+                .any(|name| server_names::names_server(name, server)),
+            Members::AllBut { .. } => self.contains_server_tool(ServerTool::Any { server }),
+        }
+    }
+
+    /// The names in the set, if it lists its members and not its exceptions.
+    pub(crate) fn as_list(&self) -> Option<&BTreeSet<String>> {
+        match &self.0 {
+            Members::Only(names) => Some(names),
+            Members::AllBut { .. } => None,
+        }
+    }
+
+    /// Adds a name to a set that lists its members, and leaves any other set alone.
+    pub(crate) fn add_to_list(&mut self, name: &str) {
+        if let Members::Only(names) = &mut self.0 {
+            names.insert(name.into());
         }
     }
 }
 
-/// Every tool.
 impl Default for ToolSet {
     fn default() -> Self {
-        Self::all_but(None::<String>)
+        Self(Members::AllBut {
+            names: BTreeSet::new(),
+            patterns: BTreeSet::new(),
+        })
     }
 }

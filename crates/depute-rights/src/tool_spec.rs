@@ -9,38 +9,39 @@ pub const SPAWN_AGENT: &str = "spawn_agent";
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolKind {
-    /// On this machine. Its [`Effect`] says all.
+    /// The tool works on this machine, and its [`Effect`] decides how it is guarded.
     #[default]
     Local,
-    /// On the web. Each host is asked for, unless the network is allowed.
+    /// The tool works on the web. Each host needs approval, unless the network is allowed.
     Web,
-    /// At the agent's own provider, which searches the web. It is asked for likewise.
+    /// The agent's own provider searches the web. That needs approval, unless the network is allowed.
     Search,
-    /// It is never offered itself, but stands for the tools of that server.
+    /// The tool stands for all the tools of an MCP server, and is never offered to a model itself.
     Server {
         /// The server's name.
         name: String,
-        /// Whether the main agent and agents without a tool list get it unnamed.
+        /// Whether the main agent and agents without a tool list get the server without naming it.
         always: bool,
     },
-    /// In a server. It is asked for like a command, and gets its arguments exactly as they were written.
+    /// The tool is one of an MCP server's. A call needs approval as a command does, and its arguments
+    /// are passed on exactly as the model wrote them.
     Member {
         /// The server's name.
         server: String,
-        /// The tool's name there.
+        /// The tool's name within the server.
         tool: String,
     },
 }
 
-/// The most that a tool can do. `--read-only` leaves only the tools that read.
+/// The most that a tool can do. A read-only agent has only the tools that read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Effect {
-    /// It changes nothing.
+    /// The tool changes nothing.
     Read,
-    /// It changes files.
+    /// The tool changes files.
     Write,
-    /// It can do anything, so each call is asked for unless `--yes` is given.
+    /// The tool can do anything, so each call needs approval unless commands are approved in advance.
     Execute,
 }
 
@@ -48,20 +49,20 @@ pub enum Effect {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ToolSpec {
-    /// Letters, digits, `_` and `-`.
+    /// The name by which a model calls the tool: letters, digits, `_` and `-`.
     pub name: String,
-    /// When and how to use it.
+    /// When and how to use the tool.
     pub description: String,
-    /// A JSON Schema for an object.
+    /// The JSON Schema of the tool's arguments, which are an object.
     pub parameters: Value,
-    /// The most that it can do.
+    /// The most that the tool can do.
     pub effect: Effect,
-    /// Where it works.
+    /// Where the tool works.
     pub kind: ToolKind,
 }
 
 impl ToolSpec {
-    /// Describes a tool.
+    /// Describes a tool that works on this machine.
     pub fn new(
         name: &str,
         effect: Effect,
@@ -77,7 +78,7 @@ impl ToolSpec {
         }
     }
 
-    /// The same, for a tool that works elsewhere.
+    /// Sets where the tool works.
     #[must_use]
     pub fn of_kind(self, kind: ToolKind) -> Self {
         Self { kind, ..self }
@@ -89,7 +90,7 @@ impl ToolSpec {
             || matches!(self.kind, ToolKind::Server { .. } | ToolKind::Member { .. })
     }
 
-    /// Whether it is a tool of this machine that writes or executes.
+    /// Whether the tool works on this machine, and writes or executes.
     pub fn changes_the_project(&self) -> bool {
         self.kind == ToolKind::Local && self.effect != Effect::Read
     }

@@ -3,7 +3,7 @@ use depute::{
     Plan,
     host::SandboxReport,
     policy::{Access, Ruling},
-    types::{Isolate, Permission},
+    types::{Isolate, RuleSource},
 };
 use serde::Serialize;
 
@@ -55,9 +55,9 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
     let source = call
         .as_mut()
         .and_then(|call| call.source.as_mut())
-        .filter(|it| *it == Permission::AGENT_FILE);
+        .filter(|it| **it == RuleSource::AgentFile);
     if let Some((source, path)) = source.zip(plan.path.as_ref()) {
-        *source = path.to_string();
+        *source = path.as_str().into();
     }
     let explanation = Explanation {
         plan,
@@ -158,7 +158,7 @@ fn describe(
             "a private copy".into(),
             "merged when it completes".into(),
         ),
-        _ => row(
+        Isolate::AndKeep => row(
             "works in",
             "a private copy".into(),
             "kept for `depute apply`".into(),
@@ -187,7 +187,7 @@ fn describe(
     if let Some(call) = call {
         row("call", call.verdict.to_string(), call.reason.clone());
         if let Some((rule, source)) = call.rule.clone().zip(call.source.clone()) {
-            row("rule", rule, source);
+            row("rule", rule, source.to_string());
         }
         return lines.join("\n");
     }

@@ -23,7 +23,9 @@ fn an_agent_is_the_same_however_it_was_saved() {
         ),
         ("One\nTwo", "gpt-6", "tdd")
     );
-    assert!(agent.rights.read_only && agent.thinking_level == Some(ThinkingLevel::High));
+    assert!(
+        agent.restrictions().is_read_only() && agent.thinking_level == Some(ThinkingLevel::High)
+    );
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     for bytes in [
         windows.clone().into_bytes(),
@@ -70,7 +72,7 @@ fn its_other_keys_restrict_too() {
     let agent = read(format!("developer_instructions = 'x'\n{rest}"))
         .definition
         .unwrap();
-    assert!(agent.rights.read_only && !agent.rights.allowed.contains("bash"));
+    assert!(agent.restrictions().is_read_only() && !agent.rights.allowed.contains("bash"));
     assert_eq!(
         (agent.unmet(&[]), agent.skills),
         (vec![], vec!["tdd".into()])

@@ -39,9 +39,9 @@ fn agent(fields: &str) -> Definition {
 fn tools(agent: &Definition) -> String {
     let rights = &agent.rights;
     let changes = |tool: &str| ["write_file", "edit_file", "bash"].contains(&tool);
-    let has = TOOLS
-        .iter()
-        .filter(|tool| rights.allowed.contains(tool) && !(rights.read_only && changes(tool)));
+    let has = TOOLS.iter().filter(|tool| {
+        rights.allowed.contains(tool) && !(agent.restrictions().is_read_only() && changes(tool))
+    });
     let short = |tool: &&str| {
         tool.trim_end_matches("_file").to_owned()
             + if rights.unasked.contains(tool) {

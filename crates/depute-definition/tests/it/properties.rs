@@ -95,7 +95,7 @@ proptest! {
             for tool in has.split_whitespace() {
                 prop_assert!(had.split(' ').any(|it| it == tool || it == tool.trim_end_matches('?')), "{had} became {has}");
             }
-            prop_assert_eq!(edited.rights.write_paths.is_some(), meant.rights.write_paths.is_some());
+            prop_assert_eq!(edited.restrictions().write_paths().is_some(), meant.restrictions().write_paths().is_some());
         }
     }
 }

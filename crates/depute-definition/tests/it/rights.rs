@@ -287,12 +287,15 @@ fn one_key_names_at_most_500_tools() {
 fn write_paths_are_plain_folders() {
     assert_eq!(
         agent("write_paths: [./docs/, tests/unit/**]")
-            .rights
-            .write_paths
+            .restrictions()
+            .write_paths()
             .unwrap(),
         ["docs", "tests/unit"]
     );
-    assert_eq!(agent("writePaths: []").rights.write_paths, Some(Vec::new()));
+    assert_eq!(
+        agent("writePaths: []").restrictions().write_paths(),
+        Some(&[][..])
+    );
 }
 
 #[test]

@@ -33,8 +33,8 @@ fn only_what_is_asked_for_and_would_change_the_work_is_unmet() {
         );
     }
     assert!(
-        agent("approvalMode: plan").rights.read_only
-            && !agent("approvalMode: yolo").rights.read_only
+        agent("approvalMode: plan").restrictions().is_read_only()
+            && !agent("approvalMode: yolo").restrictions().is_read_only()
     );
     let fixes = agent("tools: [Reed, Research]").unmet(&["read_file"]);
     assert!(

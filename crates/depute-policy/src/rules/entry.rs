@@ -74,7 +74,7 @@ impl Entry {
 
     /// An agent's own questions about reading, and a question about all reading, would leave its commands nothing.
     fn binds_commands(&self) -> bool {
-        let is_pointed = !self.permission.is_agents() && !self.is_bare();
+        let is_pointed = !self.permission.is_from_agent_file() && !self.is_bare();
         self.permission.verdict == Verdict::Deny
             || (self.permission.verdict == Verdict::Ask && is_pointed)
     }

@@ -175,7 +175,7 @@ impl Rules {
             .iter()
             .map(|it| &**it)
             .chain(limits)
-            .filter(|entry| !entry.permission.is_agents());
+            .filter(|entry| !entry.permission.is_from_agent_file());
         let is_exact = |entry: &&Entry| {
             entry
                 .permission

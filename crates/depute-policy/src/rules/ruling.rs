@@ -1,5 +1,5 @@
 use depute_text::{cut, quoted};
-use depute_types::{Permission, Subject, ToolKind, Verdict};
+use depute_types::{Permission, RuleSource, Subject, ToolKind, Verdict};
 use serde::Serialize;
 
 use super::{
@@ -20,7 +20,7 @@ pub struct Ruling {
     /// The rule that won, as it was written, if one did.
     pub rule: Option<String>,
     /// Where that rule was written.
-    pub source: Option<String>,
+    pub source: Option<RuleSource>,
     /// Why, as a clause for people and models.
     pub reason: String,
     /// Whether it is asked for only because nothing has approved it beforehand.

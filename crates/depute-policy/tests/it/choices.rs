@@ -157,8 +157,10 @@ fn the_narrowest_rule_settles_each_tool() {
         (guards.auto_approve, rights.unasked) = (true, ToolSet::all_but(["do"]))
     });
     assert_eq!(asked[2], (Access::Asked, GrantRule::AgentFile));
-    let scoped =
-        grant(|guards, rights| (guards.unconfined, rights.write_paths) = (true, Some(Vec::new())));
+    let scoped = grant(|guards, rights| {
+        guards.unconfined = true;
+        rights.write_within(&[]);
+    });
     assert_eq!(
         scoped,
         [free, free, (Access::Absent, GrantRule::Unconfined)]

@@ -80,8 +80,8 @@ fn only_plugins_that_are_installed_here_and_enabled_load() {
             .find_definition("kit:deep:a")
             .unwrap()
             .1
-            .rights
-            .patterns
+            .restrictions()
+            .patterns()
     );
     assert_has!(patterns, root("kit/2/s.sh"));
     assert_eq!(

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{Call, GrantRule, Rules, Ruling};
 use depute_types::{
-    CallPattern, Mirror, Permission, Restrictions, Subject, Tool, ToolContext, ToolKind, ToolSpec,
+    CallPattern, Mirror, Restrictions, RuleSource, Subject, Tool, ToolContext, ToolKind, ToolSpec,
     Verdict,
 };
 use parking_lot::Mutex;
@@ -173,8 +173,7 @@ impl Judge {
     /// The same for a file that goes into a prompt. An agent's own question about reading is not about that, and a
     /// person who has `chosen` the file has answered any other.
     pub(crate) fn withholding_from_prompt(&self, path: &Utf8Path, chosen: bool) -> Option<Ruling> {
-        let is_asked =
-            |it: &Ruling| !chosen && it.source.as_deref() != Some(Permission::AGENT_FILE);
+        let is_asked = |it: &Ruling| !chosen && it.source != Some(RuleSource::AgentFile);
         self.withholding(path)
             .filter(|it| it.verdict == Verdict::Deny || is_asked(it))
     }

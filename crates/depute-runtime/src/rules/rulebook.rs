@@ -119,7 +119,8 @@ impl Rulebook {
 
     /// Takes over the lasting denials of a recorded run, for the children that it has yet to spawn.
     pub(crate) fn recall(&mut self, recorded: &Restrictions) {
-        let is_users = |list: &&PatternList| !list.entries.iter().any(Permission::is_agents);
+        let is_users =
+            |list: &&PatternList| !list.entries.iter().any(Permission::is_from_agent_file);
         self.lasting
             .extend(recorded.patterns().iter().filter(is_users).cloned());
     }
