@@ -11,7 +11,6 @@ use crate::{
 /// How a provider signs people in, where that takes more than a key.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct SignIn {
     /// The steps.
     pub flow: Flow,
@@ -28,7 +27,6 @@ pub struct SignIn {
 /// The steps of a sign-in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Flow {
     /// OAuth in a browser.
     ChatGpt,
@@ -39,7 +37,6 @@ pub enum Flow {
 /// A server for the user's own machine. Each tells its window in its own way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum LocalServer {
     Ollama,
@@ -215,13 +212,6 @@ impl Provider {
     /// Whether it can't be called without credentials.
     pub fn needs_key(&self) -> bool {
         self.key_required || self.cloud || (self.local.is_none() && !self.key_env.is_empty())
-    }
-
-    /// What follows the address for this wire, where one service has several.
-    pub fn path(&self, wire: Wire) -> &str {
-        self.routes
-            .get(&wire)
-            .map_or("", |route| route.filled.as_ref().unwrap_or(&route.path))
     }
 
     /// Its model for a main agent, when the user names none.

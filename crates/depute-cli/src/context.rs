@@ -8,7 +8,7 @@ use depute::{
     host::{Environment, HostError, Listing},
     journal::{Journal, OtherProjects, Record},
     policy::Guards,
-    registry::{Entry, Registry},
+    registry::{AgentFile, Registry},
     settings::Settings,
     tools::Confinement,
     types::{Recorder, ToolSpec},
@@ -63,7 +63,7 @@ pub(crate) struct Setting {
 impl Setting {
     pub(crate) fn listings<'a>(
         &self,
-        entries: impl Iterator<Item = &'a Entry>,
+        entries: impl Iterator<Item = &'a AgentFile>,
         registry: &Registry,
     ) -> Vec<Listing> {
         Listing::all(

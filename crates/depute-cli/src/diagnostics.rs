@@ -12,7 +12,7 @@ pub(crate) fn render(path: &str, diagnostic: &Diagnostic) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
-        _ => Level::NOTE,
+        Severity::Note => Level::NOTE,
     };
     let (path, title) = (
         inline(path),

@@ -18,7 +18,6 @@ const CATEGORIES: &[(&str, &str)] = &[
 /// Whose rules a file is read by.
 #[doc(hidden)]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Dialect {
     #[default]
     Common,

@@ -39,16 +39,6 @@ impl<'a> Origin<'a> {
         }
     }
 
-    /// Whether it is written for GitHub Copilot, whose `edit` also creates files.
-    #[must_use]
-    pub fn copilot(self, copilot: bool) -> Self {
-        self.dialect(if copilot {
-            Dialect::Copilot
-        } else {
-            Dialect::Common
-        })
-    }
-
     #[doc(hidden)]
     #[must_use]
     pub fn dialect(self, dialect: Dialect) -> Self {

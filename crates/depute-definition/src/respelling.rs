@@ -17,7 +17,7 @@ pub fn respelled(text: &str, origin: Origin<'_>) -> Option<String> {
             .definition
             .map(|it| it.restrictions())
     };
-    let (wanted, common) = (rights(text, origin), origin.copilot(false));
+    let (wanted, common) = (rights(text, origin), origin.dialect(crate::Dialect::Common));
     if wanted == rights(text, common) {
         return Some(text.into());
     }

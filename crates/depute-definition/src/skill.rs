@@ -10,7 +10,6 @@ const HIDDEN: &str = "disable-model-invocation:true";
 
 /// The frontmatter of a `SKILL.md`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SkillHeader {
     /// The skill's name.
     pub name: Option<String>,

@@ -6,7 +6,6 @@ use crate::keys::{fold, same_word};
 
 /// A tool, server, skill or key that an agent goes without.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Unmet {
     /// What it is, such as "the key `hooks`".
     pub what: String,

@@ -7,7 +7,6 @@ use crate::lines::{self, Line};
 /// How much a diagnostic matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Severity {
     /// The document can't be used.
     Error,

@@ -133,7 +133,8 @@ impl Host {
 
 /// The folders outside the project that hold skills and plugins, whose scripts commands must be able to read.
 fn skill_folders(folders: &Folders) -> Vec<Utf8PathBuf> {
-    let (mut global, plugins) = folders.imported_readable();
+    let plugins = folders.plugin_roots();
+    let mut global = folders.imported_global_skills();
     global.extend(folders.skills(Scope::Global));
     let mut readable: Vec<_> = global.iter().flat_map(|folder| links_in(folder)).collect();
     readable.extend(global);

@@ -3,7 +3,7 @@ use std::cell::LazyCell;
 use camino::Utf8PathBuf;
 use depute_definition::{Definition, Diagnostic, Unmet};
 use depute_policy::{Access, Guards, Policy};
-use depute_registry::{Entry, FileStatus, Registry, Scope, Skill, SkillFile};
+use depute_registry::{AgentFile, FileStatus, Registry, Scope, Skill, SkillFile};
 use depute_types::{ModelRef, ToolSpec};
 use serde::Serialize;
 
@@ -35,12 +35,12 @@ pub struct Listing {
 
 impl Listing {
     /// An entry as it stands with these tools, where commands are confined and the run isn't read-only.
-    pub fn new(entry: &Entry, tools: &[ToolSpec]) -> Self {
+    pub fn new(entry: &AgentFile, tools: &[ToolSpec]) -> Self {
         Self::under(Guards::default(), entry, tools)
     }
 
     /// The same under a project's or a session's guards.
-    fn under(mut guards: Guards, entry: &Entry, tools: &[ToolSpec]) -> Self {
+    fn under(mut guards: Guards, entry: &AgentFile, tools: &[ToolSpec]) -> Self {
         let agent = entry.definition.as_deref();
         // With commands and the web approved, whatever is still asked for is the file's doing.
         (guards.auto_approve, guards.network) = (true, true);
@@ -74,13 +74,13 @@ impl Listing {
     /// and session model.
     pub fn all<'a>(
         guards: Guards,
-        entries: impl IntoIterator<Item = &'a Entry>,
+        entries: impl IntoIterator<Item = &'a AgentFile>,
         tools: &[ToolSpec],
         registry: &Registry,
         models: (&Policy, Option<&ModelRef>),
     ) -> Vec<Self> {
         let skills = LazyCell::new(|| registry.skills());
-        let listing = |entry: &Entry| {
+        let listing = |entry: &AgentFile| {
             let mut listing = Self::under(guards, entry, tools);
             let losing = entry
                 .definition
@@ -96,10 +96,12 @@ impl Listing {
                     )
                     .is_some()
                     {
-                        unmet.fix.clone_from(&why);
+                        unmet.fix = why.to_string();
                     }
                     listing.unmet.push(unmet);
-                    listing.diagnostics.push(Diagnostic::warning(why));
+                    listing
+                        .diagnostics
+                        .push(Diagnostic::warning(why.to_string()));
                 }
             }
             listing

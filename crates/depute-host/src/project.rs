@@ -127,7 +127,8 @@ fn allow_own_skills(mut sandbox: Sandbox, folders: &Folders) -> Sandbox {
 }
 
 fn allow_imported_skills(sandbox: Sandbox, folders: &Folders) -> Sandbox {
-    let (skills, plugins) = folders.imported_readable();
+    let skills = folders.imported_global_skills();
+    let plugins = folders.plugin_roots();
     let sandbox = skills
         .iter()
         .fold(sandbox, Sandbox::allow_with_linked_folders);

@@ -77,7 +77,7 @@ impl Host {
                 self.providers.check_github_token(sign_in, &token).await?;
                 Stored::Github { token }
             }
-            _ => Stored::Key {
+            None => Stored::Key {
                 key: secret("API key")?,
             },
         };

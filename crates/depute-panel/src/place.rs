@@ -10,7 +10,7 @@ use axum::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Project, Session,
-    registry::{Entry, Registry, Scope},
+    registry::{AgentFile, Registry, Scope},
     runtime::{SessionBuilder, StartError},
 };
 use serde::Deserialize;
@@ -223,7 +223,7 @@ impl Place {
     }
 
     /// A request can name only a file that the registry lists.
-    pub(crate) fn entry(&self) -> Result<Entry, Fault> {
+    pub(crate) fn entry(&self) -> Result<AgentFile, Fault> {
         let agents = self.registry().agents();
         let entry = agents
             .entries()

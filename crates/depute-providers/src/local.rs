@@ -111,7 +111,7 @@ fn how_to_widen(server: LocalServer) -> &'static str {
         }
         LocalServer::LlamaCpp => "give llama-server a larger `-c`",
         LocalServer::Vllm => "give vLLM a larger `--max-model-len`",
-        _ => "load the model with a larger context length",
+        LocalServer::LmStudio => "load the model with a larger context length",
     }
 }
 
@@ -151,7 +151,6 @@ impl Asker<'_> {
                     .filter_map(|it| tokens(&it["config"]["context_length"]))
                     .min()
             }
-            _ => None,
         };
         Ok(window.map(|tokens| Served {
             tokens,

@@ -3,9 +3,9 @@
 use camino::Utf8PathBuf;
 use depute_definition::{Diagnostic, Dialect, Origin, Reading, respelled};
 
-use crate::{EditError, Entry, Registry, Scope, edit::name_line, files};
+use crate::{AgentFile, EditError, Registry, Scope, edit::name_line, files};
 
-impl Entry {
+impl AgentFile {
     /// Whether it is of a kind that [`Registry::adopt`] copies.
     #[doc(hidden)]
     pub fn can_be_adopted(&self) -> bool {
@@ -15,7 +15,7 @@ impl Entry {
 
 impl Registry {
     /// Copies another tool's file into a scope's own folder, where it wins and can be edited.
-    pub fn adopt(&self, entry: &Entry, scope: Scope) -> Result<Utf8PathBuf, EditError> {
+    pub fn adopt(&self, entry: &AgentFile, scope: Scope) -> Result<Utf8PathBuf, EditError> {
         let path = entry
             .path
             .as_ref()

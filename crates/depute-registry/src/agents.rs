@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use depute_definition::{Definition, Diagnostic, Severity, name_key};
 use depute_text as text;
 
-use crate::{Entry, FileStatus};
+use crate::{AgentFile, FileStatus};
 
 /// Why a name gives no agent.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,14 +34,14 @@ pub enum LookupError {
 /// Every agent file at one moment.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Agents {
-    entries: Vec<Entry>,
+    entries: Vec<AgentFile>,
     /// For each name, the entry that has it or blocks it.
     holders: HashMap<String, usize>,
 }
 
 impl Agents {
     /// Settles precedence. The order of `entries` plays no part.
-    pub(crate) fn settle(mut entries: Vec<Entry>) -> Self {
+    pub(crate) fn settle(mut entries: Vec<AgentFile>) -> Self {
         entries.sort_by(|a, b| (a.rank(), a.place()).cmp(&(b.rank(), b.place())));
         let barrier = entries
             .iter()
@@ -85,31 +85,31 @@ impl Agents {
     }
 
     /// Every entry, in order of precedence.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[AgentFile] {
         &self.entries
     }
 
     /// The active entries, in order of precedence.
-    pub fn active(&self) -> impl Iterator<Item = &Entry> {
+    pub fn active(&self) -> impl Iterator<Item = &AgentFile> {
         self.entries
             .iter()
             .filter(|entry| entry.status == FileStatus::Active)
     }
 
     /// The active entry of this name.
-    pub fn find(&self, name: &str) -> Result<&Entry, LookupError> {
+    pub fn find(&self, name: &str) -> Result<&AgentFile, LookupError> {
         self.find_definition(name).map(|(entry, _)| entry)
     }
 
     /// The active entry of this name, and its agent.
-    pub fn find_definition(&self, name: &str) -> Result<(&Entry, &Definition), LookupError> {
+    pub fn find_definition(&self, name: &str) -> Result<(&AgentFile, &Definition), LookupError> {
         let holder = self
             .holders
             .get(&name_key(name))
             .map(|&index| &self.entries[index]);
         match holder.or_else(|| self.entries.iter().find(|entry| entry.hides_files)) {
             Some(
-                entry @ Entry {
+                entry @ AgentFile {
                     status: FileStatus::Active,
                     definition: Some(agent),
                     ..
@@ -135,7 +135,7 @@ impl Agents {
     }
 
     /// Every entry of this name, whatever its status, in order of precedence.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = &Entry> {
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &AgentFile> {
         let key = name_key(name);
         self.entries
             .iter()
@@ -143,7 +143,7 @@ impl Agents {
     }
 }
 
-fn warn_of_twin(entries: &mut [Entry], index: usize, twin: usize) {
+fn warn_of_twin(entries: &mut [AgentFile], index: usize, twin: usize) {
     let message = format!(
         "{} has the same name, `{}`",
         entries[twin].place(),
@@ -162,7 +162,7 @@ mod tests {
     use super::*;
     use crate::{Scope, folders::Source};
 
-    fn entries() -> impl Strategy<Value = Vec<Entry>> {
+    fn entries() -> impl Strategy<Value = Vec<AgentFile>> {
         let file = ("[ab]", any::<[bool; 3]>());
         prop::collection::vec(file, 0..8).prop_map(|files| {
             let entry =
@@ -181,7 +181,7 @@ mod tests {
                         "---\nname: {name}\n{}---\n",
                         if broken { "tool: x\n" } else { "" }
                     );
-                    Entry::new(
+                    AgentFile::new(
                         &source,
                         Some(format!("/{number}.md").as_ref()),
                         Reading::of(&text, Origin::native()),

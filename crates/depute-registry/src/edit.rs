@@ -10,11 +10,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::{Diagnostic, Origin, Reading};
 use tempfile::NamedTempFile;
 
-use crate::{Entry, FileStatus, Registry, Scope, files};
+use crate::{AgentFile, FileStatus, Registry, Scope, files};
 
 /// Why an agent file was not changed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum EditError {
     /// It comes with Depute.
     #[error(
@@ -110,7 +109,7 @@ impl Registry {
             .ok_or(EditError::NoFolder(scope))?;
         let agents = self.agents();
         let is_rival =
-            |entry: &&Entry| entry.rank() == (0, scope) && entry.status != FileStatus::Ignored;
+            |entry: &&AgentFile| entry.rank() == (0, scope) && entry.status != FileStatus::Ignored;
         if let Some(rival) = agents.named(&name).find(is_rival) {
             return Err(EditError::Exists(name.clone(), rival.place().into()));
         }
@@ -131,7 +130,7 @@ impl Registry {
     }
 }
 
-impl Entry {
+impl AgentFile {
     /// Opens its file for editing.
     pub fn open(&self) -> Result<OpenFile, EditError> {
         let path = self.own_path()?;

@@ -54,7 +54,7 @@ impl fmt::Display for FileStatus {
 /// One agent file, or a built-in agent.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Entry {
+pub struct AgentFile {
     /// The agent's name, or the file's stem where none could be read.
     pub name: String,
     /// Its scope.
@@ -77,7 +77,7 @@ pub struct Entry {
     pub(crate) name_in_doubt: bool,
 }
 
-impl Entry {
+impl AgentFile {
     pub(crate) fn new(source: &Source, path: Option<&Utf8Path>, mut reading: Reading) -> Self {
         if let Some((plugin, path)) = source.plugin.as_ref().zip(path) {
             let subfolders = path

@@ -214,18 +214,23 @@ impl Folders {
             .collect()
     }
 
-    /// Other tools' folders outside the project that agents may read: those of skills at home, and those of plugins.
-    #[doc(hidden)]
-    pub fn imported_readable(&self) -> (Vec<Utf8PathBuf>, Vec<Utf8PathBuf>) {
-        let at_home = SKILL_IMPORTS
+    /// Other tools' skills folders in the home folder, as far as they exist. Agents may read them.
+    pub fn imported_global_skills(&self) -> Vec<Utf8PathBuf> {
+        SKILL_IMPORTS
             .iter()
             .filter(|_| self.import)
-            .map(|(.., folder)| self.home.join(folder));
-        let plugins = self.plugins().enabled.into_iter().map(|plugin| plugin.root);
-        (
-            at_home.filter(|folder| folder.is_dir()).collect(),
-            plugins.collect(),
-        )
+            .map(|(.., folder)| self.home.join(folder))
+            .filter(|folder| folder.is_dir())
+            .collect()
+    }
+
+    /// The folders of the enabled Claude Code plugins. Agents may read them.
+    pub fn plugin_roots(&self) -> Vec<Utf8PathBuf> {
+        self.plugins()
+            .enabled
+            .into_iter()
+            .map(|plugin| plugin.root)
+            .collect()
     }
 
     fn native(&self, scope: Scope) -> Option<Utf8PathBuf> {

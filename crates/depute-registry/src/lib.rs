@@ -17,9 +17,9 @@ mod watch;
 
 pub use agents::{Agents, LookupError};
 pub use edit::{EditError, OpenFile, template};
-pub use entry::{Entry, FileStatus, Scope};
+pub use entry::{AgentFile, FileStatus, Scope};
 pub use folders::Folders;
 pub use registry::Registry;
-pub use skills::{Skill, SkillFile, Skills};
+pub use skills::{Skill, SkillError, SkillFile, Skills};
 #[cfg(feature = "watch")]
 pub use watch::{Watch, WatchError};

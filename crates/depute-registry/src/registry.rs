@@ -9,7 +9,7 @@ use depute_definition::{Origin, Reading};
 use parking_lot::Mutex;
 
 use crate::{
-    Agents, Entry, Folders, Scope,
+    AgentFile, Agents, Folders, Scope,
     files::{self, Stamp},
     folders::Source,
     plugins::Plugin,
@@ -21,7 +21,7 @@ const BUILTINS: &[&str] = &[
     include_str!("../builtin/explore.md"),
 ];
 
-type Cache = HashMap<Utf8PathBuf, (Stamp, Entry)>;
+type Cache = HashMap<Utf8PathBuf, (Stamp, AgentFile)>;
 
 /// The agents and skills that serve one project. Clones share what they have read.
 #[derive(Debug, Clone)]
@@ -101,7 +101,7 @@ impl Registry {
         let builtin = Source::native(Utf8PathBuf::new(), Scope::Builtin);
         let builtins = BUILTINS
             .iter()
-            .map(|text| Entry::new(&builtin, None, Reading::of(text, Origin::native())));
+            .map(|text| AgentFile::new(&builtin, None, Reading::of(text, Origin::native())));
         let (mut entries, mut folders, mut links) =
             (Vec::from_iter(builtins), Vec::new(), Vec::new());
         let mut earlier = std::mem::take(&mut state.cache);
@@ -129,7 +129,7 @@ impl Registry {
 
     /// The entries for files or folders anywhere. Those that serve this project have their real status,
     /// and the rest are judged among themselves.
-    pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<Entry> {
+    pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<AgentFile> {
         let agents = self.agents();
         let known: HashMap<_, _> = agents
             .entries()
@@ -165,13 +165,13 @@ fn load(
     found: Found,
     earlier: &mut Cache,
     cache: &mut Cache,
-) -> Entry {
-    let entry = |reading| Entry::new(source, Some(&path), reading);
+) -> AgentFile {
+    let entry = |reading| AgentFile::new(source, Some(&path), reading);
     let stamp = match found {
         Found::File(stamp) => stamp,
         Found::Fault(diagnostic) => return entry(diagnostic.into()),
         Found::Hidden(diagnostic) => {
-            return Entry {
+            return AgentFile {
                 hides_files: true,
                 ..entry(diagnostic.into())
             };

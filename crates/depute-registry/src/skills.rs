@@ -11,7 +11,6 @@ use crate::{
 
 /// A folder with a `SKILL.md`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Skill {
     /// Its name, or its folder's if it gives none.
     pub name: String,
@@ -31,7 +30,6 @@ pub struct Skill {
 
 /// What became of one `SKILL.md`. Its JSON is what `depute skills --json` prints.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct SkillFile {
     /// The skill, as far as it could be read.
     #[serde(flatten)]
@@ -44,12 +42,9 @@ pub struct SkillFile {
 
 /// The skills that serve a project.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Skills {
     /// The winner of each name, in order of precedence.
     pub active: Vec<Skill>,
-    /// Each `SKILL.md` that can't be used, and why.
-    pub broken: Vec<(Utf8PathBuf, Diagnostic)>,
     /// Every file, whatever became of it, in order of precedence.
     pub files: Vec<SkillFile>,
 }
@@ -73,57 +68,89 @@ impl Skill {
     }
 }
 
+/// Why a name gives no skill.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SkillError {
+    /// No skill has the name.
+    #[error("there is no skill named `{name}`; {}", hint(closest.as_deref()))]
+    Unknown {
+        /// The name that was asked for.
+        name: String,
+        /// The skill that was probably meant.
+        closest: Option<String>,
+    },
+    /// The file that has the name is broken.
+    #[error("the skill `{name}` can't be used until {path} is mended: {reason}")]
+    Broken {
+        /// The skill's name.
+        name: String,
+        /// The skill's `SKILL.md`.
+        path: Utf8PathBuf,
+        /// What is wrong with the file, and how to fix it.
+        reason: String,
+    },
+    /// An agent's file names a skill that only a person may choose.
+    #[error("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it")]
+    NotOffered {
+        /// The name that was asked for.
+        name: String,
+    },
+}
+
+fn hint(closest: Option<&str>) -> String {
+    match closest {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => "`depute skills` lists those that are installed".into(),
+    }
+}
+
 impl Skills {
-    /// The skill of this name, or why there is none. For a plugin's `agent`, that plugin's own skills come first.
-    pub fn find(&self, name: &str, agent: Option<&str>) -> Result<&Skill, String> {
-        let own = agent
+    /// Finds the active skill with this name. If `agent` is a plugin's, that plugin's own skills come first.
+    pub fn find(&self, name: &str, agent: Option<&str>) -> Result<&Skill, SkillError> {
+        let of_same_plugin = agent
             .and_then(|agent| agent.split_once(':'))
-            .map(|(plugin, _)| format!("{plugin}:{name}"));
-        let holder = |name: &str| {
-            let key = name_key(name);
-            self.files
-                .iter()
-                .filter(|file| name_key(&file.skill.name) == key)
-                .min_by_key(|file| file.status != FileStatus::Active)
+            .and_then(|(plugin, _)| self.file_named(&format!("{plugin}:{name}")));
+        let Some(file) = of_same_plugin.or_else(|| self.file_named(name)) else {
+            return Err(SkillError::Unknown {
+                name: cut(name, 100).into(),
+                closest: self.closest_name(name).map(Into::into),
+            });
         };
-        match own.and_then(|own| holder(&own)).or_else(|| holder(name)) {
-            Some(SkillFile {
-                skill,
-                status: FileStatus::Active,
-                ..
-            }) => Ok(skill),
-            Some(SkillFile {
-                skill, diagnostics, ..
-            }) => {
-                let why = String::from_iter(diagnostics.iter().map(ToString::to_string));
-                Err(format!(
-                    "the skill `{}` can't be used until {} is mended: {why}",
-                    skill.name, skill.path
-                ))
-            }
-            None => {
-                let names = || self.active.iter().map(|skill| skill.name.as_str());
-                let in_plugin = names().find(|it| it.rsplit(':').next() == Some(name));
-                let hint = match in_plugin.or_else(|| closest(name, names())) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => "`depute skills` lists those that are installed".into(),
-                };
-                Err(format!(
-                    "there is no skill named `{}`; {hint}",
-                    cut(name, 100)
-                ))
-            }
+        if file.status != FileStatus::Active {
+            return Err(SkillError::Broken {
+                name: file.skill.name.clone(),
+                path: file.skill.path.clone(),
+                reason: file.diagnostics.iter().map(ToString::to_string).collect(),
+            });
         }
+        Ok(&file.skill)
     }
 
-    /// The same for an `agent` whose file names it, which can't have a skill that is kept for people.
-    pub fn find_for(&self, name: &str, agent: &str) -> Result<&Skill, String> {
-        let kept = || {
-            format!("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it")
-        };
-        Some(self.find(name, Some(agent))?)
-            .filter(|skill| skill.offered)
-            .ok_or_else(kept)
+    /// Finds a skill that the file of `agent` names. It can't be one that only a person may choose.
+    pub fn find_for(&self, name: &str, agent: &str) -> Result<&Skill, SkillError> {
+        let skill = self.find(name, Some(agent))?;
+        if !skill.offered {
+            return Err(SkillError::NotOffered { name: name.into() });
+        }
+        Ok(skill)
+    }
+
+    /// The active file with this name, or else the first that has it.
+    fn file_named(&self, name: &str) -> Option<&SkillFile> {
+        let key = name_key(name);
+        self.files
+            .iter()
+            .filter(|file| name_key(&file.skill.name) == key)
+            .min_by_key(|file| file.status != FileStatus::Active)
+    }
+
+    /// A plugin's skill with this name after its prefix, or else a skill whose name is spelled similarly.
+    fn closest_name(&self, name: &str) -> Option<&str> {
+        let names = self.active.iter().map(|skill| skill.name.as_str());
+        let in_plugin = names
+            .clone()
+            .find(|full| full.rsplit(':').next() == Some(name));
+        in_plugin.or_else(|| closest(name, names))
     }
 }
 
@@ -153,10 +180,7 @@ impl Registry {
                     holders.entry(key).or_insert_with(|| skill.path.clone());
                 }
                 let (status, diagnostics) = match (fault, holder) {
-                    (Some(fault), _) => {
-                        skills.broken.push((skill.path.clone(), fault.clone()));
-                        (FileStatus::Broken, vec![fault])
-                    }
+                    (Some(fault), _) => (FileStatus::Broken, vec![fault]),
                     (None, Some(note)) => (
                         FileStatus::Shadowed,
                         vec![Diagnostic::new(Severity::Note, note)],

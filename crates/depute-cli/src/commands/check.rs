@@ -8,7 +8,7 @@ use camino::Utf8PathBuf;
 use depute::{
     definition::Severity,
     host::Listing,
-    registry::{Entry, FileStatus, Registry, SkillFile, Skills},
+    registry::{AgentFile, FileStatus, Registry, SkillFile, Skills},
 };
 
 use crate::{
@@ -89,7 +89,7 @@ pub(crate) fn report(
     cli: &Cli,
     registry: &Registry,
     setting: &Setting,
-    entries: &[Entry],
+    entries: &[AgentFile],
     with_notes: bool,
 ) -> Result<Exit> {
     Ok(show(
@@ -100,7 +100,7 @@ pub(crate) fn report(
     ))
 }
 
-fn listings(registry: &Registry, setting: &Setting, entries: &[Entry]) -> Vec<Listing> {
+fn listings(registry: &Registry, setting: &Setting, entries: &[AgentFile]) -> Vec<Listing> {
     setting.listings(entries.iter().filter(|it| it.path.is_some()), registry)
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use camino::Utf8Path;
 use depute::{
     host::Environment,
-    registry::{Agents, EditError, Entry, Scope, template},
+    registry::{AgentFile, Agents, EditError, Scope, template},
 };
 use serde_json::json;
 
@@ -111,9 +111,9 @@ pub(crate) fn edit(cli: &Cli, args: &AgentArgs) -> Result<Exit> {
 }
 
 /// The entries that the arguments could mean, best first. There is at least one.
-fn candidates<'a>(agents: &'a Agents, args: &AgentArgs) -> Result<Vec<&'a Entry>> {
+fn candidates<'a>(agents: &'a Agents, args: &AgentArgs) -> Result<Vec<&'a AgentFile>> {
     let scope = args.scope.map(Scope::from);
-    let in_scope = |entry: &&Entry| {
+    let in_scope = |entry: &&AgentFile| {
         scope.is_none_or(|scope| entry.scope == scope || entry.scope == Scope::Builtin)
     };
     let found: Vec<_> = agents.named(&args.name).filter(in_scope).collect();

@@ -32,7 +32,7 @@ fn each_tools_spellings_mean_ours() {
     }
     let copilot = Reading::of(
         "---\ntools: [edit]\n---\n",
-        Origin::imported("a").copilot(true),
+        Origin::imported("a").dialect(depute_definition::Dialect::Copilot),
     );
     assert_eq!(tools(&copilot.definition.unwrap()), "write edit");
 }

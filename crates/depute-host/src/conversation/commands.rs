@@ -68,7 +68,7 @@ impl Conversation {
     }
 
     fn agents(&self) -> String {
-        let line = |entry: &depute_registry::Entry| {
+        let line = |entry: &depute_registry::AgentFile| {
             let description = entry
                 .definition
                 .as_ref()

@@ -10,7 +10,7 @@ use depute::{
     Plan, Session, Spawn,
     definition::Severity,
     host::Listing,
-    registry::{Agents, Entry, FileStatus},
+    registry::{AgentFile, Agents, FileStatus},
     text::one_line,
 };
 use maud::{Markup, html};
@@ -28,7 +28,7 @@ pub(crate) async fn list(place: Place) -> Response {
         let projects = place.opened.projects.iter().filter(|_| place.is_global);
         let served = Vec::from_iter(projects.map(|project| (name_of(project), project.registry().agents())));
         // One of our own that is no agent may only have lost its opening fence.
-        let is_shown = |entry: &&Entry| entry.status != FileStatus::Ignored || entry.imported_from.is_none();
+        let is_shown = |entry: &&AgentFile| entry.status != FileStatus::Ignored || entry.imported_from.is_none();
         let entries = Vec::from_iter(agents.entries().iter().filter(is_shown));
         let listings = Listing::all(session.guards(), entries.iter().copied(), session.tools(), place.registry(), session.model_policy());
         let folder = place.registry().folders().agents(place.scope()).unwrap_or_default();
@@ -52,7 +52,7 @@ pub(crate) async fn list(place: Place) -> Response {
 }
 
 /// What the agent is, as against what its card says besides.
-fn searched(entry: &Entry, listing: &Listing, plan: Option<&Plan>) -> String {
+fn searched(entry: &AgentFile, listing: &Listing, plan: Option<&Plan>) -> String {
     let file = entry.path.as_ref().and_then(|path| path.file_name());
     let skills = entry.definition.iter().flat_map(|agent| &agent.skills);
     let model = plan
@@ -75,7 +75,7 @@ fn searched(entry: &Entry, listing: &Listing, plan: Option<&Plan>) -> String {
 fn card(
     place: &Place,
     session: &Session,
-    entry: &Entry,
+    entry: &AgentFile,
     listing: &Listing,
     served: &[(&str, Arc<Agents>)],
 ) -> Markup {
@@ -136,7 +136,7 @@ fn card(
     }
 }
 
-fn actions(place: &Place, entry: &Entry) -> Markup {
+fn actions(place: &Place, entry: &AgentFile) -> Markup {
     let (words, name, path) = (
         place.words,
         &entry.name,

@@ -8,7 +8,7 @@ use axum::{
 use depute::{
     Spawn,
     definition::{Diagnostic, Origin, Reading, own_keys},
-    registry::{EditError, Entry, FileStatus, OpenFile, template},
+    registry::{AgentFile, EditError, FileStatus, OpenFile, template},
     types::{ThinkingLevel, ToolKind},
 };
 use maud::{Markup, html};
@@ -228,7 +228,7 @@ fn diagnostic(words: Language, it: &Diagnostic) -> Markup {
 fn rivals(place: &Place, file: Option<&OpenFile>, name: &str) -> Markup {
     let (agents, path) = (place.registry().agents(), file.map(OpenFile::path));
     let scope = place.entry().map_or(place.scope(), |entry| entry.scope);
-    let is_rival = |entry: &&Entry| {
+    let is_rival = |entry: &&AgentFile| {
         entry.status != FileStatus::Ignored && (path.is_none() || entry.path.as_deref() != path)
     };
     html! {

@@ -202,7 +202,7 @@ fn a_skills_folder_that_cannot_be_listed_is_told_of() {
     world.write(".bricks/agents/.keep", "");
     world.link(".bricks/skills", "skills");
     assert_has!(
-        registry(&world).skills().broken[0].1.to_string(),
+        registry(&world).skills().files[0].diagnostics[0].to_string(),
         "its folder can't be listed"
     );
 }

@@ -216,8 +216,13 @@ fn skills_have_the_precedence_of_agents() {
             ("c", Scope::Builtin)
         ]
     );
-    assert_eq!(skills.broken.len(), 2);
-    assert_has!(skills.broken[0].1, "out of the project");
+    let broken: Vec<_> = skills
+        .files
+        .iter()
+        .filter(|file| file.status == FileStatus::Broken)
+        .collect();
+    assert_eq!(broken.len(), 2);
+    assert_has!(broken[0].diagnostics[0], "out of the project");
 }
 
 #[test]

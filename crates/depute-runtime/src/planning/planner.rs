@@ -7,7 +7,7 @@ use depute_definition::{Definition, Diagnostic};
 use depute_policy::{
     Access, Grant, GrantRule, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice,
 };
-use depute_registry::{Agents, Entry, FileStatus, Registry};
+use depute_registry::{AgentFile, Agents, FileStatus, Registry};
 use depute_rights::names_server;
 use depute_sandbox::Sandbox;
 use depute_types::{
@@ -73,7 +73,7 @@ impl Planner {
         Ok(Plan {
             scope: Some(entry.scope),
             path: entry.path.clone(),
-            shadows: losers.map(Entry::place).map(str::to_owned).collect(),
+            shadows: losers.map(AgentFile::place).map(str::to_owned).collect(),
             ..self.defined(definition, spawn, moment)?
         })
     }

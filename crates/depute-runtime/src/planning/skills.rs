@@ -37,12 +37,14 @@ impl Planner {
         for name in chosen {
             skills
                 .find(name, None)
+                .map_err(|error| error.to_string())
                 .and_then(|skill| add(skill, true))
                 .map_err(StartError::Skill)?;
         }
         for name in names {
             if let Err(why) = skills
                 .find_for(name, &plan.name)
+                .map_err(|error| error.to_string())
                 .and_then(|skill| add(skill, false))
             {
                 plan.warnings.push(format!(
