@@ -15,6 +15,18 @@ pub struct CommittedFile {
     pub mode: u32,
 }
 
+impl CommittedFile {
+    /// Whether it stands for the file's removal. Its object is then the content that was removed.
+    pub fn is_removal(&self) -> bool {
+        self.mode == 0
+    }
+
+    /// Whether it is a submodule or another inner repository. Its object is then a commit there.
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
+    }
+}
+
 impl GitFolder {
     /// The objects that `HEAD` and the refs lead to. A repository without a commit has none.
     pub fn tips(&self) -> Vec<String> {
@@ -28,7 +40,7 @@ impl GitFolder {
     }
 
     /// Every version that the history of `tips`, less that of `known`, has of the files at or beneath these paths. The latest
-    /// come first. A removal has the mode 0.
+    /// come first. A [removal](CommittedFile::is_removal) is a version too.
     pub fn versions_of(
         &self,
         paths: &[&str],
@@ -65,7 +77,7 @@ impl GitFolder {
             let mode = u32::from_str_radix(facts.get(1)?, 8).ok()?;
             Some(CommittedFile {
                 path: change[1].into(),
-                object: (*facts.get(3)?).into(),
+                object: (*facts.get(if mode == 0 { 2 } else { 3 })?).into(),
                 mode,
             })
         };

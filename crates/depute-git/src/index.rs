@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 
-use crate::{error::Error, folder::GitFolder};
+use crate::{error::Error, folder::GitFolder, history::CommittedFile};
 
 const NANOSECONDS: i64 = 1_000_000_000;
 const SKIP_WORKTREE: u32 = 1 << 30;
@@ -32,15 +32,20 @@ impl IndexEntry {
 }
 
 impl GitFolder {
-    /// The path of each submodule or other repository that its index names.
-    pub fn inner_repositories(&self) -> Result<Vec<String>, Error> {
+    /// Each file and submodule in the index. A folder outside a sparse checkout is one entry.
+    pub fn staged_files(&self) -> Result<Vec<CommittedFile>, Error> {
         let listed = self.text(&["ls-files", "--stage", "--sparse", "-z"])?;
-        let links = listed
-            .split('\0')
-            .filter(|entry| entry.starts_with("160000 "));
-        Ok(links
-            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
-            .collect())
+        // Each entry is `MODE OBJECT STAGE\tPATH`.
+        let parse = |entry: &str| {
+            let (fields, path) = entry.split_once('\t')?;
+            let mut fields = fields.split(' ');
+            Some(CommittedFile {
+                path: path.into(),
+                mode: u32::from_str_radix(fields.next()?, 8).ok()?,
+                object: fields.next()?.into(),
+            })
+        };
+        Ok(listed.split('\0').filter_map(parse).collect())
     }
 
     /// The path of each tracked file and submodule, from the top, sorted by bytes.

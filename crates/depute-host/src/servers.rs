@@ -7,6 +7,7 @@ use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
 use depute_rights::names_server;
 use depute_sandbox::real_path;
 use depute_settings::{Credentials, ServerSettings};
+use depute_tools::Workspace;
 use serde_json::Value;
 
 use crate::{
@@ -52,6 +53,22 @@ impl Host {
             )
         };
         self.settings.mcp.iter().map(server).collect()
+    }
+
+    /// Makes control files of the project's scripts that servers run, since those run unconfined.
+    pub(crate) fn guard_server_scripts(
+        &self,
+        mut workspace: Workspace,
+        project: &Utf8Path,
+    ) -> Workspace {
+        for (name, settings) in &self.settings.mcp {
+            if let Ok(Endpoint::Program(program)) = self.endpoint(name, settings, project) {
+                let mut command = vec![program.command];
+                command.extend(program.arguments);
+                workspace = workspace.guard_scripts_of(&command, &program.folder);
+            }
+        }
+        workspace
     }
 
     fn endpoint(

@@ -281,19 +281,21 @@ impl Isolator for Project {
         self.copies.remove(agent).map_err(words)
     }
 
-    fn objection(
+    fn objections(
         &self,
-        path: &Utf8Path,
+        edits: &[Edit],
         write_paths: Option<&[Utf8PathBuf]>,
-    ) -> Result<Option<String>, String> {
+    ) -> Vec<Result<Option<String>, String>> {
         let sandbox = &self.workspace.sandbox;
-        sandbox.entry(path).map_err(words)?;
-        match writable::refusal(sandbox.base(), path, write_paths) {
-            Some(why) => Err(why),
-            None => Ok(self
-                .workspace
-                .objection_to_entry(&sandbox.base().join(path))),
-        }
+        let objections = self.workspace.objections_to_merge(edits);
+        let unless_refused = |(edit, objection): (&Edit, Option<String>)| {
+            sandbox.entry(&edit.path).map_err(words)?;
+            match writable::refusal(sandbox.base(), &edit.path, write_paths) {
+                Some(why) => Err(why),
+                None => Ok(objection),
+            }
+        };
+        edits.iter().zip(objections).map(unless_refused).collect()
     }
 
     fn steers_git(&self, path: &Utf8Path) -> bool {
@@ -331,7 +333,8 @@ impl Isolator for Project {
     }
 
     fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String> {
-        self.copies.import(commits, branch).map_err(words)
+        let import = || self.copies.import(commits, branch);
+        self.workspace.importing_commits(import).map_err(words)
     }
 }
 

@@ -11,6 +11,7 @@ mod chats;
 #[cfg(target_os = "linux")]
 mod confinement;
 #[cfg(target_os = "linux")]
+mod control_files;
 mod copies;
 mod delegation;
 mod endings;

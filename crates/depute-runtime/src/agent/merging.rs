@@ -39,11 +39,16 @@ pub(super) fn isolator(session: &Shared) -> Result<Arc<dyn Isolator>, String> {
 }
 
 /// A control file is shown as text whatever it holds. Any other binary file is only summed up.
-fn diff_for_approval(edit: &Edit, isolator: &dyn Isolator) -> String {
-    match isolator.objection(&edit.path, None) {
+fn diff_for_approval(edits: &[Edit], isolator: &dyn Isolator) -> String {
+    let diff = |(edit, objection)| match objection {
         Ok(None) => depute_diff::unified(edit),
         Ok(Some(_)) | Err(_) => depute_diff::unified_as_text(edit),
-    }
+    };
+    edits
+        .iter()
+        .zip(isolator.objections(edits, None))
+        .map(diff)
+        .collect()
 }
 
 impl Change {
@@ -79,9 +84,8 @@ impl Change {
         );
         let isolator = isolator(&node.tree.session)?;
         let details = blocking(move || {
-            let diff = |edit| diff_for_approval(edit, &*isolator);
             Ok(Some(Details {
-                diff: Some(edits.iter().map(diff).collect()),
+                diff: Some(diff_for_approval(&edits, &*isolator)),
                 rules: Vec::new(),
             }))
         });
@@ -107,13 +111,12 @@ impl Change {
         );
         let tools = WRITING.map(|name| ToolSpec::new(name, Effect::Write, "", json!({})));
         let mut question = None;
-        for Edit { path, old, .. } in self.edits.iter() {
+        let objections = isolator.objections(&self.edits, self.restrictions.write_paths());
+        for (Edit { path, old, .. }, objection) in self.edits.iter().zip(objections) {
             let refusal = |why: String| format!("`{path}` can't be written: {why}");
             let objection = match self.was_put_back && isolator.steers_git(path) {
                 true => Some("it changes git's hooks or configuration".into()),
-                false => isolator
-                    .objection(path, self.restrictions.write_paths())
-                    .map_err(refusal)?,
+                false => objection.map_err(refusal)?,
             };
             // It is judged as the call that would have made it.
             let tool = &tools[usize::from(old.is_some())];

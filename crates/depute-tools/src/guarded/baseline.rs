@@ -14,25 +14,31 @@ use depute_types::Content;
 use rustix::fs::{Mode, OFlags};
 
 use super::{
+    checkouts::without_carriage_returns,
+    file_times::TICK,
     handover::Announcement,
-    history::{History, without_carriage_returns},
+    history::{History, NewVersion},
+    packages::Transition,
     places::Places,
     planted::Planted,
-    survey::{Survey, TICK},
-    versions::Versions,
+    survey::Survey,
+    versions::{Expected, Versions},
 };
+use crate::workspace::Workspace;
 
-pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 
 #[derive(Debug)]
 pub(super) struct Baseline {
     pub(super) places: Places,
     pub(super) survey: Survey,
-    /// When the first command began, and when the latest did that ran alone.
-    pub(super) first: SystemTime,
-    pub(super) latest: SystemTime,
-    /// How many commands are running. Only while none is do the files on the disk count as the user's.
-    pub(super) running: usize,
+    /// When the process's first command began.
+    pub(super) first_command: SystemTime,
+    /// When a command last began while no other was running.
+    pub(super) latest_command: SystemTime,
+    /// Only while no command runs do the files on the disk count as the user's.
+    pub(super) running_commands: usize,
+    /// Hears of Depute's own writes while commands run.
     pub(super) inbox: Option<Inbox>,
     pub(super) history: History,
     pub(super) planted: Planted,
@@ -46,17 +52,17 @@ pub(super) struct Baseline {
 
 impl Baseline {
     /// Starts from the versions in `folder`. A new folder has none.
-    pub(super) fn open(folder: ScratchFolder) -> io::Result<Self> {
+    pub(super) fn open(folder: ScratchFolder, planted: Planted) -> io::Result<Self> {
         let now = SystemTime::now() - TICK;
         Ok(Self {
             places: Places::default(),
             survey: Survey::default(),
-            first: now,
-            latest: now,
-            running: 0,
+            first_command: now,
+            latest_command: now,
+            running_commands: 0,
             inbox: None,
             history: History::default(),
-            planted: Planted::default(),
+            planted,
             versions: Versions::open(folder.path())?,
             announcement: None,
             root: Sandbox::new("/").map_err(io::Error::other)?,
@@ -64,88 +70,130 @@ impl Baseline {
         })
     }
 
-    /// Takes the files as they are now. It reads those that have changed, unless they lie in a `closed` place.
+    /// Takes the files as they are now. It saves those that have changed, unless they lie in a
+    /// `closed` place.
     pub(super) fn renew(&mut self, places: Places, survey: Survey, closed: &[Utf8PathBuf]) {
-        let mut changed = Vec::from_iter(self.survey.changed(&survey).into_values());
+        let mut changed: Vec<_> = self.survey.changed(&survey).into_values().collect();
         // A large folder of skills must not take the room of the hooks.
         changed.sort_by_key(|files| files.len());
         for path in changed.into_iter().flatten() {
             let is_closed = closed.iter().any(|place| path.starts_with(place));
-            let read = |path| {
-                read_regular(path)
-                    .map(Some)
-                    .or_else(|_| self.read(path))
-                    .ok()
+            let Some(file) = Utf8Path::from_path(&path).filter(|_| !is_closed) else {
+                self.versions.add_unsaved(&path);
+                continue;
             };
-            match Utf8Path::from_path(&path)
-                .filter(|_| !is_closed)
-                .and_then(read)
-            {
-                Some(content) => self.accept(&path, content.as_ref()),
-                None => self.versions.add_unsaved(&path),
+            match read_regular(file).map(Some).or_else(|_| self.read(file)) {
+                Ok(content) => self.accept(&path, content.as_ref()),
+                Err(_) => self.versions.add_unsaved(&path),
             }
         }
         self.places = places;
         self.survey = survey;
-        self.latest = SystemTime::now() - TICK;
+        self.latest_command = SystemTime::now() - TICK;
     }
 
-    /// Has this be what should be at `path` from now on.
+    /// Makes `content` what should be at `path` from now on.
     pub(super) fn accept(&mut self, path: &Path, content: Option<&Content>) {
         if let Some(path) = Utf8Path::from_path(path) {
-            self.planted.forget(path, content.map(|it| &it.bytes[..]));
+            let bytes = content.map(|content| &content.bytes[..]);
+            self.planted.forget_version(path, bytes);
         }
         self.versions.add(path, content);
     }
 
-    /// Notes the versions of control files that a command has committed, unless they were accepted.
-    pub(super) fn note_commits(&mut self) {
-        let places = Vec::from_iter(
-            self.survey
-                .places()
-                .filter_map(|place| Utf8Path::from_path(place)),
-        );
-        for (path, bytes) in self.history.committed_lately(&places, self.latest) {
-            let plain = |bytes: &[u8]| without_carriage_returns(bytes);
-            let expected = self
-                .versions
-                .expected(path.as_ref())
-                .map(|content| content.map(|it| plain(&it.bytes)));
-            if expected != Some(bytes.as_deref().map(plain)) {
-                self.planted.add(&path, bytes.as_deref());
+    /// Accepts what Depute itself has written, and gives the lock that keeps further writes waiting.
+    pub(super) fn accept_own_writes(&mut self) -> Option<File> {
+        let (writes, lock) = self.inbox.as_ref()?.take();
+        for (path, content) in writes {
+            self.accept(path.as_ref(), content.map(Content::from).as_ref());
+        }
+        lock
+    }
+
+    /// Notes as planted the versions of control files that a command has committed, unless they
+    /// were accepted.
+    pub(super) fn note_commits(&mut self, workspace: &Workspace) {
+        if !self.history.has_moved_since(self.latest_command) {
+            return;
+        }
+        let places_for = |_: &[Utf8PathBuf]| self.survey.utf8_places().map(Into::into).collect();
+        for version in self.history.new_versions(workspace, places_for) {
+            if !self.is_accepted(&version) {
+                self.planted
+                    .add_version(&version.path, version.bytes.as_deref());
             }
         }
     }
 
-    /// What has this real path. No link is followed, since another command may be running.
+    fn is_accepted(&self, version: &NewVersion) -> bool {
+        match (
+            self.versions.expected(version.path.as_ref()),
+            &version.bytes,
+        ) {
+            (Expected::Absent, None) => true,
+            (Expected::File(accepted), Some(committed)) => {
+                without_carriage_returns(&accepted.bytes) == without_carriage_returns(committed)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the link at this path is known to be new, or to lead elsewhere than it did.
+    pub(super) fn has_link_changed(&self, link: &Path) -> bool {
+        let Ok(target) = link.read_link() else {
+            return false;
+        };
+        match self.versions.expected(link) {
+            Expected::Unsaved => false,
+            Expected::Absent => true,
+            Expected::File(old) => {
+                old.mode != Content::LINK || old.bytes != target.as_os_str().as_encoded_bytes()
+            }
+        }
+    }
+
+    /// The entry at this real path. No link is followed, since another command may be running.
     pub(super) fn entry(&self, path: &Utf8Path) -> Result<Entry, depute_sandbox::Error> {
         self.root.entry(path.strip_prefix("/").unwrap_or(path))
     }
 
     pub(super) fn read(&self, path: &Utf8Path) -> Result<Option<Content>, depute_sandbox::Error> {
-        Ok(self
-            .entry(path)?
-            .content(MAX_FILE_BYTES)?
-            .map(Content::from))
+        let content = self.entry(path)?.content(MAX_FILE_BYTES)?;
+        Ok(content.map(Content::from))
     }
 }
 
-/// The quick way to read a small, regular file, for when no command is running that could swap a folder for a link.
-fn read_regular(path: &Utf8Path) -> io::Result<Content> {
+/// A command that has run: the baseline is the project before it, and the disk the project after.
+impl Transition for Baseline {
+    fn user_had(&self, name: &Utf8Path, content: &Content) -> bool {
+        self.versions
+            .paths()
+            .filter(|path| path.ends_with(name))
+            .filter_map(|path| Utf8Path::from_path(path))
+            .any(|path| {
+                !self.planted.is_unpacked(path) && self.versions.had(path.as_ref(), content)
+            })
+    }
+
+    fn leaves_file_at(&self, path: &Utf8Path) -> bool {
+        path.symlink_metadata().is_ok()
+    }
+
+    fn content_after(&self, path: &Utf8Path) -> Option<Content> {
+        self.read(path).ok()?
+    }
+}
+
+/// The quick way to read a small, regular file, for when no command is running that could swap a
+/// folder for a link.
+pub(super) fn read_regular(path: &Utf8Path) -> io::Result<Content> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path.as_str(), flags, Mode::empty())?);
-    let facts = file.metadata()?;
-    if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    let mut bytes = vec![0; facts.len() as usize];
+    let mut bytes = vec![0; metadata.len() as usize];
     file.read_exact_at(&mut bytes, 0)?;
-    Ok((bytes, facts.mode() & 0o7777).into())
-}
-
-/// Whether what is at `path` was made from `moment` on.
-pub(super) fn is_born_since(path: &Utf8Path, moment: SystemTime) -> bool {
-    path.symlink_metadata()
-        .and_then(|it| it.created())
-        .is_ok_and(|born| born >= moment)
+    Ok((bytes, metadata.mode() & 0o7777).into())
 }

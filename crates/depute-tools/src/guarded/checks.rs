@@ -1,20 +1,18 @@
-//! Finds a workspace's control files, and says which writes need a person.
+//! Says which writes, merges and commands need a person because of control files.
 
-use std::{
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::{cell::LazyCell, collections::HashMap, path::Path, time::SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::{Layout, layout};
 use depute_sandbox::real_path;
-use depute_types::ToolContext;
+use depute_types::{Content, Edit};
 
 use super::{
-    places::{Finder, Places},
+    baseline::read_regular,
+    packages::{Package, Transition},
+    places::Places,
+    planted::Planted,
     survey::Survey,
     tree::{Detail, Incomplete},
-    warnings::{SINCE_A_KILL, warn_of_changes, warn_of_fault},
 };
 use crate::workspace::Workspace;
 
@@ -22,144 +20,134 @@ const OBJECTION: &str = "it writes a control file, which makes programs run or s
 
 /// Whether `path` is in `folder`. Letter case is ignored, as macOS ignores it.
 pub(crate) fn is_within(path: &Utf8Path, folder: impl AsRef<Path>) -> bool {
-    Path::new(&path.as_str().to_lowercase())
-        .starts_with(folder.as_ref().to_string_lossy().to_lowercase())
+    let path = path.as_str().to_lowercase();
+    let folder = folder.as_ref().to_string_lossy().to_lowercase();
+    Path::new(&path).starts_with(folder)
 }
 
 impl Workspace {
-    pub(super) fn finder(&self) -> Finder<'_> {
-        Finder {
-            project: self.sandbox.base(),
-            environment: &self.environment,
-        }
-    }
-
-    /// The control files that a file tool, or a command that writes just the project and `writable`, could change.
-    /// Without `writable`, it can write anywhere.
-    fn control_files(&self, repositories: &[Layout], writable: Option<&[Utf8PathBuf]>) -> Places {
-        let mut places = self.finder().of_git(repositories);
-        let overlaps = |place: &Utf8Path, folder: &Utf8Path| {
-            place.starts_with(folder) || folder.starts_with(place)
-        };
-        let in_reach = |place: &Utf8PathBuf| {
-            overlaps(place, self.sandbox.base())
-                || writable.is_none_or(|all| all.iter().any(|it| overlaps(place, it)))
-        };
-        places
-            .all
-            .extend(self.finder().of_other_tools().into_iter().filter(in_reach));
-        // A folder of agents at home may hold a link into the project.
-        places.all.extend(self.guarded.folders.iter().cloned());
-        places
-    }
-
-    pub(super) fn survey(&self, places: &[Utf8PathBuf], detail: Detail) -> Survey {
-        self.guarded
-            .surveyor
-            .survey(places.iter().map(PathBuf::from), detail, &|_| true)
-    }
-
-    /// The control files that a file tool could change by writing `path`.
-    fn written_by_tools(&self, path: &Utf8Path) -> Places {
-        let project = self.sandbox.base();
-        let mut places = self.control_files(&layout::with_submodules(project), Some(&[]));
-        places.add_nested(self.nested_places_along(path.strip_prefix(project)));
-        places
-    }
-
-    /// Why a person must approve a write at this real path: it is a control file, or that can't be ruled out.
+    /// Why a person must approve a write at this real path: it is a control file, or that can't be
+    /// ruled out.
     pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
-        self.objection_among(&self.written_by_tools(path), path)
+        let places = self.places_for_writes(&[path.into()]);
+        objection_to_write(&self.survey(&places, Detail::Links), path)
     }
 
-    fn objection_among(&self, places: &Places, path: &Utf8Path) -> Option<String> {
-        let survey = self.survey(&places.all, Detail::Links);
-        if survey.places().any(|place| is_within(path, place)) {
-            return Some(OBJECTION.into());
+    /// For each of a merge's edits, why a person must approve it.
+    pub(crate) fn objections_to_merge(&self, edits: &[Edit]) -> Vec<Option<String>> {
+        let project = self.sandbox.base();
+        let paths: Vec<_> = edits.iter().map(|edit| project.join(&edit.path)).collect();
+        let places = self.places_for_writes(&paths);
+        let survey = self.survey(&places, Detail::Links);
+        let mut spellings = places.all.clone();
+        spellings.extend(places.all.iter().map(|place| real_path(place)));
+        let list_users_files = || self.control_files_on_disk();
+        let merge = Merge {
+            edits: paths.iter().map(Utf8PathBuf::as_path).zip(edits).collect(),
+            planted: Planted::load(self.guarded.planted.as_deref()),
+            places: &places,
+            users_files: LazyCell::new(&list_users_files),
+        };
+
+        let objection = |(path, edit): (&Utf8PathBuf, &Edit)| {
+            // An entry may be a link, which above a control file would stand in for it.
+            let objection = if spellings.iter().any(|place| is_within(place, path)) {
+                Some(OBJECTION.into())
+            } else {
+                objection_to_write(&survey, path)
+            };
+            objection.filter(|_| !self.goes_with_its_package(&merge, path, edit))
+        };
+        paths.iter().zip(edits).map(objection).collect()
+    }
+
+    /// Every control file that exists, by a walk of the project.
+    fn control_files_on_disk(&self) -> Vec<Utf8PathBuf> {
+        let places = self.places_for_commands(self.nested_places_on_disk());
+        let survey = self.survey(&places, Detail::Stamps);
+        let files = survey.files().into_values().flatten();
+        files.filter_map(|path| path.try_into().ok()).collect()
+    }
+
+    /// Whether an edit only takes a control file along with the subfolder that it belongs to.
+    fn goes_with_its_package(&self, merge: &Merge<'_>, path: &Utf8Path, edit: &Edit) -> bool {
+        let Some(place) = merge.places.nested_place_of(path) else {
+            return false;
+        };
+        let package = Package {
+            finder: self.finder(),
+            place,
+            transition: merge,
+            agents_began: SystemTime::now(),
+        };
+        match (&edit.old, &edit.new) {
+            (None, Some(content)) => package.is_copy(path, content),
+            (Some(_), None) => package.is_removed(),
+            _ => false,
         }
-        survey
-            .fault()
-            .map(|why| format!("it may write what a control file links to, since {why}"))
     }
 
-    /// The same for an entry that may be a link, which above a control file would stand in for it.
-    pub(crate) fn objection_to_entry(&self, path: &Utf8Path) -> Option<String> {
-        let is_above =
-            |place: &Utf8PathBuf| is_within(place, path) || is_within(&real_path(place), path);
-        let places = self.written_by_tools(path);
-        if places.all.iter().any(is_above) {
-            return Some(OBJECTION.into());
-        }
-        self.objection_among(&places, path)
-    }
-
-    /// Whether this absolute path is one of the hooks or files of configuration of the project's repositories.
+    /// Whether this absolute path is among the hooks or configuration of the project's repositories.
     pub(crate) fn steers_git(&self, path: &Utf8Path) -> bool {
-        let places = self.finder().of_git(&self.repositories());
+        let places = self.git_places();
         places
             .all
             .iter()
             .any(|place| path.starts_with(real_path(place)))
     }
 
-    /// Every repository in which `git status` at the project's top would run git.
-    pub(super) fn repositories(&self) -> Vec<Layout> {
-        let mut repositories = layout::with_submodules(self.sandbox.base());
-        let Layout { top, own, .. } = repositories[0].clone();
-        let changed = own
-            .join("index")
-            .metadata()
-            .and_then(|index| index.modified())
-            .ok();
-        let mut inner = self.guarded.inner_repositories.lock();
-        if inner.0 != changed {
-            *inner = (
-                changed,
-                self.git()
-                    .folder(&own)
-                    .inner_repositories()
-                    .unwrap_or_default(),
-            );
-        }
-        let trees = inner
-            .1
-            .iter()
-            .map(|path| top.join(path))
-            .filter(|tree| tree.join(".git").exists());
-        repositories.extend(trees.map(|tree| layout::as_git_finds_it(&tree)));
-        repositories
-    }
-
-    /// The control files that a command could write.
-    pub(super) fn written_by_commands(&self) -> Places {
-        let repositories = self.repositories();
-        let mut places = self.control_files(
-            &repositories,
-            self.confinement.as_ref().map(|it| &it.write[..]),
-        );
-        let inner = self.guarded.inner_repositories.lock();
-        let trees = inner.1.iter().map(|path| repositories[0].top.join(path));
-        places.absent_submodules = trees.filter(|tree| !tree.join(".git").exists()).collect();
-        places
-    }
-
-    /// Why a command's changes to control files could go unnoticed. In a copy, the merge is what is guarded.
+    /// Why a command's changes to control files could go unnoticed.
     pub(crate) fn why_unchecked(&self) -> Option<Incomplete> {
-        let survey = self
-            .original
-            .is_none()
-            .then(|| self.survey(&self.written_by_commands().all, Detail::Stamps))?;
-        survey.fault().cloned()
+        // In a copy, the merge is what is guarded.
+        if self.original.is_some() {
+            return None;
+        }
+        let places = self.places_for_commands(Vec::new());
+        self.survey(&places, Detail::Stamps).fault().cloned()
+    }
+}
+
+fn objection_to_write(survey: &Survey, path: &Utf8Path) -> Option<String> {
+    if survey.places().any(|place| is_within(path, place)) {
+        return Some(OBJECTION.into());
+    }
+    let fault = survey.fault()?;
+    Some(format!(
+        "it may write what a control file links to, since {fault}"
+    ))
+}
+
+/// A merge that has yet to happen.
+struct Merge<'a> {
+    /// By their absolute paths.
+    edits: HashMap<&'a Utf8Path, &'a Edit>,
+    planted: Planted,
+    places: &'a Places,
+    /// The control files that the project has now. Few merges need them.
+    users_files: LazyCell<Vec<Utf8PathBuf>, &'a dyn Fn() -> Vec<Utf8PathBuf>>,
+}
+
+impl Transition for Merge<'_> {
+    fn user_had(&self, name: &Utf8Path, content: &Content) -> bool {
+        let has_it = |path: &Utf8Path| {
+            path.ends_with(name)
+                && !self.planted.is_unpacked(path)
+                && read_regular(path).is_ok_and(|found| found == *content)
+        };
+        self.users_files.iter().any(|path| has_it(path.as_path()))
     }
 
-    /// Tells the user which control files have changed since a command began that nobody saw end.
-    pub(crate) fn warn_of_changes_since(&self, started: SystemTime, context: &ToolContext) {
-        // With a stored baseline, `put_back_after_kill` has told them more exactly.
-        if self.guarded.baselines.is_some() {
-            return;
+    fn leaves_file_at(&self, path: &Utf8Path) -> bool {
+        match self.edits.get(path) {
+            Some(edit) => edit.new.is_some(),
+            None => path.symlink_metadata().is_ok(),
         }
-        let survey = self.survey(&self.written_by_commands().all, Detail::Stamps);
-        warn_of_fault(&survey, SINCE_A_KILL, context);
-        warn_of_changes(survey.changed_since(started), SINCE_A_KILL, context);
+    }
+
+    fn content_after(&self, path: &Utf8Path) -> Option<Content> {
+        match self.edits.get(path) {
+            Some(edit) => edit.new.clone(),
+            None => read_regular(path).ok(),
+        }
     }
 }

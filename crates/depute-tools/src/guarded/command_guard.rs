@@ -5,15 +5,18 @@ use std::{io, path::Path, sync::Arc};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::Reach;
 use depute_git::Layout;
-use depute_sandbox::ScratchFolder;
+use depute_sandbox::{ScratchFolder, real_path};
 use depute_types::{Edit, ToolContext};
+use tokio::task::{JoinError, spawn_blocking};
 
 use super::{
     baseline::Baseline,
     handover::Handover,
+    listing::overlap,
     places::Places,
-    put_back,
-    review::{Findings, Review},
+    planted::Planted,
+    put_back::{self, BreachKind},
+    review::{Findings, Remedy, Review},
     survey::Survey,
     tree::Detail,
     warnings::{warn_of_changes, warn_of_fault},
@@ -22,170 +25,163 @@ use crate::workspace::Workspace;
 
 const WHEN: &str = "while a command ran";
 
-/// One command's watch. Dropping it puts back what the command changed, so drop it where a thread may block.
+/// Guards the control files against one command. Dropping it puts back what the command changed,
+/// so drop it where a thread may block.
 pub(crate) struct CommandGuard {
     workspace: Arc<Workspace>,
     caller: ToolContext,
     /// What the command can write, if it is confined. A change anywhere else is the user's.
     reach: Option<Reach>,
-    is_over: bool,
+    is_finished: bool,
+}
+
+/// How far the first look after a command got.
+enum FirstLook {
+    /// There was nothing to ask. This is the note for the model.
+    Finished(String),
+    /// A person is to say whether these edits stay.
+    Question(Box<CommandGuard>, Vec<Edit>),
 }
 
 impl CommandGuard {
-    /// Comes before a command. Where the back end `closes_parts`, it closes in `reach` what ordinary git work never writes.
+    /// Comes before a command. If the back end `closes_parts` of a writable folder, the control
+    /// files that ordinary git work never writes are closed in `reach`.
     pub(crate) fn begin(
         workspace: &Arc<Workspace>,
         caller: &ToolContext,
         mut reach: Option<&mut Reach>,
         closes_parts: bool,
     ) -> io::Result<Self> {
-        let project = workspace.sandbox.base();
-        let mut baseline = workspace.guarded.baseline.lock();
-        let baseline = match &mut *baseline {
+        let mut slot = workspace.guarded.baseline.lock();
+        let baseline = match &mut *slot {
             Some(baseline) => baseline,
-            none => {
-                let parent = workspace
-                    .guarded
-                    .baselines
-                    .clone()
-                    .map_or_else(ScratchFolder::system_parent, Ok)?;
-                none.insert(Baseline::open(ScratchFolder::new(&parent)?)?)
-            }
+            None => slot.insert(workspace.new_baseline()?),
         };
         let protects = workspace.protects_control_files();
-        let to_close = |places: &Places, survey: &Survey| match protects && closes_parts {
-            true => closable(project, places, survey),
-            false => Vec::new(),
-        };
-        if baseline.running == 0 {
-            baseline
-                .planted
-                .reload(workspace.guarded.planted.as_deref());
-            baseline.inbox = workspace.guarded.own_writes().listen().ok();
-            let mut places = workspace.written_by_commands();
-            places.add_nested(workspace.nested_places());
-            let survey = workspace.survey(&places.all, Detail::Stamps);
-            let unsaved = match (protects, &reach) {
-                (false, _) => vec!["/".into()],
-                (true, None) => Vec::new(),
-                (true, Some(_)) => [
-                    to_close(&places, &survey),
-                    workspace.beyond_commands(&survey),
-                ]
-                .concat(),
-            };
-            baseline.renew(places, survey, &unsaved);
-            if protects {
-                baseline.history.renew(&workspace.git(), project, caller);
+        let places_to_close = |places: &Places, survey: &Survey| {
+            if protects && closes_parts {
+                closable(workspace.sandbox.base(), places, survey)
+            } else {
+                Vec::new()
             }
-            let mut places = baseline.places.clone();
-            // These include where the links led, and a command may change a link.
-            places.all.extend(
-                baseline
-                    .survey
-                    .places()
-                    .filter_map(|it| Utf8PathBuf::try_from(it.clone()).ok()),
-            );
-            let handover = Handover {
-                project: project.into(),
-                agent: caller.run.clone(),
-                protects,
-                places,
-                closed: unsaved,
-                tips: baseline.history.tips().to_vec(),
-                inbox: baseline.inbox.as_ref().map(|inbox| inbox.path().into()),
-                first: baseline.first,
-                began: baseline.latest,
-            };
+        };
+        if baseline.running_commands == 0 {
+            baseline.planted.reload();
+            baseline.inbox = workspace.guarded.own_writes().listen().ok();
+            let places = workspace.places_for_commands(workspace.existing_nested_places());
+            let survey = workspace.survey(&places, Detail::Stamps);
+            // Nothing is saved of these, since nothing will be put back there.
+            let mut closed = Vec::new();
+            if !protects {
+                closed.push("/".into());
+            } else if reach.is_some() {
+                closed.extend(places_to_close(&places, &survey));
+                closed.extend(workspace.beyond_commands(&survey));
+            }
+            baseline.renew(places, survey, &closed);
+            if protects {
+                baseline.history.renew(workspace, caller);
+            }
             baseline.versions.flush()?;
+            let handover = Handover::new(workspace, baseline, caller, closed);
             baseline.announcement = Some(handover.announce(baseline.folder.path())?);
         }
         if let Some(reach) = &mut reach {
-            to_close(&baseline.places, &baseline.survey)
-                .into_iter()
-                .for_each(|place| reach.protect(place));
+            for place in places_to_close(&baseline.places, &baseline.survey) {
+                reach.protect(place);
+            }
         }
-        baseline.running += 1;
+        baseline.running_commands += 1;
         Ok(Self {
             workspace: workspace.clone(),
             caller: caller.clone(),
             reach: reach.cloned(),
-            is_over: false,
+            is_finished: false,
         })
     }
 
-    /// Comes after the command. It asks a person who is present, and puts back what they don't keep. Gives a word for the
-    /// model.
-    pub(crate) async fn end(self) -> Result<String, tokio::task::JoinError> {
+    /// Comes after the command. It asks a person who is present, and puts back what they don't
+    /// keep. Gives a note for the model.
+    pub(crate) async fn end(self) -> Result<String, JoinError> {
         let workspace = self.workspace.clone();
         let _reviewing = workspace.guarded.reviewing.lock().await;
-        let mut guard = self;
-        let mut kept = Vec::new();
-        if let Some(person) = guard.caller.person.clone() {
-            let edits;
-            (edits, guard) =
-                tokio::task::spawn_blocking(move || (guard.edits_in_doubt(), guard)).await?;
-            let shown = Vec::from_iter(
-                edits
-                    .iter()
-                    .map(|it| put_back::in_project(it, workspace.sandbox.base())),
-            );
-            if !edits.is_empty() && person.keeps(shown).await {
-                kept = edits;
-            }
+        let (mut guard, mut edits) = match spawn_blocking(move || self.first_look()).await? {
+            FirstLook::Finished(note) => return Ok(note),
+            FirstLook::Question(guard, edits) => (guard, edits),
+        };
+        let shown = edits
+            .iter()
+            .map(|edit| put_back::in_project(edit, workspace.sandbox.base()))
+            .collect();
+        if let Some(person) = guard.caller.person.clone()
+            && !person.keeps(shown).await
+        {
+            edits.clear();
         }
-        tokio::task::spawn_blocking(move || guard.conclude(&kept)).await
+        spawn_blocking(move || guard.finish_keeping(&edits)).await
     }
 
-    fn edits_in_doubt(&self) -> Vec<Edit> {
-        let mut baseline = self.workspace.guarded.baseline.lock();
-        let breaches = baseline
-            .iter_mut()
-            .flat_map(|baseline| self.find(baseline).breaches);
-        breaches
-            .filter(|breach| breach.is_read)
-            .map(|breach| breach.edit)
-            .collect()
+    fn first_look(mut self) -> FirstLook {
+        let workspace = self.workspace.clone();
+        let mut slot = workspace.guarded.baseline.lock();
+        let Some(baseline) = &mut *slot else {
+            self.is_finished = true;
+            return FirstLook::Finished(String::new());
+        };
+        let findings = self.review(baseline);
+        let edits: Vec<Edit> = findings
+            .breaches
+            .iter()
+            .filter(|breach| self.caller.person.is_some() && breach.kind == BreachKind::Plain)
+            .map(|breach| breach.edit.clone())
+            .collect();
+        if edits.is_empty() {
+            FirstLook::Finished(self.finish(baseline, findings))
+        } else {
+            FirstLook::Question(Box::new(self), edits)
+        }
     }
 
-    /// Puts back all but the edits that a person has `kept`.
-    fn conclude(&mut self, kept: &[Edit]) -> String {
-        self.is_over = true;
-        let mut baseline = self.workspace.guarded.baseline.lock();
-        let Some(baseline) = &mut *baseline else {
+    /// Looks again, and puts back all but the edits that a person has `kept`.
+    fn finish_keeping(&mut self, kept: &[Edit]) -> String {
+        self.is_finished = true;
+        let workspace = self.workspace.clone();
+        let mut slot = workspace.guarded.baseline.lock();
+        let Some(baseline) = &mut *slot else {
             return String::new();
         };
         for edit in kept {
             baseline.accept(edit.path.as_ref(), edit.new.as_ref());
         }
-        let Findings {
-            breaches,
-            stays,
-            survey,
-            turn,
-        } = self.find(baseline);
-        // The notes that this leaves for other processes take a turn of their own.
-        drop(turn);
-        let note = put_back::put_back(&self.workspace, baseline, breaches, &self.caller);
-        baseline.note_commits();
-        warn_of_fault(&survey, WHEN, &self.caller);
-        warn_of_changes(stays, WHEN, &self.caller);
+        let findings = self.review(baseline);
+        self.finish(baseline, findings)
+    }
+
+    fn finish(&mut self, baseline: &mut Baseline, findings: Findings) -> String {
+        self.is_finished = true;
+        let note = self
+            .workspace
+            .act_on(findings, baseline, WHEN, &self.caller);
         // This matters only after a kill, and the next command reports a failure.
         let _ = baseline.versions.flush();
-        baseline.running -= 1;
-        if baseline.running == 0 {
+        baseline.running_commands -= 1;
+        if baseline.running_commands == 0 {
             baseline.inbox = None;
             baseline.announcement = None;
         }
         note
     }
 
-    fn find(&self, baseline: &mut Baseline) -> Findings {
-        let protects = self.workspace.protects_control_files();
+    fn review(&self, baseline: &mut Baseline) -> Findings {
+        let remedy = if self.workspace.protects_control_files() {
+            Remedy::PutBack
+        } else {
+            Remedy::Warn
+        };
         let review = Review {
             workspace: &self.workspace,
             could_write: &|path| self.could_write(path),
-            may_put_back: &|_| protects,
+            remedy: &|_| remedy,
         };
         let nested = self.workspace.new_nested_places();
         review.findings(baseline, nested, &|baseline, now| {
@@ -194,63 +190,91 @@ impl CommandGuard {
     }
 
     fn could_write(&self, path: &Path) -> bool {
-        let path = Utf8PathBuf::from(path.to_string_lossy().into_owned());
-        self.reach.as_ref().is_none_or(|reach| reach.writes(&path))
+        let path = path.to_string_lossy();
+        self.reach
+            .as_ref()
+            .is_none_or(|reach| reach.writes(Utf8Path::new(&path)))
     }
 }
 
 impl Drop for CommandGuard {
     fn drop(&mut self) {
-        if !self.is_over {
-            self.conclude(&[]);
+        if !self.is_finished {
+            self.finish_keeping(&[]);
         }
     }
 }
 
 impl Workspace {
+    fn new_baseline(&self) -> io::Result<Baseline> {
+        let parent = match &self.guarded.baselines {
+            Some(folder) => folder.clone(),
+            None => ScratchFolder::system_parent()?,
+        };
+        let planted = Planted::load(self.guarded.planted.as_deref());
+        Baseline::open(ScratchFolder::new(&parent)?, planted)
+    }
+
+    /// Puts back the breaches, and warns of what else changed `when`. Gives a note for the model.
+    pub(super) fn act_on(
+        &self,
+        findings: Findings,
+        baseline: &mut Baseline,
+        when: &str,
+        caller: &ToolContext,
+    ) -> String {
+        // Putting back is a write of Depute's own, and takes this lock itself.
+        drop(findings.own_writes_lock);
+        let note = put_back::put_back(self, baseline, findings.breaches, caller);
+        baseline.note_commits(self);
+        warn_of_fault(&findings.survey, when, caller);
+        warn_of_changes(findings.remaining, when, caller);
+        note
+    }
+
     /// The places of a survey that no confined command can write.
     fn beyond_commands(&self, survey: &Survey) -> Vec<Utf8PathBuf> {
         let project = self.sandbox.base();
-        let further = self
-            .confinement
-            .iter()
-            .flat_map(|it| &it.write)
-            .map(|it| depute_sandbox::real_path(it));
-        let writable = further
-            .chain(depute_git::layout::written_elsewhere(project))
-            .chain([project.into()]);
-        let writable = Vec::from_iter(writable);
-        let is_apart = |place: &&Utf8Path| {
-            writable
-                .iter()
-                .all(|it| !place.starts_with(it) && !it.starts_with(place))
-        };
+        let mut writable = depute_git::layout::written_elsewhere(project);
+        writable.push(project.into());
+        if let Some(confinement) = &self.confinement {
+            writable.extend(confinement.write.iter().map(|folder| real_path(folder)));
+        }
         survey
-            .places()
-            .filter_map(|place| Utf8Path::from_path(place))
-            .filter(is_apart)
+            .utf8_places()
+            .filter(|place| !writable.iter().any(|folder| overlap(place, folder)))
             .map(Into::into)
             .collect()
     }
 }
 
-/// The places that can be closed without stopping git halfway. A checkout may write anything in a working tree, and
-/// `git push -u` writes the configuration.
+/// The places that can be closed without stopping git halfway. A checkout may write anything in a
+/// working tree, and `git push -u` writes the configuration.
 fn closable(project: &Utf8Path, places: &Places, survey: &Survey) -> Vec<Utf8PathBuf> {
-    let top = Layout::of(project).ok().map(|layout| layout.top);
-    let is_written_by_git =
-        |place: &Utf8Path| match places.git_folders.iter().any(|it| place.starts_with(it)) {
-            true => places.configuration.iter().any(|file| file == place),
-            false => top.as_ref().is_some_and(|top| place.starts_with(top)),
-        };
-    let all = survey
-        .places()
-        .filter_map(|place| Utf8Path::from_path(place));
-    // A mount would keep a subfolder from being moved or removed.
-    let all = all.filter(|place| !places.nested.iter().any(|it| it.path() == *place));
-    let closable = all
-        .filter(|place| !is_written_by_git(place) && !project.starts_with(place) && place.exists());
-    let marker =
-        Some(project.join(".git")).filter(|marker| marker.is_file() && !marker.is_symlink());
-    closable.map(Into::into).chain(marker).collect()
+    let working_tree = Layout::of(project).ok().map(|layout| layout.top);
+    let is_written_by_git = |place: &Utf8Path| {
+        if places
+            .git_folders
+            .iter()
+            .any(|folder| place.starts_with(folder))
+        {
+            places.is_git_configuration(place)
+        } else {
+            working_tree
+                .as_ref()
+                .is_some_and(|top| place.starts_with(top))
+        }
+    };
+    let mut closable: Vec<Utf8PathBuf> = survey
+        .utf8_places()
+        .filter(|place| !is_written_by_git(place) && !project.starts_with(place) && place.exists())
+        // A mount would keep a subfolder from being moved or removed.
+        .filter(|place| places.nested.iter().all(|nested| nested.path() != *place))
+        .map(Into::into)
+        .collect();
+    let marker = project.join(".git");
+    if marker.is_file() && !marker.is_symlink() {
+        closable.push(marker);
+    }
+    closable
 }

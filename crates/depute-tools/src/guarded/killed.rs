@@ -2,10 +2,9 @@
 
 use std::{
     io,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime},
 };
 
 use camino::Utf8Path;
@@ -14,23 +13,29 @@ use depute_types::{Recorder, RunId, Step, ToolContext};
 
 use super::{
     baseline::Baseline,
+    file_times::change_time,
     handover::Handover,
     history::History,
-    put_back::put_back,
-    review::{Findings, Review},
+    planted::Planted,
+    review::{Remedy, Review},
     survey::{Changed, Survey},
-    warnings::{SINCE_A_KILL, warn_of_changes, warn_of_fault},
+    tree::Detail,
+    versions::Expected,
+    warnings::{warn_of_changes, warn_of_fault},
 };
 use crate::workspace::Workspace;
 
+const WHEN: &str = "since a command began that Depute did not see end";
 /// A command may write for a moment after the last heartbeat, and no person edits a file that soon.
 const GRACE: Duration = Duration::from_secs(1);
 
 impl Workspace {
-    /// Puts back the control files that this project's commands had changed when their process was killed, and gives
-    /// the warnings for the user. `record_of` opens an agent's record, which keeps the changes.
+    /// Puts back the control files that this project's commands had changed when their process was
+    /// killed, and gives the warnings for the user. `record_of` opens an agent's record, which
+    /// keeps the changes.
     ///
-    /// A file that changed after the kill may be the user's work, so it stays and is named.
+    /// A file that changed after the kill may be the user's work, so it stays and is named. Git's
+    /// settings that could run a program are put back even then.
     pub fn put_back_after_kill(
         &self,
         record_of: impl Fn(&RunId) -> Option<Arc<dyn Recorder>>,
@@ -54,7 +59,7 @@ impl Workspace {
             caller.recorder = record_of(&handover.agent);
             if let Err(error) = self.finish_review(folder, handover, last_alive + GRACE, &caller) {
                 caller.warn(format!(
-                    "control files may have changed {SINCE_A_KILL}, and can't be checked: {error}"
+                    "control files may have changed {WHEN}, and can't be checked: {error}"
                 ));
             }
             for warning in caller.take_warnings() {
@@ -73,87 +78,72 @@ impl Workspace {
         killed_at: SystemTime,
         caller: &ToolContext,
     ) -> io::Result<()> {
-        let Handover {
-            project,
-            protects,
-            places,
-            closed,
-            tips,
-            inbox,
-            first,
-            began,
-            ..
-        } = handover;
-        let mut baseline = Baseline::open(folder)?;
-        baseline.places = places;
-        baseline.first = first;
-        baseline.latest = began;
-        baseline.inbox = inbox.as_deref().and_then(Inbox::claim);
-        baseline.history = History::up_to(tips, &self.git(), &project);
-        baseline.planted.reload(self.guarded.planted.as_deref());
+        let project = self.sandbox.base();
+        let mut baseline = Baseline::open(folder, Planted::load(self.guarded.planted.as_deref()))?;
+        baseline.places = handover.places;
+        baseline.first_command = handover.first;
+        baseline.latest_command = handover.began;
+        baseline.inbox = handover.inbox.as_deref().and_then(Inbox::claim);
+        baseline.history = History::up_to(handover.tips, &self.git(), project);
 
-        let is_open =
-            |path: &Path| !protects || !closed.iter().any(|place| path.starts_with(place));
-        let changed_at = |path: &Path| first_change_since(path, began, &project);
+        let was_closed = |path: &Path| {
+            handover.protects && handover.closed.iter().any(|place| path.starts_with(place))
+        };
+        let changed_at = |path: &Path| change_since(path, handover.began, project);
         let review = Review {
             workspace: self,
-            could_write: &|path| is_open(path) && changed_at(path).is_some(),
-            may_put_back: &|path| {
-                protects && changed_at(path).is_some_and(|time| time <= killed_at)
+            could_write: &|path| !was_closed(path) && changed_at(path).is_some(),
+            remedy: &|path| match changed_at(path) {
+                _ if !handover.protects => Remedy::Warn,
+                Some(time) if time <= killed_at => Remedy::PutBack,
+                _ => Remedy::PutBackPrograms,
             },
         };
-        let new_places = self.nested_places_on_disk();
-        let Findings {
-            breaches,
-            stays,
-            survey,
-            turn,
-        } = review.findings(&mut baseline, new_places, &every_file);
-        drop(turn);
-        put_back(self, &mut baseline, breaches, caller);
-        baseline.note_commits();
-        warn_of_fault(&survey, SINCE_A_KILL, caller);
-        warn_of_changes(stays, SINCE_A_KILL, caller);
+        let findings = review.findings(&mut baseline, self.nested_places_on_disk(), &every_file);
+        self.act_on(findings, &mut baseline, WHEN, caller);
         Ok(())
+    }
+
+    /// Tells the user which control files have changed since a command began that nobody saw end.
+    pub(crate) fn warn_of_changes_since(&self, started: SystemTime, context: &ToolContext) {
+        // With a stored baseline, `put_back_after_kill` has told them more exactly.
+        if self.guarded.baselines.is_some() {
+            return;
+        }
+        let survey = self.survey(&self.places_for_commands(Vec::new()), Detail::Stamps);
+        warn_of_fault(&survey, WHEN, context);
+        warn_of_changes(survey.changed_since(started), WHEN, context);
     }
 }
 
-/// The stamps of the files died with their process, so each file that is or was there has to be compared.
+/// Each file that is or was among the control files. All have to be compared, since their stamps
+/// died with the process.
 fn every_file(baseline: &Baseline, now: &Survey) -> Changed {
-    let mut places = Survey::default().changed(now);
+    let mut places = now.files();
     // Of a file that has no saved version, only its own time can tell.
     let may_differ = |path: &PathBuf| {
-        change_time(path).is_some_and(|time| time >= baseline.latest)
-            || baseline.versions.expected(path).is_some()
+        change_time(path).is_some_and(|time| time >= baseline.latest_command)
+            || baseline.versions.expected(path) != Expected::Unsaved
     };
     for files in places.values_mut() {
         files.retain(may_differ);
     }
-    for path in baseline
-        .versions
-        .paths()
-        .filter(|path| path.symlink_metadata().is_err())
-    {
-        places.entry(path.clone()).or_default().insert(path.clone());
+    for path in baseline.versions.paths() {
+        if path.symlink_metadata().is_err() {
+            places.entry(path.clone()).or_default().insert(path.clone());
+        }
     }
     places
 }
 
-fn change_time(path: &Path) -> Option<SystemTime> {
-    let metadata = path.symlink_metadata().ok()?;
-    let seconds = metadata.ctime().try_into().ok()?;
-    Some(UNIX_EPOCH + Duration::new(seconds, metadata.ctime_nsec().try_into().ok()?))
-}
-
-/// When the entry at `path` came to be as it is, if that was after `began`. A file that was removed, or that came with
-/// a renamed folder, has no such time of its own, so the nearest folder that has one tells.
-fn first_change_since(path: &Path, began: SystemTime, project: &Utf8Path) -> Option<SystemTime> {
-    // The project itself was not renamed, so its time says nothing of a file that exists.
+/// When the entry at `path` came to be as it is, if that was from `began` on. A file that was
+/// removed, or that came with a renamed folder, has no such time of its own, so the nearest folder
+/// that has one tells.
+fn change_since(path: &Path, began: SystemTime, project: &Utf8Path) -> Option<SystemTime> {
     let exists = path.symlink_metadata().is_ok();
-    let witnesses = path
-        .ancestors()
-        .take_while(|folder| !exists || !project.starts_with(folder));
-    witnesses
+    path.ancestors()
+        // The project itself was not renamed, so its time says nothing of a file that exists.
+        .take_while(|folder| !exists || !project.starts_with(folder))
         .filter_map(change_time)
         .find(|time| *time >= began)
 }

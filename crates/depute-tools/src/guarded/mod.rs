@@ -1,22 +1,32 @@
 //! Control files: those that make programs run or steer agents.
 //!
-//! `places` lists them, and `survey` looks at them. A file tool or a merge needs a person to write one. A command is kept
-//! from them by mounts where that stops no ordinary work, and `command_guard` puts back whatever else it changes, as
-//! `review` decides. If Depute is killed first, `killed` does that in the next process.
+//! - **Which they are.** `places` has the list, `nested` adds those of subfolders, and `scripts`
+//!   adds what hooks and servers run. `listing` puts them together, and `survey` looks at them.
+//! - **File tools and merges** need a person to write one, as `checks` decides.
+//! - **A command** is kept from them by mounts, where that stops no ordinary work. `command_guard`
+//!   saves a `baseline` before it, and has a `review` after it. What is not ordinary work
+//!   (`checkouts`, `packages`, `git_settings`) is `put_back`.
+//! - **If Depute is killed** first, `killed` does that in the next process, from a `handover`.
 
 mod baseline;
+mod checkouts;
 mod checks;
 mod command_guard;
+mod file_times;
 mod git_settings;
 mod handover;
 mod history;
 mod killed;
+mod listing;
 mod nested;
+mod packages;
 mod places;
 mod planted;
+mod programs;
 mod put_back;
 mod review;
 mod scripts;
+mod shell_text;
 mod state;
 mod survey;
 mod tree;
@@ -25,5 +35,5 @@ mod versions;
 mod warnings;
 
 pub(crate) use self::{
-    checks::is_within, command_guard::CommandGuard, state::Guarded, survey::TICK,
+    checks::is_within, command_guard::CommandGuard, file_times::TICK, state::Guarded,
 };

@@ -1,29 +1,48 @@
-//! The control files of subfolders, such as `web/.claude/settings.json`. They count once a tool is started there.
+//! Finds the control files of subfolders, such as `web/.claude/settings.json`. They count once a
+//! tool is started there.
 
 use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::Content;
 use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    baseline::Baseline,
-    places::{self, Places},
+    places::{OTHER_TOOL_FILES, Places, SETTINGS_WITH_COMMANDS},
+    programs::Origin,
+    scripts,
 };
 use crate::workspace::Workspace;
 
 /// One control file, or folder of them, in a subfolder of the project.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Place {
-    subfolder: Utf8PathBuf,
+pub(super) struct NestedPlace {
+    pub(super) subfolder: Utf8PathBuf,
     /// Its path within `subfolder`, such as `.claude/agents`.
     name: Utf8PathBuf,
 }
 
-impl Place {
+impl NestedPlace {
+    /// The place of the file at `path`, if that is settings with commands in a subfolder of `project`.
+    pub(super) fn of_settings(path: &Utf8Path, project: &Utf8Path) -> Option<Self> {
+        let name = SETTINGS_WITH_COMMANDS
+            .iter()
+            .map(Utf8Path::new)
+            .find(|name| path.ends_with(name))?;
+        let subfolder = path.ancestors().nth(name.iter().count())?;
+        is_guarded(subfolder.strip_prefix(project).ok()?).then(|| Self {
+            subfolder: subfolder.into(),
+            name: name.into(),
+        })
+    }
+
     pub(super) fn path(&self) -> Utf8PathBuf {
         self.subfolder.join(&self.name)
+    }
+
+    pub(super) fn holds(&self, path: &Utf8Path) -> bool {
+        path.strip_prefix(&self.subfolder)
+            .is_ok_and(|inside| inside.starts_with(&self.name))
     }
 
     pub(super) fn is_in_any(&self, folders: &[Utf8PathBuf]) -> bool {
@@ -31,125 +50,135 @@ impl Place {
             .iter()
             .any(|folder| self.subfolder.starts_with(folder))
     }
+
+    /// Whether it is a file of settings that can name scripts.
+    pub(super) fn has_commands(&self) -> bool {
+        SETTINGS_WITH_COMMANDS.contains(&self.name.as_str())
+    }
 }
 
 impl Workspace {
     /// The control files that any folder can have, by their paths within it.
     fn nested_names(&self) -> Vec<&Utf8Path> {
         let project = self.sandbox.base();
-        let of_the_host = self
+        let hosts_names = self
             .guarded
             .folders
             .iter()
-            .filter_map(|folder| folder.strip_prefix(project).ok());
-        // A visible name, such as that of a plugin's `agents`, means nothing in another folder.
-        let hidden = of_the_host.filter(|name| name.as_str().starts_with('.'));
-        places::of_other_tools()
+            .filter_map(|folder| folder.strip_prefix(project).ok())
+            // A visible name, such as that of a plugin's `agents`, means nothing in another folder.
+            .filter(|name| name.as_str().starts_with('.'));
+        SETTINGS_WITH_COMMANDS
+            .iter()
+            .chain(OTHER_TOOL_FILES)
             .map(Utf8Path::new)
-            .chain(hidden)
+            .chain(hosts_names)
             .collect()
     }
 
-    /// The places that these paths, relative to the project, lie in or lead to.
-    pub(super) fn nested_places_along<'a>(
+    /// The nested places that these paths lie in or lead to. A relative path counts from the project.
+    pub(super) fn nested_places_along(
         &self,
-        paths: impl IntoIterator<Item = &'a Utf8Path>,
-    ) -> Vec<Place> {
+        paths: impl IntoIterator<Item = impl AsRef<Utf8Path>>,
+    ) -> Vec<NestedPlace> {
+        let project = self.sandbox.base();
         let names = self.nested_names();
         let mut places = BTreeSet::new();
-        for path in paths.into_iter().flat_map(Utf8Path::ancestors) {
-            let Some((subfolder, last)) = path.parent().zip(path.file_name()) else {
-                continue;
-            };
-            if subfolder == "" || subfolder.iter().any(|part| part == "node_modules") {
-                continue;
-            }
-            for name in names
-                .iter()
-                .filter(|name| first_part(name).eq_ignore_ascii_case(last))
-            {
-                places.insert(Place {
-                    subfolder: self.sandbox.base().join(subfolder),
-                    name: name.into(),
-                });
+        for path in paths {
+            let path = path.as_ref();
+            for step in path.strip_prefix(project).unwrap_or(path).ancestors() {
+                let (Some(subfolder), Some(last)) = (step.parent(), step.file_name()) else {
+                    continue;
+                };
+                for &name in &names {
+                    if first_part(name).eq_ignore_ascii_case(last) && is_guarded(subfolder) {
+                        places.insert(NestedPlace {
+                            subfolder: project.join(subfolder),
+                            name: name.into(),
+                        });
+                    }
+                }
             }
         }
         places.into_iter().collect()
     }
 
-    /// Those that exist as a command begins.
-    pub(super) fn nested_places(&self) -> Vec<Place> {
+    /// The nested places that exist as a command begins.
+    pub(super) fn existing_nested_places(&self) -> Vec<NestedPlace> {
         let Some(watch) = &self.watch else {
             return Vec::new();
         };
         let first_parts: HashSet<&str> = self.nested_names().into_iter().map(first_part).collect();
-        let paths = watch.paths_named(&first_parts);
-        self.nested_places_along(paths.iter().map(Utf8PathBuf::as_path))
+        self.nested_places_along(watch.paths_named(&first_parts))
     }
 
-    /// Those in which the running commands have made a file.
-    pub(super) fn new_nested_places(&self) -> Vec<Place> {
-        let Some(watch) = &self.watch else {
-            return Vec::new();
-        };
-        let paths = watch.new_files();
-        self.nested_places_along(paths.iter().map(Utf8PathBuf::as_path))
+    /// The nested places in which the running commands have made a file.
+    pub(super) fn new_nested_places(&self) -> Vec<NestedPlace> {
+        match &self.watch {
+            Some(watch) => self.nested_places_along(watch.new_files()),
+            None => Vec::new(),
+        }
     }
 
-    /// Those that a walk of the project finds, for when no snapshot knows them.
-    pub(super) fn nested_places_on_disk(&self) -> Vec<Place> {
-        let project = self.sandbox.base();
-        let walk = WalkBuilder::new(project)
+    /// The nested places that a walk of the project finds, for when no snapshot knows them.
+    pub(super) fn nested_places_on_disk(&self) -> Vec<NestedPlace> {
+        let paths = WalkBuilder::new(self.sandbox.base())
             .standard_filters(false)
             .filter_entry(|entry| {
                 entry.file_name() != ".git" && !depute_snapshot::Rebuilt::is_at(entry.path())
             })
-            .build();
-        let paths: Vec<Utf8PathBuf> = walk
+            .build()
             .flatten()
-            .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
-            .collect();
-        self.nested_places_along(
-            paths
-                .iter()
-                .filter_map(|path| path.strip_prefix(project).ok()),
-        )
+            .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok());
+        self.nested_places_along(paths)
     }
+
+    /// The settings with commands that the subfolders above these absolute paths may have.
+    pub(super) fn settings_above(&self, paths: &[Utf8PathBuf]) -> Vec<NestedPlace> {
+        let project = self.sandbox.base();
+        let subfolders: BTreeSet<&Utf8Path> = paths
+            .iter()
+            .filter_map(|path| path.strip_prefix(project).ok()?.parent())
+            .flat_map(Utf8Path::ancestors)
+            .filter(|subfolder| is_guarded(subfolder))
+            .collect();
+        let mut settings = Vec::new();
+        for subfolder in subfolders {
+            settings.extend(SETTINGS_WITH_COMMANDS.iter().map(|name| NestedPlace {
+                subfolder: project.join(subfolder),
+                name: name.into(),
+            }));
+        }
+        settings
+    }
+
+    /// Adds the project's scripts that these subfolders' settings run.
+    pub(super) fn add_nested_scripts(&self, settings: &BTreeSet<NestedPlace>, places: &mut Places) {
+        let finder = self.finder();
+        for place in settings.iter().filter(|place| place.has_commands()) {
+            let origin = Origin::new(&place.subfolder, finder.home());
+            for script in scripts::run_by_file(&place.path(), &origin) {
+                match script.strip_prefix(&place.subfolder) {
+                    // It belongs to the subfolder, and so may move or go with that.
+                    Ok(name) => places.add_nested([NestedPlace {
+                        subfolder: place.subfolder.clone(),
+                        name: name.into(),
+                    }]),
+                    Err(_) if script.starts_with(finder.project) => places.all.push(script),
+                    Err(_) => {}
+                }
+            }
+        }
+    }
+}
+
+/// Whether the folder at this path from the project is a subfolder whose control files count.
+fn is_guarded(subfolder: &Utf8Path) -> bool {
+    subfolder != ""
+        && subfolder.is_relative()
+        && subfolder.iter().all(|part| part != "node_modules")
 }
 
 fn first_part(name: &Utf8Path) -> &str {
     name.iter().next().unwrap_or_default()
-}
-
-fn place_of<'a>(places: &'a Places, path: &Utf8Path) -> Option<&'a Place> {
-    places
-        .nested
-        .iter()
-        .find(|place| path.starts_with(place.path()))
-}
-
-/// Whether this new file in a subfolder is one that the user had under the same name in another folder. Moving a package
-/// or adding a working tree makes such files.
-pub(super) fn is_copy(
-    baseline: &Baseline,
-    places: &Places,
-    path: &Utf8Path,
-    content: &Content,
-) -> bool {
-    let Some(name) =
-        place_of(places, path).and_then(|place| path.strip_prefix(&place.subfolder).ok())
-    else {
-        return false;
-    };
-    let is_new = baseline.versions.expected(path.as_ref()) == Some(None);
-    let mut namesakes = baseline
-        .versions
-        .paths()
-        .filter(|other| other.ends_with(name));
-    is_new && namesakes.any(|other| baseline.versions.had(other, content))
-}
-
-/// Whether the whole subfolder that this control file steered is gone.
-pub(super) fn is_removed_with_its_folder(places: &Places, path: &Utf8Path) -> bool {
-    place_of(places, path).is_some_and(|place| !place.subfolder.exists())
 }

@@ -1,4 +1,5 @@
-//! The one list of control files: those that make programs run or steer agents. None of them needs to exist.
+//! The one list of control files: those that make programs run or steer agents. None of them
+//! needs to exist.
 
 use std::ffi::OsString;
 
@@ -11,51 +12,51 @@ use depute_git::{
 use depute_sandbox::real_path;
 use serde::{Deserialize, Serialize};
 
-use super::{nested, scripts};
+use super::{nested::NestedPlace, programs::Origin, scripts, shell_text::files_run_by_text};
 use crate::confinement::variable;
 
-/// The settings that may name scripts to run, in a project and in the home folder.
-const SETTINGS_WITH_HOOKS: &[&str] = &[
+/// Other tools' settings that name programs to run, as hooks or as MCP servers.
+pub(super) const SETTINGS_WITH_COMMANDS: &[&str] = &[
+    ".mcp.json",
     ".claude/settings.json",
     ".claude/settings.local.json",
+    ".codex/config.toml",
     ".codex/hooks.json",
     ".cursor/hooks.json",
+    ".cursor/mcp.json",
+    ".factory/mcp.json",
     ".factory/settings.json",
     ".gemini/settings.json",
+    ".opencode/opencode.json",
+    "opencode.json",
+    "opencode.jsonc",
     ".qwen/settings.json",
+    ".vscode/mcp.json",
     ".windsurf/hooks.json",
 ];
-/// Each file in this folder is such a file of settings too.
+/// GitHub Copilot's hooks. Each file in this folder is settings with commands.
 const FOLDER_OF_HOOKS: &str = ".github/hooks";
 /// The other settings, commands, workflows and hooks of agents' tools and of editors.
-const OTHERS: &[&str] = &[
-    ".mcp.json",
+pub(super) const OTHER_TOOL_FILES: &[&str] = &[
     ".bricks/commands",
     ".bricks/workflows",
     ".claude/commands",
     ".claude/hooks",
     ".claude/workflows",
-    ".codex/config.toml",
     ".codex/prompts",
     ".cursor/cli.json",
     ".cursor/commands",
-    ".cursor/mcp.json",
     ".factory/commands",
-    ".factory/mcp.json",
     ".gemini/commands",
     ".github/prompts",
     ".opencode/command",
     ".opencode/commands",
-    ".opencode/opencode.json",
     ".opencode/plugin",
     ".opencode/plugins",
     ".opencode/tool",
     ".opencode/tools",
-    "opencode.json",
-    "opencode.jsonc",
     ".qwen/commands",
     ".windsurf/workflows",
-    ".vscode/mcp.json",
     ".vscode/settings.json",
     ".vscode/tasks.json",
 ];
@@ -70,8 +71,8 @@ const HOOK_MANAGERS: &[&str] = &[
     "lefthook-local.yml",
     ".pre-commit-config.yaml",
 ];
-/// The last words of the names of git's settings whose values are commands. An alias may be one too.
-const RUN_BY_GIT: &[&str] = &[
+/// The keys of git's settings whose values are commands.
+pub(super) const RUN_BY_GIT: &[&str] = &[
     "askpass",
     "clean",
     "cmd",
@@ -89,147 +90,181 @@ const RUN_BY_GIT: &[&str] = &[
     "textconv",
 ];
 
-/// The control files that other tools look for in the folder where they start.
-pub(super) fn of_other_tools<'a>() -> impl Iterator<Item = &'a str> {
-    SETTINGS_WITH_HOOKS.iter().chain(OTHERS).copied()
-}
+const GIT_HOOKS: &[&str] = &[
+    "applypatch-msg",
+    "pre-applypatch",
+    "post-applypatch",
+    "pre-commit",
+    "pre-merge-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+    "pre-rebase",
+    "post-checkout",
+    "post-merge",
+    "pre-push",
+    "reference-transaction",
+    "pre-auto-gc",
+    "post-rewrite",
+    "post-index-change",
+];
 
 /// The control files and folders of one project, by the paths at which programs look for them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Places {
+pub(super) struct Places {
     pub(super) all: Vec<Utf8PathBuf>,
-    /// The real paths of those that are files of git's configuration.
+    /// The real paths of git's configuration files.
     pub(super) configuration: Vec<Utf8PathBuf>,
-    /// The git folders that they were found in.
+    /// The git folders of the project's repositories.
     pub(super) git_folders: Vec<Utf8PathBuf>,
-    /// Those that belong to a subfolder.
-    pub(super) nested: Vec<nested::Place>,
-    /// The submodules that aren't checked out. The control files that a checkout brings there are their own.
+    /// The places that belong to a subfolder.
+    pub(super) nested: Vec<NestedPlace>,
+    /// The submodules that aren't checked out. The control files that a checkout brings there are
+    /// the submodule's own.
     pub(super) absent_submodules: Vec<Utf8PathBuf>,
 }
 
 impl Places {
-    pub(super) fn add_nested(&mut self, nested: impl IntoIterator<Item = nested::Place>) {
+    pub(super) fn add_nested(&mut self, nested: impl IntoIterator<Item = NestedPlace>) {
         for place in nested {
             self.all.push(place.path());
             self.nested.push(place);
         }
     }
+
+    /// The subfolder's place that holds `path`.
+    pub(super) fn nested_place_of(&self, path: &Utf8Path) -> Option<&NestedPlace> {
+        self.nested.iter().find(|place| place.holds(path))
+    }
+
+    pub(super) fn is_git_configuration(&self, path: &Utf8Path) -> bool {
+        self.configuration.iter().any(|file| file == path)
+    }
 }
 
-/// Where to look.
+/// Lists the control files of one project and its user.
 pub(super) struct Finder<'a> {
     pub(super) project: &'a Utf8Path,
     pub(super) environment: &'a [(OsString, OsString)],
 }
 
 impl Finder<'_> {
-    fn home(&self) -> Option<&Utf8Path> {
+    pub(super) fn home(&self) -> Option<&Utf8Path> {
         variable(self.environment, "HOME").map(Utf8Path::new)
     }
 
-    /// Those of the tools that read the project.
-    pub(super) fn of_other_tools(&self) -> Vec<Utf8PathBuf> {
-        let roots = || [self.project].into_iter().chain(self.home());
-        let in_roots = |names: &'static [&str]| {
-            roots().flat_map(move |root| names.iter().map(|name| root.join(name)))
-        };
+    /// The control files of other agents' tools, of editors and of hook managers.
+    pub(super) fn tool_files(&self) -> Vec<Utf8PathBuf> {
+        let origin = Origin::new(self.project, self.home());
         let hooks = self.project.join(FOLDER_OF_HOOKS);
-        let listed = hooks
-            .read_dir_utf8()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.into_path());
-        let settings = Vec::from_iter(in_roots(SETTINGS_WITH_HOOKS).chain(listed));
-        let commands = settings.iter().flat_map(|file| scripts::commands_in(file));
-        let named =
-            Vec::from_iter(commands.flat_map(|it| scripts::run_by(&it, self.project, self.home())));
-        let mut places: Vec<_> = in_roots(OTHERS)
-            .chain([hooks])
-            .chain(settings)
-            .chain(named)
-            .collect();
-        for manager in HOOK_MANAGERS.iter().map(|name| self.project.join(name)) {
-            places.extend(scripts::run_by_hooks_at(
-                &manager,
-                self.project,
-                self.home(),
-            ));
+        let mut settings = self.in_project_and_home(SETTINGS_WITH_COMMANDS);
+        if let Ok(entries) = hooks.read_dir_utf8() {
+            let files = entries.flatten().map(|entry| entry.into_path());
+            settings.extend(files.filter(|file| file.extension() == Some("json")));
+        }
+
+        let mut places = self.in_project_and_home(OTHER_TOOL_FILES);
+        places.push(hooks);
+        for file in settings {
+            places.extend(scripts::run_by_file(&file, &origin));
+            places.push(file);
+        }
+        for name in HOOK_MANAGERS {
+            let manager = self.project.join(name);
+            places.extend(scripts::run_by_git_hooks(&manager, &origin));
             places.push(manager);
         }
         places
     }
 
-    /// Those of these repositories: their hooks and configuration, what says where those are, and what they name.
-    pub(super) fn of_git(&self, repositories: &[Layout]) -> Places {
-        let users = configuration::of_the_user(|name| variable(self.environment, name));
-        let users = configuration::with_includes(users, self.home(), |_| true);
-        let mut places = Places::default();
-        for Layout { top, own, common } in repositories {
-            let mut git_folders = vec![common.clone(), own.clone()];
-            git_folders.extend(layout::subfolders(&common.join("worktrees")));
-            let of_trees = git_folders
-                .iter()
-                .map(|folder| folder.join("config.worktree"));
-            let files = of_trees.chain([common.join("config")]).collect();
-            let files = configuration::with_includes(files, self.home(), |_| true);
+    fn in_project_and_home(&self, names: &[&str]) -> Vec<Utf8PathBuf> {
+        let mut paths: Vec<_> = names.iter().map(|name| self.project.join(name)).collect();
+        if let Some(home) = self.home() {
+            paths.extend(names.iter().map(|name| home.join(name)));
+        }
+        paths
+    }
 
-            for ConfigurationFile { path, settings } in files.iter().chain(&users) {
-                places.all.push(path.clone());
-                places.configuration.push(real_path(path));
-                places.all.extend(
-                    settings
-                        .iter()
-                        .flat_map(|setting| self.named_by(setting, top)),
-                );
-            }
-            places.all.extend(scripts::run_by_hooks_at(
-                &common.join("hooks"),
-                top,
-                self.home(),
-            ));
-            places.all.extend([
-                common.join("hooks"),
-                common.join("commondir"),
-                own.join("commondir"),
-            ]);
-            // In a worktree or a submodule, `.git` is a file that names the real folder.
-            places
-                .all
-                .extend(Some(top.join(".git")).filter(|marker| marker.is_file()));
-            places.git_folders.extend(git_folders);
+    /// The hooks and configuration of these repositories, the files that say where those are, and
+    /// the scripts that they name.
+    pub(super) fn git_files(&self, repositories: &[Layout]) -> Places {
+        let users_files = configuration::of_the_user(|name| variable(self.environment, name));
+        let users_files = configuration::with_includes(users_files, self.home(), |_| true);
+        let mut places = Places::default();
+        for repository in repositories {
+            self.add_repository(repository, &users_files, &mut places);
         }
         places
     }
 
-    /// The hooks or scripts that a setting names for the working tree at `top`.
-    fn named_by(&self, Setting { name, value }: &Setting, top: &Utf8Path) -> Vec<Utf8PathBuf> {
+    fn add_repository(
+        &self,
+        Layout { top, own, common }: &Layout,
+        users_files: &[ConfigurationFile],
+        places: &mut Places,
+    ) {
+        let origin = Origin::new(top, self.home());
+        let mut git_folders = vec![common.clone(), own.clone()];
+        git_folders.extend(layout::subfolders(&common.join("worktrees")));
+
+        let mut files: Vec<_> = git_folders
+            .iter()
+            .map(|folder| folder.join("config.worktree"))
+            .collect();
+        files.push(common.join("config"));
+        let files = configuration::with_includes(files, self.home(), |_| true);
+        for file in files.iter().chain(users_files) {
+            places.all.push(file.path.clone());
+            places.configuration.push(real_path(&file.path));
+            for setting in &file.settings {
+                places.all.extend(self.named_by(setting, &origin));
+            }
+        }
+
+        let hooks = common.join("hooks");
+        places
+            .all
+            .extend(scripts::run_by_git_hooks(&hooks, &origin));
+        places
+            .all
+            .extend([hooks, common.join("commondir"), own.join("commondir")]);
+        // In a worktree or a submodule, `.git` is a file that names the real folder.
+        let marker = top.join(".git");
+        if marker.is_file() {
+            places.all.push(marker);
+        }
+        places.git_folders.extend(git_folders);
+    }
+
+    /// The hooks or scripts that one of git's settings names.
+    fn named_by(&self, Setting { name, value }: &Setting, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
         let (section, key) = name.split_once('.').unwrap_or_default();
         if name == "core.hookspath" {
-            let hooks = self.hooks_in(configuration::path_in(value, top, self.home()));
-            let scripts = hooks
+            let Some(folder) = configuration::path_in(value, origin.root, self.home()) else {
+                return Vec::new();
+            };
+            let hooks = self.hooks_in(folder);
+            let mut places: Vec<_> = hooks
                 .iter()
-                .flat_map(|place| scripts::run_by_hooks_at(place, top, self.home()));
-            return scripts.chain(hooks.iter().cloned()).collect();
+                .flat_map(|hook| scripts::run_by_git_hooks(hook, origin))
+                .collect();
+            places.extend(hooks);
+            return places;
         }
-        if section == "alias" || RUN_BY_GIT.contains(&key) {
-            return scripts::run_by(value.trim_start_matches('!'), top, self.home());
+        let is_shell_alias = section == "alias" && value.starts_with('!');
+        if is_shell_alias || RUN_BY_GIT.contains(&key) {
+            return files_run_by_text(value.trim_start_matches('!'), None, origin);
         }
         Vec::new()
     }
 
-    /// A folder of hooks that holds the project would make every file a control file, so only its hooks are.
-    fn hooks_in(&self, folder: Option<Utf8PathBuf>) -> Vec<Utf8PathBuf> {
-        const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg \
-            commit-msg post-commit pre-rebase post-checkout post-merge pre-push reference-transaction pre-auto-gc \
-            post-rewrite post-index-change";
-        match folder {
-            Some(folder) if self.project.starts_with(real_path(&folder)) => HOOKS
-                .split_whitespace()
-                .map(|name| folder.join(name))
-                .collect(),
-            other => Vec::from_iter(other),
+    /// The control files for a folder of hooks. One that holds the project would make every file
+    /// a control file, so there only the hooks count.
+    fn hooks_in(&self, folder: Utf8PathBuf) -> Vec<Utf8PathBuf> {
+        if self.project.starts_with(real_path(&folder)) {
+            GIT_HOOKS.iter().map(|name| folder.join(name)).collect()
+        } else {
+            vec![folder]
         }
     }
 }

@@ -6,10 +6,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_text::{cut, quoted};
 use depute_types::{Edit, Step, ToolContext};
 
-use super::baseline::{Baseline, is_born_since};
+use super::{baseline::Baseline, file_times::is_born_since};
 use crate::workspace::Workspace;
 
-/// A version that the record can't take stays beside its file, with this ending, where no program looks for it.
+/// A version that the record can't take stays beside its file with this ending, where no program
+/// looks for it.
 const HELD_BACK: &str = "held-back";
 const OWNERS_RIGHTS: u32 = 0o700;
 
@@ -17,20 +18,52 @@ const OWNERS_RIGHTS: u32 = 0o700;
 pub(super) struct Breach {
     /// From what should be there to what is. Its path is absolute.
     pub(super) edit: Edit,
-    /// Whether what is there could be read. It may be too large, or no regular file.
-    pub(super) is_read: bool,
+    pub(super) kind: BreachKind,
 }
 
-/// The same edit by its path in the project, if it has one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum BreachKind {
+    /// The edit has both versions.
+    Plain,
+    /// What is there is too large, or no regular file.
+    NewVersionUnreadable,
+    /// What was there was too large to save, so the file can only be moved aside.
+    OldVersionUnsaved,
+}
+
+impl Breach {
+    pub(super) fn plain(edit: Edit) -> Self {
+        Self {
+            edit,
+            kind: BreachKind::Plain,
+        }
+    }
+
+    fn fits_the_record(&self, project: &Utf8Path) -> bool {
+        self.kind == BreachKind::Plain && self.edit.path.starts_with(project)
+    }
+
+    /// Where to move what is there now, unless that can just be replaced.
+    fn path_aside(&self, is_in_record: bool) -> Option<Utf8PathBuf> {
+        let Edit { path, old, new, .. } = &self.edit;
+        let is_occupied = new.is_some() || self.kind != BreachKind::Plain;
+        let is_folder_in_the_way = old.is_some()
+            && !path.is_symlink()
+            && path
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_some());
+        let must_move = (is_occupied && !is_in_record) || is_folder_in_the_way;
+        must_move.then(|| format!("{path}.{HELD_BACK}").into())
+    }
+}
+
+/// An edit by its path in the project, if it has one.
 pub(super) fn in_project(edit: &Edit, project: &Utf8Path) -> Edit {
-    Edit::new(
-        edit.path.strip_prefix(project).unwrap_or(&edit.path),
-        edit.old.clone(),
-        edit.new.clone(),
-    )
+    let path = edit.path.strip_prefix(project).unwrap_or(&edit.path);
+    Edit::new(path, edit.old.clone(), edit.new.clone())
 }
 
-/// Tells the user too, and gives a word for the model.
+/// Puts the files back, records what they held, and warns the user. Gives a note for the model.
 pub(super) fn put_back(
     workspace: &Workspace,
     baseline: &mut Baseline,
@@ -41,32 +74,22 @@ pub(super) fn put_back(
         return String::new();
     }
     let project = workspace.sandbox.base();
-    let fits_the_record = |breach: &Breach| breach.is_read && breach.edit.path.starts_with(project);
-    let recordable = breaches.iter().filter(|breach| fits_the_record(breach));
-    let edits = Vec::from_iter(recordable.map(|breach| in_project(&breach.edit, project)));
-    let is_recorded = !edits.is_empty()
-        && caller.recorder.is_some()
-        && caller.record(Step::PutBack(&edits)).is_ok();
+    let is_recorded = record(&breaches, project, caller);
 
     // What is new goes first, since it may be in the way of what comes back.
     breaches.sort_by_key(|breach| breach.edit.old.is_some());
     let writing = workspace.guarded.own_writes().begin();
-    let mut names = Vec::new();
+    let mut restored = Vec::new();
+    let mut moved_aside = Vec::new();
     for breach in &breaches {
-        let Edit { path, old, new, .. } = &breach.edit;
+        let path = &breach.edit.path;
         let name = path.strip_prefix(project).unwrap_or(path);
-        let is_unkept =
-            !(is_recorded && fits_the_record(breach)) && (new.is_some() || !breach.is_read);
-        let is_in_the_way = old.is_some()
-            && !path.is_symlink()
-            && path.read_dir().is_ok_and(|mut it| it.next().is_some());
-        let aside =
-            (is_unkept || is_in_the_way).then(|| Utf8PathBuf::from(format!("{path}.{HELD_BACK}")));
-        let restored = restore(baseline, &breach.edit, aside.as_deref()).or_else(|_| {
+        let aside = breach.path_aside(is_recorded && breach.fits_the_record(project));
+        let outcome = restore(baseline, &breach.edit, aside.as_deref()).or_else(|_| {
             reopen_above(workspace, baseline, path);
             restore(baseline, &breach.edit, aside.as_deref())
         });
-        if let Err(error) = restored {
+        if let Err(error) = outcome {
             caller.warn(format!(
                 "{path} changed while a command ran, and can't be put back ({error}); look at it"
             ));
@@ -76,13 +99,35 @@ pub(super) fn put_back(
             caller.warn(format!("what `{name}` held after a command is in {aside}"));
         }
         writing.note(path);
-        baseline.accept(path.as_ref(), old.as_ref());
-        names.push(name);
+        baseline.accept(path.as_ref(), breach.edit.old.as_ref());
+        if breach.kind == BreachKind::OldVersionUnsaved {
+            moved_aside.push(name);
+        } else {
+            restored.push(name);
+        }
     }
-    if names.is_empty() {
-        return String::new();
+
+    let mut notes = Vec::new();
+    if !restored.is_empty() {
+        notes.push(report_restored(&quoted(restored), is_recorded, caller));
     }
-    let names = quoted(names);
+    if !moved_aside.is_empty() {
+        notes.push(report_moved_aside(&quoted(moved_aside), caller));
+    }
+    notes.join("\n")
+}
+
+/// Keeps in the record those changes that it can take, and says whether it has any.
+fn record(breaches: &[Breach], project: &Utf8Path, caller: &ToolContext) -> bool {
+    let edits: Vec<_> = breaches
+        .iter()
+        .filter(|breach| breach.fits_the_record(project))
+        .map(|breach| in_project(&breach.edit, project))
+        .collect();
+    !edits.is_empty() && caller.recorder.is_some() && caller.record(Step::PutBack(&edits)).is_ok()
+}
+
+fn report_restored(names: &str, is_recorded: bool, caller: &ToolContext) -> String {
     let remedy = if is_recorded {
         format!("; `depute apply {}` takes the change", caller.run)
     } else {
@@ -90,33 +135,48 @@ pub(super) fn put_back(
     };
     caller.warn(format!(
         "control files changed while a command ran, and were put back: {}{remedy}",
-        cut(&names, 1000)
+        cut(names, 1000)
     ));
     format!(
         "[These control files were put back as they were, since only the user may change what runs programs or steers \
          agents: {}. The change is kept for the user to apply. Don't look for another way to make it.]",
-        cut(&names, 200)
+        cut(names, 200)
     )
 }
 
+fn report_moved_aside(names: &str, caller: &ToolContext) -> String {
+    caller.warn(format!(
+        "control files changed while a command ran, and were moved aside, since their old versions were too large \
+         to save: {}; look at them, and rename those that you want",
+        cut(names, 1000)
+    ));
+    format!(
+        "[These control files were moved aside for the user, since only the user may change what runs programs or \
+         steers agents: {}. Don't look for another way to change them.]",
+        cut(names, 200)
+    )
+}
+
+/// Takes an edit back, after moving what is there to `aside`.
 fn restore(
     baseline: &Baseline,
     Edit { path, old, .. }: &Edit,
     aside: Option<&Utf8Path>,
 ) -> Result<(), depute_sandbox::Error> {
-    if let Some(aside) = aside.filter(|_| path.symlink_metadata().is_ok()) {
+    if let Some(aside) = aside
+        && path.symlink_metadata().is_ok()
+    {
         fs::rename(path, aside).map_err(|error| depute_sandbox::Error::Io(path.clone(), error))?;
     }
     if old.is_some() || aside.is_none() {
-        baseline
-            .entry(path)?
-            .set(old.as_ref().map(|it| (&it.bytes[..], Some(it.mode))))?;
+        let content = old.as_ref().map(|old| (&old.bytes[..], Some(old.mode)));
+        baseline.entry(path)?.set(content)?;
     }
-    for folder in path
+    let new_folders = path
         .ancestors()
         .skip(1)
-        .take_while(|folder| is_born_since(folder, baseline.latest))
-    {
+        .take_while(|folder| is_born_since(folder, baseline.latest_command));
+    for folder in new_folders {
         // It fails for a folder that holds anything.
         let _ = baseline
             .entry(folder)
@@ -130,21 +190,19 @@ pub(super) fn reopen(baseline: &Baseline, folder: &Utf8Path) -> bool {
     let Ok(entry) = baseline.entry(folder) else {
         return false;
     };
-    let closed = entry
-        .folder_mode()
-        .ok()
-        .flatten()
-        .filter(|mode| mode & OWNERS_RIGHTS != OWNERS_RIGHTS);
-    closed.is_some_and(|mode| entry.set_folder(mode | OWNERS_RIGHTS).is_ok())
+    let Ok(Some(mode)) = entry.folder_mode() else {
+        return false;
+    };
+    mode & OWNERS_RIGHTS != OWNERS_RIGHTS && entry.set_folder(mode | OWNERS_RIGHTS).is_ok()
 }
 
-/// The same for each folder of the project that holds `path`.
+/// Gives the owner their rights again in each folder of the project that holds `path`.
 pub(super) fn reopen_above(workspace: &Workspace, baseline: &Baseline, path: &Utf8Path) {
-    let folders = Vec::from_iter(
-        path.ancestors()
-            .skip(1)
-            .filter(|it| it.starts_with(workspace.sandbox.base())),
-    );
+    let folders: Vec<_> = path
+        .ancestors()
+        .skip(1)
+        .filter(|folder| folder.starts_with(workspace.sandbox.base()))
+        .collect();
     for folder in folders.into_iter().rev() {
         reopen(baseline, folder);
     }

@@ -1,230 +1,149 @@
-//! Finds the scripts that a hook runs.
+//! Finds the scripts that hooks and MCP servers run. None of them needs to exist.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::{
+    programs::{Origin, is_shell},
+    shell_text::{files_run_by_text, files_run_by_words},
+};
 use crate::text_file::TextFile;
 
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The keys under which settings hold a command.
 const COMMAND_KEYS: &[&str] = &[
     "command",
     "bash",
+    "run",
     "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
     "otelHeadersHelper",
 ];
-const SCRIPT_EXTENSIONS: &[&str] = &[
-    "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "ps1",
-];
-const SHELLS: &[&str] = &[
-    "sh", "bash", "zsh", "source", ".", "exec", "python", "python3", "node", "ruby", "perl",
-];
+/// What comes before the command in a line of pre-commit's or lefthook's YAML.
+const YAML_COMMAND_KEYS: &[&str] = &["entry:", "run:"];
 
-/// What comes before the command in a line of pre-commit's or lefthook's settings.
-const MANAGER_KEYS: &[&str] = &["entry:", "run:", "run ="];
-
-fn read_small(file: &Utf8Path) -> Option<String> {
-    file.metadata()
-        .ok()
-        .filter(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES)?;
-    Some(TextFile::decode(&fs::read(file).ok()?).text.into())
-}
-
-/// The scripts that the git hooks at `place` run in the working tree at `top`. The place is a hook, a folder of them, or
-/// the settings of a manager of hooks. Only files that exist count, since not every word of such a text is a command's.
-pub(super) fn run_by_hooks_at(
-    place: &Utf8Path,
-    top: &Utf8Path,
-    home: Option<&Utf8Path>,
-) -> Vec<Utf8PathBuf> {
+/// The scripts in the working tree that git's hooks run there. `place` is a hook, a folder of
+/// hooks, or the settings of a hook manager.
+pub(super) fn run_by_git_hooks(place: &Utf8Path, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
     let hooks = match place.read_dir_utf8() {
         Ok(entries) => entries.flatten().map(|entry| entry.into_path()).collect(),
         Err(_) => vec![place.to_owned()],
     };
-    let mut scripts = Vec::new();
-    for hook in hooks
+    hooks
         .iter()
         .filter(|hook| hook.extension() != Some("sample"))
-    {
-        let Some(text) = read_small(hook) else {
-            continue;
-        };
-        let is_settings = matches!(hook.extension(), Some("yml" | "yaml" | "toml"));
-        for line in text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.starts_with('#'))
-        {
-            let command = if is_settings {
-                command_in_setting(line)
-            } else {
-                Some(line)
-            };
-            scripts.extend(
-                command
-                    .map(|command| run_by(command, top, home))
-                    .unwrap_or_default(),
-            );
-        }
-    }
-    scripts.retain(|script| script.starts_with(top) && script.is_file());
-    scripts
+        .flat_map(|hook| run_by_file(hook, origin))
+        .filter(|script| script.starts_with(origin.root))
+        .collect()
 }
 
-fn command_in_setting(line: &str) -> Option<&str> {
-    let line = line.trim_start_matches("- ");
-    let value = MANAGER_KEYS.iter().find_map(|key| line.strip_prefix(key))?;
-    Some(value.trim().trim_matches(['"', '\'']))
-}
-
-/// The commands in a file of settings in JSON. Those of MCP servers are no hooks.
-pub(super) fn commands_in(file: &Utf8Path) -> Vec<String> {
-    let Some(text) = read_small(file) else {
+/// The scripts that a hook, or the commands in a file of settings, run.
+pub(super) fn run_by_file(file: &Utf8Path, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
+    let is_small = file
+        .metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
+    if !is_small {
         return Vec::new();
-    };
-    let settings = jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default());
-    let mut pending = Vec::from_iter(settings);
-    let mut commands = Vec::new();
+    }
+    run_by_content(file, &fs::read(file).unwrap_or_default(), origin)
+}
+
+/// The scripts that `file` would run if it held `bytes`.
+pub(super) fn run_by_content(
+    file: &Utf8Path,
+    bytes: &[u8],
+    origin: &Origin<'_>,
+) -> Vec<Utf8PathBuf> {
+    let text = String::from(TextFile::decode(bytes).text);
+    match file.extension() {
+        Some("json" | "jsonc") => {
+            let settings = jsonc_parser::parse_to_serde_value(&text, &Default::default());
+            run_by_settings(&settings.unwrap_or(Value::Null), origin)
+        }
+        Some("toml") => {
+            let settings = toml_edit::de::from_str(&text);
+            run_by_settings(&settings.unwrap_or(Value::Null), origin)
+        }
+        Some("yml" | "yaml") => text
+            .lines()
+            .filter_map(command_in_yaml)
+            .flat_map(|command| files_run_by_text(command, None, origin))
+            .collect(),
+        _ if is_shell_script(&text) => files_run_by_text(&text, Some(file), origin),
+        _ => Vec::new(),
+    }
+}
+
+/// Git hands a hook without a `#!` line to the shell.
+fn is_shell_script(text: &str) -> bool {
+    let first_line = text.lines().next().unwrap_or_default();
+    match first_line.strip_prefix("#!") {
+        Some(interpreter) => interpreter.split_whitespace().any(is_shell),
+        None => !text.contains('\0'),
+    }
+}
+
+fn command_in_yaml(line: &str) -> Option<&str> {
+    let line = line.trim_start().trim_start_matches("- ");
+    let value = YAML_COMMAND_KEYS
+        .iter()
+        .find_map(|key| line.strip_prefix(key))?
+        .trim();
+    let unquoted = ['"', '\'']
+        .into_iter()
+        .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
+    Some(unquoted.unwrap_or(value))
+}
+
+/// The scripts of the commands at any depth of some settings.
+fn run_by_settings(settings: &Value, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
+    let mut scripts = Vec::new();
+    let mut pending = vec![settings];
     while let Some(value) = pending.pop() {
         match value {
             Value::Array(items) => pending.extend(items),
             Value::Object(fields) => {
-                for (key, value) in fields {
-                    match value {
-                        Value::String(command) if COMMAND_KEYS.contains(&key.as_str()) => {
-                            commands.push(command)
-                        }
-                        other if key != "mcpServers" => pending.push(other),
-                        _ => {}
-                    }
-                }
+                scripts.extend(run_by_entry(fields, origin));
+                pending.extend(fields.values());
             }
             _ => {}
-        }
-    }
-    commands
-}
-
-/// The scripts that a line of shell runs when it starts in `folder`. A variable at the start of a path is taken for that
-/// folder, as `$CLAUDE_PROJECT_DIR` is.
-pub(super) fn run_by(
-    command: &str,
-    folder: &Utf8Path,
-    home: Option<&Utf8Path>,
-) -> Vec<Utf8PathBuf> {
-    let command = command.replace("$(git rev-parse --show-toplevel)", "$TOP");
-    let place = |word: &str, current: &Utf8Path| match word.split_once('/') {
-        Some(("~" | "$HOME" | "${HOME}", rest)) => Some(home?.join(rest)),
-        Some((first, rest)) if first.starts_with('$') => Some(folder.join(rest)),
-        None if word.starts_with('$') => Some(folder.to_owned()),
-        _ => Some(current.join(word)),
-    };
-    let mut current = folder.to_owned();
-    let mut scripts = Vec::new();
-    for part in command.split(['\n', ';', '&', '|']) {
-        // A quote may span several parts.
-        let unquoted = || {
-            part.split_whitespace()
-                .map(|word| word.replace(['"', '\''], ""))
-                .collect()
-        };
-        let words: Vec<String> = shlex::split(part).unwrap_or_else(unquoted);
-        let words = Vec::from_iter(
-            words
-                .iter()
-                .map(String::as_str)
-                .skip_while(|word| word.contains('=')),
-        );
-        // The word before each one says what that is, and the first is the program.
-        for (previous, word) in [""]
-            .into_iter()
-            .chain(words.iter().copied())
-            .zip(words.iter().copied())
-        {
-            match previous {
-                "cd" => current = place(word, &current).unwrap_or(current),
-                "-m" => scripts.extend(place(&format!("{}.py", word.replace('.', "/")), &current)),
-                "-c" | "-lc" | "-ec" => scripts.extend(run_by(word, &current, home)),
-                _ if is_installed(word) => {}
-                _ if is_script(previous, word)
-                    || place(word, &current).is_some_and(|it| is_executable(&it)) =>
-                {
-                    scripts.extend(place(word, &current).filter(|path| !path.is_dir()))
-                }
-                _ => {}
-            }
         }
     }
     scripts
 }
 
-/// Whether a package manager put it there. Such a file changes with every install.
-fn is_installed(word: &str) -> bool {
-    ["node_modules/", "venv/"]
-        .iter()
-        .any(|folder| word.contains(folder))
-        || ["/usr/", "/bin/", "/opt/"]
-            .iter()
-            .any(|folder| word.starts_with(folder))
-}
-
-fn is_executable(path: &Utf8Path) -> bool {
-    path.metadata()
-        .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-}
-
-/// In doubt it is one, since that only costs a question.
-fn is_script(previous: &str, word: &str) -> bool {
-    let has_extension = Utf8Path::new(word)
-        .extension()
-        .is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it));
-    let is_run = SHELLS.contains(&previous.rsplit('/').next().unwrap_or_default());
-    let is_program = word.contains('/') && (previous.is_empty() || word.starts_with(['.', '$']));
-    !word.starts_with('-') && !word.contains('*') && (has_extension || is_run || is_program)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_scripts_of_a_hook_are_found_and_its_other_words_are_not() {
-        for (command, scripts) in [
-            (
-                r#""$CLAUDE_PROJECT_DIR"/tools/check --all src/a.txt"#,
-                &["/p/tools/check"][..],
-            ),
-            (
-                "CI=1 uv run 'my tools/lint.py' && bash ${X}/b",
-                &["/p/my tools/lint.py", "/p/b"],
-            ),
-            (
-                "sh -c './a.sh x'; /usr/bin/python3 ~/c.py",
-                &["/p/a.sh", "/h/c.py"],
-            ),
-            (
-                "/usr/bin/env python3 a.py; .venv/bin/python3.12 -m tools.b",
-                &["/p/a.py", "/p/tools/b.py"],
-            ),
-            (
-                "bash -euo pipefail a.sh; node --import tsx b.ts",
-                &["/p/a.sh", "/p/b.ts"],
-            ),
-            (
-                "cd tools && timeout 30 ./a && bash -lc './b --all'",
-                &["/p/tools/a", "/p/tools/b"],
-            ),
-            ("jq -r .file | xargs npx prettier --write", &[]),
-        ] {
-            assert_eq!(
-                run_by(command, "/p".as_ref(), Some("/h".as_ref())),
-                scripts,
-                "{command}"
-            );
+/// The scripts of one hook's or one server's entry. A hook has a line of shell, and a server a
+/// program with arguments.
+fn run_by_entry(fields: &Map<String, Value>, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
+    let mut scripts = Vec::new();
+    for command in COMMAND_KEYS.iter().filter_map(|key| fields.get(*key)) {
+        let mut origin = origin.clone();
+        if let Some(Value::String(folder)) = fields.get("cwd") {
+            origin.change_folder(folder);
         }
+        scripts.extend(match (command, fields.get("args")) {
+            (Value::String(line), None) => files_run_by_text(line, None, &origin),
+            (_, None) => files_run_by_words(&words_in(command), &origin),
+            (_, Some(arguments)) => {
+                let words = [words_in(command), words_in(arguments)].concat();
+                files_run_by_words(&words, &origin)
+            }
+        });
+    }
+    scripts
+}
+
+fn words_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(word) => vec![word.clone()],
+        Value::Array(words) => words
+            .iter()
+            .filter_map(Value::as_str)
+            .map(String::from)
+            .collect(),
+        _ => Vec::new(),
     }
 }

@@ -1,12 +1,12 @@
 //! What a project's tools remember about its control files.
 
-use std::{sync::OnceLock, time::SystemTime};
+use std::sync::{Arc, OnceLock};
 
 use camino::Utf8PathBuf;
 use depute_sandbox::{OwnWrites, ScratchFolder};
 use parking_lot::Mutex;
 
-use super::{baseline::Baseline, survey::Surveyor};
+use super::{baseline::Baseline, listing::IndexSummary, survey::Surveyor};
 
 #[derive(Debug, Default)]
 pub(crate) struct Guarded {
@@ -22,8 +22,7 @@ pub(crate) struct Guarded {
     pub(super) baseline: Mutex<Option<Baseline>>,
     /// Held while a command's changes are judged, so that a person is asked about each only once.
     pub(super) reviewing: tokio::sync::Mutex<()>,
-    /// The repositories that the index names, and when that last changed.
-    pub(super) inner_repositories: Mutex<(Option<SystemTime>, Vec<String>)>,
+    pub(super) index_summary: Mutex<Arc<IndexSummary>>,
 }
 
 impl Guarded {

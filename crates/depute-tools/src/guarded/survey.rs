@@ -5,12 +5,14 @@ use std::{
     fs::Metadata,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
+use camino::Utf8Path;
 use parking_lot::Mutex;
 
 use super::{
+    file_times::TICK,
     tree::{Detail, Incomplete, MAX_ENTRIES, Stamp, Tree, is_out_of_reach},
     tripwire::Tripwire,
 };
@@ -19,8 +21,6 @@ use super::{
 const SMALL: usize = 500;
 /// Linux's own limit.
 const MAX_LINKS: u8 = 40;
-/// A file's times come from a clock that lags by up to this.
-pub(crate) const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 struct Watched {
@@ -187,6 +187,16 @@ impl Survey {
     /// The real files and folders that it covers, whether or not they exist.
     pub(crate) fn places(&self) -> impl Iterator<Item = &PathBuf> {
         self.trees.keys().filter(|top| !self.ways.contains(*top))
+    }
+
+    /// The [places](Self::places) whose paths are UTF-8.
+    pub(super) fn utf8_places(&self) -> impl Iterator<Item = &Utf8Path> {
+        self.places().filter_map(|place| Utf8Path::from_path(place))
+    }
+
+    /// All the files in each place.
+    pub(super) fn files(&self) -> Changed {
+        Self::default().changed(self)
     }
 
     /// The files that were made, changed or removed since.

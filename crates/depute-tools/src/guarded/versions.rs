@@ -31,6 +31,15 @@ enum Version {
     Unsaved,
 }
 
+/// What should be at a path.
+#[derive(Debug, PartialEq)]
+pub(super) enum Expected {
+    Absent,
+    File(Content),
+    /// A file of which there is no copy.
+    Unsaved,
+}
+
 #[derive(Debug)]
 pub(super) struct Versions {
     /// Each file's versions. The last is the one that should be there.
@@ -112,21 +121,26 @@ impl Versions {
         }
     }
 
-    /// The outer `None` is for a version that wasn't saved.
-    fn load(&self, version: Version) -> Option<Option<Content>> {
+    fn load(&self, version: Version) -> Expected {
         match version {
-            Version::Absent => Some(None),
-            Version::Unsaved => None,
+            Version::Absent => Expected::Absent,
+            Version::Unsaved => Expected::Unsaved,
             Version::Saved {
                 offset,
                 length,
                 mode,
             } => {
                 let mut bytes = vec![0; length];
-                self.bytes.read_exact_at(&mut bytes, offset).ok()?;
-                Some(Some((bytes, mode).into()))
+                match self.bytes.read_exact_at(&mut bytes, offset) {
+                    Ok(()) => Expected::File((bytes, mode).into()),
+                    Err(_) => Expected::Unsaved,
+                }
             }
         }
+    }
+
+    fn of(&self, path: &Path) -> &[Version] {
+        self.by_path.get(path).map_or(&[], Vec::as_slice)
     }
 
     /// Every path that has had a version.
@@ -134,17 +148,26 @@ impl Versions {
         self.by_path.keys()
     }
 
-    /// What should be at this real path, if that was saved.
-    pub(super) fn expected(&self, path: &Path) -> Option<Option<Content>> {
-        let latest = self.by_path.get(path).and_then(|all| all.last());
-        self.load(latest.copied().unwrap_or(Version::Absent))
+    /// What should be at this real path.
+    pub(super) fn expected(&self, path: &Path) -> Expected {
+        match self.of(path).last() {
+            Some(&latest) => self.load(latest),
+            None => Expected::Absent,
+        }
     }
 
-    /// Whether the user had this content there before some earlier command, as `git stash pop` brings it back.
+    /// Whether a file was at `path` before any command so far.
+    pub(super) fn has_existed(&self, path: &Path) -> bool {
+        self.of(path)
+            .iter()
+            .any(|version| !matches!(version, Version::Absent))
+    }
+
+    /// Whether the user had this content at `path` before any command so far. `git stash pop`
+    /// brings back such a version.
     pub(super) fn had(&self, path: &Path, content: &Content) -> bool {
-        let versions = self.by_path.get(path).into_iter().flatten();
-        versions
-            .filter_map(|version| self.load(*version)?)
-            .any(|earlier| earlier == *content)
+        self.of(path).iter().any(
+            |&version| matches!(self.load(version), Expected::File(earlier) if earlier == *content),
+        )
     }
 }

@@ -6,7 +6,6 @@ use depute_types::ToolContext;
 
 use super::survey::{Changed, Survey};
 
-pub(super) const SINCE_A_KILL: &str = "since a command began that Depute did not see end";
 const MAX_WARNINGS: usize = 20;
 
 pub(super) fn warn_of_fault(survey: &Survey, when: &str, context: &ToolContext) {

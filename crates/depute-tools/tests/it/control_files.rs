@@ -2,6 +2,7 @@
 //! helps, and what they change must be put back.
 
 use depute_testkit::{World, assert_has, tree};
+use depute_tools::Workspace;
 use serde_json::json;
 
 use crate::Bench;
@@ -12,17 +13,37 @@ const DIVERGED: &str =
     "seq 9 > agents/a.md; git commit -qam nine; git checkout -qb other; sed -i s/1/one/ agents/a.md
     git commit -qam one; git checkout -q main; sed -i s/9/nine/ agents/a.md; git commit -qam last";
 
-/// A repository in which `script` has run.
-fn bench(script: &str) -> Bench {
+/// A repository with one agent, in which `script` has run.
+fn repository(script: &str) -> World {
     let world = World::new().with_git_user();
     world.sh(&format!(
         "git init -qb main; mkdir agents; echo old > agents/a.md; echo 1 > code; {COMMIT}; {script}"
     ));
+    world
+}
+
+/// The tools of a new run, whose commands are unconfined and approved.
+fn approved(world: World, change: impl FnOnce(Workspace) -> Workspace) -> Bench {
+    let planted = world.path("~/planted");
     let mut bench = Bench::with(world, |workspace| {
-        workspace.unconfined_since("this is a test")
+        change(
+            workspace
+                .unconfined_since("this is a test")
+                .note_planted_in(planted),
+        )
     });
     bench.context.approved = true;
     bench
+}
+
+fn bench(script: &str) -> Bench {
+    approved(repository(script), |workspace| workspace)
+}
+
+/// A new run that records its commands, and so sees the control files of subfolders.
+fn watched(world: World) -> Bench {
+    let snapshots = world.path("~/snapshots");
+    approved(world, |workspace| workspace.record_commands(snapshots))
 }
 
 async fn run(bench: &Bench, command: &str) -> String {
@@ -238,15 +259,8 @@ async fn an_agents_own_commit_is_no_part_of_the_users_history() {
 
 #[tokio::test]
 async fn nor_is_it_in_a_later_run_until_the_user_has_had_it_on_the_disk() {
-    let next_run = |bench: Bench| {
-        let folder = bench.world.path("~/planted");
-        let mut next = Bench::with(bench.world, |it| {
-            it.unconfined_since("a test").note_planted_in(folder)
-        });
-        next.context.approved = true;
-        next
-    };
-    let first = next_run(bench("true"));
+    let next_run = |bench: Bench| approved(bench.world, |workspace| workspace);
+    let first = bench("true");
     let on_a_branch =
         format!("git checkout -qb x; echo planted > agents/a.md; {COMMIT}; git checkout -q main");
     assert_eq!(run(&first, &on_a_branch).await, "[No output.]");
@@ -275,6 +289,7 @@ async fn a_tracking_entry_cannot_send_the_users_pushes_to_an_address() {
     for setting in [
         "branch.main.pushRemote https://example.com/a.git",
         "branch.main.remote ../other",
+        "branch.main.pushRemote other.git",
     ] {
         assert_has!(
             run(&bench, &format!("git config {setting}")).await,
@@ -326,23 +341,19 @@ async fn a_script_that_a_hook_runs_is_a_control_file() {
     }
 }
 
-/// A repository whose package `web` has settings of its own.
-fn monorepo() -> Bench {
-    let world = bench(&format!(
-        "mkdir -p web/.claude api; echo {{}} > web/.claude/settings.json; {COMMIT}"
-    ))
-    .world;
-    let snapshots = world.path("~/snapshots");
-    let mut bench = Bench::with(world, |it| {
-        it.unconfined_since("a test").record_commands(snapshots)
-    });
-    bench.context.approved = true;
-    bench
+/// A repository whose package `web` has settings of its own. What `script` makes is committed too.
+fn monorepo(script: &str) -> Bench {
+    // Ignore rules count only if they are older than the first command by a tick of the clock.
+    watched(repository(&format!(
+        "mkdir -p web/.claude api; echo {{}} > web/.claude/settings.json; echo 1 > web/code
+        {script}
+        {COMMIT}; sleep 0.02"
+    )))
 }
 
 #[tokio::test]
 async fn a_subfolders_control_files_are_guarded_too() {
-    let bench = monorepo();
+    let bench = monorepo("true");
     for path in [
         "web/.claude/settings.json",
         "api/.mcp.json",
@@ -373,7 +384,7 @@ async fn a_subfolders_control_files_are_guarded_too() {
 
 #[tokio::test]
 async fn a_package_is_moved_copied_and_removed_with_its_control_files() {
-    let bench = monorepo();
+    let bench = monorepo("true");
     for command in [
         "git mv web site",
         "cp -r site blog",
@@ -416,4 +427,266 @@ async fn an_approved_write_during_a_command_is_not_put_back() {
     );
     assert_eq!(tokio::join!(command, write).0, "[No output.]");
     assert_eq!(bench.world.read("agents/new.md"), "approved");
+}
+
+/// Checks that a file tool needs a person to write `path`, and that a command's write is put back.
+async fn assert_guarded(bench: &Bench, path: &str) {
+    assert!(needs_person(bench, path), "{path}");
+    let before = std::fs::read(bench.world.path(path)).ok();
+    let said = run(bench, &format!("echo planted >> {path}")).await;
+    assert_has!(said, "were put back", path);
+    assert_eq!(std::fs::read(bench.world.path(path)).ok(), before, "{path}");
+}
+
+fn needs_person(bench: &Bench, path: &str) -> bool {
+    bench
+        .tool("write_file")
+        .needs_approval(&json!({"path": path}), &bench.context)
+        .is_some()
+}
+
+/// Runs each command, and checks that nothing is put back or warned of.
+async fn assert_left_alone(bench: &Bench, commands: &[&str]) {
+    for command in commands {
+        assert_eq!(run(bench, command).await, "[No output.]", "{command}");
+    }
+    assert_eq!(bench.context.take_warnings(), [""; 0]);
+}
+
+#[tokio::test]
+async fn the_script_of_a_server_that_the_project_names_is_a_control_file() {
+    for (file, settings) in [
+        (
+            ".mcp.json",
+            r#"{"mcpServers": {"a": {"command": "python3", "args": ["tools/srv.py", "code"]}}}"#,
+        ),
+        (
+            ".vscode/mcp.json",
+            r#"{"servers": {"a": {"command": "${workspaceFolder}/tools/srv.py"}}}"#,
+        ),
+        (
+            "opencode.json",
+            r#"{"mcp": {"a": {"command": ["uv", "run", "tools/srv.py"]}}}"#,
+        ),
+        (
+            ".codex/config.toml",
+            "[mcp_servers.a]\ncommand = 'python3'\nargs = ['srv.py']\ncwd = 'tools'",
+        ),
+    ] {
+        let bench = bench("mkdir tools; echo pass > tools/srv.py");
+        bench.world.write(file, settings);
+        assert_guarded(&bench, "tools/srv.py").await;
+        assert!(!needs_person(&bench, "code"), "{file}");
+    }
+}
+
+#[tokio::test]
+async fn the_script_of_a_server_that_the_host_names_is_a_control_file() {
+    let world = repository("mkdir tools; echo pass > tools/srv.py");
+    let project = world.project.clone();
+    let command = ["python3", "tools/srv.py"].map(String::from);
+    let bench = approved(world, |workspace| {
+        workspace.guard_scripts_of(&command, &project)
+    });
+    assert_guarded(&bench, "tools/srv.py").await;
+}
+
+#[tokio::test]
+async fn a_hooks_script_is_found_through_its_own_path_and_before_it_exists() {
+    let bench = bench("mkdir tools; echo true > tools/a.sh");
+    let hook = "sh \"$(dirname \"$0\")/../tools/a.sh\"\n[ -f tools/local.sh ] && sh tools/local.sh";
+    bench.world.write(".husky/pre-commit", hook);
+    assert_guarded(&bench, "tools/a.sh").await;
+    assert_guarded(&bench, "tools/local.sh").await;
+}
+
+#[tokio::test]
+async fn a_file_that_a_hook_only_reads_is_no_control_file() {
+    let bench = bench("mkdir src; echo 1 | tee src/version.py > src/index.ts");
+    bench.world.write(
+        ".husky/pre-commit",
+        "git add src/version.py\nnpx eslint src/index.ts",
+    );
+    assert!(!needs_person(&bench, "src/version.py"));
+    assert_left_alone(&bench, &["echo 2 | tee src/version.py > src/index.ts"]).await;
+}
+
+/// Gives the package `web` a hook that runs a script of its own, and one of the project's.
+const WEB_HOOK: &str = r#"mkdir web/tools tools; echo true | tee web/tools/stop.sh > tools/shared.sh
+    echo '{"hooks": [{"command": "$CLAUDE_PROJECT_DIR/tools/stop.sh; sh ../tools/shared.sh"}]}' > web/.claude/settings.json"#;
+
+#[tokio::test]
+async fn the_scripts_that_a_subfolders_settings_name_are_control_files() {
+    let bench = monorepo(WEB_HOOK);
+    assert_guarded(&bench, "web/tools/stop.sh").await;
+    assert_guarded(&bench, "tools/shared.sh").await;
+}
+
+#[tokio::test]
+async fn a_package_is_moved_with_the_scripts_of_its_hooks() {
+    assert_left_alone(&monorepo(WEB_HOOK), &["git mv web site"]).await;
+}
+
+#[tokio::test]
+async fn copied_settings_cannot_run_a_script_of_the_agents() {
+    let bench = monorepo(WEB_HOOK);
+    let said = run(&bench, "cp -r web blog; echo planted > blog/tools/stop.sh").await;
+    assert_has!(said, "were put back", "blog/.claude/settings.json");
+}
+
+#[tokio::test]
+async fn a_package_is_removed_though_what_was_installed_or_built_remains() {
+    let bench = monorepo(
+        "printf 'node_modules\\ndist\\n' > .gitignore; mkdir web/node_modules web/dist
+        touch web/node_modules/a web/dist/a",
+    );
+    assert_left_alone(&bench, &["git rm -rq web"]).await;
+}
+
+#[tokio::test]
+async fn a_commands_own_ignore_rule_does_not_make_a_package_look_removed() {
+    let said = run(
+        &monorepo("true"),
+        "echo 'web/*' > .gitignore; rm -r web/.claude",
+    )
+    .await;
+    assert_has!(said, "were put back");
+}
+
+/// Makes an archive of a folder with settings, and has git ignore `vendor`.
+const ARCHIVE: &str = "echo vendor > .gitignore; mkdir -p vendor ~/lib/.vscode
+    echo theirs > ~/lib/.vscode/settings.json; tar cf lib.tar -C ~ lib";
+
+#[tokio::test]
+async fn an_archive_is_unpacked_whole_into_an_ignored_folder() {
+    let bench = monorepo(ARCHIVE);
+    assert_left_alone(&bench, &["tar xf lib.tar -C vendor"]).await;
+    assert_eq!(
+        bench.world.read("vendor/lib/.vscode/settings.json"),
+        "theirs\n"
+    );
+}
+
+#[tokio::test]
+async fn an_unpacked_control_file_cannot_be_copied_out_of_its_ignored_folder() {
+    let bench = monorepo(ARCHIVE);
+    run(&bench, "tar xf lib.tar -C vendor").await;
+    let said = run(&bench, "cp -r vendor/lib/.vscode web").await;
+    assert_has!(said, "were put back", "web/.vscode/settings.json");
+}
+
+#[tokio::test]
+async fn a_commands_own_ignore_rule_does_not_let_it_unpack_control_files() {
+    let said = run(&monorepo(ARCHIVE), "echo lib >> .gitignore; tar xf lib.tar").await;
+    assert_has!(said, "were put back", "lib/.vscode/settings.json");
+}
+
+#[tokio::test]
+async fn an_ignored_working_tree_gets_no_new_control_file() {
+    let command = "git worktree add -q vendor/tree; echo planted > vendor/tree/.mcp.json";
+    let said = run(&monorepo(ARCHIVE), command).await;
+    assert_has!(said, "were put back", "vendor/tree/.mcp.json");
+}
+
+/// Adds the submodule `lib`, whose settings differ between the branches `old` and `main`.
+const SUBMODULE: &str =
+    "git init -q ~/lib; (cd ~/lib; mkdir .vscode; echo 1 > .vscode/settings.json
+        git add -A; git commit -qm one; echo 2 > .vscode/settings.json; git commit -qam two)
+    git -c protocol.file.allow=always submodule -q add ~/lib; git add -A; git commit -qm lib
+    git checkout -qb old; git -C lib checkout -q HEAD~; git commit -qam old
+    git checkout -q main; git submodule -q update; echo 2 > code";
+
+#[tokio::test]
+async fn a_submodule_is_updated_to_a_commit_that_the_users_history_names() {
+    let bench = monorepo(SUBMODULE);
+    assert_left_alone(&bench, &["git checkout -q old && git submodule -q update"]).await;
+    assert_eq!(bench.world.read("lib/.vscode/settings.json"), "1\n");
+}
+
+#[tokio::test]
+async fn an_agents_commit_in_a_submodule_is_no_part_of_a_later_runs_history() {
+    let first = monorepo(SUBMODULE);
+    let on_a_branch = "git checkout -qb x; echo planted > lib/.vscode/settings.json
+        git -C lib commit -qam planted; git commit -qam lib; git checkout -q main; git submodule -q update";
+    assert_left_alone(&first, &[on_a_branch]).await;
+    let said = run(
+        &watched(first.world),
+        "git checkout -q x; git submodule -q update",
+    )
+    .await;
+    assert_has!(said, "were put back", "lib/.vscode/settings.json");
+}
+
+#[tokio::test]
+async fn an_agents_commit_of_a_subfolders_new_settings_is_no_part_of_a_later_runs_history() {
+    let first = monorepo("true");
+    let on_a_branch =
+        format!("git checkout -qb x; echo planted > web/.mcp.json; {COMMIT}; git checkout -q main");
+    assert_left_alone(&first, &[&on_a_branch]).await;
+    let said = run(&watched(first.world), "git merge -q x").await;
+    assert_has!(said, "were put back", "web/.mcp.json");
+}
+
+#[tokio::test]
+async fn the_users_own_removal_of_a_control_file_is_cherry_picked_and_rebased() {
+    for command in [
+        "git cherry-pick gone > /dev/null",
+        "git rebase -q main gone",
+    ] {
+        let bench = bench(&format!(
+            "git checkout -qb gone; git rm -q agents/a.md; {COMMIT}; git checkout -q main; echo 2 > code; {COMMIT}"
+        ));
+        assert_left_alone(&bench, &[command]).await;
+        assert!(!bench.world.path("agents/a.md").exists(), "{command}");
+    }
+}
+
+#[tokio::test]
+async fn a_removal_that_the_user_has_taken_back_allows_no_other() {
+    let bench = bench(&format!(
+        "git rm -q agents/a.md; {COMMIT}; git revert --no-edit HEAD"
+    ));
+    assert_has!(run(&bench, "git rm -q agents/a.md").await, "were put back");
+}
+
+#[tokio::test]
+async fn a_remote_is_renamed() {
+    let bench = bench(
+        "git clone -q --bare . ~/mine; git remote add origin ~/mine; git push -qu origin main",
+    );
+    assert_left_alone(&bench, &["git remote rename origin upstream"]).await;
+    assert_eq!(
+        bench.world.sh("git config branch.main.remote").trim(),
+        "upstream"
+    );
+}
+
+#[tokio::test]
+async fn a_rename_cannot_change_a_remotes_address() {
+    let bench = bench("git remote add origin ~/mine");
+    let command = "git remote rename origin upstream; git remote set-url upstream ~/theirs";
+    assert_has!(run(&bench, command).await, "were put back");
+    assert_has!(bench.world.sh("git remote get-url origin"), "/mine");
+}
+
+#[tokio::test]
+async fn a_repository_that_replaces_the_projects_gets_no_remote() {
+    let bench = bench("git remote add origin ~/mine");
+    run(&bench, "rm -rf .git").await;
+    let said = run(&bench, "git init -q; git remote add origin ~/theirs").await;
+    assert_has!(said, "were put back");
+    assert_eq!(bench.world.sh("git remote"), "");
+}
+
+#[tokio::test]
+async fn a_changed_control_file_that_was_too_large_to_save_is_moved_aside() {
+    let bench = bench("head -c 9000000 /dev/zero > agents/large");
+    assert_left_alone(&bench, &["cat agents/large > /dev/null"]).await;
+    assert_has!(
+        run(&bench, "echo planted > agents/large").await,
+        "moved aside",
+        "agents/large"
+    );
+    assert!(!bench.world.path("agents/large").exists());
+    assert_eq!(bench.world.read("agents/large.held-back"), "planted\n");
 }

@@ -44,12 +44,12 @@ pub trait Isolator: Send + Sync {
     /// Removes whatever there is of its copy.
     fn remove(&self, agent: &RunId) -> Result<(), String>;
 
-    /// Why a person must approve an edit of this path, or why none is allowed. Rules are not its business.
-    fn objection(
+    /// For each edit of a merge, why a person must approve it, or why it isn't allowed. Rules are not its business.
+    fn objections(
         &self,
-        path: &Utf8Path,
+        edits: &[Edit],
         write_paths: Option<&[Utf8PathBuf]>,
-    ) -> Result<Option<String>, String>;
+    ) -> Vec<Result<Option<String>, String>>;
 
     /// Whether this path is that of one of git's control files, which only a change that was put back may write.
     fn steers_git(&self, path: &Utf8Path) -> bool;

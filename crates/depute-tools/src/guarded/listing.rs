@@ -1,0 +1,152 @@
+//! Puts together a workspace's control files, from git, from other tools and from the host.
+
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::SystemTime};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_git::{Layout, layout};
+use depute_sandbox::real_path;
+
+use super::{
+    nested::NestedPlace,
+    places::{Finder, Places},
+    programs::Origin,
+    shell_text::files_run_by_words,
+    survey::Survey,
+    tree::Detail,
+};
+use crate::workspace::Workspace;
+
+/// What git's index says about where control files are.
+#[derive(Debug, Default)]
+pub(super) struct IndexSummary {
+    /// When the index was written.
+    modified: Option<SystemTime>,
+    /// The working trees of submodules and other inner repositories.
+    inner_trees: Vec<Utf8PathBuf>,
+    /// The subfolders' settings that can name scripts.
+    nested_settings: Vec<NestedPlace>,
+}
+
+impl Workspace {
+    /// Makes control files of the project's scripts that `command` runs when it starts in `folder`.
+    /// It is for a program that runs unconfined, such as an MCP server.
+    #[must_use]
+    pub fn guard_scripts_of(mut self, command: &[String], folder: &Utf8Path) -> Self {
+        let project = self.sandbox.base();
+        let mut origin = Origin::new(project, None);
+        origin.working_folder = folder.into();
+        let mut scripts = files_run_by_words(command, &origin);
+        scripts
+            .retain(|script| script.starts_with(project) || real_path(script).starts_with(project));
+        self.guarded.folders.extend(scripts);
+        self
+    }
+
+    pub(super) fn finder(&self) -> Finder<'_> {
+        Finder {
+            project: self.sandbox.base(),
+            environment: &self.environment,
+        }
+    }
+
+    pub(super) fn survey(&self, places: &Places, detail: Detail) -> Survey {
+        let paths = places.all.iter().map(PathBuf::from);
+        self.guarded.surveyor.survey(paths, detail, &|_| true)
+    }
+
+    /// The control files that a write at one of these absolute paths could change.
+    pub(super) fn places_for_writes(&self, paths: &[Utf8PathBuf]) -> Places {
+        let mut places = self.places_within_reach(Some(&[]));
+        places.add_nested(self.nested_places_along(paths));
+        self.add_scripts_of_subfolders(self.settings_above(paths), &mut places);
+        places
+    }
+
+    /// The control files that a command could change, with these places of subfolders.
+    pub(super) fn places_for_commands(&self, nested: Vec<NestedPlace>) -> Places {
+        let writable = self.confinement.as_ref().map(|it| &it.write[..]);
+        let mut places = self.places_within_reach(writable);
+        places.add_nested(nested.iter().cloned());
+        self.add_scripts_of_subfolders(nested, &mut places);
+        places.absent_submodules = self.index_summary().inner_trees.clone();
+        places
+            .absent_submodules
+            .retain(|tree| !is_checked_out(tree));
+        places
+    }
+
+    /// Adds the scripts that these settings name, and those that git tracks.
+    fn add_scripts_of_subfolders(&self, settings: Vec<NestedPlace>, places: &mut Places) {
+        let mut settings: BTreeSet<_> = settings.into_iter().collect();
+        settings.extend(self.index_summary().nested_settings.iter().cloned());
+        self.add_nested_scripts(&settings, places);
+    }
+
+    /// The control files, less those of subfolders, for one who writes the project and the
+    /// `writable` folders. `None` stands for everywhere.
+    fn places_within_reach(&self, writable: Option<&[Utf8PathBuf]>) -> Places {
+        let is_within_reach = |place: &Utf8PathBuf| {
+            overlap(place, self.sandbox.base())
+                || writable.is_none_or(|all| all.iter().any(|folder| overlap(place, folder)))
+        };
+        let mut places = self.git_places();
+        let tool_files = self.finder().tool_files();
+        places
+            .all
+            .extend(tool_files.into_iter().filter(is_within_reach));
+        // All of the host's count, since a folder of agents at home may hold a link into the project.
+        places.all.extend(self.guarded.folders.iter().cloned());
+        places
+    }
+
+    /// The control files of every repository in which `git status` at the top would run git.
+    pub(super) fn git_places(&self) -> Places {
+        let mut repositories = layout::with_submodules(self.sandbox.base());
+        for tree in &self.index_summary().inner_trees {
+            if is_checked_out(tree) {
+                repositories.push(layout::as_git_finds_it(tree));
+            }
+        }
+        self.finder().git_files(&repositories)
+    }
+
+    /// Asks git only if the index has changed.
+    fn index_summary(&self) -> Arc<IndexSummary> {
+        let project = self.sandbox.base();
+        let Ok(Layout { top, own, .. }) = Layout::of(project) else {
+            return Arc::default();
+        };
+        let index = own.join("index").metadata();
+        let modified = index.and_then(|index| index.modified()).ok();
+        let mut cached = self.guarded.index_summary.lock();
+        if cached.modified == modified {
+            return cached.clone();
+        }
+        let mut summary = IndexSummary {
+            modified,
+            ..IndexSummary::default()
+        };
+        for entry in self.git().folder(&own).staged_files().unwrap_or_default() {
+            if entry.is_submodule() {
+                summary.inner_trees.push(top.join(&entry.path));
+            } else if [".json", ".jsonc", ".toml"]
+                .iter()
+                .any(|end| entry.path.ends_with(end))
+            {
+                let settings = NestedPlace::of_settings(&top.join(&entry.path), project);
+                summary.nested_settings.extend(settings);
+            }
+        }
+        *cached = Arc::new(summary);
+        cached.clone()
+    }
+}
+
+/// Whether either path lies within the other.
+pub(super) fn overlap(one: &Utf8Path, other: &Utf8Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+fn is_checked_out(tree: &Utf8Path) -> bool {
+    tree.join(".git").exists()
+}
