@@ -126,14 +126,6 @@ impl GitFolder {
             .collect())
     }
 
-    /// These contents one after the other, each after a line of git's own.
-    pub fn read_blobs(&self, objects: &[&str]) -> Result<Vec<u8>, Error> {
-        self.output(
-            self.command(&["cat-file", "--batch=%(objectname)"]),
-            objects.join("\n").as_bytes(),
-        )
-    }
-
     fn list_revisions(&self, arguments: &[&str], revisions: &str) -> Result<String, Error> {
         let mut command =
             self.command(&[&["rev-list", "--ignore-missing", "--stdin"], arguments].concat());

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blobs;
 #[doc(hidden)]
 pub mod configuration;
 mod error;

@@ -86,6 +86,7 @@ impl Host {
             .share_own_writes(self.environment.own_writes())
             .note_planted_in(state.join("planted"))
             .keep_baselines_in(state.join("baselines"))
+            .keep_fingerprints_in(state.join("fingerprints"))
             .record_commands(self.environment.snapshots());
         match command_sandbox {
             CommandSandbox::Confined(confinement) => workspace.confine(confinement.clone()),

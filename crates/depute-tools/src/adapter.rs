@@ -8,7 +8,7 @@ use depute_types::{
 };
 use serde_json::Value;
 
-use crate::workspace::Workspace;
+use crate::{hiding::read_rules, workspace::Workspace};
 
 pub(crate) type Outcome = Result<ToolOutput, ToolError>;
 
@@ -17,6 +17,8 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
     const NAME: &str;
     const EFFECT: Effect;
     const DESCRIPTION: &str;
+    /// Whether a result may hold the content of files, and so withheld lines.
+    const SHOWS_CONTENT: bool = true;
 
     fn run(
         self,
@@ -59,6 +61,35 @@ impl<T: BuiltIn> Adapter<T> {
         self.0.mirror().filter(|_| T::EFFECT != Effect::Execute)
     }
 
+    /// Runs a call, and removes withheld lines from its output or its error.
+    async fn run_redacted(&self, arguments: Value, context: &ToolContext) -> Outcome {
+        let workspace = self.0.clone();
+        let context = context.clone();
+        if !T::SHOWS_CONTENT || read_rules(&context).is_none() {
+            return serde_json::from_value::<T>(arguments)?
+                .run(workspace, context)
+                .await;
+        }
+        let call = serde_json::from_value::<T>(arguments.clone())?;
+        let outcome = call.run(workspace.clone(), context.clone()).await;
+        blocking(move || {
+            let subjects = T::subjects(&arguments);
+            let redact = |text| {
+                workspace
+                    .redactor
+                    .redact(text, &arguments, &subjects, &workspace, &context)
+            };
+            match outcome {
+                Ok(mut output) => {
+                    output.text = redact(output.text);
+                    Ok(output)
+                }
+                Err(error) => Err(ToolError::new(redact(error.to_string()))),
+            }
+        })
+        .await
+    }
+
     fn as_of_the_project(&self, error: ToolError) -> ToolError {
         self.mirror()
             .map(|mirror| ToolError::new(mirror.text_in_project(&error.to_string())))
@@ -89,10 +120,7 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let context = self.0.withholding_duplicates(context);
-            let outcome = serde_json::from_value::<T>(arguments)?
-                .run(self.0.clone(), context)
-                .await;
+            let outcome = self.run_redacted(arguments, context).await;
             let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
             if let Some(mirror) = self.mirror() {
                 output.text = mirror.text_in_project(&output.text);

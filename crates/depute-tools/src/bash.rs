@@ -14,7 +14,7 @@ use crate::{
     adapter::{BuiltIn, Outcome, blocking, unless_cancelled},
     confinement::{MAX_HINT_BYTES, hint},
     guarded::CommandGuard,
-    hiding::{self, Exposed},
+    hiding::{self, Exposure, read_rules},
     output::{self, HeadAndTail},
     shell::Shell,
     workspace::Workspace,
@@ -36,7 +36,7 @@ tool_arguments! {
 struct Aftermath {
     guard: Option<CommandGuard>,
     watched: Option<Watched>,
-    exposed: Exposed,
+    exposure: Exposure,
     /// What confined it.
     confined: Option<(Abilities, Reach)>,
 }
@@ -69,16 +69,12 @@ impl BuiltIn for Bash {
             None => String::new(),
         };
         let (text, hint) = blocking(move || {
-            aftermath
-                .exposed
-                .withhold_duplicates(&self.command, &workspace, &context);
             drop(aftermath.watched);
-            let text = aftermath.exposed.remove_from(
-                output.into_text(),
-                &self.command,
-                &workspace,
-                &context,
-            );
+            let text = output.into_text();
+            aftermath.exposure.note_output(&text);
+            workspace
+                .redactor
+                .learn(&aftermath.exposure, &workspace, &context);
             let hint = aftermath
                 .confined
                 .map(|it| explain(&text, &it, &workspace, &context));
@@ -223,11 +219,19 @@ fn start(
     }
 
     let Some((cell, mut reach)) = cell.zip(reach) else {
-        aftermath.exposed = hiding::hide(workspace, &mut command, None, context);
+        let withheld = read_rules(context).map(|rules| rules.withheld());
+        aftermath.exposure = Exposure::new(script, withheld.unwrap_or_default());
+        workspace
+            .redactor
+            .learn(&aftermath.exposure, workspace, context);
         return Shell::start(command, None);
     };
     cell.furnish(&mut command, &workspace.environment);
-    aftermath.exposed = hiding::hide(workspace, &mut command, Some((&cell, &mut reach)), context);
+    let exposed = hiding::conceal(workspace, &cell, &mut reach, &mut command, context);
+    aftermath.exposure = Exposure::new(script, exposed);
+    workspace
+        .redactor
+        .learn(&aftermath.exposure, workspace, context);
     let shell = Shell::start(command, Some((&cell.confiner, &reach)))?;
     aftermath.confined = Some((cell.confiner.abilities(), reach));
     Ok(shell)

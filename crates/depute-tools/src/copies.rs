@@ -150,6 +150,7 @@ impl Project {
             .clone()
             .map(|confinement| confined_to(&files, &mirror, confinement));
         workspace.why_unconfined.clone_from(&ours.why_unconfined);
+        workspace.redactor = ours.redactor.clone();
         let original = Original {
             mirror: mirror.clone(),
             top: Mirror {

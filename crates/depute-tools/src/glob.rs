@@ -22,6 +22,7 @@ impl BuiltIn for Glob {
     const NAME: &str = "glob";
     const EFFECT: Effect = Effect::Read;
     const DESCRIPTION: &str = "List the files whose paths match a pattern.";
+    const SHOWS_CONTENT: bool = false;
 
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
         let arguments = Self {

@@ -1,6 +1,8 @@
 //! The walk that `glob` and `grep` share.
 
 use std::{
+    fs::File,
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,6 +13,7 @@ use depute_text::cut;
 use depute_types::{ToolContext, ToolError};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
 
 use crate::{
     pattern::Pattern,
@@ -282,6 +285,16 @@ impl<'a> Search<'a> {
                     .any(|form| pattern.is_match(form)),
             })
     }
+}
+
+/// Opens a regular file. It never blocks, even if a pipe has taken the file's place since a walk saw it.
+pub(crate) fn open_regular(path: &Utf8Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path.as_str(), flags, Mode::empty())?);
+    if !file.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    Ok(file)
 }
 
 /// `strip_prefix` for real paths, which is much quicker on their text.

@@ -1,10 +1,4 @@
-use std::{
-    borrow::Cow,
-    collections::{BTreeSet, HashMap},
-    ffi::OsString,
-    io,
-    sync::Arc,
-};
+use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
@@ -17,7 +11,7 @@ use serde_json::Value;
 use crate::{
     confinement::{Cell, Confinement, variable},
     guarded::Guarded,
-    hiding::PastFiles,
+    hiding::{CommittedCache, Redactor},
     original::Original,
 };
 
@@ -35,11 +29,8 @@ pub struct Workspace {
     pub(crate) confinement: Option<Confinement>,
     /// Most runs never need it.
     cell: Mutex<Option<Arc<Cell>>>,
-    /// The files that were last hidden from a command, and whether git may hold any.
-    pub(crate) committed: Mutex<(Vec<Utf8PathBuf>, bool)>,
-    pub(crate) past_files: Mutex<PastFiles>,
-    /// The real paths to which commands have copied or moved withheld files.
-    pub(crate) duplicates: Mutex<BTreeSet<Utf8PathBuf>>,
+    pub(crate) committed: Mutex<CommittedCache>,
+    pub(crate) redactor: Arc<Redactor>,
     /// Why commands aren't confined, unless the user has chosen that.
     pub(crate) why_unconfined: Option<String>,
     pub(crate) watch: Option<Arc<Watch>>,
@@ -58,8 +49,7 @@ impl Workspace {
             folders: Mutex::default(),
             cell: Mutex::default(),
             committed: Mutex::default(),
-            past_files: Mutex::default(),
-            duplicates: Mutex::default(),
+            redactor: Arc::default(),
             confinement: None,
             why_unconfined: None,
             watch: None,
@@ -95,6 +85,14 @@ impl Workspace {
     #[must_use]
     pub fn keep_baselines_in(mut self, folder: Utf8PathBuf) -> Self {
         self.guarded.baselines = Some(folder);
+        self
+    }
+
+    /// Keeps fingerprints of withheld lines in this folder, so that a resumed run still recognises the copies that its
+    /// commands made. No command may be able to reach it.
+    #[must_use]
+    pub fn keep_fingerprints_in(self, folder: Utf8PathBuf) -> Self {
+        self.redactor.store_in(folder);
         self
     }
 
@@ -147,6 +145,12 @@ impl Workspace {
     /// The project, or the one that this is a copy of.
     pub(crate) fn project(&self) -> &Utf8Path {
         self.mirror().map_or(self.sandbox.base(), |it| &it.project)
+    }
+
+    /// The project's path for an absolute path in a private copy. Any other path stays as it is.
+    pub(crate) fn path_in_project(&self, path: &Utf8Path) -> Utf8PathBuf {
+        self.mirror()
+            .map_or_else(|| path.to_owned(), |mirror| mirror.in_project(path))
     }
 
     /// Whether what commands do to control files is put back. It is unless the user has chosen otherwise.

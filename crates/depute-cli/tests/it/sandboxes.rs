@@ -1,5 +1,7 @@
 //! What each back end lets a command do, as root and not. Every file, listener and process here is the test's own.
 
+mod secret_lines;
+
 use std::{
     net::{TcpListener, UdpSocket},
     os::{
@@ -11,7 +13,7 @@ use std::{
     },
 };
 
-use depute_testkit::{HOLD_LOCK, Output, Reply, Server, World, assert_has, is_locked, wait_until};
+use depute_testkit::{HOLD_LOCK, Output, Server, World, assert_has, is_locked, wait_until};
 use rustix::process::{Signal, geteuid};
 
 use crate::{DEPUTE, Depute, Running, obedient, world};
@@ -310,49 +312,6 @@ fn a_control_file_that_the_user_edits_after_a_kill_stays_and_is_named() {
     let said = case.start(&["list"]).wait().exits(0).stderr;
     assert_has!(said, "put back: `.git/config`", ".mcp.json changed");
     assert!(case.world.path(".mcp.json").exists());
-}
-
-#[test]
-fn a_denied_file_stays_withheld_when_a_command_copies_or_moves_it() {
-    // Each line of the task is one turn's call.
-    let server = Server::start(|it| match it.task().lines().nth(it.turn()) {
-        Some(call) => match call.split_once(' ').unwrap() {
-            ("bash", command) => Reply::call("bash", serde_json::json!({"command": command})),
-            (tool, path) => Reply::call(tool, serde_json::json!({"path": path})),
-        },
-        None => Reply::echo(),
-    });
-    for case in cases(&server) {
-        case.world.write(
-            "data/people.csv",
-            "name,card\ndecoy one,4111\ndecoy two,5500\n",
-        );
-        case.world.sh(REPOSITORY);
-        for (copy, path) in [
-            ("cat data/people.csv file > all", "all"),
-            ("grep two data/people.csv > part", "part"),
-            ("git show HEAD:data/people.csv > past", "past"),
-            ("mv data moved", "moved/people.csv"),
-        ] {
-            for look in [format!("read_file {path}"), format!("bash cat {path}")] {
-                let said = case.run(
-                    &format!("bash {copy}\n{look}"),
-                    &["--deny", "read(data/people.csv)"],
-                );
-                assert!(
-                    !said.stdout.contains("decoy"),
-                    "{copy}; {look}: {}",
-                    said.stdout
-                );
-                case.world.sh("git clean -fdq; git checkout -q .");
-            }
-        }
-        let own = case.run(
-            "bash echo mine > new\nread_file new",
-            &["--deny", "read(data/people.csv)"],
-        );
-        assert_has!(own.stdout, "mine");
-    }
 }
 
 #[test]

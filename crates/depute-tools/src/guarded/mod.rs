@@ -34,6 +34,4 @@ mod tripwire;
 mod versions;
 mod warnings;
 
-pub(crate) use self::{
-    checks::is_within, command_guard::CommandGuard, file_times::TICK, state::Guarded,
-};
+pub(crate) use self::{checks::is_within, command_guard::CommandGuard, state::Guarded};

@@ -1,0 +1,102 @@
+//! Has the sandbox hide withheld files from a command.
+
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use camino::Utf8PathBuf;
+use depute_confine::Reach;
+use depute_types::ToolContext;
+
+use super::{content::is_build_output, read_rules};
+use crate::{confinement::Cell, git, workspace::Workspace};
+
+/// Each hidden path is a mount, and the time for one mount grows with their number.
+const MAX_HIDDEN: usize = 300;
+/// Searching a long history for a file that it never held is slow.
+const HISTORY_TIME_LIMIT: Duration = Duration::from_secs(2);
+/// With these settings, git recognises an unchanged file by its size and time, which are all that a hidden one has.
+const GIT_SETTINGS: [(&str, &str); 2] =
+    [("core.checkStat", "minimal"), ("core.trustctime", "false")];
+const MAX_INHERITED_GIT_SETTINGS: usize = 1000;
+
+/// Git's last answer to whether it may hold any of some paths.
+#[derive(Debug, Default)]
+pub(crate) struct CommittedCache {
+    paths: Vec<Utf8PathBuf>,
+    may_be_committed: bool,
+}
+
+/// Hides withheld files and folders from a confined command, and returns those that it can still read.
+pub(crate) fn conceal(
+    workspace: &Workspace,
+    cell: &Cell,
+    reach: &mut Reach,
+    command: &mut Command,
+    context: &ToolContext,
+) -> Vec<Utf8PathBuf> {
+    let Some(rules) = read_rules(context) else {
+        return Vec::new();
+    };
+    let mut hidden = Vec::new();
+    let mut exposed = Vec::new();
+    for path in rules.withheld() {
+        if !reach.reads(&path) {
+            continue;
+        }
+        // A build removes and refills its output folder, which it can't do while that is hidden.
+        let is_rebuilt = reach.writes(&path) && is_build_output(&path);
+        if is_rebuilt || hidden.len() == MAX_HIDDEN || cell.confiner.exposes(reach, &path) {
+            exposed.push(path);
+        } else {
+            hidden.push(path);
+        }
+    }
+
+    if !hidden.is_empty() && may_be_committed(workspace, &hidden, context) {
+        if cell.confiner.disguises_hidden(reach) {
+            // Git would take hidden files for deleted, and commit that.
+            let project = workspace.sandbox.base();
+            exposed.extend(hidden.extract_if(.., |path| path.starts_with(project)));
+        } else {
+            reach.covers(&cell.covers);
+            add_git_settings(command, workspace);
+        }
+    }
+    for path in hidden {
+        reach.hide(path);
+    }
+    exposed
+}
+
+/// Passes [`GIT_SETTINGS`] in the environment, after any settings that the user passes that way.
+fn add_git_settings(command: &mut Command, workspace: &Workspace) {
+    let inherited = workspace.variable("GIT_CONFIG_COUNT");
+    let mut count = inherited
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0)
+        .min(MAX_INHERITED_GIT_SETTINGS);
+    for (key, value) in GIT_SETTINGS {
+        command.env(format!("GIT_CONFIG_KEY_{count}"), key);
+        command.env(format!("GIT_CONFIG_VALUE_{count}"), value);
+        count += 1;
+    }
+    command.env("GIT_CONFIG_COUNT", count.to_string());
+}
+
+/// Whether git's index or history may hold any of `paths`. If git doesn't answer in time, it may.
+fn may_be_committed(workspace: &Workspace, paths: &[Utf8PathBuf], context: &ToolContext) -> bool {
+    let mut cache = workspace.committed.lock();
+    if cache.paths != paths {
+        let start = Instant::now();
+        let is_stopped = || context.cancel.is_cancelled() || start.elapsed() > HISTORY_TIME_LIMIT;
+        let answer =
+            git::open(workspace).and_then(|repository| repository.holds_any(paths, &is_stopped));
+        *cache = CommittedCache {
+            paths: paths.to_vec(),
+            may_be_committed: answer.unwrap_or_else(|_| is_stopped()),
+        };
+    }
+    cache.may_be_committed
+}
