@@ -51,9 +51,9 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
     let run = &record.root;
     let has_one_prompt = matches!(run.messages.first().map(|it| &**it), Some(Message::User(task)) if *task == run.brief.task);
     if run.own.status != Status::Completed
-        || run.brief.is_batch
+        || run.brief.is_batch()
         || !has_one_prompt
-        || !run.delegated.is_empty()
+        || run.has_child_of_a_person()
     {
         return refuse(
             "only a run that completed on one prompt can be a case; for a batch's row, give ID.N"
@@ -86,7 +86,7 @@ fn write(
         project.host().environment().home(),
         &run.own.id,
     );
-    let agent = if run.brief.roster.is_some() {
+    let agent = if run.brief.is_main() {
         MAIN
     } else {
         &run.brief.agent

@@ -29,7 +29,7 @@ pub(crate) fn of_run(
     let known = project.registry().agents();
     let spawned = || {
         run.agents()
-            .filter(|agent| agent.brief.roster.is_none())
+            .filter(|agent| !agent.brief.is_main())
             .map(|agent| &agent.brief.agent)
     };
     let of_agents = spawned()

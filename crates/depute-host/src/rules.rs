@@ -79,16 +79,11 @@ impl Host {
         }
         let host = self.clone();
         let project = project.to_owned();
-        let read = move || {
-            host.current_rules(&project)
-                .map_err(|error| error.to_string())
-        };
+        let read = move || Ok(host.current_rules(&project)?);
         let file = self.environment.settings_file();
         builder
             .rules_from(self.loaded_rules(), read)
-            .save_rules_with(move |rules| {
-                SettingsFile::allow(&file, rules).map_err(|error| error.to_string())
-            })
+            .save_rules_with(move |rules| Ok(SettingsFile::allow(&file, rules)?))
     }
 
     /// Keeps a session to the settings as they were loaded, so that it never reads their file again.
@@ -98,7 +93,7 @@ impl Host {
         builder.rules_from([], move || {
             let imported = host.imported_rules(&project);
             let mut rules = host.loaded_rules();
-            rules.extend(imported.map_err(|error| error.to_string())?);
+            rules.extend(imported?);
             Ok(rules)
         })
     }

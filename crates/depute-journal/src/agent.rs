@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use depute_types::{CallState, Message, Status, Transcript};
+use depute_types::{CallPattern, CallState, Message, Status, Transcript};
 
 use crate::{
     format::{self, Entry},
@@ -38,6 +38,19 @@ impl Agent {
         }
     }
 
+    /// Whether the call at `index` in the agent's last reply is a command.
+    pub(crate) fn is_command(&self, index: usize) -> bool {
+        let Some(Message::Assistant(reply)) =
+            self.transcript.messages.last().map(|message| &**message)
+        else {
+            return false;
+        };
+        reply
+            .calls
+            .get(index)
+            .is_some_and(|call| call.name == CallPattern::COMMAND)
+    }
+
     /// `None` if the entry can't follow those before it.
     pub(crate) fn apply(&mut self, entry: Entry, unfinished: Status) -> Option<()> {
         let (agent, was_answered) = (&mut self.transcript, self.was_answered);
@@ -58,8 +71,12 @@ impl Agent {
             Entry::Told { text } => {
                 // Its news is the first thing that it is told.
                 agent.news.clear();
-                if let Some(told) = agent.untold.iter().position(|prompt| *prompt == text) {
-                    agent.untold.remove(told);
+                if let Some(told) = agent
+                    .pending_messages
+                    .iter()
+                    .position(|prompt| *prompt == text)
+                {
+                    agent.pending_messages.remove(told);
                 }
                 agent.messages.push(Arc::new(Message::User(text)));
             }
@@ -67,7 +84,7 @@ impl Agent {
                 agent.history_start = agent.messages.len();
                 agent.messages.push(Arc::new(Message::User(text)));
             }
-            Entry::Delegated { number } => agent.delegated.push(number),
+            Entry::Delegated { .. } => {}
             Entry::Switched {
                 model,
                 thinking_level,
@@ -76,14 +93,13 @@ impl Agent {
                     (vec![model.clone()], thinking_level);
                 agent.own.model = model;
             }
-            Entry::Resumed { prompt, by } => {
-                agent.followed_up_by = by.or(agent.followed_up_by);
+            Entry::Resumed { prompt, .. } => {
                 (agent.own.status, agent.own.error, agent.own.output) = (unfinished, None, None);
                 (agent.stopped_by_provider, agent.delivered) = (false, false);
                 if let Some(prompt) = prompt {
                     agent.own.answer.clear();
                     agent.brief.task.extend(["\n\n", &prompt]);
-                    agent.untold.push(prompt);
+                    agent.pending_messages.push(prompt);
                 }
             }
             Entry::Replied {
@@ -95,6 +111,7 @@ impl Agent {
                     agent.own.answer.clone_from(&text);
                 }
                 agent.turns += 1;
+                agent.children_by_call.clear();
                 agent.news.clear();
                 agent.open_calls = vec![CallState::Pending; calls.len()];
                 agent

@@ -1,6 +1,6 @@
 //! The format that `docs/runs.md` describes. Stored records must keep opening, so these types are separate
 //! from the ones that the code works with, and only ever gain entries and optional keys. `Restrictions`, `Status`,
-//! `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`, `KeptRef` and `Surprise` are
+//! `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`, `KeptRef`, `SpawnedBy` and `Surprise` are
 //! stored as they serialise, so the same binds them.
 
 use std::{
@@ -11,8 +11,8 @@ use std::{
 use camino::Utf8PathBuf;
 use depute_types::{
     AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss,
-    ModelRef, Opaque, Restrictions, RunId, Status, Step, Surprise, ThinkingLevel, ToolCall,
-    ToolError, ToolOutput, ToolResult, Usage,
+    ModelRef, Opaque, Restrictions, RunId, RunKind, SpawnedBy, Status, Surprise, ThinkingLevel,
+    ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -95,8 +95,11 @@ pub(crate) enum Entry {
     Started(Box<Start>),
     Resumed {
         prompt: Option<String>,
-        /// The number of the parent's spawn, for a follow-up.
+        /// For a follow-up, the position of its call in the parent's last reply.
         #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<usize>,
+        /// What older records have in place of `call`: the number of the spawn, counted over the whole run.
+        #[serde(default, skip_serializing)]
         by: Option<usize>,
     },
     Restricted {
@@ -192,6 +195,7 @@ pub(crate) enum Entry {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left: Vec<Utf8PathBuf>,
     },
+    /// Only older records have it. It says that a person started the child of this number.
     Delegated {
         number: usize,
     },
@@ -214,16 +218,34 @@ pub(crate) struct Start {
     #[serde(default)]
     restrictions: Restrictions,
     tools: Vec<String>,
+    /// Older records lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) spawned_by: Option<SpawnedBy>,
+    /// Only a main agent has one.
+    roster: Option<Vec<(String, String)>>,
+    /// Older records lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    finds_skills: Option<bool>,
+    output_schema: Option<Value>,
+    #[serde(default)]
+    is_batch: bool,
+    #[serde(flatten, skip_serializing)]
+    older: OlderRestrictions,
+}
+
+/// The restrictions that older records spell out beside `restrictions`, or in its place.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct OlderRestrictions {
     ask: Vec<String>,
     write_paths: Option<Vec<Utf8PathBuf>>,
     read_only: bool,
     max_turns: Option<u32>,
     timeout: Option<f64>,
-    roster: Option<Vec<(String, String)>>,
-    output_schema: Option<Value>,
-    #[serde(default)]
-    is_batch: bool,
 }
+
+/// In older records, only this phrase in a main agent's prompt says that it can find skills.
+const OLDER_SKILLS_PHRASE: &str = " more, which find_skill finds";
 
 /// The new bytes are the old ones' first and last so many, around `middle`. The old ones are a file named
 /// by their digest, or the result of the file's previous change, with `since` applied if there is one.
@@ -346,118 +368,33 @@ pub(crate) struct StoredUndo {
     pub(crate) paths: Vec<Utf8PathBuf>,
 }
 
-impl Entry {
-    /// `None` for a change of a file, which needs the writer's memory.
-    pub(crate) fn of(step: Step<'_>) -> Option<Self> {
-        Some(match step {
-            Step::Started(brief) => {
-                let Brief {
-                    agent,
-                    task,
-                    mut models,
-                    system_prompt,
-                    tools,
-                    ask,
-                    write_paths,
-                    roster,
-                    ..
-                } = brief.clone();
-                Self::Started(Box::new(Start {
-                    model: models.first()?.clone(),
-                    fallbacks: models.split_off(1),
-                    thinking_level: brief.thinking_level,
-                    temperature: brief.temperature,
-                    restrictions: brief.restrictions.clone(),
-                    read_only: brief.read_only,
-                    output_schema: brief.output_schema.clone(),
-                    is_batch: brief.is_batch,
-                    max_turns: brief.max_turns,
-                    timeout: brief.timeout.map(|time| time.as_secs_f64()),
-                    agent,
-                    task,
-                    system_prompt,
-                    tools,
-                    ask,
-                    write_paths,
-                    roster,
-                }))
-            }
-            Step::Resumed(prompt) => Self::Resumed {
-                prompt: prompt.map(Into::into),
-                by: None,
-            },
-            Step::FollowedUp(number, prompt) => Self::Resumed {
-                prompt: Some(prompt.into()),
-                by: Some(number),
-            },
-            Step::Delegated(number) => Self::Delegated { number },
-            Step::Switched(model, thinking_level) => Self::Switched {
-                model: model.clone(),
-                thinking_level,
-            },
-            Step::Told(text) => Self::Told { text: text.into() },
-            Step::Replied(message) => Self::Replied {
-                text: message.text.clone(),
-                calls: message
-                    .calls
-                    .iter()
-                    .map(|call| [&call.id, &call.name, &call.arguments].map(Clone::clone))
-                    .collect(),
-                opaque: message
-                    .opaque
-                    .clone()
-                    .map(|opaque| (opaque.model, opaque.data)),
-            },
-            Step::Used(model, it) | Step::Unanswered(model, it) => Self::Used {
-                unanswered: matches!(step, Step::Unanswered(..)),
-                model: model.clone(),
-                tokens: [
-                    it.input_tokens,
-                    it.output_tokens,
-                    it.cache_read_tokens,
-                    it.cache_write_tokens,
-                    it.reasoning_tokens,
-                ],
-                cost: it.cost_usd,
-            },
-            Step::Calling(index) => Self::Calling { index },
-            Step::Called(index, result) => Self::Called {
-                index,
-                text: result.text.clone(),
-                is_error: result.is_error,
-                image: result
-                    .image
-                    .clone()
-                    .map(|image| [image.media_type, image.base64]),
-            },
-            Step::Saw(path, digest) => Self::Saw {
-                path: path.into(),
-                digest: digest.into(),
-            },
-            Step::Summarised(text) => Self::Summarised { text: text.into() },
-            Step::Finished(report) => Self::Finished {
-                status: report.status,
-                error: report.error.clone(),
-                output: Vec::from_iter(report.output.clone()),
-            },
-            Step::Restricted(further) => Self::Restricted {
-                restrictions: further.clone().into(),
-            },
-            Step::Warned(text) => Self::Warned { text: text.into() },
-            Step::Reopened(index) => Self::Reopened { index },
-            Step::Delivered => Self::Delivered,
-            Step::CommandBegan(snapshot) => Self::CommandBegan {
-                snapshot: snapshot.into(),
-            },
-            Step::CommandEnded => Self::CommandEnded,
-            Step::Copied => Self::Copied,
-            Step::Imported => Self::Imported,
-            Step::Settled(it) => Self::Settled {
-                state: it.state,
-                conflicts: it.conflicts.clone(),
-                reason: it.reason.clone(),
-            },
-            _ => return None,
+impl Start {
+    /// `None` if the brief names no model.
+    pub(crate) fn of(brief: &Brief) -> Option<Self> {
+        let (model, fallbacks) = brief.models.split_first()?;
+        let (roster, finds_skills) = match &brief.kind {
+            RunKind::Main {
+                roster,
+                finds_skills,
+            } => (Some(roster.clone()), Some(*finds_skills)),
+            RunKind::SubAgent | RunKind::Batch => (None, None),
+        };
+        Some(Self {
+            agent: brief.agent.clone(),
+            task: brief.task.clone(),
+            model: model.clone(),
+            fallbacks: fallbacks.to_vec(),
+            thinking_level: brief.thinking_level,
+            temperature: brief.temperature,
+            system_prompt: brief.system_prompt.clone(),
+            restrictions: brief.restrictions.clone(),
+            tools: brief.tools.clone(),
+            spawned_by: brief.spawned_by.clone(),
+            roster,
+            finds_skills,
+            output_schema: brief.output_schema.clone(),
+            is_batch: brief.is_batch(),
+            older: OlderRestrictions::default(),
         })
     }
 }
@@ -465,18 +402,78 @@ impl Entry {
 impl From<Start> for Brief {
     fn from(start: Start) -> Self {
         let mut brief = Self::new(start.agent, start.task, start.model);
+        brief.kind = match start.roster {
+            _ if start.is_batch => RunKind::Batch,
+            Some(roster) => RunKind::Main {
+                roster,
+                finds_skills: start
+                    .finds_skills
+                    .unwrap_or_else(|| start.system_prompt.contains(OLDER_SKILLS_PHRASE)),
+            },
+            None => RunKind::SubAgent,
+        };
+        brief.spawned_by = start.spawned_by;
         brief.models.extend(start.fallbacks);
-        (brief.restrictions, brief.temperature) = (start.restrictions, start.temperature);
-        (brief.thinking_level, brief.system_prompt, brief.roster) =
-            (start.thinking_level, start.system_prompt, start.roster);
-        (brief.tools, brief.ask, brief.write_paths, brief.read_only) =
-            (start.tools, start.ask, start.write_paths, start.read_only);
-        (brief.max_turns, brief.output_schema, brief.is_batch) =
-            (start.max_turns, start.output_schema, start.is_batch);
-        brief.timeout = start
-            .timeout
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        brief.thinking_level = start.thinking_level;
+        brief.temperature = start.temperature;
+        brief.system_prompt = start.system_prompt;
+        brief.tools = start.tools;
+        brief.output_schema = start.output_schema;
+        let older = start.older;
+        brief.restrictions = start
+            .restrictions
+            .ask_unless(&ToolSet::all_but(older.ask))
+            .write_within(older.write_paths.as_deref())
+            .read_only(older.read_only)
+            .turns_at_most(older.max_turns)
+            .time_at_most(
+                older
+                    .timeout
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            );
         brief
+    }
+}
+
+impl Entry {
+    pub(crate) fn replied(message: &AssistantMessage) -> Self {
+        let stored_call =
+            |call: &ToolCall| [call.id.clone(), call.name.clone(), call.arguments.clone()];
+        Self::Replied {
+            text: message.text.clone(),
+            calls: message.calls.iter().map(stored_call).collect(),
+            opaque: message
+                .opaque
+                .clone()
+                .map(|opaque| (opaque.model, opaque.data)),
+        }
+    }
+
+    pub(crate) fn used(model: &ModelRef, usage: Usage, unanswered: bool) -> Self {
+        Self::Used {
+            model: model.clone(),
+            tokens: [
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cache_read_tokens,
+                usage.cache_write_tokens,
+                usage.reasoning_tokens,
+            ],
+            cost: usage.cost_usd,
+            unanswered,
+        }
+    }
+
+    pub(crate) fn called(index: usize, result: &ToolResult) -> Self {
+        Self::Called {
+            index,
+            text: result.text.clone(),
+            is_error: result.is_error,
+            image: result
+                .image
+                .clone()
+                .map(|image| [image.media_type, image.base64]),
+        }
     }
 }
 
@@ -516,11 +513,9 @@ pub(crate) fn usage(
     cost: Option<f64>,
 ) -> Usage {
     let mut usage = Usage::new(input, output);
-    (
-        usage.cache_read_tokens,
-        usage.cache_write_tokens,
-        usage.reasoning_tokens,
-        usage.cost_usd,
-    ) = (read, written, reasoning, cost);
+    usage.cache_read_tokens = read;
+    usage.cache_write_tokens = written;
+    usage.reasoning_tokens = reasoning;
+    usage.cost_usd = cost;
     usage
 }

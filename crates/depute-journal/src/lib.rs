@@ -22,6 +22,7 @@ mod recent;
 mod record;
 mod redo;
 mod replay;
+mod spawn_numbers;
 mod undo;
 mod writer;
 

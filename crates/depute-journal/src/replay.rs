@@ -23,6 +23,7 @@ use crate::{
     lines::Lines,
     losses::RecordedLoss,
     redo::PastUndo,
+    spawn_numbers::SpawnNumbers,
 };
 
 /// Whose messages to hold in memory.
@@ -57,6 +58,7 @@ pub(crate) struct Replay {
     commands: usize,
     turn: usize,
     format_one: FormatOne,
+    spawn_numbers: SpawnNumbers,
 }
 
 impl Replay {
@@ -101,6 +103,7 @@ impl Replay {
             commands: 0,
             turn: 0,
             format_one: FormatOne::default(),
+            spawn_numbers: SpawnNumbers::default(),
         };
         while let Some(line) = lines.next()? {
             replay.apply(line).ok_or_else(|| lines.damaged())?;
@@ -116,7 +119,8 @@ impl Replay {
     }
 
     /// `None` if the line can't follow those before it.
-    pub(crate) fn apply(&mut self, Line { run, at, entry }: Line) -> Option<()> {
+    pub(crate) fn apply(&mut self, Line { run, at, mut entry }: Line) -> Option<()> {
+        self.spawn_numbers.complete(&self.root, &run, &mut entry);
         if self.format == 1 {
             self.format_one.infer(&run, &entry, &mut self.agents);
         }
@@ -135,7 +139,15 @@ impl Replay {
                 );
                 let mut transcript = Transcript::new(own, brief, format::time(at));
                 transcript.delivered = false;
-                self.agents.insert(run, Agent::new(transcript));
+                let call = transcript
+                    .brief
+                    .spawned_by
+                    .as_ref()
+                    .and_then(|link| link.call);
+                self.agents.insert(run.clone(), Agent::new(transcript));
+                if let Some(call) = call {
+                    self.link_to_call(&run, call)?;
+                }
             }
             Entry::Writing(change) => {
                 let path = change.path.clone();
@@ -186,6 +198,12 @@ impl Replay {
                 if matches!(entry, Entry::Replied { .. } | Entry::Resumed { .. }) {
                     self.abandon_command(&run)?;
                 }
+                if let Entry::Resumed {
+                    call: Some(call), ..
+                } = entry
+                {
+                    self.link_to_call(&run, call)?;
+                }
                 let agent = self.agents.get_mut(&run)?;
                 match &entry {
                     // The result that a call in flight gets after a resume says nothing of its change.
@@ -193,10 +211,10 @@ impl Replay {
                         agent.writing = None;
                         self.turn += usize::from(prompt.is_some() && run == self.root);
                     }
-                    Entry::Replied { calls, .. } => {
-                        self.had_commands |= calls.iter().any(|[_, name, _]| name == "bash")
+                    Entry::Calling { index } => {
+                        agent.transcript.calling_since = format::time(at);
+                        self.had_commands |= agent.is_command(*index);
                     }
-                    Entry::Calling { .. } => agent.transcript.calling_since = format::time(at),
                     Entry::Called {
                         index, is_error, ..
                     } if agent.transcript.open_calls.get(*index) == Some(&CallState::InFlight) => {
@@ -227,6 +245,22 @@ impl Replay {
                 }
             }
         }
+        Some(())
+    }
+
+    /// Notes that the call at this position in its parent's last reply has started `child`, or followed up on it.
+    fn link_to_call(&mut self, child: &RunId, call: usize) -> Option<()> {
+        let link = self
+            .agents
+            .get(child)?
+            .transcript
+            .brief
+            .spawned_by
+            .as_ref()?;
+        let parent_id = link.parent.clone();
+        let parent = &mut self.agents.get_mut(&parent_id)?.transcript;
+        parent.children_by_call.insert(call, child.clone());
+        parent.spawn_count += 1;
         Some(())
     }
 

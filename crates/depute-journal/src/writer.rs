@@ -22,7 +22,9 @@ use crate::{
     blobs::Blobs,
     commands::{CommandStore, Series},
     delta::Delta,
-    format::{self, Change, Entry, Header, Line, MOVES, StoredCommits, StoredEdit, StoredKept},
+    format::{
+        self, Change, Entry, Header, Line, MOVES, Start, StoredCommits, StoredEdit, StoredKept,
+    },
     recent::Recent,
     replay::{Keep, Replay},
 };
@@ -244,25 +246,77 @@ impl Writer {
     }
 
     fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        let line = |entry| Line::new(run, entry);
-        if matches!(step, Step::Resumed(_)) {
-            self.series.lock().clear();
-        }
-        match step {
-            Step::Writing(change) => self.record_change(run, change),
-            Step::Commanded(changes) => self.record_command(run, changes),
-            Step::Kept(change) => self.append_durably(line(Entry::Kept(self.store_kept(change)?))),
-            Step::PutBack(edits) => self.append_durably(line(Entry::PutBack {
+        let entry = match step {
+            Step::Writing(change) => return self.record_change(run, change),
+            Step::Commanded(changes) => return self.record_command(run, changes),
+            Step::Started(brief) => {
+                let start =
+                    Start::of(brief).ok_or_else(|| io::Error::other("the agent has no model"))?;
+                Entry::Started(Box::new(start))
+            }
+            Step::Resumed(prompt) => {
+                self.series.lock().clear();
+                Entry::Resumed {
+                    prompt: prompt.map(Into::into),
+                    call: None,
+                    by: None,
+                }
+            }
+            Step::FollowedUp(call, prompt) => Entry::Resumed {
+                prompt: Some(prompt.into()),
+                call: Some(call),
+                by: None,
+            },
+            Step::Switched(model, thinking_level) => Entry::Switched {
+                model: model.clone(),
+                thinking_level,
+            },
+            Step::Restricted(further) => Entry::Restricted {
+                restrictions: Box::new(further.clone()),
+            },
+            Step::Told(text) => Entry::Told { text: text.into() },
+            Step::Replied(message) => Entry::replied(message),
+            Step::Summarised(text) => Entry::Summarised { text: text.into() },
+            Step::Used(model, usage) => Entry::used(model, usage, false),
+            Step::Unanswered(model, usage) => Entry::used(model, usage, true),
+            Step::Calling(index) => Entry::Calling { index },
+            Step::Called(index, result) => Entry::called(index, result),
+            Step::Reopened(index) => Entry::Reopened { index },
+            Step::Saw(path, digest) => Entry::Saw {
+                path: path.into(),
+                digest: digest.into(),
+            },
+            Step::Warned(text) => Entry::Warned { text: text.into() },
+            Step::Finished(report) => Entry::Finished {
+                status: report.status,
+                error: report.error.clone(),
+                output: report.output.iter().cloned().collect(),
+            },
+            Step::Delivered => Entry::Delivered,
+            Step::CommandBegan(snapshot) => Entry::CommandBegan {
+                snapshot: snapshot.into(),
+            },
+            Step::CommandEnded => Entry::CommandEnded,
+            Step::PutBack(edits) => Entry::PutBack {
                 files: self.store_edits(edits)?,
-            })),
-            Step::Merging(edits) => self.append_durably(line(Entry::Merging {
+            },
+            Step::Copied => Entry::Copied,
+            Step::Kept(change) => Entry::Kept(self.store_kept(change)?),
+            Step::Imported => Entry::Imported,
+            Step::Merging(edits) => Entry::Merging {
                 files: self.store_edits(edits)?,
                 pid: std::process::id(),
-            })),
-            _ => self
-                .append_line(line(Entry::of(step).ok_or_else(|| {
-                    io::Error::other("this step has no form in the record")
-                })?)),
+            },
+            Step::Settled(outcome) => Entry::Settled {
+                state: outcome.state,
+                conflicts: outcome.conflicts.clone(),
+                reason: outcome.reason.clone(),
+            },
+        };
+        let line = Line::new(run, entry);
+        match step {
+            Step::Kept(_) | Step::PutBack(_) | Step::Merging(_) => self.append_durably(line),
+            _ => self.append_line(line),
         }
     }
 }

@@ -225,7 +225,7 @@ impl ServerHandler for Server {
             json!({"readOnlyHint": true}),
         );
         // Some clients run calls side by side only with this hint.
-        let spawns = json!({"readOnlyHint": self.session.is_read_only()});
+        let spawns = json!({"readOnlyHint": self.session.guards().read_only});
         let of_one = json!({"type": "object", "properties": {"agent": text, "instructions_file": text}, "required": ["agent"]});
         Ok(ListToolsResult::with_all_items(typed(json!([
             {"name": spawn.name, "description": spawn.description, "inputSchema": spawn.parameters, "annotations": spawns},

@@ -46,7 +46,7 @@ impl Summaries {
             status: report.status,
             started: record.root.span.0,
             cost: report.usage.cost_usd,
-            has_kept: report.notices().count() > 0,
+            has_kept: !depute::runtime::notices::of_report(&report).is_empty(),
             changed_files: report.changed_files.len(),
             undone: record.undone(),
             agent: report.agent,

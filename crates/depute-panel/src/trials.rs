@@ -183,7 +183,7 @@ impl Observer for Handle {
                 .log
                 .push((if *is_error { "error" } else { "result" }, summary.clone())),
             EventKind::Waiting { cause, seconds } => {
-                trial.wait = Some((cause.clone(), SystemTime::now(), *seconds))
+                trial.wait = Some((cause.to_string(), SystemTime::now(), *seconds))
             }
             EventKind::Resumed => trial.wait = None,
             EventKind::Warning { message } => trial.log.push(("warning", message.clone())),

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod file_calls;
 mod grant;
 mod model;
 mod policy;

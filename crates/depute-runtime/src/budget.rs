@@ -1,15 +1,15 @@
-//! One budget for the whole tree, held by reservation.
+//! One budget for all agents. Each request reserves the most that it should use, and gives that back when it ends.
 
 use depute_types::{Limits, Status, Usage};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::ending::Ending;
+use crate::run_error::RunError;
 
 #[derive(Default)]
 pub(crate) struct Budget {
     state: Mutex<State>,
-    /// Fair, so that a large request isn't passed by small ones for ever.
+    /// Serves requests in order, so that small ones can't pass a large one for ever.
     queue: tokio::sync::Mutex<()>,
     released: Notify,
 }
@@ -18,7 +18,7 @@ pub(crate) struct Budget {
 struct State {
     spent: Amount,
     reserved: Amount,
-    in_flight: usize,
+    requests_in_flight: usize,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -36,51 +36,60 @@ impl Amount {
     }
 }
 
-/// The most that one request should use, set aside until this is dropped.
-pub(crate) struct Reservation<'a>(&'a Budget, Usage);
+/// One request's share of the budget, which is set aside until this is dropped.
+pub(crate) struct Reservation<'a> {
+    budget: &'a Budget,
+    usage: Usage,
+}
 
 pub(crate) fn is_set(limits: &Limits) -> bool {
     limits.max_tokens.is_some() || limits.max_cost.is_some()
 }
 
 impl Budget {
-    /// A request that doesn't fit waits for the others. Alone, it goes while any budget is left, so the
-    /// overshoot is one request at most. `most` is asked anew after each wait, which may have taught a price.
+    /// Waits until the request fits beside the others. `estimate` is asked again after each wait, since a price may have
+    /// been learned meanwhile.
     pub(crate) async fn reserve(
         &self,
         limits: &Limits,
-        most: impl Fn() -> Usage,
-    ) -> Result<Reservation<'_>, Ending> {
-        let (tokens, dollars) = (
-            limits.max_tokens.map_or(u64::MAX, u64::from),
-            limits.max_cost.unwrap_or(f64::INFINITY),
-        );
+        estimate: impl Fn() -> Usage,
+    ) -> Result<Reservation<'_>, RunError> {
         let _turn = self.queue.lock().await;
         loop {
-            {
-                let (most, mut state) = (most(), self.state.lock());
-                let (spent, wanted) = (state.spent, state.reserved.plus(&most));
-                if spent.tokens >= tokens || spent.dollars >= dollars {
-                    let flag = if spent.tokens >= tokens {
-                        "--max-tokens"
-                    } else {
-                        "--max-cost"
-                    };
-                    return Err(Ending::new(
-                        Status::Budget,
-                        format!("the budget is spent; resume with a higher {flag}"),
-                    ));
-                }
-                if state.in_flight == 0
-                    || (wanted.tokens <= tokens - spent.tokens
-                        && wanted.dollars <= dollars - spent.dollars)
-                {
-                    (state.reserved, state.in_flight) = (wanted, state.in_flight + 1);
-                    return Ok(Reservation(self, most));
-                }
+            if let Some(reservation) = self.try_reserve(limits, estimate())? {
+                return Ok(reservation);
             }
             self.released.notified().await;
         }
+    }
+
+    fn try_reserve(
+        &self,
+        limits: &Limits,
+        usage: Usage,
+    ) -> Result<Option<Reservation<'_>>, RunError> {
+        let max_tokens = limits.max_tokens.map_or(u64::MAX, u64::from);
+        let max_dollars = limits.max_cost.unwrap_or(f64::INFINITY);
+        let mut state = self.state.lock();
+        if state.spent.tokens >= max_tokens {
+            return Err(spent("--max-tokens"));
+        }
+        if state.spent.dollars >= max_dollars {
+            return Err(spent("--max-cost"));
+        }
+        let reserved = state.reserved.plus(&usage);
+        let fits = reserved.tokens <= max_tokens - state.spent.tokens
+            && reserved.dollars <= max_dollars - state.spent.dollars;
+        // A request that is alone goes while any budget is left, so the overshoot is one request at most.
+        if !fits && state.requests_in_flight > 0 {
+            return Ok(None);
+        }
+        state.reserved = reserved;
+        state.requests_in_flight += 1;
+        Ok(Some(Reservation {
+            budget: self,
+            usage,
+        }))
     }
 
     pub(crate) fn spend(&self, usage: &Usage) {
@@ -89,12 +98,19 @@ impl Budget {
     }
 }
 
+fn spent(flag: &str) -> RunError {
+    RunError::new(
+        Status::Budget,
+        format!("the budget is spent; resume with a higher {flag}"),
+    )
+}
+
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        state.reserved.tokens = state.reserved.tokens.saturating_sub(self.1.tokens());
-        state.reserved.dollars -= self.1.cost_usd.unwrap_or(0.0);
-        state.in_flight -= 1;
-        self.0.released.notify_one();
+        let mut state = self.budget.state.lock();
+        state.reserved.tokens = state.reserved.tokens.saturating_sub(self.usage.tokens());
+        state.reserved.dollars -= self.usage.cost_usd.unwrap_or(0.0);
+        state.requests_in_flight -= 1;
+        self.budget.released.notify_one();
     }
 }

@@ -14,17 +14,17 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::{
-    planning::Planner,
-    rules::{Rereading, Rulebook, Secrets},
+    plan::{ModelSpecs, Planner},
+    rules::{Reload, Rulebook, RulesError, Secrets},
     session::Session,
-    shared::Shared,
+    session_state::SessionState,
 };
 
 const COPIES_AT_ONCE: usize = 3;
 
 /// Sets up a [`Session`].
 #[must_use]
-pub struct SessionBuilder(pub(crate) Shared);
+pub struct SessionBuilder(pub(crate) SessionState);
 
 impl Session {
     /// A session without tools, with the default limits. Instructions files must lie in `sandbox`, whose
@@ -35,33 +35,33 @@ impl Session {
         sandbox: Sandbox,
         models: Arc<dyn ModelSource>,
     ) -> SessionBuilder {
+        let project = sandbox.base();
+        let home = registry.folders().home();
         let mut guards = Guards::default();
         guards.unconfined = true;
-        let (tools, session_model, limits, own_rules, specs) = Default::default();
-        let rulebook = Rulebook::new(sandbox.base(), registry.folders().home());
-        let secrets = Secrets::of(sandbox.base(), registry.folders().home(), &[]);
-        SessionBuilder(Shared {
-            planner: Planner {
-                registry,
-                policy,
-                sandbox,
-                tools,
-                session_model,
-                switched: Mutex::default(),
-                only_model: None,
-                guards,
-                limits,
-                rulebook,
-                secrets,
-                own_rules,
-                isolate: Isolate::No,
-                specs,
-            },
+        let planner = Planner {
+            rulebook: Rulebook::new(project, home),
+            secrets: Secrets::of(project, home, &[]),
+            registry,
+            policy,
+            sandbox,
+            guards,
+            tools: Vec::new(),
+            configured_model: None,
+            switched_model: Mutex::default(),
+            only_model: None,
+            limits: Limits::default(),
+            users_rules: Vec::new(),
+            isolate: Isolate::No,
+            model_specs: ModelSpecs::default(),
+        };
+        SessionBuilder(SessionState {
+            planner,
             models,
             tools: Vec::new(),
             specs: Vec::new(),
-            offers: Mutex::default(),
-            answers: None,
+            shared_specs: Mutex::default(),
+            answers_folder: None,
             journal: None,
             isolator: None,
             spawned: Mutex::default(),
@@ -76,7 +76,7 @@ impl Session {
 }
 
 impl SessionBuilder {
-    /// Adds a tool, or replaces the one of its name. The name `spawn_agent` is taken, and is passed over.
+    /// Adds a tool, or replaces the one of its name. The name `spawn_agent` is taken, and is ignored.
     pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
         let spec = tool.spec();
         match self
@@ -86,7 +86,10 @@ impl SessionBuilder {
             .iter()
             .position(|known| known.name == spec.name)
         {
-            Some(index) => (self.0.tools[index], self.0.planner.tools[index]) = (tool, spec),
+            Some(index) => {
+                self.0.tools[index] = tool;
+                self.0.planner.tools[index] = spec;
+            }
             None if spec.name == SPAWN_AGENT => {}
             None => {
                 self.0.tools.push(tool);
@@ -104,12 +107,11 @@ impl SessionBuilder {
 
     /// Sets the main agent's model, from which sub-agents' defaults follow.
     pub fn session_model(mut self, model: ModelRef) -> Self {
-        self.0.planner.session_model = Some(model);
+        self.0.planner.configured_model = Some(model);
         self
     }
 
     /// Gives every agent this model, whatever its file says.
-    #[doc(hidden)]
     pub fn only_model(mut self, model: ModelRef) -> Self {
         self.0.planner.only_model = Some(model.to_string());
         self.session_model(model)
@@ -141,7 +143,7 @@ impl SessionBuilder {
 
     /// Adds a rule of the user's. One that names a tool that the session lacks is a warning.
     pub fn permission(mut self, permission: Permission) -> Self {
-        self.0.planner.own_rules.push(permission.clone());
+        self.0.planner.users_rules.push(permission.clone());
         self.0.planner.rulebook.add(permission);
         self
     }
@@ -149,32 +151,31 @@ impl SessionBuilder {
     /// Denies these calls to this session's runs, and again whenever they are resumed.
     pub fn deny_for_good(mut self, calls: CallPattern, source: &str) -> Self {
         let denial = Permission::new(Verdict::Deny, calls, source);
-        self.0.planner.own_rules.push(denial.clone());
-        self.0.planner.rulebook.lasting.push(denial.into());
+        self.0.planner.users_rules.push(denial.clone());
+        self.0.planner.rulebook.recorded_denials.push(denial.into());
         self
     }
 
     /// Adds the rules that files hold. `read` is called now, and again for each spawn and each turn of a conversation. If it
     /// fails, nothing starts. One of the `own` rules that names a tool that the session lacks is a warning.
-    #[doc(hidden)]
     pub fn rules_from(
         mut self,
         own: impl IntoIterator<Item = Permission>,
-        read: impl Fn() -> Result<Vec<Permission>, String> + Send + Sync + 'static,
+        read: impl Fn() -> Result<Vec<Permission>, RulesError> + Send + Sync + 'static,
     ) -> Self {
         let planner = &mut self.0.planner;
-        planner.own_rules.extend(own);
-        planner.rulebook.reader = Some(Box::new(read));
-        planner.rulebook.reread(Rereading::Whole);
+        planner.users_rules.extend(own);
+        planner.rulebook.loader = Some(Box::new(read));
+        planner.rulebook.reload(Reload::All);
         self
     }
 
-    /// Lets a question offer rules to save. `keep` stores them for later sessions, on a thread that may block.
+    /// Lets a question offer rules to save. `save` stores them for later sessions, on a thread that may block.
     pub fn save_rules_with(
         mut self,
-        keep: impl Fn(&[CallPattern]) -> Result<(), String> + Send + Sync + 'static,
+        save: impl Fn(&[CallPattern]) -> Result<(), RulesError> + Send + Sync + 'static,
     ) -> Self {
-        self.0.planner.rulebook.keeper = Some(Arc::new(keep));
+        self.0.planner.rulebook.saver = Some(Arc::new(save));
         self
     }
 
@@ -184,12 +185,11 @@ impl SessionBuilder {
         self.0
             .planner
             .secrets
-            .learn_variables(&Vec::from_iter(variables));
+            .learn_variables(&variables.into_iter().collect::<Vec<_>>());
         self
     }
 
     /// Takes the secrets that a host knows, in place of the session's own.
-    #[doc(hidden)]
     pub fn secrets(mut self, secrets: Secrets) -> Self {
         self.0.planner.secrets = secrets;
         self
@@ -208,7 +208,6 @@ impl SessionBuilder {
     }
 
     /// Sets what makes private copies. Without it, an isolated agent fails.
-    #[doc(hidden)]
     pub fn isolator(mut self, isolator: Arc<dyn Isolator>) -> Self {
         self.0.isolator = Some(isolator);
         self
@@ -222,7 +221,7 @@ impl SessionBuilder {
 
     /// Names the folder in which long answers are kept for the parent to read. Without one, they are cut.
     pub fn answers_folder(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
-        self.0.answers = Some(folder.into());
+        self.0.answers_folder = Some(folder.into());
         self
     }
 

@@ -1,198 +1,216 @@
-//! One recorded run that a person takes forward turn by turn. Shared by Depute's crates, and no part of the API.
+//! One recorded run that a person takes forward turn by turn. `depute-host` builds its `Conversation` on this.
 
 use std::sync::Arc;
 
 use depute_policy::{Rule, ThinkingChoice};
 use depute_types::{ModelRef, Recorder, RunId, Step, Transcript};
-use parking_lot::Mutex;
 
 use crate::{
-    Plan, Run, Session, SessionBuilder, Spawn, StartError,
-    agent::{self, Assignment, ModelClient, Occasion},
-    planning::Role,
-    resuming::unless_a_batch,
-    run,
-    tree::Talk,
+    agent,
+    assignment::{Assignment, StartReason},
+    builder::SessionBuilder,
+    drivers::{Run, RunStart},
+    model::ModelClient,
+    plan::{Plan, Spawn},
+    resuming::refuse_batch,
+    session::Session,
+    start_error::{FollowUpError, StartError},
+    supervisor::{ChatState, Mailbox},
 };
 
+/// A conversation with one agent. Each turn is a [`Run`] that resumes the agent from the record of those before it.
 pub struct Chat {
     session: Session,
-    state: State,
-    talk: Arc<Talk>,
+    stage: Stage,
+    state: Arc<ChatState>,
 }
 
-enum State {
+enum Stage {
     /// Nothing is recorded until the first turn.
     Planned(Box<Plan>),
-    /// The recorder is away while the record is in other hands.
-    Begun(RunId, Option<Arc<dyn Recorder>>),
-}
-
-fn recall(id: &RunId, recorder: Option<&dyn Recorder>) -> Result<Transcript, StartError> {
-    let recorder =
-        recorder.ok_or_else(|| StartError::FollowUp(id.clone(), "its record isn't open".into()))?;
-    recorder.recall(id).map_err(StartError::Record)
+    /// The recorder is missing while somebody else has the record open.
+    Started(RunStart),
 }
 
 impl Chat {
-    /// It fails now if the model, or that which takes its place, can't be called.
+    /// A new chat with the agent of `plan`, on `model` if that is given. It fails now if the model can't be called.
     pub fn new(session: Session, plan: Plan, model: Option<&str>) -> Result<Self, StartError> {
         if model.is_none() {
             ModelClient::open(&session.0, plan.models(), plan.thinking_level)?;
         }
         let mut chat = Self {
             session,
-            state: State::Planned(plan.into()),
-            talk: Arc::default(),
+            stage: Stage::Planned(Box::new(plan)),
+            state: Arc::default(),
         };
-        model.map(|name| chat.switch(name)).transpose()?;
+        if let Some(model) = model {
+            chat.switch(model)?;
+        }
         Ok(chat)
     }
 
+    /// A chat that continues a recorded run.
     pub fn resume(
         session: SessionBuilder,
         run: &Transcript,
         recorder: Arc<dyn Recorder>,
     ) -> Result<Self, StartError> {
-        unless_a_batch(run)?;
-        let session = Session(session.continuing(run, &*recorder)?);
+        refuse_batch(run)?;
         Ok(Self {
-            session,
-            state: State::Begun(run.own.id.clone(), Some(recorder)),
-            talk: Arc::default(),
+            session: session.build_for_resume(run, &*recorder)?,
+            stage: Stage::Started(RunStart::recorded(run.own.id.clone(), recorder)),
+            state: Arc::default(),
         })
     }
 
+    fn started(&self) -> Option<&RunStart> {
+        match &self.stage {
+            Stage::Planned(_) => None,
+            Stage::Started(start) => Some(start),
+        }
+    }
+
+    /// The id of the chat's run, once it has had a turn.
     pub fn id(&self) -> Option<&RunId> {
-        if let State::Begun(id, _) = &self.state {
-            Some(id)
-        } else {
-            None
-        }
+        self.started().map(|start| &start.id)
     }
 
-    pub fn inbox(&self) -> Arc<Mutex<Vec<String>>> {
-        self.talk.inbox.clone()
+    /// Takes what the person says during a turn.
+    pub fn mailbox(&self) -> Mailbox {
+        self.state.mailbox.clone()
     }
 
-    /// The tokens in the agent's window after the last turn, and how many that holds.
+    /// How many tokens the agent's history had after the last turn, and how many its window holds.
     pub fn window(&self) -> Option<(u64, u32)> {
-        *self.talk.window.lock()
+        *self.state.window.lock()
     }
 
-    /// The run, while its record is in other hands.
+    /// The id of the chat's run, if it has given its recorder away.
     pub fn away(&self) -> Option<&RunId> {
-        if let State::Begun(id, None) = &self.state {
-            Some(id)
-        } else {
-            None
-        }
+        self.started()
+            .filter(|start| start.recorder.is_none())
+            .map(|start| &start.id)
     }
 
+    /// Gives the chat its recorder back. With `None`, the chat lets go of the record, so that an undo can open it.
     pub fn set_recorder(&mut self, recorder: Option<Arc<dyn Recorder>>) {
-        if let State::Begun(_, own) = &mut self.state {
-            *own = recorder;
+        if let Stage::Started(start) = &mut self.stage {
+            start.recorder = recorder;
         }
     }
 
-    /// The record so far, unless there is none yet.
+    /// The record so far, once the chat has had a turn.
     pub fn record(&self) -> Result<Option<Transcript>, StartError> {
-        let State::Begun(id, recorder) = &self.state else {
-            return Ok(None);
-        };
-        recall(id, recorder.as_deref()).map(Some)
+        self.started().map(read_record).transpose()
     }
 
     fn plan(&self) -> Result<Plan, StartError> {
-        match &self.state {
-            State::Planned(plan) => Ok((**plan).clone()),
-            State::Begun(id, recorder) => Ok(self
+        match &self.stage {
+            Stage::Planned(plan) => Ok((**plan).clone()),
+            Stage::Started(start) => Ok(self
                 .session
                 .0
                 .planner
-                .resumed(&recall(id, recorder.as_deref())?.brief)),
+                .plan_resumed(&read_record(start)?.brief)),
         }
     }
 
+    /// The agent's model.
     pub fn model(&self) -> Result<ModelRef, StartError> {
-        self.plan()?.model.value.ok_or(StartError::NoModel)
+        self.plan()?.model.value.clone().ok_or(StartError::NoModel)
     }
 
-    /// Gives the agent another model. The main agent's is the session's, from which its children's follow.
+    /// Gives the agent another model. A main agent's becomes the session's, from which its children's follow.
     pub fn switch(&mut self, name: &str) -> Result<ModelRef, StartError> {
-        let (shared, mut plan) = (&self.session.0, self.plan()?);
-        let planner = &shared.planner;
+        let planner = &self.session.0.planner;
+        let mut plan = self.plan()?;
         let model = planner
             .policy
             .model(Some(name), &[], planner.session_model().as_ref())?
             .model
             .value;
         let spec = planner.spec_of(&model)?;
-        let asked = plan
-            .thinking_level
+
+        // The old model's default level says nothing about the new one's.
+        let old = plan.thinking_level;
+        let level = old
             .requested
-            .or(plan.thinking_level.value)
-            .filter(|_| plan.thinking_level.rule != Rule::ModelDefault);
-        plan.thinking_level = match plan.role {
-            Role::Main(_) => ThinkingChoice::by_flag(asked, Some(&spec)),
-            Role::Sub => planner.policy.thinking(asked, None, Some(&spec)),
+            .or(old.value)
+            .filter(|_| old.rule != Rule::ModelDefault);
+        let thinking = if plan.is_main() {
+            ThinkingChoice::by_flag(level, Some(&spec))
+        } else {
+            planner.policy.thinking(level, None, Some(&spec))
         };
-        (plan.model.value, plan.model.fallbacks) = (Some(model.clone()), Vec::new());
-        ModelClient::open(shared, plan.models(), plan.thinking_level)?;
-        if let State::Begun(id, Some(recorder)) = &self.state {
+        plan.set_model(model.clone(), thinking);
+        ModelClient::open(&self.session.0, plan.models(), thinking)?;
+
+        if let Stage::Started(RunStart {
+            id,
+            recorder: Some(recorder),
+        }) = &self.stage
+        {
             recorder
-                .record(id, Step::Switched(&model, plan.thinking_level.value))
+                .record(id, Step::Switched(&model, thinking.value))
                 .map_err(StartError::Record)?;
         }
-        if plan.role.main().is_some() {
-            *planner.switched.lock() = Some(model.clone());
+        if plan.is_main() {
+            *planner.switched_model.lock() = Some(model.clone());
         }
-        if let State::Planned(first) = &mut self.state {
-            **first = plan;
+        if let Stage::Planned(planned) = &mut self.stage {
+            **planned = plan;
         }
         Ok(model)
     }
 
+    /// A turn in which the agent answers `prompt`.
     pub fn say(&mut self, prompt: &str) -> Result<Run, StartError> {
-        self.turn(Some(prompt.into()), Occasion::Turn)
+        self.turn(Some(prompt.into()), StartReason::Turn)
     }
 
-    /// The skill's body comes with the prompt, so that the system prompt stays as providers have cached it.
+    /// A turn with a skill. Its body comes with the prompt, so that the system prompt stays as providers have cached it.
     pub fn say_with_skill(&mut self, prompt: &str, skill: &str) -> Result<Run, StartError> {
         let body = self
             .session
             .0
             .planner
-            .skills(&mut self.plan()?, &[], &[skill.into()])?;
+            .chosen_skills(&self.plan()?, &[skill.into()])?;
         self.say(&format!("{prompt}{body}"))
     }
 
-    /// Runs a child with no word from the main agent, which hears `prompt` and the result.
+    /// A turn that runs a child without asking the main agent, which is only told `prompt` and the result.
     pub fn delegate(&mut self, prompt: &str, spawn: &Spawn) -> Result<Run, StartError> {
-        self.plan()?.role.main().ok_or(StartError::NotMain)?;
-        let child = agent::launch(
-            &self.session.0,
-            Assignment::fresh(self.session.plan(spawn)?, spawn.task.clone())?,
-        )?;
-        self.turn(Some(prompt.into()), Occasion::Delegation(child))
+        if !self.plan()?.is_main() {
+            return Err(StartError::NotMain);
+        }
+        let assignment = Assignment::fresh(self.session.plan(spawn)?, spawn.task.clone())?;
+        let child = agent::launch(&self.session.0, assignment)?;
+        self.turn(Some(prompt.into()), StartReason::Delegation(child))
     }
 
+    /// A turn that only summarises the agent's history.
     pub fn compact(&mut self) -> Result<Run, StartError> {
-        self.turn(None, Occasion::Compaction)
+        self.turn(None, StartReason::Compaction)
     }
 
-    fn turn(&mut self, prompt: Option<String>, occasion: Occasion) -> Result<Run, StartError> {
-        let shared = self.session.0.clone();
+    fn turn(&mut self, prompt: Option<String>, reason: StartReason) -> Result<Run, StartError> {
+        let session = self.session.0.clone();
         let assignment = match self.record()? {
-            Some(record) => Assignment::resumed(&shared, record.into(), prompt),
+            Some(record) => Assignment::resumed(&session, Box::new(record), prompt),
             None => Assignment::fresh(self.plan()?, prompt.unwrap_or_default())?,
         };
-        let agent = agent::launch(&shared, assignment.on(occasion))?;
-        let (id, recorder) = match &self.state {
-            State::Planned(_) => run::begin(&shared)?,
-            State::Begun(id, recorder) => (id.clone(), recorder.clone()),
+        let work = agent::launch(&session, assignment.because(reason))?;
+        let start = match self.started() {
+            Some(start) => start.clone(),
+            None => RunStart::new(&session)?,
         };
-        self.state = State::Begun(id.clone(), recorder.clone());
-        Ok(Run::new(shared, id, recorder, agent).within(self.talk.clone()))
+        self.stage = Stage::Started(start.clone());
+        Ok(Run::new(session, start, work).in_chat(self.state.clone()))
     }
+}
+
+fn read_record(start: &RunStart) -> Result<Transcript, StartError> {
+    let not_open = || StartError::FollowUp(start.id.clone(), FollowUpError::RecordNotOpen);
+    let recorder = start.recorder.as_ref().ok_or_else(not_open)?;
+    recorder.recall(&start.id).map_err(StartError::Record)
 }

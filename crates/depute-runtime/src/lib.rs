@@ -1,38 +1,36 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
-mod arguments;
-mod batch;
+mod assignment;
 mod budget;
 mod builder;
-#[doc(hidden)]
 pub mod chat;
-mod ending;
-mod error;
+mod copies;
+mod dispatch;
+mod drivers;
+mod model;
+pub mod notices;
 mod overflow;
-mod planning;
+mod plan;
 mod prompts;
 mod resuming;
 mod rules;
-mod run;
+mod run_error;
 mod schema;
-mod search_tool;
 mod session;
-mod shared;
-mod skill_tool;
-mod spawn_tool;
+mod session_state;
+mod start_error;
+mod supervisor;
 mod threads;
-mod tree;
+mod tools;
 
 pub use agent::TOOL_CALL_SETTINGS;
-pub use batch::{Batch, Row};
 pub use builder::SessionBuilder;
-pub use error::StartError;
-pub use planning::{Plan, PlannedModel, Spawn};
-#[doc(hidden)]
-pub use rules::Secrets;
-pub use run::Run;
-pub use search_tool::web_search;
+pub use drivers::{Batch, Row, Run};
+pub use plan::{Plan, PlanDetails, PlannedModel, Spawn};
+pub use rules::{RulesError, Secrets};
 pub use session::Session;
-#[doc(hidden)]
+pub use start_error::{FollowUpError, ImportError, NothingKept, RowFault, StartError};
+pub use supervisor::{AgentStatus, LiveAgent, LiveAgents, Mailbox};
 pub use threads::blocking;
+pub use tools::web_search;

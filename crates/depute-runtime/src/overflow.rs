@@ -8,7 +8,8 @@ use depute_types::ToolError;
 
 use crate::threads::blocking;
 
-pub(crate) async fn keep(
+/// Writes `text` to the file `name` in `folder`, and gives its path.
+pub(crate) async fn save(
     folder: Option<Utf8PathBuf>,
     name: String,
     text: String,

@@ -7,8 +7,6 @@ use depute_text::{cut, one_line, quoted};
 use depute_types::{News, RunId};
 
 const MAX_SKILLS_BYTES: usize = 16_000;
-/// A prompt that has this, a recorded one too, comes with that tool.
-pub(crate) const MORE_SKILLS: &str = " more, which find_skill finds";
 
 pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer now.";
 pub(crate) const CUT_OFF: &str = "Your reply was cut off at the output limit, so it doesn't count and none of its \
@@ -18,10 +16,10 @@ pub(crate) const WRITTEN_CALL: &str = "You wrote a tool call as text, so it did 
 pub(crate) const LAST_TURN: &str = "You have reached your turn limit, and no more tool calls will run. Report what you found and what is left to do.";
 
 pub(crate) const NUDGE: &str = "You have made the same calls three times, with the same results. Try something else, or report what you have.";
-pub(crate) const SHARED: &str = "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.";
-pub(crate) const PRIVATE: &str = "\nYou work in a private copy of it. The files as you leave them are your change, committed or not.";
+const SHARED: &str = "\nOther agents share this working tree: never stash, reset or revert changes that aren't yours.";
+const PRIVATE: &str = "\nYou work in a private copy of it. The files as you leave them are your change, committed or not.";
 pub(crate) const LOST_COPY: &str = "While this run was stopped, your copy of the project was lost, with your latest edits. Look again, and redo them.";
-pub(crate) const GO_ON: &str = "Go on with the task.";
+pub(crate) const CONTINUE: &str = "Go on with the task.";
 pub(crate) const INTERRUPTED: &str = "This call was interrupted when the run stopped, so it may or may not have taken \
     effect. Check before you repeat it.";
 pub(crate) const DROPPED: &str = "not finished: the work was stopped, and a new message follows";
@@ -42,20 +40,19 @@ pub(crate) fn schema(schema: &serde_json::Value) -> String {
     )
 }
 
-pub(crate) fn news(news: &News) -> Option<String> {
+pub(crate) fn news(news: &News) -> String {
     match news {
-        News::Reverted(paths) => Some(format!(
-            "While this run was stopped, its edits were undone in these files ({}): {}. Read them before you rely on them.",
-            paths.len(),
-            cut(
-                &Vec::from_iter(paths.iter().map(|path| path.as_str())).join(", "),
-                8000
-            ),
-        )),
-        News::Moved(project) => Some(format!(
-            "The project is now at {project}. Use no path in its earlier place."
-        )),
-        _ => None,
+        News::Reverted(paths) => {
+            let names: Vec<&str> = paths.iter().map(|path| path.as_str()).collect();
+            format!(
+                "While this run was stopped, its edits were undone in these files ({}): {}. Read them before you rely on them.",
+                paths.len(),
+                cut(&names.join(", "), 8000),
+            )
+        }
+        News::Moved(project) => {
+            format!("The project is now at {project}. Use no path in its earlier place.")
+        }
     }
 }
 
@@ -78,95 +75,133 @@ pub(crate) fn correction(faults: &str) -> String {
     )
 }
 
-pub(crate) fn summarised(task: &str, summary: &str, latest: &str, last_word: &str) -> String {
+pub(crate) fn summarised(task: &str, summary: &str, latest: &str, instruction: &str) -> String {
     format!(
-        "{task}\n\n## Your work so far, summarised\n\n{summary}\n\n## Your latest step\n\n{latest}\n\n{last_word}"
+        "{task}\n\n## Your work so far, summarised\n\n{summary}\n\n## Your latest step\n\n{latest}\n\n{instruction}"
     )
 }
 
-/// `tree` is for an agent that can write: [`SHARED`] or [`PRIVATE`].
+/// How an agent stands to the files that it works on.
+pub(crate) enum WorkingTree {
+    ReadOnly,
+    /// It writes the project itself, as other agents may.
+    Shared,
+    /// It writes a private copy.
+    Private,
+}
+
 pub(crate) fn surroundings(
     project: &Utf8Path,
-    moment: &str,
-    tree: Option<&str>,
+    environment: &str,
+    tree: WorkingTree,
     write_paths: Option<&[Utf8PathBuf]>,
 ) -> String {
-    let mut text = format!("The project is at {project}. Give paths relative to it.\n{moment}");
-    if let Some(tree) = tree {
-        text.push_str(tree);
-        text.extend(write_paths.map(|folders| {
-            format!(
-                "\nYou may write only in these folders: [{}].",
-                quoted(folders)
-            )
-        }));
+    let mut text =
+        format!("The project is at {project}. Give paths relative to it.\n{environment}");
+    match tree {
+        WorkingTree::ReadOnly => return text,
+        WorkingTree::Shared => text.push_str(SHARED),
+        WorkingTree::Private => text.push_str(PRIVATE),
+    }
+    if let Some(folders) = write_paths {
+        text.push_str(&format!(
+            "\nYou may write only in these folders: [{}].",
+            quoted(folders)
+        ));
     }
     text
 }
 
 pub(crate) fn sub_agent(
     instructions: &str,
-    surroundings: &str,
+    context: &str,
     task_instructions: Option<&str>,
 ) -> String {
     let role = "You are a sub-agent. Only your last message goes back to the caller, so put the whole answer in it.";
-    let mut prompt = format!("{instructions}\n\n{role}\n{surroundings}")
+    let mut prompt = format!("{instructions}\n\n{role}\n{context}")
         .trim_start_matches('\n')
         .to_owned();
-    prompt.extend(
-        task_instructions.map(|body| format!("\n\n## Task-Specific Instructions\n\n{body}")),
-    );
+    if let Some(body) = task_instructions {
+        prompt.push_str(&format!("\n\n## Task-Specific Instructions\n\n{body}"));
+    }
     prompt
 }
 
-pub(crate) fn main_agent(surroundings: &str, skills: &[Skill]) -> String {
-    let mut prompt = format!(
+pub(crate) fn main_agent(context: &str, skills: &SkillList) -> String {
+    format!(
         "You are the main agent. Do what the user asks, using your tools, then answer briefly.\n\
          Hand self-contained work to sub-agents with spawn_agent, several at once if the parts are independent.\n\
-         {surroundings}"
-    );
-    let skills = Vec::from_iter(skills.iter().filter(|skill| skill.offered));
-    if !skills.is_empty() {
-        prompt.push_str(
-            "\n\nSkills: if one fits the task, read it first, and pass its files by absolute path.",
-        );
+         {context}{}",
+        skills.text
+    )
+}
+
+/// The part of a main agent's prompt that names the skills on offer.
+#[derive(Default)]
+pub(crate) struct SkillList {
+    text: String,
+    /// Whether some skills didn't fit.
+    pub(crate) is_partial: bool,
+}
+
+pub(crate) fn skill_list(skills: &[Skill]) -> SkillList {
+    let skills: Vec<&Skill> = skills.iter().filter(|skill| skill.offered).collect();
+    let mut list = SkillList::default();
+    if skills.is_empty() {
+        return list;
     }
     // Descriptions are shortened before any skill is left out.
-    let listing = |chars| Vec::from_iter(skills.iter().map(|skill| skill_line(skill, chars)));
+    let lines_with = |chars| {
+        skills
+            .iter()
+            .map(|skill| skill_line(skill, chars))
+            .collect::<Vec<_>>()
+    };
     let fits =
         |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() <= MAX_SKILLS_BYTES;
     let lines = [400, 200, 100]
         .into_iter()
-        .map(listing)
+        .map(lines_with)
         .find(fits)
-        .unwrap_or_else(|| listing(50));
-    let end = prompt.len() + MAX_SKILLS_BYTES;
-    for (shown, line) in lines.iter().enumerate() {
-        if prompt.len() + line.len() > end {
-            prompt.push_str(&format!("\n- and {}{MORE_SKILLS}", lines.len() - shown));
+        .unwrap_or_else(|| lines_with(50));
+
+    list.text.push_str(
+        "\n\nSkills: if one fits the task, read it first, and pass its files by absolute path.",
+    );
+    let mut room = MAX_SKILLS_BYTES;
+    for (index, line) in lines.iter().enumerate() {
+        if line.len() > room {
+            list.text.push_str(&format!(
+                "\n- and {} more, which find_skill finds",
+                lines.len() - index
+            ));
+            list.is_partial = true;
             break;
         }
-        prompt.push_str(line);
+        list.text.push_str(line);
+        room -= line.len();
     }
     if skills.iter().any(|skill| skill.plugin.is_some()) {
-        prompt.push_str(
-            "\nIn a plugin's skill, ${CLAUDE_PLUGIN_ROOT} is the folder that holds its `skills` folder.",
-        );
+        list.text.push_str("\nIn a plugin's skill, ${CLAUDE_PLUGIN_ROOT} is the folder that holds its `skills` folder.");
     }
-    prompt
+    list
 }
 
-pub(crate) fn skill_line(skill: &Skill, chars: usize) -> String {
-    let description = one_line(skill.description.as_deref().unwrap_or_default(), chars);
-    let unusual = skill
-        .plugin
-        .as_ref()
-        .filter(|root| !skill.path.starts_with(root.join("skills")));
-    let root = unusual
-        .map(|root| format!(", in the plugin at {root}"))
-        .unwrap_or_default();
+/// A skill's name, its file, and up to `description_chars` of its description.
+pub(crate) fn skill_line(skill: &Skill, description_chars: usize) -> String {
+    let description = one_line(
+        skill.description.as_deref().unwrap_or_default(),
+        description_chars,
+    );
+    // The model can work out a plugin's root only if the skill lies in its usual folder.
+    let plugin = match &skill.plugin {
+        Some(root) if !skill.path.starts_with(root.join("skills")) => {
+            format!(", in the plugin at {root}")
+        }
+        _ => String::new(),
+    };
     format!(
-        "\n- {} ({}{root}): {description}",
+        "\n- {} ({}{plugin}): {description}",
         one_line(&skill.name, 100),
         skill.path
     )

@@ -1,43 +1,41 @@
-//! Sets a session up to go on with a recorded run.
+//! Sets a session up to continue a recorded run, or to bring that run's kept work into the project.
 
 use std::sync::Arc;
 
 use depute_types::{Brief, Recorder, Restrictions, RunId, Step, Transcript};
 
 use crate::{
-    Batch, Run, SessionBuilder, StartError,
-    agent::{self, Assignment},
-    session::filled,
-    shared::Shared,
+    agent,
+    assignment::{Assignment, optional_prompt},
+    builder::SessionBuilder,
+    drivers::{self, Batch, Run, RunStart},
+    session::Session,
+    start_error::{FollowUpError, ImportError, StartError},
 };
 
-pub(crate) fn unless_a_batch(run: &Transcript) -> Result<(), StartError> {
-    match run.brief.is_batch {
-        true => Err(StartError::WrongResume(format!(
-            "depute batch --resume {}",
-            run.own.id
-        ))),
-        false => Ok(()),
+pub(crate) fn refuse_batch(run: &Transcript) -> Result<(), StartError> {
+    if run.brief.is_batch() {
+        return Err(StartError::IsABatch(run.own.id.clone()));
     }
+    Ok(())
 }
 
 impl SessionBuilder {
-    /// Makes ready to go on with a recorded run, under its id. Its agents keep their prompts and
-    /// restrictions, but approvals and limits are this builder's, and a budget counts what is already spent.
+    /// Makes ready to continue a recorded run, under its id. Its agents keep their prompts and restrictions. Approvals and
+    /// limits are this builder's, and a budget counts what is already spent.
     pub fn resume(
         self,
         run: Transcript,
         recorder: Arc<dyn Recorder>,
         prompt: Option<&str>,
     ) -> Result<Run, StartError> {
-        let prompt = filled(prompt)?;
-        unless_a_batch(&run)?;
-        let (session, id) = (self.continuing(&run, &*recorder)?, run.own.id.clone());
-        let agent = agent::launch(&session, Assignment::resumed(&session, run.into(), prompt))?;
-        Ok(Run::new(session, id, Some(recorder), agent))
+        let prompt = optional_prompt(prompt)?;
+        refuse_batch(&run)?;
+        let session = self.build_for_resume(&run, &*recorder)?;
+        resume_agent(session, run, recorder, prompt)
     }
 
-    /// The same for one `child` of a recorded run or batch, alone. Its parent isn't told.
+    /// Makes ready to continue one `child` of a recorded run or batch, alone. Its parent isn't told.
     pub fn resume_child(
         self,
         run: &Transcript,
@@ -45,45 +43,33 @@ impl SessionBuilder {
         child: &RunId,
         prompt: Option<&str>,
     ) -> Result<Run, StartError> {
-        let prompt = filled(prompt)?;
-        if run.children.iter().all(|it| it.own.id != *child) {
+        let prompt = optional_prompt(prompt)?;
+        if run.children.iter().all(|known| known.own.id != *child) {
             return Err(StartError::FollowUp(
                 child.clone(),
-                format!(
-                    "the run has no such child; `depute runs {}` lists them",
-                    run.own.id
-                ),
+                FollowUpError::NotOfThisRun(run.own.id.clone()),
             ));
         }
-        let (session, record) = (
-            self.continuing(run, &*recorder)?,
-            recorder.recall(child).map_err(StartError::Record)?,
-        );
-        let agent = agent::launch(
-            &session,
-            Assignment::resumed(&session, record.into(), prompt),
-        )?;
-        Ok(Run::new(session, child.clone(), Some(recorder), agent))
+        let session = self.build_for_resume(run, &*recorder)?;
+        let record = recorder.recall(child).map_err(StartError::Record)?;
+        resume_agent(session, record, recorder, prompt)
     }
 
-    /// Like [`resume`](Self::resume), for the rows of a recorded batch that did not complete, or whose reports
-    /// may not have been delivered.
+    /// Makes ready to continue a recorded batch, with the rows that did not complete or may not have been delivered.
     pub fn resume_batch(
         self,
         record: Transcript,
         recorder: Arc<dyn Recorder>,
     ) -> Result<Batch, StartError> {
-        if !record.brief.is_batch {
-            return Err(StartError::WrongResume(format!(
-                "depute resume {}",
-                record.own.id
-            )));
+        if !record.brief.is_batch() {
+            return Err(StartError::NotABatch(record.own.id));
         }
-        Batch::resumed(self.continuing(&record, &*recorder)?, record, recorder)
+        let session = self.build_for_resume(&record, &*recorder)?;
+        Batch::resumed(session.0, record, recorder)
     }
 
-    /// Makes ready to merge the kept changes of a recorded run into the project, all or none; or with `child`, just that
-    /// one's. They pass this builder's rules and their agents' restrictions. With `markers`, a conflict is written out
+    /// Makes ready to merge the kept changes of a recorded run into the project, all or none. With `child`, it merges just
+    /// that one's. They pass this builder's rules and their agents' restrictions. With `markers`, a conflict is written out
     /// and stops nothing. The report's `isolation` says what came of it, and it is `completed` if they were applied.
     pub fn apply(
         self,
@@ -92,18 +78,14 @@ impl SessionBuilder {
         child: Option<&RunId>,
         markers: bool,
     ) -> Result<Run, StartError> {
-        let id = run.own.id.clone();
-        Ok(Run::new(
-            self.build().0,
-            id,
-            Some(recorder),
-            agent::applying(run, child, markers)?,
-        ))
+        let start = RunStart::recorded(run.own.id.clone(), recorder);
+        let work = drivers::applying(run, child, markers)?;
+        Ok(Run::new(self.build().0, start, work))
     }
 
     /// Brings the commits that an isolated agent of a recorded run made into the project, as the new branch `branch`. Its
-    /// other branches and its tags get names that begin with that. Gives each name. It moves no branch and changes no
-    /// file, and it blocks.
+    /// other branches and its tags get names that begin with that. It gives each name, moves no branch, changes no file,
+    /// and blocks.
     pub fn import_commits(
         self,
         run: &Transcript,
@@ -111,72 +93,91 @@ impl SessionBuilder {
         child: Option<&RunId>,
         branch: &str,
     ) -> Result<Vec<String>, StartError> {
-        let id = child.unwrap_or(&run.own.id);
-        let failure = |cause: String| StartError::Import(id.clone(), cause);
-        let is_meant = |agent: &&Transcript| child.is_none_or(|id| *id == agent.own.id);
-        let authors = Vec::from_iter(
-            run.agents()
-                .filter(is_meant)
-                .filter(|agent| !agent.kept.commits.is_empty()),
-        );
-        let agent = match authors.as_slice() {
-            [] if run.agents().filter(is_meant).any(|agent| agent.is_in_copy) => {
-                return Err(failure(
-                    "it was stopped in its copy, and `depute resume` goes on there".into(),
-                ));
-            }
-            [] => return Err(failure("it has none that the project lacks".into())),
-            [agent] => agent,
-            several => {
-                let ids = depute_text::quoted(several.iter().map(|agent| agent.own.id.as_str()));
-                return Err(failure(format!("{ids} each made some; name one of them")));
-            }
-        };
+        let failure = |error| StartError::Import(child.unwrap_or(&run.own.id).clone(), error);
+        let author = only_author_of_commits(run, child).map_err(failure)?;
         let isolator = self
             .0
             .isolator
             .as_ref()
-            .ok_or_else(|| failure("this session has no project".into()))?;
+            .ok_or_else(|| failure(ImportError::NoProject))?;
         let names = isolator
-            .import(&agent.kept.commits, branch)
-            .map_err(failure)?;
+            .import(&author.kept.commits, branch)
+            .map_err(|error| failure(ImportError::Failed(error)))?;
         recorder
-            .record(&agent.own.id, Step::Imported)
+            .record(&author.own.id, Step::Imported)
             .map_err(StartError::Record)?;
         Ok(names)
     }
 
     /// Takes over what binds all of a recorded run: its denials, its isolation, and whether it is read-only.
-    #[doc(hidden)]
     pub fn restricted_like(mut self, run: &Brief) -> Self {
         let planner = &mut self.0.planner;
-        planner.guards.read_only |= run.all_restrictions().is_read_only();
+        planner.guards.read_only |= run.restrictions.is_read_only();
         planner.isolate = planner.isolate.max(run.restrictions.isolate());
-        planner.rulebook.recall(&run.restrictions);
+        planner.rulebook.restore_denials(&run.restrictions);
         self
     }
 
-    pub(crate) fn continuing(
-        mut self,
+    /// The session in which `run` continues. Restrictions that this builder adds go into the record, and so stay.
+    pub(crate) fn build_for_resume(
+        self,
         run: &Transcript,
         recorder: &dyn Recorder,
-    ) -> Result<Arc<Shared>, StartError> {
-        let (recorded, added) = (
-            &run.brief.restrictions,
-            self.0.planner.with_lasting(Restrictions::default()),
-        );
-        if added.isolate() > recorded.isolate()
-            || added
-                .patterns()
-                .iter()
-                .any(|list| !recorded.patterns().contains(list))
-        {
+    ) -> Result<Session, StartError> {
+        let recorded = &run.brief.restrictions;
+        let own = self
+            .0
+            .planner
+            .with_users_restrictions(Restrictions::default());
+        let has_new_denials = own
+            .patterns()
+            .iter()
+            .any(|list| !recorded.patterns().contains(list));
+        if has_new_denials || own.isolate() > recorded.isolate() {
             recorder
-                .record(&run.own.id, Step::Restricted(&added))
+                .record(&run.own.id, Step::Restricted(&own))
                 .map_err(StartError::Record)?;
         }
-        self = self.restricted_like(&run.brief);
         self.0.budget.spend(&run.report().usage);
-        Ok(self.session_model(run.own.model.clone()).build().0)
+        Ok(self
+            .restricted_like(&run.brief)
+            .session_model(run.own.model.clone())
+            .build())
+    }
+}
+
+fn resume_agent(
+    session: Session,
+    record: Transcript,
+    recorder: Arc<dyn Recorder>,
+    prompt: Option<String>,
+) -> Result<Run, StartError> {
+    let start = RunStart::recorded(record.own.id.clone(), recorder);
+    let assignment = Assignment::resumed(&session.0, Box::new(record), prompt);
+    let work = agent::launch(&session.0, assignment)?;
+    Ok(Run::new(session.0, start, work))
+}
+
+/// The one agent of `run`, or else its `child`, that has commits which the project lacks.
+fn only_author_of_commits<'a>(
+    run: &'a Transcript,
+    child: Option<&RunId>,
+) -> Result<&'a Transcript, ImportError> {
+    let agents: Vec<_> = run
+        .agents()
+        .filter(|agent| child.is_none_or(|id| *id == agent.own.id))
+        .collect();
+    let authors: Vec<_> = agents
+        .iter()
+        .copied()
+        .filter(|agent| !agent.kept.commits.is_empty())
+        .collect();
+    match authors[..] {
+        [author] => Ok(author),
+        [] if agents.iter().any(|agent| agent.is_in_copy) => Err(ImportError::StillInCopy),
+        [] => Err(ImportError::NoCommits),
+        _ => Err(ImportError::Ambiguous(
+            authors.iter().map(|agent| agent.own.id.clone()).collect(),
+        )),
     }
 }

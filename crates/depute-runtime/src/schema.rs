@@ -4,7 +4,7 @@ use depute_text::{closest, cut};
 use jsonschema::{ReferencingError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
-use crate::error::StartError;
+use crate::start_error::StartError;
 
 /// The keywords whose misspelling would matter most, and the real ones that are close to them.
 const KEYWORDS: [&str; 6] = [
@@ -16,11 +16,11 @@ const KEYWORDS: [&str; 6] = [
     "enum",
 ];
 const NEAR_KEYWORDS: [&str; 3] = ["minProperties", "maxProperties", "propertyNames"];
-const MAX_FAULTS_TOLD: usize = 10;
+const MAX_VIOLATIONS_SHOWN: usize = 10;
 
 /// The validator is built without a way to fetch, so a `$ref` that leaves the schema is an error.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
-    // A validator passes over keys that it doesn't know, so these would hold the answer to nothing.
+    // A validator ignores keys that it doesn't know, so these would hold the answer to nothing.
     for key in schema
         .as_object()
         .into_iter()
@@ -53,27 +53,34 @@ pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
-    let place = Some(error.instance_path().to_string()).filter(|path| !path.is_empty());
-    format!(
-        "{}{}",
-        place.map(|path| format!("at {path}: ")).unwrap_or_default(),
-        cut(&error.to_string(), 300)
-    )
+    let message = error.to_string();
+    let message = cut(&message, 300);
+    match error.instance_path().as_str() {
+        "" => message.into_owned(),
+        path => format!("at {path}: {message}"),
+    }
 }
 
-/// The answer as JSON, or what is wrong with it.
-pub(crate) fn judge(validator: &Validator, answer: &str) -> Result<Value, String> {
-    let output =
-        depute_text::json_in(answer).map_err(|error| format!("it is not JSON ({error})"))?;
-    let faults = Vec::from_iter(
-        validator
-            .iter_errors(&output)
-            .take(MAX_FAULTS_TOLD)
-            .map(|error| describe(&error)),
-    );
-    if faults.is_empty() {
+/// Why an answer doesn't fit its schema.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Mismatch {
+    #[error("it is not JSON ({0})")]
+    NotJson(serde_json::Error),
+    #[error("{}", .0.join("; "))]
+    Violations(Vec<String>),
+}
+
+/// The answer as JSON, if it fits.
+pub(crate) fn validate(validator: &Validator, answer: &str) -> Result<Value, Mismatch> {
+    let output = depute_text::json_in(answer).map_err(Mismatch::NotJson)?;
+    let violations: Vec<String> = validator
+        .iter_errors(&output)
+        .take(MAX_VIOLATIONS_SHOWN)
+        .map(|error| describe(&error))
+        .collect();
+    if violations.is_empty() {
         Ok(output)
     } else {
-        Err(faults.join("; "))
+        Err(Mismatch::Violations(violations))
     }
 }

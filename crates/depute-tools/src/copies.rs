@@ -11,8 +11,8 @@ use depute_git::Layout;
 use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 use depute_types::{
-    CopyRequest, Edit, FileChange, Isolation, Isolator, KeptChange, KeptCommits, Mirror,
-    PrivateCopy, Recorder, RunId, Tool,
+    CopyRequest, Edit, FileChange, Isolation, Isolator, IsolatorError, KeptChange, KeptCommits,
+    Mirror, PrivateCopy, Recorder, RunId, Tool,
 };
 
 use crate::{Confinement, original::Original, workspace::Workspace, writable};
@@ -112,7 +112,7 @@ impl Project {
         recipe
     }
 
-    fn equip(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, String> {
+    fn equip(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
         let mut notes = files.notes().to_vec();
         if files.is_new() && !files.is_mounted() {
             let (copy, project) = (files.root(), self.workspace.sandbox.base());
@@ -126,11 +126,7 @@ impl Project {
             project: ours.sandbox.base().into(),
             copy: root.clone(),
         };
-        let sandbox = ours
-            .sandbox
-            .at(&root)
-            .map_err(words)?
-            .allow(&mirror.project);
+        let sandbox = ours.sandbox.at(&root)?.allow(&mirror.project);
         let guarded = ours
             .guarded
             .folders
@@ -245,10 +241,6 @@ fn confined_to(files: &WorkingCopy, mirror: &Mirror, mut confinement: Confinemen
     confinement
 }
 
-fn words(error: impl ToString) -> String {
-    error.to_string()
-}
-
 impl Isolator for Project {
     fn has_tool(&self, tool: &Arc<dyn Tool>) -> bool {
         self.tools.iter().any(|own| Arc::ptr_eq(own, tool))
@@ -258,11 +250,8 @@ impl Isolator for Project {
         &self,
         agent: &RunId,
         request: &CopyRequest<'_>,
-    ) -> Result<Option<Arc<dyn PrivateCopy>>, String> {
-        let files = self
-            .copies
-            .resume(agent, &self.recipe(request))
-            .map_err(words)?;
+    ) -> Result<Option<Arc<dyn PrivateCopy>>, IsolatorError> {
+        let files = self.copies.resume(agent, &self.recipe(request))?;
         files.map(|files| self.equip(files)).transpose()
     }
 
@@ -270,29 +259,25 @@ impl Isolator for Project {
         &self,
         agent: &RunId,
         request: &CopyRequest<'_>,
-    ) -> Result<Arc<dyn PrivateCopy>, String> {
-        self.equip(
-            self.copies
-                .make(agent, &self.recipe(request))
-                .map_err(words)?,
-        )
+    ) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
+        self.equip(self.copies.make(agent, &self.recipe(request))?)
     }
 
-    fn remove(&self, agent: &RunId) -> Result<(), String> {
-        self.copies.remove(agent).map_err(words)
+    fn remove(&self, agent: &RunId) -> Result<(), IsolatorError> {
+        self.copies.remove(agent).map_err(Into::into)
     }
 
     fn objections(
         &self,
         edits: &[Edit],
         write_paths: Option<&[Utf8PathBuf]>,
-    ) -> Vec<Result<Option<String>, String>> {
+    ) -> Vec<Result<Option<String>, IsolatorError>> {
         let sandbox = &self.workspace.sandbox;
         let objections = self.workspace.objections_to_merge(edits);
         let unless_refused = |(edit, objection): (&Edit, Option<String>)| {
-            sandbox.entry(&edit.path).map_err(words)?;
+            sandbox.entry(&edit.path)?;
             match writable::refusal(sandbox.base(), &edit.path, write_paths) {
-                Some(why) => Err(why),
+                Some(why) => Err(why.into()),
                 None => Ok(objection),
             }
         };
@@ -309,7 +294,7 @@ impl Isolator for Project {
         changes: &[(&RunId, &[Edit])],
         markers: bool,
         recorder: Option<&dyn Recorder>,
-    ) -> Result<Vec<Isolation>, String> {
+    ) -> Result<Vec<Isolation>, IsolatorError> {
         let paths = Vec::from_iter(
             changes
                 .iter()
@@ -321,10 +306,7 @@ impl Isolator for Project {
             .as_ref()
             .map(|watch| watch.own_write(paths.clone()));
         let writing = self.workspace.guarded.own_writes().begin();
-        let outcomes = self
-            .copies
-            .merge(changes, markers, recorder)
-            .map_err(words)?;
+        let outcomes = self.copies.merge(changes, markers, recorder)?;
         if outcomes.iter().all(|outcome| !outcome.is_waiting()) {
             paths
                 .iter()
@@ -333,9 +315,9 @@ impl Isolator for Project {
         Ok(outcomes)
     }
 
-    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String> {
+    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, IsolatorError> {
         let import = || self.copies.import(commits, branch);
-        self.workspace.importing_commits(import).map_err(words)
+        self.workspace.importing_commits(import).map_err(Into::into)
     }
 }
 
@@ -356,7 +338,7 @@ impl PrivateCopy for Copy {
         self.files.note_written(change)
     }
 
-    fn harvest(&self) -> Result<(KeptChange, Vec<String>), String> {
-        self.files.harvest().map_err(words)
+    fn harvest(&self) -> Result<(KeptChange, Vec<String>), IsolatorError> {
+        self.files.harvest().map_err(Into::into)
     }
 }

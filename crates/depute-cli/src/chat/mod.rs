@@ -322,8 +322,8 @@ impl Chat<'_> {
         if !(is_live && io::stdout().is_terminal()) {
             run::print(self.cli, &report);
         }
-        report
-            .notices()
+        depute::runtime::notices::of_report(&report)
+            .into_iter()
             .filter(|it| self.notices.insert(it.clone()))
             .for_each(|notice| terminal::warning(&notice));
         if !self.cli.quiet {

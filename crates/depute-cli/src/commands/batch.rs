@@ -56,8 +56,8 @@ pub(crate) fn batch(cli: &Cli, args: &BatchArgs) -> Result<Exit> {
         if !quiet {
             screen.aside(|| terminal::print_json(&result));
         }
-        report
-            .notices()
+        depute::runtime::notices::of_report(&report)
+            .into_iter()
             .for_each(|notice| screen.aside(|| terminal::warning(&notice)));
         let (written, stop) = (Stream::Out.written(), stop.clone());
         Box::pin(async move {

@@ -64,11 +64,11 @@ pub(super) fn show(cli: &Cli, host: &Host, journal: &Journal, id: &str, full: bo
             continue;
         };
         parts.extend(
-            isolation
-                .commits_notice(&agent.own.id)
+            depute::runtime::notices::unimported_commits(isolation, &agent.own.id)
                 .map(|notice| format!("{author}: {}.", inline(notice))),
         );
-        let Some(notice) = isolation.notice(&agent.own.id) else {
+        let Some(notice) = depute::runtime::notices::unapplied_change(isolation, &agent.own.id)
+        else {
             continue;
         };
         let diff = block(

@@ -104,8 +104,8 @@ fn conclude(cli: &Cli, guards: &GuardArgs, run: Run) -> Result<Exit> {
     let _ = was_warned || input::warn_if_unused();
     progress.sum_up(&report, None);
     // These come last, where a person looks.
-    report
-        .notices()
+    depute::runtime::notices::of_report(&report)
+        .into_iter()
         .for_each(|notice| terminal::warning(&notice));
     if report.status != Status::Completed {
         terminal::status(&format!(

@@ -23,7 +23,7 @@ impl Bar {
     pub(super) fn update(&mut self, event: &Event) {
         match &event.kind {
             EventKind::Finished { .. } => self.ended += 1,
-            EventKind::Usage { usage } => {
+            EventKind::Usage { usage, .. } => {
                 self.usage += *usage;
                 self.wait.clear();
             }

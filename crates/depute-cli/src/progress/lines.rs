@@ -16,7 +16,7 @@ pub(crate) fn status(status: Status) -> String {
     )
 }
 
-pub(super) fn wait(cause: &str, seconds: Option<f64>) -> String {
+pub(super) fn wait(cause: &depute::types::WaitCause, seconds: Option<f64>) -> String {
     format!(
         "waiting{}: {}",
         seconds
@@ -38,7 +38,11 @@ pub(super) fn must_stay(event: &Event) -> bool {
 
 pub(super) fn line(event: &Event) -> Option<String> {
     let what = match &event.kind {
-        EventKind::Started { model, .. } if event.cheaper_default => {
+        EventKind::Started {
+            model,
+            cheaper_default: true,
+            ..
+        } => {
             format!(
                 "started on {}, cheaper than the session's model; the setting `subagents.model` chooses another",
                 inline(model)

@@ -287,11 +287,11 @@ impl Observer for Progress {
             .unwrap_or_default();
         screen.pending.push_str(&of_turn);
         let tells_of_default = match &event.kind {
-            EventKind::Started { model, .. } => {
-                event.cheaper_default
-                    && !self.is_quiet
-                    && screen.defaults_told.insert(model.clone())
-            }
+            EventKind::Started {
+                model,
+                cheaper_default,
+                ..
+            } => *cheaper_default && !self.is_quiet && screen.defaults_told.insert(model.clone()),
             _ => false,
         };
         let is_written = !(live || screen.is_terse) || tells_of_default || lines::must_stay(event);

@@ -70,7 +70,7 @@ impl Tree {
                 agent.doing = Doing::Waiting(lines::wait(cause, *seconds))
             }
             EventKind::Resumed => agent.doing = Doing::Work(agent.last_call.clone()),
-            EventKind::Usage { usage } => agent.usage += *usage,
+            EventKind::Usage { usage, .. } => agent.usage += *usage,
             EventKind::Finished { status, .. } => agent.doing = Doing::Ended(*status, now),
             _ => {}
         }
@@ -218,15 +218,23 @@ mod tests {
                     summary: "レビュー ".repeat(9),
                 },
                 _ => EventKind::Waiting {
-                    cause: "HTTP 429: slow down".into(),
+                    cause: depute::types::WaitCause::Provider("HTTP 429: slow down".into()),
                     seconds: Some(2.0),
                 },
             };
             let started = EventKind::Started {
                 model: "anthropic/claude-haiku-5-5".parse().unwrap(),
                 task: String::new(),
+                cheaper_default: false,
             };
-            for kind in [started, EventKind::Usage { usage }, last] {
+            for kind in [
+                started,
+                EventKind::Usage {
+                    usage,
+                    unanswered: false,
+                },
+                last,
+            ] {
                 tree.update(&Event::new(id.clone(), parent.clone(), name, kind), start);
             }
         }

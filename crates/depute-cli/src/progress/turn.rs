@@ -61,7 +61,9 @@ impl Turn {
                 ..
             } if self.has_children && !self.has_asked => markdown::render(answer) + "\n",
             // The next attempt voids this one's text.
-            EventKind::Usage { .. } if event.unanswered => String::new(),
+            EventKind::Usage {
+                unanswered: true, ..
+            } => String::new(),
             EventKind::Usage { .. } | EventKind::Finished { .. } => self.end_reply(),
             _ => String::new(),
         }
@@ -131,10 +133,11 @@ mod tests {
     #[test]
     fn a_reply_that_broke_off_says_so_though_it_was_billed() {
         let event = |kind| Event::new(RunId::new("run"), None, "main", kind);
-        let mut billed = event(EventKind::Usage {
+        let billed = event(EventKind::Usage {
             usage: Usage::new(10, 1),
+            unanswered: true,
         });
-        billed.unanswered = true;
+
         let mut turn = Turn::default();
         turn.update(&event(EventKind::Text {
             text: "One line.\n\nHalf of".into(),

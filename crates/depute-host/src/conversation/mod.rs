@@ -9,7 +9,6 @@ use std::sync::Arc;
 use depute_journal::{FileDiff, Journal, JournalError, OtherProjects};
 use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
 use depute_types::{ModelRef, Report, RunId, ThinkingLevel};
-use parking_lot::Mutex;
 
 pub use self::completions::Completions;
 use self::input::{Command, Input};
@@ -69,21 +68,8 @@ pub enum ConversationError {
     Journal(#[from] JournalError),
 }
 
-/// Takes what a person says during a turn. The agent hears it before its next request.
-#[derive(Clone)]
-pub struct Inbox(Arc<Mutex<Vec<String>>>);
-
-impl Inbox {
-    /// Leaves a message.
-    pub fn send(&self, text: impl Into<String>) {
-        self.0.lock().push(text.into());
-    }
-
-    /// Takes back what the agent hasn't heard, as when its turn has ended first.
-    pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock())
-    }
-}
+/// Takes what a person says during a turn. The agent reads it before its next request.
+pub type Inbox = depute_runtime::Mailbox;
 
 impl Opening {
     /// Has `change` set up each of its sessions further, as with tools or guards.
@@ -150,7 +136,7 @@ impl Conversation {
             .transpose()?;
         // `/new` must not open what this run had closed.
         let (brief, earlier) = (record.root.brief, opening.session.clone());
-        let agent = brief.roster.is_none().then(|| brief.agent.clone());
+        let agent = (!brief.is_main()).then(|| brief.agent.clone());
         let opening = Opening { agent, ..opening }.session(move |builder| {
             earlier
                 .iter()
@@ -188,7 +174,7 @@ impl Conversation {
 
     /// For the turns of its present run.
     pub fn inbox(&self) -> Inbox {
-        Inbox(self.chat.inbox())
+        self.chat.mailbox()
     }
 
     /// For a line editor.

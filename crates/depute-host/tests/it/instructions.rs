@@ -10,7 +10,10 @@ fn section(world: &World, path: &str) -> Result<String, String> {
         .session()
         .build()
         .plan(&Spawn::new("general", "").instructions_file(path));
-    let prompt = plan.map_err(|error| error.to_string())?.system_prompt;
+    let prompt = plan
+        .map_err(|error| error.to_string())?
+        .system_prompt
+        .clone();
     Ok(prompt
         .split_once("\n\n## Task-Specific Instructions\n\n")
         .unwrap()

@@ -24,7 +24,8 @@ fn each_provider_has_its_cheap_default_or_none() {
             .build()
             .plan(&Spawn::new("explore", ""))
             .unwrap()
-            .model;
+            .model
+            .clone();
         let rule = if id == "big" {
             Rule::Session
         } else {

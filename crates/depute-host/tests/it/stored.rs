@@ -225,7 +225,10 @@ async fn a_batch_goes_on_with_the_rows_that_are_left_and_is_undone() {
             .resume_batch(record.root, recorder)
             .unwrap();
         let summary = batch
-            .start(move |row, _| printed.lock().push((row.line, row.id.clone())))
+            .start_delivering(move |row, _| {
+                printed.lock().push((row.line, row.id.clone()));
+                Box::pin(async { true })
+            })
             .finish()
             .await;
         rows.lock().sort_by_key(|(line, _)| *line);

@@ -368,6 +368,7 @@ fn only_an_undo_is_news_to_a_run_whose_commands_may_have_taken_a_file_back() {
         .for_each(|path| call(&world, &*recorder, path, "text", false));
     let command = AssistantMessage::new("", vec![ToolCall::new("2", "bash", "{}")]);
     recorder.record(&id, Step::Replied(&command)).unwrap();
+    recorder.record(&id, Step::Calling(0)).unwrap();
     fs::remove_file(world.path("scratch")).unwrap();
     drop(recorder);
     copy.write("kept", "text");

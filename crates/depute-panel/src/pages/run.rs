@@ -39,7 +39,7 @@ pub(super) fn page(place: &Place, said: &Markup) -> Result<Page, Fault> {
         .iter()
         .map(|child| child.span.1)
         .fold(agent.span.1, SystemTime::max);
-    let is_one_agent = agent.brief.roster.is_none() && !agent.brief.is_batch;
+    let is_one_agent = !agent.brief.is_main() && !agent.brief.is_batch();
     let content = html! {
         header #head data-live {
             div data-version=(record.version()) data-going[record.root.own.status == Status::Running] {
@@ -70,7 +70,7 @@ pub(super) fn page(place: &Place, said: &Markup) -> Result<Page, Fault> {
                 summary { (words.word("run.transcript")) }
                 (transcript::recorded(place, agent))
             }
-            @if report.status == Status::Completed && !agent.brief.is_batch { (test_form(place, id)) }
+            @if report.status == Status::Completed && !agent.brief.is_batch() { (test_form(place, id)) }
         }
     };
     Ok(layout::page(place, Section::Runs, id, &content))

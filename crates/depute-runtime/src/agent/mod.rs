@@ -1,29 +1,14 @@
-//! One agent: the loop, and the four parts that it works with. They know neither the loop nor each other.
+//! One agent, from its start to its report. The main agent and its sub-agents run the same code.
+//!
+//! [`lifecycle`] sets an agent up and concludes it, [`resume`] restores one from its record, and [`turns`] is the loop.
 
-mod applying;
-mod assignment;
-mod children;
-mod client;
-mod conversation;
-mod dispatcher;
-mod folders;
-mod gate;
-mod isolated;
-mod keeping;
-mod life;
-mod merging;
-mod meter;
-mod search;
+mod delegation;
+mod history;
+mod lifecycle;
+mod resume;
 mod summary;
-mod tokens;
-mod toolkit;
 mod turns;
 mod written_call;
 
-pub(crate) use self::{
-    applying::applying,
-    assignment::{Assignment, Occasion, Ready},
-    client::ModelClient,
-    life::launch,
-};
-pub use written_call::TOOL_CALL_SETTINGS;
+pub(crate) use self::lifecycle::launch;
+pub use self::written_call::TOOL_CALL_SETTINGS;

@@ -2,139 +2,165 @@
 
 use std::sync::Arc;
 
-use depute_types::{Message, Request, Stop};
+use depute_types::{Message, Request, Stop, WaitCause};
 
-use super::{
-    client::{ModelClient, Overflow, Text},
-    conversation::Conversation,
-    tokens::message_tokens,
-};
+use super::history::History;
 use crate::{
-    ending::Ending,
+    model::{ModelClient, Visibility, tokens},
     prompts,
-    tree::{Entry, Node},
+    run_error::RunError,
+    supervisor::{Node, OwnedStep},
 };
 
-const MAX_TRIES: u32 = 6;
+const MAX_ATTEMPTS: u32 = 6;
 
-/// Whether the history nears the window, and is enough of the cause for a summary to help.
-pub(super) fn is_due(conversation: &Conversation, window: u32) -> bool {
-    let summarisable = || {
-        conversation
-            .messages()
-            .iter()
-            .skip(1)
-            .map(|message| message_tokens(message))
-            .sum::<u64>()
-    };
-    conversation.tokens() > u64::from(window) / 4 * 3 && summarisable() > u64::from(window) / 8
+/// Whether the request fills three quarters of the window, and enough of that is history for a summary to help.
+pub(super) fn is_due(history: &History, window: u32) -> bool {
+    let window = u64::from(window);
+    if history.tokens() <= window / 4 * 3 {
+        return false;
+    }
+    let after_the_task = history.messages().iter().skip(1);
+    after_the_task
+        .map(|message| tokens::of_message(message))
+        .sum::<u64>()
+        > window / 8
 }
 
-/// The model gets the history as one text, which can be cut to fit whatever overflowed.
+/// Replaces the history with the task, a summary and the latest step. That message ends with `instruction`.
 pub(super) async fn summarise(
     node: &Node,
-    conversation: &mut Conversation,
+    history: &mut History,
     client: &mut ModelClient,
-    last_word: &str,
-) -> Result<(), Ending> {
-    let _wait = node.begin_wait("summarising a long history", None);
-    let (messages, all) = (conversation.messages(), parts(conversation.messages()));
-    for _ in 0..MAX_TRIES {
-        let window = client.spec.context_window as usize;
-        // In bytes, this is about two thirds of the window.
-        let history = [Arc::new(Message::User(fitted(&all, window / 2 * 5)))];
-        let mut request = Request::new(prompts::SUMMARISER, &history);
+    instruction: &str,
+) -> Result<(), RunError> {
+    let _wait = node.begin_wait(WaitCause::Summarising, None);
+    let summary = request_summary(node, history, client).await?;
+
+    // The window is in tokens, and these limits are in bytes, of which a token has about four.
+    let window = client.window() as usize;
+    let part_bytes = window * 3 / 4;
+    // One task stays word for word, but a chat's prompts add up without end.
+    let task_bytes = if node.chat().is_some() {
+        window / 2
+    } else {
+        usize::MAX
+    };
+
+    let messages = history.messages();
+    let last_reply = messages
+        .iter()
+        .rposition(|message| matches!(**message, Message::Assistant(_)));
+    let latest_step = &messages[last_reply.unwrap_or(messages.len())..];
+    let text = prompts::summarised(
+        &join_within(&[history.task().into()], task_bytes),
+        &join_within(&[summary], part_bytes),
+        &join_within(&as_lines(latest_step), part_bytes),
+        instruction,
+    );
+    node.record(|| OwnedStep::Summarised(text.clone()));
+    history.replace_with(text);
+    Ok(())
+}
+
+/// The model gets the history as one text, which can be shortened until it fits.
+async fn request_summary(
+    node: &Node,
+    history: &History,
+    client: &mut ModelClient,
+) -> Result<String, RunError> {
+    let lines = as_lines(history.messages());
+    for _ in 0..MAX_ATTEMPTS {
+        // This many bytes fill about two thirds of the window.
+        let max_bytes = client.window() as usize / 2 * 5;
+        let messages = [Arc::new(Message::User(join_within(&lines, max_bytes)))];
+        let mut request = Request::new(prompts::SUMMARISER, &messages);
         request.by_person = false;
-        let summary = match client
-            .reply(node, request, message_tokens(&history[0]), Text::Private)
-            .await?
+        match client
+            .reply(
+                node,
+                request,
+                tokens::of_message(&messages[0]),
+                Visibility::Hidden,
+            )
+            .await
         {
-            Ok(reply) if reply.stop == Stop::CutOff => continue,
+            Ok(reply) if reply.stop == Stop::CutOff => {}
             Ok(reply) if reply.stop == Stop::Finished && !reply.message.text.trim().is_empty() => {
-                reply.message.text
+                return Ok(reply.message.text);
             }
             Ok(_) => {
-                return Err(Ending::failed(
+                return Err(RunError::failed(
                     "the model gave no summary of its history, which is unchanged",
                 ));
             }
-            Err(Overflow(_)) => {
-                client.set_window(client.spec.context_window / 2);
-                continue;
-            }
-        };
-        let last_reply = messages
-            .iter()
-            .rposition(|message| matches!(**message, Message::Assistant(_)));
-        let latest = fitted(
-            &parts(&messages[last_reply.unwrap_or(messages.len())..]),
-            window * 3 / 4,
-        );
-        // One task stays word for word, but a conversation's prompts add up without end.
-        let room = if node.talk().is_some() {
-            window / 2
-        } else {
-            usize::MAX
-        };
-        let task = fitted(&[conversation.task().into()], room);
-        let text = prompts::summarised(
-            &task,
-            &fitted(&[summary], window * 3 / 4),
-            &latest,
-            last_word,
-        );
-        node.note(|| Entry::Summarised(text.clone()));
-        conversation.clear();
-        conversation.push(Message::User(text));
-        return Ok(());
+            Err(error) if error.is_overflow() => client.set_window(client.window() / 2),
+            Err(error) => return Err(error.into()),
+        }
     }
-    Err(Ending::failed(
+    Err(RunError::failed(
         "its history outgrew the window, and no whole summary of it could be had",
     ))
 }
 
-fn parts(messages: &[Arc<Message>]) -> Vec<String> {
-    let of = |message: &Arc<Message>| match &**message {
-        Message::User(text) => vec![format!("USER: {text}")],
-        Message::Assistant(reply) => {
-            let calls = reply
-                .calls
-                .iter()
-                .map(|call| format!("CALL: {} {}", call.name, call.arguments));
-            (!reply.text.is_empty())
-                .then(|| format!("AGENT: {}", reply.text))
-                .into_iter()
-                .chain(calls)
-                .collect()
+/// Each text, call and result of these messages, after a label that says which it is.
+fn as_lines(messages: &[Arc<Message>]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for message in messages {
+        match &**message {
+            Message::User(text) => lines.push(format!("USER: {text}")),
+            Message::Assistant(reply) => {
+                if !reply.text.is_empty() {
+                    lines.push(format!("AGENT: {}", reply.text));
+                }
+                lines.extend(
+                    reply
+                        .calls
+                        .iter()
+                        .map(|call| format!("CALL: {} {}", call.name, call.arguments)),
+                );
+            }
+            Message::Results(results) => lines.extend(
+                results
+                    .iter()
+                    .map(|result| format!("RESULT: {}", result.text)),
+            ),
+            _ => {}
         }
-        Message::Results(results) => results
-            .iter()
-            .map(|result| format!("RESULT: {}", result.text))
-            .collect(),
-        _ => Vec::new(),
-    };
-    messages.iter().flat_map(of).collect()
+    }
+    lines
 }
 
-/// All the parts within about `room` bytes. Short ones stay whole, and long ones lose their middles alike.
-fn fitted(parts: &[String], room: usize) -> String {
-    let mut lengths: Vec<_> = parts.iter().map(String::len).collect();
+/// Joins the parts into about `max_bytes`. Short ones stay whole, and the long ones are all cut to the same length.
+fn join_within(parts: &[String], max_bytes: usize) -> String {
+    let limit = longest_allowed(parts, max_bytes);
+    let shortened: Vec<String> = parts
+        .iter()
+        .map(|part| without_middle(part, limit))
+        .collect();
+    shortened.join("\n")
+}
+
+/// The length to which the longer parts must be cut, so that all of them fit in `max_bytes`.
+fn longest_allowed(parts: &[String], max_bytes: usize) -> usize {
+    let mut lengths: Vec<usize> = parts.iter().map(String::len).collect();
     lengths.sort_unstable();
-    let (mut left, mut share) = (room, usize::MAX);
+    let mut room = max_bytes;
     for (index, &length) in lengths.iter().enumerate() {
-        if length > left / (lengths.len() - index) {
-            share = left / (lengths.len() - index);
-            break;
+        let equal_share = room / (lengths.len() - index);
+        if length > equal_share {
+            return equal_share;
         }
-        left -= length;
+        room -= length;
     }
-    let cut = |part: &String| match part.len() <= share {
-        true => part.clone(),
-        false => format!(
-            "{}[…]{}",
-            &part[..part.floor_char_boundary(share / 2)],
-            &part[part.ceil_char_boundary(part.len() - share / 2)..]
-        ),
-    };
-    parts.iter().map(cut).collect::<Vec<_>>().join("\n")
+    usize::MAX
+}
+
+fn without_middle(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(max_bytes / 2)];
+    let end = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
+    format!("{start}[…]{end}")
 }

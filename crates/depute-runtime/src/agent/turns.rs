@@ -1,214 +1,212 @@
-//! The agent loop.
+//! The agent loop: ask the model, check its reply, run its calls, and repeat until there is an answer.
 
-use depute_types::{CallState, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult};
+use std::sync::Arc;
 
-use super::{
-    assignment::{Services, Spawner},
-    children::Children,
-    client::{ModelClient, Overflow, Text},
-    conversation::Conversation,
-    dispatcher::Dispatcher,
-    isolated::Isolated,
-    search::Searches,
-    summary,
+use depute_types::{
+    CallState, Effect, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult,
 };
+
+use super::{delegation::Delegation, history::History, summary};
 use crate::{
-    ending::Ending,
-    planning::Role,
+    copies::Isolated,
+    dispatch::Dispatcher,
+    model::{ModelClient, Visibility},
     prompts,
-    tree::{Entry, Node},
+    run_error::RunError,
+    supervisor::{Node, OwnedStep},
 };
 
 const MAX_OVERFLOWS_IN_A_ROW: u32 = 3;
 
-pub(super) struct Agent<'a> {
-    pub(super) node: &'a Node,
-    pub(super) conversation: Conversation,
+pub(super) struct Agent {
+    pub(super) node: Arc<Node>,
+    pub(super) history: History,
     pub(super) client: ModelClient,
     pub(super) dispatcher: Dispatcher,
-    pub(super) role: Role<Children>,
     pub(super) max_turns: Option<u32>,
+    /// Only a main agent has it.
+    pub(super) delegation: Option<Delegation>,
+    /// Only an agent that works in a private copy has it.
     pub(super) isolated: Option<Box<Isolated>>,
 }
 
-impl Agent<'_> {
-    /// Takes turns until there is an answer.
-    pub(super) async fn converse(&mut self) -> Result<(), Ending> {
+#[derive(PartialEq)]
+pub(super) enum AnswerCheck {
+    Accepted,
+    /// The model has been told what is wrong with its answer.
+    Retry,
+}
+
+impl Agent {
+    /// Takes turns until the model has given an answer.
+    pub(super) async fn run_turns(&mut self) -> Result<(), RunError> {
         while self
             .max_turns
-            .is_none_or(|limit| self.conversation.turns() < limit)
+            .is_none_or(|limit| self.history.turns() < limit)
         {
-            self.hear();
-            let reply = self.ask().await?;
-            if let Some(objection) = self.conversation.objection(&reply)? {
-                self.tell(objection);
+            for message in self.node.mailbox.take() {
+                self.push_user_message(message);
+            }
+            let reply = self.request_reply().await?;
+            if let Some(complaint) = self.history.check_reply(&reply)? {
+                self.push_user_message(complaint);
                 continue;
             }
             let calls = self.accept(reply);
             if !calls.is_empty() {
-                self.act(&calls, vec![CallState::Pending; calls.len()])
+                self.run_calls(&calls, vec![CallState::Pending; calls.len()])
                     .await?;
-            } else if self.answer_stands()? {
+            } else if self.check_answer()? == AnswerCheck::Accepted {
                 return Ok(());
             }
         }
-        Err(self.last_turn().await?)
+        self.take_last_turn().await
     }
 
-    /// Tells it what the person has said while it worked.
-    fn hear(&mut self) {
-        let said = self
-            .node
-            .talk()
-            .map(|talk| std::mem::take(&mut *talk.inbox.lock()));
-        said.into_iter().flatten().for_each(|text| self.tell(text));
-    }
-
-    /// Gets a reply, after a summary if the history outgrows the window.
-    async fn ask(&mut self) -> Result<Reply, Ending> {
+    /// Gets the model's next reply. A history that outgrows the window is summarised first.
+    async fn request_reply(&mut self) -> Result<Reply, RunError> {
         let Self {
             node,
-            conversation,
+            history,
             client,
-            role,
             ..
         } = self;
-        let mut overflows = 0;
         client.learn_window(node).await?;
+        let mut overflows = 0;
         loop {
-            if overflows > 0 || summary::is_due(conversation, client.spec.context_window) {
-                summary::summarise(node, conversation, client, prompts::GO_ON).await?;
+            if overflows > 0 || summary::is_due(history, client.window()) {
+                summary::summarise(node, history, client, prompts::CONTINUE).await?;
             }
-            let mut request = conversation.request();
-            request.by_person = role.main().is_some() && conversation.ends_in_prompt();
-            match client
-                .reply(node, request, conversation.tokens(), Text::Shown)
-                .await?
+            let mut request = history.request();
+            request.by_person = self.delegation.is_some() && history.ends_in_prompt();
+            let error = match client
+                .reply(node, request, history.tokens(), Visibility::Streamed)
+                .await
             {
                 Ok(reply) => {
-                    conversation.count(&reply);
+                    history.count_turn(&reply);
                     return Ok(reply);
                 }
-                Err(Overflow(error))
-                    if overflows == MAX_OVERFLOWS_IN_A_ROW
-                        || (overflows == 0 && conversation.messages().len() == 1) =>
-                {
-                    return Err(Ending::failed(error));
-                }
-                Err(Overflow(_)) => {
-                    // The window is smaller than we took it to be.
-                    let too_many = u32::try_from(conversation.tokens()).unwrap_or(u32::MAX);
-                    client.set_window(client.spec.context_window.min(too_many) / 8 * 7);
-                    overflows += 1;
-                }
+                Err(error) => error,
+            };
+
+            let is_task_too_long = overflows == 0 && history.messages().len() == 1;
+            if !error.is_overflow() || is_task_too_long || overflows == MAX_OVERFLOWS_IN_A_ROW {
+                return Err(error.into());
             }
+            // The window is smaller than we took it to be.
+            let refused_tokens = u32::try_from(history.tokens()).unwrap_or(u32::MAX);
+            client.set_window(client.window().min(refused_tokens) / 8 * 7);
+            overflows += 1;
         }
     }
 
-    /// Runs the last reply's calls, of which `states` says how far each got before.
-    pub(super) async fn act(
+    /// Adds a reply to the history, and gives its calls.
+    fn accept(&mut self, reply: Reply) -> Vec<ToolCall> {
+        let calls = reply.message.calls.clone();
+        self.push(Message::Assistant(reply.message));
+        calls
+    }
+
+    /// Runs the last reply's calls, and adds their results to the history. `states` says how far each got before a resume.
+    pub(super) async fn run_calls(
         &mut self,
         calls: &[ToolCall],
         states: Vec<CallState>,
-    ) -> Result<(), Ending> {
-        self.dispatcher
-            .fit(self.client.spec.context_window, self.client.spec.images);
-        if let Role::Main(children) = &mut self.role {
-            children.begin_turn(calls);
+    ) -> Result<(), RunError> {
+        self.dispatcher.fit_to(&self.client.spec);
+        let results = self.dispatcher.run_calls(calls, states).await?;
+        if let Some(nudge) = self.history.push_results(calls, results)? {
+            self.push_user_message(nudge);
         }
-        let spawner = self.role.main().map(|children| children as &dyn Spawner);
-        let searches = Searches::new(self.client.spec.model.clone(), self.client.usage.clone());
-        let results = self
-            .dispatcher
-            .run(
-                self.node,
-                calls,
-                states,
-                Services {
-                    spawner,
-                    searcher: &searches,
-                },
-            )
-            .await?;
-        if let Some(nudge) = self.conversation.add_results(calls, results)? {
-            self.tell(nudge);
-        }
-        if let Role::Main(children) = &mut self.role
-            && let Some(news) = children.news(self.node).await?
-        {
-            self.tell(news);
+        if let Some(delegation) = &mut self.delegation {
+            delegation.spawn_tool.end_turn();
+            if let Some(news) = delegation.roster_news(&self.node).await? {
+                self.push_user_message(news);
+            }
         }
         Ok(())
     }
 
-    /// If not, the model has been told what was wrong.
-    pub(super) fn answer_stands(&mut self) -> Result<bool, Ending> {
-        Ok(self
-            .conversation
-            .correction()?
-            .map(|correction| self.tell(correction))
-            .is_none())
+    /// Checks the answer against the output schema, and asks the model to correct it if it doesn't fit.
+    pub(super) fn check_answer(&mut self) -> Result<AnswerCheck, RunError> {
+        let Some(correction) = self.history.schema_correction()? else {
+            return Ok(AnswerCheck::Accepted);
+        };
+        self.push_user_message(correction);
+        Ok(AnswerCheck::Retry)
     }
 
-    /// One more turn, to report. The tools stay on offer to keep the cache, but no call runs.
-    async fn last_turn(&mut self) -> Result<Ending, Ending> {
-        self.tell(prompts::LAST_TURN);
-        let reply = self.ask().await?;
-        let counts =
-            reply.stop == Stop::Finished && matches!(self.conversation.objection(&reply), Ok(None));
-        let calls = if counts {
+    /// Gives an agent that is out of turns one more, to report. The tools stay on offer to keep the cache, but no call runs.
+    async fn take_last_turn(&mut self) -> Result<(), RunError> {
+        self.push_user_message(prompts::LAST_TURN);
+        let reply = self.request_reply().await?;
+        let is_usable =
+            reply.stop == Stop::Finished && matches!(self.history.check_reply(&reply), Ok(None));
+        let calls = if is_usable {
             self.accept(reply)
         } else {
             Vec::new()
         };
-        Ok(self.out_of_turns(&calls, vec![CallState::Pending; calls.len()]))
+        Err(self.stop_at_turn_limit(&calls, vec![CallState::Pending; calls.len()]))
     }
 
-    pub(super) fn out_of_turns(&self, calls: &[ToolCall], mut states: Vec<CallState>) -> Ending {
-        self.turn_down(calls, &mut states, |_| Some(prompts::NO_TURN_LEFT));
-        let turns = self.max_turns.unwrap_or_default();
-        Ending::new(
+    /// Refuses the last reply's calls, and gives the error with which the agent ends.
+    pub(super) fn stop_at_turn_limit(
+        &self,
+        calls: &[ToolCall],
+        mut states: Vec<CallState>,
+    ) -> RunError {
+        self.refuse_pending(calls, &mut states, prompts::NO_TURN_LEFT, |_| true);
+        let used = match self.max_turns.unwrap_or_default() {
+            1 => "its only turn".into(),
+            turns => format!("all of its {turns} turns"),
+        };
+        RunError::new(
             Status::TurnLimit,
-            match turns {
-                1 => {
-                    "it used its only turn; --max-turns and the agent's `max_turns` set that".into()
-                }
-                _ => format!(
-                    "it used all of its {turns} turns; --max-turns and the agent's `max_turns` set that"
-                ),
-            },
+            format!("it used {used}; --max-turns and the agent's `max_turns` set that"),
         )
     }
 
-    /// Answers the pending calls for which there is a reason, without running them.
-    pub(super) fn turn_down(
+    /// Gives each pending call that `is_refused` the error `reason` as its result, without running it.
+    pub(super) fn refuse_pending(
         &self,
         calls: &[ToolCall],
         states: &mut [CallState],
-        why: impl Fn(&ToolCall) -> Option<&str>,
+        reason: &str,
+        is_refused: impl Fn(&ToolCall) -> bool,
     ) {
         for (index, (call, state)) in calls.iter().zip(states).enumerate() {
-            if let Some(reason) = why(call).filter(|_| *state == CallState::Pending) {
+            if *state == CallState::Pending && is_refused(call) {
                 let result = ToolResult::new(call, Err(ToolError::new(reason)));
-                self.node.note(|| Entry::Called(index, result.clone()));
+                self.node
+                    .record(|| OwnedStep::Called(index, result.clone()));
                 *state = CallState::Done(result);
             }
         }
     }
 
-    pub(super) fn tell(&mut self, text: impl Into<String>) {
-        self.add(Message::User(text.into()));
+    /// Moves an isolated agent into its private copy, unless it is there. It gives what the model must be told of that copy.
+    pub(super) async fn enter_copy(&mut self) -> Result<Vec<String>, RunError> {
+        let Some(isolated) = &mut self.isolated else {
+            return Ok(Vec::new());
+        };
+        let has_commands = self.dispatcher.toolkit.has_effect(Effect::Execute);
+        let Some(entered) = Box::pin(isolated.enter(&self.node, has_commands)).await? else {
+            return Ok(Vec::new());
+        };
+        self.dispatcher.move_to(&*entered.copy, entered.recorder);
+        Ok(entered.notes)
     }
 
-    /// Gives its calls.
-    fn accept(&mut self, reply: Reply) -> Vec<ToolCall> {
-        let calls = reply.message.calls.clone();
-        self.add(Message::Assistant(reply.message));
-        calls
+    pub(super) fn push_user_message(&mut self, text: impl Into<String>) {
+        self.push(Message::User(text.into()));
     }
 
-    fn add(&mut self, message: Message) {
-        let message = self.conversation.push(message);
-        self.node.note(|| Entry::Said(message));
+    /// Adds a message to the history, and to the record.
+    fn push(&mut self, message: Message) {
+        let message = Arc::new(message);
+        self.history.push(message.clone());
+        self.node.record(|| OwnedStep::Message(message));
     }
 }

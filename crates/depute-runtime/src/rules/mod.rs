@@ -1,14 +1,15 @@
-//! Rules at work: the policy's matching, with what only the file system can tell it.
+//! The user's rules at work: the policy's matching, together with what only the file system can tell.
 
+mod access_filter;
 mod index;
 mod judge;
 mod rulebook;
-mod screen;
 mod secrets;
+mod withheld;
 
 pub(crate) use self::{
-    judge::Judge,
-    rulebook::{Rereading, Rulebook},
-    screen::{CallScreen, WebCall},
+    access_filter::{CallFilter, WebAccess},
+    judge::{Judge, JudgedCall},
+    rulebook::{Reload, Rulebook, unused_rule_warnings},
 };
-pub use secrets::Secrets;
+pub use self::{rulebook::RulesError, secrets::Secrets};

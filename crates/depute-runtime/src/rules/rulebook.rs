@@ -6,58 +6,60 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Rules;
 use depute_rights::{is_spelled_for, names_server};
 use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, ToolKind, ToolSpec, Verdict,
+    CallPattern, PatternList, Permission, Restrictions, SPAWN_AGENT, ToolKind, ToolSpec, Verdict,
 };
 use parking_lot::Mutex;
 
 use super::judge::Judge;
 
-/// Stores the rules that a person has chosen to save, or says why it can't.
-pub(crate) type Keeper = Arc<dyn Fn(&[CallPattern]) -> Result<(), String> + Send + Sync>;
+/// Why the files of rules can't be read or written. Its text is for people.
+pub type RulesError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Gives the rules that files hold now, or says why they can't be read.
-pub(crate) type Reader = Box<dyn Fn() -> Result<Vec<Permission>, String> + Send + Sync>;
+/// Stores the rules that a person has chosen to save.
+type Saver = Arc<dyn Fn(&[CallPattern]) -> Result<(), RulesError> + Send + Sync>;
 
-/// What a fresh look at the files of rules may change.
+/// Reads the rules that files hold now.
+type Loader = Box<dyn Fn() -> Result<Vec<Permission>, RulesError> + Send + Sync>;
+
+/// What reading the files of rules again may change.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rereading {
+pub(crate) enum Reload {
     /// Anything, as when a person starts something.
-    Whole,
+    All,
     /// It may only add denials and questions, so that no run widens its own rights.
-    Stricter,
+    OnlyStricter,
 }
 
 /// Few sets of patterns are in use at once, but a server lives through many versions of its agents.
-const MAX_JUDGES: usize = 64;
-const SAVED: &str = "an answer in this run";
+const MAX_CACHED_JUDGES: usize = 64;
 
 pub(crate) struct Rulebook {
-    pub(crate) project: Utf8PathBuf,
+    project: Utf8PathBuf,
     /// The denials that go into each agent's restrictions, and so into its record.
-    pub(crate) lasting: Vec<PatternList>,
-    pub(crate) reader: Option<Reader>,
-    pub(crate) keeper: Option<Keeper>,
+    pub(crate) recorded_denials: Vec<PatternList>,
+    pub(crate) loader: Option<Loader>,
+    pub(crate) saver: Option<Saver>,
     state: Mutex<State>,
 }
 
 struct State {
-    /// The rules that no file holds.
+    /// The rules that no file holds: those of flags, and of a person's answers.
     given: Rules,
     from_files: Vec<Permission>,
-    /// Both together.
-    rules: Rules,
+    /// Both kinds together.
+    combined: Rules,
     /// Why some rules couldn't be read. Nothing runs without them.
-    fault: Option<String>,
-    /// Agents with the same patterns share one.
+    load_error: Option<String>,
+    /// Agents with the same patterns share a judge. The newest comes first.
     judges: Vec<(Vec<PatternList>, Arc<Judge>)>,
 }
 
 impl State {
     fn combine(&mut self) {
-        self.rules = self.given.clone();
-        self.from_files
-            .iter()
-            .for_each(|rule| self.rules.add(rule.clone()));
+        self.combined = self.given.clone();
+        for rule in &self.from_files {
+            self.combined.add(rule.clone());
+        }
         self.judges.clear();
     }
 }
@@ -68,15 +70,15 @@ impl Rulebook {
         let state = State {
             given: rules.clone(),
             from_files: Vec::new(),
-            rules,
-            fault: None,
+            combined: rules,
+            load_error: None,
             judges: Vec::new(),
         };
         Self {
             project: project.into(),
-            lasting: Vec::new(),
-            reader: None,
-            keeper: None,
+            recorded_denials: Vec::new(),
+            loader: None,
+            saver: None,
             state: Mutex::new(state),
         }
     }
@@ -87,17 +89,27 @@ impl Rulebook {
         state.combine();
     }
 
-    /// Reads the files of rules afresh. It blocks.
-    pub(crate) fn reread(&self, how: Rereading) {
-        let Some(read) = self.reader.as_ref().map(|reader| reader()) else {
-            return;
-        };
+    /// Allows these calls from now on, since a person has said so.
+    pub(crate) fn allow(&self, rules: &[CallPattern]) {
+        for calls in rules {
+            self.add(Permission::new(
+                Verdict::Allow,
+                calls.clone(),
+                "an answer in this run",
+            ));
+        }
+    }
+
+    /// Reads the files of rules again. It blocks.
+    pub(crate) fn reload(&self, how: Reload) {
+        let Some(load) = &self.loader else { return };
+        let loaded = load();
         let mut state = self.state.lock();
-        state.fault = read.as_ref().err().cloned();
-        let Ok(mut rules) = read else { return };
-        if how == Rereading::Stricter {
+        state.load_error = loaded.as_ref().err().map(ToString::to_string);
+        let Ok(mut rules) = loaded else { return };
+        if how == Reload::OnlyStricter {
             rules.retain(|rule| rule.verdict != Verdict::Allow && !state.from_files.contains(rule));
-            rules.splice(..0, state.from_files.clone());
+            rules = [state.from_files.clone(), rules].concat();
         }
         if rules != state.from_files {
             state.from_files = rules;
@@ -105,27 +117,20 @@ impl Rulebook {
         }
     }
 
-    /// Why some rules couldn't be read.
-    pub(crate) fn fault(&self) -> Option<String> {
-        self.state.lock().fault.clone()
+    /// Why some rules couldn't be read at the last try.
+    pub(crate) fn load_error(&self) -> Option<String> {
+        self.state.lock().load_error.clone()
     }
 
-    /// Has a person's answer count from now on.
-    pub(crate) fn allow(&self, rules: &[CallPattern]) {
-        rules
-            .iter()
-            .for_each(|calls| self.add(Permission::new(Verdict::Allow, calls.clone(), SAVED)));
-    }
-
-    /// Takes over the lasting denials of a recorded run, for the children that it has yet to spawn.
-    pub(crate) fn recall(&mut self, recorded: &Restrictions) {
+    /// Takes over the user's denials from a recorded run, for the children that it has yet to spawn.
+    pub(crate) fn restore_denials(&mut self, recorded: &Restrictions) {
         let is_users =
             |list: &&PatternList| !list.entries.iter().any(Permission::is_from_agent_file);
-        self.lasting
+        self.recorded_denials
             .extend(recorded.patterns().iter().filter(is_users).cloned());
     }
 
-    /// The rules that bind an agent with these restrictions.
+    /// The judge of an agent with these restrictions.
     pub(crate) fn judge(&self, restrictions: &Restrictions) -> Arc<Judge> {
         let mut state = self.state.lock();
         if let Some((_, judge)) = state
@@ -136,41 +141,41 @@ impl Rulebook {
             return judge.clone();
         }
         let judge = Arc::new(Judge::new(
-            state.rules.clone().within(restrictions),
+            state.combined.clone().within(restrictions),
             &self.project,
         ));
-        state.judges.truncate(MAX_JUDGES - 1);
+        state.judges.truncate(MAX_CACHED_JUDGES - 1);
         state
             .judges
             .insert(0, (restrictions.patterns().to_vec(), judge.clone()));
         judge
     }
+}
 
-    /// A warning for each rule that names a tool that isn't among these.
-    pub(crate) fn idle<'a>(
-        named: &'a [Permission],
-        tools: &'a [ToolSpec],
-    ) -> impl Iterator<Item = String> + 'a {
-        let is_idle = |permission: &&Permission| {
-            let tool = permission.calls.tool();
-            let is_general = [
-                CallPattern::READ,
-                CallPattern::EDIT,
-                depute_types::SPAWN_AGENT,
-            ]
-            .contains(&tool);
-            let is_named = |spec: &ToolSpec| {
-                permission.calls.limits_tool(spec)
-                    || matches!(&spec.kind, ToolKind::Server { name, .. } if is_spelled_for(tool, name) && names_server(tool, name))
-            };
-            !is_general && !tools.iter().any(is_named)
-        };
-        let warning = |it: &Permission| {
+/// A warning for each of `rules` that is about none of these tools.
+pub(crate) fn unused_rule_warnings(rules: &[Permission], tools: &[ToolSpec]) -> Vec<String> {
+    let is_used = |rule: &Permission| {
+        let is_general =
+            [CallPattern::READ, CallPattern::EDIT, SPAWN_AGENT].contains(&rule.calls.tool());
+        is_general || tools.iter().any(|tool| is_about(&rule.calls, tool))
+    };
+    let unused = rules.iter().filter(|rule| !is_used(rule));
+    unused
+        .map(|rule| {
             format!(
                 "the rule `{}` from {} is about no tool that is here",
-                it.calls, it.source
+                rule.calls, rule.source
             )
-        };
-        named.iter().filter(is_idle).map(warning)
-    }
+        })
+        .collect()
+}
+
+fn is_about(calls: &CallPattern, tool: &ToolSpec) -> bool {
+    let names_this_server = match &tool.kind {
+        ToolKind::Server { name, .. } => {
+            is_spelled_for(calls.tool(), name) && names_server(calls.tool(), name)
+        }
+        _ => false,
+    };
+    names_this_server || calls.limits_tool(tool)
 }

@@ -14,7 +14,6 @@ use depute_secrets::{Masker, SecretFiles, is_file_of_secrets};
 use depute_types::ToolSpec;
 
 /// Knows a project's secrets, from its files and from the variables that it is given. Clones share what they learn.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Secrets(Option<Arc<Sources>>);
 
@@ -30,36 +29,31 @@ struct Sources {
 }
 
 impl Secrets {
-    /// It masks nothing.
+    /// Secrets that mask nothing.
     pub const NONE: Self = Self(None);
 
-    /// It reads nothing yet.
+    /// The secrets of `project`, and those among `variables`. No file is read until the first [`look`](Self::look).
     pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
         let variable = |name: &str| {
-            variables
-                .iter()
-                .find(|(known, _)| *known == name)
-                .map(|(_, value)| *value)
+            if name == "HOME" {
+                Some(home.as_str())
+            } else {
+                value_of(name, variables)
+            }
         };
         let secrets = Self(Some(Arc::new(Sources {
             masker: Masker::default(),
             files: SecretFiles::new(project),
             project: project.into(),
             home: home.into(),
-            git_files: configuration::of_the_user(|name| {
-                if name == "HOME" {
-                    Some(home.as_str())
-                } else {
-                    variable(name)
-                }
-            }),
-            has_looked: false.into(),
+            git_files: configuration::of_the_user(variable),
+            has_looked: AtomicBool::new(false),
         })));
         secrets.learn_variables(variables);
         secrets
     }
 
-    /// `None` if it masks nothing.
+    /// The masker, unless these secrets mask nothing.
     pub fn masker(&self) -> Option<&Masker> {
         self.0.as_ref().map(|sources| &sources.masker)
     }
@@ -68,44 +62,41 @@ impl Secrets {
         let Some(masker) = self.masker() else { return };
         for (name, value) in variables {
             masker.learn_variable(name, value);
-            // Git takes settings from pairs of variables.
-            let key = name
-                .strip_prefix("GIT_CONFIG_VALUE_")
-                .map(|number| format!("GIT_CONFIG_KEY_{number}"));
-            if let Some((_, setting)) =
-                key.and_then(|key| variables.iter().find(|(name, _)| *name == key))
+            // Git takes a setting's name from one variable, and its value from another with the same number.
+            if let Some(number) = name.strip_prefix("GIT_CONFIG_VALUE_")
+                && let Some(setting) = value_of(&format!("GIT_CONFIG_KEY_{number}"), variables)
             {
                 masker.learn_git_setting(setting, value);
             }
         }
     }
 
-    /// Learns what is new in the files. A look that is `thorough` searches all of the project for them. It blocks.
-    pub fn look(&self, thorough: bool) {
+    /// Learns what is new in the known files of secrets. With `whole_project`, it searches for further such files first.
+    /// It blocks.
+    pub fn look(&self, whole_project: bool) {
         let Some(sources) = &self.0 else { return };
-        if !sources.has_looked.load(Relaxed) || thorough {
+        if whole_project || !sources.has_looked.load(Relaxed) {
             sources.files.add_git_files(sources.all_git_files());
             sources.has_looked.store(true, Relaxed);
         }
-        sources.files.teach(&sources.masker, thorough);
+        sources.files.teach(&sources.masker, whole_project);
     }
 
-    /// Learns from the file at `path` and the files that `text` names, which count from `folder`, and from any diff in `text`.
-    /// It blocks.
-    pub(crate) fn look_around(
+    /// Has the next [`look`](Self::look) read the file at `path` and those that `text` names, which are relative to
+    /// `folder`. It also learns from any diff or old revision in `text`. It blocks.
+    pub(crate) fn add_files_named_in(
         &self,
         text: &str,
         path: Option<&Utf8Path>,
         folder: &Utf8Path,
-        thorough: bool,
     ) {
         let Some(sources) = &self.0 else { return };
-        path.into_iter()
-            .for_each(|path| sources.files.add(&folder.join(path)));
+        if let Some(path) = path {
+            sources.files.add(&folder.join(path));
+        }
         sources.files.add_named_in(text, folder);
         sources.masker.learn_from_diffs(text);
         sources.masker.learn_from_revisions(text);
-        self.look(thorough);
     }
 
     /// `text`, without the secrets that are known so far.
@@ -114,40 +105,52 @@ impl Secrets {
             .map_or(text.into(), |masker| masker.mask(text))
     }
 
-    /// The same for a diff, whose old side may hold secrets that no file has any more.
+    /// `diff`, without its secrets. Its old side may hold some that no file has any more.
     pub fn mask_diff(&self, diff: &str) -> String {
-        self.masker()
-            .inspect(|masker| masker.learn_from_diffs(diff));
+        if let Some(masker) = self.masker() {
+            masker.learn_from_diffs(diff);
+        }
         self.mask(diff).into_owned()
     }
 
     pub(crate) fn mask_in_place(&self, text: &mut String) {
-        self.masker().inspect(|masker| masker.mask_in_place(text));
+        if let Some(masker) = self.masker() {
+            masker.mask_in_place(text);
+        }
     }
 
-    /// A server's description of its tool may quote its own settings.
+    /// Masks a server's description of its tool, which may quote that server's own settings.
     pub(crate) fn mask_spec(&self, mut spec: Arc<ToolSpec>) -> Arc<ToolSpec> {
         if let Cow::Owned(description) = self.mask(&spec.description) {
             Arc::make_mut(&mut spec).description = description;
         }
         if let Cow::Owned(schema) = self.mask(&spec.parameters.to_string()) {
-            let without_any = || serde_json::json!({"type": "object"});
-            Arc::make_mut(&mut spec).parameters =
-                serde_json::from_str(&schema).unwrap_or_else(|_| without_any());
+            // A mask in place of a number leaves no JSON.
+            let parameters = serde_json::from_str(&schema)
+                .unwrap_or_else(|_| serde_json::json!({"type": "object"}));
+            Arc::make_mut(&mut spec).parameters = parameters;
         }
         spec
     }
 
-    /// Instructions reach a model as they were written, but a file of secrets doesn't by being named as instructions. It
-    /// blocks.
+    /// Instructions reach a model as they were written, unless their `file` is one that holds secrets, such as `.env`.
+    /// It blocks.
     pub(crate) fn mask_instructions(&self, file: &Utf8Path, text: &mut String) {
         let real = depute_sandbox::real_path(file);
-        let is_gits = real.iter().any(|name| name == ".git");
-        if is_gits || is_file_of_secrets(file) || is_file_of_secrets(&real) {
-            self.look_around("", Some(file), "/".as_ref(), false);
+        let is_in_git_folder = real.iter().any(|name| name == ".git");
+        if is_in_git_folder || is_file_of_secrets(file) || is_file_of_secrets(&real) {
+            self.add_files_named_in("", Some(file), "/".as_ref());
+            self.look(false);
             self.mask_in_place(text);
         }
     }
+}
+
+fn value_of<'a>(name: &str, variables: &[(&str, &'a str)]) -> Option<&'a str> {
+    variables
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, value)| *value)
 }
 
 impl Sources {

@@ -162,7 +162,13 @@ async fn failed_attempts_count_in_the_report_the_events_and_the_record() {
         .into_iter()
         .filter(|event| matches!(event.kind, EventKind::Usage { .. }));
     assert_eq!(
-        Vec::from_iter(usages.map(|event| event.unanswered)),
+        Vec::from_iter(usages.map(|event| matches!(
+            event.kind,
+            EventKind::Usage {
+                unanswered: true,
+                ..
+            }
+        ))),
         [true, true, false]
     );
 }

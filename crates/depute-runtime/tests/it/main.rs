@@ -13,4 +13,5 @@ mod loose_models;
 mod recording;
 mod restrictions;
 mod resuming;
+mod supervision;
 mod surroundings;

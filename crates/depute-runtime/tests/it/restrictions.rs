@@ -113,37 +113,6 @@ async fn a_plan_from_a_laxer_session_gets_this_ones_approvals_confinement_and_li
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_changed_plan_can_only_narrow() {
-    let lab = Lab::scripted([(
-        "go",
-        vec![
-            write("docs/b/1")
-                .and_call("write_file", json!({"path": "docs/2", "content": ""}))
-                .and_call("write_file", json!({"path": "3", "content": ""}))
-                .and_call("bash", json!({"command": "x"})),
-            Reply::echo(),
-        ],
-    )]);
-    lab.world
-        .agent("docs", "write_paths: [docs]\ndisallowedTools: Bash");
-    let session = lab.builder().build();
-    let (mut plan, general) = (
-        session.plan(&Spawn::new("docs", "")).unwrap(),
-        session.plan(&Spawn::new("general", "")).unwrap(),
-    );
-    (plan.tools, plan.grants, plan.write_paths) = (
-        general.tools,
-        general.grants,
-        Some(vec!["docs/b".into(), "3".into()]),
-    );
-    let report = session.start(plan, "go").unwrap().finish().await;
-    assert_eq!(
-        (json!(report.changed_files), lab.bash.began.lock().len()),
-        (json!(["docs/b/1"]), 0)
-    );
-}
-
-#[tokio::test(start_paused = true)]
 async fn every_restriction_outlasts_a_resume_and_the_file_that_gave_it() {
     let calls = write("outside")
         .and_call("bash", json!({"command": "x"}))

@@ -14,6 +14,7 @@ fn prompt(lab: &Lab, agent: &str) -> String {
         .plan(&Spawn::new(agent, ""))
         .unwrap()
         .system_prompt
+        .clone()
 }
 
 fn read(path: &str) -> Reply {
@@ -186,10 +187,15 @@ async fn a_start_on_a_cheaper_default_says_so() {
     ]);
     lab.world.agent("chosen", "model: haiku");
     lab.run().await;
-    let marked = lab
-        .take_events()
-        .into_iter()
-        .filter(|event| event.cheaper_default);
+    let marked = lab.take_events().into_iter().filter(|event| {
+        matches!(
+            event.kind,
+            depute_types::EventKind::Started {
+                cheaper_default: true,
+                ..
+            }
+        )
+    });
     assert_eq!(Vec::from_iter(marked.map(|event| event.agent)), ["explore"]);
 }
 

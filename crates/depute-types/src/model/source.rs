@@ -155,7 +155,6 @@ impl Reply {
     }
 
     /// Its usage, at what was charged or else at the model's price.
-    #[doc(hidden)]
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
         self.bill().priced_usage(spec)
     }

@@ -88,7 +88,6 @@ impl ModelSpec {
     }
 
     /// The output to allow for thinking at this level.
-    #[doc(hidden)]
     pub fn thinking_tokens(&self, level: Option<ThinkingLevel>) -> u32 {
         level
             .and_then(|level| self.thinking.get(&level))

@@ -1,45 +1,59 @@
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
 
-use camino::Utf8PathBuf;
+use crate::{ModelRef, Restrictions, RunId, ThinkingLevel, ToolSet};
 
-use crate::{ModelRef, Restrictions, ThinkingLevel, ToolSet};
-
-/// What an agent started with. It holds restrictions, and never an approval.
+/// What an agent or a batch started with. It holds restrictions, and never an approval.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Brief {
-    /// Its name.
+    /// The agent's name.
     pub agent: String,
-    /// Its task, followed by any prompts that it was resumed with.
+    /// Whether this is a sub-agent, a main agent or a batch.
+    pub kind: RunKind,
+    /// Who started the agent, unless it is the root of its run.
+    pub spawned_by: Option<SpawnedBy>,
+    /// The task, followed by any prompts that the agent was resumed with.
     pub task: String,
-    /// Its model, then any that follow if that is retired.
+    /// The agent's model, then any that follow if that is retired.
     pub models: Vec<ModelRef>,
-    /// Its thinking level.
+    /// The agent's thinking level.
     pub thinking_level: Option<ThinkingLevel>,
-    /// Its sampling temperature.
+    /// The agent's sampling temperature.
     pub temperature: Option<f64>,
-    /// Its system prompt.
+    /// The agent's system prompt.
     pub system_prompt: String,
-    /// Its restrictions. The six fields below spell some of them out, and [narrow](Self::all_restrictions) them.
+    /// The agent's restrictions. [`all_restrictions`](Self::all_restrictions) adds its list of tools to them.
     pub restrictions: Restrictions,
-    /// Its tools.
+    /// The names of the agent's tools.
     pub tools: Vec<String>,
-    /// Those for which its file says to ask on every call.
-    pub ask: Vec<String>,
-    /// The only folders that it may write.
-    pub write_paths: Option<Vec<Utf8PathBuf>>,
-    /// Whether the run was read-only.
-    pub read_only: bool,
-    /// Its file's limit on turns.
-    pub max_turns: Option<u32>,
-    /// Its file's limit on time.
-    pub timeout: Option<Duration>,
-    /// The names and descriptions of the agents that it may spawn. Only the main agent has any.
-    pub roster: Option<Vec<(String, String)>>,
-    /// The JSON Schema that its answer must fit.
+    /// The JSON Schema that the answer must fit.
     pub output_schema: Option<serde_json::Value>,
-    /// It is no agent but a batch: its task is the rows, and each child's number is its row's line.
-    pub is_batch: bool,
+}
+
+/// What a [`Brief`] is the start of.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RunKind {
+    /// A sub-agent, which does one task and spawns nobody.
+    SubAgent,
+    /// A main agent, which delegates.
+    Main {
+        /// The name and the description of each agent that it was told of.
+        roster: Vec<(String, String)>,
+        /// Whether its prompt couldn't list every skill, so that it has a tool to find the others.
+        finds_skills: bool,
+    },
+    /// A batch, which has no model of its own. Its task is its rows, and each child's number is its row's line.
+    Batch,
+}
+
+/// An agent's place in the tree of its run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpawnedBy {
+    /// The agent or batch that it reports to.
+    pub parent: RunId,
+    /// The position of the call that started it, in the parent's reply. A child that a person started has none, and
+    /// neither has a batch's row.
+    pub call: Option<usize>,
 }
 
 impl Brief {
@@ -47,6 +61,8 @@ impl Brief {
     pub fn new(agent: impl Into<String>, task: impl Into<String>, model: ModelRef) -> Self {
         Self {
             agent: agent.into(),
+            kind: RunKind::SubAgent,
+            spawned_by: None,
             task: task.into(),
             models: vec![model],
             thinking_level: None,
@@ -54,44 +70,24 @@ impl Brief {
             system_prompt: String::new(),
             restrictions: Restrictions::default(),
             tools: Vec::new(),
-            ask: Vec::new(),
-            write_paths: None,
-            read_only: false,
-            max_turns: None,
-            timeout: None,
-            roster: None,
             output_schema: None,
-            is_batch: false,
         }
     }
 
-    /// Gives it these `tools`, within these restrictions.
-    #[must_use]
-    pub fn restricted(self, tools: Vec<String>, restrictions: Restrictions) -> Self {
-        Self {
-            ask: tools
-                .iter()
-                .filter(|tool| restrictions.always_asks_for(tool))
-                .cloned()
-                .collect(),
-            write_paths: restrictions.write_paths().map(Into::into),
-            read_only: restrictions.is_read_only(),
-            max_turns: restrictions.max_turns(),
-            timeout: restrictions.timeout(),
-            tools,
-            restrictions,
-            ..self
-        }
+    /// Whether this is a main agent's brief.
+    pub fn is_main(&self) -> bool {
+        matches!(self.kind, RunKind::Main { .. })
     }
 
-    /// All that binds it when it is resumed.
+    /// Whether this is a batch's brief.
+    pub fn is_batch(&self) -> bool {
+        self.kind == RunKind::Batch
+    }
+
+    /// All that binds the agent when it is resumed.
     pub fn all_restrictions(&self) -> Restrictions {
-        (self.restrictions.clone())
+        self.restrictions
+            .clone()
             .only_tools(&ToolSet::only(&self.tools))
-            .ask_unless(&ToolSet::all_but(&self.ask))
-            .write_within(self.write_paths.as_deref())
-            .read_only(self.read_only)
-            .turns_at_most(self.max_turns)
-            .time_at_most(self.timeout)
     }
 }

@@ -7,7 +7,7 @@ mod kept;
 mod step;
 mod transcript;
 
-pub use brief::Brief;
+pub use brief::{Brief, RunKind, SpawnedBy};
 pub use commands::{
     ChangedFile, ChangedFolder, ChangedRef, ChangedRepository, CommandChanges, Loss, LossCause,
     SavedBytes, SavedFile,

@@ -22,7 +22,7 @@ pub trait RecorderSource: Send + Sync {
 /// stops that.
 pub trait Recorder: Send + Sync {
     /// Records one agent's step. It is called on a thread that may block, and gets an agent's steps in order.
-    /// Pass over a step that you don't know: an error stops the run.
+    /// An error stops the run.
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()>;
 
     /// One agent's record as it is now, for a follow-up. Its children may come without their messages.
@@ -40,7 +40,6 @@ fn unread() -> io::Error {
 
 /// One thing that an agent did, or is about to do.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Step<'a> {
     /// It begins. Its task is its first message.
     Started(&'a Brief),
@@ -92,10 +91,8 @@ pub enum Step<'a> {
     Merging(&'a [Edit]),
     /// This came of its kept change.
     Settled(&'a Isolation),
-    /// It is resumed with this prompt, by the spawn of its parent's that has this number.
+    /// It is resumed with this prompt, by the call at this position in its parent's last reply.
     FollowedUp(usize, &'a str),
-    /// A person started its child of this number, which no call of its own then takes.
-    Delegated(usize),
     /// It has this model and level from now on.
     Switched(&'a ModelRef, Option<ThinkingLevel>),
 }

@@ -2,11 +2,10 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, KeptChange, MergedFile, Message, Report, ToolResult};
+use crate::{Brief, KeptChange, MergedFile, Message, Report, RunId, ToolResult};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum CallState {
     /// It has had no effect.
     #[default]
@@ -19,7 +18,6 @@ pub enum CallState {
 
 /// What happened to the project while an agent was stopped.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum News {
     /// These files, which it or its children changed, went back to an earlier state.
     Reverted(Vec<Utf8PathBuf>),
@@ -29,7 +27,6 @@ pub enum News {
 
 /// One agent's record.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Transcript {
     /// What it started with.
     pub brief: Brief,
@@ -42,7 +39,7 @@ pub struct Transcript {
     /// When its latest call that isn't safe to repeat began.
     pub calling_since: SystemTime,
     /// The prompts that it was resumed with, and was stopped again before it heard.
-    pub untold: Vec<String>,
+    pub pending_messages: Vec<String>,
     /// What has happened to the project since it last heard or said anything.
     pub news: Vec<News>,
     /// Whether it failed because its provider gave no reply, so that another try may well go on.
@@ -66,27 +63,24 @@ pub struct Transcript {
     pub kept: KeptChange,
     /// The files of its changes that are applied. The same goes for these.
     pub merged: BTreeMap<Utf8PathBuf, MergedFile>,
-    /// The number of its parent's spawn that last followed up on it.
-    pub followed_up_by: Option<usize>,
-    /// The numbers of those of its children that a person started.
-    pub delegated: Vec<usize>,
+    /// For each call of its last reply that started a child or followed up on one, by its position, that child.
+    pub children_by_call: BTreeMap<usize, RunId>,
+    /// How many of its calls have started a child or followed up on one.
+    pub spawn_count: usize,
 }
 
 impl Transcript {
     /// It, and then its children.
-    #[doc(hidden)]
     pub fn agents(&self) -> impl Iterator<Item = &Self> + Clone {
         std::iter::once(self).chain(&self.children)
     }
 
     /// Whether its [kept](Self::kept) change is one that was [put back](crate::Step::PutBack), and none from a private copy.
-    #[doc(hidden)]
     pub fn has_put_back(&self) -> bool {
         self.own.isolation.is_none() && !self.is_in_copy && !self.kept.edits.is_empty()
     }
 
     /// The child with this number, as a person typed it. The error is for that person.
-    #[doc(hidden)]
     pub fn child(&self, number: &str) -> Result<&Self, String> {
         let is_it = |child: &&Self| {
             child
@@ -101,6 +95,15 @@ impl Transcript {
         self.children.iter().find(is_it).ok_or_else(missing)
     }
 
+    /// Whether a person, and no call of the agent's, started one of its children.
+    pub fn has_child_of_a_person(&self) -> bool {
+        let mut links = self
+            .children
+            .iter()
+            .filter_map(|child| child.brief.spawned_by.as_ref());
+        links.any(|link| link.call.is_none())
+    }
+
     /// An agent that has only just started.
     pub fn new(own: Report, brief: Brief, at: SystemTime) -> Self {
         Self {
@@ -109,7 +112,7 @@ impl Transcript {
             history_start: 0,
             open_calls: Vec::new(),
             calling_since: at,
-            untold: Vec::new(),
+            pending_messages: Vec::new(),
             news: Vec::new(),
             stopped_by_provider: false,
             delivered: true,
@@ -121,8 +124,8 @@ impl Transcript {
             is_in_copy: false,
             kept: KeptChange::default(),
             merged: BTreeMap::new(),
-            followed_up_by: None,
-            delegated: Vec::new(),
+            children_by_call: BTreeMap::new(),
+            spawn_count: 0,
         }
     }
 
@@ -136,7 +139,7 @@ impl Transcript {
     }
 
     /// Takes back the result of the call at `index` in its last reply, so that the call can go on. Whatever it
-    /// was told after that reply is [untold](Self::untold) again. It gives `false`, and changes nothing, if
+    /// was told after that reply is [pending_messages](Self::pending_messages) again. It gives `false`, and changes nothing, if
     /// there is no such result in its present history.
     pub fn reopen_call(&mut self, index: usize) -> bool {
         let last_step = self
@@ -155,7 +158,7 @@ impl Transcript {
                     Message::User(text) => Some(text.clone()),
                     _ => None,
                 });
-            self.untold.splice(..0, told);
+            self.pending_messages.splice(..0, told);
         }
         let result = self
             .open_calls

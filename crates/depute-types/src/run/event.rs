@@ -2,7 +2,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use crate::{ModelRef, RunId, Status, Usage};
+use crate::{ModelRef, RunId, Status, Usage, WaitCause};
 
 /// Watches a run. It only informs, so it should return quickly.
 pub trait Observer: Send + Sync {
@@ -34,12 +34,6 @@ pub struct Event {
     pub agent: String,
     /// When it happened, in Unix milliseconds.
     pub at: u64,
-    /// On `Started`: its model is its provider's default for sub-agents, and cheaper than the session's.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub cheaper_default: bool,
-    /// On `Usage`: the attempt failed or was abandoned, and gave no reply.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub unanswered: bool,
 }
 
 impl Event {
@@ -60,20 +54,24 @@ impl Event {
             parent,
             agent: agent.into(),
             at,
-            cheaper_default: false,
-            unanswered: false,
         }
     }
 }
 
-/// The kinds of event. More may be added; a variant's fields stay as they are.
+/// The kinds of event. More may be added, and so may fields, so end each pattern with `..`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's sentence covers its fields")]
 pub enum EventKind {
-    /// The agent began its `task` on `model`.
-    Started { model: ModelRef, task: String },
+    /// The agent began its `task` on `model`. `cheaper_default` says that this model is its provider's default for
+    /// sub-agents, and cheaper than the session's.
+    Started {
+        model: ModelRef,
+        task: String,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        cheaper_default: bool,
+    },
     /// It sent a request to `model`, which voids the text of an earlier attempt.
     Request { model: ModelRef },
     /// More `text` of a reply arrived.
@@ -92,11 +90,18 @@ pub enum EventKind {
         summary: String,
     },
     /// It waits for this `cause`, and for so many `seconds` if that is known.
-    Waiting { cause: String, seconds: Option<f64> },
+    Waiting {
+        cause: WaitCause,
+        seconds: Option<f64>,
+    },
     /// Its wait is over, however it ended.
     Resumed,
-    /// One attempt at a request used this much.
-    Usage { usage: Usage },
+    /// One attempt at a request used this much. It is `unanswered` if it failed or was abandoned.
+    Usage {
+        usage: Usage,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        unanswered: bool,
+    },
     /// The user should know this `message`. A run gives each once.
     Warning { message: String },
     /// It ended with this `answer`; `usage` includes its children's.

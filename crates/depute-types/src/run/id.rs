@@ -26,7 +26,6 @@ impl RunId {
     }
 
     /// What a person types, `ID` or `ID.2`, as the run and the number of any child.
-    #[doc(hidden)]
     pub fn split(typed: &str) -> (&str, Option<&str>) {
         typed
             .split_once('.')

@@ -6,8 +6,7 @@ use std::{
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{KeptRef, RunId};
-use depute_text as text;
+use crate::KeptRef;
 
 /// What came of the changes that an agent made in a private copy of the project.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -83,37 +82,5 @@ impl Isolation {
     /// Whether a change that was meant to be merged is not.
     pub fn has_failed(&self) -> bool {
         self.state == IsolationState::Conflict || (self.is_waiting() && self.reason.is_some())
-    }
-
-    /// If it made commits: that the project lacks them, and the command that brings them in.
-    pub fn commits_notice(&self, agent: &RunId) -> Option<String> {
-        if self.commits.is_empty() {
-            return None;
-        }
-        let names = text::quoted(self.commits.iter().map(|it| &it.name));
-        Some(format!(
-            "the commits that it made on {} are not in the project. They are kept for `depute apply {agent} --branch NAME`",
-            text::cut(&names, 1000)
-        ))
-    }
-
-    /// For a change that is waiting: which files, why, and the command that applies it.
-    pub fn notice(&self, agent: &RunId) -> Option<String> {
-        let list = |paths: Vec<&Utf8PathBuf>| text::cut(&text::quoted(paths), 1000).into_owned();
-        let (why, flag) = match (&self.reason, self.state) {
-            (_, IsolationState::Conflict) => (
-                format!(
-                    ", since the project has changed {} too",
-                    list(Vec::from_iter(&self.conflicts))
-                ),
-                " --markers",
-            ),
-            (Some(reason), _) => (format!(", since {}", reason.trim_end_matches('.')), ""),
-            (None, _) => (String::new(), ""),
-        };
-        let files = list(Vec::from_iter(&self.files));
-        self.is_waiting().then(|| {
-            format!("the change to {files} was not applied{why}. It is kept for `depute apply {agent}{flag}`")
-        })
     }
 }

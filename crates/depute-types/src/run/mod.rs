@@ -5,9 +5,11 @@ mod event;
 mod id;
 mod isolation;
 mod report;
+mod wait;
 
 pub use cancel::Cancel;
 pub use event::{Event, EventKind, Observer};
 pub use id::RunId;
 pub use isolation::{Isolation, IsolationState};
 pub use report::{Report, Status};
+pub use wait::WaitCause;

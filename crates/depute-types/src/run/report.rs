@@ -104,16 +104,6 @@ impl Report {
             && !self.isolation.as_ref().is_some_and(Isolation::has_failed)
     }
 
-    /// What it and its children did that is not in the project: [changes](Isolation::notice) and
-    /// [commits](Isolation::commits_notice).
-    pub fn notices(&self) -> impl Iterator<Item = String> {
-        let agents = std::iter::once(self).chain(&self.children);
-        let isolated = agents.filter_map(|agent| Some((&agent.id, agent.isolation.as_ref()?)));
-        isolated
-            .flat_map(|(id, isolation)| [isolation.commits_notice(id), isolation.notice(id)])
-            .flatten()
-    }
-
     /// Adds a child, with its usage, changed files and warnings.
     pub fn adopt(&mut self, child: Self) {
         self.count_in(&child);

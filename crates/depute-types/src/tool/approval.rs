@@ -10,7 +10,6 @@ pub trait Approver: Send + Sync {
 }
 
 /// The person behind an [`Approver`], as a tool sees them.
-#[doc(hidden)]
 pub trait Person: Send + Sync {
     /// Whether these changes to control files may stay.
     fn keeps(&self, edits: Vec<Edit>) -> BoxFuture<'_, bool>;
@@ -56,7 +55,6 @@ impl Question {
     }
 
     /// The same, with an escape for each character that hides or moves others. A rule that has one is not offered.
-    #[doc(hidden)]
     #[must_use]
     pub fn revealed(mut self) -> Self {
         for text in [&mut self.agent, &mut self.tool, &mut self.reason] {

@@ -1,13 +1,9 @@
-//! One declaration of a tool's arguments gives both their struct and their JSON Schema. Shared by Depute's
-//! crates, and no part of the API.
-
-#![expect(missing_docs)]
+//! One declaration of a tool's arguments gives both their struct and their JSON Schema.
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 /// Declares a struct of [`Arguments`]. A field's doc comment is what the model reads.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! tool_arguments {
     ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[doc = $doc:literal])? $field:ident: $kind:ty,)* }) => {
@@ -26,10 +22,13 @@ macro_rules! tool_arguments {
     };
 }
 
+/// The arguments of a tool, as [`tool_arguments!`](crate::tool_arguments) declares them.
 pub trait Arguments: DeserializeOwned {
+    /// The JSON Schema that the model is given.
     fn schema() -> Value;
 }
 
+/// A type that one argument can have.
 pub trait Argument {
     /// Its JSON type, and whether it is required.
     const FORM: (&'static str, bool);
@@ -55,16 +54,19 @@ impl<T: Argument> Argument for Option<T> {
     const FORM: (&'static str, bool) = (T::FORM.0, false);
 }
 
-/// From each argument's name, form and description.
+/// The JSON Schema of an object, from each argument's name, [form](Argument::FORM) and description.
 pub fn arguments_schema(arguments: &[(&str, (&str, bool), &str)]) -> Value {
-    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let mut properties = Map::new();
+    let mut required = Vec::new();
     for &(name, (kind, is_required), description) in arguments {
         let mut property = json!({"type": kind});
         if !description.is_empty() {
             property["description"] = description.trim().into();
         }
         properties.insert(name.into(), property);
-        required.extend(is_required.then_some(name));
+        if is_required {
+            required.push(name);
+        }
     }
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

@@ -2,12 +2,15 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
 
-use crate::{BoxFuture, Image, Subject, ToolContext, ToolSpec};
+use crate::{BoxFuture, Image, Status, Subject, ToolContext, ToolSpec};
 
 /// Something that an agent can do.
 pub trait Tool: Send + Sync {
     /// What the model is told, and what the tool may affect.
     fn spec(&self) -> ToolSpec;
+
+    /// Corrects a call's arguments, before any rule or person sees them. It must not block.
+    fn prepare(&self, _arguments: &mut Value) {}
 
     /// Why a person must approve this very call, even under `--yes`. Unless the tool only
     /// [reads](crate::Effect::Read), this is called on a thread that may block.
@@ -81,26 +84,46 @@ impl<T: Into<String>> From<T> for ToolOutput {
     }
 }
 
-/// Why a call failed, in words that the model can act on. The run goes on.
+/// Why a call failed, in words that the model can act on. The run continues, unless it [stops](Self::stopping) the agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ToolError(String);
+pub struct ToolError {
+    message: String,
+    stops_as: Option<Status>,
+}
 
 impl ToolError {
     /// An error with this message.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self {
+            message: message.into(),
+            stops_as: None,
+        }
+    }
+
+    /// An error that ends the calling agent with this status, as when the budget is spent. The model isn't told, and
+    /// the call runs again if the agent is resumed.
+    pub fn stopping(status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            message: reason.into(),
+            stops_as: Some(status),
+        }
+    }
+
+    /// The status with which this error ends the calling agent, if it does.
+    pub fn stops_as(&self) -> Option<Status> {
+        self.stops_as
     }
 }
 
 impl std::fmt::Display for ToolError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
 /// Lets a tool use `?` on any error.
 impl<E: std::error::Error> From<E> for ToolError {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }

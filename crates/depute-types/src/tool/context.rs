@@ -6,7 +6,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Cancel, Person, Recorder, RunId, Screen, Step};
+use crate::{CallTurn, Cancel, Person, Recorder, RunId, Screen, Step};
 use parking_lot::Mutex;
 
 /// Who is calling a tool, and within which bounds. Clones share their memory of files.
@@ -32,7 +32,6 @@ pub struct ToolContext {
     /// The diff that the person was shown, if there was one. The call must not make another change than that.
     pub approved_diff: Option<String>,
     /// Whom a command can ask while it runs, if a person is present.
-    #[doc(hidden)]
     pub person: Option<Arc<dyn Person>>,
     /// Whether the agent can write, so that what it has read matters.
     pub writes: bool,
@@ -43,8 +42,9 @@ pub struct ToolContext {
     /// The files and hosts that are kept from this call, if any are.
     pub screen: Option<Arc<dyn Screen>>,
     /// That of the run as a whole, for changes that no one agent is known to have made.
-    #[doc(hidden)]
     pub whole_run: Option<Arc<ToolContext>>,
+    /// The call's place among the calls of its reply, if a model made it.
+    pub turn: Option<CallTurn>,
     files: Arc<Mutex<Files>>,
 }
 
@@ -79,6 +79,7 @@ impl ToolContext {
             recorder: None,
             screen: None,
             whole_run: None,
+            turn: None,
             files: Arc::default(),
         }
     }
@@ -104,7 +105,6 @@ impl ToolContext {
     }
 
     /// The same for what a result shows it, which the calls that it has already written owe nothing to.
-    #[doc(hidden)]
     pub fn note_shown(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
         let known = self.known(path);
         self.note_seen(path, digest)?;
@@ -117,7 +117,6 @@ impl ToolContext {
     }
 
     /// What it had [seen](Self::seen) of a file when it wrote this turn's calls.
-    #[doc(hidden)]
     pub fn known(&self, path: &Utf8Path) -> Option<String> {
         let files = self.files.lock();
         let before_reads = files
@@ -128,7 +127,6 @@ impl ToolContext {
     }
 
     /// The agent has had every result so far.
-    #[doc(hidden)]
     pub fn begin_turn(&self) {
         self.files.lock().before_reads = Some(BTreeMap::new());
     }

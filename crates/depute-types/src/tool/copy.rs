@@ -1,5 +1,4 @@
-//! How the runtime gets private copies of a project from its tools. Shared by Depute's crates, and no part of the API.
-//! Every method may block, and an error is in words for people.
+//! How the runtime gets private copies of a project from its tools.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,19 +8,24 @@ use crate::{
     Cancel, Edit, FileChange, Isolation, KeptChange, KeptCommits, MergedFile, Recorder, RunId, Tool,
 };
 
-/// What an agent's copy starts with, and goes without.
+/// Why an [`Isolator`] failed. Its text is for people.
+pub type IsolatorError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What an agent's copy starts with, and what it lacks.
 pub struct CopyRequest<'a> {
     /// Its work from an earlier copy, which is merged into the new one.
     pub work: &'a KeptChange,
     /// What it has already made of the project's files, which it may take back without surprise.
     pub merged: &'a BTreeMap<Utf8PathBuf, MergedFile>,
-    /// The real paths that the copy goes without.
+    /// The real paths that are left out of the copy.
     pub withheld: &'a [Utf8PathBuf],
     /// Whether the agent can run commands. File tools need less of a copy.
     pub has_commands: bool,
+    /// Stops the making of the copy.
     pub cancel: &'a Cancel,
 }
 
+/// Makes private copies of a project, and merges their changes back. Every method may block.
 pub trait Isolator: Send + Sync {
     /// Whether a copy has this tool of the project's too.
     fn has_tool(&self, tool: &Arc<dyn Tool>) -> bool;
@@ -32,24 +36,24 @@ pub trait Isolator: Send + Sync {
         &self,
         agent: &RunId,
         request: &CopyRequest<'_>,
-    ) -> Result<Option<Arc<dyn PrivateCopy>>, String>;
+    ) -> Result<Option<Arc<dyn PrivateCopy>>, IsolatorError>;
 
     /// A new copy for this agent.
     fn copy(
         &self,
         agent: &RunId,
         request: &CopyRequest<'_>,
-    ) -> Result<Arc<dyn PrivateCopy>, String>;
+    ) -> Result<Arc<dyn PrivateCopy>, IsolatorError>;
 
     /// Removes whatever there is of its copy.
-    fn remove(&self, agent: &RunId) -> Result<(), String>;
+    fn remove(&self, agent: &RunId) -> Result<(), IsolatorError>;
 
     /// For each edit of a merge, why a person must approve it, or why it isn't allowed. Rules are not its business.
     fn objections(
         &self,
         edits: &[Edit],
         write_paths: Option<&[Utf8PathBuf]>,
-    ) -> Vec<Result<Option<String>, String>>;
+    ) -> Vec<Result<Option<String>, IsolatorError>>;
 
     /// Whether this path is that of one of git's control files, which only a change that was put back may write.
     fn steers_git(&self, path: &Utf8Path) -> bool;
@@ -60,13 +64,15 @@ pub trait Isolator: Send + Sync {
         changes: &[(&RunId, &[Edit])],
         markers: bool,
         recorder: Option<&dyn Recorder>,
-    ) -> Result<Vec<Isolation>, String>;
+    ) -> Result<Vec<Isolation>, IsolatorError>;
 
     /// Brings an agent's commits into the project as this new branch, and gives the name of each ref that it made.
-    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, String>;
+    fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, IsolatorError>;
 }
 
+/// One agent's private copy of the project. Every method may block.
 pub trait PrivateCopy: Send + Sync {
+    /// Where the copy and its project are.
     fn mirror(&self) -> &Mirror;
 
     /// The project's tools, at work in the copy.
@@ -79,27 +85,30 @@ pub trait PrivateCopy: Send + Sync {
     fn note_written(&self, change: FileChange<'_>) -> std::io::Result<()>;
 
     /// All that has changed in it, and a warning for each thing there that can't be kept.
-    fn harvest(&self) -> Result<(KeptChange, Vec<String>), String>;
+    fn harvest(&self) -> Result<(KeptChange, Vec<String>), IsolatorError>;
 }
 
 /// A project and its copy, by their real paths. File tools and rules know the copy by the project's path.
 #[derive(Debug, Clone)]
 pub struct Mirror {
+    /// The project.
     pub project: Utf8PathBuf,
+    /// The copy.
     pub copy: Utf8PathBuf,
 }
 
 impl Mirror {
-    /// Any path outside the project stays as it is.
+    /// The copy's path for a path in the project. Any other path stays as it is.
     pub fn in_copy(&self, path: &Utf8Path) -> Utf8PathBuf {
         moved(&self.in_project(path), &self.project, &self.copy)
     }
 
+    /// The project's path for a path in the copy. Any other path stays as it is.
     pub fn in_project(&self, path: &Utf8Path) -> Utf8PathBuf {
         moved(path, &self.copy, &self.project)
     }
 
-    /// The same for each path in a text.
+    /// `text`, with the copy's path in place of the project's.
     pub fn text_in_copy(&self, text: &str) -> String {
         let (text, project) = (self.text_in_project(text), self.project.as_str());
         let is_in_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
@@ -121,6 +130,7 @@ impl Mirror {
         changed + &text[from..]
     }
 
+    /// `text`, with the project's path in place of the copy's.
     pub fn text_in_project(&self, text: &str) -> String {
         text.replace(self.copy.as_str(), self.project.as_str())
     }

@@ -4,16 +4,15 @@ mod approval;
 mod arguments;
 mod call;
 mod context;
-#[doc(hidden)]
 mod copy;
 mod subject;
+mod turn;
 
 pub use approval::{Answer, Approver, Person, Question};
-#[doc(hidden)]
 pub use arguments::{Argument, Arguments, arguments_schema};
 pub use call::{Member, Tool, ToolError, ToolOutput};
 pub use context::ToolContext;
-#[doc(hidden)]
-pub use copy::{CopyRequest, Isolator, Mirror, PrivateCopy};
+pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
 pub use depute_rights::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
 pub use subject::{HostAccess, Screen, Subject};
+pub use turn::CallTurn;

@@ -1,0 +1,270 @@
+//! An agent's messages and their size, and the checks of each reply. It does no I/O.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use depute_types::{
+    Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript,
+};
+use serde_json::Value;
+
+use super::written_call::{self, TOOL_CALL_SETTINGS};
+use crate::{model::tokens, prompts, run_error::RunError, schema};
+
+const MAX_CUT_OFFS_IN_A_ROW: u32 = 3;
+const MAX_SCHEMA_CORRECTIONS: u32 = 3;
+const REPEATS_BEFORE_A_NUDGE: u32 = 3;
+const REPEATS_BEFORE_STOPPING: u32 = 5;
+
+#[derive(Default)]
+pub(super) struct History {
+    system_prompt: String,
+    tools: Arc<[ToolSpec]>,
+    output_schema: Option<Value>,
+    /// Compiled for the first answer, and kept for its corrections.
+    validator: Option<Box<jsonschema::Validator>>,
+    /// The task, with any later prompts. It outlasts every summary.
+    task: String,
+    messages: Vec<Arc<Message>>,
+    /// The size of the whole request: the provider's last count, plus estimates for what came since.
+    tokens: u64,
+    turns: u32,
+    /// The model's latest text.
+    answer: String,
+    /// The answer as JSON, once it has fitted the schema.
+    output: Option<Value>,
+    faults: RecentFaults,
+}
+
+#[derive(Default)]
+struct RecentFaults {
+    cut_offs_in_a_row: u32,
+    was_empty: bool,
+    /// How many replies in a row were a tool call that was written as text.
+    written_calls_in_a_row: u32,
+    schema_corrections: u32,
+    /// A hash of the last turn's calls and results.
+    last_turn: u64,
+    /// How many turns in a row had that hash.
+    repeats: u32,
+}
+
+impl History {
+    pub(super) fn new(system_prompt: String, output_schema: Option<Value>) -> Self {
+        Self {
+            tokens: tokens::of_text(&system_prompt),
+            system_prompt,
+            output_schema,
+            ..Self::default()
+        }
+    }
+
+    /// Sets the tools on offer. Call it once, before the first request.
+    pub(super) fn set_tools(&mut self, tools: Arc<[ToolSpec]>) {
+        self.tokens += tokens::of_tools(&tools);
+        self.tools = tools;
+    }
+
+    pub(super) fn begin(&mut self, task: String) {
+        self.push(Arc::new(Message::User(task.clone())));
+        self.task = task;
+    }
+
+    /// Takes over a record's messages. With a further `prompt`, the earlier answer no longer counts.
+    pub(super) fn restore(&mut self, record: &mut Transcript, prompt: Option<&str>) {
+        for message in record.messages.drain(..).skip(record.history_start) {
+            self.push(message);
+        }
+        self.task = std::mem::take(&mut record.brief.task);
+        self.turns = record.turns;
+        match prompt {
+            Some(prompt) => self.task.extend(["\n\n", prompt]),
+            None => self.answer = std::mem::take(&mut record.own.answer),
+        }
+    }
+
+    pub(super) fn task(&self) -> &str {
+        &self.task
+    }
+
+    /// Whether the last message is the task or a later prompt, and none that the runtime wrote.
+    pub(super) fn ends_in_prompt(&self) -> bool {
+        let last = self.messages.last().map(|message| &**message);
+        matches!(last, Some(Message::User(text)) if self.task.ends_with(text))
+    }
+
+    pub(super) fn messages(&self) -> &[Arc<Message>] {
+        &self.messages
+    }
+
+    pub(super) fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub(super) fn turns(&self) -> u32 {
+        self.turns
+    }
+
+    /// Sets the answer of a turn in which the model itself says nothing.
+    pub(super) fn set_answer(&mut self, answer: String) {
+        self.answer = answer;
+    }
+
+    /// The model's latest text, after any report of its own that this only points to.
+    pub(super) fn final_answer(&self) -> String {
+        // Without an answer, the last reply was to an earlier prompt.
+        if self.output_schema.is_some() || self.answer.is_empty() {
+            return self.answer.clone();
+        }
+        Message::answer_with_report(&self.messages).unwrap_or_else(|| self.answer.clone())
+    }
+
+    /// The answer as JSON, if it has fitted the output schema.
+    pub(super) fn output(&self) -> Option<Value> {
+        self.output.clone()
+    }
+
+    pub(super) fn request(&self) -> Request<'_> {
+        let mut request = Request::new(&self.system_prompt, &self.messages);
+        request.tools = &self.tools;
+        request
+    }
+
+    pub(super) fn push(&mut self, message: Arc<Message>) {
+        self.tokens = self.tokens.saturating_add(tokens::of_message(&message));
+        self.messages.push(message);
+    }
+
+    /// Puts one message in the place of all the others.
+    pub(super) fn replace_with(&mut self, summary: String) {
+        self.messages = Vec::new();
+        self.tokens = tokens::of_text(&self.system_prompt) + tokens::of_tools(&self.tools);
+        self.push(Arc::new(Message::User(summary)));
+    }
+
+    /// Counts a reply as a turn, whether or not it will be accepted.
+    pub(super) fn count_turn(&mut self, reply: &Reply) {
+        self.turns += 1;
+        if reply.usage.input_tokens > 0 {
+            self.tokens = reply.usage.input_tokens;
+        }
+        let is_written_call = self.is_written_call(reply);
+        if is_written_call && reply.stop != Stop::CutOff {
+            self.faults.written_calls_in_a_row += 1;
+        } else {
+            self.faults.written_calls_in_a_row = 0;
+        }
+        if !is_written_call && !reply.message.text.trim().is_empty() {
+            self.answer.clone_from(&reply.message.text);
+        }
+    }
+
+    /// Whether the reply is a tool call that was written as text. An answer that fits its schema never is.
+    fn is_written_call(&self, reply: &Reply) -> bool {
+        let text = &reply.message.text;
+        let fits = |schema| {
+            schema::compile(schema)
+                .is_ok_and(|validator| schema::validate(&validator, text).is_ok())
+        };
+        reply.message.calls.is_empty()
+            && written_call::is_in(text, &self.tools)
+            && !self.output_schema.as_ref().is_some_and(fits)
+    }
+
+    /// If a reply can't be accepted, gives the message that asks for another. It fails once the same fault keeps coming.
+    pub(super) fn check_reply(&mut self, reply: &Reply) -> Result<Option<&'static str>, RunError> {
+        let faults = &mut self.faults;
+        if let Stop::Refused(reason) = &reply.stop {
+            return Err(RunError::failed(format!(
+                "the provider stopped the reply: {reason}"
+            )));
+        }
+        if reply.stop == Stop::CutOff {
+            faults.was_empty = false;
+            faults.cut_offs_in_a_row += 1;
+            if faults.cut_offs_in_a_row > MAX_CUT_OFFS_IN_A_ROW {
+                return Err(RunError::failed(
+                    "its replies keep being cut off at the model's output limit",
+                ));
+            }
+            return Ok(Some(prompts::CUT_OFF));
+        }
+        faults.cut_offs_in_a_row = 0;
+
+        let is_empty = reply.message.text.trim().is_empty() && reply.message.calls.is_empty();
+        let was_empty = std::mem::replace(&mut faults.was_empty, is_empty);
+        if is_empty && was_empty {
+            return Err(RunError::failed("the model replied with nothing, twice"));
+        }
+        if is_empty {
+            return Ok(Some(prompts::EMPTY_REPLY));
+        }
+        match faults.written_calls_in_a_row {
+            0 => Ok(None),
+            1 => Ok(Some(prompts::WRITTEN_CALL)),
+            _ => Err(RunError::failed(format!(
+                "the model wrote a tool call as text, twice, and text is never run. {TOOL_CALL_SETTINGS}"
+            ))),
+        }
+    }
+
+    /// If the answer doesn't fit the output schema, gives the message that asks for another.
+    pub(super) fn schema_correction(&mut self) -> Result<Option<String>, RunError> {
+        let Some(schema) = &self.output_schema else {
+            return Ok(None);
+        };
+        let validator = match &mut self.validator {
+            Some(validator) => validator,
+            unset => unset.insert(Box::new(schema::compile(schema).map_err(RunError::failed)?)),
+        };
+        match schema::validate(validator, &self.answer) {
+            Ok(output) => {
+                self.answer = output.to_string();
+                self.output = Some(output);
+                Ok(None)
+            }
+            Err(mismatch) if self.faults.schema_corrections == MAX_SCHEMA_CORRECTIONS => Err(
+                RunError::failed(format!("its answer doesn't fit the schema: {mismatch}")),
+            ),
+            Err(mismatch) => {
+                self.faults.schema_corrections += 1;
+                Ok(Some(prompts::correction(&mismatch.to_string())))
+            }
+        }
+    }
+
+    /// Adds a turn's results. If the model keeps repeating that turn, gives a message that says so, and in the end fails.
+    pub(super) fn push_results(
+        &mut self,
+        calls: &[ToolCall],
+        results: Vec<ToolResult>,
+    ) -> Result<Option<&'static str>, RunError> {
+        let turn = hash_of_turn(calls, &results);
+        self.push(Arc::new(Message::Results(results)));
+        let faults = &mut self.faults;
+        faults.repeats = if turn == faults.last_turn {
+            faults.repeats + 1
+        } else {
+            1
+        };
+        faults.last_turn = turn;
+        if faults.repeats >= REPEATS_BEFORE_STOPPING {
+            return Err(RunError::new(
+                Status::Looping,
+                "it made the same calls, with the same results, five turns in a row",
+            ));
+        }
+        Ok((faults.repeats == REPEATS_BEFORE_A_NUDGE).then_some(prompts::NUDGE))
+    }
+}
+
+fn hash_of_turn(calls: &[ToolCall], results: &[ToolResult]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for (call, result) in calls.iter().zip(results) {
+        let image = result.image.as_ref().map(|image| &image.base64);
+        (&call.name, &call.arguments, &result.text, image).hash(&mut hasher);
+    }
+    hasher.finish()
+}

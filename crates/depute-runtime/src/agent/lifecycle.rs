@@ -1,0 +1,326 @@
+//! What comes before and after the loop: an agent is set up, waits for its slot, and in the end reports.
+
+use std::sync::Arc;
+
+use depute_types::{
+    Brief, Report, Restrictions, RunKind, SPAWN_AGENT, Status, ToolContext, ToolKind, WaitCause,
+};
+
+use super::{
+    delegation::Delegation,
+    history::History,
+    resume::{self, Resumed, Stopped},
+    summary,
+    turns::Agent,
+};
+use crate::{
+    assignment::{Assignment, Origin, StartReason},
+    copies::Isolated,
+    dispatch::Dispatcher,
+    model::ModelClient,
+    plan::{Plan, Role},
+    prompts,
+    rules::Reload,
+    run_error::RunError,
+    session_state::SessionState,
+    start_error::StartError,
+    supervisor::{Node, OwnedStep, Placement, Work},
+    tools::{FindSkill, SpawnTool, WebSearch, spawn_result},
+};
+
+/// Every agent starts here. It fails now if the rules can't be read, or the model can't be called.
+pub(crate) fn launch(session: &SessionState, assignment: Assignment) -> Result<Work, StartError> {
+    let planner = &session.planner;
+    match assignment.reason {
+        StartReason::Turn | StartReason::Delegation(_) => planner.rulebook.reload(Reload::All),
+        StartReason::FollowUp => planner.rulebook.reload(Reload::OnlyStricter),
+        StartReason::Run | StartReason::Correction | StartReason::Compaction => {}
+    }
+    planner.check_rules()?;
+    let plan = &assignment.plan;
+    let mut client = ModelClient::open(session, plan.models(), plan.thinking_level)?;
+    client.temperature = plan.temperature;
+    Ok(Box::new(|placement| {
+        Box::pin(run(placement, assignment, client))
+    }))
+}
+
+/// What an agent that is set up has yet to do, and to say when it starts.
+struct Start {
+    reason: StartReason,
+    /// Present if it is resumed.
+    stopped: Option<Stopped>,
+    warnings: Vec<String>,
+    cheaper_default: bool,
+}
+
+/// An agent's whole life.
+async fn run(placement: Placement, assignment: Assignment, client: ModelClient) -> Report {
+    let (mut agent, start) = set_up(placement, assignment, client);
+    let cheaper_default = start.cheaper_default;
+    let outcome = work(&mut agent, start).await;
+    let report = conclude(&mut agent, outcome).await;
+    // An agent that was stopped while it was queued has had no first event yet.
+    agent
+        .node
+        .emit_started(agent.history.task(), cheaper_default);
+    agent.node.emit_finished(&report);
+    report
+}
+
+/// It doesn't wait for anything, so an agent that is stopped at any time has its record and its history.
+fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> (Agent, Start) {
+    let Assignment {
+        plan,
+        origin,
+        reason,
+    } = assignment;
+    let session = placement.supervisor.session.clone();
+    let planner = &session.planner;
+    let recorded_restrictions = planner.recorded_restrictions(&plan);
+    let restrictions = planner
+        .with_limits(&plan.role, recorded_restrictions.clone())
+        .turns_at_most(plan.max_turns)
+        .time_at_most(plan.timeout);
+    let cheaper_default = planner.is_cheaper_default(&plan, &client.spec);
+
+    let node = Node::new(
+        placement,
+        plan.name.clone(),
+        client.spec.model.clone(),
+        restrictions.timeout(),
+    );
+    let mut agent = assemble(node, &plan, &restrictions, client);
+    let stopped = match origin {
+        Origin::Task(task) => {
+            agent.node.record(|| {
+                OwnedStep::Started(Box::new(brief(&agent, &plan, recorded_restrictions, &task)))
+            });
+            agent.history.begin(task);
+            None
+        }
+        Origin::Record { record, prompt } => {
+            // The agent may have lost its writing tools since, but its work in a copy must not be lost.
+            if record.is_in_copy || record.own.isolation.is_some() {
+                agent.isolated = Some(Isolated::new(restrictions));
+            }
+            Some(resume::restore(&mut agent, *record, prompt, &reason))
+        }
+    };
+    (
+        agent,
+        Start {
+            reason,
+            stopped,
+            warnings: plan.warnings.clone(),
+            cheaper_default,
+        },
+    )
+}
+
+fn assemble(
+    node: Arc<Node>,
+    plan: &Plan,
+    restrictions: &Restrictions,
+    client: ModelClient,
+) -> Agent {
+    let mut dispatcher = Dispatcher::new(node.clone(), plan, restrictions, &client.spec);
+    let toolkit = &mut dispatcher.toolkit;
+    if toolkit.specs().any(|spec| spec.kind == ToolKind::Search) {
+        toolkit.replace(Arc::new(WebSearch {
+            caller: Some(node.clone()),
+        }));
+    }
+    let mut delegation = None;
+    if let Role::Main {
+        roster,
+        finds_skills,
+    } = &plan.role
+    {
+        if *finds_skills {
+            toolkit.add(Arc::new(FindSkill(node.planner().registry.clone())));
+        }
+        let spawn_tool = SpawnTool::new(node.clone(), roster.clone(), restrictions, launch);
+        // In a chat, an earlier turn may have told the model of changes since the tool was described.
+        let known_roster = node.chat().and_then(|chat| chat.roster.lock().clone());
+        delegation = Some(Delegation::new(
+            spawn_tool,
+            known_roster.unwrap_or_else(|| roster.clone()),
+        ));
+    }
+    Agent {
+        history: History::new(plan.system_prompt.clone(), plan.output_schema.clone()),
+        isolated: toolkit
+            .is_isolated
+            .then(|| Isolated::new(restrictions.clone())),
+        max_turns: restrictions.max_turns(),
+        node,
+        client,
+        dispatcher,
+        delegation,
+    }
+}
+
+/// What the record needs in order to resume the agent.
+fn brief(agent: &Agent, plan: &Plan, restrictions: Restrictions, task: &str) -> Brief {
+    let mut brief = Brief::new(&plan.name, task, agent.client.spec.model.clone());
+    brief.spawned_by = agent.node.placement.spawned_by.clone();
+    brief.models = plan.models();
+    brief.thinking_level = plan.thinking_level.value;
+    brief.temperature = plan.temperature;
+    brief.system_prompt = plan.system_prompt.clone();
+    brief.output_schema = plan.output_schema.clone();
+    brief.restrictions = restrictions;
+    brief.tools = agent.dispatcher.toolkit.granted_names.clone();
+    if let Role::Main {
+        roster,
+        finds_skills,
+    } = &plan.role
+    {
+        brief.kind = RunKind::Main {
+            roster: roster.0.clone(),
+            finds_skills: *finds_skills,
+        };
+        brief.tools.push(SPAWN_AGENT.into());
+    }
+    brief
+}
+
+async fn work(agent: &mut Agent, start: Start) -> Result<(), RunError> {
+    let node = agent.node.clone();
+    // A run must be in the record before anybody hears of it, so that they can resume it.
+    if node.is_root() {
+        node.flush_record().await?;
+    }
+    // Only an agent that spawns nobody takes a slot. A parent that held one while it waited could deadlock the tree.
+    let _slot = match agent.delegation {
+        None => Some(
+            node.queue(WaitCause::AgentSlot, node.session().agent_slots.acquire())
+                .await?,
+        ),
+        Some(_) => None,
+    };
+    node.clock.resume();
+    node.emit_started(agent.history.task(), start.cheaper_default);
+    for warning in &start.warnings {
+        node.warn(warning);
+    }
+    offer_tools(agent).await?;
+
+    if let Some(stopped) = start.stopped
+        && Box::pin(resume::finish_open_turn(agent, stopped)).await? == Resumed::AlreadyAnswered
+    {
+        return Ok(());
+    }
+    match start.reason {
+        StartReason::Delegation(child) => Box::pin(run_child_for_person(agent, child)).await,
+        StartReason::Compaction => Box::pin(compact(agent)).await,
+        StartReason::Run | StartReason::Correction | StartReason::FollowUp | StartReason::Turn => {
+            for note in agent.enter_copy().await? {
+                agent.push_user_message(note);
+            }
+            agent.run_turns().await
+        }
+    }
+}
+
+/// Settles the list of tools, which then stays the same for the whole run.
+async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
+    agent.dispatcher.start_servers().await?;
+    let toolkit = &mut agent.dispatcher.toolkit;
+    let specs = match &agent.delegation {
+        Some(delegation) => {
+            toolkit.add(delegation.spawn_tool.clone());
+            toolkit.specs().cloned().collect()
+        }
+        None => toolkit.shared_specs(&agent.node),
+    };
+    agent.history.set_tools(specs);
+    Ok(())
+}
+
+/// Runs a child that a person asked for, and tells the agent what came of it. The turn ends as the child does.
+async fn run_child_for_person(agent: &mut Agent, child: Work) -> Result<(), RunError> {
+    let node = &agent.node;
+    let placement = node.placement.child(node.children.next_id(node.id()), None);
+    let child = node
+        .children
+        .start(child, placement)
+        .await
+        .ok_or_else(|| RunError::failed("a sub-agent crashed"))?;
+    let result = match spawn_result::describe(
+        &child,
+        ToolContext::MAX_RESULT_BYTES,
+        node.supervisor().answers_folder(),
+    )
+    .await
+    {
+        Ok(output) => output.text,
+        Err(error) => error.to_string(),
+    };
+    agent.push_user_message(prompts::delegated(&child.agent, &result));
+    agent.history.set_answer(child.answer);
+    match child.error {
+        Some(reason) => Err(RunError::new(child.status, reason)),
+        None => Ok(()),
+    }
+}
+
+async fn compact(agent: &mut Agent) -> Result<(), RunError> {
+    agent.history.set_answer(String::new());
+    agent.client.learn_window(&agent.node).await?;
+    summary::summarise(
+        &agent.node,
+        &mut agent.history,
+        &mut agent.client,
+        prompts::AWAIT_PROMPT,
+    )
+    .await
+}
+
+/// Waits for the agent's children, settles its private copy, and records its report.
+async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
+    let node = &agent.node;
+    let children = node.children.join().await;
+    if let Some(chat) = node.chat() {
+        *chat.window.lock() = Some((agent.history.tokens(), agent.client.window()));
+    }
+
+    let mut report = Report::new(
+        node.id().clone(),
+        &node.name,
+        agent.client.spec.model.clone(),
+        Status::Completed,
+    );
+    report.answer = agent.history.final_answer();
+    report.output = agent.history.output();
+    report.usage = *node.usage.lock();
+    report.changed_files = agent.dispatcher.changed_files();
+    apply_outcome(&mut report, outcome, node);
+    if let Some(isolated) = &agent.isolated {
+        let settled = Box::pin(isolated.settle(node, &mut report)).await;
+        apply_outcome(&mut report, settled, node);
+    }
+    if node.is_root() {
+        report
+            .changed_files
+            .extend(node.supervisor().whole_run.changed_files());
+    }
+    report.warnings = node.warnings();
+    for child in children {
+        report.adopt(child);
+    }
+
+    node.record(|| OwnedStep::Finished(Box::new(report.clone())));
+    let recorded = node.flush_record().await;
+    apply_outcome(&mut report, recorded, node);
+    report
+}
+
+/// Gives the report the status and the reason of a failure.
+fn apply_outcome(report: &mut Report, outcome: Result<(), RunError>, node: &Node) {
+    if let Err(error) = outcome {
+        report.status = error.status;
+        report.error = Some(node.secrets().mask(&error.reason).into_owned());
+    }
+}

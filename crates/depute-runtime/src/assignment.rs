@@ -1,0 +1,83 @@
+//! What an agent is to do. A new agent, a resumed one, a follow-up and a turn of a chat are all assignments.
+
+use depute_types::Transcript;
+
+use crate::{plan::Plan, session_state::SessionState, start_error::StartError, supervisor::Work};
+
+pub(crate) struct Assignment {
+    pub(crate) plan: Plan,
+    pub(crate) origin: Origin,
+    pub(crate) reason: StartReason,
+}
+
+/// What an agent starts from.
+pub(crate) enum Origin {
+    Task(String),
+    /// Its record up to where it stopped, and perhaps a further prompt.
+    Record {
+        record: Box<Transcript>,
+        prompt: Option<String>,
+    },
+}
+
+/// Why an agent is started. For any reason but `Run`, the calls that were pending when it stopped are dropped.
+pub(crate) enum StartReason {
+    /// It starts its task, or continues where it stopped.
+    Run,
+    /// It was stopped halfway, and is resumed with a prompt, which may take back what was pending.
+    Correction,
+    /// Its parent gives it a further task.
+    FollowUp,
+    /// A person says something to it.
+    Turn,
+    /// A person has this child run, and the agent is only told what came of that.
+    Delegation(Work),
+    /// A person has its history summarised.
+    Compaction,
+}
+
+/// Checks that an assignment can start, and turns it into work. `spawn_agent` is given this function, since it is itself
+/// a part of the agent that it would otherwise have to import.
+pub(crate) type Launch = fn(&SessionState, Assignment) -> Result<Work, StartError>;
+
+impl Assignment {
+    pub(crate) fn fresh(plan: Plan, task: String) -> Result<Self, StartError> {
+        if task.trim().is_empty() {
+            return Err(StartError::EmptyTask);
+        }
+        Ok(Self {
+            plan,
+            origin: Origin::Task(task),
+            reason: StartReason::Run,
+        })
+    }
+
+    pub(crate) fn resumed(
+        session: &SessionState,
+        record: Box<Transcript>,
+        prompt: Option<String>,
+    ) -> Self {
+        let has_prompt = prompt.is_some() || !record.pending_messages.is_empty();
+        Self {
+            plan: session.planner.plan_resumed(&record.brief),
+            origin: Origin::Record { record, prompt },
+            reason: if has_prompt {
+                StartReason::Correction
+            } else {
+                StartReason::Run
+            },
+        }
+    }
+
+    pub(crate) fn because(self, reason: StartReason) -> Self {
+        Self { reason, ..self }
+    }
+}
+
+/// A further prompt, which may be missing but not blank.
+pub(crate) fn optional_prompt(prompt: Option<&str>) -> Result<Option<String>, StartError> {
+    match prompt {
+        Some(prompt) if prompt.trim().is_empty() => Err(StartError::EmptyTask),
+        _ => Ok(prompt.map(Into::into)),
+    }
+}

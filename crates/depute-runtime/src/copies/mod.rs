@@ -1,0 +1,9 @@
+//! The runtime's side of private copies: when one is made, and what a change must pass before it is merged.
+
+mod isolated;
+mod merging;
+
+pub(crate) use self::{
+    isolated::Isolated,
+    merging::{Change, MergeError, merge},
+};

@@ -1,0 +1,174 @@
+//! The second stage of a call: a person approves it, if the rules want that.
+
+use depute_policy::Ruling;
+use depute_types::{CallPattern, Question, Subject, ToolError, WaitCause};
+use serde_json::Value;
+
+use super::{
+    call::PreparedCall,
+    rules::{self, Decision},
+};
+use crate::{
+    run_error::CallError,
+    supervisor::{ApprovalRequest, Consent, Node, QuestionDetails, Topic},
+    threads::blocking,
+};
+
+const ONLY_A_PERSON: &str = "Only a person can allow this, even with --yes.";
+const APPROVE_BEFOREHAND: &str = "The user can allow such calls with --yes, or some with --allow.";
+const APPROVE_THE_WEB: &str =
+    "The user can allow the web with --allow-network, or some of it with --allow.";
+const ANSWER_LASTS: &str = "; any answer, even \"once\", holds for all such calls of this run";
+
+/// Asks a person about the call, and notes their approval in its context. A no is the error.
+pub(super) async fn obtain(call: &mut PreparedCall, ruling: &Ruling) -> Result<(), CallError> {
+    let proposal = Proposal {
+        call_id: &call.id,
+        tool: &call.spec().name,
+        arguments: call.arguments.clone(),
+        ruling,
+        topic: lasting_topic(call, ruling),
+    };
+    let mut shown_diff = None;
+    let details = async {
+        let call = call.clone();
+        let ruling = ruling.clone();
+        let details = blocking(move || current_details(&call, &ruling)).await?;
+        shown_diff = details.as_ref().and_then(|details| details.diff.clone());
+        Ok(details)
+    };
+    let consent = ask(&call.node, proposal, details).await?;
+    call.context.approved = matches!(consent, Consent::Approved { .. });
+    // The tool refuses to make any other change than this one.
+    call.context.approved_diff = shown_diff;
+    Ok(())
+}
+
+/// One answer serves a host, or searching, for the whole run, unless a rule wants every call asked for.
+fn lasting_topic(call: &PreparedCall, ruling: &Ruling) -> Option<Topic> {
+    if !ruling.lacks_approval || !call.spec().uses_the_web() {
+        return None;
+    }
+    Some(match call.subjects().pop() {
+        Some(Subject::Host(host, _)) => Topic::Host(host),
+        _ => Topic::Search,
+    })
+}
+
+/// What the question shows, now that it is its turn. It is `None` if an earlier answer saved a rule that allows the call.
+fn current_details(
+    call: &PreparedCall,
+    ruling: &Ruling,
+) -> Result<Option<QuestionDetails>, ToolError> {
+    if ruling.lacks_approval && matches!(rules::decide(call)?, Decision::Allow) {
+        return Ok(None);
+    }
+    let mut details = QuestionDetails::default();
+    if ruling.lacks_approval && call.node.planner().rulebook.saver.is_some() {
+        details.rules = call.judge().suggest_rules(call.spec(), &call.subjects());
+    }
+    details.diff = call.granted.tool.diff(&call.arguments, &call.context)?;
+    Ok(Some(details))
+}
+
+/// Something that a person is to approve: a call, or a change that is shown like one.
+pub(crate) struct Proposal<'a> {
+    pub(crate) call_id: &'a str,
+    pub(crate) tool: &'a str,
+    pub(crate) arguments: Value,
+    /// Why a person is asked.
+    pub(crate) ruling: &'a Ruling,
+    /// What any answer settles for the rest of the run, if that is more than this call.
+    pub(crate) topic: Option<Topic>,
+}
+
+/// Puts the question when its turn comes, and saves any rules that the person chooses to. A no is the error.
+pub(crate) async fn ask(
+    node: &Node,
+    proposal: Proposal<'_>,
+    details: impl Future<Output = Result<Option<QuestionDetails>, ToolError>>,
+) -> Result<Consent, CallError> {
+    let Proposal {
+        call_id,
+        tool,
+        arguments,
+        ruling,
+        topic,
+    } = proposal;
+    let mut question = Question::new(
+        node.id().clone(),
+        &node.name,
+        tool,
+        arguments,
+        &ruling.reason,
+    );
+    question.call_id = call_id.into();
+    if topic.is_some() && node.has_approver() {
+        question.reason.push_str(ANSWER_LASTS);
+    }
+    let remedy = if !ruling.lacks_approval {
+        ONLY_A_PERSON
+    } else if topic.is_some() {
+        APPROVE_THE_WEB
+    } else {
+        APPROVE_BEFOREHAND
+    };
+
+    let masked_details = async {
+        let mut details = details.await?;
+        if let Some(QuestionDetails {
+            diff: Some(diff), ..
+        }) = &mut details
+        {
+            *diff = mask_diff(node, std::mem::take(diff)).await;
+        }
+        Ok(details)
+    };
+    let asking = node.supervisor().approvals.obtain(
+        ApprovalRequest {
+            question,
+            remedy,
+            topic,
+        },
+        || node.begin_wait(WaitCause::Approval, None),
+        masked_details,
+        |rules| node.planner().rulebook.allow(rules),
+    );
+    let consent = node.untimed(asking).await??;
+    if let Consent::Approved { rules_to_save } = &consent {
+        save_rules(node, rules_to_save.clone()).await?;
+    }
+    Ok(consent)
+}
+
+async fn mask_diff(node: &Node, diff: String) -> String {
+    let secrets = node.secrets().clone();
+    blocking(move || {
+        secrets.look(false);
+        secrets.mask_diff(&diff)
+    })
+    .await
+}
+
+/// Stores rules for later sessions. They already count in this one.
+async fn save_rules(node: &Node, rules: Vec<CallPattern>) -> Result<(), CallError> {
+    let Some(save) = node
+        .planner()
+        .rulebook
+        .saver
+        .clone()
+        .filter(|_| !rules.is_empty())
+    else {
+        return Ok(());
+    };
+    if let Err(error) = node
+        .clock
+        .unless_stopped(blocking(move || save(&rules)))
+        .await?
+    {
+        node.warn(&format!(
+            "the rule holds for this run only, since it couldn't be saved: {error}"
+        ));
+    }
+    Ok(())
+}

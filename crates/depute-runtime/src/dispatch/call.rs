@@ -1,0 +1,53 @@
+//! A tool call with all that its stages need.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use depute_types::{Mirror, Restrictions, Subject, ToolContext, ToolSpec};
+use serde_json::Value;
+
+use super::toolkit::GrantedTool;
+use crate::{rules::Judge, supervisor::Node};
+
+/// A call whose tool is found and whose arguments are checked. It owns its data, so a stage can take it to another thread.
+#[derive(Clone)]
+pub(super) struct PreparedCall {
+    /// The calling agent.
+    pub(super) node: Arc<Node>,
+    /// The call's position in its reply.
+    pub(super) index: usize,
+    /// The id that the model gave it.
+    pub(super) id: String,
+    pub(super) granted: GrantedTool,
+    pub(super) arguments: Value,
+    /// What the tool is given. The stages add to it.
+    pub(super) context: ToolContext,
+    pub(super) restrictions: Arc<Restrictions>,
+    /// Present if the agent works in a private copy.
+    pub(super) mirror: Option<Mirror>,
+}
+
+impl PreparedCall {
+    pub(super) fn spec(&self) -> &ToolSpec {
+        &self.granted.spec
+    }
+
+    /// The commands, files, agents or hosts that the call would touch.
+    pub(super) fn subjects(&self) -> Vec<Subject> {
+        self.granted.tool.subjects(&self.arguments, &self.context)
+    }
+
+    /// The call's `path` argument, if it has one.
+    pub(super) fn path(&self) -> Option<Utf8PathBuf> {
+        self.arguments["path"].as_str().map(Utf8PathBuf::from)
+    }
+
+    /// The rules that bind the call now.
+    pub(super) fn judge(&self) -> Arc<Judge> {
+        let judge = self.node.judge(&self.restrictions);
+        match &self.mirror {
+            Some(mirror) => Arc::new(judge.in_copy(mirror)),
+            None => judge,
+        }
+    }
+}

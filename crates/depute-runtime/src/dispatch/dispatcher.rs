@@ -1,0 +1,354 @@
+//! Takes the calls of each reply through their stages, in order.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use camino::Utf8PathBuf;
+use depute_policy::file_calls::FileCall;
+use depute_text::{cut, one_line, quoted};
+use depute_types::{
+    CallState, CallTurn, Effect, EventKind, Mirror, ModelSpec, PrivateCopy, Recorder, Restrictions,
+    ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult,
+};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::{
+    approval, arguments,
+    call::PreparedCall,
+    folder_instructions::FolderInstructions,
+    record,
+    rules::{self, Decision},
+    run,
+    toolkit::Toolkit,
+};
+use crate::{
+    overflow,
+    plan::Plan,
+    prompts,
+    run_error::{CallError, RunError},
+    supervisor::{Node, OwnedStep},
+    threads::blocking,
+};
+
+/// Even the smallest window gets results of this size.
+const MIN_RESULT_BYTES: usize = 1000;
+
+/// Runs one agent's tool calls.
+pub(crate) struct Dispatcher {
+    node: Arc<Node>,
+    pub(crate) toolkit: Toolkit,
+    /// `None` for an agent that isn't given the project's instructions.
+    folder_instructions: Option<FolderInstructions>,
+    restrictions: Arc<Restrictions>,
+    /// Each call gets a clone of it.
+    context: ToolContext,
+    /// Present if the agent works in a private copy.
+    mirror: Option<Mirror>,
+    /// Since when no call of the current reply has changed a file. It is `None` until the next call starts.
+    no_writes_since: Mutex<Option<Instant>>,
+}
+
+/// What a tool gave, and the instructions of a folder that the agent has now entered for the first time.
+struct CallOutput {
+    output: ToolOutput,
+    folder_instructions: String,
+}
+
+/// However the agent ends, this stops work on other threads that has outlived its call.
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.context.cancel.cancel();
+    }
+}
+
+impl Dispatcher {
+    pub(crate) fn new(
+        node: Arc<Node>,
+        plan: &Plan,
+        restrictions: &Restrictions,
+        model: &ModelSpec,
+    ) -> Self {
+        let toolkit = Toolkit::new(&node, plan, restrictions, model);
+        let supervisor = node.supervisor();
+        let mut context = ToolContext::new(node.id().clone(), &node.name);
+        context.write_paths = restrictions.write_paths().map(Into::into);
+        context.answers = supervisor.answers_folder();
+        context.writes = toolkit.has_effect(Effect::Write);
+        context.reads = restrictions.reads_freely();
+        context.recorder = supervisor.recorder();
+        context.whole_run = Some(supervisor.whole_run.clone());
+        Self {
+            node,
+            toolkit,
+            folder_instructions: restrictions
+                .is_instructed()
+                .then(FolderInstructions::default),
+            restrictions: Arc::new(restrictions.clone()),
+            context,
+            mirror: None,
+            no_writes_since: Mutex::new(None),
+        }
+    }
+
+    /// Starts the agent's MCP servers, and adds their tools.
+    pub(crate) async fn start_servers(&mut self) -> Result<(), RunError> {
+        self.toolkit
+            .start_servers(&self.node, &self.restrictions)
+            .await
+    }
+
+    /// Has the agent's calls work in `copy` from now on, and record their steps through `recorder`.
+    pub(crate) fn move_to(&mut self, copy: &dyn PrivateCopy, recorder: Arc<dyn Recorder>) {
+        for tool in copy.tools() {
+            self.toolkit.replace(tool);
+        }
+        self.mirror = Some(copy.mirror().clone());
+        self.context.recorder = Some(recorder);
+    }
+
+    /// Gives a resumed agent back the digests of the files that it has read, and the list of those that it has changed.
+    pub(crate) fn restore(
+        &self,
+        seen: BTreeMap<Utf8PathBuf, String>,
+        changed: &BTreeSet<Utf8PathBuf>,
+    ) {
+        self.context.restore_seen(seen);
+        for path in changed {
+            self.context.note_changed(path);
+        }
+    }
+
+    pub(crate) fn changed_files(&self) -> BTreeSet<Utf8PathBuf> {
+        self.context.changed_files()
+    }
+
+    /// Makes the results of later calls suit this model.
+    pub(crate) fn fit_to(&mut self, model: &ModelSpec) {
+        // A result may take an eighth of the window, at four bytes a token.
+        let bytes = model.context_window as usize / 2;
+        self.context.max_result_bytes =
+            bytes.clamp(MIN_RESULT_BYTES, ToolContext::MAX_RESULT_BYTES);
+        self.context.takes_images = model.images;
+    }
+
+    /// Runs the calls of one reply, and gives their results. `states` says how far each got before a resume.
+    ///
+    /// The calls start in order. Each ends before the next starts, unless its tool lets that start sooner.
+    pub(crate) async fn run_calls(
+        &self,
+        calls: &[ToolCall],
+        states: Vec<CallState>,
+    ) -> Result<Vec<ToolResult>, RunError> {
+        self.context.begin_turn();
+        *self.no_writes_since.lock() = None;
+        // Tokio's mutex is fair, so the calls get it in the order of the reply.
+        let one_at_a_time = &Arc::new(tokio::sync::Mutex::new(()));
+        let results =
+            calls
+                .iter()
+                .zip(states)
+                .enumerate()
+                .map(|(index, (call, state))| async move {
+                    if let CallState::Done(result) = state {
+                        return Ok(result);
+                    }
+                    let guard = one_at_a_time.clone().lock_owned().await;
+                    let no_writes_since =
+                        *self.no_writes_since.lock().get_or_insert_with(Instant::now);
+                    let turn = CallTurn::new(index, no_writes_since, guard);
+                    let result = self.run_call(call, state, &turn).await;
+                    turn.let_next_start();
+                    result
+                });
+        join_all(results).await.into_iter().collect()
+    }
+
+    /// Runs one call between its two events, and records its result.
+    async fn run_call(
+        &self,
+        call: &ToolCall,
+        state: CallState,
+        turn: &CallTurn,
+    ) -> Result<ToolResult, RunError> {
+        self.node.clock.check()?;
+        self.node.emit(|| EventKind::ToolCall {
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            summary: arguments::summary(
+                &call.arguments,
+                self.toolkit.find(&call.name).map(|granted| &*granted.spec),
+            ),
+        });
+
+        let outcome = if state == CallState::InFlight {
+            Err(CallError::Tool(ToolError::new(prompts::INTERRUPTED)))
+        } else {
+            Box::pin(self.pass_stages(call, turn)).await
+        };
+        let result = match outcome {
+            Ok(CallOutput {
+                output,
+                folder_instructions,
+            }) => {
+                let mut result = self.mask_and_cut(ToolResult::new(call, Ok(output))).await;
+                result.text.push_str(&folder_instructions);
+                Ok(result)
+            }
+            Err(CallError::Tool(error)) => {
+                Ok(self.mask_and_cut(ToolResult::new(call, Err(error))).await)
+            }
+            Err(CallError::Run(error)) => Err(error),
+        };
+
+        let (is_error, text) = match &result {
+            Ok(result) => {
+                self.node
+                    .record(|| OwnedStep::Called(turn.index, result.clone()));
+                (result.is_error, &result.text)
+            }
+            Err(error) => (true, &error.reason),
+        };
+        self.node.emit(|| EventKind::ToolResult {
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            is_error,
+            summary: one_line(text, 200),
+        });
+        result
+    }
+
+    /// The way of every call: prepare, rules, approval, record, run.
+    async fn pass_stages(
+        &self,
+        written: &ToolCall,
+        turn: &CallTurn,
+    ) -> Result<CallOutput, CallError> {
+        let call = self.prepare(written, turn)?;
+
+        let (mut call, decision) = rules::check(call).await?;
+
+        let mut approved_ruling = None;
+        if let Decision::Ask(ruling) = decision {
+            Box::pin(approval::obtain(&mut call, &ruling)).await?;
+            approved_ruling = call.context.approved.then_some(ruling);
+        }
+        rules::attach_access_filter(&mut call, approved_ruling);
+
+        let command_slot = record::begin(&self.node, &call).await?;
+
+        if call.spec().effect != Effect::Read {
+            *self.no_writes_since.lock() = None;
+        }
+        let local_path = call.path().filter(|_| call.spec().kind == ToolKind::Local);
+        let output = run::run(call, &written.arguments).await?;
+        drop(command_slot);
+
+        Ok(CallOutput {
+            output,
+            folder_instructions: self.new_folder_instructions(local_path).await,
+        })
+    }
+
+    /// Finds the call's tool, and checks its arguments against that tool's schema.
+    fn prepare(&self, call: &ToolCall, turn: &CallTurn) -> Result<PreparedCall, ToolError> {
+        let granted = self
+            .toolkit
+            .find(&call.name)
+            .ok_or_else(|| self.no_such_tool(&call.name))?;
+        let mut arguments = arguments::parse(&call.arguments, &granted.spec)?;
+        granted.tool.prepare(&mut arguments);
+        let mut context = self.context.clone();
+        context.turn = Some(turn.clone());
+        Ok(PreparedCall {
+            node: self.node.clone(),
+            index: turn.index,
+            id: call.id.clone(),
+            granted: granted.clone(),
+            arguments,
+            context,
+            restrictions: self.restrictions.clone(),
+            mirror: self.mirror.clone(),
+        })
+    }
+
+    fn no_such_tool(&self, name: &str) -> ToolError {
+        if let Some(ruling) = self.toolkit.denial_of(name, &self.node, &self.restrictions) {
+            return rules::denial(name, &ruling);
+        }
+        let names = quoted(self.toolkit.specs().map(|spec| &spec.name));
+        let available = if names.is_empty() {
+            "You have no tools".to_owned()
+        } else {
+            format!("Your tools are {names}")
+        };
+        ToolError::new(format!(
+            "`{}` is not available to you. {available}.",
+            cut(name, 100)
+        ))
+    }
+
+    async fn new_folder_instructions(&self, path: Option<Utf8PathBuf>) -> String {
+        let (Some(folders), Some(path)) = (&self.folder_instructions, path) else {
+            return String::new();
+        };
+        let instructions = folders
+            .new_for(&path, &self.node, &self.restrictions, &self.context)
+            .await;
+        // The call has run, so a stop at this point must not lose its result.
+        instructions.unwrap_or_default()
+    }
+
+    async fn mask_and_cut(&self, mut result: ToolResult) -> ToolResult {
+        self.node.secrets().mask_in_place(&mut result.text);
+        // The built-in tools page their own results. This bounds those of all the others.
+        if result.text.len() > self.context.max_result_bytes {
+            Box::pin(self.cut(&mut result.text)).await;
+        }
+        result
+    }
+
+    /// Shortens `text`, and ends it with the name of a file that has all of it.
+    async fn cut(&self, text: &mut String) {
+        let file_name = format!("{}-{:08x}.txt", self.node.id(), fastrand::u32(..));
+        let can_read_files = self.toolkit.find(FileCall::Read.tool_name()).is_some();
+        let advice =
+            match overflow::save(self.context.answers.clone(), file_name, text.clone()).await {
+                Ok(path) if can_read_files => format!("Read all of it in the file {path} "),
+                Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
+                Err(_) => "Ask for less at a time.".into(),
+            };
+        let note = format!("\n[Cut here; there were {} bytes. {advice}]", text.len());
+        let room = self.context.max_result_bytes.saturating_sub(note.len());
+        text.truncate(text.floor_char_boundary(room));
+        text.push_str(&note);
+    }
+
+    /// Lets a tool look at what its call left behind when the process died.
+    pub(crate) async fn recover(
+        &self,
+        call: &ToolCall,
+        started: SystemTime,
+    ) -> Result<(), RunError> {
+        // In a private copy, whatever the call left is judged when the copy is merged.
+        if self.mirror.is_some() {
+            return Ok(());
+        }
+        // The session's tool is asked, since the agent may have lost its own on being resumed.
+        let session = self.node.session();
+        let Some(index) = session.specs.iter().position(|spec| spec.name == call.name) else {
+            return Ok(());
+        };
+        let tool = session.tools[index].clone();
+        let context = self.context.clone();
+        self.node
+            .clock
+            .unless_stopped(blocking(move || tool.recover(started, &context)))
+            .await?;
+        run::pass_on_warnings(&self.node, &self.context);
+        Ok(())
+    }
+}

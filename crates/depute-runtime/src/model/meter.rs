@@ -1,0 +1,167 @@
+//! Holds each attempt at a request to the budget, and counts what it used.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use depute_types::{
+    Bill, BoxFuture, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Request,
+    RetryGate, Usage, WaitCause,
+};
+use parking_lot::Mutex;
+
+use crate::{
+    budget::Reservation,
+    run_error::RunError,
+    start_error::StartError,
+    supervisor::{Node, OwnedStep},
+};
+
+/// How many times as much as an input token an output token usually costs.
+const OUTPUT_PRICE_FACTOR: f64 = 5.0;
+
+pub(super) struct Meter<'a> {
+    node: &'a Node,
+    spec: &'a ModelSpec,
+    /// The most tokens that one attempt should use. It is `None` where there is no budget.
+    estimate: Option<Usage>,
+    searches: bool,
+    reservation: Mutex<Option<Reservation<'a>>>,
+    has_unknown_cost: AtomicBool,
+    /// Why a retry wasn't let through.
+    refusal: Mutex<Option<RunError>>,
+}
+
+impl<'a> Meter<'a> {
+    pub(super) fn new(
+        node: &'a Node,
+        spec: &'a ModelSpec,
+        request: &Request<'_>,
+        input_tokens: u64,
+    ) -> Self {
+        let estimate = request.max_output_tokens.map(|output_tokens| {
+            let mut usage = Usage::new(input_tokens, output_tokens.into());
+            // Writing the cache is the dearest thing that can happen to input.
+            usage.cache_write_tokens = input_tokens;
+            usage
+        });
+        Self {
+            node,
+            spec,
+            estimate,
+            searches: request.searches,
+            reservation: Mutex::new(None),
+            has_unknown_cost: AtomicBool::new(false),
+            refusal: Mutex::new(None),
+        }
+    }
+
+    /// Comes before each attempt, and returns when the budget has room for it.
+    pub(super) async fn reserve(&self) -> Result<(), RunError> {
+        // The last attempt's share goes back first, or this one might wait for it for ever.
+        *self.reservation.lock() = None;
+        self.require_known_cost()?;
+        self.node.flush_record().await?;
+        if let Some(estimate) = self.estimate {
+            let budget = &self.node.session().budget;
+            let reserving = budget.reserve(self.node.limits(), || self.with_highest_cost(estimate));
+            let reservation = self.node.queue(WaitCause::Budget, reserving).await??;
+            *self.reservation.lock() = Some(reservation);
+        }
+        Ok(())
+    }
+
+    /// Why a retry wasn't let through, if that is what ended the request.
+    pub(super) fn take_refusal(&self) -> Option<RunError> {
+        self.refusal.lock().take()
+    }
+
+    /// A cost limit can't bind a model once an attempt has had neither a price nor a stated charge.
+    pub(super) fn require_known_cost(&self) -> Result<(), RunError> {
+        if self.node.limits().max_cost.is_some() && self.has_unknown_cost.load(Relaxed) {
+            return Err(RunError::failed(StartError::NoPrice(
+                self.spec.model.clone(),
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn count_reply(&self, bill: &Bill) {
+        let usage = self.count(bill);
+        self.node.emit(|| EventKind::Usage {
+            usage,
+            unanswered: false,
+        });
+        self.node
+            .record(|| OwnedStep::Used(self.spec.model.clone(), usage));
+    }
+
+    pub(super) fn count_unanswered(&self, bill: &Bill) {
+        let usage = self.count(bill);
+        self.node.emit(|| EventKind::Usage {
+            usage,
+            unanswered: true,
+        });
+        self.node
+            .record(|| OwnedStep::Unanswered(self.spec.model.clone(), usage));
+    }
+
+    fn count(&self, bill: &Bill) -> Usage {
+        let usage = bill.priced_usage(self.spec);
+        // A charge without tokens, or with searches in it, says nothing of a token's price.
+        if let Some(charged) = bill.charged_usd
+            && !self.searches
+            && usage.tokens() > 0
+        {
+            self.learn_price(&usage, charged);
+        }
+        if usage.cost_usd.is_none() {
+            self.has_unknown_cost.store(true, Relaxed);
+        }
+        self.node.session().budget.spend(&usage);
+        *self.node.usage.lock() += usage;
+        usage
+    }
+
+    /// `usage`, at the most that it could cost. While no price is known, that is the whole budget, so the request goes alone.
+    fn with_highest_cost(&self, mut usage: Usage) -> Usage {
+        let search_cost = match self.spec.search {
+            Some(search) if self.searches => search.cost(HostedSearch::MAX_USES),
+            _ => 0.0,
+        };
+        let learned = self
+            .node
+            .session()
+            .learned_prices
+            .lock()
+            .get(&self.spec.model)
+            .copied();
+        let costs = [self.spec.price, learned]
+            .into_iter()
+            .flatten()
+            .map(|price| price.cost(&usage) + search_cost);
+        usage.cost_usd = costs.reduce(f64::max).or(self.node.limits().max_cost);
+        usage
+    }
+
+    /// Raises the model's learned price, if need be, until it explains this charge.
+    fn learn_price(&self, usage: &Usage, charged: f64) {
+        let weighted_tokens =
+            usage.input_tokens as f64 + usage.output_tokens as f64 * OUTPUT_PRICE_FACTOR;
+        let mut prices = self.node.session().learned_prices.lock();
+        let price = prices.entry(self.spec.model.clone()).or_default();
+        price.input = price.input.max(charged * 1e6 / weighted_tokens.max(1.0));
+        price.output = price.input * OUTPUT_PRICE_FACTOR;
+    }
+}
+
+impl RetryGate for Meter<'_> {
+    fn admit(&self) -> BoxFuture<'_, Result<(), ModelError>> {
+        Box::pin(async {
+            let Err(refusal) = self.reserve().await else {
+                return Ok(());
+            };
+            let error = ModelError::new(ModelErrorKind::Rejected, &refusal.reason);
+            *self.refusal.lock() = Some(refusal);
+            Err(error)
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! An agent's requests to its model, and what they cost.
+
+mod client;
+mod meter;
+pub(crate) mod tokens;
+
+pub(crate) use self::client::{ModelClient, ReplyError, Visibility};

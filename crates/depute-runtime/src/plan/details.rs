@@ -1,0 +1,176 @@
+//! A plan, which is plain data.
+
+use std::{collections::BTreeSet, ops::Deref, time::Duration};
+
+use camino::Utf8PathBuf;
+use depute_policy::{Access, Grant, GrantRule, Rule, ThinkingChoice};
+use depute_registry::Scope;
+use depute_types::{Isolate, ModelRef, Restrictions, ToolSet};
+use serde::Serialize;
+
+use super::roster::Roster;
+
+/// What an agent will run with, and why. Its JSON is what `depute explain --json` prints.
+///
+/// Its [fields](PlanDetails) can be read, as in `plan.tools`, but not changed, so it always says what would really run.
+///
+/// ```compile_fail,E0596
+/// fn widen(plan: &mut depute_runtime::Plan) {
+///     plan.tools.push("bash".into());
+/// }
+/// ```
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct Plan(pub(super) PlanDetails);
+
+impl Deref for Plan {
+    type Target = PlanDetails;
+
+    fn deref(&self) -> &PlanDetails {
+        &self.0
+    }
+}
+
+/// The fields of a [`Plan`].
+#[derive(Debug, Clone, Serialize)]
+pub struct PlanDetails {
+    /// The agent's name.
+    pub name: String,
+    /// Its scope, if it came from the registry.
+    pub scope: Option<Scope>,
+    /// Its file.
+    pub path: Option<Utf8PathBuf>,
+    /// The files, or built-in agent, of the same name that lost to it.
+    pub shadows: Vec<String>,
+    /// The names of its tools.
+    pub tools: Vec<String>,
+    /// The standing of each of the host's tools.
+    pub grants: Vec<Grant>,
+    /// The only folders that it may write.
+    pub write_paths: Option<Vec<Utf8PathBuf>>,
+    /// Its system prompt.
+    pub system_prompt: String,
+    /// Its model.
+    pub model: PlannedModel,
+    /// Its thinking level.
+    pub thinking_level: ThinkingChoice,
+    /// The sampling temperature that its file asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// Its limit on turns; the main agent has none.
+    pub max_turns: Option<u32>,
+    /// Its limit on time; the main agent has none.
+    #[serde(serialize_with = "seconds")]
+    pub timeout: Option<Duration>,
+    /// The JSON Schema that its answer must fit.
+    pub output_schema: Option<serde_json::Value>,
+    pub(super) isolate: Isolate,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The restrictions of the agent's file and of the session that planned it.
+    #[serde(skip)]
+    pub(super) restrictions: Restrictions,
+    /// The web tools that the agent's file names. It is warned if it doesn't get them.
+    #[serde(skip)]
+    pub(crate) named_web_tools: BTreeSet<String>,
+    #[serde(skip)]
+    pub(crate) role: Role,
+}
+
+/// What an agent is to its run.
+#[derive(Debug, Clone)]
+pub(crate) enum Role {
+    /// It delegates, and has no limit on turns or time.
+    Main {
+        roster: Roster,
+        /// Whether its prompt couldn't list every skill, so that it needs a tool to find the others.
+        finds_skills: bool,
+    },
+    SubAgent,
+}
+
+/// A plan's model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct PlannedModel {
+    /// The model. Without one, a plan can be shown but not run.
+    pub value: Option<ModelRef>,
+    /// The rule that won.
+    pub rule: Rule,
+    /// What is tried next if the provider has retired it.
+    pub fallbacks: Vec<ModelRef>,
+}
+
+impl PlannedModel {
+    pub(super) const NONE: Self = Self {
+        value: None,
+        rule: Rule::None,
+        fallbacks: Vec::new(),
+    };
+}
+
+fn seconds<S: serde::Serializer>(
+    time: &Option<Duration>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.as_secs_f64()).serialize(serializer)
+}
+
+impl Plan {
+    /// Whether the agent would work in a private copy of the project.
+    pub fn isolate(&self) -> Isolate {
+        self.isolate
+    }
+
+    pub(crate) fn is_main(&self) -> bool {
+        matches!(self.role, Role::Main { .. })
+    }
+
+    /// The agent's grant of this tool, if it has the tool.
+    pub(super) fn grant(&self, tool: &str) -> Option<&Grant> {
+        self.grants
+            .iter()
+            .find(|grant| grant.tool == tool && grant.access != Access::Absent)
+    }
+
+    /// The agent's restrictions, narrowed to the tools that this plan grants, so that no laxer session gives it more.
+    pub(super) fn narrowed_restrictions(&self) -> Restrictions {
+        let granted = self
+            .grants
+            .iter()
+            .filter(|grant| grant.access != Access::Absent);
+        // A tool that the restrictions ask for already is left as it is, since a pattern may decide some of its calls.
+        let newly_asked = granted.clone().filter(|grant| {
+            grant.access == Access::Asked
+                && grant.rule == GrantRule::AgentFile
+                && !self.restrictions.asks_for(&grant.tool)
+        });
+        self.restrictions
+            .clone()
+            .only_tools(&ToolSet::only(granted.map(|grant| &grant.tool)))
+            .ask_unless(&ToolSet::all_but(newly_asked.map(|grant| &grant.tool)))
+    }
+
+    /// The agent's model, then those that follow if that is retired.
+    pub(crate) fn models(&self) -> Vec<ModelRef> {
+        self.model
+            .value
+            .iter()
+            .chain(&self.model.fallbacks)
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn restrict(&mut self, further: &Restrictions) {
+        self.0.restrictions = std::mem::take(&mut self.0.restrictions).and(further);
+    }
+
+    pub(crate) fn set_model(&mut self, model: ModelRef, thinking: ThinkingChoice) {
+        self.0.model.value = Some(model);
+        self.0.model.fallbacks.clear();
+        self.0.thinking_level = thinking;
+    }
+
+    pub(crate) fn append_to_prompt(&mut self, text: &str) {
+        self.0.system_prompt.push_str(text);
+    }
+}

@@ -1,0 +1,467 @@
+//! Builds plans. Every way to run an agent comes through here, so no guard can be missing on one.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use camino::Utf8Path;
+use depute_catalog::UnknownProvider;
+use depute_definition::Definition;
+use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, ThinkingChoice};
+use depute_registry::{Agents, FileStatus, Registry};
+use depute_sandbox::Sandbox;
+use depute_types::{
+    Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, RunKind,
+    SPAWN_AGENT, ThinkingLevel, ToolSpec,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{
+    details::{Plan, PlanDetails, PlannedModel, Role},
+    environment::Environment,
+    instructions_file,
+    project_instructions::ProjectInstructions,
+    roster::Roster,
+    skills::SkillSection,
+    spawn::Spawn,
+    specs::ModelSpecs,
+    tools,
+};
+use crate::{
+    prompts::{self, WorkingTree},
+    rules::{Reload, Rulebook, Secrets, unused_rule_warnings},
+    schema,
+    start_error::{FollowUpError, StartError},
+};
+
+/// What a session plans from. Planning reads files, so it needs a thread that may block.
+pub(crate) struct Planner {
+    pub(crate) registry: Registry,
+    pub(crate) policy: Policy,
+    /// Where instructions files may lie. Its base is the project.
+    pub(crate) sandbox: Sandbox,
+    pub(crate) tools: Vec<ToolSpec>,
+    /// The session model that the session was built with.
+    pub(crate) configured_model: Option<ModelRef>,
+    /// The session model that a chat has chosen since.
+    pub(crate) switched_model: Mutex<Option<ModelRef>>,
+    /// A model that takes the place of every sub-agent's own.
+    pub(crate) only_model: Option<String>,
+    pub(crate) guards: Guards,
+    pub(crate) limits: Limits,
+    pub(crate) rulebook: Rulebook,
+    pub(crate) secrets: Secrets,
+    /// The rules that the user wrote for Depute. One that names no tool of the session is a warning.
+    pub(crate) users_rules: Vec<Permission>,
+    pub(crate) isolate: Isolate,
+    pub(crate) model_specs: ModelSpecs,
+}
+
+impl Planner {
+    /// Plans the sub-agent among `agents` that `spawn` names.
+    pub(crate) fn plan_named(
+        &self,
+        agents: &Agents,
+        spawn: &Spawn,
+        environment: &Environment,
+    ) -> Result<Plan, StartError> {
+        if let Some(id) = &spawn.resume {
+            return Err(StartError::FollowUp(id.clone(), FollowUpError::HasNoPlan));
+        }
+        let (file, definition) = agents.find_definition(&spawn.agent)?;
+        let shadowed = agents
+            .named(&file.name)
+            .filter(|other| other.status == FileStatus::Shadowed);
+        let mut plan = self.plan_definition(definition, spawn, environment)?;
+        plan.0.scope = Some(file.scope);
+        plan.0.path = file.path.clone();
+        plan.0.shadows = shadowed.map(|other| other.place().to_owned()).collect();
+        Ok(plan)
+    }
+
+    pub(crate) fn plan_definition(
+        &self,
+        definition: &Definition,
+        spawn: &Spawn,
+        environment: &Environment,
+    ) -> Result<Plan, StartError> {
+        let name = &definition.name;
+        if spawn.by_model && !definition.offered {
+            return Err(StartError::NotOffered(name.clone()));
+        }
+        if let Some(why) = tools::why_unusable(definition, &self.tools) {
+            return Err(StartError::NoTools(name.clone(), why.to_string()));
+        }
+        let task_instructions = match &spawn.instructions_file {
+            Some(path) => Some(self.read_instructions(path, definition, spawn.by_model)?),
+            None => None,
+        };
+        let (model, warnings) = self.choose_model(definition, spawn)?;
+        let spec = self.optional_spec(model.value.as_ref())?;
+        let thinking = self.policy.thinking(
+            spawn.thinking_level,
+            definition.thinking_level,
+            spec.as_deref(),
+        );
+
+        let mut plan = self.plan_without_prompt(
+            name,
+            Role::SubAgent,
+            definition.restrictions_among(&self.tools),
+            model,
+            thinking,
+        );
+        plan.0.output_schema = spawn
+            .output_schema
+            .clone()
+            .or_else(|| definition.output_schema.clone());
+        plan.0.temperature = definition.temperature;
+        plan.0.named_web_tools = tools::named_web_tools(definition, &self.tools);
+        plan.0.warnings = warnings;
+
+        let mut context = self.prompt_context(&mut plan, environment)?;
+        if !spawn.skills.is_empty() || !definition.skills.is_empty() {
+            let mut skills = self.skill_section(&plan);
+            skills.add_chosen(&spawn.skills)?;
+            plan.0
+                .warnings
+                .extend(skills.add_named_by(name, &definition.skills));
+            context.push_str(&skills.text);
+        }
+        plan.0.system_prompt = prompts::sub_agent(
+            &definition.instructions,
+            &context,
+            task_instructions.as_deref(),
+        );
+        Ok(plan)
+    }
+
+    pub(crate) fn plan_main(
+        &self,
+        level: Option<ThinkingLevel>,
+        output_schema: Option<Value>,
+    ) -> Result<Plan, StartError> {
+        let model = PlannedModel {
+            value: self.session_model(),
+            rule: Rule::Session,
+            fallbacks: Vec::new(),
+        };
+        let thinking =
+            ThinkingChoice::by_flag(level, self.optional_spec(model.value.as_ref())?.as_deref());
+        let skills = self.registry.skills();
+        let skill_list = prompts::skill_list(&skills.active);
+        let role = Role::Main {
+            roster: self.roster(&self.registry.agents()),
+            finds_skills: skill_list.is_partial,
+        };
+
+        let mut plan = self.plan_without_prompt(
+            "main",
+            role,
+            Rights::default().among(&self.tools),
+            model,
+            thinking,
+        );
+        plan.0.output_schema = output_schema;
+        let context = self.prompt_context(&mut plan, &Environment::of(self.sandbox.base()))?;
+        plan.0.system_prompt = prompts::main_agent(&context, &skill_list);
+
+        // The faults of other tools' skills are for `check` to report, and not for every run.
+        for file in skills
+            .files
+            .iter()
+            .filter(|file| file.skill.imported_from.is_none())
+        {
+            for fault in file
+                .diagnostics
+                .iter()
+                .filter(|diagnostic| diagnostic.is_error())
+            {
+                plan.0.warnings.push(format!(
+                    "the skill {} is left out: {fault}",
+                    file.skill.path
+                ));
+            }
+        }
+        Ok(plan)
+    }
+
+    /// A recorded agent keeps its prompt, models and restrictions, and today's guards apply as well.
+    pub(crate) fn plan_resumed(&self, brief: &Brief) -> Plan {
+        let mut models = brief.models.iter().cloned();
+        let model = PlannedModel {
+            value: models.next(),
+            rule: Rule::None,
+            fallbacks: models.collect(),
+        };
+        let mut thinking = ThinkingChoice::by_flag(brief.thinking_level, None);
+        thinking.value = brief.thinking_level;
+        let role = match &brief.kind {
+            RunKind::Main {
+                roster,
+                finds_skills,
+            } => Role::Main {
+                roster: Roster(roster.clone()),
+                finds_skills: *finds_skills,
+            },
+            RunKind::SubAgent | RunKind::Batch => Role::SubAgent,
+        };
+        let mut plan = self.plan_without_prompt(
+            &brief.agent,
+            role,
+            brief.all_restrictions(),
+            model,
+            thinking,
+        );
+        plan.0.system_prompt = brief.system_prompt.clone();
+        plan.0.output_schema = brief.output_schema.clone();
+        plan.0.temperature = brief.temperature;
+        plan
+    }
+
+    /// A plan with its tools and limits.
+    fn plan_without_prompt(
+        &self,
+        name: &str,
+        role: Role,
+        restrictions: Restrictions,
+        model: PlannedModel,
+        thinking_level: ThinkingChoice,
+    ) -> Plan {
+        let restrictions = self.with_users_restrictions(restrictions);
+        let can_search = self
+            .optional_spec(model.value.as_ref())
+            .is_ok_and(|spec| spec.is_none_or(|spec| spec.search.is_some()));
+        let rules = &self.rulebook.judge(&restrictions).rules;
+        let grants = tools::grants(self.guards, rules, &restrictions, &self.tools, can_search);
+
+        let granted = grants
+            .iter()
+            .zip(&self.tools)
+            .filter(|(grant, _)| grant.access != Access::Absent);
+        let granted: Vec<&ToolSpec> = granted.map(|(_, tool)| tool).collect();
+        let mut tool_names: Vec<String> = granted.iter().map(|tool| tool.name.clone()).collect();
+        let mut isolate = Isolate::No;
+        match role {
+            Role::Main { .. } => tool_names.push(SPAWN_AGENT.into()),
+            Role::SubAgent if granted.iter().any(|tool| tool.changes_the_project()) => {
+                isolate = restrictions.isolate()
+            }
+            Role::SubAgent => {}
+        }
+
+        let limited = self.with_limits(&role, restrictions.clone());
+        Plan(PlanDetails {
+            name: name.to_owned(),
+            scope: None,
+            path: None,
+            shadows: Vec::new(),
+            tools: tool_names,
+            grants,
+            write_paths: limited.write_paths().map(Into::into),
+            system_prompt: String::new(),
+            model,
+            thinking_level,
+            temperature: None,
+            max_turns: limited.max_turns(),
+            timeout: limited.timeout(),
+            output_schema: None,
+            isolate,
+            warnings: Vec::new(),
+            restrictions: restrictions.read_only(self.guards.read_only),
+            named_web_tools: BTreeSet::new(),
+            role,
+        })
+    }
+
+    /// The part of the system prompt that every agent has: where it works, the project's instructions, and any schema.
+    /// It adds its warnings to `plan`.
+    fn prompt_context(
+        &self,
+        plan: &mut Plan,
+        environment: &Environment,
+    ) -> Result<String, StartError> {
+        self.check_rules()?;
+        plan.0
+            .warnings
+            .extend(unused_rule_warnings(&self.users_rules, &self.tools));
+
+        let can_write = self
+            .tools
+            .iter()
+            .any(|tool| tool.effect != Effect::Read && plan.grant(&tool.name).is_some());
+        let tree = match plan.isolate() {
+            _ if !can_write => WorkingTree::ReadOnly,
+            Isolate::No => WorkingTree::Shared,
+            _ => WorkingTree::Private,
+        };
+        let mut text = prompts::surroundings(
+            self.sandbox.base(),
+            &environment.0,
+            tree,
+            plan.write_paths.as_deref(),
+        );
+
+        if plan.restrictions.is_instructed() {
+            let judge = self.rulebook.judge(&plan.restrictions);
+            let mut instructions = ProjectInstructions::new(
+                plan.restrictions.reads_freely(),
+                judge,
+                self.secrets.clone(),
+            );
+            instructions.add(&self.sandbox, "".into(), ProjectInstructions::MAX_BYTES);
+            text.push_str(&instructions.text);
+            plan.0.warnings.extend(instructions.warnings);
+        }
+        if let Some(output_schema) = &plan.output_schema {
+            schema::compile(output_schema)?;
+            text.push_str(&prompts::schema(output_schema));
+        }
+        Ok(text)
+    }
+
+    fn read_instructions(
+        &self,
+        path: &Utf8Path,
+        agent: &Definition,
+        by_model: bool,
+    ) -> Result<String, StartError> {
+        let absolute = self.sandbox.base().join(path);
+        let judge = self
+            .rulebook
+            .judge(&self.with_users_restrictions(agent.restrictions()));
+        if let Some(ruling) = judge.withholding_from_prompt(&absolute, !by_model) {
+            return Err(StartError::Instructions(format!(
+                "`{path}` is off limits: {}",
+                ruling.reason
+            )));
+        }
+        let mut text = instructions_file::load(&self.sandbox, &self.registry, path)?;
+        self.secrets.mask_instructions(&absolute, &mut text);
+        Ok(text)
+    }
+
+    /// A sub-agent's model, and any warnings about that choice.
+    fn choose_model(
+        &self,
+        definition: &Definition,
+        spawn: &Spawn,
+    ) -> Result<(PlannedModel, Vec<String>), StartError> {
+        let requested = self.only_model.as_deref().or(spawn.model.as_deref());
+        match self
+            .policy
+            .model(requested, &definition.models, self.session_model().as_ref())
+        {
+            Ok(choice) => {
+                let model = PlannedModel {
+                    value: Some(choice.model.value),
+                    rule: choice.model.rule,
+                    fallbacks: choice.fallbacks,
+                };
+                Ok((model, choice.warnings))
+            }
+            // Such a plan can still be shown.
+            Err(ModelChoiceError::NoSessionModel) => Ok((PlannedModel::NONE, Vec::new())),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The bodies of the skills that a person has chosen for the agent of `plan`.
+    pub(crate) fn chosen_skills(
+        &self,
+        plan: &Plan,
+        names: &[String],
+    ) -> Result<String, StartError> {
+        if names.is_empty() {
+            return Ok(String::new());
+        }
+        let mut skills = self.skill_section(plan);
+        skills.add_chosen(names)?;
+        Ok(skills.text)
+    }
+
+    fn skill_section(&self, plan: &Plan) -> SkillSection {
+        SkillSection::new(
+            self.registry.skills(),
+            self.rulebook.judge(&plan.restrictions),
+        )
+    }
+
+    /// The agents that a main agent can spawn.
+    pub(crate) fn roster(&self, agents: &Agents) -> Roster {
+        Roster::of(agents, |agent| {
+            let is_usable = tools::why_unusable(agent, &self.tools).is_none();
+            is_usable.then(|| tools::abilities(agent, self.guards, &self.tools))
+        })
+    }
+
+    /// Prepares to plan some agents within a run: takes up any new denials from the files of rules, and gives the
+    /// environment for their prompts.
+    pub(crate) fn environment(&self) -> Environment {
+        self.rulebook.reload(Reload::OnlyStricter);
+        Environment::of(self.sandbox.base())
+    }
+
+    pub(crate) fn session_model(&self) -> Option<ModelRef> {
+        self.switched_model
+            .lock()
+            .clone()
+            .or_else(|| self.configured_model.clone())
+    }
+
+    /// Whether a sub-agent runs on `spec` by its provider's default, and pays less for it than the session does.
+    pub(crate) fn is_cheaper_default(&self, plan: &Plan, spec: &ModelSpec) -> bool {
+        if plan.model.rule != Rule::ProviderDefault {
+            return false;
+        }
+        let Ok(Some(session)) = self.optional_spec(self.session_model().as_ref()) else {
+            return false;
+        };
+        let is_cheaper = spec
+            .price
+            .zip(session.price)
+            .is_none_or(|(own, sessions)| own.output < sessions.output);
+        session.model != spec.model && is_cheaper
+    }
+
+    /// `restrictions`, with the user's limits on turns and time if the role has any.
+    pub(crate) fn with_limits(&self, role: &Role, restrictions: Restrictions) -> Restrictions {
+        match role {
+            Role::Main { .. } => restrictions,
+            Role::SubAgent => restrictions
+                .turns_at_most(Some(self.limits.max_turns))
+                .time_at_most(Some(self.limits.timeout)),
+        }
+    }
+
+    /// `restrictions`, with those of the user's that stay with a run when it is resumed: denials and isolation.
+    pub(crate) fn with_users_restrictions(&self, restrictions: Restrictions) -> Restrictions {
+        restrictions
+            .by_patterns(&self.rulebook.recorded_denials)
+            .isolated(self.isolate)
+    }
+
+    /// What binds an agent of this plan in this session, and after any resume. Approvals and limits are no part of it.
+    pub(crate) fn recorded_restrictions(&self, plan: &Plan) -> Restrictions {
+        self.with_users_restrictions(plan.narrowed_restrictions())
+            .read_only(self.guards.read_only)
+    }
+
+    /// Fails if some rules couldn't be read.
+    pub(crate) fn check_rules(&self) -> Result<(), StartError> {
+        match self.rulebook.load_error() {
+            Some(message) => Err(StartError::Rules(message)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn spec_of(&self, model: &ModelRef) -> Result<Arc<ModelSpec>, UnknownProvider> {
+        self.model_specs.get(model, &self.policy.catalog)
+    }
+
+    fn optional_spec(
+        &self,
+        model: Option<&ModelRef>,
+    ) -> Result<Option<Arc<ModelSpec>>, UnknownProvider> {
+        model.map(|model| self.spec_of(model)).transpose()
+    }
+}

@@ -1,0 +1,90 @@
+//! One agent's children. Each runs as a task of its own, and leaves its report here.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use depute_types::{Report, RunId};
+use parking_lot::Mutex;
+use tokio::{sync::oneshot, task::JoinSet};
+
+use super::state::{Placement, Work};
+
+/// Dropping it aborts the children that are running.
+#[derive(Default)]
+pub(crate) struct Children {
+    /// Each child by the number in its id.
+    states: Arc<Mutex<BTreeMap<usize, ChildState>>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum ChildState {
+    Running,
+    Ended(Box<Report>),
+}
+
+fn number_of(id: &RunId) -> usize {
+    id.lineage().map_or(0, |(_, number)| number)
+}
+
+impl Children {
+    /// The id that the next new child of `parent` gets.
+    pub(crate) fn next_id(&self, parent: &RunId) -> RunId {
+        let last = self
+            .states
+            .lock()
+            .last_key_value()
+            .map_or(0, |(number, _)| *number);
+        parent.child(last + 1)
+    }
+
+    /// Adds a child that ended before its parent was resumed.
+    pub(crate) fn restore(&self, report: Report) {
+        self.states
+            .lock()
+            .insert(number_of(&report.id), ChildState::Ended(Box::new(report)));
+    }
+
+    /// The state of `parent`'s child with this id.
+    pub(crate) fn state(&self, parent: &RunId, id: &RunId) -> Option<ChildState> {
+        let (_, number) = id
+            .lineage()
+            .filter(|(_, number)| parent.child(*number) == *id)?;
+        self.states.lock().get(&number).cloned()
+    }
+
+    /// Starts a child now. The future gives its report, and dropping the future doesn't stop the child.
+    pub(crate) fn start(
+        &self,
+        work: Work,
+        placement: Placement,
+    ) -> impl Future<Output = Option<Report>> + use<> {
+        let number = number_of(&placement.id);
+        self.states.lock().insert(number, ChildState::Running);
+
+        let states = self.states.clone();
+        let (sender, report) = oneshot::channel();
+        let child = work(placement);
+        self.tasks.lock().spawn(async move {
+            let report = child.await;
+            states
+                .lock()
+                .insert(number, ChildState::Ended(Box::new(report.clone())));
+            // Nobody waits for it if the parent was stopped.
+            let _ = sender.send(report);
+        });
+        // There is no report if the child panicked, and `join` then passes the panic on.
+        async { report.await.ok() }
+    }
+
+    /// Waits until every child has ended, and takes their reports, in the order in which they first started.
+    pub(crate) async fn join(&self) -> Vec<Report> {
+        let tasks = std::mem::take(&mut *self.tasks.lock());
+        tasks.join_all().await;
+        let states = std::mem::take(&mut *self.states.lock());
+        let reports = states.into_values().filter_map(|state| match state {
+            ChildState::Ended(report) => Some(*report),
+            ChildState::Running => None,
+        });
+        reports.collect()
+    }
+}

@@ -1,0 +1,188 @@
+//! What the agents of one run share: its observers, its approvals and its record.
+
+use std::{collections::HashSet, io, sync::Arc};
+
+use camino::Utf8PathBuf;
+use depute_types::{
+    BoxFuture, Cancel, Event, EventKind, Observer, Recorder, Report, RunId, SpawnedBy, Step,
+    ToolContext,
+};
+use parking_lot::Mutex;
+
+use super::{
+    approvals::{Approvals, LastingAnswers},
+    clock::wind_down,
+    journal_queue::{JournalQueue, OwnedStep},
+    live_agents::{LiveAgents, Mailbox},
+};
+use crate::{plan::Roster, run_error::RunError, session_state::SessionState};
+
+pub(crate) struct Supervisor {
+    pub(crate) session: Arc<SessionState>,
+    pub(crate) root: RunId,
+    /// Cancels the whole run.
+    pub(crate) cancel: Cancel,
+    pub(crate) agents: LiveAgents,
+    pub(crate) approvals: Approvals,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    /// Is credited with the changes that no one agent is known to have made.
+    pub(crate) whole_run: Arc<ToolContext>,
+    journal: Option<Arc<JournalQueue>>,
+    warnings_given: Arc<Mutex<HashSet<String>>>,
+    /// Present if this run is one turn of a chat.
+    pub(super) chat: Option<Arc<ChatState>>,
+}
+
+/// What lasts from one turn of a chat to the next, and isn't in the record.
+#[derive(Default)]
+pub(crate) struct ChatState {
+    answers: Arc<LastingAnswers>,
+    warnings_given: Arc<Mutex<HashSet<String>>>,
+    /// The mailbox of the agent that the person talks with.
+    pub(crate) mailbox: Mailbox,
+    /// How many tokens that agent's history has, and how many its window holds.
+    pub(crate) window: Mutex<Option<(u64, u32)>>,
+    /// The sub-agents that it was last told of.
+    pub(crate) roster: Mutex<Option<Roster>>,
+}
+
+/// Work that is known to be able to start, and that only needs a place in a run.
+pub(crate) type Work = Box<dyn FnOnce(Placement) -> BoxFuture<'static, Report> + Send>;
+
+/// The place in a run at which some [`Work`] starts.
+pub(crate) struct Placement {
+    pub(crate) supervisor: Arc<Supervisor>,
+    pub(crate) id: RunId,
+    pub(crate) spawned_by: Option<SpawnedBy>,
+    /// Cancels just this work, and whatever it starts.
+    pub(crate) cancel: Cancel,
+}
+
+impl Placement {
+    /// The top of a run's tree.
+    pub(crate) fn root(supervisor: Arc<Supervisor>) -> Self {
+        Self {
+            id: supervisor.root.clone(),
+            spawned_by: None,
+            cancel: supervisor.cancel.child(),
+            supervisor,
+        }
+    }
+
+    /// The place beneath this one for the agent `id`.
+    pub(crate) fn child(&self, id: RunId, call: Option<usize>) -> Self {
+        Self {
+            supervisor: self.supervisor.clone(),
+            id,
+            spawned_by: Some(SpawnedBy {
+                parent: self.id.clone(),
+                call,
+            }),
+            cancel: self.cancel.child(),
+        }
+    }
+
+    pub(crate) fn parent(&self) -> Option<RunId> {
+        self.spawned_by.as_ref().map(|link| link.parent.clone())
+    }
+
+    /// Gives the observers an event of the agent in this place. `kind` is only called if there are any.
+    pub(crate) fn emit(&self, agent_name: &str, kind: impl FnOnce() -> EventKind) {
+        if self.supervisor.observers.is_empty() {
+            return;
+        }
+        let event = Event::new(self.id.clone(), self.parent(), agent_name, kind());
+        for observer in &self.supervisor.observers {
+            observer.observe(&event);
+        }
+    }
+
+    /// Gives the observers the last event of the agent in this place.
+    pub(crate) fn emit_finished(&self, report: &Report) {
+        self.emit(&report.agent, || EventKind::Finished {
+            status: report.status,
+            answer: report.answer.clone(),
+            usage: report.usage,
+            error: report.error.clone(),
+        });
+    }
+}
+
+impl Supervisor {
+    pub(crate) fn new(
+        session: Arc<SessionState>,
+        root: RunId,
+        recorder: Option<Arc<dyn Recorder>>,
+    ) -> Self {
+        let journal = recorder.map(JournalQueue::new);
+        let mut whole_run = ToolContext::new(root.clone(), "");
+        whole_run.recorder = journal.clone().map(|queue| queue as Arc<dyn Recorder>);
+        Self {
+            session,
+            root,
+            cancel: Cancel::new(),
+            agents: LiveAgents::default(),
+            approvals: Approvals::default(),
+            observers: Vec::new(),
+            whole_run: Arc::new(whole_run),
+            journal,
+            warnings_given: Arc::default(),
+            chat: None,
+        }
+    }
+
+    /// Makes this run a turn of `chat`, so that the answers and warnings of earlier turns still count.
+    pub(crate) fn join_chat(&mut self, chat: Arc<ChatState>) {
+        self.approvals.lasting = chat.answers.clone();
+        self.warnings_given = chat.warnings_given.clone();
+        self.chat = Some(chat);
+    }
+
+    /// The run's recorder, for use on a thread that may block.
+    pub(crate) fn recorder(&self) -> Option<Arc<dyn Recorder>> {
+        self.whole_run.recorder.clone()
+    }
+
+    /// Queues a step for the record, without waiting. `step` is only called if the run has a record.
+    pub(crate) fn record(&self, agent: &RunId, step: impl FnOnce() -> OwnedStep) {
+        if let Some(journal) = &self.journal {
+            journal.push(agent, step());
+        }
+    }
+
+    /// Records a step, and blocks until that is done.
+    pub(crate) fn record_blocking(&self, agent: &RunId, step: Step<'_>) -> io::Result<()> {
+        match &self.journal {
+            Some(journal) => journal.record(agent, step),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits until every queued step is in the record. It comes before each request, each change and each report.
+    pub(crate) async fn flush_record(&self) -> Result<(), RunError> {
+        let Some(journal) = &self.journal else {
+            return Ok(());
+        };
+        let mut flushed = std::pin::pin!(journal.flush());
+        tokio::select! {
+            biased;
+            outcome = &mut flushed => outcome,
+            () = self.cancel.cancelled() => wind_down(flushed).await.unwrap_or(Err(RunError::cancelled())),
+        }
+    }
+
+    /// Notes that the user is given this warning, and says whether that is the first time.
+    pub(super) fn is_new_warning(&self, message: &str) -> bool {
+        self.warnings_given.lock().insert(message.into())
+    }
+
+    /// The folder for this run's answers and results that are too long to give whole.
+    pub(crate) fn answers_folder(&self) -> Option<Utf8PathBuf> {
+        Some(
+            self.session
+                .answers_folder
+                .as_ref()?
+                .join(self.root.as_str()),
+        )
+    }
+}

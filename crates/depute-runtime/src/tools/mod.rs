@@ -1,0 +1,9 @@
+//! The tools that need the runtime itself. The dispatcher treats them like any other.
+
+mod find_skill;
+mod search;
+pub(crate) mod spawn;
+pub(crate) mod spawn_result;
+
+pub use self::search::web_search;
+pub(crate) use self::{find_skill::FindSkill, search::WebSearch, spawn::SpawnTool};

@@ -1,0 +1,84 @@
+//! What a model is told of a sub-agent that it spawned.
+
+use camino::Utf8PathBuf;
+use depute_text::cut;
+use depute_types::{Isolation, IsolationState, Report, ToolError, ToolOutput};
+
+use crate::{notices, overflow};
+
+const MAX_ANSWER_BYTES: usize = 16_000;
+
+/// The child's answer, its status, and our own record of the files that it changed, in about `max_bytes`. A child that
+/// didn't succeed is an error. An answer that is too long is saved whole in `answers_folder`.
+pub(crate) async fn describe(
+    child: &Report,
+    max_bytes: usize,
+    answers_folder: Option<Utf8PathBuf>,
+) -> Result<ToolOutput, ToolError> {
+    let answer = shortened_answer(child, MAX_ANSWER_BYTES.min(max_bytes / 2), answers_folder).await;
+    let status = status_line(child, max_bytes / 4);
+    let conflicts = child
+        .isolation
+        .as_ref()
+        .map(|isolation| conflicts(isolation, max_bytes / 8))
+        .unwrap_or_default();
+    let text = format!("{answer}\n\n[{status}]\n{conflicts}[id: {}]", child.id);
+    let text = text.trim_start_matches('\n');
+    if child.is_success() {
+        Ok(text.into())
+    } else {
+        Err(ToolError::new(text))
+    }
+}
+
+async fn shortened_answer(child: &Report, max_bytes: usize, folder: Option<Utf8PathBuf>) -> String {
+    let size = child.answer.len();
+    if size <= max_bytes {
+        return child.answer.clone();
+    }
+    let start = &child.answer[..child.answer.floor_char_boundary(max_bytes)];
+    match overflow::save(folder, format!("{}.md", child.id), child.answer.clone()).await {
+        Ok(path) => format!("{start}\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
+        Err(error) => {
+            format!("{start}\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]")
+        }
+    }
+}
+
+fn status_line(child: &Report, max_file_chars: usize) -> String {
+    let mut parts = vec![format!("status: {}", child.status)];
+    parts.extend(child.error.clone());
+    if !child.changed_files.is_empty() {
+        let files: Vec<&str> = child
+            .changed_files
+            .iter()
+            .map(|path| path.as_str())
+            .collect();
+        parts.push(format!(
+            "changed files ({}): {}",
+            files.len(),
+            cut(&files.join(", "), max_file_chars)
+        ));
+    }
+    if let Some(isolation) = &child.isolation {
+        parts.extend(notices::unapplied_change(isolation, &child.id));
+        parts.extend(notices::unimported_commits(isolation, &child.id));
+    }
+    parts.join("; ")
+}
+
+/// The lines that collide in a change that conflicts, and how to have that settled.
+fn conflicts(isolation: &Isolation, max_chars: usize) -> String {
+    if isolation.state != IsolationState::Conflict {
+        return String::new();
+    }
+    let hunks: String = isolation
+        .hunks
+        .iter()
+        .map(|(path, hunks)| format!("In {path}:\n{hunks}"))
+        .collect();
+    format!(
+        "{}\n[To have the agent settle this, `resume` it. It then gets the project as it is now, with its change merged in.]\n",
+        cut(hunks.trim_end(), max_chars)
+    )
+}

@@ -1,0 +1,45 @@
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// Why an agent waits. Its JSON is the text that it displays.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum WaitCause {
+    /// As many sub-agents are running as the limit allows.
+    AgentSlot,
+    /// As many commands are running as the limit allows.
+    CommandSlot,
+    /// Other agents' private copies are being made or merged.
+    CopySlot,
+    /// Other requests have reserved what is left of the budget.
+    Budget,
+    /// A person has yet to answer a question.
+    Approval,
+    /// The agent's MCP servers are starting.
+    StartingServers,
+    /// The agent's history is being summarised.
+    Summarising,
+    /// The model's provider holds the request back, and gives this reason.
+    Provider(String),
+}
+
+impl fmt::Display for WaitCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::AgentSlot => "queued behind --max-parallel",
+            Self::CommandSlot => "queued behind --max-commands",
+            Self::CopySlot => "queued behind other copies",
+            Self::Budget => "the budget is reserved by other requests",
+            Self::Approval => "awaiting approval",
+            Self::StartingServers => "starting MCP servers",
+            Self::Summarising => "summarising a long history",
+            Self::Provider(reason) => reason,
+        })
+    }
+}
+
+impl Serialize for WaitCause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,25 @@
+#![allow(missing_docs, clippy::unwrap_used)]
+
+use depute_types::{Cancel, WaitCause};
+
+#[test]
+fn a_child_token_is_cancelled_with_its_parent() {
+    let parent = Cancel::new();
+    let grandchild = parent.child().child();
+    parent.cancel();
+    assert!(grandchild.is_cancelled());
+    assert!(parent.child().is_cancelled());
+}
+
+#[test]
+fn cancelling_a_child_token_spares_its_parent_and_its_siblings() {
+    let parent = Cancel::new();
+    let sibling = parent.child();
+    parent.child().cancel();
+    assert!(!parent.is_cancelled() && !sibling.is_cancelled());
+}
+
+#[test]
+fn the_json_of_a_wait_is_its_text() {
+    assert_eq!(serde_json::json!(WaitCause::Approval), "awaiting approval");
+}
