@@ -15,6 +15,8 @@ mod key_command;
 mod listing;
 mod options;
 mod project;
+#[cfg(feature = "mcp")]
+mod project_filter;
 mod rules;
 mod runs;
 mod secrets;

@@ -1,6 +1,6 @@
 //! The user's MCP servers, made from the settings.
 
-use std::{env, ffi::OsString, io, sync::Arc, time::Duration};
+use std::{ffi::OsString, io, sync::Arc, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::{
     Host,
     imports::{PROJECT_VARIABLES, fill},
+    project_filter::ProjectFilter,
 };
 
 struct Store(Credentials, String);
@@ -136,17 +137,43 @@ impl Host {
         program.starts_apart = folder.is_none();
         program.root =
             Some(project.to_owned()).filter(|project| project != self.environment.home());
-        let without_project = |(name, value): (OsString, OsString)| match name.to_str() {
-            Some("PATH") if project != self.environment.home() => (name, outside(&value, project)),
-            _ => (name, value),
-        };
-        program.environment = self.server_environment().map(without_project).collect();
+        program.environment = self.inherited_variables(&program, project);
         program.environment.extend(
             expand_all(&settings.env)?
                 .into_iter()
                 .map(|(name, value)| (name.into(), value.into())),
         );
         Ok(program.into())
+    }
+
+    /// The variables that a server inherits. None leads into the project, unless the server starts there.
+    fn inherited_variables(
+        &self,
+        program: &Program,
+        project: &Utf8Path,
+    ) -> Vec<(OsString, OsString)> {
+        let variables = self.server_environment();
+        let home = self.environment.home();
+        let real_project = real_path(project);
+        let starts_in_project =
+            !program.starts_apart && real_path(&program.folder).starts_with(&real_project);
+        // Outside any project, the home folder stands in for one, and it holds the user's own programs.
+        if starts_in_project || project == home {
+            return variables.collect();
+        }
+        let mut start_folder = program.folder.clone();
+        if program.starts_apart {
+            // The empty folder has no name yet, and only its depth matters.
+            start_folder.push("empty");
+        }
+        let filter = ProjectFilter {
+            project: &real_project,
+            home,
+            start_folder: &start_folder,
+        };
+        variables
+            .filter_map(|(name, value)| Some((name, filter.apply(value)?)))
+            .collect()
     }
 
     /// Programs such as `npx` look for packages and settings in the folders above their own too, so it is outside the project.
@@ -179,16 +206,4 @@ impl Host {
             Ok(Some(value.or(default).ok_or_else(unset)?.to_owned()))
         })
     }
-}
-
-/// A search path without the project's folders, since a server isn't confined and agents can write there.
-fn outside(path: &OsString, project: &Utf8Path) -> OsString {
-    let folders = env::split_paths(path).filter_map(|folder| Utf8PathBuf::try_from(folder).ok());
-    let trusted = folders.filter(|folder| {
-        folder.is_absolute()
-            && !folder
-                .ancestors()
-                .any(|it| real_path(it).starts_with(project))
-    });
-    env::join_paths(trusted).unwrap_or_default()
 }

@@ -5,6 +5,8 @@ mod clouds;
 mod guards;
 mod instructions;
 mod models;
+#[cfg(feature = "mcp")]
+mod servers;
 mod stored;
 
 use depute_host::{Environment, Host, Project};
