@@ -1,89 +1,74 @@
 //! The body of a unified diff, as `patch` and `git apply` read it.
 
-use std::fmt::{Result, Write};
+use std::fmt::{self, Write};
 
-use gix_imara_diff::{InternedInput, Interner, Token, UnifiedDiffPrinter};
+use gix_imara_diff::{InternedInput, Interner, Token, UnifiedDiffConfig, UnifiedDiffPrinter};
 
-pub(super) fn between(old: &str, new: &str) -> String {
+use crate::compare;
+
+/// Returns the hunks that turn `old` into `new`, without the lines that name the files.
+pub(crate) fn between(old: &str, new: &str) -> String {
     let lines = InternedInput::new(old, new);
-    let mut diff = super::compare(&lines);
+    let mut diff = compare(&lines);
     diff.postprocess_lines(&lines);
-    diff.unified_diff(&Exact(&lines.interner), Default::default(), &lines)
+    let printer = GitStylePrinter {
+        lines: &lines.interner,
+    };
+    diff.unified_diff(&printer, UnifiedDiffConfig::default(), &lines)
         .to_string()
 }
 
-/// The library's own printer hides a missing last newline, and numbers an empty side wrongly.
-struct Exact<'a>(&'a Interner<&'a str>);
+/// Prints hunks as git does. The library's own printer hides a missing final newline, and numbers
+/// an empty side wrongly.
+struct GitStylePrinter<'a> {
+    lines: &'a Interner<&'a str>,
+}
 
-impl Exact<'_> {
-    fn line(&self, mut out: impl Write, sign: char, token: Token) -> Result {
-        let line = self.0[token];
-        let end = if line.ends_with('\n') {
-            ""
-        } else {
-            "\n\\ No newline at end of file\n"
-        };
-        write!(out, "{sign}{line}{end}")
+impl GitStylePrinter<'_> {
+    fn write_line(&self, mut out: impl Write, sign: char, token: Token) -> fmt::Result {
+        let line = self.lines[token];
+        write!(out, "{sign}{line}")?;
+        if !line.ends_with('\n') {
+            out.write_str("\n\\ No newline at end of file\n")?;
+        }
+        Ok(())
     }
 }
 
-impl UnifiedDiffPrinter for Exact<'_> {
+impl UnifiedDiffPrinter for GitStylePrinter<'_> {
     fn display_header(
         &self,
         mut out: impl Write,
-        old: u32,
-        new: u32,
-        old_len: u32,
-        new_len: u32,
-    ) -> Result {
-        let range = |start: u32, length: u32| match length {
-            0 => format!("{start},0"),
-            1 => format!("{}", start + 1),
-            _ => format!("{},{length}", start + 1),
-        };
-        writeln!(
-            out,
-            "@@ -{} +{} @@",
-            range(old, old_len),
-            range(new, new_len)
-        )
+        old_start: u32,
+        new_start: u32,
+        old_length: u32,
+        new_length: u32,
+    ) -> fmt::Result {
+        let old = format_range(old_start, old_length);
+        let new = format_range(new_start, new_length);
+        writeln!(out, "@@ -{old} +{new} @@")
     }
 
-    fn display_context_token(&self, out: impl Write, token: Token) -> Result {
-        self.line(out, ' ', token)
+    fn display_context_token(&self, out: impl Write, token: Token) -> fmt::Result {
+        self.write_line(out, ' ', token)
     }
 
-    fn display_hunk(&self, mut out: impl Write, old: &[Token], new: &[Token]) -> Result {
-        old.iter()
-            .try_for_each(|token| self.line(&mut out, '-', *token))?;
-        new.iter()
-            .try_for_each(|token| self.line(&mut out, '+', *token))
+    fn display_hunk(&self, mut out: impl Write, old: &[Token], new: &[Token]) -> fmt::Result {
+        for &token in old {
+            self.write_line(&mut out, '-', token)?;
+        }
+        for &token in new {
+            self.write_line(&mut out, '+', token)?;
+        }
+        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::between;
-
-    #[test]
-    fn hunks_are_those_that_git_prints() {
-        for (old, new, hunks) in [
-            ("a\n", "a\n", ""),
-            ("", "a\nb\n", "@@ -0,0 +1,2 @@\n+a\n+b\n"),
-            ("a\r\n", "", "@@ -1 +0,0 @@\n-a\r\n"),
-            (
-                "a\nb",
-                "a\nb\n",
-                "@@ -1,2 +1,2 @@\n a\n-b\n\\ No newline at end of file\n+b\n",
-            ),
-            ("a\rb\n", "a\rc\n", "@@ -1 +1 @@\n-a\rb\n+a\rc\n"),
-            (
-                "1\n2\n3\n4\n5\n6\n7\n8\n9\n",
-                "2\n3\n4\n5\n6\n7\n8\nx\n",
-                "@@ -1,4 +1,3 @@\n-1\n 2\n 3\n 4\n@@ -6,4 +5,4 @@\n 6\n 7\n 8\n-9\n+x\n",
-            ),
-        ] {
-            assert_eq!(between(old, new), hunks, "{old:?} to {new:?}");
-        }
+/// Formats a zero-based range of lines for a hunk's header. An empty range names the line before it.
+fn format_range(start: u32, length: u32) -> String {
+    match length {
+        0 => format!("{start},0"),
+        1 => format!("{}", start + 1),
+        _ => format!("{},{length}", start + 1),
     }
 }

@@ -11,7 +11,7 @@ use depute_snapshot::MAX_FILE_BYTES;
 use depute_types::{Content, Edit, Isolation, IsolationState, Recorder, RunId, Step};
 
 use crate::Error;
-use depute_diff::{merge as lines, merge::MAX_TEXT_BYTES};
+use depute_diff::merge::{self as lines, MAX_TEXT_BYTES, MergedText, Sides};
 
 /// The tree as the edits that are planned so far would leave it.
 struct Planned<'a> {
@@ -271,7 +271,7 @@ fn three_ways(
     theirs: &Option<Content>,
     id: &RunId,
 ) -> Merged {
-    if let Some(whole) = lines::pick(base, ours, theirs) {
+    if let Some(whole) = (Sides { base, ours, theirs }).pick() {
         return Merged::Clean(whole.clone());
     }
     let (Some(ours), Some(theirs)) = (ours, theirs) else {
@@ -281,27 +281,28 @@ fn three_ways(
     if all().any(|it| it.mode == Content::LINK) {
         return Merged::Unmarkable;
     }
-    let mode = lines::pick(
-        base.as_ref().map(|it| it.mode),
-        Some(ours.mode),
-        Some(theirs.mode),
-    )
+    let mode = Sides {
+        base: base.as_ref().map(|it| it.mode),
+        ours: Some(ours.mode),
+        theirs: Some(theirs.mode),
+    }
+    .pick()
     .flatten();
-    let sides = [
-        base.as_ref().map_or(&[][..], |it| &it.bytes),
-        &ours.bytes,
-        &theirs.bytes,
-    ];
-    let bytes = match lines::pick(sides[0], sides[1], sides[2]) {
-        Some(bytes) => Ok(bytes.to_vec()),
+    let sides = Sides {
+        base: base.as_ref().map_or(&[][..], |it| &it.bytes),
+        ours: &ours.bytes,
+        theirs: &theirs.bytes,
+    };
+    let bytes = match sides.pick() {
+        Some(bytes) => MergedText::Clean(bytes.to_vec()),
         None if all().all(|it| it.is_text() && it.bytes.len() <= MAX_TEXT_BYTES) => {
             lines::merge(sides, id.as_str())
         }
         None => return Merged::Unmarkable,
     };
     match (bytes, mode) {
-        (Ok(bytes), Some(mode)) => Merged::Clean(Some((bytes, mode).into())),
-        (Ok(bytes) | Err(bytes), mode) => {
+        (MergedText::Clean(bytes), Some(mode)) => Merged::Clean(Some((bytes, mode).into())),
+        (MergedText::Clean(bytes) | MergedText::Conflicted(bytes), mode) => {
             Merged::Marked((bytes, mode.unwrap_or(theirs.mode)).into())
         }
     }

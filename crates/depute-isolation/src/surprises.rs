@@ -243,7 +243,11 @@ impl Inquiry<'_> {
             return has_trace;
         }
         let texts = versions.map(|it| with_bare_line_ends(it).unwrap_or(it.bytes.clone()));
-        let reverted = lines::reverted_hunks(texts.each_ref().map(Vec::as_slice));
+        let reverted = lines::reverted_hunks(lines::Sides {
+            base: &texts[0],
+            ours: &texts[1],
+            theirs: &texts[2],
+        });
         match users_lines.is_empty() {
             // The user only removed or repeated lines.
             true => !reverted.is_empty() && !reverted.contains(&false),

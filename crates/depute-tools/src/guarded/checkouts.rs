@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8PathBuf;
+use depute_diff::merge::{MergedText, Sides, merge};
 use depute_git::{CommittedFile, Error};
 use depute_types::{Content, Edit};
 
@@ -208,8 +209,8 @@ fn is_clean_merge(result: &[u8], sides: &BTreeSet<Vec<u8>>) -> bool {
     for base in sides {
         for ours in sides {
             for theirs in sides.iter().filter(|theirs| ours < *theirs) {
-                let merged = depute_diff::merge::merge([base, ours, theirs], "");
-                if merged.is_ok_and(|merged| merged == result) {
+                let merged = merge(Sides { base, ours, theirs }, "");
+                if matches!(merged, MergedText::Clean(text) if text == result) {
                     return true;
                 }
             }
