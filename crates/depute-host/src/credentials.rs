@@ -54,7 +54,7 @@ fn usual(
         }));
     in_environment.or_else(|| match stored.get(&provider.id) {
         Some(Stored::Key { key }) => Some(Credential::key(key)),
-        Some(Stored::Github { token }) => Some(Credential::github(token)),
+        Some(Stored::Github { token }) => Some(Credential::bearer(token)),
         Some(Stored::ChatGpt { .. }) => Some(Credential::chatgpt(Arc::new(Entry(
             environment.credentials(),
             provider.id.clone(),

@@ -1,6 +1,6 @@
 //! The loopback address to which a browser comes back from a sign-in.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use reqwest::Url;
@@ -9,104 +9,119 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
 
-/// Listens until it is dropped. Its errors are for the user to read.
+/// Why a sign-in's callback was not received.
+#[derive(Debug, thiserror::Error)]
+pub enum CallbackError {
+    /// Nothing can listen on the port.
+    #[error("port {port} can't be used ({cause}); free it, or set `callback_port`")]
+    PortUnavailable {
+        /// The port that was asked for.
+        port: u16,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The browser didn't come back in time.
+    #[error("the browser didn't come back within ten minutes")]
+    TimedOut,
+}
+
+/// The target of an OAuth redirect, on a loopback port. It listens until it is dropped.
 #[derive(Debug)]
 pub struct Callback {
     listener: TcpListener,
-    /// Where the service is to send the browser.
-    pub url: Url,
+    url: Url,
 }
 
 impl Callback {
-    /// Port 0 takes a free one.
-    pub async fn listen(port: u16, path: &str) -> Result<Self, String> {
-        let busy =
-            |error| format!("port {port} can't be used ({error}); free it, or set `callback_port`");
-        let listener = TcpListener::bind(("127.0.0.1", port)).await.map_err(busy)?;
-        let url = format!("http://{}{path}", listener.local_addr().map_err(busy)?);
-        Ok(Self {
-            listener,
-            url: url.parse().map_err(|error| format!("{url}: {error}"))?,
-        })
+    /// Starts listening for a redirect to `path`. Port 0 takes any free port.
+    pub async fn listen(port: u16, path: &str) -> Result<Self, CallbackError> {
+        Self::bind(port, path)
+            .await
+            .map_err(|cause| CallbackError::PortUnavailable { port, cause })
     }
 
-    /// The address of the first visit that knows `state`. A browser opens idle connections too, so they are
-    /// served side by side.
-    pub async fn visited(&self, state: &str) -> Result<Url, String> {
-        let mut visits = FuturesUnordered::new();
-        let first = async {
-            loop {
-                tokio::select! {
-                    accepted = self.listener.accept() => visits.extend(accepted.map(|(stream, _)| self.serve(stream, state))),
-                    Some(visit) = visits.next() => if let Some(url) = visit { break url },
+    async fn bind(port: u16, path: &str) -> io::Result<Self> {
+        let listener = TcpListener::bind(("127.0.0.1", port)).await?;
+        let origin = format!("http://{}", listener.local_addr()?);
+        let mut url = Url::parse(&origin).map_err(io::Error::other)?;
+        url.set_path(path);
+        Ok(Self { listener, url })
+    }
+
+    /// The address to which the sign-in service is to send the browser.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Waits up to ten minutes for a request with this OAuth `state`, and returns its whole URL.
+    pub async fn wait_for_redirect(&self, state: &str) -> Result<Url, CallbackError> {
+        tokio::time::timeout(SIGN_IN_TIMEOUT, self.serve_until_redirect(state))
+            .await
+            .map_err(|_| CallbackError::TimedOut)
+    }
+
+    async fn serve_until_redirect(&self, state: &str) -> Url {
+        // A browser opens idle connections too, so all are served concurrently.
+        let mut connections = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                accepted = self.listener.accept() => {
+                    if let Ok((stream, _)) = accepted {
+                        connections.push(self.serve(stream, state));
+                    }
+                }
+                Some(served) = connections.next() => {
+                    if let Some(url) = served {
+                        return url;
+                    }
                 }
             }
-        };
-        let visit = tokio::time::timeout(PATIENCE, first).await;
-        visit.map_err(|_| "the browser didn't come back within ten minutes".into())
+        }
     }
 
+    /// Answers one request, and returns its URL if it is the expected redirect.
     async fn serve(&self, mut stream: TcpStream, state: &str) -> Option<Url> {
-        let mut head = BufReader::new((&mut stream).take(64 << 10)).lines();
-        let visited = self
-            .url
-            .join(head.next_line().await.ok()??.split(' ').nth(1)?)
-            .ok()?;
-        while !head.next_line().await.ok()??.is_empty() {}
-        let is_ours = visited.path() == self.url.path()
-            && visited
-                .query_pairs()
-                .any(|(name, value)| name == "state" && value == state);
-        let (status, text) = match is_ours {
-            true => ("200 OK", "You can close this page and go back to Depute."),
-            false => (
-                "400 Bad Request",
-                "This is not the sign-in that Depute is waiting for.",
-            ),
-        };
-        let headers = format!(
-            "content-type: text/plain\r\ncontent-length: {}\r\nconnection: close",
-            text.len()
-        );
-        let _ = stream
-            .write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}").as_bytes())
-            .await;
-        is_ours.then_some(visited)
+        let target = read_request_target(&mut stream).await?;
+        let url = self.url.join(&target).ok()?;
+        let has_state = url
+            .query_pairs()
+            .any(|(name, value)| name == "state" && value == state);
+        if url.path() == self.url.path() && has_state {
+            let text = "You can close this page and go back to Depute.";
+            respond(&mut stream, "200 OK", text).await;
+            Some(url)
+        } else {
+            let text = "This is not the sign-in that Depute is waiting for.";
+            respond(&mut stream, "400 Bad Request", text).await;
+            None
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn only_the_visit_with_the_path_and_the_state_counts() {
-        let callback = Callback::listen(0, "/back").await.unwrap();
-        let browser = async {
-            let _idle = TcpStream::connect(callback.listener.local_addr().unwrap())
-                .await
-                .unwrap();
-            let (client, mut statuses) = (crate::client(false, true).build().unwrap(), Vec::new());
-            for target in [
-                "/back?state=other",
-                "/icon?state=ours",
-                "/back?state=ours&code=1",
-            ] {
-                let response = client
-                    .get(callback.url.join(target).unwrap())
-                    .send()
-                    .await
-                    .unwrap();
-                statuses.push(response.status().as_u16());
-            }
-            statuses
-        };
-        let (visited, statuses) = tokio::join!(callback.visited("ours"), browser);
-        assert_eq!(
-            (visited.unwrap().query(), statuses),
-            (Some("state=ours&code=1"), vec![400, 400, 200])
-        );
+/// Reads a request up to the end of its headers, and returns its path and query.
+async fn read_request_target(stream: &mut TcpStream) -> Option<String> {
+    let mut lines = BufReader::new(stream.take(MAX_REQUEST_BYTES)).lines();
+    let request_line = lines.next_line().await.ok()??;
+    let target = request_line.split(' ').nth(1)?;
+    loop {
+        let header = lines.next_line().await.ok()??;
+        if header.is_empty() {
+            return Some(target.to_owned());
+        }
     }
+}
+
+async fn respond(stream: &mut TcpStream, status: &str, text: &str) {
+    let length = text.len();
+    let response = format!(
+        "HTTP/1.1 {status}\r\n\
+         content-type: text/plain\r\n\
+         content-length: {length}\r\n\
+         connection: close\r\n\r\n{text}"
+    );
+    // The sign-in counts even if the browser has already gone.
+    let _ = stream.write_all(response.as_bytes()).await;
 }

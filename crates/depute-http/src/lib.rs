@@ -4,9 +4,6 @@ mod callback;
 mod client;
 mod errors;
 
-#[doc(hidden)]
-pub use self::{
-    callback::Callback,
-    client::{client, client_for_keys, is_loopback, web_address},
-    errors::{root_cause, without_secrets},
-};
+pub use callback::{Callback, CallbackError};
+pub use client::{ClientOptions, authenticated_client, is_loopback, parse_http_url};
+pub use errors::{redact_secrets, root_cause};

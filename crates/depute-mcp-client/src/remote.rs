@@ -50,7 +50,7 @@ impl Remote {
     }
 
     pub(crate) fn address(&self) -> Result<Url, Error> {
-        let url = depute_http::web_address(self.url.trim());
+        let url = depute_http::parse_http_url(self.url.trim());
         url.ok_or_else(|| Error::Failed("its `url` must start with http:// or https://".into()))
     }
 
@@ -69,7 +69,7 @@ impl Remote {
             headers.insert(name, value);
         }
         let builder =
-            depute_http::client_for_keys(&url).default_headers(headers.into_iter().collect());
+            depute_http::authenticated_client(&url).default_headers(headers.into_iter().collect());
         // It reads the system's certificates.
         let building = tokio::task::spawn_blocking(|| builder.build());
         let client = building
@@ -92,6 +92,6 @@ impl Remote {
             Err(_) => message.to_owned(),
         };
         let values = self.headers.iter().map(|(_, value)| value.trim());
-        depute_http::without_secrets(&message, self.client_secret.as_deref(), values)
+        depute_http::redact_secrets(&message, self.client_secret.as_deref(), values)
     }
 }

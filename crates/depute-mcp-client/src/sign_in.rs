@@ -181,7 +181,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     let saved = vault.read().await?;
     let callback = Callback::listen(remote.callback_port, "/callback")
         .await
-        .map_err(Error::Failed)?;
+        .map_err(|error| Error::Failed(error.to_string()))?;
     let mut manager = manager(remote, vault.clone()).await?;
     let metadata = manager
         .resolve_metadata_from_challenge(saved.challenge.as_deref())
@@ -196,7 +196,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     // More rights come on top of those that were granted.
     let wanted = saved
         .challenge
-        .and_then(|it| WWWAuthenticateParams::parse(&it, &callback.url).scope);
+        .and_then(|it| WWWAuthenticateParams::parse(&it, callback.url()).scope);
     let had = saved
         .credentials
         .filter(|_| wanted.is_some())
@@ -209,7 +209,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
             .chain(had),
     );
 
-    let mut request = AuthorizationRequest::new(callback.url.as_str()).with_scopes(&scopes);
+    let mut request = AuthorizationRequest::new(callback.url().as_str()).with_scopes(&scopes);
     request.client_metadata_url = remote
         .client_metadata_url
         .clone()
@@ -221,7 +221,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     if request.client_id.is_none() && request.client_metadata_url.is_none() {
         let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
         let registered = manager
-            .register_client("Depute", callback.url.as_str(), &scopes)
+            .register_client("Depute", callback.url().as_str(), &scopes)
             .await;
         let no_client = |error| {
             Error::Failed(format!(
@@ -237,7 +237,7 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
         .await
         .map_err(|(_, error)| error)?;
     // It goes to a program that opens whatever it is given.
-    let start = depute_http::web_address(session.get_authorization_url());
+    let start = depute_http::parse_http_url(session.get_authorization_url());
     let start = start.ok_or_else(|| Error::Failed("its sign-in is not at a web address".into()))?;
     let parameter = |url: &Url, wanted| {
         url.query_pairs()
@@ -246,9 +246,9 @@ pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(),
     };
     visit(start.as_str());
     let visited = callback
-        .visited(&parameter(&start, "state").unwrap_or_default())
+        .wait_for_redirect(&parameter(&start, "state").unwrap_or_default())
         .await
-        .map_err(Error::Failed)?;
+        .map_err(|error| Error::Failed(error.to_string()))?;
     if let Some(refusal) = parameter(&visited, "error") {
         return Err(Error::Failed(format!(
             "the sign-in was refused: {}",

@@ -1,4 +1,4 @@
-//! One provider's server: where a request goes, what it is signed with, and what may be said of its failure.
+//! One provider's server: addresses a request, authenticates it and sends it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,127 +7,114 @@ use depute_catalog::Provider;
 use depute_types::{ModelErrorKind, ModelSpec};
 use reqwest::{
     RequestBuilder, Response, Url,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    header::{CONTENT_TYPE, HeaderMap},
 };
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use tokio::time::timeout_at;
 
 use crate::{
-    Credential,
+    classify,
+    credential::Credential,
     failure::{Class, Failure},
-    http::{self, Http},
-    sign_in::{self, Access},
-    stream,
-    wire::Path,
+    http::{self, HttpClients},
+    sign_in::{self, AccessToken},
+    wire::Route,
 };
-
-/// These frame the request, so they are the client's to set.
-const FRAMING: &[&str] = &["host", "content-length", "transfer-encoding"];
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
     pub(crate) provider: Provider,
     pub(crate) credential: Option<Credential>,
-    pub(crate) headers: HeaderMap,
-    pub(crate) http: Arc<Http>,
+    pub(crate) custom_headers: HeaderMap,
+    pub(crate) http: Arc<HttpClients>,
 }
 
-pub(crate) struct Call<'a> {
+/// A request to a provider, before it has an address and a credential.
+pub(crate) struct HttpRequest<'a> {
     pub(crate) spec: &'a ModelSpec,
-    pub(crate) path: Path,
-    /// Without one, it is a GET.
+    pub(crate) route: Route,
+    /// The JSON to POST. A request without a body is a GET.
     pub(crate) body: Option<Bytes>,
     pub(crate) headers: Vec<(&'a str, &'a str)>,
     /// The wire's header for an API key, unless that is `Authorization`.
     pub(crate) key_header: Option<&'static str>,
+    /// How long to wait for the response's headers.
     pub(crate) timeout: Duration,
 }
 
-/// The user's own headers. Neither a value nor a faulty name is ever quoted, since either may be a secret.
-pub(crate) fn custom_headers(
-    provider: &Provider,
-    given: &[(SecretString, SecretString)],
-) -> Result<HeaderMap, String> {
-    let mut headers = HeaderMap::new();
-    for (name, value) in given {
-        let fault = |cause: String| {
-            let variable = provider
-                .headers_env
-                .as_ref()
-                .map(|name| format!(", or a `Name: value` line of {name}"));
-            format!(
-                "{cause}; mend `headers` under `[providers.{}]`{}",
-                provider.id,
-                variable.unwrap_or_default()
-            )
-        };
-        let name = HeaderName::try_from(name.expose_secret().trim())
-            .map_err(|_| fault("a custom header has no valid name".into()))?;
-        if FRAMING.contains(&name.as_str()) {
-            return Err(fault(format!("the header `{name}` can't be set")));
-        }
-        let mut value = HeaderValue::try_from(value.expose_secret().trim()).map_err(|_| {
-            fault(format!(
-                "the header `{name}` has a line break or a control character"
-            ))
-        })?;
-        value.set_sensitive(true);
-        headers
-            .try_insert(name, value)
-            .map_err(|_| fault("there are too many custom headers".into()))?;
-    }
-    Ok(headers)
-}
-
 impl Endpoint {
-    /// Gives a successful response, and what it was asked with. A token that can be renewed may be revoked before
-    /// it expires, so it is renewed once. A key is never tried again.
+    /// Sends a request, and returns its successful response with the token that it was sent with.
+    ///
+    /// A token may be revoked before it expires, so a rejected one is renewed once, if it can be. A
+    /// fixed key is never tried again.
     pub(crate) async fn send(
         &self,
-        call: &Call<'_>,
-    ) -> Result<(Response, Option<Arc<Access>>), Failure> {
+        request: &HttpRequest<'_>,
+    ) -> Result<(Response, Option<Arc<AccessToken>>), Failure> {
         let mut rejected = None;
         loop {
-            let access = match &self.credential {
-                Some(credential) => Some(
-                    credential
-                        .access(&self.http, &self.provider, rejected.as_ref())
-                        .await?,
-                ),
-                None => None,
+            let token = self.access_token(rejected.as_ref()).await?;
+            let failure = match self.send_once(request, token.as_deref()).await {
+                Ok(response) => return Ok((response, token)),
+                Err(failure) => self.redact_failure(failure, token.as_deref()),
             };
-            let failure = match self.send_with(call, access.as_deref()).await {
-                Ok(response) => return Ok((response, access)),
-                Err(failure) => self.without_secrets(failure, access.as_deref()),
-            };
-            let expired = failure.class == Class::Final(ModelErrorKind::Credentials)
-                && failure.status != Some(403);
-            if !expired
-                || rejected.is_some()
-                || !self.credential.as_ref().is_some_and(Credential::renews)
-            {
+            if rejected.is_some() || !self.renewal_may_fix(&failure) {
                 return Err(failure);
             }
-            rejected = access;
+            rejected = token;
         }
     }
 
-    pub(crate) fn without_secrets(&self, failure: Failure, access: Option<&Access>) -> Failure {
-        let values = self
-            .headers
-            .values()
-            .filter_map(|value| str::from_utf8(value.as_bytes()).ok());
-        failure.without(access.map(|access| access.secret.expose_secret()), values)
+    async fn access_token(
+        &self,
+        rejected: Option<&Arc<AccessToken>>,
+    ) -> Result<Option<Arc<AccessToken>>, Failure> {
+        let Some(credential) = &self.credential else {
+            return Ok(None);
+        };
+        let token = credential
+            .access_token(&self.http, &self.provider, rejected)
+            .await?;
+        Ok(Some(token))
     }
 
-    /// A signed-in provider's address follows its token, unless the user has fixed it.
+    fn renewal_may_fix(&self, failure: &Failure) -> bool {
+        // A 403 says that the token is valid, and lacks a right.
+        failure.class == Class::Permanent(ModelErrorKind::Credentials)
+            && failure.status != Some(403)
+            && self
+                .credential
+                .as_ref()
+                .is_some_and(Credential::is_renewable)
+    }
+
+    /// Removes the token and the custom headers' values from text that the server sent.
+    pub(crate) fn redact(&self, text: &str, token: Option<&AccessToken>) -> String {
+        let key = token.map(|token| token.secret.expose_secret());
+        let header_values = self
+            .custom_headers
+            .values()
+            .filter_map(|value| str::from_utf8(value.as_bytes()).ok());
+        depute_http::redact_secrets(text, key, header_values)
+    }
+
+    pub(crate) fn redact_failure(
+        &self,
+        mut failure: Failure,
+        token: Option<&AccessToken>,
+    ) -> Failure {
+        failure.message = self.redact(&failure.message, token);
+        failure
+    }
+
+    /// The URL of `route`. A token that names a base URL overrides the provider's.
     pub(crate) fn url(
         &self,
         spec: &ModelSpec,
-        path: &Path,
-        access: Option<&Access>,
+        route: &Route,
+        token: Option<&AccessToken>,
     ) -> Result<Url, Failure> {
-        let base = match access.and_then(|access| access.base_url.clone()) {
+        let base = match token.and_then(|token| token.base_url.clone()) {
             Some(base) => base,
             None => self
                 .provider
@@ -135,79 +122,77 @@ impl Endpoint {
                 .map_err(|missing| Failure::rejected(missing.to_string()))?,
         };
         let base = base.trim_end_matches('/');
-        http::url(&match path {
-            Path::BeneathBase(path) => format!("{base}{path}"),
-            Path::FromRoot(path) => format!("{}{path}", base.strip_suffix("/v1").unwrap_or(base)),
-        })
+        let url = match route {
+            Route::UnderBaseUrl(path) => format!("{base}{path}"),
+            Route::UnderRoot(path) => {
+                let root = base.strip_suffix("/v1").unwrap_or(base);
+                format!("{root}{path}")
+            }
+        };
+        http::parse_url(&url)
     }
 
-    async fn send_with(
+    async fn send_once(
         &self,
-        call: &Call<'_>,
-        access: Option<&Access>,
+        request: &HttpRequest<'_>,
+        token: Option<&AccessToken>,
     ) -> Result<Response, Failure> {
-        let (url, deadline) = (
-            self.url(call.spec, &call.path, access)?,
-            stream::after(call.timeout),
-        );
-        let sent = timeout_at(deadline, self.prepare(call, &url, access).await?.send()).await;
-        let response =
-            sent.map_err(|_| stream::stalled(call.timeout))?
-                .map_err(|error| match error.is_builder() {
-                    true => Failure::new(
-                        Class::Final(ModelErrorKind::Credentials),
-                        "the key can't go in a header",
-                    ),
-                    false => Failure::in_transit(&error),
-                })?;
-        let (status, headers) = (response.status(), response.headers());
-        let is_page = headers
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-        if status.is_success() && !is_page {
+        let url = self.url(request.spec, &request.route, token)?;
+        let deadline = http::deadline_in(request.timeout);
+        let builder = self.build(request, &url, token).await?;
+        let response = match timeout_at(deadline, builder.send()).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) if error.is_builder() => {
+                return Err(Failure::bad_credentials("the key can't go in a header"));
+            }
+            Ok(Err(error)) => return Err(Failure::connection(&error)),
+            Err(_) => return Err(Failure::stalled(request.timeout)),
+        };
+        if response.status().is_success() && !is_web_page(&response) {
             return Ok(response);
         }
-        let headers = headers.clone();
-        let body = timeout_at(deadline, http::text(response))
-            .await
-            .unwrap_or_default();
-        Err(Failure::at(
+        let reading = http::read_error_response(response, deadline);
+        Err(classify::model_response(
+            &reading.await,
             &url,
-            call.spec.model.id(),
-            status.as_u16(),
-            &headers,
-            &body,
+            request.spec.model.id(),
         ))
     }
 
-    async fn prepare(
+    async fn build(
         &self,
-        call: &Call<'_>,
+        request: &HttpRequest<'_>,
         url: &Url,
-        access: Option<&Access>,
+        token: Option<&AccessToken>,
     ) -> Result<RequestBuilder, Failure> {
-        let client = self.http.client(url).await?;
-        let mut request = match &call.body {
+        let client = self.http.client_for(url).await?;
+        let mut builder = match &request.body {
             Some(body) => client
                 .post(url.clone())
                 .header(CONTENT_TYPE, "application/json")
                 .body(body.clone()),
             None => client.get(url.clone()),
         };
-        for &(name, value) in &call.headers {
-            request = request.header(name, value);
+        for &(name, value) in &request.headers {
+            builder = builder.header(name, value);
         }
-        if let Some(access) = access {
-            for (name, value) in sign_in::account_headers(&self.provider, access) {
-                request = request.header(name, value);
+        if let Some(token) = token {
+            for (name, value) in sign_in::account_headers(&self.provider, token) {
+                builder = builder.header(name, value);
             }
-            let key_header = self.provider.key_header.as_deref().or(call.key_header);
-            request = match key_header.filter(|_| !access.bearer && !self.provider.always_bearer) {
-                Some(name) => request.header(name, access.secret.expose_secret()),
-                None => request.bearer_auth(access.secret.expose_secret()),
+            let secret = token.secret.expose_secret();
+            let is_bearer = token.is_bearer || self.provider.always_bearer;
+            builder = match self.provider.key_header.as_deref().or(request.key_header) {
+                Some(name) if !is_bearer => builder.header(name, secret),
+                _ => builder.bearer_auth(secret),
             };
         }
-        // As in the SDKs, the user's headers replace ours.
-        Ok(request.headers(self.headers.clone()))
+        // As in the providers' SDKs, the user's headers replace ours.
+        Ok(builder.headers(self.custom_headers.clone()))
     }
+}
+
+fn is_web_page(response: &Response) -> bool {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/html"))
 }

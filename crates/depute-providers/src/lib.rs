@@ -1,14 +1,16 @@
 #![doc = include_str!("../README.md")]
 
 mod body;
+mod classify;
 mod credential;
+mod custom_headers;
 mod endpoint;
 mod failure;
+mod fixups;
 mod http;
 mod limiter;
 mod local;
-mod mends;
-mod opening;
+mod preamble;
 mod providers;
 mod sign_in;
 mod stream;

@@ -1,19 +1,18 @@
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+//! The crate's entry point, which opens models and runs sign-ins.
 
-use depute_catalog::{Catalog, SignIn};
+use std::{collections::HashMap, sync::Arc};
+
+use depute_catalog::{Catalog, Provider, SignIn};
 use depute_types::{Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec};
 use parking_lot::Mutex;
-use secrecy::SecretString;
 
 use crate::{
-    ChatGptTokens, Credential, Registration, SignInError,
-    endpoint::{self, Endpoint},
-    http::Http,
-    sign_in::{chatgpt, github, how_to_sign_in},
-    transport::{Line, Transport},
+    credential::Credential,
+    custom_headers::{self, CustomHeader},
+    endpoint::Endpoint,
+    http::HttpClients,
+    sign_in::{ChatGptTokens, Registration, SignInError, chatgpt, github, how_to_sign_in},
+    transport::{SharedModel, Transport},
     wire,
 };
 
@@ -23,21 +22,20 @@ use crate::{
 pub struct Providers {
     catalog: Catalog,
     credentials: HashMap<String, Credential>,
-    headers: HashMap<String, Vec<(SecretString, SecretString)>>,
-    http: Arc<Http>,
-    models: Mutex<HashMap<ModelRef, Arc<Line>>>,
+    headers: HashMap<String, Vec<CustomHeader>>,
+    http: Arc<HttpClients>,
+    models: Mutex<HashMap<ModelRef, Arc<SharedModel>>>,
 }
 
 impl Providers {
     /// The catalogue's providers, without credentials.
     pub fn new(catalog: Catalog) -> Self {
-        let (credentials, headers, http, models) = Default::default();
         Self {
             catalog,
-            credentials,
-            headers,
-            http,
-            models,
+            credentials: HashMap::new(),
+            headers: HashMap::new(),
+            http: Arc::default(),
+            models: Mutex::default(),
         }
     }
 
@@ -56,7 +54,10 @@ impl Providers {
         self.headers
             .entry(provider.into())
             .or_default()
-            .push((name.into(), value.into()));
+            .push(CustomHeader {
+                name: name.into(),
+                value: value.into(),
+            });
         self.models.lock().clear();
         self
     }
@@ -66,25 +67,15 @@ impl Providers {
         self.credentials.contains_key(provider)
     }
 
-    /// Runs a ChatGPT sign-in as a new installation. `visit` is given the address that the user must open in a
-    /// browser.
-    pub async fn sign_in_to_chatgpt(
-        &self,
-        sign_in: &SignIn,
-        visit: impl FnOnce(&str),
-    ) -> Result<ChatGptTokens, SignInError> {
-        self.sign_in_to_chatgpt_as(&Registration::new()?, sign_in, visit)
-            .await
-    }
-
-    /// The same as an installation that is kept from one sign-in to the next.
+    /// Runs a ChatGPT sign-in for the installation that `registration` identifies. `open_browser` is
+    /// given the address that the user must visit.
     pub async fn sign_in_to_chatgpt_as(
         &self,
         registration: &Registration,
         sign_in: &SignIn,
-        visit: impl FnOnce(&str),
+        open_browser: impl FnOnce(&str),
     ) -> Result<ChatGptTokens, SignInError> {
-        Ok(chatgpt::sign_in(&self.http, sign_in, registration, visit).await?)
+        Ok(chatgpt::sign_in(&self.http, sign_in, registration, open_browser).await?)
     }
 
     /// Has ChatGPT revoke a sign-in's tokens.
@@ -102,13 +93,40 @@ impl Providers {
         sign_in: &SignIn,
         token: &str,
     ) -> Result<(), SignInError> {
-        Ok(github::host(&self.http, sign_in, token).await.map(drop)?)
+        github::account_base_url(&self.http, sign_in, token).await?;
+        Ok(())
+    }
+
+    /// The state that all conversations with `spec`'s model share, made on first use.
+    fn shared_model(
+        &self,
+        provider: &Provider,
+        spec: &ModelSpec,
+    ) -> Result<Arc<SharedModel>, ModelError> {
+        let mut models = self.models.lock();
+        if let Some(shared) = models.get(&spec.model) {
+            return Ok(shared.clone());
+        }
+        let headers = self
+            .headers
+            .get(&provider.id)
+            .map_or(&[][..], Vec::as_slice);
+        let custom_headers = custom_headers::to_header_map(headers)
+            .map_err(|error| rejected(error.message_for(provider)))?;
+        let endpoint = Endpoint {
+            provider: provider.clone(),
+            credential: self.credentials.get(&provider.id).cloned(),
+            custom_headers,
+            http: self.http.clone(),
+        };
+        let shared = Arc::new(SharedModel::new(endpoint, spec));
+        models.insert(spec.model.clone(), shared.clone());
+        Ok(shared)
     }
 }
 
 impl ModelSource for Providers {
     fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError> {
-        let rejected = |message: String| ModelError::new(ModelErrorKind::Rejected, message);
         let provider = self
             .catalog
             .require(spec.model.provider())
@@ -116,38 +134,31 @@ impl ModelSource for Providers {
         provider
             .address(spec.wire)
             .map_err(|missing| rejected(format!("`{}`: {missing}", spec.model)))?;
-        let credential = self.credentials.get(&provider.id).cloned();
-        if credential.is_none() && provider.needs_key() {
-            let message = format!(
-                "`{}` needs a key: {}. To use another model instead, map it under `[aliases]` in the settings; \
-                 `depute explain AGENT` says what chose this one",
-                spec.model,
-                how_to_sign_in(provider),
-            );
-            return Err(ModelError::new(ModelErrorKind::Credentials, message));
+        if provider.needs_key() && !self.has_credential(&provider.id) {
+            return Err(missing_key(provider, spec));
         }
-        let adapter = wire::adapter(spec.wire)
+        let adapter = wire::adapter_for(spec.wire)
             .ok_or_else(|| rejected(format!("the {} wire isn't supported", spec.wire)))?;
-        let line = match self.models.lock().entry(spec.model.clone()) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
-                let headers = self
-                    .headers
-                    .get(&provider.id)
-                    .map_or(&[][..], Vec::as_slice);
-                let headers = endpoint::custom_headers(provider, headers).map_err(rejected)?;
-                let endpoint = Endpoint {
-                    provider: provider.clone(),
-                    credential,
-                    headers,
-                    http: self.http.clone(),
-                };
-                place.insert(Line::new(endpoint, spec).into()).clone()
-            }
-        };
-        line.endpoint
-            .url(spec, &adapter.path(spec), None)
-            .map_err(|failure| rejected(failure.message))?;
-        Ok(Box::new(Transport::new(line, spec, adapter)))
+        let shared = self.shared_model(provider, spec)?;
+        // A malformed address is reported now, not at the first request.
+        let route = adapter.route(spec);
+        if let Err(failure) = shared.endpoint.url(spec, &route, None) {
+            return Err(rejected(failure.message));
+        }
+        Ok(Box::new(Transport::new(shared, spec, adapter)))
     }
+}
+
+fn rejected(message: String) -> ModelError {
+    ModelError::new(ModelErrorKind::Rejected, message)
+}
+
+fn missing_key(provider: &Provider, spec: &ModelSpec) -> ModelError {
+    let message = format!(
+        "`{}` needs a key: {}. To use another model instead, map it under `[aliases]` in the \
+         settings; `depute explain AGENT` says what chose this one",
+        spec.model,
+        how_to_sign_in(provider),
+    );
+    ModelError::new(ModelErrorKind::Credentials, message)
 }

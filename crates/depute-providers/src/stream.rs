@@ -1,49 +1,29 @@
-//! Reads a stream of server-sent events into a reply, within bounds of size and time.
+//! Reads a stream of server-sent events into a reply, within limits of size and time.
 
-use std::{
-    pin::pin,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    time::Duration,
-};
+use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
 use depute_types::{ModelSpec, OpenBill, Progress, Reply, Request};
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
+use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
     failure::Failure,
-    wire::{Adapter, Flow},
+    http::{deadline_after, deadline_in},
+    wire::{Adapter, EventOutcome},
 };
 
 const MAX_EVENT_BYTES: usize = 8 << 20;
 const MAX_STREAM_BYTES: usize = 128 << 20;
-/// Any bytes show life, but a server may not keep us for ever with them.
+/// How long a server may send pings and nothing else.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 60);
-/// After the terminal event, or one that fails: time for late usage, and for the end that lets the connection be reused.
-const LINGER: Duration = Duration::from_millis(100);
+/// How long to read on after the last event: for late usage, and for the end of the response, which
+/// lets the connection be reused.
+const DRAIN_TIME: Duration = Duration::from_millis(100);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}", .0.message)]
-struct Broken(Failure);
-
-pub(crate) fn stalled(after: Duration) -> Failure {
-    Failure::transient(format!(
-        "the server was silent for {} s",
-        after.as_secs_f64()
-    ))
-}
-
-/// A deadline so far from now, where a huge `duration` means as good as never.
-pub(crate) fn after(duration: Duration) -> Instant {
-    Instant::now() + capped(duration)
-}
-
-fn capped(duration: Duration) -> Duration {
-    duration.min(Duration::from_secs(1 << 30))
-}
-
+/// Decodes a response's body into a reply. `on_progress` is called for each event that adds to it.
 pub(crate) async fn decode(
     chunks: impl Stream<Item = Result<Bytes, Failure>>,
     adapter: &dyn Adapter,
@@ -51,98 +31,152 @@ pub(crate) async fn decode(
     request: &Request<'_>,
     mut on_progress: impl FnMut(),
 ) -> Result<Reply, Failure> {
-    let (event_bytes, mut stream_bytes) = (AtomicUsize::new(0), 0);
-    let (mut decoder, lines) = (adapter.decoder(), adapter.streams_lines());
-    let last_bytes = Mutex::new(Instant::now());
-    // The last line may lack its end.
-    let chunks = chunks.chain(stream::iter(lines.then(|| Ok(Bytes::from("\n")))));
-    let bounded = chunks.map(|chunk| {
-        let chunk = chunk.map_err(Broken)?;
-        *last_bytes.lock() = Instant::now();
-        stream_bytes += chunk.len();
-        if event_bytes.fetch_add(chunk.len(), Relaxed) > MAX_EVENT_BYTES {
-            return Err(Broken(Failure::rejected(
-                "an event of the reply is larger than 8 MiB",
-            )));
-        }
-        if stream_bytes > MAX_STREAM_BYTES {
-            return Err(Broken(Failure::rejected("the reply went on past 128 MiB")));
-        }
-        Ok(if lines { as_events(&chunk) } else { chunk })
-    });
-    let opening = stream::iter(lines.then(|| Ok(Bytes::from("data: "))));
-    let mut events = pin!(sse_stream::SseByteStream::new(opening.chain(bounded)));
-    let (silence, patience) = (
-        capped(request.stall_timeout),
-        MAX_IDLE.max(request.stall_timeout),
-    );
-    let mut progress_by = after(patience);
+    let meter = Mutex::new(Meter::new());
+    let bytes = as_sse(chunks, adapter.streams_json_lines(), &meter);
+    let mut events = pin!(SseByteStream::new(bytes));
+    let mut decoder = adapter.decoder();
     let mut bill = OpenBill::new(request);
-    // How the reply ended, once it has. Later events matter only for their usage.
-    let mut ending: Option<Result<(), Failure>> = None;
-    loop {
-        let bytes_by = || *last_bytes.lock() + silence;
-        let event = match timeout_at(progress_by.min(bytes_by()), events.next()).await {
-            Ok(Some(Ok(event))) if Instant::now() < progress_by => event,
-            _ if ending.is_some() => break,
+    let on_text = |text: &str| (request.progress)(Progress::Text(text));
+
+    let idle_timeout = MAX_IDLE.max(request.stall_timeout);
+    let mut idle_deadline = deadline_in(idle_timeout);
+    let stall_deadline = || deadline_after(meter.lock().last_chunk_at, request.stall_timeout);
+    let ending = loop {
+        let deadline = idle_deadline.min(stall_deadline());
+        let event = match timeout_at(deadline, events.next()).await {
+            Ok(Some(Ok(event))) if Instant::now() < idle_deadline => event,
             Ok(None) => return Err(Failure::transient("the reply ended early")),
-            Ok(Some(Err(error))) => return Err(unwrap_fault(&error)),
-            _ if Instant::now() >= bytes_by() => return Err(stalled(request.stall_timeout)),
-            _ if Instant::now() >= progress_by => return Err(only_pings(patience)),
+            Ok(Some(Err(error))) => return Err(to_failure(&error)),
+            _ if Instant::now() >= stall_deadline() => {
+                return Err(Failure::stalled(request.stall_timeout));
+            }
+            _ if Instant::now() >= idle_deadline => return Err(only_pings(idle_timeout)),
+            // Bytes came that were no whole event, and they moved the stall deadline.
             _ => continue,
         };
-        event_bytes.store(0, Relaxed);
-        let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else {
+        let Some(data) = meter.lock().end_event(event.data) else {
             continue;
         };
-        let has_failed = matches!(ending, Some(Err(_)));
-        let on_text = |text: &str| {
-            if !has_failed {
-                (request.progress)(Progress::Text(text));
-            }
-        };
-        let flow = decoder.feed(&data, &on_text);
+        let outcome = decoder.feed(&data, &on_text);
         bill.update(decoder.bill(spec));
-        match flow {
-            _ if ending.is_some() => continue,
-            Ok(Flow::Idle) => continue,
-            Ok(Flow::Progress) => progress_by = after(patience),
-            Ok(Flow::Done) => (progress_by, ending) = (after(LINGER), Some(Ok(()))),
-            Err(failure) => {
-                (progress_by, ending) = (after(LINGER), Some(Err(failure)));
-                continue;
+        match outcome {
+            Ok(EventOutcome::Idle) => {}
+            Ok(EventOutcome::Progress) => {
+                idle_deadline = deadline_in(idle_timeout);
+                on_progress();
             }
+            Ok(EventOutcome::Done) => {
+                on_progress();
+                break Ok(());
+            }
+            Err(failure) => break Err(failure),
         }
-        on_progress();
+    };
+
+    let drain_deadline = deadline_in(DRAIN_TIME);
+    let on_late_text: &(dyn Fn(&str) + Sync) = if ending.is_ok() { &on_text } else { &|_| {} };
+    while let Ok(Some(Ok(event))) =
+        timeout_at(drain_deadline.min(stall_deadline()), events.next()).await
+        && Instant::now() < drain_deadline
+    {
+        let Some(data) = meter.lock().end_event(event.data) else {
+            continue;
+        };
+        // How the reply ended is settled, so an error in a late event changes nothing.
+        let _ = decoder.feed(&data, on_late_text);
+        bill.update(decoder.bill(spec));
     }
-    if let Some(Err(failure)) = ending {
-        return Err(failure);
-    }
+
+    ending?;
     let reply = decoder.finish(spec)?;
     bill.answered();
     Ok(reply)
 }
 
-/// Makes each of JSON Lines an event.
-fn as_events(chunk: &[u8]) -> Bytes {
-    Vec::from_iter(chunk.split(|&byte| byte == b'\n'))
-        .join(&b"\n\ndata: "[..])
-        .into()
+/// Measures a response as its chunks arrive.
+struct Meter {
+    last_chunk_at: Instant,
+    total_bytes: usize,
+    /// The bytes since the last whole event.
+    event_bytes: usize,
 }
 
-/// It isn't sent again, since the model may have been thinking, and charging, all along.
-fn only_pings(time: Duration) -> Failure {
+impl Meter {
+    fn new() -> Self {
+        Self {
+            last_chunk_at: Instant::now(),
+            total_bytes: 0,
+            event_bytes: 0,
+        }
+    }
+
+    /// Counts a chunk, and fails if the event or the stream has grown too large.
+    fn add_chunk(&mut self, chunk: &[u8]) -> Result<(), Failure> {
+        // Checked before the chunk is counted, since one chunk may hold many events.
+        if self.event_bytes > MAX_EVENT_BYTES {
+            return Err(Failure::rejected(
+                "an event of the reply is larger than 8 MiB",
+            ));
+        }
+        self.last_chunk_at = Instant::now();
+        self.event_bytes += chunk.len();
+        self.total_bytes += chunk.len();
+        if self.total_bytes > MAX_STREAM_BYTES {
+            return Err(Failure::rejected("the reply went on past 128 MiB"));
+        }
+        Ok(())
+    }
+
+    /// Notes the end of an event, and returns its data unless that is blank.
+    fn end_event(&mut self, data: Option<String>) -> Option<String> {
+        self.event_bytes = 0;
+        data.filter(|data| !data.trim().is_empty())
+    }
+}
+
+/// Measures the chunks, and reframes JSON Lines as server-sent events.
+fn as_sse(
+    chunks: impl Stream<Item = Result<Bytes, Failure>>,
+    is_json_lines: bool,
+    meter: &Mutex<Meter>,
+) -> impl Stream<Item = Result<Bytes, Failure>> {
+    let if_json_lines =
+        |text: &'static str| stream::iter(is_json_lines.then(|| Ok(Bytes::from(text))));
+    // The last line may lack its line break.
+    let chunks = chunks.chain(if_json_lines("\n")).map(move |chunk| {
+        let chunk = chunk?;
+        meter.lock().add_chunk(&chunk)?;
+        Ok(if is_json_lines {
+            lines_to_events(&chunk)
+        } else {
+            chunk
+        })
+    });
+    if_json_lines("data: ").chain(chunks)
+}
+
+/// Replaces each line break with the end of one event and the start of the next.
+fn lines_to_events(chunk: &[u8]) -> Bytes {
+    let lines: Vec<&[u8]> = chunk.split(|&byte| byte == b'\n').collect();
+    lines.join(&b"\n\ndata: "[..]).into()
+}
+
+/// The failure of a stream that had only pings. It is permanent, since the model may have been
+/// thinking, and charging, all along.
+fn only_pings(duration: Duration) -> Failure {
+    let minutes = duration.as_secs() / 60;
     Failure::rejected(format!(
-        "the server sent nothing but pings for {} minutes",
-        time.as_secs() / 60
+        "the server sent nothing but pings for {minutes} minutes"
     ))
-    .fixed_by("Resume the run to try again, or choose a lower thinking level")
+    .with_advice("Resume the run to try again, or choose a lower thinking level")
 }
 
-fn unwrap_fault(error: &sse_stream::Error) -> Failure {
-    match std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
-        Some(Broken(failure)) => failure.clone(),
-        None => Failure::in_transit(error),
+/// Recovers the failure that the event parser has wrapped, if it was one of ours.
+fn to_failure(error: &sse_stream::Error) -> Failure {
+    let source = std::error::Error::source(error);
+    match source.and_then(|source| source.downcast_ref::<Failure>()) {
+        Some(failure) => failure.clone(),
+        None => Failure::connection(error),
     }
 }
 

@@ -1,73 +1,100 @@
-//! One conversation's requests: sending, waiting and trying again.
+//! Sends one conversation's requests, and retries those that fail.
 
 use std::{sync::Arc, time::Duration};
 
-use depute_text as text;
 use depute_types::{
     BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop,
 };
 use futures_util::TryStreamExt;
 
 use crate::{
-    body::History,
-    endpoint::{Call, Endpoint},
-    failure::{Blame, Class, Failure},
+    body::EncodedHistory,
+    endpoint::{Endpoint, HttpRequest},
+    failure::{Class, Failure, RejectedPart},
+    fixups::RequestFixups,
     limiter::{Limiter, Slot},
-    local::{LastAnswer, Window},
-    mends::Mends,
-    opening::Openings,
-    sign_in::{self, how_to_sign_in},
-    stream,
-    warming::{Turn, Warming},
+    local::{LocalWindow, ProbeCache},
+    preamble::{Preamble, PreambleCache},
+    sign_in, stream,
+    warming::{CacheWarmer, Permit},
     wire::Adapter,
 };
 
 const MAX_ATTEMPTS: u32 = 8;
 /// A server that asks for a longer wait has, in effect, said no.
-const MAX_DELAY: Duration = Duration::from_secs(300);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
+/// How much of a server's message is shown.
+const MAX_MESSAGE_CHARS: usize = 500;
 
 /// What all the conversations with one model share.
 #[derive(Debug)]
-pub(crate) struct Line {
+pub(crate) struct SharedModel {
     pub(crate) endpoint: Endpoint,
-    /// The first that was asked for. Those that are like it need no copy of their own.
+    /// The spec that the model was first opened with. Conversations with an equal one share it.
     spec: Arc<ModelSpec>,
     limiter: Limiter,
-    warming: Warming,
-    openings: Openings,
-    last_answer: LastAnswer,
+    warmer: CacheWarmer,
+    preambles: PreambleCache,
+    probes: Arc<ProbeCache>,
 }
 
-impl Line {
+impl SharedModel {
     pub(crate) fn new(endpoint: Endpoint, spec: &ModelSpec) -> Self {
-        let (limiter, warming, openings, last_answer) = Default::default();
         Self {
             endpoint,
-            spec: spec.clone().into(),
-            limiter,
-            warming,
-            openings,
-            last_answer,
+            spec: Arc::new(spec.clone()),
+            limiter: Limiter::default(),
+            warmer: CacheWarmer::default(),
+            preambles: PreambleCache::default(),
+            probes: Arc::default(),
         }
+    }
+
+    /// Waits while another request is writing the preamble to the provider's cache.
+    async fn wait_for_cache(
+        &self,
+        preamble: &Preamble,
+        request: &Request<'_>,
+    ) -> Option<Permit<'_>> {
+        if self.endpoint.provider.local.is_some() {
+            return None;
+        }
+        let prefix_hash = preamble.prefix_hash?;
+        let on_wait = || {
+            let cause = "another request is filling the prompt cache";
+            (request.progress)(Progress::Waiting(cause, None));
+        };
+        Some(Box::pin(self.warmer.acquire(prefix_hash, on_wait)).await)
+    }
+
+    async fn wait_for_slot(&self, request: &Request<'_>) -> Slot<'_> {
+        let on_wait = || {
+            let cause = "throttled, so fewer requests go at once";
+            (request.progress)(Progress::Waiting(cause, None));
+        };
+        self.limiter.acquire(on_wait).await
     }
 }
 
+/// One conversation's [`Model`], reached over HTTP.
 pub(crate) struct Transport {
-    line: Arc<Line>,
+    shared: Arc<SharedModel>,
     spec: Arc<ModelSpec>,
     adapter: &'static dyn Adapter,
-    /// For a local server.
-    window: Option<Window>,
-    history: History,
-    mends: Mends,
+    /// `None` unless the provider is a local server.
+    local_window: Option<LocalWindow>,
+    history: EncodedHistory,
+    fixups: RequestFixups,
 }
 
 impl Model for Transport {
     fn reply<'a>(&'a mut self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>> {
         Box::pin(async move {
             self.served_window(request).await?;
-            let reply = self.persist(request).await?;
-            self.window.iter_mut().for_each(Window::model_has_run);
+            let reply = self.send_with_retries(request).await?;
+            if let Some(window) = &mut self.local_window {
+                window.note_reply();
+            }
             Ok(reply)
         })
     }
@@ -77,178 +104,168 @@ impl Model for Transport {
         request: Request<'a>,
     ) -> BoxFuture<'a, Result<Option<u32>, ModelError>> {
         Box::pin(async move {
-            let mut attempts = 0;
-            while let Some(window) = &mut self.window {
-                let learning = window.learn(
-                    &self.line.endpoint,
-                    Arc::make_mut(&mut self.spec),
-                    &mut self.adapter,
-                    &request,
-                );
-                match Box::pin(learning).await {
+            let mut failures = 0;
+            loop {
+                let Some(window) = &mut self.local_window else {
+                    return Ok(None);
+                };
+                let spec = Arc::make_mut(&mut self.spec);
+                let resolving =
+                    window.resolve(&self.shared.endpoint, spec, &mut self.adapter, &request);
+                // Boxed, so that requests to other providers don't allocate this large future.
+                let failure = match Box::pin(resolving).await {
                     Ok(tokens) => return Ok(tokens),
-                    Err(failure) => {
-                        self.wait_after(failure, &mut attempts, None, &request)
-                            .await?
-                    }
-                }
+                    Err(failure) => failure,
+                };
+                failures += 1;
+                self.back_off(failure, failures, None, &request).await?;
             }
-            Ok(None)
         })
     }
 }
 
-/// Half a second, doubling to eight, less up to a quarter so that a burst spreads out.
-fn backoff(attempt: u32) -> Duration {
-    Duration::from_millis(500 << (attempt - 1).min(4)).mul_f64(1.0 - fastrand::f64() / 4.0)
-}
-
 impl Transport {
-    pub(crate) fn new(line: Arc<Line>, spec: &ModelSpec, adapter: &'static dyn Adapter) -> Self {
-        let spec = if *line.spec == *spec {
-            line.spec.clone()
+    pub(crate) fn new(
+        shared: Arc<SharedModel>,
+        spec: &ModelSpec,
+        adapter: &'static dyn Adapter,
+    ) -> Self {
+        let spec = if *shared.spec == *spec {
+            shared.spec.clone()
         } else {
-            spec.clone().into()
+            Arc::new(spec.clone())
         };
-        let window = line
-            .endpoint
-            .provider
-            .local
-            .map(|server| Window::new(server, line.last_answer.clone()));
+        let local_server = shared.endpoint.provider.local;
+        let local_window =
+            local_server.map(|server| LocalWindow::new(server, shared.probes.clone()));
         Self {
-            line,
+            shared,
             spec,
             adapter,
-            window,
-            history: History::default(),
-            mends: Mends::default(),
+            local_window,
+            history: EncodedHistory::default(),
+            fixups: RequestFixups::default(),
         }
     }
 
-    async fn persist(&mut self, asked: Request<'_>) -> Result<Reply, ModelError> {
-        let (mut attempts, line) = (0, self.line.clone());
-        let Line {
-            limiter,
-            warming,
-            openings,
-            ..
-        } = &*line;
+    async fn send_with_retries(&mut self, original: Request<'_>) -> Result<Reply, ModelError> {
+        let shared = self.shared.clone();
+        let mut failures = 0;
         loop {
-            let messages = self.mends.messages(asked.messages);
-            let mut request = asked;
-            (request.messages, request.thinking) = (&messages, self.mends.level(asked.thinking));
-            request.temperature = self.mends.temperature(&self.spec, &asked);
-            let opening = openings.of(self.adapter, &self.spec, &request);
-            let follows = || {
-                (asked.progress)(Progress::Waiting(
-                    "another request is filling the prompt cache",
-                    None,
-                ))
-            };
-            let turn = match opening.prefix.filter(|_| self.window.is_none()) {
-                Some(prefix) => Some(Box::pin(warming.turn(prefix, follows)).await),
-                None => None,
-            };
-            let queued = || {
-                (asked.progress)(Progress::Waiting(
-                    "throttled, so fewer requests go at once",
-                    None,
-                ))
-            };
-            let slot = limiter.slot(queued).await;
-            (asked.progress)(Progress::Sending);
-            let mut failure = match self.attempt(&request, &opening.json, turn).await {
+            let messages = self.fixups.messages(original.messages);
+            let mut request = original;
+            request.messages = &messages;
+            request.thinking = self.fixups.thinking_level(&original);
+            request.temperature = self.fixups.temperature(&self.spec, &original);
+
+            let preamble = shared
+                .preambles
+                .get_or_encode(self.adapter, &self.spec, &request);
+            let permit = shared.wait_for_cache(&preamble, &request).await;
+            let slot = shared.wait_for_slot(&request).await;
+            (request.progress)(Progress::Sending);
+            let mut failure = match self.attempt(&request, &preamble, permit).await {
                 Ok(reply) => {
                     slot.succeeded();
-                    self.mends.accepted();
+                    self.fixups.note_accepted();
                     return Ok(reply);
                 }
                 Err(failure) => failure,
             };
-            // A local server answers 500 to an image that it can't decode, and may not say so.
-            if failure.status == Some(500) && attempts > 1 {
-                failure.blame.get_or_insert(Blame::NewImages);
+
+            // A local server answers 500 to an image that it can't decode, and may not say why.
+            if failure.status == Some(500) && failures > 1 {
+                failure.rejected_part.get_or_insert(RejectedPart::NewImages);
             }
-            if self.mends.mend(&failure, &self.spec, &asked) {
-                // The gate may wait for requests that need this slot.
+            if self.fixups.try_fix(&failure, &self.spec, &original) {
+                // The retry gate may wait for requests that need this slot.
                 drop(slot);
             } else {
-                self.wait_after(failure, &mut attempts, Some(slot), &asked)
+                failures += 1;
+                self.back_off(failure, failures, Some(slot), &original)
                     .await?;
             }
-            asked.admit_retry().await?;
+            original.admit_retry().await?;
         }
     }
 
     async fn attempt(
         &mut self,
         request: &Request<'_>,
-        opening: &[u8],
-        mut turn: Option<Turn<'_>>,
+        preamble: &Preamble,
+        mut permit: Option<Permit<'_>>,
     ) -> Result<Reply, Failure> {
-        let (provider, adapter) = (&self.line.endpoint.provider, self.adapter);
-        let mut headers = vec![("accept", "text/event-stream")];
-        headers.extend(
-            provider
-                .session_header
-                .as_deref()
-                .map(|name| (name, request.conversation)),
-        );
-        headers.extend(adapter.headers(&self.spec, request));
-        headers.extend(sign_in::request_headers(provider, request));
-        let call = Call {
+        let endpoint = &self.shared.endpoint;
+        let body =
+            self.history
+                .build_body(self.adapter, &self.spec, &preamble.json, request.messages);
+        let http_request = HttpRequest {
             spec: &self.spec,
-            path: adapter.path(&self.spec),
-            body: Some(
-                self.history
-                    .body(adapter, &self.spec, opening, request.messages)
-                    .into(),
-            ),
-            headers,
-            key_header: adapter.key_header(),
+            route: self.adapter.route(&self.spec),
+            body: Some(body.into()),
+            headers: self.headers(request),
+            key_header: self.adapter.key_header(),
             timeout: request.stall_timeout,
         };
-        let (response, access) = self.line.endpoint.send(&call).await?;
-        drop(call);
+        let (response, token) = endpoint.send(&http_request).await?;
+        // The body may be large, and the reply may take minutes.
+        drop(http_request);
+
         let chunks = response
             .bytes_stream()
-            .map_err(|error| Failure::in_transit(&error));
-        let without_secrets = |failure| {
-            self.line
-                .endpoint
-                .without_secrets(failure, access.as_deref())
+            .map_err(|error| Failure::connection(&error));
+        let on_progress = || {
+            if let Some(permit) = permit.take() {
+                permit.mark_cached();
+            }
         };
-        let on_progress = || turn.take().into_iter().for_each(Turn::begun);
-        let mut reply = stream::decode(chunks, adapter, &self.spec, request, on_progress)
+        let mut reply = stream::decode(chunks, self.adapter, &self.spec, request, on_progress)
             .await
-            .map_err(without_secrets)?;
+            .map_err(|failure| endpoint.redact_failure(failure, token.as_deref()))?;
         if let Stop::Refused(reason) = &mut reply.stop {
-            *reason = text::one_line(&without_secrets(Failure::rejected(&**reason)).message, 500);
+            let redacted = endpoint.redact(reason, token.as_deref());
+            *reason = depute_text::one_line(&redacted, MAX_MESSAGE_CHARS);
         }
         Ok(reply)
     }
 
-    /// Returns when it is time for another attempt, if there is to be one.
-    async fn wait_after(
+    fn headers<'a>(&'a self, request: &Request<'a>) -> Vec<(&'a str, &'a str)> {
+        let provider = &self.shared.endpoint.provider;
+        let mut headers = vec![("accept", "text/event-stream")];
+        if let Some(name) = &provider.session_header {
+            headers.push((name, request.conversation));
+        }
+        headers.extend(self.adapter.headers(&self.spec, request));
+        headers.extend(sign_in::request_headers(provider, request));
+        headers
+    }
+
+    /// Frees `slot` and sleeps until the next attempt is due, or returns the error that ends the
+    /// request. `failures` counts this one.
+    async fn back_off(
         &self,
         failure: Failure,
-        attempts: &mut u32,
+        failures: u32,
         slot: Option<Slot<'_>>,
         request: &Request<'_>,
     ) -> Result<(), ModelError> {
-        *attempts += 1;
-        let cause = text::one_line(&failure.message, 500);
-        let delay = failure.delay.unwrap_or_else(|| backoff(*attempts));
-        match (failure.class, slot) {
-            (Class::Final(kind), _) => return Err(self.error(kind, &cause, failure.fix)),
-            _ if delay > MAX_DELAY => {
-                let cause = format!("{cause} (it asks for a wait of {} s)", delay.as_secs());
-                return Err(self.error(ModelErrorKind::Quota, &cause, None));
-            }
-            (Class::Throttled, Some(slot)) => slot.throttled(failure.delay.unwrap_or_default()),
-            _ => {}
+        let cause = depute_text::one_line(&failure.message, MAX_MESSAGE_CHARS);
+        if let Class::Permanent(kind) = failure.class {
+            return Err(self.error(kind, &cause, failure.advice));
         }
-        if *attempts == MAX_ATTEMPTS {
+        let delay = failure
+            .retry_after
+            .unwrap_or_else(|| default_delay(failures));
+        if delay > MAX_RETRY_DELAY {
+            let cause = format!("{cause} (it asks for a wait of {} s)", delay.as_secs());
+            return Err(self.error(ModelErrorKind::Quota, &cause, None));
+        }
+        if let Some(slot) = slot
+            && failure.class == Class::Throttled
+        {
+            slot.throttled(failure.retry_after.unwrap_or_default());
+        }
+        if failures == MAX_ATTEMPTS {
             return Err(self.error(ModelErrorKind::RetriesSpent, &cause, None));
         }
         (request.progress)(Progress::Waiting(&cause, Some(delay)));
@@ -256,26 +273,28 @@ impl Transport {
         Ok(())
     }
 
-    fn error(&self, kind: ModelErrorKind, cause: &str, fix: Option<String>) -> ModelError {
-        let url = self
-            .line
-            .endpoint
-            .url(&self.spec, &self.adapter.path(&self.spec), None);
-        let address = url
-            .map(|url| url.origin().ascii_serialization())
-            .unwrap_or_default();
+    fn error(&self, kind: ModelErrorKind, cause: &str, advice: Option<String>) -> ModelError {
+        let cause = cause.trim_end_matches('.');
+        let advice = advice.unwrap_or_else(|| self.default_advice(kind));
+        ModelError::new(kind, format!("{}: {cause}. {advice}", self.spec.model))
+    }
+
+    fn default_advice(&self, kind: ModelErrorKind) -> String {
         let Endpoint {
             provider,
             credential,
             ..
-        } = &self.line.endpoint;
-        let fix = fix.unwrap_or_else(|| match kind {
-            ModelErrorKind::Credentials => {
-                let advice = credential.as_ref().and_then(|it| it.advice(provider));
-                advice.unwrap_or_else(|| {
-                    format!("The key was not accepted: {}", how_to_sign_in(provider))
-                })
-            }
+        } = &self.shared.endpoint;
+        match kind {
+            ModelErrorKind::Credentials => credential
+                .as_ref()
+                .and_then(|credential| credential.advice_if_rejected(provider))
+                .unwrap_or_else(|| {
+                    format!(
+                        "The key was not accepted: {}",
+                        sign_in::how_to_sign_in(provider)
+                    )
+                }),
             ModelErrorKind::Quota => {
                 "The account's quota is spent: add credit, wait, or choose another model".into()
             }
@@ -284,17 +303,26 @@ impl Transport {
             }
             ModelErrorKind::Overflow => "The request doesn't fit the model's window".into(),
             ModelErrorKind::RetriesSpent => {
-                format!("All {MAX_ATTEMPTS} attempts failed: check the server at {address}")
+                let origin = self.origin();
+                format!("All {MAX_ATTEMPTS} attempts failed: check the server at {origin}")
             }
-            _ => format!("The server at {address} refused the request"),
-        });
-        ModelError::new(
-            kind,
-            format!(
-                "{}: {}. {fix}",
-                self.spec.model,
-                cause.trim_end_matches('.')
-            ),
-        )
+            _ => format!("The server at {} refused the request", self.origin()),
+        }
     }
+
+    /// The scheme, host and port of the provider's server.
+    fn origin(&self) -> String {
+        let route = self.adapter.route(&self.spec);
+        let url = self.shared.endpoint.url(&self.spec, &route, None);
+        url.map(|url| url.origin().ascii_serialization())
+            .unwrap_or_default()
+    }
+}
+
+/// The wait after so many failures, if the server names none: half a second, doubling to eight.
+/// Up to a quarter is taken off at random, so that a burst of requests spreads out.
+fn default_delay(failures: u32) -> Duration {
+    let doublings = (failures - 1).min(4);
+    let jitter = 1.0 - fastrand::f64() / 4.0;
+    Duration::from_millis(500 << doublings).mul_f64(jitter)
 }

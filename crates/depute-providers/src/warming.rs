@@ -1,6 +1,8 @@
-//! Lets one request write a shared prefix to the provider's cache before the others are sent.
+//! Lets one request, the leader, write a shared prefix to the provider's cache before the others
+//! are sent.
 //!
-//! A provider caches a prefix only once a reply to it has begun. Requests that start together would each pay to write it.
+//! A provider caches a prefix only once a reply to it has begun. Requests that start together would
+//! each pay to write it.
 
 use std::{
     collections::HashMap,
@@ -13,127 +15,148 @@ use depute_types::{ModelSpec, Quirk, Request, Wire};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-/// The shortest of the providers' caches lasts five minutes from its last use.
-const WARM_FOR: Duration = Duration::from_secs(270);
-/// A leader whose reply hasn't begun by then is replaced.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// After so many, the fault is not one request's, and nobody waits any longer.
+/// The shortest-lived of the providers' caches lasts five minutes from its last use.
+const CACHE_TTL: Duration = Duration::from_secs(270);
+/// A leader whose reply hasn't begun in this time is replaced.
+const LEADER_TIMEOUT: Duration = Duration::from_secs(10);
+/// After so many failed leaders the fault is not one request's, and nobody waits any longer.
 const MAX_LEADERS: u32 = 3;
-/// The shortest prefix that is cached, in tokens: as a rule, and with [`Quirk::LongCachePrefix`].
-const SHORTEST: [usize; 2] = [1024, 4096];
+/// The shortest prefix that providers cache.
+const MIN_PREFIX_TOKENS: usize = 1024;
+/// The shortest prefix that is cached for a model with [`Quirk::LongCachePrefix`].
+const MIN_LONG_PREFIX_TOKENS: usize = 4096;
 const BYTES_PER_TOKEN: usize = 4;
 
-/// What is known of one model's cache.
+/// Hashes what comes before the request's messages, if the provider would cache that.
+pub(crate) fn cacheable_prefix_hash(spec: &ModelSpec, request: &Request<'_>) -> Option<u64> {
+    let has_cache = match spec.price {
+        Some(price) => price.cache_read.is_some_and(|read| read < price.input),
+        // A subscription has no price, and its cache still spares its quota.
+        None => matches!(spec.wire, Wire::Messages | Wire::Responses),
+    };
+    if !has_cache {
+        return None;
+    }
+    let tools: Vec<String> = request
+        .tools
+        .iter()
+        .map(|tool| format!("{}{}{}", tool.name, tool.description, tool.parameters))
+        .collect();
+    let bytes = request.system.len() + tools.iter().map(String::len).sum::<usize>();
+    let min_tokens = if spec.quirks.contains(&Quirk::LongCachePrefix) {
+        MIN_LONG_PREFIX_TOKENS
+    } else {
+        MIN_PREFIX_TOKENS
+    };
+    if bytes / BYTES_PER_TOKEN < min_tokens {
+        return None;
+    }
+    let thinking = request.thinking.map(|level| level.as_str());
+    let prefix = (request.system, tools, request.cache_key, thinking);
+    Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(prefix))
+}
+
+/// Tracks which prefixes one model's cache holds, or is about to.
 #[derive(Debug, Default)]
-pub(crate) struct Warming {
-    prefixes: Mutex<HashMap<u64, Prefix>>,
+pub(crate) struct CacheWarmer {
+    prefixes: Mutex<HashMap<u64, PrefixState>>,
     changed: Notify,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Prefix {
-    /// The leader with this number is on its way, or has failed if the time is past.
-    Led(u32, Instant),
-    /// Nothing waits until then.
-    Open(Instant),
+struct PrefixState {
+    /// The number of the leader that requests wait for, from 1. With `None`, they go at once.
+    leader: Option<u32>,
+    /// When the state ends. A leader has then failed.
+    expires_at: Instant,
 }
 
-/// A request's permission to go.
-pub(crate) struct Turn<'a> {
-    warming: &'a Warming,
-    prefix: u64,
-    /// Its number, if it leads.
-    leads: Option<u32>,
+impl PrefixState {
+    /// An expired state is kept for a while, so that the next leader knows its number.
+    fn is_recent(&self, now: Instant) -> bool {
+        self.expires_at + LEADER_TIMEOUT > now
+    }
 }
 
-/// The digest of what comes before the request's messages, if the provider would cache that.
-pub(crate) fn cacheable_prefix(spec: &ModelSpec, request: &Request<'_>) -> Option<u64> {
-    // A subscription has no price, and its cache still spares its quota.
-    let by_wire = matches!(spec.wire, Wire::Messages | Wire::Responses);
-    let caches = spec.price.map_or(by_wire, |price| {
-        price.cache_read.is_some_and(|read| read < price.input)
-    });
-    let tools = Vec::from_iter(
-        request
-            .tools
-            .iter()
-            .map(|it| format!("{}{}{}", it.name, it.description, it.parameters)),
-    );
-    let tokens =
-        (request.system.len() + tools.iter().map(String::len).sum::<usize>()) / BYTES_PER_TOKEN;
-    let shortest = SHORTEST[usize::from(spec.quirks.contains(&Quirk::LongCachePrefix))];
-    let prefix = (
-        request.system,
-        tools,
-        request.cache_key,
-        request.thinking.map(|it| it.as_str()),
-    );
-    (caches && tokens >= shortest)
-        .then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(prefix))
+enum Admission {
+    Go { leader: Option<u32> },
+    WaitUntil(Instant),
 }
 
-impl Warming {
-    /// Waits while another request is writing this prefix, and calls `on_wait` first if so.
-    pub(crate) async fn turn(&self, prefix: u64, on_wait: impl FnOnce()) -> Turn<'_> {
+/// A request's permission to be sent.
+pub(crate) struct Permit<'a> {
+    warmer: &'a CacheWarmer,
+    prefix_hash: u64,
+    /// The request's number among the leaders, if it is one.
+    leader: Option<u32>,
+}
+
+impl CacheWarmer {
+    /// Waits while another request is writing this prefix. If it must wait, it calls `on_wait` first.
+    pub(crate) async fn acquire(&self, prefix_hash: u64, on_wait: impl FnOnce()) -> Permit<'_> {
         let mut on_wait = Some(on_wait);
         loop {
+            // Made before the check, so that no change after it is missed.
             let changed = pin!(self.changed.notified());
-            match self.try_turn(prefix) {
-                Ok(leads) => {
-                    return Turn {
-                        warming: self,
-                        prefix,
-                        leads,
+            let deadline = match self.try_admit(prefix_hash) {
+                Admission::Go { leader } => {
+                    return Permit {
+                        warmer: self,
+                        prefix_hash,
+                        leader,
                     };
                 }
-                Err(deadline) => {
-                    on_wait.take().into_iter().for_each(|on_wait| on_wait());
-                    let _ = tokio::time::timeout_at(deadline, changed).await;
-                }
+                Admission::WaitUntil(deadline) => deadline,
+            };
+            if let Some(on_wait) = on_wait.take() {
+                on_wait();
             }
+            let _ = tokio::time::timeout_at(deadline, changed).await;
         }
     }
 
-    /// Whether it leads, or until when another does.
-    fn try_turn(&self, prefix: u64) -> Result<Option<u32>, Instant> {
-        let (mut prefixes, now) = (self.prefixes.lock(), Instant::now());
-        let number = match prefixes.get(&prefix) {
-            Some(&Prefix::Open(until)) if until > now => return Ok(None),
-            Some(&Prefix::Led(_, until)) if until > now => return Err(until),
-            Some(&Prefix::Led(number, until)) if until + PATIENCE > now => number + 1,
-            _ => 1,
+    fn try_admit(&self, prefix_hash: u64) -> Admission {
+        let mut prefixes = self.prefixes.lock();
+        let now = Instant::now();
+        let failed_leaders = match prefixes.get(&prefix_hash) {
+            Some(state) if state.expires_at > now => {
+                return match state.leader {
+                    Some(_) => Admission::WaitUntil(state.expires_at),
+                    None => Admission::Go { leader: None },
+                };
+            }
+            Some(state) if state.is_recent(now) => state.leader.unwrap_or(0),
+            _ => 0,
         };
-        prefixes.retain(|_, (Prefix::Led(_, until) | Prefix::Open(until))| *until + PATIENCE > now);
-        let leads = (number <= MAX_LEADERS).then_some(number);
-        prefixes.insert(
-            prefix,
-            leads.map_or(Prefix::Open(now + PATIENCE), |it| {
-                Prefix::Led(it, now + PATIENCE)
-            }),
-        );
-        Ok(leads)
+        prefixes.retain(|_, state| state.is_recent(now));
+        let leader = (failed_leaders < MAX_LEADERS).then_some(failed_leaders + 1);
+        let expires_at = now + LEADER_TIMEOUT;
+        prefixes.insert(prefix_hash, PrefixState { leader, expires_at });
+        Admission::Go { leader }
     }
 }
 
-impl Turn<'_> {
-    /// Its reply has begun, so the prefix is in the cache.
-    pub(crate) fn begun(self) {
-        self.warming
-            .prefixes
-            .lock()
-            .insert(self.prefix, Prefix::Open(Instant::now() + WARM_FOR));
-        self.warming.changed.notify_waiters();
+impl Permit<'_> {
+    /// Records that the request's reply has begun, so that the prefix is in the cache.
+    pub(crate) fn mark_cached(self) {
+        let state = PrefixState {
+            leader: None,
+            expires_at: Instant::now() + CACHE_TTL,
+        };
+        self.warmer.prefixes.lock().insert(self.prefix_hash, state);
+        self.warmer.changed.notify_waiters();
     }
 }
 
 /// A leader that fails or is cancelled hands over at once.
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        if let Some(Prefix::Led(number, until)) = self.warming.prefixes.lock().get_mut(&self.prefix)
-            && self.leads == Some(*number)
+        if self.leader.is_some()
+            && let Some(state) = self.warmer.prefixes.lock().get_mut(&self.prefix_hash)
+            && state.leader == self.leader
         {
-            *until = Instant::now();
-            self.warming.changed.notify_waiters();
+            state.expires_at = Instant::now();
+            self.warmer.changed.notify_waiters();
         }
     }
 }
@@ -144,40 +167,72 @@ mod tests {
 
     use super::*;
 
-    /// When each of six requests goes, in seconds, if each ends as `end` has it.
-    async fn starts(warming: &Warming, end: impl AsyncFn(Turn<'_>)) -> Vec<u64> {
+    async fn sleep(seconds: u64) {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+    }
+
+    /// Starts six requests at once, each of which runs `send`, and returns the second at which each
+    /// was admitted.
+    async fn admission_times(warmer: &CacheWarmer, send: impl AsyncFn(Permit<'_>)) -> Vec<u64> {
         let start = Instant::now();
         let request = async |_| {
-            let turn = warming.turn(1, || {}).await;
-            let at = start.elapsed().as_secs();
-            end(turn).await;
-            at
+            let permit = warmer.acquire(1, || {}).await;
+            let admitted_at = start.elapsed().as_secs();
+            send(permit).await;
+            admitted_at
         };
-        let mut starts = join_all((0..6).map(request)).await;
-        starts.sort();
-        starts
+        let mut times = join_all((0..6).map(request)).await;
+        times.sort();
+        times
+    }
+
+    async fn reply_after_a_second(permit: Permit<'_>) {
+        sleep(1).await;
+        permit.mark_cached();
     }
 
     #[tokio::test(start_paused = true)]
-    async fn one_leads_until_its_reply_begins_and_another_takes_over_if_it_fails_or_stalls() {
-        let (warming, seconds) = (Warming::default(), |count| {
-            tokio::time::sleep(Duration::from_secs(count))
-        });
-        let replies = async |turn: Turn<'_>| {
-            seconds(1).await;
-            turn.begun();
-        };
-        assert_eq!(starts(&warming, replies).await, [0, 1, 1, 1, 1, 1]);
-        assert_eq!(starts(&warming, replies).await, [0; 6]);
-        seconds(300).await;
-        assert_eq!(
-            starts(&warming, async |_turn| seconds(1).await).await,
-            [0, 1, 2, 3, 3, 3]
-        );
-        seconds(300).await;
-        assert_eq!(
-            starts(&warming, async |_turn| seconds(99).await).await,
-            [0, 10, 20, 30, 30, 30]
-        );
+    async fn others_wait_until_the_leaders_reply_begins() {
+        let times = admission_times(&CacheWarmer::default(), reply_after_a_second).await;
+        assert_eq!(times, [0, 1, 1, 1, 1, 1]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nobody_waits_for_a_cached_prefix() {
+        let warmer = CacheWarmer::default();
+        admission_times(&warmer, reply_after_a_second).await;
+        assert_eq!(admission_times(&warmer, reply_after_a_second).await, [0; 6]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_expired_prefix_gets_a_leader_again() {
+        let warmer = CacheWarmer::default();
+        admission_times(&warmer, reply_after_a_second).await;
+        sleep(300).await;
+        let times = admission_times(&warmer, reply_after_a_second).await;
+        assert_eq!(times, [0, 1, 1, 1, 1, 1]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_fails_is_replaced_at_once() {
+        let fail = async |_permit: Permit<'_>| sleep(1).await;
+        let times = admission_times(&CacheWarmer::default(), fail).await;
+        assert_eq!(times, [0, 1, 2, 3, 3, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn failed_leaders_are_forgotten_in_time() {
+        let warmer = CacheWarmer::default();
+        let fail = async |_permit: Permit<'_>| sleep(1).await;
+        admission_times(&warmer, fail).await;
+        sleep(300).await;
+        assert_eq!(admission_times(&warmer, fail).await, [0, 1, 2, 3, 3, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_stalls_is_replaced_after_ten_seconds() {
+        let stall = async |_permit: Permit<'_>| sleep(99).await;
+        let times = admission_times(&CacheWarmer::default(), stall).await;
+        assert_eq!(times, [0, 10, 20, 30, 30, 30]);
     }
 }

@@ -155,8 +155,12 @@ impl Downloader {
         let judged = self.judged[usize::from(is_private)].clone();
         judged.0.lock().insert(name.into(), addresses);
         let build = move || {
-            let builder =
-                depute_http::client(is_secure, is_private).redirect(redirect::Policy::none());
+            let builder = depute_http::ClientOptions {
+                supports_https: is_secure,
+                bypasses_proxy: is_private,
+            }
+            .builder()
+            .redirect(redirect::Policy::none());
             builder
                 .dns_resolver(judged)
                 .build()

@@ -1,279 +1,295 @@
 //! "Sign in with ChatGPT": OAuth with PKCE, in which the application registers itself.
 
-use std::{fmt, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use depute_catalog::SignIn;
-use depute_http::Callback;
-use depute_types::ModelErrorKind;
+use depute_http::{Callback, CallbackError};
+use reqwest::Url;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
-use super::service::{self, Access, SignInError};
-use crate::{
-    failure::{Class, Failure},
-    http::Http,
+use super::{
+    service::{self, SignInError, required_field},
+    tokens::{AccessToken, ChatGptTokens, TokenStore, unix_now},
 };
+use crate::{failure::Failure, http::HttpClients};
 
 const RESOURCE: &str = "https://api.openai.com/v1";
-/// Without this one of the scopes, a token calls no model.
+const SCOPES: &str =
+    "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
+/// The scope without which a token can call no model.
 const MODEL_SCOPE: &str = "chatgpt.tokens.use.direct";
-const SCOPE: &str = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
+/// The client id with which an installation asks for one of its own.
+const UNREGISTERED_CLIENT_ID: &str = "dynamic_agent_client";
+const DEFAULT_TOKEN_LIFETIME_SECS: u64 = 3600;
+/// How long before its expiry a token is renewed, at most.
+const RENEWAL_MARGIN_SECS: u64 = 300;
 
-/// What a ChatGPT sign-in yields. Its `Debug` form hides the tokens.
-#[derive(Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ChatGptTokens {
-    /// The id that the sign-in issued to this installation.
-    pub client_id: String,
-    /// Sent with requests.
-    pub access_token: String,
-    /// Gets the next pair, and works once.
-    pub refresh_token: String,
-    /// When to refresh, in Unix seconds, which is a little before the access token expires.
-    pub expires_at: u64,
-}
-
-impl fmt::Debug for ChatGptTokens {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ChatGptTokens")
-            .field("expires_at", &self.expires_at)
-            .finish_non_exhaustive()
-    }
-}
-
-/// How ChatGPT knows this installation. Keep it from before the first sign-in on, and past any sign-out, or each
-/// sign-in adds an application to the user's account.
+/// How ChatGPT knows this installation. Store it before the first sign-in and keep it after a
+/// sign-out, or each sign-in adds an application to the user's account.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Registration {
-    /// A UUID of our own making.
+    /// A random UUID that identifies the installation.
     pub host_id: String,
-    /// What the first sign-in issued.
+    /// The client id that the first sign-in issued.
     pub client_id: Option<String>,
 }
 
 impl Registration {
     /// An installation that has never signed in.
     pub fn new() -> Result<Self, SignInError> {
+        let host_id = uuid::Builder::from_random_bytes(random_bytes()?).into_uuid();
         Ok(Self {
-            host_id: random_uuid()?,
+            host_id: host_id.to_string(),
             client_id: None,
         })
     }
 }
 
-/// Where a sign-in's tokens are kept.
-pub trait TokenStore: Send + Sync {
-    /// Waits until no other process holds the tokens. It is called on a thread that may block.
-    fn hold(&self) -> io::Result<Box<dyn HeldTokens>>;
-}
-
-/// Sole use of the stored tokens, until it is dropped.
-pub trait HeldTokens: Send {
-    /// The tokens as they are stored now.
-    fn load(&self) -> io::Result<ChatGptTokens>;
-    /// Replaces them.
-    fn save(&mut self, tokens: &ChatGptTokens) -> io::Result<()>;
-}
-
-fn random<const N: usize>() -> Result<[u8; N], Failure> {
+fn random_bytes<const N: usize>() -> Result<[u8; N], Failure> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes)
-        .map(|()| bytes)
-        .map_err(|error| Failure::rejected(format!("no randomness: {error}")))
+        .map_err(|error| Failure::rejected(format!("no randomness: {error}")))?;
+    Ok(bytes)
 }
 
-fn random_uuid() -> Result<String, Failure> {
-    let hex = format!("{:032x}", u128::from_be_bytes(random()?));
-    Ok(format!(
-        "{}-{}-4{}-8{}-{}",
-        &hex[..8],
-        &hex[8..12],
-        &hex[13..16],
-        &hex[17..20],
-        &hex[20..]
-    ))
+fn random_secret() -> Result<String, Failure> {
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>()?))
 }
 
+/// One authorization request, which the user approves in a browser.
+struct Authorization {
+    callback: Callback,
+    state: String,
+    pkce_verifier: String,
+}
+
+impl Authorization {
+    fn url(&self, sign_in: &SignIn, registration: &Registration) -> Result<Url, Failure> {
+        let client_id = registration.client_id.as_deref();
+        let host_urn = format!("urn:uuid:{}", registration.host_id);
+        let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&self.pkce_verifier));
+        let mut url = service::url(sign_in, "/api/accounts/authorize")?;
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("client_id", client_id.unwrap_or(UNREGISTERED_CLIENT_ID)),
+            ("ext_agent_host_id", &host_urn),
+            ("redirect_uri", self.callback.url().as_str()),
+            ("resource", RESOURCE),
+            ("scope", SCOPES),
+            ("state", &self.state),
+            ("nonce", &random_secret()?),
+            ("code_challenge", &challenge),
+            ("code_challenge_method", "S256"),
+        ]);
+        if client_id.is_none() {
+            url.query_pairs_mut()
+                .append_pair("agent_name_hint", "Depute");
+        }
+        Ok(url)
+    }
+}
+
+/// What is exchanged for tokens.
+enum Grant<'a> {
+    Code {
+        code: &'a str,
+        authorization: &'a Authorization,
+    },
+    RefreshToken(&'a str),
+}
+
+impl Grant<'_> {
+    fn form_fields(&self) -> Vec<(&str, &str)> {
+        match self {
+            Self::Code {
+                code,
+                authorization,
+            } => vec![
+                ("grant_type", "authorization_code"),
+                ("code", code),
+                ("code_verifier", &authorization.pkce_verifier),
+                ("redirect_uri", authorization.callback.url().as_str()),
+            ],
+            Self::RefreshToken(token) => {
+                vec![("grant_type", "refresh_token"), ("refresh_token", token)]
+            }
+        }
+    }
+
+    fn secret(&self) -> &str {
+        match self {
+            Self::Code { code, .. } => code,
+            Self::RefreshToken(token) => token,
+        }
+    }
+}
+
+/// Runs a whole sign-in. `open_browser` is given the address that the user must visit.
 pub(crate) async fn sign_in(
-    http: &Http,
+    http: &HttpClients,
     sign_in: &SignIn,
     registration: &Registration,
-    visit: impl FnOnce(&str),
+    open_browser: impl FnOnce(&str),
 ) -> Result<ChatGptTokens, Failure> {
-    let secret = || random::<32>().map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
-    let (verifier, state) = (secret()?, secret()?);
-    let callback = Callback::listen(sign_in.callback_port, "/auth/callback")
-        .await
-        .map_err(Failure::rejected)?;
-    let (mut url, known) = (
-        service::url(sign_in, "/api/accounts/authorize")?,
-        registration.client_id.as_deref(),
-    );
-    url.query_pairs_mut().extend_pairs([
-        ("response_type", "code"),
-        ("client_id", known.unwrap_or("dynamic_agent_client")),
-        (
-            "ext_agent_host_id",
-            &format!("urn:uuid:{}", registration.host_id),
-        ),
-        ("redirect_uri", callback.url.as_str()),
-        ("resource", RESOURCE),
-        ("scope", SCOPE),
-        ("state", &state),
-        ("nonce", &secret()?),
-        (
-            "code_challenge",
-            &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)),
-        ),
-        ("code_challenge_method", "S256"),
-    ]);
-    url.query_pairs_mut()
-        .extend_pairs(known.is_none().then_some(("agent_name_hint", "Depute")));
-    visit(url.as_str());
-    let answer = Value::from_iter(
-        callback
-            .visited(&state)
-            .await
-            .map_err(Failure::rejected)?
-            .query_pairs(),
-    );
-    if let Some(error) = answer["error"].as_str() {
-        let failure = Failure::rejected(format!(
-            "{error} {}",
-            answer["error_description"].as_str().unwrap_or_default()
-        ));
-        return Err(match known.filter(|_| error != "access_denied") {
-            Some(_) => failure.fixed_by(
-                "To register afresh, log out and remove `registrations` from credentials.json",
-            ),
-            None => failure,
-        });
-    }
-    let code = service::field(&answer, "code")?;
-    let client_id = service::field(&answer, "client_id").or_else(|missing| known.ok_or(missing))?;
-    let grant = [
-        ("grant_type", "authorization_code"),
-        ("code", code),
-        ("code_verifier", &verifier),
-        ("redirect_uri", callback.url.as_str()),
-    ];
-    redeem(http, sign_in, client_id, (&grant, code), None).await
+    let callback_failure = |error: CallbackError| Failure::rejected(error.to_string());
+    let callback = Callback::listen(sign_in.callback_port, "/auth/callback").await;
+    let authorization = Authorization {
+        callback: callback.map_err(callback_failure)?,
+        state: random_secret()?,
+        pkce_verifier: random_secret()?,
+    };
+    open_browser(authorization.url(sign_in, registration)?.as_str());
+    let redirect = authorization
+        .callback
+        .wait_for_redirect(&authorization.state)
+        .await;
+    let query: Value = redirect.map_err(callback_failure)?.query_pairs().collect();
+    check_authorized(&query, registration)?;
+
+    let grant = Grant::Code {
+        code: required_field(&query, "code")?,
+        authorization: &authorization,
+    };
+    // Only the first sign-in is issued a client id.
+    let client_id = required_field(&query, "client_id")
+        .or_else(|missing| registration.client_id.as_deref().ok_or(missing))?;
+    request_tokens(http, sign_in, client_id, grant).await
 }
 
-async fn redeem(
-    http: &Http,
+/// Fails if the query of the browser's redirect reports an error.
+fn check_authorized(query: &Value, registration: &Registration) -> Result<(), Failure> {
+    let Some(error) = query["error"].as_str() else {
+        return Ok(());
+    };
+    let description = query["error_description"].as_str().unwrap_or_default();
+    let failure = Failure::rejected(format!("{error} {description}"));
+    if registration.client_id.is_some() && error != "access_denied" {
+        let advice = "To register afresh, log out and remove `registrations` from credentials.json";
+        return Err(failure.with_advice(advice));
+    }
+    Err(failure)
+}
+
+async fn request_tokens(
+    http: &HttpClients,
     sign_in: &SignIn,
     client_id: &str,
-    (grant, secret): (&[(&str, &str)], &str),
-    earlier_refresh_token: Option<&str>,
+    grant: Grant<'_>,
 ) -> Result<ChatGptTokens, Failure> {
     let url = service::url(sign_in, "/api/accounts/oauth/token")?;
-    let form = [grant, &[("client_id", client_id), ("resource", RESOURCE)]].concat();
-    let reply = service::fetch(http.client(&url).await?.post(url).form(&form), secret).await?;
-    if reply["scope"]
-        .as_str()
-        .is_some_and(|granted| !granted.split(' ').any(|it| it == MODEL_SCOPE))
+    let mut form = grant.form_fields();
+    form.extend([("client_id", client_id), ("resource", RESOURCE)]);
+    let request = http.client_for(&url).await?.post(url).form(&form);
+    let reply = service::fetch_json(request, grant.secret()).await?;
+
+    if let Some(granted) = reply["scope"].as_str()
+        && !granted.split(' ').any(|scope| scope == MODEL_SCOPE)
     {
-        let message =
-            format!("the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan");
-        return Err(Failure::new(
-            Class::Final(ModelErrorKind::Credentials),
-            message,
-        ));
+        return Err(Failure::bad_credentials(format!(
+            "the account did not grant `{MODEL_SCOPE}`, which lets Depute use its plan"
+        )));
     }
-    let refresh_token = service::field(&reply, "refresh_token")
-        .or_else(|missing| earlier_refresh_token.ok_or(missing))?;
+    let refresh_token = match (required_field(&reply, "refresh_token"), &grant) {
+        (Ok(issued), _) => issued,
+        // A refresh that issues no new refresh token leaves the old one valid.
+        (Err(_), Grant::RefreshToken(old)) => old,
+        (Err(missing), Grant::Code { .. }) => return Err(missing),
+    };
+    let lifetime = reply["expires_in"]
+        .as_u64()
+        .unwrap_or(DEFAULT_TOKEN_LIFETIME_SECS);
     Ok(ChatGptTokens {
         client_id: client_id.to_owned(),
-        access_token: service::field(&reply, "access_token")?.to_owned(),
+        access_token: required_field(&reply, "access_token")?.to_owned(),
         refresh_token: refresh_token.to_owned(),
-        expires_at: service::renew_at(
-            service::now().saturating_add(reply["expires_in"].as_u64().unwrap_or(3600)),
-        ),
+        expires_at: renewal_time(lifetime),
     })
 }
 
+/// When to renew a token that is issued now: five minutes before it expires, or halfway through a
+/// life of less than ten.
+fn renewal_time(lifetime_secs: u64) -> u64 {
+    let margin = (lifetime_secs / 2).min(RENEWAL_MARGIN_SECS);
+    unix_now().saturating_add(lifetime_secs) - margin
+}
+
 pub(crate) async fn revoke(
-    http: &Http,
+    http: &HttpClients,
     sign_in: &SignIn,
     tokens: &ChatGptTokens,
 ) -> Result<(), Failure> {
-    let (url, token) = (
-        service::url(sign_in, "/api/accounts/oauth/revoke")?,
-        tokens.refresh_token.as_str(),
-    );
+    let url = service::url(sign_in, "/api/accounts/oauth/revoke")?;
     let form = [
-        ("token", token),
+        ("token", tokens.refresh_token.as_str()),
         ("token_type_hint", "refresh_token"),
         ("client_id", &tokens.client_id),
     ];
-    service::send(http.client(&url).await?.post(url).form(&form), token)
-        .await
-        .map(drop)
+    let request = http.client_for(&url).await?.post(url).form(&form);
+    service::fetch_text(request, &tokens.refresh_token).await?;
+    Ok(())
 }
 
-/// The stored access token, refreshed first unless it is good, as when another process has just done so.
+/// Returns the stored access token, and refreshes it first if it has expired or was rejected.
+/// Another process may have done that already.
 pub(crate) async fn renew(
-    http: &Http,
+    http: &HttpClients,
     sign_in: &SignIn,
     store: Arc<dyn TokenStore>,
-    rejected: Option<&Access>,
-) -> Result<Access, Failure> {
-    let unusable = |error: io::Error| {
-        Failure::new(Class::Final(ModelErrorKind::Credentials), error.to_string())
-    };
-    let held = spawn_blocking(move || store.hold().and_then(|held| Ok((held.load()?, held)))).await;
-    let (mut tokens, mut held) = held.map_err(io::Error::from).flatten().map_err(unusable)?;
-    if tokens.expires_at <= service::now()
-        || rejected.is_some_and(|it| it.secret.expose_secret() == tokens.access_token)
-    {
-        let grant = [
-            ("grant_type", "refresh_token"),
-            ("refresh_token", &tokens.refresh_token),
-        ];
-        let token = tokens.refresh_token.as_str();
-        tokens = redeem(
-            http,
-            sign_in,
-            &tokens.client_id,
-            (&grant, token),
-            Some(token),
-        )
-        .await?;
-        let saved = spawn_blocking(move || held.save(&tokens).map(|()| tokens)).await;
-        tokens = saved.map_err(io::Error::from).flatten().map_err(unusable)?;
+    rejected: Option<&AccessToken>,
+) -> Result<AccessToken, Failure> {
+    let (mut lock, mut tokens) = use_store(move || {
+        let lock = store.hold()?;
+        let tokens = lock.load()?;
+        Ok((lock, tokens))
+    })
+    .await?;
+    let was_rejected =
+        rejected.is_some_and(|token| token.secret.expose_secret() == tokens.access_token);
+    if was_rejected || tokens.expires_at <= unix_now() {
+        let grant = Grant::RefreshToken(&tokens.refresh_token);
+        tokens = request_tokens(http, sign_in, &tokens.client_id, grant).await?;
+        let refreshed = tokens.clone();
+        use_store(move || lock.save(&refreshed)).await?;
     }
-    Ok(Access {
+    Ok(AccessToken {
         secret: tokens.access_token.into(),
-        bearer: true,
+        is_bearer: true,
         renew_at: Some(tokens.expires_at),
         base_url: sign_in.base_url.clone(),
     })
 }
 
-/// For the Codex backend, which takes an access token that the user supplies.
-pub(super) fn codex_headers(access: &Access) -> Vec<(&'static str, String)> {
-    let claims = access
-        .secret
-        .expose_secret()
-        .split('.')
-        .nth(1)
-        .unwrap_or_default();
-    let claims = BASE64_URL_SAFE_NO_PAD
-        .decode(claims.trim_end_matches('='))
-        .unwrap_or_default();
-    let claims: Value = serde_json::from_slice(&claims).unwrap_or_default();
-    let account = claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str();
-    let always = [
-        ("originator", "depute"),
-        ("openai-beta", "responses=experimental"),
+/// Runs an operation on the token store, on a thread that may block.
+async fn use_store<T: Send + 'static>(
+    operation: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    let outcome = spawn_blocking(operation).await.map_err(io::Error::from);
+    outcome
+        .flatten()
+        .map_err(|error| Failure::bad_credentials(error.to_string()))
+}
+
+/// The headers for the Codex backend, which takes an access token that the user supplies.
+pub(super) fn codex_headers(token: &AccessToken) -> Vec<(&'static str, String)> {
+    let mut headers = vec![
+        ("originator", "depute".to_owned()),
+        ("openai-beta", "responses=experimental".to_owned()),
     ];
-    let all = always
-        .into_iter()
-        .chain(account.map(|id| ("chatgpt-account-id", id)));
-    all.map(|(name, value)| (name, value.to_owned())).collect()
+    if let Some(id) = account_id(token.secret.expose_secret()) {
+        headers.push(("chatgpt-account-id", id));
+    }
+    headers
+}
+
+/// Reads the ChatGPT account's id from the claims of a JSON Web Token.
+fn account_id(jwt: &str) -> Option<String> {
+    let payload = jwt.split('.').nth(1)?.trim_end_matches('=');
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?;
+    let claims: Value = serde_json::from_slice(&payload).ok()?;
+    let id = claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str()?;
+    Some(id.to_owned())
 }

@@ -1,92 +1,90 @@
 //! GitHub Copilot, which takes the user's GitHub token as it is.
 
 use depute_catalog::SignIn;
-use depute_types::{Message, ModelErrorKind, Request};
+use depute_types::{Message, Request};
 
-use super::service::{self, Access};
-use crate::{
-    failure::{Class, Failure},
-    http::Http,
-};
+use super::{service, tokens::AccessToken};
+use crate::{failure::Failure, http::HttpClients};
 
-/// The tokens that Copilot refuses from Depute, by how they start.
-const UNFIT: &[(&str, &str)] = &[
+/// The prefix and the name of each kind of token that Copilot doesn't take from Depute.
+const UNSUPPORTED_TOKENS: &[(&str, &str)] = &[
     ("ghp_", "a classic personal access token"),
     ("github_pat_", "a fine-grained personal access token"),
 ];
-/// Starts a token of Copilot's own, which GitHub doesn't know.
-const COPILOT_TOKEN: &str = "tid=";
+/// The prefix of a token of Copilot's own, which GitHub doesn't know.
+const COPILOT_TOKEN_PREFIX: &str = "tid=";
 
-fn check_kind(token: &str) -> Result<(), Failure> {
-    let Some((start, kind)) = UNFIT.iter().find(|(start, _)| token.starts_with(start)) else {
+fn check_token_kind(token: &str) -> Result<(), Failure> {
+    let Some((prefix, kind)) = UNSUPPORTED_TOKENS
+        .iter()
+        .find(|(prefix, _)| token.starts_with(prefix))
+    else {
         return Ok(());
     };
-    let cause = format!("this is {kind} (`{start}…`), which Copilot doesn't take from Depute");
-    Err(
-        Failure::new(Class::Final(ModelErrorKind::Credentials), cause).fixed_by(
-            "Use an OAuth token (`gho_…`), such as `gh auth token` prints after `gh auth login`",
-        ),
-    )
+    let cause = format!("this is {kind} (`{prefix}…`), which Copilot doesn't take from Depute");
+    let advice =
+        "Use an OAuth token (`gho_…`), such as `gh auth token` prints after `gh auth login`";
+    Err(Failure::bad_credentials(cause).with_advice(advice))
 }
 
-/// The host that serves this token's account, if GitHub names one.
-pub(crate) async fn host(
-    http: &Http,
+/// Asks GitHub for the base URL that serves this token's account. It may name none.
+pub(crate) async fn account_base_url(
+    http: &HttpClients,
     sign_in: &SignIn,
     token: &str,
 ) -> Result<Option<String>, Failure> {
-    check_kind(token)?;
+    check_token_kind(token)?;
     let url = service::url(sign_in, "/copilot_internal/user")?;
-    let account = match service::fetch(
-        http.client(&url).await?.get(url.clone()).bearer_auth(token),
-        token,
-    )
-    .await
-    {
-        // The route is GitHub's to withdraw, and most accounts work at the usual host.
+    let request = http
+        .client_for(&url)
+        .await?
+        .get(url.clone())
+        .bearer_auth(token);
+    let account = match service::fetch_json(request, token).await {
+        Ok(account) => account,
+        // GitHub may withdraw this route, and most accounts work at the usual host.
         Err(failure) if matches!(failure.status, Some(403 | 404)) => return Ok(None),
-        account => account?,
+        Err(failure) => return Err(failure),
     };
-    // The token goes there, so it must be as safe a way as the one that it has just taken.
-    let is_safe = |api: &&str| api.starts_with("https://") || url.scheme() == "http";
-    Ok(account["endpoints"]["api"]
-        .as_str()
-        .filter(is_safe)
-        .map(str::to_owned))
+    let Some(base_url) = account["endpoints"]["api"].as_str() else {
+        return Ok(None);
+    };
+    // The token will be sent there, so HTTPS must not give way to plain HTTP.
+    let is_as_secure = base_url.starts_with("https://") || url.scheme() == "http";
+    Ok(is_as_secure.then(|| base_url.to_owned()))
 }
 
-pub(crate) async fn access(http: &Http, sign_in: &SignIn, token: &str) -> Result<Access, Failure> {
-    check_kind(token)?;
-    let mut access = Access::lasting(token, true);
-    if sign_in.base_url.is_some() && !token.starts_with(COPILOT_TOKEN) {
-        access.base_url = host(http, sign_in, token)
-            .await?
-            .or(sign_in.base_url.clone());
+/// Pairs a GitHub token with its account's base URL, unless the user has configured an address.
+pub(crate) async fn access_token(
+    http: &HttpClients,
+    sign_in: &SignIn,
+    token: &str,
+) -> Result<AccessToken, Failure> {
+    check_token_kind(token)?;
+    let mut access_token = AccessToken::bearer(token);
+    if sign_in.base_url.is_some() && !token.starts_with(COPILOT_TOKEN_PREFIX) {
+        let own_base_url = account_base_url(http, sign_in, token).await?;
+        access_token.base_url = own_base_url.or_else(|| sign_in.base_url.clone());
     }
-    Ok(access)
+    Ok(access_token)
 }
 
-pub(super) fn headers(request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
-    let is_prompt = matches!(
-        request.messages.last().map(|message| &**message),
-        Some(Message::User(_))
-    );
-    let has_image = |message: &Message| matches!(message, Message::Results(all) if all.iter().any(|it| it.image.is_some()));
-    let vision = request
-        .messages
-        .iter()
-        .any(|message| has_image(message))
-        .then_some(("copilot-vision-request", "true"));
-    let initiator = (
-        "x-initiator",
-        if request.by_person && is_prompt {
-            "user"
-        } else {
-            "agent"
-        },
-    );
-    [("openai-intent", "conversation-edits"), initiator]
-        .into_iter()
-        .chain(vision)
-        .collect()
+pub(super) fn request_headers(request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
+    let last_message = request.messages.last().map(AsRef::as_ref);
+    let is_from_person = request.by_person && matches!(last_message, Some(Message::User(_)));
+    let mut headers = vec![
+        ("openai-intent", "conversation-edits"),
+        ("x-initiator", if is_from_person { "user" } else { "agent" }),
+    ];
+    if request.messages.iter().any(|message| has_image(message)) {
+        headers.push(("copilot-vision-request", "true"));
+    }
+    headers
+}
+
+fn has_image(message: &Message) -> bool {
+    match message {
+        Message::Results(results) => results.iter().any(|result| result.image.is_some()),
+        _ => false,
+    }
 }

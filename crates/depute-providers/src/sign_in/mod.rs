@@ -1,53 +1,62 @@
-//! The providers' sign-ins: all about a provider that isn't data.
+//! The providers' sign-ins: all about a provider that can't be data in the catalogue.
 
 pub(crate) mod chatgpt;
 pub(crate) mod github;
 mod service;
+mod tokens;
 
-pub use chatgpt::{ChatGptTokens, HeldTokens, Registration, TokenStore};
 use depute_catalog::{Flow, Provider};
 use depute_types::Request;
-pub use service::SignInError;
-pub(crate) use service::{Access, now};
+
+pub(crate) use self::tokens::AccessToken;
+pub use self::{
+    chatgpt::Registration,
+    service::SignInError,
+    tokens::{ChatGptTokens, HeldTokens, TokenStore},
+};
 
 pub(crate) fn flow(provider: &Provider) -> Option<Flow> {
     provider.sign_in.as_ref().map(|sign_in| sign_in.flow)
 }
 
-/// The headers in which a provider wants to be told of a request.
+/// The headers that describe a request, for a provider that wants any.
 pub(crate) fn request_headers(
     provider: &Provider,
     request: &Request<'_>,
 ) -> Vec<(&'static str, &'static str)> {
     if flow(provider) == Some(Flow::Github) {
-        github::headers(request)
+        github::request_headers(request)
     } else {
         Vec::new()
     }
 }
 
-/// The headers in which it wants to be told of the account.
-pub(crate) fn account_headers(provider: &Provider, access: &Access) -> Vec<(&'static str, String)> {
-    let is_supplied = flow(provider) == Some(Flow::ChatGpt) && access.renew_at.is_none();
-    if is_supplied {
-        chatgpt::codex_headers(access)
+/// The headers that describe the account, for a provider that wants any.
+pub(crate) fn account_headers(
+    provider: &Provider,
+    token: &AccessToken,
+) -> Vec<(&'static str, String)> {
+    // Only a token from our own sign-in has a time for its renewal.
+    let is_from_user = token.renew_at.is_none();
+    if flow(provider) == Some(Flow::ChatGpt) && is_from_user {
+        chatgpt::codex_headers(token)
     } else {
         Vec::new()
     }
 }
 
+/// Tells the user how to give Depute a credential for `provider`.
 pub(crate) fn how_to_sign_in(provider: &Provider) -> String {
-    let variables = Vec::from_iter(
-        provider
-            .key_env
-            .iter()
-            .chain(&provider.bearer_env)
-            .map(String::as_str),
-    );
-    let set = if variables.is_empty() {
-        String::new()
+    let login = format!("run `depute login {}`", provider.id);
+    let variables: Vec<&str> = provider
+        .key_env
+        .iter()
+        .chain(&provider.bearer_env)
+        .map(String::as_str)
+        .collect();
+    if variables.is_empty() {
+        login
     } else {
-        format!("set {}, or ", variables.join(" or "))
-    };
-    format!("{set}run `depute login {}`", provider.id)
+        format!("set {}, or {login}", variables.join(" or "))
+    }
 }

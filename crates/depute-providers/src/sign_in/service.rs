@@ -1,14 +1,14 @@
-//! What the sign-ins share: talking to their services, and what comes of it.
+//! Requests to a sign-in service, and their errors.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use depute_catalog::SignIn;
 use depute_types::ModelErrorKind;
 use reqwest::{RequestBuilder, Url};
-use secrecy::SecretString;
 use serde_json::Value;
 
 use crate::{
+    classify,
     failure::{Class, Failure},
     http,
 };
@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub struct SignInError(String);
 
 impl SignInError {
-    /// What went wrong, without saying in what.
+    /// The error's message, without the leading "the sign-in failed".
     pub fn cause(&self) -> &str {
         &self.0
     }
@@ -30,84 +30,52 @@ impl SignInError {
 impl From<Failure> for SignInError {
     fn from(failure: Failure) -> Self {
         let cause = depute_text::one_line(&failure.message, 500);
-        Self(
-            failure
-                .fix
-                .iter()
-                .fold(cause, |cause, fix| format!("{cause}. {fix}")),
-        )
-    }
-}
-
-/// What one request is sent with.
-pub(crate) struct Access {
-    pub(crate) secret: SecretString,
-    pub(crate) bearer: bool,
-    /// When it should be renewed, in Unix seconds. `None` for a key.
-    pub(crate) renew_at: Option<u64>,
-    /// Where it is to be used, in place of the provider's address.
-    pub(crate) base_url: Option<String>,
-}
-
-impl Access {
-    pub(crate) fn lasting(secret: &str, bearer: bool) -> Self {
-        Self {
-            secret: secret.trim().into(),
-            bearer,
-            renew_at: None,
-            base_url: None,
+        match failure.advice {
+            Some(advice) => Self(format!("{cause}. {advice}")),
+            None => Self(cause),
         }
     }
 }
 
-pub(crate) fn now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs()
-}
-
-/// Five minutes before expiry, or halfway there for a token that lives less than ten.
-pub(super) fn renew_at(expires_at: u64) -> u64 {
-    expires_at - (expires_at.saturating_sub(now()) / 2).min(300)
-}
-
 pub(super) fn url(sign_in: &SignIn, path: &str) -> Result<Url, Failure> {
-    http::url(&format!("{}{path}", sign_in.url.trim_end_matches('/')))
+    http::parse_url(&format!("{}{path}", sign_in.url.trim_end_matches('/')))
 }
 
-/// Sends a request that holds `secret`, and gives its JSON.
-pub(super) async fn fetch(request: RequestBuilder, secret: &str) -> Result<Value, Failure> {
-    let body = send(request, secret).await?;
+/// Sends a request and returns the JSON of its response. `secret` is kept out of any error.
+pub(super) async fn fetch_json(request: RequestBuilder, secret: &str) -> Result<Value, Failure> {
+    let body = fetch_text(request, secret).await?;
     serde_json::from_str(&body)
         .map_err(|_| Failure::transient("the sign-in service's reply is not JSON"))
 }
 
-pub(super) async fn send(request: RequestBuilder, secret: &str) -> Result<String, Failure> {
+/// Sends a request and returns the body of its response. `secret` is kept out of any error.
+pub(super) async fn fetch_text(request: RequestBuilder, secret: &str) -> Result<String, Failure> {
     let response = request
         .header("accept", "application/json")
         .timeout(TIMEOUT)
         .send()
-        .await;
-    let response = response.map_err(|error| Failure::in_transit(&error))?;
-    let (status, headers) = (response.status(), response.headers().clone());
-    let body = http::text(response).await;
-    if status.is_success() {
-        return Ok(body);
+        .await
+        .map_err(|error| Failure::connection(&error))?;
+    if response.status().is_success() {
+        return Ok(http::read_text(response).await);
     }
-    let mut failure =
-        Failure::from_response(status.as_u16(), &headers, &body).without(Some(secret), []);
-    failure.blame = None;
-    if let Class::Final(kind) = &mut failure.class {
+    let response = http::read_error_response(response, http::deadline_in(TIMEOUT)).await;
+    let mut failure = classify::http_response(&response);
+    failure.message = depute_http::redact_secrets(&failure.message, Some(secret), []);
+    // Whatever its words, a sign-in service's error is about the credential, not a model request.
+    failure.rejected_part = None;
+    if let Class::Permanent(kind) = &mut failure.class {
         *kind = ModelErrorKind::Credentials;
     }
     Err(failure)
 }
 
-pub(super) fn field<'a>(reply: &'a Value, name: &str) -> Result<&'a str, Failure> {
-    let missing = || Failure::rejected(format!("the sign-in service's reply has no `{name}`"));
-    reply[name]
-        .as_str()
-        .filter(|value| !value.is_empty())
-        .ok_or_else(missing)
+/// A string field of a sign-in service's reply, which must not be empty.
+pub(super) fn required_field<'a>(reply: &'a Value, name: &str) -> Result<&'a str, Failure> {
+    match reply[name].as_str() {
+        Some(value) if !value.is_empty() => Ok(value),
+        _ => Err(Failure::rejected(format!(
+            "the sign-in service's reply has no `{name}`"
+        ))),
+    }
 }

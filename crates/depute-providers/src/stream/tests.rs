@@ -17,7 +17,7 @@ async fn decoded_stream(
     let spec = ModelSpec::new(ModelRef::new("a", "b"), wire);
     decode(
         chunks,
-        crate::wire::adapter(wire).unwrap(),
+        crate::wire::adapter_for(wire).unwrap(),
         &spec,
         &Request::new("", &[]),
         || {},
@@ -25,41 +25,51 @@ async fn decoded_stream(
     .await
 }
 
+const PINGS: [&str; 3] = [
+    ": comment\n\n",
+    "event: ping\ndata: {\"type\":\"ping\"}\n\n",
+    "\n",
+];
+
+/// Decodes a reply that comes after one ping a minute, for so many minutes.
+async fn decoded_after_pings(ping: &'static str, minutes: usize) -> Result<Reply, Failure> {
+    let reply = "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"},\"finish_reason\":\"stop\"}]}\n\n\
+                 data: [DONE]\n\n";
+    let texts = stream::repeat(ping)
+        .take(minutes)
+        .chain(stream::iter([reply]));
+    let chunks = texts.then(async |text| {
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        Ok(Bytes::from(text))
+    });
+    decoded_stream(Wire::Chat, chunks).await
+}
+
 #[tokio::test(start_paused = true)]
-async fn any_bytes_show_life_but_half_an_hour_of_them_alone_is_the_end() {
-    let end = "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
-    for ping in [
-        ": comment\n\n",
-        "event: ping\ndata: {\"type\":\"ping\"}\n\n",
-        "\n",
-    ] {
-        let after_pings = async |minutes| {
-            let chunks = stream::repeat(ping)
-                .take(minutes)
-                .chain(stream::iter([end]))
-                .then(async |text| {
-                    tokio::time::sleep(Duration::from_secs(60)).await;
-                    Ok(Bytes::from(text))
-                });
-            let start = Instant::now();
-            (
-                decoded_stream(Wire::Chat, chunks).await,
-                start.elapsed().as_secs() / 60,
-            )
-        };
-        assert_eq!(after_pings(28).await.0.unwrap().message.text, "Hi");
-        assert_eq!(after_pings(90).await, (Err(only_pings(MAX_IDLE)), 30));
+async fn pings_keep_a_stream_alive() {
+    for ping in PINGS {
+        let reply = decoded_after_pings(ping, 28).await.unwrap();
+        assert_eq!(reply.message.text, "Hi");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn half_an_hour_of_nothing_but_pings_is_a_failure() {
+    for ping in PINGS {
+        let start = Instant::now();
+        let outcome = decoded_after_pings(ping, 90).await;
+        assert_eq!(outcome, Err(only_pings(MAX_IDLE)));
+        assert_eq!(start.elapsed().as_secs() / 60, 30);
     }
 }
 
 fn describe(reply: &Reply) -> String {
-    let calls = Vec::from_iter(
-        reply
-            .message
-            .calls
-            .iter()
-            .map(|call| format!("{} {}", call.name, call.arguments)),
-    );
+    let calls: Vec<_> = reply
+        .message
+        .calls
+        .iter()
+        .map(|call| format!("{} {}", call.name, call.arguments))
+        .collect();
     let Reply {
         message,
         stop,
@@ -72,49 +82,65 @@ fn describe(reply: &Reply) -> String {
     )
 }
 
-#[tokio::test]
-async fn recorded_streams_decode_at_any_split_and_never_pass_for_whole_when_cut() {
-    let folder = std::fs::read_dir(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../fixtures/streams"
-    ))
-    .unwrap();
-    let mut all = Vec::new();
-    for path in folder
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().unwrap() == "sse")
-    {
-        let name = path.file_stem().unwrap().to_str().unwrap();
-        let wire = serde_json::from_value(name.split('-').next().unwrap().into()).unwrap();
-        let bytes = std::fs::read(&path).unwrap();
-        let whole = describe(&decoded(wire, &[&bytes]).await.unwrap());
+struct Recording {
+    name: String,
+    wire: Wire,
+    bytes: Vec<u8>,
+}
 
-        // Byte by byte is every split at once.
-        let noisy = [
-            &b"event: new\ndata: {\"type\":\"new\"}\n\nnew: field\ndata: plain\n\n"[..],
-            &bytes,
-        ]
-        .concat();
-        for size in [1, 2, 3, 7, 64] {
-            assert_eq!(
-                describe(
-                    &decoded(wire, &Vec::from_iter(noisy.chunks(size)))
-                        .await
-                        .unwrap()
-                ),
-                whole,
-                "{name}"
-            );
+/// The recorded streams. Each file's name starts with its wire's.
+fn recordings() -> Vec<Recording> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/streams");
+    let mut recordings = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().unwrap() != "sse" {
+            continue;
         }
-        for cut in (0..bytes.trim_ascii_end().len()).rev().step_by(23) {
-            let early = decoded(wire, &[&bytes[..cut]]).await;
-            assert!(
-                !early.is_ok_and(|reply| reply.stop == Stop::Finished),
-                "{name} cut at {cut}"
-            );
-        }
-        all.push(format!("{name}: {whole}"));
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let wire = name.split('-').next().unwrap();
+        recordings.push(Recording {
+            name: name.to_owned(),
+            wire: serde_json::from_value(wire.into()).unwrap(),
+            bytes: std::fs::read(&path).unwrap(),
+        });
     }
-    all.sort();
-    insta::assert_snapshot!(all.join("\n"));
+    recordings
+}
+
+#[tokio::test]
+async fn recorded_streams_decode() {
+    let mut lines = Vec::new();
+    for Recording { name, wire, bytes } in recordings() {
+        let reply = decoded(wire, &[&bytes]).await.unwrap();
+        lines.push(format!("{name}: {}", describe(&reply)));
+    }
+    lines.sort();
+    insta::assert_snapshot!(lines.join("\n"));
+}
+
+#[tokio::test]
+async fn chunk_boundaries_and_unknown_events_change_nothing() {
+    let unknown_events = b"event: new\ndata: {\"type\":\"new\"}\n\nnew: field\ndata: plain\n\n";
+    for Recording { name, wire, bytes } in recordings() {
+        let expected = describe(&decoded(wire, &[&bytes]).await.unwrap());
+        let noisy = [&unknown_events[..], &bytes].concat();
+        // Byte by byte is every split at once.
+        for size in [1, 2, 3, 7, 64] {
+            let chunks: Vec<_> = noisy.chunks(size).collect();
+            let reply = decoded(wire, &chunks).await.unwrap();
+            assert_eq!(describe(&reply), expected, "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_truncated_stream_never_counts_as_finished() {
+    for Recording { name, wire, bytes } in recordings() {
+        for length in (0..bytes.trim_ascii_end().len()).rev().step_by(23) {
+            let outcome = decoded(wire, &[&bytes[..length]]).await;
+            let is_finished = outcome.is_ok_and(|reply| reply.stop == Stop::Finished);
+            assert!(!is_finished, "{name} cut at {length}");
+        }
+    }
 }

@@ -5,11 +5,12 @@ use serde_json::{Map, Value};
 
 use crate::failure::Failure;
 
+/// Builds the requests of one wire, and decodes its replies.
 pub(crate) trait Adapter: Send + Sync {
-    fn path(&self, spec: &ModelSpec) -> Path;
+    fn route(&self, spec: &ModelSpec) -> Route;
 
     /// Whether a reply is JSON Lines, not server-sent events.
-    fn streams_lines(&self) -> bool {
+    fn streams_json_lines(&self) -> bool {
         false
     }
 
@@ -26,24 +27,33 @@ pub(crate) trait Adapter: Send + Sync {
         Vec::new()
     }
 
-    /// The body, less the history and the thinking level. `Opening` must know all that this depends on.
+    /// The body, less the history and the thinking level. The result is cached, so whatever it depends
+    /// on must be among the inputs that `PreambleCache` compares.
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope;
 
-    /// One message's items in the history. They depend on nothing else, so the cached prefix holds; only
-    /// the `last` message may differ, by a cache marker.
-    fn items(&self, spec: &ModelSpec, message: &Message, last: bool) -> Vec<Value>;
+    /// One message's items in the history. They depend on nothing else, so that the prefix that the
+    /// provider has cached stays valid.
+    fn encode_message(&self, spec: &ModelSpec, message: &Message) -> Vec<Value>;
+
+    /// The items of the history's last message, which may carry a cache marker.
+    fn encode_last_message(&self, spec: &ModelSpec, message: &Message) -> Vec<Value> {
+        self.encode_message(spec, message)
+    }
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
-pub(crate) enum Path {
-    BeneathBase(String),
+/// A request's path, and what it is relative to.
+pub(crate) enum Route {
+    UnderBaseUrl(String),
     /// A local server's own routes lie beside its `/v1`.
-    FromRoot(&'static str),
+    UnderRoot(&'static str),
 }
 
+/// A request's body without its history.
 pub(crate) struct Envelope {
     pub(crate) fields: Map<String, Value>,
+    /// The name of the field that holds the history.
     pub(crate) history_key: &'static str,
     /// What leads the history, such as a system message.
     pub(crate) first_item: Option<Value>,
@@ -68,19 +78,20 @@ impl Envelope {
     }
 }
 
+/// Assembles one reply from the events of its stream.
 pub(crate) trait Decoder: Send {
     /// Takes one event's data, and passes any of the answer's text to `on_text`.
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure>;
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure>;
 
-    /// What the provider has reported so far, be it in an event that was a failure.
+    /// What the provider has reported so far, even in an event that was a failure.
     fn bill(&self, spec: &ModelSpec) -> Bill;
 
-    /// The reply, once [`Flow::Done`] was seen.
+    /// The reply, once [`EventOutcome::Done`] was seen.
     fn finish(self: Box<Self>, spec: &ModelSpec) -> Result<Reply, Failure>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flow {
+pub(crate) enum EventOutcome {
     /// A ping, or an event that we don't know.
     Idle,
     Progress,

@@ -3,13 +3,18 @@
 use depute_types::{AssistantMessage, Bill, Image, ModelSpec, Quirk, Reply, Request, Stop};
 use serde_json::{Map, Value};
 
+use super::json::JsonExt;
 use crate::failure::Failure;
 
-/// Starts the ids that we make for calls that came without one.
-pub(super) const OWN_ID_PREFIX: &str = "depute_";
+/// The prefix of the ids that we make for calls that came without one.
+pub(super) const GENERATED_ID_PREFIX: &str = "depute_";
 
-/// An event's JSON. Data that isn't meant as JSON is an unknown event, but broken JSON may be lost text.
-pub(super) fn parse(data: &str) -> Result<Value, Failure> {
+/// The URL and the title of a page that a search found.
+pub(super) type Source = (String, String);
+
+/// Parses an event's data. Data that isn't meant as JSON is an unknown event, and gives `null`.
+/// Broken JSON is an error, since text may have been lost.
+pub(super) fn parse_event(data: &str) -> Result<Value, Failure> {
     match serde_json::from_str(data) {
         Ok(event @ Value::Object(_)) => Ok(event),
         Err(error) if data.trim_start().starts_with('{') => Err(Failure::transient(format!(
@@ -19,112 +24,106 @@ pub(super) fn parse(data: &str) -> Result<Value, Failure> {
     }
 }
 
-/// As `json!`, which would copy each value and all that is in it.
-pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::from_iter(fields)
+pub(super) fn generate_call_id() -> String {
+    format!("{GENERATED_ID_PREFIX}{:016x}", fastrand::u64(..))
 }
 
-pub(super) fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
-}
-
-pub(crate) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Adds to a string field, which may not exist yet.
-pub(super) fn push_str(object: &mut Map<String, Value>, key: &str, more: &str) {
-    match object.get_mut(key) {
-        Some(Value::String(text)) => text.push_str(more),
-        _ => drop(object.insert(key.to_owned(), more.into())),
+/// The server's id for a call, or a generated one if it gave none.
+pub(super) fn call_id(given: &Value) -> String {
+    match given.text() {
+        "" => generate_call_id(),
+        id => id.to_owned(),
     }
 }
 
-/// The server's id for a call, or one of ours.
-pub(super) fn call_id(given: &str) -> String {
-    if given.is_empty() {
-        format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..))
-    } else {
-        given.to_owned()
-    }
-}
-
-/// A call's arguments for a server that insists on an object. The call's result says what was wrong.
+/// A call's arguments as an object, which is empty if the model's were invalid. The call's result
+/// tells the model what was wrong.
 pub(super) fn arguments_object(arguments: &str) -> Value {
     Value::Object(serde_json::from_str(arguments).unwrap_or_default())
 }
 
-/// The same as text, which stays as the model wrote it if it is sound.
+/// A call's arguments as the model wrote them, or `{}` if they are not a JSON object.
 pub(super) fn arguments_text(arguments: &str) -> &str {
-    if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() {
-        arguments
+    match serde_json::from_str::<Map<String, Value>>(arguments) {
+        Ok(_) => arguments,
+        Err(_) => "{}",
+    }
+}
+
+/// The text of arguments that a server sent as JSON, or left out.
+pub(super) fn arguments_from_json(arguments: Option<&Value>) -> String {
+    arguments.map_or_else(|| "{}".to_owned(), Value::to_string)
+}
+
+/// A model's id, percent-encoded for a path. It may come from an agent's file, and must not be able
+/// to name another route.
+pub(super) fn escaped_model_id(spec: &ModelSpec) -> String {
+    let mut escaped = String::new();
+    for byte in spec.model.id().trim_start_matches("models/").bytes() {
+        if byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
+            escaped.push(byte.into());
+        } else {
+            escaped.push_str(&format!("%{byte:02X}"));
+        }
+    }
+    escaped
+}
+
+/// Whether a stop reason is Gemini's for a call that can't be read. Gateways pass those on in Chat.
+pub(super) fn is_garbled_call(reason: &str) -> bool {
+    let reason = reason.to_uppercase();
+    reason.contains("MALFORMED_FUNCTION_CALL") || reason.contains("UNEXPECTED_TOOL_CALL")
+}
+
+/// Why a reply stopped, for a reason that is none of the wire's ordinary ones.
+pub(super) fn abnormal_stop(reason: &str) -> Stop {
+    if is_garbled_call(reason) {
+        Stop::Garbled(reason.to_owned())
     } else {
-        "{}"
+        Stop::Refused(reason.to_owned())
     }
 }
 
-/// A model's id as part of a path. It may come from an agent's file, and must not be able to name another route.
-pub(super) fn id_in_path(spec: &ModelSpec) -> String {
-    let escaped = spec
-        .model
-        .id()
-        .trim_start_matches("models/")
-        .bytes()
-        .map(|byte| match byte {
-            b'-' | b'.' | b'_' | b'@' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
-                char::from(byte).to_string()
-            }
-            _ => format!("%{byte:02X}"),
-        });
-    escaped.collect()
+/// Reads a cited page, whose URL is under `url_key`.
+pub(super) fn source(page: &Value, url_key: &str) -> Option<Source> {
+    let url = page[url_key].as_str()?;
+    Some((url.to_owned(), page["title"].text().to_owned()))
 }
 
-/// Why a reply stopped, where the reason is none of the wire's ordinary ones. Gemini's reach us on Chat too.
-pub(super) fn odd_stop(reason: &str) -> Stop {
-    match ["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"]
-        .iter()
-        .any(|sign| reason.to_uppercase().contains(sign))
-    {
-        true => Stop::Garbled(reason.to_owned()),
-        false => Stop::Refused(reason.to_owned()),
-    }
-}
-
-/// The address and title of a cited page.
-pub(super) fn source(page: &Value, address_key: &str) -> Option<(String, String)> {
-    Some((
-        page[address_key].as_str()?.to_owned(),
-        string(&page["title"]).to_owned(),
-    ))
+/// Reads an array of cited pages that each have a `url`.
+pub(super) fn sources(pages: &Value) -> impl Iterator<Item = Source> {
+    pages.items().iter().filter_map(|page| source(page, "url"))
 }
 
 pub(super) fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.media_type, image.base64)
 }
 
-/// A message's opaque data, if this model produced it.
+/// A message's opaque data, if the model of `spec` produced it. No other model can use it.
 pub(super) fn own_opaque<'a>(spec: &ModelSpec, message: &'a AssistantMessage) -> Option<&'a Value> {
-    message
-        .opaque
-        .as_ref()
-        .filter(|opaque| opaque.model == spec.model)
-        .map(|opaque| &opaque.data)
+    let opaque = message.opaque.as_ref()?;
+    (opaque.model == spec.model).then_some(&opaque.data)
 }
 
+/// The limit on output tokens to send, if the request has one and the service takes one.
 pub(super) fn output_limit(spec: &ModelSpec, request: &Request<'_>) -> Option<u32> {
-    let limit = request
-        .max_output_tokens
-        .filter(|_| !spec.quirks.contains(&Quirk::NoOutputLimit))?;
+    if spec.quirks.contains(&Quirk::NoOutputLimit) {
+        return None;
+    }
+    let limit = request.max_output_tokens?;
     Some(limit.min(spec.max_output.unwrap_or(limit)))
 }
 
-pub(super) fn reply(message: AssistantMessage, stop: Stop, bill: Bill) -> Reply {
+pub(super) fn reply(
+    message: AssistantMessage,
+    stop: Stop,
+    bill: Bill,
+    sources: Vec<Source>,
+) -> Reply {
     let mut reply = Reply::new(message, bill.usage);
-    (reply.charged_usd, reply.searches) = (bill.charged_usd, bill.searches);
+    reply.charged_usd = bill.charged_usd;
+    reply.searches = bill.searches;
     reply.stop = stop;
+    reply.sources = sources;
     reply
 }

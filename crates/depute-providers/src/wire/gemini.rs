@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use depute_types::{
     AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
-    ToolCall, ToolResult, Usage,
+    ToolCall, ToolResult, ToolSpec, Usage,
 };
 use serde_json::{Map, Value, json};
 
 use super::{
-    adapter::{Adapter, Decoder, Envelope, Flow, Path},
-    common::{self, OWN_ID_PREFIX, count, list, string},
+    adapter::{Adapter, Decoder, Envelope, EventOutcome, Route},
+    common::{self, Source},
+    json::{JsonExt, append_text, object},
 };
-use crate::failure::Failure;
+use crate::{classify, failure::Failure};
 
 /// Stands in for a signature on a call that this model didn't make.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -20,15 +21,15 @@ const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 pub(super) struct Gemini;
 
 impl Adapter for Gemini {
-    fn path(&self, spec: &ModelSpec) -> Path {
+    fn route(&self, spec: &ModelSpec) -> Route {
         let version = if spec.quirks.contains(&Quirk::Vertex) {
             ""
         } else {
             "/v1beta"
         };
-        Path::BeneathBase(format!(
+        Route::UnderBaseUrl(format!(
             "{version}/models/{}:streamGenerateContent?alt=sse",
-            common::id_in_path(spec)
+            common::escaped_model_id(spec)
         ))
     }
 
@@ -37,124 +38,131 @@ impl Adapter for Gemini {
     }
 
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
-        let declarations = request.tools.iter().map(
-            |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": without_const(tool.parameters.clone())}),
-        );
-        let functions = (!request.tools.is_empty())
-            .then(|| json!({"functionDeclarations": declarations.collect::<Value>()}));
-        let limit =
-            common::output_limit(spec, request).map(|limit| ("maxOutputTokens", json!(limit)));
-        let generation = Vec::from_iter(
-            limit
-                .into_iter()
-                .chain(request.temperature.map(|it| ("temperature", json!(it)))),
-        );
+        let mut tools = Vec::new();
+        if !request.tools.is_empty() {
+            let declarations: Value = request.tools.iter().map(encode_tool).collect();
+            tools.push(object([("functionDeclarations", declarations)]));
+        }
+        if request.searches {
+            tools.push(json!({"googleSearch": {}}));
+        }
+        // It stays `null`, and so is left out, if nothing is set.
+        let mut config = Value::Null;
+        if let Some(limit) = common::output_limit(spec, request) {
+            config["maxOutputTokens"] = limit.into();
+        }
+        if let Some(temperature) = request.temperature {
+            config["temperature"] = temperature.into();
+        }
         let fields = json!({
             "systemInstruction": {"parts": [{"text": request.system}]},
-            "generationConfig": (!generation.is_empty()).then(|| Value::from_iter(generation)),
-            "tools": Value::from_iter(functions.into_iter().chain(request.searches.then(|| json!({"googleSearch": {}})))),
+            "generationConfig": config,
+            "tools": tools,
         });
         Envelope::new(fields, "contents", None)
     }
 
-    fn items(&self, spec: &ModelSpec, message: &Message, _last: bool) -> Vec<Value> {
-        let early = spec.quirks.contains(&Quirk::EarlyGemini);
-        let turns = match message {
-            Message::User(text) => vec![("user", vec![json!({"text": text})])],
+    fn encode_message(&self, spec: &ModelSpec, message: &Message) -> Vec<Value> {
+        let is_early_model = spec.quirks.contains(&Quirk::EarlyGemini);
+        let mut turns = Vec::new();
+        let mut add_turn = |role: &str, parts: Vec<Value>| {
+            if !parts.is_empty() {
+                turns.push(object([("role", role.into()), ("parts", parts.into())]));
+            }
+        };
+        match message {
+            Message::User(text) => add_turn("user", vec![json!({"text": text})]),
             Message::Assistant(message) => match common::own_opaque(spec, message) {
-                Some(parts) => vec![("model", list(parts).to_vec())],
-                None => vec![("model", foreign_parts(message, early))],
+                Some(parts) => add_turn("model", parts.items().to_vec()),
+                None => add_turn("model", foreign_parts(message, is_early_model)),
             },
             Message::Results(results) => {
-                let late_images = results
+                let responses = results
                     .iter()
-                    .filter(|_| early)
-                    .filter_map(|result| result.image.as_ref());
-                let responses = results.iter().map(|result| response_part(result, early));
-                vec![
-                    ("user", responses.collect()),
-                    ("user", late_images.map(image_part).collect()),
-                ]
+                    .map(|result| response_part(result, is_early_model));
+                add_turn("user", responses.collect());
+                // Early models take no image inside a function's response.
+                if is_early_model {
+                    let images = results.iter().filter_map(|result| result.image.as_ref());
+                    add_turn("user", images.map(image_part).collect());
+                }
             }
-            _ => Vec::new(),
-        };
-        let turns = turns.into_iter().filter(|(_, parts)| !parts.is_empty());
+            _ => {}
+        }
         turns
-            .map(|(role, parts)| common::object([("role", role.into()), ("parts", parts.into())]))
-            .collect()
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Parts>::default()
+        Box::<GeminiDecoder>::default()
     }
 }
 
-/// The service ignores `const`, but keeps to an `enum` of one.
-fn without_const(mut schema: Value) -> Value {
-    let Value::Object(keywords) = &mut schema else {
-        return schema;
+fn encode_tool(tool: &ToolSpec) -> Value {
+    let mut schema = tool.parameters.clone();
+    replace_const_with_enum(&mut schema);
+    json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": schema})
+}
+
+/// The service ignores a schema's `const`, but keeps to an `enum` of one.
+fn replace_const_with_enum(schema: &mut Value) {
+    let Value::Object(keywords) = schema else {
+        return;
     };
-    if let Some(only) = keywords
-        .get("const")
-        .filter(|only| only.is_string() || only.is_number())
-    {
-        keywords.insert("enum".into(), json!([only]));
+    if let Some(constant @ (Value::String(_) | Value::Number(_))) = keywords.get("const") {
+        keywords.insert("enum".into(), json!([constant]));
         keywords.remove("const");
     }
     for (keyword, value) in keywords {
-        let inner = match (keyword.as_str(), value) {
+        let subschemas = match (keyword.as_str(), value) {
             ("properties" | "$defs" | "definitions", Value::Object(named)) => {
                 named.values_mut().collect()
             }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => {
-                all.iter_mut().collect()
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(list)) => {
+                list.iter_mut().collect()
             }
-            ("items" | "additionalProperties", one) => vec![one],
+            ("items" | "additionalProperties", subschema) => vec![subschema],
             _ => Vec::new(),
         };
-        inner
-            .into_iter()
-            .for_each(|it| *it = without_const(it.take()));
+        for subschema in subschemas {
+            replace_const_with_enum(subschema);
+        }
     }
-    schema
 }
 
 /// Adds the id, unless the server never knew the call by one.
-fn with_id(mut function: Value, id: &str, early: bool) -> Value {
-    if !early && !id.starts_with(OWN_ID_PREFIX) {
+fn with_id(mut function: Value, id: &str, is_early_model: bool) -> Value {
+    if !is_early_model && !id.starts_with(common::GENERATED_ID_PREFIX) {
         function["id"] = id.into();
     }
     function
 }
 
-fn foreign_parts(message: &AssistantMessage, early: bool) -> Vec<Value> {
-    let calls = message.calls.iter().map(|call| {
+/// The parts of a reply that another model gave.
+fn foreign_parts(message: &AssistantMessage, is_early_model: bool) -> Vec<Value> {
+    let mut parts = Vec::new();
+    if !message.text.is_empty() {
+        parts.push(json!({"text": message.text}));
+    }
+    for call in &message.calls {
         let function =
             json!({"name": call.name, "args": common::arguments_object(&call.arguments)});
-        let mut part = json!({"functionCall": with_id(function, &call.id, early)});
-        if !early {
+        let mut part = json!({"functionCall": with_id(function, &call.id, is_early_model)});
+        if !is_early_model {
             part["thoughtSignature"] = FOREIGN_SIGNATURE.into();
         }
-        part
-    });
-    (!message.text.is_empty())
-        .then(|| json!({"text": message.text}))
-        .into_iter()
-        .chain(calls)
-        .collect()
+        parts.push(part);
+    }
+    parts
 }
 
-fn response_part(result: &ToolResult, early: bool) -> Value {
+fn response_part(result: &ToolResult, is_early_model: bool) -> Value {
     let key = if result.is_error { "error" } else { "output" };
-    let mut function = with_id(
-        json!({"name": result.name, "response": {key: result.text}}),
-        &result.call_id,
-        early,
-    );
-    if let Some(image) = result.image.as_ref().filter(|_| !early) {
+    let function = json!({"name": result.name, "response": {key: result.text}});
+    let mut function = with_id(function, &result.call_id, is_early_model);
+    if !is_early_model && let Some(image) = &result.image {
         function["parts"] = json!([image_part(image)]);
     }
-    common::object([("functionResponse", function)])
+    object([("functionResponse", function)])
 }
 
 fn image_part(image: &Image) -> Value {
@@ -162,12 +170,12 @@ fn image_part(image: &Image) -> Value {
 }
 
 #[derive(Default)]
-struct Parts {
+struct GeminiDecoder {
     parts: Vec<Map<String, Value>>,
     finish_reason: String,
     usage: Value,
     queries: BTreeSet<String>,
-    sources: Vec<(String, String)>,
+    sources: Vec<Source>,
 }
 
 /// Text that can be joined to its neighbour. A signature must stay on the part that brought it.
@@ -175,68 +183,66 @@ fn is_plain_text(part: &Map<String, Value>) -> bool {
     part.contains_key("text") && part.keys().all(|key| key == "text" || key == "thought")
 }
 
-impl Decoder for Parts {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
-        let chunk = common::parse(data)?;
+fn can_join(first: &Map<String, Value>, second: &Map<String, Value>) -> bool {
+    is_plain_text(first) && is_plain_text(second) && first.get("thought") == second.get("thought")
+}
+
+impl GeminiDecoder {
+    fn add_grounding(&mut self, grounding: &Value) {
+        for query in grounding["webSearchQueries"].items() {
+            self.queries.insert(query.text().to_owned());
+        }
+        let chunks = grounding["groundingChunks"].items().iter();
+        self.sources
+            .extend(chunks.filter_map(|chunk| common::source(&chunk["web"], "uri")));
+    }
+}
+
+impl Decoder for GeminiDecoder {
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+        let chunk = common::parse_event(data)?;
         if chunk["usageMetadata"].is_object() {
             self.usage = chunk["usageMetadata"].clone();
         }
         if !chunk["error"].is_null() {
-            return Err(Failure::in_stream(&chunk));
+            return Err(classify::stream_error(&chunk));
         }
         let candidate = &chunk["candidates"][0];
-        let grounding = &candidate["groundingMetadata"];
-        self.queries.extend(
-            list(&grounding["webSearchQueries"])
-                .iter()
-                .map(|query| string(query).to_owned()),
-        );
-        self.sources.extend(
-            list(&grounding["groundingChunks"])
-                .iter()
-                .filter_map(|it| common::source(&it["web"], "uri")),
-        );
-        let mut flow = Flow::Idle;
-        for part in list(&candidate["content"]["parts"])
-            .iter()
-            .filter_map(Value::as_object)
-        {
-            let text = part.get("text").map_or("", string);
+        self.add_grounding(&candidate["groundingMetadata"]);
+        let mut outcome = EventOutcome::Idle;
+        let parts = candidate["content"]["parts"].items();
+        for part in parts.iter().filter_map(Value::as_object) {
+            let text = part.get("text").map_or("", Value::text);
             if is_plain_text(part) && text.is_empty() {
                 continue;
             }
-            flow = Flow::Progress;
-            if !text.is_empty() && part.get("thought").is_none_or(|thought| thought != true) {
+            outcome = EventOutcome::Progress;
+            let is_thought = part.get("thought") == Some(&Value::Bool(true));
+            if !text.is_empty() && !is_thought {
                 on_text(text);
             }
             match self.parts.last_mut() {
-                Some(last)
-                    if is_plain_text(last)
-                        && is_plain_text(part)
-                        && last.get("thought") == part.get("thought") =>
-                {
-                    common::push_str(last, "text", text);
-                }
+                Some(last) if can_join(last, part) => append_text(last, "text", text),
                 _ => self.parts.push(part.clone()),
             }
         }
-        let reason = candidate["finishReason"]
-            .as_str()
-            .or(chunk["promptFeedback"]["blockReason"].as_str());
-        let Some(reason) =
-            reason.filter(|reason| !["", "FINISH_REASON_UNSPECIFIED"].contains(reason))
-        else {
-            return Ok(flow);
-        };
-        reason.clone_into(&mut self.finish_reason);
-        Ok(Flow::Done)
+        let block_reason = chunk["promptFeedback"]["blockReason"].text();
+        match candidate["finishReason"].as_str().unwrap_or(block_reason) {
+            "" | "FINISH_REASON_UNSPECIFIED" => Ok(outcome),
+            reason => {
+                self.finish_reason = reason.to_owned();
+                Ok(EventOutcome::Done)
+            }
+        }
     }
 
     fn bill(&self, _: &ModelSpec) -> Bill {
-        let thoughts = count(&self.usage["thoughtsTokenCount"]);
-        let output = count(&self.usage["candidatesTokenCount"]).saturating_add(thoughts);
-        let mut bill = Bill::new(Usage::new(count(&self.usage["promptTokenCount"]), output));
-        bill.usage.cache_read_tokens = count(&self.usage["cachedContentTokenCount"]);
+        let thoughts = self.usage["thoughtsTokenCount"].count();
+        let output = self.usage["candidatesTokenCount"]
+            .count()
+            .saturating_add(thoughts);
+        let mut bill = Bill::new(Usage::new(self.usage["promptTokenCount"].count(), output));
+        bill.usage.cache_read_tokens = self.usage["cachedContentTokenCount"].count();
         bill.usage.reasoning_tokens = thoughts;
         bill.searches = self.queries.len() as u64;
         bill
@@ -250,25 +256,22 @@ impl Decoder for Parts {
             "MALFORMED_RESPONSE" => {
                 return Err(Failure::transient("the model's reply was malformed"));
             }
-            other => common::odd_stop(other),
+            other => common::abnormal_stop(other),
         };
-        let (mut message, parts) = (AssistantMessage::default(), Value::from(self.parts));
-        for part in list(&parts).iter().filter(|part| part["thought"] != true) {
-            message.text.push_str(string(&part["text"]));
+        let mut message = AssistantMessage::default();
+        let parts = Value::from(self.parts);
+        for part in parts.items().iter().filter(|part| part["thought"] != true) {
+            message.text.push_str(part["text"].text());
             if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
-                let arguments = call
-                    .get("args")
-                    .map_or_else(|| "{}".to_owned(), Value::to_string);
+                let arguments = common::arguments_from_json(call.get("args"));
                 message.calls.push(ToolCall::new(
-                    common::call_id(string(&call["id"])),
-                    string(&call["name"]),
+                    common::call_id(&call["id"]),
+                    call["name"].text(),
                     arguments,
                 ));
             }
         }
         message.opaque = Some(Opaque::new(spec.model.clone(), parts));
-        let mut reply = common::reply(message, stop, bill);
-        reply.sources = self.sources;
-        Ok(reply)
+        Ok(common::reply(message, stop, bill, self.sources))
     }
 }

@@ -1,9 +1,10 @@
-//! The wires. Nothing here does I/O.
+//! One adapter for each wire, or format of a provider's API. Nothing here does I/O.
 
 mod adapter;
 mod chat;
 mod common;
 mod gemini;
+mod json;
 mod messages;
 mod ollama;
 mod responses;
@@ -13,12 +14,12 @@ mod tests;
 use depute_types::Wire;
 
 pub(crate) use self::{
-    adapter::{Adapter, Flow, Path},
-    common::list,
+    adapter::{Adapter, EventOutcome, Route},
+    json::JsonExt,
     ollama::Ollama,
 };
 
-pub(crate) fn adapter(wire: Wire) -> Option<&'static dyn Adapter> {
+pub(crate) fn adapter_for(wire: Wire) -> Option<&'static dyn Adapter> {
     match wire {
         Wire::Messages => Some(&messages::Messages),
         Wire::Chat => Some(&chat::Chat),

@@ -1,117 +1,147 @@
-//! Ollama's own `/api/chat`. It is Chat in other words, so it is translated to and from that wire.
+//! Ollama's own `/api/chat`. It differs from Chat mostly in names, so it is translated to and from
+//! that wire.
 
-use depute_types::{Bill, Message, ModelSpec, Reply, Request};
+use depute_types::{
+    AssistantMessage, Bill, Message, ModelSpec, Reply, Request, ToolCall, ToolResult,
+};
 use serde_json::{Map, Value, json};
 
 use super::{
-    adapter::{Adapter, Decoder, Envelope, Flow, Path},
+    adapter::{Adapter, Decoder, Envelope, EventOutcome, Route},
     chat::Chat,
-    common::{self, list},
+    common,
+    json::JsonExt,
 };
 use crate::failure::Failure;
 
 pub(crate) struct Ollama;
 
 impl Ollama {
-    /// Puts the thinking levels in this route's words.
-    pub(crate) fn adapt(spec: &mut ModelSpec) {
+    /// Rewrites the spec's thinking levels from Chat's `reasoning_effort` to Ollama's `think`.
+    pub(crate) fn translate_thinking_levels(spec: &mut ModelSpec) {
         for thinking in spec.thinking.values_mut() {
             if let Some(effort) = thinking.fields.remove("reasoning_effort") {
-                thinking.fields.insert(
-                    "think".into(),
-                    if effort == "none" {
-                        false.into()
-                    } else {
-                        effort
-                    },
-                );
+                let think = if effort == "none" {
+                    false.into()
+                } else {
+                    effort
+                };
+                thinking.fields.insert("think".into(), think);
             }
         }
     }
 }
 
 impl Adapter for Ollama {
-    fn path(&self, _: &ModelSpec) -> Path {
-        Path::FromRoot("/api/chat")
+    fn route(&self, _: &ModelSpec) -> Route {
+        Route::UnderRoot("/api/chat")
     }
 
-    fn streams_lines(&self) -> bool {
+    fn streams_json_lines(&self) -> bool {
         true
     }
 
     fn envelope(&self, spec: &ModelSpec, request: &Request<'_>) -> Envelope {
         let mut envelope = Chat.envelope(spec, request);
-        let mut options = Map::from_iter([("num_ctx".to_owned(), spec.context_window.into())]);
-        options.extend(
-            envelope
-                .fields
-                .remove("max_tokens")
-                .map(|limit| ("num_predict".to_owned(), limit)),
-        );
-        options.extend(envelope.fields.remove_entry("temperature"));
-        envelope.fields.remove("stream_options");
-        // Otherwise it makes room by dropping the oldest text, and says nothing.
-        envelope
-            .fields
-            .extend(["truncate", "shift"].map(|key| (key.to_owned(), false.into())));
-        envelope.fields.insert("options".into(), options.into());
+        let fields = &mut envelope.fields;
+        let mut options = Map::new();
+        options.insert("num_ctx".into(), spec.context_window.into());
+        if let Some(limit) = fields.remove("max_tokens") {
+            options.insert("num_predict".into(), limit);
+        }
+        if let Some(temperature) = fields.remove("temperature") {
+            options.insert("temperature".into(), temperature);
+        }
+        fields.remove("stream_options");
+        // Otherwise Ollama makes room by dropping the oldest text, and says nothing.
+        fields.insert("truncate".into(), false.into());
+        fields.insert("shift".into(), false.into());
+        fields.insert("options".into(), options.into());
         envelope
     }
 
-    fn items(&self, spec: &ModelSpec, message: &Message, last: bool) -> Vec<Value> {
+    fn encode_message(&self, spec: &ModelSpec, message: &Message) -> Vec<Value> {
         match message {
-            Message::Assistant(reply) => {
-                let calls = reply.calls.iter().map(|call| {
-                    let arguments = common::arguments_object(&call.arguments);
-                    json!({"id": call.id, "function": {"name": call.name, "arguments": arguments}})
-                });
-                let mut item =
-                    json!({"role": "assistant", "content": reply.text, "tool_calls": calls.collect::<Value>()});
-                if let Some(thinking) = common::own_opaque(spec, reply).and_then(|it| it.get("reasoning")) {
-                    item["thinking"] = thinking.clone();
-                }
-                vec![item]
-            }
-            Message::Results(results) => Vec::from_iter(results.iter().map(|result| {
-                let images = Vec::from_iter(result.image.iter().map(|image| &image.base64));
-                json!({"role": "tool", "tool_call_id": result.call_id, "tool_name": result.name, "content": result.text, "images": images})
-            })),
-            _ => Chat.items(spec, message, last),
+            Message::Assistant(reply) => vec![encode_reply(spec, reply)],
+            Message::Results(results) => results.iter().map(encode_result).collect(),
+            _ => Chat.encode_message(spec, message),
         }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(Lines {
+        Box::new(OllamaDecoder {
             chat: Chat.decoder(),
-            calls: 0,
+            call_count: 0,
         })
     }
 }
 
-struct Lines {
-    chat: Box<dyn Decoder>,
-    calls: usize,
+fn encode_reply(spec: &ModelSpec, reply: &AssistantMessage) -> Value {
+    let calls: Value = reply.calls.iter().map(encode_call).collect();
+    let mut item = json!({"role": "assistant", "content": reply.text, "tool_calls": calls});
+    if let Some(opaque) = common::own_opaque(spec, reply)
+        && let Some(thinking) = opaque.get("reasoning")
+    {
+        item["thinking"] = thinking.clone();
+    }
+    item
 }
 
-impl Decoder for Lines {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<Flow, Failure> {
-        let line = common::parse(data)?;
-        let (message, is_done) = (&line["message"], line["done"] == true);
-        // Each call comes whole.
-        let calls = list(&message["tool_calls"]).iter().map(|call| {
-            self.calls += 1;
-            json!({"index": self.calls, "id": call["id"], "function": call["function"]})
+fn encode_call(call: &ToolCall) -> Value {
+    let arguments = common::arguments_object(&call.arguments);
+    json!({"id": call.id, "function": {"name": call.name, "arguments": arguments}})
+}
+
+fn encode_result(result: &ToolResult) -> Value {
+    let image = result.image.as_ref().map(|image| &image.base64);
+    json!({
+        "role": "tool",
+        "tool_call_id": result.call_id,
+        "tool_name": result.name,
+        "content": result.text,
+        "images": image.as_slice(),
+    })
+}
+
+/// Translates each line of a reply into a Chat chunk, for Chat's decoder.
+struct OllamaDecoder {
+    chat: Box<dyn Decoder>,
+    call_count: usize,
+}
+
+impl OllamaDecoder {
+    fn chat_delta(&mut self, message: &Value) -> Value {
+        let mut delta = json!({"content": message["content"], "reasoning": message["thinking"]});
+        // Each call comes whole, so each gets an index of its own.
+        let mut calls = Vec::new();
+        for call in message["tool_calls"].items() {
+            self.call_count += 1;
+            let index = self.call_count;
+            calls.push(json!({"index": index, "id": call["id"], "function": call["function"]}));
+        }
+        if !calls.is_empty() {
+            delta["tool_calls"] = calls.into();
+        }
+        delta
+    }
+}
+
+impl Decoder for OllamaDecoder {
+    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+        let line = common::parse_event(data)?;
+        let delta = self.chat_delta(&line["message"]);
+        let mut chunk = json!({"error": line["error"], "choices": [{"delta": delta}]});
+        if line["done"] != true {
+            return self.chat.feed(&chunk.to_string(), on_text);
+        }
+        let reason = line["done_reason"].as_str().unwrap_or("stop");
+        chunk["choices"][0]["finish_reason"] = reason.into();
+        chunk["usage"] = json!({
+            "prompt_tokens": line["prompt_eval_count"],
+            "completion_tokens": line["eval_count"],
         });
-        let calls = Some(Vec::from_iter(calls)).filter(|calls| !calls.is_empty());
-        let delta = json!({"content": message["content"], "reasoning": message["thinking"], "tool_calls": calls});
-        let reason = is_done.then(|| line["done_reason"].as_str().unwrap_or("stop"));
-        let chunk = json!({
-            "error": line["error"],
-            "choices": [{"delta": delta, "finish_reason": reason}],
-            "usage": is_done.then(|| json!({"prompt_tokens": line["prompt_eval_count"], "completion_tokens": line["eval_count"]})),
-        });
-        let flow = self.chat.feed(&chunk.to_string(), on_text)?;
-        Ok(if is_done { Flow::Done } else { flow })
+        self.chat.feed(&chunk.to_string(), on_text)?;
+        Ok(EventOutcome::Done)
     }
 
     fn bill(&self, spec: &ModelSpec) -> Bill {

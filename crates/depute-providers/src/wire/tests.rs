@@ -15,9 +15,9 @@ fn spec(wire: Wire) -> ModelSpec {
 }
 
 fn decoded(wire: Wire, events: &[Value]) -> Result<Reply, Failure> {
-    let mut decoder = adapter(wire).unwrap().decoder();
+    let mut decoder = adapter_for(wire).unwrap().decoder();
     for event in events {
-        if decoder.feed(&event.to_string(), &|_| {})? == Flow::Done {
+        if decoder.feed(&event.to_string(), &|_| {})? == EventOutcome::Done {
             break;
         }
     }
@@ -26,7 +26,9 @@ fn decoded(wire: Wire, events: &[Value]) -> Result<Reply, Failure> {
 
 fn replayed(wire: Wire, events: &[Value]) -> Vec<Value> {
     let message = Message::Assistant(decoded(wire, events).unwrap().message);
-    adapter(wire).unwrap().items(&spec(wire), &message, false)
+    adapter_for(wire)
+        .unwrap()
+        .encode_message(&spec(wire), &message)
 }
 
 #[test]
@@ -35,13 +37,15 @@ fn messages_counts_thinking_within_the_output() {
     let end =
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage});
     let usage = decoded(Wire::Messages, &[end]).unwrap().usage;
-    assert_eq!((usage.output_tokens, usage.reasoning_tokens), (9, 7));
+    assert_eq!(usage.output_tokens, 9);
+    assert_eq!(usage.reasoning_tokens, 7);
 }
 
 #[test]
 fn messages_leaves_most_of_the_window_to_the_input() {
     let mut spec = spec(Wire::Messages);
-    (spec.context_window, spec.max_output) = (204_800, Some(131_072));
+    spec.context_window = 204_800;
+    spec.max_output = Some(131_072);
     assert_eq!(
         messages::Messages
             .envelope(&spec, &Request::new("", &[]))
@@ -64,7 +68,8 @@ fn call(id: &str) -> Value {
 
 #[test]
 fn responses_loses_no_item_that_lacks_its_end() {
-    let (first, second) = (call("fc_1"), call("fc_2"));
+    let first = call("fc_1");
+    let second = call("fc_2");
     let calls = |output: &[&Value]| {
         let events = [
             item("added", &first),
@@ -74,7 +79,7 @@ fn responses_loses_no_item_that_lacks_its_end() {
         ];
         decoded(Wire::Responses, &events)
             .map(|reply| reply.message.calls.len())
-            .map_err(|it| it.class)
+            .map_err(|failure| failure.class)
     };
     assert_eq!(
         [calls(&[&first, &second]), calls(&[])],
@@ -83,7 +88,7 @@ fn responses_loses_no_item_that_lacks_its_end() {
 }
 
 #[test]
-fn responses_replays_late_ciphertext_and_only_sound_call_ids() {
+fn responses_replays_late_ciphertext_and_only_valid_call_ids() {
     let bare = json!({"type": "reasoning", "id": "rs_1"});
     let sealed = json!({"type": "reasoning", "id": "rs_1", "encrypted_content": "sealed"});
     let calls = ["fc_1", &"x+/".repeat(140)].map(|id| item("done", &call(id)));
@@ -91,15 +96,14 @@ fn responses_replays_late_ciphertext_and_only_sound_call_ids() {
         Wire::Responses,
         &[&[item("done", &bare)], &calls[..], &[completed(&[&sealed])]].concat(),
     );
-    assert_eq!(
-        (&items[0], &items[1]["id"], items[2].get("id")),
-        (&sealed, &json!("fc_1"), None)
-    );
+    assert_eq!(&items[0], &sealed);
+    assert_eq!(&items[1]["id"], &json!("fc_1"));
+    assert_eq!(items[2].get("id"), None);
 }
 
 #[test]
 fn a_failed_response_is_judged_by_its_error_alone() {
-    let rejected = Class::Final(ModelErrorKind::Rejected);
+    let rejected = Class::Permanent(ModelErrorKind::Rejected);
     for (code, message, class, milliseconds) in [
         ("server_error", "Oops", Class::Transient, None),
         ("bio_policy", "No", rejected, None),
@@ -124,9 +128,10 @@ fn a_failed_response_is_judged_by_its_error_alone() {
             &[json!({"type": "response.failed", "response": response})],
         )
         .unwrap_err();
+        assert_eq!(failure.class, class, "{code}");
         assert_eq!(
-            (failure.class, failure.delay),
-            (class, milliseconds.map(Duration::from_millis)),
+            failure.retry_after,
+            milliseconds.map(Duration::from_millis),
             "{code}"
         );
     }
@@ -150,30 +155,26 @@ fn chat_replays_the_last_opaque_value_and_whole_signed_blocks() {
     ];
     let item = replayed(Wire::Chat, &events).remove(0);
     let block = json!({"type": "reasoning.text", "index": 0, "text": "Hmm", "signature": "signed"});
-    assert_eq!(
-        (&item["reasoning_opaque"], &item["reasoning_details"]),
-        (&json!("last"), &json!([block]))
-    );
+    assert_eq!(&item["reasoning_opaque"], &json!("last"));
+    assert_eq!(&item["reasoning_details"], &json!([block]));
 }
 
 #[test]
-fn chat_takes_a_full_window_for_a_cut() {
+fn chat_reports_a_full_window_as_cut_off() {
     let end = json!({"choices": [{"finish_reason": "model_context_window_exceeded"}]});
     assert_eq!(decoded(Wire::Chat, &[end]).unwrap().stop, Stop::CutOff);
 }
 
 #[test]
-fn gemini_goes_on_past_an_unspecified_reason() {
+fn gemini_reads_past_an_unspecified_reason() {
     let chunk = |text, reason| json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}]});
     let reply = decoded(
         Wire::Gemini,
         &[chunk("a", "FINISH_REASON_UNSPECIFIED"), chunk("b", "STOP")],
     )
     .unwrap();
-    assert_eq!(
-        (reply.message.text.as_str(), reply.stop),
-        ("ab", Stop::Finished)
-    );
+    assert_eq!(reply.message.text.as_str(), "ab");
+    assert_eq!(reply.stop, Stop::Finished);
 }
 
 #[test]

@@ -89,11 +89,8 @@ async fn each_failed_attempt_is_reported_once_and_apart_from_the_reply() {
         ]);
         let payer = Payer::default();
         let reply = payer.ask(&server, model_on(wire)).await.unwrap().unwrap();
-        assert_eq!(
-            (payer.inputs(), reply.usage.tokens()),
-            (vec![(1000, 400)], 9),
-            "{wire:?}"
-        );
+        assert_eq!(payer.inputs(), vec![(1000, 400)], "{wire:?}");
+        assert_eq!(reply.usage.tokens(), 9, "{wire:?}");
     })
     .await;
 }
@@ -138,11 +135,8 @@ async fn no_retry_goes_out_that_the_gate_refuses() {
             .await
             .unwrap()
             .unwrap_err();
-        assert_eq!(
-            (error.to_string().as_str(), server.requests().len()),
-            ("spent", 2),
-            "{wire:?}"
-        );
+        assert_eq!(error.to_string().as_str(), "spent", "{wire:?}");
+        assert_eq!(server.requests().len(), 2, "{wire:?}");
     })
     .await;
 }

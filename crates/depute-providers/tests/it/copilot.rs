@@ -1,3 +1,5 @@
+//! GitHub tokens, and the hosts that serve their accounts.
+
 use depute_catalog::Catalog;
 use depute_providers::{Credential, Providers};
 use depute_testkit::{Reply, Server, assert_has};
@@ -11,7 +13,8 @@ fn copilot(github: &Server, usual_host: &Server, credential: Credential) -> (Pro
     let mut catalog = Catalog::bundled();
     let mut provider = catalog.provider("github-copilot").unwrap().clone();
     let sign_in = provider.sign_in.as_mut().unwrap();
-    (sign_in.url, sign_in.base_url) = (github.url().into(), Some(usual_host.url().into()));
+    sign_in.url = github.url().into();
+    sign_in.base_url = Some(usual_host.url().into());
     provider.base_url = usual_host.url().into();
     catalog.insert(provider);
     let spec = catalog
@@ -26,13 +29,11 @@ fn copilot(github: &Server, usual_host: &Server, credential: Credential) -> (Pro
 #[tokio::test]
 async fn the_github_token_goes_as_it_is_to_the_host_of_its_account() {
     for credential in [
-        Credential::github("gho_decoy"),
+        Credential::bearer("gho_decoy"),
         Credential::key("gho_decoy"),
     ] {
-        let (own, usual) = (
-            Server::sequence(vec![Reply::text("Hi")]),
-            Server::sequence(vec![Reply::http(403, "")]),
-        );
+        let own = Server::sequence(vec![Reply::text("Hi")]);
+        let usual = Server::sequence(vec![Reply::http(403, "")]);
         let account = json!({"endpoints": {"api": own.url()}});
         let github = Server::start(move |request| match request.path.as_str() {
             "/copilot_internal/user" => Reply::http(200, &account),
@@ -40,7 +41,8 @@ async fn the_github_token_goes_as_it_is_to_the_host_of_its_account() {
         });
         let source = copilot(&github, &usual, credential);
         join_all((0..8).map(async |_| Conversation::on(&source).ask().await.unwrap())).await;
-        assert_eq!((github.requests().len(), own.requests().len()), (1, 8));
+        assert_eq!(github.requests().len(), 1);
+        assert_eq!(own.requests().len(), 8);
         assert_eq!(
             own.requests()[0].header("authorization"),
             "Bearer gho_decoy"
@@ -51,11 +53,9 @@ async fn the_github_token_goes_as_it_is_to_the_host_of_its_account() {
 #[tokio::test]
 async fn an_account_that_names_no_host_has_the_usual_one() {
     for reply in [Reply::http(200, "{}"), Reply::http(404, "Not Found")] {
-        let (github, usual) = (
-            Server::sequence(vec![reply]),
-            Server::sequence(vec![Reply::text("Hi")]),
-        );
-        Conversation::on(&copilot(&github, &usual, Credential::github("gho_decoy")))
+        let github = Server::sequence(vec![reply]);
+        let usual = Server::sequence(vec![Reply::text("Hi")]);
+        Conversation::on(&copilot(&github, &usual, Credential::bearer("gho_decoy")))
             .ask()
             .await
             .unwrap();

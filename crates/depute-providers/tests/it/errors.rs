@@ -1,3 +1,5 @@
+//! How errors are classified, retried and reported.
+
 use std::{
     net::TcpListener,
     sync::{
@@ -10,11 +12,21 @@ use depute_catalog::{Catalog, Provider};
 use depute_providers::Providers;
 use depute_testkit::{Reply, Server, Wire, assert_has};
 use depute_types::ModelErrorKind::{
-    Credentials, Overflow, Quota, Rejected, RetriesSpent, UnknownModel,
+    self, Credentials, Overflow, Quota, Rejected, RetriesSpent, UnknownModel,
 };
 use serde_json::json;
 
 use crate::{Conversation, KEY, model_on, on_every_wire, refusal};
+
+/// How many attempts a request takes if the first gets `first` and the second succeeds.
+async fn attempts_after(first: Reply) -> Result<usize, ModelErrorKind> {
+    let server = Server::sequence(vec![first, Reply::text("Hi")]);
+    let mut conversation = Conversation::new(&server, model_on(Wire::Messages));
+    match conversation.ask().await {
+        Ok(_) => Ok(server.requests().len()),
+        Err(error) => Err(error.kind()),
+    }
+}
 
 #[tokio::test]
 async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
@@ -107,9 +119,10 @@ async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
                 .ask()
                 .await
                 .unwrap_err();
+            assert_eq!(failure.kind(), kind, "{error}");
             assert_eq!(
-                (failure.kind(), server.requests().len()),
-                (kind, if kind == RetriesSpent { 8 } else { 1 }),
+                server.requests().len(),
+                if kind == RetriesSpent { 8 } else { 1 },
                 "{error}"
             );
             assert_has!(failure, model_on(wire), "You sent [key]");
@@ -118,44 +131,34 @@ async fn each_error_is_classified_on_every_wire_and_never_holds_the_key() {
 }
 
 #[tokio::test]
-async fn the_server_has_the_last_word_on_retrying() {
-    let attempts = async |first: Reply| {
-        let server = Server::sequence(vec![first, Reply::text("Hi")]);
-        Conversation::new(&server, model_on(Wire::Messages))
-            .ask()
-            .await
-            .map(|_| server.requests().len())
-            .map_err(|it| it.kind())
-    };
-    assert_eq!(
-        attempts(
-            Reply::http(400, "")
-                .header("x-should-retry", "true")
-                .header("retry-after", "0")
-        )
-        .await,
-        Ok(2)
+async fn the_should_retry_header_makes_a_rejection_transient() {
+    let rejection = Reply::http(400, "")
+        .header("x-should-retry", "true")
+        .header("retry-after", "0");
+    assert_eq!(attempts_after(rejection).await, Ok(2));
+}
+
+#[tokio::test]
+async fn the_should_retry_header_makes_a_server_error_permanent() {
+    let error = Reply::http(500, "").header("x-should-retry", "false");
+    assert_eq!(attempts_after(error).await, Err(Rejected));
+}
+
+#[tokio::test]
+async fn retry_after_may_be_a_date() {
+    let throttled = Reply::http(429, "").header("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT");
+    assert_eq!(attempts_after(throttled).await, Ok(2));
+}
+
+#[tokio::test]
+async fn a_very_long_delay_counts_as_a_spent_quota() {
+    let in_header = Reply::http(429, "").header("retry-after", "86400");
+    let in_body = Reply::http(
+        429,
+        json!({"error": {"details": [{"retryDelay": "900.5s"}]}}),
     );
-    assert_eq!(
-        attempts(Reply::http(500, "").header("x-should-retry", "false")).await,
-        Err(Rejected)
-    );
-    assert_eq!(
-        attempts(Reply::http(429, "").header("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")).await,
-        Ok(2)
-    );
-    assert_eq!(
-        attempts(Reply::http(429, "").header("retry-after", "86400")).await,
-        Err(Quota)
-    );
-    assert_eq!(
-        attempts(Reply::http(
-            429,
-            json!({"error": {"details": [{"retryDelay": "900.5s"}]}})
-        ))
-        .await,
-        Err(Quota)
-    );
+    assert_eq!(attempts_after(in_header).await, Err(Quota));
+    assert_eq!(attempts_after(in_body).await, Err(Quota));
 }
 
 #[tokio::test]
@@ -271,11 +274,10 @@ async fn an_unknown_certificate_authority_gets_one_attempt() {
             .with_single_cert(vec![own.cert.der().clone()], key)
             .unwrap(),
     );
-    let (listener, connections) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        Arc::new(AtomicUsize::new(0)),
-    );
-    let (mut catalog, counted) = (Catalog::bundled(), connections.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connections = Arc::new(AtomicUsize::new(0));
+    let mut catalog = Catalog::bundled();
+    let counted = connections.clone();
     let address = format!("https://{}", listener.local_addr().unwrap());
     catalog.insert(Provider::new("lab", address, depute_types::Wire::Chat));
     std::thread::spawn(move || {

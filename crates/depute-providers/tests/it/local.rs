@@ -11,10 +11,8 @@ use serde_json::{Value, json};
 use crate::Conversation;
 
 fn local(server: &Server, model: &str, setting: Option<u32>) -> (Providers, ModelSpec) {
-    let (mut catalog, model) = (
-        Catalog::bundled(),
-        model.parse::<depute_types::ModelRef>().unwrap(),
-    );
+    let mut catalog = Catalog::bundled();
+    let model = model.parse::<depute_types::ModelRef>().unwrap();
     let mut provider = catalog.provider(model.provider()).unwrap().clone();
     provider.set_base_url(format!("{}/v1", server.url()));
     provider.context_window = setting;
@@ -35,9 +33,8 @@ async fn window(conversation: &mut Conversation) -> Option<u32> {
 fn ollama(most: u64, memory: u64, parameters: &'static str) -> Server {
     let loaded = AtomicU64::new(0);
     Server::start(move |request| {
-        let (body, refuse) = (&request.body, |status, text: &str| {
-            Reply::http(status, json!({"error": text}))
-        });
+        let body = &request.body;
+        let refuse = |status, text: &str| Reply::http(status, json!({"error": text}));
         let asked = body["options"]["num_ctx"]
             .as_u64()
             .unwrap_or(4096)
@@ -45,11 +42,11 @@ fn ollama(most: u64, memory: u64, parameters: &'static str) -> Server {
         let messages = body["messages"].as_array().map_or(&[][..], Vec::as_slice);
         match request.path.as_str() {
             "/api/ps" => {
-                let model = json!({"name": "smol:latest", "context_length": loaded.load(SeqCst)});
-                Reply::http(
-                    200,
-                    json!({"models": Vec::from_iter((loaded.load(SeqCst) > 0).then_some(model))}),
-                )
+                let models = match loaded.load(SeqCst) {
+                    0 => json!([]),
+                    tokens => json!([{"name": "smol:latest", "context_length": tokens}]),
+                };
+                Reply::http(200, json!({"models": models}))
             }
             _ if body["model"] != "smol" => refuse(404, "model 'other' not found"),
             "/api/show" => Reply::http(
@@ -68,7 +65,7 @@ fn ollama(most: u64, memory: u64, parameters: &'static str) -> Server {
             }
             _ if messages
                 .iter()
-                .any(|it| it["tool_calls"][0]["function"]["arguments"].is_string()) =>
+                .any(|message| message["tool_calls"][0]["function"]["arguments"].is_string()) =>
             {
                 refuse(400, "cannot unmarshal string")
             }
@@ -104,15 +101,10 @@ async fn ollama_is_given_a_usable_window_or_the_user_is_told_how() {
         (ollama(131_072, 5000, ""), Some(65_536), 4096, true),
     ] {
         let mut conversation = Conversation::on(&local(&server, "ollama/smol", setting));
-        conversation.go_round("Seen").await;
+        conversation.round_trip("Seen").await;
         let sent = server.requests().pop().unwrap();
-        assert_eq!(
-            (
-                window(&mut conversation).await,
-                &sent.body["options"]["num_ctx"]
-            ),
-            (Some(tokens), &json!(tokens))
-        );
+        assert_eq!(window(&mut conversation).await, Some(tokens));
+        assert_eq!(&sent.body["options"]["num_ctx"], &json!(tokens));
         assert_eq!(
             conversation
                 .warnings
@@ -125,28 +117,38 @@ async fn ollama_is_given_a_usable_window_or_the_user_is_told_how() {
 }
 
 #[tokio::test]
-async fn calls_go_round_on_ollama_which_refuses_what_it_cannot_hold() {
+async fn tool_calls_make_a_round_trip_on_ollamas_own_api() {
     let server = ollama(8192, 8192, "");
     let mut conversation = Conversation::on(&local(&server, "ollama/smol", None));
     conversation.thinking = Some(ThinkingLevel::Low);
-    let reply = conversation.go_round("Seen").await;
-    let calls = Vec::from_iter(
-        reply
-            .message
-            .calls
-            .iter()
-            .map(|call| call.arguments.as_str()),
-    );
-    assert_eq!(
-        (&*reply.message.text, calls, reply.usage.tokens()),
-        ("Looking.", vec![r#"{"at":1}"#, r#"{"at":2}"#], 79)
-    );
-    conversation.go_round("x".repeat(20_000)).await;
+    let reply = conversation.round_trip("Seen").await;
+    let calls: Vec<_> = reply
+        .message
+        .calls
+        .iter()
+        .map(|call| call.arguments.as_str())
+        .collect();
+    assert_eq!(&*reply.message.text, "Looking.");
+    assert_eq!(calls, vec![r#"{"at":1}"#, r#"{"at":2}"#]);
+    assert_eq!(reply.usage.tokens(), 79);
+    conversation.ask().await.unwrap();
+}
+
+#[tokio::test]
+async fn ollama_rejects_a_history_that_overflows_its_window() {
+    let server = ollama(8192, 8192, "");
+    let mut conversation = Conversation::on(&local(&server, "ollama/smol", None));
+    conversation.round_trip("Seen").await;
+    conversation.round_trip("x".repeat(20_000)).await;
     assert_eq!(
         conversation.ask().await.unwrap_err().kind(),
         ModelErrorKind::Overflow
     );
+}
 
+#[tokio::test]
+async fn a_model_that_ollama_lacks_gets_advice_to_pull_it() {
+    let server = ollama(8192, 8192, "");
     let error = Conversation::on(&local(&server, "ollama/other", None))
         .ask()
         .await
@@ -204,20 +206,20 @@ async fn each_server_tells_its_window_once_for_all_conversations() {
 #[tokio::test]
 async fn lm_studio_is_asked_again_once_it_has_loaded_the_model() {
     let is_loaded = AtomicBool::new(false);
-    let server =
-        Server::start(
-            move |request| match is_loaded.fetch_or(request.wire.is_some(), SeqCst) {
-                _ if request.wire.is_some() => Reply::text("Hi"),
-                loaded => {
-                    let instances =
-                        Vec::from_iter(loaded.then(|| json!({"config": {"context_length": 4096}})));
-                    Reply::http(
-                        200,
-                        json!({"models": [{"key": "m", "loaded_instances": instances}]}),
-                    )
-                }
-            },
-        );
+    let server = Server::start(move |request| {
+        if request.wire.is_some() {
+            is_loaded.store(true, SeqCst);
+            return Reply::text("Hi");
+        }
+        let mut instances = Vec::new();
+        if is_loaded.load(SeqCst) {
+            instances.push(json!({"config": {"context_length": 4096}}));
+        }
+        Reply::http(
+            200,
+            json!({"models": [{"key": "m", "loaded_instances": instances}]}),
+        )
+    });
     let mut conversation = Conversation::on(&local(&server, "lmstudio/m", None));
     assert_eq!(window(&mut conversation).await, None);
     conversation.ask().await.unwrap();

@@ -5,8 +5,8 @@
 mod bills;
 mod copilot;
 mod errors;
+mod fixups;
 mod local;
-mod mends;
 mod replies;
 mod scenarios;
 mod secrets;
@@ -64,11 +64,10 @@ impl Conversation {
     }
 
     fn on((providers, spec): &(Providers, ModelSpec)) -> Self {
-        let (model, history) = (
-            providers.open(spec).unwrap(),
-            vec![Arc::new(Message::User("Task".into()))],
-        );
-        let (stall_timeout, warnings) = (Duration::from_secs(60), Mutex::default());
+        let model = providers.open(spec).unwrap();
+        let history = vec![Arc::new(Message::User("Task".into()))];
+        let stall_timeout = Duration::from_secs(60);
+        let warnings = Mutex::default();
         Self {
             model,
             spec: spec.clone(),
@@ -88,20 +87,23 @@ impl Conversation {
             json!({"type": "object", "properties": {}}),
         )];
         let mut request = Request::new("System", &self.history);
-        (request.tools, request.thinking, request.stall_timeout) =
-            (&tools, self.thinking, self.stall_timeout);
+        request.tools = &tools;
+        request.thinking = self.thinking;
+        request.stall_timeout = self.stall_timeout;
         let progress = |progress: Progress<'_>| {
             if let Progress::Warning(text) = progress {
                 self.warnings.lock().push(text.to_owned());
             }
         };
-        (request.progress, request.temperature) = (&progress, self.temperature);
+        request.progress = &progress;
+        request.temperature = self.temperature;
         self.model.reply(request).await
     }
 
     /// Asks, and answers every call with `output`.
-    async fn go_round(&mut self, output: impl Into<ToolOutput>) -> Reply {
-        let (reply, output) = (self.ask().await.unwrap(), output.into());
+    async fn round_trip(&mut self, output: impl Into<ToolOutput>) -> Reply {
+        let reply = self.ask().await.unwrap();
+        let output = output.into();
         let results = reply
             .message
             .calls

@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 use crate::{Conversation, events, model_on, refusal};
 
 fn chat(deltas: &[Value], reason: &str, usage: Value) -> Reply {
-    let chunks = deltas
+    let mut chunks: Vec<_> = deltas
         .iter()
-        .map(|delta| json!({"choices": [{"delta": delta}]}));
-    events(&Vec::from_iter(chunks.chain([
-        json!({"choices": [{"finish_reason": reason}], "usage": usage}),
-    ])))
+        .map(|delta| json!({"choices": [{"delta": delta}]}))
+        .collect();
+    chunks.push(json!({"choices": [{"finish_reason": reason}], "usage": usage}));
+    events(&chunks)
 }
 
 #[tokio::test]
 async fn calls_without_an_index_or_an_id_are_told_apart() {
     let piece = |name: Option<&str>, arguments: &str| json!({"function": {"name": name, "arguments": arguments}});
-    let (a, b) = (r#"{"at":"a"}"#, r#"{"at":"b"}"#);
+    let a = r#"{"at":"a"}"#;
+    let b = r#"{"at":"b"}"#;
     let at_zero =
         |arguments| json!({"index": 0, "function": {"name": "look", "arguments": arguments}});
     let same_id = |arguments| json!({"index": 0, "id": "call_0", "function": {"name": "look", "arguments": arguments}});
@@ -57,7 +58,10 @@ async fn calls_without_an_index_or_an_id_are_told_apart() {
         ),
     ];
     for (pieces, expected) in cases {
-        let one_each = Vec::from_iter(pieces.iter().map(|piece| json!({"tool_calls": [piece]})));
+        let one_each: Vec<_> = pieces
+            .iter()
+            .map(|piece| json!({"tool_calls": [piece]}))
+            .collect();
         for deltas in [one_each, vec![json!({"tool_calls": pieces})]] {
             let server = Server::sequence(vec![chat(&deltas, "tool_calls", Value::Null)]);
             let calls = Conversation::new(&server, model_on(Wire::Chat))
@@ -66,10 +70,11 @@ async fn calls_without_an_index_or_an_id_are_told_apart() {
                 .unwrap()
                 .message
                 .calls;
-            assert_eq!(
-                Vec::from_iter(calls.iter().map(|it| (&*it.name, &*it.arguments))),
-                expected
-            );
+            let decoded: Vec<_> = calls
+                .iter()
+                .map(|call| (&*call.name, &*call.arguments))
+                .collect();
+            assert_eq!(decoded, expected);
             assert!(calls[1..].iter().all(|call| call.id != calls[0].id));
         }
     }
@@ -92,7 +97,7 @@ async fn a_gemini_signature_goes_back_through_chat() {
         }
     });
     let mut conversation = Conversation::new(&server, "openrouter/google/gemini-3.6-flash");
-    conversation.go_round("A view").await;
+    conversation.round_trip("A view").await;
     assert_eq!(conversation.ask().await.unwrap().message.text, "Seen");
 }
 

@@ -1,3 +1,5 @@
+//! Whole conversations, on every wire.
+
 use std::{sync::Arc, time::Duration};
 
 use depute_testkit::{Reply, Server, Wire, assert_has};
@@ -38,14 +40,12 @@ async fn after_one_turn(server: &Server, wire: Wire) -> Conversation {
 }
 
 #[tokio::test]
-async fn parallel_calls_images_and_signed_reasoning_go_round() {
+async fn parallel_calls_images_and_signed_reasoning_make_a_round_trip() {
     on_every_wire(async |wire| {
         let server = two_calls();
         let reply = after_one_turn(&server, wire).await.ask().await.unwrap();
-        assert_eq!(
-            (reply.message.text.as_str(), reply.stop),
-            ("Seen.", Stop::Finished)
-        );
+        assert_eq!(reply.message.text.as_str(), "Seen.");
+        assert_eq!(reply.stop, Stop::Finished);
         let mut sent = server.requests().pop().unwrap();
         assert_eq!(sent.results()[1].image.as_deref(), Some("image/png"));
         sent.headers
@@ -67,7 +67,7 @@ async fn parallel_calls_images_and_signed_reasoning_go_round() {
 }
 
 #[tokio::test]
-async fn the_mock_rejects_what_the_services_reject() {
+async fn a_damaged_history_is_rejected() {
     type Damage = fn(&mut Vec<Arc<Message>>);
     let drop_signature: Damage = |history| {
         let Message::Assistant(message) = Arc::make_mut(&mut history[1]) else {
@@ -93,16 +93,19 @@ async fn the_mock_rejects_what_the_services_reject() {
         let server = two_calls();
         let mut conversation = after_one_turn(&server, wire).await;
         damage(&mut conversation.history);
-        let is_mended = wire == Wire::Messages && expected == "prefix was edited";
+        let has_fixup = wire == Wire::Messages && expected == "prefix was edited";
         let refusal = conversation.ask().await.err().map(|error| error.kind());
-        assert_eq!(refusal, (!is_mended).then_some(ModelErrorKind::Rejected));
+        assert_eq!(refusal, (!has_fixup).then_some(ModelErrorKind::Rejected));
         let violation = server.take_violations().remove(0);
         assert!(
             expected.split('|').any(|part| violation.contains(part)),
             "{wire:?}: {violation}"
         );
     }
+}
 
+#[tokio::test]
+async fn too_small_a_thinking_budget_is_rejected() {
     let server = two_calls();
     let (providers, mut spec) = crate::providers(&server, model_on(Wire::Messages));
     spec.thinking.get_mut(&ThinkingLevel::Low).unwrap().fields["thinking"]["budget_tokens"] =
@@ -145,14 +148,9 @@ async fn cached_tokens_are_counted_once_and_priced_lower() {
         };
         let mut conversation = Conversation::new(&server, model);
         let usage = conversation.ask().await.unwrap().usage;
-        assert_eq!(
-            (
-                usage.input_tokens,
-                usage.cache_read_tokens,
-                usage.output_tokens
-            ),
-            (1_000_000, 800_000, 10_000)
-        );
+        assert_eq!(usage.input_tokens, 1_000_000);
+        assert_eq!(usage.cache_read_tokens, 800_000);
+        assert_eq!(usage.output_tokens, 10_000);
         assert!(
             (conversation.spec.price.unwrap().cost(&usage) - dollars).abs() < 1e-12,
             "{wire:?}"

@@ -22,21 +22,24 @@ async fn a_custom_header_is_sent_and_never_shown() {
     for reply in [refusal(400, echo), events(&[in_stream])] {
         on_every_wire(async |wire| {
             let server = Server::sequence(vec![reply.clone()]);
-            let (all, spec) = providers(&server, model_on(wire));
-            let all = all.with_header(spec.model.provider(), "X-Gate", " Basic decoy-gate ");
-            let all = all.with_header(spec.model.provider(), "x-json", r#"{"k":"decoy-json"}"#);
-            let all = all.with_header(spec.model.provider(), "x-log", "true");
-            let all = all.with_header("another", "x-other", "value");
-            assert!(!format!("{all:?}").contains("decoy"));
+            let (configured, spec) = providers(&server, model_on(wire));
+            let configured =
+                configured.with_header(spec.model.provider(), "X-Gate", " Basic decoy-gate ");
+            let configured =
+                configured.with_header(spec.model.provider(), "x-json", r#"{"k":"decoy-json"}"#);
+            let configured = configured.with_header(spec.model.provider(), "x-log", "true");
+            let configured = configured.with_header("another", "x-other", "value");
+            assert!(!format!("{configured:?}").contains("decoy"));
             assert_has!(
-                Conversation::on(&(all, spec)).ask().await.unwrap_err(),
+                Conversation::on(&(configured, spec))
+                    .ask()
+                    .await
+                    .unwrap_err(),
                 r#"I got [key], or [key], and "{\"k\":\"[key]\"}", which is true"#
             );
             let sent = server.requests().remove(0);
-            assert_eq!(
-                (sent.header("x-gate"), sent.header("x-other")),
-                ("Basic decoy-gate", "")
-            );
+            assert_eq!(sent.header("x-gate"), "Basic decoy-gate");
+            assert_eq!(sent.header("x-other"), "");
         })
         .await;
     }
@@ -50,8 +53,8 @@ fn a_header_that_cannot_be_sent_is_named_without_its_value() {
         ("x-a", "decoy\r\nx-b: 1", "line break"),
         ("Host", "decoy", "can't be set"),
     ] {
-        let (all, spec) = providers(&server, model_on(Wire::Messages));
-        let error = all
+        let (configured, spec) = providers(&server, model_on(Wire::Messages));
+        let error = configured
             .with_header("anthropic", name, value)
             .open(&spec)
             .err()
@@ -69,7 +72,7 @@ fn a_header_that_cannot_be_sent_is_named_without_its_value() {
 
 #[tokio::test]
 async fn a_key_is_fetched_once_for_all_and_again_only_after_a_401() {
-    for (status, accepted, fetches, succeed) in [
+    for (status, accepted, fetches, succeeds) in [
         (401, "key-0", 1, true),
         (401, "key-1", 2, true),
         (403, "", 1, false),
@@ -78,14 +81,17 @@ async fn a_key_is_fetched_once_for_all_and_again_only_after_a_401() {
             key if key == accepted => Reply::text("Hi"),
             key => refusal(status, &format!("Not {key}")),
         });
-        let (count, (all, spec)) = (
-            Arc::new(AtomicUsize::new(0)),
-            providers(&server, model_on(Wire::Messages)),
-        );
+        let count = Arc::new(AtomicUsize::new(0));
+        let (configured, spec) = providers(&server, model_on(Wire::Messages));
         let counted = count.clone();
-        let fetch = move || std::future::ready(Ok(format!("key-{}", counted.fetch_add(1, SeqCst))));
+        let fetch = move || {
+            std::future::ready(std::io::Result::Ok(format!(
+                "key-{}",
+                counted.fetch_add(1, SeqCst)
+            )))
+        };
         let source = (
-            all.with_credential("anthropic", Credential::fetched(fetch)),
+            configured.with_credential("anthropic", Credential::fetched(fetch)),
             spec,
         );
         for outcome in join_all((0..16).map(async |_| Conversation::on(&source).ask().await)).await
@@ -94,7 +100,7 @@ async fn a_key_is_fetched_once_for_all_and_again_only_after_a_401() {
                 outcome
                     .inspect_err(|error| assert_has!(error, "Not [key]", "api_key_command"))
                     .is_ok(),
-                succeed
+                succeeds
             );
         }
         assert_eq!(count.load(SeqCst), fetches);

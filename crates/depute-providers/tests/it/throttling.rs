@@ -1,3 +1,5 @@
+//! Many agents against a server that throttles or fails.
+
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering::SeqCst},

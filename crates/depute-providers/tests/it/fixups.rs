@@ -1,4 +1,4 @@
-//! A request that is refused for a part that it can do without.
+//! Requests that are rejected for an optional part, and sent again without it.
 
 use std::sync::Arc;
 
@@ -8,6 +8,17 @@ use serde_json::json;
 
 use crate::{Conversation, model_on, on_every_wire, refusal};
 
+/// A server that gives `rejection` to any request that contains `text`, and otherwise calls a tool.
+fn rejecting(text: &'static str, rejection: Reply) -> Server {
+    Server::start(move |request| {
+        if request.text.contains(text) {
+            rejection.clone()
+        } else {
+            Reply::call("look", json!({}))
+        }
+    })
+}
+
 fn picture(media_type: &str) -> ToolOutput {
     let mut picture = ToolOutput::from("A picture");
     picture.image = Some(Image::new(media_type, "AAAA"));
@@ -15,7 +26,7 @@ fn picture(media_type: &str) -> ToolOutput {
 }
 
 #[tokio::test]
-async fn a_level_that_the_model_refuses_moves_or_goes_and_stays_so() {
+async fn a_rejected_thinking_level_is_changed_for_the_whole_conversation() {
     let cases = [
         (
             "ollama/smol",
@@ -34,7 +45,7 @@ async fn a_level_that_the_model_refuses_moves_or_goes_and_stays_so() {
     ];
     for (model, level, words, field, accepted) in cases {
         let server = Server::start(move |request| {
-            match request.body.pointer(field).and_then(|it| it.as_str()) {
+            match request.body.pointer(field).and_then(|value| value.as_str()) {
                 _ if request.wire.is_none() => Reply::http(404, ""),
                 sent if sent == accepted => Reply::call("look", json!({})),
                 _ => refusal(400, words),
@@ -42,38 +53,29 @@ async fn a_level_that_the_model_refuses_moves_or_goes_and_stays_so() {
         });
         let mut conversation = Conversation::new(&server, model);
         conversation.thinking = Some(level);
-        conversation.go_round("Seen").await;
-        conversation.go_round("Seen").await;
-        assert_eq!(
-            (
-                server.requests_for("Task").len(),
-                conversation.warnings.lock().len()
-            ),
-            (3, 1),
-            "{model}"
-        );
+        conversation.round_trip("Seen").await;
+        conversation.round_trip("Seen").await;
+        assert_eq!(server.requests_for("Task").len(), 3, "{model}");
+        assert_eq!(conversation.warnings.lock().len(), 1, "{model}");
     }
 }
 
 #[tokio::test]
-async fn thinking_that_is_bound_to_another_prefix_goes_and_later_thinking_stays() {
+async fn thinking_signed_for_another_prefix_is_removed_and_later_thinking_is_kept() {
     let server = Server::sequence(vec![Reply::call("look", json!({})).thinking()]);
     let mut conversation = Conversation::new(&server, "anthropic/claude-opus-5-5");
-    conversation.go_round("One").await;
-    conversation.go_round("Two").await;
+    conversation.round_trip("One").await;
+    conversation.round_trip("Two").await;
     conversation.history[0] = Arc::new(Message::User("Task, as it is after a resume".into()));
-    conversation.go_round("Three").await;
-    conversation.go_round("Four").await;
-    let thoughts = Vec::from_iter(
-        server
-            .requests()
-            .iter()
-            .map(|it| it.text.matches("Hmm.").count()),
-    );
-    assert_eq!(
-        (thoughts, server.take_violations().len()),
-        (vec![0, 1, 2, 0, 1], 1)
-    );
+    conversation.round_trip("Three").await;
+    conversation.round_trip("Four").await;
+    let thoughts: Vec<_> = server
+        .requests()
+        .iter()
+        .map(|request| request.text.matches("Hmm.").count())
+        .collect();
+    assert_eq!(thoughts, vec![0, 1, 2, 0, 1]);
+    assert_eq!(server.take_violations().len(), 1);
 }
 
 #[tokio::test]
@@ -89,21 +91,20 @@ async fn a_rejected_image_is_left_out_and_the_model_is_told() {
     ];
     for (status, words) in refusals {
         on_every_wire(async |wire| {
-            let server = Server::start(move |request| match request.text.contains("image/gif") {
-                true => refusal(status, words),
-                false => Reply::call("look", json!({})),
-            });
+            let server = rejecting("image/gif", refusal(status, words));
             let mut conversation = Conversation::new(&server, model_on(wire));
             for media_type in ["image/png", "image/gif", "image/png", "image/gif"] {
-                conversation.go_round(picture(media_type)).await;
+                conversation.round_trip(picture(media_type)).await;
             }
             conversation.ask().await.unwrap();
             let sent = server.requests().pop().unwrap();
-            let images = Vec::from_iter(sent.results().iter().map(|result| result.image.is_some()));
-            assert_eq!(
-                (images, server.requests().len()),
-                (vec![true, false, true, false], 7)
-            );
+            let images: Vec<_> = sent
+                .results()
+                .iter()
+                .map(|result| result.image.is_some())
+                .collect();
+            assert_eq!(images, vec![true, false, true, false]);
+            assert_eq!(server.requests().len(), 7);
             assert_has!(sent.results()[1].text, "A picture", "left out");
 
             // After a resume, nothing tells which of them it was.
@@ -118,19 +119,19 @@ async fn a_rejected_image_is_left_out_and_the_model_is_told() {
 }
 
 #[tokio::test]
-async fn a_refusal_that_no_change_mends_is_still_an_error() {
+async fn a_refusal_that_no_fixup_helps_is_still_an_error() {
     let server = Server::sequence(vec![
         Reply::call("look", json!({})),
         refusal(400, "No such parameter"),
     ]);
     let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
-    conversation.go_round(picture("image/png")).await;
+    conversation.round_trip(picture("image/png")).await;
     assert_has!(conversation.ask().await.unwrap_err(), "No such parameter");
     assert_eq!(server.requests().len(), 3);
 }
 
 #[tokio::test]
-async fn a_server_fault_costs_an_image_only_if_it_lasts() {
+async fn an_image_is_removed_only_after_repeated_server_errors() {
     for (status, faults, is_kept) in [(503, 4, true), (500, 2, true), (500, 3, false)] {
         let fault = refusal(
             status,
@@ -145,7 +146,7 @@ async fn a_server_fault_costs_an_image_only_if_it_lasts() {
         replies.push(Reply::text("Seen"));
         let server = Server::sequence(replies);
         let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
-        conversation.go_round(picture("image/png")).await;
+        conversation.round_trip(picture("image/png")).await;
         conversation.ask().await.unwrap();
         assert_eq!(
             server.requests().pop().unwrap().text.contains("image/png"),
@@ -192,25 +193,19 @@ async fn a_temperature_goes_to_a_model_that_may_take_one_until_it_is_refused() {
         ("openrouter/a/b", None, Some("/temperature")),
     ];
     for (model, thinking, field) in cases {
-        let server = Server::start(|request| match request.text.contains("temperature") {
-            true => refusal(
-                400,
-                "Unsupported value: 'temperature' does not support 0.25 with this model",
-            ),
-            false => Reply::call("look", json!({})),
-        });
+        let message = "Unsupported value: 'temperature' does not support 0.25 with this model";
+        let server = rejecting("temperature", refusal(400, message));
         let mut conversation = Conversation::new(&server, model);
-        (conversation.thinking, conversation.temperature) = (thinking, Some(0.25));
-        conversation.go_round("Seen").await;
-        conversation.go_round("Seen").await;
-        let (requests, refusals) = (server.requests(), usize::from(field.is_some()));
-        assert_eq!(
-            (requests.len(), conversation.warnings.lock().len()),
-            (2 + refusals, refusals),
-            "{model}"
-        );
-        field
-            .iter()
-            .for_each(|field| assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25))));
+        conversation.thinking = thinking;
+        conversation.temperature = Some(0.25);
+        conversation.round_trip("Seen").await;
+        conversation.round_trip("Seen").await;
+        let requests = server.requests();
+        let refusals = usize::from(field.is_some());
+        assert_eq!(requests.len(), 2 + refusals, "{model}");
+        assert_eq!(conversation.warnings.lock().len(), refusals, "{model}");
+        if let Some(field) = field {
+            assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25)));
+        }
     }
 }
