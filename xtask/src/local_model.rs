@@ -18,20 +18,22 @@ use xshell::{Shell, cmd};
 use crate::workspace::find_program;
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
-const WINDOW: u32 = 8192;
-/// Runs its arguments, and kills them when its input closes. That happens however we end, SIGKILL included.
-const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/null"#;
+const CONTEXT_WINDOW: u32 = 8192;
+/// A script that runs its arguments, and kills them when its input closes. That happens however we end, SIGKILL included.
+const KILL_ON_EOF: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/null"#;
 
+/// A running `llama-server`, which is stopped when this is dropped.
 pub(crate) struct Server {
     process: Child,
     port: u16,
 }
 
 impl Server {
+    /// The text of a `settings.toml` that makes Depute use this server.
     pub(crate) fn settings(&self) -> String {
         let url = format!("http://127.0.0.1:{}/v1", self.port);
         format!(
-            "model = \"llama-cpp/smol\"\n[providers.llama-cpp]\nbase_url = \"{url}\"\ncontext_window = {WINDOW}\n"
+            "model = \"llama-cpp/smol\"\n[providers.llama-cpp]\nbase_url = \"{url}\"\ncontext_window = {CONTEXT_WINDOW}\n"
         )
     }
 
@@ -40,89 +42,82 @@ impl Server {
         stream.set_read_timeout(Some(Duration::from_secs(5)))?;
         stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
         let mut status = [0; 12];
-        stream
-            .read_exact(&mut status)
-            .map(|()| status.ends_with(b"200"))
+        stream.read_exact(&mut status)?;
+        Ok(status.ends_with(b"200"))
+    }
+
+    fn wait_until_ready(&mut self, log: &Path) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        while !self.is_ready().unwrap_or(false) {
+            if let Some(status) = self.process.try_wait()? {
+                bail!("llama-server ended with {status}; see {}", log.display());
+            }
+            ensure!(
+                Instant::now() < deadline,
+                "llama-server isn't ready after five minutes; see {}",
+                log.display()
+            );
+            thread::sleep(Duration::from_millis(200));
+        }
+        Ok(())
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // Waiting closes its input first.
+        // `wait` first closes the process's input, which makes it kill the server.
         let _ = self.process.wait();
     }
 }
 
+/// Fetches whatever is missing, starts the server, and waits until it answers.
 pub(crate) fn start(sh: &Shell) -> Result<Server> {
-    let cache = env::var_os("XDG_CACHE_HOME")
+    let user_cache = env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = sh.create_dir(
-        cache
-            .context("set HOME, so that the model can be cached")?
-            .join("depute-demo"),
-    )?;
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("set HOME, so that the model can be cached")?;
+    let cache = sh.create_dir(user_cache.join("depute-demo"))?;
     println!(
         "Using {MODEL} on llama.cpp, cached in {}. It needs about 4 GB of memory.",
         cache.display()
     );
-    let (llama_server, model) = (llama_server(sh, &cache)?, model(sh, &cache)?);
+    let llama_server = fetch_llama_server(sh, &cache)?;
+    let model = fetch_model(sh, &cache)?;
 
     let port = TcpListener::bind(("127.0.0.1", 0))?.local_addr()?.port();
     let log_path = cache.join("server.log");
     let log = File::create(&log_path)?;
-    let mut command = Command::new("sh");
-    command
-        .args(["-c", TETHER, "sh"])
+    let process = Command::new("sh")
+        .args(["-c", KILL_ON_EOF, "sh"])
         .arg(llama_server)
         .arg("-m")
-        .arg(model);
-    command
+        .arg(model)
         .args(["--jinja", "--chat-template-file"])
-        .arg(sh.current_dir().join("xtask/local-model/tools.jinja"));
-    // Two slots, so that parent and child each keep their prompt cached. They divide the context.
-    command.args(
-        format!(
-            "--host 127.0.0.1 --port {port} -c {} -np 2 --temp 0.3 -n 512 --offline",
-            2 * WINDOW
-        )
-        .split(' '),
-    );
-    let process = command
+        .arg(sh.current_dir().join("xtask/local-model/tools.jinja"))
+        .args(["--host", "127.0.0.1", "--port", &port.to_string()])
+        // Two slots, so that parent and child each keep their prompt cached. They divide the context.
+        .args(["-c", &(2 * CONTEXT_WINDOW).to_string(), "-np", "2"])
+        .args(["--temp", "0.3", "-n", "512", "--offline"])
         .process_group(0)
         .stdin(Stdio::piped())
         .stdout(log.try_clone()?)
         .stderr(log)
         .spawn()?;
 
-    let (mut server, deadline) = (
-        Server { process, port },
-        Instant::now() + Duration::from_secs(300),
-    );
+    let mut server = Server { process, port };
     println!("Starting the server on port {port}…");
-    while !server.is_ready().unwrap_or(false) {
-        if let Some(status) = server.process.try_wait()? {
-            bail!(
-                "llama-server ended with {status}; see {}",
-                log_path.display()
-            );
-        }
-        ensure!(
-            Instant::now() < deadline,
-            "llama-server isn't ready after five minutes; see {}",
-            log_path.display()
-        );
-        thread::sleep(Duration::from_millis(200));
-    }
+    server.wait_until_ready(&log_path)?;
     Ok(server)
 }
 
-fn llama_server(sh: &Shell, cache: &Path) -> Result<PathBuf> {
-    let (prefix, done) = (cache.join("llama.cpp"), cache.join("llama.cpp.installed"));
+/// Finds `llama-server` on `PATH`, or else installs it in the cache.
+fn fetch_llama_server(sh: &Shell, cache: &Path) -> Result<PathBuf> {
     if let Ok(installed) = which::which("llama-server") {
         return Ok(installed);
     }
-    if !done.exists() {
+    let prefix = cache.join("llama.cpp");
+    let installed_marker = cache.join("llama.cpp.installed");
+    if !installed_marker.exists() {
         let install = "install llama.cpp (`brew install llama.cpp`, or a release from github.com/ggml-org/llama.cpp), \
             or install micromamba (mamba.readthedocs.io), with which the demo fetches it";
         let micromamba =
@@ -135,12 +130,13 @@ fn llama_server(sh: &Shell, cache: &Path) -> Result<PathBuf> {
             "{micromamba} create -y -p {prefix} -c conda-forge --override-channels {package}"
         );
         create.env("MAMBA_ROOT_PREFIX", cache.join("mamba")).run()?;
-        sh.write_file(&done, "")?;
+        sh.write_file(&installed_marker, "")?;
     }
     Ok(prefix.join("bin/llama-server"))
 }
 
-fn model(sh: &Shell, cache: &Path) -> Result<PathBuf> {
+/// Downloads and converts the model unless it is cached, and returns its path.
+fn fetch_model(sh: &Shell, cache: &Path) -> Result<PathBuf> {
     let model = cache.join("smollm2-1.7b-q8.gguf");
     if model.exists() {
         return Ok(model);
@@ -151,11 +147,9 @@ fn model(sh: &Shell, cache: &Path) -> Result<PathBuf> {
     )?;
     println!("Downloading {MODEL}: 3.4 GB, which becomes a file of 1.8 GB.");
     let work = sh.create_dir(cache.join("work"))?;
-    let (venv, weights, converted) = (
-        work.join("venv"),
-        work.join("weights"),
-        work.join("model.gguf"),
-    );
+    let venv = work.join("venv");
+    let weights = work.join("weights");
+    let converted = work.join("model.gguf");
     cmd!(sh, "{python} -m venv {venv}")
         .run()
         .context("on Debian and Ubuntu, install python3-venv")?;
@@ -178,7 +172,7 @@ fn model(sh: &Shell, cache: &Path) -> Result<PathBuf> {
         "{bin}/python xtask/local-model/to_gguf.py {weights} {converted}"
     )
     .run()?;
-    // Only a whole file gets the name that means "done".
+    // The file gets its final name last, so that a half-converted one is never used.
     fs::rename(converted, &model)?;
     sh.remove_path(work)?;
     Ok(model)

@@ -81,6 +81,6 @@ fn run(task: Task) -> Result<()> {
         Task::Compat => compat::check(&sh),
         Task::Archive => archive::build(&sh, "target/dist".as_ref()),
         Task::Release(options) => release::run(&sh, &options),
-        Task::Measure { report, command } => measure::wrap(&report, &command),
+        Task::Measure { report, command } => measure::run_and_report(&report, &command),
     }
 }

@@ -1,5 +1,7 @@
 //! Makes a release.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::semver::Version;
 use toml_edit::{DocumentMut, value};
@@ -25,6 +27,7 @@ pub(crate) struct Options {
     publish: bool,
 }
 
+/// Checks everything, sets the version, builds the packages and the archive, commits and tags.
 pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
     let dirty = cmd!(sh, "git status --porcelain").read()?;
     ensure!(
@@ -33,25 +36,16 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
     );
     let target = sh.current_dir().join("target");
     if options.dry_run {
-        // Always the same place, with a build folder of its own, so that a second try is quick.
-        let copy = target.join("dry-run/source");
-        sh.remove_path(&copy)?;
-        cmd!(sh, "git clone --quiet . {copy}").run()?;
-        sh.change_dir(copy);
-        sh.set_var("CARGO_TARGET_DIR", target.join("dry-run/target"));
-        cmd!(sh, "git config user.name dry-run").run()?;
-        cmd!(sh, "git config user.email dry-run@example.invalid").run()?;
+        enter_scratch_clone(sh, &target.join("dry-run"))?;
     }
 
-    let (version, tag) = (options.version.to_string(), format!("v{}", options.version));
-    let changelog = dated(
-        &sh.read_file(CHANGELOG)?,
-        &version,
-        &cmd!(sh, "date -u +%F").read()?,
-    )?;
+    let version = options.version.to_string();
+    let today = cmd!(sh, "date -u +%F").read()?;
+    let changelog = with_release_date(&sh.read_file(CHANGELOG)?, &version, &today)?;
     if let Some(last) = workspace::last_tag(sh) {
+        let last_version: Version = last.trim_start_matches('v').parse()?;
         ensure!(
-            options.version > last[1..].parse()?,
+            options.version > last_version,
             "{version} must be above the last release, {last}"
         );
     }
@@ -59,38 +53,53 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> Result<()> {
     checks::lint(sh)?;
     checks::test(sh)?;
 
-    let prepare = || {
-        sh.write_file(
-            "Cargo.toml",
-            with_version(&sh.read_file("Cargo.toml")?, &version)?,
-        )?;
-        sh.write_file(CHANGELOG, changelog)?;
-        cmd!(sh, "cargo update --workspace --offline").run()?;
-        cmd!(
-            sh,
-            "cargo package --workspace {UNPUBLISHED...} --locked --allow-dirty"
-        )
-        .run()?;
-        archive::build(sh, &target.join("dist"))
-    };
-    if let Err(error) = prepare() {
+    if let Err(error) = build_release(sh, &version, &changelog, &target.join("dist")) {
         cmd!(sh, "git restore Cargo.toml Cargo.lock {CHANGELOG}").run()?;
         return Err(error);
     }
+    let tag = format!("v{version}");
     let message = format!("Release {version}");
     cmd!(sh, "git commit --quiet --all --message {message}").run()?;
     cmd!(sh, "git tag --annotate {tag} --message {message}").run()?;
     if options.publish {
         cmd!(sh, "cargo publish --workspace {UNPUBLISHED...} --locked").run()?;
     }
-    match options.dry_run {
-        true => println!("The dry run of {version} passed. The checkout is unchanged."),
-        false => println!("Tagged {tag}. Push it with `git push --follow-tags`."),
+    if options.dry_run {
+        println!("The dry run of {version} passed. The checkout is unchanged.");
+    } else {
+        println!("Tagged {tag}. Push it with `git push --follow-tags`.");
     }
     Ok(())
 }
 
-fn dated(changelog: &str, version: &str, date: &str) -> Result<String> {
+/// Moves the shell to a fresh clone in `folder`. The build there is kept, so that a second try is quick.
+fn enter_scratch_clone(sh: &Shell, folder: &Path) -> Result<()> {
+    let clone = folder.join("source");
+    sh.remove_path(&clone)?;
+    cmd!(sh, "git clone --quiet . {clone}").run()?;
+    sh.change_dir(clone);
+    sh.set_var("CARGO_TARGET_DIR", folder.join("target"));
+    cmd!(sh, "git config user.name dry-run").run()?;
+    cmd!(sh, "git config user.email dry-run@example.invalid").run()?;
+    Ok(())
+}
+
+/// Writes the new version and changelog, and builds the packages and the archive.
+fn build_release(sh: &Shell, version: &str, changelog: &str, output_folder: &Path) -> Result<()> {
+    let manifest = with_version(&sh.read_file("Cargo.toml")?, version)?;
+    sh.write_file("Cargo.toml", manifest)?;
+    sh.write_file(CHANGELOG, changelog)?;
+    cmd!(sh, "cargo update --workspace --offline").run()?;
+    cmd!(
+        sh,
+        "cargo package --workspace {UNPUBLISHED...} --locked --allow-dirty"
+    )
+    .run()?;
+    archive::build(sh, output_folder)
+}
+
+/// The changelog with its "Unreleased" heading replaced by the version and the date.
+fn with_release_date(changelog: &str, version: &str, date: &str) -> Result<String> {
     let section = changelog
         .split_once(UNRELEASED)
         .and_then(|(_, rest)| rest.split("\n## ").next());
@@ -101,17 +110,17 @@ fn dated(changelog: &str, version: &str, date: &str) -> Result<String> {
     Ok(changelog.replacen(UNRELEASED, &format!("## {version} ({date})\n"), 1))
 }
 
+/// The workspace's manifest with `version` set for each published crate.
 fn with_version(manifest: &str, version: &str) -> Result<String> {
     let mut manifest: DocumentMut = manifest.parse()?;
     manifest["workspace"]["package"]["version"] = value(version);
     let dependencies = manifest["workspace"]["dependencies"]
         .as_table_mut()
         .context("no [workspace.dependencies]")?;
-    for (_, ours) in dependencies
-        .iter_mut()
-        .filter(|(_, it)| it.get("path").is_some() && it.get("version").is_some())
-    {
-        ours["version"] = value(version);
+    for (_, dependency) in dependencies.iter_mut() {
+        if dependency.get("path").is_some() && dependency.get("version").is_some() {
+            dependency["version"] = value(version);
+        }
     }
     Ok(manifest.to_string())
 }
@@ -137,14 +146,18 @@ mod tests {
     }
 
     #[test]
+    fn the_unreleased_section_gets_the_version_and_the_date() {
+        let changelog = with_release_date("## Unreleased\n\n- New\n", "1.0.0", "2027-01-02");
+        assert_eq!(changelog.unwrap(), "## 1.0.0 (2027-01-02)\n\n- New\n");
+    }
+
+    #[test]
     fn a_release_needs_something_to_say() {
-        assert_eq!(
-            dated("## Unreleased\n\n- New\n", "1.0.0", "2027-01-02").unwrap(),
-            "## 1.0.0 (2027-01-02)\n\n- New\n"
-        );
-        assert!(
-            dated("## Unreleased\n\n## 1.0.0\n- Old\n", "1.1.0", "").is_err()
-                && dated("## 1.0.0\n", "1.1.0", "").is_err()
-        );
+        for changelog in ["## Unreleased\n\n## 1.0.0\n- Old\n", "## 1.0.0\n"] {
+            assert!(
+                with_release_date(changelog, "1.1.0", "").is_err(),
+                "{changelog}"
+            );
+        }
     }
 }

@@ -1,181 +1,263 @@
 //! Cost must follow the work, not the number or the size of the files beside it.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use anyhow::Result;
 use depute_testkit::{Reply, Server, World};
 use serde_json::json;
 
-use super::figure::{Figure, growth};
-use crate::measure::{self, Cost};
+use super::{
+    figure::Figure,
+    scripts::{calling_server, project},
+};
+use crate::{
+    measure::{self, prints},
+    workspace,
+};
 
-/// So many turns of one call each, and then every result.
-pub(super) fn turns(count: usize, call: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Server {
-    let script = move |request: &depute_testkit::Request| match request.turn() {
-        turn if turn < count => call(turn),
-        _ => Reply::text(format!(
-            "Results: {}",
-            String::from_iter(request.results().iter().map(|it| it.text.as_str()))
-        )),
+/// The time of the `grep` and `glob` tools, against ripgrep's.
+pub(super) fn search(depute: &str) -> Result<Vec<Figure>> {
+    let rg = workspace::find_program("rg", "install ripgrep, with which the search is compared")?;
+    let rg = rg.to_string_lossy();
+    let call = |tool, pattern| {
+        vec![
+            Reply::call(tool, json!({"pattern": pattern})),
+            Reply::echo(),
+        ]
     };
-    Server::start(script).forgetful()
-}
-
-/// One look at each file's times, which is the least that can tell whether any changed.
-fn walk(world: &World) -> Result<f64> {
-    Ok(measure::median(world, &["find", ".bricks", "-size", "+1M"], (".bricks", 0))?.cpu)
-}
-
-pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
-    let writes = turns(20, |_| {
-        Reply::call(
-            "write_file",
-            json!({"path": format!("new/{}", fresh()), "content": ""}),
-        )
-    });
-    let command = |turn| {
-        Reply::call(
-            "bash",
-            json!({"command": format!("echo ran {turn} | tee .bricks/skills/big/log")}),
-        )
-    };
-    let (commands, more_commands) = (turns(20, command), turns(40, command));
-    let cost = |files: usize| {
-        let world = World::new();
-        (0..files).for_each(|number| {
-            drop(world.write(&format!(".bricks/skills/big/{}/{number}", number / 20), ""))
-        });
-        // The commands write there, so that each survey has something to find.
-        world.settings("[sandbox]\nbackend = 'landlock'");
+    let server = Server::scripted([
+        ("grep", call("grep", "needle_[0-9]+")),
+        ("glob", call("glob", "**/*000.rs")),
+    ]);
+    let world = project(&server);
+    for number in 0..50_000 {
+        let needle = if number % 1000 == 0 { "needle_1" } else { "" };
         world.write(
-            ".bricks/skills/big/SKILL.md",
-            "---\ndescription: Big\n---\n",
+            &format!("{}/{}/{number:05}.rs", number / 1000, number / 50),
+            "let some = ordinary(code);\n".repeat(80) + needle,
         );
-        let world = world.with_anthropic(&writes);
-        let writing = measure::median(&world, &[depute, "run", "go"], ("Wrote", 20))?.cpu;
-        let world = world.with_anthropic(&commands);
-        let first = measure::median(&world, &[depute, "run", "go", "--yes"], ("ran", 20))?.cpu;
-        let world = world.with_anthropic(&more_commands);
-        let all = measure::median(&world, &[depute, "run", "go", "--yes"], ("ran", 40))?.cpu;
-        anyhow::Ok([writing, first, all - first, walk(&world)?])
+    }
+
+    let compare = |tool: &str, rg_command: &[&str]| -> Result<Figure> {
+        let expected = prints("000.rs", 50);
+        let ours = measure::median(&world, &[depute, "spawn", "explore", tool], expected)?.wall;
+        let theirs = measure::median(&world, rg_command, expected)?.wall;
+        let label =
+            format!("a whole run with one {tool} over ripgrep, {ours:.3} s over {theirs:.3} s");
+        Ok(Figure::new(label, ours / theirs, 1.5))
     };
-    let (alone, mut figures) = (cost(0)?, Vec::new());
+    Ok(vec![
+        compare("grep", &[&rg, "--hidden", "-n", "needle_[0-9]+", "."])?,
+        compare("glob", &[&rg, "--hidden", "--files", "-g", "*000.rs", "."])?,
+    ])
+}
+
+fn world_with_agents(count: usize, fields: &str) -> World {
+    let world = World::new();
+    for number in 0..count {
+        world.agent(&format!("agent-{number}"), fields);
+    }
+    world
+}
+
+/// How the time of `depute list` grows with the number of agents.
+pub(super) fn list(depute: &str) -> Result<Vec<Figure>> {
+    let cost = |agents: usize| {
+        let world = world_with_agents(agents, "description: Helps\ntools: Read, Grep");
+        measure::median(&world, &[depute, "list"], prints("agent-", agents))
+    };
+    let few = cost(1000)?;
+    let many = cost(10_000)?;
+    Ok(vec![Figure::growth(
+        "10,000 agents over 1,000",
+        few.wall,
+        many.wall,
+    )])
+}
+
+/// The CPU time of one `stat` of each control file, which is the least that can notice a change.
+fn cpu_of_a_walk(world: &World) -> Result<f64> {
+    let command = ["find", ".bricks", "-size", "+1M"];
+    Ok(measure::median(world, &command, prints(".bricks", 0))?.cpu)
+}
+
+/// Seconds of CPU for each kind of work in a project with a large skill.
+struct GuardCost {
+    writes: f64,
+    first_commands: f64,
+    later_commands: f64,
+    walk: f64,
+}
+
+/// What guarding many control files adds to writes and commands.
+pub(super) fn guards(depute: &str) -> Result<Vec<Figure>> {
+    let baseline = guard_cost(depute, 0)?;
+    let mut figures = Vec::new();
     for files in [4000, 40_000] {
-        let beside = cost(files)?;
-        for (index, what) in ["writes", "commands", "later commands"]
-            .into_iter()
-            .enumerate()
-        {
-            let (more, walk) = (beside[index] - alone[index], beside[3]);
-            let what = format!(
-                "further CPU of 20 {what} beside {files} skill files, {more:.3} s on {:.3} s, over one walk by find, {walk:.3} s",
-                alone[index]
+        let cost = guard_cost(depute, files)?;
+        let figure = |work: &str, cpu: fn(&GuardCost) -> f64, limit: f64| {
+            let extra = cpu(&cost) - cpu(&baseline);
+            let label = format!(
+                "further CPU of 20 {work} beside {files} skill files, {extra:.3} s on {:.3} s, over one walk by find, {:.3} s",
+                cpu(&baseline),
+                cost.walk
             );
-            figures.push(Figure(what, more / walk, [1.0, 2.0, 2.0][index]));
-        }
+            Figure::new(label, extra / cost.walk, limit)
+        };
+        figures.extend([
+            figure("writes", |cost| cost.writes, 1.0),
+            figure("commands", |cost| cost.first_commands, 2.0),
+            figure("later commands", |cost| cost.later_commands, 2.0),
+        ]);
     }
     Ok(figures)
 }
 
-/// A name that no earlier run has written.
-fn fresh() -> usize {
-    static NEXT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-    NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+fn guard_cost(depute: &str, skill_files: usize) -> Result<GuardCost> {
+    let world = World::new();
+    for number in 0..skill_files {
+        world.write(&format!(".bricks/skills/big/{}/{number}", number / 20), "");
+    }
+    world.write(
+        ".bricks/skills/big/SKILL.md",
+        "---\ndescription: Big\n---\n",
+    );
+    // Landlock lets the commands write in the skill, so that the guard has a change to find each time.
+    world.settings("[sandbox]\nbackend = 'landlock'");
+
+    // Each write makes a file that no earlier run has made.
+    let next_file = AtomicUsize::new(0);
+    let server = calling_server(20, move |_| {
+        let path = format!("new/{}", next_file.fetch_add(1, SeqCst));
+        Reply::call("write_file", json!({"path": path, "content": ""}))
+    });
+    let world = world.with_anthropic(&server);
+    let writes = measure::median(&world, &[depute, "run", "go"], prints("Wrote", 20))?.cpu;
+
+    let bash_call = |turn| {
+        let command = format!("echo ran {turn} | tee .bricks/skills/big/log");
+        Reply::call("bash", json!({"command": command}))
+    };
+    let run = [depute, "run", "go", "--yes"];
+    let server = calling_server(20, bash_call);
+    let world = world.with_anthropic(&server);
+    let first_commands = measure::median(&world, &run, prints("ran", 20))?.cpu;
+
+    let server = calling_server(40, bash_call);
+    let world = world.with_anthropic(&server);
+    let all_commands = measure::median(&world, &run, prints("ran", 40))?.cpu;
+
+    Ok(GuardCost {
+        writes,
+        first_commands,
+        later_commands: all_commands - first_commands,
+        walk: cpu_of_a_walk(&world)?,
+    })
 }
 
+/// How the time of `undo` and `resume` grows with the number of files that a run changed.
 pub(super) fn undo(depute: &str) -> Result<Vec<Figure>> {
-    let cost = |files: usize| {
-        let edit = |reply: Reply, number: usize| {
-            reply.and_call(
+    struct Seconds {
+        undo: f64,
+        resume: f64,
+    }
+    let seconds = |files: usize| -> Result<Seconds> {
+        let world = World::new();
+        let mut edits = Reply::default();
+        for number in 0..files {
+            let path = number.to_string();
+            world.write(&path, format!("old {number}"));
+            edits = edits.and_call(
                 "edit_file",
-                json!({"path": number.to_string(), "old_string": "old", "new_string": "new"}),
-            )
-        };
-        let server = Server::scripted([(
-            "go",
-            vec![(0..files).fold(Reply::default(), edit), Reply::text("done")],
-        )]);
-        let world = World::new().with_anthropic(&server);
-        (0..files)
-            .for_each(|number| drop(world.write(&number.to_string(), format!("old {number}"))));
+                json!({"path": path, "old_string": "old", "new_string": "new"}),
+            );
+        }
+        let server = Server::scripted([("go", vec![edits, Reply::text("done")])]);
+        let world = world.with_anthropic(&server);
+
+        let run = || measure::once(&world, &[depute, "run", "go"], prints("done", 1));
         let undo = measure::median_of(|| {
-            measure::once(&world, &[depute, "run", "go"], ("done", 1))?;
-            measure::once(&world, &[depute, "undo", "last"], ("Reverted", files))
+            run()?;
+            measure::once(&world, &[depute, "undo", "last"], prints("Reverted", files))
         })?;
-        measure::once(&world, &[depute, "run", "go"], ("done", 1))?;
-        anyhow::Ok([
-            undo,
-            measure::median(&world, &[depute, "resume", "last"], ("done", 1))?,
-        ])
+        run()?;
+        let resume = measure::median(&world, &[depute, "resume", "last"], prints("done", 1))?;
+        Ok(Seconds {
+            undo: undo.wall,
+            resume: resume.wall,
+        })
     };
-    let (few, many) = (cost(300)?, cost(3000)?);
-    let figure = |(index, what): (usize, &str)| {
-        growth(
-            &format!("{what} of 3,000 files over 300"),
-            [few[index], many[index]],
-            |it: &Cost| it.wall,
-        )
-    };
-    Ok(["undo", "resume"]
-        .into_iter()
-        .enumerate()
-        .map(figure)
-        .collect())
+    let few = seconds(300)?;
+    let many = seconds(3000)?;
+    Ok(vec![
+        Figure::growth("undo of 3,000 files over 300", few.undo, many.undo),
+        Figure::growth("resume of 3,000 files over 300", few.resume, many.resume),
+    ])
 }
 
+/// The size of a run's record after many small changes to a large file.
 pub(super) fn record(depute: &str) -> Result<Vec<Figure>> {
-    let figure = |edits: usize| {
-        let server = turns(edits, |turn| {
-            let edit = json!({"path": "big", "old_string": format!("<{}>", turn * 97), "new_string": "<edited>"});
+    let figure = |edits: usize| -> Result<Figure> {
+        let server = calling_server(edits, |turn| {
+            let old = format!("<{}>", turn * 97);
+            let edit = json!({"path": "big", "old_string": old, "new_string": "<edited>"});
             let command = format!("sed -i '1s/.*/first {turn}/' big; echo last {turn} >> big");
             Reply::call("edit_file", edit).and_call("bash", json!({"command": command}))
         });
         let world = World::new().with_anthropic(&server);
-        world.write(
-            "big",
-            String::from_iter((0..20_000).map(|line| format!("\n<{line}> {:41}", "of some text"))),
-        );
-        measure::once(&world, &[depute, "run", "go", "--yes"], ("Edited", edits))?;
-        let runs = world
-            .path("~/.local/state/depute/runs")
-            .read_dir()?
-            .flatten();
-        let files = runs
-            .flat_map(|run| run.path().read_dir())
-            .flatten()
-            .flatten();
-        let bytes: u64 = files
-            .filter_map(|file| Some(file.metadata().ok()?.len()))
-            .sum();
-        Ok(Figure(
-            format!("MB after {edits} edits of a 1 MB file that commands change too"),
-            bytes as f64 / 1e6,
-            10.0,
-        ))
+        let lines = (0..20_000).map(|line| format!("\n<{line}> {:41}", "of some text"));
+        world.write("big", lines.collect::<String>());
+        measure::once(
+            &world,
+            &[depute, "run", "go", "--yes"],
+            prints("Edited", edits),
+        )?;
+
+        let label = format!("MB after {edits} edits of a 1 MB file that commands change too");
+        Ok(Figure::new(label, record_bytes(&world)? as f64 / 1e6, 10.0))
     };
-    [20, 200].into_iter().map(figure).collect()
+    Ok(vec![figure(20)?, figure(200)?])
 }
 
-pub(super) fn roster(depute: &str) -> Result<Vec<Figure>> {
-    let figure = |agents: usize| {
-        let mut world = World::new();
-        (0..agents)
-            .for_each(|number| drop(world.agent(&format!("agent-{number}"), "description: Helps")));
-        let mut cpu = Vec::new();
-        for count in [0, 50] {
-            let server = turns(count, |turn| {
-                Reply::call(
-                    "glob",
-                    json!({"pattern": format!("{turn}"), "path": "empty"}),
-                )
-            });
-            world = world.with_anthropic(&server);
-            world.write("empty/file", "");
-            cpu.push(measure::median(&world, &[depute, "run", "go"], ("No files", count))?.cpu);
+fn record_bytes(world: &World) -> Result<u64> {
+    let mut bytes = 0;
+    for run in world.path("~/.local/state/depute/runs").read_dir()? {
+        let run = run?.path();
+        if run.is_dir() {
+            for file in run.read_dir()? {
+                bytes += file?.metadata()?.len();
+            }
         }
-        let (turn, walk) = ((cpu[1] - cpu[0]) / 50.0, walk(&world)?);
-        let what = format!(
+    }
+    Ok(bytes)
+}
+
+/// What many agent files add to each turn of the main agent.
+pub(super) fn roster(depute: &str) -> Result<Vec<Figure>> {
+    const TURNS: usize = 50;
+    let glob_call = |turn: usize| {
+        Reply::call(
+            "glob",
+            json!({"pattern": turn.to_string(), "path": "empty"}),
+        )
+    };
+    let figure = |agents: usize| -> Result<Figure> {
+        let mut world = world_with_agents(agents, "description: Helps");
+        world.write("empty/file", "");
+        let mut cpu = Vec::new();
+        for turns in [0, TURNS] {
+            let server = calling_server(turns, glob_call);
+            world = world.with_anthropic(&server);
+            cpu.push(
+                measure::median(&world, &[depute, "run", "go"], prints("No files", turns))?.cpu,
+            );
+        }
+        let turn = (cpu[1] - cpu[0]) / TURNS as f64;
+        let walk = cpu_of_a_walk(&world)?;
+        let label = format!(
             "CPU of a main agent's turn with {agents} agents, {turn:.4} s, over one walk by find, {walk:.4} s"
         );
-        Ok(Figure(what, turn / walk, 2.0))
+        Ok(Figure::new(label, turn / walk, 2.0))
     };
-    [500, 5000].into_iter().map(figure).collect()
+    Ok(vec![figure(500)?, figure(5000)?])
 }
