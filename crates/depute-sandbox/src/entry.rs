@@ -1,4 +1,4 @@
-//! A name in a folder, whatever has it. Shared by Depute's crates, and no part of the API.
+//! Reads and restores a directory entry exactly as it is: a file, a link or a folder.
 
 use std::{
     fs::File,
@@ -7,154 +7,170 @@ use std::{
 
 use rustix::{
     fs::{
-        AtFlags, FileType, Mode, chmodat, mkdirat, readlinkat, renameat, statat, symlinkat,
-        unlinkat,
+        AtFlags, FileType, Mode, RenameFlags, chmodat, mkdirat, readlinkat, renameat, statat,
+        symlinkat, unlinkat,
     },
     io::Errno,
 };
 
-use crate::{Error, FolderLock, Location, location::draft_name};
+use crate::{Error, FolderLock, Location, draft, location::PERMISSION_BITS};
 
-/// The mode of a link.
-const LINK: u32 = 0o120_000;
-const OWNER_READS: u32 = 0o400;
+/// The mode that marks content as a link's target, as it does in git.
+const LINK_MODE: u32 = 0o120_000;
+const OWNER_READ: u32 = 0o400;
 
-/// From [`Sandbox::entry`](crate::Sandbox::entry).
+/// A name beneath a sandbox's base, which a file, a link or a folder may have.
+///
+/// A [`Location`] is the file that a path leads to. An entry is the link itself, which is what
+/// snapshots and undo need. Get one from [`Sandbox::entry`](crate::Sandbox::entry).
 #[derive(Debug)]
-pub struct Entry(pub(crate) Location);
+pub struct Entry {
+    pub(crate) location: Location,
+}
 
 impl Entry {
-    /// A file's bytes and permission bits, or a link's target and `0o120000`. A folder is nothing, and so is
-    /// whatever would lie beneath a file or a link.
+    /// A file's bytes and permission bits, or a link's target and `0o120000`.
+    ///
+    /// It is `None` for a folder, and where nothing exists, as beneath a file or a link.
     pub fn content(&self, limit: u64) -> Result<Option<(Vec<u8>, u32)>, Error> {
-        match self.kind()? {
+        match self.type_and_mode()? {
             None | Some((FileType::Directory, _)) => Ok(None),
             Some((FileType::Symlink, _)) => {
-                let (folder, name) = self.0.parent(false)?;
-                let target =
-                    readlinkat(&folder, name, Vec::new()).map_err(|errno| self.0.fault(errno))?;
-                Ok(Some((target.into_bytes(), LINK)))
+                let (folder, name) = self.location.open_parent()?;
+                let target = readlinkat(&folder, name, Vec::new())
+                    .map_err(|errno| self.location.error(errno))?;
+                Ok(Some((target.into_bytes(), LINK_MODE)))
             }
-            Some((_, mode)) => Ok(Some((self.0.read(limit)?, mode))),
+            Some((_, mode)) => Ok(Some((self.location.read(limit)?, mode))),
         }
     }
 
-    /// Opens the regular file that is there, if one is, and gives its permission bits. If those keep its owner from
-    /// reading it, they are lifted for the moment.
+    /// Opens the entry if it is a regular file, and returns it with its permission bits.
+    ///
+    /// A file that its owner may not read is made readable for as long as it takes to open it.
     pub fn file(&self) -> Result<Option<(File, u32)>, Error> {
-        match self.kind()? {
-            Some((FileType::RegularFile, mode)) if mode & OWNER_READS == 0 => {
-                self.set_mode(mode | OWNER_READS)?;
-                let file = self.0.open();
-                self.set_mode(mode)?;
-                Ok(Some((file?, mode)))
-            }
-            Some((FileType::RegularFile, mode)) => Ok(Some((self.0.open()?, mode))),
+        let Some((FileType::RegularFile, mode)) = self.type_and_mode()? else {
+            return Ok(None);
+        };
+        if mode & OWNER_READ != 0 {
+            return Ok(Some((self.location.open()?, mode)));
+        }
+        self.set_mode(mode | OWNER_READ)?;
+        let file = self.location.open();
+        self.set_mode(mode)?;
+        Ok(Some((file?, mode)))
+    }
+
+    /// The entry's permission bits, if it is a folder.
+    pub fn folder_mode(&self) -> Result<Option<u32>, Error> {
+        match self.type_and_mode()? {
+            Some((FileType::Directory, mode)) => Ok(Some(mode)),
             _ => Ok(None),
         }
     }
 
-    /// The permission bits of the folder that is there, if one is.
-    pub fn folder_mode(&self) -> Result<Option<u32>, Error> {
-        let folder = self
-            .kind()?
-            .filter(|(kind, _)| *kind == FileType::Directory);
-        Ok(folder.map(|(_, mode)| mode))
-    }
-
-    fn kind(&self) -> Result<Option<(FileType, u32)>, Error> {
-        let (folder, name) = match self.0.parent(false) {
-            Err(error) if is_absent(&error) => return Ok(None),
-            found => found?,
+    fn type_and_mode(&self) -> Result<Option<(FileType, u32)>, Error> {
+        let (folder, name) = match self.location.open_parent() {
+            Ok(parent) => parent,
+            Err(error) if means_no_parent(&error) => return Ok(None),
+            Err(error) => return Err(error),
         };
         let stat = match statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => stat,
             Err(Errno::NOENT) => return Ok(None),
-            stat => stat.map_err(|errno| self.0.fault(errno))?,
+            Err(errno) => return Err(self.location.error(errno)),
         };
         // The field's type differs between systems.
         let mode: u32 = stat.st_mode as _;
-        Ok(Some((FileType::from_raw_mode(stat.st_mode), mode & 0o7777)))
+        Ok(Some((
+            FileType::from_raw_mode(stat.st_mode),
+            mode & PERMISSION_BITS,
+        )))
     }
 
-    /// Makes a folder there unless one is there, and gives it these permission bits.
+    /// Makes the entry a folder unless it is one, and gives it these permission bits.
     pub fn set_folder(&self, mode: u32) -> Result<(), Error> {
-        let (folder, name) = self.0.parent(true)?;
+        let (folder, name) = self.location.create_parent()?;
         if self.folder_mode()?.is_none() {
-            mkdirat(&folder, name, Mode::RWXU).map_err(|errno| self.0.fault(errno))?;
+            mkdirat(&folder, name, Mode::RWXU).map_err(|errno| self.location.error(errno))?;
         }
         self.set_mode(mode)
     }
 
     fn set_mode(&self, mode: u32) -> Result<(), Error> {
-        let (folder, name) = self.0.parent(false)?;
-        chmodat(
-            &folder,
-            name,
-            Mode::from_raw_mode(mode as _),
-            AtFlags::empty(),
-        )
-        .map_err(|errno| self.0.fault(errno))
+        let (folder, name) = self.location.open_parent()?;
+        let mode = Mode::from_raw_mode(mode as _);
+        chmodat(&folder, name, mode, AtFlags::empty()).map_err(|errno| self.location.error(errno))
     }
 
-    /// Removes the folder that is there, if it is empty.
+    /// Removes the entry if it is an empty folder, and fails otherwise.
     pub fn remove_empty_folder(&self) -> Result<(), Error> {
-        self.0.remove_empty_folder()
+        self.location.remove_empty_folder()
     }
 
-    /// Puts such content there atomically, even in the place of an empty folder, or removes what is there. A file
-    /// without a mode gets the usual one.
+    /// Gives the entry this [content](Self::content) atomically, or removes it if that is `None`.
+    ///
+    /// An empty folder is replaced too. Without a mode, a file keeps its own or gets the usual one.
     pub fn set(&self, content: Option<(&[u8], Option<u32>)>) -> Result<(), Error> {
-        let Some((bytes, mode)) = content else {
-            return self.0.remove();
-        };
-        if mode != Some(LINK) {
-            return self.set_file(&mut &*bytes, mode);
+        match content {
+            None => self.location.remove(),
+            Some((target, Some(LINK_MODE))) => self.set_link(target),
+            Some((mut bytes, mode)) => self.set_file(&mut bytes, mode),
         }
-        self.clear_folder()?;
-        let ((folder, name), draft) = (self.0.parent(true)?, draft_name());
-        symlinkat(bytes, &folder, &draft)
-            .and_then(|()| renameat(&folder, &draft, &folder, name))
-            .map_err(|errno| {
-                let _ = unlinkat(&folder, &draft, AtFlags::empty());
-                self.0.fault(errno)
-            })
     }
 
-    /// Puts a file there atomically, with all that `source` gives.
+    /// Makes the entry a file with all that `source` gives, atomically.
     pub fn set_file(&self, source: &mut dyn Read, mode: Option<u32>) -> Result<(), Error> {
-        self.clear_folder()?;
-        let old = self.0.metadata().ok().flatten();
-        self.0
-            .put(source, mode, old, rustix::fs::RenameFlags::empty())
+        self.ensure_not_a_folder()?;
+        let old_file = self.location.metadata().ok().flatten();
+        self.location
+            .write_atomically(source, mode, old_file, RenameFlags::empty())
     }
 
-    fn clear_folder(&self) -> Result<(), Error> {
-        let _ = self.0.remove_empty_folder();
-        if self.0.path().symlink_metadata().is_ok_and(|it| it.is_dir()) {
-            let cause = "a folder that isn't empty is in its place; move that away";
-            return Err(self.0.fault(io::Error::new(ErrorKind::IsADirectory, cause)));
+    fn set_link(&self, target: &[u8]) -> Result<(), Error> {
+        self.ensure_not_a_folder()?;
+        let (folder, name) = self.location.create_parent()?;
+        let draft = draft::unique_name();
+        let linked = symlinkat(target, &folder, &draft)
+            .and_then(|()| renameat(&folder, &draft, &folder, name));
+        if let Err(errno) = linked {
+            let _ = unlinkat(&folder, &draft, AtFlags::empty());
+            return Err(self.location.error(errno));
         }
         Ok(())
     }
 
-    /// [The turn](Location::lock) to change it, unless a file is in the place of its folder.
+    /// Removes the entry if it is an empty folder, and fails if it is any other folder.
+    fn ensure_not_a_folder(&self) -> Result<(), Error> {
+        let _ = self.location.remove_empty_folder();
+        let metadata = self.location.path().symlink_metadata();
+        if metadata.is_ok_and(|metadata| metadata.is_dir()) {
+            let cause = "a folder that isn't empty is in its place; move that away";
+            return Err(self
+                .location
+                .error(io::Error::new(ErrorKind::IsADirectory, cause)));
+        }
+        Ok(())
+    }
+
+    /// [Locks](Location::lock) the entry, or returns `None` if a file or a link has its folder's name.
     pub fn lock(&self) -> Result<Option<FolderLock>, Error> {
-        self.0.lock().map(Some).or_else(|error| {
-            if is_absent(&error) {
-                Ok(None)
-            } else {
-                Err(error)
-            }
-        })
+        match self.location.lock() {
+            Ok(lock) => Ok(Some(lock)),
+            Err(error) if means_no_parent(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }
 
-fn is_absent(error: &Error) -> bool {
+/// Whether a walk failed because a folder on the way is missing, or is a file or a link.
+fn means_no_parent(error: &Error) -> bool {
     match error {
+        Error::Missing(_) => true,
         Error::Io(_, cause) => {
             cause.kind() == ErrorKind::NotADirectory
                 || Errno::from_io_error(cause) == Some(Errno::LOOP)
         }
-        other => matches!(other, Error::Missing(_)),
+        _ => false,
     }
 }

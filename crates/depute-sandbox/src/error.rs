@@ -18,10 +18,10 @@ pub enum Error {
     /// The path leads into a folder that is denied.
     #[error("`{0}` is in a private folder, which is off limits")]
     Denied(Utf8PathBuf),
-    /// Nothing is there.
+    /// Nothing exists at the path.
     #[error("`{0}` does not exist")]
     Missing(Utf8PathBuf),
-    /// A folder, a pipe or a device is there.
+    /// The path names a folder, a pipe or a device.
     #[error("`{0}` is not a regular file")]
     NotAFile(Utf8PathBuf),
     /// The file has more bytes than the limit, which is the second field.
@@ -30,15 +30,12 @@ pub enum Error {
     /// The system refused.
     #[error("`{0}`: {1}")]
     Io(Utf8PathBuf, io::Error),
-    /// Its folder's lock did not come free.
+    /// Another process held the lock on the file's folder for too long.
     #[error("`{0}` can't be changed while another process keeps its folder locked with flock")]
     Locked(Utf8PathBuf),
 }
 
 fn list(folders: &[Utf8PathBuf]) -> String {
-    folders
-        .iter()
-        .map(|folder| folder.as_str())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let names: Vec<&str> = folders.iter().map(|folder| folder.as_str()).collect();
+    names.join(", ")
 }

@@ -1,18 +1,20 @@
 #![doc = include_str!("../README.md")]
 
+mod draft;
 mod entry;
 mod error;
 mod location;
+mod lock;
 mod own_writes;
 mod real_path;
 mod sandbox;
 mod scratch;
 
-#[doc(hidden)]
+pub use draft::is_draft;
 pub use entry::Entry;
 pub use error::Error;
-pub use location::{FolderLock, Location, is_draft};
-#[doc(hidden)]
+pub use location::Location;
+pub use lock::FolderLock;
 pub use own_writes::{Inbox, OwnWrites, Writing, Written};
 pub use real_path::real_path;
 pub use sandbox::Sandbox;

@@ -1,60 +1,42 @@
+//! Reads and changes a file that a sandbox has allowed, without following any link.
+
 use std::{
-    fs::{File, Permissions, TryLockError},
-    io::{self, Read},
+    fs::{File, Metadata, Permissions},
+    io::{self, BufReader, Read},
     os::{
         fd::OwnedFd,
-        unix::fs::{MetadataExt, PermissionsExt},
+        unix::fs::{MetadataExt, PermissionsExt, fchown},
     },
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::{Duration, Instant},
+    sync::Arc,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::{
-    fs::{AtFlags, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat},
+    fs::{
+        AtFlags, Dir, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat,
+    },
     io::Errno,
 };
 
-use crate::Error;
+use crate::{Error, draft};
 
+/// The part of a file's mode that isn't its type.
+pub(crate) const PERMISSION_BITS: u32 = 0o7777;
 const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+/// The flags that open a folder, and refuse a link to one.
+pub(crate) const OPEN_FOLDER: OFlags = NO_LINKS.union(OFlags::RDONLY).union(OFlags::DIRECTORY);
 const COPY_BUFFER_BYTES: usize = 128 << 10;
-const DRAFT_PREFIX: &str = ".depute-draft-";
-
-/// Whether this is the name of a file that is still being written, and will be renamed when it is whole.
-pub fn is_draft(name: &std::ffi::OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes())
-}
-
-pub(crate) fn draft_name() -> String {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    format!(
-        "{DRAFT_PREFIX}{}-{}",
-        std::process::id(),
-        DRAFTS.fetch_add(1, Ordering::Relaxed)
-    )
-}
-
-/// Keeps others who [lock](Location::lock) a file in the same folder waiting, until it is dropped.
-#[derive(Debug)]
-#[must_use]
-pub struct FolderLock(#[expect(dead_code, reason = "closing it unlocks")] File);
-
-impl FolderLock {
-    /// How long it is worth waiting for one.
-    pub const PATIENCE: Duration = Duration::from_secs(30);
-}
 
 /// A place beneath an allowed folder. Only a [`Sandbox`](crate::Sandbox) makes one.
 #[derive(Debug, Clone)]
 pub struct Location {
+    /// A handle on the allowed folder.
     root: Arc<OwnedFd>,
     addressed: Utf8PathBuf,
     real: Utf8PathBuf,
+    /// The real path, relative to `root`.
     relative: Utf8PathBuf,
+    /// Whether `root` is the sandbox's base.
     in_base: bool,
 }
 
@@ -91,7 +73,7 @@ impl Location {
         self.in_base.then_some(&self.relative)
     }
 
-    /// The shortest path that names it for the same sandbox.
+    /// The shortest path by which the same sandbox finds this place.
     pub fn short_path(&self) -> &Utf8Path {
         self.in_base()
             .filter(|path| *path != "")
@@ -100,200 +82,214 @@ impl Location {
 
     /// Opens a regular file for reading. A pipe is refused without waiting for its writer.
     pub fn open(&self) -> Result<File, Error> {
-        let (folder, name) = self.parent(false)?;
+        let (folder, name) = self.open_parent()?;
         let flags = NO_LINKS | OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file =
-            File::from(openat(&folder, name, flags, Mode::empty()).map_err(|e| self.fault(e))?);
-        match file.metadata().map_err(|e| self.fault(e))?.is_file() {
-            true => Ok(file),
-            false => Err(Error::NotAFile(self.short_path().into())),
+        let handle =
+            openat(&folder, name, flags, Mode::empty()).map_err(|errno| self.error(errno))?;
+        let file = File::from(handle);
+        if !self.metadata_of(&file)?.is_file() {
+            return Err(Error::NotAFile(self.short_path().into()));
         }
+        Ok(file)
     }
 
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, limit: u64) -> Result<Vec<u8>, Error> {
+        let too_large = || Error::TooLarge(self.short_path().into(), limit);
         let file = self.open()?;
-        let size = file.metadata().map_err(|e| self.fault(e))?.len();
-        let mut bytes = Vec::new();
-        if size <= limit {
-            bytes.reserve_exact(usize::try_from(size).unwrap_or(0));
-            file.take(limit.saturating_add(1))
-                .read_to_end(&mut bytes)
-                .map_err(|e| self.fault(e))?;
+        let size = self.metadata_of(&file)?.len();
+        if size > limit {
+            return Err(too_large());
         }
-        match size.max(bytes.len() as u64) <= limit {
-            true => Ok(bytes),
-            false => Err(Error::TooLarge(self.short_path().into(), limit)),
+        let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0));
+        // The file may grow meanwhile, and one byte past the limit shows that.
+        file.take(limit.saturating_add(1))
+            .read_to_end(&mut bytes)
+            .map_err(|error| self.error(error))?;
+        if bytes.len() as u64 > limit {
+            return Err(too_large());
         }
+        Ok(bytes)
     }
 
-    /// The permission bits of the regular file that is there, if one is.
+    /// The permission bits of the regular file that is here, or `None` if nothing is.
     pub fn mode(&self) -> Result<Option<u32>, Error> {
-        Ok(self.metadata()?.map(|metadata| metadata.mode() & 0o7777))
+        Ok(self.metadata()?.as_ref().map(permission_bits))
     }
 
-    pub(crate) fn metadata(&self) -> Result<Option<std::fs::Metadata>, Error> {
+    pub(crate) fn metadata(&self) -> Result<Option<Metadata>, Error> {
         match self.open() {
-            Ok(file) => file.metadata().map(Some).map_err(|e| self.fault(e)),
+            Ok(file) => self.metadata_of(&file).map(Some),
             Err(Error::Missing(_)) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// Takes the turn to check and change this file, among all processes, unless another has it. The lock is on
-    /// the nearest folder that exists, since a change replaces the file. Where the file system has no locks, the
-    /// turn is always free.
-    pub fn try_lock(&self) -> Result<Option<FolderLock>, Error> {
-        let (folder, depth) = self.nearest_folder()?;
-        let is_taken = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
-        // Whoever had the turn before may have made a nearer folder.
-        Ok((!is_taken && self.nearest_folder()?.1 == depth).then_some(FolderLock(folder)))
+    fn metadata_of(&self, file: &File) -> Result<Metadata, Error> {
+        file.metadata().map_err(|error| self.error(error))
     }
 
-    /// Waits for [the turn](Self::try_lock), for as long as [`FolderLock::PATIENCE`].
-    pub fn lock(&self) -> Result<FolderLock, Error> {
-        let started = Instant::now();
-        loop {
-            match self.try_lock()? {
-                Some(turn) => return Ok(turn),
-                None if started.elapsed() > FolderLock::PATIENCE => {
-                    return Err(Error::Locked(self.short_path().into()));
-                }
-                None => std::thread::sleep(Duration::from_millis(1)),
-            }
-        }
-    }
-
-    /// A handle of its own on that folder, and how far it is from the root.
-    fn nearest_folder(&self) -> Result<(File, usize), Error> {
-        let enter = |folder: &OwnedFd, name: &str| {
-            openat(
-                folder,
-                name,
-                NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY,
-                Mode::empty(),
-            )
-        };
-        let (mut folder, mut depth) = (enter(&self.root, ".").map_err(|e| self.fault(e))?, 0);
-        for name in self.relative.parent().into_iter().flatten() {
-            match enter(&folder, name) {
-                Err(Errno::NOENT) => break,
-                next => (folder, depth) = (next.map_err(|e| self.fault(e))?, depth + 1),
-            }
-        }
-        Ok((folder.into(), depth))
-    }
-
-    /// Puts `bytes` there atomically and durably, making parent folders as needed. Without a `mode`, an
+    /// Writes `bytes` atomically and durably, making parent folders as needed. Without a `mode`, an
     /// existing file keeps its own.
-    pub fn replace(&self, bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
-        self.put(&mut &*bytes, mode, self.metadata()?, RenameFlags::empty())
+    pub fn replace(&self, mut bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
+        self.write_atomically(&mut bytes, mode, self.metadata()?, RenameFlags::empty())
     }
 
-    /// The same for a new file. It fails if one has appeared there meanwhile.
-    pub fn create(&self, bytes: &[u8]) -> Result<(), Error> {
-        self.put(&mut &*bytes, None, None, RenameFlags::NOREPLACE)
+    /// Writes a new file atomically and durably, making parent folders as needed. It fails if the
+    /// file exists by then.
+    pub fn create(&self, mut bytes: &[u8]) -> Result<(), Error> {
+        self.write_atomically(&mut bytes, None, None, RenameFlags::NOREPLACE)
     }
 
-    pub(crate) fn put(
+    /// Copies `source` to a draft, and renames that to this file.
+    ///
+    /// The file gets the owner of the one that it `replaces`, and that one's mode if none is given.
+    pub(crate) fn write_atomically(
         &self,
         source: &mut dyn Read,
         mode: Option<u32>,
-        old: Option<std::fs::Metadata>,
-        how: RenameFlags,
+        replaces: Option<Metadata>,
+        rename_flags: RenameFlags,
     ) -> Result<(), Error> {
-        let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777));
-        let (folder, name) = self.parent(true)?;
-        let draft = draft_name();
+        let mode = mode.or(replaces.as_ref().map(permission_bits));
+        let (folder, name) = self.create_parent()?;
+        let draft = draft::unique_name();
         let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
-        let mut file =
-            File::from(openat(&folder, &draft, flags, first_mode).map_err(|e| self.fault(e))?);
-        let mut publish = || -> io::Result<()> {
-            io::copy(
-                &mut io::BufReader::with_capacity(COPY_BUFFER_BYTES, &mut *source),
-                &mut file,
-            )?;
-            // Only root may give a file away, and only root would otherwise take it over unnoticed.
-            let _ = old
-                .as_ref()
-                .map(|old| std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())));
-            mode.map_or(Ok(()), |mode| {
-                file.set_permissions(Permissions::from_mode(mode))
-            })?;
-            file.sync_all()?;
-            Ok(match renameat_with(&folder, &draft, &folder, name, how) {
-                // Some file systems take no flags.
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                    renameat(&folder, &draft, &folder, name)
-                }
-                renamed => renamed,
-            }?)
-        };
-        publish().map_err(|error| {
+        // A draft stays private until it gets its mode. Without one, the umask decides.
+        let draft_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
+        let handle =
+            openat(&folder, &draft, flags, draft_mode).map_err(|errno| self.error(errno))?;
+
+        let written = fill_draft(File::from(handle), source, mode, replaces.as_ref())
+            .and_then(|()| rename(&folder, &draft, name, rename_flags));
+        if let Err(error) = written {
             let _ = unlinkat(&folder, &draft, AtFlags::empty());
-            self.fault(error)
-        })
+            return Err(self.error(error));
+        }
+        Ok(())
     }
 
     /// Removes the file.
     pub fn remove(&self) -> Result<(), Error> {
-        let (folder, name) = self.parent(false)?;
-        unlinkat(&folder, name, AtFlags::empty()).map_err(|e| self.fault(e))
+        self.unlink(AtFlags::empty())
     }
 
-    /// Removes the half-made files that the process `pid` left in this file's folder, if it was killed
-    /// during a [`replace`](Self::replace).
-    #[doc(hidden)]
-    pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
-        let (folder, prefix) = (self.parent(false)?.0, format!("{DRAFT_PREFIX}{pid}-"));
-        let entries = rustix::fs::Dir::read_from(&folder)
-            .map_err(|e| self.fault(e))?
-            .flatten();
-        let mut drafts =
-            entries.filter(|entry| entry.file_name().to_bytes().starts_with(prefix.as_bytes()));
-        drafts
-            .try_for_each(|draft| unlinkat(&folder, draft.file_name(), AtFlags::empty()))
-            .map_err(|e| self.fault(e))
-    }
-
-    /// Removes the folder that is there, if it is empty.
+    /// Removes the folder that is here, if it is empty.
     pub fn remove_empty_folder(&self) -> Result<(), Error> {
-        let (folder, name) = self.parent(false)?;
-        unlinkat(&folder, name, AtFlags::REMOVEDIR).map_err(|e| self.fault(e))
+        self.unlink(AtFlags::REMOVEDIR)
     }
 
-    /// Walks down from the root's handle. The path had no links when it was judged, so none is followed.
-    pub(crate) fn parent(&self, create: bool) -> Result<(Arc<OwnedFd>, &str), Error> {
+    fn unlink(&self, flags: AtFlags) -> Result<(), Error> {
+        let (folder, name) = self.open_parent()?;
+        unlinkat(&folder, name, flags).map_err(|errno| self.error(errno))
+    }
+
+    /// Removes the [drafts](crate::is_draft) that the process `pid` left in this file's folder, if
+    /// it was killed during a [`replace`](Self::replace).
+    pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
+        let (folder, _) = self.open_parent()?;
+        let prefix = draft::prefix_for(pid);
+        let entries = Dir::read_from(&folder).map_err(|errno| self.error(errno))?;
+        for entry in entries.flatten() {
+            let name = entry.file_name();
+            if name.to_bytes().starts_with(prefix.as_bytes()) {
+                unlinkat(&folder, name, AtFlags::empty()).map_err(|errno| self.error(errno))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens the folder that holds this file, and returns it with the file's name.
+    pub(crate) fn open_parent(&self) -> Result<(Arc<OwnedFd>, &str), Error> {
+        self.walk_to_parent(open_subfolder)
+    }
+
+    /// Opens the folder that holds this file, making folders as needed, and returns it with the file's name.
+    pub(crate) fn create_parent(&self) -> Result<(Arc<OwnedFd>, &str), Error> {
+        self.walk_to_parent(|folder, name| {
+            match mkdirat(folder, name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => open_subfolder(folder, name),
+                Err(errno) => Err(errno),
+            }
+        })
+    }
+
+    /// Walks down from the root's handle. The path had no links when it was checked, so none is followed.
+    fn walk_to_parent(
+        &self,
+        enter: fn(&OwnedFd, &str) -> Result<OwnedFd, Errno>,
+    ) -> Result<(Arc<OwnedFd>, &str), Error> {
         let mut names = self.relative.iter();
-        let name = names
+        let file_name = names
             .next_back()
             .ok_or_else(|| Error::NotAFile(self.real.clone()))?;
         let mut folder = self.root.clone();
-        for step in names {
-            if create {
-                match mkdirat(&folder, step, Mode::from_raw_mode(0o777)) {
-                    Ok(()) | Err(Errno::EXIST) => {}
-                    Err(errno) => return Err(self.fault(errno)),
-                }
-            }
-            let next = openat(
-                &folder,
-                step,
-                NO_LINKS | OFlags::RDONLY | OFlags::DIRECTORY,
-                Mode::empty(),
-            );
-            folder = Arc::new(next.map_err(|e| self.fault(e))?);
+        for name in names {
+            folder = Arc::new(enter(&folder, name).map_err(|errno| self.error(errno))?);
         }
-        Ok((folder, name))
+        Ok((folder, file_name))
     }
 
-    pub(crate) fn fault(&self, error: impl Into<io::Error>) -> Error {
-        match error.into() {
-            error if error.kind() == io::ErrorKind::NotFound => {
-                Error::Missing(self.short_path().into())
+    /// Opens the nearest folder above this file that exists, and returns it with its depth below the root.
+    pub(crate) fn open_nearest_folder(&self) -> Result<(File, usize), Error> {
+        // A lock belongs to a handle, so the root's shared handle won't do.
+        let mut folder = open_subfolder(&self.root, ".").map_err(|errno| self.error(errno))?;
+        let mut depth = 0;
+        for name in self.relative.parent().unwrap_or("".into()) {
+            match open_subfolder(&folder, name) {
+                Ok(subfolder) => folder = subfolder,
+                Err(Errno::NOENT) => break,
+                Err(errno) => return Err(self.error(errno)),
             }
-            error => Error::Io(self.short_path().into(), error),
+            depth += 1;
+        }
+        Ok((folder.into(), depth))
+    }
+
+    /// Attaches this file's path to an error of the system's.
+    pub(crate) fn error(&self, cause: impl Into<io::Error>) -> Error {
+        let path = self.short_path().into();
+        let cause = cause.into();
+        match cause.kind() {
+            io::ErrorKind::NotFound => Error::Missing(path),
+            _ => Error::Io(path, cause),
         }
     }
+}
+
+fn permission_bits(metadata: &Metadata) -> u32 {
+    metadata.mode() & PERMISSION_BITS
+}
+
+fn open_subfolder(folder: &OwnedFd, name: &str) -> Result<OwnedFd, Errno> {
+    openat(folder, name, OPEN_FOLDER, Mode::empty())
+}
+
+fn fill_draft(
+    mut draft: File,
+    source: &mut dyn Read,
+    mode: Option<u32>,
+    replaces: Option<&Metadata>,
+) -> io::Result<()> {
+    io::copy(
+        &mut BufReader::with_capacity(COPY_BUFFER_BYTES, source),
+        &mut draft,
+    )?;
+    if let Some(old) = replaces {
+        // Only root may give a file away, and only root would otherwise take it over unnoticed.
+        let _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
+    }
+    if let Some(mode) = mode {
+        draft.set_permissions(Permissions::from_mode(mode))?;
+    }
+    draft.sync_all()
+}
+
+fn rename(folder: &OwnedFd, from: &str, to: &str, flags: RenameFlags) -> io::Result<()> {
+    match renameat_with(folder, from, folder, to, flags) {
+        // Some file systems take no flags.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => renameat(folder, from, folder, to)?,
+        result => result?,
+    }
+    Ok(())
 }

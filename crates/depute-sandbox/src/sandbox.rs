@@ -1,25 +1,39 @@
+//! Decides whether a path lies beneath an allowed folder.
+
 use std::{os::fd::OwnedFd, sync::Arc};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::Mode;
 
-use crate::{Entry, Error, Location, real_path, real_path::beneath};
+use crate::{
+    Entry, Error, Location,
+    location::OPEN_FOLDER,
+    real_path::{real_path, real_path_from},
+};
 
 /// A base folder, further folders that are allowed beside it, and folders that are denied within them.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     base: Utf8PathBuf,
-    handle: Arc<OwnedFd>,
-    allowed: Vec<(Utf8PathBuf, Reach)>,
+    base_handle: Arc<OwnedFd>,
+    allowed: Vec<AllowedFolder>,
     denied: Vec<Utf8PathBuf>,
 }
 
+#[derive(Debug, Clone)]
+struct AllowedFolder {
+    /// The absolute path, with its links.
+    path: Utf8PathBuf,
+    extent: Extent,
+}
+
+/// What allowing a folder adds to a sandbox.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Reach {
+enum Extent {
     Folder,
     FolderAndLinkedChildren,
-    /// Adds nothing to the base, and is only named in refusals.
-    WithinBase,
+    /// The folder is named beneath the base, so it is only listed in refusals.
+    Nothing,
 }
 
 impl Sandbox {
@@ -30,7 +44,7 @@ impl Sandbox {
             .canonicalize_utf8()
             .map_err(|error| Error::Io(base.into(), error))?;
         Ok(Self {
-            handle: open_folder(&base)?,
+            base_handle: open_folder(&base)?,
             base,
             allowed: Vec::new(),
             denied: Vec::new(),
@@ -41,35 +55,46 @@ impl Sandbox {
     /// more than the base's other content: if it is a link out of the base, it allows nothing.
     #[must_use]
     pub fn allow(self, folder: impl AsRef<Utf8Path>) -> Self {
-        self.with(folder.as_ref(), Reach::Folder)
+        self.with_allowed(folder.as_ref(), Extent::Folder)
     }
 
-    /// Like [`allow`](Self::allow), and a folder that is linked directly into this one is allowed too,
-    /// for paths that are addressed through the link.
+    /// [Allows](Self::allow) a folder, and each folder that a link directly in it leads to. Those
+    /// are allowed only for paths that go through the link.
     #[must_use]
     pub fn allow_with_linked_folders(self, folder: impl AsRef<Utf8Path>) -> Self {
-        self.with(folder.as_ref(), Reach::FolderAndLinkedChildren)
+        self.with_allowed(folder.as_ref(), Extent::FolderAndLinkedChildren)
     }
 
-    fn with(mut self, folder: &Utf8Path, reach: Reach) -> Self {
-        let folder = self.base.join(folder);
-        let climbs = folder
+    fn with_allowed(mut self, folder: &Utf8Path, mut extent: Extent) -> Self {
+        let path = self.base.join(folder);
+        let goes_up = path
             .components()
             .any(|component| component == Utf8Component::ParentDir);
-        let reach = if folder.starts_with(&self.base) && !climbs {
-            Reach::WithinBase
-        } else {
-            reach
-        };
-        self.allowed.push((folder, reach));
+        if path.starts_with(&self.base) && !goes_up {
+            extent = Extent::Nothing;
+        }
+        self.allowed.push(AllowedFolder { path, extent });
         self
     }
 
     /// Denies a folder, even where it lies in an allowed one.
     #[must_use]
     pub fn deny(mut self, folder: impl AsRef<Utf8Path>) -> Self {
-        self.denied.push(beneath(&self.base, folder.as_ref()));
+        self.denied
+            .push(real_path_from(&self.base, folder.as_ref()));
         self
+    }
+
+    /// A sandbox with another base, and the same allowed and denied folders. The new base is
+    /// allowed even if a denied folder holds it.
+    pub fn at(&self, base: &Utf8Path) -> Result<Self, Error> {
+        let mut moved = Self::new(base)?;
+        moved.allowed = self.allowed_beside_base().cloned().collect();
+        moved.denied = self.denied.clone();
+        moved
+            .denied
+            .retain(|folder| !moved.base.starts_with(folder));
+        Ok(moved)
     }
 
     /// The real path of the base.
@@ -82,147 +107,121 @@ impl Sandbox {
         &self.denied
     }
 
-    /// Judges `path`. Nothing needs to exist there.
+    fn denies(&self, real: &Utf8Path) -> bool {
+        self.denied.iter().any(|folder| real.starts_with(folder))
+    }
+
+    /// Follows the links in `path`, and checks that it leads to an allowed place. Nothing needs to exist there.
     pub fn locate(&self, path: impl AsRef<Utf8Path>) -> Result<Location, Error> {
         let path = path.as_ref();
-        let real = beneath(&self.base, path);
+        let addressed = self.base.join(path);
+        let real = real_path_from(&self.base, path);
         let location = if real.starts_with(&self.base) {
-            Location::new(
-                self.handle.clone(),
-                &self.base,
-                self.base.join(path),
-                real,
-                true,
-            )
+            self.location_in_base(addressed, real)
         } else {
             let root = self
-                .roots(path)
-                .find(|root| real.starts_with(root))
-                .ok_or_else(|| {
-                    let others = self.allowed.iter().map(|(folder, _)| folder);
-                    let allowed = std::iter::once(&self.base).chain(others).cloned().collect();
-                    Error::Outside {
-                        path: path.into(),
-                        allowed,
-                    }
-                })?;
-            Location::new(
-                open_folder(&root)?,
-                &root,
-                self.base.join(path),
-                real,
-                false,
-            )
+                .allowed_beside_base()
+                .find_map(|folder| folder.root_holding(path, &real))
+                .ok_or_else(|| self.outside(path))?;
+            Location::new(open_folder(&root)?, &root, addressed, real, false)
         };
-        if self
-            .denied
-            .iter()
-            .any(|folder| location.path().starts_with(folder))
-        {
+        if self.denies(location.path()) {
             return Err(Error::Denied(path.into()));
         }
         Ok(location)
     }
 
-    /// The same rights around another base, which is allowed even if a denied folder holds it.
-    #[doc(hidden)]
-    pub fn at(&self, base: &Utf8Path) -> Result<Self, Error> {
-        let mut other = Self::new(base)?;
-        other.allowed.extend(
-            self.allowed
-                .iter()
-                .filter(|(_, reach)| *reach != Reach::WithinBase)
-                .cloned(),
-        );
-        other.denied.extend(
-            self.denied
-                .iter()
-                .filter(|folder| !other.base.starts_with(folder))
-                .cloned(),
-        );
-        Ok(other)
-    }
-
-    /// What has exactly this path beneath the base. No link is followed, so it may be one.
-    #[doc(hidden)]
+    /// The entry at exactly this relative path. No link is followed, and `..` is refused.
     pub fn entry(&self, path: &Utf8Path) -> Result<Entry, Error> {
-        let (real, is_name) = (self.base.join(path), |part| {
-            matches!(part, Utf8Component::Normal(_))
-        });
-        if !path.components().all(is_name) {
+        let has_only_names = path
+            .components()
+            .all(|component| matches!(component, Utf8Component::Normal(_)));
+        if !has_only_names {
             return Err(Error::Outside {
                 path: path.into(),
                 allowed: vec![self.base.clone()],
             });
         }
-        if self.denied.iter().any(|folder| real.starts_with(folder)) {
+        let absolute = self.base.join(path);
+        if self.denies(&absolute) {
             return Err(Error::Denied(path.into()));
         }
-        Ok(Entry(Location::new(
-            self.handle.clone(),
-            &self.base,
-            real.clone(),
-            real,
-            true,
-        )))
+        let location = self.location_in_base(absolute.clone(), absolute);
+        Ok(Entry { location })
     }
 
-    /// Whether each part of this path beneath the base is spelt as its folder lists it. Where letter case is ignored,
-    /// a path also opens a file that is spelt otherwise.
-    #[doc(hidden)]
+    /// Whether each name in this relative path is spelt as its folder lists it.
+    ///
+    /// On a file system that ignores letter case, `README` also opens a file named `readme`.
     pub fn has_exact_name(&self, path: &Utf8Path) -> bool {
-        let is_listed = |(folder, name): (&Utf8Path, &str)| {
-            let mut entries = self
-                .base
-                .join(folder)
-                .read_dir_utf8()
-                .into_iter()
-                .flatten()
-                .flatten();
-            entries.any(|entry| entry.file_name() == name)
-        };
         path.ancestors()
-            .filter_map(|it| it.parent().zip(it.file_name()))
-            .all(is_listed)
+            .all(|ancestor| match (ancestor.parent(), ancestor.file_name()) {
+                (Some(folder), Some(name)) => lists_name(&self.base.join(folder), name),
+                _ => true,
+            })
     }
 
-    /// Removes so many of the folders above this path beneath the base, as far as they are empty.
-    #[doc(hidden)]
+    /// Removes the `count` nearest folders above this relative path, as far as they are empty.
     pub fn remove_folders_above(&self, path: &Utf8Path, count: usize) {
         for folder in path.ancestors().skip(1).take(count) {
-            let _ = self
-                .entry(folder)
-                .and_then(|entry| entry.0.remove_empty_folder());
+            if let Ok(entry) = self.entry(folder) {
+                let _ = entry.remove_empty_folder();
+            }
         }
     }
 
-    /// The real folders, beside the base, in which `path` may end up.
-    fn roots(&self, path: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> {
+    fn location_in_base(&self, addressed: Utf8PathBuf, real: Utf8PathBuf) -> Location {
+        Location::new(self.base_handle.clone(), &self.base, addressed, real, true)
+    }
+
+    fn allowed_beside_base(&self) -> impl Iterator<Item = &AllowedFolder> {
         self.allowed
             .iter()
-            .filter(|(_, reach)| *reach != Reach::WithinBase)
-            .flat_map(move |(folder, reach)| {
-                let real = real_path(folder);
-                let inside = path
-                    .strip_prefix(folder)
-                    .or_else(|_| path.strip_prefix(&real));
-                let child = match inside.ok().and_then(|inside| inside.components().next()) {
-                    Some(Utf8Component::Normal(name))
-                        if *reach == Reach::FolderAndLinkedChildren =>
-                    {
-                        Some(beneath(&real, name.as_ref())).filter(|child| child.is_dir())
-                    }
-                    _ => None,
-                };
-                std::iter::once(real).chain(child)
-            })
+            .filter(|folder| folder.extent != Extent::Nothing)
+    }
+
+    fn outside(&self, path: &Utf8Path) -> Error {
+        let mut allowed = vec![self.base.clone()];
+        allowed.extend(self.allowed.iter().map(|folder| folder.path.clone()));
+        Error::Outside {
+            path: path.into(),
+            allowed,
+        }
     }
 }
 
+impl AllowedFolder {
+    /// The real folder that this one allows and that holds `real`, which is where `addressed` leads.
+    fn root_holding(&self, addressed: &Utf8Path, real: &Utf8Path) -> Option<Utf8PathBuf> {
+        let real_folder = real_path(&self.path);
+        if real.starts_with(&real_folder) {
+            return Some(real_folder);
+        }
+        if self.extent != Extent::FolderAndLinkedChildren {
+            return None;
+        }
+        let inside = addressed
+            .strip_prefix(&self.path)
+            .or_else(|_| addressed.strip_prefix(&real_folder))
+            .ok()?;
+        let Utf8Component::Normal(child) = inside.components().next()? else {
+            return None;
+        };
+        let real_child = real_path_from(&real_folder, child.as_ref());
+        (real_child.is_dir() && real.starts_with(&real_child)).then_some(real_child)
+    }
+}
+
+fn lists_name(folder: &Utf8Path, name: &str) -> bool {
+    let Ok(entries) = folder.read_dir_utf8() else {
+        return false;
+    };
+    entries.flatten().any(|entry| entry.file_name() == name)
+}
+
 fn open_folder(folder: &Utf8Path) -> Result<Arc<OwnedFd>, Error> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let handle = rustix::fs::open(folder.as_str(), flags, Mode::empty());
-    handle
-        .map(Arc::new)
-        .map_err(|errno| Error::Io(folder.into(), errno.into()))
+    match rustix::fs::open(folder.as_str(), OPEN_FOLDER, Mode::empty()) {
+        Ok(handle) => Ok(Arc::new(handle)),
+        Err(errno) => Err(Error::Io(folder.into(), errno.into())),
+    }
 }

@@ -4,13 +4,13 @@ use std::{
     fs::{self, DirBuilder, File, Permissions},
     io,
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 const PREFIX: &str = "depute-scratch-";
-const LOCK: &str = "lock";
+const LOCK_FILE: &str = "lock";
 
 /// A private folder that is removed when this is dropped.
 ///
@@ -24,7 +24,7 @@ pub struct ScratchFolder {
 }
 
 impl ScratchFolder {
-    /// Makes a new one in `parent`, and `parent` too if need be.
+    /// Makes a scratch folder in `parent`, and `parent` too if need be.
     pub fn new(parent: &Utf8Path) -> io::Result<Self> {
         DirBuilder::new()
             .recursive(true)
@@ -37,7 +37,7 @@ impl ScratchFolder {
         // The file gets its name only once it is locked, so that nobody takes the folder for abandoned.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
-        let lock = lock.persist(folder.path().join(LOCK))?;
+        let lock = lock.persist(folder.path().join(LOCK_FILE))?;
         let path = Utf8PathBuf::try_from(folder.keep()).map_err(io::Error::other)?;
         Ok(Self {
             path,
@@ -58,7 +58,7 @@ impl ScratchFolder {
         if !is_ours || !path.file_name()?.starts_with(PREFIX) {
             return None;
         }
-        let lock = File::open(path.join(LOCK)).ok()?;
+        let lock = File::open(path.join(LOCK_FILE)).ok()?;
         lock.try_lock().ok()?;
         Some(Self {
             path: path.into(),
@@ -67,7 +67,7 @@ impl ScratchFolder {
         })
     }
 
-    /// Takes over every abandoned one in `parent`.
+    /// Takes over every abandoned scratch folder in `parent`.
     pub fn abandoned(parent: &Utf8Path) -> impl Iterator<Item = Self> {
         let entries = parent.read_dir_utf8().into_iter().flatten().flatten();
         entries
@@ -75,19 +75,19 @@ impl ScratchFolder {
             .filter_map(|entry| Self::claim(entry.path()))
     }
 
-    /// Removes every abandoned one in `parent`.
+    /// Removes every abandoned scratch folder in `parent`.
     pub fn remove_abandoned(parent: &Utf8Path) {
         for folder in Self::abandoned(parent) {
             drop(folder);
         }
     }
 
-    /// Where it is.
+    /// The folder's real path.
     pub fn path(&self) -> &Utf8Path {
         &self.path
     }
 
-    /// Lets go of it without removing it, so that it can be claimed again.
+    /// Releases the folder without removing it, so that it can be claimed again.
     pub fn keep(mut self) {
         self.is_kept = true;
     }
@@ -99,24 +99,23 @@ impl Drop for ScratchFolder {
             return;
         }
         // The lock goes last, so that a removal that is cut short is finished by the next process.
-        for entry in self.path.read_dir_utf8().into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let _ = remove_tree(entry.path());
-            }
+        for folder in subfolders(self.path.as_std_path()) {
+            let _ = remove_tree(folder);
         }
         let _ = remove_tree(&self.path);
     }
 }
 
 /// Removes a folder with all that it holds, even folders that their owner may not write. A missing one is no error.
-pub fn remove_tree(folder: &Utf8Path) -> io::Result<()> {
+pub fn remove_tree(folder: impl AsRef<Path>) -> io::Result<()> {
+    let folder = folder.as_ref();
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            make_folders_writable(folder.as_std_path());
+            make_folders_writable(folder);
             fs::remove_dir_all(folder)
         }
-        removed => removed,
+        result => result,
     }
 }
 
@@ -124,10 +123,18 @@ fn make_folders_writable(top: &Path) {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push(entry.path());
-            }
-        }
+        pending.extend(subfolders(&folder));
     }
+}
+
+/// The folders directly in `folder`, without links to folders.
+fn subfolders(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = folder.read_dir() else {
+        return Vec::new();
+    };
+    entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+        .collect()
 }

@@ -2,25 +2,32 @@
 
 use std::{
     fs,
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
 };
 
-use depute_sandbox::{Error, Sandbox};
-use depute_testkit::World;
+use depute_sandbox::{Error, Location, OwnWrites, Sandbox};
+use depute_testkit::{World, assert_has};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+fn sandbox(world: &World) -> Sandbox {
+    Sandbox::new(&world.project).unwrap()
+}
+
+fn locate(world: &World, path: &str) -> Location {
+    sandbox(world).locate(path).unwrap()
+}
 
 #[test]
 fn a_refusal_reads_the_same_whether_or_not_the_file_exists() {
     let world = World::new();
     world.link("out", world.path("~/secret"));
-    let sandbox = Sandbox::new(&world.project).unwrap();
-    let refusals =
-        || ["../home/secret", "out"].map(|path| sandbox.locate(path).unwrap_err().to_string());
-    let before = refusals();
+    let refusal = |path| sandbox(&world).locate(path).unwrap_err().to_string();
+    let paths = ["../home/secret", "out"];
+    let before = paths.map(refusal);
     world.write("~/secret", "x");
-    assert_eq!(before, refusals());
+    assert_eq!(paths.map(refusal), before);
     assert_eq!(
-        before[1],
+        refusal("out"),
         format!("`out` is outside the allowed folders: {}", world.project)
     );
 }
@@ -30,105 +37,111 @@ fn a_link_that_is_swapped_in_after_the_check_is_not_followed() {
     let world = World::new();
     world.write("folder/file", "inside");
     world.write("~/file", "outside");
-    let location = Sandbox::new(&world.project)
-        .unwrap()
-        .locate("folder/file")
-        .unwrap();
+    let location = locate(&world, "folder/file");
     fs::remove_dir_all(world.path("folder")).unwrap();
     world.link("folder", &world.home);
-    assert!(
-        location.read(100).is_err()
-            && location.replace(b"new", None).is_err()
-            && location.remove().is_err()
-    );
+
+    assert!(location.read(100).is_err());
+    assert!(location.replace(b"new", None).is_err());
+    assert!(location.remove().is_err());
     assert_eq!(world.read("~/file"), "outside");
 }
 
 #[test]
-fn only_a_regular_file_within_the_limit_is_read() {
+fn an_absolute_link_within_the_base_is_followed() {
+    let world = World::new();
+    world.link("absolute", world.write("four", "1234"));
+    assert_eq!(locate(&world, "absolute").read(4).unwrap(), b"1234");
+}
+
+#[test]
+fn a_file_over_the_limit_is_not_read() {
     let world = World::new();
     world.write("four", "1234");
-    world.link("absolute", world.path("four"));
-    world.link("loop", "loop");
-    assert!(
-        world
-            .command("mkfifo", &["pipe"])
-            .status()
-            .unwrap()
-            .success()
-    );
-    let read = |path, limit| {
-        Sandbox::new(&world.project)
-            .unwrap()
-            .locate(path)
-            .unwrap()
-            .read(limit)
-    };
-    assert_eq!(read("absolute", 4).unwrap(), b"1234");
-    assert!(matches!(read("four", 3), Err(Error::TooLarge(..))));
-    assert!(matches!(read("pipe", 9), Err(Error::NotAFile(_))));
-    assert!(matches!(read(".", 9), Err(Error::NotAFile(_))));
-    assert!(matches!(read("loop", 9), Err(Error::Io(..))));
+    assert!(matches!(
+        locate(&world, "four").read(3),
+        Err(Error::TooLarge(..))
+    ));
 }
 
 #[test]
-fn replacing_keeps_the_mode_and_leaves_a_hard_links_twin_alone() {
+fn a_pipe_or_a_folder_is_not_read() {
     let world = World::new();
-    let twin = world.write("~/twin", "old");
-    fs::set_permissions(&twin, fs::Permissions::from_mode(0o751)).unwrap();
-    let owner = std::os::unix::fs::chown(&twin, Some(1234), None)
-        .map_or(twin.metadata().unwrap().uid(), |()| 1234);
-    fs::hard_link(twin, world.path("file")).unwrap();
-    let location = Sandbox::new(&world.project)
-        .unwrap()
-        .locate("file")
-        .unwrap();
-    location.replace(b"new", None).unwrap();
-    assert_eq!(
-        (
-            world.read("file"),
-            world.read("~/twin"),
-            location.mode().unwrap()
-        ),
-        ("new".into(), "old".into(), Some(0o751))
-    );
-    assert_eq!(
-        (
-            fs::read_dir(&world.project).unwrap().count(),
-            location.path().metadata().unwrap().uid()
-        ),
-        (1, owner)
-    );
+    world.sh("mkfifo pipe");
+    for path in ["pipe", "."] {
+        assert!(
+            matches!(locate(&world, path).read(9), Err(Error::NotAFile(_))),
+            "{path}"
+        );
+    }
 }
 
 #[test]
-fn a_linked_folder_is_allowed_only_through_its_link_and_only_where_trusted() {
+fn a_link_to_itself_is_an_error() {
+    let world = World::new();
+    world.link("loop", "loop");
+    assert!(matches!(locate(&world, "loop").read(9), Err(Error::Io(..))));
+}
+
+#[test]
+fn replacing_keeps_the_mode_and_the_owner() {
+    let world = World::new();
+    let file = world.write("file", "old");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o751)).unwrap();
+    // This works only as root, which is also the only user who could take the file over.
+    let _ = chown(&file, Some(1234), None);
+    let owner = file.metadata().unwrap().uid();
+
+    let location = locate(&world, "file");
+    location.replace(b"new", None).unwrap();
+    assert_eq!(location.mode().unwrap(), Some(0o751));
+    assert_eq!(file.metadata().unwrap().uid(), owner);
+}
+
+#[test]
+fn replacing_leaves_another_hard_link_unchanged() {
+    let world = World::new();
+    fs::hard_link(world.write("~/other", "old"), world.path("file")).unwrap();
+    locate(&world, "file").replace(b"new", None).unwrap();
+    assert_eq!(world.read("file"), "new");
+    assert_eq!(world.read("~/other"), "old");
+}
+
+#[test]
+fn replacing_leaves_no_draft_behind() {
+    let world = World::new();
+    world.write("file", "old");
+    locate(&world, "file").replace(b"new", None).unwrap();
+    assert_eq!(fs::read_dir(&world.project).unwrap().count(), 1);
+}
+
+#[test]
+fn a_linked_folder_is_allowed_only_through_its_link() {
     let world = World::new();
     let real = world.write("~/dotfiles/skill/file", "x");
     world.write("~/dotfiles/other", "x");
     world.link("~/skills/skill", real.parent().unwrap());
-    world.link("skills", world.path("~/dotfiles"));
-    let sandbox = Sandbox::new(&world.project)
-        .unwrap()
-        .allow_with_linked_folders(world.path("~/skills"))
-        .allow("skills");
-    assert_eq!(
-        sandbox
-            .locate(world.path("~/skills/skill/file"))
-            .unwrap()
-            .path(),
-        real
-    );
-    for refused in [
-        real,
-        world.path("~/skills/skill/../other"),
-        world.path("skills/other"),
-    ] {
+    let sandbox = sandbox(&world).allow_with_linked_folders(world.path("~/skills"));
+
+    let through_the_link = sandbox.locate(world.path("~/skills/skill/file")).unwrap();
+    assert_eq!(through_the_link.path(), real);
+    for path in [real, world.path("~/skills/skill/../other")] {
         assert!(
-            matches!(sandbox.locate(&refused), Err(Error::Outside { .. })),
-            "{refused}"
+            matches!(sandbox.locate(&path), Err(Error::Outside { .. })),
+            "{path}"
         );
     }
+}
+
+#[test]
+fn allowing_a_link_in_the_base_allows_nothing_outside() {
+    let world = World::new();
+    world.write("~/dotfiles/other", "x");
+    world.link("skills", world.path("~/dotfiles"));
+    let result = sandbox(&world)
+        .allow("skills")
+        .locate(world.path("skills/other"));
+    assert!(matches!(result, Err(Error::Outside { .. })));
 }
 
 #[test]
@@ -152,17 +165,17 @@ fn no_generated_path_opens_a_file_outside() {
         ("secret", "../f"),
         ("hide", "private"),
     ];
-    links
-        .into_iter()
-        .for_each(|(link, target)| world.link(link, target));
+    for (link, target) in links {
+        world.link(link, target);
+    }
     world.link("~/skills/evil", "../skills-evil");
-    let sandbox = Sandbox::new(&world.project)
-        .unwrap()
+    let sandbox = sandbox(&world)
         .allow(world.path("~/skills"))
         .deny("private");
 
     let names = ".. .. . up evil sub back secret hide private missing project project-evil home skills skills-evil";
-    let parts = prop::collection::vec(select(Vec::from_iter(names.split(' '))), 0..6);
+    let names: Vec<&str> = names.split(' ').collect();
+    let parts = prop::collection::vec(select(names), 0..6);
     let starts = select(vec![
         ".".to_owned(),
         world.root.to_string(),
@@ -188,16 +201,42 @@ fn no_generated_path_opens_a_file_outside() {
 fn a_full_folder_in_a_files_place_stays_and_is_named() {
     let world = World::new();
     world.write("name/kept", "x");
-    let entry = Sandbox::new(&world.project)
-        .unwrap()
-        .entry("name".into())
-        .unwrap()
-        .set(Some((b"new", None)));
-    assert!(
-        entry
-            .unwrap_err()
-            .to_string()
-            .contains("a folder that isn't empty is in its place")
+    let entry = sandbox(&world).entry("name".into()).unwrap();
+    let error = entry.set(Some((b"new", None))).unwrap_err();
+    assert_has!(
+        error.to_string(),
+        "a folder that isn't empty is in its place"
     );
     assert_eq!(world.read("name/kept"), "x");
+}
+
+#[test]
+fn an_entry_is_the_link_and_not_its_target() {
+    let world = World::new();
+    world.write("~/outside", "x");
+    world.link("link", "../home/outside");
+    let entry = sandbox(&world).entry("link".into()).unwrap();
+    assert_eq!(
+        entry.content(99).unwrap(),
+        Some((b"../home/outside".into(), 0o120_000))
+    );
+}
+
+#[test]
+fn an_inbox_gets_each_announced_write_once() {
+    let world = World::new();
+    let own_writes = OwnWrites::new(world.path("~/own-writes"));
+    let inbox = own_writes.listen().unwrap();
+    let file = world.write("file", "new");
+    let removed = world.path("removed");
+    own_writes.begin().note(&file);
+    own_writes.begin().note(&removed);
+
+    let mode = locate(&world, "file").mode().unwrap().unwrap();
+    let (writes, _) = inbox.take();
+    assert_eq!(
+        writes,
+        [(file, Some((b"new".into(), mode))), (removed, None)]
+    );
+    assert_eq!(inbox.take().0, []);
 }
