@@ -1,10 +1,10 @@
-//! The means of confinement, and what each can do.
+//! The back ends, and what each can do.
 
 use std::fmt;
 
-/// A means of confinement. It is for choosing one and for naming it. To know what one can do, ask for its [`Abilities`].
+/// A way to confine a process. Use it to choose or name one, and ask for its [`Abilities`] to know
+/// what it can do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Backend {
     /// Linux's namespaces, set up by the program `bwrap`.
     Bubblewrap,
@@ -14,7 +14,7 @@ pub enum Backend {
     Seatbelt,
 }
 
-/// In lower case.
+/// Writes the back end's name in lower case.
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -29,10 +29,10 @@ impl fmt::Display for Backend {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Abilities {
-    /// It gives the process a file system of its own. That has its own `/tmp` and can show a folder in another's place.
+    /// The process gets a file system of its own. That has its own `/tmp` and can show a folder in another's place.
     /// Whatever is out of reach seems not to exist there.
     pub mounts: bool,
-    /// It can [protect](crate::Reach::protect) and [hide](crate::Reach::hide) a part of a writable folder.
+    /// The back end can [protect](crate::Reach::protect) and [hide](crate::Reach::hide) a part of a writable folder.
     pub closes_parts: bool,
     /// Without the network, the process can still reach the servers that it starts on loopback.
     pub own_loopback: bool,

@@ -1,110 +1,111 @@
 //! Finds a back end that works, and starts processes under it.
 
-use std::{io, process::Command, sync::mpsc, thread};
+use std::{io, process::Command};
 
 use camino::Utf8Path;
 
 use crate::{
-    backend::{Abilities, Backend},
-    bubblewrap::Bubblewrap,
-    landlock,
-    reach::{Reach, is_in},
+    Abilities, Backend, Reach, Tether, Unavailable, bubblewrap::Bubblewrap, landlock, paths::is_in,
     seatbelt::Seatbelt,
 };
 
-/// Why nothing can be confined in the way that was asked for.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unavailable(String);
-
-/// A means of confinement that works here.
+/// A back end that works on this machine, and starts confined processes.
 #[derive(Debug, Clone)]
-pub struct Confiner(Means);
+pub struct Confiner(Implementation);
 
 #[derive(Debug, Clone)]
-enum Means {
+enum Implementation {
     Bubblewrap(Bubblewrap),
     Landlock,
     Seatbelt(Seatbelt),
 }
 
-/// A process and all that it started are killed when this is dropped, or when we die, unless the back end says that it
-/// [leaves that open](Confiner::leaves_open). Drop it before you kill the process yourself.
-#[must_use]
-pub struct Tether(
-    #[expect(dead_code, reason = "it does its work when it is dropped")] Box<dyn Send + Sync>,
-);
-
-impl Tether {
-    pub(crate) fn new(hold: impl Send + Sync + 'static) -> Self {
-        Self(Box::new(hold))
-    }
-}
-
-impl std::fmt::Debug for Tether {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Tether").finish_non_exhaustive()
-    }
-}
-
 impl Confiner {
-    /// The `wanted` back end, or else the best that works. `bwrap` is looked for in the folders of `path`, except where
-    /// a process of this `reach` could have put it. A program is used only after a trial.
-    pub fn find(wanted: Option<Backend>, path: &str, reach: &Reach) -> Result<Self, Unavailable> {
-        let bubblewrap = || Bubblewrap::find(path, reach).map(Means::Bubblewrap);
-        let landlock = || landlock::check().map(|()| Means::Landlock);
-        let seatbelt = || Seatbelt::find().map(Means::Seatbelt);
-        let found = match wanted {
-            Some(Backend::Bubblewrap) => bubblewrap(),
-            Some(Backend::Landlock) => landlock(),
-            Some(Backend::Seatbelt) => seatbelt(),
-            None if cfg!(target_os = "macos") => seatbelt(),
-            None => bubblewrap()
-                .or_else(|first| landlock().map_err(|second| format!("{first}; {second}"))),
+    /// Finds the `wanted` back end, or else the best that works.
+    ///
+    /// `bwrap` is looked for in the folders of `search_path`, except where a process of this
+    /// `reach` could have put it. A program is used only after it has passed a probe.
+    pub fn find(
+        wanted: Option<Backend>,
+        search_path: &str,
+        reach: &Reach,
+    ) -> Result<Self, Unavailable> {
+        let implementation = match wanted {
+            Some(Backend::Bubblewrap) => {
+                Implementation::Bubblewrap(Bubblewrap::find(search_path, reach)?)
+            }
+            Some(Backend::Landlock) => {
+                landlock::check()?;
+                Implementation::Landlock
+            }
+            Some(Backend::Seatbelt) => Implementation::Seatbelt(Seatbelt::find()?),
+            None => return Self::find_best(search_path, reach),
         };
-        found.map(Self).map_err(Unavailable)
+        Ok(Self(implementation))
     }
 
-    /// Whether [`find`](Self::find) would find any back end. It tries a program only where the kernel's rules are missing.
-    pub fn check_any(path: &str, reach: &Reach) -> Result<(), Unavailable> {
-        landlock::check().or_else(|_| Self::find(None, path, reach).map(drop))
+    fn find_best(search_path: &str, reach: &Reach) -> Result<Self, Unavailable> {
+        let find = |backend| Self::find(Some(backend), search_path, reach);
+        if cfg!(target_os = "macos") {
+            return find(Backend::Seatbelt);
+        }
+        let bubblewrap_error = match find(Backend::Bubblewrap) {
+            Ok(confiner) => return Ok(confiner),
+            Err(error) => error,
+        };
+        find(Backend::Landlock).map_err(|landlock_error| Unavailable::NoBackend {
+            bubblewrap: bubblewrap_error.into(),
+            landlock: landlock_error.into(),
+        })
     }
 
-    /// Which it is.
+    /// Checks that [`find`](Self::find) would find some back end. This is quicker, since it runs a
+    /// probe only where Landlock is missing.
+    pub fn check_any(search_path: &str, reach: &Reach) -> Result<(), Unavailable> {
+        if landlock::check().is_err() {
+            Self::find_best(search_path, reach)?;
+        }
+        Ok(())
+    }
+
+    /// Which back end this is.
     pub fn backend(&self) -> Backend {
         match self.0 {
-            Means::Bubblewrap(_) => Backend::Bubblewrap,
-            Means::Landlock => Backend::Landlock,
-            Means::Seatbelt(_) => Backend::Seatbelt,
+            Implementation::Bubblewrap(_) => Backend::Bubblewrap,
+            Implementation::Landlock => Backend::Landlock,
+            Implementation::Seatbelt(_) => Backend::Seatbelt,
         }
     }
 
-    /// What it can do.
+    /// What this back end can do.
     pub fn abilities(&self) -> Abilities {
         self.backend().abilities()
     }
 
-    /// What it can't close on this machine, for people.
+    /// What this back end can't confine on this machine, as phrases for people.
     pub fn leaves_open(&self) -> Vec<&'static str> {
         match self.0 {
-            Means::Bubblewrap(_) => vec!["Unix sockets in readable folders"],
-            Means::Landlock => landlock::leaves_open(),
-            Means::Seatbelt(_) => vec!["shared memory", "a process that leaves its group"],
+            Implementation::Bubblewrap(_) => vec!["Unix sockets in readable folders"],
+            Implementation::Landlock => landlock::leaves_open(),
+            Implementation::Seatbelt(_) => vec!["shared memory", "a process that leaves its group"],
         }
     }
 
-    /// Why this machine has no back end that can do more, and how to get one. It may try a program.
-    pub fn why_no_better(&self, path: &str, reach: &Reach) -> Option<String> {
+    /// Tells people why this machine has no back end that can do more, and how to get one. It may run a probe.
+    pub fn why_no_better(&self, search_path: &str, reach: &Reach) -> Option<String> {
         match self.0 {
-            Means::Landlock => Bubblewrap::find(path, reach).err(),
-            Means::Bubblewrap(_) | Means::Seatbelt(_) => None,
+            Implementation::Landlock => {
+                let error = Bubblewrap::find(search_path, reach).err()?;
+                Some(error.to_string())
+            }
+            Implementation::Bubblewrap(_) | Implementation::Seatbelt(_) => None,
         }
     }
 
-    /// Whether a folder can be lent with a layer for writes, where that lies beside this empty folder. It tries that.
-    #[doc(hidden)]
+    /// Whether [`Access::Layered`](crate::Access::Layered) works on the file system of the empty
+    /// folder `scratch`. It runs a probe there.
     pub fn can_layer(&self, scratch: &Utf8Path) -> bool {
-        matches!(&self.0, Means::Bubblewrap(bubblewrap) if bubblewrap.can_layer(scratch))
+        matches!(&self.0, Implementation::Bubblewrap(bubblewrap) if bubblewrap.can_layer(scratch))
     }
 
     /// Whether a process could read this real path even though it was [hidden](Reach::hide).
@@ -112,14 +113,17 @@ impl Confiner {
         !self.abilities().closes_parts && is_in(&reach.write, path)
     }
 
-    /// Whether a hidden folder would look empty to the process even with [covers](Reach::covers), and a hidden file changed.
+    /// Whether the process would take a hidden folder for an empty one, and a hidden file for a
+    /// changed one, even with [placeholders](Reach::covers).
     pub fn disguises_hidden(&self, reach: &Reach) -> bool {
-        matches!(&self.0, Means::Bubblewrap(bubblewrap) if bubblewrap.overrides_modes(reach))
+        matches!(&self.0, Implementation::Bubblewrap(bubblewrap) if bubblewrap.overrides_modes(reach))
     }
 
-    /// Starts the program of `command`, with its arguments and folder, and only the variables that were set on it. `start`
-    /// is given the command to run in its place: it sets the standard streams and spawns it, perhaps on another thread. The
-    /// process leads a group of its own. It never starts unconfined.
+    /// Starts the program of `command` within `reach`. It never starts unconfined.
+    ///
+    /// The process gets the command's arguments and folder, and only the variables that were set on
+    /// it. It leads a process group of its own. `start` is given the command to run in place of
+    /// `command`: it sets the standard streams and spawns it, perhaps on another thread.
     pub fn spawn<C: Send + 'static>(
         &self,
         command: &Command,
@@ -127,28 +131,12 @@ impl Confiner {
         start: impl FnOnce(Command) -> io::Result<C> + Send + 'static,
     ) -> io::Result<(C, Tether)> {
         match &self.0 {
-            Means::Bubblewrap(bubblewrap) => {
-                spawn_from_own_thread(bubblewrap.wrap(command, reach), start)
-            }
-            Means::Landlock => landlock::spawn(command, reach, start),
-            Means::Seatbelt(seatbelt) => {
-                Ok((start(seatbelt.wrap(command, reach))?, Tether::new(())))
+            Implementation::Bubblewrap(bubblewrap) => bubblewrap.spawn(command, reach, start),
+            Implementation::Landlock => landlock::spawn(command, reach, start),
+            Implementation::Seatbelt(seatbelt) => {
+                let child = start(seatbelt.wrap(command, reach))?;
+                Ok((child, Tether::inert()))
             }
         }
     }
-}
-
-/// Bubblewrap dies with the thread that started it, so that thread lives as long as the tether.
-fn spawn_from_own_thread<C: Send + 'static>(
-    command: Command,
-    start: impl FnOnce(Command) -> io::Result<C> + Send + 'static,
-) -> io::Result<(C, Tether)> {
-    let (started, outcome) = mpsc::channel();
-    let (hold, released) = mpsc::channel::<()>();
-    thread::Builder::new().spawn(move || {
-        let _ = started.send(start(command));
-        let _ = released.recv();
-    })?;
-    let child = outcome.recv().map_err(io::Error::other)??;
-    Ok((child, Tether::new(hold)))
 }

@@ -3,16 +3,19 @@
 mod backend;
 mod bubblewrap;
 mod confiner;
+mod error;
 #[cfg_attr(not(target_os = "linux"), path = "no_landlock.rs")]
 mod landlock;
+mod paths;
 mod reach;
 mod seatbelt;
+mod tether;
 mod toolchains;
 mod variables;
 
 pub use backend::{Abilities, Backend};
-pub use confiner::{Confiner, Tether, Unavailable};
+pub use confiner::Confiner;
+pub use error::Unavailable;
 pub use landlock::supervise_if_asked;
-#[doc(hidden)]
-pub use reach::Access;
-pub use reach::Reach;
+pub use reach::{Access, Reach};
+pub use tether::Tether;

@@ -1,14 +1,14 @@
-//! Landlock, on a system that lacks it.
+//! Stands in for the `landlock` module on systems other than Linux.
 
 use std::{io, process::Command};
 
-use crate::{Reach, Tether};
+use crate::{Reach, Tether, Unavailable};
 
-/// Only Linux has a use for a supervisor, so here it does nothing.
+/// Does nothing on this system. Only Linux has a use for a supervisor.
 pub fn supervise_if_asked() {}
 
-pub(crate) fn check() -> Result<(), String> {
-    Err("Landlock is a part of Linux".into())
+pub(crate) fn check() -> Result<(), Unavailable> {
+    Err(Unavailable::LandlockNeedsLinux)
 }
 
 pub(crate) fn leaves_open() -> Vec<&'static str> {

@@ -1,4 +1,4 @@
-//! The paths that ordinary work needs.
+//! The paths that ordinary work needs: the system's folders, and the user's toolchains.
 
 use std::{ffi::OsString, fs, os::unix::fs::PermissionsExt};
 
@@ -7,205 +7,311 @@ use depute_sandbox::real_path;
 
 use crate::reach::Reach;
 
-const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /sys /nix /snap /gnu /home/linuxbrew/.linuxbrew";
+const SYSTEM_PATHS: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/etc/resolv.conf",
+    "/opt",
+    "/sys",
+    "/nix",
+    "/snap",
+    "/gnu",
+    "/home/linuxbrew/.linuxbrew",
+];
 /// `/System` as a whole would lead to the user's files, by way of `/System/Volumes/Data`.
-const SYSTEM_OF_MACOS: &str = "/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple \
-    /Library/Developer /Library/Frameworks /Library/Java /Library/Preferences /Applications/Xcode.app /var/db/dyld \
-    /var/db/timezone /var/select";
-const IN_HOME: &str = ".rustup .pyenv .nvm .volta .rbenv .sdkman .asdf .local/share/mise .local/share/uv .local/share/fnm \
-    .local/share/pipx .config/go/env .m2/repository";
+const MACOS_SYSTEM_PATHS: &[&str] = &[
+    "/System/Library",
+    "/System/Cryptexes",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/Library/Apple",
+    "/Library/Developer",
+    "/Library/Frameworks",
+    "/Library/Java",
+    "/Library/Preferences",
+    "/Applications/Xcode.app",
+    "/var/db/dyld",
+    "/var/db/timezone",
+    "/var/select",
+];
+const TOOLCHAINS_IN_HOME: &[&str] = &[
+    ".rustup",
+    ".pyenv",
+    ".nvm",
+    ".volta",
+    ".rbenv",
+    ".sdkman",
+    ".asdf",
+    ".local/share/mise",
+    ".local/share/uv",
+    ".local/share/fnm",
+    ".local/share/pipx",
+    ".config/go/env",
+    ".m2/repository",
+];
 /// The variables that move a toolchain, or name the certificates that it trusts.
-const IN_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR JAVA_HOME GOROOT VIRTUAL_ENV CONDA_PREFIX \
-    SSL_CERT_FILE NODE_EXTRA_CA_CERTS";
-/// What a folder of programs needs of its neighbours.
-const BESIDE_PROGRAMS: &str = "lib lib64 libexec include";
-/// One of these beside a folder of programs shows that all there is one installation: Python, Go, Java, Maven, Conda.
-const MARKS: &str = "pyvenv.cfg go.env release bin/m2.conf conda-meta";
-const CARGO_CACHES: &str = "registry git .package-cache .package-cache-mutate .global-cache";
-
-fn each<'a>(folder: Option<&'a Utf8Path>, names: &'a str) -> impl Iterator<Item = Utf8PathBuf> {
-    folder
-        .into_iter()
-        .flat_map(|folder| names.split_whitespace().map(|name| folder.join(name)))
-}
-
-struct Variables<'a>(&'a [(OsString, OsString)]);
-
-impl Variables<'_> {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0
-            .iter()
-            .find(|(key, _)| key == name)?
-            .1
-            .to_str()
-            .filter(|value| !value.is_empty())
-    }
-
-    fn folder(&self, name: &str, in_home: &str) -> Option<Utf8PathBuf> {
-        self.get(name)
-            .map(Into::into)
-            .or_else(|| Some(Utf8Path::new(self.get("HOME")?).join(in_home)))
-    }
-
-    /// Go takes its settings from the environment, and else from a file of its own.
-    fn go_modules(&self) -> Option<Utf8PathBuf> {
-        let file = self
-            .folder("XDG_CONFIG_HOME", ".config")
-            .map(|it| it.join("go/env"))
-            .filter(|it| it.is_file());
-        let saved = file
-            .and_then(|file| fs::read_to_string(file).ok())
-            .unwrap_or_default();
-        let setting = |name| {
-            self.get(name).or_else(|| {
-                saved
-                    .lines()
-                    .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
-            })
-        };
-        let workspace = || {
-            setting("GOPATH")
-                .and_then(|all| all.split(':').next())
-                .map(Into::into)
-        };
-        let usual = || {
-            Some(
-                workspace()
-                    .or_else(|| self.folder("GOPATH", "go"))?
-                    .join("pkg/mod"),
-            )
-        };
-        setting("GOMODCACHE").map(Into::into).or_else(usual)
-    }
-}
+const TOOLCHAIN_VARIABLES: &[&str] = &[
+    "RUSTUP_HOME",
+    "PYENV_ROOT",
+    "NVM_DIR",
+    "JAVA_HOME",
+    "GOROOT",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+];
+/// The folders beside a `bin` folder that its programs need.
+const BIN_SIBLINGS: &[&str] = &["lib", "lib64", "libexec", "include"];
+/// One of these beside a `bin` folder shows that its parent is one installation, of Python, Go,
+/// Java, Maven or Conda.
+const INSTALLATION_MARKERS: &[&str] = &[
+    "pyvenv.cfg",
+    "go.env",
+    "release",
+    "bin/m2.conf",
+    "conda-meta",
+];
+/// What Cargo writes in its home when it downloads.
+const CARGO_CACHE_FOLDERS: &[&str] = &["registry", "git"];
+const CARGO_CACHE_FILES: &[&str] = &[".package-cache", ".package-cache-mutate", ".global-cache"];
 
 impl Reach {
-    /// Lets it read the system's own folders.
+    /// Lets the process read the system's own folders.
     pub fn allow_system(&mut self) {
-        SYSTEM
-            .split_whitespace()
-            .for_each(|path| self.allow_reading(path));
+        for path in SYSTEM_PATHS {
+            self.allow_reading(path);
+        }
         if cfg!(target_os = "macos") {
-            SYSTEM_OF_MACOS
-                .split_whitespace()
-                .for_each(|path| self.allow_reading(path));
+            for path in MACOS_SYSTEM_PATHS {
+                self.allow_reading(path);
+            }
         }
     }
 
-    /// Lets it read the toolchains that these variables lead to, and with the network, write Cargo's and Go's downloads.
-    /// Nothing is taken from a place that it may write, or from `project`, since a link there could lead anywhere.
+    /// Lets the process read the toolchains that these variables lead to. If it has the network, it
+    /// may also write Cargo's and Go's downloads.
+    ///
+    /// Nothing is taken from a place that the process may write, or from `project`, since a link
+    /// there could lead anywhere.
     pub fn allow_toolchains(&mut self, variables: &[(OsString, OsString)], project: &Utf8Path) {
-        let variables = Variables(variables);
-        let (cargo, modules) = (
-            variables.folder("CARGO_HOME", ".cargo"),
-            variables.go_modules(),
-        );
-        let home = variables.get("HOME").map(|home| real_path(home.as_ref()));
-        self.home = variables
-            .get("HOME")
-            .map(Utf8PathBuf::from)
-            .filter(|it| it.is_absolute() && Some(it) == home.as_ref());
+        let environment = Environment(variables);
+        let real_home = environment.home().map(real_path);
+        // A home that is named through a link can't simply be made as an empty folder.
+        self.home = real_home
+            .clone()
+            .filter(|real| environment.home() == Some(real));
+
         let mut untrusted = self.clone();
         untrusted.write.insert(project.to_owned());
+        let is_trusted = |path: &Utf8Path| !untrusted.can_tamper_with(path);
 
-        let mut wanted = Vec::from_iter(each(variables.get("HOME").map(Utf8Path::new), IN_HOME));
-        wanted.extend(cargo.iter().chain(&modules).cloned());
-        wanted.extend(
-            IN_VARIABLES
-                .split_whitespace()
-                .filter_map(|name| variables.get(name))
-                .map(Into::into),
-        );
-        let folders = variables
-            .get("PATH")
-            .unwrap_or_default()
-            .split(':')
-            .map(Utf8Path::new);
-        let mut listed = Vec::new();
-        for programs in folders.filter(|folder| folder.is_absolute() && !untrusted.steers(folder)) {
-            wanted.extend(installation(programs));
-            if !listed.contains(&real_path(programs)) {
-                listed.push(real_path(programs));
-                wanted.extend(self.linked_from_elsewhere(programs));
+        let caches = DownloadCaches::of(&environment);
+        let mut wanted = environment.toolchains();
+        wanted.extend(caches.readable_paths());
+        wanted.extend(self.installations_on_path(&environment, is_trusted));
+        for path in wanted {
+            if path.exists() && is_trusted(&path) {
+                self.allow_reading_except_home(&path, real_home.as_deref());
             }
-        }
-        for path in wanted
-            .iter()
-            .filter(|path| path.exists() && !untrusted.steers(path))
-        {
-            self.allow_reading_beside(home.as_deref(), path);
         }
 
         if self.network {
-            let cargo = cargo.filter(|cargo| cargo.is_dir());
-            // Only what exists can be allowed.
-            each(cargo.as_deref(), "registry git").for_each(|folder| drop(fs::create_dir(folder)));
-            let sums = modules
-                .iter()
-                .map(|modules| modules.with_file_name("sumdb"));
-            let downloads = each(cargo.as_deref(), CARGO_CACHES)
-                .chain(sums)
-                .chain(modules.clone());
-            downloads
-                .filter(|path| !untrusted.steers(path))
-                .for_each(|path| self.allow_writing(path));
+            for path in caches.prepare_for_downloads() {
+                if is_trusted(&path) {
+                    self.allow_writing(path);
+                }
+            }
         }
     }
 
-    /// What the links in a folder of programs need in order to run.
-    fn linked_from_elsewhere(&self, programs: &Utf8Path) -> Vec<Utf8PathBuf> {
-        let entries = programs.read_dir_utf8().into_iter().flatten().flatten();
-        let mut wanted = Vec::new();
-        for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
-            // A link to a neighbour needs no more than that neighbour does.
-            let Some(target) = link
-                .path()
-                .read_link_utf8()
-                .ok()
-                .filter(|it| it.as_str().contains('/'))
-            else {
-                continue;
-            };
-            let Some(real) = link
-                .path()
-                .canonicalize_utf8()
-                .ok()
-                .filter(|real| !self.reads(real))
-            else {
-                continue;
-            };
-            if !real
-                .metadata()
-                .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-            {
+    /// What the programs on `PATH` need in order to run.
+    fn installations_on_path(
+        &self,
+        environment: &Environment<'_>,
+        is_trusted: impl Fn(&Utf8Path) -> bool,
+    ) -> Vec<Utf8PathBuf> {
+        let mut needed = Vec::new();
+        let mut searched = Vec::new();
+        for bin in environment.get("PATH").unwrap_or_default().split(':') {
+            let bin = Utf8Path::new(bin);
+            if !bin.is_absolute() || !is_trusted(bin) {
                 continue;
             }
-            let modules = real
+            needed.extend(installation_of(bin));
+            let real = real_path(bin);
+            if !searched.contains(&real) {
+                searched.push(real);
+                needed.extend(self.linked_installations(bin));
+            }
+        }
+        needed
+    }
+
+    /// What the programs that are linked into `bin` need in order to run.
+    fn linked_installations(&self, bin: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let mut needed = Vec::new();
+        let Ok(entries) = bin.read_dir_utf8() else {
+            return needed;
+        };
+        let links = entries
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        for link in links {
+            let Ok(target) = link.path().read_link_utf8() else {
+                continue;
+            };
+            // A link to a neighbour needs no more than that neighbour does.
+            if !target.as_str().contains('/') {
+                continue;
+            }
+            let Ok(program) = link.path().canonicalize_utf8() else {
+                continue;
+            };
+            if self.reads(&program) || !is_executable(&program) {
+                continue;
+            }
+            let outermost_modules = program
                 .ancestors()
                 .filter(|folder| folder.ends_with("node_modules"))
                 .last();
-            wanted.extend(modules.map(Into::into));
-            wanted.extend(
-                real.parent()
-                    .filter(|folder| folder.ends_with("bin"))
-                    .into_iter()
-                    .flat_map(installation),
-            );
-            wanted.push(programs.join(target));
+            if let Some(modules) = outermost_modules {
+                needed.push(modules.into());
+            }
+            if let Some(folder) = program.parent()
+                && folder.ends_with("bin")
+            {
+                needed.extend(installation_of(folder));
+            }
+            needed.push(bin.join(target));
         }
-        wanted
+        needed
     }
 }
 
-/// A folder of programs, and what they need.
-fn installation(programs: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let is_whole = |root: &&Utf8Path| {
-        each(Some(root), MARKS).any(|mark| mark.is_file() || mark.join("history").is_file())
+fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+}
+
+/// A folder of programs, and the folders around it that they need.
+fn installation_of(bin: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut paths = vec![bin.to_owned()];
+    let Some(root) = bin.parent().filter(|root| *root != "/") else {
+        return paths;
     };
-    let root = programs.parent().filter(|root| *root != "/");
-    let whole = root.filter(is_whole).map(Into::into);
-    each(root, BESIDE_PROGRAMS)
-        .chain([programs.into()])
-        .chain(whole)
-        .collect()
+    paths.extend(join_each(root, BIN_SIBLINGS));
+    // Conda's marker is a folder, which has the file `history`.
+    let is_present = |marker: Utf8PathBuf| marker.is_file() || marker.join("history").is_file();
+    if join_each(root, INSTALLATION_MARKERS).any(is_present) {
+        paths.push(root.into());
+    }
+    paths
+}
+
+fn join_each(folder: &Utf8Path, names: &[&str]) -> impl Iterator<Item = Utf8PathBuf> {
+    names.iter().map(|name| folder.join(name))
+}
+
+/// Where Cargo and Go keep what they download.
+struct DownloadCaches {
+    cargo_home: Option<Utf8PathBuf>,
+    go_modules: Option<Utf8PathBuf>,
+}
+
+impl DownloadCaches {
+    fn of(environment: &Environment<'_>) -> Self {
+        Self {
+            cargo_home: environment.folder("CARGO_HOME", ".cargo"),
+            go_modules: environment.go_module_cache(),
+        }
+    }
+
+    fn readable_paths(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        [self.cargo_home.clone(), self.go_modules.clone()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Returns the paths that a download writes. Cargo's folders are made first, since only what exists can be allowed.
+    fn prepare_for_downloads(self) -> Vec<Utf8PathBuf> {
+        let mut paths = Vec::new();
+        if let Some(cargo_home) = &self.cargo_home
+            && cargo_home.is_dir()
+        {
+            for folder in join_each(cargo_home, CARGO_CACHE_FOLDERS) {
+                let _ = fs::create_dir(&folder);
+                paths.push(folder);
+            }
+            paths.extend(join_each(cargo_home, CARGO_CACHE_FILES));
+        }
+        if let Some(modules) = self.go_modules {
+            paths.push(modules.with_file_name("sumdb"));
+            paths.push(modules);
+        }
+        paths
+    }
+}
+
+/// The variables of the process that is to be confined.
+struct Environment<'a>(&'a [(OsString, OsString)]);
+
+impl Environment<'_> {
+    /// A variable's value, unless it is unset or empty.
+    fn get(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
+        value.to_str().filter(|value| !value.is_empty())
+    }
+
+    fn home(&self) -> Option<&Utf8Path> {
+        self.get("HOME").map(Utf8Path::new)
+    }
+
+    /// The folder that `variable` names, or else its default within the home folder.
+    fn folder(&self, variable: &str, default_in_home: &str) -> Option<Utf8PathBuf> {
+        match self.get(variable) {
+            Some(folder) => Some(folder.into()),
+            None => Some(self.home()?.join(default_in_home)),
+        }
+    }
+
+    /// The usual places of toolchains, and those that variables name.
+    fn toolchains(&self) -> Vec<Utf8PathBuf> {
+        let named = TOOLCHAIN_VARIABLES.iter().filter_map(|name| self.get(name));
+        let mut paths: Vec<Utf8PathBuf> = named.map(Into::into).collect();
+        if let Some(home) = self.home() {
+            paths.extend(join_each(home, TOOLCHAINS_IN_HOME));
+        }
+        paths
+    }
+
+    /// Where Go keeps its modules. It takes each setting from the environment, or else from a file of its own.
+    fn go_module_cache(&self) -> Option<Utf8PathBuf> {
+        let saved_settings = self
+            .folder("XDG_CONFIG_HOME", ".config")
+            .map(|config| config.join("go/env"))
+            .filter(|file| file.is_file())
+            .and_then(|file| fs::read_to_string(file).ok())
+            .unwrap_or_default();
+        let saved = |name: &str| {
+            saved_settings
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+        };
+        let setting = |name| self.get(name).or_else(|| saved(name));
+
+        if let Some(cache) = setting("GOMODCACHE") {
+            return Some(cache.into());
+        }
+        let workspace = match setting("GOPATH") {
+            Some(workspaces) => workspaces.split(':').next()?.into(),
+            None => self.home()?.join("go"),
+        };
+        Some(workspace.join("pkg/mod"))
+    }
 }

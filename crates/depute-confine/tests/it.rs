@@ -3,9 +3,10 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use std::{
+    io::{BufRead, BufReader},
     net::{TcpListener, UdpSocket},
     os::unix::net::UnixListener,
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use depute_confine::{Backend, Confiner, Reach};
@@ -25,23 +26,28 @@ struct Case {
     reach: Reach,
 }
 
-fn cases() -> impl Iterator<Item = Case> {
-    BACKENDS.iter().filter_map(|&backend| {
-        let found = Confiner::find(Some(backend), PATH, &Reach::default());
-        assert!(
-            found.is_ok() || std::env::var_os("CI").is_none(),
-            "{found:?}"
-        );
+/// A fresh case for each back end that works here. In CI, every one must work.
+fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for &backend in BACKENDS {
+        let confiner = match Confiner::find(Some(backend), PATH, &Reach::default()) {
+            Ok(confiner) => confiner,
+            Err(error) => {
+                assert!(std::env::var_os("CI").is_none(), "{error}");
+                continue;
+            }
+        };
         let world = World::new();
         let mut reach = Reach::default();
         reach.allow_system();
         reach.allow_writing(&world.project);
-        Some(Case {
-            confiner: found.ok()?,
+        cases.push(Case {
+            confiner,
             world,
             reach,
-        })
-    })
+        });
+    }
+    cases
 }
 
 impl Case {
@@ -55,8 +61,9 @@ impl Case {
             .env("PATH", PATH)
             .env("HOME", &self.world.home)
             .env("LD_NOTE", "for the command");
-        let start = |mut it: Command| {
-            it.stdin(Stdio::null())
+        let start = |mut wrapper: Command| {
+            wrapper
+                .stdin(Stdio::null())
                 .stdout(Stdio::piped())
                 .stderr(Stdio::null())
                 .spawn()
@@ -66,31 +73,31 @@ impl Case {
     }
 
     /// Whether these lines of Python run to their end.
-    fn can(&self, code: &str) -> bool {
+    fn python_succeeds(&self, code: &str) -> bool {
         let script = format!(
             "python3 - <<'END'\nimport os, socket as s\nprint('tried')\n{code}\nprint('did')\nEND"
         );
-        let said = self.run(&script);
-        assert_has!(said, "tried");
-        said.contains("did")
+        let output = self.run(&script);
+        assert_has!(output, "tried");
+        output.contains("did")
     }
 }
 
 #[test]
-fn it_works_in_the_project_and_nowhere_else() {
+fn a_process_works_in_the_project_and_nowhere_else() {
     for case in cases() {
         case.world.write("~/notes", "decoy");
-        let said = case.run(
+        let output = case.run(
             "echo one > a; mkdir b; mv a b; cat b/a ~/notes; echo x > ~/notes; echo x > ../new",
         );
-        assert_eq!(said, "one\n");
+        assert_eq!(output, "one\n");
         assert_eq!(case.world.read("~/notes"), "decoy");
         assert!(!case.world.root.join("new").exists());
     }
 }
 
 #[test]
-fn it_gets_the_variables_that_were_set_and_no_others() {
+fn a_process_gets_the_variables_that_were_set_and_no_others() {
     for case in cases() {
         assert_eq!(
             case.run("echo $LD_NOTE/$CARGO_PKG_NAME"),
@@ -118,13 +125,13 @@ fn a_part_of_the_project_is_closed_exactly_where_the_back_end_says_so() {
         let key = case.world.write("config/key", "decoy\n");
         case.reach.protect(&hook);
         case.reach.hide(&key);
-        let said = case.run("echo new > git/hooks/a; mv git aside; mv config moved; cat */key");
+        let output = case.run("echo new > git/hooks/a; mv git aside; mv config moved; cat */key");
         let is_closed = case.confiner.abilities().closes_parts;
         assert_eq!(
             std::fs::read(&hook).is_ok_and(|bytes| bytes == b"old\n"),
             is_closed
         );
-        assert_eq!(said.is_empty(), is_closed);
+        assert_eq!(output.is_empty(), is_closed);
         assert_eq!(case.confiner.exposes(&case.reach, &key), !is_closed);
     }
 }
@@ -137,8 +144,8 @@ fn no_kind_of_socket_reaches_the_machine_until_the_network_is_allowed() {
         let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
         streams.set_nonblocking(true).unwrap();
         datagrams.set_nonblocking(true).unwrap();
-        let [tcp, udp] =
-            [streams.local_addr(), datagrams.local_addr()].map(|it| it.unwrap().port());
+        let tcp = streams.local_addr().unwrap().port();
+        let udp = datagrams.local_addr().unwrap().port();
         let connect = |protocol| {
             format!("s.socket(s.AF_INET, s.SOCK_STREAM, {protocol}).connect(('127.0.0.1', {tcp}))")
         };
@@ -146,24 +153,27 @@ fn no_kind_of_socket_reaches_the_machine_until_the_network_is_allowed() {
         let fast_open = format!("s.socket().sendto(b'x', s.MSG_FASTOPEN, ('127.0.0.1', {tcp}))");
 
         for code in [&connect(0), &connect(MULTIPATH_TCP), &send, &fast_open] {
-            case.can(code);
-            assert!(
-                streams.accept().is_err() && datagrams.recv(&mut [0]).is_err(),
-                "{code}"
-            );
+            case.python_succeeds(code);
+            assert!(streams.accept().is_err(), "{code}");
+            assert!(datagrams.recv(&mut [0]).is_err(), "{code}");
         }
         case.reach.allow_network();
-        assert!(case.can(&connect(0)) && case.can(&send));
-        assert!(streams.accept().is_ok() && datagrams.recv(&mut [0]).is_ok());
+        assert!(case.python_succeeds(&connect(0)));
+        assert!(case.python_succeeds(&send));
+        assert!(streams.accept().is_ok());
+        assert!(datagrams.recv(&mut [0]).is_ok());
     }
 }
 
 #[test]
-fn it_has_a_loopback_of_its_own_exactly_where_the_back_end_says_so() {
+fn a_process_has_a_loopback_of_its_own_exactly_where_the_back_end_says_so() {
     for case in cases() {
         let meet =
             "own = s.create_server(('127.0.0.1', 0))\ns.create_connection(own.getsockname())";
-        assert_eq!(case.can(meet), case.confiner.abilities().own_loopback);
+        assert_eq!(
+            case.python_succeeds(meet),
+            case.confiner.abilities().own_loopback
+        );
     }
 }
 
@@ -173,41 +183,46 @@ fn a_unix_socket_outside_is_reached_only_once_it_is_allowed() {
         let path = case.world.home.join("socket");
         let _listener = UnixListener::bind(&path).unwrap();
         let connect = format!("s.socket(s.AF_UNIX).connect('{path}')");
-        assert!(!case.can(&connect));
+        assert!(!case.python_succeeds(&connect));
         case.reach.allow_writing(&path);
-        assert!(case.can(&connect));
+        assert!(case.python_succeeds(&connect));
     }
 }
 
-#[test]
-fn another_terminal_is_out_of_reach_and_a_new_one_takes_an_ability_or_a_right() {
-    let mut other = Command::new("python3");
-    other.args([
-        "-c",
-        "import os\nprint(os.ttyname(os.openpty()[1]), flush=True)\nos.read(0, 1)",
-    ]);
-    let mut other = other
+/// Starts a process that holds a pseudo-terminal until its input closes. Returns it with the terminal's path.
+fn open_a_terminal() -> (Child, String) {
+    let code = "import os\nprint(os.ttyname(os.openpty()[1]), flush=True)\nos.read(0, 1)";
+    let mut holder = Command::new("python3")
+        .args(["-c", code])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let name =
-        std::io::BufRead::lines(std::io::BufReader::new(other.stdout.take().unwrap())).next();
-    let open_other = format!(
-        "os.open('{}', os.O_RDONLY | os.O_NOCTTY)",
-        name.unwrap().unwrap()
-    );
+    let mut lines = BufReader::new(holder.stdout.take().unwrap()).lines();
+    let path = lines.next().unwrap().unwrap();
+    (holder, path)
+}
+
+#[test]
+fn another_terminal_is_out_of_reach() {
+    let (mut holder, path) = open_a_terminal();
+    for case in cases() {
+        assert!(!case.python_succeeds(&format!("os.open('{path}', os.O_RDONLY | os.O_NOCTTY)")));
+    }
+    drop(holder.stdin.take());
+    holder.wait().unwrap();
+}
+
+#[test]
+fn a_new_terminal_takes_an_ability_or_a_right() {
     for mut case in cases() {
-        assert!(!case.can(&open_other));
         assert_eq!(
-            case.can("os.openpty()"),
+            case.python_succeeds("os.openpty()"),
             case.confiner.abilities().own_terminals
         );
         case.reach.allow_terminals();
-        assert!(case.can("os.openpty()"));
+        assert!(case.python_succeeds("os.openpty()"));
     }
-    drop(other.stdin.take());
-    other.wait().unwrap();
 }
 
 #[test]

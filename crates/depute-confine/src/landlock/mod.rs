@@ -1,48 +1,43 @@
-//! Has Linux refuse a process whatever no rule allows.
+//! Uses Landlock to have Linux refuse a process whatever no rule allows.
 
 mod rules;
 mod sockets;
 mod supervisor;
 
-use std::{io, os::unix::process::CommandExt, process::Command, thread};
+use std::{io, os::unix::process::CommandExt, process::Command};
 
 use camino::Utf8Path;
 
 use self::rules::Rules;
 pub use self::supervisor::supervise_if_asked;
-use crate::{Reach, Tether, variables};
+use crate::{Reach, Tether, Unavailable, variables};
 
-/// The program that takes a process away from our terminal, where there is no supervisor to do that.
-const DETACHERS: &[&str] = &["/usr/bin/setsid", "/bin/setsid"];
+/// Where `setsid` may be. Without a supervisor, it is what detaches a process from our terminal.
+const SETSID_PATHS: &[&str] = &["/usr/bin/setsid", "/bin/setsid"];
 
-/// Why Landlock can't be used here.
-pub(crate) fn check() -> Result<(), String> {
-    if !sockets::KNOWS_THIS_PROCESSOR {
-        return Err("Landlock is used only on x86-64, ARM64 and RISC-V".into());
+/// Checks that Landlock can be used on this machine.
+pub(crate) fn check() -> Result<(), Unavailable> {
+    if !sockets::SUPPORTS_THIS_PROCESSOR {
+        return Err(Unavailable::UnsupportedProcessor);
     }
     if !rules::are_available() {
-        return Err("Landlock takes Linux 6.7 or later, with Landlock switched on".into());
+        return Err(Unavailable::LandlockNotInKernel);
     }
     Ok(())
 }
 
 pub(crate) fn leaves_open() -> Vec<&'static str> {
-    let gaps = [
-        (true, "file modes"),
-        (true, "shared memory"),
-        (
-            !rules::can_limit_unix_sockets(),
-            "datagrams to Unix sockets",
-        ),
-        (
-            !rules::can_limit_signals(),
-            "signals to your other processes",
-        ),
-        (!supervisor::is_at_hand(), "a process that leaves its group"),
-    ];
-    gaps.into_iter()
-        .filter_map(|(is_open, gap)| is_open.then_some(gap))
-        .collect()
+    let mut gaps = vec!["file modes", "shared memory"];
+    if !rules::can_limit_unix_sockets() {
+        gaps.push("datagrams to Unix sockets");
+    }
+    if !rules::can_limit_signals() {
+        gaps.push("signals to your other processes");
+    }
+    if !supervisor::is_available() {
+        gaps.push("a process that leaves its group");
+    }
+    gaps
 }
 
 pub(crate) fn spawn<C: Send + 'static>(
@@ -51,39 +46,29 @@ pub(crate) fn spawn<C: Send + 'static>(
     start: impl FnOnce(Command) -> io::Result<C> + Send + 'static,
 ) -> io::Result<(C, Tether)> {
     let mut rules = Rules::of(reach);
-    if supervisor::is_at_hand() {
+    if supervisor::is_available() {
         return supervisor::spawn(command, &rules, start);
     }
 
-    let detacher = DETACHERS
+    let setsid = SETSID_PATHS
         .iter()
-        .find(|it| Utf8Path::new(it).is_file() && reach.reads(it.as_ref()));
-    let mut wrapper = Command::new(detacher.map_or(command.get_program(), AsRef::as_ref));
-    match detacher {
-        // It would fork if it led a group already.
-        Some(_) => wrapper.arg(command.get_program()),
-        None => wrapper.process_group(0),
-    };
+        .map(Utf8Path::new)
+        .find(|path| path.is_file() && reach.reads(path));
+    let mut wrapper;
+    if let Some(setsid) = setsid {
+        // It gets no process group here, since `setsid` would fork if it led one.
+        wrapper = Command::new(setsid);
+        wrapper.arg(command.get_program());
+        rules.is_detached = true;
+    } else {
+        wrapper = Command::new(command.get_program());
+        wrapper.process_group(0);
+    }
     wrapper
         .args(command.get_args())
-        .current_dir(command.get_current_dir().unwrap_or("/".as_ref()));
-    wrapper.env_clear().envs(variables::of(command));
-    // A process can type into its controlling terminal, so it gets terminals only once it has none.
-    rules.is_detached = detacher.is_some();
-    let child = start_within(rules, move || start(wrapper))?;
-    Ok((child, Tether::new(())))
-}
-
-/// Landlock binds a thread and its children. The thread shares our memory, so it ends as soon as it has started the process.
-fn start_within<C: Send + 'static>(
-    rules: Rules,
-    start: impl FnOnce() -> io::Result<C> + Send + 'static,
-) -> io::Result<C> {
-    let thread = thread::Builder::new().spawn(move || {
-        rules.bind_this_thread()?;
-        start()
-    })?;
-    thread
-        .join()
-        .map_err(|_| io::Error::other("the thread that starts the command failed"))?
+        .current_dir(command.get_current_dir().unwrap_or("/".as_ref()))
+        .env_clear()
+        .envs(variables::set_on(command));
+    let child = rules.start_confined(move || start(wrapper))?;
+    Ok((child, Tether::inert()))
 }

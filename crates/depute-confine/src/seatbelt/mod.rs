@@ -1,4 +1,4 @@
-//! Has macOS refuse a process whatever its profile doesn't allow.
+//! Uses Seatbelt to have macOS refuse a process whatever its profile doesn't allow.
 
 mod profile;
 
@@ -15,12 +15,13 @@ use camino::Utf8PathBuf;
 use depute_sandbox::ScratchFolder;
 
 use self::profile::Profile;
-use crate::{Reach, variables};
+use crate::{Reach, Unavailable, variables};
 
-/// By its full path, since `PATH` may hold a folder that agents can write.
+/// It is named by its full path, since `PATH` may hold a folder that agents can write.
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
-/// Ordinary work, and then each thing that must be refused. Its arguments are the project, another folder and a port.
-const PROBE: &str = r#"
+/// A script that does ordinary work, and then each thing that must be refused. Its arguments are
+/// the project, another folder and a port.
+const PROBE_SCRIPT: &str = r#"
     echo ordinary > "$1/work" && cat "$1/work"
     echo changed > "$1/protected"
     cat "$1/hidden"
@@ -28,41 +29,57 @@ const PROBE: &str = r#"
     (exec 3<> "/dev/tcp/127.0.0.1/$3")
     echo finished"#;
 
+/// A `sandbox-exec` program that has passed its probe.
 #[derive(Debug, Clone)]
 pub(crate) struct Seatbelt {
     program: Utf8PathBuf,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ProbeError {
+    #[error(transparent)]
+    Setup(#[from] io::Error),
+    #[error("an ordinary command failed: {0}")]
+    OrdinaryCommandFailed(String),
+    #[error("it let through {}", .0.join(", "))]
+    Escaped(Vec<&'static str>),
+}
+
 impl Seatbelt {
-    /// The probe runs once in a process.
-    pub(crate) fn find() -> Result<Self, String> {
-        static FOUND: OnceLock<Result<Seatbelt, String>> = OnceLock::new();
+    /// Finds `sandbox-exec`, and probes it once in a process.
+    pub(crate) fn find() -> Result<Self, Unavailable> {
+        static FOUND: OnceLock<Result<Seatbelt, Unavailable>> = OnceLock::new();
         if !cfg!(target_os = "macos") {
-            return Err("Seatbelt is a part of macOS".into());
+            return Err(Unavailable::SeatbeltNeedsMacos);
         }
         FOUND
             .get_or_init(|| {
                 Self {
                     program: PROGRAM.into(),
                 }
-                .proven()
+                .verify()
             })
             .clone()
     }
 
     /// Apple documents neither the program nor its language, so it must show on each machine that it does its job.
-    fn proven(self) -> Result<Self, String> {
-        match self.probe().unwrap_or_else(|error| Some(error.to_string())) {
-            None => Ok(self),
-            Some(fault) => Err(format!("{} doesn't work here ({fault})", self.program)),
+    fn verify(self) -> Result<Self, Unavailable> {
+        match self.probe() {
+            Ok(()) => Ok(self),
+            Err(error) => Err(Unavailable::ProbeFailed {
+                program: self.program,
+                cause: error.to_string(),
+            }),
         }
     }
 
-    /// What went wrong in a trial with folders and a listener of our own, if anything did.
-    fn probe(&self) -> io::Result<Option<String>> {
+    /// Runs [`PROBE_SCRIPT`] against folders and a listener of our own.
+    fn probe(&self) -> Result<(), ProbeError> {
         let scratch = ScratchFolder::new(&ScratchFolder::system_parent()?)?;
-        let [project, outside] = ["project", "outside"].map(|name| scratch.path().join(name));
-        let [protected, hidden] = ["protected", "hidden"].map(|name| project.join(name));
+        let project = scratch.path().join("project");
+        let outside = scratch.path().join("outside");
+        let protected = project.join("protected");
+        let hidden = project.join("hidden");
         fs::create_dir(&project)?;
         fs::create_dir(&outside)?;
         fs::write(&protected, "")?;
@@ -79,7 +96,7 @@ impl Seatbelt {
         let mut command = Command::new("/bin/bash");
         command.args([
             "-c",
-            PROBE,
+            PROBE_SCRIPT,
             "probe",
             project.as_str(),
             outside.as_str(),
@@ -88,29 +105,32 @@ impl Seatbelt {
         command.env("PATH", "/usr/bin:/bin").current_dir(&project);
         let output = self.wrap(&command, &reach).stdin(Stdio::null()).output()?;
 
-        let said = String::from_utf8_lossy(&output.stdout);
-        if !(said.starts_with("ordinary\n") && said.ends_with("finished\n")) {
-            let errors = String::from_utf8_lossy(&output.stderr);
-            let cause = errors.lines().next().unwrap_or("it said nothing");
-            return Ok(Some(format!("an ordinary command failed: {cause}")));
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        if !(stdout.starts_with("ordinary\n") && stdout.ends_with("finished\n")) {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let cause = stderr.lines().next().unwrap_or("it said nothing");
+            return Err(ProbeError::OrdinaryCommandFailed(cause.into()));
         }
-        let escapes = [
-            (outside.join("file").exists(), "a write outside the project"),
-            (listener.accept().is_ok(), "a connection"),
-            (
-                protected.metadata()?.len() > 0,
-                "a write to a protected file",
-            ),
-            (said.contains("revealed"), "a read of a hidden file"),
-        ];
-        let escapes = Vec::from_iter(
-            escapes
-                .into_iter()
-                .filter_map(|(happened, what)| happened.then_some(what)),
-        );
-        Ok((!escapes.is_empty()).then(|| format!("it let through {}", escapes.join(", "))))
+        let mut escapes = Vec::new();
+        if outside.join("file").exists() {
+            escapes.push("a write outside the project");
+        }
+        if listener.accept().is_ok() {
+            escapes.push("a connection");
+        }
+        if protected.metadata()?.len() > 0 {
+            escapes.push("a write to a protected file");
+        }
+        if stdout.contains("revealed") {
+            escapes.push("a read of a hidden file");
+        }
+        if !escapes.is_empty() {
+            return Err(ProbeError::Escaped(escapes));
+        }
+        Ok(())
     }
 
+    /// The command that runs `command` within `reach`.
     pub(crate) fn wrap(&self, command: &Command, reach: &Reach) -> Command {
         let profile = Profile::of(reach);
         let mut wrapper = Command::new(&self.program);
@@ -122,7 +142,7 @@ impl Seatbelt {
             .arg(&profile.text)
             .args(profile.definitions());
         wrapper.args(["--", "/usr/bin/env"]);
-        for (name, value) in variables::hand_over(command, &mut wrapper) {
+        for (name, value) in variables::pass_to_wrapper(command, &mut wrapper) {
             wrapper.arg([name, value].join(OsStr::new("=")));
         }
         wrapper.arg(command.get_program()).args(command.get_args());
@@ -137,7 +157,7 @@ mod tests {
     use super::*;
 
     /// Has a script stand in for `sandbox-exec`. It gets the command that is to be confined as its arguments.
-    fn probe_with(script: &str) -> Result<Seatbelt, String> {
+    fn probe_with(script: &str) -> Result<Seatbelt, Unavailable> {
         let world = World::new();
         world.sh(&format!(
             "cat > fake <<'END'\n#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done; shift\n{script}\nEND\nchmod +x fake"
@@ -145,14 +165,14 @@ mod tests {
         Seatbelt {
             program: world.path("fake"),
         }
-        .proven()
+        .verify()
     }
 
     #[test]
     fn a_program_that_confines_nothing_is_not_used() {
-        let fault = probe_with(r#"exec "$@""#).unwrap_err();
+        let error = probe_with(r#"exec "$@""#).unwrap_err();
         assert_has!(
-            fault,
+            error.to_string(),
             "a write outside the project",
             "a connection",
             "a protected file",
@@ -162,9 +182,12 @@ mod tests {
 
     #[test]
     fn a_program_that_runs_nothing_is_not_used() {
-        let fault =
+        let error =
             probe_with("echo 'sandbox_apply: Operation not permitted' >&2; exit 71").unwrap_err();
-        assert_has!(fault, "an ordinary command failed: sandbox_apply");
+        assert_has!(
+            error.to_string(),
+            "an ordinary command failed: sandbox_apply"
+        );
     }
 
     #[test]

@@ -1,10 +1,15 @@
-//! A reach, in Seatbelt's language. The last rule that matches wins, so every denial follows the allowances.
+//! Turns a [`Reach`] into a Seatbelt profile.
+//!
+//! The last rule that matches wins, so every denial follows the allowances.
 
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::reach::{Reach, is_in, outermost};
+use crate::{
+    Reach,
+    paths::{is_in, outermost},
+};
 
 /// What any program needs. Apple Events and the keychain's services stay closed, since each is a way out.
 const BASE: &str = r#"(version 1)
@@ -44,8 +49,12 @@ impl Profile {
             text: BASE.into(),
             paths: Vec::new(),
         };
-        profile.text.extend(reach.network.then_some(NETWORK));
-        profile.text.extend(reach.terminals.then_some(TERMINALS));
+        if reach.network {
+            profile.text.push_str(NETWORK);
+        }
+        if reach.terminals {
+            profile.text.push_str(TERMINALS);
+        }
         for path in outermost(&reach.read) {
             profile.add(
                 "(allow file-read* file-map-executable (subpath PATH))",
@@ -69,7 +78,7 @@ impl Profile {
         for path in outermost(&reach.protected) {
             profile.add("(deny file-write* (subpath PATH))", path);
         }
-        // Its size and time stay in sight, so that git doesn't take it for deleted.
+        // A hidden file's size and time stay visible, so that git doesn't take it for deleted.
         for path in outermost(&reach.hidden) {
             profile.add(
                 "(deny file-read-data file-read-xattr file-map-executable file-write* (subpath PATH))",
@@ -77,12 +86,12 @@ impl Profile {
             );
         }
         // A rule is about a path, so renaming a folder above would defeat it.
-        let above = reach
-            .protected
-            .iter()
-            .chain(&reach.hidden)
-            .flat_map(|path| path.ancestors().skip(1));
-        for folder in BTreeSet::from_iter(above.filter(|folder| is_in(&reach.write, folder))) {
+        let pinned: BTreeSet<&Utf8Path> = reach
+            .protected_or_hidden()
+            .flat_map(|path| path.ancestors().skip(1))
+            .filter(|folder| is_in(&reach.write, folder))
+            .collect();
+        for folder in pinned {
             profile.add(
                 "(deny file-write-unlink file-write-create (literal PATH))",
                 folder,
@@ -93,17 +102,17 @@ impl Profile {
 
     /// Adds a rule in which `PATH` stands for `path`.
     fn add(&mut self, rule: &str, path: &Utf8Path) {
-        let number = self
-            .paths
-            .iter()
-            .position(|known| known == path)
-            .unwrap_or_else(|| {
-                self.paths.push(path.into());
-                self.paths.len() - 1
-            });
-        self.text
-            .push_str(&rule.replace("PATH", &format!("(param \"P{number}\")")));
+        let parameter = format!("(param \"P{}\")", self.parameter_number(path));
+        self.text.push_str(&rule.replace("PATH", &parameter));
         self.text.push('\n');
+    }
+
+    fn parameter_number(&mut self, path: &Utf8Path) -> usize {
+        if let Some(number) = self.paths.iter().position(|known| known == path) {
+            return number;
+        }
+        self.paths.push(path.into());
+        self.paths.len() - 1
     }
 
     /// The arguments that give the parameters their values.
@@ -136,7 +145,8 @@ mod tests {
     fn denials_come_last_and_paths_stay_out_of_the_text() {
         let profile = Profile::of(&reach());
         let rules = profile.text.strip_prefix(BASE).unwrap();
-        insta::assert_snapshot!(format!("{rules}{}", Vec::from_iter(profile.definitions()).join("\n")), @r#"
+        let definitions: Vec<String> = profile.definitions().collect();
+        insta::assert_snapshot!(format!("{rules}{}", definitions.join("\n")), @r#"
         (allow file-read* file-map-executable (subpath (param "P0")))
         (allow file-read* file-map-executable file-write* (subpath (param "P1")))
         (allow network-bind network-inbound (local unix-socket (subpath (param "P1"))))
