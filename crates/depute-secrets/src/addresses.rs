@@ -5,16 +5,20 @@ use std::{ops::Range, sync::LazyLock};
 use aho_corasick::AhoCorasick;
 
 use crate::{
-    names::marks_a_secret,
-    values::{is_shaped_like_a_key, is_stand_in, is_switch, random_parts},
+    assignments::is_name_char,
+    names::is_secret_name,
+    values::{is_known_key_format, is_placeholder, is_switch, random_parts},
 };
 
+/// How far after `://` a login is looked for.
 const MAX_LOGIN_BYTES: usize = 1000;
 /// How far around a password its connection string is looked for.
 const NEARBY_BYTES: usize = 300;
+/// A shorter part of a value is not taken for a secret.
+const MIN_SECRET_BYTES: usize = 4;
 const PASSWORD_KEYS: [&str; 5] = ["password", "passwd", "pwd", "accountkey", "sharedaccesskey"];
 /// One of these stands near a password in a connection string, and seldom near an assignment in code.
-const SIGNS_OF_A_CONNECTION: &[&str] = &[
+const CONNECTION_MARKERS: &[&str] = &[
     "://",
     "jdbc:",
     "server=",
@@ -27,160 +31,180 @@ const SIGNS_OF_A_CONNECTION: &[&str] = &[
     "accountname=",
 ];
 
+static PASSWORD_KEY_SEARCHER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .build(PASSWORD_KEYS)
+        .ok()
+});
+
+/// The byte ranges of the passwords in any text, which may be code or prose.
 pub(crate) fn passwords_in(text: &str) -> Vec<Range<usize>> {
-    static KEYS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-        AhoCorasick::builder()
-            .ascii_case_insensitive(true)
-            .build(PASSWORD_KEYS)
-            .ok()
-    });
-    let in_urls = text
+    let mut passwords: Vec<Range<usize>> = text
         .match_indices("://")
-        .filter_map(|(at, mark)| in_login(text, at + mark.len()));
-    let after_keys = KEYS
-        .iter()
-        .flat_map(|keys| keys.find_iter(text))
-        .filter_map(|key| after_key(text, key.range()));
-    in_urls
-        .chain(after_keys)
-        .filter(|range| !range.is_empty() && !is_stand_in(&text[range.clone()]))
-        .collect()
+        .filter_map(|(at, separator)| url_password(text, at + separator.len()))
+        .collect();
+    if let Some(searcher) = &*PASSWORD_KEY_SEARCHER {
+        let keys = searcher.find_iter(text);
+        passwords.extend(keys.filter_map(|key| connection_string_password(text, key.range())));
+    }
+    passwords.retain(|range| !range.is_empty() && !is_placeholder(&text[range.clone()]));
+    passwords
 }
 
-/// The password of `user:password@host`, or a token that stands in the user's place.
-fn in_login(text: &str, start: usize) -> Option<Range<usize>> {
+/// The password of the `user:password@host` at `start`, or the whole login if its user is a token.
+fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = &text[start..text.floor_char_boundary(start + MAX_LOGIN_BYTES)];
     let authority = rest
         .split(|c: char| c.is_whitespace() || "/\"'`".contains(c))
         .next()?;
-    let login = &authority[..authority.rfind('@')?];
+    let (login, _host) = authority.rsplit_once('@')?;
+    let end = start + login.len();
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    if is_shaped_like_a_key(user) || random_parts(user).next().is_some_and(|part| part == user) {
-        return Some(start..start + login.len());
+    if is_known_key_format(user) || random_parts(user).next() == Some(user) {
+        return Some(start..end);
     }
-    // In `host:443?to=a@b`, it is a port.
-    if password
-        .split_once(['?', '#'])
-        .is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+    // In `host:443?to=a@b`, what follows the colon is a port.
+    if let Some((port, _query)) = password.split_once(['?', '#'])
+        && is_port(port)
     {
         return None;
     }
     // Whoever sets `postgres:postgres` has nothing to hide.
-    (password != user).then(|| start + login.len() - password.len()..start + login.len())
+    (password != user).then(|| end - password.len()..end)
 }
 
-/// The value after a key such as `Password`, if that stands in a connection string.
-fn after_key(text: &str, key: Range<usize>) -> Option<Range<usize>> {
-    let before = text[text.floor_char_boundary(key.start.saturating_sub(NEARBY_BYTES))..key.start]
-        .rsplit('\n')
-        .next()?;
-    let after = text[key.end..text.floor_char_boundary(key.end + NEARBY_BYTES)]
-        .split('\n')
-        .next()?;
-    let rest = after
+fn is_port(text: &str) -> bool {
+    text.parse::<u16>().is_ok()
+}
+
+/// The value after a `key` such as `Password`, if that stands in a connection string.
+fn connection_string_password(text: &str, key: Range<usize>) -> Option<Range<usize>> {
+    let window_start = text.floor_char_boundary(key.start.saturating_sub(NEARBY_BYTES));
+    let window_end = text.floor_char_boundary(key.end + NEARBY_BYTES);
+    let before = text[window_start..key.start].rsplit('\n').next()?;
+    let after = text[key.end..window_end].split('\n').next()?;
+    let assigned = after
         .trim_start_matches(' ')
         .strip_prefix('=')?
         .trim_start_matches(' ');
+
+    let ends_a_longer_name = before.ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c));
     let nearby = format!("{before} {after}").to_ascii_lowercase();
-    if before.ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c))
-        || !SIGNS_OF_A_CONNECTION
+    if ends_a_longer_name
+        || !CONNECTION_MARKERS
             .iter()
-            .any(|sign| nearby.contains(sign))
+            .any(|marker| nearby.contains(marker))
     {
         return None;
     }
-    let is_listed = before.trim_end().ends_with(';')
-        || rest.split(' ').next().is_some_and(|it| it.contains(';'));
+
+    let first_word = assigned.split(' ').next()?;
+    let is_in_list = before.trim_end().ends_with(';') || first_word.contains(';');
     let is_in_query = before.ends_with(['?', '&']);
-    // In `connect(host=h, password=p)`, it is a variable.
-    let is_code = nearby.contains(", ") || before.ends_with('(') || !after.starts_with('=');
-    if is_code && !is_listed && !is_in_query {
+    // In `connect(host=h, password=p)`, the value is a variable.
+    let looks_like_code = nearby.contains(", ") || before.ends_with('(') || !after.starts_with('=');
+    if looks_like_code && !is_in_list && !is_in_query {
         return None;
     }
-    let value = value_at_start(
-        rest,
-        if is_listed {
-            "; \t\r\"'`"
-        } else {
-            "; \t\r\"'`&"
-        },
-    );
-    // A quote there may end a string in code, to which a variable is added.
-    let is_joined = rest[value.clone()].starts_with([' ', '+']);
-    let start = key.end + after.len() - rest.len();
-    (!is_joined).then(|| start + value.start..start + value.end)
-}
 
-/// The value with which `text` begins: what is in quotes or braces, or else all up to one of the `ends`.
-fn value_at_start(text: &str, ends: &str) -> Range<usize> {
-    let enclosed = [('"', '"'), ('\'', '\''), ('{', '}')]
-        .into_iter()
-        .find_map(|(open, close)| {
-            let (inner, _) = text.strip_prefix(open)?.split_once(close)?;
-            // `{name}` is a slot of a template.
-            let is_slot = open == '{'
-                && inner
-                    .chars()
-                    .all(|c| c.is_ascii_lowercase() || "_.".contains(c));
-            (!is_slot).then(|| 1..1 + inner.len())
-        });
-    enclosed.unwrap_or_else(|| 0..text.find(|c| ends.contains(c)).unwrap_or(text.len()))
-}
-
-/// The secrets among the parts of one value, which is known to be data and not code: a connection string of any kind, a list
-/// of options or headers, or JSON.
-pub(crate) fn secrets_in_value(value: &str) -> Vec<&str> {
-    let mut secrets = Vec::from_iter(named_secrets(value).map(|(_, secret)| secret));
-    // A login, with or without a scheme: `user:password@host`, or Oracle's `user/password@host`.
-    if let Some((login, _host)) = value
-        .rsplit_once('@')
-        .filter(|_| !value.contains([' ', ';', ',']))
-    {
-        let login = login.split_once("://").map_or(login, |(_, rest)| rest);
-        let parts = match login.strip_prefix("jdbc:oracle:") {
-            Some(rest) => rest.split_once('/'),
-            // `host:3000/@name` has a port, and `sha256` follows the name of an image.
-            None => login.split_once(':').filter(|(user, rest)| {
-                let is_port = rest
-                    .split('/')
-                    .next()
-                    .is_some_and(|it| it.parse::<u16>().is_ok())
-                    && rest.contains('/');
-                !user.contains('/') && *user != "mailto" && !is_port && !value.contains("@sha256:")
-            }),
-        };
-        secrets.extend(
-            parts
-                .filter(|(user, password)| user != password)
-                .map(|(_, password)| password),
-        );
+    let terminators = if is_in_list {
+        "; \t\r\"'`"
+    } else {
+        "; \t\r\"'`&"
+    };
+    let value = leading_value(assigned, terminators);
+    // In `"password=" + p + ";"`, the quote ends a string in code.
+    if assigned[value.clone()].starts_with([' ', '+']) {
+        return None;
     }
-    secrets.retain(|secret| secret.len() >= 4 && !is_switch(secret) && !is_stand_in(secret));
+    let offset = key.end + after.len() - assigned.len();
+    Some(offset + value.start..offset + value.end)
+}
+
+/// The value with which `text` begins: what is in quotes or braces, or else all up to one of the `terminators`.
+fn leading_value(text: &str, terminators: &str) -> Range<usize> {
+    for (open, close) in [('"', '"'), ('\'', '\''), ('{', '}')] {
+        let Some((inner, _)) = text
+            .strip_prefix(open)
+            .and_then(|rest| rest.split_once(close))
+        else {
+            continue;
+        };
+        let is_template_field = open == '{'
+            && inner
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || "_.".contains(c));
+        if !is_template_field {
+            return 1..1 + inner.len();
+        }
+    }
+    0..text.find(|c| terminators.contains(c)).unwrap_or(text.len())
+}
+
+/// The secrets within one value that is known to be data and not code: a connection string of any
+/// kind, a list of options or headers, or JSON.
+pub(crate) fn secrets_in_value(value: &str) -> Vec<&str> {
+    let mut secrets: Vec<&str> = named_secrets(value).map(|(_, secret)| secret).collect();
+    if let Some((user, password)) = login_in(value)
+        && user != password
+    {
+        secrets.push(password);
+    }
+    secrets.retain(|secret| {
+        secret.len() >= MIN_SECRET_BYTES && !is_switch(secret) && !is_placeholder(secret)
+    });
     secrets
 }
 
-/// Each `name=value` or `"name": "value"` in `text` whose name marks a secret.
+/// The user and password of `user:password@host`, with or without a scheme, or of Oracle's `user/password@host`.
+fn login_in(value: &str) -> Option<(&str, &str)> {
+    if value.contains([' ', ';', ',']) {
+        return None;
+    }
+    let (before_host, _host) = value.rsplit_once('@')?;
+    let login = before_host
+        .split_once("://")
+        .map_or(before_host, |(_scheme, rest)| rest);
+    if let Some(login) = login.strip_prefix("jdbc:oracle:") {
+        return login.split_once('/');
+    }
+    let (user, password) = login.split_once(':')?;
+    // These have a colon and an `@` too: `host:3000/@name`, `mailto:a@b` and `image:tag@sha256:…`.
+    let has_port = password
+        .split_once('/')
+        .is_some_and(|(port, _path)| is_port(port));
+    let is_something_else =
+        has_port || user.contains('/') || user == "mailto" || value.contains("@sha256:");
+    (!is_something_else).then_some((user, password))
+}
+
+/// Each `name=value` or `"name": "value"` in `text` whose name is that of a secret.
 pub(crate) fn named_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.match_indices(['=', ':']).filter_map(|(at, sign)| {
-        let before = text[..at].trim_end();
-        let before = if sign == ":" {
-            before.strip_suffix('"')?
-        } else {
-            before
-        };
-        let name = before
-            .rsplit(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c))
-            .next()?;
-        let is_secret = marks_a_secret(name)
-            || ["pwd", "auth"]
-                .iter()
-                .any(|it| name.eq_ignore_ascii_case(it));
-        let rest = is_secret.then(|| text[at + 1..].trim_start())?;
-        let rest = ["Bearer ", "Basic "]
-            .iter()
-            .find_map(|scheme| rest.strip_prefix(scheme))
-            .unwrap_or(rest);
-        (sign == "=" || rest.starts_with('"'))
-            .then(|| (name, &rest[value_at_start(rest, "; \t\r\n\"',&")]))
-    })
+    text.match_indices(['=', ':'])
+        .filter_map(|(at, separator)| {
+            let is_json = separator == ":";
+            let mut before = text[..at].trim_end();
+            if is_json {
+                before = before.strip_suffix('"')?;
+            }
+            let name = before.rsplit(|c| !is_name_char(c)).next()?;
+            let is_secret = is_secret_name(name)
+                || name.eq_ignore_ascii_case("pwd")
+                || name.eq_ignore_ascii_case("auth");
+            if !is_secret {
+                return None;
+            }
+            let after = without_auth_scheme(text[at + 1..].trim_start());
+            if is_json && !after.starts_with('"') {
+                return None;
+            }
+            Some((name, &after[leading_value(after, "; \t\r\n\"',&")]))
+        })
+}
+
+fn without_auth_scheme(text: &str) -> &str {
+    text.strip_prefix("Bearer ")
+        .or_else(|| text.strip_prefix("Basic "))
+        .unwrap_or(text)
 }

@@ -1,46 +1,53 @@
 //! Reads the `NAME=value` lines of a `.env` file, as the many programs that load one do.
 
-/// Each name with its value. One in a comment counts too, since people keep a second key that way. A value that programs
-/// read in different ways comes once for each.
+/// Each name that `text` assigns to, with its value.
+///
+/// An assignment in a comment counts too, since people keep a second key that way. A value that
+/// programs read in different ways is returned once for each way.
 pub(crate) fn assignments_in(text: &str) -> Vec<(&str, String)> {
-    let mut found = Vec::new();
+    let mut assignments = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {
-        let (line, later) = rest.split_once(['\n', '\r']).unwrap_or((rest, ""));
-        if let Some((name, at)) = name_in(line) {
-            let value = line[at..].trim();
+        let (line, later_lines) = rest.split_once(['\n', '\r']).unwrap_or((rest, ""));
+        if let Some((name, value_start)) = assigned_name(line) {
             // A quoted value may span lines.
-            match quoted(rest[at..].trim_start_matches([' ', '\t'])) {
-                Some(inner) => found.extend([(name, inner.to_owned()), (name, unescaped(inner))]),
-                None => found.push((name, without_comment(value).to_owned())),
+            let from_value_on = rest[value_start..].trim_start_matches([' ', '\t']);
+            if let Some(value) = leading_quoted(from_value_on) {
+                assignments.push((name, value.to_owned()));
+                assignments.push((name, unescape(value)));
+            } else {
+                assignments.push((name, unquoted_value(&line[value_start..]).to_owned()));
             }
         }
-        rest = later;
+        rest = later_lines;
     }
-    found.dedup();
-    found
+    assignments.dedup();
+    assignments
 }
 
-/// The name that a line assigns to, and where its value starts.
-fn name_in(line: &str) -> Option<(&str, usize)> {
-    let at = line.find(['=', ':'])?;
-    let name = line[..at]
+/// The name that `line` assigns to, and the offset of its value.
+fn assigned_name(line: &str) -> Option<(&str, usize)> {
+    let separator = line.find(['=', ':'])?;
+    // This skips indentation, a comment's `#`, and a diff's `+` or `-`.
+    let mut name = line[..separator]
         .trim_start_matches(|c: char| !c.is_ascii_alphabetic() && c != '_')
         .trim_end();
-    let name = name
-        .strip_prefix("export")
-        .filter(|rest| rest.starts_with([' ', '\t']))
-        .unwrap_or(name)
-        .trim_start();
-    let is_name = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-    is_name.then_some((name, at + 1))
+    if let Some(rest) = name.strip_prefix("export")
+        && rest.starts_with([' ', '\t'])
+    {
+        name = rest.trim_start();
+    }
+    let is_valid = !name.is_empty() && name.chars().all(is_name_char);
+    is_valid.then_some((name, separator + 1))
+}
+
+/// Whether the name of a variable or a setting may have this character.
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_.-".contains(c)
 }
 
 /// What stands between the quotes with which `text` begins.
-fn quoted(text: &str) -> Option<&str> {
+fn leading_quoted(text: &str) -> Option<&str> {
     let open = text.chars().next()?;
     let close = match open {
         '"' | '\'' | '`' => open,
@@ -55,7 +62,7 @@ fn quoted(text: &str) -> Option<&str> {
     Some(&inner[..end])
 }
 
-fn unescaped(value: &str) -> String {
+fn unescape(value: &str) -> String {
     value
         .replace("\\n", "\n")
         .replace("\\\"", "\"")
@@ -63,11 +70,14 @@ fn unescaped(value: &str) -> String {
         .replace("\\\\", "\\")
 }
 
-fn without_comment(value: &str) -> &str {
-    let end = [" #", "\t#"]
+/// The rest of a line, without its comment and without a quote that was never closed.
+fn unquoted_value(rest_of_line: &str) -> &str {
+    let value = rest_of_line.trim();
+    let comment_start = [" #", "\t#"]
         .iter()
-        .filter_map(|mark| value.find(mark))
-        .min()
-        .unwrap_or(value.len());
-    value[..end].trim().trim_start_matches(['"', '\''])
+        .filter_map(|marker| value.find(marker))
+        .min();
+    value[..comment_start.unwrap_or(value.len())]
+        .trim()
+        .trim_start_matches(['"', '\''])
 }

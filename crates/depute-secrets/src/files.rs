@@ -9,28 +9,13 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use parking_lot::Mutex;
 
-use crate::Masker;
+use crate::{
+    Masker,
+    file_names::{is_env_file, is_file_of_secrets, is_key_file, is_server_settings},
+};
 
-/// A file with one of these as a part of its name shows what to fill in.
-const EXAMPLES: &[&str] = &[
-    "example", "examples", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema",
-];
-/// These are code about variables, as `env.d.ts` is.
-const CODE: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
-const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
-const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-/// Where other tools keep the settings of MCP servers.
-const SERVER_SETTINGS: &[&str] = &[
-    ".mcp.json",
-    "mcp.json",
-    "opencode.json",
-    "opencode.jsonc",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".gemini/settings.json",
-];
-/// What lies in these is not the user's own.
-const FOREIGN: &[&str] = &[
+/// What lies in these folders is not the user's own.
+const SKIPPED_FOLDERS: &[&str] = &[
     ".git",
     "node_modules",
     "site-packages",
@@ -40,44 +25,15 @@ const FOREIGN: &[&str] = &[
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A library about keys has hundreds of them for its tests.
 const MAX_KEY_FILES: usize = 50;
-/// How many entries a quick search looks at, the shallowest first, and how many a thorough one does.
-const QUICK_ENTRIES: usize = 2000;
-const THOROUGH_ENTRIES: usize = 200_000;
-/// After this long, a search is made again.
-const SEARCH_LIFE: Duration = Duration::from_secs(60);
-/// So many of the files that one text names are looked at.
-const MAX_NAMED: usize = 100;
+/// How many entries a quick search looks at, the shallowest first.
+const QUICK_SEARCH_ENTRIES: usize = 2000;
+const THOROUGH_SEARCH_ENTRIES: usize = 200_000;
+/// After this long, a project is searched again.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(60);
+/// How many of the files that one text names are looked at.
+const MAX_NAMED_FILES: usize = 100;
 
-pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
-    let is_named_so = name.starts_with(".env") || name.ends_with(".env") || name.contains(".env.");
-    let is_example = name
-        .split(['.', '-', '_'])
-        .any(|part| EXAMPLES.contains(&part));
-    let is_code = path.extension().is_some_and(|it| CODE.contains(&it));
-    (is_named_so || name == ".dev.vars" || name == ".flaskenv") && !is_example && !is_code
-}
-
-fn is_key_file(path: &Utf8Path) -> bool {
-    path.extension()
-        .is_some_and(|it| KEY_EXTENSIONS.contains(&it))
-        || path.file_name().is_some_and(|it| KEY_NAMES.contains(&it))
-}
-
-/// Whether its name is that of a `.env` file, other than an example, or of a key.
-pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
-    is_env_file(path) || is_key_file(path)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Kind {
-    Env,
-    Key,
-    Git,
-    Json,
-}
-
-/// The files of secrets that are known in one project. Every method reads the disk.
+/// The files of secrets that are known in one project. Its methods read the disk.
 #[derive(Debug)]
 pub struct SecretFiles {
     project: Utf8PathBuf,
@@ -86,14 +42,34 @@ pub struct SecretFiles {
 
 #[derive(Debug, Default)]
 struct State {
-    /// Each with its size and time when it was last read.
-    files: HashMap<Utf8PathBuf, (Kind, Option<(u64, SystemTime)>)>,
-    /// When the project was last searched, and for how many entries.
-    searched: Option<(Instant, usize)>,
+    files: HashMap<Utf8PathBuf, TrackedFile>,
+    last_search: Option<Search>,
+}
+
+#[derive(Debug)]
+struct TrackedFile {
+    format: Format,
+    /// The file's size and time when it was last read.
+    version: Option<(u64, SystemTime)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Format {
+    Env,
+    PrivateKey,
+    Git,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Search {
+    ended: Instant,
+    /// A search of up to this many entries would have found no more.
+    max_entries: usize,
 }
 
 impl SecretFiles {
-    /// It reads nothing yet.
+    /// Starts with no files, and reads nothing yet.
     pub fn new(project: impl Into<Utf8PathBuf>) -> Self {
         Self {
             project: project.into(),
@@ -104,120 +80,139 @@ impl SecretFiles {
     /// Adds files of git's configuration or credentials, which need not exist.
     pub fn add_git_files(&self, files: impl IntoIterator<Item = Utf8PathBuf>) {
         let mut state = self.state.lock();
-        files
-            .into_iter()
-            .for_each(|file| _ = state.files.entry(file).or_insert((Kind::Git, None)));
+        for file in files {
+            state.track(file, Format::Git);
+        }
     }
 
-    /// Adds the files of secrets that `text` names, by paths that count from `folder`. No search may have reached them.
+    /// Adds the files of secrets that `text` names, since a search may have missed them. Relative
+    /// paths start from `folder`.
     pub fn add_named_in(&self, text: &str, folder: &Utf8Path) {
-        let words = text
+        let named = text
             .split(|c: char| c.is_whitespace() || "\"'`:;,=<>|&()\\".contains(c))
-            .map(Utf8Path::new);
-        let named =
-            words.filter(|word| word.as_str().contains(['.', '_']) && is_file_of_secrets(word));
-        for path in named.take(MAX_NAMED) {
+            .filter(|word| word.contains(['.', '_']) && is_file_of_secrets(Utf8Path::new(word)));
+        for path in named.take(MAX_NAMED_FILES) {
             self.add(&folder.join(path));
         }
     }
 
-    /// Adds this file, if it is one of secrets by its name or by that of what it links to.
+    /// Adds a file, if its name or that of the file it links to shows that it holds secrets.
     pub fn add(&self, path: &Utf8Path) {
         let Ok(real) = path.canonicalize_utf8() else {
             return;
         };
-        self.state.lock().add(if is_file_of_secrets(path) {
+        let path = if is_file_of_secrets(path) {
             path
         } else {
             &real
-        });
+        };
+        self.state.lock().track_by_name(path);
     }
 
-    /// Has `masker` learn what is new in the files. It first searches the project for them, unless it did so lately. A search
-    /// that is not `thorough` ends after the shallowest folders.
+    /// Has `masker` learn what is new in the files.
+    ///
+    /// It first searches the project for them, unless it did so lately. A search that is not
+    /// `thorough` ends after the shallowest folders.
     pub fn teach(&self, masker: &Masker, thorough: bool) {
         let mut state = self.state.lock();
-        let entries = if thorough {
-            THOROUGH_ENTRIES
+        let max_entries = if thorough {
+            THOROUGH_SEARCH_ENTRIES
         } else {
-            QUICK_ENTRIES
+            QUICK_SEARCH_ENTRIES
         };
-        if !state
-            .searched
-            .is_some_and(|(when, reach)| reach >= entries && when.elapsed() < SEARCH_LIFE)
-        {
-            state.search(&self.project, entries);
+        let searched_lately = state.last_search.is_some_and(|last| {
+            last.max_entries >= max_entries && last.ended.elapsed() < SEARCH_INTERVAL
+        });
+        if !searched_lately {
+            state.search(&self.project, max_entries);
         }
-        state
-            .files
-            .entry(self.project.join(".env"))
-            .or_insert((Kind::Env, None));
-        for (path, (kind, last_read)) in &mut state.files {
-            // A pipe, as some vaults put there, would never end.
-            let Some(facts) = path
-                .metadata()
-                .ok()
-                .filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)
-            else {
+        state.track(self.project.join(".env"), Format::Env);
+
+        for (path, file) in &mut state.files {
+            let Some(bytes) = file.read_if_changed(path) else {
                 continue;
             };
-            let stamp = facts.modified().ok().map(|time| (facts.len(), time));
-            if stamp == *last_read {
-                continue;
-            }
-            let Ok(bytes) = fs::read(path) else { continue };
+            // A byte order mark switches the decoder to UTF-16, which Windows tools write.
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            match kind {
-                Kind::Env => masker.learn_env_file(&text),
-                Kind::Key => masker.learn_private_keys(&text),
-                Kind::Json => masker.learn_json_file(&text),
-                Kind::Git => masker.learn_git_file(&text),
+            match file.format {
+                Format::Env => masker.learn_env_file(&text),
+                Format::PrivateKey => masker.learn_private_keys(&text),
+                Format::Json => masker.learn_json_file(&text),
+                Format::Git => masker.learn_git_file(&text),
             }
-            *last_read = stamp;
         }
     }
 }
 
+impl TrackedFile {
+    fn read_if_changed(&mut self, path: &Utf8Path) -> Option<Vec<u8>> {
+        let metadata = path.metadata().ok()?;
+        // Some password managers put a pipe there, and reading that might never end.
+        if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+            return None;
+        }
+        let version = metadata.modified().ok().map(|time| (metadata.len(), time));
+        if version == self.version {
+            return None;
+        }
+        let bytes = fs::read(path).ok()?;
+        self.version = version;
+        Some(bytes)
+    }
+}
+
 impl State {
-    fn add(&mut self, path: &Utf8Path) {
-        let keys = || {
-            self.files
-                .values()
-                .filter(|(kind, _)| *kind == Kind::Key)
-                .count()
-        };
-        let kind = match path {
-            _ if is_env_file(path) => Kind::Env,
-            _ if is_key_file(path) && keys() < MAX_KEY_FILES => Kind::Key,
-            _ if SERVER_SETTINGS.iter().any(|name| path.ends_with(name)) => Kind::Json,
-            _ => return,
-        };
-        self.files.entry(path.into()).or_insert((kind, None));
+    fn track(&mut self, path: Utf8PathBuf, format: Format) {
+        self.files.entry(path).or_insert(TrackedFile {
+            format,
+            version: None,
+        });
     }
 
-    fn search(&mut self, project: &Utf8Path, limit: usize) {
-        let mut pending = VecDeque::from([project.to_owned()]);
-        let mut left = limit;
-        while let Some(folder) = pending.pop_front().filter(|_| left > 0) {
-            for entry in folder
-                .read_dir_utf8()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .take(left)
-            {
-                left -= 1;
+    fn track_by_name(&mut self, path: &Utf8Path) {
+        if is_env_file(path) {
+            self.track(path.into(), Format::Env);
+        } else if is_key_file(path) && self.key_file_count() < MAX_KEY_FILES {
+            self.track(path.into(), Format::PrivateKey);
+        } else if is_server_settings(path) {
+            self.track(path.into(), Format::Json);
+        }
+    }
+
+    fn key_file_count(&self) -> usize {
+        self.files
+            .values()
+            .filter(|file| file.format == Format::PrivateKey)
+            .count()
+    }
+
+    /// Looks through the project breadth first, at no more than `max_entries` entries.
+    fn search(&mut self, project: &Utf8Path, max_entries: usize) {
+        let mut folders = VecDeque::from([project.to_owned()]);
+        let mut entries_left = max_entries;
+        while entries_left > 0
+            && let Some(folder) = folders.pop_front()
+        {
+            let Ok(entries) = folder.read_dir_utf8() else {
+                continue;
+            };
+            for entry in entries.flatten().take(entries_left) {
+                entries_left -= 1;
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    self.add(entry.path());
-                } else if !FOREIGN.contains(&entry.file_name()) {
-                    pending.push_back(entry.into_path());
+                    self.track_by_name(entry.path());
+                } else if !SKIPPED_FOLDERS.contains(&entry.file_name()) {
+                    folders.push_back(entry.into_path());
                 }
             }
         }
-        // A search that came to its end is as good as a thorough one.
-        self.searched = Some((
-            Instant::now(),
-            if left > 0 { THOROUGH_ENTRIES } else { limit },
-        ));
+        let saw_everything = entries_left > 0;
+        self.last_search = Some(Search {
+            ended: Instant::now(),
+            max_entries: if saw_everything {
+                THOROUGH_SEARCH_ENTRIES
+            } else {
+                max_entries
+            },
+        });
     }
 }

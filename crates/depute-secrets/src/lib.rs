@@ -2,12 +2,16 @@
 
 mod addresses;
 mod assignments;
+mod file_names;
 mod files;
 mod key_blocks;
 mod known;
 mod masker;
+mod masks;
 mod names;
 mod values;
 
-pub use files::{SecretFiles, is_file_of_secrets};
-pub use masker::{Masker, mask_in};
+pub use file_names::is_file_of_secrets;
+pub use files::SecretFiles;
+pub use masker::Masker;
+pub use masks::mask_in;

@@ -1,7 +1,7 @@
 //! What a name says about its value.
 
-/// A name with one of these as a word marks its value as secret.
-const MARKS: &[&str] = &[
+/// A name that has one of these words is that of a secret, or of something like `SORT_KEY`.
+const AMBIGUOUS_SECRET_WORDS: &[&str] = &[
     "KEY",
     "KEYS",
     "PAT",
@@ -14,8 +14,8 @@ const MARKS: &[&str] = &[
     "JWT",
     "SALT",
 ];
-/// So does a word that ends in one of these, as `PGPASSWORD` does.
-const ENDINGS: &[&str] = &[
+/// A name that has a word ending in one of these, as `PGPASSWORD` does, is that of a secret.
+const SECRET_WORD_ENDINGS: &[&str] = &[
     "TOKEN",
     "SECRET",
     "SECRETS",
@@ -31,12 +31,14 @@ const ENDINGS: &[&str] = &[
     "HMAC",
     "SECRETKEY",
 ];
-/// And so does a name that ends in one of these.
-const LAST: &[&str] = &["_PWD", "_PW", "_AUTH", "_WEBHOOK", "_WEBHOOK_URL"];
-/// And one that starts with one of these, which unlocks a password manager.
-const VAULT_SESSIONS: &[&str] = &["BW_SESSION", "OP_SESSION"];
+/// These words have such an ending by chance.
+const HARMLESS_WORDS: &[&str] = &["BYPASS", "COMPASS", "ASKPASS"];
+/// A name that ends in one of these is that of a secret.
+const SECRET_NAME_ENDINGS: &[&str] = &["_PWD", "_PW", "_AUTH", "_WEBHOOK", "_WEBHOOK_URL"];
+/// A variable whose name starts with one of these unlocks a password manager.
+const VAULT_SESSION_PREFIXES: &[&str] = &["BW_SESSION", "OP_SESSION"];
 /// A name whose last word is one of these holds where a secret is, or something about it.
-const ABOUT_ONE: &[&str] = &[
+const METADATA_WORDS: &[&str] = &[
     "FILE",
     "PATH",
     "DIR",
@@ -68,73 +70,75 @@ const ABOUT_ONE: &[&str] = &[
     "SCOPE",
 ];
 /// A name whose last word is one of these holds something that looks random and is no secret.
-const IDENTIFIERS: &[&str] = &[
+const IDENTIFIER_WORDS: &[&str] = &[
     "ID", "SHA", "HASH", "COMMIT", "DIGEST", "CHECKSUM", "VERSION", "IMAGE", "TAG", "BUCKET",
 ];
 
-/// In upper case. A capital after a small letter starts a word too.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for (letter, previous) in name.chars().zip(" ".chars().chain(name.chars())) {
-        spaced
-            .extend((letter.is_ascii_uppercase() && previous.is_ascii_lowercase()).then_some('_'));
-        spaced.push(letter.to_ascii_uppercase());
-    }
-    spaced.split(['_', '-', '.']).map(str::to_owned).collect()
-}
-
-fn is_strong_mark(word: &str) -> bool {
-    ENDINGS.iter().any(|ending| word.ends_with(ending))
-        && !["BYPASS", "COMPASS", "ASKPASS"].contains(&word)
-}
-
-/// Whether it says so only by a word that other things have too, as `SORT_KEY` does.
-pub(crate) fn marks_weakly(name: &str) -> bool {
-    !words(name)
+/// Whether a variable or a setting with this name holds a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let words = words(name);
+    let has_secret_word = words
         .iter()
-        .any(|word| is_strong_mark(word) || word == "PWD")
+        .any(|word| AMBIGUOUS_SECRET_WORDS.contains(&word.as_str()) || has_secret_ending(word));
+    // `GIT_CONFIG_KEY_0` holds the name of a setting.
+    let is_only_about_a_secret = last_word_is_in(&words, METADATA_WORDS)
+        || is_public(&words)
+        || name.starts_with("GIT_CONFIG_KEY_");
+    if has_secret_word && !is_only_about_a_secret {
+        return true;
+    }
+    let normalised = words.join("_");
+    VAULT_SESSION_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+        || SECRET_NAME_ENDINGS
+            .iter()
+            .any(|ending| normalised.ends_with(ending))
 }
 
-fn ends_in(words: &[String], endings: &[&str]) -> bool {
+/// Whether `name` has a word that only secrets have. `DB_PASSWORD` does, and `SORT_KEY` doesn't.
+pub(crate) fn is_unambiguous_secret_name(name: &str) -> bool {
+    words(name)
+        .iter()
+        .any(|word| has_secret_ending(word) || word == "PWD")
+}
+
+/// Whether a value with this name is harmless even if it looks random.
+pub(crate) fn is_harmless_name(name: &str) -> bool {
+    let words = words(name);
+    last_word_is_in(&words, IDENTIFIER_WORDS) || is_public(&words)
+}
+
+/// The words of a name, in upper case. `smtpPass` and `SMTP_PASS` have the same two.
+fn words(name: &str) -> Vec<String> {
+    let mut separated = String::new();
+    let mut follows_lower_case = false;
+    for c in name.chars() {
+        if follows_lower_case && c.is_ascii_uppercase() {
+            separated.push('_');
+        }
+        separated.push(c.to_ascii_uppercase());
+        follows_lower_case = c.is_ascii_lowercase();
+    }
+    separated
+        .split(['_', '-', '.'])
+        .map(str::to_owned)
+        .collect()
+}
+
+fn has_secret_ending(word: &str) -> bool {
+    SECRET_WORD_ENDINGS
+        .iter()
+        .any(|ending| word.ends_with(ending))
+        && !HARMLESS_WORDS.contains(&word)
+}
+
+fn last_word_is_in(words: &[String], candidates: &[&str]) -> bool {
     words
         .last()
-        .is_some_and(|last| endings.contains(&last.as_str()))
-}
-
-pub(crate) fn marks_a_secret(name: &str) -> bool {
-    let words = words(name);
-    let is_mark = |word: &String| MARKS.contains(&word.as_str()) || is_strong_mark(word);
-    // `GIT_CONFIG_KEY_0` holds the name of a setting.
-    let is_about_one =
-        ends_in(&words, ABOUT_ONE) || is_public(&words) || name.starts_with("GIT_CONFIG_KEY_");
-    (words.iter().any(is_mark) && !is_about_one)
-        || VAULT_SESSIONS.iter().any(|start| name.starts_with(start))
-        || LAST.iter().any(|last| words.join("_").ends_with(last))
-}
-
-/// Whether its value is harmless even if it looks random.
-pub(crate) fn marks_no_secret(name: &str) -> bool {
-    let words = words(name);
-    ends_in(&words, IDENTIFIERS) || is_public(&words)
+        .is_some_and(|last| candidates.contains(&last.as_str()))
 }
 
 fn is_public(words: &[String]) -> bool {
     words.iter().any(|word| word == "PUBLIC")
-}
-
-/// The name as it stands in a mask: upper case, digits and underscores, starting with a letter.
-pub(crate) fn label(name: &str) -> String {
-    let name = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
-    let plain = |c: char| {
-        if c.is_ascii_alphanumeric() {
-            c.to_ascii_uppercase()
-        } else {
-            '_'
-        }
-    };
-    if name.is_empty() {
-        "SECRET".into()
-    } else {
-        name.chars().take(64).map(plain).collect()
-    }
 }

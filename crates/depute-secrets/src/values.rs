@@ -1,9 +1,15 @@
 //! What a value says about itself.
 
-/// A shorter value, or a plain word, would be found all over, so it is masked only after its name.
-const MIN_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 12;
+use percent_encoding::percent_decode_str;
+
+/// A shorter value would be found all over, so it is masked only after its name.
+const MIN_DISTINCTIVE_BYTES: usize = 8;
+/// A word in lower case must be longer still.
+const MIN_DISTINCTIVE_WORD_BYTES: usize = 12;
+/// A shorter text is not taken for a generated key by its looks alone.
 const MIN_RANDOM_BYTES: usize = 16;
+/// The keys of well-known services have at least this size, and ordinary names have less.
+const MIN_KEY_BYTES: usize = 20;
 /// How the keys of well-known services begin.
 const KEY_PREFIXES: &[&str] = &[
     "sk-",
@@ -28,8 +34,9 @@ const KEY_PREFIXES: &[&str] = &[
     "eyJ",
 ];
 /// What people write where a password is to go.
-const STAND_INS: &[&str] = &["password", "passwd", "pass", "pwd", "pw", "secret", "token"];
-const SIGNS_OF_A_STAND_IN: &[&str] = &[
+const PLACEHOLDER_WORDS: &[&str] = &["password", "passwd", "pass", "pwd", "pw", "secret", "token"];
+/// What a longer placeholder contains.
+const PLACEHOLDER_MARKERS: &[&str] = &[
     "changeme",
     "change_me",
     "change-me",
@@ -38,91 +45,107 @@ const SIGNS_OF_A_STAND_IN: &[&str] = &[
     "***",
     "...",
 ];
+/// How templates and format strings ask for a value without naming it.
+const UNNAMED_FIELDS: &[&str] = &["%s", "%v", "?", "${{", "{{"];
+/// How a named field of a template starts and ends.
+const FIELD_DELIMITERS: &[(&str, char)] = &[
+    ("${", '}'),
+    ("$(", ')'),
+    ("{", '}'),
+    ("#{", '}'),
+    ("<", '>'),
+    ("%(", 's'),
+];
+const SWITCH_VALUES: &[&str] = &[
+    "", "0", "1", "true", "false", "yes", "no", "on", "off", "null", "none",
+];
 
-/// Whether it can be masked wherever it stands.
-pub(crate) fn is_telling(text: &str) -> bool {
-    let is_word = text.bytes().all(|byte| byte.is_ascii_lowercase());
-    text.len() >= if is_word { MIN_WORD_BYTES } else { MIN_BYTES }
+/// Whether `value` is unlikely to occur by chance, and so can be masked wherever it stands.
+pub(crate) fn is_distinctive(value: &str) -> bool {
+    let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase());
+    let min_bytes = if is_word {
+        MIN_DISTINCTIVE_WORD_BYTES
+    } else {
+        MIN_DISTINCTIVE_BYTES
+    };
+    value.len() >= min_bytes
 }
 
-pub(crate) fn is_in_keys(c: char) -> bool {
+/// Whether a generated key may have this character.
+pub(crate) fn is_key_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "+/=_-".contains(c)
 }
 
-/// Whether it mixes letters with digits, or both cases, as words don't.
-pub(crate) fn is_mixed(text: &str) -> bool {
-    let count = |test: fn(&u8) -> bool| text.bytes().filter(test).count();
-    let (upper, lower) = (count(u8::is_ascii_uppercase), count(u8::is_ascii_lowercase));
-    (count(u8::is_ascii_digit) > 0 && upper + lower > 0) || upper.min(lower) * 4 >= text.len()
+/// Whether `text` mixes letters with digits, or has much of both cases, as words don't.
+pub(crate) fn looks_random(text: &str) -> bool {
+    let upper = text.bytes().filter(u8::is_ascii_uppercase).count();
+    let lower = text.bytes().filter(u8::is_ascii_lowercase).count();
+    let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
+    let each_case_is_a_quarter = upper.min(lower) * 4 >= text.len();
+    (has_digit && upper + lower > 0) || each_case_is_a_quarter
 }
 
-/// The parts of a value that look like generated keys.
+/// The parts of `value` that look like generated keys.
 pub(crate) fn random_parts(value: &str) -> impl Iterator<Item = &str> {
-    let is_random = |part: &str| part.len() >= MIN_RANDOM_BYTES && is_mixed(part);
-    let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"+_-".contains(c));
-    words.filter(move |word| word.split(['_', '-']).any(is_random))
+    let is_random = |piece: &str| piece.len() >= MIN_RANDOM_BYTES && looks_random(piece);
+    value
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"+_-".contains(c))
+        .filter(move |part| part.split(['_', '-']).any(is_random))
 }
 
-pub(crate) fn is_shaped_like_a_key(value: &str) -> bool {
-    let is_one_word = value.chars().all(|c| is_in_keys(c) || c == '.');
+/// Whether `value` looks like the key of a well-known service.
+pub(crate) fn is_known_key_format(value: &str) -> bool {
     KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
-        && value.len() >= 20
-        && is_one_word
-        && is_mixed(value)
+        && value.len() >= MIN_KEY_BYTES
+        && value.chars().all(|c| is_key_char(c) || c == '.')
+        && looks_random(value)
 }
 
-/// Whether it only switches something on or off.
+/// Whether `value` only switches something on or off.
 pub(crate) fn is_switch(value: &str) -> bool {
-    [
-        "", "0", "1", "true", "false", "yes", "no", "on", "off", "null", "none",
-    ]
-    .iter()
-    .any(|it| value.eq_ignore_ascii_case(it))
-}
-
-/// Whether it is a variable, a slot of a template, or a word in a password's place.
-pub(crate) fn is_stand_in(value: &str) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_of_one_case = value == lower || value == value.to_ascii_uppercase();
-    let is_name =
-        |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_') && is_of_one_case;
-    let brackets = [
-        ("${", '}'),
-        ("$(", ')'),
-        ("{", '}'),
-        ("#{", '}'),
-        ("<", '>'),
-        ("%(", 's'),
-    ];
-    let is_slot = brackets
+    SWITCH_VALUES
         .iter()
-        .any(|(open, close)| value.starts_with(open) && value.ends_with(*close));
-    let is_phrase = SIGNS_OF_A_STAND_IN.iter().any(|sign| lower.contains(sign))
-        || (lower.contains("your") && is_of_one_case);
-    value.strip_prefix('$').is_some_and(is_name)
-        || is_slot
-        || ["%s", "%v", "?", "${{", "{{"].contains(&value)
-        || value.starts_with("[hidden")
-        || (is_phrase && !value.contains(char::is_numeric))
-        || STAND_INS.contains(&lower.as_str())
+        .any(|switch| value.eq_ignore_ascii_case(switch))
 }
 
-/// Whether it is a word or a name, such as `customer_id`.
+/// Whether `value` only stands where a secret would: a variable, a field of a template, a mask, or
+/// words such as `your-key-here`.
+pub(crate) fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    // A real password may start with `$` or hold "your", but then it mixes the cases.
+    let has_one_case = value == lower || value == value.to_ascii_uppercase();
+
+    let is_variable = has_one_case
+        && value
+            .strip_prefix('$')
+            .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
+    let is_field = UNNAMED_FIELDS.contains(&value)
+        || FIELD_DELIMITERS
+            .iter()
+            .any(|&(open, close)| value.starts_with(open) && value.ends_with(close));
+    let has_marker = PLACEHOLDER_MARKERS
+        .iter()
+        .any(|marker| lower.contains(marker))
+        || (has_one_case && lower.contains("your"));
+    let is_instruction = has_marker && !value.contains(char::is_numeric);
+
+    is_variable
+        || is_field
+        || is_instruction
+        || value.starts_with("[hidden")
+        || PLACEHOLDER_WORDS.contains(&lower.as_str())
+}
+
+/// Whether `value` is a word or a name, such as `customer_id`.
 pub(crate) fn is_plain_words(value: &str) -> bool {
-    value.len() < 20
+    value.len() < MIN_KEY_BYTES
         && value
             .chars()
             .all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
-        && !is_mixed(value)
+        && !looks_random(value)
 }
 
-/// It with each `%XX` decoded.
-pub(crate) fn percent_decoded(value: &str) -> String {
-    let escaped = value
-        .replace('+', "%2B")
-        .replace('&', "%26")
-        .replace('=', "%3D");
-    form_urlencoded::parse(escaped.as_bytes())
-        .map(|(decoded, _)| decoded)
-        .collect()
+/// Decodes each `%XX` in `value`.
+pub(crate) fn percent_decode(value: &str) -> String {
+    percent_decode_str(value).decode_utf8_lossy().into_owned()
 }

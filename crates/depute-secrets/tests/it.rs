@@ -1,4 +1,4 @@
-//! Every secret here is a decoy.
+//! Every secret here is a decoy. In a table of forms, `@` stands for the secret.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use depute_secrets::{Masker, SecretFiles, mask_in};
@@ -7,25 +7,33 @@ use proptest::prelude::*;
 
 const SECRET: &str = "Dec0y-9fK2mQ7xLp4Zr8Vt1Bn";
 
-fn knowing(name: &str, value: &str) -> Masker {
+fn masker_with_variable(name: &str, value: &str) -> Masker {
     let masker = Masker::default();
     masker.learn_variable(name, value);
     masker
 }
 
-/// A block whose lines are all different.
+fn masker_with_env_file(text: &str) -> Masker {
+    let masker = Masker::default();
+    masker.learn_env_file(text);
+    masker
+}
+
+fn masker_for_project(world: &World) -> Masker {
+    let masker = Masker::default();
+    SecretFiles::new(&world.project).teach(&masker, false);
+    masker
+}
+
+/// The lines of a private key, with its header and footer. No two are the same.
 fn key_block() -> Vec<String> {
-    let body = BASE64_STANDARD.encode(Vec::from_iter((0..160_u32).map(|n| (n * n + 7 * n) as u8)));
-    let lines = body
-        .as_bytes()
-        .chunks(64)
-        .map(|line| String::from_utf8_lossy(line).into_owned());
-    let mark = |word| format!("-----{word} RSA PRIVATE KEY-----");
-    [mark("BEGIN")]
-        .into_iter()
-        .chain(lines)
-        .chain([mark("END")])
-        .collect()
+    let bytes: Vec<u8> = (0..160_u32).map(|n| (n * n + 7 * n) as u8).collect();
+    let marker = |word| format!("-----{word} RSA PRIVATE KEY-----");
+    let mut lines = vec![marker("BEGIN")];
+    // Each 48 bytes make a line of 64 characters.
+    lines.extend(bytes.chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk)));
+    lines.push(marker("END"));
+    lines
 }
 
 #[test]
@@ -76,7 +84,7 @@ fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
 
 #[test]
 fn a_short_or_plain_value_is_masked_only_after_its_name() {
-    let masker = knowing("DB_PASSWORD", "postgres");
+    let masker = masker_with_variable("DB_PASSWORD", "postgres");
     assert_eq!(masker.mask("image: postgres"), "image: postgres");
     for form in [
         "DB_PASSWORD=@",
@@ -108,16 +116,16 @@ fn a_env_file_keeps_its_names_and_harmless_values_however_it_is_written() {
         "A=cache:6380,password=@,ssl=True",
         "RPC_URL=https://rpc.example.com/v2/@",
     ] {
-        let masker = Masker::default();
-        masker.learn_env_file(&format!("{harmless}{}\nLAST=1", line.replace('@', SECRET)));
+        let masker =
+            masker_with_env_file(&format!("{harmless}{}\nLAST=1", line.replace('@', SECRET)));
         let masked = masker.mask(SECRET);
-        assert!(mask_in(&masked) == Some(&masked), "{line}: {masked}");
+        assert_eq!(mask_in(&masked), Some(&*masked), "{line}");
         assert_eq!(masker.mask(harmless), harmless);
     }
 }
 
 #[test]
-fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
+fn passwords_in_addresses_are_masked_without_being_learned() {
     let masker = Masker::default();
     for form in [
         "redis://:@@cache:6379",
@@ -134,6 +142,11 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
             filled("[hidden: password]")
         );
     }
+}
+
+#[test]
+fn code_and_placeholders_that_look_like_addresses_are_left_alone() {
+    let masker = Masker::default();
     for code in [
         "postgres://user:password@localhost/db",
         "postgres://postgres:postgres@localhost",
@@ -152,13 +165,13 @@ fn passwords_in_addresses_are_masked_unlearned_and_code_is_left_alone() {
 
 #[test]
 fn a_private_key_is_masked_numbered_escaped_or_from_either_end() {
-    let (masker, lines) = (Masker::default(), key_block());
-    let numbered = String::from_iter(
-        lines
-            .iter()
-            .enumerate()
-            .map(|(n, line)| format!("{n}\t{line}\n")),
-    );
+    let masker = Masker::default();
+    let lines = key_block();
+    let numbered: String = lines
+        .iter()
+        .enumerate()
+        .map(|(number, line)| format!("{number}\t{line}\n"))
+        .collect();
     for text in [
         lines.join("\n"),
         lines.join("\r\n"),
@@ -176,9 +189,15 @@ fn a_private_key_is_masked_numbered_escaped_or_from_either_end() {
         );
         assert_eq!(masked.lines().count(), text.lines().count());
     }
-    let certificate =
-        lines.join("\n").replace("RSA PRIVATE KEY", "CERTIFICATE") + "\nno PRIVATE KEY here";
-    assert_eq!(masker.mask(&certificate), certificate);
+}
+
+#[test]
+fn a_certificate_is_not_masked() {
+    let certificate = key_block()
+        .join("\n")
+        .replace("RSA PRIVATE KEY", "CERTIFICATE")
+        + "\nno PRIVATE KEY here";
+    assert_eq!(Masker::default().mask(&certificate), certificate);
 }
 
 #[test]
@@ -204,24 +223,45 @@ fn gits_credentials_are_learned_and_its_other_settings_are_not() {
 }
 
 #[test]
-fn a_projects_files_are_learned_as_they_change_but_not_its_examples() {
-    let (world, masker) = (World::new(), Masker::default());
-    let files = SecretFiles::new(&world.project);
-    let utf16 = "\u{feff}A_TOKEN=first-0123456789\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes);
-    world.write("apps/api/.env.local", Vec::from_iter(utf16));
-    world.write(".env.example", "B_TOKEN=sample-0123456789");
-    world.write("deploy.pem", key_block().join("\n"));
-    files.teach(&masker, false);
-    let text = format!(
-        "first-0123456789 sample-0123456789 later-0123456789 {}",
-        key_block()[2]
-    );
+fn a_env_file_in_a_subfolder_is_learned_even_in_utf16() {
+    let world = World::new();
+    let text = "\u{feff}A_TOKEN=first-0123456789\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    world.write("apps/api/.env.local", utf16);
     assert_eq!(
-        masker.mask(&text),
-        "[hidden: A_TOKEN] sample-0123456789 later-0123456789 [hidden: private key]"
+        masker_for_project(&world).mask("first-0123456789"),
+        "[hidden: A_TOKEN]"
     );
+}
+
+#[test]
+fn an_example_of_a_env_file_is_not_learned() {
+    let world = World::new();
+    world.write(".env.example", "B_TOKEN=sample-0123456789");
+    assert_eq!(
+        masker_for_project(&world).mask("sample-0123456789"),
+        "sample-0123456789"
+    );
+}
+
+#[test]
+fn one_line_of_a_projects_key_file_is_masked_alone() {
+    let world = World::new();
+    let lines = key_block();
+    world.write("deploy.pem", lines.join("\n"));
+    assert_eq!(
+        masker_for_project(&world).mask(&lines[2]),
+        "[hidden: private key]"
+    );
+}
+
+#[test]
+fn a_file_that_appears_later_is_learned_once_it_is_named() {
+    let world = World::new();
+    let masker = Masker::default();
+    let files = SecretFiles::new(&world.project);
+    files.teach(&masker, false);
+    assert_eq!(masker.mask("later-0123456789"), "later-0123456789");
 
     world.write("new/prod.env", "C_TOKEN=later-0123456789");
     files.add_named_in("cat new/prod.env", &world.project);
@@ -240,7 +280,7 @@ fn an_earlier_value_in_a_diff_of_a_env_file_is_learned() {
 }
 
 #[test]
-fn a_password_may_look_odd_and_a_plain_word_is_no_key() {
+fn a_password_that_looks_odd_is_learned() {
     for (line, secret) in [
         ("DB_PASSWORD=@", "$uperSecretPass"),
         ("DB_PASSWORD=@", "{k9Lm2-Qz7!vB"),
@@ -249,18 +289,25 @@ fn a_password_may_look_odd_and_a_plain_word_is_no_key() {
         ("A=jdbc:oracle:thin:scott/@%db:1521/x", "Tig3rTig3r"),
         ("A=postgres://app:@%db/x", "ab/Cd3fGh9kQ"),
     ] {
-        let masker = Masker::default();
-        masker.learn_env_file(&format!(
-            "SORT_KEY=customer_id\n{}",
-            line.replace('@', secret).replace('%', "@")
-        ));
+        let masker = masker_with_env_file(&line.replace('@', secret).replace('%', "@"));
         assert!(mask_in(&masker.mask(secret)).is_some(), "{secret}");
-        assert_eq!(masker.mask("order by customer_id"), "order by customer_id");
     }
 }
 
 #[test]
-fn earlier_revisions_and_other_tools_servers_give_their_secrets_away_too() {
+fn a_plain_word_under_an_ambiguous_name_is_not_masked_elsewhere() {
+    let masker = masker_with_env_file("SORT_KEY=customer_id");
+    assert_eq!(masker.mask("order by customer_id"), "order by customer_id");
+}
+
+#[test]
+fn a_percent_encoded_password_is_learned_decoded_too() {
+    let masker = masker_with_variable("DATABASE_URL", "postgres://app:de+c0y%2Fword@db/x");
+    assert_eq!(masker.mask("de+c0y/word"), "[hidden: DATABASE_URL]");
+}
+
+#[test]
+fn an_earlier_revision_of_a_env_file_is_learned() {
     for text in [
         format!("git show HEAD~:.env\nA_KEY={SECRET}\n"),
         format!("git grep A\nHEAD~:app/.env:A_KEY={SECRET}\n"),
@@ -269,15 +316,21 @@ fn earlier_revisions_and_other_tools_servers_give_their_secrets_away_too() {
         masker.learn_from_revisions(&text);
         assert_eq!(masker.mask(SECRET), "[hidden: A_KEY]");
     }
-    let (world, masker) = (World::new(), Masker::default());
+}
+
+#[test]
+fn a_token_in_another_tools_server_settings_is_learned() {
+    let world = World::new();
     world.write(
         ".mcp.json",
         format!(
             r#"{{"mcpServers": {{"a": {{"headers": {{"Authorization": "Bearer {SECRET}"}}}}}}}}"#
         ),
     );
-    SecretFiles::new(&world.project).teach(&masker, false);
-    assert_eq!(masker.mask(SECRET), "[hidden: AUTHORIZATION]");
+    assert_eq!(
+        masker_for_project(&world).mask(SECRET),
+        "[hidden: AUTHORIZATION]"
+    );
 }
 
 #[test]
@@ -298,10 +351,10 @@ proptest! {
     fn no_long_part_or_encoding_of_a_secret_gets_through(
         secret in "[A-Za-z0-9+/]{24,80}", before in "\\PC{0,9}", after in "\\PC{0,9}", start in 0..20_usize, length in 24..80_usize,
     ) {
-        let masker = knowing("A_TOKEN", &secret);
+        let masker = masker_with_variable("A_TOKEN", &secret);
         let text = format!("{before}{secret}{after}");
         let part = &secret[start.min(secret.len() - 24)..];
-        let in_url = String::from_iter(form_urlencoded::byte_serialize(secret.as_bytes()));
+        let in_url: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
         for shown in [text.clone(), part[..length.min(part.len())].into(), BASE64_STANDARD.encode(&text), in_url] {
             let masked = masker.mask(&shown);
             prop_assert!(masked.contains("[hidden: A_TOKEN]"), "{masked}");

@@ -1,0 +1,56 @@
+//! Recognises the files that hold secrets by their names.
+
+use camino::Utf8Path;
+
+/// A file with one of these as a part of its name only shows what to fill in.
+const EXAMPLE_WORDS: &[&str] = &[
+    "example", "examples", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema",
+];
+/// A file with one of these extensions is code about variables, as `.env.d.ts` is.
+const CODE_EXTENSIONS: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
+const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
+const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+/// Where other tools keep the settings of MCP servers.
+const SERVER_SETTINGS: &[&str] = &[
+    ".mcp.json",
+    "mcp.json",
+    "opencode.json",
+    "opencode.jsonc",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".gemini/settings.json",
+];
+
+/// Whether `path` names a private key, or a `.env` file that isn't an example.
+pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
+    is_env_file(path) || is_key_file(path)
+}
+
+pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
+    let has_env_name = name.starts_with(".env")
+        || name.ends_with(".env")
+        || name.contains(".env.")
+        || name == ".dev.vars"
+        || name == ".flaskenv";
+    let is_example = name
+        .split(['.', '-', '_'])
+        .any(|part| EXAMPLE_WORDS.contains(&part));
+    has_env_name && !is_example && !has_extension(path, CODE_EXTENSIONS)
+}
+
+pub(crate) fn is_key_file(path: &Utf8Path) -> bool {
+    has_extension(path, KEY_EXTENSIONS)
+        || path
+            .file_name()
+            .is_some_and(|name| KEY_NAMES.contains(&name))
+}
+
+pub(crate) fn is_server_settings(path: &Utf8Path) -> bool {
+    SERVER_SETTINGS.iter().any(|name| path.ends_with(name))
+}
+
+fn has_extension(path: &Utf8Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|extension| extensions.contains(&extension))
+}
