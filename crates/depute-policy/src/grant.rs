@@ -1,15 +1,16 @@
+//! Decides which tools an agent gets, and which of them need approval.
+
 use std::fmt;
 
 use depute_types::{Effect, Restrictions, Rights, SPAWN_AGENT, ToolSpec};
 use serde::Serialize;
 
-/// The user's say on what tools may do.
+/// The user's choices about what tools may do in a run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Guards {
     /// Run commands without asking, unless an agent's file says to ask.
     pub auto_approve: bool,
-    /// Take writing and commands from every agent.
+    /// Give no agent a tool that writes or runs commands.
     pub read_only: bool,
     /// Commands run without the system's confinement, so `write_paths` couldn't bind them.
     pub unconfined: bool,
@@ -20,22 +21,20 @@ pub struct Guards {
 /// Whether an agent has a tool.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Access {
-    /// It runs without a question.
+    /// The tool runs without a question.
     Allowed,
-    /// Each call is asked for.
+    /// Each call needs approval.
     Asked,
-    /// It is neither offered nor run.
+    /// The tool is neither offered nor run.
     Absent,
 }
 
-/// The rules that settle an [`Access`].
+/// The reason for a tool's [`Access`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum GrantRule {
-    /// The agent's file leaves it out, or asks for it.
+    /// The agent's file leaves the tool out, or says to ask for it.
     AgentFile,
     /// The run is read-only.
     ReadOnly,
@@ -45,9 +44,9 @@ pub enum GrantRule {
     Command,
     /// Commands are approved beforehand.
     AutoApprove,
-    /// Nothing restricts it.
+    /// Nothing restricts the tool.
     Default,
-    /// A rule of the user's is about all of its calls. That outranks approving and asking.
+    /// A rule of the user's is about all calls of the tool. That outranks approving and asking.
     Permission,
     /// Each host, and searching, is asked for.
     Network,
@@ -55,7 +54,14 @@ pub enum GrantRule {
     NoSearch,
 }
 
-/// For people.
+impl GrantRule {
+    /// Whether this reason to ask gives way to a rule that allows the call.
+    pub(crate) fn yields_to_rules(self) -> bool {
+        matches!(self, Self::Command | Self::Network)
+    }
+}
+
+/// Writes the reason as a clause for people.
 impl fmt::Display for GrantRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -74,83 +80,64 @@ impl fmt::Display for GrantRule {
     }
 }
 
-/// One tool's standing with one agent.
+/// Whether one agent has one tool, and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Grant {
     /// The tool's name.
     pub tool: String,
-    /// Whether the agent has it.
+    /// Whether the agent has the tool.
     pub access: Access,
-    /// Why.
+    /// The reason for that access.
     pub rule: GrantRule,
 }
 
 impl Guards {
-    /// The standing of each of the host's tools with an agent that has these rights. `spawn_agent` is
-    /// never among them: only the runtime gives it, to the main agent.
+    /// The grant of each of the host's `tools` to an agent that has these rights.
     pub fn grant(self, rights: &Rights, tools: &[ToolSpec]) -> Vec<Grant> {
         self.grant_within(&rights.among(tools), tools)
     }
 
-    /// The same for an agent with these restrictions.
+    /// The grant of each of the host's `tools` to an agent that has these restrictions.
+    ///
+    /// `spawn_agent` is never among them. Only the runtime gives it, to the main agent.
     pub fn grant_within(self, restrictions: &Restrictions, tools: &[ToolSpec]) -> Vec<Grant> {
-        let grant = |tool: &ToolSpec| {
-            let (changes, executes) = (tool.effect != Effect::Read, tool.effect == Effect::Execute);
-            let steps = [
-                (
-                    !restrictions.allows(&tool.name),
-                    Access::Absent,
-                    GrantRule::AgentFile,
-                ),
-                (
-                    changes && restrictions.is_read_only(),
-                    Access::Absent,
-                    GrantRule::AgentFile,
-                ),
-                (
-                    changes && self.read_only,
-                    Access::Absent,
-                    GrantRule::ReadOnly,
-                ),
-                (
-                    executes && self.unconfined && restrictions.write_paths().is_some(),
-                    Access::Absent,
-                    GrantRule::Unconfined,
-                ),
-                (
-                    restrictions.asks_for(&tool.name),
-                    Access::Asked,
-                    GrantRule::AgentFile,
-                ),
-                (
-                    tool.uses_the_web() && !self.network,
-                    Access::Asked,
-                    GrantRule::Network,
-                ),
-                (
-                    tool.is_like_a_command() && !self.auto_approve,
-                    Access::Asked,
-                    GrantRule::Command,
-                ),
-                (
-                    tool.is_like_a_command(),
-                    Access::Allowed,
-                    GrantRule::AutoApprove,
-                ),
-            ];
-            let step = steps.into_iter().find(|(applies, ..)| *applies);
-            let (_, access, rule) = step.unwrap_or((true, Access::Allowed, GrantRule::Default));
-            Grant {
-                tool: tool.name.clone(),
-                access,
-                rule,
-            }
-        };
         tools
             .iter()
             .filter(|tool| tool.name != SPAWN_AGENT)
-            .map(grant)
+            .map(|tool| {
+                let (access, rule) = self.access_to(tool, restrictions);
+                Grant {
+                    tool: tool.name.clone(),
+                    access,
+                    rule,
+                }
+            })
             .collect()
+    }
+
+    /// The strictest access that applies to `tool`, with its reason.
+    fn access_to(self, tool: &ToolSpec, restrictions: &Restrictions) -> (Access, GrantRule) {
+        let makes_changes = tool.effect != Effect::Read;
+        let could_escape_write_paths = tool.effect == Effect::Execute
+            && self.unconfined
+            && restrictions.write_paths().is_some();
+
+        if !restrictions.allows(&tool.name) || (makes_changes && restrictions.is_read_only()) {
+            (Access::Absent, GrantRule::AgentFile)
+        } else if makes_changes && self.read_only {
+            (Access::Absent, GrantRule::ReadOnly)
+        } else if could_escape_write_paths {
+            (Access::Absent, GrantRule::Unconfined)
+        } else if restrictions.asks_for(&tool.name) {
+            (Access::Asked, GrantRule::AgentFile)
+        } else if tool.uses_the_web() && !self.network {
+            (Access::Asked, GrantRule::Network)
+        } else if !tool.is_like_a_command() {
+            (Access::Allowed, GrantRule::Default)
+        } else if self.auto_approve {
+            (Access::Allowed, GrantRule::AutoApprove)
+        } else {
+            (Access::Asked, GrantRule::Command)
+        }
     }
 }

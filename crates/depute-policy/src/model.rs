@@ -1,3 +1,5 @@
+//! Chooses a sub-agent's model.
+
 use depute_text::quoted;
 use depute_types::ModelRef;
 
@@ -7,11 +9,11 @@ use crate::{Choice, Policy, Rule};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelChoice {
-    /// The model.
+    /// The model, and the rule that chose it.
     pub model: Choice<ModelRef>,
     /// What to try next, in order. Empty for a model that someone named.
     pub fallbacks: Vec<ModelRef>,
-    /// The steps that were passed over, and why.
+    /// A warning for each source whose models matched nothing.
     pub warnings: Vec<String>,
 }
 
@@ -28,7 +30,6 @@ impl ModelChoice {
 
 /// Why no model could be chosen.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ModelChoiceError {
     /// The choice depends on a session model, and there is none.
     #[error("there is no session model")]
@@ -41,8 +42,10 @@ pub enum ModelChoiceError {
 }
 
 impl Policy {
-    /// Chooses a sub-agent's model: the `flag`, the first of the `agent_file`'s that matches, the
-    /// settings, the cheap default of the session's provider, the `session` model.
+    /// Chooses a sub-agent's model from the first source that gives one.
+    ///
+    /// The sources are the `flag`, the first of the `agent_file`'s models that matches, the
+    /// settings, the cheap default of the session's provider, and the `session` model.
     pub fn model(
         &self,
         flag: Option<&str>,
@@ -68,7 +71,9 @@ impl Policy {
                     });
                 }
             }
-            if let Some(session) = session.filter(|_| !names.is_empty()) {
+            if !names.is_empty()
+                && let Some(session) = session
+            {
                 warnings.push(format!(
                     "`{}` has no model like {}, so the default is used; to choose one, map it under `[aliases]` in the settings",
                     session.provider(),
@@ -77,28 +82,32 @@ impl Policy {
             }
         }
         let session = session.ok_or(ModelChoiceError::NoSessionModel)?;
-        let mut candidates = self
-            .catalog
-            .provider(session.provider())
-            .map(|p| p.cheap_models())
-            .unwrap_or_default();
-        let rule = if candidates.is_empty() {
-            Rule::Session
-        } else {
-            Rule::ProviderDefault
-        };
-        if !candidates.contains(session) {
-            candidates.push(session.clone());
-        }
-        let value = candidates.remove(0);
         Ok(ModelChoice {
-            model: Choice { value, rule },
-            fallbacks: candidates,
             warnings,
+            ..self.default_model(session)
         })
     }
 
-    /// The model that `written` means, if any.
+    /// The first cheap model of the session's provider. The others, and then the session model, are its fallbacks.
+    fn default_model(&self, session: &ModelRef) -> ModelChoice {
+        let provider = self.catalog.provider(session.provider());
+        let mut candidates = provider
+            .map(|provider| provider.cheap_models())
+            .unwrap_or_default();
+        if candidates.is_empty() {
+            return ModelChoice::fixed(session.clone(), Rule::Session);
+        }
+        if !candidates.contains(session) {
+            candidates.push(session.clone());
+        }
+        let first = candidates.remove(0);
+        ModelChoice {
+            fallbacks: candidates,
+            ..ModelChoice::fixed(first, Rule::ProviderDefault)
+        }
+    }
+
+    /// The model that `written` means, if any. A name without a provider is looked up in the session's.
     fn resolve(
         &self,
         written: &str,
@@ -109,15 +118,11 @@ impl Policy {
             return Ok(Some(explicit));
         }
         let session = session.ok_or(ModelChoiceError::NoSessionModel)?;
-        if ["inherit", session.id()]
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(written.trim()))
-        {
+        let name = written.trim();
+        if name.eq_ignore_ascii_case("inherit") || name.eq_ignore_ascii_case(session.id()) {
             return Ok(Some(session.clone()));
         }
-        Ok(self
-            .catalog
-            .provider(session.provider())
-            .and_then(|provider| provider.find(written)))
+        let provider = self.catalog.provider(session.provider());
+        Ok(provider.and_then(|provider| provider.find(written)))
     }
 }

@@ -1,3 +1,5 @@
+//! The inputs to a choice of model or thinking level, and the rules that can win it.
+
 use std::{collections::BTreeMap, fmt};
 
 use depute_catalog::Catalog;
@@ -31,16 +33,23 @@ impl Policy {
 
     /// What `written` stands for. An alias is followed once, so aliases can't loop.
     pub fn unalias<'a>(&'a self, written: &'a str) -> &'a str {
-        let normal = |name: &str| {
-            name.parse()
-                .map_or(name.trim().into(), |m: ModelRef| m.to_string())
-                .to_lowercase()
-        };
-        let wanted = normal(written);
-        self.aliases
+        let wanted = alias_key(written);
+        match self
+            .aliases
             .iter()
-            .find(|(alias, _)| normal(alias) == wanted)
-            .map_or(written, |(_, target)| target)
+            .find(|(alias, _)| alias_key(alias) == wanted)
+        {
+            Some((_, target)) => target,
+            None => written,
+        }
+    }
+}
+
+/// One spelling for all ways to write a model's name, such as `a::b` and `A/B`.
+fn alias_key(name: &str) -> String {
+    match name.parse::<ModelRef>() {
+        Ok(model) => model.to_string().to_lowercase(),
+        Err(_) => name.trim().to_lowercase(),
     }
 }
 
@@ -50,7 +59,7 @@ impl Policy {
 pub struct Choice<T> {
     /// What was chosen.
     pub value: T,
-    /// Why.
+    /// The rule that chose it.
     pub rule: Rule,
 }
 
@@ -75,7 +84,7 @@ pub enum Rule {
     None,
 }
 
-/// For people, as in "chosen by …".
+/// Writes the rule for people, to follow "chosen by".
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -1,3 +1,5 @@
+//! Chooses a sub-agent's thinking level.
+
 use depute_types::{ModelSpec, ThinkingLevel, Wire};
 use serde::Serialize;
 
@@ -5,7 +7,6 @@ use crate::{Policy, Rule};
 
 /// A thinking level, and how it came about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct ThinkingChoice {
     /// What the request carries.
     pub value: Option<ThinkingLevel>,
@@ -16,38 +17,49 @@ pub struct ThinkingChoice {
 }
 
 impl ThinkingChoice {
-    /// The level that a flag asks for, or none: the main agent's choice.
+    /// Chooses the main agent's level, which only a flag can set.
     pub fn by_flag(requested: Option<ThinkingLevel>, model: Option<&ModelSpec>) -> Self {
-        Self::first(&[(Rule::Flag, requested)], model)
+        Self::first_requested(&[(Rule::Flag, requested)], model)
     }
 
-    fn first(steps: &[(Rule, Option<ThinkingLevel>)], model: Option<&ModelSpec>) -> Self {
-        let &(rule, requested) = steps
-            .iter()
-            .find(|(_, level)| level.is_some())
-            .unwrap_or(&(Rule::None, None));
-        let value = requested
-            .and_then(|level| model.map_or(requested, |model| nearest_level(level, model)));
+    /// Takes the level of the first rule that asks for one.
+    fn first_requested(
+        requests: &[(Rule, Option<ThinkingLevel>)],
+        model: Option<&ModelSpec>,
+    ) -> Self {
+        for &(rule, requested) in requests {
+            if let Some(level) = requested {
+                let value = match model {
+                    Some(model) => nearest_level(level, model),
+                    None => Some(level),
+                };
+                return Self {
+                    value,
+                    rule,
+                    requested,
+                };
+            }
+        }
         Self {
-            value,
-            rule,
-            requested,
+            value: None,
+            rule: Rule::None,
+            requested: None,
         }
     }
 }
 
+/// The lowest level of `model` that is at least `level`, or else its highest.
 fn nearest_level(level: ThinkingLevel, model: &ModelSpec) -> Option<ThinkingLevel> {
-    model
-        .thinking
-        .range(level..)
-        .next()
-        .or(model.thinking.last_key_value())
-        .map(|(&level, _)| level)
+    let at_least = model.thinking.range(level..).next();
+    let (&nearest, _) = at_least.or(model.thinking.last_key_value())?;
+    Some(nearest)
 }
 
 impl Policy {
-    /// Chooses a sub-agent's level: the `flag`, the `agent_file`, the settings, the model's default.
-    /// A level that the `model` lacks moves to the next above, else the next below.
+    /// Chooses a sub-agent's level from the first source that gives one: the `flag`, the
+    /// `agent_file`, the settings, or the model's default.
+    ///
+    /// A level that the `model` lacks moves to the next above, or else to the next below.
     pub fn thinking(
         &self,
         flag: Option<ThinkingLevel>,
@@ -57,12 +69,12 @@ impl Policy {
         let reasons_on_responses =
             model.is_some_and(|model| model.wire == Wire::Responses && model.reasons);
         let model_default = reasons_on_responses.then_some(ThinkingLevel::Low);
-        let steps = [
+        let requests = [
             (Rule::Flag, flag),
             (Rule::AgentFile, agent_file),
             (Rule::Settings, self.thinking_level),
             (Rule::ModelDefault, model_default),
         ];
-        ThinkingChoice::first(&steps, model)
+        ThinkingChoice::first_requested(&requests, model)
     }
 }

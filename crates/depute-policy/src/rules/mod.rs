@@ -1,327 +1,281 @@
-//! A call's subjects → a verdict, and the rule that won.
+//! Judges a tool call by the user's rules and the agent's patterns.
+//!
+//! A call is split into targets, such as each command of a script and each file. Any limit may
+//! object to any target. If none does, a call that needs approval gets it when rules allow all of
+//! its targets.
 
-mod entry;
-mod globs;
+mod call;
+mod limit;
+mod matcher;
+mod path_pattern;
 mod ruling;
 mod suggestion;
+mod word_globs;
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, Subject, ToolSpec, Verdict,
+use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolSpec, Verdict};
+
+use self::{call::Target, limit::Limit, matcher::Matcher, path_pattern::BaseFolders};
+pub use self::{
+    call::{Call, Names},
+    ruling::Ruling,
 };
-
-pub use self::ruling::Ruling;
-use self::{
-    entry::{Entry, List, Target},
-    globs::Places,
-};
-use crate::{
-    Access, Grant, GrantRule,
-    shell::{Doubt, Script},
-};
-
-/// Gives every name of what is at an absolute path: that path, and where it leads. A denial needs one of them to
-/// match, and an approval all.
-pub type Names<'a> = &'a dyn Fn(&Utf8Path) -> Vec<Utf8PathBuf>;
-
-/// One call, as rules see it.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Call<'a> {
-    /// Its tool.
-    pub tool: &'a ToolSpec,
-    /// What it would touch.
-    pub subjects: &'a [Subject],
-    /// Why it would be asked for if there were no rules. Only [`GrantRule::Command`] and [`GrantRule::Network`] give way to a rule that allows.
-    pub asked: Option<GrantRule>,
-}
-
-impl<'a> Call<'a> {
-    /// Describes a call.
-    pub fn new(tool: &'a ToolSpec, subjects: &'a [Subject], asked: Option<GrantRule>) -> Self {
-        Self {
-            tool,
-            subjects,
-            asked,
-        }
-    }
-}
+use crate::{Access, Grant, GrantRule};
 
 /// A user's rules in one project, and perhaps an agent's patterns. Clones are cheap.
 #[derive(Debug, Clone)]
 pub struct Rules {
-    places: Arc<Places>,
-    allowed: Vec<Arc<Entry>>,
-    /// Each can only make a call stricter.
-    limits: Vec<Arc<List>>,
+    folders: Arc<BaseFolders>,
+    /// The user's `allow` rules.
+    approvals: Vec<Arc<Matcher>>,
+    limits: Vec<Arc<Limit>>,
 }
 
 impl Rules {
-    /// No rules, for paths that count from these real folders.
+    /// Starts with no rules. The paths in rules will start from these real folders.
     pub fn new(project: impl Into<Utf8PathBuf>, home: impl Into<Utf8PathBuf>) -> Self {
-        let places = Arc::new(Places {
-            project: project.into(),
-            home: home.into(),
-        });
         Self {
-            places,
-            allowed: Vec::new(),
+            folders: Arc::new(BaseFolders {
+                project: project.into(),
+                home: home.into(),
+            }),
+            approvals: Vec::new(),
             limits: Vec::new(),
         }
     }
 
     /// Adds a rule of the user's.
     pub fn add(&mut self, permission: Permission) {
-        match permission.verdict {
-            Verdict::Allow => {
-                self.allowed
-                    .push(Arc::new(Entry::new(permission, false, self.places.clone())))
-            }
-            _ => self.limit(&permission.into()),
+        if permission.verdict == Verdict::Allow {
+            let approval = Matcher::new(permission, false, self.folders.clone());
+            self.approvals.push(Arc::new(approval));
+        } else {
+            self.add_limit(&permission.into());
         }
     }
 
-    /// These, and the patterns among an agent's restrictions.
+    /// Adds the patterns among an agent's restrictions. They can only make a call stricter.
     #[must_use]
     pub fn within(mut self, restrictions: &Restrictions) -> Self {
-        restrictions
-            .patterns()
-            .iter()
-            .for_each(|list| self.limit(list));
+        for list in restrictions.patterns() {
+            self.add_limit(list);
+        }
         self
     }
 
-    fn limit(&mut self, list: &PatternList) {
-        self.limits.push(Arc::new(List::new(list, &self.places)));
+    fn add_limit(&mut self, list: &PatternList) {
+        self.limits.push(Arc::new(Limit::new(list, &self.folders)));
     }
 
-    /// Whether there are none.
+    /// Whether there are no rules and no patterns.
     pub fn is_empty(&self) -> bool {
-        self.allowed.is_empty() && self.limits.is_empty()
+        self.approvals.is_empty() && self.limits.is_empty()
     }
 
     /// Judges a call. A denial beats a question, which beats an approval.
     pub fn judge(&self, call: Call<'_>, names: Names<'_>) -> Ruling {
         if self.is_empty() {
-            return Ruling::standing(call);
+            return Ruling::by_default(call);
         }
-        let scripts = scripts(call.subjects);
-        let targets = self.targets(call, &scripts, names);
-        let findings = self.limits.iter().flat_map(|list| {
+        let scripts = call.scripts();
+        let targets = Target::all_of(call, &scripts, &|path| self.names_of(path, names));
+
+        let tool = Some(call.tool.name.as_str());
+        let objections = self.limits.iter().flat_map(|limit| {
             targets
                 .iter()
-                .filter_map(|it| list.find(&call.tool.name, it))
+                .filter_map(|target| limit.objection(tool, target))
         });
-        // Of the strictest, the first that is sure.
-        let strictest = findings.min_by_key(|it| (std::cmp::Reverse(it.verdict), !it.is_sure));
-        match (
-            strictest.filter(|it| it.verdict > Verdict::Allow),
-            call.asked,
-        ) {
-            (Some(finding), _) => Ruling::of(&finding),
-            (None, Some(GrantRule::Command | GrantRule::Network)) => {
-                match self.approval(&targets) {
-                    Ok(entry) => Ruling::allowed_by(&entry.permission),
-                    Err(target) => {
-                        Ruling::unapproved(call, target.filter(|_| !self.allowed.is_empty()))
-                    }
-                }
+        // Among the strictest, the first that is certain wins.
+        let strictest =
+            objections.min_by_key(|objection| (Reverse(objection.verdict), !objection.is_certain));
+        if let Some(objection) = strictest {
+            return Ruling::objected(&objection);
+        }
+        if call.asked.is_some_and(GrantRule::yields_to_rules) {
+            return self.approve(call, &targets);
+        }
+        Ruling::by_default(call)
+    }
+
+    /// Every name of a path as a call wrote it.
+    fn names_of(&self, path: &Utf8Path, names: Names<'_>) -> Vec<Utf8PathBuf> {
+        let mut all = Vec::new();
+        // A shell expands `~`, unless it is quoted, and a tool may not.
+        if let Ok(in_home) = path.strip_prefix("~") {
+            all = names(&self.folders.home.join(in_home));
+        }
+        all.extend(names(&self.folders.project.join(path)));
+        all
+    }
+
+    /// Allows a call if rules allow each target that needs approval, and otherwise asks.
+    fn approve(&self, call: Call<'_>, targets: &[Target<'_>]) -> Ruling {
+        if self.approvals.is_empty() {
+            return Ruling::unapproved(call, None);
+        }
+        let needed: Vec<&Target<'_>> = targets
+            .iter()
+            .filter(|target| target.needs_approval())
+            .collect();
+        let Some((first, others)) = needed.split_first() else {
+            return self.approve_tool(call);
+        };
+        let Some(approval) = self.approval_of(first) else {
+            // A wildcard such as `web_*` is about the tool, and so about every host.
+            if matches!(first, Target::Host(..)) {
+                return self.approve_tool(call);
             }
-            (None, _) => Ruling::standing(call),
+            return Ruling::unapproved(call, Some(first));
+        };
+        match others
+            .iter()
+            .find(|target| self.approval_of(target).is_none())
+        {
+            Some(unapproved) => Ruling::unapproved(call, Some(unapproved)),
+            None => Ruling::allowed_by(approval),
         }
     }
 
-    /// The rule that allows the first target if all are allowed, or else the first target that isn't.
-    fn approval<'t>(&self, targets: &'t [Target<'t>]) -> Result<&Entry, Option<&'t Target<'t>>> {
-        let allowing = |target: &Target<'_>| {
-            self.allowed
-                .iter()
-                .map(|it| &**it)
-                .find(|entry| entry.matches(target))
-        };
-        let mut needed = targets
-            .iter()
-            .filter(|target| target.needs_approval())
-            .peekable();
-        // A wildcard such as `web_*` is about the tool, and so about every host.
-        if needed
-            .peek()
-            .is_none_or(|first| matches!(first, Target::Host(..)) && allowing(first).is_none())
-        {
-            return targets.first().and_then(allowing).ok_or(None);
+    /// Allows a call if a rule allows all calls of its tool, and otherwise asks.
+    fn approve_tool(&self, call: Call<'_>) -> Ruling {
+        match self.approval_of(&Target::Tool(call.tool)) {
+            Some(approval) => Ruling::allowed_by(approval),
+            None => Ruling::unapproved(call, None),
         }
-        let rules = needed
-            .map(|target| allowing(target).ok_or(Some(target)))
-            .collect::<Result<Vec<_>, _>>()?;
-        rules.into_iter().next().ok_or(None)
+    }
+
+    /// The first rule that allows `target`.
+    fn approval_of(&self, target: &Target<'_>) -> Option<&Permission> {
+        let rule = self.approvals.iter().find(|rule| rule.matches(target))?;
+        Some(&rule.permission)
     }
 
     /// Whether a rule allows any call of this tool.
     pub fn allows_some(&self, tool: &ToolSpec) -> bool {
-        self.allowed.iter().any(|entry| entry.is_about(tool))
+        self.approvals.iter().any(|rule| rule.is_about(tool))
     }
 
-    /// Whether a rule of the user's allows or asks for this host by its very name.
+    /// Whether an `allow` or an `ask` rule of the user's names this host without a wildcard.
     pub fn names_host(&self, host: &str, port: u16) -> bool {
-        let limits = self
+        let approvals = self.approvals.iter().map(Arc::as_ref);
+        let questions = self
             .limits
             .iter()
-            .flat_map(|list| list.entries())
-            .filter(|it| it.permission.verdict == Verdict::Ask);
-        let own = self
-            .allowed
-            .iter()
-            .map(|it| &**it)
-            .chain(limits)
-            .filter(|entry| !entry.permission.is_from_agent_file());
-        let is_exact = |entry: &&Entry| {
-            entry
+            .flat_map(|limit| limit.rules())
+            .filter(|rule| rule.verdict() == Verdict::Ask);
+        approvals.chain(questions).any(|rule| {
+            let is_exact = rule
                 .permission
                 .calls
                 .domain()
-                .is_some_and(|(name, _)| !name.contains('*'))
-        };
-        own.filter(is_exact)
-            .any(|entry| entry.matches(&Target::Host(host, port)))
+                .is_some_and(|(name, _)| !name.contains('*'));
+            is_exact
+                && !rule.permission.is_from_agent_file()
+                && rule.matches(&Target::Host(host, port))
+        })
     }
 
-    /// Rules that would allow this call and those like it, if there are such.
+    /// The rules that a person could save to allow this call and those like it. There are none if
+    /// no such rules would allow the call.
     pub fn suggest(&self, call: Call<'_>, names: Names<'_>) -> Vec<CallPattern> {
-        let (scripts, mut with_them, mut rules) =
-            (scripts(call.subjects), self.clone(), Vec::new());
-        for part in scripts
-            .iter()
-            .flat_map(|script| &script.parts)
-            .take(suggestion::MAX_PARTS)
-        {
-            let is_allowed = with_them
-                .allowed
-                .iter()
-                .any(|entry| entry.matches(&Target::Command(part)));
-            if let Some(rule) = suggestion::like(part).filter(|_| !is_allowed) {
-                with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
-                rules.push(rule);
+        let approval = |pattern: &CallPattern| Permission::new(Verdict::Allow, pattern.clone(), "");
+        let mut suggestions = Vec::new();
+        let mut with_suggestions = self.clone();
+
+        let scripts = call.scripts();
+        let commands = scripts.iter().flat_map(|script| &script.commands);
+        for command in commands.take(suggestion::MAX_COMMANDS) {
+            if with_suggestions
+                .approval_of(&Target::Command(command))
+                .is_none()
+                && let Some(pattern) = suggestion::for_command(command)
+            {
+                with_suggestions.add(approval(&pattern));
+                suggestions.push(pattern);
             }
         }
-        if let Some(rule) = suggestion::remote(call) {
-            with_them.add(Permission::new(Verdict::Allow, rule.clone(), ""));
-            rules.push(rule);
+        if let Some(pattern) = suggestion::for_remote_call(call) {
+            with_suggestions.add(approval(&pattern));
+            suggestions.push(pattern);
         }
-        if with_them.judge(call, names).verdict == Verdict::Allow {
-            rules
-        } else {
-            Vec::new()
+
+        if with_suggestions.judge(call, names).verdict != Verdict::Allow {
+            suggestions.clear();
         }
+        suggestions
     }
 
-    /// The first is the tool itself.
-    fn targets<'t>(
-        &self,
-        call: Call<'t>,
-        scripts: &'t [Script],
-        names: Names<'_>,
-    ) -> Vec<Target<'t>> {
-        let named = |path: &Utf8Path| match path.strip_prefix("~") {
-            Ok(rest) => [
-                names(&self.places.home.join(rest)),
-                names(&self.places.project.join(path)),
-            ]
-            .concat(),
-            Err(_) => names(&self.places.project.join(path)),
-        };
-        let mut targets = vec![Target::Tool(call.tool)];
-        for subject in call.subjects {
-            targets.extend(match subject {
-                Subject::Read(path) => Some(Target::Read(named(path))),
-                Subject::Edit(path) => Some(Target::Edit(named(path))),
-                Subject::Host(host, port) => Some(Target::Host(host, *port)),
-                Subject::Agent(name) => Some(Target::Agent(name)),
-                _ => None,
-            });
-        }
-        for script in scripts {
-            targets.extend(script.parts.iter().map(Target::Command));
-            targets.extend(script.stretches.iter().map(|text| Target::Stretch(text)));
-            targets.extend((script.doubt > Doubt::None).then_some(Target::Doubt(script.doubt)));
-            targets.extend(script.redirections.iter().map(|it| match it.writes {
-                true => Target::Output(&it.path, named(&it.path)),
-                false => Target::Input(named(&it.path)),
-            }));
-        }
-        targets
-    }
-
-    /// The rule that keeps the content of what has these `names` from a call that doesn't name it. Some questions
-    /// bind only a call that `searches`, and not a command.
+    /// The strictest rule that keeps a file or folder from a call that comes across it without naming it.
+    ///
+    /// `names` are all its names. The call is a tool's search if `is_search`, and otherwise a
+    /// command, which some `ask` rules don't apply to.
     pub fn withholding(
         &self,
         names: &[Utf8PathBuf],
         is_folder: bool,
-        searches: bool,
+        is_search: bool,
     ) -> Option<Ruling> {
-        let names = names.to_vec();
-        let target = if searches {
-            Target::Read(names)
+        let target = if is_search {
+            Target::Read(names.to_vec())
         } else {
-            Target::Input(names)
+            Target::CommandInput(names.to_vec())
         };
-        let lists = self
+        let strictest = self
             .limits
             .iter()
-            .filter(|list| !(is_folder && list.has_exceptions()));
-        let findings = lists
-            .filter_map(|list| list.find("", &target))
-            .filter(|it| it.verdict > Verdict::Allow);
-        findings
-            .max_by_key(|it| it.verdict)
-            .map(|it| Ruling::of(&it))
+            // An exception may be about something in the folder, so such a limit judges only files.
+            .filter(|limit| !(is_folder && limit.has_exceptions()))
+            .filter_map(|limit| limit.objection(None, &target))
+            .max_by_key(|objection| objection.verdict)?;
+        Some(Ruling::objected(&strictest))
     }
 
-    /// The rule that denies writing what has these `names`.
+    /// The first rule that denies writing the file that has these `names`.
     pub fn locking(&self, names: &[Utf8PathBuf]) -> Option<Ruling> {
         let target = Target::Edit(names.to_vec());
-        let mut findings = self.limits.iter().filter_map(|list| list.find("", &target));
-        findings
-            .find(|it| it.verdict == Verdict::Deny)
-            .map(|it| Ruling::of(&it))
+        let denial = self
+            .limits
+            .iter()
+            .filter_map(|limit| limit.objection(None, &target))
+            .find(|objection| objection.verdict == Verdict::Deny)?;
+        Some(Ruling::objected(&denial))
     }
 
-    /// The folders in which something may be withheld, each with how deep, where there is a bound.
+    /// The folders in which rules may [withhold](Self::withholding) something from commands, each
+    /// with how deep to look, if there is a bound.
     pub fn withheld_beneath(&self) -> Vec<(Utf8PathBuf, Option<usize>)> {
-        let mut roots = Vec::from_iter(self.limits.iter().flat_map(|list| list.withheld_beneath()));
+        let mut roots: Vec<_> = self
+            .limits
+            .iter()
+            .flat_map(|limit| limit.search_roots())
+            .collect();
         roots.sort();
         roots.dedup();
         roots
     }
 
-    /// Corrects a tool's standing by the rules that are about all of its calls.
+    /// Corrects the `grant` of `tool` by the rules that are about all of its calls.
     pub fn amend(&self, grant: &mut Grant, tool: &ToolSpec) {
+        if grant.access == Access::Absent {
+            return;
+        }
         let target = Target::Tool(tool);
         let strictest = self
             .limits
             .iter()
-            .filter_map(|list| list.find(&tool.name, &target))
-            .map(|it| it.verdict)
+            .filter_map(|limit| limit.objection(Some(&tool.name), &target))
+            .map(|objection| objection.verdict)
             .max();
-        let is_allowed = || self.allowed.iter().any(|entry| entry.matches(&target));
-        grant.access = match (strictest, grant.access, grant.rule) {
-            (_, Access::Absent, _) => return,
-            (Some(Verdict::Deny), ..) => Access::Absent,
-            (Some(Verdict::Ask), Access::Allowed, _)
-            | (Some(Verdict::Ask), _, GrantRule::Command | GrantRule::Network) => Access::Asked,
-            (None, _, GrantRule::Command | GrantRule::Network) if is_allowed() => Access::Allowed,
+        let yields = grant.rule.yields_to_rules();
+        grant.access = match strictest {
+            Some(Verdict::Deny) => Access::Absent,
+            Some(Verdict::Ask) if yields || grant.access == Access::Allowed => Access::Asked,
+            None if yields && self.approval_of(&target).is_some() => Access::Allowed,
             _ => return,
         };
         grant.rule = GrantRule::Permission;
     }
-}
-
-fn scripts(subjects: &[Subject]) -> Vec<Script> {
-    let script = |subject: &Subject| match subject {
-        Subject::Command(text) => Some(Script::read(text)),
-        _ => None,
-    };
-    subjects.iter().filter_map(script).collect()
 }

@@ -1,29 +1,36 @@
+//! A verdict on a call, with its explanation.
+
 use depute_text::{cut, quoted};
 use depute_types::{Permission, RuleSource, Subject, ToolKind, Verdict};
 use serde::Serialize;
 
 use super::{
-    Call,
-    entry::{Finding, Target},
+    call::{Call, Target},
+    limit::Objection,
 };
 use crate::{
     GrantRule,
-    shell::{Doubt, INNER_SPACE, spell},
+    shell::{Unknown, join_words, with_plain_spaces},
 };
+
+// How much of each a reason shows.
+const MAX_COMMAND_OR_PATH: usize = 100;
+const MAX_HOST: usize = 300;
+const MAX_EXCEPTIONS: usize = 20;
 
 /// What becomes of one call, and why. Its JSON is the `call` of `depute explain --json`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Ruling {
-    /// The verdict.
+    /// Whether the call is allowed, asked for or denied.
     pub verdict: Verdict,
     /// The rule that won, as it was written, if one did.
     pub rule: Option<String>,
-    /// Where that rule was written.
+    /// Where the rule that won was written.
     pub source: Option<RuleSource>,
-    /// Why, as a clause for people and models.
+    /// The reason for the verdict, as a clause for people and models.
     pub reason: String,
-    /// Whether it is asked for only because nothing has approved it beforehand.
+    /// Whether the call is asked for only because nothing has approved it beforehand.
     #[serde(skip)]
     pub lacks_approval: bool,
 }
@@ -40,53 +47,44 @@ impl Ruling {
         }
     }
 
-    fn by(permission: &Permission, verdict: Verdict, reason: String) -> Self {
-        let (rule, source) = (
-            Some(permission.calls.to_string()),
-            Some(permission.source.clone()),
-        );
+    fn by_rule(permission: &Permission, verdict: Verdict, reason: String) -> Self {
         Self {
-            rule,
-            source,
+            rule: Some(permission.calls.to_string()),
+            source: Some(permission.source.clone()),
             ..Self::new(verdict, reason)
         }
     }
 
-    pub(super) fn standing(call: Call<'_>) -> Self {
+    /// The ruling on a call that no rule is about.
+    pub(super) fn by_default(call: Call<'_>) -> Self {
         match call.asked {
             None => Self::new(Verdict::Allow, "nothing asks for it"),
-            Some(GrantRule::Command | GrantRule::Network) => Self::unapproved(call, None),
+            Some(rule) if rule.yields_to_rules() => Self::unapproved(call, None),
             Some(GrantRule::Permission) => Self::new(Verdict::Ask, "a rule says to ask"),
             Some(_) => Self::new(Verdict::Ask, "the agent's file says to ask"),
         }
     }
 
-    /// `target` is what no rule allows.
+    /// Asks for a call that needs approval. `target` is a part of it that no rule allows.
     pub(super) fn unapproved(call: Call<'_>, target: Option<&Target<'_>>) -> Self {
         let reason = match target {
-            Some(Target::Command(part)) => {
+            Some(Target::Command(command)) => {
+                let text = with_plain_spaces(&join_words(&command.words));
+                format!("no rule allows `{}`", cut(&text, MAX_COMMAND_OR_PATH))
+            }
+            Some(Target::CommandOutput { as_written, .. }) => {
                 format!(
-                    "no rule allows `{}`",
-                    cut(&spell(&part.words).replace(INNER_SPACE, " "), 100)
+                    "no rule allows it to write `{}`",
+                    cut(as_written.as_str(), MAX_COMMAND_OR_PATH)
                 )
             }
-            Some(Target::Output(path, _)) => {
-                format!("no rule allows it to write `{}`", cut(path.as_str(), 100))
-            }
-            Some(Target::Doubt(Doubt::Commands)) => {
+            Some(Target::Unknown(Unknown::Commands)) => {
                 "its text doesn't show what it would run".into()
             }
-            Some(Target::Doubt(_)) => {
+            Some(Target::Unknown(_)) => {
                 "it does more than run commands that a rule could allow".into()
             }
-            _ => match (call.subjects, &call.tool.kind) {
-                ([Subject::Host(host, _)], _) => format!("it connects to {}", cut(host, 300)),
-                (_, ToolKind::Search) => "it searches the web".into(),
-                (_, ToolKind::Member { server, .. } | ToolKind::Server { name: server, .. }) => {
-                    format!("it calls the server `{server}`")
-                }
-                _ => "it runs a command".into(),
-            },
+            _ => describe_call(call),
         };
         Self {
             lacks_approval: true,
@@ -95,46 +93,56 @@ impl Ruling {
     }
 
     pub(super) fn allowed_by(permission: &Permission) -> Self {
-        Self::by(
-            permission,
-            Verdict::Allow,
-            format!("{} allows it", named(permission)),
-        )
+        let reason = format!("{} allows it", describe_rule(permission));
+        Self::by_rule(permission, Verdict::Allow, reason)
     }
 
-    pub(super) fn of(
-        Finding {
-            verdict,
-            permission,
-            is_sure,
-            exceptions,
-        }: &Finding<'_>,
-    ) -> Self {
-        let says = if *verdict == Verdict::Deny {
+    pub(super) fn objected(objection: &Objection<'_>) -> Self {
+        let permission = objection.permission;
+        let rule = describe_rule(permission);
+        let objects = if objection.verdict == Verdict::Deny {
             "denies it"
         } else {
             "says to ask"
         };
-        let reason = match (is_sure, exceptions.is_empty()) {
-            (false, _) => {
-                format!(
-                    "its text doesn't show all that it would run, so it can't be checked against {}; write each command out, with no variable for its name and no script piped to a shell",
-                    named(permission)
-                )
-            }
-            (true, true) => format!("{} {says}", named(permission)),
-            (true, false) => {
-                let exceptions = quoted(exceptions.iter().take(20).map(ToString::to_string));
-                format!(
-                    "{} {says}; it lets through only {exceptions}",
-                    permission.source
-                )
-            }
+        let reason = if !objection.is_certain {
+            format!(
+                "its text doesn't show all that it would run, so it can't be checked against {rule}; \
+                write each command out, with no variable for its name and no script piped to a shell"
+            )
+        } else if objection.exceptions.is_empty() {
+            format!("{rule} {objects}")
+        } else {
+            let exceptions = quoted(
+                objection
+                    .exceptions
+                    .iter()
+                    .take(MAX_EXCEPTIONS)
+                    .map(ToString::to_string),
+            );
+            format!(
+                "{} {objects}; it lets through only {exceptions}",
+                permission.source
+            )
         };
-        Self::by(permission, *verdict, reason)
+        Self::by_rule(permission, objection.verdict, reason)
     }
 }
 
-fn named(permission: &Permission) -> String {
+fn describe_rule(permission: &Permission) -> String {
     format!("the rule `{}` from {}", permission.calls, permission.source)
+}
+
+/// What a call does that needs approval.
+fn describe_call(call: Call<'_>) -> String {
+    if let [Subject::Host(host, _)] = call.subjects {
+        return format!("it connects to {}", cut(host, MAX_HOST));
+    }
+    match &call.tool.kind {
+        ToolKind::Search => "it searches the web".into(),
+        ToolKind::Member { server, .. } | ToolKind::Server { name: server, .. } => {
+            format!("it calls the server `{server}`")
+        }
+        _ => "it runs a command".into(),
+    }
 }

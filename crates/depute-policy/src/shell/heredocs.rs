@@ -1,154 +1,219 @@
 //! Takes here-documents out of a script by bash's rule, since the grammar finds their ends by another.
 
 use super::{
-    Doubt,
-    words::{Word, unescaped},
+    script::Unknown,
+    words::{Word, unescaped_chars},
 };
 
-/// Starts the name of the file that stands in for a here-document. The document's number follows.
-pub(super) const STAND_IN: char = '\u{f8fd}';
+/// Starts the file name that replaces a here-document. The document's number follows.
+pub(super) const PLACEHOLDER: char = '\u{f8fd}';
 
 /// A `<<` that starts no document costs a search of all the lines below it.
-const MAX_VAIN_SEARCHES: usize = 64;
+const MAX_FAILED_SEARCHES: usize = 64;
+/// The characters that end the word after `<<`.
+const WORD_ENDS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')'];
 
-/// What looks like a here-document, which it is only if its `<<` is an operator.
+/// What looks like a here-document. It is one only if its `<<` is an operator.
 pub(super) struct Heredoc {
+    /// The number in its placeholder.
+    pub(super) number: usize,
     /// Where its `<<` was, counted from the script's end.
-    pub(super) place: usize,
+    pub(super) offset_from_end: usize,
     pub(super) body: Word,
 }
 
-/// The script with a redirection from a stand-in for each document but those at `passed_over`. Numbers start at `first`.
-pub(super) fn take_out(
-    source: &str,
-    passed_over: &[usize],
-    first: usize,
-) -> (String, Vec<Heredoc>) {
-    let mut searches_left = MAX_VAIN_SEARCHES;
-    let (mut kept, mut found, mut rest) = (String::new(), Vec::new(), source);
-    while !rest.is_empty() {
-        let (mut line, mut after) =
-            rest.split_at(rest.find('\n').map_or(rest.len(), |end| end + 1));
-        let below = after.len();
-        while let Some(at) = line.find("<<") {
-            let place = line.len() - at + below;
-            let is_candidate = !line[at..].starts_with("<<<")
-                && !passed_over.contains(&place)
-                && searches_left > 0;
-            let may_be_nested = kept.contains('(') || line[..at].contains('(');
-            match is_candidate
-                .then(|| document(&line[at + 2..], after, may_be_nested))
-                .flatten()
-            {
-                Some((body, head, tail)) => {
-                    kept.push_str(&format!(
-                        "{}<{STAND_IN}{} ",
-                        &line[..at],
-                        first + found.len()
-                    ));
-                    found.push(Heredoc { place, body });
-                    (line, after) = (head, tail);
-                }
-                None => {
-                    searches_left -= usize::from(is_candidate);
-                    let (plain, more) =
-                        line.split_at(line.len() - line[at..].trim_start_matches('<').len());
-                    kept.push_str(plain);
-                    line = more;
-                }
-            }
-        }
-        kept.push_str(line);
-        rest = after;
-    }
-    (kept, found)
+/// The number of the here-document that `file_name` stands for, if it is a placeholder.
+pub(super) fn placeholder_number(file_name: &str) -> Option<usize> {
+    file_name.strip_prefix(PLACEHOLDER)?.parse().ok()
 }
 
-/// From what follows `<<` on its line, and the lines below: the body, the rest of that line, and the lines after the body.
-fn document<'a>(
-    head: &'a str,
-    below: &'a str,
-    may_be_nested: bool,
-) -> Option<(Word, &'a str, &'a str)> {
-    let (indent, head): (&[char], _) = head
-        .strip_prefix('-')
-        .map_or((&[], head), |head| (&['\t'], head));
-    let head = head.trim_start_matches([' ', '\t']);
-    let (written, head) =
-        head.split_at(head.find([' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')'])?);
-    let in_quotes = |quote| written.strip_prefix(quote)?.strip_suffix(quote);
-    let delimiter = in_quotes('\'')
-        .or(in_quotes('"'))
-        .or(written.strip_prefix('\\'))
-        .unwrap_or(written);
-    // The body starts on the next line only if this one leaves nothing open.
-    let is_intricate = head.contains('$') && head.contains(['#', '\\']);
-    let is_closed = shlex::split(head).is_some()
-        && !head.contains('`')
-        && !is_intricate
-        && !head.ends_with("\\\n")
-        && [('(', ')'), ('{', '}'), ('[', ']')]
-            .iter()
-            .all(|&(open, close)| {
-                head.matches(open).count() == head.matches(close).count()
-                    && head.find(open) <= head.find(close)
-            });
-    if !is_closed || delimiter.is_empty() || delimiter.contains(['\'', '"', '\\', '$', '`', '#']) {
-        return None;
+/// Replaces each here-document by a redirection from a placeholder, and returns the new script with the documents.
+///
+/// A `<<` is left alone if its [offset](Heredoc::offset_from_end) is among the `not_operators`.
+pub(super) fn extract(
+    source: &str,
+    not_operators: &[usize],
+    first_number: usize,
+) -> (String, Vec<Heredoc>) {
+    let mut script = String::new();
+    let mut heredocs = Vec::new();
+    let mut failed_searches = 0;
+    let mut later_lines = source;
+    while !later_lines.is_empty() {
+        let line_len = later_lines
+            .find('\n')
+            .map_or(later_lines.len(), |end| end + 1);
+        let mut line = &later_lines[..line_len];
+        later_lines = &later_lines[line_len..];
+        let bytes_after_line = later_lines.len();
+
+        while let Some(at) = line.find("<<") {
+            script.push_str(&line[..at]);
+            line = &line[at..];
+            let offset_from_end = line.len() + bytes_after_line;
+            let may_be_operator =
+                !line.starts_with("<<<") && !not_operators.contains(&offset_from_end);
+
+            if may_be_operator && failed_searches < MAX_FAILED_SEARCHES {
+                let may_be_in_substitution = script.contains('(');
+                if let Some(opening) = Opening::parse(&line[2..])
+                    && let Some((body, after_body)) =
+                        opening.read_body(later_lines, may_be_in_substitution)
+                {
+                    let number = first_number + heredocs.len();
+                    script.push_str(&format!("<{PLACEHOLDER}{number} "));
+                    heredocs.push(Heredoc {
+                        number,
+                        offset_from_end,
+                        body,
+                    });
+                    line = opening.rest_of_line;
+                    later_lines = after_body;
+                    continue;
+                }
+                failed_searches += 1;
+            }
+            let after_signs = line.trim_start_matches('<');
+            script.push_str(&line[..line.len() - after_signs.len()]);
+            line = after_signs;
+        }
+        script.push_str(line);
     }
-    let (expands, mut body, mut line, mut end) =
-        (delimiter == written, String::new(), String::new(), 0);
-    for piece in below.split_inclusive('\n') {
-        end += piece.len();
-        if expands
-            && piece.ends_with('\n')
-            && unescaped(piece).last().is_none_or(|(_, c)| c != '\n')
-        {
-            line.push_str(&piece[..piece.len() - 2]);
-            continue;
-        }
-        line.push_str(piece);
-        if line.trim_start_matches(indent).trim_end_matches('\n') == delimiter {
-            let is_literal = !expands || !body.contains(['$', '`', '\\']);
-            return Some((
-                Word {
-                    text: body,
-                    is_literal,
-                },
-                head,
-                &below[end..],
-            ));
-        }
-        // Within a substitution, bash ends it at `END)` too.
-        if may_be_nested
-            && line.trim_start_matches(indent).starts_with(delimiter)
-            && line.contains(')')
-        {
+    (script, heredocs)
+}
+
+/// What follows `<<` on its line.
+struct Opening<'a> {
+    /// The line that ends the body.
+    delimiter: &'a str,
+    /// Whether the operator is `<<-`.
+    strips_tabs: bool,
+    /// Whether the delimiter has no quotes, so that the shell expands the body.
+    expands: bool,
+    rest_of_line: &'a str,
+}
+
+impl<'a> Opening<'a> {
+    /// Returns `None` for any form in which bash might find another body than we would.
+    fn parse(after_operator: &'a str) -> Option<Self> {
+        let after_dash = after_operator.strip_prefix('-');
+        let text = after_dash
+            .unwrap_or(after_operator)
+            .trim_start_matches([' ', '\t']);
+        let (word, rest_of_line) = text.split_at(text.find(WORD_ENDS)?);
+
+        let within = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
+        let delimiter = within('\'')
+            .or(within('"'))
+            .or(word.strip_prefix('\\'))
+            .unwrap_or(word);
+        let is_simple =
+            !delimiter.is_empty() && !delimiter.contains(['\'', '"', '\\', '$', '`', '#']);
+        if !is_simple || !leaves_nothing_open(rest_of_line) {
             return None;
         }
-        body.push_str(std::mem::take(&mut line).trim_start_matches(indent));
+        Some(Self {
+            delimiter,
+            strips_tabs: after_dash.is_some(),
+            expands: delimiter == word,
+            rest_of_line,
+        })
     }
-    None
+
+    /// Reads the body from the `lines` below the opening, and returns it with the lines after its end.
+    fn read_body<'s>(
+        &self,
+        lines: &'s str,
+        may_be_in_substitution: bool,
+    ) -> Option<(Word, &'s str)> {
+        let mut body = String::new();
+        let mut joined_line = String::new();
+        let mut consumed = 0;
+        for physical_line in lines.split_inclusive('\n') {
+            consumed += physical_line.len();
+            if self.expands
+                && let Some(start) = without_continuation(physical_line)
+            {
+                joined_line.push_str(start);
+                continue;
+            }
+            joined_line.push_str(physical_line);
+            let line = if self.strips_tabs {
+                joined_line.trim_start_matches('\t')
+            } else {
+                &joined_line
+            };
+
+            if line.trim_end_matches('\n') == self.delimiter {
+                let is_literal = !self.expands || !body.contains(['$', '`', '\\']);
+                return Some((
+                    Word {
+                        text: body,
+                        is_literal,
+                    },
+                    &lines[consumed..],
+                ));
+            }
+            // Within a substitution, bash ends the body at `END)` too.
+            if may_be_in_substitution && line.starts_with(self.delimiter) && line.contains(')') {
+                return None;
+            }
+            body.push_str(line);
+            joined_line.clear();
+        }
+        None
+    }
 }
 
-/// A script that expands what the body does, and how far that is in doubt. There a `"` is plain text, except within a
-/// substitution.
-pub(super) fn expansions(body: &str) -> (String, Doubt) {
-    let (mut text, mut open, mut doubt) = (body.to_owned(), Vec::new(), Doubt::None);
-    for (at, c) in unescaped(body) {
-        let is_inside = !open.is_empty();
+/// Whether the rest of a line surely closes each quote and bracket. Only then does a body start on the next line.
+fn leaves_nothing_open(rest_of_line: &str) -> bool {
+    let is_balanced = |(open, close): (char, char)| {
+        rest_of_line.matches(open).count() == rest_of_line.matches(close).count()
+            && rest_of_line.find(open) <= rest_of_line.find(close)
+    };
+    // `shlex` doesn't know `$'…'` or `${#…}`.
+    let may_confuse_shlex = rest_of_line.contains('$') && rest_of_line.contains(['#', '\\']);
+    shlex::split(rest_of_line).is_some()
+        && !may_confuse_shlex
+        && !rest_of_line.contains('`')
+        && !rest_of_line.ends_with("\\\n")
+        && [('(', ')'), ('{', '}'), ('[', ']')]
+            .into_iter()
+            .all(is_balanced)
+}
+
+/// `line` without its last backslash and newline, if those join it to the next line.
+fn without_continuation(line: &str) -> Option<&str> {
+    let start = line.strip_suffix("\\\n")?;
+    let is_newline_escaped = unescaped_chars(line).all(|(_, c)| c != '\n');
+    is_newline_escaped.then_some(start)
+}
+
+/// A script that makes the same expansions as `body` does, and what may stay unknown in reading it.
+///
+/// The script puts the body in double quotes. In a body, a `"` outside a substitution is plain
+/// text, so each of those is replaced.
+pub(super) fn expansions_as_script(body: &str) -> (String, Unknown) {
+    let mut text = body.to_owned();
+    let mut expected_closers = Vec::new();
+    let mut unknown = Unknown::Nothing;
+    for (at, c) in unescaped_chars(body) {
+        let is_in_substitution = !expected_closers.is_empty();
+        let opens = is_in_substitution || body[..at].ends_with('$');
         match c {
-            _ if open.last() == Some(&c) => _ = open.pop(),
-            '(' | '{' if is_inside || body[..at].ends_with('$') => {
-                open.push(if c == '(' { ')' } else { '}' })
-            }
-            '`' => open.push(c),
-            '"' if !is_inside => text.replace_range(at..=at, "."),
+            _ if expected_closers.last() == Some(&c) => _ = expected_closers.pop(),
+            '(' if opens => expected_closers.push(')'),
+            '{' if opens => expected_closers.push('}'),
+            '`' => expected_closers.push('`'),
+            '"' if !is_in_substitution => text.replace_range(at..=at, "."),
             // These can hide a bracket, or leave one without its partner.
-            '"' | '\'' | '#' | '<' if is_inside => doubt = doubt.max(Doubt::Effects),
-            'c' if is_inside && body[at..].starts_with("case ") => doubt = Doubt::Commands,
+            '"' | '\'' | '#' | '<' if is_in_substitution => unknown = unknown.max(Unknown::Effects),
+            // The patterns of a `case` end in a `)` that closes nothing.
+            'c' if is_in_substitution && body[at..].starts_with("case ") => {
+                unknown = Unknown::Commands
+            }
             _ => {}
         }
     }
-    (format!("body=\"{text}\""), doubt)
+    (format!("body=\"{text}\""), unknown)
 }

@@ -1,365 +1,329 @@
-//! Looks through the commands that run another command.
+//! Looks through the commands that run another command, such as `env`, `sh -c` and `find -exec`.
 
 use super::{
-    Doubt, Part, Script,
-    words::{Word, is_own_variable, spell},
+    programs::{
+        self, FIND_EXEC_ACTIONS, FIND_WRITE_ACTIONS, HARMLESS_WRAPPERS, MAX_OPTIONS,
+        OTHER_WRAPPERS, RESERVED_WORDS, SHELLS,
+    },
+    script::{ScriptBuilder, SimpleCommand, Unknown},
+    words::{Word, is_script_local_variable, join_words},
 };
 
-/// These run their command as it would run without them.
-const HARMLESS: &[&str] = &[
-    "timeout", "nice", "nohup", "time", "command", "builtin", "exec", "env", "stdbuf", "xargs",
-];
-const OTHER_WRAPPERS: &[&str] = &[
-    "sudo", "doas", "setsid", "ionice", "chrt", "taskset", "watch", "flock", "busybox", "coproc",
-    "strace", "unbuffer",
-];
-/// Their first operand is not yet the command.
-const WITH_OPERAND: &[&str] = &["timeout", "flock", "taskset"];
-/// Each wrapper's options that change nothing that matters.
-const HARMLESS_OPTIONS: &[(&str, &str)] = &[
-    ("nice", "-n"),
-    ("time", "-p"),
-    ("timeout", "-k"),
-    ("stdbuf", "-oL"),
-    ("stdbuf", "-eL"),
-    ("xargs", "-0"),
-    ("xargs", "-r"),
-];
-const HARMLESS_VARIABLES: &[&str] = &[
-    "CI",
-    "NO_COLOR",
-    "FORCE_COLOR",
-    "CARGO_TERM_COLOR",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "NODE_ENV",
-    "PYTHONUNBUFFERED",
-    "PYTHONDONTWRITEBYTECODE",
-    "RUST_BACKTRACE",
-    "RUST_LOG",
-];
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
-const FIND_RUNS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
-const FIND_WRITES: &[&str] = &["-delete", "-fprint", "-fprint0", "-fprintf", "-fls"];
-/// The common options whose value is the next word.
-const WITH_VALUES: &[(&str, &str)] = &[
-    ("git", "-C -c"),
-    ("xargs", "-I -P -n -L -d"),
-    ("sudo", "-u -g"),
-    ("env", "-u -C"),
-    ("timeout", "-s -k"),
-];
-/// Bash's own words, which it never takes for a command.
-const RESERVED: &[&str] = &[
-    "{", "if", "for", "while", "until", "case", "function", "[[", "!",
-];
-const MAX_OPTIONS: usize = 32;
+/// How many wrappers may be nested.
 const MAX_DEPTH: usize = 16;
+/// A command is copied for each of its spellings, so each of its bytes counts as so much work.
+const WORK_PER_BYTE: usize = 8;
 
-/// A command as the grammar gives it.
-#[derive(Default)]
-pub(super) struct Command {
-    pub(super) variables: Vec<Word>,
+/// A simple command as the grammar gives it.
+pub(super) struct ParsedCommand {
+    /// The `NAME=value` words before the program.
+    pub(super) assignments: Vec<Word>,
     pub(super) words: Vec<Word>,
-    /// Its standard input, if the script supplies that.
-    pub(super) input: Option<Word>,
+    /// The standard input, if the script shows it.
+    pub(super) stdin: Option<Word>,
 }
 
-pub(super) fn add(
-    Command {
-        variables,
+/// Adds a command to `builder`, with any command or script that it runs in turn.
+pub(super) fn add_command(parsed: ParsedCommand, builder: &mut ScriptBuilder) {
+    let ParsedCommand {
+        assignments,
         words,
-        input,
-    }: Command,
-    script: &mut Script,
-) {
-    let is_plain = variables.iter().all(is_harmless_variable);
-    let part = Part {
-        start: variables.len(),
-        words: [variables, words].concat(),
-        is_plain,
-        forms: Vec::new(),
+        stdin,
+    } = parsed;
+    let has_harmless_prefix = assignments.iter().all(programs::is_harmless_assignment);
+    let prefix_len = assignments.len();
+    let words = [assignments, words].concat();
+    let command = SimpleCommand {
+        spellings: vec![join_words(&words)],
+        words,
+        prefix_len,
+        has_harmless_prefix,
     };
-    let forms = vec![spell(&part.words)];
-    Unwrapping { script, input }.run(Part { forms, ..part }, 0);
+    Unwrapper { builder, stdin }.add(command, 0);
 }
 
-fn is_harmless_variable(word: &Word) -> bool {
-    word.is_literal
-        && word
-            .variable()
-            .is_some_and(|name| HARMLESS_VARIABLES.contains(&name))
+struct Unwrapper<'a> {
+    builder: &'a mut ScriptBuilder,
+    stdin: Option<Word>,
 }
 
-fn is_number(word: &Word) -> bool {
-    word.text
-        .trim_end_matches(['s', 'm', 'h'])
-        .parse::<f64>()
-        .is_ok_and(f64::is_finite)
-}
+impl Unwrapper<'_> {
+    /// Adds `command`, which lies within `depth` wrappers.
+    fn add(&mut self, mut command: SimpleCommand, depth: usize) {
+        let core = command.core().to_vec();
+        let Some((name, arguments)) = core.split_first() else {
+            self.builder.note_unknown(Unknown::Effects);
+            return;
+        };
+        let as_written = join_words(&core);
+        let work = as_written.len() * WORK_PER_BYTE;
+        command.spellings.push(as_written);
 
-/// The places at which a program's first operand may stand: a word after an unknown option may be that option's value.
-fn operands(program: &str, words: &[Word]) -> Vec<usize> {
-    let valued = WITH_VALUES
-        .iter()
-        .find(|(known, _)| *known == program)
-        .map_or("", |(_, options)| options);
-    let mut places = Vec::new();
-    for (at, word) in words.iter().enumerate().take(MAX_OPTIONS) {
-        let option = at
-            .checked_sub(1)
-            .map_or("", |before| words[before].text.as_str());
-        let is_value = option.starts_with('-') && valued.split(' ').any(|known| known == option);
-        if !is_value && !word.text.starts_with('-') && word.variable().is_none() && !is_number(word)
-        {
-            places.push(at);
-            if !option.starts_with('-')
-                || option == "--"
-                || option.contains('=')
-                || option.starts_with("--no-")
-            {
-                break;
+        let program = name
+            .program()
+            .filter(|program| !RESERVED_WORDS.contains(program));
+        let program = match program {
+            Some(program) if depth < MAX_DEPTH && self.builder.spend(work) => program,
+            _ => {
+                self.builder.note_unknown(Unknown::Commands);
+                self.builder.script.commands.push(command);
+                return;
+            }
+        };
+        command
+            .spellings
+            .extend(shorter_spellings(program, arguments));
+
+        let is_system_program = programs::is_system_program(name, program);
+        if is_wrapper(program, arguments) {
+            command.has_harmless_prefix &= is_system_program;
+            self.add_wrapped(command, program, arguments, depth);
+            return;
+        }
+        if SHELLS.contains(&program) {
+            self.add_shell_script(arguments);
+            if only_runs_its_script(arguments) && is_system_program && command.has_harmless_prefix {
+                // The script needs approval in the shell's place, but a denial may still name the shell.
+                self.builder.script.compounds.extend(command.spellings);
+                return;
             }
         }
+        self.add_side_effects(program, arguments, depth);
+        self.builder.script.commands.push(command);
     }
-    places
-}
 
-struct Unwrapping<'a> {
-    script: &'a mut Script,
-    input: Option<Word>,
-}
-
-impl Unwrapping<'_> {
-    fn run(&mut self, mut part: Part, depth: usize) {
-        let words = part.words[part.start..].to_vec();
-        let Some((name, arguments)) = words.split_first() else {
-            return self.script.suspect(Doubt::Effects);
-        };
-        let whole = spell(&words);
-        let Some(program) = name.program().filter(|it| {
-            !RESERVED.contains(it) && depth < MAX_DEPTH && self.script.afford(whole.len() * 8)
-        }) else {
-            part.forms.push(whole);
-            self.script.parts.push(part);
-            return self.script.suspect(Doubt::Commands);
-        };
-        // `git -C x push` is a push, and `/usr/bin/git` is git.
-        let starts = [0].into_iter().chain(
-            operands(program, arguments)
-                .into_iter()
-                .filter(|&at| at > 0),
-        );
-        part.forms.extend(starts.map(|at| {
-            spell(
-                [&Word::literal(program)]
-                    .into_iter()
-                    .chain(&arguments[at..]),
-            )
-        }));
-        part.forms.push(whole);
-        // A path may lead to any program of that name.
-        let is_the_usual = name.text == program
-            || ["/bin/", "/usr/bin/"]
-                .iter()
-                .any(|it| name.text == format!("{it}{program}"));
-        let is_lookup = program == "command"
-            && arguments
-                .first()
-                .is_some_and(|it| it.text.eq_ignore_ascii_case("-v"));
+    /// Notes what `find` or a builtin of the shell does besides being a command.
+    fn add_side_effects(&mut self, program: &str, arguments: &[Word], depth: usize) {
         match program {
-            _ if is_lookup => {}
-            _ if HARMLESS.contains(&program) || OTHER_WRAPPERS.contains(&program) => {
-                part.is_plain &= is_the_usual;
-                return self.wrapper(part, program, arguments, depth);
-            }
-            _ if SHELLS.contains(&program)
-                && self.shell(arguments)
-                && is_the_usual
-                && part.is_plain =>
-            {
-                // Its script is judged in its place, but a denial may name the shell.
-                return self.script.stretches.extend(part.forms);
-            }
             "eval" => {
-                let text = Vec::from_iter(arguments.iter().map(|it| it.text.as_str())).join(" ");
-                self.script.include(&Word {
-                    text,
-                    is_literal: arguments.iter().all(|it| it.is_literal),
+                let texts: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
+                self.builder.add_nested_script(&Word {
+                    text: texts.join(" "),
+                    is_literal: arguments.iter().all(|word| word.is_literal),
                 });
             }
             "trap" | "alias" => {
-                let value = |it: &Word| Word {
-                    text: it
-                        .text
-                        .split_once('=')
-                        .filter(|_| program == "alias")
-                        .map_or(&*it.text, |it| it.1)
-                        .into(),
-                    ..*it
-                };
-                arguments
-                    .iter()
-                    .filter(|it| !it.text.starts_with('-'))
-                    .take(1)
-                    .for_each(|it| self.script.include(&value(it)));
+                if let Some(operand) = arguments.iter().find(|word| !word.text.starts_with('-')) {
+                    let mut script = operand.clone();
+                    if program == "alias"
+                        && let Some((_name, value)) = operand.text.split_once('=')
+                    {
+                        script.text = value.to_owned();
+                    }
+                    self.builder.add_nested_script(&script);
+                }
             }
-            "find" => self.find(arguments, depth),
-            "cd" | "pushd" | "popd" => self
-                .script
-                .enter(arguments.last().unwrap_or(&Word::literal("~"))),
-            "source" | "." => arguments
-                .iter()
-                .take(1)
-                .for_each(|file| self.script_file(file)),
-            "read" | "mapfile" | "printf"
-                if program != "printf"
-                    || arguments
-                        .first()
-                        .is_some_and(|it| it.text.starts_with("-v")) =>
-            {
-                let is_own = |it: &Word| it.text == "-r" || is_own_variable(&it.text);
-                self.script.suspect(if arguments.iter().all(is_own) {
-                    Doubt::None
-                } else {
-                    Doubt::Effects
-                });
+            "find" => self.add_find_actions(arguments, depth),
+            "cd" | "pushd" | "popd" => {
+                self.builder
+                    .add_folder_change(arguments.last().unwrap_or(&Word::literal("~")));
+            }
+            "source" | "." => {
+                if let Some(file) = arguments.first() {
+                    self.add_script_file(&file.text);
+                }
+            }
+            _ if sets_a_shared_variable(program, arguments) => {
+                self.builder.note_unknown(Unknown::Effects)
             }
             _ => {}
         }
-        self.script.parts.push(part);
     }
 
-    fn wrapper(&mut self, mut part: Part, program: &str, arguments: &[Word], depth: usize) {
-        let has_operand =
-            WITH_OPERAND.contains(&program) && !arguments.iter().take(4).any(is_number);
-        let skipped = operands(program, arguments)
-            .first()
-            .filter(|_| has_operand)
-            .map_or(0, |at| at + 1);
-        let places = Vec::from_iter(
-            operands(program, &arguments[skipped..])
-                .into_iter()
-                .map(|at| at + skipped),
-        );
-        let Some(&first) = places.first() else {
-            self.script.suspect(if arguments.len() > MAX_OPTIONS {
-                Doubt::Commands
-            } else {
-                Doubt::None
-            });
-            return self.script.parts.push(part);
+    /// Moves `wrapper` and its options into the prefix of `command`, and adds what remains.
+    fn add_wrapped(
+        &mut self,
+        mut command: SimpleCommand,
+        wrapper: &str,
+        arguments: &[Word],
+        depth: usize,
+    ) {
+        let candidates = programs::wrapped_command_candidates(wrapper, arguments);
+        let Some(&likeliest) = candidates.first() else {
+            if arguments.len() > MAX_OPTIONS {
+                self.builder.note_unknown(Unknown::Commands);
+            }
+            self.builder.script.commands.push(command);
+            return;
         };
-        let is_harmless = |word: &Word| {
-            let is_known = word.text == "--" || HARMLESS_OPTIONS.contains(&(program, &word.text));
-            word.is_literal
-                && (is_known || is_number(word) || (program == "env" && is_harmless_variable(word)))
-        };
-        part.is_plain &= HARMLESS.contains(&program) && arguments[..first].iter().all(is_harmless);
-        if program == "xargs" {
-            part.words.push(Word {
+        command.has_harmless_prefix &= HARMLESS_WRAPPERS.contains(&wrapper)
+            && arguments[..likeliest]
+                .iter()
+                .all(|word| programs::is_harmless_argument(wrapper, word));
+        if wrapper == "xargs" {
+            // It appends arguments that the script doesn't show.
+            command.words.push(Word {
                 text: "$INPUT".into(),
                 is_literal: false,
             });
         }
-        let after = part.start + 1;
-        for &at in &places {
+
+        let arguments_start = command.prefix_len + 1;
+        for index in candidates {
+            let first_word = &arguments[index];
             // `watch 'a; b'`, `flock x -c 'a; b'` and `env -S 'a b'` take a script.
-            if arguments[at].text.contains([' ', ';']) {
-                self.script.include(&arguments[at]);
+            if first_word.text.contains([' ', ';']) {
+                self.builder.add_nested_script(first_word);
             }
-            // Only a denial goes by the other places, so they are the same part again.
-            if at != first && !part.is_plain && arguments[at].program().is_some() {
-                let known = self.script.parts.len();
-                self.run(
-                    Part {
-                        start: after + at,
-                        forms: Vec::new(),
-                        ..part.clone()
-                    },
-                    depth + 1,
-                );
-                part.forms.extend(
-                    self.script
-                        .parts
-                        .drain(known..)
-                        .flat_map(|other| other.forms),
-                );
+            // Only denials go by the less likely candidates, so those only add spellings.
+            if index != likeliest && !command.has_harmless_prefix && first_word.program().is_some()
+            {
+                let spellings = self.spellings_from(&command, arguments_start + index, depth + 1);
+                command.spellings.extend(spellings);
             }
         }
-        part.start = after + first;
-        self.run(part, depth + 1);
+        command.prefix_len = arguments_start + likeliest;
+        self.add(command, depth + 1);
     }
 
-    /// Whether the shell does nothing but run a script that is in sight.
-    fn shell(&mut self, arguments: &[Word]) -> bool {
-        let is_short = |word: &&Word| word.text.starts_with('-') && !word.text.starts_with("--");
-        let is_option = |it: &&Word| it.text.starts_with(['-', '+']) || it.text == "pipefail";
-        let own = &arguments[..operands("", arguments)
-            .last()
-            .map_or(arguments.len(), |&at| at)];
-        let Some(flag) = own
-            .iter()
-            .position(|word| is_short(&word) && word.text.contains('c'))
-        else {
-            let has = |option| own.iter().any(|it| it.text == option);
-            match arguments
+    /// The spellings that `command` would have if its core started at the word `core_start`.
+    fn spellings_from(
+        &mut self,
+        command: &SimpleCommand,
+        core_start: usize,
+        depth: usize,
+    ) -> Vec<String> {
+        let earlier_commands = self.builder.script.commands.len();
+        let alternative = SimpleCommand {
+            words: command.words.clone(),
+            prefix_len: core_start,
+            has_harmless_prefix: command.has_harmless_prefix,
+            spellings: Vec::new(),
+        };
+        self.add(alternative, depth);
+        let added = self.builder.script.commands.drain(earlier_commands..);
+        added.flat_map(|command| command.spellings).collect()
+    }
+
+    /// Adds the script that a shell with these arguments runs.
+    fn add_shell_script(&mut self, arguments: &[Word]) {
+        if let Some((_, after_flag)) = split_after_command_flag(arguments) {
+            let script = after_flag.iter().find(|word| !is_shell_option(word));
+            self.builder
+                .add_nested_script(script.unwrap_or(&Word::unknown()));
+            return;
+        }
+        let has_option = |option: &str| {
+            shell_options(arguments)
                 .iter()
-                .find(|it| !is_option(it))
-                .filter(|_| !has("-s"))
-            {
-                Some(file) => self.script_file(file),
-                None if has("--version") || has("--help") => {}
-                None => self.script_file(&Word::literal("/dev/stdin")),
-            }
-            return false;
+                .any(|word| word.text == option)
         };
-        let (options, rest) = arguments.split_at(flag + 1);
-        let script = rest.iter().find(|it| !is_option(it));
-        self.script.include(script.unwrap_or(&Word::default()));
-        let is_harmless = |it: &Word| {
-            it.text == "pipefail"
-                || (is_short(&it) && it.text[1..].chars().all(|c| "celuxo".contains(c)))
-        };
-        options.iter().all(is_harmless) && rest.len() == 1
+        match arguments.iter().find(|word| !is_shell_option(word)) {
+            Some(file) if !has_option("-s") => self.add_script_file(&file.text),
+            _ if has_option("--version") || has_option("--help") => {}
+            _ => self.add_script_file("/dev/stdin"),
+        }
     }
 
     /// A file of commands is a program like any other, unless the script itself supplies it.
-    fn script_file(&mut self, file: &Word) {
-        match file.text.as_str() {
-            "/dev/stdin" => self.script.include(&self.input.clone().unwrap_or_default()),
-            text if text.starts_with("<(") || text.starts_with("/dev/fd/") => {
-                self.script.suspect(Doubt::Commands)
-            }
-            _ => {}
+    fn add_script_file(&mut self, file: &str) {
+        if file == "/dev/stdin" {
+            self.builder
+                .add_nested_script(self.stdin.as_ref().unwrap_or(&Word::unknown()));
+        } else if file.starts_with("<(") || file.starts_with("/dev/fd/") {
+            self.builder.note_unknown(Unknown::Commands);
         }
     }
 
-    fn find(&mut self, arguments: &[Word], depth: usize) {
-        for (at, word) in arguments.iter().enumerate() {
-            if FIND_RUNS.contains(&word.text.as_str()) {
-                let words = arguments[at + 1..]
+    fn add_find_actions(&mut self, arguments: &[Word], depth: usize) {
+        for (index, word) in arguments.iter().enumerate() {
+            let runs_a_command = FIND_EXEC_ACTIONS.contains(&word.text.as_str());
+            if runs_a_command {
+                let words = arguments[index + 1..]
                     .iter()
-                    .take_while(|it| it.text != ";" && it.text != "+");
-                self.run(
-                    Part {
-                        words: words.cloned().collect(),
-                        start: 0,
-                        is_plain: true,
-                        forms: Vec::new(),
-                    },
-                    depth + 1,
-                );
+                    .take_while(|word| word.text != ";" && word.text != "+");
+                let command = SimpleCommand {
+                    words: words.cloned().collect(),
+                    prefix_len: 0,
+                    has_harmless_prefix: true,
+                    spellings: Vec::new(),
+                };
+                self.add(command, depth + 1);
             }
-            // An expansion may give any of those.
-            let is_unknown = !word.is_literal && word.text.contains(['$', '`', '{']);
-            let acts = is_unknown
-                || [FIND_RUNS, FIND_WRITES]
-                    .concat()
-                    .contains(&word.text.as_str());
-            self.script
-                .suspect(if acts { Doubt::Effects } else { Doubt::None });
+            let may_expand_to_an_action = !word.is_literal && word.text.contains(['$', '`', '{']);
+            if runs_a_command
+                || may_expand_to_an_action
+                || FIND_WRITE_ACTIONS.contains(&word.text.as_str())
+            {
+                self.builder.note_unknown(Unknown::Effects);
+            }
         }
     }
+}
+
+/// Spells a command without its program's folder, and also without its leading options.
+///
+/// That is how a denial of `git push` finds `/usr/bin/git -C x push`.
+fn shorter_spellings(program: &str, arguments: &[Word]) -> Vec<String> {
+    let mut starts = programs::first_operand_candidates(program, arguments);
+    if !starts.contains(&0) {
+        starts.push(0);
+    }
+    let program = [Word::literal(program)];
+    starts
+        .into_iter()
+        .map(|start| join_words(program.iter().chain(&arguments[start..])))
+        .collect()
+}
+
+fn is_wrapper(program: &str, arguments: &[Word]) -> bool {
+    // `command -v` only looks a program up.
+    let is_lookup = program == "command"
+        && arguments
+            .first()
+            .is_some_and(|word| word.text.eq_ignore_ascii_case("-v"));
+    !is_lookup && (HARMLESS_WRAPPERS.contains(&program) || OTHER_WRAPPERS.contains(&program))
+}
+
+/// Whether this is a builtin that may set a variable which other programs read.
+fn sets_a_shared_variable(program: &str, arguments: &[Word]) -> bool {
+    let sets_variables = match program {
+        "read" | "mapfile" => true,
+        "printf" => arguments
+            .first()
+            .is_some_and(|word| word.text.starts_with("-v")),
+        _ => false,
+    };
+    sets_variables
+        && !arguments
+            .iter()
+            .all(|word| word.text == "-r" || is_script_local_variable(&word.text))
+}
+
+/// The arguments that a shell itself reads, as opposed to its script's.
+fn shell_options(arguments: &[Word]) -> &[Word] {
+    match programs::first_operand_candidates("sh", arguments).last() {
+        Some(&operand) => &arguments[..operand],
+        None => arguments,
+    }
+}
+
+fn is_shell_option(word: &Word) -> bool {
+    word.text.starts_with(['-', '+']) || word.text == "pipefail"
+}
+
+/// The letters of an argument such as `-euo`.
+fn short_flags(word: &Word) -> Option<&str> {
+    word.text
+        .strip_prefix('-')
+        .filter(|letters| !letters.starts_with('-'))
+}
+
+/// Splits a shell's arguments after the one that has the flag `-c`.
+fn split_after_command_flag(arguments: &[Word]) -> Option<(&[Word], &[Word])> {
+    let index = shell_options(arguments)
+        .iter()
+        .position(|word| short_flags(word).is_some_and(|letters| letters.contains('c')))?;
+    Some(arguments.split_at(index + 1))
+}
+
+/// Whether a shell with these arguments does nothing but run the script after `-c`.
+fn only_runs_its_script(arguments: &[Word]) -> bool {
+    let Some((options, [_script])) = split_after_command_flag(arguments) else {
+        return false;
+    };
+    let are_harmless = |letters: &str| letters.chars().all(|letter| "celuxo".contains(letter));
+    options
+        .iter()
+        .all(|word| word.text == "pipefail" || short_flags(word).is_some_and(are_harmless))
 }

@@ -1,4 +1,6 @@
-//! Holds the reading of scripts to what bash does with them. The only commands within reach are two of the test's own.
+//! Compares the analysis of random scripts with what bash does with them.
+//!
+//! The only commands that a script can run are `ok` and `bad`, two functions of the test's own.
 
 use std::{
     fs,
@@ -8,7 +10,10 @@ use std::{
 use depute_types::Verdict;
 use proptest::{collection::vec, prelude::*, sample::select};
 
-use crate::{command, config, rules};
+use crate::support::{
+    Mode::{Asking, AutoApproving},
+    proptest_config, rules, script_verdict,
+};
 
 const PIECES: &[&str] = &[
     " ", " ", " ", "\n", "\n", ";", " && ", " | ", "ok", "ok ", "bad", "bad ", "bad ", "a", "\\",
@@ -17,23 +22,53 @@ const PIECES: &[&str] = &[
     "[", "]", "==", "=~", "2", "-",
 ];
 
+/// What a script did when bash ran it.
+struct Outcome {
+    ran_bad: bool,
+    wrote_a_file: bool,
+}
+
+fn run_in_bash(script: &str) -> Outcome {
+    let setup = tempfile::tempdir().unwrap();
+    let functions = setup.path().join("functions");
+    let log = setup.path().join("log");
+    fs::write(
+        &functions,
+        "ok() { :; }; bad() { : > $LOG; }; PATH=/nowhere",
+    )
+    .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    Command::new("/bin/bash")
+        .args(["-c", script])
+        .env_clear()
+        .env("BASH_ENV", functions)
+        .env("LOG", &log)
+        .current_dir(&folder)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    Outcome {
+        ran_bad: log.exists(),
+        wrote_a_file: folder.path().read_dir().unwrap().next().is_some(),
+    }
+}
+
 proptest! {
-    #![proptest_config(config(1500))]
+    #![proptest_config(proptest_config(1500))]
 
     #[test]
-    fn bash_runs_nothing_that_the_rules_did_not_see(pieces in vec(select(PIECES), 1..6), more in vec(select(PIECES), 0..5)) {
-        let script = format!("ok {}bad {}", pieces.concat(), more.concat());
-        let is_allowed = command(&rules(&["allow bash(ok *)"]), &script, false) == Verdict::Allow;
-        let passes_denial = command(&rules(&["deny bash(bad *)"]), &script, true) == Verdict::Allow;
-        if is_allowed || passes_denial {
-            let (programs, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-            let functions = programs.path().join("functions");
-            fs::write(&functions, "ok() { :; }; bad() { : > $LOG; }; PATH=/nowhere").unwrap();
-            let mut bash = Command::new("/bin/bash");
-            bash.args(["-c", &script]).env_clear().env("BASH_ENV", functions).env("LOG", programs.path().join("log"));
-            bash.current_dir(&folder).stdin(Stdio::null()).output().unwrap();
-            prop_assert!(!programs.path().join("log").exists(), "{script:?} ran `bad`");
-            prop_assert!(!is_allowed || folder.path().read_dir().unwrap().count() == 0, "{script:?} wrote a file");
+    fn bash_runs_nothing_that_the_rules_did_not_see(
+        before in vec(select(PIECES), 1..6),
+        after in vec(select(PIECES), 0..5),
+    ) {
+        let script = format!("ok {}bad {}", before.concat(), after.concat());
+        let under_an_approval = script_verdict(&rules(&["allow bash(ok *)"]), &script, Asking);
+        let under_a_denial = script_verdict(&rules(&["deny bash(bad *)"]), &script, AutoApproving);
+        let is_approved = under_an_approval == Verdict::Allow;
+        if is_approved || under_a_denial == Verdict::Allow {
+            let outcome = run_in_bash(&script);
+            prop_assert!(!outcome.ran_bad, "{script:?} ran `bad`");
+            prop_assert!(!(is_approved && outcome.wrote_a_file), "{script:?} wrote a file");
         }
     }
 }

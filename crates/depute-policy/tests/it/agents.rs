@@ -1,37 +1,14 @@
 //! An agent file's patterns.
 
-use depute_definition::{Origin, Reading};
-use depute_policy::{Call, GrantRule, Rules};
 use depute_types::{
-    Effect, Restrictions,
-    Verdict::{self, Allow, Ask, Deny},
+    Restrictions,
+    Verdict::{Allow, Ask, Deny},
 };
 
-use crate::{names, parts, rules};
-
-pub(crate) fn restrictions(fields: &str) -> Restrictions {
-    Reading::of(&format!("---\nname: a\n{fields}\n---\n"), Origin::native())
-        .definition
-        .unwrap()
-        .restrictions()
-}
-
-pub(crate) fn verdict(users: Rules, agent: &Restrictions, call: &str, yes: bool) -> Verdict {
-    let (tool, subjects) = parts(call);
-    let by_default = (tool.effect == Effect::Execute && !yes).then_some(GrantRule::Command);
-    let asked = agent
-        .always_asks_for(&tool.name)
-        .then_some(GrantRule::AgentFile)
-        .or(by_default);
-    let ruling = users
-        .within(agent)
-        .judge(Call::new(&tool, &subjects, asked), &names);
-    if agent.allows(&tool.name) {
-        ruling.verdict
-    } else {
-        Deny
-    }
-}
+use crate::support::{
+    Mode::{Asking, AutoApproving},
+    agent_verdict, restrictions, rules,
+};
 
 #[test]
 fn a_matching_call_is_ordinary_and_a_denied_one_is_refused() {
@@ -127,44 +104,40 @@ fn a_matching_call_is_ordinary_and_a_denied_one_is_refused() {
         ),
     ] {
         assert_eq!(
-            verdict(rules(&[]), &restrictions(fields), call, true),
+            agent_verdict(rules(&[]), &restrictions(fields), call, AutoApproving),
             expected,
             "{fields}: {call}"
         );
     }
 }
 
+const DIFFING_AGENT: &str = "tools: Bash(git diff:*)";
+
 #[test]
 fn only_the_user_approves() {
-    let agent = restrictions("tools: Bash(git diff:*)");
-    assert_eq!(verdict(rules(&[]), &agent, "bash(git diff)", false), Ask);
+    let agent = restrictions(DIFFING_AGENT);
+    let verdict = |user_rules| agent_verdict(rules(user_rules), &agent, "bash(git diff)", Asking);
+    assert_eq!(verdict(&[]), Ask);
+    assert_eq!(verdict(&["allow bash(git *)"]), Allow);
+}
+
+#[test]
+fn the_users_approval_does_not_widen_an_agents_pattern() {
+    let agent = restrictions(DIFFING_AGENT);
+    let user_rules = rules(&["allow bash(git *)"]);
     assert_eq!(
-        verdict(
-            rules(&["allow bash(git *)"]),
-            &agent,
-            "bash(git diff)",
-            false
-        ),
-        Allow
-    );
-    assert_eq!(
-        verdict(
-            rules(&["allow bash(git *)"]),
-            &agent,
-            "bash(git log)",
-            false
-        ),
+        agent_verdict(user_rules, &agent, "bash(git log)", Asking),
         Ask
     );
-    let stricter = agent.clone().and(&restrictions("permission: {bash: ask}"));
-    assert_eq!(verdict(rules(&[]), &stricter, "bash(git diff)", true), Ask);
+}
+
+#[test]
+fn of_combined_restrictions_the_stricter_wins() {
+    let agent = restrictions(DIFFING_AGENT);
+    let verdict = |combined| agent_verdict(rules(&[]), &combined, "bash(git diff)", AutoApproving);
     assert_eq!(
-        verdict(
-            rules(&[]),
-            &Restrictions::default().and(&agent),
-            "bash(git diff)",
-            true
-        ),
-        Allow
+        verdict(agent.clone().and(&restrictions("permission: {bash: ask}"))),
+        Ask
     );
+    assert_eq!(verdict(Restrictions::default().and(&agent)), Allow);
 }

@@ -1,51 +1,78 @@
+//! The choice of a model, a thinking level and tools.
+
 use depute_catalog::Catalog;
 use depute_policy::{Access, GrantRule, Guards, Policy, Rule};
-use depute_types::{Effect, ModelRef, Rights, ThinkingLevel, ToolSet, ToolSpec};
-use proptest::{option, prelude::*, sample::select, test_runner::RngSeed};
+use depute_types::{Effect, ModelRef, ModelSpec, ThinkingLevel, ToolSpec};
+use proptest::{option, prelude::*, sample::select};
+
+use crate::support::{proptest_config, restrictions};
 
 fn model(text: &str) -> ModelRef {
     text.parse().unwrap()
 }
 
-#[test]
-fn the_first_step_that_applies_wins() {
-    let catalog = Catalog::bundled();
-    let sessions = select(vec![
-        ("anthropic/x", Some("anthropic/claude-haiku-4-5-20251001")),
-        ("ollama/x", None),
-    ]);
-    let levels = [(); 3].map(|()| {
-        option::of(select(
-            &[
-                ThinkingLevel::Low,
-                ThinkingLevel::Medium,
-                ThinkingLevel::High,
-            ][..],
-        ))
-    });
-    let config = ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    };
-    proptest!(config, |(given in any::<[bool; 4]>(), (session, cheap) in sessions, levels in levels)| {
-        let [flag, file, settings] = [0, 1, 2].map(|step| given[step].then(|| format!("openai/step-{step}")));
-        let mut policy = Policy::new(catalog.clone());
-        (policy.model, policy.thinking_level) = (settings.clone(), levels[2]);
+fn maybe_model(name: &str) -> impl Strategy<Value = Option<String>> {
+    option::of(Just(name.to_owned()))
+}
 
-        let chosen = policy.model(flag.as_deref(), file.as_slice(), Some(&model(session))).unwrap().model;
-        let steps = [flag.as_deref(), file.as_deref(), settings.as_deref(), cheap, Some(session)];
-        let rules = [Rule::Flag, Rule::AgentFile, Rule::Settings, Rule::ProviderDefault, Rule::Session];
-        let first = steps.iter().position(Option::is_some).unwrap();
-        prop_assert_eq!((chosen.value, chosen.rule), (model(steps[first].unwrap()), rules[first]));
+fn maybe_level() -> impl Strategy<Value = Option<ThinkingLevel>> {
+    option::of(select(vec![
+        ThinkingLevel::Low,
+        ThinkingLevel::Medium,
+        ThinkingLevel::High,
+    ]))
+}
 
-        let spec = catalog.spec(&model(if given[3] { "openai/gpt-5.4-mini" } else { "anthropic/claude-opus-5-5" })).unwrap();
-        let chosen = policy.thinking(levels[0], levels[1], Some(&spec));
-        let steps = [levels[0], levels[1], levels[2], given[3].then_some(ThinkingLevel::Low), None];
-        let rules = [Rule::Flag, Rule::AgentFile, Rule::Settings, Rule::ModelDefault, Rule::None];
-        let first = steps.iter().position(Option::is_some).unwrap_or(4);
-        prop_assert_eq!((chosen.value, chosen.rule), (steps[first], rules[first]));
-    });
+proptest! {
+    #![proptest_config(proptest_config(256))]
+
+    #[test]
+    fn the_first_source_that_gives_a_model_wins(
+        flag in maybe_model("openai/by-flag"),
+        file in maybe_model("openai/by-file"),
+        settings in maybe_model("openai/by-settings"),
+        has_cheap_default: bool,
+    ) {
+        let session = if has_cheap_default { "anthropic/x" } else { "ollama/x" };
+        let mut policy = Policy::new(Catalog::bundled());
+        policy.model = settings.clone();
+        let choice = policy.model(flag.as_deref(), file.as_slice(), Some(&model(session))).unwrap();
+
+        let cheap_default = has_cheap_default.then_some("anthropic/claude-haiku-4-5-20251001");
+        let sources = [
+            (flag.as_deref(), Rule::Flag),
+            (file.as_deref(), Rule::AgentFile),
+            (settings.as_deref(), Rule::Settings),
+            (cheap_default, Rule::ProviderDefault),
+            (Some(session), Rule::Session),
+        ];
+        let (name, rule) = sources.into_iter().find(|(name, _)| name.is_some()).unwrap();
+        prop_assert_eq!(choice.model.value, model(name.unwrap()));
+        prop_assert_eq!(choice.model.rule, rule);
+    }
+
+    #[test]
+    fn the_first_source_that_gives_a_thinking_level_wins(
+        flag in maybe_level(),
+        file in maybe_level(),
+        settings in maybe_level(),
+        has_default: bool,
+    ) {
+        let mut policy = Policy::new(Catalog::bundled());
+        policy.thinking_level = settings;
+        let name = if has_default { "openai/gpt-5.4-mini" } else { "anthropic/claude-opus-5-5" };
+        let spec = policy.catalog.spec(&model(name)).unwrap();
+        let choice = policy.thinking(flag, file, Some(&spec));
+
+        let sources = [
+            (flag, Rule::Flag),
+            (file, Rule::AgentFile),
+            (settings, Rule::Settings),
+            (has_default.then_some(ThinkingLevel::Low), Rule::ModelDefault),
+        ];
+        let first = sources.into_iter().find(|(level, _)| level.is_some());
+        prop_assert_eq!((choice.value, choice.rule), first.unwrap_or((None, Rule::None)));
+    }
 }
 
 #[test]
@@ -83,17 +110,15 @@ fn a_loose_name_is_matched_among_the_session_providers_models() {
         ("openai-codex/s", "gpt-5.6", None),
     ];
     for (session, written, expected) in cases {
+        let agent_file = ["nothing-like-it".to_owned(), written.to_owned()];
         let choice = policy
-            .model(
-                None,
-                &["nothing-like-it".into(), written.into()],
-                Some(&model(session)),
-            )
+            .model(None, &agent_file, Some(&model(session)))
             .unwrap();
         let matched = (choice.model.rule == Rule::AgentFile).then_some(choice.model.value);
+        assert_eq!(matched, expected.map(model), "{written}");
         assert_eq!(
-            (matched, choice.warnings.len()),
-            (expected.map(model), usize::from(expected.is_none())),
+            choice.warnings.len(),
+            usize::from(expected.is_none()),
             "{written}"
         );
     }
@@ -101,70 +126,104 @@ fn a_loose_name_is_matched_among_the_session_providers_models() {
 
 #[test]
 fn only_a_default_has_fallbacks() {
-    let (policy, session) = (
-        Policy::new(Catalog::bundled()),
-        model("openai-codex/gpt-6.2-sol"),
-    );
-    assert_eq!(
-        policy.model(None, &[], Some(&session)).unwrap().fallbacks,
-        [model("openai-codex/gpt-5.6-luna"), session.clone()]
-    );
-    assert!(
+    let policy = Policy::new(Catalog::bundled());
+    let session = model("openai-codex/gpt-6.2-sol");
+    let fallbacks = |agent_file: &[String]| {
         policy
-            .model(None, &["openai-codex/gpt-5.4-mini".into()], Some(&session))
+            .model(None, agent_file, Some(&session))
             .unwrap()
             .fallbacks
-            .is_empty()
+    };
+    assert_eq!(
+        fallbacks(&[]),
+        [model("openai-codex/gpt-5.6-luna"), session.clone()]
+    );
+    assert_eq!(fallbacks(&["openai-codex/gpt-5.4-mini".into()]), []);
+}
+
+const UNRESTRICTED: (Access, GrantRule) = (Access::Allowed, GrantRule::Default);
+const AUTO_APPROVING: Guards = Guards {
+    auto_approve: true,
+    read_only: false,
+    unconfined: false,
+    network: false,
+};
+
+/// What an agent with these fields is granted of a reading tool, a writing tool, `bash` and `spawn_agent`.
+fn grants(guards: Guards, fields: &str) -> Vec<(Access, GrantRule)> {
+    let tool = |name, effect| ToolSpec::new(name, effect, "", Default::default());
+    let tools = [
+        tool("read_file", Effect::Read),
+        tool("write_file", Effect::Write),
+        tool("bash", Effect::Execute),
+        tool("spawn_agent", Effect::Read),
+    ];
+    let grants = guards.grant_within(&restrictions(fields), &tools);
+    grants
+        .iter()
+        .map(|grant| (grant.access, grant.rule))
+        .collect()
+}
+
+#[test]
+fn by_default_only_commands_need_approval_and_spawning_is_not_granted() {
+    let bash = (Access::Asked, GrantRule::Command);
+    assert_eq!(
+        grants(Guards::default(), ""),
+        [UNRESTRICTED, UNRESTRICTED, bash]
     );
 }
 
 #[test]
-fn the_narrowest_rule_settles_each_tool() {
-    let tool = |name, effect| ToolSpec::new(name, effect, "", Default::default());
-    let tools = [
-        tool("look", Effect::Read),
-        tool("put", Effect::Write),
-        tool("do", Effect::Execute),
-        tool("spawn_agent", Effect::Read),
-    ];
-    let grant = |change: fn(&mut Guards, &mut Rights)| {
-        let (mut guards, mut rights) = Default::default();
-        change(&mut guards, &mut rights);
-        Vec::from_iter(
-            guards
-                .grant(&rights, &tools)
-                .into_iter()
-                .map(|grant| (grant.access, grant.rule)),
-        )
-    };
-    let (free, read_only) = (
-        (Access::Allowed, GrantRule::Default),
-        (Access::Absent, GrantRule::ReadOnly),
-    );
+fn commands_can_be_approved_beforehand() {
     assert_eq!(
-        grant(|_, _| {}),
-        [free, free, (Access::Asked, GrantRule::Command)]
-    );
-    assert_eq!(
-        grant(|guards, _| guards.auto_approve = true)[2],
+        grants(AUTO_APPROVING, "")[2],
         (Access::Allowed, GrantRule::AutoApprove)
     );
+}
+
+#[test]
+fn a_read_only_run_has_no_tool_that_makes_changes() {
+    let guards = Guards {
+        read_only: true,
+        ..AUTO_APPROVING
+    };
+    let absent = (Access::Absent, GrantRule::ReadOnly);
+    assert_eq!(grants(guards, ""), [UNRESTRICTED, absent, absent]);
+}
+
+#[test]
+fn an_agents_question_beats_approval_beforehand() {
     assert_eq!(
-        grant(|guards, _| (guards.auto_approve, guards.read_only) = (true, true)),
-        [free, read_only, read_only]
+        grants(AUTO_APPROVING, "permission: {bash: ask}")[2],
+        (Access::Asked, GrantRule::AgentFile)
     );
-    let asked = grant(|guards, rights| {
-        (guards.auto_approve, rights.unasked) = (true, ToolSet::all_but(["do"]))
-    });
-    assert_eq!(asked[2], (Access::Asked, GrantRule::AgentFile));
-    let scoped = grant(|guards, rights| {
-        guards.unconfined = true;
-        rights.write_within(&[]);
-    });
+}
+
+#[test]
+fn an_agent_with_write_paths_gets_no_unconfined_commands() {
+    let guards = Guards {
+        unconfined: true,
+        ..Guards::default()
+    };
+    let bash = (Access::Absent, GrantRule::Unconfined);
     assert_eq!(
-        scoped,
-        [free, free, (Access::Absent, GrantRule::Unconfined)]
+        grants(guards, "write_paths: [docs]"),
+        [UNRESTRICTED, UNRESTRICTED, bash]
     );
+}
+
+/// What a request carries for `level`: the value at the first of the JSON `pointers` that has one, or `-`.
+fn sent_for(policy: &Policy, spec: &ModelSpec, level: ThinkingLevel, pointers: &str) -> String {
+    let Some(level) = policy.thinking(Some(level), None, Some(spec)).value else {
+        return "-".to_owned();
+    };
+    let fields = serde_json::Value::from(spec.thinking[&level].fields.clone());
+    let value = pointers
+        .split(' ')
+        .find_map(|pointer| fields.pointer(pointer))
+        .unwrap();
+    value.to_string().replace('"', "")
 }
 
 #[test]
@@ -266,29 +325,14 @@ fn each_family_moves_a_level_to_the_nearest_that_it_has() {
         ),
     ];
     let policy = Policy::new(Catalog::bundled());
-    for (models, places, expected) in families {
-        for spec in models
-            .split(' ')
-            .map(|name| policy.catalog.spec(&model(name)).unwrap())
-        {
-            let sent = |&level| {
-                let Some(level) = policy.thinking(Some(level), None, Some(&spec)).value else {
-                    return "-".to_owned();
-                };
-                let fields = serde_json::Value::from(spec.thinking[&level].fields.clone());
-                places
-                    .split(' ')
-                    .find_map(|place| fields.pointer(place))
-                    .unwrap()
-                    .to_string()
-                    .replace('"', "")
-            };
-            assert_eq!(
-                Vec::from_iter(ThinkingLevel::ALL.iter().map(sent)).join(" "),
-                expected,
-                "{}",
-                spec.model
-            );
+    for (models, pointers, expected) in families {
+        for name in models.split(' ') {
+            let spec = policy.catalog.spec(&model(name)).unwrap();
+            let sent: Vec<String> = ThinkingLevel::ALL
+                .iter()
+                .map(|&level| sent_for(&policy, &spec, level, pointers))
+                .collect();
+            assert_eq!(sent.join(" "), expected, "{name}");
         }
     }
 }

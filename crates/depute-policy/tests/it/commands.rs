@@ -1,31 +1,51 @@
-use depute_policy::Call;
+//! Rules about commands.
+
 use depute_types::{
     CallPattern,
     Verdict::{self, Allow, Ask, Deny},
 };
 
-use crate::{command, names, parts, rules, ruling};
+use crate::support::{
+    Mode::{self, Asking, AutoApproving},
+    TestCall, names, rules, ruling, script_verdict,
+};
 
+const APPROVALS: &[&str] = &[
+    "allow bash(git status *)",
+    "allow Bash(wc:*)",
+    "allow edit(out/**)",
+];
+const WRAPPER_APPROVALS: &[&str] = &[
+    "allow bash(env *)",
+    "allow bash(find *)",
+    "allow bash(xargs *)",
+    "allow bash(sh *)",
+    "allow bash(cd *)",
+];
+const DENIALS: &[&str] = &[
+    "deny bash(touch *)",
+    "deny Bash(git push:*)",
+    "deny bash(curl * | sh)",
+    "allow bash",
+];
+
+/// Asserts that each script gets the `expected` verdict, and lists all that don't.
 #[track_caller]
-fn assert_all(written: &[&str], yes: bool, verdict: Verdict, scripts: &[&str]) {
-    let rules = rules(written);
-    let wrong = scripts
+fn assert_all(user_rules: &[&str], mode: Mode, expected: Verdict, scripts: &[&str]) {
+    let rules = rules(user_rules);
+    let wrong: Vec<_> = scripts
         .iter()
-        .map(|script| (script, command(&rules, script, yes)))
-        .filter(|(_, it)| *it != verdict);
-    assert_eq!(Vec::from_iter(wrong), [], "each should be {verdict}");
+        .map(|script| (script, script_verdict(&rules, script, mode)))
+        .filter(|(_, verdict)| *verdict != expected)
+        .collect();
+    assert_eq!(wrong, [], "each should be {expected}");
 }
 
 #[test]
-fn a_rule_allows_a_script_only_if_it_allows_each_part() {
-    let allowed = [
-        "allow bash(git status *)",
-        "allow Bash(wc:*)",
-        "allow edit(out/**)",
-    ];
+fn a_script_is_allowed_when_rules_allow_each_part() {
     assert_all(
-        &allowed,
-        false,
+        APPROVALS,
+        Asking,
         Allow,
         &[
             "git status",
@@ -61,9 +81,13 @@ fn a_rule_allows_a_script_only_if_it_allows_each_part() {
             "time (git status)",
         ],
     );
+}
+
+#[test]
+fn a_script_is_asked_for_when_any_part_is_not_allowed() {
     assert_all(
-        &allowed,
-        false,
+        APPROVALS,
+        Asking,
         Ask,
         &[
             "git status; touch x",
@@ -138,14 +162,7 @@ fn a_rule_allows_a_script_only_if_it_allows_each_part() {
 }
 
 #[test]
-fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
-    let wrappers = [
-        "allow bash(env *)",
-        "allow bash(find *)",
-        "allow bash(xargs *)",
-        "allow bash(sh *)",
-        "allow bash(cd *)",
-    ];
+fn a_rule_for_a_wrapper_does_not_allow_what_it_wraps() {
     let unseen = [
         "env rm x",
         "find . -exec rm {} ;",
@@ -155,53 +172,67 @@ fn a_rule_for_a_wrapper_or_for_everything_allows_nothing_unseen() {
         "sh -c 'rm x'",
         "sh -c \"$X\"",
     ];
-    assert_all(&wrappers, false, Ask, &unseen);
+    assert_all(WRAPPER_APPROVALS, Asking, Ask, &unseen);
+}
+
+#[test]
+fn a_rule_for_a_wrapper_allows_it_where_it_wraps_nothing() {
     assert_all(
-        &wrappers,
-        false,
+        WRAPPER_APPROVALS,
+        Asking,
         Allow,
         &["env", "find . -name '*.rs'", "sh build.sh"],
     );
+}
+
+#[test]
+fn a_rule_that_spells_out_a_prefix_allows_it() {
     assert_all(
         &["allow bash(sudo apt *)", "allow bash(A=1 make)"],
-        false,
+        Asking,
         Allow,
         &["sudo apt update", "A=1 make"],
     );
+}
+
+#[test]
+fn a_redirection_after_cd_is_not_allowed() {
     assert_all(
         &["allow bash(cd *)", "allow bash(ls)", "allow edit(out/**)"],
-        false,
+        Asking,
         Ask,
         &["cd src; ls > out/a"],
     );
+}
+
+#[test]
+fn an_exact_rule_allows_no_further_arguments() {
     assert_all(
         &["allow bash(git status)"],
-        false,
+        Asking,
         Ask,
         &["git status -s", "ls | xargs git status"],
     );
+}
+
+#[test]
+fn a_rule_for_everything_allows_only_scripts_that_show_their_commands() {
     for everything in ["allow bash", "allow Bash(*)"] {
         assert_all(
             &[everything],
-            false,
+            Asking,
             Allow,
             &["A=1 rm x > y; echo $((1 + 2))"],
         );
-        assert_all(&[everything], false, Ask, &["eval \"$X\"", "$X", "a 'b"]);
+        assert_all(&[everything], Asking, Ask, &["eval \"$X\"", "$X", "a 'b"]);
     }
 }
 
 #[test]
 fn a_denial_finds_its_command_wherever_that_stands() {
-    let denied = [
-        "deny bash(touch *)",
-        "deny Bash(git push:*)",
-        "deny bash(curl * | sh)",
-        "allow bash",
-    ];
     assert_all(
-        &denied,
-        true,
+        DENIALS,
+        AutoApproving,
         Deny,
         &[
             "touch x",
@@ -265,9 +296,13 @@ fn a_denial_finds_its_command_wherever_that_stands() {
             "a == b\ntouch x",
         ],
     );
+}
+
+#[test]
+fn a_denial_passes_scripts_that_only_mention_its_command() {
     assert_all(
-        &denied,
-        true,
+        DENIALS,
+        AutoApproving,
         Allow,
         &[
             "echo touch x",
@@ -296,9 +331,13 @@ fn a_denial_finds_its_command_wherever_that_stands() {
             "ls | xargs -I {} -n 1 wc {}",
         ],
     );
+}
+
+#[test]
+fn under_a_denial_a_script_that_hides_its_commands_is_asked_for() {
     assert_all(
-        &denied,
-        true,
+        DENIALS,
+        AutoApproving,
         Ask,
         &[
             "$X y",
@@ -312,7 +351,11 @@ fn a_denial_finds_its_command_wherever_that_stands() {
             "sh < <(echo a)",
         ],
     );
-    assert_all(&["deny read(.env)"], true, Allow, &["$X y"]);
+}
+
+#[test]
+fn a_denial_of_a_file_does_not_ask_for_hidden_commands() {
+    assert_all(&["deny read(.env)"], AutoApproving, Allow, &["$X y"]);
 }
 
 #[test]
@@ -334,7 +377,7 @@ fn deny_beats_ask_which_beats_allow_and_the_winner_is_named() {
         ("agent(explore)", Deny, Some("Agent(Explore)")),
         ("agent(general)", Allow, None),
     ] {
-        let ruling = ruling(&rules, call, false);
+        let ruling = ruling(&rules, call, Asking);
         assert_eq!(
             (ruling.verdict, ruling.rule.as_deref()),
             (verdict, rule),
@@ -354,7 +397,7 @@ fn a_script_past_the_limits_is_never_allowed() {
     ];
     assert_all(
         &["allow bash(ls *)"],
-        false,
+        Asking,
         Ask,
         &scripts.each_ref().map(String::as_str),
     );
@@ -380,12 +423,9 @@ fn a_rule_to_save_is_as_wide_as_is_safe_and_allows_the_call() {
         ("cargo test > x", ""),
         ("$X", ""),
     ] {
-        let (tool, subjects) = parts(&format!("bash({script})"));
-        let call = Call::new(&tool, &subjects, Some(depute_policy::GrantRule::Command));
-        let suggested = rules(&["allow bash(git status)"]).suggest(call, &names);
-        assert_eq!(
-            Vec::from_iter(suggested.iter().map(CallPattern::to_string)).join(" "),
-            expected
-        );
+        let call = TestCall::script(script);
+        let suggested = rules(&["allow bash(git status)"]).suggest(call.in_mode(Asking), &names);
+        let suggested: Vec<String> = suggested.iter().map(CallPattern::to_string).collect();
+        assert_eq!(suggested.join(" "), expected, "{script}");
     }
 }

@@ -1,6 +1,11 @@
+//! Rules about files.
+
 use depute_types::Verdict::{Allow, Ask, Deny};
 
-use crate::{command, rules, ruling};
+use crate::support::{
+    Mode::{Asking, AutoApproving},
+    rules, ruling, script_verdict,
+};
 
 #[test]
 fn a_denied_path_is_spelled_as_in_gitignore() {
@@ -31,15 +36,14 @@ fn a_denied_path_is_spelled_as_in_gitignore() {
     ] {
         let rules = rules(&[&format!("deny Read({pattern})")]);
         for (paths, verdict) in [(matched, Deny), (passed, Allow)] {
-            for call in paths
-                .split_whitespace()
-                .flat_map(|path| [format!("read({path})"), format!("edit({path})")])
-            {
-                assert_eq!(
-                    ruling(&rules, &call, true).verdict,
-                    verdict,
-                    "{pattern}: {call}"
-                );
+            for path in paths.split_whitespace() {
+                for call in [format!("read({path})"), format!("edit({path})")] {
+                    assert_eq!(
+                        ruling(&rules, &call, AutoApproving).verdict,
+                        verdict,
+                        "{pattern}: {call}"
+                    );
+                }
             }
         }
     }
@@ -54,33 +58,44 @@ fn a_redirection_is_a_read_or_an_edit() {
         "allow edit(out/**)",
         "allow edit(link)",
     ]);
-    for (script, yes, verdict) in [
-        ("ls < .env", true, Deny),
-        ("echo $(<link)", true, Deny),
-        ("ls >> .env", true, Deny),
-        ("ls > migrations/1", true, Ask),
-        ("cd a; cd ../migrations && ls > 1; cd ..", true, Ask),
-        ("ls > $PWD/migrations/1", true, Ask),
-        ("ls < migrations/1", true, Allow),
-        ("ls > out/a", false, Allow),
-        ("ls > a/out/b", false, Ask),
-    ] {
-        assert_eq!(command(&rules, script, yes), verdict, "{script}");
-    }
-    assert_eq!(
-        command(
-            &crate::rules(&["allow bash(ls)", "allow edit(link)"]),
-            "ls > link",
-            false
+    for (script, mode, verdict) in [
+        ("ls < .env", AutoApproving, Deny),
+        ("echo $(<link)", AutoApproving, Deny),
+        ("ls >> .env", AutoApproving, Deny),
+        ("ls > migrations/1", AutoApproving, Ask),
+        (
+            "cd a; cd ../migrations && ls > 1; cd ..",
+            AutoApproving,
+            Ask,
         ),
-        Ask
-    );
+        ("ls > $PWD/migrations/1", AutoApproving, Ask),
+        ("ls < migrations/1", AutoApproving, Allow),
+        ("ls > out/a", Asking, Allow),
+        ("ls > a/out/b", Asking, Ask),
+    ] {
+        assert_eq!(script_verdict(&rules, script, mode), verdict, "{script}");
+    }
+}
+
+#[test]
+fn an_approval_of_a_link_does_not_cover_its_target() {
+    let rules = rules(&["allow bash(ls)", "allow edit(link)"]);
+    assert_eq!(script_verdict(&rules, "ls > link", Asking), Ask);
 }
 
 #[test]
 fn a_bare_name_covers_every_call_of_its_kind() {
     let rules = rules(&["ask edit"]);
-    let verdicts = ["edit(a)", "bash(ls > a)", "bash(ls > /dev/null)", "read(a)"]
-        .map(|it| ruling(&rules, it, true).verdict);
-    assert_eq!(verdicts, [Ask, Ask, Allow, Allow]);
+    for (call, verdict) in [
+        ("edit(a)", Ask),
+        ("bash(ls > a)", Ask),
+        ("bash(ls > /dev/null)", Allow),
+        ("read(a)", Allow),
+    ] {
+        assert_eq!(
+            ruling(&rules, call, AutoApproving).verdict,
+            verdict,
+            "{call}"
+        );
+    }
 }

@@ -1,0 +1,168 @@
+//! Turns the pattern of a rule about files into globs for absolute paths.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_types::{Permission, Verdict};
+use globset::{GlobBuilder, GlobSet};
+
+use super::word_globs::escape_except;
+
+const GLOB_SYNTAX: &[char] = &['*', '?', '[', '{', '\\'];
+
+/// The folders from which the paths in rules start.
+#[derive(Debug)]
+pub(super) struct BaseFolders {
+    pub(super) project: Utf8PathBuf,
+    pub(super) home: Utf8PathBuf,
+}
+
+/// The pattern of a `read` or an `edit` rule.
+pub(super) struct PathPattern<'a> {
+    pub(super) permission: &'a Permission,
+    /// Whether the pattern is in OpenCode's dialect, where `*` also matches `/`.
+    pub(super) is_loose: bool,
+    pub(super) folders: &'a BaseFolders,
+}
+
+/// One thing that a pattern may mean: a folder, and a glob that starts from it.
+struct Anchored {
+    folder: Utf8PathBuf,
+    glob: String,
+}
+
+impl Anchored {
+    /// Resolves each `.` and `..` in `glob`.
+    fn new(folder: &Utf8Path, glob: &str) -> Self {
+        let mut folder = folder.to_owned();
+        let mut names = Vec::new();
+        for name in glob.split('/') {
+            match name {
+                "" | "." => {}
+                ".." if names.is_empty() => _ = folder.pop(),
+                ".." => _ = names.pop(),
+                _ => names.push(name),
+            }
+        }
+        Self {
+            folder,
+            glob: names.join("/"),
+        }
+    }
+}
+
+impl PathPattern<'_> {
+    fn written(&self) -> &str {
+        self.permission.calls.pattern().unwrap_or("*")
+    }
+
+    fn allows(&self) -> bool {
+        self.permission.verdict == Verdict::Allow
+    }
+
+    /// What the pattern means. Where it could mean several things, a denial or a question means them all.
+    fn meanings(&self) -> Vec<Anchored> {
+        let BaseFolders { project, home } = self.folders;
+        let written = self.written();
+        // A folder's content is matched anyway, so `a/**` and `a/` are `a`.
+        let path = written
+            .strip_suffix("/**")
+            .unwrap_or(written)
+            .trim_end_matches('/');
+
+        for prefix in ["~", "$HOME"] {
+            if let Ok(rest) = Utf8Path::new(path).strip_prefix(prefix) {
+                return vec![Anchored::new(home, rest.as_str())];
+            }
+        }
+        if written.starts_with('/') {
+            return self.meanings_of_leading_slash(path);
+        }
+        // As in `.gitignore`, a single name matches at any depth. An approval of `name/**` doesn't.
+        let is_single_name = !path.contains('/') && !path.starts_with("..") && path != ".";
+        let stays_at_the_top = self.allows() && (self.is_loose || path != written);
+        if is_single_name && !stays_at_the_top {
+            vec![Anchored::new(project, &format!("**/{path}"))]
+        } else {
+            vec![Anchored::new(project, path)]
+        }
+    }
+
+    /// Tools disagree on whether `/a` starts from the file system's root, the project, or the rule's own folder.
+    fn meanings_of_leading_slash(&self, path: &str) -> Vec<Anchored> {
+        let project = &self.folders.project;
+        let from_the_root = Anchored::new("/".into(), path);
+        let is_surely_absolute = self.written().starts_with("//")
+            || self.is_loose
+            || Utf8Path::new(path).starts_with(project);
+        if is_surely_absolute {
+            return vec![from_the_root];
+        }
+        let mut meanings = vec![Anchored::new(project, path)];
+        if !self.allows() {
+            meanings.push(from_the_root);
+            if let Some(own_folder) = &self.permission.root {
+                meanings.push(Anchored::new(own_folder, path));
+            }
+        }
+        meanings
+    }
+
+    /// Globs for the absolute paths that the pattern matches. What matches a folder matches all that is in it.
+    fn globs(&self) -> Vec<String> {
+        // An approval of `docs/*` is of that folder's own files.
+        let only_direct_children =
+            self.allows() && !self.is_loose && self.written().ends_with("/*");
+        let mut globs = Vec::new();
+        for Anchored { folder, glob } in self.meanings() {
+            let folder = escape_except(folder.as_str().trim_end_matches('/'), &[]);
+            // Brackets and braces match themselves too, as in `app/[id]`.
+            let with_literal_brackets = escape_except(&glob, &['*', '?']);
+            for glob in [with_literal_brackets, glob] {
+                let absolute = if glob.is_empty() {
+                    folder.clone()
+                } else {
+                    format!("{folder}/{glob}")
+                };
+                if globs.contains(&absolute) || GlobBuilder::new(&absolute).build().is_err() {
+                    continue;
+                }
+                if !only_direct_children {
+                    globs.push(format!("{absolute}/**"));
+                }
+                globs.push(absolute);
+            }
+        }
+        globs
+    }
+
+    pub(super) fn compile(&self) -> Option<GlobSet> {
+        let mut compiled = Vec::new();
+        for glob in self.globs() {
+            let glob = GlobBuilder::new(&glob)
+                .literal_separator(!self.is_loose)
+                .case_insensitive(!self.allows() && cfg!(target_os = "macos"))
+                .build();
+            compiled.push(glob.ok()?);
+        }
+        GlobSet::new(compiled).ok().filter(|set| !set.is_empty())
+    }
+
+    /// Where to search for the pattern's matches: each folder, and how deep, if there is a bound.
+    pub(super) fn search_roots(&self) -> Vec<(Utf8PathBuf, Option<usize>)> {
+        let crosses_folders = if self.is_loose { "*" } else { "**" };
+        let mut roots = Vec::new();
+        for Anchored { mut folder, glob } in self.meanings() {
+            let names: Vec<&str> = glob.split('/').filter(|name| !name.is_empty()).collect();
+            let literal_count = names
+                .iter()
+                .take_while(|name| !name.contains(GLOB_SYNTAX))
+                .count();
+            let (literal, with_wildcards) = names.split_at(literal_count);
+            folder.extend(literal);
+            let is_bounded = !with_wildcards
+                .iter()
+                .any(|name| name.contains(crosses_folders));
+            roots.push((folder, is_bounded.then_some(with_wildcards.len())));
+        }
+        roots
+    }
+}
