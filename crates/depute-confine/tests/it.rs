@@ -9,7 +9,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use depute_confine::{Backend, Confiner, Reach};
+use depute_confine::{Backend, Confiner, Reach, Unavailable};
 use depute_testkit::{World, assert_has};
 
 const BACKENDS: &[Backend] = if cfg!(target_os = "macos") {
@@ -234,4 +234,35 @@ fn a_back_end_of_another_system_is_refused_by_name() {
     };
     let refusal = Confiner::find(Some(foreign), PATH, &Reach::default()).unwrap_err();
     assert_has!(refusal.to_string(), "is a part of");
+}
+
+/// Finds a script in the place of `bwrap`, which refuses `unknown_option` and passes any other probe.
+fn find_bubblewrap_without(unknown_option: &str) -> Result<Confiner, Unavailable> {
+    let world = World::new();
+    let script = format!(
+        r#"#!/bin/sh
+        case " $* " in
+            *" {unknown_option} "*) echo "bwrap: Unknown option {unknown_option}" >&2; exit 1 ;;
+            *) echo confined ;;
+        esac"#
+    );
+    world.write("script", script);
+    // Another process makes the program, so that no thread of ours has it open for writing.
+    world.sh("cp script bwrap; chmod +x bwrap");
+    Confiner::find(
+        Some(Backend::Bubblewrap),
+        world.project.as_str(),
+        &Reach::default(),
+    )
+}
+
+#[test]
+fn a_bubblewrap_that_cannot_hide_a_folder_is_refused() {
+    let refusal = find_bubblewrap_without("--perms").unwrap_err();
+    assert_has!(refusal.to_string(), "Unknown option --perms");
+}
+
+#[test]
+fn a_bubblewrap_without_overlays_is_accepted() {
+    find_bubblewrap_without("--overlay").unwrap();
 }

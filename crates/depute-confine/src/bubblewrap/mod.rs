@@ -91,6 +91,8 @@ impl Bubblewrap {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", "echo confined"]);
         let mut wrapper = Command::new(&self.program);
+        // Hiding a folder takes `--perms`, which came in bubblewrap 0.5. Here it changes nothing.
+        wrapper.args(["--perms", "0755", "--dir", "/dev"]);
         self.configure(&mut wrapper, &command, &reach);
 
         let cause = match wrapper.stdin(Stdio::null()).output() {
