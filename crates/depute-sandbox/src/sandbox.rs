@@ -78,6 +78,8 @@ impl Sandbox {
     }
 
     /// Denies a folder, even where it lies in an allowed one.
+    ///
+    /// It is denied in any letter case, since some file systems ignore that, even under Linux.
     #[must_use]
     pub fn deny(mut self, folder: impl AsRef<Utf8Path>) -> Self {
         self.denied
@@ -107,8 +109,11 @@ impl Sandbox {
         &self.denied
     }
 
-    fn denies(&self, real: &Utf8Path) -> bool {
-        self.denied.iter().any(|folder| real.starts_with(folder))
+    /// Whether this real path is a denied folder or lies in one, in any letter case.
+    pub fn denies(&self, real: &Utf8Path) -> bool {
+        self.denied
+            .iter()
+            .any(|folder| starts_with_ignoring_case(real, folder))
     }
 
     /// Follows the links in `path`, and checks that it leads to an allowed place. Nothing needs to exist there.
@@ -210,6 +215,23 @@ impl AllowedFolder {
         let real_child = real_path_from(&real_folder, child.as_ref());
         (real_child.is_dir() && real.starts_with(&real_child)).then_some(real_child)
     }
+}
+
+fn starts_with_ignoring_case(path: &Utf8Path, folder: &Utf8Path) -> bool {
+    let mut names = path.iter();
+    folder.iter().all(|expected| {
+        names
+            .next()
+            .is_some_and(|name| eq_ignoring_case(name, expected))
+    })
+}
+
+fn eq_ignoring_case(one: &str, other: &str) -> bool {
+    one == other
+        || one
+            .chars()
+            .flat_map(char::to_uppercase)
+            .eq(other.chars().flat_map(char::to_uppercase))
 }
 
 fn lists_name(folder: &Utf8Path, name: &str) -> bool {

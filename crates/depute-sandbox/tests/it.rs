@@ -240,3 +240,33 @@ fn an_inbox_gets_each_announced_write_once() {
     );
     assert_eq!(inbox.take().0, []);
 }
+
+#[test]
+fn a_denied_folder_is_denied_in_any_letter_case() {
+    let world = World::new();
+    let sandbox = sandbox(&world).deny("Keys/privé");
+    for path in ["keys/privé", "KEYS/PRIVÉ/a"] {
+        assert!(
+            matches!(sandbox.locate(path), Err(Error::Denied(_))),
+            "{path}"
+        );
+        assert!(
+            matches!(sandbox.entry(path.into()), Err(Error::Denied(_))),
+            "{path}"
+        );
+    }
+    for path in ["keys", "keys/privés"] {
+        assert!(sandbox.locate(path).is_ok(), "{path}");
+    }
+}
+
+#[test]
+fn an_allowed_folder_is_allowed_only_as_it_is_spelt() {
+    let world = World::new();
+    world.write("~/skills/a", "x");
+    let sandbox = sandbox(&world).allow(world.path("~/skills"));
+    assert!(matches!(
+        sandbox.locate(world.path("~/SKILLS/a")),
+        Err(Error::Outside { .. })
+    ));
+}

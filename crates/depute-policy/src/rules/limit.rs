@@ -5,7 +5,11 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use depute_types::{CallPattern, PatternList, Permission, Verdict};
 
-use super::{call::Target, matcher::Matcher, path_pattern::BaseFolders};
+use super::{
+    call::Target,
+    matcher::Matcher,
+    path_pattern::{BaseFolders, Case},
+};
 use crate::shell::Unknown;
 
 /// A user's `deny` or `ask` rule, or one list of patterns from an agent's file.
@@ -78,7 +82,18 @@ impl Limit {
     }
 
     fn deciding_rule(&self, target: &Target<'_>) -> Option<&Matcher> {
-        self.rules.iter().rfind(|rule| rule.matches(target))
+        let last = self.rules.iter().rfind(|rule| rule.matches(target))?;
+        // A question that matches only in another letter case must not soften an earlier denial.
+        if last.verdict() == Verdict::Ask
+            && let Some(exact) = self
+                .rules
+                .iter()
+                .rfind(|rule| rule.matches_with(target, Case::Exact))
+            && exact.verdict() == Verdict::Deny
+        {
+            return Some(exact);
+        }
+        Some(last)
     }
 
     fn objection_by<'a>(&'a self, rule: &'a Matcher) -> Objection<'a> {

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_text::wildcard_matches;
 use depute_types::{CallPattern, Effect, Permission, SPAWN_AGENT, ToolSpec, Verdict};
 use globset::GlobSet;
 
 use super::{
     call::Target,
-    path_pattern::{BaseFolders, PathPattern},
+    path_pattern::{BaseFolders, Case, PathGlobs, PathPattern},
     word_globs,
 };
 use crate::shell::{SimpleCommand, Unknown, Word, join_words, with_plain_spaces};
@@ -24,8 +24,9 @@ pub(super) struct Matcher {
     /// Whether the pattern is in OpenCode's dialect.
     is_loose: bool,
     folders: Arc<BaseFolders>,
-    /// Compiled at first use, and `None` if that fails.
-    globs: OnceLock<Option<GlobSet>>,
+    // One of these is compiled at first use. If that fails, the rule limits everything and allows nothing.
+    word_globs: OnceLock<Option<GlobSet>>,
+    path_globs: OnceLock<Option<PathGlobs>>,
 }
 
 impl Matcher {
@@ -34,7 +35,8 @@ impl Matcher {
             permission,
             is_loose,
             folders,
-            globs: OnceLock::new(),
+            word_globs: OnceLock::new(),
+            path_globs: OnceLock::new(),
         }
     }
 
@@ -96,7 +98,21 @@ impl Matcher {
         }
     }
 
+    /// Whether the rule matches `target`.
+    ///
+    /// Some file systems ignore letter case, even under Linux. So a denial or a question matches a
+    /// path in any case, and an approval only as it is spelt.
     pub(super) fn matches(&self, target: &Target<'_>) -> bool {
+        let case = if self.allows() {
+            Case::Exact
+        } else {
+            Case::Ignored
+        };
+        self.matches_with(target, case)
+    }
+
+    /// Whether the rule matches `target`, if paths are compared in this way.
+    pub(super) fn matches_with(&self, target: &Target<'_>, case: Case) -> bool {
         let is_for_commands = self.is_for(CallPattern::COMMAND);
         match target {
             Target::Tool(tool) => self.is_catch_all() && self.is_about(tool),
@@ -108,11 +124,11 @@ impl Matcher {
             Target::Unknown(Unknown::Commands) if self.allows() => false,
             Target::Unknown(_) => is_for_commands && self.is_catch_all(),
             Target::Read(names) | Target::CommandInput(names) => {
-                self.is_for(CallPattern::READ) && self.matches_file(names)
+                self.is_for(CallPattern::READ) && self.matches_file(names, case)
             }
             Target::CommandOutput { .. } if is_for_commands => self.is_catch_all(),
             Target::Edit(names) | Target::CommandOutput { names, .. } => {
-                self.is_for(CallPattern::EDIT) && self.matches_file(names)
+                self.is_for(CallPattern::EDIT) && self.matches_file(names, case)
             }
             Target::Host(host, port) => self.matches_host(host, *port),
             Target::Agent(name) => self.is_for(SPAWN_AGENT) && self.matches_text(name.trim()),
@@ -123,22 +139,30 @@ impl Matcher {
         if self.is_catch_all() {
             return true;
         }
-        let globs = self.globs.get_or_init(|| {
-            if self.is_for_files() {
-                self.path_pattern().compile()
-            } else {
-                word_globs::compile(&self.permission, self.is_loose)
-            }
-        });
-        match globs {
+        match self
+            .word_globs
+            .get_or_init(|| word_globs::compile(&self.permission, self.is_loose))
+        {
             Some(globs) => globs.is_match(text),
-            // A pattern that can't be compiled limits everything, and allows nothing.
             None => !self.allows(),
         }
     }
 
-    fn matches_file(&self, names: &[Utf8PathBuf]) -> bool {
-        let matches = |name: &Utf8PathBuf| self.matches_text(name.as_str());
+    fn matches_path(&self, path: &Utf8Path, case: Case) -> bool {
+        if self.is_catch_all() {
+            return true;
+        }
+        match self
+            .path_globs
+            .get_or_init(|| self.path_pattern().compile())
+        {
+            Some(globs) => globs.is_match(path, case),
+            None => !self.allows(),
+        }
+    }
+
+    fn matches_file(&self, names: &[Utf8PathBuf], case: Case) -> bool {
+        let matches = |name: &Utf8PathBuf| self.matches_path(name, case);
         if self.allows() {
             !names.is_empty() && names.iter().all(matches)
         } else {

@@ -23,6 +23,40 @@ pub(super) struct PathPattern<'a> {
     pub(super) folders: &'a BaseFolders,
 }
 
+/// Whether a path may differ from a pattern in letter case.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Case {
+    Exact,
+    Ignored,
+}
+
+/// A compiled [`PathPattern`].
+///
+/// It doesn't use `globset`'s own way to ignore case, which knows only ASCII, and makes `[!A-Z]`
+/// match less.
+#[derive(Debug)]
+pub(super) struct PathGlobs {
+    as_written: GlobSet,
+    /// `None` if the globs are in lower case already, or are only matched exactly.
+    in_lower_case: Option<GlobSet>,
+}
+
+impl PathGlobs {
+    pub(super) fn is_match(&self, path: &Utf8Path, case: Case) -> bool {
+        if self.as_written.is_match(path) {
+            return true;
+        }
+        if case == Case::Exact {
+            return false;
+        }
+        let lower_case = path.as_str().to_lowercase();
+        match &self.in_lower_case {
+            Some(globs) => globs.is_match(lower_case),
+            None => lower_case != path.as_str() && self.as_written.is_match(lower_case),
+        }
+    }
+}
+
 /// One thing that a pattern may mean: a folder, and a glob that starts from it.
 struct Anchored {
     folder: Utf8PathBuf,
@@ -134,16 +168,29 @@ impl PathPattern<'_> {
         globs
     }
 
-    pub(super) fn compile(&self) -> Option<GlobSet> {
+    pub(super) fn compile(&self) -> Option<PathGlobs> {
+        let globs = self.globs();
+        let as_written = self.glob_set(&globs).filter(|set| !set.is_empty())?;
+        let lower_case: Vec<String> = globs.iter().map(|glob| glob.to_lowercase()).collect();
+        let mut in_lower_case = None;
+        if !self.allows() && lower_case != globs {
+            in_lower_case = self.glob_set(&lower_case);
+        }
+        Some(PathGlobs {
+            as_written,
+            in_lower_case,
+        })
+    }
+
+    fn glob_set(&self, globs: &[String]) -> Option<GlobSet> {
         let mut compiled = Vec::new();
-        for glob in self.globs() {
-            let glob = GlobBuilder::new(&glob)
+        for glob in globs {
+            let glob = GlobBuilder::new(glob)
                 .literal_separator(!self.is_loose)
-                .case_insensitive(!self.allows() && cfg!(target_os = "macos"))
                 .build();
             compiled.push(glob.ok()?);
         }
-        GlobSet::new(compiled).ok().filter(|set| !set.is_empty())
+        GlobSet::new(compiled).ok()
     }
 
     /// Where to search for the pattern's matches: each folder, and how deep, if there is a bound.

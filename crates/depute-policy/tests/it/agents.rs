@@ -141,3 +141,19 @@ fn of_combined_restrictions_the_stricter_wins() {
     );
     assert_eq!(verdict(Restrictions::default().and(&agent)), Allow);
 }
+
+#[test]
+fn an_exception_to_a_denial_covers_no_other_letter_case() {
+    let agent = restrictions("permission: {edit: {'*': deny, 'docs/*': ask, 'src/*': allow}}");
+    for (call, expected) in [
+        ("edit(docs/a)", Ask),
+        ("edit(DOCS/a)", Deny),
+        ("edit(SRC/a)", Deny),
+    ] {
+        assert_eq!(
+            agent_verdict(rules(&[]), &agent, call, AutoApproving),
+            expected,
+            "{call}"
+        );
+    }
+}

@@ -99,3 +99,28 @@ fn a_bare_name_covers_every_call_of_its_kind() {
         );
     }
 }
+
+#[test]
+fn a_denial_or_a_question_matches_a_path_in_any_letter_case() {
+    for (rule, call, verdict) in [
+        ("deny read(.env)", "read(.ENV)", Deny),
+        ("deny read(./.env)", "read(/WORK/App/.env)", Deny),
+        ("deny read(Secrets/**)", "read(secrets/a)", Deny),
+        ("deny read(privé)", "bash(ls < PRIVÉ)", Deny),
+        ("deny read(./[!A-Z]*)", "read(a)", Deny),
+        ("ask edit(*.sql)", "edit(a.SQL)", Ask),
+        ("deny read(.env)", "read(.ENVY)", Allow),
+    ] {
+        assert_eq!(
+            ruling(&rules(&[rule]), call, AutoApproving).verdict,
+            verdict,
+            "{rule}: {call}"
+        );
+    }
+}
+
+#[test]
+fn an_approval_matches_a_path_only_as_it_is_spelt() {
+    let rules = rules(&["allow bash(ls)", "allow edit(out/**)"]);
+    assert_eq!(script_verdict(&rules, "ls > OUT/a", Asking), Ask);
+}
