@@ -136,7 +136,7 @@ fn describe(
         let access = match grant.access {
             Access::Allowed => "allowed",
             Access::Asked => "asked for",
-            _ => "absent",
+            Access::Absent => "absent",
         };
         row(
             if index == 0 { "tools" } else { "" },
