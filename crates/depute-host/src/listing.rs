@@ -45,7 +45,7 @@ impl Listing {
         // With commands and the web approved, whatever is still asked for is the file's doing.
         (guards.auto_approve, guards.network) = (true, true);
         let grants = agent
-            .map(|agent| guards.grant(&agent.rights, tools))
+            .map(|agent| guards.grant_within(&agent.rights.among(tools), tools))
             .unwrap_or_default();
         let with = |wanted: &[Access]| {
             grants

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use depute_types::{Effect, Restrictions, Rights, SPAWN_AGENT, ToolSpec};
+use depute_types::{Effect, Restrictions, SPAWN_AGENT, ToolSpec};
 use serde::Serialize;
 
 /// The user's choices about what tools may do in a run.
@@ -92,11 +92,6 @@ pub struct Grant {
 }
 
 impl Guards {
-    /// The grant of each of the host's `tools` to an agent that has these rights.
-    pub fn grant(self, rights: &Rights, tools: &[ToolSpec]) -> Vec<Grant> {
-        self.grant_within(&rights.among(tools), tools)
-    }
-
     /// The grant of each of the host's `tools` to an agent that has these restrictions.
     ///
     /// `spawn_agent` is never among them. Only the runtime gives it, to the main agent.
