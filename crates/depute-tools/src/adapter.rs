@@ -1,131 +1,142 @@
-//! Makes a `Tool` of a struct of arguments that can run itself.
+//! Connects the built-in tools to the runtime.
+//!
+//! A built-in tool is a struct of arguments that implements [`BuiltIn`]. [`Adapter`] makes a [`Tool`] of it: it parses the
+//! model's JSON, runs the call, and removes from the result what the model must not see.
 
 use std::{marker::PhantomData, sync::Arc, time::SystemTime};
 
 use depute_types::{
-    Arguments, BoxFuture, Effect, Mirror, Subject, Tool, ToolContext, ToolError, ToolOutput,
-    ToolSpec,
+    Arguments, BoxFuture, Effect, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
 };
 use serde_json::Value;
 
 use crate::{hiding::read_rules, workspace::Workspace};
 
-pub(crate) type Outcome = Result<ToolOutput, ToolError>;
+pub(crate) type ToolResult = Result<ToolOutput, ToolError>;
 
-/// One call of a built-in tool. One that isn't [`Effect::Read`] must end by itself when it is cancelled.
+/// The arguments of one call of a built-in tool.
+///
+/// Before a call runs, the runtime asks for its [`refusal`](Self::refusal), its [`subjects`](Self::subjects), whether it
+/// [`needs_approval`](Self::needs_approval) and, if a person is to be asked, its [`diff`](Self::diff).
 pub(crate) trait BuiltIn: Arguments + Send + 'static {
     const NAME: &str;
     const EFFECT: Effect;
+    /// What the model is told about the tool.
     const DESCRIPTION: &str;
     /// Whether a result may hold the content of files, and so withheld lines.
     const SHOWS_CONTENT: bool = true;
 
+    /// Runs the call. Unless the tool only reads, it must return promptly once `context.cancel` fires, since the runtime
+    /// waits for it.
     fn run(
         self,
         workspace: Arc<Workspace>,
         context: ToolContext,
-    ) -> impl Future<Output = Outcome> + Send;
+    ) -> impl Future<Output = ToolResult> + Send;
 
-    fn needs_approval(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<String> {
-        None
-    }
-
-    fn subjects(_arguments: &Value) -> Vec<Subject> {
-        Vec::new()
-    }
-
+    /// The error that the call is certain to end in, so that nobody is asked to approve it.
     fn refusal(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<ToolError> {
         None
     }
 
+    /// The paths or the command that the call touches, which permission rules are matched against.
+    fn subjects(_arguments: &Value) -> Vec<Subject> {
+        Vec::new()
+    }
+
+    /// Why a person must approve the call, whatever the rules allow.
+    fn needs_approval(_: &Workspace, _arguments: &Value, _: &ToolContext) -> Option<String> {
+        None
+    }
+
+    /// The change that the call would make to a file now, as a unified diff.
     fn diff(self, _: &Workspace, _: &ToolContext) -> Result<Option<String>, ToolError> {
         Ok(None)
     }
 
+    /// Checks for the aftereffects of a call that was running when its process was killed.
     fn recover(_: &Workspace, _started: SystemTime, _: &ToolContext) {}
-
-    fn spec() -> ToolSpec {
-        ToolSpec::new(Self::NAME, Self::EFFECT, Self::DESCRIPTION, Self::schema())
-    }
-
-    fn tool(workspace: Arc<Workspace>) -> Arc<dyn Tool> {
-        Arc::new(Adapter::<Self>(workspace, PhantomData))
-    }
 }
 
-struct Adapter<T>(Arc<Workspace>, PhantomData<fn() -> T>);
+/// The [`Tool`] whose calls are values of `T`.
+pub(crate) struct Adapter<T> {
+    workspace: Arc<Workspace>,
+    arguments: PhantomData<fn() -> T>,
+}
 
 impl<T: BuiltIn> Adapter<T> {
-    /// File tools know a copy by the project's path. A command's output stays as it is.
-    fn mirror(&self) -> Option<&Mirror> {
-        self.0.mirror().filter(|_| T::EFFECT != Effect::Execute)
+    pub(crate) fn tool(workspace: Arc<Workspace>) -> Arc<dyn Tool> {
+        Arc::new(Self {
+            workspace,
+            arguments: PhantomData,
+        })
     }
 
-    /// Runs a call, and removes withheld lines from its output or its error.
-    async fn run_redacted(&self, arguments: Value, context: &ToolContext) -> Outcome {
-        let workspace = self.0.clone();
+    pub(crate) fn tool_spec() -> ToolSpec {
+        ToolSpec::new(T::NAME, T::EFFECT, T::DESCRIPTION, T::schema())
+    }
+
+    async fn run(&self, arguments: Value, context: &ToolContext) -> ToolResult {
+        let call: T = serde_json::from_value(arguments)?;
+        call.run(self.workspace.clone(), context.clone()).await
+    }
+
+    /// Runs a call, and removes the lines that `read` rules withhold from its output or its error.
+    async fn run_redacted(&self, arguments: Value, context: &ToolContext) -> ToolResult {
+        let result = self.run(arguments.clone(), context).await;
+        let workspace = self.workspace.clone();
         let context = context.clone();
-        if !T::SHOWS_CONTENT || read_rules(&context).is_none() {
-            return serde_json::from_value::<T>(arguments)?
-                .run(workspace, context)
-                .await;
-        }
-        let call = serde_json::from_value::<T>(arguments.clone())?;
-        let outcome = call.run(workspace.clone(), context.clone()).await;
         blocking(move || {
             let subjects = T::subjects(&arguments);
-            let redact = |text| {
-                workspace
-                    .redactor
-                    .redact(text, &arguments, &subjects, &workspace, &context)
-            };
-            match outcome {
-                Ok(mut output) => {
-                    output.text = redact(output.text);
-                    Ok(output)
-                }
-                Err(error) => Err(ToolError::new(redact(error.to_string()))),
-            }
+            let redactor = &workspace.redactor;
+            map_text(result, |text| {
+                redactor.redact(text, &arguments, &subjects, &workspace, &context)
+            })
         })
         .await
     }
 
-    fn as_of_the_project(&self, error: ToolError) -> ToolError {
-        self.mirror()
-            .map(|mirror| ToolError::new(mirror.text_in_project(&error.to_string())))
-            .unwrap_or(error)
+    /// Replaces the path of a private copy with the project's, by which the model knows its files.
+    ///
+    /// A command's output stays as it is, since a later command may need the real path.
+    fn with_project_paths(&self, text: String) -> String {
+        match self.workspace.mirror() {
+            Some(mirror) if T::EFFECT != Effect::Execute => mirror.text_in_project(&text),
+            _ => text,
+        }
     }
 }
 
 impl<T: BuiltIn> Tool for Adapter<T> {
     fn spec(&self) -> ToolSpec {
-        T::spec()
+        Self::tool_spec()
     }
 
-    fn needs_approval(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
-        T::needs_approval(&self.0, arguments, context)
+    fn refusal(&self, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
+        let error = T::refusal(&self.workspace, arguments, context)?;
+        Some(ToolError::new(self.with_project_paths(error.to_string())))
     }
 
     fn subjects(&self, arguments: &Value, _: &ToolContext) -> Vec<Subject> {
         T::subjects(arguments)
     }
 
-    fn refusal(&self, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
-        T::refusal(&self.0, arguments, context).map(|error| self.as_of_the_project(error))
+    fn needs_approval(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
+        T::needs_approval(&self.workspace, arguments, context)
     }
 
     fn diff(&self, arguments: &Value, context: &ToolContext) -> Result<Option<String>, ToolError> {
-        serde_json::from_value::<T>(arguments.clone())?.diff(&self.0, context)
+        T::deserialize(arguments)?.diff(&self.workspace, context)
     }
 
-    fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, Outcome> {
+    fn call<'a>(&'a self, arguments: Value, context: &'a ToolContext) -> BoxFuture<'a, ToolResult> {
         Box::pin(async move {
-            let outcome = self.run_redacted(arguments, context).await;
-            let mut output = outcome.map_err(|error| self.as_of_the_project(error))?;
-            if let Some(mirror) = self.mirror() {
-                output.text = mirror.text_in_project(&output.text);
-            }
-            Ok(output)
+            let result = if T::SHOWS_CONTENT && read_rules(context).is_some() {
+                self.run_redacted(arguments, context).await
+            } else {
+                self.run(arguments, context).await
+            };
+            map_text(result, |text| self.with_project_paths(text))
         })
     }
 
@@ -134,26 +145,36 @@ impl<T: BuiltIn> Tool for Adapter<T> {
     }
 
     fn recover(&self, started: SystemTime, context: &ToolContext) {
-        T::recover(&self.0, started, context);
+        T::recover(&self.workspace, started, context);
     }
 }
 
-/// Runs file work off the async threads.
+/// Changes the text that the model gets, whether that is an output or an error.
+fn map_text(result: ToolResult, change: impl FnOnce(String) -> String) -> ToolResult {
+    match result {
+        Ok(mut output) => {
+            output.text = change(output.text);
+            Ok(output)
+        }
+        Err(error) => Err(ToolError::new(change(error.to_string()))),
+    }
+}
+
+/// Runs `work` on a thread that may block.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {
     tokio::task::spawn_blocking(work).await?
 }
 
-/// Comes last before anything that can't be taken back.
-pub(crate) fn unless_cancelled(context: &ToolContext) -> Result<(), ToolError> {
+/// Fails if the agent has been stopped. Call it right before anything that can't be taken back.
+pub(crate) fn check_not_cancelled(context: &ToolContext) -> Result<(), ToolError> {
     if context.cancel.is_cancelled() {
-        Err(stopped())
-    } else {
-        Ok(())
+        return Err(cancelled_error());
     }
+    Ok(())
 }
 
-pub(crate) fn stopped() -> ToolError {
+pub(crate) fn cancelled_error() -> ToolError {
     ToolError::new("not run: the agent was stopped")
 }

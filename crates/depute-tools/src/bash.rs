@@ -1,3 +1,5 @@
+//! The `bash` tool.
+
 use std::{
     io,
     process::Command,
@@ -5,22 +7,24 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use camino::Utf8PathBuf;
 use depute_confine::{Abilities, Reach};
 use depute_snapshot::Watched;
-use depute_types::{Effect, Mirror, Subject, ToolContext, ToolError, tool_arguments};
+use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
 use serde_json::Value;
 
 use crate::{
-    adapter::{BuiltIn, Outcome, blocking, unless_cancelled},
-    confinement::{MAX_HINT_BYTES, hint},
+    adapter::{BuiltIn, ToolResult, blocking, check_not_cancelled},
+    confinement::{CommandSandbox, Limits, MAX_HINT_BYTES},
     guarded::CommandGuard,
     hiding::{self, Exposure, read_rules},
     output::{self, HeadAndTail},
-    shell::Shell,
+    shell::{Ending, Shell},
     workspace::Workspace,
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+const MIN_OUTPUT_BYTES: usize = 200;
 
 tool_arguments! {
     pub(crate) struct Bash {
@@ -30,93 +34,60 @@ tool_arguments! {
     }
 }
 
-/// What must be seen to once a command has ended. If the call is dropped, the fields go in this order: control files are
-/// put back before the changes are recorded.
-#[derive(Default)]
-struct Aftermath {
-    guard: Option<CommandGuard>,
-    watched: Option<Watched>,
-    exposure: Exposure,
-    /// What confined it.
-    confined: Option<(Abilities, Reach)>,
-}
-
 impl BuiltIn for Bash {
     const NAME: &str = "bash";
     const EFFECT: Effect = Effect::Execute;
     const DESCRIPTION: &str =
         "Run a shell command in the project root. Background processes end with it.";
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let milliseconds = self
+    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        let timeout_ms = self
             .timeout
-            .filter(|&limit| limit > 0)
+            .filter(|&timeout| timeout > 0)
             .unwrap_or(DEFAULT_TIMEOUT_MS);
-        let reserved = workspace.confinement.as_ref().map_or(0, |_| MAX_HINT_BYTES);
-        let mut output = HeadAndTail::new(output::room(&context).saturating_sub(reserved).max(200));
+        let mut output = HeadAndTail::new(output_limit(&workspace, &context));
         let cancel = context.cancel.clone();
 
-        let (script, shared, caller) = (self.command.clone(), workspace.clone(), context.clone());
-        let (mut aftermath, shell) = blocking(move || begin(&script, &shared, &caller)).await?;
-        let ended = async {
-            shell?
-                .finish(Duration::from_millis(milliseconds), &cancel, &mut output)
-                .await
-        }
-        .await;
-        let put_back = match aftermath.guard.take() {
-            Some(guard) => guard.end().await?,
-            None => String::new(),
-        };
-        let (text, hint) = blocking(move || {
-            drop(aftermath.watched);
-            let text = output.into_text();
-            aftermath.exposure.note_output(&text);
-            workspace
-                .redactor
-                .learn(&aftermath.exposure, &workspace, &context);
-            let hint = aftermath
-                .confined
-                .map(|it| explain(&text, &it, &workspace, &context));
-            Ok((text, hint.unwrap_or_default()))
+        let (mut run, shell) = blocking(move || {
+            let mut run = CommandRun::begin(workspace, context)?;
+            let shell = run.start_shell(&self.command);
+            Ok((run, shell))
         })
         .await?;
-        let notes = format!("{put_back}\n{hint}");
-        let notes = notes.trim();
-
-        let fault = match ended {
-            Ok(Some(status)) if status.success() => {
-                return Ok(match (text.is_empty(), notes.is_empty()) {
-                    (true, true) => "[No output.]".into(),
-                    (true, false) => notes.into(),
-                    (false, true) => text.into(),
-                    (false, false) => format!("{}\n{notes}", text.trim_end()).into(),
-                });
+        let ending = match shell {
+            Ok(shell) => {
+                shell
+                    .finish(Duration::from_millis(timeout_ms), &cancel, &mut output)
+                    .await
             }
-            Ok(Some(status)) => status
-                .code()
-                .map_or_else(|| status.to_string(), |code| format!("exit code {code}")),
-            Ok(None) if cancel.is_cancelled() => "the agent was stopped".into(),
-            Ok(None) => {
-                format!(
-                    "timed out after {milliseconds} ms; give a larger `timeout` if it needs longer"
-                )
-            }
-            Err(error) => format!("bash could not be run: {error}"),
+            Err(error) => Err(error),
         };
-        Err(ToolError::new(
-            format!("{}\n[{fault}]\n{notes}", text.trim_end()).trim_matches('\n'),
-        ))
+        let put_back_note = run.put_back_control_files().await?;
+        let (text, hint) = blocking(move || {
+            let text = output.into_text();
+            let hint = run.end(&text);
+            Ok((text, hint))
+        })
+        .await?;
+
+        let notes = format!("{put_back_note}\n{}", hint.unwrap_or_default());
+        let notes = notes.trim();
+        match describe_failure(ending, timeout_ms) {
+            None => Ok(success_text(text, notes).into()),
+            Some(failure) => {
+                let message = format!("{}\n[{failure}]\n{notes}", text.trim_end());
+                Err(ToolError::new(message.trim_matches('\n')))
+            }
+        }
     }
 
     fn subjects(arguments: &Value) -> Vec<Subject> {
-        vec![Subject::Command(
-            arguments["command"].as_str().unwrap_or_default().into(),
-        )]
+        let script = arguments["command"].as_str().unwrap_or_default();
+        vec![Subject::Command(script.into())]
     }
 
     fn needs_approval(workspace: &Workspace, _: &Value, _: &ToolContext) -> Option<String> {
-        objection(workspace)
+        approval_reason(workspace).map(|reason| reason.to_string())
     }
 
     fn recover(workspace: &Workspace, started: SystemTime, context: &ToolContext) {
@@ -124,157 +95,224 @@ impl BuiltIn for Bash {
     }
 }
 
-/// Why only a person can approve a command.
-fn objection(workspace: &Workspace) -> Option<String> {
-    if let Some(why) = &workspace.why_unconfined {
-        return Some(format!(
-            "it would run unconfined, which takes a person's word or --full-access, since {why}"
-        ));
-    }
-    if let Some(folder) = workspace
-        .cell()
-        .ok()
-        .flatten()
-        .and_then(|cell| cell.exposed_private_folder())
-    {
-        return Some(format!(
-            "it could reach Depute's own {folder}, which this sandbox can't hide inside the project. That takes a \
-             person's word or --full-access, unless the folder is moved"
-        ));
-    }
-    workspace
-        .why_unchecked()
-        .map(|why| format!("it could change control files unnoticed, since {why}"))
-}
-
-fn begin(
-    script: &str,
-    workspace: &Arc<Workspace>,
-    context: &ToolContext,
-) -> Result<(Aftermath, io::Result<Shell>), ToolError> {
-    if let Some(why) = (!context.approved).then(|| objection(workspace)).flatten() {
-        return Err(ToolError::new(format!(
-            "not run: {why}, and this call wasn't approved"
-        )));
-    }
-    unless_cancelled(context)?;
-    let watch = workspace
-        .original
-        .as_ref()
-        .map_or(&workspace.watch, |original| &original.watch);
-    let watched = watch.as_ref().map(|watch| watch.begin(context)).transpose();
-    let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
-    let mut aftermath = Aftermath {
-        watched,
-        ..Aftermath::default()
-    };
-    let shell = start(script, workspace, context, &mut aftermath);
-    Ok((aftermath, shell))
-}
-
-fn start(
-    script: &str,
-    workspace: &Arc<Workspace>,
-    context: &ToolContext,
-    aftermath: &mut Aftermath,
-) -> io::Result<Shell> {
-    let cell = workspace.cell()?;
-    let mut command = Command::new("bash");
-    command
-        .args(["-c", script])
-        .current_dir(workspace.sandbox.base());
-    command
-        .env_clear()
-        .envs(workspace.environment.iter().cloned());
-    let mut reach = cell
-        .as_ref()
-        .map(|cell| cell.reach(context.write_paths.as_deref()))
-        .transpose()?;
-
-    if let Some(original) = &workspace.original {
-        // Where the copy has no repository, git must not find one that holds the folder of copies.
-        command.envs(
-            original
-                .top
-                .copy
-                .parent()
-                .map(|folder| ("GIT_CEILING_DIRECTORIES", folder)),
-        );
-        match &mut reach {
-            Some(reach) if original.is_mounted => original.mount(reach),
-            Some(_) => {}
-            None => context
-                .warn("commands aren't confined, so nothing holds an isolated agent's to its copy"),
-        }
+/// How much of a command's output is kept. A confined command's result needs room for a hint too.
+fn output_limit(workspace: &Workspace, context: &ToolContext) -> usize {
+    let reserved = if workspace.confinement.is_some() {
+        MAX_HINT_BYTES
     } else {
-        let closes_parts = cell
+        0
+    };
+    output::content_limit(context)
+        .saturating_sub(reserved)
+        .max(MIN_OUTPUT_BYTES)
+}
+
+/// What went wrong with a command, or `None` if it succeeded.
+fn describe_failure(ending: io::Result<Ending>, timeout_ms: u64) -> Option<String> {
+    let failure = match ending {
+        Ok(Ending::Exited(status)) => match status.code() {
+            Some(0) => return None,
+            Some(code) => format!("exit code {code}"),
+            None => status.to_string(),
+        },
+        Ok(Ending::Cancelled) => "the agent was stopped".into(),
+        Ok(Ending::TimedOut) => {
+            format!("timed out after {timeout_ms} ms; give a larger `timeout` if it needs longer")
+        }
+        Err(error) => format!("bash could not be run: {error}"),
+    };
+    Some(failure)
+}
+
+fn success_text(output: String, notes: &str) -> String {
+    match (output.as_str(), notes) {
+        ("", "") => "[No output.]".into(),
+        ("", _) => notes.into(),
+        (_, "") => output,
+        _ => format!("{}\n{notes}", output.trim_end()),
+    }
+}
+
+/// Why only a person can approve a command.
+#[derive(Debug, thiserror::Error)]
+enum ApprovalReason {
+    #[error("it would run unconfined, which takes a person's word or --full-access, since {0}")]
+    Unconfined(String),
+    #[error(
+        "it could reach Depute's own {0}, which this sandbox can't hide inside the project. That takes a person's word \
+         or --full-access, unless the folder is moved"
+    )]
+    PrivateFolderExposed(Utf8PathBuf),
+    #[error("it could change control files unnoticed, since {0}")]
+    ControlFilesUnchecked(String),
+}
+
+fn approval_reason(workspace: &Workspace) -> Option<ApprovalReason> {
+    if let Some(cause) = &workspace.why_unconfined {
+        return Some(ApprovalReason::Unconfined(cause.clone()));
+    }
+    if let Ok(Some(sandbox)) = workspace.command_sandbox()
+        && let Some(folder) = sandbox.exposed_private_folder()
+    {
+        return Some(ApprovalReason::PrivateFolderExposed(folder.to_owned()));
+    }
+    let cause = workspace.why_unchecked()?;
+    Some(ApprovalReason::ControlFilesUnchecked(cause.to_string()))
+}
+
+/// All that surrounds one command, from before it starts until after it has ended.
+///
+/// If the call is dropped, the fields are dropped in their order: control files are put back before changes are recorded.
+struct CommandRun {
+    /// Puts back the control files that the command changes.
+    guard: Option<CommandGuard>,
+    /// Records the command's changes when it is dropped.
+    watched: Option<Watched>,
+    /// The withheld content that the command can read.
+    exposure: Exposure,
+    /// What confines the command, once it has started.
+    confined: Option<Confined>,
+    workspace: Arc<Workspace>,
+    context: ToolContext,
+}
+
+struct Confined {
+    abilities: Abilities,
+    reach: Reach,
+}
+
+impl CommandRun {
+    /// Checks that a command may run, and begins to watch the project for changes.
+    fn begin(workspace: Arc<Workspace>, context: ToolContext) -> Result<Self, ToolError> {
+        if !context.approved
+            && let Some(reason) = approval_reason(&workspace)
+        {
+            return Err(ToolError::new(format!(
+                "not run: {reason}, and this call wasn't approved"
+            )));
+        }
+        check_not_cancelled(&context)?;
+
+        let watch = match &workspace.original {
+            Some(original) => &original.watch,
+            None => &workspace.watch,
+        };
+        let watched = watch
             .as_ref()
-            .is_some_and(|cell| cell.confiner.abilities().closes_parts);
-        aftermath.guard = Some(CommandGuard::begin(
+            .map(|watch| watch.begin(&context))
+            .transpose();
+        let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
+        Ok(Self {
+            guard: None,
+            watched,
+            exposure: Exposure::default(),
+            confined: None,
             workspace,
             context,
-            reach.as_mut(),
-            closes_parts,
-        )?);
+        })
     }
 
-    let Some((cell, mut reach)) = cell.zip(reach) else {
-        let withheld = read_rules(context).map(|rules| rules.withheld());
-        aftermath.exposure = Exposure::new(script, withheld.unwrap_or_default());
-        workspace
-            .redactor
-            .learn(&aftermath.exposure, workspace, context);
-        return Shell::start(command, None);
-    };
-    cell.furnish(&mut command, &workspace.environment);
-    let exposed = hiding::conceal(workspace, &cell, &mut reach, &mut command, context);
-    aftermath.exposure = Exposure::new(script, exposed);
-    workspace
-        .redactor
-        .learn(&aftermath.exposure, workspace, context);
-    let shell = Shell::start(command, Some((&cell.confiner, &reach)))?;
-    aftermath.confined = Some((cell.confiner.abilities(), reach));
-    Ok(shell)
-}
-
-/// A word on how confinement got in the way of a command that printed `text`, or nothing.
-fn explain(
-    text: &str,
-    (abilities, reach): &(Abilities, Reach),
-    workspace: &Workspace,
-    context: &ToolContext,
-) -> String {
-    let project = workspace.sandbox.base();
-    let hint = |text: &str| {
-        hint(
-            text,
-            (*abilities, reach),
-            project,
-            context.write_paths.as_deref(),
-        )
-    };
-    match &workspace.original {
-        Some(original) if original.is_mounted => original
-            .hint(text)
-            .unwrap_or_else(|| hint(&original.mirror.text_in_copy(text))),
-        Some(original) if is_denied_the_project(text, &original.mirror) => {
-            format!(
-                "[This command was confined. Your copy of the project is at {project}; use that path.]"
-            )
+    fn start_shell(&mut self, script: &str) -> io::Result<Shell> {
+        let mut command = Command::new("bash");
+        command
+            .args(["-c", script])
+            .current_dir(self.workspace.sandbox.base())
+            .env_clear()
+            .envs(self.workspace.environment.iter().cloned());
+        // Where a private copy has no repository, git must not find one that holds the folder of all copies.
+        if let Some(original) = &self.workspace.original
+            && let Some(folder) = original.top.copy.parent()
+        {
+            command.env("GIT_CEILING_DIRECTORIES", folder);
         }
-        _ => hint(text),
+        match self.workspace.command_sandbox()? {
+            Some(sandbox) => self.start_confined(script, command, &sandbox),
+            None => self.start_unconfined(script, command),
+        }
     }
-}
 
-/// Whether a command in a copy that isn't at the project's path complains of a path in the project.
-fn is_denied_the_project(output: &str, mirror: &Mirror) -> bool {
-    let is_complaint = |line: &&str| {
-        ["ermission denied", "o such file"]
-            .iter()
-            .any(|sign| line.contains(sign))
-    };
-    output
-        .lines()
-        .filter(is_complaint)
-        .any(|line| mirror.text_in_copy(line) != line)
+    fn start_unconfined(&mut self, script: &str, command: Command) -> io::Result<Shell> {
+        if self.workspace.original.is_some() {
+            self.context
+                .warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
+        } else {
+            self.guard = Some(CommandGuard::begin(
+                &self.workspace,
+                &self.context,
+                None,
+                false,
+            )?);
+        }
+        let withheld = read_rules(&self.context).map(|rules| rules.withheld());
+        self.exposure = Exposure::new(script, withheld.unwrap_or_default());
+        self.learn_secret_lines();
+        Shell::start(command)
+    }
+
+    fn start_confined(
+        &mut self,
+        script: &str,
+        mut command: Command,
+        sandbox: &CommandSandbox,
+    ) -> io::Result<Shell> {
+        let workspace = &self.workspace;
+        let context = &self.context;
+        let abilities = sandbox.confiner.abilities();
+        let mut reach = sandbox.reach(context.write_paths.as_deref())?;
+        match &workspace.original {
+            Some(original) if original.is_mounted => original.mount(&mut reach),
+            // The control files of a private copy are checked when it is merged.
+            Some(_) => {}
+            None => {
+                let guard = CommandGuard::begin(
+                    workspace,
+                    context,
+                    Some(&mut reach),
+                    abilities.closes_parts,
+                )?;
+                self.guard = Some(guard);
+            }
+        }
+        sandbox.set_variables(&mut command, &workspace.environment);
+        let exposed = hiding::conceal(workspace, sandbox, &mut reach, &mut command, context);
+        self.exposure = Exposure::new(script, exposed);
+        self.learn_secret_lines();
+
+        let shell = Shell::start_confined(&command, &sandbox.confiner, &reach)?;
+        self.confined = Some(Confined { abilities, reach });
+        Ok(shell)
+    }
+
+    fn learn_secret_lines(&self) {
+        self.workspace
+            .redactor
+            .learn(&self.exposure, &self.workspace, &self.context);
+    }
+
+    /// Puts back the control files that the command changed. Returns a note for the model, which may be empty.
+    async fn put_back_control_files(&mut self) -> Result<String, ToolError> {
+        match self.guard.take() {
+            Some(guard) => Ok(guard.end().await?),
+            None => Ok(String::new()),
+        }
+    }
+
+    /// Records the command's changes. Returns a hint if its `output` shows that confinement got in its way.
+    fn end(mut self, output: &str) -> Option<String> {
+        drop(self.watched.take());
+        self.exposure.note_output(output);
+        self.learn_secret_lines();
+
+        let Confined { abilities, reach } = self.confined.as_ref()?;
+        let limits = Limits {
+            abilities: *abilities,
+            reach,
+            project: self.workspace.sandbox.base(),
+            write_paths: self.context.write_paths.as_deref(),
+        };
+        match &self.workspace.original {
+            Some(original) => original.hint(output, &limits),
+            None => limits.hint(output),
+        }
+    }
 }

@@ -1,215 +1,311 @@
-//! The one path by which any tool changes a file.
+//! The one path by which a tool changes a file.
+//!
+//! A [`WritingTool`] only computes a file's new bytes from its old ones. The rest happens here, in this order:
+//!
+//! 1. Check that the path may be written, and that a person has approved it if it is a control file.
+//! 2. Lock the file's folder, against the other agents of this process and against other processes.
+//! 3. Read the file, and have the tool compute the new bytes.
+//! 4. Save the old bytes in the run's record, so that the write can be undone.
+//! 5. Replace the file atomically.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{FolderLock, Location};
-use depute_types::{Edit, FileChange, Step, Subject, ToolContext, ToolError};
+use depute_types::{
+    Arguments, Content, Edit, Effect, FileChange, Step, Subject, ToolContext, ToolError,
+};
 use serde_json::Value;
 
 use crate::{
-    adapter::{Outcome, blocking, stopped, unless_cancelled},
-    knowledge::{Knowledge, digest},
-    read::MAX_FILE_BYTES,
-    text_file::TextFile,
-    workspace::{LastWrites, Workspace},
-    writable::writable,
+    adapter::{BuiltIn, ToolResult, blocking, cancelled_error, check_not_cancelled},
+    knowledge::{LastWrite, ReadCoverage, digest, stale_reason},
+    text_file::{MAX_FILE_BYTES, TextFile},
+    workspace::Workspace,
+    writable::Target,
 };
 
-/// What an agent must know of a file to change it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Needs {
-    ToHaveReadIt,
-    OnlyAMatch,
+/// The arguments of a tool that creates or replaces the one file at its `path` argument.
+pub(crate) trait WritingTool: Arguments + Send + 'static {
+    const NAME: &str;
+    /// What the model is told about the tool.
+    const DESCRIPTION: &str;
+    /// Whether the agent must have read all of an existing file, as it is now.
+    const REQUIRES_FULL_READ: bool;
+
+    /// The file's path, as the model wrote it.
+    fn path(&self) -> &str;
+
+    /// Computes the file's new content. `old` is `None` if the file doesn't exist.
+    fn apply(
+        self,
+        old: Option<&[u8]>,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<NewContent, ToolError>;
 }
 
-impl Needs {
-    fn check(self, path: &Utf8Path, ignorance: Option<&str>) -> Result<(), ToolError> {
-        let refusal = |why| {
-            ToolError::new(format!(
-                "`{path}` was not written: {why}. Use edit_file, or read all of it first."
-            ))
+/// What a [`WritingTool`] makes of a file.
+pub(crate) struct NewContent {
+    pub(crate) bytes: Vec<u8>,
+    /// What the model is told once the bytes are written.
+    pub(crate) report: String,
+}
+
+/// The latest write of a file tool to each file of one folder, by the file's path in the project.
+pub(crate) type LastWrites = HashMap<Utf8PathBuf, LastWrite>;
+
+impl<T: WritingTool> BuiltIn for T {
+    const NAME: &str = <T as WritingTool>::NAME;
+    const EFFECT: Effect = Effect::Write;
+    const DESCRIPTION: &str = <T as WritingTool>::DESCRIPTION;
+
+    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        let target = blocking({
+            let path = self.path().to_owned();
+            let workspace = workspace.clone();
+            let context = context.clone();
+            move || approved_target(&path, &workspace, &context)
+        })
+        .await?;
+
+        let lock = tokio::select! {
+            lock = WriteLock::acquire(&target, &workspace) => lock?,
+            () = context.cancel.cancelled() => return Err(cancelled_error()),
         };
-        ignorance
-            .filter(|_| self == Self::ToHaveReadIt)
-            .map_or(Ok(()), |why| Err(refusal(why)))
+
+        blocking(move || write(self, &target, lock, &workspace, &context)).await
+    }
+
+    fn refusal(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<ToolError> {
+        Target::resolve(arguments["path"].as_str()?, workspace, context).err()
+    }
+
+    fn subjects(arguments: &Value) -> Vec<Subject> {
+        match arguments["path"].as_str() {
+            Some(path) => vec![Subject::Edit(path.into())],
+            None => Vec::new(),
+        }
+    }
+
+    fn needs_approval(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<String> {
+        let target = Target::resolve(arguments["path"].as_str()?, workspace, context).ok()?;
+        workspace.objection(target.location.path())
+    }
+
+    fn diff(
+        self,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Option<String>, ToolError> {
+        let target = Target::resolve(self.path(), workspace, context)?;
+        let change = Change::prepare(self, &target, None, workspace, context)?;
+        Ok(change.diff(&target.path))
     }
 }
 
-/// A file's new bytes, and the call's result.
-pub(crate) type Edited = Result<(Vec<u8>, String), ToolError>;
-
-pub(crate) fn needs_approval(
-    workspace: &Workspace,
-    arguments: &Value,
-    context: &ToolContext,
-) -> Option<String> {
-    let (location, _) = writable(workspace, arguments["path"].as_str()?, context).ok()?;
-    workspace.objection(location.path())
-}
-
-pub(crate) fn subjects(arguments: &Value) -> Vec<Subject> {
-    arguments["path"]
-        .as_str()
-        .map(|path| Subject::Edit(path.into()))
-        .into_iter()
-        .collect()
-}
-
-pub(crate) fn refusal(
-    workspace: &Workspace,
-    arguments: &Value,
-    context: &ToolContext,
-) -> Option<ToolError> {
-    writable(workspace, arguments["path"].as_str()?, context).err()
-}
-
-/// What [`change`] would do now, as a unified diff.
-pub(crate) fn diff(
-    workspace: &Workspace,
+/// Resolves `path` for writing. It fails for a control file, such as a git hook, unless a person approved the call.
+fn approved_target(
     path: &str,
+    workspace: &Workspace,
     context: &ToolContext,
-    needs: Needs,
-    edit: impl FnOnce(Option<&[u8]>) -> Edited,
-) -> Result<Option<String>, ToolError> {
-    let (location, relative) = writable(workspace, path, context)?;
-    let old = location
-        .mode()?
-        .map(|_| location.read(MAX_FILE_BYTES))
-        .transpose()?;
-    let ignorance = old
-        .as_deref()
-        .and_then(|old| ignorance(&relative, &digest(old), &LastWrites::new(), context));
-    needs.check(&relative, ignorance.as_deref())?;
-    let new = edit(old.as_deref())?.0;
-    Ok(diff_between(&relative, old.as_deref(), &new))
+) -> Result<Target, ToolError> {
+    let target = Target::resolve(path, workspace, context)?;
+    if !context.approved
+        && let Some(reason) = workspace.objection(target.location.path())
+    {
+        return Err(ToolError::new(format!(
+            "`{path}` was not written: {reason}, and this call wasn't approved"
+        )));
+    }
+    Ok(target)
 }
 
-fn diff_between(path: &Utf8Path, old: Option<&[u8]>, new: &[u8]) -> Option<String> {
-    // With a zero byte, the diff would say only that it is binary, and a person is to approve what it holds.
-    let text = |bytes: &[u8]| {
-        (
-            TextFile::decode(bytes)
-                .text
-                .replace('\0', "\\u{0}")
-                .into_bytes(),
-            0,
-        )
-            .into()
-    };
-    let diff = depute_diff::unified(&Edit::new(path, old.map(text), Some(text(new))));
-    Some(diff).filter(|diff| diff.lines().nth(2).is_some())
+/// Makes the call's change to the file, and then releases the lock.
+fn write(
+    call: impl WritingTool,
+    target: &Target,
+    mut lock: WriteLock,
+    workspace: &Workspace,
+    context: &ToolContext,
+) -> ToolResult {
+    let path = &target.path;
+    // While this lives, the write is not taken for the work of a command that happens to be running.
+    let _own_write = workspace
+        .watch
+        .as_ref()
+        .map(|watch| watch.own_write(vec![path.clone()]));
+
+    let change = Change::prepare(call, target, lock.last_writes.get(path), workspace, context)?;
+    if context.approved_diff.is_some() && context.approved_diff != change.diff(path) {
+        return Err(ToolError::new(format!(
+            "`{path}` was not written: it changed after the user saw the diff. Read it, and ask again."
+        )));
+    }
+
+    check_not_cancelled(context)?;
+    change.record(path, context)?;
+    // Recording waits for the disk, and the agent may have been stopped meanwhile.
+    check_not_cancelled(context)?;
+    change.write_to_disk(&target.location, workspace, context)?;
+
+    context.note_changed(path);
+    let new_digest = digest(&change.new.bytes);
+    lock.last_writes
+        .insert(path.clone(), LastWrite::new(context, new_digest.clone()));
+    if change.agent_knows_file {
+        // The write has happened. If this note fails, the agent merely has to read the file again.
+        let _ = context.note_seen(path, ReadCoverage::complete(new_digest).to_string());
+    }
+    Ok(change.new.report.into())
 }
 
-/// Replaces a file with what `edit` makes of its bytes, which are `None` if it doesn't exist.
-pub(crate) async fn change(
-    workspace: Arc<Workspace>,
-    path: String,
-    context: ToolContext,
-    needs: Needs,
-    edit: impl FnOnce(Option<&[u8]>) -> Edited + Send + 'static,
-) -> Outcome {
-    let shared = workspace.clone();
-    let (location, relative, queue, context) = blocking(move || {
-        let (location, relative) = writable(&workspace, &path, &context)?;
-        if let Some(why) = (!context.approved)
-            .then(|| workspace.objection(location.path()))
-            .flatten()
+/// A change to one file that has been computed, but not yet made.
+struct Change {
+    /// `None` if the file doesn't exist yet.
+    old: Option<OldFile>,
+    new: NewContent,
+    /// Whether the agent will know all of the new content: it has read all of the old, or the file is new.
+    agent_knows_file: bool,
+}
+
+struct OldFile {
+    bytes: Vec<u8>,
+    mode: u32,
+}
+
+impl Change {
+    /// Reads the file, and applies the call to its content.
+    fn prepare<T: WritingTool>(
+        call: T,
+        target: &Target,
+        last_write: Option<&LastWrite>,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Self, ToolError> {
+        let old = match target.location.mode()? {
+            Some(mode) => Some(OldFile {
+                bytes: target.location.read(MAX_FILE_BYTES)?,
+                mode,
+            }),
+            None => None,
+        };
+        let old_bytes = old.as_ref().map(|old| old.bytes.as_slice());
+
+        let stale =
+            old_bytes.and_then(|bytes| stale_reason(&target.path, bytes, last_write, context));
+        if T::REQUIRES_FULL_READ
+            && let Some(reason) = &stale
         {
             return Err(ToolError::new(format!(
-                "`{path}` was not written: {why}, and this call wasn't approved"
+                "`{}` was not written: {reason}. Use edit_file, or read all of it first.",
+                target.path
             )));
         }
-        let folder = relative.parent().unwrap_or(&relative).to_owned();
-        let queue = workspace.folders.lock().entry(folder).or_default().clone();
-        Ok((location, relative, queue, context))
-    })
-    .await?;
-    let (mut last_writes, turn) = tokio::select! {
-        turn = async { (queue.lock_owned().await, turn(&location).await) } => turn,
-        () = context.cancel.cancelled() => return Err(stopped()),
-    };
-    blocking(move || {
-        let _turn = turn?;
-        let _own = shared.watch.as_ref().map(|watch| watch.own_write(vec![relative.clone()]));
-        let mode = location.mode()?;
-        let old = mode.map(|_| location.read(MAX_FILE_BYTES)).transpose()?;
-        let ignorance =
-            old.as_deref().and_then(|old| ignorance(&relative, &digest(old), &last_writes, &context));
-        needs.check(&relative, ignorance.as_deref())?;
-        let (new, report) = edit(old.as_deref())?;
-        if context.approved_diff.is_some() && context.approved_diff != diff_between(&relative, old.as_deref(), &new) {
-            return Err(ToolError::new(format!(
-                "`{relative}` was not written: it changed after the user saw the diff. Read it, and ask again."
-            )));
-        }
-        unless_cancelled(&context)?;
-        let change = FileChange::new(&relative, old.as_deref().zip(mode), &new);
-        context
-            .record(Step::Writing(change))
-            .map_err(|error| ToolError::new(format!("`{relative}` was not written: {error}")))?;
-        unless_cancelled(&context)?;
-        // Only a call that a person approved can write a control file.
-        let writing = context.approved.then(|| shared.guarded.own_writes().begin());
-        if old.is_some() { location.replace(&new, None) } else { location.create(&new) }?;
-        writing.into_iter().for_each(|writing| writing.note(location.path()));
-        context.note_changed(&relative);
-        let written = digest(&new);
-        last_writes.insert(
-            relative.clone(),
-            (format!("the agent `{}` ({})", context.agent, context.run), written.clone()),
-        );
-        // An edit to a file that it didn't know leaves the agent no wiser. Failing to note that it knows
-        // the file only makes it read again, and the write has happened.
-        let _ = ignorance.is_none().then(|| context.note_seen(&relative, written));
-        Ok(report.into())
-    })
-    .await
-}
 
-/// Waits for other processes without holding a thread.
-async fn turn(location: &Location) -> Result<FolderLock, ToolError> {
-    let (mut waited, mut pause) = (Duration::ZERO, Duration::from_micros(500));
-    while waited < FolderLock::PATIENCE {
-        let location = location.clone();
-        if let Some(turn) = blocking(move || Ok(location.try_lock()?)).await? {
-            return Ok(turn);
-        }
-        pause = (pause * 2).min(Duration::from_millis(16));
-        tokio::time::sleep(pause).await;
-        waited += pause;
+        Ok(Self {
+            new: call.apply(old_bytes, workspace, context)?,
+            agent_knows_file: stale.is_none(),
+            old,
+        })
     }
-    Err(depute_sandbox::Error::Locked(location.short_path().into()).into())
+
+    /// The change as a unified diff for a person to approve, or `None` if no text changes.
+    fn diff(&self, path: &Utf8Path) -> Option<String> {
+        let old_text = self
+            .old
+            .as_ref()
+            .map(|old| TextFile::decode(&old.bytes).text);
+        let new_text = TextFile::decode(&self.new.bytes).text;
+        if old_text.as_deref().unwrap_or_default() == new_text {
+            return None;
+        }
+        // A file tool never changes a mode, so any mode does for both sides.
+        let content = |text: &str| Content::from((text.as_bytes().to_vec(), 0));
+        let edit = Edit::new(
+            path,
+            old_text.as_deref().map(content),
+            Some(content(&new_text)),
+        );
+        Some(depute_diff::unified_as_text(&edit))
+    }
+
+    /// Saves the old content in the run's record. A write that can't be recorded must not happen.
+    fn record(&self, path: &Utf8Path, context: &ToolContext) -> Result<(), ToolError> {
+        let old = self
+            .old
+            .as_ref()
+            .map(|old| (old.bytes.as_slice(), old.mode));
+        let step = Step::Writing(FileChange::new(path, old, &self.new.bytes));
+        context
+            .record(step)
+            .map_err(|error| ToolError::new(format!("`{path}` was not written: {error}")))
+    }
+
+    fn write_to_disk(
+        &self,
+        location: &Location,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<(), ToolError> {
+        // Only an approved call can write a control file. Unless such a write is announced, the guard of a command that
+        // is running now would put the file back.
+        let announcement = context
+            .approved
+            .then(|| workspace.guarded.own_writes().begin());
+        match self.old {
+            Some(_) => location.replace(&self.new.bytes, None)?,
+            None => location.create(&self.new.bytes)?,
+        }
+        if let Some(announcement) = announcement {
+            announcement.note(location.path());
+        }
+        Ok(())
+    }
 }
 
-/// Why the agent doesn't know all of the file, whose digest is `now`.
-fn ignorance(
-    path: &Utf8Path,
-    now: &str,
-    last_writes: &LastWrites,
-    context: &ToolContext,
-) -> Option<String> {
-    let writer = last_writes
-        .get(path)
-        .filter(|(_, written)| written == now)
-        .map(|(agent, _)| agent.as_str());
-    Some(
-        match (
-            context.known(path).as_deref().and_then(Knowledge::parse),
-            writer,
-        ) {
-            (Some(known), _) if !known.is_whole() => {
-                "you haven't read all of it as it is now".into()
+/// The exclusive right to write the files of one folder.
+struct WriteLock {
+    /// Keeps out other processes.
+    _folder_lock: FolderLock,
+    /// Keeps out the other agents of this process, which wait in the order of their arrival.
+    last_writes: tokio::sync::OwnedMutexGuard<LastWrites>,
+}
+
+impl WriteLock {
+    const FIRST_PAUSE: Duration = Duration::from_millis(1);
+    const MAX_PAUSE: Duration = Duration::from_millis(16);
+
+    async fn acquire(target: &Target, workspace: &Workspace) -> Result<Self, ToolError> {
+        let folder = target.path.parent().unwrap_or(&target.path);
+        let last_writes = workspace.write_queue(folder).lock_owned().await;
+        Ok(Self {
+            _folder_lock: Self::lock_folder(&target.location).await?,
+            last_writes,
+        })
+    }
+
+    /// Polls for the folder's `flock`. Blocking on it would hold a thread, and couldn't be cancelled.
+    async fn lock_folder(location: &Location) -> Result<FolderLock, ToolError> {
+        let mut waited = Duration::ZERO;
+        let mut pause = Self::FIRST_PAUSE;
+        while waited < FolderLock::PATIENCE {
+            let location = location.clone();
+            if let Some(lock) = blocking(move || Ok(location.try_lock()?)).await? {
+                return Ok(lock);
             }
-            (Some(known), _) if known.digest == now => return None,
-            (Some(_), writer) => {
-                format!(
-                    "{} changed it since you read it",
-                    writer.unwrap_or("a command or a person")
-                )
-            }
-            (None, Some(writer)) => format!("{writer} wrote it, and you haven't read it"),
-            (None, None) => "it exists, and you haven't read it".into(),
-        },
-    )
+            tokio::time::sleep(pause).await;
+            waited += pause;
+            pause = (pause * 2).min(Self::MAX_PAUSE);
+        }
+        Err(depute_sandbox::Error::Locked(location.short_path().into()).into())
+    }
 }

@@ -1,7 +1,6 @@
-//! Sets the tools to work in a private copy of their project.
+//! Gives isolated agents private copies of the project, and merges what they change there.
 
 use std::{
-    ffi::OsString,
     io,
     sync::{Arc, OnceLock},
 };
@@ -9,43 +8,18 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Layout;
 use depute_isolation::{Copies, Mounts, Recipe, WorkingCopy};
-use depute_sandbox::{Sandbox, ScratchFolder, real_path};
+use depute_sandbox::{ScratchFolder, real_path};
 use depute_types::{
     CopyRequest, Edit, FileChange, Isolation, Isolator, IsolatorError, KeptChange, KeptCommits,
     Mirror, PrivateCopy, Recorder, RunId, Tool,
 };
 
-use crate::{Confinement, original::Original, workspace::Workspace, writable};
-
-/// The variables that may lead to programs or code in the project.
-const SEARCH_PATHS: [&str; 5] = [
-    "PATH",
-    "VIRTUAL_ENV",
-    "CONDA_PREFIX",
-    "PYTHONPATH",
-    "NODE_PATH",
-];
-
-struct Project {
-    workspace: Arc<Workspace>,
-    tools: Vec<Arc<dyn Tool>>,
-    copies: Copies,
-    /// Where the copies are.
-    folder: Utf8PathBuf,
-    /// It takes a trial to find out, and most runs never ask.
-    mounts: OnceLock<Mounts>,
-}
-
-struct Copy {
-    files: WorkingCopy,
-    mirror: Mirror,
-    workspace: Arc<Workspace>,
-    notes: Vec<String>,
-}
+use crate::{workspace::Workspace, writable::check_mergeable};
 
 impl Workspace {
-    /// The built-in tools, and what gives an agent its own in a copy of the project, which lies beneath `folder`.
-    #[doc(hidden)]
+    /// The built-in tools, and an [`Isolator`] that gives an agent the same tools in a private copy of the project.
+    ///
+    /// The copies are made beneath `folder`.
     pub fn tools_and_copies(self, folder: Utf8PathBuf) -> (Vec<Arc<dyn Tool>>, Arc<dyn Isolator>) {
         let copies = Copies::new(
             self.sandbox.clone(),
@@ -54,41 +28,43 @@ impl Workspace {
         );
         let workspace = Arc::new(self);
         let tools = workspace.shared_tools();
-        (
-            tools.clone(),
-            Arc::new(Project {
-                workspace,
-                tools,
-                copies,
-                folder,
-                mounts: OnceLock::new(),
-            }),
-        )
+        let isolator = ProjectIsolator {
+            workspace,
+            tools: tools.clone(),
+            copies,
+            folder,
+            mounts: OnceLock::new(),
+        };
+        (tools, Arc::new(isolator))
     }
 }
 
-impl Project {
-    fn find_mounts(&self) -> Mounts {
-        let (workspace, project) = (&self.workspace, self.workspace.sandbox.base());
-        let confiner = workspace
-            .confinement
-            .as_ref()
-            .and_then(|it| it.confiner(project, &workspace.environment).ok());
-        let Some(confiner) = confiner.filter(|it| it.abilities().mounts) else {
+/// Makes and merges the private copies of one project.
+struct ProjectIsolator {
+    workspace: Arc<Workspace>,
+    /// The tools that work in the project itself.
+    tools: Vec<Arc<dyn Tool>>,
+    copies: Copies,
+    /// Where the copies are.
+    folder: Utf8PathBuf,
+    /// Which mounts commands can be given. Finding out takes a trial run, and most runs never need to know.
+    mounts: OnceLock<Mounts>,
+}
+
+impl ProjectIsolator {
+    fn project(&self) -> &Utf8Path {
+        self.workspace.sandbox.base()
+    }
+
+    fn probe_mounts(&self) -> Mounts {
+        let Some(confinement) = &self.workspace.confinement else {
             return Mounts::None;
         };
-        // In the place of a repository that holds the home folder, the copy would hide the user's toolchains.
-        let home = workspace
-            .variable("HOME")
-            .map(|home| real_path(home.as_ref()));
-        let above = Layout::of(project)
-            .ok()
-            .filter(|layout| layout.top != project);
-        if above
-            .zip(home)
-            .is_some_and(|(it, home)| home.starts_with(it.top))
-            && workspace.git().repository_of(project).is_some()
-        {
+        let Ok(confiner) = confinement.confiner(self.project(), &self.workspace.environment) else {
+            return Mounts::None;
+        };
+        // Mounted over a repository that contains the home folder, a copy would hide the user's toolchains.
+        if !confiner.abilities().mounts || self.outer_repository_contains_home() {
             return Mounts::None;
         }
         match ScratchFolder::new(&self.folder) {
@@ -97,73 +73,50 @@ impl Project {
         }
     }
 
+    /// Whether the project is a subfolder of a repository that contains the home folder.
+    fn outer_repository_contains_home(&self) -> bool {
+        let Some(home) = self.workspace.variable("HOME") else {
+            return false;
+        };
+        let Ok(Layout { top, .. }) = Layout::of(self.project()) else {
+            return false;
+        };
+        top != self.project()
+            && real_path(home.as_ref()).starts_with(top)
+            && self.workspace.git().repository_of(self.project()).is_some()
+    }
+
     fn recipe<'a>(&self, request: &CopyRequest<'a>) -> Recipe<'a> {
         let mut recipe = Recipe::default();
         recipe.work = Some(request.work);
         recipe.merged = request.merged.clone();
         recipe.withheld = request.withheld;
         recipe.cancel = request.cancel.clone();
-        // File tools read a large folder in the project, just as they do where a mount shows it to commands.
+        // File tools need no mount to read a large folder in the project, so without commands it is never copied.
         recipe.mounts = if request.has_commands {
-            *self.mounts.get_or_init(|| self.find_mounts())
+            *self.mounts.get_or_init(|| self.probe_mounts())
         } else {
             Mounts::Layered
         };
         recipe
     }
 
-    fn equip(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
+    /// Sets up the tools for a copy.
+    fn with_tools(&self, files: WorkingCopy) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
+        let mirror = Mirror {
+            project: self.project().into(),
+            copy: files.root(),
+        };
         let mut notes = files.notes().to_vec();
         if files.is_new() && !files.is_mounted() {
-            let (copy, project) = (files.root(), self.workspace.sandbox.base());
+            let Mirror { project, copy } = &mirror;
             notes.push(format!(
                 "You work in a private copy of the project, at {copy}. Commands start there. In a command, use that \
                  path or a relative one, since {project} is the original."
             ));
         }
-        let (ours, root) = (&self.workspace, files.root());
-        let mirror = Mirror {
-            project: ours.sandbox.base().into(),
-            copy: root.clone(),
-        };
-        let sandbox = ours.sandbox.at(&root)?.allow(&mirror.project);
-        let guarded = ours
-            .guarded
-            .folders
-            .iter()
-            .map(|folder| mirror.in_copy(folder));
-        let relocated = |(name, value): &(OsString, OsString)| match value.to_str() {
-            Some(paths) if !files.is_mounted() && SEARCH_PATHS.iter().any(|it| name == it) => {
-                (name.clone(), mirror.text_in_copy(paths).into())
-            }
-            _ => (name.clone(), value.clone()),
-        };
-        let mut workspace = Workspace::new(sandbox)
-            .guard(guarded)
-            .environment(ours.environment.iter().map(relocated));
-        workspace.confinement = ours
-            .confinement
-            .clone()
-            .map(|confinement| confined_to(&files, &mirror, confinement));
-        workspace.why_unconfined.clone_from(&ours.why_unconfined);
-        workspace.redactor = ours.redactor.clone();
-        let original = Original {
-            mirror: mirror.clone(),
-            top: Mirror {
-                project: files.project_top().into(),
-                copy: files.tree(),
-            },
-            aside: files.way_to_project(),
-            is_mounted: files.is_mounted(),
-            mounted: files.mounted(),
-            watch: ours.watch.clone().filter(|_| ours.confinement.is_none()),
-        };
-        workspace.sandbox = original.layers().fold(workspace.sandbox, Sandbox::allow);
-        workspace.original = Some(original);
-        if !files.is_mounted() {
-            add_editable_installs(&mut workspace, &mirror);
-        }
-        Ok(Arc::new(Copy {
+        let workspace = self.workspace.for_copy(&files, &mirror)?;
+        Ok(Arc::new(CopyWithTools {
             files,
             mirror,
             workspace: Arc::new(workspace),
@@ -172,76 +125,7 @@ impl Project {
     }
 }
 
-/// Has an active Python environment outside the project find the copy's code first, where it has the project's installed
-/// as editable.
-fn add_editable_installs(workspace: &mut Workspace, mirror: &Mirror) {
-    let entries = |folder: Utf8PathBuf| {
-        folder
-            .read_dir_utf8()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.into_path())
-    };
-    let programs = workspace
-        .variable("PATH")
-        .unwrap_or_default()
-        .split(':')
-        .map(Utf8Path::new);
-    let is_environment = |folder: &&Utf8Path| {
-        folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists()
-    };
-    let environments = programs.filter_map(Utf8Path::parent).filter(is_environment);
-    let packages = environments
-        .flat_map(|it| entries(it.join("lib")))
-        .flat_map(|it| entries(it.join("site-packages")));
-    let lists = packages
-        .filter(|it| it.extension() == Some("pth") && it.is_file())
-        .flat_map(std::fs::read_to_string);
-    let mut paths = Vec::new();
-    for list in lists {
-        let in_project = list
-            .lines()
-            .map(|line| Utf8Path::new(line.trim()))
-            .filter(|it| it.starts_with(&mirror.project));
-        paths.extend(in_project.map(|path| mirror.in_copy(path).into_string()));
-    }
-    if !paths.is_empty() {
-        paths.extend(workspace.variable("PYTHONPATH").map(String::from));
-        workspace
-            .environment
-            .retain(|(name, _)| name != "PYTHONPATH");
-        workspace
-            .environment
-            .push(("PYTHONPATH".into(), paths.join(":").into()));
-    }
-}
-
-/// No setting opens the project, or its repository, to an isolated agent.
-fn confined_to(files: &WorkingCopy, mirror: &Mirror, mut confinement: Confinement) -> Confinement {
-    let mut closed = depute_git::layout::folders(&mirror.project);
-    closed.push(mirror.project.clone());
-    let overlaps = |path: &Utf8PathBuf| {
-        let real = real_path(path);
-        closed
-            .iter()
-            .any(|it| it.starts_with(&real) || real.starts_with(it))
-    };
-    let (only_read, write): (Vec<_>, _) = confinement.write.into_iter().partition(overlaps);
-    confinement.write = write;
-    confinement.read.extend(
-        only_read
-            .into_iter()
-            .chain(files.borrowed())
-            .chain([files.tree()]),
-    );
-    if files.tree() != files.root() {
-        confinement.write.push(files.tree().join(".git"));
-    }
-    confinement
-}
-
-impl Isolator for Project {
+impl Isolator for ProjectIsolator {
     fn has_tool(&self, tool: &Arc<dyn Tool>) -> bool {
         self.tools.iter().any(|own| Arc::ptr_eq(own, tool))
     }
@@ -252,7 +136,7 @@ impl Isolator for Project {
         request: &CopyRequest<'_>,
     ) -> Result<Option<Arc<dyn PrivateCopy>>, IsolatorError> {
         let files = self.copies.resume(agent, &self.recipe(request))?;
-        files.map(|files| self.equip(files)).transpose()
+        files.map(|files| self.with_tools(files)).transpose()
     }
 
     fn copy(
@@ -260,11 +144,12 @@ impl Isolator for Project {
         agent: &RunId,
         request: &CopyRequest<'_>,
     ) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
-        self.equip(self.copies.make(agent, &self.recipe(request))?)
+        let files = self.copies.make(agent, &self.recipe(request))?;
+        self.with_tools(files)
     }
 
     fn remove(&self, agent: &RunId) -> Result<(), IsolatorError> {
-        self.copies.remove(agent).map_err(Into::into)
+        Ok(self.copies.remove(agent)?)
     }
 
     fn objections(
@@ -272,14 +157,11 @@ impl Isolator for Project {
         edits: &[Edit],
         write_paths: Option<&[Utf8PathBuf]>,
     ) -> Vec<Result<Option<String>, IsolatorError>> {
-        let sandbox = &self.workspace.sandbox;
         let objections = self.workspace.objections_to_merge(edits);
         let unless_refused = |(edit, objection): (&Edit, Option<String>)| {
-            sandbox.entry(&edit.path)?;
-            match writable::refusal(sandbox.base(), &edit.path, write_paths) {
-                Some(why) => Err(why.into()),
-                None => Ok(objection),
-            }
+            self.workspace.sandbox.entry(&edit.path)?;
+            check_mergeable(self.project(), &edit.path, write_paths)?;
+            Ok(objection)
         };
         edits.iter().zip(objections).map(unless_refused).collect()
     }
@@ -295,33 +177,41 @@ impl Isolator for Project {
         markers: bool,
         recorder: Option<&dyn Recorder>,
     ) -> Result<Vec<Isolation>, IsolatorError> {
-        let paths = Vec::from_iter(
-            changes
-                .iter()
-                .flat_map(|(_, edits)| edits.iter().map(|edit| edit.path.clone())),
-        );
-        let _own = self
+        let edits = changes.iter().flat_map(|(_, edits)| *edits);
+        let paths: Vec<Utf8PathBuf> = edits.map(|edit| edit.path.clone()).collect();
+        // A command may be running. These two keep the merge from being recorded as its work, or put back by its guard.
+        let _own_write = self
             .workspace
             .watch
             .as_ref()
             .map(|watch| watch.own_write(paths.clone()));
-        let writing = self.workspace.guarded.own_writes().begin();
+        let announcement = self.workspace.guarded.own_writes().begin();
+
         let outcomes = self.copies.merge(changes, markers, recorder)?;
-        if outcomes.iter().all(|outcome| !outcome.is_waiting()) {
-            paths
-                .iter()
-                .for_each(|path| writing.note(&self.workspace.sandbox.base().join(path)));
+        if !outcomes.iter().any(Isolation::is_waiting) {
+            for path in &paths {
+                announcement.note(&self.project().join(path));
+            }
         }
         Ok(outcomes)
     }
 
     fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, IsolatorError> {
         let import = || self.copies.import(commits, branch);
-        self.workspace.importing_commits(import).map_err(Into::into)
+        Ok(self.workspace.importing_commits(import)?)
     }
 }
 
-impl PrivateCopy for Copy {
+/// One agent's private copy, and the workspace of its tools.
+struct CopyWithTools {
+    files: WorkingCopy,
+    mirror: Mirror,
+    workspace: Arc<Workspace>,
+    /// What the agent must be told about the copy.
+    notes: Vec<String>,
+}
+
+impl PrivateCopy for CopyWithTools {
     fn mirror(&self) -> &Mirror {
         &self.mirror
     }
@@ -339,6 +229,6 @@ impl PrivateCopy for Copy {
     }
 
     fn harvest(&self) -> Result<(KeptChange, Vec<String>), IsolatorError> {
-        self.files.harvest().map_err(Into::into)
+        Ok(self.files.harvest()?)
     }
 }

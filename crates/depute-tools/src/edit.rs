@@ -1,21 +1,20 @@
-use std::sync::Arc;
+//! The `edit_file` tool. It computes a file's new bytes, and [`change`](crate::change) writes them.
 
 use depute_text::count;
-use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
-use memchr::memmem;
-use serde_json::Value;
+use depute_types::{ToolContext, ToolError, tool_arguments};
 
 use crate::{
-    adapter::{BuiltIn, Outcome},
-    change::{self, Edited, Needs},
+    change::{NewContent, WritingTool},
     nearest,
+    normalized::NormalizedText,
     page::{COPIED_NUMBERS, is_numbered},
-    read::MAX_FILE_BYTES,
-    text_file::TextFile,
+    text_file::{MAX_FILE_BYTES, TextFile},
     workspace::Workspace,
 };
 
-const MAX_LINES_TOLD: usize = 20;
+const MAX_LINES_LISTED: usize = 20;
+/// A match that is longer than this is not half of a multibyte character by accident.
+const MAX_ACCIDENTAL_MATCH_BYTES: usize = 2;
 
 tool_arguments! {
     pub(crate) struct EditFile {
@@ -26,261 +25,220 @@ tool_arguments! {
     }
 }
 
-impl BuiltIn for EditFile {
+/// Why an edit can't be made. Each message completes "`PATH` was not changed: ".
+#[derive(Debug, thiserror::Error)]
+enum EditError {
+    #[error("it doesn't exist; create it with write_file")]
+    Missing,
+    #[error("it is a binary file, not text")]
+    Binary,
+    #[error("it is damaged UTF-16, and an edit would lose the damaged part")]
+    DamagedUtf16,
+    #[error("old_string is empty; give the text to replace")]
+    EmptyOldString,
+    #[error("old_string and new_string are the same, line ends aside, which an edit keeps")]
+    NoDifference,
+    #[error("it is not UTF-8, and no \u{fffd} can be matched. Match the text on one side of it")]
+    ReplacementCharacter,
+    #[error("old_string isn't in it")]
+    NoMatch,
+    #[error("old_string isn't in it. {hint}")]
+    NoMatchWithHint { hint: String },
+    #[error(
+        "old_string occurs more than once: {times} times, at {lines}. Include more of the text around it, or set replace_all"
+    )]
+    Ambiguous { times: usize, lines: String },
+    #[error("the new text would pass the limit of 64 MiB")]
+    TooLarge,
+    #[error("{COPIED_NUMBERS}")]
+    CopiedLineNumbers,
+    #[error(
+        "it is not UTF-8, and a match may be the second byte of a letter. Match more of the text after it"
+    )]
+    InsideCharacter,
+}
+
+impl WritingTool for EditFile {
     const NAME: &str = "edit_file";
-    const EFFECT: Effect = Effect::Write;
     const DESCRIPTION: &str =
         "Replace text in a file. It must occur exactly once, unless replace_all is set.";
+    /// An edit replaces only the text that the model has quoted.
+    const REQUIRES_FULL_READ: bool = false;
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let (path, edit) = (self.path.clone(), self.into_edit(&workspace, &context));
-        change::change(workspace, path, context, Needs::OnlyAMatch, edit).await
+    fn path(&self) -> &str {
+        &self.path
     }
 
-    fn diff(
+    fn apply(
         self,
+        old: Option<&[u8]>,
         workspace: &Workspace,
         context: &ToolContext,
-    ) -> Result<Option<String>, ToolError> {
-        change::diff(
-            workspace,
-            &self.path.clone(),
-            context,
-            Needs::OnlyAMatch,
-            self.into_edit(workspace, context),
-        )
-    }
-
-    fn subjects(arguments: &Value) -> Vec<Subject> {
-        change::subjects(arguments)
-    }
-
-    fn refusal(
-        workspace: &Workspace,
-        arguments: &Value,
-        context: &ToolContext,
-    ) -> Option<ToolError> {
-        change::refusal(workspace, arguments, context)
-    }
-
-    fn needs_approval(
-        workspace: &Workspace,
-        arguments: &Value,
-        context: &ToolContext,
-    ) -> Option<String> {
-        change::needs_approval(workspace, arguments, context)
+    ) -> Result<NewContent, ToolError> {
+        let result = match old {
+            Some(bytes) => self.edit(bytes, self.may_quote_file(workspace, context)),
+            None => Err(EditError::Missing),
+        };
+        result.map_err(|error| ToolError::new(format!("`{}` was not changed: {error}", self.path)))
     }
 }
 
 impl EditFile {
-    fn into_edit(
-        self,
-        workspace: &Workspace,
-        context: &ToolContext,
-    ) -> impl FnOnce(Option<&[u8]>) -> Edited + use<> {
-        let (path, reads, screen) = (
-            workspace.sandbox.base().join(&self.path),
-            context.reads,
-            context.screen.clone(),
-        );
-        move |file| {
-            let may_quote = reads && screen.is_none_or(|screen| screen.withholds(&path).is_none());
-            let file = file.ok_or_else(|| "it doesn't exist; create it with write_file".to_owned());
-            file.and_then(|file| self.apply(file, may_quote))
-                .map_err(|why| ToolError::new(format!("`{}` was not changed: {why}", self.path)))
-        }
+    /// Whether an error may show a part of the file. An agent may be allowed to write a file and not to read it.
+    fn may_quote_file(&self, workspace: &Workspace, context: &ToolContext) -> bool {
+        let path = workspace.sandbox.base().join(&self.path);
+        let rules = context.screen.as_ref();
+        context.reads && rules.is_none_or(|rules| rules.withholds(&path).is_none())
     }
 
-    /// The new bytes, and the result to give.
-    fn apply(&self, bytes: &[u8], may_quote: bool) -> Result<(Vec<u8>, String), String> {
+    /// Replaces the matches of `old_string` in a file with these `bytes`. Every other byte stays as it is.
+    fn edit(&self, bytes: &[u8], may_quote_file: bool) -> Result<NewContent, EditError> {
         let file = TextFile::decode(bytes);
-        if file.text.contains('\0') {
-            return Err("it is a binary file, not text".into());
-        }
-        if file.is_utf16() && file.is_lossy {
-            return Err("it is damaged UTF-16, and an edit would lose the damaged part".into());
-        }
-        let source = Source::new(if file.is_utf16() {
+        let replacement = Replacement {
+            old: self.old_string.replace("\r\n", "\n"),
+            new: self.new_string.replace("\r\n", "\n"),
+        };
+        replacement.check_against_file(&file)?;
+
+        // UTF-16 is edited as decoded text. Any other file is edited as bytes, so that invalid ones survive.
+        let source = NormalizedText::new(if file.is_utf16() {
             file.text.as_bytes()
         } else {
             bytes
         });
-        let [old, new] =
-            [&self.old_string, &self.new_string].map(|text| text.replace("\r\n", "\n"));
-        if old.is_empty() {
-            return Err("old_string is empty; give the text to replace".into());
+        let matches = self.find_matches(&source, &replacement.old)?;
+        if matches.is_empty() {
+            return Err(if may_quote_file {
+                let hint = nearest::describe(&file.text, &replacement.old);
+                EditError::NoMatchWithHint { hint }
+            } else {
+                EditError::NoMatch
+            });
         }
-        if old == new {
-            return Err(
-                "old_string and new_string are the same, line ends aside, which an edit keeps"
-                    .into(),
-            );
-        }
-        if file.is_lossy && old.contains('\u{fffd}') {
-            return Err(
-                "it is not UTF-8, and no \u{fffd} can be matched. Match the text on one side of it"
-                    .into(),
-            );
-        }
-        let starts = self.places(&source, &old).map_err(|why| {
-            why.unwrap_or_else(|| match may_quote {
-                true => format!(
-                    "old_string isn't in it. {}",
-                    nearest::describe(&file.text, &old)
-                ),
-                false => "old_string isn't in it".into(),
-            })
-        })?;
-        if starts.len().saturating_mul(new.len()) as u64 > MAX_FILE_BYTES {
-            return Err("the new text would pass the limit of 64 MiB".into());
-        }
-        if is_numbered(&new)
-            && !is_numbered(&old)
-            && !is_numbered(&file.text)
-            && new.starts_with(&format!("{}\t", source.line_of(starts[0]) + 1))
-        {
-            return Err(COPIED_NUMBERS.into());
-        }
-        // A longer match is no accident.
-        if file.is_lossy
-            && old.len() <= 2
-            && old.as_bytes().first() != new.as_bytes().first()
-            && starts.iter().any(|&at| source.may_be_inside_a_letter(at))
-        {
-            return Err(
-                "it is not UTF-8, and a match may be the second byte of a letter. Match more of the text after it".into()
-            );
-        }
-        let edited = source.replaced(&starts, old.as_bytes(), new.as_bytes());
-        let mut report = format!(
-            "Edited {} in {}, at {}.",
-            self.path,
-            count(starts.len(), "place"),
-            source.lines_of(&starts)
+        replacement.check_against_matches(&file, &source, &matches)?;
+
+        let mut bytes = source.replace(
+            &matches,
+            replacement.old.as_bytes(),
+            replacement.new.as_bytes(),
         );
-        if file.is_lossy && !new.is_ascii() {
+        if file.is_utf16() {
+            bytes = file.encode(&String::from_utf8_lossy(&bytes));
+        }
+        let places = count(matches.len(), "place");
+        let lines = list_lines(&source, &matches);
+        let mut report = format!("Edited {} in {places}, at {lines}.", self.path);
+        if file.is_lossy && !replacement.new.is_ascii() {
             report
                 .push_str(" The file is not UTF-8, but your text went in as UTF-8; tell the user.");
         }
-        Ok((
-            if file.is_utf16() {
-                file.encode(&String::from_utf8_lossy(&edited))
-            } else {
-                edited
-            },
-            report,
-        ))
+        Ok(NewContent { bytes, report })
     }
 
-    /// The error is `None` if there is no match.
-    fn places(&self, source: &Source<'_>, old: &str) -> Result<Vec<usize>, Option<String>> {
-        let mut starts = Vec::from_iter(memmem::find_iter(&source.plain, old));
-        let first = *starts.first().ok_or(None)?;
+    /// The offset of each match of `old`. More than one is an error, unless `replace_all` is set.
+    fn find_matches(
+        &self,
+        source: &NormalizedText<'_>,
+        old: &str,
+    ) -> Result<Vec<usize>, EditError> {
+        let mut matches = source.find_all(old);
         if self.replace_all == Some(true) {
-            return Ok(starts);
+            return Ok(matches);
         }
-        // A second match may overlap the first.
-        if starts.len() == 1 {
-            starts.extend(
-                memmem::find(&source.plain[first + 1..], old.as_bytes()).map(|at| first + 1 + at),
-            );
+        // `find_all` skips a match that overlaps an earlier one, as the second `aa` in `aaa` does.
+        if let [only] = matches[..]
+            && let Some(overlapping) = source.find_from(only + 1, old)
+        {
+            matches.push(overlapping);
         }
-        match starts.len() {
-            1 => Ok(starts),
-            times => Err(Some(format!(
-                "old_string occurs more than once: {times} times, at {}. Include more of the text around it, or set \
-                 replace_all",
-                source.lines_of(&starts)
-            ))),
+        if matches.len() > 1 {
+            return Err(EditError::Ambiguous {
+                times: matches.len(),
+                lines: list_lines(source, &matches),
+            });
         }
+        Ok(matches)
     }
 }
 
-/// Models write `\n` whatever the file has, so a match ignores line ends and the result follows the file's.
-struct Source<'a> {
-    bytes: &'a [u8],
-    /// Without the `\r` of any `\r\n`.
-    plain: Vec<u8>,
-    /// Where `plain` has each `\n`, and how many `\r` are gone up to there.
-    line_ends: Vec<(usize, usize)>,
+/// A call's `old_string` and `new_string`, with `\n` for every line ending.
+struct Replacement {
+    old: String,
+    new: String,
 }
 
-impl<'a> Source<'a> {
-    fn new(bytes: &'a [u8]) -> Self {
-        let (mut plain, mut line_ends, mut returns) =
-            (Vec::with_capacity(bytes.len()), Vec::new(), 0);
-        for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let content = line
-                .strip_suffix(b"\r\n")
-                .inspect(|_| returns += 1)
-                .or(line.strip_suffix(b"\n"));
-            plain.extend(content.unwrap_or(line));
-            line_ends.extend(content.map(|_| (plain.len(), returns)));
-            plain.extend(content.map(|_| b'\n'));
+impl Replacement {
+    /// Refuses an edit that can't work, wherever it might match.
+    fn check_against_file(&self, file: &TextFile<'_>) -> Result<(), EditError> {
+        if file.is_binary() {
+            return Err(EditError::Binary);
         }
-        Self {
-            bytes,
-            plain,
-            line_ends,
+        if file.is_utf16() && file.is_lossy {
+            return Err(EditError::DamagedUtf16);
         }
-    }
-
-    /// In Shift-JIS and its like, a byte from `@` up can end a letter that a byte which isn't UTF-8 began.
-    fn may_be_inside_a_letter(&self, at: usize) -> bool {
-        let before = self.plain[at.saturating_sub(4)..at].utf8_chunks().last();
-        self.plain[at] >= b'@' && before.is_some_and(|chunk| !chunk.invalid().is_empty())
-    }
-
-    /// From 0.
-    fn line_of(&self, at: usize) -> usize {
-        self.line_ends.partition_point(|&(end, _)| end < at)
-    }
-
-    fn returns_before(&self, line: usize) -> usize {
-        line.checked_sub(1)
-            .map_or(0, |before| self.line_ends[before].1)
-    }
-
-    fn lines_of(&self, starts: &[usize]) -> String {
-        let mut lines = Vec::from_iter(starts.iter().map(|&at| self.line_of(at) + 1));
-        lines.dedup();
-        let told =
-            Vec::from_iter(lines.iter().take(MAX_LINES_TOLD).map(usize::to_string)).join(", ");
-        let (plural, more) = (
-            if lines.len() > 1 { "s" } else { "" },
-            if lines.len() > MAX_LINES_TOLD {
-                ", …"
-            } else {
-                ""
-            },
-        );
-        format!("line{plural} {told}{more}")
-    }
-
-    fn replaced(&self, starts: &[usize], old: &[u8], new: &[u8]) -> Vec<u8> {
-        // Only what differs is replaced, so that lines given as context keep their own ends.
-        let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[same_start..], &new[same_start..]);
-        let same_end = old
-            .iter()
-            .rev()
-            .zip(new.iter().rev())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let lines = Vec::from_iter(new[..new.len() - same_end].split(|&byte| byte == b'\n'));
-        let (by_lf, by_crlf) = (lines.join(&b"\n"[..]), lines.join(&b"\r\n"[..]));
-        let in_file = |at: usize| at + self.returns_before(self.line_of(at));
-
-        let (mut edited, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
-        for from in starts.iter().map(|start| start + same_start) {
-            let nearest_end = (self.line_of(from) + 1).min(self.line_ends.len());
-            let has_return = self.returns_before(nearest_end)
-                > self.returns_before(nearest_end.saturating_sub(1));
-            edited.extend(&self.bytes[copied..in_file(from)]);
-            edited.extend(if has_return { &by_crlf } else { &by_lf });
-            copied = in_file(from + old.len() - same_end);
+        if self.old.is_empty() {
+            return Err(EditError::EmptyOldString);
         }
-        edited.extend(&self.bytes[copied..]);
-        edited
+        if self.old == self.new {
+            return Err(EditError::NoDifference);
+        }
+        if file.is_lossy && self.old.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(EditError::ReplacementCharacter);
+        }
+        Ok(())
     }
+
+    /// Refuses an edit that matches, but would damage the file. There is at least one match.
+    fn check_against_matches(
+        &self,
+        file: &TextFile<'_>,
+        source: &NormalizedText<'_>,
+        matches: &[usize],
+    ) -> Result<(), EditError> {
+        if matches.len().saturating_mul(self.new.len()) as u64 > MAX_FILE_BYTES {
+            return Err(EditError::TooLarge);
+        }
+
+        // Models sometimes copy the line numbers that `read_file` shows into their new text.
+        let adds_numbers =
+            is_numbered(&self.new) && !is_numbered(&self.old) && !is_numbered(&file.text);
+        if adds_numbers
+            && self
+                .new
+                .starts_with(&format!("{}\t", source.line_number(matches[0])))
+        {
+            return Err(EditError::CopiedLineNumbers);
+        }
+
+        let changes_first_byte = self.old.as_bytes().first() != self.new.as_bytes().first();
+        if file.is_lossy
+            && self.old.len() <= MAX_ACCIDENTAL_MATCH_BYTES
+            && changes_first_byte
+            && matches
+                .iter()
+                .any(|&offset| source.may_be_inside_character(offset))
+        {
+            return Err(EditError::InsideCharacter);
+        }
+        Ok(())
+    }
+}
+
+/// Names the lines that have these matches, as in "line 3" or "lines 3, 8".
+fn list_lines(source: &NormalizedText<'_>, matches: &[usize]) -> String {
+    let mut numbers: Vec<usize> = matches
+        .iter()
+        .map(|&offset| source.line_number(offset))
+        .collect();
+    numbers.dedup();
+    let noun = if numbers.len() > 1 { "lines" } else { "line" };
+    let mut listed: Vec<String> = numbers
+        .iter()
+        .take(MAX_LINES_LISTED)
+        .map(usize::to_string)
+        .collect();
+    if numbers.len() > MAX_LINES_LISTED {
+        listed.push("…".into());
+    }
+    format!("{noun} {}", listed.join(", "))
 }

@@ -1,10 +1,12 @@
+//! The `git` tool, which only reads.
+
 use std::sync::Arc;
 
 use depute_git::{Query, Repository};
 use depute_types::{Effect, ToolContext, tool_arguments};
 
 use crate::{
-    adapter::{BuiltIn, Outcome, blocking},
+    adapter::{BuiltIn, ToolResult, blocking},
     output,
     workspace::Workspace,
 };
@@ -26,23 +28,29 @@ impl BuiltIn for Git {
     const DESCRIPTION: &str =
         "Read the repository. A plain diff is everything uncommitted, new files included.";
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        blocking(move || {
-            let mut query = Query::new(self.command.parse()?);
-            (query.revision, query.path) = (self.revision.as_deref(), self.path.as_deref());
-            (query.staged, query.max_bytes) = (self.staged == Some(true), output::room(&context));
-            let mut repository = open(&workspace)?;
-            if let Some(screen) = context.screen.clone() {
-                repository = repository.withhold(move |path| screen.withholds(path));
-            }
-            Ok(repository
-                .read(&query, &|| context.cancel.is_cancelled())?
-                .into())
-        })
-        .await
+    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        blocking(move || self.query(&workspace, &context)).await
     }
 }
 
+impl Git {
+    fn query(&self, workspace: &Workspace, context: &ToolContext) -> ToolResult {
+        let mut query = Query::new(self.command.parse()?);
+        query.revision = self.revision.as_deref();
+        query.path = self.path.as_deref();
+        query.staged = self.staged == Some(true);
+        query.max_bytes = output::content_limit(context);
+
+        let mut repository = open(workspace)?;
+        if let Some(rules) = context.screen.clone() {
+            repository = repository.withhold(move |path| rules.withholds(path));
+        }
+        let text = repository.read(&query, &|| context.cancel.is_cancelled())?;
+        Ok(text.into())
+    }
+}
+
+/// Opens the workspace's repository. Git is confined there as commands are.
 pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Error> {
     let environment =
         depute_git::environment(workspace.environment.iter().cloned(), workspace.project());
@@ -50,8 +58,8 @@ pub(crate) fn open(workspace: &Workspace) -> Result<Repository, depute_git::Erro
     if workspace.original.is_some() {
         repository = repository.copied();
     }
-    Ok(match workspace.cell()? {
-        Some(cell) => repository.confine(cell.confiner.clone(), cell.usual.clone()),
-        None => repository,
-    })
+    if let Some(sandbox) = workspace.command_sandbox()? {
+        repository = repository.confine(sandbox.confiner.clone(), sandbox.base_reach.clone());
+    }
+    Ok(repository)
 }

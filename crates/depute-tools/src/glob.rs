@@ -1,10 +1,12 @@
+//! The `glob` tool.
+
 use std::sync::Arc;
 
 use depute_types::{Effect, ToolContext, ToolError, tool_arguments};
 
 use crate::{
-    adapter::{BuiltIn, Outcome, blocking},
-    output::Lines,
+    adapter::{BuiltIn, ToolResult, blocking},
+    output::LineBuffer,
     walk::Search,
     workspace::Workspace,
 };
@@ -24,101 +26,110 @@ impl BuiltIn for Glob {
     const DESCRIPTION: &str = "List the files whose paths match a pattern.";
     const SHOWS_CONTENT: bool = false;
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let arguments = Self {
-            pattern: workspace.own_path(self.pattern.into()).into(),
-            ..self
-        };
-        blocking(move || glob(&workspace, &arguments, &context).map(Into::into)).await
+    async fn run(mut self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        self.pattern = workspace.path_in_copy(&self.pattern).into_owned();
+        blocking(move || Ok(self.list(&workspace, &context)?.into())).await
     }
 }
 
-fn glob(
-    workspace: &Workspace,
-    arguments: &Glob,
-    context: &ToolContext,
-) -> Result<String, ToolError> {
-    // Only `path` is resolved, so it takes the folders that lead through a link or upward.
-    if let Some((folder, rest)) = indirect_start(workspace, arguments) {
-        return glob(
+impl Glob {
+    fn list(&self, workspace: &Workspace, context: &ToolContext) -> Result<String, ToolError> {
+        if let Some(equivalent) = self.with_indirect_folder_as_path(workspace) {
+            return equivalent.list(workspace, context);
+        }
+        let search = Search::new(
             workspace,
-            &Glob {
-                pattern: rest.to_owned(),
-                path: Some(folder),
-            },
             context,
-        );
+            self.path.as_deref(),
+            Some(&self.pattern),
+        )?;
+        let mut files = search.all_files();
+        if files.is_empty() {
+            search.check_pattern()?;
+            if let Some(file) = search.file_named_by_pattern() {
+                files.push(file);
+            }
+        }
+        let skipped = search.take_skipped_note();
+        if files.is_empty() {
+            return self.without_matches(skipped, workspace, context);
+        }
+
+        let mut lines = LineBuffer::new(context, skipped.len());
+        let mut shown = 0;
+        for file in &files {
+            if !lines.push(file.as_str()) {
+                break;
+            }
+            shown += 1;
+        }
+        let mut result = skipped + &lines.text;
+        if shown < files.len() {
+            result += &format!(
+                "[{shown} of {} files. For the rest, narrow the pattern or the path.]",
+                files.len()
+            );
+        }
+        Ok(result)
     }
-    let search = Search::new(
-        workspace,
-        context,
-        arguments.path.as_deref(),
-        Some(&arguments.pattern),
-    )?;
-    let mut files = search.files(|| |_| true);
-    if files.is_empty() {
-        search.check_pattern()?;
-        files.extend(search.named_file());
-    }
-    let skips = search.skips();
-    let mut lines = Lines::new(context, skips.len());
-    let shown = files
-        .iter()
-        .take_while(|path| lines.push(path.as_str()))
-        .count();
-    let is_folder = || {
-        workspace
-            .readable(&arguments.pattern, context)
-            .is_ok_and(|it| it.path().is_dir())
-    };
-    let listed = match files.len() {
-        0 if is_folder() => {
-            format!(
-                "That is a folder. List its files with {}/**",
-                arguments.pattern.trim_end_matches('/')
-            )
+
+    /// The result when no file matches. `skipped` is the search's note on what it left out.
+    fn without_matches(
+        &self,
+        skipped: String,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<String, ToolError> {
+        let pattern = &self.pattern;
+        let location = workspace.locate_readable(pattern, context);
+        if location.is_ok_and(|location| location.path().is_dir()) {
+            let folder = pattern.trim_end_matches('/');
+            return Ok(format!(
+                "{skipped}That is a folder. List its files with {folder}/**"
+            ));
         }
         // A bare name asks where the file is.
-        0 if !arguments.pattern.contains(['*', '?', '/']) => {
-            let at_any_depth = Glob {
-                pattern: format!("**/{}", arguments.pattern),
-                path: arguments.path.clone(),
+        if !pattern.contains(['*', '?', '/']) {
+            let at_any_depth = Self {
+                pattern: format!("**/{pattern}"),
+                path: self.path.clone(),
             };
-            return glob(workspace, &at_any_depth, context);
+            return at_any_depth.list(workspace, context);
         }
-        0 if arguments.pattern.contains("**") => "No files match.".into(),
-        0 => "No files match. Start the pattern with **/ to look in subfolders too.".into(),
-        all if shown < all => {
-            format!(
-                "{}[{shown} of {all} files. For the rest, narrow the pattern or the path.]",
-                lines.text
-            )
+        if pattern.contains("**") {
+            Ok(skipped + "No files match.")
+        } else {
+            Ok(skipped + "No files match. Start the pattern with **/ to look in subfolders too.")
         }
-        _ => lines.text,
-    };
-    Ok(skips + &listed)
-}
+    }
 
-/// The pattern's first folder, if a walk wouldn't enter it, and the rest of the pattern.
-fn indirect_start<'a>(workspace: &Workspace, arguments: &'a Glob) -> Option<(String, &'a str)> {
-    let (pattern, root) = (
-        &arguments.pattern,
-        arguments
+    /// The same call with the start of its pattern moved to `path`, if that start goes through a link, `..` or `~`.
+    ///
+    /// A walk follows none of those, but the sandbox resolves them in `path`.
+    fn with_indirect_folder_as_path(&self, workspace: &Workspace) -> Option<Self> {
+        if self.pattern.starts_with('/') {
+            return None;
+        }
+        let root = self
             .path
             .as_ref()
             .map(|path| format!("{path}/"))
-            .unwrap_or_default(),
-    );
-    let mut ends = pattern
-        .match_indices('/')
-        .map(|(at, _)| at)
-        .take_while(|&at| !pattern[..at].contains('*'));
-    let is_indirect = |folder: &str| {
-        let place = workspace.sandbox.base().join(&root).join(folder);
-        folder.rsplit('/').next() == Some("..")
-            || (folder == "~" && !place.exists())
-            || place.is_symlink()
-    };
-    let end = ends.find(|&at| !pattern.starts_with('/') && is_indirect(&pattern[..at]))?;
-    Some((format!("{root}{}", &pattern[..=end]), &pattern[end + 1..]))
+            .unwrap_or_default();
+        for (slash, _) in self.pattern.match_indices('/') {
+            let folder = &self.pattern[..slash];
+            if folder.contains('*') {
+                break;
+            }
+            let full_path = workspace.sandbox.base().join(&root).join(folder);
+            let goes_up = folder.rsplit('/').next() == Some("..");
+            let is_home = folder == "~" && !full_path.exists();
+            if goes_up || is_home || full_path.is_symlink() {
+                return Some(Self {
+                    pattern: self.pattern[slash + 1..].to_owned(),
+                    path: Some(format!("{root}{folder}/")),
+                });
+            }
+        }
+        None
+    }
 }

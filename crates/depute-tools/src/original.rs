@@ -1,6 +1,6 @@
-//! The project that a copy stands in for, and how the copy's commands are shown it.
+//! The project that a private copy stands in for, and how the copy's commands are shown it.
 
-use std::sync::Arc;
+use std::{fs, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Access, Reach};
@@ -9,22 +9,27 @@ use depute_sandbox::real_path;
 use depute_snapshot::Watch;
 use depute_types::Mirror;
 
+use crate::confinement::Limits;
+
 /// The folders in `node_modules` that tools write as they run.
 const CACHES: [&str; 3] = [".cache", ".vite", ".vite-temp"];
+/// What programs say of a path that they can't reach, without the first letter, whose case varies.
+const UNREACHABLE_SIGNS: [&str; 2] = ["ermission denied", "o such file"];
 
-/// The project that a workspace stands in for.
+/// The project that a workspace is a private copy of.
 #[derive(Debug)]
 pub(crate) struct Original {
+    /// The project's folder and its copy.
     pub(crate) mirror: Mirror,
-    /// The same for the top of the project's repository.
+    /// The top of the project's repository and its copy. They differ from `mirror` if the project is a subfolder.
     pub(crate) top: Mirror,
-    /// The path by which the copy reaches what it borrows from that top.
-    pub(crate) aside: Utf8PathBuf,
-    /// Whether a command is to be shown the copy in the project's place.
+    /// The path by which links in the copy reach the original's top.
+    pub(crate) path_to_top: Utf8PathBuf,
+    /// Whether commands see the copy mounted in the project's place.
     pub(crate) is_mounted: bool,
-    /// The folders that the copy has only where a mount shows them.
-    pub(crate) mounted: Vec<Mounted>,
-    /// It records what a command changes in the project, where nothing holds that to the copy.
+    /// The large folders that the copy borrows from the project. Only a mount shows them in the copy.
+    pub(crate) borrowed: Vec<Mounted>,
+    /// Records what commands change in the project itself, if nothing confines them to the copy.
     pub(crate) watch: Option<Arc<Watch>>,
 }
 
@@ -32,73 +37,111 @@ impl Original {
     /// Has a command see the copy in the project's place, with the folders that it borrows.
     pub(crate) fn mount(&self, reach: &mut Reach) {
         reach.show_at(&self.top.copy, &self.top.project);
-        reach.show_at(&self.top.project, &self.aside);
-        // An earlier command may have put a link in the place of any of these folders.
-        let is_plain = |folder: &Utf8Path| real_path(folder) == folder && folder.is_dir();
-        for Mounted { path, layer, .. } in &self.mounted {
-            let [theirs, ours] =
-                [&self.mirror.project, &self.mirror.copy].map(|root| root.join(path));
-            if !is_plain(&theirs) || !is_plain(&ours) {
-                continue;
-            }
-            reach.allow_reading(&theirs);
-            let is_writable = reach.writes(&ours);
-            if let Some(layer) = layer.clone().filter(|_| is_writable) {
-                reach.lend(&theirs, &ours, Access::Layered(layer));
-                continue;
-            }
-            reach.lend(&theirs, &ours, Access::ReadOnly);
-            for name in CACHES
-                .into_iter()
-                .filter(|name| is_writable && is_plain(&theirs.join(name)))
-            {
-                let cache = ours.join(name);
-                let _ = std::fs::create_dir(&cache);
-                if is_plain(&cache) {
+        reach.show_at(&self.top.project, &self.path_to_top);
+        for folder in &self.borrowed {
+            self.mount_borrowed(folder, reach);
+        }
+    }
+
+    fn mount_borrowed(&self, folder: &Mounted, reach: &mut Reach) {
+        let in_project = self.mirror.project.join(&folder.path);
+        let in_copy = self.mirror.copy.join(&folder.path);
+        if !is_real_folder(&in_project) || !is_real_folder(&in_copy) {
+            return;
+        }
+        reach.allow_reading(&in_project);
+        let is_writable = reach.writes(&in_copy);
+        if is_writable && let Some(layer) = &folder.layer {
+            reach.lend(&in_project, &in_copy, Access::Layered(layer.clone()));
+            return;
+        }
+        reach.lend(&in_project, &in_copy, Access::ReadOnly);
+        if !is_writable {
+            return;
+        }
+        // Without a layer for writes, each cache gets a folder of the copy's own.
+        for name in CACHES {
+            if is_real_folder(&in_project.join(name)) {
+                let cache = in_copy.join(name);
+                let _ = fs::create_dir(&cache);
+                if is_real_folder(&cache) {
                     reach.lend(&cache, &cache, Access::Writable);
                 }
             }
         }
     }
 
-    /// Where a command's version of this absolute path in the copy is, if that lies in a folder which only a mount shows.
-    pub(crate) fn borrowed(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    /// Where the file really is that a command sees at this absolute path in the copy, if that is in a borrowed folder.
+    pub(crate) fn borrowed_path(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         let real = real_path(path);
-        let inside = real.strip_prefix(&self.mirror.copy).ok()?;
-        let mounted = self
-            .mounted
+        let relative = real.strip_prefix(&self.mirror.copy).ok()?;
+        let folder = self
+            .borrowed
             .iter()
-            .find(|it| inside.starts_with(&it.path))?;
-        let in_project = self.mirror.project.join(inside);
-        let written = written_in(mounted)
-            .zip(inside.strip_prefix(&mounted.path).ok())
-            .map(|(layer, rest)| layer.join(rest));
-        Some(
-            written
-                .filter(|it| it.is_file() || (it.is_dir() && !in_project.exists()))
-                .unwrap_or(in_project),
-        )
+            .find(|folder| relative.starts_with(&folder.path))?;
+        let in_project = self.mirror.project.join(relative);
+        if let Some(layer) = upper_layer(folder)
+            && let Ok(inside) = relative.strip_prefix(&folder.path)
+        {
+            let written = layer.join(inside);
+            if written.is_file() || (written.is_dir() && !in_project.exists()) {
+                return Some(written);
+            }
+        }
+        Some(in_project)
     }
 
     /// The folders that hold what commands have written to the borrowed ones.
-    pub(crate) fn layers(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        self.mounted.iter().filter_map(written_in)
+    pub(crate) fn upper_layers(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        self.borrowed.iter().filter_map(upper_layer)
     }
 
-    /// A word for a command that failed to remove or move a borrowed folder.
-    pub(crate) fn hint(&self, output: &str) -> Option<String> {
-        let is_busy = |it: &&Mounted| {
+    /// A hint for the model, if a command's `output` shows that the copy or its other `limits` got in the way.
+    pub(crate) fn hint(&self, output: &str, limits: &Limits<'_>) -> Option<String> {
+        if self.is_mounted {
+            // The command printed the project's paths, and the limits are about the copy's.
+            return self
+                .busy_folder_hint(output)
+                .or_else(|| limits.hint(&self.mirror.text_in_copy(output)));
+        }
+        if output.lines().any(|line| self.complains_of_project(line)) {
+            return Some(format!(
+                "[This command was confined. Your copy of the project is at {}; use that path.]",
+                limits.project
+            ));
+        }
+        limits.hint(output)
+    }
+
+    /// A hint for a command that failed to remove or move a borrowed folder.
+    fn busy_folder_hint(&self, output: &str) -> Option<String> {
+        let is_reported_busy = |path: &&Utf8PathBuf| {
             output
                 .lines()
-                .any(|line| line.contains("resource busy") && line.contains(it.path.as_str()))
+                .any(|line| line.contains("resource busy") && line.contains(path.as_str()))
         };
-        let Mounted { path, .. } = self.mounted.iter().find(is_busy)?;
+        let path = self
+            .borrowed
+            .iter()
+            .map(|folder| &folder.path)
+            .find(is_reported_busy)?;
         Some(format!(
             "[`{path}` is mounted in your copy, so the folder itself can't be removed or moved. Go on with it there.]"
         ))
     }
+
+    /// Whether a line of output says that a path in the original project couldn't be reached.
+    fn complains_of_project(&self, line: &str) -> bool {
+        let is_complaint = UNREACHABLE_SIGNS.iter().any(|sign| line.contains(sign));
+        is_complaint && self.mirror.text_in_copy(line) != line
+    }
 }
 
-fn written_in(mounted: &Mounted) -> Option<Utf8PathBuf> {
-    Some(mounted.layer.as_ref()?.join(Access::UPPER))
+/// Whether `path` is a folder with no link on the way. An earlier command may have put a link in its place.
+fn is_real_folder(path: &Utf8Path) -> bool {
+    real_path(path) == path && path.is_dir()
+}
+
+fn upper_layer(folder: &Mounted) -> Option<Utf8PathBuf> {
+    Some(folder.layer.as_ref()?.join(Access::UPPER))
 }

@@ -1,140 +1,184 @@
-//! One page of a text, with its lines numbered.
+//! Shows a text one page at a time, and recognises line numbers that a model has copied from such a page.
 
 use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use depute_types::ToolError;
 
-use crate::text_file::split_end;
+use crate::text_file::split_line_ending;
 
 /// Enough for any line's number and its tab.
 const NUMBER_BYTES: usize = 10;
 
+/// What a model is told when it writes a page's line numbers into a file.
 pub(crate) const COPIED_NUMBERS: &str = "your lines start with their numbers, as read_file shows them. The numbers are no part of the file";
 
-pub(crate) struct Page {
-    pub(crate) text: String,
-    /// Which bytes of the whole it shows.
-    pub(crate) part: Range<usize>,
+/// Which part of a text is wanted, and in which form.
+pub(crate) struct PageRequest {
+    /// The first line's number. `None` and 0 mean 1.
+    pub(crate) offset: Option<usize>,
+    /// The most lines to show. `None` and 0 mean all.
+    pub(crate) limit: Option<usize>,
+    pub(crate) max_bytes: usize,
+    pub(crate) has_line_numbers: bool,
 }
 
-/// A line, or as much of one as fits a page.
+pub(crate) struct Page {
+    /// The lines, and a note on how to read on if there are more.
+    pub(crate) text: String,
+    /// The bytes of the whole text that the page shows.
+    pub(crate) range: Range<usize>,
+}
+
+impl PageRequest {
+    /// The requested page of `text`, which must not be empty.
+    pub(crate) fn page_of(&self, text: &str) -> Result<Page, ToolError> {
+        let line_count = text.split_inclusive('\n').count();
+        let offset = self.offset.unwrap_or(1).max(1);
+        let limit = self.limit.filter(|&limit| limit > 0).unwrap_or(line_count);
+        let mut pieces = Pieces::new(text, line_count, self.max_bytes - NUMBER_BYTES)
+            .skip_while(|piece| piece.offset != offset)
+            .peekable();
+        let Some(&first) = pieces.peek() else {
+            return Err(ToolError::new(format!(
+                "offset {offset} is past the end: there are {line_count} lines"
+            )));
+        };
+
+        let mut page = String::new();
+        let mut last = first;
+        while let Some(piece) = pieces.next_if(|piece| {
+            let is_wanted = piece.line_number - first.line_number < limit;
+            let fits = page.len() + piece.text.len() + NUMBER_BYTES <= self.max_bytes;
+            // The rest of a long line always starts a page of its own.
+            let may_follow = piece.start == first.start || piece.starts_line();
+            is_wanted && fits && may_follow
+        }) {
+            self.push_piece(&mut page, piece);
+            last = piece;
+        }
+
+        if let Some(next) = pieces.next() {
+            let cut_note = if next.starts_line() {
+                ""
+            } else {
+                ", and the last goes on"
+            };
+            let _ = write!(
+                page,
+                "\n[Lines {}-{} of {line_count}{cut_note}. Read on with offset={}.]",
+                first.line_number, last.line_number, next.offset
+            );
+        }
+        Ok(Page {
+            text: page,
+            range: first.start..last.start + last.text.len(),
+        })
+    }
+
+    fn push_piece(&self, page: &mut String, piece: Piece<'_>) {
+        if self.has_line_numbers {
+            let _ = write!(page, "{}\t", piece.line_number);
+        }
+        let (content, ending) = split_line_ending(piece.text);
+        page.push_str(content);
+        if !ending.is_empty() {
+            page.push('\n');
+        }
+    }
+}
+
+/// A line, or as much of a long line as fits a page.
+#[derive(Clone, Copy)]
 struct Piece<'a> {
-    number: usize,
-    /// The `offset` that asks for it. The later pieces of long lines are counted on from the last line, so that a
-    /// line's offset is its number, and yet `offset` alone reaches every byte.
+    line_number: usize,
+    /// The `offset` that asks for this piece.
+    ///
+    /// For the start of a line, that is the line's number. The further pieces of long lines are numbered on from the text's
+    /// last line, so that `offset` alone can reach every byte.
     offset: usize,
+    /// The byte of the whole text at which it starts.
     start: usize,
     text: &'a str,
 }
 
-fn pieces(text: &str, lines: usize, room: usize) -> impl Iterator<Item = Piece<'_>> {
-    let (mut start, mut number, mut later) = (0, 1, lines);
-    std::iter::from_fn(move || {
-        let rest = Some(&text[start..]).filter(|rest| !rest.is_empty())?;
-        let fitting = &rest[..rest.floor_char_boundary(room)];
-        let piece = fitting.split_inclusive('\n').next()?;
-        let is_later = start > 0 && !text[..start].ends_with('\n');
-        later += usize::from(is_later);
-        let found = Piece {
-            number,
-            offset: if is_later { later } else { number },
-            start,
-            text: piece,
-        };
-        (start, number) = (
-            start + piece.len(),
-            number + usize::from(piece.ends_with('\n')),
-        );
-        Some(found)
-    })
+impl Piece<'_> {
+    fn starts_line(&self) -> bool {
+        self.offset == self.line_number
+    }
 }
 
-/// `text` is not empty.
-pub(crate) fn page(
-    text: &str,
-    offset: Option<usize>,
-    limit: Option<usize>,
-    room: usize,
-    numbered: bool,
-) -> Result<Page, ToolError> {
-    let (total, offset) = (
-        text.split_inclusive('\n').count(),
-        offset.unwrap_or(1).max(1),
-    );
-    let mut pieces = pieces(text, total, room - NUMBER_BYTES)
-        .skip_while(|piece| piece.offset != offset)
-        .peekable();
-    let past_the_end = || {
-        ToolError::new(format!(
-            "offset {offset} is past the end: there are {total} lines"
-        ))
-    };
-    let &Piece {
-        number: first,
-        start,
-        ..
-    } = pieces.peek().ok_or_else(past_the_end)?;
-    let (mut page, mut last) = (
-        Page {
-            text: String::new(),
-            part: start..start,
-        },
-        first,
-    );
-    let limit = limit.filter(|&limit| limit > 0).unwrap_or(total);
-    while let Some(piece) = pieces.next_if(|piece| {
-        piece.number - first < limit
-            && page.text.len() + piece.text.len() + NUMBER_BYTES <= room
-            && (piece.start == start || piece.offset == piece.number)
-    }) {
-        if numbered {
-            let _ = write!(page.text, "{}\t", piece.number);
+/// Splits a text into [`Piece`]s.
+struct Pieces<'a> {
+    text: &'a str,
+    max_bytes: usize,
+    position: usize,
+    line_number: usize,
+    /// The highest offset so far that is not the start of a line.
+    last_extra_offset: usize,
+}
+
+impl<'a> Pieces<'a> {
+    fn new(text: &'a str, line_count: usize, max_bytes: usize) -> Self {
+        Self {
+            text,
+            max_bytes,
+            position: 0,
+            line_number: 1,
+            last_extra_offset: line_count,
         }
-        let (content, end) = split_end(piece.text);
-        page.text
-            .extend([content, if end.is_empty() { "" } else { "\n" }]);
-        (page.part.end, last) = (piece.start + piece.text.len(), piece.number);
     }
-    if let Some(Piece { number, offset, .. }) = pieces.next() {
-        let more = if number == last {
-            ", and the last goes on"
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = Piece<'a>;
+
+    fn next(&mut self) -> Option<Piece<'a>> {
+        let (before, rest) = self.text.split_at(self.position);
+        let fitting = &rest[..rest.floor_char_boundary(self.max_bytes)];
+        let text = fitting.split_inclusive('\n').next()?;
+        let offset = if before.is_empty() || before.ends_with('\n') {
+            self.line_number
         } else {
-            ""
+            self.last_extra_offset += 1;
+            self.last_extra_offset
         };
-        let _ = write!(
-            page.text,
-            "\n[Lines {first}-{last} of {total}{more}. Read on with offset={offset}.]"
-        );
+        let piece = Piece {
+            line_number: self.line_number,
+            offset,
+            start: self.position,
+            text,
+        };
+        self.position += text.len();
+        if text.ends_with('\n') {
+            self.line_number += 1;
+        }
+        Some(piece)
     }
-    Ok(page)
 }
 
 /// A line's number and its text, if it has the form that a page gives it.
-fn numbered(line: &str) -> Option<(usize, &str)> {
-    line.split_once('\t')
-        .and_then(|(number, text)| Some((number.trim_start().parse().ok()?, text)))
+fn parse_numbered(line: &str) -> Option<(usize, &str)> {
+    let (number, text) = line.split_once('\t')?;
+    Some((number.trim_start().parse().ok()?, text))
 }
 
-/// Whether at least half of the lines of `text` start as a page's do.
+/// Whether at least half of the lines of `text` start with a number and a tab, as those of a page do.
 pub(crate) fn is_numbered(text: &str) -> bool {
-    !text.is_empty() && text.lines().filter_map(numbered).count() * 2 >= text.lines().count()
+    let numbered_count = text.lines().filter_map(parse_numbered).count();
+    !text.is_empty() && numbered_count * 2 >= text.lines().count()
 }
 
-/// Whether `text` was copied from a page of `file`, numbers and all.
+/// Whether `text` was copied from a page of `file`, with the line numbers.
 pub(crate) fn is_copied_from(text: &str, file: &str) -> bool {
-    let has_its_lines = || {
-        let lines: HashSet<_> = file.lines().collect();
-        text.lines()
-            .filter_map(numbered)
-            .any(|(_, line)| lines.contains(line))
-    };
-    let is_a_whole_page = || {
-        text.lines()
-            .zip(1..)
-            .all(|(line, at)| numbered(line).is_some_and(|(number, _)| number == at))
-    };
-    is_numbered(text)
-        && !file.is_empty()
-        && !is_numbered(file)
-        && (has_its_lines() || is_a_whole_page())
+    if !is_numbered(text) || file.is_empty() || is_numbered(file) {
+        return false;
+    }
+    let file_lines: HashSet<&str> = file.lines().collect();
+    let mut numbered_lines = text.lines().filter_map(parse_numbered);
+    let shares_a_line = numbered_lines.any(|(_, line)| file_lines.contains(line));
+    let counts_from_one = text
+        .lines()
+        .zip(1..)
+        .all(|(line, expected)| parse_numbered(line).is_some_and(|(number, _)| number == expected));
+    shares_a_line || counts_from_one
 }

@@ -1,47 +1,42 @@
-//! A pattern of paths, as a model means it. Real names have brackets and braces too, as in `app/[id]/page.tsx`.
+//! Matches paths against a glob as a model means it.
+//!
+//! Real names have brackets and braces too, as in `app/[id]/page.tsx`, and models don't escape them.
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
+/// A pattern that matches as a glob, or with its brackets as plain text, or with `*` as its only wildcard.
 pub(crate) struct Pattern {
+    /// The pattern without a leading `./`.
     pub(crate) text: String,
-    readings: GlobSet,
-    /// What is wrong with it as a glob, which matters only if it spells out no path either.
-    pub(crate) fault: Option<globset::Error>,
+    /// Why it is not a valid glob. That is reported only if nothing matches it as plain text either.
+    pub(crate) syntax_error: Option<globset::Error>,
+    interpretations: GlobSet,
 }
 
 impl Pattern {
-    /// It matches as a glob, with its brackets as plain text, or with only `*` as a wildcard.
-    pub(crate) fn new(written: &str) -> Result<Self, globset::Error> {
-        let text = written.trim_start_matches("./").to_owned();
-        let plain = |special: &str| {
-            String::from_iter(
-                text.chars()
-                    .flat_map(|c| [special.contains(c).then_some('\\'), Some(c)])
-                    .flatten(),
-            )
-        };
-        let mut forms = vec![text.clone(), plain("[]"), plain("[]{}?\\")];
-        forms.dedup();
-        let mut readings = GlobSetBuilder::new();
-        for glob in forms
-            .iter()
-            .filter_map(|form| GlobBuilder::new(form).literal_separator(true).build().ok())
-        {
-            readings.add(glob);
+    pub(crate) fn new(pattern: &str) -> Result<Self, globset::Error> {
+        let text = pattern.trim_start_matches("./");
+        let mut globs = vec![text.to_owned(), escape(text, "[]"), escape(text, "[]{}?\\")];
+        globs.dedup();
+        let mut interpretations = GlobSetBuilder::new();
+        for glob in globs {
+            if let Ok(glob) = GlobBuilder::new(&glob).literal_separator(true).build() {
+                interpretations.add(glob);
+            }
         }
         Ok(Self {
-            readings: readings.build()?,
-            fault: Glob::new(&text).err(),
-            text,
+            text: text.to_owned(),
+            syntax_error: Glob::new(text).err(),
+            interpretations: interpretations.build()?,
         })
     }
 
     pub(crate) fn is_match(&self, path: &str) -> bool {
-        self.readings.is_match(path)
+        self.interpretations.is_match(path)
     }
 
-    /// The names that it starts with, which may be folders.
-    pub(crate) fn leading_names(&self) -> impl Iterator<Item = &str> {
+    /// The names of the folders that the pattern starts with, up to the first wildcard.
+    pub(crate) fn leading_folders(&self) -> impl Iterator<Item = &str> {
         let folders = self
             .text
             .rsplit_once('/')
@@ -50,4 +45,16 @@ impl Pattern {
             .split('/')
             .take_while(|name| !["", ".", ".."].contains(name) && !name.contains('*'))
     }
+}
+
+/// Puts a backslash before each of the `special` characters in `text`.
+fn escape(text: &str, special: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if special.contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }

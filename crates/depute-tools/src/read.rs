@@ -1,4 +1,6 @@
-use std::sync::Arc;
+//! The `read_file` tool.
+
+use std::{fs, io, ops::Range, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use depute_sandbox::Location;
@@ -7,18 +9,18 @@ use depute_types::{Effect, Image, Subject, ToolContext, ToolError, ToolOutput, t
 use serde_json::Value;
 
 use crate::{
-    adapter::{BuiltIn, Outcome, blocking},
-    knowledge::{Knowledge, digest},
-    output,
-    page::page,
-    text_file::TextFile,
-    workspace::{Workspace, reading, unless_withheld},
+    adapter::{BuiltIn, ToolResult, blocking},
+    knowledge, output,
+    page::PageRequest,
+    readable::{check_not_withheld, read_subjects},
+    text_file::{MAX_FILE_BYTES, TextFile},
+    workspace::Workspace,
 };
 
-/// The largest file that is read or changed whole.
-pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 const NOT_UTF8: &str = "\n[This file is not UTF-8, so each \u{fffd} stands for other bytes. Change it only with edit_file.]";
 const MAX_IMAGE_BYTES: usize = 5_000_000;
+/// How many of a folder's names are compared with that of a missing file.
+const MAX_NAMES_COMPARED: usize = 10_000;
 
 tool_arguments! {
     pub(crate) struct ReadFile {
@@ -35,12 +37,8 @@ impl BuiltIn for ReadFile {
     const EFFECT: Effect = Effect::Read;
     const DESCRIPTION: &str = "Read a text file, with line numbers; or an image; or list a folder.";
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        blocking(move || read(&workspace, &self, &context)).await
-    }
-
-    fn subjects(arguments: &Value) -> Vec<Subject> {
-        reading(arguments)
+    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        blocking(move || self.read(&workspace, &context)).await
     }
 
     fn refusal(
@@ -48,140 +46,157 @@ impl BuiltIn for ReadFile {
         arguments: &Value,
         context: &ToolContext,
     ) -> Option<ToolError> {
-        workspace
-            .readable(arguments["path"].as_str()?, context)
-            .err()
-            .map(Into::into)
+        let error = workspace
+            .locate_readable(arguments["path"].as_str()?, context)
+            .err()?;
+        Some(error.into())
+    }
+
+    fn subjects(arguments: &Value) -> Vec<Subject> {
+        read_subjects(arguments)
     }
 }
 
-fn read(workspace: &Workspace, arguments: &ReadFile, context: &ToolContext) -> Outcome {
-    let location = workspace.readable(&arguments.path, context)?;
-    if location.path().is_dir() {
-        return list(&location, arguments, context);
+impl ReadFile {
+    fn read(&self, workspace: &Workspace, context: &ToolContext) -> ToolResult {
+        let location = workspace.locate_readable(&self.path, context)?;
+        if location.path().is_dir() {
+            return self.list_folder(&location, context);
+        }
+        check_not_withheld(&location, context)?;
+        let bytes = location
+            .read(MAX_FILE_BYTES)
+            .map_err(|error| with_advice(error, &location))?;
+        match image_type(&bytes) {
+            Some(media_type) => show_image(&location, &bytes, media_type, context),
+            None => self.show_text(&location, &bytes, context),
+        }
     }
-    unless_withheld(&location, context)?;
-    let bytes = location.read(MAX_FILE_BYTES).map_err(|error| match error {
-        depute_sandbox::Error::TooLarge(..) => {
-            ToolError::new(format!("{error}; search it with grep"))
+
+    fn page_request(&self, context: &ToolContext) -> PageRequest {
+        PageRequest {
+            offset: self.offset,
+            limit: self.limit,
+            max_bytes: output::content_limit(context),
+            has_line_numbers: true,
         }
-        depute_sandbox::Error::Missing(_) | depute_sandbox::Error::NotAFile(_) => {
-            let hint = near_name(&location).map(|name| format!("did you mean `{name}` beside it?"));
-            ToolError::new(format!(
-                "{error}; {}",
-                hint.as_deref().unwrap_or("find files with glob")
-            ))
+    }
+
+    fn show_text(&self, location: &Location, bytes: &[u8], context: &ToolContext) -> ToolResult {
+        let file = TextFile::decode(bytes);
+        if file.is_binary() {
+            return Err(ToolError::new(format!(
+                "`{}` is a binary file of {} bytes, not text",
+                location.short_path(),
+                bytes.len()
+            )));
         }
-        _ => error.into(),
-    })?;
+        if file.text.is_empty() {
+            note_read(location, bytes, &(0..0), 0, context)?;
+            return Ok("[The file is empty.]".into());
+        }
+        let mut page = self.page_request(context).page_of(&file.text)?;
+        note_read(location, bytes, &page.range, file.text.len(), context)?;
+        if file.is_lossy {
+            page.text.push_str(NOT_UTF8);
+        }
+        Ok(page.text.into())
+    }
+
+    fn list_folder(&self, folder: &Location, context: &ToolContext) -> ToolResult {
+        let mut lines = Vec::new();
+        for entry in fs::read_dir(folder.path())? {
+            let entry = entry?;
+            let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+            lines.push(format!("{}{slash}\n", entry.file_name().display()));
+        }
+        if lines.is_empty() {
+            return Ok("[The folder is empty.]".into());
+        }
+        lines.sort_unstable();
+        let request = PageRequest {
+            has_line_numbers: false,
+            ..self.page_request(context)
+        };
+        Ok(request.page_of(&lines.concat())?.text.into())
+    }
+}
+
+fn show_image(
+    location: &Location,
+    bytes: &[u8],
+    media_type: &str,
+    context: &ToolContext,
+) -> ToolResult {
     let path = location.short_path();
-    let shown = |part| match location.in_base().filter(|_| context.writes) {
-        Some(relative) => Knowledge::add(relative, digest(&bytes), part, context),
-        None => Ok(()),
-    };
-    if let Some(media_type) = image_type(&bytes) {
-        if !context.takes_images {
-            return Err(ToolError::new(format!(
-                "`{path}` is an image, and this model takes only text"
-            )));
-        }
-        if bytes.len() > MAX_IMAGE_BYTES {
-            return Err(ToolError::new(format!(
-                "`{path}` is an image larger than the limit of 5 MB"
-            )));
-        }
-        let mut output = ToolOutput::from(format!("The image {path}"));
-        output.image = Some(Image::new(media_type, BASE64_STANDARD.encode(&bytes)));
-        shown((0..bytes.len(), bytes.len()))?;
-        return Ok(output);
-    }
-    let TextFile { text, is_lossy, .. } = TextFile::decode(&bytes);
-    if text.contains('\0') {
+    if !context.takes_images {
         return Err(ToolError::new(format!(
-            "`{path}` is a binary file of {} bytes, not text",
-            bytes.len()
+            "`{path}` is an image, and this model takes only text"
         )));
     }
-    if text.is_empty() {
-        shown((0..0, 0))?;
-        return Ok("[The file is empty.]".into());
+    if bytes.len() > MAX_IMAGE_BYTES {
+        return Err(ToolError::new(format!(
+            "`{path}` is an image larger than the limit of 5 MB"
+        )));
     }
-    let page = page(
-        &text,
-        arguments.offset,
-        arguments.limit,
-        output::room(context),
-        true,
-    )?;
-    shown((page.part, text.len()))?;
-    Ok((page.text + if is_lossy { NOT_UTF8 } else { "" }).into())
+    note_read(location, bytes, &(0..bytes.len()), bytes.len(), context)?;
+    let mut output = ToolOutput::from(format!("The image {path}"));
+    output.image = Some(Image::new(media_type, BASE64_STANDARD.encode(bytes)));
+    Ok(output)
 }
 
-fn near_name(missing: &Location) -> Option<String> {
-    let (folder, name) = missing
-        .path()
-        .parent()
-        .zip(missing.path().file_name())
-        .filter(|_| missing.in_base().is_some())?;
-    let names = Vec::from_iter(
-        folder
-            .read_dir_utf8()
-            .ok()?
-            .flatten()
-            .take(10_000)
-            .map(|it| it.file_name().to_owned()),
-    );
-    closest(name, names.iter().map(String::as_str))
-        .filter(|near| *near != name)
-        .map(str::to_owned)
-}
-
-fn list(folder: &Location, arguments: &ReadFile, context: &ToolContext) -> Outcome {
-    let entries = std::fs::read_dir(folder.path())?.map(|entry| {
-        let (name, is_folder) =
-            entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?.is_dir())))?;
-        Ok(format!(
-            "{}{}\n",
-            name.display(),
-            if is_folder { "/" } else { "" }
-        ))
-    });
-    let mut names = entries.collect::<std::io::Result<Vec<_>>>()?;
-    if names.is_empty() {
-        return Ok("[The folder is empty.]".into());
+/// Notes what the agent is shown. That matters only for a file that it could write.
+fn note_read(
+    location: &Location,
+    content: &[u8],
+    shown: &Range<usize>,
+    length: usize,
+    context: &ToolContext,
+) -> io::Result<()> {
+    match location.in_base() {
+        Some(path) if context.writes => knowledge::note_read(path, content, shown, length, context),
+        _ => Ok(()),
     }
-    names.sort_unstable();
-    Ok(page(
-        &names.concat(),
-        arguments.offset,
-        arguments.limit,
-        output::room(context),
-        false,
-    )?
-    .text
-    .into())
 }
 
+/// Adds to the error of a read what the model can do about it.
+fn with_advice(error: depute_sandbox::Error, location: &Location) -> ToolError {
+    use depute_sandbox::Error::{Missing, NotAFile, TooLarge};
+
+    let advice = match error {
+        TooLarge(..) => "search it with grep".into(),
+        Missing(_) | NotAFile(_) => match similar_name(location) {
+            Some(name) => format!("did you mean `{name}` beside it?"),
+            None => "find files with glob".into(),
+        },
+        _ => return error.into(),
+    };
+    ToolError::new(format!("{error}; {advice}"))
+}
+
+/// The name that is most like that of a missing file, in the same folder of the project.
+fn similar_name(missing: &Location) -> Option<String> {
+    let name = missing.in_base()?.file_name()?;
+    let entries = missing.path().parent()?.read_dir_utf8().ok()?.flatten();
+    let names: Vec<String> = entries
+        .take(MAX_NAMES_COMPARED)
+        .map(|entry| entry.file_name().to_owned())
+        .collect();
+    let similar = closest(name, names.iter().map(String::as_str))?;
+    (similar != name).then(|| similar.to_owned())
+}
+
+/// The media type of an image, by the first bytes of its file.
 fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [
-            b'R',
-            b'I',
-            b'F',
-            b'F',
-            _,
-            _,
-            _,
-            _,
-            b'W',
-            b'E',
-            b'B',
-            b'P',
-            ..,
-        ] => Some("image/webp"),
-        _ => None,
+    if bytes.starts_with(b"\x89PNG") {
+        Some("image/png")
+    } else if bytes.starts_with(b"\xff\xd8\xff") {
+        Some("image/jpeg")
+    } else if bytes.starts_with(b"GIF87a") || bytes.starts_with(b"GIF89a") {
+        Some("image/gif")
+    } else if bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP") {
+        Some("image/webp")
+    } else {
+        None
     }
 }

@@ -1,8 +1,9 @@
-//! The process of one command.
+//! Runs the process of one command, and collects its output.
 
 use std::{
     io,
-    process::{ExitStatus, Stdio},
+    os::unix::process::CommandExt,
+    process::{Command, ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -12,109 +13,133 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::AsyncReadExt,
     net::unix::pipe,
-    process::{Child, Command},
+    process::Child,
     time::{sleep, timeout},
 };
 
 use crate::output::HeadAndTail;
 
-/// How long to read on after the shell has gone. A process that left its group may hold the pipe for ever.
-const DRAIN: Duration = Duration::from_millis(200);
+/// How long to keep reading after the shell has gone. A process that left its group may hold the pipe open for ever.
+const DRAIN_TIME: Duration = Duration::from_millis(200);
+const BUFFER_BYTES: usize = 16 * 1024;
 
-/// Dropping it kills its group, so that dropping a call leaves nothing behind.
+/// How a command ended.
+pub(crate) enum Ending {
+    Exited(ExitStatus),
+    TimedOut,
+    Cancelled,
+}
+
+/// A running command. Dropping it kills its process group, so that a dropped call leaves nothing behind.
+pub(crate) struct Shell {
+    process: Process,
+    /// Its standard output and standard error, in one pipe.
+    output: io::PipeReader,
+}
+
+impl Shell {
+    /// Starts `command` in a process group of its own, without confinement.
+    pub(crate) fn start(mut command: Command) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        command.process_group(0);
+        let child = spawner(writer)(command)?;
+        let process = Process::new(child, None);
+        Ok(Self { process, output })
+    }
+
+    /// Starts `command` within `reach`.
+    pub(crate) fn start_confined(
+        command: &Command,
+        confiner: &Confiner,
+        reach: &Reach,
+    ) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        let (child, tether) = confiner.spawn(command, reach, spawner(writer))?;
+        let process = Process::new(child, Some(tether));
+        Ok(Self { process, output })
+    }
+
+    /// Collects the output until the shell exits, the time is up or `cancel` fires. Then kills what is left of it.
+    pub(crate) async fn finish(
+        mut self,
+        time_limit: Duration,
+        cancel: &Cancel,
+        output: &mut HeadAndTail,
+    ) -> io::Result<Ending> {
+        let mut reader = pipe::Receiver::from_owned_fd(self.output.into())?;
+        // The shell may close its output long before it exits.
+        let collect_for_ever = async {
+            collect(&mut reader, output).await;
+            std::future::pending().await
+        };
+        let ending = tokio::select! {
+            status = self.process.child.wait() => status.map(Ending::Exited),
+            () = sleep(time_limit) => Ok(Ending::TimedOut),
+            () = cancel.cancelled() => Ok(Ending::Cancelled),
+            never = collect_for_ever => never,
+        };
+
+        self.process.kill();
+        let drain = async { tokio::join!(collect(&mut reader, output), self.process.child.wait()) };
+        let _ = timeout(DRAIN_TIME, drain).await;
+        ending
+    }
+}
+
+/// A function that spawns a command with its output going to `writer`, and that may be called on any thread.
+///
+/// The function drops the command and `writer`. The pipe would otherwise stay open after the process has ended.
+fn spawner(writer: io::PipeWriter) -> impl FnOnce(Command) -> io::Result<Child> + Send + 'static {
+    let runtime = tokio::runtime::Handle::current();
+    move |command| {
+        let _runtime_guard = runtime.enter();
+        tokio::process::Command::from(command)
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()
+    }
+}
+
+/// Reads until the pipe is closed.
+async fn collect(reader: &mut pipe::Receiver, output: &mut HeadAndTail) {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    while let Ok(count @ 1..) = reader.read(&mut buffer).await {
+        output.push(&buffer[..count]);
+    }
+}
+
 struct Process {
     child: Child,
+    /// The id of its process group, until that is killed.
     group: Option<Pid>,
+    /// Dropping this makes the sandbox end every process in it.
     tether: Option<Tether>,
 }
 
 impl Process {
+    fn new(child: Child, tether: Option<Tether>) -> Self {
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Self {
+            child,
+            group,
+            tether,
+        }
+    }
+
     fn kill(&mut self) {
-        // A supervisor must end the rest before it is killed itself.
+        // The sandbox's supervising process must end the others before it is killed itself.
         self.tether = None;
-        // It may not lead its group yet.
+        // The child may not lead its group yet.
         let _ = self.child.start_kill();
-        self.group
-            .take()
-            .map(|leader| kill_process_group(leader, Signal::KILL));
+        if let Some(group) = self.group.take() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-pub(crate) struct Shell {
-    process: Process,
-    output: io::PipeReader,
-}
-
-impl Shell {
-    pub(crate) fn start(
-        mut command: std::process::Command,
-        confined: Option<(&Confiner, &Reach)>,
-    ) -> io::Result<Self> {
-        let ((output, writer), runtime) = (io::pipe()?, tokio::runtime::Handle::current());
-        // It takes the command, so that our copies of the pipe's writing end go with it.
-        let start = move |command: std::process::Command| {
-            let _entered = runtime.enter();
-            Command::from(command)
-                .stdin(Stdio::null())
-                .stdout(writer.try_clone()?)
-                .stderr(writer)
-                .spawn()
-        };
-        let (child, tether) = match confined {
-            Some((confiner, reach)) => confiner
-                .spawn(&command, reach, start)
-                .map(|(child, it)| (child, Some(it)))?,
-            None => {
-                std::os::unix::process::CommandExt::process_group(&mut command, 0);
-                (start(command)?, None)
-            }
-        };
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self {
-            process: Process {
-                child,
-                group,
-                tether,
-            },
-            output,
-        })
-    }
-
-    /// Gives `None` if it had to be ended.
-    pub(crate) async fn finish(
-        mut self,
-        limit: Duration,
-        cancel: &Cancel,
-        output: &mut HeadAndTail,
-    ) -> io::Result<Option<ExitStatus>> {
-        let mut reader = pipe::Receiver::from_owned_fd(self.output.into())?;
-        let mut buffer = vec![0; 16 * 1024];
-        let mut collect = async || {
-            while let Ok(count @ 1..) = reader.read(&mut buffer).await {
-                output.push(&buffer[..count]);
-            }
-        };
-        let collecting = async {
-            collect().await;
-            std::future::pending().await
-        };
-        let status = tokio::select! {
-            status = self.process.child.wait() => Some(status),
-            () = sleep(limit) => None,
-            () = cancel.cancelled() => None,
-            never = collecting => never,
-        };
-        self.process.kill();
-        let _ = timeout(DRAIN, async {
-            tokio::join!(collect(), self.process.child.wait())
-        })
-        .await;
-        status.transpose()
     }
 }

@@ -1,6 +1,7 @@
-//! The walk that `glob` and `grep` share.
+//! The walk over a folder's files that `glob` and `grep` share.
 
 use std::{
+    fmt::Display,
     fs::File,
     io,
     path::{Path, PathBuf},
@@ -15,45 +16,36 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
-use crate::{
-    pattern::Pattern,
-    workspace::{Workspace, unless_withheld},
-};
+use crate::{pattern::Pattern, readable::check_not_withheld, workspace::Workspace};
 
-const SKIPPED: &[&str] = &[".git", "node_modules", "dist"];
-const MAX_RULES_BYTES: u64 = 1 << 20;
-const MAX_SKIPS_TOLD: usize = 5;
+/// Folders that are searched only if the model names them. `.git` is always left out.
+const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "dist"];
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+const MAX_SKIPPED_LISTED: usize = 5;
+const MAX_PATH_CHARS: usize = 100;
 
-/// A search beneath one folder, or of one file.
+/// The folders that are still to be walked, each by a walk of its own.
+type PendingFolders = Arc<Mutex<Vec<PathBuf>>>;
+
+/// A search beneath one folder, or of one file. It leaves out what git ignores.
 pub(crate) struct Search<'a> {
     workspace: &'a Workspace,
     context: &'a ToolContext,
     root: Location,
     pattern: Option<Pattern>,
-    /// Each path that was passed over against the model's expectation, with the cause.
-    skips: Mutex<Vec<String>>,
-}
-
-/// A folder's file of ignore rules, if reading it might never end, as with a pipe.
-fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
-    let is_odd = |file: &PathBuf| {
-        file.metadata()
-            .is_ok_and(|it| !it.is_dir() && (!it.is_file() || it.len() > MAX_RULES_BYTES))
-    };
-    [".gitignore", ".git/info/exclude"]
-        .into_iter()
-        .map(|name| folder.join(name))
-        .find(is_odd)
+    /// Each path that was left out against the model's expectation, with the reason.
+    skipped: Mutex<Vec<String>>,
 }
 
 impl<'a> Search<'a> {
+    /// A search of `path`, or else of the project, for the files that match `pattern`.
     pub(crate) fn new(
         workspace: &'a Workspace,
         context: &'a ToolContext,
         path: Option<&str>,
         pattern: Option<&str>,
     ) -> Result<Self, ToolError> {
-        let root = workspace.readable(path.unwrap_or("."), context)?;
+        let root = workspace.locate_readable(path.unwrap_or("."), context)?;
         if !root.path().exists() {
             return Err(depute_sandbox::Error::Missing(root.short_path().into()).into());
         }
@@ -62,244 +54,275 @@ impl<'a> Search<'a> {
             context,
             root,
             pattern: pattern.map(Pattern::new).transpose()?,
-            skips: Mutex::default(),
+            skipped: Mutex::default(),
         })
     }
 
-    /// The sorted files that match the pattern and pass a filter, of which each thread makes its own.
-    /// Paths in the project are relative to it.
+    /// The files that match the pattern, sorted. Paths in the project are relative to it.
+    pub(crate) fn all_files(&self) -> Vec<Utf8PathBuf> {
+        self.files(|| |_| true)
+    }
+
+    /// Those of [`all_files`](Self::all_files) that pass a filter. Each thread gets a filter of its own from `new_filter`.
     pub(crate) fn files<F>(&self, new_filter: impl Fn() -> F) -> Vec<Utf8PathBuf>
     where
         F: FnMut(&Utf8Path) -> bool + Send,
     {
-        let (found, pending) = (
-            Mutex::new(Vec::new()),
-            Arc::new(Mutex::new(vec![self.start()])),
-        );
-        let next = || pending.lock().pop();
-        while let Some(folder) = next() {
-            self.walker(&folder, pending.clone())
-                .build_parallel()
-                .run(|| {
-                    let (mut filter, found) = (new_filter(), &found);
-                    Box::new(move |entry| {
-                        if self.context.cancel.is_cancelled() {
-                            return WalkState::Quit;
+        let found = Mutex::new(Vec::new());
+        let pending = Arc::new(Mutex::new(vec![self.start_folder()]));
+        // In a closure, the lock is released before the walk needs it.
+        let next_folder = || pending.lock().pop();
+        while let Some(folder) = next_folder() {
+            let walk = self.walk_builder(&folder, pending.clone()).build_parallel();
+            walk.run(|| {
+                let mut filter = new_filter();
+                let found = &found;
+                Box::new(move |entry| {
+                    if self.context.cancel.is_cancelled() {
+                        return WalkState::Quit;
+                    }
+                    match entry {
+                        Ok(entry) => {
+                            if let Some(path) = self.matching_file(&entry)
+                                && filter(path)
+                            {
+                                found.lock().push(self.display_path(path));
+                            }
                         }
-                        if let Some(path) = self.wanted(&entry).filter(|path| filter(path)) {
-                            found.lock().push(self.shown(path));
-                        }
-                        WalkState::Continue
-                    })
-                });
+                        Err(error) => self.note_walk_error(&error),
+                    }
+                    WalkState::Continue
+                })
+            });
         }
-        let mut found: Vec<Utf8PathBuf> = std::mem::take(&mut found.lock());
+        let mut found: Vec<Utf8PathBuf> = found.into_inner();
         found.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
         found
     }
 
-    /// The file that the pattern spells out, even if it is ignored.
-    pub(crate) fn named_file(&self) -> Option<Utf8PathBuf> {
+    /// The file whose exact path the pattern is, even if it is ignored.
+    pub(crate) fn file_named_by_pattern(&self) -> Option<Utf8PathBuf> {
         let path = self.root.path().join(&self.pattern.as_ref()?.text);
-        self.opens(&path).then(|| self.shown(&path))
+        self.can_open(&path).then(|| self.display_path(&path))
     }
 
-    /// Whether the model named this very file.
-    pub(crate) fn is_of(&self, path: &Utf8Path) -> bool {
+    /// Whether the search is of this very file.
+    pub(crate) fn is_root(&self, path: &Utf8Path) -> bool {
         self.root.path() == path
     }
 
-    /// For a search that found nothing.
+    /// Fails if the pattern is not a valid glob. Call it only once the search has found nothing.
     pub(crate) fn check_pattern(&self) -> Result<(), ToolError> {
-        self.pattern
+        match self
+            .pattern
             .as_ref()
-            .and_then(|pattern| pattern.fault.clone())
-            .map_or(Ok(()), |fault| Err(fault.into()))
-    }
-
-    pub(crate) fn skip(&self, path: &Path, cause: impl std::fmt::Display) {
-        let path = path
-            .strip_prefix(self.workspace.sandbox.base())
-            .unwrap_or(path);
-        self.skips
-            .lock()
-            .push(format!("{} ({cause})", cut(&path.to_string_lossy(), 100)));
-    }
-
-    /// A line on what was skipped, or nothing.
-    pub(crate) fn skips(&self) -> String {
-        let mut skips = std::mem::take(&mut *self.skips.lock());
-        skips.sort_unstable();
-        skips.dedup();
-        let more = skips.len().saturating_sub(MAX_SKIPS_TOLD);
-        skips.truncate(MAX_SKIPS_TOLD);
-        skips.extend((more > 0).then(|| format!("and {more} more")));
-        if skips.is_empty() {
-            String::new()
-        } else {
-            format!("[Skipped: {}.]\n", skips.join("; "))
+            .and_then(|pattern| pattern.syntax_error.clone())
+        {
+            Some(error) => Err(error.into()),
+            None => Ok(()),
         }
     }
 
-    /// The deepest folder that the pattern names. Like one that `path` names, it is searched even if it is ignored.
-    fn start(&self) -> PathBuf {
+    /// Opens a file that the search has found, unless the sandbox or a rule forbids that.
+    pub(crate) fn open(&self, path: &Utf8Path) -> Option<File> {
+        let location = self.locate(path)?;
+        check_not_withheld(&location, self.context).ok()?;
+        location.open().ok()
+    }
+
+    /// Why a rule keeps the content of this file from the caller.
+    pub(crate) fn why_withheld(&self, path: &Utf8Path) -> Option<String> {
+        self.context.screen.as_ref()?.withholds(path)
+    }
+
+    /// Notes that a path was left out, so that the model can be told.
+    pub(crate) fn note_skipped(&self, path: &Path, reason: impl Display) {
+        let path = path
+            .strip_prefix(self.workspace.sandbox.base())
+            .unwrap_or(path);
+        let note = format!(
+            "{} ({reason})",
+            cut(&path.to_string_lossy(), MAX_PATH_CHARS)
+        );
+        self.skipped.lock().push(note);
+    }
+
+    /// A line on the paths that were left out since the last call, or an empty string.
+    pub(crate) fn take_skipped_note(&self) -> String {
+        let mut skipped = std::mem::take(&mut *self.skipped.lock());
+        if skipped.is_empty() {
+            return String::new();
+        }
+        skipped.sort_unstable();
+        skipped.dedup();
+        if skipped.len() > MAX_SKIPPED_LISTED {
+            let unlisted = skipped.split_off(MAX_SKIPPED_LISTED);
+            skipped.push(format!("and {} more", unlisted.len()));
+        }
+        format!("[Skipped: {}.]\n", skipped.join("; "))
+    }
+
+    /// The deepest folder that the pattern names. Like a folder that `path` names, it is searched even if it is ignored.
+    fn start_folder(&self) -> PathBuf {
         let mut folder = self.root.path().to_owned();
-        for name in self.pattern.iter().flat_map(Pattern::leading_names) {
-            let inner = folder.join(name);
-            if !inner.symlink_metadata().is_ok_and(|it| it.is_dir())
-                || self.workspace.sandbox.denied().contains(&inner)
-            {
-                break;
+        if let Some(pattern) = &self.pattern {
+            for name in pattern.leading_folders() {
+                let inner = folder.join(name);
+                let is_folder = inner
+                    .symlink_metadata()
+                    .is_ok_and(|metadata| metadata.is_dir());
+                if !is_folder || self.workspace.sandbox.denied().contains(&inner) {
+                    break;
+                }
+                folder = inner;
             }
-            folder = inner;
         }
         folder.into()
     }
 
-    fn wanted<'e>(&self, entry: &'e Result<DirEntry, ignore::Error>) -> Option<&'e Utf8Path> {
-        let entry = entry
-            .as_ref()
-            .inspect_err(|error| self.skip_fault(error))
-            .ok()?;
-        let kind = entry
-            .file_type()
-            .filter(|kind| kind.is_file() || kind.is_symlink())?;
+    /// The path of an entry that matches the pattern, if it is a file or a link to a readable one.
+    fn matching_file<'e>(&self, entry: &'e DirEntry) -> Option<&'e Utf8Path> {
+        let kind = entry.file_type()?;
+        if !kind.is_file() && !kind.is_symlink() {
+            return None;
+        }
         let Some(path) = Utf8Path::from_path(entry.path()) else {
             if self.matches(Utf8Path::new(&*entry.path().to_string_lossy())) {
-                self.skip(entry.path(), "its name is not UTF-8");
+                self.note_skipped(entry.path(), "its name is not UTF-8");
             }
             return None;
         };
-        (self.matches(path) && (kind.is_file() || self.opens(path))).then_some(path)
+        (self.matches(path) && (kind.is_file() || self.can_open(path))).then_some(path)
     }
 
-    fn skip_fault(&self, error: &ignore::Error) {
-        match (error, error.io_error()) {
-            (ignore::Error::WithDepth { err, .. }, _) => self.skip_fault(err),
-            (ignore::Error::WithPath { path, .. }, Some(cause)) => self.skip(path, cause.kind()),
+    fn note_walk_error(&self, error: &ignore::Error) {
+        match error {
+            ignore::Error::WithDepth { err, .. } => self.note_walk_error(err),
+            ignore::Error::WithPath { path, .. } => {
+                if let Some(cause) = error.io_error() {
+                    self.note_skipped(path, cause.kind());
+                }
+            }
             _ => {}
         }
     }
 
-    /// A folder whose rules can't be read goes to `pending`, for a walk of its own without any.
-    fn walker(&self, root: &Path, pending: Arc<Mutex<Vec<PathBuf>>>) -> WalkBuilder {
+    /// Sets up a walk of `root`.
+    ///
+    /// A subfolder whose ignore file is unsafe to read is added to `pending`, to be walked without any ignore files.
+    fn walk_builder(&self, root: &Path, pending: PendingFolders) -> WalkBuilder {
+        let unsafe_file = root.ancestors().find_map(unsafe_ignore_file);
+        if let Some(file) = &unsafe_file {
+            self.note_skipped(file, "it is no ordinary file, so nothing is ignored there");
+        }
+        let uses_ignore_files = unsafe_file.is_none();
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-        let unreadable = root.ancestors().find_map(unreadable_rules);
-        unreadable.iter().for_each(|file| {
-            self.skip(file, "it is no ordinary file, so nothing is ignored there")
-        });
-        let denied = self
-            .workspace
-            .sandbox
-            .denied()
-            .iter()
-            .filter(|folder| folder.starts_with(root));
-        let (denied, has_rules) = (Vec::from_iter(denied.cloned()), unreadable.is_none());
-        let mut walker = WalkBuilder::new(root);
         // Outside a repository nothing marks where ignore files stop applying, so those above the project don't.
-        let inherits = has_rules && (in_repository || root != self.workspace.sandbox.base());
-        walker
+        let uses_parents =
+            uses_ignore_files && (in_repository || root != self.workspace.sandbox.base());
+        let mut denied = self.workspace.sandbox.denied().to_vec();
+        denied.retain(|folder| folder.starts_with(root));
+
+        let should_visit = move |entry: &DirEntry| {
+            if entry.file_name() == ".git" {
+                return false;
+            }
+            if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+                return true;
+            }
+            let is_skipped = SKIPPED_FOLDERS
+                .iter()
+                .any(|name| entry.file_name() == *name);
+            if is_skipped || denied.iter().any(|folder| entry.path() == folder) {
+                return false;
+            }
+            if uses_ignore_files && unsafe_ignore_file(entry.path()).is_some() {
+                pending.lock().push(entry.path().to_owned());
+                return false;
+            }
+            true
+        };
+        let mut builder = WalkBuilder::new(root);
+        builder
             .require_git(in_repository)
-            .parents(inherits)
-            .git_ignore(has_rules)
-            .git_exclude(has_rules);
-        walker
+            .parents(uses_parents)
+            .git_ignore(uses_ignore_files)
+            .git_exclude(uses_ignore_files)
+            .git_global(false)
             .hidden(false)
             .ignore(false)
-            .git_global(false)
             .follow_links(false)
-            .filter_entry(move |entry| {
-                let name = entry.file_name();
-                let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-                let skipped =
-                    SKIPPED.iter().any(|skipped| name == *skipped) && (is_folder || name == ".git");
-                if skipped || (is_folder && denied.iter().any(|folder| entry.path() == folder)) {
-                    return false;
-                }
-                let is_put_off = is_folder && has_rules && unreadable_rules(entry.path()).is_some();
-                if is_put_off {
-                    pending.lock().push(entry.path().to_owned());
-                }
-                !is_put_off
-            });
-        walker
+            .filter_entry(should_visit);
+        builder
     }
 
-    /// Whether a link leads to a file that may be read.
-    fn opens(&self, link: &Utf8Path) -> bool {
-        self.locate(link)
+    fn can_open(&self, path: &Utf8Path) -> bool {
+        self.locate(path)
             .is_some_and(|location| location.open().is_ok())
     }
 
     fn locate(&self, path: &Utf8Path) -> Option<Location> {
+        let path = self.path_through_root(path);
         self.workspace
-            .readable(self.addressed(path).as_str(), self.context)
+            .locate_readable(path.as_str(), self.context)
             .ok()
     }
 
-    pub(crate) fn open(&self, path: &Utf8Path) -> Option<std::fs::File> {
-        self.locate(path)
-            .filter(|location| unless_withheld(location, self.context).is_ok())?
-            .open()
-            .ok()
-    }
-
-    /// Whether a rule keeps the content of this file from the search, which is then told.
-    pub(crate) fn withholds(&self, path: &Utf8Path) -> bool {
-        let why = self
-            .context
-            .screen
-            .as_ref()
-            .and_then(|screen| screen.withholds(path));
-        why.map(|why| self.skip(path.as_ref(), why)).is_some()
-    }
-
-    /// A linked skill is allowed only through its link, which the real path has lost.
-    fn addressed(&self, path: &Utf8Path) -> Utf8PathBuf {
+    /// Spells a path outside the project by way of the root as the model wrote it.
+    ///
+    /// A linked skill is readable only through its link, and the real paths of a walk have lost that.
+    fn path_through_root(&self, path: &Utf8Path) -> Utf8PathBuf {
         match path.strip_prefix(self.root.path()) {
             Ok(inside) if self.root.in_base().is_none() => self.root.addressed().join(inside),
             _ => path.to_owned(),
         }
     }
 
-    fn shown(&self, path: &Utf8Path) -> Utf8PathBuf {
-        strip(path, self.workspace.sandbox.base()).map_or_else(|| self.addressed(path), Into::into)
+    /// The path that the model is shown for a file.
+    fn display_path(&self, path: &Utf8Path) -> Utf8PathBuf {
+        match relative_to(path, self.workspace.sandbox.base()) {
+            Some(relative) => relative.into(),
+            None => self.path_through_root(path),
+        }
     }
 
-    /// A pattern may be written from the searched folder, from the project, or from `/`.
+    /// Whether a real path matches the pattern, which may be written from the root, from the project, or from `/`.
     fn matches(&self, path: &Utf8Path) -> bool {
-        let forms = [
-            strip(path, self.root.path()),
-            strip(path, self.workspace.sandbox.base()),
-        ];
-        self.pattern
-            .as_ref()
-            .is_none_or(|pattern| match pattern.text.starts_with('/') {
-                true => pattern.is_match(path.as_str()),
-                false if forms[0] == forms[1] => {
-                    pattern.is_match(forms[0].unwrap_or(path.as_str()))
-                }
-                false => forms
-                    .into_iter()
-                    .flatten()
-                    .any(|form| pattern.is_match(form)),
-            })
+        let Some(pattern) = &self.pattern else {
+            return true;
+        };
+        if pattern.text.starts_with('/') {
+            return pattern.is_match(path.as_str());
+        }
+        let from_root = relative_to(path, self.root.path());
+        let from_project = relative_to(path, self.workspace.sandbox.base());
+        if from_root == from_project {
+            return pattern.is_match(from_root.unwrap_or(path.as_str()));
+        }
+        let is_match = |relative| pattern.is_match(relative);
+        from_root.is_some_and(is_match) || from_project.is_some_and(is_match)
     }
 }
 
-/// Opens a regular file. It never blocks, even if a pipe has taken the file's place since a walk saw it.
-pub(crate) fn open_regular(path: &Utf8Path) -> io::Result<File> {
+/// A folder's ignore file, if reading it might never end, as with a pipe.
+fn unsafe_ignore_file(folder: &Path) -> Option<PathBuf> {
+    let is_unsafe = |file: &PathBuf| match file.metadata() {
+        Ok(metadata) if metadata.is_file() => metadata.len() > MAX_IGNORE_FILE_BYTES,
+        Ok(metadata) => !metadata.is_dir(),
+        Err(_) => false,
+    };
+    let files = [".gitignore", ".git/info/exclude"].map(|name| folder.join(name));
+    files.into_iter().find(is_unsafe)
+}
+
+/// Opens a file for reading. It never blocks, even if a pipe has taken the file's place since a walk saw it.
+pub(crate) fn open_without_blocking(path: &Utf8Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path.as_str(), flags, Mode::empty())?);
-    if !file.metadata()?.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    Ok(file)
+    Ok(rustix::fs::open(path.as_str(), flags, Mode::empty())?.into())
 }
 
-/// `strip_prefix` for real paths, which is much quicker on their text.
-fn strip<'p>(path: &'p Utf8Path, folder: &Utf8Path) -> Option<&'p str> {
-    path.as_str()
-        .strip_prefix(folder.as_str().trim_end_matches('/'))?
-        .strip_prefix('/')
+/// `strip_prefix` for real paths, which is much quicker on their text than on their components.
+fn relative_to<'p>(path: &'p Utf8Path, folder: &Utf8Path) -> Option<&'p str> {
+    let folder = folder.as_str().trim_end_matches('/');
+    path.as_str().strip_prefix(folder)?.strip_prefix('/')
 }

@@ -1,71 +1,84 @@
+//! The state that the tools of one project share.
+
 use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
-use depute_sandbox::{Location, OwnWrites, Sandbox};
+use depute_sandbox::{OwnWrites, Sandbox};
 use depute_snapshot::Watch;
-use depute_types::{Mirror, Subject, ToolContext, ToolError};
+use depute_types::Mirror;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::{
-    confinement::{Cell, Confinement, variable},
+    change::LastWrites,
+    confinement::{CommandSandbox, Confinement, variable},
     guarded::Guarded,
     hiding::{CommittedCache, Redactor},
     original::Original,
 };
 
-/// For each file of a folder, the agent that last wrote it and the digest of what it wrote.
-pub(crate) type LastWrites = HashMap<Utf8PathBuf, (String, String)>;
+/// The lock that this process's agents wait for before they write in one folder.
+type WriteQueue = Arc<tokio::sync::Mutex<LastWrites>>;
 
-/// What the tools of one project share.
+/// A project, or a private copy of one, in which the built-in tools work.
+///
+/// Configure it with the builder methods, and then call [`tools`](Self::tools).
 #[derive(Debug)]
 pub struct Workspace {
+    /// The folders that file tools may open. Its base is the project, or the private copy.
     pub(crate) sandbox: Sandbox,
+    /// The control files: those that make programs run or steer agents.
     pub(crate) guarded: Guarded,
+    /// The whole environment of commands.
     pub(crate) environment: Vec<(OsString, OsString)>,
-    /// This process's queue for each folder's lock.
-    pub(crate) folders: Mutex<HashMap<Utf8PathBuf, Arc<tokio::sync::Mutex<LastWrites>>>>,
+    /// What commands may reach, or `None` if they aren't confined.
     pub(crate) confinement: Option<Confinement>,
-    /// Most runs never need it.
-    cell: Mutex<Option<Arc<Cell>>>,
-    pub(crate) committed: Mutex<CommittedCache>,
-    pub(crate) redactor: Arc<Redactor>,
-    /// Why commands aren't confined, unless the user has chosen that.
+    /// Why commands can't be confined. It is `None` if they are, or if the user has chosen that they aren't.
     pub(crate) why_unconfined: Option<String>,
+    /// Records what commands change, for undo.
     pub(crate) watch: Option<Arc<Watch>>,
-    /// What it is a copy of, if it is one.
+    /// The project that this workspace is a private copy of, if it is one.
     pub(crate) original: Option<Original>,
+    /// Removes the lines of withheld files from results.
+    pub(crate) redactor: Arc<Redactor>,
+    /// Whether git may hold the files that were last hidden from a command.
+    pub(crate) committed: Mutex<CommittedCache>,
+    /// Set up on first use, since many runs have no command.
+    command_sandbox: Mutex<Option<Arc<CommandSandbox>>>,
+    /// By each folder's path in the project.
+    write_queues: Mutex<HashMap<Utf8PathBuf, WriteQueue>>,
 }
 
 impl Workspace {
-    /// Tools that read all of `sandbox` and write beneath its base. Commands get an empty environment,
-    /// and aren't confined.
+    /// A workspace whose tools read all of `sandbox` and write beneath its base.
+    ///
+    /// Commands get an empty environment, and aren't confined.
     pub fn new(sandbox: Sandbox) -> Self {
         Self {
             sandbox,
             guarded: Guarded::default(),
             environment: Vec::new(),
-            folders: Mutex::default(),
-            cell: Mutex::default(),
-            committed: Mutex::default(),
-            redactor: Arc::default(),
             confinement: None,
             why_unconfined: None,
             watch: None,
             original: None,
+            redactor: Arc::default(),
+            committed: Mutex::default(),
+            command_sandbox: Mutex::default(),
+            write_queues: Mutex::default(),
         }
     }
 
-    /// Makes control files of all that is beneath these folders, beside those of git and of other tools.
+    /// Treats everything beneath these folders as control files, in addition to those of git and of other tools.
     #[must_use]
     pub fn guard(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
         self.guarded.folders.extend(folders);
         self
     }
 
-    /// Shares with other processes which writes are Depute's own, so that none puts those back.
-    #[doc(hidden)]
+    /// Announces approved writes of control files through `own_writes`, and heeds what other processes announce there.
+    ///
+    /// Without this, a process that guards a running command would put back what another process has written.
     #[must_use]
     pub fn share_own_writes(self, own_writes: OwnWrites) -> Self {
         self.guarded.share_own_writes(own_writes);
@@ -73,7 +86,6 @@ impl Workspace {
     }
 
     /// Notes in this folder which versions of control files agents have committed, so that no later run checks one out.
-    #[doc(hidden)]
     #[must_use]
     pub fn note_planted_in(mut self, folder: Utf8PathBuf) -> Self {
         self.guarded.planted = Some(folder);
@@ -81,7 +93,7 @@ impl Workspace {
     }
 
     /// Keeps the old versions of control files in this folder while commands run, for
-    /// [`put_back_after_kill`](Self::put_back_after_kill). No command may be able to reach it.
+    /// [`put_back_after_kill`](Self::put_back_after_kill). No command may be able to reach the folder.
     #[must_use]
     pub fn keep_baselines_in(mut self, folder: Utf8PathBuf) -> Self {
         self.guarded.baselines = Some(folder);
@@ -89,7 +101,7 @@ impl Workspace {
     }
 
     /// Keeps fingerprints of withheld lines in this folder, so that a resumed run still recognises the copies that its
-    /// commands made. No command may be able to reach it.
+    /// commands made. No command may be able to reach the folder.
     #[must_use]
     pub fn keep_fingerprints_in(self, folder: Utf8PathBuf) -> Self {
         self.redactor.store_in(folder);
@@ -98,163 +110,126 @@ impl Workspace {
 
     /// Sets the whole environment of commands.
     #[must_use]
-    pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self {
-            environment: variables.into_iter().collect(),
-            ..self
-        }
+    pub fn environment(
+        mut self,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Self {
+        self.environment = variables.into_iter().collect();
+        self
     }
 
-    /// Confines commands, and git. Where that [isn't available](Confinement::is_available), none runs.
+    /// Confines commands and the `git` tool. Where confinement [isn't available](Confinement::is_available), they fail.
     #[must_use]
-    pub fn confine(self, confinement: Confinement) -> Self {
-        Self {
-            confinement: Some(confinement),
-            ..self
-        }
+    pub fn confine(mut self, confinement: Confinement) -> Self {
+        self.confinement = Some(confinement);
+        self
     }
 
-    /// Makes each command need a person's approval, since for this reason nothing can confine it.
+    /// Makes each command need a person's approval, because for this `reason` nothing can confine it.
     #[must_use]
-    pub fn unconfined_since(self, reason: impl Into<String>) -> Self {
-        Self {
-            why_unconfined: Some(reason.into()),
-            ..self
-        }
+    pub fn unconfined_since(mut self, reason: impl Into<String>) -> Self {
+        self.why_unconfined = Some(reason.into());
+        self
     }
 
-    /// Has what commands change recorded, and counted among the changed files. From the first command on, a snapshot of
-    /// the project lies in the folder `snapshots`. Set the environment first, for git.
+    /// Records what commands change, and counts that among the agent's changed files.
+    ///
+    /// From the first command on, the folder `snapshots` holds a snapshot of the project. This runs git, so set the
+    /// [`environment`](Self::environment) first.
     #[must_use]
-    pub fn record_commands(self, snapshots: impl Into<Utf8PathBuf>) -> Self {
-        Self {
-            watch: Some(Watch::new(
-                self.sandbox.clone(),
-                self.git(),
-                snapshots.into(),
-            )),
-            ..self
-        }
+    pub fn record_commands(mut self, snapshots: impl Into<Utf8PathBuf>) -> Self {
+        self.watch = Some(Watch::new(
+            self.sandbox.clone(),
+            self.git(),
+            snapshots.into(),
+        ));
+        self
     }
 
-    /// Git for the project, even in a copy of that.
-    pub(crate) fn git(&self) -> Git {
-        Git::new(self.environment.iter().cloned(), self.project())
-    }
-
-    /// The project, or the one that this is a copy of.
-    pub(crate) fn project(&self) -> &Utf8Path {
-        self.mirror().map_or(self.sandbox.base(), |it| &it.project)
-    }
-
-    /// The project's path for an absolute path in a private copy. Any other path stays as it is.
-    pub(crate) fn path_in_project(&self, path: &Utf8Path) -> Utf8PathBuf {
-        self.mirror()
-            .map_or_else(|| path.to_owned(), |mirror| mirror.in_project(path))
-    }
-
-    /// Whether what commands do to control files is put back. It is unless the user has chosen otherwise.
-    pub(crate) fn protects_control_files(&self) -> bool {
-        self.confinement
-            .as_ref()
-            .map_or(self.why_unconfined.is_some(), |it| !it.unprotected)
-    }
-
-    pub(crate) fn mirror(&self) -> Option<&Mirror> {
-        self.original.as_ref().map(|original| &original.mirror)
-    }
-
-    /// In a copy, turns a path or a pattern in the project into the copy's, and keeps the rest of its text.
-    pub(crate) fn own_path<'a>(&self, path: Cow<'a, str>) -> Cow<'a, str> {
-        let inside = self
-            .mirror()
-            .and_then(|it| Some((&it.copy, path.strip_prefix(it.project.as_str())?)));
-        match inside.filter(|(_, rest)| rest.is_empty() || rest.starts_with('/')) {
-            Some((copy, rest)) if !Utf8Path::new(&*path).starts_with(copy) => {
-                format!("{copy}{rest}").into()
-            }
-            _ => path,
-        }
-    }
-
-    /// In a copy, the project's path for one in a folder that the copy only borrows.
-    pub(crate) fn borrowed(&self, path: &str) -> Option<Utf8PathBuf> {
-        self.original
-            .as_ref()?
-            .borrowed(&self.sandbox.base().join(path))
-    }
-
+    /// The value of a variable in the environment of commands, unless it is empty.
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         variable(&self.environment, name)
     }
 
-    /// `None` if commands aren't to be confined.
-    pub(crate) fn cell(&self) -> io::Result<Option<Arc<Cell>>> {
-        let mut cell = self.cell.lock();
-        if let (None, Some(confinement)) = (&*cell, &self.confinement) {
-            *cell = Some(Arc::new(Cell::new(
+    /// The `git` program, set up for the [`project`](Self::project).
+    pub(crate) fn git(&self) -> Git {
+        Git::new(self.environment.iter().cloned(), self.project())
+    }
+
+    /// The lock for writing in a folder, which is given by its path in the project.
+    pub(crate) fn write_queue(&self, folder: &Utf8Path) -> WriteQueue {
+        self.write_queues
+            .lock()
+            .entry(folder.to_owned())
+            .or_default()
+            .clone()
+    }
+
+    /// The sandbox that commands run in, or `None` if they aren't to be confined.
+    pub(crate) fn command_sandbox(&self) -> io::Result<Option<Arc<CommandSandbox>>> {
+        let Some(confinement) = &self.confinement else {
+            return Ok(None);
+        };
+        let mut sandbox = self.command_sandbox.lock();
+        if sandbox.is_none() {
+            let new = CommandSandbox::new(
                 confinement,
                 &self.sandbox,
                 self.original.as_ref(),
                 &self.environment,
-            )?));
+            )?;
+            *sandbox = Some(Arc::new(new));
         }
-        Ok(cell.clone())
+        Ok(sandbox.clone())
     }
 
-    /// No shell expands `~`, and "does not exist" would be untrue.
-    fn expanded<'a>(&self, path: &'a str) -> Cow<'a, str> {
-        let in_home = path
-            .strip_prefix("~/")
-            .filter(|_| !self.sandbox.base().join("~").exists());
-        self.variable("HOME")
-            .zip(in_home)
-            .map_or(path.into(), |(home, rest)| format!("{home}/{rest}").into())
-    }
-
-    /// Judges a path for looking at. The run's long answers lie in a private folder, and only they are open.
-    pub(crate) fn readable(
-        &self,
-        path: &str,
-        context: &ToolContext,
-    ) -> Result<Location, depute_sandbox::Error> {
-        let path = &*self.own_path(self.expanded(path));
-        if let Some(in_project) = self.borrowed(path) {
-            return self.sandbox.locate(in_project);
+    /// Whether a command's changes to control files are put back. They are unless the user has chosen otherwise.
+    pub(crate) fn protects_control_files(&self) -> bool {
+        match &self.confinement {
+            Some(confinement) => !confinement.unprotected,
+            None => self.why_unconfined.is_some(),
         }
-        self.sandbox.locate(path).or_else(|refusal| {
-            let answers = context
-                .answers
-                .as_ref()
-                .and_then(|folder| Sandbox::new(folder).ok());
-            answers
-                .and_then(|answers| answers.locate(self.sandbox.base().join(path)).ok())
-                .ok_or(refusal)
-        })
     }
 }
 
-/// Asks a [`Screen`](depute_types::Screen) about the place that was judged, since a link may have changed after the call was.
-pub(crate) fn screened(
-    location: &Location,
-    why: impl Fn(&Utf8Path) -> Option<String>,
-) -> Result<(), ToolError> {
-    let why = why(location.addressed()).or_else(|| why(location.path()));
-    why.map_or(Ok(()), |why| {
-        Err(ToolError::new(format!(
-            "`{}` is off limits: {why}",
-            location.short_path()
-        )))
-    })
-}
+/// The paths of a private copy. The model and the rules know a copy's files by the project's paths.
+impl Workspace {
+    /// Maps paths between the project and its private copy, if this workspace is such a copy.
+    pub(crate) fn mirror(&self) -> Option<&Mirror> {
+        self.original.as_ref().map(|original| &original.mirror)
+    }
 
-pub(crate) fn unless_withheld(location: &Location, context: &ToolContext) -> Result<(), ToolError> {
-    screened(location, |path| context.screen.as_ref()?.withholds(path))
-}
+    /// The project's folder, even if this workspace is a private copy of it.
+    pub(crate) fn project(&self) -> &Utf8Path {
+        self.mirror()
+            .map_or(self.sandbox.base(), |mirror| &mirror.project)
+    }
 
-/// The subject of a call that shows what is at its `path`.
-pub(crate) fn reading(arguments: &Value) -> Vec<Subject> {
-    vec![Subject::Read(
-        arguments["path"].as_str().unwrap_or(".").into(),
-    )]
+    /// Turns an absolute path in the private copy into the project's. Any other path stays as it is.
+    pub(crate) fn path_in_project(&self, path: &Utf8Path) -> Utf8PathBuf {
+        match self.mirror() {
+            Some(mirror) => mirror.in_project(path),
+            None => path.to_owned(),
+        }
+    }
+
+    /// Turns an absolute path or glob in the project into the private copy's. Any other text stays as it is.
+    pub(crate) fn path_in_copy<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        if let Some(Mirror { project, copy }) = self.mirror()
+            && let Some(rest) = path.strip_prefix(project.as_str())
+            && (rest.is_empty() || rest.starts_with('/'))
+            // The copy may itself lie inside the project.
+            && !Utf8Path::new(path).starts_with(copy)
+        {
+            return format!("{copy}{rest}").into();
+        }
+        path.into()
+    }
+
+    /// Where `path` really is, if it lies in a large folder that the private copy borrows from the project in place of
+    /// copying it, such as `node_modules`.
+    pub(crate) fn borrowed_path(&self, path: &str) -> Option<Utf8PathBuf> {
+        let original = self.original.as_ref()?;
+        original.borrowed_path(&self.sandbox.base().join(path))
+    }
 }

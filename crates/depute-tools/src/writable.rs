@@ -1,93 +1,134 @@
-//! Judges a path for writing.
+//! Decides whether a path may be written.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Location, real_path};
 use depute_text::quoted;
 use depute_types::{ToolContext, ToolError};
 
-use crate::{
-    guarded::is_within,
-    workspace::{Workspace, screened},
-};
+use crate::{guarded::is_within, readable::check_rule, workspace::Workspace};
 
-/// Why a path would make a file that nobody meant. No shell expands it, so `~/a` would make a folder called `~`.
-fn misreading(base: &Utf8Path, path: &str) -> Option<String> {
-    let (first, rest) = path
-        .split_once(['/', '\\'])
-        .map_or((path, None), |(first, rest)| (first, Some(rest)));
-    let names_a_place = first == "~"
-        || (rest.is_some() && (first.starts_with(['~', '$', '%']) || first.ends_with(':')));
-    if names_a_place && !base.join(first).exists() {
-        return Some(format!(
-            "it is outside the project, {base}; for a folder that is really called `{first}`, start with `./`"
-        ));
-    }
-    let is_odd = path.ends_with('/') || path.trim() != path || path.contains(char::is_control);
-    (is_odd && !base.join(path).is_file())
-        .then(|| "a file's path can't end in `/`, or have a line break or outer spaces".into())
+/// A file that the calling agent may write. It need not exist.
+pub(crate) struct Target {
+    /// The only means to open or replace the file. It never leaves the sandbox, even if a link is swapped in.
+    pub(crate) location: Location,
+    /// The file's path relative to the project, with links resolved.
+    pub(crate) path: Utf8PathBuf,
 }
 
-/// Its place, and its path within the project.
-pub(crate) fn writable(
-    workspace: &Workspace,
-    path: &str,
-    context: &ToolContext,
-) -> Result<(Location, Utf8PathBuf), ToolError> {
-    let refuse = |why: &str| ToolError::new(format!("`{path}` can't be written: {why}"));
-    let base = workspace.sandbox.base();
-    let outside = || refuse(&format!("it is outside the project, {base}"));
-    if let Some(why) = misreading(base, path) {
-        return Err(refuse(&why));
-    }
-    let location = workspace
-        .sandbox
-        .locate(&*workspace.own_path(path.into()))
-        .map_err(|error| match error {
-            depute_sandbox::Error::Outside { .. } => outside(),
-            _ => error.into(),
-        })?;
-    let relative = location.in_base().ok_or_else(outside)?.to_owned();
-    if is_gits(base, &relative) {
-        return Err(refuse(GITS_OWN));
-    }
-    if workspace.borrowed(relative.as_str()).is_some() {
-        return Err(refuse(
-            "it lies in a large folder that your copy only borrows from the project",
-        ));
-    }
-    screened(&location, |path| context.screen.as_ref()?.locks(path))?;
-    match beyond(&relative, context.write_paths.as_deref()) {
-        Some(why) => Err(refuse(&why)),
-        None => Ok((location, relative)),
+/// Why a path can't be written. Each message completes "`PATH` can't be written: ".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unwritable {
+    #[error("it is outside the project, {project}")]
+    Outside { project: Utf8PathBuf },
+    #[error(
+        "it is outside the project, {project}; for a folder that is really called `{first_name}`, start with `./`"
+    )]
+    NeedsExpansion {
+        project: Utf8PathBuf,
+        first_name: String,
+    },
+    #[error("a file's path can't end in `/`, or have a line break or outer spaces")]
+    Malformed,
+    #[error("files under .git are git's own")]
+    InGitFolder,
+    #[error("it lies in a large folder that your copy only borrows from the project")]
+    Borrowed,
+    #[error("this agent's `write_paths` are [{}]", quoted(.0))]
+    OutsideWritePaths(Vec<Utf8PathBuf>),
+}
+
+impl Target {
+    /// Resolves a path that the model wrote, and checks it against the sandbox, the rules and the agent's `write_paths`.
+    pub(crate) fn resolve(
+        requested: &str,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Self, ToolError> {
+        let project = workspace.sandbox.base();
+        let refuse = |reason: Unwritable| {
+            ToolError::new(format!("`{requested}` can't be written: {reason}"))
+        };
+        let outside = || {
+            refuse(Unwritable::Outside {
+                project: project.into(),
+            })
+        };
+
+        check_spelling(project, requested).map_err(refuse)?;
+        let location = match workspace
+            .sandbox
+            .locate(&*workspace.path_in_copy(requested))
+        {
+            Ok(location) => location,
+            Err(depute_sandbox::Error::Outside { .. }) => return Err(outside()),
+            Err(error) => return Err(error.into()),
+        };
+        // The sandbox has further folders, such as those of skills, but only for reading.
+        let path = location.in_base().ok_or_else(outside)?.to_owned();
+
+        check_not_in_git_folder(project, &path).map_err(refuse)?;
+        if workspace.borrowed_path(path.as_str()).is_some() {
+            return Err(refuse(Unwritable::Borrowed));
+        }
+        if let Some(rules) = &context.screen {
+            check_rule(&location, |path| rules.locks(path))?;
+        }
+        check_write_paths(&path, context.write_paths.as_deref()).map_err(refuse)?;
+        Ok(Self { location, path })
     }
 }
 
-const GITS_OWN: &str = "files under .git are git's own";
-
-fn is_gits(base: &Utf8Path, relative: &Utf8Path) -> bool {
-    relative
-        .iter()
-        .any(|name| name.eq_ignore_ascii_case(".git"))
-        || is_within(&base.join(relative), real_path(&base.join(".git")))
-}
-
-/// Why an agent with these `write_paths` may not write at this path.
-fn beyond(relative: &Utf8Path, write_paths: Option<&[Utf8PathBuf]>) -> Option<String> {
-    let folders =
-        write_paths.filter(|all| !all.iter().any(|folder| relative.starts_with(folder)))?;
-    Some(format!(
-        "this agent's `write_paths` are [{}]",
-        quoted(folders)
-    ))
-}
-
-/// Why a merge may not write at this path in the project.
-pub(crate) fn refusal(
-    base: &Utf8Path,
-    relative: &Utf8Path,
+/// Checks that the merge of a private copy may write at `path`, which is relative to the project.
+pub(crate) fn check_mergeable(
+    project: &Utf8Path,
+    path: &Utf8Path,
     write_paths: Option<&[Utf8PathBuf]>,
-) -> Option<String> {
-    is_gits(base, relative)
-        .then(|| GITS_OWN.into())
-        .or_else(|| beyond(relative, write_paths))
+) -> Result<(), Unwritable> {
+    check_not_in_git_folder(project, path)?;
+    check_write_paths(path, write_paths)
+}
+
+/// Refuses a path that would create a file which nobody meant, unless the project already has such a name.
+///
+/// No shell expands the path, so `~/a`, `$HOME/a` or `C:\a` would make a folder with an odd name in the project.
+fn check_spelling(project: &Utf8Path, path: &str) -> Result<(), Unwritable> {
+    let first_name = path.split(['/', '\\']).next().unwrap_or(path);
+    let is_folder = first_name != path;
+    let is_variable_or_drive = first_name.starts_with(['~', '$', '%']) || first_name.ends_with(':');
+    let needs_expansion = first_name == "~" || (is_folder && is_variable_or_drive);
+    if needs_expansion && !project.join(first_name).exists() {
+        return Err(Unwritable::NeedsExpansion {
+            project: project.into(),
+            first_name: first_name.into(),
+        });
+    }
+
+    let is_malformed =
+        path.ends_with('/') || path.trim() != path || path.contains(char::is_control);
+    if is_malformed && !project.join(path).is_file() {
+        return Err(Unwritable::Malformed);
+    }
+    Ok(())
+}
+
+/// Refuses a path under any folder named `.git`, or under the folder that the project's `.git` links to.
+fn check_not_in_git_folder(project: &Utf8Path, path: &Utf8Path) -> Result<(), Unwritable> {
+    let names_git = path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+    if names_git || is_within(&project.join(path), real_path(&project.join(".git"))) {
+        return Err(Unwritable::InGitFolder);
+    }
+    Ok(())
+}
+
+/// Refuses a path outside the folders that an agent is limited to. `None` is no limit.
+fn check_write_paths(
+    path: &Utf8Path,
+    write_paths: Option<&[Utf8PathBuf]>,
+) -> Result<(), Unwritable> {
+    match write_paths {
+        Some(folders) if !folders.iter().any(|folder| path.starts_with(folder)) => {
+            Err(Unwritable::OutsideWritePaths(folders.to_vec()))
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,11 +1,9 @@
-use std::sync::Arc;
+//! The `write_file` tool. It computes a file's new bytes, and [`change`](crate::change) writes them.
 
-use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
-use serde_json::Value;
+use depute_types::{ToolContext, ToolError, tool_arguments};
 
 use crate::{
-    adapter::{BuiltIn, Outcome},
-    change::{self, Edited, Needs},
+    change::{NewContent, WritingTool},
     page::{COPIED_NUMBERS, is_copied_from},
     text_file::TextFile,
     workspace::Workspace,
@@ -18,85 +16,62 @@ tool_arguments! {
     }
 }
 
-impl BuiltIn for WriteFile {
+/// Why an existing file can't be replaced. Each message completes "`PATH` was not written: ".
+#[derive(Debug, thiserror::Error)]
+enum RewriteError {
+    #[error(
+        "it is not UTF-8, so a rewrite would destroy its other bytes. Use edit_file, which keeps them"
+    )]
+    NotUtf8,
+    #[error("{COPIED_NUMBERS}")]
+    CopiedLineNumbers,
+}
+
+impl WritingTool for WriteFile {
     const NAME: &str = "write_file";
-    const EFFECT: Effect = Effect::Write;
     const DESCRIPTION: &str = "Create a file, or replace one that you have read.";
+    const REQUIRES_FULL_READ: bool = true;
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> Outcome {
-        let (path, edit) = (self.path.clone(), self.into_edit());
-        change::change(workspace, path, context, Needs::ToHaveReadIt, edit).await
+    fn path(&self) -> &str {
+        &self.path
     }
 
-    fn diff(
+    fn apply(
         self,
-        workspace: &Workspace,
-        context: &ToolContext,
-    ) -> Result<Option<String>, ToolError> {
-        change::diff(
-            workspace,
-            &self.path.clone(),
-            context,
-            Needs::ToHaveReadIt,
-            self.into_edit(),
-        )
-    }
-
-    fn subjects(arguments: &Value) -> Vec<Subject> {
-        change::subjects(arguments)
-    }
-
-    fn refusal(
-        workspace: &Workspace,
-        arguments: &Value,
-        context: &ToolContext,
-    ) -> Option<ToolError> {
-        change::refusal(workspace, arguments, context)
-    }
-
-    fn needs_approval(
-        workspace: &Workspace,
-        arguments: &Value,
-        context: &ToolContext,
-    ) -> Option<String> {
-        change::needs_approval(workspace, arguments, context)
+        old: Option<&[u8]>,
+        _: &Workspace,
+        _: &ToolContext,
+    ) -> Result<NewContent, ToolError> {
+        let Self { path, content } = self;
+        let Some(old) = old else {
+            return Ok(new_content(&path, content.into_bytes(), ""));
+        };
+        let bytes = rewrite(old, &content)
+            .map_err(|error| ToolError::new(format!("`{path}` was not written: {error}")))?;
+        let note = if bytes == old {
+            " Nothing changed; a rewrite keeps the file's encoding and line ends."
+        } else if bytes != content.as_bytes() {
+            " It keeps its encoding and line ends."
+        } else {
+            ""
+        };
+        Ok(new_content(&path, bytes, note))
     }
 }
 
-impl WriteFile {
-    fn into_edit(self) -> impl FnOnce(Option<&[u8]>) -> Edited {
-        let Self {
-            path: name,
-            content,
-        } = self;
-        move |old: Option<&[u8]>| {
-            let rewritten = old
-                .map(|old| rewrite(&TextFile::decode(old), &content))
-                .transpose();
-            let new = rewritten
-                .map_err(|why| ToolError::new(format!("`{name}` was not written: {why}")))?;
-            let note = match &new {
-                Some(new) if Some(&new[..]) == old => {
-                    " Nothing changed; a rewrite keeps the file's encoding and line ends."
-                }
-                Some(new) if new != content.as_bytes() => " It keeps its encoding and line ends.",
-                _ => "",
-            };
-            let new = new.unwrap_or_else(|| content.into_bytes());
-            let report = format!("Wrote {} bytes to {name}.{note}", new.len());
-            Ok((new, report))
-        }
-    }
+fn new_content(path: &str, bytes: Vec<u8>, note: &str) -> NewContent {
+    let report = format!("Wrote {} bytes to {path}.{note}", bytes.len());
+    NewContent { bytes, report }
 }
 
-fn rewrite(old: &TextFile<'_>, content: &str) -> Result<Vec<u8>, &'static str> {
+/// Encodes `content` with the encoding and the line endings of the `old` file.
+fn rewrite(old: &[u8], content: &str) -> Result<Vec<u8>, RewriteError> {
+    let old = TextFile::decode(old);
     if old.is_lossy {
-        return Err(
-            "it is not UTF-8, so a rewrite would destroy its other bytes. Use edit_file, which keeps them",
-        );
+        return Err(RewriteError::NotUtf8);
     }
     if is_copied_from(content, &old.text) {
-        return Err(COPIED_NUMBERS);
+        return Err(RewriteError::CopiedLineNumbers);
     }
     Ok(old.rewritten(content))
 }

@@ -9,11 +9,13 @@ use depute_text::{cut, quoted};
 
 pub(crate) const MAX_HINT_BYTES: usize = 800;
 const MAX_PATHS_TRIED: usize = 500;
+const MAX_PATH_CHARS: usize = 100;
 
-// The system's own words, in lower case, which every language passes on.
+// The signs below are in lower case. Most are the system's own messages, which programs in every language pass on.
 const REFUSED: &[&str] = &["permission denied", "operation not permitted"];
 const UNWRITABLE: &[&str] = &["read-only file system"];
-const PINNED: &[&str] = &[
+/// What a command is told when it moves, removes or commits a mount point.
+const MOUNT_POINT: &[&str] = &[
     "resource busy",
     "unsupported file type",
     "can only add regular files",
@@ -28,7 +30,7 @@ const ABSENT: &[&str] = &[
     " d ../",
 ];
 const CREATING: &[&str] = &["cannot create", "cannot touch", "bash: line"];
-const UNREACHED: &[&str] = &[
+const UNREACHABLE: &[&str] = &[
     "network is unreachable",
     "not resolve host",
     "failure in name resolution",
@@ -42,10 +44,10 @@ const UNREACHED: &[&str] = &[
     "failed to connect to",
     "couldn't connect to server",
 ];
-const OF_SOCKETS: &[&str] = &[
+const ABOUT_SOCKETS: &[&str] = &[
     "connect", "socket", "bind", "listen", "dial ", "urlopen", "/dev/udp",
 ];
-const OF_TERMINALS: &[&str] = &[
+const ABOUT_TERMINALS: &[&str] = &[
     "openpty",
     "forkpty",
     "/dev/ptmx",
@@ -54,8 +56,8 @@ const OF_TERMINALS: &[&str] = &[
 ];
 /// A refusal that a program reports without its subject.
 const BARE_REFUSAL: &[&str] = &["[errno 13]", "os error 13", "code: 13,"];
-/// Each back end supplies these itself, or bash does.
-const SUPPLIED: &[&str] = &[
+/// Paths that every back end or bash itself supplies, so confinement is never why they fail.
+const ALWAYS_AVAILABLE: &[&str] = &[
     "/proc",
     "/dev/null",
     "/dev/tty",
@@ -72,164 +74,187 @@ const NO_TERMINALS: &str =
     "It can't open a terminal; the user can set `terminals = true` under [sandbox].";
 const OWN_LOOPBACK: &str = "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.";
 
-/// What the evidence is judged by.
-struct Scene<'a> {
-    reach: &'a Reach,
-    project: &'a Utf8Path,
-    write_paths: Option<&'a [Utf8PathBuf]>,
+/// What one command was confined to.
+pub(crate) struct Limits<'a> {
+    pub(crate) abilities: Abilities,
+    pub(crate) reach: &'a Reach,
+    pub(crate) project: &'a Utf8Path,
+    pub(crate) write_paths: Option<&'a [Utf8PathBuf]>,
 }
 
-struct Line<'a> {
-    text: &'a str,
-    lower: String,
-}
+impl Limits<'_> {
+    /// A note on the first path, connection and terminal that `output` shows to have been denied.
+    pub(crate) fn hint(&self, output: &str) -> Option<String> {
+        let lines: Vec<Line<'_>> = output.lines().map(Line::new).collect();
+        let denied_path = self.first_denied_path(&lines);
+        // Without mounts, the refusal of a file and that of a socket look the same.
+        let has_bare_refusal = !self.abilities.mounts
+            && denied_path.is_none()
+            && lines.iter().any(Line::is_bare_refusal);
 
-impl Line<'_> {
-    fn has(&self, signs: &[&str]) -> bool {
-        signs.iter().any(|sign| self.lower.contains(sign))
-    }
+        let mut notes = Vec::new();
+        if let Some(note) = denied_path {
+            notes.push(note);
+        } else if has_bare_refusal
+            || (self.abilities.mounts && lines.iter().any(|line| line.has(UNWRITABLE)))
+        {
+            notes.push(self.write_denied_note("elsewhere"));
+        }
+        if !self.reach.has_network()
+            && (has_bare_refusal || lines.iter().any(Line::is_network_failure))
+        {
+            let note = if self.abilities.own_loopback {
+                OWN_LOOPBACK
+            } else {
+                NO_LOOPBACK
+            };
+            notes.push(note.into());
+        }
+        let has_terminals = self.abilities.own_terminals || self.reach.has_terminals();
+        if !has_terminals && lines.iter().any(|line| line.has(ABOUT_TERMINALS)) {
+            notes.push(NO_TERMINALS.into());
+        }
 
-    fn is_denial(&self) -> bool {
-        [REFUSED, UNWRITABLE, PINNED]
-            .iter()
-            .any(|signs| self.has(signs))
-    }
-
-    /// The words that may be the path that it complains of.
-    fn paths(&self) -> impl Iterator<Item = &str> {
-        let (is_denial, is_absence) = (self.is_denial(), self.has(ABSENT));
-        let words = self
-            .text
-            .split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c));
-        let words = words
-            .map(|word| word.trim_end_matches('.'))
-            .filter(|word| !word.is_empty());
-        words.filter(move |word| {
-            is_denial || (is_absence && (word.starts_with('/') || word.starts_with("../")))
-        })
-    }
-
-    /// Whether it sets the word off as a program does a file's name.
-    fn sets_off(&self, word: &str) -> bool {
-        word.contains('/')
-            || [("'", "'"), ("‘", "’"), (": ", ": ")]
-                .iter()
-                .any(|(a, b)| self.text.contains(&format!("{a}{word}{b}")))
-    }
-}
-
-/// A note on the first path and the first connection that `output` shows to have been denied, or nothing.
-pub(crate) fn hint(
-    output: &str,
-    (abilities, reach): (Abilities, &Reach),
-    project: &Utf8Path,
-    write_paths: Option<&[Utf8PathBuf]>,
-) -> String {
-    let scene = Scene {
-        reach,
-        project,
-        write_paths,
-    };
-    let lines = Vec::from_iter(output.lines().map(|text| Line {
-        text,
-        lower: text.to_lowercase(),
-    }));
-    let mut paths = lines
-        .iter()
-        .flat_map(|line| line.paths().map(move |word| (line, word)))
-        .take(MAX_PATHS_TRIED);
-    let on_path = paths.find_map(|(line, word)| scene.blame(line, word));
-
-    // Such a refusal may be of a file or of a socket.
-    let is_unexplained = !abilities.mounts
-        && on_path.is_none()
-        && lines
-            .iter()
-            .any(|it| it.has(BARE_REFUSAL) && !it.text.contains(['/', '\'']));
-    let is_unwritable = || abilities.mounts && lines.iter().any(|line| line.has(UNWRITABLE));
-    let is_cut_off = lines
-        .iter()
-        .any(|line| line.has(UNREACHED) || (line.has(REFUSED) && line.has(OF_SOCKETS)));
-    let on_path =
-        on_path.or_else(|| (is_unexplained || is_unwritable()).then(|| scene.writing("elsewhere")));
-    let of_loopback = if abilities.own_loopback {
-        OWN_LOOPBACK
-    } else {
-        NO_LOOPBACK
-    };
-    let on_network =
-        (!reach.has_network() && (is_cut_off || is_unexplained)).then_some(of_loopback);
-    let lacks_terminals = !abilities.own_terminals && !reach.has_terminals();
-    let on_terminals = (lacks_terminals && lines.iter().any(|line| line.has(OF_TERMINALS)))
-        .then_some(NO_TERMINALS);
-    match Vec::from_iter(
-        on_path
-            .as_deref()
-            .into_iter()
-            .chain(on_network)
-            .chain(on_terminals),
-    )
-    .join(" ")
-    {
-        notes if notes.is_empty() => notes,
-        notes => format!("[This command was confined. {notes}]"),
-    }
-}
-
-impl Scene<'_> {
-    /// What kept the command from the path that `word` may be.
-    fn blame(&self, line: &Line<'_>, word: &str) -> Option<String> {
-        let (path, shown) = (
-            real_path(&self.project.join(word)),
-            format!("`{}`", cut(word, 100)),
-        );
-        let is_new =
-            !path.exists() && line.sets_off(word) && path.parent().is_some_and(Utf8Path::is_dir);
-        if SUPPLIED.iter().any(|it| path.starts_with(it)) || !(path.exists() || is_new) {
+        if notes.is_empty() {
             return None;
         }
-        // A program names itself before the path that it was refused.
-        let is_program = || {
-            line.text.starts_with(word)
-                && path
-                    .metadata()
-                    .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        };
-        let is_open = if line.has(PINNED) {
+        Some(format!("[This command was confined. {}]", notes.join(" ")))
+    }
+
+    /// A note on the first path in `lines` that confinement kept the command from.
+    fn first_denied_path(&self, lines: &[Line<'_>]) -> Option<String> {
+        lines
+            .iter()
+            .flat_map(|line| line.possible_paths().map(move |word| (line, word)))
+            .take(MAX_PATHS_TRIED)
+            .find_map(|(line, word)| self.explain_path(line, word))
+    }
+
+    /// Why the command was denied `word`, if that is a path and confinement was the cause.
+    fn explain_path(&self, line: &Line<'_>, word: &str) -> Option<String> {
+        let path = real_path(&self.project.join(word));
+        let exists = path.exists();
+        let could_be_created =
+            || line.presents_as_path(word) && path.parent().is_some_and(Utf8Path::is_dir);
+        if ALWAYS_AVAILABLE
+            .iter()
+            .any(|folder| path.starts_with(folder))
+            || !(exists || could_be_created())
+        {
+            return None;
+        }
+
+        let shown = format!("`{}`", cut(word, MAX_PATH_CHARS));
+        if self.reach.hides(&path) {
+            return Some(format!(
+                "A rule of the user's denied it {shown}; do without that."
+            ));
+        }
+        if self.reach.is_private(&path) {
+            return Some(format!(
+                "It was denied {shown}, which holds keys or settings."
+            ));
+        }
+        if !self.reach.reads(&path) {
+            if exists {
+                return Some(format!(
+                    "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
+                ));
+            }
+            if line.has(CREATING) && !path.starts_with("/tmp") {
+                return Some(self.write_denied_note(&shown));
+            }
+        }
+
+        let is_allowed = if line.has(MOUNT_POINT) {
             self.reach.moves(&path)
         } else {
             self.reach.writes(&path)
         };
-        Some(match (self.reach.reads(&path), is_new) {
-            _ if self.reach.hides(&path) => {
-                format!("A rule of the user's denied it {shown}; do without that.")
-            }
-            _ if self.reach.is_private(&path) => {
-                format!("It was denied {shown}, which holds keys or settings.")
-            }
-            (false, false) => {
-                format!(
-                    "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
-                )
-            }
-            (false, true) if line.has(CREATING) && !path.starts_with("/tmp") => {
-                self.writing(&shown)
-            }
-            _ if is_open || !line.is_denial() || is_program() => return None,
-            _ if path.starts_with(self.project) && self.write_paths.is_none() => format!(
+        // A program names itself before the path that it was refused.
+        let is_program_name = line.text.starts_with(word) && is_executable(&path);
+        if is_allowed || !line.is_denial() || is_program_name {
+            return None;
+        }
+        if path.starts_with(self.project) && self.write_paths.is_none() {
+            return Some(format!(
                 "It was denied changing {shown}, which steers git or agents or holds a denied file; the user can allow \
                  the former with `protect = false` under [sandbox] in the settings."
-            ),
-            _ => self.writing(&shown),
-        })
+            ));
+        }
+        Some(self.write_denied_note(&shown))
     }
 
-    fn writing(&self, place: &str) -> String {
-        let folders = |paths| format!("[{}] (the agent's `write_paths`)", cut(&quoted(paths), 100));
+    fn write_denied_note(&self, place: &str) -> String {
+        let writable = match self.write_paths {
+            Some(paths) => format!(
+                "[{}] (the agent's `write_paths`)",
+                cut(&quoted(paths), MAX_PATH_CHARS)
+            ),
+            None => "the project".into(),
+        };
         format!(
-            "It was denied writing {place}, and can write only {} and $TMPDIR; the user can add to these with `write` under \
-             [sandbox] in the settings.",
-            self.write_paths.map_or("the project".into(), folders)
+            "It was denied writing {place}, and can write only {writable} and $TMPDIR; the user can add to these with \
+             `write` under [sandbox] in the settings."
         )
+    }
+}
+
+fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+}
+
+/// One line of a command's output.
+struct Line<'a> {
+    text: &'a str,
+    lowercase: String,
+}
+
+impl<'a> Line<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            lowercase: text.to_lowercase(),
+        }
+    }
+
+    /// Whether the line contains any of these signs.
+    fn has(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.lowercase.contains(sign))
+    }
+
+    fn is_denial(&self) -> bool {
+        self.has(REFUSED) || self.has(UNWRITABLE) || self.has(MOUNT_POINT)
+    }
+
+    fn is_bare_refusal(&self) -> bool {
+        self.has(BARE_REFUSAL) && !self.text.contains(['/', '\''])
+    }
+
+    fn is_network_failure(&self) -> bool {
+        self.has(UNREACHABLE) || (self.has(REFUSED) && self.has(ABOUT_SOCKETS))
+    }
+
+    /// The words that may be a path which the line complains of.
+    fn possible_paths(&self) -> impl Iterator<Item = &str> {
+        let is_denial = self.is_denial();
+        let reports_absence = self.has(ABSENT);
+        let is_outside_project = |word: &str| word.starts_with('/') || word.starts_with("../");
+        self.text
+            .split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]".contains(c))
+            .map(|word| word.trim_end_matches('.'))
+            .filter(|word| !word.is_empty())
+            .filter(move |word| is_denial || (reports_absence && is_outside_project(word)))
+    }
+
+    /// Whether `word` has a slash, or is quoted as programs quote a file's name.
+    fn presents_as_path(&self, word: &str) -> bool {
+        let quoted_forms = [
+            format!("'{word}'"),
+            format!("‘{word}’"),
+            format!(": {word}: "),
+        ];
+        word.contains('/') || quoted_forms.iter().any(|form| self.text.contains(form))
     }
 }

@@ -1,12 +1,12 @@
 //! What a command may reach.
 
-mod cell;
-mod choice;
+mod command_sandbox;
 mod hint;
+mod settings;
 
-pub use self::choice::Confinement;
+pub use self::settings::Confinement;
 pub(crate) use self::{
-    cell::Cell,
-    choice::variable,
-    hint::{MAX_HINT_BYTES, hint},
+    command_sandbox::CommandSandbox,
+    hint::{Limits, MAX_HINT_BYTES},
+    settings::variable,
 };

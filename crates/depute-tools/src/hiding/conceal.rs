@@ -10,7 +10,7 @@ use depute_confine::Reach;
 use depute_types::ToolContext;
 
 use super::{content::is_build_output, read_rules};
-use crate::{confinement::Cell, git, workspace::Workspace};
+use crate::{confinement::CommandSandbox, git, workspace::Workspace};
 
 /// Each hidden path is a mount, and the time for one mount grows with their number.
 const MAX_HIDDEN: usize = 300;
@@ -31,7 +31,7 @@ pub(crate) struct CommittedCache {
 /// Hides withheld files and folders from a confined command, and returns those that it can still read.
 pub(crate) fn conceal(
     workspace: &Workspace,
-    cell: &Cell,
+    sandbox: &CommandSandbox,
     reach: &mut Reach,
     command: &mut Command,
     context: &ToolContext,
@@ -47,7 +47,7 @@ pub(crate) fn conceal(
         }
         // A build removes and refills its output folder, which it can't do while that is hidden.
         let is_rebuilt = reach.writes(&path) && is_build_output(&path);
-        if is_rebuilt || hidden.len() == MAX_HIDDEN || cell.confiner.exposes(reach, &path) {
+        if is_rebuilt || hidden.len() == MAX_HIDDEN || sandbox.confiner.exposes(reach, &path) {
             exposed.push(path);
         } else {
             hidden.push(path);
@@ -55,12 +55,12 @@ pub(crate) fn conceal(
     }
 
     if !hidden.is_empty() && may_be_committed(workspace, &hidden, context) {
-        if cell.confiner.disguises_hidden(reach) {
+        if sandbox.confiner.disguises_hidden(reach) {
             // Git would take hidden files for deleted, and commit that.
             let project = workspace.sandbox.base();
             exposed.extend(hidden.extract_if(.., |path| path.starts_with(project)));
         } else {
-            reach.covers(&cell.covers);
+            reach.covers(&sandbox.covers);
             add_git_settings(command, workspace);
         }
     }

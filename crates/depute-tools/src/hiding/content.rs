@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    fs::Metadata,
+    fs::{File, Metadata},
     io::Read,
     os::unix::fs::MetadataExt,
 };
@@ -14,7 +14,7 @@ use depute_types::Screen;
 use ignore::WalkBuilder;
 
 use super::lines::Fingerprint;
-use crate::{walk::open_regular, workspace::Workspace};
+use crate::{walk::open_without_blocking, workspace::Workspace};
 
 const BUILD_FOLDERS: [&str; 3] = ["build", "dist", "target"];
 /// How many files of build output are looked at for each command.
@@ -86,6 +86,12 @@ pub(super) fn version_id(file: &Metadata) -> Fingerprint {
     let identity = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
     let modified = [file.mtime(), file.mtime_nsec()].map(i64::to_le_bytes);
     Fingerprint::of([identity.as_flattened(), modified.as_flattened()].concat())
+}
+
+/// Opens a regular file. A command may have put a pipe or a link to a device in its place.
+pub(super) fn open_regular(path: &Utf8Path) -> Option<File> {
+    let file = open_without_blocking(path).ok()?;
+    file.metadata().ok()?.is_file().then_some(file)
 }
 
 /// Whether `path` is a folder that a build makes.
@@ -195,7 +201,7 @@ pub(super) fn read_each(
             Origin::Disk { size, .. } if *size > bytes_left => is_cut_short = true,
             Origin::Disk { path, size } => {
                 bytes_left -= size;
-                if let Ok(file) = open_regular(path) {
+                if let Some(file) = open_regular(path) {
                     visit(version, &mut file.take(*size));
                 }
             }

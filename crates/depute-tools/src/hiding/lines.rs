@@ -1,5 +1,5 @@
 //! The form in which lines are compared: their letters and digits alone, so that no colour, separator, indentation or
-//! line ending makes a difference. "Letters" includes digits throughout this module's siblings.
+//! line ending makes a difference. "Letters" stands for both.
 
 use std::io::{BufRead, BufReader, Read};
 

@@ -15,14 +15,11 @@ use depute_types::{Cancel, Screen, Subject, ToolContext};
 use serde_json::Value;
 
 use super::{
-    content::{Repository, version_id},
+    content::{Repository, open_regular, version_id},
     lines::{Fingerprint, letters, significant_lines},
     memory::{LineTable, Memory, Timestamp},
 };
-use crate::{
-    walk::{Search, open_regular},
-    workspace::Workspace,
-};
+use crate::{walk::Search, workspace::Workspace};
 
 /// A larger file is seldom written by hand.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -82,12 +79,12 @@ fn list_files(workspace: &Workspace, context: &ToolContext) -> Vec<(Utf8PathBuf,
         let metadata = workspace.sandbox.base().join(&relative).metadata().ok()?;
         Some((relative, metadata))
     };
-    let files = search.files(|| |_| true);
+    let files = search.all_files();
     files.into_iter().filter_map(with_metadata).collect()
 }
 
 fn read_small_file(path: &Utf8Path) -> Option<Vec<u8>> {
-    let file = open_regular(path).ok()?;
+    let file = open_regular(path)?;
     if file.metadata().ok()?.len() > MAX_FILE_BYTES {
         return None;
     }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Backend, Confiner, Reach, Unavailable};
 
-const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Confines commands to the project, the system's folders and the toolchains, plus what is named here.
 #[derive(Debug, Clone, Default)]
@@ -28,10 +28,10 @@ pub struct Confinement {
 impl Confinement {
     /// Whether this system has a back end that can confine commands.
     pub fn is_available() -> bool {
-        Confiner::check_any(USUAL_PATH, &Reach::default()).is_ok()
+        Confiner::check_any(DEFAULT_PATH, &Reach::default()).is_ok()
     }
 
-    /// Why nothing could confine the commands of this project. On Linux, it seldom has to try a program.
+    /// Checks that some back end could confine the commands of this project. On Linux, it seldom has to run a program.
     pub fn check_any(
         &self,
         project: &Utf8Path,
@@ -40,7 +40,7 @@ impl Confinement {
         Confiner::check_any(search_path(environment), &self.writable(project))
     }
 
-    /// What confines the commands of this project, with this environment. It may try a program.
+    /// Finds the back end for the commands of this project. It may run a program, to see whether that works.
     pub fn confiner(
         &self,
         project: &Utf8Path,
@@ -60,32 +60,29 @@ impl Confinement {
         project: &Utf8Path,
         environment: &[(OsString, OsString)],
     ) -> Option<String> {
-        match self.backend {
-            Some(_) => None,
-            None => confiner.why_no_better(search_path(environment), &self.writable(project)),
+        if self.backend.is_some() {
+            return None;
         }
+        confiner.why_no_better(search_path(environment), &self.writable(project))
     }
 
     /// The places where a command could have put a program.
     fn writable(&self, project: &Utf8Path) -> Reach {
         let mut writable = Reach::default();
         writable.allow_writing(project);
-        self.write
-            .iter()
-            .for_each(|path| writable.allow_writing(path));
+        for path in &self.write {
+            writable.allow_writing(path);
+        }
         writable
     }
 }
 
 fn search_path(environment: &[(OsString, OsString)]) -> &str {
-    variable(environment, "PATH").unwrap_or(USUAL_PATH)
+    variable(environment, "PATH").unwrap_or(DEFAULT_PATH)
 }
 
+/// The value of a variable in `environment`, unless it is empty or not UTF-8.
 pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
-    environment
-        .iter()
-        .find(|(key, _)| key == name)?
-        .1
-        .to_str()
-        .filter(|value| !value.is_empty())
+    let (_, value) = environment.iter().find(|(key, _)| key == name)?;
+    value.to_str().filter(|value| !value.is_empty())
 }
