@@ -1,14 +1,16 @@
-//! Asks the person at the terminal.
+//! Shows a question on the terminal, and reads the answer.
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Arc, OnceLock},
+    sync::OnceLock,
 };
 
 use depute::{
+    host::{Choice, QuestionSubject, QuestionView},
     text::of_json,
-    types::{Answer, Approver, BoxFuture, Question},
+    types::Answer,
 };
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
@@ -17,118 +19,104 @@ use crate::{
     terminal::{self, BOLD, YELLOW, inline, styled},
 };
 
-const YES: &str = "[y] once  [a] this same call, for the whole run";
-const NO: &str = "[n] no, or `n MESSAGE` for the agent";
-
-pub(crate) struct TerminalApprover {
-    progress: Arc<Progress>,
-    /// One thread reads for all questions, since a read can't be taken back when its question is.
+pub(crate) struct TerminalApprover<'a> {
+    progress: &'a Progress,
+    /// One thread reads for all questions, since a read can't be abandoned when its question is withdrawn.
     lines: OnceLock<Mutex<mpsc::UnboundedReceiver<String>>>,
 }
 
-impl TerminalApprover {
+impl<'a> TerminalApprover<'a> {
     /// `None` if nobody is there to see a question and answer it.
-    pub(crate) fn new(progress: Arc<Progress>) -> Option<Self> {
+    pub(crate) fn new(progress: &'a Progress) -> Option<Self> {
         (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| Self {
             progress,
             lines: OnceLock::new(),
         })
+    }
+
+    pub(crate) async fn ask(&self, question: &QuestionView) -> Answer {
+        let _paused = self.progress.pause();
+        terminal::status(&describe(question));
+        Stream::Err.written().await;
+        // What was typed before the question was shown is no answer to it.
+        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+        let mut lines = self.lines.get_or_init(read_lines).lock().await;
+        while lines.try_recv().is_ok() {}
+        loop {
+            terminal::status(&format!("{} > ", choices(question)));
+            let Some(line) = lines.recv().await else {
+                return Answer::No(String::new());
+            };
+            if let Some(answer) = parse_answer(&line, question) {
+                return answer;
+            }
+        }
     }
 }
 
 fn read_lines() -> Mutex<mpsc::UnboundedReceiver<String>> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
+        for line in io::stdin().lines().map_while(Result::ok) {
+            if sender.send(line).is_err() {
+                break;
+            }
+        }
     });
     Mutex::new(receiver)
 }
 
-impl Approver for TerminalApprover {
-    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        Box::pin(async move {
-            let _held = self.progress.hold();
-            terminal::status(&describe(question));
-            Stream::Err.written().await;
-            // What was typed before the question was shown is no answer to it.
-            let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-            let mut lines = self.lines.get_or_init(read_lines).lock().await;
-            while lines.try_recv().is_ok() {}
-            loop {
-                terminal::status(&format!("{} > ", choices(question)));
-                let Some(line) = lines.recv().await else {
-                    return Answer::No(String::new());
-                };
-                if let Some(answer) = answer(&line, question) {
-                    return answer;
-                }
-            }
-        })
-    }
+/// The answers on offer, with their keys.
+pub(crate) fn choices(question: &QuestionView) -> String {
+    let labels = question.choices.iter().map(|choice| match choice {
+        Choice::Once => "[y] once",
+        Choice::ForThisRun => "[a] this same call, for the whole run",
+        Choice::SaveRules => "[s] save the rule",
+        Choice::No => "[n] no, or `n MESSAGE` for the agent",
+    });
+    labels.collect::<Vec<_>>().join("  ")
 }
 
-pub(crate) fn choices(question: &Question) -> String {
-    format!(
-        "{YES}{}  {NO}",
-        if question.rules.is_empty() {
-            ""
-        } else {
-            "  [s] save the rule"
-        }
-    )
+/// The answer that a typed line gives, if it is one that the question offers.
+pub(crate) fn parse_answer(line: &str, question: &QuestionView) -> Option<Answer> {
+    let line = line.trim();
+    let (word, message) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+    let choice = match (word.to_lowercase().as_str(), message) {
+        ("y" | "yes" | "once", "") => Choice::Once,
+        ("a" | "always", "") => Choice::ForThisRun,
+        ("s" | "save", "") => Choice::SaveRules,
+        ("n" | "no", _) => Choice::No,
+        _ => return None,
+    };
+    let is_offered = question.choices.contains(&choice);
+    is_offered.then(|| choice.answer(message.trim()))
 }
 
-pub(crate) fn answer(line: &str, question: &Question) -> Option<Answer> {
-    let (word, message) = line
-        .trim()
-        .split_once([' ', ',', ':'])
-        .unwrap_or((line.trim(), ""));
-    match (word.to_lowercase().as_str(), message) {
-        ("y" | "yes" | "once", "") => Some(Answer::Once),
-        ("a" | "always", "") => Some(Answer::ForThisRun),
-        ("s" | "save", "") if !question.rules.is_empty() => Some(Answer::SaveRules),
-        ("n" | "no", _) => Some(Answer::No(message.trim().to_owned())),
-        _ => None,
-    }
-}
-
-/// The diff, or else every argument, in full, since that is what is being approved.
-pub(crate) fn describe(question: &Question) -> String {
-    let (who, tool) = (
-        label(&question.agent, &question.run),
-        inline(&question.tool),
-    );
+/// Who asks and why, and then the diff or every argument in full, since that is what is being approved.
+pub(crate) fn describe(question: &QuestionView) -> String {
     let mut text = format!(
         "\n{} {} wants to use {}; {}.\n",
         styled(YELLOW, "?"),
-        styled(BOLD, who),
-        styled(BOLD, tool),
+        styled(BOLD, label(&question.agent_name, &question.agent)),
+        styled(BOLD, inline(&question.tool)),
         inline(&question.reason)
     );
-    if let Some(diff) = &question.diff {
-        return text
-            + &String::from_iter(
-                terminal::diff(diff)
-                    .lines()
-                    .map(|line| format!("  {line}\n")),
-            );
-    }
-    for (name, value) in question.arguments.as_object().into_iter().flatten() {
-        let value = of_json(value);
-        text.push_str(&format!(
-            "  {}: {}\n",
-            inline(name),
-            value.replace('\n', "\n  | ")
-        ));
+    match &question.subject {
+        QuestionSubject::Change { diff, .. } => {
+            for line in terminal::diff(diff).lines() {
+                text.push_str(&format!("  {line}\n"));
+            }
+        }
+        QuestionSubject::Call(arguments) => {
+            for (name, value) in arguments {
+                let value = of_json(value).replace('\n', "\n  | ");
+                text.push_str(&format!("  {}: {value}\n", inline(name)));
+            }
+        }
     }
     for rule in &question.rules {
-        text.push_str(&format!(
-            "  [s] would allow {} in all your projects\n",
-            styled(BOLD, inline(rule))
-        ));
+        let rule = styled(BOLD, inline(rule));
+        text.push_str(&format!("  [s] would allow {rule} in all your projects\n"));
     }
     text
 }

@@ -1,20 +1,21 @@
 //! Opens the host and the project that the flags name.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use depute::{
-    Host, Project, Session,
-    host::{Environment, HostError, Listing},
-    journal::{Journal, OtherProjects, Record},
+    Host, Project, RunHandle,
+    host::{Environment, HostError, Listing, Opening},
+    journal::OtherProjects,
     policy::Guards,
     registry::{AgentFile, Registry},
     settings::Settings,
     tools::Confinement,
-    types::{Recorder, ToolSpec},
+    types::ToolSpec,
 };
 
-use crate::args::{Cli, GuardArgs};
+use crate::{
+    args::{Cli, GuardArgs},
+    terminal,
+};
 
 /// The user's settings, with the flags on top.
 pub(crate) fn settings(guards: &GuardArgs) -> Result<(Environment, Settings), HostError> {
@@ -31,26 +32,36 @@ pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Ho
     Ok(host.with_options(guards.run_options()))
 }
 
+/// The project that `--project` names, or else the one around the current folder.
 pub(crate) fn project(cli: &Cli, host: &Host) -> Result<Project, HostError> {
-    let root = cli
-        .project
-        .clone()
-        .map_or_else(|| host.find_project(".".into()), Ok)?;
-    let project = host.project(root)?;
+    let project = match &cli.project {
+        Some(root) => host.project(root)?,
+        None => host.project(host.find_project(".".into())?)?,
+    };
     for warning in project.warnings() {
-        crate::terminal::warning(warning);
+        terminal::warning(warning);
     }
     Ok(project)
 }
 
-pub(crate) fn session(
-    cli: &Cli,
-    guards: &GuardArgs,
-    session_model: Option<&str>,
-) -> Result<Session> {
-    Ok(project(cli, &host(guards, session_model)?)?
-        .session()
-        .build())
+/// With `--project`, a run is undone or resumed in that folder, wherever it ran.
+pub(crate) fn other_projects(cli: &Cli) -> OtherProjects {
+    if cli.project.is_some() {
+        OtherProjects::Adopt
+    } else {
+        OtherProjects::Follow
+    }
+}
+
+/// The handle of the recorded run or agent that a person has named.
+pub(crate) fn recorded_run(cli: &Cli, host: &Host, id: &str) -> Result<RunHandle> {
+    let project = project(cli, host)?;
+    Ok(RunHandle::open(
+        project,
+        Opening::default(),
+        id,
+        other_projects(cli),
+    ))
 }
 
 /// What decides the tools that an agent is listed with.
@@ -79,45 +90,25 @@ impl Setting {
 /// The project's agents, or the global ones where there is no project.
 pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let host = Host::from_env()?;
-    host.missing_skills()
-        .into_iter()
-        .for_each(|warning| crate::terminal::warning(&warning));
-    let setting = |guards| Setting {
-        host: host.clone(),
-        tools: host.tool_specs(),
-        guards,
-    };
-    match project(cli, &host) {
+    if let Some(warning) = host.missing_skills() {
+        terminal::warning(&warning);
+    }
+    let (registry, guards) = match project(cli, &host) {
+        Ok(project) => (project.registry().clone(), project.guards()),
         Err(HostError::NotAProject(_)) => {
             let mut guards = Guards::default();
             guards.unconfined = !Confinement::is_available();
-            Ok((host.global_registry(), setting(guards)))
+            (host.global_registry(), guards)
         }
-        project => {
-            Ok(project.map(|project| (project.registry().clone(), setting(project.guards())))?)
-        }
-    }
-}
-
-/// With `--project`, a run is undone or resumed in that folder, wherever it ran.
-pub(crate) fn journal(cli: &Cli, project: &Project) -> Journal {
-    project.journal().other_projects(if cli.project.is_some() {
-        OtherProjects::Adopt
-    } else {
-        OtherProjects::Follow
-    })
-}
-
-/// Takes over a run of this project.
-pub(crate) fn reopen(
-    cli: &Cli,
-    project: &Project,
-    id: &str,
-) -> Result<(Record, Arc<dyn Recorder>)> {
-    let others = if cli.project.is_some() {
-        OtherProjects::Adopt
-    } else {
-        OtherProjects::Refuse
+        Err(error) => return Err(error.into()),
     };
-    Ok(project.journal().other_projects(others).reopen(id)?)
+    let tools = host.tool_specs();
+    Ok((
+        registry,
+        Setting {
+            host,
+            tools,
+            guards,
+        },
+    ))
 }

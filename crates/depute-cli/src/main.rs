@@ -36,32 +36,36 @@ enum Exit {
 fn main() -> ExitCode {
     depute::host::supervise_if_asked();
     let exit = match args::parse() {
-        Ok(cli) => {
-            running::allow_many_connections();
-            dispatch(&cli).unwrap_or_else(|error| {
-                terminal::fail(&cli, &error);
-                Exit::NotStarted
-            })
-        }
-        Err(error) if error.use_stderr() => {
-            if std::env::args_os().any(|argument| argument == "--json") {
-                terminal::print_json(
-                    &json!({"error": error.to_string().trim_start_matches("error: ").trim()}),
-                );
-            }
-            let _ = error.print();
-            Exit::NotStarted
-        }
+        Ok(cli) => execute(&cli),
+        Err(error) if error.use_stderr() => report_usage_error(&error),
         Err(help) => {
             terminal::print(help.render().ansi().to_string().trim_end());
             Exit::Done
         }
     };
-    ExitCode::from(once_written(exit) as u8)
+    ExitCode::from(flush_output(exit) as u8)
 }
 
-/// A command is only done once its output has arrived.
-fn once_written(exit: Exit) -> Exit {
+fn execute(cli: &Cli) -> Exit {
+    running::allow_many_connections();
+    dispatch(cli).unwrap_or_else(|error| {
+        terminal::fail(cli, &error);
+        Exit::NotStarted
+    })
+}
+
+fn report_usage_error(error: &clap::Error) -> Exit {
+    // The arguments could not be parsed, so `--json` is looked for by hand.
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let message = error.to_string();
+        terminal::print_json(&json!({"error": message.trim_start_matches("error: ").trim()}));
+    }
+    let _ = error.print();
+    Exit::NotStarted
+}
+
+/// Waits for the output, and returns the final exit code: a command is only done once its output has arrived.
+fn flush_output(exit: Exit) -> Exit {
     if !output::flush() {
         return Exit::Interrupted;
     }
@@ -115,7 +119,8 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         } => commands::models::models(cli, names),
         Command::Config { action } => commands::config::config(cli, action.as_ref()),
         Command::ManPages { folder } => {
-            Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| Exit::Done)?)
+            clap_mangen::generate_to(Cli::command(), folder)?;
+            Ok(Exit::Done)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

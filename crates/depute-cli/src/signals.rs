@@ -1,4 +1,4 @@
-//! SIGINT, SIGTERM, SIGHUP and SIGQUIT. A thread of their own hears them, whatever the others are waiting for.
+//! SIGINT, SIGTERM, SIGHUP and SIGQUIT. A thread of their own handles them, whatever the others are waiting for.
 
 use std::{io, sync::OnceLock, time::Instant};
 
@@ -8,50 +8,62 @@ use tokio::signal::unix::{SignalKind, signal};
 static FIRST: OnceLock<Instant> = OnceLock::new();
 static SECOND: OnceLock<Instant> = OnceLock::new();
 
-/// From here on, a signal throws the switch and doesn't end the process.
-pub(crate) fn throw(cancel: Cancel) -> io::Result<()> {
-    hear(move |_| {
-        note();
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Signal {
+    /// SIGINT, which Ctrl-C sends.
+    Interrupt,
+    /// SIGTERM, SIGHUP or SIGQUIT.
+    Terminate,
+}
+
+/// From here on, a signal cancels `cancel` and doesn't end the process.
+pub(crate) fn cancel_on_signal(cancel: Cancel) -> io::Result<()> {
+    on_signal(move |_| {
+        request_exit();
         cancel.cancel();
     })
 }
 
-/// A signal has come that is to end the process.
-pub(crate) fn note() {
-    let _ = FIRST.set(Instant::now()).or_else(|now| SECOND.set(now));
+/// Notes that a signal has come that is to end the process.
+pub(crate) fn request_exit() {
+    if let Err(now) = FIRST.set(Instant::now()) {
+        let _ = SECOND.set(now);
+    }
 }
 
-/// From here on, a signal only calls `heard`, with whether it is SIGINT.
-pub(crate) fn hear(heard: impl Fn(bool) + Send + 'static) -> io::Result<()> {
+/// From here on, a signal only calls `handler`.
+pub(crate) fn on_signal(handler: impl Fn(Signal) + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;
-    let kinds = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-        SignalKind::quit(),
-    ];
-    let [interrupt, terminate, hangup, quit] = runtime.block_on(async { kinds.map(signal) });
-    let (mut interrupt, mut terminate, mut hangup, mut quit) =
-        (interrupt?, terminate?, hangup?, quit?);
-    let listen = move || {
+    let entered = runtime.enter();
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut quit = signal(SignalKind::quit())?;
+    drop(entered);
+    std::thread::Builder::new().spawn(move || {
         loop {
-            heard(runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => true, _ = terminate.recv() => false, _ = hangup.recv() => false, _ = quit.recv() => false }
+            // The handler runs outside this runtime, since it may shut another down.
+            handler(runtime.block_on(async {
+                tokio::select! {
+                    _ = interrupt.recv() => Signal::Interrupt,
+                    _ = terminate.recv() => Signal::Terminate,
+                    _ = hangup.recv() => Signal::Terminate,
+                    _ = quit.recv() => Signal::Terminate,
+                }
             }));
         }
-    };
-    std::thread::Builder::new()
-        .spawn(listen)
-        .map(drop::<std::thread::JoinHandle<()>>)
+    })?;
+    Ok(())
 }
 
-/// When the first one came.
+/// When the first signal came that is to end the process.
 pub(crate) fn first() -> Option<Instant> {
     FIRST.get().copied()
 }
 
+/// Whether a second such signal has come.
 pub(crate) fn came_again() -> bool {
     SECOND.get().is_some()
 }

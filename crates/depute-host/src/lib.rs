@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod address;
 mod bundled;
 mod check;
 mod confining;
@@ -9,6 +10,7 @@ mod descriptors;
 mod endpoints;
 mod environment;
 mod error;
+mod handle;
 mod host;
 mod imports;
 mod key_command;
@@ -18,22 +20,30 @@ mod project;
 #[cfg(feature = "mcp")]
 mod project_filter;
 mod rules;
+mod run_error;
 mod runs;
 mod secrets;
 #[cfg(feature = "mcp")]
 mod servers;
 mod sign_in;
+mod view;
 
 pub use check::ModelCheck;
 pub use confining::SandboxReport;
-pub use conversation::{Completions, Conversation, ConversationError, Inbox, Opening, Response};
+pub use conversation::{Completions, Conversation, ConversationError, Response};
 pub use depute_tools::supervise_if_asked;
 pub use environment::Environment;
 pub use error::HostError;
+pub use handle::{Authors, Imported, LiveView, Opening, Operation, RunEvent, RunHandle, Turn};
 pub use host::Host;
 pub use imports::FoundServer;
 pub use listing::Listing;
 pub use options::RunOptions;
 pub use project::Project;
 pub use rules::RulesError;
+pub use run_error::RunError;
 pub use sign_in::{SignInPrompt, SignedOut};
+pub use view::{
+    Activity, AgentKind, AgentProgress, AgentView, BatchProgress, Choice, Detail, QuestionSubject,
+    QuestionView, RecordedRun, Role, RunView, TranscriptItem, TurnView, Wait,
+};

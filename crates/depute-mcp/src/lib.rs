@@ -1,29 +1,27 @@
 #![doc = include_str!("../README.md")]
 
 mod call;
+mod elicitation;
 mod lines;
 mod server;
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 
-use depute::{Session, registry::WatchError, types::Cancel};
+use depute::{Project, Session, registry::WatchError, types::Cancel};
 use rmcp::ServiceExt;
 
 use crate::{lines::Lines, server::Server};
 
-/// Serves until standard input ends or `stop` is thrown, and then cancels its runs.
-pub async fn serve(session: Session, stop: Cancel) -> Result<(), WatchError> {
-    serve_on(session, stop, io::stdin(), io::stdout()).await
-}
-
-/// The same on these streams, each of which gets a thread. It also ends when `output` can't be written.
-pub async fn serve_on(
+/// Serves a project's agents until `input` ends, `output` can't be written or `stop` is cancelled, and then cancels
+/// its runs. All runs share the budget and the limits of `session`. Each stream gets a thread.
+pub async fn serve(
+    project: Project,
     session: Session,
     stop: Cancel,
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
 ) -> Result<(), WatchError> {
-    let (server, _watch) = Server::new(session, stop.clone()).await?;
+    let (server, _watch) = Server::new(project, session, stop.clone()).await?;
     let lines = Lines::open(input, output, stop.clone());
     // A first message that is out of place ends only that attempt.
     while !stop.is_cancelled() {

@@ -1,11 +1,13 @@
+//! The three tools that the server offers, and the requests that reach them.
+
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use depute::{
-    Report, Session, Spawn,
-    host::Listing,
+    Operation, Project, Report, RunHandle, Session, Spawn,
+    host::{Listing, QuestionView, RunEvent},
     registry::{Watch, WatchError},
     runtime::blocking,
-    types::{Answer, Cancel, SPAWN_AGENT, ToolError},
+    types::{Cancel, Event, SPAWN_AGENT, ToolError},
 };
 use parking_lot::Mutex;
 use rmcp::{
@@ -19,31 +21,42 @@ use rmcp::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
-use crate::call::{self, Call, Update};
+use crate::{
+    call::{Call, progress_message},
+    elicitation,
+};
 
 /// How long a call waits for its client to come back with an answer. A client that gives up sends no word,
 /// and the run holds its slot meanwhile.
-const PATIENCE: Duration = Duration::from_secs(300);
-const QUESTION: &str = "approval";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+/// The name of a question among a call's input requests.
+const QUESTION_KEY: &str = "approval";
 
 type Context = RequestContext<RoleServer>;
-/// From 2026-07-28 a server can't ask its client anything. It returns the question, and the client calls again.
-type Parked = HashMap<String, (Call, oneshot::Sender<Answer>)>;
+
+/// A call that waits for its client to call again with an answer. From the revision 2026-07-28, a server can't ask
+/// its client anything, and returns the question instead.
+struct SuspendedCall {
+    call: Call,
+    question: usize,
+}
 
 #[derive(Clone)]
 pub(crate) struct Server {
+    project: Arc<Project>,
     session: Session,
     stop: Cancel,
-    /// The description of `spawn_agent`.
+    /// The description of `spawn_agent`, which lists the agents.
     roster: watch::Sender<String>,
-    /// Each run holds a receiver.
+    /// Each run holds a receiver until it ends.
     runs: watch::Sender<()>,
-    parked: Arc<Mutex<Parked>>,
+    /// By the `requestState` that the client sends back.
+    suspended: Arc<Mutex<HashMap<String, SuspendedCall>>>,
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
+fn from_json<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
     serde_json::from_value(value)
         .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }
@@ -54,6 +67,26 @@ fn refusal(why: impl ToString) -> CallToolResponse {
 
 fn arguments(request: &CallToolRequestParams) -> Value {
     request.arguments.clone().unwrap_or_default().into()
+}
+
+/// Whether the client can show a form. One that names no mode of elicitation has only that one.
+fn takes_forms(context: &Context) -> bool {
+    let modes = &json!(context.client_capabilities())["elicitation"];
+    modes.is_object() && (modes.get("form").is_some() || modes.get("url").is_none())
+}
+
+async fn notify_progress(call: &mut Call, event: &Event, context: &Context) {
+    let Some(message) = progress_message(event) else {
+        return;
+    };
+    call.progress += 1;
+    if let Some(token) = context.meta.get_progress_token() {
+        let progress = ProgressNotificationParam::new(token, call.progress.into());
+        let _ = context
+            .peer
+            .notify_progress(progress.with_message(message))
+            .await;
+    }
 }
 
 fn list_agents(session: &Session) -> CallToolResponse {
@@ -73,31 +106,40 @@ fn list_agents(session: &Session) -> CallToolResponse {
 
 fn explain_agent(session: &Session, mut arguments: Value) -> Result<CallToolResponse, ToolError> {
     arguments["task"] = "".into();
-    Ok(CallToolResult::structured(json!(session.plan(&Spawn::from_call(arguments)?)?)).into())
+    let plan = session.plan(&Spawn::from_call(arguments)?)?;
+    Ok(CallToolResult::structured(json!(plan)).into())
 }
 
 impl Server {
-    pub(crate) async fn new(session: Session, stop: Cancel) -> Result<(Self, Watch), WatchError> {
+    /// The server's roster follows the agent files until the watch is dropped.
+    pub(crate) async fn new(
+        project: Project,
+        session: Session,
+        stop: Cancel,
+    ) -> Result<(Self, Watch), WatchError> {
         blocking(move || {
             let roster = watch::Sender::new(session.spawn_tool().description);
-            let (runs, parked) = (watch::Sender::new(()), Arc::default());
             let server = Self {
+                project: Arc::new(project),
                 session: session.clone(),
                 stop,
                 roster: roster.clone(),
-                runs,
-                parked,
+                runs: watch::Sender::new(()),
+                suspended: Arc::default(),
             };
             let watch = server.session.registry().watch(move |_| {
-                let now = session.spawn_tool().description;
-                roster.send_if_modified(|known| std::mem::replace(known, now) != *known);
+                let description = session.spawn_tool().description;
+                if *roster.borrow() != description {
+                    roster.send_replace(description);
+                }
             })?;
             Ok((server, watch))
         })
         .await
     }
 
-    async fn with_files<T: Send + 'static>(
+    /// Runs work that reads files, on a thread that may block.
+    async fn with_session<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Session) -> T + Send + 'static,
     ) -> T {
@@ -109,81 +151,75 @@ impl Server {
         self.runs.closed().await;
     }
 
-    async fn begin(
+    async fn spawn_agent(
+        &self,
+        request: &CallToolRequestParams,
+        context: &Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = match &request.request_state {
+            Some(state) => self.continue_call(state, request),
+            None => self.start_call(request, context).await,
+        };
+        match call {
+            Ok(call) => {
+                let response = context
+                    .ct
+                    .run_until_cancelled(self.follow(call, context))
+                    .await;
+                response.unwrap_or_else(|| Ok(refusal("cancelled")))
+            }
+            Err(error) => Ok(refusal(error)),
+        }
+    }
+
+    async fn start_call(
         &self,
         request: &CallToolRequestParams,
         context: &Context,
     ) -> Result<Call, ToolError> {
-        if let Some(state) = &request.request_state {
-            let closed =
-                || ToolError::new("that question is no longer open; spawn the agent again");
-            let (call, waiting) = self.parked.lock().remove(state).ok_or_else(closed)?;
-            let _ = waiting.send(call::answer(&json!(request.input_responses)[QUESTION]));
-            return Ok(call);
+        let operation = Operation::spawn(Spawn::from_call(arguments(request))?);
+        let alive = self.runs.subscribe();
+        let run = RunHandle::in_session(Project::clone(&self.project), self.session.clone());
+        let starter = run.clone();
+        let mut turn = blocking(move || starter.start(operation)).await?;
+        if takes_forms(context) {
+            turn = turn.interactive();
         }
-        let (spawn, alive) = (Spawn::from_call(arguments(request))?, self.runs.subscribe());
-        let run = self
-            .with_files(move |session| session.begin(&spawn))
-            .await?;
-        let offer = &json!(context.client_capabilities())["elicitation"];
-        let takes_forms =
-            offer.is_object() && (offer.get("form").is_some() || offer.get("url").is_none());
-        Ok(Call::start(run, takes_forms, self.stop.clone(), alive))
+        Ok(Call::start(run, turn, self.stop.clone(), alive))
     }
 
-    /// A client's model is the user's only way to hear of a warning, so each is in the text too.
-    async fn result(&self, report: &Report) -> CallToolResult {
-        let warnings = String::from_iter(
-            report
-                .warnings
-                .iter()
-                .map(|warning| format!("\n[warning: {warning}]")),
-        );
-        let content = |text: String| vec![ContentBlock::text(text + &warnings)];
-        let mut result = match self.session.spawn_result(report).await {
-            Ok(output) => CallToolResult::success(content(output.text)),
-            Err(error) => CallToolResult::error(content(error.to_string())),
+    /// Gives a suspended call the answer that the request carries.
+    fn continue_call(
+        &self,
+        state: &str,
+        request: &CallToolRequestParams,
+    ) -> Result<Call, ToolError> {
+        let Some(SuspendedCall { call, question }) = self.suspended.lock().remove(state) else {
+            return Err(ToolError::new(
+                "that question is no longer open; spawn the agent again",
+            ));
         };
-        result.structured_content = Some(json!(report));
-        result
+        let reply = &json!(request.input_responses)[QUESTION_KEY];
+        call.answer(question, elicitation::answer(reply));
+        Ok(call)
     }
 
+    /// Passes a call's events on to the client, until it has a result or must be suspended.
     async fn follow(
         &self,
         mut call: Call,
         context: &Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        while let Some(update) = call.updates.recv().await {
-            match update {
-                Update::Done(report) => return Ok(self.result(&report).await.into()),
-                Update::Progress(message) => {
-                    call.progress += 1;
-                    if let Some(token) = context.meta.get_progress_token() {
-                        let _ = context
-                            .peer
-                            .notify_progress(
-                                ProgressNotificationParam::new(token, call.progress.into())
-                                    .with_message(message),
-                            )
-                            .await;
-                    }
+        let can_ask = context.protocol_version() < Some(ProtocolVersion::V_2026_07_28);
+        while let Some(event) = call.events.recv().await {
+            match event {
+                RunEvent::Agent(event) => notify_progress(&mut call, &event, context).await,
+                RunEvent::Question(question) if can_ask => {
+                    self.ask(&call, &question, context).await?
                 }
-                Update::Question(params, waiting)
-                    if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) =>
-                {
-                    let requests = typed(
-                        json!({QUESTION: {"method": "elicitation/create", "params": params}}),
-                    )?;
-                    return Ok(InputRequiredResult::new(
-                        Some(requests),
-                        Some(self.park(call, waiting)),
-                    )
-                    .into());
-                }
-                Update::Question(params, waiting) => tokio::select! {
-                    elicited = context.peer.create_elicitation(typed(params)?) => drop(waiting.send(call::answer(&json!(elicited.ok())))),
-                    () = self.stop.cancelled() => {}
-                },
+                RunEvent::Question(question) => return self.suspend(call, &question),
+                RunEvent::TurnEnded(report) => return Ok(self.result(&report).await.into()),
+                _ => {}
             }
         }
         Err(ErrorData::internal_error(
@@ -192,15 +228,55 @@ impl Server {
         ))
     }
 
-    fn park(&self, call: Call, waiting: oneshot::Sender<Answer>) -> String {
-        let (server, state) = (self.clone(), format!("{}-{}", call.id, call.progress));
-        self.parked.lock().insert(state.clone(), (call, waiting));
-        let key = state.clone();
+    async fn ask(
+        &self,
+        call: &Call,
+        question: &QuestionView,
+        context: &Context,
+    ) -> Result<(), ErrorData> {
+        let form = from_json(elicitation::form(question))?;
+        tokio::select! {
+            reply = context.peer.create_elicitation(form) => {
+                call.answer(question.number, elicitation::answer(&json!(reply.ok())));
+            }
+            () = self.stop.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    /// Keeps a call for a while, and returns its question to the client.
+    fn suspend(&self, call: Call, question: &QuestionView) -> Result<CallToolResponse, ErrorData> {
+        let request =
+            json!({"method": "elicitation/create", "params": elicitation::form(question)});
+        let requests = from_json(json!({QUESTION_KEY: request}))?;
+        let question = question.number;
+        let state = format!("{}-{}", call.id, call.progress);
+        self.suspended
+            .lock()
+            .insert(state.clone(), SuspendedCall { call, question });
+        let suspended = self.suspended.clone();
+        let expiring = state.clone();
         tokio::spawn(async move {
-            tokio::time::sleep(PATIENCE).await;
-            server.parked.lock().remove(&key);
+            tokio::time::sleep(ANSWER_TIMEOUT).await;
+            suspended.lock().remove(&expiring);
         });
-        state
+        Ok(InputRequiredResult::new(Some(requests), Some(state)).into())
+    }
+
+    /// A client's model is the user's only way to hear of a warning, so each is in the text too.
+    async fn result(&self, report: &Report) -> CallToolResult {
+        let content = |mut text: String| {
+            for warning in &report.warnings {
+                text.push_str(&format!("\n[warning: {warning}]"));
+            }
+            vec![ContentBlock::text(text)]
+        };
+        let mut result = match self.session.spawn_result(report).await {
+            Ok(output) => CallToolResult::success(content(output.text)),
+            Err(error) => CallToolResult::error(content(error.to_string())),
+        };
+        result.structured_content = Some(json!(report));
+        result
     }
 }
 
@@ -219,19 +295,33 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (spawn, text, looks) = (
-            self.with_files(Session::spawn_tool).await,
-            json!({"type": "string"}),
-            json!({"readOnlyHint": true}),
-        );
-        // Some clients run calls side by side only with this hint.
-        let spawns = json!({"readOnlyHint": self.session.guards().read_only});
-        let of_one = json!({"type": "object", "properties": {"agent": text, "instructions_file": text}, "required": ["agent"]});
-        Ok(ListToolsResult::with_all_items(typed(json!([
-            {"name": spawn.name, "description": spawn.description, "inputSchema": spawn.parameters, "annotations": spawns},
-            {"name": "list_agents", "description": "List the sub-agents, with their tools.", "inputSchema": {"type": "object", "properties": {}}, "annotations": looks},
-            {"name": "explain_agent", "description": "Show a sub-agent's model, tools and prompt, and why.", "inputSchema": of_one, "annotations": looks},
-        ]))?))
+        let spawn = self.with_session(Session::spawn_tool).await;
+        let tools = json!([
+            {
+                "name": spawn.name,
+                "description": spawn.description,
+                "inputSchema": spawn.parameters,
+                // Some clients run calls side by side only with this hint.
+                "annotations": {"readOnlyHint": self.session.guards().read_only},
+            },
+            {
+                "name": "list_agents",
+                "description": "List the sub-agents, with their tools.",
+                "inputSchema": {"type": "object", "properties": {}},
+                "annotations": {"readOnlyHint": true},
+            },
+            {
+                "name": "explain_agent",
+                "description": "Show a sub-agent's model, tools and prompt, and why.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {"agent": {"type": "string"}, "instructions_file": {"type": "string"}},
+                    "required": ["agent"],
+                },
+                "annotations": {"readOnlyHint": true},
+            },
+        ]);
+        Ok(ListToolsResult::with_all_items(from_json(tools)?))
     }
 
     async fn call_tool(
@@ -240,18 +330,11 @@ impl ServerHandler for Server {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         match &*request.name {
-            SPAWN_AGENT => match self.begin(&request, &context).await.map_err(refusal) {
-                Ok(call) => context
-                    .ct
-                    .run_until_cancelled(self.follow(call, &context))
-                    .await
-                    .unwrap_or_else(|| Ok(refusal("cancelled"))),
-                Err(refused) => Ok(refused),
-            },
-            "list_agents" => Ok(self.with_files(list_agents).await),
+            SPAWN_AGENT => self.spawn_agent(&request, &context).await,
+            "list_agents" => Ok(self.with_session(list_agents).await),
             "explain_agent" => {
                 let explain = move |session: &Session| explain_agent(session, arguments(&request));
-                Ok(self.with_files(explain).await.unwrap_or_else(refusal))
+                Ok(self.with_session(explain).await.unwrap_or_else(refusal))
             }
             other => Err(ErrorData::invalid_params(
                 format!("there is no tool `{other}`"),
@@ -263,9 +346,11 @@ impl ServerHandler for Server {
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut roster = self.roster.subscribe();
         tokio::spawn(async move {
-            while roster.changed().await.is_ok()
-                && context.peer.notify_tool_list_changed().await.is_ok()
-            {}
+            while roster.changed().await.is_ok() {
+                if context.peer.notify_tool_list_changed().await.is_err() {
+                    break;
+                }
+            }
         });
     }
 
@@ -273,14 +358,16 @@ impl ServerHandler for Server {
         &self,
         requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
-        typed(json!({"toolsListChanged": requested.tools_list_changed})).ok()
+        from_json(json!({"toolsListChanged": requested.tools_list_changed})).ok()
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let mut roster = self.roster.subscribe();
         loop {
             tokio::select! {
-                _ = roster.changed() => drop(context.sink().notify_tool_list_changed().await),
+                _ = roster.changed() => {
+                    let _ = context.sink().notify_tool_list_changed().await;
+                }
                 () = context.cancelled() => return Ok(()),
                 () = self.stop.cancelled() => return Ok(()),
             }

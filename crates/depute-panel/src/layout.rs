@@ -27,7 +27,7 @@ const SECTIONS: [(Section, &str, &str); 4] = [
 pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Markup) -> Page {
     let words = place.words;
     let trials = place.state.trials.all();
-    let waiting = Vec::from_iter(trials.iter().filter(|(_, trial)| trial.question.is_some()));
+    let waiting = Vec::from_iter(trials.iter().filter(|(_, trial)| trial.has_question()));
     let follows_runs = section == Section::Runs || place.path == "/tests";
     let body = html! {
         a.skip href="#main" { (words.word("nav.skip")) }

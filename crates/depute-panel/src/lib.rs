@@ -104,14 +104,8 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
 
 impl Panel {
     /// Listens on loopback, for at least one project. Port 0 takes a free one.
-    pub async fn bind(
-        port: u16,
-        load: HostLoader,
-        projects: Vec<Utf8PathBuf>,
-        read_only: bool,
-    ) -> io::Result<Self> {
-        let state =
-            tokio::task::spawn_blocking(move || State::new(load, &projects, read_only)).await?;
+    pub async fn bind(port: u16, load: HostLoader, projects: Vec<Utf8PathBuf>) -> io::Result<Self> {
+        let state = tokio::task::spawn_blocking(move || State::new(load, &projects)).await?;
         let state = Arc::new(state.map_err(|fault| io::Error::other(fault.1))?);
         let unavailable = |error: io::Error| {
             io::Error::new(

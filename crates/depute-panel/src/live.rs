@@ -5,56 +5,91 @@ use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration}
 use axum::response::{IntoResponse, Sse, sse::Event};
 use depute::types::RunId;
 use futures_util::stream;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{place::Place, state::State};
 
 /// The least time between two events, so that a streaming answer doesn't flood the page.
-const PACE: Duration = Duration::from_millis(80);
-/// Other processes change settings and runs, and tell nobody. Only a page that is in view has them looked at.
-const LOOK: Duration = Duration::from_millis(700);
+const MIN_INTERVAL: Duration = Duration::from_millis(80);
+/// Other processes change settings and runs, and tell nobody. So these are polled, but only for a page that is in view.
+const POLL_INTERVAL: Duration = Duration::from_millis(700);
+const RECONNECT_AFTER: Duration = Duration::from_millis(500);
 
-async fn outside(
-    state: Arc<State>,
-    has_runs: bool,
-) -> Option<(Vec<u8>, Option<BTreeMap<RunId, u64>>)> {
-    let look = move || {
-        let opened = state.opened();
-        (
-            opened.stamp.clone(),
-            has_runs.then(|| opened.projects[0].journal().versions()),
-        )
-    };
-    tokio::task::spawn_blocking(look).await.ok()
+/// What other processes can change.
+#[derive(PartialEq)]
+struct DiskState {
+    settings: Vec<u8>,
+    run_versions: Option<BTreeMap<RunId, u64>>,
 }
 
-/// The first event comes at once, so a page that lost its connection catches up.
-pub(crate) async fn events(place: Place) -> impl IntoResponse {
-    let (has_runs, state) = (place.item() == "runs", place.state);
-    let mut changes = if has_runs {
-        &state.trials.changed
-    } else {
-        &state.agents_changed
+/// Watches what one page shows.
+struct PageWatch {
+    state: Arc<State>,
+    shows_runs: bool,
+    changes: watch::Receiver<()>,
+    disk: Option<DiskState>,
+    /// How long to wait before the next event.
+    pause: Duration,
+}
+
+impl PageWatch {
+    async fn new(state: Arc<State>, shows_runs: bool) -> Self {
+        let mut changes = if shows_runs {
+            state.trials.changed.subscribe()
+        } else {
+            state.agents_changed.subscribe()
+        };
+        // The first event comes at once, so a page that lost its connection catches up.
+        changes.mark_changed();
+        let mut watch = Self {
+            state,
+            shows_runs,
+            changes,
+            disk: None,
+            pause: Duration::ZERO,
+        };
+        watch.disk = watch.read_disk().await;
+        watch
     }
-    .subscribe();
-    changes.mark_changed();
-    let seen = outside(state.clone(), has_runs).await;
-    Sse::new(stream::unfold(
-        (changes, seen, Duration::ZERO),
-        move |(mut changes, mut seen, pause)| {
-            let state = state.clone();
-            async move {
-                tokio::time::sleep(pause).await;
-                while tokio::time::timeout(LOOK, changes.changed()).await.is_err() {
-                    let now = outside(state.clone(), has_runs).await;
-                    if now != std::mem::replace(&mut seen, now.clone()) {
-                        break;
-                    }
-                }
-                let event = Event::default()
-                    .data("changed")
-                    .retry(Duration::from_millis(500));
-                Some((Ok::<_, Infallible>(event), (changes, seen, PACE)))
+
+    async fn changed(&mut self) {
+        sleep(self.pause).await;
+        self.pause = MIN_INTERVAL;
+        while timeout(POLL_INTERVAL, self.changes.changed())
+            .await
+            .is_err()
+        {
+            let disk = self.read_disk().await;
+            if disk != self.disk {
+                self.disk = disk;
+                return;
             }
-        },
-    ))
+        }
+    }
+
+    async fn read_disk(&self) -> Option<DiskState> {
+        let state = self.state.clone();
+        let shows_runs = self.shows_runs;
+        let read = move || {
+            let opened = state.opened();
+            DiskState {
+                settings: opened.stamp.clone(),
+                run_versions: shows_runs.then(|| opened.projects[0].journal().versions()),
+            }
+        };
+        tokio::task::spawn_blocking(read).await.ok()
+    }
+}
+
+pub(crate) async fn events(place: Place) -> impl IntoResponse {
+    let shows_runs = place.item() == "runs";
+    let watch = PageWatch::new(place.state, shows_runs).await;
+    Sse::new(stream::unfold(watch, |mut watch| async move {
+        watch.changed().await;
+        let event = Event::default().data("changed").retry(RECONNECT_AFTER);
+        Some((Ok::<_, Infallible>(event), watch))
+    }))
 }

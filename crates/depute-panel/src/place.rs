@@ -11,7 +11,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Project, Session,
     registry::{AgentFile, Registry, Scope},
-    runtime::{SessionBuilder, StartError},
+    runtime::StartError,
 };
 use serde::Deserialize;
 
@@ -24,13 +24,19 @@ use crate::{
 /// The query of every page.
 #[derive(Deserialize)]
 struct Address {
-    /// `global`, or a project's number. Our own links name the project by its folder, which no restart changes.
-    scope: Option<String>,
+    scope: Option<AddressScope>,
+    /// The project's folder. Without one, the page is about the first project.
     project: Option<String>,
     /// The file, agent or run that the page is about.
     item: Option<String>,
     /// Whether nothing is left out for being long.
     all: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum AddressScope {
+    Global,
 }
 
 /// One request's scope, item and language.
@@ -43,70 +49,57 @@ pub(crate) struct Place {
     pub(crate) item: Option<String>,
     pub(crate) is_global: bool,
     pub(crate) shows_all: bool,
-    /// An agent always runs in a project, so the global scope borrows one.
-    index: usize,
+    /// The position of the project among the open ones. An agent always runs in one, so the global scope has one too.
+    project_index: usize,
 }
 
 impl FromRequestParts<Arc<State>> for Place {
     type Rejection = Fault;
 
     async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Fault> {
-        let Query(Address {
-            scope,
-            project,
-            item,
-            all,
-        }) = Query::try_from_uri(&parts.uri)?;
-        let (shared, words) = (state.clone(), Language::of(&parts.headers));
+        let Query(address) = Query::<Address>::try_from_uri(&parts.uri)?;
+        let words = Language::of(&parts.headers);
+        let shared = state.clone();
         let opened = tokio::task::spawn_blocking(move || shared.opened()).await?;
-        let is_global = scope.as_deref() == Some("global");
-        let number = scope.filter(|_| !is_global).unwrap_or("0".into());
-        let index = match &project {
-            Some(root) => opened.projects.iter().position(|it| it.root() == root),
-            None => number
-                .parse()
-                .ok()
-                .filter(|&index: &usize| index < opened.projects.len()),
+        let project_index = match &address.project {
+            Some(root) => opened
+                .projects
+                .iter()
+                .position(|project| project.root() == root)
+                .ok_or_else(|| Fault::missing(words.text("fault.no_project", &[root])))?,
+            None => 0,
         };
-        let index = index.ok_or_else(|| {
-            Fault::missing(words.text("fault.no_project", &[&project.unwrap_or(number)]))
-        })?;
-        let (state, path) = (state.clone(), parts.uri.path().to_owned());
         Ok(Self {
-            state,
+            state: state.clone(),
             opened,
             words,
-            path,
-            item,
-            is_global,
-            shows_all: all.is_some(),
-            index,
+            path: parts.uri.path().to_owned(),
+            item: address.item,
+            is_global: address.scope == Some(AddressScope::Global),
+            shows_all: address.all.is_some(),
+            project_index,
         })
     }
 }
 
+/// The address of a page. It is relative, since the pages lie beneath a path that differs with each start.
 pub(crate) fn link(
     path: &str,
     is_global: bool,
     project: Option<&Utf8Path>,
     item: Option<&str>,
 ) -> String {
-    let pairs = [
-        ("scope", is_global.then_some("global")),
-        ("project", project.map(Utf8Path::as_str)),
-        ("item", item),
-    ];
-    let pairs = pairs
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)));
-    // It is relative, since the pages lie beneath a path that differs with each start.
-    let path = path.trim_start_matches('/');
-    format!(
-        "{path}?{}",
-        form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish()
-    )
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    if is_global {
+        query.append_pair("scope", "global");
+    }
+    if let Some(project) = project {
+        query.append_pair("project", project.as_str());
+    }
+    if let Some(item) = item {
+        query.append_pair("item", item);
+    }
+    format!("{}?{}", path.trim_start_matches('/'), query.finish())
 }
 
 pub(crate) fn name_of(project: &Project) -> &str {
@@ -123,19 +116,20 @@ impl Place {
         handled.unwrap_or_else(|error| Fault::from(error).into_response())
     }
 
-    /// A global agent's file is the same whichever projects are open. Whatever runs is in one of them.
+    /// The address of another page, in this one's scope and project as far as that page has them.
     pub(crate) fn link(&self, path: &str, item: Option<&str>) -> String {
-        let is_of_files = ["/agents", "/edit", "/delete", "/copy"].contains(&path);
-        let project = Some(self.project().root()).filter(|_| !(self.is_global && is_of_files));
-        link(
-            path,
-            self.is_global && (is_of_files || path == "/try"),
-            project,
-            item,
-        )
+        let project = Some(self.project().root());
+        match path {
+            // A global agent's file is the same whichever projects are open.
+            "/agents" | "/edit" | "/delete" | "/copy" if self.is_global => {
+                link(path, true, None, item)
+            }
+            "/try" => link(path, self.is_global, project, item),
+            _ => link(path, false, project, item),
+        }
     }
 
-    /// The same, under the settings as they are now.
+    /// This request's place, under the settings as they are now.
     pub(crate) fn afresh(&self) -> Self {
         Self {
             opened: self.state.opened(),
@@ -143,7 +137,7 @@ impl Place {
         }
     }
 
-    /// The same, for the page at another path.
+    /// This request's scope and item, for the page at another path.
     pub(crate) fn at(&self, path: &str) -> Self {
         Self {
             path: path.into(),
@@ -157,26 +151,23 @@ impl Place {
     }
 
     pub(crate) fn project(&self) -> &Project {
-        &self.opened.projects[self.index]
+        &self.opened.projects[self.project_index]
     }
 
-    /// For plans. Whatever runs takes a [runner](Self::runner).
+    /// A session for showing plans, which works even while the settings can't be loaded.
     pub(crate) fn session(&self) -> Session {
-        self.project()
-            .session_as_loaded()
-            .read_only(self.state.read_only)
-            .build()
+        self.project().session_as_loaded().build()
     }
 
-    /// Nothing starts under rules that may be out of date.
-    pub(crate) fn runner(&self) -> Result<SessionBuilder, Fault> {
+    /// Fails while the settings can't be loaded, since nothing may start under rules that are out of date.
+    pub(crate) fn ensure_current_settings(&self) -> Result<(), Fault> {
         match &self.opened.fault {
             Some(fault) => Err(Fault::refused(self.words.text("settings.broken", &[fault]))),
-            None => Ok(self.project().session().read_only(self.state.read_only)),
+            None => Ok(()),
         }
     }
 
-    /// Its advice is for this place, which takes no flag for a model.
+    /// Words an error for the panel, which takes no flag for a model.
     pub(crate) fn explain(&self, error: &StartError) -> Fault {
         Fault::refused(match error {
             StartError::NoModel => self.words.word("plan.set_a_model").into(),

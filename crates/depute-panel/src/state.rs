@@ -18,9 +18,8 @@ pub type HostLoader = Box<dyn Fn() -> Result<Host, HostError> + Send + Sync>;
 
 pub(crate) struct State {
     load: HostLoader,
-    pub(crate) read_only: bool,
     opened: Mutex<Arc<Opened>>,
-    /// Also when a question comes or goes, which every page shows.
+    /// Fires when an agent's file changes, and when a question comes or goes, which every page shows.
     pub(crate) agents_changed: watch::Sender<()>,
     pub(crate) trials: Arc<Trials>,
     pub(crate) suites: Arc<Suites>,
@@ -28,12 +27,13 @@ pub(crate) struct State {
     _watches: Vec<Watch>,
 }
 
+/// The projects, as one version of the settings opened them.
 #[derive(Clone)]
 pub(crate) struct Opened {
     /// There is at least one.
     pub(crate) projects: Vec<Project>,
     pub(crate) global: Registry,
-    /// The bytes of the settings and credentials when it was opened.
+    /// The bytes of the settings and credentials when the projects were opened.
     pub(crate) stamp: Vec<u8>,
     /// Why the settings can't be loaded now. The projects are then the last ones that could, and start nothing.
     pub(crate) fault: Option<String>,
@@ -64,52 +64,53 @@ fn open(load: &HostLoader, roots: &[Utf8PathBuf]) -> Result<Opened, HostError> {
 }
 
 impl State {
-    pub(crate) fn new(
-        load: HostLoader,
-        roots: &[Utf8PathBuf],
-        read_only: bool,
-    ) -> Result<Self, Fault> {
+    pub(crate) fn new(load: HostLoader, roots: &[Utf8PathBuf]) -> Result<Self, Fault> {
         if roots.is_empty() {
             return Err(Fault::missing("The panel needs a project."));
         }
-        let (opened, agents_changed) = (open(&load, roots)?, watch::Sender::new(()));
-        let watch = |project: &Project| {
+        let opened = open(&load, roots)?;
+        let agents_changed = watch::Sender::new(());
+        let mut watches = Vec::new();
+        for project in &opened.projects {
             let changed = agents_changed.clone();
-            project.registry().watch(move |_| changed.send_replace(()))
-        };
+            watches.push(
+                project
+                    .registry()
+                    .watch(move |_| changed.send_replace(()))?,
+            );
+        }
         let trials = Arc::new(Trials::new(agents_changed.clone()));
         Ok(Self {
-            _watches: opened
-                .projects
-                .iter()
-                .map(watch)
-                .collect::<Result<_, _>>()?,
-            opened: Mutex::new(Arc::new(opened)),
-            suites: Arc::new(Suites::new(trials.changed.clone())),
-            summaries: Summaries::default(),
             load,
-            read_only,
+            opened: Mutex::new(Arc::new(opened)),
             agents_changed,
+            suites: Arc::new(Suites::new(trials.changed.clone())),
             trials,
+            summaries: Summaries::default(),
+            _watches: watches,
         })
     }
 
-    /// Opens the projects again only when the settings have changed, so that runs share limiters and locks.
+    /// The projects under the current settings. They are opened again only when those have changed, so that runs share
+    /// limiters and locks.
     pub(crate) fn opened(&self) -> Arc<Opened> {
         let mut current = self.opened.lock();
         let stamp = stamp(current.projects[0].host());
-        if stamp != current.stamp || current.fault.is_some() {
-            let roots = Vec::from_iter(current.projects.iter().map(|it| it.root().to_owned()));
-            let kept = |error: HostError| Opened {
-                fault: Some(error.to_string()),
-                ..Opened::clone(&current)
-            };
-            // The stamp is from before the load, so a change during it is seen next time.
-            *current = Arc::new(Opened {
-                stamp,
-                ..open(&self.load, &roots).unwrap_or_else(kept)
-            });
+        if stamp == current.stamp && current.fault.is_none() {
+            return current.clone();
         }
+        let roots: Vec<_> = current
+            .projects
+            .iter()
+            .map(|project| project.root().to_owned())
+            .collect();
+        let mut reopened = open(&self.load, &roots).unwrap_or_else(|error| Opened {
+            fault: Some(error.to_string()),
+            ..Opened::clone(&current)
+        });
+        // The stamp is from before the load, so a change during it is seen next time.
+        reopened.stamp = stamp;
+        *current = Arc::new(reopened);
         current.clone()
     }
 }

@@ -1,10 +1,11 @@
-//! A run's row in the list, which is kept since a large record is slow to read.
+//! A run's row in the list, which is cached since a large record is slow to read.
 
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use depute::{
-    Status,
-    journal::{Journal, JournalError, Undone},
+    Project, Status,
+    host::{AgentView, Detail, RecordedRun, RunError},
+    journal::Undone,
     text::one_line,
     types::RunId,
 };
@@ -20,38 +21,52 @@ pub(crate) struct Summary {
     pub(crate) status: Status,
     pub(crate) started: SystemTime,
     pub(crate) cost: Option<f64>,
+    /// Whether any agent has a change or commits that are not in the project.
     pub(crate) has_kept: bool,
     pub(crate) changed_files: usize,
     pub(crate) undone: Option<Undone>,
 }
 
 impl Summaries {
+    /// The summary of a run whose record now has this `version`.
     pub(crate) fn of(
         &self,
-        journal: &Journal,
+        project: &Project,
         id: &RunId,
         version: Option<u64>,
-    ) -> Result<Arc<Summary>, JournalError> {
-        // A process that dies leaves no line.
-        let is_current =
-            |it: &&Arc<Summary>| Some(it.version) == version && it.status != Status::Running;
-        if let Some(known) = self.0.lock().get(id).filter(is_current) {
-            return Ok(known.clone());
+    ) -> Result<Arc<Summary>, RunError> {
+        // A run whose process dies stops running without a new version.
+        if let Some(cached) = self.0.lock().get(id)
+            && Some(cached.version) == version
+            && cached.status != Status::Running
+        {
+            return Ok(cached.clone());
         }
-        let record = journal.read(id.as_str())?;
-        let report = record.root.report();
-        let summary = Arc::new(Summary {
-            version: record.version(),
-            task: one_line(&record.root.brief.task, 120),
-            status: report.status,
-            started: record.root.span.0,
-            cost: report.usage.cost_usd,
-            has_kept: !depute::runtime::notices::of_report(&report).is_empty(),
-            changed_files: report.changed_files.len(),
-            undone: record.undone(),
-            agent: report.agent,
-        });
+        let run = project.read_run(id.as_str(), Detail::Answers)?;
+        let summary = Arc::new(Summary::of(&run));
         self.0.lock().insert(id.clone(), summary.clone());
         Ok(summary)
     }
+}
+
+impl Summary {
+    fn of(run: &RecordedRun) -> Self {
+        let root = run.root();
+        Self {
+            version: run.version(),
+            agent: root.name.clone(),
+            task: one_line(&root.task, 120),
+            status: root.status,
+            started: root.started,
+            cost: root.usage.cost_usd,
+            has_kept: run.view().agents.iter().any(has_kept_work),
+            changed_files: root.changed_files.len(),
+            undone: run.undone(),
+        }
+    }
+}
+
+fn has_kept_work(agent: &AgentView) -> bool {
+    let isolation = agent.isolation.as_ref();
+    isolation.is_some_and(|isolation| isolation.is_waiting() || !isolation.commits.is_empty())
 }

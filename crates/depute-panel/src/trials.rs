@@ -8,25 +8,28 @@ use std::{
 
 use camino::Utf8PathBuf;
 use depute::{
-    Report,
-    runtime::Run,
-    types::{Answer, Approver, BoxFuture, Cancel, Event, EventKind, Observer, Question},
+    RunHandle,
+    host::{QuestionView, RunEvent, Turn},
+    types::Answer,
 };
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, watch};
 
-/// Older ones are still under Runs.
+/// Older trials are still under Runs.
 const KEPT_WHEN_ENDED: usize = 20;
-/// Less than a page's own wait, so that only a page without its script meets this.
+/// An answer that comes sooner after its question was shown is a stray click. This is less than the script's own
+/// wait, so only a page without its script meets it.
 const READING_TIME: Duration = Duration::from_millis(600);
 
 pub(crate) struct Trials {
+    /// By their runs' ids, which sort by age.
     all: Mutex<BTreeMap<String, Trial>>,
     pub(crate) changed: watch::Sender<()>,
     questions_changed: watch::Sender<()>,
 }
 
+/// The form that gives an agent its task.
 #[derive(Clone, Default, Deserialize)]
 pub(crate) struct Task {
     pub(crate) task: String,
@@ -34,60 +37,40 @@ pub(crate) struct Task {
     pub(crate) instructions_file: String,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 pub(crate) struct Trial {
     pub(crate) agent: String,
     pub(crate) project: Utf8PathBuf,
     pub(crate) task: Task,
-    pub(crate) cancel: Cancel,
-    /// What happened, each text with its role.
-    pub(crate) log: Vec<(&'static str, String)>,
-    /// The reply that is arriving.
-    pub(crate) text: String,
-    /// Why it waits, since when, and for how many seconds if that is known.
-    pub(crate) wait: Option<(String, SystemTime, Option<f64>)>,
-    pub(crate) question: Option<Open>,
-    asked: usize,
-    pub(crate) report: Option<Report>,
+    pub(crate) run: RunHandle,
+    /// When its latest turn ended, unless that is under way.
     pub(crate) ended: Option<SystemTime>,
+    shown: Option<ShownQuestion>,
 }
 
-/// A question that waits for its answer.
-pub(crate) struct Open {
-    /// It keeps a late click from answering the next one.
-    pub(crate) number: usize,
-    pub(crate) question: Question,
-    /// When a page first had it.
-    pub(crate) shown: Option<Instant>,
-    pub(crate) reply: oneshot::Sender<Answer>,
-}
-
-impl Open {
-    pub(crate) fn could_have_been_read(&self) -> bool {
-        self.shown
-            .is_some_and(|shown| shown.elapsed() >= READING_TIME)
-    }
+/// The latest question that a page has had.
+#[derive(Clone, Copy)]
+struct ShownQuestion {
+    number: usize,
+    since: Instant,
 }
 
 impl Trial {
-    pub(crate) fn new(agent: &str, project: Utf8PathBuf, task: Task) -> Self {
+    pub(crate) fn new(agent: &str, task: Task, run: RunHandle) -> Self {
         Self {
             agent: agent.into(),
-            project,
+            project: run.project().root().into(),
             task,
-            ..Self::default()
+            run,
+            ended: None,
+            shown: None,
         }
     }
 
-    /// Ends the reply that was arriving.
-    fn settle_text(&mut self) {
-        self.log
-            .extend((!self.text.is_empty()).then(|| ("agent", std::mem::take(&mut self.text))));
+    pub(crate) fn has_question(&self) -> bool {
+        self.run.view().read().question.is_some()
     }
 }
-
-/// One trial's way to its page.
-struct Handle(Arc<Trials>, String);
 
 impl Trials {
     pub(crate) fn new(questions_changed: watch::Sender<()>) -> Self {
@@ -102,108 +85,88 @@ impl Trials {
         self.all.lock()
     }
 
-    pub(crate) fn update(&self, id: &str, change: impl FnOnce(&mut Trial)) {
-        if let Some(trial) = self.all().get_mut(id) {
-            let had_question = trial.question.is_some();
-            change(trial);
-            if had_question != trial.question.is_some() {
-                self.questions_changed.send_replace(());
+    pub(crate) fn get(&self, id: &str) -> Option<Trial> {
+        self.all().get(id).cloned()
+    }
+
+    /// Runs a turn of a new trial, or a follow-up of an earlier one. Returns the trial's id.
+    pub(crate) fn start(self: &Arc<Self>, mut trial: Trial, turn: Turn) -> String {
+        let id = turn.id().to_string();
+        let events = trial.run.events();
+        trial.ended = None;
+        let mut all = self.all();
+        all.insert(id.clone(), trial);
+        forget_oldest(&mut all);
+        tokio::spawn(self.clone().announce(id.clone(), events));
+        tokio::spawn(turn.interactive().finish());
+        id
+    }
+
+    /// Has the pages fetch themselves again after each event of one turn.
+    async fn announce(self: Arc<Self>, id: String, mut events: mpsc::UnboundedReceiver<RunEvent>) {
+        while let Some(event) = events.recv().await {
+            match event {
+                RunEvent::TurnEnded(_) => break,
+                RunEvent::Question(_) | RunEvent::QuestionClosed => {
+                    self.questions_changed.send_replace(());
+                }
+                _ => {}
             }
+            self.changed.send_replace(());
+        }
+        if let Some(trial) = self.all().get_mut(&id) {
+            trial.ended = Some(SystemTime::now());
         }
         self.changed.send_replace(());
     }
 
-    /// Runs `prompt`, as a follow-up if the run is here already, and else as this `new` trial.
-    pub(crate) fn start(self: &Arc<Self>, run: Run, prompt: &str, new: Trial) -> String {
-        let (id, cancel) = (run.id().to_string(), Cancel::new());
+    /// A trial's open question, for a page that is about to show it.
+    pub(crate) fn question_to_show(&self, id: &str) -> Option<Arc<QuestionView>> {
         let mut all = self.all();
-        let mut trial = all.remove(&id).unwrap_or(new);
-        let ended = Vec::from_iter(
-            all.iter()
-                .filter(|(_, trial)| trial.report.is_some())
-                .map(|(id, _)| id.clone()),
-        );
-        ended
-            .iter()
-            .rev()
-            .skip(KEPT_WHEN_ENDED)
-            .for_each(|id| drop(all.remove(id)));
-        trial.settle_text();
-        trial.log.push(("user", prompt.into()));
-        all.insert(
-            id.clone(),
-            Trial {
-                cancel: cancel.clone(),
-                report: None,
-                ..trial
-            },
-        );
-        let handle = Arc::new(Handle(self.clone(), id.clone()));
-        tokio::spawn(async move {
-            let report = run
-                .observer(handle.clone())
-                .approver(handle.clone())
-                .cancel_on(cancel)
-                .finish()
-                .await;
-            handle.0.update(&handle.1, |trial| {
-                // What it said before it failed is no answer.
-                if report.status != depute::Status::Completed {
-                    trial.settle_text();
-                }
-                (trial.question, trial.wait, trial.report) = (None, None, Some(report));
-                trial.ended = Some(SystemTime::now());
+        let trial = all.get_mut(id)?;
+        let question = trial.run.view().read().question.clone()?;
+        if trial
+            .shown
+            .is_none_or(|shown| shown.number != question.number)
+        {
+            trial.shown = Some(ShownQuestion {
+                number: question.number,
+                since: Instant::now(),
             });
-        });
-        id
+        }
+        Some(question)
     }
 
+    /// Answers a trial's question, if that is still open and has been shown for long enough to be read.
+    pub(crate) fn answer(&self, id: &str, number: usize, answer: Answer) {
+        if let Some(trial) = self.all().get(id)
+            && let Some(shown) = trial.shown
+            && shown.number == number
+            && shown.since.elapsed() >= READING_TIME
+        {
+            // A second click finds the question closed.
+            let _ = trial.run.answer(number, answer);
+        }
+    }
+
+    /// Cancels every trial, and waits until all have ended.
     pub(crate) async fn end_all(&self) {
-        self.all().values().for_each(|trial| trial.cancel.cancel());
-        let _ = self
-            .changed
-            .subscribe()
-            .wait_for(|()| self.all().values().all(|trial| trial.report.is_some()))
-            .await;
+        for trial in self.all().values() {
+            trial.run.cancel();
+        }
+        let have_ended = |(): &()| self.all().values().all(|trial| trial.ended.is_some());
+        let _ = self.changed.subscribe().wait_for(have_ended).await;
     }
 }
 
-impl Observer for Handle {
-    fn observe(&self, event: &Event) {
-        self.0.update(&self.1, |trial| match &event.kind {
-            EventKind::Request { .. } => trial.text.clear(),
-            EventKind::Text { text } => trial.text.push_str(text),
-            EventKind::ToolCall { tool, summary, .. } => {
-                trial.settle_text();
-                trial.log.push(("call", format!("{tool} {summary}")));
-            }
-            EventKind::ToolResult {
-                is_error, summary, ..
-            } => trial
-                .log
-                .push((if *is_error { "error" } else { "result" }, summary.clone())),
-            EventKind::Waiting { cause, seconds } => {
-                trial.wait = Some((cause.to_string(), SystemTime::now(), *seconds))
-            }
-            EventKind::Resumed => trial.wait = None,
-            EventKind::Warning { message } => trial.log.push(("warning", message.clone())),
-            _ => {}
-        });
-    }
-}
-
-impl Approver for Handle {
-    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        let (reply, answer) = oneshot::channel();
-        self.0.update(&self.1, |trial| {
-            trial.asked += 1;
-            trial.question = Some(Open {
-                number: trial.asked,
-                question: question.clone(),
-                shown: None,
-                reply,
-            });
-        });
-        Box::pin(async { answer.await.unwrap_or(Answer::No(String::new())) })
+fn forget_oldest(trials: &mut BTreeMap<String, Trial>) {
+    let ended = trials.iter().filter(|(_, trial)| trial.ended.is_some());
+    let oldest: Vec<_> = ended
+        .rev()
+        .skip(KEPT_WHEN_ENDED)
+        .map(|(id, _)| id.clone())
+        .collect();
+    for id in oldest {
+        trials.remove(&id);
     }
 }

@@ -8,11 +8,11 @@ use depute::{
 };
 
 async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, ConversationError> {
-    let (mut conversation, mut said) =
-        (Conversation::new(project, Opening::default())?, Vec::new());
+    let mut conversation = Conversation::new(project, Opening::default())?;
+    let mut said = Vec::new();
     for input in inputs {
         said.push(match conversation.take(input)? {
-            // A turn takes an observer, an approver and a switch, as any run does.
+            // A turn takes an observer, an approver and a cancellation token, as any run does.
             Response::Turn(turn) => turn.finish().await.answer,
             Response::Text(text) => text,
             Response::Diffs(files) => files.into_iter().map(|file| file.diff).collect(),
@@ -24,13 +24,9 @@ async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, Co
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let inputs = Vec::from_iter(std::env::args().skip(1));
-    println!(
-        "{}",
-        converse(Host::from_env()?.project(".")?, &inputs)
-            .await?
-            .join("\n\n")
-    );
+    let inputs: Vec<_> = std::env::args().skip(1).collect();
+    let project = Host::from_env()?.project(".")?;
+    println!("{}", converse(project, &inputs).await?.join("\n\n"));
     Ok(())
 }
 

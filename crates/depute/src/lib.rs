@@ -15,7 +15,9 @@ pub use depute_diff as diff;
 #[cfg(feature = "agents")]
 pub use depute_frontmatter as frontmatter;
 #[cfg(feature = "host")]
-pub use depute_host::{self as host, Conversation, Host, Project, RunOptions};
+pub use depute_host::{
+    self as host, Conversation, Host, Operation, Project, RunHandle, RunOptions, RunView,
+};
 #[cfg(feature = "isolation")]
 pub use depute_isolation as isolation;
 #[cfg(feature = "journal")]

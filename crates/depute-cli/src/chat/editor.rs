@@ -24,31 +24,34 @@ use rustyline::{
 
 use crate::{output::Stream, terminal};
 
-const PROMPT: (&str, &str) = ("› ", "\x1b[1m›\x1b[0m ");
+const PROMPT: &str = "› ";
+const STYLED_PROMPT: &str = "\x1b[1m›\x1b[0m ";
 const MAX_HISTORY: usize = 1000;
 pub(super) const PASTE_ON: &str = "\x1b[?2004h";
 const PASTE_OFF: &str = "\x1b[?2004l";
 
 /// Keeps the terminal from echoing, and from acting on keys, until it is dropped.
-pub(super) struct Modes(Termios);
+pub(super) struct RawMode {
+    original: Termios,
+}
 
-impl Modes {
-    pub(super) fn take() -> io::Result<Self> {
-        let (before, mut ours) = (tcgetattr(io::stdin())?, tcgetattr(io::stdin())?);
-        ours.local_modes
+impl RawMode {
+    pub(super) fn enable() -> io::Result<Self> {
+        let original = tcgetattr(io::stdin())?;
+        let mut raw = original.clone();
+        raw.local_modes
             .remove(LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG | LocalModes::IEXTEN);
-        (
-            ours.special_codes[SpecialCodeIndex::VMIN],
-            ours.special_codes[SpecialCodeIndex::VTIME],
-        ) = (1, 0);
-        tcsetattr(io::stdin(), OptionalActions::Now, &ours)?;
-        Ok(Self(before))
+        // A read returns as soon as there is one byte.
+        raw.special_codes[SpecialCodeIndex::VMIN] = 1;
+        raw.special_codes[SpecialCodeIndex::VTIME] = 0;
+        tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self { original })
     }
 }
 
-impl Drop for Modes {
+impl Drop for RawMode {
     fn drop(&mut self) {
-        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.original);
         Stream::Err.send(PASTE_OFF.into());
     }
 }
@@ -75,45 +78,43 @@ impl Editor {
         let mut lines = rustyline::Editor::with_config(config.build())?;
         lines.set_helper(Some(Helper(completions)));
         lines.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
-        // There is none at first.
+        // There is no history file at first.
         let _ = lines.load_history(&history);
         Ok(Self { lines, history })
     }
 
     /// The next input, which starts as `draft`. `None` once the person leaves.
-    pub(super) fn read(&mut self, mut draft: &str) -> Result<Option<String>> {
+    pub(super) fn read(&mut self, mut draft: &str) -> Option<String> {
         loop {
             crate::output::flush();
-            let plain = terminal::for_status(PROMPT.1.into());
-            match self
-                .lines
-                .readline_with_initial(&(PROMPT.0, plain), (std::mem::take(&mut draft), ""))
-            {
+            let prompt = (PROMPT, terminal::for_status(STYLED_PROMPT.into()));
+            let initial = (std::mem::take(&mut draft), "");
+            match self.lines.readline_with_initial(&prompt, initial) {
                 Ok(line) if line.trim().is_empty() => {}
-                Ok(line) => return Ok(Some(self.remember(line).replace("\\\n", "\n"))),
+                Ok(line) => {
+                    self.remember(&line);
+                    return Some(line.replace("\\\n", "\n"));
+                }
                 Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => {
                     terminal::status(&(terminal::styled(terminal::DIM, "Ctrl-D leaves.") + "\n"));
                 }
                 Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
                     terminal::error("that was not UTF-8; set the terminal's encoding to it");
                 }
-                // Its end, or the terminal's.
-                Err(_) => return Ok(None),
+                // The input has ended, or the terminal is gone.
+                Err(_) => return None,
             }
         }
     }
 
-    /// A conversation goes on without a history.
-    pub(super) fn remember(&mut self, line: String) -> String {
-        let _ = self
-            .history
-            .parent()
-            .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder));
-        let _ = self
-            .lines
-            .add_history_entry(&line)
-            .and_then(|_| self.lines.append_history(&self.history));
-        line
+    /// Adds a line to the history. Failures are ignored, since a chat works without one.
+    pub(super) fn remember(&mut self, line: &str) {
+        if let Some(folder) = self.history.parent() {
+            let _ = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        }
+        if self.lines.add_history_entry(line).is_ok() {
+            let _ = self.lines.append_history(&self.history);
+        }
     }
 }
 

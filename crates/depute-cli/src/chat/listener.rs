@@ -1,21 +1,16 @@
-//! Listens to the person during a turn, and decides what is an answer and what is a message.
+//! Reads the keyboard during a turn, and decides what is an answer and what is a message.
 
 use std::{
-    io::{self, PipeWriter},
+    io::{self, PipeReader, PipeWriter},
     sync::Arc,
     thread::JoinHandle,
 };
 
-use depute::{
-    Conversation,
-    host::Inbox,
-    types::{Answer, Approver, BoxFuture, Cancel, Question},
-};
+use depute::{Conversation, RunHandle, host::QuestionView, types::Answer};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
-use tokio::sync::oneshot;
 
-use super::keys::{Keys, Typed};
+use super::keys::{ESCAPE, Keys, Typed};
 use crate::{
     approver,
     output::Stream,
@@ -23,139 +18,97 @@ use crate::{
     terminal::{BOLD, DIM, YELLOW, block, styled},
 };
 
+/// While a question is open, a shorter line that doesn't answer it is taken for a typo, and not for a message.
+const SHORTEST_MESSAGE: usize = 4;
+
+/// Reads keys on a thread of its own until it is [stopped](Self::stop).
 pub(super) struct Listener {
+    keyboard: Arc<Keyboard>,
+    /// Closing this ends the thread.
+    stop: PipeWriter,
+    thread: JoinHandle<()>,
+}
+
+/// What was typed during a turn, and not used in it.
+#[derive(Default)]
+pub(super) struct Unused {
+    /// The commands that waited for the turn's end, and whatever was typed after one.
+    pub(super) commands: Vec<String>,
+    /// The line that was left unfinished.
+    pub(super) draft: String,
+}
+
+struct Keyboard {
     progress: Arc<Progress>,
-    cancel: Cancel,
-    inbox: Inbox,
+    run: RunHandle,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     keys: Keys,
-    question: Option<(Question, oneshot::Sender<Answer>)>,
+    /// The question, once it is on the screen.
+    question: Option<QuestionView>,
     /// Whether the line was begun before the question could be seen, and so is no answer.
     is_message: bool,
-    /// The commands that wait for the turn's end, and whatever was typed after one.
     commands: Vec<String>,
 }
 
-/// The thread that reads the keys. It ends when the pipe is closed.
-pub(super) struct Listening(Arc<Listener>, PipeWriter, JoinHandle<()>);
-
 impl Listener {
+    /// Starts to read, with `draft` as the line so far.
     pub(super) fn start(
         progress: Arc<Progress>,
-        cancel: Cancel,
-        inbox: Inbox,
+        run: RunHandle,
         draft: String,
-    ) -> io::Result<Listening> {
-        let state = Mutex::new(State {
-            keys: draft.into(),
-            ..State::default()
-        });
-        let (listener, (ended, end)) = (
-            Arc::new(Self {
-                progress,
-                cancel,
-                inbox,
-                state,
+    ) -> io::Result<Self> {
+        let keyboard = Arc::new(Keyboard {
+            progress,
+            run,
+            state: Mutex::new(State {
+                keys: draft.into(),
+                ..State::default()
             }),
-            io::pipe()?,
-        );
-        listener.show(&listener.state.lock());
-        let ours = listener.clone();
-        let thread = std::thread::Builder::new().spawn(move || {
-            let stdin = io::stdin();
-            loop {
-                let mut both = [
-                    PollFd::new(&ended, PollFlags::IN),
-                    PollFd::new(&stdin, PollFlags::IN),
-                ];
-                let _ = poll(&mut both, None);
-                let is_gone = both[1]
-                    .revents()
-                    .intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL);
-                if is_gone {
-                    return ours.cancel.cancel();
-                }
-                if !both[0].revents().is_empty() {
-                    return;
-                }
-                ours.read(&mut ours.state.lock());
-            }
+        });
+        keyboard.show(&keyboard.state.lock());
+        let (stopped, stop) = io::pipe()?;
+        let thread = std::thread::Builder::new().spawn({
+            let keyboard = keyboard.clone();
+            move || keyboard.read_until(&stopped)
         })?;
-        Ok(Listening(listener, end, thread))
+        Ok(Self {
+            keyboard,
+            stop,
+            thread,
+        })
     }
 
-    /// Takes all that has been typed. It never waits.
-    fn read(&self, state: &mut State) {
-        let mut bytes = vec![0; rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0) as usize];
-        let count = if bytes.is_empty() {
-            0
-        } else {
-            rustix::io::read(io::stdin(), &mut bytes).unwrap_or(0)
-        };
-        for &byte in &bytes[..count] {
-            match state.keys.push(byte) {
-                Some(Typed::Interrupt) => self.cancel.cancel(),
-                Some(Typed::Line(line)) => self.take(state, line),
-                None => state.is_message &= !state.keys.is_empty() || byte == 0x1b,
-            }
+    /// Shows a question until the future is dropped. The reading thread gives the answer to the run's handle, which
+    /// then drops the future.
+    pub(super) async fn show_question(&self, question: &QuestionView) -> Answer {
+        let keyboard = &*self.keyboard;
+        keyboard
+            .progress
+            .write(approver::describe(question).trim_end());
+        Stream::Err.written().await;
+        let _shown = keyboard.open_question(question);
+        std::future::pending().await
+    }
+
+    pub(super) fn stop(self) -> Unused {
+        drop(self.stop);
+        let _ = self.thread.join();
+        let state = std::mem::take(&mut *self.keyboard.state.lock());
+        Unused {
+            commands: state.commands,
+            draft: state.keys.text(),
         }
-        self.show(state);
-    }
-
-    fn take(&self, state: &mut State, line: String) {
-        let is_message = std::mem::take(&mut state.is_message);
-        let open = state.question.as_ref().filter(|_| !is_message);
-        let note = match open.map(|(question, _)| approver::answer(&line, question)) {
-            _ if line.trim().is_empty() => return,
-            Some(Some(answer)) => {
-                state
-                    .question
-                    .take()
-                    .into_iter()
-                    .for_each(|(_, asker)| drop(asker.send(answer.clone())));
-                ""
-            }
-            // A slip of the finger is no message.
-            Some(None) if line.trim().chars().count() < 4 => "  (that is no answer)",
-            _ if Conversation::is_command(&line) || !state.commands.is_empty() => {
-                state.commands.push(line.clone());
-                "  (after this turn)"
-            }
-            _ => {
-                self.inbox.send(line.clone());
-                "  (for the agent's next step)"
-            }
-        };
-        self.progress.write(&format!(
-            "{} {}{}",
-            styled(BOLD, "›"),
-            block(&line),
-            styled(DIM, note)
-        ));
-    }
-
-    fn show(&self, state: &State) {
-        let text = block(state.keys.text());
-        self.progress
-            .show_typed(match (&state.question, state.is_message) {
-                (Some(_), false) => format!("{} {text}", styled(YELLOW, "answer ›")),
-                (Some(_), true) => {
-                    format!("› {text}  {}", styled(YELLOW, "(finish this, then answer)"))
-                }
-                _ if text.is_empty() => text,
-                _ => format!("› {text}"),
-            });
     }
 }
 
-/// Closes the question, even if its agent is stopped.
-struct Open<'a>(&'a Listener);
+/// Takes the question off the screen when it is dropped.
+struct ShownQuestion<'a>(&'a Keyboard);
 
-impl Drop for Open<'_> {
+impl Drop for ShownQuestion<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.question = None;
@@ -163,36 +116,105 @@ impl Drop for Open<'_> {
     }
 }
 
-impl Approver for Listener {
-    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        Box::pin(async move {
-            self.progress.write(approver::describe(question).trim_end());
-            Stream::Err.written().await;
-            let ((asker, answer), _open) = (oneshot::channel(), Open(self));
-            {
-                let mut state = self.state.lock();
-                self.read(&mut state);
-                (state.question, state.is_message) =
-                    (Some((question.clone(), asker)), !state.keys.is_empty());
-                self.progress.write(&approver::choices(question));
-                self.show(&state);
+impl Keyboard {
+    /// Reads keys until the other end of `stopped` is closed. If the terminal goes away, the turn is cancelled.
+    fn read_until(&self, stopped: &PipeReader) {
+        let stdin = io::stdin();
+        loop {
+            let mut sources = [
+                PollFd::new(stopped, PollFlags::IN),
+                PollFd::new(&stdin, PollFlags::IN),
+            ];
+            let _ = poll(&mut sources, None);
+            let [stop_events, key_events] = sources.map(|source| source.revents());
+            if key_events.intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
+                self.run.cancel();
+                return;
             }
-            answer.await.unwrap_or(Answer::No(String::new()))
-        })
+            if !stop_events.is_empty() {
+                return;
+            }
+            self.read_available(&mut self.state.lock());
+        }
+    }
+
+    fn open_question(&self, question: &QuestionView) -> ShownQuestion<'_> {
+        let mut state = self.state.lock();
+        // What was typed before the question was shown is no answer to it.
+        self.read_available(&mut state);
+        state.question = Some(question.clone());
+        state.is_message = !state.keys.is_empty();
+        self.progress.write(&approver::choices(question));
+        self.show(&state);
+        ShownQuestion(self)
+    }
+
+    fn read_available(&self, state: &mut State) {
+        for byte in available_bytes() {
+            match state.keys.push(byte) {
+                Some(Typed::Interrupt) => self.run.cancel(),
+                Some(Typed::Line(line)) => self.take_line(state, &line),
+                // Erasing a message makes way for an answer.
+                None if state.keys.is_empty() && byte != ESCAPE => state.is_message = false,
+                None => {}
+            }
+        }
+        self.show(state);
+    }
+
+    fn take_line(&self, state: &mut State, line: &str) {
+        let is_message = std::mem::take(&mut state.is_message);
+        if line.trim().is_empty() {
+            return;
+        }
+        let note = if !is_message && let Some(note) = self.try_as_answer(state, line) {
+            note
+        } else if Conversation::is_command(line) || !state.commands.is_empty() {
+            state.commands.push(line.into());
+            "  (after this turn)"
+        } else {
+            if let Some(mailbox) = self.run.mailbox() {
+                mailbox.send(line);
+            }
+            "  (for the agent's next step)"
+        };
+        let echo = format!("{} {}{}", styled(BOLD, "›"), block(line), styled(DIM, note));
+        self.progress.write(&echo);
+    }
+
+    /// Answers the open question with `line`. Returns the note to echo after it, unless the line is a message.
+    fn try_as_answer(&self, state: &mut State, line: &str) -> Option<&'static str> {
+        let question = state.question.as_ref()?;
+        let Some(answer) = approver::parse_answer(line, question) else {
+            let is_typo = line.trim().chars().count() < SHORTEST_MESSAGE;
+            return is_typo.then_some("  (that is no answer)");
+        };
+        // The agent may have been stopped just now, and then needs no answer.
+        let _ = self.run.answer(question.number, answer);
+        state.question = None;
+        Some("")
+    }
+
+    fn show(&self, state: &State) {
+        let text = block(state.keys.text());
+        self.progress.show_typed(match &state.question {
+            Some(_) if state.is_message => {
+                format!("› {text}  {}", styled(YELLOW, "(finish this, then answer)"))
+            }
+            Some(_) => format!("{} {text}", styled(YELLOW, "answer ›")),
+            None if text.is_empty() => text,
+            None => format!("› {text}"),
+        });
     }
 }
 
-impl Listening {
-    pub(super) fn approver(&self) -> Arc<dyn Approver> {
-        self.0.clone()
+/// All that has been typed and not read yet. It never waits.
+fn available_bytes() -> Vec<u8> {
+    let available = rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0);
+    let mut bytes = vec![0; available as usize];
+    if !bytes.is_empty() {
+        let count = rustix::io::read(io::stdin(), &mut bytes).unwrap_or(0);
+        bytes.truncate(count);
     }
-
-    /// Gives the commands that have waited, and the line that was left unfinished.
-    pub(super) fn end(self) -> (Vec<String>, String) {
-        let Self(listener, pipe, thread) = self;
-        drop(pipe);
-        let _ = thread.join();
-        let State { commands, keys, .. } = std::mem::take(&mut *listener.state.lock());
-        (commands, keys.text())
-    }
+    bytes
 }

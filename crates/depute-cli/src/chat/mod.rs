@@ -3,251 +3,232 @@
 mod editor;
 mod keys;
 mod listener;
+mod piped;
+mod summary;
 
 use std::{
     collections::{HashSet, VecDeque},
-    io::{self, BufRead, IsTerminal, Read},
+    io::{self, IsTerminal},
+    ops::ControlFlow,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use depute::{
-    Conversation, Report, Status,
-    host::{Opening, Response},
-    runtime::Run,
-    types::{Cancel, RunId, Usage},
+    Conversation, Report, RunHandle, Status,
+    host::{Opening, Response, Turn},
+    runtime::notices,
+    types::Cancel,
 };
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::runtime::Runtime;
 
 use self::{
-    editor::{Editor, Modes},
-    listener::Listener,
+    editor::{Editor, RawMode},
+    listener::{Listener, Unused},
+    piped::Line,
 };
 use crate::{
     Exit,
     args::{ChatArgs, Cli},
-    commands::run::{self, resume_flags},
+    commands::run::{print_report, resume_flags},
     context, input, markdown,
     output::{self, Stream},
-    progress::{Progress, lines},
-    running, signals,
-    terminal::{self, DIM, block, dollars, inline, styled},
+    progress::Progress,
+    running,
+    signals::{self, Signal},
+    terminal::{self, DIM, block, inline, styled},
 };
 
-const MAX_LINE_BYTES: u64 = 8 << 20;
-
-/// All that must be let go however the process ends. A signal's thread takes it if the chat is waiting for input.
-struct Held {
+/// All that must be released however the process ends. The signals' thread does so if the chat is waiting for input.
+struct Resources {
     conversation: Conversation,
     runtime: Runtime,
-    modes: Option<Modes>,
-    /// What follows the id in the command that comes back.
-    flags: String,
+    raw_mode: Option<RawMode>,
+    /// The flags for the hint on how to come back, unless that is not to be printed.
+    resume_flags: Option<String>,
 }
 
 struct Chat<'a> {
     cli: &'a Cli,
-    held: Arc<Mutex<Option<Held>>>,
-    /// The switch of the turn that is running.
-    turn: Arc<Mutex<Option<Cancel>>>,
+    resources: Arc<Mutex<Option<Resources>>>,
+    /// Cancels the work on the current input. It is `None` while the chat waits for one.
+    cancel: Arc<Mutex<Option<Cancel>>>,
+    /// Only a chat on a terminal has a line editor.
+    editor: Option<Editor>,
     /// Inputs that came before they could be taken.
-    waiting: VecDeque<String>,
-    /// Those that were not taken, since the turn before them did not complete.
-    set_aside: Vec<String>,
+    queued: VecDeque<String>,
+    /// Inputs that were not taken, since the turn before them did not complete.
+    not_sent: Vec<String>,
     /// What the editor starts with.
     draft: String,
-    /// What has been said of kept changes.
-    notices: HashSet<String>,
+    /// The notices about kept changes that have been printed.
+    printed_notices: HashSet<String>,
     has_failed: bool,
-    /// The latest run, and what all of its turns have used.
-    spent: Option<(RunId, Usage)>,
 }
 
 pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
-    let (options, read_only) = (&args.options, args.options.guards.read_only);
-    let host = context::host(&options.guards, options.model.as_deref())?;
-    let project = context::project(cli, &host)?;
-    let mut opening = Opening::default().session(move |session| session.read_only(read_only));
-    (opening.agent, opening.skills) = (args.agent.clone(), options.skills.clone());
-    (opening.thinking_level, opening.output_schema) =
-        (options.thinking_level, input::schema(&options.schema)?);
-    opening.model = options
-        .model
-        .clone()
-        .filter(|_| args.agent.is_some() || args.resume.is_some());
-    let conversation = match &args.resume {
-        Some(id) => Conversation::resume(
-            project.clone(),
-            opening,
-            id,
-            if cli.project.is_some() {
-                depute::journal::OtherProjects::Adopt
-            } else {
-                depute::journal::OtherProjects::Refuse
-            },
-        )?,
-        None => Conversation::new(project.clone(), opening)?,
-    };
+    let conversation = open_conversation(cli, args)?;
     let is_live = io::stdin().is_terminal() && Progress::can_be_live(cli) && !cli.json;
-    let mut editor = is_live
-        .then(|| {
-            Editor::new(
-                conversation.completions(),
-                host.environment().history_file(),
-            )
-        })
-        .transpose()?;
-    drop((project, host));
+    let mut editor = None;
+    let mut raw_mode = None;
     if is_live {
-        greet(&conversation)?;
+        let environment = conversation.handle().project().host().environment();
+        editor = Some(Editor::new(
+            conversation.completions(),
+            environment.history_file(),
+        )?);
+        greet(conversation.handle())?;
+        raw_mode = Some(RawMode::enable()?);
     }
-    let spent = conversation
-        .report()?
-        .map(|report| (report.id, report.usage));
-    let (modes, flags) = (
-        is_live.then(Modes::take).transpose()?,
-        resume_flags(cli, &options.guards),
-    );
-    let held = Arc::new(Mutex::new(Some(Held {
+    let resources = Resources {
         conversation,
         runtime: running::runtime()?,
-        modes,
-        flags,
-    })));
-    let waiting = args.prompt.iter().cloned().collect();
+        raw_mode,
+        resume_flags: (!cli.quiet).then(|| resume_flags(cli, &args.options.guards)),
+    };
     let mut chat = Chat {
         cli,
-        held,
-        turn: Arc::default(),
-        waiting,
-        set_aside: Vec::new(),
+        resources: Arc::new(Mutex::new(Some(resources))),
+        cancel: Arc::default(),
+        editor,
+        queued: args.prompt.iter().cloned().collect(),
+        not_sent: Vec::new(),
         draft: String::new(),
-        notices: HashSet::new(),
+        printed_notices: HashSet::new(),
         has_failed: false,
-        spent,
     };
-    let outcome = chat
-        .hear_signals(is_live)
-        .map_err(Into::into)
-        .and_then(|()| chat.converse(editor.as_mut()));
-    chat.held
-        .lock()
-        .take()
-        .into_iter()
-        .for_each(|held| held.leave(cli.quiet));
-    outcome.map(|()| match (signals::first(), chat.has_failed && !is_live) {
-        (Some(_), _) => Exit::Interrupted,
-        (None, true) => Exit::Incomplete,
-        (None, false) => Exit::Done,
+    let outcome = chat.converse();
+    if let Some(resources) = chat.resources.lock().take() {
+        resources.release();
+    }
+    outcome?;
+    Ok(if signals::first().is_some() {
+        Exit::Interrupted
+    } else if chat.has_failed && !is_live {
+        Exit::Incomplete
+    } else {
+        Exit::Done
     })
 }
 
-fn greet(conversation: &Conversation) -> Result<()> {
+fn open_conversation(cli: &Cli, args: &ChatArgs) -> Result<Conversation> {
+    let options = &args.options;
+    let host = context::host(&options.guards, options.model.as_deref())?;
+    let project = context::project(cli, &host)?;
+    let mut opening = Opening::default();
+    opening.agent.clone_from(&args.agent);
+    opening.skills.clone_from(&options.skills);
+    opening.thinking_level = options.thinking_level;
+    opening.output_schema = input::schema(&options.schema)?;
+    // A new main agent has `--model` already, as the session's.
+    if args.agent.is_some() || args.resume.is_some() {
+        opening.model.clone_from(&options.model);
+    }
+    Ok(match &args.resume {
+        Some(id) => Conversation::resume(project, opening, id, context::other_projects(cli))?,
+        None => Conversation::new(project, opening)?,
+    })
+}
+
+/// Prints the model and the keys, and the last answer of a chat that is resumed.
+fn greet(run: &RunHandle) -> Result<()> {
+    let model = styled(DIM, inline(run.model()?));
     let keys = "/help lists the commands. Tab completes, Alt-Enter adds a line, Ctrl-D leaves.";
-    terminal::status(&format!(
-        "{}\n{}\n",
-        styled(DIM, inline(conversation.model()?)),
-        styled(DIM, keys)
-    ));
-    let answer = conversation
-        .report()?
-        .map(|report| markdown::render(&report.answer))
-        .filter(|it| !it.is_empty());
-    answer
-        .into_iter()
-        .for_each(|answer| terminal::status(&format!("\n{answer}\n")));
+    terminal::status(&format!("{model}\n{}\n", styled(DIM, keys)));
+    if let Some(report) = run.chat_report()? {
+        let answer = markdown::render(&report.answer);
+        if !answer.is_empty() {
+            terminal::status(&format!("\n{answer}\n"));
+        }
+    }
     Ok(())
 }
 
-impl Held {
-    fn leave(self, is_quiet: bool) {
-        let Self {
-            conversation,
-            runtime,
-            modes,
-            flags,
-        } = self;
-        drop(modes);
-        if let Some(id) = conversation.id().filter(|_| !is_quiet) {
-            terminal::status(&format!(
-                "To come back: depute chat --resume {}{flags}\n",
-                inline(id)
-            ));
+impl Resources {
+    fn release(self) {
+        drop(self.raw_mode);
+        if let Some(flags) = &self.resume_flags
+            && let Some(id) = self.conversation.handle().id()
+        {
+            let id = inline(id);
+            terminal::status(&format!("To come back: depute chat --resume {id}{flags}\n"));
         }
-        drop((runtime.enter(), conversation));
-        running::shut_down(runtime);
+        // Dropping the conversation stops its MCP servers, which takes the runtime.
+        let entered = self.runtime.enter();
+        drop(self.conversation);
+        drop(entered);
+        running::shut_down(self.runtime);
     }
 }
 
 impl Chat<'_> {
-    /// On a terminal SIGINT ends only the turn. Any other signal ends the chat.
-    fn hear_signals(&self, is_live: bool) -> io::Result<()> {
-        let (held, turn, is_quiet) = (self.held.clone(), self.turn.clone(), self.cli.quiet);
-        signals::hear(move |is_interrupt| {
-            if !(is_interrupt && is_live) {
-                signals::note();
-            }
-            let turn = turn.lock();
-            match &*turn {
-                Some(cancel) => cancel.cancel(),
-                None if signals::first().is_some() => {
-                    // The main thread is in a read that nothing ends.
-                    let mut held = held.lock();
-                    Stream::Err.send(if is_live { "\n".into() } else { String::new() });
-                    held.take()
-                        .into_iter()
-                        .for_each(|held| held.leave(is_quiet));
-                    output::flush();
-                    std::process::exit(Exit::Interrupted as i32);
+    fn is_live(&self) -> bool {
+        self.editor.is_some()
+    }
+
+    fn converse(&mut self) -> Result<()> {
+        self.handle_signals()?;
+        output::detach();
+        while signals::first().is_none() && output::is_open() {
+            let input = match self.next_input()? {
+                Line::Text(input) => input,
+                Line::Binary => {
+                    self.fail(&anyhow!(
+                        "a line of standard input is not UTF-8 text, and was not sent"
+                    ));
+                    continue;
                 }
+                Line::End => break,
+            };
+            let cancel = Cancel::new();
+            *self.cancel.lock() = Some(cancel.clone());
+            let outcome = self.take_input(&input, cancel);
+            *self.cancel.lock() = None;
+            match outcome {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(())) => break,
+                Err(error) => self.fail(&error),
+            }
+        }
+        Ok(())
+    }
+
+    /// On a terminal, SIGINT ends only the turn. Any other signal ends the chat.
+    fn handle_signals(&self) -> io::Result<()> {
+        let resources = self.resources.clone();
+        let cancel = self.cancel.clone();
+        let is_live = self.is_live();
+        signals::on_signal(move |signal| {
+            if signal != Signal::Interrupt || !is_live {
+                signals::request_exit();
+            }
+            match &*cancel.lock() {
+                Some(cancel) => cancel.cancel(),
+                // The main thread is in a read that nothing ends, so this one must leave.
+                None if signals::first().is_some() => exit_now(&resources, is_live),
                 None => {}
             }
         })
     }
 
-    fn converse(&mut self, mut editor: Option<&mut Editor>) -> Result<()> {
-        output::detach();
-        while signals::first().is_none() && output::is_open() {
-            let input = match (self.waiting.pop_front(), &mut editor) {
-                (Some(input), _) => Some(input),
-                (None, Some(editor)) => {
-                    for line in self.set_aside.drain(..) {
-                        let note =
-                            format!("Not sent; Up recalls it: {}", inline(editor.remember(line)));
-                        terminal::status(&(styled(DIM, note) + "\n"));
-                    }
-                    terminal::status("\n");
-                    editor.read(&std::mem::take(&mut self.draft))?
-                }
-                (None, None) => match next_line()? {
-                    Some(None) => {
-                        self.fail(&anyhow!(
-                            "a line of standard input is not UTF-8 text, and was not sent"
-                        ));
-                        continue;
-                    }
-                    line => line.flatten(),
-                },
-            };
-            let Some(input) = input else { break };
-            let cancel = Cancel::new();
-            *self.turn.lock() = Some(cancel.clone());
-            let held = self.held.clone();
-            let goes_on = held
-                .lock()
-                .as_mut()
-                .map(|held| self.take(held, &input, cancel));
-            *self.turn.lock() = None;
-            match goes_on {
-                Some(Ok(true)) => {}
-                Some(Ok(false)) | None => break,
-                Some(Err(error)) => self.fail(&error),
-            }
+    fn next_input(&mut self) -> Result<Line> {
+        if let Some(input) = self.queued.pop_front() {
+            return Ok(Line::Text(input));
         }
-        Ok(())
+        let Some(editor) = &mut self.editor else {
+            return piped::next_line();
+        };
+        for line in self.not_sent.drain(..) {
+            editor.remember(&line);
+            let note = format!("Not sent; Up recalls it: {}", inline(line));
+            terminal::status(&(styled(DIM, note) + "\n"));
+        }
+        terminal::status("\n");
+        let draft = std::mem::take(&mut self.draft);
+        Ok(editor.read(&draft).map_or(Line::End, Line::Text))
     }
 
     fn fail(&mut self, error: &anyhow::Error) {
@@ -255,159 +236,108 @@ impl Chat<'_> {
         terminal::fail(self.cli, error);
     }
 
-    /// Says whether the chat goes on.
-    fn take(&mut self, held: &mut Held, input: &str, cancel: Cancel) -> Result<bool> {
-        let is_for_programs = self.cli.json || self.cli.events;
-        match held.conversation.take(input)? {
-            Response::Turn(run) => {
-                let before = self
-                    .spent
-                    .take()
-                    .filter(|(id, _)| id == run.id())
-                    .map(|(_, usage)| usage);
-                self.run(held, *run, cancel, before.unwrap_or_default())?;
-            }
-            Response::Text(text) if is_for_programs => {
-                terminal::print_json(&json!({"type": "notice", "text": text}))
+    fn take_input(&mut self, input: &str, cancel: Cancel) -> Result<ControlFlow<()>> {
+        let resources = self.resources.clone();
+        let mut resources = resources.lock();
+        let Some(resources) = resources.as_mut() else {
+            return Ok(ControlFlow::Break(()));
+        };
+        let wants_json = self.cli.json || self.cli.events;
+        match resources.conversation.take(input)? {
+            Response::Turn(turn) => self.run_turn(resources, turn.cancel_on(cancel))?,
+            Response::Text(text) if wants_json => {
+                terminal::print_json(&json!({"type": "notice", "text": text}));
             }
             Response::Text(text) => terminal::print(&block(text)),
-            Response::Diffs(diffs) if is_for_programs => {
-                terminal::print_json(&json!({"type": "diffs", "diffs": diffs}))
+            Response::Diffs(diffs) if wants_json => {
+                terminal::print_json(&json!({"type": "diffs", "diffs": diffs}));
             }
-            Response::Diffs(diffs) => terminal::print(&terminal::diff(&String::from_iter(
-                diffs.into_iter().map(|it| it.diff),
-            ))),
-            _ => return Ok(false),
+            Response::Diffs(diffs) => {
+                let whole: String = diffs.into_iter().map(|file| file.diff).collect();
+                terminal::print(&terminal::diff(&whole));
+            }
+            _ => return Ok(ControlFlow::Break(())),
         }
-        Ok(true)
+        Ok(ControlFlow::Continue(()))
     }
 
-    fn run(&mut self, held: &Held, mut run: Run, cancel: Cancel, before: Usage) -> Result<()> {
-        let (started, is_live, inbox) = (
-            Instant::now(),
-            held.modes.is_some(),
-            held.conversation.inbox(),
-        );
-        let progress = if is_live {
-            Progress::of_turn(self.cli)
+    fn run_turn(&mut self, resources: &Resources, turn: Turn) -> Result<()> {
+        let run = resources.conversation.handle();
+        let started = Instant::now();
+        let used_before = run.view().read().root().map(|root| root.usage);
+        let (report, unused) = if self.is_live() {
+            self.finish_on_terminal(resources, turn)?
         } else {
-            Progress::start(self.cli, None)
+            let progress = Progress::start(self.cli, run.view());
+            let turn = running::observed(self.cli, turn, &progress);
+            let report = resources.runtime.block_on(turn.finish());
+            progress.finish();
+            (report, Unused::default())
         };
-        Stream::Err.send(if is_live {
-            editor::PASTE_ON.into()
-        } else {
-            String::new()
-        });
-        let listening = is_live
-            .then(|| {
-                Listener::start(
-                    progress.clone(),
-                    cancel.clone(),
-                    inbox.clone(),
-                    std::mem::take(&mut self.draft),
-                )
-            })
-            .transpose()?;
-        run = run.observer(progress.clone()).cancel_on(cancel);
-        run = listening
-            .iter()
-            .fold(run, |run, it| run.approver(it.approver()));
-        if self.cli.events {
-            run = run.observer(Arc::new(running::print_event));
+
+        // A terminal has had the answer already, as it came.
+        if !(self.is_live() && io::stdout().is_terminal()) {
+            print_report(self.cli, &report);
         }
-        let report = held.runtime.block_on(run.finish());
-        self.spent = Some((report.id.clone(), report.usage));
-        let (commands, draft) = listening.map(|it| it.end()).unwrap_or_default();
-        progress.finish();
-        if !(is_live && io::stdout().is_terminal()) {
-            run::print(self.cli, &report);
+        for notice in notices::of_report(&report) {
+            if self.printed_notices.insert(notice.clone()) {
+                terminal::warning(&notice);
+            }
         }
-        depute::runtime::notices::of_report(&report)
-            .into_iter()
-            .filter(|it| self.notices.insert(it.clone()))
-            .for_each(|notice| terminal::warning(&notice));
         if !self.cli.quiet {
-            terminal::status(
-                &(summary(
-                    &report,
-                    before,
-                    started.elapsed(),
-                    held.conversation.window_used(),
-                ) + "\n"),
-            );
+            let before = used_before.unwrap_or_default();
+            let line = summary::line(&report, before, started.elapsed(), run.window_used());
+            terminal::status(&(line + "\n"));
         }
-        let unheard = Some(inbox.take().join("\n")).filter(|text| !text.is_empty());
-        let typed = Vec::from_iter(unheard.into_iter().chain(commands));
-        self.draft = draft;
-        if report.status == Status::Completed {
-            self.waiting.extend(typed);
-        } else if is_live {
-            // The person may want to think again, and can recall each line.
-            self.set_aside = self.waiting.drain(..).chain(typed).collect();
-        }
+        self.keep_unused(run, unused, report.status);
         self.has_failed |= !report.is_success();
         Ok(())
     }
-}
 
-/// The next line of standard input that isn't blank, if it is text.
-fn next_line() -> Result<Option<Option<String>>> {
-    loop {
-        let mut bytes = Vec::new();
-        io::stdin()
-            .lock()
-            .take(MAX_LINE_BYTES + 1)
-            .read_until(b'\n', &mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= MAX_LINE_BYTES,
-            "a line of standard input is longer than the limit of 8 MiB"
-        );
-        let line = str::from_utf8(&bytes)
-            .ok()
-            .filter(|line| !line.contains('\0'));
-        let Some(line) = line else {
-            return Ok(Some(None));
-        };
-        match line.trim_start_matches('\u{feff}').trim() {
-            _ if bytes.is_empty() => return Ok(None),
-            "" => {}
-            line => return Ok(Some(Some(line.into()))),
+    fn finish_on_terminal(
+        &mut self,
+        resources: &Resources,
+        turn: Turn,
+    ) -> Result<(Report, Unused)> {
+        let run = resources.conversation.handle();
+        let progress = Progress::start_chat_turn(self.cli, run.view());
+        Stream::Err.send(editor::PASTE_ON.into());
+        let draft = std::mem::take(&mut self.draft);
+        let listener = Listener::start(progress.clone(), run.clone(), draft)?;
+        let finishing = running::observed(self.cli, turn, &progress)
+            .finish_asking(async |question| listener.show_question(question).await);
+        let report = resources.runtime.block_on(finishing);
+        let unused = listener.stop();
+        progress.finish();
+        Ok((report, unused))
+    }
+
+    /// Queues what was typed during a turn and not used in it, or sets that aside if the turn did not complete.
+    fn keep_unused(&mut self, run: &RunHandle, unused: Unused, status: Status) {
+        let unread = run
+            .mailbox()
+            .map(|mailbox| mailbox.take())
+            .unwrap_or_default();
+        if !unread.is_empty() {
+            self.queued.push_back(unread.join("\n"));
+        }
+        self.queued.extend(unused.commands);
+        self.draft = unused.draft;
+        if status != Status::Completed && self.is_live() {
+            // The person may want to think again, and can recall each line.
+            self.not_sent = self.queued.drain(..).collect();
         }
     }
 }
 
-fn summary(report: &Report, before: Usage, time: Duration, window: Option<f64>) -> String {
-    let total = report.usage.cost_usd;
-    let cost = total.map(|total| {
-        format!(
-            "{}, {} in all",
-            dollars(Some(total - before.cost_usd.unwrap_or(0.0))),
-            dollars(Some(total))
-        )
-    });
-    let tokens = || {
-        let [own, all] = [
-            report.usage.tokens().saturating_sub(before.tokens()),
-            report.usage.tokens(),
-        ]
-        .map(terminal::quantity);
-        format!("{own} tokens, {all} in all")
-    };
-    let window = window
-        .map(|share| format!(", window {:.0}%", share * 100.0))
-        .unwrap_or_default();
-    let status = if report.status == Status::Completed {
-        String::new()
-    } else {
-        lines::status(report.status) + " "
-    };
-    status
-        + &styled(
-            DIM,
-            format_args!(
-                "{:.1} s, {}{window}",
-                time.as_secs_f64(),
-                cost.unwrap_or_else(tokens)
-            ),
-        )
+fn exit_now(resources: &Mutex<Option<Resources>>, is_live: bool) -> ! {
+    let mut resources = resources.lock();
+    if is_live {
+        Stream::Err.send("\n".into());
+    }
+    if let Some(resources) = resources.take() {
+        resources.release();
+    }
+    output::flush();
+    std::process::exit(Exit::Interrupted as i32);
 }

@@ -1,13 +1,12 @@
 //! `undo`, `redo` and `apply`.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
-    Host, Project,
-    journal::{Left, Record, Undo},
-    types::{Cancel, Isolation, Recorder, RunId},
+    Host, Operation, Report, RunHandle,
+    host::Authors,
+    journal::{Left, Undo, Undone},
+    types::{Cancel, Isolation},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -21,144 +20,163 @@ use crate::{
     terminal::{self, inline},
 };
 
-const THEIRS: &str = Isolation::THEIRS;
+fn open(cli: &Cli, id: &str) -> Result<RunHandle> {
+    context::recorded_run(cli, &Host::from_env()?, id)
+}
 
 pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
-    let (project, mut how) = (context::project(cli, &Host::from_env()?)?, Undo::default());
-    (how.all, how.dry_run) = (args.all, args.dry_run);
-    let undone = context::journal(cli, &project).undo_with(&args.id, how)?;
-    let [reverted, recovered, not_reverted] = match args.dry_run {
-        true => ["Would revert", "Would bring back", "Would not revert"],
-        false => ["Reverted", "Brought back", "Not reverted"],
+    let handle = open(cli, &args.id)?;
+    let mut options = Undo::default();
+    options.all = args.all;
+    options.dry_run = args.dry_run;
+    let undone = handle.undo(options)?;
+    let mut lines = undo_lines(&undone, args);
+    lines.note_other_project(&undone.project, &handle);
+    lines.print(cli, &undone);
+    Ok(exit_code(undone.left.is_empty()))
+}
+
+fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {
+    let [reverted, brought_back, not_reverted] = if args.dry_run {
+        ["Would revert", "Would bring back", "Would not revert"]
+    } else {
+        ["Reverted", "Brought back", "Not reverted"]
     };
-    let mut lines = done(reverted, &undone.reverted, &undone.folders);
-    lines.extend(
-        undone
-            .recovered
-            .iter()
-            .map(|what| format!("{recovered} {what}")),
-    );
-    lines.extend(left(not_reverted, &undone.left));
-    if lines.is_empty() {
-        lines.push("There is no file edit to revert.".into());
+    let mut lines = Lines::default();
+    lines.add_changed(reverted, &undone.reverted, &undone.folders);
+    for what in &undone.recovered {
+        lines.add(format!("{brought_back} {what}"));
     }
-    lines.extend(undone.history.iter().cloned());
-    lines.extend(undone.uncovered.iter().map(|path| {
-        format!("Any change in {path} stays, since that has too many files to follow.")
-    }));
+    lines.add_left(not_reverted, &undone.left);
+    lines.add_if_empty("There is no file edit to revert.");
+    for sentence in &undone.history {
+        lines.add(sentence);
+    }
+    for path in &undone.uncovered {
+        lines.add(format!(
+            "Any change in {path} stays, since that has too many files to follow."
+        ));
+    }
     if !undone.by_commands.is_empty() {
-        lines.push(format!(
+        lines.add(format!(
             "The run had commands, and their edits stay; `depute undo {} --all` reverts these too:",
             args.id
         ));
-        lines.extend(undone.by_commands.iter().map(|path| format!("  {path}")));
+        for path in &undone.by_commands {
+            lines.add(format!("  {path}"));
+        }
     } else if undone.had_commands {
-        lines.push(
-            "The run had commands, and their edits stay if they were beyond the project, or in a folder such as node_modules.".into(),
+        lines.add(
+            "The run had commands, and their edits stay if they were beyond the project, or in a folder such as node_modules.",
         );
     }
-    lines.extend(elsewhere(&undone.project, &project));
-    Ok(conclude(cli, &undone, &lines, undone.left.is_empty()))
+    lines
 }
 
 pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
-    let project = context::project(cli, &Host::from_env()?)?;
-    let redone = context::journal(cli, &project).redo(id)?;
-    let mut lines = done("Restored", &redone.restored, &redone.folders);
-    lines.extend(left("Not restored", &redone.left));
-    if lines.is_empty() {
-        lines.push("There is no undo to take back.".into());
-    }
-    lines.extend(elsewhere(&redone.project, &project));
-    Ok(conclude(cli, &redone, &lines, redone.left.is_empty()))
+    let handle = open(cli, id)?;
+    let redone = handle.redo()?;
+    let mut lines = Lines::default();
+    lines.add_changed("Restored", &redone.restored, &redone.folders);
+    lines.add_left("Not restored", &redone.left);
+    lines.add_if_empty("There is no undo to take back.");
+    lines.note_other_project(&redone.project, &handle);
+    lines.print(cli, &redone);
+    Ok(exit_code(redone.left.is_empty()))
 }
 
 pub(crate) fn apply(cli: &Cli, id: &str, markers: bool) -> Result<Exit> {
-    let project = context::project(cli, &Host::from_env()?)?;
-    let (record, recorder, child) = reopen(cli, &project, id)?;
-    let run = project
-        .session()
-        .apply(record.root, recorder, child.as_ref(), markers)?;
-    let report = running::finish(cli, run, &Progress::start(cli, None), &Cancel::new())?;
-    let conflicts = Vec::from_iter(report.isolation.iter().flat_map(|it| &it.conflicts));
-    let line = |path| match conflicts.contains(&path) {
-        true if project
-            .root()
-            .join(format!("{path}{THEIRS}"))
-            .symlink_metadata()
-            .is_ok() =>
-        {
-            format!("Conflict in {path}: the agent's version is in {path}{THEIRS}")
-        }
-        true => format!("Conflict in {path}: settle it by hand"),
-        false => format!("Applied {path}"),
-    };
-    let failure = report
-        .error
-        .iter()
-        .map(|error| format!("Nothing changed: {error}."));
-    let lines = Vec::from_iter(report.changed_files.iter().map(line).chain(failure));
+    let handle = open(cli, id)?;
+    let turn = handle.start(Operation::Apply {
+        authors: Authors::WholeRun,
+        markers,
+    })?;
+    let progress = Progress::start(cli, handle.view());
+    let report = running::finish(cli, turn, &progress, &Cancel::new())?;
+    let mut lines = Lines::default();
+    for path in &report.changed_files {
+        lines.add(applied_line(path, &report, handle.project().root()));
+    }
+    if let Some(error) = &report.error {
+        lines.add(format!("Nothing changed: {error}."));
+    }
     let json = json!({"id": report.id, "isolation": report.isolation, "changed_files": report.changed_files});
-    Ok(conclude(cli, &json, &lines, report.error.is_none()))
+    lines.print(cli, &json);
+    Ok(exit_code(report.error.is_none()))
+}
+
+fn applied_line(path: &Utf8PathBuf, report: &Report, project: &Utf8Path) -> String {
+    let isolation = report.isolation.as_ref();
+    if !isolation.is_some_and(|isolation| isolation.conflicts.contains(path)) {
+        return format!("Applied {path}");
+    }
+    // A binary file or a link can't hold markers, so the agent's version is put beside it.
+    let theirs = format!("{path}{}", Isolation::THEIRS);
+    if project.join(&theirs).symlink_metadata().is_ok() {
+        format!("Conflict in {path}: the agent's version is in {theirs}")
+    } else {
+        format!("Conflict in {path}: settle it by hand")
+    }
 }
 
 pub(crate) fn import(cli: &Cli, id: &str, branch: &str) -> Result<Exit> {
-    let project = context::project(cli, &Host::from_env()?)?;
-    let (record, recorder, child) = reopen(cli, &project, id)?;
-    let names =
-        project
-            .session()
-            .import_commits(&record.root, &*recorder, child.as_ref(), branch)?;
-    let lines = Vec::from_iter(names.iter().map(|name| format!("Made {name}")));
-    let json = json!({"id": child.unwrap_or(record.root.own.id), "branches": names});
-    Ok(conclude(cli, &json, &lines, true))
+    let imported = open(cli, id)?.import_commits(Authors::WholeRun, branch)?;
+    let mut lines = Lines::default();
+    for name in &imported.names {
+        lines.add(format!("Made {name}"));
+    }
+    lines.print(cli, &json!({"id": imported.id, "branches": imported.names}));
+    Ok(Exit::Done)
 }
 
-/// The run that `id` names, and its child if it names one.
-fn reopen(
-    cli: &Cli,
-    project: &Project,
-    id: &str,
-) -> Result<(Record, Arc<dyn Recorder>, Option<RunId>)> {
-    let (run, child) = RunId::split(id);
-    let (record, recorder) = context::reopen(cli, project, run)?;
-    let child = child.map(|number| record.root.child(number).map(|it| it.own.id.clone()));
-    let child = child.transpose().map_err(anyhow::Error::msg)?;
-    Ok((record, recorder, child))
-}
-
-fn done(verb: &str, files: &[Utf8PathBuf], folders: &[Utf8PathBuf]) -> Vec<String> {
-    let folders = folders
-        .iter()
-        .map(|path| format!("{verb} the folder {path}"));
-    files
-        .iter()
-        .map(|path| format!("{verb} {path}"))
-        .chain(folders)
-        .collect()
-}
-
-fn left(words: &str, files: &[Left]) -> impl Iterator<Item = String> {
-    files
-        .iter()
-        .map(move |it| format!("{words}: {}: {}", it.path, it.reason))
-}
-
-fn elsewhere(place: &Utf8Path, project: &Project) -> Option<String> {
-    (place != project.root()).then(|| {
-        format!("That was in {place}, where the run was made; --project names another folder.")
-    })
-}
-
-fn conclude(cli: &Cli, json: &impl Serialize, lines: &[String], is_whole: bool) -> Exit {
-    terminal::answer(
-        cli,
-        json,
-        &Vec::from_iter(lines.iter().map(inline)).join("\n"),
-    );
-    if is_whole {
+fn exit_code(is_complete: bool) -> Exit {
+    if is_complete {
         Exit::Done
     } else {
         Exit::Incomplete
+    }
+}
+
+/// What a command tells a person, safe to show.
+#[derive(Default)]
+struct Lines(Vec<String>);
+
+impl Lines {
+    fn add(&mut self, line: impl std::fmt::Display) {
+        self.0.push(inline(line));
+    }
+
+    fn add_if_empty(&mut self, line: &str) {
+        if self.0.is_empty() {
+            self.add(line);
+        }
+    }
+
+    fn add_changed(&mut self, verb: &str, files: &[Utf8PathBuf], folders: &[Utf8PathBuf]) {
+        for path in files {
+            self.add(format!("{verb} {path}"));
+        }
+        for path in folders {
+            self.add(format!("{verb} the folder {path}"));
+        }
+    }
+
+    fn add_left(&mut self, title: &str, files: &[Left]) {
+        for file in files {
+            self.add(format!("{title}: {}: {}", file.path, file.reason));
+        }
+    }
+
+    fn note_other_project(&mut self, changed: &Utf8Path, handle: &RunHandle) {
+        if changed != handle.project().root() {
+            self.add(format!(
+                "That was in {changed}, where the run was made; --project names another folder."
+            ));
+        }
+    }
+
+    /// Prints these lines, or `json` if that was asked for.
+    fn print(&self, cli: &Cli, json: &impl Serialize) {
+        terminal::answer(cli, json, &self.0.join("\n"));
     }
 }

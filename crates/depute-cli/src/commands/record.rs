@@ -1,306 +1,259 @@
 //! `runs ID`: one run on a screen, all of it, or one of its children.
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use depute::{
-    Host,
-    journal::{FileDiff, Journal, Record},
+    Project, RunView, Status,
+    host::{AgentView, Detail, RecordedRun},
+    journal::FileDiff,
+    runtime::notices,
     text::{ago, one_line},
-    types::{RunId, Status, Transcript},
 };
 use serde_json::{Value, json};
 
 use crate::{
     args::Cli,
-    commands::run::shown,
+    commands::run::render_answer,
     progress::{label, lines},
     terminal::{self, BOLD, DIM, block, count, dollars, inline, quantity, styled},
 };
 
-/// The rows that a screen is taken to have, where there is none.
-const USUAL_ROWS: u16 = 40;
-/// The titles, the gaps between the parts, the notes and the shell's prompt.
+/// The rows and columns that a screen is taken to have, where there is none.
+const USUAL_SIZE: (u16, u16) = (40, 120);
+/// The rows of the titles, the gaps between the parts, the notes and the shell's prompt.
 const FIXED_ROWS: usize = 14;
-/// Of a kept change, which is there to be read.
+/// A kept change is there to be read, so it gets this much room even in the brief form.
 const KEPT_ROWS: usize = 20;
+const KEPT_COLUMNS: usize = 200;
 
-pub(super) fn show(cli: &Cli, host: &Host, journal: &Journal, id: &str, full: bool) -> Result<()> {
-    let (run, number) = RunId::split(id);
-    let record = journal.read(run)?;
-    let child = number
-        .map(|number| record.root.child(number))
-        .transpose()
-        .map_err(Error::msg)?;
-    let agent = child.unwrap_or(&record.root);
-    let diffs = child.map_or_else(|| record.diffs(), |child| record.diffs_of(child))?;
-    let diffs = host.masked(&record.project, diffs);
+pub(super) fn show(cli: &Cli, project: &Project, id: &str, full: bool) -> Result<()> {
+    let run = project.read_run(id, Detail::Transcripts)?;
+    let agent = run.agent();
+    let is_child = agent.parent.is_some();
+    let diffs = if is_child {
+        run.diffs_by(agent)?
+    } else {
+        run.diffs()?
+    };
     if cli.json {
-        let mut json = to_json(host, &record, agent)?;
+        let mut json = to_json(&run, agent)?;
         json["diffs"] = json!(diffs);
         terminal::print_json(&json);
         return Ok(());
     }
-    let mut parts = vec![title(&record, agent)];
-    let is_full = full || child.is_some();
-    parts.extend(if is_full {
-        in_full(agent, &diffs)
+    let is_full = full || is_child;
+    let mut parts = vec![title(&run, agent)];
+    if is_full {
+        parts.extend(in_full(run.view(), agent, &diffs));
     } else {
-        in_brief(agent, &diffs)
-    });
-    for agent in agent.agents() {
-        let author = styled(BOLD, label(&agent.own.agent, &agent.own.id));
-        let Some(isolation) = &agent.own.isolation else {
-            let diff = String::from_iter(kept(host, &record, agent)?.into_iter().map(|it| it.diff));
-            if is_full && !diff.is_empty() {
-                let notice = format!(
-                    "this change was put back; `depute apply {}` takes it",
-                    agent.own.id
-                );
-                parts.push(format!(
-                    "{author}: {}.\n{}",
-                    inline(notice),
-                    block(diff.trim_end())
-                ));
-            }
-            continue;
-        };
-        parts.extend(
-            depute::runtime::notices::unimported_commits(isolation, &agent.own.id)
-                .map(|notice| format!("{author}: {}.", inline(notice))),
-        );
-        let Some(notice) = depute::runtime::notices::unapplied_change(isolation, &agent.own.id)
-        else {
-            continue;
-        };
-        let diff = block(
-            String::from_iter(kept(host, &record, agent)?.into_iter().map(|it| it.diff)).trim_end(),
-        );
-        let diff = if is_full {
-            diff
-        } else {
-            within(&diff, KEPT_ROWS, 200)
-        };
-        parts.push(format!("{author}: {}.\n{diff}", inline(notice)));
+        parts.extend(in_brief(run.view(), agent, &diffs));
+    }
+    for agent in run.view().subtree(agent) {
+        parts.extend(kept_work(&run, agent, is_full)?);
     }
     parts.retain(|part| !part.is_empty());
     terminal::print(&parts.join("\n\n"));
     Ok(())
 }
 
-fn kept(host: &Host, record: &Record, agent: &Transcript) -> Result<Vec<FileDiff>> {
-    Ok(host.masked(
-        &record.project,
-        record
-            .kept(&agent.own.id)?
-            .iter()
-            .map(FileDiff::from)
-            .collect(),
-    ))
+fn title(run: &RecordedRun, agent: &AgentView) -> String {
+    let id = inline(&agent.id);
+    let project = inline(&run.view().project);
+    let mut lines = vec![format!("Run {id} in {project}, {}", ago(agent.started))];
+    if let Some(undone) = run.undone() {
+        for file in &undone.left {
+            lines.push(inline(format_args!(
+                "Not reverted: {}: {}",
+                file.path, file.reason
+            )));
+        }
+        lines.push(format!(
+            "An undo reverted {}.",
+            count(undone.reverted.len(), "file")
+        ));
+    }
+    lines.join("\n")
 }
 
-fn title(record: &Record, agent: &Transcript) -> String {
-    let undone = record.undone().map(|undone| {
-        let left = undone
-            .left
-            .iter()
-            .map(|it| inline(format_args!("Not reverted: {}: {}", it.path, it.reason)));
-        let reverted = format!("An undo reverted {}.", count(undone.reverted.len(), "file"));
-        String::from_iter(left.chain([reverted]).map(|line| format!("\n{line}")))
-    });
-    let (id, project) = (inline(&agent.own.id), inline(&record.project));
-    format!(
-        "Run {id} in {project}, {}{}",
-        ago(agent.span.0),
-        undone.unwrap_or_default()
-    )
+/// A paragraph for each piece of an agent's work that is not in the project: its commits, and its change.
+fn kept_work(run: &RecordedRun, agent: &AgentView, is_full: bool) -> Result<Vec<String>> {
+    let author = styled(BOLD, label(&agent.name, &agent.id));
+    let kept_diff = || -> Result<String> {
+        let diffs = run.kept_diffs(agent)?;
+        let whole: String = diffs.into_iter().map(|file| file.diff).collect();
+        Ok(block(whole.trim_end()))
+    };
+    let mut paragraphs = Vec::new();
+    let Some(isolation) = &agent.isolation else {
+        let diff = kept_diff()?;
+        if is_full && !diff.is_empty() {
+            let id = inline(&agent.id);
+            paragraphs.push(format!(
+                "{author}: this change was put back; `depute apply {id}` takes it.\n{diff}"
+            ));
+        }
+        return Ok(paragraphs);
+    };
+    if let Some(notice) = notices::unimported_commits(isolation, &agent.id) {
+        paragraphs.push(format!("{author}: {}.", inline(notice)));
+    }
+    if let Some(notice) = notices::unapplied_change(isolation, &agent.id) {
+        let mut diff = kept_diff()?;
+        if !is_full {
+            diff = first_rows(&diff, KEPT_ROWS, KEPT_COLUMNS);
+        }
+        paragraphs.push(format!("{author}: {}.\n{diff}", inline(notice)));
+    }
+    Ok(paragraphs)
 }
 
-fn table<'a>(agents: impl IntoIterator<Item = &'a Transcript>) -> String {
-    let row = |agent: &Transcript| {
-        let (report, seconds) = (
-            agent.report(),
-            agent
-                .span
-                .1
-                .duration_since(agent.span.0)
-                .unwrap_or_default()
-                .as_secs_f64(),
-        );
-        let name = format!(
-            "{}{}",
-            if report.id.lineage().is_some() {
-                "  "
-            } else {
-                ""
-            },
-            label(&report.agent, &report.id)
-        );
-        let (time, tokens) = (format!("{seconds:.1} s"), quantity(report.usage.tokens()));
+fn table(agents: &[&AgentView]) -> String {
+    let row = |agent: &&AgentView| {
+        let indent = if agent.parent.is_some() { "  " } else { "" };
+        let time = agent.last_active.duration_since(agent.started);
         [
-            name,
-            report.status.to_string(),
-            inline(&report.model),
-            time,
-            tokens,
-            dollars(report.usage.cost_usd),
+            format!("{indent}{}", label(&agent.name, &agent.id)),
+            agent.status.to_string(),
+            agent.model.as_ref().map(inline).unwrap_or_default(),
+            format!("{:.1} s", time.unwrap_or_default().as_secs_f64()),
+            quantity(agent.usage.tokens()),
+            dollars(agent.usage.cost_usd),
         ]
     };
+    let rows: Vec<_> = agents.iter().map(row).collect();
     terminal::table(
         ["AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"],
-        &Vec::from_iter(agents.into_iter().map(row)),
+        &rows,
     )
 }
 
-fn in_brief(root: &Transcript, diffs: &[FileDiff]) -> Vec<String> {
-    let (rows, columns) = console::Term::stdout()
-        .size_checked()
-        .unwrap_or((USUAL_ROWS, 120));
-    let (room, columns, report) = (
-        usize::from(rows).saturating_sub(FIXED_ROWS).max(8),
-        usize::from(columns),
-        root.report(),
-    );
-    // Those that did not complete are the ones to look into.
-    let mut children = Vec::from_iter(root.children.iter().enumerate());
-    children.sort_by_key(|(_, child)| child.own.status == Status::Completed);
-    let hidden = children.len().saturating_sub(room / 3);
-    children.truncate(room / 3);
-    children.sort_by_key(|&(order, _)| order);
-    let mut tree = table(
-        [root]
-            .into_iter()
-            .chain(children.iter().map(|&(_, child)| child)),
-    );
-    tree.extend((hidden > 0).then(|| format!("\n  and {hidden} more")));
+/// The parts of a summary that fits on one screen.
+fn in_brief(view: &RunView, root: &AgentView, diffs: &[FileDiff]) -> Vec<String> {
+    let (rows, columns) = console::Term::stdout().size_checked().unwrap_or(USUAL_SIZE);
+    let room = usize::from(rows).saturating_sub(FIXED_ROWS).max(8);
+    let columns = usize::from(columns);
 
-    let error = report
-        .error
-        .iter()
-        .map(|error| format!("{}: {}", lines::status(report.status), inline(error)));
-    let notes =
-        Vec::from_iter(error.chain(report.warnings.iter().map(|it| terminal::warning_line(it))));
-    let (notes, files) = (
-        within(&notes.join("\n"), room / 4, columns),
-        within(&changes(diffs), room / 4, columns),
-    );
-    let used = children.len() + notes.lines().count() + files.lines().count();
-    let answer = within(
-        &shown(report.answer.trim()),
-        room.saturating_sub(used).max(2),
-        columns,
-    );
-    let child = root
-        .children
-        .first()
-        .map(|child| format!("; `depute runs {}` shows one child", inline(&child.own.id)));
-    let tree = Vec::from_iter(
-        tree.lines()
-            .map(|row| console::truncate_str(row, columns, "…")),
-    )
-    .join("\n");
-    vec![
-        tree,
-        notes,
-        files,
-        answer,
-        styled(
-            DIM,
-            format_args!("--full shows all of it{}.", child.unwrap_or_default()),
-        ),
-    ]
-}
-
-fn changes(diffs: &[FileDiff]) -> String {
-    let line = |file: &FileDiff| {
-        let marked = |mark| {
-            file.diff
-                .lines()
-                .skip(2)
-                .filter(|line| line.starts_with(mark))
-                .count()
-        };
-        format!(
-            "changed {}  +{} -{}",
-            inline(one_line(file.path.as_str(), 200)),
-            marked('+'),
-            marked('-')
-        )
-    };
-    Vec::from_iter(diffs.iter().map(line)).join("\n")
-}
-
-/// The start of a text that is already safe, in so many rows of a screen, and a note on the rest.
-fn within(text: &str, rows: usize, columns: usize) -> String {
-    let (mut kept, mut left, mut lines) = (Vec::new(), rows.max(1), text.lines());
-    while let Some(line) = (left > 0).then(|| lines.next()).flatten() {
-        kept.push(console::truncate_str(line, left * columns, "…").into_owned());
-        left = left.saturating_sub(
-            console::measure_text_width(line)
-                .div_ceil(columns.max(1))
-                .max(1),
-        );
+    let children = children_to_show(view, root, room / 3);
+    let mut tree = table(&[&[root], &children[..]].concat());
+    if children.len() < root.children.len() {
+        tree.push_str(&format!(
+            "\n  and {} more",
+            root.children.len() - children.len()
+        ));
     }
-    kept.extend(
-        Some(lines.count())
-            .filter(|&rest| rest > 0)
-            .map(|rest| styled(DIM, format_args!("… and {} more", count(rest, "line")))),
-    );
-    kept.join("\n")
+    let tree: Vec<_> = tree
+        .lines()
+        .map(|row| console::truncate_str(row, columns, "…"))
+        .collect();
+
+    let mut notes = Vec::new();
+    if let Some(error) = &root.error {
+        notes.push(format!("{}: {}", lines::status(root.status), inline(error)));
+    }
+    notes.extend(warning_lines(root));
+    let notes = first_rows(&notes.join("\n"), room / 4, columns);
+    let files = first_rows(&diff_stats(diffs), room / 4, columns);
+
+    let used = children.len() + notes.lines().count() + files.lines().count();
+    let answer_rows = room.saturating_sub(used).max(2);
+    let answer = first_rows(&render_answer(root.answer.trim()), answer_rows, columns);
+    let hint = match root.children.first() {
+        Some(child) => format!(
+            "--full shows all of it; `depute runs {}` shows one child.",
+            inline(child)
+        ),
+        None => "--full shows all of it.".into(),
+    };
+    vec![tree.join("\n"), notes, files, answer, styled(DIM, hint)]
 }
 
-fn in_full(root: &Transcript, diffs: &[FileDiff]) -> Vec<String> {
-    let agents = || root.agents();
-    let warnings = Vec::from_iter(
-        root.report()
-            .warnings
-            .iter()
-            .map(|it| terminal::warning_line(it)),
-    );
-    let diffs = diffs.iter().map(|file| block(file.diff.trim_end()));
-    [table(agents()), warnings.join("\n")]
-        .into_iter()
-        .chain(agents().map(transcript))
-        .chain(diffs)
+/// At most so many children, in order. Those that did not complete are the ones to look into, so they come first.
+fn children_to_show<'a>(view: &'a RunView, root: &'a AgentView, most: usize) -> Vec<&'a AgentView> {
+    let mut children: Vec<_> = view.children(root).enumerate().collect();
+    children.sort_by_key(|(_, child)| child.status == Status::Completed);
+    children.truncate(most);
+    children.sort_by_key(|&(order, _)| order);
+    children.into_iter().map(|(_, child)| child).collect()
+}
+
+fn warning_lines(agent: &AgentView) -> Vec<String> {
+    let warnings = agent.warnings.iter();
+    warnings
+        .map(|warning| terminal::warning_line(warning))
         .collect()
 }
 
-fn transcript(agent: &Transcript) -> String {
-    let said = agent.entries().into_iter().map(|(role, text)| {
-        format!(
-            "{} {}",
-            styled(DIM, format_args!("{role:>6} |")),
-            block(text.trim_end()).replace('\n', "\n       | ")
-        )
-    });
-    let end = format!(
-        "{} {}",
-        lines::status(agent.own.status),
-        inline(agent.own.error.as_deref().unwrap_or_default())
-    );
-    let title = styled(BOLD, label(&agent.own.agent, &agent.own.id));
-    Vec::from_iter(
-        [title]
-            .into_iter()
-            .chain(said)
-            .chain([end.trim_end().to_owned()]),
-    )
-    .join("\n")
+/// A line for each file, with how many lines were added and removed.
+fn diff_stats(diffs: &[FileDiff]) -> String {
+    let line = |file: &FileDiff| {
+        let lines_with = |mark| {
+            let body = file.diff.lines().skip(2);
+            body.filter(|line| line.starts_with(mark)).count()
+        };
+        let path = inline(one_line(file.path.as_str(), 200));
+        format!("changed {path}  +{} -{}", lines_with('+'), lines_with('-'))
+    };
+    diffs.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn to_json(host: &Host, record: &Record, agent: &Transcript) -> Result<Value> {
-    let mut shown = json!(agent.report());
-    shown["children"] = agent
-        .children
-        .iter()
-        .map(|child| to_json(host, record, child))
-        .collect::<Result<_>>()?;
-    let kept = kept(host, record, agent)?;
-    if agent.own.isolation.is_some() || !kept.is_empty() {
-        shown["kept"] = json!(kept);
+/// The start of a text that is safe to show, in so many rows of a screen, and a note on the rest.
+fn first_rows(text: &str, rows: usize, columns: usize) -> String {
+    let mut kept = Vec::new();
+    let mut rows_left = rows.max(1);
+    let mut lines = text.lines();
+    while rows_left > 0
+        && let Some(line) = lines.next()
+    {
+        kept.push(console::truncate_str(line, rows_left * columns, "…").into_owned());
+        let height = console::measure_text_width(line).div_ceil(columns.max(1));
+        rows_left = rows_left.saturating_sub(height.max(1));
     }
-    shown["transcript"] = agent
-        .entries()
-        .into_iter()
-        .map(|(role, text)| json!({"role": role, "text": text}))
+    let rest = lines.count();
+    if rest > 0 {
+        kept.push(styled(
+            DIM,
+            format_args!("… and {} more", count(rest, "line")),
+        ));
+    }
+    kept.join("\n")
+}
+
+fn in_full(view: &RunView, top: &AgentView, diffs: &[FileDiff]) -> Vec<String> {
+    let agents = view.subtree(top);
+    let mut parts = vec![table(&agents), warning_lines(top).join("\n")];
+    parts.extend(agents.into_iter().map(transcript));
+    parts.extend(diffs.iter().map(|file| block(file.diff.trim_end())));
+    parts
+}
+
+fn transcript(agent: &AgentView) -> String {
+    let mut rows = vec![styled(BOLD, label(&agent.name, &agent.id))];
+    for item in &agent.transcript {
+        let role = styled(DIM, format_args!("{:>6} |", item.role()));
+        let text = block(item.text().trim_end()).replace('\n', "\n       | ");
+        rows.push(format!("{role} {text}"));
+    }
+    let error = inline(agent.error.as_deref().unwrap_or_default());
+    let ending = format!("{} {error}", lines::status(agent.status));
+    rows.push(ending.trim_end().into());
+    rows.join("\n")
+}
+
+/// An agent's report, with its kept change and its transcript, and the same for each child.
+fn to_json(run: &RecordedRun, agent: &AgentView) -> Result<Value> {
+    let mut json = json!(run.view().report(agent));
+    json["children"] = run
+        .view()
+        .children(agent)
+        .map(|child| to_json(run, child))
+        .collect::<Result<_>>()?;
+    let kept = run.kept_diffs(agent)?;
+    if agent.isolation.is_some() || !kept.is_empty() {
+        json["kept"] = json!(kept);
+    }
+    json["transcript"] = agent
+        .transcript
+        .iter()
+        .map(|item| json!({"role": item.role(), "text": item.text()}))
         .collect();
-    Ok(shown)
+    Ok(json)
 }

@@ -1,15 +1,10 @@
 //! `run`, `spawn` and `resume`.
 
-use std::{
-    io::{self, IsTerminal},
-    sync::Arc,
-};
+use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use depute::{
-    Report, Spawn, Status,
-    runtime::{Run, SessionBuilder},
-    types::{Cancel, Recorder, RunId, Transcript},
+    Operation, Report, RunHandle, Spawn, Status, host::Opening, runtime::notices, types::Cancel,
 };
 
 use crate::{
@@ -21,68 +16,37 @@ use crate::{
 };
 
 pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
-    let RunArgs {
-        prompt,
-        input,
-        options,
-    } = args;
-    let session = context::session(cli, &options.guards, options.model.as_deref())?;
-    let plan = session.plan_main(options.thinking_level, input::schema(&options.schema)?)?;
-    let plan = session.with_skills(plan, &options.skills)?;
-    conclude(
-        cli,
-        &options.guards,
-        session.start(plan, &input::prompt(prompt, input)?)?,
-    )
+    let options = &args.options;
+    let host = context::host(&options.guards, options.model.as_deref())?;
+    let project = context::project(cli, &host)?;
+    let mut opening = Opening::default();
+    opening.thinking_level = options.thinking_level;
+    opening.output_schema = input::schema(&options.schema)?;
+    opening.skills.clone_from(&options.skills);
+    let handle = RunHandle::new(project, opening)?;
+    let prompt = input::prompt(&args.prompt, &args.input)?;
+    run_to_end(cli, &options.guards, &handle, Operation::Prompt(prompt))
 }
 
 pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
-    let session = context::session(
-        cli,
-        &args.options.guards,
-        args.options.session_model.as_deref(),
-    )?;
-    let plan = session.plan(&request(&args.agent, &args.options)?)?;
-    conclude(
-        cli,
-        &args.options.guards,
-        session.start(plan, &input::prompt(&args.task, &args.input)?)?,
-    )
+    let options = &args.options;
+    let host = context::host(&options.guards, options.session_model.as_deref())?;
+    let project = context::project(cli, &host)?;
+    let handle = RunHandle::new(project, request(&args.agent, options)?.into())?;
+    let task = input::prompt(&args.task, &args.input)?;
+    run_to_end(cli, &options.guards, &handle, Operation::Prompt(task))
 }
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
-    let prompt = args
-        .prompt
-        .as_deref()
-        .map(|prompt| input::prompt(prompt, &args.input))
-        .transpose()?;
-    let (run, child) = RunId::split(&args.id);
-    let (session, record, recorder) = reopen(cli, &args.guards, run)?;
-    let run = match child
-        .map(|number| record.child(number))
-        .transpose()
-        .map_err(anyhow::Error::msg)?
-    {
-        Some(child) => session.resume_child(&record, recorder, &child.own.id, prompt.as_deref())?,
-        None => session.resume(record, recorder, prompt.as_deref())?,
+    let operation = match &args.prompt {
+        Some(prompt) => Operation::Prompt(input::prompt(prompt, &args.input)?),
+        None => Operation::Resume,
     };
-    conclude(cli, &args.guards, run)
+    let handle = context::recorded_run(cli, &context::host(&args.guards, None)?, &args.id)?;
+    run_to_end(cli, &args.guards, &handle, operation)
 }
 
-pub(crate) fn reopen(
-    cli: &Cli,
-    guards: &GuardArgs,
-    id: &str,
-) -> Result<(SessionBuilder, Transcript, Arc<dyn Recorder>)> {
-    let project = context::project(cli, &context::host(guards, None)?)?;
-    let (record, recorder) = context::reopen(cli, &project, id)?;
-    Ok((
-        project.session().read_only(guards.read_only),
-        record.root,
-        recorder,
-    ))
-}
-
+/// A spawn of `agent` as the flags describe it, without a task.
 pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Result<Spawn> {
     let mut spawn = Spawn::new(agent, "");
     spawn
@@ -90,84 +54,94 @@ pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Result<Spawn> {
         .clone_from(&options.instructions_file);
     spawn.skills.clone_from(&options.skills);
     spawn.model.clone_from(&options.model);
-    (spawn.thinking_level, spawn.output_schema) =
-        (options.thinking_level, input::schema(&options.schema)?);
+    spawn.thinking_level = options.thinking_level;
+    spawn.output_schema = input::schema(&options.schema)?;
     Ok(spawn)
 }
 
-fn conclude(cli: &Cli, guards: &GuardArgs, run: Run) -> Result<Exit> {
-    let was_warned = input::warn_if_unused();
-    let progress = Progress::start(cli, None);
-    let report = running::finish(cli, run, &progress, &Cancel::new())?;
-    print(cli, &report);
-    // The program before us in the pipe may have been slow to start.
-    let _ = was_warned || input::warn_if_unused();
-    progress.sum_up(&report, None);
-    // These come last, where a person looks.
-    depute::runtime::notices::of_report(&report)
-        .into_iter()
-        .for_each(|notice| terminal::warning(&notice));
-    if report.status != Status::Completed {
-        terminal::status(&format!(
-            "To go on: depute resume {}\n",
-            resume_arguments(cli, guards, &report)
-        ));
+fn run_to_end(
+    cli: &Cli,
+    guards: &GuardArgs,
+    handle: &RunHandle,
+    operation: Operation,
+) -> Result<Exit> {
+    let turn = handle.start(operation)?;
+    let has_warned = input::warn_if_unused();
+    let progress = Progress::start(cli, handle.view());
+    let report = running::finish(cli, turn, &progress, &Cancel::new())?;
+    print_report(cli, &report);
+    if !has_warned {
+        // The program before us in the pipe may have been slow to start.
+        input::warn_if_unused();
     }
-    Ok(running::exit(&report))
+    progress.print_summary(&report, None);
+    // These come last, where a person looks.
+    for notice in notices::of_report(&report) {
+        terminal::warning(&notice);
+    }
+    if report.status != Status::Completed {
+        let arguments = resume_arguments(cli, guards, &report);
+        terminal::status(&format!("To go on: depute resume {arguments}\n"));
+    }
+    Ok(running::exit_code(&report))
 }
 
-/// The id and the flags with which a run can go on as it began.
+/// The id and the flags that resume a run as it began, with more of any budget that it has used up.
 pub(crate) fn resume_arguments(cli: &Cli, guards: &GuardArgs, report: &Report) -> String {
     let limits = context::settings(guards)
         .map(|(_, settings)| settings.limits)
         .unwrap_or_default();
-    terminal::inline(&report.id)
-        + &resume_flags(cli, &guards.with_raised_budgets(&report.usage, &limits))
+    let guards = guards.with_raised_budgets(&report.usage, &limits);
+    terminal::inline(&report.id) + &resume_flags(cli, &guards)
 }
 
-/// Each after a space.
+/// The flags that a resume must be given again, each after a space.
 pub(crate) fn resume_flags(cli: &Cli, guards: &GuardArgs) -> String {
-    let project = cli
-        .project
-        .as_ref()
-        .and_then(|folder| shlex::try_quote(folder.as_str()).ok());
-    let project = project
-        .map(|folder| format!(" --project {folder}"))
-        .unwrap_or_default();
-    terminal::inline(project + &guards.as_flags())
+    let mut flags = String::new();
+    if let Some(folder) = &cli.project
+        && let Ok(folder) = shlex::try_quote(folder.as_str())
+    {
+        flags = format!(" --project {folder}");
+    }
+    terminal::inline(flags + &guards.as_flags())
 }
 
-pub(crate) fn print(cli: &Cli, report: &Report) {
-    // A run that stops at its budget has paid for its children's answers.
-    let paid_for = report
-        .children
-        .iter()
-        .filter(|child| report.status == Status::Budget && child.status == Status::Completed);
-    let children = paid_for.map(|child| {
-        format!(
-            "\n\n## {}\n\n{}",
-            label(&child.agent, &child.id),
-            child.answer.trim_end()
-        )
-    });
-    let children = String::from_iter(children);
-    let answer = if report.answer.is_empty() {
-        children.trim_start().to_owned()
-    } else {
-        report.answer.clone() + &children
-    };
+/// Prints the report as JSON, or else its answer.
+pub(crate) fn print_report(cli: &Cli, report: &Report) {
+    if cli.json {
+        return terminal::print_json(report);
+    }
+    let answer = answer_paid_for(report);
+    if cli.events || answer.trim().is_empty() {
+        return;
+    }
     match &report.output {
-        _ if cli.json => terminal::print_json(report),
-        _ if answer.trim().is_empty() || cli.events => {}
         Some(output) => terminal::print_json(output),
-        None => terminal::print(&shown(&answer)),
+        None => terminal::print(&render_answer(&answer)),
     }
 }
 
+/// The answer, followed by the children's if the run stopped at its budget before it could use them.
+fn answer_paid_for(report: &Report) -> String {
+    let mut answer = report.answer.clone();
+    if report.status != Status::Budget {
+        return answer;
+    }
+    for child in &report.children {
+        if child.status == Status::Completed {
+            let gap = if answer.is_empty() { "" } else { "\n\n" };
+            let title = label(&child.agent, &child.id);
+            answer.push_str(&format!("{gap}## {title}\n\n{}", child.answer.trim_end()));
+        }
+    }
+    answer
+}
+
 /// An answer as standard output gets it, less its last line end.
-pub(crate) fn shown(answer: &str) -> String {
-    match io::stdout().is_terminal() {
-        true => markdown::render(answer),
-        false => terminal::exact(answer.strip_suffix('\n').unwrap_or(answer)),
+pub(crate) fn render_answer(answer: &str) -> String {
+    if io::stdout().is_terminal() {
+        markdown::render(answer)
+    } else {
+        terminal::exact(answer.strip_suffix('\n').unwrap_or(answer))
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use depute::{
     Host, Project,
-    journal::{Prune, Record},
+    host::{AgentView, Detail},
+    journal::{Prune, Pruned},
     text::{ago, cut, one_line, quoted},
 };
 
@@ -17,10 +18,12 @@ use crate::{
     terminal::{self, count, dollars, inline, quantity},
 };
 
+const SECONDS_IN_A_DAY: u64 = 86_400;
+
 pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
     let project = context::project(cli, &Host::from_env()?)?;
     match (&args.id, args.prune) {
-        (Some(id), _) => record::show(cli, project.host(), &project.journal(), id, args.full)?,
+        (Some(id), _) => record::show(cli, &project, id, args.full)?,
         (None, Some(days)) => prune(cli, &project, days, args)?,
         (None, None) => list(cli, &project),
     }
@@ -28,63 +31,63 @@ pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
 }
 
 fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()> {
-    let mut how = Prune::default();
-    how.age = Duration::from_secs(u64::from(days) * 86_400);
-    how.all_projects = args.all_projects;
-    how.unapplied = args.unapplied;
-    let pruned = project.prune_runs(how)?;
-    let kept = match (pruned.kept, days) {
-        (0, _) => String::new(),
-        (kept, 0) => format!(" Kept {kept} still going."),
-        (kept, _) => format!(
+    let mut options = Prune::default();
+    options.age = Duration::from_secs(u64::from(days) * SECONDS_IN_A_DAY);
+    options.all_projects = args.all_projects;
+    options.unapplied = args.unapplied;
+    let pruned = project.prune_runs(options)?;
+    terminal::answer(cli, &pruned, &describe_pruned(&pruned, days));
+    Ok(())
+}
+
+fn describe_pruned(pruned: &Pruned, days: u32) -> String {
+    let removed = count(pruned.removed.len(), "run");
+    let mut text = format!("Removed {removed}, {} bytes.", quantity(pruned.bytes));
+    match (pruned.kept, days) {
+        (0, _) => {}
+        (kept, 0) => text.push_str(&format!(" Kept {kept} still going.")),
+        (kept, _) => text.push_str(&format!(
             " Kept {kept} newer than {days} days or still going; `--prune 0` removes all that have stopped."
-        ),
-    };
-    let mut text = format!(
-        "Removed {}, {} bytes.{kept}",
-        count(pruned.removed.len(), "run"),
-        quantity(pruned.bytes)
-    );
+        )),
+    }
     if !pruned.unapplied.is_empty() {
-        let ids = inline(cut(
-            &quoted(pruned.unapplied.iter().map(|id| id.as_str())),
-            1000,
-        ));
+        let ids = quoted(pruned.unapplied.iter().map(|id| id.as_str()));
+        let ids = inline(cut(&ids, 1000));
         text.push_str(&format!(
             "\nKept {ids}, for work that was never applied; --unapplied removes such runs too."
         ));
     }
-    terminal::answer(cli, &pruned, &text);
-    Ok(())
+    text
 }
 
 fn list(cli: &Cli, project: &Project) {
-    let (journal, mut reports, mut rows) = (project.journal(), Vec::new(), Vec::new());
-    for id in journal.ids() {
-        let Ok(Record { root, .. }) = journal
-            .read(id.as_str())
-            .inspect_err(|error| terminal::warning(&error.to_string()))
-        else {
-            continue;
-        };
-        let (report, task) = (root.report(), one_line(&root.brief.task, 50));
-        let cells = [
-            id.to_string(),
-            ago(root.span.0),
-            report.agent.clone(),
-            report.status.to_string(),
-            dollars(report.usage.cost_usd),
-            task,
-        ];
-        rows.push(cells.map(inline));
-        reports.push(report);
+    let mut reports = Vec::new();
+    let mut rows = Vec::new();
+    for id in project.journal().ids() {
+        match project.read_run(id.as_str(), Detail::Answers) {
+            Ok(run) if cli.json => reports.push(run.view().report(run.root())),
+            Ok(run) => rows.push(row(run.root())),
+            Err(error) => terminal::warning(&error.to_string()),
+        }
     }
-    match rows.as_slice() {
-        _ if cli.json => terminal::print_json(&reports),
-        [] => terminal::print("This project has no runs yet. Start one with `depute run PROMPT`."),
-        rows => terminal::print(&terminal::table(
-            ["ID", "STARTED", "AGENT", "STATUS", "COST", "TASK"],
-            rows,
-        )),
+    if cli.json {
+        terminal::print_json(&reports);
+    } else if rows.is_empty() {
+        terminal::print("This project has no runs yet. Start one with `depute run PROMPT`.");
+    } else {
+        let titles = ["ID", "STARTED", "AGENT", "STATUS", "COST", "TASK"];
+        terminal::print(&terminal::table(titles, &rows));
     }
+}
+
+fn row(root: &AgentView) -> [String; 6] {
+    let cells = [
+        root.id.to_string(),
+        ago(root.started),
+        root.name.clone(),
+        root.status.to_string(),
+        dollars(root.usage.cost_usd),
+        one_line(&root.task, 50),
+    ];
+    cells.map(inline)
 }

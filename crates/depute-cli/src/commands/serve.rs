@@ -3,6 +3,7 @@
 use std::io;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 use depute::types::Cancel;
 use depute_panel::Panel;
 
@@ -16,47 +17,41 @@ use crate::{
 };
 
 pub(crate) fn panel(cli: &Cli, args: &PanelArgs) -> Result<Exit> {
-    let (guards, mut projects, stop) = (args.guards.clone(), args.projects.clone(), Cancel::new());
+    let mut projects = args.projects.clone();
     if projects.is_empty() || cli.project.is_some() {
-        projects.insert(
-            0,
-            context::project(cli, &context::host(&guards, None)?)?
-                .root()
-                .into(),
-        );
+        let current = context::project(cli, &context::host(&args.guards, None)?)?;
+        projects.insert(0, current.root().into());
     }
-    until_signalled(&stop, async {
-        let panel = Panel::bind(
-            args.port,
-            Box::new(move || context::host(&guards, None)),
-            projects,
-            args.guards.read_only,
-        )
-        .await?;
-        terminal::print(&panel.url());
-        Stream::Out.written().await;
-        if output::failure().is_some() {
-            return Ok(());
-        }
-        terminal::status(
-            "The panel is running. Whoever has that address can run agents as you. Ctrl-C stops it.\n",
-        );
-        if !args.no_open {
-            browser::open(&panel.one_time_url()?);
-        }
-        panel.serve(stop.clone()).await
-    })??;
+    let stop = Cancel::new();
+    until_signalled(&stop, serve_panel(args, projects, stop.clone()))??;
     Ok(Exit::Interrupted)
 }
 
-pub(crate) fn mcp(cli: &Cli, args: &SessionArgs) -> Result<Exit> {
-    let (session, stop) = (
-        context::session(cli, &args.guards, args.session_model.as_deref())?,
-        Cancel::new(),
+async fn serve_panel(args: &PanelArgs, projects: Vec<Utf8PathBuf>, stop: Cancel) -> io::Result<()> {
+    let guards = args.guards.clone();
+    let load_host = Box::new(move || context::host(&guards, None));
+    let panel = Panel::bind(args.port, load_host, projects).await?;
+    terminal::print(&panel.url());
+    Stream::Out.written().await;
+    // Nobody can open a panel whose address they didn't get.
+    if output::failure().is_some() {
+        return Ok(());
+    }
+    terminal::status(
+        "The panel is running. Whoever has that address can run agents as you. Ctrl-C stops it.\n",
     );
-    until_signalled(
-        &stop,
-        depute_mcp::serve_on(session, stop.clone(), io::stdin(), Stream::Out),
-    )??;
+    if !args.no_open {
+        browser::open(&panel.one_time_url()?);
+    }
+    panel.serve(stop).await
+}
+
+pub(crate) fn mcp(cli: &Cli, args: &SessionArgs) -> Result<Exit> {
+    let host = context::host(&args.guards, args.session_model.as_deref())?;
+    let project = context::project(cli, &host)?;
+    let session = project.session().build();
+    let stop = Cancel::new();
+    let serving = depute_mcp::serve(project, session, stop.clone(), io::stdin(), Stream::Out);
+    until_signalled(&stop, serving)??;
     Ok(Exit::Done)
 }

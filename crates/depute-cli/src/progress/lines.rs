@@ -1,55 +1,70 @@
 //! Events as lines.
 
-use depute::types::{Event, EventKind, Status};
+use depute::{
+    text::one_line,
+    types::{Event, EventKind, RunId, Status, WaitCause},
+};
 
-use super::label;
 use crate::terminal::{self, DIM, GREEN, RED, inline, styled};
 
+/// An agent's name, and a child's number.
+pub(crate) fn label(agent: &str, id: &RunId) -> String {
+    let name = inline(one_line(agent, 24));
+    match id.lineage() {
+        Some((_, number)) => format!("{name} #{number}"),
+        None => name,
+    }
+}
+
 pub(crate) fn status(status: Status) -> String {
-    styled(
-        if status == Status::Completed {
-            GREEN
-        } else {
-            RED
-        },
-        status,
-    )
+    let style = if status == Status::Completed {
+        GREEN
+    } else {
+        RED
+    };
+    styled(style, status)
 }
 
-pub(super) fn wait(cause: &depute::types::WaitCause, seconds: Option<f64>) -> String {
-    format!(
-        "waiting{}: {}",
-        seconds
-            .map(|seconds| format!(" {seconds:.1} s"))
-            .unwrap_or_default(),
-        inline(cause)
-    )
+pub(super) fn wait(cause: &WaitCause, seconds: Option<f64>) -> String {
+    match seconds {
+        Some(seconds) => format!("waiting {seconds:.1} s: {}", inline(cause)),
+        None => format!("waiting: {}", inline(cause)),
+    }
 }
 
-/// Whether its line is written above a live tree too.
-pub(super) fn must_stay(event: &Event) -> bool {
+pub(super) fn call(tool: &str, summary: &str) -> String {
+    inline(format_args!("{tool} {summary}"))
+}
+
+/// Cuts a line so that it stays short of a window's last column, where terminals wrap.
+pub(super) fn truncated(line: &str, columns: usize) -> String {
+    console::truncate_str(line, columns.saturating_sub(1).max(1), "…").into_owned()
+}
+
+/// Whether an event's line is written even where most are not, such as above a live tree.
+pub(super) fn is_important(event: &Event) -> bool {
     match &event.kind {
         EventKind::Finished { status, .. } => {
             !matches!(status, Status::Completed | Status::Cancelled)
         }
-        kind => matches!(kind, EventKind::Warning { .. }),
+        EventKind::Warning { .. } => true,
+        _ => false,
     }
 }
 
+/// The line for an event, if it has one.
 pub(super) fn line(event: &Event) -> Option<String> {
     let what = match &event.kind {
         EventKind::Started {
             model,
             cheaper_default: true,
             ..
-        } => {
-            format!(
-                "started on {}, cheaper than the session's model; the setting `subagents.model` chooses another",
-                inline(model)
-            )
-        }
+        } => format!(
+            "started on {}, cheaper than the session's model; the setting `subagents.model` chooses another",
+            inline(model)
+        ),
         EventKind::Started { model, .. } => format!("started on {}", inline(model)),
-        EventKind::ToolCall { tool, summary, .. } => inline(format_args!("{tool} {summary}")),
+        EventKind::ToolCall { tool, summary, .. } => call(tool, summary),
         EventKind::ToolResult {
             tool,
             is_error: true,
@@ -67,20 +82,14 @@ pub(super) fn line(event: &Event) -> Option<String> {
         EventKind::Warning { message } => return Some(terminal::warning_line(message)),
         EventKind::Finished {
             status: ended,
-            error: None,
+            error,
             ..
-        } => status(*ended),
-        EventKind::Finished {
-            status: ended,
-            error: Some(error),
-            ..
-        } => {
-            format!("{}: {}", status(*ended), inline(error))
-        }
+        } => match error {
+            Some(error) => format!("{}: {}", status(*ended), inline(error)),
+            None => status(*ended),
+        },
         _ => return None,
     };
-    Some(format!(
-        "{} {what}",
-        styled(DIM, format_args!("[{}]", label(&event.agent, &event.id)))
-    ))
+    let who = label(&event.agent, &event.id);
+    Some(format!("{} {what}", styled(DIM, format_args!("[{who}]"))))
 }

@@ -1,80 +1,76 @@
 //! Shows on standard error who is doing what: a live tree on a terminal, and plain lines elsewhere.
 
 mod bar;
+mod chat_turn;
 pub(crate) mod lines;
 mod reply;
+mod screen;
 mod tree;
-mod turn;
 
 use std::{
     collections::HashSet,
     io::{self, IsTerminal},
-    sync::Arc,
-    time::{Duration, Instant},
+    sync::{Arc, Weak},
+    time::{Duration, Instant, SystemTime},
 };
 
 use depute::{
     Report, Status,
-    text::one_line,
-    types::{Event, EventKind, ModelRef, Observer, RunId},
+    host::LiveView,
+    types::{Event, EventKind, ModelRef, Observer},
 };
 use parking_lot::Mutex;
 
-use self::{bar::Bar, tree::Tree, turn::Turn};
+pub(crate) use self::lines::label;
+use self::{
+    chat_turn::ChatTurn,
+    screen::{Frame, Screen, Window},
+};
 use crate::{
     args::Cli,
     output::{self, Stream},
     terminal::{self, count, dollars, inline, quantity},
 };
 
-const FRAME: Duration = Duration::from_millis(100);
-/// From the second column, since tmux keeps a screen that is erased from its corner in its history.
-const ERASE_BELOW: &str = "\r\x1b[K \x1b[J\r";
+const TIME_BETWEEN_FRAMES: Duration = Duration::from_millis(100);
 /// A terminal that is narrowed may wrap a long line into its history, where it can't be erased.
-const MAX_COLUMNS: usize = 100;
-const WRAP_OFF: &str = "\x1b[?7l";
-const WRAP_ON: &str = "\x1b[?7h";
+const MAX_TREE_COLUMNS: usize = 100;
 
+/// Draws one turn of a run.
 pub(crate) struct Progress {
-    screen: Mutex<Screen>,
+    view: LiveView,
+    state: Mutex<State>,
     started: Instant,
     is_quiet: bool,
+    /// A batch has a bar in place of the tree, and too many events for a line each.
+    is_batch: bool,
 }
 
 #[derive(Default)]
-struct Screen {
-    tree: Option<Tree>,
-    bar: Option<Bar>,
-    /// Where this is a conversation's turn.
-    turn: Option<Turn>,
-    /// Whether only the lines that must stay are written. A batch has too many events for a line each.
-    is_terse: bool,
-    /// The default models that have been told of above the tree.
-    defaults_told: HashSet<ModelRef>,
-    /// The lines that are to stay, and aren't written yet.
-    pending: String,
-    /// Whether a frame is on the screen. The cursor is then at its start.
-    is_drawn: bool,
-    /// The latest frame, and the window's size then.
-    last: (Vec<String>, (u16, u16)),
-    held: bool,
+struct State {
+    screen: Screen,
+    /// Whether a tree or a bar is redrawn in place.
+    is_live: bool,
+    /// Whether a question has the screen.
+    is_paused: bool,
+    chat_turn: Option<ChatTurn>,
+    /// The cheaper default models that a line has named.
+    named_defaults: HashSet<ModelRef>,
 }
 
 /// Keeps the screen clear and still, for a question, until it is dropped.
-pub(crate) struct Hold<'a>(&'a Progress);
+pub(crate) struct Pause<'a>(&'a Progress);
 
-/// An agent's name, and a child's number.
-pub(crate) fn label(agent: &str, id: &RunId) -> String {
-    let number = id.lineage().map(|(_, number)| format!(" #{number}"));
-    format!(
-        "{}{}",
-        inline(one_line(agent, 24)),
-        number.unwrap_or_default()
-    )
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.is_paused = false;
+        self.0.draw(&mut state);
+    }
 }
 
 impl Progress {
-    /// Events may go to the same terminal.
+    /// Whether frames can be redrawn in place. With `--events` they can't, since those may go to the same terminal.
     pub(crate) fn can_be_live(cli: &Cli) -> bool {
         !cli.events
             && !cli.quiet
@@ -82,223 +78,185 @@ impl Progress {
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
     }
 
-    /// A batch has `rows`.
-    pub(crate) fn start(cli: &Cli, rows: Option<usize>) -> Arc<Self> {
-        let live = Self::can_be_live(cli);
-        let (tree, bar) = (
-            (live && rows.is_none()).then(Tree::default),
-            rows.filter(|_| live).map(Bar::new),
-        );
-        let screen = Mutex::new(Screen {
-            tree,
-            bar,
-            is_terse: cli.quiet || rows.is_some(),
-            ..Screen::default()
-        });
+    /// Starts to draw the turn that has been started in `view`.
+    pub(crate) fn start(cli: &Cli, view: LiveView) -> Arc<Self> {
+        let is_live = Self::can_be_live(cli);
+        let is_batch = view.with_latest_turn(|_, turn| turn.batch.is_some());
         let progress = Arc::new(Self {
-            screen,
+            view,
+            state: Mutex::new(State {
+                is_live,
+                ..State::default()
+            }),
             started: Instant::now(),
             is_quiet: cli.quiet,
+            is_batch: is_batch.unwrap_or(false),
         });
-        if live {
+        if is_live {
             output::detach();
             let weak = Arc::downgrade(&progress);
-            // A terminal that is paused gets no pile of frames.
-            let draw = |progress: Arc<Self>| {
-                (Stream::Err.backlog() == 0).then(|| progress.screen.lock().draw())
-            };
-            std::thread::spawn(move || {
-                while weak.upgrade().map(draw).is_some() {
-                    std::thread::sleep(FRAME);
-                }
-            });
+            std::thread::spawn(move || redraw_while_alive(&weak));
         }
         progress
     }
 
-    /// Shows a conversation's turn: the replies as they come, and what the person types.
-    pub(crate) fn of_turn(cli: &Cli) -> Arc<Self> {
-        let progress = Self::start(cli, None);
-        progress.screen.lock().turn = Some(Turn::default());
+    /// Starts to draw a chat's turn, which also shows the replies as they come and what the person types.
+    pub(crate) fn start_chat_turn(cli: &Cli, view: LiveView) -> Arc<Self> {
+        let progress = Self::start(cli, view);
+        progress.state.lock().chat_turn = Some(ChatTurn::default());
         progress
     }
 
-    /// Writes safe lines that stay.
+    /// Writes lines that stay. They must be safe to show.
     pub(crate) fn write(&self, lines: &str) {
-        let mut screen = self.screen.lock();
-        screen.pending.extend([lines, "\n"]);
-        screen.draw();
+        let mut state = self.state.lock();
+        state.screen.queue_line(lines);
+        self.draw(&mut state);
     }
 
-    /// Shows the line that the person is typing, which is safe already.
+    /// Shows the line that the person is typing in a chat. It must be safe to show.
     pub(crate) fn show_typed(&self, line: String) {
-        let mut screen = self.screen.lock();
-        screen
-            .turn
-            .iter_mut()
-            .for_each(|turn| turn.typed.clone_from(&line));
-        screen.draw();
+        let mut state = self.state.lock();
+        if let Some(turn) = &mut state.chat_turn {
+            turn.typed = line;
+        }
+        self.draw(&mut state);
     }
 
-    pub(crate) fn hold(&self) -> Hold<'_> {
-        let mut screen = self.screen.lock();
-        screen.replace(&[]);
-        screen.held = true;
-        Hold(self)
+    pub(crate) fn pause(&self) -> Pause<'_> {
+        let mut state = self.state.lock();
+        state.screen.draw(None);
+        state.is_paused = true;
+        Pause(self)
     }
 
     /// Lets `write` use the terminal between two frames.
-    pub(crate) fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
-        let mut screen = self.screen.lock();
-        if !screen.held && screen.is_drawn && io::stdout().is_terminal() {
-            screen.replace(&[]);
+    pub(crate) fn between_frames(&self, write: impl FnOnce()) {
+        let mut state = self.state.lock();
+        if state.screen.has_frame() && io::stdout().is_terminal() {
+            state.screen.draw(None);
         }
-        write()
+        write();
     }
 
-    /// Draws the tree for the last time, and leaves it.
+    /// Draws the last frame, and leaves it on the screen.
     pub(crate) fn finish(&self) {
-        let mut screen = self.screen.lock();
-        let is_turn = screen.turn.take().is_some();
-        // Of a turn only the children's rows stay, since it ends with a line of its own.
-        let frame = screen.frame().into_iter().skip(is_turn.into());
-        let frame = Vec::from_iter(frame);
-        screen
-            .pending
-            .extend(frame.iter().flat_map(|line| [line, "\n"]));
-        screen.replace(&[]);
-        *screen = Screen::default();
+        let mut state = self.state.lock();
+        // A chat's turn ends with a line of its own, so only the children's rows stay.
+        let skipped = usize::from(state.chat_turn.take().is_some());
+        if let Some(frame) = self.frame(&state) {
+            for line in frame.lines.iter().skip(skipped) {
+                state.screen.queue_line(line);
+            }
+        }
+        state.screen.draw(None);
+        state.is_live = false;
     }
 
-    pub(crate) fn sum_up(&self, report: &Report, rows: Option<String>) {
+    /// Prints the line that sums a run up. A batch says in `rows` what came of those.
+    pub(crate) fn print_summary(&self, report: &Report, rows: Option<String>) {
         if self.is_quiet {
             return;
         }
-        let (usage, files) = (report.usage, report.changed_files.len());
-        let parts = [
-            Some(format!(
-                "{} {} {:.1} s",
-                lines::status(report.status),
-                if report.status == Status::Completed {
-                    "in"
-                } else {
-                    "after"
-                },
-                self.started.elapsed().as_secs_f64()
-            )),
-            rows,
-            (!report.children.is_empty()).then(|| count(report.children.len(), "sub-agent")),
-            Some(format!("{} tokens", quantity(usage.tokens()))),
-            Some(
-                usage
-                    .cost_usd
-                    .map_or("cost unknown".into(), |cost| dollars(Some(cost))),
-            ),
-            usage
-                .cached_percent()
-                .map(|percent| format!("{percent}% of input from the cache")),
-            (files > 0).then(|| format!("{} changed", count(files, "file"))),
-            Some(format!("run {}", inline(&report.id))),
-        ];
-        terminal::status(&(Vec::from_iter(parts.into_iter().flatten()).join(", ") + "\n"));
-    }
-}
-
-impl Screen {
-    fn draw(&mut self) {
-        if self.held {
-            return;
+        let status = lines::status(report.status);
+        let seconds = self.started.elapsed().as_secs_f64();
+        let preposition = if report.status == Status::Completed {
+            "in"
+        } else {
+            "after"
+        };
+        let mut parts = vec![format!("{status} {preposition} {seconds:.1} s")];
+        parts.extend(rows);
+        if !report.children.is_empty() {
+            parts.push(count(report.children.len(), "sub-agent"));
         }
-        let now = (
-            self.frame(),
-            if self.tree.is_some() || self.bar.is_some() {
-                console::Term::stderr().size()
-            } else {
-                (0, 0)
-            },
-        );
-        if !self.is_drawn || !self.pending.is_empty() || now != self.last {
-            self.replace(&now.0);
-            self.last = now;
-        }
-    }
-
-    fn frame(&self) -> Vec<String> {
-        let size = || console::Term::stderr().size();
-        let tree = self.tree.as_ref().map(|tree| {
-            let (rows, columns) = size();
-            let (columns, rows) = (usize::from(columns).min(MAX_COLUMNS), usize::from(rows));
-            match &self.turn {
-                Some(turn) => turn.frame(
-                    tree.render(Instant::now(), columns, rows / 2),
-                    columns,
-                    rows,
-                ),
-                None => tree.render(Instant::now(), columns, rows),
-            }
+        parts.push(format!("{} tokens", quantity(report.usage.tokens())));
+        parts.push(match report.usage.cost_usd {
+            Some(cost) => dollars(Some(cost)),
+            None => "cost unknown".into(),
         });
-        tree.or_else(|| Some(vec![self.bar.as_ref()?.render(size().1.into())]))
-            .unwrap_or_default()
+        if let Some(percent) = report.usage.cached_percent() {
+            parts.push(format!("{percent}% of input from the cache"));
+        }
+        if !report.changed_files.is_empty() {
+            parts.push(format!(
+                "{} changed",
+                count(report.changed_files.len(), "file")
+            ));
+        }
+        parts.push(format!("run {}", inline(&report.id)));
+        terminal::status(&(parts.join(", ") + "\n"));
     }
 
-    /// Erases the frame, writes the lines that stay, and draws `frame` below them.
-    ///
-    /// Terminals differ on how they wrap old lines when they are resized, but all keep the cursor on its line. So it
-    /// waits at the start of the frame, and all below it is ours. `NO_COLOR` leaves cursor moves alone.
-    fn replace(&mut self, frame: &[String]) {
-        let mut text = String::from(if self.is_drawn { ERASE_BELOW } else { "" });
-        text.push_str(&terminal::for_status(std::mem::take(&mut self.pending)));
-        self.is_drawn = !frame.is_empty();
-        if self.is_drawn {
-            // The window may have narrowed since it was measured, and a wrapped line would spoil the count.
-            text.extend([
-                WRAP_OFF,
-                &terminal::for_status(frame.join("\n")),
-                WRAP_ON,
-                "\r",
-            ]);
-            text.extend((frame.len() > 1).then(|| format!("\x1b[{}A", frame.len() - 1)));
+    fn draw(&self, state: &mut State) {
+        if !state.is_paused {
+            let frame = self.frame(state);
+            state.screen.draw(frame);
         }
-        Stream::Err.send(text);
+    }
+
+    fn frame(&self, state: &State) -> Option<Frame> {
+        if !state.is_live {
+            return None;
+        }
+        let window = Window::measure();
+        let columns = window.columns.min(MAX_TREE_COLUMNS);
+        // A chat's reply gets the other half.
+        let rows = if state.chat_turn.is_some() {
+            window.rows / 2
+        } else {
+            window.rows
+        };
+        let mut lines = self.view.with_latest_turn(|run, turn| match &turn.batch {
+            Some(batch) => vec![bar::render(batch, turn.usage, window.columns)],
+            None => tree::render(run, turn, SystemTime::now(), Window { rows, columns }),
+        })?;
+        if let Some(turn) = &state.chat_turn {
+            lines = turn.frame(lines, Window { columns, ..window });
+        }
+        Some(Frame { lines, window })
+    }
+
+    /// Whether this event is the first to start an agent on its cheaper default model, which is worth a line.
+    fn names_new_default(&self, state: &mut State, event: &Event) -> bool {
+        match &event.kind {
+            EventKind::Started {
+                model,
+                cheaper_default: true,
+                ..
+            } if !self.is_quiet => state.named_defaults.insert(model.clone()),
+            _ => false,
+        }
     }
 }
 
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        let mut screen = self.0.screen.lock();
-        screen.held = false;
-        screen.draw();
+fn redraw_while_alive(progress: &Weak<Progress>) {
+    while let Some(progress) = progress.upgrade() {
+        // A terminal that is paused gets no pile of frames.
+        if Stream::Err.backlog() == 0 {
+            progress.draw(&mut progress.state.lock());
+        }
+        drop(progress);
+        std::thread::sleep(TIME_BETWEEN_FRAMES);
     }
 }
 
 impl Observer for Progress {
     fn observe(&self, event: &Event) {
-        let mut screen = self.screen.lock();
-        let live = screen
-            .tree
-            .as_mut()
-            .map(|tree| tree.update(event, Instant::now()))
-            .is_some();
-        screen.bar.iter_mut().for_each(|bar| bar.update(event));
-        let of_turn = screen
-            .turn
-            .as_mut()
-            .map(|turn| turn.update(event))
-            .unwrap_or_default();
-        screen.pending.push_str(&of_turn);
-        let tells_of_default = match &event.kind {
-            EventKind::Started {
-                model,
-                cheaper_default,
-                ..
-            } => *cheaper_default && !self.is_quiet && screen.defaults_told.insert(model.clone()),
-            _ => false,
-        };
-        let is_written = !(live || screen.is_terse) || tells_of_default || lines::must_stay(event);
-        if let Some(line) = is_written.then(|| lines::line(event)).flatten() {
-            screen.pending.extend([line.as_str(), "\n"]);
-            if !live {
-                screen.draw();
+        let state = &mut *self.state.lock();
+        if let Some(turn) = &mut state.chat_turn {
+            let text = turn.text_for(event, &self.view.read());
+            state.screen.queue(&text);
+        }
+        let has_tree = state.is_live && !self.is_batch;
+        let writes_every_line = !has_tree && !self.is_batch && !self.is_quiet;
+        let is_written =
+            writes_every_line || self.names_new_default(state, event) || lines::is_important(event);
+        if is_written && let Some(line) = lines::line(event) {
+            state.screen.queue_line(&line);
+            // Above a tree, the line waits for the next frame.
+            if !has_tree {
+                self.draw(state);
             }
         }
     }

@@ -1,227 +1,215 @@
-//! The live tree's state, and its lines for a window of any size.
+//! The live tree of agents, laid out for a window of any size.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
+use std::time::SystemTime;
+
+use console::{Alignment, measure_text_width, pad_str};
+use depute::{
+    RunView,
+    host::{Activity, AgentProgress, AgentView, TurnView},
 };
 
-use console::{Alignment, measure_text_width, pad_str, truncate_str};
-use depute::types::{Event, EventKind, RunId, Status, Usage};
-
-use super::{label, lines};
+use super::{lines, screen::Window};
 use crate::terminal::{DIM, YELLOW, dollars, inline, quantity, styled};
 
 /// The least room worth giving to what an agent is doing.
 const ACTIVITY_COLUMNS: usize = 24;
+const MAX_ROWS: usize = 30;
 
-#[derive(Default)]
-pub(super) struct Tree {
-    agents: Vec<Agent>,
-    index: HashMap<RunId, usize>,
+// The columns before the activity.
+const NAME: usize = 0;
+const MODEL: usize = 1;
+const TIME: usize = 2;
+const TOKENS: usize = 3;
+const COST: usize = 4;
+type Cells = [String; 5];
+
+/// In a window that is too low, the later stages give way first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Working,
+    Waiting,
+    Ended,
 }
 
-struct Agent {
-    label: String,
-    is_root: bool,
-    model: String,
-    doing: Doing,
-    last_call: String,
-    started: Option<Instant>,
-    usage: Usage,
+struct Row<'a> {
+    agent: &'a AgentView,
+    progress: &'a AgentProgress,
+    is_child: bool,
+    /// The agent's place among those of the turn.
+    order: usize,
 }
 
-enum Doing {
-    Work(String),
-    Waiting(String),
-    Ended(Status, Instant),
-}
+/// The tree's lines. The agents that don't fit are counted in a last line.
+pub(super) fn render(
+    run: &RunView,
+    turn: &TurnView,
+    now: SystemTime,
+    window: Window,
+) -> Vec<String> {
+    let mut shown = rows(run, turn);
+    shown.sort_by_key(|row| (row.is_child, row.stage()));
+    let room = window.rows.saturating_sub(3).clamp(1, MAX_ROWS);
+    let hidden = shown.split_off(room.min(shown.len()));
+    shown.sort_by_key(|row| (row.is_child, row.order));
 
-impl Tree {
-    pub(super) fn update(&mut self, event: &Event, now: Instant) {
-        let index = *self.index.entry(event.id.clone()).or_insert_with(|| {
-            let (label, is_root) = (label(&event.agent, &event.id), event.parent.is_none());
-            let doing = Doing::Work(String::new());
-            self.agents.push(Agent {
-                label,
-                is_root,
-                model: String::new(),
-                doing,
-                last_call: String::new(),
-                started: None,
-                usage: Usage::default(),
-            });
-            self.agents.len() - 1
-        });
-        let agent = &mut self.agents[index];
-        match &event.kind {
-            EventKind::Started { model, .. } | EventKind::Request { model } => {
-                agent.started.get_or_insert(now);
-                (agent.model, agent.doing) = (inline(model.id()), Doing::Work("thinking".into()));
-            }
-            EventKind::Text { .. } => agent.doing = Doing::Work("writing".into()),
-            EventKind::ToolCall { tool, .. } if tool == depute::types::SPAWN_AGENT => {
-                agent.doing = Doing::Work("delegating".into())
-            }
-            EventKind::ToolCall { tool, summary, .. } => {
-                agent.last_call = inline(format_args!("{tool} {summary}"));
-                agent.doing = Doing::Work(agent.last_call.clone());
-            }
-            EventKind::Waiting { cause, seconds } => {
-                agent.doing = Doing::Waiting(lines::wait(cause, *seconds))
-            }
-            EventKind::Resumed => agent.doing = Doing::Work(agent.last_call.clone()),
-            EventKind::Usage { usage, .. } => agent.usage += *usage,
-            EventKind::Finished { status, .. } => agent.doing = Doing::Ended(*status, now),
-            _ => {}
-        }
+    let is_last_line = |index: usize| hidden.is_empty() && index + 1 == shown.len();
+    let table: Vec<_> = shown
+        .iter()
+        .enumerate()
+        .map(|(index, row)| row.cells(is_last_line(index), now))
+        .collect();
+    let widths = column_widths(&table, window.columns);
+    let mut lines: Vec<_> = table
+        .iter()
+        .zip(&shown)
+        .map(|(cells, row)| aligned(cells, widths) + &row.activity())
+        .collect();
+    if !hidden.is_empty() {
+        lines.push(footer(&hidden, turn));
     }
+    lines
+        .iter()
+        .map(|line| lines::truncated(line, window.columns))
+        .collect()
+}
 
-    /// Lines that fit the window. Those that don't fit are counted: first the finished, then the queued.
-    pub(super) fn render(&self, now: Instant, columns: usize, rows: usize) -> Vec<String> {
-        let room = rows.saturating_sub(3).clamp(1, 30);
-        let mut shown: Vec<_> = self.agents.iter().enumerate().collect();
-        shown.sort_by_key(|(_, agent)| (!agent.is_root, agent.stage()));
-        let hidden = shown.split_off(room.min(shown.len()));
-        shown.sort_by_key(|&(order, agent)| (!agent.is_root, order));
-
-        let cells = |(row, (_, agent)): (usize, &(usize, &Agent))| {
-            let branch = if agent.is_root {
-                ""
-            } else if row + 1 == self.agents.len() {
-                "└ "
-            } else {
-                "├ "
-            };
-            let seconds = agent.elapsed(now).as_secs();
-            let time = format!("{}:{:02}", seconds / 60, seconds % 60);
-            [
-                format!("{branch}{}", agent.label),
-                agent.model.clone(),
-                time,
-                quantity(agent.usage.tokens()),
-                dollars(agent.usage.cost_usd),
-            ]
-        };
-        let table: Vec<_> = shown.iter().enumerate().map(cells).collect();
-        let mut widths: [usize; 5] = std::array::from_fn(|column| {
-            table
-                .iter()
-                .map(|row| measure_text_width(&row[column]) + 2)
-                .max()
-                .unwrap_or(0)
-        });
-        // In a narrow window the model goes first, then the tokens, the cost and the time.
-        for column in [1, 3, 4, 2] {
-            if widths.iter().sum::<usize>() + ACTIVITY_COLUMNS > columns {
-                widths[column] = 0;
-            }
-        }
-        let line = |(cells, (_, agent)): (&[String; 5], &(usize, &Agent))| {
-            let kept = cells.iter().zip(widths).filter(|(_, width)| *width > 0);
-            let mut padded = kept.map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
-            format!(
-                "{}{}{}",
-                padded.next().unwrap_or_default(),
-                styled(DIM, padded.collect::<String>()),
-                agent.activity()
-            )
-        };
-        let lines = table
-            .iter()
-            .zip(&shown)
-            .map(line)
-            .chain(self.footer(&hidden));
-        lines
-            .map(|line| truncate_str(&line, columns.saturating_sub(1).max(1), "…").into_owned())
-            .collect()
-    }
-
-    fn footer(&self, hidden: &[(usize, &Agent)]) -> Option<String> {
-        let counted = |(stage, word)| match hidden
-            .iter()
-            .filter(|(_, agent)| agent.stage() == stage)
-            .count()
-        {
-            0 => None,
-            count => Some(format!("{count} {word}")),
-        };
-        let counts = Vec::from_iter(
-            (0..)
-                .zip(["working", "waiting", "ended"])
-                .filter_map(counted),
-        )
-        .join(", ");
-        let total: Usage = self.agents.iter().map(|agent| agent.usage).sum();
-        (!hidden.is_empty()).then(|| {
-            format!(
-                "└ and {counts}; in all {} tokens, {}",
-                quantity(total.tokens()),
-                dollars(total.cost_usd)
-            )
+fn rows<'a>(run: &'a RunView, turn: &'a TurnView) -> Vec<Row<'a>> {
+    let row = |(order, progress): (usize, &'a AgentProgress)| {
+        Some(Row {
+            agent: run.agent(&progress.id)?,
+            progress,
+            is_child: progress.id != turn.agent,
+            order,
         })
-    }
+    };
+    turn.agents.iter().enumerate().filter_map(row).collect()
 }
 
-impl Agent {
-    fn stage(&self) -> u8 {
-        match self.doing {
-            Doing::Work(_) => 0,
-            Doing::Waiting(_) => 1,
-            Doing::Ended(..) => 2,
+/// Each column's width with its gap, or 0 if the window has no room for it.
+fn column_widths(table: &[Cells], columns: usize) -> [usize; 5] {
+    let mut widths = std::array::from_fn(|column| {
+        let widths = table
+            .iter()
+            .map(|cells| measure_text_width(&cells[column]) + 2);
+        widths.max().unwrap_or(0)
+    });
+    for least_needed in [MODEL, TOKENS, COST, TIME] {
+        if widths.iter().sum::<usize>() + ACTIVITY_COLUMNS > columns {
+            widths[least_needed] = 0;
+        }
+    }
+    widths
+}
+
+fn aligned(cells: &Cells, widths: [usize; 5]) -> String {
+    let padded = |column: usize| pad_str(&cells[column], widths[column], Alignment::Left, None);
+    let figures: String = [MODEL, TIME, TOKENS, COST]
+        .into_iter()
+        .filter(|&column| widths[column] > 0)
+        .map(padded)
+        .collect();
+    format!("{}{}", padded(NAME), styled(DIM, figures))
+}
+
+fn footer(hidden: &[Row<'_>], turn: &TurnView) -> String {
+    let mut counts = Vec::new();
+    for (stage, word) in [
+        (Stage::Working, "working"),
+        (Stage::Waiting, "waiting"),
+        (Stage::Ended, "ended"),
+    ] {
+        let count = hidden.iter().filter(|row| row.stage() == stage).count();
+        if count > 0 {
+            counts.push(format!("{count} {word}"));
+        }
+    }
+    format!(
+        "└ and {}; in all {} tokens, {}",
+        counts.join(", "),
+        quantity(turn.usage.tokens()),
+        dollars(turn.usage.cost_usd)
+    )
+}
+
+impl Row<'_> {
+    fn stage(&self) -> Stage {
+        if self.progress.activity == Activity::Ended {
+            Stage::Ended
+        } else if self.progress.wait.is_some() {
+            Stage::Waiting
+        } else {
+            Stage::Working
         }
     }
 
-    fn elapsed(&self, now: Instant) -> Duration {
-        let end = if let Doing::Ended(_, end) = self.doing {
-            end
+    fn cells(&self, is_last_line: bool, now: SystemTime) -> Cells {
+        let branch = if !self.is_child {
+            ""
+        } else if is_last_line {
+            "└ "
         } else {
-            now
+            "├ "
         };
-        self.started
-            .map(|started| end - started)
-            .unwrap_or_default()
+        let model = self.agent.model.as_ref().map(|model| inline(model.id()));
+        let seconds = self.progress.elapsed(now).as_secs();
+        [
+            format!("{branch}{}", lines::label(&self.agent.name, &self.agent.id)),
+            model.unwrap_or_default(),
+            format!("{}:{:02}", seconds / 60, seconds % 60),
+            quantity(self.progress.usage.tokens()),
+            dollars(self.progress.usage.cost_usd),
+        ]
     }
 
     fn activity(&self) -> String {
-        match &self.doing {
-            Doing::Work(what) => what.clone(),
-            Doing::Waiting(cause) => styled(YELLOW, cause),
-            Doing::Ended(status, _) => lines::status(*status),
+        if let Some(wait) = &self.progress.wait {
+            return styled(YELLOW, lines::wait(&wait.cause, wait.seconds));
+        }
+        match &self.progress.activity {
+            Activity::Queued => String::new(),
+            Activity::Thinking => "thinking".into(),
+            Activity::Writing => "writing".into(),
+            Activity::Delegating => "delegating".into(),
+            Activity::Calling { tool, summary } => lines::call(tool, summary),
+            Activity::Ended => lines::status(self.agent.status),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use depute::types::{Event, EventKind, RunId, Status, Usage, WaitCause};
+
     use super::*;
 
-    #[test]
-    fn sixty_four_children_fit_any_window() {
-        let (mut tree, start, root) = (Tree::default(), Instant::now(), RunId::new("run"));
+    fn latest_event(number: usize, usage: Usage) -> EventKind {
+        match number {
+            1..=20 => EventKind::Finished {
+                status: Status::Completed,
+                answer: String::new(),
+                usage,
+                error: None,
+            },
+            0 | 21..=23 => EventKind::ToolCall {
+                call_id: "c".into(),
+                tool: "grep".into(),
+                summary: "レビュー ".repeat(9),
+            },
+            _ => EventKind::Waiting {
+                cause: WaitCause::Provider("HTTP 429: slow down".into()),
+                seconds: Some(2.0),
+            },
+        }
+    }
+
+    /// The tree of a main agent and 64 children, 75 seconds after they started.
+    fn large_tree(columns: usize, rows: usize) -> Vec<String> {
+        let mut view = RunView::default();
+        let root = RunId::new("run");
+        let usage = Usage::new(1500, 20);
         for number in 0..=64 {
-            let (id, parent, name) = if number == 0 {
-                (root.clone(), None, "main")
-            } else {
-                (root.child(number), Some(root.clone()), "explore")
-            };
-            let usage = Usage::new(1500, 20);
-            let last = match number {
-                1..=20 => EventKind::Finished {
-                    status: Status::Completed,
-                    answer: String::new(),
-                    usage,
-                    error: None,
-                },
-                0 | 21..=23 => EventKind::ToolCall {
-                    call_id: "c".into(),
-                    tool: "grep".into(),
-                    summary: "レビュー ".repeat(9),
-                },
-                _ => EventKind::Waiting {
-                    cause: depute::types::WaitCause::Provider("HTTP 429: slow down".into()),
-                    seconds: Some(2.0),
-                },
-            };
             let started = EventKind::Started {
                 model: "anthropic/claude-haiku-5-5".parse().unwrap(),
                 task: String::new(),
@@ -233,21 +221,37 @@ mod tests {
                     usage,
                     unanswered: false,
                 },
-                last,
+                latest_event(number, usage),
             ] {
-                tree.update(&Event::new(id.clone(), parent.clone(), name, kind), start);
+                let mut event = match number {
+                    0 => Event::new(root.clone(), None, "main", kind),
+                    _ => Event::new(root.child(number), Some(root.clone()), "explore", kind),
+                };
+                event.at = 0;
+                view.observe(&event);
             }
         }
-        let frame = |columns, rows| tree.render(start + Duration::from_secs(75), columns, rows);
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(75);
+        render(
+            &view,
+            view.turn.as_ref().unwrap(),
+            now,
+            Window { rows, columns },
+        )
+    }
+
+    #[test]
+    fn sixty_four_children_fit_any_window() {
         for (columns, rows) in [(200, 60), (80, 24), (40, 10), (10, 4), (1, 3)] {
-            let frame = frame(columns, rows);
-            assert!(
-                frame.len() < rows && frame.iter().all(|line| measure_text_width(line) <= columns)
-            );
+            let tree = large_tree(columns, rows);
+            assert!(tree.len() < rows);
+            assert!(tree.iter().all(|line| measure_text_width(line) <= columns));
         }
-        let frames = [frame(100, 9), frame(44, 9)]
-            .map(|frame| frame.join("\n"))
-            .join("\n\n");
-        insta::assert_snapshot!(console::strip_ansi_codes(&frames));
+    }
+
+    #[test]
+    fn a_small_window_drops_ended_agents_and_then_columns() {
+        let trees = [large_tree(100, 9), large_tree(44, 9)].map(|tree| tree.join("\n"));
+        insta::assert_snapshot!(console::strip_ansi_codes(&trees.join("\n\n")));
     }
 }

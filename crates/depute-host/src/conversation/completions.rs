@@ -1,3 +1,5 @@
+//! Tab completion for a conversation's input.
+
 use camino::Utf8PathBuf;
 use depute_registry::Registry;
 
@@ -13,55 +15,51 @@ pub struct Completions {
 impl Completions {
     /// Where the last word of `text` starts, and all that could take its place. It reads files.
     pub fn of(&self, text: &str) -> (usize, Vec<String>) {
-        let start = text.len()
-            - text
-                .rsplit(char::is_whitespace)
-                .next()
-                .unwrap_or_default()
-                .len();
-        let (word, is_first) = (&text[start..], text[..start].trim().is_empty());
-        let mut all = match word.chars().next() {
-            Some('/') if is_first && !word[1..].contains('/') => {
-                let (commands, skills) = (
-                    COMMANDS.iter().map(|(_, name, ..)| *name),
-                    self.registry.skills().active,
-                );
-                commands
-                    .chain(skills.iter().map(|it| it.name.as_str()))
-                    .map(|name| format!("/{name} "))
-                    .collect()
-            }
-            Some('@') if is_first => self
-                .registry
-                .agents()
-                .active()
-                .map(|entry| format!("@{} ", entry.name))
-                .collect(),
+        let word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let start = text.len() - word.len();
+        let is_first = text[..start].trim().is_empty();
+        let mut candidates = match word.chars().next() {
+            Some('/') if is_first && !word[1..].contains('/') => self.commands_and_skills(),
+            Some('@') if is_first => self.agents(),
             _ => self.paths(word),
         };
-        all.retain(|it| it.starts_with(word) && !it.contains(char::is_control));
-        all.sort();
-        all.dedup();
-        (start, all)
+        candidates.retain(|candidate| {
+            candidate.starts_with(word) && !candidate.contains(char::is_control)
+        });
+        candidates.sort();
+        candidates.dedup();
+        (start, candidates)
     }
 
+    fn commands_and_skills(&self) -> Vec<String> {
+        let skills = self.registry.skills().active;
+        let commands = COMMANDS.iter().map(|spec| spec.name);
+        commands
+            .chain(skills.iter().map(|skill| skill.name.as_str()))
+            .map(|name| format!("/{name} "))
+            .collect()
+    }
+
+    fn agents(&self) -> Vec<String> {
+        let agents = self.registry.agents();
+        agents
+            .active()
+            .map(|entry| format!("@{} ", entry.name))
+            .collect()
+    }
+
+    /// The entries of the folder that `word` is in. Hidden ones count only once a dot has been typed.
     fn paths(&self, word: &str) -> Vec<String> {
-        let (folder, name) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
-        let entries = self
-            .project
-            .join(folder)
-            .read_dir_utf8()
-            .into_iter()
+        let (folder, typed) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
+        let Ok(entries) = self.project.join(folder).read_dir_utf8() else {
+            return Vec::new();
+        };
+        entries
             .flatten()
-            .flatten();
-        let shown = entries.filter(|it| name.starts_with('.') || !it.file_name().starts_with('.'));
-        shown
-            .map(|it| {
-                format!(
-                    "{folder}{}{}",
-                    it.file_name(),
-                    if it.path().is_dir() { "/" } else { " " }
-                )
+            .filter(|entry| typed.starts_with('.') || !entry.file_name().starts_with('.'))
+            .map(|entry| {
+                let end = if entry.path().is_dir() { '/' } else { ' ' };
+                format!("{folder}{}{end}", entry.file_name())
             })
             .collect()
     }

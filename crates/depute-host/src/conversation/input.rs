@@ -1,9 +1,11 @@
-//! What a line of a person's means.
+//! Works out what a line of input means.
 
 use depute_registry::Registry;
+use depute_runtime::{Spawn, StartError};
 use depute_text::{closest, cut};
 
-use super::ConversationError;
+use super::error::ConversationError;
+use crate::Operation;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Command {
@@ -18,43 +20,78 @@ pub(super) enum Command {
     Quit,
 }
 
-/// Each with its name, what may follow that, and what it does.
-pub(super) const COMMANDS: &[(Command, &str, &str, &str)] = &[
-    (Command::Agents, "agents", "", "list the agents"),
-    (
+pub(super) struct CommandSpec {
+    command: Command,
+    pub(super) name: &'static str,
+    /// What may follow the name, as `/help` shows it.
+    arguments: &'static str,
+    pub(super) description: &'static str,
+}
+
+const fn spec(
+    command: Command,
+    name: &'static str,
+    arguments: &'static str,
+    description: &'static str,
+) -> CommandSpec {
+    CommandSpec {
+        command,
+        name,
+        arguments,
+        description,
+    }
+}
+
+pub(super) const COMMANDS: &[CommandSpec] = &[
+    spec(Command::Agents, "agents", "", "list the agents"),
+    spec(
         Command::Model,
         "model",
         "[MODEL]",
         "show or change the model",
     ),
-    (Command::Cost, "cost", "", "show what has been spent"),
-    (Command::Diff, "diff", "", "show what has changed"),
-    (
+    spec(Command::Cost, "cost", "", "show what has been spent"),
+    spec(Command::Diff, "diff", "", "show what has changed"),
+    spec(
         Command::Undo,
         "undo",
         "[--all]",
         "revert the last turn's edits",
     ),
-    (Command::Compact, "compact", "", "summarise the history"),
-    (Command::New, "new", "", "begin again"),
-    (Command::Help, "help", "", "show this"),
-    (Command::Quit, "quit", "", "leave"),
+    spec(Command::Compact, "compact", "", "summarise the history"),
+    spec(Command::New, "new", "", "begin again"),
+    spec(Command::Help, "help", "", "show this"),
+    spec(Command::Quit, "quit", "", "leave"),
 ];
 
-pub(super) enum Input<'a> {
-    Prompt,
-    /// With what follows its name.
-    Command(Command, &'a str),
-    Skill(&'a str),
-    /// An agent and its task.
-    Spawn(String, &'a str),
+impl CommandSpec {
+    pub(super) fn usage(&self) -> String {
+        format!("/{} {}", self.name, self.arguments)
+            .trim_end()
+            .into()
+    }
+
+    fn accepts(&self, argument: &str) -> bool {
+        match self.command {
+            Command::Model => !argument.contains(char::is_whitespace),
+            Command::Undo => argument.is_empty() || argument == "--all",
+            _ => argument.is_empty(),
+        }
+    }
 }
 
-/// A Japanese keyboard gives the full-width marks.
+pub(super) enum Input<'a> {
+    /// Work for the agents.
+    Operation(Operation),
+    /// A command, and what follows its name.
+    Command(Command, &'a str),
+}
+
+// A Japanese keyboard gives the full-width marks.
 const SLASH: [char; 2] = ['/', '／'];
 const AT: [char; 2] = ['@', '＠'];
 
-/// Without a look at the agents, so `@main.rs` counts too: it may be one's name.
+/// Whether a line may be more than a prompt. It doesn't look at the agents, so `@main.rs` counts: it could be a name.
 pub(super) fn is_command(line: &str) -> bool {
     let word = line.split_whitespace().next().unwrap_or_default();
     word.strip_prefix(SLASH)
@@ -62,78 +99,89 @@ pub(super) fn is_command(line: &str) -> bool {
         .is_some_and(|name| !name.contains('/'))
 }
 
-pub(super) fn read<'a>(line: &'a str, registry: &Registry) -> Result<Input<'a>, ConversationError> {
-    let (word, rest) = line
-        .split_once(char::is_whitespace)
-        .map_or((line, ""), |(word, rest)| (word, rest.trim()));
-    if let Some(name) = word.strip_prefix(SLASH).filter(|name| !name.contains('/')) {
-        return command_or_skill(name, rest, registry);
-    }
-    let Some(addressed) = line.strip_prefix(AT) else {
-        return Ok(Input::Prompt);
-    };
-    // A name may have spaces.
-    let task_of = |name: &str| {
-        addressed
-            .strip_prefix(name)
-            .filter(|task| task.chars().next().is_none_or(char::is_whitespace))
-    };
-    let agents = registry.agents();
-    let named = agents
-        .active()
-        .filter_map(|entry| Some((&entry.name, task_of(&entry.name)?)));
-    Ok(match named.max_by_key(|(name, _)| name.len()) {
-        Some((name, task)) => Input::Spawn(name.clone(), task.trim()),
-        // As in "@src/main.rs is too long".
-        None if word.contains(['/', '.']) => Input::Prompt,
-        None => Input::Spawn(word.chars().skip(1).collect(), rest),
-    })
-}
-
-fn command_or_skill<'a>(
-    name: &'a str,
-    rest: &'a str,
+/// Parses a line that has been trimmed.
+pub(super) fn parse<'a>(
+    line: &'a str,
     registry: &Registry,
 ) -> Result<Input<'a>, ConversationError> {
-    let usual = if name == "exit" { "quit" } else { name };
-    if let Some(&(command, name, arguments, _)) = COMMANDS
-        .iter()
-        .find(|(_, known, ..)| known.eq_ignore_ascii_case(usual))
+    if line.is_empty() {
+        return Err(StartError::EmptyTask.into());
+    }
+    let (word, rest) = split_first_word(line);
+    if let Some(name) = word.strip_prefix(SLASH)
+        && !name.contains('/')
     {
-        let fits = rest.is_empty()
-            || (command == Command::Model && !rest.contains(char::is_whitespace))
-            || arguments.trim_matches(['[', ']']) == rest;
-        let usage = || {
-            ConversationError::Input(format!(
-                "write just `{}`",
-                format!("/{name} {arguments}").trim_end()
-            ))
+        return match find_command(name) {
+            Some(spec) if spec.accepts(rest) => Ok(Input::Command(spec.command, rest)),
+            Some(spec) => Err(ConversationError::Usage(spec.usage())),
+            None => skill(name, line, registry).map(Input::Operation),
         };
-        return fits
-            .then_some(Input::Command(command, rest))
-            .ok_or_else(usage);
     }
-    let skills = registry.skills();
-    if skills
-        .files
+    let spawn = line
+        .strip_prefix(AT)
+        .and_then(|addressed| spawn(addressed, registry));
+    let prompt = line.to_owned();
+    Ok(Input::Operation(match spawn {
+        Some(spawn) => Operation::Spawn {
+            spawn: Box::new(spawn),
+            prompt,
+        },
+        None => Operation::Prompt(prompt),
+    }))
+}
+
+fn split_first_word(text: &str) -> (&str, &str) {
+    match text.split_once(char::is_whitespace) {
+        Some((word, rest)) => (word, rest.trim()),
+        None => (text, ""),
+    }
+}
+
+fn find_command(name: &str) -> Option<&'static CommandSpec> {
+    let name = if name == "exit" { "quit" } else { name };
+    COMMANDS
         .iter()
-        .any(|file| file.skill.name.eq_ignore_ascii_case(name))
-    {
-        return Ok(Input::Skill(name));
-    }
-    let known = || {
-        COMMANDS
-            .iter()
-            .map(|(_, name, ..)| *name)
-            .chain(skills.active.iter().map(|it| it.name.as_str()))
+        .find(|spec| spec.name.eq_ignore_ascii_case(name))
+}
+
+/// The spawn that the text after an `@` asks for, unless that starts with a path, as in "@src/main.rs is too long".
+fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
+    // A name may have spaces, so the longest one that fits wins.
+    let task_for = |name: &str| {
+        let task = addressed.strip_prefix(name)?;
+        task.chars()
+            .next()
+            .is_none_or(char::is_whitespace)
+            .then_some(task)
     };
-    let near = closest(name, known())
-        .or_else(|| known().find(|it| !name.is_empty() && it.starts_with(name)));
-    let hint = near.map_or("/help lists the commands".into(), |near| {
-        format!("did you mean /{near}?")
-    });
-    Err(ConversationError::Input(format!(
-        "there is no command or skill `/{}`, and nothing was sent; {hint}",
-        cut(name, 100)
-    )))
+    let agents = registry.agents();
+    let known = agents
+        .active()
+        .filter_map(|entry| Some((&entry.name, task_for(&entry.name)?)))
+        .max_by_key(|(name, _)| name.len());
+    if let Some((name, task)) = known {
+        return Some(Spawn::new(name, task.trim()));
+    }
+    // Spawning an unknown agent fails with a suggestion.
+    let (name, task) = split_first_word(addressed);
+    (!name.contains(['/', '.'])).then(|| Spawn::new(name, task))
+}
+
+fn skill(name: &str, line: &str, registry: &Registry) -> Result<Operation, ConversationError> {
+    let skills = registry.skills();
+    let mut files = skills.files.iter();
+    if files.any(|file| file.skill.name.eq_ignore_ascii_case(name)) {
+        return Ok(Operation::Skill {
+            skill: name.into(),
+            prompt: line.into(),
+        });
+    }
+    let commands = COMMANDS.iter().map(|spec| spec.name);
+    let mut known = commands.chain(skills.active.iter().map(|skill| skill.name.as_str()));
+    let nearest = closest(name, known.clone())
+        .or_else(|| known.find(|known| !name.is_empty() && known.starts_with(name)));
+    Err(ConversationError::UnknownCommand {
+        name: cut(name, 100).into_owned(),
+        nearest: nearest.map(String::from),
+    })
 }

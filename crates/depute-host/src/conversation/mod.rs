@@ -1,50 +1,30 @@
-//! A dialogue with one agent, for any front end.
+//! A chat that is driven by lines of text, such as prompts, `@agent` and `/undo`.
 
-mod commands;
 mod completions;
+mod error;
 mod input;
+mod replies;
 
-use std::sync::Arc;
+use depute_journal::{FileDiff, OtherProjects, Undo};
 
-use depute_journal::{FileDiff, Journal, JournalError, OtherProjects};
-use depute_runtime::{Run, SessionBuilder, Spawn, StartError, chat::Chat};
-use depute_types::{ModelRef, Report, RunId, ThinkingLevel};
-
-pub use self::completions::Completions;
 use self::input::{Command, Input};
-use crate::Project;
+pub use self::{completions::Completions, error::ConversationError};
+use crate::{Detail, Opening, Operation, Project, RunHandle, Turn};
 
-/// A conversation with the main agent, or with one sub-agent. It is one recorded run, which no other process can take
-/// while this lives. Its methods read files, so call them where a thread may block, and not during a turn.
+/// A conversation with the main agent, or with one sub-agent. It turns each line of input into an operation on a
+/// [chat](RunHandle::chat). Its methods read files, so call them where a thread may block, and not during a turn.
 pub struct Conversation {
-    project: Project,
+    handle: RunHandle,
+    /// What `/new` begins with.
     opening: Opening,
-    chat: Chat,
-}
-
-/// How a conversation begins, and begins again after `/new`.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Opening {
-    /// The sub-agent to talk with, in place of the main agent.
-    pub agent: Option<String>,
-    /// Overrides its model.
-    pub model: Option<String>,
-    /// Overrides its thinking level.
-    pub thinking_level: Option<ThinkingLevel>,
-    /// The names of skills whose bodies join its system prompt.
-    pub skills: Vec<String>,
-    /// The JSON Schema that each answer must fit.
-    pub output_schema: Option<serde_json::Value>,
-    session: Option<Arc<dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync>>,
 }
 
 /// What came of a person's input.
 #[non_exhaustive]
 pub enum Response {
-    /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and children.
-    /// Cancelling it ends only the turn.
-    Turn(Box<Run>),
+    /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and
+    /// children. Cancelling it ends only the turn.
+    Turn(Box<Turn>),
     /// Plain text to show.
     Text(String),
     /// What the conversation has changed.
@@ -53,135 +33,41 @@ pub enum Response {
     End,
 }
 
-/// Why an input came to nothing. The conversation can go on.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConversationError {
-    /// It makes no sense, for this cause.
-    #[error("{0}")]
-    Input(String),
-    /// The turn could not start.
-    #[error(transparent)]
-    Start(#[from] StartError),
-    /// The record can't be used.
-    #[error(transparent)]
-    Journal(#[from] JournalError),
-}
-
-/// Takes what a person says during a turn. The agent reads it before its next request.
-pub type Inbox = depute_runtime::Mailbox;
-
-impl Opening {
-    /// Has `change` set up each of its sessions further, as with tools or guards.
-    #[must_use]
-    pub fn session(
-        self,
-        change: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static,
-    ) -> Self {
-        Self {
-            session: Some(Arc::new(change)),
-            ..self
-        }
-    }
-
-    fn builder(&self, project: &Project) -> SessionBuilder {
-        self.session
-            .iter()
-            .fold(project.session(), |builder, change| change(builder))
-    }
-
-    fn chat(&self, project: &Project) -> Result<Chat, StartError> {
-        let session = self.builder(project).build();
-        let Some(agent) = &self.agent else {
-            let plan = session.with_skills(
-                session.plan_main(self.thinking_level, self.output_schema.clone())?,
-                &self.skills,
-            )?;
-            return Chat::new(session, plan, self.model.as_deref());
-        };
-        let mut spawn = Spawn::new(agent, "");
-        (spawn.model, spawn.thinking_level) = (self.model.clone(), self.thinking_level);
-        (spawn.skills, spawn.output_schema) = (self.skills.clone(), self.output_schema.clone());
-        let plan = session.plan(&spawn)?;
-        Chat::new(session, plan, None)
-    }
-}
-
 impl Conversation {
-    /// A new one. Nothing is recorded or sent until its first turn.
+    /// A new conversation. Nothing is recorded or sent until its first turn.
     pub fn new(project: Project, opening: Opening) -> Result<Self, ConversationError> {
-        Ok(Self {
-            chat: opening.chat(&project)?,
-            project,
-            opening,
-        })
+        Ok(Self::of(RunHandle::chat(project, opening)?))
     }
 
-    /// Goes on with a run of this project's `journal`, or its `last`. Of `opening`, only the model and the session count for that.
+    /// Continues a recorded run, or the `last`. Of `opening`, only the model and the session count.
     pub fn resume(
         project: Project,
         opening: Opening,
         id: &str,
         other_projects: OtherProjects,
     ) -> Result<Self, ConversationError> {
-        let (record, recorder) = project
-            .journal()
-            .other_projects(other_projects)
-            .reopen(id)?;
-        let mut chat = Chat::resume(opening.builder(&project), &record.root, recorder)?;
-        opening
-            .model
-            .as_deref()
-            .map(|model| chat.switch(model))
-            .transpose()?;
-        // `/new` must not open what this run had closed.
-        let (brief, earlier) = (record.root.brief, opening.session.clone());
-        let agent = (!brief.is_main()).then(|| brief.agent.clone());
-        let opening = Opening { agent, ..opening }.session(move |builder| {
-            earlier
-                .iter()
-                .fold(builder, |builder, change| change(builder))
-                .restricted_like(&brief)
-        });
-        Ok(Self {
-            project,
-            opening,
-            chat,
-        })
+        let handle = RunHandle::resume_chat(project, opening, id, other_projects)?;
+        Ok(Self::of(handle))
     }
 
-    /// Its run, once it has had a turn.
-    pub fn id(&self) -> Option<&RunId> {
-        self.chat.id()
+    fn of(handle: RunHandle) -> Self {
+        Self {
+            opening: handle.opening().clone(),
+            handle,
+        }
     }
 
-    /// The agent's model.
-    pub fn model(&self) -> Result<ModelRef, ConversationError> {
-        Ok(self.chat.model()?)
+    /// The handle of the current run. After `/new` it is another.
+    pub fn handle(&self) -> &RunHandle {
+        &self.handle
     }
 
-    /// Its report so far, once it has had a turn.
-    pub fn report(&self) -> Result<Option<Report>, ConversationError> {
-        Ok(self.chat.record()?.map(|record| record.report()))
-    }
-
-    /// The share of the model's window that the history filled when the last turn ended.
-    pub fn window_used(&self) -> Option<f64> {
-        self.chat
-            .window()
-            .map(|(tokens, window)| tokens as f64 / f64::from(window.max(1)))
-    }
-
-    /// For the turns of its present run.
-    pub fn inbox(&self) -> Inbox {
-        self.chat.mailbox()
-    }
-
-    /// For a line editor.
+    /// Completions for a line editor.
     pub fn completions(&self) -> Completions {
+        let project = self.handle.project();
         Completions {
-            registry: self.project.registry().clone(),
-            project: self.project.root().into(),
+            registry: project.registry().clone(),
+            project: project.root().into(),
         }
     }
 
@@ -190,36 +76,73 @@ impl Conversation {
         input::is_command(input)
     }
 
-    /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists those.
+    /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists the commands.
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
-        let input = input.trim();
-        let meaning = input::read(input, self.project.registry())?;
-        if !matches!(
-            meaning,
-            Input::Command(Command::Quit | Command::New | Command::Help, _)
-        ) {
-            self.take_record_back()?;
+        match input::parse(input.trim(), self.handle.project().registry())? {
+            Input::Operation(operation) => self.start(operation),
+            Input::Command(command, argument) => self.run_command(command, argument),
         }
-        let turn = match meaning {
-            Input::Command(command, argument) => return self.obey(command, argument),
-            Input::Prompt if input.is_empty() => Err(StartError::EmptyTask),
-            Input::Prompt => self.chat.say(input),
-            Input::Skill(name) => self.chat.say_with_skill(input, name),
-            Input::Spawn(agent, task) => self.chat.delegate(input, &Spawn::new(agent, task)),
+    }
+
+    fn start(&self, operation: Operation) -> Result<Response, ConversationError> {
+        Ok(Response::Turn(Box::new(self.handle.start(operation)?)))
+    }
+
+    fn run_command(
+        &mut self,
+        command: Command,
+        argument: &str,
+    ) -> Result<Response, ConversationError> {
+        let text = match command {
+            Command::Diff | Command::Undo | Command::Compact if self.handle.id().is_none() => {
+                "Nothing has happened yet.".into()
+            }
+            Command::Compact => return self.start(Operation::Compact),
+            Command::Diff => return self.diffs(),
+            Command::Quit => return Ok(Response::End),
+            Command::Undo => self.undo_last_turn(argument == "--all")?,
+            Command::Model if argument.is_empty() => {
+                format!("The model is {}.", self.handle.model()?)
+            }
+            Command::Model => self.switch_model(argument)?,
+            Command::New => self.begin_again()?,
+            Command::Agents => replies::agents(self.handle.project().registry()),
+            Command::Cost => replies::cost(self.handle.chat_report()?.as_ref()),
+            Command::Help => replies::help(),
         };
-        Ok(Response::Turn(turn?.into()))
+        Ok(Response::Text(text))
     }
 
-    fn journal(&self) -> Journal {
-        self.project.journal().other_projects(OtherProjects::Adopt)
-    }
-
-    /// After an undo, which needs the record for itself.
-    fn take_record_back(&mut self) -> Result<(), JournalError> {
-        if let Some(id) = self.chat.away() {
-            let (_, recorder) = self.journal().reopen(id.as_str())?;
-            self.chat.set_recorder(Some(recorder));
+    fn diffs(&self) -> Result<Response, ConversationError> {
+        let diffs = self.handle.read(Detail::Outline)?.current_diffs()?;
+        if diffs.is_empty() {
+            return Ok(Response::Text("No file has changed.".into()));
         }
-        Ok(())
+        Ok(Response::Diffs(diffs))
+    }
+
+    fn undo_last_turn(&self, with_commands: bool) -> Result<String, ConversationError> {
+        let mut options = Undo::default();
+        options.last_turn = true;
+        options.all = with_commands;
+        Ok(replies::undone(self.handle.undo(options)?))
+    }
+
+    fn switch_model(&mut self, name: &str) -> Result<String, ConversationError> {
+        let model = self.handle.switch_model(name)?;
+        self.opening.model = Some(model.to_string());
+        Ok(format!("The model is now {model}."))
+    }
+
+    fn begin_again(&mut self) -> Result<String, ConversationError> {
+        let earlier = self.handle.id();
+        self.handle = RunHandle::chat(self.handle.project().clone(), self.opening.clone())?;
+        let mut text = String::from("This is a new conversation.");
+        if let Some(id) = earlier {
+            text.push_str(&format!(
+                " `depute chat --resume {id}` goes on with the last."
+            ));
+        }
+        Ok(text)
     }
 }

@@ -3,11 +3,13 @@
 mod check;
 mod clouds;
 mod guards;
+mod handle;
 mod instructions;
 mod models;
 #[cfg(feature = "mcp")]
 mod servers;
 mod stored;
+mod views;
 
 use depute_host::{Environment, Host, Project};
 use depute_testkit::World;

@@ -1,127 +1,216 @@
 //! Undoing, redoing and applying a run's changes.
 
 use axum::{Form, response::Response};
-use camino::Utf8PathBuf;
-use depute::journal::{Undo, Undone};
+use depute::{
+    Operation, RunHandle,
+    host::{Authors, Detail, RecordedRun, RunError},
+    journal::{Undo, Undone},
+    types::RunId,
+};
 use maud::{Markup, html};
 
 use super::{
-    diffs,
-    order::{Order, as_seen, confirmed, outcome},
-    record, run,
-    undo::undone,
+    change_form::{Action, ChangeForm, changed_paths, left_files},
+    diffs, record, run,
+    undo::undone_files,
 };
 use crate::{
     fault::Fault,
     language::Language,
     layout::{self, Section},
-    markup::{message, notice},
+    markup::{Page, message, notice},
     place::Place,
 };
 
-fn by_commands(words: Language, paths: &[Utf8PathBuf]) -> Markup {
-    html! { @if !paths.is_empty() { (notice("warn listing", html! { @for path in paths { (words.say("undo.by_command", &[path])) br; } })) } }
+/// The keys of the messages about an undo, which either has happened or would.
+struct Tense {
+    reverted: &'static str,
+    recovered: &'static str,
 }
 
-/// What an undo says of folders and of git's history. `keys` are the words for one that is reverted, and brought back.
-fn beyond_files(
-    words: Language,
-    [folder, recovered]: [&'static str; 2],
-    undone: &Undone,
-) -> Markup {
+const HAPPENED: Tense = Tense {
+    reverted: "undo.reverted",
+    recovered: "undo.recovered",
+};
+const WOULD_HAPPEN: Tense = Tense {
+    reverted: "undo.would_revert",
+    recovered: "undo.would_recover",
+};
+
+fn undo_options(with_commands: bool) -> Undo {
+    let mut options = Undo::default();
+    options.all = with_commands;
+    options
+}
+
+/// What an undo says of folders and of git's history.
+fn beyond_files(words: Language, tense: &Tense, undone: &Undone) -> Markup {
     html! {
-        (outcome(words, [folder, folder], &[], &undone.folders))
-        @for what in &undone.recovered { (notice("good", html! { (words.word(recovered)) " " (message(what)) })) }
+        (changed_paths(words, tense.reverted, &undone.folders))
+        @for what in &undone.recovered {
+            (notice("good", html! { (words.word(tense.recovered)) " " (message(what)) }))
+        }
         @for path in &undone.uncovered { (notice("warn", words.say("undo.uncovered", &[path]))) }
         @for sentence in &undone.history { (notice("warn", message(sentence))) }
     }
 }
 
 pub(crate) async fn preview(place: Place) -> Response {
-    place.serve(|place| {
-        let (words, record, mut with_commands) = (place.words, record::read(place, place.item())?, Undo::default());
-        let (id, plain, keys) = (&record.root.own.id, record.foresee_undo(Undo::default())?, ["undo.would_leave", "undo.would_revert"]);
-        with_commands.all = true;
-        let content = html! {
-            header {
-                div { h1 { (words.word("undo.preview")) } p.hint { (id) " · " (record.project) } }
-                a.button href=(place.link("/run", Some(id.as_str()))) { (words.word("editor.back")) }
-            }
-            #notice {}
-            #foreseen data-live {
-                (undone(place, &record))
-                (outcome(words, keys, &plain.left, &plain.reverted))
-                @if plain.reverted.is_empty() && plain.left.is_empty() { p.empty { (words.word("undo.nothing")) } }
-                @else { (confirmed(place, &record, ("/run", id), None, "undo.undo")) }
-                @let all = if plain.had_commands { record.foresee_undo(with_commands)? } else { Undone::default() };
-                @if !plain.by_commands.is_empty() || !all.folders.is_empty() || !all.history.is_empty() {
-                    h2 { (words.word("undo.commands")) }
-                    p { (words.word("undo.commands_hint")) }
-                    (outcome(words, keys, &all.left, &all.reverted))
-                    (beyond_files(words, ["undo.would_revert", "undo.would_recover"], &all))
-                    (confirmed(place, &record, ("/run", id), Some("all"), "undo.all"))
-                }
-            }
-        };
-        Ok(layout::page(place, Section::Runs, words.word("undo.preview"), &content))
-    }).await
+    place.serve(preview_page).await
 }
 
-pub(crate) async fn undo(place: Place, Form(order): Form<Order>) -> Response {
+fn preview_page(place: &Place) -> Result<Page, Fault> {
+    let words = place.words;
+    let run = record::read(place, place.item(), Detail::Outline)?;
+    let id = &run.root().id;
+    let plain = run.preview_undo(undo_options(false))?;
+    let content = html! {
+        header {
+            div {
+                h1 { (words.word("undo.preview")) }
+                p.hint { (id) " · " (run.view().project) }
+            }
+            a.button href=(place.link("/run", Some(id.as_str()))) { (words.word("editor.back")) }
+        }
+        #notice {}
+        #foreseen data-live {
+            (undone_files(place, &run))
+            (previewed_files(words, &plain))
+            @if plain.reverted.is_empty() && plain.left.is_empty() {
+                p.empty { (words.word("undo.nothing")) }
+            } @else {
+                (Action::Undo.button(place, &run, id))
+            }
+            (preview_with_commands(place, &run, &plain)?)
+        }
+    };
+    Ok(layout::page(
+        place,
+        Section::Runs,
+        words.word("undo.preview"),
+        &content,
+    ))
+}
+
+fn previewed_files(words: Language, undone: &Undone) -> Markup {
+    html! {
+        (left_files(words, "undo.would_leave", &undone.left))
+        (changed_paths(words, WOULD_HAPPEN.reverted, &undone.reverted))
+    }
+}
+
+/// What an undo of the commands' changes would do, if that is more than the `plain` one does.
+fn preview_with_commands(
+    place: &Place,
+    run: &RecordedRun,
+    plain: &Undone,
+) -> Result<Markup, Fault> {
+    let words = place.words;
+    let all = if plain.had_commands {
+        run.preview_undo(undo_options(true))?
+    } else {
+        Undone::default()
+    };
+    let does_more =
+        !plain.by_commands.is_empty() || !all.folders.is_empty() || !all.history.is_empty();
+    Ok(html! {
+        @if does_more {
+            h2 { (words.word("undo.commands")) }
+            p { (words.word("undo.commands_hint")) }
+            (previewed_files(words, &all))
+            (beyond_files(words, &WOULD_HAPPEN, &all))
+            (Action::UndoAll.button(place, run, &run.root().id))
+        }
+    })
+}
+
+pub(crate) async fn undo(place: Place, Form(form): Form<ChangeForm>) -> Response {
     place
         .serve(move |place| {
-            let (record, mut how) = (as_seen(place, &order)?, Undo::default());
-            how.all = order.all;
-            let undone = place
-                .project()
-                .journal()
-                .undo_with(record.root.own.id.as_str(), how)?;
-            let is_idle = undone.reverted.is_empty()
-                && undone.left.is_empty()
-                && undone.folders.is_empty()
-                && undone.recovered.is_empty();
-            let said = html! {
-                @if is_idle { (notice("good", place.words.word("undo.nothing"))) }
-                (beyond_files(place.words, ["undo.reverted", "undo.recovered"], &undone))
-                (by_commands(place.words, &undone.by_commands))
-            };
-            run::page(place, &said)
+            let run = record::open(place, &form.run_as_seen(place)?.root().id);
+            let undone = run.undo(undo_options(form.all))?;
+            run::page(place, &undo_notices(place.words, &undone))
         })
         .await
 }
 
-pub(crate) async fn redo(place: Place, Form(order): Form<Order>) -> Response {
-    place.serve(move |place| {
-        let redone = place.project().journal().redo(as_seen(place, &order)?.root.own.id.as_str())?;
-        let said = html! {
-            (outcome(place.words, ["undo.not_restored", "undo.restored"], &redone.left, &redone.restored))
-            (outcome(place.words, ["undo.not_restored", "undo.restored"], &[], &redone.folders))
-            @if redone.left.is_empty() && redone.restored.is_empty() && redone.folders.is_empty() { (notice("good", place.words.word("undo.nothing_to_redo"))) }
-        };
-        run::page(&place.at("/run"), &said)
-    }).await
+/// What the run's own page doesn't say of an undo.
+fn undo_notices(words: Language, undone: &Undone) -> Markup {
+    let did_nothing = undone.reverted.is_empty()
+        && undone.left.is_empty()
+        && undone.folders.is_empty()
+        && undone.recovered.is_empty();
+    let by_commands = html! {
+        @for path in &undone.by_commands { (words.say("undo.by_command", &[path])) br; }
+    };
+    html! {
+        @if did_nothing { (notice("good", words.word("undo.nothing"))) }
+        (beyond_files(words, &HAPPENED, undone))
+        @if !undone.by_commands.is_empty() { (notice("warn listing", by_commands)) }
+    }
 }
 
-pub(crate) async fn apply(place: Place, Form(order): Form<Order>) -> Response {
-    place.serve(move |place| {
-        let (words, runner, seen) = (place.words, place.runner()?, as_seen(place, &order)?);
-        let agent = record::agent(&seen, place.item()).ok_or_else(|| Fault::missing(words.word("fault.no_page")))?;
-        let (record, recorder) = record::reopen(place, seen.root.own.id.as_str())?;
-        if order.branch {
-            let names = runner.import_commits(&record.root, &*recorder, Some(&agent.own.id), &diffs::branch_for(&agent.own.id))?;
-            drop(recorder);
-            let said = html! { @for name in &names { (notice("good", words.say("kept.imported", &[name]))) } };
-            return run::page(&place.at("/run"), &said);
+pub(crate) async fn redo(place: Place, Form(form): Form<ChangeForm>) -> Response {
+    place
+        .serve(move |place| {
+            let words = place.words;
+            let redone = record::open(place, &form.run_as_seen(place)?.root().id).redo()?;
+            let did_nothing =
+                redone.left.is_empty() && redone.restored.is_empty() && redone.folders.is_empty();
+            let notices = html! {
+                (left_files(words, "undo.not_restored", &redone.left))
+                (changed_paths(words, "undo.restored", &redone.restored))
+                (changed_paths(words, "undo.restored", &redone.folders))
+                @if did_nothing { (notice("good", words.word("undo.nothing_to_redo"))) }
+            };
+            run::page(&place.at("/run"), &notices)
+        })
+        .await
+}
+
+pub(crate) async fn apply(place: Place, Form(form): Form<ChangeForm>) -> Response {
+    place
+        .serve(move |place| {
+            place.ensure_current_settings()?;
+            let id = form.run_as_seen(place)?.agent().id.clone();
+            let agent = record::open(place, &id);
+            let notices = if form.branch {
+                import_commits(place.words, &agent, &id)
+            } else {
+                apply_change(place.words, &agent, form.markers)
+            };
+            let notices = notices.map_err(|error| record::explain(place, error))?;
+            run::page(&place.at("/run"), &notices)
+        })
+        .await
+}
+
+fn import_commits(words: Language, agent: &RunHandle, id: &RunId) -> Result<Markup, RunError> {
+    let imported = agent.import_commits(Authors::ThisAgent, &diffs::branch_for(id))?;
+    Ok(html! {
+        @for name in &imported.names { (notice("good", words.say("kept.imported", &[name]))) }
+    })
+}
+
+fn apply_change(words: Language, agent: &RunHandle, markers: bool) -> Result<Markup, RunError> {
+    let turn = agent.start(Operation::Apply {
+        authors: Authors::ThisAgent,
+        markers,
+    })?;
+    let report = tokio::runtime::Handle::current().block_on(turn.finish());
+    let conflicts = report
+        .isolation
+        .map(|isolation| isolation.conflicts)
+        .unwrap_or_default();
+    let (marked, clean): (Vec<_>, Vec<_>) = report
+        .changed_files
+        .into_iter()
+        .partition(|path| conflicts.contains(path));
+    Ok(html! {
+        @if let Some(error) = &report.error {
+            (notice("bad", html! { (words.word("kept.failed")) " " (message(error)) }))
         }
-        let applying = runner.apply(record.root, recorder, Some(&agent.own.id), order.markers)?;
-        let report = tokio::runtime::Handle::current().block_on(applying.finish());
-        let conflicts = report.isolation.as_ref().map_or(&[][..], |it| &it.conflicts);
-        let (marked, clean): (Vec<_>, Vec<_>) = report.changed_files.iter().cloned().partition(|it| conflicts.contains(it));
-        let said = html! {
-            @if let Some(error) = &report.error { (notice("bad", html! { (words.word("kept.failed")) " " (message(error)) })) }
-            @for path in &marked { (notice("warn", words.say("kept.marked", &[path]))) }
-            (outcome(words, ["kept.failed", "kept.applied"], &[], &clean))
-        };
-        run::page(&place.at("/run"), &said)
-    }).await
+        @for path in &marked { (notice("warn", words.say("kept.marked", &[path]))) }
+        (changed_paths(words, "kept.applied", &clean))
+    })
 }

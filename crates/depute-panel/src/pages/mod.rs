@@ -1,8 +1,8 @@
 pub(crate) mod agents;
+mod change_form;
 pub(crate) mod changes;
 mod diffs;
 pub(crate) mod editor;
-mod order;
 mod plan;
 pub(crate) mod reach;
 mod record;

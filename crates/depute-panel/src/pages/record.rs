@@ -1,13 +1,12 @@
-//! Finds a recorded agent, and says how it ended.
-
-use std::sync::Arc;
+//! Reads a recorded run, and says how one of its agents ended.
 
 use camino::Utf8Path;
 use depute::{
-    Report, Status,
-    journal::{JournalError, Record},
+    RunHandle, Status,
+    host::{AgentView, Detail, Opening, RecordedRun, RunError},
+    journal::{JournalError, OtherProjects},
     text::{dollars, quantity},
-    types::{Recorder, RunId, Transcript},
+    types::RunId,
 };
 use maud::{Markup, html};
 
@@ -19,87 +18,84 @@ use crate::{
     place::Place,
 };
 
-/// The id of the run that has this agent.
-pub(super) fn root_of(id: &str) -> &str {
-    RunId::split(id).0
+/// Reads the run or agent that has this id.
+pub(super) fn read(place: &Place, id: &str, detail: Detail) -> Result<RecordedRun, Fault> {
+    let run = place.project().read_run(id, detail);
+    run.map_err(|error| explain(place, error))
 }
 
-/// A page acts only on the project that it names.
-pub(super) fn ensure_ours(place: &Place, record: &Record) -> Result<(), Fault> {
-    (record.project == place.project().root())
-        .then_some(())
-        .ok_or_else(|| elsewhere(place, &record.project))
+/// Reads the page's run or agent in order to act on it, which a page may do only in the project that it names.
+pub(super) fn read_own(place: &Place) -> Result<RecordedRun, Fault> {
+    let run = read(place, place.item(), Detail::Answers)?;
+    if run.view().project != place.project().root() {
+        return Err(elsewhere(place, &run.view().project));
+    }
+    Ok(run)
 }
 
-/// Takes over a run of the page's project.
-pub(super) fn reopen(place: &Place, id: &str) -> Result<(Record, Arc<dyn Recorder>), Fault> {
-    place
-        .project()
-        .journal()
-        .other_projects(depute::journal::OtherProjects::Refuse)
-        .reopen(id)
-        .map_err(|error| match error {
-            JournalError::Elsewhere(project) => elsewhere(place, &project),
-            other => other.into(),
-        })
+/// The handle of a run or agent of the page's project.
+pub(super) fn open(place: &Place, id: &RunId) -> RunHandle {
+    let project = place.project().clone();
+    RunHandle::open(
+        project,
+        Opening::default(),
+        id.as_str(),
+        OtherProjects::Refuse,
+    )
+}
+
+/// Words an error for the panel, which has none of the CLI's flags.
+pub(super) fn explain(place: &Place, error: RunError) -> Fault {
+    match error {
+        RunError::Start(error) => place.explain(&error),
+        RunError::Journal(JournalError::Elsewhere(project)) => elsewhere(place, &project),
+        RunError::NoSuchChild { .. } => Fault::missing(place.words.word("fault.no_page")),
+        other => other.into(),
+    }
 }
 
 fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
     Fault::missing(place.words.text("run.elsewhere", &[&project]))
 }
 
-pub(super) fn read(place: &Place, id: &str) -> Result<Record, Fault> {
-    Ok(place.project().journal().read(root_of(id))?)
+/// An agent's name, and a child's number.
+pub(super) fn label(agent: &AgentView) -> String {
+    match agent.id.lineage() {
+        Some((_, number)) => shown(format!("{} #{number}", agent.name)),
+        None => shown(&agent.name),
+    }
 }
 
-pub(super) fn agent<'a>(record: &'a Record, id: &str) -> Option<&'a Transcript> {
-    RunId::split(id)
-        .1
-        .map_or(Some(&record.root), |number| record.root.child(number).ok())
+/// An agent's tokens and their cost.
+pub(super) fn cost(words: Language, agent: &AgentView) -> String {
+    let tokens = quantity(agent.usage.tokens());
+    words.text("run.cost", &[&tokens, &dollars(agent.usage.cost_usd)])
 }
 
-pub(super) fn label(report: &Report) -> String {
-    shown(report.id.lineage().map_or_else(
-        || report.agent.clone(),
-        |(_, number)| format!("{} #{number}", report.agent),
-    ))
+/// An agent's [`cost`], the cache's share of its input, and its model.
+pub(super) fn bill(words: Language, agent: &AgentView) -> String {
+    let mut parts = vec![cost(words, agent)];
+    if let Some(percent) = agent.usage.cached_percent() {
+        parts.push(words.text("run.cached", &[&percent]));
+    }
+    if let Some(model) = &agent.model {
+        parts.push(model.to_string());
+    }
+    parts.join(" · ")
 }
 
-pub(super) fn cost(words: Language, report: &Report) -> String {
-    words.text(
-        "run.cost",
-        &[
-            &quantity(report.usage.tokens()),
-            &dollars(report.usage.cost_usd),
-        ],
-    )
-}
-
-/// The same, with the cache's part and the model.
-pub(super) fn bill(words: Language, report: &Report) -> String {
-    let cached = report
-        .usage
-        .cached_percent()
-        .map(|percent| words.text("run.cached", &[&percent]));
-    Vec::from_iter(
-        [cost(words, report)]
-            .into_iter()
-            .chain(cached)
-            .chain([report.model.to_string()]),
-    )
-    .join(" · ")
-}
-
-/// Its answer, or why it has none.
-pub(super) fn ending(words: Language, report: &Report) -> Markup {
+/// An agent's answer, or why it has none.
+pub(super) fn ending(words: Language, agent: &AgentView) -> Markup {
     html! {
-        @if let Some(error) = &report.error { (notice("bad", message(error))) }
-        @if report.status == Status::Completed && !report.answer.is_empty() {
+        @if let Some(error) = &agent.error { (notice("bad", message(error))) }
+        @if agent.status == Status::Completed && !agent.answer.is_empty() {
             h2 { (words.word("run.answer")) }
-            #answer { @match &report.output {
-                Some(output) => pre { (shown(format!("{output:#}"))) },
-                None => (markdown::render(&report.answer)),
-            } }
+            #answer {
+                @match &agent.output {
+                    Some(output) => pre { (shown(format!("{output:#}"))) },
+                    None => (markdown::render(&agent.answer)),
+                }
+            }
         }
     }
 }

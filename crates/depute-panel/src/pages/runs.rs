@@ -1,43 +1,69 @@
 //! The list of recorded runs.
 
 use axum::response::Response;
-use depute::{Status, text::dollars};
-use maud::html;
+use depute::{Status, text::dollars, types::RunId};
+use maud::{Markup, html};
 
 use super::{trial, undo};
 use crate::{
     layout::{self, Section},
-    markup::{self, badge, message, notice, shown},
+    markup::{self, Page, badge, message, notice, shown},
     place::{Place, name_of},
+    summary::Summary,
 };
 
-const SHOWN: usize = 100;
+const MAX_RUNS: usize = 100;
 
 pub(crate) async fn list(place: Place) -> Response {
-    place.serve(|place| {
-        let (words, journal) = (place.words, place.project().journal());
-        let (ids, versions) = (journal.ids(), journal.versions());
-        let live = |id: &str| place.state.trials.all().get(id).filter(|it| it.report.is_none()).map(|it| trial::state(words, it));
-        let content = html! {
-            header { div { h1 { (words.word("nav.runs")) } p.hint { (words.say("runs.intro", &[&name_of(place.project())])) } } }
-            #runs data-live {
-                @if ids.is_empty() { p.empty { (words.say("runs.none", &[])) } }
-                @for id in ids.iter().take(SHOWN) {
-                    @let live = live(id.as_str());
-                    @match place.state.summaries.of(&journal, id, versions.get(id).copied()) {
-                        Err(error) => (notice("bad", message(error))),
-                        Ok(run) => a.run id=(markup::id(id)) href=(place.link(if live.is_some() { "/trial" } else { "/run" }, Some(id.as_str()))) data-going[run.status == Status::Running] {
-                            span { b { (shown(&run.agent)) } " " (shown(&run.task)) }
-                            span.hint { (words.ago(run.started)) " · " (dollars(run.cost)) }
-                            @if run.has_kept { (badge("warn", words.word("runs.kept"))) }
-                            @if let Some(undone) = &run.undone { (undo::undone_badge(words, undone, run.changed_files)) }
-                            (live.unwrap_or_else(|| markup::status(words, run.status)))
-                        },
-                    }
-                }
-                @if ids.len() > SHOWN { p.hint { (words.say("runs.older", &[])) } }
+    place.serve(|place| Ok(page(place))).await
+}
+
+fn page(place: &Place) -> Page {
+    let words = place.words;
+    let project = place.project();
+    let journal = project.journal();
+    let ids = journal.ids();
+    let versions = journal.versions();
+    let content = html! {
+        header {
+            div {
+                h1 { (words.word("nav.runs")) }
+                p.hint { (words.say("runs.intro", &[&name_of(project)])) }
             }
-        };
-        Ok(layout::page(place, Section::Runs, words.word("nav.runs"), &content))
-    }).await
+        }
+        #runs data-live {
+            @if ids.is_empty() { p.empty { (words.say("runs.none", &[])) } }
+            @for id in ids.iter().take(MAX_RUNS) {
+                @match place.state.summaries.of(project, id, versions.get(id).copied()) {
+                    Ok(run) => (row(place, id, &run)),
+                    Err(error) => (notice("bad", message(error))),
+                }
+            }
+            @if ids.len() > MAX_RUNS { p.hint { (words.say("runs.older", &[])) } }
+        }
+    };
+    layout::page(place, Section::Runs, words.word("nav.runs"), &content)
+}
+
+fn row(place: &Place, id: &RunId, run: &Summary) -> Markup {
+    let words = place.words;
+    let trial = place.state.trials.get(id.as_str());
+    let running_trial = trial.filter(|trial| trial.ended.is_none());
+    let path = if running_trial.is_some() {
+        "/trial"
+    } else {
+        "/run"
+    };
+    html! {
+        a.run id=(markup::id(id)) href=(place.link(path, Some(id.as_str()))) data-going[run.status == Status::Running] {
+            span { b { (shown(&run.agent)) } " " (shown(&run.task)) }
+            span.hint { (words.ago(run.started)) " · " (dollars(run.cost)) }
+            @if run.has_kept { (badge("warn", words.word("runs.kept"))) }
+            @if let Some(undone) = &run.undone { (undo::undone_badge(words, undone, run.changed_files)) }
+            @match &running_trial {
+                Some(trial) => (trial::status_badge(words, trial)),
+                None => (markup::status(words, run.status)),
+            }
+        }
+    }
 }

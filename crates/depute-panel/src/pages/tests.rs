@@ -98,7 +98,7 @@ pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
     place
         .serve(move |place| {
             let (back, mut options) = (Redirect::to(&place.here()), Options::default());
-            options.read_only = place.state.read_only;
+            options.read_only = place.project().host().options().read_only;
             options.mode = match order.choice {
                 Choice::Replay => Mode::Replay,
                 Choice::Record if order.confirmed => Mode::Record,
@@ -113,7 +113,7 @@ pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
                     return Ok(back);
                 }
             };
-            drop(place.runner()?);
+            place.ensure_current_settings()?;
             suite(place)?.into_iter().for_each(|suite| {
                 place
                     .state
@@ -127,10 +127,9 @@ pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
 
 pub(crate) async fn save(place: Place, Form(Named { name }): Form<Named>) -> Response {
     place.serve(move |place| {
-        let record = record::read(place, place.item())?;
-        record::ensure_ours(place, &record)?;
+        let record = record::read_own(place)?;
         let path = cases::from_run(place.project(), place.item(), name.trim())?;
-        let agent = record::agent(&record, place.item()).map(|it| it.own.agent.as_str());
+        let agent = Some(record.agent().name.as_str());
         let said = html! { (place.words.say("tests.saved", &[&path])) " " a href=(place.link("/tests", agent)) { (place.words.word("agents.tests")) } };
         run::page(&place.at("/run"), &notice("good", said))
     }).await

@@ -1,40 +1,43 @@
 //! A run that the panel started: its progress, its questions, and a follow-up.
 
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use axum::{
     Form,
     response::{IntoResponse, Redirect, Response},
 };
-use depute::{Status, journal::Record, text::of_json, types::Answer};
+use depute::{
+    Operation, RunView, Status,
+    host::{AgentView, Choice, Detail, QuestionSubject, QuestionView, RecordedRun, Wait},
+    text::of_json,
+};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{diffs, record, task, transcript, undo};
 use crate::{
+    fault::Fault,
     language::Language,
     layout::{self, Section},
     markdown,
     markup::{self, badge},
     place::Place,
-    trials::{Open, Task, Trial},
+    trials::{Task, Trial},
 };
 
+/// The form of a question, or of the Cancel button.
 #[derive(Deserialize)]
 pub(crate) struct Reply {
-    choice: Choice,
-    #[serde(default)]
-    question: usize,
+    choice: Button,
+    /// The number of the question that was on the page.
+    question: Option<usize>,
     #[serde(default)]
     message: String,
-    /// A page sends it, and a program that answers needs no time to read.
-    #[serde(default)]
-    by_hand: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Choice {
+enum Button {
     Once,
     Always,
     Save,
@@ -43,159 +46,225 @@ enum Choice {
 }
 
 pub(crate) async fn show(place: Place) -> Response {
-    place
-        .serve(|place| {
-            let (words, id, mut trials) = (place.words, place.item(), place.state.trials.all());
-            let Some(trial) = trials.get_mut(id).filter(|trial| trial.project == place.project().root())
-            else {
-                return Ok(Redirect::to(&place.link("/run", Some(id))).into_response());
-            };
-            trial.question.iter_mut().for_each(|open| _ = open.shown.get_or_insert_with(Instant::now));
-            let (agent, progress) = (trial.agent.clone(), progress(place, trial));
-            let ended = trial.ended.zip(trial.report.as_ref().map(|it| (it.status, it.usage.tokens())));
-            drop(trials);
-            let record = ended.and_then(|_| record::read(place, id).ok());
-            let went_on = |(Record { root, .. }, (at, outcome)): (&Record, _)| {
-                root.span.1 > at && (root.own.status, root.own.usage.tokens()) != outcome
-            };
-            // In another process, so only the record is true.
-            if record.as_ref().zip(ended).is_some_and(went_on) {
-                return Ok(Redirect::to(&place.link("/run", Some(id))).into_response());
-            }
-            let content = html! {
-                (progress)
-                #outcome data-live { @if let Some(record) = &record {
-                    (undo::undone(place, record))
-                    (diffs::kept(place, record, &record.root)?)
-                    (diffs::diffs(place, record, &record.root)?)
-                    form #follow .fields method="post" action=(place.link("/follow", Some(id))) {
-                        label { (words.word("trial.follow")) textarea name="task" rows="3" required {} }
-                        div { button.primary { (words.word("trial.send")) } }
-                    }
-                } }
-            };
-            Ok(layout::page(place, Section::Runs, &agent, &content).into_response())
-        })
-        .await
+    place.serve(page).await
 }
 
-pub(super) fn state(words: Language, trial: &Trial) -> Markup {
-    match (&trial.report, &trial.question) {
-        (Some(report), _) => markup::status(words, report.status),
-        (None, Some(_)) => badge("warn", words.word("trial.awaiting")),
-        (None, None) => markup::status(words, Status::Running),
+fn page(place: &Place) -> Result<Response, Fault> {
+    let id = place.item();
+    let to_record = || Redirect::to(&place.link("/run", Some(id))).into_response();
+    let trial = place.state.trials.get(id);
+    let Some(trial) = trial.filter(|trial| trial.project == place.project().root()) else {
+        return Ok(to_record());
+    };
+    let live = trial.run.view().read().clone();
+    // A run's first moments are not in its record yet.
+    let recorded = trial.run.read(Detail::Transcripts).ok();
+    let ended_run = recorded.as_ref().filter(|_| trial.ended.is_some());
+    if ended_run.is_some_and(|run| was_resumed_elsewhere(&trial, &live, run)) {
+        return Ok(to_record());
     }
+    let question = place.state.trials.question_to_show(id);
+    let content = html! {
+        (header(place, &trial, &live))
+        #notice {}
+        #question data-live aria-live="assertive" {
+            @if let Some(question) = &question { (question_form(place, question)) }
+        }
+        #log data-live { (log(place.words, &trial, &live, recorded.as_ref())) }
+        #outcome data-live {
+            @if let Some(run) = ended_run { (outcome(place, run)?) }
+        }
+    };
+    Ok(layout::page(place, Section::Runs, &trial.agent, &content).into_response())
 }
 
-fn progress(place: &Place, trial: &Trial) -> Markup {
-    let (words, id, here) = (
-        place.words,
-        place.item(),
-        place.link("/trial", Some(place.item())),
-    );
+/// Whether another process has taken the run further, so that only its record is true.
+fn was_resumed_elsewhere(trial: &Trial, live: &RunView, recorded: &RecordedRun) -> bool {
+    let outcome = |agent: &AgentView| (agent.status, agent.usage.tokens());
+    let theirs = recorded.root();
+    trial.ended.is_some_and(|ended| theirs.last_active > ended)
+        && live.root().map(outcome) != Some(outcome(theirs))
+}
+
+pub(super) fn status_badge(words: Language, trial: &Trial) -> Markup {
+    if trial.has_question() {
+        return badge("warn", words.word("trial.awaiting"));
+    }
+    let ended_as = trial.run.view().read().root().map(|root| root.status);
+    let ended_as = ended_as.filter(|_| trial.ended.is_some());
+    markup::status(words, ended_as.unwrap_or(Status::Running))
+}
+
+fn header(place: &Place, trial: &Trial, live: &RunView) -> Markup {
+    let words = place.words;
+    let id = place.item();
+    let ended_agent = live.root().filter(|_| trial.ended.is_some());
+    let turn = live.turn.as_ref();
+    let wait = turn.and_then(|turn| turn.progress(&turn.agent)?.wait.as_ref());
     html! {
         header #state .sticky data-live {
             div {
-                h1 { (trial.agent) " " (state(words, trial)) }
-                @if let Some(report) = &trial.report { p.hint { (record::bill(words, report)) } }
-                @if let Some((cause, since, seconds)) = &trial.wait {
+                h1 { (trial.agent) " " (status_badge(words, trial)) }
+                @if let Some(agent) = ended_agent { p.hint { (record::bill(words, agent)) } }
+                @if let Some(wait) = wait {
                     p.hint {
-                        @if trial.question.is_none() { (cause) " · " }
-                        span data-since=(since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()) {}
-                        @if let Some(seconds) = seconds { (words.text("trial.wait_of", &[&seconds.ceil()])) }
+                        // An open question says itself what is waited for.
+                        @if live.question.is_none() { (wait.cause) " · " }
+                        (waited_time(words, wait))
                     }
                 }
             }
-            @if trial.report.is_none() {
-                form #cancel method="post" action=(here) { button.danger name="choice" value="cancel" { (words.word("cancel")) } }
-            } @else {
+            @if trial.ended.is_some() {
                 a.button href=(place.link("/run", Some(id))) { (words.word("trial.record")) }
                 (task::again(place, &trial.agent, id))
-            }
-        }
-        #notice {}
-        #question data-live aria-live="assertive" { @if let Some(open) = &trial.question { (ask(words, &here, open)) } }
-        #log data-live {
-            (transcript::log(words, &trial.log))
-            @match &trial.report {
-                Some(report) => (record::ending(words, report)),
-                None => (markdown::render(&trial.text)),
+            } @else {
+                form #cancel method="post" action=(place.link("/trial", Some(id))) {
+                    button.danger name="choice" value="cancel" { (words.word("cancel")) }
+                }
             }
         }
     }
 }
 
-fn ask(
-    words: Language,
-    action: &str,
-    Open {
-        number, question, ..
-    }: &Open,
-) -> Markup {
+/// The script counts the seconds up from `data-since`.
+fn waited_time(words: Language, wait: &Wait) -> Markup {
+    let since = wait.since.duration_since(UNIX_EPOCH).unwrap_or_default();
     html! {
-        form.question id={ "question-" (number) } method="post" action=(action) data-fixed {
-            h2 { (words.say("question.wants", &[&question.agent, &question.tool])) }
+        span data-since=(since.as_millis()) {}
+        @if let Some(seconds) = wait.seconds { (words.text("trial.wait_of", &[&seconds.ceil()])) }
+    }
+}
+
+/// What has been said so far, and then the reply that is arriving or how the turn ended.
+fn log(words: Language, trial: &Trial, live: &RunView, recorded: Option<&RecordedRun>) -> Markup {
+    let Some(agent) = recorded.map(RecordedRun::agent).or(live.root()) else {
+        return html! {};
+    };
+    // If the record could not be written, only the live view knows why the run ended.
+    let ending = live
+        .root()
+        .filter(|root| root.error.is_some())
+        .unwrap_or(agent);
+    html! {
+        (transcript::brief(words, agent))
+        @if trial.ended.is_some() {
+            (record::ending(words, ending))
+        } @else if let Some(turn) = &live.turn {
+            (markdown::render(&turn.reply))
+        }
+    }
+}
+
+/// What the run changed, and the form for a follow-up.
+fn outcome(place: &Place, run: &RecordedRun) -> Result<Markup, Fault> {
+    let words = place.words;
+    Ok(html! {
+        (undo::undone_files(place, run))
+        (diffs::kept(place, run)?)
+        (diffs::changed(place, run)?)
+        form #follow .fields method="post" action=(place.link("/follow", Some(place.item()))) {
+            label { (words.word("trial.follow")) textarea name="task" rows="3" required {} }
+            div { button.primary { (words.word("trial.send")) } }
+        }
+    })
+}
+
+fn question_form(place: &Place, question: &QuestionView) -> Markup {
+    let words = place.words;
+    let action = place.link("/trial", Some(place.item()));
+    // "No" comes first, so that Enter in the message never approves.
+    let in_order = [
+        Choice::No,
+        Choice::ForThisRun,
+        Choice::SaveRules,
+        Choice::Once,
+    ];
+    let offered = in_order
+        .into_iter()
+        .filter(|choice| question.choices.contains(choice));
+    html! {
+        form.question id={ "question-" (question.number) } method="post" action=(action) data-fixed {
+            h2 { (words.say("question.wants", &[&question.agent_name, &question.tool])) }
             p.hint { (words.word("question.because")) " " (markup::message(&question.reason)) }
-            @if let Some(diff) = &question.diff {
-                h3 { code { (diff.lines().nth(1).unwrap_or_default().trim_start_matches("+++ b/")) } }
-                (markup::diff(diff))
-            } @else {
-                @for (name, value) in question.arguments.as_object().into_iter().flatten() {
-                    h3 { (name) } pre { (of_json(value)) }
+            @match &question.subject {
+                QuestionSubject::Change { path, diff } => {
+                    h3 { code { (path) } }
+                    (markup::diff(diff))
+                }
+                QuestionSubject::Call(arguments) => {
+                    @for (name, value) in arguments { h3 { (name) } pre { (of_json(value)) } }
                 }
             }
             @for rule in &question.rules { p.hint { (words.say("question.rule", &[rule])) } }
-            input type="hidden" name="question" value=(number);
-            input type="hidden" name="by_hand" value="true";
-            // "No" comes first, so that Enter in the message never approves.
+            input type="hidden" name="question" value=(question.number);
             .row {
                 input name="message" aria-label=(words.word("question.message")) placeholder=(words.word("question.why"));
-                button name="choice" value="no" { (words.word("question.no")) }
-                button name="choice" value="always" { (words.word("question.always")) }
-                @if !question.rules.is_empty() { button name="choice" value="save" { (words.word("question.save")) } }
-                button.primary name="choice" value="once" { (words.word("question.once")) }
+                @for choice in offered { (button(words, choice)) }
             }
+        }
+    }
+}
+
+fn button(words: Language, choice: Choice) -> Markup {
+    html! {
+        @match choice {
+            Choice::No => button name="choice" value="no" { (words.word("question.no")) },
+            Choice::ForThisRun => button name="choice" value="always" { (words.word("question.always")) },
+            Choice::SaveRules => button name="choice" value="save" { (words.word("question.save")) },
+            Choice::Once => button.primary name="choice" value="once" { (words.word("question.once")) },
         }
     }
 }
 
 pub(crate) async fn answer(place: Place, Form(reply): Form<Reply>) -> Redirect {
-    place.state.trials.update(place.item(), |trial| {
-        let answer = match reply.choice {
-            Choice::Once => Answer::Once,
-            Choice::Always => Answer::ForThisRun,
-            Choice::Save => Answer::SaveRules,
-            Choice::No => Answer::No(reply.message),
-            Choice::Cancel => return trial.cancel.cancel(),
-        };
-        let is_answered = |open: &mut Open| {
-            open.number == reply.question && (!reply.by_hand || open.could_have_been_read())
-        };
-        trial
-            .question
-            .take_if(is_answered)
-            .map(|open| open.reply.send(answer));
-    });
-    Redirect::to(&place.link("/trial", Some(place.item())))
+    let id = place.item();
+    let trials = &place.state.trials;
+    let back = Redirect::to(&place.link("/trial", Some(id)));
+    let choice = match reply.choice {
+        Button::Once => Choice::Once,
+        Button::Always => Choice::ForThisRun,
+        Button::Save => Choice::SaveRules,
+        Button::No => Choice::No,
+        Button::Cancel => {
+            if let Some(trial) = trials.all().get(id) {
+                trial.run.cancel();
+            }
+            return back;
+        }
+    };
+    if let Some(number) = reply.question {
+        trials.answer(id, number, choice.answer(&reply.message));
+    }
+    back
 }
 
-pub(crate) async fn follow(place: Place, Form(Task { task, .. }): Form<Task>) -> Response {
-    place
-        .serve(move |place| {
-            let (runner, prompt) = (place.runner()?, task.replace("\r\n", "\n"));
-            let (record, recorder) = record::reopen(place, place.item())?;
-            let first = Task {
-                task: record.root.brief.task.clone(),
-                ..Task::default()
-            };
-            let trial = Trial::new(&record.root.own.agent, record.project, first);
-            let run = runner
-                .resume(record.root, recorder, Some(&prompt))
-                .map_err(|error| place.explain(&error))?;
-            Ok(Redirect::to(&place.link(
-                "/trial",
-                Some(&place.state.trials.start(run, &prompt, trial)),
-            )))
-        })
-        .await
+pub(crate) async fn follow(place: Place, Form(form): Form<Task>) -> Response {
+    let prompt = form.task.replace("\r\n", "\n");
+    place.serve(move |place| follow_up(place, prompt)).await
+}
+
+fn follow_up(place: &Place, prompt: String) -> Result<Redirect, Fault> {
+    place.ensure_current_settings()?;
+    let trial = trial_to_follow(place)?;
+    let turn = trial.run.start(Operation::Prompt(prompt));
+    let turn = turn.map_err(|error| record::explain(place, error))?;
+    let id = place.state.trials.start(trial, turn);
+    Ok(Redirect::to(&place.link("/trial", Some(&id))))
+}
+
+/// The page's trial under the settings as they are now, or a new trial of a run that is only in its record.
+fn trial_to_follow(place: &Place) -> Result<Trial, Fault> {
+    if let Some(mut trial) = place.state.trials.get(place.item())
+        && trial.project == place.project().root()
+    {
+        trial.run = trial.run.with_project(place.project().clone());
+        return Ok(trial);
+    }
+    let run = record::read_own(place)?;
+    let root = run.root();
+    let task = Task {
+        task: root.task.clone(),
+        ..Task::default()
+    };
+    Ok(Trial::new(&root.name, task, record::open(place, &root.id)))
 }

@@ -1,36 +1,39 @@
-//! Whether a run stands, and the buttons that change that.
+//! Whether a run has been undone, and the buttons that change that.
 
-use depute::{
-    Report, Status,
-    journal::{Record, Undone},
-};
+use depute::{Status, host::RecordedRun, journal::Undone};
 use maud::{Markup, html};
 
-use super::order::{confirmed, outcome};
+use super::change_form::{Action, changed_paths, left_files};
 use crate::{language::Language, markup::badge, place::Place};
 
 pub(super) fn undone_badge(words: Language, undone: &Undone, changed_files: usize) -> Markup {
-    match undone.left.is_empty() {
-        true if undone.reverted.len() >= changed_files => badge("warn", words.word("undo.done")),
-        true => badge("warn", words.word("undo.some")),
-        false => badge("bad", words.word("undo.partly")),
+    if !undone.left.is_empty() {
+        badge("bad", words.word("undo.partly"))
+    } else if undone.reverted.len() < changed_files {
+        badge("warn", words.word("undo.some"))
+    } else {
+        badge("warn", words.word("undo.done"))
     }
 }
 
-pub(super) fn buttons(place: &Place, record: &Record, report: &Report) -> Markup {
-    let (id, reverted) = (
-        &report.id,
-        record.undone().map_or(0, |it| it.reverted.len()),
-    );
+pub(super) fn buttons(place: &Place, run: &RecordedRun) -> Markup {
+    let root = run.root();
+    let reverted = run.undone().map_or(0, |undone| undone.reverted.len());
     html! {
-        @if record.has_changes() && report.status != Status::Running {
-            a.button href=(place.link("/undo", Some(id.as_str()))) { (place.words.word("undo.preview")) }
-            @if record.can_redo() { (confirmed(place, record, ("/redo", id), None, "undo.redo")) }
-            @if reverted < report.changed_files.len() { (confirmed(place, record, ("/run", id), None, "undo.undo")) }
+        @if run.has_changes() && root.status != Status::Running {
+            a.button href=(place.link("/undo", Some(root.id.as_str()))) { (place.words.word("undo.preview")) }
+            @if run.can_redo() { (Action::Redo.button(place, run, &root.id)) }
+            @if reverted < root.changed_files.len() { (Action::Undo.button(place, run, &root.id)) }
         }
     }
 }
 
-pub(super) fn undone(place: &Place, record: &Record) -> Markup {
-    html! { @if let Some(it) = record.undone() { (outcome(place.words, ["undo.not_reverted", "undo.reverted"], &it.left, &it.reverted)) } }
+/// The files that earlier undos have left, and those that they have reverted.
+pub(super) fn undone_files(place: &Place, run: &RecordedRun) -> Markup {
+    html! {
+        @if let Some(undone) = run.undone() {
+            (left_files(place.words, "undo.not_reverted", &undone.left))
+            (changed_paths(place.words, "undo.reverted", &undone.reverted))
+        }
+    }
 }

@@ -55,7 +55,7 @@ impl Served {
         let thread = std::thread::spawn(move || {
             block_on(async {
                 let load = Box::new(move || Host::load(Environment::new(variables.clone())?));
-                let panel = Panel::bind(port, load, roots, false).await.unwrap();
+                let panel = Panel::bind(port, load, roots).await.unwrap();
                 sender
                     .send((panel.url(), panel.one_time_url().unwrap()))
                     .unwrap();

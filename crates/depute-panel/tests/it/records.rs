@@ -101,7 +101,7 @@ fn an_undo_is_previewed_and_redone() {
         return;
     };
     let present = || ["by-tool", "by-command"].map(|path| world.path(path).exists());
-    page.visit(&format!("run?scope=0&item={id}"));
+    page.visit(&format!("run?item={id}"));
     page.click("Preview undo");
     page.sees("Would revert by-command");
     page.look("undo-preview");

@@ -189,13 +189,18 @@ fn a_page_undoes_only_runs_of_the_project_that_it_names() {
         .next()
         .unwrap();
     let headers = format!("Cookie: {cookie}\r\nOrigin: {}\r\n", panel.origin);
-    for (scope, outcome) in [(1, (404, true)), (0, (200, false))] {
+    let form = format!(
+        "confirmed=true&version={}",
+        project(&world).journal().versions()[&id]
+    );
+    let other = world.path("../website").canonicalize_utf8().unwrap();
+    for (root, outcome) in [(&other, (404, true)), (&world.project, (200, false))] {
         let (status, _) = send(
             &panel,
             "POST",
-            &format!("/run?scope={scope}&item={id}"),
+            &format!("/run?project={root}&item={id}"),
             &headers,
-            "confirmed=true",
+            &form,
         );
         assert_eq!((status, world.path("made").exists()), outcome);
     }

@@ -1,0 +1,88 @@
+//! The texts that `/agents`, `/cost` and the other commands print.
+
+use depute_journal::Undone;
+use depute_registry::Registry;
+use depute_text::{dollars, one_line, quantity};
+use depute_types::{Report, Usage};
+
+use super::input::COMMANDS;
+
+pub(super) fn agents(registry: &Registry) -> String {
+    let mut lines = Vec::new();
+    for entry in registry.agents().active() {
+        let definition = entry.definition.as_ref();
+        let description = definition.and_then(|agent| agent.description.as_deref());
+        let description = one_line(description.unwrap_or_default(), 80);
+        lines.push(format!("@{}  {description}", entry.name));
+    }
+    lines.join("\n")
+}
+
+pub(super) fn undone(undone: Undone) -> String {
+    let mut lines = Vec::new();
+    for path in &undone.reverted {
+        lines.push(format!("Reverted {path}"));
+    }
+    for path in &undone.folders {
+        lines.push(format!("Reverted the folder {path}"));
+    }
+    for what in &undone.recovered {
+        lines.push(format!("Brought back {what}"));
+    }
+    for file in &undone.left {
+        lines.push(format!("Not reverted: {}: {}", file.path, file.reason));
+    }
+    for path in &undone.by_commands {
+        lines.push(format!(
+            "A command's change to {path} stays; /undo --all reverts it"
+        ));
+    }
+    lines.extend(undone.history);
+    for path in &undone.uncovered {
+        lines.push(format!("Any change in {path} stays; it has too many files"));
+    }
+    if lines.is_empty() {
+        return "The last turn has no edit to revert.".into();
+    }
+    lines.join("\n")
+}
+
+pub(super) fn cost(report: Option<&Report>) -> String {
+    let Some(report) = report else {
+        return "Nothing has been spent.".into();
+    };
+    let total = usage_line("In all", report.usage);
+    if report.children.is_empty() {
+        return total;
+    }
+    let of_children = report.children.iter().map(|child| child.usage).sum();
+    format!(
+        "{total}\n{}",
+        usage_line("Of that, sub-agents", of_children)
+    )
+}
+
+fn usage_line(title: &str, usage: Usage) -> String {
+    let cost = match usage.cost_usd {
+        Some(cost) => dollars(Some(cost)),
+        None => "an unknown cost".into(),
+    };
+    let input = quantity(usage.input_tokens);
+    let cached = quantity(usage.cache_read_tokens);
+    let output = quantity(usage.output_tokens);
+    format!("{title}: {cost}, for {input} tokens in ({cached} cached) and {output} out")
+}
+
+pub(super) fn help() -> String {
+    let line = |usage: &str, description: &str| format!("{usage:15} {description}");
+    let mut lines = vec![
+        line("@AGENT TASK", "spawn that agent"),
+        line("/SKILL TASK", "use that skill"),
+    ];
+    lines.extend(
+        COMMANDS
+            .iter()
+            .map(|spec| line(&spec.usage(), spec.description)),
+    );
+    lines.join("\n")
+}

@@ -1,0 +1,180 @@
+//! Takes one operation's work to its end.
+
+use std::{future::ready, sync::Arc};
+
+use depute_journal::Journal;
+use depute_runtime::{Batch, Row, Run};
+use depute_types::{Answer, Approver, BoxFuture, Cancel, Observer, Report, RunId};
+
+use super::state::RunState;
+use crate::{Detail, QuestionView, RunView, project::run_of};
+
+type Deliver = dyn FnMut(&Row, Report) -> BoxFuture<'static, bool> + Send;
+
+/// The work that an [`Operation`](crate::Operation) has made ready. Nothing happens until
+/// [`finish`](Self::finish) is awaited.
+#[must_use]
+pub struct Turn {
+    work: Work,
+    observers: Vec<Arc<dyn Observer>>,
+    approver: Option<Arc<dyn Approver>>,
+    deliver: Option<Box<Deliver>>,
+    cancel: Cancel,
+    /// Where the view is read from at the end, if the report doesn't describe the whole run.
+    reread_from: Option<Journal>,
+    active: ActiveTurn,
+}
+
+pub(super) enum Work {
+    Run(Box<Run>),
+    Batch(Box<Batch>),
+}
+
+/// Ends the view's turn, even if the [`Turn`] is dropped before it finishes.
+struct ActiveTurn {
+    state: Arc<RunState>,
+    has_ended: bool,
+}
+
+impl ActiveTurn {
+    fn end(mut self, report: &Report) {
+        self.has_ended = true;
+        self.state.end_turn(Some(report));
+    }
+}
+
+impl Drop for ActiveTurn {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            self.state.end_turn(None);
+        }
+    }
+}
+
+impl Turn {
+    /// The view's turn must have begun.
+    pub(super) fn new(work: Work, state: Arc<RunState>, reread_from: Option<Journal>) -> Self {
+        let cancel = Cancel::new();
+        state.set_cancel(cancel.clone());
+        Self {
+            work,
+            // The view comes first, so that every other observer finds the event there.
+            observers: vec![state.clone()],
+            approver: None,
+            deliver: None,
+            cancel,
+            reread_from,
+            active: ActiveTurn {
+                state,
+                has_ended: false,
+            },
+        }
+    }
+
+    /// The id of the agent or batch whose turn it is.
+    pub fn id(&self) -> &RunId {
+        match &self.work {
+            Work::Run(run) => run.id(),
+            Work::Batch(batch) => batch.id(),
+        }
+    }
+
+    /// How many rows the turn is to report, if it is a batch.
+    pub fn rows(&self) -> Option<usize> {
+        match &self.work {
+            Work::Run(_) => None,
+            Work::Batch(batch) => Some(batch.rows().len()),
+        }
+    }
+
+    /// Adds an observer, which is called for each agent's event as it happens.
+    pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.observers.push(observer);
+        self
+    }
+
+    /// Says that somebody will [answer](crate::RunHandle::answer) the turn's questions. Without this or an
+    /// [approver](Self::approver), a call that needs approval is denied at once.
+    pub fn interactive(self) -> Self {
+        let state = self.active.state.clone();
+        self.approver(state)
+    }
+
+    /// Has code decide on each call that needs approval. Its questions appear in no view and no event.
+    pub fn approver(mut self, approver: Arc<dyn Approver>) -> Self {
+        self.approver = Some(approver);
+        self
+    }
+
+    /// Has `cancel` end the turn too, as [`RunHandle::cancel`](crate::RunHandle::cancel) does.
+    pub fn cancel_on(mut self, cancel: Cancel) -> Self {
+        let earlier = std::mem::replace(&mut self.cancel, cancel.child());
+        self.active.state.set_cancel(self.cancel.clone());
+        if earlier.is_cancelled() {
+            self.cancel.cancel();
+        }
+        self
+    }
+
+    /// Gives each row of a batch to `deliver` when its report is ready. The future says whether the report reached
+    /// its reader. If not, no further row starts, and a resume gives the report again.
+    pub fn deliver_rows(
+        mut self,
+        deliver: impl FnMut(&Row, Report) -> BoxFuture<'static, bool> + Send + 'static,
+    ) -> Self {
+        self.deliver = Some(Box::new(deliver));
+        self
+    }
+
+    /// Runs the turn to its end. Whatever goes wrong from here on is in the report.
+    pub async fn finish(self) -> Report {
+        let mut run = match (self.work, self.deliver) {
+            (Work::Run(run), _) => *run,
+            (Work::Batch(batch), Some(deliver)) => batch.start_delivering(deliver),
+            (Work::Batch(batch), None) => batch.start_delivering(|_, _| Box::pin(ready(true))),
+        };
+        for observer in self.observers {
+            run = run.observer(observer);
+        }
+        if let Some(approver) = self.approver {
+            run = run.approver(approver);
+        }
+        let state = &self.active.state;
+        state.set_agents(run.agents());
+        let report = run.cancel_on(self.cancel).finish().await;
+
+        match self.reread_from {
+            None => state.update_view(|view| view.settle(&report)),
+            Some(journal) => {
+                if let Some(recorded) = read_outline(journal, run_of(&report.id)).await {
+                    state.update_view(|view| view.agents = recorded.agents);
+                }
+            }
+        }
+        self.active.end(&report);
+        report
+    }
+
+    /// Runs the turn to its end, and has `ask` answer each question. The future of `ask` is dropped if the agent
+    /// stops waiting for it.
+    pub async fn finish_asking(self, ask: impl AsyncFn(&QuestionView) -> Answer) -> Report {
+        let state = self.active.state.clone();
+        let answering = async {
+            state.answer_with(ask).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            report = self.interactive().finish() => report,
+            never = answering => never,
+        }
+    }
+}
+
+async fn read_outline(journal: Journal, run: RunId) -> Option<RunView> {
+    let read = move || {
+        let record = journal.read(run.as_str()).ok()?;
+        Some(RunView::of_record(&record, Detail::Outline))
+    };
+    tokio::task::spawn_blocking(read).await.ok()?
+}

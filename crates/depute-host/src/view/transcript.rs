@@ -1,0 +1,110 @@
+//! What one agent was told, said and did.
+
+use std::{borrow::Cow, fmt};
+
+use depute_types::{CallState, Message, ToolResult, Transcript};
+use serde::Serialize;
+
+/// One item of an agent's transcript.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TranscriptItem {
+    /// The task, or a later message from the user or the runtime.
+    Prompt(String),
+    /// The text of one of the model's replies.
+    Reply(String),
+    /// A call that the model made.
+    Call {
+        /// The tool's name.
+        tool: String,
+        /// JSON as the model wrote it, which may be broken.
+        arguments: String,
+    },
+    /// What a call gave back. The results of a reply follow all of its calls, in their order.
+    Result {
+        /// The output, or what went wrong.
+        text: String,
+        /// Whether the call failed.
+        is_error: bool,
+    },
+}
+
+/// The label of a [`TranscriptItem`]. It is shown, and written to JSON, in lower case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// A prompt.
+    User,
+    /// A reply.
+    Agent,
+    /// A call.
+    Call,
+    /// The result of a call that succeeded.
+    Result,
+    /// The result of a call that failed.
+    Error,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl TranscriptItem {
+    /// The item's label.
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Prompt(_) => Role::User,
+            Self::Reply(_) => Role::Agent,
+            Self::Call { .. } => Role::Call,
+            Self::Result {
+                is_error: false, ..
+            } => Role::Result,
+            Self::Result { is_error: true, .. } => Role::Error,
+        }
+    }
+
+    /// The item as plain text.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Prompt(text) | Self::Reply(text) | Self::Result { text, .. } => text.into(),
+            Self::Call { tool, arguments } => format!("{tool} {arguments}").into(),
+        }
+    }
+
+    fn of_result(result: &ToolResult) -> Self {
+        Self::Result {
+            text: result.text.clone(),
+            is_error: result.is_error,
+        }
+    }
+}
+
+/// All items of a recorded agent, even those that were summarised since.
+pub(super) fn items_of(agent: &Transcript) -> Vec<TranscriptItem> {
+    let mut items = Vec::new();
+    for message in &agent.messages {
+        match &**message {
+            Message::User(text) => items.push(TranscriptItem::Prompt(text.clone())),
+            Message::Assistant(reply) => {
+                if !reply.text.is_empty() {
+                    items.push(TranscriptItem::Reply(reply.text.clone()));
+                }
+                items.extend(reply.calls.iter().map(|call| TranscriptItem::Call {
+                    tool: call.name.clone(),
+                    arguments: call.arguments.clone(),
+                }));
+            }
+            Message::Results(results) => {
+                items.extend(results.iter().map(TranscriptItem::of_result))
+            }
+            _ => {}
+        }
+    }
+    for call in &agent.open_calls {
+        if let CallState::Done(result) = call {
+            items.push(TranscriptItem::of_result(result));
+        }
+    }
+    items
+}
