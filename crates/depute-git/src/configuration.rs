@@ -1,16 +1,39 @@
-//! Reads git's files of configuration without running git. Shared by Depute's crates, and no part of the API.
+//! Reads git's configuration files, without running git.
 
 use std::{collections::BTreeSet, iter::Peekable, str::Chars};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::{Setting, layout::text};
+use crate::small_file;
 
-/// Files of configuration may include each other.
+/// Configuration files may include each other without end.
 const MAX_FILES: usize = 100;
 
-/// One file of configuration. It need not exist.
+/// One line of git's configuration.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Setting {
+    /// Its name, such as `user.email`.
+    pub name: String,
+    /// Its value. A name that stands alone is `true`.
+    pub value: String,
+}
+
+impl Setting {
+    /// Reads what `git config --list -z` printed.
+    pub(crate) fn parse_list(listed: &str) -> Vec<Self> {
+        let parse = |entry: &str| {
+            let (name, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            Self {
+                name: name.into(),
+                value: value.into(),
+            }
+        };
+        listed.split_terminator('\0').map(parse).collect()
+    }
+}
+
+/// One configuration file. It need not exist.
 #[derive(Debug)]
 pub struct ConfigurationFile {
     /// Where git looks for it.
@@ -19,15 +42,26 @@ pub struct ConfigurationFile {
     pub settings: Vec<Setting>,
 }
 
-/// The files that bind all of a user's repositories, going by the variables of the environment.
+impl ConfigurationFile {
+    /// The paths that the settings with these names hold.
+    fn paths_in(&self, names: [&str; 2], home: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
+        self.settings
+            .iter()
+            .filter(|setting| names.contains(&setting.name.as_str()))
+            .filter_map(|setting| path_in(&setting.value, self.path.parent()?, home))
+            .collect()
+    }
+}
+
+/// The configuration files that apply to all of a user's repositories. `variable` reads the
+/// environment.
 pub fn of_the_user<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Vec<Utf8PathBuf> {
     let path = |name: &str| variable(name).map(Utf8PathBuf::from);
     let in_home = |name: &str| path("HOME").map(|home| home.join(name));
+    let settings_folder = path("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let files = [
         in_home(".gitconfig"),
-        path("XDG_CONFIG_HOME")
-            .or(in_home(".config"))
-            .map(|folder| folder.join("git/config")),
+        settings_folder.map(|folder| folder.join("git/config")),
         path("GIT_CONFIG_GLOBAL"),
         path("GIT_CONFIG_SYSTEM"),
         Some("/etc/gitconfig".into()),
@@ -39,28 +73,33 @@ pub fn of_the_user<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Vec<Utf8Pa
         .collect()
 }
 
-/// These files and all that they include, under whatever condition. Only a file that `is_wanted` is read.
+/// Reads `files` and all that they include, under whatever condition. A file is left out unless it
+/// `is_wanted`.
 pub fn with_includes(
-    mut pending: Vec<Utf8PathBuf>,
+    files: Vec<Utf8PathBuf>,
     home: Option<&Utf8Path>,
     is_wanted: impl Fn(&Utf8Path) -> bool,
 ) -> Vec<ConfigurationFile> {
-    let mut files = Vec::<ConfigurationFile>::new();
-    while let Some(path) = pending.pop().filter(|_| files.len() < MAX_FILES) {
-        if !is_wanted(&path) || files.iter().any(|known| known.path == path) {
+    let mut pending = files;
+    let mut found = Vec::<ConfigurationFile>::new();
+    while found.len() < MAX_FILES
+        && let Some(path) = pending.pop()
+    {
+        if !is_wanted(&path) || found.iter().any(|known| known.path == path) {
             continue;
         }
-        let settings = read(&path);
-        let includes = settings
-            .iter()
-            .filter(|it| it.name == "include.path" || it.name == "includeif.path");
-        pending.extend(includes.filter_map(|it| path_in(&it.value, path.parent()?, home)));
-        files.push(ConfigurationFile { path, settings });
+        let file = ConfigurationFile {
+            settings: read(&path),
+            path,
+        };
+        pending.extend(file.paths_in(["include.path", "includeif.path"], home));
+        found.push(file);
     }
-    files
+    found
 }
 
-/// These files and the files that they name, as far as they lie outside the project. Git stops at one that it can't read.
+/// Those of `files`, and of the files that they name, that lie outside the project. A confined git
+/// needs them, since it stops at one that it can't read.
 pub fn needed_outside(
     files: Vec<Utf8PathBuf>,
     home: Option<&Utf8Path>,
@@ -71,21 +110,15 @@ pub fn needed_outside(
             && file.is_file()
             && !file
                 .ancestors()
-                .any(|it| real_path(it).starts_with(project))
+                .any(|step| real_path(step).starts_with(project))
     };
-    let mut found = BTreeSet::new();
-    for ConfigurationFile { path, settings } in with_includes(files, home, is_outside) {
-        let lists = settings
-            .iter()
-            .filter(|it| it.name == "core.excludesfile" || it.name == "core.attributesfile");
-        found.extend(
-            lists
-                .filter_map(|it| path_in(&it.value, path.parent()?, home))
-                .filter(|it| is_outside(it)),
-        );
-        found.insert(path);
+    let mut needed = BTreeSet::new();
+    for file in with_includes(files, home, is_outside) {
+        let rules = file.paths_in(["core.excludesfile", "core.attributesfile"], home);
+        needed.extend(rules.into_iter().filter(|path| is_outside(path)));
+        needed.insert(file.path);
     }
-    found
+    needed
 }
 
 /// The path that a setting's value names, where a relative one counts from `folder`.
@@ -98,7 +131,7 @@ pub fn path_in(value: &str, folder: &Utf8Path, home: Option<&Utf8Path>) -> Optio
 
 /// The settings of one file, named as in [`ConfigurationFile`].
 pub(crate) fn read(file: &Utf8Path) -> Vec<Setting> {
-    parse(&text(file).unwrap_or_default())
+    parse(&small_file::text(file).unwrap_or_default())
 }
 
 fn parse(text: &str) -> Vec<Setting> {
@@ -112,13 +145,14 @@ fn parse(text: &str) -> Vec<Setting> {
                 section = word(&mut chars);
                 skip_subsection(&mut chars);
             }
-            '#' | ';' => while chars.next_if(|&it| it != '\n').is_some() {},
+            '#' | ';' => skip_while(&mut chars, |next| next != '\n'),
             _ if first.is_ascii_alphabetic() => {
                 let name = format!("{section}.{first}{}", word(&mut chars)).to_lowercase();
-                while chars.next_if(|it| matches!(it, ' ' | '\t')).is_some() {}
-                let value = chars
-                    .next_if_eq(&'=')
-                    .map_or_else(|| "true".into(), |_| value(&mut chars));
+                skip_while(&mut chars, |next| next == ' ' || next == '\t');
+                let value = match chars.next_if_eq(&'=') {
+                    Some(_) => value(&mut chars),
+                    None => "true".into(),
+                };
                 settings.push(Setting { name, value });
             }
             _ => {}
@@ -127,8 +161,17 @@ fn parse(text: &str) -> Vec<Setting> {
     settings
 }
 
+fn skip_while(chars: &mut Peekable<Chars<'_>>, is_skipped: impl Fn(char) -> bool) {
+    while chars.next_if(|&next| is_skipped(next)).is_some() {}
+}
+
+/// Reads the name of a section or a key.
 fn word(chars: &mut Peekable<Chars<'_>>) -> String {
-    std::iter::from_fn(|| chars.next_if(|it| it.is_ascii_alphanumeric() || *it == '-')).collect()
+    let mut word = String::new();
+    while let Some(next) = chars.next_if(|&next| next.is_ascii_alphanumeric() || next == '-') {
+        word.push(next);
+    }
+    word
 }
 
 /// Goes past the bracket that ends a header.
@@ -136,7 +179,9 @@ fn skip_subsection(chars: &mut Peekable<Chars<'_>>) {
     let mut is_quoted = false;
     while let Some(char) = chars.next() {
         match char {
-            '\\' => _ = chars.next(),
+            '\\' => {
+                chars.next();
+            }
             '"' => is_quoted = !is_quoted,
             ']' if !is_quoted => return,
             _ => {}
@@ -144,12 +189,13 @@ fn skip_subsection(chars: &mut Peekable<Chars<'_>>) {
     }
 }
 
-/// A value may have quoted parts and escapes, and go on after a backslash at the end of its line.
+/// Reads a value. It may have quoted parts and escapes, and continue after a backslash at the end
+/// of its line.
 fn value(chars: &mut Peekable<Chars<'_>>) -> String {
     let mut value = String::new();
     let mut is_quoted = false;
     while let Some(char) =
-        chars.next_if(|&it| it != '\n' && (is_quoted || !matches!(it, '#' | ';')))
+        chars.next_if(|&next| next != '\n' && (is_quoted || !matches!(next, '#' | ';')))
     {
         match char {
             '"' => is_quoted = !is_quoted,

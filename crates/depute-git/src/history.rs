@@ -33,14 +33,12 @@ impl GitFolder {
         let listed = self
             .text(&["show-ref", "--head", "--hash"])
             .unwrap_or_default();
-        BTreeSet::from_iter(listed.lines())
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
+        let distinct: BTreeSet<_> = listed.lines().collect();
+        distinct.into_iter().map(str::to_owned).collect()
     }
 
-    /// Every version that the history of `tips`, less that of `known`, has of the files at or beneath these paths. The latest
-    /// come first. A [removal](CommittedFile::is_removal) is a version too.
+    /// Every version of the files at or beneath `paths` in the history of `tips`, less the history
+    /// of `known`. The latest come first. A [removal](CommittedFile::is_removal) is a version too.
     pub fn versions_of(
         &self,
         paths: &[&str],
@@ -50,38 +48,19 @@ impl GitFolder {
         if paths.is_empty() || tips.is_empty() {
             return Ok(Vec::new());
         }
-        let commits = self.list_revisions(
-            &[&["--full-history", "--"], paths].concat(),
-            &(excluded(known) + &tips.join("\n")),
-        )?;
-        let options = [
-            "diff-tree",
-            "--stdin",
-            "-r",
-            "-m",
-            "--root",
-            "--no-commit-id",
-            "--no-renames",
-            "-z",
-            "--",
-        ];
-        let listed = self.output(
-            self.command(&[&options, paths].concat()),
-            commits.as_bytes(),
-        )?;
-        let listed = String::from_utf8_lossy(&listed);
-        let fields = Vec::from_iter(listed.split('\0'));
-        // Each change is `:OLD_MODE NEW_MODE OLD_OBJECT NEW_OBJECT STATUS`, and then its path.
-        let version = |change: &[&str]| {
-            let facts = Vec::from_iter(change[0].split(' '));
-            let mode = u32::from_str_radix(facts.get(1)?, 8).ok()?;
-            Some(CommittedFile {
-                path: change[1].into(),
-                object: (*facts.get(if mode == 0 { 2 } else { 3 })?).into(),
-                mode,
-            })
-        };
-        Ok(fields.chunks_exact(2).filter_map(version).collect())
+        let commits =
+            self.list_revisions(&[&["--full-history", "--"], paths].concat(), tips, known)?;
+        let mut command = self.command(&["diff-tree", "--stdin", "-r", "-m", "--root", "-z"]);
+        command
+            .args(["--no-commit-id", "--no-renames", "--"])
+            .args(paths);
+        let listed = self.text_output(command, commits.as_bytes())?;
+        let fields: Vec<_> = listed.split('\0').collect();
+        let (changes, _) = fields.as_chunks();
+        Ok(changes
+            .iter()
+            .filter_map(|[change, path]| version_after(change, path))
+            .collect())
     }
 
     /// The paths that a merge or a rebase has left in conflict.
@@ -93,19 +72,18 @@ impl GitFolder {
             .collect())
     }
 
-    /// The latest commit in the history of `HEAD` that is in the history of these commits too.
+    /// The latest commit in the history of `HEAD` that is in the history of `tips` too.
     pub fn last_among(&self, tips: &[String]) -> Result<Option<String>, Error> {
-        let listed = self.list_revisions(&["--boundary"], &format!("HEAD\n{}", excluded(tips)))?;
+        let listed = self.list_revisions(&["--boundary"], &["HEAD".into()], tips)?;
         if listed.is_empty() {
             return Ok(Some(self.text(&["rev-parse", "HEAD"])?.trim().to_owned()));
         }
-        Ok(listed
-            .lines()
-            .find_map(|line| line.strip_prefix('-'))
-            .map(str::to_owned))
+        let boundary = listed.lines().find_map(|line| line.strip_prefix('-'));
+        Ok(boundary.map(str::to_owned))
     }
 
-    /// Each content that `tips`, the stashes or the index lead to and `known` doesn't, as its object and one of its paths.
+    /// Each content that `tips`, the stashes or the index lead to and `known` doesn't, as its object
+    /// and one of its paths.
     pub fn contents_since(
         &self,
         tips: &[String],
@@ -118,26 +96,42 @@ impl GitFolder {
             "--filter=object:type=blob",
             "--missing=allow-any",
         ];
-        let listed =
-            self.list_revisions(&options, &format!("{}{}", excluded(known), tips.join("\n")))?;
-        let contents = listed.lines().filter_map(|line| line.split_once(' '));
-        Ok(contents
+        Ok(self
+            .list_revisions(&options, tips, known)?
+            .lines()
+            .filter_map(|line| line.split_once(' '))
             .map(|(object, path)| (object.to_owned(), path.to_owned()))
             .collect())
     }
 
-    fn list_revisions(&self, arguments: &[&str], revisions: &str) -> Result<String, Error> {
-        let mut command =
-            self.command(&[&["rev-list", "--ignore-missing", "--stdin"], arguments].concat());
+    /// Runs `git rev-list` on the history of `tips`, less the history of `known`.
+    fn list_revisions(
+        &self,
+        arguments: &[&str],
+        tips: &[String],
+        known: &[String],
+    ) -> Result<String, Error> {
+        let mut command = self.command(&["rev-list", "--ignore-missing", "--stdin"]);
+        command.args(arguments);
         // A graft would give an old commit a parent that a command has made.
         command.env("GIT_GRAFT_FILE", "/dev/null/none");
-        Ok(String::from_utf8_lossy(&self.output(command, revisions.as_bytes())?).into_owned())
+        let mut revisions: Vec<_> = known.iter().map(|commit| format!("^{commit}")).collect();
+        revisions.extend_from_slice(tips);
+        self.text_output(command, revisions.join("\n").as_bytes())
     }
 }
 
-fn excluded(commits: &[String]) -> String {
-    commits
-        .iter()
-        .map(|commit| format!("^{commit}\n"))
-        .collect()
+/// The version that one change of `git diff-tree` leaves at `path`.
+fn version_after(change: &str, path: &str) -> Option<CommittedFile> {
+    let fields: Vec<_> = change.split(' ').collect();
+    let [_old_mode, new_mode, old_object, new_object, _status] = fields[..] else {
+        return None;
+    };
+    let mode = u32::from_str_radix(new_mode, 8).ok()?;
+    let object = if mode == 0 { old_object } else { new_object };
+    Some(CommittedFile {
+        path: path.into(),
+        object: object.into(),
+        mode,
+    })
 }

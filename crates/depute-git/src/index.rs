@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 
-use crate::{error::Error, folder::GitFolder, history::CommittedFile};
+use crate::{error::Error, folder::GitFolder, history::CommittedFile, process};
 
-const NANOSECONDS: i64 = 1_000_000_000;
+const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
+/// The flag of an entry whose file git expects to be missing.
 const SKIP_WORKTREE: u32 = 1 << 30;
 
 /// What the index says of one file.
@@ -19,6 +20,7 @@ pub struct IndexEntry {
     /// Whether a merge has left a conflict in it.
     pub is_unmerged: bool,
     size: u64,
+    /// In nanoseconds.
     modified: i64,
 }
 
@@ -62,47 +64,47 @@ impl GitFolder {
     pub fn index_entries(&self, file: &Utf8Path) -> Result<BTreeMap<String, IndexEntry>, Error> {
         let mut command = self.command(&["ls-files", "-z", "--stage", "--debug"]);
         command.env("GIT_INDEX_FILE", file);
-        let listed = self.output(command, &[])?;
-        let listed = String::from_utf8_lossy(&listed);
-        let mut rest = &*listed;
+        let listed = self.text_output(command, &[])?;
+        let mut rest = listed.as_str();
         Ok(std::iter::from_fn(|| next_entry(&mut rest)).collect())
     }
 
-    /// Brings the index from one commit to a later one, and has `branch` name that, or else `HEAD` itself. What was staged
-    /// stays. It touches no file of the working tree.
+    /// Brings the index from the commit `from` to the later commit `to`, and has `branch` name that,
+    /// or else `HEAD` itself. What was staged stays. It touches no file of the working tree.
     pub fn advance(&self, from: &str, to: &str, branch: Option<&str>) -> Result<(), Error> {
-        self.run(&["read-tree", "-m", "-i", from, to])
-            .or_else(|_| self.run(&["read-tree", "--reset", "-i", to]))?;
+        if self.run(&["read-tree", "-m", "-i", from, to]).is_err() {
+            self.run(&["read-tree", "--reset", "-i", to])?;
+        }
         self.run(&["update-ref", "--no-deref", branch.unwrap_or("HEAD"), to])?;
-        branch.map_or(Ok(()), |branch| {
-            self.run(&["symbolic-ref", "HEAD", branch]).map(drop)
-        })
+        if let Some(branch) = branch {
+            self.run(&["symbolic-ref", "HEAD", branch])?;
+        }
+        Ok(())
     }
 
-    /// Has git take these tracked paths for unchanged though they are missing, as it does in a sparse checkout.
+    /// Has git take these tracked paths for unchanged though they are missing, as it does in a
+    /// sparse checkout.
     ///
-    /// Writing an index may run a filter, so the folder must not have the project's own configuration yet.
+    /// Writing an index may run a filter, so the folder must not have the project's own
+    /// configuration yet.
     pub fn mark_absent(&self, paths: &[Vec<u8>]) -> Result<(), Error> {
         let mut command = self.command(&["update-index", "-z", "--skip-worktree", "--stdin"]);
-        command
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .env_remove("HOME")
-            .env_remove("XDG_CONFIG_HOME");
-        let input = Vec::from_iter(
-            paths
-                .iter()
-                .flat_map(|path| path.iter().copied().chain([0])),
-        );
-        self.output(command, &input).map(drop)
+        process::ignore_users_configuration(&mut command);
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend_from_slice(path);
+            input.push(0);
+        }
+        self.output(command, &input)?;
+        Ok(())
     }
 }
 
-/// Takes one entry off the start of `text`: a line `MODE OBJECT STAGE\tPATH\0`, and five lines of details.
+/// Takes one entry off the start of `text`: a line `MODE OBJECT STAGE\tPATH\0`, and five lines of
+/// details.
 fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
     let (heading, rest) = text.split_once('\0')?;
     let (fields, path) = heading.split_once('\t')?;
-    let object = fields.split(' ').nth(1)?;
-    let is_unmerged = !fields.ends_with(" 0");
     let (_, rest) = rest.split_once("mtime: ")?;
     let (seconds, rest) = rest.split_once(':')?;
     let (nanoseconds, rest) = rest.split_once('\n')?;
@@ -110,16 +112,15 @@ fn next_entry(text: &mut &str) -> Option<(String, IndexEntry)> {
     let (size, rest) = rest.split_once('\t')?;
     let (flags, rest) = rest.strip_prefix("flags: ")?.split_once('\n')?;
     *text = rest;
-    let is_absent = u32::from_str_radix(flags, 16).ok()? & SKIP_WORKTREE != 0;
-    let modified = seconds.parse::<i64>().ok()? * NANOSECONDS + nanoseconds.parse::<i64>().ok()?;
-    Some((
-        path.into(),
-        IndexEntry {
-            object: object.into(),
-            is_absent,
-            is_unmerged,
-            size: size.parse().ok()?,
-            modified,
-        },
-    ))
+
+    let seconds: i64 = seconds.parse().ok()?;
+    let nanoseconds: i64 = nanoseconds.parse().ok()?;
+    let entry = IndexEntry {
+        object: fields.split(' ').nth(1)?.into(),
+        is_absent: u32::from_str_radix(flags, 16).ok()? & SKIP_WORKTREE != 0,
+        is_unmerged: !fields.ends_with(" 0"),
+        size: size.parse().ok()?,
+        modified: seconds * NANOSECONDS_PER_SECOND + nanoseconds,
+    };
+    Some((path.into(), entry))
 }

@@ -1,14 +1,17 @@
-//! Where a repository's parts lie. A command of an earlier run may have written anything inside the project, so
-//! nothing there is taken at its word. Shared by Depute's crates, and no part of the API.
+//! Finds where a repository's parts lie, without running git.
+//!
+//! A command of an earlier run may have written anything inside the project, so nothing there is
+//! taken at its word. Each `project` here is a real path.
 
-use std::{collections::BTreeSet, fs::File, io::Read};
+use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::{configuration, error::Error};
+use crate::{configuration, error::Error, reftable, small_file};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+/// What the file `HEAD` holds where the refs are in tables.
+const REFTABLE_PLACEHOLDER: &str = "refs/heads/.invalid";
 
 /// The real folders of a project's repository.
 #[derive(Debug, Clone)]
@@ -17,142 +20,149 @@ pub struct Layout {
     pub top: Utf8PathBuf,
     /// This working tree's git folder.
     pub own: Utf8PathBuf,
-    /// The one that all of the repository's working trees share.
+    /// The git folder that all of the repository's working trees share.
     pub common: Utf8PathBuf,
 }
 
 impl Layout {
-    /// That of the repository which holds the folder at this real path.
+    /// The layout of the repository that holds `project`.
     pub fn of(project: &Utf8Path) -> Result<Self, Error> {
         let top = project
             .ancestors()
             .find(|folder| folder.join(".git").exists())
             .ok_or(Error::NoRepository)?;
-        let Self { own, common, .. } = as_git_finds_it(top);
-        let is_ours = match own.starts_with(project) {
-            true => [&common, &real_path(&common.join("objects"))]
-                .iter()
-                .all(|it| it.starts_with(project)),
-            // A command can write in a worktree's own folder, so that may name only the repository that holds it.
-            false => {
-                let holds_it = common == own || own.parent() == Some(&common.join("worktrees"));
-                top != project || (holds_it && leads_back(&own, project))
-            }
-        };
-        is_ours
-            .then(|| Self {
-                top: top.to_owned(),
-                own,
-                common,
-            })
-            .ok_or(Error::Foreign)
+        let layout = as_git_finds_it(top);
+        if layout.belongs_to(project) {
+            Ok(layout)
+        } else {
+            Err(Error::Foreign)
+        }
+    }
+
+    /// A repository with a single git folder.
+    fn single(top: Utf8PathBuf, git_folder: Utf8PathBuf) -> Self {
+        Self {
+            top,
+            own: git_folder.clone(),
+            common: git_folder,
+        }
+    }
+
+    /// Whether no file that a command can write has led to another project's repository.
+    fn belongs_to(&self, project: &Utf8Path) -> bool {
+        let Self { top, own, common } = self;
+        if own.starts_with(project) {
+            let objects = real_path(&common.join("objects"));
+            return common.starts_with(project) && objects.starts_with(project);
+        }
+        if top != project {
+            return true;
+        }
+        // A command can write in a worktree's own folder, so that may name only the repository that
+        // holds it.
+        let common_holds_own = common == own || own.parent() == Some(&common.join("worktrees"));
+        common_holds_own && names_as_working_tree(own, project)
     }
 }
 
-/// The branch that is checked out in the repository of this real path. It runs no program.
+/// The branch that is checked out in the project's repository.
 pub fn branch(project: &Utf8Path) -> Option<String> {
-    let head = text(&Layout::of(project).ok()?.own.join("HEAD"))?;
-    // With references in a table, this file holds a name that no branch can have.
-    head.trim()
-        .strip_prefix("ref: refs/heads/")
-        .filter(|name| !name.starts_with('.'))
-        .map(str::to_owned)
+    let git_folder = Layout::of(project).ok()?.own;
+    let head = small_file::text(&git_folder.join("HEAD"))?;
+    let full_name = match head.trim().strip_prefix("ref: ")? {
+        REFTABLE_PLACEHOLDER => reftable::head(&git_folder)?,
+        name => name.to_owned(),
+    };
+    full_name.strip_prefix("refs/heads/").map(str::to_owned)
 }
 
-/// The repository's own folders, which lie elsewhere for a worktree, a submodule or a subfolder.
+/// What git reads outside the project, if that is a worktree, a submodule or a subfolder: the git
+/// folders, and git's files in the folders above.
 pub fn folders(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     let Ok(Layout { top, own, common }) = Layout::of(project) else {
         return Vec::new();
     };
-    let folders = BTreeSet::from([common, own]).into_iter();
-    let folders =
-        folders.filter(|folder| !folder.starts_with(project) && folder.join("HEAD").is_file());
-    let above = project
+    let git_folders = BTreeSet::from([common, own])
+        .into_iter()
+        .filter(|folder| !folder.starts_with(project) && has_head(folder));
+    let files_above = project
         .ancestors()
         .skip(1)
-        .filter(|folder| folder.starts_with(&top));
-    let files = above
+        .filter(|folder| folder.starts_with(&top))
         .flat_map(|folder| [".git", ".gitignore", ".gitattributes"].map(|name| folder.join(name)))
         .filter(|file| !file.is_symlink());
-    folders.chain(files).collect()
+    git_folders.chain(files_above).collect()
 }
 
-/// The folder outside the project that a commit writes, as in a worktree or a submodule.
+/// The folders outside the project that a commit writes, as in a worktree or a submodule.
 pub fn written_elsewhere(project: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let layout = Layout::of(project)
-        .ok()
-        .filter(|it| it.top == project && !it.common.starts_with(project));
-    layout
-        .map(|it| it.common)
-        .into_iter()
-        .filter(|folder| folder.join("HEAD").is_file())
-        .collect()
+    match Layout::of(project) {
+        Ok(Layout { top, common, .. })
+            if top == project && !common.starts_with(project) && has_head(&common) =>
+        {
+            vec![common]
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The working tree that holds the project as a subfolder, and its git folder.
 pub fn above(project: &Utf8Path) -> Option<(Utf8PathBuf, Utf8PathBuf)> {
-    Layout::of(project)
-        .ok()
-        .filter(|it| it.top != project)
-        .map(|it| (it.top, it.own))
+    let Layout { top, own, .. } = Layout::of(project).ok()?;
+    (top != project).then_some((top, own))
 }
 
-/// The `.git` file of each of the repository's other working trees. Git prunes a tree whose file it can't see.
+/// The `.git` file of each of the repository's other working trees. Git prunes a tree whose file
+/// it can't see.
 pub fn other_worktrees(project: &Utf8Path) -> Vec<Utf8PathBuf> {
     let Ok(Layout { common, .. }) = Layout::of(project) else {
         return Vec::new();
     };
-    let entries = common
-        .join("worktrees")
-        .read_dir_utf8()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.into_path());
-    let marker = |entry: Utf8PathBuf| {
-        named_in(&entry.join("gitdir"))
-            .filter(|file| file.ends_with(".git") && named_in(file) == Some(entry))
+    let marker_of = |git_folder: Utf8PathBuf| {
+        let marker = path_named_in(&git_folder.join("gitdir"))?;
+        let leads_back = marker.ends_with(".git") && path_named_in(&marker) == Some(git_folder);
+        leads_back.then_some(marker)
     };
-    entries.filter_map(marker).collect()
+    subfolders(&common.join("worktrees"))
+        .into_iter()
+        .filter_map(marker_of)
+        .collect()
 }
 
-/// The project's repository and those of its submodules, each as a layout. Where the project has none, it is the one that
-/// `git init` would make. A submodule that isn't checked out has its git folder as its top.
+/// The project's repository, and those of its submodules. A project without one gets the layout
+/// that `git init` would make. A submodule that isn't checked out has its git folder as its top.
 pub fn with_submodules(project: &Utf8Path) -> Vec<Layout> {
-    let marker = project.join(".git");
-    let usual = Layout {
-        top: project.into(),
-        own: marker.clone(),
-        common: marker,
-    };
-    let mut found = Vec::from_iter(Layout::of(project).ok().filter(|it| it.own != usual.own));
+    let usual = Layout::single(project.into(), project.join(".git"));
+    let mut found = Vec::new();
+    if let Ok(actual) = Layout::of(project)
+        && actual.own != usual.own
+    {
+        found.push(actual);
+    }
     found.push(usual);
-    let mut pending = Vec::from_iter(
-        found
-            .iter()
-            .flat_map(|it| subfolders(&it.own.join("modules"))),
-    );
+
+    let mut pending: Vec<_> = found
+        .iter()
+        .flat_map(|layout| subfolders(&layout.own.join("modules")))
+        .collect();
     while let Some(folder) = pending.pop() {
         // A submodule's name may have several parts, each of which is a folder.
-        if !folder.join("HEAD").is_file() {
+        if !has_head(&folder) {
             pending.extend(subfolders(&folder));
             continue;
         }
         pending.extend(subfolders(&folder.join("modules")));
-        let top = working_tree_of(&folder).unwrap_or_else(|| folder.clone());
-        found.push(Layout {
-            top,
-            own: folder.clone(),
-            common: folder,
-        });
+        let top = configured_working_tree(&folder).unwrap_or_else(|| folder.clone());
+        found.push(Layout::single(top, folder));
     }
     found
 }
 
-/// The repository that git would use in this folder, wherever its `.git` leads.
+/// The repository that git would use in the working tree at `top`, wherever its `.git` leads.
 pub fn as_git_finds_it(top: &Utf8Path) -> Layout {
-    let own = named_in(&top.join(".git")).unwrap_or_else(|| real_path(&top.join(".git")));
-    let common = named_in(&own.join("commondir")).unwrap_or_else(|| own.clone());
+    let marker = top.join(".git");
+    let own = path_named_in(&marker).unwrap_or_else(|| real_path(&marker));
+    let common = path_named_in(&own.join("commondir")).unwrap_or_else(|| own.clone());
     Layout {
         top: top.into(),
         own,
@@ -162,41 +172,37 @@ pub fn as_git_finds_it(top: &Utf8Path) -> Layout {
 
 /// The folders in `folder`, without links.
 pub fn subfolders(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
+    let Ok(entries) = folder.read_dir_utf8() else {
+        return Vec::new();
+    };
     entries
-        .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|it| it.into_path())
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.into_path())
         .collect()
 }
 
+pub(crate) fn has_head(git_folder: &Utf8Path) -> bool {
+    git_folder.join("HEAD").is_file()
+}
+
 /// The working tree that a git folder's configuration names.
-fn working_tree_of(folder: &Utf8Path) -> Option<Utf8PathBuf> {
-    let setting = configuration::read(&folder.join("config"))
+fn configured_working_tree(git_folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    let setting = configuration::read(&git_folder.join("config"))
         .into_iter()
-        .rfind(|it| it.name == "core.worktree")?;
-    Some(real_path(&folder.join(setting.value)))
+        .rfind(|setting| setting.name == "core.worktree")?;
+    Some(real_path(&git_folder.join(setting.value)))
 }
 
 /// Whether a git folder names the project as its working tree, as a worktree's and a submodule's do.
-fn leads_back(folder: &Utf8Path, project: &Utf8Path) -> bool {
-    named_in(&folder.join("gitdir")).is_some_and(|file| file == project.join(".git"))
-        || working_tree_of(folder).is_some_and(|tree| tree == project)
+fn names_as_working_tree(git_folder: &Utf8Path, project: &Utf8Path) -> bool {
+    path_named_in(&git_folder.join("gitdir")).is_some_and(|file| file == project.join(".git"))
+        || configured_working_tree(git_folder).is_some_and(|tree| tree == project)
 }
 
-pub(crate) fn text(file: &Utf8Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    file.is_file()
-        .then(|| File::open(file).ok())??
-        .take(MAX_FILE_BYTES)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn named_in(file: &Utf8Path) -> Option<Utf8PathBuf> {
-    Some(real_path(
-        &file
-            .parent()?
-            .join(text(file)?.trim_start_matches("gitdir:").trim()),
-    ))
+/// The real path that a file such as `.git` or `commondir` holds.
+fn path_named_in(file: &Utf8Path) -> Option<Utf8PathBuf> {
+    let text = small_file::text(file)?;
+    let named = text.trim_start_matches("gitdir:").trim();
+    Some(real_path(&file.parent()?.join(named)))
 }

@@ -1,24 +1,30 @@
 #![doc = include_str!("../README.md")]
 
+mod blame;
 mod blobs;
-#[doc(hidden)]
 pub mod configuration;
 mod error;
 mod folder;
+mod git;
 mod history;
 mod index;
-#[doc(hidden)]
 pub mod layout;
 mod objects;
+mod page;
 mod patch;
 mod process;
 mod query;
 mod refs;
+mod reftable;
 mod repository;
+mod scope;
+mod small_file;
 mod view;
 
-pub use error::Error;
-pub use folder::{Git, GitFolder, Setting};
+pub use configuration::Setting;
+pub use error::{Error, QueryError};
+pub use folder::GitFolder;
+pub use git::Git;
 pub use history::CommittedFile;
 pub use index::IndexEntry;
 pub use layout::{Layout, branch};

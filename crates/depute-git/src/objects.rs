@@ -6,19 +6,19 @@ use camino::Utf8Path;
 
 use crate::{error::Error, folder::GitFolder, history::CommittedFile};
 
+/// The items, one on each line.
 fn lines<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     items.into_iter().flat_map(|item| [item, "\n"]).collect()
 }
 
 impl GitFolder {
-    /// Those of these objects that it has.
+    /// Those of `objects` that the repository has.
     pub fn existing<'a>(
         &self,
         objects: impl IntoIterator<Item = &'a str>,
     ) -> Result<BTreeSet<String>, Error> {
         let command = self.command(&["cat-file", "--batch-check=%(objectname)"]);
-        let listed = self.output(command, lines(objects).as_bytes())?;
-        let listed = String::from_utf8_lossy(&listed);
+        let listed = self.text_output(command, lines(objects).as_bytes())?;
         Ok(listed
             .lines()
             .filter(|line| !line.ends_with(" missing"))
@@ -26,36 +26,26 @@ impl GitFolder {
             .collect())
     }
 
-    /// Whether it has this object with all of its history and files, as far as its refs don't already lead to them.
+    /// Whether the repository has `object` with all of its history and files. What its refs lead to
+    /// is taken for granted.
     pub fn is_complete(&self, object: &str) -> bool {
-        self.run(&[
+        self.has_all_objects_of(&[object, "--not", "--all"])
+    }
+
+    /// Whether the repository has every object that its refs, their logs and its index lead to. That
+    /// takes a walk of all history.
+    pub fn is_whole(&self) -> bool {
+        self.has_all_objects_of(&["--all", "--reflog", "--indexed-objects"])
+    }
+
+    fn has_all_objects_of(&self, revisions: &[&str]) -> bool {
+        let walk = [
             "rev-list",
             "--objects",
             "--quiet",
             "--missing=allow-promisor",
-            object,
-            "--not",
-            "--all",
-        ])
-        .is_ok()
-    }
-
-    /// Whether it has every object that its refs, their logs and its index lead to. That takes a walk of all history.
-    pub fn is_whole(&self) -> bool {
-        let everything = ["--all", "--reflog", "--indexed-objects"];
-        self.run(
-            &[
-                &[
-                    "rev-list",
-                    "--objects",
-                    "--quiet",
-                    "--missing=allow-promisor",
-                ],
-                &everything[..],
-            ]
-            .concat(),
-        )
-        .is_ok()
+        ];
+        self.run(&[&walk, revisions].concat()).is_ok()
     }
 
     /// The object of each file in a commit, by its path from the top.
@@ -67,23 +57,21 @@ impl GitFolder {
             .collect())
     }
 
-    /// The same, with each file's mode.
+    /// Each file in a commit, by its path from the top.
     pub fn committed_files(&self, commit: &str) -> Result<BTreeMap<String, CommittedFile>, Error> {
         let listed = self.text(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
-        let file = |line: &str| {
-            let (fields, path) = line.split_once('\t')?;
+        // Each entry is `MODE TYPE OBJECT\tPATH`.
+        let parse = |entry: &str| {
+            let (fields, path) = entry.split_once('\t')?;
             let (mode, object) = fields.split_once(" blob ")?;
-            let mode = u32::from_str_radix(mode, 8).ok()?;
-            Some((
-                path.to_owned(),
-                CommittedFile {
-                    path: path.into(),
-                    object: object.into(),
-                    mode,
-                },
-            ))
+            let file = CommittedFile {
+                path: path.into(),
+                object: object.into(),
+                mode: u32::from_str_radix(mode, 8).ok()?,
+            };
+            Some((path.to_owned(), file))
         };
-        Ok(listed.split('\0').filter_map(file).collect())
+        Ok(listed.split('\0').filter_map(parse).collect())
     }
 
     /// Whether any commit has this object at this path.
@@ -116,22 +104,18 @@ impl GitFolder {
             paths.extend(path.as_os_str().as_encoded_bytes());
             paths.push(b'\n');
         }
-        let listed = self.output(
-            self.command(&["hash-object", "--no-filters", "--stdin-paths"]),
-            &paths,
-        )?;
-        Ok(String::from_utf8_lossy(&listed)
-            .lines()
-            .map(str::to_owned)
-            .collect())
+        let command = self.command(&["hash-object", "--no-filters", "--stdin-paths"]);
+        let listed = self.text_output(command, &paths)?;
+        Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// A pack of the objects that `tips` lead to, less those that `known` lead to and those that it only borrows.
+    /// A pack of the objects that `tips` lead to, less those that `known` lead to and those that
+    /// the repository only borrows.
     pub fn pack(&self, tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
         self.pack_objects(&["--local"], tips, known)
     }
 
-    /// The same, with the objects that it borrows.
+    /// A pack of the objects that `tips` lead to, borrowed ones too, less those that `known` lead to.
     pub fn pack_with_borrowed(&self, tips: &[&str], known: &[&str]) -> Result<Vec<u8>, Error> {
         self.pack_objects(&[], tips, known)
     }
@@ -154,7 +138,7 @@ impl GitFolder {
 
     /// Adds the objects of a [pack](Self::pack).
     pub fn unpack(&self, pack: &[u8]) -> Result<(), Error> {
-        self.output(self.command(&["unpack-objects", "-q", "--strict"]), pack)
-            .map(drop)
+        self.output(self.command(&["unpack-objects", "-q", "--strict"]), pack)?;
+        Ok(())
     }
 }

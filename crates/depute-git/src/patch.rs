@@ -1,151 +1,157 @@
-//! Patches and other long texts, in pages.
+//! Shows a patch, without the files that must not be seen.
 
 use camino::Utf8Path;
 
-use crate::{error::Error, query::Query, view::View};
+use crate::{
+    error::{Error, QueryError},
+    page::{MAX_TEXT_BYTES, Page, cut_at_line},
+    scope::{Scope, excluding, including},
+    view::View,
+};
 
 /// Looking inside a submodule would run git there, with that repository's configuration.
-pub(crate) const SUBMODULES: &str = "--ignore-submodules=dirty";
-const FORM: &[&str] = &[
+pub(crate) const SKIP_SUBMODULE_CONTENT: &str = "--ignore-submodules=dirty";
+const PATCH_OPTIONS: &[&str] = &[
     "--relative",
     "--find-renames",
     "--no-ext-diff",
     "--no-textconv",
-    SUBMODULES,
+    SKIP_SUBMODULE_CONTENT,
 ];
 /// A patch beyond this is worth a table of contents.
-const LONG_PATCH: usize = 8000;
-/// How far into a text a page can start.
-pub(crate) const MAX_BYTES: usize = 64 << 20;
+const LONG_PATCH_BYTES: usize = 8000;
+/// Each renamed file and each excluded one is an argument of git.
+const MAX_RENAMES: usize = 500;
+const MAX_EXCLUDED: usize = 5000;
 
-/// Which part of a text is wanted.
-#[derive(Clone, Copy)]
-pub(crate) struct Page<'a> {
-    /// The path that was asked for, less any `:LINE`.
-    pub(crate) path: Option<&'a str>,
-    pub(crate) first: usize,
-    pub(crate) room: usize,
+/// The patch that one git command prints.
+pub(crate) struct Patch<'a> {
+    pub(crate) view: &'a View<'a>,
+    pub(crate) scope: &'a Scope,
+    /// Such as `diff HEAD`.
+    pub(crate) command: &'a [&'a str],
 }
 
-impl<'a> Page<'a> {
-    /// A real file's name may end in `:30` too.
-    pub(crate) fn new(project: &Utf8Path, query: &Query<'a>) -> Self {
-        let whole = Self {
-            path: query.path,
-            first: 1,
-            room: query.max_bytes,
-        };
-        let split = query
-            .path
-            .filter(|path| !project.join(path).exists())
-            .and_then(|path| path.rsplit_once(':'));
-        match split.and_then(|(file, line)| Some((file, line.parse::<usize>().ok()?))) {
-            Some((file, line)) => Self {
-                path: Some(file),
-                first: line.max(1),
-                ..whole
-            },
-            None => whole,
+/// One file of a patch.
+pub(crate) struct ChangedFile {
+    pub(crate) path: String,
+    renamed_from: Option<String>,
+}
+
+impl Patch<'_> {
+    /// The files that the patch has within `pathspecs`.
+    pub(crate) fn files(&self, pathspecs: &[String]) -> Result<Vec<ChangedFile>, Error> {
+        let listed = self.run(&["--name-status", "-z"], pathspecs, MAX_TEXT_BYTES)?;
+        let listed = String::from_utf8_lossy(&listed);
+        let mut fields = listed.split('\0').map(String::from);
+        let mut files = Vec::new();
+        while let Some(status) = fields.next() {
+            let renamed_from = if status.starts_with('R') {
+                fields.next()
+            } else {
+                None
+            };
+            if let Some(path) = fields.next() {
+                files.push(ChangedFile { path, renamed_from });
+            }
         }
+        Ok(files)
     }
 
-    /// How much of the text must be read.
-    pub(crate) fn reach(&self) -> usize {
-        if self.first > 1 { MAX_BYTES } else { self.room }
-    }
-
-    /// Its lines, and then how to ask for the next by `path`.
-    pub(crate) fn of(&self, bytes: &[u8], path: &str) -> String {
-        let skipped: usize = bytes
-            .split_inclusive(|&byte| byte == b'\n')
-            .take(self.first - 1)
-            .map(<[u8]>::len)
-            .sum();
-        let rest = &bytes[skipped..];
-        if rest.is_empty() && !bytes.is_empty() {
-            let count = bytes.split_inclusive(|&byte| byte == b'\n').count();
-            return format!(
-                "This result has only {count} lines, and the number counts those. Give the path `{path}` alone."
-            );
+    /// One page of the patch, without the files that are withheld, or were before a rename. The
+    /// `skipped` files are left out without a note.
+    pub(crate) fn render(&self, mut page: Page<'_>, skipped: &[String]) -> Result<String, Error> {
+        let mut pathspecs = self.pathspecs_with_old_names(page.path)?;
+        pathspecs.extend(skipped.iter().map(|path| excluding(path)));
+        let withheld = self.withheld_files(&pathspecs)?;
+        if !can_exclude(&withheld) {
+            return Err(QueryError::CannotOmitWithheld.into());
         }
-        lines(
-            &rest[..rest.len().min(self.room.saturating_add(1))],
-            self.room,
-            |shown| {
+        pathspecs.extend(withheld.iter().map(|path| excluding(path)));
+        let note = match withheld.first() {
+            Some(first) => {
                 format!(
-                    "For the rest, give the path `{path}:{}`",
-                    self.first.saturating_add(shown)
+                    "[Left out by a rule: {} in all, such as `{first}`.]\n",
+                    withheld.len()
                 )
-            },
-        )
-    }
-}
-
-/// The files that a patch would have, each with where it came from if it was renamed.
-pub(crate) fn files(
-    view: &View<'_>,
-    command: &[&str],
-    paths: &[String],
-) -> Result<Vec<(String, Option<String>)>, Error> {
-    let listed = view.run(
-        &[command, FORM, &["--name-status", "-z"]].concat(),
-        paths,
-        MAX_BYTES,
-    )?;
-    let mut fields = listed
-        .split(|&byte| byte == 0)
-        .map(|field| String::from_utf8_lossy(field).into_owned());
-    let file = || {
-        let source = if fields.next()?.starts_with('R') {
-            fields.next()
-        } else {
-            None
+            }
+            None => String::new(),
         };
-        Some((fields.next()?, source))
-    };
-    Ok(std::iter::from_fn(file).collect())
+        page.reserve(&note);
+        Ok(self.render_within(&pathspecs, page)? + &note)
+    }
+
+    /// The pathspecs for `path`, and for the old name of each file there that was renamed, which
+    /// would otherwise look new.
+    fn pathspecs_with_old_names(&self, path: Option<&str>) -> Result<Vec<String>, Error> {
+        let mut pathspecs = self.scope.pathspecs(path)?;
+        let Some(path) = path else {
+            return Ok(pathspecs);
+        };
+        let wanted = self.scope.relative(path)?;
+        // This reads other files, which a partial clone may lack.
+        let all_files = self.files(&self.scope.pathspecs(None)?).unwrap_or_default();
+        let old_names = all_files
+            .into_iter()
+            .filter(|file| Utf8Path::new(&file.path).starts_with(&wanted))
+            .filter_map(|file| file.renamed_from)
+            .take(MAX_RENAMES);
+        pathspecs.extend(old_names.map(|name| including(&name)));
+        Ok(pathspecs)
+    }
+
+    /// The names of each file that is withheld under any of them.
+    fn withheld_files(&self, pathspecs: &[String]) -> Result<Vec<String>, Error> {
+        let mut withheld = Vec::new();
+        if self.scope.withholding.is_none() {
+            return Ok(withheld);
+        }
+        for file in self.files(pathspecs)? {
+            let mut names = vec![file.path];
+            names.extend(file.renamed_from);
+            if names
+                .iter()
+                .any(|name| self.scope.why_withheld(name).is_some())
+            {
+                withheld.extend(names);
+            }
+        }
+        Ok(withheld)
+    }
+
+    /// A long patch starts with a list of its files, so that each can be asked for.
+    fn render_within(&self, pathspecs: &[String], mut page: Page<'_>) -> Result<String, Error> {
+        let patch = self.run(&[], pathspecs, page.bytes_needed())?;
+        let path = page.path.unwrap_or(".");
+        if patch.len() <= LONG_PATCH_BYTES.min(page.max_bytes) || page.first_line > 1 {
+            return Ok(page.render(&patch, path));
+        }
+        let files = self.run(&["--numstat"], pathspecs, page.max_bytes)?;
+        let files = cut_at_line(&files, page.max_bytes / 4 * 3, |_| {
+            "Name a folder as `path`".into()
+        });
+        page.reserve(&files);
+        let start = page.render(&patch, path);
+        Ok(format!(
+            "Files, with lines added and removed; ask for one by its `path`:\n{files}\n{start}"
+        ))
+    }
+
+    fn run(
+        &self,
+        options: &[&str],
+        pathspecs: &[String],
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, Error> {
+        let arguments = [self.command, PATCH_OPTIONS, options].concat();
+        self.view.run(&arguments, pathspecs, max_bytes)
+    }
 }
 
-/// A long patch starts with its files, so that each can be asked for.
-pub(crate) fn patch(
-    view: &View<'_>,
-    command: &[&str],
-    paths: &[String],
-    page: Page<'_>,
-) -> Result<String, Error> {
-    let (patch, path) = (
-        view.run(&[command, FORM].concat(), paths, page.reach())?,
-        page.path.unwrap_or("."),
-    );
-    if patch.len() <= LONG_PATCH.min(page.room) || page.first > 1 {
-        return Ok(page.of(&patch, path));
-    }
-    let files = view.run(&[command, FORM, &["--numstat"]].concat(), paths, page.room)?;
-    let files = lines(&files, page.room / 4 * 3, |_| {
-        "Name a folder as `path`".into()
-    });
-    let rest = Page {
-        room: page.room.saturating_sub(files.len()),
-        ..page
-    }
-    .of(&patch, path);
-    Ok(format!(
-        "Files, with lines added and removed; ask for one by its `path`:\n{files}\n{rest}"
-    ))
-}
-
-/// The whole lines that fit, and if some don't, the `help` for so many.
-pub(crate) fn lines(bytes: &[u8], room: usize, help: impl Fn(usize) -> String) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    if text.len() <= room {
-        return text.into_owned();
-    }
-    let fitting = &text[..text.floor_char_boundary(room)];
-    let shown = fitting
-        .rsplit_once('\n')
-        .map_or(fitting, |(whole, _)| whole);
-    format!(
-        "{shown}\n[Cut here. {}.]\n",
-        help(shown.split('\n').count())
-    )
+/// Whether git can be told to leave out all these files. A name that wasn't UTF-8 would match none.
+pub(crate) fn can_exclude(paths: &[String]) -> bool {
+    paths.len() <= MAX_EXCLUDED
+        && !paths
+            .iter()
+            .any(|path| path.contains(char::REPLACEMENT_CHARACTER))
 }

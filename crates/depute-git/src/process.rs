@@ -2,10 +2,12 @@
 
 use std::{
     ffi::OsString,
-    io::{Read, Seek},
+    fs::File,
+    io::{self, Read, Seek, Write},
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, ChildStdout, Command, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -15,168 +17,162 @@ use depute_sandbox::real_path;
 
 use crate::error::Error;
 
-pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(30);
-const STOP_CHECK: Duration = Duration::from_millis(20);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_ERROR_BYTES: u64 = 1000;
 
-pub(crate) type IsStopped<'a> = &'a dyn Fn() -> bool;
-
-/// Of `variables`, those that git may have: `PATH`, `HOME` and `XDG_CONFIG_HOME`. A `git` in the working tree at `top`
-/// would be one more program that the repository names.
+/// Those of `variables` that git may have: `PATH`, `HOME` and `XDG_CONFIG_HOME`.
+///
+/// The `PATH` loses the folders in the working tree at `top`, since a `git` there would be one more
+/// program that the repository names.
 pub fn environment(
     variables: impl IntoIterator<Item = (OsString, OsString)>,
     top: &Utf8Path,
 ) -> Vec<(OsString, OsString)> {
-    let (paths, mut kept): (Vec<_>, Vec<_>) =
-        variables.into_iter().partition(|(name, _)| name == "PATH");
-    kept.retain(|(name, _)| name == "HOME" || name == "XDG_CONFIG_HOME");
     let is_trusted =
         |folder: &&str| folder.starts_with('/') && !real_path(folder.as_ref()).starts_with(top);
-    let folders = paths
-        .iter()
-        .filter_map(|(_, path)| path.to_str())
-        .flat_map(|path| path.split(':'));
-    kept.push((
-        "PATH".into(),
-        Vec::from_iter(folders.filter(is_trusted).chain(["/usr/bin"]))
-            .join(":")
-            .into(),
-    ));
+    let mut kept = Vec::new();
+    let mut search_path = Vec::new();
+    for (name, value) in variables {
+        if name == "HOME" || name == "XDG_CONFIG_HOME" {
+            kept.push((name, value));
+        } else if name == "PATH" {
+            let folders = value.to_str().unwrap_or_default().split(':');
+            search_path.extend(folders.filter(is_trusted).map(String::from));
+        }
+    }
+    search_path.push("/usr/bin".into());
+    kept.push(("PATH".into(), search_path.join(":").into()));
     kept
 }
 
-/// Git in the folder `project`, on this git folder and working tree.
+pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
+    let (_, value) = environment.iter().find(|(known, _)| known == name)?;
+    value.to_str()
+}
+
+/// A command for git, on this git folder and working tree. It starts at the top of the latter.
 pub(crate) fn git(
     environment: &[(OsString, OsString)],
-    project: &Utf8Path,
-    (folder, top): (&Path, &Utf8Path),
+    git_folder: &Path,
+    working_tree: &Utf8Path,
 ) -> Command {
     let mut command = Command::new("git");
     command
         .env_clear()
         .envs(environment.iter().cloned())
-        .current_dir(project);
-    command
-        .env("GIT_DIR", folder)
-        .env("GIT_WORK_TREE", top)
-        .env("GIT_OPTIONAL_LOCKS", "0");
-    // A partial clone fetches what it lacks, by a program that it may name.
-    command
+        .current_dir(working_tree)
+        .env("GIT_DIR", git_folder)
+        .env("GIT_WORK_TREE", working_tree)
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        // A partial clone fetches what it lacks, by a program that it may name.
         .env("GIT_ALLOW_PROTOCOL", "none")
         .env("GIT_NO_LAZY_FETCH", "1");
     command
 }
 
-/// Has git read no file of settings, since the repository's attributes could name a driver of the user's own. It gets
-/// these `settings`, and the user's own ignore rules and attributes.
-pub(crate) fn configure<'a>(
-    command: &mut Command,
-    environment: &[(OsString, OsString)],
-    settings: impl Iterator<Item = &'a str>,
-) {
-    let variable = |name: &str| {
-        environment
-            .iter()
-            .find(|(known, _)| known == name)?
-            .1
-            .to_str()
-    };
-    let home = variable("HOME");
-    let folder = variable("XDG_CONFIG_HOME")
-        .map(str::to_owned)
-        .or(home.map(|home| format!("{home}/.config")));
-    let usual = folder.into_iter().flat_map(|folder| {
-        [
-            format!("core.excludesfile={folder}/git/ignore"),
-            format!("core.attributesfile={folder}/git/attributes"),
-        ]
-    });
+/// Has git read neither the user's configuration nor the system's.
+pub(crate) fn ignore_users_configuration(command: &mut Command) {
     command
         .env_remove("HOME")
         .env_remove("XDG_CONFIG_HOME")
         .env("GIT_CONFIG_NOSYSTEM", "1");
-    for setting in usual
-        .chain(settings.map(|it| it.replacen("=~/", &format!("={}/", home.unwrap_or_default()), 1)))
-    {
-        command.args(["-c", &setting]);
-    }
 }
 
-/// Those of `names` in what `git config --list -z` printed, each as `name=value`.
-pub(crate) fn settings_among(listed: &str, names: &[&str]) -> Vec<String> {
-    let kept = listed
-        .split('\0')
-        .filter(|it| names.contains(&it.lines().next().unwrap_or_default()));
-    kept.map(|setting| setting.replacen('\n', "=", 1)).collect()
+/// How git is confined.
+#[derive(Clone)]
+pub(crate) struct Confinement {
+    pub(crate) confiner: Confiner,
+    pub(crate) reach: Reach,
 }
 
-struct Reaped(Child);
+/// The bounds of one run of git.
+pub(crate) struct Bounds<'a> {
+    pub(crate) confinement: Option<&'a Confinement>,
+    pub(crate) max_bytes: usize,
+    pub(crate) time_limit: Duration,
+    pub(crate) is_stopped: &'a dyn Fn() -> bool,
+}
 
-impl Drop for Reaped {
+/// A process that ends when this is dropped.
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 
-/// What it prints. One byte beyond `max_bytes` tells that there was more.
+/// Runs a command on `input`, and gives what it prints. One byte beyond `max_bytes` tells that
+/// there was more.
 pub(crate) fn output(
     command: Command,
-    input: Stdio,
-    confined: Option<&(Confiner, Reach)>,
-    (max_bytes, time_limit): (usize, Duration),
-    is_stopped: IsStopped<'_>,
+    input: &[u8],
+    bounds: &Bounds<'_>,
 ) -> Result<Vec<u8>, Error> {
-    let mut errors = tempfile::tempfile()?;
-    let said = errors.try_clone()?;
+    let stdin = stdin_with(input)?;
+    let errors = tempfile::tempfile()?;
+    let stderr = errors.try_clone()?;
     let start = move |mut command: Command| {
         command
-            .stdin(input)
+            .stdin(stdin)
             .stdout(Stdio::piped())
-            .stderr(said)
+            .stderr(stderr)
             .spawn()
-            .map(Reaped)
+            .map(KillOnDrop)
     };
-    let (mut child, _tether) = match confined {
-        Some((confiner, reach)) => confiner
-            .spawn(&command, reach, start)
-            .map(|(child, it)| (child, Some(it)))?,
+    let (mut child, _tether) = match bounds.confinement {
+        Some(Confinement { confiner, reach }) => {
+            let (child, tether) = confiner.spawn(&command, reach, start)?;
+            (child, Some(tether))
+        }
         None => (start(command)?, None),
     };
-    let (stdout, (sender, printed), start) =
-        (child.0.stdout.take(), mpsc::channel(), Instant::now());
-    std::thread::Builder::new().spawn(move || {
-        let mut bytes = Vec::new();
-        let read = stdout.map(|stdout| {
-            stdout
-                .take((max_bytes as u64).saturating_add(1))
-                .read_to_end(&mut bytes)
-        });
-        let _ = sender.send(read.transpose().map(|_| bytes));
-    })?;
-    let bytes = loop {
-        match printed.recv_timeout(STOP_CHECK) {
-            Ok(bytes) => break bytes?,
-            Err(RecvTimeoutError::Timeout) if start.elapsed() < time_limit && !is_stopped() => {}
-            Err(_) if is_stopped() => return Err(Error::Git("it was stopped".into())),
-            Err(_) => {
-                let help = "ask for less, or look for a pipe in place of one of git's files";
-                return Err(Error::Git(format!(
-                    "it took more than {} s; {help}",
-                    time_limit.as_secs()
-                )));
-            }
-        }
+    let printed = match child.0.stdout.take() {
+        Some(stdout) => read_within(stdout, bounds)?,
+        None => Vec::new(),
     };
-    if bytes.len() > max_bytes || child.0.wait()?.success() {
-        return Ok(bytes);
+    if printed.len() > bounds.max_bytes || child.0.wait()?.success() {
+        return Ok(printed);
     }
-    let mut said = Vec::new();
-    errors
-        .rewind()
-        .and_then(|()| errors.take(1000).read_to_end(&mut said))?;
-    Err(Error::Git(
-        String::from_utf8_lossy(&said)
-            .trim()
-            .trim_start_matches("fatal: ")
-            .to_owned(),
-    ))
+    Err(Error::Git(error_message(errors)?))
+}
+
+/// A file holds the input, since writing to a pipe could block.
+fn stdin_with(input: &[u8]) -> io::Result<Stdio> {
+    if input.is_empty() {
+        return Ok(Stdio::null());
+    }
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input)?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+/// Reads on another thread, so that this one can give up.
+fn read_within(stdout: ChildStdout, bounds: &Bounds<'_>) -> Result<Vec<u8>, Error> {
+    let started = Instant::now();
+    let limit = (bounds.max_bytes as u64).saturating_add(1);
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        let read = stdout.take(limit).read_to_end(&mut bytes);
+        let _ = sender.send(read.map(|_| bytes));
+    })?;
+    loop {
+        match receiver.recv_timeout(STOP_CHECK_INTERVAL) {
+            Ok(bytes) => return Ok(bytes?),
+            Err(_) if (bounds.is_stopped)() => return Err(Error::Stopped),
+            Err(RecvTimeoutError::Timeout) if started.elapsed() < bounds.time_limit => {}
+            Err(_) => return Err(Error::TimedOut(bounds.time_limit)),
+        }
+    }
+}
+
+fn error_message(mut errors: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    errors.rewind()?;
+    errors.take(MAX_ERROR_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.trim().trim_start_matches("fatal: ").to_owned())
 }

@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use crate::error::Error;
+use crate::error::{Error, QueryError};
 
 /// What to show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,24 +22,15 @@ impl FromStr for Command {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Ok(
-            match name
-                .trim()
-                .trim_start_matches("git ")
-                .to_lowercase()
-                .as_str()
-            {
-                "status" => Self::Status,
-                "diff" => Self::Diff,
-                "log" => Self::Log,
-                "show" => Self::Show,
-                "blame" => Self::Blame,
-                _ => {
-                    let help = "`command` is just status, diff, log, show or blame; the rest goes in `revision`, `path` and `staged`";
-                    return Err(Error::Query(help.into()));
-                }
-            },
-        )
+        let name = name.trim().trim_start_matches("git ").to_lowercase();
+        match name.as_str() {
+            "status" => Ok(Self::Status),
+            "diff" => Ok(Self::Diff),
+            "log" => Ok(Self::Log),
+            "show" => Ok(Self::Show),
+            "blame" => Ok(Self::Blame),
+            _ => Err(QueryError::UnknownCommand.into()),
+        }
     }
 }
 
@@ -60,7 +51,7 @@ pub struct Query<'a> {
 }
 
 impl Query<'_> {
-    /// For the whole folder, in up to 1 MiB.
+    /// A query about the whole project, whose answer may take up to 1 MiB.
     pub fn new(command: Command) -> Self {
         Self {
             command,

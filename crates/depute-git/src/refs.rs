@@ -36,7 +36,7 @@ pub struct Stash {
 }
 
 impl GitFolder {
-    /// Its refs as they are now.
+    /// The repository's refs as they are now.
     pub fn refs(&self) -> Result<Refs, Error> {
         let format = "--format=%(objectname) %(refname) %(HEAD)";
         let listed = self.text(&[
@@ -60,7 +60,8 @@ impl GitFolder {
                     .collect();
                 continue;
             }
-            if fields.next() == Some("*") {
+            let is_checked_out = fields.next() == Some("*");
+            if is_checked_out {
                 refs.head = Some(object.into());
                 refs.branch = Some(name.into());
             }
@@ -91,19 +92,18 @@ impl GitFolder {
 
     /// Makes a ref with this full name. It fails if there is one already, so it never moves a branch.
     pub fn create_ref(&self, name: &str, object: &str) -> Result<(), Error> {
-        self.run(&["update-ref", "--no-deref", "--", name, object, ""])
-            .map(drop)
+        self.run(&["update-ref", "--no-deref", "--", name, object, ""])?;
+        Ok(())
     }
 
     /// Has `HEAD` name what it names in `refs`. It touches no file of the working tree.
     pub fn set_head(&self, refs: &Refs) -> Result<(), Error> {
-        match (&refs.branch, &refs.head) {
-            (Some(branch), _) => self.run(&["symbolic-ref", "HEAD", branch]).map(drop),
-            (None, Some(commit)) => self
-                .run(&["update-ref", "--no-deref", "HEAD", commit])
-                .map(drop),
-            (None, None) => Ok(()),
+        if let Some(branch) = &refs.branch {
+            self.run(&["symbolic-ref", "HEAD", branch])?;
+        } else if let Some(commit) = &refs.head {
+            self.run(&["update-ref", "--no-deref", "HEAD", commit])?;
         }
+        Ok(())
     }
 
     /// Whether a ref may have this full name.
@@ -127,7 +127,8 @@ impl GitFolder {
             &stash.commit,
         ]);
         command.envs(FALLBACK_IDENTITY);
-        self.output(command, &[]).map(drop)
+        self.output(command, &[])?;
+        Ok(())
     }
 
     /// Whether `later` is `earlier`, or comes after it.
@@ -144,10 +145,8 @@ impl GitFolder {
         later: &str,
         limit: usize,
     ) -> Result<Vec<String>, Error> {
-        let (count, range) = (
-            format!("--max-count={limit}"),
-            format!("{earlier}..{later}"),
-        );
+        let count = format!("--max-count={limit}");
+        let range = format!("{earlier}..{later}");
         let listed = self.text(&[
             "log",
             "--no-show-signature",
