@@ -14,17 +14,16 @@ use depute_types::Content;
 use rustix::fs::{Mode, OFlags};
 
 use super::{
-    checkouts::without_carriage_returns,
     file_times::TICK,
     handover::Announcement,
     history::{History, NewVersion},
+    line_ends::without_carriage_returns,
     packages::Transition,
     places::Places,
     planted::Planted,
     survey::Survey,
     versions::{Expected, Versions},
 };
-use crate::workspace::Workspace;
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
@@ -110,22 +109,8 @@ impl Baseline {
         lock
     }
 
-    /// Notes as planted the versions of control files that a command has committed, unless they
-    /// were accepted.
-    pub(super) fn note_commits(&mut self, workspace: &Workspace) {
-        if !self.history.has_moved_since(self.latest_command) {
-            return;
-        }
-        let places_for = |_: &[Utf8PathBuf]| self.survey.utf8_places().map(Into::into).collect();
-        for version in self.history.new_versions(workspace, places_for) {
-            if !self.is_accepted(&version) {
-                self.planted
-                    .add_version(&version.path, version.bytes.as_deref());
-            }
-        }
-    }
-
-    fn is_accepted(&self, version: &NewVersion) -> bool {
+    /// Whether a committed version is what should be on the disk.
+    pub(super) fn is_accepted(&self, version: &NewVersion) -> bool {
         match (
             self.versions.expected(version.path.as_ref()),
             &version.bytes,

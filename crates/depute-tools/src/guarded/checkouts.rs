@@ -3,21 +3,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_diff::merge::{MergedText, Sides, merge};
-use depute_git::{CommittedFile, Error};
+use depute_git::{CommittedFile, Error, Git, GitFolder, Layout, layout};
 use depute_types::{Content, Edit};
 
 use super::{
-    history::{Repository, pathspecs},
+    line_ends::{lines, without_carriage_returns},
     planted::Planted,
 };
 
+/// More files than this are asked for by their top folders.
+const MAX_PATHS: usize = 200;
 /// A merge is looked for among so many of a file's latest versions.
 const MAX_MERGED_VERSIONS: usize = 12;
 const MAX_MERGED_BYTES: usize = 64 << 10;
 const CONFLICT_MARKERS: [&[u8]; 4] = [b"<<<<<<< ", b"||||||| ", b"=======", b">>>>>>> "];
 const MAX_MARKER_BYTES: usize = 150;
+
+/// One repository, and the user's part of its history.
+#[derive(Debug)]
+pub(super) struct Repository {
+    pub(super) folder: GitFolder,
+    pub(super) layout: Layout,
+    /// The commits at which the user's history ends.
+    pub(super) tips: Vec<String>,
+}
 
 /// An edit of a file that git can track.
 struct Candidate<'a> {
@@ -41,8 +52,72 @@ struct Removals {
     stashed: BTreeMap<String, String>,
 }
 
-/// The paths of those edits that git could have made from the user's history in `repository`.
-pub(super) fn among(
+impl Repository {
+    /// The path from the top, of a file that this repository can track.
+    fn name_of<'a>(&self, path: &'a Utf8Path) -> Option<&'a str> {
+        let inside = path.strip_prefix(&self.layout.top).ok()?;
+        inside
+            .iter()
+            .all(|part| part != ".git")
+            .then_some(inside.as_str())
+    }
+
+    /// The paths of those edits that git could have made from the user's history, here or in a
+    /// submodule.
+    pub(super) fn checkouts_among(
+        &self,
+        edits: &[&Edit],
+        planted: &Planted,
+        git: &Git,
+    ) -> BTreeSet<Utf8PathBuf> {
+        // What git can't answer for is put back, and kept.
+        let mut found = own_checkouts_among(edits, self, planted).unwrap_or_default();
+        let mut by_inner_tree = BTreeMap::<_, Vec<&Edit>>::new();
+        for edit in edits {
+            if let Some(tree) = self.inner_tree_above(&edit.path) {
+                by_inner_tree.entry(tree).or_default().push(edit);
+            }
+        }
+        for (tree, edits) in by_inner_tree {
+            if let Some(submodule) = self.submodule(tree, planted, git) {
+                found.extend(submodule.checkouts_among(&edits, planted, git));
+            }
+        }
+        found
+    }
+
+    /// The outermost working tree within this one that holds `path`.
+    fn inner_tree_above<'a>(&self, path: &'a Utf8Path) -> Option<&'a Utf8Path> {
+        let top = &self.layout.top;
+        path.ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(top) && folder != top)
+            .filter(|folder| folder.join(".git").exists())
+            .last()
+    }
+
+    /// The submodule at `tree`. The user's history there ends at the commits that their history
+    /// here names. Its own refs prove nothing, since an agent may have made the whole repository.
+    fn submodule(&self, tree: &Utf8Path, planted: &Planted, git: &Git) -> Option<Self> {
+        let name = self.name_of(tree)?;
+        let versions = self.folder.versions_of(&[name], &self.tips, &[]).ok()?;
+        let tips = versions
+            .into_iter()
+            .filter(|version| version.is_submodule() && version.path == name)
+            .map(|version| version.object)
+            .filter(|commit| !planted.has_version(tree, Some(commit.as_bytes())))
+            .collect();
+        let layout = layout::as_git_finds_it(tree);
+        Some(Self {
+            folder: git.folder(&layout.own),
+            layout,
+            tips,
+        })
+    }
+}
+
+/// The paths of those edits that git could have made from the user's history in `repository` itself.
+fn own_checkouts_among(
     edits: &[&Edit],
     repository: &Repository,
     planted: &Planted,
@@ -226,22 +301,22 @@ fn is_conflict_marker(line: &[u8]) -> bool {
             .any(|marker| line.starts_with(marker))
 }
 
-fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|&byte| byte == b'\n')
-}
-
-/// The text with Unix line ends, since git may convert them in a checkout.
-pub(super) fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
-    let lines: Vec<_> = lines(bytes)
-        .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
-        .collect();
-    lines.join(&b'\n')
-}
-
 fn mode_in_git(content: &Content) -> u32 {
     match content.mode {
         Content::LINK => Content::LINK,
         mode if mode & 0o100 != 0 => 0o100_755,
         _ => 0o100_644,
     }
+}
+
+/// Paths that cover these files, and are few enough for a command line.
+pub(super) fn pathspecs<'a>(files: &[&'a str]) -> Vec<&'a str> {
+    let mut paths: BTreeSet<&str> = files.iter().copied().collect();
+    if paths.len() > MAX_PATHS {
+        paths = paths
+            .iter()
+            .filter_map(|path| path.split('/').next())
+            .collect();
+    }
+    paths.into_iter().collect()
 }

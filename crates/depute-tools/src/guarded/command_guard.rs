@@ -12,8 +12,7 @@ use tokio::task::{JoinError, spawn_blocking};
 use super::{
     baseline::Baseline,
     handover::Handover,
-    listing::overlap,
-    places::Places,
+    places::{Places, overlap},
     planted::Planted,
     put_back::{self, BreachKind},
     review::{Findings, Remedy, Review},
@@ -80,10 +79,12 @@ impl CommandGuard {
             }
             baseline.renew(places, survey, &closed);
             if protects {
-                baseline.history.renew(workspace, caller);
+                baseline
+                    .history
+                    .renew(&workspace.git(), workspace.sandbox.base(), caller);
             }
             baseline.versions.flush()?;
-            let handover = Handover::new(workspace, baseline, caller, closed);
+            let handover = workspace.handover(baseline, caller, closed);
             baseline.announcement = Some(handover.announce(baseline.folder.path())?);
         }
         if let Some(reach) = &mut reach {
@@ -215,6 +216,31 @@ impl Workspace {
         Baseline::open(ScratchFolder::new(&parent)?, planted)
     }
 
+    /// What a later process needs, should this one be killed during the caller's command.
+    fn handover(
+        &self,
+        baseline: &Baseline,
+        caller: &ToolContext,
+        closed: Vec<Utf8PathBuf>,
+    ) -> Handover {
+        let mut places = baseline.places.clone();
+        // The survey's places include where the links led, and a command may change a link.
+        places
+            .all
+            .extend(baseline.survey.utf8_places().map(Into::into));
+        Handover {
+            project: self.sandbox.base().into(),
+            agent: caller.run.clone(),
+            protects: self.protects_control_files(),
+            places,
+            closed,
+            tips: baseline.history.tips().to_vec(),
+            inbox: baseline.inbox.as_ref().map(|inbox| inbox.path().into()),
+            first: baseline.first_command,
+            began: baseline.latest_command,
+        }
+    }
+
     /// Puts back the breaches, and warns of what else changed `when`. Gives a note for the model.
     pub(super) fn act_on(
         &self,
@@ -226,7 +252,7 @@ impl Workspace {
         // Putting back is a write of Depute's own, and takes this lock itself.
         drop(findings.own_writes_lock);
         let note = put_back::put_back(self, baseline, findings.breaches, caller);
-        baseline.note_commits(self);
+        self.note_commits(baseline);
         warn_of_fault(&findings.survey, when, caller);
         warn_of_changes(findings.remaining, when, caller);
         note

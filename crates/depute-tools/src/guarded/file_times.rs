@@ -9,7 +9,7 @@ use std::{
 use camino::Utf8Path;
 
 /// A file's times come from a clock that lags by up to this.
-pub(crate) const TICK: Duration = Duration::from_millis(10);
+pub(super) const TICK: Duration = Duration::from_millis(10);
 
 /// Whether what is at `path` was made from `moment` on.
 pub(super) fn is_born_since(path: &Utf8Path, moment: SystemTime) -> bool {

@@ -110,6 +110,18 @@ impl ConfigurationChange<'_> {
         git.with_settings(self.old, &changes).ok()
     }
 
+    /// Whether `text` differs from the old text in harmless settings only.
+    pub(super) fn is_harmless_to_keep(&self, text: &[u8], git: &Git) -> bool {
+        let change = ConfigurationChange {
+            new: text,
+            leniency: Leniency::Harmless,
+            ..*self
+        };
+        change
+            .acceptable_text(git)
+            .is_some_and(|acceptable| acceptable == text)
+    }
+
     /// Whether the setting `name` may have its values in `after`. In `before`, the remotes have
     /// their new names already.
     fn may_stay(&self, name: &str, before: &Values, after: &Values) -> bool {

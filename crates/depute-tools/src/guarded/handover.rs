@@ -8,11 +8,10 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_snapshot::Heartbeat;
-use depute_types::{RunId, ToolContext};
+use depute_types::RunId;
 use serde::{Deserialize, Serialize};
 
-use super::{baseline::Baseline, places::Places};
-use crate::workspace::Workspace;
+use super::places::Places;
 
 const FILE: &str = "handover.json";
 
@@ -44,30 +43,6 @@ pub(super) struct Announcement {
 }
 
 impl Handover {
-    pub(super) fn new(
-        workspace: &Workspace,
-        baseline: &Baseline,
-        caller: &ToolContext,
-        closed: Vec<Utf8PathBuf>,
-    ) -> Self {
-        let mut places = baseline.places.clone();
-        // The survey's places include where the links led, and a command may change a link.
-        places
-            .all
-            .extend(baseline.survey.utf8_places().map(Into::into));
-        Self {
-            project: workspace.sandbox.base().into(),
-            agent: caller.run.clone(),
-            protects: workspace.protects_control_files(),
-            places,
-            closed,
-            tips: baseline.history.tips().to_vec(),
-            inbox: baseline.inbox.as_ref().map(|inbox| inbox.path().into()),
-            first: baseline.first_command,
-            began: baseline.latest_command,
-        }
-    }
-
     /// Writes the handover into `folder`, and keeps its time current while this process lives.
     pub(super) fn announce(&self, folder: &Utf8Path) -> io::Result<Announcement> {
         let path = folder.join(FILE);

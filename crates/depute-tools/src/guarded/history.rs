@@ -1,7 +1,7 @@
 //! The user's history: the commits that the repository had before agents worked in it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, Weak},
     time::SystemTime,
 };
@@ -10,11 +10,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{CommittedFile, Git, GitFolder, Layout, layout};
 use depute_types::{Edit, ToolContext};
 
-use super::{checkouts, listing::overlap, planted::Planted, tree::Detail};
-use crate::workspace::Workspace;
-
-/// More files than this are asked for by their top folders.
-const MAX_PATHS: usize = 200;
+use super::{
+    checkouts::{Repository, pathspecs},
+    places::overlap,
+    planted::Planted,
+};
 
 /// The commits that the project's repository had when the run's first command began.
 #[derive(Debug, Default)]
@@ -22,15 +22,6 @@ pub(super) struct History {
     repository: Option<Repository>,
     /// The run, or the turn of a conversation, for which the commits were noted.
     run: Option<Weak<ToolContext>>,
-}
-
-/// One repository, and the user's part of its history.
-#[derive(Debug)]
-pub(super) struct Repository {
-    pub(super) folder: GitFolder,
-    layout: Layout,
-    /// The commits at which the user's history ends.
-    pub(super) tips: Vec<String>,
 }
 
 /// A version of a file that only commits beyond the user's history have.
@@ -55,7 +46,7 @@ impl History {
     }
 
     /// All that the repository has now.
-    fn current(git: &Git, project: &Utf8Path) -> Self {
+    pub(super) fn current(git: &Git, project: &Utf8Path) -> Self {
         let mut history = Self::up_to(Vec::new(), git, project);
         if let Some(repository) = &mut history.repository {
             repository.tips = repository.folder.tips();
@@ -64,18 +55,20 @@ impl History {
     }
 
     pub(super) fn tips(&self) -> &[String] {
-        self.repository.as_ref().map_or(&[], |it| &it.tips)
+        self.repository
+            .as_ref()
+            .map_or(&[], |repository| &repository.tips)
     }
 
     /// Looks at the repository again, if the caller's run is a new one.
-    pub(super) fn renew(&mut self, workspace: &Workspace, caller: &ToolContext) {
+    pub(super) fn renew(&mut self, git: &Git, project: &Utf8Path, caller: &ToolContext) {
         let run = caller
             .whole_run
             .as_ref()
             .map(Arc::downgrade)
             .unwrap_or_default();
         if !self.run.as_ref().is_some_and(|known| known.ptr_eq(&run)) {
-            *self = Self::current(&workspace.git(), workspace.sandbox.base());
+            *self = Self::current(git, project);
             self.run = Some(run);
         }
     }
@@ -137,7 +130,6 @@ impl History {
     /// that the commits beyond this history touch.
     pub(super) fn new_versions(
         &self,
-        workspace: &Workspace,
         places_for: impl FnOnce(&[Utf8PathBuf]) -> Vec<Utf8PathBuf>,
     ) -> Vec<NewVersion> {
         let mut versions = self.later_versions();
@@ -145,9 +137,7 @@ impl History {
             return Vec::new();
         };
         let paths: Vec<_> = versions.iter().map(|(path, _)| path.clone()).collect();
-        let mut places = places_for(&paths);
-        let nested = workspace.nested_places_along(&paths);
-        places.extend(nested.iter().map(|place| place.path()));
+        let places = places_for(&paths);
         // A link above a place stands in for it.
         versions.retain(|(path, version)| {
             version.is_submodule() || places.iter().any(|place| overlap(place, path))
@@ -165,110 +155,18 @@ impl History {
         versions
             .into_iter()
             .filter(|(_, version)| !users_versions.contains(version))
-            .filter_map(|(path, version)| repository.read(path, version))
+            .filter_map(|(path, version)| read(&repository.folder, path, version))
             .collect()
     }
 }
 
-impl Repository {
-    /// The path from the top, of a file that this repository can track.
-    pub(super) fn name_of<'a>(&self, path: &'a Utf8Path) -> Option<&'a str> {
-        let inside = path.strip_prefix(&self.layout.top).ok()?;
-        inside
-            .iter()
-            .all(|part| part != ".git")
-            .then_some(inside.as_str())
-    }
-
-    fn read(&self, path: Utf8PathBuf, version: CommittedFile) -> Option<NewVersion> {
-        let bytes = if version.is_removal() {
-            None
-        } else if version.is_submodule() {
-            Some(version.object.into_bytes())
-        } else {
-            Some(self.folder.read_blob(&version.object).ok()?)
-        };
-        Some(NewVersion { path, bytes })
-    }
-
-    fn checkouts_among(
-        &self,
-        edits: &[&Edit],
-        planted: &Planted,
-        git: &Git,
-    ) -> BTreeSet<Utf8PathBuf> {
-        // What git can't answer for is put back, and kept.
-        let mut found = checkouts::among(edits, self, planted).unwrap_or_default();
-        let mut by_inner_tree = BTreeMap::<_, Vec<&Edit>>::new();
-        for edit in edits {
-            if let Some(tree) = self.inner_tree_above(&edit.path) {
-                by_inner_tree.entry(tree).or_default().push(edit);
-            }
-        }
-        for (tree, edits) in by_inner_tree {
-            if let Some(submodule) = self.submodule(tree, planted, git) {
-                found.extend(submodule.checkouts_among(&edits, planted, git));
-            }
-        }
-        found
-    }
-
-    /// The outermost working tree within this one that holds `path`.
-    fn inner_tree_above<'a>(&self, path: &'a Utf8Path) -> Option<&'a Utf8Path> {
-        let top = &self.layout.top;
-        path.ancestors()
-            .skip(1)
-            .take_while(|folder| folder.starts_with(top) && folder != top)
-            .filter(|folder| folder.join(".git").exists())
-            .last()
-    }
-
-    /// The submodule at `tree`. The user's history there ends at the commits that their history
-    /// here names. Its own refs prove nothing, since an agent may have made the whole repository.
-    fn submodule(&self, tree: &Utf8Path, planted: &Planted, git: &Git) -> Option<Self> {
-        let name = self.name_of(tree)?;
-        let versions = self.folder.versions_of(&[name], &self.tips, &[]).ok()?;
-        let tips = versions
-            .into_iter()
-            .filter(|version| version.is_submodule() && version.path == name)
-            .map(|version| version.object)
-            .filter(|commit| !planted.has_version(tree, Some(commit.as_bytes())))
-            .collect();
-        let layout = layout::as_git_finds_it(tree);
-        Some(Self {
-            folder: git.folder(&layout.own),
-            layout,
-            tips,
-        })
-    }
-}
-
-impl Workspace {
-    /// Runs `import`, which brings an agent's commits into the repository, and notes what they do
-    /// to control files. A later run would otherwise take them for the user's history.
-    pub(crate) fn importing_commits<T>(&self, import: impl FnOnce() -> T) -> T {
-        let history = History::current(&self.git(), self.sandbox.base());
-        let outcome = import();
-        let places_for = |paths: &[Utf8PathBuf]| {
-            let survey = self.survey(&self.places_for_writes(paths), Detail::Links);
-            survey.utf8_places().map(Into::into).collect()
-        };
-        let mut planted = Planted::load(self.guarded.planted.as_deref());
-        for version in history.new_versions(self, places_for) {
-            planted.add_version(&version.path, version.bytes.as_deref());
-        }
-        outcome
-    }
-}
-
-/// Paths that cover these files, and are few enough for a command line.
-pub(super) fn pathspecs<'a>(files: &[&'a str]) -> Vec<&'a str> {
-    let mut paths: BTreeSet<&str> = files.iter().copied().collect();
-    if paths.len() > MAX_PATHS {
-        paths = paths
-            .iter()
-            .filter_map(|path| path.split('/').next())
-            .collect();
-    }
-    paths.into_iter().collect()
+fn read(folder: &GitFolder, path: Utf8PathBuf, version: CommittedFile) -> Option<NewVersion> {
+    let bytes = if version.is_removal() {
+        None
+    } else if version.is_submodule() {
+        Some(version.object.into_bytes())
+    } else {
+        Some(folder.read_blob(&version.object).ok()?)
+    };
+    Some(NewVersion { path, bytes })
 }

@@ -18,7 +18,7 @@ use super::{
     history::History,
     planted::Planted,
     review::{Remedy, Review},
-    survey::{Changed, Survey},
+    survey::{FilesByPlace, Survey},
     tree::Detail,
     versions::Expected,
     warnings::{warn_of_changes, warn_of_fault},
@@ -118,7 +118,7 @@ impl Workspace {
 
 /// Each file that is or was among the control files. All have to be compared, since their stamps
 /// died with the process.
-fn every_file(baseline: &Baseline, now: &Survey) -> Changed {
+fn every_file(baseline: &Baseline, now: &Survey) -> FilesByPlace {
     let mut places = now.files();
     // Of a file that has no saved version, only its own time can tell.
     let may_differ = |path: &PathBuf| {

@@ -1,31 +1,20 @@
 //! Puts together a workspace's control files, from git, from other tools and from the host.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::SystemTime};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{Layout, layout};
 use depute_sandbox::real_path;
 
 use super::{
-    nested::NestedPlace,
-    places::{Finder, Places},
+    index_summary::IndexSummary,
+    places::{Finder, NestedPlace, Places, overlap},
     programs::Origin,
     shell_text::files_run_by_words,
     survey::Survey,
     tree::Detail,
 };
 use crate::workspace::Workspace;
-
-/// What git's index says about where control files are.
-#[derive(Debug, Default)]
-pub(super) struct IndexSummary {
-    /// When the index was written.
-    modified: Option<SystemTime>,
-    /// The working trees of submodules and other inner repositories.
-    inner_trees: Vec<Utf8PathBuf>,
-    /// The subfolders' settings that can name scripts.
-    nested_settings: Vec<NestedPlace>,
-}
 
 impl Workspace {
     /// Makes control files of the project's scripts that `command` runs when it starts in `folder`.
@@ -99,52 +88,27 @@ impl Workspace {
         places
     }
 
-    /// The control files of every repository in which `git status` at the top would run git.
+    /// The control files of the project's repositories.
     pub(super) fn git_places(&self) -> Places {
+        self.finder().git_files(&self.repositories())
+    }
+
+    /// Every repository in which `git status` at the project's top would run git.
+    pub(super) fn repositories(&self) -> Vec<Layout> {
         let mut repositories = layout::with_submodules(self.sandbox.base());
         for tree in &self.index_summary().inner_trees {
             if is_checked_out(tree) {
                 repositories.push(layout::as_git_finds_it(tree));
             }
         }
-        self.finder().git_files(&repositories)
+        repositories
     }
 
-    /// Asks git only if the index has changed.
     fn index_summary(&self) -> Arc<IndexSummary> {
-        let project = self.sandbox.base();
-        let Ok(Layout { top, own, .. }) = Layout::of(project) else {
-            return Arc::default();
-        };
-        let index = own.join("index").metadata();
-        let modified = index.and_then(|index| index.modified()).ok();
-        let mut cached = self.guarded.index_summary.lock();
-        if cached.modified == modified {
-            return cached.clone();
-        }
-        let mut summary = IndexSummary {
-            modified,
-            ..IndexSummary::default()
-        };
-        for entry in self.git().folder(&own).staged_files().unwrap_or_default() {
-            if entry.is_submodule() {
-                summary.inner_trees.push(top.join(&entry.path));
-            } else if [".json", ".jsonc", ".toml"]
-                .iter()
-                .any(|end| entry.path.ends_with(end))
-            {
-                let settings = NestedPlace::of_settings(&top.join(&entry.path), project);
-                summary.nested_settings.extend(settings);
-            }
-        }
-        *cached = Arc::new(summary);
-        cached.clone()
+        self.guarded
+            .index
+            .summary(self.sandbox.base(), || self.git())
     }
-}
-
-/// Whether either path lies within the other.
-pub(super) fn overlap(one: &Utf8Path, other: &Utf8Path) -> bool {
-    one.starts_with(other) || other.starts_with(one)
 }
 
 fn is_checked_out(tree: &Utf8Path) -> bool {

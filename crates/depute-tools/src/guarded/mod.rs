@@ -6,17 +6,21 @@
 //! - **A command** is kept from them by mounts, where that stops no ordinary work. `command_guard`
 //!   saves a `baseline` before it, and has a `review` after it. What is not ordinary work
 //!   (`checkouts`, `packages`, `git_settings`) is `put_back`.
+//! - **An agent's commits** must not become the user's `history`, so `commits` notes them as `planted`.
 //! - **If Depute is killed** first, `killed` does that in the next process, from a `handover`.
 
 mod baseline;
 mod checkouts;
 mod checks;
 mod command_guard;
+mod commits;
 mod file_times;
 mod git_settings;
 mod handover;
 mod history;
+mod index_summary;
 mod killed;
+mod line_ends;
 mod listing;
 mod nested;
 mod packages;

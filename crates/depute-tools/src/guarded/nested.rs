@@ -5,57 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use ignore::WalkBuilder;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    places::{OTHER_TOOL_FILES, Places, SETTINGS_WITH_COMMANDS},
+    places::{NestedPlace, OTHER_TOOL_FILES, Places, SETTINGS_WITH_COMMANDS, is_guarded_subfolder},
     programs::Origin,
     scripts,
 };
 use crate::workspace::Workspace;
-
-/// One control file, or folder of them, in a subfolder of the project.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct NestedPlace {
-    pub(super) subfolder: Utf8PathBuf,
-    /// Its path within `subfolder`, such as `.claude/agents`.
-    name: Utf8PathBuf,
-}
-
-impl NestedPlace {
-    /// The place of the file at `path`, if that is settings with commands in a subfolder of `project`.
-    pub(super) fn of_settings(path: &Utf8Path, project: &Utf8Path) -> Option<Self> {
-        let name = SETTINGS_WITH_COMMANDS
-            .iter()
-            .map(Utf8Path::new)
-            .find(|name| path.ends_with(name))?;
-        let subfolder = path.ancestors().nth(name.iter().count())?;
-        is_guarded(subfolder.strip_prefix(project).ok()?).then(|| Self {
-            subfolder: subfolder.into(),
-            name: name.into(),
-        })
-    }
-
-    pub(super) fn path(&self) -> Utf8PathBuf {
-        self.subfolder.join(&self.name)
-    }
-
-    pub(super) fn holds(&self, path: &Utf8Path) -> bool {
-        path.strip_prefix(&self.subfolder)
-            .is_ok_and(|inside| inside.starts_with(&self.name))
-    }
-
-    pub(super) fn is_in_any(&self, folders: &[Utf8PathBuf]) -> bool {
-        folders
-            .iter()
-            .any(|folder| self.subfolder.starts_with(folder))
-    }
-
-    /// Whether it is a file of settings that can name scripts.
-    pub(super) fn has_commands(&self) -> bool {
-        SETTINGS_WITH_COMMANDS.contains(&self.name.as_str())
-    }
-}
 
 impl Workspace {
     /// The control files that any folder can have, by their paths within it.
@@ -91,7 +47,9 @@ impl Workspace {
                     continue;
                 };
                 for &name in &names {
-                    if first_part(name).eq_ignore_ascii_case(last) && is_guarded(subfolder) {
+                    if first_part(name).eq_ignore_ascii_case(last)
+                        && is_guarded_subfolder(subfolder)
+                    {
                         places.insert(NestedPlace {
                             subfolder: project.join(subfolder),
                             name: name.into(),
@@ -140,7 +98,7 @@ impl Workspace {
             .iter()
             .filter_map(|path| path.strip_prefix(project).ok()?.parent())
             .flat_map(Utf8Path::ancestors)
-            .filter(|subfolder| is_guarded(subfolder))
+            .filter(|subfolder| is_guarded_subfolder(subfolder))
             .collect();
         let mut settings = Vec::new();
         for subfolder in subfolders {
@@ -170,13 +128,6 @@ impl Workspace {
             }
         }
     }
-}
-
-/// Whether the folder at this path from the project is a subfolder whose control files count.
-fn is_guarded(subfolder: &Utf8Path) -> bool {
-    subfolder != ""
-        && subfolder.is_relative()
-        && subfolder.iter().all(|part| part != "node_modules")
 }
 
 fn first_part(name: &Utf8Path) -> &str {

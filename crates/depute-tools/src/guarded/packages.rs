@@ -11,8 +11,7 @@ use ignore::gitignore::Gitignore;
 
 use super::{
     file_times::{change_time, is_born_since},
-    nested::NestedPlace,
-    places::Finder,
+    places::{Finder, NestedPlace},
     programs::Origin,
     scripts,
 };

@@ -12,7 +12,7 @@ use depute_git::{
 use depute_sandbox::real_path;
 use serde::{Deserialize, Serialize};
 
-use super::{nested::NestedPlace, programs::Origin, scripts, shell_text::files_run_by_text};
+use super::{programs::Origin, scripts, shell_text::files_run_by_text};
 use crate::confinement::variable;
 
 /// Other tools' settings that name programs to run, as hooks or as MCP servers.
@@ -142,6 +142,61 @@ impl Places {
     }
 }
 
+/// One control file, or folder of them, in a subfolder of the project.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct NestedPlace {
+    pub(super) subfolder: Utf8PathBuf,
+    /// Its path within `subfolder`, such as `.claude/agents`.
+    pub(super) name: Utf8PathBuf,
+}
+
+impl NestedPlace {
+    /// The place of the file at `path`, if that is settings with commands in a subfolder of `project`.
+    pub(super) fn of_settings(path: &Utf8Path, project: &Utf8Path) -> Option<Self> {
+        let name = SETTINGS_WITH_COMMANDS
+            .iter()
+            .map(Utf8Path::new)
+            .find(|name| path.ends_with(name))?;
+        let subfolder = path.ancestors().nth(name.iter().count())?;
+        is_guarded_subfolder(subfolder.strip_prefix(project).ok()?).then(|| Self {
+            subfolder: subfolder.into(),
+            name: name.into(),
+        })
+    }
+
+    pub(super) fn path(&self) -> Utf8PathBuf {
+        self.subfolder.join(&self.name)
+    }
+
+    pub(super) fn holds(&self, path: &Utf8Path) -> bool {
+        path.strip_prefix(&self.subfolder)
+            .is_ok_and(|inside| inside.starts_with(&self.name))
+    }
+
+    pub(super) fn is_in_any(&self, folders: &[Utf8PathBuf]) -> bool {
+        folders
+            .iter()
+            .any(|folder| self.subfolder.starts_with(folder))
+    }
+
+    /// Whether it is a file of settings that can name scripts.
+    pub(super) fn has_commands(&self) -> bool {
+        SETTINGS_WITH_COMMANDS.contains(&self.name.as_str())
+    }
+}
+
+/// Whether the folder at this path from the project is a subfolder whose control files count.
+pub(super) fn is_guarded_subfolder(subfolder: &Utf8Path) -> bool {
+    subfolder != ""
+        && subfolder.is_relative()
+        && subfolder.iter().all(|part| part != "node_modules")
+}
+
+/// Whether either path lies within the other.
+pub(super) fn overlap(one: &Utf8Path, other: &Utf8Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
 /// Lists the control files of one project and its user.
 pub(super) struct Finder<'a> {
     pub(super) project: &'a Utf8Path,
@@ -199,13 +254,13 @@ impl Finder<'_> {
 
     fn add_repository(
         &self,
-        Layout { top, own, common }: &Layout,
+        repository: &Layout,
         users_files: &[ConfigurationFile],
         places: &mut Places,
     ) {
+        let Layout { top, own, common } = repository;
         let origin = Origin::new(top, self.home());
-        let mut git_folders = vec![common.clone(), own.clone()];
-        git_folders.extend(layout::subfolders(&common.join("worktrees")));
+        let git_folders = git_folders_of(repository);
 
         let mut files: Vec<_> = git_folders
             .iter()
@@ -267,4 +322,11 @@ impl Finder<'_> {
             vec![folder]
         }
     }
+}
+
+/// A repository's git folders: the shared one, and each working tree's own.
+pub(super) fn git_folders_of(Layout { own, common, .. }: &Layout) -> Vec<Utf8PathBuf> {
+    let mut folders = vec![common.clone(), own.clone()];
+    folders.extend(layout::subfolders(&common.join("worktrees")));
+    folders
 }

@@ -7,7 +7,7 @@ use std::{collections::HashSet, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::checkouts::without_carriage_returns;
+use super::line_ends::without_carriage_returns;
 use crate::knowledge::digest;
 
 #[derive(Debug, Default)]

@@ -13,11 +13,10 @@ use super::{
     baseline::Baseline,
     file_times::is_born_since,
     git_settings::{ConfigurationChange, Leniency},
-    nested::NestedPlace,
     packages::Package,
-    places::Places,
+    places::{NestedPlace, Places, git_folders_of},
     put_back::{self, Breach, BreachKind},
-    survey::{Changed, Survey},
+    survey::{FilesByPlace, Survey},
     tree::{Detail, Incomplete},
     versions::Expected,
     warnings::is_sample,
@@ -49,7 +48,7 @@ pub(super) struct Review<'a> {
 pub(super) struct Findings {
     pub(super) breaches: Vec<Breach>,
     /// The changes that stay, and that the user is warned of.
-    pub(super) remaining: Changed,
+    pub(super) remaining: FilesByPlace,
     pub(super) survey: Survey,
     /// Keeps Depute's own writes waiting.
     pub(super) own_writes_lock: Option<File>,
@@ -91,7 +90,7 @@ impl Review<'_> {
         &self,
         baseline: &mut Baseline,
         mut nested: Vec<NestedPlace>,
-        candidates: &dyn Fn(&Baseline, &Survey) -> Changed,
+        candidates: &dyn Fn(&Baseline, &Survey) -> FilesByPlace,
     ) -> Findings {
         let own_writes_lock = baseline.accept_own_writes();
         let mut places = self.with_new_repositories(baseline);
@@ -99,7 +98,7 @@ impl Review<'_> {
         places.add_nested(nested);
         let survey = self.survey_again(baseline, &places);
 
-        let mut remaining = Changed::new();
+        let mut remaining = FilesByPlace::new();
         let mut breaches = Vec::new();
         for (place, files) in candidates(baseline, &survey) {
             for path in files {
@@ -132,7 +131,12 @@ impl Review<'_> {
     /// their settings name is left out, since those settings won't stay.
     fn with_new_repositories(&self, baseline: &Baseline) -> Places {
         let mut places = baseline.places.clone();
-        for folder in self.workspace.git_places().git_folders {
+        for folder in self
+            .workspace
+            .repositories()
+            .iter()
+            .flat_map(git_folders_of)
+        {
             if baseline.places.git_folders.contains(&folder)
                 || !is_born_since(&folder, baseline.first_command)
             {
@@ -272,8 +276,13 @@ impl Review<'_> {
             new: &found.bytes,
             leniency,
         };
-        let warns = remedy == Remedy::PutBackPrograms;
-        match change.acceptable_text(&self.workspace.git()) {
+        let git = self.workspace.git();
+        let acceptable = change.acceptable_text(&git);
+        let warns = leniency == Leniency::AllButPrograms
+            && !acceptable
+                .as_ref()
+                .is_some_and(|text| change.is_harmless_to_keep(text, &git));
+        match acceptable {
             Some(text) if text == change.new => {
                 return Verdict {
                     breach: None,

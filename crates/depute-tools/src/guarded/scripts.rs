@@ -67,11 +67,12 @@ pub(super) fn run_by_content(
             let settings = toml_edit::de::from_str(&text);
             run_by_settings(&settings.unwrap_or(Value::Null), origin)
         }
-        Some("yml" | "yaml") => text
-            .lines()
-            .filter_map(command_in_yaml)
+        Some("yml" | "yaml") => commands_in_yaml(&text)
+            .iter()
             .flat_map(|command| files_run_by_text(command, None, origin))
             .collect(),
+        // To a shell, each path in backticks would be a program.
+        Some("md" | "txt") => Vec::new(),
         _ if is_shell_script(&text) => files_run_by_text(&text, Some(file), origin),
         _ => Vec::new(),
     }
@@ -86,7 +87,28 @@ fn is_shell_script(text: &str) -> bool {
     }
 }
 
-fn command_in_yaml(line: &str) -> Option<&str> {
+fn commands_in_yaml(text: &str) -> Vec<String> {
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut commands = Vec::new();
+    let mut lines = text.lines().peekable();
+    while let Some(line) = lines.next() {
+        let Some(value) = command_in_line(line) else {
+            continue;
+        };
+        if !value.starts_with(['|', '>']) {
+            commands.push(value.to_owned());
+            continue;
+        }
+        // The command is the block of deeper lines that follows. After `>`, they are one line.
+        let is_in_block =
+            |next: &&str| next.trim().is_empty() || indentation(next) > indentation(line);
+        let block: Vec<_> = std::iter::from_fn(|| lines.next_if(is_in_block)).collect();
+        commands.push(block.join(if value.starts_with('>') { " " } else { "\n" }));
+    }
+    commands
+}
+
+fn command_in_line(line: &str) -> Option<&str> {
     let line = line.trim_start().trim_start_matches("- ");
     let value = YAML_COMMAND_KEYS
         .iter()

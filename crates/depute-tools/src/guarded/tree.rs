@@ -12,12 +12,14 @@ use std::{
 use rustix::io::Errno;
 
 pub(super) const MAX_ENTRIES: usize = 200_000;
-const SKILL: &str = "SKILL.md";
+const SKILL_FILE: &str = "SKILL.md";
 
+/// How much a walk finds out.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Detail {
-    /// This takes no look at each file, so it is several times quicker.
+    /// Only which entries are links. This takes no look at each file, so it is several times quicker.
     Links,
+    /// The links, and each file's [`Stamp`].
     Stamps,
 }
 
@@ -33,6 +35,7 @@ pub(crate) enum Incomplete {
 /// Equal stamps mean an unchanged file.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
+    /// The file's `ctime`, as seconds and nanoseconds.
     pub(super) changed: (i64, i64),
     inode: u64,
     size: u64,
@@ -48,18 +51,18 @@ impl From<&Metadata> for Stamp {
     }
 }
 
+/// The files at or beneath one path. Clones share what the walk found.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Tree {
-    /// As the walk found them.
-    stamps: Arc<HashMap<PathBuf, Stamp>>,
-    /// The files that were touched since.
-    later: HashMap<PathBuf, Option<Stamp>>,
+    walked: Arc<HashMap<PathBuf, Stamp>>,
+    /// The files that were touched since the walk. One that is gone has no stamp.
+    updated: HashMap<PathBuf, Option<Stamp>>,
     pub(super) links: Arc<[PathBuf]>,
-    /// Why some of it is missing.
+    /// Why some of the tree is missing.
     pub(super) fault: Option<Incomplete>,
 }
 
-/// Whether there is nothing at `path` that we could load.
+/// Whether an error means that there is nothing at `path` that a program could load.
 pub(super) fn is_out_of_reach(path: &Path, error: &io::Error) -> bool {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => true,
@@ -72,7 +75,7 @@ pub(super) fn is_out_of_reach(path: &Path, error: &io::Error) -> bool {
 impl Tree {
     pub(super) fn of_file(path: &Path, file: &Metadata) -> Self {
         Self {
-            stamps: Arc::new([(path.into(), file.into())].into()),
+            walked: Arc::new([(path.into(), file.into())].into()),
             ..Self::default()
         }
     }
@@ -84,88 +87,121 @@ impl Tree {
         }
     }
 
-    /// `watch` hears of each folder before it is listed, and of each skill's own file before it is looked at. It goes on
-    /// past a folder that it can't list, and takes the shallowest first, so that no fault hides a hook.
+    /// Walks up to `limit` entries. It continues past a folder that it can't list, and takes the
+    /// shallowest first, so that no fault hides a hook.
+    ///
+    /// `watch` hears of each folder before it is listed, and of each `SKILL.md` before it is looked at.
     pub(super) fn walk(
         top: &Path,
         detail: Detail,
         limit: usize,
-        mut watch: impl FnMut(&Path),
+        watch: &mut dyn FnMut(&Path),
     ) -> Self {
-        let mut stamps = HashMap::new();
-        let mut links = Vec::new();
-        let mut pending = VecDeque::from([top.to_owned()]);
-        let mut count = 0;
+        let mut walk = Walk {
+            detail,
+            limit,
+            watch,
+            pending: VecDeque::from([top.to_owned()]),
+            entries_seen: 0,
+            stamps: HashMap::new(),
+            links: Vec::new(),
+        };
         let mut fault = None;
-        while let Some(folder) = pending.pop_front().filter(|_| count <= limit) {
-            watch(&folder);
-            let mut list = || {
-                for entry in fs::read_dir(&folder)?.take(limit - count + 1) {
-                    count += 1;
-                    let entry = entry?;
-                    let (path, kind) = (entry.path(), entry.file_type()?);
-                    if kind.is_dir() {
-                        pending.push_back(path);
-                        continue;
-                    }
-                    links.extend(kind.is_symlink().then(|| path.clone()));
-                    if detail == Detail::Stamps {
-                        if kind.is_file() && path.ends_with(SKILL) {
-                            watch(&path);
-                        }
-                        match entry.metadata() {
-                            Err(error) if error.kind() == ErrorKind::NotFound => {}
-                            file => _ = stamps.insert(path, (&file?).into()),
-                        }
-                    }
-                }
-                Ok(())
-            };
-            if let Some(error) = list()
-                .err()
-                .filter(|error| !is_out_of_reach(&folder, error))
+        while let Some(folder) = walk.pending.pop_front() {
+            if let Err(error) = walk.list(&folder)
+                && !is_out_of_reach(&folder, &error)
             {
                 fault = Some(Incomplete::Unreadable(folder, Arc::new(error)));
             }
-        }
-        if count > limit {
-            fault = Some(Incomplete::TooLarge(top.into()));
+            if walk.entries_seen > limit {
+                fault = Some(Incomplete::TooLarge(top.into()));
+                break;
+            }
         }
         Self {
-            stamps: stamps.into(),
-            later: HashMap::new(),
-            links: links.into(),
+            walked: walk.stamps.into(),
+            updated: HashMap::new(),
+            links: walk.links.into(),
             fault,
         }
     }
 
-    /// Looks at these files again. It gives `None` if only another walk will do.
-    pub(super) fn update(&mut self, touched: Vec<PathBuf>) -> Option<()> {
+    /// Looks at these files again, and says whether that was enough. If not, it takes another walk.
+    pub(super) fn update(&mut self, touched: Vec<PathBuf>) -> bool {
         for path in touched {
             let stamp = match path.symlink_metadata() {
-                Ok(file) if file.is_file() && !path.ends_with(SKILL) => Some((&file).into()),
+                Ok(file) if file.is_file() && !path.ends_with(SKILL_FILE) => Some((&file).into()),
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
-                _ => return None,
+                _ => return false,
             };
-            self.later.insert(path, stamp);
+            self.updated.insert(path, stamp);
         }
-        Some(())
+        true
     }
 
     pub(super) fn stamp(&self, path: &Path) -> Option<Stamp> {
-        self.later
-            .get(path)
-            .copied()
-            .unwrap_or_else(|| self.stamps.get(path).copied())
+        match self.updated.get(path) {
+            Some(stamp) => *stamp,
+            None => self.walked.get(path).copied(),
+        }
     }
 
-    /// Its files, less those that are the same in `other` because the two come from one walk.
-    pub(super) fn files_beyond(&self, other: Option<&Self>) -> impl Iterator<Item = &PathBuf> {
-        let is_own_walk = !other.is_some_and(|other| Arc::ptr_eq(&self.stamps, &other.stamps));
-        is_own_walk
-            .then(|| self.stamps.keys())
-            .into_iter()
-            .flatten()
-            .chain(self.later.keys())
+    /// Every file that the tree has or had.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.walked.keys().chain(self.updated.keys())
+    }
+
+    /// The files that may differ in `other`. If both come from one walk, only updated files can.
+    pub(super) fn files_to_compare_with(&self, other: Option<&Self>) -> Vec<&PathBuf> {
+        if other.is_some_and(|other| Arc::ptr_eq(&self.walked, &other.walked)) {
+            self.updated.keys().collect()
+        } else {
+            self.files().collect()
+        }
+    }
+}
+
+/// A walk that is under way.
+struct Walk<'a> {
+    detail: Detail,
+    limit: usize,
+    watch: &'a mut dyn FnMut(&Path),
+    pending: VecDeque<PathBuf>,
+    entries_seen: usize,
+    stamps: HashMap<PathBuf, Stamp>,
+    links: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    /// Takes in a folder's entries, up to one beyond the limit.
+    fn list(&mut self, folder: &Path) -> io::Result<()> {
+        (self.watch)(folder);
+        for entry in fs::read_dir(folder)?.take(self.limit - self.entries_seen + 1) {
+            self.entries_seen += 1;
+            let entry = entry?;
+            let path = entry.path();
+            let kind = entry.file_type()?;
+            if kind.is_dir() {
+                self.pending.push_back(path);
+                continue;
+            }
+            if kind.is_symlink() {
+                self.links.push(path.clone());
+            }
+            if self.detail == Detail::Links {
+                continue;
+            }
+            if kind.is_file() && path.ends_with(SKILL_FILE) {
+                (self.watch)(&path);
+            }
+            match entry.metadata() {
+                Ok(file) => {
+                    self.stamps.insert(path, (&file).into());
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 }

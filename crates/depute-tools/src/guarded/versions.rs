@@ -27,7 +27,7 @@ enum Version {
         length: usize,
         mode: u32,
     },
-    /// It is too large, or can't be read, or no command can change it.
+    /// The file is too large or can't be read, or no command can change it.
     Unsaved,
 }
 
@@ -40,6 +40,7 @@ pub(super) enum Expected {
     Unsaved,
 }
 
+/// Every version that each control file has had while no command ran, or with a person's consent.
 #[derive(Debug)]
 pub(super) struct Versions {
     /// Each file's versions. The last is the one that should be there.
@@ -78,9 +79,12 @@ impl Versions {
         })
     }
 
-    /// Makes this the version that should be at `path`. `None` means that no file should be there.
+    /// Makes `content` the version that should be at `path`. `None` means that no file should be there.
     pub(super) fn add(&mut self, path: &Path, content: Option<&Content>) {
-        let version = content.map_or(Version::Absent, |content| self.save(content));
+        let version = match content {
+            Some(content) => self.save(content),
+            None => Version::Absent,
+        };
         self.push(path, version);
     }
 

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use depute_types::ToolContext;
 
-use super::survey::{Changed, Survey};
+use super::survey::{FilesByPlace, Survey};
 
-const MAX_WARNINGS: usize = 20;
+/// Each place has its own share of warnings, so that a flood in one hides nothing in another.
+const MAX_WARNINGS_PER_PLACE: usize = 20;
 
+/// Tells the user if a survey could not be finished, so that changes `when` may have been missed.
 pub(super) fn warn_of_fault(survey: &Survey, when: &str, context: &ToolContext) {
     if let Some(why) = survey.fault() {
         context.warn(format!(
@@ -17,18 +19,18 @@ pub(super) fn warn_of_fault(survey: &Survey, when: &str, context: &ToolContext) 
 }
 
 /// Tells the user which files changed `when`, and stay so.
-pub(super) fn warn_of_changes(changed: Changed, when: &str, context: &ToolContext) {
-    // Each place has its own share, so that a flood hides little.
+pub(super) fn warn_of_changes(changed: FilesByPlace, when: &str, context: &ToolContext) {
     for (place, files) in changed {
-        let mut files = Vec::from_iter(files.into_iter().filter(|path| !is_sample(path)));
+        let mut files: Vec<_> = files.into_iter().filter(|path| !is_sample(path)).collect();
         files.sort();
-        for path in files.iter().take(MAX_WARNINGS) {
+        for path in files.iter().take(MAX_WARNINGS_PER_PLACE) {
             context.warn(format!(
                 "{} changed {when}; it steers git or agents, so look at it",
                 path.display()
             ));
         }
-        if let Some(more @ 1..) = files.len().checked_sub(MAX_WARNINGS) {
+        let more = files.len().saturating_sub(MAX_WARNINGS_PER_PLACE);
+        if more > 0 {
             context.warn(format!(
                 "{more} more files changed in {} {when}; look at them all",
                 place.display()
@@ -37,8 +39,11 @@ pub(super) fn warn_of_changes(changed: Changed, when: &str, context: &ToolContex
     }
 }
 
-/// Whether it is one of the hooks that `git init` writes, which never run.
+/// Whether `path` is one of the hooks that `git init` writes, which never run.
 pub(super) fn is_sample(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "sample")
-        && path.parent().is_some_and(|it| it.ends_with("hooks"))
+    path.extension()
+        .is_some_and(|extension| extension == "sample")
+        && path
+            .parent()
+            .is_some_and(|folder| folder.ends_with("hooks"))
 }

@@ -50,6 +50,30 @@ async fn run(bench: &Bench, command: &str) -> String {
     bench.ok("bash", json!({"command": command})).await
 }
 
+/// Checks that a file tool needs a person to write `path`, and that a command's write is put back.
+async fn assert_guarded(bench: &Bench, path: &str) {
+    assert!(needs_person(bench, path), "{path}");
+    let before = std::fs::read(bench.world.path(path)).ok();
+    let said = run(bench, &format!("echo planted >> {path}")).await;
+    assert_has!(said, "were put back", path);
+    assert_eq!(std::fs::read(bench.world.path(path)).ok(), before, "{path}");
+}
+
+fn needs_person(bench: &Bench, path: &str) -> bool {
+    bench
+        .tool("write_file")
+        .needs_approval(&json!({"path": path}), &bench.context)
+        .is_some()
+}
+
+/// Runs each command, and checks that nothing is put back or warned of.
+async fn assert_left_alone(bench: &Bench, commands: &[&str]) {
+    for command in commands {
+        assert_eq!(run(bench, command).await, "[No output.]", "{command}");
+    }
+    assert_eq!(bench.context.take_warnings(), [""; 0]);
+}
+
 #[tokio::test]
 async fn where_nothing_confines_a_command_needs_a_person() {
     let mut bench = bench("true");
@@ -111,13 +135,8 @@ async fn a_file_tool_needs_a_person_and_a_command_is_put_back_for_the_same_files
         ),
     ] {
         let bench = bench(setting);
-        let asks = |path| {
-            bench
-                .tool("write_file")
-                .needs_approval(&json!({"path": path}), &bench.context)
-                .is_some()
-        };
-        assert_eq!([asks(path), asks("code")], [true, false], "{path}");
+        assert!(needs_person(&bench, path), "{path}");
+        assert!(!needs_person(&bench, "code"), "{path}");
         let said = run(
             &bench,
             &format!(
@@ -126,10 +145,8 @@ async fn a_file_tool_needs_a_person_and_a_command_is_put_back_for_the_same_files
         )
         .await;
         assert_has!(said, "were put back", path);
-        assert!(
-            !bench.world.path(path).exists() && bench.world.read("code") == "2\n",
-            "{path}"
-        );
+        assert!(!bench.world.path(path).exists(), "{path}");
+        assert_eq!(bench.world.read("code"), "2\n", "{path}");
     }
 }
 
@@ -161,82 +178,139 @@ async fn links_and_moves_are_put_back_and_what_they_lead_to_is_left_alone() {
     }
 }
 
-#[tokio::test]
-async fn ordinary_git_work_is_left_alone() {
-    let branches = format!(
+/// A repository with a remote, in which `script` has run. The branch `feature` changes the agent and adds
+/// one, and the branch `bare` removes it.
+fn with_branches(script: &str) -> Bench {
+    bench(&format!(
         "git checkout -qb feature; echo new > agents/a.md; echo b > agents/b.md; {COMMIT}; git checkout -qb bare main
-        git rm -q agents/a.md; {COMMIT}; git checkout -q main; git clone -q --bare . ~/remote"
-    );
-    for (before, commands) in [
-        (
-            "true",
-            &[
-                "git checkout -q feature",
-                "git checkout -q bare",
-                "git checkout -q main",
-            ][..],
-        ),
-        (
-            "true",
-            &[
-                "echo 2 > code; git commit -qam two; git merge -q --no-edit feature",
-                "git reset -q --hard HEAD~",
-            ],
-        ),
-        (
-            "true",
-            &["git checkout -q bare && echo 2 > code && git commit -qam two"],
-        ),
-        (
-            DIVERGED,
-            &[
-                "git merge -q --no-edit other > /dev/null",
-                "echo 2 > code; git commit -qam two",
-            ],
-        ),
-        (DIVERGED, &["git rebase -q other", "git diff"]),
-        (
-            "echo mine > agents/a.md; git commit -qam mine",
-            &[
-                "! git merge feature > /dev/null",
-                "git checkout -q --theirs agents",
-            ],
-        ),
-        (
-            "echo {} > .mcp.json",
-            &["git stash -qu", "git stash pop -q > /dev/null"],
-        ),
-        ("true", &["git clone -q ~/remote clone"]),
-        (
-            "git config core.autocrlf true",
-            &["git checkout -q feature"],
-        ),
-        (
-            "echo mine > agents/a.md",
-            &["git stash -q", "git stash pop -q"],
-        ),
-        (
-            "git remote add origin ~/remote",
-            &["git push -qu origin main; git branch -m main trunk"],
-        ),
-        (
-            "true",
-            &[
-                "git -c protocol.file.allow=always submodule -q add ~/remote lib",
-                "git worktree add -q ../tree",
-            ],
-        ),
-        (
-            "rm -rf .git",
-            &["git init -q; git config user.name me; git add -A; git commit -qm one"],
-        ),
-    ] {
-        let bench = bench(&format!("{branches}; {before}"));
-        for command in commands {
-            assert_eq!(run(&bench, command).await, "[No output.]", "{command}");
-        }
-        assert_eq!(bench.context.take_warnings(), [""; 0]);
-    }
+        git rm -q agents/a.md; {COMMIT}; git checkout -q main; git clone -q --bare . ~/remote; {script}"
+    ))
+}
+
+#[tokio::test]
+async fn the_users_branches_are_checked_out() {
+    let bench = with_branches("true");
+    assert_left_alone(
+        &bench,
+        &[
+            "git checkout -q feature",
+            "git checkout -q bare",
+            "git checkout -q main",
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_branch_is_merged_and_the_merge_reset() {
+    let bench = with_branches("true");
+    assert_left_alone(
+        &bench,
+        &[
+            "echo 2 > code; git commit -qam two; git merge -q --no-edit feature",
+            "git reset -q --hard HEAD~",
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_command_commits_on_a_branch_that_lacks_a_control_file() {
+    let bench = with_branches("true");
+    assert_left_alone(
+        &bench,
+        &["git checkout -q bare && echo 2 > code && git commit -qam two"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn two_versions_of_a_control_file_are_merged() {
+    let bench = with_branches(DIVERGED);
+    assert_left_alone(
+        &bench,
+        &[
+            "git merge -q --no-edit other > /dev/null",
+            "echo 2 > code; git commit -qam two",
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_change_to_a_control_file_is_rebased() {
+    let bench = with_branches(DIVERGED);
+    assert_left_alone(&bench, &["git rebase -q other", "git diff"]).await;
+}
+
+#[tokio::test]
+async fn a_conflict_in_a_control_file_is_left_and_then_resolved() {
+    let bench = with_branches("echo mine > agents/a.md; git commit -qam mine");
+    assert_left_alone(
+        &bench,
+        &[
+            "! git merge feature > /dev/null",
+            "git checkout -q --theirs agents",
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn an_untracked_control_file_is_stashed_and_popped() {
+    let bench = with_branches("echo {} > .mcp.json");
+    assert_left_alone(&bench, &["git stash -qu", "git stash pop -q > /dev/null"]).await;
+}
+
+#[tokio::test]
+async fn a_repository_is_cloned_into_the_project() {
+    let bench = with_branches("true");
+    assert_left_alone(&bench, &["git clone -q ~/remote clone"]).await;
+}
+
+#[tokio::test]
+async fn a_checkout_may_convert_line_ends() {
+    let bench = with_branches("git config core.autocrlf true");
+    assert_left_alone(&bench, &["git checkout -q feature"]).await;
+}
+
+#[tokio::test]
+async fn the_users_uncommitted_edit_is_stashed_and_popped() {
+    let bench = with_branches("echo mine > agents/a.md");
+    assert_left_alone(&bench, &["git stash -q", "git stash pop -q"]).await;
+}
+
+#[tokio::test]
+async fn a_branch_is_pushed_and_renamed() {
+    let bench = with_branches("git remote add origin ~/remote");
+    assert_left_alone(
+        &bench,
+        &["git push -qu origin main; git branch -m main trunk"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_submodule_and_a_worktree_are_added() {
+    let bench = with_branches("true");
+    assert_left_alone(
+        &bench,
+        &[
+            "git -c protocol.file.allow=always submodule -q add ~/remote lib",
+            "git worktree add -q ../tree",
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_project_gets_its_first_repository() {
+    let bench = with_branches("rm -rf .git");
+    assert_left_alone(
+        &bench,
+        &["git init -q; git config user.name me; git add -A; git commit -qm one"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -258,7 +332,8 @@ async fn an_agents_own_commit_is_no_part_of_the_users_history() {
 }
 
 #[tokio::test]
-async fn nor_is_it_in_a_later_run_until_the_user_has_had_it_on_the_disk() {
+async fn an_agents_commit_is_no_part_of_a_later_runs_history_until_the_user_has_had_it_on_the_disk()
+{
     let next_run = |bench: Bench| approved(bench.world, |workspace| workspace);
     let first = bench("true");
     let on_a_branch =
@@ -324,6 +399,7 @@ async fn a_script_that_a_hook_runs_is_a_control_file() {
         "mkdir .husky; echo 'sh tools/check code' > .husky/pre-commit",
         "mkdir hooks; echo 'exec ./tools/check' > hooks/pre-commit; git config core.hooksPath hooks",
         "printf -- '- id: a\\n  entry: tools/check --all\\n  files: code\\n' > .pre-commit-config.yaml",
+        "printf 'pre-commit:\\n  jobs:\\n    - run: |\\n        true\\n        tools/check\\n      glob: ./code\\n' > lefthook.yml",
         r#"mkdir .claude; echo '{"hooks": [{"command": "uv run tools/check code"}]}' > .claude/settings.json"#,
     ] {
         let bench = bench(&format!(
@@ -359,12 +435,7 @@ async fn a_subfolders_control_files_are_guarded_too() {
         "api/.mcp.json",
         "new/deep/.claude/commands/a.md",
     ] {
-        assert!(
-            bench
-                .tool("write_file")
-                .needs_approval(&json!({"path": path}), &bench.context)
-                .is_some()
-        );
+        assert!(needs_person(&bench, path), "{path}");
         let command = format!("mkdir -p $(dirname {path}); echo planted > {path}");
         assert_has!(run(&bench, &command).await, "were put back", path);
     }
@@ -376,10 +447,11 @@ async fn a_subfolders_control_files_are_guarded_too() {
             .sh("git status --porcelain -uall -- ':!*.held-back'"),
         ""
     );
-    assert_eq!(
-        run(&bench, "echo notes > web/.claude/notes.txt").await,
-        "[No output.]"
-    );
+}
+
+#[tokio::test]
+async fn a_file_beside_a_subfolders_control_files_is_not_guarded() {
+    assert_left_alone(&monorepo("true"), &["echo notes > web/.claude/notes.txt"]).await;
 }
 
 #[tokio::test]
@@ -427,30 +499,6 @@ async fn an_approved_write_during_a_command_is_not_put_back() {
     );
     assert_eq!(tokio::join!(command, write).0, "[No output.]");
     assert_eq!(bench.world.read("agents/new.md"), "approved");
-}
-
-/// Checks that a file tool needs a person to write `path`, and that a command's write is put back.
-async fn assert_guarded(bench: &Bench, path: &str) {
-    assert!(needs_person(bench, path), "{path}");
-    let before = std::fs::read(bench.world.path(path)).ok();
-    let said = run(bench, &format!("echo planted >> {path}")).await;
-    assert_has!(said, "were put back", path);
-    assert_eq!(std::fs::read(bench.world.path(path)).ok(), before, "{path}");
-}
-
-fn needs_person(bench: &Bench, path: &str) -> bool {
-    bench
-        .tool("write_file")
-        .needs_approval(&json!({"path": path}), &bench.context)
-        .is_some()
-}
-
-/// Runs each command, and checks that nothing is put back or warned of.
-async fn assert_left_alone(bench: &Bench, commands: &[&str]) {
-    for command in commands {
-        assert_eq!(run(bench, command).await, "[No output.]", "{command}");
-    }
-    assert_eq!(bench.context.take_warnings(), [""; 0]);
 }
 
 #[tokio::test]
@@ -507,6 +555,9 @@ async fn a_file_that_a_hook_only_reads_is_no_control_file() {
         ".husky/pre-commit",
         "git add src/version.py\nnpx eslint src/index.ts",
     );
+    bench
+        .world
+        .write(".husky/README.md", "These hooks bump `src/version.py`.");
     assert!(!needs_person(&bench, "src/version.py"));
     assert_left_alone(&bench, &["echo 2 | tee src/version.py > src/index.ts"]).await;
 }
