@@ -1,4 +1,4 @@
-//! The few things that mean something else in one tool's folder than everywhere.
+//! The few things that mean something else in one tool's folder than in all the others.
 
 use depute_frontmatter::Field;
 use serde_json::Value;
@@ -6,66 +6,70 @@ use serde_json::Value;
 use crate::{
     Unmet,
     keys::{self, Key, Restriction},
+    words::normalize,
 };
 
-/// Factory's categories, where they differ from a tool of that name.
-const CATEGORIES: &[(&str, &str)] = &[
-    ("read-only", "Read, LS, Grep, Glob"),
-    ("edit", "Create, Edit, ApplyPatch"),
-    ("mcp", "mcp__*"),
-];
-
-/// Whose rules a file is read by.
-#[doc(hidden)]
+/// The conventions by which a file is read. They follow from the folder in which it lies.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Dialect {
+    /// Markdown with frontmatter, in any tool's spelling of keys and tools.
     #[default]
     Common,
-    /// Its `edit` also creates files.
+    /// GitHub Copilot's, whose `edit` tool also creates files.
     Copilot,
-    /// It has categories of tools.
+    /// Factory's, whose tool lists may name categories such as `read-only`.
     Factory,
-    /// It is TOML.
+    /// Codex's, which is TOML.
     Codex,
-    /// A Claude Code plugin's agent, which can attach no server.
+    /// That of a Claude Code plugin, whose agents can't have `mcpServers`.
     Plugin,
 }
 
 impl Dialect {
-    /// Turns its fields into common ones, and gives what is lost by that.
+    /// Rewrites `fields` into the common dialect, and returns those that it had to drop.
     pub(crate) fn translate(self, fields: &mut Vec<Field>) -> Vec<Unmet> {
-        let mut lost = Vec::new();
-        fields.retain_mut(|field| {
-            match (self, keys::lookup(&field.key), &mut field.value) {
-                (Self::Plugin, Some(Key::Servers), _) => {
-                    lost.push(Unmet::new(
-                        "key",
-                        &field.key,
-                        "a plugin's agent gets only the servers that its `tools` name",
-                    ));
-                    return false;
+        match self {
+            Self::Plugin => fields
+                .extract_if(.., |field| keys::lookup(&field.key) == Some(Key::Servers))
+                .map(|field| Unmet::plugin_servers(&field.key))
+                .collect(),
+            Self::Factory => {
+                for field in fields {
+                    if keys::lookup(&field.key) == Some(Key::Restricts(Restriction::Tools))
+                        && let Ok(tools) = &mut field.value
+                    {
+                        expand_factory_categories(tools);
+                    }
                 }
-                (Self::Factory, Some(Key::Restricts(Restriction::Tools)), Ok(tools)) => {
-                    expand(tools)
-                }
-                _ => {}
+                Vec::new()
             }
-            true
-        });
-        lost
+            Self::Common | Self::Copilot | Self::Codex => Vec::new(),
+        }
     }
 }
 
-fn expand(tools: &mut Value) {
-    fn expanded(name: &str) -> &str {
-        CATEGORIES
-            .iter()
-            .find(|(category, _)| keys::same_word(category, name) && name.trim() != "Edit")
-            .map_or(name, |(_, tools)| tools)
-    }
+fn expand_factory_categories(tools: &mut Value) {
     match tools {
-        Value::String(names) => *names = Vec::from_iter(names.split(',').map(expanded)).join(","),
-        Value::Array(items) => items.iter_mut().for_each(expand),
+        Value::String(names) => {
+            let expanded: Vec<_> = names.split(',').map(expand_factory_category).collect();
+            *names = expanded.join(",");
+        }
+        Value::Array(items) => {
+            for item in items {
+                expand_factory_categories(item);
+            }
+        }
         _ => {}
+    }
+}
+
+/// Only the categories that differ from a tool of the same name need expanding.
+fn expand_factory_category(name: &str) -> &str {
+    match normalize(name).as_str() {
+        "readonly" => "Read, LS, Grep, Glob",
+        // `Edit` with a capital is the single tool.
+        "edit" if name.trim() != "Edit" => "Create, Edit, ApplyPatch",
+        "mcp" => "mcp__*",
+        _ => name,
     }
 }

@@ -1,7 +1,10 @@
-//! Every tool's spelling of the frontmatter keys. A new dialect is more rows.
+//! The frontmatter keys, in every dialect's spelling. A new dialect needs only more rows in the table.
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::words::{normalize, same_word, within_one_edit};
+
+/// What a key means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Key {
     Name,
@@ -14,10 +17,10 @@ pub(crate) enum Key {
     MaxTurns,
     OutputSchema,
     ProjectInstructions,
-    /// In units of so many seconds.
-    Timeout(u32),
+    Timeout(TimeUnit),
     /// Hides the agent from models when it has this value.
     HiddenWhen(bool),
+    /// OpenCode's `mode`, whose value `primary` hides the agent from models.
     Mode,
     Servers,
     Skills,
@@ -31,6 +34,13 @@ pub(crate) enum Key {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TimeUnit {
+    Seconds,
+    Minutes,
+}
+
+/// A key that limits what the agent may do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Restriction {
     Tools,
     Disallowed,
@@ -40,6 +50,7 @@ pub(crate) enum Restriction {
     WritePaths,
 }
 
+/// The spellings of one key are adjacent, and the usual one is first.
 const KEYS: &[(&str, Key)] = &[
     ("name", Key::Name),
     ("description", Key::Description),
@@ -55,8 +66,8 @@ const KEYS: &[(&str, Key)] = &[
     ("maxSteps", Key::MaxTurns),
     ("output_schema", Key::OutputSchema),
     ("project_instructions", Key::ProjectInstructions),
-    ("timeout", Key::Timeout(1)),
-    ("timeout_mins", Key::Timeout(60)),
+    ("timeout", Key::Timeout(TimeUnit::Seconds)),
+    ("timeout_mins", Key::Timeout(TimeUnit::Minutes)),
     ("disable-model-invocation", Key::HiddenWhen(true)),
     ("infer", Key::HiddenWhen(false)),
     ("mode", Key::Mode),
@@ -86,83 +97,62 @@ const KEYS: &[(&str, Key)] = &[
     ("write_paths", Key::Restricts(Restriction::WritePaths)),
 ];
 
-fn folded_chars(word: &str) -> impl Iterator<Item = char> {
-    word.trim()
-        .chars()
-        .filter(|c| !matches!(c, '-' | '_'))
-        .flat_map(char::to_lowercase)
-}
-
-/// A word without letter case, `-` or `_`, so that all its styles are one.
-pub(crate) fn fold(word: &str) -> String {
-    folded_chars(word).collect()
-}
-
-pub(crate) fn same_word(one: &str, other: &str) -> bool {
-    folded_chars(one).eq(folded_chars(other))
-}
-
-/// Whether one edit or swap, at most, turns one word into the other.
-pub(crate) fn is_slip(word: &str, of: &str) -> bool {
-    folded_chars(word)
-        .count()
-        .abs_diff(folded_chars(of).count())
-        <= 1
-        && strsim::osa_distance(&fold(word), &fold(of)) <= 1
-}
-
 pub(crate) fn lookup(written: &str) -> Option<Key> {
     KEYS.iter()
         .find(|(spelling, _)| same_word(written, spelling))
         .map(|&(_, key)| key)
 }
 
-/// The known key that `written` is, or is a slip for. Restricting keys come first, and then our own spellings.
-pub(crate) fn intended(written: &str) -> Option<(&'static str, Key)> {
-    let slips = KEYS
-        .iter()
+/// The known spelling that is at most one edit away from `written`, with its key. Of several, one that
+/// restricts wins.
+pub(crate) fn correct_typo(written: &str) -> Option<(&'static str, Key)> {
+    KEYS.iter()
         .copied()
-        .filter(|(spelling, _)| is_slip(written, spelling));
-    slips.min_by_key(|(_, key)| !matches!(key, Key::Restricts(_)))
+        .filter(|(spelling, _)| within_one_edit(written, spelling))
+        .min_by_key(|(_, key)| !matches!(key, Key::Restricts(_)))
 }
 
-/// The usual spelling of each key that is worth writing in an agent file.
-#[doc(hidden)]
+/// The usual spelling of each key that is worth writing in one of Depute's own agent files, for an editor
+/// to complete.
 pub fn own_keys() -> impl Iterator<Item = &'static str> {
-    let is_own = |key: &Key| {
-        !matches!(
-            key,
-            Key::Effort
-                | Key::Timeout(60)
-                | Key::HiddenWhen(false)
-                | Key::Mode
-                | Key::Unenforced
-                | Key::Merge
-        )
-    };
-    KEYS.chunk_by(|one, next| one.1 == next.1)
-        .map(|same| same[0])
-        .filter(move |it| is_own(&it.1))
-        .map(|it| it.0)
+    KEYS.chunk_by(|(_, key), (_, next)| key == next)
+        .filter_map(|spellings| spellings.first())
+        .filter(|(_, key)| !is_only_for_imports(*key))
+        .map(|&(spelling, _)| spelling)
 }
 
-/// The key of ours that `written` is most like, if it is like any.
-pub(crate) fn nearest(written: &str) -> Option<&'static str> {
-    let written = fold(&String::from_iter(written.nfkc().take(100)));
+fn is_only_for_imports(key: Key) -> bool {
+    matches!(
+        key,
+        Key::Effort
+            | Key::Timeout(TimeUnit::Minutes)
+            | Key::HiddenWhen(false)
+            | Key::Mode
+            | Key::Unenforced
+            | Key::Merge
+    )
+}
+
+/// The one of [`own_keys`] that `written` is most like, if any is close enough to suggest.
+pub(crate) fn closest_own_key(written: &str) -> Option<&'static str> {
+    // NFKC turns full-width letters into ASCII.
+    let written: String = written.nfkc().take(100).collect();
+    let written = normalize(&written);
     let (distance, key) = own_keys()
-        .map(|key| (strsim::osa_distance(&written, &fold(key)), key))
+        .map(|key| (strsim::osa_distance(&written, &normalize(key)), key))
         .min()?;
     (distance <= 2 && distance * 2 < written.len()).then_some(key)
 }
 
 /// Whether the key can hide or disable an agent.
-pub(crate) fn is_hiding(written: &str) -> bool {
+pub(crate) fn can_hide_agent(written: &str) -> bool {
     matches!(
         lookup(written),
         Some(Key::HiddenWhen(_) | Key::Mode | Key::Disable)
     )
 }
 
-pub(crate) fn is_guarded(written: &str) -> bool {
-    matches!(intended(written), Some((_, Key::Restricts(_))))
+/// Whether the key restricts an agent, or is a typo for one that does.
+pub(crate) fn may_restrict(written: &str) -> bool {
+    matches!(correct_typo(written), Some((_, Key::Restricts(_))))
 }

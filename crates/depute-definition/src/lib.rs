@@ -3,11 +3,13 @@
 mod codex;
 mod definition;
 mod dialect;
-mod git_rights;
+mod draft;
+mod git_access;
 mod keys;
+mod missing_tools;
 mod patterns;
 mod reading;
-mod respelling;
+mod respell;
 mod restrictions;
 mod servers;
 mod skill;
@@ -17,15 +19,13 @@ mod unknown_keys;
 mod unmet;
 mod values;
 mod verdicts;
+mod words;
 
 pub use definition::{Definition, name_key};
 pub use depute_frontmatter::{Diagnostic, Severity, Span};
-#[doc(hidden)]
 pub use dialect::Dialect;
-#[doc(hidden)]
 pub use keys::own_keys;
 pub use reading::{Origin, Reading};
-#[doc(hidden)]
-pub use respelling::respelled;
+pub use respell::respelled;
 pub use skill::SkillHeader;
 pub use unmet::Unmet;

@@ -1,13 +1,15 @@
-//! A file's patterns of commands and paths. A tool whose patterns can't all be kept is asked for on every call.
+//! Collects a file's patterns of commands, paths and hosts.
+//!
+//! If one of a tool's patterns can't be turned into a rule, every call of that tool is asked for.
 
 use std::collections::BTreeSet;
 
-use depute_types::{CallPattern, PatternList, Permission, Rights, RuleSource, ToolSet, Verdict};
+use depute_rights::{CallPattern, PatternList, Permission, Rights, RuleSource, ToolSet, Verdict};
 
-use crate::tool_lists::CATCH_ALL;
+use crate::verdicts::{ToolVerdict, is_catch_all};
 
-/// The tools whose calls a pattern can decide, and what the pattern is then about.
-const DECIDABLE: &[(&str, &str)] = &[
+/// The tools whose calls a pattern can decide, each with the kind of rule that such a pattern becomes.
+const RULE_KINDS: &[(&str, &str)] = &[
     ("bash", CallPattern::COMMAND),
     ("read_file", CallPattern::READ),
     ("grep", CallPattern::READ),
@@ -16,23 +18,105 @@ const DECIDABLE: &[(&str, &str)] = &[
     ("web_fetch", CallPattern::FETCH),
 ];
 
+/// How the wildcards in a list of patterns match. See [`PatternList::is_loose`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wildcards {
+    Strict,
+    Loose,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Patterns {
     lists: Vec<PatternList>,
+    /// The tools whose calls are asked for, whatever a pattern says.
     always_asked: BTreeSet<&'static str>,
 }
 
-/// What patterns on these tools are about.
-fn kinds(tools: &[&str]) -> BTreeSet<&'static str> {
-    DECIDABLE
+impl Patterns {
+    /// Notes that every tool but the `unasked` ones is asked for, whatever a pattern says.
+    pub(crate) fn always_ask_unless(&mut self, unasked: &ToolSet) {
+        self.always_asked
+            .extend(tools_with_patterns().filter(|tool| !unasked.contains(tool)));
+    }
+
+    /// Denies or asks for the calls of `tools` that match any of `patterns`.
+    pub(crate) fn add_limits(
+        &mut self,
+        tools: &[&str],
+        patterns: &[String],
+        verdict: Verdict,
+    ) -> ToolVerdict {
+        let mut outcome = ToolVerdict::EnforcedPatterns;
+        for kind in rule_kinds(tools) {
+            for pattern in patterns {
+                match rule(kind, pattern, verdict) {
+                    Some(rule) => self.lists.push(rule.into()),
+                    None => outcome = ToolVerdict::UnenforcedPatterns,
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Adds patterns of which the last to match wins. A call that matches none gets the `fallback`.
+    pub(crate) fn add_ordered(
+        &mut self,
+        tools: &[&str],
+        fallback: Verdict,
+        patterns: &[(&str, Verdict)],
+        wildcards: Wildcards,
+    ) -> ToolVerdict {
+        // Hosts differ on whether such a pattern is about a path or about the text that is searched for.
+        if tools == ["grep"] {
+            return ToolVerdict::UnenforcedPatterns;
+        }
+        let mut lists = Vec::new();
+        for kind in rule_kinds(tools) {
+            let rules = std::iter::once(&("*", fallback))
+                .chain(patterns)
+                .map(|&(pattern, verdict)| rule(kind, pattern, verdict))
+                .collect();
+            let Some(entries) = rules else {
+                return ToolVerdict::UnenforcedPatterns;
+            };
+            // The two writing tools share a kind of rule, but may each have patterns of their own.
+            let only = match tools {
+                &[tool] if kind == CallPattern::EDIT => Some(tool.to_owned()),
+                _ => None,
+            };
+            lists.push(PatternList {
+                entries,
+                only,
+                is_loose: wildcards == Wildcards::Loose,
+            });
+        }
+        self.lists.extend(lists);
+        ToolVerdict::EnforcedPatterns
+    }
+
+    pub(crate) fn apply(self, rights: &mut Rights) {
+        let decided_tools = tools_with_patterns()
+            .filter(|tool| !rights.unasked.contains(tool) && !self.always_asked.contains(tool))
+            .map(str::to_owned)
+            .collect();
+        rights.set_patterns(self.lists, decided_tools);
+    }
+}
+
+fn tools_with_patterns() -> impl Iterator<Item = &'static str> {
+    RULE_KINDS.iter().map(|&(tool, _)| tool)
+}
+
+fn rule_kinds(tools: &[&str]) -> BTreeSet<&'static str> {
+    RULE_KINDS
         .iter()
         .filter(|(tool, _)| tools.contains(tool))
         .map(|&(_, kind)| kind)
         .collect()
 }
 
-fn entry(kind: &str, pattern: &str, verdict: Verdict) -> Option<Permission> {
-    let written = if CATCH_ALL.contains(&pattern) {
+fn rule(kind: &str, pattern: &str, verdict: Verdict) -> Option<Permission> {
+    let written = if is_catch_all(pattern) {
         kind.to_owned()
     } else {
         format!("{kind}({pattern})")
@@ -42,72 +126,4 @@ fn entry(kind: &str, pattern: &str, verdict: Verdict) -> Option<Permission> {
         written.parse().ok()?,
         RuleSource::AgentFile,
     ))
-}
-
-impl Patterns {
-    /// Notes that every tool but those `spared` is asked for, whatever a pattern says.
-    pub(crate) fn note_question(&mut self, spared: &ToolSet) {
-        self.always_asked.extend(
-            DECIDABLE
-                .iter()
-                .map(|&(tool, _)| tool)
-                .filter(|tool| !spared.contains(tool)),
-        );
-    }
-
-    /// Denies or asks for what matches any pattern. Whether all of them could be kept.
-    pub(crate) fn limit(&mut self, tools: &[&str], patterns: &[String], verdict: Verdict) -> bool {
-        let entries = kinds(tools)
-            .into_iter()
-            .flat_map(|kind| patterns.iter().map(move |it| entry(kind, it, verdict)));
-        let entries = Vec::from_iter(entries);
-        self.lists
-            .extend(entries.iter().flatten().cloned().map(PatternList::from));
-        entries.iter().all(Option::is_some)
-    }
-
-    /// Adds patterns of which the last to match wins. Whether all of them could be kept.
-    pub(crate) fn order(
-        &mut self,
-        tools: &[&str],
-        patterns: &[(&str, Verdict)],
-        is_loose: bool,
-    ) -> bool {
-        // What such a pattern of `grep` is about differs from host to host.
-        if tools == ["grep"] {
-            return false;
-        }
-        let list = |kind| {
-            let entries = patterns
-                .iter()
-                .map(|&(pattern, verdict)| entry(kind, pattern, verdict));
-            let only = tools
-                .first()
-                .filter(|_| kind == CallPattern::EDIT && tools.len() == 1)
-                .map(|&it| it.to_owned());
-            Some(PatternList {
-                entries: entries.collect::<Option<_>>()?,
-                only,
-                is_loose,
-            })
-        };
-        kinds(tools)
-            .into_iter()
-            .map(list)
-            .collect::<Option<Vec<_>>>()
-            .map(|lists| self.lists.extend(lists))
-            .is_some()
-    }
-
-    pub(crate) fn apply(self, rights: &mut Rights) {
-        let is_patterned =
-            |tool: &&str| !rights.unasked.contains(tool) && !self.always_asked.contains(tool);
-        let decided_tools = DECIDABLE
-            .iter()
-            .map(|&(tool, _)| tool)
-            .filter(is_patterned)
-            .map(Into::into)
-            .collect();
-        rights.set_patterns(self.lists, decided_tools);
-    }
 }

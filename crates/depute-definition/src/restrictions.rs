@@ -1,504 +1,503 @@
-//! The restricting keys. Each can only narrow the rights, and what isn't understood is an error.
+//! Applies the fields that restrict an agent. Each can only narrow its rights, and a value that isn't
+//! understood is an error.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Field};
-use depute_text as text;
-use depute_types::ToolSet;
+use depute_rights::{ToolSet, Verdict};
+use depute_text::suggest;
 use serde_json::{Map, Value};
 
 use crate::{
     Definition, Unmet,
-    git_rights::{self, GitRights},
-    keys::{Restriction, same_word},
-    patterns::Patterns,
-    tool_lists::{self, CATCH_ALL},
+    definition::ToolMention,
+    git_access::{self, GitAccess},
+    keys::Restriction,
+    patterns::{Patterns, Wildcards},
+    tool_lists::{self, ListedTool},
     tool_names::{self, GIT, Sense},
-    unmet,
-    values::{self, as_strings, as_switch, expected},
-    verdicts::{Verdict, overall, verdict, verdicts_in},
+    values::{self, as_switch, expected},
+    verdicts::{self, ToolVerdict, is_catch_all},
+    words::same_word,
 };
 
-/// The first two change no file and run no command: one plans, and the other only hands out work.
-const MODES: &[&str] = &[
-    "plan",
-    "delegate",
-    "default",
-    "manual",
-    "acceptEdits",
-    "auto",
-    "dontAsk",
-    "bypassPermissions",
-];
+/// In a list or a map of tools, this name stands for all the tools that aren't named.
+const OTHER_TOOLS: &str = "*";
 const MAX_NAMES: usize = 500;
+/// One warning names all the missing tools, so a screenful of them is enough.
+const MAX_OPTIONAL_TOOLS: usize = 100;
 
-/// One field's restriction, being applied to an agent.
-pub(crate) struct Narrowing<'a> {
-    pub(crate) field: &'a Field,
-    pub(crate) agent: &'a mut Definition,
-    pub(crate) git: &'a mut GitRights,
-    pub(crate) patterns: &'a mut Patterns,
-    /// How this file's dialect reads a name that it allows.
-    pub(crate) sense: Sense,
-    /// How many names the field has given so far.
-    pub(crate) names: usize,
+/// What a value of Claude Code's `permissionMode` does here.
+enum ModeEffect {
+    ReadOnly,
+    /// The mode would approve calls, which an agent's file can't do.
+    WouldApprove,
+    Nothing,
 }
 
-impl Narrowing<'_> {
-    /// Gives a warning if there is one.
-    pub(crate) fn apply(
-        &mut self,
-        restriction: Restriction,
-    ) -> Result<Option<Diagnostic>, Diagnostic> {
+const PERMISSION_MODES: &[(&str, ModeEffect)] = &[
+    ("plan", ModeEffect::ReadOnly),
+    ("delegate", ModeEffect::ReadOnly),
+    ("default", ModeEffect::Nothing),
+    ("manual", ModeEffect::Nothing),
+    ("acceptEdits", ModeEffect::WouldApprove),
+    ("auto", ModeEffect::WouldApprove),
+    ("dontAsk", ModeEffect::Nothing),
+    ("bypassPermissions", ModeEffect::WouldApprove),
+];
+
+/// The tools in a list of allowed ones.
+struct AllowedTools {
+    all: BTreeSet<String>,
+    /// Those that the list allows without a pattern.
+    unlimited: BTreeSet<String>,
+}
+
+/// One restricting field, with the parts of the agent that it changes.
+pub(crate) struct RestrictingField<'a> {
+    pub(crate) field: &'a Field,
+    pub(crate) agent: &'a mut Definition,
+    pub(crate) git: &'a mut GitAccess,
+    pub(crate) patterns: &'a mut Patterns,
+    /// How the field's dialect reads a name that it allows.
+    pub(crate) sense: Sense,
+    /// How many tool names the field has had so far.
+    pub(crate) name_count: usize,
+}
+
+impl RestrictingField<'_> {
+    pub(crate) fn apply(&mut self, restriction: Restriction) -> Result<(), Diagnostic> {
         let field = self.field;
         match (restriction, values::of(field)?) {
-            (Restriction::Tools, _) if is_bare(field) => {
-                return Ok(bare(
-                    field,
-                    "gives every tool",
-                    "write `[]` for none, or `null` to say that you mean all",
-                ));
-            }
-            (Restriction::Disallowed | Restriction::Permission, _) if is_bare(field) => {
-                return Ok(bare(
-                    field,
-                    "limits nothing",
-                    "indent its entries beneath it, or remove it",
-                ));
-            }
             (
                 Restriction::Tools | Restriction::Disallowed | Restriction::Permission,
                 Value::Null,
             ) => {}
-            (Restriction::Tools, Value::Object(switches)) => self.switches(switches)?,
+            (Restriction::Tools, Value::Object(switches)) => self.apply_switches(switches)?,
             (Restriction::Tools, list) => self.allow_only(list)?,
-            (Restriction::Disallowed, list) => self.limit_each(list, Verdict::Deny)?,
+            (Restriction::Disallowed, list) => self.limit_listed(list, Verdict::Deny)?,
+            (Restriction::Permission, Value::Object(rules)) => self.apply_permissions(rules)?,
+            (Restriction::Permission, word) => {
+                let verdict = word
+                    .as_str()
+                    .and_then(verdicts::parse)
+                    .ok_or_else(|| expected_verdict(field))?;
+                self.apply_rules(&[(OTHER_TOOLS, verdict.into())])?;
+            }
+            (Restriction::PermissionMode, mode) => {
+                self.apply_mode(mode.as_str().unwrap_or(&field.text))?
+            }
             (Restriction::ReadOnly, _) => {
                 if values::switch(field)? {
                     self.agent.rights.make_read_only();
                 }
             }
-            (Restriction::Permission, rules) => self.permission(rules)?,
-            (Restriction::PermissionMode, mode) => {
-                let written = mode.as_str().unwrap_or(&field.text);
-                let mode = MODES
-                    .iter()
-                    .find(|mode| same_word(mode, written))
-                    .ok_or_else(|| {
-                        expected(field, "").with_help(text::suggest(written, MODES.iter().copied()))
-                    })?;
-                if MODES[..2].contains(mode) {
-                    self.agent.rights.make_read_only();
-                }
-                let would_approve = ["acceptEdits", "bypassPermissions", "auto"].contains(mode);
-                self.agent
-                    .unmet_keys
-                    .extend(would_approve.then(|| Unmet::new("key", &field.key, unmet::APPROVAL)));
+            (Restriction::WritePaths, _) => {
+                self.agent.rights.write_within(&values::folders(field)?)
             }
-            (Restriction::WritePaths, list) => {
-                self.agent.rights.write_within(&write_paths(field, list)?)
-            }
-        }
-        Ok(None)
-    }
-
-    fn allow_only(&mut self, list: &Value) -> Result<(), Diagnostic> {
-        let (listed, free) = self.allow_each(list)?;
-        let written = tool_lists::allowed(self.field, list)?
-            .into_iter()
-            .map(|(name, _)| name);
-        // Every built-in tool counts as one name, so that only an empty list is empty.
-        let of_servers = BTreeSet::from_iter(
-            written.map(|name| if may_be_a_server(name) { name } else { "" }.to_owned()),
-        );
-        if !listed.contains("*") {
-            let git = implied_git(|tool| free.contains(tool));
-            self.agent
-                .rights
-                .allowed
-                .narrow(&ToolSet::only(listed.iter().map(String::as_str).chain(git)));
-            self.agent.rights.listed = listed;
-            self.agent.rights.servers.listed = Some(of_servers);
-        } else {
-            self.agent.rights.servers.permitted.extend(of_servers);
         }
         Ok(())
     }
 
-    /// Gives the tools in a list, and those of them that no pattern limits. It asks for the others' other calls.
-    fn allow_each(
-        &mut self,
-        list: &Value,
-    ) -> Result<(BTreeSet<String>, BTreeSet<String>), Diagnostic> {
-        let (mut free, mut patterned) = (BTreeSet::new(), BTreeMap::<String, Vec<String>>::new());
-        let items = tool_lists::allowed(self.field, list)?;
-        self.count(items.len())?;
-        for (name, patterns) in items {
-            let tools = if name == "*" {
-                vec![name.to_owned()]
-            } else {
-                self.allowed_by(name)
-            };
-            for tool in tools {
-                match patterns.is_empty() {
-                    true => drop(free.insert(tool)),
-                    false => patterned
-                        .entry(tool)
-                        .or_default()
-                        .extend(patterns.iter().cloned()),
-                }
-            }
-        }
-        self.git.is_named |= free.contains(GIT) || patterned.contains_key(GIT);
-        for (tool, patterns) in patterned.iter().filter(|(tool, _)| !free.contains(*tool)) {
-            let allowed = patterns
-                .iter()
-                .map(|pattern| (pattern.as_str(), Verdict::Allow));
-            let verdict = self.order(&[tool], Verdict::Ask, allowed, false);
-            self.limit(verdict, &ToolSet::all_but([tool]));
-        }
-        Ok((
-            patterned.into_keys().chain(free.iter().cloned()).collect(),
-            free,
-        ))
-    }
-
-    /// Keeps patterns of which the last to match wins, and gives what then holds of the tools as a whole.
-    fn order<'p>(
-        &mut self,
-        tools: &[&str],
-        fallback: Verdict,
-        patterns: impl Iterator<Item = (&'p str, Verdict)>,
-        is_loose: bool,
-    ) -> Verdict {
-        let all = [("*", fallback)]
-            .into_iter()
-            .chain(patterns)
-            .map(|(pattern, it)| (pattern, it.on_a_call()));
-        Verdict::of_patterns(self.patterns.order(tools, &Vec::from_iter(all), is_loose))
-    }
-
-    fn limit_each(&mut self, list: &Value, verdict: Verdict) -> Result<(), Diagnostic> {
-        for (name, patterns) in tool_lists::limited(self.field, list)? {
-            let verdict = if patterns.is_empty() {
-                verdict
-            } else {
-                self.limit_matches(name, &patterns, verdict)
-            };
-            self.rules(&[(name, verdict)])?;
-        }
-        Ok(())
-    }
-
-    /// For patterns that each deny or ask. Gives the verdict on the tool as a whole.
-    fn limit_matches(&mut self, name: &str, patterns: &[String], verdict: Verdict) -> Verdict {
-        patterns
+    /// Applies `permissionMode: plan`.
+    fn apply_mode(&mut self, written: &str) -> Result<(), Diagnostic> {
+        let Some((_, effect)) = PERMISSION_MODES
             .iter()
-            .for_each(|pattern| self.note_pattern(name, pattern, verdict));
-        Verdict::of_patterns(self.patterns.limit(
-            &tool_names::denied_by(name),
-            patterns,
-            verdict.on_a_call(),
-        ))
+            .find(|(mode, _)| same_word(mode, written))
+        else {
+            let modes = PERMISSION_MODES.iter().map(|&(mode, _)| mode);
+            return Err(values::not_understood(self.field).with_help(suggest(written, modes)));
+        };
+        match effect {
+            ModeEffect::ReadOnly => self.agent.rights.make_read_only(),
+            ModeEffect::WouldApprove => {
+                self.agent.unmet_keys.push(Unmet::approval(&self.field.key))
+            }
+            ModeEffect::Nothing => {}
+        }
+        Ok(())
     }
 
-    /// OpenCode's map of one tool's patterns. A bare `*` is the fallback wherever it stands, and else the file's own is.
-    fn pattern_map(&mut self, name: &str, rule: &Value, outer: Option<Verdict>) -> Verdict {
-        let (stars, others): (Vec<_>, Vec<_>) =
-            verdicts_in(rule).partition(|(pattern, _)| *pattern == "*");
-        let has_exceptions = others.iter().any(|(_, verdict)| *verdict == Verdict::Allow);
-        let implied = outer
-            .max(has_exceptions.then_some(Verdict::Ask))
-            .unwrap_or(Verdict::Allow);
-        let fallback = stars.last().map_or(implied, |(_, verdict)| *verdict);
-        self.order(
-            &tool_names::denied_by(name),
-            fallback,
-            others.into_iter(),
-            true,
-        )
-    }
+    /// Applies `tools: [Read, Bash(git diff:*)]`.
+    fn allow_only(&mut self, list: &Value) -> Result<(), Diagnostic> {
+        let listed = tool_lists::parse_allowed(self.field, list)?;
+        let tools = self.resolve_allowed(&listed)?;
+        // A built-in tool leaves an empty name, which matches no server but shows that the list has tools.
+        let server_names: BTreeSet<_> = listed
+            .iter()
+            .map(|tool| {
+                if may_name_server(tool.name) {
+                    tool.name.to_owned()
+                } else {
+                    String::new()
+                }
+            })
+            .collect();
 
-    fn count(&mut self, names: usize) -> Result<(), Diagnostic> {
-        self.names += names;
-        if self.names <= MAX_NAMES {
+        let rights = &mut self.agent.rights;
+        if tools.all.contains(OTHER_TOOLS) {
+            rights.servers.permitted.extend(server_names);
             return Ok(());
         }
-        let error = Diagnostic::error(format!(
-            "`{}` names more than {MAX_NAMES} tools",
-            self.field.key
-        ));
-        Err(error
-            .at(self.field.key_span.clone())
-            .with_help("shorten it"))
-    }
-
-    fn switches(&mut self, switches: &Map<String, Value>) -> Result<(), Diagnostic> {
-        let mut rules = Vec::new();
-        for (name, switch) in switches {
-            let on = as_switch(switch).ok_or_else(|| {
-                expected(self.field, "`true` or `false`").at(self.field.span_of(name))
-            })?;
-            rules.push((
-                name.as_str(),
-                if on { Verdict::Allow } else { Verdict::Deny },
-            ));
+        let mut allowed = tools.all.clone();
+        if git_access::is_implied_by(&tools.unlimited) {
+            allowed.insert(GIT.to_owned());
         }
-        self.rules(&rules)
+        rights.allowed.narrow(&ToolSet::only(allowed));
+        rights.listed = tools.all;
+        rights.servers.listed = Some(server_names);
+        Ok(())
     }
 
-    fn permission(&mut self, value: &Value) -> Result<(), Diagnostic> {
-        let field = self.field;
-        let unclear = |at: &str| expected(field, "`allow`, `ask` or `deny`").at(field.span_of(at));
-        let Value::Object(map) = value else {
-            return self.rules(&[(
-                "*",
-                value
-                    .as_str()
-                    .and_then(verdict)
-                    .ok_or_else(|| unclear(""))?,
-            )]);
-        };
-        let mut rules = Vec::new();
-        for (key, rule) in map {
-            match verdict(key) {
-                // Claude Code's form, `deny: [Bash]`.
-                Some(Verdict::Allow) => {
-                    let (names, _) = self.allow_each(rule)?;
-                    self.agent
-                        .rights
-                        .servers
-                        .permitted
-                        .extend(names.into_iter().filter(|name| may_be_a_server(name)));
-                }
-                Some(verdict) => self.limit_each(rule, verdict)?,
-                None => {
-                    patterns_of(rule)
-                        .for_each(|(pattern, verdict)| self.note_pattern(key, pattern, verdict));
-                    let verdict = match overall(rule).ok_or_else(|| unclear(key))? {
-                        Verdict::Partly if key != "*" && !key.contains(':') => {
-                            self.pattern_map(key, rule, map.get("*").and_then(overall))
-                        }
-                        verdict => verdict,
-                    };
-                    rules.push((key.as_str(), verdict));
-                }
-            }
-        }
-        self.rules(&rules)
-    }
-
-    /// Applies verdicts on named tools, where `*` stands for the tools that aren't named.
-    fn rules(&mut self, rules: &[(&str, Verdict)]) -> Result<(), Diagnostic> {
-        self.count(rules.len())?;
-        let (mut named, mut free) = (Vec::new(), BTreeSet::new());
-        for &(name, verdict) in rules.iter().filter(|(name, _)| *name != "*") {
-            if verdict != Verdict::Deny && may_be_a_server(name) {
-                // A question about one gives it only where it is set apart from a `*`.
-                let gives = verdict == Verdict::Allow
-                    || rules
-                        .iter()
-                        .any(|&(name, it)| name == "*" && it == Verdict::Deny);
-                self.agent
-                    .rights
-                    .servers
-                    .permitted
-                    .extend(gives.then(|| name.to_owned()));
-                named.extend(tool_names::is_known(name).then(|| name.to_owned()));
-            }
-            if verdict == Verdict::Allow {
-                named.extend(self.allowed_by(name));
-                free.extend(self.allowed_by(name));
-            } else if let Some((tool, pattern)) = tool_names::with_colon(name) {
-                let spared = self.spared_by(tool)?;
-                let covers_all = pattern.is_empty() || CATCH_ALL.contains(&pattern);
-                // `Bash:rm` means the command, whatever follows it.
-                let open_end = if pattern.ends_with('*') || spared.contains("bash") {
-                    ""
-                } else {
-                    " *"
-                };
-                let verdict = match verdict {
-                    Verdict::Partly | Verdict::ByPattern => Verdict::Partly,
-                    _ if covers_all => verdict,
-                    _ => self.limit_matches(tool, &[format!("{pattern}{open_end}")], verdict),
-                };
-                self.limit(verdict, &spared);
+    /// Translates a list of allowed tools. Where it allows a tool only with patterns, that tool's other
+    /// calls are asked for.
+    fn resolve_allowed(&mut self, listed: &[ListedTool<'_>]) -> Result<AllowedTools, Diagnostic> {
+        self.count_names(listed.len())?;
+        let mut unlimited = BTreeSet::new();
+        let mut patterns_by_tool: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for ListedTool { name, patterns } in listed {
+            let tools = if *name == OTHER_TOOLS {
+                vec![OTHER_TOOLS.to_owned()]
             } else {
-                let spared = self.spared_by(name)?;
-                self.limit(verdict, &spared);
-                named.extend(self.allowed_by(name));
+                self.tools_allowed_by(name)
+            };
+            for tool in tools {
+                if patterns.is_empty() {
+                    unlimited.insert(tool);
+                } else {
+                    patterns_by_tool
+                        .entry(tool)
+                        .or_default()
+                        .extend(patterns.iter().map(String::as_str));
+                }
             }
         }
-        self.agent.rights.switched_on.extend(free.iter().cloned());
-        self.git.is_named |= free.contains(GIT);
-        named.extend(implied_git(|tool| free.contains(tool)).map(str::to_owned));
-        for &(_, verdict) in rules.iter().filter(|(name, _)| *name == "*") {
-            self.git.is_taken_away |=
-                verdict != Verdict::Allow && !named.iter().any(|tool| tool == GIT);
-            self.narrow(verdict, &ToolSet::only(&named));
+
+        let mut all = unlimited.clone();
+        for (tool, patterns) in patterns_by_tool {
+            if !unlimited.contains(&tool) {
+                let rules: Vec<_> = patterns
+                    .into_iter()
+                    .map(|pattern| (pattern, Verdict::Allow))
+                    .collect();
+                let verdict =
+                    self.patterns
+                        .add_ordered(&[&tool], Verdict::Ask, &rules, Wildcards::Strict);
+                self.limit_named(verdict, &ToolSet::all_but([&tool]));
+                all.insert(tool);
+            }
+        }
+        self.git.is_allowed_by_name |= all.contains(GIT);
+        Ok(AllowedTools { all, unlimited })
+    }
+
+    /// Applies a list of tools that are denied or asked for, such as `disallowedTools: Write, Bash(rm:*)`.
+    fn limit_listed(&mut self, list: &Value, verdict: Verdict) -> Result<(), Diagnostic> {
+        for ListedTool { name, patterns } in tool_lists::parse_limited(self.field, list)? {
+            let tool_verdict = if patterns.is_empty() {
+                verdict.into()
+            } else {
+                self.limit_patterns(name, &patterns, verdict)
+            };
+            self.apply_rules(&[(name, tool_verdict)])?;
         }
         Ok(())
     }
 
-    fn note_pattern(&mut self, tool: &str, pattern: &str, verdict: Verdict) {
-        match verdict {
-            Verdict::Deny => self.git.note_denial(tool, pattern),
-            Verdict::Ask => self.git.note_question(tool, pattern),
-            _ => {}
+    /// Denies or asks for the calls that match any of `patterns`. Returns the verdict on the whole tool.
+    fn limit_patterns(&mut self, name: &str, patterns: &[String], verdict: Verdict) -> ToolVerdict {
+        for pattern in patterns {
+            self.git.note_pattern(name, pattern, verdict);
         }
+        self.patterns
+            .add_limits(&tool_names::denied_by(name), patterns, verdict)
     }
 
-    /// Narrows the tools that a file names.
-    fn limit(&mut self, verdict: Verdict, spared: &ToolSet) {
-        self.git.note_limit(spared);
-        self.narrow(verdict, spared);
-    }
-
-    fn narrow(&mut self, verdict: Verdict, spared: &ToolSet) {
-        match verdict {
-            Verdict::Allow => {}
-            Verdict::Ask | Verdict::Partly | Verdict::ByPattern => {
-                let mut spared = spared.clone();
-                // `grep` would show the files that a pattern keeps from `read_file`.
-                if verdict != Verdict::Ask && !spared.contains("read_file") {
-                    spared.narrow(&ToolSet::all_but(["grep"]));
+    /// Applies `tools: {bash: false, read: true}`.
+    fn apply_switches(&mut self, switches: &Map<String, Value>) -> Result<(), Diagnostic> {
+        let mut rules = Vec::new();
+        for (name, switch) in switches {
+            let verdict = match as_switch(switch) {
+                Some(true) => ToolVerdict::Allow,
+                Some(false) => ToolVerdict::Deny,
+                None => {
+                    return Err(
+                        expected(self.field, "`true` or `false`").at(self.field.span_of(name))
+                    );
                 }
-                self.agent.rights.unasked.narrow(&spared);
-                self.agent
-                    .rights
-                    .servers
-                    .limits
-                    .unasked
-                    .push(spared.clone());
-                if verdict != Verdict::ByPattern {
-                    self.patterns.note_question(&spared);
-                }
-            }
-            Verdict::Deny => {
-                self.agent.rights.allowed.narrow(spared);
-                self.agent
-                    .rights
-                    .servers
-                    .limits
-                    .allowed
-                    .push(spared.clone());
-            }
-        }
-    }
-
-    fn allowed_by(&mut self, name: &str) -> Vec<String> {
-        // A host may be built without the web.
-        if tool_names::is_of_the_web(name) {
-            self.other_tool(name);
-        }
-        match tool_names::meaning(name, self.sense) {
-            [] => vec![self.other_tool(name)],
-            ours => ours.iter().map(|&tool| tool.to_owned()).collect(),
-        }
-    }
-
-    /// The tools that a denial of `name` leaves alone. A host's own tools are in no table, so a wildcard and an
-    /// unknown name are kept as patterns.
-    fn spared_by(&mut self, name: &str) -> Result<ToolSet, Diagnostic> {
-        let ours = tool_names::denied_by(name);
-        if !ours.is_empty() {
-            let mut spared = if name.contains('*') {
-                ToolSet::all_but_like(name)
-            } else {
-                ToolSet::default()
             };
-            spared.narrow(&ToolSet::all_but(ours));
-            return Ok(spared);
+            rules.push((name.as_str(), verdict));
         }
-        let is_name = name
+        self.apply_rules(&rules)
+    }
+
+    /// Applies a map of permissions, in Claude Code's form `deny: [Bash]` or in OpenCode's form `bash: deny`.
+    fn apply_permissions(&mut self, permissions: &Map<String, Value>) -> Result<(), Diagnostic> {
+        let default = permissions.get(OTHER_TOOLS).and_then(verdicts::summarize);
+        let mut rules = Vec::new();
+        for (key, value) in permissions {
+            match verdicts::parse(key) {
+                Some(Verdict::Allow) => {
+                    let listed = tool_lists::parse_allowed(self.field, value)?;
+                    let tools = self.resolve_allowed(&listed)?.all;
+                    let server_names = tools.into_iter().filter(|name| may_name_server(name));
+                    self.agent.rights.servers.permitted.extend(server_names);
+                }
+                Some(verdict) => self.limit_listed(value, verdict)?,
+                None => rules.push((key.as_str(), self.read_tool_rule(key, value, default)?)),
+            }
+        }
+        self.apply_rules(&rules)
+    }
+
+    /// Reads OpenCode's rule for one tool: a verdict, or a map such as `{"git *": allow, "*": deny}`.
+    ///
+    /// `default` is the file's verdict on the tools that it doesn't name.
+    fn read_tool_rule(
+        &mut self,
+        name: &str,
+        rule: &Value,
+        default: Option<ToolVerdict>,
+    ) -> Result<ToolVerdict, Diagnostic> {
+        let mut patterns = verdicts::patterns_in(rule);
+        self.git.note_pattern_map(name, &patterns);
+        let summary = verdicts::summarize(rule)
+            .ok_or_else(|| expected_verdict(self.field).at(self.field.span_of(name)))?;
+        if summary != ToolVerdict::UnenforcedPatterns || name == OTHER_TOOLS || name.contains(':') {
+            return Ok(summary);
+        }
+
+        // The pattern `*` is the fallback, wherever it stands.
+        let fallback = match patterns.iter().position(|&(pattern, _)| pattern == "*") {
+            Some(index) => patterns.remove(index).1,
+            None => {
+                // Whoever allows some calls doesn't mean to allow the others.
+                let allows_some = patterns
+                    .iter()
+                    .any(|&(_, verdict)| verdict == Verdict::Allow);
+                let implied = if allows_some {
+                    Verdict::Ask
+                } else {
+                    Verdict::Allow
+                };
+                default.map_or(implied, |default| default.for_any_call().max(implied))
+            }
+        };
+        Ok(self.patterns.add_ordered(
+            &tool_names::denied_by(name),
+            fallback,
+            &patterns,
+            Wildcards::Loose,
+        ))
+    }
+
+    /// Applies verdicts on tools by their written names, one of which may be [`OTHER_TOOLS`].
+    fn apply_rules(&mut self, rules: &[(&str, ToolVerdict)]) -> Result<(), Diagnostic> {
+        self.count_names(rules.len())?;
+        let default = rules
+            .iter()
+            .find(|(name, _)| *name == OTHER_TOOLS)
+            .map(|&(_, verdict)| verdict);
+        // The tools that have a rule of their own, and so are exempt from the default.
+        let mut named = BTreeSet::new();
+        let mut allowed = BTreeSet::new();
+        for &(name, verdict) in rules.iter().filter(|(name, _)| *name != OTHER_TOOLS) {
+            if verdict != ToolVerdict::Deny && may_name_server(name) {
+                // To ask for a server's tools gives them to the agent only as an exception from a denial.
+                if verdict == ToolVerdict::Allow || default == Some(ToolVerdict::Deny) {
+                    self.agent.rights.servers.permitted.insert(name.to_owned());
+                }
+                if tool_names::is_known(name) {
+                    named.insert(name.to_owned());
+                }
+            }
+            if verdict == ToolVerdict::Allow {
+                allowed.extend(self.tools_allowed_by(name));
+            } else if let Some((tool, pattern)) = tool_names::split_at_colon(name) {
+                self.limit_with_colon(tool, pattern, verdict)?;
+            } else {
+                let unaffected = self.tools_unaffected_by(name)?;
+                self.limit_named(verdict, &unaffected);
+                named.extend(self.tools_allowed_by(name));
+            }
+        }
+
+        self.git.is_allowed_by_name |= allowed.contains(GIT);
+        if git_access::is_implied_by(&allowed) {
+            named.insert(GIT.to_owned());
+        }
+        named.extend(allowed.iter().cloned());
+        self.agent.rights.switched_on.extend(allowed);
+        if let Some(verdict) = default {
+            self.git.is_denied |= verdict != ToolVerdict::Allow && !named.contains(GIT);
+            self.limit(verdict, &ToolSet::only(named));
+        }
+        Ok(())
+    }
+
+    /// Applies a limit that is written `Bash:rm`.
+    fn limit_with_colon(
+        &mut self,
+        tool: &str,
+        pattern: &str,
+        verdict: ToolVerdict,
+    ) -> Result<(), Diagnostic> {
+        let unaffected = self.tools_unaffected_by(tool)?;
+        let verdict = match verdict {
+            ToolVerdict::UnenforcedPatterns | ToolVerdict::EnforcedPatterns => {
+                ToolVerdict::UnenforcedPatterns
+            }
+            _ if pattern.is_empty() || is_catch_all(pattern) => verdict,
+            _ => {
+                // `Bash:rm` means that command with any arguments.
+                let is_bare_command = !unaffected.contains("bash") && !pattern.ends_with('*');
+                let pattern = if is_bare_command {
+                    format!("{pattern} *")
+                } else {
+                    pattern.to_owned()
+                };
+                self.limit_patterns(tool, &[pattern], verdict.for_any_call())
+            }
+        };
+        self.limit_named(verdict, &unaffected);
+        Ok(())
+    }
+
+    /// Applies a verdict on tools that the file names, which are all but the `unaffected` ones.
+    fn limit_named(&mut self, verdict: ToolVerdict, unaffected: &ToolSet) {
+        self.git.note_limit(unaffected);
+        self.limit(verdict, unaffected);
+    }
+
+    /// Applies a verdict on all the tools but the `unaffected` ones.
+    fn limit(&mut self, verdict: ToolVerdict, unaffected: &ToolSet) {
+        let rights = &mut self.agent.rights;
+        match verdict {
+            ToolVerdict::Allow => {}
+            ToolVerdict::Deny => {
+                rights.allowed.narrow(unaffected);
+                rights.servers.limits.allowed.push(unaffected.clone());
+            }
+            ToolVerdict::Ask | ToolVerdict::UnenforcedPatterns | ToolVerdict::EnforcedPatterns => {
+                let mut unasked = unaffected.clone();
+                // `grep` would show the files that a pattern keeps from `read_file`.
+                if verdict != ToolVerdict::Ask && !unasked.contains("read_file") {
+                    unasked.narrow(&ToolSet::all_but(["grep"]));
+                }
+                if verdict != ToolVerdict::EnforcedPatterns {
+                    self.patterns.always_ask_unless(&unasked);
+                }
+                rights.unasked.narrow(&unasked);
+                rights.servers.limits.unasked.push(unasked);
+            }
+        }
+    }
+
+    /// The tools that `name` stands for where it is allowed. An unknown name stands for itself.
+    fn tools_allowed_by(&mut self, name: &str) -> Vec<String> {
+        let built_in = tool_names::meaning(name, self.sense);
+        // A host may be built without the web.
+        if built_in.is_empty() || tool_names::is_web_tool(name) {
+            self.note_optional_tool(name);
+        }
+        if built_in.is_empty() {
+            return vec![name.to_owned()];
+        }
+        built_in.iter().map(|&tool| tool.to_owned()).collect()
+    }
+
+    /// The tools that a limit on `name` leaves alone. A host's own tools are in no table, so a wildcard and
+    /// an unknown name are kept as patterns.
+    fn tools_unaffected_by(&mut self, name: &str) -> Result<ToolSet, Diagnostic> {
+        let built_in = tool_names::denied_by(name);
+        if built_in.is_empty() {
+            self.check_unknown_name(name)?;
+            self.note_optional_tool(name);
+            return Ok(ToolSet::all_but_like(name));
+        }
+        let mut unaffected = ToolSet::all_but(built_in);
+        if name.contains('*') {
+            unaffected.narrow(&ToolSet::all_but_like(name));
+        }
+        Ok(unaffected)
+    }
+
+    /// Refuses a limit on a name that can't be a host's tool either.
+    fn check_unknown_name(&self, name: &str) -> Result<(), Diagnostic> {
+        let is_well_formed = name
             .chars()
             .all(|c| c.is_alphanumeric() || "_-./*:@".contains(c));
-        let is_list = name
+        let is_slashed_list = name
             .split('/')
             .filter(|part| tool_names::is_known(part))
             .count()
             > 1;
-        let help = match tool_names::slip_for(name) {
+        let help = match tool_names::correct_typo(name) {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None if is_name && !is_list => {
-                return Ok(ToolSet::all_but_like(&self.other_tool(name)));
-            }
+            None if is_well_formed && !is_slashed_list => return Ok(()),
             None => "write tool names, separated by commas".to_owned(),
         };
-        let error = Diagnostic::error(format!(
-            "`{name}` is not a tool, so limiting it would protect nothing"
-        ));
-        Err(error.at(self.field.span_of(name)).with_help(help))
+        let message = format!("`{name}` is not a tool, so limiting it would protect nothing");
+        Err(Diagnostic::error(message)
+            .at(self.field.span_of(name))
+            .with_help(help))
     }
 
-    fn other_tool(&mut self, name: &str) -> String {
-        // One warning names them all, so it needs no more than a screenful.
-        let others = &mut self.agent.other_tools;
-        if others.len() < 100 && others.iter().all(|(known, _)| known != name) {
-            others.push((name.to_owned(), self.field.span_of(name)));
+    fn note_optional_tool(&mut self, name: &str) {
+        let mentions = &mut self.agent.optional_tools;
+        if mentions.len() < MAX_OPTIONAL_TOOLS
+            && mentions.iter().all(|mention| mention.name != name)
+        {
+            mentions.push(ToolMention {
+                name: name.to_owned(),
+                span: self.field.span_of(name),
+            });
         }
-        name.to_owned()
+    }
+
+    fn count_names(&mut self, count: usize) -> Result<(), Diagnostic> {
+        self.name_count += count;
+        if self.name_count > MAX_NAMES {
+            let message = format!("`{}` names more than {MAX_NAMES} tools", self.field.key);
+            return Err(Diagnostic::error(message)
+                .at(self.field.key_span.clone())
+                .with_help("shorten it"));
+        }
+        Ok(())
     }
 }
 
-/// A name of ours is no server's, but `git/*` is what Copilot calls all the tools of a server `git`.
-fn may_be_a_server(name: &str) -> bool {
-    name != "*" && (!tool_names::is_known(name) || name.ends_with("/*"))
+fn expected_verdict(field: &Field) -> Diagnostic {
+    expected(field, "`allow`, `ask` or `deny`")
 }
 
-/// An agent that may read and run anything could have run git.
-fn implied_git(is_free: impl Fn(&str) -> bool) -> Option<&'static str> {
-    (is_free("read_file") && is_free("bash")).then_some(GIT)
+/// A built-in tool's name is no server's, except that `git/*` is Copilot's name for a server `git`.
+fn may_name_server(name: &str) -> bool {
+    name != OTHER_TOOLS && (!tool_names::is_known(name) || name.ends_with("/*"))
 }
 
-/// The patterns in a tool's rule. A catch-all is left out where git's reading commands are let through it.
-fn patterns_of(rule: &Value) -> impl Iterator<Item = (&str, Verdict)> {
-    let all = Vec::from_iter(verdicts_in(rule));
-    let lets_git = git_rights::allow_reading(
-        all.iter()
-            .filter(|(_, it)| *it == Verdict::Allow)
-            .map(|&(it, _)| it),
-    );
-    all.into_iter()
-        .filter(move |(pattern, _)| !(lets_git && CATCH_ALL.contains(pattern)))
-}
-
+/// Whether a key has nothing after its colon, not even `null`.
 pub(crate) fn is_bare(field: &Field) -> bool {
     matches!(field.value, Ok(Value::Null)) && (field.text.is_empty() || field.text.starts_with('#'))
 }
 
-fn bare(field: &Field, effect: &str, help: &str) -> Option<Diagnostic> {
-    let warning = Diagnostic::warning(format!("a bare `{}:` {effect}", field.key));
-    Some(warning.at(field.key_span.clone()).with_help(help))
-}
-
-fn write_paths(field: &Field, list: &Value) -> Result<Vec<Utf8PathBuf>, Diagnostic> {
-    let unclear = || {
-        expected(
-            field,
-            "a list of folders inside the project, such as `[docs, tests/unit]`",
-        )
-    };
-    let strings = as_strings(list).ok_or_else(unclear)?;
-    let written = strings
-        .iter()
-        .flat_map(|text| text.split(','))
-        .map(str::trim)
-        .filter(|text| !text.is_empty());
-    let folder = |written: &str| {
-        let path = Utf8Path::new(written.strip_suffix("/**").unwrap_or(written));
-        let names = path
-            .components()
-            .filter(|part| *part != Utf8Component::CurDir);
-        let inside = names
-            .clone()
-            .all(|part| matches!(part, Utf8Component::Normal(_)));
-        match inside && !path.as_str().contains(['*', '\\', '\0']) && !path.starts_with("~") {
-            true => Ok(names.collect()),
-            false => Err(unclear().at(field.span_of(written))),
+/// The warning for a [bare](is_bare) key whose author may think that it restricts something.
+pub(crate) fn bare_key_warning(restriction: Restriction, field: &Field) -> Option<Diagnostic> {
+    if !is_bare(field) {
+        return None;
+    }
+    let key = &field.key;
+    let warning = match restriction {
+        Restriction::Tools => Diagnostic::warning(format!("a bare `{key}:` gives every tool"))
+            .with_help("write `[]` for none, or `null` to say that you mean all"),
+        Restriction::Disallowed | Restriction::Permission => {
+            Diagnostic::warning(format!("a bare `{key}:` limits nothing"))
+                .with_help("indent its entries beneath it, or remove it")
+        }
+        // These need a value, so a bare one is an error.
+        Restriction::ReadOnly | Restriction::PermissionMode | Restriction::WritePaths => {
+            return None;
         }
     };
-    written.map(folder).collect()
+    Some(warning.at(field.key_span.clone()))
 }

@@ -1,63 +1,78 @@
-//! `mcpServers`. What a file says of how to start a server starts nothing.
+//! Reads `mcpServers`. Only the names and the lists of tools count: an agent's file never starts a server.
 
-use depute_types::ToolSet;
+use depute_rights::{ToolSet, is_of_servers};
 use serde_json::Value;
 
-use crate::keys::fold;
+use crate::{values::split_at_commas, words::normalize};
 
 const MAX_SERVERS: usize = 100;
 
-/// The name of each server, and the lists beside it that narrow its tools.
-pub(crate) fn attached(servers: &Value) -> Vec<(String, Vec<ToolSet>)> {
-    let all = match servers {
+/// An MCP server that an agent's file asks for.
+pub(crate) struct AttachedServer {
+    pub(crate) name: String,
+    /// The agent gets only those of the server's tools that are in all of these sets.
+    pub(crate) tool_filters: Vec<ToolSet>,
+}
+
+/// Reads names in a string or a list, or a map from names to the servers' settings.
+pub(crate) fn attached(value: &Value) -> Vec<AttachedServer> {
+    let mut servers: Vec<_> = match value {
         Value::String(names) => names
             .split(',')
-            .map(|name| (name.trim().to_owned(), Vec::new()))
+            .map(|name| AttachedServer {
+                name: name.trim().to_owned(),
+                tool_filters: Vec::new(),
+            })
             .collect(),
         Value::Array(items) => items
             .iter()
-            .filter(|it| !it.is_array())
+            .filter(|item| !item.is_array())
             .flat_map(attached)
             .collect(),
-        Value::Object(inline) => inline
+        Value::Object(servers) => servers
             .iter()
-            .filter(|(_, entry)| entry["enabled"] != false)
-            .map(|(name, entry)| (name.clone(), lists(name, entry)))
+            .filter(|(_, settings)| settings["enabled"] != false)
+            .map(|(name, settings)| AttachedServer {
+                name: name.clone(),
+                tool_filters: tool_filters(name, settings),
+            })
             .collect(),
         _ => Vec::new(),
     };
-    all.into_iter()
-        .filter(|(name, _)| !name.is_empty())
-        .take(MAX_SERVERS)
+    servers.retain(|server| !server.name.is_empty());
+    servers.truncate(MAX_SERVERS);
+    servers
+}
+
+fn tool_filters(server: &str, settings: &Value) -> Vec<ToolSet> {
+    let Value::Object(settings) = settings else {
+        return Vec::new();
+    };
+    settings
+        .iter()
+        .filter(|(_, list)| !list.is_null())
+        .filter_map(|(key, list)| match normalize(key).as_str() {
+            "tools" | "includetools" | "enabledtools" => {
+                Some(ToolSet::only(full_names(server, list)))
+            }
+            "excludetools" | "disabledtools" => Some(ToolSet::all_but(full_names(server, list))),
+            _ => None,
+        })
         .collect()
 }
 
-fn lists(server: &str, entry: &Value) -> Vec<ToolSet> {
-    let list = |(key, value): (&String, &Value)| {
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
-        let tools = items
-            .iter()
-            .filter_map(Value::as_str)
-            .flat_map(|text| text.split(','));
-        let names = tools
-            .map(str::trim)
-            .map(|tool| match depute_rights::is_of_servers(tool) {
-                true => tool.to_owned(),
-                false => format!("mcp__{server}__{tool}"),
-            });
-        match fold(key).as_str() {
-            _ if value.is_null() => None,
-            "tools" | "includetools" | "enabledtools" => Some(ToolSet::only(names)),
-            "excludetools" | "disabledtools" => Some(ToolSet::all_but(names)),
-            _ => None,
-        }
-    };
-    entry
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(list)
+/// The names in a list of one server's tools, each with a prefix for that server.
+fn full_names(server: &str, list: &Value) -> Vec<String> {
+    let items = list
+        .as_array()
+        .map_or(std::slice::from_ref(list), Vec::as_slice);
+    split_at_commas(items.iter().filter_map(Value::as_str))
+        .map(|tool| {
+            if is_of_servers(tool) {
+                tool.to_owned()
+            } else {
+                format!("mcp__{server}__{tool}")
+            }
+        })
         .collect()
 }

@@ -1,61 +1,68 @@
-use depute_frontmatter::Diagnostic;
+//! Reads the frontmatter of a skill.
+
+use depute_frontmatter::{Diagnostic, Field};
 
 use crate::{
-    keys::{is_slip, same_word},
-    reading::reader,
+    reading::frontmatter_reader,
     values,
+    words::{same_word, within_one_edit},
 };
 
-const HIDDEN: &str = "disable-model-invocation:true";
+const HIDING_KEY: &str = "disable-model-invocation";
+/// The line that hides a skill, without its spaces. It counts even where a typo has made it mere text.
+const HIDING_LINE: &str = "disable-model-invocation:true";
 
 /// The frontmatter of a `SKILL.md`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SkillHeader {
     /// The skill's name.
     pub name: Option<String>,
-    /// When to use it.
+    /// When to use the skill.
     pub description: Option<String>,
-    /// Whether only a person may choose it.
+    /// Whether only a person may choose the skill.
     pub hidden: bool,
 }
 
 impl SkillHeader {
-    /// Reads a `SKILL.md`. Any other key is left alone: a skill grants nothing.
+    /// Reads a `SKILL.md`. Any other key is ignored, since a skill grants nothing.
     pub fn of(text: &str) -> Result<Self, Diagnostic> {
-        // The line counts even where a slip has made it text.
-        let says_hidden = |head: &str| {
-            head.lines()
-                .any(|line| same_word(&line.replace(' ', ""), HIDDEN))
-        };
-        let Some(mut document) = reader().read(text) else {
+        let Some(mut document) = frontmatter_reader().read(text) else {
+            let hidden = text
+                .lines()
+                .any(|line| same_word(&line.replace(' ', ""), HIDING_LINE));
             return Ok(Self {
-                hidden: says_hidden(text),
+                hidden,
                 ..Self::default()
             });
         };
         if let Some(error) = document.errors.pop() {
             return Err(error);
         }
-        let get = |key| {
-            document
-                .fields
-                .iter()
-                .find(|field| same_word(&field.key, key))
-                .map_or(Ok(None), values::text)
-        };
-        let hiding = document
-            .fields
-            .iter()
-            .find(|field| is_slip(&field.key, "disable-model-invocation"));
-        let hidden = hiding.map_or(Ok(false), values::switch)?
-            || document
-                .fields
-                .iter()
-                .any(|field| field.text.replace(' ', "").contains(HIDDEN));
+        let fields = &document.fields;
         Ok(Self {
-            name: get("name")?,
-            description: get("description")?,
-            hidden,
+            hidden: is_hidden(fields)?,
+            name: text_of(fields, "name")?,
+            description: text_of(fields, "description")?,
         })
+    }
+}
+
+fn is_hidden(fields: &[Field]) -> Result<bool, Diagnostic> {
+    if let Some(field) = fields
+        .iter()
+        .find(|field| within_one_edit(&field.key, HIDING_KEY))
+        && values::switch(field)?
+    {
+        return Ok(true);
+    }
+    Ok(fields
+        .iter()
+        .any(|field| field.text.replace(' ', "").contains(HIDING_LINE)))
+}
+
+fn text_of(fields: &[Field], key: &str) -> Result<Option<String>, Diagnostic> {
+    match fields.iter().find(|field| same_word(&field.key, key)) {
+        Some(field) => values::text(field),
+        None => Ok(None),
     }
 }

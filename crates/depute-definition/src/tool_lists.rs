@@ -1,16 +1,18 @@
-//! Splits a list of tools into names. Doubt grants nothing, and limits all that it could mean.
+//! Splits a list of tools into names and patterns.
+//!
+//! What is ambiguous grants nothing in a list of allowed tools, and limits all that it could mean in a
+//! list of denied ones.
 
 use depute_frontmatter::{Diagnostic, Field};
 use serde_json::Value;
 
 use crate::{
     tool_names,
-    values::{as_strings, expected},
+    values::{as_optional_strings, expected},
+    verdicts::is_catch_all,
 };
 
-pub(crate) const CATCH_ALL: &[&str] = &["*", "**", "**/*"];
-
-/// Words after which the names in a list are the ones that the author doesn't want.
+/// After one of these words, the names in a list are those that the author doesn't want.
 const NEGATIONS: &[&str] = &[
     "except",
     "excluding",
@@ -22,118 +24,141 @@ const NEGATIONS: &[&str] = &[
     "not",
 ];
 
-/// A name, and the patterns such as `(git:*)` that limit it.
-pub(crate) type Item<'v> = (&'v str, Vec<String>);
-
-/// The names that a list allows. Words are names only if all of them are tools: `Execute SQL` is not `bash`.
-pub(crate) fn allowed<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>>, Diagnostic> {
-    items(field, list, |phrase| {
-        match words(phrase).find(|word| is_negation(word)) {
-            Some(word) => Err(Diagnostic::error(format!(
-                "`{word}` can't take a tool out of `{}`",
-                field.key
-            ))
-            .at(field.span_of(word))
-            .with_help("name the unwanted tools in `disallowedTools`")),
-            // `Web Search` is one tool, and not `search`, which reads files.
-            None if phrase.trim().eq_ignore_ascii_case("web search") => Ok(vec!["web_search"]),
-            None if phrase.trim().eq_ignore_ascii_case("web fetch") => Ok(vec!["web_fetch"]),
-            None if words(phrase).nth(1).is_none() || words(phrase).all(tool_names::is_known) => {
-                Ok(words(phrase).collect())
-            }
-            None => Ok(vec![phrase.trim()]),
-        }
-    })
+/// One item of a list, such as `Bash(git diff:*, git log:*)`.
+pub(crate) struct ListedTool<'a> {
+    pub(crate) name: &'a str,
+    /// Empty if the item is about all the calls of the tool.
+    pub(crate) patterns: Vec<String>,
 }
 
-/// The names that a list denies or asks for: every word.
-pub(crate) fn limited<'v>(field: &Field, list: &'v Value) -> Result<Vec<Item<'v>>, Diagnostic> {
-    items(field, list, |phrase| Ok(words(phrase).collect()))
+/// Parses a list of allowed tools.
+pub(crate) fn parse_allowed<'a>(
+    field: &Field,
+    list: &'a Value,
+) -> Result<Vec<ListedTool<'a>>, Diagnostic> {
+    parse(field, list, |phrase| allowed_names(field, phrase))
 }
 
-fn words(phrase: &str) -> impl Iterator<Item = &str> {
-    let words = phrase
+/// Parses a list of tools that are denied or asked for. Every word in it is a name.
+pub(crate) fn parse_limited<'a>(
+    field: &Field,
+    list: &'a Value,
+) -> Result<Vec<ListedTool<'a>>, Diagnostic> {
+    parse(field, list, |phrase| Ok(words(phrase)))
+}
+
+/// The names in the text between two commas of a list of allowed tools.
+fn allowed_names<'a>(field: &Field, phrase: &'a str) -> Result<Vec<&'a str>, Diagnostic> {
+    let words = words(phrase);
+    if let Some(negation) = words.iter().find(|word| is_negation(word)) {
+        let message = format!("`{negation}` can't take a tool out of `{}`", field.key);
+        return Err(Diagnostic::error(message)
+            .at(field.span_of(negation))
+            .with_help("name the unwanted tools in `disallowedTools`"));
+    }
+    let phrase = phrase.trim();
+    // `Web Search` is one tool. It doesn't include `search`, which reads files.
+    if phrase.eq_ignore_ascii_case("web search") {
+        return Ok(vec!["web_search"]);
+    }
+    if phrase.eq_ignore_ascii_case("web fetch") {
+        return Ok(vec!["web_fetch"]);
+    }
+    // Several words are several names only if all of them are tools: `Execute SQL` is not `bash`.
+    if words.len() > 1 && !words.iter().all(|word| tool_names::is_known(word)) {
+        return Ok(vec![phrase]);
+    }
+    Ok(words)
+}
+
+fn words(phrase: &str) -> Vec<&str> {
+    phrase
         .split_whitespace()
-        .map(|word| word.trim_matches(|c| "\"'“”‘’`;".contains(c)));
-    words.filter(|word| !matches!(*word, "" | "-"))
+        .map(|word| word.trim_matches(|c| "\"'“”‘’`;".contains(c)))
+        .filter(|word| !matches!(*word, "" | "-"))
+        .collect()
 }
 
 fn is_negation(word: &str) -> bool {
-    let bare = word.trim_end_matches(':');
+    let without_colon = word.trim_end_matches(':');
     word.starts_with(['!', '-'])
         || NEGATIONS
             .iter()
-            .any(|negation| bare.eq_ignore_ascii_case(negation))
+            .any(|negation| without_colon.eq_ignore_ascii_case(negation))
 }
 
-fn items<'v>(
+/// Parses a list. `names_in` finds the names in each stretch of text outside brackets.
+fn parse<'a>(
     field: &Field,
-    list: &'v Value,
-    names_in: impl Fn(&'v str) -> Result<Vec<&'v str>, Diagnostic>,
-) -> Result<Vec<Item<'v>>, Diagnostic> {
-    let unclear = || expected(field, "a list of tool names, such as `[read_file, grep]`");
-    let strings = if list.is_null() {
-        Vec::new()
-    } else {
-        as_strings(list).ok_or_else(unclear)?
-    };
-    // YAML splits `[Bash(a, b)]` at the comma, so the depth carries over between strings.
-    let (mut items, mut depth, mut inside) = (Vec::<Item<'v>>::new(), 0_usize, String::new());
-    for text in strings {
-        let mut after_pattern = false;
-        for piece in text.split_inclusive([',', '(', ')']) {
+    list: &'a Value,
+    names_in: impl Fn(&'a str) -> Result<Vec<&'a str>, Diagnostic>,
+) -> Result<Vec<ListedTool<'a>>, Diagnostic> {
+    const DELIMITERS: [char; 3] = [',', '(', ')'];
+
+    let malformed = || expected(field, "a list of tool names, such as `[read_file, grep]`");
+    let mut tools = Vec::new();
+    let mut depth = 0_usize;
+    let mut in_brackets = String::new();
+    for text in as_optional_strings(list).ok_or_else(malformed)? {
+        let mut follows_brackets = false;
+        for piece in text.split_inclusive(DELIMITERS) {
+            let opens = piece.ends_with('(');
+            let closes = piece.ends_with(')');
             if depth > 0 {
-                inside.push_str(piece);
+                in_brackets.push_str(piece);
             } else {
-                let names = names_in(piece.trim_end_matches([',', '(', ')']))?;
+                let names = names_in(piece.trim_end_matches(DELIMITERS))?;
                 // `*` stands for every tool only as a whole item.
-                if names == ["*"] && (after_pattern || piece.ends_with('(')) {
-                    return Err(unclear());
+                if names == ["*"] && (follows_brackets || opens) {
+                    return Err(malformed());
                 }
-                items.extend(names.into_iter().map(|name| (name, Vec::new())));
+                tools.extend(names.into_iter().map(|name| ListedTool {
+                    name,
+                    patterns: Vec::new(),
+                }));
             }
-            after_pattern = piece.ends_with(')');
-            depth += usize::from(piece.ends_with('('));
-            depth = depth
-                .checked_sub(usize::from(after_pattern))
-                .ok_or_else(unclear)?;
-            if depth == 0 && inside.pop().is_some() {
-                items
-                    .last_mut()
-                    .ok_or_else(unclear)?
-                    .1
-                    .extend(patterns_in(&std::mem::take(&mut inside)));
+            if opens {
+                depth += 1;
+            } else if closes {
+                depth = depth.checked_sub(1).ok_or_else(malformed)?;
             }
+            if closes && depth == 0 {
+                in_brackets.pop();
+                let tool = tools.last_mut().ok_or_else(malformed)?;
+                tool.patterns.extend(split_patterns(&in_brackets));
+                in_brackets.clear();
+            }
+            follows_brackets = closes;
         }
-        inside.push_str(if depth > 0 { ", " } else { "" });
+        // YAML splits `[Bash(a, b)]` at its comma, so the brackets go on in the next string.
+        if depth > 0 {
+            in_brackets.push_str(", ");
+        }
     }
-    if depth == 0 {
-        Ok(items)
-    } else {
-        Err(unclear())
+    if depth > 0 {
+        return Err(malformed());
     }
+    Ok(tools)
 }
 
-/// The patterns between a name's brackets, or none if they limit nothing. A comma parts two patterns only before a
-/// space or after a `*`, and outside braces.
-fn patterns_in(text: &str) -> Vec<String> {
-    let (mut patterns, mut open) = (Vec::new(), String::new());
-    for piece in text.split(',') {
-        let is_apart = (piece.starts_with(' ') || open.ends_with("*,"))
-            && open.matches('{').count() == open.matches('}').count();
-        if is_apart && open.pop().is_some() {
-            patterns.push(std::mem::take(&mut open).trim().to_owned());
+/// Splits the text between a tool's brackets into patterns. Returns none if they match every call.
+///
+/// A comma may be part of a pattern. It separates two only before a space or after a `*`, and outside braces.
+fn split_patterns(text: &str) -> Vec<String> {
+    let mut patterns = Vec::new();
+    let mut start = 0;
+    for (comma, _) in text.match_indices(',') {
+        let before = &text[start..comma];
+        let after = &text[comma + 1..];
+        let is_in_braces = before.matches('{').count() != before.matches('}').count();
+        if (after.starts_with(' ') || before.ends_with('*')) && !is_in_braces {
+            patterns.push(before.trim().to_owned());
+            start = comma + 1;
         }
-        open.extend([piece, ","]);
     }
-    open.pop();
-    patterns.push(open.trim().to_owned());
-    if patterns
-        .iter()
-        .all(|pattern| CATCH_ALL.contains(&pattern.as_str()))
-    {
-        Vec::new()
-    } else {
-        patterns
+    patterns.push(text[start..].trim().to_owned());
+    if patterns.iter().all(|pattern| is_catch_all(pattern)) {
+        patterns.clear();
     }
+    patterns
 }

@@ -1,19 +1,19 @@
-//! Every tool's spelling of the tools. A new dialect is more rows.
+//! The built-in tools' names, in every dialect's spelling. A new dialect needs only more rows in the table.
 
 use std::{collections::HashMap, sync::LazyLock};
 
 use depute_text::wildcard_matches;
 
-use crate::keys::{fold, is_slip, same_word};
+use crate::words::{normalize, same_word, within_one_edit};
 
 pub(crate) const GIT: &str = "git";
-/// They are everyday words, so nothing near them is taken for a slip.
+/// These are everyday words, so a name that resembles one is not taken for a typo.
 const GIT_SPELLINGS: &[&str] = &[GIT, "changes", "search/changes"];
-/// Files that loaded before these were tools must still load, so a slip for one is no error.
+/// A typo for one of these is no error, and a denial with such a typo denies the tool.
 const WEB: &[&str] = &["web_fetch", "web_search"];
 const WRITING: &[&str] = &["write_file", "edit_file"];
 
-/// What each group of spellings means in a list of allowed tools.
+/// Each row has some built-in tools, and the spellings that mean them in a list of allowed tools.
 const TOOLS: &[(&[&str], &[&str])] = &[
     (
         &["read_file"],
@@ -125,95 +125,109 @@ const TOOLS: &[(&[&str], &[&str])] = &[
     (&["grep"], &["GrepTool"]),
 ];
 
-/// Spellings that mean more in Copilot's files, and so in any denial.
-const WIDER: &[(&[&str], &[&str])] = &[(WRITING, &["edit", "patch", "apply_patch", "EditTool"])];
+/// The spellings that mean both [`WRITING`] tools in the [wide sense](Sense::Wide).
+const WIDE_WRITING_SPELLINGS: &[&str] = &["edit", "patch", "apply_patch", "EditTool"];
 
 /// Real tools of other hosts that happen to be one edit away from a spelling above.
-const NOT_SLIPS: &[&str] = &["lsp", "LSPTool", "batch"];
+const NOT_TYPOS: &[&str] = &["lsp", "LSPTool", "batch"];
 
-/// Each folded spelling's meaning, in the narrow sense and in the wide one.
-static MEANINGS: LazyLock<HashMap<String, [&[&str]; 2]>> = LazyLock::new(|| {
-    let senses = |name: &str, narrow| {
-        let wider = WIDER
-            .iter()
-            .find(|(_, names)| names.iter().any(|wider| same_word(name, wider)));
-        (
-            fold(name),
-            [narrow, wider.map_or(narrow, |&(ours, _)| ours)],
-        )
-    };
-    TOOLS
-        .iter()
-        .flat_map(|&(ours, names)| names.iter().map(move |name| senses(name, ours)))
-        .collect()
-});
-
-/// What a wildcard is matched against: each spelling with its `_` and without, and its wide meaning.
-static TARGETS: LazyLock<Vec<(String, &[&str])>> = LazyLock::new(|| {
-    let forms = |name: &str| {
-        [name.to_lowercase(), fold(name)].map(|form| (form, meaning(name, Sense::Wide)))
-    };
-    spellings().flat_map(forms).collect()
-});
-
+/// How to read a name such as `edit`, which means more in some dialects than in others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sense {
+    /// The least that the name may mean, as in most lists of allowed tools.
     Narrow,
+    /// The most that the name may mean, as in Copilot's files and in every denial.
     Wide,
 }
 
-fn spellings<'a>() -> impl Iterator<Item = &'a str> {
+/// The built-in tools that one spelling means.
+struct Meaning {
+    narrow: &'static [&'static str],
+    wide: &'static [&'static str],
+}
+
+/// The meaning of each normalized spelling.
+static MEANINGS: LazyLock<HashMap<String, Meaning>> = LazyLock::new(|| {
+    let mut meanings = HashMap::new();
+    for &(narrow, spellings) in TOOLS {
+        for spelling in spellings {
+            let is_wider = WIDE_WRITING_SPELLINGS
+                .iter()
+                .any(|wider| same_word(spelling, wider));
+            let wide = if is_wider { WRITING } else { narrow };
+            meanings.insert(normalize(spelling), Meaning { narrow, wide });
+        }
+    }
+    meanings
+});
+
+/// What a wildcard is matched against: each spelling with its `_` and without, and its wide meaning.
+static WILDCARD_TARGETS: LazyLock<Vec<(String, &[&str])>> = LazyLock::new(|| {
+    let mut targets = Vec::new();
+    for spelling in spellings() {
+        let tools = meaning(spelling, Sense::Wide);
+        targets.push((spelling.to_lowercase(), tools));
+        targets.push((normalize(spelling), tools));
+    }
+    targets
+});
+
+fn spellings() -> impl Iterator<Item = &'static str> {
     TOOLS
         .iter()
         .flat_map(|(_, spellings)| spellings.iter().copied())
 }
 
-/// Our tools that `written` stands for; none if it is in no table.
+/// The built-in tools that `written` stands for. There are none for an unknown name.
 pub(crate) fn meaning(written: &str, sense: Sense) -> &'static [&'static str] {
     let written = written.strip_suffix("/*").unwrap_or(written);
-    MEANINGS.get(&fold(written)).map_or(
-        &[],
-        |&[narrow, wide]| if sense == Sense::Wide { wide } else { narrow },
-    )
+    match (MEANINGS.get(&normalize(written)), sense) {
+        (Some(meaning), Sense::Narrow) => meaning.narrow,
+        (Some(meaning), Sense::Wide) => meaning.wide,
+        (None, _) => &[],
+    }
 }
 
-pub(crate) fn is_of_the_web(written: &str) -> bool {
+pub(crate) fn is_web_tool(written: &str) -> bool {
     meaning(written, Sense::Narrow)
-        .first()
-        .is_some_and(|tool| WEB.contains(tool))
+        .iter()
+        .any(|tool| WEB.contains(tool))
 }
 
 pub(crate) fn is_known(written: &str) -> bool {
     !meaning(written, Sense::Narrow).is_empty()
 }
 
-/// Our tools that a denial of `written` covers, where a `*` in it stands for any text.
+/// The built-in tools that a denial of `written` covers. A `*` in it stands for any text.
 pub(crate) fn denied_by(written: &str) -> Vec<&'static str> {
     let mut tools = meaning(written, Sense::Wide).to_vec();
     if written.contains('*') {
         let pattern = written.to_lowercase().replace('-', "_");
-        let matching = TARGETS
-            .iter()
-            .filter(|(name, _)| wildcard_matches(&pattern, name));
-        tools.extend(matching.flat_map(|(_, ours)| *ours));
+        for (spelling, meant) in WILDCARD_TARGETS.iter() {
+            if wildcard_matches(&pattern, spelling) {
+                tools.extend_from_slice(meant);
+            }
+        }
     }
-    tools.extend(WEB.iter().filter(|name| is_slip(written, name)));
+    tools.extend(WEB.iter().filter(|tool| within_one_edit(written, tool)));
     tools.sort_unstable();
     tools.dedup();
     tools
 }
 
-/// The tool and the pattern of `Bash:rm`, unless the colon is part of another host's name.
-pub(crate) fn with_colon(written: &str) -> Option<(&str, &str)> {
+/// Splits `Bash:rm` into its tool and its pattern, unless the colon is part of an unknown tool's name.
+pub(crate) fn split_at_colon(written: &str) -> Option<(&str, &str)> {
     written
         .split_once(':')
-        .filter(|(tool, _)| is_known(tool) || slip_for(tool).is_some())
+        .filter(|(tool, _)| is_known(tool) || correct_typo(tool).is_some())
 }
 
-/// The known spelling that an unknown one is a slip for.
-pub(crate) fn slip_for(written: &str) -> Option<&'static str> {
-    let is_real = NOT_SLIPS.iter().any(|name| same_word(written, name));
-    spellings().find(|name| {
-        !is_real && !GIT_SPELLINGS.contains(name) && !is_of_the_web(name) && is_slip(written, name)
-    })
+/// The known spelling for which an unknown name is a typo.
+pub(crate) fn correct_typo(written: &str) -> Option<&'static str> {
+    if NOT_TYPOS.iter().any(|name| same_word(written, name)) {
+        return None;
+    }
+    spellings()
+        .filter(|spelling| !GIT_SPELLINGS.contains(spelling) && !is_web_tool(spelling))
+        .find(|spelling| within_one_edit(written, spelling))
 }

@@ -1,70 +1,89 @@
-//! Judges a key that isn't in the table. It may be a restriction that has lost its place or its spelling.
+//! Diagnoses a key that isn't in the table. It may be a restriction that is misspelt or misplaced.
 
 use depute_frontmatter::{Diagnostic, Field};
+use depute_rights::Verdict;
+use serde_json::Value;
 
 use crate::{
     Unmet,
-    keys::{self, Key, same_word},
+    keys::{self, Key},
     tool_names::{self, GIT},
     values::as_switch,
-    verdicts::{Verdict, overall, verdict},
+    verdicts::{self, ToolVerdict},
+    words::same_word,
 };
 
-/// Tools' spellings that site generators use as top-level switches.
+/// Names of tools that static site generators also use as top-level switches.
 const PAGE_SWITCHES: &[&str] = &["search", "list", "view"];
 
-/// Whether it is `git: false` or the like, which at the top level can only mean the one thing.
+/// Whether the field is like `git: false` or `webfetch: deny`.
 pub(crate) fn switches_off(field: &Field) -> bool {
-    let is_limit = |value| as_switch(value) == Some(false) || overall(value) > Some(Verdict::Allow);
-    field.value.as_ref().is_ok_and(is_limit)
+    field
+        .value
+        .as_ref()
+        .is_ok_and(|value| is_false(value) || is_limiting_rule(value))
 }
 
-/// Refuses an unknown top-level field that is an entry of `tools` or `permission` without its indentation.
-pub(crate) fn check_stray(field: &Field, after_bare_key: bool) -> Result<(), Diagnostic> {
-    let Ok(value) = &field.value else {
-        return Ok(());
-    };
-    let limits = |verdict: Option<Verdict>| verdict > Some(Verdict::Allow);
-    let is_page_switch =
-        !after_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
-    let is_limit = limits(overall(value)) || (as_switch(value) == Some(false) && !is_page_switch);
-    let is_stray = match verdict(&field.key) {
+/// The error for a field that is an entry of `tools` or `permission` without its indentation.
+pub(crate) fn unindented_limit_error(field: &Field, follows_bare_key: bool) -> Option<Diagnostic> {
+    let value = field.value.as_ref().ok()?;
+    let is_entry = match verdicts::parse(&field.key) {
+        Some(verdict) => verdict != Verdict::Allow && (follows_bare_key || value.is_array()),
         None => {
+            let is_page_switch =
+                !follows_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
+            let is_limit = is_limiting_rule(value) || (is_false(value) && !is_page_switch);
+            // Git and the web can be switched off at the top level.
             is_limit
                 && tool_names::denied_by(&field.key)
-                    .iter()
-                    .any(|&tool| tool != GIT && !tool_names::is_of_the_web(tool))
+                    .into_iter()
+                    .any(|tool| tool != GIT && !tool_names::is_web_tool(tool))
         }
-        verdict => limits(verdict) && (after_bare_key || value.is_array()),
     };
-    if !is_stray {
-        return Ok(());
-    }
-    let error = Diagnostic::error(format!("`{}` limits nothing at the top level", field.key));
-    Err(error
-        .at(field.key_span.clone())
-        .with_help("indent it beneath `tools:` or `permission:`"))
+    is_entry.then(|| {
+        Diagnostic::error(format!("`{}` limits nothing at the top level", field.key))
+            .at(field.key_span.clone())
+            .with_help("indent it beneath `tools:` or `permission:`")
+    })
 }
 
-/// A slip for a known key is always pointed out, and any other key only if it `is_unexpected`.
-pub(crate) fn judge(field: &Field, is_unexpected: bool) -> Result<Option<Diagnostic>, Diagnostic> {
-    let message = format!("`{}` is not a known key", field.key);
-    let placed = |fault: Diagnostic, help: String| fault.at(field.key_span.clone()).with_help(help);
-    let question = |meant| format!("did you mean `{meant}`?");
-    match keys::intended(&field.key) {
-        Some((meant, Key::Restricts(_))) => {
-            Err(placed(Diagnostic::error(message), question(meant)))
-        }
-        Some((meant, _)) => Ok(Some(placed(Diagnostic::warning(message), question(meant)))),
-        None if is_unexpected => {
-            let help = Unmet::key(&field.key)
-                .map(|it| it.fix)
-                .or(keys::nearest(&field.key).map(question));
-            Ok(Some(placed(
-                Diagnostic::warning(message),
-                help.unwrap_or("it changes nothing, so remove it".into()),
-            )))
-        }
-        None => Ok(None),
-    }
+/// The diagnostic for a key that is one letter away from a known one. It is an error if a restriction
+/// would be lost.
+pub(crate) fn typo_diagnostic(field: &Field) -> Option<Diagnostic> {
+    let (spelling, key) = keys::correct_typo(&field.key)?;
+    let diagnostic = match key {
+        Key::Restricts(_) => Diagnostic::error(unknown_key_message(field)),
+        _ => Diagnostic::warning(unknown_key_message(field)),
+    };
+    Some(
+        diagnostic
+            .at(field.key_span.clone())
+            .with_help(format!("did you mean `{spelling}`?")),
+    )
+}
+
+/// The warning for any other unknown key.
+pub(crate) fn unexpected_key_warning(field: &Field) -> Diagnostic {
+    let help = if let Some(unmet) = Unmet::ignored_key(&field.key) {
+        unmet.fix
+    } else if let Some(closest) = keys::closest_own_key(&field.key) {
+        format!("did you mean `{closest}`?")
+    } else {
+        "it changes nothing, so remove it".to_owned()
+    };
+    Diagnostic::warning(unknown_key_message(field))
+        .at(field.key_span.clone())
+        .with_help(help)
+}
+
+fn unknown_key_message(field: &Field) -> String {
+    format!("`{}` is not a known key", field.key)
+}
+
+fn is_false(value: &Value) -> bool {
+    as_switch(value) == Some(false)
+}
+
+fn is_limiting_rule(value: &Value) -> bool {
+    verdicts::summarize(value).is_some_and(|verdict| verdict != ToolVerdict::Allow)
 }

@@ -1,173 +1,231 @@
-//! What a file asks for and doesn't get. Gaps of one cause have one fix, word for word.
+//! What a file asks for and doesn't get. Things with one cause have the same fix, word for word, so that
+//! a report can group them.
 
 use serde::Serialize;
 
-use crate::keys::{fold, same_word};
+use crate::words::{normalize, same_word};
 
-/// A tool, server, skill or key that an agent goes without.
+/// A tool, server, skill or key that an agent's file asks for, and that the agent doesn't get.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Unmet {
-    /// What it is, such as "the key `hooks`".
+    /// What is missing, such as "the key `hooks`".
     pub what: String,
     /// What to do about it.
     pub fix: String,
 }
 
-const SERVER: &str = "set up the MCP server, with `depute servers import` or `depute servers add`";
-const EDITOR: &str = "these exist only inside an editor; `bash` can do much of their work";
-const NESTING: &str = "a sub-agent can't delegate; let the main agent spawn each agent";
-const SKILL: &str = "install the skill; `depute skills --all` shows what is there";
-const UNKNOWN: &str =
-    "there is no such tool; for an MCP server's, set that up and write `SERVER/TOOL`";
+const EDITOR_FIX: &str = "these exist only inside an editor; `bash` can do much of their work";
+const NESTING_FIX: &str = "a sub-agent can't delegate; let the main agent spawn each agent";
+const APPROVAL_FIX: &str = "a file approves no call; pass `--yes`, or a rule";
 
-/// Other hosts' tools, each by the last part of its name. Without a fix, it changes nothing about the work.
-const TOOLS: &[(Option<&str>, &str)] = &[
-    (
-        None,
-        "todo todos TodoWrite TodoRead write_todos manage_todo_list think ExitPlanMode",
-    ),
-    // No command outlives its call, and `read_file` reads a notebook.
-    (None, "BashOutput KillShell KillBash NotebookRead"),
-    (Some(NESTING), "task agent runSubagent spawn_agent"),
-    (Some("name the skills that it needs in `skills`"), "skill"),
-    (
-        Some("a notebook is a JSON file, which `edit_file` can change"),
-        "NotebookEdit",
-    ),
-    (
-        Some("an agent can't ask while it works; say it in the task"),
-        "AskUserQuestion question",
-    ),
-    (
-        Some(EDITOR),
-        "githubRepo problems usages findTestFiles terminalLastCommand terminalSelection runTasks runTests \
-         openSimpleBrowser testFailure getTerminalOutput extensions new searchResults runNotebooks readCellOutput \
-         activePullRequest copilotCodingAgent renderMermaidDiagram browser lsp \
-         database updateUserPreferences",
-    ),
+/// How the names of VS Code's own tools, and of its extensions' tools, start.
+const EDITOR_PREFIXES: &[&str] = &[
+    "vscode",
+    "ms-",
+    "github.vscode",
+    "read/",
+    "execute/",
+    "search/",
+    "edit/",
+    "web/",
+    "azure_",
+    "mssql_",
+    "pgsql_",
 ];
-/// How the names of VS Code's own tools, and of its extensions', start.
-const EDITORS: &str =
-    "vscode ms- github.vscode read/ execute/ search/ edit/ web/ azure_ mssql_ pgsql_";
-/// Well-known servers, which a file may name bare, or before a tool's name and a `_`.
-const SERVERS: &str =
-    "github git atlassian playwright context7 terraform microsoft-docs computer-use";
-
-/// Keys that would change the work, and that nothing here acts on.
-const KEYS: &[(&str, &str)] = &[
-    (
-        "hooks sandbox sandbox_mode",
-        "these protect nothing here; use `tools`, `write_paths` or a rule",
-    ),
-    (
-        "top_p top_k",
-        "of the sampling keys, only `temperature` is sent",
-    ),
-    (
-        "max_tokens max_output_tokens",
-        "a reply may be as long as its model allows; `--max-tokens` bounds a run",
-    ),
-    ("model_provider", "write `model` as `provider/id`"),
-    (
-        "model_instructions_file initialPrompt",
-        "put this in the agent's own instructions",
-    ),
-    (
-        "sandbox_workspace_write",
-        "only your settings say what commands reach, under `[sandbox]`",
-    ),
-    (
-        "memory",
-        "nothing is kept between runs; have the agent write its notes to a file",
-    ),
-    ("agents handoffs", NESTING),
-    ("approval_policy approvalMode", APPROVAL),
-    (
-        "modelConfig runConfig",
-        "write `model`, `max_turns` and `timeout` at the top level",
-    ),
+/// Well-known MCP servers. A file may name one alone, or before a `_` and a tool's name.
+const KNOWN_SERVERS: &[&str] = &[
+    "github",
+    "git",
+    "atlassian",
+    "playwright",
+    "context7",
+    "terraform",
+    "microsoft-docs",
+    "computer-use",
 ];
-pub(crate) const APPROVAL: &str = "a file approves no call; pass `--yes`, or a rule";
 
 impl Unmet {
-    pub(crate) fn new(kind: &str, name: &str, fix: &str) -> Self {
-        Self {
-            what: format!("the {kind} `{}`", depute_text::cut(name, 100)),
-            fix: fix.into(),
-        }
-    }
-
-    /// For a skill that isn't there to be used.
+    /// A skill that isn't installed, or can't be used.
     pub fn skill(name: &str) -> Self {
-        Self::new("skill", name, SKILL)
+        Self::new(
+            "skill",
+            name,
+            "install the skill; `depute skills --all` shows what is there",
+        )
     }
 
-    /// For a temperature that the agent's model takes none of.
+    /// A temperature that the agent's model doesn't accept.
     pub fn temperature() -> Self {
-        Self::new(
-            "key",
+        Self::key(
             "temperature",
             "its model takes none at this thinking level; choose another of either",
         )
     }
 
-    pub(crate) fn key(key: &str) -> Option<Self> {
-        let (_, fix) = KEYS
-            .iter()
-            .find(|(keys, _)| keys.split(' ').any(|it| same_word(it, key)))?;
-        Some(Self::new("key", key, fix))
+    pub(crate) fn server(name: &str) -> Self {
+        Self::new(
+            "server",
+            name,
+            "set up the MCP server, with `depute servers import` or `depute servers add`",
+        )
     }
 
-    /// `near` gives the tool for which an unknown name is a slip.
-    pub(crate) fn tool<'a>(
-        name: &str,
-        is_attached: bool,
-        near: impl Fn() -> Option<&'a str>,
-    ) -> Option<Self> {
-        let last = fold(
-            name.trim_end_matches("/*")
-                .rsplit('/')
-                .next()
-                .unwrap_or(name),
-        );
-        let known = TOOLS
-            .iter()
-            .find(|(_, names)| names.split(' ').any(|it| same_word(it, &last)));
-        let is_the_editors = EDITORS.split(' ').any(|start| name.starts_with(start));
-        let is_a_servers =
-            is_attached || name.contains("mcp") || (name.contains('/') && !is_the_editors);
-        let is_under = |server: &&str| {
-            same_word(&name.replace(' ', "-"), server)
-                || name
-                    .strip_prefix(server)
-                    .is_some_and(|it| it.starts_with('_'))
-        };
-        if let Some(server) = SERVERS.split(' ').find(is_under) {
-            return Some(Self::new("server", server, SERVER));
-        }
-        Some(match known {
-            _ if is_a_servers && (known.is_none() || !name.ends_with("/*")) => {
-                Self::new("server", server(name), SERVER)
-            }
-            Some((fix, _)) => Self::new("tool", name, (*fix)?),
-            None if is_the_editors => Self::new("tool", name, EDITOR),
-            None => Self::new(
-                "tool",
+    pub(crate) fn tool(name: &str, fix: &str) -> Self {
+        Self::new("tool", name, fix)
+    }
+
+    /// A tool that nobody knows. `meant` is the tool for which its name is a typo.
+    pub(crate) fn unknown_tool(name: &str, meant: Option<&str>) -> Self {
+        match meant {
+            Some(meant) => Self::tool(name, &format!("did you mean `{meant}`?")),
+            None => Self::tool(
                 name,
-                &near().map_or(UNKNOWN.into(), |it| format!("did you mean `{it}`?")),
+                "there is no such tool; for an MCP server's, set that up and write `SERVER/TOOL`",
             ),
-        })
+        }
     }
 
-    /// Whether a server would meet it.
-    pub(crate) fn is_a_server(&self) -> bool {
-        self.fix == SERVER
+    pub(crate) fn invalid_value(key: &str) -> Self {
+        Self::key(key, "mend its value, as `depute check` says")
+    }
+
+    pub(crate) fn approval(key: &str) -> Self {
+        Self::key(key, APPROVAL_FIX)
+    }
+
+    pub(crate) fn plugin_servers(key: &str) -> Self {
+        Self::key(
+            key,
+            "a plugin's agent gets only the servers that its `tools` name",
+        )
+    }
+
+    /// Looks up another tool's key that would change the agent's work, and that nothing here acts on.
+    pub(crate) fn ignored_key(key: &str) -> Option<Self> {
+        let fix = match normalize(key).as_str() {
+            "hooks" | "sandbox" | "sandboxmode" => {
+                "these protect nothing here; use `tools`, `write_paths` or a rule"
+            }
+            "topp" | "topk" => "of the sampling keys, only `temperature` is sent",
+            "maxtokens" | "maxoutputtokens" => {
+                "a reply may be as long as its model allows; `--max-tokens` bounds a run"
+            }
+            "modelprovider" => "write `model` as `provider/id`",
+            "modelinstructionsfile" | "initialprompt" => "put this in the agent's own instructions",
+            "sandboxworkspacewrite" => {
+                "only your settings say what commands reach, under `[sandbox]`"
+            }
+            "memory" => "nothing is kept between runs; have the agent write its notes to a file",
+            "agents" | "handoffs" => NESTING_FIX,
+            "approvalpolicy" | "approvalmode" => APPROVAL_FIX,
+            "modelconfig" | "runconfig" => {
+                "write `model`, `max_turns` and `timeout` at the top level"
+            }
+            _ => return None,
+        };
+        Some(Self::key(key, fix))
+    }
+
+    fn key(key: &str, fix: &str) -> Self {
+        Self::new("key", key, fix)
+    }
+
+    fn new(kind: &str, name: &str, fix: &str) -> Self {
+        Self {
+            what: format!("the {kind} `{}`", depute_text::cut(name, 100)),
+            fix: fix.into(),
+        }
     }
 }
 
-fn server(tool: &str) -> &str {
+/// What a tool that the host lacks seems to be.
+pub(crate) enum MissingTool<'a> {
+    /// It belongs to the MCP server with this name.
+    Server(&'a str),
+    /// It is another host's tool.
+    Foreign {
+        fix: &'static str,
+    },
+    /// It is another host's tool, without which the agent works just as well here.
+    Unneeded,
+    Unknown,
+}
+
+impl<'a> MissingTool<'a> {
+    /// Classifies a name. `is_attached` says whether the file has it under `mcpServers`.
+    pub(crate) fn classify(name: &'a str, is_attached: bool) -> Self {
+        if let Some(server) = known_server(name) {
+            return Self::Server(server);
+        }
+        let is_of_editor = EDITOR_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        let looks_like_server =
+            is_attached || name.contains("mcp") || (name.contains('/') && !is_of_editor);
+        match Self::of_other_host(name) {
+            // `agent/*` is one of Copilot's own sets of tools.
+            Some(tool) if !looks_like_server || name.ends_with("/*") => tool,
+            _ if looks_like_server => Self::Server(server_part(name)),
+            _ if is_of_editor => Self::Foreign { fix: EDITOR_FIX },
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Looks up another host's tool by the last part of its name.
+    fn of_other_host(name: &str) -> Option<Self> {
+        let last_part = name
+            .trim_end_matches("/*")
+            .rsplit('/')
+            .next()
+            .unwrap_or(name);
+        let is_one_of = |names: &str| names.split(' ').any(|name| same_word(name, last_part));
+        if is_one_of(PLANNING_TOOLS) || is_one_of(REDUNDANT_TOOLS) {
+            return Some(Self::Unneeded);
+        }
+        let &(_, fix) = FOREIGN_TOOLS.iter().find(|(names, _)| is_one_of(names))?;
+        Some(Self::Foreign { fix })
+    }
+}
+
+/// Other hosts' tools with which a model only keeps track of its work.
+const PLANNING_TOOLS: &str =
+    "todo todos TodoWrite TodoRead write_todos manage_todo_list think ExitPlanMode";
+/// Here no command outlives its call, and `read_file` reads a notebook.
+const REDUNDANT_TOOLS: &str = "BashOutput KillShell KillBash NotebookRead";
+/// Groups of other hosts' tools that an agent would miss, each with its fix.
+const FOREIGN_TOOLS: &[(&str, &str)] = &[
+    ("task agent runSubagent spawn_agent", NESTING_FIX),
+    ("skill", "name the skills that it needs in `skills`"),
+    (
+        "NotebookEdit",
+        "a notebook is a JSON file, which `edit_file` can change",
+    ),
+    (
+        "AskUserQuestion question",
+        "an agent can't ask while it works; say it in the task",
+    ),
+    (
+        "githubRepo problems usages findTestFiles terminalLastCommand terminalSelection runTasks \
+         runTests openSimpleBrowser testFailure getTerminalOutput extensions new searchResults \
+         runNotebooks readCellOutput activePullRequest copilotCodingAgent renderMermaidDiagram \
+         browser lsp database updateUserPreferences",
+        EDITOR_FIX,
+    ),
+];
+
+fn known_server(name: &str) -> Option<&'static str> {
+    let hyphenated = name.replace(' ', "-");
+    KNOWN_SERVERS.iter().copied().find(|server| {
+        same_word(&hyphenated, server)
+            || name
+                .strip_prefix(server)
+                .is_some_and(|rest| rest.starts_with('_'))
+    })
+}
+
+/// The server in `mcp__server__tool` or `server/tool`.
+fn server_part(tool: &str) -> &str {
     let name = tool.strip_prefix("mcp__").unwrap_or(tool);
-    name.split_once("__")
-        .or(name.rsplit_once('/'))
-        .map_or(name, |(server, _)| server)
+    let split = name.split_once("__").or_else(|| name.rsplit_once('/'));
+    split.map_or(name, |(server, _)| server)
 }

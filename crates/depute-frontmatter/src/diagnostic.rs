@@ -1,3 +1,5 @@
+//! Errors and warnings, with their positions in the source.
+
 use std::{fmt, ops::Range};
 
 use serde::{Serialize, ser::SerializeStruct};
@@ -16,7 +18,7 @@ pub enum Severity {
     Note,
 }
 
-/// A stretch of one source line. It keeps the line, so that it can be shown without the file.
+/// A part of one source line. It keeps the line, so that it can be shown without the file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Span {
     line: usize,
@@ -25,17 +27,15 @@ pub struct Span {
 }
 
 impl Span {
-    /// `bytes` of `text`, cut at the end of the line on which they start.
-    #[doc(hidden)]
+    /// The span of a range of bytes in `text`. It is cut at the end of the line on which it starts.
     pub fn new(text: &str, bytes: Range<usize>) -> Self {
         let line = lines::of(text)
             .take_while(|line| line.start <= bytes.start)
             .last()
             .unwrap_or_default();
-        Self::within(
-            &line,
-            bytes.start.saturating_sub(line.start)..bytes.end.saturating_sub(line.start),
-        )
+        let start = bytes.start.saturating_sub(line.start);
+        let end = bytes.end.saturating_sub(line.start);
+        Self::within(&line, start..end)
     }
 
     pub(crate) fn within(line: &Line<'_>, columns: Range<usize>) -> Self {
@@ -48,7 +48,7 @@ impl Span {
         }
     }
 
-    /// All of a line but its indentation.
+    /// The span of a whole line, without its indentation.
     pub(crate) fn whole(line: &Line<'_>) -> Self {
         Self::within(line, line.indent().len()..line.text.len())
     }
@@ -63,11 +63,12 @@ impl Span {
         &self.source
     }
 
-    /// The bytes of [`source`](Self::source) that are meant.
+    /// The range of bytes within [`source`](Self::source).
     pub fn columns(&self) -> Range<usize> {
         self.columns.clone()
     }
 
+    /// The span of the first `needle` within this span.
     pub(crate) fn find(&self, needle: &str) -> Option<Self> {
         let start = self.columns.start + self.source.get(self.columns())?.find(needle)?;
         Some(Self {
@@ -77,22 +78,22 @@ impl Span {
     }
 }
 
-/// Something to say about a document: the cause, the place and the fix.
+/// An error, a warning or a note about a document. It displays as its message and then its help.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// How much it matters.
+    /// How much the diagnostic matters.
     pub severity: Severity,
-    /// The cause.
+    /// What is wrong.
     pub message: String,
-    /// The fix.
+    /// How to fix it.
     pub help: Option<String>,
-    /// The place, unless it is the whole file.
+    /// The position, or `None` for a diagnostic about the whole file.
     pub span: Option<Box<Span>>,
 }
 
 impl Diagnostic {
-    /// A diagnostic about the whole file.
+    /// Creates a diagnostic about the whole file.
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
         Self {
             severity,
@@ -102,17 +103,17 @@ impl Diagnostic {
         }
     }
 
-    /// An [error](Severity::Error).
+    /// Creates an [error](Severity::Error).
     pub fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message)
     }
 
-    /// A [warning](Severity::Warning).
+    /// Creates a [warning](Severity::Warning).
     pub fn warning(message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, message)
     }
 
-    /// Points it at a place.
+    /// Sets the position.
     #[must_use]
     pub fn at(self, span: Span) -> Self {
         Self {
@@ -121,7 +122,7 @@ impl Diagnostic {
         }
     }
 
-    /// Says how to fix it.
+    /// Sets the advice on how to fix the problem.
     #[must_use]
     pub fn with_help(self, help: impl Into<String>) -> Self {
         Self {
@@ -130,28 +131,36 @@ impl Diagnostic {
         }
     }
 
-    /// The number of the line that it points at.
+    /// Sets the severity.
+    #[must_use]
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    /// The number of the line that the diagnostic points at.
     pub fn line(&self) -> Option<usize> {
         self.span.as_deref().map(Span::line)
     }
 
-    /// Whether the document can't be used.
+    /// Whether this is an [error](Severity::Error).
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 }
 
-/// The cause and then the fix.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        if let Some(help) = &self.help {
+            write!(f, "; {help}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Diagnostic {}
 
-/// `{severity, line, message}`, where the message includes the fix.
+/// Serializes as `{severity, line, message}`, where the message includes the help.
 impl Serialize for Diagnostic {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("Diagnostic", 3)?;

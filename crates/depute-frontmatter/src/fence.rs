@@ -1,4 +1,4 @@
-//! Finds the `---` fences.
+//! Finds the frontmatter between its fences, the lines of `---`.
 
 use nom::{
     IResult, Parser,
@@ -12,54 +12,89 @@ use crate::{
     lines::{self, Line},
 };
 
-pub(crate) const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
-/// How far into the body the rest of a frontmatter is looked for.
-const MAX_LINES_CUT_OFF: usize = 100;
+const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
+/// How far into the body another fence is looked for.
+const MAX_LINES_TO_NEXT_FENCE: usize = 100;
 
-pub(crate) struct Fenced<'a> {
+/// The frontmatter of a document, not yet parsed.
+pub(crate) struct Frontmatter<'a> {
+    document: &'a str,
     pub(crate) opening: Line<'a>,
-    /// Its lines, up to the first that passes the limit.
-    pub(crate) frontmatter: Vec<Line<'a>>,
+    /// The lines between the fences, as far as they are within the size limit.
+    pub(crate) lines: Vec<Line<'a>>,
     pub(crate) closing: Option<Line<'a>>,
+}
+
+/// Returns what follows the frontmatter, byte for byte, without reading the fields. A text without
+/// frontmatter is all body.
+pub fn body(text: &str) -> Result<&str, Diagnostic> {
+    match find(text) {
+        Some(frontmatter) => frontmatter
+            .body()
+            .ok_or_else(|| frontmatter.unclosed_error()),
+        None => Ok(text),
+    }
+}
+
+/// Finds the frontmatter, if the first line that isn't blank is a fence.
+pub(crate) fn find(document: &str) -> Option<Frontmatter<'_>> {
+    let mut lines = lines::of(document).skip_while(Line::is_blank);
+    let opening = lines.next().filter(is_fence)?;
+    let mut frontmatter = Frontmatter {
+        document,
+        opening,
+        lines: Vec::new(),
+        closing: None,
+    };
+    for line in lines {
+        // A fence that is indented further is text in a block scalar.
+        if is_fence(&line) && line.depth() <= opening.depth() {
+            frontmatter.closing = Some(line);
+            break;
+        }
+        if line.end - opening.end <= MAX_FRONTMATTER_BYTES {
+            frontmatter.lines.push(line);
+        }
+    }
+    Some(frontmatter)
 }
 
 fn is_fence(line: &Line<'_>) -> bool {
     let dashes = take_while_m_n(3, usize::MAX, |c| c == '-');
-    let fence: IResult<_, _> =
-        all_consuming((dashes, space0, opt((char('#'), rest)))).parse(line.content());
+    let comment = (char('#'), rest);
+    let fence: IResult<_, _> = all_consuming((dashes, space0, opt(comment))).parse(line.content());
     fence.is_ok()
 }
 
-pub(crate) fn split(text: &str) -> Option<Fenced<'_>> {
-    let mut lines = lines::of(text).skip_while(Line::is_blank);
-    let opening = lines.next().filter(is_fence)?;
-    let mut fenced = Fenced {
-        opening,
-        frontmatter: Vec::new(),
-        closing: None,
-    };
-    for line in lines {
-        // A deeper fence is text, in a block scalar.
-        if is_fence(&line) && line.depth() <= opening.depth() {
-            fenced.closing = Some(line);
-            break;
+impl<'a> Frontmatter<'a> {
+    /// The text between the fences.
+    pub(crate) fn source(&self) -> Result<&'a str, Diagnostic> {
+        let closing = self.closing.ok_or_else(|| self.unclosed_error())?;
+        let source = &self.document[self.opening.end..closing.start];
+        if source.len() > MAX_FRONTMATTER_BYTES {
+            return Err(Diagnostic::error("the frontmatter is larger than 64 KiB")
+                .at(Span::whole(&self.opening))
+                .with_help("move long text into the body"));
         }
-        if line.start - opening.end <= MAX_FRONTMATTER_BYTES {
-            fenced.frontmatter.push(line);
-        }
+        Ok(source)
     }
-    Some(fenced)
-}
 
-impl<'a> Fenced<'a> {
-    /// The paragraph of the body that runs into a second fence, as the last fields would if a line of
-    /// dashes had closed the frontmatter early.
-    pub(crate) fn cut_off(&self, text: &'a str) -> Vec<Line<'a>> {
+    /// The text after the closing fence, if there is such a fence.
+    pub(crate) fn body(&self) -> Option<&'a str> {
+        self.closing.map(|closing| &self.document[closing.end..])
+    }
+
+    /// The unindented lines of the body's paragraph that ends at another fence. If a line of dashes has
+    /// closed the frontmatter too early, these are its last fields.
+    pub(crate) fn paragraph_before_next_fence(&self) -> Vec<Line<'a>> {
         let Some(closing) = self.closing else {
             return Vec::new();
         };
         let mut paragraph = Vec::new();
-        for line in lines::of(text).skip(closing.number).take(MAX_LINES_CUT_OFF) {
+        for line in lines::of(self.document)
+            .skip(closing.number)
+            .take(MAX_LINES_TO_NEXT_FENCE)
+        {
             if line.is_blank() {
                 paragraph.clear();
             } else if line.depth() <= self.opening.depth() {
@@ -72,22 +107,9 @@ impl<'a> Fenced<'a> {
         Vec::new()
     }
 
-    pub(crate) fn unclosed(&self) -> Diagnostic {
+    fn unclosed_error(&self) -> Diagnostic {
         Diagnostic::error("the frontmatter is never closed")
             .at(Span::whole(&self.opening))
             .with_help("add a line of `---` after the last field")
-    }
-}
-
-/// What follows the frontmatter, byte for byte, without reading the fields. A text without frontmatter
-/// is all body.
-pub fn body(text: &str) -> Result<&str, Diagnostic> {
-    match split(text) {
-        None => Ok(text),
-        Some(Fenced {
-            closing: Some(closing),
-            ..
-        }) => Ok(&text[closing.end..]),
-        Some(unclosed) => Err(unclosed.unclosed()),
     }
 }

@@ -8,12 +8,16 @@ use nom::{
     sequence::terminated,
 };
 
+/// One line of a document.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Line<'a> {
+    /// The line's number, from 1.
     pub(crate) number: usize,
+    /// The byte offset of the line in the document.
     pub(crate) start: usize,
-    /// Where the next line starts.
+    /// The byte offset of the next line.
     pub(crate) end: usize,
+    /// The line without its line end.
     pub(crate) text: &'a str,
 }
 
@@ -22,6 +26,7 @@ impl<'a> Line<'a> {
         &self.text[..self.text.len() - self.text.trim_start().len()]
     }
 
+    /// The line without the whitespace around it.
     pub(crate) fn content(&self) -> &'a str {
         self.text.trim()
     }
@@ -51,12 +56,15 @@ fn line(input: &str) -> IResult<&str, &str> {
     .parse(input)
 }
 
-/// The lines of `text`, less a byte order mark.
+/// Splits `text` into lines, and skips a byte order mark.
 pub(crate) fn of(text: &str) -> impl Iterator<Item = Line<'_>> {
     let mut rest = text.trim_start_matches('\u{feff}');
     (1..).map_while(move |number| {
+        if rest.is_empty() {
+            return None;
+        }
         let start = text.len() - rest.len();
-        let (after, content) = line(rest).ok().filter(|_| !rest.is_empty())?;
+        let (after, content) = line(rest).ok()?;
         rest = after;
         Some(Line {
             number,

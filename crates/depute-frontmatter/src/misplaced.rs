@@ -1,75 +1,116 @@
-//! Finds fields that were typed so that they join the value above.
+//! Finds lines that were meant as fields, but that a typo has made part of the value above them.
 
 use crate::{
     Diagnostic, Reader, Span,
-    entries::{Entry, word},
     lines::Line,
+    raw_field::{EXAMPLE_END, EXAMPLE_START, RawField, word},
 };
 
-impl Reader {
-    /// A warning for each line of `entry` that was meant as a field of its own. `is_valid` if YAML reads them as its text.
-    pub(crate) fn misplaced(&self, entry: &Entry<'_>, is_valid: bool) -> Vec<Diagnostic> {
-        let lines = || {
-            entry
-                .continuation
-                .iter()
-                .filter(|line| !line.is_blank_or_comment())
-        };
-        // Whoever writes a block means all that lies within it as text, a list or a map.
-        let is_block =
-            entry.inline.trim().is_empty() || entry.inline.trim_start().starts_with(['|', '>']);
-        let block = lines()
-            .next()
-            .map(Line::depth)
-            .filter(|&depth| is_block && depth > entry.head.depth());
-        let mut in_example = entry.inline.contains("<example>");
-        let check = |line: &Line<'_>| {
-            let is_text = in_example || block.is_some_and(|depth| line.depth() >= depth);
-            in_example = (in_example || line.text.contains("<example>"))
-                && !line.text.contains("</example>");
-            let (key, cause) = self
-                .slip(line, line.depth() > entry.head.depth())
-                .filter(|_| !is_text)?;
-            let value = line.content()[key.len()..]
-                .trim_start_matches([':', '：', '=', ' ', '\t', '\u{3000}']);
-            let help = format!("write `{key}: {value}` at the start of the line");
-            let message = format!("`{key}` is read as part of `{}`, since {cause}", entry.key);
-            Some(
-                Diagnostic::warning(message)
-                    .at(Span::whole(line))
-                    .with_help(match is_valid {
-                        true => format!("if it is a field, {help}"),
-                        false => help,
-                    }),
-            )
-        };
-        lines().filter_map(check).collect()
+/// A line that was probably meant as a field of its own.
+pub(crate) struct MisplacedField<'a> {
+    line: Line<'a>,
+    key: &'a str,
+    /// The key of the field that the line has become a part of.
+    parent_key: &'a str,
+    /// Why the line is not a field.
+    cause: &'static str,
+}
+
+impl MisplacedField<'_> {
+    /// The warning for a value that is not valid YAML, where the line can hardly be meant as text.
+    pub(crate) fn warning(&self) -> Diagnostic {
+        self.warning_with(self.fix())
     }
 
-    /// The known key with which a line starts, and why that is no field.
-    fn slip<'a>(&self, line: &Line<'a>, is_indented: bool) -> Option<(&'a str, &'static str)> {
-        let (rest, key) = word(line.content().split(" #").next()?).ok()?;
-        // Whatever its key, no sentence has a line like `key:value`.
-        let value = rest
-            .strip_prefix([':', '：'])
-            .filter(|_| key.is_ascii() && !is_indented);
-        (value.is_some_and(|it| it.starts_with(char::is_alphanumeric) && !it.contains(' '))
-            || (self.known)(key))
-        .then_some(())?;
-        let cause = match rest.trim_start().chars().next()? {
-            '：' => "its colon is a full-width one",
-            ':' if is_indented => "its line is indented",
-            ':' => "no space follows its colon",
-            '=' => "it has `=` in place of a colon",
-            // More words, or an indent, are those of a wrapped sentence.
-            _ if !is_indented
-                && rest.starts_with(char::is_whitespace)
-                && !rest.trim().contains(' ') =>
-            {
-                "it has no colon"
-            }
-            _ => return None,
-        };
-        Some((key, cause))
+    /// The warning for a value that is valid YAML, where the line may be meant as text.
+    pub(crate) fn tentative_warning(&self) -> Diagnostic {
+        self.warning_with(format!("if it is a field, {}", self.fix()))
     }
+
+    fn warning_with(&self, help: String) -> Diagnostic {
+        let Self {
+            line,
+            key,
+            parent_key,
+            cause,
+        } = self;
+        Diagnostic::warning(format!(
+            "`{key}` is read as part of `{parent_key}`, since {cause}"
+        ))
+        .at(Span::whole(line))
+        .with_help(help)
+    }
+
+    fn fix(&self) -> String {
+        let after_key = &self.line.content()[self.key.len()..];
+        let value = after_key.trim_start_matches([':', '：', '=', ' ', '\t', '\u{3000}']);
+        format!("write `{}: {value}` at the start of the line", self.key)
+    }
+}
+
+/// Finds the misplaced fields among the continuation lines of `parent`.
+pub(crate) fn find<'a>(reader: &Reader, parent: &RawField<'a>) -> Vec<MisplacedField<'a>> {
+    let block_depth = block_depth(parent);
+    let mut in_example = parent.inline.contains(EXAMPLE_START);
+    let mut found = Vec::new();
+    for &line in parent.content_lines() {
+        let in_block = block_depth.is_some_and(|depth| line.depth() >= depth);
+        if !in_example
+            && !in_block
+            && let Some(field) = as_misplaced_field(reader, parent, line)
+        {
+            found.push(field);
+        }
+        if line.text.contains(EXAMPLE_END) {
+            in_example = false;
+        } else if line.text.contains(EXAMPLE_START) {
+            in_example = true;
+        }
+    }
+    found
+}
+
+/// The indentation of the block that is this field's value, if it is one. Whoever writes a block means
+/// all that lies within it as text, a list or a map.
+fn block_depth(field: &RawField<'_>) -> Option<usize> {
+    let starts_block = field.inline.trim().is_empty() || field.is_block_scalar();
+    let depth = field.content_lines().next()?.depth();
+    (starts_block && depth > field.key_line.depth()).then_some(depth)
+}
+
+fn as_misplaced_field<'a>(
+    reader: &Reader,
+    parent: &RawField<'a>,
+    line: Line<'a>,
+) -> Option<MisplacedField<'a>> {
+    let is_indented = line.depth() > parent.key_line.depth();
+    let without_comment = line.content().split(" #").next()?;
+    let (after_key, key) = word(without_comment).ok()?;
+
+    // No sentence has a line like `key:value`, so there the key needn't be a known one.
+    let has_attached_word = after_key
+        .strip_prefix([':', '：'])
+        .is_some_and(|value| value.starts_with(char::is_alphanumeric) && !value.contains(' '));
+    let is_key = (has_attached_word && key.is_ascii() && !is_indented) || (reader.is_known)(key);
+    if !is_key {
+        return None;
+    }
+
+    // With more words, or with an indent, a line without a colon is part of a wrapped sentence.
+    let has_one_more_word =
+        after_key.starts_with(char::is_whitespace) && !after_key.trim().contains(' ');
+    let cause = match after_key.trim_start().chars().next()? {
+        '：' => "its colon is a full-width one",
+        ':' if is_indented => "its line is indented",
+        ':' => "no space follows its colon",
+        '=' => "it has `=` in place of a colon",
+        _ if has_one_more_word && !is_indented => "it has no colon",
+        _ => return None,
+    };
+    Some(MisplacedField {
+        line,
+        key,
+        parent_key: parent.key,
+        cause,
+    })
 }

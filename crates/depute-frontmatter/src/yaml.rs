@@ -1,4 +1,4 @@
-//! The only module that knows `serde_yaml`, and the bounds that it lacks.
+//! The only module that uses `serde_yaml`. It adds the limits on size that `serde_yaml` lacks.
 
 use std::{cell::Cell, fmt};
 
@@ -9,103 +9,132 @@ use serde_json::{Map, Value};
 const MAX_BRACKETS: usize = 1000;
 const MAX_EXPANDED_BYTES: usize = 256 * 1024;
 
-pub(crate) enum Fault {
+pub(crate) enum YamlError {
+    /// The text is not YAML, for this reason.
     Invalid(String),
-    TooBig(&'static str),
+    TooBig(Limit),
 }
 
-/// Parses texts against one allowance for what their aliases expand to.
-pub(crate) struct Yaml {
-    allowance: Cell<Option<usize>>,
+/// A limit that a text has passed.
+#[derive(Clone, Copy)]
+pub(crate) enum Limit {
+    Brackets,
+    Aliases,
+    Nesting,
 }
 
-impl Yaml {
+impl Limit {
+    pub(crate) fn message(self) -> &'static str {
+        match self {
+            Self::Brackets => "the frontmatter has more than 1,000 opening brackets",
+            Self::Aliases => "the frontmatter's aliases expand to more than 256 KiB",
+            Self::Nesting => "the frontmatter is nested more than 128 levels deep",
+        }
+    }
+}
+
+/// Parses YAML into JSON values. All the texts that one parser reads share the limit on their expanded size.
+pub(crate) struct YamlParser {
+    expanded_bytes: Cell<usize>,
+}
+
+impl YamlParser {
     pub(crate) fn new() -> Self {
         Self {
-            allowance: Cell::new(Some(MAX_EXPANDED_BYTES)),
+            expanded_bytes: Cell::new(0),
         }
     }
 
-    pub(crate) fn parse(&self, text: &str) -> Result<Value, Fault> {
-        if text
+    pub(crate) fn parse(&self, text: &str) -> Result<Value, YamlError> {
+        let brackets = text
             .bytes()
             .filter(|byte| matches!(byte, b'[' | b'{'))
-            .count()
-            > MAX_BRACKETS
-        {
-            return Err(Fault::TooBig(
-                "the frontmatter has more than 1,000 opening brackets",
-            ));
+            .count();
+        if brackets > MAX_BRACKETS {
+            return Err(YamlError::TooBig(Limit::Brackets));
         }
         self.deserialize(serde_yaml::Deserializer::from_str(text))
-            .map_err(|error| {
-                let cause = error.to_string();
-                if self.allowance.get().is_none() || cause.contains("repetition limit exceeded") {
-                    Fault::TooBig("the frontmatter's aliases expand to more than 256 KiB")
-                } else if cause.contains("recursion limit exceeded") {
-                    Fault::TooBig("the frontmatter is nested more than 128 levels deep")
-                } else {
-                    // The position is relative to the fragment, and the caller knows the real one.
-                    Fault::Invalid(
-                        cause
-                            .split(" at line ")
-                            .next()
-                            .unwrap_or_default()
-                            .to_owned(),
-                    )
-                }
-            })
+            .map_err(|error| self.classify(&error))
     }
 
-    fn spend<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
-        self.allowance.set(
-            self.allowance
-                .get()
-                .and_then(|left| left.checked_sub(bytes)),
-        );
-        self.allowance
-            .get()
-            .map(drop)
-            .ok_or_else(|| E::custom("too big"))
+    /// Only the message of a `serde_yaml` error shows its kind.
+    fn classify(&self, error: &serde_yaml::Error) -> YamlError {
+        let message = error.to_string();
+        if self.is_over_limit() || message.contains("repetition limit exceeded") {
+            return YamlError::TooBig(Limit::Aliases);
+        }
+        if message.contains("recursion limit exceeded") {
+            return YamlError::TooBig(Limit::Nesting);
+        }
+        // The position is relative to the fragment, and the caller knows the real one.
+        let cause = message.split(" at line ").next().unwrap_or_default();
+        YamlError::Invalid(cause.to_owned())
+    }
+
+    fn count_bytes<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
+        self.expanded_bytes
+            .set(self.expanded_bytes.get().saturating_add(bytes));
+        if self.is_over_limit() {
+            return Err(E::custom("too big"));
+        }
+        Ok(())
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.expanded_bytes.get() > MAX_EXPANDED_BYTES
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &Yaml {
+/// A string without its quotes, and any other value as JSON.
+pub(crate) fn to_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl<'de> DeserializeSeed<'de> for &YamlParser {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.spend(1)?;
+        self.count_bytes(1)?;
         deserializer.deserialize_any(self)
     }
 }
 
-macro_rules! scalars {
-    ($($method:ident($kind:ty) => $convert:expr;)*) => {$(
-        fn $method<E>(self, value: $kind) -> Result<Value, E> {
-            Ok($convert(value))
-        }
-    )*};
-}
-
-fn spelled(value: impl ToString) -> Value {
-    Value::String(value.to_string())
-}
-
-impl<'de> Visitor<'de> for &Yaml {
+/// A number that JSON can't hold becomes a string, since `null` would read as "not set".
+impl<'de> Visitor<'de> for &YamlParser {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a YAML value")
     }
 
-    scalars! {
-        visit_bool(bool) => Value::from;
-        visit_i64(i64) => Value::from;
-        visit_u64(u64) => Value::from;
-        visit_i128(i128) => spelled;
-        visit_u128(u128) => spelled;
-        // JSON has no infinity, and `null` would read as "not set".
-        visit_f64(f64) => |number: f64| if number.is_finite() { number.into() } else { spelled(number) };
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_i128<E>(self, number: i128) -> Result<Value, E> {
+        Ok(number.to_string().into())
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Value, E> {
+        Ok(number.to_string().into())
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(if number.is_finite() {
+            number.into()
+        } else {
+            number.to_string().into()
+        })
     }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
@@ -117,20 +146,26 @@ impl<'de> Visitor<'de> for &Yaml {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        self.spend(text.len()).map(|()| text.into())
+        self.count_bytes(text.len())?;
+        Ok(text.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| access.next_element_seed(self).transpose()).collect()
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some((key, value)) = access.next_entry_seed(self, self)? {
-            let key = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
-            if map.insert(key.clone(), value).is_some() {
+            let key = to_text(&key);
+            if map.contains_key(&key) {
                 return Err(de::Error::custom(format!("`{key}` appears twice")));
             }
+            map.insert(key, value);
         }
         Ok(Value::Object(map))
     }
@@ -138,10 +173,9 @@ impl<'de> Visitor<'de> for &Yaml {
     /// A tagged value becomes `{"!tag": value}`.
     fn visit_enum<A: EnumAccess<'de>>(self, access: A) -> Result<Value, A::Error> {
         let (tag, variant): (String, _) = access.variant()?;
-        self.spend(tag.len())?;
-        Ok(Value::Object(Map::from_iter([(
-            format!("!{tag}"),
-            variant.newtype_variant_seed(self)?,
-        )])))
+        self.count_bytes(tag.len())?;
+        let mut map = Map::new();
+        map.insert(format!("!{tag}"), variant.newtype_variant_seed(self)?);
+        Ok(Value::Object(map))
     }
 }

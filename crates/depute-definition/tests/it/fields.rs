@@ -22,7 +22,15 @@ fn every_spelling_of_a_level_is_understood() {
     for (fields, level) in cases {
         assert_eq!(agent(fields).thinking_level, Some(level), "{fields}");
     }
+}
+
+#[test]
+fn an_unknown_level_breaks_the_file() {
     assert!(read("thinking_level: hihg").is_broken());
+}
+
+#[test]
+fn an_unknown_level_under_another_tools_key_only_warns() {
     assert_eq!(
         read("thinking: {budget: 1}").diagnostics[0].severity,
         Severity::Warning
@@ -30,7 +38,7 @@ fn every_spelling_of_a_level_is_understood() {
 }
 
 #[test]
-fn limits_and_models_are_read_in_each_dialect() {
+fn limits_are_read_in_each_dialect() {
     assert_eq!(
         ["max_turns: 7", "maxTurns: '7'", "steps: 7"].map(|fields| agent(fields).max_turns),
         [Some(7); 3]
@@ -39,7 +47,15 @@ fn limits_and_models_are_read_in_each_dialect() {
         ["timeout: 90", "timeout_mins: 1.5"].map(|fields| agent(fields).timeout),
         [Some(Duration::from_secs(90)); 2]
     );
+}
+
+#[test]
+fn a_list_of_models_is_kept_as_written() {
     assert_eq!(agent("model: [GPT-5, sonnet]").models, ["GPT-5", "sonnet"]);
+}
+
+#[test]
+fn an_endless_timeout_is_no_limit() {
     assert_eq!(agent("timeout: 1e300\nmodel:").timeout, None);
 }
 
@@ -57,7 +73,15 @@ fn some_agents_are_only_for_people() {
             "{fields}"
         );
     }
+}
+
+#[test]
+fn a_hiding_key_within_a_closed_example_is_text() {
     assert!(agent("description: A <example>\nuser: hi\nmode: primary\n</example>").offered);
+}
+
+#[test]
+fn the_other_values_of_the_hiding_keys_hide_nothing() {
     assert!(agent("mode: subagent\ninfer: true\ndisable: false").offered);
 }
 
@@ -95,17 +119,31 @@ fn a_name_is_free_text() {
             name
         );
     }
-    assert_eq!(name_key(" cafe\u{301} "), name_key("café"));
 }
 
 #[test]
-fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
-    let messages =
-        |fields| Vec::from_iter(read(fields).diagnostics.into_iter().map(|it| it.message));
+fn names_are_compared_trimmed_and_composed() {
+    assert_eq!(name_key(" cafe\u{301} "), name_key("café"));
+}
+
+fn messages(fields: &str) -> Vec<String> {
+    read(fields)
+        .diagnostics
+        .into_iter()
+        .map(|diagnostic| diagnostic.message)
+        .collect()
+}
+
+#[test]
+fn keys_that_promise_a_protection_get_one_warning() {
     assert_eq!(
         messages("hooks: {}\nsandbox: true"),
         ["Depute doesn't act on `hooks`, `sandbox`, so expect no protection there"]
     );
+}
+
+#[test]
+fn a_bare_restricting_key_warns_and_null_does_not() {
     assert_eq!(messages("tools:"), ["a bare `tools:` gives every tool"]);
     assert_eq!(
         messages("permission:"),
@@ -119,8 +157,8 @@ fn a_promise_that_we_do_not_keep_or_a_bare_tools_key_warns() {
 }
 
 #[test]
-fn a_field_that_joins_the_value_above_is_blamed_on_its_own_line_with_its_fix() {
-    let slips = [
+fn a_field_that_joins_the_value_above_is_reported_on_its_own_line_with_its_fix() {
+    let typos = [
         ("model:opus", "model: opus", "no space"),
         ("thinking_level low", "thinking_level: low", "no colon"),
         ("model：opus", "model: opus", "full-width"),
@@ -136,23 +174,27 @@ fn a_field_that_joins_the_value_above_is_blamed_on_its_own_line_with_its_fix() {
         "description: Reviews\n  code",
         "description: >\n    Reviews",
     ] {
-        for (slip, fix, cause) in slips {
-            let said = read(&format!("{above}\n{slip}\ntools: [grep]")).diagnostics;
+        for (typo, fix, cause) in typos {
+            let diagnostics = read(&format!("{above}\n{typo}\ntools: [grep]")).diagnostics;
+            assert_eq!(diagnostics.len(), 1, "{above} {typo}: {diagnostics:?}");
+            let diagnostic = &diagnostics[0];
             assert_eq!(
-                Vec::from_iter(said.iter().map(|it| it.line())),
-                [Some(3 + above.lines().count())],
-                "{above} {slip}"
+                diagnostic.line(),
+                Some(3 + above.lines().count()),
+                "{above} {typo}"
             );
-            assert!(
-                said[0].message.contains(cause) && said[0].to_string().contains(fix),
-                "{said:?}"
-            );
+            assert!(diagnostic.message.contains(cause), "{diagnostic}");
+            assert!(diagnostic.to_string().contains(fix), "{diagnostic}");
         }
     }
     assert_eq!(
         read("tools: [grep]\nmodel opus").diagnostics[0].line(),
         Some(4)
     );
+}
+
+#[test]
+fn a_key_within_a_block_or_a_sentence_is_not_reported() {
     for text in [
         "description: |\n  model: opus",
         "description: Picks a\n  model quickly",
@@ -164,21 +206,29 @@ fn a_field_that_joins_the_value_above_is_blamed_on_its_own_line_with_its_fix() {
 
 #[test]
 fn each_unknown_key_of_a_native_file_has_a_warning() {
-    let said = read("modle: opus\ntoool: [grep]\nflavour: mint").diagnostics;
-    let helps = Vec::from_iter(
-        said.iter()
-            .map(|it| (it.severity, it.help.as_deref().unwrap())),
-    );
+    let diagnostics = read("modle: opus\ntoool: [grep]\nflavour: mint").diagnostics;
+    let helps: Vec<_> = diagnostics
+        .iter()
+        .map(|diagnostic| (diagnostic.severity, diagnostic.help.as_deref().unwrap()))
+        .collect();
     let wanted = [
         "did you mean `model`?",
         "did you mean `tools`?",
         "it changes nothing, so remove it",
     ];
     assert_eq!(helps, wanted.map(|help| (Severity::Warning, help)));
+}
+
+#[test]
+fn a_key_in_full_width_letters_gets_a_suggestion() {
     assert_eq!(
         read("ｍｏｄｅｌ: opus").diagnostics[0].help.as_deref(),
-        Some(wanted[0])
+        Some("did you mean `model`?")
     );
+}
+
+#[test]
+fn an_unknown_key_of_an_imported_file_has_no_warning() {
     assert_eq!(
         Reading::of("---\nflavour: mint\n---\n", Origin::imported("a")).diagnostics,
         []

@@ -18,6 +18,7 @@ const TOOLS: [&str; 6] = [
     "grep",
 ];
 
+/// Reads a native file that has a name and these fields.
 fn read(fields: &str) -> Reading {
     Reading::of(
         &format!("---\nname: a\n{fields}\n---\nBody\n"),
@@ -35,20 +36,28 @@ fn agent(fields: &str) -> Definition {
     reading.definition.unwrap()
 }
 
-/// The tools by the first word of their names, with `?` after those that are asked for.
+/// The agent's built-in tools without their `_file`, and with `?` after those that are asked for.
 fn tools(agent: &Definition) -> String {
-    let rights = &agent.rights;
-    let changes = |tool: &str| ["write_file", "edit_file", "bash"].contains(&tool);
-    let has = TOOLS.iter().filter(|tool| {
-        rights.allowed.contains(tool) && !(agent.restrictions().is_read_only() && changes(tool))
-    });
-    let short = |tool: &&str| {
-        tool.trim_end_matches("_file").to_owned()
-            + if rights.unasked.contains(tool) {
+    let is_read_only = agent.restrictions().is_read_only();
+    let mut candidates = TOOLS.to_vec();
+    if is_read_only {
+        candidates.retain(|tool| !["write_file", "edit_file", "bash"].contains(tool));
+    }
+    allowed_among(agent, &candidates).replace("_file", "")
+}
+
+/// Those of `candidates` that the agent may have, with `?` after those that are asked for.
+fn allowed_among(agent: &Definition, candidates: &[&str]) -> String {
+    let mut allowed = Vec::new();
+    for tool in candidates {
+        if agent.rights.allowed.contains(tool) {
+            let mark = if agent.rights.unasked.contains(tool) {
                 ""
             } else {
                 "?"
-            }
-    };
-    has.map(short).collect::<Vec<_>>().join(" ")
+            };
+            allowed.push(format!("{tool}{mark}"));
+        }
+    }
+    allowed.join(" ")
 }

@@ -7,6 +7,7 @@ use proptest::{
 
 use crate::{agent, read, tools};
 
+/// Changes to how a file is written that must not change what it means.
 const SAVED_FORMS: &[fn(String) -> String] = &[
     |text| {
         text.replace(
@@ -61,41 +62,87 @@ const RESTRICTIONS: &[&str] = &[
     "write_paths: [docs]",
 ];
 
+const CLEAN: &str = "---\nname: café\ndescription: \"Use when: it breaks\"\ntools:\n  - read_file\n  - grep\n\
+    thinking_level: off\n---\n\nFirst.\n\n  - Second.\n";
+
+#[derive(Debug, Clone, Copy)]
+enum Typo {
+    Insert,
+    Replace,
+    Swap,
+    Delete,
+}
+
+/// Makes a typo at one of the letters of `text`.
+fn with_typo(text: &str, typo: Typo, place: Index, letter: char) -> String {
+    let mut chars: Vec<_> = text.chars().collect();
+    let letters: Vec<_> = (0..chars.len())
+        .filter(|&index| chars[index].is_alphabetic())
+        .collect();
+    let index = *place.get(&letters);
+    match typo {
+        Typo::Insert => chars.insert(index, letter),
+        Typo::Replace => chars[index] = letter,
+        Typo::Swap if letters.contains(&(index + 1)) => chars.swap(index, index + 1),
+        Typo::Swap | Typo::Delete => {
+            chars.remove(index);
+        }
+    }
+    chars.into_iter().collect()
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 4000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn every_saved_form_gives_the_clean_files_agent(chosen in any::<[bool; 12]>(), encode in select(ENCODINGS)) {
-        let clean = "---\nname: café\ndescription: \"Use when: it breaks\"\ntools:\n  - read_file\n  - grep\n\
-            thinking_level: off\n---\n\nFirst.\n\n  - Second.\n";
-        let forms = SAVED_FORMS.iter().zip(chosen).filter(|(_, chosen)| *chosen);
-        let bytes = encode(&forms.fold(clean.to_owned(), |text, (form, _)| form(text)));
+    fn every_saved_form_gives_the_clean_files_agent(
+        chosen in any::<[bool; SAVED_FORMS.len()]>(),
+        encode in select(ENCODINGS),
+    ) {
+        let mut text = CLEAN.to_owned();
+        for (form, is_chosen) in SAVED_FORMS.iter().zip(chosen) {
+            if is_chosen {
+                text = form(text);
+            }
+        }
+        let bytes = encode(&text);
         let saved = Reading::of(&depute_frontmatter::decode(&bytes).unwrap(), Origin::native());
-        prop_assert_eq!(saved.definition, Some(Reading::of(clean, Origin::native()).definition.unwrap()));
+        let clean = Reading::of(CLEAN, Origin::native()).definition.unwrap();
+        prop_assert_eq!(saved.definition, Some(clean));
     }
 
     #[test]
-    fn one_letter_edit_in_a_restriction_never_gives_more(
-        before in select(vec!["color: red", "description: Plain", "description: A: <example>\nuser: hi"]),
+    fn one_typo_in_a_restriction_never_gives_more(
+        before in select(vec![
+            "color: red",
+            "description: Plain",
+            "description: A: <example>\nuser: hi",
+        ]),
         restriction in select(RESTRICTIONS),
-        (place, edit, letter) in (any::<Index>(), 0..4, prop::char::range('a', 'z')),
+        typo in select(vec![Typo::Insert, Typo::Replace, Typo::Swap, Typo::Delete]),
+        place in any::<Index>(),
+        letter in prop::char::range('a', 'z'),
     ) {
-        let mut chars: Vec<_> = restriction.chars().collect();
-        let letters: Vec<_> = (0..chars.len()).filter(|&at| chars[at].is_alphabetic()).collect();
-        let at = *place.get(&letters);
-        match edit {
-            0 => chars.insert(at, letter),
-            1 => chars[at] = letter,
-            2 if letters.contains(&(at + 1)) => chars.swap(at, at + 1),
-            _ => drop(chars.remove(at)),
-        }
         let meant = agent(&format!("{before}\n{restriction}"));
-        if let Some(edited) = read(&format!("{before}\n{}", String::from_iter(chars))).definition {
-            let (had, has) = (tools(&meant), tools(&edited));
-            for tool in has.split_whitespace() {
-                prop_assert!(had.split(' ').any(|it| it == tool || it == tool.trim_end_matches('?')), "{had} became {has}");
+        let mistyped = with_typo(restriction, typo, place, letter);
+        if let Some(got) = read(&format!("{before}\n{mistyped}")).definition {
+            let meant_tools = tools(&meant);
+            let got_tools = tools(&got);
+            for tool in got_tools.split_whitespace() {
+                let was_meant = meant_tools
+                    .split(' ')
+                    .any(|meant| meant == tool || meant == tool.trim_end_matches('?'));
+                prop_assert!(was_meant, "{meant_tools} became {got_tools}");
             }
-            prop_assert_eq!(edited.restrictions().write_paths().is_some(), meant.restrictions().write_paths().is_some());
+            prop_assert_eq!(
+                got.restrictions().write_paths().is_some(),
+                meant.restrictions().write_paths().is_some()
+            );
         }
     }
 }

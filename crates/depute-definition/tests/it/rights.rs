@@ -1,6 +1,6 @@
-use depute_definition::{Origin, Reading};
+use depute_definition::{Dialect, Origin, Reading};
 
-use crate::{TOOLS, agent, read, tools};
+use crate::{TOOLS, agent, allowed_among, read, tools};
 
 const ALL: &str = "read write edit bash glob grep";
 
@@ -30,9 +30,13 @@ fn each_tools_spellings_mean_ours() {
             );
         }
     }
+}
+
+#[test]
+fn copilots_edit_also_creates_files() {
     let copilot = Reading::of(
         "---\ntools: [edit]\n---\n",
-        Origin::imported("a").dialect(depute_definition::Dialect::Copilot),
+        Origin::imported("a").dialect(Dialect::Copilot),
     );
     assert_eq!(tools(&copilot.definition.unwrap()), "write edit");
 }
@@ -242,20 +246,7 @@ fn a_denial_binds_a_hosts_own_tools_by_wildcard_and_in_any_case() {
     let own = ["db_drop", "DB-query", "upload_file", "deploy"];
     for (fields, expected) in cases {
         let agent = agent(fields);
-        let has = own
-            .iter()
-            .filter(|tool| agent.rights.allowed.contains(tool));
-        let marked = has.map(|tool| {
-            format!(
-                "{tool}{}",
-                if agent.rights.unasked.contains(tool) {
-                    ""
-                } else {
-                    "?"
-                }
-            )
-        });
-        assert_eq!(Vec::from_iter(marked).join(" "), expected, "{fields}");
+        assert_eq!(allowed_among(&agent, &own), expected, "{fields}");
         assert_eq!(
             agent.missing_tools(&[&TOOLS[..], &own].concat()),
             None,
@@ -271,9 +262,12 @@ fn one_key_names_at_most_500_tools() {
         ("disallowedTools", "- a*#"),
         ("tools", "a*#: false"),
     ] {
-        let entries =
-            |count| (0..count).map(|n: u32| format!("\n {}", entry.replace('#', &n.to_string())));
-        let read = |count| read(&format!("{key}:{}", String::from_iter(entries(count))));
+        let read = |count: u32| {
+            let entries: String = (0..count)
+                .map(|number| format!("\n {}", entry.replace('#', &number.to_string())))
+                .collect();
+            read(&format!("{key}:{entries}"))
+        };
         assert!(!read(500).is_broken());
         assert!(
             read(501).diagnostics[0]
@@ -292,6 +286,10 @@ fn write_paths_are_plain_folders() {
             .unwrap(),
         ["docs", "tests/unit"]
     );
+}
+
+#[test]
+fn an_empty_list_of_write_paths_allows_no_folder() {
     assert_eq!(
         agent("writePaths: []").restrictions().write_paths(),
         Some(&[][..])
@@ -312,7 +310,7 @@ fn tools_that_the_host_lacks_get_one_warning() {
 
 #[test]
 fn git_goes_to_those_who_could_have_run_it_or_name_it() {
-    let with = [
+    let cases = [
         "",
         "tools: git",
         "tools: [changes, codebase]",
@@ -328,7 +326,14 @@ fn git_goes_to_those_who_could_have_run_it_or_name_it() {
         "permission: {'*': deny, git: allow}",
         "permission: {bash: {'git push*': ask}}",
     ];
-    let without = [
+    for fields in cases {
+        assert_eq!(allowed_among(&agent(fields), &["git"]), "git", "{fields}");
+    }
+}
+
+#[test]
+fn git_is_kept_from_those_whose_reading_or_commands_are_limited() {
+    let cases = [
         "tools: []",
         "tools: Read, Grep",
         "tools: Bash",
@@ -352,17 +357,36 @@ fn git_goes_to_those_who_could_have_run_it_or_name_it() {
         "permission: {bash: {'*': deny, ls: allow}}",
         "permissions: {deny: ['Bash(git diff *)']}\ntools: git",
     ];
+    for fields in cases {
+        assert!(!agent(fields).rights.allowed.contains("git"), "{fields}");
+    }
+}
+
+#[test]
+fn git_is_asked_for_where_its_commands_are() {
     for fields in [
         "permissions: {ask: ['Bash(git:*)']}",
         "permission: {bash: {'git *': ask, '*': allow}}",
     ] {
         assert!(!agent(fields).rights.unasked.contains("git"), "{fields}");
     }
-    for (cases, has_git) in [(&with[..], true), (&without, false)] {
-        for fields in cases {
-            let rights = agent(fields).rights;
-            assert_eq!(rights.allowed.contains("git"), has_git, "{fields}");
-            assert!(!has_git || rights.unasked.contains("git"), "{fields}");
-        }
+}
+
+#[test]
+fn only_qwen_codes_plan_mode_is_read_only() {
+    assert!(agent("approvalMode: plan").restrictions().is_read_only());
+    assert!(!agent("approvalMode: yolo").restrictions().is_read_only());
+}
+
+#[test]
+fn factorys_categories_are_not_its_tools_of_the_same_name() {
+    let origin = Origin::imported("a").dialect(Dialect::Factory);
+    for (list, expected) in [
+        ("Read-Only", "read glob grep"),
+        ("[read-only, edit]", "read write edit glob grep"),
+        ("[Edit, Execute]", "edit bash"),
+    ] {
+        let reading = Reading::of(&format!("---\ntools: {list}\n---\n"), origin);
+        assert_eq!(tools(&reading.definition.unwrap()), expected);
     }
 }

@@ -2,68 +2,72 @@ use depute_types::{Effect, ToolKind, ToolSpec};
 
 use crate::agent;
 
-/// The agent's tools, of the servers `docs` and `git`, and of `ever`, which serves every agent without a list.
+fn spec(name: &str, kind: ToolKind) -> ToolSpec {
+    ToolSpec::new(name, Effect::Read, "", Default::default()).of_kind(kind)
+}
+
+/// A server. Only the one named `ever` goes to every agent without a tool list.
+fn server(name: &str) -> ToolSpec {
+    spec(
+        &format!("mcp__{name}"),
+        ToolKind::Server {
+            name: name.into(),
+            always: name == "ever",
+        },
+    )
+}
+
+/// The agent's tools of three servers, each of which has `get-page` and `drop`. A tool is shown by its server
+/// and its initial, with `?` if it is asked for.
 fn members(fields: &str) -> String {
-    let spec = |name: String, kind| {
-        ToolSpec::new(&name, Effect::Read, "", Default::default()).of_kind(kind)
-    };
     let names = ["docs", "git", "ever"];
-    let servers = names.map(|name| {
-        spec(
-            format!("mcp__{name}"),
-            ToolKind::Server {
-                name: name.into(),
-                always: name == "ever",
-            },
-        )
-    });
-    let (restrictions, mut had) = (agent(fields).restrictions_among(&servers), Vec::new());
-    for (server, _) in names
-        .iter()
-        .zip(&servers)
-        .filter(|(_, spec)| restrictions.allows(&spec.name))
-    {
-        let before = had.len();
+    let restrictions = agent(fields).restrictions_among(&names.map(server));
+    let mut members = Vec::new();
+    for name in names {
+        if !restrictions.allows(&server(name).name) {
+            continue;
+        }
+        let count_before = members.len();
         for tool in ["get-page", "drop"] {
             let member = spec(
-                String::new(),
+                "",
                 ToolKind::Member {
-                    server: (*server).into(),
+                    server: name.into(),
                     tool: tool.into(),
                 },
             );
-            let mark = if restrictions.asks_for_member(&member) {
-                "?"
-            } else {
-                ""
-            };
-            had.extend(
-                restrictions
-                    .allows_member(&member)
-                    .then(|| format!("{server}.{}{mark}", &tool[..1])),
-            );
+            if restrictions.allows_member(&member) {
+                let mark = if restrictions.asks_for_member(&member) {
+                    "?"
+                } else {
+                    ""
+                };
+                members.push(format!("{name}.{}{mark}", &tool[..1]));
+            }
         }
         assert!(
-            had.len() > before,
-            "`{fields}` would start {server} for nothing"
+            members.len() > count_before,
+            "`{fields}` would start {name} for nothing"
         );
     }
-    had.join(" ")
+    members.join(" ")
 }
 
 #[test]
 fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_others() {
     let whole = "mcp__docs mcp__docs__* docs docs/* mcp_docs_* docs_* Docs mcp__plugin_kit_docs";
-    let single = "mcp__docs__get-page docs/get-page mcp_docs_get_page docs_get-page mcp__plugin_kit_docs__get-page mcp__docs__get*";
-    for (names, expected) in [
-        (whole, "docs.g docs.d"),
-        (single, "docs.g"),
-        ("git Read docs-old docs-drop docs2/* mcp__doc web/fetch", ""),
-    ] {
-        names.split(' ').for_each(|name| {
-            assert_eq!(members(&format!("tools: ['{name}']")), expected, "{name}")
-        });
+    let single = "mcp__docs__get-page docs/get-page mcp_docs_get_page docs_get-page \
+        mcp__plugin_kit_docs__get-page mcp__docs__get*";
+    let others = "git Read docs-old docs-drop docs2/* mcp__doc web/fetch";
+    for (names, expected) in [(whole, "docs.g docs.d"), (single, "docs.g"), (others, "")] {
+        for name in names.split(' ') {
+            assert_eq!(members(&format!("tools: ['{name}']")), expected, "{name}");
+        }
     }
+}
+
+#[test]
+fn lists_attached_servers_and_denials_combine() {
     for (fields, expected) in [
         ("", "ever.g ever.d"),
         ("tools: []\nmcpServers: [docs]", ""),
@@ -119,12 +123,7 @@ fn an_agent_gets_the_servers_and_tools_that_it_names_in_any_dialect_and_no_other
 
 #[test]
 fn a_name_with_a_wildcard_gives_no_server_whose_name_only_starts_alike() {
-    let kind = ToolKind::Server {
-        name: "docs-old".into(),
-        always: false,
-    };
-    let server =
-        [ToolSpec::new("mcp__docs-old", Effect::Read, "", Default::default()).of_kind(kind)];
+    let servers = [server("docs-old")];
     for (name, expected) in [
         ("docs_*", false),
         ("mcp_docs_*", false),
@@ -132,7 +131,7 @@ fn a_name_with_a_wildcard_gives_no_server_whose_name_only_starts_alike() {
         ("docs-old*", true),
         ("mcp__docs*", true),
     ] {
-        let restrictions = agent(&format!("tools: ['{name}']")).restrictions_among(&server);
+        let restrictions = agent(&format!("tools: ['{name}']")).restrictions_among(&servers);
         assert_eq!(restrictions.allows("mcp__docs-old"), expected, "{name}");
     }
 }
@@ -164,6 +163,10 @@ fn the_web_goes_to_those_who_name_it_or_have_no_list() {
             "{fields}"
         );
     }
+}
+
+#[test]
+fn web_search_in_two_words_does_not_give_the_search_of_files() {
     assert!(
         !agent("tools: Web Search")
             .rights

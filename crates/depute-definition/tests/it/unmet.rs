@@ -1,5 +1,3 @@
-use depute_definition::{Dialect, Origin, Reading};
-
 use crate::agent;
 
 #[test]
@@ -27,49 +25,14 @@ fn only_what_is_asked_for_and_would_change_the_work_is_unmet() {
         ),
     ] {
         let unmet = agent(fields).unmet(&["read_file", "mcp__here"]);
-        assert_eq!(
-            Vec::from_iter(unmet.iter().map(|it| it.what.as_str())).join(", "),
-            expected
-        );
+        let missing: Vec<_> = unmet.iter().map(|unmet| unmet.what.as_str()).collect();
+        assert_eq!(missing.join(", "), expected);
     }
-    assert!(
-        agent("approvalMode: plan").restrictions().is_read_only()
-            && !agent("approvalMode: yolo").restrictions().is_read_only()
-    );
-    let fixes = agent("tools: [Reed, Research]").unmet(&["read_file"]);
-    assert!(
-        fixes[0].fix == "did you mean `Read`?" && !fixes[1].fix.contains("did you mean"),
-        "{fixes:?}"
-    );
 }
 
 #[test]
-fn factorys_categories_are_not_its_tools_of_the_same_name() {
-    for (tools, expected) in [
-        ("Read-Only", "read_file glob grep"),
-        (
-            "[read-only, edit]",
-            "read_file glob grep write_file edit_file",
-        ),
-        ("[Edit, Execute]", "edit_file bash"),
-    ] {
-        let origin = Origin::imported("a").dialect(Dialect::Factory);
-        let rights = Reading::of(&format!("---\ntools: {tools}\n---\n"), origin)
-            .definition
-            .unwrap()
-            .rights;
-        let all = [
-            "read_file",
-            "glob",
-            "grep",
-            "write_file",
-            "edit_file",
-            "bash",
-        ]
-        .into_iter();
-        assert_eq!(
-            Vec::from_iter(all.filter(|tool| rights.allowed.contains(tool))).join(" "),
-            expected
-        );
-    }
+fn only_a_name_one_letter_from_a_tools_gets_a_suggestion() {
+    let unmet = agent("tools: [Reed, Research]").unmet(&["read_file"]);
+    assert_eq!(unmet[0].fix, "did you mean `Read`?");
+    assert!(!unmet[1].fix.contains("did you mean"), "{unmet:?}");
 }

@@ -135,21 +135,20 @@ fn a_guarded_key_that_yaml_takes_for_text_is_a_warning() {
             fields(&text).unwrap().get("tools").is_none(),
             "{frontmatter}"
         );
-        assert_eq!(
-            warnings
-                .iter()
-                .any(|it| it.message.starts_with("`tools` would")),
-            expected,
-            "{frontmatter}"
-        );
+        let is_warned = warnings
+            .iter()
+            .any(|warning| warning.message.starts_with("`tools` would"));
+        assert_eq!(is_warned, expected, "{frontmatter}");
     }
 }
 
 #[test]
 fn frontmatter_past_a_limit_is_refused() {
-    let bomb = (1..30).fold("a0: &a0 [x, x]".to_owned(), |text, n| {
-        format!("{text}\na{n}: &a{n} [*a{0}, *a{0}]", n - 1)
-    });
+    let mut doubling_aliases = "a0: &a0 [x, x]".to_owned();
+    for level in 1..30 {
+        let previous = level - 1;
+        doubling_aliases += &format!("\na{level}: &a{level} [*a{previous}, *a{previous}]");
+    }
     let cases = [
         (format!("a: {}", "x".repeat(65_536)), "larger than 64 KiB"),
         ("\n".repeat(65_536), "larger than 64 KiB"),
@@ -173,7 +172,7 @@ fn frontmatter_past_a_limit_is_refused() {
             ),
             "aliases expand",
         ),
-        (bomb, "aliases expand"),
+        (doubling_aliases, "aliases expand"),
     ];
     for (frontmatter, expected) in cases {
         let error = fields(&fenced(&frontmatter)).unwrap_err();
@@ -187,10 +186,9 @@ fn a_span_points_into_the_source_line() {
         .read("\u{feff}\r\n---\r\nnäme: é\r\ntools:\r\n  - a\r\n  - grép\r\n---\r\n")
         .unwrap();
     let span = document.fields[1].span_of("grép");
-    assert_eq!(
-        (span.line(), span.source(), span.columns()),
-        (6, "  - grép", 4..9)
-    );
+    assert_eq!(span.line(), 6);
+    assert_eq!(span.source(), "  - grép");
+    assert_eq!(span.columns(), 4..9);
 }
 
 #[test]
@@ -209,13 +207,25 @@ fn the_body_alone_is_exact_and_its_frontmatter_unparsed() {
         body("---\n[[[ not yaml\n---\r\n\r\n  ${X}\r\n---\n"),
         Ok("\r\n  ${X}\r\n---\n")
     );
+}
+
+#[test]
+fn a_text_without_frontmatter_is_all_body() {
     assert_eq!(body("# Title\n---\n"), Ok("# Title\n---\n"));
+}
+
+#[test]
+fn unclosed_frontmatter_has_no_body() {
     assert!(body("---\nnever closed").is_err());
 }
 
 #[test]
-fn bytes_that_are_not_text_name_their_line() {
+fn utf_16_is_decoded_only_with_its_byte_order_mark() {
     assert_eq!(decode(b"\xff\xfea\0\n\0").unwrap(), "a\n");
-    assert_eq!(decode(b"---\nname: caf\xe9\n").unwrap_err().line(), Some(2));
     assert!(decode(b"-\0-\0-\0").is_err());
+}
+
+#[test]
+fn bytes_that_are_not_text_name_their_line() {
+    assert_eq!(decode(b"---\nname: caf\xe9\n").unwrap_err().line(), Some(2));
 }
