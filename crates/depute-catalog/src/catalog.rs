@@ -1,18 +1,23 @@
+//! The catalogue, and how it puts together what is known of one model.
+
 use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
-use depute_text as text;
-use depute_types::{HostedSearch, ModelRef, ModelSpec, Price, Wire};
+use depute_types::{HostedSearch, ModelRef, ModelSpec, Quirk, Wire};
 use serde::Deserialize;
 
 use crate::{
-    Provider, ids,
+    Provider,
+    ids::NormalizedId,
+    models::{ModelFacts, SearchException},
     thinking::{Encoding, Family},
 };
 
-/// Until a local server has told its window, which is set when it starts and is seldom the model's full one.
+const BUNDLED_JSON: &str = include_str!(concat!(env!("OUT_DIR"), "/catalog.json"));
+/// The context window that is assumed until a local server has reported its own. That is set when the server
+/// starts, and is seldom the model's full one.
 const LOCAL_WINDOW: u32 = 32_768;
-/// Every model of these makers takes images, so one that the catalogue lacks does too.
-const SEEING: &[&str] = &["claude-*", "gemini-*", "gpt-5*", "gpt-6*"];
+/// Every model of these lines takes images, so one that the catalogue lacks does too.
+const MODELS_WITH_IMAGES: &[&str] = &["claude-*", "gemini-*", "gpt-5*", "gpt-6*"];
 
 /// A model's provider is not in the catalogue.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -31,62 +36,20 @@ pub struct Catalog {
     tables: Arc<Tables>,
 }
 
+/// The content of `catalog.toml`. In each list, the first row that matches wins.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Tables {
-    provider: Vec<Provider>,
-    encoding: BTreeMap<String, Encoding>,
-    family: Vec<Family>,
-    model: Vec<Facts>,
-    search_exception: Vec<SearchException>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SearchException {
-    ids: Vec<String>,
-    search: Option<HostedSearch>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Facts {
-    /// The gateways on which these differ from the maker's. Empty for all providers.
-    #[serde(default)]
-    providers: Vec<String>,
-    ids: Vec<String>,
-    /// The window, and the longest reply.
-    limits: (u32, u32),
-    price: Price,
-    /// Prices that are announced, in the order of their dates.
-    #[serde(default)]
-    later: Vec<LaterPrice>,
-    #[serde(default)]
-    text_only: bool,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LaterPrice {
-    /// Its first day, by UTC, as `2027-01-31`.
-    from: String,
-    price: Price,
-}
-
-impl LaterPrice {
-    fn start(&self) -> Option<SystemTime> {
-        humantime::parse_rfc3339(&format!("{}T00:00:00Z", self.from)).ok()
-    }
-}
-
-impl Facts {
-    fn price_at(&self, time: SystemTime) -> Price {
-        let has_begun = |later: &&LaterPrice| later.start().is_some_and(|start| start <= time);
-        self.later
-            .iter()
-            .rfind(has_begun)
-            .map_or(self.price, |later| later.price)
-    }
+    #[serde(rename = "provider")]
+    providers: Vec<Provider>,
+    #[serde(rename = "encoding")]
+    encodings: BTreeMap<String, Encoding>,
+    #[serde(rename = "family")]
+    families: Vec<Family>,
+    #[serde(rename = "model")]
+    models: Vec<ModelFacts>,
+    #[serde(rename = "search_exception")]
+    search_exceptions: Vec<SearchException>,
 }
 
 impl Catalog {
@@ -96,29 +59,9 @@ impl Catalog {
             clippy::expect_used,
             reason = "the file is part of this crate, and every test parses it"
         )]
-        let mut tables: Tables =
-            serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/catalog.json")))
-                .expect("valid catalogue");
-        let general = tables
-            .model
-            .iter()
-            .filter(|facts| facts.providers.is_empty());
-        let known: Vec<_> = general
-            .flat_map(|facts| &facts.ids)
-            .map(|id| (id, ids::key(id)))
-            .collect();
-        let expand = |pattern: &String| match pattern.contains('*') {
-            true => known
-                .iter()
-                .filter(|(_, key)| text::wildcard_matches(pattern, key))
-                .map(|&(id, _)| id.clone())
-                .collect(),
-            false => vec![pattern.clone()],
-        };
-        let mut providers = std::mem::take(&mut tables.provider);
-        for provider in &mut providers {
-            provider.models = provider.models.iter().flat_map(expand).collect();
-        }
+        let mut tables: Tables = serde_json::from_str(BUNDLED_JSON).expect("valid catalogue");
+        let mut providers = std::mem::take(&mut tables.providers);
+        expand_model_patterns(&mut providers, &tables.models);
         Self {
             providers: Arc::new(providers),
             tables: Arc::new(tables),
@@ -130,21 +73,18 @@ impl Catalog {
         &self.providers
     }
 
-    /// The provider with this id.
+    /// The provider with this id, if there is one.
     pub fn provider(&self, id: &str) -> Option<&Provider> {
         self.providers.iter().find(|provider| provider.id == id)
     }
 
-    /// The same, with a suggestion if there is none.
+    /// The provider with this id, or an error that suggests another.
     pub fn require(&self, id: &str) -> Result<&Provider, UnknownProvider> {
         self.provider(id).ok_or_else(|| {
-            let hint = text::suggest(
-                id,
-                self.providers.iter().map(|provider| provider.id.as_str()),
-            );
+            let ids = self.providers.iter().map(|provider| provider.id.as_str());
             UnknownProvider {
                 id: id.to_owned(),
-                hint,
+                hint: depute_text::suggest(id, ids),
             }
         })
     }
@@ -158,74 +98,106 @@ impl Catalog {
         }
     }
 
-    /// All that is known of a model.
+    /// All that is known of a model. One that the catalogue lacks gets cautious defaults.
     pub fn spec(&self, model: &ModelRef) -> Result<ModelSpec, UnknownProvider> {
         let provider = self.require(model.provider())?;
-        let key = ids::key(model.id());
-        let mut spec = ModelSpec::new(model.clone(), provider.wire(&key));
+        let id = NormalizedId::new(model.id());
+        let wire = provider.wire_for(&id);
+
+        let mut spec = ModelSpec::new(model.clone(), wire);
         spec.quirks.extend(&provider.quirks);
-        spec.images = SEEING
-            .iter()
-            .any(|pattern| text::wildcard_matches(pattern, &key));
+        spec.images = MODELS_WITH_IMAGES.iter().any(|pattern| id.matches(pattern));
+        spec.search = self.search(provider, &id, wire);
         if provider.local.is_some() {
             spec.context_window = LOCAL_WINDOW;
-        } else if let Some(facts) = self.facts(provider, &key) {
-            (spec.context_window, spec.max_output) = (facts.limits.0, Some(facts.limits.1));
+        } else if let Some(facts) = self.facts(provider, &id) {
+            let (context_window, max_output) = facts.limits;
+            spec.context_window = context_window;
+            spec.max_output = Some(max_output);
             spec.images = !facts.text_only;
-            spec.price = Some(facts.price_at(SystemTime::now())).filter(|_| !provider.unpriced);
+            if !provider.unpriced {
+                spec.price = Some(facts.price_at(SystemTime::now()));
+            }
         }
-        spec.context_window = provider.context_window.unwrap_or(spec.context_window);
-        let exception = self.tables.search_exception.iter().find(|it| {
-            it.ids
-                .iter()
-                .any(|like| text::wildcard_matches(&ids::key(like), &key))
-        });
-        // A gateway that states its charges searches by means of its own.
-        let exception =
-            exception.filter(|_| !spec.quirks.contains(&depute_types::Quirk::StatesCost));
-        spec.search = provider
-            .search
-            .get(&spec.wire)
-            .and_then(|&usual| exception.map_or(Some(usual), |it| it.search));
-        spec.price = provider.price.or(spec.price);
-        if let Some((family, encoding)) = self.family(provider, &key, spec.wire) {
-            spec.thinking = encoding
-                .map(|encoding| family.levels(encoding))
-                .unwrap_or_default();
-            spec.reasons = encoding.is_some() && !family.models.is_empty();
+        if let Some((family, encoding)) = self.family(provider, &id, wire) {
             spec.quirks.extend(&family.quirks);
+            if let Some(encoding) = encoding {
+                spec.thinking = family.encode_levels(encoding);
+                // A family that names no models is only a guess at how a level would be sent.
+                spec.reasons = !family.models.is_empty();
+            }
         }
+
+        spec.context_window = provider.context_window.unwrap_or(spec.context_window);
+        spec.price = provider.price.or(spec.price);
         Ok(spec)
     }
 
-    fn facts(&self, provider: &Provider, key: &str) -> Option<&Facts> {
-        self.tables.model.iter().find(|facts| {
-            (facts.providers.is_empty() || facts.providers.contains(&provider.id))
-                && facts.ids.iter().any(|id| ids::key(id) == key)
-        })
+    fn facts(&self, provider: &Provider, id: &NormalizedId) -> Option<&ModelFacts> {
+        self.tables
+            .models
+            .iter()
+            .find(|facts| facts.applies_to(provider, id))
     }
 
+    fn search(&self, provider: &Provider, id: &NormalizedId, wire: Wire) -> Option<HostedSearch> {
+        let usual = *provider.search.get(&wire)?;
+        // A gateway that states its charges searches by means of its own, with any model.
+        if provider.quirks.contains(&Quirk::StatesCost) {
+            return Some(usual);
+        }
+        let exception = self
+            .tables
+            .search_exceptions
+            .iter()
+            .find(|exception| exception.applies_to(id));
+        exception.map_or(Some(usual), |exception| exception.search)
+    }
+
+    /// The model's family, and its encoding for `wire`. A family that has encodings only for other wires is skipped.
     fn family(
         &self,
         provider: &Provider,
-        key: &str,
+        id: &NormalizedId,
         wire: Wire,
     ) -> Option<(&Family, Option<&Encoding>)> {
-        self.tables.family.iter().find_map(|family| {
-            let mut encodings = family
-                .encodings
-                .iter()
-                .filter_map(|name| self.tables.encoding.get(name));
-            let encoding = encodings.find(|encoding| encoding.wire == wire);
-            let applies = (family.providers.is_empty() || family.providers.contains(&provider.id))
-                && (family.models.is_empty()
-                    || family
-                        .models
-                        .iter()
-                        .any(|pattern| text::wildcard_matches(pattern, key)))
-                && (family.encodings.is_empty() || encoding.is_some());
-            applies.then_some((family, encoding))
-        })
+        self.tables
+            .families
+            .iter()
+            .filter(|family| family.includes(provider, id))
+            .find_map(|family| {
+                if family.encodings.is_empty() {
+                    return Some((family, None));
+                }
+                let encoding = family
+                    .encodings
+                    .iter()
+                    .filter_map(|name| self.tables.encodings.get(name))
+                    .find(|encoding| encoding.wire == wire)?;
+                Some((family, Some(encoding)))
+            })
+    }
+}
+
+/// Replaces each pattern in the providers' lists of models with the vendors' ids that match it.
+fn expand_model_patterns(providers: &mut [Provider], models: &[ModelFacts]) {
+    let vendor_ids: Vec<_> = models
+        .iter()
+        .filter(|facts| facts.providers.is_empty())
+        .flat_map(|facts| &facts.ids)
+        .map(|id| (id, NormalizedId::new(id)))
+        .collect();
+    for provider in providers {
+        for pattern in std::mem::take(&mut provider.models) {
+            if pattern.contains('*') {
+                let matching = vendor_ids
+                    .iter()
+                    .filter(|(_, normalized)| normalized.matches(&pattern));
+                provider.models.extend(matching.map(|&(id, _)| id.clone()));
+            } else {
+                provider.models.push(pattern);
+            }
+        }
     }
 }
 
@@ -236,9 +208,9 @@ mod tests {
     #[test]
     fn every_family_names_real_encodings_and_levels() {
         let tables = Catalog::bundled().tables;
-        for family in &tables.family {
+        for family in &tables.families {
             for name in &family.encodings {
-                let levels = family.levels(&tables.encoding[name]);
+                let levels = family.encode_levels(&tables.encodings[name]);
                 assert_eq!(
                     levels.len(),
                     family.levels.split_whitespace().count(),
@@ -249,14 +221,10 @@ mod tests {
     }
 
     #[test]
-    fn every_later_price_has_a_real_day() {
-        for later in Catalog::bundled()
-            .tables
-            .model
-            .iter()
-            .flat_map(|facts| &facts.later)
-        {
-            assert!(later.start().is_some(), "{}", later.from);
+    fn every_price_change_has_a_real_day() {
+        let tables = Catalog::bundled().tables;
+        for change in tables.models.iter().flat_map(|facts| &facts.price_changes) {
+            assert!(change.start().is_some(), "{change:?}");
         }
     }
 
@@ -265,7 +233,7 @@ mod tests {
         let catalog = Catalog::bundled();
         for id in ["gemini-3-6-flash", "gemini-3-7-flash", "gemini-3-8-flash"] {
             let facts = catalog
-                .facts(catalog.provider("google").unwrap(), id)
+                .facts(catalog.provider("google").unwrap(), &NormalizedId::new(id))
                 .unwrap();
             let prices = ["2026-12-31T23:59:59Z", "2027-01-01T00:00:00Z"]
                 .map(|time| facts.price_at(humantime::parse_rfc3339(time).unwrap()))

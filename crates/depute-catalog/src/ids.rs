@@ -1,40 +1,73 @@
 //! Compares model ids, which providers and people spell in many ways.
 
-/// An id in lower case, with `-` for `.`, and without a vendor prefix or a date.
-pub(crate) fn key(id: &str) -> String {
+use depute_text::wildcard_matches;
+
+/// A model's id in lower case, with `-` for `.`, and without a vendor prefix or a date.
+///
+/// The patterns in `catalog.toml` match ids in this form.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct NormalizedId(String);
+
+impl NormalizedId {
+    pub(crate) fn new(id: &str) -> Self {
+        Self(
+            strip_date(strip_vendor(id))
+                .to_lowercase()
+                .replace('.', "-"),
+        )
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn matches(&self, pattern: &str) -> bool {
+        wildcard_matches(pattern, &self.0)
+    }
+
+    /// The id's words, and its parts that have digits.
+    fn words_and_version(&self) -> (Vec<&str>, Vec<&str>) {
+        self.0
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|part| !part.is_empty())
+            .partition(|part| !part.contains(|c: char| c.is_ascii_digit()))
+    }
+}
+
+/// A gateway writes `anthropic/claude-…`, and Bedrock `global.anthropic.claude-…`.
+fn strip_vendor(id: &str) -> &str {
     let id = id.rsplit('/').next().unwrap_or(id);
-    // Bedrock writes `global.anthropic.claude-…`, and Vertex `claude-…@20251001`.
-    let id = ["anthropic.", "openai."]
-        .iter()
-        .find_map(|maker| id.split_once(maker))
-        .map_or(id, |(_, id)| id);
-    let is_date = |tail: &str| tail.len() == 8 && tail.bytes().all(|byte| byte.is_ascii_digit());
-    let id = id
-        .rsplit_once(['-', '@'])
-        .filter(|(_, tail)| is_date(tail))
-        .map_or(id, |(head, _)| head);
-    id.to_lowercase().replace('.', "-")
+    let split = id
+        .split_once("anthropic.")
+        .or_else(|| id.split_once("openai."));
+    split.map_or(id, |(_, model)| model)
 }
 
-/// Whether a name such as `sonnet` or `Claude Sonnet 4.6 (copilot)` means the model `id`. A name with a
-/// version must fit exactly, though it may leave out the brand: `gpt-5` is not `gpt-5.4-mini`.
+/// Anthropic writes `claude-…-20251001`, and Vertex `claude-…@20251001`.
+fn strip_date(id: &str) -> &str {
+    match id.rsplit_once(['-', '@']) {
+        Some((model, date))
+            if date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            model
+        }
+        _ => id,
+    }
+}
+
+/// Whether a name such as `sonnet` or `Claude Sonnet 4.6 (copilot)` means the model `id`.
+///
+/// A name with a version must fit exactly, though it may leave out the brand: `gpt-5` is not `gpt-5.4-mini`.
 pub(crate) fn loosely_means(name: &str, id: &str) -> bool {
-    let (name, id) = (
-        key(name.split(['(', '[']).next().unwrap_or(name).trim()),
-        key(id),
-    );
-    let ((words, version), (id_words, id_version)) = (parts(&name), parts(&id));
-    let same_version =
-        version == id_version && id_words.iter().skip(1).all(|word| words.contains(word));
-    !words.is_empty()
-        && words.iter().all(|word| id_words.contains(word))
-        && (version.is_empty() || same_version)
-}
+    let without_remark = name.split(['(', '[']).next().unwrap_or(name).trim();
+    let name = NormalizedId::new(without_remark);
+    let id = NormalizedId::new(id);
+    let (words, version) = name.words_and_version();
+    let (id_words, id_version) = id.words_and_version();
 
-/// The words, and the parts that have digits.
-fn parts(key: &str) -> (Vec<&str>, Vec<&str>) {
-    let parts = key
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|part| !part.is_empty());
-    parts.partition(|part| !part.contains(|c: char| c.is_ascii_digit()))
+    if words.is_empty() || !words.iter().all(|word| id_words.contains(word)) {
+        return false;
+    }
+    let has_all_but_brand = id_words.iter().skip(1).all(|word| words.contains(word));
+    version.is_empty() || (version == id_version && has_all_but_brand)
 }

@@ -25,25 +25,31 @@ fn a_gateway_puts_each_model_on_its_own_wire() {
         (Wire::Gemini, "opencode/gemini-3.6-flash google/unheard-of"),
     ];
     for (wire, models) in wires {
-        models
-            .split(' ')
-            .for_each(|model| assert_eq!(spec(model).wire, wire, "{model}"));
+        for model in models.split(' ') {
+            assert_eq!(spec(model).wire, wire, "{model}");
+        }
     }
 }
 
+/// The cost, in millionths of a dollar, of a request that has 1,000 tokens of output.
+fn cost(model: &str, input_tokens: u64, cache_write_tokens: u64) -> Option<f64> {
+    let mut usage = Usage::new(input_tokens, 1000);
+    usage.cache_write_tokens = cache_write_tokens;
+    spec(model)
+        .price
+        .map(|price| (price.cost(&usage) * 1e6).round())
+}
+
 #[test]
-fn cache_writes_and_long_requests_cost_more() {
-    let cost = |model, input, written| {
-        let mut usage = Usage::new(input, 1000);
-        usage.cache_write_tokens = written;
-        spec(model)
-            .price
-            .map(|price| (price.cost(&usage) * 1e6).round())
-    };
+fn cache_writes_cost_more() {
     assert_eq!(
         cost("anthropic/claude-sonnet-5-5", 3000, 2000),
         Some(17_000.0)
     );
+}
+
+#[test]
+fn long_requests_cost_more() {
     assert_eq!(
         cost("anthropic/claude-haiku-5-5", 100_000, 0),
         Some(10_500.0)
@@ -54,7 +60,15 @@ fn cache_writes_and_long_requests_cost_more() {
     );
     assert_eq!(cost("openai/gpt-6.2-sol", 300_000, 0), Some(1_215_000.0));
     assert_eq!(cost("opencode-go/minimax-m3", 600_000, 0), Some(362_400.0));
+}
+
+#[test]
+fn a_gateway_may_have_its_own_price() {
     assert_eq!(cost("opencode/gpt-5.1", 1000, 0), Some(9570.0));
+}
+
+#[test]
+fn a_local_or_unknown_model_has_no_price() {
     assert_eq!(
         [cost("ollama/gpt-5", 1, 0), cost("openai/unheard-of", 1, 0)],
         [None, None]
@@ -62,7 +76,7 @@ fn cache_writes_and_long_requests_cost_more() {
 }
 
 #[test]
-fn a_gateway_keeps_its_own_limits_and_levels() {
+fn a_gateway_keeps_its_own_limits() {
     let longest = [
         "github-copilot/claude-sonnet-4.6",
         "anthropic/claude-sonnet-4-6",
@@ -71,6 +85,10 @@ fn a_gateway_keeps_its_own_limits_and_levels() {
         longest.map(|model| spec(model).max_output),
         [Some(32_000), Some(128_000)]
     );
+}
+
+#[test]
+fn a_model_has_the_thinking_levels_of_its_provider() {
     for (model, levels) in [
         ("github-copilot/gemini-4-neon", "low medium high xhigh"),
         ("github-copilot/gemini-4-carbon", "low medium high"),
@@ -84,11 +102,12 @@ fn a_gateway_keeps_its_own_limits_and_levels() {
         ("opencode-go/deepseek-v4.1-flash", "low high xhigh"),
         ("opencode-go/kimi-k3", "xhigh"),
     ] {
-        assert_eq!(
-            Vec::from_iter(spec(model).thinking.keys().map(ToString::to_string)).join(" "),
-            levels,
-            "{model}"
-        );
+        let names: Vec<_> = spec(model)
+            .thinking
+            .keys()
+            .map(ToString::to_string)
+            .collect();
+        assert_eq!(names.join(" "), levels, "{model}");
     }
 }
 
@@ -123,51 +142,72 @@ fn a_cloud_spells_a_model_in_its_own_way() {
     );
 }
 
+/// A provider's address for a wire, or the variable that it lacks. `variables` is like `A=1 B=2`.
+fn address(provider: &str, wire: Wire, variables: &str, base_url: Option<&str>) -> String {
+    let mut provider = Catalog::bundled().provider(provider).unwrap().clone();
+    provider.read_variables(|name| {
+        variables
+            .split(' ')
+            .find_map(|assignment| assignment.strip_prefix(name)?.strip_prefix('='))
+    });
+    if let Some(url) = base_url {
+        provider.set_base_url(url);
+    }
+    provider
+        .address(wire)
+        .unwrap_or_else(|missing| missing.name().to_owned())
+}
+
+fn claude_variables(location: &str) -> String {
+    format!("ANTHROPIC_VERTEX_PROJECT_ID=p CLOUD_ML_REGION={location}")
+}
+
+fn vertex_address(host: &str, location: &str, vendor: &str) -> String {
+    format!("https://{host}/v1/projects/p/locations/{location}/publishers/{vendor}")
+}
+
 #[test]
-fn a_clouds_address_comes_from_its_variables() {
-    let address = |provider, wire, variables: &str, base_url: Option<&str>| {
-        let mut provider = Catalog::bundled().provider(provider).unwrap().clone();
-        provider.read_variables(|name| {
-            variables
-                .split(' ')
-                .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
-        });
-        base_url.inspect(|url| provider.set_base_url(*url));
-        provider
-            .address(wire)
-            .unwrap_or_else(|missing| missing.name().to_owned())
-    };
-    let claude = |location| format!("ANTHROPIC_VERTEX_PROJECT_ID=p CLOUD_ML_REGION={location}");
-    let vertex = |host, location, maker| {
-        format!("https://{host}/v1/projects/p/locations/{location}/publishers/{maker}")
-    };
+fn vertex_has_a_host_for_each_location() {
     for (location, host) in [
         ("us-east5", "us-east5-aiplatform.googleapis.com"),
         ("global", "aiplatform.googleapis.com"),
         ("eu", "aiplatform.eu.rep.googleapis.com"),
     ] {
         assert_eq!(
-            address("vertex", Wire::Messages, &claude(location), None),
-            vertex(host, location, "anthropic")
+            address("vertex", Wire::Messages, &claude_variables(location), None),
+            vertex_address(host, location, "anthropic")
         );
         let gemini = format!(
             "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION={location} CLOUD_ML_REGION=other"
         );
         assert_eq!(
             address("vertex", Wire::Gemini, &gemini, None),
-            vertex(host, location, "google")
+            vertex_address(host, location, "google")
         );
     }
+}
+
+#[test]
+fn a_base_url_may_hold_any_part_of_the_path() {
     for base_url in [
         "https://own",
         "https://own/v1/",
         "https://own/v1/projects/p/locations/eu/publishers",
     ] {
         assert_eq!(
-            address("vertex", Wire::Messages, &claude("eu"), Some(base_url)),
-            vertex("own", "eu", "anthropic")
+            address(
+                "vertex",
+                Wire::Messages,
+                &claude_variables("eu"),
+                Some(base_url)
+            ),
+            vertex_address("own", "eu", "anthropic")
         );
     }
+}
+
+#[test]
+fn a_clouds_address_comes_from_its_variables() {
     for (provider, wire, variables, expected) in [
         (
             "azure",
