@@ -1,9 +1,9 @@
-//! Precedence: which entry each name means.
+//! Precedence: which file each name means.
 
 use std::collections::HashMap;
 
 use depute_definition::{Definition, Diagnostic, Severity, name_key};
-use depute_text as text;
+use depute_text::{cut, suggest};
 
 use crate::{AgentFile, FileStatus};
 
@@ -11,7 +11,7 @@ use crate::{AgentFile, FileStatus};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LookupError {
-    /// No file has it.
+    /// No file has the name.
     #[error("there is no agent named `{name}`; {hint}")]
     #[non_exhaustive]
     Unknown {
@@ -20,13 +20,13 @@ pub enum LookupError {
         /// What may have been meant.
         hint: String,
     },
-    /// A broken file or an unreadable folder holds it.
+    /// A broken file has the name, or a folder that can't be read may have it.
     #[error("the agent `{name}` can't be used until this is mended: {fault}")]
     #[non_exhaustive]
     Blocked {
         /// The name asked for.
         name: String,
-        /// The place, the cause and the fix.
+        /// The path of the file or folder, what is wrong with it, and how to fix it.
         fault: String,
     },
 }
@@ -34,160 +34,177 @@ pub enum LookupError {
 /// Every agent file at one moment.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Agents {
-    entries: Vec<AgentFile>,
-    /// For each name, the entry that has it or blocks it.
-    holders: HashMap<String, usize>,
+    /// In order of precedence.
+    files: Vec<AgentFile>,
+    /// For each name's key, the index of the file that wins the name or blocks it.
+    winners: HashMap<String, usize>,
 }
 
 impl Agents {
-    /// Settles precedence. The order of `entries` plays no part.
-    pub(crate) fn settle(mut entries: Vec<AgentFile>) -> Self {
-        entries.sort_by(|a, b| (a.rank(), a.place()).cmp(&(b.rank(), b.place())));
-        let barrier = entries
+    /// Decides which file wins each name. The order of `files` plays no part.
+    pub(crate) fn resolve(mut files: Vec<AgentFile>) -> Self {
+        files.sort_by(|first, second| first.precedence().cmp(&second.precedence()));
+        // One of Depute's own folders that can't be listed may hold any name, so it blocks all below it.
+        let unlisted = files
             .iter()
-            .position(|entry| entry.hides_files && entry.imported_from.is_none());
-        let mut holders = HashMap::new();
-        let mut first_in_rank = HashMap::new();
-        for index in 0..entries.len() {
-            let entry = &entries[index];
-            if entry.status == FileStatus::Ignored || entry.hides_files {
+            .position(|file| file.is_unlisted_folder && file.imported_from.is_none());
+
+        let mut winners = HashMap::new();
+        let mut first_of_name_and_rank = HashMap::new();
+        for index in 0..files.len() {
+            let file = &files[index];
+            if file.status == FileStatus::Ignored || file.is_unlisted_folder {
                 continue;
             }
-            let (key, rank) = (name_key(&entry.name), entry.rank());
-            let barrier = barrier.filter(|&barrier| entries[barrier].rank() < rank);
-            let holder = *holders
-                .entry(key.clone())
-                .or_insert(barrier.unwrap_or(index));
-            if let Some(stem) = entry.also_blocks() {
-                holders
-                    .entry(name_key(stem))
-                    .or_insert(barrier.unwrap_or(index));
+            let key = name_key(&file.name);
+            let claimant = match unlisted {
+                Some(folder) if files[folder].rank() < file.rank() => folder,
+                _ => index,
+            };
+            let winner = *winners.entry(key.clone()).or_insert(claimant);
+            if let Some(name) = file.alternative_name() {
+                winners.entry(name_key(name)).or_insert(claimant);
             }
-            let twin = *first_in_rank.entry((key, rank)).or_insert(index);
-            if twin != index {
-                warn_of_twin(&mut entries, twin, index);
-                warn_of_twin(&mut entries, index, twin);
+            let first = *first_of_name_and_rank
+                .entry((key, file.rank()))
+                .or_insert(index);
+            if first != index {
+                warn_of_duplicate(&mut files, first, index);
+                warn_of_duplicate(&mut files, index, first);
             }
-            if holder != index && entries[index].status == FileStatus::Active {
-                let note = match &entries[holder] {
-                    broken if broken.status == FileStatus::Broken => {
-                        format!("blocked by {}", broken.fault())
-                    }
-                    winner => format!("shadowed by {}", winner.place()),
-                };
-                entries[index].status = FileStatus::Shadowed;
-                entries[index]
-                    .diagnostics
-                    .push(Diagnostic::new(Severity::Note, note));
+            if winner != index && files[index].status == FileStatus::Active {
+                let note = shadowing_note(&files[winner]);
+                files[index].status = FileStatus::Shadowed;
+                files[index].diagnostics.push(note);
             }
         }
-        Self { entries, holders }
+        Self { files, winners }
     }
 
-    /// Every entry, in order of precedence.
+    /// Every file, in order of precedence.
     pub fn entries(&self) -> &[AgentFile] {
-        &self.entries
+        &self.files
     }
 
-    /// The active entries, in order of precedence.
+    /// The active files, in order of precedence.
     pub fn active(&self) -> impl Iterator<Item = &AgentFile> {
-        self.entries
+        self.files
             .iter()
-            .filter(|entry| entry.status == FileStatus::Active)
+            .filter(|file| file.status == FileStatus::Active)
     }
 
-    /// The active entry of this name.
+    /// Finds the active file with this name.
     pub fn find(&self, name: &str) -> Result<&AgentFile, LookupError> {
-        self.find_definition(name).map(|(entry, _)| entry)
+        self.find_definition(name).map(|(file, _)| file)
     }
 
-    /// The active entry of this name, and its agent.
+    /// Finds the active file with this name, and its agent.
     pub fn find_definition(&self, name: &str) -> Result<(&AgentFile, &Definition), LookupError> {
-        let holder = self
-            .holders
-            .get(&name_key(name))
-            .map(|&index| &self.entries[index]);
-        match holder.or_else(|| self.entries.iter().find(|entry| entry.hides_files)) {
-            Some(
-                entry @ AgentFile {
-                    status: FileStatus::Active,
-                    definition: Some(agent),
-                    ..
-                },
-            ) => Ok((entry, agent)),
-            Some(entry) if holder.is_some() || entry.imported_from.is_none() => {
-                Err(LookupError::Blocked {
-                    name: name.to_owned(),
-                    fault: entry.fault(),
-                })
-            }
-            _ => {
-                let hint = match self.named(name).next() {
-                    Some(ignored) => ignored.fault(),
-                    None => text::suggest(name, self.active().map(|entry| entry.name.as_str())),
-                };
-                Err(LookupError::Unknown {
-                    name: text::cut(name, 200).into(),
-                    hint,
-                })
-            }
+        let Some(&index) = self.winners.get(&name_key(name)) else {
+            return Err(self.not_found(name));
+        };
+        let file = &self.files[index];
+        match &file.definition {
+            Some(agent) if file.status == FileStatus::Active => Ok((file, agent)),
+            _ => Err(LookupError::blocked(name, file)),
         }
     }
 
-    /// Every entry of this name, whatever its status, in order of precedence.
+    /// Every file with this name, whatever its status, in order of precedence.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &AgentFile> {
         let key = name_key(name);
-        self.entries
+        self.files
             .iter()
-            .filter(move |entry| !entry.hides_files && name_key(&entry.name) == key)
+            .filter(move |file| !file.is_unlisted_folder && name_key(&file.name) == key)
+    }
+
+    /// The error for a name that no file wins.
+    fn not_found(&self, name: &str) -> LookupError {
+        let unlisted = self
+            .files
+            .iter()
+            .find(|file| file.is_unlisted_folder && file.imported_from.is_none());
+        if let Some(folder) = unlisted {
+            return LookupError::blocked(name, folder);
+        }
+        let hint = match self.named(name).next() {
+            Some(ignored) => ignored.describe_problem(),
+            None => suggest(name, self.active().map(|file| file.name.as_str())),
+        };
+        LookupError::Unknown {
+            name: cut(name, 200).into(),
+            hint,
+        }
     }
 }
 
-fn warn_of_twin(entries: &mut [AgentFile], index: usize, twin: usize) {
-    let message = format!(
+impl LookupError {
+    fn blocked(name: &str, by: &AgentFile) -> Self {
+        Self::Blocked {
+            name: name.to_owned(),
+            fault: by.describe_problem(),
+        }
+    }
+}
+
+fn shadowing_note(winner: &AgentFile) -> Diagnostic {
+    let message = match winner.status {
+        FileStatus::Broken => format!("blocked by {}", winner.describe_problem()),
+        _ => format!("shadowed by {}", winner.place()),
+    };
+    Diagnostic::new(Severity::Note, message)
+}
+
+/// Warns the file at `index` that the one at `other` has the same name and rank.
+fn warn_of_duplicate(files: &mut [AgentFile], index: usize, other: usize) {
+    let other = &files[other];
+    let warning = Diagnostic::warning(format!(
         "{} has the same name, `{}`",
-        entries[twin].place(),
-        entries[twin].name
-    );
-    let warning =
-        Diagnostic::warning(message).with_help("the path that sorts first wins, so rename one");
-    entries[index].diagnostics.push(warning);
+        other.place(),
+        other.name
+    ))
+    .with_help("the path that sorts first wins, so rename one");
+    files[index].diagnostics.push(warning);
 }
 
 #[cfg(test)]
 mod tests {
+    use camino::Utf8PathBuf;
     use depute_definition::{Origin, Reading};
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
     use super::*;
-    use crate::{Scope, folders::Source};
+    use crate::{Scope, other_tools::AGENT_FOLDERS, source::Source};
 
-    fn entries() -> impl Strategy<Value = Vec<AgentFile>> {
-        let file = ("[ab]", any::<[bool; 3]>());
-        prop::collection::vec(file, 0..8).prop_map(|files| {
-            let entry =
-                |(number, (name, [global, imported, broken])): (usize, (String, [bool; 3]))| {
-                    let scope = if global {
-                        Scope::Global
-                    } else {
-                        Scope::Project
-                    };
-                    let source = Source {
-                        imported_from: imported.then_some("Cursor"),
-                        tier: imported.into(),
-                        ..Source::native("/".into(), scope)
-                    };
-                    let text = format!(
-                        "---\nname: {name}\n{}---\n",
-                        if broken { "tool: x\n" } else { "" }
-                    );
-                    AgentFile::new(
-                        &source,
-                        Some(format!("/{number}.md").as_ref()),
-                        Reading::of(&text, Origin::native()),
-                    )
-                };
-            files.into_iter().enumerate().map(entry).collect()
+    prop_compose! {
+        fn source()(
+            scope in select(vec![Scope::Project, Scope::Global]),
+            is_imported in any::<bool>(),
+        ) -> Source {
+            if is_imported {
+                Source::imported("/".into(), scope, &AGENT_FOLDERS[0])
+            } else {
+                Source::native("/".into(), scope)
+            }
+        }
+    }
+
+    prop_compose! {
+        fn reading()(name in "[ab]", is_broken in any::<bool>()) -> Reading {
+            let typo = if is_broken { "tool: x\n" } else { "" };
+            Reading::of(&format!("---\nname: {name}\n{typo}---\n"), Origin::native())
+        }
+    }
+
+    /// Some files, and the same files in another order.
+    fn files_twice() -> impl Strategy<Value = (Vec<AgentFile>, Vec<AgentFile>)> {
+        vec((source(), reading()), 0..8).prop_flat_map(|contents| {
+            let mut files = Vec::new();
+            for (number, (source, reading)) in contents.into_iter().enumerate() {
+                let path = Utf8PathBuf::from(format!("/{number}.md"));
+                files.push(AgentFile::new(&source, Some(&path), reading));
+            }
+            (Just(files.clone()), Just(files).prop_shuffle())
         })
     }
 
@@ -195,10 +212,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn precedence_does_not_depend_on_the_order_of_finding(
-            (found, shuffled) in entries().prop_flat_map(|found| (Just(found.clone()), Just(found).prop_shuffle()))
-        ) {
-            prop_assert_eq!(Agents::settle(found), Agents::settle(shuffled));
+        fn precedence_does_not_depend_on_the_order_of_finding((files, shuffled) in files_twice()) {
+            prop_assert_eq!(Agents::resolve(files), Agents::resolve(shuffled));
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Reads one file within the limits, and tells whether it has changed since.
+//! Reads one file within the size limit, and tells whether it has changed since.
 
 use std::{
     fs::{File, Metadata},
-    io::{self, Read},
+    io::{self, ErrorKind, Read},
     os::unix::fs::MetadataExt,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -23,8 +23,13 @@ pub(crate) fn too_large() -> Diagnostic {
         .with_help("shorten it, or move it elsewhere")
 }
 
+/// Whether an error only says that there is no such folder.
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
 pub(crate) fn read(path: &Utf8Path) -> Result<Vec<u8>, Diagnostic> {
-    // Without blocking, in case it is a pipe.
+    // Opening a pipe would block without `NONBLOCK`.
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file =
         File::from(rustix::fs::open(path.as_str(), flags, Mode::empty()).map_err(unreadable)?);
@@ -36,35 +41,55 @@ pub(crate) fn read(path: &Utf8Path) -> Result<Vec<u8>, Diagnostic> {
         .read_to_end(&mut bytes)
         .map_err(unreadable)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        Err(too_large())
-    } else {
-        Ok(bytes)
+        return Err(too_large());
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn read_text(path: &Utf8Path) -> Result<String, Diagnostic> {
+    Ok(depute_frontmatter::decode(&read(path)?)?.into_owned())
+}
+
+/// Identifies a file or a folder, by whichever path it is reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        }
     }
 }
 
-/// Equal stamps mean an unchanged file.
+/// The metadata that changes whenever a file does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Stamp {
-    file: (u64, u64),
+    id: FileId,
     size: u64,
+    /// The file's `ctime`, since the epoch.
     changed: Duration,
 }
 
 impl Stamp {
-    /// `None` for a file so fresh that another change could fall in the same tick of the clock.
+    /// Returns `None` for a file that changed so recently that another change could get the same time.
     pub(crate) fn of(metadata: &Metadata) -> Option<Self> {
-        let changed = Duration::new(
-            metadata.ctime().try_into().ok()?,
-            metadata.ctime_nsec().try_into().ok()?,
-        );
-        let tick = Duration::from_millis(if changed.subsec_nanos() == 0 {
-            2000
+        let seconds = metadata.ctime().try_into().ok()?;
+        let nanoseconds = metadata.ctime_nsec().try_into().ok()?;
+        let changed = Duration::new(seconds, nanoseconds);
+        // Some file systems count only whole seconds, or pairs of them.
+        let resolution = if nanoseconds == 0 {
+            Duration::from_secs(2)
         } else {
-            20
-        });
-        let settled = changed + tick < SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
-        settled.then(|| Self {
-            file: (metadata.dev(), metadata.ino()),
+            Duration::from_millis(20)
+        };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+        (changed + resolution < now).then(|| Self {
+            id: FileId::of(metadata),
             size: metadata.len(),
             changed,
         })

@@ -1,4 +1,6 @@
-//! The Claude Code plugins that are installed and enabled.
+//! Finds the Claude Code plugins that are installed and enabled.
+
+use std::sync::Arc;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
@@ -7,157 +9,209 @@ use serde_json::{Map, Value};
 
 use crate::{Folders, Scope, files};
 
-const INSTALLED: &str = ".claude/plugins/installed_plugins.json";
-const SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+const SETTINGS: &str = ".claude/settings.json";
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Plugin {
     pub(crate) name: String,
     pub(crate) root: Utf8PathBuf,
     pub(crate) scope: Scope,
-    /// Folders, or single files.
+    /// Folders of agents, or single agent files.
     pub(crate) agents: Vec<Utf8PathBuf>,
     pub(crate) skills: Vec<Utf8PathBuf>,
 }
 
 #[derive(Default)]
 pub(crate) struct Plugins {
-    pub(crate) enabled: Vec<Plugin>,
-    /// The files that keep plugins out, or parts of them.
-    pub(crate) faults: Vec<(Utf8PathBuf, Diagnostic)>,
+    pub(crate) enabled: Vec<Arc<Plugin>>,
+    /// The files whose problems keep a plugin, or a part of one, from loading.
+    pub(crate) problems: Vec<(Utf8PathBuf, Diagnostic)>,
 }
 
-impl Plugin {
-    /// What `${CLAUDE_PLUGIN_ROOT}` means in its own files.
-    pub(crate) fn fill(root: &Utf8Path, text: &str) -> String {
-        text.replace("${CLAUDE_PLUGIN_ROOT}", root.as_str())
+/// Expands the variable by which a plugin's files name its folder.
+pub(crate) fn expand_root(text: &str, root: &Utf8Path) -> String {
+    text.replace("${CLAUDE_PLUGIN_ROOT}", root.as_str())
+}
+
+/// The file that lists the installed plugins.
+pub(crate) fn installed_file(folders: &Folders) -> Utf8PathBuf {
+    folders
+        .home()
+        .join(".claude/plugins/installed_plugins.json")
+}
+
+/// The files that enable plugins. A later one overrides an earlier one.
+pub(crate) fn settings_files(folders: &Folders) -> Vec<Utf8PathBuf> {
+    let mut files = vec![folders.home().join(SETTINGS)];
+    if let Some(project) = folders.project() {
+        files.extend([project.join(SETTINGS), project.join(LOCAL_SETTINGS)]);
     }
-}
-
-/// The list of what is installed, then the settings, of which a later one overrides an earlier.
-pub(crate) fn deciding_files(folders: &Folders) -> Vec<Utf8PathBuf> {
-    let of_project = folders
-        .project()
-        .into_iter()
-        .flat_map(|root| SETTINGS.map(|file| root.join(file)));
-    [INSTALLED, SETTINGS[0]]
-        .map(|file| folders.home().join(file))
-        .into_iter()
-        .chain(of_project)
-        .collect()
+    files
 }
 
 impl Plugins {
-    pub(crate) fn of(folders: &Folders) -> Self {
-        let (mut plugins, files) = (Self::default(), deciding_files(folders));
-        let Some(installed) = plugins.json(&files[0]) else {
+    pub(crate) fn load(folders: &Folders) -> Self {
+        let mut plugins = Self::default();
+        let installed_file = installed_file(folders);
+        let Some(installed) = plugins.read_json(&installed_file) else {
             return plugins;
         };
-        let mut enabled = Map::new();
-        for file in &files[1..] {
-            let Some(mut settings) = plugins.json(file) else {
-                continue;
-            };
-            if let Some(Value::Object(switches)) = settings.get_mut("enabledPlugins") {
-                enabled.append(switches);
-            }
-        }
-        // It may be the one that disables some.
-        if !plugins.faults.is_empty() {
+        let enabled_ids = plugins.read_enabled_ids(folders);
+        // A settings file that can't be read may be the one that disables a plugin.
+        if !plugins.problems.is_empty() {
             return plugins;
         }
-        let mut faults = Vec::from_iter(
-            (installed["version"] != 2).then(|| "only version 2 of this file is read".to_owned()),
-        );
-        for (id, _) in enabled.iter().filter(|(_, switch)| **switch == true) {
-            let installs = installed["plugins"][id].as_array().into_iter().flatten();
-            let Some((scope, root)) = installs
-                .filter_map(|it| place(it, folders))
-                .min_by_key(|it| it.0)
-            else {
-                continue;
-            };
-            faults.extend((!root.is_dir()).then(|| format!("the plugin `{id}` is not in {root}")));
-            let file = root.join(".claude-plugin/plugin.json");
-            let (manifest, mut astray) = (plugins.json(&file).unwrap_or_default(), Vec::new());
-            let agents = match manifest.get("agents") {
-                Some(named) => paths(&root, named, &mut astray),
-                None => vec![root.join("agents")],
-            };
-            let mut skills = [
-                vec![root.join("skills")],
-                paths(&root, &manifest["skills"], &mut astray),
-            ]
-            .concat();
-            if !astray.is_empty() {
-                let warning = Diagnostic::warning(format!("the plugin has no {}", quoted(astray)));
-                plugins.faults.push((
-                    file,
-                    warning.with_help("name only files and folders that are inside it"),
-                ));
+
+        let mut complaints = Vec::new();
+        if installed["version"] != 2 {
+            complaints.push("only version 2 of this file is read".to_owned());
+        }
+        for id in enabled_ids {
+            if let Some(installation) = Installation::best(&installed["plugins"][&id], folders) {
+                if !installation.root.is_dir() {
+                    complaints.push(format!("the plugin `{id}` is not in {}", installation.root));
+                }
+                plugins.add(&id, installation);
             }
-            skills.dedup();
-            let name = id.split('@').next().unwrap_or(id).to_owned();
-            plugins.enabled.push(Plugin {
-                name,
-                root,
-                scope,
-                agents,
-                skills,
+        }
+        if !complaints.is_empty() {
+            let warning = Diagnostic::warning(complaints.join(", and "))
+                .with_help("update or install it in Claude Code");
+            plugins.problems.push((installed_file, warning));
+        }
+        plugins
+    }
+
+    /// Reads the ids, such as `name@marketplace`, of the plugins that the settings enable.
+    fn read_enabled_ids(&mut self, folders: &Folders) -> Vec<String> {
+        let mut switches = Map::new();
+        for file in settings_files(folders) {
+            if let Some(mut settings) = self.read_json(&file)
+                && let Some(Value::Object(overrides)) = settings.get_mut("enabledPlugins")
+            {
+                switches.append(overrides);
+            }
+        }
+        switches
+            .into_iter()
+            .filter(|(_, switch)| *switch == true)
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// Adds an enabled plugin, with the folders that its manifest names.
+    fn add(&mut self, id: &str, Installation { root, scope }: Installation) {
+        let manifest_file = root.join(".claude-plugin/plugin.json");
+        let manifest = self.read_json(&manifest_file).unwrap_or_default();
+        let mut rejected = Vec::new();
+        let agents = match manifest.get("agents") {
+            Some(paths) => resolve_paths(&root, paths, &mut rejected),
+            None => vec![root.join("agents")],
+        };
+        let mut skills = vec![root.join("skills")];
+        skills.extend(resolve_paths(&root, &manifest["skills"], &mut rejected));
+        skills.dedup();
+        if !rejected.is_empty() {
+            let warning = Diagnostic::warning(format!("the plugin has no {}", quoted(rejected)))
+                .with_help("name only files and folders that are inside it");
+            self.problems.push((manifest_file, warning));
+        }
+        let name = id.split('@').next().unwrap_or(id).to_owned();
+        self.enabled.push(Arc::new(Plugin {
+            name,
+            root,
+            scope,
+            agents,
+            skills,
+        }));
+    }
+
+    /// Reads a file that needn't exist. If it exists and can't be read, that is noted as a problem.
+    fn read_json(&mut self, path: &Utf8Path) -> Option<Value> {
+        if !path.exists() {
+            return None;
+        }
+        match parse_json_file(path) {
+            Ok(value) => Some(value),
+            Err(error) => {
+                let warning = Diagnostic::warning(error.message)
+                    .with_help("mend it, since it says which plugins to load, and from where");
+                self.problems.push((path.into(), warning));
+                None
+            }
+        }
+    }
+}
+
+fn parse_json_file(path: &Utf8Path) -> Result<Value, Diagnostic> {
+    match files::read_text(path)?.trim() {
+        "" => Ok(Value::Null),
+        text => serde_json::from_str(text)
+            .map_err(|error| Diagnostic::error(format!("this is not JSON: {error}"))),
+    }
+}
+
+/// One installed copy of a plugin.
+struct Installation {
+    root: Utf8PathBuf,
+    scope: Scope,
+}
+
+impl Installation {
+    /// Of a plugin's installations, the one for this project, or else the one for all projects.
+    fn best(installations: &Value, folders: &Folders) -> Option<Self> {
+        installations
+            .as_array()?
+            .iter()
+            .filter_map(|installation| Self::parse(installation, folders))
+            .min_by_key(|installation| installation.scope)
+    }
+
+    /// Returns `None` for an installation that is malformed, or is for another project.
+    fn parse(installation: &Value, folders: &Folders) -> Option<Self> {
+        let root = Utf8Path::new(installation["installPath"].as_str()?);
+        if !root.is_absolute() {
+            return None;
+        }
+        if matches!(installation["scope"].as_str(), Some("user" | "managed")) {
+            return Some(Self {
+                root: root.into(),
+                scope: Scope::Global,
             });
         }
-        let warning = Diagnostic::warning(faults.join(", and "))
-            .with_help("update or install it in Claude Code");
-        plugins
-            .faults
-            .extend((!faults.is_empty()).then(|| (files[0].clone(), warning)));
-        plugins
-    }
-
-    fn json(&mut self, path: &Utf8Path) -> Option<Value> {
-        let parse = |bytes: Vec<u8>| match depute_frontmatter::decode(&bytes)?.trim() {
-            "" => Ok(Value::Null),
-            text => serde_json::from_str(text)
-                .map_err(|it| Diagnostic::error(format!("this is not JSON: {it}"))),
-        };
-        let read = path.exists().then(|| files::read(path).and_then(parse))?;
-        let warning = |error: Diagnostic| {
-            Diagnostic::warning(error.message)
-                .with_help("mend it, since it says which plugins to load, and from where")
-        };
-        read.map_err(|error| self.faults.push((path.into(), warning(error))))
-            .ok()
-    }
-}
-
-/// Where one installation lies, if it serves this project.
-fn place(install: &Value, folders: &Folders) -> Option<(Scope, Utf8PathBuf)> {
-    let root = Utf8Path::new(install["installPath"].as_str()?);
-    let is_here = || {
-        let theirs = Utf8Path::new(install["projectPath"].as_str()?)
+        let its_project = Utf8Path::new(installation["projectPath"].as_str()?)
             .canonicalize()
             .ok()?;
-        (theirs == folders.project()?.canonicalize().ok()?).then_some(Scope::Project)
-    };
-    let is_global = matches!(install["scope"].as_str(), Some("user" | "managed"));
-    let scope = if is_global { Scope::Global } else { is_here()? };
-    root.is_absolute().then(|| (scope, root.into()))
+        let this_project = folders.project()?.canonicalize().ok()?;
+        (its_project == this_project).then(|| Self {
+            root: root.into(),
+            scope: Scope::Project,
+        })
+    }
 }
 
-/// A manifest can name nothing outside its plugin. That, and what is missing, goes to `astray`.
-fn paths<'a>(root: &Utf8Path, named: &'a Value, astray: &mut Vec<&'a str>) -> Vec<Utf8PathBuf> {
-    let all = named
+/// Resolves a manifest's path, or list of paths. Those that are missing or outside the plugin go to `rejected`.
+fn resolve_paths<'a>(
+    root: &Utf8Path,
+    paths: &'a Value,
+    rejected: &mut Vec<&'a str>,
+) -> Vec<Utf8PathBuf> {
+    let paths = paths
         .as_array()
-        .map_or(std::slice::from_ref(named), Vec::as_slice);
-    let stays =
-        |part: Utf8Component<'_>| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir);
-    let is_there =
-        |path: &&str| Utf8Path::new(path).components().all(stays) && root.join(path).exists();
-    let (found, others): (Vec<_>, Vec<_>) =
-        all.iter().filter_map(Value::as_str).partition(is_there);
-    astray.extend(others);
-    found
-        .into_iter()
-        .map(|path| root.join(path).components().collect())
-        .collect()
+        .map_or(std::slice::from_ref(paths), Vec::as_slice);
+    let mut resolved = Vec::new();
+    for written in paths.iter().filter_map(Value::as_str) {
+        let is_inside = Utf8Path::new(written)
+            .components()
+            .all(|component| matches!(component, Utf8Component::Normal(_) | Utf8Component::CurDir));
+        let path = root.join(written);
+        if is_inside && path.exists() {
+            // Collecting the components drops each `.`.
+            resolved.push(path.components().collect());
+        } else {
+            rejected.push(written);
+        }
+    }
+    resolved
 }

@@ -1,27 +1,27 @@
+//! Scans the agents folders, and caches what it has read.
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
     time::Instant,
 };
 
-use camino::Utf8PathBuf;
-use depute_definition::{Origin, Reading};
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_definition::{Diagnostic, Origin, Reading};
 use parking_lot::Mutex;
 
 use crate::{
     AgentFile, Agents, Folders, Scope,
     files::{self, Stamp},
-    folders::Source,
-    plugins::Plugin,
+    plugins,
+    source::Source,
     walk::{Found, Walk},
 };
 
-const BUILTINS: &[&str] = &[
+const BUILTIN_AGENTS: &[&str] = &[
     include_str!("../builtin/general.md"),
     include_str!("../builtin/explore.md"),
 ];
-
-type Cache = HashMap<Utf8PathBuf, (Stamp, AgentFile)>;
 
 /// The agents and skills that serve one project. Clones share what they have read.
 #[derive(Debug, Clone)]
@@ -32,25 +32,31 @@ pub struct Registry {
 
 #[derive(Debug, Default)]
 struct State {
-    /// What the files were read as. A plugin may change its scope, and not its files.
+    /// The sources of the latest scan. If they change, nothing is reused: a plugin's scope may change
+    /// while its files don't.
     sources: Vec<Source>,
     cache: Cache,
-    latest: Option<(Instant, Arc<Scan>)>,
-    /// What the latest scan found, unless some file was too fresh, or unreadable, to be remembered.
-    walks: Option<Vec<Walk>>,
+    latest: Option<LatestScan>,
 }
 
-/// The agents, and the places on which they depend.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "watch"), expect(dead_code))]
+struct LatestScan {
+    scan: Arc<Scan>,
+    /// When the scan was last known to be up to date.
+    checked_at: Instant,
+    /// Whether every file that it found is cached. Only then do equal walks mean equal agents.
+    is_fully_cached: bool,
+}
+
+/// The agents at one moment, and the walks that found them.
+#[derive(Debug)]
 pub(crate) struct Scan {
     pub(crate) agents: Arc<Agents>,
-    pub(crate) folders: Vec<Utf8PathBuf>,
-    pub(crate) links: Vec<Utf8PathBuf>,
+    pub(crate) walks: Vec<Walk>,
 }
 
 impl Registry {
-    /// A registry that has read nothing yet.
+    /// Creates a registry that has read nothing yet.
     pub fn new(folders: Folders) -> Self {
         Self {
             folders: Arc::new(folders),
@@ -58,144 +64,164 @@ impl Registry {
         }
     }
 
-    /// Where it looks.
+    /// The folders in which the registry looks.
     pub fn folders(&self) -> &Folders {
         &self.folders
     }
 
-    /// The agent files as they are now. Only changed files are read again, and with none it gives the same `Arc`.
+    /// The agent files as they are now. Only changed files are read again, and if there are none, this
+    /// returns the same `Arc` as before.
     pub fn agents(&self) -> Arc<Agents> {
         self.agents_since(Instant::now())
     }
 
-    /// The agent files as they were at `moment` or later, so that a burst of spawns can share one look.
-    #[doc(hidden)]
+    /// The agent files as they were at `moment` or later. Callers that pass the same moment, such as a
+    /// burst of spawns, share one scan of the disk.
     pub fn agents_since(&self, moment: Instant) -> Arc<Agents> {
         self.scan(moment).agents.clone()
     }
 
+    /// Reads the agent files at these paths, or in these folders, wherever they are.
+    ///
+    /// Those that serve this project have their real status. The others are compared only with each other.
+    pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<AgentFile> {
+        let mut found = BTreeMap::new();
+        for path in paths {
+            match path.metadata() {
+                Ok(metadata) if !metadata.is_dir() => {
+                    found.insert(path.clone(), Found::file(&metadata));
+                }
+                _ => found.extend(Walk::of_folder(path).found),
+            }
+        }
+
+        let agents = self.agents();
+        let serving: HashMap<_, _> = agents
+            .entries()
+            .iter()
+            .map(|file| (file.place(), file))
+            .collect();
+        let mut files = Vec::new();
+        let mut others = Vec::new();
+        let mut loader = Loader::default();
+        for (path, found) in &found {
+            match serving.get(path.as_str()) {
+                Some(&file) => files.push(file.clone()),
+                None => others.push(loader.load(&Source::guess(path), path, found)),
+            }
+        }
+        files.extend_from_slice(Agents::resolve(others).entries());
+        files
+    }
+
+    /// Returns a scan that was up to date at `moment` or later.
     pub(crate) fn scan(&self, moment: Instant) -> Arc<Scan> {
         let mut state = self.state.lock();
-        if let Some((_, scan)) = state
-            .latest
-            .as_ref()
-            .filter(|(started, _)| *started >= moment)
+        if let Some(latest) = &state.latest
+            && latest.checked_at >= moment
         {
-            return scan.clone();
+            return latest.scan.clone();
         }
-        let started = Instant::now();
-        let sources = self.folders.sources();
+
+        let checked_at = Instant::now();
+        let sources = self.folders.agent_sources();
         if state.sources != sources {
             *state = State {
-                sources: sources.clone(),
+                sources,
                 ..State::default()
             };
         }
-        let walks = Vec::from_iter(sources.iter().map(Walk::of_source));
-        if state.walks.as_ref() == Some(&walks)
-            && let Some((checked, scan)) = &mut state.latest
+        let walks: Vec<_> = state.sources.iter().map(Walk::of_source).collect();
+        if let Some(latest) = &mut state.latest
+            && latest.is_fully_cached
+            && latest.scan.walks == walks
         {
-            *checked = started;
-            return scan.clone();
+            latest.checked_at = checked_at;
+            return latest.scan.clone();
         }
-        let builtin = Source::native(Utf8PathBuf::new(), Scope::Builtin);
-        let builtins = BUILTINS
-            .iter()
-            .map(|text| AgentFile::new(&builtin, None, Reading::of(text, Origin::native())));
-        let (mut entries, mut folders, mut links) =
-            (Vec::from_iter(builtins), Vec::new(), Vec::new());
-        let mut earlier = std::mem::take(&mut state.cache);
-        for (source, walk) in sources.iter().zip(&walks) {
-            let load = |(path, found)| load(source, path, found, &mut earlier, &mut state.cache);
-            entries.extend(walk.found.iter().cloned().map(load));
-            folders.extend_from_slice(&walk.folders);
-            links.extend_from_slice(&walk.links);
-        }
-        let mut files = walks
-            .iter()
-            .flat_map(|walk| &walk.found)
-            .filter(|(_, found)| matches!(found, Found::File(_)));
-        state.walks = files
-            .all(|(path, _)| state.cache.contains_key(path))
-            .then_some(walks);
-        let scan = Arc::new(Scan {
-            agents: Arc::new(Agents::settle(entries)),
-            folders,
-            links,
-        });
-        state.latest = Some((started, scan.clone()));
-        scan
-    }
 
-    /// The entries for files or folders anywhere. Those that serve this project have their real status,
-    /// and the rest are judged among themselves.
-    pub fn inspect(&self, paths: &[Utf8PathBuf]) -> Vec<AgentFile> {
-        let agents = self.agents();
-        let known: HashMap<_, _> = agents
-            .entries()
-            .iter()
-            .map(|entry| (entry.place(), entry))
-            .collect();
-        let find = |path: &Utf8PathBuf| match path.metadata() {
-            Ok(metadata) if !metadata.is_dir() => vec![(path.clone(), Found::file(&metadata))],
-            _ => Walk::of(path).found,
+        let mut loader = Loader {
+            previous: std::mem::take(&mut state.cache),
+            ..Loader::default()
         };
-        let found: BTreeMap<_, _> = paths.iter().flat_map(find).collect();
-        let (mut ours, mut others) = (Vec::new(), Vec::new());
-        for (path, found) in found {
-            match known.get(path.as_str()) {
-                Some(&entry) => ours.push(entry.clone()),
-                None => others.push(load(
-                    &Folders::source_like(&path),
-                    path,
-                    found,
-                    &mut Cache::new(),
-                    &mut Cache::new(),
-                )),
+        let mut files = builtin_agents();
+        for (source, walk) in state.sources.iter().zip(&walks) {
+            for (path, found) in &walk.found {
+                files.push(loader.load(source, path, found));
             }
         }
-        ours.extend_from_slice(Agents::settle(others).entries());
-        ours
+        let scan = Arc::new(Scan {
+            agents: Arc::new(Agents::resolve(files)),
+            walks,
+        });
+        state.cache = loader.current;
+        state.latest = Some(LatestScan {
+            scan: scan.clone(),
+            checked_at,
+            is_fully_cached: !loader.has_uncached,
+        });
+        scan
     }
 }
 
-fn load(
-    source: &Source,
-    path: Utf8PathBuf,
-    found: Found,
-    earlier: &mut Cache,
-    cache: &mut Cache,
-) -> AgentFile {
-    let entry = |reading| AgentFile::new(source, Some(&path), reading);
-    let stamp = match found {
-        Found::File(stamp) => stamp,
-        Found::Fault(diagnostic) => return entry(diagnostic.into()),
-        Found::Hidden(diagnostic) => {
-            return AgentFile {
-                hides_files: true,
-                ..entry(diagnostic.into())
-            };
-        }
-    };
-    let entry = match earlier.remove(&path) {
-        Some((then, entry)) if Some(then) == stamp => entry,
-        _ => match files::read(&path) {
-            Ok(bytes) => {
-                // In the frontmatter too, where a pattern may name the plugin's own script.
-                let text = source
-                    .plugin
-                    .as_ref()
-                    .and_then(|it| Some((it, depute_frontmatter::decode(&bytes).ok()?)));
-                let filled = text.map(|(plugin, text)| Plugin::fill(&plugin.root, &text));
-                entry(Reading::of_bytes(
-                    filled.as_ref().map_or(&bytes, String::as_bytes),
-                    source.origin(&path),
-                ))
+fn builtin_agents() -> Vec<AgentFile> {
+    let source = Source::native(Utf8PathBuf::new(), Scope::Builtin);
+    BUILTIN_AGENTS
+        .iter()
+        .map(|text| AgentFile::new(&source, None, Reading::of(text, Origin::native())))
+        .collect()
+}
+
+type Cache = HashMap<Utf8PathBuf, (Stamp, AgentFile)>;
+
+/// Reads the files of one scan. It moves the unchanged ones from the previous cache to the current one, so
+/// that files which are gone drop out.
+#[derive(Default)]
+struct Loader {
+    previous: Cache,
+    current: Cache,
+    /// Whether some file was too new to be cached, or couldn't be read.
+    has_uncached: bool,
+}
+
+impl Loader {
+    fn load(&mut self, source: &Source, path: &Utf8Path, found: &Found) -> AgentFile {
+        match found {
+            Found::File(stamp) => self.load_file(source, path, *stamp),
+            Found::Unusable(diagnostic) => AgentFile::unusable(source, path, diagnostic.clone()),
+            Found::UnlistedFolder(diagnostic) => {
+                AgentFile::unlisted_folder(source, path, diagnostic.clone())
             }
-            // The cause may pass, as a lack of file descriptors does, so it isn't remembered.
-            Err(diagnostic) => return entry(diagnostic.into()),
-        },
-    };
-    cache.extend(stamp.map(|stamp| (path, (stamp, entry.clone()))));
-    entry
+        }
+    }
+
+    fn load_file(&mut self, source: &Source, path: &Utf8Path, stamp: Option<Stamp>) -> AgentFile {
+        let result = match self.previous.remove(path) {
+            Some((cached_stamp, file)) if Some(cached_stamp) == stamp => Ok(file),
+            _ => read_agent_file(source, path),
+        };
+        match (&result, stamp) {
+            (Ok(file), Some(stamp)) => {
+                self.current.insert(path.into(), (stamp, file.clone()));
+            }
+            // An error isn't cached, since its cause may pass, as a lack of file descriptors does.
+            _ => self.has_uncached = true,
+        }
+        result.unwrap_or_else(|error| AgentFile::unusable(source, path, error))
+    }
+}
+
+fn read_agent_file(source: &Source, path: &Utf8Path) -> Result<AgentFile, Diagnostic> {
+    let mut bytes = files::read(path)?;
+    // This includes the frontmatter, where a pattern may name the plugin's own script.
+    if let Some(plugin) = &source.plugin
+        && let Ok(text) = depute_frontmatter::decode(&bytes)
+    {
+        bytes = plugins::expand_root(&text, &plugin.root).into_bytes();
+    }
+    Ok(AgentFile::new(
+        source,
+        Some(path),
+        Reading::of_bytes(&bytes, source.origin(path)),
+    ))
 }

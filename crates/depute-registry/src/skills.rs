@@ -1,3 +1,5 @@
+//! Loads the skills, and decides which one each name means.
+
 use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -6,37 +8,39 @@ use depute_text::{closest, cut};
 use serde::Serialize;
 
 use crate::{
-    FileStatus, Registry, Scope, files, folders::Source, plugins::Plugin, skill_search::search,
+    FileStatus, Registry, Scope, files, plugins,
+    skill_search::{FoundSkill, search},
+    source::Source,
 };
 
 /// A folder with a `SKILL.md`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Skill {
-    /// Its name, or its folder's if it gives none.
+    /// The skill's name, or its folder's if the file gives none.
     pub name: String,
-    /// When to use it.
+    /// When to use the skill.
     pub description: Option<String>,
-    /// Its scope; a bundled skill's is [`Scope::Builtin`].
+    /// The skill's scope. A bundled skill's is [`Scope::Builtin`].
     pub scope: Scope,
-    /// Its `SKILL.md`.
+    /// The skill's `SKILL.md`.
     pub path: Utf8PathBuf,
-    /// Whether a model may choose it. A person always may.
+    /// Whether a model may choose the skill. A person always may.
     pub offered: bool,
-    /// The other tool in whose folder it lies.
+    /// The other tool in whose folder the skill lies.
     pub imported_from: Option<&'static str>,
-    /// The folder of the plugin that it came with.
+    /// The folder of the plugin that the skill came with.
     pub plugin: Option<Utf8PathBuf>,
 }
 
-/// What became of one `SKILL.md`. Its JSON is what `depute skills --json` prints.
+/// One `SKILL.md`, whether it is in use or not. Its JSON is what `depute skills --json` prints.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct SkillFile {
     /// The skill, as far as it could be read.
     #[serde(flatten)]
     pub skill: Skill,
-    /// What became of it.
+    /// Whether the file is in use.
     pub status: FileStatus,
-    /// Why it has that status.
+    /// The reasons for the status, and any warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -45,26 +49,47 @@ pub struct SkillFile {
 pub struct Skills {
     /// The winner of each name, in order of precedence.
     pub active: Vec<Skill>,
-    /// Every file, whatever became of it, in order of precedence.
+    /// Every file, whatever its status, in order of precedence.
     pub files: Vec<SkillFile>,
 }
 
 impl Skill {
-    /// The folder in which its other files lie.
+    /// The folder in which the skill's other files lie.
     pub fn folder(&self) -> &Utf8Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// What follows its frontmatter. Nothing in it is run.
+    /// Reads the skill's instructions, which follow its frontmatter. Nothing in them is run.
     pub fn body(&self) -> Result<String, Diagnostic> {
-        let bytes = files::read(&self.path)?;
-        let body = depute_frontmatter::body(&depute_frontmatter::decode(&bytes)?)?
+        let text = files::read_text(&self.path)?;
+        let body = depute_frontmatter::body(&text)?
             .trim()
             .replace("\r\n", "\n");
-        Ok(self
-            .plugin
-            .as_ref()
-            .map_or(body.clone(), |root| Plugin::fill(root, &body)))
+        Ok(match &self.plugin {
+            Some(root) => plugins::expand_root(&body, root),
+            None => body,
+        })
+    }
+
+    fn new(source: &Source, path: Utf8PathBuf, header: SkillHeader) -> Self {
+        let folder_name = path
+            .parent()
+            .and_then(Utf8Path::file_name)
+            .unwrap_or_default();
+        let own_name = header.name.as_deref().unwrap_or(folder_name);
+        let name = match &source.plugin {
+            Some(plugin) => format!("{}:{own_name}", plugin.name),
+            None => own_name.to_owned(),
+        };
+        Self {
+            name,
+            description: header.description,
+            scope: source.rank.scope,
+            path,
+            offered: !header.hidden,
+            imported_from: source.imported_from,
+            plugin: source.plugin.as_ref().map(|plugin| plugin.root.clone()),
+        }
     }
 }
 
@@ -155,97 +180,96 @@ impl Skills {
 }
 
 impl Registry {
-    /// The skills as they are now.
+    /// Reads the skills as they are now.
     pub fn skills(&self) -> Skills {
-        let (mut skills, mut holders) = (Skills::default(), HashMap::<_, Utf8PathBuf>::new());
+        let mut files = Vec::new();
+        let mut winners = HashMap::new();
         for source in self.folders().skill_sources() {
-            let project = self
-                .folders()
-                .project()
-                .filter(|_| source.scope == Scope::Project);
-            let bound = source
-                .plugin
-                .as_ref()
-                .map(|plugin| plugin.root.as_path())
-                .or(project);
-            for (path, fault) in search(&source.folder, bound) {
-                // Nothing behind such a link may be read, so it has no name to take.
-                let takes_name = fault.is_none();
-                let (skill, fault) = read(&source, path, fault);
-                let key = name_key(&skill.name);
-                let holder = holders
-                    .get(&key)
-                    .map(|holder| format!("shadowed by {holder}"));
-                if takes_name {
-                    holders.entry(key).or_insert_with(|| skill.path.clone());
-                }
-                let (status, diagnostics) = match (fault, holder) {
-                    (Some(fault), _) => (FileStatus::Broken, vec![fault]),
-                    (None, Some(note)) => (
-                        FileStatus::Shadowed,
-                        vec![Diagnostic::new(Severity::Note, note)],
-                    ),
-                    (None, None) => {
-                        skills.active.push(skill.clone());
-                        (
-                            FileStatus::Active,
-                            Vec::from_iter(out_of_reach(&skill, &source)),
-                        )
-                    }
-                };
-                skills.files.push(SkillFile {
-                    skill,
-                    status,
-                    diagnostics,
-                });
+            let boundary = match &source.plugin {
+                Some(plugin) => Some(plugin.root.as_path()),
+                None if source.rank.scope == Scope::Project => self.folders().project(),
+                None => None,
+            };
+            for found in search(&source.path, boundary) {
+                files.push(load(&source, found, &mut winners));
             }
         }
-        skills
+        let active = files
+            .iter()
+            .filter(|file| file.status == FileStatus::Active)
+            .map(|file| file.skill.clone())
+            .collect();
+        Skills { active, files }
     }
 }
 
-/// Agents may read the folder that a link in a skills folder leads to, but not a single file.
-fn out_of_reach(skill: &Skill, source: &Source) -> Option<Diagnostic> {
-    let real = (skill.scope == Scope::Global && skill.path.is_symlink())
-        .then(|| skill.path.canonicalize().ok())??;
-    let holds_it = |folder: &Utf8Path| {
-        folder
-            .canonicalize()
-            .is_ok_and(|folder| real.starts_with(folder))
+/// Reads one skill. `winners` has the path of the first file of each name so far, by that name's key.
+fn load(
+    source: &Source,
+    found: FoundSkill,
+    winners: &mut HashMap<String, Utf8PathBuf>,
+) -> SkillFile {
+    if let Some(error) = found.error {
+        // This file isn't read, so its name is unknown and it blocks no other file.
+        return broken_file(source, found.path, error);
+    }
+    let header = match files::read_text(&found.path).and_then(|text| SkillHeader::of(&text)) {
+        Ok(header) => header,
+        Err(error) => {
+            let file = broken_file(source, found.path, error);
+            winners
+                .entry(name_key(&file.skill.name))
+                .or_insert_with(|| file.skill.path.clone());
+            return file;
+        }
     };
-    let warning = Diagnostic::warning(
-        "this file is a link out of its folder, so an agent's tools can't read it",
-    );
-    (!holds_it(skill.folder()) && !holds_it(&source.folder))
-        .then(|| warning.with_help("link the skill's whole folder instead"))
+
+    let skill = Skill::new(source, found.path, header);
+    let key = name_key(&skill.name);
+    if let Some(winner) = winners.get(&key) {
+        let note = Diagnostic::new(Severity::Note, format!("shadowed by {winner}"));
+        return SkillFile {
+            skill,
+            status: FileStatus::Shadowed,
+            diagnostics: vec![note],
+        };
+    }
+    winners.insert(key, skill.path.clone());
+    let mut diagnostics = Vec::new();
+    if is_unreadable_for_tools(&skill, source) {
+        let warning = Diagnostic::warning(
+            "this file is a link out of its folder, so an agent's tools can't read it",
+        )
+        .with_help("link the skill's whole folder instead");
+        diagnostics.push(warning);
+    }
+    SkillFile {
+        skill,
+        status: FileStatus::Active,
+        diagnostics,
+    }
 }
 
-fn read(
-    source: &Source,
-    path: Utf8PathBuf,
-    fault: Option<Diagnostic>,
-) -> (Skill, Option<Diagnostic>) {
-    let header = || SkillHeader::of(&depute_frontmatter::decode(&files::read(&path)?)?);
-    let (header, fault) = match fault.map_or_else(header, Err) {
-        Ok(header) => (header, None),
-        Err(fault) => (SkillHeader::default(), Some(fault)),
+fn broken_file(source: &Source, path: Utf8PathBuf, error: Diagnostic) -> SkillFile {
+    SkillFile {
+        skill: Skill::new(source, path, SkillHeader::default()),
+        status: FileStatus::Broken,
+        diagnostics: vec![error],
+    }
+}
+
+/// Agents' tools may follow a link from a global skills folder to another folder, but not to a single file.
+fn is_unreadable_for_tools(skill: &Skill, source: &Source) -> bool {
+    if skill.scope != Scope::Global || !skill.path.is_symlink() {
+        return false;
+    }
+    let Ok(target) = skill.path.canonicalize() else {
+        return false;
     };
-    let folder = path
-        .parent()
-        .and_then(Utf8Path::file_name)
-        .unwrap_or_default();
-    let (own, plugin) = (
-        header.name.as_deref().unwrap_or(folder),
-        source.plugin.as_deref(),
-    );
-    let skill = Skill {
-        name: plugin.map_or(own.into(), |plugin| format!("{}:{own}", plugin.name)),
-        description: header.description,
-        scope: source.scope,
-        path,
-        offered: !header.hidden,
-        imported_from: source.imported_from,
-        plugin: plugin.map(|plugin| plugin.root.clone()),
+    let contains_target = |folder: &Utf8Path| {
+        folder
+            .canonicalize()
+            .is_ok_and(|folder| target.starts_with(folder))
     };
-    (skill, fault)
+    !contains_target(skill.folder()) && !contains_target(&source.path)
 }

@@ -1,193 +1,211 @@
-//! Lists one folder's agent files, through subfolders and links.
+//! Lists the agent files in one folder, through its subfolders and links.
 
 use std::{
     collections::HashSet,
     fs::{self, Metadata},
     io::{self, ErrorKind},
-    os::unix::fs::MetadataExt,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_definition::Diagnostic;
+use depute_definition::{Diagnostic, Severity};
+use rustix::io::Errno;
 
 use crate::{
-    files::{MAX_FILE_BYTES, Stamp, too_large, unreadable},
-    folders::{CODEX, Source},
+    files::{self, FileId, MAX_FILE_BYTES, Stamp, too_large, unreadable},
+    other_tools::CODEX_AGENTS,
+    source::Source,
 };
 
 const MAX_FILES: usize = 20_000;
 
+/// What a walk found at one path.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Found {
+    /// An agent file. It has no stamp if it has only just changed.
     File(Option<Stamp>),
     /// Something that can't be read as a file.
-    Fault(Diagnostic),
+    Unusable(Diagnostic),
     /// A folder whose files are unknown.
-    Hidden(Diagnostic),
+    UnlistedFolder(Diagnostic),
 }
 
 impl Found {
     pub(crate) fn file(metadata: &Metadata) -> Self {
         if metadata.len() > MAX_FILE_BYTES {
-            Self::Fault(too_large())
+            Self::Unusable(too_large())
         } else {
             Self::File(Stamp::of(metadata))
         }
     }
 }
 
+/// The result of walking one source. Two walks are equal if nothing has changed between them.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Walk {
     pub(crate) found: Vec<(Utf8PathBuf, Found)>,
-    /// The folders that were listed, and the links that were met: where a change would matter.
+    /// The folders that were listed.
     pub(crate) folders: Vec<Utf8PathBuf>,
+    /// The links that were met.
     pub(crate) links: Vec<Utf8PathBuf>,
-    visited: HashSet<(u64, u64)>,
-    count: usize,
+    visited: HashSet<FileId>,
+    entry_count: usize,
 }
 
-fn is_agent_file(path: &Utf8Path) -> bool {
-    // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
-    let is_litter = path
-        .file_name()
-        .is_some_and(|name| name.starts_with(".#") || name.starts_with("._"));
-    let wanted = if path.ancestors().any(|folder| folder.ends_with(CODEX)) {
-        "toml"
-    } else {
-        "md"
-    };
-    !is_litter
-        && path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
-
-fn bad_link(error: &io::Error) -> Diagnostic {
-    let cause = match error
-        .raw_os_error()
-        .map(rustix::io::Errno::from_raw_os_error)
-    {
-        Some(rustix::io::Errno::LOOP) => "this link leads round in a loop".to_owned(),
-        _ if error.kind() == ErrorKind::NotFound => "this link leads to nothing".to_owned(),
-        _ => format!("this link can't be followed: {error}"),
-    };
-    Diagnostic::error(cause).with_help("mend it or remove it")
+struct Folder {
+    path: Utf8PathBuf,
+    id: FileId,
 }
 
 impl Walk {
     pub(crate) fn of_source(source: &Source) -> Self {
-        // A plugin may name single files.
-        let file = || {
-            source
-                .plugin
-                .as_ref()
-                .and_then(|_| source.folder.metadata().ok())
-                .filter(Metadata::is_file)
-        };
-        match source
-            .fault
-            .clone()
-            .map(Found::Fault)
-            .or_else(|| file().as_ref().map(Found::file))
-        {
-            Some(found) => Self {
-                found: vec![(source.folder.clone(), found)],
-                ..Self::default()
-            },
-            None => Self::of(&source.folder),
+        if let Some(problem) = &source.problem {
+            return Self::single(&source.path, Found::Unusable(problem.clone()));
         }
+        // A plugin may name single files.
+        if source.plugin.is_some()
+            && let Ok(metadata) = source.path.metadata()
+            && metadata.is_file()
+        {
+            return Self::single(&source.path, Found::file(&metadata));
+        }
+        Self::of_folder(&source.path)
     }
 
-    pub(crate) fn of(root: &Utf8Path) -> Self {
-        let mut walk = Self::default();
-        // The link may be the folder above, such as `.bricks`.
-        let dead_link = || {
-            root.ancestors()
-                .take_while(|path| !path.exists())
-                .find(|path| path.is_symlink())
+    pub(crate) fn of_folder(root: &Utf8Path) -> Self {
+        let metadata = match fs::metadata(root) {
+            Ok(metadata) => metadata,
+            Err(error) => return Self::of_unreachable(root, error),
         };
-        match fs::metadata(root).map_err(|error| (error, dead_link())) {
-            Ok(metadata) => walk.descend(root, &metadata),
-            Err((error, Some(link))) => walk
-                .found
-                .push((link.into(), Found::Hidden(bad_link(&error)))),
-            Err((error, _))
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            Err((error, _)) => walk
-                .found
-                .push((root.into(), Found::Hidden(unreadable(error)))),
-        }
-        if walk.count > MAX_FILES {
+        let mut walk = Self::default();
+        walk.descend(Folder {
+            path: root.into(),
+            id: FileId::of(&metadata),
+        });
+        if walk.entry_count > MAX_FILES {
             let error =
-                Diagnostic::error("this folder holds more than 20,000 files, so none is loaded");
-            walk.found = vec![(
-                root.into(),
-                Found::Hidden(error.with_help("move some elsewhere")),
-            )];
+                Diagnostic::error("this folder holds more than 20,000 files, so none is loaded")
+                    .with_help("move some elsewhere");
+            walk.found = vec![(root.into(), Found::UnlistedFolder(error))];
         }
         walk
     }
 
-    fn descend(&mut self, root: &Utf8Path, metadata: &Metadata) {
-        let mut pending = vec![(root.to_owned(), (metadata.dev(), metadata.ino()))];
-        while let Some((folder, identity)) = pending.pop().filter(|_| self.count <= MAX_FILES) {
-            if !self.visited.insert(identity) {
-                let warning = Diagnostic::warning(
-                    "this is a loop, or a second way to a folder that is already read",
-                );
-                self.found
-                    .push((folder, Found::Fault(warning.with_help("remove the link"))));
-                continue;
-            }
-            match self.list(&folder) {
-                Ok(subfolders) => pending.extend(subfolders.into_iter().rev()),
-                Err(error) => self
-                    .found
-                    .push((folder.clone(), Found::Hidden(unreadable(error)))),
-            }
-            self.folders.push(folder);
+    fn of_unreachable(root: &Utf8Path, error: io::Error) -> Self {
+        // The broken link may be a folder above the root, such as `.bricks`.
+        let broken_link = root
+            .ancestors()
+            .take_while(|path| !path.exists())
+            .find(|path| path.is_symlink());
+        match broken_link {
+            Some(link) => Self::single(link, Found::UnlistedFolder(broken_link_error(&error))),
+            None if files::is_absent(&error) => Self::default(),
+            None => Self::single(root, Found::UnlistedFolder(unreadable(error))),
         }
     }
 
-    /// Notes a folder's files, and gives its subfolders in order.
-    fn list(&mut self, folder: &Utf8Path) -> io::Result<Vec<(Utf8PathBuf, (u64, u64))>> {
+    fn single(path: &Utf8Path, found: Found) -> Self {
+        Self {
+            found: vec![(path.into(), found)],
+            ..Self::default()
+        }
+    }
+
+    /// Lists `root` and the folders beneath it, depth first and in the order of their names.
+    fn descend(&mut self, root: Folder) {
+        let mut pending = vec![root];
+        while self.entry_count <= MAX_FILES
+            && let Some(folder) = pending.pop()
+        {
+            if !self.visited.insert(folder.id) {
+                let warning = Diagnostic::warning(
+                    "this is a loop, or a second way to a folder that is already read",
+                )
+                .with_help("remove the link");
+                self.found.push((folder.path, Found::Unusable(warning)));
+                continue;
+            }
+            match self.list(&folder.path) {
+                Ok(subfolders) => pending.extend(subfolders.into_iter().rev()),
+                Err(error) => self.found.push((
+                    folder.path.clone(),
+                    Found::UnlistedFolder(unreadable(error)),
+                )),
+            }
+            self.folders.push(folder.path);
+        }
+    }
+
+    /// Notes a folder's files, and returns its subfolders in order.
+    fn list(&mut self, folder: &Utf8Path) -> io::Result<Vec<Folder>> {
         let mut subfolders = Vec::new();
-        for item in fs::read_dir(folder)?.take(MAX_FILES + 1) {
-            let item = item?;
-            self.count += 1;
-            let name = item.file_name();
+        for entry in fs::read_dir(folder)?.take(MAX_FILES + 1) {
+            let entry = entry?;
+            self.entry_count += 1;
+            let name = entry.file_name();
             let path = folder.join(&*name.to_string_lossy());
-            let is_link = item.file_type()?.is_symlink();
+            let is_link = entry.file_type()?.is_symlink();
             if is_link {
                 self.links.push(path.clone());
             }
-            let found = match if is_link {
+            let metadata = if is_link {
                 fs::metadata(&path)
             } else {
-                item.metadata()
-            } {
+                entry.metadata()
+            };
+            let found = match metadata {
                 Ok(metadata) if metadata.is_dir() => {
-                    subfolders
-                        .extend((name != ".git").then(|| (path, (metadata.dev(), metadata.ino()))));
+                    if name != ".git" {
+                        subfolders.push(Folder {
+                            path,
+                            id: FileId::of(&metadata),
+                        });
+                    }
                     continue;
                 }
-                Err(error) if is_link && is_agent_file(&path) => Found::Fault(bad_link(&error)),
+                Err(error) if is_link && is_agent_file(&path) => {
+                    Found::Unusable(broken_link_error(&error))
+                }
+                // Without an extension, the link may have led to a folder of agents.
                 Err(error) if is_link && path.extension().is_none() => {
-                    let mut warning = bad_link(&error);
-                    warning.severity = depute_definition::Severity::Warning;
-                    Found::Fault(warning)
+                    Found::Unusable(broken_link_error(&error).with_severity(Severity::Warning))
                 }
                 _ if !is_agent_file(&path) => continue,
-                _ if name.to_str().is_none() => Found::Fault(
+                _ if name.to_str().is_none() => Found::Unusable(
                     Diagnostic::error("this file's name is not UTF-8").with_help("rename it"),
                 ),
                 Ok(metadata) => Found::file(&metadata),
+                // The file was removed during the listing.
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                Err(error) => Found::Fault(unreadable(error)),
+                Err(error) => Found::Unusable(unreadable(error)),
             };
             self.found.push((path, found));
         }
-        subfolders.sort();
+        subfolders.sort_by(|first, second| first.path.cmp(&second.path));
         Ok(subfolders)
     }
+}
+
+fn is_agent_file(path: &Utf8Path) -> bool {
+    // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
+    if path
+        .file_name()
+        .is_some_and(|name| name.starts_with(".#") || name.starts_with("._"))
+    {
+        return false;
+    }
+    let is_codex = path
+        .ancestors()
+        .any(|folder| folder.ends_with(CODEX_AGENTS));
+    let wanted = if is_codex { "toml" } else { "md" };
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn broken_link_error(error: &io::Error) -> Diagnostic {
+    let message = match Errno::from_io_error(error) {
+        Some(Errno::LOOP) => "this link leads round in a loop".to_owned(),
+        Some(Errno::NOENT) => "this link leads to nothing".to_owned(),
+        _ => format!("this link can't be followed: {error}"),
+    };
+    Diagnostic::error(message).with_help("mend it or remove it")
 }

@@ -1,4 +1,4 @@
-use depute_registry::{EditError, Scope, template};
+use depute_registry::{AgentFile, EditError, Scope, template};
 use depute_testkit::World;
 
 use crate::registry;
@@ -21,39 +21,65 @@ fn a_new_file_gets_a_slug_and_keeps_its_name() {
         );
         assert_eq!(registry.agents().find(name).unwrap().diagnostics, []);
     }
+}
+
+#[test]
+fn a_name_that_the_scope_has_is_refused() {
+    let world = World::new();
+    let registry = registry(&world);
+    registry.create(Scope::Project, &template("null")).unwrap();
     assert!(matches!(
         registry.create(Scope::Project, &template("null")),
         Err(EditError::Exists(..))
     ));
 }
 
-#[test]
-fn saving_is_exact_keeps_a_link_and_refuses_a_changed_file() {
-    let world = World::new();
+/// Loads an agent whose file is a link to `~/dotfiles/a.md`.
+fn linked_agent(world: &World) -> AgentFile {
     world.link(".bricks/agents/a.md", world.agent_in("~/dotfiles", "a", ""));
-    let agents = registry(&world).agents();
-    let entry = agents.find("a").unwrap();
-    let (mut mine, mut theirs) = (entry.open().unwrap(), entry.open().unwrap());
-    let text = "\u{feff}---\r\nname: a  # mine\r\n---";
-    mine.save(text).unwrap();
-    assert!(matches!(theirs.save("theirs"), Err(EditError::Conflict(_))));
-    assert!(world.path(".bricks/agents/a.md").is_symlink());
+    registry(world).agents().find("a").unwrap().clone()
+}
 
-    entry.delete().unwrap();
+#[test]
+fn saving_writes_the_exact_bytes_and_keeps_a_link() {
+    let world = World::new();
+    let text = "\u{feff}---\r\nname: a  # mine\r\n---";
+    linked_agent(&world).open().unwrap().save(text).unwrap();
+    assert!(world.path(".bricks/agents/a.md").is_symlink());
+    assert_eq!(world.read("~/dotfiles/a.md"), text);
+}
+
+#[test]
+fn saving_refuses_a_file_that_has_changed() {
+    let world = World::new();
+    let agent = linked_agent(&world);
+    let mut first = agent.open().unwrap();
+    let mut second = agent.open().unwrap();
+    first.save("first").unwrap();
+    assert!(matches!(second.save("second"), Err(EditError::Conflict(_))));
+    assert_eq!(world.read("~/dotfiles/a.md"), "first");
+}
+
+#[test]
+fn deleting_a_link_leaves_its_target() {
+    let world = World::new();
+    let agent = linked_agent(&world);
+    let text = world.read("~/dotfiles/a.md");
+    agent.delete().unwrap();
     assert!(!world.path(".bricks/agents/a.md").is_symlink());
     assert_eq!(world.read("~/dotfiles/a.md"), text);
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
 fn text_is_saved_in_the_files_own_form() {
     let world = World::new();
-    let utf16 = |text: &str| {
-        Vec::from_iter(
-            format!("\u{feff}{text}")
-                .encode_utf16()
-                .flat_map(u16::to_le_bytes),
-        )
-    };
     let path = world.write(
         ".bricks/agents/a.md",
         utf16("---\r\nname: a\n---\nOld\r\nEnd"),
@@ -69,7 +95,8 @@ fn text_is_saved_in_the_files_own_form() {
 
 #[test]
 fn text_is_not_saved_over_a_file_in_another_encoding() {
-    let (world, shift_jis) = (World::new(), b"---\nname: a\n---\n\x83\x8c\x83\x72");
+    let world = World::new();
+    let shift_jis = b"---\nname: a\n---\n\x83\x8c\x83\x72";
     let path = world.write(".bricks/agents/a.md", shift_jis);
     let mut file = registry(&world)
         .agents()
@@ -107,11 +134,11 @@ fn a_copy_of_a_copilot_agent_has_the_same_rights() {
         let path = registry.adopt(&theirs, Scope::Project).unwrap();
         let ours = registry.agents().find("a").unwrap().clone();
         assert_eq!(ours.path, Some(path));
-        let [theirs, ours] = [theirs, ours].map(|it| it.definition.unwrap());
+        let theirs = theirs.definition.unwrap();
+        let ours = ours.definition.unwrap();
         assert!(ours.restrictions().allows("write_file"), "{tools}");
-        assert_eq!(
-            (ours.restrictions(), &ours.description, &*ours.instructions),
-            (theirs.restrictions(), &theirs.description, "edit")
-        );
+        assert_eq!(ours.restrictions(), theirs.restrictions());
+        assert_eq!(ours.description, theirs.description);
+        assert_eq!(ours.instructions, "edit");
     }
 }

@@ -1,17 +1,18 @@
 use std::{fs, sync::Arc};
 
-use depute_registry::{FileStatus, Folders, Registry, Scope};
-use depute_testkit::{World, assert_has};
+use depute_registry::{FileStatus, Folders, Registry};
+use depute_testkit::{World, assert_has, wait_until};
 
 use crate::registry;
 
 const GLOBAL: &str = "~/.bricks-project-desktop/agents";
 
+/// The place of the file that wins a name, or the error for that name.
 fn winner(world: &World, name: &str) -> String {
     registry(world)
         .agents()
         .find(name)
-        .map_or_else(|error| error.to_string(), |entry| entry.place().to_owned())
+        .map_or_else(|error| error.to_string(), |file| file.place().to_owned())
 }
 
 #[test]
@@ -37,26 +38,58 @@ fn each_folder_gives_way_to_the_one_before() {
         assert_eq!(winner(&world, "a"), path);
         fs::remove_file(path).unwrap();
     }
+}
+
+#[test]
+fn newer_folders_give_way_to_every_older_one() {
+    let world = World::new();
+    let codex = world.write(".codex/agents/a.toml", "developer_instructions = 'x'");
+    let droid = world.agent_in("~/.factory/droids", "a", "");
+    let cursor = world.agent_in("~/.cursor/agents", "a", "");
+    for path in [cursor, codex, droid] {
+        assert_eq!(winner(&world, "a"), path);
+        fs::remove_file(path).unwrap();
+    }
+}
+
+#[test]
+fn built_in_agents_win_over_other_tools_files_even_broken_ones() {
+    let world = World::new();
     world.agent_in(".claude/agents", "explore", "");
     world.agent_in(".claude/agents", "general", "tolos: x");
-    assert_eq!(
-        [winner(&world, "explore"), winner(&world, "general")],
-        ["the built-in agent"; 2]
-    );
-    assert_eq!(
-        Registry::new(Folders::new(&world.home, &world.project).import(false))
-            .agents()
-            .entries()
-            .len(),
-        2
-    );
+    assert_eq!(winner(&world, "explore"), "the built-in agent");
+    assert_eq!(winner(&world, "general"), "the built-in agent");
+}
+
+#[test]
+fn other_tools_files_are_not_read_while_importing_is_off() {
+    let world = World::new();
+    world.agent_in(".claude/agents", "a", "");
+    let folders = Folders::new(&world.home, &world.project).import(false);
+    assert_eq!(Registry::new(folders).agents().entries().len(), 2);
+}
+
+#[test]
+fn markdown_in_codexs_folder_is_no_agent() {
+    let world = World::new();
+    world.write(".codex/agents/README.md", "---\nname: readme\n---\n");
+    assert!(registry(&world).agents().find("readme").is_err());
+}
+
+#[test]
+fn a_folder_whose_name_only_starts_like_codexs_holds_markdown() {
+    let world = World::new();
+    world.agent_in("~/.codex/agents-repo/.bricks/agents", "a", "");
+    let folders = Folders::new(&world.home, world.path("~/.codex/agents-repo"));
+    assert!(Registry::new(folders).agents().find("a").is_ok());
 }
 
 #[test]
 fn a_broken_file_blocks_its_name_or_else_its_stem() {
     let world = World::new();
-    let _globals =
-        ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| world.global_agent(name, ""));
+    for name in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        world.global_agent(name, "");
+    }
     world.write(
         ".bricks/agents/other.md",
         "---\nname: a\ntools: [grep]\n\nNever closed",
@@ -103,37 +136,46 @@ fn a_native_folder_that_cannot_be_read_blocks_lower_scopes_only() {
         "can't be used until",
         ".bricks-project-desktop/agents"
     );
+}
 
+#[test]
+fn a_broken_link_above_a_native_folder_blocks_lower_scopes() {
     let world = World::new();
     world.link(".bricks", "nowhere");
     assert_has!(
         winner(&world, "explore"),
         ".bricks: this link leads to nothing"
     );
+}
 
+#[test]
+fn another_tools_folder_that_cannot_be_read_blocks_nothing() {
     let world = World::new();
     world.write(".claude/agents", "a file, not a folder");
     assert_eq!(winner(&world, "explore"), "the built-in agent");
-    (0..=20_000).for_each(|number| drop(world.write(&format!(".bricks/agents/{number}"), "")));
+}
+
+#[test]
+fn a_folder_with_too_many_files_blocks_lower_scopes() {
+    let world = World::new();
+    for number in 0..=20_000 {
+        world.write(&format!(".bricks/agents/{number}"), "");
+    }
     assert_has!(winner(&world, "explore"), "more than 20,000 files");
 }
 
 #[test]
-fn of_twins_the_first_path_wins_and_both_are_warned() {
+fn of_two_files_with_one_name_the_first_path_wins_and_both_are_warned() {
     let world = World::new();
     let first = world.write(".bricks/agents/a/deep.md", "---\nname: café\n---\n");
     world.write(".bricks/agents/b.md", "---\nname: \" cafe\u{301}\"\n---\n");
     let agents = registry(&world).agents();
     assert_eq!(agents.find("café ").unwrap().place(), first);
-    let twins = Vec::from_iter(
-        agents
-            .named("café")
-            .map(|it| (it.status, it.diagnostics[0].message.contains("same name"))),
-    );
-    assert_eq!(
-        twins,
-        [(FileStatus::Active, true), (FileStatus::Shadowed, true)]
-    );
+    let statuses: Vec<_> = agents.named("café").map(|file| file.status).collect();
+    assert_eq!(statuses, [FileStatus::Active, FileStatus::Shadowed]);
+    for file in agents.named("café") {
+        assert_has!(file.diagnostics[0].message, "same name");
+    }
 }
 
 #[test]
@@ -143,15 +185,8 @@ fn links_are_followed_and_a_loop_is_reported() {
     world.link(".claude/agents/shared", world.path("~/shared"));
     world.link("~/shared/again", ".");
     let agents = registry(&world).agents();
-    assert!(
-        agents
-            .find_definition("helper")
-            .unwrap()
-            .1
-            .rights
-            .allowed
-            .contains("write_file")
-    );
+    let (_, helper) = agents.find_definition("helper").unwrap();
+    assert!(helper.rights.allowed.contains("write_file"));
     assert_has!(agents.named("again").next().unwrap().diagnostics[0], "loop");
 }
 
@@ -170,7 +205,7 @@ fn only_changed_files_are_read_again() {
             .clone()
             .unwrap()
     };
-    depute_testkit::wait_until(|| Arc::ptr_eq(&definition("same"), &definition("same")));
+    wait_until(|| Arc::ptr_eq(&definition("same"), &definition("same")));
     let before = definition("same");
     for digit in 2..9 {
         world.agent("edited", &format!("description: {digit}"));
@@ -180,75 +215,20 @@ fn only_changed_files_are_read_again() {
 }
 
 #[test]
-fn skills_have_the_precedence_of_agents() {
-    let world = World::new();
-    let folders = [
-        (".bricks/skills", "a"),
-        ("~/.bricks-project-desktop/skills", "a b"),
-        ("~/bundled", "a b c"),
-    ];
-    for (folder, names) in folders {
-        names.split(' ').for_each(|name| {
-            drop(world.write(
-                &format!("{folder}/x{name}/SKILL.md"),
-                format!("---\nname: {name}\n---\n"),
-            ))
-        });
-    }
-    world.write(".bricks/skills/bad/SKILL.md", "---\nname: bad");
-    world.write("~/outside/SKILL.md", "---\nname: b\n---\n");
-    world.link(".bricks/skills/b", world.path("~/outside"));
-    let skills = Registry::new(
-        Folders::new(&world.home, &world.project).bundled_skills(world.path("~/bundled")),
-    )
-    .skills();
-    let found = Vec::from_iter(
-        skills
-            .active
-            .iter()
-            .map(|skill| (skill.name.as_str(), skill.scope)),
-    );
-    assert_eq!(
-        found,
-        [
-            ("a", Scope::Project),
-            ("b", Scope::Global),
-            ("c", Scope::Builtin)
-        ]
-    );
-    let broken: Vec<_> = skills
-        .files
-        .iter()
-        .filter(|file| file.status == FileStatus::Broken)
-        .collect();
-    assert_eq!(broken.len(), 2);
-    assert_has!(broken[0].diagnostics[0], "out of the project");
-}
-
-#[test]
 fn unchanged_files_give_the_very_same_agents_and_any_change_shows() {
     let world = World::new();
     world.agent("a", "description: one");
     world.link(".bricks/agents/dangling.md", "nowhere");
     let registry = registry(&world);
-    let settled = || {
-        depute_testkit::wait_until(|| {
-            std::sync::Arc::ptr_eq(&registry.agents(), &registry.agents())
-        })
-    };
-    settled();
+    let wait_until_cached = || wait_until(|| Arc::ptr_eq(&registry.agents(), &registry.agents()));
+
+    wait_until_cached();
     world.agent("a", "description: two");
-    assert_eq!(
-        registry
-            .agents()
-            .find_definition("a")
-            .unwrap()
-            .1
-            .description
-            .as_deref(),
-        Some("two")
-    );
-    settled();
-    std::fs::remove_file(world.path(".bricks/agents/a.md")).unwrap();
+    let agents = registry.agents();
+    let (_, agent) = agents.find_definition("a").unwrap();
+    assert_eq!(agent.description.as_deref(), Some("two"));
+
+    wait_until_cached();
+    fs::remove_file(world.path(".bricks/agents/a.md")).unwrap();
     assert!(registry.agents().find("a").is_err());
 }

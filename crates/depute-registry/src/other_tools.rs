@@ -1,0 +1,72 @@
+//! The folders in which other tools keep agents and skills.
+
+use depute_definition::Dialect;
+
+use crate::source::Tier;
+
+pub(crate) const CODEX_AGENTS: &str = ".codex/agents";
+
+/// Another tool's pair of folders, for agents or for skills.
+pub(crate) struct ToolFolders {
+    pub(crate) tool: &'static str,
+    /// The folder relative to a project.
+    pub(crate) in_project: &'static str,
+    /// The folder relative to the home folder.
+    pub(crate) in_home: &'static str,
+    pub(crate) dialect: Dialect,
+    pub(crate) tier: Tier,
+}
+
+impl ToolFolders {
+    const fn new(tool: &'static str, folder: &'static str) -> Self {
+        Self {
+            tool,
+            in_project: folder,
+            in_home: folder,
+            dialect: Dialect::Common,
+            tier: Tier::Imported,
+        }
+    }
+
+    const fn in_home(self, in_home: &'static str) -> Self {
+        Self { in_home, ..self }
+    }
+
+    const fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    const fn tier(self, tier: Tier) -> Self {
+        Self { tier, ..self }
+    }
+}
+
+pub(crate) const AGENT_FOLDERS: &[ToolFolders] = &[
+    ToolFolders::new("Claude Code", ".claude/agents"),
+    ToolFolders::new("OpenCode", ".opencode/agent").in_home(".config/opencode/agent"),
+    ToolFolders::new("OpenCode", ".opencode/agents").in_home(".config/opencode/agents"),
+    ToolFolders::new("Gemini CLI", ".gemini/agents"),
+    ToolFolders::new("GitHub Copilot", ".github/agents")
+        .in_home(".copilot/agents")
+        .dialect(Dialect::Copilot),
+    ToolFolders::new("Cursor", ".cursor/agents"),
+    ToolFolders::new("Codex", CODEX_AGENTS)
+        .dialect(Dialect::Codex)
+        .tier(Tier::ImportedLater),
+    ToolFolders::new("Factory", ".factory/droids")
+        .dialect(Dialect::Factory)
+        .tier(Tier::ImportedLater),
+    ToolFolders::new("Qwen Code", ".qwen/agents").tier(Tier::ImportedLater),
+];
+
+/// Within one scope, an earlier row wins.
+pub(crate) const SKILL_FOLDERS: &[ToolFolders] = &[
+    ToolFolders::new("Claude Code", ".claude/skills"),
+    ToolFolders::new("Codex and others", ".agents/skills"),
+    ToolFolders::new("Gemini CLI", ".gemini/skills"),
+    ToolFolders::new("Cursor", ".cursor/skills"),
+    ToolFolders::new("GitHub Copilot", ".github/skills").in_home(".copilot/skills"),
+    ToolFolders::new("OpenCode", ".opencode/skills").in_home(".config/opencode/skills"),
+    ToolFolders::new("Factory", ".factory/skills"),
+    ToolFolders::new("Qwen Code", ".qwen/skills"),
+];

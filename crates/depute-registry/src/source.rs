@@ -1,0 +1,138 @@
+//! One place from which agents or skills load, and its precedence.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_definition::{Diagnostic, Dialect, Origin};
+
+use crate::{
+    Scope,
+    other_tools::{AGENT_FOLDERS, ToolFolders},
+    plugins::Plugin,
+};
+
+/// A group of folders. An earlier tier wins whatever the scope, so support for another tool can be added
+/// in a new tier without changing which agent any name means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Tier {
+    Native,
+    Imported,
+    ImportedLater,
+    Plugin,
+}
+
+/// The precedence of a source. The lesser rank wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Rank {
+    pub(crate) tier: Tier,
+    pub(crate) scope: Scope,
+}
+
+impl Rank {
+    pub(crate) fn native(scope: Scope) -> Self {
+        Self {
+            tier: Tier::Native,
+            scope,
+        }
+    }
+}
+
+/// One folder of agents or of skills. A plugin's source may also be a single file.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Source {
+    pub(crate) path: Utf8PathBuf,
+    pub(crate) rank: Rank,
+    pub(crate) imported_from: Option<&'static str>,
+    pub(crate) dialect: Dialect,
+    pub(crate) plugin: Option<Arc<Plugin>>,
+    /// Set if `path` is a file that configures plugins and has a problem. It is listed among the agent
+    /// files, so that the problem is reported.
+    pub(crate) problem: Option<Diagnostic>,
+}
+
+impl Source {
+    pub(crate) fn native(path: Utf8PathBuf, scope: Scope) -> Self {
+        Self {
+            path,
+            rank: Rank::native(scope),
+            imported_from: None,
+            dialect: Dialect::Common,
+            plugin: None,
+            problem: None,
+        }
+    }
+
+    pub(crate) fn imported(path: Utf8PathBuf, scope: Scope, folders: &ToolFolders) -> Self {
+        Self {
+            rank: Rank {
+                tier: folders.tier,
+                scope,
+            },
+            imported_from: Some(folders.tool),
+            dialect: folders.dialect,
+            ..Self::native(path, scope)
+        }
+    }
+
+    pub(crate) fn of_plugin(path: Utf8PathBuf, plugin: &Arc<Plugin>) -> Self {
+        Self {
+            plugin: Some(plugin.clone()),
+            ..Self::in_plugin_tier(path, plugin.scope)
+        }
+    }
+
+    pub(crate) fn of_plugin_problem(path: Utf8PathBuf, problem: Diagnostic) -> Self {
+        Self {
+            problem: Some(problem),
+            ..Self::in_plugin_tier(path, Scope::Global)
+        }
+    }
+
+    fn in_plugin_tier(path: Utf8PathBuf, scope: Scope) -> Self {
+        Self {
+            rank: Rank {
+                tier: Tier::Plugin,
+                scope,
+            },
+            imported_from: Some("Claude Code plugin"),
+            dialect: Dialect::Plugin,
+            ..Self::native(path, scope)
+        }
+    }
+
+    /// Guesses the source of an agent file in any project, from its extension and the folders above it.
+    pub(crate) fn guess(path: &Utf8Path) -> Self {
+        let is_within = |folder: &str| path.ancestors().any(|ancestor| ancestor.ends_with(folder));
+        let is_toml = path.extension() == Some("toml");
+        let tool = AGENT_FOLDERS.iter().find(|folders| match folders.dialect {
+            Dialect::Codex => is_toml,
+            _ => !is_toml && (is_within(folders.in_project) || is_within(folders.in_home)),
+        });
+        match tool {
+            Some(folders) => Self::imported(path.into(), Scope::Project, folders),
+            None => Self::native(path.into(), Scope::Project),
+        }
+    }
+
+    /// How to read the agent file at `path`, which is in this source.
+    pub(crate) fn origin<'a>(&self, path: &'a Utf8Path) -> Origin<'a> {
+        let origin = match self.imported_from {
+            Some(_) => Origin::imported(stem(path)),
+            None => Origin::native(),
+        };
+        origin.dialect(self.dialect_of(path))
+    }
+
+    pub(crate) fn dialect_of(&self, path: &Utf8Path) -> Dialect {
+        match self.dialect {
+            Dialect::Common if path.as_str().ends_with(".agent.md") => Dialect::Copilot,
+            dialect => dialect,
+        }
+    }
+}
+
+/// A file's name without its extension, and without the `.agent` that Copilot puts before that.
+pub(crate) fn stem(path: &Utf8Path) -> &str {
+    let stem = path.file_stem().unwrap_or_default();
+    stem.strip_suffix(".agent").unwrap_or(stem)
+}
