@@ -87,7 +87,7 @@ impl EditFile {
     /// Whether an error may show a part of the file. An agent may be allowed to write a file and not to read it.
     fn may_quote_file(&self, workspace: &Workspace, context: &ToolContext) -> bool {
         let path = workspace.sandbox.base().join(&self.path);
-        let rules = context.screen.as_ref();
+        let rules = context.access_filter.as_ref();
         context.reads && rules.is_none_or(|rules| rules.withholds(&path).is_none())
     }
 

@@ -42,7 +42,7 @@ impl Git {
         query.max_bytes = output::content_limit(context);
 
         let mut repository = open(workspace)?;
-        if let Some(rules) = context.screen.clone() {
+        if let Some(rules) = context.access_filter.clone() {
             repository = repository.withhold(move |path| rules.withholds(path));
         }
         let text = repository.read(&query, &|| context.cancel.is_cancelled())?;

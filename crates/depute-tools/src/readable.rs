@@ -49,7 +49,7 @@ pub(crate) fn check_not_withheld(
     location: &Location,
     context: &ToolContext,
 ) -> Result<(), ToolError> {
-    match &context.screen {
+    match &context.access_filter {
         Some(rules) => check_rule(location, |path| rules.withholds(path)),
         None => Ok(()),
     }

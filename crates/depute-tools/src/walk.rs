@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
 
     /// Why a rule keeps the content of this file from the caller.
     pub(crate) fn why_withheld(&self, path: &Utf8Path) -> Option<String> {
-        self.context.screen.as_ref()?.withholds(path)
+        self.context.access_filter.as_ref()?.withholds(path)
     }
 
     /// Notes that a path was left out, so that the model can be told.

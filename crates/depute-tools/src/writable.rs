@@ -70,7 +70,7 @@ impl Target {
         if workspace.borrowed_path(path.as_str()).is_some() {
             return Err(refuse(Unwritable::Borrowed));
         }
-        if let Some(rules) = &context.screen {
+        if let Some(rules) = &context.access_filter {
             check_rule(&location, |path| rules.locks(path))?;
         }
         check_write_paths(&path, context.write_paths.as_deref()).map_err(refuse)?;

@@ -100,7 +100,7 @@ impl WebFetch {
         let mut url = asked.clone();
         for _ in 0..=MAX_REDIRECTS {
             let access = context
-                .screen
+                .access_filter
                 .as_ref()
                 .map_or(HostAccess::Public, |it| it.access(host(&url), port(&url)));
             let fault = |why: &str| match url == asked {

@@ -10,7 +10,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_testkit::assert_has;
-use depute_types::{HostAccess, RunId, Screen, Tool, ToolContext};
+use depute_types::{AccessFilter, HostAccess, RunId, Tool, ToolContext};
 use depute_web::WebFetch;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -18,7 +18,7 @@ use serde_json::json;
 /// A rule names `127.0.0.1`, and every other host is allowed as by `--allow-network`.
 struct Named;
 
-impl Screen for Named {
+impl AccessFilter for Named {
     fn withholds(&self, _: &Utf8Path) -> Option<String> {
         None
     }
@@ -85,7 +85,7 @@ impl Site {
 
     async fn fetch_from(&self, host: &str, path: &str, offset: usize) -> Result<String, String> {
         let mut context = ToolContext::new(RunId::new("run"), "tester");
-        context.screen = Some(Arc::new(Named));
+        context.access_filter = Some(Arc::new(Named));
         let arguments =
             json!({"url": format!("http://{host}:{}{path}", self.port), "offset": offset});
         self.tool

@@ -83,7 +83,7 @@ pub(super) fn attach_access_filter(call: &mut PreparedCall, approved: Option<Rul
     if let Some(ruling) = approved {
         filter = filter.with_approval(ruling, call.subjects());
     }
-    call.context.screen = Some(Arc::new(filter));
+    call.context.access_filter = Some(Arc::new(filter));
 }
 
 /// The model sees a mask in place of each secret. Written back, that mask would replace the real value.

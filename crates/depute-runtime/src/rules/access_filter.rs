@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::{GrantRule, Ruling};
 use depute_sandbox::real_path;
-use depute_types::{HostAccess, Screen, Subject, ToolSpec, Verdict};
+use depute_types::{AccessFilter, HostAccess, Subject, ToolSpec, Verdict};
 
 use super::{judge::Judge, withheld::Withheld};
 
@@ -69,7 +69,7 @@ impl CallFilter {
     }
 }
 
-impl Screen for CallFilter {
+impl AccessFilter for CallFilter {
     fn withholds(&self, path: &Utf8Path) -> Option<String> {
         let ruling = self
             .judge

@@ -10,7 +10,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{GitFolder, Layout};
 use depute_snapshot::Rebuilt;
-use depute_types::Screen;
+use depute_types::AccessFilter;
 use ignore::WalkBuilder;
 
 use super::lines::Fingerprint;
@@ -160,7 +160,11 @@ pub(super) struct HistoryIndex {
 
 impl HistoryIndex {
     /// The versions of the files that `rules` withhold.
-    pub(super) fn withheld(&mut self, workspace: &Workspace, rules: &dyn Screen) -> Vec<Version> {
+    pub(super) fn withheld(
+        &mut self,
+        workspace: &Workspace,
+        rules: &dyn AccessFilter,
+    ) -> Vec<Version> {
         let Some(Repository { folder, top }) = Repository::of(workspace) else {
             return Vec::new();
         };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Screen, Subject, ToolContext};
+use depute_types::{AccessFilter, Subject, ToolContext};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
@@ -27,9 +27,9 @@ const MAX_SECRET_BYTES: usize = 64 << 20;
 const BYTES_PER_LINE: usize = 64;
 
 /// The rules of a call, if any of them withholds a file.
-pub(crate) fn read_rules(context: &ToolContext) -> Option<&dyn Screen> {
+pub(crate) fn read_rules(context: &ToolContext) -> Option<&dyn AccessFilter> {
     context
-        .screen
+        .access_filter
         .as_deref()
         .filter(|rules| rules.withholds_any())
 }
@@ -140,7 +140,7 @@ impl State {
         &mut self,
         versions: Vec<Version>,
         workspace: &Workspace,
-        rules: &dyn Screen,
+        rules: &dyn AccessFilter,
         context: &ToolContext,
     ) {
         let now = self.memory.updated.next();
@@ -176,7 +176,7 @@ impl State {
     }
 
     /// The lines of the sources that `rules` leave readable.
-    fn public_lines(&self, rules: &dyn Screen) -> HashSet<Fingerprint> {
+    fn public_lines(&self, rules: &dyn AccessFilter) -> HashSet<Fingerprint> {
         let sources = self.memory.sources.files().iter();
         let readable = sources.filter(|(path, _)| !rules.withholds_name(path));
         readable
@@ -235,7 +235,7 @@ impl State {
         &self,
         redaction: &mut Redaction<'_>,
         workspace: &Workspace,
-        rules: &dyn Screen,
+        rules: &dyn AccessFilter,
     ) {
         let files = self.memory.secrets.files();
         redaction.mark_grep_hits(|relative| {
@@ -264,7 +264,7 @@ impl State {
         &self,
         redaction: &mut Redaction<'_>,
         workspace: &Workspace,
-        rules: &dyn Screen,
+        rules: &dyn AccessFilter,
         context: &ToolContext,
     ) {
         let Some(start) = &self.memory.start else {
@@ -295,7 +295,7 @@ impl State {
         redaction: &mut Redaction<'_>,
         subjects: &[Subject],
         workspace: &Workspace,
-        rules: &dyn Screen,
+        rules: &dyn AccessFilter,
     ) {
         if redaction.has_marks() {
             for &line in &self.written {
@@ -316,7 +316,7 @@ impl State {
 }
 
 /// Drops the marks on the lines of those `sources` that `rules` leave readable.
-fn unmark_readable(redaction: &mut Redaction<'_>, sources: &LineTable, rules: &dyn Screen) {
+fn unmark_readable(redaction: &mut Redaction<'_>, sources: &LineTable, rules: &dyn AccessFilter) {
     for (path, lines) in sources.files() {
         let is_readable = LazyCell::new(|| rules.withholds(path).is_none());
         for (&line, &public_since) in lines {

@@ -11,7 +11,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Cancel, Screen, Subject, ToolContext};
+use depute_types::{AccessFilter, Cancel, Subject, ToolContext};
 use serde_json::Value;
 
 use super::{
@@ -44,7 +44,7 @@ impl SourceScanner {
         sources: &mut LineTable,
         now: Timestamp,
         workspace: &Workspace,
-        rules: &dyn Screen,
+        rules: &dyn AccessFilter,
         context: &ToolContext,
     ) {
         let mut files = list_files(workspace, context);
@@ -149,7 +149,7 @@ pub(super) fn lines_of_named_files(
     subjects: &[Subject],
     memory: &Memory,
     workspace: &Workspace,
-    rules: &dyn Screen,
+    rules: &dyn AccessFilter,
 ) -> Vec<Fingerprint> {
     let is_older_than_commands = |file: Metadata| {
         let changed = Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);

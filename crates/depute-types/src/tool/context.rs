@@ -5,23 +5,23 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-
-use crate::{CallTurn, Cancel, Person, Recorder, RunId, Screen, Step};
 use parking_lot::Mutex;
 
-/// Who is calling a tool, and within which bounds. Clones share their memory of files.
+use crate::{AccessFilter, CallTurn, Cancel, Person, Recorder, RunId, Step};
+
+/// Who is calling a tool, and within which bounds. Clones share what the agent has seen and changed, and its warnings.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct ToolContext {
-    /// The calling agent's run.
+    /// The id of the calling agent.
     pub run: RunId,
-    /// The calling agent's name.
+    /// The name of the calling agent.
     pub agent: String,
-    /// Fires when the agent is stopped, for work that dropping a future doesn't end.
+    /// Is cancelled when the agent is stopped. Work on another thread must check it, since no future's drop ends that.
     pub cancel: Cancel,
-    /// The only folders, relative to the project, that the agent may write, if it is so confined.
+    /// The only folders, relative to the project, that the agent may write. `None` means the whole project.
     pub write_paths: Option<Vec<Utf8PathBuf>>,
-    /// A further folder that the agent may read, which holds this run's long answers.
+    /// A further folder that the agent may read. It holds this run's answers and results that were too long to give whole.
     pub answers: Option<Utf8PathBuf>,
     /// How long a result may be. The runtime cuts a longer one.
     pub max_result_bytes: usize,
@@ -31,29 +31,30 @@ pub struct ToolContext {
     pub approved: bool,
     /// The diff that the person was shown, if there was one. The call must not make another change than that.
     pub approved_diff: Option<String>,
-    /// Whom a command can ask while it runs, if a person is present.
+    /// The person whom a command can ask while it runs, if one is present.
     pub person: Option<Arc<dyn Person>>,
-    /// Whether the agent can write, so that what it has read matters.
+    /// Whether the agent has a tool that writes. Only then does it matter which files it has seen.
     pub writes: bool,
-    /// Whether the agent may read files unasked, so that an error may quote one.
+    /// Whether the agent may read files without approval. Only then may an error quote a file.
     pub reads: bool,
-    /// Where the run is recorded.
+    /// Takes the agent's steps, if the run is recorded.
     pub recorder: Option<Arc<dyn Recorder>>,
-    /// The files and hosts that are kept from this call, if any are.
-    pub screen: Option<Arc<dyn Screen>>,
-    /// That of the run as a whole, for changes that no one agent is known to have made.
+    /// Says which files and hosts the rules keep from this call. It is `None` where they keep nothing.
+    pub access_filter: Option<Arc<dyn AccessFilter>>,
+    /// The context of the run as a whole, which is credited with changes that no one agent is known to have made.
     pub whole_run: Option<Arc<ToolContext>>,
     /// The call's place among the calls of its reply, if a model made it.
     pub turn: Option<CallTurn>,
-    files: Arc<Mutex<Files>>,
+    notes: Arc<Mutex<Notes>>,
 }
 
+/// What an agent's tools have noted.
 #[derive(Default)]
-struct Files {
+struct Notes {
     changed: BTreeSet<Utf8PathBuf>,
     seen: BTreeMap<Utf8PathBuf, String>,
-    /// Within a turn, what it knew of each file before that turn's reads.
-    before_reads: Option<BTreeMap<Utf8PathBuf, Option<String>>>,
+    /// For each file that a call of the current reply has read, what `seen` had before. It is `None` outside a run.
+    seen_before_this_reply: Option<BTreeMap<Utf8PathBuf, Option<String>>>,
     warnings: Vec<String>,
 }
 
@@ -77,87 +78,89 @@ impl ToolContext {
             writes: true,
             reads: true,
             recorder: None,
-            screen: None,
+            access_filter: None,
             whole_run: None,
             turn: None,
-            files: Arc::default(),
+            notes: Arc::default(),
         }
     }
 
-    /// Records a step of this agent. Record [`Step::Writing`] before changing a file, and don't change it
-    /// if that fails. It may block.
+    /// Records a step of this agent. Record [`Step::Writing`] before changing a file, and don't change it if that fails.
+    /// It may block.
     pub fn record(&self, step: Step<'_>) -> io::Result<()> {
-        self.recorder
-            .as_ref()
-            .map_or(Ok(()), |recorder| recorder.record(&self.run, step))
+        match &self.recorder {
+            Some(recorder) => recorder.record(&self.run, step),
+            None => Ok(()),
+        }
     }
 
-    /// Notes that the agent knows the content of the file at `path`, by a digest of it.
+    /// Notes that the agent knows the version of the file at `path` that has this digest, as after writing it.
     pub fn note_seen(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
         self.record(Step::Saw(path, &digest))?;
-        let mut files = self.files.lock();
-        files
-            .before_reads
-            .as_mut()
-            .and_then(|known| known.remove(path));
-        files.seen.insert(path.to_owned(), digest);
+        let mut notes = self.notes.lock();
+        if let Some(before) = &mut notes.seen_before_this_reply {
+            before.remove(path);
+        }
+        notes.seen.insert(path.to_owned(), digest);
         Ok(())
     }
 
-    /// The same for what a result shows it, which the calls that it has already written owe nothing to.
+    /// Notes that a result shows the agent the version of the file at `path` that has this digest. The other calls of the
+    /// same reply were written before the model saw that result, so [`known`](Self::known) doesn't count it for them.
     pub fn note_shown(&self, path: &Utf8Path, digest: String) -> io::Result<()> {
         let known = self.known(path);
         self.note_seen(path, digest)?;
-        self.files
-            .lock()
-            .before_reads
-            .as_mut()
-            .and_then(|all| all.insert(path.to_owned(), known));
+        if let Some(before) = &mut self.notes.lock().seen_before_this_reply {
+            before.insert(path.to_owned(), known);
+        }
         Ok(())
     }
 
-    /// What it had [seen](Self::seen) of a file when it wrote this turn's calls.
+    /// The digest of the version of a file that the model knew when it wrote the current reply.
     pub fn known(&self, path: &Utf8Path) -> Option<String> {
-        let files = self.files.lock();
-        let before_reads = files
-            .before_reads
+        let notes = self.notes.lock();
+        match notes
+            .seen_before_this_reply
             .as_ref()
-            .and_then(|known| known.get(path));
-        before_reads.map_or_else(|| files.seen.get(path).cloned(), Clone::clone)
+            .and_then(|before| before.get(path))
+        {
+            Some(earlier) => earlier.clone(),
+            None => notes.seen.get(path).cloned(),
+        }
     }
 
-    /// The agent has had every result so far.
-    pub fn begin_turn(&self) {
-        self.files.lock().before_reads = Some(BTreeMap::new());
-    }
-
-    /// Gives it back what it knew before it was stopped.
-    pub fn restore_seen(&self, seen: BTreeMap<Utf8PathBuf, String>) {
-        self.files.lock().seen = seen;
-    }
-
-    /// The digest of what the agent last knew of this file.
+    /// The digest of the latest version of a file that the agent has written or been shown.
     pub fn seen(&self, path: &Utf8Path) -> Option<String> {
-        self.files.lock().seen.get(path).cloned()
+        self.notes.lock().seen.get(path).cloned()
     }
 
-    /// Leaves a word for the user.
+    /// Notes that the calls of a new reply begin, so that the model has seen every result so far.
+    pub fn begin_turn(&self) {
+        self.notes.lock().seen_before_this_reply = Some(BTreeMap::new());
+    }
+
+    /// Gives a resumed agent back the digests of the files that it had seen.
+    pub fn restore_seen(&self, seen: BTreeMap<Utf8PathBuf, String>) {
+        self.notes.lock().seen = seen;
+    }
+
+    /// Leaves a warning for the user.
     pub fn warn(&self, message: impl Into<String>) {
-        self.files.lock().warnings.push(message.into());
+        self.notes.lock().warnings.push(message.into());
     }
 
-    /// The words that tools have left for the user since this was last called.
+    /// Takes the warnings that tools have left since this was last called.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.files.lock().warnings)
+        std::mem::take(&mut self.notes.lock().warnings)
     }
 
     /// Notes that the agent changed the file at `path`, relative to the project.
     pub fn note_changed(&self, path: &Utf8Path) {
-        self.files.lock().changed.insert(path.to_owned());
+        self.notes.lock().changed.insert(path.to_owned());
     }
 
     /// The files that the agent changed.
     pub fn changed_files(&self) -> BTreeSet<Utf8PathBuf> {
-        self.files.lock().changed.clone()
+        self.notes.lock().changed.clone()
     }
 }

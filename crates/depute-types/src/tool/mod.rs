@@ -14,5 +14,5 @@ pub use call::{Member, Tool, ToolError, ToolOutput};
 pub use context::ToolContext;
 pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
 pub use depute_rights::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
-pub use subject::{HostAccess, Screen, Subject};
+pub use subject::{AccessFilter, HostAccess, Subject};
 pub use turn::CallTurn;

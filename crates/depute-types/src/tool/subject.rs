@@ -30,7 +30,7 @@ pub enum HostAccess {
 
 /// The files and hosts that a call must keep away from, for a tool that touches more than its [`Subject`]s name. Paths are
 /// absolute, and each method may block.
-pub trait Screen: Send + Sync {
+pub trait AccessFilter: Send + Sync {
     /// Why the content at this path, links not followed, must not be shown.
     fn withholds(&self, path: &Utf8Path) -> Option<String>;
 
