@@ -42,6 +42,7 @@ impl Host {
         let readable = allow_imported_skills(sandbox, folders);
         let command_sandbox = self.command_sandbox(folders, &root)?;
         let workspace = self.workspace(readable, folders, &command_sandbox);
+        #[cfg(feature = "mcp")]
         let workspace = self.guard_server_scripts(workspace, &root);
 
         // This comes before any agent is loaded, since a killed run's command may have planted one.
