@@ -171,7 +171,7 @@ impl<'a> Search<'a> {
                 let is_folder = inner
                     .symlink_metadata()
                     .is_ok_and(|metadata| metadata.is_dir());
-                if !is_folder || self.workspace.sandbox.denied().contains(&inner) {
+                if !is_folder || self.workspace.sandbox.denies(&inner) {
                     break;
                 }
                 folder = inner;
@@ -220,8 +220,7 @@ impl<'a> Search<'a> {
         // Outside a repository nothing marks where ignore files stop applying, so those above the project don't.
         let uses_parents =
             uses_ignore_files && (in_repository || root != self.workspace.sandbox.base());
-        let mut denied = self.workspace.sandbox.denied().to_vec();
-        denied.retain(|folder| folder.starts_with(root));
+        let sandbox = self.workspace.sandbox.clone();
 
         let should_visit = move |entry: &DirEntry| {
             if entry.file_name() == ".git" {
@@ -233,7 +232,9 @@ impl<'a> Search<'a> {
             let is_skipped = SKIPPED_FOLDERS
                 .iter()
                 .any(|name| entry.file_name() == *name);
-            if is_skipped || denied.iter().any(|folder| entry.path() == folder) {
+            let is_denied =
+                Utf8Path::from_path(entry.path()).is_some_and(|path| sandbox.denies(path));
+            if is_skipped || is_denied {
                 return false;
             }
             if uses_ignore_files && unsafe_ignore_file(entry.path()).is_some() {

@@ -185,3 +185,13 @@ async fn a_pipe_in_the_place_of_an_ignore_file_hangs_no_search() {
         assert_has!(files, "sub/deep/a.txt\n", "Skipped");
     }
 }
+
+#[tokio::test]
+async fn a_denied_folder_is_not_searched_in_any_letter_case() {
+    let bench = Bench::new();
+    bench.world.write("open/a", "needle");
+    bench.world.write("PRIVATE/b", "needle");
+    let found = bench.ok("grep", json!({"pattern": "needle"})).await;
+    assert!(found.contains("open/a"), "{found}");
+    assert!(!found.contains("PRIVATE"), "{found}");
+}
