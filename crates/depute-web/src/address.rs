@@ -30,9 +30,10 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 fn is_public_v4(bits: u32) -> bool {
-    RESERVED
-        .iter()
-        .all(|&(start, prefix)| (bits ^ Ipv4Addr::from(start).to_bits()) >> (32 - prefix) != 0)
+    !RESERVED.iter().any(|&(network, prefix_length)| {
+        let host_bits = 32 - prefix_length;
+        bits >> host_bits == Ipv4Addr::from(network).to_bits() >> host_bits
+    })
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
@@ -41,7 +42,9 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         // These carry an IPv4 address: mapped, translated by NAT64, or tunnelled by 6to4.
         [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => is_public_v4(bits as u32),
         [0x2002, ..] => is_public_v4((bits >> 80) as u32),
+        // These are reserved for protocols and for documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
+        // Only 2000::/3 is global unicast.
         [first, ..] => first >> 13 == 1,
     }
 }

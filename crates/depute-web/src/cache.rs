@@ -1,4 +1,4 @@
-//! Lets agents share a request, and the later parts of a page match its first.
+//! Lets agents share a request, and makes the later parts of a page match its first.
 
 use std::{
     sync::Arc,
@@ -9,62 +9,91 @@ use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::sync::OnceCell;
 
-use crate::download::Hop;
+use crate::{download::Fetched, error::FetchError};
 
-const PAGE_LIFE: Duration = Duration::from_secs(300);
-/// Long enough for those who waited to hear of it.
-const FAULT_LIFE: Duration = Duration::from_secs(2);
+const PAGE_TTL: Duration = Duration::from_secs(300);
+/// Long enough for the agents that waited on the request to get its error.
+const ERROR_TTL: Duration = Duration::from_secs(2);
 const MAX_BYTES: usize = 32 << 20;
 const MAX_ENTRIES: usize = 1000;
 
-type Outcome = Result<Arc<Hop>, String>;
-type Slot = Arc<OnceCell<(Instant, Outcome)>>;
-
-/// The oldest come first. What came from a private address is kept apart, for those who may have it.
 #[derive(Debug, Default)]
-pub(crate) struct Cache(Mutex<Vec<((Url, bool), Slot)>>);
+pub(crate) struct Cache {
+    oldest_first: Mutex<Vec<Arc<CacheEntry>>>,
+}
+
+#[derive(Debug)]
+struct CacheEntry {
+    url: Url,
+    /// Part of the key, so that a private page reaches only the agents that may fetch it.
+    allows_private: bool,
+    /// Empty while the request is in flight.
+    outcome: OnceCell<Outcome>,
+}
+
+#[derive(Debug)]
+struct Outcome {
+    expires_at: Instant,
+    result: Result<Arc<Fetched>, FetchError>,
+}
+
+impl CacheEntry {
+    fn has_expired(&self) -> bool {
+        self.outcome
+            .get()
+            .is_some_and(|outcome| outcome.expires_at <= Instant::now())
+    }
+
+    fn page_bytes(&self) -> usize {
+        match self.outcome.get().map(|outcome| outcome.result.as_deref()) {
+            Some(Ok(Fetched::Page(text))) => text.len(),
+            _ => 0,
+        }
+    }
+}
 
 impl Cache {
-    pub(crate) async fn get(
+    /// Returns the result for `url` that is cached or on its way, or else that of `fetch`.
+    pub(crate) async fn get_or_fetch(
         &self,
-        key: (Url, bool),
-        fetch: impl Future<Output = Result<Hop, String>>,
-    ) -> Outcome {
-        let fetch = async || {
-            let outcome = fetch.await.map(Arc::new);
-            (
-                Instant::now()
-                    + if outcome.is_ok() {
-                        PAGE_LIFE
-                    } else {
-                        FAULT_LIFE
-                    },
-                outcome,
-            )
+        url: &Url,
+        allows_private: bool,
+        fetch: impl Future<Output = Result<Fetched, FetchError>>,
+    ) -> Result<Arc<Fetched>, FetchError> {
+        let fill = async || {
+            let result = fetch.await.map(Arc::new);
+            let ttl = if result.is_ok() { PAGE_TTL } else { ERROR_TTL };
+            Outcome {
+                expires_at: Instant::now() + ttl,
+                result,
+            }
         };
-        self.slot(key).get_or_init(fetch).await.1.clone()
+        let entry = self.entry(url, allows_private);
+        entry.outcome.get_or_init(fill).await.result.clone()
     }
 
-    fn slot(&self, key: (Url, bool)) -> Slot {
-        let mut slots = self.0.lock();
-        slots.retain(|(_, slot)| {
-            slot.get()
-                .is_none_or(|(expiry, _)| *expiry > Instant::now())
-        });
-        if let Some((_, slot)) = slots.iter().find(|(known, _)| *known == key) {
-            return slot.clone();
-        }
-        let size = |slot: &Slot| match slot.get().and_then(|(_, outcome)| outcome.as_deref().ok()) {
-            Some(Hop::Page(text)) => text.len(),
-            _ => 0,
-        };
-        while slots.len() >= MAX_ENTRIES
-            || slots.iter().map(|(_, slot)| size(slot)).sum::<usize>() > MAX_BYTES
+    fn entry(&self, url: &Url, allows_private: bool) -> Arc<CacheEntry> {
+        let mut entries = self.oldest_first.lock();
+        entries.retain(|entry| !entry.has_expired());
+        if let Some(hit) = entries
+            .iter()
+            .find(|entry| entry.url == *url && entry.allows_private == allows_private)
         {
-            slots.remove(0);
+            return hit.clone();
         }
-        let slot = Slot::default();
-        slots.push((key, slot.clone()));
-        slot
+        while entries.len() >= MAX_ENTRIES || total_bytes(&entries) > MAX_BYTES {
+            entries.remove(0);
+        }
+        let entry = Arc::new(CacheEntry {
+            url: url.clone(),
+            allows_private,
+            outcome: OnceCell::new(),
+        });
+        entries.push(entry.clone());
+        entry
     }
+}
+
+fn total_bytes(entries: &[Arc<CacheEntry>]) -> usize {
+    entries.iter().map(|entry| entry.page_bytes()).sum()
 }

@@ -1,57 +1,53 @@
-//! One request, to an address that has been judged, within bounds of size and time.
+//! Makes one request, to an address that has been checked, within limits of size and time.
 
-use std::{
-    collections::HashMap,
-    error::Error,
-    io::Read,
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, io::Read, net::SocketAddr, sync::Arc, time::Duration};
 
+use depute_http::ClientOptions;
 use depute_text::one_line;
+use flate2::read::MultiGzDecoder;
 use parking_lot::Mutex;
 use reqwest::{
-    Client, Url,
+    Client, Response, Url,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
 use tokio::{net::lookup_host, sync::OnceCell, task::spawn_blocking, time::timeout};
 
-use crate::{address::is_public, text};
+use crate::{address::is_public, error::FetchError, text};
 
 const MAX_BYTES: usize = 10 << 20;
-const TOO_LARGE: &str = "it is larger than the limit of 10 MiB";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const ACCEPTED: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
+const ACCEPTED_TYPES: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 
 /// What one request gave.
 #[derive(Debug)]
-pub(crate) enum Hop {
+pub(crate) enum Fetched {
     Page(String),
     Redirect(Url),
 }
 
-/// As a rule spells it: without a last dot, or an IPv6 address's brackets.
+/// A URL's host as rules spell it: without a final dot, or an IPv6 address's brackets.
 pub(crate) fn host(url: &Url) -> &str {
-    url.host_str()
-        .unwrap_or_default()
-        .trim_matches(['[', ']'])
-        .trim_end_matches('.')
+    let host = url.host_str().unwrap_or_default();
+    host.trim_matches(['[', ']']).trim_end_matches('.')
 }
 
-/// Gives each name the addresses that were judged, so that a second lookup can't give others.
+/// Resolves each name to the addresses that were checked, so that a second lookup can't give others.
 #[derive(Debug, Default)]
-struct Judged(Mutex<HashMap<String, Vec<SocketAddr>>>);
+struct PinnedResolver {
+    addresses: Mutex<HashMap<String, Vec<SocketAddr>>>,
+}
 
-impl Resolve for Judged {
+impl Resolve for PinnedResolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let judged = self.0.lock().get(name.as_str()).cloned();
+        let pinned = self.addresses.lock().get(name.as_str()).cloned();
         Box::pin(async move {
-            let addresses = match judged {
-                Some(none) if none.is_empty() => return Err("that name is not known".into()),
+            let addresses = match pinned {
+                Some(addresses) if addresses.is_empty() => {
+                    return Err("that name is not known".into());
+                }
                 Some(addresses) => addresses,
-                // It is the user's proxy.
+                // The only name that isn't pinned is the user's proxy.
                 None => lookup_host((name.as_str(), 0)).await?.collect(),
             };
             Ok(Box::new(addresses.into_iter()) as Addrs)
@@ -59,144 +55,155 @@ impl Resolve for Judged {
     }
 }
 
+/// The clients for public addresses, or those for private ones. Each is built on first use.
+#[derive(Debug, Default)]
+struct Clients {
+    resolver: Arc<PinnedResolver>,
+    http: OnceCell<Client>,
+    https: OnceCell<Client>,
+}
+
+impl Clients {
+    async fn get(&self, options: ClientOptions) -> Result<&Client, FetchError> {
+        let cell = if options.supports_https {
+            &self.https
+        } else {
+            &self.http
+        };
+        cell.get_or_try_init(|| self.build(options)).await
+    }
+
+    async fn build(&self, options: ClientOptions) -> Result<Client, FetchError> {
+        // The tool follows redirects itself, to check each one.
+        let builder = options
+            .builder()
+            .redirect(redirect::Policy::none())
+            .dns_resolver(self.resolver.clone());
+        let built = spawn_blocking(|| builder.build())
+            .await
+            .map_err(FetchError::other)?;
+        built.map_err(FetchError::other)
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Downloader {
-    /// By whether the address is private, then by whether it is secure. Each is built when it is first needed.
-    clients: [[OnceCell<Client>; 2]; 2],
-    /// By whether the addresses are private.
-    judged: [Arc<Judged>; 2],
+    public: Clients,
+    private: Clients,
 }
 
 impl Downloader {
-    /// The error says why, as a clause.
-    pub(crate) async fn get(&self, url: &Url, may_be_private: bool) -> Result<Hop, String> {
-        let late = |_| Err(format!("it took more than {} s", TIME_LIMIT.as_secs()));
-        timeout(TIME_LIMIT, self.request(url, may_be_private))
+    pub(crate) async fn get(&self, url: &Url, allows_private: bool) -> Result<Fetched, FetchError> {
+        let seconds = TIME_LIMIT.as_secs();
+        timeout(TIME_LIMIT, self.request(url, allows_private))
             .await
-            .unwrap_or_else(late)
+            .map_err(|_| FetchError::TimedOut { seconds })?
     }
 
-    async fn request(&self, url: &Url, may_be_private: bool) -> Result<Hop, String> {
-        let client = self.client_for(url, may_be_private).await?;
+    async fn request(&self, url: &Url, allows_private: bool) -> Result<Fetched, FetchError> {
+        let client = self.client_for(url, allows_private).await?;
         let request = client
             .get(url.clone())
-            .header("accept", ACCEPTED)
+            .header("accept", ACCEPTED_TYPES)
             .header("accept-encoding", "gzip");
-        let mut response = request.send().await.map_err(|error| cause(&error))?;
-        let header = |name| {
-            response
-                .headers()
-                .get(name)
-                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
-        };
-        let (status, kind, encoding) = (
-            response.status(),
-            header("content-type"),
-            header("content-encoding"),
-        );
-        if let Some(location) = header("location").filter(|_| status.is_redirection()) {
-            return url
-                .join(&location)
-                .map(Hop::Redirect)
-                .map_err(|_| "it redirects to no valid address".into());
-        }
-        if response
-            .content_length()
-            .is_some_and(|length| length > MAX_BYTES as u64)
+        let response = request.send().await.map_err(FetchError::other)?;
+        let status = response.status();
+        if status.is_redirection()
+            && let Some(location) = header(&response, "location")
         {
-            return Err(TOO_LARGE.into());
+            let target = url
+                .join(&location)
+                .map_err(|_| FetchError::InvalidRedirect)?;
+            return Ok(Fetched::Redirect(target));
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
-            if bytes.len() + chunk.len() > MAX_BYTES {
-                return Err(TOO_LARGE.into());
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+
+        let content_type = header(&response, "content-type").unwrap_or_default();
+        let compression = header(&response, "content-encoding").unwrap_or_default();
+        let body = read_body(response).await?;
         let url = url.clone();
-        let read = move || {
-            text::of(
-                &unpacked(bytes, encoding.as_deref())?,
-                &kind.unwrap_or_default(),
-                &url,
-            )
-        };
-        match (
-            spawn_blocking(read).await.map_err(|_| "it can't be read")?,
-            status.is_success(),
-        ) {
-            (text, true) => text.map(Hop::Page),
-            (text, false) => Err(format!(
-                "the server answered {status}. {}",
-                one_line(&text.unwrap_or_default(), 300)
-            )),
+        let convert =
+            move || text::from_body(&decompress(body, &compression)?, &content_type, &url);
+        let text = spawn_blocking(convert)
+            .await
+            .map_err(|_| FetchError::Unreadable)?;
+        if !status.is_success() {
+            let excerpt = one_line(&text.unwrap_or_default(), 300);
+            return Err(FetchError::Status { status, excerpt });
         }
+        text.map(Fetched::Page)
     }
 
-    async fn client_for(&self, url: &Url, may_be_private: bool) -> Result<&Client, String> {
+    /// Looks up the URL's host, checks its addresses, and returns a client that is pinned to them.
+    async fn client_for(&self, url: &Url, allows_private: bool) -> Result<&Client, FetchError> {
         let name = url.host_str().unwrap_or_default();
-        let addresses = match host(url).parse::<IpAddr>() {
-            Ok(address) => vec![SocketAddr::new(address, 0)],
-            // A proxy may know a name that this machine doesn't.
-            Err(_) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
+        let addresses = if let Ok(address) = host(url).parse() {
+            vec![SocketAddr::new(address, 0)]
+        } else {
+            // A failed lookup is no error yet, since a proxy may know the name.
+            let found = lookup_host((name, 0)).await;
+            found.map(Iterator::collect).unwrap_or_default()
         };
-        let private = addresses
+        let private_address = addresses
             .iter()
             .map(SocketAddr::ip)
             .find(|&address| !is_public(address));
-        if let Some(address) = private.filter(|_| !may_be_private) {
-            return Err(format!(
-                "{address} is a private or loopback address, which takes a rule of the user's that names the host: --allow \
-                 'web_fetch(domain:{})'",
-                host(url)
-            ));
-        }
-        let (is_private, is_secure) = (private.is_some(), url.scheme() == "https");
-        let judged = self.judged[usize::from(is_private)].clone();
-        judged.0.lock().insert(name.into(), addresses);
-        let build = move || {
-            let builder = depute_http::ClientOptions {
-                supports_https: is_secure,
-                bypasses_proxy: is_private,
+        let clients = match private_address {
+            None => &self.public,
+            Some(_) if allows_private => &self.private,
+            Some(address) => {
+                let host = host(url).to_owned();
+                return Err(FetchError::PrivateAddress { address, host });
             }
-            .builder()
-            .redirect(redirect::Policy::none());
-            builder
-                .dns_resolver(judged)
-                .build()
-                .map_err(|error| cause(&error))
         };
-        let first_use = async || {
-            spawn_blocking(build)
-                .await
-                .map_err(|error| error.to_string())?
+        clients
+            .resolver
+            .addresses
+            .lock()
+            .insert(name.into(), addresses);
+        let options = ClientOptions {
+            supports_https: url.scheme() == "https",
+            bypasses_proxy: private_address.is_some(),
         };
-        self.clients[usize::from(is_private)][usize::from(is_secure)]
-            .get_or_try_init(first_use)
-            .await
+        clients.get(options).await
     }
 }
 
-fn unpacked(bytes: Vec<u8>, encoding: Option<&str>) -> Result<Vec<u8>, String> {
-    match encoding.unwrap_or_default().trim().to_lowercase().as_str() {
-        "" | "identity" => Ok(bytes),
+fn header(response: &Response, name: &str) -> Option<String> {
+    let value = response.headers().get(name)?;
+    Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
+}
+
+async fn read_body(mut response: Response) -> Result<Vec<u8>, FetchError> {
+    if response
+        .content_length()
+        .is_some_and(|length| length > MAX_BYTES as u64)
+    {
+        return Err(FetchError::TooLarge);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(FetchError::other)? {
+        if body.len() + chunk.len() > MAX_BYTES {
+            return Err(FetchError::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn decompress(body: Vec<u8>, compression: &str) -> Result<Vec<u8>, FetchError> {
+    match compression.trim().to_lowercase().as_str() {
+        "" | "identity" => Ok(body),
         "gzip" | "x-gzip" => {
-            let mut plain = Vec::new();
-            let read = flate2::read::MultiGzDecoder::new(&bytes[..])
+            let mut decompressed = Vec::new();
+            MultiGzDecoder::new(&body[..])
                 .take(MAX_BYTES as u64 + 1)
-                .read_to_end(&mut plain);
-            match read.map_err(|error| format!("it can't be unpacked: {error}"))? {
-                0..=MAX_BYTES => Ok(plain),
-                _ => Err(format!("unpacked, {TOO_LARGE}")),
+                .read_to_end(&mut decompressed)
+                .map_err(|error| FetchError::InvalidGzip(error.to_string()))?;
+            if decompressed.len() > MAX_BYTES {
+                return Err(FetchError::TooLargeDecompressed);
             }
+            Ok(decompressed)
         }
-        other => Err(format!(
-            "it is packed as `{}`, which wasn't asked for",
-            one_line(other, 40)
-        )),
+        other => Err(FetchError::UnknownCompression(one_line(other, 40))),
     }
-}
-
-fn cause(error: &(dyn Error + 'static)) -> String {
-    depute_http::root_cause(error).to_string()
 }

@@ -10,41 +10,37 @@ use html5ever::{ParseOpts, parse_document, tendril::TendrilSink};
 use markup5ever_rcdom::{Handle, RcDom};
 use reqwest::Url;
 
-use crate::{tidy::tidy, tree::walk};
+use crate::{error::FetchError, tidy::tidy, tree::walk};
 
-/// Converting recurses, and browsers stop near here too.
+/// The conversion is recursive, so depth is limited. Browsers stop near here too.
 const MAX_DEPTH: usize = 400;
 const STACK_BYTES: usize = 32 << 20;
-/// Parsing takes time with the square of the depth, so it goes in pieces, against the clock.
+/// Parsing takes time with the square of the depth, so the limits are checked after each piece.
 const PIECE_BYTES: usize = 16 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// A few bytes can make hundreds of nodes, since each paragraph opens again all the styles that were left open.
+/// A few bytes can make hundreds of nodes, since each paragraph reopens all the styles that were left open.
 const MAX_NODES: usize = 500_000;
-const TOO_MANY: &str = "its HTML has too many parts to be read";
 
-pub(crate) fn markdown(html: String, url: Url) -> Result<String, String> {
-    let converting = std::thread::Builder::new()
+/// Converts a page on a thread of its own, which has the stack that deep pages need.
+pub(crate) fn to_markdown(html: String, url: Url) -> Result<String, FetchError> {
+    let thread = std::thread::Builder::new()
         .stack_size(STACK_BYTES)
-        .spawn(move || convert(&html, url));
-    converting
-        .map_err(|error| error.to_string())?
-        .join()
-        .map_err(|_| "its HTML can't be read")?
+        .spawn(move || convert(&html, url))
+        .map_err(FetchError::other)?;
+    thread.join().map_err(|_| FetchError::UnreadableHtml)?
 }
 
-fn convert(mut html: &str, url: Url) -> Result<String, String> {
-    let (mut parser, start) = (
-        parse_document(RcDom::default(), ParseOpts::default()),
-        Instant::now(),
-    );
+fn convert(mut html: &str, url: Url) -> Result<String, FetchError> {
+    let mut parser = parse_document(RcDom::default(), ParseOpts::default());
+    let start = Instant::now();
     while !html.is_empty() {
         let (piece, rest) = html.split_at(html.ceil_char_boundary(PIECE_BYTES));
         parser.process(piece.into());
         html = rest;
-        check(&parser.tokenizer.sink.sink.document, start)?;
+        check_limits(&parser.tokenizer.sink.sink.document, start)?;
     }
     let document = parser.finish().document;
-    tidy(&document, url).ok_or(TOO_MANY)?;
+    tidy(&document, url)?;
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
@@ -56,18 +52,20 @@ fn convert(mut html: &str, url: Url) -> Result<String, String> {
         .options(options)
         .build()
         .convert(&document)
-        .map_err(|error| error.to_string())
+        .map_err(FetchError::other)
 }
 
-fn check(document: &Handle, start: Instant) -> Result<(), &'static str> {
-    match walk(document)
-        .enumerate()
-        .find(|(count, (_, depth))| *count > MAX_NODES || *depth > MAX_DEPTH)
-    {
-        Some((_, (_, depth))) if depth > MAX_DEPTH => {
-            Err("its HTML is nested too deeply to be read")
+fn check_limits(document: &Handle, start: Instant) -> Result<(), FetchError> {
+    for (count, (_, depth)) in walk(document).enumerate() {
+        if depth > MAX_DEPTH {
+            return Err(FetchError::HtmlTooDeep);
         }
-        None if start.elapsed() < TIME_LIMIT => Ok(()),
-        _ => Err(TOO_MANY),
+        if count > MAX_NODES {
+            return Err(FetchError::HtmlTooComplex);
+        }
     }
+    if start.elapsed() >= TIME_LIMIT {
+        return Err(FetchError::HtmlTooComplex);
+    }
+    Ok(())
 }

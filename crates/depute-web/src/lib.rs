@@ -2,7 +2,9 @@
 
 mod address;
 mod cache;
+mod code_block;
 mod download;
+mod error;
 mod html;
 mod table;
 mod text;

@@ -2,93 +2,136 @@
 
 use markup5ever_rcdom::Handle;
 
-use crate::tree::{attribute, element, tag, walk};
+use crate::{
+    error::FetchError,
+    tree::{attribute, element, tag, walk},
+};
 
-/// What a cell of Markdown can't hold, and so shows that a table without headings only lays out its page.
-const BLOCKS: &[&str] = &["pre", "h1", "h2", "h3"];
+/// Elements that a cell in Markdown can't hold.
+const BLOCK_TAGS: &[&str] = &["pre", "h1", "h2", "h3"];
 const MAX_SPAN: usize = 1000;
 
-fn parts(node: &Handle, tags: &[&str]) -> Vec<Handle> {
-    node.children
-        .borrow()
-        .iter()
-        .filter(|it| tags.contains(&tag(it)))
-        .cloned()
-        .collect()
+/// The nodes inside one cell.
+type CellContent = Vec<Handle>;
+
+struct Row {
+    cells: Vec<Handle>,
+    /// The rows of its section from this one on. No cell spans into the next section.
+    max_rowspan: usize,
 }
 
-/// What stands for `table`, or `None` if that takes more cells than are `spare`.
-pub(crate) fn plain(table: &Handle, spare: &mut usize) -> Option<Handle> {
+struct Grid {
+    rows: Vec<Vec<CellContent>>,
+    width: usize,
+}
+
+/// Returns the node that replaces `table`. The grid's cells are taken out of `cell_budget`.
+pub(crate) fn simplify(table: &Handle, cell_budget: &mut usize) -> Result<Handle, FetchError> {
     let sections = ["thead", "tbody", "tfoot"]
-        .map(|kind| parts(table, &[kind]))
+        .map(|name| children_named(table, &[name]))
         .concat();
-    // Each row's cells, and how many rows its section has from there on, since no cell reaches into the next.
-    let (mut rows, mut reach) = (Vec::new(), Vec::new());
-    for section in &sections {
-        let own = parts(section, &["tr"]);
-        reach.extend((1..=own.len()).rev());
-        rows.extend(own.iter().map(|row| parts(row, &["th", "td"])));
+    let rows: Vec<Row> = sections.iter().flat_map(rows_of).collect();
+    let mut blocks: Vec<Handle> = children_named(table, &["caption"])
+        .iter()
+        .map(to_div)
+        .collect();
+    if rows.iter().all(|row| row.cells.is_empty()) || is_for_layout(table) {
+        blocks.extend(rows.iter().flat_map(|row| &row.cells).map(to_div));
+        return Ok(element("div", blocks));
     }
-    let captions = parts(table, &["caption"]);
-    let as_block = |node: &Handle| element("div", node.children.take());
-    let mut blocks = Vec::from_iter(captions.iter().map(as_block));
-    let holds = |tags: &[&str]| {
+
+    let mut grid = lay_out(&rows, cell_budget)?;
+    let has_heading =
+        tag(&sections[0]) == "thead" || rows[0].cells.iter().all(|cell| tag(cell) == "th");
+    let mut heading = if has_heading {
+        grid.rows.remove(0)
+    } else {
+        Vec::new()
+    };
+    heading.resize_with(grid.width, Vec::new);
+    let head = element("thead", vec![row_element("th", heading)]);
+    let body_rows = grid.rows.into_iter().map(|cells| row_element("td", cells));
+    let body = element("tbody", body_rows.collect());
+    blocks.push(element("table", vec![head, body]));
+    Ok(element("div", blocks))
+}
+
+fn rows_of(section: &Handle) -> Vec<Row> {
+    let rows = children_named(section, &["tr"]);
+    let read = |(index, row)| Row {
+        cells: children_named(row, &["th", "td"]),
+        max_rowspan: rows.len() - index,
+    };
+    rows.iter().enumerate().map(read).collect()
+}
+
+/// Whether a table only lays out its page, and holds no data.
+fn is_for_layout(table: &Handle) -> bool {
+    let contains = |tags: &[&str]| {
         walk(table)
             .skip(1)
             .any(|(node, _)| tags.contains(&tag(&node)))
     };
-    if rows.iter().all(Vec::is_empty) || holds(&["table"]) || (holds(BLOCKS) && !holds(&["th"])) {
-        blocks.extend(rows.iter().flatten().map(as_block));
-        return Some(element("div", blocks));
-    }
+    contains(&["table"]) || (contains(BLOCK_TAGS) && !contains(&["th"]))
+}
 
+/// Moves each cell's content to its column, with empty cells where another spans.
+fn lay_out(rows: &[Row], cell_budget: &mut usize) -> Result<Grid, FetchError> {
+    // A heading may be added.
+    let height = rows.len() + 1;
     // For each column, the first row in which no cell from above covers it.
-    let (mut grid, mut free_from) = (Vec::new(), Vec::new());
-    for (number, row) in rows.iter().enumerate() {
+    let mut first_free_row: Vec<usize> = Vec::new();
+    let mut grid_rows = Vec::new();
+    for (row_index, row) in rows.iter().enumerate() {
         let mut cells = Vec::new();
-        for cell in row {
-            while free_from
+        for cell in &row.cells {
+            while first_free_row
                 .get(cells.len())
-                .is_some_and(|&free| free > number)
+                .is_some_and(|&free| free > row_index)
             {
                 cells.push(Vec::new());
             }
-            let [across, down] = ["colspan", "rowspan"].map(|name| {
-                attribute(cell, name)
-                    .and_then(|it| it.trim().parse().ok())
-                    .unwrap_or(1)
-                    .clamp(1, MAX_SPAN)
-            });
-            let columns = cells.len()..cells.len() + across;
-            spare.checked_sub(columns.end.saturating_mul(rows.len() + 1))?;
-            free_from.resize(free_from.len().max(columns.end), 0);
+            let columns = cells.len()..cells.len() + span(cell, "colspan");
+            if columns.end.saturating_mul(height) > *cell_budget {
+                return Err(FetchError::HtmlTooComplex);
+            }
             cells.push(cell.children.take());
             cells.resize_with(columns.end, Vec::new);
-            free_from[columns].fill(number + down.min(reach[number]));
+            if first_free_row.len() < columns.end {
+                first_free_row.resize(columns.end, 0);
+            }
+            let rowspan = span(cell, "rowspan").min(row.max_rowspan);
+            first_free_row[columns].fill(row_index + rowspan);
         }
-        grid.push(cells);
+        grid_rows.push(cells);
     }
-    *spare -= free_from.len() * (rows.len() + 1);
-    let has_heading = rows[0].iter().all(|cell| tag(cell) == "th") || tag(&sections[0]) == "thead";
-    let mut heading = if has_heading {
-        grid.remove(0)
-    } else {
-        Vec::new()
-    };
-    heading.resize_with(free_from.len(), Vec::new);
-    let row = |kind, cells: Vec<_>| {
-        element(
-            "tr",
-            cells.into_iter().map(|it| element(kind, it)).collect(),
-        )
-    };
-    let body = element(
-        "tbody",
-        grid.into_iter().map(|cells| row("td", cells)).collect(),
-    );
-    blocks.push(element(
-        "table",
-        vec![element("thead", vec![row("th", heading)]), body],
-    ));
-    Some(element("div", blocks))
+    let width = first_free_row.len();
+    *cell_budget -= width * height;
+    Ok(Grid {
+        rows: grid_rows,
+        width,
+    })
+}
+
+fn span(cell: &Handle, name: &str) -> usize {
+    let span = attribute(cell, name).and_then(|value| value.trim().parse().ok());
+    span.unwrap_or(1).clamp(1, MAX_SPAN)
+}
+
+fn children_named(node: &Handle, tags: &[&str]) -> Vec<Handle> {
+    let children = node.children.borrow();
+    children
+        .iter()
+        .filter(|child| tags.contains(&tag(child)))
+        .cloned()
+        .collect()
+}
+
+fn to_div(node: &Handle) -> Handle {
+    element("div", node.children.take())
+}
+
+fn row_element(cell_tag: &str, cells: Vec<CellContent>) -> Handle {
+    let cells = cells.into_iter().map(|content| element(cell_tag, content));
+    element("tr", cells.collect())
 }

@@ -1,174 +1,148 @@
-//! Leaves of a page what its reader sees, in shapes that Markdown can hold.
+//! Reduces a page to what its reader sees, in shapes that Markdown can hold.
 
 use markup5ever_rcdom::{Handle, NodeData};
 use reqwest::Url;
 
 use crate::{
+    code_block,
+    error::FetchError,
     table,
     tree::{append, attribute, element, tag, text, walk},
 };
 
-const UNSEEN: &[&str] = &[
+const INVISIBLE_TAGS: &[&str] = &[
     "script", "style", "noscript", "template", "svg", "canvas", "iframe", "object", "select",
     "link",
 ];
-/// Each of these indents every line within it again.
+/// Each of these elements indents all the lines within it once more.
 const INDENTING: &[&str] = &["blockquote", "li"];
+const HEADING_TAGS: &[&str] = &["h1", "h2", "h3", "h4", "h5", "h6"];
 const MAX_INDENTS: usize = 16;
-/// Each link that is made absolute repeats the address of its page.
+/// The limit on all links together. Each that is made absolute repeats its page's URL.
 const MAX_LINK_BYTES: usize = 32 << 20;
 const MAX_CELLS: usize = 500_000;
 
 struct Tidier {
     base: Url,
-    spare_link_bytes: usize,
-    spare_cells: usize,
+    link_byte_budget: usize,
+    cell_budget: usize,
     /// The page's own content, which goes before its menus.
     main: Option<Handle>,
 }
 
-/// `None` if the page would grow too large. It recurses as deep as the page is.
-pub(crate) fn tidy(document: &Handle, base: Url) -> Option<()> {
+/// Tidies `document` in place, and fails if it would grow too large. It recurses as deep as the page is.
+pub(crate) fn tidy(document: &Handle, base: Url) -> Result<(), FetchError> {
     let mut tidier = Tidier {
         base,
-        spare_link_bytes: MAX_LINK_BYTES,
-        spare_cells: MAX_CELLS,
+        link_byte_budget: MAX_LINK_BYTES,
+        cell_budget: MAX_CELLS,
         main: None,
     };
-    tidier.children(document, 0)?;
-    if let Some((body, _)) = walk(document).find(|(node, _)| tag(node) == "body") {
-        for node in tidier.main.into_iter().chain(body.children.take()) {
+    tidier.tidy_children(document, 0)?;
+    if let Some(main) = tidier.main
+        && let Some((body, _)) = walk(document).find(|(node, _)| tag(node) == "body")
+    {
+        let rest = body.children.take();
+        append(&body, main);
+        for node in rest {
             append(&body, node);
         }
     }
-    Some(())
+    Ok(())
 }
 
 impl Tidier {
-    fn children(&mut self, parent: &Handle, indents: usize) -> Option<()> {
+    fn tidy_children(&mut self, parent: &Handle, indents: usize) -> Result<(), FetchError> {
+        let is_heading = HEADING_TAGS.contains(&tag(parent));
         for node in parent.children.take() {
-            let kind = tag(&node);
-            let is_in_heading = ["h1", "h2", "h3", "h4", "h5", "h6"].contains(&tag(parent));
-            if UNSEEN.contains(&kind) || (kind == "button" && !is_in_heading) {
+            // A button in a heading holds its text, as in an accordion.
+            if INVISIBLE_TAGS.contains(&tag(&node)) || (tag(&node) == "button" && !is_heading) {
                 continue;
             }
-            self.addresses(&node)?;
-            let is_main =
-                kind == "main" || attribute(&node, "role").is_some_and(|role| role == "main");
-            let is_first_main = is_main && self.main.is_none() && !["html", "body"].contains(&kind);
-            self.main = self.main.take().or(is_first_main.then(|| node.clone()));
-            self.children(&node, indents + usize::from(INDENTING.contains(&kind)))?;
-            let kept = match kind {
-                _ if is_first_main => continue,
-                "a" if node.children.borrow().is_empty() => continue,
-                "meta" => {
-                    let Some(note) = self.refresh(&node) else {
-                        continue;
-                    };
-                    note
-                }
-                "table" => table::plain(&node, &mut self.spare_cells)?,
-                "pre" => code_block(&node),
-                _ if INDENTING.contains(&kind) && indents >= MAX_INDENTS => {
-                    element("div", node.children.take())
-                }
-                _ => node,
-            };
-            append(parent, kept);
+            if let Some(tidied) = self.tidy_node(node, indents)? {
+                append(parent, tidied);
+            }
         }
-        Some(())
+        Ok(())
     }
 
-    /// Makes them absolute, so that they can be fetched.
-    fn addresses(&mut self, node: &Handle) -> Option<()> {
+    /// Returns what takes the node's place, if anything does.
+    fn tidy_node(&mut self, node: Handle, indents: usize) -> Result<Option<Handle>, FetchError> {
+        self.tidy_attributes(&node)?;
+        let is_first_main = self.main.is_none() && is_main_content(&node);
+        if is_first_main {
+            self.main = Some(node.clone());
+        }
+        let is_indenting = INDENTING.contains(&tag(&node));
+        self.tidy_children(&node, indents + usize::from(is_indenting))?;
+        Ok(match tag(&node) {
+            _ if is_first_main => None,
+            "a" if node.children.borrow().is_empty() => None,
+            "meta" => self.refresh_note(&node),
+            "table" => Some(table::simplify(&node, &mut self.cell_budget)?),
+            "pre" => {
+                code_block::flatten(&node);
+                Some(node)
+            }
+            _ if is_indenting && indents >= MAX_INDENTS => {
+                Some(element("div", node.children.take()))
+            }
+            _ => Some(node),
+        })
+    }
+
+    /// Makes links absolute, so that they can be fetched, and drops those that can't be.
+    fn tidy_attributes(&mut self, node: &Handle) -> Result<(), FetchError> {
         let NodeData::Element { attrs, .. } = &node.data else {
-            return Some(());
+            return Ok(());
         };
-        let mut bytes = 0;
+        let mut link_bytes = 0;
         attrs
             .borrow_mut()
             .retain_mut(|attribute| match &*attribute.name.local {
-                "href" | "src" if attribute.value.starts_with('#') => true,
-                "href" | "src" => {
-                    let url = self.base.join(&attribute.value).ok();
-                    let Some(url) =
-                        url.filter(|url| !["data", "javascript"].contains(&url.scheme()))
-                    else {
+                "href" | "src" if !attribute.value.starts_with('#') => {
+                    let Some(url) = self.resolve(&attribute.value) else {
                         return false;
                     };
-                    (attribute.value, bytes) = (url.as_str().into(), bytes + url.as_str().len());
+                    attribute.value = url.as_str().into();
+                    link_bytes += url.as_str().len();
                     if tag(node) == "base" {
                         self.base = url;
                     }
                     true
                 }
-                // It would follow every link.
-                name => name != "title",
+                // In Markdown, a title would follow every link.
+                "title" => false,
+                _ => true,
             });
-        self.spare_link_bytes = self.spare_link_bytes.checked_sub(bytes)?;
-        Some(())
+        let left = self.link_byte_budget.checked_sub(link_bytes);
+        self.link_byte_budget = left.ok_or(FetchError::HtmlTooComplex)?;
+        Ok(())
     }
 
-    /// Where a browser would go next.
-    fn refresh(&mut self, meta: &Handle) -> Option<Handle> {
-        attribute(meta, "http-equiv").filter(|it| it.eq_ignore_ascii_case("refresh"))?;
+    fn resolve(&self, link: &str) -> Option<Url> {
+        let url = self.base.join(link).ok()?;
+        (!matches!(url.scheme(), "data" | "javascript")).then_some(url)
+    }
+
+    /// For `<meta http-equiv="refresh">`, a paragraph that says where a browser would go next.
+    fn refresh_note(&mut self, meta: &Handle) -> Option<Handle> {
+        if !attribute(meta, "http-equiv")?.eq_ignore_ascii_case("refresh") {
+            return None;
+        }
         let content = attribute(meta, "content")?;
-        let url = self
-            .base
-            .join(content.split_once('=')?.1.trim_matches([' ', '"', '\'']))
-            .ok()?;
-        self.spare_link_bytes = self.spare_link_bytes.checked_sub(url.as_str().len())?;
-        Some(element(
-            "p",
-            vec![
-                text("This page leads on to "),
-                element("code", vec![text(url.as_str())]),
-            ],
-        ))
+        let (_, target) = content.split_once('=')?;
+        let url = self.base.join(target.trim_matches([' ', '"', '\''])).ok()?;
+        self.link_byte_budget = self.link_byte_budget.checked_sub(url.as_str().len())?;
+        let link = element("code", vec![text(url.as_str())]);
+        Some(element("p", vec![text("This page leads on to "), link]))
     }
 }
 
-/// A fence holds only text: no links, and no numbers of lines.
-fn code_block(pre: &Handle) -> Handle {
-    let mut code = String::new();
-    gather(pre, &mut code);
-    // Its own `code` may name the language.
-    let own = pre
-        .children
-        .take()
-        .into_iter()
-        .find(|node| tag(node) == "code");
-    let inner = own.unwrap_or_else(|| element("code", Vec::new()));
-    inner.children.take();
-    append(&inner, text(&code));
-    append(pre, inner);
-    pre.clone()
-}
-
-fn gather(parent: &Handle, code: &mut String) {
-    let is_at_start = |code: &str| code.is_empty() || code.ends_with('\n');
-    let mut previous = "";
-    for node in parent.children.borrow().iter() {
-        let kind = tag(node);
-        let is_block = ["div", "p", "li", "tr"].contains(&kind);
-        if kind == "br" || (!is_at_start(code) && (is_block || [previous, kind] == ["code"; 2])) {
-            code.push('\n');
-        }
-        let start = code.len();
-        if let NodeData::Text { contents } = &node.data {
-            code.push_str(&contents.borrow());
-        }
-        gather(node, code);
-        let is_own_number =
-            |target: String| target.trim_start_matches(['#', 'L']) == code[start..].trim();
-        if is_at_start(&code[..start])
-            && attribute(node, "href")
-                .filter(|it| it.ends_with(char::is_numeric))
-                .is_some_and(is_own_number)
-        {
-            code.truncate(start);
-        }
-        code.extend((is_block && !is_at_start(code)).then_some('\n'));
-        previous = kind;
+fn is_main_content(node: &Handle) -> bool {
+    match tag(node) {
+        "main" => true,
+        "html" | "body" => false,
+        _ => attribute(node, "role").is_some_and(|role| role == "main"),
     }
 }

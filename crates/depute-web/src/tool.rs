@@ -1,3 +1,5 @@
+//! The tool `web_fetch`: checks a URL, follows its redirects, and returns a part of the page.
+
 use depute_text::cut;
 use depute_types::{
     Arguments, BoxFuture, Effect, HostAccess, Subject, Tool, ToolContext, ToolError, ToolKind,
@@ -8,13 +10,13 @@ use serde_json::Value;
 
 use crate::{
     cache::Cache,
-    download::{Downloader, Hop, host},
+    download::{Downloader, Fetched, host},
 };
 
 const MAX_REDIRECTS: usize = 10;
-/// An address can carry data out, and a person has to be able to read it.
+/// A URL can carry data out, so it must be short enough for a person to check.
 const MAX_URL_BYTES: usize = 4000;
-/// Room for what is said before and after a part.
+/// The room that is kept for the notes before and after a part of a page.
 const NOTE_BYTES: usize = 400;
 
 tool_arguments! {
@@ -32,11 +34,12 @@ pub struct WebFetch {
     cache: Cache,
 }
 
-fn written(arguments: &Value) -> &str {
+fn url_argument(arguments: &Value) -> &str {
     arguments["url"].as_str().unwrap_or_default()
 }
 
-fn address(written: &str) -> Result<Url, ToolError> {
+/// Parses the URL that a model wrote. One without a scheme is taken for HTTPS.
+fn parse_url(written: &str) -> Result<Url, ToolError> {
     let written = written.trim();
     let has_scheme = written
         .split_once("://")
@@ -48,37 +51,42 @@ fn address(written: &str) -> Result<Url, ToolError> {
     };
     let url = Url::parse(&whole)
         .map_err(|error| refusal(written, &format!("it is not an address ({error})")))?;
-    fetchable(url)
+    check_url(url)
 }
 
-fn fetchable(mut url: Url) -> Result<Url, ToolError> {
+/// Refuses a URL that must not be fetched, and removes the fragment from any other.
+fn check_url(mut url: Url) -> Result<Url, ToolError> {
     url.set_fragment(None);
-    let faults = [
-        (
-            !["http", "https"].contains(&url.scheme()),
-            "it must start with http:// or https://",
-        ),
-        (
-            !url.username().is_empty() || url.password().is_some(),
-            "it has a user's name or a password before its host",
-        ),
-        (
-            url.as_str().len() > MAX_URL_BYTES,
-            "it is longer than 4,000 bytes",
-        ),
-    ];
-    faults
-        .into_iter()
-        .find(|(applies, _)| *applies)
-        .map_or(Ok(url.clone()), |(_, why)| Err(refusal(url.as_str(), why)))
+    let reason = if !matches!(url.scheme(), "http" | "https") {
+        "it must start with http:// or https://"
+    } else if !url.username().is_empty() || url.password().is_some() {
+        "it has a user's name or a password before its host"
+    } else if url.as_str().len() > MAX_URL_BYTES {
+        "it is longer than 4,000 bytes"
+    } else {
+        return Ok(url);
+    };
+    Err(refusal(url.as_str(), reason))
 }
 
-fn refusal(url: &str, why: &str) -> ToolError {
+fn refusal(url: &str, reason: &str) -> ToolError {
     ToolError::new(format!(
         "{} can't be fetched: {}",
         cut(url, 300),
-        why.trim_end()
+        reason.trim_end()
     ))
+}
+
+/// The error for a request to `current`, which `requested` is or has redirected to.
+fn hop_error(requested: &Url, current: &Url, reason: &str) -> ToolError {
+    if current == requested {
+        return refusal(requested.as_str(), reason);
+    }
+    let reason = format!(
+        "it redirects to {}, and {reason}",
+        cut(current.as_str(), 1000)
+    );
+    refusal(requested.as_str(), &reason)
 }
 
 fn port(url: &Url) -> u16 {
@@ -86,60 +94,57 @@ fn port(url: &Url) -> u16 {
 }
 
 impl WebFetch {
-    /// It opens nothing until it is called.
+    /// Makes the tool, which opens no connection until it is called.
     pub fn new() -> Self {
         Self::default()
     }
 
     async fn fetch(
         &self,
-        asked: Url,
+        requested: Url,
         offset: usize,
         context: &ToolContext,
     ) -> Result<ToolOutput, ToolError> {
-        let mut url = asked.clone();
+        let mut url = requested.clone();
         for _ in 0..=MAX_REDIRECTS {
             let access = context
                 .access_filter
                 .as_ref()
-                .map_or(HostAccess::Public, |it| it.access(host(&url), port(&url)));
-            let fault = |why: &str| match url == asked {
-                true => refusal(asked.as_str(), why),
-                false => refusal(
-                    asked.as_str(),
-                    &format!("it redirects to {}, and {why}", cut(url.as_str(), 1000)),
-                ),
-            };
-            let may_be_private = match access {
-                HostAccess::Closed(why) => return Err(fault(&why)),
+                .map_or(HostAccess::Public, |filter| {
+                    filter.access(host(&url), port(&url))
+                });
+            let fail = |reason: &str| hop_error(&requested, &url, reason);
+            let allows_private = match access {
+                HostAccess::Closed(reason) => return Err(fail(&reason)),
                 access => access == HostAccess::Named,
             };
-            let hop = self
+            let download = self.downloader.get(&url, allows_private);
+            let fetched = self
                 .cache
-                .get(
-                    (url.clone(), may_be_private),
-                    self.downloader.get(&url, may_be_private),
-                )
+                .get_or_fetch(&url, allows_private, download)
                 .await;
-            match &*hop.map_err(|why| fault(&why))? {
-                Hop::Redirect(next) => url = fetchable(next.clone())?,
-                Hop::Page(text) => {
-                    let moved = (url != asked && offset == 0)
-                        .then(|| format!("[From {}]\n", cut(url.as_str(), 200)));
+            match &*fetched.map_err(|error| fail(&error.to_string()))? {
+                Fetched::Redirect(next) => url = check_url(next.clone())?,
+                Fetched::Page(page) => {
                     let room = context.max_result_bytes.saturating_sub(NOTE_BYTES).max(100);
-                    return Ok((moved.unwrap_or_default() + &part(text, offset, room)?).into());
+                    let mut text = page_part(page, offset, room)?;
+                    if url != requested && offset == 0 {
+                        text.insert_str(0, &format!("[From {}]\n", cut(url.as_str(), 200)));
+                    }
+                    return Ok(text.into());
                 }
             }
         }
         Err(refusal(
-            asked.as_str(),
+            requested.as_str(),
             &format!("it redirects more than {MAX_REDIRECTS} times"),
         ))
     }
 }
 
-/// What fits from the byte `offset` on, in whole lines where it can be.
-fn part(text: &str, offset: usize, room: usize) -> Result<String, ToolError> {
+/// The part of a page that starts at the byte `offset` and fits in `room` bytes, in whole lines if
+/// possible.
+fn page_part(text: &str, offset: usize, room: usize) -> Result<String, ToolError> {
     if text.trim().is_empty() {
         return Ok("[The page has no text. It may need scripts, which aren't run.]".into());
     }
@@ -174,14 +179,14 @@ impl Tool for WebFetch {
     }
 
     fn subjects(&self, arguments: &Value, _: &ToolContext) -> Vec<Subject> {
-        address(written(arguments))
+        parse_url(url_argument(arguments))
             .iter()
             .map(|url| Subject::Host(host(url).into(), port(url)))
             .collect()
     }
 
     fn refusal(&self, arguments: &Value, _: &ToolContext) -> Option<ToolError> {
-        address(written(arguments)).err()
+        parse_url(url_argument(arguments)).err()
     }
 
     fn call<'a>(
@@ -191,7 +196,7 @@ impl Tool for WebFetch {
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
         Box::pin(async move {
             let Fetch { url, offset } = serde_json::from_value(arguments)?;
-            self.fetch(address(&url)?, offset.unwrap_or(0), context)
+            self.fetch(parse_url(&url)?, offset.unwrap_or(0), context)
                 .await
         })
     }

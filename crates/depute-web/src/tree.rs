@@ -1,10 +1,11 @@
-//! The few things that are done with a page's nodes.
+//! Helpers for reading and building a page's nodes.
 
 use std::{cell::RefCell, rc::Rc};
 
 use html5ever::{QualName, ns};
 use markup5ever_rcdom::{Handle, Node, NodeData};
 
+/// An element's name, or `""` for any other node.
 pub(crate) fn tag(node: &Handle) -> &str {
     if let NodeData::Element { name, .. } = &node.data {
         &name.local
@@ -20,11 +21,12 @@ pub(crate) fn attribute(node: &Handle, name: &str) -> Option<String> {
     attrs
         .borrow()
         .iter()
-        .find(|it| &*it.name.local == name)
-        .map(|it| it.value.to_string())
+        .find(|attribute| &*attribute.name.local == name)
+        .map(|attribute| attribute.value.to_string())
 }
 
-/// A node that is dropped empties all that is still below it, so take `children` out of their old parent.
+/// Makes an element. Take `children` out of their old parent first, since a node that is dropped
+/// empties all that is still below it.
 pub(crate) fn element(tag: &str, children: Vec<Handle>) -> Handle {
     let node = Node::new(NodeData::Element {
         name: QualName::new(None, ns!(html), tag.into()),
@@ -32,7 +34,9 @@ pub(crate) fn element(tag: &str, children: Vec<Handle>) -> Handle {
         template_contents: Default::default(),
         mathml_annotation_xml_integration_point: false,
     });
-    children.into_iter().for_each(|child| append(&node, child));
+    for child in children {
+        append(&node, child);
+    }
     node
 }
 
@@ -47,7 +51,7 @@ pub(crate) fn text(text: &str) -> Handle {
     })
 }
 
-/// It and all below it, each with its depth.
+/// Visits `root` and its descendants in document order, each with its depth.
 pub(crate) fn walk(root: &Handle) -> impl Iterator<Item = (Handle, usize)> + use<> {
     let mut pending = vec![(root.clone(), 0)];
     std::iter::from_fn(move || {

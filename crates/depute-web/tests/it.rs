@@ -49,10 +49,8 @@ struct Site {
 impl Site {
     /// `serve` is given the path, and writes from the status on.
     fn new(serve: impl Fn(&str, &mut TcpStream) -> std::io::Result<()> + Send + 'static) -> Self {
-        let (listener, visits) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            Arc::<Mutex<Vec<String>>>::default(),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let visits = Arc::<Mutex<Vec<String>>>::default();
         let site = Self {
             port: listener.local_addr().unwrap().port(),
             visits: visits.clone(),
@@ -60,12 +58,11 @@ impl Site {
         };
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let head = Vec::from_iter(
-                    BufReader::new(&stream)
-                        .lines()
-                        .map_while(Result::ok)
-                        .take_while(|it| !it.is_empty()),
-                );
+                let head: Vec<_> = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .collect();
                 let path = head[0].split(' ').nth(1).unwrap();
                 visits.lock().push(path.into());
                 let _ = stream
@@ -91,7 +88,7 @@ impl Site {
         self.tool
             .call(arguments, &context)
             .await
-            .map(|it| it.text)
+            .map(|output| output.text)
             .map_err(|error| error.to_string())
     }
 
@@ -112,6 +109,10 @@ async fn a_page_keeps_its_headings_code_and_links_and_loses_its_scripts() {
         site.port
     );
     assert_eq!(site.fetch("/docs/a.html").await.unwrap(), expected);
+}
+
+#[tokio::test]
+async fn text_that_is_not_html_is_left_as_it_is() {
     assert_eq!(
         Site::of("content-type: application/json", "{\"a\": \"<b>\"}")
             .fetch("/")
@@ -119,6 +120,10 @@ async fn a_page_keeps_its_headings_code_and_links_and_loses_its_scripts() {
             .unwrap(),
         "{\"a\": \"<b>\"}"
     );
+}
+
+#[tokio::test]
+async fn a_binary_file_is_refused() {
     assert_has!(
         Site::of("content-type: application/pdf", "%PDF")
             .fetch("/")
@@ -148,10 +153,8 @@ async fn a_declared_charset_is_followed() {
 #[tokio::test]
 async fn parts_add_up_to_the_page_and_many_readers_share_one_request() {
     let page = "ё line\n".repeat(12_000);
-    let (site, mut read) = (
-        Site::of("content-type: text/plain", page.clone()),
-        String::new(),
-    );
+    let site = Site::of("content-type: text/plain", page.clone());
+    let mut read = String::new();
     futures_util::future::join_all(
         (0..64).map(async |number| site.fetch(&format!("/#{number}")).await.unwrap()),
     )
@@ -165,11 +168,12 @@ async fn parts_add_up_to_the_page_and_many_readers_share_one_request() {
                 && (note.is_empty() || note.contains(&read.len().to_string()))
         );
     }
-    assert_eq!((read, site.visits.lock().len()), (page, 1));
+    assert_eq!(read, page);
+    assert_eq!(site.visits.lock().len(), 1);
 }
 
 #[tokio::test]
-async fn what_never_ends_is_a_clear_error() {
+async fn an_endless_body_is_refused() {
     let endless = Site::new(|_, stream| {
         stream.write_all(b"200 OK\r\n\r\n")?;
         loop {
@@ -180,29 +184,49 @@ async fn what_never_ends_is_a_clear_error() {
         endless.fetch("/").await.unwrap_err(),
         "larger than the limit of 10 MiB"
     );
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packer.write_all(&[b'x'; 1 << 20]).unwrap();
-    let packed = packer.finish().unwrap();
+}
+
+/// One mebibyte of `x`, compressed.
+fn gzipped_mebibyte() -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(&[b'x'; 1 << 20]).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[tokio::test]
+async fn a_compressed_body_is_decompressed() {
     assert_has!(
-        Site::of("content-encoding: gzip", packed.clone())
+        Site::of("content-encoding: gzip", gzipped_mebibyte())
             .fetch("/")
             .await
             .unwrap(),
         "xxx"
     );
+}
+
+#[tokio::test]
+async fn a_body_that_decompresses_past_the_limit_is_refused() {
     assert_has!(
-        Site::of("content-encoding: gzip", packed.repeat(1000))
+        Site::of("content-encoding: gzip", gzipped_mebibyte().repeat(1000))
             .fetch("/")
             .await
             .unwrap_err(),
         "unpacked, it is larger"
     );
+}
+
+#[tokio::test]
+async fn a_redirect_loop_is_refused() {
     let looping =
         Site::new(|path, stream| write!(stream, "302 Found\r\nlocation: {path}a\r\n\r\n"));
     assert_has!(
         looping.fetch("/").await.unwrap_err(),
         "redirects more than 10 times"
     );
+}
+
+#[tokio::test]
+async fn html_that_is_nested_too_deeply_is_refused() {
     for tag in ["<div>", "<b>", "<table><tr><td>"] {
         assert_has!(
             Site::of(HTML, tag.repeat(300_000))
@@ -214,9 +238,9 @@ async fn what_never_ends_is_a_clear_error() {
     }
 }
 
-#[tokio::test]
-async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
-    let site = Site::new(|path, stream| match path.strip_prefix("/to/") {
+/// A site on which `/to/ORIGIN` redirects to `/inner` on that origin, at the same port.
+fn redirecting_site() -> Site {
+    Site::new(|path, stream| match path.strip_prefix("/to/") {
         Some(start) => {
             write!(
                 stream,
@@ -225,7 +249,12 @@ async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
             )
         }
         None => write!(stream, "200 OK\r\n\r\ninside"),
-    });
+    })
+}
+
+#[tokio::test]
+async fn a_private_address_needs_a_rule_for_its_host() {
+    let site = redirecting_site();
     for host in ["localhost", "LOCALHOST", "[::ffff:127.0.0.1]"] {
         assert_has!(
             site.fetch_from(host, "/inner", 0).await.unwrap_err(),
@@ -233,6 +262,12 @@ async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
             "--allow"
         );
     }
+    assert!(site.visits.lock().is_empty());
+}
+
+#[tokio::test]
+async fn the_target_of_a_redirect_is_checked_too() {
+    let site = redirecting_site();
     assert_has!(
         site.fetch("/to/http://localhost").await.unwrap_err(),
         "redirects to http://localhost",
@@ -243,6 +278,11 @@ async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
         "must start with http"
     );
     assert!(site.visits.lock().iter().all(|path| path != "/inner"));
+}
+
+#[tokio::test]
+async fn a_page_says_where_a_redirect_led() {
+    let site = redirecting_site();
     assert_has!(
         site.fetch("/to/http://127.0.0.1").await.unwrap(),
         "[From http://127.0.0.1",
@@ -251,7 +291,7 @@ async fn a_private_address_takes_a_rule_for_its_host_at_each_redirect() {
 }
 
 #[tokio::test]
-async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_first() {
+async fn html_is_converted_to_the_shapes_that_markdown_has() {
     for (page, expected) in [
         (
             "<table><tr><th>A<th>B<tr><th>a<td>1</table>",
@@ -300,8 +340,10 @@ async fn cells_keep_their_columns_code_is_bare_and_fenced_and_the_content_comes_
 }
 
 #[tokio::test]
-async fn a_small_page_that_would_grow_without_bound_is_refused_or_flattened() {
-    let styles = String::from_iter((0..300).map(|number| format!("<b a={number}>")));
+async fn a_small_page_that_would_grow_without_bound_is_refused() {
+    let styles = (0..300)
+        .map(|number| format!("<b a={number}>"))
+        .collect::<String>();
     for page in [
         format!(
             "<table><tr>{}{}",
@@ -315,6 +357,10 @@ async fn a_small_page_that_would_grow_without_bound_is_refused_or_flattened() {
             "too many parts"
         );
     }
+}
+
+#[tokio::test]
+async fn deep_quotations_are_flattened() {
     assert_eq!(
         Site::of(HTML, "<blockquote>".repeat(300) + "a")
             .fetch("/")
