@@ -24,6 +24,19 @@ impl SignInStore for Memory {
     }
 }
 
+/// The arguments of each call to make of the tool `name`.
+fn calls_of(name: &str, scenario: &Value) -> Vec<Value> {
+    match scenario["toolCalls"].as_array() {
+        Some(calls) => calls
+            .iter()
+            .filter(|call| call["name"] == name)
+            .map(|call| call["arguments"].clone())
+            .collect(),
+        None if name == "add_numbers" => vec![json!({"a": 2, "b": 3})],
+        None => vec![json!({})],
+    }
+}
+
 /// Makes the calls that the scenario names, or else one of each tool.
 async fn work(server: &Server, scenario: &Value) -> Result<(), Error> {
     let context = ToolContext::new(RunId::new("conformance"), "tester");
@@ -31,23 +44,10 @@ async fn work(server: &Server, scenario: &Value) -> Result<(), Error> {
         let ToolKind::Member { tool: name, .. } = &spec.kind else {
             continue;
         };
-        let named = scenario["toolCalls"]
-            .as_array()
-            .map(|calls| calls.iter().filter(|call| call["name"] == *name));
-        let usual = || {
-            vec![if name == "add_numbers" {
-                json!({"a": 2, "b": 3})
-            } else {
-                json!({})
-            }]
-        };
-        for arguments in named.map_or_else(usual, |calls| {
-            calls.map(|call| call["arguments"].clone()).collect()
-        }) {
-            if tool
-                .call(arguments, &context)
-                .await
-                .is_err_and(|it| it.to_string().contains(&Error::SignIn.to_string()))
+        for arguments in calls_of(name, scenario) {
+            // A tool's error is text for a model, so that is all there is to go by.
+            if let Err(error) = tool.call(arguments, &context).await
+                && error.to_string().contains(&Error::SignIn.to_string())
             {
                 return Err(Error::SignIn);
             }
@@ -63,8 +63,8 @@ async fn main() -> Result<(), Error> {
         .and_then(|it| serde_json::from_str(&it).ok())
         .unwrap_or(Value::Null);
     let mut remote = Remote::new(env::args().next_back().unwrap_or_default());
-    [remote.client_id, remote.client_secret] =
-        ["client_id", "client_secret"].map(|key| scenario[key].as_str().map(Into::into));
+    remote.client_id = scenario["client_id"].as_str().map(Into::into);
+    remote.client_secret = scenario["client_secret"].as_str().map(Into::into);
     remote.client_metadata_url = Some("https://conformance-test.local/client-metadata.json".into());
     remote.store = Some(Arc::new(Memory::default()));
     let server = Server::new("tested", remote);

@@ -1,4 +1,4 @@
-//! What a server is told of us.
+//! Our side of the protocol: the handshake, and the answers to what a server asks.
 
 #![expect(
     deprecated,
@@ -24,12 +24,12 @@ pub(crate) struct Client {
 
 impl Client {
     fn new(root: Option<&Utf8Path>) -> Self {
-        let roots = Vec::from_iter(
-            root.and_then(|root| Url::from_file_path(root).ok())
-                .map(Root::new),
-        );
+        let mut roots = Vec::new();
         let mut capabilities = ClientCapabilities::default();
-        capabilities.roots = (!roots.is_empty()).then(Default::default);
+        if let Some(url) = root.and_then(|root| Url::from_file_path(root).ok()) {
+            roots.push(Root::new(url));
+            capabilities.roots = Some(Default::default());
+        }
         let config = ClientConfig::new(
             capabilities,
             Implementation::new("depute", env!("CARGO_PKG_VERSION")),
@@ -40,22 +40,20 @@ impl Client {
         }
     }
 
-    /// The ways to begin, in the order in which they are tried. Some servers of the older era end at a request that they
-    /// don't know, some ignore it, and some answer it with nothing.
-    pub(crate) fn openings(root: Option<&Utf8Path>) -> [(Self, ClientLifecycleMode); 2] {
-        let (newest, older) = (
-            ProtocolVersion::LATEST,
-            ProtocolVersion::LATEST_WITH_INITIALIZE,
-        );
-        let either = ClientLifecycleMode::Auto {
+    /// The handshakes to try, in order. The second is the older `initialize` alone, for servers that
+    /// exit at a request that they don't know, ignore it, or answer it with nothing.
+    pub(crate) fn handshakes(root: Option<&Utf8Path>) -> [(Self, ClientLifecycleMode); 2] {
+        let newest = ProtocolVersion::LATEST;
+        let older = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        let negotiated = ClientLifecycleMode::Auto {
             preferred_versions: vec![newest],
             legacy_version: Some(older.clone()),
         };
-        let mut second = Self::new(root);
-        second.config = second.config.with_protocol_version(older);
+        let mut legacy_client = Self::new(root);
+        legacy_client.config = legacy_client.config.with_protocol_version(older);
         [
-            (Self::new(root), either),
-            (second, ClientLifecycleMode::Initialize),
+            (Self::new(root), negotiated),
+            (legacy_client, ClientLifecycleMode::Initialize),
         ]
     }
 

@@ -1,4 +1,4 @@
-//! One line to a server, from its handshake to its end.
+//! One connection to a server, from its handshake to its end.
 
 use std::time::Duration;
 
@@ -12,27 +12,27 @@ use rmcp::{
 
 use crate::{
     client::Client,
-    error::{Error, words_of},
+    error::{Error, full_message},
     process::{Process, Program},
     remote::Remote,
     sign_in,
 };
 
 /// How long the SDK waits for an answer to its first request before it tries the older handshake.
-const SDK_PATIENCE: Duration = Duration::from_secs(12);
+const SDK_FALLBACK_TIME: Duration = Duration::from_secs(12);
+/// How often one call may be answered with a request for more input.
 const MAX_ROUNDS: u32 = 10;
-/// Time for a process that has closed its output to end, and for its last words to arrive.
-const LAST_BREATH: Duration = Duration::from_millis(50);
+/// Time for a process that has closed its output to end, and for its last errors to arrive.
+const EXIT_DELAY: Duration = Duration::from_millis(50);
 
 /// Where a server is.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum Endpoint {
-    /// On this machine.
+    /// A program on this machine.
     Program(Program),
-    /// At an address.
+    /// A server at a URL.
     Remote(Remote),
-    /// Nowhere, for this reason, which is then why it doesn't start.
+    /// A server whose configuration is invalid. Starting it fails with this message.
     Broken(String),
 }
 
@@ -57,16 +57,16 @@ impl Connection {
     pub(crate) async fn open(endpoint: &Endpoint, limit: Duration) -> Result<Self, Error> {
         match endpoint {
             Endpoint::Program(program) => Self::start(program, limit).await,
-            Endpoint::Remote(remote) => tokio::time::timeout(limit, Self::dial(remote))
+            Endpoint::Remote(remote) => tokio::time::timeout(limit, Self::connect(remote))
                 .await
-                .unwrap_or_else(|_| Err(Error::Failed(silence(limit)))),
-            Endpoint::Broken(why) => Err(Error::Failed(why.clone())),
+                .unwrap_or_else(|_| Err(Error::Failed(timeout_message(limit)))),
+            Endpoint::Broken(reason) => Err(Error::Failed(reason.clone())),
         }
     }
 
     async fn start(program: &Program, limit: Duration) -> Result<Self, Error> {
-        let mut why = String::new();
-        for (client, mode) in Client::openings(program.root.as_deref()) {
+        let mut reason = String::new();
+        for (client, mode) in Client::handshakes(program.root.as_deref()) {
             let started = program.start();
             let (mut process, pipes) = started.map_err(|error| {
                 Error::Failed(format!("`{}` can't be run: {error}", program.command))
@@ -82,41 +82,34 @@ impl Connection {
                     });
                 }
                 Ok(Err(error)) => {
-                    tokio::time::sleep(LAST_BREATH).await;
-                    why = process.account(&Error::of(&error).to_string());
+                    tokio::time::sleep(EXIT_DELAY).await;
+                    reason = process.explain_failure(&Error::from_source(&error).to_string());
                 }
-                Err(_) => why = process.account(&silence(limit)),
+                Err(_) => reason = process.explain_failure(&timeout_message(limit)),
             }
             let _ = tokio::task::spawn_blocking(move || drop(process)).await;
             // With time enough, the SDK has tried the older handshake itself.
-            if was_slow && limit > SDK_PATIENCE {
+            if was_slow && limit > SDK_FALLBACK_TIME {
                 break;
             }
         }
-        Err(Error::Failed(why))
+        Err(Error::Failed(reason))
     }
 
-    async fn dial(remote: &Remote) -> Result<Self, Error> {
+    async fn connect(remote: &Remote) -> Result<Self, Error> {
         let (http, config) = remote.client().await?;
-        let signed = sign_in::restored(remote)
+        let authorized = sign_in::restore(remote)
             .await?
             .map(|manager| AuthClient::new(http.clone(), manager));
-        let mut why = String::new();
-        for (client, mode) in Client::openings(None) {
-            let served = match signed.clone() {
-                Some(http) => {
-                    client
-                        .serve_with_lifecycle(Transport::with_client(http, config.clone()), mode)
-                        .await
-                }
-                None => {
-                    client
-                        .serve_with_lifecycle(
-                            Transport::with_client(http.clone(), config.clone()),
-                            mode,
-                        )
-                        .await
-                }
+        let mut reason = String::new();
+        for (client, mode) in Client::handshakes(None) {
+            let config = config.clone();
+            let served = if let Some(authorized) = &authorized {
+                let transport = Transport::with_client(authorized.clone(), config);
+                client.serve_with_lifecycle(transport, mode).await
+            } else {
+                let transport = Transport::with_client(http.clone(), config);
+                client.serve_with_lifecycle(transport, mode).await
             };
             match served {
                 Ok(service) => {
@@ -130,10 +123,10 @@ impl Connection {
                 {
                     return Err(sign_in::note_challenge(remote, error.auth_challenge()).await);
                 }
-                Err(error) => why = words_of(&error),
+                Err(error) => reason = full_message(&error),
             }
         }
-        Err(Error::brief(&remote.without_secrets(&why)))
+        Err(Error::brief(&remote.redact(&reason)))
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -144,24 +137,24 @@ impl Connection {
                 .is_none_or(|process| !process.lock().has_ended())
     }
 
-    /// A server that asks the user for more is told no, and may still answer.
+    /// Calls a tool. If the server asks the user for input, that is declined, and it may still answer.
     pub(crate) async fn call(
         &self,
         mut call: CallToolRequestParams,
     ) -> Result<CallToolResult, ServiceError> {
         for round in 0..MAX_ROUNDS {
-            let wanted = match self.service.call_tool_once(call.clone()).await? {
+            let required = match self.service.call_tool_once(call.clone()).await? {
                 CallToolResponse::Complete(result) => return Ok(result),
-                CallToolResponse::InputRequired(wanted) => wanted,
+                CallToolResponse::InputRequired(required) => required,
                 _ => return Err(ServiceError::UnexpectedResponse),
             };
             let answer = |(key, request)| (key, self.service.service().answer(&request));
-            call.input_responses = wanted
+            call.input_responses = required
                 .input_requests
-                .filter(|all| !all.is_empty())
-                .map(|all| all.into_iter().map(answer).collect());
-            call.request_state = wanted.request_state;
-            // Without a question, it only wants to be called again.
+                .filter(|requests| !requests.is_empty())
+                .map(|requests| requests.into_iter().map(answer).collect());
+            call.request_state = required.request_state;
+            // A server that asks nothing only wants to be polled, so each round waits longer.
             tokio::time::sleep(Duration::from_millis(50) * round).await;
         }
         Err(ServiceError::InputRequiredRoundsExceeded {
@@ -169,29 +162,29 @@ impl Connection {
         })
     }
 
-    /// Why a request failed.
-    pub(crate) async fn fault(&self, error: ServiceError, endpoint: &Endpoint) -> Error {
+    /// Explains reason a request failed. A demand for a sign-in is stored for the next one.
+    pub(crate) async fn explain_error(&self, error: ServiceError, endpoint: &Endpoint) -> Error {
         match (error, &self.process, endpoint) {
             (ServiceError::McpError(refusal), _, Endpoint::Remote(remote)) => {
-                Error::Failed(remote.without_secrets(&refusal.message))
+                Error::Failed(remote.redact(&refusal.message))
             }
             (ServiceError::McpError(refusal), ..) => Error::Failed(refusal.message.into()),
             (ServiceError::ResponseTooLarge { .. }, ..) => {
                 Error::Failed("its answer is larger than the limit of 16 MiB".into())
             }
             (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(process), _) => {
-                tokio::time::sleep(LAST_BREATH).await;
-                Error::Failed(process.lock().account("it closed its output"))
+                tokio::time::sleep(EXIT_DELAY).await;
+                Error::Failed(process.lock().explain_failure("it closed its output"))
             }
             (error, _, Endpoint::Remote(remote)) => match error.auth_challenge() {
                 Some(challenge) => sign_in::note_challenge(remote, Some(challenge)).await,
-                None => Error::brief(&remote.without_secrets(&words_of(&error))),
+                None => Error::brief(&remote.redact(&full_message(&error))),
             },
-            (error, ..) => Error::of(&error),
+            (error, ..) => Error::from_source(&error),
         }
     }
 }
 
-pub(crate) fn silence(time: Duration) -> String {
+pub(crate) fn timeout_message(time: Duration) -> String {
     format!("it gave no answer in {} s", time.as_secs_f64())
 }

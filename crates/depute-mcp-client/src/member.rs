@@ -1,4 +1,4 @@
-//! A server's tools, as every wire takes them.
+//! Lists a server's tools, and gives each a name and a schema that every provider takes.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -12,7 +12,12 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 
-use crate::{connection::Connection, result, schema, server::Shared};
+use crate::{
+    connection::Connection,
+    result,
+    schema::{self, SchemaError},
+    server::Shared,
+};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 2000;
@@ -20,55 +25,55 @@ const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 2000;
 const MAX_WARNINGS: usize = 10;
 
-pub(crate) struct Described {
+/// A server's usable tools, and a warning for each of the others.
+pub(crate) struct ToolSpecs {
     pub(crate) specs: Vec<Arc<ToolSpec>>,
     pub(crate) warnings: Vec<String>,
 }
 
-fn carried(name: &str) -> String {
+/// Replaces the characters that providers refuse in a name.
+fn sanitize(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 pub(crate) fn prefix(server: &str) -> String {
-    format!("mcp__{}", carried(server))
+    format!("mcp__{}", sanitize(server))
 }
 
-/// A name that is too long, or that another would share, ends in a digest of the tool's own.
-fn name(server: &str, tool: &str, is_shared: bool) -> String {
-    let whole = format!("{}__{}", prefix(server), carried(tool));
-    if whole.len() <= MAX_NAME_BYTES && !is_shared {
-        return whole;
+/// The name by which models call a tool. One that is too long, or that collides with another's once
+/// it is sanitized, ends in a hash of the original.
+fn qualified_name(server: &str, tool: &str, collides: bool) -> String {
+    let mut name = format!("{}__{}", prefix(server), sanitize(tool));
+    if collides || name.len() > MAX_NAME_BYTES {
+        let suffix = format!("_{:08x}", fnv1a(server.bytes().chain(tool.bytes())));
+        name.truncate(MAX_NAME_BYTES - suffix.len());
+        name.push_str(&suffix);
     }
-    // FNV-1a, since the name must be the same in every release that resumes a run.
-    let digest = server
-        .bytes()
-        .chain(tool.bytes())
-        .fold(0x811c_9dc5_u32, |sum, byte| {
-            (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        });
-    format!(
-        "{}_{digest:08x}",
-        &whole[..whole.len().min(MAX_NAME_BYTES - 9)]
-    )
+    name
 }
 
-/// As plain JSON, since the SDK's types refuse a whole page for one odd field.
+/// A hash that is the same in every release, since a resumed run must find its tools' names.
+fn fnv1a(bytes: impl Iterator<Item = u8>) -> u32 {
+    bytes.fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
+}
+
+/// Lists the tools as plain JSON, since the SDK's types reject a whole page for one odd field.
 pub(crate) async fn list(connection: &Connection) -> Result<Vec<Value>, ServiceError> {
-    let (mut tools, mut cursor) = (Vec::new(), None);
+    let mut tools = Vec::new();
+    let mut cursor = None;
     for _ in 0..MAX_PAGES {
         let request =
             ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
         let page = json!(connection.service.send_request(request.into()).await?);
-        tools.extend(
-            page["tools"]
-                .as_array()
-                .ok_or(ServiceError::UnexpectedResponse)?
-                .iter()
-                .cloned(),
-        );
+        let listed = page["tools"]
+            .as_array()
+            .ok_or(ServiceError::UnexpectedResponse)?;
+        tools.extend_from_slice(listed);
         cursor = page["nextCursor"]
             .as_str()
-            .filter(|it| !it.is_empty())
+            .filter(|cursor| !cursor.is_empty())
             .map(str::to_owned);
         if cursor.is_none() || tools.len() >= MAX_TOOLS {
             break;
@@ -78,70 +83,101 @@ pub(crate) async fn list(connection: &Connection) -> Result<Vec<Value>, ServiceE
     Ok(tools)
 }
 
-pub(crate) fn describe(server: &str, tools: &[Value]) -> Described {
-    let (mut specs, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    let names = Vec::from_iter(
-        tools
-            .iter()
-            .map(|tool| tool["name"].as_str().unwrap_or_default()),
-    );
-    for (tool, &own) in tools.iter().zip(&names) {
-        let is_shared = carried(own) != own
-            && names
-                .iter()
-                .any(|&it| it != own && carried(it) == carried(own));
-        let parameters = match tool["inputSchema"].as_object() {
-            _ if own.is_empty() => Err("it has no name".to_owned()),
-            _ if !seen.insert(own) => Err("another has its name".to_owned()),
-            Some(schema) => schema::portable(schema),
-            None => Err("its `inputSchema` is not an object".to_owned()),
+/// Why a tool is left out.
+#[derive(Debug, thiserror::Error)]
+enum UnusableTool {
+    #[error("it has no name")]
+    NoName,
+    #[error("another has its name")]
+    DuplicateName,
+    #[error("its `inputSchema` is not an object")]
+    NoSchema,
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+}
+
+pub(crate) fn describe(server: &str, tools: &[Value]) -> ToolSpecs {
+    let mut specs = Vec::new();
+    let mut warnings = Vec::new();
+    let mut seen = HashSet::new();
+    for tool in tools {
+        let name = own_name(tool);
+        let spec = if name.is_empty() {
+            Err(UnusableTool::NoName)
+        } else if !seen.insert(name) {
+            Err(UnusableTool::DuplicateName)
+        } else {
+            tool_spec(server, tool, collides(name, tools))
         };
-        let only_reads = tool["annotations"]["readOnlyHint"] == true;
-        let description = tool["description"]
-            .as_str()
-            .or(tool["title"].as_str())
-            .unwrap_or(own);
-        let description = cut(description, MAX_DESCRIPTION_CHARS);
-        match parameters {
-            Ok(parameters) => {
-                let effect = if only_reads {
-                    Effect::Read
-                } else {
-                    Effect::Execute
-                };
-                let spec = ToolSpec::new(
-                    &name(server, own, is_shared),
-                    effect,
-                    description,
-                    parameters,
-                );
-                specs.push(Arc::new(spec.of_kind(ToolKind::Member {
-                    server: server.into(),
-                    tool: own.into(),
-                })));
-            }
-            Err(why) => warnings.push(format!(
-                "the tool `{}` of the MCP server `{server}` is left out: {why}",
-                cut(own, 100)
+        match spec {
+            Ok(spec) => specs.push(Arc::new(spec)),
+            Err(reason) => warnings.push(format!(
+                "the tool `{}` of the MCP server `{server}` is left out: {reason}",
+                cut(name, 100)
             )),
         }
     }
     warnings.truncate(MAX_WARNINGS);
-    Described { specs, warnings }
+    ToolSpecs { specs, warnings }
 }
 
-struct RemoteTool(Arc<Shared>, Arc<ToolSpec>);
+/// The name by which the server knows a tool.
+fn own_name(tool: &Value) -> &str {
+    tool["name"].as_str().unwrap_or_default()
+}
+
+/// Whether sanitizing changes `name` into what another tool's name also becomes.
+fn collides(name: &str, tools: &[Value]) -> bool {
+    let sanitized = sanitize(name);
+    let mut others = tools.iter().map(own_name).filter(|other| *other != name);
+    sanitized != name && others.any(|other| sanitize(other) == sanitized)
+}
+
+fn tool_spec(server: &str, tool: &Value, collides: bool) -> Result<ToolSpec, UnusableTool> {
+    let name = own_name(tool);
+    let input_schema = tool["inputSchema"]
+        .as_object()
+        .ok_or(UnusableTool::NoSchema)?;
+    let parameters = schema::make_portable(input_schema)?;
+    let effect = if tool["annotations"]["readOnlyHint"] == true {
+        Effect::Read
+    } else {
+        Effect::Execute
+    };
+    let description = tool["description"]
+        .as_str()
+        .or(tool["title"].as_str())
+        .unwrap_or(name);
+    let description = cut(description, MAX_DESCRIPTION_CHARS);
+    let spec = ToolSpec::new(
+        &qualified_name(server, name, collides),
+        effect,
+        description,
+        parameters,
+    );
+    Ok(spec.of_kind(ToolKind::Member {
+        server: server.into(),
+        tool: name.into(),
+    }))
+}
+
+/// One of a server's tools.
+struct ServerTool {
+    server: Arc<Shared>,
+    spec: Arc<ToolSpec>,
+}
 
 pub(crate) fn tool(server: &Arc<Shared>, spec: &Arc<ToolSpec>) -> Member {
-    (
-        Arc::new(RemoteTool(server.clone(), spec.clone())),
-        spec.clone(),
-    )
+    let tool = ServerTool {
+        server: server.clone(),
+        spec: spec.clone(),
+    };
+    (Arc::new(tool), spec.clone())
 }
 
-impl Tool for RemoteTool {
+impl Tool for ServerTool {
     fn spec(&self) -> ToolSpec {
-        (*self.1).clone()
+        (*self.spec).clone()
     }
 
     fn call<'a>(
@@ -150,7 +186,7 @@ impl Tool for RemoteTool {
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
         Box::pin(async move {
-            let Self(server, spec) = self;
+            let Self { server, spec } = self;
             let own_name = if let ToolKind::Member { tool, .. } = &spec.kind {
                 tool
             } else {
@@ -162,10 +198,10 @@ impl Tool for RemoteTool {
                 ToolError::new(format!(
                     "the MCP server `{}` failed: {}",
                     server.name,
-                    server.explained(&error)
+                    server.message_with_advice(&error)
                 ))
             };
-            result::output(
+            result::to_output(
                 server.call(call).await.map_err(failed)?,
                 context.takes_images,
             )

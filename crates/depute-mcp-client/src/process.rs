@@ -21,11 +21,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
-/// Leads the server's group, and ends that once its input does, which is when we have gone, however we went.
-const WARDEN: &str = "trap '' HUP INT TERM; read line; kill -s TERM 0; sleep 0.3; kill -s KILL 0";
+/// A script that leads the server's process group, and kills the group when its own input ends. That
+/// happens when this process exits, even by SIGKILL.
+const WATCHDOG_SCRIPT: &str =
+    "trap '' HUP INT TERM; read line; kill -s TERM 0; sleep 0.3; kill -s KILL 0";
 /// How long a server gets to end by itself.
-const GRACE: Duration = Duration::from_millis(300);
-const KEPT_BYTES: usize = 600;
+const GRACE_PERIOD: Duration = Duration::from_millis(300);
+/// How much of the end of a server's standard error is kept for error messages.
+const STDERR_TAIL_BYTES: usize = 600;
 
 /// A server that is a program on this machine. It runs unconfined.
 #[derive(Clone)]
@@ -35,18 +38,18 @@ pub struct Program {
     pub command: String,
     /// Its arguments.
     pub arguments: Vec<String>,
-    /// All of its variables.
+    /// All of its environment variables. It inherits none.
     pub environment: Vec<(OsString, OsString)>,
-    /// Where it runs.
+    /// Its working folder.
     pub folder: Utf8PathBuf,
-    /// Whether it runs in a new, empty folder within that, which goes when it ends.
+    /// Whether it runs in a new, empty folder within `folder`, which is removed when it ends.
     /// Many programs load code from the folder that they start in.
     pub starts_apart: bool,
     /// The folder that it is told to work on, if it asks.
     pub root: Option<Utf8PathBuf>,
 }
 
-/// It leaves out what may hold a key.
+/// Leaves out the arguments and the environment, which may hold a key.
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Program")
@@ -56,7 +59,7 @@ impl fmt::Debug for Program {
 }
 
 impl Program {
-    /// One without any variable.
+    /// A program with an empty environment.
     pub fn new(
         command: impl Into<String>,
         arguments: impl IntoIterator<Item = impl Into<String>>,
@@ -84,122 +87,122 @@ impl Program {
             .tempdir_in(&self.folder)
     }
 
-    /// Gives its output and its input too.
+    /// Starts the program, and returns it with its standard output and input.
     pub(crate) fn start(&self) -> io::Result<(Process, (pipe::Receiver, pipe::Sender))> {
         let own_folder = self.starts_apart.then(|| self.empty_folder()).transpose()?;
-        let folder = own_folder
-            .as_ref()
-            .map_or(self.folder.as_std_path(), TempDir::path)
-            .to_owned();
-        let mut warden = Command::new("/bin/sh");
-        warden
-            .args(["-c", WARDEN])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .current_dir("/")
-            .process_group(0);
-        let warden = warden
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let folder = match &own_folder {
+            Some(folder) => folder.path().to_owned(),
+            None => self.folder.clone().into(),
+        };
+        // From here on, an error drops `process`, which ends the watchdog.
         let mut process = Process {
-            warden,
+            watchdog: spawn_watchdog()?,
             server: None,
-            last_words: Arc::default(),
+            stderr_tail: Arc::default(),
             _own_folder: own_folder,
         };
 
-        let [
-            (their_input, input),
-            (output, their_output),
-            (errors, their_errors),
-        ] = [io::pipe()?, io::pipe()?, io::pipe()?];
-        let mut server = Command::new(&self.command);
-        server
+        let (child_stdin, stdin) = io::pipe()?;
+        let (stdout, child_stdout) = io::pipe()?;
+        let (stderr, child_stderr) = io::pipe()?;
+        let server = Command::new(&self.command)
             .args(&self.arguments)
             .env_clear()
             .envs(self.environment.iter().cloned())
             .env("PWD", &folder)
-            .current_dir(&folder);
-        server.process_group(Pid::from_child(&process.warden).as_raw_nonzero().get());
-        process.server = Some(
-            server
-                .stdin(their_input)
-                .stdout(their_output)
-                .stderr(their_errors)
-                .spawn()?,
-        );
+            .current_dir(&folder)
+            .process_group(Pid::from_child(&process.watchdog).as_raw_nonzero().get())
+            .stdin(child_stdin)
+            .stdout(child_stdout)
+            .stderr(child_stderr)
+            .spawn()?;
+        process.server = Some(server);
 
-        tokio::spawn(keep_the_end(
-            pipe::Receiver::from_owned_fd(errors.into())?,
-            process.last_words.clone(),
-        ));
-        Ok((
-            process,
-            (
-                pipe::Receiver::from_owned_fd(output.into())?,
-                pipe::Sender::from_owned_fd(input.into())?,
-            ),
-        ))
+        let stderr = pipe::Receiver::from_owned_fd(stderr.into())?;
+        tokio::spawn(keep_tail(stderr, process.stderr_tail.clone()));
+        let stdout = pipe::Receiver::from_owned_fd(stdout.into())?;
+        let stdin = pipe::Sender::from_owned_fd(stdin.into())?;
+        Ok((process, (stdout, stdin)))
     }
 }
 
-async fn keep_the_end(mut errors: pipe::Receiver, kept: Arc<Mutex<Vec<u8>>>) {
+fn spawn_watchdog() -> io::Result<Child> {
+    Command::new("/bin/sh")
+        .args(["-c", WATCHDOG_SCRIPT])
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .current_dir("/")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+}
+
+async fn keep_tail(mut errors: pipe::Receiver, kept: Arc<Mutex<Vec<u8>>>) {
     let mut buffer = vec![0; 16 << 10];
     while let Ok(count @ 1..) = errors.read(&mut buffer).await {
         let mut kept = kept.lock();
-        kept.extend(&buffer[count.saturating_sub(KEPT_BYTES)..count]);
-        let excess = kept.len().saturating_sub(KEPT_BYTES);
+        kept.extend(&buffer[count.saturating_sub(STDERR_TAIL_BYTES)..count]);
+        let excess = kept.len().saturating_sub(STDERR_TAIL_BYTES);
         kept.drain(..excess);
     }
 }
 
-/// Dropping it ends the server and all that it started, and waits a moment for that.
+/// A running server. Dropping it ends the server and all that it started, which may block briefly.
 pub(crate) struct Process {
-    warden: Child,
+    watchdog: Child,
     server: Option<Child>,
     /// The end of its standard error.
-    last_words: Arc<Mutex<Vec<u8>>>,
+    stderr_tail: Arc<Mutex<Vec<u8>>>,
     _own_folder: Option<TempDir>,
 }
 
 impl Process {
     pub(crate) fn has_ended(&mut self) -> bool {
-        self.ending().is_some()
+        self.exit_status().is_some()
     }
 
-    fn ending(&mut self) -> Option<std::process::ExitStatus> {
+    fn exit_status(&mut self) -> Option<std::process::ExitStatus> {
         self.server.as_mut()?.try_wait().ok()?
     }
 
-    /// How it ended if it has, or else `otherwise`; and what it last said.
-    pub(crate) fn account(&mut self, otherwise: &str) -> String {
-        let ending = self.ending().map_or_else(
-            || otherwise.to_owned(),
-            |status| format!("it ended ({status})"),
+    /// Says how the process exited, or `if_running` if it hasn't, and adds its last errors.
+    pub(crate) fn explain_failure(&mut self, if_running: &str) -> String {
+        let cause = match self.exit_status() {
+            Some(status) => format!("it ended ({status})"),
+            None => if_running.to_owned(),
+        };
+        let stderr = one_line(
+            &String::from_utf8_lossy(&self.stderr_tail.lock()),
+            STDERR_TAIL_BYTES,
         );
-        match one_line(
-            &String::from_utf8_lossy(&self.last_words.lock()),
-            KEPT_BYTES,
-        ) {
-            nothing if nothing.is_empty() => ending,
-            words => format!("{ending}; it last said: {words}"),
+        if stderr.is_empty() {
+            cause
+        } else {
+            format!("{cause}; it last said: {stderr}")
         }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let (group, start) = (Pid::from_child(&self.warden), Instant::now());
+        let group = Pid::from_child(&self.watchdog);
+        let start = Instant::now();
         let _ = kill_process_group(group, Signal::TERM);
-        while self.server.is_some() && !self.has_ended() && start.elapsed() < GRACE {
+        while self.server.is_some() && !self.has_ended() && start.elapsed() < GRACE_PERIOD {
             std::thread::sleep(Duration::from_millis(2));
         }
         let _ = kill_process_group(group, Signal::KILL);
-        for child in self.server.iter_mut().chain([&mut self.warden]) {
-            // It may have left the group.
-            let _ = (child.kill(), child.wait());
+        if let Some(server) = &mut self.server {
+            // The server may have left the group.
+            kill_and_reap(server);
         }
+        kill_and_reap(&mut self.watchdog);
     }
+}
+
+fn kill_and_reap(child: &mut Child) {
+    let _ = child.kill();
+    let _ = child.wait();
 }

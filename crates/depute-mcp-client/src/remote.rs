@@ -1,10 +1,10 @@
 //! A server at an address.
 
-use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use reqwest::{
     Client, Url,
-    header::{HeaderName, HeaderValue},
+    header::{HeaderMap, HeaderName, HeaderValue},
 };
 use rmcp::transport::{
     common::client_side_sse::FixedInterval,
@@ -15,7 +15,6 @@ use crate::{error::Error, sign_in::SignInStore};
 
 /// A server that speaks streamable HTTP.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Remote {
     /// Its address.
     pub url: String,
@@ -33,7 +32,7 @@ pub struct Remote {
     pub callback_port: u16,
 }
 
-/// It leaves out everything, since even the address may hold a key.
+/// Leaves out everything, since even the address may hold a key.
 impl fmt::Debug for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Remote").finish_non_exhaustive()
@@ -41,7 +40,7 @@ impl fmt::Debug for Remote {
 }
 
 impl Remote {
-    /// One without headers or a sign-in.
+    /// A server without headers or a sign-in.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
@@ -54,39 +53,41 @@ impl Remote {
         url.ok_or_else(|| Error::Failed("its `url` must start with http:// or https://".into()))
     }
 
+    fn header_map(&self) -> Result<HeaderMap, Error> {
+        // Neither the name nor the value is quoted, since a slip may have put the key in either.
+        let invalid = || Error::Failed("one of its `headers` can't be sent".into());
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let name = HeaderName::try_from(name.trim()).map_err(|_| invalid())?;
+            let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            headers.try_insert(name, value).map_err(|_| invalid())?;
+        }
+        Ok(headers)
+    }
+
     pub(crate) async fn client(
         &self,
     ) -> Result<(Client, StreamableHttpClientTransportConfig), Error> {
-        let (url, mut headers) = (self.address()?, HashMap::new());
-        for (name, value) in &self.headers {
-            // Neither is quoted, since a slip may have put the key in either.
-            let header = HeaderName::try_from(name.trim())
-                .ok()
-                .zip(HeaderValue::try_from(value.trim()).ok());
-            let (name, mut value) =
-                header.ok_or_else(|| Error::Failed("one of its `headers` can't be sent".into()))?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        let builder =
-            depute_http::authenticated_client(&url).default_headers(headers.into_iter().collect());
-        // It reads the system's certificates.
-        let building = tokio::task::spawn_blocking(|| builder.build());
-        let client = building
+        let url = self.address()?;
+        let builder = depute_http::authenticated_client(&url).default_headers(self.header_map()?);
+        // Building a client reads the system's certificates.
+        let client = tokio::task::spawn_blocking(|| builder.build())
             .await
-            .map_err(|error| Error::of(&error))?
-            .map_err(|error| Error::of(&error))?;
+            .map_err(|error| Error::from_source(&error))?
+            .map_err(|error| Error::from_source(&error))?;
         let mut config =
             StreamableHttpClientTransportConfig::with_uri(url.as_str()).max_concurrent_requests(64);
         // By default a broken stream is tried for ever, and a call to a server that has died waits for its timeout.
         let mut retries = FixedInterval::default();
-        (retries.max_times, retries.duration) = (Some(3), Duration::from_millis(250));
+        retries.max_times = Some(3);
+        retries.duration = Duration::from_millis(250);
         config.retry_config = Arc::new(retries);
         Ok((client, config))
     }
 
     /// A message without the keys that a server, or the client itself, may have put in it.
-    pub(crate) fn without_secrets(&self, message: &str) -> String {
+    pub(crate) fn redact(&self, message: &str) -> String {
         let message = match self.address() {
             Ok(url) => message.replace(url.as_str(), &url.origin().ascii_serialization()),
             Err(_) => message.to_owned(),

@@ -4,12 +4,12 @@
 use depute_text::one_line;
 use serde_json::{Map, Value, json};
 
-/// Writing out references can multiply a schema.
+/// Inlining references can multiply a schema's size.
 const MAX_SUBSCHEMAS: usize = 2000;
 const MAX_DEPTH: usize = 32;
 const MAX_BYTES: usize = 64 << 10;
-const COMBINING: [&str; 3] = ["anyOf", "oneOf", "allOf"];
-/// References are written out, and Gemini adds up every `maxItems`.
+const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+/// The keywords that are removed: references are inlined, and Gemini adds up every `maxItems`.
 const DROPPED: &[&str] = &[
     "$ref",
     "$defs",
@@ -23,7 +23,8 @@ const DROPPED: &[&str] = &[
 const NOT_AT_THE_ROOT: &[&str] = &[
     "anyOf", "oneOf", "allOf", "enum", "const", "not", "if", "then", "else",
 ];
-const OF_ONE: &[&str] = &[
+/// The keywords whose value is a schema.
+const SCHEMA_KEYWORDS: &[&str] = &[
     "items",
     "additionalProperties",
     "not",
@@ -35,30 +36,48 @@ const OF_ONE: &[&str] = &[
     "unevaluatedProperties",
     "unevaluatedItems",
 ];
-const OF_MANY: &[&str] = &["anyOf", "oneOf", "allOf", "prefixItems"];
-const OF_NAMED: &[&str] = &["properties", "patternProperties", "dependentSchemas"];
+/// The keywords whose value is an array of schemas.
+const SCHEMA_ARRAY_KEYWORDS: &[&str] = &["anyOf", "oneOf", "allOf", "prefixItems"];
+/// The keywords whose value maps names to schemas.
+const SCHEMA_MAP_KEYWORDS: &[&str] = &["properties", "patternProperties", "dependentSchemas"];
 
-struct Mender<'a> {
-    root: &'a Value,
-    /// The references that are being written out.
-    open: Vec<&'a str>,
-    room: usize,
+/// Why a schema can be given to no provider.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SchemaError {
+    #[error("its schema is larger than 64 KiB")]
+    TooLarge,
+    #[error("its schema is larger than 64 KiB once its references are written out")]
+    TooLargeInlined,
+    #[error("its arguments are not an object")]
+    NotAnObject,
+    #[error("providers refuse an argument called `{0}`")]
+    InvalidArgumentName(String),
+    #[error("its schema is not valid: {0}")]
+    Invalid(String),
 }
 
-impl<'a> Mender<'a> {
-    fn mend(&mut self, schema: &'a Value, depth: usize) -> Value {
-        self.room = self.room.saturating_sub(1);
+struct Simplifier<'a> {
+    root: &'a Value,
+    /// The references that are being inlined, outermost first.
+    open_references: Vec<&'a str>,
+    /// How many more subschemas may be visited.
+    budget: usize,
+}
+
+impl<'a> Simplifier<'a> {
+    fn simplify(&mut self, schema: &'a Value, depth: usize) -> Value {
+        self.budget = self.budget.saturating_sub(1);
         let keywords = match schema {
-            Value::Object(keywords) if depth < MAX_DEPTH && self.room > 0 => keywords,
+            Value::Object(keywords) if depth < MAX_DEPTH && self.budget > 0 => keywords,
             Value::Object(_) => return json!({}),
             other => return other.clone(),
         };
-        let mut mended = self.referred(keywords, depth).unwrap_or_default();
+        let mut simplified = self.inline_reference(keywords, depth).unwrap_or_default();
         for (keyword, value) in keywords
             .iter()
             .filter(|(keyword, _)| !DROPPED.contains(&keyword.as_str()))
         {
-            let mut mend = |inner| self.mend(inner, depth + 1);
+            let mut simplify = |inner| self.simplify(inner, depth + 1);
             let value = match (keyword.as_str(), value) {
                 // Older drafts' forms.
                 ("items", Value::Array(_)) => json!({}),
@@ -68,32 +87,28 @@ impl<'a> Mender<'a> {
                 ) => {
                     continue;
                 }
-                (keyword, Value::Object(named)) if OF_NAMED.contains(&keyword) => named
+                (keyword, Value::Object(named)) if SCHEMA_MAP_KEYWORDS.contains(&keyword) => named
                     .iter()
-                    .map(|(name, inner)| (name.clone(), mend(inner)))
+                    .map(|(name, inner)| (name.clone(), simplify(inner)))
                     .collect(),
-                (keyword, Value::Array(all)) if OF_MANY.contains(&keyword) => {
-                    all.iter().map(mend).collect()
+                (keyword, Value::Array(schemas)) if SCHEMA_ARRAY_KEYWORDS.contains(&keyword) => {
+                    schemas.iter().map(simplify).collect()
                 }
-                (keyword, _) if OF_ONE.contains(&keyword) => mend(value),
+                (keyword, _) if SCHEMA_KEYWORDS.contains(&keyword) => simplify(value),
                 _ => value.clone(),
             };
-            mended.insert(keyword.clone(), value);
+            simplified.insert(keyword.clone(), value);
         }
-        let is_array = |kind: &Value| {
-            kind == "array"
-                || kind
-                    .as_array()
-                    .is_some_and(|all| all.contains(&"array".into()))
-        };
-        if mended.get("type").is_some_and(is_array) {
-            mended.entry("items").or_insert(json!({}));
+        // Some providers refuse an array without `items`.
+        if simplified.get("type").is_some_and(allows_arrays) {
+            simplified.entry("items").or_insert(json!({}));
         }
-        mended.into()
+        simplified.into()
     }
 
-    /// What its `$ref` names. One that leads nowhere, elsewhere or round in a circle allows anything.
-    fn referred(
+    /// The simplified target of a schema's `$ref`. A dangling, external or circular reference has none,
+    /// and so allows anything.
+    fn inline_reference(
         &mut self,
         keywords: &'a Map<String, Value>,
         depth: usize,
@@ -102,63 +117,71 @@ impl<'a> Mender<'a> {
             .get("$ref")?
             .as_str()?
             .strip_prefix('#')
-            .filter(|it| !it.is_empty() && !self.open.contains(it))?;
+            .filter(|pointer| !pointer.is_empty() && !self.open_references.contains(pointer))?;
         let target = self.root.pointer(pointer)?;
-        self.open.push(pointer);
-        let mended = self.mend(target, depth + 1);
-        self.open.pop();
-        serde_json::from_value(mended).ok()
+        self.open_references.push(pointer);
+        let simplified = self.simplify(target, depth + 1);
+        self.open_references.pop();
+        serde_json::from_value(simplified).ok()
     }
 }
 
-/// The error says why no provider could be given it.
-pub(crate) fn portable(schema: &Map<String, Value>) -> Result<Value, String> {
-    let written = Value::from(schema.clone());
-    if written.to_string().len() > MAX_BYTES {
-        return Err("its schema is larger than 64 KiB".into());
+fn allows_arrays(types: &Value) -> bool {
+    match types {
+        Value::Array(types) => types.iter().any(|name| name == "array"),
+        name => name == "array",
     }
-    let mut root = Mender {
-        root: &written,
-        open: Vec::new(),
-        room: MAX_SUBSCHEMAS,
+}
+
+/// Rewrites a tool's input schema into a form that every provider takes.
+pub(crate) fn make_portable(schema: &Map<String, Value>) -> Result<Value, SchemaError> {
+    let original = Value::from(schema.clone());
+    if original.to_string().len() > MAX_BYTES {
+        return Err(SchemaError::TooLarge);
     }
-    .mend(&written, 0);
-    if root.get("type").is_some_and(|kind| kind != "object") {
-        return Err("its arguments are not an object".into());
+    let mut simplifier = Simplifier {
+        root: &original,
+        open_references: Vec::new(),
+        budget: MAX_SUBSCHEMAS,
+    };
+    let mut root = simplifier.simplify(&original, 0);
+    if root.get("type").is_some_and(|name| name != "object") {
+        return Err(SchemaError::NotAnObject);
     }
-    let branches = COMBINING
+    let properties = all_properties(&root);
+    if let Some(name) = properties.keys().find(|name| !is_valid_argument_name(name)) {
+        return Err(SchemaError::InvalidArgumentName(one_line(name, 80)));
+    }
+    root["type"] = "object".into();
+    root["properties"] = properties.into();
+    if let Some(keywords) = root.as_object_mut() {
+        keywords.retain(|keyword, _| !NOT_AT_THE_ROOT.contains(&keyword.as_str()));
+    }
+    if root.to_string().len() > MAX_BYTES {
+        return Err(SchemaError::TooLargeInlined);
+    }
+    if let Err(error) = jsonschema::draft202012::meta::validate(&root) {
+        return Err(SchemaError::Invalid(one_line(&error.to_string(), 200)));
+    }
+    Ok(root)
+}
+
+/// The properties of the root and of its branches, since providers take no `anyOf` at the root.
+fn all_properties(root: &Value) -> Map<String, Value> {
+    let branches = COMBINATORS
         .iter()
         .filter_map(|keyword| root[keyword].as_array())
         .flatten();
-    let all = branches
-        .chain([&root])
-        .filter_map(|schema| schema["properties"].as_object());
-    let properties = Map::from_iter(
-        all.flatten()
-            .map(|(name, schema)| (name.clone(), schema.clone())),
-    );
-    let is_taken = |name: &str| {
-        (1..=64).contains(&name.len())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-    };
-    if let Some(name) = properties.keys().find(|name| !is_taken(name)) {
-        return Err(format!(
-            "providers refuse an argument called `{}`",
-            one_line(name, 80)
-        ));
+    let mut all = Map::new();
+    for schema in branches.chain([root]) {
+        if let Some(properties) = schema["properties"].as_object() {
+            all.extend(properties.clone());
+        }
     }
-    (root["type"], root["properties"]) = ("object".into(), properties.into());
-    root.as_object_mut()
-        .into_iter()
-        .for_each(|root| root.retain(|keyword, _| !NOT_AT_THE_ROOT.contains(&keyword.as_str())));
-    if root.to_string().len() > MAX_BYTES {
-        return Err("its schema is larger than 64 KiB once its references are written out".into());
-    }
-    let checked = jsonschema::draft202012::meta::validate(&root)
-        .map_err(|error| one_line(&error.to_string(), 200));
-    checked
-        .map(|()| root)
-        .map_err(|fault| format!("its schema is not valid: {fault}"))
+    all
+}
+
+fn is_valid_argument_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    (1..=64).contains(&name.len()) && name.chars().all(is_allowed)
 }

@@ -16,17 +16,17 @@ use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
 
 use crate::{
-    connection::{Connection, Endpoint, silence},
+    connection::{Connection, Endpoint, timeout_message},
     error::Error,
-    member::{self, Described},
+    member::{self, ToolSpecs},
     sign_in,
 };
 
-const START_LIMIT: Duration = Duration::from_secs(30);
-/// After a failed start, those who waited for it are told of that, and don't each try again.
-const FAULT_LIFE: Duration = Duration::from_secs(5);
+const MAX_START_TIME: Duration = Duration::from_secs(30);
+/// How long a failed start is remembered, so that the agents that waited for it don't each try again.
+const FAILED_START_TTL: Duration = Duration::from_secs(5);
 
-/// An MCP server. As a [`Tool`], it stands for its members.
+/// An MCP server. As a [`Tool`], it is a placeholder for the server's own tools, its members.
 pub struct Server {
     shared: Arc<Shared>,
     always: bool,
@@ -37,14 +37,14 @@ pub struct Server {
 pub struct Listed {
     /// Its tools.
     pub members: Vec<Member>,
-    /// Why each of any others is left out.
+    /// Why each unusable tool is left out.
     pub warnings: Vec<String>,
 }
 
 pub(crate) struct Shared {
     pub(crate) name: String,
     endpoint: Endpoint,
-    patience: Duration,
+    call_timeout: Duration,
     state: Mutex<State>,
 }
 
@@ -56,9 +56,9 @@ enum State {
 
 struct Running {
     connection: Connection,
-    described: Described,
+    tools: ToolSpecs,
     /// How many calls it has answered.
-    answers: AtomicUsize,
+    answered_calls: AtomicUsize,
 }
 
 impl Server {
@@ -67,16 +67,17 @@ impl Server {
         Self::with_patience(name, endpoint, Duration::from_secs(300))
     }
 
-    /// The same with so long for a call, and as long to start, up to 30 s.
+    /// A server that isn't started yet, and that may take `call_timeout` for a call. It has as long to
+    /// start, up to 30 s.
     pub fn with_patience(
         name: impl Into<String>,
         endpoint: impl Into<Endpoint>,
-        patience: Duration,
+        call_timeout: Duration,
     ) -> Self {
         let shared = Shared {
             name: name.into(),
             endpoint: endpoint.into(),
-            patience,
+            call_timeout,
             state: Mutex::new(State::Idle),
         };
         Self {
@@ -85,15 +86,15 @@ impl Server {
         }
     }
 
-    /// Whether the main agent and agents without a tool list get it unnamed.
+    /// Sets whether the main agent, and agents without a tool list, get the server without naming it.
     #[must_use]
     pub fn always(self, always: bool) -> Self {
         Self { always, ..self }
     }
 
-    /// Its tools. It is started if it isn't running.
+    /// Lists the server's tools, and starts it if it isn't running.
     pub async fn tools(&self) -> Result<Listed, Error> {
-        let Described { specs, warnings } = &self.shared.running().await?.described;
+        let ToolSpecs { specs, warnings } = &self.shared.running().await?.tools;
         Ok(Listed {
             members: specs
                 .iter()
@@ -103,26 +104,26 @@ impl Server {
         })
     }
 
-    /// Signs in by OAuth, with all the rights that the server has asked for so far. `visit` is given the address that the
+    /// Signs in by OAuth, with all the rights that the server has asked for so far. `open_browser` is given the address that the
     /// user must open in a browser.
-    pub async fn sign_in(&self, visit: impl FnOnce(&str)) -> Result<(), Error> {
+    pub async fn sign_in(&self, open_browser: impl FnOnce(&str)) -> Result<(), Error> {
         let Endpoint::Remote(remote) = &self.shared.endpoint else {
             return Err(Error::Failed(
                 "only a server with a `url` has a sign-in".into(),
             ));
         };
-        // Its refusal says where to sign in, and for what.
+        // The server's challenge says where to sign in and for what, and connecting obtains one.
         if !sign_in::has_challenge(remote).await? {
             let _ = self.shared.running().await;
         }
-        sign_in::run(remote, visit).await?;
+        sign_in::run(remote, open_browser).await?;
         self.shared.state.lock().await.reset();
         Ok(())
     }
 }
 
 impl State {
-    /// Ending a process takes a wait, so that is left to another thread.
+    /// Forgets the connection. Ending a process blocks, so it is dropped on another thread.
     fn reset(&mut self) {
         if let Self::Running(running) = std::mem::replace(self, Self::Idle) {
             tokio::task::spawn_blocking(move || drop(running));
@@ -131,22 +132,26 @@ impl State {
 }
 
 impl Shared {
+    /// The running server, which is started if it isn't alive.
     async fn running(&self) -> Result<Arc<Running>, Error> {
         let mut state = self.state.lock().await;
         match &*state {
             State::Running(running) if running.connection.is_alive() => return Ok(running.clone()),
-            State::Failed(when, error) if when.elapsed() < FAULT_LIFE => return Err(error.clone()),
+            State::Failed(when, error) if when.elapsed() < FAILED_START_TTL => {
+                return Err(error.clone());
+            }
             _ => state.reset(),
         }
         let started = self.start().await.map(Arc::new);
-        *state = started
-            .clone()
-            .map_or_else(|error| State::Failed(Instant::now(), error), State::Running);
+        *state = match &started {
+            Ok(running) => State::Running(running.clone()),
+            Err(error) => State::Failed(Instant::now(), error.clone()),
+        };
         started
     }
 
     async fn start(&self) -> Result<Running, Error> {
-        let limit = self.patience.min(START_LIMIT);
+        let limit = self.call_timeout.min(MAX_START_TIME);
         let connection = Connection::open(&self.endpoint, limit).await?;
         let has_tools = connection
             .service
@@ -155,48 +160,51 @@ impl Shared {
         let tools = match timeout(limit, member::list(&connection)).await {
             Ok(Ok(tools)) => tools,
             _ if !has_tools => Vec::new(),
-            Ok(Err(error)) => return Err(connection.fault(error, &self.endpoint).await),
-            Err(_) => return Err(Error::Failed(silence(limit))),
+            Ok(Err(error)) => return Err(connection.explain_error(error, &self.endpoint).await),
+            Err(_) => return Err(Error::Failed(timeout_message(limit))),
         };
         let name = self.name.clone();
-        let described = tokio::task::spawn_blocking(move || member::describe(&name, &tools)).await;
+        let tools = tokio::task::spawn_blocking(move || member::describe(&name, &tools)).await;
         Ok(Running {
             connection,
-            described: described.map_err(|error| Error::of(&error))?,
-            answers: 0.into(),
+            tools: tools.map_err(|error| Error::from_source(&error))?,
+            answered_calls: 0.into(),
         })
     }
 
-    /// A call is never made twice, since the first may have taken effect.
+    /// Calls a tool. A call is never made twice, since the first may have taken effect.
     pub(crate) async fn call(&self, call: CallToolRequestParams) -> Result<CallToolResult, Error> {
         let running = self.running().await?;
-        let answers = running.answers.load(Relaxed);
-        let Ok(outcome) = timeout(self.patience, running.connection.call(call)).await else {
-            // One that has answered nobody meanwhile is stuck, so the next call starts another.
+        let answered_calls = running.answered_calls.load(Relaxed);
+        let Ok(outcome) = timeout(self.call_timeout, running.connection.call(call)).await else {
+            // A server that has answered nobody meanwhile is stuck, so the next call starts another.
             let mut state = self.state.lock().await;
-            if running.answers.load(Relaxed) == answers
-                && matches!(&*state, State::Running(it) if Arc::ptr_eq(it, &running))
+            if running.answered_calls.load(Relaxed) == answered_calls
+                && matches!(&*state, State::Running(current) if Arc::ptr_eq(current, &running))
             {
                 state.reset();
             }
             tokio::task::spawn_blocking(move || drop(running));
-            return Err(Error::Failed(silence(self.patience)));
+            return Err(Error::Failed(timeout_message(self.call_timeout)));
         };
-        running.answers.fetch_add(1, Relaxed);
+        running.answered_calls.fetch_add(1, Relaxed);
         match outcome {
             Ok(result) => Ok(result),
-            Err(error) => Err(running.connection.fault(error, &self.endpoint).await),
+            Err(error) => Err(running
+                .connection
+                .explain_error(error, &self.endpoint)
+                .await),
         }
     }
 
-    /// The error with its fix.
-    pub(crate) fn explained(&self, error: &Error) -> String {
+    /// The error's message, with what the user can do about it.
+    pub(crate) fn message_with_advice(&self, error: &Error) -> String {
         match error {
             Error::SignIn => format!(
                 "{error}; the user can run `depute servers login {}`",
                 self.name
             ),
-            _ => error.to_string(),
+            Error::Failed(_) => error.to_string(),
         }
     }
 }
@@ -218,16 +226,18 @@ impl Tool for Server {
 
     fn members<'a>(&'a self, warn: &'a (dyn Fn(&str) + Sync)) -> BoxFuture<'a, Vec<Member>> {
         Box::pin(async {
-            let (name, listed) = (&self.shared.name, self.tools().await);
-            let Ok(listed) = listed.map_err(|it| {
-                warn(&format!(
-                    "the MCP server `{name}` is left out: {}",
-                    self.shared.explained(&it)
-                ))
-            }) else {
-                return Vec::new();
+            let listed = match self.tools().await {
+                Ok(listed) => listed,
+                Err(error) => {
+                    let name = &self.shared.name;
+                    let reason = self.shared.message_with_advice(&error);
+                    warn(&format!("the MCP server `{name}` is left out: {reason}"));
+                    return Vec::new();
+                }
             };
-            listed.warnings.iter().for_each(|warning| warn(warning));
+            for warning in &listed.warnings {
+                warn(warning);
+            }
             listed.members
         })
     }

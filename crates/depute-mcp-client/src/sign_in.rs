@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io, sync::Arc};
 
-use depute_http::Callback;
+use depute_http::{Callback, CallbackError};
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
@@ -16,24 +16,24 @@ use crate::{error::Error, remote::Remote};
 
 /// Keeps one server's sign-in, which holds tokens. It is called on threads that may block.
 pub trait SignInStore: Send + Sync {
-    /// What was last saved.
+    /// Returns the sign-in that was last saved.
     fn load(&self) -> io::Result<Option<Value>>;
 
-    /// Replaces that.
+    /// Replaces the saved sign-in.
     fn save(&self, sign_in: Value) -> io::Result<()>;
 
-    /// Waits until no other process is renewing the tokens, and keeps them all waiting until what it gives is dropped. A
+    /// Waits until no other process is renewing the tokens, and returns a guard that keeps them waiting. A
     /// service may take a second use of one refresh token for theft.
     fn renewing(&self) -> io::Result<Box<dyn Send>> {
         Ok(Box::new(()))
     }
 }
 
-/// Stored sign-ins must keep opening, so this only ever gains optional keys.
+/// A stored sign-in. Old ones must keep opening, so this only ever gains optional keys.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Saved {
-    /// Tokens go to no other address.
+struct SavedSignIn {
+    /// The server's URL. The tokens go to no other.
     url: String,
     credentials: Option<StoredCredentials>,
     /// The secret of the client that we registered.
@@ -42,27 +42,28 @@ struct Saved {
     challenge: Option<String>,
 }
 
+/// A [`SignInStore`] for one URL, in the form that the SDK takes.
 #[derive(Clone)]
-struct Vault {
+struct StoreAdapter {
     store: Arc<dyn SignInStore>,
     url: String,
 }
 
-impl Vault {
-    fn of(remote: &Remote) -> Option<Self> {
+impl StoreAdapter {
+    fn for_remote(remote: &Remote) -> Option<Self> {
         Some(Self {
             store: remote.store.clone()?,
             url: remote.url.clone(),
         })
     }
 
-    /// A store may wait for a lock that another task of this very thread holds.
-    async fn off_thread<T: Send + 'static>(
+    /// Runs `work` on a blocking thread, since a store may wait for a lock that a task of this thread holds.
+    async fn run_blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(Self) -> io::Result<T> + Send + 'static,
     ) -> Result<T, AuthError> {
-        let vault = self.clone();
-        let outcome = tokio::task::spawn_blocking(|| work(vault))
+        let adapter = self.clone();
+        let outcome = tokio::task::spawn_blocking(|| work(adapter))
             .await
             .map_err(io::Error::other);
         outcome
@@ -70,74 +71,83 @@ impl Vault {
             .map_err(|error| AuthError::InternalError(error.to_string()))
     }
 
-    async fn read(&self) -> Result<Saved, AuthError> {
-        let saved = self.off_thread(|vault| vault.store.load()).await?;
+    async fn read(&self) -> Result<SavedSignIn, AuthError> {
+        let saved = self.run_blocking(|adapter| adapter.store.load()).await?;
         let saved = saved
-            .and_then(|saved| serde_json::from_value::<Saved>(saved).ok())
+            .and_then(|saved| serde_json::from_value::<SavedSignIn>(saved).ok())
             .filter(|saved| saved.url == self.url);
-        Ok(saved.unwrap_or_else(|| Saved {
+        Ok(saved.unwrap_or_else(|| SavedSignIn {
             url: self.url.clone(),
-            ..Saved::default()
+            ..SavedSignIn::default()
         }))
     }
 
-    async fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<(), AuthError> {
+    async fn update(&self, update: impl FnOnce(&mut SavedSignIn)) -> Result<(), AuthError> {
         let mut saved = self.read().await?;
-        change(&mut saved);
-        self.off_thread(|vault| vault.store.save(serde_json::to_value(saved)?))
+        update(&mut saved);
+        self.run_blocking(|adapter| adapter.store.save(serde_json::to_value(saved)?))
             .await
     }
 }
 
 #[async_trait::async_trait]
-impl CredentialStore for Vault {
+impl CredentialStore for StoreAdapter {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
         Ok(self.read().await?.credentials)
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = Some(credentials))
+        self.update(|saved| saved.credentials = Some(credentials))
             .await
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = None).await
+        self.update(|saved| saved.credentials = None).await
     }
 
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let turn = self.off_thread(|vault| vault.store.renewing()).await?;
-        Ok(Some(CredentialRefreshGuard::new(turn)))
+        let guard = self
+            .run_blocking(|adapter| adapter.store.renewing())
+            .await?;
+        Ok(Some(CredentialRefreshGuard::new(guard)))
+    }
+}
+
+impl From<CallbackError> for Error {
+    fn from(error: CallbackError) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 
 impl From<AuthError> for Error {
     fn from(error: AuthError) -> Self {
-        Self::of(&error)
+        Self::from_source(&error)
     }
 }
 
-/// A company's sign-in often has a private address where its server has none.
-async fn manager(remote: &Remote, vault: Vault) -> Result<AuthorizationManager, Error> {
+/// Makes the SDK's OAuth client. It allows private addresses, since a company's sign-in service often
+/// has one even if its server doesn't.
+async fn manager(remote: &Remote, adapter: StoreAdapter) -> Result<AuthorizationManager, Error> {
     let mut manager =
         AuthorizationManager::new_allowing_private_addresses(remote.address()?).await?;
-    manager.set_credential_store(vault);
+    manager.set_credential_store(adapter);
     Ok(manager)
 }
 
-/// What signs requests and renews the tokens, if the user has signed in.
-pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationManager>, Error> {
-    let Some(vault) = Vault::of(remote) else {
+/// The OAuth client that authorizes requests and renews the tokens, if the user has signed in.
+pub(crate) async fn restore(remote: &Remote) -> Result<Option<AuthorizationManager>, Error> {
+    let Some(adapter) = StoreAdapter::for_remote(remote) else {
         return Ok(None);
     };
-    let Saved {
+    let SavedSignIn {
         credentials: Some(credentials),
         client_secret,
         ..
-    } = vault.read().await?
+    } = adapter.read().await?
     else {
         return Ok(None);
     };
-    let mut manager = manager(remote, vault).await?;
+    let mut manager = manager(remote, adapter).await?;
     if !manager.initialize_from_store().await? {
         return Ok(None);
     }
@@ -150,7 +160,8 @@ pub(crate) async fn restored(remote: &Remote) -> Result<Option<AuthorizationMana
     Ok(Some(manager))
 }
 
-/// Keeps a refusal for the next sign-in, which may be another process's.
+/// Stores a server's challenge for the next sign-in, which may be another process's, and returns the
+/// error to report.
 pub(crate) async fn note_challenge(remote: &Remote, challenge: Option<&str>) -> Error {
     if remote
         .headers
@@ -159,104 +170,126 @@ pub(crate) async fn note_challenge(remote: &Remote, challenge: Option<&str>) -> 
     {
         return Error::Failed("it refused the key in its `Authorization` header".into());
     }
-    let Some(vault) = Vault::of(remote) else {
+    let Some(adapter) = StoreAdapter::for_remote(remote) else {
         return Error::SignIn;
     };
-    let noted = vault
-        .change(|saved| saved.challenge = challenge.map(Into::into))
+    let noted = adapter
+        .update(|saved| saved.challenge = challenge.map(Into::into))
         .await;
     noted.map_or_else(Into::into, |()| Error::SignIn)
 }
 
 pub(crate) async fn has_challenge(remote: &Remote) -> Result<bool, Error> {
-    let Some(vault) = Vault::of(remote) else {
+    let Some(adapter) = StoreAdapter::for_remote(remote) else {
         return Ok(false);
     };
-    Ok(vault.read().await?.challenge.is_some())
+    Ok(adapter.read().await?.challenge.is_some())
 }
 
-pub(crate) async fn run(remote: &Remote, visit: impl FnOnce(&str)) -> Result<(), Error> {
-    let vault = Vault::of(remote)
+/// Runs a whole sign-in. `open_browser` is given the address that the user must visit.
+pub(crate) async fn run(remote: &Remote, open_browser: impl FnOnce(&str)) -> Result<(), Error> {
+    let adapter = StoreAdapter::for_remote(remote)
         .ok_or_else(|| Error::Failed("there is nowhere to keep a sign-in".into()))?;
-    let saved = vault.read().await?;
-    let callback = Callback::listen(remote.callback_port, "/callback")
-        .await
-        .map_err(|error| Error::Failed(error.to_string()))?;
-    let mut manager = manager(remote, vault.clone()).await?;
+    let saved = adapter.read().await?;
+    let callback = Callback::listen(remote.callback_port, "/callback").await?;
+    let mut manager = manager(remote, adapter.clone()).await?;
+    let challenge = saved.challenge.as_deref();
     let metadata = manager
-        .resolve_metadata_from_challenge(saved.challenge.as_deref())
+        .resolve_metadata_from_challenge(challenge)
         .await?
         .metadata;
-    let takes_documents = metadata
+    let support = metadata
         .additional_fields
-        .get("client_id_metadata_document_supported")
-        == Some(&true.into());
+        .get("client_id_metadata_document_supported");
+    let takes_metadata_url = support == Some(&Value::Bool(true));
     manager.set_metadata(metadata);
 
-    // More rights come on top of those that were granted.
-    let wanted = saved
-        .challenge
-        .and_then(|it| WWWAuthenticateParams::parse(&it, callback.url()).scope);
-    let had = saved
-        .credentials
-        .filter(|_| wanted.is_some())
-        .into_iter()
-        .flat_map(|it| it.granted_scopes);
-    let scopes = BTreeSet::from_iter(
-        manager
-            .select_scopes(wanted.as_deref(), &[])
-            .into_iter()
-            .chain(had),
-    );
-
+    let scopes = scopes_to_request(&manager, saved, callback.url());
     let mut request = AuthorizationRequest::new(callback.url().as_str()).with_scopes(&scopes);
+    request.client_id = remote.client_id.clone();
+    request.client_secret = remote.client_secret.clone();
     request.client_metadata_url = remote
         .client_metadata_url
         .clone()
-        .filter(|_| takes_documents);
-    (request.client_id, request.client_secret) =
-        (remote.client_id.clone(), remote.client_secret.clone());
-    let mut own_secret = None;
+        .filter(|_| takes_metadata_url);
+    let mut issued_secret = None;
     // The SDK would register too, but would lose the secret that renewing takes.
     if request.client_id.is_none() && request.client_metadata_url.is_none() {
-        let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
-        let registered = manager
-            .register_client("Depute", callback.url().as_str(), &scopes)
-            .await;
-        let no_client = |error| {
-            Error::Failed(format!(
-                "{}; if you have registered a client, set `client_id`",
-                Error::from(error)
-            ))
-        };
-        let client = registered.map_err(no_client)?;
-        own_secret.clone_from(&client.client_secret);
-        (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
+        let client = register(&mut manager, callback.url(), &scopes).await?;
+        issued_secret = client.client_secret.clone();
+        request.client_id = Some(client.client_id);
+        request.client_secret = client.client_secret;
     }
     let session = AuthorizationSession::new(manager, request)
         .await
         .map_err(|(_, error)| error)?;
-    // It goes to a program that opens whatever it is given.
-    let start = depute_http::parse_http_url(session.get_authorization_url());
-    let start = start.ok_or_else(|| Error::Failed("its sign-in is not at a web address".into()))?;
-    let parameter = |url: &Url, wanted| {
-        url.query_pairs()
-            .find(|(name, _)| name == wanted)
-            .map(|(_, value)| value.into_owned())
+    authorize_in_browser(&session, &callback, open_browser).await?;
+    let finish = |saved: &mut SavedSignIn| {
+        saved.client_secret = issued_secret;
+        saved.challenge = None;
     };
-    visit(start.as_str());
-    let visited = callback
-        .wait_for_redirect(&parameter(&start, "state").unwrap_or_default())
-        .await
-        .map_err(|error| Error::Failed(error.to_string()))?;
-    if let Some(refusal) = parameter(&visited, "error") {
-        return Err(Error::Failed(format!(
-            "the sign-in was refused: {}",
-            depute_text::one_line(&refusal, 200)
-        )));
+    Ok(adapter.update(finish).await?)
+}
+
+fn scopes_to_request(
+    manager: &AuthorizationManager,
+    saved: SavedSignIn,
+    base: &Url,
+) -> BTreeSet<String> {
+    let demanded = saved
+        .challenge
+        .and_then(|challenge| WWWAuthenticateParams::parse(&challenge, base).scope);
+    let mut scopes: BTreeSet<String> = manager
+        .select_scopes(demanded.as_deref(), &[])
+        .into_iter()
+        .collect();
+    // Scopes that a server demands later come on top of those that were granted.
+    if demanded.is_some()
+        && let Some(credentials) = saved.credentials
+    {
+        scopes.extend(credentials.granted_scopes);
     }
-    session.handle_callback_url(visited.as_str()).await?;
-    Ok(vault
-        .change(|saved| (saved.client_secret, saved.challenge) = (own_secret, None))
-        .await?)
+    scopes
+}
+
+async fn register(
+    manager: &mut AuthorizationManager,
+    redirect_url: &Url,
+    scopes: &BTreeSet<String>,
+) -> Result<OAuthClientConfig, Error> {
+    let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
+    let registered = manager
+        .register_client("Depute", redirect_url.as_str(), &scopes)
+        .await;
+    registered.map_err(|error| {
+        let error = Error::from(error);
+        Error::Failed(format!(
+            "{error}; if you have registered a client, set `client_id`"
+        ))
+    })
+}
+
+async fn authorize_in_browser(
+    session: &AuthorizationSession,
+    callback: &Callback,
+    open_browser: impl FnOnce(&str),
+) -> Result<(), Error> {
+    // The URL goes to a program that opens whatever it is given.
+    let Some(url) = depute_http::parse_http_url(session.get_authorization_url()) else {
+        return Err(Error::Failed("its sign-in is not at a web address".into()));
+    };
+    open_browser(url.as_str());
+    let state = query_parameter(&url, "state").unwrap_or_default();
+    let redirect = callback.wait_for_redirect(&state).await?;
+    if let Some(error) = query_parameter(&redirect, "error") {
+        let error = depute_text::one_line(&error, 200);
+        return Err(Error::Failed(format!("the sign-in was refused: {error}")));
+    }
+    session.handle_callback_url(redirect.as_str()).await?;
+    Ok(())
+}
+
+fn query_parameter(url: &Url, name: &str) -> Option<String> {
+    let (_, value) = url.query_pairs().find(|(key, _)| key == name)?;
+    Some(value.into_owned())
 }

@@ -1,4 +1,6 @@
-#![allow(missing_docs, clippy::unwrap_used)]
+//! The client against mock servers: a Python program, and a loopback HTTP server.
+
+#![allow(clippy::unwrap_used)]
 
 use std::{
     sync::{
@@ -8,9 +10,9 @@ use std::{
     time::Duration,
 };
 
-use depute_mcp_client::{Error, Program, Remote, Server, SignInStore};
+use depute_mcp_client::{Error, Listed, Program, Remote, Server, SignInStore};
 use depute_testkit::{Reply, Request, World, assert_has, is_locked, wait_until};
-use depute_types::{Effect, RunId, ToolContext, ToolOutput};
+use depute_types::{Effect, RunId, ToolContext, ToolOutput, ToolSpec};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -45,32 +47,51 @@ async fn call(server: &Server, tool: &str, arguments: Value) -> Result<ToolOutpu
         .map_err(|error| error.to_string())
 }
 
+/// What the mock server offers.
+async fn listed() -> Listed {
+    server(&World::new(), &[], 30).tools().await.unwrap()
+}
+
+fn spec<'a>(listed: &'a Listed, name_end: &str) -> &'a ToolSpec {
+    let mut specs = listed.members.iter().map(|(_, spec)| spec);
+    specs.find(|spec| spec.name.ends_with(name_end)).unwrap()
+}
+
 #[tokio::test]
-async fn a_bad_name_or_schema_is_mended_or_costs_only_its_tool() {
-    let world = World::new();
-    let server = server(&world, &[], 30);
-    let listed = server.tools().await.unwrap();
-    let spec = |end: &str| {
-        &listed
+async fn only_a_tool_that_says_so_is_read_only() {
+    let listed = listed().await;
+    assert_eq!(spec(&listed, "echo").effect, Effect::Read);
+    assert_eq!(spec(&listed, "write").effect, Effect::Execute);
+    let read_only = listed
+        .members
+        .iter()
+        .filter(|(_, spec)| spec.effect == Effect::Read);
+    assert_eq!(read_only.count(), 1);
+}
+
+#[tokio::test]
+async fn no_name_is_longer_than_providers_take() {
+    assert!(
+        listed()
+            .await
             .members
             .iter()
-            .find(|(_, spec)| spec.name.ends_with(end))
-            .unwrap()
-            .1
-    };
-    assert_eq!(
-        (spec("echo").effect, spec("write").effect),
-        (Effect::Read, Effect::Execute)
+            .all(|(_, spec)| spec.name.len() <= 64)
     );
-    assert!(
-        listed.members.iter().all(|(_, spec)| spec.name.len() <= 64) && listed.members.len() == 12
-    );
+}
+
+#[tokio::test]
+async fn references_in_a_schema_are_inlined() {
     let tree =
         json!({"type": "object", "properties": {"kids": {"type": "array", "items": {}}, "up": {}}});
-    assert_eq!(
-        spec("tangled").parameters,
-        json!({"type": "object", "properties": {"a": tree, "b": {}}})
-    );
+    let expected = json!({"type": "object", "properties": {"a": tree, "b": {}}});
+    assert_eq!(spec(&listed().await, "tangled").parameters, expected);
+}
+
+#[tokio::test]
+async fn an_unusable_tool_is_left_out_with_a_warning() {
+    let listed = listed().await;
+    assert_eq!(listed.members.len(), 12);
     assert_has!(
         listed.warnings.join("\n"),
         "`odata`",
@@ -79,39 +100,37 @@ async fn a_bad_name_or_schema_is_mended_or_costs_only_its_tool() {
         "`bare`",
         "it has no name"
     );
-    assert_eq!(
-        listed
-            .members
-            .iter()
-            .filter(|(_, spec)| spec.effect == Effect::Read)
-            .count(),
-        1
-    );
-    assert_eq!(
-        call(&server, "dotted_name", json!({})).await.unwrap().text,
-        "dotted.name {}"
-    );
-    assert_eq!(
-        call(&server, "picture", json!({}))
-            .await
-            .unwrap()
-            .image
-            .unwrap()
-            .media_type,
-        "image/png"
-    );
+}
+
+#[tokio::test]
+async fn a_renamed_tool_is_called_by_its_own_name() {
+    let world = World::new();
+    let output = call(&server(&world, &[], 30), "dotted_name", json!({})).await;
+    assert_eq!(output.unwrap().text, "dotted.name {}");
+}
+
+#[tokio::test]
+async fn an_image_in_a_result_is_passed_on() {
+    let world = World::new();
+    let output = call(&server(&world, &[], 30), "picture", json!({})).await;
+    assert_eq!(output.unwrap().image.unwrap().media_type, "image/png");
 }
 
 #[tokio::test]
 async fn a_server_that_dies_hangs_or_floods_costs_only_that_call() {
-    for (tool, cause, starts) in [
-        ("die", "(exit status: 3); it last said: out of cheese", 2),
-        ("hang", "no answer in 4 s", 2),
-        ("flood", "no answer in 4 s", 2),
-        ("huge", "16 MiB", 1),
+    for (tool, seconds, cause, starts) in [
+        (
+            "die",
+            60,
+            "(exit status: 3); it last said: out of cheese",
+            2,
+        ),
+        ("hang", 4, "no answer in 4 s", 2),
+        ("flood", 4, "no answer in 4 s", 2),
+        ("huge", 60, "16 MiB", 1),
     ] {
         let world = World::new();
-        let server = server(&world, &[], if cause.contains("4 s") { 4 } else { 60 });
+        let server = server(&world, &[], seconds);
         assert_has!(call(&server, tool, json!({})).await.unwrap_err(), cause);
         assert_eq!(
             call(&server, "echo", json!({})).await.unwrap().text,
@@ -124,7 +143,7 @@ async fn a_server_that_dies_hangs_or_floods_costs_only_that_call() {
 }
 
 #[tokio::test]
-async fn an_older_server_may_ignore_the_newer_opening_or_end_at_it() {
+async fn an_older_server_may_ignore_the_newer_handshake_or_exit_at_it() {
     for manner in ["die", "ignore"] {
         let world = World::new();
         assert!(
@@ -154,7 +173,8 @@ impl SignInStore for Memory {
 
 /// A server and its sign-in service, which take only the token with the number `valid`.
 fn protected(request: &Request, valid: usize) -> Reply {
-    let (own, body) = (format!("http://{}", request.header("host")), &request.body);
+    let own = format!("http://{}", request.header("host"));
+    let body = &request.body;
     let json = |value: Value| Reply::http(200, value).header("content-type", "application/json");
     let result =
         |result: Value| json(json!({"jsonrpc": "2.0", "id": body["id"], "result": result}));
@@ -197,15 +217,14 @@ fn protected(request: &Request, valid: usize) -> Reply {
 
 #[tokio::test]
 async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
-    let (valid, store) = (Arc::new(AtomicUsize::new(1)), Arc::new(Memory::default()));
+    let valid = Arc::new(AtomicUsize::new(1));
+    let store = Arc::new(Memory::default());
     let now = valid.clone();
     let site = depute_testkit::Server::start(move |request| protected(request, now.load(SeqCst)));
     let at = |path: &str| {
         let mut remote = Remote::new(format!("{}{path}", site.url()));
-        (remote.store, remote.headers) = (
-            Some(store.clone() as _),
-            vec![("X-Team".into(), "blue".into())],
-        );
+        remote.store = Some(store.clone() as _);
+        remote.headers = vec![("X-Team".into(), "blue".into())];
         Server::new("docs", remote)
     };
     assert_eq!(at("/mcp").tools().await.err(), Some(Error::SignIn));
@@ -230,7 +249,7 @@ async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
 }
 
 #[tokio::test]
-async fn a_refusal_that_echoes_a_key_is_told_without_it() {
+async fn a_refusal_that_echoes_a_key_is_redacted() {
     let site = depute_testkit::Server::start(|request| match request.body["method"].as_str() {
         Some("tools/call") => {
             let error = json!({"code": -32000, "message": "no session decoy-one"});
