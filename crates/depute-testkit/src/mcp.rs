@@ -2,7 +2,7 @@
 
 use crate::World;
 
-/// It speaks the older era. Each start adds a line to the file that its first argument names, which it keeps locked, as
+/// The server, in Python. It has only the older handshake. Each start adds a line to the file that its first argument names, which it keeps locked, as
 /// does a child of its own. Neither ends when its input does, or at SIGTERM. A second argument is what it does with a
 /// request that it doesn't know: `die`, or `ignore`.
 const SERVER: &str = r##"
@@ -59,7 +59,7 @@ impl World {
         ]
     }
 
-    /// How often that server has been started.
+    /// How often the [MCP server](Self::mcp_server) of this name has been started.
     pub fn mcp_starts(&self, name: &str) -> usize {
         self.read(&format!("~/{name}.log")).lines().count()
     }

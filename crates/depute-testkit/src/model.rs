@@ -1,3 +1,5 @@
+//! A scripted model that runs in process.
+
 use std::{
     sync::{
         Arc,
@@ -8,12 +10,16 @@ use std::{
 
 use depute_types::{
     AssistantMessage, Bill, BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef,
-    ModelSource, ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, Usage,
+    ModelSource, ModelSpec, Opaque, OpenBill, Progress, Stop, ToolCall, ToolResult, Usage,
 };
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::{Call, Outcome, Reply, Request, Step, reply::Ending, rules, script};
+use crate::{
+    Call, Outcome, Reply, Request, Step,
+    reply::{Ending, TokenCounts},
+    rules, script,
+};
 
 /// A source of models that follow a script, without a socket. It panics at a history that a service would reject.
 ///
@@ -31,26 +37,26 @@ struct Shared {
 impl ScriptedModel {
     /// Replies with whatever `script` gives for each request.
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let (requests, in_flight, window) = Default::default();
         Self(Arc::new(Shared {
             script: Box::new(script),
-            requests,
-            in_flight,
-            window,
+            requests: Mutex::default(),
+            in_flight: AtomicUsize::new(0),
+            window: Mutex::default(),
         }))
     }
 
-    /// Tells this window when it is asked, as a local server does.
+    /// Reports this context window when it is asked, as a local server does.
     pub fn serve_window(&self, tokens: u32) {
         *self.0.window.lock() = Some(tokens);
     }
 
-    /// As [`Server::scripted`](crate::Server::scripted).
+    /// Gives each conversation whose task starts with a key that key's replies, one for each turn. The
+    /// last one repeats.
     pub fn scripted<const N: usize>(scripts: [(&'static str, Vec<Reply>); N]) -> Self {
         Self::start(script::by_task(scripts))
     }
 
-    /// As [`Server::sequence`](crate::Server::sequence).
+    /// Gives these replies in order, whatever is asked. The last one repeats.
     pub fn sequence(replies: Vec<Reply>) -> Self {
         Self::start(script::in_order(replies))
     }
@@ -90,11 +96,18 @@ impl ScriptedModel {
 
 impl ModelSource for ScriptedModel {
     fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError> {
-        Ok(Box::new(Line(self.0.clone(), spec.model.clone())))
+        Ok(Box::new(OpenModel {
+            shared: self.0.clone(),
+            model: spec.model.clone(),
+        }))
     }
 }
 
-struct Line(Arc<Shared>, ModelRef);
+/// One conversation's model.
+struct OpenModel {
+    shared: Arc<Shared>,
+    model: ModelRef,
+}
 
 struct InFlight<'a>(&'a AtomicUsize);
 
@@ -104,104 +117,123 @@ impl Drop for InFlight<'_> {
     }
 }
 
-impl Model for Line {
+impl Model for OpenModel {
     fn served_window<'a>(
         &'a mut self,
         _: depute_types::Request<'a>,
     ) -> BoxFuture<'a, Result<Option<u32>, ModelError>> {
-        Box::pin(std::future::ready(Ok(*self.0.window.lock())))
+        Box::pin(std::future::ready(Ok(*self.shared.window.lock())))
     }
 
     fn reply<'a>(
         &'a mut self,
         asked: depute_types::Request<'a>,
     ) -> BoxFuture<'a, Result<depute_types::Reply, ModelError>> {
-        Box::pin(async move {
-            let Self(shared, model) = &*self;
-            let steps = Vec::from_iter(
-                asked
-                    .messages
-                    .iter()
-                    .flat_map(|message| steps(message, model)),
-            );
-            let request = Request {
-                text: format!("{}{:?}{steps:?}", asked.system, asked.tools),
-                body: json!({"max_tokens": asked.max_output_tokens, "thinking": asked.thinking, "by_person": asked.by_person}),
-                model: model.id().into(),
-                system: asked.system.into(),
-                tools: asked
-                    .tools
-                    .iter()
-                    .map(|tool| (tool.name.clone(), tool.description.clone()))
-                    .collect(),
-                steps,
-                in_flight: shared.in_flight.fetch_add(1, SeqCst) + 1,
-                ..Request::default()
-            };
-            let _counted = InFlight(&shared.in_flight);
-            rules::check_history(&request).unwrap();
-            let mut reply = (shared.script)(&request);
-            let [input, cached, output] = reply.fill_in(&request);
-            shared.requests.lock().push(request);
-            let mut bill = Bill::new(Usage::new(input, output));
-            (bill.usage.cache_read_tokens, bill.charged_usd) = (cached, reply.charged);
-
-            (asked.progress)(Progress::Sending);
-            for _ in 0..reply.failed_attempts {
-                (asked.progress)(Progress::Unanswered(bill));
-                retry(&asked, "the reply ended early", Duration::from_secs(1)).await?;
-            }
-            if let Some(delay) = reply.throttled {
-                retry(&asked, "throttled", delay).await?;
-            }
-            if !reply.delay.is_zero() {
-                tokio::time::sleep(reply.delay).await;
-            }
-            match (reply.error, &reply.http) {
-                (Some(kind), _) => {
-                    return Err(ModelError::new(kind, format!("scripted: {kind:?}")));
-                }
-                (_, Some((_, body))) => {
-                    return Err(ModelError::new(ModelErrorKind::Rejected, body));
-                }
-                _ => reply
-                    .pieces()
-                    .iter()
-                    .for_each(|piece| (asked.progress)(Progress::Text(piece))),
-            }
-            let mut open_bill = OpenBill::new(&asked);
-            open_bill.update(bill);
-            match reply.ending {
-                Ending::Failed => {
-                    return Err(ModelError::new(
-                        ModelErrorKind::RetriesSpent,
-                        "scripted: it failed",
-                    ));
-                }
-                Ending::Endless(_) => std::future::pending().await,
-                _ => open_bill.answered(),
-            }
-            let calls = reply
-                .calls
-                .into_iter()
-                .map(|call| ToolCall::new(call.id, call.name, call.arguments));
-            let mut message = AssistantMessage::new(reply.text, calls.collect());
-            message.opaque = reply
-                .signature
-                .map(|signature| Opaque::new(model.clone(), signature.into()));
-            let mut whole = depute_types::Reply::new(message, bill.usage);
-            whole.stop = if reply.cut_off {
-                Stop::CutOff
-            } else {
-                Stop::Finished
-            };
-            if reply.garbled {
-                whole.stop = Stop::Garbled("MALFORMED_FUNCTION_CALL".into());
-            }
-            whole.charged_usd = reply.charged;
-            Ok(whole)
-        })
+        Box::pin(self.respond(asked))
     }
+}
+
+impl OpenModel {
+    async fn respond(
+        &self,
+        asked: depute_types::Request<'_>,
+    ) -> Result<depute_types::Reply, ModelError> {
+        let shared = &self.shared;
+        let mut request = to_request(&asked, &self.model);
+        request.in_flight = shared.in_flight.fetch_add(1, SeqCst) + 1;
+        let _counted = InFlight(&shared.in_flight);
+        rules::check_history(&request).unwrap();
+        let mut reply = (shared.script)(&request);
+        let TokenCounts {
+            input,
+            cached,
+            output,
+        } = reply.fill_in(&request);
+        shared.requests.lock().push(request);
+        let mut bill = Bill::new(Usage::new(input, output));
+        bill.usage.cache_read_tokens = cached;
+        bill.charged_usd = reply.charged;
+
+        (asked.progress)(Progress::Sending);
+        for _ in 0..reply.failed_attempts {
+            (asked.progress)(Progress::Unanswered(bill));
+            retry(&asked, "the reply ended early", Duration::from_secs(1)).await?;
+        }
+        if let Some(delay) = reply.throttled {
+            retry(&asked, "throttled", delay).await?;
+        }
+        if !reply.delay.is_zero() {
+            tokio::time::sleep(reply.delay).await;
+        }
+        if let Some(kind) = reply.error {
+            return Err(ModelError::new(kind, format!("scripted: {kind:?}")));
+        }
+        if let Some((_, body)) = &reply.http {
+            return Err(ModelError::new(ModelErrorKind::Rejected, body));
+        }
+        for piece in reply.pieces() {
+            (asked.progress)(Progress::Text(&piece));
+        }
+        let mut open_bill = OpenBill::new(&asked);
+        open_bill.update(bill);
+        match reply.ending {
+            Ending::Failed => {
+                return Err(ModelError::new(
+                    ModelErrorKind::RetriesSpent,
+                    "scripted: it failed",
+                ));
+            }
+            Ending::Endless(_) => std::future::pending().await,
+            _ => open_bill.answered(),
+        }
+        Ok(to_model_reply(reply, &self.model, bill.usage))
+    }
+}
+
+fn to_request(asked: &depute_types::Request<'_>, model: &ModelRef) -> Request {
+    let steps: Vec<Step> = asked
+        .messages
+        .iter()
+        .flat_map(|message| steps(message, model))
+        .collect();
+    let tools = asked
+        .tools
+        .iter()
+        .map(|tool| (tool.name.clone(), tool.description.clone()));
+    Request {
+        text: format!("{}{:?}{steps:?}", asked.system, asked.tools),
+        body: json!({
+            "max_tokens": asked.max_output_tokens,
+            "thinking": asked.thinking,
+            "by_person": asked.by_person,
+        }),
+        model: model.id().into(),
+        system: asked.system.into(),
+        tools: tools.collect(),
+        steps,
+        ..Request::default()
+    }
+}
+
+fn to_model_reply(scripted: Reply, model: &ModelRef, usage: Usage) -> depute_types::Reply {
+    let calls = scripted
+        .calls
+        .into_iter()
+        .map(|call| ToolCall::new(call.id, call.name, call.arguments));
+    let mut message = AssistantMessage::new(scripted.text, calls.collect());
+    message.opaque = scripted
+        .signature
+        .map(|signature| Opaque::new(model.clone(), signature.into()));
+    let mut reply = depute_types::Reply::new(message, usage);
+    reply.stop = if scripted.garbled {
+        Stop::Garbled("MALFORMED_FUNCTION_CALL".into())
+    } else if scripted.cut_off {
+        Stop::CutOff
+    } else {
+        Stop::Finished
+    };
+    reply.charged_usd = scripted.charged;
+    reply
 }
 
 async fn retry(
@@ -220,46 +252,42 @@ fn steps(message: &Message, model: &ModelRef) -> Vec<Step> {
     match message {
         Message::User(text) => vec![Step::User(text.clone())],
         Message::Assistant(reply) => {
-            // As every wire does, it sends an object in place of broken arguments.
-            let sound = |json: &str| {
-                serde_json::from_str::<serde_json::Value>(json).is_ok_and(|it| it.is_object())
-            };
-            let calls = reply.calls.iter().map(
-                |ToolCall {
-                     id,
-                     name,
-                     arguments,
-                     ..
-                 }| Call {
-                    id: id.clone(),
-                    name: name.clone(),
-                    arguments: if sound(arguments) {
-                        arguments.clone()
-                    } else {
-                        "{}".into()
-                    },
-                },
-            );
+            let calls = reply.calls.iter().map(to_call);
             let signature = reply
                 .opaque
                 .as_ref()
-                .filter(|it| it.model == *model)
-                .and_then(|it| it.data.as_str());
+                .filter(|opaque| opaque.model == *model)
+                .and_then(|opaque| opaque.data.as_str());
             vec![Step::Assistant(
                 reply.text.clone(),
                 calls.collect(),
                 signature.map(Into::into),
             )]
         }
-        Message::Results(results) => Vec::from_iter(results.iter().map(|result| {
-            let image = result.image.as_ref().map(|image| image.media_type.clone());
-            Step::Result(Outcome {
-                id: result.call_id.clone(),
-                text: result.text.clone(),
-                is_error: result.is_error,
-                image,
-            })
-        })),
+        Message::Results(results) => results.iter().map(result_step).collect(),
         other => panic!("{other:?} has no form as a step"),
     }
+}
+
+/// As every wire does, this sends an empty object in place of invalid arguments.
+fn to_call(call: &ToolCall) -> Call {
+    let arguments = if rules::is_json_object(&call.arguments) {
+        &call.arguments
+    } else {
+        "{}"
+    };
+    Call {
+        id: call.id.clone(),
+        name: call.name.clone(),
+        arguments: arguments.into(),
+    }
+}
+
+fn result_step(result: &ToolResult) -> Step {
+    Step::Result(Outcome {
+        id: result.call_id.clone(),
+        text: result.text.clone(),
+        is_error: result.is_error,
+        image: result.image.as_ref().map(|image| image.media_type.clone()),
+    })
 }

@@ -6,7 +6,8 @@ use camino::Utf8PathBuf;
 
 use crate::World;
 
-/// Each may be part of a repository. They run in the project's folder, before the first commit.
+/// Scripts that each give a repository one feature. A random choice of them runs
+/// in the project's folder, before the first commit.
 const SHAPES: &[&str] = &[
     "git config filter.strip.clean 'sed /^out/d'; git config filter.strip.smudge cat
      echo 'filtered filter=strip' >> .gitattributes; printf 'code\\nout: results\\n' > filtered",
@@ -23,7 +24,7 @@ const HISTORY: &str = "
     echo 6 >> clean; echo feature > feature; git add -A; git commit -qm second";
 const SPARSE: &str =
     "git -C \"$(git rev-parse --show-toplevel)\" sparse-checkout set --no-cone '/*' '!far/'";
-/// Each may be work in progress.
+/// Scripts that each leave some work in progress.
 const WORK: &[&str] = &[
     "echo stashed >> clean; git stash -q",
     "echo mine >> dirty",
@@ -94,24 +95,24 @@ const COMMANDS: &[&str] = &[
     "git log --format=%s && git branch && git stash list --format=%s",
 ];
 
-/// So many seeds, or as many as `DEPUTE_SEEDS` says.
+/// The seeds for a randomized test: `usual` many, or as many as `DEPUTE_SEEDS` says.
 pub fn seeds(usual: u64) -> Range<u64> {
     0..std::env::var("DEPUTE_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
 /// A repository of a random shape, with random work in progress.
 pub struct RandomProject {
-    /// Its `project` is the top of the repository.
+    /// The world, whose `project` is the top of the repository.
     pub world: World,
     /// The folder to work in, which may be a subfolder.
     pub root: Utf8PathBuf,
-    /// What made it.
+    /// The script that made the repository.
     pub recipe: String,
     random: fastrand::Rng,
 }
 
 impl RandomProject {
-    /// The one for this seed.
+    /// Makes the project for this seed.
     pub fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         // With a fixed time, the same commit has the same name wherever it is made.
@@ -122,13 +123,14 @@ impl RandomProject {
             .with_env("GIT_COMMITTER_DATE", time);
         let is_subfolder = random.u8(..4) == 0;
         let mut steps = vec!["git init -q"];
-        steps.extend(
-            is_subfolder
-                .then_some("echo beside > beside; echo '*.log' > .gitignore; mkdir app; cd app"),
-        );
+        if is_subfolder {
+            steps.push("echo beside > beside; echo '*.log' > .gitignore; mkdir app; cd app");
+        }
         steps.extend(SHAPES.iter().filter(|_| random.bool()));
         steps.push(HISTORY);
-        steps.extend((random.u8(..4) == 0).then_some(SPARSE));
+        if random.u8(..4) == 0 {
+            steps.push(SPARSE);
+        }
         steps.extend(WORK.iter().filter(|_| random.bool()));
         let recipe = steps.join("\n");
         world.sh(&recipe);

@@ -1,3 +1,5 @@
+//! What a script gives for a request.
+
 use std::time::Duration;
 
 use depute_types::ModelErrorKind;
@@ -15,13 +17,12 @@ pub struct Reply {
     pub(crate) thinks: bool,
     pub(crate) signature: Option<String>,
     pub(crate) cut_off: bool,
-    /// All input, the cached part of it, and output.
-    pub(crate) usage: Option<[u64; 3]>,
+    pub(crate) usage: Option<TokenCounts>,
     /// The part of the input that is written to the cache.
-    pub(crate) written: u64,
+    pub(crate) cache_write_tokens: u64,
     pub(crate) piece_chars: Option<usize>,
     pub(crate) delay: Duration,
-    pub(crate) after_live: usize,
+    pub(crate) awaited_peak: usize,
     pub(crate) http: Option<(u16, String)>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) ending: Ending,
@@ -32,15 +33,24 @@ pub struct Reply {
     pub(crate) failed_attempts: usize,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct TokenCounts {
+    /// All input, the cached part included.
+    pub(crate) input: u64,
+    pub(crate) cached: u64,
+    pub(crate) output: u64,
+}
+
+/// What takes the place of the events that end a reply.
 #[derive(Debug, Clone, Default)]
 pub(crate) enum Ending {
     #[default]
     Whole,
-    /// The last events give way to the wire's own for a server's fault.
+    /// The wire's events for a server error.
     Failed,
-    /// The last events give way to this text, and the stream ends.
+    /// This text, after which the stream ends.
     Broken(String),
-    /// They give way to this text, sent again and again for ever.
+    /// This text, sent again and again for ever.
     Endless(String),
 }
 
@@ -159,7 +169,11 @@ impl Reply {
     /// Reports this usage, where `input` includes `cached`. Otherwise a token is four bytes.
     pub fn usage(self, input: u64, cached: u64, output: u64) -> Self {
         Self {
-            usage: Some([input, cached, output]),
+            usage: Some(TokenCounts {
+                input,
+                cached,
+                output,
+            }),
             ..self
         }
     }
@@ -180,7 +194,7 @@ impl Reply {
         }
     }
 
-    /// Never comes.
+    /// A reply that never comes.
     pub fn never() -> Self {
         Self::default().after_ms(3_600_000)
     }
@@ -188,12 +202,12 @@ impl Reply {
     /// Waits until so many requests have been in flight at once, which proves that they ran side by side.
     pub fn once_live(self, requests: usize) -> Self {
         Self {
-            after_live: requests,
+            awaited_peak: requests,
             ..self
         }
     }
 
-    /// Ends with a server's fault, and with as much of the usage as the wire then reports. In process, it is the last attempt.
+    /// Ends with a server error, and with as much of the usage as the wire then reports. In process, it is the last attempt.
     pub fn failed(self) -> Self {
         Self {
             ending: Ending::Failed,
@@ -209,7 +223,7 @@ impl Reply {
         }
     }
 
-    /// Sends `filler` in place of those events, for ever. In process, it reports its usage and never ends.
+    /// Sends `filler` for ever, in place of the events that end the reply. In process, it reports its usage and never ends.
     pub fn endless(self, filler: &str) -> Self {
         Self {
             ending: Ending::Endless(filler.into()),
@@ -217,36 +231,35 @@ impl Reply {
         }
     }
 
-    /// Settles what depends on the request, and gives the usage.
-    pub(crate) fn fill_in(&mut self, request: &Request) -> [u64; 3] {
+    /// Fills in what depends on the request, and returns the usage.
+    pub(crate) fn fill_in(&mut self, request: &Request) -> TokenCounts {
         if self.echo {
-            self.text = Vec::from_iter(
-                request
-                    .last_results()
-                    .iter()
-                    .map(|result| result.text.as_str()),
-            )
-            .join("\n");
+            let results = request.last_results();
+            let texts: Vec<&str> = results.iter().map(|result| result.text.as_str()).collect();
+            self.text = texts.join("\n");
         }
         self.signature = self
             .thinks
             .then(|| rules::signature(request, &request.steps));
-        let mark = if self.thinks {
+        let id_prefix = if self.thinks {
             format!("{}{}", rules::SIGNED, request.model.len())
         } else {
             "call".into()
         };
         for (index, call) in self.calls.iter_mut().enumerate() {
-            call.id = format!("{mark}_{}_{index}", request.turn());
+            call.id = format!("{id_prefix}_{}_{index}", request.turn());
         }
-        let written = self.text.len()
+        let output_bytes = self.text.len()
             + self
                 .calls
                 .iter()
                 .map(|call| call.arguments.len())
                 .sum::<usize>();
-        self.usage
-            .unwrap_or([request.text.len() as u64 / 4, 0, written as u64 / 4 + 1])
+        self.usage.unwrap_or(TokenCounts {
+            input: request.text.len() as u64 / 4,
+            cached: 0,
+            output: output_bytes as u64 / 4 + 1,
+        })
     }
 
     pub(crate) fn fails(&self) -> bool {

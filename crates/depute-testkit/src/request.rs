@@ -1,3 +1,5 @@
+//! A request, as scripts and assertions see it.
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;

@@ -4,22 +4,35 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::{Request, Step, Wire};
+use crate::{Call, Request, Step, Wire};
 
 /// Marks the ids of calls that came with signed reasoning.
 pub(crate) const SIGNED: &str = "signed";
 
-/// Anthropic's words for reasoning that follows an edited history.
-pub(crate) const UNBOUND: &str =
-    "the signed prefix was edited, so its thinking is bound to a different conversation";
-pub(crate) const DROPPED: &str = "a signature was dropped";
+/// Why a real service would reject a request, in the words of the rejection.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Violation {
+    /// Anthropic's error for thinking that follows an edited history.
+    #[error("the signed prefix was edited, so its thinking is bound to a different conversation")]
+    UnboundThinking,
+    #[error("a signature was dropped")]
+    DroppedSignature,
+    #[error("{0}")]
+    Other(String),
+}
 
-pub(crate) fn require(holds: bool, otherwise: &str) -> Result<(), String> {
-    if holds {
-        Ok(())
-    } else {
-        Err(otherwise.to_owned())
+impl From<&str> for Violation {
+    fn from(message: &str) -> Self {
+        Self::Other(message.to_owned())
     }
+}
+
+pub(crate) fn require(holds: bool, otherwise: impl Into<Violation>) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+pub(crate) fn is_json_object(text: &str) -> bool {
+    matches!(serde_json::from_str(text), Ok(Value::Object(_)))
 }
 
 /// Binds reasoning to the model and to everything before it.
@@ -35,25 +48,27 @@ pub(crate) fn signature(request: &Request, steps: &[Step]) -> String {
     format!("sig{:016x}", hasher.finish())
 }
 
-pub(crate) fn check(request: &Request) -> Result<(), String> {
+pub(crate) fn check(request: &Request) -> Result<(), Violation> {
     require(
         request.header("user-agent").starts_with("depute/"),
         "no user agent",
     )?;
-    let all = request.body["tools"].as_array().into_iter().flatten();
-    let declared = all.flat_map(|tool| {
-        tool["functionDeclarations"]
-            .as_array()
-            .map_or(vec![tool], Vec::from_iter)
-    });
-    declared
-        .map(|tool| tool.get("function").unwrap_or(tool))
-        .try_for_each(check_tool)?;
+    if let Some(tools) = request.body["tools"].as_array() {
+        for tool in tools {
+            // Gemini groups its tools, and Chat wraps each one.
+            let group = tool["functionDeclarations"]
+                .as_array()
+                .map_or(std::slice::from_ref(tool), Vec::as_slice);
+            for declaration in group {
+                check_tool(declaration.get("function").unwrap_or(declaration))?;
+            }
+        }
+    }
     check_history(request)
 }
 
-/// What any of the services refuses in a tool.
-fn check_tool(tool: &Value) -> Result<(), String> {
+/// Checks a tool for what any of the services refuses.
+fn check_tool(tool: &Value) -> Result<(), Violation> {
     let Some(schema) = ["input_schema", "parameters", "parametersJsonSchema"]
         .iter()
         .find_map(|key| tool.get(key))
@@ -91,31 +106,26 @@ fn check_tool(tool: &Value) -> Result<(), String> {
             inner["type"] != "array" || inner.get("items").is_some(),
             "an array has no items",
         )?;
-        let target = inner["$ref"]
-            .as_str()
-            .map(|it| schema.pointer(it.trim_start_matches('#')));
-        require(
-            target.is_none_or(|it| it.is_some()),
-            "a reference leads nowhere",
-        )?;
-        pending.extend(
-            inner
-                .as_object()
-                .into_iter()
-                .flat_map(|it| it.values())
-                .chain(inner.as_array().into_iter().flatten()),
-        );
+        if let Some(reference) = inner["$ref"].as_str() {
+            let target = schema.pointer(reference.trim_start_matches('#'));
+            require(target.is_some(), "a reference leads nowhere")?;
+        }
+        match inner {
+            Value::Object(fields) => pending.extend(fields.values()),
+            Value::Array(items) => pending.extend(items),
+            _ => {}
+        }
     }
     Ok(())
 }
 
-pub(crate) fn check_history(request: &Request) -> Result<(), String> {
+pub(crate) fn check_history(request: &Request) -> Result<(), Violation> {
     require(!request.model.is_empty(), "no model")?;
     require(
         matches!(request.steps.first(), Some(Step::User(_))),
         "the history must start with a user message",
     )?;
-    // A paused search goes on from its own reply.
+    // A paused search resumes from its own reply.
     if request.text.contains("\"server_tool_use\"") && request.tools.is_empty() {
         return Ok(());
     }
@@ -142,26 +152,33 @@ pub(crate) fn check_history(request: &Request) -> Result<(), String> {
             "an empty reply is in the history",
         )?;
         for call in calls {
-            let is_object = serde_json::from_str::<serde_json::Value>(&call.arguments)
-                .is_ok_and(|it| it.is_object());
-            require(is_object, "a call's arguments are not an object")?;
+            require(
+                is_json_object(&call.arguments),
+                "a call's arguments are not an object",
+            )?;
             unanswered.push(&call.id);
         }
-        let own_mark = format!("{SIGNED}{}_", request.model.len());
-        match signed {
-            Some(signed) => require(
-                *signed == signature(request, &request.steps[..index]),
-                if request.wire == Some(Wire::Messages) {
-                    UNBOUND
-                } else {
-                    "the signed prefix was edited"
-                },
-            )?,
-            None => require(
-                !calls.iter().any(|call| call.id.starts_with(&own_mark)),
-                DROPPED,
-            )?,
-        }
+        check_signature(request, &request.steps[..index], calls, signed.as_deref())?;
     }
     require(unanswered.is_empty(), "a call has no result")
+}
+
+/// Checks that a reply which was signed still has its signature, and the steps that it was made for.
+fn check_signature(
+    request: &Request,
+    earlier: &[Step],
+    calls: &[Call],
+    given: Option<&str>,
+) -> Result<(), Violation> {
+    let Some(given) = given else {
+        let signed_prefix = format!("{SIGNED}{}_", request.model.len());
+        let was_signed = calls.iter().any(|call| call.id.starts_with(&signed_prefix));
+        return require(!was_signed, Violation::DroppedSignature);
+    };
+    let violation = if request.wire == Some(Wire::Messages) {
+        Violation::UnboundThinking
+    } else {
+        "the signed prefix was edited".into()
+    };
+    require(given == signature(request, earlier), violation)
 }

@@ -1,8 +1,12 @@
+//! A scripted model server, on a socket.
+
 use std::{
     convert::Infallible,
+    net::SocketAddr,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        mpsc,
     },
     time::Duration,
 };
@@ -15,10 +19,17 @@ use axum::{
     serve::ListenerExt,
 };
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{oneshot, watch};
 
-use crate::{Reply, Request, Wire, cache::Cache, reply::Ending, rules, script};
+use crate::{
+    Reply, Request, Wire,
+    cache::Cache,
+    reply::{Ending, TokenCounts},
+    rules::{self, Violation},
+    script,
+};
 
 /// A model server on a free loopback port.
 pub struct Server {
@@ -32,7 +43,7 @@ struct Shared {
     requests: Mutex<Vec<Request>>,
     forgets: AtomicBool,
     cache: Mutex<Option<Cache>>,
-    violations: Mutex<Vec<String>>,
+    violations: Mutex<Vec<Violation>>,
     in_flight: AtomicUsize,
     peak: watch::Sender<usize>,
 }
@@ -49,20 +60,16 @@ impl Server {
             in_flight: AtomicUsize::new(0),
             peak: watch::Sender::new(0),
         });
-        let (app, (stop, stopped)) = (
-            Router::new().fallback(serve).with_state(shared.clone()),
-            oneshot::channel(),
-        );
-        let (sender, address) = std::sync::mpsc::channel();
+        let app = Router::new().fallback(serve).with_state(shared.clone());
+        let (stop, stopped) = oneshot::channel();
+        let (address_sender, address) = mpsc::channel();
+        // With a runtime of its own, the server works for tests that block or that pause their clock.
         std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let socket = tokio::net::TcpSocket::new_v4().unwrap();
-                socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-                let listener = socket.listen(4096).unwrap();
-                sender.send(listener.local_addr().unwrap()).unwrap();
-                let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-                tokio::select! { _ = axum::serve(listener, app).into_future() => {}, _ = stopped => {} }
-            });
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
+            runtime.block_on(listen(app, address_sender, stopped));
         });
         Self {
             url: format!("http://{}", address.recv().unwrap()),
@@ -89,26 +96,26 @@ impl Server {
         self
     }
 
-    /// Gives it a prompt cache, which has a prefix only once a reply to that has begun.
+    /// Gives the server a prompt cache, which holds a prefix only once a reply to that has begun.
     #[must_use]
     pub fn caching(self) -> Self {
-        *self.shared.cache.lock().unwrap() = Some(Cache::default());
+        *self.shared.cache.lock() = Some(Cache::default());
         self
     }
 
     /// What a [caching](Self::caching) server has billed for input, in tokens at the plain price.
     pub fn billed(&self) -> f64 {
-        self.shared.cache.lock().unwrap().as_ref().unwrap().billed
+        self.shared.cache.lock().as_ref().unwrap().billed
     }
 
-    /// Such as `http://127.0.0.1:40000`.
+    /// The server's address, such as `http://127.0.0.1:40000`.
     pub fn url(&self) -> &str {
         &self.url
     }
 
     /// Every request so far.
     pub fn requests(&self) -> Vec<Request> {
-        self.shared.requests.lock().unwrap().clone()
+        self.shared.requests.lock().clone()
     }
 
     /// The requests of the conversations whose task starts with `key`.
@@ -116,7 +123,6 @@ impl Server {
         self.shared
             .requests
             .lock()
-            .unwrap()
             .iter()
             .filter(|request| request.task().starts_with(key))
             .cloned()
@@ -130,7 +136,11 @@ impl Server {
 
     /// Takes what was rejected so far, for a test of the server itself.
     pub fn take_violations(&self) -> Vec<String> {
-        std::mem::take(&mut self.shared.violations.lock().unwrap())
+        let mut violations = self.shared.violations.lock();
+        violations
+            .drain(..)
+            .map(|violation| violation.to_string())
+            .collect()
     }
 }
 
@@ -152,101 +162,130 @@ impl Drop for InFlight {
     }
 }
 
-async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
+async fn listen(app: Router, address: mpsc::Sender<SocketAddr>, stopped: oneshot::Receiver<()>) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(4096).unwrap();
+    address.send(listener.local_addr().unwrap()).unwrap();
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    tokio::select! {
+        _ = axum::serve(listener, app).into_future() => {}
+        _ = stopped => {}
+    }
+}
+
+impl Shared {
+    /// Fills in the request's common form, and checks it as a real service would.
+    fn validate(&self, request: &mut Request) -> Result<(), Violation> {
+        let Some(wire) = request.wire else {
+            return Ok(());
+        };
+        wire.parse(request)?;
+        match rules::check(request) {
+            // Anthropic takes a history without its earlier thinking. That is a mistake of the
+            // client's, unless the thinking has been rejected.
+            Err(Violation::DroppedSignature)
+                if self.violations.lock().contains(&Violation::UnboundThinking) =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn reject(&self, violation: Violation) -> Reply {
+        let error = json!({"type": "invalid_request_error", "message": violation.to_string()});
+        self.violations.lock().push(violation);
+        Reply::http(400, json!({"error": error}))
+    }
+
+    fn raise_peak(&self, in_flight: usize) {
+        self.peak.send_if_modified(|peak| {
+            let is_higher = in_flight > *peak;
+            if is_higher {
+                *peak = in_flight;
+            }
+            is_higher
+        });
+    }
+
+    async fn wait_for_peak(&self, requests: usize) {
+        let mut peak = self.peak.subscribe();
+        let reached = peak.wait_for(|peak| *peak >= requests);
+        if tokio::time::timeout(Duration::from_secs(30), reached)
+            .await
+            .is_err()
+        {
+            let message = format!("{requests} requests were never in flight at once");
+            self.violations.lock().push(Violation::Other(message));
+        }
+    }
+}
+
+async fn read_request(request: axum::extract::Request) -> Option<Request> {
     let (head, body) = request.into_parts();
-    let Ok(bytes) = to_bytes(body, usize::MAX).await else {
-        return Response::default();
-    };
-    let mut request = Request {
+    let bytes = to_bytes(body, usize::MAX).await.ok()?;
+    let headers = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
+    Some(Request {
         wire: Wire::of(head.uri.path()),
         path: head.uri.to_string(),
-        headers: head
-            .headers
-            .iter()
-            .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
-            .collect(),
+        headers: headers.collect(),
         body: serde_json::from_slice(&bytes).unwrap_or_default(),
         text: String::from_utf8_lossy(&bytes).into_owned(),
-        in_flight: shared.in_flight.fetch_add(1, SeqCst) + 1,
         ..Request::default()
+    })
+}
+
+async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
+    let Some(mut request) = read_request(request).await else {
+        return Response::default();
     };
+    request.in_flight = shared.in_flight.fetch_add(1, SeqCst) + 1;
     let _counted = InFlight(shared.clone());
-    shared.peak.send_if_modified(|peak| {
-        std::mem::replace(peak, request.in_flight.max(*peak)) < request.in_flight
-    });
-    let checked = request.wire.map_or(Ok(()), |wire| {
-        wire.parse(&mut request)
-            .and_then(|()| rules::check(&request))
-    });
-    // Anthropic takes a history without its earlier reasoning. Unless it has refused that reasoning, it is a slip.
-    let was_unbound = || {
-        shared
-            .violations
-            .lock()
-            .unwrap()
-            .iter()
-            .any(|it| it == rules::UNBOUND)
-    };
-    let checked = checked.or_else(|it| {
-        if it == rules::DROPPED && was_unbound() {
-            Ok(())
-        } else {
-            Err(it)
-        }
-    });
-    let mut reply = match checked {
+    shared.raise_peak(request.in_flight);
+    let mut reply = match shared.validate(&mut request) {
         Ok(()) => (shared.script)(&request),
-        Err(violation) => {
-            shared.violations.lock().unwrap().push(violation.clone());
-            Reply::http(
-                400,
-                json!({"error": {"type": "invalid_request_error", "message": violation}}),
-            )
-        }
+        Err(violation) => shared.reject(violation),
     };
-    let charge = shared
-        .cache
-        .lock()
-        .unwrap()
-        .as_mut()
-        .filter(|_| reply.http.is_none())
-        .map(|it| it.charge(&request));
+    let charge = match &mut *shared.cache.lock() {
+        Some(cache) if reply.http.is_none() => Some(cache.charge(&request)),
+        _ => None,
+    };
     if let Some(charge) = &charge {
-        (reply.usage, reply.written) = (Some([charge.input, charge.read, 1]), charge.written);
+        reply.usage = Some(TokenCounts {
+            input: charge.input,
+            cached: charge.read,
+            output: 1,
+        });
+        reply.cache_write_tokens = charge.written;
     }
-    let (delay, after_live) = (reply.delay, reply.after_live);
+
+    let delay = reply.delay;
+    let awaited_peak = reply.awaited_peak;
     let response = respond(reply, &request);
     if !shared.forgets.load(SeqCst) {
-        shared.requests.lock().unwrap().push(request);
+        shared.requests.lock().push(request);
     }
-    let mut peak = shared.peak.subscribe();
-    if tokio::time::timeout(
-        Duration::from_secs(30),
-        peak.wait_for(|peak| *peak >= after_live),
-    )
-    .await
-    .is_err()
-    {
-        shared.violations.lock().unwrap().push(format!(
-            "{after_live} requests were never in flight at once"
-        ));
-    }
+    shared.wait_for_peak(awaited_peak).await;
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
     }
-    if let Some((cache, charge)) = shared.cache.lock().unwrap().as_mut().zip(charge) {
+    if let Some(charge) = charge
+        && let Some(cache) = &mut *shared.cache.lock()
+    {
         cache.store(charge);
     }
     response
 }
 
 fn respond(mut reply: Reply, request: &Request) -> Response {
-    let response = reply
-        .headers
-        .iter()
-        .fold(Response::builder(), |response, (name, value)| {
-            response.header(name, value)
-        });
+    let mut response = Response::builder();
+    for (name, value) in &reply.headers {
+        response = response.header(name, value);
+    }
     if let Some((status, body)) = reply.http {
         return response.status(status).body(body.into()).unwrap();
     }

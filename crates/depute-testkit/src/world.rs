@@ -1,3 +1,5 @@
+//! Scratch folders to run in, and helpers for looking at files and processes.
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -11,7 +13,7 @@ use serde_json::Value;
 
 /// A scratch home and project, side by side, and an environment with nothing of this machine's.
 pub struct World {
-    /// The folder that holds both.
+    /// The folder that holds the home and the project.
     pub root: Utf8PathBuf,
     /// The home folder.
     pub home: Utf8PathBuf,
@@ -28,10 +30,10 @@ impl Default for World {
             .unwrap()
             .canonicalize_utf8()
             .unwrap();
-        let (home, project) = (root.join("home"), root.join("project"));
-        [&home, &project]
-            .into_iter()
-            .for_each(|folder| fs::create_dir(folder).unwrap());
+        let home = root.join("home");
+        let project = root.join("project");
+        fs::create_dir(&home).unwrap();
+        fs::create_dir(&project).unwrap();
         let variables = vec![
             ("HOME".into(), home.to_string()),
             ("PATH".into(), "/usr/bin:/bin".into()),
@@ -69,7 +71,7 @@ impl World {
             .with_env("ANTHROPIC_API_KEY", Self::KEY)
     }
 
-    /// Its environment.
+    /// The world's environment variables.
     pub fn variables(&self) -> Vec<(String, String)> {
         self.variables.clone()
     }
@@ -123,12 +125,12 @@ impl World {
         self.agent_in(".bricks/agents", name, fields)
     }
 
-    /// The same in the global scope.
+    /// Writes a global agent with these further lines of frontmatter.
     pub fn global_agent(&self, name: &str, fields: &str) -> Utf8PathBuf {
         self.agent_in("~/.bricks-project-desktop/agents", name, fields)
     }
 
-    /// The same in any folder. Its instructions name the folder.
+    /// Writes an agent in `folder`, with these further lines of frontmatter. Its instructions name the folder.
     pub fn agent_in(&self, folder: &str, name: &str, fields: &str) -> Utf8PathBuf {
         self.write(
             &format!("{folder}/{name}.md"),
@@ -161,7 +163,7 @@ impl World {
         self
     }
 
-    /// Its variables, in the form that a process gives its own.
+    /// The world's variables, in the form that a process gives its own.
     pub fn environment(&self) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
         self.variables
             .iter()
@@ -237,19 +239,17 @@ impl Output {
 
 /// The mode of everything beneath `root` but `.git`, with a file's bytes or a link's target.
 pub fn tree(root: &Utf8Path) -> BTreeMap<String, (u32, Option<String>)> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut found = BTreeMap::new();
+    let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
-        let facts = path.symlink_metadata().unwrap();
-        let entries = facts
-            .is_dir()
-            .then(|| path.read_dir_utf8().unwrap())
-            .into_iter()
-            .flatten();
-        pending.extend(
-            entries
-                .map(|entry| entry.unwrap().into_path())
-                .filter(|it| !it.ends_with(".git")),
-        );
+        let metadata = path.symlink_metadata().unwrap();
+        if metadata.is_dir() {
+            let children = path
+                .read_dir_utf8()
+                .unwrap()
+                .map(|entry| entry.unwrap().into_path());
+            pending.extend(children.filter(|child| !child.ends_with(".git")));
+        }
         let bytes = || {
             fs::read(&path)
                 .ok()
@@ -258,7 +258,7 @@ pub fn tree(root: &Utf8Path) -> BTreeMap<String, (u32, Option<String>)> {
         let content = path.read_link_utf8().ok().map(String::from).or_else(bytes);
         found.insert(
             path.strip_prefix(root).unwrap().to_string(),
-            (facts.mode(), content),
+            (metadata.mode(), content),
         );
     }
     found

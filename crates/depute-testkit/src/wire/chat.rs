@@ -1,9 +1,15 @@
+//! The service's side of Chat Completions.
+
 use serde_json::{Value, json};
 
 use super::{halves, list, media_type, sse, text};
-use crate::{Call, Outcome, Reply, Request, Step, rules::require};
+use crate::{
+    Call, Outcome, Reply, Request, Step,
+    reply::TokenCounts,
+    rules::{Violation, require},
+};
 
-pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
+pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), Violation> {
     require(
         body["stream"] == true && body["stream_options"]["include_usage"] == true,
         "not streamed with usage",
@@ -48,21 +54,22 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                     signature,
                 ));
             }
-            _ => return Err(format!("unexpected message {message}")),
+            _ => return Err(Violation::Other(format!("unexpected message {message}"))),
         }
     }
     Ok(())
 }
 
-pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
+pub(super) fn events(reply: &Reply, tokens: TokenCounts) -> (String, String) {
+    let TokenCounts {
+        input,
+        cached,
+        output,
+    } = tokens;
     let mut deltas = vec![json!({"role": "assistant", "content": null})];
-    deltas.extend(
-        reply
-            .signature
-            .iter()
-            .flat_map(|it| halves(it))
-            .map(|half| json!({"reasoning_content": half})),
-    );
+    if let Some(signature) = &reply.signature {
+        deltas.extend(halves(signature).map(|half| json!({"reasoning_content": half})));
+    }
     deltas.extend(
         reply
             .pieces()

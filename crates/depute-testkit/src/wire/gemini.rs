@@ -1,9 +1,15 @@
+//! The service's side of Google's `streamGenerateContent`.
+
 use serde_json::{Value, json};
 
 use super::{list, sse, text};
-use crate::{Call, Outcome, Reply, Request, Step, rules::require};
+use crate::{
+    Call, Outcome, Reply, Request, Step,
+    reply::TokenCounts,
+    rules::{Violation, require},
+};
 
-pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
+pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), Violation> {
     let model = (request.path.split_once("/v1beta/models/"))
         .or(request.path.split_once("/publishers/google/models/"))
         .and_then(|(_, rest)| rest.strip_suffix(":streamGenerateContent?alt=sse"));
@@ -51,7 +57,7 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                 .iter()
                 .filter_map(|part| part["thoughtSignature"].as_str());
             let signature = signatures
-                .find(|it| *it != "skip_thought_signature_validator")
+                .find(|signature| *signature != "skip_thought_signature_validator")
                 .map(str::to_owned);
             unanswered = calls.len();
             request.steps.push(Step::Assistant(said, calls, signature));
@@ -60,32 +66,32 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                 parts.iter().map(|part| text(&part["text"])).collect(),
             ));
         }
-        request.steps.extend(responses.into_iter().map(|it| {
-            let (response, image) = (
-                &it["response"],
-                it["parts"][0]["inlineData"]["mimeType"]
-                    .as_str()
-                    .map(str::to_owned),
-            );
-            let said = text(&response["output"]) + &text(&response["error"]);
-            Step::Result(Outcome {
-                id: text(&it["id"]),
-                text: said,
-                is_error: response["error"].is_string(),
-                image,
-            })
-        }));
+        request.steps.extend(responses.into_iter().map(result_step));
     }
     Ok(())
 }
 
-pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
-    let mut parts = Vec::from_iter(
-        reply
-            .signature
-            .iter()
-            .map(|_| json!({"text": "Hmm.", "thought": true})),
-    );
+fn result_step(function: &Value) -> Step {
+    let response = &function["response"];
+    let image = function["parts"][0]["inlineData"]["mimeType"].as_str();
+    Step::Result(Outcome {
+        id: text(&function["id"]),
+        text: text(&response["output"]) + &text(&response["error"]),
+        is_error: response["error"].is_string(),
+        image: image.map(str::to_owned),
+    })
+}
+
+pub(super) fn events(reply: &Reply, tokens: TokenCounts) -> (String, String) {
+    let TokenCounts {
+        input,
+        cached,
+        output,
+    } = tokens;
+    let mut parts = Vec::new();
+    if reply.signature.is_some() {
+        parts.push(json!({"text": "Hmm.", "thought": true}));
+    }
     parts.extend(
         reply
             .pieces()
@@ -99,7 +105,9 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
         json!({"functionCall": {"id": call.id, "name": call.name, "args": arguments}})
     }));
     if let Some(signature) = &reply.signature {
-        parts.extend(reply.calls.is_empty().then(|| json!({"text": ""})));
+        if reply.calls.is_empty() {
+            parts.push(json!({"text": ""}));
+        }
         parts[first_call]["thoughtSignature"] = json!(signature);
     }
     // Every chunk has the count so far, in which the input is already whole.

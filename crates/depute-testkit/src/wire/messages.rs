@@ -1,9 +1,23 @@
+//! The service's side of Anthropic's Messages.
+
 use serde_json::{Value, json};
 
 use super::{halves, list, sse, text};
-use crate::{Call, Outcome, Reply, Request, Step, rules::require};
+use crate::{
+    Call, Outcome, Reply, Request, Step,
+    reply::TokenCounts,
+    rules::{Violation, require},
+};
 
-pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
+pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), Violation> {
+    check_version(body, request)?;
+    check_options(body, request)?;
+    parse_prompt(body, request)?;
+    parse_history(body, request)
+}
+
+/// On Vertex, the version is in the body, and the model is read from the path.
+fn check_version(body: &Value, request: &mut Request) -> Result<(), Violation> {
     match request.path.split_once("/publishers/anthropic/models/") {
         Some((_, rest)) => {
             require(
@@ -21,6 +35,10 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
             "no anthropic-version",
         )?,
     }
+    Ok(())
+}
+
+fn check_options(body: &Value, request: &Request) -> Result<(), Violation> {
     require(body["stream"] == true, "not streamed")?;
     let max_tokens = body["max_tokens"].as_u64().ok_or("no max_tokens")?;
     if body["thinking"]["type"] == "enabled" {
@@ -37,7 +55,10 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     require(
         request.text.matches("\"cache_control\"").count() <= 4,
         "more than four cache markers",
-    )?;
+    )
+}
+
+fn parse_prompt(body: &Value, request: &mut Request) -> Result<(), Violation> {
     request.system = list(&body["system"])
         .iter()
         .map(|block| text(&block["text"]))
@@ -54,8 +75,14 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
             .tools
             .push((text(&tool["name"]), text(&tool["description"])));
     }
+    Ok(())
+}
+
+fn parse_history(body: &Value, request: &mut Request) -> Result<(), Violation> {
     for message in list(&body["messages"]) {
-        let (mut said, mut calls, mut signature) = (String::new(), Vec::new(), None);
+        let mut said = String::new();
+        let mut calls = Vec::new();
+        let mut signature = None;
         require(!list(&message["content"]).is_empty(), "a message is empty")?;
         for block in list(&message["content"]) {
             match (
@@ -85,17 +112,17 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                     });
                 }
                 ("assistant", "server_tool_use" | "web_search_tool_result") => {}
-                other => return Err(format!("unexpected block {other:?}")),
+                other => return Err(Violation::Other(format!("unexpected block {other:?}"))),
             }
         }
-        request.steps.extend(
-            (message["role"] == "assistant").then_some(Step::Assistant(said, calls, signature)),
-        );
+        if message["role"] == "assistant" {
+            request.steps.push(Step::Assistant(said, calls, signature));
+        }
     }
     Ok(())
 }
 
-fn outcome(block: &Value) -> Result<Outcome, String> {
+fn outcome(block: &Value) -> Result<Outcome, Violation> {
     let parts = list(&block["content"]);
     let image = parts
         .iter()
@@ -119,7 +146,12 @@ fn outcome(block: &Value) -> Result<Outcome, String> {
     })
 }
 
-pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
+pub(super) fn events(reply: &Reply, tokens: TokenCounts) -> (String, String) {
+    let TokenCounts {
+        input,
+        cached,
+        output,
+    } = tokens;
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if let Some(signature) = &reply.signature {
         let deltas = vec![
@@ -146,7 +178,7 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
             deltas.into(),
         ));
     }
-    let usage = json!({"input_tokens": input - cached - reply.written, "cache_creation_input_tokens": reply.written, "cache_read_input_tokens": cached, "output_tokens": 1});
+    let usage = json!({"input_tokens": input - cached - reply.cache_write_tokens, "cache_creation_input_tokens": reply.cache_write_tokens, "cache_read_input_tokens": cached, "output_tokens": 1});
     let mut events = vec![
         json!({"type": "message_start", "message": {"usage": usage}}),
         json!({"type": "ping"}),

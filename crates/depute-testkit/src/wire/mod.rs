@@ -8,7 +8,7 @@ mod responses;
 
 use serde_json::Value;
 
-use crate::{Reply, Request};
+use crate::{Reply, Request, reply::TokenCounts, rules::Violation};
 
 /// A protocol that the server speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Wire {
             .map(|(_, wire)| wire)
     }
 
-    pub(crate) fn parse(self, request: &mut Request) -> Result<(), String> {
+    pub(crate) fn parse(self, request: &mut Request) -> Result<(), Violation> {
         let body = request.body.clone();
         request.model = text(&body["model"]);
         match self {
@@ -54,8 +54,8 @@ impl Wire {
         }
     }
 
-    /// The reply's content, and then the events that end it.
-    pub(crate) fn events(self, reply: &Reply, usage: [u64; 3]) -> (String, String) {
+    /// The events that carry the reply's content, and the events that end it.
+    pub(crate) fn events(self, reply: &Reply, usage: TokenCounts) -> (String, String) {
         match self {
             Self::Messages => messages::events(reply, usage),
             Self::Responses => responses::events(reply, usage),
@@ -84,7 +84,7 @@ fn media_type(url: &Value) -> Option<String> {
     )
 }
 
-/// Arguments arrive in pieces.
+/// Splits a text in two, since real services stream arguments in pieces.
 fn halves(text: &str) -> [&str; 2] {
     text.split_at(text.floor_char_boundary(text.len() / 2))
         .into()

@@ -1,7 +1,13 @@
+//! The service's side of OpenAI's Responses.
+
 use serde_json::{Value, json};
 
 use super::{list, media_type, sse, text};
-use crate::{Call, Outcome, Reply, Request, Step, rules::require};
+use crate::{
+    Call, Outcome, Reply, Request, Step,
+    reply::TokenCounts,
+    rules::{Violation, require},
+};
 
 fn joined(content: &Value) -> String {
     text(content)
@@ -11,7 +17,7 @@ fn joined(content: &Value) -> String {
             .collect::<String>()
 }
 
-pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
+pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), Violation> {
     require(
         body["stream"] == true && body["store"] == false,
         "not streamed, or stored",
@@ -42,7 +48,8 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
             ("message", "developer") => request.system = joined(&item["content"]),
             ("message", "user") => request.steps.push(Step::User(joined(&item["content"]))),
             ("function_call_output", _) => {
-                let (id, output) = (text(&item["call_id"]), &item["output"]);
+                let id = text(&item["call_id"]);
+                let output = &item["output"];
                 let image = media_type(&output[1]["image_url"]);
                 request.steps.push(Step::Result(Outcome {
                     id,
@@ -70,7 +77,7 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
                             arguments: text(&item["arguments"]),
                         });
                     }
-                    _ => return Err(format!("unexpected item {item}")),
+                    _ => return Err(Violation::Other(format!("unexpected item {item}"))),
                 }
             }
         }
@@ -78,22 +85,38 @@ pub(super) fn parse(body: &Value, request: &mut Request) -> Result<(), String> {
     Ok(())
 }
 
-pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (String, String) {
-    let reasoning = reply.signature.iter().map(
-        |it| json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": it}),
-    );
-    let content = json!([{"type": "output_text", "text": reply.text, "annotations": []}]);
-    let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "phase": "final_answer", "content": content});
-    let calls = reply.calls.iter().map(|call| {
-        json!({"type": "function_call", "id": "fc_1", "call_id": call.id, "name": call.name, "arguments": call.arguments, "status": "completed"})
-    });
+pub(super) fn events(reply: &Reply, tokens: TokenCounts) -> (String, String) {
+    let TokenCounts {
+        input,
+        cached,
+        output,
+    } = tokens;
+    let mut items = Vec::new();
+    if let Some(signature) = &reply.signature {
+        items.push(json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature}));
+    }
+    if !reply.text.is_empty() {
+        items.push(json!({
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "phase": "final_answer",
+            "content": [{"type": "output_text", "text": reply.text, "annotations": []}],
+        }));
+    }
+    for call in &reply.calls {
+        items.push(json!({
+            "type": "function_call",
+            "id": "fc_1",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+            "status": "completed",
+        }));
+    }
     let mut events =
         vec![json!({"type": "response.created", "response": {"status": "in_progress"}})];
-    for (index, item) in reasoning
-        .chain((!reply.text.is_empty()).then_some(message))
-        .chain(calls)
-        .enumerate()
-    {
+    for (index, item) in items.iter().enumerate() {
         let partial = json!({"type": item["type"], "encrypted_content": "partial"});
         events.push(
             json!({"type": "response.output_item.added", "output_index": index, "item": partial}),
@@ -104,7 +127,7 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
             Vec::new()
         };
         events.extend(pieces.iter().map(
-            |it| json!({"type": "response.output_text.delta", "output_index": index, "delta": it}),
+            |piece| json!({"type": "response.output_text.delta", "output_index": index, "delta": piece}),
         ));
         events.push(
             json!({"type": "response.output_item.done", "output_index": index, "item": item}),
@@ -115,7 +138,7 @@ pub(super) fn events(reply: &Reply, [input, cached, output]: [u64; 3]) -> (Strin
     } else {
         ("completed", Value::Null)
     };
-    let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": reply.written}});
+    let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": reply.cache_write_tokens}});
     if reply.fails() {
         let error = json!({"code": "server_error", "message": "The server had an error"});
         let response = json!({"status": "failed", "error": error, "usage": usage});
