@@ -15,3 +15,4 @@ pub use file_names::is_file_of_secrets;
 pub use files::SecretFiles;
 pub use masker::Masker;
 pub use masks::mask_in;
+pub use values::KEY_PREFIXES;

@@ -11,7 +11,7 @@ const MIN_RANDOM_BYTES: usize = 16;
 /// The keys of well-known services have at least this size, and ordinary names have less.
 const MIN_KEY_BYTES: usize = 20;
 /// How the keys of well-known services begin.
-const KEY_PREFIXES: &[&str] = &[
+pub const KEY_PREFIXES: &[&str] = &[
     "sk-",
     "sk_live_",
     "sk_test_",
