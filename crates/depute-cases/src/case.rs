@@ -1,4 +1,6 @@
-//! One case's file.
+//! Reads one case's file.
+
+use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Span};
@@ -10,8 +12,8 @@ use serde_json::Value;
 
 use crate::check::Check;
 
-pub(crate) const FOLDER: &str = ".bricks/tests";
-pub(crate) const MAIN: &str = "main";
+pub(crate) const TESTS_FOLDER: &str = ".bricks/tests";
+pub(crate) const MAIN_AGENT: &str = "main";
 const KEYS: [&str; 6] = [
     "agent",
     "files",
@@ -27,207 +29,190 @@ pub(crate) struct Case {
     pub(crate) path: Utf8PathBuf,
     pub(crate) agent: String,
     pub(crate) task: String,
-    /// The real folder that it starts from, unless that is the project.
+    /// The real path of the case's fixture: the folder that it starts from, in place of the project.
     pub(crate) files: Option<Utf8PathBuf>,
     pub(crate) instructions_file: Option<Utf8PathBuf>,
     pub(crate) skills: Vec<String>,
     pub(crate) checks: Vec<Check>,
 }
 
-/// What a case may name.
-pub(crate) struct Known<'a> {
+/// The project, agents and tools that a case may name.
+pub(crate) struct CaseContext<'a> {
     pub(crate) project: &'a Utf8Path,
     pub(crate) agents: &'a Agents,
     pub(crate) tools: &'a [ToolSpec],
 }
 
-impl Known<'_> {
-    pub(crate) fn agent(&self, name: &str) -> Result<String, String> {
+impl CaseContext<'_> {
+    /// The canonical name of the agent that `name` refers to.
+    pub(crate) fn agent_name(&self, name: &str) -> Result<String, Diagnostic> {
         self.agents
             .find_definition(name)
             .map(|(entry, _)| entry.name.clone())
-            .map_err(|error| error.to_string())
+            .map_err(|error| Diagnostic::error(error.to_string()))
     }
 }
 
-pub(crate) fn document(text: &str) -> Option<Document<'_>> {
+pub(crate) fn parse_document(text: &str) -> Option<Document<'_>> {
     Reader::new().read(text)
 }
 
 /// The real folder that the `files` of the case at `path` names.
-pub(crate) fn files_of(document: &Document<'_>, path: &Utf8Path) -> Option<Utf8PathBuf> {
-    let written = document
-        .fields
-        .iter()
-        .find(|field| field.key == "files")?
-        .value
-        .as_ref()
-        .ok()?
-        .as_str()?;
-    Some(real_path(&path.parent()?.join(written.replace('\\', "/"))))
+pub(crate) fn fixture_folder(document: &Document<'_>, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    let field = document.fields.iter().find(|field| field.key == "files")?;
+    let relative = field.value.as_ref().ok()?.as_str()?.replace('\\', "/");
+    Some(real_path(&path.parent()?.join(relative)))
 }
 
-fn fault(field: &Field, message: impl Into<String>) -> Diagnostic {
+fn error_at(field: &Field, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(message).at(field.key_span.clone())
 }
 
 impl Case {
-    pub(crate) fn read(
+    pub(crate) fn parse(
         name: String,
         path: &Utf8Path,
-        text: &str,
-        known: &Known<'_>,
+        source: &str,
+        context: &CaseContext<'_>,
     ) -> Result<Self, Diagnostic> {
-        let bare = || {
-            Diagnostic::error("this file has no frontmatter")
-                .with_help("start it with `---`, or move it into a case's `files`")
+        let Some(document) = parse_document(source) else {
+            return Err(Diagnostic::error("this file has no frontmatter")
+                .with_help("start it with `---`, or move it into a case's `files`"));
         };
-        let document = document(text).ok_or_else(bare)?;
-        document
-            .errors
-            .first()
-            .map_or(Ok(()), |error| Err(error.clone()))?;
-        let task = document.body.trim().replace("\r\n", "\n");
+        if let Some(error) = document.errors.first() {
+            return Err(error.clone());
+        }
         let mut case = Self {
             name,
             path: path.into(),
-            task,
+            task: document.body.trim().replace("\r\n", "\n"),
             ..Self::default()
         };
-        for (index, field) in document.fields.iter().enumerate() {
-            if document.fields[..index]
-                .iter()
-                .any(|earlier| earlier.key == field.key)
-            {
-                return Err(
-                    fault(field, format!("`{}` stands twice", field.key)).with_help("keep one")
-                );
+        let mut seen = HashSet::new();
+        for field in &document.fields {
+            if !seen.insert(&field.key) {
+                let error = error_at(field, format!("`{}` stands twice", field.key));
+                return Err(error.with_help("keep one"));
             }
-            case.take(field, (text, &document), known)?;
+            case.set_field(field, source, &document, context)?;
         }
-        let lacks = |what: &str, fix: &str| {
-            Err(Diagnostic::error(format!("this case has no {what}"))
-                .at(document.fence.clone())
-                .with_help(fix))
+        case.check_complete()
+            .map_err(|error| error.at(document.fence.clone()))?;
+        Ok(case)
+    }
+
+    fn check_complete(&self) -> Result<(), Diagnostic> {
+        let missing = |what: &str, help: &str| {
+            Err(Diagnostic::error(format!("this case has no {what}")).with_help(help))
         };
-        match &case {
-            Self { agent, .. } if agent.is_empty() => lacks("`agent`", "name one, or `main`"),
-            Self { checks, .. } if checks.is_empty() => {
-                lacks("`expect`", "list some checks, such as `- contains: text`")
-            }
-            Self { task, .. } if task.is_empty() => lacks("task", "write it below the frontmatter"),
-            Self {
-                agent,
-                instructions_file: Some(_),
-                ..
-            } if agent == MAIN => lacks("sub-agent for its `instructions_file`", "use `skill`"),
-            _ => Ok(case),
+        if self.agent.is_empty() {
+            missing("`agent`", "name one, or `main`")
+        } else if self.checks.is_empty() {
+            missing("`expect`", "list some checks, such as `- contains: text`")
+        } else if self.task.is_empty() {
+            missing("task", "write it below the frontmatter")
+        } else if self.agent == MAIN_AGENT && self.instructions_file.is_some() {
+            missing("sub-agent for its `instructions_file`", "use `skill`")
+        } else {
+            Ok(())
         }
     }
 
-    fn take(
+    fn set_field(
         &mut self,
         field: &Field,
-        (source, document): (&str, &Document<'_>),
-        known: &Known<'_>,
+        source: &str,
+        document: &Document<'_>,
+        context: &CaseContext<'_>,
     ) -> Result<(), Diagnostic> {
         let value = field.value.as_ref().map_err(Clone::clone)?;
-        let text = |value: &Value| {
-            let text = value.as_str().map(str::trim).filter(|it| !it.is_empty());
-            text.map(str::to_owned)
-                .ok_or_else(|| fault(field, format!("`{}` must be text", field.key)))
+        let text = |value: &Value| match value.as_str().map(str::trim) {
+            Some(text) if !text.is_empty() => Ok(text.to_owned()),
+            _ => Err(error_at(field, format!("`{}` must be text", field.key))),
         };
         match field.key.as_str() {
-            "agent" if text(value)? == MAIN => self.agent = MAIN.into(),
+            "agent" if text(value)? == MAIN_AGENT => self.agent = MAIN_AGENT.into(),
             "agent" => {
-                self.agent = known
-                    .agent(&text(value)?)
-                    .map_err(|why| fault(field, why))?
+                let name = context.agent_name(&text(value)?);
+                self.agent = name.map_err(|error| error.at(field.key_span.clone()))?;
             }
             "files" => {
-                let folder = files_of(document, &self.path)
-                    .filter(|it| it.starts_with(known.project) && it.is_dir());
-                let missing = || {
-                    fault(field, "`files` names no folder in the project")
-                        .with_help("it counts from this file's folder")
-                };
-                self.files = Some(folder.ok_or_else(missing)?);
+                self.files = fixture_folder(document, &self.path)
+                    .filter(|folder| folder.starts_with(context.project) && folder.is_dir());
+                if self.files.is_none() {
+                    let error = error_at(field, "`files` names no folder in the project");
+                    return Err(error.with_help("it counts from this file's folder"));
+                }
             }
             "instructions_file" => self.instructions_file = Some(text(value)?.into()),
             "skill" => {
-                self.skills = value
-                    .as_array()
-                    .map_or(std::slice::from_ref(value), Vec::as_slice)
-                    .iter()
-                    .map(text)
-                    .collect::<Result<_, _>>()?
+                self.skills = match value {
+                    Value::Array(names) => names.iter().map(text).collect::<Result<_, _>>()?,
+                    name => vec![text(name)?],
+                };
             }
-            "expect" => self.checks = checks(field, value, source, known)?,
+            "expect" => self.checks = parse_checks(field, value, source, context)?,
             "description" => {}
             other => {
-                return Err(fault(field, format!("`{other}` is not a key of a case"))
-                    .with_help(suggest(other, KEYS)));
+                let error = error_at(field, format!("`{other}` is not a key of a case"));
+                return Err(error.with_help(suggest(other, KEYS)));
             }
         }
         Ok(())
     }
 
-    pub(crate) fn recording(&self) -> Utf8PathBuf {
+    pub(crate) fn recording_path(&self) -> Utf8PathBuf {
         self.path.with_extension("recording.json")
     }
 }
 
-/// Where each item of a list that has a line for each begins.
-fn item_spans(field: &Field, text: &str) -> Vec<Span> {
-    let lines = text.split_inclusive('\n').scan(0, |end, line| {
-        Some((std::mem::replace(end, *end + line.len()), line))
-    });
-    let items = Vec::from_iter(
-        lines
-            .skip(field.key_span.line())
-            .filter_map(|(start, line)| {
-                let indent = line.len() - line.trim_start().len();
-                line.trim_start()
-                    .starts_with('-')
-                    .then(|| (indent, start + indent..start + line.trim_end().len()))
-            }),
-    );
-    let outermost = items
-        .iter()
-        .filter(|(indent, _)| *indent == items[0].0 && !field.text.trim_start().starts_with('['));
-    outermost
-        .map(|(_, bytes)| Span::new(text, bytes.clone()))
-        .collect()
+/// The first line of each item in a field's block list. A list in brackets gives none.
+fn item_spans(field: &Field, source: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
+    if field.text.trim_start().starts_with('[') {
+        return spans;
+    }
+    let mut list_indent = None;
+    let mut offset = 0;
+    for (index, line) in source.split_inclusive('\n').enumerate() {
+        let is_below_key = index >= field.key_span.line();
+        if is_below_key && line.trim_start().starts_with('-') {
+            let indent = line.len() - line.trim_start().len();
+            if *list_indent.get_or_insert(indent) == indent {
+                spans.push(Span::new(
+                    source,
+                    offset + indent..offset + line.trim_end().len(),
+                ));
+            }
+        }
+        offset += line.len();
+    }
+    spans
 }
 
-fn checks(
+fn parse_checks(
     field: &Field,
     value: &Value,
-    text: &str,
-    known: &Known<'_>,
+    source: &str,
+    context: &CaseContext<'_>,
 ) -> Result<Vec<Check>, Diagnostic> {
-    let misshapen = || {
+    let malformed = || {
         let help = "write each on a line of its own, as `- contains: text`, and quote a text that has `: `";
-        fault(field, "`expect` must list one check or more").with_help(help)
+        error_at(field, "`expect` must list one check or more").with_help(help)
     };
-    let (mut checks, spans) = (Vec::new(), item_spans(field, text));
-    for (index, item) in value
-        .as_array()
-        .filter(|items| !items.is_empty())
-        .ok_or_else(misshapen)?
-        .iter()
-        .enumerate()
-    {
-        let place = || spans.get(index).unwrap_or(&field.key_span).clone();
-        for (kind, wanted) in item
-            .as_object()
-            .filter(|it| !it.is_empty())
-            .ok_or_else(|| misshapen().at(place()))?
-        {
-            checks.push(
-                Check::read(kind, wanted, place().source(), known)
-                    .map_err(|why| Diagnostic::error(why).at(place()))?,
-            );
+    let Some(items) = value.as_array().filter(|items| !items.is_empty()) else {
+        return Err(malformed());
+    };
+    let spans = item_spans(field, source);
+    let mut checks = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        let span = spans.get(index).unwrap_or(&field.key_span);
+        let Some(entries) = item.as_object().filter(|entries| !entries.is_empty()) else {
+            return Err(malformed().at(span.clone()));
+        };
+        for (key, value) in entries {
+            let check = Check::parse(key, value, span.source(), context);
+            checks.push(check.map_err(|error| error.at(span.clone()))?);
         }
     }
     Ok(checks)

@@ -1,30 +1,84 @@
 //! Finds a project's cases.
 
-use camino::Utf8PathBuf;
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_frontmatter::Diagnostic;
 use depute_host::Project;
 use depute_sandbox::Sandbox;
 use depute_text::suggest;
 
 use crate::{
-    CaseError,
-    case::{self, Case, FOLDER, Known},
+    case::{self, Case, CaseContext, TESTS_FOLDER},
+    error::CaseError,
 };
 
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// Those that `names` name, by themselves or by a folder; or all.
-pub(crate) fn cases(project: &Project, names: &[String]) -> Result<Vec<Case>, CaseError> {
-    let (root, folder) = (project.root(), project.root().join(FOLDER));
-    let sandbox = Sandbox::new(root).map_err(|error| CaseError::Request(error.to_string()))?;
-    let read = |path: &Utf8PathBuf| {
-        let bytes = sandbox
-            .locate(path)
-            .and_then(|file| file.read(MAX_BYTES))
-            .map_err(|it| Diagnostic::error(it.to_string()))?;
-        depute_frontmatter::decode(&bytes).map(|text| text.into_owned())
+/// A Markdown file beneath the tests' folder, which is a case unless it is part of a fixture.
+struct Candidate {
+    name: String,
+    path: Utf8PathBuf,
+    text: Result<String, Diagnostic>,
+}
+
+impl Candidate {
+    /// The folder that its `files` names, unless the file itself lies in there.
+    fn fixture_folder(&self) -> Option<Utf8PathBuf> {
+        let document = case::parse_document(self.text.as_ref().ok()?)?;
+        let folder = case::fixture_folder(&document, &self.path)?;
+        (!self.path.starts_with(&folder)).then_some(folder)
+    }
+
+    fn is_in_any(&self, folders: &BTreeSet<Utf8PathBuf>) -> bool {
+        self.path
+            .ancestors()
+            .any(|ancestor| folders.contains(ancestor))
+    }
+
+    /// Whether `filter` is its name, or that of a folder that holds it.
+    fn matches(&self, filter: &str) -> bool {
+        filter.is_empty() || Utf8Path::new(&self.name).starts_with(filter)
+    }
+}
+
+/// Loads the cases that have these `names` or lie in folders that do. Without names, it loads all.
+pub(crate) fn load_cases(project: &Project, names: &[String]) -> Result<Vec<Case>, CaseError> {
+    let folder = project.root().join(TESTS_FOLDER);
+    let mut candidates = read_candidates(project.root(), &folder)?;
+    remove_fixture_files(&mut candidates);
+    if candidates.is_empty() {
+        return Err(CaseError::Request(format!(
+            "there is no case in {folder}; write one, or make one with `depute test --from last NAME`"
+        )));
+    }
+    if !names.is_empty() {
+        select(&mut candidates, names)?;
+    }
+
+    let context = CaseContext {
+        project: project.root(),
+        agents: &project.registry().agents(),
+        tools: &project.host().tool_specs(),
     };
-    let walk = ignore::WalkBuilder::new(&folder)
+    let mut cases = Vec::new();
+    let mut errors = Vec::new();
+    for Candidate { name, path, text } in candidates {
+        match text.and_then(|text| Case::parse(name, &path, &text, &context)) {
+            Ok(case) => cases.push(case),
+            Err(error) => errors.push((path, error)),
+        }
+    }
+    if errors.is_empty() {
+        Ok(cases)
+    } else {
+        Err(CaseError::Broken(errors))
+    }
+}
+
+fn read_candidates(root: &Utf8Path, folder: &Utf8Path) -> Result<Vec<Candidate>, CaseError> {
+    let sandbox = Sandbox::new(root).map_err(|error| CaseError::Request(error.to_string()))?;
+    let walk = ignore::WalkBuilder::new(folder)
         .standard_filters(false)
         .hidden(true)
         .sort_by_file_path(Ord::cmp)
@@ -32,77 +86,68 @@ pub(crate) fn cases(project: &Project, names: &[String]) -> Result<Vec<Case>, Ca
     let paths = walk
         .flatten()
         .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok());
-    let is_case = |path: &Utf8PathBuf| {
-        path.extension()
-            .is_some_and(|it| it.eq_ignore_ascii_case("md"))
-            && !path.is_dir()
-            && path.file_stem() != Some("README")
-    };
-    let mut files = Vec::from_iter(paths.filter(is_case).map(|path| (read(&path), path)));
+    let mut candidates = Vec::new();
+    for path in paths.filter(|path| may_be_case(path)) {
+        let relative = path.strip_prefix(folder).unwrap_or(&path);
+        candidates.push(Candidate {
+            name: relative.with_extension("").into_string(),
+            text: read_text(&sandbox, &path),
+            path,
+        });
+    }
+    Ok(candidates)
+}
 
-    let declared = files.iter().filter_map(|(text, path)| {
-        Some((
-            case::files_of(&case::document(text.as_ref().ok()?)?, path)?,
-            path.clone(),
-        ))
-    });
-    let declared = Vec::from_iter(declared.filter(|(files, path)| !path.starts_with(files)));
-    let folders =
-        std::collections::BTreeSet::from_iter(declared.iter().map(|(files, _)| files.as_path()));
+fn may_be_case(path: &Utf8Path) -> bool {
+    let is_markdown = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    is_markdown && !path.is_dir() && path.file_stem() != Some("README")
+}
+
+fn read_text(sandbox: &Sandbox, path: &Utf8Path) -> Result<String, Diagnostic> {
+    let bytes = sandbox
+        .locate(path)
+        .and_then(|file| file.read(MAX_FILE_BYTES))
+        .map_err(|error| Diagnostic::error(error.to_string()))?;
+    Ok(depute_frontmatter::decode(&bytes)?.into_owned())
+}
+
+fn remove_fixture_files(candidates: &mut Vec<Candidate>) {
+    let declared: BTreeSet<_> = candidates
+        .iter()
+        .filter_map(Candidate::fixture_folder)
+        .collect();
     // What a fixture's own Markdown says of `files` counts for nothing.
-    let own = declared
+    let fixtures = candidates
         .iter()
-        .filter(|(_, path)| !path.ancestors().any(|it| folders.contains(it)));
-    let fixtures = std::collections::BTreeSet::from_iter(own.map(|(files, _)| files.as_path()));
-    files.retain(|(_, path)| !path.ancestors().any(|it| fixtures.contains(it)));
+        .filter(|candidate| !candidate.is_in_any(&declared))
+        .filter_map(Candidate::fixture_folder)
+        .collect();
+    candidates.retain(|candidate| !candidate.is_in_any(&fixtures));
+}
 
-    let name_of = |path: &Utf8PathBuf| {
-        path.strip_prefix(&folder)
-            .unwrap_or(path)
-            .with_extension("")
-            .into_string()
-    };
-    let all = Vec::from_iter(files.iter().map(|(_, path)| name_of(path)));
-    let names = Vec::from_iter(names.iter().map(|name| {
-        name.trim_start_matches(FOLDER)
-            .trim_matches('/')
-            .trim_end_matches(".md")
-    }));
-    let is_named =
-        |case: &str, name: &str| name.is_empty() || camino::Utf8Path::new(case).starts_with(name);
-    if all.is_empty() {
-        return Err(CaseError::Request(format!(
-            "there is no case in {folder}; write one, or make one with `depute test --from last NAME`"
-        )));
-    }
-    if let Some(name) = names
+/// Keeps the candidates that `names` name. A name that matches none is an error.
+fn select(candidates: &mut Vec<Candidate>, names: &[String]) -> Result<(), CaseError> {
+    let filters: Vec<&str> = names
         .iter()
-        .find(|name| !all.iter().any(|case| is_named(case, name)))
-    {
-        return Err(CaseError::Request(format!(
-            "there is no case `{name}`; {}",
-            suggest(name, all.iter().map(String::as_str))
-        )));
-    }
-    let known = Known {
-        project: root,
-        agents: &project.registry().agents(),
-        tools: &project.host().tool_specs(),
-    };
-    let (mut cases, mut faults) = (Vec::new(), Vec::new());
-    for ((text, path), name) in files
-        .into_iter()
-        .zip(all)
-        .filter(|(_, case)| names.is_empty() || names.iter().any(|it| is_named(case, it)))
-    {
-        match text.and_then(|text| Case::read(name, &path, &text, &known)) {
-            Ok(case) => cases.push(case),
-            Err(fault) => faults.push((path, fault)),
+        .map(|name| {
+            name.trim_start_matches(TESTS_FOLDER)
+                .trim_matches('/')
+                .trim_end_matches(".md")
+        })
+        .collect();
+    for filter in &filters {
+        if !candidates.iter().any(|candidate| candidate.matches(filter)) {
+            let hint = suggest(
+                filter,
+                candidates.iter().map(|candidate| candidate.name.as_str()),
+            );
+            return Err(CaseError::Request(format!(
+                "there is no case `{filter}`; {hint}"
+            )));
         }
     }
-    if faults.is_empty() {
-        Ok(cases)
-    } else {
-        Err(CaseError::Broken(faults))
-    }
+    candidates.retain(|candidate| filters.iter().any(|filter| candidate.matches(filter)));
+    Ok(())
 }

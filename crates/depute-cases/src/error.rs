@@ -1,3 +1,5 @@
+//! The crate's error.
+
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -5,15 +7,14 @@ use depute_frontmatter::Diagnostic;
 
 /// Why cases could not be run, or made.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum CaseError {
-    /// These files are no sound cases.
+    /// These files are not valid cases.
     #[error("{}", list(.0))]
     Broken(Vec<(Utf8PathBuf, Diagnostic)>),
-    /// What was asked for makes no sense, for this cause.
+    /// What was asked for can't be done. The message says why.
     #[error("{0}")]
     Request(String),
-    /// The system refused, at this path.
+    /// A file at this path can't be read or written.
     #[error("{0}: {1}")]
     Io(Utf8PathBuf, io::Error),
     /// A case's copy can't be opened.
@@ -27,13 +28,14 @@ pub enum CaseError {
     Journal(#[from] depute_journal::JournalError),
 }
 
-fn list(faults: &[(Utf8PathBuf, Diagnostic)]) -> String {
-    let line = |(path, fault): &(Utf8PathBuf, Diagnostic)| {
-        format!("{path}:{}: {fault}", fault.line().unwrap_or(1))
+fn list(errors: &[(Utf8PathBuf, Diagnostic)]) -> String {
+    let line = |(path, error): &(Utf8PathBuf, Diagnostic)| {
+        format!("{path}:{}: {error}", error.line().unwrap_or(1))
     };
-    Vec::from_iter(faults.iter().map(line)).join("\n")
+    errors.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-pub(crate) fn at(path: &Utf8Path) -> impl Fn(io::Error) -> CaseError + Copy {
+/// Attaches `path` to an I/O error.
+pub(crate) fn io_error_at(path: &Utf8Path) -> impl Fn(io::Error) -> CaseError + Copy {
     move |error| CaseError::Io(path.into(), error)
 }

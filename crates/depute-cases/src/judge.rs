@@ -14,16 +14,17 @@ const MAX_CHARS: usize = 60_000;
 
 pub(crate) fn definition() -> Definition {
     let mut judge = Definition::new("judge", INSTRUCTIONS);
-    (judge.rights.allowed, judge.project_instructions) = (ToolSet::only([""; 0]), false);
+    judge.rights.allowed = ToolSet::only([""; 0]);
+    judge.project_instructions = false;
     judge
 }
 
-pub(crate) fn task(statement: &str, [task, answer, diff]: [&str; 3]) -> String {
+pub(crate) fn prompt(statement: &str, task: &str, answer: &str, diff: &str) -> String {
     let [task, answer, diff] = [task, answer, diff].map(|text| cut(text, MAX_CHARS));
     json!({"statement": statement, "task": task, "answer": answer, "diff": diff}).to_string()
 }
 
-pub(crate) fn verdict(answer: &str) -> Verdict {
+pub(crate) fn parse_verdict(answer: &str) -> Verdict {
     let read = json_in(answer.trim()).and_then(serde_json::from_value);
     read.unwrap_or_else(|_| Verdict {
         passed: false,

@@ -1,15 +1,16 @@
+//! How a suite is to be run.
+
 use std::num::NonZeroU32;
 
 use depute_types::Cancel;
 
 /// Where a case's replies come from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Mode {
-    /// Its recording.
+    /// The case's recording.
     #[default]
     Replay,
-    /// The same, unless that is missing or stale. It then runs live, and is saved if it passes.
+    /// The case's recording, unless that is missing or stale. The case then runs live, and is saved if it passes.
     Record,
     /// A model. Nothing is saved.
     Live,
@@ -23,7 +24,7 @@ pub struct Options {
     pub mode: Mode,
     /// Each live case runs on each of these, in place of its agent's own model.
     pub models: Vec<String>,
-    /// How many times each runs in [`Mode::Live`], if not once.
+    /// How many times each case runs in [`Mode::Live`], if not once.
     pub trials: Option<NonZeroU32>,
     /// The judge's model, in place of the session's.
     pub judge_model: Option<String>,

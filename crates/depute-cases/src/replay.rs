@@ -15,7 +15,7 @@ use depute_types::{
 };
 use parking_lot::Mutex;
 
-use crate::recording::{self, Places};
+use crate::{placeholders::Placeholders, recording};
 
 #[derive(Clone)]
 struct Player {
@@ -26,34 +26,52 @@ struct Player {
 }
 
 /// A session of `project` in which every model gives these replies, and nothing is spent.
-pub(crate) fn playing(
+pub(crate) fn session(
     replies: BTreeMap<String, Vec<recording::Reply>>,
     project: &Project,
 ) -> SessionBuilder {
-    let (host, replies) = (
-        project.host(),
-        replies
-            .into_iter()
-            .map(|(agent, replies)| (agent, replies.into()))
-            .collect(),
-    );
+    let host = project.host();
+    let replies = replies
+        .into_iter()
+        .map(|(agent, replies)| (agent, replies.into()))
+        .collect();
     let player = Player {
         replies: Arc::new(Mutex::new(replies)),
         project: project.root().into(),
         home: host.environment().home().into(),
     };
     let mut limits = host.settings().limits.clone();
-    (limits.max_cost, limits.max_tokens) = (None, None);
+    limits.max_cost = None;
+    limits.max_tokens = None;
     project
         .session()
         .models(Arc::new(player))
         .limits(limits)
-        .only_model(model())
+        .only_model(placeholder_model())
 }
 
-/// Any model of a local provider needs neither a key nor a place in the catalogue.
-fn model() -> ModelRef {
+/// The model that a replay runs as. One of a local provider needs neither a key nor a place in the catalogue.
+fn placeholder_model() -> ModelRef {
     ModelRef::new("llama-cpp", "recording")
+}
+
+impl Player {
+    fn next_reply(&self, request: &Request<'_>) -> Option<Reply> {
+        // A web search is a request of its own, and isn't recorded.
+        if request.searches {
+            return None;
+        }
+        let agent = RunId::new(request.conversation);
+        let recorded = self
+            .replies
+            .lock()
+            .get_mut(&recording::agent_key(&agent))?
+            .pop_front()?;
+        let run = agent.lineage().map_or(agent, |(run, _)| run);
+        let placeholders = Placeholders::new(&self.project, &self.home, &run);
+        let message = recorded.into_message(request.messages.len(), &placeholders);
+        Some(Reply::new(message, Usage::new(1, 0)))
+    }
 }
 
 impl ModelSource for Player {
@@ -64,33 +82,16 @@ impl ModelSource for Player {
 
 impl Model for Player {
     fn reply<'a>(&'a mut self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>> {
-        let agent = RunId::new(request.conversation);
-        let next = self
-            .replies
-            .lock()
-            .get_mut(&recording::key_of(&agent))
-            .filter(|_| !request.searches)
-            .and_then(VecDeque::pop_front);
-        let places = Places::new(
-            &self.project,
-            &self.home,
-            &agent.lineage().map_or(agent, |(run, _)| run),
-        );
-        let reply = next.map(|reply| {
-            Reply::new(
-                reply.message(request.messages.len(), &places),
-                Usage::new(1, 0),
-            )
-        });
-        Box::pin(ready(reply.ok_or_else(|| {
+        let reply = self.next_reply(&request).ok_or_else(|| {
             ModelError::new(
                 ModelErrorKind::Rejected,
                 "the recording has no further reply",
             )
-        })))
+        });
+        Box::pin(ready(reply))
     }
 
-    /// No recording has a summary.
+    /// The window is endless, since no recording holds the reply to a request for a summary.
     fn served_window<'a>(
         &'a mut self,
         _: Request<'a>,

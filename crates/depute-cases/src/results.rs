@@ -1,3 +1,5 @@
+//! The results of checks, cases and suites.
+
 use std::fmt;
 
 use depute_types::{RunId, Usage};
@@ -12,7 +14,7 @@ const ENOUGH_RUNS: u32 = 30;
 pub struct Results {
     /// Whether every case passed.
     pub passed: bool,
-    /// In the order of their names; with several models, each once for each.
+    /// The cases in the order of their names. Each appears once for each model.
     pub cases: Vec<CaseResult>,
 }
 
@@ -30,13 +32,13 @@ pub struct CaseResult {
     pub trials: u32,
     /// How many of those passed.
     pub passes: u32,
-    /// Those of its first trial that failed, or else of its first.
+    /// The checks of its first failed trial, or of its first trial if none failed.
     pub checks: Vec<CheckResult>,
     /// What its trials and their judges spent.
     pub usage: Usage,
-    /// What the judges cost of that, in dollars.
+    /// The judges' part of the cost, in dollars.
     #[serde(skip)]
-    pub(crate) judging: f64,
+    pub(crate) judge_cost: f64,
     /// The time of all its trials.
     pub seconds: f64,
     /// The recorded run of the trial that failed.
@@ -54,7 +56,7 @@ pub struct CaseResult {
 pub enum CaseStatus {
     /// It completed, and every check held.
     Passed,
-    /// It didn't, or one didn't.
+    /// It didn't complete, or a check didn't hold.
     Failed,
     /// Something that its recording depends on has changed.
     Stale,
@@ -70,9 +72,8 @@ impl fmt::Display for CaseStatus {
 
 /// One check of one trial.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct CheckResult {
-    /// As it was written; or `completed` or `recording`, if the fault lies there.
+    /// The check as it was written; or `completed` or `recording`, if the fault lies there.
     pub check: String,
     /// Whether it held.
     pub passed: bool,
@@ -80,49 +81,77 @@ pub struct CheckResult {
     pub detail: String,
 }
 
-/// The sums of one model's cases.
+/// Whether a check holds, and what was found.
+pub(crate) struct Finding {
+    pub(crate) passed: bool,
+    pub(crate) detail: String,
+}
+
+impl Finding {
+    pub(crate) fn new(passed: bool, detail: impl Into<String>) -> Self {
+        Self {
+            passed,
+            detail: detail.into(),
+        }
+    }
+
+    pub(crate) fn failed(detail: impl Into<String>) -> Self {
+        Self::new(false, detail)
+    }
+}
+
+/// The totals of one model's cases.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct ModelResult {
     /// The model.
     pub model: String,
-    /// All its trials.
+    /// How many trials it had.
     pub trials: u32,
-    /// Those that passed.
+    /// How many of its trials passed.
     pub passes: u32,
-    /// In dollars, and without the judges, if its price is known.
+    /// Its cost in dollars, without the judges, if its price is known.
     pub cost: Option<f64>,
     /// The time of all its trials.
     pub seconds: f64,
 }
 
 impl CaseResult {
-    /// One that hasn't run.
+    /// A result without any trial.
     pub(crate) fn new(name: &str, status: CaseStatus) -> Self {
-        let (model, trials, passes, checks, usage, judging, seconds, run, recorded) =
-            Default::default();
         Self {
             name: name.into(),
-            model,
+            model: None,
             status,
-            trials,
-            passes,
-            checks,
-            usage,
-            judging,
-            seconds,
-            run,
-            recorded,
+            trials: 0,
+            passes: 0,
+            checks: Vec::new(),
+            usage: Usage::default(),
+            judge_cost: 0.0,
+            seconds: 0.0,
+            run: None,
+            recorded: false,
         }
     }
 
-    /// Counts a further trial in.
+    pub(crate) fn push_check(&mut self, check: &str, finding: Finding) {
+        self.checks.push(CheckResult {
+            check: check.into(),
+            passed: finding.passed,
+            detail: finding.detail,
+        });
+    }
+
+    /// Adds the result of a further trial.
     pub(crate) fn add(&mut self, trial: Self) {
-        (self.trials, self.passes) = (self.trials + trial.trials, self.passes + trial.passes);
-        (self.seconds, self.judging) = (self.seconds + trial.seconds, self.judging + trial.judging);
+        self.trials += trial.trials;
+        self.passes += trial.passes;
+        self.seconds += trial.seconds;
+        self.judge_cost += trial.judge_cost;
         self.usage += trial.usage;
         if self.status == CaseStatus::Passed && trial.status != CaseStatus::Passed {
-            (self.status, self.checks, self.run) = (trial.status, trial.checks, trial.run);
+            self.status = trial.status;
+            self.checks = trial.checks;
+            self.run = trial.run;
         }
     }
 
@@ -133,66 +162,80 @@ impl CaseResult {
 }
 
 impl Results {
-    /// Each model, in the order in which it first appears.
+    /// The totals of each model, in the order in which it first appears.
     pub fn models(&self) -> Vec<ModelResult> {
         let mut models: Vec<ModelResult> = Vec::new();
-        for (case, model) in self
-            .cases
-            .iter()
-            .filter_map(|case| Some((case, case.model.clone()?)))
-        {
-            let index = models
-                .iter()
-                .position(|it| it.model == model)
-                .unwrap_or(models.len());
-            models.extend((index == models.len()).then_some(ModelResult {
-                model,
-                trials: 0,
-                passes: 0,
-                cost: Some(0.0),
-                seconds: 0.0,
-            }));
-            let sum = &mut models[index];
-            (sum.trials, sum.passes, sum.seconds) = (
-                sum.trials + case.trials,
-                sum.passes + case.passes,
-                sum.seconds + case.seconds,
-            );
-            sum.cost = sum
-                .cost
-                .zip(case.usage.cost_usd)
-                .map(|(sum, own)| sum + own - case.judging);
+        for case in &self.cases {
+            let Some(model) = &case.model else {
+                continue;
+            };
+            if let Some(totals) = models.iter_mut().find(|totals| totals.model == *model) {
+                totals.add(case);
+            } else {
+                let mut totals = ModelResult {
+                    model: model.clone(),
+                    trials: 0,
+                    passes: 0,
+                    cost: Some(0.0),
+                    seconds: 0.0,
+                };
+                totals.add(case);
+                models.push(totals);
+            }
         }
         models
     }
 
     /// Which model to choose, and how far the trials bear that out.
     pub fn advice(&self) -> String {
-        let flawless = Vec::from_iter(
-            self.models()
-                .into_iter()
-                .filter(|it| it.passes == it.trials),
-        );
-        let cheapest = flawless
+        let models = self.models();
+        let flawless: Vec<_> = models
             .iter()
-            .filter_map(|it| Some((it.cost?, it)))
-            .min_by(|one, other| one.0.total_cmp(&other.0));
-        let unpriced = Vec::from_iter(
-            flawless
-                .iter()
-                .filter(|it| it.cost.is_none())
-                .map(|it| it.model.as_str()),
-        )
-        .join(", ");
-        let runs = self.models().iter().map(|it| it.trials).min().unwrap_or(0);
-        let sentences = [
-            flawless.is_empty().then(|| "No model passed everything.".into()),
-            cheapest.map(|(_, it)| format!("The cheapest that passed everything is {}.", it.model)),
-            (!unpriced.is_empty()).then(|| format!("{unpriced} passed everything, at a price that isn't known.")),
-            (runs < ENOUGH_RUNS).then(|| {
-                format!("These trials are too few to tell: each model had {runs}, and it takes {ENOUGH_RUNS} without a failure to show that fewer than one in ten fail. Raise --trials.")
-            }),
-        ];
-        Vec::from_iter(sentences.into_iter().flatten()).join("\n")
+            .filter(|totals| totals.passes == totals.trials)
+            .collect();
+        let mut sentences = Vec::new();
+        if flawless.is_empty() {
+            sentences.push("No model passed everything.".to_owned());
+        }
+        let priced = flawless
+            .iter()
+            .filter_map(|totals| Some((totals.cost?, &totals.model)));
+        if let Some((_, cheapest)) = priced.min_by(|(a, _), (b, _)| a.total_cmp(b)) {
+            sentences.push(format!(
+                "The cheapest that passed everything is {cheapest}."
+            ));
+        }
+        let unpriced: Vec<&str> = flawless
+            .iter()
+            .filter(|totals| totals.cost.is_none())
+            .map(|totals| totals.model.as_str())
+            .collect();
+        if !unpriced.is_empty() {
+            let names = unpriced.join(", ");
+            sentences.push(format!(
+                "{names} passed everything, at a price that isn't known."
+            ));
+        }
+        let runs = models.iter().map(|totals| totals.trials).min().unwrap_or(0);
+        if runs < ENOUGH_RUNS {
+            sentences.push(format!(
+                "These trials are too few to tell: each model had {runs}, and it takes \
+                 {ENOUGH_RUNS} without a failure to show that fewer than one in ten fail. Raise \
+                 --trials."
+            ));
+        }
+        sentences.join("\n")
+    }
+}
+
+impl ModelResult {
+    fn add(&mut self, case: &CaseResult) {
+        self.trials += case.trials;
+        self.passes += case.passes;
+        self.seconds += case.seconds;
+        self.cost = self
+            .cost
+            .zip(case.usage.cost_usd)
+            .map(|(total, cost)| total + cost - case.judge_cost);
     }
 }

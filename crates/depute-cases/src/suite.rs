@@ -11,8 +11,8 @@ use crate::{
     trial::Trial,
 };
 
-/// Each has a copy on the disk.
-const MOST_AT_ONCE: u32 = 16;
+/// Each running trial has a copy of the project on the disk.
+const MAX_PARALLEL_TRIALS: u32 = 16;
 
 /// Some cases of one project.
 #[derive(Clone)]
@@ -22,10 +22,11 @@ pub struct Suite {
 }
 
 impl Suite {
-    /// Reads the cases that have these `names`, or lie in folders that do; or all. It may block.
+    /// Reads the cases that have these `names`, or lie in folders that do. Without names, it
+    /// reads all. It may block.
     pub fn load(project: Project, names: &[String]) -> Result<Self, CaseError> {
         Ok(Self {
-            cases: discovery::cases(&project, names)?
+            cases: discovery::load_cases(&project, names)?
                 .into_iter()
                 .map(Arc::new)
                 .collect(),
@@ -33,7 +34,7 @@ impl Suite {
         })
     }
 
-    /// Just the cases of this agent.
+    /// Keeps only the cases of this agent.
     #[must_use]
     pub fn of_agent(mut self, name: &str) -> Self {
         self.cases.retain(|case| case.agent == name);
@@ -47,21 +48,20 @@ impl Suite {
             .map(|case| (case.name.as_str(), case.task.as_str()))
     }
 
-    /// Runs them under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
-    /// approval. Once it is cancelled no further trial starts, and it hasn't passed.
+    /// Runs the cases under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
+    /// approval. Once the suite is cancelled, no further trial starts and the suite fails.
     pub async fn run(
         &self,
         options: Options,
         mut on_case: impl FnMut(&CaseResult),
     ) -> Result<Results, CaseError> {
-        let (suite, options) = (self.clone(), Arc::new(options));
-        let (repeats, cancel) = (
-            options
-                .trials
-                .filter(|_| options.mode == Mode::Live)
-                .map_or(1, u32::from),
-            options.cancel.clone(),
-        );
+        let suite = self.clone();
+        let options = Arc::new(options);
+        let repeats = match options.trials {
+            Some(trials) if options.mode == Mode::Live => trials.get(),
+            _ => 1,
+        };
+        let cancel = options.cancel.clone();
         let trials = blocking(move || suite.trials(&options)).await?;
         let at_once = self
             .project
@@ -69,7 +69,7 @@ impl Suite {
             .settings()
             .limits
             .max_parallel
-            .clamp(1, MOST_AT_ONCE) as usize;
+            .clamp(1, MAX_PARALLEL_TRIALS) as usize;
         let all = trials
             .iter()
             .flat_map(|trial| std::iter::repeat_n(trial, repeats as usize))
@@ -84,7 +84,9 @@ impl Suite {
             let Some(mut case) = repeated.next().transpose()? else {
                 continue;
             };
-            repeated.try_for_each(|trial| trial.map(|trial| case.add(trial)))?;
+            for trial in repeated {
+                case.add(trial?);
+            }
             on_case(&case);
             cases.push(case);
         }
@@ -101,14 +103,12 @@ impl Suite {
                 "models can be compared only live; add --live".into(),
             ));
         }
-        let (purse, (policy, session_model)) = (
-            self.project.session().build(),
-            self.project.host().model_policy(),
-        );
+        let shared_budget = self.project.session().build();
+        let (policy, session_model) = self.project.host().model_policy();
         let resolve = |name: &String| {
             policy
                 .model(Some(name), &[], session_model)
-                .map(|it| Some(it.model.value))
+                .map(|choice| Some(choice.model.value))
                 .map_err(StartError::from)
         };
         let mut models = options
@@ -116,12 +116,20 @@ impl Suite {
             .iter()
             .map(resolve)
             .collect::<Result<Vec<_>, _>>()?;
-        options.judge_model.as_ref().map(resolve).transpose()?;
-        models.extend(models.is_empty().then_some(None));
-        let (denied, mut listed, mut trials) = (purse.denied_places(), BTreeMap::new(), Vec::new());
+        // A misspelt judge is reported before anything is spent.
+        if let Some(name) = &options.judge_model {
+            resolve(name)?;
+        }
+        if models.is_empty() {
+            // Each agent runs on its own model.
+            models.push(None);
+        }
+        let denied = shared_budget.denied_places();
+        let mut listed = BTreeMap::new();
+        let mut trials = Vec::new();
         for case in &self.cases {
             let list = || {
-                Arc::new(scratch::files(
+                Arc::new(scratch::list_files(
                     &self.project,
                     case.files.as_deref(),
                     &denied,
@@ -134,7 +142,7 @@ impl Suite {
                 files: files.clone(),
                 model: model.clone(),
                 options: options.clone(),
-                purse: purse.clone(),
+                shared_budget: shared_budget.clone(),
             }));
         }
         Ok(trials)

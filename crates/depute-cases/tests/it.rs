@@ -1,4 +1,6 @@
-#![allow(missing_docs, clippy::unwrap_used)]
+//! Suites that are run, recorded and replayed against a scripted model.
+
+#![allow(clippy::unwrap_used)]
 
 use depute_cases::{CaseStatus, Mode, Options, Results, Suite, from_run};
 use depute_host::{Environment, Host, Project};
@@ -53,7 +55,10 @@ fn world(server: &Server) -> World {
 }
 
 fn case(world: &World, name: &str, agent: &str, checks: &[&str], task: &str) {
-    let checks = String::from_iter(checks.iter().map(|check| format!("  - {check}\n")));
+    let checks = checks
+        .iter()
+        .map(|check| format!("  - {check}\n"))
+        .collect::<String>();
     world.write(
         &format!(".bricks/tests/{name}.md"),
         format!("---\nagent: {agent}\nexpect:\n{checks}---\n{task}\n"),
@@ -79,10 +84,10 @@ async fn run(world: &World, mode: Mode, change: impl FnOnce(&mut Options)) -> Re
 }
 
 /// Each case that didn't pass, with what was found.
-fn faults(results: &Results) -> Vec<String> {
+fn failures(results: &Results) -> Vec<String> {
     let failures = results.cases.iter().flat_map(|case| {
         case.failures()
-            .map(move |it| format!("{} {}: {}", case.name, case.status, it.detail))
+            .map(move |check| format!("{} {}: {}", case.name, case.status, check.detail))
     });
     failures.collect()
 }
@@ -100,10 +105,8 @@ fn moved(world: &World) -> World {
     other
 }
 
-#[tokio::test]
-async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_changes() {
-    let server = Server::start(model);
-    let world = world(&server);
+fn world_with_three_cases(server: &Server) -> World {
+    let world = world(server);
     case(
         &world,
         "team",
@@ -134,29 +137,52 @@ async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_chang
         ],
         "read",
     );
+    world
+}
+
+async fn recorded_world(server: &Server) -> World {
+    let world = world_with_three_cases(server);
+    assert_eq!(failures(&run(&world, Mode::Record, |_| {}).await), [""; 0]);
+    world
+}
+
+#[tokio::test]
+async fn a_case_without_a_recording_is_not_replayed() {
+    let server = Server::start(model);
+    let results = run(&world_with_three_cases(&server), Mode::Replay, |_| {}).await;
     assert!(
-        run(&world, Mode::Replay, |_| {})
-            .await
+        results
             .cases
             .iter()
             .all(|case| case.status == CaseStatus::Unrecorded)
     );
-    assert_eq!(faults(&run(&world, Mode::Record, |_| {}).await), [""; 0]);
-    let (recording, sent) = (
-        world.read(".bricks/tests/team.recording.json"),
-        server.requests().len(),
-    );
-    assert!(
-        ![world.root.as_str(), World::KEY, "/tmp", "sig"]
-            .iter()
-            .any(|it| recording.contains(it)),
-        "{recording}"
-    );
-    assert!(
-        run(&world, Mode::Record, |_| {}).await.passed
-            && server.requests().len() == sent
-            && world.read("notes") == "Heron\n"
-    );
+}
+
+#[tokio::test]
+async fn a_recording_holds_no_path_key_or_signature() {
+    let server = Server::start(model);
+    let world = recorded_world(&server).await;
+    let recording = world.read(".bricks/tests/team.recording.json");
+    for text in [world.root.as_str(), World::KEY, "/tmp", "sig"] {
+        assert!(!recording.contains(text), "{recording}");
+    }
+}
+
+#[tokio::test]
+async fn a_fresh_recording_is_not_made_again() {
+    let server = Server::start(model);
+    let world = recorded_world(&server).await;
+    let sent = server.requests().len();
+    assert!(run(&world, Mode::Record, |_| {}).await.passed);
+    assert_eq!(server.requests().len(), sent);
+}
+
+#[tokio::test]
+async fn cases_that_pass_leave_no_change_and_no_record() {
+    let server = Server::start(model);
+    let world = recorded_world(&server).await;
+    assert!(run(&world, Mode::Record, |_| {}).await.passed);
+    assert_eq!(world.read("notes"), "Heron\n");
     assert_eq!(
         world
             .path("~/.local/state/depute/runs")
@@ -165,7 +191,12 @@ async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_chang
             .count(),
         0
     );
+}
 
+#[tokio::test]
+async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_changes() {
+    let server = Server::start(model);
+    let world = recorded_world(&server).await;
     let changes = [
         ("unread", "", "anything", &[][..], ""),
         (".bricks/agents/two.md", "\n", "\r\n", &[], ""),
@@ -220,11 +251,11 @@ async fn a_recording_replays_anywhere_and_is_stale_only_by_what_its_author_chang
                 .unwrap_or_default()
                 .replace(old, new),
         );
-        let found = faults(&run(&other, Mode::Replay, |_| {}).await);
+        let found = failures(&run(&other, Mode::Replay, |_| {}).await);
         assert_eq!(found.len(), stale.len(), "{path}: {found:?}");
-        for (fault, name) in found.iter().zip(stale) {
+        for (failure, name) in found.iter().zip(stale) {
             assert_has!(
-                fault,
+                failure,
                 format!("{name} stale: this has changed since: {named}"),
                 format!("--record {name}")
             );
@@ -268,17 +299,15 @@ async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
     );
     case(&world, "broken", "one", &["not_contains: x"], "fail");
     let results = run(&world, Mode::Record, |_| {}).await;
-    let found = faults(&results);
+    let found = failures(&results);
     assert_eq!(found.len(), checks.len() + 1, "{found:#?}");
-    found
-        .iter()
-        .zip(
-            checks
-                .map(|(_, detail)| detail)
-                .into_iter()
-                .chain(["ended as failed"]),
-        )
-        .for_each(|(it, detail)| assert_has!(it, detail));
+    let details = checks
+        .map(|(_, detail)| detail)
+        .into_iter()
+        .chain(["ended as failed"]);
+    for (failure, detail) in found.iter().zip(details) {
+        assert_has!(failure, detail);
+    }
     assert!(!results.passed && !world.path(".bricks/tests/all.recording.json").exists());
     assert_has!(
         server.requests_for("{\"statement\":\"false")[0].task(),
@@ -299,7 +328,7 @@ async fn each_kind_of_check_can_fail_and_a_failure_is_not_saved() {
 
 #[test]
 fn no_case_passes_by_a_typo() {
-    let faults = [
+    let failures = [
         (
             "agent: one\nexpects:\n  - contains: a",
             "3: `expects` is not a key",
@@ -342,22 +371,22 @@ fn no_case_passes_by_a_typo() {
         ),
         ("agent: one", "has no `expect`"),
     ];
-    for (fields, fault) in faults {
+    for (fields, failure) in failures {
         let world = World::new();
         world.agent("one", "");
         world.write(".bricks/tests/a.md", format!("---\n{fields}\n---\nTask"));
         assert_has!(
             Suite::load(project(&world), &[]).err().unwrap(),
             "tests/a.md:",
-            fault
+            failure
         );
     }
 }
 
 #[tokio::test]
 async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
-    let server = Server::start(|it| {
-        if it.turn() == 0 {
+    let server = Server::start(|request| {
+        if request.turn() == 0 {
             Reply::call("bash", json!({"command": "find . -type f | sort | xargs"}))
         } else {
             Reply::echo()
@@ -365,9 +394,9 @@ async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
     });
     let world = world(&server);
     world.settings("auto_approve = true\n[permissions]\ndeny = ['read(secret)']");
-    ["secret", "ignored", ".bricks/tests/set/doc.md"]
-        .into_iter()
-        .for_each(|path| drop(world.write(path, "")));
+    for path in ["secret", "ignored", ".bricks/tests/set/doc.md"] {
+        world.write(path, "");
+    }
     world.write(".gitignore", "ignored\n.bricks/skills");
     let ours = "./.bricks/agents/one.md ./.bricks/agents/two.md ./.bricks/skills/tidy/SKILL.md";
     case(
@@ -385,7 +414,8 @@ async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
         "list",
     );
     let results = run(&world, Mode::Live, |_| {}).await;
-    assert_eq!((faults(&results), results.cases.len()), (vec![], 2));
+    assert_eq!(failures(&results), vec![]);
+    assert_eq!(results.cases.len(), 2);
 }
 
 #[tokio::test]
@@ -399,11 +429,16 @@ async fn models_are_compared_under_one_budget() {
         "anthropic/claude-sonnet-5-5",
     ];
     let compare = |options: &mut Options| {
-        (options.models, options.trials) = (models.map(String::from).into(), 3.try_into().ok())
+        options.models = models.map(String::from).into();
+        options.trials = 3.try_into().ok();
     };
     let results = run(&world, Mode::Live, compare).await;
     assert_eq!(
-        Vec::from_iter(results.models().iter().map(|it| (it.passes, it.trials))),
+        results
+            .models()
+            .iter()
+            .map(|totals| (totals.passes, totals.trials))
+            .collect::<Vec<_>>(),
         [(3, 3), (0, 3), (3, 3)]
     );
     assert_has!(
@@ -447,7 +482,8 @@ async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
         "two.md has changed"
     );
     let results = run(&moved(&world), Mode::Replay, |_| {}).await;
-    assert_eq!((faults(&results), results.cases.len()), (vec![], 3));
+    assert_eq!(failures(&results), vec![]);
+    assert_eq!(results.cases.len(), 3);
 }
 
 #[tokio::test]
@@ -474,7 +510,7 @@ async fn a_replay_holds_no_key_needs_no_provider_and_fails_if_a_call_stops_worki
             && recording.contains("file more.md"),
         "{recording}"
     );
-    let found = faults(
+    let found = failures(
         &run(&moved(&world), Mode::Replay, |options| {
             options.read_only = true
         })

@@ -4,30 +4,32 @@ use depute_definition::Definition;
 use depute_host::Project;
 use depute_journal::Record;
 use depute_runtime::{Session, Spawn, blocking};
-use depute_types::{Message, Report};
+use depute_types::Report;
 use serde_json::json;
 
-use super::{Trial, on_model};
+use super::{Trial, remove_record};
 use crate::{
-    CaseError, CaseResult,
-    check::Finding,
-    judge,
+    CaseError, CaseResult, judge,
     recording::{self, Verdict},
+    results::Finding,
+    transcript,
 };
 
-const COMMAND_MILLISECONDS: u64 = 600_000;
+const COMMAND_TIMEOUT_MS: u64 = 600_000;
+/// How much of the end of a command's output is shown.
+const OUTPUT_TAIL_BYTES: usize = 600;
 
 impl Trial {
-    async fn forget(copy: &Project, report: &Report) -> Result<(), CaseError> {
-        let (journal, id) = (copy.journal(), report.id.clone());
-        Ok(blocking(move || journal.remove(&id)).await?)
-    }
-
-    /// It is an agent's call like any other, so it takes the same approval and is confined alike.
-    pub(super) async fn command(&self, copy: &Project, script: &str) -> Result<Finding, CaseError> {
+    /// Runs a script as the `bash` call of a replayed agent, so that it takes the same approval and is
+    /// confined like any other.
+    pub(super) async fn run_command(
+        &self,
+        copy: &Project,
+        script: &str,
+    ) -> Result<Finding, CaseError> {
         let call = recording::Call {
             tool: "bash".into(),
-            arguments: json!({"command": script, "timeout": COMMAND_MILLISECONDS}),
+            arguments: json!({"command": script, "timeout": COMMAND_TIMEOUT_MS}),
             failed: false,
         };
         let replies = vec![
@@ -40,10 +42,8 @@ impl Trial {
                 calls: Vec::new(),
             },
         ];
-        let (replies, read_only) = (
-            [(recording::FIRST.into(), replies)].into(),
-            self.options.read_only,
-        );
+        let replies = [(recording::ROOT_AGENT_KEY.into(), replies)].into();
+        let read_only = self.options.read_only;
         let plan = |session: &Session| {
             session.plan_definition(&Definition::new("command", ""), &Spawn::default())
         };
@@ -51,50 +51,50 @@ impl Trial {
             .execute(
                 copy,
                 Some(replies),
-                move |it| it.read_only(read_only),
+                move |builder| builder.read_only(read_only),
                 script.into(),
                 plan,
             )
             .await?;
-        Self::forget(copy, &report).await?;
-        let result = record.root.messages.iter().find_map(|it| {
-            if let Message::Results(results) = &**it {
-                results.first()
-            } else {
-                None
-            }
-        });
-        let tail =
-            |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(600))..].to_owned();
-        Ok(result.map_or((false, "it was stopped".into()), |result| {
-            (!result.is_error, tail(&result.text))
-        }))
+        remove_record(copy, &report).await?;
+        let Some(result) = transcript::results(&record.root).next() else {
+            return Ok(Finding::failed("it was stopped"));
+        };
+        let output = &result.text;
+        let start = output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_TAIL_BYTES));
+        Ok(Finding::new(!result.is_error, &output[start..]))
     }
 
-    pub(super) async fn judge(
+    /// Asks a model whether `statement` is true of a run, and adds what that cost to `result`.
+    pub(super) async fn ask_judge(
         &self,
         copy: &Project,
         statement: &str,
-        (run, record): (&Report, &Record),
+        run: &Report,
+        record: &Record,
         result: &mut CaseResult,
     ) -> Result<Verdict, CaseError> {
-        let (record, project) = (record.clone(), copy.clone());
+        let record = record.clone();
+        let project = copy.clone();
         let diffs = blocking(move || record.diffs().map(|diffs| project.masked(diffs))).await?;
-        let diff = String::from_iter(diffs.into_iter().map(|file| file.diff));
-        let mut spawn = on_model(copy.host().session_model().cloned().or(self.model.clone()));
-        spawn.model = self.options.judge_model.clone().or(spawn.model);
-        let (task, plan) = (
-            judge::task(statement, [&self.case.task, &run.answer, &diff]),
-            move |it: &Session| it.plan_definition(&judge::definition(), &spawn),
-        );
+        let diff: String = diffs.into_iter().map(|file| file.diff).collect();
+        let default_model = copy.host().session_model().or(self.model.as_ref());
+        let mut spawn = Spawn::default();
+        spawn.model = self
+            .options
+            .judge_model
+            .clone()
+            .or(default_model.map(ToString::to_string));
+        let task = judge::prompt(statement, &self.case.task, &run.answer, &diff);
+        let plan = move |session: &Session| session.plan_definition(&judge::definition(), &spawn);
         let (report, _) = self
             .execute(copy, None, |builder| builder, task, plan)
             .await?;
-        Self::forget(copy, &report).await?;
+        remove_record(copy, &report).await?;
         result.usage += report.usage;
-        result.judging += report.usage.cost_usd.unwrap_or(0.0);
+        result.judge_cost += report.usage.cost_usd.unwrap_or(0.0);
         Ok(report.error.map_or_else(
-            || judge::verdict(&report.answer),
+            || judge::parse_verdict(&report.answer),
             |error| Verdict {
                 passed: false,
                 why: format!("the judge failed: {error}"),
