@@ -3,9 +3,8 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io,
-    os::unix::fs::DirBuilderExt,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -17,14 +16,15 @@ use crate::{
     Error, WorkingCopy, commits,
     copy::{self, MANIFEST, Manifest},
     error::at,
-    making, merge,
+    files, merge,
     old_layout::OldCopy,
+    populate::populate,
 };
 
-/// A copy in the old layout has this after its name while a new one is made in its place.
-const SET_ASIDE: &str = ".old-layout";
+/// A copy in the old layout gets this suffix while a new one is made in its place.
+const BACKUP_SUFFIX: &str = ".old-layout";
 
-/// The private copies of one project, each in a folder that has its agent's id as its name.
+/// The private copies of one project. Each is in a folder that is named after its agent's id.
 #[derive(Debug, Clone)]
 pub struct Copies {
     project: Sandbox,
@@ -32,37 +32,41 @@ pub struct Copies {
     environment: Vec<(OsString, OsString)>,
 }
 
-/// How a copy is to differ from the usual one.
+/// The options for making a copy.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Recipe<'a> {
-    /// Work from an earlier copy. It is merged into this one, with markers where it conflicts, and is among its changes.
+    /// Work from an earlier copy. It is merged into the new one, with markers where it conflicts,
+    /// and counts among that copy's changes.
     pub work: Option<&'a KeptChange>,
-    /// What the same agent has already made of the project's files. Taking that back is no surprise.
+    /// The same agent's earlier changes that are already in the project. Reverting them is no surprise.
     pub merged: BTreeMap<Utf8PathBuf, MergedFile>,
-    /// The real files and folders that it goes without.
+    /// The real paths of files and folders to leave out of the copy.
     pub withheld: &'a [Utf8PathBuf],
-    /// What its commands will be shown by mounts.
+    /// Which mounts the copy's commands will have.
     pub mounts: Mounts,
-    /// Stops the making.
+    /// Cancels making the copy.
     pub cancel: Cancel,
 }
 
-/// What whoever starts a copy's commands can do with mounts.
+/// The mounts that are available to the commands that run in a copy.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mounts {
-    /// Nothing. Commands see the copy at its own path, so it must have all that they need.
+    /// No mounts. Commands see the copy at its own path, so it must have all that they need.
     #[default]
     None,
-    /// Show the copy at the project's path, with some of the project's folders in it to read.
+    /// Commands see the copy at the project's path, with the project's large folders mounted in it
+    /// read-only.
     ReadOnly,
-    /// The same, and keep what is written to those folders in a layer above them.
+    /// Commands see the copy at the project's path, with the project's large folders mounted in it.
+    /// A layer above each rebuilt folder takes what is written there.
     Layered,
 }
 
 impl Copies {
-    /// Those of the base of `project`, less its denied folders. Git gets `PATH`, `HOME` and `XDG_CONFIG_HOME` from
-    /// `environment`.
+    /// Manages copies of the base of `project`, without its denied folders, in `folder`.
+    ///
+    /// Git gets `PATH`, `HOME` and `XDG_CONFIG_HOME` from `environment`.
     pub fn new(
         project: Sandbox,
         folder: impl Into<Utf8PathBuf>,
@@ -75,31 +79,27 @@ impl Copies {
         }
     }
 
-    /// A new copy of the project as it is now, in place of any that this agent has.
+    /// Makes a copy of the project as it is now, replacing any that `agent` has.
     pub fn make(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<WorkingCopy, Error> {
         self.remove(agent)?;
         self.create(agent, recipe)
     }
 
     fn create(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<WorkingCopy, Error> {
-        let mut copy = WorkingCopy {
-            is_new: true,
-            ..self.named(agent)?
-        };
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&copy.folder)
-            .map_err(at(&copy.folder))?;
-        let turn = self.turn(File::lock_shared)?;
-        making::fill(&mut copy, &self.project, recipe, turn)
-            .inspect_err(|_| drop(copy::remove(&copy.folder)))?;
+        let mut copy = self.unopened(agent)?;
+        copy.is_new = true;
+        files::create_private_folder(&copy.folder)?;
+        let project_lock = self.lock_project(File::lock_shared)?;
+        if let Err(error) = populate(&mut copy, &self.project, recipe, project_lock) {
+            let _ = copy::remove(&copy.folder);
+            return Err(error);
+        }
         Ok(copy)
     }
 
-    /// This agent's copy, if a whole one is still there. One in an earlier release's layout is an error.
+    /// Opens the copy of `agent`, if a complete one exists. One in an earlier release's layout is an error.
     pub fn reopen(&self, agent: &RunId) -> Result<Option<WorkingCopy>, Error> {
-        let mut copy = self.named(agent)?;
+        let mut copy = self.unopened(agent)?;
         if OldCopy::open(&copy).is_some() || is_half_converted(&copy.folder) {
             return Err(Error::OldLayout(copy.folder));
         }
@@ -113,58 +113,72 @@ impl Copies {
         Ok(Some(copy))
     }
 
-    /// The same, but a copy in an earlier release's layout is converted: a new one is made by `recipe`, with the old one's
-    /// work in place of the recipe's. The old one stays until the new one is whole, even if the process is killed.
+    /// [Reopens](Self::reopen) the copy of `agent`, and converts it if it has an earlier release's layout.
+    ///
+    /// To convert it, a new copy is made by `recipe`, with the old copy's work in place of the
+    /// recipe's. The old copy stays until the new one is complete, even if the process is killed.
     pub fn resume(&self, agent: &RunId, recipe: &Recipe<'_>) -> Result<Option<WorkingCopy>, Error> {
-        let place = self.named(agent)?;
-        finish_conversion(&place.folder)?;
-        let Some(old) = OldCopy::open(&place) else {
+        let unopened = self.unopened(agent)?;
+        let folder = &unopened.folder;
+        finish_conversion(folder)?;
+        let Some(old) = OldCopy::open(&unopened) else {
             return self.reopen(agent);
         };
-        let not_converted = |cause| Error::NotConverted(place.folder.clone(), Box::new(cause));
+        let not_converted = |cause| Error::NotConverted(folder.clone(), Box::new(cause));
         let work = old.work().map_err(not_converted)?;
-        // A copy holds its own path, so the new one must be made where it is to stay.
-        fs::rename(&place.folder, set_aside(&place.folder)).map_err(at(&place.folder))?;
-        let made = self.create(
-            agent,
-            &Recipe {
-                work: Some(&work),
-                ..recipe.clone()
-            },
-        );
-        finish_conversion(&place.folder)?;
-        made.map(Some).map_err(not_converted)
+        let recipe = Recipe {
+            work: Some(&work),
+            ..recipe.clone()
+        };
+        // A copy contains its own path, so the new one must be made where it will stay.
+        fs::rename(folder, backup_of(folder)).map_err(at(folder))?;
+        let created = self.create(agent, &recipe);
+        finish_conversion(folder)?;
+        created.map(Some).map_err(not_converted)
     }
 
-    /// Removes whatever there is of this agent's copy.
+    /// Removes whatever there is of the copy of `agent`.
     pub fn remove(&self, agent: &RunId) -> Result<(), Error> {
-        let folder = self.named(agent)?.folder;
-        copy::remove(&set_aside(&folder))?;
+        let folder = self.unopened(agent)?.folder;
+        copy::remove(&backup_of(&folder))?;
         copy::remove(&folder)
     }
 
-    /// Removes the copy of each agent that `is_over`, whichever project it is of.
-    pub fn prune(folder: &Utf8Path, is_over: impl Fn(&RunId) -> bool) -> Result<(), Error> {
-        let copies = folder.read_dir_utf8().into_iter().flatten().flatten();
-        let mut over =
-            copies.filter(|it| is_over(&RunId::new(it.file_name().trim_end_matches(SET_ASIDE))));
-        over.try_for_each(|it| copy::remove(it.path()))
+    /// Removes each copy in `folder`, of any project, whose agent `should_remove` accepts.
+    pub fn prune(folder: &Utf8Path, should_remove: impl Fn(&RunId) -> bool) -> Result<(), Error> {
+        let Ok(entries) = folder.read_dir_utf8() else {
+            return Ok(());
+        };
+        for entry in entries.flatten() {
+            let agent = RunId::new(entry.file_name().trim_end_matches(BACKUP_SUFFIX));
+            if should_remove(&agent) {
+                copy::remove(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
-    /// Merges these agents' changes into the project three ways, all or none, and gives what came of each. With `markers`,
-    /// a conflict is written out and stops nothing. The edits are recorded before they are made, and the outcome after.
+    /// Merges the changes of some agents into the project three ways, either all or none, and returns
+    /// the outcome of each.
+    ///
+    /// With `markers`, a conflict is written into its file and doesn't stop the merge. The edits are
+    /// recorded before they are made, and the outcomes afterwards.
     pub fn merge(
         &self,
         changes: &[(&RunId, &[Edit])],
         markers: bool,
         recorder: Option<&dyn Recorder>,
     ) -> Result<Vec<Isolation>, Error> {
-        let _turn = self.turn(File::lock)?;
-        merge::merge(&self.project, changes, markers, recorder)
+        let _lock = self.lock_project(File::lock)?;
+        let outcomes = merge::merge(&self.project, changes, markers, recorder)?;
+        Ok(outcomes.into_iter().map(|outcome| outcome.report).collect())
     }
 
-    /// Brings an agent's commits into the project's repository, and gives the branches and tags that it made for them.
-    /// The first has the name `branch`, and the others begin with that. It moves no branch, and changes no file.
+    /// Adds an agent's commits to the project's repository, and returns the branches and tags that it
+    /// created for them.
+    ///
+    /// The first is named `branch`, and the other names begin with that. No existing branch moves,
+    /// and no file changes.
     pub fn import(&self, commits: &[KeptCommits], branch: &str) -> Result<Vec<String>, Error> {
         commits::import(&self.git(), self.project.base(), commits, branch)
     }
@@ -173,26 +187,22 @@ impl Copies {
         Git::new(self.environment.iter().cloned(), self.project.base())
     }
 
-    /// Keeps merges, in any process, from each other and from the making of a copy.
-    fn turn(&self, lock: fn(&File) -> io::Result<()>) -> Result<File, Error> {
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.folder);
-        let folder = made
-            .and_then(|()| File::open(&self.folder))
-            .map_err(at(&self.folder))?;
-        // Some file systems have no locks, and each write checks its file all the same.
+    /// Takes the lock, shared among processes, that keeps a merge apart from other merges and from
+    /// the making of a copy. It is held until the file is dropped.
+    fn lock_project(&self, lock: fn(&File) -> io::Result<()>) -> Result<File, Error> {
+        files::create_private_folder(&self.folder)?;
+        let folder = File::open(&self.folder).map_err(at(&self.folder))?;
+        // Some file systems have no locks. Each write of a merge checks its file anyway.
         let _ = lock(&folder);
         Ok(folder)
     }
 
-    fn named(&self, agent: &RunId) -> Result<WorkingCopy, Error> {
+    /// Returns the copy of `agent` with an empty manifest, whether or not it exists.
+    fn unopened(&self, agent: &RunId) -> Result<WorkingCopy, Error> {
         let folder = real_path(&self.folder).join(agent.as_str());
         if folder.file_name() != Some(agent.as_str()) {
-            return Err(at(&folder)(io::Error::other(
-                "an agent's id must be a plain name",
-            )));
+            let cause = io::Error::other("an agent's id must be a plain name");
+            return Err(Error::Io(folder, cause));
         }
         Ok(WorkingCopy {
             agent: agent.clone(),
@@ -206,22 +216,22 @@ impl Copies {
     }
 }
 
-fn set_aside(folder: &Utf8Path) -> Utf8PathBuf {
-    format!("{folder}{SET_ASIDE}").into()
+fn backup_of(folder: &Utf8Path) -> Utf8PathBuf {
+    format!("{folder}{BACKUP_SUFFIX}").into()
 }
 
-/// Whether the only whole copy for this folder is one that was set aside.
+/// Whether the backup of `folder` is the only complete copy.
 fn is_half_converted(folder: &Utf8Path) -> bool {
-    set_aside(folder).join(MANIFEST).exists() && !folder.join(MANIFEST).exists()
+    backup_of(folder).join(MANIFEST).exists() && !folder.join(MANIFEST).exists()
 }
 
-/// Removes a copy that was set aside if the new one in `folder` is whole, and else puts it back.
+/// Removes the backup if the new copy in `folder` is complete, and otherwise restores it.
 fn finish_conversion(folder: &Utf8Path) -> Result<(), Error> {
-    let old = set_aside(folder);
+    let backup = backup_of(folder);
     if is_half_converted(folder) {
         copy::remove(folder)?;
-        fs::rename(&old, folder).map_err(at(&old))
+        fs::rename(&backup, folder).map_err(at(&backup))
     } else {
-        copy::remove(&old)
+        copy::remove(&backup)
     }
 }

@@ -1,6 +1,16 @@
-//! One private copy. Its folder has the copy itself, the snapshot that it began as, and a link to the project.
+//! One private copy.
+//!
+//! | In its folder | What it holds |
+//! |---|---|
+//! | `tree` | the copied files |
+//! | `base` | the baseline: a snapshot of the files that the copy began with |
+//! | `project` | a link to the top of the project's repository |
+//! | `indexes` | the index that each repository began with |
+//! | `layers` | what commands wrote to mounted folders |
+//! | `written.jsonl` | the [log](crate::write_log) of the file tools' writes |
+//! | `manifest.json` | the [`Manifest`] |
 
-use std::{collections::BTreeMap, fs, io, os::unix::fs::symlink};
+use std::{collections::BTreeMap, fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
@@ -9,13 +19,12 @@ use depute_snapshot::Scanner;
 use depute_types::{Edit, FileChange, KeptChange, MergedFile, RunId, Surprise};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, error::at, git_folders::Repository, harvest, written};
+use crate::{Error, error::at, files, harvest, repository::Repository, write_log};
 
 const TREE: &str = "tree";
 const BASELINE: &str = "base";
-/// Whatever in the copy leads to the project goes through this link, so a sandbox can show the copy in the project's place.
-const PROJECT: &str = "project";
-/// It is written last and removed first, so a copy that has it is whole.
+const PROJECT_LINK: &str = "project";
+/// The manifest is written last and removed first, so a copy that has one is complete.
 pub(crate) const MANIFEST: &str = "manifest.json";
 
 /// A private copy of a project. It stays on the disk until it is [removed](crate::Copies::remove).
@@ -30,161 +39,157 @@ pub struct WorkingCopy {
     pub(crate) is_new: bool,
 }
 
-/// Its paths are relative to the project.
+/// How a copy was made. Its paths are relative to the project.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// The project's place in its repository.
+    /// The project's path within its repository.
     pub(crate) prefix: Utf8PathBuf,
-    /// Whether its commands are to see it at the project's path.
+    /// Whether commands are meant to see the copy at the project's path.
     pub(crate) is_mounted: bool,
+    /// An outer repository comes before those within it.
     pub(crate) repositories: Vec<Repository>,
-    /// The folders that a mount stands in for, each with whether that takes writes.
+    /// The folders that are mounted instead of copied, each with whether it is writable.
     pub(crate) mounted: Vec<(Utf8PathBuf, bool)>,
     /// The files and folders that are links to the project's.
     pub(crate) linked: Vec<Utf8PathBuf>,
+    /// See [`Recipe::merged`](crate::Recipe::merged).
     pub(crate) merged: BTreeMap<Utf8PathBuf, MergedFile>,
-    /// Whether it began with work from an earlier copy.
+    /// Whether the copy began with work from an earlier one.
     pub(crate) has_earlier_work: bool,
     /// Why that work was a surprise as a whole, if it was.
     pub(crate) earlier_surprise: Option<Surprise>,
 }
 
-/// A folder of the project that commands must be shown in the copy.
+/// A folder of the project that must be mounted in the copy for its commands.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mounted {
-    /// Its path in both.
+    /// Its path, relative to the root of both the project and the copy.
     pub path: Utf8PathBuf,
-    /// The folder that keeps what is written there. Without one, it is read-only.
+    /// The folder that takes what is written there. Without one, the mount is read-only.
     pub layer: Option<Utf8PathBuf>,
 }
 
 impl WorkingCopy {
-    /// The real folder that stands for the project's root.
+    /// The real folder that corresponds to the project's root.
     pub fn root(&self) -> Utf8PathBuf {
-        joined(&self.tree(), &self.manifest.prefix)
+        files::join(&self.tree(), &self.manifest.prefix)
     }
 
-    /// The real folder that stands for [the top](Self::project_top) of the project's repository.
+    /// The real folder that corresponds to [the top](Self::project_top) of the project's repository.
     pub fn tree(&self) -> Utf8PathBuf {
         self.folder.join(TREE)
     }
 
-    /// The top of the project's repository, which is the project unless that is a subfolder.
+    /// The top of the project's repository. That is the project itself, unless it is a subfolder.
     pub fn project_top(&self) -> &Utf8Path {
-        self.project
-            .ancestors()
-            .nth(self.manifest.prefix.iter().count())
-            .unwrap_or(&self.project)
+        let depth = self.manifest.prefix.iter().count();
+        self.project.ancestors().nth(depth).unwrap_or(&self.project)
     }
 
-    /// The link to that top, through which the copy reaches what it borrows.
+    /// The link to [the top](Self::project_top) of the project's repository.
+    ///
+    /// Everything in the copy that refers to the project goes through this link, so that a sandbox
+    /// can mount the copy at the project's own path.
     pub fn way_to_project(&self) -> Utf8PathBuf {
-        self.folder.join(PROJECT)
+        self.folder.join(PROJECT_LINK)
     }
 
-    /// Whether it was made for commands that see it at the project's path.
+    /// Whether the copy was made for commands that see it at the project's path.
     pub fn is_mounted(&self) -> bool {
         self.manifest.is_mounted
     }
 
-    /// The large folders that it has only where a mount shows them.
+    /// The large folders that were not copied, and must be mounted.
     pub fn mounted(&self) -> Vec<Mounted> {
-        let layer = |number: usize| self.folder.join(format!("layers/{number}"));
-        let folders = self.manifest.mounted.iter().enumerate();
-        folders
-            .map(|(number, (path, takes_writes))| Mounted {
+        let mut mounted = Vec::new();
+        for (number, (path, is_writable)) in self.manifest.mounted.iter().enumerate() {
+            mounted.push(Mounted {
                 path: path.clone(),
-                layer: takes_writes.then(|| layer(number)),
-            })
-            .collect()
+                layer: is_writable.then(|| self.folder.join(format!("layers/{number}"))),
+            });
+        }
+        mounted
     }
 
-    /// What a process in it must be able to read: git's objects, and the large files and folders that it links to.
+    /// The paths outside the copy that its commands must be able to read: git's objects, and the
+    /// large files and folders that it links to.
     pub fn borrowed(&self) -> Vec<Utf8PathBuf> {
-        let linked = self
-            .manifest
-            .linked
-            .iter()
-            .map(|path| self.reachable(&self.project.join(path)));
-        let git_folders = self
-            .manifest
-            .repositories
-            .iter()
-            .filter_map(|it| it.original(&self.project));
-        let objects = git_folders
-            .flat_map(|layout| ["objects", "lfs/objects"].map(|name| layout.common.join(name)));
-        linked
-            .chain(objects.map(|folder| self.reachable(&folder)))
-            .collect()
+        let mut paths = Vec::new();
+        for path in &self.manifest.linked {
+            paths.push(self.through_project_link(&self.project.join(path)));
+        }
+        for repository in &self.manifest.repositories {
+            if let Some(layout) = repository.original(&self.project) {
+                paths.push(self.through_project_link(&layout.common.join("objects")));
+                paths.push(self.through_project_link(&layout.common.join("lfs/objects")));
+            }
+        }
+        paths
     }
 
-    /// Whether it was just made, and not reopened.
+    /// Whether the copy was just made, as opposed to reopened.
     pub fn is_new(&self) -> bool {
         self.is_new
     }
 
-    /// What whoever works in a copy that was just made must know: how it differs from the project.
+    /// Sentences for the agent on how a new copy differs from the project.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// Notes that a file tool makes this change. It then counts even if the file is ignored, and is no surprise.
+    /// Notes that a file tool makes this change. It then counts even if git ignores the file, and is
+    /// never a surprise.
     pub fn note_written(&self, change: FileChange<'_>) -> io::Result<()> {
-        written::note(
-            &self.folder,
-            change.path,
-            change.old.map(|(bytes, _)| bytes),
-            Some(change.new),
-        )
+        let old = change.old.map(|(bytes, _)| bytes);
+        write_log::append(&self.folder, change.path, old, Some(change.new))
     }
 
-    /// How its files differ from those that it began with. This doesn't say whether that is a [surprise](Self::harvest).
+    /// Returns how the copy's files differ from those that it began with. Only
+    /// [`harvest`](Self::harvest) says whether that is a surprise.
     pub fn changes(&self) -> Result<Vec<Edit>, Error> {
-        Ok(self.harvest()?.0.edits)
+        let (kept, _warnings) = self.harvest()?;
+        Ok(kept.edits)
     }
 
-    /// All that was done in it, and a warning for each thing there that can't be kept.
+    /// Returns everything that was done in the copy, and a warning for each thing that can't be kept.
     pub fn harvest(&self) -> Result<(KeptChange, Vec<String>), Error> {
         harvest::harvest(self)
     }
 
-    /// The path by which the copy reaches this real one.
-    pub(crate) fn reachable(&self, path: &Utf8Path) -> Utf8PathBuf {
-        path.strip_prefix(self.project_top())
-            .map_or(path.into(), |inside| joined(&self.way_to_project(), inside))
+    /// Rewrites a real path in the project to go through [the link](Self::way_to_project).
+    pub(crate) fn through_project_link(&self, path: &Utf8Path) -> Utf8PathBuf {
+        match path.strip_prefix(self.project_top()) {
+            Ok(relative) => files::join(&self.way_to_project(), relative),
+            Err(_) => path.into(),
+        }
     }
 
     pub(crate) fn link_to_project(&self) -> Result<(), Error> {
-        let link = self.way_to_project();
-        let _ = fs::remove_file(&link);
-        symlink(self.project_top(), &link).map_err(at(&link))
+        files::replace_link(&self.way_to_project(), self.project_top())
     }
 
-    /// Where the snapshot of its starting files is.
+    /// The folder with the snapshot of the files that the copy began with.
     pub(crate) fn baseline(&self) -> Utf8PathBuf {
         self.folder.join(BASELINE)
     }
 
-    /// Lists its files, but not what it borrows, nor the git folders that it began with.
+    /// Returns a scanner for the copy's own files. It skips what is mounted or linked, and the git
+    /// folders that the copy began with.
     pub(crate) fn scanner(&self) -> Scanner {
-        let (
-            root,
-            Manifest {
-                repositories,
-                mounted,
-                linked,
-                ..
-            },
-        ) = (self.root(), &self.manifest);
+        let root = self.root();
+        let Manifest {
+            repositories,
+            mounted,
+            linked,
+            ..
+        } = &self.manifest;
         let git_folders = repositories
             .iter()
-            .map(|repository| repository.tree.join(".git"));
-        let left_out = git_folders
-            .chain(mounted.iter().map(|(path, _)| path.clone()))
-            .chain(linked.iter().cloned());
-        Scanner::within(&self.tree(), &root, &self.git)
-            .without(&Vec::from_iter(left_out.map(|path| root.join(path))))
+            .map(|repository| root.join(&repository.tree).join(".git"));
+        let mounted = mounted.iter().map(|(path, _)| root.join(path));
+        let linked = linked.iter().map(|path| root.join(path));
+        let skipped: Vec<_> = git_folders.chain(mounted).chain(linked).collect();
+        Scanner::within(&self.tree(), &root, &self.git).without(&skipped)
     }
 
     pub(crate) fn save_manifest(&self) -> io::Result<()> {
@@ -194,11 +199,7 @@ impl WorkingCopy {
     }
 }
 
-/// Joining an empty path in the usual way would add a slash.
-pub(crate) fn joined(folder: &Utf8Path, inside: &Utf8Path) -> Utf8PathBuf {
-    folder.components().chain(inside.components()).collect()
-}
-
+/// Removes the copy in `folder`, if there is one.
 pub(crate) fn remove(folder: &Utf8Path) -> Result<(), Error> {
     let _ = fs::remove_file(folder.join(MANIFEST));
     remove_tree(folder).map_err(at(folder))

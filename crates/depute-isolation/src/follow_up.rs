@@ -1,113 +1,142 @@
-//! Brings an earlier copy's work into a new one. That comes after the baseline, so the work is among its changes.
+//! Adds the work from an agent's earlier copy to its new one.
+//!
+//! This happens after the baseline is taken, so the work counts among the new copy's changes.
 
-use std::io;
+use std::{io, slice};
 
+use camino::Utf8Path;
 use depute_sandbox::Sandbox;
 use depute_text as text;
-use depute_types::{Edit, Isolation, IsolationState, KeptChange};
+use depute_types::{Edit, Isolation, IsolationState, KeptChange, Surprise};
 
-use crate::{Error, WorkingCopy, commits, error::at, merge, written};
+use crate::{
+    Error, WorkingCopy, commits,
+    error::at,
+    files::{self, bytes_of},
+    merge::{self, Conflict},
+    wording::long_list,
+    write_log,
+};
 
-pub(crate) fn take_up(copy: &mut WorkingCopy, work: &KeptChange) -> Result<(), Error> {
-    let note = commits::carry_over(copy, &work.commits)?;
-    copy.notes.extend(note);
+const MAX_CONFLICTS_CHARS: usize = 4000;
+
+/// Adds the commits and the edits of `work` to `copy`, with notes that tell the agent of them.
+pub(crate) fn add_earlier_work(copy: &mut WorkingCopy, work: &KeptChange) -> Result<(), Error> {
+    if !work.commits.is_empty() {
+        let branches = long_list(commits::carry_over(copy, &work.commits)?);
+        copy.notes.push(format!(
+            "The commits that you made earlier are on {branches}."
+        ));
+    }
     if work.edits.is_empty() {
         return Ok(());
     }
-    // The agent couldn't put the user's work back, since it has no other version of that.
-    let left_out = work
-        .surprise
-        .as_ref()
-        .map_or(&[][..], |surprise| &surprise.paths);
-    let edits = Vec::from_iter(
-        work.edits
-            .iter()
-            .filter(|edit| !left_out.contains(&edit.path))
-            .cloned(),
-    );
-    let tree = Sandbox::new(copy.root())?;
-    let before = edits
-        .iter()
-        .map(|edit| merge::read(&tree, &edit.path))
-        .collect::<Result<Vec<_>, _>>()?;
-    let conflicts = merge_in(copy, &tree, &edits)?;
-    for (edit, before) in edits.iter().zip(before) {
-        let after = merge::read(&tree, &edit.path)?;
-        let [before, after] =
-            [&before, &after].map(|content| content.as_ref().map(|it| it.bytes.as_slice()));
-        written::note(&copy.folder, &edit.path, before, after).map_err(at(&copy.folder))?;
+    // Edits that lost the user's work are left out. The agent couldn't restore that work, since it
+    // would have no other version of it.
+    let mut edits = work.edits.clone();
+    if let Some(surprise) = &work.surprise {
+        edits.retain(|edit| !surprise.paths.contains(&edit.path));
     }
+    let conflicts = merge_and_log(copy, &edits)?;
     copy.manifest.has_earlier_work = true;
     copy.manifest.earlier_surprise = work.surprise.clone().filter(|surprise| surprise.is_whole);
-
-    let mut note =
-        "Your copy is the project as it is now, with your earlier change merged in.".to_owned();
-    if let Some(surprise) = work.surprise.as_ref().filter(|_| !left_out.is_empty()) {
-        let (reason, paths) = (&surprise.reason, text::quoted(left_out));
-        let paths = text::cut(&paths, 1000);
-        note.push_str(&format!(
-            " The user was told that {reason}. So {paths} is as the project has it, without your change."
-        ));
-    }
-    if !conflicts.is_empty() {
-        let conflicts = conflicts.join("\n");
-        note.push_str(&format!(
-            " The project has changed some of the same files. Settle each conflict, and leave no conflict marker and no \
-             file whose name ends in `{}`.\n{}",
-            Isolation::THEIRS,
-            text::cut(&conflicts, 4000)
-        ));
-    }
-    copy.notes.push(note);
+    copy.notes.push(note(work.surprise.as_ref(), &conflicts));
     Ok(())
 }
 
-/// Gives a line for each conflict.
-fn merge_in(copy: &WorkingCopy, tree: &Sandbox, edits: &[Edit]) -> Result<Vec<String>, Error> {
-    let outcome = merge::merge(tree, &[(&copy.agent, edits)], true, None)?.remove(0);
-    if outcome.state == IsolationState::Applied {
-        let line = |(path, hunks): (_, &String)| {
-            let how = match hunks.contains("=======") {
-                true => "Both versions are there, between conflict markers.".into(),
-                false
-                    if tree
-                        .base()
-                        .join(format!("{path}{}", Isolation::THEIRS))
-                        .symlink_metadata()
-                        .is_ok() =>
-                {
-                    format!("Your version is in `{path}{}`.", Isolation::THEIRS)
-                }
-                false => format!("{} It is there now.", hunks.trim_end()),
-            };
-            format!("`{path}`: {how}")
-        };
-        return Ok(outcome.hunks.iter().map(line).collect());
+/// Merges `edits` into the copy, and logs them like a file tool's writes, so that they are no
+/// surprise later. Returns a line for each conflict.
+fn merge_and_log(copy: &WorkingCopy, edits: &[Edit]) -> Result<Vec<String>, Error> {
+    let tree = Sandbox::new(copy.root())?;
+    let mut old_contents = Vec::new();
+    for edit in edits {
+        old_contents.push(files::read(&tree, &edit.path)?);
     }
-    // Something is in the way of some edit, such as a file where a folder should be. The others can still go in.
+    let conflicts = merge_with_markers(copy, &tree, edits)?;
+    for (edit, old) in edits.iter().zip(old_contents) {
+        let new = files::read(&tree, &edit.path)?;
+        write_log::append(&copy.folder, &edit.path, bytes_of(&old), bytes_of(&new))
+            .map_err(at(&copy.folder))?;
+    }
+    Ok(conflicts)
+}
+
+/// Merges `edits` into the copy's `tree`, whatever conflicts. Returns a line for each conflict.
+fn merge_with_markers(
+    copy: &WorkingCopy,
+    tree: &Sandbox,
+    edits: &[Edit],
+) -> Result<Vec<String>, Error> {
+    let outcome = merge::merge(tree, &[(&copy.agent, edits)], true, None)?.remove(0);
+    if outcome.report.state == IsolationState::Applied {
+        let conflicts = outcome.conflicts.iter();
+        return Ok(conflicts
+            .map(|(path, conflict)| describe_conflict(tree, path, conflict))
+            .collect());
+    }
+    // Something is in the way of an edit, such as a file where a folder should be.
     let [edit] = edits else {
-        let (removals, others): (Vec<_>, Vec<_>) =
-            edits.iter().partition(|edit| edit.new.is_none());
-        let each = removals
-            .into_iter()
-            .chain(others)
-            .map(|edit| merge_in(copy, tree, std::slice::from_ref(edit)));
-        return Ok(each.collect::<Result<Vec<_>, _>>()?.concat());
+        return merge_one_by_one(copy, tree, edits);
     };
     let Some(content) = &edit.new else {
-        return Err(at(&copy.project)(io::Error::other(
-            outcome.reason.unwrap_or_default(),
-        )));
+        let reason = outcome.report.reason.unwrap_or_default();
+        return Err(Error::Io(copy.project.clone(), io::Error::other(reason)));
     };
-    let spare = format!(
-        "{}{}",
-        edit.path.as_str().replace('/', "_"),
-        Isolation::THEIRS
-    );
-    tree.entry(spare.as_ref())?
+    let path = &edit.path;
+    let substitute = path.as_str().replace('/', "_") + Isolation::THEIRS;
+    tree.entry(substitute.as_ref())?
         .set(Some((&content.bytes, Some(content.mode))))?;
     Ok(vec![format!(
-        "`{}`: Something else is in its place. Your version is in `{spare}`.",
-        edit.path
+        "`{path}`: Something else is in its place. Your version is in `{substitute}`."
     )])
+}
+
+/// Merges each edit by itself, removals first, so that one that is blocked doesn't stop the others.
+fn merge_one_by_one(
+    copy: &WorkingCopy,
+    tree: &Sandbox,
+    edits: &[Edit],
+) -> Result<Vec<String>, Error> {
+    let (removals, writes): (Vec<_>, Vec<_>) = edits.iter().partition(|edit| edit.new.is_none());
+    let mut conflicts = Vec::new();
+    for edit in removals.into_iter().chain(writes) {
+        conflicts.extend(merge_with_markers(copy, tree, slice::from_ref(edit))?);
+    }
+    Ok(conflicts)
+}
+
+fn describe_conflict(tree: &Sandbox, path: &Utf8Path, conflict: &Conflict) -> String {
+    let beside = format!("{path}{}", Isolation::THEIRS);
+    if matches!(conflict, Conflict::Lines(_)) {
+        format!("`{path}`: Both versions are there, between conflict markers.")
+    } else if files::exists(&tree.base().join(&beside)) {
+        format!("`{path}`: Your version is in `{beside}`.")
+    } else {
+        format!(
+            "`{path}`: {} It is there now.",
+            conflict.description().trim_end()
+        )
+    }
+}
+
+fn note(surprise: Option<&Surprise>, conflicts: &[String]) -> String {
+    let mut note =
+        "Your copy is the project as it is now, with your earlier change merged in.".to_owned();
+    if let Some(Surprise { reason, paths, .. }) = surprise
+        && !paths.is_empty()
+    {
+        note.push_str(&format!(
+            " The user was told that {reason}. So {} is as the project has it, without your change.",
+            long_list(paths)
+        ));
+    }
+    if !conflicts.is_empty() {
+        note.push_str(&format!(
+            " The project has changed some of the same files. Settle each conflict, and leave no \
+             conflict marker and no file whose name ends in `{}`.\n{}",
+            Isolation::THEIRS,
+            text::cut(&conflicts.join("\n"), MAX_CONFLICTS_CHARS)
+        ));
+    }
+    note
 }

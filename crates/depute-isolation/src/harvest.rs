@@ -1,243 +1,275 @@
-//! Gathers all that was done in a copy, before that is removed.
+//! Gathers everything that was done in a copy, before the copy is removed.
 
 use std::collections::BTreeMap;
 
-use camino::Utf8Path;
-use depute_text as text;
-use depute_types::{Content, Isolation, KeptChange, Surprise};
+use camino::{Utf8Path, Utf8PathBuf};
+use depute_diff::merge::end_marker;
+use depute_types::{Content, Edit, Isolation, KeptChange, KeptCommits, Surprise};
 
 use crate::{
     Error, WorkingCopy, commits,
-    edits::{self, Change, Work},
-    examiner::Examiner,
-    surprises,
-    written::Written,
+    edits::{self, Change, TreeChanges},
+    files,
+    inspector::Inspector,
+    lost_work,
+    populate::GIT_RULE_FILES,
+    wording::{folder_name, short_list},
+    write_log::WriteLog,
 };
 
-/// The one bit of a file's mode that git keeps.
-pub(crate) const EXECUTABLE: u32 = 0o100;
-
-/// Also gives a warning for each thing that can't be kept.
+/// Returns the agent's work, and a warning for each thing that can't be kept.
 pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
-    let written = Written::read(&copy.folder);
-    let Work {
+    let write_log = WriteLog::read(&copy.folder);
+    let TreeChanges {
         mut changes,
         new_repositories,
         dropped,
-    } = edits::find(copy, &written)?;
-    let mut warnings = Vec::from_iter(unkept(copy));
-    if !dropped.is_empty() {
-        let dropped = text::quoted(&dropped);
-        warnings.push(format!(
-            "its change to {} is not kept, since a build may have made it",
-            text::cut(&dropped, 500)
-        ));
-    }
-    let repositories = &copy.manifest.repositories;
-    let is_gone = |tree: &Utf8Path| {
-        tree != ""
-            && copy
-                .root()
-                .join(tree)
-                .join(".git")
-                .symlink_metadata()
-                .is_err()
+    } = edits::find(copy, &write_log)?;
+
+    let mut harvest = Harvest {
+        copy,
+        commits: Vec::new(),
+        surprises: Vec::new(),
+        warnings: Vec::new(),
     };
-    let may_have_moved = repositories
-        .iter()
-        .any(|repository| is_gone(&repository.tree));
+    harvest.warn_of_replaced_links();
+    harvest.warn_of_files_outside_project();
+    harvest.warn_of_dropped_changes(&dropped);
     for tree in &new_repositories {
-        // Without its repository, which lies elsewhere, a submodule's files would only be in git's way.
-        if copy.root().join(tree).join(".git").is_file() && !may_have_moved {
-            changes.retain(|change| !change.edit.path.starts_with(tree));
-        }
-        let place = if tree == "" {
-            "the project".into()
-        } else {
-            format!("`{tree}`")
+        harvest.drop_new_repository(tree, &mut changes);
+    }
+
+    let mut changes_by_repository = BTreeMap::<_, Vec<_>>::new();
+    for change in changes {
+        let index = repository_index(copy, &change.edit.path);
+        changes_by_repository.entry(index).or_default().push(change);
+    }
+    let mut on_same_base = Vec::new();
+    for (index, repository) in copy.manifest.repositories.iter().enumerate() {
+        let Some(inspector) = Inspector::new(copy, repository, &write_log) else {
+            continue;
         };
-        let has_files = changes
+        harvest.add_commits(&inspector)?;
+        let changes = changes_by_repository.entry(Some(index)).or_default();
+        if repository.is_gone_from(copy) {
+            harvest.add_removed_repository(&repository.tree, changes);
+        } else if let Some(surprise) = inspector.check_base(changes)? {
+            harvest.add_other_base(&inspector, surprise);
+        } else {
+            on_same_base.push((index, inspector));
+        }
+    }
+
+    let mut changes: Vec<_> = changes_by_repository.into_values().flatten().collect();
+    if changes.iter().all(is_only_rewritten) {
+        // With no change to merge, nothing can be a surprise.
+        harvest.surprises.clear();
+        return Ok(harvest.finish(Vec::new()));
+    }
+    edits::sort_by_path(&mut changes);
+    for (index, inspector) in on_same_base {
+        let in_repository: Vec<_> = changes
             .iter()
-            .any(|change| change.edit.path.starts_with(tree));
-        let files = if has_files {
+            .filter(|change| repository_index(copy, &change.edit.path) == Some(index))
+            .collect();
+        harvest
+            .surprises
+            .extend(lost_work::find(&inspector, &in_repository, &changes)?);
+    }
+    harvest.add_surprises_of_earlier_work(&changes);
+    Ok(harvest.finish(changes))
+}
+
+/// Returns the index in the manifest of the innermost repository that contains `path`.
+fn repository_index(copy: &WorkingCopy, path: &Utf8Path) -> Option<usize> {
+    let mut repositories = copy.manifest.repositories.iter();
+    repositories.rposition(|repository| path.starts_with(&repository.tree))
+}
+
+/// What has been gathered so far, apart from the changes of files.
+struct Harvest<'a> {
+    copy: &'a WorkingCopy,
+    commits: Vec<KeptCommits>,
+    surprises: Vec<Surprise>,
+    warnings: Vec<String>,
+}
+
+impl Harvest<'_> {
+    fn warn_of_replaced_links(&mut self) {
+        let root = self.copy.root();
+        for path in &self.copy.manifest.linked {
+            if !root.join(path).is_symlink() {
+                self.warnings.push(format!(
+                    "its change to `{path}` is not kept, since that was too large to copy"
+                ));
+            }
+        }
+    }
+
+    /// If the project is a subfolder of its repository, the agent can write to the folders above it.
+    fn warn_of_files_outside_project(&mut self) {
+        let mut names = Vec::new();
+        let mut folder = self.copy.tree();
+        for subfolder in &self.copy.manifest.prefix {
+            if let Ok(entries) = folder.read_dir_utf8() {
+                for entry in entries.flatten() {
+                    let name = entry.file_name();
+                    if name != subfolder && name != ".git" && !GIT_RULE_FILES.contains(&name) {
+                        names.push(name.to_owned());
+                    }
+                }
+            }
+            folder.push(subfolder);
+        }
+        if !names.is_empty() {
+            let list = short_list(names);
+            self.warnings.push(format!(
+                "what it wrote outside the project is not kept: {list}"
+            ));
+        }
+    }
+
+    fn warn_of_dropped_changes(&mut self, paths: &[Utf8PathBuf]) {
+        if !paths.is_empty() {
+            let list = short_list(paths);
+            self.warnings.push(format!(
+                "its change to {list} is not kept, since a build may have made it"
+            ));
+        }
+    }
+
+    /// Warns that a repository that the agent created in `tree` is not kept. If it is a submodule,
+    /// its files are dropped from `changes` too.
+    fn drop_new_repository(&mut self, tree: &Utf8Path, changes: &mut Vec<Change>) {
+        let is_in_tree = |change: &Change| change.edit.path.starts_with(tree);
+        let is_submodule = self.copy.root().join(tree).join(".git").is_file();
+        let mut repositories = self.copy.manifest.repositories.iter();
+        let may_have_moved_here = repositories.any(|repository| repository.is_gone_from(self.copy));
+        // Without their repository, which lies elsewhere, a submodule's files would only be in git's way.
+        if is_submodule && !may_have_moved_here {
+            changes.retain(|change| !is_in_tree(change));
+        }
+        let files = if changes.iter().any(is_in_tree) {
             "though its files are"
         } else {
             "nor are its files"
         };
-        warnings.push(format!(
+        let place = folder_name(tree);
+        self.warnings.push(format!(
             "the repository that it made in {place} is not kept, {files}"
         ));
     }
 
-    let owner = |path: &Utf8Path| {
-        repositories
-            .iter()
-            .rposition(|repository| path.starts_with(&repository.tree))
-    };
-    let mut by_owner = BTreeMap::<_, Vec<_>>::new();
-    for change in changes {
-        by_owner
-            .entry(owner(&change.edit.path))
-            .or_default()
-            .push(change);
-    }
-    let left = Vec::from_iter(repositories.iter().map(|repository| {
-        let git = repository.in_copy_if_sound(copy)?;
-        git.refs().ok().map(|refs| (git, refs))
-    }));
-
-    let mut kept = KeptChange::default();
-    let mut surprises = Vec::new();
-    let mut examiners = Vec::new();
-    for (number, (repository, left)) in repositories.iter().zip(&left).enumerate() {
-        let Some(layout) = repository.original(&copy.project) else {
-            continue;
-        };
-        let original = copy.git.folder(layout.own);
-        let examiner = Examiner {
-            copy,
-            repository,
-            original,
-            left: left.as_ref(),
-            written: &written,
-        };
-        let (tree, own) = (&repository.tree, by_owner.entry(Some(number)).or_default());
-        match left {
-            Some((git, refs)) => {
-                kept.commits
-                    .extend(commits::keep(&examiner, git, refs, &mut warnings)?)
+    fn add_commits(&mut self, inspector: &Inspector<'_>) -> Result<(), Error> {
+        if let Some(in_copy) = &inspector.in_copy {
+            if let Some(commits) = commits::collect(inspector, in_copy, &mut self.warnings)? {
+                self.commits.push(commits);
             }
-            None if is_gone(tree) => {}
-            None => warnings.push(
+        } else if !inspector.start.is_gone_from(self.copy) {
+            self.warnings.push(
                 "it left a repository in its copy unreadable, so no commit there is kept".into(),
-            ),
-        }
-        let is_on_other_base = surprises.iter().any(|it: &Surprise| it.is_whole);
-        if is_gone(tree) && is_on_other_base {
-            // The other commit has no such submodule.
-            own.retain(|change| change.edit.new.is_some());
-        } else if is_gone(tree) {
-            let reason = format!(
-                "a command removed or moved the repository in `{tree}`, and a merge changes only files"
             );
-            let paths = own.iter().map(|change| change.edit.path.clone()).collect();
-            surprises.extend((!own.is_empty()).then_some(Surprise {
-                reason,
-                paths,
+        }
+        Ok(())
+    }
+
+    /// Whether the work in a repository that was already inspected, and so in an outer one, is based
+    /// on another commit than the project.
+    fn is_on_other_base(&self) -> bool {
+        self.surprises.iter().any(|surprise| surprise.is_whole)
+    }
+
+    /// Handles an inner repository that is gone from `tree`, given the `changes` there.
+    fn add_removed_repository(&mut self, tree: &Utf8Path, changes: &mut Vec<Change>) {
+        if self.is_on_other_base() {
+            // The other commit has no such submodule, so the removals are not the agent's edits.
+            changes.retain(|change| change.edit.new.is_some());
+        } else if !changes.is_empty() {
+            self.surprises.push(Surprise {
+                reason: format!(
+                    "a command removed or moved the repository in `{tree}`, and a merge changes only files"
+                ),
+                paths: changes.iter().map(|change| change.edit.path.clone()).collect(),
                 is_whole: false,
-            }));
-        } else if let Some(surprise) = examiner.other_base(own)? {
-            let head = left
-                .as_ref()
-                .and_then(|(_, refs)| refs.head.as_ref())
-                .filter(|_| tree != "" && !is_on_other_base);
-            warnings.extend(head.map(|commit| {
-                format!("it checked {commit:.12} out in `{tree}`, which the project has not")
-            }));
-            surprises.push(surprise);
-        } else {
-            examiners.push((number, examiner));
+            });
         }
     }
-    let mut changes = Vec::from_iter(by_owner.into_values().flatten());
-    if changes.iter().all(is_only_rewritten) {
-        return Ok((kept, warnings));
+
+    fn add_other_base(&mut self, inspector: &Inspector<'_>, surprise: Surprise) {
+        let tree = &inspector.start.tree;
+        if tree != ""
+            && !self.is_on_other_base()
+            && let Some(in_copy) = &inspector.in_copy
+            && let Some(commit) = &in_copy.refs.head
+        {
+            self.warnings.push(format!(
+                "it checked {commit:.12} out in `{tree}`, which the project has not"
+            ));
+        }
+        self.surprises.push(surprise);
     }
-    changes.sort_by(|one, other| one.edit.path.as_str().cmp(other.edit.path.as_str()));
-    for (number, examiner) in examiners {
-        let own = Vec::from_iter(
-            changes
-                .iter()
-                .filter(|change| owner(&change.edit.path) == Some(number)),
-        );
-        surprises.extend(surprises::lost_work(&examiner, &own, &changes)?);
+
+    /// If the copy began with earlier work, adds that work's surprise and its unresolved conflicts.
+    fn add_surprises_of_earlier_work(&mut self, changes: &[Change]) {
+        let manifest = &self.copy.manifest;
+        if let Some(surprise) = &manifest.earlier_surprise {
+            self.surprises.push(surprise.clone());
+        }
+        if !manifest.has_earlier_work {
+            return;
+        }
+        let marker = end_marker(self.copy.agent.as_str());
+        let unresolved: Vec<_> = changes
+            .iter()
+            .filter(|change| has_unresolved_conflict(&change.edit, &marker))
+            .map(|change| &change.edit.path)
+            .collect();
+        if !unresolved.is_empty() {
+            self.surprises.push(Surprise {
+                reason: format!("a conflict is not settled in {}", short_list(unresolved)),
+                paths: Vec::new(),
+                is_whole: false,
+            });
+        }
     }
-    surprises.extend(copy.manifest.earlier_surprise.clone());
-    surprises.extend(unsettled_conflicts(copy, &changes));
-    kept.surprise = surprises.into_iter().reduce(joined);
-    kept.edits = changes.into_iter().map(|change| change.edit).collect();
-    Ok((kept, warnings))
+
+    fn finish(self, changes: Vec<Change>) -> (KeptChange, Vec<String>) {
+        let kept = KeptChange {
+            edits: changes.into_iter().map(|change| change.edit).collect(),
+            surprise: self.surprises.into_iter().reduce(combine),
+            commits: self.commits,
+        };
+        (kept, self.warnings)
+    }
 }
 
-/// Whether the file was written anew with the same bytes, as by a checkout and back, and so got the usual mode.
+/// Whether the file was only replaced by one that is the same to git. Checking out another commit
+/// and coming back does that, and resets the file's mode.
 fn is_only_rewritten(change: &Change) -> bool {
     let (Some(old), Some(new)) = (&change.edit.old, &change.edit.new) else {
         return false;
     };
-    let is_new_file =
-        change.old_stat.map(|it| it.identity()) != change.new_stat.map(|it| it.identity());
-    let is_same_to_git = (old.mode ^ new.mode) & (EXECUTABLE | Content::LINK) == 0;
-    is_new_file && is_same_to_git && old.bytes == new.bytes
+    let is_replaced =
+        change.old_stat.map(|stat| stat.id()) != change.new_stat.map(|stat| stat.id());
+    is_replaced && files::is_same_mode_to_git(old.mode, new.mode) && old.bytes == new.bytes
 }
 
-fn joined(one: Surprise, other: Surprise) -> Surprise {
+/// Whether the edit adds a conflict marker, or a file with the agent's side of a conflict.
+fn has_unresolved_conflict(edit: &Edit, marker: &str) -> bool {
+    let has_marker = |content: &Content| {
+        let mut lines = content.bytes.split(|&byte| byte == b'\n');
+        lines.any(|line| line.trim_ascii_end() == marker.as_bytes())
+    };
+    match &edit.old {
+        None if edit.path.as_str().ends_with(Isolation::THEIRS) => true,
+        old => edit.new.as_ref().is_some_and(has_marker) && !old.as_ref().is_some_and(has_marker),
+    }
+}
+
+fn combine(one: Surprise, other: Surprise) -> Surprise {
     Surprise {
         reason: format!("{}; and {}", one.reason, other.reason),
         paths: [one.paths, other.paths].concat(),
         is_whole: one.is_whole || other.is_whole,
     }
-}
-
-/// What is still there of the conflicts that the copy began with.
-fn unsettled_conflicts(copy: &WorkingCopy, changes: &[Change]) -> Option<Surprise> {
-    let marker = format!(">>>>>>> {}", copy.agent);
-    let has_marker = |content: &Option<Content>| {
-        let mut lines = content
-            .iter()
-            .flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
-        lines.any(|line| line.trim_ascii_end() == marker.as_bytes())
-    };
-    let edits = changes
-        .iter()
-        .map(|change| &change.edit)
-        .filter(|_| copy.manifest.has_earlier_work);
-    let unsettled = edits.filter(|edit| {
-        let is_spare = edit.old.is_none() && edit.path.as_str().ends_with(Isolation::THEIRS);
-        is_spare || (has_marker(&edit.new) && !has_marker(&edit.old))
-    });
-    let paths = Vec::from_iter(unsettled.map(|edit| edit.path.clone()));
-    let reason = format!(
-        "a conflict is not settled in {}",
-        text::cut(&text::quoted(&paths), 500)
-    );
-    (!paths.is_empty()).then_some(Surprise {
-        reason,
-        paths: Vec::new(),
-        is_whole: false,
-    })
-}
-
-/// A warning for each change that lies beyond what the copy compares.
-fn unkept(copy: &WorkingCopy) -> impl Iterator<Item = String> {
-    let root = copy.root();
-    let replaced = copy
-        .manifest
-        .linked
-        .iter()
-        .filter(move |path| !root.join(path).is_symlink());
-    let replaced = replaced.map(|path| {
-        format!("its change to `{path}` is not kept, since that was too large to copy")
-    });
-
-    let mut beside = Vec::new();
-    let mut folder = copy.tree();
-    for step in &copy.manifest.prefix {
-        let names = folder
-            .read_dir_utf8()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name().to_owned());
-        beside.extend(names.filter(|name| {
-            ![step, ".git", ".gitignore", ".gitattributes"].contains(&name.as_str())
-        }));
-        folder.push(step);
-    }
-    let beside = (!beside.is_empty()).then(|| {
-        format!(
-            "what it wrote outside the project is not kept: {}",
-            text::cut(&text::quoted(&beside), 500)
-        )
-    });
-    replaced.chain(beside)
 }

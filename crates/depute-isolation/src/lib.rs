@@ -1,24 +1,26 @@
 #![doc = include_str!("../README.md")]
 
 mod commits;
+mod copier;
 mod copies;
 mod copy;
 mod edits;
 mod error;
-mod examiner;
 mod files;
 mod follow_up;
-mod git_folders;
 mod harvest;
-mod lending;
-mod making;
+mod index;
+mod inspector;
+mod large_items;
+mod lost_work;
 mod merge;
 mod old_layout;
-mod relocating;
+mod populate;
+mod relocate;
 mod renames;
-mod surprises;
-mod versions;
-mod written;
+mod repository;
+mod wording;
+mod write_log;
 
 pub use copies::{Copies, Mounts, Recipe};
 pub use copy::{Mounted, WorkingCopy};

@@ -5,36 +5,32 @@
 //! | `tree` | the copy, which is a repository even if the project is none |
 //! | `base` | a git folder whose index has the exact bytes of the starting files |
 //! | `snapshot.json` | the modes, sizes and times of those files |
-//! | `written` | the paths that file tools wrote, each before a zero byte |
+//! | `written` | the paths that file tools wrote, each ending with a zero byte |
 //! | `project` | a link to the project's root, through which `base` borrows objects |
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
-    os::unix::fs::{MetadataExt, symlink},
+    fs, io,
+    os::unix::fs::MetadataExt,
+    slice,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{CommittedFile, GitFolder, Refs};
 use depute_sandbox::{Sandbox, real_path};
-use depute_snapshot::{Kind, Role, Scanner, Stat, Unlisted, within_limits};
+use depute_snapshot::{FileKind, GitRole, Scanner, Stat, within_limits};
 use depute_types::{Content, Edit, KeptChange, KeptCommits};
 use serde::Deserialize;
 
 use crate::{
-    Error, WorkingCopy, commits,
-    copy::{MANIFEST, joined},
-    edits,
-    error::at,
-    git_folders,
-    harvest::EXECUTABLE,
-    merge,
+    Error, WorkingCopy, commits, copy::MANIFEST, edits, error::at, files,
+    repository::AgentRepository,
 };
 
-/// Its paths are relative to the project.
+/// The old form of `manifest.json`. Its paths are relative to the project.
 #[derive(Deserialize)]
-struct Manifest {
-    /// The project's place in the copy's repository.
+struct OldManifest {
+    /// The project's path within the copy's repository.
     prefix: Utf8PathBuf,
     /// The ignored files that were copied.
     included: BTreeSet<Utf8PathBuf>,
@@ -42,14 +38,15 @@ struct Manifest {
     uncommitted: Option<String>,
 }
 
+/// The contents of `snapshot.json`.
 #[derive(Deserialize)]
 struct StartingFiles {
     files: BTreeMap<Utf8PathBuf, StartingFile>,
-    /// What was withheld, and the links to what was lent.
+    /// The paths that were withheld, or are links to the project.
     left_out: BTreeSet<Utf8PathBuf>,
 }
 
-/// It is stored as an array, so the order of the fields matters.
+/// A file's metadata. It is stored as an array, so the order of the fields matters.
 #[derive(Deserialize)]
 struct StartingFile {
     mode: u32,
@@ -59,178 +56,184 @@ struct StartingFile {
     changed: i64,
 }
 
-impl StartingFile {
-    fn is_untouched_at(&self, place: &Utf8Path) -> bool {
+impl StartingFiles {
+    fn read(file: &Utf8Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(file)?)?)
+    }
+
+    fn is_left_out(&self, path: &Utf8Path) -> bool {
+        path.ancestors()
+            .any(|path| self.left_out.contains(path) || path.ends_with(".git"))
+    }
+
+    /// Whether `path`, in the copy at `root`, is a starting file whose metadata hasn't changed.
+    fn is_untouched(&self, root: &Utf8Path, path: &Utf8Path) -> bool {
+        let Some(start) = self.files.get(path) else {
+            return false;
+        };
+        let absolute = root.join(path);
         // A folder that was moved, with a link left in its place, still leads to the same files.
-        file_at(place).is_some()
-            && place.symlink_metadata().is_ok_and(|now| {
-                let changed = now
-                    .ctime()
-                    .wrapping_mul(1_000_000_000)
-                    .wrapping_add(now.ctime_nsec());
-                (now.len(), now.ino(), changed) == (self.size, self.inode, self.changed)
-            })
+        if file_at(&absolute).is_none() {
+            return false;
+        }
+        absolute.symlink_metadata().is_ok_and(|now| {
+            let changed = now
+                .ctime()
+                .wrapping_mul(1_000_000_000)
+                .wrapping_add(now.ctime_nsec());
+            now.len() == start.size && now.ino() == start.inode && changed == start.changed
+        })
     }
 }
 
-/// A whole copy in the old layout.
+/// A complete copy in the old layout.
 pub(crate) struct OldCopy<'a> {
-    /// Gives the paths that both layouts share.
-    place: &'a WorkingCopy,
-    manifest: Manifest,
+    /// An unopened copy in the same folder. It supplies the paths that both layouts share.
+    copy: &'a WorkingCopy,
+    manifest: OldManifest,
 }
 
 impl<'a> OldCopy<'a> {
-    /// The one in the folder of `place`, if that holds one.
-    pub(crate) fn open(place: &'a WorkingCopy) -> Option<Self> {
-        let manifest = fs::read(place.folder.join(MANIFEST)).ok()?;
-        Some(Self {
-            place,
-            manifest: serde_json::from_slice(&manifest).ok()?,
-        })
+    /// Opens the old copy in the folder of `copy`, if there is one.
+    pub(crate) fn open(copy: &'a WorkingCopy) -> Option<Self> {
+        let bytes = fs::read(copy.folder.join(MANIFEST)).ok()?;
+        let manifest = serde_json::from_slice(&bytes).ok()?;
+        Some(Self { copy, manifest })
     }
 
-    /// All that was done in it.
+    /// Returns everything that was done in the copy.
     pub(crate) fn work(&self) -> Result<KeptChange, Error> {
         // The project may have moved.
-        let link = self.place.way_to_project();
-        let _ = fs::remove_file(&link);
-        symlink(&self.place.project, &link).map_err(at(&link))?;
+        files::replace_link(&self.copy.way_to_project(), &self.copy.project)?;
 
         let mut work = KeptChange {
             edits: self.edits()?,
             ..KeptChange::default()
         };
-        // The agent may have ruined its repository, and its files count all the same.
-        let git = self.place.git.folder(self.place.tree().join(".git"));
-        if git_folders::is_sound(&git)
-            && let Ok(refs) = git.refs()
-        {
-            self.spare_uncommitted_work(&git, &mut work.edits)?;
-            work.commits.extend(self.commits(&git, &refs)?);
+        // The files count even if the agent has broken its repository.
+        let git = self.copy.git.folder(self.copy.tree().join(".git"));
+        if let Some(repository) = AgentRepository::open(git) {
+            self.protect_uncommitted_work(&repository.git, &mut work.edits)?;
+            if let Some(commits) = self.commits(&repository)? {
+                work.commits.push(commits);
+            }
         }
         work.edits.retain(|edit| edit.old != edit.new);
         Ok(work)
     }
 
     fn root(&self) -> Utf8PathBuf {
-        joined(&self.place.tree(), &self.manifest.prefix)
+        files::join(&self.copy.tree(), &self.manifest.prefix)
     }
 
-    /// An edit for each file that may differ from the one that the copy began with.
+    fn base(&self) -> GitFolder {
+        self.copy.git.folder(self.copy.baseline())
+    }
+
+    /// Returns an edit for each file that may differ from the one that the copy began with.
     fn edits(&self) -> Result<Vec<Edit>, Error> {
-        let file = self.place.folder.join("snapshot.json");
-        let start = fs::read(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        let start: StartingFiles = start.map_err(at(&file))?;
-        let base = self.place.git.folder(self.place.baseline());
+        let snapshot = self.copy.folder.join("snapshot.json");
+        let start = StartingFiles::read(&snapshot).map_err(at(&snapshot))?;
+        let base = self.base();
         let index = base.index_entries(&base.path().join("index"))?;
         let root = self.root();
         let tree = Sandbox::new(&root)?;
 
         let touched = self.touched_paths(&start)?;
-        let stats = Vec::from_iter(touched.iter().map(|path| file_at(&root.join(path))));
-        let fits = within_limits(stats.iter().map(|stat| stat.map_or(0, |it| it.size)));
+        let stats: Vec<_> = touched
+            .iter()
+            .map(|path| file_at(&root.join(path)))
+            .collect();
+        let fits = within_limits(stats.iter().map(|stat| stat.map_or(0, |stat| stat.size)));
         let mut edits = Vec::new();
         let mut not_kept = Vec::new();
         for ((path, stat), fits) in touched.into_iter().zip(stats).zip(fits) {
-            // Git has no other version of an ignored file, so cleaning the copy must not take it from the project.
-            if stat.is_none() && self.manifest.included.contains(&path) {
+            let exists = stat.is_some();
+            // Git has no other version of an ignored file, so cleaning the copy must not remove it
+            // from the project.
+            if !exists && self.manifest.included.contains(&path) {
                 continue;
             }
-            let old = match (
-                start.files.get(&path),
-                index.get(self.manifest.prefix.join(&path).as_str()),
-            ) {
+            let indexed = index.get(self.manifest.prefix.join(&path).as_str());
+            let old = match (start.files.get(&path), indexed) {
                 (None, _) if fits => None,
                 (Some(file), Some(entry)) if fits => {
-                    Some((base.read_blob(&entry.object)?, file.mode).into())
+                    Some(Content::from((base.read_blob(&entry.object)?, file.mode)))
                 }
-                // One of its versions is too large.
+                // One of the two versions is too large.
                 _ => {
                     not_kept.push(path);
                     continue;
                 }
             };
-            let mut new = if stat.is_some() {
-                merge::read(&tree, &path)?
-            } else {
-                None
-            };
-            if let Some(content) = &mut new {
-                edits::replace_paths(
+            let mut edit = Edit::new(&path, old, None);
+            edit.folders = files::missing_folders(&root, &path);
+            if exists {
+                edit.new = files::read(&tree, &path)?;
+            }
+            if let Some(content) = &mut edit.new {
+                edits::replace_copy_paths(
                     content,
-                    [&root, &self.place.way_to_project()],
-                    &self.place.project,
+                    &root,
+                    &self.copy.way_to_project(),
+                    &self.copy.project,
                 );
             }
-            let mut edit = Edit::new(&path, old, new);
-            edit.folders = merge::missing_folders(&root, &path);
             edits.push(edit);
         }
-        if not_kept.is_empty() {
-            Ok(edits)
-        } else {
-            Err(Error::NotKept(not_kept))
+        if !not_kept.is_empty() {
+            return Err(Error::NotKept(not_kept));
         }
+        Ok(edits)
     }
 
-    /// The starting files that were touched, the new files that git doesn't ignore, and what file tools wrote.
+    /// Returns the starting files that were touched, the new files that git doesn't ignore, and the
+    /// files that file tools wrote.
     fn touched_paths(&self, start: &StartingFiles) -> Result<BTreeSet<Utf8PathBuf>, Error> {
-        let root = self.root();
-        let mut paths = BTreeSet::from_iter(start.files.keys().cloned());
-        let written = fs::read(self.place.folder.join("written")).unwrap_or_default();
+        let mut paths = self.ordinary_files()?;
+        paths.extend(start.files.keys().cloned());
+        let written = fs::read(self.copy.folder.join("written")).unwrap_or_default();
         paths.extend(
             String::from_utf8_lossy(&written)
                 .split_terminator('\0')
                 .map(Utf8PathBuf::from),
         );
 
-        let mut not_kept = Vec::new();
-        let found = Scanner::within(&self.place.tree(), &root, &self.place.git).scan_all();
-        for found in found.into_iter().filter(|it| it.role == Role::Ordinary) {
-            let hides_files = matches!(
-                found.unlisted,
-                Some(Unlisted::TooMany | Unlisted::Unreadable)
-            );
-            match Utf8Path::from_path(&found.path) {
-                _ if found.stat.kind == Kind::Folder && !hides_files => {}
-                Some(path) if !hides_files => {
-                    paths.insert(path.into());
-                }
-                _ => not_kept.push(found.path.to_string_lossy().as_ref().into()),
-            }
-        }
-        paths.retain(|path| {
-            let is_left_out = path
-                .ancestors()
-                .any(|it| start.left_out.contains(it) || it.ends_with(".git"));
-            let is_untouched = start
-                .files
-                .get(path)
-                .is_some_and(|it| it.is_untouched_at(&root.join(path)));
-            !is_left_out && !is_untouched
-        });
-        if not_kept.is_empty() {
-            Ok(paths)
-        } else {
-            Err(Error::NotKept(not_kept))
-        }
+        let root = self.root();
+        paths.retain(|path| !start.is_left_out(path) && !start.is_untouched(&root, path));
+        Ok(paths)
     }
 
-    /// A checkout or a reset takes the user's uncommitted work out of the copy, and that is no edit of the agent's. So
-    /// those files then count from their committed versions.
-    fn spare_uncommitted_work(&self, git: &GitFolder, edits: &mut [Edit]) -> Result<(), Error> {
+    /// Lists the files and links that git doesn't ignore. It fails unless it can name all of them.
+    fn ordinary_files(&self) -> Result<BTreeSet<Utf8PathBuf>, Error> {
+        let mut paths = BTreeSet::new();
+        let mut not_kept = Vec::new();
+        for found in Scanner::within(&self.copy.tree(), &self.root(), &self.copy.git).scan_all() {
+            let is_ordinary_file =
+                found.role == GitRole::Ordinary && found.stat.kind != FileKind::Folder;
+            if is_ordinary_file && let Some(path) = Utf8Path::from_path(&found.path) {
+                paths.insert(path.into());
+            } else if is_ordinary_file || edits::may_hide_work(found.role, found.unlisted) {
+                not_kept.push(found.path.to_string_lossy().as_ref().into());
+            }
+        }
+        if !not_kept.is_empty() {
+            return Err(Error::NotKept(not_kept));
+        }
+        Ok(paths)
+    }
+
+    /// A checkout or a reset removes the user's uncommitted work from the copy, and that is not the
+    /// agent's edit. If there was one, the edits of those files start from their committed versions.
+    fn protect_uncommitted_work(&self, git: &GitFolder, edits: &mut [Edit]) -> Result<(), Error> {
         let Some(uncommitted) = &self.manifest.uncommitted else {
             return Ok(());
         };
-        let shared = git
-            .last_among(std::slice::from_ref(uncommitted))
-            .ok()
-            .flatten();
-        if shared.is_none_or(|commit| commit == *uncommitted) {
+        let merge_base = git.last_among(slice::from_ref(uncommitted)).ok().flatten();
+        if merge_base.is_none_or(|commit| commit == *uncommitted) {
             return Ok(());
         }
-        let base = self.place.git.folder(self.place.baseline());
+        let base = self.base();
         let at_start = base.committed_files(uncommitted)?;
         let committed = base.committed_files(&format!("{uncommitted}^"))?;
         for edit in edits.iter_mut().filter(|edit| edit.old != edit.new) {
@@ -238,64 +241,67 @@ impl<'a> OldCopy<'a> {
             let version = committed.get(name.as_str());
             if version != at_start.get(name.as_str()) {
                 edit.old = version
-                    .map(|file| content_of(&base, file, edit.new.as_ref()))
+                    .map(|file| read_committed(&base, file, edit.new.as_ref()))
                     .transpose()?;
             }
         }
         Ok(())
     }
 
-    /// The agent's commits and stashes. Where the project has no repository, they have no place in a new copy.
-    fn commits(&self, git: &GitFolder, refs: &Refs) -> Result<Option<KeptCommits>, Error> {
-        let Some(layout) = self.place.git.repository_of(&self.place.project) else {
+    /// Returns the agent's commits and stashes, unless the project has no repository to take them.
+    fn commits(&self, repository: &AgentRepository) -> Result<Option<KeptCommits>, Error> {
+        let Some(layout) = self.copy.git.repository_of(&self.copy.project) else {
             return Ok(None);
         };
-        let original = self.place.git.folder(layout.own);
+        let original = self.copy.git.folder(layout.own);
         let uncommitted = self.manifest.uncommitted.as_ref();
-        let mut tips = commits::new_tips(git, refs, &Refs::default());
-        let known = original.existing(tips.iter().map(|tip| tip.commit.as_str()))?;
-        tips.retain(|tip| !known.contains(&tip.commit) && Some(&tip.commit) != uncommitted);
+        let mut tips = commits::new_tips(repository, &Refs::default());
+        let in_project = original.existing(tips.iter().map(|tip| tip.commit.as_str()))?;
+        tips.retain(|tip| !in_project.contains(&tip.commit) && Some(&tip.commit) != uncommitted);
         if tips.is_empty() {
             return Ok(None);
         }
-        // In a new copy the user's uncommitted work must show as uncommitted, so it can't start on top of that.
-        for tip in &mut tips {
-            tip.is_checked_out &= uncommitted.is_none();
+        // A new copy must show the user's uncommitted work as uncommitted, so it can't start on a
+        // commit that contains it.
+        if uncommitted.is_some() {
+            for tip in &mut tips {
+                tip.is_checked_out = false;
+            }
         }
+        let git = &repository.git;
         let shared = git.existing(original.tips().iter().map(String::as_str))?;
-        let pack = git.pack_with_borrowed(
-            &Vec::from_iter(tips.iter().map(|tip| tip.commit.as_str())),
-            &Vec::from_iter(shared.iter().map(String::as_str)),
-        )?;
+        let excluded: Vec<_> = shared.iter().map(String::as_str).collect();
+        let included: Vec<_> = tips.iter().map(|tip| tip.commit.as_str()).collect();
         Ok(Some(KeptCommits {
             tree: Utf8PathBuf::new(),
+            pack: git.pack_with_borrowed(&included, &excluded)?,
             refs: tips,
-            pack,
             large_files: Vec::new(),
         }))
     }
 }
 
-/// The file or link at this place, unless a link leads there.
-fn file_at(place: &Utf8Path) -> Option<Stat> {
-    let is_direct = place
+/// Returns the metadata of the file or link at `path`, unless the way there goes through a link.
+fn file_at(path: &Utf8Path) -> Option<Stat> {
+    let is_direct = path
         .parent()
         .is_some_and(|folder| real_path(folder) == folder);
-    Stat::of(place).filter(|stat| is_direct && stat.kind != Kind::Folder)
+    Stat::of(path).filter(|stat| is_direct && stat.kind != FileKind::Folder)
 }
 
-/// Git keeps only one bit of a file's mode, so the others come from the version that is there `now`.
-fn content_of(
+/// Reads a committed file. Git keeps only one bit of a mode, so the rest comes from the `current`
+/// version if that bit is the same.
+fn read_committed(
     git: &GitFolder,
     file: &CommittedFile,
-    now: Option<&Content>,
+    current: Option<&Content>,
 ) -> Result<Content, Error> {
-    let mode = match now {
+    let mode = match current {
         _ if file.mode == Content::LINK => Content::LINK,
-        Some(now) if now.mode != Content::LINK && (now.mode ^ file.mode) & EXECUTABLE == 0 => {
-            now.mode
+        Some(current) if files::is_same_mode_to_git(current.mode, file.mode & 0o777) => {
+            current.mode
         }
         _ => file.mode & 0o777,
     };
-    Ok((git.read_blob(&file.object)?, mode).into())
+    Ok(Content::from((git.read_blob(&file.object)?, mode)))
 }

@@ -2,102 +2,108 @@
 
 use std::collections::{HashMap, HashSet};
 
+use depute_snapshot::FileId;
 use depute_types::Content;
 
-use crate::{edits::Change, written::Written};
+use crate::{edits::Change, write_log::WriteLog};
 
-/// The files of a change that something may have been renamed to.
-pub(crate) struct Destinations<'a> {
+/// The new and edited files, to any of which a removed file may have been renamed.
+pub(crate) struct RenameTargets<'a> {
     changes: Vec<&'a Change>,
-    identities: HashSet<(u64, Option<i64>)>,
+    ids: HashSet<FileId>,
     contents: HashSet<&'a [u8]>,
-    /// For each line, the positions in `changes` of the texts that have gained it.
-    lines: HashMap<&'a [u8], Vec<usize>>,
-    written: &'a Written,
+    /// For each line, the indices in `changes` of the texts that have gained it.
+    gained_lines: HashMap<&'a [u8], Vec<usize>>,
+    write_log: &'a WriteLog,
 }
 
-impl<'a> Destinations<'a> {
-    pub(crate) fn new(all: &'a [Change], written: &'a Written) -> Self {
-        let changes = Vec::from_iter(all.iter().filter(|change| change.edit.new.is_some()));
-        let mut lines = HashMap::<_, Vec<_>>::new();
-        for (position, change) in changes.iter().enumerate() {
-            for line in
-                lines_of(change.edit.new.as_ref()).difference(&lines_of(change.edit.old.as_ref()))
-            {
-                lines.entry(*line).or_default().push(position);
+impl<'a> RenameTargets<'a> {
+    pub(crate) fn new(all_changes: &'a [Change], write_log: &'a WriteLog) -> Self {
+        let mut targets = Self {
+            changes: Vec::new(),
+            ids: HashSet::new(),
+            contents: HashSet::new(),
+            gained_lines: HashMap::new(),
+            write_log,
+        };
+        for change in all_changes {
+            let Some(new) = &change.edit.new else {
+                continue;
+            };
+            let index = targets.changes.len();
+            targets.changes.push(change);
+            targets.contents.insert(&new.bytes);
+            if let Some(stat) = change.new_stat {
+                targets.ids.insert(stat.id());
+            }
+            let old_lines = change.edit.old.as_ref().map(lines_of).unwrap_or_default();
+            for line in lines_of(new).difference(&old_lines) {
+                targets.gained_lines.entry(line).or_default().push(index);
             }
         }
-        Self {
-            identities: changes
-                .iter()
-                .filter_map(|change| Some(change.new_stat?.identity()))
-                .collect(),
-            contents: changes
-                .iter()
-                .filter_map(|change| Some(&change.edit.new.as_ref()?.bytes[..]))
-                .collect(),
-            changes,
-            lines,
-            written,
-        }
+        targets
     }
 
-    /// Whether one of them is the file that this change removed, perhaps edited since.
-    pub(crate) fn has(&self, removal: &Change) -> bool {
+    /// Whether any target is the file that `removal` removed, perhaps edited since.
+    pub(crate) fn has_successor_of(&self, removal: &Change) -> bool {
         let Some(old) = &removal.edit.old else {
             return false;
         };
-        let is_edited_copy =
-            |change: &&Change| self.written.began_with(&change.edit.path, Some(&old.bytes));
-        // Without a time of birth, an inode's number may just have been used again.
-        let identity = removal
+        let has_same_id = removal
             .old_stat
-            .map(|stat| stat.identity())
-            .filter(|(_, born)| born.is_some());
-        identity.is_some_and(|identity| self.identities.contains(&identity))
-            || self.contents.contains(&old.bytes[..])
-            || self.has_half_of(old)
+            .is_some_and(|stat| stat.id().is_unique() && self.ids.contains(&stat.id()));
+        let is_edited_copy = |target: &&Change| {
+            self.write_log
+                .first_write_found(&target.edit.path, Some(&old.bytes))
+        };
+        has_same_id
+            || self.has_bytes(&old.bytes)
+            || self.has_gained_half_of(old)
             || self.changes.iter().any(is_edited_copy)
     }
 
-    /// Whether one of them has exactly these bytes.
+    /// Whether any target has exactly these bytes.
     pub(crate) fn has_bytes(&self, bytes: &[u8]) -> bool {
         self.contents.contains(bytes)
     }
 
-    /// Whether one of them has gained this line.
+    /// Whether any target has gained this line.
     pub(crate) fn has_gained(&self, line: &[u8]) -> bool {
-        self.lines.contains_key(line)
+        self.gained_lines.contains_key(line)
     }
 
-    /// Git has the same measure for a rename.
-    fn has_half_of(&self, old: &Content) -> bool {
-        let lines = lines_of(Some(old));
-        let mut shared = HashMap::<usize, usize>::new();
-        for position in lines
+    /// Whether one target has gained half of the lines of `old`, which is also git's threshold for a rename.
+    fn has_gained_half_of(&self, old: &Content) -> bool {
+        let lines = lines_of(old);
+        let mut count_by_target = HashMap::<usize, usize>::new();
+        for &index in lines
             .iter()
-            .filter_map(|line| self.lines.get(line))
+            .filter_map(|line| self.gained_lines.get(line))
             .flatten()
         {
-            *shared.entry(*position).or_default() += 1;
+            *count_by_target.entry(index).or_default() += 1;
         }
-        shared.values().any(|count| count * 2 >= lines.len())
+        count_by_target
+            .values()
+            .any(|count| count * 2 >= lines.len())
     }
 }
 
 /// Whether `new` has at least half of the lines of the text `old`.
 pub(crate) fn is_similar(old: &Content, new: &Content) -> bool {
-    let (old, new) = (lines_of(Some(old)), lines_of(Some(new)));
-    !old.is_empty() && old.intersection(&new).count() * 2 >= old.len()
+    let old_lines = lines_of(old);
+    let new_lines = lines_of(new);
+    !old_lines.is_empty() && old_lines.intersection(&new_lines).count() * 2 >= old_lines.len()
 }
 
-/// The lines of a text that aren't blank, without the space around them.
-pub(crate) fn lines_of(content: Option<&Content>) -> HashSet<&[u8]> {
-    let lines = content
-        .filter(|it| it.is_text())
-        .into_iter()
-        .flat_map(|it| it.bytes.split(|&byte| byte == b'\n'));
-    lines
+/// Returns the trimmed lines of a text, without the blank ones. Other content has no lines.
+pub(crate) fn lines_of(content: &Content) -> HashSet<&[u8]> {
+    if !content.is_text() {
+        return HashSet::new();
+    }
+    content
+        .bytes
+        .split(|&byte| byte == b'\n')
         .map(<[u8]>::trim_ascii)
         .filter(|line| !line.is_empty())
         .collect()

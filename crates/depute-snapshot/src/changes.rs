@@ -1,4 +1,4 @@
-//! Says what a tree's differences mean for an undo.
+//! Turns a tree's differences into the changes of files and folders that a run's record stores.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,233 +8,251 @@ use depute_types::{
 };
 
 use crate::{
-    entry::{Difference, Entry},
-    scanner::{Role, Unlisted},
+    entry::{Difference, GitRole, SnapshotEntry, Unlisted},
     snapshot::Snapshot,
-    stat::Kind,
+    stat::{FileId, FileKind},
     store::MAX_TOTAL_BYTES,
 };
 
-type Identity = (u64, Option<i64>);
-
-/// What one look at a tree found.
+/// The differences that one comparison found, divided by who made them.
 #[derive(Clone, Copy)]
-pub(crate) struct Look<'a> {
-    /// The differences that are the commands'.
-    pub(crate) differences: &'a [&'a Difference],
-    /// Those that came after a kill.
-    pub(crate) later: &'a [&'a Difference],
-    /// A file that was born before this, in nanoseconds, is no command's making.
+pub(crate) struct Findings<'a> {
+    pub(crate) by_commands: &'a [&'a Difference],
+    /// The differences that came about after the watching process was killed.
+    pub(crate) after_kill: &'a [&'a Difference],
+    /// When the first command began, in nanoseconds. No command created a file that is older.
     pub(crate) since: i64,
 }
 
-/// Turns the differences of one look into changes.
-pub(crate) struct Describer<'a> {
+/// Describes what happened to the working tree. Git folders are left to [`crate::repositories`].
+pub(crate) fn describe(snapshot: &Snapshot, findings: Findings<'_>) -> CommandChanges {
+    let mut builder = ChangesBuilder::new(snapshot, findings);
+    for difference in findings.by_commands {
+        builder.add_folder(difference);
+        builder.add_file(difference);
+    }
+    for difference in findings.after_kill {
+        builder.add_change_after_kill(difference);
+    }
+    builder.changes
+}
+
+struct ChangesBuilder<'a> {
     snapshot: &'a Snapshot,
-    /// A file that was born before this, in nanoseconds, is no command's making.
+    /// See [`Findings::since`].
     since: i64,
-    /// Every file that the snapshot had among the differences.
-    known: HashSet<Identity>,
-    /// Those whose old content an undo can't put back where it was, each with that path.
-    irreplaceable: HashMap<Identity, Utf8PathBuf>,
-    /// The path at which each file among the differences is now.
-    destinations: HashMap<Identity, &'a Difference>,
+    /// The files on the old side of the commands' differences.
+    old_files: HashSet<FileId>,
+    /// The old path of each file whose old content an undo can't restore.
+    unrestorable: HashMap<FileId, Utf8PathBuf>,
+    /// The files on the new side of the commands' differences.
+    new_files: HashMap<FileId, &'a Difference>,
     changes: CommandChanges,
 }
 
-impl<'a> Describer<'a> {
-    pub(crate) fn describe(snapshot: &'a Snapshot, look: &Look<'a>) -> CommandChanges {
-        let Look {
-            differences,
-            later,
-            since,
-        } = *look;
-        let identity = |entry: &Entry| entry.stat.identity();
-        let unsaved = differences
-            .iter()
-            .filter(|it| it.old_file().is_some_and(|old| old.saved.is_none()));
-        let irreplaceable = unsaved.chain(later).filter(|it| !it.is_same_content);
-        let mut describer = Self {
+impl<'a> ChangesBuilder<'a> {
+    fn new(snapshot: &'a Snapshot, findings: Findings<'a>) -> Self {
+        let mut old_files = HashSet::new();
+        let mut new_files = HashMap::new();
+        let mut unrestorable = HashMap::new();
+        for &difference in findings.by_commands {
+            if let Some(old) = difference.old_file() {
+                old_files.insert(old.stat.id());
+                if old.saved.is_none() && !difference.is_same_content {
+                    unrestorable.insert(old.stat.id(), difference.display_path());
+                }
+            }
+            if let Some(new) = difference.new_file() {
+                new_files.insert(new.stat.id(), difference);
+            }
+        }
+        for difference in findings.after_kill {
+            if let Some(old) = difference.old_file()
+                && !difference.is_same_content
+            {
+                unrestorable.insert(old.stat.id(), difference.display_path());
+            }
+        }
+        Self {
             snapshot,
-            since,
-            known: differences
-                .iter()
-                .filter_map(|it| it.old_file().map(identity))
-                .collect(),
-            irreplaceable: irreplaceable
-                .filter_map(|it| Some((identity(it.old_file()?), it.shown_path())))
-                .collect(),
-            destinations: differences
-                .iter()
-                .filter_map(|it| Some((identity(it.new_file()?), *it)))
-                .collect(),
+            since: findings.since,
+            old_files,
+            unrestorable,
+            new_files,
             changes: CommandChanges::default(),
-        };
-        for difference in differences {
-            describer.add_folder(difference);
-            describer.add_file(difference);
-        }
-        for difference in later
-            .iter()
-            .filter(|it| it.changes_a_file() && !it.role().is_gits())
-        {
-            let loss = Loss {
-                path: difference.shown_path(),
-                cause: LossCause::ChangedLater,
-                is_unlisted: true,
-            };
-            describer.changes.losses.push(loss);
-            describer.keep_old_version(difference);
-        }
-        describer.changes
-    }
-
-    /// A command may have written the file before someone else did, so its old version must not go with the snapshot.
-    fn keep_old_version(&mut self, difference: &Difference) {
-        let old = difference
-            .old_file()
-            .and_then(|entry| self.snapshot.saved_file(entry));
-        if let Some(path) = difference.utf8_path().filter(|_| old.is_some()) {
-            let new = difference.new_file().map(|entry| SavedFile {
-                mode: entry.stat.mode,
-                bytes: SavedBytes::InProject,
-            });
-            self.changes.files.push(ChangedFile {
-                path: path.into(),
-                old,
-                new,
-                is_ignored: true,
-            });
         }
     }
 
-    fn lose(&mut self, difference: &Difference, cause: LossCause) {
+    fn add_loss(&mut self, difference: &Difference, cause: LossCause) {
         let is_unlisted =
-            difference.role() == Role::Ignored || matches!(cause, LossCause::Unknown(_));
+            difference.role() == GitRole::Ignored || matches!(cause, LossCause::Unknown(_));
         self.changes.losses.push(Loss {
-            path: difference.shown_path(),
+            path: difference.display_path(),
             cause,
             is_unlisted,
         });
     }
 
+    fn add_unknown_loss(&mut self, difference: &Difference, reason: &str) {
+        self.add_loss(difference, LossCause::Unknown(reason.into()));
+    }
+
     fn add_folder(&mut self, difference: &Difference) {
-        let folder = |entry: Option<Entry>| {
-            let is_rebuilt = |entry: &Entry| matches!(entry.unlisted, Some(Unlisted::Rebuilt(_)));
-            entry.filter(|entry| {
-                entry.stat.kind == Kind::Folder && !entry.role.is_gits() && !is_rebuilt(entry)
-            })
-        };
-        let old = folder(difference.old);
-        let new = folder(difference.new);
-        let was_unlisted = old.and_then(|entry| entry.unlisted);
-        let is_unlisted = new.and_then(|entry| entry.unlisted);
-        let is_same_folder = old.map(|it| it.stat.identity()) == new.map(|it| it.stat.identity());
-        let unknown = if is_same_folder {
-            is_unlisted.filter(|_| was_unlisted.is_none())
-        } else {
-            was_unlisted.or(is_unlisted)
-        };
-        match unknown {
-            Some(Unlisted::TooMany) => self.lose(
-                difference,
-                LossCause::Unknown("it has too many files".into()),
-            ),
-            Some(_) => self.lose(difference, LossCause::Unknown("it can't be read".into())),
+        let old = difference.old.filter(is_recorded_folder);
+        let new = difference.new.filter(is_recorded_folder);
+        match why_contents_are_unknown(old, new) {
+            Some(Unlisted::TooMany) => self.add_unknown_loss(difference, "it has too many files"),
+            Some(_) => self.add_unknown_loss(difference, "it can't be read"),
             None => {}
         }
-        let [old, new] = [old, new].map(|entry| entry.map(|entry| entry.stat.mode));
-        if let Some(path) = difference.utf8_path().filter(|_| old != new) {
+        let old_mode = old.map(|entry| entry.stat.mode);
+        let new_mode = new.map(|entry| entry.stat.mode);
+        if old_mode != new_mode
+            && let Some(path) = difference.utf8_path()
+        {
             self.changes.folders.push(ChangedFolder {
                 path: path.into(),
-                old,
-                new,
+                old: old_mode,
+                new: new_mode,
             });
         }
     }
 
     fn add_file(&mut self, difference: &Difference) {
-        let in_working_tree = |entry: &&Entry| !entry.role.is_gits();
-        let old = difference.old_file().filter(in_working_tree);
-        let new = difference.new_file().filter(in_working_tree);
-        if !difference.changes_a_file() || old.or(new).is_none() {
+        let is_in_working_tree = |entry: &&SnapshotEntry| !entry.role.is_in_git_folder();
+        let old = difference.old_file().filter(is_in_working_tree);
+        let new = difference.new_file().filter(is_in_working_tree);
+        if !difference.changes_a_file() || (old.is_none() && new.is_none()) {
             return;
         }
         let Some(path) = difference.utf8_path() else {
-            let is_runs_own =
-                old.is_none_or(|old| old.stat.born.is_some_and(|born| born >= self.since));
-            return match (is_runs_own, new) {
-                (true, None) => {}
-                (true, Some(_)) => self.lose(difference, LossCause::Grown),
-                (false, _) => self.lose(
-                    difference,
-                    LossCause::Unknown("its name isn't UTF-8".into()),
-                ),
-            };
-        };
-        let arrival = new.and_then(|new| self.arrival(path, new));
-        if let Some(old) = old.filter(|old| old.saved.is_none()) {
-            self.lose(difference, self.fate_of_unsaved(difference, old));
-        } else if old.is_none() && new.is_some_and(is_too_costly_to_digest) {
-            if arrival.is_none() {
-                self.lose(difference, LossCause::Grown);
+            // The record can't hold such a path, so the change can't be undone.
+            if old.is_some_and(|old| old.stat.born.is_none_or(|born| born < self.since)) {
+                self.add_unknown_loss(difference, "its name isn't UTF-8");
+            } else if new.is_some() {
+                self.add_loss(difference, LossCause::Grown);
             }
-        } else {
-            let in_project = |entry: &Entry| SavedFile {
-                mode: entry.stat.mode,
-                bytes: SavedBytes::InProject,
-            };
-            self.changes.files.push(ChangedFile {
-                path: path.into(),
-                old: old.and_then(|entry| self.snapshot.saved_file(entry)),
-                new: new.map(|entry| {
-                    self.snapshot
-                        .saved_file(entry)
-                        .unwrap_or_else(|| in_project(entry))
-                }),
-                is_ignored: difference.role() == Role::Ignored,
-            });
+            return;
+        };
+
+        let only_copy = new.and_then(|new| self.why_it_may_be_the_only_copy(path, new));
+        match (old, new) {
+            (Some(old), _) if old.saved.is_none() => {
+                self.add_loss(difference, self.fate_of_unsaved_file(difference, old));
+            }
+            (None, Some(new)) if is_too_large_to_digest(new) => {
+                if only_copy.is_none() {
+                    self.add_loss(difference, LossCause::Grown);
+                }
+            }
+            _ => {
+                let saved = |entry| self.snapshot.saved_file(entry);
+                self.changes.files.push(ChangedFile {
+                    path: path.into(),
+                    old: old.and_then(saved),
+                    new: new.map(|new| saved(new).unwrap_or_else(|| only_in_project(new))),
+                    is_ignored: difference.role() == GitRole::Ignored,
+                });
+            }
         }
-        if let Some(cause) = arrival {
-            self.lose(difference, cause);
+        if let Some(cause) = only_copy {
+            self.add_loss(difference, cause);
         }
     }
 
-    /// Why a file that has come to `path` may be the only copy of something.
-    fn arrival(&self, path: &Utf8Path, new: &Entry) -> Option<LossCause> {
-        let identity = new.stat.identity();
-        if let Some(origin) = self
-            .irreplaceable
-            .get(&identity)
-            .filter(|origin| *origin != path)
+    fn add_change_after_kill(&mut self, difference: &Difference) {
+        if !difference.changes_a_file() || difference.role().is_in_git_folder() {
+            return;
+        }
+        self.changes.losses.push(Loss {
+            path: difference.display_path(),
+            cause: LossCause::ChangedLater,
+            is_unlisted: true,
+        });
+        // A command may have written the file before someone else did, so its old version must
+        // outlive the snapshot.
+        if let Some(path) = difference.utf8_path()
+            && let Some(old) = difference.old_file()
+            && let Some(saved) = self.snapshot.saved_file(old)
+        {
+            self.changes.files.push(ChangedFile {
+                path: path.into(),
+                old: Some(saved),
+                new: difference.new_file().map(only_in_project),
+                is_ignored: true,
+            });
+        }
+    }
+
+    /// Returns why the file that is now at `path` may be the only copy of its content, if it may.
+    fn why_it_may_be_the_only_copy(
+        &self,
+        path: &Utf8Path,
+        new: &SnapshotEntry,
+    ) -> Option<LossCause> {
+        let id = new.stat.id();
+        if let Some(origin) = self.unrestorable.get(&id)
+            && origin != path
         {
             return Some(LossCause::MovedFrom(origin.clone()));
         }
-        let is_older = new.stat.born.is_some_and(|born| born < self.since);
-        let is_only_name = new.stat.links == 1;
-        (is_older && is_only_name && !self.known.contains(&identity)).then_some(LossCause::MovedIn)
+        let predates_commands = new.stat.born.is_some_and(|born| born < self.since);
+        let has_one_name = new.stat.links == 1;
+        let came_from_outside = predates_commands && has_one_name && !self.old_files.contains(&id);
+        came_from_outside.then_some(LossCause::MovedIn)
     }
 
-    fn fate_of_unsaved(&self, difference: &Difference, old: &Entry) -> LossCause {
-        let Some(destination) = self.destinations.get(&old.stat.identity()) else {
+    /// Returns what became of a changed file whose `old` content the snapshot doesn't have.
+    fn fate_of_unsaved_file(&self, difference: &Difference, old: &SnapshotEntry) -> LossCause {
+        let Some(destination) = self.new_files.get(&old.stat.id()) else {
             return LossCause::Destroyed;
         };
-        let Some(now) = destination.new_file().map(|entry| &entry.stat) else {
+        let Some(new) = destination.new_file() else {
             return LossCause::Destroyed;
         };
-        match (
-            now.looks_unchanged(&old.stat),
-            destination.path == difference.path,
-        ) {
-            (true, false) => LossCause::MovedTo(destination.shown_path()),
-            (true, true) => LossCause::Grown,
-            (false, true) if now.size > old.stat.size => LossCause::Grown,
-            (false, _) => LossCause::Destroyed,
+        let has_moved = destination.path != difference.path;
+        let looks_unchanged = new.stat.looks_unchanged(&old.stat);
+        if has_moved && looks_unchanged {
+            LossCause::MovedTo(destination.display_path())
+        } else if !has_moved && (looks_unchanged || new.stat.size > old.stat.size) {
+            LossCause::Grown
+        } else {
+            LossCause::Destroyed
         }
     }
 }
 
-/// An undo removes a new file only if its digest shows that nobody has changed it since.
-fn is_too_costly_to_digest(entry: &Entry) -> bool {
+/// Whether `entry` is a folder whose changes belong in the record.
+fn is_recorded_folder(entry: &SnapshotEntry) -> bool {
+    entry.stat.kind == FileKind::Folder
+        && !entry.role.is_in_git_folder()
+        && !matches!(entry.unlisted, Some(Unlisted::Rebuilt(_)))
+}
+
+/// Returns why we can't tell what this change of a folder did to the files in it, if we can't.
+fn why_contents_are_unknown(
+    old: Option<SnapshotEntry>,
+    new: Option<SnapshotEntry>,
+) -> Option<Unlisted> {
+    let was_unlisted = old.and_then(|entry| entry.unlisted);
+    let is_unlisted = new.and_then(|entry| entry.unlisted);
+    let is_same_folder = old.map(|entry| entry.stat.id()) == new.map(|entry| entry.stat.id());
+    if is_same_folder && was_unlisted.is_some() {
+        return None;
+    }
+    was_unlisted.or(is_unlisted)
+}
+
+/// Describes a file of which the snapshot has no copy.
+fn only_in_project(entry: &SnapshotEntry) -> SavedFile {
+    SavedFile {
+        mode: entry.stat.mode,
+        bytes: SavedBytes::InProject,
+    }
+}
+
+/// An undo removes a new file only if its digest shows that nobody has changed it since, so it
+/// can't remove one that would take too long to read.
+fn is_too_large_to_digest(entry: &SnapshotEntry) -> bool {
     entry.stat.size > MAX_TOTAL_BYTES
 }

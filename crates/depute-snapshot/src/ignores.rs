@@ -1,69 +1,98 @@
-//! Decides which files git ignores, without running git for each.
+//! Decides which files git ignores, without running git for each. All paths here are absolute.
 
 use std::{
     cell::OnceCell,
     collections::HashMap,
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{Git, Layout};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{
+    Match,
+    gitignore::{Gitignore, GitignoreBuilder},
+};
 
-use crate::stat::{Kind, Stat};
+use crate::stat::{FileKind, Stat};
 
-const MAX_RULES_BYTES: u64 = 1 << 20;
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// All paths here are absolute.
+/// Loads and caches the ignore rules and the tracked paths of a tree.
 pub(crate) struct Ignores {
     git: Git,
-    /// The top of the project's repository, or else the project.
+    /// The top of the project's repository, or the project itself if it has none.
     top: PathBuf,
     /// The repository at `top`, if there is one.
     layout: Option<Layout>,
-    settings: OnceCell<Settings>,
-    /// The rules of each folder that has been asked about since the last [`Self::forget_folders`].
+    settings: OnceCell<GitSettings>,
+    /// The rules of each folder that was asked about since the last [`Self::forget_folders`].
     folders: HashMap<PathBuf, Arc<FolderRules>>,
-    /// Each file of rules, for as long as it stays the same.
-    compiled: HashMap<PathBuf, (Stat, Arc<Gitignore>)>,
-    /// The tracked paths of each git folder, for as long as its index stays the same.
-    tracked: HashMap<Utf8PathBuf, (Stat, Vec<Vec<u8>>)>,
+    /// The compiled form of each ignore file.
+    ignore_files: HashMap<PathBuf, Cached<Arc<Gitignore>>>,
+    /// The sorted paths in the index of each git folder.
+    tracked_paths: HashMap<Utf8PathBuf, Cached<Vec<Vec<u8>>>>,
 }
 
-struct Settings {
+/// A value that was read from a file, and is valid while the file's metadata stays the same.
+struct Cached<T> {
+    stat: Stat,
+    value: T,
+}
+
+struct GitSettings {
     excludes_file: Option<Utf8PathBuf>,
     ignores_case: bool,
 }
 
-/// What decides about the entries of one folder.
+/// Everything that decides whether the entries of one folder are ignored.
 #[derive(Clone, Default)]
 pub(crate) struct FolderRules {
-    /// Each file of rules with the folder that it is about. A later one outranks an earlier one.
-    matchers: Vec<(PathBuf, Arc<Gitignore>)>,
-    /// The top of the nearest working tree, and its git folder.
-    repository: Option<(PathBuf, Utf8PathBuf)>,
+    /// A later file takes precedence over an earlier one.
+    ignore_files: Vec<IgnoreFile>,
+    /// The nearest working tree that contains the folder.
+    working_tree: Option<WorkingTree>,
     /// Whether a rule matches the folder itself, or one above it.
     is_matched: bool,
 }
 
+#[derive(Clone)]
+struct IgnoreFile {
+    /// The folder that the patterns are relative to.
+    base: PathBuf,
+    patterns: Arc<Gitignore>,
+}
+
+#[derive(Clone)]
+struct WorkingTree {
+    top: PathBuf,
+    git_folder: Utf8PathBuf,
+}
+
 impl FolderRules {
+    /// Whether the patterns exclude an entry of the folder, tracked or not.
     fn matches(&self, path: &Path, is_folder: bool) -> bool {
-        let verdict = |(base, matcher): &(PathBuf, Arc<Gitignore>)| {
-            let found = matcher.matched(path.strip_prefix(base).ok()?, is_folder);
-            (!found.is_none()).then(|| found.is_ignore())
-        };
-        self.is_matched
-            || self
-                .matchers
-                .iter()
-                .rev()
-                .find_map(verdict)
-                .unwrap_or(false)
+        if self.is_matched {
+            return true;
+        }
+        for file in self.ignore_files.iter().rev() {
+            let Ok(relative) = path.strip_prefix(&file.base) else {
+                continue;
+            };
+            match file.patterns.matched(relative, is_folder) {
+                Match::Ignore(_) => return true,
+                Match::Whitelist(_) => return false,
+                Match::None => {}
+            }
+        }
+        false
     }
 }
 
 impl Ignores {
+    /// Uses the rules of the repository that `project` belongs to.
     pub(crate) fn new(git: &Git, project: &Utf8Path) -> Self {
         let layout = git.repository_of(project);
         let top = layout
@@ -73,10 +102,10 @@ impl Ignores {
         Self::with_layout(git, &top, layout)
     }
 
-    /// With the rules of each folder from `top` down, whatever has become of the repository there.
+    /// Uses the rules of each folder from `top` down, even if the repository there is gone.
     pub(crate) fn from_top(git: &Git, top: &Utf8Path) -> Self {
-        let is_there = |layout: &Layout| layout.top == top && layout.own.join("HEAD").is_file();
-        Self::with_layout(git, top, Layout::of(top).ok().filter(is_there))
+        let is_intact = |layout: &Layout| layout.top == top && layout.own.join("HEAD").is_file();
+        Self::with_layout(git, top, Layout::of(top).ok().filter(is_intact))
     }
 
     fn with_layout(git: &Git, top: &Utf8Path, layout: Option<Layout>) -> Self {
@@ -86,8 +115,8 @@ impl Ignores {
             layout,
             settings: OnceCell::new(),
             folders: HashMap::new(),
-            compiled: HashMap::new(),
-            tracked: HashMap::new(),
+            ignore_files: HashMap::new(),
+            tracked_paths: HashMap::new(),
         }
     }
 
@@ -95,143 +124,160 @@ impl Ignores {
         self.layout.as_ref()
     }
 
-    /// Has the files of rules looked at again.
+    /// Makes the next [`Self::rules_of`] check whether the ignore files and the index have changed.
     pub(crate) fn forget_folders(&mut self) {
         self.folders.clear();
     }
 
-    /// Whether a rule matches an entry of the folder that has these `rules`, and git tracks nothing there.
+    /// Whether git ignores `path`, given the `rules` of its parent folder.
     pub(crate) fn is_ignored(&self, rules: &FolderRules, path: &Path, is_folder: bool) -> bool {
         rules.matches(path, is_folder) && !self.is_tracked(rules, path)
     }
 
-    /// Whether git tracks this entry, or anything beneath it.
+    /// Whether git tracks `path` or anything beneath it, given the `rules` of its parent folder.
     pub(crate) fn is_tracked(&self, rules: &FolderRules, path: &Path) -> bool {
-        let Some((top, git_folder)) = &rules.repository else {
+        let Some(tree) = &rules.working_tree else {
             return false;
         };
-        let (Some((_, tracked)), Ok(inside)) =
-            (self.tracked.get(git_folder), path.strip_prefix(top))
-        else {
+        let Some(Cached { value: tracked, .. }) = self.tracked_paths.get(&tree.git_folder) else {
             return false;
         };
-        let name = inside.as_os_str().as_encoded_bytes();
-        let first_from =
-            |start: &[u8]| tracked.get(tracked.partition_point(|known| known.as_slice() < start));
-        let as_folder = [name, b"/"].concat();
-        first_from(name).is_some_and(|known| known == name)
-            || first_from(&as_folder).is_some_and(|known| known.starts_with(&as_folder))
+        let Ok(relative) = path.strip_prefix(&tree.top) else {
+            return false;
+        };
+        let first_at_or_after =
+            |start: &[u8]| tracked.get(tracked.partition_point(|path| path.as_slice() < start));
+        let name = relative.as_os_str().as_encoded_bytes();
+        let folder_prefix = [name, b"/"].concat();
+        first_at_or_after(name).is_some_and(|path| path == name)
+            || first_at_or_after(&folder_prefix)
+                .is_some_and(|path| path.starts_with(&folder_prefix))
     }
 
+    /// Returns the rules for the entries of `folder`.
     pub(crate) fn rules_of(&mut self, folder: &Path) -> Arc<FolderRules> {
         if let Some(rules) = self.folders.get(folder) {
             return rules.clone();
         }
-        let mut rules = FolderRules::default();
-        if let Some(parent) = folder.parent().filter(|_| folder != self.top) {
-            let above = self.rules_of(parent);
-            rules = FolderRules {
-                is_matched: above.matches(folder, true),
-                ..(*above).clone()
-            };
-        }
+        let mut rules = self.inherited_rules(folder);
+        // Git reads no rules inside an ignored folder.
         let is_ignored = rules.is_matched && !self.is_tracked(&rules, folder);
         if !is_ignored {
-            if let Some(own) = self.rules_of_repository(folder) {
-                rules = own;
+            if let Some(repository_rules) = self.repository_rules(folder) {
+                rules = repository_rules;
             }
-            rules
-                .matchers
-                .extend(self.matcher(folder, &folder.join(".gitignore")));
+            self.add_ignore_file(&mut rules, folder, &folder.join(".gitignore"));
         }
         let rules = Arc::new(rules);
         self.folders.insert(folder.into(), rules.clone());
         rules
     }
 
-    /// A working tree has rules of its own, and none of those above it.
-    fn rules_of_repository(&mut self, folder: &Path) -> Option<FolderRules> {
+    fn inherited_rules(&mut self, folder: &Path) -> FolderRules {
+        match folder.parent() {
+            Some(parent) if folder != self.top => {
+                let mut rules = FolderRules::clone(&self.rules_of(parent));
+                rules.is_matched = rules.matches(folder, true);
+                rules
+            }
+            _ => FolderRules::default(),
+        }
+    }
+
+    /// If `folder` is the top of a working tree, returns the rules that replace the inherited ones.
+    fn repository_rules(&mut self, folder: &Path) -> Option<FolderRules> {
         let has_repository = folder.join(".git").exists();
         if !has_repository && folder != self.top {
             return None;
         }
         let mut rules = FolderRules::default();
-        if let Some(file) = self
-            .settings()
-            .excludes_file
-            .as_ref()
-            .and_then(|file| file.canonicalize().ok())
+        if let Some(excludes_file) = &self.settings().excludes_file
+            && let Ok(excludes_file) = excludes_file.canonicalize()
         {
-            rules.matchers.extend(self.matcher(folder, &file));
+            self.add_ignore_file(&mut rules, folder, &excludes_file);
         }
-        let layout = Utf8Path::from_path(folder)
-            .filter(|_| has_repository)
-            .and_then(|top| Layout::of(top).ok());
-        if let Some(Layout { own, common, .. }) = layout {
-            rules
-                .matchers
-                .extend(self.matcher(folder, common.join("info/exclude").as_std_path()));
-            self.read_index(&own);
-            rules.repository = Some((folder.into(), own));
+        if has_repository
+            && let Some(top) = Utf8Path::from_path(folder)
+            && let Ok(layout) = Layout::of(top)
+        {
+            let exclude = layout.common.join("info/exclude");
+            self.add_ignore_file(&mut rules, folder, exclude.as_std_path());
+            self.refresh_tracked_paths(&layout.own);
+            rules.working_tree = Some(WorkingTree {
+                top: folder.into(),
+                git_folder: layout.own,
+            });
         }
         Some(rules)
     }
 
-    /// An index that is gone or damaged leaves the list as it was.
-    fn read_index(&mut self, git_folder: &Utf8Path) {
+    /// Reads the index again if it has changed. If it is gone or damaged, the old list stays.
+    fn refresh_tracked_paths(&mut self, git_folder: &Utf8Path) {
         let Some(stat) = Stat::of(git_folder.join("index")) else {
             return;
         };
-        if self
-            .tracked
-            .get(git_folder)
-            .is_some_and(|(known, _)| *known == stat)
-        {
+        let cached = self.tracked_paths.get(git_folder);
+        if cached.is_some_and(|cached| cached.stat == stat) {
             return;
         }
-        if let Ok(paths) = self.git.folder(git_folder).tracked_paths() {
-            self.tracked.insert(git_folder.into(), (stat, paths));
+        if let Ok(value) = self.git.folder(git_folder).tracked_paths() {
+            self.tracked_paths
+                .insert(git_folder.into(), Cached { stat, value });
         }
     }
 
-    fn settings(&self) -> &Settings {
+    fn settings(&self) -> &GitSettings {
         self.settings.get_or_init(|| {
-            // Outside a repository, git still lists the user's own settings.
-            let folder = self
-                .layout
-                .as_ref()
-                .map_or("/".into(), |layout| layout.own.clone());
-            let settings = self.git.folder(folder).settings().unwrap_or_default();
+            let git_folder = match &self.layout {
+                Some(layout) => layout.own.clone(),
+                // Outside a repository, git still lists the user's own settings.
+                None => "/".into(),
+            };
+            let settings = self.git.folder(git_folder).settings().unwrap_or_default();
             let ignore_case = settings
                 .iter()
                 .rfind(|setting| setting.name == "core.ignorecase");
-            Settings {
+            GitSettings {
                 excludes_file: self.git.excludes_file(&settings),
                 ignores_case: ignore_case.is_some_and(|setting| setting.value == "true"),
             }
         })
     }
 
-    fn matcher(&mut self, base: &Path, file: &Path) -> Option<(PathBuf, Arc<Gitignore>)> {
-        let stat = Stat::of(file)
-            .filter(|stat| stat.kind == Kind::File && stat.size <= MAX_RULES_BYTES)?;
-        if let Some((_, matcher)) = self.compiled.get(file).filter(|(known, _)| *known == stat) {
-            return Some((base.into(), matcher.clone()));
+    /// Adds the patterns in `file`, which are relative to `base`, if it can be read.
+    fn add_ignore_file(&mut self, rules: &mut FolderRules, base: &Path, file: &Path) {
+        if let Some(patterns) = self.patterns_in(file) {
+            rules.ignore_files.push(IgnoreFile {
+                base: base.into(),
+                patterns,
+            });
         }
-        let bytes = std::fs::read(file).ok()?;
+    }
+
+    fn patterns_in(&mut self, file: &Path) -> Option<Arc<Gitignore>> {
+        let stat = Stat::of(file)?;
+        if stat.kind != FileKind::File || stat.size > MAX_IGNORE_FILE_BYTES {
+            return None;
+        }
+        if let Some(cached) = self.ignore_files.get(file)
+            && cached.stat == stat
+        {
+            return Some(cached.value.clone());
+        }
+        let bytes = fs::read(file).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
         let mut builder = GitignoreBuilder::new(".");
         builder
             .case_insensitive(self.settings().ignores_case)
             .ok()?;
-        for line in String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .lines()
-        {
-            // Git passes over a pattern that makes no sense, too.
+        for line in text.trim_start_matches(BYTE_ORDER_MARK).lines() {
+            // Git skips an invalid pattern too.
             let _ = builder.add_line(None, line);
         }
-        let matcher = Arc::new(builder.build().ok()?);
-        self.compiled.insert(file.into(), (stat, matcher.clone()));
-        Some((base.into(), matcher))
+        let patterns = Arc::new(builder.build().ok()?);
+        let value = patterns.clone();
+        self.ignore_files
+            .insert(file.into(), Cached { stat, value });
+        Some(patterns)
     }
 }

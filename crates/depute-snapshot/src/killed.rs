@@ -1,6 +1,6 @@
 //! Finds what commands had changed when the process that watched them was killed.
 
-use std::{io, time::Duration};
+use std::{io, thread, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
@@ -8,45 +8,47 @@ use depute_sandbox::{Sandbox, ScratchFolder};
 use depute_types::{CommandChanges, RunId};
 
 use crate::{
-    changes::Look,
+    activity::PastActivity,
+    changes::Findings,
     entry::Difference,
-    lifeline::LastSigns,
-    repositories::Repositories,
+    recovery::RecoveryInfo,
     scanner::Scanner,
-    snapshot::Snapshot,
-    tracker::{Area, Handover, OUTER_GIT_FOLDER, TREE},
+    tracked_tree::{OUTER_GIT_SNAPSHOT, PROJECT_SNAPSHOT, TrackedTree},
 };
 
-/// The snapshots of a [`Watch`](crate::Watch) whose process died during a command. They stay until each run that had
-/// a command is [released](Self::release).
+const CLAIM_ATTEMPTS: usize = 5;
+const CLAIM_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The snapshots of a [`Watch`](crate::Watch) whose process died during a command.
+///
+/// They stay on the disk until every run that had a command is [released](Self::release).
 pub struct KilledWatch {
-    /// It is `None` only while this is dropped.
+    /// `None` only during `drop`.
     scratch: Option<ScratchFolder>,
     folder: Utf8PathBuf,
-    handover: Handover,
+    info: RecoveryInfo,
 }
 
 impl KilledWatch {
-    /// Lists those in `parent`, each with its runs. It removes the snapshots of processes that died between commands.
+    /// Lists the folders of the killed watches in `parent`, each with the runs that had a command.
+    ///
+    /// It also removes the snapshots of processes that died between commands, which nobody needs.
     pub fn sweep(parent: &Utf8Path) -> Vec<(Utf8PathBuf, Vec<RunId>)> {
-        let killed = ScratchFolder::abandoned(parent).filter_map(Self::open);
+        let mut killed = Vec::new();
+        for watch in ScratchFolder::abandoned(parent).filter_map(Self::open) {
+            let runs = watch.info.runs.iter().cloned().collect();
+            killed.push((watch.folder.clone(), runs));
+        }
         killed
-            .map(|it| {
-                (
-                    it.folder.clone(),
-                    it.handover.runs.iter().cloned().collect(),
-                )
-            })
-            .collect()
     }
 
-    /// Takes over the one in `folder`, unless it is gone or its process lives.
+    /// Takes over the watch in `folder`, unless it is gone or its process is alive.
     pub fn claim(folder: &Utf8Path) -> Option<Self> {
-        // A sweep in another process holds it for a moment.
-        for _ in 0..5 {
+        // A sweep in another process may hold the folder for a moment.
+        for _ in 0..CLAIM_ATTEMPTS {
             match ScratchFolder::claim(folder) {
                 Some(scratch) => return Self::open(scratch),
-                None if folder.exists() => std::thread::sleep(Duration::from_millis(20)),
+                None if folder.exists() => thread::sleep(CLAIM_INTERVAL),
                 None => break,
             }
         }
@@ -54,82 +56,73 @@ impl KilledWatch {
     }
 
     fn open(scratch: ScratchFolder) -> Option<Self> {
-        let handover = Handover::read(scratch.path()).ok()?;
+        let info = RecoveryInfo::read(scratch.path()).ok()?;
         Some(Self {
             folder: scratch.path().into(),
             scratch: Some(scratch),
-            handover,
+            info,
         })
     }
 
-    /// The project that it watched.
+    /// The project that was watched.
     pub fn project(&self) -> &Utf8Path {
-        &self.handover.project
+        &self.info.project
     }
 
-    /// What changed until the process died. A file that changed after its last sign of life is among the losses.
+    /// Returns what changed until the process died. A file that changed later is among the losses.
     pub fn changes(&self, git: &Git) -> io::Result<CommandChanges> {
-        let Handover {
-            project,
-            excluded,
-            outer_git_folder,
-            since,
-            ..
-        } = &self.handover;
-        let signs = LastSigns::read(&self.folder)?;
-        let tree = Sandbox::new(project).map_err(io::Error::other)?;
-        let mut scanners = vec![(Scanner::new(&tree, git).without(excluded), TREE)];
-        scanners.extend(
-            outer_git_folder
-                .iter()
-                .map(|folder| (Scanner::of_git_folder(folder), OUTER_GIT_FOLDER)),
-        );
-
+        let activity = PastActivity::read(&self.folder)?;
+        let project = Sandbox::new(self.project()).map_err(io::Error::other)?;
         let mut changes = CommandChanges::default();
-        for (scanner, name) in scanners {
-            let folder = self.folder.join(name);
-            let root = scanner.root().as_std_path().to_owned();
-            let mut area = Area {
-                snapshot: Snapshot::open(scanner, &folder)?,
-                repositories: Repositories::open(git, &folder)?,
-            };
-            let is_commands = |it: &Difference| {
-                signs.covers(&root.join(&it.path), it.new.as_ref().map(|new| &new.stat))
-            };
-            let (mut theirs, later): (Vec<_>, Vec<_>) = area
-                .snapshot
-                .differences()
-                .into_iter()
-                .partition(is_commands);
-            area.snapshot
-                .save(&mut theirs, |entry| !entry.role.is_gits());
-            let [theirs, later] = [&theirs, &later].map(Vec::from_iter);
-            area.describe(
-                project,
-                &Look {
-                    differences: &theirs,
-                    later: &later,
-                    since: *since,
-                },
-                &mut changes,
-            );
+
+        let scanner = Scanner::new(&project, git).without(&self.info.excluded);
+        let tree = TrackedTree::open(scanner, &self.folder.join(PROJECT_SNAPSHOT), git)?;
+        self.add_changes(tree, &activity, &mut changes);
+
+        if let Some(git_folder) = &self.info.outer_git_folder {
+            let scanner = Scanner::of_git_folder(git_folder);
+            let tree = TrackedTree::open(scanner, &self.folder.join(OUTER_GIT_SNAPSHOT), git)?;
+            self.add_changes(tree, &activity, &mut changes);
         }
         Ok(changes)
     }
 
-    /// Says that this run needs it no more.
+    fn add_changes(
+        &self,
+        mut tree: TrackedTree,
+        activity: &PastActivity,
+        changes: &mut CommandChanges,
+    ) {
+        let differences = tree.snapshot.differences();
+        let root = tree.snapshot.root().as_std_path();
+        let is_by_command = |difference: &Difference| {
+            let current = difference.new.as_ref().map(|entry| &entry.stat);
+            activity.covers(&root.join(&difference.path), current)
+        };
+        let (mut by_commands, after_kill): (Vec<_>, Vec<_>) =
+            differences.into_iter().partition(is_by_command);
+        tree.snapshot
+            .save(&mut by_commands, |entry| !entry.role.is_in_git_folder());
+
+        let findings = Findings {
+            by_commands: &by_commands.iter().collect::<Vec<_>>(),
+            after_kill: &after_kill.iter().collect::<Vec<_>>(),
+            since: self.info.since,
+        };
+        tree.describe(self.project(), findings, changes);
+    }
+
+    /// Notes that `run` no longer needs the snapshots.
     pub fn release(mut self, run: &RunId) {
-        self.handover.runs.remove(run);
-        let _ = self.handover.write(&self.folder);
+        self.info.runs.remove(run);
+        let _ = self.info.write(&self.folder);
     }
 }
 
 impl Drop for KilledWatch {
     fn drop(&mut self) {
-        if let Some(scratch) = self
-            .scratch
-            .take()
-            .filter(|_| !self.handover.runs.is_empty())
+        if let Some(scratch) = self.scratch.take()
+            && !self.info.runs.is_empty()
         {
             scratch.keep();
         }

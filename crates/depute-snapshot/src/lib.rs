@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod activity;
 mod batches;
 mod changes;
 mod entry;
@@ -7,27 +8,29 @@ mod events;
 mod heartbeat;
 mod ignores;
 mod killed;
-mod lifeline;
 mod manifest;
 mod opener;
+mod path_key;
 mod rebuilt;
+mod recovery;
+mod refs;
 mod repositories;
 mod scanner;
 mod snapshot;
 mod stat;
 mod store;
+mod tracked_tree;
 mod tracker;
 mod watch;
 
-#[doc(hidden)]
 pub use batches::in_batches;
-pub use entry::{Difference, Entry};
+pub use entry::{Difference, GitRole, SnapshotEntry, Unlisted};
 pub use heartbeat::Heartbeat;
 pub use killed::KilledWatch;
 pub use opener::Opener;
 pub use rebuilt::Rebuilt;
-pub use scanner::{Found, Role, Scanner, Unlisted};
+pub use scanner::{ScannedPath, Scanner};
 pub use snapshot::Snapshot;
-pub use stat::{Kind, Stat};
+pub use stat::{FileId, FileKind, Stat};
 pub use store::{MAX_FILE_BYTES, MAX_TOTAL_BYTES, within_limits};
 pub use watch::{OwnWrite, Watch, Watched};

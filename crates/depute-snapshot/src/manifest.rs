@@ -1,6 +1,7 @@
-//! The list of a snapshot's entries on the disk, from which another process can open it.
+//! The file that lists a snapshot's entries, so that another process can open the snapshot.
 //!
-//! Each line is a path with its entry, or with `null` once it is gone. A later line replaces an earlier one.
+//! Each line is a JSON pair of a path's key and its entry, or `null` once the path is gone. A later
+//! line replaces an earlier one.
 
 use std::{
     collections::BTreeMap,
@@ -10,25 +11,27 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::entry::Entry;
+use crate::entry::SnapshotEntry;
 
-const NAME: &str = "manifest.jsonl";
-/// So many outdated lines are never worth a rewrite.
-const SLACK: usize = 1000;
+const FILE_NAME: &str = "manifest.jsonl";
+/// This many outdated lines are never worth a rewrite.
+const TOLERATED_OUTDATED_LINES: usize = 1000;
+const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
-pub(crate) type Entries = BTreeMap<String, Entry>;
+/// A snapshot's entries, by the [keys](crate::path_key) of their paths.
+pub(crate) type Entries = BTreeMap<String, SnapshotEntry>;
 
 pub(crate) struct Manifest {
     path: Utf8PathBuf,
-    /// How many lines the file has, or `None` if it must be written anew.
-    lines: Option<usize>,
+    /// How many lines the file has, or `None` if it must be rewritten.
+    line_count: Option<usize>,
 }
 
 impl Manifest {
     pub(crate) fn new(folder: &Utf8Path) -> Self {
         Self {
-            path: folder.join(NAME),
-            lines: None,
+            path: folder.join(FILE_NAME),
+            line_count: None,
         }
     }
 
@@ -45,20 +48,19 @@ impl Manifest {
         Ok(entries)
     }
 
-    /// Brings the file up to date with `entries`, of which those with these keys have changed.
+    /// Brings the file up to date with `entries`, given the keys that have `changed`.
     pub(crate) fn update(&mut self, entries: &Entries, changed: &[String]) -> io::Result<()> {
-        let appendable = self
-            .lines
-            .take()
-            .filter(|lines| lines + changed.len() <= 2 * entries.len() + SLACK);
-        let written = match appendable {
-            Some(lines) => self
-                .append(entries, changed)
-                .map(|()| lines + changed.len()),
-            None => self.rewrite(entries).map(|()| entries.len()),
+        let max_lines = 2 * entries.len() + TOLERATED_OUTDATED_LINES;
+        let lines_after_append = self.line_count.take().map(|count| count + changed.len());
+        let written = match lines_after_append {
+            Some(count) if count <= max_lines => self.append(entries, changed).map(|()| count),
+            _ => self.rewrite(entries).map(|()| entries.len()),
         };
-        // An outdated list would have an undo bring back the wrong bytes, so none is better.
-        self.lines = Some(written.inspect_err(|_| drop(fs::remove_file(&self.path)))?);
+        if written.is_err() {
+            // An outdated manifest would make an undo restore the wrong bytes, so none is better.
+            let _ = fs::remove_file(&self.path);
+        }
+        self.line_count = Some(written?);
         Ok(())
     }
 
@@ -72,21 +74,21 @@ impl Manifest {
 
     fn rewrite(&self, entries: &Entries) -> io::Result<()> {
         let draft = self.path.with_extension("draft");
-        let written = write_lines(
-            File::create(&draft)?,
-            entries.iter().map(|(key, entry)| (key, Some(entry))),
-        );
+        let file = File::create(&draft)?;
+        let lines = entries.iter().map(|(key, entry)| (key, Some(entry)));
+        let written = write_lines(file, lines).and_then(|()| fs::rename(&draft, &self.path));
+        if written.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
         written
-            .and_then(|()| fs::rename(&draft, &self.path))
-            .inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 }
 
 fn write_lines<'a>(
     file: File,
-    lines: impl Iterator<Item = (&'a String, Option<&'a Entry>)>,
+    lines: impl Iterator<Item = (&'a String, Option<&'a SnapshotEntry>)>,
 ) -> io::Result<()> {
-    let mut file = BufWriter::with_capacity(256 << 10, file);
+    let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
     for line in lines {
         serde_json::to_writer(&mut file, &line)?;
         file.write_all(b"\n")?;

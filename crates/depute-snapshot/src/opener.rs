@@ -8,104 +8,104 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::{Mode, OFlags, open, openat, readlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open, openat, readlinkat};
 
-const NO_LINKS: OFlags = OFlags::RDONLY
+const READ_WITHOUT_LINKS: OFlags = OFlags::RDONLY
     .union(OFlags::NOFOLLOW)
     .union(OFlags::CLOEXEC);
+const FOLDER_FLAGS: OFlags = READ_WITHOUT_LINKS.union(OFlags::DIRECTORY);
+/// A file may have been replaced by a pipe or a terminal, and opening that must have no effect.
+const FILE_FLAGS: OFlags = READ_WITHOUT_LINKS
+    .union(OFlags::NONBLOCK)
+    .union(OFlags::NOCTTY);
 
-/// Follows no link on the way to a file, so that a command can't swap one in and have us read outside the tree.
+/// Opens files by their paths in a tree, and follows no link on the way. A command therefore can't
+/// swap a link in to make us read outside the tree.
 ///
-/// It remembers the last folder, so it is quickest when the files of a folder come one after another.
+/// It keeps the last folder open, so it is quickest when the files of a folder come one after another.
 #[derive(Debug)]
 pub struct Opener {
     root: PathBuf,
-    last: Option<(PathBuf, OwnedFd)>,
+    last_folder: Option<OpenFolder>,
+}
+
+#[derive(Debug)]
+struct OpenFolder {
+    path: PathBuf,
+    handle: OwnedFd,
 }
 
 impl Opener {
-    /// For the tree at this real path.
+    /// Creates an opener for the tree at the real path `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self {
             root: root.into(),
-            last: None,
+            last_folder: None,
         }
     }
 
-    /// Opens a regular file for reading, by its path in the tree.
+    /// Opens a regular file for reading.
     pub fn open(&mut self, path: &Path) -> io::Result<File> {
-        let (folder, name) = self.folder_of(path)?;
-        let flags = NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = File::from(openat(folder, name, flags, Mode::empty())?);
-        if file.metadata()?.is_file() {
-            Ok(file)
-        } else {
-            Err(io::ErrorKind::NotFound.into())
+        let (folder, name) = self.parent_and_name(path)?;
+        let file = File::from(openat(folder, name, FILE_FLAGS, Mode::empty())?);
+        if !file.metadata()?.is_file() {
+            return Err(io::ErrorKind::NotFound.into());
         }
+        Ok(file)
     }
 
-    /// Adds the bytes of a small file to `buffer`, in as few calls of the system as can be. It fails, and adds nothing,
-    /// unless the file still has this `size`.
+    /// Appends the bytes of a small file to `buffer`, with as few system calls as possible.
+    ///
+    /// It fails, and appends nothing, unless the file still has the expected `size`.
     pub fn read_small(&mut self, path: &Path, size: usize, buffer: &mut Vec<u8>) -> io::Result<()> {
         if size == 0 {
             return Ok(());
         }
-        let (folder, name) = self.folder_of(path)?;
-        let file = openat(
-            folder,
-            name,
-            NO_LINKS | OFlags::NONBLOCK | OFlags::NOCTTY,
-            Mode::empty(),
-        )?;
+        let (folder, name) = self.parent_and_name(path)?;
+        let file = openat(folder, name, FILE_FLAGS, Mode::empty())?;
         let start = buffer.len();
-        // One more byte shows whether it has grown.
+        // Room for one more byte shows whether the file has grown.
         buffer.resize(start + size + 1, 0);
-        let length = rustix::io::read(file, &mut buffer[start..]);
-        buffer.truncate(if length == Ok(size) {
-            start + size
-        } else {
-            start
-        });
-        if length? == size {
-            Ok(())
-        } else {
-            Err(io::Error::other("it has just changed"))
+        let bytes_read = rustix::io::read(file, &mut buffer[start..]);
+        if bytes_read == Ok(size) {
+            buffer.truncate(start + size);
+            return Ok(());
         }
+        buffer.truncate(start);
+        bytes_read?;
+        Err(io::Error::other("it has just changed"))
     }
 
-    /// Where a link leads.
+    /// Returns the target of a symbolic link.
     pub fn read_link(&mut self, path: &Path) -> io::Result<Vec<u8>> {
-        let (folder, name) = self.folder_of(path)?;
+        let (folder, name) = self.parent_and_name(path)?;
         Ok(readlinkat(folder, name, Vec::new())?.into_bytes())
     }
 
-    /// Makes a hard link to a file at `destination`.
+    /// Creates `destination` as a hard link to the file at `path`.
     pub(crate) fn hard_link(&mut self, path: &Path, destination: &Path) -> io::Result<()> {
-        let (folder, name) = self.folder_of(path)?;
-        Ok(rustix::fs::linkat(
-            folder,
-            name,
-            rustix::fs::CWD,
-            destination,
-            rustix::fs::AtFlags::empty(),
-        )?)
+        let (folder, name) = self.parent_and_name(path)?;
+        Ok(linkat(folder, name, CWD, destination, AtFlags::empty())?)
     }
 
-    fn folder_of<'a>(&mut self, path: &'a Path) -> io::Result<(&OwnedFd, &'a OsStr)> {
-        let (parent, name) = path
-            .parent()
-            .zip(path.file_name())
-            .ok_or(io::ErrorKind::InvalidInput)?;
-        let remembered = match self.last.take() {
-            Some(last) if last.0.as_os_str() == parent.as_os_str() => last,
-            _ => {
-                let mut folder = open(&self.root, NO_LINKS | OFlags::DIRECTORY, Mode::empty())?;
-                for step in parent {
-                    folder = openat(&folder, step, NO_LINKS | OFlags::DIRECTORY, Mode::empty())?;
-                }
-                (parent.to_owned(), folder)
-            }
+    fn parent_and_name<'a>(&mut self, path: &'a Path) -> io::Result<(&OwnedFd, &'a OsStr)> {
+        let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
+        let folder = match self.last_folder.take() {
+            Some(folder) if folder.path.as_os_str() == parent.as_os_str() => folder,
+            _ => self.open_folder(parent)?,
         };
-        Ok((&self.last.insert(remembered).1, name))
+        Ok((&self.last_folder.insert(folder).handle, name))
+    }
+
+    fn open_folder(&self, path: &Path) -> io::Result<OpenFolder> {
+        let mut handle = open(&self.root, FOLDER_FLAGS, Mode::empty())?;
+        for component in path {
+            handle = openat(&handle, component, FOLDER_FLAGS, Mode::empty())?;
+        }
+        Ok(OpenFolder {
+            path: path.to_owned(),
+            handle,
+        })
     }
 }

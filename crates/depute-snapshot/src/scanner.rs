@@ -3,102 +3,56 @@
 use std::{
     collections::BTreeSet,
     ffi::OsString,
-    fmt, fs,
+    fmt,
+    fs::{self, DirEntry},
+    io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{Git, Layout};
 use depute_sandbox::{Sandbox, is_draft};
-use serde::{Deserialize, Serialize};
 
 use crate::{
+    entry::{GitRole, SnapshotEntry, Unlisted},
     ignores::{FolderRules, Ignores},
+    manifest::Entries,
+    path_key,
     rebuilt::Rebuilt,
-    stat::{Kind, Stat},
+    stat::{FileKind, Stat},
 };
 
-/// One scan lists at most so many entries, and then so many more in each folder that git ignores, up to the same total.
+/// A scan lists at most this many entries outside ignored folders, and as many again inside them.
 const MAX_ENTRIES: usize = 1_000_000;
+/// A scan lists at most this many entries beneath any one ignored folder.
 const MAX_IGNORED_ENTRIES: usize = 100_000;
-/// An object's name is at least this long, less the two digits that name its folder.
+/// The length of the shortest object id, less the two digits that name the object's folder.
 const MIN_OBJECT_DIGITS: usize = 38;
 
-/// What a file or folder is to git.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
-    /// It is tracked, or would be after `git add`.
-    Ordinary,
-    /// Git ignores it.
-    Ignored,
-    /// It is part of a git folder.
-    Git,
-    /// It holds objects of git or git-lfs. Such a file is never written again.
-    GitObject,
-}
+/// A callback that gets the absolute paths of folders just before they are listed. A watch that it
+/// puts on them then misses no change.
+pub(crate) type BeforeListing<'a> = &'a mut dyn FnMut(Vec<PathBuf>);
 
-impl Role {
-    /// Whether it is part of a git folder.
-    pub fn is_gits(self) -> bool {
-        matches!(self, Self::Git | Self::GitObject)
-    }
-}
-
-/// Why a folder's entries were not listed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unlisted {
-    /// A tool can make it again, and git tracks nothing in it.
-    Rebuilt(Rebuilt),
-    /// They would pass the limit on entries.
-    TooMany,
-    /// The system refused.
-    Unreadable,
-}
-
-/// One file, link or folder.
+/// A file, link or folder that a scan found.
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct ScannedPath {
     /// Its path in the tree, which is empty for the root.
     pub path: PathBuf,
     /// Its metadata.
     pub stat: Stat,
     /// What it is to git.
-    pub role: Role,
-    /// For a folder whose entries were not listed, why.
+    pub role: GitRole,
+    /// For a folder whose entries were not listed, the reason.
     pub unlisted: Option<Unlisted>,
-}
-
-/// Lets a scan continue from an earlier one.
-pub(crate) trait Guide {
-    /// Whether this folder was listed before. It then is again, whatever it has come to look like.
-    fn was_listed(&self, folder: &Path) -> bool;
-
-    /// Whether this folder had too many entries before. They are then not counted again.
-    fn had_too_many(&self, folder: &Path) -> bool;
-
-    /// These folders, by their absolute paths, are about to be listed.
-    fn before_listing(&mut self, folders: Vec<PathBuf>);
-}
-
-struct FirstScan;
-
-impl Guide for FirstScan {
-    fn was_listed(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn had_too_many(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn before_listing(&mut self, _: Vec<PathBuf>) {}
 }
 
 /// Lists one tree.
 pub struct Scanner {
     root: Utf8PathBuf,
+    /// Relative to `root`.
     excluded: BTreeSet<PathBuf>,
-    /// `None` where the whole tree is a git folder.
+    /// `None` if the whole tree is a git folder.
     ignores: Option<Ignores>,
 }
 
@@ -111,47 +65,45 @@ impl fmt::Debug for Scanner {
 }
 
 impl Scanner {
-    /// For the base of `tree`, less its denied folders.
+    /// Creates a scanner for the base of `tree`, without its denied folders.
     pub fn new(tree: &Sandbox, git: &Git) -> Self {
-        let ignores = Some(Ignores::new(git, tree.base()));
-        Self {
-            root: tree.base().into(),
-            excluded: BTreeSet::new(),
-            ignores,
-        }
-        .without(tree.denied())
+        let ignores = Ignores::new(git, tree.base());
+        Self::with_ignores(tree.base(), Some(ignores)).without(tree.denied())
     }
 
-    /// For the folder `root` of the working tree at `top`, even if that has lost its repository. Both are real paths.
+    /// Creates a scanner for the folder `root` of the working tree at `top`, both real paths.
+    ///
+    /// The ignore files from `top` down apply even if the working tree has lost its repository.
     pub fn within(top: &Utf8Path, root: &Utf8Path, git: &Git) -> Self {
+        Self::with_ignores(root, Some(Ignores::from_top(git, top)))
+    }
+
+    /// Creates a scanner for a git folder that lies outside its project.
+    pub(crate) fn of_git_folder(folder: &Utf8Path) -> Self {
+        Self::with_ignores(folder, None)
+    }
+
+    fn with_ignores(root: &Utf8Path, ignores: Option<Ignores>) -> Self {
         Self {
             root: root.into(),
             excluded: BTreeSet::new(),
-            ignores: Some(Ignores::from_top(git, top)),
-        }
-    }
-
-    /// For a git folder that lies outside its project.
-    pub fn of_git_folder(folder: &Utf8Path) -> Self {
-        Self {
-            root: folder.into(),
-            excluded: BTreeSet::new(),
-            ignores: None,
+            ignores,
         }
     }
 
     /// Leaves out what is at or beneath these real paths.
     #[must_use]
     pub fn without(mut self, paths: &[Utf8PathBuf]) -> Self {
-        let inside = paths
-            .iter()
-            .filter_map(|path| path.strip_prefix(&self.root).ok());
-        self.excluded.extend(inside.map(PathBuf::from));
+        for path in paths {
+            if let Ok(relative) = path.strip_prefix(&self.root) {
+                self.excluded.insert(relative.into());
+            }
+        }
         self
     }
 
     /// The tree's real path.
-    pub fn root(&self) -> &Utf8Path {
+    pub(crate) fn root(&self) -> &Utf8Path {
         &self.root
     }
 
@@ -160,96 +112,82 @@ impl Scanner {
         self.ignores.as_ref()?.layout()
     }
 
-    /// Everything in the tree. A folder comes before its entries.
-    pub fn scan_all(&mut self) -> Vec<Found> {
-        self.scan(&[PathBuf::new()], &mut FirstScan)
+    /// Lists everything in the tree. A folder comes before its entries.
+    pub fn scan_all(&mut self) -> Vec<ScannedPath> {
+        self.scan(&[PathBuf::new()], &Entries::new(), &mut drop)
     }
 
-    /// What is at and beneath these paths.
-    pub(crate) fn scan(&mut self, starts: &[PathBuf], guide: &mut dyn Guide) -> Vec<Found> {
+    /// Lists what is at and beneath the paths in `starts`.
+    ///
+    /// A folder that the `previous` entries have as listed is listed again, whatever it has come to
+    /// look like. One that had too many entries is not counted again.
+    pub(crate) fn scan(
+        &mut self,
+        starts: &[PathBuf],
+        previous: &Entries,
+        before_listing: BeforeListing<'_>,
+    ) -> Vec<ScannedPath> {
         if let Some(ignores) = &mut self.ignores {
             ignores.forget_folders();
         }
-        let mut found = Vec::from_iter(starts.iter().filter_map(|path| self.look_at(path)));
-        let folders = folders_in(&found, 0);
-        // What git ignores comes last and has its own limit, so that a data set can't crowd the project's files out.
-        let ignored = self.descend(&mut found, folders, guide, MAX_ENTRIES, |role| {
-            role != Role::Ignored
-        });
-        let limit = found.len() + MAX_ENTRIES;
-        for folder in ignored {
-            let room = MAX_IGNORED_ENTRIES.min(limit.saturating_sub(found.len()));
-            self.descend(&mut found, vec![folder], guide, room, |_| true);
+        let found = starts
+            .iter()
+            .filter_map(|path| self.inspect(path))
+            .collect();
+        let mut walk = Walk {
+            scanner: self,
+            previous,
+            before_listing,
+            found,
+        };
+        // Ignored folders come last and have limits of their own, so that a data set can't crowd
+        // out the project's files.
+        let folders = walk.folders_from(0);
+        let ignored_folders = walk.descend(folders, MAX_ENTRIES, |role| role != GitRole::Ignored);
+        let limit = walk.found.len() + MAX_ENTRIES;
+        for folder in ignored_folders {
+            let room = MAX_IGNORED_ENTRIES.min(limit.saturating_sub(walk.found.len()));
+            walk.descend(vec![folder], room, |_| true);
         }
-        found
+        walk.found
     }
 
-    /// Lists the `pending` folders of `found` level by level. Gives those whose role it does not `enter`.
-    fn descend(
-        &mut self,
-        found: &mut Vec<Found>,
-        mut pending: Vec<usize>,
-        guide: &mut dyn Guide,
-        mut room: usize,
-        enters: impl Fn(Role) -> bool,
-    ) -> Vec<usize> {
-        let mut postponed = Vec::new();
-        while !pending.is_empty() {
-            postponed.extend(pending.extract_if(.., |index| !enters(found[*index].role)));
-            guide.before_listing(
-                pending
-                    .iter()
-                    .map(|&index| self.absolute(&found[index].path))
-                    .collect(),
-            );
-            let next_level = found.len();
-            for index in pending {
-                match self.list(&found[index], guide, room) {
-                    Ok(entries) => {
-                        room = room.saturating_sub(entries.len());
-                        found.extend(entries);
-                    }
-                    Err(why) => found[index].unlisted = Some(why),
-                }
-            }
-            pending = folders_in(found, next_level);
-        }
-        postponed
-    }
-
+    /// Lists one folder, sorted by name, unless it has more than `room` entries or there is another
+    /// reason not to. `previous` is what the last scan had at its path.
     fn list(
         &mut self,
-        folder: &Found,
-        guide: &dyn Guide,
+        folder: &ScannedPath,
+        previous: Option<&SnapshotEntry>,
         room: usize,
-    ) -> Result<Vec<Found>, Unlisted> {
-        if guide.had_too_many(&folder.path) {
+    ) -> Result<Vec<ScannedPath>, Unlisted> {
+        if previous.is_some_and(|entry| entry.unlisted == Some(Unlisted::TooMany)) {
             return Err(Unlisted::TooMany);
         }
-        let is_required = folder.path.as_os_str().is_empty() || guide.was_listed(&folder.path);
-        let may_be_rebuilt = !is_required && !folder.role.is_gits();
-        let by_name = folder
-            .path
-            .file_name()
-            .and_then(Rebuilt::by_name)
-            .filter(|_| may_be_rebuilt);
-        self.unless_rebuilt(&folder.path, by_name)?;
+        let is_root = folder.path.as_os_str().is_empty();
+        let must_be_listed = is_root || previous.is_some_and(SnapshotEntry::is_listed_folder);
+        let may_be_rebuilt = !must_be_listed && !folder.role.is_in_git_folder();
+        if may_be_rebuilt
+            && let Some(rebuilt) = folder.path.file_name().and_then(Rebuilt::by_name)
+            && !self.is_tracked(&folder.path)
+        {
+            return Err(Unlisted::Rebuilt(rebuilt));
+        }
 
-        let limit = if is_required { usize::MAX } else { room + 1 };
-        let listing =
-            fs::read_dir(self.absolute(&folder.path)).map_err(|_| Unlisted::Unreadable)?;
-        let named = |entry: fs::DirEntry| (entry.file_name(), entry);
-        let entries = listing.take(limit).map(|entry| entry.map(named));
-        let mut entries: Vec<(OsString, fs::DirEntry)> = entries
-            .collect::<Result<_, _>>()
-            .map_err(|_| Unlisted::Unreadable)?;
-        let by_marker = Rebuilt::by_marker(|marker| entries.iter().any(|(name, _)| name == marker));
-        self.unless_rebuilt(&folder.path, by_marker.filter(|_| may_be_rebuilt))?;
+        let limit = if must_be_listed { usize::MAX } else { room + 1 };
+        let mut entries =
+            read_folder(&self.absolute(&folder.path), limit).map_err(|_| Unlisted::Unreadable)?;
+        let has_entry = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        if may_be_rebuilt
+            && let Some(rebuilt) = Rebuilt::by_marker(has_entry)
+            && !self.is_tracked(&folder.path)
+        {
+            return Err(Unlisted::Rebuilt(rebuilt));
+        }
         if entries.len() == limit {
             return Err(Unlisted::TooMany);
         }
 
-        entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        entries.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
         let rules = self.rules_within(&folder.path);
         let mut found = Vec::with_capacity(entries.len());
         for (name, entry) in entries {
@@ -257,59 +195,51 @@ impl Scanner {
             if is_draft(&name) || self.excluded.contains(&path) {
                 continue;
             }
-            match entry.metadata() {
-                Ok(metadata) => {
-                    found.extend(
-                        Stat::from_metadata(&metadata)
-                            .map(|stat| self.classify(path, stat, rules.as_deref())),
-                    );
-                }
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            let metadata = match entry.metadata() {
+                Ok(metadata) => metadata,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(_) => return Err(Unlisted::Unreadable),
+            };
+            if let Some(stat) = Stat::from_metadata(&metadata) {
+                found.push(self.classify(path, stat, rules.as_deref()));
             }
         }
         Ok(found)
     }
 
-    fn unless_rebuilt(&mut self, folder: &Path, rebuilt: Option<Rebuilt>) -> Result<(), Unlisted> {
-        let Some(rebuilt) = rebuilt else {
-            return Ok(());
-        };
+    /// Whether git tracks anything in `folder`.
+    fn is_tracked(&mut self, folder: &Path) -> bool {
         let rules = self.rules_within(folder.parent().unwrap_or(folder));
-        let tracking = self.ignores.as_ref().zip(rules);
-        let is_tracked = tracking
-            .is_some_and(|(ignores, rules)| ignores.is_tracked(&rules, &self.absolute(folder)));
-        if is_tracked {
-            Ok(())
-        } else {
-            Err(Unlisted::Rebuilt(rebuilt))
+        match (&self.ignores, rules) {
+            (Some(ignores), Some(rules)) => ignores.is_tracked(&rules, &self.absolute(folder)),
+            _ => false,
         }
     }
 
-    fn look_at(&mut self, path: &Path) -> Option<Found> {
+    /// Describes what is at `path`, without listing it.
+    fn inspect(&mut self, path: &Path) -> Option<ScannedPath> {
         if path.file_name().is_some_and(is_draft) || self.excluded.contains(path) {
             return None;
         }
         let stat = Stat::of(self.absolute(path))?;
-        let Some(parent) = path.parent() else {
-            let role = if self.ignores.is_some() {
-                Role::Ordinary
-            } else {
-                Role::Git
-            };
-            return Some(Found {
-                path: path.into(),
-                stat,
-                role,
-                unlisted: None,
-            });
+        if let Some(parent) = path.parent() {
+            let rules = self.rules_within(parent);
+            return Some(self.classify(path.into(), stat, rules.as_deref()));
+        }
+        let root_role = match self.ignores {
+            Some(_) => GitRole::Ordinary,
+            None => GitRole::Git,
         };
-        let rules = self.rules_within(parent);
-        Some(self.classify(path.into(), stat, rules.as_deref()))
+        Some(ScannedPath {
+            path: path.into(),
+            stat,
+            role: root_role,
+            unlisted: None,
+        })
     }
 
-    /// `None` within a git folder.
-    fn rules_within(&mut self, folder: &Path) -> Option<std::sync::Arc<FolderRules>> {
+    /// Returns the ignore rules for the entries of `folder`, or `None` within a git folder.
+    fn rules_within(&mut self, folder: &Path) -> Option<Arc<FolderRules>> {
         if folder.iter().any(|name| name == ".git") {
             return None;
         }
@@ -317,22 +247,23 @@ impl Scanner {
         Some(self.ignores.as_mut()?.rules_of(&absolute))
     }
 
-    fn classify(&self, path: PathBuf, stat: Stat, rules: Option<&FolderRules>) -> Found {
-        let is_folder = stat.kind == Kind::Folder;
+    /// Works out the role of `path`, given the `rules` of its parent folder.
+    fn classify(&self, path: PathBuf, stat: Stat, rules: Option<&FolderRules>) -> ScannedPath {
+        let is_folder = stat.kind == FileKind::Folder;
         let role = match self.ignores.as_ref().zip(rules) {
-            None if stat.kind == Kind::File && is_object(&path) => Role::GitObject,
-            None => Role::Git,
-            Some(_) if path.ends_with(".git") && is_folder => Role::Git,
+            None if stat.kind == FileKind::File && is_git_object(&path) => GitRole::GitObject,
+            None => GitRole::Git,
+            Some(_) if path.ends_with(".git") && is_folder => GitRole::Git,
             // A submodule's `.git` is a file of the working tree that git never shows.
-            Some(_) if path.ends_with(".git") => Role::Ignored,
+            Some(_) if path.ends_with(".git") => GitRole::Ignored,
             Some((ignores, rules))
                 if ignores.is_ignored(rules, &self.absolute(&path), is_folder) =>
             {
-                Role::Ignored
+                GitRole::Ignored
             }
-            Some(_) => Role::Ordinary,
+            Some(_) => GitRole::Ordinary,
         };
-        Found {
+        ScannedPath {
             path,
             stat,
             role,
@@ -350,22 +281,76 @@ impl Scanner {
     }
 }
 
-/// The positions of the folders, from `start` on.
-fn folders_in(found: &[Found], start: usize) -> Vec<usize> {
-    (start..found.len())
-        .filter(|&index| found[index].stat.kind == Kind::Folder)
-        .collect()
+/// One breadth-first scan in progress. It refers to folders by their indices in `found`.
+struct Walk<'a> {
+    scanner: &'a mut Scanner,
+    previous: &'a Entries,
+    before_listing: BeforeListing<'a>,
+    found: Vec<ScannedPath>,
 }
 
-fn is_object(path: &Path) -> bool {
+impl Walk<'_> {
+    /// Lists `folders` and those beneath them, adding up to `room` entries. Returns the folders that
+    /// it skipped because `should_enter` refused their role.
+    fn descend(
+        &mut self,
+        mut folders: Vec<usize>,
+        mut room: usize,
+        should_enter: impl Fn(GitRole) -> bool,
+    ) -> Vec<usize> {
+        let mut skipped = Vec::new();
+        while !folders.is_empty() {
+            skipped.extend(folders.extract_if(.., |index| !should_enter(self.found[*index].role)));
+            let paths = folders
+                .iter()
+                .map(|&index| self.scanner.absolute(&self.found[index].path));
+            (self.before_listing)(paths.collect());
+
+            let next_level = self.found.len();
+            for index in folders {
+                let folder = &mut self.found[index];
+                let previous = self.previous.get(&path_key::encode(&folder.path));
+                match self.scanner.list(folder, previous, room) {
+                    Ok(entries) => {
+                        room = room.saturating_sub(entries.len());
+                        self.found.extend(entries);
+                    }
+                    Err(reason) => folder.unlisted = Some(reason),
+                }
+            }
+            folders = self.folders_from(next_level);
+        }
+        skipped
+    }
+
+    /// Returns the indices of the folders in `found[start..]`.
+    fn folders_from(&self, start: usize) -> Vec<usize> {
+        (start..self.found.len())
+            .filter(|&index| self.found[index].stat.kind == FileKind::Folder)
+            .collect()
+    }
+}
+
+/// Reads at most `limit` entries of a folder, each with its name.
+fn read_folder(folder: &Path, limit: usize) -> io::Result<Vec<(OsString, DirEntry)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)?.take(limit) {
+        let entry = entry?;
+        entries.push((entry.file_name(), entry));
+    }
+    Ok(entries)
+}
+
+/// Whether a file in a git folder is a loose object, part of a pack, or an object of git-lfs.
+fn is_git_object(path: &Path) -> bool {
     let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
         return false;
     };
-    let is_digest =
-        name.len() >= MIN_OBJECT_DIGITS && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_pack = name.starts_with("pack-")
         && path
             .parent()
             .is_some_and(|folder| folder.ends_with("objects/pack"));
-    is_pack || (is_digest && path.iter().any(|name| name == "objects"))
+    let is_object_id =
+        name.len() >= MIN_OBJECT_DIGITS && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_pack || (is_object_id && path.iter().any(|name| name == "objects"))
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -10,103 +10,26 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::{Sandbox, ScratchFolder};
 use depute_types::{CommandChanges, RunId};
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    changes::{Describer, Look},
+    changes::Findings,
+    entry::{Difference, Unlisted},
     events::Events,
-    repositories::Repositories,
-    scanner::{Scanner, Unlisted},
-    snapshot::{BeforeListing, Snapshot},
+    recovery::RecoveryInfo,
+    scanner::Scanner,
+    snapshot::Snapshot,
+    tracked_tree::{OUTER_GIT_SNAPSHOT, PROJECT_SNAPSHOT, TrackedTree},
 };
 
-pub(crate) const TREE: &str = "tree";
-pub(crate) const OUTER_GIT_FOLDER: &str = "git";
-const HANDOVER: &str = "handover.json";
-
-/// What a later process needs in order to finish the work of one that was killed.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Handover {
-    pub(crate) project: Utf8PathBuf,
-    pub(crate) excluded: Vec<Utf8PathBuf>,
-    /// The repository's git folder, where that lies outside the project.
-    pub(crate) outer_git_folder: Option<Utf8PathBuf>,
-    /// The runs that have a command running.
-    pub(crate) runs: BTreeSet<RunId>,
-    /// When the earliest of them had its first command, in nanoseconds.
-    pub(crate) since: i64,
-}
-
-impl Handover {
-    pub(crate) fn read(folder: &Utf8Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(folder.join(HANDOVER))?)?)
-    }
-
-    pub(crate) fn write(&self, folder: &Utf8Path) -> io::Result<()> {
-        let file = folder.join(HANDOVER);
-        // Some file systems wait for the disk when a file is replaced, so the usual case removes it and makes it anew.
-        if self.runs.is_empty() {
-            return fs::remove_file(file);
-        }
-        let draft = file.with_extension("draft");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        fs::rename(draft, file)
-    }
-}
-
-/// One tree's snapshot, with the repositories in it.
-pub(crate) struct Area {
-    pub(crate) snapshot: Snapshot,
-    pub(crate) repositories: Repositories,
-}
-
-impl Area {
-    fn take(
-        scanner: Scanner,
-        folder: &Utf8Path,
-        git: &Git,
-        before_listing: BeforeListing<'_>,
-    ) -> io::Result<Self> {
-        let snapshot = Snapshot::take_watching(scanner, folder, |_| true, before_listing)?;
-        Ok(Self {
-            repositories: Repositories::find(&snapshot, git, folder)?,
-            snapshot,
-        })
-    }
-
-    /// Adds what a look at it found to `changes`.
-    pub(crate) fn describe(
-        &mut self,
-        project: &Utf8Path,
-        look: &Look<'_>,
-        changes: &mut CommandChanges,
-    ) {
-        let described = Describer::describe(&self.snapshot, look);
-        changes.files.extend(described.files);
-        changes.folders.extend(described.folders);
-        changes.losses.extend(described.losses);
-        for mut repository in self.repositories.update(&self.snapshot, look) {
-            if self.snapshot.root() != project {
-                repository.folder = self
-                    .snapshot
-                    .root()
-                    .components()
-                    .chain(repository.folder.components())
-                    .collect();
-            }
-            changes.repositories.push(repository);
-        }
-    }
-}
-
+/// The snapshots of a project, and the events that say where they are out of date.
 pub(crate) struct Tracker {
     events: Events,
-    /// The touched paths that `events` has reported and no look has covered yet. `None` means any path.
-    pending: Option<BTreeSet<PathBuf>>,
-    /// The project, and then any git folder outside it.
-    areas: Vec<Area>,
-    handover: Handover,
-    /// It comes last, so that it is removed once nothing uses it.
+    /// The absolute paths that were touched since the last update. `None` means any path.
+    touched: Option<BTreeSet<PathBuf>>,
+    /// The project, and then its git folder if that lies outside.
+    trees: Vec<TrackedTree>,
+    recovery: RecoveryInfo,
+    /// Holds the snapshots. It is the last field, so that it is removed once nothing uses it.
     scratch: ScratchFolder,
 }
 
@@ -120,27 +43,26 @@ impl Tracker {
         let outer_git_folder = scanner
             .layout()
             .map(|layout| layout.common.clone())
-            .filter(|it| !it.starts_with(root));
+            .filter(|folder| !folder.starts_with(root));
 
-        let roots = Vec::from_iter([root].into_iter().chain(outer_git_folder.as_deref()));
+        let mut roots = vec![root];
+        if let Some(git_folder) = &outer_git_folder {
+            roots.push(git_folder);
+        }
         let mut events = Events::new(scratch.path(), &roots);
-        let mut watch = |folders| events.watch(folders);
-        let mut areas = vec![Area::take(
-            scanner,
-            &scratch.path().join(TREE),
-            git,
-            &mut watch,
-        )?];
-        if let Some(folder) = &outer_git_folder {
-            let scanner = Scanner::of_git_folder(folder);
-            areas.push(Area::take(
-                scanner,
-                &scratch.path().join(OUTER_GIT_FOLDER),
-                git,
-                &mut watch,
+        let mut take_tree = |scanner, name| {
+            let folder = scratch.path().join(name);
+            TrackedTree::take(scanner, &folder, git, &mut |folders| events.watch(folders))
+        };
+        let mut trees = vec![take_tree(scanner, PROJECT_SNAPSHOT)?];
+        if let Some(git_folder) = &outer_git_folder {
+            trees.push(take_tree(
+                Scanner::of_git_folder(git_folder),
+                OUTER_GIT_SNAPSHOT,
             )?);
         }
-        let handover = Handover {
+
+        let recovery = RecoveryInfo {
             project: root.into(),
             excluded,
             outer_git_folder,
@@ -149,119 +71,133 @@ impl Tracker {
         };
         Ok(Self {
             events,
-            pending: Some(BTreeSet::new()),
-            areas,
-            handover,
+            touched: Some(BTreeSet::new()),
+            trees,
+            recovery,
             scratch,
         })
     }
 
+    /// The folder that holds the snapshots.
     pub(crate) fn folder(&self) -> &Utf8Path {
         self.scratch.path()
     }
 
-    /// The project's folders that have too many files to be followed.
+    fn project_snapshot(&self) -> &Snapshot {
+        &self.trees[0].snapshot
+    }
+
+    /// The project's folders that have too many files to be tracked.
     pub(crate) fn oversized_folders(&self) -> Vec<&str> {
-        let entries = self.areas[0].snapshot.entries_within(Path::new(""));
-        entries
+        self.project_snapshot()
+            .all_entries()
             .filter(|(_, entry)| entry.unlisted == Some(Unlisted::TooMany))
             .map(|(path, _)| path.as_str())
             .collect()
     }
 
-    /// Says which runs have a command running from now on, in case this process is killed.
+    /// Saves which runs now have a command running, in case this process is killed.
     pub(crate) fn set_running(&mut self, runs: BTreeSet<RunId>, since: i64) -> io::Result<()> {
-        if runs == self.handover.runs {
+        if runs == self.recovery.runs {
             return Ok(());
         }
         if runs.is_empty() {
-            self.events.stop_lifeline();
-        } else if self.handover.runs.is_empty() {
-            self.events.start_lifeline()?;
+            self.events.stop_activity_log();
+        } else if self.recovery.runs.is_empty() {
+            self.events.start_activity_log()?;
         }
-        self.handover.runs = runs;
-        self.handover.since = since;
-        self.handover.write(self.scratch.path())
+        self.recovery.runs = runs;
+        self.recovery.since = since;
+        self.recovery.write(self.scratch.path())
     }
 
-    /// The paths in the project, as of the last look, whose last part is one of `names`.
+    /// The paths in the project, as of the last update, whose last component is one of `names`.
     pub(crate) fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
-        let paths = self.areas[0]
-            .snapshot
-            .entries_within(Path::new(""))
-            .map(|(path, _)| path.as_str());
-        let is_named = |path: &&str| {
+        let has_name = |path: &str| {
             path.rsplit('/')
                 .next()
                 .is_some_and(|name| names.contains(name))
         };
-        paths.filter(is_named).map(Into::into).collect()
+        self.project_snapshot()
+            .all_entries()
+            .filter(|(path, _)| has_name(path))
+            .map(|(path, _)| path.into())
+            .collect()
     }
 
-    /// The files and links that have appeared in the project since the last look. The next look still finds them.
+    /// The files and links that have appeared in the project since the last update. The next update
+    /// still reports them.
     pub(crate) fn new_files(&mut self) -> Vec<Utf8PathBuf> {
         self.collect_events();
-        let snapshot = &mut self.areas[0].snapshot;
-        let touched = touched_within(snapshot.root(), self.pending.as_ref());
-        let differences =
-            snapshot.differences_at(touched, &mut |folders| self.events.watch(folders));
-        differences
+        let snapshot = &mut self.trees[0].snapshot;
+        let touched = touched_within(snapshot.root(), self.touched.as_ref());
+        let is_new_file = |difference: &Difference| {
+            difference.old_file().is_none()
+                && difference.new_file().is_some()
+                && !difference.role().is_in_git_folder()
+        };
+        snapshot
+            .differences_at(touched, &mut |folders| self.events.watch(folders))
             .into_iter()
-            .filter(|it| it.old_file().is_none() && it.new_file().is_some() && !it.role().is_gits())
-            .filter_map(|it| Utf8PathBuf::try_from(it.path).ok())
+            .filter(is_new_file)
+            .filter_map(|difference| Utf8PathBuf::try_from(difference.path).ok())
             .collect()
     }
 
     fn collect_events(&mut self) {
-        match (&mut self.pending, self.events.take_touched()) {
-            (Some(pending), Some(touched)) => pending.extend(touched),
-            _ => self.pending = None,
+        match (&mut self.touched, self.events.take_touched()) {
+            (Some(touched), Some(more)) => touched.extend(more),
+            _ => self.touched = None,
         }
     }
 
-    /// Finds what has changed since the last look, has `record` take that, and brings the snapshots up to date.
+    /// Passes what has changed since the last update to `record`, and then brings the snapshots up
+    /// to date, which frees the old versions.
     ///
-    /// Files that were born before `since` are no command's making. The `own` paths in the project are left out,
-    /// since their changes are recorded by other means.
-    pub(crate) fn look(
+    /// No command created a file that is older than `since`. The project's paths in `own_writes` are
+    /// left out, because their changes are recorded by other means.
+    pub(crate) fn update(
         &mut self,
         since: i64,
-        own: &HashSet<&Path>,
+        own_writes: &HashSet<&Path>,
         record: impl FnOnce(&CommandChanges),
     ) {
         self.collect_events();
-        let touched = self.pending.replace(BTreeSet::new());
+        let touched = self.touched.replace(BTreeSet::new());
+        let is_by_command = |difference: &&Difference| {
+            difference.role().is_in_git_folder() || !own_writes.contains(difference.path.as_path())
+        };
+
         let mut changes = CommandChanges::default();
-        let mut all_differences = Vec::new();
-        for area in &mut self.areas {
-            let paths = touched_within(area.snapshot.root(), touched.as_ref());
-            let mut differences = area
+        let mut differences_by_tree = Vec::new();
+        for tree in &mut self.trees {
+            let paths = touched_within(tree.snapshot.root(), touched.as_ref());
+            let mut differences = tree
                 .snapshot
                 .differences_at(paths, &mut |folders| self.events.watch(folders));
-            area.snapshot.save(&mut differences, |_| true);
-            let of_commands = differences
-                .iter()
-                .filter(|it| it.role().is_gits() || !own.contains(it.path.as_path()));
-            let look = Look {
-                differences: &Vec::from_iter(of_commands),
-                later: &[],
+            tree.snapshot.save(&mut differences, |_| true);
+            let by_commands: Vec<_> = differences.iter().filter(is_by_command).collect();
+            let findings = Findings {
+                by_commands: &by_commands,
+                after_kill: &[],
                 since,
             };
-            area.describe(&self.handover.project, &look, &mut changes);
-            all_differences.push(differences);
+            tree.describe(&self.recovery.project, findings, &mut changes);
+            differences_by_tree.push(differences);
         }
         record(&changes);
-        // What can't be written here matters only after a kill, and the run's record then shows a gap.
-        for (area, differences) in self.areas.iter_mut().zip(all_differences) {
-            let _ = area.snapshot.advance(differences);
+
+        // A failed write here matters only after a kill, and the run's record then shows a gap.
+        for (tree, differences) in self.trees.iter_mut().zip(differences_by_tree) {
+            let _ = tree.snapshot.advance(differences);
             if !changes.repositories.is_empty() {
-                let _ = area.repositories.save();
+                let _ = tree.repositories.save();
             }
         }
     }
 }
 
-/// Those of the `touched` paths that lie in `root`, relative to it. Without a list, that is all of `root`.
+/// Returns the `touched` paths that lie in `root`, relative to it. `None` gives the root itself.
 fn touched_within(root: &Utf8Path, touched: Option<&BTreeSet<PathBuf>>) -> BTreeSet<PathBuf> {
     let Some(touched) = touched else {
         return BTreeSet::from([PathBuf::new()]);

@@ -1,5 +1,7 @@
 //! Notices what commands change in a project, and decides whose change that is.
 
+mod warnings;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt, io,
@@ -7,11 +9,10 @@ use std::{
     sync::Arc,
 };
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use depute_git::Git;
 use depute_sandbox::Sandbox;
-use depute_text as text;
-use depute_types::{CommandChanges, Loss, LossCause, RunId, Step, ToolContext};
+use depute_types::{CommandChanges, RunId, Step, ToolContext};
 use parking_lot::Mutex;
 
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
     tracker::Tracker,
 };
 
-/// Records what commands change in one project. It does nothing until the first one.
+/// Records what commands change in one project. It does nothing until the first command begins.
 pub struct Watch {
     project: Sandbox,
     git: Git,
@@ -37,26 +38,28 @@ impl fmt::Debug for Watch {
 
 #[derive(Default)]
 struct State {
+    /// `None` until the first snapshot has been taken.
     tracker: Option<Tracker>,
+    /// The running commands, by id.
     commands: BTreeMap<u64, Command>,
-    /// The files that are being written by someone who records that.
+    /// The files of each [`OwnWrite`] in progress, by id.
     own_writes: BTreeMap<u64, Vec<Utf8PathBuf>>,
-    /// The files that looks have found new since the running commands began.
+    /// The new files that updates have found since the running commands began.
     new_files: BTreeSet<Utf8PathBuf>,
-    next_id: u64,
-    /// When each run had its first command, in nanoseconds.
+    last_id: u64,
+    /// When each run began its first command, in nanoseconds.
     first_commands: HashMap<RunId, i64>,
 }
 
 struct Command {
     caller: ToolContext,
-    /// Whether another command has run beside it.
-    had_company: bool,
+    /// Whether another command has run at the same time.
+    has_overlapped: bool,
     /// Whether some of what it may have changed could not be recorded.
     has_gap: bool,
 }
 
-/// A command that is running. Drop it when that has ended, where a thread may block.
+/// Stands for a running command. Drop it when the command has ended, on a thread that may block.
 #[must_use]
 pub struct Watched {
     watch: Arc<Watch>,
@@ -64,7 +67,8 @@ pub struct Watched {
     id: Option<u64>,
 }
 
-/// A write that is recorded by other means, and so is no command's. Drop it once that is done, where a thread may block.
+/// Stands for a write that is recorded by other means, and so is not a command's. Drop it when the
+/// write is done, on a thread that may block.
 #[must_use]
 pub struct OwnWrite<'a> {
     watch: &'a Watch,
@@ -72,7 +76,8 @@ pub struct OwnWrite<'a> {
 }
 
 impl Watch {
-    /// Watches the base of `project`, less its denied folders. Its copies of the files lie in `snapshots` while it lives.
+    /// Watches the base of `project`, without its denied folders. It keeps its copies of the files
+    /// in `snapshots` until it is dropped.
     pub fn new(project: Sandbox, git: Git, snapshots: Utf8PathBuf) -> Arc<Self> {
         Arc::new(Self {
             project,
@@ -82,85 +87,82 @@ impl Watch {
         })
     }
 
-    /// Comes before a command, which must not start after an error. Its changes are recorded and noted in `caller`,
-    /// or in the context of the whole run if other commands ran beside it.
+    /// Call this before starting a command, and don't start it after an error.
+    ///
+    /// The command's changes are recorded as those of `caller`, or of its whole run if other
+    /// commands ran at the same time.
     pub fn begin(self: &Arc<Self>, caller: &ToolContext) -> io::Result<Watched> {
-        let mut state = self.state.lock();
-        let run = &whole_run(caller).run;
-        let is_first_of_run = !state.first_commands.contains_key(run);
-        state
-            .first_commands
-            .entry(run.clone())
-            .or_insert_with(|| stat::now() - CLOCK_TICK);
-        // While only this run has commands, whatever changes is its own anyway.
-        if state.commands.is_empty()
-            || state
-                .commands
-                .values()
-                .any(|other| whole_run(&other.caller).run != *run)
-        {
-            state.look();
-        }
-        let tracker = match state.tracker.take().map_or_else(
-            || Tracker::start(&self.project, &self.git, &self.snapshots),
-            Ok,
-        ) {
-            Ok(tracker) => state.tracker.insert(tracker),
-            Err(error) => {
-                record_gap(
-                    caller,
-                    &format!("no copy of it could be made in {}: {error}", self.snapshots),
-                )?;
-                return Ok(Watched {
-                    watch: self.clone(),
-                    id: None,
-                });
-            }
-        };
-        if is_first_of_run {
-            record_oversized(caller, &tracker.oversized_folders())?;
-        }
-        let folder = tracker.folder().to_owned();
-
-        let had_company = !state.commands.is_empty();
-        if !had_company {
-            state.new_files.clear();
-        }
-        let id = state.new_id();
-        state.commands.insert(
-            id,
-            Command {
-                caller: caller.clone(),
-                had_company,
-                has_gap: false,
-            },
-        );
-        state.announce_runs();
-        if let Err(error) = caller.record(Step::CommandBegan(&folder)) {
-            state.commands.remove(&id);
-            state.announce_runs();
-            return Err(error);
-        }
-        for command in state.commands.values_mut() {
-            command.had_company |= had_company;
-        }
+        let id = self.add_command(caller)?;
         Ok(Watched {
             watch: self.clone(),
-            id: Some(id),
+            id,
         })
     }
 
-    /// The files and folders, relative to the project, whose last part is one of `names`. Ask while a command runs.
-    pub fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
-        let state = self.state.lock();
-        state
-            .tracker
-            .as_ref()
-            .map(|tracker| tracker.paths_named(names))
-            .unwrap_or_default()
+    /// Returns the new command's id, or `None` if the project can't be watched.
+    fn add_command(&self, caller: &ToolContext) -> io::Result<Option<u64>> {
+        let mut state = self.state.lock();
+        let run = &whole_run(caller).run;
+        let is_first_of_run = !state.first_commands.contains_key(run);
+        if is_first_of_run {
+            state
+                .first_commands
+                .insert(run.clone(), stat::now() - CLOCK_TICK);
+        }
+        // While only this run has commands, whatever has changed is its own anyway.
+        if !state.has_commands_only_of(run) {
+            state.update();
+        }
+
+        let tracker = match &mut state.tracker {
+            Some(tracker) => tracker,
+            None => match Tracker::start(&self.project, &self.git, &self.snapshots) {
+                Ok(tracker) => state.tracker.insert(tracker),
+                Err(error) => {
+                    warnings::report_missing_snapshot(caller, &self.snapshots, &error)?;
+                    return Ok(None);
+                }
+            },
+        };
+        if is_first_of_run {
+            warnings::report_oversized_folders(caller, &tracker.oversized_folders())?;
+        }
+        let folder = tracker.folder().to_owned();
+
+        let overlaps = !state.commands.is_empty();
+        if !overlaps {
+            state.new_files.clear();
+        }
+        let id = state.new_id();
+        let command = Command {
+            caller: caller.clone(),
+            has_overlapped: overlaps,
+            has_gap: false,
+        };
+        state.commands.insert(id, command);
+        state.save_running_runs();
+        if let Err(error) = caller.record(Step::CommandBegan(&folder)) {
+            state.commands.remove(&id);
+            state.save_running_runs();
+            return Err(error);
+        }
+        for command in state.commands.values_mut() {
+            command.has_overlapped |= overlaps;
+        }
+        Ok(Some(id))
     }
 
-    /// The files and links, relative to the project, that have appeared since the running commands began.
+    /// Returns the files and folders, relative to the project, whose last component is one of
+    /// `names`. The answer is up to date only while a command runs.
+    pub fn paths_named(&self, names: &HashSet<&str>) -> Vec<Utf8PathBuf> {
+        match &self.state.lock().tracker {
+            Some(tracker) => tracker.paths_named(names),
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns the files and links, relative to the project, that have appeared since the running
+    /// commands began.
     pub fn new_files(&self) -> BTreeSet<Utf8PathBuf> {
         let mut state = self.state.lock();
         let mut files = state.new_files.clone();
@@ -170,10 +172,11 @@ impl Watch {
         files
     }
 
-    /// Comes before a write of these files, relative to the project.
+    /// Call this before writing `paths`, relative to the project, so that no command is credited
+    /// with the write.
     pub fn own_write(&self, paths: Vec<Utf8PathBuf>) -> OwnWrite<'_> {
         let mut state = self.state.lock();
-        state.look_if_busy();
+        state.update_if_busy();
         let id = state.new_id();
         state.own_writes.insert(id, paths);
         OwnWrite { watch: self, id }
@@ -184,192 +187,131 @@ impl Drop for Watched {
     fn drop(&mut self) {
         let Some(id) = self.id else { return };
         let mut state = self.watch.state.lock();
-        state.look();
-        if let Some(command) = state
-            .commands
-            .remove(&id)
-            .filter(|command| !command.has_gap)
+        state.update();
+        if let Some(command) = state.commands.remove(&id)
+            && !command.has_gap
         {
             // Without this step the record shows a gap, which is the safe thing to show.
             let _ = command.caller.record(Step::CommandEnded);
         }
-        state.announce_runs();
+        state.save_running_runs();
     }
 }
 
 impl Drop for OwnWrite<'_> {
     fn drop(&mut self) {
         let mut state = self.watch.state.lock();
-        state.look_if_busy();
+        state.update_if_busy();
         state.own_writes.remove(&self.id);
     }
 }
 
 impl State {
     fn new_id(&mut self) -> u64 {
-        self.next_id += 1;
-        self.next_id
+        self.last_id += 1;
+        self.last_id
     }
 
-    /// When the earliest of the runs that have a command now had its first.
+    /// Whether commands are running, and all belong to `run`.
+    fn has_commands_only_of(&self, run: &RunId) -> bool {
+        !self.commands.is_empty() && self.commands.values().all(|command| command.run() == run)
+    }
+
+    /// When the earliest of the runs with a running command began its first one.
     fn since(&self) -> i64 {
-        let first = |command: &Command| {
-            self.first_commands
-                .get(&whole_run(&command.caller).run)
-                .copied()
-        };
-        self.commands.values().filter_map(first).min().unwrap_or(0)
+        let starts = self
+            .commands
+            .values()
+            .filter_map(|command| self.first_commands.get(command.run()));
+        starts.copied().min().unwrap_or(0)
     }
 
-    fn announce_runs(&mut self) {
+    fn save_running_runs(&mut self) {
         let runs = self
             .commands
             .values()
-            .map(|command| top_run(&command.caller))
+            .map(|command| recording_run(&command.caller))
             .collect();
         let since = self.since();
         if let Some(tracker) = &mut self.tracker {
-            // This matters only after a kill, and the run's record then shows a gap.
+            // A failure matters only after a kill, and the run's record then shows a gap.
             let _ = tracker.set_running(runs, since);
         }
     }
 
-    fn look_if_busy(&mut self) {
+    fn update_if_busy(&mut self) {
         if !self.commands.is_empty() {
-            self.look();
+            self.update();
         }
     }
 
-    /// Brings the snapshot up to date, and credits the running commands with the difference.
-    fn look(&mut self) {
+    /// Brings the snapshots up to date, and credits the running commands with the changes.
+    fn update(&mut self) {
         let since = self.since();
         let Some(tracker) = &mut self.tracker else {
             return;
         };
-        // A write makes the folders above its file too.
-        let own_paths = self
+        // A write also creates the folders above its file.
+        let own_writes: HashSet<&Path> = self
             .own_writes
             .values()
             .flatten()
-            .flat_map(|path| path.as_std_path().ancestors());
-        let own = HashSet::<&Path>::from_iter(own_paths);
-        tracker.look(since, &own, |changes| {
-            let new = changes.files.iter().filter(|file| file.old.is_none());
-            self.new_files.extend(new.map(|file| file.path.clone()));
-            credit(&mut self.commands, changes);
+            .flat_map(|path| path.as_std_path().ancestors())
+            .collect();
+        tracker.update(since, &own_writes, |changes| {
+            if changes.is_empty() {
+                return;
+            }
+            let created = changes.files.iter().filter(|file| file.old.is_none());
+            self.new_files.extend(created.map(|file| file.path.clone()));
+            // Each run records the changes once, however many commands it has.
+            let mut credited_runs = HashSet::new();
+            for command in self.commands.values_mut() {
+                if credited_runs.insert(command.run().clone()) {
+                    command.record(changes);
+                }
+            }
         });
     }
 }
 
-/// Records the changes once for each run that has a command.
-fn credit(commands: &mut BTreeMap<u64, Command>, changes: &CommandChanges) {
-    if changes.is_empty() {
-        return;
+impl Command {
+    fn run(&self) -> &RunId {
+        &whole_run(&self.caller).run
     }
-    let mut credited = HashSet::new();
-    for Command {
-        caller,
-        had_company,
-        has_gap,
-    } in commands.values_mut()
-    {
-        if !credited.insert(whole_run(caller).run.clone()) {
-            continue;
-        }
-        let author = if *had_company {
+
+    fn record(&mut self, changes: &CommandChanges) {
+        let caller = &self.caller;
+        // Nobody can tell which of several commands made a change.
+        let author = if self.has_overlapped {
             whole_run(caller)
         } else {
-            &*caller
+            caller
         };
-        let files = changes
-            .files
-            .iter()
-            .filter(|file| !file.is_ignored)
-            .map(|file| &file.path);
-        let losses = changes
-            .losses
-            .iter()
-            .filter(|loss| !loss.is_unlisted)
-            .map(|loss| &loss.path);
-        for path in files.chain(losses) {
-            author.note_changed(path);
+        for file in changes.files.iter().filter(|file| !file.is_ignored) {
+            author.note_changed(&file.path);
         }
-        // The user is warned through the caller, whose call has yet to end.
+        for loss in changes.losses.iter().filter(|loss| !loss.is_unlisted) {
+            author.note_changed(&loss.path);
+        }
+        // Warnings reach the user through the caller, whose call has yet to end.
         if let Err(error) = author.record(Step::Commanded(changes)) {
             caller.warn(format!("what a command changed can't be undone: {error}"));
-            *has_gap = true;
+            self.has_gap = true;
         }
-        warn_of_losses(caller, &changes.losses);
+        warnings::warn_of_losses(caller, &changes.losses);
     }
 }
 
+/// The context that stands for all the agents of the caller's run.
 fn whole_run(caller: &ToolContext) -> &ToolContext {
     caller.whole_run.as_deref().unwrap_or(caller)
 }
 
-/// The run whose record has this caller's steps. A child that is resumed alone still has its parent's.
-fn top_run(caller: &ToolContext) -> RunId {
-    caller
-        .run
-        .lineage()
-        .map_or_else(|| caller.run.clone(), |(run, _)| run)
-}
-
-fn record_gap(caller: &ToolContext, reason: &str) -> io::Result<()> {
-    caller.warn(format!(
-        "what commands change in the project can't be undone, since {reason}"
-    ));
-    let loss = Loss {
-        path: Utf8PathBuf::new(),
-        cause: LossCause::Unknown(reason.into()),
-        is_unlisted: true,
-    };
-    caller.record(Step::Commanded(&CommandChanges {
-        losses: vec![loss],
-        ..CommandChanges::default()
-    }))
-}
-
-fn warn_of_losses(caller: &ToolContext, losses: &[Loss]) {
-    let mut unsaved = Vec::<&Utf8Path>::new();
-    for Loss { path, cause, .. } in losses {
-        match cause {
-            LossCause::Destroyed | LossCause::Grown | LossCause::MovedTo(_) => unsaved.push(path),
-            LossCause::Unknown(reason) => caller.warn(format!(
-                "a command's change to `{path}` can't be undone, since {reason}"
-            )),
-            LossCause::MovedFrom(_)
-            | LossCause::MovedIn
-            | LossCause::ChangedLater
-            | LossCause::Unwatched => {}
-        }
+/// The run whose record has the caller's steps. A child that is resumed alone still uses its parent's.
+fn recording_run(caller: &ToolContext) -> RunId {
+    match caller.run.lineage() {
+        Some((run, _)) => run,
+        None => caller.run.clone(),
     }
-    if !unsaved.is_empty() {
-        caller.warn(format!(
-            "a command's change to {} can't be undone; readable files are saved up to 256 MiB each and 1 GiB in all, \
-             while the disk has room",
-            text::cut(&text::quoted(unsaved), 1000)
-        ));
-    }
-}
-
-fn record_oversized(caller: &ToolContext, folders: &[&str]) -> io::Result<()> {
-    if folders.is_empty() {
-        return Ok(());
-    }
-    let named = text::quoted(folders);
-    let named = text::cut(&named, 1000);
-    caller.warn(format!(
-        "what commands change in {named} can't be undone, since there are too many files"
-    ));
-    let loss = |path: &&str| Loss {
-        path: path.into(),
-        cause: LossCause::Unwatched,
-        is_unlisted: true,
-    };
-    let losses = folders.iter().map(loss).collect();
-    caller.record(Step::Commanded(&CommandChanges {
-        losses,
-        ..CommandChanges::default()
-    }))
 }

@@ -1,7 +1,7 @@
 //! Points installed dependencies at the copy that they were copied into.
 //!
-//! Python environments and the scripts in `node_modules/.bin` hold the project's absolute path. Where no mount shows
-//! the copy at that path, they would run the project's code in place of the copy's.
+//! Python environments and the scripts in `node_modules/.bin` contain the project's absolute path.
+//! Unless the copy is mounted at that path, they would run the project's code instead of the copy's.
 
 use std::{
     fs::{self, File},
@@ -10,30 +10,31 @@ use std::{
     path::Path,
 };
 
-use depute_snapshot::Kind;
+use depute_snapshot::FileKind;
 use depute_types::Mirror;
 
-use crate::files::Item;
+use crate::copier::Item;
 
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
-/// `items` are the entries of the rebuilt folders that were copied.
+/// Replaces the project's path with the copy's in `items`, the copied contents of rebuilt folders.
 pub(crate) fn relocate(items: &[Item], mirror: &Mirror) {
-    for (path, stat) in items {
-        let place = mirror.copy.as_std_path().join(path);
-        // One that can't be changed fails in the open, since a confined command can't read the project.
+    for Item { path, stat } in items {
+        let in_copy = mirror.copy.as_std_path().join(path);
+        // A file that can't be changed fails visibly when it is used, because a confined command
+        // can't read the project.
         let _ = match stat.kind {
-            Kind::Link => relocate_link(&place, mirror),
-            Kind::File if stat.size <= MAX_SCRIPT_BYTES && names_places(path) => {
-                relocate_text(&place, mirror)
+            FileKind::Link => relocate_link(&in_copy, mirror),
+            FileKind::File if stat.size <= MAX_SCRIPT_BYTES && may_contain_project_path(path) => {
+                relocate_text(&in_copy, mirror)
             }
             _ => Ok(()),
         };
     }
 }
 
-/// Whether it is a launcher, or tells Python where a package is.
-fn names_places(path: &Path) -> bool {
+/// Whether the file is a launcher, or tells Python where a package is.
+fn may_contain_project_path(path: &Path) -> bool {
     let is_launcher = path
         .parent()
         .is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"));
@@ -45,11 +46,11 @@ fn names_places(path: &Path) -> bool {
 
 fn relocate_link(link: &Path, mirror: &Mirror) -> io::Result<()> {
     let target = link.read_link()?;
-    let Ok(inside) = target.strip_prefix(&mirror.project) else {
+    let Ok(relative) = target.strip_prefix(&mirror.project) else {
         return Ok(());
     };
     fs::remove_file(link)?;
-    symlink(mirror.copy.as_std_path().join(inside), link)
+    symlink(mirror.copy.as_std_path().join(relative), link)
 }
 
 fn relocate_text(file: &Path, mirror: &Mirror) -> io::Result<()> {
@@ -58,7 +59,7 @@ fn relocate_text(file: &Path, mirror: &Mirror) -> io::Result<()> {
     if relocated == text || text.contains('\0') {
         return Ok(());
     }
-    // A new file, since the old one may be read-only. Its new time has Python compile it again.
+    // The file is replaced because it may be read-only. Its new time makes Python compile it again.
     let permissions = file.metadata()?.permissions();
     fs::remove_file(file)?;
     fs::write(file, relocated)?;
