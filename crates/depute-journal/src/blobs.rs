@@ -1,11 +1,15 @@
-//! The versions of files in a run's folder, each named by its digest.
+//! The stored versions of files, in a run's folder.
+//!
+//! A version is stored whole in a file that is named by its digest, or as a [`Delta`] from another
+//! version in `DIGEST.delta`.
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Seek},
+    io::{self, Cursor, Read, Seek},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use tempfile::NamedTempFile;
 
 use crate::{JournalError, delta::Delta, error::at, format, recent::Recent};
 
@@ -13,83 +17,92 @@ use crate::{JournalError, delta::Delta, error::at, format, recent::Recent};
 const MIN_BYTES_FOR_DELTA: usize = 16 << 10;
 /// A larger version is never held in memory, and no diff shows it.
 pub(crate) const MAX_SMALL_BYTES: u64 = 8 << 20;
-/// More than this in a row can only be a circle.
-const MAX_DELTAS: usize = 1 << 20;
+/// A longer chain of deltas can only be a cycle.
+const MAX_DELTA_CHAIN: usize = 1 << 20;
 
+/// Stores versions in one run's folder.
 pub(crate) struct Blobs {
     folder: Utf8PathBuf,
-    /// Of each large file.
-    latest: Recent,
-}
-
-fn delta_name(digest: &str) -> String {
-    format!("{digest}.delta")
+    /// The last version of each file that is large enough for deltas.
+    recent: Recent,
 }
 
 impl Blobs {
     pub(crate) fn new(folder: Utf8PathBuf) -> Self {
         Self {
             folder,
-            latest: Recent::default(),
+            recent: Recent::default(),
         }
     }
 
-    /// Stores the bytes whole. They are on the disk when it returns, though their name may not be.
+    /// Stores a version whole, and waits until its bytes are on the disk. Its name may not be yet.
     pub(crate) fn store_durably(&self, digest: &str, bytes: &[u8]) -> io::Result<()> {
-        let known = File::open(self.folder.join(digest))
-            .ok()
-            .filter(|it| it.metadata().is_ok_and(|it| it.len() == bytes.len() as u64));
-        known
-            .map_or_else(|| self.write(digest, bytes), Ok)?
-            .sync_all()
+        let is_complete = |file: &File| {
+            file.metadata()
+                .is_ok_and(|metadata| metadata.len() == bytes.len() as u64)
+        };
+        let file = match File::open(self.folder.join(digest)) {
+            Ok(file) if is_complete(&file) => file,
+            _ => self.write(digest, bytes)?,
+        };
+        file.sync_all()
     }
 
-    /// Stores a version of the file at `path`, if it can as its difference from the one before.
+    /// Stores a version of the file at `path`, as a delta from the previous one if that saves room.
     pub(crate) fn store(&self, path: &Utf8Path, digest: &str, bytes: &[u8]) -> io::Result<()> {
-        let before = self.latest.take(path);
+        let previous = self.recent.take(path);
         if !self.has(digest) {
-            match before.and_then(|(from, old)| Some((from, Delta::between(&old, bytes)?))) {
-                Some(delta) => {
-                    self.write(&delta_name(digest), serde_json::to_vec(&delta)?.as_slice())?
-                }
-                None => self.write(digest, bytes)?,
-            };
+            if let Some((base_digest, base)) = previous
+                && let Some(delta) = Delta::between(&base, bytes)
+            {
+                let json = serde_json::to_vec(&(base_digest, delta))?;
+                self.write(&delta_name(digest), json.as_slice())?;
+            } else {
+                self.write(digest, bytes)?;
+            }
         }
         if bytes.len() >= MIN_BYTES_FOR_DELTA {
-            self.latest.keep(path, digest, bytes);
+            self.recent.keep(path, digest, bytes);
         }
         Ok(())
     }
 
-    pub(crate) fn has(&self, digest: &str) -> bool {
-        [digest, &delta_name(digest)]
-            .iter()
-            .any(|name| self.folder.join(name).exists())
-    }
-
-    /// Stores a file that nobody will write again, without a copy if it can.
-    pub(crate) fn adopt(&self, digest: &str, file: &Utf8Path) -> io::Result<()> {
+    /// Stores a file that nobody will write again, as a hard link if possible.
+    pub(crate) fn store_file(&self, digest: &str, file: &Utf8Path) -> io::Result<()> {
         if !self.has(digest) && fs::hard_link(file, self.folder.join(digest)).is_err() {
             self.write(digest, File::open(file)?)?;
         }
         Ok(())
     }
 
-    /// Stores all that `source` gives under this name.
+    pub(crate) fn has(&self, digest: &str) -> bool {
+        self.folder.join(digest).exists() || self.folder.join(delta_name(digest)).exists()
+    }
+
+    /// Copies `source` to the file `name`, which appears only once it is complete.
     pub(crate) fn write(&self, name: &str, mut source: impl Read) -> io::Result<File> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let mut draft = NamedTempFile::new_in(&self.folder)?;
         io::copy(&mut source, draft.as_file_mut())?;
         Ok(draft.persist(self.folder.join(name))?)
     }
 }
 
-/// The version in `folder` that has this digest, if that is a large one. It is checked against the digest first.
+fn delta_name(digest: &str) -> String {
+    format!("{digest}.delta")
+}
+
+/// Opens a version of any size in the run's `folder`, after checking it against its digest.
+pub(crate) fn open(folder: &Utf8Path, digest: &str) -> Result<Box<dyn Read>, JournalError> {
+    match open_large(folder, digest)? {
+        Some(file) => Ok(Box::new(file)),
+        None => Ok(Box::new(Cursor::new(read(folder, digest)?))),
+    }
+}
+
+/// Opens and checks a version in the run's `folder`, if it is larger than [`MAX_SMALL_BYTES`].
 pub(crate) fn open_large(folder: &Utf8Path, digest: &str) -> Result<Option<File>, JournalError> {
     let path = folder.join(digest);
-    if !path
-        .metadata()
-        .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES)
-    {
+    if !is_large(&path) {
         return Ok(None);
     }
     let mut file = File::open(&path).map_err(at(&path))?;
@@ -100,36 +113,40 @@ pub(crate) fn open_large(folder: &Utf8Path, digest: &str) -> Result<Option<File>
     Ok(Some(file))
 }
 
-/// The version in `folder` that has this digest, whatever its size.
-pub(crate) fn open(folder: &Utf8Path, digest: &str) -> Result<Box<dyn Read>, JournalError> {
-    match open_large(folder, digest)? {
-        Some(file) => Ok(Box::new(file)),
-        None => Ok(Box::new(io::Cursor::new(read(folder, digest)?))),
-    }
+/// Whether `file` exists, and is larger than [`MAX_SMALL_BYTES`].
+pub(crate) fn is_large(file: &Utf8Path) -> bool {
+    file.metadata()
+        .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES)
 }
 
-pub(crate) fn damaged(folder: &Utf8Path) -> JournalError {
-    at(folder)(io::Error::other("the stored copy of a file is damaged"))
-}
-
-/// The bytes in `folder` that have this digest.
+/// Reads a version in the run's `folder`, and checks it against its digest.
 pub(crate) fn read(folder: &Utf8Path, digest: &str) -> Result<Vec<u8>, JournalError> {
-    let (mut start, mut deltas) = (digest.to_owned(), Vec::new());
-    while !folder.join(&start).exists() && deltas.len() < MAX_DELTAS {
-        let Ok(stored) = fs::read(folder.join(delta_name(&start))) else {
+    // Follow the deltas back to a version that is stored whole.
+    let mut base = digest.to_owned();
+    let mut deltas = Vec::new();
+    while !folder.join(&base).exists() && deltas.len() < MAX_DELTA_CHAIN {
+        let Ok(json) = fs::read(folder.join(delta_name(&base))) else {
             break;
         };
-        let (from, delta): (String, Delta) =
-            serde_json::from_slice(&stored).map_err(|_| damaged(folder))?;
+        let (earlier, delta): (String, Delta) =
+            serde_json::from_slice(&json).map_err(|_| damaged(folder))?;
         deltas.push(delta);
-        start = from;
+        base = earlier;
     }
-    let whole = fs::read(folder.join(&start)).map_err(at(&folder.join(&start)))?;
-    let bytes = deltas
-        .iter()
-        .rev()
-        .try_fold(whole, |bytes, delta| delta.apply(&bytes));
-    bytes
-        .filter(|bytes| format::digest(bytes) == digest)
-        .ok_or_else(|| damaged(folder))
+
+    let base = folder.join(base);
+    let mut bytes = fs::read(&base).map_err(at(&base))?;
+    for delta in deltas.iter().rev() {
+        bytes = delta.apply(&bytes).ok_or_else(|| damaged(folder))?;
+    }
+    if format::digest(&bytes) != digest {
+        return Err(damaged(folder));
+    }
+    Ok(bytes)
+}
+
+/// The error for a version in the run's `folder` that is not what was stored.
+pub(crate) fn damaged(folder: &Utf8Path) -> JournalError {
+    let cause = io::Error::other("the stored copy of a file is damaged");
+    JournalError::Io(folder.into(), cause)
 }

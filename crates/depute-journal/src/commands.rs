@@ -1,24 +1,30 @@
-//! Stores what commands changed, from the snapshot that holds it.
+//! Copies what commands changed from a watch's snapshot into the run's folder.
 
-use std::{collections::HashMap, fs::File, io, os::unix::fs::FileExt};
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io,
+    os::unix::fs::FileExt,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use depute_types::{ChangedFile, ChangedRepository, CommandChanges, SavedBytes, SavedFile};
 
 use crate::{
-    blobs::{Blobs, MAX_SMALL_BYTES},
+    blobs::{self, Blobs},
     disk,
     format::{self, StoredCommand, StoredEdit, StoredRepository},
 };
 
-/// It stands for the digest of a file that couldn't be read. No file has it, so an undo leaves that one alone.
-const UNREAD: &str = "unread";
+/// Stands for the digest of a file that couldn't be read. It matches no file, so an undo leaves that
+/// one alone.
+const UNREADABLE_DIGEST: &str = "unread";
 
 /// The digest that commands last gave each ignored or large file in this turn.
 ///
-/// Builds and databases rewrite such files with every command. An undo goes back by whole turns, so it needs only the
-/// version that each unbroken series of changes began with.
+/// Builds and databases rewrite such files with every command. An undo goes back by whole turns, so
+/// it needs only the version that each unbroken series of changes began with.
 pub(crate) type Series = HashMap<Utf8PathBuf, String>;
 
 pub(crate) struct CommandStore<'a> {
@@ -28,63 +34,55 @@ pub(crate) struct CommandStore<'a> {
 }
 
 impl CommandStore<'_> {
+    /// Stores the versions that an undo or a diff will need, and returns the step for the record.
     pub(crate) fn store(&mut self, changes: &CommandChanges) -> io::Result<StoredCommand> {
-        let files = changes
-            .files
-            .iter()
-            .map(|file| self.store_change(file))
-            .collect::<io::Result<_>>()?;
+        let mut stored = StoredCommand {
+            folders: changes.folders.clone(),
+            losses: changes.losses.clone(),
+            ..StoredCommand::default()
+        };
+        for file in &changes.files {
+            stored.files.push(self.store_file(file)?);
+        }
+        // An undo can't step back over a loss, so the next change begins a new series.
         for loss in &changes.losses {
             self.series.remove(&loss.path);
         }
-        let repositories = changes
-            .repositories
-            .iter()
-            .map(|it| self.store_repository(it));
-        Ok(StoredCommand {
-            files,
-            folders: changes.folders.clone(),
-            losses: changes.losses.clone(),
-            repositories: repositories.collect::<io::Result<_>>()?,
-            lost: Vec::new(),
-        })
+        for repository in &changes.repositories {
+            stored.repositories.push(self.store_repository(repository)?);
+        }
+        Ok(stored)
     }
 
-    fn store_change(&mut self, change: &ChangedFile) -> io::Result<StoredEdit> {
-        let ChangedFile {
-            path,
-            old,
-            new,
-            is_ignored,
-        } = change;
-        let is_large = old.iter().chain(new).any(is_large);
-        let stores_every_version = !is_ignored && !is_large;
-        let continued = self.series.remove(path);
+    fn store_file(&mut self, change: &ChangedFile) -> io::Result<StoredEdit> {
+        let path = &change.path;
+        let mut edit = StoredEdit::new(path.clone(), None, None);
+        edit.is_ignored = change.is_ignored;
+        edit.is_large =
+            change.old.as_ref().is_some_and(is_large) || change.new.as_ref().is_some_and(is_large);
+        let needs_every_version = !edit.is_ignored && !edit.is_large;
+        let last_in_series = self.series.remove(path);
 
-        let old = old.as_ref().map(|file| {
-            self.version(path, file, |digest| {
-                stores_every_version || continued.as_deref() != Some(digest)
-            })
-        });
-        let old = old.transpose()?;
-        let new = new
-            .as_ref()
-            .map(|file| self.version(path, file, |_| stores_every_version))
-            .transpose()?;
-        if let Some((digest, _)) = new.as_ref().filter(|_| !stores_every_version) {
-            self.series.insert(path.clone(), digest.clone());
+        if let Some(old) = &change.old {
+            let is_needed =
+                |digest: &str| needs_every_version || last_in_series.as_deref() != Some(digest);
+            edit.old = Some((self.store_version(path, old, is_needed)?, old.mode));
         }
-        Ok(StoredEdit {
-            is_ignored: *is_ignored,
-            is_large,
-            ..StoredEdit::new(path.clone(), old, new)
-        })
+        if let Some(new) = &change.new {
+            let digest = self.store_version(path, new, |_| needs_every_version)?;
+            if !needs_every_version {
+                self.series.insert(path.clone(), digest.clone());
+            }
+            edit.new = Some((digest, new.mode));
+        }
+        Ok(edit)
     }
 
     fn store_repository(&self, change: &ChangedRepository) -> io::Result<StoredRepository> {
         let mut files = Vec::new();
         for (path, file) in &change.files {
-            files.push((path.clone(), self.version(path, file, |_| true)?));
+            let digest = self.store_version(path, file, |_| true)?;
+            files.push((path.clone(), (digest, file.mode)));
         }
         Ok(StoredRepository {
             folder: change.folder.clone(),
@@ -96,23 +94,27 @@ impl CommandStore<'_> {
         })
     }
 
-    /// The digest and mode of one version of the file at `path`. Its bytes are stored if that digest `is_needed`.
-    fn version(
+    /// Returns the digest of one version of the file at `path`, and stores its bytes if `is_needed`
+    /// accepts that digest.
+    fn store_version(
         &self,
         path: &Utf8Path,
         file: &SavedFile,
         is_needed: impl Fn(&str) -> bool,
-    ) -> io::Result<(String, u32)> {
+    ) -> io::Result<String> {
         let bytes = match &file.bytes {
-            SavedBytes::InProject => return Ok((self.digest_in_project(path), file.mode)),
-            SavedBytes::Whole(source) if is_large(file) => {
+            SavedBytes::InProject => {
+                let digest = self.digest_in_project(path);
+                return Ok(digest.unwrap_or_else(|| UNREADABLE_DIGEST.into()));
+            }
+            SavedBytes::Whole(source) if blobs::is_large(source) => {
                 let digest = format::digest_of(File::open(source)?)?;
                 if is_needed(&digest) {
-                    self.blobs.adopt(&digest, source)?;
+                    self.blobs.store_file(&digest, source)?;
                 }
-                return Ok((digest, file.mode));
+                return Ok(digest);
             }
-            SavedBytes::Whole(source) => std::fs::read(source)?,
+            SavedBytes::Whole(source) => fs::read(source)?,
             SavedBytes::Part {
                 file,
                 offset,
@@ -127,25 +129,20 @@ impl CommandStore<'_> {
         if is_needed(&digest) {
             self.blobs.store(path, &digest, &bytes)?;
         }
-        Ok((digest, file.mode))
+        Ok(digest)
     }
 
-    fn digest_in_project(&self, path: &Utf8Path) -> String {
-        let state = Sandbox::new(self.project)
-            .ok()
-            .and_then(|project| disk::state(&project, path).ok());
-        state
-            .flatten()
-            .map_or(UNREAD.into(), |version| version.digest)
+    fn digest_in_project(&self, path: &Utf8Path) -> Option<String> {
+        let project = Sandbox::new(self.project).ok()?;
+        let version = disk::state(&project, path).ok()??;
+        Some(version.digest)
     }
 }
 
 fn is_large(file: &SavedFile) -> bool {
     match &file.bytes {
         SavedBytes::Part { .. } => false,
-        SavedBytes::Whole(path) => path
-            .metadata()
-            .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES),
+        SavedBytes::Whole(path) => blobs::is_large(path),
         SavedBytes::InProject => true,
     }
 }

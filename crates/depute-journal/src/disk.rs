@@ -1,6 +1,9 @@
 //! Reads and writes a project's files for an undo or a redo.
 
-use std::{collections::HashMap, io::Read};
+use std::{
+    collections::HashMap,
+    io::{Cursor, Read},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::{Entry, Sandbox};
@@ -8,48 +11,63 @@ use depute_types::Content;
 
 use crate::{
     blobs::MAX_SMALL_BYTES,
-    changes::{Fault, State, Version},
+    error::RestoreError,
     format,
+    state::{State, Version},
 };
 
-/// What is at this path now.
-pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, Fault> {
-    let Some((source, mode)) = open(&project.entry(path)?)? else {
+/// Returns what is at `path` now.
+pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, RestoreError> {
+    let Some(file) = open(&project.entry(path)?)? else {
         return Ok(None);
     };
     Ok(Some(Version {
-        digest: format::digest_of(source)?,
-        mode: Some(mode),
+        digest: format::digest_of(file.content)?,
+        mode: Some(file.mode),
     }))
 }
 
-/// A file's bytes or a link's target, with its mode.
-type Opened = (Box<dyn Read>, u32);
+/// A file or link that is open for reading.
+pub(crate) struct OpenFile {
+    /// The file's bytes, or the link's target.
+    pub(crate) content: Box<dyn Read>,
+    mode: u32,
+}
 
-pub(crate) fn open(entry: &Entry) -> Result<Option<Opened>, Fault> {
+/// Opens the file or link at `entry`, if there is one.
+pub(crate) fn open(entry: &Entry) -> Result<Option<OpenFile>, RestoreError> {
     if let Some((file, mode)) = entry.file()? {
-        return Ok(Some((Box::new(file), mode)));
+        let content = Box::new(file);
+        return Ok(Some(OpenFile { content, mode }));
     }
     let Some((target, mode)) = entry.content(MAX_SMALL_BYTES)? else {
         return Ok(None);
     };
-    Ok(Some((Box::new(std::io::Cursor::new(target)), mode)))
+    let content = Box::new(Cursor::new(target));
+    Ok(Some(OpenFile { content, mode }))
 }
 
-/// Puts a file or a link there, with all that `source` gives.
-pub(crate) fn put(entry: &Entry, source: &mut dyn Read, mode: Option<u32>) -> Result<(), Fault> {
+/// Replaces `entry` with a file that has this `content`, or with a link to it if `mode` says so.
+pub(crate) fn write(
+    entry: &Entry,
+    content: &mut dyn Read,
+    mode: Option<u32>,
+) -> Result<(), RestoreError> {
     if mode != Some(Content::LINK) {
-        return Ok(entry.set_file(source, mode)?);
+        return Ok(entry.set_file(content, mode)?);
     }
     let mut target = Vec::new();
-    source.read_to_end(&mut target)?;
+    content.read_to_end(&mut target)?;
     Ok(entry.set(Some((&target, mode)))?)
 }
 
 /// A project in which some paths are about to be changed together.
+///
+/// If two of them differ only in the case of their letters, some file systems open the same file for
+/// both. This tells them apart.
 pub(crate) struct Disk<'a> {
     pub(crate) project: &'a Sandbox,
-    /// How many of those paths have each spelling in lower case.
+    /// How many of the paths have each spelling in lower case.
     spellings: HashMap<String, usize>,
 }
 
@@ -65,18 +83,22 @@ impl<'a> Disk<'a> {
         Self { project, spellings }
     }
 
-    /// Whether another of the paths differs only in letter case. On some file systems both then open the same file.
-    pub(crate) fn has_twin(&self, path: &Utf8Path) -> bool {
-        self.spellings
-            .get(&path.as_str().to_lowercase())
-            .is_some_and(|&count| count > 1)
+    /// Whether another of the paths differs from `path` only in case.
+    pub(crate) fn has_case_variant(&self, path: &Utf8Path) -> bool {
+        let count = self.spellings.get(&path.as_str().to_lowercase());
+        count.is_some_and(|&count| count > 1)
     }
 
-    /// What is at this path now, under this very spelling.
-    pub(crate) fn state(&self, path: &Utf8Path) -> Result<State, Fault> {
-        if self.has_twin(path) && !self.project.has_exact_name(path) {
+    /// Returns what is at `path` now, under exactly that spelling.
+    pub(crate) fn state(&self, path: &Utf8Path) -> Result<State, RestoreError> {
+        if self.has_case_variant(path) && !self.project.has_exact_name(path) {
             return Ok(None);
         }
         state(self.project, path)
     }
+}
+
+/// Returns a path in the project as people are shown it. The root, whose path is empty, is `.`.
+pub(crate) fn display_path(path: &Utf8Path) -> &Utf8Path {
+    if path == "" { Utf8Path::new(".") } else { path }
 }

@@ -1,7 +1,8 @@
-//! The folders that a run made, removed or gave another mode.
+//! The folders that a run created, removed or gave another mode.
 
 use std::{
     collections::BTreeMap,
+    fs::{self, Permissions},
     os::unix::fs::{MetadataExt, PermissionsExt},
 };
 
@@ -9,64 +10,69 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use depute_types::ChangedFolder;
 
-use crate::changes::{Attempt, Fault};
+use crate::{changes::Attempt, error::RestoreError};
 
 /// What happened to each folder, in order.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Folders(BTreeMap<Utf8PathBuf, Vec<Event>>);
+pub(crate) struct Folders(BTreeMap<Utf8PathBuf, Vec<FolderEvent>>);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Event {
+pub(crate) struct FolderEvent {
     pub(crate) turn: usize,
     pub(crate) is_by_command: bool,
-    /// The mode that the folder had, if it was there.
-    old: Option<u32>,
-    new: Outcome,
+    /// The mode that the folder had, or `None` if it didn't exist.
+    old_mode: Option<u32>,
+    new_mode: NewMode,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Outcome {
-    /// It was made for a file, with whatever mode.
-    Made,
-    /// It has this mode, or is gone.
+enum NewMode {
+    /// The folder was created for a file, and its mode wasn't recorded.
+    Unknown,
+    /// The folder got this mode or, for `None`, was removed.
     Known(Option<u32>),
 }
 
 impl Folders {
+    /// Adds a command's change of a folder.
     pub(crate) fn add_commands(&mut self, change: ChangedFolder, turn: usize) {
-        let event = Event {
+        self.0.entry(change.path).or_default().push(FolderEvent {
             turn,
             is_by_command: true,
-            old: change.old,
-            new: Outcome::Known(change.new),
-        };
-        self.0.entry(change.path).or_default().push(event);
+            old_mode: change.old,
+            new_mode: NewMode::Known(change.new),
+        });
     }
 
-    /// Whether a command changed any.
+    /// Whether a command changed any folder.
     pub(crate) fn has_commands(&self) -> bool {
         self.0.values().flatten().any(|event| event.is_by_command)
     }
 
-    /// Adds the folders that were made for the file at `path`. Even a write that failed may have made them.
+    /// Adds the folders that were created for a new file at `path`. Even a write that failed may
+    /// have created them.
     pub(crate) fn add_those_of(&mut self, path: &Utf8Path, attempt: &Attempt) {
-        for folder in made_for(path, attempt) {
-            let event = Event {
+        if attempt.old.is_some() {
+            return;
+        }
+        let created = path.ancestors().skip(1).take(attempt.folders);
+        for folder in created.filter(|folder| *folder != "") {
+            self.0.entry(folder.into()).or_default().push(FolderEvent {
                 turn: attempt.turn,
                 is_by_command: attempt.is_by_command(),
-                old: None,
-                new: Outcome::Made,
-            };
-            self.0.entry(folder.into()).or_default().push(event);
+                old_mode: None,
+                new_mode: NewMode::Unknown,
+            });
         }
     }
 
-    /// How each folder must change to be as it was before the events that count. One that someone else has removed,
-    /// made or given a mode since is passed over.
+    /// Returns the changes, sorted by path, that revert the events that `counts` accepts.
+    ///
+    /// It skips a folder that someone else has since removed, created or given another mode.
     pub(crate) fn way_back(
         &self,
         project: &Sandbox,
-        counts: impl Fn(&Event) -> bool,
+        counts: impl Fn(&FolderEvent) -> bool,
     ) -> Vec<ChangedFolder> {
         let mut changes = Vec::new();
         for (path, events) in &self.0 {
@@ -75,19 +81,20 @@ impl Folders {
                 continue;
             };
             let last = counted.next_back().unwrap_or(first);
-            let Ok(now) = mode(project, path) else {
+            let Ok(current) = mode(project, path) else {
                 continue;
             };
-            let is_as_left = match last.new {
-                Outcome::Made => true,
-                Outcome::Known(expected) => now == expected,
+            let is_as_left = match last.new_mode {
+                NewMode::Unknown => true,
+                NewMode::Known(expected) => current == expected,
             };
-            // An empty folder that the run made goes, whatever its mode.
-            if now != first.old && (is_as_left || first.old.is_none()) {
+            // A folder that the run created is removed, if it is empty, whatever its mode.
+            let is_created_by_run = first.old_mode.is_none();
+            if current != first.old_mode && (is_as_left || is_created_by_run) {
                 changes.push(ChangedFolder {
                     path: path.clone(),
-                    old: now,
-                    new: first.old,
+                    old: current,
+                    new: first.old_mode,
                 });
             }
         }
@@ -95,36 +102,24 @@ impl Folders {
     }
 }
 
-/// The folders that were made for the file at `path`, the deepest first.
-pub(crate) fn made_for<'a>(
-    path: &'a Utf8Path,
-    attempt: &Attempt,
-) -> impl Iterator<Item = &'a Utf8Path> + use<'a> {
-    let count = if attempt.old.is_none() {
-        attempt.folders
-    } else {
-        0
-    };
-    path.ancestors()
-        .skip(1)
-        .take(count)
-        .filter(|folder| *folder != "")
-}
-
-/// That of the folder at this path, if there is one. The project's root has the empty path.
-pub(crate) fn mode(project: &Sandbox, path: &Utf8Path) -> Result<Option<u32>, Fault> {
+/// Returns the mode of the folder at `path`, if there is one. The project's root has the empty path.
+pub(crate) fn mode(project: &Sandbox, path: &Utf8Path) -> Result<Option<u32>, RestoreError> {
     if path == "" {
         return Ok(Some(project.base().metadata()?.mode() & 0o7777));
     }
     Ok(project.entry(path)?.folder_mode()?)
 }
 
-/// Makes the folder unless it is there, and gives it this mode.
-pub(crate) fn set(project: &Sandbox, path: &Utf8Path, mode: u32) -> Result<(), Fault> {
+/// Creates the folder at `path` if it is missing, and sets its mode.
+pub(crate) fn create_with_mode(
+    project: &Sandbox,
+    path: &Utf8Path,
+    mode: u32,
+) -> Result<(), RestoreError> {
     if path == "" {
-        return Ok(std::fs::set_permissions(
+        return Ok(fs::set_permissions(
             project.base(),
-            std::fs::Permissions::from_mode(mode),
+            Permissions::from_mode(mode),
         )?);
     }
     Ok(project.entry(path)?.set_folder(mode)?)

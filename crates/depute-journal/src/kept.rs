@@ -1,10 +1,16 @@
-//! What one agent did in private copies or had put back, and how much of that is in the project.
+//! An agent's changes that the record keeps for `apply`, and which of them are in the project.
+//!
+//! They are either the agent's work in private copies, or its commands' changes to control files,
+//! which were put back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::{
-    Edit, Isolation, IsolationState, KeptChange, KeptCommits, MergedFile, Transcript,
+    Content, Edit, Isolation, IsolationState, KeptChange, KeptCommits, MergedFile, Transcript,
 };
 
 use crate::{
@@ -12,42 +18,46 @@ use crate::{
     format::{StoredCommits, StoredEdit, StoredKept},
 };
 
+/// The kept changes of one agent.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Kept {
     /// The edits that wait to be applied, and the commits that are not in the project.
     pub(crate) waiting: StoredKept,
-    /// Whether its edits are changes to control files that were put back, and it has no copy.
+    /// Whether the edits are changes to control files that were put back, and not work in a copy.
     pub(crate) is_put_back: bool,
-    /// Its changes that were merged, in order.
-    merged: Vec<Merged>,
+    /// The changes that were merged into the project, in order.
+    merged: Vec<MergedChange>,
 }
 
 #[derive(Debug, Clone)]
-struct Merged {
+struct MergedChange {
     edits: Vec<StoredEdit>,
     /// The files that the merge wrote.
     written: BTreeSet<Utf8PathBuf>,
     turn: usize,
-    /// The number of the undo that took it back, if one has.
+    /// The number of the undo that reverted it, if one has.
     undone_by: Option<usize>,
 }
 
+impl MergedChange {
+    fn is_undone(&self) -> bool {
+        self.undone_by.is_some()
+    }
+}
+
 impl Kept {
-    /// What `apply` would merge: the edits that wait, or else those that were undone.
-    pub(crate) fn edits(&self) -> impl Iterator<Item = &StoredEdit> {
-        let undone = self
-            .merged
-            .iter()
-            .filter(|it| it.undone_by.is_some() && self.waiting.files.is_empty());
-        self.waiting
-            .files
-            .iter()
-            .chain(undone.flat_map(|it| &it.edits))
+    /// Returns what `apply` would merge: the edits that wait or, if none do, those that were undone.
+    fn applicable_edits(&self) -> Vec<&StoredEdit> {
+        if !self.waiting.files.is_empty() {
+            return self.waiting.files.iter().collect();
+        }
+        let undone = self.merged.iter().filter(|change| change.is_undone());
+        undone.flat_map(|change| &change.edits).collect()
     }
 
-    /// Of each file, the latest version that was put back waits.
+    /// Adds changes to control files that were put back. Each replaces any earlier one of its file.
     pub(crate) fn add_put_back(&mut self, edits: Vec<StoredEdit>) {
-        let paths = BTreeSet::from_iter(edits.iter().map(|edit| &edit.path));
+        let paths: BTreeSet<_> = edits.iter().map(|edit| &edit.path).collect();
         self.waiting
             .files
             .retain(|earlier| !paths.contains(&earlier.path));
@@ -55,23 +65,29 @@ impl Kept {
         self.is_put_back = true;
     }
 
-    /// The agent goes on without the changes that were undone.
+    /// Forgets the changes that were undone, for an agent that continues without them.
     pub(crate) fn drop_undone(&mut self) {
-        self.merged.retain(|it| it.undone_by.is_none());
+        self.merged.retain(|change| !change.is_undone());
     }
 
-    /// Has the changes that were undone wait again, unless others do. Gives the numbers of their undos.
+    /// Makes the undone changes wait to be applied again, unless other edits are waiting. Returns the
+    /// numbers of the undos that had reverted them.
     pub(crate) fn take_up_undone(&mut self) -> Vec<usize> {
         if !self.waiting.files.is_empty() {
             return Vec::new();
         }
-        let undos = self.merged.iter().filter_map(|it| it.undone_by).collect();
-        self.waiting.files = self.edits().cloned().collect();
+        let undos = self
+            .merged
+            .iter()
+            .filter_map(|change| change.undone_by)
+            .collect();
+        self.waiting.files = self.applicable_edits().into_iter().cloned().collect();
         self.drop_undone();
         undos
     }
 
-    /// Notes what came of the edits that wait. If they were merged, that was by writing these files.
+    /// Notes that the waiting edits have reached `state`, and returns the outcome for the agent's
+    /// report. `written` are the files that a merge of them wrote.
     pub(crate) fn settle(
         &mut self,
         state: IsolationState,
@@ -80,10 +96,9 @@ impl Kept {
     ) -> Isolation {
         let outcome = self.outcome(state);
         if !outcome.is_waiting() {
-            let edits = std::mem::take(&mut self.waiting.files);
             self.waiting.surprise = None;
-            self.merged.push(Merged {
-                edits,
+            self.merged.push(MergedChange {
+                edits: mem::take(&mut self.waiting.files),
                 written,
                 turn,
                 undone_by: None,
@@ -93,101 +108,105 @@ impl Kept {
     }
 
     fn outcome(&self, state: IsolationState) -> Isolation {
-        let mut outcome = Isolation::new(state, self.edits().map(|edit| edit.path.clone()));
-        outcome.commits = self
-            .waiting
-            .commits
-            .iter()
-            .flat_map(|it| it.refs.iter().cloned())
-            .collect();
+        let paths = self
+            .applicable_edits()
+            .into_iter()
+            .map(|edit| edit.path.clone());
+        let mut outcome = Isolation::new(state, paths);
+        for commits in &self.waiting.commits {
+            outcome.commits.extend_from_slice(&commits.refs);
+        }
         outcome
     }
 
-    /// Notes that the undo of this `number` changed these files, as far back as `from_turn`.
+    /// Notes that the undo with this `number` reverted `paths`, as far back as `from_turn`.
     pub(crate) fn undo(&mut self, number: usize, paths: &BTreeSet<Utf8PathBuf>, from_turn: usize) {
-        for merged in self
-            .merged
-            .iter_mut()
-            .filter(|it| it.turn >= from_turn && !it.written.is_disjoint(paths))
-        {
-            merged.undone_by.get_or_insert(number);
+        for change in &mut self.merged {
+            if !change.is_undone() && change.turn >= from_turn && !change.written.is_disjoint(paths)
+            {
+                change.undone_by = Some(number);
+            }
         }
     }
 
-    /// Notes that the undo of this `number` was taken back, or else all were.
+    /// Notes that the undo with this `number` was redone or, for `None`, that all were.
     pub(crate) fn redo(&mut self, number: Option<usize>) {
-        for merged in &mut self.merged {
-            merged
-                .undone_by
-                .take_if(|undo| number.is_none_or(|number| number == *undo));
+        for change in &mut self.merged {
+            if number.is_none() || change.undone_by == number {
+                change.undone_by = None;
+            }
         }
     }
 
-    /// Brings the outcome of a change that was merged up to date with the undos.
+    /// Updates the outcome of a merged change after an undo or a redo.
     pub(crate) fn refresh(&self, outcome: &mut Isolation) {
         if outcome.is_waiting() {
             return;
         }
-        if self.merged.iter().any(|it| it.undone_by.is_some()) {
+        if self.merged.iter().any(MergedChange::is_undone) {
             *outcome = self.outcome(IsolationState::Undone);
         } else if outcome.state == IsolationState::Undone {
             outcome.state = IsolationState::Applied;
         }
     }
 
-    /// What its changes that stand have made of each file. One that someone else changed in between counts from then.
+    /// Returns what the merged changes that weren't undone have made of each file. If someone else
+    /// changed a file between two of them, only the later ones count.
     fn merged_files(&self) -> BTreeMap<Utf8PathBuf, MergedFile> {
+        let digest =
+            |version: &Option<(String, u32)>| version.as_ref().map(|(digest, _)| digest.clone());
+        let in_effect = self.merged.iter().filter(|change| !change.is_undone());
         let mut files = BTreeMap::<_, MergedFile>::new();
-        for edit in self
-            .merged
-            .iter()
-            .filter(|it| it.undone_by.is_none())
-            .flat_map(|it| &it.edits)
-        {
-            let [old, after] =
-                [&edit.old, &edit.new].map(|it| it.as_ref().map(|(digest, _)| digest.clone()));
-            let earlier = files
-                .remove(&edit.path)
-                .filter(|earlier| earlier.after == old);
-            files.insert(
-                edit.path.clone(),
-                MergedFile {
-                    before: earlier.map_or(old, |it| it.before),
-                    after,
-                },
-            );
+        for edit in in_effect.flat_map(|change| &change.edits) {
+            let old = digest(&edit.old);
+            let before = match files.remove(&edit.path) {
+                Some(earlier) if earlier.after == old => earlier.before,
+                _ => old,
+            };
+            let after = digest(&edit.new);
+            files.insert(edit.path.clone(), MergedFile { before, after });
         }
         files
     }
 
-    /// Puts all that a follow-up needs in the agent's transcript.
+    /// Reads all that a follow-up needs from the run's `folder` into the agent's transcript.
     pub(crate) fn load_into(
         &self,
         agent: &mut Transcript,
         folder: &Utf8Path,
     ) -> Result<(), JournalError> {
-        agent.kept = self.load(folder)?;
-        agent.merged = self.merged_files();
-        Ok(())
-    }
-
-    /// The [edits](Self::edits), from the run's folder.
-    pub(crate) fn load_edits(&self, folder: &Utf8Path) -> Result<Vec<Edit>, JournalError> {
-        self.edits().map(|edit| edit.load(folder)).collect()
-    }
-
-    fn load(&self, folder: &Utf8Path) -> Result<KeptChange, JournalError> {
         let commits = self
             .waiting
             .commits
             .iter()
             .map(|commits| load_commits(commits, folder));
-        Ok(KeptChange {
+        agent.kept = KeptChange {
             edits: self.load_edits(folder)?,
             surprise: self.waiting.surprise.clone(),
             commits: commits.collect::<Result<_, _>>()?,
-        })
+        };
+        agent.merged = self.merged_files();
+        Ok(())
     }
+
+    /// Reads the edits that `apply` would merge from the run's `folder`.
+    pub(crate) fn load_edits(&self, folder: &Utf8Path) -> Result<Vec<Edit>, JournalError> {
+        self.applicable_edits()
+            .into_iter()
+            .map(|edit| load_edit(edit, folder))
+            .collect()
+    }
+}
+
+fn load_edit(stored: &StoredEdit, folder: &Utf8Path) -> Result<Edit, JournalError> {
+    let load = |(digest, mode): &(String, u32)| {
+        blobs::read(folder, digest).map(|bytes| Content::from((bytes, *mode)))
+    };
+    let old = stored.old.as_ref().map(load).transpose()?;
+    let new = stored.new.as_ref().map(load).transpose()?;
+    let mut edit = Edit::new(&stored.path, old, new);
+    edit.folders = stored.folders;
+    Ok(edit)
 }
 
 fn load_commits(stored: &StoredCommits, folder: &Utf8Path) -> Result<KeptCommits, JournalError> {
@@ -195,11 +214,10 @@ fn load_commits(stored: &StoredCommits, folder: &Utf8Path) -> Result<KeptCommits
     for (path, digest) in &stored.large_files {
         large_files.push((path.clone(), blobs::read(folder, digest)?));
     }
-    let pack = blobs::read(folder, &stored.pack)?;
     Ok(KeptCommits {
         tree: stored.tree.clone(),
         refs: stored.refs.clone(),
-        pack,
+        pack: blobs::read(folder, &stored.pack)?,
         large_files,
     })
 }

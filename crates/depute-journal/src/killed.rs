@@ -7,10 +7,10 @@ use depute_git::Git;
 use depute_snapshot::KilledWatch;
 use depute_types::{Recorder, RunId, Step};
 
-/// Each snapshot that commands were running under, with their agents.
+/// The agents whose commands never ended, by the folder of the snapshot that they ran under.
 pub(crate) type OpenCommands = BTreeMap<Utf8PathBuf, Vec<RunId>>;
 
-/// Records what these commands of `run` had changed. Where a snapshot is gone, the record keeps its gap.
+/// Records what the open `commands` of `run` had changed. If a snapshot is gone, the record keeps its gap.
 pub(crate) fn recover(
     run: &RunId,
     commands: OpenCommands,
@@ -22,11 +22,10 @@ pub(crate) fn recover(
             continue;
         };
         let changes = watch.changes(&git_for(watch.project()))?;
-        // Nobody can say which of several commands changed a file.
-        let author = if let [agent] = agents.as_slice() {
-            agent
-        } else {
-            run
+        let author = match agents.as_slice() {
+            [agent] => agent,
+            // Nobody can tell which of several commands changed a file.
+            _ => run,
         };
         recorder.record(author, Step::Commanded(&changes))?;
         for agent in &agents {

@@ -23,6 +23,7 @@ mod record;
 mod redo;
 mod replay;
 mod spawn_numbers;
+mod state;
 mod undo;
 mod writer;
 

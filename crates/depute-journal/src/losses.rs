@@ -1,31 +1,32 @@
-//! The changes of commands that an undo can't take back, and what it says of them.
+//! The changes by commands that an undo can't revert, and how it explains them.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::LossCause;
 
-/// One such change.
+use crate::disk;
+
+/// A change by a command that an undo can't revert.
 #[derive(Debug, Clone)]
 pub(crate) struct RecordedLoss {
     pub(crate) path: Utf8PathBuf,
     pub(crate) cause: LossCause,
     pub(crate) turn: usize,
-    /// How many attempts its file had had by then. An undo steps back over none of those.
+    /// How many attempts the file had had by then. An undo can revert none of those.
     pub(crate) attempts_before: usize,
 }
 
 impl RecordedLoss {
-    /// For a command whose changes never reached the record.
+    /// The loss for a command whose changes never reached the record.
     pub(crate) fn gap(turn: usize) -> Self {
-        let cause = LossCause::Unknown("the record has a gap there".into());
         Self {
             path: Utf8PathBuf::new(),
-            cause,
+            cause: LossCause::Unknown("the record has a gap there".into()),
             turn,
             attempts_before: 0,
         }
     }
 
-    /// Whether it is about a version that was too large to save, and not about where a file came from.
+    /// Whether the loss is of a version that was too large to save.
     pub(crate) fn is_of_unsaved_version(&self) -> bool {
         matches!(
             self.cause,
@@ -33,12 +34,12 @@ impl RecordedLoss {
         )
     }
 
-    /// Whether it only says that a change could have gone unnoticed.
+    /// Whether the loss only says that a change could have gone unnoticed.
     pub(crate) fn is_unwatched(&self) -> bool {
         self.cause == LossCause::Unwatched
     }
 
-    /// Why its file stays as it is.
+    /// Explains why an undo leaves the file as it is.
     pub(crate) fn reason(&self) -> String {
         match &self.cause {
             LossCause::Destroyed | LossCause::Grown => {
@@ -59,12 +60,7 @@ impl RecordedLoss {
         }
     }
 
-    /// The project's root is `.` to people.
-    pub(crate) fn shown_path(&self) -> Utf8PathBuf {
-        if self.path == "" {
-            ".".into()
-        } else {
-            self.path.clone()
-        }
+    pub(crate) fn display_path(&self) -> &Utf8Path {
+        disk::display_path(&self.path)
     }
 }

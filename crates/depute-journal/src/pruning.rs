@@ -2,11 +2,13 @@
 
 use std::{
     fs::{self, File},
+    io,
     time::Duration,
 };
 
 use camino::Utf8Path;
 use depute_types::{RunId, Transcript};
+use serde::Serialize;
 
 use crate::{Journal, JournalError, Record, error::at, journal::take};
 
@@ -14,23 +16,23 @@ use crate::{Journal, JournalError, Record, error::at, journal::take};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Prune {
-    /// Only those that haven't been written to for so long.
+    /// Remove only the runs whose records haven't been written to for this long.
     pub age: Duration,
-    /// Whether other projects' runs go too.
+    /// Whether to remove other projects' runs too.
     pub all_projects: bool,
-    /// Whether those go too that hold work which is not in the project.
+    /// Whether to remove even the runs that hold work which is not in the project.
     pub unapplied: bool,
 }
 
-/// What came of pruning.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+/// The result of pruning.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Pruned {
-    /// The runs that are gone.
+    /// The runs that were removed.
     pub removed: Vec<RunId>,
     /// The bytes that they took.
     pub bytes: u64,
-    /// How many were too recent, or still going.
+    /// How many runs were too recent, or still running.
     pub kept: usize,
     /// The runs that were old enough, but hold work which is not in the project.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -38,79 +40,91 @@ pub struct Pruned {
 }
 
 impl Journal {
-    /// Removes this project's runs that haven't been written to for `age`, unless they hold an unapplied change.
+    /// Removes this project's runs that haven't been written to for `age`, unless they hold an
+    /// unapplied change.
     pub fn prune(&self, age: Duration) -> Result<Pruned, JournalError> {
-        self.prune_with(
-            Prune {
-                age,
-                ..Prune::default()
-            },
-            |_, _| true,
-        )
+        let options = Prune {
+            age,
+            ..Prune::default()
+        };
+        self.prune_with(options, |_, _| true)
     }
 
-    /// The same, or more. `has_work_in_copy` is asked about each agent that was stopped in a private copy, and is
-    /// given the project and the agent.
+    /// Removes the runs that `options` select.
+    ///
+    /// For each agent that was stopped in a private copy, `has_work_in_copy` gets the project and the
+    /// agent, and says whether that copy has work in it.
     pub fn prune_with(
         &self,
-        how: Prune,
+        options: Prune,
         has_work_in_copy: impl Fn(&Utf8Path, &RunId) -> bool,
     ) -> Result<Pruned, JournalError> {
-        let is_old = |file: &File| {
-            let written = file.metadata().and_then(|metadata| metadata.modified());
-            written.is_ok_and(|at| at.elapsed().unwrap_or_default() >= how.age)
-        };
-        let holds_work = |record: Record| {
-            let is_in_copy = |agent: &Transcript| {
-                agent.is_in_copy && has_work_in_copy(&record.project, &agent.own.id)
-            };
-            let has_put_back = record
-                .kept
-                .values()
-                .any(|it| it.is_put_back && !it.waiting.files.is_empty());
-            has_put_back
-                || record
-                    .root
-                    .agents()
-                    .any(|agent| holds_kept_work(agent) || is_in_copy(agent))
-        };
-        let mut pruned = Pruned::default();
-        for id in if how.all_projects {
+        let ids = if options.all_projects {
             self.versions().into_keys().collect()
         } else {
             self.ids()
-        } {
+        };
+        let may_hold_work = |folder: &Utf8Path| match self.outline(folder) {
+            Ok(record) => has_unapplied_work(&record, &has_work_in_copy),
+            // The run ended before its first step.
+            Err(JournalError::Unknown(_)) => false,
+            Err(_) => true,
+        };
+
+        let mut pruned = Pruned::default();
+        for id in ids {
             let folder = self.folder_of(&id);
-            let Some(_taken) = take(&folder).ok().filter(is_old) else {
+            // The lock is held until the run is removed, so that nobody resumes it meanwhile.
+            let locked_record = take(&folder);
+            if !locked_record
+                .as_ref()
+                .is_ok_and(|file| is_older_than(file, options.age))
+            {
                 pruned.kept += 1;
-                continue;
-            };
-            let is_spared = !how.unapplied
-                && match self.outline(&folder) {
-                    Ok(record) => holds_work(record),
-                    // It ended before its first step.
-                    Err(JournalError::Unknown(_)) => false,
-                    Err(_) => true,
-                };
-            if is_spared {
+            } else if !options.unapplied && may_hold_work(&folder) {
                 pruned.unapplied.push(id);
-                continue;
+            } else {
+                pruned.bytes += size_of_files(&folder).map_err(at(&folder))?;
+                fs::remove_dir_all(&folder).map_err(at(&folder))?;
+                pruned.removed.push(id);
             }
-            let files = folder.read_dir().map_err(at(&folder))?.flatten();
-            pruned.bytes += files
-                .filter_map(|file| Some(file.metadata().ok()?.len()))
-                .sum::<u64>();
-            fs::remove_dir_all(&folder).map_err(at(&folder))?;
-            pruned.removed.push(id);
         }
         Ok(pruned)
     }
 }
 
-/// The work of a commit that was checked out is among the edits, so only other commits count by themselves.
-fn holds_kept_work(agent: &Transcript) -> bool {
+fn is_older_than(file: &File, age: Duration) -> bool {
+    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age)
+}
+
+fn size_of_files(folder: &Utf8Path) -> io::Result<u64> {
+    let files = folder.read_dir()?.flatten();
+    Ok(files
+        .filter_map(|file| file.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum())
+}
+
+fn has_unapplied_work(
+    record: &Record,
+    has_work_in_copy: impl Fn(&Utf8Path, &RunId) -> bool,
+) -> bool {
+    let has_put_back_files = record
+        .kept
+        .values()
+        .any(|kept| kept.is_put_back && !kept.waiting.files.is_empty());
+    let agent_has_work = |agent: &Transcript| {
+        has_kept_work(agent)
+            || (agent.is_in_copy && has_work_in_copy(&record.project, &agent.own.id))
+    };
+    has_put_back_files || record.root.agents().any(agent_has_work)
+}
+
+fn has_kept_work(agent: &Transcript) -> bool {
     let Some(isolation) = &agent.own.isolation else {
         return false;
     };
-    isolation.is_waiting() || isolation.commits.iter().any(|it| !it.is_checked_out)
+    // The work of a commit that was checked out is among the edits, so only other commits count here.
+    isolation.is_waiting() || isolation.commits.iter().any(|tip| !tip.is_checked_out)
 }

@@ -10,13 +10,14 @@ use serde::Serialize;
 
 use crate::{
     JournalError, Left, Undo, Undone,
-    changes::{Attempt, Changes, Standing, USUAL_MODE},
+    changes::{Attempt, Changes, Standing},
     folders::Folders,
     history::RepositoryEvent,
     journal::Variables,
     kept::Kept,
     losses::RecordedLoss,
     redo::{self, PastUndo},
+    state::DEFAULT_MODE,
     undo,
 };
 
@@ -140,7 +141,7 @@ impl Record {
         last: &Attempt,
     ) -> Result<Edit, JournalError> {
         let old_mode = first.old.as_ref().and_then(|version| version.mode);
-        let default_mode = old_mode.unwrap_or(USUAL_MODE);
+        let default_mode = old_mode.unwrap_or(DEFAULT_MODE);
         let old = changes.content(&first.old, default_mode, &self.folder)?;
         let new = changes.content(&last.new, default_mode, &self.folder)?;
         Ok(Edit::new(path, old, new))

@@ -1,4 +1,4 @@
-//! Takes the latest undo back.
+//! Reverts the latest undo.
 
 use camino::Utf8PathBuf;
 use depute_sandbox::Sandbox;
@@ -7,60 +7,62 @@ use serde::Serialize;
 
 use crate::{
     Record,
-    changes::{State, is_like, with_mode},
+    changes::Changes,
     disk::Disk,
     folders,
     format::Entry,
     moving::{Left, Move, Mover},
+    state::{State, has_same_content, keeping_foreign_mode},
 };
 
-/// What came of taking an undo back.
+/// The result of a redo.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Redone {
-    /// The files that are again as they were before that undo.
+    /// The files that are again as they were before the undo.
     pub restored: Vec<Utf8PathBuf>,
-    /// The files that are not. The undo stays the latest until they are.
+    /// The files that could not be restored. Until they are, the same undo remains the latest.
     pub left: Vec<Left>,
-    /// The project in which they are.
+    /// The project that the paths are relative to.
     pub project: Utf8PathBuf,
-    /// The folders that were restored for their own sake: empty ones, and those that had another mode.
+    /// The restored folders that are empty or had another mode.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub folders: Vec<Utf8PathBuf>,
 }
 
-/// What one undo did, less what has been taken back since.
+/// What one undo did, without what has been redone since.
 #[derive(Debug, Clone)]
 pub(crate) struct PastUndo {
     pub(crate) files: Vec<UndoneFile>,
     pub(crate) folders: Vec<ChangedFolder>,
-    /// The folder in which that was, if the record says.
+    /// The project folder in which it ran, if the record says.
     pub(crate) project: Option<Utf8PathBuf>,
 }
 
+/// A file that an undo changed.
 #[derive(Debug, Clone)]
 pub(crate) struct UndoneFile {
     pub(crate) path: Utf8PathBuf,
+    /// Its state before the undo.
     pub(crate) before: State,
-    /// What the undo made of it. Before format 4 that wasn't recorded, and these are all that it may have been.
+    /// Its state after the undo. Formats before 4 don't record that, so then these are all the
+    /// states that it may have had.
     pub(crate) after: Vec<State>,
-    /// Whether an earlier undo had taken back some of the run's changes to it already.
+    /// Whether an earlier undo had already reverted some of the run's changes to it.
     pub(crate) was_undone: bool,
 }
 
-/// The number of the latest undo in the record's project that hasn't been taken back. A folder that is gone may have
-/// become that project.
+/// Returns the number of the latest undo in the record's project that hasn't been redone.
 pub(crate) fn latest(record: &Record) -> Option<usize> {
+    // A folder that no longer exists may have been renamed to this project.
+    let may_be_this_project = |folder: &Utf8PathBuf| *folder == record.project || !folder.exists();
     record.undos.iter().rposition(|undo| {
-        let is_here = undo
-            .project
-            .as_ref()
-            .is_none_or(|place| *place == record.project || !place.exists());
-        is_here && !(undo.files.is_empty() && undo.folders.is_empty())
+        let is_redone = undo.files.is_empty() && undo.folders.is_empty();
+        !is_redone && undo.project.as_ref().is_none_or(may_be_this_project)
     })
 }
 
-/// Also gives what the record must say of it, unless there is no undo to take back.
+/// Reverts the latest undo. Returns the result and, if there was an undo, the step to record.
 pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Option<Entry>) {
     let mut redone = Redone {
         project: record.project.clone(),
@@ -73,56 +75,65 @@ pub(crate) fn redo(record: &Record, project: &Sandbox) -> (Redone, Option<Entry>
 
     let disk = Disk::new(project, undo.files.iter().map(|file| &file.path));
     let mut mover = Mover::new(&disk, &record.folder, false);
-    for UndoneFile {
-        path,
-        before,
-        after,
-        ..
-    } in &undo.files
-    {
-        let Some(changes) = record.files.get(path) else {
-            continue;
-        };
-        let now = match disk.state(path) {
-            Ok(now) => now,
-            Err(fault) => {
-                mover.moved.leave(path, fault);
-                continue;
-            }
-        };
-        let exact = after.iter().find(|state| **state == now);
-        match exact.or_else(|| after.iter().find(|state| is_like(state, &now))) {
-            Some(expected) => mover.plan(Move {
-                path,
-                changes,
-                to: with_mode(before, &now, expected),
-                from: now,
-            }),
-            None if is_like(&now, before) => {}
-            None => mover
-                .moved
-                .leave(path, "it changed after the undo, so it was left alone"),
+    for file in &undo.files {
+        if let Some(changes) = record.files.get(&file.path) {
+            plan_file(file, changes, &disk, &mut mover);
         }
     }
-    let is_as_left =
-        |it: &&ChangedFolder| folders::mode(project, &it.path).is_ok_and(|now| now == it.new);
-    let reversed = |it: &ChangedFolder| ChangedFolder {
-        path: it.path.clone(),
-        old: it.new,
-        new: it.old,
-    };
-    let moved = mover.finish(&Vec::from_iter(
-        undo.folders.iter().filter(is_as_left).map(reversed),
-    ));
+    let report = mover.finish(&reverse_folder_changes(&undo.folders, project));
 
-    redone.restored = moved.whole();
-    redone.left = moved.left();
-    redone.folders = moved.folders_alone();
-    let left = redone.left.iter().map(|it| it.path.clone()).collect();
+    redone.restored = report.restored();
+    redone.left = report.left();
+    redone.folders = report.notable_folders();
     let entry = Entry::Redone {
         paths: redone.restored.clone(),
         undo: Some(number),
-        left,
+        left: redone.left.iter().map(|left| left.path.clone()).collect(),
     };
     (redone, Some(entry))
+}
+
+fn plan_file<'a>(
+    file: &'a UndoneFile,
+    changes: &'a Changes,
+    disk: &Disk<'_>,
+    mover: &mut Mover<'a>,
+) {
+    let path = &file.path;
+    let current = match disk.state(path) {
+        Ok(current) => current,
+        Err(error) => {
+            mover.leave(path, error);
+            return;
+        }
+    };
+    let exact_match = file.after.iter().find(|state| **state == current);
+    let expected = exact_match.or_else(|| {
+        file.after
+            .iter()
+            .find(|state| has_same_content(state, &current))
+    });
+    if let Some(expected) = expected {
+        mover.plan(Move {
+            path,
+            changes,
+            to: keeping_foreign_mode(&file.before, &current, expected),
+            from: current,
+        });
+    } else if !has_same_content(&current, &file.before) {
+        mover.leave(path, "it changed after the undo, so it was left alone");
+    }
+}
+
+/// Reverses an undo's changes of those folders that nobody has changed since.
+fn reverse_folder_changes(changes: &[ChangedFolder], project: &Sandbox) -> Vec<ChangedFolder> {
+    changes
+        .iter()
+        .filter(|change| folders::mode(project, &change.path).is_ok_and(|mode| mode == change.new))
+        .map(|change| ChangedFolder {
+            path: change.path.clone(),
+            old: change.new,
+            new: change.old,
+        })
+        .collect()
 }

@@ -7,9 +7,10 @@ use depute_types::{Isolation, IsolationState, RunId};
 
 use super::Replay;
 use crate::{
-    changes::{Standing, Version},
+    changes::Standing,
     format::{StoredEdit, StoredUndo},
     redo::{PastUndo, UndoneFile},
+    state::Version,
 };
 
 impl Replay {
