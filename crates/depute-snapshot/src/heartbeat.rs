@@ -1,4 +1,4 @@
-//! Leaves the moment at which a process was killed on the disk.
+//! Shows a later process until when this one was alive.
 
 use std::{
     fs::File,

@@ -4,7 +4,7 @@ use std::{ffi::OsStr, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-/// What a folder holds that a tool can make again.
+/// The kinds of folders that a tool can make again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rebuilt {
     /// Installed packages, which take the network to get back.
@@ -27,6 +27,8 @@ const BY_NAME: &[(&str, Rebuilt)] = &[
     (".parcel-cache", Rebuilt::Cache),
 ];
 
+/// Entries that mark a folder as rebuilt.
+///
 /// An environment may be tagged as a cache too, so its own markers come first.
 const BY_MARKER: &[(&str, Rebuilt)] = &[
     ("pyvenv.cfg", Rebuilt::Dependencies),
@@ -35,7 +37,7 @@ const BY_MARKER: &[(&str, Rebuilt)] = &[
 ];
 
 impl Rebuilt {
-    /// Whether such a folder is at `path`.
+    /// Whether `path` is a folder that a tool can make again.
     pub fn is_at(path: &Path) -> bool {
         let has = |marker: &str| path.join(marker).exists();
         path.is_dir()
@@ -43,6 +45,7 @@ impl Rebuilt {
                 || Self::by_marker(has).is_some())
     }
 
+    /// Recognises a folder by its name.
     pub(crate) fn by_name(name: &OsStr) -> Option<Self> {
         BY_NAME
             .iter()
@@ -50,7 +53,7 @@ impl Rebuilt {
             .map(|(_, kind)| *kind)
     }
 
-    /// By the entries that a folder `has`.
+    /// Recognises a folder by its entries, given a function that says whether it `has` one of some name.
     pub(crate) fn by_marker(has: impl Fn(&str) -> bool) -> Option<Self> {
         BY_MARKER
             .iter()

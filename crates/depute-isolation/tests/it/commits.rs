@@ -1,49 +1,57 @@
 //! The commits that an agent makes in its copy.
 
-use depute_testkit::assert_has;
+use depute_isolation::Error;
+use depute_testkit::{World, assert_has};
+use depute_types::KeptChange;
 
-use super::*;
+use crate::support::*;
 
-const WORK: &str = "
+/// Commits on a new branch, on no branch, in a stash and on `main`, and makes a tag.
+const COMMITS_EVERYWHERE: &str = "
     commit() { echo $1 > $1; git add $1; git commit -qm $1; }
     git checkout -qb side; commit aside; git tag -am tagged v1
     git checkout -q --detach main; commit adrift
     git checkout -q main; echo stashed > a; git stash -q; commit here";
+/// Lets a copy read the objects of the repository in `~/private`.
+const BORROW_PRIVATE_OBJECTS: &str = "echo ~/private/.git/objects >> .git/objects/info/alternates";
 
-fn repository() -> World {
-    project(&format!("echo 1 > a; {COMMIT}"))
+fn beside_a_private_repository() -> World {
+    let world = repository();
+    world.sh(&format!(
+        "mkdir ~/private; cd ~/private; echo hunter2 > secret; {COMMIT}"
+    ));
+    world
 }
 
 #[test]
-fn every_commit_is_kept_and_can_be_brought_in_without_moving_anything() {
+fn every_commit_is_kept_and_can_be_imported_without_moving_anything() {
     let world = repository();
-    let before = world.sh("git rev-parse HEAD; git status -sb; ls");
-    let kept = kept(&world, WORK);
-    copies(&world).remove(&id()).unwrap();
-    assert_eq!(
-        (paths(&kept), world.sh("git branch")),
-        (vec!["here"], "* main\n".into())
-    );
+    let state = || world.sh("git rev-parse HEAD; git status -sb; ls");
+    let before = state();
+    let work = work_of(&world, COMMITS_EVERYWHERE);
+    copies(&world).remove(&agent()).unwrap();
+    assert_eq!(paths(&work), ["here"]);
+    assert_eq!(world.sh("git branch"), "* main\n");
 
-    let names = copies(&world).import(&kept.commits, "new").unwrap();
+    let names = copies(&world).import(&work.commits, "new").unwrap();
     assert_eq!(
         names[..4],
         ["new", "new-side", "tags/new-v1", "new-stash-0"]
     );
+    let detached = &names[4];
     let subjects = world.sh(&format!(
-        "git fsck; git show -s --format=%s new new-side 'new-v1^{{}}' {}",
-        names[4]
+        "git fsck; git show -s --format=%s new new-side 'new-v1^{{}}' {detached}"
     ));
     assert_eq!(subjects, "here\naside\nadrift\n");
     assert_eq!(world.sh("git show new-stash-0:a"), "stashed\n");
-    assert_eq!(world.sh("git rev-parse HEAD; git status -sb; ls"), before);
+    assert_eq!(state(), before);
 }
 
 #[test]
-fn a_name_that_is_taken_or_impossible_changes_nothing() {
+fn an_import_under_a_taken_or_invalid_name_changes_nothing() {
     let world = repository();
     world.sh("git branch new-side");
-    let kept = kept(&world, WORK);
+    let work = work_of(&world, COMMITS_EVERYWHERE);
     for (name, cause) in [
         ("main", "`main` already"),
         ("new", "`new-side` already"),
@@ -51,7 +59,7 @@ fn a_name_that_is_taken_or_impossible_changes_nothing() {
         ("-x", "can't be"),
     ] {
         assert_has!(
-            copies(&world).import(&kept.commits, name).unwrap_err(),
+            copies(&world).import(&work.commits, name).unwrap_err(),
             cause
         );
     }
@@ -59,51 +67,59 @@ fn a_name_that_is_taken_or_impossible_changes_nothing() {
 }
 
 #[test]
-fn a_submodules_commits_and_new_large_files_come_too() {
-    let world = project(&format!(
-        "git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m lib; git init -q; git submodule -q add ~/lib lib; {COMMIT}"
-    ));
-    let kept = kept(
-        &world,
-        "git -C lib commit -q --allow-empty -m inner; git commit -qam outer; mkdir -p .git/lfs/objects/ab; echo large > .git/lfs/objects/ab/cd",
-    );
-    assert_eq!(
-        copies(&world).import(&kept.commits, "new").unwrap(),
-        ["new", "new in lib"]
-    );
-    assert_eq!(
-        world.sh(
-            "git -C lib show -s --format=%s $(git rev-parse new:lib); cat .git/lfs/objects/ab/cd"
-        ),
-        "inner\nlarge\n"
-    );
+fn an_import_fails_if_the_project_has_lost_its_repository() {
+    let world = repository();
+    let work = work_of(&world, "git commit -q --allow-empty -m more");
+    world.sh("rm -rf .git");
+    let error = copies(&world).import(&work.commits, "new").unwrap_err();
+    assert!(matches!(error, Error::NoRepository(_)));
+    assert_has!(error, "the project is no longer a git repository");
 }
 
 #[test]
-fn a_branch_or_tag_without_a_new_commit_is_named() {
-    let world = repository();
-    let copy = copy(&world);
-    within(&world, &copy, "git tag v1; git branch spare");
-    let (kept, warnings) = copy.harvest().unwrap();
-    assert_eq!(kept, KeptChange::default());
+fn a_submodules_commits_and_new_lfs_objects_are_imported_too() {
+    let world = project(&format!(
+        "git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m lib
+         git init -q; git submodule -q add ~/lib lib; {COMMIT}"
+    ));
+    let work = work_of(
+        &world,
+        "git -C lib commit -q --allow-empty -m inner; git commit -qam outer
+         mkdir -p .git/lfs/objects/ab; echo large > .git/lfs/objects/ab/cd",
+    );
+    let names = copies(&world).import(&work.commits, "new").unwrap();
+    assert_eq!(names, ["new", "new in lib"]);
+    assert_eq!(
+        world.sh("git -C lib show -s --format=%s $(git rev-parse new:lib)"),
+        "inner\n"
+    );
+    assert_eq!(world.read(".git/lfs/objects/ab/cd"), "large\n");
+}
+
+#[test]
+fn a_branch_or_tag_without_a_new_commit_is_only_a_warning() {
+    let (work, warnings) = harvest_after(&repository(), "git tag v1; git branch spare");
+    assert_eq!(work, KeptChange::default());
     assert_has!(warnings.concat(), "`spare` at", "`tags/v1` at");
 }
 
 #[test]
-fn a_copy_cant_have_another_repositorys_commits_fetched_for_it() {
-    let world = repository();
-    world.sh(&format!(
-        "mkdir ~/private; cd ~/private; echo hunter2 > secret; {COMMIT}"
-    ));
-    let steal = "echo ~/private/.git/objects >> .git/objects/info/alternates";
-    let by_link = format!("{steal}; ln -s ~/private/.git/refs/heads/main .git/refs/heads/stolen");
-    assert_eq!(kept(&world, &by_link).commits, []);
-    let by_name = kept(
-        &world,
-        &format!("{steal}; git -C ~/private rev-parse main > .git/refs/heads/stolen"),
+fn a_link_to_another_repositorys_branch_is_not_followed() {
+    let script = format!(
+        "{BORROW_PRIVATE_OBJECTS}; ln -s ~/private/.git/refs/heads/main .git/refs/heads/stolen"
     );
+    assert_eq!(work_of(&beside_a_private_repository(), &script).commits, []);
+}
+
+#[test]
+fn another_repositorys_commit_is_not_fetched_for_a_branch_that_names_it() {
+    let world = beside_a_private_repository();
+    let script = format!(
+        "{BORROW_PRIVATE_OBJECTS}; git -C ~/private rev-parse main > .git/refs/heads/stolen"
+    );
+    let work = work_of(&world, &script);
     assert_has!(
-        copies(&world).import(&by_name.commits, "new").unwrap_err(),
+        copies(&world).import(&work.commits, "new").unwrap_err(),
         "no longer has"
     );
 }

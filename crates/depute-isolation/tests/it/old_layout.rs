@@ -1,12 +1,14 @@
 //! Copies in the layout of the releases whose run records have format 3.
 
-use std::{collections::BTreeMap, os::unix::fs::MetadataExt};
+use std::{collections::BTreeMap, fs, os::unix::fs::MetadataExt};
 
-use depute_testkit::{assert_has, tree};
+use camino::Utf8Path;
+use depute_isolation::{Copies, Recipe, WorkingCopy};
+use depute_testkit::{World, assert_has, tree};
 use depute_types::{Content, IsolationState};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::support::*;
 
 /// Writes the git folders and the tree as those releases did. It prints the commit of the uncommitted work, if it made one.
 const LAY_OUT: &str = r#"
@@ -37,36 +39,35 @@ git ls-files > ~/listed
 [ ! -d vendor ] || { mkdir $root/vendor; ln -s $copy/project/vendor/lent $root/vendor/lent; }
 "#;
 
-/// Leaves an old copy of the project at `prefix`, in which `script` ran. Any `.env` is included, and `vendor/lent` is lent.
+/// Leaves an old copy of the project at `prefix`, in which `script` ran. Any `.env` is included, and
+/// `vendor/lent` is a link to the project.
 fn leave_old_copy(world: &World, prefix: &str, script: &str) {
     let uncommitted = world.sh(&format!("cd ./{prefix}; {LAY_OUT}"));
     let root = world.path("~/copies/one/tree").join(prefix);
     let mut files = BTreeMap::new();
     for path in world.read("~/listed").lines() {
-        let it = root.join(path).symlink_metadata().unwrap();
-        let mode = if it.is_symlink() {
-            Content::LINK
-        } else {
-            it.mode() & 0o7777
-        };
-        files.insert(
-            path.to_owned(),
-            (
-                mode,
-                it.len(),
-                it.ino(),
-                it.ctime() * 1_000_000_000 + it.ctime_nsec(),
-            ),
-        );
+        files.insert(path.to_owned(), starting_file(&root.join(path)));
     }
-    let if_there = |path: &'static str| Vec::from_iter(root.join(path).exists().then_some(path));
-    let snapshot = json!({"files": files, "beyond": [], "left_out": if_there("vendor/lent"), "settled_before": 0});
+    let list_if_present = |path: &'static str| {
+        if root.join(path).exists() {
+            vec![path]
+        } else {
+            vec![]
+        }
+    };
+    let snapshot = json!({
+        "files": files,
+        "beyond": [],
+        "left_out": list_if_present("vendor/lent"),
+        "settled_before": 0,
+    });
+    let alternates = world.path("~/copies/one/base/objects/info/alternates");
     let manifest = json!({
         "prefix": prefix,
-        "lent": if_there("vendor"),
-        "included": if_there(".env"),
-        "uncommitted": Some(uncommitted).filter(|it| !it.is_empty()),
-        "objects": std::fs::read_to_string(world.path("~/copies/one/base/objects/info/alternates")).ok(),
+        "lent": list_if_present("vendor"),
+        "included": list_if_present(".env"),
+        "uncommitted": (!uncommitted.is_empty()).then_some(uncommitted),
+        "objects": fs::read_to_string(alternates).ok(),
     });
     world.write("~/copies/one/snapshot.json", snapshot.to_string());
     world.write("~/copies/one/manifest.json", manifest.to_string());
@@ -74,20 +75,32 @@ fn leave_old_copy(world: &World, prefix: &str, script: &str) {
     world.sh(&format!("sleep 0.03; cd '{root}'; {script}"));
 }
 
+/// Describes a file as `snapshot.json` does.
+fn starting_file(path: &Utf8Path) -> Value {
+    let metadata = path.symlink_metadata().unwrap();
+    let mode = if metadata.is_symlink() {
+        Content::LINK
+    } else {
+        metadata.mode() & 0o7777
+    };
+    let changed = metadata.ctime() * 1_000_000_000 + metadata.ctime_nsec();
+    json!([mode, metadata.len(), metadata.ino(), changed])
+}
+
 #[track_caller]
 fn resume(world: &World) -> WorkingCopy {
     copies(world)
-        .resume(&id(), &Recipe::default())
+        .resume(&agent(), &Recipe::default())
         .unwrap()
         .unwrap()
 }
 
 #[test]
-fn every_kind_of_edit_is_taken_up_and_merged_with_or_without_a_repository() {
-    for repository in [COMMIT, "true"] {
+fn every_kind_of_edit_is_converted_and_merged_with_or_without_a_repository() {
+    for git_setup in [COMMIT, "true"] {
         let world = project(&format!(
             "seq 5 | tee text same tool gone file touched > private; chmod 600 private; ln -s text link; \
-             mkdir folder; echo 1 > folder/a; {repository}; echo mine > draft"
+             mkdir folder; echo 1 > folder/a; {git_setup}; echo mine > draft"
         ));
         leave_old_copy(
             &world,
@@ -101,16 +114,13 @@ fn every_kind_of_edit_is_taken_up_and_merged_with_or_without_a_repository() {
         let copy = resume(&world);
         assert_has!(copy.notes().concat(), "with your earlier change merged in");
         assert_eq!(world.sh("ls ~/copies"), "one\n");
-        let (kept, _) = resume(&world).harvest().unwrap();
+        let kept = work_in(&resume(&world));
         assert_eq!(kept.surprise, None);
         assert_eq!(
             paths(&kept).join(" "),
             "binary file file/b folder folder/a gone link path private text tool"
         );
-        let outcome = copies(&world)
-            .merge(&[(&id(), &kept.edits)], false, None)
-            .unwrap()
-            .remove(0);
+        let outcome = merge(&world, &kept.edits);
         assert_eq!(outcome.state, IsolationState::Applied);
         assert_eq!(
             world.sh("echo $(cat text link draft file/b folder binary; ls -l private tool | cut -c-10); test ! -e gone"),
@@ -121,7 +131,7 @@ fn every_kind_of_edit_is_taken_up_and_merged_with_or_without_a_repository() {
 }
 
 #[test]
-fn an_ignored_file_counts_only_if_it_was_meant() {
+fn an_ignored_file_counts_only_if_it_was_deliberate() {
     let world = project(&format!(
         "printf '*.log\\n.env\\nvendor\\n' > .gitignore; {COMMIT}; echo 1 > .env; mkdir vendor; echo 1 > vendor/lent"
     ));
@@ -132,7 +142,7 @@ fn an_ignored_file_counts_only_if_it_was_meant() {
          printf 'tool.log\\0removed\\0' > ../written",
     );
     assert_eq!(
-        changed(&resume(&world)),
+        changed_paths(&resume(&world)),
         [".gitignore", "forced.log", "tool.log"]
     );
 }
@@ -141,7 +151,7 @@ fn an_ignored_file_counts_only_if_it_was_meant() {
 fn a_folder_may_give_way_to_a_link_to_its_new_name() {
     let world = project("mkdir old; echo 1 > old/a");
     leave_old_copy(&world, "", "mv old new; ln -s new old");
-    assert_eq!(changed(&resume(&world)), ["new/a", "old", "old/a"]);
+    assert_eq!(changed_paths(&resume(&world)), ["new/a", "old", "old/a"]);
 }
 
 #[test]
@@ -150,13 +160,14 @@ fn a_project_may_be_a_subfolder_of_its_repository() {
         "mkdir app; echo 1 | tee beside app/a > app/b; {COMMIT}"
     ));
     leave_old_copy(&world, "app", "echo 2 | tee a > new");
-    let copies = Copies::new(
-        Sandbox::new(world.path("app")).unwrap(),
-        world.path("~/copies"),
-        world.environment(),
-    );
+    let copies = copies_of(&world, &world.path("app"));
     assert_eq!(
-        changed(&copies.resume(&id(), &Recipe::default()).unwrap().unwrap()),
+        changed_paths(
+            &copies
+                .resume(&agent(), &Recipe::default())
+                .unwrap()
+                .unwrap()
+        ),
         ["a", "new"]
     );
 }
@@ -176,12 +187,12 @@ fn commits_and_stashes_come_along() {
         let copy = resume(&world);
         assert_has!(copy.notes().concat(), format!("`{branch}`"), "`stash-0`");
         assert_eq!(
-            within(&world, &copy, &format!("git show {branch}:a stash-0:a")),
+            run_in(&world, &copy, &format!("git show {branch}:a stash-0:a")),
             "2\n3\n"
         );
-        assert_eq!(within(&world, &copy, "git status -s"), status);
-        let (kept, _) = copy.harvest().unwrap();
-        assert_eq!((paths(&kept), &kept.surprise), (vec!["a"], &None));
+        assert_eq!(run_in(&world, &copy, "git status -s"), status);
+        let kept = work_in(&copy);
+        assert_plain_change(&kept, &["a"]);
         assert_eq!(
             copies(&world).import(&kept.commits, "taken").unwrap().len(),
             2
@@ -200,17 +211,17 @@ fn a_reset_does_not_take_the_users_uncommitted_work() {
         "git reset -q --hard HEAD^; sed -i s/5/theirs/ a",
     );
     let copy = resume(&world);
-    assert_eq!(changed(&copy), ["a"]);
-    assert_eq!(within(&world, &copy, "cat a"), "mine\n2\n3\n4\ntheirs\n");
+    assert_eq!(changed_paths(&copy), ["a"]);
+    assert_eq!(run_in(&world, &copy, "cat a"), "mine\n2\n3\n4\ntheirs\n");
 }
 
 #[test]
 fn a_conflict_is_marked_even_if_the_agent_removed_its_repository() {
-    let world = project(&format!("echo 1 > a; {COMMIT}"));
+    let world = repository();
     leave_old_copy(&world, "", "echo theirs > a; rm -rf .git");
     world.write("a", "ours\n");
     assert_eq!(
-        within(&world, &resume(&world), "cat a"),
+        run_in(&world, &resume(&world), "cat a"),
         "<<<<<<< project\nours\n=======\ntheirs\n>>>>>>> one\n"
     );
 }
@@ -228,54 +239,60 @@ fn no_filter_or_hook_runs() {
              mkdir -p $git/hooks; cp ~/spy $git/hooks/reference-transaction; cp ~/spy $git/hooks/post-index-change
          done",
     );
-    assert_eq!(changed(&resume(&world)), ["a"]);
+    assert_eq!(changed_paths(&resume(&world)), ["a"]);
     assert!(!world.path("~/ran").exists());
 }
 
 #[test]
-fn the_old_copy_stays_until_a_new_one_is_whole() {
-    let world = project(&format!("echo 1 > a; {COMMIT}"));
+fn a_conversion_that_fails_can_be_tried_again() {
+    let world = repository();
     leave_old_copy(&world, "", "echo 2 > a; truncate -s 300M huge");
     let error = copies(&world)
-        .resume(&id(), &Recipe::default())
+        .resume(&agent(), &Recipe::default())
         .unwrap_err();
     assert_has!(error, "copies/one can't be converted", "`huge`");
     world.sh("rm ~/copies/one/tree/huge");
+    assert_eq!(changed_paths(&resume(&world)), ["a"]);
+}
 
+#[test]
+fn a_conversion_that_is_cancelled_leaves_the_old_copy_as_it_was() {
+    let world = repository();
+    leave_old_copy(&world, "", "echo 2 > a");
     let before = tree(&world.path("~/copies/one/tree"));
     let stopped = Recipe::default();
     stopped.cancel.cancel();
     assert_has!(
-        copies(&world).resume(&id(), &stopped).unwrap_err(),
+        copies(&world).resume(&agent(), &stopped).unwrap_err(),
         "it was stopped"
     );
     // Pruning takes a copy that it can't reopen for one that holds work.
     assert_has!(
-        copies(&world).reopen(&id()).unwrap_err(),
+        copies(&world).reopen(&agent()).unwrap_err(),
         "earlier release's layout"
     );
     assert_eq!(tree(&world.path("~/copies/one/tree")), before);
-    assert_eq!(changed(&resume(&world)), ["a"]);
+    assert_eq!(changed_paths(&resume(&world)), ["a"]);
 }
 
 #[test]
 fn a_crash_during_the_conversion_loses_nothing() {
     for half_made in ["true", "mkdir -p one/tree; touch one/tree/half"] {
-        let world = project(&format!("echo 1 > a; {COMMIT}"));
+        let world = repository();
         leave_old_copy(&world, "", "echo 2 > a");
         world.sh(&format!(
             "cd ~/copies; cp -a one ~/saved; mv one one.old-layout; {half_made}"
         ));
         assert_has!(
-            copies(&world).reopen(&id()).unwrap_err(),
+            copies(&world).reopen(&agent()).unwrap_err(),
             "earlier release's layout"
         );
-        Copies::prune(&world.path("~/copies"), |agent| *agent != id()).unwrap();
-        within(&world, &resume(&world), "touch later");
+        Copies::prune(&world.path("~/copies"), |id| *id != agent()).unwrap();
+        run_in(&world, &resume(&world), "touch later");
 
         // This time the new copy is whole, and the old one has yet to be removed.
         world.sh("mv ~/saved ~/copies/one.old-layout");
-        assert_eq!(changed(&resume(&world)), ["a", "later"]);
+        assert_eq!(changed_paths(&resume(&world)), ["a", "later"]);
         assert_eq!(world.sh("ls ~/copies"), "one\n");
     }
 }

@@ -10,45 +10,54 @@ use depute_snapshot::Watch;
 use depute_testkit::World;
 use depute_types::{Brief, RecorderSource, RunId, Step, ToolContext};
 
+/// A script that creates a repository, with everything in the folder as its first commit.
 pub(crate) const COMMIT: &str = "git init -q; git add -A; git commit -qm first";
+pub(crate) const NOTHING: [&str; 0] = [];
 
-pub(crate) fn journal(world: &World, project: &Utf8Path) -> Journal {
+pub(crate) fn run_id() -> RunId {
+    RunId::new("run")
+}
+
+pub(crate) fn journal(world: &World) -> Journal {
+    journal_in(world, &world.project)
+}
+
+/// The runs of `world`, as seen from the folder `project`.
+pub(crate) fn journal_in(world: &World, project: &Utf8Path) -> Journal {
     Journal::new(world.path("~/runs"), project).environment(world.environment())
 }
 
-/// It ends when it is dropped.
-pub(crate) struct Run<'a> {
+/// One turn of the run `run`. It ends when it is dropped.
+pub(crate) struct Turn<'a> {
     world: &'a World,
     project: &'a Utf8Path,
     pub(crate) watch: Arc<Watch>,
     pub(crate) context: ToolContext,
 }
 
-impl<'a> Run<'a> {
-    /// Begins the run `run` in this folder, or takes it up with a further prompt.
-    pub(crate) fn open(world: &'a World, project: &'a Utf8Path) -> Self {
-        let (journal, id) = (journal(world, project), RunId::new("run"));
-        let brief = Brief::new("main", "Task", "a/b".parse().unwrap());
-        let (recorder, step) = match journal.has(&id) {
-            true => (
-                journal.reopen("run").unwrap().1,
-                Step::Resumed(Some("More")),
-            ),
-            false => (journal.begin(&id).unwrap(), Step::Started(&brief)),
+impl<'a> Turn<'a> {
+    /// Begins the run in the folder `project` or, if it exists, resumes it with a further prompt.
+    pub(crate) fn begin(world: &'a World, project: &'a Utf8Path) -> Self {
+        let journal = journal_in(world, project);
+        let id = run_id();
+        let recorder = if journal.has(&id) {
+            let (_, recorder) = journal.reopen("run").unwrap();
+            recorder.record(&id, Step::Resumed(Some("More"))).unwrap();
+            recorder
+        } else {
+            let recorder = journal.begin(&id).unwrap();
+            let brief = Brief::new("main", "Task", "a/b".parse().unwrap());
+            recorder.record(&id, Step::Started(&brief)).unwrap();
+            recorder
         };
-        recorder.record(&id, step).unwrap();
         let mut context = ToolContext::new(id, "");
         context.recorder = Some(recorder);
         let git = Git::new(world.environment(), project);
-        let watch = Watch::new(
-            Sandbox::new(project).unwrap(),
-            git,
-            world.path("~/snapshots"),
-        );
+        let sandbox = Sandbox::new(project).unwrap();
         Self {
             world,
             project,
-            watch,
+            watch: Watch::new(sandbox, git, world.path("~/snapshots")),
             context,
         }
     }
@@ -59,42 +68,53 @@ impl<'a> Run<'a> {
     }
 }
 
-/// A project that `script` makes.
-pub(crate) fn project(script: &str) -> World {
+/// Creates a project with the script `setup`.
+pub(crate) fn project(setup: &str) -> World {
     let world = World::new().with_git_user();
-    world.sh(script);
+    world.sh(setup);
     world
 }
 
-/// One turn of the run, with these commands.
-pub(crate) fn run(world: &World, commands: &[&str]) {
-    let run = Run::open(world, &world.project);
+/// Runs one turn with these commands.
+pub(crate) fn run_turn(world: &World, commands: &[&str]) {
+    let turn = Turn::begin(world, &world.project);
     for command in commands {
-        run.command(command);
+        turn.command(command);
     }
 }
 
-pub(crate) fn all() -> Undo {
-    let mut how = Undo::default();
-    how.all = true;
-    how
+/// The options of an undo that includes the changes by commands.
+pub(crate) fn with_commands() -> Undo {
+    let mut options = Undo::default();
+    options.all = true;
+    options
 }
 
 pub(crate) fn undo_all(world: &World) -> Undone {
-    journal(world, &world.project)
-        .undo_with("run", all())
-        .unwrap()
+    journal(world).undo_with("run", with_commands()).unwrap()
 }
 
-/// Each file that was left, with why.
+pub(crate) fn undo_last_turn(world: &World) -> Undone {
+    let mut options = with_commands();
+    options.last_turn = true;
+    journal(world).undo_with("run", options).unwrap()
+}
+
+/// Each file that was left, as "PATH: REASON".
 pub(crate) fn left(undone: &Undone) -> Vec<String> {
     undone
         .left
         .iter()
-        .map(|it| format!("{}: {}", it.path, it.reason))
+        .map(|left| format!("{}: {}", left.path, left.reason))
         .collect()
 }
 
-pub(crate) fn recorded_kibibytes(world: &World) -> u64 {
-    world.sh("du -sk ~/runs | cut -f1").trim().parse().unwrap()
+pub(crate) fn left_paths(undone: &Undone) -> Vec<&str> {
+    undone.left.iter().map(|left| left.path.as_str()).collect()
+}
+
+/// The files that the run's report lists as changed.
+pub(crate) fn reported_files(world: &World) -> Vec<String> {
+    let report = journal(world).read("run").unwrap().root.report();
+    report.changed_files.into_iter().map(Into::into).collect()
 }

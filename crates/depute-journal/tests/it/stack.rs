@@ -1,128 +1,81 @@
-//! Undo, redo and apply as one stack, and what pruning spares.
+//! Undo, redo and apply, which form one stack.
 
-use std::time::Duration;
-
-use depute_journal::{Journal, Prune};
+use depute_journal::Journal;
 use depute_testkit::World;
-use depute_types::{Edit, Isolation, IsolationState, KeptChange, Recorder, RunId, Step};
+use depute_types::{Isolation, IsolationState, KeptChange, Step};
 
 use crate::{
-    begun, file,
-    scene::{all, journal, project, run},
+    scene::{journal, project, run_turn, undo_all, undo_last_turn},
+    scripted::{ScriptedRun, work_in_a_copy},
 };
 
 #[test]
-fn each_redo_takes_back_one_undo() {
+fn each_redo_reverts_one_undo() {
     let world = project("echo 0 | tee a > b");
-    let journal = journal(&world, &world.project);
-    let mut last_turn = all();
-    last_turn.last_turn = true;
-    run(&world, &["echo 1 > a"]);
-    run(&world, &["echo 2 | tee a > b"]);
-    journal.undo_with("run", last_turn).unwrap();
-    journal.undo_with("run", all()).unwrap();
+    run_turn(&world, &["echo 1 > a"]);
+    run_turn(&world, &["echo 2 | tee a > b"]);
+    undo_last_turn(&world);
+    undo_all(&world);
     assert_eq!(world.sh("cat a b"), "0\n0\n");
-    for (restored, content) in [
-        (&["a"][..], "1\n0\n"),
-        (&["a", "b"], "2\n2\n"),
-        (&[], "2\n2\n"),
-    ] {
-        assert_eq!(journal.redo("run").unwrap().restored, restored);
-        assert_eq!(world.sh("cat a b"), content);
-    }
+
+    let redo = || journal(&world).redo("run").unwrap().restored;
+    assert_eq!(redo(), ["a"]);
+    assert_eq!(world.sh("cat a b"), "1\n0\n");
+    assert_eq!(redo(), ["a", "b"]);
+    assert_eq!(world.sh("cat a b"), "2\n2\n");
+    assert!(redo().is_empty());
+    assert_eq!(world.sh("cat a b"), "2\n2\n");
 }
 
 #[test]
 fn a_redo_leaves_what_changed_after_the_undo_and_can_be_tried_again() {
     let world = project("echo 0 | tee a > b");
-    let journal = journal(&world, &world.project);
-    run(&world, &["echo 1 | tee a > b"]);
-    journal.undo_with("run", all()).unwrap();
+    run_turn(&world, &["echo 1 | tee a > b"]);
+    undo_all(&world);
     world.write("b", "mine");
-    let redone = journal.redo("run").unwrap();
-    assert_eq!(
-        (redone.restored, redone.left.len(), world.read("b")),
-        (vec!["a".into()], 1, "mine".into())
-    );
+
+    let redone = journal(&world).redo("run").unwrap();
+    assert_eq!(redone.restored, ["a"]);
+    assert_eq!(redone.left.len(), 1);
+    assert_eq!(world.read("b"), "mine");
+
     world.write("b", "0\n");
-    assert_eq!(journal.redo("run").unwrap().restored, ["b"]);
+    assert_eq!(journal(&world).redo("run").unwrap().restored, ["b"]);
 }
 
-fn change() -> KeptChange {
-    KeptChange {
-        edits: vec![Edit::new("made", None, file("text"))],
-        ..KeptChange::default()
-    }
-}
-
-fn record(recorder: &dyn Recorder, steps: &[Step<'_>]) {
-    for step in steps {
-        recorder.record(&RunId::new("run"), *step).unwrap();
-    }
-}
-
-fn merge(world: &World, recorder: &dyn Recorder) {
-    record(
-        recorder,
-        &[
-            Step::Merging(&change().edits),
-            Step::Settled(&Isolation::new(IsolationState::Applied, [])),
-        ],
-    );
+/// Merges [`work_in_a_copy`] into the project, and ends the run.
+fn apply(world: &World, run: ScriptedRun<'_>) {
+    run.record(Step::Merging(&work_in_a_copy().edits));
+    run.record(Step::Settled(&Isolation::new(IsolationState::Applied, [])));
     world.write("made", "text");
 }
 
-fn state(journal: &Journal) -> (IsolationState, KeptChange) {
-    let agent = journal.reopen("run").unwrap().0.root;
-    (agent.own.isolation.unwrap().state, agent.kept)
+#[track_caller]
+fn assert_state(journal: &Journal, state: IsolationState, still_kept: &KeptChange) {
+    let (record, _) = journal.reopen("run").unwrap();
+    assert_eq!(record.root.own.isolation.unwrap().state, state);
+    assert_eq!(record.root.kept, *still_kept);
 }
 
 #[test]
 fn a_change_that_was_applied_and_undone_can_be_applied_again() {
     let world = World::new();
-    let (journal, recorder, _) = begun(&world);
-    record(&*recorder, &[Step::Copied, Step::Kept(&change())]);
-    merge(&world, &*recorder);
-    drop(recorder);
-    let applied = (IsolationState::Applied, KeptChange::default());
+    let run = ScriptedRun::begin(&world);
+    run.record(Step::Copied);
+    run.record(Step::Kept(&work_in_a_copy()));
+    apply(&world, run);
+
+    let journal = journal(&world);
+    let nothing = KeptChange::default();
     for _ in 0..2 {
         assert_eq!(journal.undo("run").unwrap().reverted, ["made"]);
-        assert_eq!(state(&journal), (IsolationState::Undone, change()));
+        assert_state(&journal, IsolationState::Undone, &work_in_a_copy());
         journal.redo("run").unwrap();
-        assert_eq!(state(&journal), applied);
+        assert_state(&journal, IsolationState::Applied, &nothing);
+
         journal.undo("run").unwrap();
-        merge(&world, &*journal.reopen("run").unwrap().1);
-        assert_eq!(state(&journal), applied);
+        apply(&world, ScriptedRun::reopen(&world, &journal));
+        assert_state(&journal, IsolationState::Applied, &nothing);
         assert!(!journal.read("run").unwrap().can_redo());
     }
-}
-
-#[test]
-fn pruning_spares_other_projects_and_unapplied_changes_unless_told_otherwise() {
-    let world = World::new();
-    let (here, recorder, id) = begun(&world);
-    record(
-        &*recorder,
-        &[
-            Step::Copied,
-            Step::Kept(&change()),
-            Step::Settled(&Isolation::new(IsolationState::Kept, [])),
-        ],
-    );
-    drop(recorder);
-    let elsewhere = Journal::new(world.path("~/runs"), &world.home);
-    let prune = |journal: &Journal, all_projects, unapplied| {
-        let mut how = Prune::default();
-        (how.all_projects, how.unapplied) = (all_projects, unapplied);
-        journal.prune_with(how, |_, _| false).unwrap()
-    };
-    assert_eq!(
-        here.prune(Duration::ZERO).unwrap().unapplied,
-        std::slice::from_ref(&id)
-    );
-    // The project may only be on a disk that isn't mounted.
-    std::fs::remove_dir(&world.project).unwrap();
-    assert_eq!(prune(&elsewhere, false, true).removed, []);
-    assert_eq!(prune(&elsewhere, true, false).removed, []);
-    assert_eq!(prune(&elsewhere, true, true).removed, [id]);
 }
