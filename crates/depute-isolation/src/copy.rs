@@ -90,7 +90,7 @@ impl WorkingCopy {
     ///
     /// Everything in the copy that refers to the project goes through this link, so that a sandbox
     /// can mount the copy at the project's own path.
-    pub fn way_to_project(&self) -> Utf8PathBuf {
+    pub fn project_link(&self) -> Utf8PathBuf {
         self.folder.join(PROJECT_LINK)
     }
 
@@ -156,16 +156,16 @@ impl WorkingCopy {
         harvest::harvest(self)
     }
 
-    /// Rewrites a real path in the project to go through [the link](Self::way_to_project).
+    /// Rewrites a real path in the project to go through [the link](Self::project_link).
     pub(crate) fn through_project_link(&self, path: &Utf8Path) -> Utf8PathBuf {
         match path.strip_prefix(self.project_top()) {
-            Ok(relative) => files::join(&self.way_to_project(), relative),
+            Ok(relative) => files::join(&self.project_link(), relative),
             Err(_) => path.into(),
         }
     }
 
     pub(crate) fn link_to_project(&self) -> Result<(), Error> {
-        files::replace_link(&self.way_to_project(), self.project_top())
+        files::replace_link(&self.project_link(), self.project_top())
     }
 
     /// The folder with the snapshot of the files that the copy began with.

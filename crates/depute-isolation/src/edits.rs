@@ -48,7 +48,7 @@ pub(crate) fn find(copy: &WorkingCopy, write_log: &WriteLog) -> Result<TreeChang
     let mut changes = comparison.read_work()?;
     changes.extend(comparison.writes_in_unlisted_folders()?);
     let copy_tree = copy.tree();
-    let project_link = copy.way_to_project();
+    let project_link = copy.project_link();
     for Change { edit, .. } in &mut changes {
         edit.folders = files::missing_folders(comparison.tree.base(), &edit.path);
         if let Some(content) = &mut edit.new {

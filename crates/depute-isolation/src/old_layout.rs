@@ -104,7 +104,7 @@ impl<'a> OldCopy<'a> {
     /// Returns everything that was done in the copy.
     pub(crate) fn work(&self) -> Result<KeptChange, Error> {
         // The project may have moved.
-        files::replace_link(&self.copy.way_to_project(), &self.copy.project)?;
+        files::replace_link(&self.copy.project_link(), &self.copy.project)?;
 
         let mut work = KeptChange {
             edits: self.edits()?,
@@ -175,7 +175,7 @@ impl<'a> OldCopy<'a> {
                 edits::replace_copy_paths(
                     content,
                     &root,
-                    &self.copy.way_to_project(),
+                    &self.copy.project_link(),
                     &self.copy.project,
                 );
             }

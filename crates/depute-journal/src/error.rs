@@ -4,7 +4,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 /// Why a record can't be used.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum JournalError {
     /// There is no such run.
     #[error("there is no run `{0}`; `depute runs` lists this project's")]

@@ -27,7 +27,6 @@ use crate::{
 
 /// A file that an undo or a redo did not restore.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Left {
     /// The file, relative to the project.
     pub path: Utf8PathBuf,

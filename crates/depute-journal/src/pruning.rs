@@ -14,7 +14,6 @@ use crate::{Journal, JournalError, Record, error::at, journal::take};
 
 /// Which runs to remove.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Prune {
     /// Remove only the runs whose records haven't been written to for this long.
     pub age: Duration,
@@ -26,7 +25,6 @@ pub struct Prune {
 
 /// The result of pruning.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Pruned {
     /// The runs that were removed.
     pub removed: Vec<RunId>,

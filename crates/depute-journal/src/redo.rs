@@ -17,7 +17,6 @@ use crate::{
 
 /// The result of a redo.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Redone {
     /// The files that are again as they were before the undo.
     pub restored: Vec<Utf8PathBuf>,

@@ -21,7 +21,6 @@ use crate::{
 
 /// The options for undoing a run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Undo {
     /// Whether to revert what changed while its commands ran, too. That may include a person's edits.
     pub all: bool,

@@ -33,7 +33,7 @@ impl Workspace {
                 project: copy.project_top().into(),
                 copy: copy.tree(),
             },
-            path_to_top: copy.way_to_project(),
+            path_to_top: copy.project_link(),
             is_mounted: copy.is_mounted(),
             borrowed: copy.mounted(),
             watch: self.watch.clone().filter(|_| self.confinement.is_none()),

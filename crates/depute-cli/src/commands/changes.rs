@@ -26,9 +26,11 @@ fn open(cli: &Cli, id: &str) -> Result<RunHandle> {
 
 pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
     let handle = open(cli, &args.id)?;
-    let mut options = Undo::default();
-    options.all = args.all;
-    options.dry_run = args.dry_run;
+    let options = Undo {
+        all: args.all,
+        dry_run: args.dry_run,
+        ..Undo::default()
+    };
     let undone = handle.undo(options)?;
     let mut lines = undo_lines(&undone, args);
     lines.note_other_project(&undone.project, &handle);

@@ -31,10 +31,11 @@ pub(crate) fn runs(cli: &Cli, args: &RunsArgs) -> Result<Exit> {
 }
 
 fn prune(cli: &Cli, project: &Project, days: u32, args: &RunsArgs) -> Result<()> {
-    let mut options = Prune::default();
-    options.age = Duration::from_secs(u64::from(days) * SECONDS_IN_A_DAY);
-    options.all_projects = args.all_projects;
-    options.unapplied = args.unapplied;
+    let options = Prune {
+        age: Duration::from_secs(u64::from(days) * SECONDS_IN_A_DAY),
+        all_projects: args.all_projects,
+        unapplied: args.unapplied,
+    };
     let pruned = project.prune_runs(options)?;
     terminal::answer(cli, &pruned, &describe_pruned(&pruned, days));
     Ok(())

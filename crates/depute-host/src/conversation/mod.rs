@@ -122,9 +122,11 @@ impl Conversation {
     }
 
     fn undo_last_turn(&self, with_commands: bool) -> Result<String, ConversationError> {
-        let mut options = Undo::default();
-        options.last_turn = true;
-        options.all = with_commands;
+        let options = Undo {
+            last_turn: true,
+            all: with_commands,
+            ..Undo::default()
+        };
         Ok(replies::undone(self.handle.undo(options)?))
     }
 

@@ -262,8 +262,10 @@ async fn a_format_3_run_with_commands_resumes_and_is_undone_and_redone() {
         .await;
     assert_eq!(report.status, Status::Completed);
 
-    let mut all = Undo::default();
-    all.all = true;
+    let all = Undo {
+        all: true,
+        ..Undo::default()
+    };
     assert_eq!(it.journal.undo_with(&it.id, all).unwrap().left, []);
     assert_eq!(it.world.read("notes.txt"), "one\n");
     assert_eq!(it.world.read("old/gone.txt"), "gone\n");

@@ -47,9 +47,11 @@ fn the_unapplied_change_of_a_missing_project_is_removed_only_with_both_options()
     fs::remove_dir(&world.project).unwrap();
     let elsewhere = journal_in(&world, &world.home);
     let removed_with = |all_projects, unapplied| -> Vec<RunId> {
-        let mut options = Prune::default();
-        options.all_projects = all_projects;
-        options.unapplied = unapplied;
+        let options = Prune {
+            all_projects,
+            unapplied,
+            ..Prune::default()
+        };
         elsewhere.prune_with(options, |_, _| false).unwrap().removed
     };
     assert_eq!(removed_with(false, true), []);

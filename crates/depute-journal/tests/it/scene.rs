@@ -85,9 +85,10 @@ pub(crate) fn run_turn(world: &World, commands: &[&str]) {
 
 /// The options of an undo that includes the changes by commands.
 pub(crate) fn with_commands() -> Undo {
-    let mut options = Undo::default();
-    options.all = true;
-    options
+    Undo {
+        all: true,
+        ..Undo::default()
+    }
 }
 
 pub(crate) fn undo_all(world: &World) -> Undone {

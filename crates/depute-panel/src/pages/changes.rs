@@ -38,9 +38,10 @@ const WOULD_HAPPEN: Tense = Tense {
 };
 
 fn undo_options(with_commands: bool) -> Undo {
-    let mut options = Undo::default();
-    options.all = with_commands;
-    options
+    Undo {
+        all: with_commands,
+        ..Undo::default()
+    }
 }
 
 /// What an undo says of folders and of git's history.
