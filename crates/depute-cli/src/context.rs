@@ -96,8 +96,10 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let (registry, guards) = match project(cli, &host) {
         Ok(project) => (project.registry().clone(), project.guards()),
         Err(HostError::NotAProject(_)) => {
-            let mut guards = Guards::default();
-            guards.unconfined = !Confinement::is_available();
+            let guards = Guards {
+                unconfined: !Confinement::is_available(),
+                ..Guards::default()
+            };
             (host.global_registry(), guards)
         }
         Err(error) => return Err(error.into()),

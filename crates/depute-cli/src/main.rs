@@ -7,6 +7,7 @@ mod chat;
 mod commands;
 mod context;
 mod diagnostics;
+mod exit;
 mod input;
 #[cfg(test)]
 mod manual;
@@ -23,15 +24,7 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::args::{Cli, Command};
-
-/// The exit codes that scripts rely on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Done = 0,
-    Incomplete = 1,
-    NotStarted = 2,
-    Interrupted = 130,
-}
+pub(crate) use crate::exit::Exit;
 
 fn main() -> ExitCode {
     depute::host::supervise_if_asked();

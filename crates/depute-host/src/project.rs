@@ -186,12 +186,12 @@ impl Project {
     /// The guards that the project's sessions start with.
     pub fn guards(&self) -> Guards {
         let options = self.host.options();
-        let mut guards = Guards::default();
-        guards.auto_approve = options.auto_approve || self.host.settings.auto_approve;
-        guards.read_only = options.read_only;
-        guards.unconfined = !matches!(self.command_sandbox, CommandSandbox::Confined(_));
-        guards.network = self.host.allows_network();
-        guards
+        Guards {
+            auto_approve: options.auto_approve || self.host.settings.auto_approve,
+            read_only: options.read_only,
+            unconfined: !matches!(self.command_sandbox, CommandSandbox::Confined(_)),
+            network: self.host.allows_network(),
+        }
     }
 
     /// A session with the built-in tools, the user's settings and the host's [options](crate::RunOptions), to be

@@ -6,7 +6,11 @@ use depute_journal::{Journal, OtherProjects, Record};
 use depute_runtime::{Batch, Plan, Run, Session, SessionBuilder, Spawn, chat::Chat};
 use depute_types::{Recorder, RunId};
 
-use super::{Authors, Imported, Opening, Operation, Turn, state::RunState, turn::Work};
+use super::{
+    Authors, Imported, Opening, Operation, Turn,
+    state::RunState,
+    turn::{ReportScope, Work},
+};
 use crate::{
     AgentKind, Detail, Project, RunError, RunView,
     address::{find_agent, split_address},
@@ -119,6 +123,10 @@ impl RunContext {
         Ok(())
     }
 
+    fn turn(&self, work: Work, scope: ReportScope) -> Turn {
+        Turn::new(work, self.state.clone(), self.journal(), scope)
+    }
+
     /// A turn of the agent that the opening names.
     fn opening_turn(&self, run: Run) -> Turn {
         match &self.opening.agent {
@@ -130,24 +138,20 @@ impl RunContext {
     fn agent_turn(&self, run: Run, name: &str, kind: AgentKind) -> Turn {
         self.state
             .update_view(|view| view.begin_turn(run.id(), name, kind));
-        Turn::new(Work::Run(run.into()), self.state.clone(), None)
+        self.turn(Work::Run(run.into()), ReportScope::WholeRun)
     }
 
-    /// A turn whose report describes only a part of the run, so that the view is read from the record afterwards.
+    /// A turn whose report describes only a part of the run.
     fn partial_turn(&self, run: Run) -> Turn {
         self.state
             .update_view(|view| view.begin_turn(run.id(), "", AgentKind::SubAgent));
-        Turn::new(
-            Work::Run(run.into()),
-            self.state.clone(),
-            Some(self.journal()),
-        )
+        self.turn(Work::Run(run.into()), ReportScope::Part)
     }
 
     fn batch_turn(&self, batch: Batch) -> Turn {
         self.state
             .update_view(|view| view.begin_batch(batch.id(), batch.rows().len()));
-        Turn::new(Work::Batch(batch.into()), self.state.clone(), None)
+        self.turn(Work::Batch(batch.into()), ReportScope::WholeRun)
     }
 
     fn first_turn(

@@ -4,7 +4,7 @@ use std::{future::ready, sync::Arc};
 
 use depute_journal::Journal;
 use depute_runtime::{Batch, Row, Run};
-use depute_types::{Answer, Approver, BoxFuture, Cancel, Observer, Report, RunId};
+use depute_types::{Answer, Approver, BoxFuture, Cancel, IsolationState, Observer, Report, RunId};
 
 use super::state::RunState;
 use crate::{Detail, QuestionView, RunView, project::run_of};
@@ -20,14 +20,22 @@ pub struct Turn {
     approver: Option<Arc<dyn Approver>>,
     deliver: Option<Box<Deliver>>,
     cancel: Cancel,
-    /// Where the view is read from at the end, if the report doesn't describe the whole run.
-    reread_from: Option<Journal>,
+    journal: Journal,
+    scope: ReportScope,
     active: ActiveTurn,
 }
 
 pub(super) enum Work {
     Run(Box<Run>),
     Batch(Box<Batch>),
+}
+
+/// How much of its run a turn's report describes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ReportScope {
+    WholeRun,
+    /// One child, or what was applied. The view is then read from the record.
+    Part,
 }
 
 /// Ends the view's turn, even if the [`Turn`] is dropped before it finishes.
@@ -53,7 +61,12 @@ impl Drop for ActiveTurn {
 
 impl Turn {
     /// The view's turn must have begun.
-    pub(super) fn new(work: Work, state: Arc<RunState>, reread_from: Option<Journal>) -> Self {
+    pub(super) fn new(
+        work: Work,
+        state: Arc<RunState>,
+        journal: Journal,
+        scope: ReportScope,
+    ) -> Self {
         let cancel = Cancel::new();
         state.set_cancel(cancel.clone());
         Self {
@@ -63,7 +76,8 @@ impl Turn {
             approver: None,
             deliver: None,
             cancel,
-            reread_from,
+            journal,
+            scope,
             active: ActiveTurn {
                 state,
                 has_ended: false,
@@ -143,13 +157,13 @@ impl Turn {
         state.set_agents(run.agents());
         let report = run.cancel_on(self.cancel).finish().await;
 
-        match self.reread_from {
-            None => state.update_view(|view| view.settle(&report)),
-            Some(journal) => {
-                if let Some(recorded) = read_outline(journal, run_of(&report.id)).await {
-                    state.update_view(|view| view.agents = recorded.agents);
-                }
-            }
+        if self.scope == ReportScope::WholeRun {
+            state.update_view(|view| view.settle(&report));
+        }
+        if (self.scope == ReportScope::Part || has_merged_child(&report))
+            && let Some(recorded) = read_outline(self.journal, run_of(&report.id)).await
+        {
+            state.update_view(|view| view.agents = recorded.agents);
         }
         self.active.end(&report);
         report
@@ -169,6 +183,16 @@ impl Turn {
             never = answering => never,
         }
     }
+}
+
+/// Whether a child's private copy was merged. Its report then lists every file of the merge as changed, and only the
+/// record knows which of them the project had already, as when two children made the same change.
+fn has_merged_child(report: &Report) -> bool {
+    let mut isolations = report
+        .children
+        .iter()
+        .filter_map(|child| child.isolation.as_ref());
+    isolations.any(|isolation| isolation.state == IsolationState::Applied)
 }
 
 async fn read_outline(journal: Journal, run: RunId) -> Option<RunView> {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use depute_types::{Event, EventKind, Report, RunId, Status};
 
 use super::{
-    AgentKind, AgentView, BatchProgress, RunView, TurnView, run::spawn_order, turn::time_of,
+    AgentKind, AgentView, BatchProgress, RunView, TurnView, order::spawn_order, turn::time_of,
 };
 
 impl RunView {

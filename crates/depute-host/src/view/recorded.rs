@@ -6,7 +6,7 @@ use depute_journal::{FileDiff, Journal, JournalError, Record, Undo, Undone};
 use depute_sandbox::Sandbox;
 use depute_types::{Report, RunId, RunKind, Status, Transcript};
 
-use super::{AgentKind, AgentView, Detail, RunView, run::spawn_order, transcript};
+use super::{AgentKind, AgentView, Detail, RunView, order::spawn_order, transcript};
 use crate::{
     Project, RunError,
     address::{find_agent, split_address},

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 use camino::Utf8PathBuf;
 use depute_types::{Isolation, ModelRef, Report, RunId, Status, Usage};
 
-use super::{QuestionView, TranscriptItem, TurnView};
+use super::{QuestionView, TranscriptItem, TurnView, order::spawn_order};
 
 /// The state of one run. It is the same for a live run and for one that is read from its record.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -84,11 +84,6 @@ pub struct AgentView {
     pub output: Option<Box<serde_json::Value>>,
     /// All that was said. It is empty below [`Detail::Transcripts`].
     pub transcript: Vec<TranscriptItem>,
-}
-
-/// Sorts the ids of one run: the first agent's, and then the others by number.
-pub(super) fn spawn_order(id: &RunId) -> (usize, &str) {
-    (id.as_str().len(), id.as_str())
 }
 
 impl RunView {

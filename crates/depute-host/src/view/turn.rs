@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use depute_types::{Event, EventKind, RunId, SPAWN_AGENT, Usage, WaitCause};
 
-use super::run::spawn_order;
+use super::order::spawn_order;
 
 /// The progress of one turn: the work that one [`Operation`](crate::Operation) starts.
 #[derive(Debug, Clone, PartialEq)]

@@ -87,7 +87,8 @@ impl Scenario {
             Ok(child) => match self.children[child].get(request.turn()) {
                 Some(ChildStep::Write(file)) => {
                     let path = format!("file-{file}");
-                    let content = format!("By child {child}\n");
+                    // Two children may make the same change, or conflict.
+                    let content = format!("Version {}\n", child % 2);
                     Reply::call("write_file", json!({"path": path, "content": content}))
                 }
                 Some(ChildStep::ReadMissingFile) => {
