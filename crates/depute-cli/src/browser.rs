@@ -1,6 +1,8 @@
+//! Opens the user's browser.
+
 use std::process::{Command, Stdio};
 
-/// Tries to show `url`. The caller has printed it, so a failure needs no word.
+/// Tries to open `url`. A failure is not reported, since the caller has printed the address.
 pub(crate) fn open(url: &str) {
     let opener = if cfg!(target_os = "macos") {
         "open"

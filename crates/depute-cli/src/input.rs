@@ -1,4 +1,4 @@
-//! Text that comes from files and from standard input.
+//! Reads prompts and schemas from files and from standard input.
 
 use std::{
     fs::File,
@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use depute::frontmatter::{decode, decode_lossy};
 use serde_json::Value;
 
 use crate::{
@@ -13,75 +14,91 @@ use crate::{
     terminal,
 };
 
+/// The path that stands for standard input.
+const STDIN: &str = "-";
 const MAX_PROMPT_MEBIBYTES: u64 = 8;
+const MAX_SCHEMA_MEBIBYTES: u64 = 1;
 
-fn name(path: &str) -> &str {
-    if path == "-" { "standard input" } else { path }
-}
-
-fn bytes(path: &str, mebibytes: u64) -> Result<Vec<u8>> {
-    let (name, limit, mut bytes) = (name(path), mebibytes << 20, Vec::new());
-    let source: io::Result<Box<dyn Read>> = if path == "-" {
-        Ok(Box::new(io::stdin()))
-    } else {
-        File::open(path).map(|file| Box::new(file) as _)
-    };
-    source
-        .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("{name} can't be read"))?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "{name} is larger than the limit of {mebibytes} MiB"
-    );
-    Ok(bytes)
-}
-
-/// A file, or standard input for `-`, of at most so many MiB.
-pub(crate) fn text(path: &str, mebibytes: u64) -> Result<String> {
-    let bytes = bytes(path, mebibytes)?;
-    let text = depute::frontmatter::decode(&bytes)
-        .map_err(|fault| anyhow!("{}:{}: {fault}", name(path), fault.line().unwrap_or(1)))?;
+/// Reads a text file, or standard input for `-`.
+pub(crate) fn text(path: &str, max_mebibytes: u64) -> Result<String> {
+    let bytes = read_bytes(path, max_mebibytes)?;
+    let text = decode(&bytes).map_err(|error| {
+        let line = error.line().unwrap_or(1);
+        anyhow!("{}:{line}: {error}", display_name(path))
+    })?;
     Ok(text.into_owned())
 }
 
+/// The prompt that the command line gives: the argument, standard input, or the one followed by the other.
 pub(crate) fn prompt(argument: &str, input: &InputArg) -> Result<String> {
-    match (argument, input.added) {
-        ("-", _) => text("-", MAX_PROMPT_MEBIBYTES),
-        (_, None) => Ok(argument.to_owned()),
-        _ => {
-            // A diff or a log may hold any bytes, and is worth reading all the same.
-            let bytes = bytes("-", MAX_PROMPT_MEBIBYTES)?;
-            let added = depute::frontmatter::decode_lossy(&bytes)
-                .0
-                .replace('\0', "\u{fffd}");
-            ensure!(
-                !added.trim().is_empty(),
-                "standard input is empty, so `-` has nothing to add to the prompt"
-            );
-            Ok(format!("{argument}\n\n{added}"))
-        }
+    if argument == STDIN {
+        return text(STDIN, MAX_PROMPT_MEBIBYTES);
     }
+    if input.added.is_none() {
+        return Ok(argument.to_owned());
+    }
+    // A diff or a log may hold any bytes, and is worth reading all the same.
+    let bytes = read_bytes(STDIN, MAX_PROMPT_MEBIBYTES)?;
+    let (piped, _) = decode_lossy(&bytes);
+    let piped = piped.replace('\0', "\u{fffd}");
+    ensure!(
+        !piped.trim().is_empty(),
+        "standard input is empty, so `-` has nothing to add to the prompt"
+    );
+    Ok(format!("{argument}\n\n{piped}"))
 }
 
-/// Says whether it warned. It takes nothing from the input, which may be meant for a later command of a script.
+/// Warns if data is waiting on standard input, and returns whether it did.
+///
+/// It reads nothing, since the data may be meant for a later command of a script.
 pub(crate) fn warn_if_unused() -> bool {
-    let is_waiting = !io::stdin().is_terminal()
+    let has_data = !io::stdin().is_terminal()
         && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
-    if is_waiting {
+    if has_data {
         terminal::warning(
             "standard input is not used; to add it to the prompt, put `-` after the prompt",
         );
     }
-    is_waiting
+    has_data
 }
 
+/// Reads the file that `--output-schema` names, if the flag is given.
 pub(crate) fn schema(flag: &SchemaArg) -> Result<Option<Value>> {
-    let read = |path: &str| {
-        serde_json::from_str(&text(path, 1)?)
-            .with_context(|| format!("the output schema {path} is not JSON"))
+    let Some(path) = &flag.output_schema else {
+        return Ok(None);
     };
-    flag.output_schema
-        .as_ref()
-        .map(|path| read(path.as_str()))
-        .transpose()
+    let json = text(path.as_str(), MAX_SCHEMA_MEBIBYTES)?;
+    let schema = serde_json::from_str(&json)
+        .with_context(|| format!("the output schema {path} is not JSON"))?;
+    Ok(Some(schema))
+}
+
+fn read_bytes(path: &str, max_mebibytes: u64) -> Result<Vec<u8>> {
+    let name = display_name(path);
+    let max_bytes = max_mebibytes << 20;
+    let mut bytes = Vec::new();
+    open(path)
+        .and_then(|source| source.take(max_bytes + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("{name} can't be read"))?;
+    ensure!(
+        bytes.len() as u64 <= max_bytes,
+        "{name} is larger than the limit of {max_mebibytes} MiB"
+    );
+    Ok(bytes)
+}
+
+fn open(path: &str) -> io::Result<Box<dyn Read>> {
+    if path == STDIN {
+        Ok(Box::new(io::stdin()))
+    } else {
+        Ok(Box::new(File::open(path)?))
+    }
+}
+
+fn display_name(path: &str) -> &str {
+    if path == STDIN {
+        "standard input"
+    } else {
+        path
+    }
 }

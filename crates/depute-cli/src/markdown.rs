@@ -1,179 +1,181 @@
-//! An answer's Markdown, for a terminal. The terminal wraps the lines, and nothing is left out but the markup.
+//! Renders an answer's Markdown for a terminal. The terminal wraps the lines, and nothing is left out but the markup.
 
 use anstyle::{AnsiColor, Style};
-use console::{Alignment, measure_text_width, pad_str};
+use console::measure_text_width;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::terminal::{DIM, block, inline, styled};
+use crate::terminal::{DIM, block, column_width, inline, styled, table_row};
 
 const CODE: Style = AnsiColor::Cyan.on_default();
 /// Deeper quotes and lists are indented no further, so that the text can't grow without bound.
-const MAX_MARGINS: usize = 16;
+const MAX_INDENTS: usize = 16;
 
-#[derive(Default)]
-struct Page {
-    text: String,
-    styles: Vec<Style>,
-    /// What starts each line, for each quote, list item or code block that is open.
-    margins: Vec<String>,
-    open_lists: usize,
-    /// For each open link, its target and where its text starts.
-    links: Vec<(String, usize)>,
-    /// The rows of the table that is open, and where its open cell starts.
-    table: Option<(Vec<Vec<String>>, usize)>,
-    /// Whether nothing but an item's marker is on this line.
-    after_marker: bool,
-}
-
+/// Renders `markdown` as styled text that is safe to print.
 pub(crate) fn render(markdown: &str) -> String {
-    let options = if has_overfull_row(markdown) {
+    let options = if has_overfull_table_row(markdown) {
         Options::empty()
     } else {
         Options::ENABLE_TABLES
     };
-    let (mut page, mut events) = (
-        Page::default(),
-        Parser::new_ext(markdown, options).into_offset_iter(),
-    );
-    let mut written_to = 0;
-    while let Some((event, place)) = events.next() {
-        let reached = if matches!(event, Event::End(_)) {
-            place.end
-        } else {
-            place.start
+    let mut events = Parser::new_ext(markdown, options).into_offset_iter();
+    let mut renderer = Renderer::default();
+    // The offset in `markdown` up to which the events have covered it. The parser drops some text between events.
+    let mut covered = 0;
+    while let Some((event, range)) = events.next() {
+        let before = &markdown[..range.start];
+        let source = &markdown[range.clone()];
+        let (event_start, event_end) = match event {
+            Event::Start(_) => (range.start, range.start),
+            Event::End(_) => (range.end, range.end),
+            _ => (range.start, range.end),
         };
-        page.write_definitions(markdown.get(written_to..reached).unwrap_or_default());
-        let (before, source) = (&markdown[..place.start], &markdown[place.clone()]);
-        // In an answer, a backslash is far more often a path's or a pattern's than an escape.
-        if matches!(event, Event::Text(_)) && before.ends_with('\\') && written_to < place.start {
-            page.write("\\");
+        let dropped = markdown.get(covered..event_start).unwrap_or_default();
+        renderer.write_link_definitions(dropped);
+        // In an answer, a backslash is far more often part of a path or a pattern than an escape.
+        if matches!(event, Event::Text(_)) && dropped.ends_with('\\') {
+            renderer.write("\\");
         }
-        written_to = written_to.max(if matches!(event, Event::Start(_)) {
-            place.start
+        covered = covered.max(event_end);
+
+        if let Event::Start(tag @ (Tag::Strong | Tag::Emphasis | Tag::Link { .. })) = &event
+            && is_probably_code(before, source)
+        {
+            renderer.write(source);
+            covered = range.end;
+            // The element is written as it stands, so its inner events are skipped.
+            let its_end = (Event::End(tag.to_end()), range);
+            events.find(|next| *next == its_end);
         } else {
-            place.end
-        });
-        match event {
-            Event::Start(tag @ (Tag::Strong | Tag::Emphasis | Tag::Link { .. }))
-                if is_code(before, source) =>
-            {
-                page.write(source);
-                written_to = place.end;
-                events.find(|(event, inner)| *event == Event::End(tag.to_end()) && *inner == place);
-            }
-            Event::Start(Tag::Item) => page.start_item(
-                source
-                    .split(['>', ' ', '\t', '\n'])
-                    .find(|it| !it.is_empty())
-                    .unwrap_or("*"),
-            ),
-            Event::Start(tag) => page.start(tag),
-            Event::End(tag) => page.end(tag),
-            Event::Code(code) => {
-                page.push_style(|style| style.fg_color(CODE.get_fg_color()));
-                page.write(&code);
-                page.styles.pop();
-            }
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => page.write(&text),
-            Event::SoftBreak | Event::HardBreak => page.write("\n"),
-            Event::Rule => {
-                page.new_block();
-                page.write("────────");
-            }
-            _ => {}
+            renderer.event(event, source);
         }
     }
-    page.write_definitions(&markdown[written_to..]);
-    page.text.trim_end().to_owned()
+    renderer.write_link_definitions(&markdown[covered..]);
+    renderer.output.trim_end().to_owned()
 }
 
-/// Whether what parses as markup is more likely code, as `__init__`, `src/**/*.rs` and `calls[i](x)` are.
-fn is_code(before: &str, source: &str) -> bool {
+/// Whether `source`, which parses as markup, is more likely code, as `__init__`, `src/**/*.rs` and `calls[i](x)` are.
+fn is_probably_code(before: &str, source: &str) -> bool {
     source.starts_with("__")
         || before.ends_with(|c: char| c.is_ascii_alphanumeric() || "/.)]\\".contains(c))
 }
 
-/// The parser drops a row's cells beyond the head's, and a `|` in code makes one.
-fn has_overfull_row(markdown: &str) -> bool {
-    let cells = |row: &str| {
-        row.trim()
-            .trim_matches('|')
-            .replace("\\|", "")
-            .split('|')
-            .count()
-    };
+/// Whether a table has a row with more cells than its head. The parser would drop those, and a `|` in code makes one.
+fn has_overfull_table_row(markdown: &str) -> bool {
     let mut columns = 0;
-    Parser::new_ext(markdown, Options::ENABLE_TABLES)
-        .into_offset_iter()
-        .any(|(event, place)| {
-            if let Event::Start(Tag::Table(alignments)) = &event {
-                columns = alignments.len();
-            }
-            event == Event::Start(Tag::TableRow) && cells(&markdown[place]) > columns
-        })
+    for (event, range) in Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Table(alignments)) => columns = alignments.len(),
+            Event::Start(Tag::TableRow) if count_cells(&markdown[range]) > columns => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
-impl Page {
+fn count_cells(row: &str) -> usize {
+    let without_escapes = row.trim().trim_matches('|').replace("\\|", "");
+    without_escapes.split('|').count()
+}
+
+/// The bullet or number of the list item whose text is `source`. The parser would renumber the items.
+fn item_marker(source: &str) -> &str {
+    let mut words = source.split(['>', ' ', '\t', '\n']);
+    match words.find(|word| !word.is_empty()) {
+        Some("*") | None => "•",
+        Some(marker) => marker,
+    }
+}
+
+/// The text so far, and the elements that are open.
+#[derive(Default)]
+struct Renderer {
+    output: String,
+    /// The style of each open element. Text gets the last.
+    styles: Vec<Style>,
+    /// What starts each line, for each open quote, list item or code block.
+    indents: Vec<String>,
+    open_lists: usize,
+    open_links: Vec<OpenLink>,
+    open_table: Option<OpenTable>,
+    /// Whether the current line holds nothing but a list item's marker.
+    after_marker: bool,
+}
+
+struct OpenLink {
+    target: String,
+    /// Where the link's text starts in the output.
+    text_start: usize,
+}
+
+struct OpenTable {
+    rows: Vec<Vec<String>>,
+    /// Where the table starts in the output. Each cell is rendered there, and then moved into `rows`.
+    start: usize,
+}
+
+impl Renderer {
+    fn event(&mut self, event: Event<'_>, source: &str) {
+        match event {
+            Event::Start(Tag::Item) => self.start_item(item_marker(source)),
+            Event::Start(tag) => self.start(tag),
+            Event::End(tag) => self.end(tag),
+            Event::Code(code) => {
+                self.styles.push(self.style().fg_color(CODE.get_fg_color()));
+                self.write(&code);
+                self.styles.pop();
+            }
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text),
+            Event::SoftBreak | Event::HardBreak => self.write("\n"),
+            Event::Rule => {
+                self.new_block();
+                self.write("────────");
+            }
+            _ => {}
+        }
+    }
+
     fn start(&mut self, tag: Tag<'_>) {
         match tag {
             Tag::Paragraph | Tag::HtmlBlock => self.new_block(),
             Tag::Heading { .. } => {
                 self.new_block();
-                self.push_style(|style| style.bold().underline());
+                self.styles.push(self.style().bold().underline());
             }
             Tag::BlockQuote(_) => {
                 self.new_block();
-                self.margins.push(styled(DIM, "│ "));
+                self.indents.push(styled(DIM, "│ "));
             }
             Tag::CodeBlock(_) => {
                 self.new_block();
-                self.margins.push("    ".into());
-                self.push_style(|_| CODE);
+                self.indents.push("    ".into());
+                self.styles.push(CODE);
             }
             Tag::List(_) => {
                 if self.open_lists == 0 {
-                    self.new_block()
+                    self.new_block();
                 } else {
-                    self.new_line()
+                    self.new_line();
                 }
                 self.open_lists += 1;
             }
-            Tag::Strong => self.push_style(Style::bold),
-            Tag::Emphasis => self.push_style(Style::italic),
+            Tag::Strong => self.styles.push(self.style().bold()),
+            Tag::Emphasis => self.styles.push(self.style().italic()),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push((inline(dest_url), self.text.len()))
+                self.open_links.push(OpenLink {
+                    target: inline(dest_url),
+                    text_start: self.output.len(),
+                });
             }
             Tag::Table(_) => {
                 self.new_block();
-                self.table = Some((Vec::new(), self.text.len()));
-            }
-            Tag::TableHead | Tag::TableRow => {
-                self.push_style(if tag == Tag::TableHead {
-                    Style::bold
-                } else {
-                    |style| style
+                self.open_table = Some(OpenTable {
+                    rows: Vec::new(),
+                    start: self.output.len(),
                 });
-                self.table
-                    .iter_mut()
-                    .for_each(|(rows, _)| rows.push(Vec::new()));
             }
+            Tag::TableHead => self.start_row(self.style().bold()),
+            Tag::TableRow => self.start_row(self.style()),
             _ => {}
-        }
-    }
-
-    fn start_item(&mut self, marker: &str) {
-        let marker = format!("{} ", if marker == "*" { "•" } else { marker });
-        self.new_line();
-        self.write(&marker);
-        self.margins.push(" ".repeat(measure_text_width(&marker)));
-        self.after_marker = true;
-    }
-
-    /// `[error]: failed` has the form of a link's definition, and so lies between the events.
-    fn write_definitions(&mut self, between: &str) {
-        if let Some(start) = between.find('[').filter(|_| between.contains("]:")) {
-            self.new_line();
-            self.write(between[start..].trim_end());
         }
     }
 
@@ -186,99 +188,125 @@ impl Page {
             | TagEnd::TableRow => {
                 self.styles.pop();
             }
-            TagEnd::CodeBlock => drop((self.styles.pop(), self.margins.pop())),
+            TagEnd::CodeBlock => {
+                self.styles.pop();
+                self.indents.pop();
+            }
             TagEnd::BlockQuote(_) | TagEnd::Item => {
-                self.margins.pop();
+                self.indents.pop();
                 self.after_marker = false;
             }
             TagEnd::List(_) => self.open_lists -= 1,
-            // The target is always shown, since a link's text may claim another.
-            TagEnd::Link | TagEnd::Image => {
-                if let Some((target, _)) = self
-                    .links
-                    .pop()
-                    .filter(|(target, start)| self.text.get(*start..) != Some(target))
-                {
-                    self.write(&format!(" ({target})"));
-                }
-            }
-            TagEnd::TableCell => {
-                if let Some((row, start)) = self
-                    .table
-                    .as_mut()
-                    .and_then(|(rows, start)| Some((rows.last_mut()?, *start)))
-                {
-                    row.push(self.text.split_off(start));
-                }
-            }
-            TagEnd::Table => self.lay_out_table(),
+            TagEnd::Link | TagEnd::Image => self.end_link(),
+            TagEnd::TableCell => self.end_cell(),
+            TagEnd::Table => self.end_table(),
             _ => {}
         }
     }
 
-    fn lay_out_table(&mut self) {
-        let rows = self.table.take().map(|(rows, _)| rows).unwrap_or_default();
-        // One very long cell doesn't widen its column.
-        let width = |column: usize| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell| measure_text_width(cell))
-                .filter(|&it| it <= 48)
-                .max()
-        };
-        let widths = Vec::from_iter(
-            (0..rows.first().map_or(0, Vec::len)).map(|column| width(column).unwrap_or(0)),
-        );
-        for row in &rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None));
-            self.new_line();
-            self.margin();
-            self.text
-                .push_str(Vec::from_iter(cells).join("  ").trim_end());
+    fn start_item(&mut self, marker: &str) {
+        let marker = format!("{marker} ");
+        self.new_line();
+        self.write(&marker);
+        self.indents.push(" ".repeat(measure_text_width(&marker)));
+        self.after_marker = true;
+    }
+
+    /// Shows a link's target unless its text is the target, since the text may claim another.
+    fn end_link(&mut self) {
+        if let Some(link) = self.open_links.pop()
+            && self.output.get(link.text_start..) != Some(&link.target)
+        {
+            self.write(&format!(" ({})", link.target));
         }
     }
 
-    fn push_style(&mut self, change: fn(Style) -> Style) {
-        self.styles
-            .push(change(self.styles.last().copied().unwrap_or_default()));
+    fn start_row(&mut self, style: Style) {
+        self.styles.push(style);
+        if let Some(table) = &mut self.open_table {
+            table.rows.push(Vec::new());
+        }
     }
 
+    fn end_cell(&mut self) {
+        if let Some(table) = &mut self.open_table
+            && let Some(row) = table.rows.last_mut()
+        {
+            row.push(self.output.split_off(table.start));
+        }
+    }
+
+    fn end_table(&mut self) {
+        let Some(OpenTable { rows, .. }) = self.open_table.take() else {
+            return;
+        };
+        let columns = rows.first().map_or(0, Vec::len);
+        let widths: Vec<_> = (0..columns)
+            .map(|column| {
+                let cells = rows.iter().filter_map(|row| row.get(column));
+                column_width(cells.map(String::as_str))
+            })
+            .collect();
+        for row in &rows {
+            self.new_line();
+            self.indent();
+            self.output.push_str(&table_row(row, &widths));
+        }
+    }
+
+    /// Writes what the parser took for definitions of links in the `dropped` text. `[error]: failed` has that form.
+    fn write_link_definitions(&mut self, dropped: &str) {
+        if dropped.contains("]:")
+            && let Some(start) = dropped.find('[')
+        {
+            self.new_line();
+            self.write(dropped[start..].trim_end());
+        }
+    }
+
+    fn style(&self) -> Style {
+        self.styles.last().copied().unwrap_or_default()
+    }
+
+    /// Appends text in the current style, and indents each of its lines.
     fn write(&mut self, text: &str) {
-        let style = self.styles.last().copied().unwrap_or_default();
+        let style = self.style();
         for line in block(text).split_inclusive('\n') {
-            self.margin();
+            self.indent();
             let content = line.trim_end_matches('\n');
-            self.text
-                .extend((!content.is_empty()).then(|| styled(style, content)));
-            self.text.push_str(&line[content.len()..]);
+            if !content.is_empty() {
+                self.output.push_str(&styled(style, content));
+            }
+            if line.ends_with('\n') {
+                self.output.push('\n');
+            }
         }
         self.after_marker = false;
     }
 
     fn is_at_line_start(&self) -> bool {
-        self.text.is_empty() || self.text.ends_with('\n')
+        self.output.is_empty() || self.output.ends_with('\n')
     }
 
-    fn margin(&mut self) {
-        if self.is_at_line_start() && self.table.is_none() {
-            self.text
-                .extend(self.margins.iter().take(MAX_MARGINS).map(String::as_str));
+    fn indent(&mut self) {
+        if self.is_at_line_start() && self.open_table.is_none() {
+            for indent in self.indents.iter().take(MAX_INDENTS) {
+                self.output.push_str(indent);
+            }
         }
     }
 
     fn new_line(&mut self) {
         if !self.is_at_line_start() && !self.after_marker {
-            self.text.push('\n');
+            self.output.push('\n');
         }
     }
 
+    /// Leaves one empty line after the text so far.
     fn new_block(&mut self) {
         self.new_line();
-        if !self.text.is_empty() && !self.text.ends_with("\n\n") && !self.after_marker {
-            self.text.push('\n');
+        if !self.output.is_empty() && !self.output.ends_with("\n\n") && !self.after_marker {
+            self.output.push('\n');
         }
     }
 }
@@ -288,13 +316,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_markup_goes() {
+    fn only_the_markup_is_removed() {
         let markdown = "# Title\n\nA **bold** `Vec<T>`, <b> and __init__.py,\n[docs](https://a.test) <https://b.test>\n\n\
             1. One\n   - Inner\n2. Two\n\n> Quote\n\n```rust\nlet **a**;\n```\n\n| A | Long |\n|---|---|\n| Cell | `b` |\n";
         let expected = "Title\n\nA bold Vec<T>, <b> and __init__.py,\ndocs (https://a.test) https://b.test\n\n\
             1. One\n   - Inner\n2. Two\n\n│ Quote\n\n    let **a**;\n\nA     Long\nCell  b";
         assert_eq!(console::strip_ansi_codes(&render(markdown)), expected);
-        assert!(render(markdown).contains("\x1b[1mbold\x1b[0m"));
+    }
+
+    #[test]
+    fn strong_text_is_bold() {
+        assert!(render("A **bold** word").contains("\x1b[1mbold\x1b[0m"));
     }
 
     #[test]

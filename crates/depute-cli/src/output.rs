@@ -1,11 +1,15 @@
-//! Standard output and error. While agents run, threads write them, so that no reader can hold up the run.
+//! Standard output and error.
+//!
+//! At first, sending text writes it at once. After [`detach`], background threads write it, so that a slow reader
+//! can't hold up running agents.
 
 use std::{
     io::{self, ErrorKind, Write},
+    os::fd::AsFd,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::SeqCst},
-        mpsc,
+        mpsc::{self, RecvTimeoutError},
     },
     thread::{self, Thread},
     time::{Duration, Instant},
@@ -15,51 +19,30 @@ use tokio::sync::oneshot;
 
 use crate::signals;
 
-/// A pipe takes this much whole or not at all, and a reader that takes any of it is seen to be alive.
-const PIECE_BYTES: usize = 4096;
-/// Lines gather for this long unless someone waits for them, since waking a thread costs more than a line.
-const PACE: Duration = Duration::from_millis(10);
-/// After a signal, how long a reader may take nothing before the rest is given up. After a second one,
-/// taking some no longer helps.
-const PATIENCE: Duration = Duration::from_millis(600);
+/// The most that is written at once. A pipe takes this much whole or not at all, so a slow reader's progress shows.
+const CHUNK_BYTES: usize = 4096;
+/// How long text gathers unless someone waits for it, since waking a thread costs more than writing a line.
+const BATCH_INTERVAL: Duration = Duration::from_millis(10);
+/// After a signal, how long a reader may take nothing before the rest of the output is abandoned.
+const GRACE_PERIOD: Duration = Duration::from_millis(600);
 
-static QUEUES: OnceLock<[Queue; 2]> = OnceLock::new();
-static FAILURE: OnceLock<io::Error> = OnceLock::new();
+static QUEUES: OnceLock<Queues> = OnceLock::new();
+/// The first error in writing standard output.
+static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
+/// Standard output, or standard error.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stream {
     Out,
     Err,
 }
 
-#[derive(Clone)]
-struct Queue {
-    items: mpsc::Sender<Item>,
-    writer: Thread,
-    /// In bytes.
-    backlog: Arc<AtomicUsize>,
-}
-
-enum Item {
-    Text(Stream, String),
-    Then(Box<dyn FnOnce() + Send>),
-}
-
-/// It waits for the reader. Standard output takes nothing more after a failure, which [`failure`] then tells.
+/// Writes at once, past the queue, and waits for the reader.
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
+            Self::Out => write_stdout(bytes)?,
             Self::Err => io::stderr().write_all(bytes)?,
-            Self::Out => {
-                let mut stdout = io::stdout().lock();
-                if is_open() {
-                    let _ = stdout
-                        .write_all(bytes)
-                        .and_then(|()| stdout.flush())
-                        .map_err(|error| FAILURE.set(error));
-                }
-                FAILURE.get().map_or(Ok(()), |error| Err(error.kind()))?;
-            }
         }
         Ok(bytes.len())
     }
@@ -69,74 +52,103 @@ impl Write for Stream {
     }
 }
 
+/// Writes to standard output. After one error, which is kept for [`failure`], nothing more is written.
+fn write_stdout(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    if let Some(error) = STDOUT_ERROR.get() {
+        return Err(error.kind().into());
+    }
+    if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        return Err(STDOUT_ERROR.get_or_init(|| error).kind().into());
+    }
+    Ok(())
+}
+
 impl Stream {
-    fn queue(self) -> Option<&'static Queue> {
-        QUEUES.get().map(|queues| &queues[self as usize])
-    }
-
+    /// Writes text, or queues it after [`detach`].
     pub(crate) fn send(mut self, text: String) {
-        match self.queue() {
-            _ if text.is_empty() => {}
-            Some(queue) => {
-                queue.backlog.fetch_add(text.len(), SeqCst);
-                let _ = queue.items.send(Item::Text(self, text));
-            }
-            None => drop(self.write_all(text.as_bytes())),
+        if text.is_empty() {
+            return;
         }
+        let Some(queue) = self.queue() else {
+            let _ = self.write_all(text.as_bytes());
+            return;
+        };
+        queue.backlog.fetch_add(text.len(), SeqCst);
+        let _ = queue.jobs.send(Job::Write(Text { stream: self, text }));
     }
 
-    /// The bytes that its reader has yet to take.
+    /// How many queued bytes the stream's reader has yet to take.
     pub(crate) fn backlog(self) -> usize {
         self.queue().map_or(0, |queue| queue.backlog.load(SeqCst))
     }
 
     /// Waits until all that was sent before this call is written, or has failed.
     pub(crate) fn written(self) -> impl Future<Output = ()> + Send {
-        let (sender, written) = oneshot::channel();
-        self.then(move || _ = sender.send(()));
-        async { _ = written.await }
+        let (sender, receiver) = oneshot::channel::<()>();
+        self.drop_when_written(sender);
+        async {
+            let _ = receiver.await;
+        }
     }
 
-    fn then(self, action: impl FnOnce() + Send + 'static) {
+    /// Drops `sender` once all that was sent so far is written, which wakes its receiver.
+    fn drop_when_written(self, sender: impl Send + 'static) {
         if let Some(queue) = self.queue() {
-            let _ = queue.items.send(Item::Then(Box::new(action)));
+            let _ = queue.jobs.send(Job::Release(Box::new(sender)));
             queue.writer.unpark();
         }
     }
+
+    fn queue(self) -> Option<&'static Queue> {
+        let queues = QUEUES.get()?;
+        Some(match self {
+            Self::Out => &queues.stdout,
+            Self::Err => &queues.stderr,
+        })
+    }
 }
 
-/// From here on, sending never waits. Streams that lead to one place share a thread, which keeps their order.
+/// Starts the background threads. From here on, [`Stream::send`] never waits.
 pub(crate) fn detach() {
     QUEUES.get_or_init(|| {
-        let [out, err] = [
-            rustix::fs::fstat(io::stdout()),
-            rustix::fs::fstat(io::stderr()),
-        ]
-        .map(|file| file.ok().map(|it| (it.st_dev, it.st_ino)));
-        let first = Queue::start();
-        [
-            first.clone(),
-            if out == err { first } else { Queue::start() },
-        ]
+        let stdout = Queue::start();
+        // Streams that lead to one place share a thread, which keeps their order.
+        let stderr = if file_identity(io::stdout()) == file_identity(io::stderr()) {
+            stdout.clone()
+        } else {
+            Queue::start()
+        };
+        Queues { stdout, stderr }
     });
 }
 
-/// Waits until all is written, and says whether it was. Only a signal makes it give up.
+fn file_identity(file: impl AsFd) -> Option<(rustix::fs::Dev, u64)> {
+    let stat = rustix::fs::fstat(file).ok()?;
+    Some((stat.st_dev, stat.st_ino))
+}
+
+/// Waits until all is written, and returns whether it was. Only a signal makes it give up.
 pub(crate) fn flush() -> bool {
-    let (sender, done) = mpsc::channel::<()>();
-    for (stream, sender) in [(Stream::Out, sender.clone()), (Stream::Err, sender)] {
-        stream.then(move || drop(sender));
-    }
-    let left = || Stream::Out.backlog() + Stream::Err.backlog();
-    let (mut last_left, mut last_progress) = (left(), None);
-    while done.recv_timeout(PACE) == Err(mpsc::RecvTimeoutError::Timeout) {
-        if std::mem::replace(&mut last_left, left()) != last_left && !signals::came_again() {
+    let (sender, receiver) = mpsc::channel::<()>();
+    Stream::Out.drop_when_written(sender.clone());
+    Stream::Err.drop_when_written(sender);
+
+    let total_backlog = || Stream::Out.backlog() + Stream::Err.backlog();
+    let mut last_backlog = total_backlog();
+    let mut last_progress = None;
+    while receiver.recv_timeout(BATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        let backlog = total_backlog();
+        // After a second signal, a reader's progress no longer buys it time.
+        if backlog != last_backlog && !signals::came_again() {
             last_progress = Some(Instant::now());
         }
-        if signals::first()
-            .is_some_and(|signal| last_progress.unwrap_or(signal).max(signal).elapsed() > PATIENCE)
-        {
-            return false;
+        last_backlog = backlog;
+        if let Some(signalled) = signals::first() {
+            let idle_since = last_progress.unwrap_or(signalled).max(signalled);
+            if idle_since.elapsed() > GRACE_PERIOD {
+                return false;
+            }
         }
     }
     true
@@ -144,57 +156,103 @@ pub(crate) fn flush() -> bool {
 
 /// Whether standard output still has a reader, and room.
 pub(crate) fn is_open() -> bool {
-    FAILURE.get().is_none()
+    STDOUT_ERROR.get().is_none()
 }
 
 /// Why standard output could not be written. A reader that has gone is no failure.
 pub(crate) fn failure() -> Option<&'static io::Error> {
-    FAILURE
+    STDOUT_ERROR
         .get()
         .filter(|error| error.kind() != ErrorKind::BrokenPipe)
 }
 
+struct Queues {
+    stdout: Queue,
+    stderr: Queue,
+}
+
+/// The handle of one writing thread.
+#[derive(Clone)]
+struct Queue {
+    jobs: mpsc::Sender<Job>,
+    writer: Thread,
+    /// The bytes that are queued and not yet written.
+    backlog: Arc<AtomicUsize>,
+}
+
+enum Job {
+    Write(Text),
+    /// Drop this value, once all earlier text is written.
+    Release(Box<dyn Send>),
+}
+
+struct Text {
+    stream: Stream,
+    text: String,
+}
+
 impl Queue {
     fn start() -> Self {
-        let ((items, queued), backlog) = (mpsc::channel(), Arc::new(AtomicUsize::new(0)));
-        let left = backlog.clone();
-        let writer = thread::spawn(move || {
-            while let Ok(first) = queued.recv() {
-                write_together(std::iter::once(first).chain(queued.try_iter()), &left);
-                thread::park_timeout(PACE);
+        let (sender, receiver) = mpsc::channel();
+        let backlog = Arc::new(AtomicUsize::new(0));
+        let mut writer = Writer {
+            pending: None,
+            backlog: backlog.clone(),
+        };
+        let handle = thread::spawn(move || {
+            while let Ok(first) = receiver.recv() {
+                writer.take(first);
+                for job in receiver.try_iter() {
+                    writer.take(job);
+                }
+                writer.write_pending();
+                thread::park_timeout(BATCH_INTERVAL);
             }
         });
         Self {
-            items,
-            writer: writer.thread().clone(),
+            jobs: sender,
+            writer: handle.thread().clone(),
             backlog,
         }
     }
 }
 
-fn write_together(items: impl Iterator<Item = Item>, backlog: &AtomicUsize) {
-    let write = |(mut stream, text): (Stream, String)| {
-        for piece in text.as_bytes().chunks(PIECE_BYTES) {
-            let _ = stream.write_all(piece);
-            backlog.fetch_sub(piece.len(), SeqCst);
-        }
-    };
-    let mut gathered: Option<(Stream, String)> = None;
-    for item in items {
-        match (item, &mut gathered) {
-            (Item::Text(stream, text), Some((same, all)))
-                if stream == *same && all.len() + text.len() <= PIECE_BYTES =>
-            {
-                all.push_str(&text);
-            }
-            (Item::Text(stream, text), _) => {
-                gathered.replace((stream, text)).into_iter().for_each(write)
-            }
-            (Item::Then(action), _) => {
-                gathered.take().into_iter().for_each(write);
-                action();
+/// The state of a writing thread, which joins small texts into one write.
+struct Writer {
+    pending: Option<Text>,
+    backlog: Arc<AtomicUsize>,
+}
+
+impl Writer {
+    fn take(&mut self, job: Job) {
+        match job {
+            Job::Write(next) => self.buffer(next),
+            Job::Release(sender) => {
+                self.write_pending();
+                drop(sender);
             }
         }
     }
-    gathered.into_iter().for_each(write);
+
+    fn buffer(&mut self, next: Text) {
+        if let Some(pending) = &mut self.pending
+            && pending.stream == next.stream
+            && pending.text.len() + next.text.len() <= CHUNK_BYTES
+        {
+            pending.text.push_str(&next.text);
+        } else {
+            self.write_pending();
+            self.pending = Some(next);
+        }
+    }
+
+    fn write_pending(&mut self) {
+        let Some(Text { mut stream, text }) = self.pending.take() else {
+            return;
+        };
+        for chunk in text.as_bytes().chunks(CHUNK_BYTES) {
+            let _ = stream.write_all(chunk);
+            self.backlog.fetch_sub(chunk.len(), SeqCst);
+        }
+    }
 }

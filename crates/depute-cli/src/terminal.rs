@@ -1,17 +1,19 @@
 //! Makes text safe to show, and prints it.
+//!
+//! Text from a model, a file or a server may hold escape sequences that would act on the terminal. [`inline`] and
+//! [`block`] make such text *safe* by escaping them. A parameter named `safe` takes only text that has been through one
+//! of those, or that Depute wrote itself.
 
-use std::{
-    fmt::{Display, Write as _},
-    io,
-    sync::LazyLock,
-};
+use std::{fmt::Display, io, sync::LazyLock};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use console::{Alignment, measure_text_width, pad_str};
 pub(crate) use depute::text::{count, dollars, quantity};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::output::Stream;
+use crate::{args::Cli, output::Stream};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -19,165 +21,170 @@ pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
 
-/// Control characters, and the marks that reorder what is shown.
+/// A cell that is wider than this overflows its column instead of widening it.
+const MAX_COLUMN_WIDTH: usize = 48;
+
+/// Whether `c` is a control character, or a mark that reorders what is shown.
 fn acts_on_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escaped(text: &str, spare: impl Fn(char) -> bool) -> String {
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut safe, c| {
-            if acts_on_terminal(c) && !spare(c) {
-                safe.extend(c.escape_default())
-            } else {
-                safe.push(c)
-            }
-            safe
-        })
+fn escape_except(text: &str, kept: &[char]) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if acts_on_terminal(c) && !kept.contains(&c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
 }
 
-/// Text of several lines, safe to show.
-pub(crate) fn block(text: impl Display) -> String {
-    escaped(&text.to_string().replace("\r\n", "\n"), |c| {
-        c == '\n' || c == '\t'
-    })
-}
-
-/// As [`block`], for a pipe, and for [`print`] to end: line ends stay as they are. The pipe may still end at a terminal.
-pub(crate) fn exact(text: &str) -> String {
-    let (text, end) = text
-        .strip_suffix('\r')
-        .map_or((text, ""), |text| (text, "\r"));
-    Vec::from_iter(text.split("\r\n").map(block)).join("\r\n") + end
-}
-
-/// Text that must stay on its line, safe to show.
+/// Makes text safe that must stay on one line.
 pub(crate) fn inline(text: impl Display) -> String {
-    escaped(&text.to_string(), |_| false)
+    escape_except(&text.to_string(), &[])
 }
 
-/// A unified diff, safe to show and in colour.
+/// Makes text of several lines safe. Windows line endings become `\n`.
+pub(crate) fn block(text: impl Display) -> String {
+    escape_except(&text.to_string().replace("\r\n", "\n"), &['\n', '\t'])
+}
+
+/// Makes text safe for a pipe, which may still end at a terminal. Its line endings stay as they are.
+pub(crate) fn exact(text: &str) -> String {
+    // A last `\r` becomes part of a line ending, since `print` adds the `\n`.
+    let body = text.strip_suffix('\r').unwrap_or(text);
+    let lines: Vec<_> = body.split("\r\n").map(block).collect();
+    lines.join("\r\n") + &text[body.len()..]
+}
+
+/// Makes a unified diff safe, and colours it.
 pub(crate) fn diff(text: &str) -> String {
-    let coloured = |line: &str| {
-        let style = [('+', GREEN), ('-', RED)]
-            .into_iter()
-            .find(|(mark, _)| line.starts_with(*mark));
-        style.map_or_else(|| line.to_owned(), |(_, style)| styled(style, line))
+    let coloured = |line: &str| match line.chars().next() {
+        Some('+') => styled(GREEN, line),
+        Some('-') => styled(RED, line),
+        _ => line.to_owned(),
     };
-    Vec::from_iter(block(text).lines().map(coloured)).join("\n")
+    let lines: Vec<_> = block(text).lines().map(coloured).collect();
+    lines.join("\n")
 }
 
+/// Wraps text in a style. Printing removes it again where the stream takes no colour.
 pub(crate) fn styled(style: Style, safe: impl Display) -> String {
     format!("{style}{safe}{style:#}")
 }
 
-/// Without its styles, where the stream takes none.
-fn fitted(stream: Stream, safe: String) -> String {
-    static PLAIN: LazyLock<[bool; 2]> = LazyLock::new(|| {
-        [
-            AutoStream::choice(&io::stdout()),
-            AutoStream::choice(&io::stderr()),
-        ]
-        .map(|it| it == ColorChoice::Never)
-    });
-    let strips = PLAIN[stream as usize] && safe.contains('\x1b');
-    if strips {
-        anstream::adapter::strip_str(&safe).to_string()
-    } else {
-        safe
+fn takes_colour(stream: Stream) -> bool {
+    static STDOUT: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&io::stdout()));
+    static STDERR: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&io::stderr()));
+    let choice = match stream {
+        Stream::Out => *STDOUT,
+        Stream::Err => *STDERR,
+    };
+    choice != ColorChoice::Never
+}
+
+/// Removes the styles from text, if `stream` takes no colour.
+fn adapt_to(stream: Stream, safe: String) -> String {
+    if takes_colour(stream) || !safe.contains('\x1b') {
+        return safe;
     }
+    anstream::adapter::strip_str(&safe).to_string()
 }
 
-fn send(stream: Stream, safe: String) {
-    stream.send(fitted(stream, safe));
-}
-
-/// What [`status`] would write.
+/// The text exactly as [`status`] would write it.
 pub(crate) fn for_status(safe: String) -> String {
-    fitted(Stream::Err, safe)
+    adapt_to(Stream::Err, safe)
 }
 
-/// Prints text that is already safe, and a line end. A failure is told when the command ends.
+/// Prints a line on standard output. A failure to write is reported when the command ends.
 pub(crate) fn print(safe: &str) {
-    send(Stream::Out, format!("{safe}\n"));
+    Stream::Out.send(adapt_to(Stream::Out, format!("{safe}\n")));
 }
 
-/// `json` for a program, or else `text`, which is safe.
-pub(crate) fn answer(cli: &crate::args::Cli, json: &impl Serialize, text: &str) {
+/// Prints `value` as one line of JSON. What would act on a terminal is written as a JSON escape.
+pub(crate) fn print_json(value: &impl Serialize) {
+    let json = serde_json::to_string(value)
+        .unwrap_or_else(|error| json!({"error": error.to_string()}).to_string());
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if acts_on_terminal(c) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            safe.push(c);
+        }
+    }
+    print(&safe);
+}
+
+/// Prints a command's result: `json` under `--json`, and otherwise the text.
+pub(crate) fn answer(cli: &Cli, json: &impl Serialize, safe: &str) {
     if cli.json {
-        print_json(json)
+        print_json(json);
     } else {
-        print(text)
+        print(safe);
     }
 }
 
-/// On standard error, and for a program on standard output too.
-pub(crate) fn fail(cli: &crate::args::Cli, fault: &anyhow::Error) {
-    let message = format!("{fault:#}");
+/// Reports why a command failed, on standard error. Under `--json` it is on standard output too.
+pub(crate) fn fail(cli: &Cli, cause: &anyhow::Error) {
+    let message = format!("{cause:#}");
     if cli.json {
-        print_json(&serde_json::json!({"error": message}));
+        print_json(&json!({"error": message}));
     }
     error(&message);
 }
 
-/// One line of JSON. It means exactly `value`, and is safe on a terminal too.
-pub(crate) fn print_json(value: &impl Serialize) {
-    let json = serde_json::to_string(value)
-        .unwrap_or_else(|error| serde_json::json!({"error": error.to_string()}).to_string());
-    print(
-        &json
-            .chars()
-            .fold(String::with_capacity(json.len()), |mut safe, c| {
-                let _ = if acts_on_terminal(c) {
-                    write!(safe, "\\u{:04x}", u32::from(c))
-                } else {
-                    safe.write_char(c)
-                };
-                safe
-            }),
-    );
-}
-
-/// Writes text that is already safe to standard error. Progress is not worth failing for.
+/// Writes text to standard error, without a line ending. A failure to write is ignored.
 pub(crate) fn status(safe: &str) {
-    send(Stream::Err, safe.into());
+    Stream::Err.send(for_status(safe.into()));
 }
 
+/// Prints `error: …` on standard error. The message need not be safe.
 pub(crate) fn error(message: &str) {
     status(&format!("{} {}\n", styled(RED, "error:"), block(message)));
 }
 
+/// Prints `warning: …` on standard error. The message need not be safe.
 pub(crate) fn warning(message: &str) {
-    status(&(warning_line(message) + "\n"));
+    status(&format!("{}\n", warning_line(message)));
 }
 
+/// The line that [`warning`] prints, without its ending.
 pub(crate) fn warning_line(message: &str) -> String {
     format!("{} {}", styled(YELLOW, "warning:"), inline(message))
 }
 
-/// Rows of safe, unstyled cells in aligned columns. One very long cell doesn't widen its column.
+/// Lays out rows of safe, unstyled cells in columns, under bold titles.
 pub(crate) fn table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> String {
-    let width = |column: usize| {
-        let widths = rows
-            .iter()
-            .map(|row| console::measure_text_width(&row[column]));
-        widths
-            .filter(|&width| width <= 48)
-            .fold(titles[column].len(), usize::max)
-    };
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: [&str; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    let body = rows
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        let cells = rows.iter().map(|row| row[column].as_str());
+        column_width(cells).max(titles[column].len())
+    });
+    let mut text = styled(BOLD, table_row(&titles, &widths));
+    for row in rows {
+        text.push('\n');
+        text.push_str(&table_row(row, &widths));
+    }
+    text
+}
+
+/// The width of a table's column that holds these cells.
+pub(crate) fn column_width<'a>(cells: impl Iterator<Item = &'a str>) -> usize {
+    cells
+        .map(measure_text_width)
+        .filter(|&width| width <= MAX_COLUMN_WIDTH)
+        .max()
+        .unwrap_or(0)
+}
+
+/// One line of a table, with each cell padded to its column's width.
+pub(crate) fn table_row(cells: &[impl AsRef<str>], widths: &[usize]) -> String {
+    let padded: Vec<_> = cells
         .iter()
-        .map(|row| line(row.each_ref().map(String::as_str)));
-    std::iter::once(styled(BOLD, line(titles)))
-        .chain(body)
-        .collect::<Vec<_>>()
-        .join("\n")
+        .zip(widths)
+        .map(|(cell, &width)| pad_str(cell.as_ref(), width, Alignment::Left, None))
+        .collect();
+    padded.join("  ").trim_end().to_owned()
 }

@@ -4,6 +4,7 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser};
 
 use super::Cli;
 
+/// Each group's title and commands.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Get work done", &["run", "chat", "spawn", "batch"]),
     (
@@ -30,36 +31,30 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Serve another program", &["mcp"]),
 ];
 
-fn grouped() -> Command {
-    let command = Cli::command();
-    let (header, literal) = (
-        command.get_styles().get_header(),
-        command.get_styles().get_literal(),
-    );
-    let row = |name: &&str| {
-        let about = command
-            .find_subcommand(name)
-            .and_then(Command::get_about)
-            .cloned()
-            .unwrap_or_default();
-        format!("  {literal}{name:11}{literal:#}  {about}\n")
-    };
-    let group = |(title, names): &(&str, &[&str])| {
-        format!(
-            "{header}{title}:{header:#}\n{}\n",
-            String::from_iter(names.iter().map(row))
-        )
-    };
-    let groups = String::from_iter(GROUPS.iter().map(group));
-    let template = format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{header}Options:{header:#}\n{{options}}{{after-help}}"
-    );
-    command.help_template(template)
+/// Parses the process's arguments.
+pub(crate) fn parse() -> Result<Cli, clap::Error> {
+    // Building the grouped help takes time, so it waits until a command line is answered with help or an error.
+    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&with_grouped_help().try_get_matches()?))
 }
 
-/// The arguments. Only a command line that is answered with help or an error pays for the groups.
-pub(crate) fn parse() -> Result<Cli, clap::Error> {
-    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&grouped().try_get_matches()?))
+fn with_grouped_help() -> Command {
+    let command = Cli::command();
+    let header = command.get_styles().get_header();
+    let literal = command.get_styles().get_literal();
+
+    let mut template = String::from("{about}\n\n{usage-heading} {usage}\n\n");
+    for (title, names) in GROUPS {
+        template.push_str(&format!("{header}{title}:{header:#}\n"));
+        for name in *names {
+            let about = command.find_subcommand(name).and_then(Command::get_about);
+            let about = about.cloned().unwrap_or_default();
+            template.push_str(&format!("  {literal}{name:11}{literal:#}  {about}\n"));
+        }
+        template.push('\n');
+    }
+    template.push_str(&format!("{header}Options:{header:#}\n"));
+    template.push_str("{options}{after-help}");
+    command.help_template(template)
 }
 
 #[cfg(test)]
@@ -69,21 +64,24 @@ mod tests {
     #[test]
     fn each_command_is_in_one_group() {
         let command = Cli::command();
-        let mut all = Vec::from_iter(
-            command
-                .get_subcommands()
-                .filter(|it| !it.is_hide_set())
-                .map(Command::get_name),
-        );
-        let mut listed = Vec::from_iter(GROUPS.iter().flat_map(|(_, names)| names.iter().copied()));
-        all.sort();
-        listed.sort();
-        assert_eq!(listed, all);
-        assert!(
-            grouped()
-                .render_help()
-                .to_string()
-                .contains("Set up:\n  login        Store a provider's key")
-        );
+        let mut visible: Vec<_> = command
+            .get_subcommands()
+            .filter(|subcommand| !subcommand.is_hide_set())
+            .map(Command::get_name)
+            .collect();
+        let mut grouped: Vec<_> = GROUPS
+            .iter()
+            .flat_map(|(_, names)| *names)
+            .copied()
+            .collect();
+        visible.sort();
+        grouped.sort();
+        assert_eq!(grouped, visible);
+    }
+
+    #[test]
+    fn the_help_lists_a_command_under_its_group() {
+        let help = with_grouped_help().render_help().to_string();
+        assert!(help.contains("Set up:\n  login        Store a provider's key"));
     }
 }

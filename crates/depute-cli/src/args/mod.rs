@@ -1,4 +1,4 @@
-//! The command line's one definition.
+//! The command line. Doc comments here are the text of `--help`, the man pages and the completions.
 
 mod guards;
 mod help;
@@ -209,11 +209,12 @@ pub(crate) struct RunOptions {
 #[derive(Args)]
 pub(crate) struct InputArg {
     /// Add standard input to the prompt
-    #[arg(value_name = "-", value_parser = dash)]
+    #[arg(value_name = "-", value_parser = parse_dash)]
     pub(crate) added: Option<bool>,
 }
 
-fn dash(text: &str) -> Result<bool, &'static str> {
+/// Accepts only `-`, so that a second word of an unquoted prompt gets a helpful error.
+fn parse_dash(text: &str) -> Result<bool, &'static str> {
     if text == "-" {
         Ok(true)
     } else {
@@ -270,7 +271,7 @@ pub(crate) struct ExplainArgs {
     /// Plays no part; it lets you turn a `spawn` line into an `explain` line
     #[arg(hide = true)]
     task: Option<String>,
-    #[arg(hide = true, value_parser = dash)]
+    #[arg(hide = true, value_parser = parse_dash)]
     input: Option<bool>,
     /// Show what would become of this call, such as 'bash(git push origin)' or 'read(.env)'
     #[arg(long, value_name = "CALL", value_parser = depute::types::CallPattern::of_call)]

@@ -1,3 +1,5 @@
+//! The arguments of `depute servers`.
+
 use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]

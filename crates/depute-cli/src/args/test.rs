@@ -1,3 +1,5 @@
+//! The arguments of `depute test`.
+
 use std::num::NonZeroU32;
 
 use camino::Utf8PathBuf;
