@@ -1,6 +1,7 @@
-//! Finds out whether a model can do an agent's work, by having one small tool call go round.
+//! Finds out whether a model can do an agent's work, by the round trip of one small tool call.
 
 use std::{
+    fmt,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
@@ -8,6 +9,7 @@ use std::{
     time::Instant,
 };
 
+use depute_runtime::TOOL_CALL_SETTINGS;
 use depute_types::{
     Effect, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Progress,
     Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage,
@@ -16,10 +18,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, json};
 use tokio::sync::Notify;
+use url::{Position, Url};
 
 use crate::Host;
 
-const SYSTEM: &str = "Use your tools to do what the user asks, then answer in a few words.";
+const SYSTEM_PROMPT: &str = "Use your tools to do what the user asks, then answer in a few words.";
 const TASK: &str = "Read the file notes.txt and tell me the release codename.";
 const TOOL: &str = "read_file";
 const CODENAME: &str = "Heron";
@@ -28,234 +31,292 @@ const OUTPUT_TOKENS: u32 = 4096;
 /// Someone is watching, so a check gives up sooner than a run.
 const MAX_RETRIES: u32 = 2;
 
-/// What came of checking one model. It holds no secret. Its JSON is what `depute models --check --json` prints.
+/// The result of checking one model. It holds no secret. Its JSON is what `depute models --check --json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct ModelCheck {
     /// The model that was called, or the name that gave none.
     pub model: String,
-    /// Whether the call went round.
+    /// Whether the model called the tool and answered after its result.
     pub ok: bool,
     /// The step that failed, the cause and the fix.
     pub error: Option<String>,
-    /// How long it took.
+    /// How long the check took.
     pub seconds: f64,
-    /// What it used.
+    /// The tokens and money that the check used.
     pub usage: Usage,
     /// What a run would warn of.
     pub warnings: Vec<String>,
 }
 
-/// The step at which a check stopped, and why.
-struct Fault(&'static str, ModelError);
+/// A step at which a check can fail.
+#[derive(Clone, Copy)]
+enum Step {
+    ResolveName,
+    SetUp,
+    FirstRequest,
+    ToolCall,
+    SecondRequest,
+}
 
-fn fault(step: &'static str, cause: impl Into<String>) -> Fault {
-    Fault(step, ModelError::new(ModelErrorKind::Rejected, cause))
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ResolveName => "naming the model",
+            Self::SetUp => "setting up",
+            Self::FirstRequest => "the first request",
+            Self::ToolCall => "the tool call",
+            Self::SecondRequest => "the request with the tool's result",
+        })
+    }
+}
+
+/// The step at which a check stopped, and why.
+struct Failure {
+    step: Step,
+    error: ModelError,
+}
+
+impl Failure {
+    fn new(step: Step, cause: impl fmt::Display) -> Self {
+        let error = ModelError::new(ModelErrorKind::Rejected, cause.to_string());
+        Self { step, error }
+    }
+
+    fn is_unknown_model(&self) -> bool {
+        self.error.kind() == ModelErrorKind::UnknownModel
+    }
+
+    /// The step and the cause, without the model's name, which a [`ModelCheck`] has already.
+    fn describe(&self, model: &str) -> String {
+        let message = self.error.to_string();
+        let cause = message
+            .strip_prefix(&format!("{model}: "))
+            .unwrap_or(&message);
+        format!("{}: {cause}", self.step)
+    }
 }
 
 impl Host {
     /// Checks a model, which may be an alias or a loose name. It spends two small requests, and reads no file.
-    pub async fn check_model(&self, written: &str) -> ModelCheck {
-        match self.resolve(written) {
-            Ok(model) => self.check(&model, &[]).await,
-            Err(cause) => Check::new(self).conclude(written, Err(fault("naming the model", cause))),
+    pub async fn check_model(&self, name: &str) -> ModelCheck {
+        match self.resolve(name) {
+            Ok(model) => self.check_with_fallbacks(&model, &[]).await,
+            Err(error) => {
+                Checker::new(self).finish(name, Err(Failure::new(Step::ResolveName, error)))
+            }
         }
     }
 
-    /// Checks the session model, and then what a sub-agent gets by default, if that is another. It is empty
-    /// without a session model.
+    /// Checks the session model, and then the sub-agents' default model if that is another. Without a session model,
+    /// nothing is checked.
     pub async fn check_default_models(&self) -> Vec<ModelCheck> {
-        let Some(session) = self.session_model() else {
+        let Some(session_model) = self.session_model() else {
             return Vec::new();
         };
-        let mut checks = vec![self.check(session, &[]).await];
-        match self.policy.model(None, &[], Some(session)) {
-            Ok(choice) if choice.model.value == *session => {}
-            Ok(choice) => checks.push(self.check(&choice.model.value, &choice.fallbacks).await),
+        let mut checks = vec![self.check_with_fallbacks(session_model, &[]).await];
+        match self.policy.model(None, &[], Some(session_model)) {
+            Ok(choice) if choice.model.value == *session_model => {}
+            Ok(choice) => {
+                let check = self.check_with_fallbacks(&choice.model.value, &choice.fallbacks);
+                checks.push(check.await);
+            }
             Err(error) => {
-                let fault = fault("naming the model", error.to_string());
-                checks.push(Check::new(self).conclude("the sub-agent default", Err(fault)));
+                let failure = Failure::new(Step::ResolveName, error);
+                checks.push(Checker::new(self).finish("the sub-agent default", Err(failure)));
             }
         }
         checks
     }
 
-    /// As in a run, a default that is no longer served gives way to its successors.
-    async fn check(&self, first: &ModelRef, successors: &[ModelRef]) -> ModelCheck {
-        let (mut check, mut model, mut successors) = (Check::new(self), first, successors.iter());
-        loop {
-            match (check.go_round(model).await, successors.next()) {
-                (Err(Fault(_, error)), Some(next))
-                    if error.kind() == ModelErrorKind::UnknownModel =>
-                {
-                    check.warnings.lock().push(format!(
-                        "{model} is no longer served, so {next} takes its place"
-                    ));
-                    model = next;
-                }
-                (outcome, _) => return check.conclude(&model.to_string(), outcome),
+    /// Checks `first`. As in a run, the next of `fallbacks` replaces a model that is no longer served.
+    async fn check_with_fallbacks(&self, first: &ModelRef, fallbacks: &[ModelRef]) -> ModelCheck {
+        let checker = Checker::new(self);
+        let mut model = first;
+        let mut outcome = checker.round_trip(model).await;
+        for next in fallbacks {
+            if !outcome.as_ref().is_err_and(Failure::is_unknown_model) {
+                break;
             }
+            checker.warn(format!(
+                "{model} is no longer served, so {next} takes its place"
+            ));
+            model = next;
+            outcome = checker.round_trip(model).await;
         }
+        checker.finish(&model.to_string(), outcome)
     }
 }
 
-struct Check<'a> {
+/// One check in progress, with what it has used and noticed so far.
+struct Checker<'a> {
     host: &'a Host,
-    start: Instant,
+    started: Instant,
     usage: Mutex<Usage>,
     warnings: Mutex<Vec<String>>,
 }
 
-impl<'a> Check<'a> {
+impl<'a> Checker<'a> {
     fn new(host: &'a Host) -> Self {
         Self {
             host,
-            start: Instant::now(),
+            started: Instant::now(),
             usage: Mutex::default(),
             warnings: Mutex::default(),
         }
     }
 
-    async fn go_round(&mut self, model: &ModelRef) -> Result<(), Fault> {
-        let spec = self
-            .host
-            .catalog()
-            .spec(model)
-            .map_err(|error| fault("naming the model", error.to_string()))?;
-        let mut line = self
-            .host
-            .providers
-            .open(&spec)
-            .map_err(|error| Fault("setting up", error))?;
+    fn warn(&self, warning: String) {
+        self.warnings.lock().push(warning);
+    }
+
+    /// Has the model call the tool, hands it the result, and reads its answer.
+    async fn round_trip(&self, model: &ModelRef) -> Result<(), Failure> {
+        let spec = self.host.catalog().spec(model);
+        let spec = spec.map_err(|error| Failure::new(Step::ResolveName, error))?;
+        let mut client = self.host.providers.open(&spec).map_err(|error| Failure {
+            step: Step::SetUp,
+            error,
+        })?;
+
         let mut history = vec![Arc::new(Message::User(TASK.into()))];
         let reply = self
-            .ask("the first request", &mut *line, &spec, &history)
-            .await?
-            .message;
-        // Its words aren't quoted: a gateway may answer with the request's headers.
-        let is_sound = |call: &ToolCall| {
-            call.name == TOOL
-                && (call.arguments.is_empty()
-                    || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok())
-        };
-        if reply.calls.is_empty() || !reply.calls.iter().all(is_sound) {
-            let made = if reply.calls.is_empty() {
-                "none"
-            } else {
-                "one with a wrong name or broken arguments"
-            };
-            return Err(fault(
-                "the tool call",
-                format!("it made {made}. {}", depute_runtime::TOOL_CALL_SETTINGS),
-            ));
-        }
-        let file = format!("The release codename is {CODENAME}.");
-        let results = reply
-            .calls
-            .iter()
-            .map(|call| ToolResult::new(call, Ok(file.clone().into())))
+            .request(Step::FirstRequest, &mut *client, &spec, &history)
+            .await?;
+        check_calls(&reply.message.calls)?;
+
+        let file_text = format!("The release codename is {CODENAME}.");
+        let calls = reply.message.calls.iter();
+        let results = calls
+            .map(|call| ToolResult::new(call, Ok(file_text.clone().into())))
             .collect();
-        history.extend([Message::Assistant(reply), Message::Results(results)].map(Arc::new));
-        let step = "the request with the tool's result";
-        let reply = self.ask(step, &mut *line, &spec, &history).await?.message;
-        if reply.text.trim().is_empty() {
-            return Err(fault(
-                step,
+        history.push(Arc::new(Message::Assistant(reply.message)));
+        history.push(Arc::new(Message::Results(results)));
+        let reply = self
+            .request(Step::SecondRequest, &mut *client, &spec, &history)
+            .await?;
+
+        let answer = reply.message.text.to_lowercase();
+        if answer.trim().is_empty() {
+            return Err(Failure::new(
+                Step::SecondRequest,
                 "the model gave no answer. Check the server's chat template, or choose another model",
             ));
         }
-        if !reply.text.to_lowercase().contains(&CODENAME.to_lowercase()) {
-            self.warnings.lock().push(format!(
+        if !answer.contains(&CODENAME.to_lowercase()) {
+            self.warn(format!(
                 "{model} took the tool's result, but its answer doesn't use it"
             ));
         }
         Ok(())
     }
 
-    async fn ask(
-        &mut self,
-        step: &'static str,
-        line: &mut dyn Model,
+    /// Sends one request, and returns its reply if the model finished it.
+    async fn request(
+        &self,
+        step: Step,
+        client: &mut dyn Model,
         spec: &ModelSpec,
         history: &[Arc<Message>],
-    ) -> Result<Reply, Fault> {
-        let (retries, last_cause, enough) =
-            (AtomicU32::new(0), Mutex::new(String::new()), Notify::new());
-        let progress = |progress: Progress<'_>| match progress {
-            Progress::Warning(text) => self.warnings.lock().push(text.to_owned()),
+    ) -> Result<Reply, Failure> {
+        let retries = AtomicU32::new(0);
+        let last_cause = Mutex::new(String::new());
+        let out_of_retries = Notify::new();
+        let on_progress = |progress: Progress<'_>| match progress {
+            Progress::Warning(text) => self.warn(text.to_owned()),
             Progress::Unanswered(bill) => *self.usage.lock() += bill.priced_usage(spec),
-            Progress::Waiting(cause, Some(_)) if retries.fetch_add(1, Relaxed) == MAX_RETRIES => {
-                cause.clone_into(&mut last_cause.lock());
-                enough.notify_one();
+            Progress::Waiting(cause, Some(_)) => {
+                let earlier_retries = retries.fetch_add(1, Relaxed);
+                if earlier_retries == MAX_RETRIES {
+                    cause.clone_into(&mut last_cause.lock());
+                    out_of_retries.notify_one();
+                }
             }
             _ => {}
         };
-        let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
-        let tools = [ToolSpec::new(
-            TOOL,
-            Effect::Read,
-            "Reads a file.",
-            parameters,
-        )];
+
+        let tools = [tool_spec()];
         let conversation = format!("check-{}", std::process::id());
-        let mut request = Request::new(SYSTEM, history);
-        (request.conversation, request.tools, request.progress) =
-            (&conversation, &tools, &progress);
-        (request.by_person, request.stall_timeout) =
-            (false, self.host.settings.limits.stall_timeout);
+        let mut request = Request::new(SYSTEM_PROMPT, history);
+        request.conversation = &conversation;
+        request.tools = &tools;
+        request.progress = &on_progress;
+        request.by_person = false;
+        request.stall_timeout = self.host.settings.limits.stall_timeout;
         request.thinking = self.host.policy.thinking(None, None, Some(spec)).value;
         request.max_output_tokens = Some(OUTPUT_TOKENS + spec.thinking_tokens(request.thinking));
+
         let reply = tokio::select! {
-            reply = line.reply(request) => reply.map_err(|error| Fault(step, error))?,
-            () = enough.notified() => return Err(fault(step, self.unreachable(spec, &last_cause.lock()))),
+            reply = client.reply(request) => reply.map_err(|error| Failure { step, error })?,
+            () = out_of_retries.notified() => {
+                return Err(self.out_of_retries(step, spec, &last_cause.lock()));
+            }
         };
         *self.usage.lock() += reply.priced_usage(spec);
-        match &reply.stop {
-            Stop::Finished => Ok(reply),
-            Stop::Garbled(how) => Err(fault(
-                step,
-                format!("the model garbled its call ({how}). Try again"),
-            )),
-            Stop::Refused(reason) => Err(fault(
-                step,
-                format!("the provider stopped the reply: {reason}"),
-            )),
-            _ => Err(fault(
-                step,
-                "the reply ran into its limit. Choose a lower thinking level, or another model",
-            )),
-        }
+        check_stop(step, &reply.stop)?;
+        Ok(reply)
     }
 
-    fn unreachable(&self, spec: &ModelSpec, cause: &str) -> String {
-        let address = self
-            .host
-            .catalog()
-            .provider(spec.model.provider())
-            .and_then(|it| it.address(spec.wire).ok());
-        let host = depute_text::host_of(address.as_deref().unwrap_or_default());
-        format!(
-            "{}. {} attempts failed: check the server at {host}",
-            cause.trim_end_matches('.'),
-            MAX_RETRIES + 1
+    fn out_of_retries(&self, step: Step, spec: &ModelSpec, last_cause: &str) -> Failure {
+        let cause = last_cause.trim_end_matches('.');
+        let attempts = MAX_RETRIES + 1;
+        let server = self.host_and_port(spec).unwrap_or_default();
+        Failure::new(
+            step,
+            format!("{cause}. {attempts} attempts failed: check the server at {server}"),
         )
     }
 
-    fn conclude(self, model: &str, outcome: Result<(), Fault>) -> ModelCheck {
-        let error = outcome.err().map(|Fault(step, error)| {
-            let cause = error.to_string();
-            format!(
-                "{step}: {}",
-                cause.strip_prefix(&format!("{model}: ")).unwrap_or(&cause)
-            )
-        });
+    /// Where a model is served. The rest of the address may hold a secret.
+    fn host_and_port(&self, spec: &ModelSpec) -> Option<String> {
+        let provider = self.host.catalog().provider(spec.model.provider())?;
+        let url = Url::parse(&provider.address(spec.wire).ok()?).ok()?;
+        Some(url[Position::BeforeHost..Position::AfterPort].to_owned())
+    }
+
+    fn finish(self, model: &str, outcome: Result<(), Failure>) -> ModelCheck {
         ModelCheck {
             model: model.to_owned(),
-            ok: error.is_none(),
-            error,
-            seconds: self.start.elapsed().as_secs_f64(),
-            usage: *self.usage.lock(),
-            warnings: std::mem::take(&mut self.warnings.lock()),
+            ok: outcome.is_ok(),
+            error: outcome.err().map(|failure| failure.describe(model)),
+            seconds: self.started.elapsed().as_secs_f64(),
+            usage: self.usage.into_inner(),
+            warnings: self.warnings.into_inner(),
         }
     }
+}
+
+fn tool_spec() -> ToolSpec {
+    let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
+    ToolSpec::new(TOOL, Effect::Read, "Reads a file.", parameters)
+}
+
+/// Checks that the model called the tool properly.
+fn check_calls(calls: &[ToolCall]) -> Result<(), Failure> {
+    // The error quotes nothing of the reply, since a gateway may answer with the request's headers.
+    let made = if calls.is_empty() {
+        "none"
+    } else if !calls.iter().all(is_well_formed) {
+        "one with a wrong name or broken arguments"
+    } else {
+        return Ok(());
+    };
+    let cause = format!("it made {made}. {TOOL_CALL_SETTINGS}");
+    Err(Failure::new(Step::ToolCall, cause))
+}
+
+fn is_well_formed(call: &ToolCall) -> bool {
+    let has_valid_arguments =
+        call.arguments.is_empty() || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok();
+    call.name == TOOL && has_valid_arguments
+}
+
+/// Checks that a reply ended because the model had finished.
+fn check_stop(step: Step, stop: &Stop) -> Result<(), Failure> {
+    let cause = match stop {
+        Stop::Finished => return Ok(()),
+        Stop::Garbled(how) => format!("the model garbled its call ({how}). Try again"),
+        Stop::Refused(reason) => format!("the provider stopped the reply: {reason}"),
+        _ => "the reply ran into its limit. Choose a lower thinking level, or another model".into(),
+    };
+    Err(Failure::new(step, cause))
 }

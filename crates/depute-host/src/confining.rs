@@ -70,7 +70,7 @@ impl Host {
         confinement.backend = settings.backend.map(|backend| match backend {
             SandboxBackend::Landlock => Backend::Landlock,
             SandboxBackend::Seatbelt => Backend::Seatbelt,
-            _ => Backend::Bubblewrap,
+            SandboxBackend::Bubblewrap => Backend::Bubblewrap,
         });
         Ok(confinement)
     }

@@ -4,105 +4,113 @@ use std::{collections::BTreeMap, io, sync::Arc};
 
 use depute_catalog::{Catalog, Provider};
 use depute_providers::{ChatGptTokens, Credential, HeldTokens, Providers, TokenStore};
-use depute_settings::{Credentials, CredentialsLock, Settings, Stored};
+use depute_settings::{Credentials, CredentialsLock, ProviderSettings, Settings, StoredCredential};
 
-use crate::{Environment, HostError, key_command};
+use crate::{Environment, HostError, key_command::KeyCommand};
 
+/// The catalogue's providers, each with its credential and headers.
 pub(crate) fn providers(
     environment: &Environment,
     settings: &Settings,
     catalog: &Catalog,
 ) -> Result<Providers, HostError> {
-    let (stored, mut all) = (
-        environment.credentials().load()?,
-        Providers::new(catalog.clone()),
-    );
+    let stored = environment.credentials().load()?;
+    let mut providers = Providers::new(catalog.clone());
     for provider in catalog.providers() {
         let overrides = settings.providers.get(&provider.id);
-        let by_setting = overrides.and_then(|it| it.api_key_command.as_ref());
-        let by_setting =
-            by_setting.map(|command| key_command::credential(environment, command.expose(), None));
-        if let Some(credential) = by_setting.or_else(|| usual(environment, provider, &stored)) {
-            all = all.with_credential(&provider.id, credential);
+        let credential = from_users_command(environment, overrides)
+            .or_else(|| from_variable(environment, provider))
+            .or_else(|| from_file(environment, provider, &stored))
+            .or_else(|| from_providers_command(environment, provider));
+        if let Some(credential) = credential {
+            providers = providers.with_credential(&provider.id, credential);
         }
-        let in_settings = overrides
-            .iter()
-            .flat_map(|it| &it.headers)
-            .map(|(name, value)| (&**name, value.expose()));
-        // Of two with one name the later is sent, and the environment outranks the settings.
-        for (name, value) in in_settings.chain(headers_in(environment, provider)) {
-            all = all.with_header(&provider.id, name, value);
+        // Of two headers with one name the later is sent, so the environment outranks the settings.
+        if let Some(overrides) = overrides {
+            for (name, value) in &overrides.headers {
+                providers = providers.with_header(&provider.id, name, value.expose());
+            }
+        }
+        for (name, value) in headers_from_variable(environment, provider) {
+            providers = providers.with_header(&provider.id, name, value);
         }
     }
-    Ok(all)
+    Ok(providers)
 }
 
-/// The environment outranks what is stored, and that outranks the provider's own command.
-fn usual(
+fn from_users_command(
+    environment: &Environment,
+    overrides: Option<&ProviderSettings>,
+) -> Option<Credential> {
+    let command = overrides?.api_key_command.as_ref()?;
+    Some(KeyCommand::from_settings(environment, command).into_credential())
+}
+
+fn from_variable(environment: &Environment, provider: &Provider) -> Option<Credential> {
+    for variable in &provider.key_env {
+        if let Some(key) = environment.get(variable) {
+            return Some(Credential::key(key).in_variable(variable));
+        }
+    }
+    for variable in &provider.bearer_env {
+        if let Some(token) = environment.get(variable) {
+            return Some(Credential::bearer(token).in_variable(variable));
+        }
+    }
+    None
+}
+
+fn from_file(
     environment: &Environment,
     provider: &Provider,
-    stored: &BTreeMap<String, Stored>,
+    stored: &BTreeMap<String, StoredCredential>,
 ) -> Option<Credential> {
-    let first = |variables: &[String], kind: fn(&str) -> Credential| {
-        variables
-            .iter()
-            .find_map(|name| Some(kind(environment.get(name)?).in_variable(name)))
-    };
-    let in_environment = first(&provider.key_env, |key| Credential::key(key))
-        .or(first(&provider.bearer_env, |token| {
-            Credential::bearer(token)
-        }));
-    in_environment.or_else(|| match stored.get(&provider.id) {
-        Some(Stored::Key { key }) => Some(Credential::key(key)),
-        Some(Stored::Github { token }) => Some(Credential::bearer(token)),
-        Some(Stored::ChatGpt { .. }) => Some(Credential::chatgpt(Arc::new(Entry(
-            environment.credentials(),
-            provider.id.clone(),
-        )))),
-        _ => {
-            let command = provider
-                .key_command
-                .as_deref()
-                .filter(|_| provider.missing_variable().is_none())?;
-            Some(key_command::credential(environment, command, Some(command)))
-        }
+    Some(match stored.get(&provider.id)? {
+        StoredCredential::Key { key } => Credential::key(key),
+        StoredCredential::Github { token } => Credential::bearer(token),
+        StoredCredential::ChatGpt { .. } => Credential::chatgpt(Arc::new(TokenFile {
+            credentials: environment.credentials(),
+            provider: provider.id.clone(),
+        })),
     })
 }
 
-/// A line without a colon gets no name, which is reported if the provider is used.
-fn headers_in<'a>(
+/// A cloud's own command, such as `gcloud`, counts as a credential only once that cloud's address is set up.
+fn from_providers_command(environment: &Environment, provider: &Provider) -> Option<Credential> {
+    let command = provider.key_command.as_deref()?;
+    if provider.missing_variable().is_some() {
+        return None;
+    }
+    Some(KeyCommand::built_in(environment, command).into_credential())
+}
+
+/// The headers in a provider's variable, which has one `Name: value` to a line.
+fn headers_from_variable<'a>(
     environment: &'a Environment,
     provider: &Provider,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let text = provider
-        .headers_env
-        .as_deref()
-        .and_then(|variable| environment.get(variable));
-    let lines = text
-        .into_iter()
-        .flat_map(str::lines)
-        .filter(|line| !line.trim().is_empty());
-    lines.map(|line| line.split_once(':').unwrap_or(("", line)))
+    let variable = provider.headers_env.as_deref();
+    let text = variable.and_then(|name| environment.get(name));
+    text.unwrap_or_default()
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        // A line without a colon gets no name, which is reported if the provider is used.
+        .map(|line| line.split_once(':').unwrap_or(("", line)))
 }
 
-pub(crate) fn stored(tokens: &ChatGptTokens) -> Stored {
-    let ChatGptTokens {
-        client_id,
-        access_token,
-        refresh_token,
-        expires_at,
-        ..
-    } = tokens.clone();
-    Stored::ChatGpt {
-        client_id,
-        access_token,
-        refresh_token,
-        expires_at,
+/// ChatGPT's tokens in the form in which they are stored.
+pub(crate) fn to_stored(tokens: &ChatGptTokens) -> StoredCredential {
+    StoredCredential::ChatGpt {
+        client_id: tokens.client_id.clone(),
+        access_token: tokens.access_token.clone(),
+        refresh_token: tokens.refresh_token.clone(),
+        expires_at: tokens.expires_at,
     }
 }
 
-pub(crate) fn tokens(stored: Stored) -> Option<ChatGptTokens> {
-    let Stored::ChatGpt {
+/// The tokens of a stored credential, if it is a ChatGPT sign-in.
+pub(crate) fn chatgpt_tokens(stored: StoredCredential) -> Option<ChatGptTokens> {
+    let StoredCredential::ChatGpt {
         client_id,
         access_token,
         refresh_token,
@@ -112,35 +120,46 @@ pub(crate) fn tokens(stored: Stored) -> Option<ChatGptTokens> {
         return None;
     };
     let mut tokens = ChatGptTokens::default();
-    (tokens.client_id, tokens.expires_at) = (client_id, expires_at);
-    (tokens.access_token, tokens.refresh_token) = (access_token, refresh_token);
+    tokens.client_id = client_id;
+    tokens.access_token = access_token;
+    tokens.refresh_token = refresh_token;
+    tokens.expires_at = expires_at;
     Some(tokens)
 }
 
-/// One provider's entry in the file, or in the file while it is locked.
-struct Entry<File>(File, String);
+/// One provider's tokens in the file of credentials.
+struct TokenFile {
+    credentials: Credentials,
+    provider: String,
+}
 
-impl TokenStore for Entry<Credentials> {
+impl TokenStore for TokenFile {
     fn hold(&self) -> io::Result<Box<dyn HeldTokens>> {
-        Ok(Box::new(Entry(
-            self.0.lock().map_err(io::Error::other)?,
-            self.1.clone(),
-        )))
+        Ok(Box::new(LockedTokenFile {
+            lock: self.credentials.lock().map_err(io::Error::other)?,
+            provider: self.provider.clone(),
+        }))
     }
 }
 
-impl HeldTokens for Entry<CredentialsLock> {
+/// One provider's tokens in the file of credentials, while no other process can change it.
+struct LockedTokenFile {
+    lock: CredentialsLock,
+    provider: String,
+}
+
+impl HeldTokens for LockedTokenFile {
     fn load(&self) -> io::Result<ChatGptTokens> {
-        let stored = self.0.get(&self.1).map_err(io::Error::other)?;
+        let stored = self.lock.get(&self.provider).map_err(io::Error::other)?;
         stored
-            .and_then(tokens)
+            .and_then(chatgpt_tokens)
             .ok_or_else(|| io::Error::other("you have signed out"))
     }
 
     fn save(&mut self, tokens: &ChatGptTokens) -> io::Result<()> {
-        self.0
-            .set(&self.1, Some(stored(tokens)))
-            .map(drop)
-            .map_err(io::Error::other)
+        self.lock
+            .set(&self.provider, Some(to_stored(tokens)))
+            .map_err(io::Error::other)?;
+        Ok(())
     }
 }

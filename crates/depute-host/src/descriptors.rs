@@ -5,27 +5,26 @@ use std::num::NonZeroU32;
 use depute_types::Limits;
 use rustix::process::{Resource, getrlimit};
 
-/// For the process itself, and for file tools and commands while they work.
-const SET_ASIDE: u64 = 56;
-/// A connection in use, and one that the pool holds or is opening.
+/// The descriptors for the process itself, and for file tools and commands while they work.
+const RESERVED: u64 = 56;
+/// An agent has a connection in use, and one that the pool holds or is opening.
 const PER_AGENT: u64 = 2;
-/// A command holds only a few, but more while it starts, and may take no more than a share.
+/// A command holds only a few descriptors, but more while it starts, and commands may take only a share of all.
 const PER_COMMAND: u64 = 32;
 
+/// Lowers the numbers of parallel agents and commands to what the limit on open files allows.
 pub(crate) fn within_reach(mut limits: Limits) -> Limits {
-    let Some(open_files) = getrlimit(Resource::Nofile).current else {
+    let Some(max_open_files) = getrlimit(Resource::Nofile).current else {
         return limits;
     };
-    let fitting = |count: u64| {
-        NonZeroU32::new(count.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN)
-    };
-    limits.max_parallel = limits
-        .max_parallel
-        .min(fitting(open_files.saturating_sub(SET_ASIDE) / PER_AGENT).get());
-    limits.max_commands = Some(
-        limits
-            .commands_at_once()
-            .min(fitting(open_files / PER_COMMAND)),
-    );
+    let max_agents = at_least_one(max_open_files.saturating_sub(RESERVED) / PER_AGENT);
+    let max_commands = at_least_one(max_open_files / PER_COMMAND);
+    limits.max_parallel = limits.max_parallel.min(max_agents.get());
+    limits.max_commands = Some(limits.commands_at_once().min(max_commands));
     limits
+}
+
+fn at_least_one(count: u64) -> NonZeroU32 {
+    let count = u32::try_from(count).unwrap_or(u32::MAX);
+    NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN)
 }

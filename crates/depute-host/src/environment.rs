@@ -1,6 +1,12 @@
-use std::{collections::BTreeMap, ffi::OsString, fmt};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    fmt,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_sandbox::OwnWrites;
+use depute_settings::Credentials;
 
 use crate::HostError;
 
@@ -11,7 +17,7 @@ pub struct Environment {
     home: Utf8PathBuf,
 }
 
-/// It leaves out the variables, which hold keys.
+/// Leaves out the variables, which hold keys.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Environment")
@@ -21,12 +27,12 @@ impl fmt::Debug for Environment {
 }
 
 impl Environment {
-    /// This process's.
+    /// The environment of this process.
     pub fn current() -> Result<Self, HostError> {
         Self::new(std::env::vars_os())
     }
 
-    /// Just these variables, among which must be `HOME`.
+    /// An environment with just these variables, which must include `HOME`.
     pub fn new(
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Result<Self, HostError> {
@@ -38,14 +44,14 @@ impl Environment {
             variables,
             home: Utf8PathBuf::new(),
         };
-        environment.home = environment.folder("HOME").ok_or(HostError::NoHome)?;
+        environment.home = environment.absolute_path("HOME").ok_or(HostError::NoHome)?;
         Ok(environment)
     }
 
     /// A variable's value, unless it is unset or blank.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables
-            .get(std::ffi::OsStr::new(name))?
+            .get(OsStr::new(name))?
             .to_str()
             .map(str::trim)
             .filter(|value| !value.is_empty())
@@ -67,57 +73,61 @@ impl Environment {
     }
 
     /// The stored credentials.
-    pub fn credentials(&self) -> depute_settings::Credentials {
-        depute_settings::Credentials::at(self.config().join("credentials.json"))
+    pub fn credentials(&self) -> Credentials {
+        Credentials::at(self.config().join("credentials.json"))
     }
 
+    /// The folder of Depute's settings and credentials.
     pub(crate) fn config(&self) -> Utf8PathBuf {
         self.xdg("XDG_CONFIG_HOME", ".config").join("depute")
     }
 
+    /// The folder of what Depute keeps between runs, such as their records.
     pub(crate) fn state(&self) -> Utf8PathBuf {
         self.xdg("XDG_STATE_HOME", ".local/state").join("depute")
     }
 
+    /// The folder of what Depute can make again.
     pub(crate) fn cache(&self) -> Utf8PathBuf {
         self.xdg("XDG_CACHE_HOME", ".cache").join("depute")
     }
 
+    /// The folder in which sub-agents' long answers are saved.
     pub(crate) fn answers(&self) -> Utf8PathBuf {
         self.cache().join("answers")
     }
 
+    /// The folder of isolated agents' private copies.
     pub(crate) fn copies(&self) -> Utf8PathBuf {
         self.cache().join("copies")
     }
 
-    /// Where Depute's processes tell each other of their writes, so that none takes those for a command's.
-    #[doc(hidden)]
-    pub fn own_writes(&self) -> depute_sandbox::OwnWrites {
-        depute_sandbox::OwnWrites::new(self.state().join("own-writes"))
+    /// The log in which Depute's processes announce their writes to control files.
+    ///
+    /// A front end that saves an agent's file notes it here. Otherwise a run in another process would take the change
+    /// for its command's, and revert it.
+    pub fn own_writes(&self) -> OwnWrites {
+        OwnWrites::new(self.state().join("own-writes"))
     }
 
-    /// They lie beside the records, which can then take a large file from them without a copy.
+    /// The folder of projects' snapshots. It is beside the records, so that those can take a large file without copying it.
     pub(crate) fn snapshots(&self) -> Utf8PathBuf {
         self.state().join("snapshots")
     }
 
-    /// A path from the settings. A relative one is refused, since it would depend on the project.
+    /// Expands `~` in the path that the setting `key` holds. A relative path is refused, since it would depend on the project.
     pub(crate) fn expand(&self, key: &str, path: &Utf8Path) -> Result<Utf8PathBuf, HostError> {
-        let expanded = path
-            .strip_prefix("~")
-            .map_or_else(|_| path.to_owned(), |rest| self.home.join(rest));
-        let refusal = || {
-            self.bad_setting(
-                key,
-                format!("`{path}` must be absolute, or start with `~/`"),
-            )
-        };
-        Some(expanded)
-            .filter(|path| path.is_absolute())
-            .ok_or_else(refusal)
+        if let Ok(in_home) = path.strip_prefix("~") {
+            return Ok(self.home.join(in_home));
+        }
+        if path.is_relative() {
+            let cause = format!("`{path}` must be absolute, or start with `~/`");
+            return Err(self.bad_setting(key, cause));
+        }
+        Ok(path.to_owned())
     }
 
+    /// The error for a `key` of the settings file whose value can't be used.
     pub(crate) fn bad_setting(&self, key: &str, cause: impl ToString) -> HostError {
         HostError::BadValue(
             format!("`{key}` in {}", self.settings_file()),
@@ -125,12 +135,14 @@ impl Environment {
         )
     }
 
-    pub(crate) fn xdg(&self, variable: &str, in_home: &str) -> Utf8PathBuf {
-        self.folder(variable)
-            .unwrap_or_else(|| self.home.join(in_home))
+    /// The base directory that an XDG `variable` names, or its default in the home folder.
+    fn xdg(&self, variable: &str, default: &str) -> Utf8PathBuf {
+        self.absolute_path(variable)
+            .unwrap_or_else(|| self.home.join(default))
     }
 
-    fn folder(&self, variable: &str) -> Option<Utf8PathBuf> {
+    /// The path in a variable. A relative one counts as unset, as the XDG specification asks.
+    fn absolute_path(&self, variable: &str) -> Option<Utf8PathBuf> {
         self.get(variable)
             .map(Utf8PathBuf::from)
             .filter(|path| path.is_absolute())

@@ -2,7 +2,6 @@ use camino::Utf8PathBuf;
 
 /// Why a host or a project could not be set up.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum HostError {
     /// The home folder isn't known.
     #[error("the home folder isn't known; set HOME to an absolute path in UTF-8")]
@@ -10,7 +9,7 @@ pub enum HostError {
     /// The settings can't be read.
     #[error(transparent)]
     Settings(#[from] depute_settings::SettingsError),
-    /// A setting, a variable or a flag makes no sense: its name, then the cause and the fix.
+    /// A setting, a variable or a flag has a value that can't be used. This holds its name, then the cause and the fix.
     #[error("{0}: {1}")]
     BadValue(String, String),
     /// The provider isn't known.

@@ -1,163 +1,162 @@
 //! The MCP servers that other programs have configured. Finding one starts nothing.
 
-use std::convert::Infallible;
-
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_settings::{ServerSettings, SettingsError};
+use depute_settings::{ImportError, Secret, ServerSettings, SettingsError};
 
-use crate::Host;
+use crate::{Host, placeholders::substitute};
 
 /// Whose a file is, and so where its servers are meant to run.
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
+    /// A file in the home folder, for every project.
     User,
-    /// The user's file, under a key of the project's.
+    /// A section for one project, in a file in the home folder.
     Local,
+    /// A file in the project.
     Project,
 }
 
-/// Each program, its file, and the key of its servers.
-const FILES: &[(&str, Scope, &str, &str)] = &[
-    ("Claude Code", Scope::Local, ".claude.json", "/mcpServers"),
-    ("Claude Code", Scope::User, ".claude.json", "/mcpServers"),
-    ("Cursor", Scope::User, ".cursor/mcp.json", "/mcpServers"),
+/// Another program, and where it keeps its servers.
+struct Program {
+    name: &'static str,
+    /// The JSON pointer to the servers in each of its files.
+    pointer: &'static str,
+}
+
+const CLAUDE_CODE: Program = Program {
+    name: "Claude Code",
+    pointer: "/mcpServers",
+};
+const CURSOR: Program = Program {
+    name: "Cursor",
+    pointer: "/mcpServers",
+};
+const VS_CODE: Program = Program {
+    name: "VS Code",
+    pointer: "/servers",
+};
+const GEMINI_CLI: Program = Program {
+    name: "Gemini CLI",
+    pointer: "/mcpServers",
+};
+
+/// The files to search, in the order in which their servers are listed.
+const FILES: &[(Program, Scope, &str)] = &[
+    (CLAUDE_CODE, Scope::Local, ".claude.json"),
+    (CLAUDE_CODE, Scope::User, ".claude.json"),
+    (CURSOR, Scope::User, ".cursor/mcp.json"),
+    (VS_CODE, Scope::User, ".config/Code/User/mcp.json"),
     (
-        "VS Code",
-        Scope::User,
-        ".config/Code/User/mcp.json",
-        "/servers",
-    ),
-    (
-        "VS Code",
+        VS_CODE,
         Scope::User,
         "Library/Application Support/Code/User/mcp.json",
-        "/servers",
     ),
-    (
-        "Gemini CLI",
-        Scope::User,
-        ".gemini/settings.json",
-        "/mcpServers",
-    ),
-    ("Claude Code", Scope::Project, ".mcp.json", "/mcpServers"),
-    ("Cursor", Scope::Project, ".cursor/mcp.json", "/mcpServers"),
-    ("VS Code", Scope::Project, ".vscode/mcp.json", "/servers"),
-    (
-        "Gemini CLI",
-        Scope::Project,
-        ".gemini/settings.json",
-        "/mcpServers",
-    ),
+    (GEMINI_CLI, Scope::User, ".gemini/settings.json"),
+    (CLAUDE_CODE, Scope::Project, ".mcp.json"),
+    (CURSOR, Scope::Project, ".cursor/mcp.json"),
+    (VS_CODE, Scope::Project, ".vscode/mcp.json"),
+    (GEMINI_CLI, Scope::Project, ".gemini/settings.json"),
 ];
-
-/// The variables that stand for the project's folder.
-pub(crate) const PROJECT_VARIABLES: [&str; 4] =
-    ["PROJECT", "workspaceFolder", "CLAUDE_PROJECT_DIR", "PWD"];
 
 /// A server in another program's file.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct FoundServer {
-    /// Its name there.
+    /// The server's name in that file.
     pub name: String,
-    /// That program.
+    /// The program whose file it is.
     pub program: &'static str,
-    /// That file.
+    /// The file.
     pub path: Utf8PathBuf,
     /// Whether the file came with the project, and so may be anybody's.
-    pub is_the_projects: bool,
-    /// What would be copied, or why it can't be.
-    pub settings: Result<ServerSettings, String>,
+    pub from_project: bool,
+    /// The settings that an import would copy, or why there are none.
+    pub settings: Result<ServerSettings, ImportError>,
 }
 
 impl Host {
-    /// The servers that Claude Code, Cursor, VS Code and Gemini CLI have, the user's own first; and each file that
-    /// couldn't be read.
+    /// Finds the servers that Claude Code, Cursor, VS Code and Gemini CLI have, the user's own first. It also returns
+    /// an error for each file that couldn't be read.
     pub fn found_servers(
         &self,
         project: Option<&Utf8Path>,
     ) -> (Vec<FoundServer>, Vec<SettingsError>) {
-        let (mut found, mut faults) = (Vec::new(), Vec::new());
-        for &(program, scope, file, key) in FILES {
-            let (home, is_the_projects) = (self.environment.home(), scope == Scope::Project);
-            let (path, pointer) = match (scope, project) {
-                (Scope::User, _) => (home.join(file), key.to_owned()),
-                (Scope::Local, Some(root)) => {
-                    let escaped = root.as_str().replace('~', "~0").replace('/', "~1");
-                    (home.join(file), format!("/projects/{escaped}{key}"))
-                }
-                (Scope::Project, Some(root)) => (root.join(file), key.to_owned()),
-                (_, None) => continue,
+        let home = self.environment.home();
+        let mut found = Vec::new();
+        let mut errors = Vec::new();
+        for (program, scope, file) in FILES {
+            // The project to which the file's servers belong, if they belong to one.
+            let owner = match (scope, project) {
+                (Scope::User, _) => None,
+                (Scope::Local | Scope::Project, Some(root)) => Some(root),
+                (Scope::Local | Scope::Project, None) => continue,
             };
-            let servers = ServerSettings::in_json(&path, &[&pointer]).map_err(|it| faults.push(it));
-            for (name, mut settings) in servers.unwrap_or_default() {
-                if let (Ok(server), Some(root)) =
-                    (&mut settings, project.filter(|_| scope != Scope::User))
+            let path = match (scope, owner) {
+                (Scope::Project, Some(root)) => root.join(file),
+                _ => home.join(file),
+            };
+            let pointer = match (scope, owner) {
+                (Scope::Local, Some(root)) => project_section(root) + program.pointer,
+                _ => program.pointer.to_owned(),
+            };
+            let servers = match ServerSettings::in_json(&path, &[&pointer]) {
+                Ok(servers) => servers,
+                Err(error) => {
+                    errors.push(error);
+                    continue;
+                }
+            };
+            for (name, mut settings) in servers {
+                if let Some(root) = owner
+                    && let Ok(server) = &mut settings
                 {
-                    pin(server, root);
+                    pin_to_project(server, root);
                 }
                 found.push(FoundServer {
                     name,
-                    program,
+                    program: program.name,
                     path: path.clone(),
-                    is_the_projects,
+                    from_project: *scope == Scope::Project,
                     settings,
                 });
             }
         }
-        faults.dedup_by_key(|fault| fault.to_string());
-        (found, faults)
+        // `.claude.json` is read twice.
+        errors.dedup();
+        (found, errors)
     }
 }
 
-/// Our settings serve every project, and another's files must not stand in for this one's.
-fn pin(server: &mut ServerSettings, root: &Utf8Path) {
-    if server.command.is_none() {
+/// The JSON pointer to a project's section in `.claude.json`.
+fn project_section(root: &Utf8Path) -> String {
+    let escaped = root.as_str().replace('~', "~0").replace('/', "~1");
+    format!("/projects/{escaped}")
+}
+
+/// Ties a server's program to the project at `root`.
+///
+/// Depute's settings serve every project, and another project's files must not stand in for this one's.
+fn pin_to_project(server: &mut ServerSettings, root: &Utf8Path) {
+    let Some(command) = &mut server.command else {
         return;
-    }
-    let pinned = |text: &str| {
-        let Ok(text) = fill(text, |name, _| {
-            Ok::<_, Infallible>(PROJECT_VARIABLES.contains(&name).then(|| root.to_string()))
-        });
-        text
     };
-    server
-        .args
-        .iter_mut()
-        .chain(&mut server.command)
-        .for_each(|text| *text = pinned(text));
-    server
-        .env
-        .values_mut()
-        .for_each(|value| *value = pinned(value.expose()).as_str().into());
-    let cwd = pinned(server.cwd.as_deref().map_or("", Utf8Path::as_str));
-    if !["~/", "${HOME}", "${userHome}"]
+    let pin = |text: &str| {
+        substitute(text, |placeholder| {
+            placeholder.is_project().then(|| root.to_string())
+        })
+    };
+    *command = pin(command);
+    for argument in &mut server.args {
+        *argument = pin(argument);
+    }
+    for value in server.env.values_mut() {
+        *value = Secret::from(pin(value.expose()).as_str());
+    }
+    let cwd = pin(server.cwd.as_deref().map_or("", Utf8Path::as_str));
+    let is_in_home = ["~/", "${HOME}", "${userHome}"]
         .iter()
-        .any(|home| cwd.starts_with(home))
-    {
+        .any(|home| cwd.starts_with(home));
+    if !is_in_home {
+        // Collecting the components drops `.` and a trailing slash.
         server.cwd = Some(root.join(cwd).components().collect());
     }
-}
-
-/// Fills in each `${NAME}` and `${NAME:-default}`, also as Cursor and VS Code spell them, for which `value` has one.
-pub(crate) fn fill<E>(
-    text: &str,
-    value: impl Fn(&str, Option<&str>) -> Result<Option<String>, E>,
-) -> Result<String, E> {
-    let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, (written, after))) = rest
-        .split_once("${")
-        .and_then(|(a, b)| Some((a, b.split_once('}')?)))
-    {
-        let inside = written.strip_prefix("env:").unwrap_or(written);
-        let (name, default) = inside
-            .split_once(":-")
-            .map_or((inside, None), |(name, it)| (name, Some(it)));
-        filled.extend([
-            before,
-            &value(name, default)?.unwrap_or_else(|| format!("${{{written}}}")),
-        ]);
-        rest = after;
-    }
-    Ok(filled + rest)
 }

@@ -16,6 +16,7 @@ mod imports;
 mod key_command;
 mod listing;
 mod options;
+mod placeholders;
 mod project;
 #[cfg(feature = "mcp")]
 mod project_filter;
@@ -26,6 +27,7 @@ mod secrets;
 #[cfg(feature = "mcp")]
 mod servers;
 mod sign_in;
+mod variables;
 mod view;
 
 pub use check::ModelCheck;

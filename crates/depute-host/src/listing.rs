@@ -3,75 +3,39 @@ use std::cell::LazyCell;
 use camino::Utf8PathBuf;
 use depute_definition::{Definition, Diagnostic, Unmet};
 use depute_policy::{Access, Guards, Policy};
-use depute_registry::{AgentFile, FileStatus, Registry, Scope, Skill, SkillFile};
+use depute_registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills};
 use depute_types::{ModelRef, ToolSpec};
 use serde::Serialize;
 
 /// An agent file, with the tools that it really gets. Its JSON is what `depute list --json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Listing {
     /// The agent's name.
     pub name: String,
-    /// When to use it.
+    /// When to use the agent.
     pub description: Option<String>,
-    /// Its scope.
+    /// The scope in which the file lies.
     pub scope: Scope,
-    /// Its file; a built-in has none.
+    /// The file. A built-in agent has none.
     pub path: Option<Utf8PathBuf>,
-    /// What became of the file.
+    /// Whether the file is in use, shadowed, broken or ignored.
     pub status: FileStatus,
-    /// Its tools.
+    /// The tools that the agent gets.
     pub tools: Vec<String>,
-    /// Those of its tools for which the file says to ask.
+    /// The tools among `tools` for which the file says to ask.
     pub ask: Vec<String>,
-    /// Why it has its status, and any warnings.
+    /// Why the file has its status, and any warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// The other tool in whose folder it lies.
+    /// The other tool in whose folder the file lies.
     pub imported_from: Option<&'static str>,
-    /// What its file asks for and doesn't get.
+    /// What the file asks for and doesn't get.
     pub unmet: Vec<Unmet>,
 }
 
 impl Listing {
-    /// An entry as it stands with these tools, where commands are confined and the run isn't read-only.
-    pub fn new(entry: &AgentFile, tools: &[ToolSpec]) -> Self {
-        Self::under(Guards::default(), entry, tools)
-    }
-
-    /// The same under a project's or a session's guards.
-    fn under(mut guards: Guards, entry: &AgentFile, tools: &[ToolSpec]) -> Self {
-        let agent = entry.definition.as_deref();
-        // With commands and the web approved, whatever is still asked for is the file's doing.
-        (guards.auto_approve, guards.network) = (true, true);
-        let grants = agent
-            .map(|agent| guards.grant_within(&agent.rights.among(tools), tools))
-            .unwrap_or_default();
-        let with = |wanted: &[Access]| {
-            grants
-                .iter()
-                .filter(|it| wanted.contains(&it.access))
-                .map(|it| it.tool.clone())
-                .collect()
-        };
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let missing = agent.and_then(|agent| agent.missing_tools(&names));
-        Self {
-            name: entry.name.clone(),
-            description: agent.and_then(|agent| agent.description.clone()),
-            scope: entry.scope,
-            path: entry.path.clone(),
-            status: entry.status,
-            tools: with(&[Access::Allowed, Access::Asked]),
-            ask: with(&[Access::Asked]),
-            diagnostics: entry.diagnostics.iter().cloned().chain(missing).collect(),
-            imported_from: entry.imported_from,
-            unmet: agent.map(|agent| agent.unmet(&names)).unwrap_or_default(),
-        }
-    }
-
-    /// The same for each of a registry's `entries`, with their skills looked up too, and their models by this policy
-    /// and session model.
+    /// Lists each of a registry's `entries`, as it would run under `guards` with these `tools`.
+    ///
+    /// `models` is the policy and the session model, which decide each agent's model.
     pub fn all<'a>(
         guards: Guards,
         entries: impl IntoIterator<Item = &'a AgentFile>,
@@ -79,95 +43,112 @@ impl Listing {
         registry: &Registry,
         models: (&Policy, Option<&ModelRef>),
     ) -> Vec<Self> {
+        let (policy, session_model) = models;
+        // Loading skills reads their folders, and most agents name none.
         let skills = LazyCell::new(|| registry.skills());
-        let listing = |entry: &AgentFile| {
-            let mut listing = Self::under(guards, entry, tools);
-            let losing = entry
-                .definition
-                .iter()
-                .filter(|agent| loses_temperature(agent, models));
-            listing.unmet.extend(losing.map(|_| Unmet::temperature()));
-            for name in entry.definition.iter().flat_map(|agent| &agent.skills) {
-                if let Err(why) = skills.find_for(name, &entry.name) {
-                    let mut unmet = Unmet::skill(name);
-                    if depute_text::closest(
-                        name,
-                        skills.files.iter().map(|it| it.skill.name.as_str()),
-                    )
-                    .is_some()
-                    {
-                        unmet.fix = why.to_string();
-                    }
-                    listing.unmet.push(unmet);
-                    listing
-                        .diagnostics
-                        .push(Diagnostic::warning(why.to_string()));
+        let mut listings = Vec::new();
+        for entry in entries {
+            let mut listing = Self::of_entry(entry);
+            if let Some(agent) = &entry.definition {
+                listing.description.clone_from(&agent.description);
+                listing.add_tools(agent, guards, tools);
+                if loses_temperature(agent, policy, session_model) {
+                    listing.unmet.push(Unmet::temperature());
+                }
+                for name in &agent.skills {
+                    listing.check_skill(name, &skills);
                 }
             }
-            listing
+            listings.push(listing);
+        }
+        listings
+    }
+
+    /// The part of a listing that even a broken file has.
+    fn of_entry(entry: &AgentFile) -> Self {
+        Self {
+            name: entry.name.clone(),
+            description: None,
+            scope: entry.scope,
+            path: entry.path.clone(),
+            status: entry.status,
+            tools: Vec::new(),
+            ask: Vec::new(),
+            diagnostics: entry.diagnostics.clone(),
+            imported_from: entry.imported_from,
+            unmet: Vec::new(),
+        }
+    }
+
+    /// Adds the tools that the agent gets, and reports those that it names in vain.
+    fn add_tools(&mut self, agent: &Definition, mut guards: Guards, tools: &[ToolSpec]) {
+        // With commands and the web approved, only the agent's file can still make a tool ask.
+        guards.auto_approve = true;
+        guards.network = true;
+        for grant in guards.grant_within(&agent.rights.among(tools), tools) {
+            if grant.access == Access::Asked {
+                self.ask.push(grant.tool.clone());
+            }
+            if matches!(grant.access, Access::Allowed | Access::Asked) {
+                self.tools.push(grant.tool);
+            }
+        }
+        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        if let Some(warning) = agent.missing_tools(&names) {
+            self.diagnostics.push(warning);
+        }
+        self.unmet.extend(agent.unmet(&names));
+    }
+
+    /// Reports a skill that the agent names, if it can't have it.
+    fn check_skill(&mut self, name: &str, skills: &Skills) {
+        let Err(why) = skills.find_for(name, &self.name) else {
+            return;
         };
-        entries.into_iter().map(listing).collect()
+        let mut unmet = Unmet::skill(name);
+        let known_names = skills.files.iter().map(|file| file.skill.name.as_str());
+        // For a misspelt or broken skill, the registry's message says more than the general advice.
+        if depute_text::closest(name, known_names).is_some() {
+            unmet.fix = why.to_string();
+        }
+        self.unmet.push(unmet);
+        self.diagnostics.push(Diagnostic::warning(why.to_string()));
     }
 }
 
+/// Whether the agent sets a temperature that its model won't take at its thinking level.
 fn loses_temperature(
     agent: &Definition,
-    (policy, session_model): (&Policy, Option<&ModelRef>),
+    policy: &Policy,
+    session_model: Option<&ModelRef>,
 ) -> bool {
-    let spec = || {
-        policy
-            .catalog
-            .spec(
-                &policy
-                    .model(None, &agent.models, session_model)
-                    .ok()?
-                    .model
-                    .value,
-            )
-            .ok()
+    if agent.temperature.is_none() {
+        return false;
+    }
+    let Ok(choice) = policy.model(None, &agent.models, session_model) else {
+        return false;
     };
-    let level = |spec| {
-        policy
-            .thinking(None, agent.thinking_level, Some(spec))
-            .value
+    let Ok(spec) = policy.catalog.spec(&choice.model.value) else {
+        return false;
     };
-    agent
-        .temperature
-        .and_then(|_| spec())
-        .as_ref()
-        .is_some_and(|spec| !spec.takes_temperature(level(spec)))
+    let thinking = policy.thinking(None, agent.thinking_level, Some(&spec));
+    !spec.takes_temperature(thinking.value)
 }
 
-/// A skill's file, to be checked beside those of agents.
+/// Lists a skill's file, so that it can be checked beside those of agents.
 impl From<SkillFile> for Listing {
-    fn from(
-        SkillFile {
-            skill,
-            status,
-            diagnostics,
-            ..
-        }: SkillFile,
-    ) -> Self {
-        let Skill {
-            name,
-            description,
-            scope,
-            path,
-            imported_from,
-            ..
-        } = skill;
-        let (path, tools, ask, unmet) = (Some(path), Vec::new(), Vec::new(), Vec::new());
+    fn from(file: SkillFile) -> Self {
         Self {
-            name,
-            description,
-            scope,
-            path,
-            status,
-            tools,
-            ask,
-            diagnostics,
-            imported_from,
-            unmet,
+            name: file.skill.name,
+            description: file.skill.description,
+            scope: file.skill.scope,
+            path: Some(file.skill.path),
+            status: file.status,
+            tools: Vec::new(),
+            ask: Vec::new(),
+            diagnostics: file.diagnostics,
+            imported_from: file.skill.imported_from,
+            unmet: Vec::new(),
         }
     }
 }

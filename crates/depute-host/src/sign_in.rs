@@ -1,147 +1,152 @@
-//! Signing in and out.
+//! Signs in to providers, and out of them.
 
 use std::io;
 
-use depute_catalog::Flow;
-use depute_providers::{ChatGptTokens, Registration};
-use depute_settings::{CredentialsLock, Stored, StoredRegistration};
+use depute_catalog::{Flow, SignIn};
+use depute_providers::Registration;
+use depute_settings::{CredentialsLock, StoredCredential, StoredRegistration};
 
 use crate::{
     Host, HostError,
-    credentials::{stored, tokens},
+    credentials::{chatgpt_tokens, to_stored},
 };
 
-/// What a sign-in needs from the person.
+/// What a sign-in needs from the user.
 pub trait SignInPrompt {
-    /// Asks for a secret, such as "API key", without showing it.
+    /// Asks for a secret without showing it. `what` names it, as in "API key".
     fn secret(&self, what: &str) -> io::Result<String>;
-    /// Has them open this address in a browser.
+    /// Has the user open this address in a browser.
     fn visit(&self, url: &str);
 }
 
-/// What came of signing out.
+/// The result of signing out.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum SignedOut {
     /// No credential was stored.
     NothingStored,
     /// The credential is removed, and revoked if its provider offers that.
     Removed,
-    /// It is removed, but for this cause the provider may still honour it.
+    /// The credential is removed, but the provider may still honour it. This says why it wasn't revoked.
     NotRevoked(String),
 }
 
 impl Host {
     /// Signs in to a provider, and stores the credential for hosts that are loaded later.
-    pub async fn log_in(
+    pub async fn sign_in(
         &self,
         provider: &str,
         prompt: &(impl SignInPrompt + Sync),
     ) -> Result<(), HostError> {
         let provider = self.catalog().require(provider)?;
-        let secret = |what: &str| {
-            let secret = prompt
-                .secret(what)
-                .map(|secret| secret.trim_start_matches('\u{feff}').trim().to_owned());
-            let bad = |cause: &str| HostError::BadValue(format!("the {what}"), cause.into());
-            match secret.map_err(|error| bad(&error.to_string()))? {
-                secret if secret.is_empty() => Err(bad("none was given; nothing was stored")),
-                secret if secret.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(secret),
-                _ => Err(bad("it must be one word of ASCII; nothing was stored")),
-            }
-        };
-        let stored = match provider
-            .sign_in
-            .as_ref()
-            .map(|sign_in| (sign_in.flow, sign_in))
-        {
-            Some((Flow::ChatGpt, sign_in)) => {
-                let known = register(
-                    &mut self.environment.credentials().lock()?,
-                    &provider.id,
-                    None,
-                )?;
-                let tokens = self
-                    .providers
-                    .sign_in_to_chatgpt_as(&known, sign_in, |url| prompt.visit(url))
-                    .await?;
-                register(
-                    &mut self.environment.credentials().lock()?,
-                    &provider.id,
-                    Some(&tokens),
-                )?;
-                stored(&tokens)
-            }
-            Some((Flow::Github, sign_in)) => {
-                let token = secret("GitHub token")?;
-                self.providers.check_github_token(sign_in, &token).await?;
-                Stored::Github { token }
-            }
-            None => Stored::Key {
-                key: secret("API key")?,
+        let credential = match &provider.sign_in {
+            Some(service) => match service.flow {
+                Flow::ChatGpt => {
+                    self.sign_in_to_chatgpt(&provider.id, service, prompt)
+                        .await?
+                }
+                Flow::Github => {
+                    let token = ask_for_secret(prompt, "GitHub token")?;
+                    self.providers.check_github_token(service, &token).await?;
+                    StoredCredential::Github { token }
+                }
+            },
+            None => StoredCredential::Key {
+                key: ask_for_secret(prompt, "API key")?,
             },
         };
-        self.environment
-            .credentials()
-            .lock()?
-            .set(&provider.id, Some(stored))?;
+        self.lock_credentials()?
+            .set(&provider.id, Some(credential))?;
         Ok(())
     }
 
     /// Removes a provider's stored credential, and then has the provider revoke it, where it can.
     pub async fn sign_out(&self, provider: &str) -> Result<SignedOut, HostError> {
         let Some(removed) = self.remove_credential(provider)? else {
+            // A stored credential may outlive its provider's settings, so only now is an unknown name an error.
+            self.catalog().require(provider)?;
             return Ok(SignedOut::NothingStored);
         };
-        let sign_in = self
-            .catalog()
-            .provider(provider)
-            .and_then(|provider| provider.sign_in.as_ref());
-        let Some((sign_in, tokens)) = sign_in.zip(tokens(removed)) else {
-            return Ok(SignedOut::Removed);
-        };
-        Ok(
-            match self.providers.sign_out_of_chatgpt(sign_in, &tokens).await {
-                Ok(()) => SignedOut::Removed,
-                Err(error) => SignedOut::NotRevoked(error.cause().to_owned()),
-            },
-        )
+        if let Some(tokens) = chatgpt_tokens(removed)
+            && let Some(provider) = self.catalog().provider(provider)
+            && let Some(service) = &provider.sign_in
+            && let Err(error) = self.providers.sign_out_of_chatgpt(service, &tokens).await
+        {
+            return Ok(SignedOut::NotRevoked(error.cause().to_owned()));
+        }
+        Ok(SignedOut::Removed)
     }
 
-    /// Like [`sign_out`](Self::sign_out), but it tells no provider. It says whether there was a credential.
-    pub fn log_out(&self, provider: &str) -> Result<bool, HostError> {
-        Ok(self.remove_credential(provider)?.is_some())
+    async fn sign_in_to_chatgpt(
+        &self,
+        provider: &str,
+        service: &SignIn,
+        prompt: &(impl SignInPrompt + Sync),
+    ) -> Result<StoredCredential, HostError> {
+        // The file isn't locked while the user is in the browser.
+        let registration = update_registration(&mut self.lock_credentials()?, provider, None)?;
+        let tokens = self
+            .providers
+            .sign_in_to_chatgpt_as(&registration, service, |url| prompt.visit(url))
+            .await?;
+        let client_id = Some(tokens.client_id.clone());
+        update_registration(&mut self.lock_credentials()?, provider, client_id)?;
+        Ok(to_stored(&tokens))
     }
 
-    fn remove_credential(&self, provider: &str) -> Result<Option<Stored>, HostError> {
-        let mut lock = self.environment.credentials().lock()?;
+    fn remove_credential(&self, provider: &str) -> Result<Option<StoredCredential>, HostError> {
+        let mut lock = self.lock_credentials()?;
         let Some(credential) = lock.get(provider)? else {
-            return Ok(self.catalog().require(provider).map(|_| None)?);
+            return Ok(None);
         };
-        if matches!(credential, Stored::ChatGpt { .. }) {
-            register(&mut lock, provider, None)?;
+        if matches!(credential, StoredCredential::ChatGpt { .. }) {
+            // The next sign-in reuses the client id, so it must outlive the tokens.
+            update_registration(&mut lock, provider, None)?;
         }
         lock.set(provider, None)?;
         Ok(Some(credential))
     }
+
+    fn lock_credentials(&self) -> Result<CredentialsLock, HostError> {
+        Ok(self.environment.credentials().lock()?)
+    }
 }
 
-/// Brings the stored registration up to date, and gives it. A sign-in that is stored without one has its client id.
-fn register(
+fn ask_for_secret(prompt: &impl SignInPrompt, what: &str) -> Result<String, HostError> {
+    let refusal = |cause: &str| HostError::BadValue(format!("the {what}"), cause.into());
+    let input = prompt
+        .secret(what)
+        .map_err(|error| refusal(&error.to_string()))?;
+    let secret = input.trim_start_matches('\u{feff}').trim();
+    if secret.is_empty() {
+        return Err(refusal("none was given; nothing was stored"));
+    }
+    if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(refusal("it must be one word of ASCII; nothing was stored"));
+    }
+    Ok(secret.to_owned())
+}
+
+/// Stores and returns this installation's registration with a provider, and creates one if there is none.
+///
+/// Its client id is `new_client_id`, else that of the stored sign-in, else the one that it had.
+fn update_registration(
     lock: &mut CredentialsLock,
     provider: &str,
-    newest: Option<&ChatGptTokens>,
+    new_client_id: Option<String>,
 ) -> Result<Registration, HostError> {
-    let (mut registration, known) = (Registration::new()?, lock.registration(provider)?);
-    if let Some(known) = known {
-        (registration.host_id, registration.client_id) = (known.host_id, known.client_id);
+    let mut registration = Registration::new()?;
+    if let Some(stored) = lock.registration(provider)? {
+        registration.host_id = stored.host_id;
+        registration.client_id = stored.client_id;
     }
-    let signed_in = newest.cloned().or(lock.get(provider)?.and_then(tokens));
-    registration.client_id = signed_in
-        .map(|tokens| tokens.client_id)
+    let stored_tokens = lock.get(provider)?.and_then(chatgpt_tokens);
+    registration.client_id = new_client_id
+        .or(stored_tokens.map(|tokens| tokens.client_id))
         .or(registration.client_id);
-    let mut kept = StoredRegistration::default();
-    (kept.host_id, kept.client_id) = (registration.host_id.clone(), registration.client_id.clone());
-    lock.register(provider, kept)?;
+    let stored = StoredRegistration {
+        host_id: registration.host_id.clone(),
+        client_id: registration.client_id.clone(),
+    };
+    lock.register(provider, stored)?;
     Ok(registration)
 }

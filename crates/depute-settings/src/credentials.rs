@@ -1,18 +1,20 @@
+//! The file of stored keys and sign-ins.
+
 use std::{collections::BTreeMap, fs::File};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{SettingsError, file};
+use crate::{SettingsError, error::Cause, file};
 
-const VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 1;
 
 /// One provider's stored credential.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields' names say it all")]
-pub enum Stored {
+pub enum StoredCredential {
     /// An API key.
     Key { key: String },
     /// A GitHub token, for Copilot.
@@ -26,11 +28,10 @@ pub enum Stored {
     },
 }
 
-/// How a provider's sign-in knows this installation. It is no secret, and outlives a sign-out.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
+/// How a provider's sign-in service knows this installation. It is no secret, and outlives a sign-out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredRegistration {
-    /// The id that we chose.
+    /// The id that Depute chose.
     pub host_id: String,
     /// The id that the provider issued.
     pub client_id: Option<String>,
@@ -39,102 +40,105 @@ pub struct StoredRegistration {
 #[derive(Default, Serialize, Deserialize)]
 struct Contents {
     version: u64,
-    providers: BTreeMap<String, Stored>,
+    providers: BTreeMap<String, StoredCredential>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     registrations: BTreeMap<String, StoredRegistration>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    servers: BTreeMap<String, serde_json::Value>,
+    servers: BTreeMap<String, Value>,
 }
 
 /// The file of credentials, which has mode 0600.
 #[derive(Debug, Clone)]
-pub struct Credentials(Utf8PathBuf);
+pub struct Credentials {
+    path: Utf8PathBuf,
+}
 
 /// The right to change the credentials, which one process has at a time.
 #[derive(Debug)]
 pub struct CredentialsLock {
-    file: Credentials,
+    credentials: Credentials,
     _lock: File,
 }
 
 impl Credentials {
     /// The file at `path`, which need not exist.
     pub fn at(path: impl Into<Utf8PathBuf>) -> Self {
-        Self(path.into())
+        Self { path: path.into() }
     }
 
-    /// Where it is.
+    /// The file's path.
     pub fn path(&self) -> &Utf8Path {
-        &self.0
+        &self.path
     }
 
-    /// Each provider's credential.
-    pub fn load(&self) -> Result<BTreeMap<String, Stored>, SettingsError> {
-        Ok(self.contents()?.providers)
+    /// Reads every provider's credential.
+    pub fn load(&self) -> Result<BTreeMap<String, StoredCredential>, SettingsError> {
+        Ok(self.read()?.providers)
     }
 
-    /// One MCP server's sign-in, in the client's own form.
-    pub fn server(&self, name: &str) -> Result<Option<serde_json::Value>, SettingsError> {
-        Ok(self.contents()?.servers.remove(name))
+    /// Reads one MCP server's sign-in, in the MCP client's own form.
+    pub fn server(&self, name: &str) -> Result<Option<Value>, SettingsError> {
+        Ok(self.read()?.servers.remove(name))
     }
 
-    fn contents(&self) -> Result<Contents, SettingsError> {
-        let text = file::read(&self.0)?;
+    /// Waits for the right to change the file.
+    pub fn lock(&self) -> Result<CredentialsLock, SettingsError> {
+        Ok(CredentialsLock {
+            credentials: self.clone(),
+            _lock: file::lock(&self.path)?,
+        })
+    }
+
+    fn read(&self) -> Result<Contents, SettingsError> {
+        let text = file::read(&self.path)?;
         if text.trim().is_empty() {
             return Ok(Contents::default());
         }
-        let version = serde_json::from_str::<serde_json::Value>(&text)
-            .ok()
-            .and_then(|json| json["version"].as_u64());
-        if let Some(newer) = version.filter(|&version| version > VERSION) {
-            return Err(SettingsError::new(
-                &self.0,
-                format!("it has format {newer}, which needs a newer Depute"),
-            ));
+        if let Some(version) = format_version(&text)
+            && version > FORMAT_VERSION
+        {
+            return Err(SettingsError::new(&self.path, Cause::NewerFormat(version)));
         }
-        // Serde's own message could quote a key.
-        let damaged = |line| {
-            format!("it is damaged near line {line}; remove it, and run `depute login` again")
-        };
-        serde_json::from_str(&text)
-            .map_err(|error| SettingsError::new(&self.0, damaged(error.line())))
-    }
-
-    /// Waits for the right to change it.
-    pub fn lock(&self) -> Result<CredentialsLock, SettingsError> {
-        Ok(CredentialsLock {
-            file: self.clone(),
-            _lock: file::lock(&self.0)?,
+        serde_json::from_str(&text).map_err(|error| {
+            // Serde's own message could quote a key.
+            let cause = Cause::DamagedCredentials { line: error.line() };
+            SettingsError::new(&self.path, cause)
         })
     }
 }
 
+fn format_version(text: &str) -> Option<u64> {
+    let json: Value = serde_json::from_str(text).ok()?;
+    json["version"].as_u64()
+}
+
 impl CredentialsLock {
-    /// One provider's credential.
-    pub fn get(&self, provider: &str) -> Result<Option<Stored>, SettingsError> {
-        Ok(self.file.load()?.remove(provider))
+    /// Reads one provider's credential.
+    pub fn get(&self, provider: &str) -> Result<Option<StoredCredential>, SettingsError> {
+        Ok(self.credentials.load()?.remove(provider))
     }
 
-    /// Stores or removes one provider's credential, and says whether it had one.
+    /// Stores one provider's credential, or removes it with `None`. Returns whether there was one before.
     pub fn set(
         &mut self,
         provider: &str,
-        credential: Option<Stored>,
+        credential: Option<StoredCredential>,
     ) -> Result<bool, SettingsError> {
-        let mut contents = self.file.contents()?;
-        let had_one = contents.providers.remove(provider).is_some();
-        contents
-            .providers
-            .extend(credential.map(|credential| (provider.to_owned(), credential)));
-        self.write(contents).map(|()| had_one)
+        let mut contents = self.credentials.read()?;
+        let previous = match credential {
+            Some(credential) => contents.providers.insert(provider.to_owned(), credential),
+            None => contents.providers.remove(provider),
+        };
+        self.write(contents)?;
+        Ok(previous.is_some())
     }
 
-    /// One provider's registration.
+    /// Reads one provider's registration.
     pub fn registration(
         &self,
         provider: &str,
     ) -> Result<Option<StoredRegistration>, SettingsError> {
-        Ok(self.file.contents()?.registrations.remove(provider))
+        Ok(self.credentials.read()?.registrations.remove(provider))
     }
 
     /// Stores one provider's registration.
@@ -143,35 +147,28 @@ impl CredentialsLock {
         provider: &str,
         registration: StoredRegistration,
     ) -> Result<(), SettingsError> {
-        let mut contents = self.file.contents()?;
+        let mut contents = self.credentials.read()?;
         contents
             .registrations
             .insert(provider.to_owned(), registration);
         self.write(contents)
     }
 
-    /// Stores or removes one MCP server's sign-in.
-    pub fn set_server(
-        &mut self,
-        name: &str,
-        sign_in: Option<serde_json::Value>,
-    ) -> Result<(), SettingsError> {
-        let mut contents = self.file.contents()?;
-        contents.servers.remove(name);
-        contents
-            .servers
-            .extend(sign_in.map(|sign_in| (name.to_owned(), sign_in)));
+    /// Stores one MCP server's sign-in, or removes it with `None`.
+    pub fn set_server(&mut self, name: &str, sign_in: Option<Value>) -> Result<(), SettingsError> {
+        let mut contents = self.credentials.read()?;
+        match sign_in {
+            Some(sign_in) => contents.servers.insert(name.to_owned(), sign_in),
+            None => contents.servers.remove(name),
+        };
         self.write(contents)
     }
 
-    fn write(&self, contents: Contents) -> Result<(), SettingsError> {
-        let json = serde_json::to_string_pretty(&Contents {
-            version: VERSION,
-            ..contents
-        });
-        file::write(
-            &self.file.0,
-            &(json.map_err(|error| SettingsError::new(&self.file.0, error))? + "\n"),
-        )
+    fn write(&self, mut contents: Contents) -> Result<(), SettingsError> {
+        let path = self.credentials.path();
+        contents.version = FORMAT_VERSION;
+        let json = serde_json::to_string_pretty(&contents)
+            .map_err(|error| SettingsError::new(path, Cause::Invalid(error.to_string())))?;
+        file::write(path, &format!("{json}\n"))
     }
 }

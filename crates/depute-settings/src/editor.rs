@@ -1,10 +1,12 @@
+//! Changes the settings file without losing its comments.
+
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::CallPattern;
 use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
 
-use crate::{ServerSettings, Settings, SettingsError, file, secret};
+use crate::{ServerSettings, Settings, SettingsError, error::Cause, file, secret};
 
 /// The settings as text, for changes that keep its comments and layout. Keys are dotted, as in
 /// `limits.max_turns`.
@@ -12,13 +14,19 @@ use crate::{ServerSettings, Settings, SettingsError, file, secret};
 pub struct SettingsFile {
     path: Utf8PathBuf,
     document: DocumentMut,
-    crlf: bool,
-    /// The text that was opened, and each key that was since set or unset.
-    opened: String,
-    changes: Vec<(String, Option<String>)>,
+    /// The text as it was opened.
+    original_text: String,
+    /// The edits since it was opened, to be made again if someone else saves first.
+    edits: Vec<Edit>,
 }
 
-/// It leaves out the text, which may hold secrets.
+#[derive(Clone)]
+enum Edit {
+    Set { key: String, text: String },
+    Unset { key: String },
+}
+
+/// Leaves out the text, which may hold secrets.
 impl fmt::Debug for SettingsFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SettingsFile")
@@ -28,203 +36,215 @@ impl fmt::Debug for SettingsFile {
 }
 
 impl SettingsFile {
-    /// Opens a file that is valid TOML, even if it isn't valid settings, so that it can be mended.
+    /// Opens a file that is valid TOML, even if it isn't valid settings, so that it can be fixed.
     pub fn open(path: &Utf8Path) -> Result<Self, SettingsError> {
         let text = file::read(path)?;
-        let document = text.parse().map_err(|error: toml_edit::TomlError| {
-            SettingsError::in_toml(path, &text, &error.into())
-        })?;
+        let document = text
+            .parse::<DocumentMut>()
+            .map_err(|error| SettingsError::from_toml(path, &text, &error.into()))?;
         Ok(Self {
             path: path.into(),
             document,
-            crlf: text.contains("\r\n"),
-            opened: text,
-            changes: Vec::new(),
+            original_text: text,
+            edits: Vec::new(),
         })
     }
 
-    /// Its text.
+    /// The file's text with the edits so far, and with the line endings that it had.
     pub fn text(&self) -> String {
         let text = self.document.to_string().replace("\r\n", "\n");
-        if self.crlf {
+        if self.original_text.contains("\r\n") {
             text.replace('\n', "\r\n")
         } else {
             text
         }
     }
 
-    /// Its text, with the values of headers and key commands hidden.
-    pub fn text_to_show(&self) -> String {
-        self.without_secrets().text()
+    /// The file's text, with every value that may be a secret hidden.
+    pub fn redacted_text(&self) -> String {
+        self.redacted().text()
     }
 
-    /// Like [`get`](Self::get), with the same hidden.
-    pub fn get_to_show(&self, key: &str) -> Result<Option<serde_json::Value>, SettingsError> {
-        self.without_secrets().get(key)
-    }
-
-    /// What the file says for a key, or for all keys if it is empty. A key that can't exist is an error.
+    /// A key's value, or the whole file for an empty key. A key that is no setting is an error.
     pub fn get(&self, key: &str) -> Result<Option<serde_json::Value>, SettingsError> {
-        let all: serde_json::Value = toml_edit::de::from_document(self.document.clone())
-            .map_err(|error| self.fault(error))?;
-        let found = self
-            .names(key)?
+        let root: serde_json::Value = toml_edit::de::from_document(self.document.clone())
+            .map_err(|error| self.error(Cause::Invalid(error.to_string())))?;
+        let value = self
+            .key_parts(key)?
             .iter()
-            .try_fold(&all, |table, name| table.get(name));
-        // Only the parser knows the keys, so it is asked about this one alone.
-        let mut probe = Self {
-            document: DocumentMut::new(),
-            ..self.clone()
-        };
-        match found.is_none().then(|| probe.set(key, "")) {
-            Some(Err(error)) if error.is_unknown_key() => Err(error),
-            _ => Ok(found.cloned()),
+            .try_fold(&root, |table, part| table.get(part));
+        if value.is_none() {
+            self.check_key(key)?;
         }
+        Ok(value.cloned())
+    }
+
+    /// A key's value as [`get`](Self::get) returns it, with every value that may be a secret hidden.
+    pub fn get_redacted(&self, key: &str) -> Result<Option<serde_json::Value>, SettingsError> {
+        self.redacted().get(key)
     }
 
     /// Sets a key to `text`, read as a TOML value where the key takes one, and otherwise as a string.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), SettingsError> {
-        let as_string = || self.with(key, text.into());
+        let with_string = || self.with_value(key, text.into());
         *self = match text.parse::<Value>() {
             Ok(value) => self
-                .with(key, value)
-                .or_else(|error| as_string().map_err(|_| error))?,
-            Err(_) => as_string()?,
+                .with_value(key, value)
+                .or_else(|error| with_string().map_err(|_| error))?,
+            Err(_) => with_string()?,
         };
-        self.changes.push((key.into(), Some(text.into())));
+        self.edits.push(Edit::Set {
+            key: key.into(),
+            text: text.into(),
+        });
         Ok(())
     }
 
-    /// Removes a key, and says whether it was there.
+    /// Removes a key, and returns whether it was there.
     pub fn unset(&mut self, key: &str) -> Result<bool, SettingsError> {
-        let names = self.names(key)?;
-        let Some((last, tables)) = names.split_last() else {
+        let parts = self.key_parts(key)?;
+        let Some((last, parents)) = parts.split_last() else {
             return Ok(false);
         };
-        self.changes.push((key.into(), None));
+        self.edits.push(Edit::Unset { key: key.into() });
         let root: &mut dyn TableLike = self.document.as_table_mut();
-        let table = tables
+        let table = parents
             .iter()
-            .try_fold(root, |table, name| table.get_mut(name)?.as_table_like_mut());
+            .try_fold(root, |table, part| table.get_mut(part)?.as_table_like_mut());
         Ok(table.and_then(|table| table.remove(last)).is_some())
     }
 
-    /// Writes it, atomically. If the file has changed since it was opened, its changes are made on top of that.
+    /// Writes the file atomically. If it has changed on disk since it was opened, the edits are made on top of that.
     pub fn save(&self) -> Result<(), SettingsError> {
-        let _turn = file::lock(&self.path)?;
-        if file::read(&self.path)? == self.opened {
+        let _lock = file::lock(&self.path)?;
+        if file::read(&self.path)? == self.original_text {
             return file::write(&self.path, &self.text());
         }
         let mut current = Self::open(&self.path)?;
-        for (key, text) in &self.changes {
-            match text {
-                Some(text) => current.set(key, text)?,
-                None => drop(current.unset(key)?),
+        for edit in &self.edits {
+            match edit {
+                Edit::Set { key, text } => current.set(key, text)?,
+                Edit::Unset { key } => {
+                    current.unset(key)?;
+                }
             }
         }
         file::write(&self.path, &current.text())
     }
 
-    /// Adds to `permissions.allow` in the file at `path`, as it is at that moment.
+    /// Adds rules to `permissions.allow` in the file at `path`, and saves it.
     pub fn allow(path: &Utf8Path, rules: &[CallPattern]) -> Result<(), SettingsError> {
-        let _turn = file::lock(path)?;
+        let _lock = file::lock(path)?;
         let current = Self::open(path)?;
-        let known = current
+        Settings::parse(&current.original_text, path)?;
+        let mut allowed = current
             .document
             .get("permissions")
-            .and_then(|table| table.get("allow")?.as_array());
-        let mut all = known.cloned().unwrap_or_default();
+            .and_then(|permissions| permissions.get("allow")?.as_array())
+            .cloned()
+            .unwrap_or_default();
         for rule in rules.iter().map(ToString::to_string) {
-            if all.iter().all(|known| known.as_str() != Some(&rule)) {
-                all.push(rule);
+            if allowed.iter().all(|known| known.as_str() != Some(&rule)) {
+                allowed.push(rule);
             }
         }
-        Settings::parse(&current.opened, path)?;
-        file::write(path, &current.with("permissions.allow", all.into())?.text())
+        let changed = current.with_value("permissions.allow", allowed.into())?;
+        file::write(path, &changed.text())
     }
 
-    /// Adds servers to the file at `path`, as it is at that moment: all of them, or none.
+    /// Adds servers to the file at `path`, and saves it. If one can't be added, none is.
     pub fn add_servers(
         path: &Utf8Path,
         servers: &[(String, ServerSettings)],
     ) -> Result<(), SettingsError> {
-        let _turn = file::lock(path)?;
-        let mut file = Self::open(path)?;
-        let mut implicit = Table::new();
-        implicit.set_implicit(true);
-        let all = file
-            .document
-            .entry("mcp")
-            .or_insert(Item::Table(implicit))
-            .as_table_like_mut();
-        let all = all.ok_or_else(|| SettingsError::new(path, "`mcp` must be a table"))?;
+        let _lock = file::lock(path)?;
+        let mut current = Self::open(path)?;
+        let table = child_table(current.document.as_table_mut(), "mcp")
+            .ok_or_else(|| SettingsError::new(path, Cause::ServersNotATable))?;
         for (name, server) in servers {
-            let taken = all
-                .contains_key(name)
-                .then_some("there is one of that name; remove it first, with `depute servers rm`");
-            if let Some(fault) = server.fault(name).or(taken) {
-                return Err(SettingsError::new(
-                    path,
-                    format!("the server `{name}` can't be added: {fault}"),
-                ));
+            if let Err(why) = server.validate(name) {
+                let name = name.clone();
+                return Err(SettingsError::new(path, Cause::InvalidServer { name, why }));
             }
-            all.insert(name, Item::Table(server.to_table()));
+            if table.contains_key(name) {
+                let cause = Cause::DuplicateServer(name.clone());
+                return Err(SettingsError::new(path, cause));
+            }
+            table.insert(name, Item::Table(server.to_table()));
         }
-        Settings::parse(&file.text(), path)?;
-        file::write(path, &file.text())
+        let text = current.text();
+        Settings::parse(&text, path)?;
+        file::write(path, &text)
     }
 
-    fn without_secrets(&self) -> Self {
-        let mut shown = self.clone();
-        secret::hide(&mut shown.document);
-        shown
+    /// Fails if `key` is no setting. Only the parser knows the keys, so it is given a file with just this one.
+    fn check_key(&self, key: &str) -> Result<(), SettingsError> {
+        let empty = Self {
+            document: DocumentMut::new(),
+            ..self.clone()
+        };
+        match empty.with_value(key, "".into()) {
+            Err(error) if error.is_unknown_key() => Err(error),
+            _ => Ok(()),
+        }
     }
 
-    fn with(&self, key: &str, mut value: Value) -> Result<Self, SettingsError> {
-        let (names, mut changed) = (self.names(key)?, self.clone());
-        let (last, tables) = names
+    fn redacted(&self) -> Self {
+        let mut copy = self.clone();
+        secret::redact(&mut copy.document);
+        copy
+    }
+
+    /// A copy in which `key` has `value`, if that makes valid settings.
+    fn with_value(&self, key: &str, mut value: Value) -> Result<Self, SettingsError> {
+        let parts = self.key_parts(key)?;
+        let (last, parents) = parts
             .split_last()
-            .ok_or_else(|| self.fault("name a key, such as `model`"))?;
+            .ok_or_else(|| self.error(Cause::EmptyKey))?;
+        let mut changed = self.clone();
         let mut table: &mut dyn TableLike = changed.document.as_table_mut();
-        for name in tables {
-            let mut implicit = Table::new();
-            implicit.set_implicit(true);
-            let item = table.entry(name).or_insert(Item::Table(implicit));
-            table = item
-                .as_table_like_mut()
-                .ok_or_else(|| self.fault(format!("`{name}` has no keys beneath it")))?;
+        for part in parents {
+            table = child_table(table, part)
+                .ok_or_else(|| self.error(Cause::NotATable(part.clone())))?;
         }
-        match table.get_mut(last).and_then(Item::as_value_mut) {
-            Some(old) => {
-                *value.decor_mut() = old.decor().clone();
-                *old = value;
-            }
-            None => drop(table.insert(last, Item::Value(value))),
+        if let Some(old_value) = table.get_mut(last).and_then(Item::as_value_mut) {
+            // The decor holds the comment that follows the value.
+            *value.decor_mut() = old_value.decor().clone();
+            *old_value = value;
+        } else {
+            table.insert(last, Item::Value(value));
         }
-        Settings::parse(&changed.text(), &self.path)
-            .map(|_| changed)
-            .map_err(|error| error.unsaved(&self.path))
+        Settings::parse(&changed.text(), &self.path).map_err(SettingsError::without_line)?;
+        Ok(changed)
     }
 
-    fn names(&self, key: &str) -> Result<Vec<String>, SettingsError> {
-        match key
-            .strip_prefix("aliases.")
-            .filter(|model| !model.starts_with(['"', '\'']))
+    /// Splits a dotted key. An empty key has no parts.
+    fn key_parts(&self, key: &str) -> Result<Vec<String>, SettingsError> {
+        if key.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A model's name has dots and slashes of its own.
+        if let Some(model) = key.strip_prefix("aliases.")
+            && !model.starts_with(['"', '\''])
         {
-            // A model's name has dots and slashes of its own.
-            Some(model) => Ok(vec!["aliases".into(), model.into()]),
-            None if key.is_empty() => Ok(Vec::new()),
-            None => Key::parse(key)
-                .map(|names| names.iter().map(|name| name.get().to_owned()).collect())
-                .map_err(|_| {
-                    self.fault(format!(
-                        "`{key}` is not a key; write one such as `limits.max_turns`"
-                    ))
-                }),
+            return Ok(vec!["aliases".into(), model.into()]);
         }
+        let parts = Key::parse(key).map_err(|_| self.error(Cause::MalformedKey(key.into())))?;
+        Ok(parts.iter().map(|part| part.get().to_owned()).collect())
     }
 
-    fn fault(&self, cause: impl ToString) -> SettingsError {
+    fn error(&self, cause: Cause) -> SettingsError {
         SettingsError::new(&self.path, cause)
     }
+}
+
+/// The table `name` in `parent`, which is created if it is missing. It is `None` if `name` holds something else.
+fn child_table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Option<&'a mut dyn TableLike> {
+    let mut new_table = Table::new();
+    // An implicit table gets no header until it has a value of its own.
+    new_table.set_implicit(true);
+    parent
+        .entry(name)
+        .or_insert(Item::Table(new_table))
+        .as_table_like_mut()
 }

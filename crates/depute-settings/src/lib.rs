@@ -6,16 +6,17 @@ mod editor;
 mod error;
 mod file;
 mod secret;
+mod server_json;
 mod servers;
 mod settings;
 
-#[doc(hidden)]
 pub use claude::claude_denials;
-pub use credentials::{Credentials, CredentialsLock, Stored, StoredRegistration};
+pub use credentials::{Credentials, CredentialsLock, StoredCredential, StoredRegistration};
 pub use editor::SettingsFile;
 pub use error::SettingsError;
 pub use secret::Secret;
-pub use servers::{FoundServers, ServerSettings};
+pub use server_json::{FoundServers, ImportError};
+pub use servers::{InvalidServer, ServerSettings};
 pub use settings::{
     PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings,
     SubagentSettings,

@@ -5,38 +5,34 @@ use std::fmt;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-/// The keys whose values are hidden.
-const KEYS: [&str; 4] = ["headers", "api_key_command", "env", "client_secret"];
-/// The keys under `[TABLE.NAME]` whose values are shown. Any other is a slip, such as `api_key`, and so is hidden too.
-const PLAIN_KEYS: [(&str, &[&str]); 2] = [
-    (
-        "providers",
-        &[
-            "base_url",
-            "wire",
-            "api_key_env",
-            "sign_in_url",
-            "callback_port",
-            "context_window",
-            "price",
-        ],
-    ),
-    (
-        "mcp",
-        &[
-            "command",
-            "args",
-            "cwd",
-            "url",
-            "always",
-            "timeout",
-            "client_id",
-            "client_metadata_url",
-            "callback_port",
-        ],
-    ),
-];
 const HIDDEN: &str = "[hidden]";
+
+/// The keys whose values are hidden wherever they stand.
+const SECRET_KEYS: &[&str] = &["headers", "api_key_command", "env", "client_secret"];
+
+/// The keys under `[providers.NAME]` whose values are shown.
+const PUBLIC_PROVIDER_KEYS: &[&str] = &[
+    "base_url",
+    "wire",
+    "api_key_env",
+    "sign_in_url",
+    "callback_port",
+    "context_window",
+    "price",
+];
+
+/// The keys under `[mcp.NAME]` whose values are shown.
+const PUBLIC_SERVER_KEYS: &[&str] = &[
+    "command",
+    "args",
+    "cwd",
+    "url",
+    "always",
+    "timeout",
+    "client_id",
+    "client_metadata_url",
+    "callback_port",
+];
 
 /// A setting's text, which its `Debug` form hides.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -62,41 +58,69 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Hides them wherever they stand, since a file is listed in order to find what is misplaced in it.
-pub(crate) fn hide(document: &mut DocumentMut) {
-    hide_in(document.as_item_mut(), false);
-    for (table, plain) in PLAIN_KEYS {
-        let entries = document.get_mut(table).and_then(Item::as_table_like_mut);
-        for (_, entry) in entries.into_iter().flat_map(|entries| entries.iter_mut()) {
-            let settings = entry
-                .as_table_like_mut()
-                .into_iter()
-                .flat_map(|entry| entry.iter_mut());
-            settings.for_each(|(key, item)| hide_in(item, !plain.contains(&key.get())));
+/// Hides every value that may be a secret.
+///
+/// People list the file in order to find a mistake in it, so this also covers a secret key in the wrong table, and an
+/// unknown key such as `api_key` under a provider or a server.
+pub(crate) fn redact(document: &mut DocumentMut) {
+    hide_secret_keys(document.as_item_mut());
+    hide_other_keys(document, "providers", PUBLIC_PROVIDER_KEYS);
+    hide_other_keys(document, "mcp", PUBLIC_SERVER_KEYS);
+}
+
+/// Hides all but `public_keys` in each `[section.NAME]`.
+fn hide_other_keys(document: &mut DocumentMut, section: &str, public_keys: &[&str]) {
+    let Some(entries) = document.get_mut(section).and_then(Item::as_table_like_mut) else {
+        return;
+    };
+    for (_, entry) in entries.iter_mut() {
+        let Some(table) = entry.as_table_like_mut() else {
+            continue;
+        };
+        for (key, item) in table.iter_mut() {
+            if !public_keys.contains(&key.get()) {
+                hide(item);
+            }
         }
     }
 }
 
-fn hide_in(item: &mut Item, is_secret: bool) {
+/// Hides the values of [`SECRET_KEYS`] at any depth beneath `item`.
+fn hide_secret_keys(item: &mut Item) {
     if let Some(table) = item.as_table_like_mut() {
-        hide_among(table, is_secret);
-    } else if is_secret {
-        let mut hidden = Value::from(HIDDEN);
-        item.as_value()
-            .inspect(|value| hidden.decor_mut().clone_from(value.decor()));
-        *item = hidden.into();
+        hide_secret_keys_in(table);
     } else if let Some(tables) = item.as_array_of_tables_mut() {
-        tables.iter_mut().for_each(|table| hide_among(table, false));
+        for table in tables.iter_mut() {
+            hide_secret_keys_in(table);
+        }
     } else if let Some(values) = item.as_array_mut() {
-        values
-            .iter_mut()
-            .filter_map(Value::as_inline_table_mut)
-            .for_each(|table| hide_among(table, false));
+        for table in values.iter_mut().filter_map(Value::as_inline_table_mut) {
+            hide_secret_keys_in(table);
+        }
     }
 }
 
-fn hide_among(table: &mut dyn TableLike, is_secret: bool) {
-    table
-        .iter_mut()
-        .for_each(|(key, item)| hide_in(item, is_secret || KEYS.contains(&key.get())));
+fn hide_secret_keys_in(table: &mut dyn TableLike) {
+    for (key, item) in table.iter_mut() {
+        if SECRET_KEYS.contains(&key.get()) {
+            hide(item);
+        } else {
+            hide_secret_keys(item);
+        }
+    }
+}
+
+/// Hides a value, or every value in a table. Keys and comments stay.
+fn hide(item: &mut Item) {
+    if let Some(table) = item.as_table_like_mut() {
+        for (_, item) in table.iter_mut() {
+            hide(item);
+        }
+        return;
+    }
+    let mut hidden = Value::from(HIDDEN);
+    if let Some(value) = item.as_value() {
+        hidden.decor_mut().clone_from(value.decor());
+    }
+    *item = hidden.into();
 }

@@ -1,4 +1,6 @@
-use std::collections::BTreeMap;
+//! The contents of `settings.toml`.
+
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::{CallPattern, Limits, Price, ThinkingLevel, Wire};
@@ -23,7 +25,7 @@ pub struct Settings {
     pub subagents: SubagentSettings,
     /// Bounds on every run.
     pub limits: Limits,
-    /// Maps a written model to another.
+    /// Maps a model's name, as an agent or a flag writes it, to the model to use.
     pub aliases: BTreeMap<String, String>,
     /// Which calls run, are asked for or are refused.
     pub permissions: PermissionSettings,
@@ -56,7 +58,6 @@ impl Default for Settings {
 /// `[subagents]`: what an agent gets where its file is silent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct SubagentSettings {
     /// The default model.
     pub model: Option<String>,
@@ -67,7 +68,6 @@ pub struct SubagentSettings {
 /// `[permissions]`: `deny` beats `ask`, which beats `allow`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct PermissionSettings {
     /// The calls that need no approval.
     pub allow: Vec<CallPattern>,
@@ -80,7 +80,6 @@ pub struct PermissionSettings {
 /// A means of confining commands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum SandboxBackend {
     /// The program `bwrap`.
     Bubblewrap,
@@ -93,7 +92,6 @@ pub enum SandboxBackend {
 /// `[sandbox]`: what a command may reach.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct SandboxSettings {
     /// Further paths to read.
     pub read: Vec<Utf8PathBuf>,
@@ -131,10 +129,9 @@ impl Default for SandboxSettings {
     }
 }
 
-/// `[providers.NAME]`.
+/// `[providers.NAME]`: a new endpoint, or overrides for a built-in provider.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ProviderSettings {
     /// Its address, in the form that the wire's official SDK takes. A new provider needs one.
     pub base_url: Option<String>,
@@ -152,7 +149,7 @@ pub struct ProviderSettings {
     /// The loopback port to which a browser comes back after signing in; 0 takes a free one.
     pub callback_port: Option<u16>,
     /// Its models' window, in tokens.
-    pub context_window: Option<std::num::NonZeroU32>,
+    pub context_window: Option<NonZeroU32>,
     /// Its models' price.
     pub price: Option<Price>,
 }
@@ -165,6 +162,6 @@ impl Settings {
 
     /// Reads a settings file's text; `path` is for messages.
     pub fn parse(text: &str, path: &Utf8Path) -> Result<Self, SettingsError> {
-        toml_edit::de::from_str(text).map_err(|error| SettingsError::in_toml(path, text, &error))
+        toml_edit::de::from_str(text).map_err(|error| SettingsError::from_toml(path, text, &error))
     }
 }

@@ -1,11 +1,14 @@
+//! `depute check`: reports what is wrong with agent files and skills.
+
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
 };
 
 use anyhow::{Context, Result, ensure};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
+    Host,
     definition::Severity,
     host::Listing,
     registry::{AgentFile, FileStatus, Registry, SkillFile, Skills},
@@ -19,26 +22,57 @@ use crate::{
     terminal::{self, count, inline},
 };
 
-/// How many things of one cause the summary names.
-const NAMED: usize = 3;
+/// How many missing things the summary names for one cause.
+const MAX_NAMED: usize = 3;
+
+/// Whether notes, such as "this is not an agent", are printed. They are noise unless a file was asked for by name.
+#[derive(Clone, Copy, PartialEq)]
+enum Notes {
+    Shown,
+    Hidden,
+}
 
 pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
-    if paths.is_empty() {
-        let (found, _) = setting.host.found_servers(registry.folders().project());
-        for it in found
-            .iter()
-            .filter(|it| it.is_the_projects && !setting.host.settings().mcp.contains_key(&it.name))
-        {
+    let listings = if paths.is_empty() {
+        warn_of_project_servers(&setting.host, &registry);
+        list_everything(&registry, &setting)
+    } else {
+        list_paths(&registry, &setting, &absolute_paths(paths)?)
+    };
+    let notes = if paths.is_empty() || paths.iter().any(|path| path.is_dir()) {
+        Notes::Hidden
+    } else {
+        Notes::Shown
+    };
+    Ok(report(cli, &registry, &listings, notes))
+}
+
+/// Checks one agent's file, and prints the result as `check` does.
+pub(super) fn check_agent_file(
+    cli: &Cli,
+    registry: &Registry,
+    setting: &Setting,
+    path: Utf8PathBuf,
+) -> Exit {
+    let listings = list_agents(registry, setting, &registry.inspect(&[path]));
+    report(cli, registry, &listings, Notes::Shown)
+}
+
+/// Points out the MCP servers that the project ships and the user hasn't imported.
+fn warn_of_project_servers(host: &Host, registry: &Registry) {
+    let (servers, _errors) = host.found_servers(registry.folders().project());
+    for server in servers {
+        if server.from_project && !host.settings().mcp.contains_key(&server.name) {
             terminal::warning(&format!(
                 "{} names the MCP server `{}`, which isn't started; see `depute servers import`",
-                it.path, it.name
+                server.path, server.name
             ));
         }
-        let mut listings = listings(&registry, &setting, registry.agents().entries());
-        listings.extend(faulty(&registry.skills()).cloned().map(Listing::from));
-        return Ok(show(cli, &registry, &listings, false));
     }
+}
+
+fn absolute_paths(paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
     let mut absolute = Vec::new();
     for path in paths {
         ensure!(
@@ -47,133 +81,70 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
         );
         absolute.push(camino::absolute_utf8(path).with_context(|| path.clone())?);
     }
-    let is_named = |file: &&SkillFile| {
-        absolute
-            .iter()
-            .any(|path| file.skill.path.starts_with(path))
-    };
-    let (all, mut entries) = (registry.skills(), registry.inspect(&absolute));
-    let skills = Vec::from_iter(all.files.iter().filter(is_named));
-    // A skill's other files are no agents.
-    entries.retain(|entry| {
-        !skills.iter().any(|it| {
-            entry
-                .path
-                .as_ref()
-                .is_some_and(|path| path.starts_with(it.skill.folder()))
-        })
-    });
-    let mut listings = listings(&registry, &setting, &entries);
-    listings.extend(skills.into_iter().cloned().map(Listing::from));
-    Ok(show(
-        cli,
-        &registry,
-        &listings,
-        paths.iter().all(|path| !path.is_dir()),
-    ))
+    Ok(absolute)
 }
 
-/// Less other tools' skills of whose name there is a sound one.
-fn faulty(skills: &Skills) -> impl Iterator<Item = &SkillFile> {
-    let matters = |file: &SkillFile| {
-        file.skill.imported_from.is_none() || skills.find(&file.skill.name, None).is_err()
-    };
-    skills.files.iter().filter(move |file| match file.status {
-        FileStatus::Active => !file.diagnostics.is_empty(),
-        status => status == FileStatus::Broken && matters(file),
-    })
-}
-
-/// Notes, such as "this is not an agent", are noise unless the file was asked for by name.
-pub(crate) fn report(
-    cli: &Cli,
-    registry: &Registry,
-    setting: &Setting,
-    entries: &[AgentFile],
-    with_notes: bool,
-) -> Result<Exit> {
-    Ok(show(
-        cli,
-        registry,
-        &listings(registry, setting, entries),
-        with_notes,
-    ))
-}
-
-fn listings(registry: &Registry, setting: &Setting, entries: &[AgentFile]) -> Vec<Listing> {
-    setting.listings(entries.iter().filter(|it| it.path.is_some()), registry)
-}
-
-/// One line for each cause, the commonest first.
-fn gaps(listings: &[Listing]) -> String {
-    let mut causes = BTreeMap::<&str, (BTreeSet<_>, BTreeSet<_>)>::new();
-    for (listing, gap) in listings
-        .iter()
-        .flat_map(|listing| listing.unmet.iter().map(move |it| (listing, it)))
-    {
-        let (files, things) = causes.entry(&gap.fix).or_default();
-        files.insert(&listing.path);
-        things.insert(gap.what.as_str());
+/// Every agent's file, and the skills that have a problem.
+fn list_everything(registry: &Registry, setting: &Setting) -> Vec<Listing> {
+    let mut listings = list_agents(registry, setting, registry.agents().entries());
+    let skills = registry.skills();
+    for file in &skills.files {
+        if is_worth_reporting(file, &skills) {
+            listings.push(file.clone().into());
+        }
     }
-    let mut causes = Vec::from_iter(causes);
-    causes.sort_by_key(|(_, (files, _))| Reverse(files.len()));
-    let line = |(fix, (files, things)): &(&str, (BTreeSet<_>, BTreeSet<&str>))| {
-        let more = things
-            .len()
-            .checked_sub(NAMED + 1)
-            .map(|more| format!("and {} more", more + 1));
-        let named =
-            Vec::from_iter(things.iter().copied().take(NAMED).chain(more.as_deref())).join(", ");
-        format!(
-            "\n  {}",
-            inline(format!(
-                "{} without {named}: {fix}",
-                count(files.len(), "file")
-            ))
-        )
-    };
-    let title = (!causes.is_empty()).then(|| "\n\nAsked for, and not given:".to_owned());
-    title.into_iter().chain(causes.iter().map(line)).collect()
+    listings
 }
 
-fn show(cli: &Cli, registry: &Registry, listings: &[Listing], with_notes: bool) -> Exit {
-    let all = || {
-        listings
+fn is_worth_reporting(file: &SkillFile, skills: &Skills) -> bool {
+    match file.status {
+        FileStatus::Active => !file.diagnostics.is_empty(),
+        // Another tool's broken skill doesn't matter if a working one has its name.
+        FileStatus::Broken => {
+            file.skill.imported_from.is_none() || skills.find(&file.skill.name, None).is_err()
+        }
+        _ => false,
+    }
+}
+
+/// The agents and skills at or beneath these absolute paths.
+fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> Vec<Listing> {
+    let mut skills = registry.skills().files;
+    skills.retain(|file| paths.iter().any(|path| file.skill.path.starts_with(path)));
+
+    // The other files in a skill's folder are not agents.
+    let is_in_a_skill = |path: &Utf8Path| {
+        skills
             .iter()
-            .flat_map(|listing| listing.diagnostics.iter().map(move |it| (listing, it)))
+            .any(|file| path.starts_with(file.skill.folder()))
     };
-    let number = |severity| {
-        all()
-            .filter(|(_, diagnostic)| diagnostic.severity == severity)
-            .count()
-    };
-    let errors = number(Severity::Error);
+    let mut entries = registry.inspect(paths);
+    entries.retain(|entry| !entry.path.as_deref().is_some_and(is_in_a_skill));
+
+    let mut listings = list_agents(registry, setting, &entries);
+    listings.extend(skills.into_iter().map(Listing::from));
+    listings
+}
+
+/// Lists those of `entries` that have a file, which leaves out the built-in agents.
+fn list_agents(registry: &Registry, setting: &Setting, entries: &[AgentFile]) -> Vec<Listing> {
+    let with_files = entries.iter().filter(|entry| entry.path.is_some());
+    setting.listings(with_files, registry)
+}
+
+/// Prints the diagnostics and a summary. The exit code says whether there was an error.
+fn report(cli: &Cli, registry: &Registry, listings: &[Listing], notes: Notes) -> Exit {
+    let errors = count_diagnostics(listings, Severity::Error);
     if cli.json {
         terminal::print_json(&listings);
     } else {
-        let mut text = String::new();
-        for (listing, diagnostic) in
-            all().filter(|(_, it)| with_notes || it.severity != Severity::Note)
-        {
-            let path = listing.path.as_deref().unwrap_or("".into());
-            let short = registry
-                .folders()
-                .project()
-                .and_then(|root| path.strip_prefix(root).ok())
-                .unwrap_or(path);
-            text.extend([
-                diagnostics::render(short.as_str(), diagnostic).as_str(),
-                "\n\n",
-            ]);
-        }
-        let (files, warnings) = (
-            count(listings.len(), "file"),
-            count(number(Severity::Warning), "warning"),
-        );
         terminal::print(&format!(
-            "{text}Checked {files}: {}, {warnings}.{}",
+            "{}Checked {}: {}, {}.{}",
+            render_diagnostics(registry, listings, notes),
+            count(listings.len(), "file"),
             count(errors, "error"),
-            gaps(listings)
+            count(count_diagnostics(listings, Severity::Warning), "warning"),
+            unmet_summary(listings)
         ));
     }
     if errors == 0 {
@@ -181,4 +152,70 @@ fn show(cli: &Cli, registry: &Registry, listings: &[Listing], with_notes: bool) 
     } else {
         Exit::Incomplete
     }
+}
+
+fn count_diagnostics(listings: &[Listing], severity: Severity) -> usize {
+    listings
+        .iter()
+        .flat_map(|listing| &listing.diagnostics)
+        .filter(|diagnostic| diagnostic.severity == severity)
+        .count()
+}
+
+fn render_diagnostics(registry: &Registry, listings: &[Listing], notes: Notes) -> String {
+    let project = registry.folders().project();
+    let mut text = String::new();
+    for listing in listings {
+        let path = listing.path.as_deref().unwrap_or("".into());
+        let in_project = project.and_then(|root| path.strip_prefix(root).ok());
+        let shown_path = in_project.unwrap_or(path).as_str();
+        for diagnostic in &listing.diagnostics {
+            if notes == Notes::Shown || diagnostic.severity != Severity::Note {
+                text.push_str(&diagnostics::render(shown_path, diagnostic));
+                text.push_str("\n\n");
+            }
+        }
+    }
+    text
+}
+
+/// The files that lack something for which there is one fix, and what they lack.
+#[derive(Default)]
+struct UnmetGroup<'a> {
+    files: BTreeSet<Option<&'a Utf8Path>>,
+    missing: BTreeSet<&'a str>,
+}
+
+impl UnmetGroup<'_> {
+    fn describe(&self, fix: &str) -> String {
+        let named: Vec<_> = self.missing.iter().copied().take(MAX_NAMED).collect();
+        let mut missing = named.join(", ");
+        if self.missing.len() > MAX_NAMED {
+            missing.push_str(&format!(", and {} more", self.missing.len() - MAX_NAMED));
+        }
+        let files = count(self.files.len(), "file");
+        inline(format!("{files} without {missing}: {fix}"))
+    }
+}
+
+/// What the files ask for and don't get, in one line for each fix. The fix for the most files is first.
+fn unmet_summary(listings: &[Listing]) -> String {
+    let mut by_fix = BTreeMap::<&str, UnmetGroup<'_>>::new();
+    for listing in listings {
+        for unmet in &listing.unmet {
+            let group = by_fix.entry(&unmet.fix).or_default();
+            group.files.insert(listing.path.as_deref());
+            group.missing.insert(&unmet.what);
+        }
+    }
+    if by_fix.is_empty() {
+        return String::new();
+    }
+    let mut groups: Vec<_> = by_fix.into_iter().collect();
+    groups.sort_by_key(|(_, group)| Reverse(group.files.len()));
+    let mut text = String::from("\n\nAsked for, and not given:");
+    for (fix, group) in groups {
+        text.push_str(&format!("\n  {}", group.describe(fix)));
+    }
+    text
 }

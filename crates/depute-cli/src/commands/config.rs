@@ -1,3 +1,5 @@
+//! `depute config`: shows and changes the settings.
+
 use anyhow::Result;
 use depute::{Host, host::Environment, settings::SettingsFile};
 use serde_json::Value;
@@ -11,39 +13,65 @@ use crate::{
 pub(crate) fn config(cli: &Cli, action: Option<&ConfigAction>) -> Result<Exit> {
     let environment = Environment::current()?;
     let path = environment.settings_file();
-    let open = || SettingsFile::open(&path);
-    let value = match action {
-        None if cli.json => open()?.get_to_show("")?,
-        None => Some(format!("# {path}\n{}", open()?.text_to_show().trim_end()).into()),
-        Some(ConfigAction::Path) => Some(path.as_str().into()),
-        Some(ConfigAction::Get { key }) => open()?.get_to_show(key)?,
-        Some(ConfigAction::Set { key, .. } | ConfigAction::Unset { key }) => {
-            let mut file = open()?;
-            match action {
-                Some(ConfigAction::Set { value, .. }) => file.set(key, value)?,
-                _ if file.unset(key)? => {}
-                _ => drop(file.get(key)?),
-            }
-            file.save()?;
-            // Only a warning, since a provider takes several keys to set up.
-            Host::load(environment)
-                .err()
-                .inspect(|error| terminal::warning(&error.to_string()));
+    match action {
+        None => {
+            let file = SettingsFile::open(&path)?;
             if cli.json {
-                terminal::print_json(&file.get_to_show(key).unwrap_or_default());
+                return Ok(print_value(cli, file.get_redacted("")?));
             }
-            return Ok(Exit::Done);
+            let text = format!("# {path}\n{}", file.redacted_text().trim_end());
+            terminal::print(&block(text));
+            Ok(Exit::Done)
         }
-    };
+        Some(ConfigAction::Path) => Ok(print_value(cli, Some(path.as_str().into()))),
+        Some(ConfigAction::Get { key }) => {
+            let value = SettingsFile::open(&path)?.get_redacted(key)?;
+            Ok(print_value(cli, value))
+        }
+        Some(ConfigAction::Set { key, value }) => {
+            let mut file = SettingsFile::open(&path)?;
+            file.set(key, value)?;
+            save(cli, environment, &file, key)
+        }
+        Some(ConfigAction::Unset { key }) => {
+            let mut file = SettingsFile::open(&path)?;
+            if !file.unset(key)? {
+                // Reading the key fails if it is misspelt, and not just unset.
+                file.get(key)?;
+            }
+            save(cli, environment, &file, key)
+        }
+    }
+}
+
+/// Prints a setting's value. The exit code says whether there is one.
+fn print_value(cli: &Cli, value: Option<Value>) -> Exit {
     match &value {
         _ if cli.json => terminal::print_json(&value),
         Some(Value::String(text)) => terminal::print(&block(text)),
         Some(other) => terminal::print_json(other),
         None => {}
     }
-    Ok(if value.is_some() {
+    if value.is_some() {
         Exit::Done
     } else {
         Exit::Incomplete
-    })
+    }
+}
+
+fn save(
+    cli: &Cli,
+    environment: Environment,
+    file: &SettingsFile,
+    changed_key: &str,
+) -> Result<Exit> {
+    file.save()?;
+    // Settings that don't load yet are only a warning, since a provider takes several keys to set up.
+    if let Err(error) = Host::load(environment) {
+        terminal::warning(&error.to_string());
+    }
+    if cli.json {
+        terminal::print_json(&file.get_redacted(changed_key).unwrap_or_default());
+    }
+    Ok(Exit::Done)
 }

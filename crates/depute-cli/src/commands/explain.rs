@@ -1,3 +1,7 @@
+//! `depute explain`: shows what a spawn would use, and why.
+
+use std::fmt::Display;
+
 use anyhow::{Result, ensure};
 use depute::{
     Plan,
@@ -32,7 +36,7 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
     let mut project = open(args.options.session_model.as_deref())?;
     let is_main =
         args.agent == "main" && project.registry().agents().named("main").next().is_none();
-    // As for `run`, its model is the session's.
+    // As with `run`, the main agent's `--model` is the session model.
     if is_main && spawn.model.is_some() {
         project = open(spawn.model.as_deref())?;
     }
@@ -41,23 +45,21 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
         "the main agent takes no --instructions-file"
     );
     let session = project.session().build();
-    let plan = match is_main {
-        true => session.with_skills(
-            session.plan_main(spawn.thinking_level, spawn.output_schema)?,
-            &spawn.skills,
-        )?,
-        false => session.plan(&spawn)?,
+    let plan = if is_main {
+        let plan = session.plan_main(spawn.thinking_level, spawn.output_schema)?;
+        session.with_skills(plan, &spawn.skills)?
+    } else {
+        session.plan(&spawn)?
     };
-    plan.warnings
-        .iter()
-        .for_each(|warning| terminal::warning(warning));
+    for warning in &plan.warnings {
+        terminal::warning(warning);
+    }
     let mut call = args.call.as_ref().map(|call| session.judge(&plan, call));
-    let source = call
-        .as_mut()
-        .and_then(|call| call.source.as_mut())
-        .filter(|it| **it == RuleSource::AgentFile);
-    if let Some((source, path)) = source.zip(plan.path.as_ref()) {
-        *source = path.as_str().into();
+    if let Some(call) = &mut call
+        && let Some(path) = &plan.path
+        && call.source == Some(RuleSource::AgentFile)
+    {
+        call.source = Some(path.as_str().into());
     }
     let explanation = Explanation {
         plan,
@@ -68,133 +70,143 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(
-    Explanation {
-        plan,
-        sandbox,
-        call,
-    }: &Explanation,
-) -> String {
-    let mut lines = Vec::new();
-    let mut row = |title: &str, value: String, why: String| {
-        let why = if why.is_empty() {
-            why
-        } else {
-            styled(DIM, format_args!("  ({})", inline(why)))
-        };
-        lines.push(format!(
-            "{}{}{why}",
-            styled(BOLD, format_args!("{title:9} ")),
-            inline(value)
-        ));
-    };
-    row(
-        "agent",
-        plan.name.clone(),
-        plan.scope
-            .map(|scope| scope.to_string())
-            .unwrap_or_default(),
-    );
-    plan.path
-        .iter()
-        .for_each(|path| row("file", path.to_string(), String::new()));
-    plan.shadows
-        .iter()
-        .for_each(|place| row("shadows", place.clone(), String::new()));
-    match &plan.model.value {
-        Some(model) => row("model", model.to_string(), plan.model.rule.to_string()),
-        None => row(
-            "model",
-            "none yet".into(),
-            "set a provider's key, or pass --session-model".into(),
-        ),
-    }
-    plan.model
-        .fallbacks
-        .iter()
-        .for_each(|model| row("", format!("then {model}"), "if that is retired".into()));
-    let thinking = plan.thinking_level;
-    let moved = thinking
-        .requested
-        .filter(|_| thinking.requested != thinking.value);
-    let moved = moved
-        .map(|level| format!(" asks for {level}, which the model lacks"))
-        .unwrap_or_default();
-    row(
-        "thinking",
-        thinking.value.map_or("none", |level| level.as_str()).into(),
-        format!("{}{moved}", thinking.rule),
-    );
-    plan.temperature.iter().for_each(|it| {
-        row(
-            "temperature",
-            it.to_string(),
-            "if the model takes one".into(),
-        )
-    });
-    for (index, grant) in plan.grants.iter().enumerate() {
-        let access = match grant.access {
-            Access::Allowed => "allowed",
-            Access::Asked => "asked for",
-            Access::Absent => "absent",
-        };
-        row(
-            if index == 0 { "tools" } else { "" },
-            format!("{:11} {access:9}", grant.tool),
-            grant.rule.to_string(),
-        );
-    }
-    if let Some(folders) = &plan.write_paths {
-        row(
-            "writes",
-            format!("only in [{}]", depute::text::quoted(folders)),
-            String::new(),
-        );
-    }
-    match plan.isolate() {
-        Isolate::No => {}
-        Isolate::AndApply => row(
-            "works in",
-            "a private copy".into(),
-            "merged when it completes".into(),
-        ),
-        Isolate::AndKeep => row(
-            "works in",
-            "a private copy".into(),
-            "kept for `depute apply`".into(),
-        ),
-    }
-    if let Some((turns, time)) = plan.max_turns.zip(plan.timeout) {
-        row(
-            "limits",
-            format!("{turns} turns, {} s", time.as_secs_f64()),
-            String::new(),
-        );
-    }
-    row(
-        "sandbox",
-        sandbox.backend.clone().unwrap_or("none".into()),
-        sandbox.note.clone().unwrap_or_default(),
-    );
-    for (index, gap) in sandbox.open.iter().enumerate() {
-        row(
-            if index == 0 { "open" } else { "" },
-            gap.clone(),
-            String::new(),
-        );
-    }
+fn describe(explanation: &Explanation) -> String {
+    let plan = &explanation.plan;
+    let mut rows = Rows::default();
+    rows.add_agent(plan);
+    rows.add_model(plan);
+    rows.add_tools(plan);
+    rows.add_restrictions(plan);
+    rows.add_sandbox(&explanation.sandbox);
     // Whoever asks about a call wants the answer last, and not a page of prompt after it.
-    if let Some(call) = call {
-        row("call", call.verdict.to_string(), call.reason.clone());
-        if let Some((rule, source)) = call.rule.clone().zip(call.source.clone()) {
-            row("rule", rule, source.to_string());
-        }
-        return lines.join("\n");
+    if let Some(call) = &explanation.call {
+        rows.add_call(call);
+        return rows.lines.join("\n");
     }
     format!(
         "{}\n\n{}\n{}",
-        lines.join("\n"),
+        rows.lines.join("\n"),
         styled(BOLD, "system prompt"),
         block(plan.system_prompt.trim_end())
     )
+}
+
+/// The lines of an explanation. Each has a title, a value and perhaps a reason.
+#[derive(Default)]
+struct Rows {
+    lines: Vec<String>,
+}
+
+impl Rows {
+    fn add(&mut self, title: &str, value: impl Display) {
+        self.add_with_reason(title, value, "");
+    }
+
+    /// Adds a row. An empty reason is left out.
+    fn add_with_reason(&mut self, title: &str, value: impl Display, reason: impl Display) {
+        let mut line = styled(BOLD, format_args!("{title:9} "));
+        line.push_str(&inline(value));
+        let reason = inline(reason);
+        if !reason.is_empty() {
+            line.push_str(&styled(DIM, format_args!("  ({reason})")));
+        }
+        self.lines.push(line);
+    }
+
+    fn add_agent(&mut self, plan: &Plan) {
+        match plan.scope {
+            Some(scope) => self.add_with_reason("agent", &plan.name, scope),
+            None => self.add("agent", &plan.name),
+        }
+        if let Some(path) = &plan.path {
+            self.add("file", path);
+        }
+        for shadowed in &plan.shadows {
+            self.add("shadows", shadowed);
+        }
+    }
+
+    fn add_model(&mut self, plan: &Plan) {
+        match &plan.model.value {
+            Some(model) => self.add_with_reason("model", model, plan.model.rule),
+            None => self.add_with_reason(
+                "model",
+                "none yet",
+                "set a provider's key, or pass --session-model",
+            ),
+        }
+        for fallback in &plan.model.fallbacks {
+            self.add_with_reason("", format!("then {fallback}"), "if that is retired");
+        }
+
+        let thinking = plan.thinking_level;
+        let mut reason = thinking.rule.to_string();
+        if let Some(requested) = thinking.requested
+            && thinking.value != Some(requested)
+        {
+            reason.push_str(&format!(" asks for {requested}, which the model lacks"));
+        }
+        let level = thinking.value.map_or("none", |level| level.as_str());
+        self.add_with_reason("thinking", level, reason);
+
+        if let Some(temperature) = plan.temperature {
+            self.add_with_reason("temperature", temperature, "if the model takes one");
+        }
+    }
+
+    fn add_tools(&mut self, plan: &Plan) {
+        for (index, grant) in plan.grants.iter().enumerate() {
+            let title = if index == 0 { "tools" } else { "" };
+            let access = match grant.access {
+                Access::Allowed => "allowed",
+                Access::Asked => "asked for",
+                Access::Absent => "absent",
+            };
+            self.add_with_reason(title, format!("{:11} {access:9}", grant.tool), grant.rule);
+        }
+    }
+
+    fn add_restrictions(&mut self, plan: &Plan) {
+        if let Some(folders) = &plan.write_paths {
+            self.add(
+                "writes",
+                format!("only in [{}]", depute::text::quoted(folders)),
+            );
+        }
+        let outcome_of_copy = match plan.isolate() {
+            Isolate::No => None,
+            Isolate::AndApply => Some("merged when it completes"),
+            Isolate::AndKeep => Some("kept for `depute apply`"),
+        };
+        if let Some(outcome) = outcome_of_copy {
+            self.add_with_reason("works in", "a private copy", outcome);
+        }
+        if let Some(turns) = plan.max_turns
+            && let Some(timeout) = plan.timeout
+        {
+            self.add(
+                "limits",
+                format!("{turns} turns, {} s", timeout.as_secs_f64()),
+            );
+        }
+    }
+
+    fn add_sandbox(&mut self, sandbox: &SandboxReport) {
+        let backend = sandbox.backend.as_deref().unwrap_or("none");
+        let note = sandbox.note.as_deref().unwrap_or_default();
+        self.add_with_reason("sandbox", backend, note);
+        for (index, reachable) in sandbox.open.iter().enumerate() {
+            let title = if index == 0 { "open" } else { "" };
+            self.add(title, reachable);
+        }
+    }
+
+    fn add_call(&mut self, call: &Ruling) {
+        self.add_with_reason("call", call.verdict, &call.reason);
+        if let Some(rule) = &call.rule
+            && let Some(source) = &call.source
+        {
+            self.add_with_reason("rule", rule, source);
+        }
+    }
 }

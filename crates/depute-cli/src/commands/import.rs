@@ -1,15 +1,17 @@
-//! `servers import`. A project's file may be anybody's, so nothing is copied that wasn't named.
+//! `depute servers import`: copies other programs' MCP servers into the settings.
+//!
+//! A project's file may be anybody's, so nothing is copied that wasn't named.
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use depute::{
     Host,
     host::FoundServer,
     settings::{ServerSettings, SettingsFile},
     text::suggest,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::servers;
 use crate::{
@@ -19,12 +21,15 @@ use crate::{
     terminal::{self, BOLD, DIM, inline, styled},
 };
 
+/// Parts of the names of variables that decide what code a program loads. Their values are always shown.
+const CODE_LOADING_NAMES: [&str; 6] = ["PATH", "OPTIONS", "LD_", "PYTHON", "npm_", "BASH_ENV"];
+
 pub(super) fn import(cli: &Cli, names: &[String]) -> Result<Exit> {
     let host = Host::from_env()?;
-    let (found, faults) = host.found_servers(servers::project(cli, &host)?.as_deref());
-    faults
-        .iter()
-        .for_each(|fault| terminal::warning(&fault.to_string()));
+    let (found, errors) = host.found_servers(servers::project(cli, &host)?.as_deref());
+    for error in errors {
+        terminal::warning(&error.to_string());
+    }
     let names = if names.is_empty() {
         offer(cli, &found)?
     } else {
@@ -37,130 +42,150 @@ pub(super) fn import(cli: &Cli, names: &[String]) -> Result<Exit> {
         .iter()
         .map(|name| pick(&found, name))
         .collect::<Result<Vec<_>>>()?;
-    let file = host.environment().settings_file();
-    SettingsFile::add_servers(&file, &picked)?;
+    let path = host.environment().settings_file();
+    SettingsFile::add_servers(&path, &picked)?;
+
     if cli.json {
-        terminal::print_json(&Vec::from_iter(
-            picked.iter().map(|(name, _)| json!({"server": name})),
-        ));
+        let copied: Vec<_> = picked
+            .iter()
+            .map(|(name, _)| json!({"server": name}))
+            .collect();
+        terminal::print_json(&copied);
     } else {
-        picked.iter().for_each(|(name, server)| {
-            terminal::print(&inline(format!(
-                "Copied {name} to {file}: {}",
-                runs(server)
-            )))
-        });
+        for (name, server) in &picked {
+            let line = format!("Copied {name} to {path}: {}", what_it_runs(server));
+            terminal::print(&inline(line));
+        }
     }
     Ok(Exit::Done)
 }
 
-/// Shows them all, and gives those that a person at a terminal picks.
+/// Lists the servers, and returns the names or numbers that the user picks. Without a terminal, none is picked.
 fn offer(cli: &Cli, found: &[FoundServer]) -> Result<Vec<String>> {
     if cli.json {
-        let row = |it: &FoundServer| {
-            let (runs, error) = (
-                it.settings.as_ref().ok().map(runs),
-                it.settings.as_ref().err(),
-            );
-            json!({"name": it.name, "from": it.program, "path": it.path, "runs": runs, "error": error})
-        };
-        terminal::print_json(&Vec::from_iter(found.iter().map(row)));
+        terminal::print_json(&found.iter().map(server_json).collect::<Value>());
         return Ok(Vec::new());
-    }
-    for (number, it) in (1..).zip(found) {
-        let place = format!(
-            "{}, {}{}",
-            it.program,
-            it.path,
-            if it.is_the_projects {
-                ", which came with the project"
-            } else {
-                ""
-            }
-        );
-        let what = it
-            .settings
-            .as_ref()
-            .map_or_else(|why| format!("can't be copied: {why}"), runs);
-        terminal::print(&format!(
-            "{number}. {}  {}\n   {}",
-            styled(BOLD, inline(&it.name)),
-            styled(DIM, inline(place)),
-            inline(what)
-        ));
     }
     if found.is_empty() {
         terminal::print("Claude Code, Cursor, VS Code and Gemini CLI have no server set up here.");
-    } else if io::stdin().is_terminal() && io::stderr().is_terminal() {
-        output::flush();
-        terminal::status(
-            "A server runs with all of your rights. Copy which? Give names or numbers, or nothing > ",
-        );
-        let line = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        return Ok(line
-            .split([' ', ','])
-            .filter(|word| !word.is_empty())
-            .map(Into::into)
-            .collect());
-    } else {
+        return Ok(Vec::new());
+    }
+    for (number, server) in (1..).zip(found) {
+        terminal::print(&format!("{number}. {}", describe(server)));
+    }
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         terminal::print(
             "\nA server runs with all of your rights. To copy some: depute servers import NAME…",
         );
+        return Ok(Vec::new());
     }
-    Ok(Vec::new())
+    output::flush();
+    terminal::status(
+        "A server runs with all of your rights. Copy which? Give names or numbers, or nothing > ",
+    );
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    let words = answer.split([' ', ',']).filter(|word| !word.is_empty());
+    Ok(words.map(str::to_owned).collect())
 }
 
+fn server_json(server: &FoundServer) -> Value {
+    let settings = server.settings.as_ref();
+    json!({
+        "name": server.name,
+        "from": server.program,
+        "path": server.path,
+        "runs": settings.ok().map(what_it_runs),
+        "error": settings.err().map(ToString::to_string),
+    })
+}
+
+fn describe(server: &FoundServer) -> String {
+    let mut origin = format!("{}, {}", server.program, server.path);
+    if server.from_project {
+        origin.push_str(", which came with the project");
+    }
+    let details = match &server.settings {
+        Ok(settings) => what_it_runs(settings),
+        Err(why) => format!("can't be copied: {why}"),
+    };
+    format!(
+        "{}  {}\n   {}",
+        styled(BOLD, inline(&server.name)),
+        styled(DIM, inline(origin)),
+        inline(details)
+    )
+}
+
+/// The name and settings of the server that `wanted` names, or numbers in the list.
 fn pick(found: &[FoundServer], wanted: &str) -> Result<(String, ServerSettings)> {
-    let by_number = wanted
-        .parse::<usize>()
-        .ok()
-        .and_then(|number| found.get(number.checked_sub(1)?));
-    let mut named = found.iter().filter(|it| it.name == wanted);
-    let unknown = || {
-        anyhow!(
-            "no other program has a server `{wanted}`; {}",
-            suggest(wanted, found.iter().map(|it| it.name.as_str()))
-        )
+    let server = match by_number(found, wanted) {
+        Some(server) => server,
+        None => by_name(found, wanted)?,
     };
-    let first = by_number.or_else(|| named.next()).ok_or_else(unknown)?;
-    if by_number.is_none() && named.any(|other| other.settings != first.settings) {
-        bail!("several servers are called `{wanted}`; give its number in `depute servers import`");
+    match &server.settings {
+        Ok(settings) => Ok((server.name.clone(), settings.clone())),
+        Err(why) => bail!("`{}` can't be copied: {why}", server.name),
     }
-    let settings = first
-        .settings
-        .clone()
-        .map_err(|why| anyhow!("`{}` can't be copied: {why}", first.name))?;
-    Ok((first.name.clone(), settings))
 }
 
-/// All that decides what it runs or sends. Of a value that may be a key, only the variables that it takes are shown.
-fn runs(server: &ServerSettings) -> String {
-    let shown = |name: &str, value: &str| {
-        let steers = ["PATH", "OPTIONS", "LD_", "PYTHON", "npm_", "BASH_ENV"]
-            .iter()
-            .any(|part| name.contains(part));
-        if steers || value.contains("${") {
-            value.to_owned()
-        } else {
-            "…".into()
-        }
+fn by_number<'a>(found: &'a [FoundServer], text: &str) -> Option<&'a FoundServer> {
+    let number: usize = text.parse().ok()?;
+    found.get(number.checked_sub(1)?)
+}
+
+fn by_name<'a>(found: &'a [FoundServer], name: &str) -> Result<&'a FoundServer> {
+    let mut matching = found.iter().filter(|server| server.name == name);
+    let Some(first) = matching.next() else {
+        let names = found.iter().map(|server| server.name.as_str());
+        bail!(
+            "no other program has a server `{name}`; {}",
+            suggest(name, names)
+        );
     };
-    let variables = server
-        .env
-        .iter()
-        .map(|(name, it)| format!("{name}={}", shown(name, it.expose())));
-    let words = server.command.iter().chain(&server.args).chain(&server.url);
-    let quoted = words.map(|word| {
-        if word.contains([' ', '"', '\'']) {
-            format!("{word:?}")
-        } else {
-            word.clone()
-        }
-    });
-    let headers = server
-        .headers
-        .iter()
-        .map(|(name, it)| format!("({name}: {})", shown(name, it.expose())));
-    let folder = server.cwd.iter().map(|folder| format!("(in {folder})"));
-    Vec::from_iter(variables.chain(quoted).chain(headers).chain(folder)).join(" ")
+    if matching.any(|other| other.settings != first.settings) {
+        bail!("several servers are called `{name}`; give its number in `depute servers import`");
+    }
+    Ok(first)
+}
+
+/// All that decides what a server runs or sends, in the form of a command line.
+fn what_it_runs(server: &ServerSettings) -> String {
+    let mut words = Vec::new();
+    for (name, value) in &server.env {
+        words.push(format!("{name}={}", redacted(name, value.expose())));
+    }
+    if let Some(command) = &server.command {
+        words.push(quoted_if_needed(command));
+    }
+    for argument in &server.args {
+        words.push(quoted_if_needed(argument));
+    }
+    if let Some(url) = &server.url {
+        words.push(quoted_if_needed(url));
+    }
+    for (name, value) in &server.headers {
+        words.push(format!("({name}: {})", redacted(name, value.expose())));
+    }
+    if let Some(folder) = &server.cwd {
+        words.push(format!("(in {folder})"));
+    }
+    words.join(" ")
+}
+
+/// Hides a value, which may be a key, unless it loads code or takes one of the user's variables.
+fn redacted<'a>(name: &str, value: &'a str) -> &'a str {
+    let loads_code = CODE_LOADING_NAMES.iter().any(|part| name.contains(part));
+    if loads_code || value.contains("${") {
+        value
+    } else {
+        "…"
+    }
+}
+
+fn quoted_if_needed(word: &str) -> String {
+    if word.contains([' ', '"', '\'']) {
+        format!("{word:?}")
+    } else {
+        word.to_owned()
+    }
 }

@@ -1,8 +1,10 @@
+//! `depute list`: lists the agents.
+
 use std::sync::mpsc;
 
 use anyhow::Result;
 use depute::{
-    definition::Severity,
+    definition::{Diagnostic, Severity},
     host::Listing,
     registry::{Agents, FileStatus, Registry},
     text::one_line,
@@ -17,6 +19,8 @@ use crate::{
     terminal::{self, count, inline},
 };
 
+const MAX_DESCRIPTION_CHARS: usize = 70;
+
 pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
     if !args.watch {
@@ -24,7 +28,9 @@ pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let (sender, changes) = mpsc::channel();
-    let _watch = registry.watch(move |agents| drop(sender.send(agents)))?;
+    let _watch = registry.watch(move |agents| {
+        let _ = sender.send(agents);
+    })?;
     for agents in changes {
         show(cli, args, &setting, &registry, &agents);
         if !cli.json {
@@ -47,126 +53,153 @@ fn show(cli: &Cli, args: &ListArgs, setting: &Setting, registry: &Registry, agen
         return terminal::print_json(&listings);
     }
     let table = if args.all {
-        terminal::table(
-            ["NAME", "SCOPE", "STATUS", "FILE"],
-            &Vec::from_iter(listings.iter().map(file_row)),
-        )
+        files_table(&listings)
     } else {
-        let row = |listing| agent_row(listing, &setting.tools);
-        terminal::table(
-            ["NAME", "SCOPE", "TOOLS", "DESCRIPTION"],
-            &Vec::from_iter(listings.iter().map(row)),
-        )
+        agents_table(&listings, &setting.tools)
     };
     terminal::print(&format!("{table}\n\n{}", summary(args, agents, &listings)));
 }
 
-pub(super) fn scope(listing: &Listing) -> String {
-    listing.imported_from.map_or_else(
-        || listing.scope.to_string(),
-        |tool| format!("{} ({tool})", listing.scope),
-    )
+/// The cell that gives a file's scope, and the tool from which it is imported.
+pub(super) fn scope_cell(listing: &Listing) -> String {
+    match listing.imported_from {
+        Some(tool) => format!("{} ({tool})", listing.scope),
+        None => listing.scope.to_string(),
+    }
 }
 
-fn agent_row(listing: &Listing, all: &[ToolSpec]) -> [String; 4] {
-    let marked = |tool: &String| {
-        if listing.ask.contains(tool) {
-            format!("{tool}(ask)")
-        } else {
-            tool.clone()
+/// The cell that gives the start of a file's description.
+pub(super) fn description_cell(listing: &Listing) -> String {
+    let description = listing.description.as_deref().unwrap_or_default();
+    inline(one_line(description, MAX_DESCRIPTION_CHARS))
+}
+
+fn agents_table(listings: &[Listing], tools: &[ToolSpec]) -> String {
+    let built_in_tools: Vec<_> = tools
+        .iter()
+        .filter(|tool| !matches!(tool.kind, ToolKind::Server { .. }))
+        .map(|tool| tool.name.clone())
+        .collect();
+    let row = |listing: &Listing| {
+        [
+            inline(&listing.name),
+            scope_cell(listing),
+            tools_cell(listing, &built_in_tools),
+            description_cell(listing),
+        ]
+    };
+    let rows: Vec<_> = listings.iter().map(row).collect();
+    terminal::table(["NAME", "SCOPE", "TOOLS", "DESCRIPTION"], &rows)
+}
+
+/// The cell that names an agent's tools. The word `all` stands for every built-in one.
+fn tools_cell(listing: &Listing, built_in_tools: &[String]) -> String {
+    if listing.tools.is_empty() {
+        return "none".to_owned();
+    }
+    let mut words = Vec::new();
+    if listing.ask.is_empty()
+        && let Some(servers) = listing.tools.strip_prefix(built_in_tools)
+    {
+        words.push("all".to_owned());
+        words.extend_from_slice(servers);
+    } else {
+        for tool in &listing.tools {
+            let mark = if listing.ask.contains(tool) {
+                "(ask)"
+            } else {
+                ""
+            };
+            words.push(format!("{tool}{mark}"));
         }
-    };
-    let own = Vec::from_iter(
-        all.iter()
-            .filter(|tool| !matches!(tool.kind, ToolKind::Server { .. }))
-            .map(|tool| tool.name.clone()),
-    );
-    let tools = match listing.tools.len() {
-        0 => "none".to_owned(),
-        _ if listing.tools.starts_with(&own) && listing.ask.is_empty() => ["all".to_owned()]
-            .iter()
-            .chain(&listing.tools[own.len()..])
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(" "),
-        _ => listing
-            .tools
-            .iter()
-            .map(marked)
-            .collect::<Vec<_>>()
-            .join(" "),
-    };
-    let description = one_line(listing.description.as_deref().unwrap_or_default(), 70);
-    [
-        inline(&listing.name),
-        scope(listing),
-        tools,
-        inline(description),
-    ]
+    }
+    words.join(" ")
 }
 
-pub(super) fn file_row(listing: &Listing) -> [String; 4] {
-    let mut file = listing
+/// The table of `--all`, which gives each file's status.
+pub(super) fn files_table(listings: &[Listing]) -> String {
+    let row = |listing: &Listing| {
+        [
+            inline(&listing.name),
+            scope_cell(listing),
+            listing.status.to_string(),
+            file_cell(listing),
+        ]
+    };
+    let rows: Vec<_> = listings.iter().map(row).collect();
+    terminal::table(["NAME", "SCOPE", "STATUS", "FILE"], &rows)
+}
+
+/// The cell that gives a file's path, and why the file isn't active.
+fn file_cell(listing: &Listing) -> String {
+    let mut text = listing
         .path
         .as_ref()
         .map(ToString::to_string)
         .unwrap_or_default();
-    let mut reasons = listing
-        .diagnostics
-        .iter()
-        .filter(|diagnostic| diagnostic.severity != Severity::Warning);
-    if let Some(reason) = reasons
-        .next()
-        .or(listing.diagnostics.first())
-        .filter(|_| listing.status != FileStatus::Active)
-    {
-        file.extend(reason.line().map(|line| format!(":{line}")));
-        file = format!("{file}{}{reason}", if file.is_empty() { "" } else { ": " });
+    if let Some(reason) = why_inactive(listing) {
+        if let Some(line) = reason.line() {
+            text.push_str(&format!(":{line}"));
+        }
+        if !text.is_empty() {
+            text.push_str(": ");
+        }
+        text.push_str(&reason.to_string());
     }
-    [
-        inline(&listing.name),
-        scope(listing),
-        listing.status.to_string(),
-        inline(file),
-    ]
+    inline(text)
+}
+
+fn why_inactive(listing: &Listing) -> Option<&Diagnostic> {
+    if listing.status == FileStatus::Active {
+        return None;
+    }
+    let diagnostics = &listing.diagnostics;
+    let error_or_note = diagnostics
+        .iter()
+        .find(|diagnostic| !is_warning(diagnostic));
+    error_or_note.or(diagnostics.first())
+}
+
+fn is_warning(diagnostic: &Diagnostic) -> bool {
+    diagnostic.severity == Severity::Warning
 }
 
 fn summary(args: &ListArgs, agents: &Agents, listings: &[Listing]) -> String {
-    let number = |status| {
+    let count_with = |status| {
         agents
             .entries()
             .iter()
             .filter(|entry| entry.status == status)
             .count()
     };
-    let mut text = format!("{}.", count(number(FileStatus::Active), "active agent"));
-    let warns = |listing: &&Listing| {
-        listing
-            .diagnostics
-            .iter()
-            .any(|it| it.severity == Severity::Warning)
-    };
-    match listings.iter().filter(warns).count() {
-        0 => {}
-        files => text.push_str(&format!(
-            " `depute check` has warnings on {}.",
-            count(files, "file")
-        )),
+    let mut text = format!("{}.", count(count_with(FileStatus::Active), "active agent"));
+
+    let with_warnings = listings
+        .iter()
+        .filter(|listing| listing.diagnostics.iter().any(is_warning))
+        .count();
+    if with_warnings > 0 {
+        let files = count(with_warnings, "file");
+        text.push_str(&format!(" `depute check` has warnings on {files}."));
     }
-    let others = [
+
+    let mut inactive = Vec::new();
+    for status in [
         FileStatus::Shadowed,
         FileStatus::Broken,
         FileStatus::Ignored,
-    ]
-    .into_iter()
-    .filter(|&it| number(it) > 0);
-    match others
-        .map(|status| format!("{} {status}", number(status)))
-        .collect::<Vec<_>>()
-        .join(", ")
-    {
-        others if others.is_empty() => text,
-        others if args.all => format!("{text} Also {others}."),
-        others => format!("{text} Hidden: {others}; `depute list --all` shows them."),
+    ] {
+        let files = count_with(status);
+        if files > 0 {
+            inactive.push(format!("{files} {status}"));
+        }
+    }
+    let inactive = inactive.join(", ");
+    if inactive.is_empty() {
+        text
+    } else if args.all {
+        format!("{text} Also {inactive}.")
+    } else {
+        format!("{text} Hidden: {inactive}; `depute list --all` shows them.")
     }
 }

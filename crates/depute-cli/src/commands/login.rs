@@ -1,4 +1,4 @@
-//! `login` and `logout`.
+//! `depute login` and `depute logout`.
 
 use std::io::{self, IsTerminal, Read};
 
@@ -16,15 +16,18 @@ use crate::{
     terminal::{self, inline},
 };
 
-struct Prompt {
+const MAX_SECRET_BYTES: u64 = 64 * 1024;
+
+struct TerminalPrompt {
     no_open: bool,
 }
 
-impl SignInPrompt for Prompt {
+impl SignInPrompt for TerminalPrompt {
     fn secret(&self, what: &str) -> io::Result<String> {
-        match io::stdin().is_terminal() {
-            true => rpassword::prompt_password(format!("{what} (it won't be shown): ")),
-            false => io::read_to_string(io::stdin().take(64 * 1024)),
+        if io::stdin().is_terminal() {
+            rpassword::prompt_password(format!("{what} (it won't be shown): "))
+        } else {
+            io::read_to_string(io::stdin().take(MAX_SECRET_BYTES))
         }
     }
 
@@ -33,6 +36,7 @@ impl SignInPrompt for Prompt {
     }
 }
 
+/// Prints the address of a sign-in page, and opens it unless `no_open` is set.
 pub(super) fn visit(url: &str, no_open: bool) {
     terminal::status(&format!(
         "To sign in, open this in a browser on this machine:\n{}\n",
@@ -45,12 +49,15 @@ pub(super) fn visit(url: &str, no_open: bool) {
 
 pub(crate) fn login(cli: &Cli, provider: &str, no_open: bool) -> Result<Exit> {
     let host = Host::from_env()?;
-    running::block_on(host.log_in(provider, &Prompt { no_open }))??;
+    running::block_on(host.sign_in(provider, &TerminalPrompt { no_open }))??;
     let text = format!(
         "Stored the credential for {provider} in {}.",
         host.environment().credentials().path()
     );
-    announce(cli, &host, provider, &text, true)
+    warn_if_overridden(&host, provider);
+    let json = json!({"provider": provider, "stored": true});
+    terminal::answer(cli, &json, &inline(text));
+    Ok(Exit::Done)
 }
 
 pub(crate) fn logout(cli: &Cli, provider: &str) -> Result<Exit> {
@@ -63,35 +70,31 @@ pub(crate) fn logout(cli: &Cli, provider: &str) -> Result<Exit> {
     }
     let text = match outcome {
         SignedOut::NothingStored => format!("No credential for {provider} was stored."),
-        _ => format!("Removed the credential for {provider}."),
+        SignedOut::Removed | SignedOut::NotRevoked(_) => {
+            format!("Removed the credential for {provider}.")
+        }
     };
-    announce(cli, &host, provider, &text, false)
+    warn_if_overridden(&host, provider);
+    let json = json!({"provider": provider, "stored": false});
+    terminal::answer(cli, &json, &inline(text));
+    Ok(Exit::Done)
 }
 
-fn announce(cli: &Cli, host: &Host, provider: &str, text: &str, stored: bool) -> Result<Exit> {
-    let mut variables = host
-        .catalog()
-        .provider(provider)
-        .into_iter()
-        .flat_map(|it| it.key_env.iter().chain(&it.bearer_env));
-    let command = host
-        .settings()
-        .providers
-        .get(provider)
-        .and_then(|it| it.api_key_command.as_ref());
-    let variable = variables.find(|variable| host.environment().get(variable).is_some());
-    if let Some(variable) = command
-        .map(|_| "`api_key_command`")
-        .or(variable.map(String::as_str))
-    {
-        terminal::warning(&format!(
-            "{variable} is set, and is used whatever is stored"
-        ));
+fn warn_if_overridden(host: &Host, provider: &str) {
+    if let Some(source) = overriding_key_source(host, provider) {
+        terminal::warning(&format!("{source} is set, and is used whatever is stored"));
     }
-    terminal::answer(
-        cli,
-        &json!({"provider": provider, "stored": stored}),
-        &inline(text),
-    );
-    Ok(Exit::Done)
+}
+
+/// The setting or variable that outranks a provider's stored credential, if one is set.
+fn overriding_key_source<'a>(host: &'a Host, provider: &str) -> Option<&'a str> {
+    let overrides = host.settings().providers.get(provider);
+    if overrides.is_some_and(|overrides| overrides.api_key_command.is_some()) {
+        return Some("`api_key_command`");
+    }
+    let provider = host.catalog().provider(provider)?;
+    let variables = provider.key_env.iter().chain(&provider.bearer_env);
+    variables
+        .map(String::as_str)
+        .find(|variable| host.environment().get(variable).is_some())
 }

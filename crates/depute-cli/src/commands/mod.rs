@@ -1,3 +1,5 @@
+//! The subcommands. Each prints its result, and returns the exit code.
+
 pub(crate) mod batch;
 pub(crate) mod changes;
 pub(crate) mod check;

@@ -1,3 +1,7 @@
+//! `depute models`: lists the providers and their models, or checks that models work.
+
+use std::slice;
+
 use anyhow::{Result, ensure};
 use depute::{Host, catalog::Provider, host::ModelCheck, runtime::StartError, types::ModelSpec};
 use serde_json::{Value, json};
@@ -14,142 +18,158 @@ pub(crate) fn models(cli: &Cli, names: &[String]) -> Result<Exit> {
         names.len() <= 1,
         "name one provider, or add --check to try these models"
     );
-    let only = names.first();
     let host = Host::from_env()?;
-    let catalog = host.catalog();
-    let providers = only.map_or(Ok(catalog.providers()), |id| {
-        catalog.require(id).map(std::slice::from_ref)
-    })?;
-    let specs = |provider: &Provider| {
-        Vec::from_iter(
-            provider
-                .models()
-                .filter_map(|model| catalog.spec(&model).ok()),
-        )
-    };
-    let is_ready = |provider: &Provider| {
-        (host.has_credentials(&provider.id) || !provider.needs_key())
-            && provider.missing_variable().is_none()
+    let providers = match names.first() {
+        Some(id) => slice::from_ref(host.catalog().require(id)?),
+        None => host.catalog().providers(),
     };
     if cli.json {
-        let models = providers.iter().flat_map(|it| {
-            specs(it)
-                .into_iter()
-                .map(|spec| to_json(&spec, is_ready(it)))
-        });
-        terminal::print_json(&models.collect::<Value>());
+        let mut models = Vec::new();
+        for provider in providers {
+            let ready = is_ready(&host, provider);
+            models.extend(specs(&host, provider).map(|spec| model_json(&spec, ready)));
+        }
+        terminal::print_json(&models);
         return Ok(Exit::Done);
     }
-    let provider_row = |provider: &Provider| {
-        let access = match (host.has_credentials(&provider.id), provider.key_env.first()) {
-            _ if let Some(missing) = provider.missing_variable() => {
-                format!("set {}", missing.name())
-            }
-            (true, _) => "ready".to_owned(),
-            (false, Some(variable)) if provider.needs_key() => {
-                format!("set {variable}, or `depute login`")
-            }
-            _ => "needs no key".to_owned(),
-        };
-        let default = provider
-            .cheap_models()
-            .first()
-            .map_or("the session model".into(), |model| model.id().to_owned());
-        [&provider.id, &access, &default].map(inline)
-    };
-    let shown = providers
+
+    let provider_rows: Vec<_> = providers
         .iter()
-        .filter(|provider| only.is_some() || is_ready(provider));
-    let rows = Vec::from_iter(shown.flat_map(specs).map(|spec| row(&spec)));
-    let mut parts = vec![terminal::table(
+        .map(|provider| provider_row(&host, provider))
+        .collect();
+    let mut sections = vec![terminal::table(
         ["PROVIDER", "ACCESS", "SUB-AGENT DEFAULT"],
-        &Vec::from_iter(providers.iter().map(provider_row)),
+        &provider_rows,
     )];
-    parts.extend(
-        (!rows.is_empty())
-            .then(|| terminal::table(["MODEL", "WINDOW", "$/M IN", "$/M OUT", "THINKING"], &rows)),
-    );
-    let session = host.session_model().map_or("not set".to_owned(), inline);
-    parts.push(format!(
-        "The session model is {session}. `depute models PROVIDER` lists one; other ids work too."
+
+    // A provider's models are listed if they can be called, or if the provider was asked for by name.
+    let model_rows: Vec<_> = providers
+        .iter()
+        .filter(|provider| !names.is_empty() || is_ready(&host, provider))
+        .flat_map(|provider| specs(&host, provider))
+        .map(|spec| model_row(&spec))
+        .collect();
+    if !model_rows.is_empty() {
+        let titles = ["MODEL", "WINDOW", "$/M IN", "$/M OUT", "THINKING"];
+        sections.push(terminal::table(titles, &model_rows));
+    }
+
+    let session_model = host.session_model().map_or("not set".to_owned(), inline);
+    sections.push(format!(
+        "The session model is {session_model}. `depute models PROVIDER` lists one; other ids work too."
     ));
-    terminal::print(&parts.join("\n\n"));
+    terminal::print(&sections.join("\n\n"));
     Ok(Exit::Done)
 }
 
+fn specs(host: &Host, provider: &Provider) -> impl Iterator<Item = ModelSpec> {
+    provider
+        .models()
+        .filter_map(|model| host.catalog().spec(&model).ok())
+}
+
+/// Whether a provider has the key and the address that it needs.
+fn is_ready(host: &Host, provider: &Provider) -> bool {
+    let lacks_key = provider.needs_key() && !host.has_credentials(&provider.id);
+    !lacks_key && provider.missing_variable().is_none()
+}
+
+fn provider_row(host: &Host, provider: &Provider) -> [String; 3] {
+    let access = if let Some(missing) = provider.missing_variable() {
+        format!("set {}", missing.name())
+    } else if host.has_credentials(&provider.id) {
+        "ready".to_owned()
+    } else if provider.needs_key()
+        && let Some(variable) = provider.key_env.first()
+    {
+        format!("set {variable}, or `depute login`")
+    } else {
+        "needs no key".to_owned()
+    };
+    let cheap_models = provider.cheap_models();
+    let default = cheap_models
+        .first()
+        .map_or("the session model", |model| model.id());
+    [inline(&provider.id), inline(access), inline(default)]
+}
+
+fn model_row(spec: &ModelSpec) -> [String; 5] {
+    let levels: Vec<_> = spec.thinking.keys().map(|level| level.as_str()).collect();
+    [
+        inline(&spec.model),
+        quantity(spec.context_window.into()),
+        spec.price
+            .map(|price| price.input.to_string())
+            .unwrap_or_default(),
+        spec.price
+            .map(|price| price.output.to_string())
+            .unwrap_or_default(),
+        levels.join(" "),
+    ]
+}
+
+fn model_json(spec: &ModelSpec, ready: bool) -> Value {
+    let levels: Vec<_> = spec.thinking.keys().collect();
+    let price = spec.price.map(|price| {
+        json!({"input": price.input, "output": price.output, "cache_read": price.cache_read})
+    });
+    json!({
+        "model": spec.model,
+        "ready": ready,
+        "wire": spec.wire,
+        "context_window": spec.context_window,
+        "thinking_levels": levels,
+        "price": price,
+    })
+}
+
+/// `--check`: checks these models, or the default ones if none is named.
 pub(crate) fn check(cli: &Cli, models: &[String]) -> Result<Exit> {
     let host = Host::from_env()?;
     if models.is_empty() && host.session_model().is_none() {
         return Err(StartError::NoModel.into());
     }
-    let show = |check: &ModelCheck| {
-        if !cli.json {
-            check
-                .warnings
-                .iter()
-                .for_each(|warning| terminal::warning(warning));
-            terminal::print(&inline(describe(check)));
-        }
-    };
     let mut checks = Vec::new();
+    let mut report = |check: ModelCheck| {
+        if !cli.json {
+            print_check(&check);
+        }
+        checks.push(check);
+    };
     running::block_on(async {
         if models.is_empty() {
-            checks.extend(host.check_default_models().await.into_iter().inspect(show));
+            for check in host.check_default_models().await {
+                report(check);
+            }
         }
         for model in models {
-            checks.extend([host.check_model(model).await].into_iter().inspect(show));
+            report(host.check_model(model).await);
         }
     })?;
     if cli.json {
         terminal::print_json(&checks);
     }
-    Ok(if checks.iter().all(|check| check.ok) {
+    let all_passed = checks.iter().all(|check| check.ok);
+    Ok(if all_passed {
         Exit::Done
     } else {
         Exit::Incomplete
     })
 }
 
-fn describe(check: &ModelCheck) -> String {
-    let ModelCheck {
-        model,
-        seconds,
-        usage,
-        ..
-    } = check;
-    match &check.error {
-        None => {
-            let (tokens, cost) = (quantity(usage.tokens()), dollars(usage.cost_usd));
-            format!(
-                "ok      {model}: a tool call went round in {seconds:.1} s, {tokens} tokens, {cost}"
-            )
-        }
-        Some(error) => format!("failed  {model} at {error}"),
+fn print_check(check: &ModelCheck) {
+    for warning in &check.warnings {
+        terminal::warning(warning);
     }
-}
-
-fn row(spec: &ModelSpec) -> [String; 5] {
-    let [input, output] = spec
-        .price
-        .map(|price| [price.input, price.output].map(|it| it.to_string()))
-        .unwrap_or_default();
-    let levels = Vec::from_iter(spec.thinking.keys().map(|level| level.as_str())).join(" ");
-    [
-        inline(&spec.model),
-        quantity(spec.context_window.into()),
-        input,
-        output,
-        levels,
-    ]
-}
-
-fn to_json(spec: &ModelSpec, ready: bool) -> Value {
-    json!({
-        "model": spec.model,
-        "ready": ready,
-        "wire": spec.wire,
-        "context_window": spec.context_window,
-        "thinking_levels": Vec::from_iter(spec.thinking.keys()),
-        "price": spec.price.map(|price| json!({"input": price.input, "output": price.output, "cache_read": price.cache_read})),
-    })
+    let line = match &check.error {
+        Some(error) => format!("failed  {} at {error}", check.model),
+        None => format!(
+            "ok      {}: a tool call went round in {:.1} s, {} tokens, {}",
+            check.model,
+            check.seconds,
+            quantity(check.usage.tokens()),
+            dollars(check.usage.cost_usd)
+        ),
+    };
+    terminal::print(&inline(line));
 }

@@ -1,15 +1,18 @@
-//! `servers`, and its `add`, `rm` and `login`.
+//! `depute servers`, and its `add`, `rm` and `login`.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail};
 use camino::Utf8PathBuf;
 use depute::{
     Host,
     host::{Environment, HostError},
     mcp::{Error, Server},
-    settings::{ServerSettings, SettingsFile},
+    settings::{Secret, ServerSettings, SettingsFile},
     text::suggest,
     types::Effect,
 };
+use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::json;
 
@@ -21,12 +24,13 @@ use crate::{
     terminal::{self, BOLD, DIM, count, inline, styled},
 };
 
-#[derive(Serialize)]
-struct Row {
+/// What starting a server showed.
+#[derive(Default, Serialize)]
+struct ServerStatus {
     name: String,
     always: bool,
     tools: Vec<String>,
-    /// Those of its tools that a read-only agent gets.
+    /// The tools among `tools` that a read-only agent gets.
     read_only: Vec<String>,
     error: Option<String>,
     warnings: Vec<String>,
@@ -42,168 +46,167 @@ pub(crate) fn servers(cli: &Cli, action: Option<&ServersAction>) -> Result<Exit>
     }
 }
 
-/// The project, if there is one here.
+/// The real path of the project that `--project` names, or that holds the current folder.
 pub(super) fn project(cli: &Cli, host: &Host) -> Result<Option<Utf8PathBuf>> {
-    match &cli.project {
-        Some(folder) => Ok(Some(
-            folder
-                .canonicalize_utf8()
-                .map_err(|it| HostError::Project(folder.clone(), it))?,
-        )),
-        None => Ok(host.find_project(".".into()).ok()),
-    }
+    let Some(folder) = &cli.project else {
+        return Ok(host.find_project(".".into()).ok());
+    };
+    let root = folder
+        .canonicalize_utf8()
+        .map_err(|error| HostError::Project(folder.clone(), error))?;
+    Ok(Some(root))
 }
 
-fn all(cli: &Cli, host: &Host) -> Result<Vec<(String, Server)>> {
-    Ok(host.servers(
-        project(cli, host)?
-            .as_deref()
-            .unwrap_or(host.environment().home()),
-    ))
+fn configured_servers(cli: &Cli, host: &Host) -> Result<Vec<(String, Server)>> {
+    let project = project(cli, host)?;
+    let root = project.as_deref().unwrap_or(host.environment().home());
+    Ok(host.servers(root))
 }
 
 fn list(cli: &Cli) -> Result<Exit> {
     let host = Host::from_env()?;
-    let row = async |(name, server): &(String, Server)| {
-        let (listed, always) = (server.tools().await, host.settings().mcp[name].always);
-        let specs = || {
-            listed
-                .iter()
-                .flat_map(|listed| &listed.members)
-                .map(|(_, spec)| spec)
-        };
-        Row {
-            name: name.clone(),
-            always,
-            tools: specs().map(|spec| spec.name.clone()).collect(),
-            read_only: specs()
-                .filter(|spec| spec.effect == Effect::Read)
-                .map(|spec| spec.name.clone())
-                .collect(),
-            error: listed.as_ref().err().map(|error| match error {
-                Error::SignIn => format!("{error}; run `depute servers login {name}`"),
-                _ => error.to_string(),
-            }),
-            warnings: listed.map(|listed| listed.warnings).unwrap_or_default(),
-        }
-    };
-    let rows = running::block_on(futures_util::future::join_all(
-        all(cli, &host)?.iter().map(row),
-    ))?;
+    let servers = configured_servers(cli, &host)?;
+    let probes = servers
+        .iter()
+        .map(|(name, server)| probe(&host, name, server));
+    let statuses = running::block_on(join_all(probes))?;
     if cli.json {
-        terminal::print_json(&rows);
-    } else if rows.is_empty() {
+        terminal::print_json(&statuses);
+    } else if statuses.is_empty() {
         terminal::print(
             "No server is set up. See `depute servers import` and `depute servers add`.",
         );
     } else {
-        terminal::print(&Vec::from_iter(rows.iter().map(describe)).join("\n"));
+        for status in &statuses {
+            terminal::print(&describe(status));
+        }
     }
     Ok(Exit::Done)
 }
 
-fn describe(row: &Row) -> String {
-    let state = row.error.as_ref().map_or_else(
-        || count(row.tools.len(), "tool"),
-        |why| format!("doesn't start: {}", inline(why)),
-    );
-    let mut text = format!(
-        "{}{}  {state}",
-        styled(BOLD, inline(&row.name)),
-        if row.always { " (always)" } else { "" }
-    );
-    for tool in &row.tools {
-        let mark = if row.read_only.contains(tool) {
-            styled(DIM, "  read-only")
-        } else {
-            String::new()
-        };
-        text.push_str(&format!("\n  {tool}{mark}"));
+/// Starts a server, and asks for its tools.
+async fn probe(host: &Host, name: &str, server: &Server) -> ServerStatus {
+    let mut status = ServerStatus {
+        name: name.to_owned(),
+        always: host.settings().mcp[name].always,
+        ..ServerStatus::default()
+    };
+    match server.tools().await {
+        Ok(listed) => {
+            for (_, spec) in &listed.members {
+                status.tools.push(spec.name.clone());
+                if spec.effect == Effect::Read {
+                    status.read_only.push(spec.name.clone());
+                }
+            }
+            status.warnings = listed.warnings;
+        }
+        Err(error @ Error::SignIn) => {
+            status.error = Some(format!("{error}; run `depute servers login {name}`"));
+        }
+        Err(error) => status.error = Some(error.to_string()),
     }
-    text.extend(
-        row.warnings
-            .iter()
-            .map(|warning| format!("\n  {}", inline(warning))),
-    );
+    status
+}
+
+fn describe(status: &ServerStatus) -> String {
+    let mut text = styled(BOLD, inline(&status.name));
+    if status.always {
+        text.push_str(" (always)");
+    }
+    match &status.error {
+        Some(why) => text.push_str(&format!("  doesn't start: {}", inline(why))),
+        None => text.push_str(&format!("  {}", count(status.tools.len(), "tool"))),
+    }
+    for tool in &status.tools {
+        text.push_str(&format!("\n  {tool}"));
+        if status.read_only.contains(tool) {
+            text.push_str(&styled(DIM, "  read-only"));
+        }
+    }
+    for warning in &status.warnings {
+        text.push_str(&format!("\n  {}", inline(warning)));
+    }
     text
 }
 
 fn add(cli: &Cli, args: &AddServerArgs) -> Result<Exit> {
-    let pairs = |all: &[String], mark, form| {
-        let pair = |text: &String| {
-            text.split_once(mark)
-                .map(|(name, it): (&str, &str)| (name.trim().to_owned(), it.trim_start().into()))
-        };
-        all.iter()
-            .map(pair)
-            .collect::<Option<_>>()
-            .with_context(|| format!("write each as {form}"))
+    let mut server = ServerSettings {
+        always: args.always,
+        env: parse_pairs(&args.env, '=').context("write each as --env NAME=VALUE")?,
+        headers: parse_pairs(&args.header, ':').context("write each as --header 'NAME: VALUE'")?,
+        ..ServerSettings::default()
     };
-    let mut server = ServerSettings::default();
     match (&args.url, &args.target[..]) {
         (Some(url), _) => server.url = Some(url.clone()),
         (None, [url]) if url.contains("://") => server.url = Some(url.clone()),
         (None, [command, arguments @ ..]) => {
-            // The settings serve every project, so a relative path would mean another program in each.
-            let is_relative = command.contains('/') && !command.starts_with(['/', '~', '$']);
-            server.command = Some(if is_relative {
-                camino::absolute_utf8(command)?.into()
-            } else {
-                command.clone()
-            });
+            server.command = Some(absolute_command(command)?);
             server.args = arguments.to_vec();
         }
         (None, []) => bail!("give its address, or its program after `--`"),
     }
-    (server.env, server.always) = (pairs(&args.env, '=', "--env NAME=VALUE")?, args.always);
-    server.headers = pairs(&args.header, ':', "--header 'NAME: VALUE'")?;
-    let file = Environment::current()?.settings_file();
-    SettingsFile::add_servers(&file, &[(args.name.clone(), server)])?;
-    announce(
-        cli,
-        &args.name,
-        &format!(
-            "Added the server {0} to {file}. An agent gets it with `mcp__{0}` in its `tools`.",
-            args.name
-        ),
-    )
+    let name = &args.name;
+    let path = Environment::current()?.settings_file();
+    SettingsFile::add_servers(&path, &[(name.clone(), server)])?;
+    let text = format!(
+        "Added the server {name} to {path}. An agent gets it with `mcp__{name}` in its `tools`."
+    );
+    announce(cli, name, &text)
+}
+
+/// Splits each text into a name and a value. It is `None` if one lacks the separator.
+fn parse_pairs(texts: &[String], separator: char) -> Option<BTreeMap<String, Secret>> {
+    let mut pairs = BTreeMap::new();
+    for text in texts {
+        let (name, value) = text.split_once(separator)?;
+        pairs.insert(name.trim().to_owned(), value.trim_start().into());
+    }
+    Some(pairs)
+}
+
+/// Makes a relative path to a program absolute. The settings serve every project, and it would mean another in each.
+fn absolute_command(command: &str) -> Result<String> {
+    let is_relative_path = command.contains('/') && !command.starts_with(['/', '~', '$']);
+    if is_relative_path {
+        Ok(camino::absolute_utf8(command)?.into())
+    } else {
+        Ok(command.to_owned())
+    }
 }
 
 fn remove(cli: &Cli, name: &str) -> Result<Exit> {
     let environment = Environment::current()?;
     let mut file = SettingsFile::open(&environment.settings_file())?;
-    let known = file.get("mcp")?.unwrap_or_default();
-    let names = known
-        .as_object()
-        .into_iter()
-        .flat_map(|all| all.keys().map(String::as_str));
-    ensure!(
-        file.unset(&format!("mcp.{}", json!(name)))?,
-        "there is no server `{name}`; {}",
-        suggest(name, names)
-    );
+    let servers = file.get("mcp")?.unwrap_or_default();
+    // The name is quoted, since it may hold a dot.
+    let key = format!("mcp.{}", json!(name));
+    if !file.unset(&key)? {
+        let servers = servers.as_object().cloned().unwrap_or_default();
+        return Err(unknown_server(name, servers.keys()));
+    }
     file.save()?;
-    if environment.credentials().server(name)?.is_some() {
-        environment.credentials().lock()?.set_server(name, None)?;
+    let credentials = environment.credentials();
+    if credentials.server(name)?.is_some() {
+        credentials.lock()?.set_server(name, None)?;
     }
     announce(cli, name, &format!("Removed the server {name}."))
 }
 
 fn sign_in(cli: &Cli, name: &str, no_open: bool) -> Result<Exit> {
     let host = Host::from_env()?;
-    let unknown = || {
-        anyhow!(
-            "there is no server `{name}`; {}",
-            suggest(name, host.settings().mcp.keys().map(String::as_str))
-        )
+    let servers = configured_servers(cli, &host)?;
+    let Some((_, server)) = servers.iter().find(|(known, _)| known == name) else {
+        return Err(unknown_server(name, host.settings().mcp.keys()));
     };
-    let (_, server) = all(cli, &host)?
-        .into_iter()
-        .find(|(known, _)| known == name)
-        .ok_or_else(unknown)?;
     running::block_on(server.sign_in(|url| login::visit(url, no_open)))?
         .with_context(|| format!("can't sign in to `{name}`"))?;
     announce(cli, name, &format!("Signed in to {name}."))
+}
+
+fn unknown_server<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> anyhow::Error {
+    let suggestion = suggest(name, known.map(String::as_str));
+    anyhow!("there is no server `{name}`; {suggestion}")
 }
 
 fn announce(cli: &Cli, name: &str, text: &str) -> Result<Exit> {

@@ -1,9 +1,9 @@
-//! `skills`.
+//! `depute skills`: lists the skills.
 
 use anyhow::Result;
-use depute::{host::Listing, registry::FileStatus, text::one_line};
+use depute::{host::Listing, registry::FileStatus};
 
-use super::list::{file_row, scope};
+use super::list::{description_cell, files_table, scope_cell};
 use crate::{
     Exit,
     args::Cli,
@@ -15,44 +15,41 @@ pub(crate) fn skills(cli: &Cli, all: bool) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
     setting.host.unpack_skills();
     let skills = registry.skills();
-    let (active, others) = (
-        skills.active.len(),
-        skills.files.len() - skills.active.len(),
-    );
-    let files = Vec::from_iter(
-        skills
-            .files
-            .into_iter()
-            .filter(|it| all || it.status == FileStatus::Active),
-    );
+    let active = skills.active.len();
+    let inactive = skills.files.len() - active;
+    let mut files = skills.files;
+    files.retain(|file| all || file.status == FileStatus::Active);
     if cli.json {
         terminal::print_json(&files);
         return Ok(Exit::Done);
     }
-    let listings = files.into_iter().map(Listing::from);
+
+    let listings: Vec<_> = files.into_iter().map(Listing::from).collect();
     let table = if all {
-        terminal::table(
-            ["NAME", "SCOPE", "STATUS", "FILE"],
-            &Vec::from_iter(listings.map(|it| file_row(&it))),
-        )
+        files_table(&listings)
     } else {
-        let row = |it: Listing| {
-            [
-                inline(&it.name),
-                scope(&it),
-                inline(one_line(it.description.as_deref().unwrap_or_default(), 70)),
-            ]
-        };
-        terminal::table(
-            ["NAME", "SCOPE", "DESCRIPTION"],
-            &Vec::from_iter(listings.map(row)),
-        )
+        skills_table(&listings)
     };
-    let hidden = format!(" Hidden: {others} shadowed or broken; `depute skills --all` shows them.");
-    let hidden = if all || others == 0 { "" } else { &hidden };
-    terminal::print(&format!(
-        "{table}\n\n{}.{hidden}",
-        count(active, "active skill")
-    ));
+    let mut text = format!("{table}\n\n{}.", count(active, "active skill"));
+    if !all && inactive > 0 {
+        text.push_str(&format!(
+            " Hidden: {inactive} shadowed or broken; `depute skills --all` shows them."
+        ));
+    }
+    terminal::print(&text);
     Ok(Exit::Done)
+}
+
+fn skills_table(listings: &[Listing]) -> String {
+    let rows: Vec<_> = listings
+        .iter()
+        .map(|skill| {
+            [
+                inline(&skill.name),
+                scope_cell(skill),
+                description_cell(skill),
+            ]
+        })
+        .collect();
+    terminal::table(["NAME", "SCOPE", "DESCRIPTION"], &rows)
 }

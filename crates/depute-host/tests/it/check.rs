@@ -1,50 +1,53 @@
+//! `Host::check_model` and `Host::check_default_models`.
+
+use depute_host::ModelCheck;
 use depute_testkit::{Reply, Server, World, assert_has};
 use serde_json::json;
 
 use crate::host;
 
-fn read() -> Reply {
+fn read_call() -> Reply {
     Reply::call("read_file", json!({"path": "notes.txt"})).thinking()
+}
+
+/// Checks a model that gives these replies.
+async fn check_with(replies: Vec<Reply>) -> ModelCheck {
+    let server = Server::sequence(replies);
+    let world = World::new().with_anthropic(&server);
+    host(&world).check_model("sonnet").await
 }
 
 #[tokio::test]
 async fn the_defaults_are_checked_as_a_run_would_choose_them() {
-    let server = Server::start(|request| match request.turn() {
-        _ if request.model.contains("haiku-4-5") => {
+    let server = Server::start(|request| {
+        if request.model.contains("haiku-4-5") {
             Reply::http(404, json!({"error": {"message": "model: it"}}))
+        } else if request.turn() == 0 {
+            read_call().usage(1000, 0, 0)
+        } else {
+            Reply::echo().usage(1000, 0, 0)
         }
-        0 => read().usage(1000, 0, 0),
-        _ => Reply::echo().usage(1000, 0, 0),
     });
-    let checks = host(&World::new().with_anthropic(&server))
-        .check_default_models()
-        .await;
-    let seen = Vec::from_iter(
-        checks
-            .iter()
-            .map(|it| (&*it.model, it.ok, it.warnings.len())),
-    );
-    assert_eq!(
-        seen,
-        [
-            ("anthropic/claude-sonnet-5-5", true, 0),
-            ("anthropic/claude-haiku-5-5", true, 1)
-        ]
-    );
-    assert_eq!(
-        (checks[0].usage.cost_usd, server.requests().len()),
-        (Some(0.004), 5)
-    );
+    let world = World::new().with_anthropic(&server);
+
+    let checks = host(&world).check_default_models().await;
+
+    assert_eq!(checks.len(), 2);
+    assert!(checks.iter().all(|check| check.ok));
+    assert_eq!(checks[0].model, "anthropic/claude-sonnet-5-5");
+    assert_eq!(checks[0].warnings.len(), 0);
+    assert_eq!(checks[0].usage.cost_usd, Some(0.004));
+    assert_eq!(checks[1].model, "anthropic/claude-haiku-5-5");
+    assert_eq!(checks[1].warnings.len(), 1);
+    assert_eq!(server.requests().len(), 5);
 }
 
 #[tokio::test]
 async fn a_check_counts_an_attempt_that_failed() {
-    let replies = [read().failed(), read(), Reply::echo()].map(|reply| reply.usage(1000, 0, 0));
-    let server = Server::sequence(replies.into());
-    let check = host(&World::new().with_anthropic(&server))
-        .check_model("sonnet")
-        .await;
-    assert_eq!((check.ok, check.usage.input_tokens), (true, 3000));
+    let replies = [read_call().failed(), read_call(), Reply::echo()];
+    let check = check_with(replies.map(|reply| reply.usage(1000, 0, 0)).into()).await;
+    assert!(check.ok);
+    assert_eq!(check.usage.input_tokens, 3000);
 }
 
 #[tokio::test]
@@ -59,7 +62,7 @@ async fn a_check_names_the_step_that_failed_and_the_fix() {
         (
             vec![busy],
             "the first request: HTTP 503",
-            "3 attempts failed: check the server at 127.0.0.1",
+            "3 attempts failed: check the server at 127.0.0.1:",
         ),
         (
             vec![Reply::text("<tool_call>{}</tool_call>")],
@@ -77,30 +80,24 @@ async fn a_check_names_the_step_that_failed_and_the_fix() {
             "wrong name",
         ),
         (
-            vec![read()],
+            vec![read_call()],
             "the request with the tool's result",
             "no answer",
         ),
         (
-            vec![read(), Reply::http(400, "Bad role")],
+            vec![read_call(), Reply::http(400, "Bad role")],
             "the request with the tool's result",
             "Bad role",
         ),
     ] {
-        let server = Server::sequence(replies);
-        let check = host(&World::new().with_anthropic(&server))
-            .check_model("sonnet")
-            .await;
+        let check = check_with(replies).await;
         assert!(!check.ok);
         assert_has!(check.error.unwrap(), step, fix);
     }
-    assert_has!(
-        host(&World::new())
-            .check_model("openai/gpt-5")
-            .await
-            .error
-            .unwrap(),
-        "setting up",
-        "OPENAI_API_KEY"
-    );
+}
+
+#[tokio::test]
+async fn a_check_without_a_key_names_the_variable() {
+    let check = host(&World::new()).check_model("openai/gpt-5").await;
+    assert_has!(check.error.unwrap(), "setting up", "OPENAI_API_KEY");
 }

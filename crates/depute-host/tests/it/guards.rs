@@ -1,90 +1,77 @@
 //! What a project's tools are kept from.
 
-use std::sync::Arc;
+use std::{fs, sync::Arc};
 
 use camino::Utf8Path;
+use depute_runtime::Spawn;
 use depute_testkit::{Reply, ScriptedModel, World};
 use serde_json::json;
 
-use crate::host;
+use crate::{host, project};
 
-/// The results of these calls, under `--yes`.
-async fn results(world: &World, project: &Utf8Path, calls: Reply) -> String {
+/// Makes these calls in the project at `root` with everything approved, and returns their results.
+async fn results_of(world: &World, root: &Utf8Path, calls: Reply) -> String {
     let model = ScriptedModel::sequence(vec![calls, Reply::echo()]);
     let session = host(world)
-        .project(project)
+        .project(root)
         .unwrap()
         .session()
         .models(Arc::new(model))
-        .auto_approve(true);
-    session
+        .auto_approve(true)
         .session_model("ollama/any".parse().unwrap())
-        .build()
-        .run("go")
-        .await
-        .unwrap()
-        .answer
+        .build();
+    session.run("go").await.unwrap().answer
 }
 
-fn write(calls: Reply, path: &str) -> Reply {
+fn and_write(calls: Reply, path: &str) -> Reply {
     calls.and_call("write_file", json!({"path": path, "content": "x"}))
 }
 
 #[tokio::test]
 async fn file_tools_cannot_touch_the_settings_even_inside_the_project() {
-    let (world, path) = (World::new(), ".config/depute/settings.toml");
+    let world = World::new();
     world.settings("");
-    let calls = write(Reply::call("read_file", json!({"path": path})), path);
-    assert_eq!(
-        results(&world, &world.home, calls)
-            .await
-            .matches("off limits")
-            .count(),
-        2
-    );
+    let path = ".config/depute/settings.toml";
+    let calls = and_write(Reply::call("read_file", json!({"path": path})), path);
+
+    let results = results_of(&world, &world.home, calls).await;
+
+    assert_eq!(results.matches("off limits").count(), 2);
 }
 
 #[tokio::test]
-async fn yes_does_not_cover_any_tools_agents_or_skills_folder() {
-    let (world, paths) = (
-        World::new(),
-        [
-            ".bricks/agents/a.md",
-            ".bricks/skills/a/SKILL.md",
-            ".claude/agents/a.md",
-        ],
-    );
-    let said = results(
-        &world,
-        &world.project,
-        paths.into_iter().fold(Reply::default(), write),
-    )
-    .await;
-    assert_eq!(
-        (
-            said.matches("a control file").count(),
-            world.project.read_dir().unwrap().count()
-        ),
-        (3, 0)
-    );
+async fn auto_approval_does_not_cover_any_tools_agents_or_skills_folder() {
+    let world = World::new();
+    let mut calls = Reply::default();
+    for path in [
+        ".bricks/agents/a.md",
+        ".bricks/skills/a/SKILL.md",
+        ".claude/agents/a.md",
+    ] {
+        calls = and_write(calls, path);
+    }
+
+    let results = results_of(&world, &world.project, calls).await;
+
+    assert_eq!(results.matches("a control file").count(), 3);
+    assert_eq!(world.project.read_dir().unwrap().count(), 0);
 }
 
 #[tokio::test]
-async fn a_session_that_lasts_reads_the_rules_afresh_for_each_spawn() {
+async fn a_session_reads_the_rules_again_for_each_spawn() {
     let world = World::new();
     world.write("pay", "Ada earns 1234");
-    let model = ScriptedModel::scripted([(
-        "go",
-        vec![
-            Reply::call("read_file", json!({"path": "pay"})),
-            Reply::echo(),
-        ],
-    )]);
-    let session = crate::project(&world).session().models(Arc::new(model));
-    let session = session.session_model("ollama/any".parse().unwrap()).build();
-    let spawn = depute_runtime::Spawn::new("explore", "go");
-    let is_read = async || session.spawn(&spawn).await.unwrap().answer.contains("Ada");
-    for (file, rule) in [
+    let read_pay = Reply::call("read_file", json!({"path": "pay"}));
+    let model = ScriptedModel::scripted([("go", vec![read_pay, Reply::echo()])]);
+    let session = project(&world)
+        .session()
+        .models(Arc::new(model))
+        .session_model("ollama/any".parse().unwrap())
+        .build();
+    let spawn = Spawn::new("explore", "go");
+    let can_read = async || session.spawn(&spawn).await.unwrap().answer.contains("Ada");
+
+    for (file, denial) in [
         (
             ".claude/settings.json",
             r#"{"permissions": {"deny": ["Read(./pay)"]}}"#,
@@ -94,11 +81,15 @@ async fn a_session_that_lasts_reads_the_rules_afresh_for_each_spawn() {
             "[permissions]\ndeny = ['read(pay)']",
         ),
     ] {
-        assert!(is_read().await);
-        let file = world.write(file, rule);
-        assert!(!is_read().await);
-        world.write(file.as_str(), rule.replace(']', ""));
+        assert!(can_read().await);
+
+        let path = world.write(file, denial);
+        assert!(!can_read().await);
+
+        let malformed = denial.replace(']', "");
+        world.write(file, malformed);
         assert!(session.spawn(&spawn).await.is_err());
-        std::fs::remove_file(file).unwrap();
+
+        fs::remove_file(path).unwrap();
     }
 }

@@ -1,62 +1,58 @@
 //! Where an instructions file may lie.
 
-use depute_runtime::Spawn;
+use depute_runtime::{Spawn, StartError};
 use depute_testkit::{World, assert_has};
 
 use crate::project;
 
-fn section(world: &World, path: &str) -> Result<String, String> {
-    let plan = project(world)
-        .session()
-        .build()
-        .plan(&Spawn::new("general", "").instructions_file(path));
-    let prompt = plan
-        .map_err(|error| error.to_string())?
+const GLOBAL: &str = "~/.bricks-project-desktop";
+
+/// The instructions that an agent's prompt gets from the file at `path`.
+fn instructions(world: &World, path: impl AsRef<str>) -> Result<String, Box<StartError>> {
+    let spawn = Spawn::new("general", "").instructions_file(path.as_ref());
+    let plan = project(world).session().build().plan(&spawn)?;
+    let (_, section) = plan
         .system_prompt
-        .clone();
-    Ok(prompt
         .split_once("\n\n## Task-Specific Instructions\n\n")
-        .unwrap()
-        .1
-        .to_owned())
+        .unwrap();
+    Ok(section.to_owned())
+}
+
+fn world_with_own_bundled_skills() -> World {
+    let world = World::new();
+    world.settings("bundled_skills = '~/ctor/skills'");
+    world
 }
 
 #[test]
-fn six_folders_are_allowed_and_no_other() {
-    let world = World::new();
-    world.settings("bundled_skills = '~/ctor/skills'");
-    let global = "~/.bricks-project-desktop";
+fn the_project_and_the_folders_of_agents_and_skills_are_allowed() {
+    let world = world_with_own_bundled_skills();
     for folder in [
         ".",
         ".bricks/skills",
         ".bricks/agents",
-        &format!("{global}/skills"),
-        &format!("{global}/agents"),
+        &format!("{GLOBAL}/skills"),
+        &format!("{GLOBAL}/agents"),
         "~/ctor/skills",
     ] {
-        assert_eq!(
-            section(
-                &world,
-                world
-                    .write(&format!("{folder}/a/i.txt"), "all body")
-                    .as_str()
-            ),
-            Ok("all body".into())
-        );
+        let path = world.write(&format!("{folder}/a/i.txt"), "all body");
+        assert_eq!(instructions(&world, path).unwrap(), "all body");
     }
+}
+
+#[test]
+fn any_other_folder_is_refused() {
+    let world = world_with_own_bundled_skills();
     world.link("link.md", world.write("~/secret.md", "secret"));
-    let outside = [
-        format!("{global}/i.md"),
-        format!("{global}/skills-evil/i.md"),
-        "~/.claude/agents/i.md".into(),
-    ];
-    for path in outside
-        .map(|path| world.write(&path, "secret").to_string())
-        .into_iter()
-        .chain(["../home/secret.md".into(), "link.md".into()])
-    {
+    for path in [
+        world.write(&format!("{GLOBAL}/i.md"), "secret"),
+        world.write(&format!("{GLOBAL}/skills-evil/i.md"), "secret"),
+        world.write("~/.claude/agents/i.md", "secret"),
+        "../home/secret.md".into(),
+        "link.md".into(),
+    ] {
         assert_has!(
-            section(&world, &path).unwrap_err(),
+            instructions(&world, path).unwrap_err(),
             "outside the allowed folders",
             "ctor/skills",
             ".bricks/agents"
@@ -67,27 +63,17 @@ fn six_folders_are_allowed_and_no_other() {
 #[test]
 fn the_user_may_link_a_skill_in_but_a_project_may_not() {
     let world = World::new();
-    let skills = world
-        .write("~/dotfiles/mine/i.md", "linked")
-        .ancestors()
-        .nth(2)
-        .unwrap()
-        .to_owned();
-    world.link("~/.bricks-project-desktop/skills/mine", skills.join("mine"));
-    world.link(".bricks/skills", &skills);
-    assert_eq!(
-        section(
-            &world,
-            world
-                .path("~/.bricks-project-desktop/skills/mine/i.md")
-                .as_str()
-        ),
-        Ok("linked".into())
+    let target = world.write("~/dotfiles/mine/i.md", "linked");
+    world.link(
+        &format!("{GLOBAL}/skills/mine"),
+        world.path("~/dotfiles/mine"),
     );
-    assert!(
-        section(&world, ".bricks/skills/mine/i.md").is_err()
-            && section(&world, skills.join("mine/i.md").as_str()).is_err()
-    );
+    world.link(".bricks/skills", world.path("~/dotfiles"));
+
+    let through_users_link = world.path(&format!("{GLOBAL}/skills/mine/i.md"));
+    assert_eq!(instructions(&world, through_users_link).unwrap(), "linked");
+    assert!(instructions(&world, ".bricks/skills/mine/i.md").is_err());
+    assert!(instructions(&world, target).is_err());
 }
 
 #[test]
@@ -95,15 +81,19 @@ fn only_a_regular_text_file_of_one_mebibyte_is_read() {
     let world = World::new();
     world.write("big", "x".repeat(1024 * 1024 + 1));
     world.write("binary", b"\0\x01");
-    for (path, why) in [
+    for (path, cause) in [
         ("big", "larger than"),
         ("binary", "not UTF-8 text"),
         (".", "not a regular file"),
     ] {
-        assert_has!(section(&world, path).unwrap_err(), why);
+        assert_has!(instructions(&world, path).unwrap_err(), cause);
     }
+}
+
+#[test]
+fn a_missing_file_gets_a_suggestion_from_the_skills() {
     assert_has!(
-        section(&world, "agents/verify.md").unwrap_err(),
+        instructions(&World::new(), "agents/verify.md").unwrap_err(),
         "did you mean",
         "code-review/agents/verify.md"
     );

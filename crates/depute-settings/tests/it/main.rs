@@ -1,0 +1,6 @@
+#![allow(missing_docs, clippy::unwrap_used)]
+
+mod credentials;
+mod editing;
+mod loading;
+mod servers;
