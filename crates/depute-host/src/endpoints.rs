@@ -1,11 +1,31 @@
-//! The catalogue as the settings and the environment change it.
+//! Applies the settings and the environment to the catalogue of providers.
 
 use depute_catalog::{Catalog, Provider};
 use depute_settings::{ProviderSettings, Settings};
+use depute_text::suggest;
 use depute_types::Wire;
 
 use crate::{Environment, HostError};
 
+/// What is wrong with a `[providers.NAME]` table.
+#[derive(Debug, thiserror::Error)]
+enum InvalidProvider {
+    #[error("a new provider needs a `base_url`; for a built-in one, {suggestion}")]
+    Unknown { suggestion: String },
+    #[error("`base_url` must start with http:// or https://")]
+    UrlScheme,
+    #[error("it has no sign-in, so remove `sign_in_url` and `callback_port`")]
+    NoSignIn,
+    /// The value is most likely the key itself, so the message doesn't repeat it.
+    #[error("`api_key_env` must be the name of a variable, such as LAB_KEY, not a key")]
+    KeyVariable,
+    #[error("it doesn't have a cloud's name, so remove `cloud`")]
+    NotACloud,
+    #[error("with `cloud = false` it is an endpoint of your own, which needs a `base_url`")]
+    OwnEndpointWithoutUrl,
+}
+
+/// Fills in the providers' addresses from the environment, and applies each `[providers.NAME]` of the settings.
 pub(crate) fn configure(
     mut catalog: Catalog,
     environment: &Environment,
@@ -16,90 +36,92 @@ pub(crate) fn configure(
         catalog.insert(provider);
     }
     for (id, overrides) in &settings.providers {
-        let bad = |cause: String| environment.bad_setting(&format!("providers.{id}"), cause);
-        let mut provider = match (catalog.require(id), &overrides.base_url) {
-            (Ok(known), Some(url)) if is_namesake(known, overrides, environment) => {
-                Provider::new(id, url, Wire::Chat)
-            }
-            (Ok(known), _) => known.clone(),
-            (Err(_), Some(url)) => Provider::new(id, url, Wire::Chat),
-            (Err(_), None) => {
-                let hint = depute_text::suggest(
-                    id,
-                    catalog.providers().iter().map(|known| known.id.as_str()),
-                );
-                return Err(bad(format!(
-                    "a new provider needs a `base_url`; for a built-in one, {hint}"
-                )));
-            }
-        };
-        if let Some(url) = &overrides.base_url {
-            if !url.starts_with("http://") && !url.starts_with("https://") {
-                return Err(bad("`base_url` must start with http:// or https://".into()));
-            }
-            provider.set_base_url(url);
-        }
-        match &mut provider.sign_in {
-            Some(sign_in) => {
-                sign_in.url = overrides.sign_in_url.clone().unwrap_or(sign_in.url.clone());
-                sign_in.callback_port = overrides.callback_port.unwrap_or(sign_in.callback_port);
-            }
-            None if overrides.sign_in_url.is_none() && overrides.callback_port.is_none() => {}
-            None => {
-                return Err(bad(
-                    "it has no sign-in, so remove `sign_in_url` and `callback_port`".into(),
-                ));
-            }
-        }
-        if let Some(variable) = &overrides.api_key_env {
-            // It is most likely the key itself, so it isn't repeated.
-            if variable.is_empty()
-                || !variable
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || c == '_')
-            {
-                return Err(bad(
-                    "`api_key_env` must be the name of a variable, such as LAB_KEY, not a key"
-                        .into(),
-                ));
-            }
-            provider.set_key_env(variable);
-        }
-        provider
-            .key_command
-            .take_if(|_| overrides.api_key_command.is_some());
-        overrides.wire.inspect(|&wire| provider.set_wire(wire));
-        provider.context_window = overrides.context_window.map(u32::from);
-        provider.price = overrides.price;
+        let provider = base_provider(&catalog, id, overrides)
+            .and_then(|provider| with_overrides(provider, overrides))
+            .map_err(|error| environment.bad_setting(&format!("providers.{id}"), error))?;
         catalog.insert(provider);
     }
     Ok(catalog)
 }
 
-/// Whether settings that have a `base_url` describe an endpoint of the user's own, which only shares a cloud's name:
-/// they don't get their key in that cloud's way.
-fn is_namesake(known: &Provider, overrides: &ProviderSettings, environment: &Environment) -> bool {
-    let mut variables = known.key_env.iter().chain(&known.bearer_env);
-    let has_clouds_key = variables.any(|variable| environment.get(variable).is_some())
-        || (known.key_command.is_some() && known.missing_variable().is_none());
-    known.cloud
-        && overrides.api_key_command.is_none()
-        && (overrides.api_key_env.is_some() || !has_clouds_key)
+/// The provider that a table starts from: the built-in one of its name, or else a new endpoint.
+fn base_provider(
+    catalog: &Catalog,
+    id: &str,
+    overrides: &ProviderSettings,
+) -> Result<Provider, InvalidProvider> {
+    let built_in = catalog.provider(id);
+    let new_endpoint = overrides
+        .base_url
+        .as_ref()
+        .map(|url| Provider::new(id, url, Wire::Chat));
+    if overrides.cloud.is_some() && !built_in.is_some_and(|provider| provider.cloud) {
+        return Err(InvalidProvider::NotACloud);
+    }
+    if overrides.cloud == Some(false) {
+        return new_endpoint.ok_or(InvalidProvider::OwnEndpointWithoutUrl);
+    }
+    built_in.cloned().or(new_endpoint).ok_or_else(|| {
+        let known_ids = catalog.providers().iter().map(|known| known.id.as_str());
+        InvalidProvider::Unknown {
+            suggestion: suggest(id, known_ids),
+        }
+    })
 }
 
-/// Every variable that may hold a provider's key or headers, even where the settings name another in its place.
+fn with_overrides(
+    mut provider: Provider,
+    overrides: &ProviderSettings,
+) -> Result<Provider, InvalidProvider> {
+    if let Some(url) = &overrides.base_url {
+        if !url.starts_with("http://") && !url.starts_with("https://") {
+            return Err(InvalidProvider::UrlScheme);
+        }
+        provider.set_base_url(url);
+    }
+    if let Some(url) = &overrides.sign_in_url {
+        let sign_in = provider.sign_in.as_mut().ok_or(InvalidProvider::NoSignIn)?;
+        sign_in.url.clone_from(url);
+    }
+    if let Some(port) = overrides.callback_port {
+        let sign_in = provider.sign_in.as_mut().ok_or(InvalidProvider::NoSignIn)?;
+        sign_in.callback_port = port;
+    }
+    if let Some(variable) = &overrides.api_key_env {
+        if !is_variable_name(variable) {
+            return Err(InvalidProvider::KeyVariable);
+        }
+        provider.set_key_env(variable);
+    }
+    if overrides.api_key_command.is_some() {
+        provider.key_command = None;
+    }
+    if let Some(wire) = overrides.wire {
+        provider.set_wire(wire);
+    }
+    provider.context_window = overrides.context_window.map(u32::from);
+    provider.price = overrides.price;
+    Ok(provider)
+}
+
+fn is_variable_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Every variable that may hold a key or headers for a provider of these catalogues.
+///
+/// The bundled catalogue counts too, since a variable still holds a key when the settings name another in its place.
 pub(crate) fn key_variables(bundled_and_configured: [&Catalog; 2]) -> Vec<String> {
-    let providers = bundled_and_configured
+    let mut variables = Vec::new();
+    for provider in bundled_and_configured
         .into_iter()
-        .flat_map(Catalog::providers);
-    providers
-        .flat_map(|provider| {
-            provider
-                .key_env
-                .iter()
-                .chain(&provider.bearer_env)
-                .chain(&provider.headers_env)
-        })
-        .cloned()
-        .collect()
+        .flat_map(Catalog::providers)
+    {
+        variables.extend_from_slice(&provider.key_env);
+        variables.extend_from_slice(&provider.bearer_env);
+        if let Some(variable) = &provider.headers_env {
+            variables.push(variable.clone());
+        }
+    }
+    variables
 }

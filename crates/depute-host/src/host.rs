@@ -11,7 +11,7 @@ use depute_settings::{PermissionSettings, Settings};
 use depute_tools::Workspace;
 use depute_types::{ModelRef, ModelSource, Tool, ToolSpec};
 
-use crate::{Environment, HostError, RunOptions, bundled, credentials, endpoints};
+use crate::{Environment, HostError, RunOptions, bundled, credentials, endpoints, migration};
 
 /// One user's Depute: the settings, and the providers that all projects share. Clones are cheap.
 #[derive(Debug, Clone)]
@@ -49,10 +49,11 @@ impl Host {
     /// may be an alias or a loose name.
     pub fn with_session_model(
         environment: Environment,
-        settings: Settings,
+        mut settings: Settings,
         model: Option<&str>,
     ) -> Result<Self, HostError> {
         let bundled_catalog = Catalog::bundled();
+        migration::upgrade(&mut settings, &bundled_catalog, &environment);
         let catalog = endpoints::configure(bundled_catalog.clone(), &environment, &settings)?;
         let mut policy = Policy::new(catalog.clone());
         policy.model.clone_from(&settings.subagents.model);

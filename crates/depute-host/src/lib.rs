@@ -15,6 +15,7 @@ mod host;
 mod imports;
 mod key_command;
 mod listing;
+mod migration;
 mod options;
 mod placeholders;
 mod project;

@@ -13,6 +13,7 @@ const SECRET_KEYS: &[&str] = &["headers", "api_key_command", "env", "client_secr
 /// The keys under `[providers.NAME]` whose values are shown.
 const PUBLIC_PROVIDER_KEYS: &[&str] = &[
     "base_url",
+    "cloud",
     "wire",
     "api_key_env",
     "sign_in_url",

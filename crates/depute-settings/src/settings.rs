@@ -135,6 +135,8 @@ impl Default for SandboxSettings {
 pub struct ProviderSettings {
     /// Its address, in the form that the wire's official SDK takes. A new provider needs one.
     pub base_url: Option<String>,
+    /// Under a cloud's name: `false` replaces that cloud with an endpoint of the user's own, and `true` keeps it.
+    pub cloud: Option<bool>,
     /// Its protocol. A new provider's is Chat Completions unless this says otherwise.
     pub wire: Option<Wire>,
     /// The variable that holds its key.
