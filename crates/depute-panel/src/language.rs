@@ -1,4 +1,7 @@
-//! The panel's words, in the language that a request asks for.
+//! The panel's messages, in the language that a request asks for.
+//!
+//! Each language has a file in `messages/`, with one `key = message` to a line. In a message, `{0}` stands for the
+//! first argument, and backticks mark code.
 
 use std::{collections::HashMap, fmt::Display, sync::LazyLock, time::SystemTime};
 
@@ -7,143 +10,178 @@ use axum::{
     http::{HeaderMap, header::SET_COOKIE},
     response::{IntoResponse, Redirect},
 };
+use depute::text::revealed;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 const COOKIE: &str = "depute-language";
-/// Each language's tag and its catalogue. The first is the default.
-const CATALOGUES: [(&str, &str); 2] = [
-    ("en", include_str!("../messages/en.txt")),
-    ("ja", include_str!("../messages/ja.txt")),
-];
 
-static MESSAGES: LazyLock<[HashMap<&str, &str>; 2]> = LazyLock::new(|| {
-    let entries = |text: &'static str| {
-        text.lines()
-            .filter(|it| !it.starts_with('#'))
-            .filter_map(|it| it.split_once(" = "))
-    };
-    CATALOGUES.map(|(_, text)| entries(text).collect())
-});
+type Messages = HashMap<&'static str, &'static str>;
 
+static ENGLISH: LazyLock<Messages> = LazyLock::new(|| parse(include_str!("../messages/en.txt")));
+static JAPANESE: LazyLock<Messages> = LazyLock::new(|| parse(include_str!("../messages/ja.txt")));
+
+fn parse(file: &'static str) -> Messages {
+    file.lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once(" = "))
+        .collect()
+}
+
+/// A language in which the panel can be shown.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Language(usize);
+pub(crate) enum Language {
+    #[default]
+    English,
+    Japanese,
+}
 
 impl Language {
-    fn tagged(tag: &str) -> Option<Self> {
-        let primary = tag.trim().split(['-', ';']).next()?;
-        CATALOGUES
-            .iter()
-            .position(|(known, _)| known.eq_ignore_ascii_case(primary))
-            .map(Self)
-    }
+    pub(crate) const ALL: [Self; 2] = [Self::English, Self::Japanese];
 
-    /// The one that was chosen, or else the first of the browser's that is here.
+    /// The language of a request: the one that the user chose, or else the first of the browser's that the panel has.
     pub(crate) fn of(headers: &HeaderMap) -> Self {
         let header = |name| {
-            headers
-                .get(name)
-                .and_then(|value| value.to_str().ok())
-                .unwrap_or_default()
+            let value = headers.get(name).and_then(|value| value.to_str().ok());
+            value.unwrap_or_default()
         };
         let chosen = header("cookie")
             .split(';')
-            .filter_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+            .filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        let accepted = header("accept-language").split(',');
         chosen
-            .chain(header("accept-language").split(','))
-            .find_map(Self::tagged)
+            .chain(accepted)
+            .find_map(Self::from_tag)
             .unwrap_or_default()
     }
 
-    pub(crate) fn all() -> impl Iterator<Item = Self> {
-        (0..CATALOGUES.len()).map(Self)
-    }
-
-    pub(crate) fn tag(self) -> &'static str {
-        CATALOGUES[self.0].0
-    }
-
-    /// A message without arguments or code.
-    pub(crate) fn word(self, key: &'static str) -> &'static str {
-        MESSAGES[self.0].get(key).copied().unwrap_or(key)
-    }
-
-    /// A message as plain text, with its `{0}` and so on filled in.
-    pub(crate) fn text(self, key: &'static str, arguments: &[&dyn Display]) -> String {
-        fill(self.word(key), arguments)
-    }
-
-    /// The same as markup. Backticks mark code in the message, but not in its arguments.
-    pub(crate) fn say(self, key: &'static str, arguments: &[&dyn Display]) -> Markup {
-        let parts = self.word(key).split('`').map(|part| fill(part, arguments));
-        html! { @for (index, part) in parts.enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
-    }
-
-    /// A value of another crate's, by its name in JSON. One that is newer than the catalogue is shown by that name.
-    pub(crate) fn name(self, kind: &str, value: impl Serialize) -> String {
-        let name = serde_json::to_value(value).unwrap_or_default();
-        let name = name.as_str().unwrap_or_default();
-        MESSAGES[self.0]
-            .get(&*format!("{kind}.{name}"))
-            .copied()
-            .unwrap_or(name)
-            .replace('`', "")
-    }
-
-    pub(crate) fn ago(self, moment: SystemTime) -> String {
-        let seconds = moment.elapsed().unwrap_or_default().as_secs();
-        let units = [
-            (86_400, "ago.days"),
-            (3600, "ago.hours"),
-            (60, "ago.minutes"),
-        ];
-        let (unit, key) = units
+    /// Reads a tag such as `ja`, or an entry of `Accept-Language` such as `ja-JP;q=0.8`.
+    fn from_tag(tag: &str) -> Option<Self> {
+        let primary = tag.trim().split(['-', ';']).next()?;
+        Self::ALL
             .into_iter()
-            .find(|&(unit, _)| seconds >= unit)
-            .unwrap_or((1, "ago.moments"));
-        self.text(key, &[&(seconds / unit)])
+            .find(|language| language.tag().eq_ignore_ascii_case(primary))
     }
 
-    /// Those that the scripts show, as JSON.
+    /// The language's tag, as HTML's `lang` takes it.
+    pub(crate) fn tag(self) -> &'static str {
+        match self {
+            Self::English => "en",
+            Self::Japanese => "ja",
+        }
+    }
+
+    fn messages(self) -> &'static Messages {
+        match self {
+            Self::English => &ENGLISH,
+            Self::Japanese => &JAPANESE,
+        }
+    }
+
+    /// A message that has no arguments and no code. An unknown key is shown as it is.
+    pub(crate) fn word(self, key: &'static str) -> &'static str {
+        self.messages().get(key).copied().unwrap_or(key)
+    }
+
+    /// A message as plain text, with its arguments filled in.
+    pub(crate) fn text(self, key: &'static str, arguments: &[&dyn Display]) -> String {
+        interpolate(self.word(key), arguments)
+    }
+
+    /// A message as HTML, with its arguments filled in. Backticks mark code in the message, but not in its arguments.
+    pub(crate) fn say(self, key: &'static str, arguments: &[&dyn Display]) -> Markup {
+        with_code_spans(self.word(key), |part| interpolate(part, arguments))
+    }
+
+    /// Translates an enum's variant by the key `KIND.NAME`, where `NAME` is its name in JSON. A variant that has no
+    /// message is shown by that name.
+    pub(crate) fn name(self, kind: &str, variant: impl Serialize) -> String {
+        let json = serde_json::to_value(variant).unwrap_or_default();
+        let name = json.as_str().unwrap_or_default();
+        let message = self
+            .messages()
+            .get(format!("{kind}.{name}").as_str())
+            .copied();
+        message.unwrap_or(name).replace('`', "")
+    }
+
+    /// How long ago `moment` was, in the largest unit that fits.
+    pub(crate) fn ago(self, moment: SystemTime) -> String {
+        const MINUTE: u64 = 60;
+        const HOUR: u64 = 60 * MINUTE;
+        const DAY: u64 = 24 * HOUR;
+        let seconds = moment.elapsed().unwrap_or_default().as_secs();
+        match seconds {
+            0..MINUTE => self.text("ago.moments", &[&seconds]),
+            MINUTE..HOUR => self.text("ago.minutes", &[&(seconds / MINUTE)]),
+            HOUR..DAY => self.text("ago.hours", &[&(seconds / HOUR)]),
+            DAY.. => self.text("ago.days", &[&(seconds / DAY)]),
+        }
+    }
+
+    /// The messages that the page's scripts show, as a JSON object.
     pub(crate) fn for_scripts(self) -> String {
-        let own = MESSAGES[self.0]
+        let messages: Value = self
+            .messages()
             .iter()
-            .filter_map(|(key, text)| Some((key.strip_prefix("script.")?, *text)));
-        serde_json::Value::from_iter(own).to_string()
+            .filter_map(|(key, message)| Some((key.strip_prefix("script.")?, *message)))
+            .collect();
+        messages.to_string()
     }
 }
 
-fn fill(message: &str, arguments: &[&dyn Display]) -> String {
-    let mut pieces = message.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces
-        .filter_map(|piece| piece.split_once('}'))
-        .fold(start, |text, (number, rest)| {
-            let argument = number
-                .parse()
-                .ok()
-                .and_then(|index: usize| arguments.get(index));
-            text + &depute::text::revealed(&argument.map(ToString::to_string).unwrap_or_default())
-                + rest
-        })
+/// Renders the parts of `text` that stand between backticks as code. Every part first goes through `prepare`.
+pub(crate) fn with_code_spans(text: &str, prepare: impl Fn(&str) -> String) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (prepare(part)) } } @else { (prepare(part)) }
+        }
+    }
 }
 
+/// Replaces each `{N}` in `message` with that argument, whose invisible characters are revealed.
+fn interpolate(message: &str, arguments: &[&dyn Display]) -> String {
+    let mut text = String::new();
+    let mut rest = message;
+    while let Some((before, opened)) = rest.split_once('{')
+        && let Some((index, after)) = opened.split_once('}')
+    {
+        text.push_str(before);
+        if let Ok(index) = index.parse::<usize>()
+            && let Some(argument) = arguments.get(index)
+        {
+            text.push_str(&revealed(&argument.to_string()));
+        }
+        rest = after;
+    }
+    text + rest
+}
+
+/// The form with which the user picks a language.
 #[derive(Deserialize)]
-pub(crate) struct Choice {
+pub(crate) struct LanguageForm {
     language: String,
+    /// The page to return to.
     back: String,
 }
 
-/// Cookies know no ports, so the choice outlasts a restart.
-pub(crate) async fn choose(Form(Choice { language, back }): Form<Choice>) -> impl IntoResponse {
-    let tag = Language::tagged(&language).unwrap_or_default().tag();
-    let (page, _query) = back.split_once('?').unwrap_or((&back, ""));
-    let is_ours = !page.is_empty()
-        && page.bytes().all(|byte| byte.is_ascii_lowercase())
-        && back.bytes().all(|byte| byte.is_ascii_graphic());
+/// Stores the chosen language in a cookie. That is sent to every port, so the choice outlasts a restart.
+pub(crate) async fn choose(Form(form): Form<LanguageForm>) -> impl IntoResponse {
+    let tag = Language::from_tag(&form.language).unwrap_or_default().tag();
     let cookie = format!("{COOKIE}={tag}; Path=/; Max-Age=31536000; SameSite=Strict");
-    (
-        [(SET_COOKIE, cookie)],
-        Redirect::to(if is_ours { &back } else { "agents" }),
-    )
+    let target = if is_own_page(&form.back) {
+        &form.back
+    } else {
+        "agents"
+    };
+    ([(SET_COOKIE, cookie)], Redirect::to(target))
+}
+
+/// Whether `address` is a page's bare name with a query, and so can't lead to another site.
+fn is_own_page(address: &str) -> bool {
+    let page = address.split('?').next().unwrap_or_default();
+    !page.is_empty()
+        && page.bytes().all(|byte| byte.is_ascii_lowercase())
+        && address.bytes().all(|byte| byte.is_ascii_graphic())
 }

@@ -8,6 +8,7 @@ use crate::{
     place::{Place, link, name_of},
 };
 
+/// A part of the panel that has an entry in the side bar.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Section {
     Agents,
@@ -16,42 +17,60 @@ pub(crate) enum Section {
     Settings,
 }
 
-const SECTIONS: [(Section, &str, &str); 4] = [
-    (Section::Agents, "/agents", "nav.agents"),
-    (Section::Runs, "/runs", "nav.runs"),
-    (Section::Reach, "/reach", "nav.reach"),
-    (Section::Settings, "/settings", "nav.settings"),
-];
+impl Section {
+    const ALL: [Self; 4] = [Self::Agents, Self::Runs, Self::Reach, Self::Settings];
 
-/// Elements with `data-live` in `content` are fetched again whenever the section's subject changes.
+    fn path(self) -> &'static str {
+        match self {
+            Self::Agents => "/agents",
+            Self::Runs => "/runs",
+            Self::Reach => "/reach",
+            Self::Settings => "/settings",
+        }
+    }
+
+    fn label_key(self) -> &'static str {
+        match self {
+            Self::Agents => "nav.agents",
+            Self::Runs => "nav.runs",
+            Self::Reach => "nav.reach",
+            Self::Settings => "nav.settings",
+        }
+    }
+}
+
+/// Puts `content` in the frame. Its elements with `data-live` are fetched again whenever the page's topic changes,
+/// which is either the runs or the agents.
 pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Markup) -> Page {
     let words = place.words;
     let trials = place.state.trials.all();
-    let waiting = Vec::from_iter(trials.iter().filter(|(_, trial)| trial.has_question()));
+    let waiting: Vec<_> = trials
+        .iter()
+        .filter(|(_, trial)| trial.has_question())
+        .collect();
     let follows_runs = section == Section::Runs || place.path == "/tests";
+    let topic = if follows_runs { "runs" } else { "agents" };
     let body = html! {
         a.skip href="#main" { (words.word("nav.skip")) }
         aside {
             .brand { "Depute" }
-            nav.toolbar aria-label=(words.word("nav.sections")) {
-                @for (it, path, label) in SECTIONS {
-                    a href=(place.link(path, None)) aria-current=[(it == section).then_some("page")] { (words.word(label)) }
-                }
-            }
-            (scopes(place, section))
-            form.languages method="post" action="language" {
-                input type="hidden" name="back" value=(place.here());
-                @for it in Language::all() {
-                    button name="language" value=(it.tag()) lang=(it.tag()) aria-pressed=(it == words) { (it.word("language")) }
-                }
-            }
+            (section_links(place, section))
+            (scope_links(place, section))
+            (language_form(place))
         }
-        main #main data-topic=(if follows_runs { "runs" } else { "agents" }) data-here=(place.here()) {
+        main #main data-topic=(topic) data-here=(place.here()) {
             p #offline .notice.bad role="alert" hidden {}
             #alerts data-live {
-                @if let Some(fault) = &place.opened.fault { (notice("bad", words.say("settings.broken", &[fault]))) }
-                @for (id, trial) in waiting.iter().filter(|(id, _)| place.path != "/trial" || *id != place.item()) {
-                    a.notice.warn href=(link("/trial", false, Some(&trial.project), Some(id))) { (words.say("trial.is_waiting", &[&trial.agent])) }
+                @if let Some(fault) = &place.opened.fault {
+                    (notice("bad", words.say("settings.broken", &[fault])))
+                }
+                @for (id, trial) in &waiting {
+                    @let is_this_page = place.path == "/trial" && *id == place.item();
+                    @if !is_this_page {
+                        a.notice.warn href=(link("/trial", false, Some(&trial.project), Some(id))) {
+                            (words.say("trial.is_waiting", &[&trial.agent]))
+                        }
+                    }
                 }
             }
             (content)
@@ -65,25 +84,55 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
     document(words, &title, &body)
 }
 
-fn scopes(place: &Place, section: Section) -> Markup {
-    let (words, has_global) = (
-        place.words,
-        matches!(section, Section::Agents | Section::Settings),
-    );
-    let path = SECTIONS
-        .iter()
-        .find(|(it, ..)| *it == section && !has_global)
-        .map_or("/agents", |it| it.1);
-    let current = |is_it: bool| (is_it && section != Section::Settings).then_some("true");
+fn section_links(place: &Place, current: Section) -> Markup {
+    html! {
+        nav.toolbar aria-label=(place.words.word("nav.sections")) {
+            @for section in Section::ALL {
+                a href=(place.link(section.path(), None))
+                    aria-current=[(section == current).then_some("page")]
+                { (place.words.word(section.label_key())) }
+            }
+        }
+    }
+}
+
+/// Links to the current section in the global scope, if it has one, and in each project.
+fn scope_links(place: &Place, section: Section) -> Markup {
+    let words = place.words;
+    // The settings belong to no scope, so their page marks none, and links to each scope's agents.
+    let is_scoped = section != Section::Settings;
+    let target = if is_scoped { section } else { Section::Agents };
+    let has_global_scope = target == Section::Agents;
+    let in_global_scope = has_global_scope && place.is_global;
+    let aria_current = |is_current: bool| (is_scoped && is_current).then_some("true");
     html! {
         nav.scopes aria-label=(words.word("nav.scope")) {
             h2 { (words.word("nav.scope")) }
-            @if has_global {
-                a href=(link(path, true, None, None)) title=(words.word("nav.global_hint")) aria-current=[current(place.is_global)] { (words.word("nav.global")) }
+            @if has_global_scope {
+                a href=(link(target.path(), true, None, None))
+                    title=(words.word("nav.global_hint"))
+                    aria-current=[aria_current(in_global_scope)]
+                { (words.word("nav.global")) }
             }
             @for project in &place.opened.projects {
-                @let is_it = project.root() == place.project().root() && !(has_global && place.is_global);
-                a href=(link(path, false, Some(project.root()), None)) title=(project.root()) aria-current=[current(is_it)] { (name_of(project)) }
+                @let is_current = !in_global_scope && project.root() == place.project().root();
+                a href=(link(target.path(), false, Some(project.root()), None))
+                    title=(project.root())
+                    aria-current=[aria_current(is_current)]
+                { (name_of(project)) }
+            }
+        }
+    }
+}
+
+fn language_form(place: &Place) -> Markup {
+    html! {
+        form.languages method="post" action="language" {
+            input type="hidden" name="back" value=(place.here());
+            @for language in Language::ALL {
+                button name="language" value=(language.tag()) lang=(language.tag())
+                    aria-pressed=(language == place.words)
+                { (language.word("language")) }
             }
         }
     }

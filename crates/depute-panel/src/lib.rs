@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod assets;
 mod fault;
 mod guard;
 mod language;
@@ -30,13 +31,14 @@ use tokio::net::TcpListener;
 
 pub use crate::state::HostLoader;
 use crate::{
+    assets::ASSETS,
     guard::Guard,
     pages::{agents, changes, editor, reach, run, runs, settings, task, tests, trial},
     place::Place,
     state::State,
 };
 
-/// A file of 1 MiB, of which form encoding can triple each byte.
+/// Room for an agent's file of 1 MiB, of which form encoding can triple each byte.
 const MAX_BODY_BYTES: usize = 4 << 20;
 
 /// A panel that is listening.
@@ -46,37 +48,10 @@ pub struct Panel {
     state: Arc<State>,
 }
 
-const SCRIPT: &str = "text/javascript";
-/// Each with its path and its type.
-const ASSETS: [(&str, &str, &str); 8] = [
-    (
-        "/panel.css",
-        "text/css",
-        include_str!("../assets/panel.css"),
-    ),
-    ("/panel.js", SCRIPT, include_str!("../assets/panel.js")),
-    (
-        "/completion.js",
-        SCRIPT,
-        include_str!("../assets/completion.js"),
-    ),
-    ("/dom.js", SCRIPT, include_str!("../assets/dom.js")),
-    ("/editor.js", SCRIPT, include_str!("../assets/editor.js")),
-    ("/forms.js", SCRIPT, include_str!("../assets/forms.js")),
-    (
-        "/highlight.js",
-        SCRIPT,
-        include_str!("../assets/highlight.js"),
-    ),
-    ("/live.js", SCRIPT, include_str!("../assets/live.js")),
-];
-
+/// Each route's path and handlers.
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
-    let pages = [
-        (
-            "/",
-            get(async |place: Place| Redirect::to(&place.link("/agents", None))),
-        ),
+    let mut routes = vec![
+        ("/", get(home)),
         ("/events", get(live::events)),
         ("/language", post(language::choose)),
         ("/agents", get(agents::list)),
@@ -97,16 +72,22 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
         ("/reach", get(reach::show)),
         ("/settings", get(settings::show).post(settings::save)),
     ];
-    let assets =
-        ASSETS.map(|(path, kind, text)| (path, get(async move || ([(CONTENT_TYPE, kind)], text))));
-    pages.into_iter().chain(assets).collect()
+    for asset in ASSETS {
+        let serve = async move || ([(CONTENT_TYPE, asset.content_type)], asset.text);
+        routes.push((asset.path, get(serve)));
+    }
+    routes
+}
+
+async fn home(place: Place) -> Redirect {
+    Redirect::to(&place.link("/agents", None))
 }
 
 impl Panel {
     /// Listens on loopback, for at least one project. Port 0 takes a free one.
     pub async fn bind(port: u16, load: HostLoader, projects: Vec<Utf8PathBuf>) -> io::Result<Self> {
         let state = tokio::task::spawn_blocking(move || State::new(load, &projects)).await?;
-        let state = Arc::new(state.map_err(|fault| io::Error::other(fault.1))?);
+        let state = Arc::new(state.map_err(|fault| io::Error::other(fault.message))?);
         let unavailable = |error: io::Error| {
             io::Error::new(
                 error.kind(),
@@ -128,7 +109,7 @@ impl Panel {
         self.guard.url()
     }
 
-    /// Another such address, which works once. Hand this one to a browser, since others can read a command line.
+    /// An address to open that works only once. Hand this one to a browser, since other users can read a command line.
     pub fn one_time_url(&self) -> io::Result<String> {
         self.guard.one_time_url()
     }
@@ -138,21 +119,20 @@ impl Panel {
         routes().into_iter().map(|(path, _)| path).collect()
     }
 
-    /// Serves until `stop` is thrown, and then ends the runs that it started.
+    /// Serves until `stop` is cancelled, and then ends the runs that the panel started.
     pub async fn serve(self, stop: Cancel) -> io::Result<()> {
-        let router = routes()
-            .into_iter()
-            .fold(Router::new(), |router, (path, handlers)| {
-                router.route(path, handlers)
-            });
+        let mut router = Router::new();
+        for (path, handlers) in routes() {
+            router = router.route(path, handlers);
+        }
         let pages = router
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(self.state.clone());
-        // The guard takes its base off the path, so it comes before the routing.
+        // The guard removes the secret base path, so it comes before the routing.
         let app = Router::new()
             .fallback_service(pages)
             .layer(middleware::from_fn_with_state(self.guard, guard::admit))
-            .layer(middleware::from_fn(fault::explain));
+            .layer(middleware::from_fn(fault::add_error_page));
         tokio::select! {
             served = axum::serve(self.listener, app).into_future() => served?,
             () = stop.cancelled() => {}

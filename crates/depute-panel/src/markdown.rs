@@ -1,71 +1,97 @@
-//! A model's Markdown as markup that runs and fetches nothing.
+//! Renders a model's Markdown as HTML that runs nothing and fetches nothing.
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{Alignment, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{
+    Alignment, CodeBlockKind, CowStr, Event, HeadingLevel, Options, Parser, Tag, TagEnd,
+};
 
 use crate::markup::shown;
 
-fn is_of_the_web(address: &str) -> bool {
-    ["https://", "http://"].iter().any(|it| {
-        address
-            .get(..it.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(it))
-    })
+/// The highest heading that an answer can have, so that its headings lie beneath the page's own.
+const TOP_HEADING: HeadingLevel = HeadingLevel::H3;
+
+/// Renders Markdown. Its HTML becomes text, an image becomes a link, and only a link to the web leads anywhere.
+pub(crate) fn render(markdown: &str) -> Markup {
+    let markdown = shown(markdown);
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    let mut sanitizer = Sanitizer::default();
+    let events = Parser::new_ext(&markdown, options).map(|event| sanitizer.sanitize(event));
+    let mut rendered = String::new();
+    pulldown_cmark::html::push_html(&mut rendered, events);
+    html! { .markdown { (PreEscaped(rendered)) } }
 }
 
-/// Its HTML is text, an image is a link, and only a link to the web leads anywhere.
-pub(crate) fn render(text: &str) -> Markup {
-    let (text, mut links) = (shown(text), Vec::new());
-    let safe = |event| match event {
-        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-        Event::Start(Tag::HtmlBlock) => {
-            Event::Start(Tag::CodeBlock(pulldown_cmark::CodeBlockKind::Indented))
+#[derive(Default)]
+struct Sanitizer<'a> {
+    /// The target of each open link or image.
+    open_links: Vec<CowStr<'a>>,
+}
+
+impl<'a> Sanitizer<'a> {
+    fn sanitize(&mut self, event: Event<'a>) -> Event<'a> {
+        match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                self.start_link(dest_url)
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => self.end_link(),
+            // The content security policy forbids the inline style that would align a column.
+            Event::Start(Tag::Table(columns)) => {
+                Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
+            }
+            Event::Start(Tag::Heading {
+                level,
+                id,
+                classes,
+                attrs,
+            }) => Event::Start(Tag::Heading {
+                level: level.max(TOP_HEADING),
+                id,
+                classes,
+                attrs,
+            }),
+            Event::End(TagEnd::Heading(level)) => {
+                Event::End(TagEnd::Heading(level.max(TOP_HEADING)))
+            }
+            Event::SoftBreak => Event::HardBreak,
+            // The parser has decoded character references, which may stand for invisible characters.
+            Event::Text(text) => Event::Text(shown(&*text).into()),
+            other => other,
         }
-        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
-        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-            let link = html! { a href=(&*dest_url) title=(&*dest_url) target="_blank" rel="noreferrer" {} }
-                .into_string();
-            let start = if is_of_the_web(&dest_url) {
-                link.trim_end_matches("</a>")
-            } else {
-                ""
-            };
-            links.push(dest_url);
-            Event::InlineHtml(start.to_owned().into())
+    }
+
+    fn start_link(&mut self, target: CowStr<'a>) -> Event<'a> {
+        let start_tag = if is_web_address(&target) {
+            anchor_start_tag(&target)
+        } else {
+            String::new()
+        };
+        self.open_links.push(target);
+        Event::InlineHtml(start_tag.into())
+    }
+
+    /// Closes a link to the web. Any other link has its target shown as text.
+    fn end_link(&mut self) -> Event<'a> {
+        let target = self.open_links.pop();
+        let target = target.as_deref().unwrap_or_default();
+        if is_web_address(target) {
+            Event::InlineHtml("</a>".into())
+        } else {
+            Event::Text(format!(" ({target})").into())
         }
-        Event::End(TagEnd::Link | TagEnd::Image) => match links.pop() {
-            Some(address) if is_of_the_web(&address) => Event::InlineHtml("</a>".into()),
-            address => Event::Text(format!(" ({})", address.as_deref().unwrap_or_default()).into()),
-        },
-        // The policy forbids the inline style that would align a column.
-        Event::Start(Tag::Table(columns)) => {
-            Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
-        }
-        // Its headings lie beneath the page's own.
-        Event::Start(Tag::Heading {
-            level,
-            id,
-            classes,
-            attrs,
-        }) => Event::Start(Tag::Heading {
-            level: level.max(HeadingLevel::H3),
-            id,
-            classes,
-            attrs,
-        }),
-        Event::End(TagEnd::Heading(level)) => {
-            Event::End(TagEnd::Heading(level.max(HeadingLevel::H3)))
-        }
-        Event::SoftBreak => Event::HardBreak,
-        // A character reference may stand for one that hides.
-        Event::Text(text) => Event::Text(shown(&*text).into()),
-        other => other,
-    };
-    let mut markup = String::new();
-    let events = Parser::new_ext(
-        &text,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
-    );
-    pulldown_cmark::html::push_html(&mut markup, events.map(safe));
-    html! { .markdown { (PreEscaped(markup)) } }
+    }
+}
+
+fn anchor_start_tag(target: &str) -> String {
+    // maud escapes the attributes, but only writes whole elements.
+    let element = html! { a href=(target) title=(target) target="_blank" rel="noreferrer" {} };
+    element.into_string().trim_end_matches("</a>").to_owned()
+}
+
+fn is_web_address(address: &str) -> bool {
+    address.split_once("://").is_some_and(|(scheme, _)| {
+        scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("http")
+    })
 }

@@ -6,10 +6,12 @@ use axum::response::Html;
 use depute::{Status, text::revealed};
 use maud::{DOCTYPE, Markup, Render, html};
 
-use crate::language::Language;
+use crate::language::{Language, with_code_spans};
 
+/// A whole HTML document, as a response.
 pub(crate) type Page = Html<String>;
 
+/// Wraps `body` in a document that loads the style sheet and the scripts.
 pub(crate) fn document(words: Language, title: &str, body: &Markup) -> Page {
     let document = html! {
         (DOCTYPE)
@@ -27,31 +29,35 @@ pub(crate) fn document(words: Language, title: &str, body: &Markup) -> Page {
     Html(document.into_string())
 }
 
+/// A highlighted paragraph. Its `tone` is a class of the style sheet: `good`, `warn` or `bad`.
 pub(crate) fn notice(tone: &str, content: impl Render) -> Markup {
-    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (content) } }
+    let role = if tone == "bad" { "alert" } else { "status" };
+    html! { p class={ "notice " (tone) } role=(role) { (content) } }
 }
 
-/// A message from another layer, whose backticks mark code.
+/// Renders a library's message, in which backticks mark code.
 pub(crate) fn message(text: impl ToString) -> Markup {
-    html! { @for (index, part) in text.to_string().split('`').enumerate() { @if index % 2 == 1 { code { (shown(part)) } } @else { (shown(part)) } } }
+    with_code_spans(&text.to_string(), |part| shown(part))
 }
 
-/// A file's or a model's text, of which nothing can hide.
+/// Prepares a file's or a model's text for a page: each invisible character becomes a visible escape.
 pub(crate) fn shown(text: impl AsRef<str>) -> String {
     revealed(&text.as_ref().replace("\r\n", "\n")).into_owned()
 }
 
-/// An element's id, by which it keeps its place and its focus when the page changes around it.
+/// Derives a stable element id from `identity`, by which the element keeps its place and its focus when the page changes around it.
 pub(crate) fn id(identity: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
     identity.hash(&mut hasher);
     format!("i{:x}", hasher.finish())
 }
 
+/// A small label. Its `tone` is that of a [`notice`], or empty for a neutral one.
 pub(crate) fn badge(tone: &str, label: impl Render) -> Markup {
     html! { span class={ "badge " (tone) } { (label) } }
 }
 
+/// The badge for a run's status.
 pub(crate) fn status(words: Language, status: Status) -> Markup {
     let tone = match status {
         Status::Completed => "good",
@@ -62,7 +68,9 @@ pub(crate) fn status(words: Language, status: Status) -> Markup {
 }
 
 /// A button for what can't be taken back. The script asks for a second click, and only then adds `confirmed`.
-pub(crate) fn twice(
+///
+/// `full_label` is for screen readers, which lack the context of what stands beside the button.
+pub(crate) fn confirm_button(
     action: &str,
     fields: &[(&str, &str)],
     label: &str,
@@ -76,18 +84,24 @@ pub(crate) fn twice(
     }
 }
 
-/// The form that [`twice`] sends. Without its field, the request is refused.
+/// The form that [`confirm_button`] sends. Without the field `confirmed`, the request is refused.
 #[derive(serde::Deserialize)]
 pub(crate) struct Confirmed {
     #[serde(rename = "confirmed")]
     _confirmed: bool,
 }
 
-/// A unified diff, less the two lines that name its file.
+/// Renders a unified diff, without the two lines that name its file.
 pub(crate) fn diff(diff: &str) -> Markup {
     html! {
-        pre.diff { @for line in shown(diff).split_inclusive('\n').skip(2) {
-            span.added[line.starts_with('+')].removed[line.starts_with('-')].hunk[line.starts_with('@')] { (line) }
-        } }
+        pre.diff {
+            @for line in shown(diff).split_inclusive('\n').skip(2) {
+                span
+                    .added[line.starts_with('+')]
+                    .removed[line.starts_with('-')]
+                    .hunk[line.starts_with('@')]
+                { (line) }
+            }
+        }
     }
 }

@@ -8,76 +8,97 @@ use depute::{
     types::Cancel,
 };
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{runtime::Handle, sync::watch};
 
-/// A project and one of its agents.
-pub(crate) type Subject = (Utf8PathBuf, String);
-
-pub(crate) struct Suites {
-    latest: Mutex<HashMap<Subject, Testing>>,
-    changed: watch::Sender<()>,
+/// Names the test cases of one agent in one project.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct SuiteKey {
+    pub(crate) project: Utf8PathBuf,
+    pub(crate) agent: String,
 }
 
+/// One run of an agent's test cases.
 #[derive(Clone, Default)]
-pub(crate) struct Testing {
+pub(crate) struct SuiteRun {
+    /// The cases that have finished so far.
     pub(crate) results: Vec<CaseResult>,
-    /// While it runs.
-    pub(crate) cancel: Option<Cancel>,
-    pub(crate) fault: Option<String>,
+    /// Why the run stopped before its last case.
+    pub(crate) error: Option<String>,
+    /// Stops the run. It is `None` once the run has ended.
+    cancel: Option<Cancel>,
+}
+
+impl SuiteRun {
+    pub(crate) fn is_running(&self) -> bool {
+        self.cancel.is_some()
+    }
+
+    /// Stops the run, if it is still going.
+    pub(crate) fn cancel(&self) {
+        if let Some(cancel) = &self.cancel {
+            cancel.cancel();
+        }
+    }
+}
+
+/// The latest run of each agent's test cases.
+pub(crate) struct Suites {
+    runs: Mutex<HashMap<SuiteKey, SuiteRun>>,
+    /// Signalled whenever a run has a new result, or ends.
+    changed: watch::Sender<()>,
 }
 
 impl Suites {
     pub(crate) fn new(changed: watch::Sender<()>) -> Self {
         Self {
-            latest: Mutex::default(),
+            runs: Mutex::default(),
             changed,
         }
     }
 
-    pub(crate) fn latest(&self, subject: &Subject) -> Testing {
-        self.latest.lock().get(subject).cloned().unwrap_or_default()
+    /// The latest run of a suite. If there was none, it is an ended run without results.
+    pub(crate) fn latest(&self, key: &SuiteKey) -> SuiteRun {
+        self.runs.lock().get(key).cloned().unwrap_or_default()
     }
 
-    fn update(&self, subject: &Subject, change: impl FnOnce(&mut Testing)) {
-        self.latest.lock().get_mut(subject).map(change);
-        self.changed.send_replace(());
-    }
-
-    /// Does nothing while they are running already.
-    pub(crate) fn start(self: &Arc<Self>, subject: Subject, suite: Suite, options: Options) {
-        let mut latest = self.latest.lock();
-        if latest.get(&subject).is_some_and(|it| it.cancel.is_some()) {
+    /// Runs a suite in the background, unless it is running already.
+    pub(crate) fn start(self: &Arc<Self>, key: SuiteKey, suite: Suite, options: Options) {
+        let mut runs = self.runs.lock();
+        if runs.get(&key).is_some_and(SuiteRun::is_running) {
             return;
         }
-        latest.insert(
-            subject.clone(),
-            Testing {
-                cancel: Some(options.cancel.clone()),
-                ..Testing::default()
-            },
-        );
-        let (suites, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let run = SuiteRun {
+            cancel: Some(options.cancel.clone()),
+            ..SuiteRun::default()
+        };
+        runs.insert(key.clone(), run);
+
+        let suites = self.clone();
+        let runtime = Handle::current();
         tokio::task::spawn_blocking(move || {
-            let note =
-                |case: &CaseResult| suites.update(&subject, |it| it.results.push(case.clone()));
-            let fault = runtime
-                .block_on(suite.run(options, note))
-                .err()
-                .map(|it| it.to_string());
-            suites.update(&subject, |it| (it.cancel, it.fault) = (None, fault));
+            let on_result =
+                |case: &CaseResult| suites.update(&key, |run| run.results.push(case.clone()));
+            let outcome = runtime.block_on(suite.run(options, on_result));
+            suites.update(&key, |run| {
+                run.cancel = None;
+                run.error = outcome.err().map(|error| error.to_string());
+            });
         });
     }
 
+    /// Stops every run, and waits until all have ended.
     pub(crate) async fn end_all(&self) {
-        self.latest
-            .lock()
-            .values()
-            .filter_map(|it| it.cancel.as_ref())
-            .for_each(Cancel::cancel);
-        let _ = self
-            .changed
-            .subscribe()
-            .wait_for(|()| self.latest.lock().values().all(|it| it.cancel.is_none()))
-            .await;
+        for run in self.runs.lock().values() {
+            run.cancel();
+        }
+        let all_ended = |(): &()| !self.runs.lock().values().any(SuiteRun::is_running);
+        let _ = self.changed.subscribe().wait_for(all_ended).await;
+    }
+
+    fn update(&self, key: &SuiteKey, change: impl FnOnce(&mut SuiteRun)) {
+        if let Some(run) = self.runs.lock().get_mut(key) {
+            change(run);
+        }
+        self.changed.send_replace(());
     }
 }

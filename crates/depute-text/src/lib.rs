@@ -91,13 +91,6 @@ pub fn of_json(value: &serde_json::Value) -> String {
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// A URL's host and port, without what may hold a secret.
-pub fn host_of(url: &str) -> &str {
-    let (_, rest) = url.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    authority.rsplit('@').next().unwrap_or_default()
-}
-
 /// Formats a number with a noun that has a regular plural: "1 agent", "2 agents".
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };

@@ -69,7 +69,7 @@ impl Action {
             fields.push((name, "true"));
         }
         let label = place.words.word(label);
-        markup::twice(&place.link(path, Some(id.as_str())), &fields, label, label)
+        markup::confirm_button(&place.link(path, Some(id.as_str())), &fields, label, label)
     }
 }
 

@@ -1,10 +1,11 @@
-//! The editor, with the plan for its unsaved text.
+//! The editor for an agent's file, with a preview of the plan for its unsaved text.
 
 use axum::{
     Form,
     http::StatusCode,
     response::{Html, IntoResponse, Redirect, Response},
 };
+use camino::Utf8PathBuf;
 use depute::{
     Spawn,
     definition::{Diagnostic, Origin, Reading, own_keys},
@@ -24,241 +25,322 @@ use crate::{
     place::Place,
 };
 
+/// The editor's form.
 #[derive(Deserialize)]
 pub(crate) struct Draft {
     text: String,
-    /// Of the file that the text started from.
+    /// The version of the file from which the text started.
     #[serde(default)]
     version: String,
-    /// Of the file that the person has seen and chosen to replace.
+    /// After a conflict, the version that the user has seen and chosen to replace.
     replace: Option<String>,
 }
 
-/// `None` for a new agent.
-fn file(place: &Place) -> Result<Option<OpenFile>, Fault> {
-    let open = |_| {
-        let file = place.entry()?.open()?;
-        match depute::frontmatter::decode(file.bytes()) {
-            Ok(_) => Ok(file),
-            Err(_) => Err(Fault::refused(
-                place.words.text("editor.not_utf8", &[&file.path()]),
-            )),
-        }
-    };
-    place.item.as_ref().map(open).transpose()
+impl Draft {
+    /// The version that the file must have for this draft to be saved over it.
+    fn expected_version(&self) -> &str {
+        self.replace.as_ref().unwrap_or(&self.version)
+    }
 }
 
+/// Shows the editor, with the file that the request names or with the template for a new agent.
 pub(crate) async fn open(place: Place) -> Response {
     place
         .serve(|place| {
-            let file = file(place)?;
-            let (text, version) = file.as_ref().map_or_else(
-                || (template("my-agent"), String::new()),
-                |it| (it.text(), it.version()),
-            );
-            Ok(editor(
-                place,
-                file.as_ref(),
-                &Draft {
-                    text,
-                    version,
-                    replace: None,
-                },
-                &html! {},
-            ))
+            let file = open_file(place)?;
+            let draft = Draft {
+                text: file
+                    .as_ref()
+                    .map_or_else(|| template("my-agent"), OpenFile::text),
+                version: file.as_ref().map(OpenFile::version).unwrap_or_default(),
+                replace: None,
+            };
+            Ok(page(place, file.as_ref(), &draft, &html! {}))
         })
         .await
 }
 
+/// Renders just the preview, which the script fetches as the user types.
 pub(crate) async fn preview(place: Place, Form(draft): Form<Draft>) -> Response {
     place
         .serve(move |place| {
+            // A file that is gone is previewed as a new one.
+            let file = open_file(place).unwrap_or_default();
             Ok(Html(
-                checked(place, file(place).ok().flatten().as_ref(), &draft.text).into_string(),
+                preview_of(place, file.as_ref(), &draft.text).into_string(),
             ))
         })
         .await
 }
 
+/// Saves the draft. If that fails, the editor is shown again with the draft, so that nothing typed is lost.
 pub(crate) async fn save(place: Place, Form(draft): Form<Draft>) -> Response {
-    place
-        .serve(move |place| {
-            let is_gone = place.item.is_some() && place.entry().is_err();
-            if is_gone && draft.replace.is_none() {
-                return Ok((
-                    StatusCode::NOT_FOUND,
-                    editor(place, None, &draft, &gone(place.words)),
-                )
-                    .into_response());
-            }
-            let file = |place| if is_gone { Ok(None) } else { file(place) };
-            let opened = file(place)?;
-            let saved = place.own_write(|| match opened {
-                None => place
-                    .registry()
-                    .create(place.scope(), &draft.text.replace("\r\n", "\n")),
-                Some(file)
-                    if file.version() != *draft.replace.as_ref().unwrap_or(&draft.version) =>
-                {
-                    Err(EditError::Conflict(file.path().into()))
-                }
-                Some(mut file) => file.save_text(&draft.text).map(|()| file.path().into()),
-            });
-            let file = file(place)?;
-            let message = match (saved, &file) {
-                (Ok(path), _) => {
-                    return Ok(
-                        Redirect::to(&place.link("/edit", Some(path.as_str()))).into_response()
-                    );
-                }
-                (Err(EditError::Conflict(_)), Some(theirs)) => conflict(place, &draft, theirs),
-                (Err(error), _) => notice("bad", message(error)),
-            };
-            Ok((
-                StatusCode::CONFLICT,
-                editor(place, file.as_ref(), &draft, &message),
-            )
-                .into_response())
-        })
-        .await
+    place.serve(move |place| try_save(place, &draft)).await
 }
 
-fn gone(words: Language) -> Markup {
+fn try_save(place: &Place, draft: &Draft) -> Result<Response, Fault> {
+    let was_deleted = place.item.is_some() && place.entry().is_err();
+    if was_deleted && draft.replace.is_none() {
+        let editor = page(place, None, draft, &deleted_notice(place.words));
+        return Ok((StatusCode::NOT_FOUND, editor).into_response());
+    }
+    let current_file = || {
+        if was_deleted {
+            Ok(None)
+        } else {
+            open_file(place)
+        }
+    };
+
+    let file = current_file()?;
+    let error = match place.own_write(|| write(place, file, draft)) {
+        Ok(path) => {
+            let editor = place.link("/edit", Some(path.as_str()));
+            return Ok(Redirect::to(&editor).into_response());
+        }
+        Err(error) => error,
+    };
+
+    let file = current_file()?;
+    let banner = match (&error, &file) {
+        (EditError::Conflict(_), Some(theirs)) => conflict_notice(place, draft, theirs),
+        _ => notice("bad", message(error)),
+    };
+    let editor = page(place, file.as_ref(), draft, &banner);
+    Ok((StatusCode::CONFLICT, editor).into_response())
+}
+
+/// Writes the draft over `file`, or to a new file if there is none. Returns the path.
+fn write(place: &Place, file: Option<OpenFile>, draft: &Draft) -> Result<Utf8PathBuf, EditError> {
+    let Some(mut file) = file else {
+        // A browser sends Windows line endings.
+        let text = draft.text.replace("\r\n", "\n");
+        return place.registry().create(place.scope(), &text);
+    };
+    if file.version() != draft.expected_version() {
+        return Err(EditError::Conflict(file.path().into()));
+    }
+    file.save_text(&draft.text)?;
+    Ok(file.path().into())
+}
+
+/// Opens the file that the request names. For a new agent, it names none.
+fn open_file(place: &Place) -> Result<Option<OpenFile>, Fault> {
+    if place.item.is_none() {
+        return Ok(None);
+    }
+    let file = place.entry()?.open()?;
+    if depute::frontmatter::decode(file.bytes()).is_err() {
+        let why = place.words.text("editor.not_utf8", &[&file.path()]);
+        return Err(Fault::refused(why));
+    }
+    Ok(Some(file))
+}
+
+fn deleted_notice(words: Language) -> Markup {
     html! {
         section.conflict role="alert" {
             h2 { (words.word("editor.gone")) }
-            p { button form="editor" name="replace" value="gone" { (words.word("editor.save_as_new")) } }
+            p {
+                button form="editor" name="replace" value="gone" {
+                    (words.word("editor.save_as_new"))
+                }
+            }
         }
     }
 }
 
-fn conflict(place: &Place, draft: &Draft, theirs: &OpenFile) -> Markup {
+/// Shows the draft beside the file that someone else saved meanwhile, each with a button to keep it.
+fn conflict_notice(place: &Place, draft: &Draft, theirs: &OpenFile) -> Markup {
     let words = place.words;
     html! {
         section.conflict role="alert" {
             h2 { (words.word("editor.changed")) }
             .split {
                 div {
-                    h3 { (words.word("editor.yours")) } pre tabindex="0" { (draft.text) }
-                    button form="editor" name="replace" value=(theirs.version()) { (words.word("editor.replace")) }
+                    h3 { (words.word("editor.yours")) }
+                    pre tabindex="0" { (draft.text) }
+                    button form="editor" name="replace" value=(theirs.version()) {
+                        (words.word("editor.replace"))
+                    }
                 }
                 div {
-                    h3 { (words.word("editor.theirs")) } pre tabindex="0" { (theirs.text()) }
-                    a.button href=(place.link("/edit", Some(place.item()))) data-discard { (words.word("editor.discard")) }
+                    h3 { (words.word("editor.theirs")) }
+                    pre tabindex="0" { (theirs.text()) }
+                    a.button href=(place.link("/edit", Some(place.item()))) data-discard {
+                        (words.word("editor.discard"))
+                    }
                 }
             }
         }
     }
 }
 
-/// What can be completed: the keys, and the values of each key that has a choice.
-fn vocabulary(place: &Place) -> Value {
-    let (session, skills) = (place.session(), place.registry().skills());
-    let tools = Vec::from_iter(session.tools().iter().map(|tool| &tool.name));
-    let servers = session.tools().iter().filter_map(|tool| {
-        if let ToolKind::Server { name, .. } = &tool.kind {
-            Some(name)
-        } else {
-            None
-        }
-    });
-    let values = json!({
-        "tools": tools,
-        "disallowedTools": tools,
-        "model": settings::models(place.project().host()),
-        "thinking_level": ThinkingLevel::ALL,
-        "skills": Vec::from_iter(skills.active.iter().map(|skill| &skill.name)),
-        "mcpServers": Vec::from_iter(servers),
-        "isolation": ["worktree", "none"],
-    });
-    json!({"keys": Vec::from_iter(own_keys()), "values": values})
-}
-
-fn editor(place: &Place, file: Option<&OpenFile>, draft: &Draft, message: &Markup) -> Page {
+fn page(place: &Place, file: Option<&OpenFile>, draft: &Draft, banner: &Markup) -> Page {
     let words = place.words;
-    let title = file
-        .and_then(|file| file.path().file_name())
-        .unwrap_or(words.word("agents.new"));
-    let folder = place
+    let file_name = file.and_then(|file| file.path().file_name());
+    let title = file_name.unwrap_or(words.word("agents.new"));
+    let scope_folder = place
         .registry()
         .folders()
         .agents(place.scope())
         .unwrap_or_default();
+    let folder = file
+        .and_then(|file| file.path().parent())
+        .unwrap_or(&scope_folder);
     let content = html! {
         header {
-            #title { h1 { (title) } p.hint { (file.and_then(|file| file.path().parent()).unwrap_or(&folder)) } }
+            #title { h1 { (title) } p.hint { (folder) } }
             span #saved .hint role="status" {}
-            a #discard .button href=(place.here()) data-discard hidden { (words.word("editor.discard_draft")) }
-            a.button href=(place.link("/agents", None)) { (words.word("editor.back")) }
-            button.primary #save form="editor" title=(words.word("editor.save_keys")) { (words.word("save")) }
-        }
-        #notice { (message) }
-        .split {
-            // A browser would put its old text back beside the file's new version.
-            form #editor method="post" action=(place.link("/edit", place.item.as_deref())) autocomplete="off" data-vocabulary=(vocabulary(place)) {
-                input type="hidden" name="version" value=(draft.version);
-                label for="text" { (words.word("editor.label")) }
-                #frame { #sheet {
-                    #lines aria-hidden="true" {}
-                    // A parser drops the first line end of a text area.
-                    textarea #text name="text" spellcheck="false" autocapitalize="off" aria-autocomplete="list" aria-controls="completions" aria-describedby="keys" { "\n" (draft.text) }
-                    ul #completions role="listbox" aria-label=(words.word("editor.completions")) hidden {}
-                } }
-                p #keys .hint { (words.word("editor.keys")) }
+            a #discard .button href=(place.here()) data-discard hidden {
+                (words.word("editor.discard_draft"))
             }
-            section #preview aria-label=(words.word("plan.title")) { (checked(place, file, &draft.text)) }
+            a.button href=(place.link("/agents", None)) { (words.word("editor.back")) }
+            button.primary #save form="editor" title=(words.word("editor.save_keys")) {
+                (words.word("save"))
+            }
+        }
+        #notice { (banner) }
+        .split {
+            (form(place, draft))
+            section #preview aria-label=(words.word("plan.title")) {
+                (preview_of(place, file, &draft.text))
+            }
         }
     };
     layout::page(place, Section::Agents, title, &content)
 }
 
-fn diagnostic(words: Language, it: &Diagnostic) -> Markup {
+fn form(place: &Place, draft: &Draft) -> Markup {
+    let words = place.words;
     html! {
-        div.notice.bad[it.is_error()].warn[!it.is_error()] {
-            @if let Some(span) = &it.span {
-                @let (source, columns) = (span.source(), span.columns());
-                button.line type="button" data-line=(span.line()) { (words.text("editor.line", &[&span.line()])) } " " (message(it))
-                pre { span { (&source[..columns.start]) } mark { (&source[columns.clone()]) } (&source[columns.end..]) }
-            } @else { (message(it)) }
+        // With autocomplete, a browser would put its old text back beside the file's new version.
+        form #editor method="post" action=(place.link("/edit", place.item.as_deref()))
+            autocomplete="off" data-vocabulary=(completions(place))
+        {
+            input type="hidden" name="version" value=(draft.version);
+            label for="text" { (words.word("editor.label")) }
+            #frame {
+                #sheet {
+                    #lines aria-hidden="true" {}
+                    textarea #text name="text" spellcheck="false" autocapitalize="off"
+                        aria-autocomplete="list" aria-controls="completions" aria-describedby="keys"
+                    {
+                        // An HTML parser drops the first line ending in a text area.
+                        "\n" (draft.text)
+                    }
+                    ul #completions role="listbox"
+                        aria-label=(words.word("editor.completions")) hidden {}
+                }
+            }
+            p #keys .hint { (words.word("editor.keys")) }
         }
     }
 }
 
-/// What becomes of the other agents that have this name.
-fn rivals(place: &Place, file: Option<&OpenFile>, name: &str) -> Markup {
-    let (agents, path) = (place.registry().agents(), file.map(OpenFile::path));
-    let scope = place.entry().map_or(place.scope(), |entry| entry.scope);
-    let is_rival = |entry: &&AgentFile| {
-        entry.status != FileStatus::Ignored && (path.is_none() || entry.path.as_deref() != path)
+/// What the script can complete: the keys of the frontmatter, and the values of each key that has a choice.
+fn completions(place: &Place) -> Value {
+    let session = place.session();
+    let mut tools = Vec::new();
+    let mut servers = Vec::new();
+    for tool in session.tools() {
+        tools.push(&tool.name);
+        if let ToolKind::Server { name, .. } = &tool.kind {
+            servers.push(name);
+        }
+    }
+    let skills = place.registry().skills();
+    let skill_names: Vec<_> = skills.active.iter().map(|skill| &skill.name).collect();
+    let keys: Vec<_> = own_keys().collect();
+    json!({
+        "keys": keys,
+        "values": {
+            "tools": tools,
+            "disallowedTools": tools,
+            "model": settings::model_choices(place.project().host()),
+            "thinking_level": ThinkingLevel::ALL,
+            "skills": skill_names,
+            "mcpServers": servers,
+            "isolation": ["worktree", "none"],
+        },
+    })
+}
+
+/// The diagnostics and the plan that `text` would have as the content of `file`, or of a new file.
+fn preview_of(place: &Place, file: Option<&OpenFile>, text: &str) -> Markup {
+    let words = place.words;
+    let session = place.session();
+    let reading = match file {
+        Some(file) => file.reading(text),
+        None => Reading::of(text, Origin::native()),
     };
-    html! {
-        @for rival in agents.named(name).filter(is_rival) {
-            @let key = match path {
-                None if rival.scope == scope && rival.imported_from.is_none() => "editor.name_taken",
-                _ if rival.outranks(scope, path.map_or("", |it| it.as_str())) => "editor.shadowed",
-                _ => "editor.shadows",
-            };
-            (notice("warn", place.words.say(key, &[&name, &rival.path.as_ref().map_or(place.words.word("editor.built_in"), |it| it.as_str())])))
-        }
-    }
-}
-
-fn checked(place: &Place, file: Option<&OpenFile>, text: &str) -> Markup {
-    let reading = file.map_or_else(
-        || Reading::of(text, Origin::native()),
-        |file| file.reading(text),
-    );
-    let (words, session, agent) = (place.words, place.session(), reading.definition.as_ref());
-    let tools = Vec::from_iter(session.tools().iter().map(|tool| tool.name.as_str()));
-    let missing = agent.and_then(|agent| agent.missing_tools(&tools));
+    let agent = reading.definition.as_ref();
+    let tools: Vec<_> = session
+        .tools()
+        .iter()
+        .map(|tool| tool.name.as_str())
+        .collect();
+    let missing_tools = agent.and_then(|agent| agent.missing_tools(&tools));
+    let planned = agent.map(|agent| session.plan_definition(agent, &Spawn::default()));
     html! {
         h2 { (words.word("plan.title")) }
-        @for it in reading.diagnostics.iter().chain(&missing) { (diagnostic(words, it)) }
-        @if let Some(name) = &reading.name { (rivals(place, file, name)) }
-        @match agent.map(|agent| session.plan_definition(agent, &Spawn::default())) {
+        @for diagnostic in &reading.diagnostics { (diagnostic_notice(words, diagnostic)) }
+        @if let Some(diagnostic) = &missing_tools { (diagnostic_notice(words, diagnostic)) }
+        @if let Some(name) = &reading.name { (name_clashes(place, file, name)) }
+        @match planned {
             Some(Ok(plan)) => (plan::in_full(place, &plan, agent)),
-            Some(Err(error)) => (notice("bad", message(place.explain(&error).1))),
+            Some(Err(error)) => (notice("bad", message(place.explain(&error).message))),
             None => p.empty { (words.word("editor.cannot_run")) },
         }
     }
+}
+
+fn diagnostic_notice(words: Language, diagnostic: &Diagnostic) -> Markup {
+    html! {
+        div.notice.bad[diagnostic.is_error()].warn[!diagnostic.is_error()] {
+            @if let Some(span) = &diagnostic.span {
+                @let line = span.source();
+                @let columns = span.columns();
+                button.line type="button" data-line=(span.line()) {
+                    (words.text("editor.line", &[&span.line()]))
+                }
+                " " (message(diagnostic))
+                pre {
+                    span { (&line[..columns.start]) }
+                    mark { (&line[columns.clone()]) }
+                    (&line[columns.end..])
+                }
+            } @else {
+                (message(diagnostic))
+            }
+        }
+    }
+}
+
+/// A warning for each other agent that is called `name`, which says which of the two would win.
+fn name_clashes(place: &Place, file: Option<&OpenFile>, name: &str) -> Markup {
+    let words = place.words;
+    let agents = place.registry().agents();
+    let own_path = file.map(OpenFile::path);
+    let own_scope = place.entry().map_or(place.scope(), |entry| entry.scope);
+    let others = agents.named(name).filter(|entry| {
+        let is_this_file = own_path.is_some() && entry.path.as_deref() == own_path;
+        entry.status != FileStatus::Ignored && !is_this_file
+    });
+    let warning = |other: &AgentFile| {
+        let is_in_same_folder = other.scope == own_scope && other.imported_from.is_none();
+        let key = if own_path.is_none() && is_in_same_folder {
+            "editor.name_taken"
+        } else if other.outranks(own_scope, own_path.map_or("", |path| path.as_str())) {
+            "editor.shadowed"
+        } else {
+            "editor.shadows"
+        };
+        let location = match &other.path {
+            Some(path) => path.as_str(),
+            None => words.word("editor.built_in"),
+        };
+        notice("warn", words.say(key, &[&name, &location]))
+    };
+    html! { @for other in others { (warning(other)) } }
 }

@@ -1,3 +1,5 @@
+//! The pages, each with the handlers of its routes, and the parts that several of them show.
+
 pub(crate) mod agents;
 mod change_form;
 pub(crate) mod changes;

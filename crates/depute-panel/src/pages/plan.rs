@@ -1,9 +1,12 @@
-//! Shows a plan.
+//! Renders an agent's plan: its model, tools, rules and prompt.
+
+use std::collections::BTreeMap;
 
 use depute::{
     Plan,
     definition::{Definition, Unmet},
     policy::Access,
+    text::{cut, quoted},
     types::{Isolate, Permission},
 };
 use maud::{Markup, html};
@@ -14,103 +17,179 @@ use crate::{
     place::Place,
 };
 
+const MAX_UNMET_CHARS: usize = 240;
+
+/// The name of a plan's model, or a note that it has none.
 pub(super) fn model(words: Language, plan: &Plan) -> String {
-    plan.model
-        .value
-        .as_ref()
-        .map_or(words.word("plan.no_model").into(), ToString::to_string)
+    match &plan.model.value {
+        Some(model) => model.to_string(),
+        None => words.word("plan.no_model").into(),
+    }
 }
 
-pub(super) fn level(words: Language, plan: &Plan) -> &'static str {
-    plan.thinking_level
-        .value
-        .map_or(words.word("none"), |level| level.as_str())
+/// The name of a plan's thinking level, or a note that it has none.
+pub(super) fn thinking_level(words: Language, plan: &Plan) -> &'static str {
+    match plan.thinking_level.value {
+        Some(level) => level.as_str(),
+        None => words.word("none"),
+    }
 }
 
-/// Why it would fail before its first request.
-pub(super) fn fault(place: &Place, plan: &Plan) -> Option<Markup> {
+/// Why a run of this plan would fail before its first request, if it would.
+pub(super) fn model_problem(place: &Place, plan: &Plan) -> Option<Markup> {
     match &plan.model.value {
         Some(model) => place.project().host().fault_of(model).map(message),
         None => Some(place.words.say("plan.set_a_model", &[])),
     }
 }
 
+/// A short list of the tools that a plan grants.
 pub(super) fn tools(words: Language, plan: &Plan) -> Markup {
+    let granted = plan
+        .grants
+        .iter()
+        .filter(|grant| grant.access != Access::Absent);
     html! {
         ul.tools aria-label=(words.word("plan.tools")) {
-            @for grant in plan.grants.iter().filter(|grant| grant.access != Access::Absent) {
-                li title=(words.name("grant", grant.rule)) { (grant.tool) @if grant.access == Access::Asked { " " em { (words.word("plan.asks")) } } }
+            @for grant in granted {
+                li title=(words.name("grant", grant.rule)) {
+                    (grant.tool)
+                    @if grant.access == Access::Asked { " " em { (words.word("plan.asks")) } }
+                }
             }
             @if plan.tools.is_empty() { li { (words.word("plan.no_tools")) } }
         }
     }
 }
 
-/// Gaps of one cause share their fix.
+/// What an agent's file asks for and doesn't get, in one paragraph for each fix.
 pub(super) fn unmet(words: Language, unmet: &[Unmet]) -> Markup {
-    let mut sorted = Vec::from_iter(unmet);
-    sorted.sort_by_key(|it| &it.fix);
+    let mut by_fix = BTreeMap::<&str, Vec<&str>>::new();
+    for item in unmet {
+        by_fix.entry(&item.fix).or_default().push(&item.what);
+    }
     html! {
-        @for same in sorted.chunk_by(|one, next| one.fix == next.fix) {
+        @for (fix, missing) in by_fix {
             p.problem.warn {
                 b { (words.word("plan.unmet")) } " "
-                (message(depute::text::cut(&Vec::from_iter(same.iter().map(|it| it.what.as_str())).join(", "), 240)))
-                br; span.hint { (message(&same[0].fix)) }
+                (message(cut(&missing.join(", "), MAX_UNMET_CHARS)))
+                br;
+                span.hint { (message(fix)) }
             }
         }
     }
 }
 
-pub(super) fn rules<'a>(
-    words: Language,
-    rules: impl IntoIterator<Item = &'a Permission>,
-) -> Markup {
+/// A table row for each rule, with its verdict, its pattern and its source.
+pub(super) fn rule_rows(words: Language, rules: &[Permission]) -> Markup {
     html! {
         @for rule in rules {
-            tr { th { (words.name("verdict", rule.verdict.to_string())) } td { code { (shown(rule.calls.to_string())) } } td { (rule.source) } }
+            tr {
+                th { (words.name("verdict", rule.verdict.to_string())) }
+                td { code { (shown(rule.calls.to_string())) } }
+                td { (rule.source) }
+            }
         }
     }
 }
 
+/// Everything about a plan, with the reason for each choice. `agent` is the definition from which it was made.
 pub(super) fn in_full(place: &Place, plan: &Plan, agent: Option<&Definition>) -> Markup {
-    let (words, thinking, sandbox) = (place.words, plan.thinking_level, place.project().sandbox());
-    let (restrictions, users) = (
-        agent.map(Definition::restrictions).unwrap_or_default(),
-        place.project().rules(),
-    );
+    let words = place.words;
     html! {
-        @if let Some(fault) = fault(place, plan) { (notice("bad", fault)) }
+        @if let Some(problem) = model_problem(place, plan) { (notice("bad", problem)) }
         @for warning in &plan.warnings { (notice("warn", message(warning))) }
         table.plan {
-            tr {
-                th { (words.word("plan.model")) }
-                td colspan="2" { code.chosen { (model(words, plan)) } @if plan.model.value.is_some() { br; (words.name("rule", plan.model.rule)) } }
+            (model_rows(words, plan))
+            (tool_rows(words, plan))
+            @if let Some(agent) = agent { (skills_row(words, agent)) }
+            (write_rows(words, plan))
+            @if let Some(agent) = agent {
+                @for list in agent.restrictions().patterns() { (rule_rows(words, &list.entries)) }
             }
-            tr {
-                th { (words.word("plan.thinking")) } td { code { (level(words, plan)) } }
-                td {
-                    (words.name("rule", thinking.rule))
-                    @if let Some(asked) = thinking.requested.filter(|_| thinking.requested != thinking.value) { (words.say("plan.lacks", &[&asked])) }
-                }
-            }
-            @for grant in &plan.grants {
-                tr.absent[grant.access == Access::Absent] {
-                    th { code { (grant.tool) } } td { (words.name("access", grant.access)) } td { (words.name("grant", grant.rule)) }
-                }
-            }
-            @if let Some(skills) = agent.map(|it| &it.skills).filter(|it| !it.is_empty()) {
-                tr { th { (words.word("reach.skills")) } td colspan="2" { code { (skills.join(", ")) } } }
-            }
-            @if let Some(folders) = &plan.write_paths {
-                tr { th { (words.word("plan.writes")) } td colspan="2" { (message(depute::text::quoted(folders))) } }
-            }
-            @if plan.isolate() != Isolate::No { tr { th { (words.word("plan.works_in")) } td colspan="2" { (words.word("plan.copy")) } } }
-            (rules(words, restrictions.patterns().iter().flat_map(|list| &list.entries).chain(users.iter().flatten())))
-            tr {
-                th { (words.word("reach.sandbox")) } td { code { (sandbox.backend.as_deref().unwrap_or(words.word("none"))) } }
-                td { (message(sandbox.note.unwrap_or_default())) }
+            @if let Ok(users_rules) = place.project().rules() { (rule_rows(words, &users_rules)) }
+            (sandbox_row(place))
+        }
+        details #prompt {
+            summary { (words.word("plan.prompt")) }
+            pre { (plan.system_prompt) }
+        }
+    }
+}
+
+fn model_rows(words: Language, plan: &Plan) -> Markup {
+    let thinking = plan.thinking_level;
+    let unavailable_level = thinking
+        .requested
+        .filter(|&level| thinking.value != Some(level));
+    html! {
+        tr {
+            th { (words.word("plan.model")) }
+            td colspan="2" {
+                code.chosen { (model(words, plan)) }
+                @if plan.model.value.is_some() { br; (words.name("rule", plan.model.rule)) }
             }
         }
-        details #prompt { summary { (words.word("plan.prompt")) } pre { (plan.system_prompt) } }
+        tr {
+            th { (words.word("plan.thinking")) }
+            td { code { (thinking_level(words, plan)) } }
+            td {
+                (words.name("rule", thinking.rule))
+                @if let Some(level) = unavailable_level { (words.say("plan.lacks", &[&level])) }
+            }
+        }
+    }
+}
+
+fn tool_rows(words: Language, plan: &Plan) -> Markup {
+    html! {
+        @for grant in &plan.grants {
+            tr.absent[grant.access == Access::Absent] {
+                th { code { (grant.tool) } }
+                td { (words.name("access", grant.access)) }
+                td { (words.name("grant", grant.rule)) }
+            }
+        }
+    }
+}
+
+fn skills_row(words: Language, agent: &Definition) -> Markup {
+    html! {
+        @if !agent.skills.is_empty() {
+            tr {
+                th { (words.word("reach.skills")) }
+                td colspan="2" { code { (agent.skills.join(", ")) } }
+            }
+        }
+    }
+}
+
+/// Where the agent may write, and whether it does so in a private copy.
+fn write_rows(words: Language, plan: &Plan) -> Markup {
+    html! {
+        @if let Some(folders) = &plan.write_paths {
+            tr {
+                th { (words.word("plan.writes")) }
+                td colspan="2" { (message(quoted(folders))) }
+            }
+        }
+        @if plan.isolate() != Isolate::No {
+            tr {
+                th { (words.word("plan.works_in")) }
+                td colspan="2" { (words.word("plan.copy")) }
+            }
+        }
+    }
+}
+
+fn sandbox_row(place: &Place) -> Markup {
+    let words = place.words;
+    let sandbox = place.project().sandbox();
+    html! {
+        tr {
+            th { (words.word("reach.sandbox")) }
+            td { code { (sandbox.backend.as_deref().unwrap_or(words.word("none"))) } }
+            td { (message(sandbox.note.unwrap_or_default())) }
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! The defaults for sub-agents.
+//! The settings page, which sets the default model and thinking level of sub-agents.
 
 use axum::{Form, response::Response};
 use depute::{
     Host, Spawn,
     definition::Definition,
     policy::Rule,
-    settings::{Settings, SettingsFile},
+    settings::{Settings, SettingsError, SettingsFile},
     types::ThinkingLevel,
 };
 use maud::{Markup, html};
@@ -19,73 +19,59 @@ use crate::{
     place::Place,
 };
 
-/// An empty value is not set. One that is what the page was given is left alone, since the file may have a newer one.
+/// The page's form. An empty value unsets its setting.
 #[derive(Deserialize)]
-pub(crate) struct Defaults {
+pub(crate) struct DefaultsForm {
     model: String,
     thinking_level: String,
+    /// The model that the form started with.
     given_model: Option<String>,
+    /// The thinking level that the form started with.
     given_thinking_level: Option<String>,
 }
 
-/// Those of the providers that have credentials, and the aliases.
-pub(super) fn models(host: &Host) -> Vec<String> {
-    let ready = host
-        .catalog()
-        .providers()
-        .iter()
-        .filter(|provider| host.has_credentials(&provider.id));
-    let models = ready
-        .flat_map(|provider| provider.models())
-        .map(|model| model.to_string());
-    models
-        .chain(host.settings().aliases.keys().cloned())
-        .collect()
-}
-
 pub(crate) async fn show(place: Place) -> Response {
-    place.serve(|place| Ok(form(place, &html! {}))).await
+    place.serve(|place| Ok(page(place, &html! {}))).await
 }
 
-pub(crate) async fn save(place: Place, Form(defaults): Form<Defaults>) -> Response {
+pub(crate) async fn save(place: Place, Form(form): Form<DefaultsForm>) -> Response {
     place
         .serve(move |place| {
-            store(place, &defaults)?;
-            let place = place.afresh();
-            Ok(form(
-                &place,
-                &notice("good", place.words.word("settings.saved")),
-            ))
+            store(place, &form)?;
+            let saved = notice("good", place.words.word("settings.saved"));
+            Ok(page(&place.afresh(), &saved))
         })
         .await
 }
 
-fn store(place: &Place, defaults: &Defaults) -> Result<(), Fault> {
+/// The names to suggest for a model: the models of the providers that have credentials, and the aliases.
+pub(super) fn model_choices(host: &Host) -> Vec<String> {
+    let mut names = Vec::new();
+    for provider in host.catalog().providers() {
+        if host.has_credentials(&provider.id) {
+            names.extend(provider.models().map(|model| model.to_string()));
+        }
+    }
+    names.extend(host.settings().aliases.keys().cloned());
+    names
+}
+
+fn store(place: &Place, form: &DefaultsForm) -> Result<(), Fault> {
     let environment = place.project().host().environment();
     let path = environment.settings_file();
     let mut file = SettingsFile::open(&path)?;
-    let fields = [
-        (
-            "subagents.model",
-            defaults.model.trim(),
-            &defaults.given_model,
-        ),
-        (
-            "subagents.thinking_level",
-            &defaults.thinking_level,
-            &defaults.given_thinking_level,
-        ),
-    ];
-    for (key, value, _) in fields
-        .into_iter()
-        .filter(|(_, value, given)| given.as_deref().map(str::trim) != Some(value))
-    {
-        if value.is_empty() {
-            file.unset(key).map(drop)
-        } else {
-            file.set(key, value)
-        }?;
-    }
+    update(
+        &mut file,
+        "subagents.model",
+        form.model.trim(),
+        form.given_model.as_deref(),
+    )?;
+    update(
+        &mut file,
+        "subagents.thinking_level",
+        &form.thinking_level,
+        form.given_thinking_level.as_deref(),
+    )?;
     // Settings that no host would load would stop every run.
     Host::new(environment.clone(), Settings::parse(&file.text(), &path)?)?;
     file.save()?;
@@ -93,58 +79,94 @@ fn store(place: &Place, defaults: &Defaults) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Why no agent would run on the default model.
-fn why_unused(place: &Place) -> Option<Markup> {
-    let written = place.project().host().settings().subagents.model.as_ref()?;
-    let plan = place
-        .session()
-        .plan_definition(&Definition::new("any", ""), &Spawn::default())
-        .ok()?;
-    let why = match plan.model.value.is_some() && plan.model.rule == Rule::Settings {
-        true => plan::fault(place, &plan)?,
-        false => plan
-            .warnings
-            .iter()
-            .find(|it| it.contains(written))
-            .map_or_else(|| place.words.say("settings.no_provider", &[]), message),
-    };
-    Some(notice(
-        "warn",
-        html! { (place.words.say("settings.unused", &[written])) " " (why) },
-    ))
+/// Sets or unsets `key`, unless the user left the form's `initial` value as it was. The file may have a newer one.
+fn update(
+    file: &mut SettingsFile,
+    key: &str,
+    value: &str,
+    initial: Option<&str>,
+) -> Result<(), SettingsError> {
+    if initial.map(str::trim) == Some(value) {
+        return Ok(());
+    }
+    if value.is_empty() {
+        file.unset(key)?;
+    } else {
+        file.set(key, value)?;
+    }
+    Ok(())
 }
 
-fn form(place: &Place, message: &Markup) -> Page {
-    let (words, host) = (place.words, place.project().host());
-    let set = &host.settings().subagents;
-    let (model, level) = (
-        set.model.as_deref().unwrap_or_default(),
-        set.thinking_level.map_or("", |it| it.as_str()),
-    );
+fn page(place: &Place, banner: &Markup) -> Page {
+    let title = place.words.word("nav.settings");
+    let path = place.project().host().environment().settings_file();
     let content = html! {
-        header { div { h1 { (words.word("nav.settings")) } p.hint { (host.environment().settings_file()) } } }
-        #notice { (message) }
-        #unused data-live { @if let Some(why) = why_unused(place) { (why) } }
-        form #defaults .fields method="post" action=(place.link("/settings", None)) autocomplete="off" data-live {
+        header { div { h1 { (title) } p.hint { (path) } } }
+        #notice { (banner) }
+        #unused data-live {
+            @if let Some(warning) = unusable_model_warning(place) { (warning) }
+        }
+        (form(place))
+    };
+    layout::page(place, Section::Settings, title, &content)
+}
+
+fn form(place: &Place) -> Markup {
+    let words = place.words;
+    let host = place.project().host();
+    let defaults = &host.settings().subagents;
+    let model = defaults.model.as_deref().unwrap_or_default();
+    let level_name = defaults.thinking_level.map_or("", |level| level.as_str());
+    html! {
+        form #defaults .fields method="post" action=(place.link("/settings", None))
+            autocomplete="off" data-live
+        {
             p { (words.word("settings.intro")) }
             input type="hidden" name="given_model" value=(model);
-            input type="hidden" name="given_thinking_level" value=(level);
-            label { (words.word("settings.model")) input name="model" list="models" value=(model) placeholder=(words.word("settings.model_hint")); }
-            datalist #models { @for model in models(host) { option value=(model) {} } }
+            input type="hidden" name="given_thinking_level" value=(level_name);
+            label {
+                (words.word("settings.model"))
+                input name="model" list="models" value=(model)
+                    placeholder=(words.word("settings.model_hint"));
+            }
+            datalist #models {
+                @for choice in model_choices(host) { option value=(choice) {} }
+            }
             label {
                 (words.word("settings.level"))
                 select name="thinking_level" {
                     option value="" { (words.word("settings.not_set")) }
-                    @for it in ThinkingLevel::ALL { option selected[it.as_str() == level] { (it) } }
+                    @for &level in ThinkingLevel::ALL {
+                        option selected[defaults.thinking_level == Some(level)] { (level) }
+                    }
                 }
             }
             div { button.primary { (words.word("save")) } }
         }
+    }
+}
+
+/// A warning, if a default model is set and no agent could run on it.
+fn unusable_model_warning(place: &Place) -> Option<Markup> {
+    let words = place.words;
+    let default_model = place.project().host().settings().subagents.model.as_ref()?;
+    let agent_without_model = Definition::new("any", "");
+    let plan = place
+        .session()
+        .plan_definition(&agent_without_model, &Spawn::default())
+        .ok()?;
+    let gets_default = plan.model.value.is_some() && plan.model.rule == Rule::Settings;
+    let why = if gets_default {
+        plan::model_problem(place, &plan)?
+    } else if let Some(warning) = plan
+        .warnings
+        .iter()
+        .find(|warning| warning.contains(default_model))
+    {
+        message(warning)
+    } else {
+        words.say("settings.no_provider", &[])
     };
-    layout::page(
-        place,
-        Section::Settings,
-        words.word("nav.settings"),
-        &content,
-    )
+    let content = html! { (words.say("settings.unused", &[default_model])) " " (why) };
+    Some(notice("warn", content))
 }

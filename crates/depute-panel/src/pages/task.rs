@@ -100,8 +100,8 @@ pub(crate) async fn start(place: Place, Form(mut task): Form<Task>) -> Response 
         .serve(move |place| match start_trial(place, &task) {
             Ok(id) => Ok(Redirect::to(&place.link("/trial", Some(&id))).into_response()),
             // The form comes back with its task, so that nothing typed is lost.
-            Err(Fault(_, why)) => {
-                let page = page(place, &task, &notice("bad", message(why)))?;
+            Err(fault) => {
+                let page = page(place, &task, &notice("bad", message(fault.message)))?;
                 Ok((StatusCode::BAD_REQUEST, page).into_response())
             }
         })

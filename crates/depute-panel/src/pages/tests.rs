@@ -1,10 +1,11 @@
-//! An agent's test cases.
+//! The page that lists an agent's test cases, and runs them.
 
 use axum::{
     Form,
     response::{Redirect, Response},
 };
 use depute::{
+    Status,
     cases::{self, CaseError, CaseResult, CaseStatus, Mode, Options, Suite},
     text::one_line,
 };
@@ -15,14 +16,18 @@ use super::{record, run};
 use crate::{
     fault::Fault,
     layout::{self, Section},
-    markup::{self, badge, message, notice, shown},
+    markup::{self, Page, badge, message, notice, shown},
     place::Place,
-    suites::Subject,
+    suites::{SuiteKey, SuiteRun},
 };
 
+const MAX_TASK_CHARS: usize = 160;
+
+/// The form of the page's buttons.
 #[derive(Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct RunForm {
     choice: Choice,
+    /// Recording calls a model and costs money, so it takes a second click.
     #[serde(default)]
     confirmed: bool,
 }
@@ -35,102 +40,160 @@ enum Choice {
     Cancel,
 }
 
+/// The form that saves a run as a test case.
 #[derive(Deserialize)]
-pub(crate) struct Named {
+pub(crate) struct NewCaseForm {
     name: String,
 }
 
-fn subject(place: &Place) -> Subject {
-    (place.project().root().into(), place.item().into())
-}
-
-/// `None` where the project has no case at all.
-fn suite(place: &Place) -> Result<Option<Suite>, CaseError> {
-    match Suite::load(place.project().clone(), &[]) {
-        Err(CaseError::Request(_)) => Ok(None),
-        loaded => Ok(Some(loaded?.of_agent(place.item()))),
-    }
-}
-
 pub(crate) async fn show(place: Place) -> Response {
-    place.serve(|place| {
-        let (words, here, title) = (place.words, place.here(), place.words.text("tests.title", &[&place.item()]));
-        let (suite, latest) = (suite(place), place.state.suites.latest(&subject(place)));
-        let tasks = Vec::from_iter(suite.iter().flatten().flat_map(Suite::tasks));
-        let content = html! {
-            header #head data-live {
-                div { h1 { (title) } p.hint { (words.say("tests.intro", &[])) } }
-                @if latest.cancel.is_some() {
-                    form #cancel method="post" action=(here) { button.danger name="choice" value="cancel" { (words.word("cancel")) } }
-                } @else if !tasks.is_empty() {
-                    (markup::twice(&here, &[("choice", "record")], words.word("tests.record"), words.word("tests.record")))
-                    form #replay method="post" action=(here) { button.primary name="choice" value="replay" aria-label=(words.word("tests.run_label")) { (words.word("task.run")) } }
-                }
-            }
-            #notice {}
-            #cases data-live {
-                @for fault in suite.as_ref().err().map(ToString::to_string).iter().chain(&latest.fault) { (notice("bad", message(fault))) }
-                @if tasks.is_empty() && suite.is_ok() { p.empty { (words.say("tests.none", &[])) } }
-                @for (name, task) in &tasks {
-                    .run {
-                        span { b { (shown(name)) } " " (shown(one_line(task, 160))) }
-                        @match latest.results.iter().find(|it| it.name == *name) {
-                            Some(case) => (result(place, case)),
-                            None => @if latest.cancel.is_some() { (markup::status(words, depute::Status::Running)) },
-                        }
-                    }
-                }
-            }
-        };
-        Ok(layout::page(place, Section::Agents, &title, &content))
-    }).await
+    place.serve(|place| Ok(page(place))).await
 }
 
-fn result(place: &Place, case: &CaseResult) -> Markup {
-    html! {
-        (badge(if case.status == CaseStatus::Passed { "good" } else { "bad" }, place.words.name("case", case.status)))
-        @for check in case.failures() { pre.failure { b { (shown(&check.check)) } "\n" (shown(check.detail.trim())) } }
-        @if let Some(run) = &case.run { a href=(place.link("/run", Some(run.as_str()))) { (place.words.word("run.transcript")) } }
-    }
-}
-
-pub(crate) async fn run(place: Place, Form(order): Form<Order>) -> Response {
+/// Starts or stops a run of the agent's cases.
+pub(crate) async fn run(place: Place, Form(form): Form<RunForm>) -> Response {
     place
         .serve(move |place| {
-            let (back, mut options) = (Redirect::to(&place.here()), Options::default());
-            options.read_only = place.project().host().options().read_only;
-            options.mode = match order.choice {
-                Choice::Replay => Mode::Replay,
-                Choice::Record if order.confirmed => Mode::Record,
+            match form.choice {
+                Choice::Replay => start(place, Mode::Replay)?,
+                Choice::Record if form.confirmed => start(place, Mode::Record)?,
                 Choice::Record => return Err(Fault::refused(place.words.word("fault.form"))),
-                Choice::Cancel => {
-                    place
-                        .state
-                        .suites
-                        .latest(&subject(place))
-                        .cancel
-                        .inspect(|it| it.cancel());
-                    return Ok(back);
-                }
-            };
-            place.ensure_current_settings()?;
-            suite(place)?.into_iter().for_each(|suite| {
-                place
-                    .state
-                    .suites
-                    .start(subject(place), suite, options.clone())
-            });
-            Ok(back)
+                Choice::Cancel => latest_run(place).cancel(),
+            }
+            Ok(Redirect::to(&place.here()))
         })
         .await
 }
 
-pub(crate) async fn save(place: Place, Form(Named { name }): Form<Named>) -> Response {
-    place.serve(move |place| {
-        let record = record::read_own(place)?;
-        let path = cases::from_run(place.project(), place.item(), name.trim())?;
-        let agent = Some(record.agent().name.as_str());
-        let said = html! { (place.words.say("tests.saved", &[&path])) " " a href=(place.link("/tests", agent)) { (place.words.word("agents.tests")) } };
-        run::page(&place.at("/run"), &notice("good", said))
-    }).await
+/// Saves the run that the request names as a test case, and shows that run again.
+pub(crate) async fn save(place: Place, Form(form): Form<NewCaseForm>) -> Response {
+    place
+        .serve(move |place| save_case(place, form.name.trim()))
+        .await
+}
+
+fn save_case(place: &Place, name: &str) -> Result<Page, Fault> {
+    let record = record::read_own(place)?;
+    let path = cases::from_run(place.project(), place.item(), name)?;
+    let agent = Some(record.agent().name.as_str());
+    let saved = html! {
+        (place.words.say("tests.saved", &[&path])) " "
+        a href=(place.link("/tests", agent)) { (place.words.word("agents.tests")) }
+    };
+    run::page(&place.at("/run"), &notice("good", saved))
+}
+
+fn start(place: &Place, mode: Mode) -> Result<(), Fault> {
+    place.ensure_current_settings()?;
+    let Some(suite) = load_suite(place)? else {
+        return Ok(());
+    };
+    let mut options = Options::default();
+    options.mode = mode;
+    options.read_only = place.project().host().options().read_only;
+    place.state.suites.start(suite_key(place), suite, options);
+    Ok(())
+}
+
+fn suite_key(place: &Place) -> SuiteKey {
+    SuiteKey {
+        project: place.project().root().into(),
+        agent: place.item().into(),
+    }
+}
+
+fn latest_run(place: &Place) -> SuiteRun {
+    place.state.suites.latest(&suite_key(place))
+}
+
+/// The cases of the agent that the request names, or `None` if the project has no case at all.
+fn load_suite(place: &Place) -> Result<Option<Suite>, CaseError> {
+    match Suite::load(place.project().clone(), &[]) {
+        Ok(suite) => Ok(Some(suite.of_agent(place.item()))),
+        Err(CaseError::Request(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn page(place: &Place) -> Page {
+    let words = place.words;
+    let title = words.text("tests.title", &[&place.item()]);
+    let suite = load_suite(place);
+    let tasks: Vec<_> = match &suite {
+        Ok(Some(suite)) => suite.tasks().collect(),
+        Ok(None) | Err(_) => Vec::new(),
+    };
+    let latest = latest_run(place);
+    let content = html! {
+        header #head data-live {
+            div { h1 { (title) } p.hint { (words.say("tests.intro", &[])) } }
+            @if latest.is_running() {
+                (cancel_button(place))
+            } @else if !tasks.is_empty() {
+                (start_buttons(place))
+            }
+        }
+        #notice {}
+        #cases data-live {
+            @if let Err(error) = &suite { (notice("bad", message(error))) }
+            @if let Some(error) = &latest.error { (notice("bad", message(error))) }
+            @if tasks.is_empty() && suite.is_ok() { p.empty { (words.say("tests.none", &[])) } }
+            @for (name, task) in &tasks { (case_row(place, &latest, name, task)) }
+        }
+    };
+    layout::page(place, Section::Agents, &title, &content)
+}
+
+fn cancel_button(place: &Place) -> Markup {
+    html! {
+        form #cancel method="post" action=(place.here()) {
+            button.danger name="choice" value="cancel" { (place.words.word("cancel")) }
+        }
+    }
+}
+
+fn start_buttons(place: &Place) -> Markup {
+    let words = place.words;
+    let here = place.here();
+    let record_label = words.word("tests.record");
+    html! {
+        (markup::confirm_button(&here, &[("choice", "record")], record_label, record_label))
+        form #replay method="post" action=(here) {
+            button.primary name="choice" value="replay" aria-label=(words.word("tests.run_label")) {
+                (words.word("task.run"))
+            }
+        }
+    }
+}
+
+fn case_row(place: &Place, latest: &SuiteRun, name: &str, task: &str) -> Markup {
+    let result = latest.results.iter().find(|result| result.name == name);
+    html! {
+        .run {
+            span { b { (shown(name)) } " " (shown(one_line(task, MAX_TASK_CHARS))) }
+            @if let Some(result) = result {
+                (case_result(place, result))
+            } @else if latest.is_running() {
+                (markup::status(place.words, Status::Running))
+            }
+        }
+    }
+}
+
+fn case_result(place: &Place, result: &CaseResult) -> Markup {
+    let words = place.words;
+    let tone = if result.status == CaseStatus::Passed {
+        "good"
+    } else {
+        "bad"
+    };
+    html! {
+        (badge(tone, words.name("case", result.status)))
+        @for failure in result.failures() {
+            pre.failure { b { (shown(&failure.check)) } "\n" (shown(failure.detail.trim())) }
+        }
+        @if let Some(run) = &result.run {
+            a href=(place.link("/run", Some(run.as_str()))) { (words.word("run.transcript")) }
+        }
+    }
 }
