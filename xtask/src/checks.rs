@@ -7,8 +7,8 @@ use crate::{circles, layers, workspace::find_program};
 
 /// Checks the workspace's structure, and runs every test.
 pub(crate) fn test(sh: &Shell) -> Result<()> {
-    layers::check(sh)?;
     circles::check(sh)?;
+    layers::check(sh)?;
     // A stale snapshot must fail, whatever the caller's environment asks for.
     cmd!(sh, "cargo test --workspace --locked --no-fail-fast")
         .env("INSTA_UPDATE", "no")

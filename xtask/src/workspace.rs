@@ -1,6 +1,6 @@
 //! What several tasks need from the workspace and from the machine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_metadata::{Message, Metadata, MetadataCommand};
@@ -44,4 +44,18 @@ pub(crate) fn build_depute(sh: &Shell, profile: &str) -> Result<PathBuf> {
         _ => None,
     });
     Ok(binary.context("cargo built no binary")?.into())
+}
+
+/// Every Rust file beneath `folder`, apart from what Cargo has built there.
+pub(crate) fn rust_files(sh: &Shell, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in sh.read_dir(folder)? {
+        // Cargo marks its target folders with this file.
+        if path.is_dir() && !path.join("CACHEDIR.TAG").exists() {
+            files.extend(rust_files(sh, &path)?);
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            files.push(path);
+        }
+    }
+    Ok(files)
 }
