@@ -3,11 +3,12 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{circles, layers, workspace::find_program};
+use crate::{circles, layers, tidy, workspace::find_program};
 
 /// Checks the workspace's structure, and runs every test.
 pub(crate) fn test(sh: &Shell) -> Result<()> {
     circles::check(sh)?;
+    tidy::check(sh)?;
     layers::check(sh)?;
     // A stale snapshot must fail, whatever the caller's environment asks for.
     cmd!(sh, "cargo test --workspace --locked --no-fail-fast")

@@ -12,6 +12,7 @@ mod layers;
 mod local_model;
 mod measure;
 mod release;
+mod tidy;
 mod workspace;
 
 use std::{
@@ -27,7 +28,7 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check the layers and imports, and run every test; needs no key and no model
+    /// Check the layers, imports and house rules, and run every test; needs no key and no model
     Test,
     /// Run rustfmt, clippy and rustdoc, and the scripts' linters and type checkers
     Lint,
