@@ -414,7 +414,7 @@ async fn a_case_has_its_own_files_and_none_that_is_ignored_or_denied() {
         "list",
     );
     let results = run(&world, Mode::Live, |_| {}).await;
-    assert_eq!(failures(&results), vec![]);
+    assert_eq!(failures(&results), Vec::<String>::new());
     assert_eq!(results.cases.len(), 2);
 }
 
@@ -482,7 +482,7 @@ async fn a_real_run_becomes_a_case_that_starts_where_the_run_did() {
         "two.md has changed"
     );
     let results = run(&moved(&world), Mode::Replay, |_| {}).await;
-    assert_eq!(failures(&results), vec![]);
+    assert_eq!(failures(&results), Vec::<String>::new());
     assert_eq!(results.cases.len(), 3);
 }
 

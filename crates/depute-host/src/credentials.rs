@@ -119,12 +119,12 @@ pub(crate) fn chatgpt_tokens(stored: StoredCredential) -> Option<ChatGptTokens> 
     else {
         return None;
     };
-    let mut tokens = ChatGptTokens::default();
-    tokens.client_id = client_id;
-    tokens.access_token = access_token;
-    tokens.refresh_token = refresh_token;
-    tokens.expires_at = expires_at;
-    Some(tokens)
+    Some(ChatGptTokens {
+        client_id,
+        access_token,
+        refresh_token,
+        expires_at,
+    })
 }
 
 /// One provider's tokens in the file of credentials.

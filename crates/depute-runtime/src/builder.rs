@@ -37,8 +37,10 @@ impl Session {
     ) -> SessionBuilder {
         let project = sandbox.base();
         let home = registry.folders().home();
-        let mut guards = Guards::default();
-        guards.unconfined = true;
+        let guards = Guards {
+            unconfined: true,
+            ..Guards::default()
+        };
         let planner = Planner {
             rulebook: Rulebook::new(project, home),
             secrets: Secrets::of(project, home, &[]),
