@@ -13,13 +13,13 @@
 use std::{collections::BTreeMap, fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::Git;
+use depute_git::{Git, GitFolder};
 use depute_sandbox::remove_tree;
 use depute_snapshot::Scanner;
-use depute_types::{Edit, FileChange, KeptChange, MergedFile, RunId, Surprise};
+use depute_types::{FileChange, MergedFile, RunId, Surprise};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, error::at, files, harvest, repository::Repository, write_log};
+use crate::{Error, error::at, files, repository::Repository, write_log};
 
 const TREE: &str = "tree";
 const BASELINE: &str = "base";
@@ -144,18 +144,6 @@ impl WorkingCopy {
         write_log::append(&self.folder, change.path, old, Some(change.new))
     }
 
-    /// Returns how the copy's files differ from those that it began with. Only
-    /// [`harvest`](Self::harvest) says whether that is a surprise.
-    pub fn changes(&self) -> Result<Vec<Edit>, Error> {
-        let (kept, _warnings) = self.harvest()?;
-        Ok(kept.edits)
-    }
-
-    /// Returns everything that was done in the copy, and a warning for each thing that can't be kept.
-    pub fn harvest(&self) -> Result<(KeptChange, Vec<String>), Error> {
-        harvest::harvest(self)
-    }
-
     /// Rewrites a real path in the project to go through [the link](Self::project_link).
     pub(crate) fn through_project_link(&self, path: &Utf8Path) -> Utf8PathBuf {
         match path.strip_prefix(self.project_top()) {
@@ -171,6 +159,25 @@ impl WorkingCopy {
     /// The folder with the snapshot of the files that the copy began with.
     pub(crate) fn baseline(&self) -> Utf8PathBuf {
         self.folder.join(BASELINE)
+    }
+
+    /// A repository's git folder in the copy. Once an agent has worked there, open it with
+    /// [`AgentRepository::open`](crate::repository::AgentRepository::open) before running git on it.
+    pub(crate) fn git_folder(&self, repository: &Repository) -> GitFolder {
+        self.git.folder(self.tree().join(&repository.folder))
+    }
+
+    /// Whether `repository` is an inner one whose `.git` is no longer in the copy.
+    pub(crate) fn has_lost(&self, repository: &Repository) -> bool {
+        repository.tree != "" && !files::exists(&self.root().join(&repository.tree).join(".git"))
+    }
+
+    /// Where the copy keeps the index that `repository` began with.
+    pub(crate) fn initial_index(&self, repository: &Repository) -> Utf8PathBuf {
+        self.folder
+            .join("indexes")
+            .join(&repository.folder)
+            .join("index")
     }
 
     /// Returns a scanner for the copy's own files. It skips what is mounted or linked, and the git

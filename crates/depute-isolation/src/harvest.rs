@@ -17,8 +17,22 @@ use crate::{
     write_log::WriteLog,
 };
 
+impl WorkingCopy {
+    /// Returns how the copy's files differ from those that it began with. Only
+    /// [`harvest`](Self::harvest) says whether that is a surprise.
+    pub fn changes(&self) -> Result<Vec<Edit>, Error> {
+        let (kept, _warnings) = self.harvest()?;
+        Ok(kept.edits)
+    }
+
+    /// Returns everything that was done in the copy, and a warning for each thing that can't be kept.
+    pub fn harvest(&self) -> Result<(KeptChange, Vec<String>), Error> {
+        gather(self)
+    }
+}
+
 /// Returns the agent's work, and a warning for each thing that can't be kept.
-pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
+fn gather(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
     let write_log = WriteLog::read(&copy.folder);
     let TreeChanges {
         mut changes,
@@ -51,7 +65,7 @@ pub(crate) fn harvest(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), E
         };
         harvest.add_commits(&inspector)?;
         let changes = changes_by_repository.entry(Some(index)).or_default();
-        if repository.is_gone_from(copy) {
+        if copy.has_lost(repository) {
             harvest.add_removed_repository(&repository.tree, changes);
         } else if let Some(surprise) = inspector.check_base(changes)? {
             harvest.add_other_base(&inspector, surprise);
@@ -144,7 +158,7 @@ impl Harvest<'_> {
         let is_in_tree = |change: &Change| change.edit.path.starts_with(tree);
         let is_submodule = self.copy.root().join(tree).join(".git").is_file();
         let mut repositories = self.copy.manifest.repositories.iter();
-        let may_have_moved_here = repositories.any(|repository| repository.is_gone_from(self.copy));
+        let may_have_moved_here = repositories.any(|repository| self.copy.has_lost(repository));
         // Without their repository, which lies elsewhere, a submodule's files would only be in git's way.
         if is_submodule && !may_have_moved_here {
             changes.retain(|change| !is_in_tree(change));
@@ -165,7 +179,7 @@ impl Harvest<'_> {
             if let Some(commits) = commits::collect(inspector, in_copy, &mut self.warnings)? {
                 self.commits.push(commits);
             }
-        } else if !inspector.start.is_gone_from(self.copy) {
+        } else if !self.copy.has_lost(inspector.start) {
             self.warnings.push(
                 "it left a repository in its copy unreadable, so no commit there is kept".into(),
             );

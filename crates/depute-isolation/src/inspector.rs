@@ -54,7 +54,7 @@ impl<'a> Inspector<'a> {
             start,
             original: copy.git.folder(layout.own),
             common_folder: layout.common,
-            in_copy: AgentRepository::open(start.in_copy(copy)),
+            in_copy: AgentRepository::open(copy.git_folder(start)),
             write_log,
         })
     }
@@ -190,7 +190,7 @@ impl<'a> Inspector<'a> {
 
     /// The index that the copy began with.
     pub(crate) fn initial_index(&self) -> Index {
-        Index::read(&self.original, &self.start.initial_index(self.copy))
+        Index::read(&self.original, &self.copy.initial_index(self.start))
     }
 
     /// The index that the agent left.

@@ -16,12 +16,14 @@ mod lost_work;
 mod merge;
 mod old_layout;
 mod populate;
+mod recipe;
 mod relocate;
 mod renames;
 mod repository;
 mod wording;
 mod write_log;
 
-pub use copies::{Copies, Mounts, Recipe};
+pub use copies::Copies;
 pub use copy::{Mounted, WorkingCopy};
 pub use error::Error;
+pub use recipe::{Mounts, Recipe};

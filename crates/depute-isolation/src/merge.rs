@@ -1,42 +1,17 @@
 //! Merges changes into a tree that may have changed too, either all or none.
 
 mod file;
+mod outcome;
 mod plan;
 
-use std::{collections::BTreeMap, io::ErrorKind, mem};
+use std::{io::ErrorKind, mem};
 
-use camino::Utf8PathBuf;
 use depute_sandbox::Sandbox;
-use depute_types::{Edit, Isolation, IsolationState, Recorder, RunId, Step};
+use depute_types::{Edit, IsolationState, Recorder, RunId, Step};
 
 pub(crate) use self::file::Conflict;
-use self::plan::Planner;
+use self::{outcome::Outcome, plan::Planner};
 use crate::{Error, files};
-
-/// What became of one agent's change.
-pub(crate) struct Outcome {
-    pub(crate) report: Isolation,
-    /// The kind of each conflict that the report's `hunks` describe in words.
-    pub(crate) conflicts: BTreeMap<Utf8PathBuf, Conflict>,
-}
-
-impl Outcome {
-    fn pending(edits: &[Edit]) -> Self {
-        let paths = edits.iter().map(|edit| edit.path.clone());
-        Self {
-            report: Isolation::new(IsolationState::Kept, paths),
-            conflicts: BTreeMap::new(),
-        }
-    }
-
-    fn add_conflict(&mut self, path: &Utf8PathBuf, conflict: Conflict) {
-        self.report.conflicts.push(path.clone());
-        self.report
-            .hunks
-            .insert(path.clone(), conflict.description().into());
-        self.conflicts.insert(path.clone(), conflict);
-    }
-}
 
 /// Merges each agent's edits into `tree`. See [`Copies::merge`](crate::Copies::merge).
 ///

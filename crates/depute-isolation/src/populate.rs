@@ -21,7 +21,7 @@ use crate::{
     follow_up,
     large_items::LargeItems,
     relocate::relocate,
-    repository,
+    repository::{self, copying},
 };
 
 /// The files in the folders above a project that decide how git treats the files in it.
@@ -65,7 +65,7 @@ pub(crate) fn populate(
     let mut large_items = plan_unlisted_folders(copy, &scanned, recipe.mounts, &withheld);
     let items = copy_files(copy, scanned, &copier, &mut large_items)?;
     for tree in &working_trees {
-        if let Some(repository) = repository::copy(copy, tree, &withheld, &recipe.cancel)? {
+        if let Some(repository) = copying::copy(copy, tree, &withheld, &recipe.cancel)? {
             copy.manifest.repositories.push(repository);
         }
     }

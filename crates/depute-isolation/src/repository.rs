@@ -1,6 +1,6 @@
 //! The project's repositories, and their counterparts in a copy.
 
-mod copying;
+pub(crate) mod copying;
 
 use std::path::Path;
 
@@ -10,9 +10,7 @@ use depute_sandbox::real_path;
 use depute_snapshot::FileKind;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::copying::copy;
 use crate::{
-    WorkingCopy,
     copier::{self, Item, SizeLimit},
     files,
 };
@@ -23,8 +21,8 @@ pub(crate) struct Repository {
     /// Its working tree, relative to the project. This is empty for the project's own repository,
     /// even if its top lies above the project.
     pub(crate) tree: Utf8PathBuf,
-    /// Its git folder in the copy, relative to [`WorkingCopy::tree`].
-    folder: Utf8PathBuf,
+    /// Its git folder in the copy, relative to [`WorkingCopy::tree`](crate::WorkingCopy::tree).
+    pub(crate) folder: Utf8PathBuf,
     pub(crate) refs: Refs,
     /// How many entries the reflog of `HEAD` had.
     pub(crate) log_length: usize,
@@ -34,22 +32,6 @@ impl Repository {
     /// Finds the repository in the project, if it is still there.
     pub(crate) fn original(&self, project: &Utf8Path) -> Option<Layout> {
         layout_of(project, &self.tree)
-    }
-
-    /// The repository's git folder in the copy. Once an agent has worked there, open it with
-    /// [`AgentRepository::open`] before running git on it.
-    pub(crate) fn in_copy(&self, copy: &WorkingCopy) -> GitFolder {
-        copy.git.folder(copy.tree().join(&self.folder))
-    }
-
-    /// Whether this is an inner repository whose `.git` is no longer in the copy.
-    pub(crate) fn is_gone_from(&self, copy: &WorkingCopy) -> bool {
-        self.tree != "" && !files::exists(&copy.root().join(&self.tree).join(".git"))
-    }
-
-    /// Where the copy keeps the index that the repository began with.
-    pub(crate) fn initial_index(&self, copy: &WorkingCopy) -> Utf8PathBuf {
-        copy.folder.join("indexes").join(&self.folder).join("index")
     }
 
     /// Converts a path in the project to the name that git has for it in this repository. `prefix` is

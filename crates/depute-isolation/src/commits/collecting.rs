@@ -9,7 +9,7 @@ use depute_snapshot::{FileKind, MAX_FILE_BYTES, MAX_TOTAL_BYTES};
 use depute_text as text;
 use depute_types::{KeptCommits, KeptRef};
 
-use super::{DETACHED_PREFIX, LFS_OBJECTS, full_name, short_name};
+use super::names::{DETACHED_PREFIX, LFS_OBJECTS, full_name, short_name};
 use crate::{
     Error,
     copier::{self, SizeLimit},

@@ -5,7 +5,7 @@ use depute_git::{Git, GitFolder};
 use depute_sandbox::Sandbox;
 use depute_types::{KeptCommits, KeptRef};
 
-use super::{DETACHED_PREFIX, LFS_OBJECTS, TAG_PREFIX, full_name};
+use super::names::{DETACHED_PREFIX, LFS_OBJECTS, TAG_PREFIX, full_name};
 use crate::{Error, WorkingCopy, repository};
 
 /// Gives a new copy the commits of the same agent's earlier one. Returns the short names of the refs
@@ -20,7 +20,7 @@ pub(crate) fn carry_over(
         let Some(repository) = repositories.find(|repository| repository.tree == kept.tree) else {
             return Err(Error::NoRepository(kept.tree.clone()));
         };
-        let git = repository.in_copy(copy);
+        let git = copy.git_folder(repository);
         add_objects(&git, git.path(), kept)?;
         for tip in &kept.refs {
             names.push(restore_ref(&git, repository.refs.head.as_deref(), tip)?);

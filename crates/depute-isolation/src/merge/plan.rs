@@ -8,8 +8,8 @@ use depute_sandbox::Sandbox;
 use depute_types::{Content, Edit, Isolation, RunId};
 
 use super::{
-    Outcome,
     file::{FileMerge, merge_file},
+    outcome::Outcome,
 };
 use crate::{Error, files};
 

@@ -99,7 +99,7 @@ pub(crate) fn copy(
     if is_linked(&layout) && layout.own.join("reftable").exists() {
         git.set_head(&repository.refs)?;
     }
-    let initial_index = repository.initial_index(copy);
+    let initial_index = copy.initial_index(&repository);
     save_index(&git, initial_index.parent().unwrap_or(&copy.folder), cancel)?;
     Ok(Some(repository))
 }
