@@ -10,7 +10,10 @@ use depute_types::{
 };
 use serde_json::Value;
 
-use crate::{hiding::read_rules, workspace::Workspace};
+use crate::{
+    hiding::{read_rules, redact},
+    workspace::Workspace,
+};
 
 pub(crate) type ToolResult = Result<ToolOutput, ToolError>;
 
@@ -88,9 +91,8 @@ impl<T: BuiltIn> Adapter<T> {
         let context = context.clone();
         blocking(move || {
             let subjects = T::subjects(&arguments);
-            let redactor = &workspace.redactor;
             map_text(result, |text| {
-                redactor.redact(text, &arguments, &subjects, &workspace, &context)
+                redact(text, &arguments, &subjects, &workspace, &context)
             })
         })
         .await

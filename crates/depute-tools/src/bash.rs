@@ -284,9 +284,7 @@ impl CommandRun {
     }
 
     fn learn_secret_lines(&self) {
-        self.workspace
-            .redactor
-            .learn(&self.exposure, &self.workspace, &self.context);
+        hiding::learn(&self.exposure, &self.workspace, &self.context);
     }
 
     /// Puts back the control files that the command changed. Returns a note for the model, which may be empty.

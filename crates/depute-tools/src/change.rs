@@ -8,9 +8,9 @@
 //! 4. Save the old bytes in the run's record, so that the write can be undone.
 //! 5. Replace the file atomically.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use depute_sandbox::{FolderLock, Location};
 use depute_types::{
     Arguments, Content, Edit, Effect, FileChange, Step, Subject, ToolContext, ToolError,
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, ToolResult, blocking, cancelled_error, check_not_cancelled},
-    knowledge::{LastWrite, ReadCoverage, digest, stale_reason},
+    knowledge::{LastWrite, LastWrites, ReadCoverage, digest, stale_reason},
     text_file::{MAX_FILE_BYTES, TextFile},
     workspace::Workspace,
     writable::Target,
@@ -51,9 +51,6 @@ pub(crate) struct NewContent {
     /// What the model is told once the bytes are written.
     pub(crate) report: String,
 }
-
-/// The latest write of a file tool to each file of one folder, by the file's path in the project.
-pub(crate) type LastWrites = HashMap<Utf8PathBuf, LastWrite>;
 
 impl<T: WritingTool> BuiltIn for T {
     const NAME: &str = <T as WritingTool>::NAME;

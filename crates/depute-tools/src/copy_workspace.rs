@@ -59,7 +59,7 @@ impl Workspace {
             workspace.confinement = Some(confine_to_copy(confinement.clone(), copy, mirror));
         }
         workspace.why_unconfined.clone_from(&self.why_unconfined);
-        workspace.redactor = self.redactor.clone();
+        workspace.secrets = self.secrets.clone();
         workspace.original = Some(original);
         Ok(workspace)
     }

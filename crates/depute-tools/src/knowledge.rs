@@ -1,9 +1,9 @@
 //! Tracks how much of a file an agent has read, so that it never overwrites what it hasn't seen.
 
-use std::{fmt, io, ops::Range};
+use std::{collections::HashMap, fmt, io, ops::Range};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::{RunId, ToolContext};
 use sha2::{Digest, Sha256};
 
@@ -97,6 +97,9 @@ pub(crate) fn note_read(
     coverage.mark_read(shown);
     context.note_shown(path, coverage.to_string())
 }
+
+/// The latest write of a file tool to each file of one folder, by the file's path in the project.
+pub(crate) type LastWrites = HashMap<Utf8PathBuf, LastWrite>;
 
 /// The latest write of a file tool to some file.
 #[derive(Debug)]

@@ -10,10 +10,10 @@ use depute_types::Mirror;
 use parking_lot::Mutex;
 
 use crate::{
-    change::LastWrites,
     confinement::{CommandSandbox, Confinement, variable},
     guarded::Guarded,
-    hiding::{CommittedCache, Redactor},
+    hiding::{CommittedCache, Secrets},
+    knowledge::LastWrites,
     original::Original,
 };
 
@@ -39,8 +39,8 @@ pub struct Workspace {
     pub(crate) watch: Option<Arc<Watch>>,
     /// The project that this workspace is a private copy of, if it is one.
     pub(crate) original: Option<Original>,
-    /// Removes the lines of withheld files from results.
-    pub(crate) redactor: Arc<Redactor>,
+    /// The lines of withheld files, which are removed from results.
+    pub(crate) secrets: Arc<Secrets>,
     /// Whether git may hold the files that were last hidden from a command.
     pub(crate) committed: Mutex<CommittedCache>,
     /// Set up on first use, since many runs have no command.
@@ -62,7 +62,7 @@ impl Workspace {
             why_unconfined: None,
             watch: None,
             original: None,
-            redactor: Arc::default(),
+            secrets: Arc::default(),
             committed: Mutex::default(),
             command_sandbox: Mutex::default(),
             write_queues: Mutex::default(),
@@ -104,7 +104,7 @@ impl Workspace {
     /// commands made. No command may be able to reach the folder.
     #[must_use]
     pub fn keep_fingerprints_in(self, folder: Utf8PathBuf) -> Self {
-        self.redactor.store_in(folder);
+        self.secrets.store_in(folder);
         self
     }
 

@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 use depute_confine::Reach;
 use depute_types::ToolContext;
 
-use super::{content::is_build_output, read_rules};
+use super::{read_rules, state::CommittedCache, version::is_build_output};
 use crate::{confinement::CommandSandbox, git, workspace::Workspace};
 
 /// Each hidden path is a mount, and the time for one mount grows with their number.
@@ -20,13 +20,6 @@ const HISTORY_TIME_LIMIT: Duration = Duration::from_secs(2);
 const GIT_SETTINGS: [(&str, &str); 2] =
     [("core.checkStat", "minimal"), ("core.trustctime", "false")];
 const MAX_INHERITED_GIT_SETTINGS: usize = 1000;
-
-/// Git's last answer to whether it may hold any of some paths.
-#[derive(Debug, Default)]
-pub(crate) struct CommittedCache {
-    paths: Vec<Utf8PathBuf>,
-    may_be_committed: bool,
-}
 
 /// Hides withheld files and folders from a confined command, and returns those that it can still read.
 pub(crate) fn conceal(

@@ -1,22 +1,18 @@
 //! Lists and reads the withheld content that a command can read: files that aren't hidden, and git's history.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::HashMap,
     fs::{File, Metadata},
     io::Read,
-    os::unix::fs::MetadataExt,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{GitFolder, Layout};
-use depute_snapshot::Rebuilt;
-use depute_types::AccessFilter;
 use ignore::WalkBuilder;
 
-use super::lines::Fingerprint;
+use super::version::{Origin, Version, is_build_output, version_id};
 use crate::{walk::open_without_blocking, workspace::Workspace};
 
-const BUILD_FOLDERS: [&str; 3] = ["build", "dist", "target"];
 /// How many files of build output are looked at for each command.
 const MAX_BUILD_FILES: usize = 5000;
 /// How much is read from the disk, and from git, in one go.
@@ -46,58 +42,10 @@ impl Exposure {
     }
 }
 
-/// One version of one file.
-#[derive(Debug, Clone)]
-pub(super) struct Version {
-    /// The file's absolute path as rules know it, which is in the project even for a file of a private copy.
-    pub(super) path: Utf8PathBuf,
-    /// Stays the same when the file is renamed, and changes with its content.
-    pub(super) id: Fingerprint,
-    pub(super) origin: Origin,
-    pub(super) is_build_output: bool,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Origin {
-    Disk { path: Utf8PathBuf, size: u64 },
-    Git { object: String },
-}
-
-impl Version {
-    pub(super) fn is_on_disk(&self) -> bool {
-        matches!(self.origin, Origin::Disk { .. })
-    }
-
-    fn in_git(path: Utf8PathBuf, object: &str, top: &Utf8Path) -> Self {
-        let inside = path.strip_prefix(top).unwrap_or(&path);
-        Self {
-            id: Fingerprint::of(object),
-            origin: Origin::Git {
-                object: object.into(),
-            },
-            is_build_output: inside.iter().any(|name| BUILD_FOLDERS.contains(&name)),
-            path,
-        }
-    }
-}
-
-/// The [`Version::id`] of a file on the disk.
-pub(super) fn version_id(file: &Metadata) -> Fingerprint {
-    let identity = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
-    let modified = [file.mtime(), file.mtime_nsec()].map(i64::to_le_bytes);
-    Fingerprint::of([identity.as_flattened(), modified.as_flattened()].concat())
-}
-
 /// Opens a regular file. A command may have put a pipe or a link to a device in its place.
 pub(super) fn open_regular(path: &Utf8Path) -> Option<File> {
     let file = open_without_blocking(path).ok()?;
     file.metadata().ok()?.is_file().then_some(file)
-}
-
-/// Whether `path` is a folder that a build makes.
-pub(super) fn is_build_output(path: &Utf8Path) -> bool {
-    let has_usual_name = BUILD_FOLDERS.contains(&path.file_name().unwrap_or_default());
-    (has_usual_name && path.is_dir()) || Rebuilt::is_at(path.as_std_path())
 }
 
 /// The regular files at or beneath `places`, smallest first.
@@ -146,45 +94,6 @@ impl Repository {
         let Layout { top, own, .. } = Layout::of(workspace.project()).ok()?;
         let folder = workspace.git().folder(own);
         Some(Self { folder, top })
-    }
-}
-
-/// Every version of a file that the project's repository holds. It is brought up to date on each use.
-#[derive(Debug, Default)]
-pub(super) struct HistoryIndex {
-    /// The commits up to which the history is listed.
-    tips: Vec<String>,
-    /// The objects of each path from the top.
-    objects: BTreeMap<String, BTreeSet<String>>,
-}
-
-impl HistoryIndex {
-    /// The versions of the files that `rules` withhold.
-    pub(super) fn withheld(
-        &mut self,
-        workspace: &Workspace,
-        rules: &dyn AccessFilter,
-    ) -> Vec<Version> {
-        let Some(Repository { folder, top }) = Repository::of(workspace) else {
-            return Vec::new();
-        };
-        let tips = folder.tips();
-        if let Ok(contents) = folder.contents_since(&tips, &self.tips) {
-            for (object, path) in contents {
-                self.objects.entry(path).or_default().insert(object);
-            }
-            self.tips = tips;
-        }
-
-        let mut versions = Vec::new();
-        for (path, objects) in &self.objects {
-            let path = top.join(path);
-            if rules.withholds_name(&path) {
-                let version = |object: &String| Version::in_git(path.clone(), object, &top);
-                versions.extend(objects.iter().map(version));
-            }
-        }
-        versions
     }
 }
 

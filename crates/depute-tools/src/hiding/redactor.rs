@@ -1,23 +1,19 @@
-//! Learns secret lines before commands, and removes them from tool results.
+//! Learns secret lines before commands, and removes them from tool results. Both may block.
 
-use std::{
-    cell::LazyCell,
-    collections::{HashMap, HashSet},
-    io::Read,
-};
+use std::{cell::LazyCell, collections::HashSet, io::Read};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use depute_types::{AccessFilter, Subject, ToolContext};
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::{
-    content::{self, Exposure, HistoryIndex, Repository, Version},
+    content::{self, Exposure, Repository},
     lines::{Fingerprint, significant_lines},
-    memory::{LineTable, Memory, Start, Timestamp},
+    memory::{LineTable, Start, Timestamp},
     redaction::Redaction,
-    sources::{self, SourceScanner},
-    store::Store,
+    sources,
+    state::State,
+    version::Version,
 };
 use crate::workspace::Workspace;
 
@@ -34,104 +30,61 @@ pub(crate) fn read_rules(context: &ToolContext) -> Option<&dyn AccessFilter> {
         .filter(|rules| rules.withholds_any())
 }
 
-/// The secret lines of one project, which its private copies share. Every method may block.
-///
-/// Agents may have different rules, so each line is kept with its file, and each call's rules are asked about that file.
-#[derive(Debug, Default)]
-pub(crate) struct Redactor(Mutex<State>);
-
-#[derive(Debug, Default)]
-struct State {
-    memory: Memory,
-    store: Option<Store>,
-    /// The letters of the secret lines that this process has read, for partial matches.
-    secret_texts: HashMap<Fingerprint, Box<str>>,
-    /// How much of [`MAX_SECRET_BYTES`] is used.
-    secret_bytes: usize,
-    /// The path and id of each version of a withheld file that this process has met.
-    known_versions: HashSet<(Utf8PathBuf, Fingerprint)>,
-    /// The versions that didn't fit into memory. They are read again for the output of each command.
-    overflow: Vec<Version>,
-    history: HistoryIndex,
-    scanner: SourceScanner,
-    /// The old lines of the sources, which are read only once a result needs them.
-    past_sources: Option<LineTable>,
-    /// The lines that models have written in their calls.
-    written: HashSet<Fingerprint>,
+/// Learns the secret lines of what a command can read. Call it before the command, and again for what it has made.
+pub(crate) fn learn(exposure: &Exposure, workspace: &Workspace, context: &ToolContext) {
+    let Some(rules) = read_rules(context) else {
+        return;
+    };
+    let state = &mut *workspace.secrets.lock_for(context);
+    let mut versions = content::files_in(&exposure.places, workspace);
+    if exposure.reads_history
+        && let Some(Repository { folder, top }) = Repository::of(workspace)
+    {
+        versions.extend(state.history.withheld(&folder, &top, rules));
+    }
+    versions.retain(|version| {
+        state
+            .known_versions
+            .insert((version.path.clone(), version.id))
+    });
+    if !versions.is_empty() {
+        state.learn(versions, workspace, rules, context);
+    }
+    if let Some(store) = &mut state.store
+        && let Err(error) = store.save(&context.run, &state.memory)
+    {
+        context.warn(format!(
+            "if this run is resumed, copies of withheld files won't be recognised: {error}"
+        ));
+    }
 }
 
-impl Redactor {
-    /// Has what is learned saved in `folder`, for runs that another process resumes.
-    pub(crate) fn store_in(&self, folder: Utf8PathBuf) {
-        self.0.lock().store = Some(Store::new(folder));
+/// Returns the `result` of a call without the lines that are secret to the caller.
+pub(crate) fn redact(
+    result: String,
+    arguments: &Value,
+    subjects: &[Subject],
+    workspace: &Workspace,
+    context: &ToolContext,
+) -> String {
+    let Some(rules) = read_rules(context) else {
+        return result;
+    };
+    let mut state = workspace.secrets.lock_for(context);
+    if state.memory.start.is_none() {
+        return result;
+    }
+    if state.written.len() < sources::MAX_LINES {
+        state.written.extend(sources::lines_of_arguments(arguments));
     }
 
-    /// Learns the secret lines of what a command can read. Call it before the command, and again for what it has made.
-    pub(crate) fn learn(&self, exposure: &Exposure, workspace: &Workspace, context: &ToolContext) {
-        let Some(rules) = read_rules(context) else {
-            return;
-        };
-        let state = &mut *self.lock_for(context);
-        let mut versions = content::files_in(&exposure.places, workspace);
-        if exposure.reads_history {
-            versions.extend(state.history.withheld(workspace, rules));
-        }
-        versions.retain(|version| {
-            state
-                .known_versions
-                .insert((version.path.clone(), version.id))
-        });
-        if !versions.is_empty() {
-            state.learn(versions, workspace, rules, context);
-        }
-        if let Some(store) = &mut state.store
-            && let Err(error) = store.save(&context.run, &state.memory)
-        {
-            context.warn(format!(
-                "if this run is resumed, copies of withheld files won't be recognised: {error}"
-            ));
-        }
+    let mut redaction = Redaction::new(&result);
+    state.mark_secrets(&mut redaction, workspace, rules);
+    if matches!(subjects, [Subject::Command(_)]) {
+        state.mark_overflow(&mut redaction, workspace, rules, context);
     }
-
-    /// Returns the `result` of a call without the lines that are secret to the caller.
-    pub(crate) fn redact(
-        &self,
-        result: String,
-        arguments: &Value,
-        subjects: &[Subject],
-        workspace: &Workspace,
-        context: &ToolContext,
-    ) -> String {
-        let Some(rules) = read_rules(context) else {
-            return result;
-        };
-        let mut state = self.lock_for(context);
-        if state.memory.start.is_none() {
-            return result;
-        }
-        if state.written.len() < sources::MAX_LINES {
-            state.written.extend(sources::lines_of_arguments(arguments));
-        }
-
-        let mut redaction = Redaction::new(&result);
-        state.mark_secrets(&mut redaction, workspace, rules);
-        if matches!(subjects, [Subject::Command(_)]) {
-            state.mark_overflow(&mut redaction, workspace, rules, context);
-        }
-        state.unmark_public(&mut redaction, subjects, workspace, rules);
-        redaction.into_text()
-    }
-
-    /// Locks the state, and adds to it what an earlier process learned in the caller's run.
-    fn lock_for(&self, context: &ToolContext) -> MutexGuard<'_, State> {
-        let mut state = self.0.lock();
-        if let Some(store) = &mut state.store
-            && let Some(earlier) = store.load_once(&context.run)
-        {
-            state.memory.merge(earlier);
-        }
-        state
-    }
+    state.unmark_public(&mut redaction, subjects, workspace, rules);
+    redaction.into_text()
 }
 
 impl State {
@@ -151,8 +104,14 @@ impl State {
                 .map_or_else(Vec::new, |repository| repository.folder.tips()),
         });
         // No command has read these versions yet, so no source is a copy of one.
-        self.scanner
-            .scan(&mut self.memory.sources, now, workspace, rules, context);
+        sources::scan(
+            &mut self.scanned_sources,
+            &mut self.memory.sources,
+            now,
+            workspace,
+            rules,
+            context,
+        );
         let public = self.public_lines(rules);
 
         for version in &versions {

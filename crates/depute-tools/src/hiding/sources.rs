@@ -15,9 +15,10 @@ use depute_types::{AccessFilter, Cancel, Subject, ToolContext};
 use serde_json::Value;
 
 use super::{
-    content::{Repository, open_regular, version_id},
+    content::{Repository, open_regular},
     lines::{Fingerprint, letters, significant_lines},
     memory::{LineTable, Memory, Timestamp},
+    version::version_id,
 };
 use crate::{walk::Search, workspace::Workspace};
 
@@ -31,40 +32,34 @@ const MAX_COMMITS: usize = 1000;
 /// The clock that stamps files may lag behind the system's by this much.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-/// Reads the project's sources, and each version only once.
-#[derive(Debug, Default)]
-pub(super) struct SourceScanner {
-    scanned: HashSet<(Utf8PathBuf, Fingerprint)>,
-}
-
-impl SourceScanner {
-    /// Adds to `sources` the readable files that git doesn't ignore, the most recently changed first.
-    pub(super) fn scan(
-        &mut self,
-        sources: &mut LineTable,
-        now: Timestamp,
-        workspace: &Workspace,
-        rules: &dyn AccessFilter,
-        context: &ToolContext,
-    ) {
-        let mut files = list_files(workspace, context);
-        files.sort_by_key(|(_, metadata)| Reverse(metadata.mtime()));
-        let mut bytes_read = 0;
-        for (relative, metadata) in files {
-            if bytes_read > MAX_SCAN_BYTES || sources.line_count() > MAX_LINES {
-                break;
-            }
-            let path = workspace.sandbox.base().join(&relative);
-            let version = (relative.clone(), version_id(&metadata));
-            if self.scanned.contains(&version) || rules.withholds(&path).is_some() {
-                continue;
-            }
-            self.scanned.insert(version);
-            let content = read_small_file(&path).unwrap_or_default();
-            bytes_read += content.len() as u64;
-            let lines = fingerprints(&content).chain(path_fingerprints(&relative));
-            sources.add(&workspace.project().join(&relative), lines, now);
+/// Adds to `sources` the readable files that git doesn't ignore, the most recently changed first.
+///
+/// The versions in `scanned` are skipped, and those that are read are added to it.
+pub(super) fn scan(
+    scanned: &mut HashSet<(Utf8PathBuf, Fingerprint)>,
+    sources: &mut LineTable,
+    now: Timestamp,
+    workspace: &Workspace,
+    rules: &dyn AccessFilter,
+    context: &ToolContext,
+) {
+    let mut files = list_files(workspace, context);
+    files.sort_by_key(|(_, metadata)| Reverse(metadata.mtime()));
+    let mut bytes_read = 0;
+    for (relative, metadata) in files {
+        if bytes_read > MAX_SCAN_BYTES || sources.line_count() > MAX_LINES {
+            break;
         }
+        let path = workspace.sandbox.base().join(&relative);
+        let version = (relative.clone(), version_id(&metadata));
+        if scanned.contains(&version) || rules.withholds(&path).is_some() {
+            continue;
+        }
+        scanned.insert(version);
+        let content = read_small_file(&path).unwrap_or_default();
+        bytes_read += content.len() as u64;
+        let lines = fingerprints(&content).chain(path_fingerprints(&relative));
+        sources.add(&workspace.project().join(&relative), lines, now);
     }
 }
 
