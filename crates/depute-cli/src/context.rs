@@ -1,6 +1,7 @@
 //! Opens the host and the project that the flags name.
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 use depute::{
     Host, Project, RunHandle,
     host::{Environment, HostError, Listing, Opening},
@@ -30,6 +31,17 @@ pub(crate) fn host(guards: &GuardArgs, session_model: Option<&str>) -> Result<Ho
     let (environment, settings) = settings(guards)?;
     let host = Host::with_session_model(environment, settings, session_model)?;
     Ok(host.with_options(guards.run_options()))
+}
+
+/// The real path of the project that `--project` names, or that holds the current folder.
+pub(crate) fn project_root(cli: &Cli, host: &Host) -> Result<Option<Utf8PathBuf>> {
+    let Some(folder) = &cli.project else {
+        return Ok(host.find_project(".".into()).ok());
+    };
+    let root = folder
+        .canonicalize_utf8()
+        .map_err(|error| HostError::Project(folder.clone(), error))?;
+    Ok(Some(root))
 }
 
 /// The project that `--project` names, or else the one around the current folder.

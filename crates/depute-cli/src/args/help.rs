@@ -1,8 +1,6 @@
 //! The first page of the help, which groups the commands by what a person wants to do.
 
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
-
-use super::Cli;
+use clap::Command;
 
 /// Each group's title and commands.
 const GROUPS: &[(&str, &[&str])] = &[
@@ -31,14 +29,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Serve another program", &["mcp"]),
 ];
 
-/// Parses the process's arguments.
-pub(crate) fn parse() -> Result<Cli, clap::Error> {
-    // Building the grouped help takes time, so it waits until a command line is answered with help or an error.
-    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&with_grouped_help().try_get_matches()?))
-}
-
-fn with_grouped_help() -> Command {
-    let command = Cli::command();
+/// Makes the help of `command` list its subcommands in groups.
+pub(super) fn with_grouped_help(command: Command) -> Command {
     let header = command.get_styles().get_header();
     let literal = command.get_styles().get_literal();
 
@@ -59,7 +51,10 @@ fn with_grouped_help() -> Command {
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
+    use crate::args::Cli;
 
     #[test]
     fn each_command_is_in_one_group() {
@@ -81,7 +76,7 @@ mod tests {
 
     #[test]
     fn the_help_lists_a_command_under_its_group() {
-        let help = with_grouped_help().render_help().to_string();
+        let help = with_grouped_help(Cli::command()).render_help().to_string();
         assert!(help.contains("Set up:\n  login        Store a provider's key"));
     }
 }

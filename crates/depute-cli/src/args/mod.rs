@@ -6,15 +6,23 @@ mod servers;
 mod test;
 
 use camino::Utf8PathBuf;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use depute::{registry::Scope, types::ThinkingLevel};
 
 pub(crate) use self::{
     guards::GuardArgs,
-    help::parse,
     servers::{AddServerArgs, ServersAction},
     test::TestArgs,
 };
+
+/// Parses the process's arguments.
+pub(crate) fn parse() -> Result<Cli, clap::Error> {
+    // Building the grouped help takes time, so it waits until a command line is answered with help or an error.
+    Cli::try_parse().or_else(|_| {
+        let command = help::with_grouped_help(Cli::command());
+        Cli::from_arg_matches(&command.try_get_matches()?)
+    })
+}
 
 /// Runs specialist AI agents that you write as Markdown files
 #[derive(Parser)]

@@ -13,11 +13,10 @@ use depute::{
 };
 use serde_json::{Value, json};
 
-use super::servers;
 use crate::{
     Exit,
     args::Cli,
-    output,
+    context, output,
     terminal::{self, BOLD, DIM, inline, styled},
 };
 
@@ -26,7 +25,7 @@ const CODE_LOADING_NAMES: [&str; 6] = ["PATH", "OPTIONS", "LD_", "PYTHON", "npm_
 
 pub(super) fn import(cli: &Cli, names: &[String]) -> Result<Exit> {
     let host = Host::from_env()?;
-    let (found, errors) = host.found_servers(servers::project(cli, &host)?.as_deref());
+    let (found, errors) = host.found_servers(context::project_root(cli, &host)?.as_deref());
     for error in errors {
         terminal::warning(&error.to_string());
     }

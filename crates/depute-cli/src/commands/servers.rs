@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
-use camino::Utf8PathBuf;
 use depute::{
     Host,
-    host::{Environment, HostError},
+    host::Environment,
     mcp::{Error, Server},
     settings::{Secret, ServerSettings, SettingsFile},
     text::suggest,
@@ -20,7 +19,7 @@ use super::{import, login};
 use crate::{
     Exit,
     args::{AddServerArgs, Cli, ServersAction},
-    running,
+    context, running,
     terminal::{self, BOLD, DIM, count, inline, styled},
 };
 
@@ -46,19 +45,8 @@ pub(crate) fn servers(cli: &Cli, action: Option<&ServersAction>) -> Result<Exit>
     }
 }
 
-/// The real path of the project that `--project` names, or that holds the current folder.
-pub(super) fn project(cli: &Cli, host: &Host) -> Result<Option<Utf8PathBuf>> {
-    let Some(folder) = &cli.project else {
-        return Ok(host.find_project(".".into()).ok());
-    };
-    let root = folder
-        .canonicalize_utf8()
-        .map_err(|error| HostError::Project(folder.clone(), error))?;
-    Ok(Some(root))
-}
-
 fn configured_servers(cli: &Cli, host: &Host) -> Result<Vec<(String, Server)>> {
-    let project = project(cli, host)?;
+    let project = context::project_root(cli, host)?;
     let root = project.as_deref().unwrap_or(host.environment().home());
     Ok(host.servers(root))
 }
