@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Document, Field, Reader, Span};
-use depute_registry::Agents;
 use depute_sandbox::real_path;
 use depute_text::suggest;
-use depute_types::ToolSpec;
 use serde_json::Value;
 
-use crate::check::Check;
+use crate::{check::Check, context::CaseContext};
 
 pub(crate) const TESTS_FOLDER: &str = ".bricks/tests";
 pub(crate) const MAIN_AGENT: &str = "main";
@@ -34,23 +32,6 @@ pub(crate) struct Case {
     pub(crate) instructions_file: Option<Utf8PathBuf>,
     pub(crate) skills: Vec<String>,
     pub(crate) checks: Vec<Check>,
-}
-
-/// The project, agents and tools that a case may name.
-pub(crate) struct CaseContext<'a> {
-    pub(crate) project: &'a Utf8Path,
-    pub(crate) agents: &'a Agents,
-    pub(crate) tools: &'a [ToolSpec],
-}
-
-impl CaseContext<'_> {
-    /// The canonical name of the agent that `name` refers to.
-    pub(crate) fn agent_name(&self, name: &str) -> Result<String, Diagnostic> {
-        self.agents
-            .find_definition(name)
-            .map(|(entry, _)| entry.name.clone())
-            .map_err(|error| Diagnostic::error(error.to_string()))
-    }
 }
 
 pub(crate) fn parse_document(text: &str) -> Option<Document<'_>> {

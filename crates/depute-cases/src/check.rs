@@ -9,7 +9,7 @@ use depute_types::{CallPattern, SPAWN_AGENT};
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::case::CaseContext;
+use crate::context::CaseContext;
 
 const KEYS: [&str; 12] = [
     "contains",

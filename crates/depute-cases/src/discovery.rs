@@ -9,7 +9,8 @@ use depute_sandbox::Sandbox;
 use depute_text::suggest;
 
 use crate::{
-    case::{self, Case, CaseContext, TESTS_FOLDER},
+    case::{self, Case, TESTS_FOLDER},
+    context::CaseContext,
     error::CaseError,
 };
 

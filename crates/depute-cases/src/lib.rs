@@ -2,6 +2,7 @@
 
 mod case;
 mod check;
+mod context;
 mod discovery;
 mod error;
 mod evidence;

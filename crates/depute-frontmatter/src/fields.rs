@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use crate::{
-    Diagnostic, Document, Field, Reader, Severity, Span,
+    Diagnostic, Document, Field, Severity, Span,
     fence::Frontmatter,
     guarded,
+    key_rules::KeyRules,
     lines::Line,
     loose, misplaced,
     raw_field::{self, RawField},
@@ -19,12 +20,12 @@ use crate::{
 
 /// Adds the fields and their diagnostics to `document`. After an error, its fields are only a guess.
 pub(crate) fn read(
-    reader: &Reader,
+    rules: &KeyRules,
     frontmatter: &Frontmatter<'_>,
     document: &mut Document<'_>,
 ) -> Result<(), Diagnostic> {
-    let (raw_fields, stray_line) = raw_field::group(&frontmatter.lines, reader);
-    let mut fields = FieldReader { reader, document };
+    let (raw_fields, stray_line) = raw_field::group(&frontmatter.lines, rules);
+    let mut fields = FieldReader { rules, document };
     match parse_whole(frontmatter) {
         Ok(Some(map)) => {
             fields.add_parsed(map, &raw_fields);
@@ -76,7 +77,7 @@ fn guess_field(raw: &RawField<'_>, error: &Diagnostic) -> Field {
 }
 
 struct FieldReader<'a, 'text> {
-    reader: &'a Reader,
+    rules: &'a KeyRules,
     document: &'a mut Document<'text>,
 }
 
@@ -130,19 +131,19 @@ impl FieldReader<'_, '_> {
 
     /// Reads a value that YAML refuses because of `cause`.
     fn read_loosely(&mut self, raw: &RawField<'_>, cause: &str) -> Result<Value, Diagnostic> {
-        let value = if self.reader.is_prose(raw.key) {
+        let value = if self.rules.is_prose(raw.key) {
             Some(loose::prose(raw).into())
         } else {
             loose::value(raw)
         };
         if !value.as_ref().is_some_and(Value::is_object)
-            && let Some(error) = guarded::find_in_invalid_value(self.reader, raw)
+            && let Some(error) = guarded::find_in_invalid_value(self.rules, raw)
         {
             self.document.errors.push(error);
         }
 
         // A misplaced field explains the problem better than YAML's own message does.
-        let mut misplaced = misplaced::find(self.reader, raw)
+        let mut misplaced = misplaced::find(self.rules, raw)
             .into_iter()
             .map(|field| field.warning());
         let span = raw
@@ -205,10 +206,10 @@ impl FieldReader<'_, '_> {
         value: &Value,
         continuation: impl IntoIterator<Item = &'a Line<'a>>,
     ) {
-        if let Some(warning) = guarded::find_in_valid_value(self.reader, raw, value, continuation) {
+        if let Some(warning) = guarded::find_in_valid_value(self.rules, raw, value, continuation) {
             self.document.warnings.push(warning);
         } else if value.is_string() {
-            for field in misplaced::find(self.reader, raw) {
+            for field in misplaced::find(self.rules, raw) {
                 self.document.warnings.push(field.tentative_warning());
             }
         }

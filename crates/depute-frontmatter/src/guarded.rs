@@ -1,4 +1,4 @@
-//! Finds [guarded keys](Reader::guarded_keys) in places where they would be read as text.
+//! Finds [guarded keys](crate::Reader::guarded_keys) in places where they would be read as text.
 
 use nom::{
     Parser,
@@ -11,16 +11,17 @@ use nom::{
 use serde_json::Value;
 
 use crate::{
-    Diagnostic, Reader, Severity, Span,
+    Diagnostic, Severity, Span,
     fence::Frontmatter,
+    key_rules::KeyRules,
     lines::Line,
     raw_field::{RawField, split_key, word},
 };
 
 /// Returns an error for a guarded key in a value that is not valid YAML.
-pub(crate) fn find_in_invalid_value(reader: &Reader, field: &RawField<'_>) -> Option<Diagnostic> {
+pub(crate) fn find_in_invalid_value(rules: &KeyRules, field: &RawField<'_>) -> Option<Diagnostic> {
     let last_line = field.content_lines().last()?;
-    let is_guarded = |key: &&str| (reader.is_guarded)(key);
+    let is_guarded = |key: &&str| (rules.is_guarded)(key);
     let (key, line) = field.continuation.iter().find_map(|line| {
         // A single word on the last line is only the end of a wrapped sentence.
         let has_value = |key: &&str| *key != line.content() || line.number != last_line.number;
@@ -45,16 +46,16 @@ pub(crate) fn find_in_invalid_value(reader: &Reader, field: &RawField<'_>) -> Op
 
 /// Returns a warning for a guarded key in the `lines` that YAML reads as the text of `field`.
 pub(crate) fn find_in_valid_value<'a>(
-    reader: &Reader,
+    rules: &KeyRules,
     field: &RawField<'_>,
     value: &Value,
     lines: impl IntoIterator<Item = &'a Line<'a>>,
 ) -> Option<Diagnostic> {
     // Whoever writes a block scalar means all of it as text.
-    if field.is_block_scalar() || !(value.is_string() || reader.is_prose(field.key)) {
+    if field.is_block_scalar() || !(value.is_string() || rules.is_prose(field.key)) {
         return None;
     }
-    let (key, line) = first_guarded_key(reader, lines)?;
+    let (key, line) = first_guarded_key(rules, lines)?;
     let help = format!("if it is a field, write `{key}:` unindented and outside any quotes");
     let message = format!("`{key}` would be read as part of `{}`", field.key);
     Some(
@@ -65,10 +66,10 @@ pub(crate) fn find_in_valid_value<'a>(
 }
 
 /// Reports a guarded key between the closing fence and another fence.
-pub(crate) fn find_in_body(reader: &Reader, frontmatter: &Frontmatter<'_>) -> Option<Diagnostic> {
+pub(crate) fn find_in_body(rules: &KeyRules, frontmatter: &Frontmatter<'_>) -> Option<Diagnostic> {
     let closing = frontmatter.closing?;
     let paragraph = frontmatter.paragraph_before_next_fence();
-    let (key, line) = first_guarded_key(reader, &paragraph)?;
+    let (key, line) = first_guarded_key(rules, &paragraph)?;
     // Every tool ends the frontmatter at `---`. Any other fence was probably meant as a divider.
     let severity = if closing.content() == "---" {
         Severity::Warning
@@ -88,12 +89,12 @@ pub(crate) fn find_in_body(reader: &Reader, frontmatter: &Frontmatter<'_>) -> Op
 }
 
 fn first_guarded_key<'a>(
-    reader: &Reader,
+    rules: &KeyRules,
     lines: impl IntoIterator<Item = &'a Line<'a>>,
 ) -> Option<(&'a str, &'a Line<'a>)> {
     lines.into_iter().find_map(|line| {
         let key = key_with_colon(line)?;
-        (reader.is_guarded)(key).then_some((key, line))
+        (rules.is_guarded)(key).then_some((key, line))
     })
 }
 

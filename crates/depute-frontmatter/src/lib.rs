@@ -6,6 +6,7 @@ mod document;
 mod fence;
 mod fields;
 mod guarded;
+mod key_rules;
 mod lines;
 mod loose;
 mod misplaced;

@@ -1,7 +1,8 @@
 //! Finds lines that were meant as fields, but that a typo has made part of the value above them.
 
 use crate::{
-    Diagnostic, Reader, Span,
+    Diagnostic, Span,
+    key_rules::KeyRules,
     lines::Line,
     raw_field::{EXAMPLE_END, EXAMPLE_START, RawField, word},
 };
@@ -49,7 +50,7 @@ impl MisplacedField<'_> {
 }
 
 /// Finds the misplaced fields among the continuation lines of `parent`.
-pub(crate) fn find<'a>(reader: &Reader, parent: &RawField<'a>) -> Vec<MisplacedField<'a>> {
+pub(crate) fn find<'a>(rules: &KeyRules, parent: &RawField<'a>) -> Vec<MisplacedField<'a>> {
     let block_depth = block_depth(parent);
     let mut in_example = parent.inline.contains(EXAMPLE_START);
     let mut found = Vec::new();
@@ -57,7 +58,7 @@ pub(crate) fn find<'a>(reader: &Reader, parent: &RawField<'a>) -> Vec<MisplacedF
         let in_block = block_depth.is_some_and(|depth| line.depth() >= depth);
         if !in_example
             && !in_block
-            && let Some(field) = as_misplaced_field(reader, parent, line)
+            && let Some(field) = as_misplaced_field(rules, parent, line)
         {
             found.push(field);
         }
@@ -79,7 +80,7 @@ fn block_depth(field: &RawField<'_>) -> Option<usize> {
 }
 
 fn as_misplaced_field<'a>(
-    reader: &Reader,
+    rules: &KeyRules,
     parent: &RawField<'a>,
     line: Line<'a>,
 ) -> Option<MisplacedField<'a>> {
@@ -91,7 +92,7 @@ fn as_misplaced_field<'a>(
     let has_attached_word = after_key
         .strip_prefix([':', '：'])
         .is_some_and(|value| value.starts_with(char::is_alphanumeric) && !value.contains(' '));
-    let is_key = (has_attached_word && key.is_ascii() && !is_indented) || (reader.is_known)(key);
+    let is_key = (has_attached_word && key.is_ascii() && !is_indented) || (rules.is_known)(key);
     if !is_key {
         return None;
     }

@@ -9,7 +9,7 @@ use nom::{
     sequence::{delimited, terminated},
 };
 
-use crate::{Reader, Span, lines::Line};
+use crate::{Span, key_rules::KeyRules, lines::Line};
 
 /// The key under which [`RawField::to_yaml`] puts a value, since the field's own key may not be valid YAML.
 pub(crate) const YAML_KEY: &str = "value";
@@ -95,7 +95,7 @@ impl<'a> RawField<'a> {
 /// Returns the fields, and the first line that belongs to none of them.
 pub(crate) fn group<'a>(
     lines: &[Line<'a>],
-    reader: &Reader,
+    rules: &KeyRules,
 ) -> (Vec<RawField<'a>>, Option<Line<'a>>) {
     let margin = lines
         .iter()
@@ -114,19 +114,17 @@ pub(crate) fn group<'a>(
             if line.depth() > margin {
                 return false;
             }
-            let in_prose = fields
-                .last()
-                .is_some_and(|field| reader.is_prose(field.key));
+            let in_prose = fields.last().is_some_and(|field| rules.is_prose(field.key));
             let looks_like_field = if in_prose {
                 let is_unclosed = line.number > last_example_end;
-                let ends_example = is_unclosed && (reader.ends_unclosed_example)(candidate.key);
+                let ends_example = is_unclosed && (rules.ends_unclosed_example)(candidate.key);
                 candidate.has_plain_key()
                     && candidate.has_space_after_colon()
                     && (!in_example || ends_example)
             } else {
                 candidate.has_plain_key() || candidate.has_space_after_colon()
             };
-            looks_like_field || (reader.is_guarded)(candidate.key)
+            looks_like_field || (rules.is_guarded)(candidate.key)
         };
         if let Some(field) = RawField::starting_at(line).filter(is_real_field) {
             fields.push(field);

@@ -2,26 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::{Document, Span, fence, fields, guarded, lines};
+use crate::{Document, Span, fence, fields, guarded, key_rules::KeyRules, lines};
 
 /// Reads documents. Its options never change what valid YAML means.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Reader {
-    prose_keys: Vec<String>,
-    pub(crate) is_guarded: fn(&str) -> bool,
-    pub(crate) ends_unclosed_example: fn(&str) -> bool,
-    pub(crate) is_known: fn(&str) -> bool,
-}
-
-impl Default for Reader {
-    fn default() -> Self {
-        Self {
-            prose_keys: Vec::new(),
-            is_guarded: |_| false,
-            ends_unclosed_example: |_| false,
-            is_known: |_| false,
-        }
-    }
+    rules: KeyRules,
 }
 
 impl Reader {
@@ -34,7 +20,7 @@ impl Reader {
     /// `<example>` block.
     #[must_use]
     pub fn prose_key(mut self, key: impl Into<String>) -> Self {
-        self.prose_keys.push(key.into());
+        self.rules.prose_keys.push(key.into());
         self
     }
 
@@ -43,23 +29,26 @@ impl Reader {
     /// Unindented, such a key ends any prose. Anywhere else in a value it is an error if the value is
     /// not valid YAML, and a warning if YAML reads it as text.
     #[must_use]
-    pub fn guarded_keys(self, is_guarded: fn(&str) -> bool) -> Self {
-        Self { is_guarded, ..self }
+    pub fn guarded_keys(mut self, is_guarded: fn(&str) -> bool) -> Self {
+        self.rules.is_guarded = is_guarded;
+        self
     }
 
     /// Sets the keys that start a field even within an `<example>` block, if no `</example>` follows them.
     #[must_use]
-    pub fn keys_ending_unclosed_examples(self, ends_unclosed_example: fn(&str) -> bool) -> Self {
-        Self {
-            ends_unclosed_example,
-            ..self
-        }
+    pub fn keys_ending_unclosed_examples(
+        mut self,
+        ends_unclosed_example: fn(&str) -> bool,
+    ) -> Self {
+        self.rules.ends_unclosed_example = ends_unclosed_example;
+        self
     }
 
     /// Sets the keys that the caller understands. A line that starts with one, but is not a field, gets a warning.
     #[must_use]
-    pub fn known_keys(self, is_known: fn(&str) -> bool) -> Self {
-        Self { is_known, ..self }
+    pub fn known_keys(mut self, is_known: fn(&str) -> bool) -> Self {
+        self.rules.is_known = is_known;
+        self
     }
 
     /// Reads `text`, or returns `None` if it has no frontmatter.
@@ -68,21 +57,15 @@ impl Reader {
         let body = frontmatter.body().unwrap_or_default();
         let body = normalize_body(body, frontmatter.opening.indent());
         let mut document = Document::new(Vec::new(), body, Span::whole(&frontmatter.opening));
-        if let Err(error) = fields::read(self, &frontmatter, &mut document) {
+        if let Err(error) = fields::read(&self.rules, &frontmatter, &mut document) {
             document.errors.push(error);
         }
-        match guarded::find_in_body(self, &frontmatter) {
+        match guarded::find_in_body(&self.rules, &frontmatter) {
             Some(error) if error.is_error() => document.errors.push(error),
             Some(warning) => document.warnings.push(warning),
             None => {}
         }
         Some(document)
-    }
-
-    pub(crate) fn is_prose(&self, key: &str) -> bool {
-        self.prose_keys
-            .iter()
-            .any(|prose_key| prose_key.eq_ignore_ascii_case(key))
     }
 }
 

@@ -10,10 +10,11 @@ mod result;
 mod schema;
 mod server;
 mod sign_in;
+mod sign_in_store;
 
 pub use connection::Endpoint;
 pub use error::Error;
 pub use process::Program;
 pub use remote::Remote;
 pub use server::{Listed, Server};
-pub use sign_in::SignInStore;
+pub use sign_in_store::SignInStore;

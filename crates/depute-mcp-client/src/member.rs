@@ -3,20 +3,16 @@
 use std::{collections::HashSet, sync::Arc};
 
 use depute_text::cut;
-use depute_types::{
-    BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec,
-};
+use depute_types::{Effect, ToolKind, ToolSpec};
 use rmcp::{
-    model::{CallToolRequestParams, ListToolsRequest, PaginatedRequestParams},
+    model::{ListToolsRequest, PaginatedRequestParams},
     service::ServiceError,
 };
 use serde_json::{Value, json};
 
 use crate::{
     connection::Connection,
-    result,
     schema::{self, SchemaError},
-    server::Shared,
 };
 
 const MAX_NAME_BYTES: usize = 64;
@@ -159,52 +155,4 @@ fn tool_spec(server: &str, tool: &Value, collides: bool) -> Result<ToolSpec, Unu
         server: server.into(),
         tool: name.into(),
     }))
-}
-
-/// One of a server's tools.
-struct ServerTool {
-    server: Arc<Shared>,
-    spec: Arc<ToolSpec>,
-}
-
-pub(crate) fn tool(server: &Arc<Shared>, spec: &Arc<ToolSpec>) -> Member {
-    let tool = ServerTool {
-        server: server.clone(),
-        spec: spec.clone(),
-    };
-    (Arc::new(tool), spec.clone())
-}
-
-impl Tool for ServerTool {
-    fn spec(&self) -> ToolSpec {
-        (*self.spec).clone()
-    }
-
-    fn call<'a>(
-        &'a self,
-        arguments: Value,
-        context: &'a ToolContext,
-    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
-        Box::pin(async move {
-            let Self { server, spec } = self;
-            let own_name = if let ToolKind::Member { tool, .. } = &spec.kind {
-                tool
-            } else {
-                &spec.name
-            };
-            let mut call = CallToolRequestParams::new(own_name.clone());
-            call.arguments = serde_json::from_value(arguments)?;
-            let failed = |error| {
-                ToolError::new(format!(
-                    "the MCP server `{}` failed: {}",
-                    server.name,
-                    server.message_with_advice(&error)
-                ))
-            };
-            result::to_output(
-                server.call(call).await.map_err(failed)?,
-                context.takes_images,
-            )
-        })
-    }
 }

@@ -11,7 +11,7 @@ use rmcp::transport::{
     streamable_http_client::StreamableHttpClientTransportConfig,
 };
 
-use crate::{error::Error, sign_in::SignInStore};
+use crate::{error::Error, sign_in_store::SignInStore};
 
 /// A server that speaks streamable HTTP.
 #[derive(Clone, Default)]

@@ -19,7 +19,7 @@ use crate::{
     connection::{Connection, Endpoint, timeout_message},
     error::Error,
     member::{self, ToolSpecs},
-    sign_in,
+    result, sign_in,
 };
 
 const MAX_START_TIME: Duration = Duration::from_secs(30);
@@ -41,8 +41,8 @@ pub struct Listed {
     pub warnings: Vec<String>,
 }
 
-pub(crate) struct Shared {
-    pub(crate) name: String,
+struct Shared {
+    name: String,
     endpoint: Endpoint,
     call_timeout: Duration,
     state: Mutex<State>,
@@ -98,7 +98,7 @@ impl Server {
         Ok(Listed {
             members: specs
                 .iter()
-                .map(|spec| member::tool(&self.shared, spec))
+                .map(|spec| member_of(&self.shared, spec))
                 .collect(),
             warnings: warnings.clone(),
         })
@@ -173,7 +173,7 @@ impl Shared {
     }
 
     /// Calls a tool. A call is never made twice, since the first may have taken effect.
-    pub(crate) async fn call(&self, call: CallToolRequestParams) -> Result<CallToolResult, Error> {
+    async fn call(&self, call: CallToolRequestParams) -> Result<CallToolResult, Error> {
         let running = self.running().await?;
         let answered_calls = running.answered_calls.load(Relaxed);
         let Ok(outcome) = timeout(self.call_timeout, running.connection.call(call)).await else {
@@ -198,7 +198,7 @@ impl Shared {
     }
 
     /// The error's message, with what the user can do about it.
-    pub(crate) fn message_with_advice(&self, error: &Error) -> String {
+    fn message_with_advice(&self, error: &Error) -> String {
         match error {
             Error::SignIn => format!(
                 "{error}; the user can run `depute servers login {}`",
@@ -251,6 +251,54 @@ impl Tool for Server {
             Err(ToolError::new(
                 "a server is no tool itself; call one of its members",
             ))
+        })
+    }
+}
+
+/// One of a server's tools.
+struct ServerTool {
+    server: Arc<Shared>,
+    spec: Arc<ToolSpec>,
+}
+
+fn member_of(server: &Arc<Shared>, spec: &Arc<ToolSpec>) -> Member {
+    let tool = ServerTool {
+        server: server.clone(),
+        spec: spec.clone(),
+    };
+    (Arc::new(tool), spec.clone())
+}
+
+impl Tool for ServerTool {
+    fn spec(&self) -> ToolSpec {
+        (*self.spec).clone()
+    }
+
+    fn call<'a>(
+        &'a self,
+        arguments: Value,
+        context: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<ToolOutput, ToolError>> {
+        Box::pin(async move {
+            let Self { server, spec } = self;
+            let own_name = if let ToolKind::Member { tool, .. } = &spec.kind {
+                tool
+            } else {
+                &spec.name
+            };
+            let mut call = CallToolRequestParams::new(own_name.clone());
+            call.arguments = serde_json::from_value(arguments)?;
+            let failed = |error| {
+                ToolError::new(format!(
+                    "the MCP server `{}` failed: {}",
+                    server.name,
+                    server.message_with_advice(&error)
+                ))
+            };
+            result::to_output(
+                server.call(call).await.map_err(failed)?,
+                context.takes_images,
+            )
         })
     }
 }

@@ -12,22 +12,7 @@ use rmcp::transport::auth::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{error::Error, remote::Remote};
-
-/// Keeps one server's sign-in, which holds tokens. It is called on threads that may block.
-pub trait SignInStore: Send + Sync {
-    /// Returns the sign-in that was last saved.
-    fn load(&self) -> io::Result<Option<Value>>;
-
-    /// Replaces the saved sign-in.
-    fn save(&self, sign_in: Value) -> io::Result<()>;
-
-    /// Waits until no other process is renewing the tokens, and returns a guard that keeps them waiting. A
-    /// service may take a second use of one refresh token for theft.
-    fn renewing(&self) -> io::Result<Box<dyn Send>> {
-        Ok(Box::new(()))
-    }
-}
+use crate::{error::Error, remote::Remote, sign_in_store::SignInStore};
 
 /// A stored sign-in. Old ones must keep opening, so this only ever gains optional keys.
 #[derive(Default, Serialize, Deserialize)]

@@ -1,48 +1,17 @@
 //! Creates, opens and deletes agent files.
 
-use std::{
-    fs::{self, Permissions},
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
-};
+use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_definition::{Diagnostic, Origin, Reading};
+use depute_definition::{Origin, Reading};
 use tempfile::NamedTempFile;
 
-use crate::{AgentFile, FileStatus, OpenFile, Registry, Scope, files, source::Rank};
+use crate::{
+    AgentFile, EditError, FileStatus, OpenFile, Registry, Scope, rank::Rank,
+    temporary::write_temporary,
+};
 
 const MAX_SLUG_BYTES: usize = 80;
-
-/// Why an agent file was not changed.
-#[derive(Debug, thiserror::Error)]
-pub enum EditError {
-    /// The agent with this name comes with Depute.
-    #[error(
-        "`{0}` is built in and can't be changed; to override it, create an agent of the same name"
-    )]
-    Builtin(String),
-    /// The scope is the built-in one, or no project is open.
-    #[error("there is no {0} agents folder here; choose another scope, or name a project")]
-    NoFolder(Scope),
-    /// The file belongs to the named tool.
-    #[error(
-        "{0} belongs to {1}, so Depute doesn't change it; to override it, create an agent of the same name"
-    )]
-    Imported(Utf8PathBuf, &'static str),
-    /// The scope has an agent of this name, in this file.
-    #[error("`{0}` already exists, in {1}; edit that, or choose another name")]
-    Exists(String, Utf8PathBuf),
-    /// Someone else changed or removed the file since it was opened.
-    #[error("{0} changed since it was opened, so it was not overwritten")]
-    Conflict(Utf8PathBuf),
-    /// The text or the file can't be handled, for example because it is too large.
-    #[error("{0}: {1}")]
-    Unusable(Utf8PathBuf, Diagnostic),
-    /// The file system returned an error.
-    #[error("{0}: {1}")]
-    Io(Utf8PathBuf, io::Error),
-}
 
 /// The text from which a new agent with this name starts.
 pub fn template(name: &str) -> String {
@@ -101,26 +70,6 @@ impl AgentFile {
             (Some(path), None) => Ok(path),
         }
     }
-}
-
-/// Writes `content` to a temporary file in `folder`, which a rename can then put in place atomically.
-pub(crate) fn write_temporary(
-    folder: &Utf8Path,
-    content: &[u8],
-) -> Result<NamedTempFile, EditError> {
-    if content.len() as u64 > files::MAX_FILE_BYTES {
-        return Err(EditError::Unusable(folder.into(), files::too_large()));
-    }
-    let io_error = |error| EditError::Io(folder.into(), error);
-    // The umask applies to these, as it does for any new file.
-    let permissions = Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new()
-        .permissions(permissions)
-        .tempfile_in(folder)
-        .map_err(io_error)?;
-    file.write_all(content).map_err(io_error)?;
-    file.as_file().sync_all().map_err(io_error)?;
-    Ok(file)
 }
 
 /// Renames a temporary file to the first of `slug.md`, `slug-2.md` and so on that doesn't exist.

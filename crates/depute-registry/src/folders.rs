@@ -179,7 +179,7 @@ impl Folders {
 
     fn plugins(&self) -> Plugins {
         if self.import {
-            Plugins::load(self)
+            Plugins::load(self.home(), self.project())
         } else {
             Plugins::default()
         }

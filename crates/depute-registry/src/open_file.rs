@@ -9,7 +9,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::Reading;
 
-use crate::{EditError, Scope, edit::write_temporary, files, source::Source};
+use crate::{EditError, Scope, files, source::Source, temporary::write_temporary};
 
 /// An agent file as it was when it was opened, or last saved.
 #[derive(Debug, Clone, PartialEq, Eq)]

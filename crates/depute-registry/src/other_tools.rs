@@ -2,7 +2,7 @@
 
 use depute_definition::Dialect;
 
-use crate::source::Tier;
+use crate::rank::Tier;
 
 pub(crate) const CODEX_AGENTS: &str = ".codex/agents";
 

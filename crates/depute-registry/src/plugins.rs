@@ -7,7 +7,7 @@ use depute_definition::Diagnostic;
 use depute_text::quoted;
 use serde_json::{Map, Value};
 
-use crate::{Folders, Scope, files};
+use crate::{Scope, files};
 
 const SETTINGS: &str = ".claude/settings.json";
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
@@ -35,29 +35,27 @@ pub(crate) fn expand_root(text: &str, root: &Utf8Path) -> String {
 }
 
 /// The file that lists the installed plugins.
-pub(crate) fn installed_file(folders: &Folders) -> Utf8PathBuf {
-    folders
-        .home()
-        .join(".claude/plugins/installed_plugins.json")
+pub(crate) fn installed_file(home: &Utf8Path) -> Utf8PathBuf {
+    home.join(".claude/plugins/installed_plugins.json")
 }
 
 /// The files that enable plugins. A later one overrides an earlier one.
-pub(crate) fn settings_files(folders: &Folders) -> Vec<Utf8PathBuf> {
-    let mut files = vec![folders.home().join(SETTINGS)];
-    if let Some(project) = folders.project() {
+pub(crate) fn settings_files(home: &Utf8Path, project: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
+    let mut files = vec![home.join(SETTINGS)];
+    if let Some(project) = project {
         files.extend([project.join(SETTINGS), project.join(LOCAL_SETTINGS)]);
     }
     files
 }
 
 impl Plugins {
-    pub(crate) fn load(folders: &Folders) -> Self {
+    pub(crate) fn load(home: &Utf8Path, project: Option<&Utf8Path>) -> Self {
         let mut plugins = Self::default();
-        let installed_file = installed_file(folders);
+        let installed_file = installed_file(home);
         let Some(installed) = plugins.read_json(&installed_file) else {
             return plugins;
         };
-        let enabled_ids = plugins.read_enabled_ids(folders);
+        let enabled_ids = plugins.read_enabled_ids(home, project);
         // A settings file that can't be read may be the one that disables a plugin.
         if !plugins.problems.is_empty() {
             return plugins;
@@ -68,7 +66,7 @@ impl Plugins {
             complaints.push("only version 2 of this file is read".to_owned());
         }
         for id in enabled_ids {
-            if let Some(installation) = Installation::best(&installed["plugins"][&id], folders) {
+            if let Some(installation) = Installation::best(&installed["plugins"][&id], project) {
                 if !installation.root.is_dir() {
                     complaints.push(format!("the plugin `{id}` is not in {}", installation.root));
                 }
@@ -84,9 +82,9 @@ impl Plugins {
     }
 
     /// Reads the ids, such as `name@marketplace`, of the plugins that the settings enable.
-    fn read_enabled_ids(&mut self, folders: &Folders) -> Vec<String> {
+    fn read_enabled_ids(&mut self, home: &Utf8Path, project: Option<&Utf8Path>) -> Vec<String> {
         let mut switches = Map::new();
-        for file in settings_files(folders) {
+        for file in settings_files(home, project) {
             if let Some(mut settings) = self.read_json(&file)
                 && let Some(Value::Object(overrides)) = settings.get_mut("enabledPlugins")
             {
@@ -160,16 +158,16 @@ struct Installation {
 
 impl Installation {
     /// Of a plugin's installations, the one for this project, or else the one for all projects.
-    fn best(installations: &Value, folders: &Folders) -> Option<Self> {
+    fn best(installations: &Value, project: Option<&Utf8Path>) -> Option<Self> {
         installations
             .as_array()?
             .iter()
-            .filter_map(|installation| Self::parse(installation, folders))
+            .filter_map(|installation| Self::parse(installation, project))
             .min_by_key(|installation| installation.scope)
     }
 
     /// Returns `None` for an installation that is malformed, or is for another project.
-    fn parse(installation: &Value, folders: &Folders) -> Option<Self> {
+    fn parse(installation: &Value, project: Option<&Utf8Path>) -> Option<Self> {
         let root = Utf8Path::new(installation["installPath"].as_str()?);
         if !root.is_absolute() {
             return None;
@@ -183,7 +181,7 @@ impl Installation {
         let its_project = Utf8Path::new(installation["projectPath"].as_str()?)
             .canonicalize()
             .ok()?;
-        let this_project = folders.project()?.canonicalize().ok()?;
+        let this_project = project?.canonicalize().ok()?;
         (its_project == this_project).then(|| Self {
             root: root.into(),
             scope: Scope::Project,

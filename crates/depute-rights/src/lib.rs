@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod call_pattern;
+mod lists;
 mod parse;
 mod permission;
 mod restrictions;

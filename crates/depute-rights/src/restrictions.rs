@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     PatternList, ServerLimits, ToolKind, ToolSet, ToolSpec,
+    lists::add_missing,
     server_names::{self, ServerTool},
 };
 
@@ -277,14 +278,4 @@ fn intersect_folders(first: &[Utf8PathBuf], second: &[Utf8PathBuf]) -> Vec<Utf8P
         .iter()
         .filter(|path| is_within(path, first) && !first.contains(path));
     from_first.chain(from_second).cloned().collect()
-}
-
-/// Appends those of `items` that `list` didn't have before.
-pub(crate) fn add_missing<T: Clone + PartialEq>(list: &mut Vec<T>, items: &[T]) {
-    let missing: Vec<_> = items
-        .iter()
-        .filter(|item| !list.contains(item))
-        .cloned()
-        .collect();
-    list.extend(missing);
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ToolSet,
-    restrictions::add_missing,
+    lists::add_missing,
     server_names::{ServerTool, names_server, normalize},
 };
 

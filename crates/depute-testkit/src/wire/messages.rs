@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{halves, list, sse, text};
+use super::parts::{halves, list, sse, text};
 use crate::{
     Call, Outcome, Reply, Request, Step,
     reply::TokenCounts,

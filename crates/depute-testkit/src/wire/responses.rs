@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{list, media_type, sse, text};
+use super::parts::{list, media_type, sse, text};
 use crate::{
     Call, Outcome, Reply, Request, Step,
     reply::TokenCounts,
