@@ -37,6 +37,7 @@ fn every_message_that_is_used_is_in_each_catalogue_and_no_other() {
         )
     };
     let (source, scripts) = (read("src"), read("assets"));
+    let assets = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("assets");
     let kinds = BTreeSet::from_iter(
         english
             .keys()
@@ -55,6 +56,8 @@ fn every_message_that_is_used_is_in_each_catalogue_and_no_other() {
         source
             .split("\\\"")
             .filter(is_key)
+            // The name of a file such as `editor.js` has the shape of a key.
+            .filter(|key| !assets.join(key).exists())
             .filter(|key| !english.contains_key(key)),
     );
     assert_eq!(missing, [""; 0]);
