@@ -1,28 +1,45 @@
 //! Replays one agent's lines into its transcript.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use camino::Utf8PathBuf;
-use depute_types::{CallPattern, CallState, Message, Status, Transcript};
+use depute_types::{
+    AssistantMessage, CallPattern, CallState, Message, Status, ToolCall, ToolResult, Transcript,
+};
+use serde_json::Value;
 
 use crate::{
     format::{self, Entry},
     kept::Kept,
 };
 
+/// The state of one agent during a replay.
 pub(crate) struct Agent {
     pub(crate) transcript: Transcript,
-    /// The file and the attempt of its call in flight.
-    pub(crate) writing: Option<(Utf8PathBuf, usize)>,
-    /// The files and attempts of its merge in flight.
-    pub(crate) merging: Vec<(Utf8PathBuf, usize)>,
-    /// The snapshot and the turn of its command in flight.
-    pub(crate) command: Option<(Utf8PathBuf, usize)>,
+    /// The write of the agent's running call.
+    pub(crate) writing: Option<OpenWrite>,
+    /// The writes of the agent's unfinished merge.
+    pub(crate) merging: Vec<OpenWrite>,
+    pub(crate) command: Option<OpenCommand>,
     pub(crate) kept: Kept,
-    /// Whether some of its messages were dropped, to save memory.
+    /// Whether the agent's messages were dropped, to save memory.
     pub(crate) is_trimmed: bool,
-    /// Whether a reply is the latest that happened to it.
+    /// Whether the last thing that happened to the agent is a reply from its model.
     was_answered: bool,
+}
+
+/// A write whose outcome the record hasn't given yet.
+pub(crate) struct OpenWrite {
+    pub(crate) path: Utf8PathBuf,
+    /// The index among the file's attempts.
+    pub(crate) attempt: usize,
+}
+
+/// A command that has begun and not ended.
+pub(crate) struct OpenCommand {
+    /// The folder that holds the project as it was before the command.
+    pub(crate) snapshot: Utf8PathBuf,
+    pub(crate) turn: usize,
 }
 
 impl Agent {
@@ -38,174 +55,236 @@ impl Agent {
         }
     }
 
+    /// The call at `index` in the agent's last message, if that is a reply.
+    pub(crate) fn call(&self, index: usize) -> Option<&ToolCall> {
+        match self.transcript.messages.last()?.as_ref() {
+            Message::Assistant(reply) => reply.calls.get(index),
+            _ => None,
+        }
+    }
+
     /// Whether the call at `index` in the agent's last reply is a command.
     pub(crate) fn is_command(&self, index: usize) -> bool {
-        let Some(Message::Assistant(reply)) =
-            self.transcript.messages.last().map(|message| &**message)
-        else {
-            return false;
-        };
-        reply
-            .calls
-            .get(index)
+        self.call(index)
             .is_some_and(|call| call.name == CallPattern::COMMAND)
     }
 
-    /// `None` if the entry can't follow those before it.
+    /// Whether the agent has worked in a private copy, or has had changes put back.
+    pub(crate) fn may_have_kept_change(&self) -> bool {
+        self.kept.is_put_back
+            || self.transcript.is_in_copy
+            || self.transcript.own.isolation.is_some()
+    }
+
+    /// Drops the agent's messages and system prompt, to save memory.
+    pub(crate) fn trim(&mut self) {
+        self.transcript.messages = Vec::new();
+        self.transcript.history_start = 0;
+        self.transcript.brief.system_prompt = String::new();
+        self.is_trimmed = true;
+    }
+
+    /// Applies one of the agent's entries, or returns `None` if it can't follow those before it.
+    ///
+    /// `unfinished` is the status that a resumed agent has until it finishes again.
     pub(crate) fn apply(&mut self, entry: Entry, unfinished: Status) -> Option<()> {
-        let (agent, was_answered) = (&mut self.transcript, self.was_answered);
-        let is_aside = matches!(
-            entry,
-            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported
-        );
-        if !is_aside {
-            self.was_answered = matches!(
-                entry,
-                Entry::Used {
-                    unanswered: false,
-                    ..
-                } | Entry::Replied { .. }
-            );
-        }
+        let is_answered = self.is_answered_after(&entry);
+        let transcript = &mut self.transcript;
         match entry {
-            Entry::Told { text } => {
-                // Its news is the first thing that it is told.
-                agent.news.clear();
-                if let Some(told) = agent
-                    .pending_messages
-                    .iter()
-                    .position(|prompt| *prompt == text)
-                {
-                    agent.pending_messages.remove(told);
-                }
-                agent.messages.push(Arc::new(Message::User(text)));
-            }
+            Entry::Told { text } => self.add_user_message(text),
             Entry::Summarised { text } => {
-                agent.history_start = agent.messages.len();
-                agent.messages.push(Arc::new(Message::User(text)));
+                transcript.history_start = transcript.messages.len();
+                transcript.messages.push(Arc::new(Message::User(text)));
             }
-            Entry::Delegated { .. } => {}
             Entry::Switched {
                 model,
                 thinking_level,
             } => {
-                (agent.brief.models, agent.brief.thinking_level) =
-                    (vec![model.clone()], thinking_level);
-                agent.own.model = model;
+                transcript.brief.models = vec![model.clone()];
+                transcript.brief.thinking_level = thinking_level;
+                transcript.own.model = model;
             }
-            Entry::Resumed { prompt, .. } => {
-                (agent.own.status, agent.own.error, agent.own.output) = (unfinished, None, None);
-                (agent.stopped_by_provider, agent.delivered) = (false, false);
-                if let Some(prompt) = prompt {
-                    agent.own.answer.clear();
-                    agent.brief.task.extend(["\n\n", &prompt]);
-                    agent.pending_messages.push(prompt);
-                }
-            }
+            Entry::Resumed { prompt, .. } => self.resume(prompt, unfinished),
             Entry::Replied {
                 text,
                 calls,
                 opaque,
-            } => {
-                if !text.trim().is_empty() {
-                    agent.own.answer.clone_from(&text);
-                }
-                agent.turns += 1;
-                agent.children_by_call.clear();
-                agent.news.clear();
-                agent.open_calls = vec![CallState::Pending; calls.len()];
-                agent
-                    .messages
-                    .push(Arc::new(Message::Assistant(format::reply(
-                        text, calls, opaque,
-                    ))));
+            } => self.add_reply(format::reply(text, calls, opaque)),
+            Entry::Calling { index } => {
+                let state = transcript.open_calls.get_mut(index)?;
+                *state = CallState::InFlight;
             }
-            Entry::Calling { index } => *agent.open_calls.get_mut(index)? = CallState::InFlight,
             Entry::Called {
                 index,
                 text,
                 is_error,
                 image,
             } => {
-                let Message::Assistant(reply) = &**agent.messages.last()? else {
+                let result = format::result(self.call(index)?, text, is_error, image);
+                self.add_result(index, result)?;
+            }
+            Entry::Reopened { index } => {
+                if !transcript.reopen_call(index) {
                     return None;
-                };
-                *agent.open_calls.get_mut(index)? = CallState::Done(format::result(
-                    reply.calls.get(index)?,
-                    text,
-                    is_error,
-                    image,
-                ));
-                // From the end, where the open ones are.
-                if agent
-                    .open_calls
-                    .iter()
-                    .rev()
-                    .all(|state| matches!(state, CallState::Done(_)))
-                {
-                    let result = |state| {
-                        if let CallState::Done(result) = state {
-                            Some(result)
-                        } else {
-                            None
-                        }
-                    };
-                    let results = agent.open_calls.drain(..).filter_map(result).collect();
-                    agent.messages.push(Arc::new(Message::Results(results)));
                 }
             }
-            Entry::Reopened { index } => agent.reopen_call(index).then_some(())?,
             Entry::Used {
                 model,
                 tokens,
                 cost,
                 ..
             } => {
-                agent.own.usage += format::usage(tokens, cost);
-                agent.own.model = model;
+                transcript.own.usage += format::usage(tokens, cost);
+                transcript.own.model = model;
             }
-            Entry::Saw { path, digest } => drop(agent.seen.insert(path, digest)),
-            Entry::Warned { text } => agent.own.warnings.push(text),
+            Entry::Saw { path, digest } => {
+                transcript.seen.insert(path, digest);
+            }
+            Entry::Warned { text } => transcript.own.warnings.push(text),
             Entry::Restricted { restrictions } => {
-                agent.brief.restrictions =
-                    std::mem::take(&mut agent.brief.restrictions).and(&restrictions);
+                let earlier = mem::take(&mut transcript.brief.restrictions);
+                transcript.brief.restrictions = earlier.and(&restrictions);
             }
-            Entry::Copied => {
-                (agent.is_in_copy, agent.own.isolation) = (true, None);
-                self.kept.is_put_back = false;
-                self.kept.drop_undone();
-            }
+            Entry::Copied => self.enter_copy(),
             Entry::Kept(kept) => self.kept.waiting = kept,
             Entry::PutBack { files } => self.kept.add_put_back(files),
             Entry::Imported => {
                 self.kept.waiting.commits.clear();
-                agent.own.isolation.as_mut()?.commits.clear();
+                transcript.own.isolation.as_mut()?.commits.clear();
             }
-            Entry::Delivered => agent.delivered = true,
+            Entry::Delivered => transcript.delivered = true,
             Entry::Finished {
                 status,
                 error,
                 mut output,
-            } => {
-                (agent.own.status, agent.own.error, agent.own.output) =
-                    (status, error, output.pop());
-                if agent.brief.output_schema.is_none() && !agent.own.answer.is_empty() {
-                    let whole =
-                        Message::answer_with_report(agent.messages.get(agent.history_start..)?);
-                    whole.into_iter().for_each(|whole| agent.own.answer = whole);
-                }
-                agent
-                    .own
-                    .output
-                    .iter()
-                    .for_each(|output| agent.own.answer = output.to_string());
-                // Every other failure is over a reply that did come.
-                agent.stopped_by_provider = status == Status::Failed && !was_answered;
-                if !status.is_unfinished() {
-                    agent.turns = 0;
+            } => self.finish(status, error, output.pop())?,
+            // Only `SpawnNumbers` needs this entry.
+            Entry::Delegated { .. } => {}
+            // `Replay` applies these itself, because they concern the whole run.
+            Entry::Started(_)
+            | Entry::Writing(_)
+            | Entry::CommandBegan { .. }
+            | Entry::Commanded(_)
+            | Entry::CommandEnded
+            | Entry::Merging { .. }
+            | Entry::Settled { .. }
+            | Entry::Undoing(_)
+            | Entry::Undone(_)
+            | Entry::Redone { .. }
+            | Entry::Reverted { .. }
+            | Entry::Moved { .. }
+            | Entry::Upgraded { .. } => return None,
+        }
+        self.was_answered = is_answered;
+        Some(())
+    }
+
+    /// The value of [`Self::was_answered`] once `entry` is applied.
+    fn is_answered_after(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Replied { .. } => true,
+            Entry::Used { unanswered, .. } => !unanswered,
+            // These can come between a reply and the failure that it caused.
+            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported => {
+                self.was_answered
+            }
+            _ => false,
+        }
+    }
+
+    fn add_user_message(&mut self, text: String) {
+        let transcript = &mut self.transcript;
+        // News is delivered before any other message, so none is left by now.
+        transcript.news.clear();
+        let pending = &mut transcript.pending_messages;
+        if let Some(position) = pending.iter().position(|message| *message == text) {
+            pending.remove(position);
+        }
+        transcript.messages.push(Arc::new(Message::User(text)));
+    }
+
+    fn resume(&mut self, prompt: Option<String>, status: Status) {
+        let transcript = &mut self.transcript;
+        transcript.own.status = status;
+        transcript.own.error = None;
+        transcript.own.output = None;
+        transcript.stopped_by_provider = false;
+        transcript.delivered = false;
+        if let Some(prompt) = prompt {
+            transcript.own.answer.clear();
+            transcript.brief.task.push_str("\n\n");
+            transcript.brief.task.push_str(&prompt);
+            transcript.pending_messages.push(prompt);
+        }
+    }
+
+    fn add_reply(&mut self, reply: AssistantMessage) {
+        let transcript = &mut self.transcript;
+        if !reply.text.trim().is_empty() {
+            transcript.own.answer.clone_from(&reply.text);
+        }
+        transcript.turns += 1;
+        transcript.children_by_call.clear();
+        transcript.news.clear();
+        transcript.open_calls = vec![CallState::Pending; reply.calls.len()];
+        transcript
+            .messages
+            .push(Arc::new(Message::Assistant(reply)));
+    }
+
+    /// Notes the result of the call at `index`. Once every call has one, the results become a message.
+    fn add_result(&mut self, index: usize, result: ToolResult) -> Option<()> {
+        let calls = &mut self.transcript.open_calls;
+        *calls.get_mut(index)? = CallState::Done(result);
+        // Calls mostly end in order, so a search from the end finds an open one at once.
+        let are_all_done = calls
+            .iter()
+            .rev()
+            .all(|state| matches!(state, CallState::Done(_)));
+        if are_all_done {
+            let mut results = Vec::new();
+            for state in calls.drain(..) {
+                if let CallState::Done(result) = state {
+                    results.push(result);
                 }
             }
-            _ => return None,
+            self.transcript
+                .messages
+                .push(Arc::new(Message::Results(results)));
+        }
+        Some(())
+    }
+
+    fn enter_copy(&mut self) {
+        self.transcript.is_in_copy = true;
+        self.transcript.own.isolation = None;
+        self.kept.is_put_back = false;
+        self.kept.drop_undone();
+    }
+
+    fn finish(
+        &mut self,
+        status: Status,
+        error: Option<String>,
+        output: Option<Value>,
+    ) -> Option<()> {
+        let transcript = &mut self.transcript;
+        if transcript.brief.output_schema.is_none() && !transcript.own.answer.is_empty() {
+            let history = transcript.messages.get(transcript.history_start..)?;
+            if let Some(answer) = Message::answer_with_report(history) {
+                transcript.own.answer = answer;
+            }
+        }
+        if let Some(output) = &output {
+            transcript.own.answer = output.to_string();
+        }
+        transcript.own.status = status;
+        transcript.own.error = error;
+        transcript.own.output = output;
+        // An agent fails either because of a reply, or because its provider gave none.
+        transcript.stopped_by_provider = status == Status::Failed && !self.was_answered;
+        if !status.is_unfinished() {
+            transcript.turns = 0;
         }
         Some(())
     }

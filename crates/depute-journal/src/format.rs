@@ -1,7 +1,9 @@
-//! The format that `docs/runs.md` describes. Stored records must keep opening, so these types are separate
-//! from the ones that the code works with, and only ever gain entries and optional keys. `Restrictions`, `Status`,
-//! `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`, `KeptRef`, `SpawnedBy` and `Surprise` are
-//! stored as they serialise, so the same binds them.
+//! The format that `docs/runs.md` describes.
+//!
+//! Stored records must keep opening. So these types are separate from the ones that the code works with, and only
+//! ever gain entries and optional keys. The same rule holds for the shared types that are stored as they serialise:
+//! `Restrictions`, `Status`, `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`,
+//! `KeptRef`, `SpawnedBy` and `Surprise`.
 
 use std::{
     io::{self, Read},
@@ -62,7 +64,7 @@ fn is_false(value: &bool) -> bool {
     !value
 }
 
-/// The first line.
+/// The first line of a record.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub(crate) format: u64,
@@ -70,7 +72,7 @@ pub(crate) struct Header {
     pub(crate) at: u64,
 }
 
-/// Every other line.
+/// Any line after the header: one entry of the agent `run`, at a time in milliseconds since 1970.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Line {
     pub(crate) run: RunId,
@@ -89,6 +91,7 @@ impl Line {
     }
 }
 
+/// What a line says. Most variants store the [`Step`](depute_types::Step) of the same name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Entry {
@@ -110,10 +113,11 @@ pub(crate) enum Entry {
     },
     Replied {
         text: String,
+        /// The id, the tool and the arguments of each call.
         calls: Vec<[String; 3]>,
         opaque: Option<(ModelRef, Value)>,
     },
-    /// Input, output, cache read, cache write and reasoning.
+    /// What one attempt at a request used. `tokens` are input, output, cache read, cache write and reasoning.
     Used {
         model: ModelRef,
         tokens: [u64; 5],
@@ -129,6 +133,7 @@ pub(crate) enum Entry {
         index: usize,
         text: String,
         is_error: bool,
+        /// The media type, and the bytes in Base64.
         image: Option<[String; 2]>,
     },
     Saw {
@@ -188,14 +193,14 @@ pub(crate) enum Entry {
     },
     Redone {
         paths: Vec<Utf8PathBuf>,
-        /// Which of the record's undos it took back, counted from 0. Before format 4, it took back all.
+        /// Which of the record's undos was redone, counted from 0. Before format 4, all were.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         undo: Option<usize>,
-        /// The files of that undo which it couldn't bring back.
+        /// The files of that undo that couldn't be restored.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left: Vec<Utf8PathBuf>,
     },
-    /// Only older records have it. It says that a person started the child of this number.
+    /// A person started the child with this number. Only older records have this entry.
     Delegated {
         number: usize,
     },
@@ -205,6 +210,7 @@ pub(crate) enum Entry {
     },
 }
 
+/// A [`Brief`] as it is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Start {
     agent: String,
@@ -218,12 +224,12 @@ pub(crate) struct Start {
     #[serde(default)]
     restrictions: Restrictions,
     tools: Vec<String>,
-    /// Older records lack it.
+    /// The parent, and its call that started the agent. Older records lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) spawned_by: Option<SpawnedBy>,
-    /// Only a main agent has one.
+    /// The sub-agents that the agent was told of. Only a main agent has a roster.
     roster: Option<Vec<(String, String)>>,
-    /// Older records lack it.
+    /// Whether a main agent can find skills. Older records lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     finds_skills: Option<bool>,
     output_schema: Option<Value>,
@@ -247,25 +253,29 @@ struct OlderRestrictions {
 /// In older records, only this phrase in a main agent's prompt says that it can find skills.
 const OLDER_SKILLS_PHRASE: &str = " more, which find_skill finds";
 
-/// The new bytes are the old ones' first and last so many, around `middle`. The old ones are a file named
-/// by their digest, or the result of the file's previous change, with `since` applied if there is one.
+/// A file tool's write. The new version is `middle`, between the bytes that are `kept` from the old one.
+/// The old version is either stored under its digest, or is the result of the file's previous write, with `since`
+/// applied if there is one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub(crate) path: Utf8PathBuf,
     pub(crate) old: Option<String>,
     pub(crate) mode: Option<u32>,
     pub(crate) new: String,
+    /// How many bytes are kept from the start of the old version, and from its end.
     pub(crate) kept: [usize; 2],
-    /// In Base64.
+    /// The bytes that replace the rest of the old version, in Base64.
     pub(crate) middle: String,
     /// How many of the folders above the file are made for it.
     pub(crate) new_folders: usize,
+    /// The process that writes the file.
     pub(crate) pid: u32,
+    /// What something else has changed in the file since its previous write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) since: Option<Delta>,
 }
 
-/// Each version is a digest, which names a file with its bytes, and a mode.
+/// One file's change by a merge, a command or an undo. Each version is the digest of its bytes, and its mode.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StoredEdit {
     pub(crate) path: Utf8PathBuf,
@@ -276,7 +286,7 @@ pub(crate) struct StoredEdit {
     /// Whether git ignores the file. Only the versions that an undo needs are then stored.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) is_ignored: bool,
-    /// Whether a version is too large for a diff, which has the same effect.
+    /// Whether a version is too large for a diff. Again, only the versions that an undo needs are stored.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) is_large: bool,
 }
@@ -349,28 +359,28 @@ pub(crate) struct StoredCommits {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct StoredUndo {
-    /// The files that it changed, each from `old` to `new`.
+    /// The files that the undo changed, each from `old` to `new`.
     pub(crate) files: Vec<StoredEdit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) folders: Vec<ChangedFolder>,
-    /// The files that it couldn't bring back, each with why.
+    /// The files that the undo couldn't restore, each with the reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) left: Vec<(Utf8PathBuf, String)>,
-    /// The folder in which that was.
+    /// The project folder in which the undo ran.
     pub(crate) project: Option<Utf8PathBuf>,
-    /// The first turn that it was about.
+    /// The first turn whose changes the undo reverted.
     pub(crate) from_turn: usize,
-    /// Whether it brought back all the history that commands had destroyed since then.
+    /// Whether the undo restored all the git history that commands had destroyed since that turn.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) has_recovered: bool,
-    /// The files that it changed, as the formats before 4 name them.
+    /// What formats before 4 have in place of `files`.
     #[serde(skip_serializing)]
     pub(crate) paths: Vec<Utf8PathBuf>,
 }
 
 impl Start {
-    /// `None` if the brief names no model.
-    pub(crate) fn of(brief: &Brief) -> Option<Self> {
+    /// Returns `None` if the brief names no model.
+    pub(crate) fn from_brief(brief: &Brief) -> Option<Self> {
         let (model, fallbacks) = brief.models.split_first()?;
         let (roster, finds_skills) = match &brief.kind {
             RunKind::Main {
@@ -420,17 +430,16 @@ impl From<Start> for Brief {
         brief.tools = start.tools;
         brief.output_schema = start.output_schema;
         let older = start.older;
+        let timeout = older
+            .timeout
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         brief.restrictions = start
             .restrictions
             .ask_unless(&ToolSet::all_but(older.ask))
             .write_within(older.write_paths.as_deref())
             .read_only(older.read_only)
             .turns_at_most(older.max_turns)
-            .time_at_most(
-                older
-                    .timeout
-                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-            );
+            .time_at_most(timeout);
         brief
     }
 }
@@ -477,6 +486,7 @@ impl Entry {
     }
 }
 
+/// Rebuilds the message that [`Entry::replied`] stored.
 pub(crate) fn reply(
     text: String,
     calls: Vec<[String; 3]>,
@@ -490,28 +500,26 @@ pub(crate) fn reply(
     message
 }
 
+/// Rebuilds the result that [`Entry::called`] stored.
 pub(crate) fn result(
     call: &ToolCall,
     text: String,
     is_error: bool,
     image: Option<[String; 2]>,
 ) -> ToolResult {
-    let mut result = ToolResult::new(
-        call,
-        if is_error {
-            Err(ToolError::new(text))
-        } else {
-            Ok(ToolOutput::from(text))
-        },
-    );
+    let outcome = if is_error {
+        Err(ToolError::new(text))
+    } else {
+        Ok(ToolOutput::from(text))
+    };
+    let mut result = ToolResult::new(call, outcome);
     result.image = image.map(|[media_type, base64]| Image::new(media_type, base64));
     result
 }
 
-pub(crate) fn usage(
-    [input, output, read, written, reasoning]: [u64; 5],
-    cost: Option<f64>,
-) -> Usage {
+/// Rebuilds the usage that [`Entry::used`] stored.
+pub(crate) fn usage(tokens: [u64; 5], cost: Option<f64>) -> Usage {
+    let [input, output, read, written, reasoning] = tokens;
     let mut usage = Usage::new(input, output);
     usage.cache_read_tokens = read;
     usage.cache_write_tokens = written;

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     ffi::OsString,
     fs::{self, DirBuilder, File, TryLockError},
     io,
@@ -12,7 +12,6 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_git::Git;
 use depute_sandbox::{OwnWrites, Sandbox, Writing};
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
@@ -23,10 +22,9 @@ use crate::{
     killed, lines, redo,
     replay::{Keep, Replay},
     undo,
+    variables::Variables,
     writer::Writer,
 };
-
-const GIT_VARIABLES: [&str; 3] = ["PATH", "HOME", "XDG_CONFIG_HOME"];
 
 /// The recorded runs, as seen from one project. Wherever it takes an id, `last` is that project's latest.
 #[derive(Debug, Clone)]
@@ -48,19 +46,6 @@ pub enum OtherProjects {
     Adopt,
     /// Fails with [`JournalError::Elsewhere`], before anything in the other project is touched.
     Refuse,
-}
-
-/// The variables that git gets. Without any, it gets this process's.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Variables(Option<Arc<[(OsString, OsString)]>>);
-
-impl Variables {
-    pub(crate) fn git(&self, project: &Utf8Path) -> Git {
-        match &self.0 {
-            Some(variables) => Git::new(variables.iter().cloned(), project),
-            None => Git::new(std::env::vars_os(), project),
-        }
-    }
 }
 
 /// What the list of runs knows of one run.
@@ -96,11 +81,8 @@ impl Journal {
     /// place of this process's.
     #[must_use]
     pub fn environment(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        let wanted = variables
-            .into_iter()
-            .filter(|(name, _)| GIT_VARIABLES.iter().any(|wanted| name == wanted));
         Self {
-            variables: Variables(Some(wanted.collect())),
+            variables: Variables::new(variables),
             ..self
         }
     }
@@ -154,38 +136,35 @@ impl Journal {
         } else {
             Status::Interrupted
         };
-        let mut replay = Replay::of(&folder, unfinished, Keep::All)?;
-        if !is_running
-            && replay.was_killed()
-            && take(&folder).is_ok_and(|file| self.recover(&folder, &file).is_ok())
-        {
-            replay = Replay::of(&folder, unfinished, Keep::All)?;
+        let mut replay = Replay::read(&folder, unfinished, Keep::All)?;
+        if !is_running && replay.was_killed() {
+            // If another process has the lock, or the record can't be completed, it is shown with its gap.
+            let recovery = take(&folder).and_then(|file| self.recover(&folder, &file));
+            if recovery.is_ok() {
+                replay = Replay::read(&folder, unfinished, Keep::All)?;
+            }
         }
         let project = self.place_of(&replay);
         replay.settle(Sandbox::new(&project).ok().as_ref());
         replay.into_record(project, self.variables.clone())
     }
 
-    /// A run without its children's messages, and without a look at its files.
+    /// Reads a run without its completed children's messages, and without looking at the project's files.
     pub(crate) fn outline(&self, folder: &Utf8Path) -> Result<Record, JournalError> {
-        let replay = Replay::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let replay = Replay::read_trimmed(folder)?;
         let project = replay.places.last().unwrap_or(&self.project).clone();
         replay.into_record(project, self.variables.clone())
     }
 
     /// Records what the commands of a killed run had changed. `file` is its record, under lock.
     fn recover(&self, folder: &Utf8Path, file: &File) -> Result<(), JournalError> {
-        let replay = Replay::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let replay = Replay::read_trimmed(folder)?;
         let project = replay.places.last().unwrap_or(&self.project).clone();
-        let writer = file
-            .try_clone()
-            .and_then(|file| Writer::new(file, replay.length, folder.into(), project));
+        let file = file.try_clone().map_err(at(folder))?;
+        let writer =
+            Writer::new(file, replay.length, folder.into(), project).map_err(at(folder))?;
         let git_for = |project: &Utf8Path| self.variables.git(project);
-        writer
-            .and_then(|writer| {
-                killed::recover(&replay.root, replay.open_commands(), git_for, &writer)
-            })
-            .map_err(at(folder))
+        killed::recover(&replay.root, replay.open_commands(), git_for, &writer).map_err(at(folder))
     }
 
     /// Takes a run over, to resume it. No other process can, until the recorder is dropped.
@@ -197,20 +176,20 @@ impl Journal {
             project,
         } = self.lock_record(id)?;
         let files = Sandbox::new(&project)?;
-        let taken_back = replay.take_back_merges(&files);
+        let rollbacks = replay.roll_back_merges(&files);
         replay.settle(Some(&files));
         let mut lines: Vec<_> = replay
-            .catching_up(&project, &files)
+            .entries_before_resume(&project, &files)
             .into_iter()
             .map(|entry| Line::new(&replay.root, entry))
             .collect();
         for line in &lines {
             replay.apply(line.clone());
         }
-        lines.extend(taken_back);
+        lines.extend(rollbacks);
         let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
             .map_err(at(&folder))?
-            .starting_with(lines);
+            .with_deferred_lines(lines);
         let mut record = replay.into_record(project, self.variables.clone())?;
         undo::remove_drafts(&record, &files);
         record.load_kept()?;
@@ -221,7 +200,7 @@ impl Journal {
     pub fn amend(&self, id: &str) -> Result<Arc<dyn Recorder>, JournalError> {
         let folder = self.find(id)?;
         let file = take(&folder)?;
-        let replay = Replay::of(&folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
+        let replay = Replay::read_trimmed(&folder)?;
         let writer = Writer::new(file, replay.length, folder.clone(), self.place_of(&replay));
         Ok(Arc::new(writer.map_err(at(&folder))?))
     }
@@ -235,16 +214,20 @@ impl Journal {
     pub fn undo_with(&self, id: &str, options: Undo) -> Result<Undone, JournalError> {
         self.move_files(id, |record, files, append| {
             if options.dry_run {
-                return undo::undo(record, files, options, drop).0;
+                let (undone, _) = undo::undo(record, files, options, |_| {});
+                return undone;
             }
             let writing = self.own_writes.as_ref().map(OwnWrites::begin);
             let mut is_announced = false;
-            let announce = |planned| is_announced = append(Entry::Undoing(planned)).is_ok();
+            let announce = |planned| {
+                is_announced = append(Entry::Undoing(planned)).is_ok();
+            };
             let (mut undone, stored) = undo::undo(record, files, options, announce);
             note_written(writing, files, &undone.reverted);
 
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
-            if !is_announced && !has_moved && !stored.has_recovered && stored.left.is_empty() {
+            let has_outcome = has_moved || stored.has_recovered || !stored.left.is_empty();
+            if !is_announced && !has_outcome {
                 return undone;
             }
             let recorded = append(Entry::Undone(stored));
@@ -282,11 +265,11 @@ impl Journal {
     fn lock_record(&self, id: &str) -> Result<LockedRecord, JournalError> {
         let folder = self.find(id)?;
         let file = take(&folder)?;
-        let mut replay = Replay::to_go_on(&folder)?;
+        let mut replay = Replay::read_for_resume(&folder)?;
         // If this fails, the record shows a gap, and an undo says so.
         if replay.was_killed() {
             let _ = self.recover(&folder, &file);
-            replay = Replay::to_go_on(&folder)?;
+            replay = Replay::read_for_resume(&folder)?;
         }
         let project = self.place_of(&replay);
         if self.other_projects == OtherProjects::Refuse && project != self.project {
@@ -300,7 +283,8 @@ impl Journal {
         })
     }
 
-    /// Takes a run over for `work`, which is given a way to add to the record.
+    /// Locks a run's record for an undo or a redo. `work` gets the record, the project's files, and a function that
+    /// appends an entry.
     fn move_files<T>(
         &self,
         id: &str,
@@ -315,17 +299,16 @@ impl Journal {
         let files = Sandbox::new(&project)?;
         replay.settle(Some(&files));
         let id = replay.root.clone();
-        let mut first_lines = Vec::new();
+        let mut deferred_lines = Vec::new();
         if let Some(upgrade) = replay.upgrade() {
-            first_lines.push(Line::new(&id, upgrade));
+            deferred_lines.push(Line::new(&id, upgrade));
         }
         let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
             .map_err(at(&folder))?;
-        let writer = writer.starting_with(first_lines);
+        let writer = writer.with_deferred_lines(deferred_lines);
         let append = |entry| {
-            writer
-                .append_first()
-                .and_then(|()| writer.append_line(Line::new(&id, entry)))
+            writer.append_deferred()?;
+            writer.append_line(Line::new(&id, entry))
         };
         let record = replay.into_record(project, self.variables.clone())?;
         Ok(work(&record, &files, &append))
@@ -450,9 +433,8 @@ pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
 
 impl RecorderSource for Journal {
     fn take_up(&self, run: &RunId) -> io::Result<(Transcript, Arc<dyn Recorder>)> {
-        self.reopen(run.as_str())
-            .map(|(record, recorder)| (record.root, recorder))
-            .map_err(io::Error::other)
+        let (record, recorder) = self.reopen(run.as_str()).map_err(io::Error::other)?;
+        Ok((record.root, recorder))
     }
 
     fn begin(&self, run: &RunId) -> io::Result<Arc<dyn Recorder>> {

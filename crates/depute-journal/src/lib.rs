@@ -25,6 +25,7 @@ mod replay;
 mod spawn_numbers;
 mod state;
 mod undo;
+mod variables;
 mod writer;
 
 pub use error::JournalError;

@@ -13,12 +13,12 @@ use crate::{
     changes::{Attempt, Changes, Standing},
     folders::Folders,
     history::RepositoryEvent,
-    journal::Variables,
     kept::Kept,
     losses::RecordedLoss,
     redo::{self, PastUndo},
     state::DEFAULT_MODE,
     undo,
+    variables::Variables,
 };
 
 /// One run, as it was recorded.
@@ -29,13 +29,13 @@ pub struct Record {
     /// The run's first agent, with the children.
     pub root: Transcript,
     pub(crate) folder: Utf8PathBuf,
-    /// The folders in which it ran, in order.
+    /// The project folders that the run has used, in order.
     pub(crate) places: Vec<Utf8PathBuf>,
     pub(crate) had_commands: bool,
-    /// How many further prompts it has had.
+    /// How many prompts the run has had after its first.
     pub(crate) turn: usize,
     pub(crate) files: BTreeMap<Utf8PathBuf, Changes>,
-    /// The files that an undo left, each with why.
+    /// The files that an undo had to leave, each with the reason.
     pub(crate) not_undone: BTreeMap<Utf8PathBuf, String>,
     pub(crate) length: u64,
     pub(crate) kept: BTreeMap<RunId, Kept>,
@@ -192,7 +192,7 @@ impl Record {
             dry_run: true,
             ..options
         };
-        let (undone, _) = undo::undo(self, &project, options, drop);
+        let (undone, _) = undo::undo(self, &project, options, |_| {});
         Ok(undone)
     }
 
@@ -203,21 +203,23 @@ impl Record {
 
     /// The change of one of its agents that `apply` would take. It is empty if there is none.
     pub fn kept(&self, agent: &RunId) -> Result<Vec<Edit>, JournalError> {
-        self.kept
-            .get(agent)
-            .map_or(Ok(Vec::new()), |kept| kept.load_edits(&self.folder))
+        match self.kept.get(agent) {
+            Some(kept) => kept.load_edits(&self.folder),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Puts each kept change in its agent's transcript.
     pub(crate) fn load_kept(&mut self) -> Result<(), JournalError> {
-        let load = |agent: &mut Transcript| match self.kept.get(&agent.own.id) {
-            Some(kept) => kept.load_into(agent, &self.folder),
-            None => Ok(()),
-        };
         for child in &mut self.root.children {
-            load(child)?;
+            if let Some(kept) = self.kept.get(&child.own.id) {
+                kept.load_into(child, &self.folder)?;
+            }
         }
-        load(&mut self.root)
+        if let Some(kept) = self.kept.get(&self.root.own.id) {
+            kept.load_into(&mut self.root, &self.folder)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn git(&self) -> Git {

@@ -1,25 +1,30 @@
 //! Replays a record's lines into transcripts.
+//!
+//! The methods that apply a line return `None` if it can't follow the lines before it, as when it names an agent
+//! that never started. The record is then damaged.
 
-mod going_on;
+mod files;
+mod output;
+mod resume;
 mod stack;
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    mem,
+    time::SystemTime,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::Sandbox;
-use depute_types::{Brief, CallState, Loss, LossCause, News, Report, RunId, Status, Transcript};
+use depute_types::{Brief, CallState, News, Report, RunId, Status, Transcript};
 
 use crate::{
-    JournalError, Record,
+    JournalError,
     agent::Agent,
-    changes::{Attempt, Cause, Changes, Standing},
-    disk,
+    changes::Changes,
     folders::Folders,
-    format::{self, Entry, Line, StoredCommand, StoredEdit},
+    format::{self, Entry, Line},
     format_one::FormatOne,
     history::RepositoryEvent,
-    journal::Variables,
-    killed::OpenCommands,
     lines::Lines,
     losses::RecordedLoss,
     redo::PastUndo,
@@ -29,19 +34,30 @@ use crate::{
 /// Whose messages to hold in memory.
 pub(crate) enum Keep {
     All,
-    /// Of the children that have completed, only these.
-    Of(HashSet<RunId>),
+    /// A child's messages are dropped when it completes, unless it is in this set.
+    Only(HashSet<RunId>),
 }
 
+impl Keep {
+    fn includes(&self, child: &RunId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(children) => children.contains(child),
+        }
+    }
+}
+
+/// The state of a run after the lines that have been applied so far.
 pub(crate) struct Replay {
     pub(crate) root: RunId,
-    /// The folders in which it ran, in order.
+    /// The project folders that the run has used, in order.
     pub(crate) places: Vec<Utf8PathBuf>,
-    /// Where the last whole line ends.
+    /// The offset at which the last complete line ended when the record was read.
     pub(crate) length: u64,
+    /// The run's folder.
     folder: Utf8PathBuf,
     format: u64,
-    /// The status of an agent without an ending.
+    /// The status to give an agent that hasn't finished.
     unfinished: Status,
     keep: Keep,
     agents: BTreeMap<RunId, Agent>,
@@ -50,34 +66,22 @@ pub(crate) struct Replay {
     losses: Vec<RecordedLoss>,
     repositories: Vec<RepositoryEvent>,
     undos: Vec<PastUndo>,
-    /// Whether the last of those was only announced, by the line just before.
+    /// Whether the previous line announced an undo, which is then the last of `undos`.
     is_undoing: bool,
+    /// The files that an undo had to leave, each with the reason.
     not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
-    /// How many entries of commands there have been.
-    commands: usize,
+    /// The number of [`Entry::Commanded`] lines.
+    command_count: usize,
+    /// How many prompts the root agent has had after its first.
     turn: usize,
     format_one: FormatOne,
     spawn_numbers: SpawnNumbers,
 }
 
 impl Replay {
-    /// With the messages of each agent that a resume may go on with.
-    pub(crate) fn to_go_on(folder: &Utf8Path) -> Result<Self, JournalError> {
-        let replay = Self::of(folder, Status::Interrupted, Keep::Of(HashSet::new()))?;
-        let followed_up = replay
-            .agents
-            .iter()
-            .filter(|(_, it)| it.is_trimmed && it.transcript.own.status != Status::Completed);
-        let wanted = HashSet::from_iter(followed_up.map(|(id, _)| id.clone()));
-        if wanted.is_empty() {
-            Ok(replay)
-        } else {
-            Self::of(folder, Status::Interrupted, Keep::Of(wanted))
-        }
-    }
-
-    pub(crate) fn of(
+    /// Replays the record in a run's `folder`. An agent that hasn't finished gets the status `unfinished`.
+    pub(crate) fn read(
         folder: &Utf8Path,
         unfinished: Status,
         keep: Keep,
@@ -100,7 +104,7 @@ impl Replay {
             is_undoing: false,
             not_undone: BTreeMap::new(),
             had_commands: false,
-            commands: 0,
+            command_count: 0,
             turn: 0,
             format_one: FormatOne::default(),
             spawn_numbers: SpawnNumbers::default(),
@@ -109,392 +113,181 @@ impl Replay {
             replay.apply(line).ok_or_else(|| lines.damaged())?;
             lines.expect_format(replay.format)?;
         }
-        match replay.agents.contains_key(&replay.root) {
-            true => Ok(Self {
-                length: lines.length,
-                ..replay
-            }),
-            false => Err(JournalError::Unknown(replay.root.to_string())),
+        if !replay.agents.contains_key(&replay.root) {
+            return Err(JournalError::Unknown(replay.root.to_string()));
         }
+        replay.length = lines.length;
+        Ok(replay)
     }
 
-    /// `None` if the line can't follow those before it.
-    pub(crate) fn apply(&mut self, Line { run, at, mut entry }: Line) -> Option<()> {
-        self.spawn_numbers.complete(&self.root, &run, &mut entry);
+    /// Replays a run that isn't running, without the messages of its completed children.
+    pub(crate) fn read_trimmed(folder: &Utf8Path) -> Result<Self, JournalError> {
+        Self::read(folder, Status::Interrupted, Keep::Only(HashSet::new()))
+    }
+
+    /// Replays a run that isn't running, with the messages of every agent that can be resumed.
+    pub(crate) fn read_for_resume(folder: &Utf8Path) -> Result<Self, JournalError> {
+        let replay = Self::read_trimmed(folder)?;
+        // A child that completed, and was then interrupted in a follow-up, needs the messages that were dropped.
+        let mut needed = HashSet::new();
+        for (id, agent) in &replay.agents {
+            if agent.is_trimmed && agent.transcript.own.status != Status::Completed {
+                needed.insert(id.clone());
+            }
+        }
+        if needed.is_empty() {
+            return Ok(replay);
+        }
+        Self::read(folder, Status::Interrupted, Keep::Only(needed))
+    }
+
+    /// Applies the record's next line, or returns `None` if it can't follow those before it.
+    pub(crate) fn apply(&mut self, line: Line) -> Option<()> {
+        let Line {
+            run: id,
+            at,
+            mut entry,
+        } = line;
+        let at = format::time(at);
+
+        // Fill in what older formats didn't record.
+        self.spawn_numbers.complete(&self.root, &id, &mut entry);
         if self.format == 1 {
-            self.format_one.infer(&run, &entry, &mut self.agents);
+            self.format_one.infer(&id, &entry, &mut self.agents);
         }
-        if std::mem::take(&mut self.is_undoing) && matches!(entry, Entry::Undone(_)) {
-            self.undos.pop();
-        }
+
+        let follows_announcement = mem::take(&mut self.is_undoing);
         match entry {
             Entry::Upgraded { format } => self.format = format,
-            Entry::Started(start) => {
-                let brief = Brief::from(*start);
-                let own = Report::new(
-                    run.clone(),
-                    &brief.agent,
-                    brief.models.first()?.clone(),
-                    self.unfinished,
-                );
-                let mut transcript = Transcript::new(own, brief, format::time(at));
-                transcript.delivered = false;
-                let call = transcript
-                    .brief
-                    .spawned_by
-                    .as_ref()
-                    .and_then(|link| link.call);
-                self.agents.insert(run.clone(), Agent::new(transcript));
-                if let Some(call) = call {
-                    self.link_to_call(&run, call)?;
-                }
-            }
-            Entry::Writing(change) => {
-                let path = change.path.clone();
-                let attempt = self.add(
-                    &path,
-                    Attempt::of_file_tool(change, run.clone(), self.places.len() - 1),
-                );
-                self.agents.get_mut(&run)?.writing = Some((path, attempt));
-            }
-            Entry::CommandBegan { snapshot } => {
-                self.abandon_command(&run)?;
-                self.agents.get_mut(&run)?.command = Some((snapshot, self.turn));
-            }
-            Entry::Commanded(command) => self.add_command(command, &run)?,
-            Entry::CommandEnded => self.agents.get_mut(&run)?.command = None,
-            Entry::Merging { files, pid } => {
-                self.end_merge(&run, false)?;
-                self.agents.get_mut(&run)?.merging = self.add_all(files, &Cause::Merge(pid), &run);
-            }
-            Entry::Moved { project } => {
-                self.agents
-                    .values_mut()
-                    .for_each(|agent| agent.transcript.news.push(News::Moved(project.clone())));
-                self.places.push(project);
-            }
-            Entry::Undoing(undo) => self.begin_undo(undo),
-            Entry::Undone(undo) => self.undo(undo)?,
-            Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
+            Entry::Started(start) => self.start_agent(&id, Brief::from(*start), at)?,
+            Entry::Moved { project } => self.move_to(project),
+            Entry::Writing(change) => self.begin_write(&id, change)?,
+            Entry::CommandBegan { snapshot } => self.begin_command(&id, snapshot)?,
+            Entry::Commanded(command) => self.add_command_changes(&id, command)?,
+            Entry::CommandEnded => self.agents.get_mut(&id)?.command = None,
+            Entry::Merging { files, pid } => self.begin_merge(&id, files, pid)?,
             Entry::Settled {
                 state,
                 conflicts,
                 reason,
             } => {
-                let outcome = self.settle_change(&run, state)?;
-                let Agent {
-                    transcript, kept, ..
-                } = self.agents.get_mut(&run)?;
-                if kept.is_put_back {
-                    return Some(());
-                }
-                let outcome = transcript.own.isolation.insert(outcome);
-                (outcome.conflicts, outcome.reason) = (conflicts, reason);
-                transcript.is_in_copy = false;
-                transcript.span.1 = format::time(at);
+                let mut outcome = self.settle_change(&id, state)?;
+                outcome.conflicts = conflicts;
+                outcome.reason = reason;
+                self.report_outcome(&id, outcome, at)?;
             }
-            Entry::Reverted { paths } => self.revert(&paths)?,
-            entry => {
-                if matches!(entry, Entry::Replied { .. } | Entry::Resumed { .. }) {
-                    self.abandon_command(&run)?;
+            Entry::Undoing(undo) => self.begin_undo(undo),
+            Entry::Undone(undo) => {
+                if follows_announcement {
+                    // What the undo did replaces what it had planned.
+                    self.undos.pop();
                 }
-                if let Entry::Resumed {
-                    call: Some(call), ..
-                } = entry
-                {
-                    self.link_to_call(&run, call)?;
+                self.undo(undo)?;
+            }
+            Entry::Redone { paths, undo, left } => self.redo(&paths, undo, &left)?,
+            Entry::Reverted { paths } => self.note_reverted(&paths)?,
+            Entry::Resumed { .. }
+            | Entry::Restricted { .. }
+            | Entry::Switched { .. }
+            | Entry::Told { .. }
+            | Entry::Replied { .. }
+            | Entry::Summarised { .. }
+            | Entry::Used { .. }
+            | Entry::Calling { .. }
+            | Entry::Called { .. }
+            | Entry::Reopened { .. }
+            | Entry::Delegated { .. }
+            | Entry::Saw { .. }
+            | Entry::Warned { .. }
+            | Entry::PutBack { .. }
+            | Entry::Copied
+            | Entry::Kept(_)
+            | Entry::Imported
+            | Entry::Finished { .. }
+            | Entry::Delivered => self.apply_to_agent(&id, entry, at)?,
+        }
+        Some(())
+    }
+
+    fn start_agent(&mut self, id: &RunId, brief: Brief, at: SystemTime) -> Option<()> {
+        let model = brief.models.first()?.clone();
+        let parent_call = brief.spawned_by.as_ref().and_then(|link| link.call);
+        let report = Report::new(id.clone(), &brief.agent, model, self.unfinished);
+        let mut transcript = Transcript::new(report, brief, at);
+        transcript.delivered = false;
+        self.agents.insert(id.clone(), Agent::new(transcript));
+        if let Some(call) = parent_call {
+            self.link_to_call(id, call)?;
+        }
+        Some(())
+    }
+
+    fn move_to(&mut self, project: Utf8PathBuf) {
+        for agent in self.agents.values_mut() {
+            agent.transcript.news.push(News::Moved(project.clone()));
+        }
+        self.places.push(project);
+    }
+
+    /// Applies an entry that belongs in one agent's transcript.
+    fn apply_to_agent(&mut self, id: &RunId, entry: Entry, at: SystemTime) -> Option<()> {
+        self.observe_agent_entry(id, &entry, at)?;
+        let agent = self.agents.get_mut(id)?;
+        agent.apply(entry, self.unfinished)?;
+        agent.transcript.span.1 = at;
+
+        let is_completed_child =
+            *id != self.root && agent.transcript.own.status == Status::Completed;
+        if is_completed_child && !self.keep.includes(id) {
+            agent.trim();
+        }
+        Some(())
+    }
+
+    /// Notes what an agent's entry means for the rest of the run, before the agent applies it.
+    fn observe_agent_entry(&mut self, id: &RunId, entry: &Entry, at: SystemTime) -> Option<()> {
+        match entry {
+            Entry::Replied { .. } => self.abandon_command(id)?,
+            Entry::Resumed { prompt, call, .. } => {
+                self.abandon_command(id)?;
+                if let Some(call) = call {
+                    self.link_to_call(id, *call)?;
                 }
-                let agent = self.agents.get_mut(&run)?;
-                match &entry {
-                    // The result that a call in flight gets after a resume says nothing of its change.
-                    Entry::Resumed { prompt, .. } => {
-                        agent.writing = None;
-                        self.turn += usize::from(prompt.is_some() && run == self.root);
-                    }
-                    Entry::Calling { index } => {
-                        agent.transcript.calling_since = format::time(at);
-                        self.had_commands |= agent.is_command(*index);
-                    }
-                    Entry::Called {
-                        index, is_error, ..
-                    } if agent.transcript.open_calls.get(*index) == Some(&CallState::InFlight) => {
-                        if let Some((path, attempt)) = agent.writing.take() {
-                            self.files.get_mut(&path)?.attempts[attempt].succeeded =
-                                Some(!is_error);
-                        }
-                    }
-                    _ => {}
-                }
-                agent.apply(entry, self.unfinished)?;
-                let Agent {
-                    transcript,
-                    is_trimmed,
-                    ..
-                } = agent;
-                transcript.span.1 = format::time(at);
-                let is_wanted = |wanted: &HashSet<RunId>| run == self.root || wanted.contains(&run);
-                if transcript.own.status == Status::Completed
-                    && matches!(&self.keep, Keep::Of(wanted) if !is_wanted(wanted))
-                {
-                    (
-                        transcript.messages,
-                        transcript.history_start,
-                        transcript.brief.system_prompt,
-                    ) = Default::default();
-                    *is_trimmed = true;
+                // The result that an interrupted call gets after a resume doesn't say whether its write happened.
+                self.agents.get_mut(id)?.writing = None;
+                if prompt.is_some() && *id == self.root {
+                    self.turn += 1;
                 }
             }
+            Entry::Calling { index } => {
+                let agent = self.agents.get_mut(id)?;
+                agent.transcript.calling_since = at;
+                if agent.is_command(*index) {
+                    self.had_commands = true;
+                }
+            }
+            Entry::Called {
+                index, is_error, ..
+            } => {
+                let agent = self.agents.get_mut(id)?;
+                let was_running =
+                    agent.transcript.open_calls.get(*index) == Some(&CallState::InFlight);
+                if was_running && let Some(write) = agent.writing.take() {
+                    self.end_write(&write, !is_error)?;
+                }
+            }
+            _ => {}
         }
         Some(())
     }
 
     /// Notes that the call at this position in its parent's last reply has started `child`, or followed up on it.
     fn link_to_call(&mut self, child: &RunId, call: usize) -> Option<()> {
-        let link = self
-            .agents
-            .get(child)?
-            .transcript
-            .brief
-            .spawned_by
-            .as_ref()?;
-        let parent_id = link.parent.clone();
+        let brief = &self.agents.get(child)?.transcript.brief;
+        let parent_id = brief.spawned_by.as_ref()?.parent.clone();
         let parent = &mut self.agents.get_mut(&parent_id)?.transcript;
         parent.children_by_call.insert(call, child.clone());
         parent.spawn_count += 1;
         Some(())
-    }
-
-    /// Gives its place among the file's attempts.
-    fn add(&mut self, path: &Utf8Path, attempt: Attempt) -> usize {
-        self.not_undone.remove(path);
-        let attempt = Attempt {
-            turn: self.turn,
-            ..attempt
-        };
-        self.folders.add_those_of(path, &attempt);
-        let file = self.files.entry(path.into()).or_default();
-        file.standing = Standing::Written;
-        file.attempts.push(attempt);
-        file.attempts.len() - 1
-    }
-
-    fn add_command(&mut self, command: StoredCommand, by: &RunId) -> Option<()> {
-        let StoredCommand {
-            files,
-            folders,
-            losses,
-            repositories,
-            lost,
-        } = command;
-        let (turn, place) = (self.turn, self.places.len() - 1);
-        self.commands += 1;
-        self.add_all(files, &Cause::Command(self.commands), by);
-        for folder in folders {
-            self.folders.add_commands(folder, turn);
-        }
-        self.repositories
-            .extend(repositories.into_iter().map(|change| RepositoryEvent {
-                change,
-                turn,
-                place,
-                is_undone: false,
-            }));
-        let lost = lost.into_iter().map(|path| Loss {
-            path,
-            cause: LossCause::Destroyed,
-            is_unlisted: false,
-        });
-        for Loss {
-            path,
-            cause,
-            is_unlisted,
-        } in losses.into_iter().chain(lost)
-        {
-            if !is_unlisted {
-                self.agents
-                    .get_mut(by)?
-                    .transcript
-                    .own
-                    .changed_files
-                    .insert(path.clone());
-            }
-            let attempts_before = self.files.get(&path).map_or(0, |file| file.attempts.len());
-            self.losses.push(RecordedLoss {
-                path,
-                cause,
-                turn,
-                attempts_before,
-            });
-        }
-        Some(())
-    }
-
-    /// An agent that goes on has no command running. If the record has no end for its last one, that is a gap.
-    fn abandon_command(&mut self, agent: &RunId) -> Option<()> {
-        let open = self.agents.get_mut(agent)?.command.take();
-        self.losses
-            .extend(open.map(|(_, turn)| RecordedLoss::gap(turn)));
-        Some(())
-    }
-
-    pub(crate) fn open_commands(&self) -> OpenCommands {
-        let mut commands = OpenCommands::new();
-        for (id, agent) in &self.agents {
-            if let Some((snapshot, _)) = &agent.command {
-                commands
-                    .entry(snapshot.clone())
-                    .or_default()
-                    .push(id.clone());
-            }
-        }
-        commands
-    }
-
-    /// Whether it ends during a command whose snapshot is still there.
-    pub(crate) fn was_killed(&self) -> bool {
-        self.open_commands()
-            .keys()
-            .any(|snapshot| snapshot.exists())
-    }
-
-    fn add_all(
-        &mut self,
-        edits: Vec<StoredEdit>,
-        cause: &Cause,
-        by: &RunId,
-    ) -> Vec<(Utf8PathBuf, usize)> {
-        let place = self.places.len() - 1;
-        let add = |edit: StoredEdit| {
-            let path = edit.path.clone();
-            let attempt = self.add(
-                &path,
-                Attempt::stored(edit, cause.clone(), by.clone(), place),
-            );
-            (path, attempt)
-        };
-        edits.into_iter().map(add).collect()
-    }
-
-    fn end_merge(&mut self, agent: &RunId, succeeded: bool) -> Option<()> {
-        for (path, attempt) in std::mem::take(&mut self.agents.get_mut(agent)?.merging) {
-            self.files.get_mut(&path)?.attempts[attempt].succeeded = Some(succeeded);
-        }
-        Some(())
-    }
-
-    /// Each agent has news of its own files, and the first agent of all.
-    fn revert(&mut self, paths: &[Utf8PathBuf]) -> Option<()> {
-        let mut news = BTreeMap::<RunId, Vec<Utf8PathBuf>>::new();
-        for path in paths {
-            let file = self.files.get_mut(path)?;
-            file.standing = Standing::KnownReverted;
-            // A build's output would crowd out the files that matter.
-            if file.attempts.iter().all(|attempt| attempt.is_ignored) {
-                continue;
-            }
-            for agent in HashSet::<&RunId>::from_iter(
-                file.attempts.iter().map(|it| &it.by).chain([&self.root]),
-            ) {
-                news.entry(agent.clone()).or_default().push(path.clone());
-            }
-        }
-        for (agent, paths) in news {
-            self.agents
-                .get_mut(&agent)?
-                .transcript
-                .news
-                .push(News::Reverted(paths));
-        }
-        Some(())
-    }
-
-    /// Works out which changes happened, by the files as they are in `project`.
-    pub(crate) fn settle(&mut self, project: Option<&Sandbox>) {
-        for (path, changes) in &mut self.files {
-            changes.settle(|| disk::state(project?, path).ok());
-        }
-    }
-
-    fn credit_files(&mut self) {
-        for (path, changes) in &self.files {
-            for attempt in changes.made().filter(|attempt| !attempt.is_ignored) {
-                if let Some(agent) = self.agents.get_mut(&attempt.by) {
-                    agent.transcript.own.changed_files.insert(path.clone());
-                }
-            }
-        }
-    }
-
-    /// A copy of one agent's record, with its children and its kept change.
-    pub(crate) fn transcript(&mut self, id: &RunId) -> Result<Transcript, JournalError> {
-        self.credit_files();
-        let agent = self
-            .agents
-            .get(id)
-            .ok_or_else(|| JournalError::Unknown(id.to_string()))?;
-        let mut transcript = agent.transcript.clone();
-        agent.kept.load_into(&mut transcript, &self.folder)?;
-        let children = self
-            .agents
-            .iter()
-            .filter(|(other, _)| *id == self.root && *other != id);
-        transcript.children = children
-            .map(|(_, child)| child.transcript.clone())
-            .collect();
-        transcript
-            .children
-            .sort_by_cached_key(|child| child.own.id.lineage());
-        Ok(transcript)
-    }
-
-    pub(crate) fn into_record(
-        mut self,
-        project: Utf8PathBuf,
-        variables: Variables,
-    ) -> Result<Record, JournalError> {
-        self.credit_files();
-        let open_commands = self
-            .agents
-            .values()
-            .filter_map(|agent| agent.command.as_ref());
-        if self.unfinished != Status::Running {
-            self.losses
-                .extend(open_commands.map(|(_, turn)| RecordedLoss::gap(*turn)));
-        }
-        let isolated = self.agents.iter_mut().filter(|(_, it)| {
-            it.kept.is_put_back || it.transcript.is_in_copy || it.transcript.own.isolation.is_some()
-        });
-        let kept = isolated
-            .map(|(id, agent)| (id.clone(), std::mem::take(&mut agent.kept)))
-            .collect();
-        let root = self
-            .agents
-            .remove(&self.root)
-            .ok_or_else(|| JournalError::Unknown(self.root.to_string()))?;
-        let mut root = root.transcript;
-        root.children = self
-            .agents
-            .into_values()
-            .map(|child| child.transcript)
-            .collect();
-        root.children
-            .sort_by_cached_key(|child| child.own.id.lineage());
-        Ok(Record {
-            project,
-            root,
-            folder: self.folder,
-            places: self.places,
-            had_commands: self.had_commands,
-            turn: self.turn,
-            files: self.files,
-            not_undone: self.not_undone,
-            length: self.length,
-            kept,
-            folders: self.folders,
-            losses: self.losses,
-            repositories: self.repositories,
-            undos: self.undos,
-            variables,
-        })
     }
 }

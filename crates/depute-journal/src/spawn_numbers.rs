@@ -11,6 +11,7 @@ use crate::format::Entry;
 
 #[derive(Default)]
 pub(crate) struct SpawnNumbers {
+    /// The number that the last call took.
     last: usize,
     /// The numbers of the children that a person started, which the calls skipped.
     skipped: BTreeSet<usize>,
@@ -19,7 +20,7 @@ pub(crate) struct SpawnNumbers {
 }
 
 impl SpawnNumbers {
-    /// Adds to an entry of `agent` what a record of today would say. It must see every entry, in order.
+    /// Adds the links that the current format has to an entry of `agent`. Call this for every entry, in order.
     pub(crate) fn complete(&mut self, root: &RunId, agent: &RunId, entry: &mut Entry) {
         match entry {
             Entry::Replied { calls, .. } if agent == root => {

@@ -1,7 +1,7 @@
 //! Appends to one run's record.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::File,
     io::{self, Write},
     os::unix::fs::{FileExt, OpenOptionsExt},
@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
+    JournalError,
     blobs::Blobs,
     commands::{CommandStore, Series},
     delta::Delta,
@@ -29,27 +30,31 @@ use crate::{
     replay::{Keep, Replay},
 };
 
+/// The [`Recorder`] of one run. It appends a line for each step, and stores versions of files beside the record.
 pub(crate) struct Writer {
-    /// Locked against other processes for as long as it is open.
+    /// The record, which is locked against other processes for as long as it is open.
     file: File,
+    /// The run's folder.
     folder: Utf8PathBuf,
     blobs: Blobs,
     project: Utf8PathBuf,
-    /// Where the last whole line ends.
+    /// The offset at which the last complete line ends.
     length: Mutex<u64>,
-    /// The record as it is, once a conversation has asked for it, so that no turn reads it all again.
-    replay: Mutex<Option<Replay>>,
-    /// Lines that count only once the run really goes on, so that a resume that is refused leaves no trace.
-    first: Mutex<Vec<Line>>,
-    /// The digest that each file's last recorded change gave it.
-    latest: Mutex<HashMap<Utf8PathBuf, String>>,
-    /// The bytes too, once something else has changed the file, so that the next such change costs no copy.
-    contested: Recent,
+    /// A replay that is kept up to date once the root agent has been recalled, so that a chat doesn't read the
+    /// whole record again on every turn.
+    cached_replay: Mutex<Option<Replay>>,
+    /// Lines that are held back until the writer is first used, so that a refused resume leaves no trace.
+    deferred_lines: Mutex<Vec<Line>>,
+    /// The digest that each file's last recorded write gave it.
+    last_digests: Mutex<HashMap<Utf8PathBuf, String>>,
+    /// The bytes of the last recorded write, for the files that something else also changes, such as a formatter.
+    /// The next outside change can then be stored as a delta.
+    contested_files: Recent,
     series: Mutex<Series>,
 }
 
 impl Writer {
-    /// Goes on after `length` bytes, dropping any torn line beyond.
+    /// Opens a writer that appends after the first `length` bytes, and removes any incomplete line beyond them.
     pub(crate) fn new(
         file: File,
         length: u64,
@@ -66,29 +71,31 @@ impl Writer {
             folder,
             project,
             length: Mutex::new(length),
-            replay: Mutex::default(),
-            first: Mutex::default(),
-            latest: Mutex::default(),
-            contested: Recent::default(),
+            cached_replay: Mutex::default(),
+            deferred_lines: Mutex::default(),
+            last_digests: Mutex::default(),
+            contested_files: Recent::default(),
             series: Mutex::default(),
         })
     }
 
-    pub(crate) fn starting_with(self, lines: Vec<Line>) -> Self {
+    /// Sets the lines that [`Self::append_deferred`] will append.
+    pub(crate) fn with_deferred_lines(self, lines: Vec<Line>) -> Self {
         Self {
-            first: Mutex::new(lines),
+            deferred_lines: Mutex::new(lines),
             ..self
         }
     }
 
-    pub(crate) fn append_first(&self) -> io::Result<()> {
-        let mut first = self.first.lock();
-        while let Some(line) = first.first() {
+    /// Appends the lines that were held back. After a failure, the next call tries the remaining ones again.
+    pub(crate) fn append_deferred(&self) -> io::Result<()> {
+        let mut deferred = self.deferred_lines.lock();
+        while let Some(line) = deferred.first() {
             if let Entry::Moved { project } = &line.entry {
                 note_move(&self.folder, project)?;
             }
             self.append_line(line.clone())?;
-            first.remove(0);
+            deferred.remove(0);
         }
         Ok(())
     }
@@ -102,96 +109,133 @@ impl Writer {
         serde_json::to_writer(&mut line, value)?;
         line.push(b'\n');
         let mut length = self.length.lock();
-        // What a full disk took of the line must not stand before the next one.
-        self.file
-            .write_all_at(&line, *length)
-            .inspect_err(|_| drop(self.file.set_len(*length)))?;
+        if let Err(error) = self.file.write_all_at(&line, *length) {
+            // A full disk may have taken part of the line, which would damage the next one.
+            let _ = self.file.set_len(*length);
+            return Err(error);
+        }
         *length += line.len() as u64;
         Ok(())
     }
 
     pub(crate) fn append_line(&self, line: Line) -> io::Result<()> {
-        let mut replay = self.replay.lock();
+        let mut cached = self.cached_replay.lock();
         self.append(&line)?;
-        replay.take_if(|replay| replay.apply(line).is_none());
+        if let Some(replay) = cached.as_mut() {
+            let is_applied = replay.apply(line).is_some();
+            if !is_applied {
+                // The next recall then reads the record, and reports the damaged line.
+                *cached = None;
+            }
+        }
         Ok(())
     }
 
-    /// Returns once the old bytes and the entry are on the disk.
-    fn record_change(
-        &self,
-        run: &RunId,
-        FileChange { path, old, new, .. }: FileChange<'_>,
-    ) -> io::Result<()> {
-        let (before, old_digest) = (
-            old.map_or(&[][..], |(bytes, _)| bytes),
-            old.map(|(bytes, _)| format::digest(bytes)),
-        );
-        let is_first = self.latest.lock().is_empty();
-        // Taken out, so that after a failure the next change stands by itself.
-        let (latest, kept) = (self.latest.lock().remove(path), self.contested.take(path));
-        let unrecorded = old_digest
-            .as_ref()
-            .filter(|&digest| latest.as_ref() != Some(digest));
-        let is_contested = kept.is_some() || (latest.is_some() && unrecorded.is_some());
-        let since = unrecorded
-            .and(kept)
-            .and_then(|(_, kept)| Delta::between(&kept, before));
-        if let Some(digest) = unrecorded.filter(|_| since.is_none()) {
-            self.blobs.store_durably(digest, before)?;
-            File::open(&self.folder)?.sync_all()?;
+    /// Records a write that a file tool is about to make, and returns once all that an undo needs is on the disk.
+    ///
+    /// The line holds only the part of the file that changes. So the old version must be saved too, unless it is
+    /// the result of the last recorded write, from which it can be rebuilt.
+    fn record_change(&self, run: &RunId, change: FileChange<'_>) -> io::Result<()> {
+        let path = change.path;
+        let is_first_write = self.last_digests.lock().is_empty();
+        // Forget the file's last write until this one is recorded, so that nothing builds on a write that failed.
+        let last_digest = self.last_digests.lock().remove(path);
+        let last_bytes = self.contested_files.take(path).map(|(_, bytes)| bytes);
+        let mut is_contested = last_bytes.is_some();
+
+        let mut stored = self.describe_change(change);
+        if let Some((old_bytes, _mode)) = change.old
+            && stored.old != last_digest
+        {
+            stored.since = self.save_old_version(old_bytes, last_bytes.as_deref())?;
+            if last_digest.is_some() {
+                // Something else has changed the file since its last recorded write.
+                is_contested = true;
+            }
         }
-        let [start, end] = common_ends(before, new);
-        let change = Change {
-            path: path.into(),
-            old: old_digest,
-            mode: old.map(|(_, mode)| mode),
-            new: format::digest(new),
-            kept: [start, end],
-            middle: BASE64_STANDARD.encode(&new[start..new.len() - end]),
-            new_folders: path
-                .ancestors()
-                .skip(1)
-                .take_while(|folder| !self.project.join(folder).exists())
-                .count(),
-            pid: std::process::id(),
-            since,
-        };
-        let digest = change.new.clone();
-        self.append_line(Line::new(run, Entry::Writing(change)))?;
+
+        let new_digest = stored.new.clone();
+        self.append_line(Line::new(run, Entry::Writing(stored)))?;
         self.file.sync_data()?;
-        if is_first {
+        if is_first_write {
             self.sync_folders()?;
         }
+
         if is_contested {
-            self.contested.keep(path, &digest, new);
+            self.contested_files.keep(path, &new_digest, change.new);
         }
-        self.latest.lock().insert(path.into(), digest);
+        self.last_digests.lock().insert(path.into(), new_digest);
         Ok(())
     }
 
-    /// Gives their digest once the bytes are on the disk.
+    /// Describes a write by the digests of both versions, and the bytes between their common start and end.
+    fn describe_change(&self, change: FileChange<'_>) -> Change {
+        let old_bytes = change.old.map(|(bytes, _)| bytes);
+        let [prefix, suffix] = common_ends(old_bytes.unwrap_or_default(), change.new);
+        let middle = &change.new[prefix..change.new.len() - suffix];
+        let parents = change.path.ancestors().skip(1);
+        let missing_parents = parents.take_while(|folder| !self.project.join(folder).exists());
+        Change {
+            path: change.path.into(),
+            old: old_bytes.map(format::digest),
+            mode: change.old.map(|(_, mode)| mode),
+            new: format::digest(change.new),
+            kept: [prefix, suffix],
+            middle: BASE64_STANDARD.encode(middle),
+            new_folders: missing_parents.count(),
+            pid: std::process::id(),
+            since: None,
+        }
+    }
+
+    /// Makes the version that a write replaces recoverable.
+    ///
+    /// If it is close to the bytes that were `last_written`, this returns a delta from those for the caller to
+    /// record. Otherwise it stores the whole version, and returns `None`.
+    fn save_old_version(
+        &self,
+        old: &[u8],
+        last_written: Option<&[u8]>,
+    ) -> io::Result<Option<Delta>> {
+        if let Some(last_written) = last_written
+            && let Some(delta) = Delta::between(last_written, old)
+        {
+            return Ok(Some(delta));
+        }
+        self.store(old)?;
+        // Syncing the folder puts the new file's name on the disk.
+        File::open(&self.folder)?.sync_all()?;
+        Ok(None)
+    }
+
+    /// Stores `bytes`, waits until they are on the disk, and returns their digest.
     fn store(&self, bytes: &[u8]) -> io::Result<String> {
         let digest = format::digest(bytes);
         self.blobs.store_durably(&digest, bytes)?;
         Ok(digest)
     }
 
+    /// Stores one side of an edit, if the file exists on that side, and returns its digest and mode.
+    fn store_content(&self, content: Option<&Content>) -> io::Result<Option<(String, u32)>> {
+        let Some(content) = content else {
+            return Ok(None);
+        };
+        let digest = self.store(&content.bytes)?;
+        Ok(Some((digest, content.mode)))
+    }
+
     /// Stores both versions of each file.
     fn store_edits(&self, edits: &[Edit]) -> io::Result<Vec<StoredEdit>> {
-        let version = |content: &Content| {
-            self.store(&content.bytes)
-                .map(|digest| (digest, content.mode))
-        };
-        let stored = |edit: &Edit| {
-            let old = edit.old.as_ref().map(version).transpose()?;
-            let new = edit.new.as_ref().map(version).transpose()?;
-            Ok(StoredEdit {
+        let mut stored = Vec::new();
+        for edit in edits {
+            let old = self.store_content(edit.old.as_ref())?;
+            let new = self.store_content(edit.new.as_ref())?;
+            stored.push(StoredEdit {
                 folders: edit.folders,
                 ..StoredEdit::new(edit.path.clone(), old, new)
-            })
-        };
-        edits.iter().map(stored).collect()
+            });
+        }
+        Ok(stored)
     }
 
     fn store_kept(&self, change: &KeptChange) -> io::Result<StoredKept> {
@@ -218,19 +262,22 @@ impl Writer {
 
     fn record_command(&self, run: &RunId, changes: &CommandChanges) -> io::Result<()> {
         let mut series = self.series.lock();
-        let stored = CommandStore {
+        let mut store = CommandStore {
             blobs: &self.blobs,
             project: &self.project,
             series: &mut series,
+        };
+        let result = store
+            .store(changes)
+            .and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
+        if result.is_err() {
+            // The record now has a gap, so the next change of a file can't build on an earlier one.
+            series.clear();
         }
-        .store(changes);
-        let recorded =
-            stored.and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
-        // After a gap, the next change of each file must stand by itself.
-        recorded.inspect_err(|_| series.clear())
+        result
     }
 
-    /// For a line that must be on the disk before a file is changed, or a copy is removed.
+    /// Appends a line that must be on the disk before a file is changed, or a private copy is removed.
     fn append_durably(&self, line: Line) -> io::Result<()> {
         self.append_line(line)?;
         self.file.sync_data()?;
@@ -239,10 +286,32 @@ impl Writer {
 
     /// Puts the names of the record and its folder on the disk.
     fn sync_folders(&self) -> io::Result<()> {
-        self.folder
-            .ancestors()
-            .take(2)
-            .try_for_each(|folder| File::open(folder)?.sync_all())
+        for folder in self.folder.ancestors().take(2) {
+            File::open(folder)?.sync_all()?;
+        }
+        Ok(())
+    }
+
+    /// Replays the record up to now, and returns one agent's transcript.
+    fn read_transcript(&self, agent: &RunId) -> Result<Transcript, JournalError> {
+        let mut cached = self.cached_replay.lock();
+        // The cached replay lacks the messages of completed children, so it serves only the root agent.
+        let is_root = agent.lineage().is_none();
+        let reusable = if is_root { cached.take() } else { None };
+        let mut replay = match reusable {
+            Some(replay) => replay,
+            None => {
+                let keep = Keep::Only(HashSet::from([agent.clone()]));
+                Replay::read(&self.folder, Status::Interrupted, keep)?
+            }
+        };
+        let project = Sandbox::new(&self.project).ok();
+        replay.settle(project.as_ref());
+        let transcript = replay.transcript(agent);
+        if is_root {
+            *cached = Some(replay);
+        }
+        transcript
     }
 
     fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
@@ -250,8 +319,8 @@ impl Writer {
             Step::Writing(change) => return self.record_change(run, change),
             Step::Commanded(changes) => return self.record_command(run, changes),
             Step::Started(brief) => {
-                let start =
-                    Start::of(brief).ok_or_else(|| io::Error::other("the agent has no model"))?;
+                let start = Start::from_brief(brief)
+                    .ok_or_else(|| io::Error::other("the agent has no model"))?;
                 Entry::Started(Box::new(start))
             }
             Step::Resumed(prompt) => {
@@ -321,39 +390,26 @@ impl Writer {
     }
 }
 
+/// Adds `project` to the list of folders that the run has moved to.
 fn note_move(folder: &Utf8Path, project: &Utf8Path) -> io::Result<()> {
     let mut moves = File::options()
         .append(true)
         .create(true)
         .mode(0o600)
         .open(folder.join(MOVES))?;
-    moves.write_all((serde_json::to_string(project)? + "\n").as_bytes())
+    let line = serde_json::to_string(project)? + "\n";
+    moves.write_all(line.as_bytes())
 }
 
 impl Recorder for Writer {
     fn recall(&self, agent: &RunId) -> io::Result<Transcript> {
-        self.append_first()?;
-        let recall = || {
-            let (mut kept, is_root) = (self.replay.lock(), agent.lineage().is_none());
-            let read = || {
-                Replay::of(
-                    &self.folder,
-                    Status::Interrupted,
-                    Keep::Of([agent.clone()].into()),
-                )
-            };
-            let mut replay = kept.take_if(|_| is_root).map_or_else(read, Ok)?;
-            replay.settle(Sandbox::new(&self.project).ok().as_ref());
-            let transcript = replay.transcript(agent);
-            *kept = if is_root { Some(replay) } else { kept.take() };
-            transcript
-        };
-        recall().map_err(io::Error::other)
+        self.append_deferred()?;
+        self.read_transcript(agent).map_err(io::Error::other)
     }
 
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
         let recorded = self
-            .append_first()
+            .append_deferred()
             .and_then(|()| self.record_step(run, step));
         recorded.map_err(|error| {
             let message = format!(

@@ -1,6 +1,6 @@
 //! Replays undos, redos and merges, which form one stack.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::SystemTime};
 
 use camino::Utf8PathBuf;
 use depute_types::{Isolation, IsolationState, RunId};
@@ -14,7 +14,8 @@ use crate::{
 };
 
 impl Replay {
-    /// If no line follows that says what came of it, a redo can still take back whatever it did.
+    /// Notes an undo that is about to run. If its result is never recorded, a redo can still revert whatever it
+    /// did.
     pub(super) fn begin_undo(&mut self, undo: StoredUndo) {
         let files = undo.files.into_iter().map(undone_file).collect();
         self.undos.push(PastUndo {
@@ -25,70 +26,66 @@ impl Replay {
         self.is_undoing = true;
     }
 
+    /// Notes what an undo did.
     pub(super) fn undo(&mut self, undo: StoredUndo) -> Option<()> {
-        let StoredUndo {
-            files: edits,
-            folders,
-            left,
-            project,
-            from_turn,
-            has_recovered,
-            paths,
-        } = undo;
-        for event in self
-            .repositories
-            .iter_mut()
-            .filter(|event| has_recovered && event.turn >= from_turn)
-        {
-            event.is_undone = true;
+        if undo.has_recovered {
+            for event in &mut self.repositories {
+                if event.turn >= undo.from_turn {
+                    event.is_undone = true;
+                }
+            }
         }
-        let mut files = Vec::from_iter(edits.into_iter().map(undone_file));
-        // Before format 4, the record doesn't say between which versions a file was moved.
-        for path in paths {
-            let attempts = self
-                .files
-                .get(&path)?
-                .attempts
-                .iter()
-                .filter(|it| it.succeeded != Some(false));
-            let before = attempts
-                .clone()
-                .next_back()
-                .and_then(|last| last.new.clone());
-            let after = attempts.map(|attempt| attempt.old.clone()).collect();
-            files.push(UndoneFile {
-                path,
-                before,
-                after,
-                was_undone: false,
-            });
+
+        let mut files: Vec<_> = undo.files.into_iter().map(undone_file).collect();
+        for path in undo.paths {
+            files.push(self.infer_undone_file(path)?);
         }
         for undone in &mut files {
             self.not_undone.remove(&undone.path);
             let file = self.files.get_mut(&undone.path)?;
             undone.was_undone = file.standing != Standing::Written;
             file.standing = Standing::Undone;
-            file.undone_in.clone_from(&project);
+            file.undone_in.clone_from(&undo.project);
             for attempt in &mut file.attempts {
                 attempt.may_be_undone = true;
             }
         }
-        self.not_undone.extend(left);
+        self.not_undone.extend(undo.left);
 
-        let paths = BTreeSet::from_iter(files.iter().map(|file| file.path.clone()));
+        let number = self.undos.len();
+        let paths: BTreeSet<_> = files.iter().map(|file| file.path.clone()).collect();
         for agent in self.agents.values_mut() {
-            agent.kept.undo(self.undos.len(), &paths, from_turn);
+            agent.kept.undo(number, &paths, undo.from_turn);
         }
         self.undos.push(PastUndo {
             files,
-            folders,
-            project,
+            folders: undo.folders,
+            project: undo.project,
         });
         self.refresh_outcomes();
         Some(())
     }
 
-    /// The undo of this `number` was taken back, but for the files that were `left`. Without a number, all undos were.
+    /// Works out what an undo may have done to a file. Formats before 4 record only its path.
+    fn infer_undone_file(&self, path: Utf8PathBuf) -> Option<UndoneFile> {
+        let mut before = None;
+        let mut after = Vec::new();
+        for attempt in &self.files.get(&path)?.attempts {
+            if attempt.succeeded != Some(false) {
+                before.clone_from(&attempt.new);
+                after.push(attempt.old.clone());
+            }
+        }
+        Some(UndoneFile {
+            path,
+            before,
+            after,
+            was_undone: false,
+        })
+    }
+
+    /// Notes that the undo with this `number` was redone, except for the files that were `left`. Without a number,
+    /// all undos were.
     pub(super) fn redo(
         &mut self,
         paths: &[Utf8PathBuf],
@@ -103,10 +100,11 @@ impl Replay {
             Some(number) => std::slice::from_mut(self.undos.get_mut(number)?),
             None => &mut self.undos[..],
         };
-        let left = BTreeSet::from_iter(left);
+        let left: BTreeSet<_> = left.iter().collect();
         for undo in undos {
             undo.folders.clear();
-            for file in undo.files.extract_if(.., |file| !left.contains(&file.path)) {
+            let redone = undo.files.extract_if(.., |file| !left.contains(&file.path));
+            for file in redone {
                 if number.is_some() {
                     let standing = if file.was_undone {
                         Standing::Undone
@@ -134,35 +132,57 @@ impl Replay {
         }
     }
 
-    /// An agent's kept change has come to this state.
+    /// Notes that an agent's kept change has reached `state`, and returns the outcome for its report.
     pub(super) fn settle_change(&mut self, id: &RunId, state: IsolationState) -> Option<Isolation> {
         let is_applied = state == IsolationState::Applied;
         let agent = self.agents.get_mut(id)?;
-        let written = BTreeSet::from_iter(agent.merging.iter().map(|(path, _)| path.clone()));
-        let undos = if agent.transcript.is_in_copy {
-            Vec::new()
-        } else {
-            agent.kept.take_up_undone()
-        };
-        // Applying a change again leaves nothing of its undo for a redo.
-        for number in undos.into_iter().filter(|_| is_applied) {
-            let undo = self.undos.get_mut(number)?;
-            undo.files.retain(|file| !written.contains(&file.path));
-            undo.folders
-                .retain(|folder| !written.iter().any(|path| path.starts_with(&folder.path)));
+        let written: BTreeSet<_> = agent
+            .merging
+            .iter()
+            .map(|write| write.path.clone())
+            .collect();
+        if !agent.transcript.is_in_copy {
+            let undo_numbers = agent.kept.take_up_undone();
+            if is_applied {
+                for number in undo_numbers {
+                    remove_reapplied(self.undos.get_mut(number)?, &written);
+                }
+            }
         }
         let outcome = agent.kept.settle(state, written, self.turn);
         self.end_merge(id, is_applied)?;
         Some(outcome)
     }
+
+    /// Puts the outcome of an agent's work in a private copy in its report. Changes that were put back have none.
+    pub(super) fn report_outcome(
+        &mut self,
+        id: &RunId,
+        outcome: Isolation,
+        at: SystemTime,
+    ) -> Option<()> {
+        let agent = self.agents.get_mut(id)?;
+        if !agent.kept.is_put_back {
+            agent.transcript.own.isolation = Some(outcome);
+            agent.transcript.is_in_copy = false;
+            agent.transcript.span.1 = at;
+        }
+        Some(())
+    }
+}
+
+/// Removes the files that a merge has `written` again from an undo, with their folders, so that a redo skips them.
+fn remove_reapplied(undo: &mut PastUndo, written: &BTreeSet<Utf8PathBuf>) {
+    undo.files.retain(|file| !written.contains(&file.path));
+    undo.folders
+        .retain(|folder| !written.iter().any(|path| path.starts_with(&folder.path)));
 }
 
 fn undone_file(edit: StoredEdit) -> UndoneFile {
-    let (before, after) = (Version::stored(edit.old), vec![Version::stored(edit.new)]);
     UndoneFile {
         path: edit.path,
-        before,
-        after,
+        before: Version::stored(edit.old),
+        after: vec![Version::stored(edit.new)],
         was_undone: false,
     }
 }
