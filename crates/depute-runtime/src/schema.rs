@@ -1,4 +1,4 @@
-//! Holds an answer to a JSON Schema. The schema travels in the prompt, which every wire and model takes.
+//! Checks an answer against a JSON Schema. The schema is sent in the prompt, so it works with every wire and model.
 
 use depute_text::{closest, cut};
 use jsonschema::{ReferencingError, Validator, error::ValidationErrorKind};
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::start_error::StartError;
 
-/// The keywords whose misspelling would matter most, and the real ones that are close to them.
+/// The keywords whose misspelling would matter most.
 const KEYWORDS: [&str; 6] = [
     "type",
     "properties",
@@ -15,41 +15,47 @@ const KEYWORDS: [&str; 6] = [
     "items",
     "enum",
 ];
+/// Real keywords that look like misspellings of those in [`KEYWORDS`].
 const NEAR_KEYWORDS: [&str; 3] = ["minProperties", "maxProperties", "propertyNames"];
 const MAX_VIOLATIONS_SHOWN: usize = 10;
 
-/// The validator is built without a way to fetch, so a `$ref` that leaves the schema is an error.
+/// Builds the validator for `schema`. It can't fetch anything, so a `$ref` to another document is an error.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
-    // A validator ignores keys that it doesn't know, so these would hold the answer to nothing.
-    for key in schema
-        .as_object()
-        .into_iter()
-        .flat_map(|schema| schema.keys())
-    {
-        if key == "schema" || key == "json_schema" {
-            return Err(StartError::Schema(format!(
-                "it is wrapped; give only what stands under `{key}`"
-            )));
-        }
-        if let Some(meant) = closest(key, KEYWORDS)
-            .filter(|meant| meant != key && !NEAR_KEYWORDS.contains(&key.as_str()))
-        {
-            return Err(StartError::Schema(format!(
-                "`{key}` is not a keyword; did you mean `{meant}`?"
-            )));
+    if let Some(fields) = schema.as_object() {
+        for key in fields.keys() {
+            check_key(key)?;
         }
     }
-    jsonschema::validator_for(schema).map_err(|error| {
-        StartError::Schema(match error.kind() {
-            ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
-                format!(
-                    "its `$ref` names another document, `{}`; put that under `$defs`",
-                    cut(uri, 200)
-                )
-            }
-            _ => describe(&error),
-        })
-    })
+    jsonschema::validator_for(schema)
+        .map_err(|error| StartError::Schema(describe_invalid_schema(&error)))
+}
+
+/// Rejects a top-level key that is probably a mistake. A validator would ignore it, and so accept wrong answers.
+fn check_key(key: &str) -> Result<(), StartError> {
+    if key == "schema" || key == "json_schema" {
+        return Err(StartError::Schema(format!(
+            "it is wrapped; give only what stands under `{key}`"
+        )));
+    }
+    if let Some(meant) = closest(key, KEYWORDS)
+        && meant != key
+        && !NEAR_KEYWORDS.contains(&key)
+    {
+        return Err(StartError::Schema(format!(
+            "`{key}` is not a keyword; did you mean `{meant}`?"
+        )));
+    }
+    Ok(())
+}
+
+fn describe_invalid_schema(error: &jsonschema::ValidationError<'_>) -> String {
+    match error.kind() {
+        ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
+            let uri = cut(uri, 200);
+            format!("its `$ref` names another document, `{uri}`; put that under `$defs`")
+        }
+        _ => describe(error),
+    }
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
@@ -70,7 +76,7 @@ pub(crate) enum Mismatch {
     Violations(Vec<String>),
 }
 
-/// The answer as JSON, if it fits.
+/// Returns the JSON in `answer`, if it fits the schema.
 pub(crate) fn validate(validator: &Validator, answer: &str) -> Result<Value, Mismatch> {
     let output = depute_text::json_in(answer).map_err(Mismatch::NotJson)?;
     let violations: Vec<String> = validator

@@ -1,5 +1,7 @@
-//! Tells a tool call that reached us as text, because the server didn't parse it, from an answer that quotes one.
-//! Such text is never run: it may have come from a file that the model read.
+//! Detects a tool call that arrived as text because the server didn't parse it.
+//!
+//! An answer that only quotes a call doesn't count. A call in text is never run, because it may have come from a
+//! file that the model read.
 
 use depute_types::ToolSpec;
 use serde_json::Value;
@@ -25,83 +27,119 @@ const OPENINGS: &[&str] = &[
     "[TOOL_REQUEST]",
 ];
 
-/// More than any call is written with, so that a huge text of nothing but openings takes no time.
+/// How many possible starts of a call are checked, so that a huge text full of them takes no time.
 const MAX_CANDIDATES: usize = 16;
 
+/// Whether a reply's `text` holds a call that was meant to be run.
 pub(super) fn is_in(text: &str, tools: &[ToolSpec]) -> bool {
-    // The template may have written the opening tag itself.
-    let text = text
-        .split_once("</think>\n")
-        .map_or(text, |(_, answer)| answer)
-        .trim();
-    !tools.is_empty() && (has_markup(text, tools) || ends_in_json(text, tools))
+    if tools.is_empty() {
+        return false;
+    }
+    // Skip any thinking. Only its closing tag is looked for, since the template may have written the opening one.
+    let answer = match text.split_once("</think>\n") {
+        Some((_, answer)) => answer.trim(),
+        None => text.trim(),
+    };
+    has_markup(answer, tools)
+        || is_only_json(answer, tools)
+        || has_json_after_sentence(answer, tools)
 }
 
 /// Whether something that starts after `before` is neither code nor part of a sentence.
 fn stands_alone(before: &str) -> bool {
     let line = before.rsplit('\n').next().unwrap_or_default();
     // An odd number of backticks leaves a span or a fence open.
-    before.matches('`').count().is_multiple_of(2)
-        && !line.starts_with("    ")
-        && (line.trim().is_empty() || line.trim_end().ends_with(['.', '!', ':', '。']))
+    let has_open_backtick = !before.matches('`').count().is_multiple_of(2);
+    let is_code = has_open_backtick || line.starts_with("    ");
+    let starts_sentence =
+        line.trim().is_empty() || line.trim_end().ends_with(['.', '!', ':', '。']);
+    !is_code && starts_sentence
 }
 
-/// The markup ends the text, or starts it and has its lines to itself.
+/// Whether `text` has a call in the markup of a chat template.
 fn has_markup(text: &str, tools: &[ToolSpec]) -> bool {
-    let closes = |text: &str| text.trim_end().ends_with(['>', '}', ']']);
-    let mut starts = OPENINGS
-        .iter()
-        .flat_map(|opening| text.match_indices(opening).take(MAX_CANDIDATES));
-    starts.any(|(at, _)| match at {
-        0 => text.lines().next().is_some_and(closes) || closes(text),
-        // After other words, a call of a tool that isn't on offer is a quotation.
-        _ => {
-            closes(text)
-                && stands_alone(&text[..at])
-                && tools.iter().any(|tool| text[at..].contains(&tool.name))
+    for opening in OPENINGS {
+        for (start, _) in text.match_indices(opening).take(MAX_CANDIDATES) {
+            if is_call_at(text, start, tools) {
+                return true;
+            }
         }
-    })
+    }
+    false
 }
 
-/// `{"name": …, "arguments": …}` for tools on offer is the whole text, perhaps in a fence, or follows a sentence.
-fn ends_in_json(text: &str, tools: &[ToolSpec]) -> bool {
-    let fenced = text
-        .strip_prefix("```")
-        .and_then(|rest| rest.strip_suffix("```"));
-    let whole = fenced.map_or(text, |inner| {
-        inner.trim_start_matches(char::is_alphanumeric).trim_start()
-    });
-    let whole = whole
+/// Whether the markup that opens at `start` is a call. It must end the text, or start it and fill the first line.
+fn is_call_at(text: &str, start: usize, tools: &[ToolSpec]) -> bool {
+    let (before, markup) = text.split_at(start);
+    if before.is_empty() {
+        let first_line = markup.lines().next().unwrap_or_default();
+        return ends_in_bracket(first_line) || ends_in_bracket(markup);
+    }
+    // After other words, a call of a tool that isn't on offer is a quotation.
+    ends_in_bracket(markup)
+        && stands_alone(before)
+        && tools.iter().any(|tool| markup.contains(&tool.name))
+}
+
+fn ends_in_bracket(text: &str) -> bool {
+    text.trim_end().ends_with(['>', '}', ']'])
+}
+
+/// Whether all of `text` is calls in JSON, perhaps inside a code fence or `<tools>` tags.
+fn is_only_json(text: &str, tools: &[ToolSpec]) -> bool {
+    let json = without_fence(text)
         .trim_start_matches("<tools>")
         .trim_end_matches("</tools>")
         .trim();
-    let lines = text
-        .match_indices("\n{")
-        .take(MAX_CANDIDATES)
-        .map(|(at, _)| text.split_at(at + 1));
-    let mut after_sentences =
-        lines.filter(|(before, _)| stands_alone(before) && before.trim_end().ends_with(['.', '!']));
-    are_json_calls(whole, tools) || after_sentences.any(|(_, json)| are_json_calls(json, tools))
+    are_json_calls(json, tools)
 }
 
+/// Removes a code fence around all of `text`, with the name of its language.
+fn without_fence(text: &str) -> &str {
+    if let Some(rest) = text.strip_prefix("```")
+        && let Some(inner) = rest.strip_suffix("```")
+    {
+        return inner.trim_start_matches(char::is_alphanumeric).trim_start();
+    }
+    text
+}
+
+/// Whether `text` ends with calls in JSON, which start on a new line after a complete sentence.
+fn has_json_after_sentence(text: &str, tools: &[ToolSpec]) -> bool {
+    for (newline, _) in text.match_indices("\n{").take(MAX_CANDIDATES) {
+        let (before, json) = text.split_at(newline + 1);
+        let follows_sentence = stands_alone(before) && before.trim_end().ends_with(['.', '!']);
+        if follows_sentence && are_json_calls(json, tools) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether `json` is one or more values, each of which is a call or a list of calls.
 fn are_json_calls(json: &str, tools: &[ToolSpec]) -> bool {
-    let is_call = |call: &Value| {
-        let call = call
-            .get("function")
-            .filter(|inner| inner.is_object())
-            .unwrap_or(call);
-        tools.iter().any(|tool| call["name"] == tool.name)
-            && call.get("description").is_none()
-            && ["arguments", "parameters"]
-                .iter()
-                .any(|key| call.get(key).is_some())
+    if !json.starts_with(['{', '[']) {
+        return false;
+    }
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
+    values.all(|value| match value {
+        Ok(Value::Array(calls)) => {
+            !calls.is_empty() && calls.iter().all(|call| is_json_call(call, tools))
+        }
+        Ok(call) => is_json_call(&call, tools),
+        Err(_) => false,
+    })
+}
+
+/// Whether `value` is `{"name": …, "arguments": …}` for a tool on offer, perhaps under a `function` key.
+fn is_json_call(value: &Value, tools: &[ToolSpec]) -> bool {
+    let call = match value.get("function") {
+        Some(inner) if inner.is_object() => inner,
+        _ => value,
     };
-    let are_calls = |value: Value| match &value {
-        Value::Array(calls) => !calls.is_empty() && calls.iter().all(is_call),
-        call => is_call(call),
-    };
-    json.starts_with(['{', '['])
-        && serde_json::Deserializer::from_str(json)
-            .into_iter()
-            .all(|it| it.is_ok_and(are_calls))
+    let names_tool = tools.iter().any(|tool| call["name"] == tool.name);
+    let has_arguments = call.get("arguments").is_some() || call.get("parameters").is_some();
+    // A tool's definition has a name and parameters too.
+    let is_definition = call.get("description").is_some();
+    names_tool && has_arguments && !is_definition
 }

@@ -1,3 +1,5 @@
+//! What a provider charges for one attempt at a request.
+
 use crate::{ModelSpec, Progress, Request, Usage};
 
 /// What a provider has reported of one attempt.
@@ -21,13 +23,14 @@ impl Bill {
         }
     }
 
-    /// Its usage, at what was charged or else at the model's price.
+    /// The usage with its cost: what the provider charged if it says, or else the model's price.
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
-        let searching = spec.search.map_or(0.0, |search| search.cost(self.searches));
+        let search_cost = spec.search.map_or(0.0, |search| search.cost(self.searches));
+        let list_cost = spec
+            .price
+            .map(|price| price.cost(&self.usage) + search_cost);
         Usage {
-            cost_usd: self
-                .charged_usd
-                .or(spec.price.map(|price| price.cost(&self.usage) + searching)),
+            cost_usd: self.charged_usd.or(list_cost),
             ..self.usage
         }
     }
@@ -49,12 +52,12 @@ impl<'a> OpenBill<'a> {
         }
     }
 
-    /// Takes all that the provider has reported so far, in place of what it had reported before.
+    /// Replaces the bill with all that the provider has reported so far.
     pub fn update(&mut self, bill: Bill) {
         self.bill = bill;
     }
 
-    /// Reports nothing, since the reply carries its own usage.
+    /// Closes the bill without reporting it, since the reply carries its own usage.
     pub fn answered(mut self) {
         self.bill = Bill::default();
     }

@@ -1,3 +1,5 @@
+//! The messages in an agent's history.
+
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +10,7 @@ use crate::{ModelRef, ToolError, ToolOutput};
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Message {
-    /// The task, or a later word from the user or the runtime.
+    /// The task, or a later message from the user or the runtime.
     User(String),
     /// The model's reply.
     Assistant(AssistantMessage),
@@ -16,56 +18,74 @@ pub enum Message {
     Results(Vec<ToolResult>),
 }
 
+/// A last reply of fewer bytes may only be closing words.
+const SHORT_REPLY_BYTES: usize = 200;
+/// An earlier text needs this many bytes to count as a report.
+const MIN_REPORT_BYTES: usize = 500;
+/// How many earlier replies are searched for a report, unless the last reply says "above".
+const REPLIES_SEARCHED: usize = 3;
+
 impl Message {
-    /// The answer of a history that ends in a few words, such as "See above.", soon after a long text that came
-    /// beside a tool call: that text, and then those words. `None` where the last reply stands alone.
+    /// Recovers the answer of a model that wrote its report beside a tool call, and then ended with a few words
+    /// such as "See above."
+    ///
+    /// Returns the report followed by those words, or `None` if the last reply stands alone.
     pub fn answer_with_report(history: &[Arc<Self>]) -> Option<String> {
-        const FEW_WORDS: usize = 200;
-        const REPORT: usize = 500;
-        let Self::Assistant(last) = &**history.last()? else {
-            return None;
-        };
-        let (words, lower) = (last.text.trim(), last.text.to_lowercase());
-        let says = |wanted| {
-            lower
-                .split(|c: char| !c.is_alphanumeric() && c != '_')
-                .any(|word| word == wanted)
-        };
-        let points_back = says("above");
-        // A program may be waiting for exactly `SAFE`, `42` or some JSON.
-        let is_token =
-            words.bytes().all(|byte| byte.is_ascii_graphic()) && !words.ends_with(['.', '!']);
-        let is_value = serde_json::from_str::<Value>(words).is_ok()
-            || (is_token && !says("done") && !points_back);
-        if !last.calls.is_empty() || words.len() >= FEW_WORDS || is_value {
+        let (last, earlier) = history.split_last()?;
+        let last = last.as_reply()?;
+        let closing = last.text.trim();
+        if !last.calls.is_empty() || closing.len() >= SHORT_REPLY_BYTES || is_bare_value(closing) {
             return None;
         }
-        let replies = history
+        let limit = if has_word(closing, "above") {
+            usize::MAX
+        } else {
+            REPLIES_SEARCHED
+        };
+        let report = earlier
             .iter()
             .rev()
-            .skip(1)
-            .filter_map(|message| match &**message {
-                Self::Assistant(reply) => Some(reply),
-                _ => None,
-            });
-        // A reply without a call answered an earlier prompt.
-        let replies = replies
-            .take(if points_back { usize::MAX } else { 3 })
-            .take_while(|it| !it.calls.is_empty());
-        let report = replies
+            .filter_map(|message| message.as_reply())
+            .take(limit)
+            // A reply without a call answered an earlier prompt.
+            .take_while(|reply| !reply.calls.is_empty())
             .map(|reply| reply.text.trim())
             .max_by_key(|text| text.len())?;
-        (report.len() >= REPORT).then(|| format!("{report}\n\n{words}"))
+        (report.len() >= MIN_REPORT_BYTES).then(|| format!("{report}\n\n{closing}"))
     }
+
+    fn as_reply(&self) -> Option<&AssistantMessage> {
+        match self {
+            Self::Assistant(reply) => Some(reply),
+            Self::User(_) | Self::Results(_) => None,
+        }
+    }
+}
+
+/// Whether a program may be waiting for exactly this text, such as `SAFE`, `42` or some JSON.
+fn is_bare_value(text: &str) -> bool {
+    if serde_json::from_str::<Value>(text).is_ok() {
+        return true;
+    }
+    let is_one_token =
+        text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.ends_with(['.', '!']);
+    is_one_token && !has_word(text, "done") && !has_word(text, "above")
+}
+
+/// Whether `text` has the lower-case word `wanted`, in any letter case.
+fn has_word(text: &str, wanted: &str) -> bool {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .any(|word| word == wanted)
 }
 
 /// What a model said, and the tools that it called.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct AssistantMessage {
-    /// Its text, without any thinking.
+    /// The reply's text, without any thinking.
     pub text: String,
-    /// Its tool calls.
+    /// The tool calls in the reply.
     pub calls: Vec<ToolCall>,
     /// Reasoning and signatures that the same model needs back.
     pub opaque: Option<Opaque>,
@@ -86,9 +106,9 @@ impl AssistantMessage {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Opaque {
-    /// The model that produced it.
+    /// The model that produced the data.
     pub model: ModelRef,
-    /// In the form of that model's wire.
+    /// The data, in the form that the model's wire uses.
     pub data: Value,
 }
 
@@ -103,11 +123,11 @@ impl Opaque {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Pairs it with its result.
+    /// The id that pairs the call with its result.
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// JSON text as the model wrote it, which may be broken.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
 }
 
@@ -126,7 +146,7 @@ impl ToolCall {
     }
 }
 
-/// What came of a [`ToolCall`].
+/// The result of a [`ToolCall`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolResult {
@@ -146,7 +166,10 @@ impl ToolResult {
     /// The result of `call`.
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();
-        let ToolOutput { text, image } = outcome.unwrap_or_else(|error| error.to_string().into());
+        let ToolOutput { text, image } = match outcome {
+            Ok(output) => output,
+            Err(error) => ToolOutput::from(error.to_string()),
+        };
         Self {
             call_id: call.id.clone(),
             name: call.name.clone(),
@@ -161,7 +184,7 @@ impl ToolResult {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Image {
-    /// Such as `image/png`.
+    /// The media type, such as `image/png`.
     pub media_type: String,
     /// The file's bytes in standard Base64, as every wire takes them.
     pub base64: String,

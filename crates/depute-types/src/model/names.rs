@@ -1,10 +1,11 @@
+//! The names of models, thinking levels and wires.
+
 use std::{fmt, str::FromStr, sync::Arc};
 
+use depute_text::suggest;
 use serde::{Deserialize, Serialize};
 
-use depute_text::suggest;
-
-/// A text that names no model or level.
+/// The error for a text that is not the name of a model, or of a thinking level.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);
@@ -26,7 +27,7 @@ impl ModelRef {
         }
     }
 
-    /// Such as `anthropic`.
+    /// The provider's name, such as `anthropic`.
     pub fn provider(&self) -> &str {
         &self.provider
     }
@@ -41,20 +42,21 @@ impl FromStr for ModelRef {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let splits = ["/", "::"]
+        // An id may contain either separator, so the one that comes first ends the provider.
+        let first_split = ["/", "::"]
             .into_iter()
-            .filter_map(|separator| text.split_once(separator));
-        match splits
-            .min_by_key(|(provider, _)| provider.len())
-            .map(|(p, id)| (p.trim(), id.trim()))
-        {
-            Some((provider, id)) if !provider.is_empty() && !id.is_empty() => {
-                Ok(Self::new(provider, id))
+            .filter_map(|separator| text.split_once(separator))
+            .min_by_key(|(provider, _)| provider.len());
+        if let Some((provider, id)) = first_split {
+            let provider = provider.trim();
+            let id = id.trim();
+            if !provider.is_empty() && !id.is_empty() {
+                return Ok(Self::new(provider, id));
             }
-            _ => Err(ParseError(format!(
-                "`{text}` is not a model; write `provider/id`, such as `anthropic/claude-sonnet-5-5`"
-            ))),
         }
+        Err(ParseError(format!(
+            "`{text}` is not a model; write `provider/id`, such as `anthropic/claude-sonnet-5-5`"
+        )))
     }
 }
 
@@ -103,9 +105,16 @@ impl ThinkingLevel {
         Self::Xhigh,
     ];
 
-    /// Its name in files and flags.
+    /// The level's name in files and flags.
     pub fn as_str(self) -> &'static str {
-        ["off", "minimal", "low", "medium", "high", "xhigh"][self as usize]
+        match self {
+            Self::Off => "off",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+        }
     }
 }
 
@@ -115,14 +124,13 @@ impl FromStr for ThinkingLevel {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let name = text.trim().to_lowercase().replace(['-', '_'], "");
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|level| level.as_str() == name)
-            .ok_or_else(|| {
-                let hint = suggest(text, Self::ALL.iter().map(|level| level.as_str()));
-                ParseError(format!("`{text}` is not a thinking level; {hint}"))
-            })
+        if let Some(level) = Self::ALL.iter().find(|level| level.as_str() == name) {
+            return Ok(*level);
+        }
+        let hint = suggest(text, Self::ALL.iter().map(|level| level.as_str()));
+        Err(ParseError(format!(
+            "`{text}` is not a thinking level; {hint}"
+        )))
     }
 }
 
@@ -157,6 +165,12 @@ pub enum Wire {
 
 impl fmt::Display for Wire {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["messages", "responses", "chat", "gemini"][*self as usize])
+        let name = match self {
+            Self::Messages => "messages",
+            Self::Responses => "responses",
+            Self::Chat => "chat",
+            Self::Gemini => "gemini",
+        };
+        f.pad(name)
     }
 }

@@ -1,3 +1,5 @@
+//! The [`Model`] trait, with its requests, replies and errors.
+
 use std::{sync::Arc, time::Duration};
 
 use crate::{
@@ -6,12 +8,12 @@ use crate::{
 
 /// Where models come from.
 pub trait ModelSource: Send + Sync {
-    /// Makes ready to call a model, for one agent's conversation. It sends nothing, and fails if the
-    /// model can't be called, as without a key.
+    /// Prepares to call a model for one agent's conversation. This sends nothing, and fails if the model can't be
+    /// called, as when there is no key.
     fn open(&self, spec: &ModelSpec) -> Result<Box<dyn Model>, ModelError>;
 }
 
-/// One conversation's line to a model. It may remember what it has already encoded.
+/// A model, opened for one conversation. It may cache the messages that it has already encoded.
 pub trait Model: Send + Sync {
     /// Gets one whole reply, after any retries. Dropping the future abandons the request.
     ///
@@ -34,9 +36,9 @@ pub trait Model: Send + Sync {
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Request<'a> {
-    /// Stays the same through a conversation, for the provider's cache and routing.
+    /// An id that stays the same through a conversation, for the provider's cache and routing.
     pub conversation: &'a str,
-    /// Takes its place as the cache's key, for conversations that start alike.
+    /// A key for the provider's cache to use in place of `conversation`, shared by conversations that start alike.
     pub cache_key: Option<&'a str>,
     /// The system prompt.
     pub system: &'a str,
@@ -48,7 +50,7 @@ pub struct Request<'a> {
     pub messages: &'a [Arc<Message>],
     /// Whether a person waits on this conversation's user messages, and not a program. Some plans bill by that.
     pub by_person: bool,
-    /// One of the levels in the model's spec.
+    /// The thinking level, which is one of those in the model's spec.
     pub thinking: Option<ThinkingLevel>,
     /// The sampling temperature. A model that [takes none](ModelSpec::takes_temperature) isn't sent it.
     pub temperature: Option<f64>,
@@ -56,9 +58,9 @@ pub struct Request<'a> {
     pub max_output_tokens: Option<u32>,
     /// How long the server may be silent before the request is sent again.
     pub stall_timeout: Duration,
-    /// Told how the request is getting on.
+    /// Receives the request's progress.
     pub progress: &'a (dyn Fn(Progress<'_>) + Send + Sync),
-    /// Decides whether a failed attempt may be followed by another. Without one, it may.
+    /// Decides whether a failed attempt may be retried. Without a gate, it always may.
     pub retry_gate: Option<&'a dyn RetryGate>,
 }
 
@@ -88,8 +90,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Asks the [gate](Self::retry_gate), which may wait for other requests to end. So the caller must hold nothing
-    /// that they need.
+    /// Asks the [gate](Self::retry_gate) whether to retry. The gate may wait for other requests to end, so the
+    /// caller must hold nothing that they need.
     pub async fn admit_retry(&self) -> Result<(), ModelError> {
         match self.retry_gate {
             Some(gate) => gate.admit().await,
@@ -98,17 +100,17 @@ impl<'a> Request<'a> {
     }
 }
 
-/// News of a request that has no reply yet.
+/// The progress of a request that has no reply yet.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Progress<'a> {
-    /// It waits for this cause, and for so long if that is known.
+    /// The request is waiting for this reason, and for this long if that is known.
     Waiting(&'a str, Option<Duration>),
-    /// An attempt starts. Text from an earlier one is void.
+    /// An attempt starts. Discard any text from an earlier attempt.
     Sending,
     /// More of the reply's text arrived.
     Text(&'a str),
-    /// It goes on, but not quite as it was asked.
+    /// The request continues, but not quite as it was asked.
     Warning(&'a str),
     /// An attempt failed or was abandoned, after the provider had reported this much. No reply's usage includes it.
     Unanswered(Bill),
@@ -118,9 +120,9 @@ pub enum Progress<'a> {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
-    /// What it said.
+    /// What the model said.
     pub message: AssistantMessage,
-    /// Why it stopped.
+    /// Why the model stopped.
     pub stop: Stop,
     /// The tokens used. The runtime prices them.
     pub usage: Usage,
@@ -128,7 +130,7 @@ pub struct Reply {
     pub charged_usd: Option<f64>,
     /// How many times the provider searched the web.
     pub searches: u64,
-    /// The address and title of each page that it cites.
+    /// The address and title of each page that the reply cites.
     pub sources: Vec<(String, String)>,
 }
 
@@ -154,7 +156,7 @@ impl Reply {
         }
     }
 
-    /// Its usage, at what was charged or else at the model's price.
+    /// The usage with its cost: what the provider charged if it says, or else the model's price.
     pub fn priced_usage(&self, spec: &ModelSpec) -> Usage {
         self.bill().priced_usage(spec)
     }
@@ -164,15 +166,15 @@ impl Reply {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
-    /// It had said all, or wants its tools run.
+    /// The model finished its answer, or wants its tools run.
     Finished,
-    /// It ran into a token limit.
+    /// The reply reached a token limit.
     CutOff,
-    /// It spoiled its reply in this way, and may not if it is asked again.
+    /// The reply is malformed in this way. Asking again may help.
     Garbled(String),
-    /// The provider stopped it for this reason, such as a content filter.
+    /// The provider stopped the model for this reason, such as a content filter.
     Refused(String),
-    /// The provider paused a search, and goes on if it is sent this reply as the last message.
+    /// The provider paused a search, and resumes it if it is sent this reply as the last message.
     Paused,
 }
 
@@ -193,7 +195,7 @@ impl ModelError {
         }
     }
 
-    /// What kind of fault it is.
+    /// The kind of fault.
     pub fn kind(&self) -> ModelErrorKind {
         self.kind
     }
@@ -213,6 +215,6 @@ pub enum ModelErrorKind {
     Quota,
     /// Every attempt failed.
     RetriesSpent,
-    /// Any other fault that another attempt wouldn't mend.
+    /// Any other fault that another attempt wouldn't fix.
     Rejected,
 }

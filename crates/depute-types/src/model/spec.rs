@@ -1,3 +1,5 @@
+//! A model's limits, prices and quirks.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
@@ -11,23 +13,23 @@ use crate::{ModelRef, ThinkingLevel, Usage, Wire};
 pub struct ModelSpec {
     /// Which model this is.
     pub model: ModelRef,
-    /// How it is called.
+    /// The protocol on which the model is called.
     pub wire: Wire,
     /// How many tokens a request may hold.
     pub context_window: u32,
     /// How many tokens a reply may hold, where that is known.
     pub max_output: Option<u32>,
-    /// Whether it takes images.
+    /// Whether the model takes images.
     pub images: bool,
-    /// Whether it is known to be a reasoning model.
+    /// Whether the model is known to be a reasoning model.
     pub reasons: bool,
-    /// The levels that it has, and how each is asked for.
+    /// The model's thinking levels, and how each is asked for.
     pub thinking: BTreeMap<ThinkingLevel, Thinking>,
-    /// What it costs, where that is known.
+    /// What the model costs, if that is known.
     pub price: Option<Price>,
-    /// Where it departs from its wire's usual form.
+    /// Where the model departs from its wire's usual form.
     pub quirks: BTreeSet<Quirk>,
-    /// Its provider's search of the web, if there is one.
+    /// The provider's own web search, if it has one.
     pub search: Option<HostedSearch>,
 }
 
@@ -36,9 +38,9 @@ pub struct ModelSpec {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct HostedSearch {
-    /// US dollars for a thousand.
+    /// US dollars for a thousand searches.
     pub price: f64,
-    /// Whether that is for a thousand requests, however often each searches.
+    /// Whether the price is for a thousand requests instead, however often each searches.
     #[serde(default)]
     pub by_request: bool,
 }
@@ -49,12 +51,12 @@ impl HostedSearch {
 
     /// What one request's searches cost.
     pub fn cost(&self, searches: u64) -> f64 {
-        self.price / 1000.0
-            * if self.by_request {
-                searches.min(1)
-            } else {
-                searches
-            } as f64
+        let billed = if self.by_request {
+            searches.min(1)
+        } else {
+            searches
+        };
+        self.price / 1000.0 * billed as f64
     }
 }
 
@@ -77,13 +79,15 @@ impl ModelSpec {
 
     /// Whether a request at this level may set a temperature, as far as is known without asking.
     pub fn takes_temperature(&self, level: Option<ThinkingLevel>) -> bool {
+        if self.quirks.contains(&Quirk::NoTemperature) {
+            return false;
+        }
         match self.wire {
-            _ if self.quirks.contains(&Quirk::NoTemperature) => false,
             Wire::Messages => {
                 self.thinking_tokens(level) == 0 && !self.quirks.contains(&Quirk::Vertex)
             }
             Wire::Responses => !self.reasons,
-            _ => true,
+            Wire::Chat | Wire::Gemini => true,
         }
     }
 
@@ -91,7 +95,7 @@ impl ModelSpec {
     pub fn thinking_tokens(&self, level: Option<ThinkingLevel>) -> u32 {
         level
             .and_then(|level| self.thinking.get(&level))
-            .map_or(0, |it| it.tokens)
+            .map_or(0, |thinking| thinking.tokens)
     }
 }
 
@@ -99,9 +103,9 @@ impl ModelSpec {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Thinking {
-    /// Merged into the request's body.
+    /// The fields to merge into the request's body.
     pub fields: Map<String, Value>,
-    /// The output tokens to allow for it.
+    /// The output tokens to allow for thinking at this level.
     pub tokens: u32,
 }
 
@@ -154,7 +158,7 @@ pub struct Price {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Surcharge {
-    /// The size, in input tokens.
+    /// The number of input tokens above which the factors apply.
     pub above: u64,
     /// The factor on input.
     pub input: f64,
@@ -163,22 +167,24 @@ pub struct Surcharge {
 }
 
 impl Price {
-    /// What one request cost.
+    /// What one request cost, in US dollars.
     pub fn cost(&self, usage: &Usage) -> f64 {
-        let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
+        let read = usage.cache_read_tokens;
+        let written = usage.cache_write_tokens;
         let fresh = usage
             .input_tokens
             .saturating_sub(read)
             .saturating_sub(written);
-        let input = fresh as f64 * self.input
+        let mut input = fresh as f64 * self.input
             + read as f64 * self.cache_read.unwrap_or(self.input)
             + written as f64 * self.cache_write.unwrap_or(self.input);
-        let output = usage.output_tokens as f64 * self.output;
-        let surcharge = self
-            .surcharge
-            .filter(|surcharge| usage.input_tokens > surcharge.above);
-        surcharge.map_or(input + output, |factor| {
-            input * factor.input + output * factor.output
-        }) / 1e6
+        let mut output = usage.output_tokens as f64 * self.output;
+        if let Some(surcharge) = self.surcharge
+            && usage.input_tokens > surcharge.above
+        {
+            input *= surcharge.input;
+            output *= surcharge.output;
+        }
+        (input + output) / 1e6
     }
 }

@@ -1,3 +1,5 @@
+//! Counts of tokens, and their cost.
+
 use std::ops::AddAssign;
 
 use serde::Serialize;
@@ -21,7 +23,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// So many tokens, at no cost yet.
+    /// A usage of these tokens, with a cost of zero.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self {
             input_tokens,
@@ -33,7 +35,7 @@ impl Usage {
         }
     }
 
-    /// How much of the input came from the cache, unless there was no input.
+    /// The percentage of the input that came from the cache, or `None` if there was no input.
     pub fn cached_percent(&self) -> Option<u64> {
         self.cache_read_tokens
             .min(self.input_tokens)
@@ -56,7 +58,9 @@ impl Default for Usage {
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         let mut total = Self::default();
-        parts.for_each(|part| total += part);
+        for part in parts {
+            total += part;
+        }
         total
     }
 }
@@ -73,9 +77,9 @@ impl AddAssign for Usage {
             .cache_write_tokens
             .saturating_add(other.cache_write_tokens);
         self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
-        self.cost_usd = self
-            .cost_usd
-            .zip(other.cost_usd)
-            .map(|(ours, theirs)| ours + theirs);
+        self.cost_usd = match (self.cost_usd, other.cost_usd) {
+            (Some(ours), Some(theirs)) => Some(ours + theirs),
+            _ => None,
+        };
     }
 }

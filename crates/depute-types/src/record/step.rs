@@ -1,10 +1,12 @@
+//! The steps that are recorded of a run, and the traits that record them.
+
 use std::{io, sync::Arc};
 
 use camino::Utf8Path;
 
 use crate::{
-    Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report, RunId, ThinkingLevel,
-    ToolResult, Transcript, Usage,
+    AssistantMessage, Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report,
+    Restrictions, RunId, ThinkingLevel, ToolResult, Transcript, Usage,
 };
 
 /// Where runs are recorded.
@@ -14,24 +16,25 @@ pub trait RecorderSource: Send + Sync {
 
     /// Takes over the record of a run that has ended, for a follow-up.
     fn take_up(&self, _run: &RunId) -> io::Result<(Transcript, Arc<dyn Recorder>)> {
-        Err(unread())
+        Err(unsupported_read())
     }
 }
 
-/// Records one tree of agents. Each call comes before what it describes takes effect, and its failure
-/// stops that.
+/// Records the steps of one run's agents.
+///
+/// A step is recorded before it takes effect. If it can't be recorded, it doesn't take effect.
 pub trait Recorder: Send + Sync {
-    /// Records one agent's step. It is called on a thread that may block, and gets an agent's steps in order.
+    /// Records one agent's step. This is called on a thread that may block, with each agent's steps in order.
     /// An error stops the run.
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()>;
 
-    /// One agent's record as it is now, for a follow-up. Its children may come without their messages.
+    /// Reads one agent's transcript, for a follow-up. The agent's children may come without their messages.
     fn recall(&self, _agent: &RunId) -> io::Result<Transcript> {
-        Err(unread())
+        Err(unsupported_read())
     }
 }
 
-fn unread() -> io::Error {
+fn unsupported_read() -> io::Error {
     io::Error::new(
         io::ErrorKind::Unsupported,
         "this session's record can't be read back",
@@ -41,59 +44,60 @@ fn unread() -> io::Error {
 /// One thing that an agent did, or is about to do.
 #[derive(Debug, Clone, Copy)]
 pub enum Step<'a> {
-    /// It begins. Its task is its first message.
+    /// The agent starts. Its task is its first message.
     Started(&'a Brief),
-    /// It goes on after a stop, perhaps with a further prompt, which is then its next message.
+    /// The agent is resumed, perhaps with a further prompt as its next message.
     Resumed(Option<&'a str>),
-    /// These restrictions bind it too, from now on.
-    Restricted(&'a crate::Restrictions),
-    /// It is told this.
+    /// These restrictions also bind the agent from now on.
+    Restricted(&'a Restrictions),
+    /// The agent is sent this user message.
     Told(&'a str),
-    /// It replied.
-    Replied(&'a crate::AssistantMessage),
+    /// The agent's model gave this reply.
+    Replied(&'a AssistantMessage),
     /// A request to this model used this much.
     Used(&'a ModelRef, Usage),
     /// An attempt at a request to this model used this much, and gave no reply.
     Unanswered(&'a ModelRef, Usage),
-    /// The call at this position in its last reply starts, and isn't safe to repeat.
+    /// The call at this position in the agent's last reply starts, and isn't safe to repeat.
     Calling(usize),
-    /// The call at this position ended.
+    /// The call at this position in the agent's last reply ended with this result.
     Called(usize, &'a ToolResult),
-    /// It knows the content of this file, which has this digest.
+    /// The agent has seen the content of this file, which has this digest.
     Saw(&'a Utf8Path, &'a str),
-    /// It changes a file.
+    /// The agent is about to write a file.
     Writing(FileChange<'a>),
-    /// Its history gives way to this one message.
+    /// This summary replaces the agent's history.
     Summarised(&'a str),
-    /// It ended.
+    /// The agent ended with this report.
     Finished(&'a Report),
-    /// The user should know this.
+    /// A warning for the user.
     Warned(&'a str),
-    /// The result of the call at this position is [taken back](crate::Transcript::reopen_call).
+    /// The call at this position is [reopened](crate::Transcript::reopen_call), and loses its result.
     Reopened(usize),
-    /// It is a batch's row, and its report has reached whoever reads the batch.
+    /// The agent is a row of a batch, and its report has reached the batch's reader.
     Delivered,
     /// A command is about to start, and the snapshot in this folder holds the project as it is.
     CommandBegan(&'a Utf8Path),
-    /// This changed while its commands ran.
+    /// What changed in the project while the agent's commands ran.
     Commanded(&'a CommandChanges),
-    /// All that such a command changed has been recorded. Without this step, the record has a gap.
+    /// All that the agent's command changed has been recorded. Without this step, the record has a gap.
     CommandEnded,
-    /// These changes to control files, made while its command ran, are about to be put back. They are kept to be applied.
+    /// These changes to control files, made while the agent's command ran, are about to be put back. They are kept,
+    /// so that a person can apply them.
     PutBack(&'a [Edit]),
-    /// It has a new private copy of the project, in which it works from now on.
+    /// The agent works in a new private copy of the project from now on.
     Copied,
-    /// This is all that it changed in its copy.
+    /// All that the agent changed in its private copy.
     Kept(&'a KeptChange),
-    /// The commits that it made there are now in the project.
+    /// The commits that the agent made in its private copy are now in the project.
     Imported,
-    /// Its kept change is merged into the project, by these edits.
+    /// The agent's kept change is about to be merged into the project, by these edits.
     Merging(&'a [Edit]),
-    /// This came of its kept change.
+    /// The outcome of the agent's kept change.
     Settled(&'a Isolation),
-    /// It is resumed with this prompt, by the call at this position in its parent's last reply.
+    /// The agent gets this prompt as a follow-up, from the call at this position in its parent's last reply.
     FollowedUp(usize, &'a str),
-    /// It has this model and level from now on.
+    /// The agent uses this model and thinking level from now on.
     Switched(&'a ModelRef, Option<ThinkingLevel>),
 }
 
@@ -103,9 +107,9 @@ pub enum Step<'a> {
 pub struct FileChange<'a> {
     /// The file, relative to the project.
     pub path: &'a Utf8Path,
-    /// Its bytes and mode, unless it is new.
+    /// The file's current bytes and mode, or `None` if the file is new.
     pub old: Option<(&'a [u8], u32)>,
-    /// Its new bytes.
+    /// The bytes that will be written.
     pub new: &'a [u8],
 }
 

@@ -1,3 +1,5 @@
+//! One agent's state, as it is read back from a record.
+
 use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
@@ -7,95 +9,101 @@ use crate::{Brief, KeptChange, MergedFile, Message, Report, RunId, ToolResult};
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum CallState {
-    /// It has had no effect.
+    /// The call has had no effect yet.
     #[default]
     Pending,
-    /// It started, and its end isn't known.
+    /// The call started, and its result isn't known.
     InFlight,
-    /// It ended.
+    /// The call ended with this result.
     Done(ToolResult),
 }
 
 /// What happened to the project while an agent was stopped.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum News {
-    /// These files, which it or its children changed, went back to an earlier state.
+    /// These files, which the agent or its children changed, went back to an earlier state.
     Reverted(Vec<Utf8PathBuf>),
-    /// The run goes on in this folder, where the project was moved or copied.
+    /// The run is resumed in this folder, to which the project was moved or copied.
     Moved(Utf8PathBuf),
 }
 
 /// One agent's record.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Transcript {
-    /// What it started with.
+    /// What the agent started with.
     pub brief: Brief,
     /// Every message, even those that were summarised since.
     pub messages: Vec<Arc<Message>>,
-    /// Where in `messages` its present history starts.
+    /// The index in `messages` at which the current history starts, after the latest summary.
     pub history_start: usize,
-    /// The calls of its last reply, while some have no result.
+    /// The state of each call in the last reply. It is empty once all of them have results.
     pub open_calls: Vec<CallState>,
-    /// When its latest call that isn't safe to repeat began.
+    /// When the latest call that isn't safe to repeat began.
     pub calling_since: SystemTime,
-    /// The prompts that it was resumed with, and was stopped again before it heard.
+    /// The prompts with which the agent was resumed, and which it hasn't been sent yet.
     pub pending_messages: Vec<String>,
-    /// What has happened to the project since it last heard or said anything.
+    /// What has happened to the project since the agent's last prompt or reply.
     pub news: Vec<News>,
-    /// Whether it failed because its provider gave no reply, so that another try may well go on.
+    /// Whether the agent failed because its provider gave no reply, so that resuming it may well succeed.
     pub stopped_by_provider: bool,
-    /// For a batch's row, whether its latest report reached whoever reads the batch. It is `true` unless a
-    /// store knows better.
+    /// For a row of a batch, whether its latest report reached the batch's reader. It is `true` unless the record
+    /// says otherwise.
     pub delivered: bool,
-    /// Its replies since it last ended for good.
+    /// The number of replies since the agent last ended with a final status.
     pub turns: u32,
-    /// The digest of each file whose content it knows.
+    /// The digest of each file whose content the agent has seen.
     pub seen: BTreeMap<Utf8PathBuf, String>,
-    /// Its own part of its report, without its children.
+    /// The agent's own part of its report, without its children.
     pub own: Report,
-    /// Its children.
+    /// The transcripts of the agent's children.
     pub children: Vec<Transcript>,
-    /// When it started, and when it last did anything.
+    /// When the agent started, and when it last did anything.
     pub span: (SystemTime, SystemTime),
-    /// Whether it has a private copy, whose changes aren't recorded yet.
+    /// Whether the agent has a private copy whose changes aren't recorded yet.
     pub is_in_copy: bool,
-    /// Its change that has yet to be applied. A store need only give it for a run that is to go on.
+    /// The agent's change that has yet to be applied. It may be left empty unless the run is to be resumed.
     pub kept: KeptChange,
-    /// The files of its changes that are applied. The same goes for these.
+    /// The files of the agent's changes that were applied. It may be left empty unless the run is to be resumed.
     pub merged: BTreeMap<Utf8PathBuf, MergedFile>,
-    /// For each call of its last reply that started a child or followed up on one, by its position, that child.
+    /// The child that each call in the last reply started or followed up on, by the call's position.
     pub children_by_call: BTreeMap<usize, RunId>,
-    /// How many of its calls have started a child or followed up on one.
+    /// How many of the agent's calls have started a child or followed up on one.
     pub spawn_count: usize,
 }
 
 impl Transcript {
-    /// It, and then its children.
+    /// This transcript, and then those of the agent's children.
     pub fn agents(&self) -> impl Iterator<Item = &Self> + Clone {
         std::iter::once(self).chain(&self.children)
     }
 
-    /// Whether its [kept](Self::kept) change is one that was [put back](crate::Step::PutBack), and none from a private copy.
+    /// Whether the agent's [kept](Self::kept) change was [put back](crate::Step::PutBack), and isn't from a private
+    /// copy.
     pub fn has_put_back(&self) -> bool {
         self.own.isolation.is_none() && !self.is_in_copy && !self.kept.edits.is_empty()
     }
 
-    /// The child with this number, as a person typed it. The error is for that person.
+    /// Finds a child by its number, as a person typed it. The error is a message for that person.
     pub fn child(&self, number: &str) -> Result<&Self, String> {
-        let is_it = |child: &&Self| {
-            child
-                .own
-                .id
-                .lineage()
-                .is_some_and(|(_, own)| number.parse() == Ok(own))
-        };
+        if let Ok(wanted) = number.parse::<usize>() {
+            for child in &self.children {
+                if child
+                    .own
+                    .id
+                    .lineage()
+                    .is_some_and(|(_, number)| number == wanted)
+                {
+                    return Ok(child);
+                }
+            }
+        }
         let id = &self.own.id;
-        let missing =
-            || format!("the run {id} has no child `{number}`; `depute runs {id}` lists them");
-        self.children.iter().find(is_it).ok_or_else(missing)
+        Err(format!(
+            "the run {id} has no child `{number}`; `depute runs {id}` lists them"
+        ))
     }
 
-    /// Whether a person, and no call of the agent's, started one of its children.
+    /// Whether any of the agent's children was started by a person, and not by a call.
     pub fn has_child_of_a_person(&self) -> bool {
         let mut links = self
             .children
@@ -104,7 +112,7 @@ impl Transcript {
         links.any(|link| link.call.is_none())
     }
 
-    /// An agent that has only just started.
+    /// The transcript of an agent that has only just started.
     pub fn new(own: Report, brief: Brief, at: SystemTime) -> Self {
         Self {
             messages: vec![Arc::new(Message::User(brief.task.clone()))],
@@ -129,75 +137,80 @@ impl Transcript {
         }
     }
 
-    /// Its report, with its children's.
+    /// The agent's report, including its children's.
     pub fn report(&self) -> Report {
         let mut report = self.own.clone();
-        self.children
-            .iter()
-            .for_each(|child| report.adopt(child.report()));
+        for child in &self.children {
+            report.adopt(child.report());
+        }
         report
     }
 
-    /// Takes back the result of the call at `index` in its last reply, so that the call can go on. Whatever it
-    /// was told after that reply is [pending_messages](Self::pending_messages) again. It gives `false`, and changes nothing, if
-    /// there is no such result in its present history.
+    /// Removes the result of the call at `index` in the agent's last reply, so that the call can run again.
+    ///
+    /// Any user messages after that reply become [pending](Self::pending_messages) again. Returns `false`, and
+    /// changes nothing, if the current history has no such result.
     pub fn reopen_call(&mut self, index: usize) -> bool {
-        let last_step = self
+        let last_non_user = self
             .messages
             .iter()
             .rposition(|message| !matches!(**message, Message::User(_)));
-        if let Some(position) = last_step.filter(|&position| position > self.history_start)
+        if let Some(position) = last_non_user
+            && position > self.history_start
             && let Message::Results(results) = &*self.messages[position]
             && index < results.len()
         {
             self.open_calls = results.iter().cloned().map(CallState::Done).collect();
-            let told = self
-                .messages
-                .drain(position..)
-                .filter_map(|message| match &*message {
-                    Message::User(text) => Some(text.clone()),
-                    _ => None,
-                });
-            self.pending_messages.splice(..0, told);
+            self.rewind_to(position);
         }
-        let result = self
-            .open_calls
-            .get_mut(index)
-            .filter(|state| matches!(state, CallState::Done(_)));
-        result.map(std::mem::take).is_some()
+        match self.open_calls.get_mut(index) {
+            Some(state @ CallState::Done(_)) => {
+                *state = CallState::Pending;
+                true
+            }
+            _ => false,
+        }
     }
 
-    /// All that was said, each text with its role: `user`, `agent`, `call`, `result` or `error`.
+    /// Removes the messages from `position` on. The user messages among them become the first pending ones.
+    fn rewind_to(&mut self, position: usize) {
+        let mut pending = Vec::new();
+        for message in self.messages.drain(position..) {
+            if let Message::User(text) = &*message {
+                pending.push(text.clone());
+            }
+        }
+        pending.append(&mut self.pending_messages);
+        self.pending_messages = pending;
+    }
+
+    /// Every text in the transcript, with its role: `user`, `agent`, `call`, `result` or `error`.
     pub fn entries(&self) -> Vec<(&'static str, String)> {
-        let result = |result: &ToolResult| {
-            (
-                if result.is_error { "error" } else { "result" },
-                result.text.clone(),
-            )
-        };
         let mut entries = Vec::new();
         for message in &self.messages {
             match &**message {
                 Message::User(text) => entries.push(("user", text.clone())),
                 Message::Assistant(reply) => {
-                    entries.extend((!reply.text.is_empty()).then(|| ("agent", reply.text.clone())));
-                    entries.extend(
-                        reply
-                            .calls
-                            .iter()
-                            .map(|call| ("call", format!("{} {}", call.name, call.arguments))),
-                    );
+                    if !reply.text.is_empty() {
+                        entries.push(("agent", reply.text.clone()));
+                    }
+                    for call in &reply.calls {
+                        entries.push(("call", format!("{} {}", call.name, call.arguments)));
+                    }
                 }
-                Message::Results(results) => entries.extend(results.iter().map(result)),
+                Message::Results(results) => entries.extend(results.iter().map(result_entry)),
             }
         }
-        entries.extend(self.open_calls.iter().filter_map(|call| {
-            if let CallState::Done(done) = call {
-                Some(result(done))
-            } else {
-                None
+        for call in &self.open_calls {
+            if let CallState::Done(result) = call {
+                entries.push(result_entry(result));
             }
-        }));
+        }
         entries
     }
+}
+
+fn result_entry(result: &ToolResult) -> (&'static str, String) {
+    let role = if result.is_error { "error" } else { "result" };
+    (role, result.text.clone())
 }

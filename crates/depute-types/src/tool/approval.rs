@@ -1,17 +1,19 @@
+//! Asking a person whether a call may run.
+
+use depute_text::revealed;
 use serde_json::Value;
 
 use crate::{BoxFuture, CallPattern, Edit, RunId};
-use depute_text::revealed;
 
 /// Asks a person whether a call may run. The runtime puts one question at a time.
 pub trait Approver: Send + Sync {
-    /// Gets the answer. The future is dropped if the run is cancelled meanwhile.
+    /// Asks one question. The future is dropped if the run is cancelled before the answer comes.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
 }
 
 /// The person behind an [`Approver`], as a tool sees them.
 pub trait Person: Send + Sync {
-    /// Whether these changes to control files may stay.
+    /// Asks whether these changes to control files may stay.
     fn keeps(&self, edits: Vec<Edit>) -> BoxFuture<'_, bool>;
 }
 
@@ -26,51 +28,51 @@ pub struct Question {
     pub agent: String,
     /// The call's id, as in its events.
     pub call_id: String,
-    /// The tool.
+    /// The tool's name.
     pub tool: String,
     /// The call's arguments.
     pub arguments: Value,
-    /// Why it is asked for.
+    /// Why the call needs approval.
     pub reason: String,
-    /// For a change to a file, its unified diff, which says all that the arguments do.
+    /// For a change to a file, its unified diff. Show this in place of the arguments, since it says all that they
+    /// do.
     pub diff: Option<String>,
     /// The rules that [`Answer::SaveRules`] would save. Offer that answer only if there are some, and show them.
     pub rules: Vec<CallPattern>,
 }
 
 impl Question {
-    /// A question about one call, as yet without its id.
+    /// A question about one call. Its `call_id` is left empty.
     pub fn new(run: RunId, agent: &str, tool: &str, arguments: Value, reason: &str) -> Self {
-        let (agent, tool, reason) = (agent.into(), tool.into(), reason.into());
         Self {
             run,
-            agent,
+            agent: agent.into(),
             call_id: String::new(),
-            tool,
+            tool: tool.into(),
             arguments,
-            reason,
+            reason: reason.into(),
             diff: None,
             rules: Vec::new(),
         }
     }
 
-    /// The same, with an escape for each character that hides or moves others. A rule that has one is not offered.
+    /// Escapes each character that hides or moves others. If any rule has such a character, no rules are offered.
     #[must_use]
     pub fn revealed(mut self) -> Self {
         for text in [&mut self.agent, &mut self.tool, &mut self.reason] {
             *text = revealed(text).into_owned();
         }
-        // A file's line ends hide nothing.
-        self.diff = self
-            .diff
-            .map(|diff| revealed(&diff.replace("\r\n", "\n")).into_owned());
+        if let Some(diff) = &mut self.diff {
+            // A carriage return at the end of a line hides nothing, so it needs no escape.
+            let normalized = diff.replace("\r\n", "\n");
+            *diff = revealed(&normalized).into_owned();
+        }
         self.arguments = revealed_value(self.arguments);
-        if self
-            .rules
-            .iter()
-            .map(ToString::to_string)
-            .any(|rule| revealed(&rule) != rule)
-        {
+        let needs_escapes = |rule: &CallPattern| {
+            let text = rule.to_string();
+            revealed(&text) != text
+        };
+        if self.rules.iter().any(needs_escapes) {
             self.rules.clear();
         }
         self
@@ -93,12 +95,12 @@ fn revealed_value(value: Value) -> Value {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Answer {
-    /// Run it this time.
+    /// Run the call this time.
     Once,
     /// Run this same call whenever it comes up in this run.
     ForThisRun,
-    /// Don't, and give the agent this message, which may be empty.
+    /// Refuse the call, and give the agent this message, which may be empty.
     No(String),
-    /// Run it, and allow the question's `rules` from now on.
+    /// Run the call, and allow the question's `rules` from now on.
     SaveRules,
 }

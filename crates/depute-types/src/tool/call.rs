@@ -1,3 +1,5 @@
+//! The [`Tool`] trait, and what a call returns.
+
 use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
@@ -23,8 +25,8 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
-    /// Why it would refuse this call whoever approved it, so that nobody is asked in vain. This is called on a thread
-    /// that may block.
+    /// Why the tool would refuse this call even with approval, so that nobody is asked in vain. This is called on a
+    /// thread that may block.
     fn refusal(&self, _arguments: &Value, _context: &ToolContext) -> Option<ToolError> {
         None
     }
@@ -46,7 +48,8 @@ pub trait Tool: Send + Sync {
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<ToolOutput, ToolError>>;
 
-    /// The tools of a [server](crate::ToolKind::Server), which starts it if need be. What goes wrong is told to `warn`.
+    /// Lists the tools of a [server](crate::ToolKind::Server), and starts the server if need be. Problems go to
+    /// `warn`.
     fn members<'a>(&'a self, _warn: &'a (dyn Fn(&str) + Sync)) -> BoxFuture<'a, Vec<Member>> {
         Box::pin(async { Vec::new() })
     }
@@ -57,21 +60,21 @@ pub trait Tool: Send + Sync {
         false
     }
 
-    /// A call that started at this time was running when its process died, and its run is now resumed. The
-    /// tool may [warn](ToolContext::warn) of what it left. This is called on a thread that may block.
+    /// Called when a run is resumed, for a call that was running when the process died. The tool may
+    /// [warn](ToolContext::warn) of what that call left behind. This is called on a thread that may block.
     fn recover(&self, _started: SystemTime, _context: &ToolContext) {}
 }
 
 /// One tool of a server, with its spec.
 pub type Member = (Arc<dyn Tool>, Arc<ToolSpec>);
 
-/// What a call gives back.
+/// What a successful call returns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolOutput {
-    /// For the model to read.
+    /// The text for the model to read.
     pub text: String,
-    /// For the model to look at.
+    /// An image for the model to look at.
     pub image: Option<Image>,
 }
 

@@ -1,3 +1,5 @@
+//! What a call would touch, and what it must keep away from.
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 /// Something that a call would touch, as the model wrote it. Rules are about these.
@@ -6,13 +8,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub enum Subject {
     /// A script for `bash`.
     Command(String),
-    /// A file or folder whose content it would show.
+    /// A file or folder whose content the call would show.
     Read(Utf8PathBuf),
-    /// A file that it would change.
+    /// A file that the call would change.
     Edit(Utf8PathBuf),
-    /// An agent that it would start.
+    /// An agent that the call would start.
     Agent(String),
-    /// A host that it would connect to, in lower case, and the port.
+    /// A host that the call would connect to, in lower case, and the port.
     Host(String, u16),
 }
 
@@ -20,21 +22,21 @@ pub enum Subject {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum HostAccess {
-    /// At any address, since a rule of the user's names it.
+    /// The call may connect at any address, since one of the user's rules names the host.
     Named,
-    /// At a public address.
+    /// The call may connect only at a public address.
     Public,
-    /// Not within this call, for this reason.
+    /// The call may not connect, for this reason.
     Closed(String),
 }
 
 /// The files and hosts that a call must keep away from, for a tool that touches more than its [`Subject`]s name. Paths are
 /// absolute, and each method may block.
 pub trait AccessFilter: Send + Sync {
-    /// Why the content at this path, links not followed, must not be shown.
+    /// Why the content at this path must not be shown, or `None` if it may be. Links are not followed.
     fn withholds(&self, path: &Utf8Path) -> Option<String>;
 
-    /// Why this path, links not followed, must not be written.
+    /// Why this path must not be written, or `None` if it may be. Links are not followed.
     fn locks(&self, path: &Utf8Path) -> Option<String>;
 
     /// The real files and folders that a command must not read now, the nearest to the project's root first.
@@ -45,11 +47,12 @@ pub trait AccessFilter: Send + Sync {
         false
     }
 
-    /// Whether a file of this very path would be withheld. It takes no look at the disk, so it suits past versions.
+    /// Whether a file with this exact path would be withheld. This doesn't look at the disk, so it suits past
+    /// versions.
     fn withholds_name(&self, path: &Utf8Path) -> bool {
         self.withholds(path).is_some()
     }
 
-    /// What holds of a host that the call names, or is sent on to. It doesn't block.
+    /// Whether the call may connect to a host that it names, or is redirected to. This doesn't block.
     fn access(&self, host: &str, port: u16) -> HostAccess;
 }
