@@ -58,13 +58,11 @@ impl Encoding {
             Ok(budget) => (budget, Value::from(budget)),
             Err(_) => (*TOKENS_BY_LEVEL.get(level as usize)?, Value::from(value)),
         };
-        let mut thinking = Thinking::default();
-        thinking.tokens = tokens;
-        thinking.fields = match &self.off {
+        let fields = match &self.off {
             Some(off) if level == ThinkingLevel::Off => off.clone(),
             _ => fill_template(&self.on, &value),
         };
-        Some((level, thinking))
+        Some((level, Thinking { fields, tokens }))
     }
 }
 

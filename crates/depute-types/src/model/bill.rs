@@ -4,7 +4,6 @@ use crate::{ModelSpec, Progress, Request, Usage};
 
 /// What a provider has reported of one attempt.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Bill {
     /// The tokens used. The runtime prices them.
     pub usage: Usage,

@@ -104,7 +104,6 @@ impl AssistantMessage {
 
 /// Data that only one model understands, and that goes back to no other.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Opaque {
     /// The model that produced the data.
     pub model: ModelRef,
@@ -182,7 +181,6 @@ impl ToolResult {
 
 /// An image for a model to look at.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Image {
     /// The media type, such as `image/png`.
     pub media_type: String,

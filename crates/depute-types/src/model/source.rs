@@ -102,7 +102,6 @@ impl<'a> Request<'a> {
 
 /// The progress of a request that has no reply yet.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Progress<'a> {
     /// The request is waiting for this reason, and for this long if that is known.
     Waiting(&'a str, Option<Duration>),
@@ -164,7 +163,6 @@ impl Reply {
 
 /// Why a model stopped.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Stop {
     /// The model finished its answer, or wants its tools run.
     Finished,
@@ -203,7 +201,6 @@ impl ModelError {
 
 /// The faults that callers treat differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ModelErrorKind {
     /// The provider doesn't know the model, or has retired it.
     UnknownModel,

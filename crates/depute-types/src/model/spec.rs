@@ -36,7 +36,6 @@ pub struct ModelSpec {
 /// What a provider charges for searching the web, beside the tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct HostedSearch {
     /// US dollars for a thousand searches.
     pub price: f64,
@@ -101,7 +100,6 @@ impl ModelSpec {
 
 /// How one thinking level is asked for.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Thinking {
     /// The fields to merge into the request's body.
     pub fields: Map<String, Value>,
@@ -112,7 +110,6 @@ pub struct Thinking {
 /// A departure from a wire's usual form.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Quirk {
     /// The endpoint refuses a limit on output tokens.
     NoOutputLimit,
@@ -156,7 +153,6 @@ pub struct Price {
 /// Factors on all of a request's tokens once its input passes a size.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Surcharge {
     /// The number of input tokens above which the factors apply.
     pub above: u64,

@@ -2,7 +2,6 @@ use camino::Utf8PathBuf;
 
 /// A file's bytes, or where a link leads.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Content {
     /// The bytes.
     pub bytes: Vec<u8>,
@@ -28,7 +27,6 @@ impl From<(Vec<u8>, u32)> for Content {
 
 /// A file or link that is made, changed or removed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Edit {
     /// Its place, relative to the project.
     pub path: Utf8PathBuf,

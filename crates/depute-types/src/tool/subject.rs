@@ -20,7 +20,6 @@ pub enum Subject {
 
 /// Whether a call may connect to a host.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum HostAccess {
     /// The call may connect at any address, since one of the user's rules names the host.
     Named,
