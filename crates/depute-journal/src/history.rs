@@ -14,17 +14,6 @@ use depute_sandbox::{Sandbox, real_path};
 
 use crate::{Record, error::RestoreError, format::StoredRepository};
 
-/// What commands did to one repository, at one time.
-#[derive(Debug, Clone)]
-pub(crate) struct RepositoryEvent {
-    pub(crate) change: StoredRepository,
-    pub(crate) turn: usize,
-    /// The index, among the project folders that the run has used, of the one that it happened in.
-    pub(crate) place: usize,
-    /// Whether an undo has restored what it destroyed. Anything missing after that is a person's doing.
-    pub(crate) is_undone: bool,
-}
-
 /// What an undo did about the repositories or, in a dry run, would do.
 #[derive(Default)]
 pub(crate) struct HistoryReport {

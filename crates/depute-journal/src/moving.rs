@@ -3,6 +3,7 @@
 //!
 //! Files are restored before any is removed, and a file that may be the last copy of something stays.
 
+mod file_move;
 mod folder_changes;
 mod last_copies;
 
@@ -15,14 +16,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::ChangedFolder;
 use serde::Serialize;
 
+pub(crate) use self::file_move::Move;
 use self::last_copies::LastCopies;
 use crate::{
     blobs::Blobs,
-    changes::Changes,
     disk::{self, Disk},
     error::RestoreError,
     format::StoredEdit,
-    state::{State, Version},
 };
 
 /// A file that an undo or a redo did not restore.
@@ -32,27 +32,6 @@ pub struct Left {
     pub path: Utf8PathBuf,
     /// Why it was not restored.
     pub reason: String,
-}
-
-/// The change of one file from its current state to another of its versions.
-pub(crate) struct Move<'a> {
-    pub(crate) path: &'a Utf8Path,
-    /// The file's recorded changes, which supply the bytes.
-    pub(crate) changes: &'a Changes,
-    pub(crate) from: State,
-    pub(crate) to: State,
-}
-
-impl Move<'_> {
-    pub(crate) fn to_stored(&self) -> StoredEdit {
-        let from = self.from.clone().map(Version::into_stored);
-        let to = self.to.clone().map(Version::into_stored);
-        StoredEdit::new(self.path.into(), from, to)
-    }
-
-    fn is_removal(&self) -> bool {
-        self.to.is_none()
-    }
 }
 
 /// What a [`Mover`] did.

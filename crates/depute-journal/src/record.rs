@@ -4,20 +4,18 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
-use depute_sandbox::Sandbox;
 use depute_types::{Edit, RunId, Transcript};
 use serde::Serialize;
 
 use crate::{
-    JournalError, Left, Undo, Undone,
-    changes::{Attempt, Changes, Standing},
+    JournalError,
+    changes::{Attempt, Changes},
     folders::Folders,
-    history::RepositoryEvent,
     kept::Kept,
     losses::RecordedLoss,
-    redo::{self, PastUndo},
+    past_undo::PastUndo,
+    repository_event::RepositoryEvent,
     state::DEFAULT_MODE,
-    undo,
     variables::Variables,
 };
 
@@ -147,27 +145,6 @@ impl Record {
         Ok(Edit::new(path, old, new))
     }
 
-    /// What has been undone of the run and not redone, if anything, with the files that an undo had to leave.
-    pub fn undone(&self) -> Option<Undone> {
-        let mut undone = Undone {
-            had_commands: self.had_commands,
-            project: self.project.clone(),
-            ..Undone::default()
-        };
-        for (path, changes) in &self.files {
-            if changes.standing != Standing::Written && !self.not_undone.contains_key(path) {
-                undone.reverted.push(path.clone());
-            }
-        }
-        for (path, reason) in &self.not_undone {
-            undone.left.push(Left {
-                path: path.clone(),
-                reason: reason.clone(),
-            });
-        }
-        (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
-    }
-
     /// Whether the run changed any file, folder or repository, even one that no diff shows.
     pub fn has_changes(&self) -> bool {
         let has_files = self
@@ -178,22 +155,6 @@ impl Record {
             || self.folders.has_commands()
             || !self.losses.is_empty()
             || !self.repositories.is_empty()
-    }
-
-    /// Whether there is an undo to take back.
-    pub fn can_redo(&self) -> bool {
-        redo::latest(self).is_some()
-    }
-
-    /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it doesn't lock the record.
-    pub fn foresee_undo(&self, options: Undo) -> Result<Undone, JournalError> {
-        let project = Sandbox::new(&self.project)?;
-        let options = Undo {
-            dry_run: true,
-            ..options
-        };
-        let (undone, _) = undo::undo(self, &project, options, |_| {});
-        Ok(undone)
     }
 
     /// A number that grows with everything that is added to the record, an undo too.

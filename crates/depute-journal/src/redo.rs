@@ -12,7 +12,8 @@ use crate::{
     folders,
     format::Entry,
     moving::{Left, Move, Mover},
-    state::{State, has_same_content, keeping_foreign_mode},
+    past_undo::UndoneFile,
+    state::{has_same_content, keeping_foreign_mode},
 };
 
 /// The result of a redo.
@@ -29,30 +30,15 @@ pub struct Redone {
     pub folders: Vec<Utf8PathBuf>,
 }
 
-/// What one undo did, without what has been redone since.
-#[derive(Debug, Clone)]
-pub(crate) struct PastUndo {
-    pub(crate) files: Vec<UndoneFile>,
-    pub(crate) folders: Vec<ChangedFolder>,
-    /// The project folder in which it ran, if the record says.
-    pub(crate) project: Option<Utf8PathBuf>,
-}
-
-/// A file that an undo changed.
-#[derive(Debug, Clone)]
-pub(crate) struct UndoneFile {
-    pub(crate) path: Utf8PathBuf,
-    /// Its state before the undo.
-    pub(crate) before: State,
-    /// Its state after the undo. Formats before 4 don't record that, so then these are all the
-    /// states that it may have had.
-    pub(crate) after: Vec<State>,
-    /// Whether an earlier undo had already reverted some of the run's changes to it.
-    pub(crate) was_undone: bool,
+impl Record {
+    /// Whether there is an undo to take back.
+    pub fn can_redo(&self) -> bool {
+        latest(self).is_some()
+    }
 }
 
 /// Returns the number of the latest undo in the record's project that hasn't been redone.
-pub(crate) fn latest(record: &Record) -> Option<usize> {
+fn latest(record: &Record) -> Option<usize> {
     // A folder that no longer exists may have been renamed to this project.
     let may_be_this_project = |folder: &Utf8PathBuf| *folder == record.project || !folder.exists();
     record.undos.iter().rposition(|undo| {

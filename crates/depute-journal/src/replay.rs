@@ -24,10 +24,10 @@ use crate::{
     folders::Folders,
     format::{self, Entry, Line},
     format_one::FormatOne,
-    history::RepositoryEvent,
     lines::Lines,
     losses::RecordedLoss,
-    redo::PastUndo,
+    past_undo::PastUndo,
+    repository_event::RepositoryEvent,
     spawn_numbers::SpawnNumbers,
 };
 

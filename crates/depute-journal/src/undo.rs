@@ -1,5 +1,6 @@
 //! Reverts a run's changes.
 
+mod options;
 mod scope;
 
 use std::collections::{BTreeSet, HashSet};
@@ -8,27 +9,17 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
 use serde::Serialize;
 
+pub use self::options::Undo;
 use self::scope::Scope;
 use crate::{
-    Record,
-    changes::Attempt,
+    JournalError, Record,
+    changes::{Attempt, Standing},
     disk::Disk,
     format::StoredUndo,
     history,
     losses::RecordedLoss,
     moving::{Left, Move, Mover},
 };
-
-/// The options for undoing a run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Undo {
-    /// Whether to revert what changed while its commands ran, too. That may include a person's edits.
-    pub all: bool,
-    /// Whether to report what would happen, and change nothing.
-    pub dry_run: bool,
-    /// Whether to revert only what changed since the run's latest prompt.
-    pub last_turn: bool,
-}
 
 /// The result of undoing a run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -56,6 +47,40 @@ pub struct Undone {
     /// The folders that have too many files to be watched. Whatever commands changed there stays.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub uncovered: Vec<Utf8PathBuf>,
+}
+
+impl Record {
+    /// What has been undone of the run and not redone, if anything, with the files that an undo had to leave.
+    pub fn undone(&self) -> Option<Undone> {
+        let mut undone = Undone {
+            had_commands: self.had_commands,
+            project: self.project.clone(),
+            ..Undone::default()
+        };
+        for (path, changes) in &self.files {
+            if changes.standing != Standing::Written && !self.not_undone.contains_key(path) {
+                undone.reverted.push(path.clone());
+            }
+        }
+        for (path, reason) in &self.not_undone {
+            undone.left.push(Left {
+                path: path.clone(),
+                reason: reason.clone(),
+            });
+        }
+        (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
+    }
+
+    /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it doesn't lock the record.
+    pub fn foresee_undo(&self, options: Undo) -> Result<Undone, JournalError> {
+        let project = Sandbox::new(&self.project)?;
+        let options = Undo {
+            dry_run: true,
+            ..options
+        };
+        let (undone, _) = undo(self, &project, options, |_| {});
+        Ok(undone)
+    }
 }
 
 /// Undoes a run, and returns the result and the step to record.

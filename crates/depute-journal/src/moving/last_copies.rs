@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Move;
+use super::file_move::Move;
 use crate::{changes::Attempt, format, state::State};
 
 /// What could not be restored, and so which other files must stay.

@@ -15,9 +15,9 @@ use crate::{
     changes::{Attempt, Cause, Standing},
     disk,
     format::{Change, StoredCommand, StoredEdit},
-    history::RepositoryEvent,
     killed::OpenCommands,
     losses::RecordedLoss,
+    repository_event::RepositoryEvent,
 };
 
 impl Replay {

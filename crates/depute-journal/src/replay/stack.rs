@@ -9,7 +9,7 @@ use super::Replay;
 use crate::{
     changes::Standing,
     format::{StoredEdit, StoredUndo},
-    redo::{PastUndo, UndoneFile},
+    past_undo::{PastUndo, UndoneFile},
     state::Version,
 };
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::LossCause;
 
-use super::Undo;
+use super::options::Undo;
 use crate::{
     Record,
     changes::{Attempt, Changes, Standing},

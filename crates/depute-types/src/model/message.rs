@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{ModelRef, ToolError, ToolOutput};
+use crate::{Image, ModelRef, ToolError, ToolOutput};
 
 /// One step of an agent's history.
 #[derive(Debug, Clone, PartialEq)]
@@ -175,25 +175,6 @@ impl ToolResult {
             text,
             image,
             is_error,
-        }
-    }
-}
-
-/// An image for a model to look at.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Image {
-    /// The media type, such as `image/png`.
-    pub media_type: String,
-    /// The file's bytes in standard Base64, as every wire takes them.
-    pub base64: String,
-}
-
-impl Image {
-    /// An image of this type.
-    pub fn new(media_type: impl Into<String>, base64: impl Into<String>) -> Self {
-        Self {
-            media_type: media_type.into(),
-            base64: base64.into(),
         }
     }
 }

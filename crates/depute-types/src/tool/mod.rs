@@ -5,14 +5,16 @@ mod arguments;
 mod call;
 mod context;
 mod copy;
+mod output;
 mod subject;
 mod turn;
 
 pub use approval::{Answer, Approver, Person, Question};
 pub use arguments::{Argument, Arguments, arguments_schema};
-pub use call::{Member, Tool, ToolError, ToolOutput};
+pub use call::{Member, Tool};
 pub use context::ToolContext;
 pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
 pub use depute_rights::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
+pub use output::{ToolError, ToolOutput};
 pub use subject::{AccessFilter, HostAccess, Subject};
 pub use turn::CallTurn;

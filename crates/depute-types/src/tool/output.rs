@@ -1,0 +1,66 @@
+//! What a call returns, whether it succeeds or fails.
+
+use crate::{Image, Status};
+
+/// What a successful call returns.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolOutput {
+    /// The text for the model to read.
+    pub text: String,
+    /// An image for the model to look at.
+    pub image: Option<Image>,
+}
+
+impl<T: Into<String>> From<T> for ToolOutput {
+    fn from(text: T) -> Self {
+        Self {
+            text: text.into(),
+            image: None,
+        }
+    }
+}
+
+/// Why a call failed, in words that the model can act on. The run continues, unless it [stops](Self::stopping) the agent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ToolError {
+    message: String,
+    stops_as: Option<Status>,
+}
+
+impl ToolError {
+    /// An error with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            stops_as: None,
+        }
+    }
+
+    /// An error that ends the calling agent with this status, as when the budget is spent. The model isn't told, and
+    /// the call runs again if the agent is resumed.
+    pub fn stopping(status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            message: reason.into(),
+            stops_as: Some(status),
+        }
+    }
+
+    /// The status with which this error ends the calling agent, if it does.
+    pub fn stops_as(&self) -> Option<Status> {
+        self.stops_as
+    }
+}
+
+impl std::fmt::Display for ToolError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Lets a tool use `?` on any error.
+impl<E: std::error::Error> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}
