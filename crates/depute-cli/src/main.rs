@@ -1,5 +1,6 @@
 //! The `depute` command.
 
+mod advice;
 mod approver;
 mod args;
 mod browser;

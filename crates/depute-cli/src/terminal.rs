@@ -129,7 +129,7 @@ pub(crate) fn answer(cli: &Cli, json: &impl Serialize, safe: &str) {
 
 /// Reports why a command failed, on standard error. Under `--json` it is on standard output too.
 pub(crate) fn fail(cli: &Cli, cause: &anyhow::Error) {
-    let message = format!("{cause:#}");
+    let message = crate::advice::message_with_advice(cause);
     if cli.json {
         print_json(&json!({"error": message}));
     }

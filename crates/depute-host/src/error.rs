@@ -22,8 +22,6 @@ pub enum HostError {
     #[error("the project `{0}` can't be opened: {1}")]
     Project(Utf8PathBuf, std::io::Error),
     /// No project was named, and this folder is too wide to be one by chance.
-    #[error(
-        "{0} is a project only when named; change to a project's folder, or pass `--project {0}`"
-    )]
+    #[error("{0} is a project only when named; change to a project's folder")]
     NotAProject(Utf8PathBuf),
 }

@@ -15,7 +15,7 @@ pub enum RunError {
     #[error(transparent)]
     Journal(#[from] JournalError),
     /// The id names an agent that the run doesn't have.
-    #[error("the run {run} has no child `{number}`; `depute runs {run}` lists them")]
+    #[error("the run {run} has no child `{number}`")]
     NoSuchChild {
         /// The run.
         run: RunId,

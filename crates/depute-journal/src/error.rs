@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
     /// There is no such run.
-    #[error("there is no run `{0}`; `depute runs` lists this project's")]
+    #[error("there is no run `{0}`")]
     Unknown(String),
     /// Another process is using the run.
     #[error("the run `{0}` is still going in another process; wait for it, or stop it")]
@@ -21,14 +21,10 @@ pub enum JournalError {
     #[error("{0}: {1}")]
     Io(Utf8PathBuf, io::Error),
     /// The run's project can't be opened.
-    #[error(
-        "the run's project can't be opened: {0}; if it has moved, name its new folder with --project"
-    )]
+    #[error("the run's project can't be opened: {0}")]
     Project(#[from] depute_sandbox::Error),
     /// The run belongs to this other project.
-    #[error(
-        "that run belongs to another project; pass `--project {0}`, or `--project .` to take it up here"
-    )]
+    #[error("that run belongs to another project, {0}")]
     Elsewhere(Utf8PathBuf),
 }
 

@@ -19,7 +19,7 @@ pub enum StartError {
     #[error("the agent `{0}` has no tool to work with: {1}")]
     NoTools(String, String),
     /// The agent is for people to spawn, and a model asked.
-    #[error("the agent `{0}` is not offered to models; a person can run it with `depute spawn`")]
+    #[error("the agent `{0}` is not offered to models; only a person can start it")]
     NotOffered(String),
     /// The instructions file is refused, or can't be read.
     #[error("the instructions file can't be used: {0}")]
@@ -31,8 +31,6 @@ pub enum StartError {
     #[error(
         "no model is set up. Do one of these:\n  \
          - set a provider's key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY\n  \
-         - store a key, or sign in, with `depute login PROVIDER`\n  \
-         - use a local server, such as `--model ollama/qwen3`\n  \
          - name a model in DEPUTE_MODEL, or as `model` in the settings"
     )]
     NoModel,
@@ -46,9 +44,7 @@ pub enum StartError {
     #[error(transparent)]
     Model(#[from] ModelError),
     /// There is a cost limit, and the model's price isn't known.
-    #[error(
-        "--max-cost can't bind `{0}`, whose price isn't known; use --max-tokens, or set the provider's `price`"
-    )]
+    #[error("a cost limit can't bind `{0}`, whose price isn't known; set the provider's `price`")]
     NoPrice(ModelRef),
     /// The run's record can't be started.
     #[error(transparent)]
@@ -63,10 +59,10 @@ pub enum StartError {
     #[error("the batch can't start, and nothing was spent: it has no rows")]
     EmptyBatch,
     /// The run with this id is a batch, and was taken for a single run.
-    #[error("that is another kind of run; use `depute batch --resume {0}`")]
+    #[error("that is another kind of run: `{0}` is a batch")]
     IsABatch(RunId),
     /// The run with this id was taken for a batch.
-    #[error("that is another kind of run; use `depute resume {0}`")]
+    #[error("that is another kind of run: `{0}` is not a batch")]
     NotABatch(RunId),
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
@@ -121,7 +117,7 @@ pub enum FollowUpError {
     #[error("no sub-agent of this run has that id; leave `resume` out to start a new one")]
     NotOfThisAgent,
     /// The run with this id has no such child.
-    #[error("the run has no such child; `depute runs {0}` lists them")]
+    #[error("the run {0} has no such child")]
     NotOfThisRun(RunId),
     /// The sub-agent has yet to end.
     #[error("it is still running; wait for its result")]
@@ -147,13 +143,13 @@ pub enum NothingKept {
     #[error("the run has no such child")]
     NoSuchChild,
     /// The agent's work is still in its private copy.
-    #[error("it was stopped in its copy, and `depute resume` goes on there")]
+    #[error("it was stopped in its copy")]
     StillInCopy,
     /// The change is in the project.
     #[error("it is applied already")]
     AlreadyApplied,
     /// The agent made commits, and left its files as they were.
-    #[error("it left only commits, which --branch NAME brings in")]
+    #[error("it left only commits")]
     OnlyCommits,
     /// No change was ever kept.
     #[error("nothing was changed in a private copy, or put back")]
