@@ -29,11 +29,17 @@ pub fn from_run(project: &Project, id: &str, name: &str) -> Result<Utf8PathBuf, 
     let mut record = project.journal().read(run)?;
     if let Some(number) = child {
         let run = record.root.own.id.clone();
-        record.root = record
-            .root
-            .child(number)
-            .map_err(CaseError::Request)?
-            .clone();
+        let Some(child) = record.root.find(&run.join(number)) else {
+            return Err(CaseError::Request(format!(
+                "the run {run} has no child `{number}`"
+            )));
+        };
+        if !child.children.is_empty() {
+            return Err(CaseError::Request(
+                "a child that has children of its own can't be a case; give the whole run".into(),
+            ));
+        }
+        record.root = child.clone();
         record.root.own.id = run;
     }
     if !is_replayable(&record.root) {

@@ -94,10 +94,7 @@ fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
 
 /// The key of an agent's replies in a recording.
 pub(crate) fn agent_key(agent: &RunId) -> String {
-    match agent.lineage() {
-        Some((_, number)) => number.to_string(),
-        None => ROOT_AGENT_KEY.into(),
-    }
+    agent.path().unwrap_or(ROOT_AGENT_KEY).into()
 }
 
 impl Reply {

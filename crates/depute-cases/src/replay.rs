@@ -67,7 +67,7 @@ impl Player {
             .lock()
             .get_mut(&recording::agent_key(&agent))?
             .pop_front()?;
-        let run = agent.lineage().map_or(agent, |(run, _)| run);
+        let run = agent.root();
         let placeholders = Placeholders::new(&self.project, &self.home, &run);
         let message = recorded.into_message(request.messages.len(), &placeholders);
         Some(Reply::new(message, Usage::new(1, 0)))

@@ -48,6 +48,10 @@ fn for_run(error: &RunError) -> Option<String> {
     match error {
         RunError::Start(error) => for_start(error),
         RunError::Journal(error) => for_journal(error),
+        RunError::NotRunning(id) if id.lineage().is_some() || id.path().is_none() => Some(format!(
+            "; `depute resume {id} PROMPT` gives it a further task"
+        )),
+        RunError::CommandRunning(id) => Some(format!(", with `/stop {}`", id.path()?)),
         RunError::NoSuchChild { run, .. } => Some(format!("; `depute runs {run}` lists them")),
         _ => None,
     }

@@ -110,6 +110,7 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
         Err(HostError::NotAProject(_)) => {
             let guards = Guards {
                 unconfined: !Confinement::is_available(),
+                nesting: host.settings().limits.max_depth > 1,
                 ..Guards::default()
             };
             (host.global_registry(), guards)

@@ -85,6 +85,8 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Explain(args) => commands::explain::explain(cli, args),
         Command::Runs(args) => commands::runs::runs(cli, args),
         Command::Resume(args) => commands::run::resume(cli, args),
+        Command::Send { id, message } => commands::steer::send(cli, id, message),
+        Command::Stop { id } => commands::steer::stop(cli, id),
         Command::Undo(args) => commands::changes::undo(cli, args),
         Command::Redo { id } => commands::changes::redo(cli, id),
         Command::Apply {

@@ -1,12 +1,12 @@
 //! Finds a back end that works, and starts processes under it.
 
-use std::{io, process::Command};
+use std::{io, process::Command, sync::Arc};
 
 use camino::Utf8Path;
 
 use crate::{
-    Abilities, Backend, Reach, Tether, Unavailable, bubblewrap::Bubblewrap, landlock, paths::is_in,
-    seatbelt::Seatbelt,
+    Abilities, Backend, Loopback, Reach, Tether, Unavailable, bubblewrap::Bubblewrap, landlock,
+    paths::is_in, seatbelt::Seatbelt,
 };
 
 /// A back end that works on this machine, and starts confined processes.
@@ -106,6 +106,18 @@ impl Confiner {
     /// folder `scratch`. It runs a probe there.
     pub fn can_layer(&self, scratch: &Utf8Path) -> bool {
         matches!(&self.0, Implementation::Bubblewrap(bubblewrap) if bubblewrap.can_layer(scratch))
+    }
+
+    /// Makes a loopback for several processes to [share](Reach::share_loopback), where each would
+    /// otherwise have [its own](Abilities::own_loopback). It runs no program that a process of this
+    /// `reach` could have changed.
+    pub fn new_loopback(&self, reach: &Reach) -> io::Result<Arc<Loopback>> {
+        match &self.0 {
+            Implementation::Bubblewrap(bubblewrap) => bubblewrap.new_loopback(reach),
+            Implementation::Landlock | Implementation::Seatbelt(_) => {
+                Err(io::Error::other("this sandbox has no loopback"))
+            }
+        }
     }
 
     /// Whether a process could read this real path even though it was [hidden](Reach::hide).

@@ -6,6 +6,7 @@ mod confiner;
 mod error;
 #[cfg_attr(not(target_os = "linux"), path = "no_landlock.rs")]
 mod landlock;
+mod loopback;
 mod paths;
 mod reach;
 mod seatbelt;
@@ -17,5 +18,6 @@ pub use backend::{Abilities, Backend};
 pub use confiner::Confiner;
 pub use error::Unavailable;
 pub use landlock::supervise_if_asked;
+pub use loopback::Loopback;
 pub use reach::{Access, Reach};
 pub use tether::Tether;

@@ -1,11 +1,17 @@
 //! What a process may reach.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::paths::{is_in, links_to, split_around};
+use crate::{
+    Loopback,
+    paths::{is_in, links_to, split_around},
+};
 
 /// Linux follows no more links than this in one path.
 const MAX_LINKS: usize = 40;
@@ -22,6 +28,7 @@ pub struct Reach {
     /// Each link by which a path was named, and where it leads.
     pub(crate) links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
     pub(crate) network: bool,
+    pub(crate) loopback: Option<Arc<Loopback>>,
     pub(crate) terminals: bool,
     /// The folder that is mounted on `/tmp`.
     pub(crate) tmp: Option<Utf8PathBuf>,
@@ -115,6 +122,18 @@ impl Reach {
         self.network = true;
     }
 
+    /// Without the machine's network, gives the process this loopback in place of one of its own.
+    pub fn share_loopback(&mut self, loopback: Arc<Loopback>) {
+        self.loopback = Some(loopback);
+    }
+
+    /// Lets the process read beneath a folder, although that lies in a [private](Self::apart_from) one.
+    pub fn allow_reading_private(&mut self, folder: impl AsRef<Utf8Path>) {
+        if let Ok(real) = folder.as_ref().canonicalize_utf8() {
+            self.read.insert(real);
+        }
+    }
+
     /// Lets the process open pseudo-terminals where it has [none of its own](crate::Abilities::own_terminals).
     /// It can then read and write the user's other terminals too.
     pub fn allow_terminals(&mut self) {
@@ -192,6 +211,7 @@ impl Reach {
         self.read.append(&mut self.write);
         Self {
             network: false,
+            loopback: None,
             terminals: false,
             tmp: None,
             substitutions: Vec::new(),

@@ -41,6 +41,12 @@ pub struct Definition {
     pub skills: Vec<String>,
     /// Whether the agent works in a private copy of the project, if it can write.
     pub isolated: bool,
+    /// Whether a call that spawns the agent returns at once, unless that call says otherwise.
+    pub background: bool,
+    /// The commands that must pass before the agent's answer counts.
+    pub verify: Vec<String>,
+    /// The most that the agent and its descendants may cost, in US dollars.
+    pub max_cost: Option<f64>,
     /// The keys of the file that nothing acts on.
     pub(crate) unmet_keys: Vec<Unmet>,
     /// The tools that the file names and that only some hosts have.
@@ -72,6 +78,9 @@ impl Definition {
             project_instructions: true,
             skills: Vec::new(),
             isolated: false,
+            background: false,
+            verify: Vec::new(),
+            max_cost: None,
             unmet_keys: Vec::new(),
             optional_tools: Vec::new(),
         }
@@ -95,6 +104,8 @@ impl Definition {
             .isolated(isolate)
             .turns_at_most(self.max_turns)
             .time_at_most(self.timeout)
+            .cost_at_most(self.max_cost)
+            .verified_by(&self.verify)
     }
 }
 

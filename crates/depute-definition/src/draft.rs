@@ -1,7 +1,7 @@
 //! Builds an agent from its file's fields, one field at a time.
 
 use depute_frontmatter::{Diagnostic, Field, Severity};
-use depute_rights::ToolSet;
+use depute_rights::{SPAWN_AGENT, ToolSet};
 use depute_text::quoted;
 
 use crate::{
@@ -93,13 +93,13 @@ impl<'a> Draft<'a> {
         if switches_off {
             self.git.is_denied |= same_word(&field.key, tool_names::GIT);
             let denied = tool_names::denied_by(&field.key);
-            let web_tools = denied
+            let optional_tools = denied
                 .into_iter()
-                .filter(|tool| tool_names::is_web_tool(tool));
+                .filter(|tool| *tool == SPAWN_AGENT || tool_names::is_web_tool(tool));
             self.agent
                 .rights
                 .allowed
-                .narrow(&ToolSet::all_but(web_tools));
+                .narrow(&ToolSet::all_but(optional_tools));
         }
 
         let follows_bare_key = self.seen.last().is_some_and(|(key, last)| {
@@ -117,12 +117,17 @@ impl<'a> Draft<'a> {
         self.check_not_repeated(key, field)?;
         self.seen.push((key, field));
         self.set(key, field).map_err(|diagnostic| match key {
-            Key::Restricts(_) | Key::Name | Key::OutputSchema | Key::ThinkingLevel | Key::Merge => {
-                diagnostic
-            }
+            Key::Restricts(_)
+            | Key::MaxCost
+            | Key::Name
+            | Key::OutputSchema
+            | Key::ThinkingLevel
+            | Key::Merge => diagnostic,
             Key::Effort
             | Key::Temperature
             | Key::Skills
+            | Key::Verify
+            | Key::Agents
             | Key::Model
             | Key::MaxTurns
             | Key::Timeout(_) => {
@@ -189,6 +194,10 @@ impl<'a> Draft<'a> {
                     self.disabled_note = Some(note);
                 }
             }
+            Key::Background => agent.background = values::switch(field)?,
+            Key::Verify => agent.verify = values::commands(field)?,
+            Key::MaxCost => agent.max_cost = values::dollars(field)?,
+            Key::Agents => self.limit_spawns(field)?,
             Key::Isolation => self.set_isolation(field)?,
             Key::Servers => self.attach_servers(field)?,
             Key::Restricts(restriction) => self.restrict(restriction, field)?,
@@ -201,6 +210,16 @@ impl<'a> Draft<'a> {
             Key::Unenforced => {}
         }
         Ok(())
+    }
+
+    /// Applies `agents: [a, b]`. A value that can't be read allows no agent.
+    fn limit_spawns(&mut self, field: &Field) -> Result<(), Diagnostic> {
+        let names = values::agent_names(field);
+        let spawnable = names.clone().unwrap_or_default();
+        if !spawnable.contains("*") {
+            self.agent.rights.spawn_only(&spawnable);
+        }
+        names.map(drop)
     }
 
     fn set_isolation(&mut self, field: &Field) -> Result<(), Diagnostic> {

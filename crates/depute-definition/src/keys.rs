@@ -26,6 +26,11 @@ pub(crate) enum Key {
     Skills,
     Disable,
     Isolation,
+    Background,
+    Verify,
+    MaxCost,
+    /// Copilot's list of the agents that this one may spawn.
+    Agents,
     /// Promises a protection that we don't give.
     Unenforced,
     /// YAML's `<<`, which could carry restrictions that we wouldn't see.
@@ -76,6 +81,11 @@ const KEYS: &[(&str, Key)] = &[
     ("disable", Key::Disable),
     ("disabled", Key::Disable),
     ("isolation", Key::Isolation),
+    ("background", Key::Background),
+    ("is_background", Key::Background),
+    ("verify", Key::Verify),
+    ("max_cost", Key::MaxCost),
+    ("agents", Key::Agents),
     ("hooks", Key::Unenforced),
     ("sandbox", Key::Unenforced),
     ("sandbox_mode", Key::Unenforced),
@@ -128,6 +138,7 @@ fn is_only_for_imports(key: Key) -> bool {
             | Key::Timeout(TimeUnit::Minutes)
             | Key::HiddenWhen(false)
             | Key::Mode
+            | Key::Agents
             | Key::Unenforced
             | Key::Merge
     )

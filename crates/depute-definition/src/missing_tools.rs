@@ -1,7 +1,7 @@
 //! Compares the tools that an agent names with those that a host has.
 
 use depute_frontmatter::Diagnostic;
-use depute_rights::{SPAWN_AGENT, ToolSet, names_server};
+use depute_rights::{SPAWN_AGENT, STOP, ToolSet, names_server};
 use depute_text::quoted;
 
 use crate::{
@@ -15,7 +15,9 @@ use crate::{
 impl Definition {
     /// One warning for all the tools that the file names and that are not `available`.
     pub fn missing_tools(&self, available: &[&str]) -> Option<Diagnostic> {
-        let missing = self.missing_mentions(available);
+        let mut missing = self.missing_mentions(available);
+        // That is one of Depute's own tools, and `unmet` says what turns it on.
+        missing.retain(|mention| mention.name != SPAWN_AGENT);
         let span = missing.first()?.span.clone();
         let mut names = missing.iter().map(|mention| mention.name.as_str());
 
@@ -39,6 +41,7 @@ impl Definition {
     }
 
     /// The tools, servers and keys that the file asks for, and doesn't get on a host with the `available` tools.
+    /// `spawn_agent` is among those if sub-agents may delegate.
     pub fn unmet(&self, available: &[&str]) -> Vec<Unmet> {
         let tools = self
             .missing_mentions(available)
@@ -83,11 +86,15 @@ impl Definition {
             .listed
             .iter()
             .chain(&self.rights.servers.attached);
-        !self.rights.listed.is_empty() && !names.any(|name| is_available(name, available))
+        !self.rights.listed.is_empty()
+            && !names.any(|name| name == SPAWN_AGENT || is_available(name, available))
     }
 
     /// Whether the file wants this tool, and doesn't name it only to limit it.
     fn asks_for_tool(&self, name: &str) -> bool {
+        if tool_names::is_delegation(name) {
+            return self.rights.asks_to_delegate();
+        }
         self.rights.listed.contains(name)
             || self.rights.switched_on.contains(name)
             || self.rights.servers.attached.contains(name)
@@ -104,7 +111,7 @@ fn is_available(name: &str, available: &[&str]) -> bool {
     let mut servers = available
         .iter()
         .filter_map(|tool| tool.strip_prefix("mcp__"));
-    name == SPAWN_AGENT
+    name == STOP
         || available.contains(&name)
         || built_in.iter().any(|tool| available.contains(tool))
         || servers.any(|server| names_server(name, server))

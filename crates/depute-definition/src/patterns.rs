@@ -4,7 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use depute_rights::{CallPattern, PatternList, Permission, Rights, RuleSource, ToolSet, Verdict};
+use depute_rights::{
+    CallPattern, PatternList, Permission, Rights, RuleSource, SPAWN_AGENT, ToolSet, Verdict,
+};
 
 use crate::verdicts::{ToolVerdict, is_catch_all};
 
@@ -16,6 +18,7 @@ const RULE_KINDS: &[(&str, &str)] = &[
     ("write_file", CallPattern::EDIT),
     ("edit_file", CallPattern::EDIT),
     ("web_fetch", CallPattern::FETCH),
+    (SPAWN_AGENT, SPAWN_AGENT),
 ];
 
 /// How the wildcards in a list of patterns match. See [`PatternList::is_loose`].

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use depute_frontmatter::{Diagnostic, Field};
-use depute_rights::{ToolSet, Verdict};
+use depute_rights::{SPAWN_AGENT, ToolSet, Verdict};
 use depute_text::suggest;
 use serde_json::{Map, Value};
 
@@ -137,6 +137,9 @@ impl RestrictingField<'_> {
         let rights = &mut self.agent.rights;
         if tools.all.contains(OTHER_TOOLS) {
             rights.servers.permitted.extend(server_names);
+            if tools.all.contains(SPAWN_AGENT) {
+                rights.switched_on.insert(SPAWN_AGENT.into());
+            }
             return Ok(());
         }
         let mut allowed = tools.all.clone();
@@ -175,7 +178,13 @@ impl RestrictingField<'_> {
 
         let mut all = unlimited.clone();
         for (tool, patterns) in patterns_by_tool {
-            if !unlimited.contains(&tool) {
+            if unlimited.contains(&tool) {
+                continue;
+            }
+            if tool == SPAWN_AGENT {
+                let agents = values::split_at_commas(patterns).map(str::to_owned);
+                self.agent.rights.spawn_only(&agents.collect());
+            } else {
                 let rules: Vec<_> = patterns
                     .into_iter()
                     .map(|pattern| (pattern, Verdict::Allow))
@@ -183,9 +192,11 @@ impl RestrictingField<'_> {
                 let verdict =
                     self.patterns
                         .add_ordered(&[&tool], Verdict::Ask, &rules, Wildcards::Strict);
-                self.limit_named(verdict, &ToolSet::all_but([&tool]));
-                all.insert(tool);
+                let others = ToolSet::all_but([&tool]);
+                self.git.note_limit(&others);
+                self.limit(verdict, &others);
             }
+            all.insert(tool);
         }
         self.git.is_allowed_by_name |= all.contains(GIT);
         Ok(AllowedTools { all, unlimited })
@@ -363,8 +374,17 @@ impl RestrictingField<'_> {
         Ok(())
     }
 
-    /// Applies a verdict on tools that the file names, which are all but the `unaffected` ones.
+    /// Applies a verdict on tools that the file names, which are all but the `unaffected` ones. It binds the agent's
+    /// descendants too.
     fn limit_named(&mut self, verdict: ToolVerdict, unaffected: &ToolSet) {
+        match verdict {
+            ToolVerdict::Deny => self.agent.rights.deny_descendants(unaffected),
+            ToolVerdict::Ask | ToolVerdict::UnenforcedPatterns => {
+                self.agent.rights.ask_for_descendants(unaffected)
+            }
+            // Descendants inherit the patterns themselves.
+            ToolVerdict::Allow | ToolVerdict::EnforcedPatterns => {}
+        }
         self.git.note_limit(unaffected);
         self.limit(verdict, unaffected);
     }
@@ -396,8 +416,8 @@ impl RestrictingField<'_> {
     /// The tools that `name` stands for where it is allowed. An unknown name stands for itself.
     fn tools_allowed_by(&mut self, name: &str) -> Vec<String> {
         let built_in = tool_names::meaning(name, self.sense);
-        // A host may be built without the web.
-        if built_in.is_empty() || tool_names::is_web_tool(name) {
+        // A host may be built without the web, and may not let sub-agents delegate.
+        if built_in.is_empty() || tool_names::is_web_tool(name) || tool_names::is_delegation(name) {
             self.note_optional_tool(name);
         }
         if built_in.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
+use depute_rights::SPAWN_AGENT;
 use depute_text::wildcard_matches;
 
 use crate::words::{normalize, same_word, within_one_edit};
@@ -9,6 +10,14 @@ use crate::words::{normalize, same_word, within_one_edit};
 pub(crate) const GIT: &str = "git";
 /// These are everyday words, so a name that resembles one is not taken for a typo.
 const GIT_SPELLINGS: &[&str] = &[GIT, "changes", "search/changes"];
+/// Some of these are everyday words too.
+const DELEGATION_SPELLINGS: &[&str] = &[
+    SPAWN_AGENT,
+    "Task",
+    "Agent",
+    "runSubagent",
+    "agent/runSubagent",
+];
 /// A typo for one of these is no error, and a denial with such a typo denies the tool.
 const WEB: &[&str] = &["web_fetch", "web_search"];
 const WRITING: &[&str] = &["write_file", "edit_file"];
@@ -115,7 +124,7 @@ const TOOLS: &[(&[&str], &[&str])] = &[
         ],
     ),
     (WEB, &["web"]),
-    (&["spawn_agent"], &["spawn_agent"]),
+    (&[SPAWN_AGENT], DELEGATION_SPELLINGS),
     // Gemini CLI's class names.
     (&["read_file"], &["ReadFileTool", "ReadManyFilesTool"]),
     (&["write_file"], &["WriteFileTool"]),
@@ -194,6 +203,10 @@ pub(crate) fn is_web_tool(written: &str) -> bool {
         .any(|tool| WEB.contains(tool))
 }
 
+pub(crate) fn is_delegation(written: &str) -> bool {
+    meaning(written, Sense::Narrow) == [SPAWN_AGENT]
+}
+
 pub(crate) fn is_known(written: &str) -> bool {
     !meaning(written, Sense::Narrow).is_empty()
 }
@@ -229,5 +242,6 @@ pub(crate) fn correct_typo(written: &str) -> Option<&'static str> {
     }
     spellings()
         .filter(|spelling| !GIT_SPELLINGS.contains(spelling) && !is_web_tool(spelling))
+        .filter(|spelling| *spelling == SPAWN_AGENT || !DELEGATION_SPELLINGS.contains(spelling))
         .find(|spelling| within_one_edit(written, spelling))
 }

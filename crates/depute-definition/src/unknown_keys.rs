@@ -1,7 +1,7 @@
 //! Diagnoses a key that isn't in the table. It may be a restriction that is misspelt or misplaced.
 
 use depute_frontmatter::{Diagnostic, Field};
-use depute_rights::Verdict;
+use depute_rights::{SPAWN_AGENT, Verdict};
 use serde_json::Value;
 
 use crate::{
@@ -33,11 +33,11 @@ pub(crate) fn unindented_limit_error(field: &Field, follows_bare_key: bool) -> O
             let is_page_switch =
                 !follows_bare_key && PAGE_SWITCHES.iter().any(|key| same_word(key, &field.key));
             let is_limit = is_limiting_rule(value) || (is_false(value) && !is_page_switch);
-            // Git and the web can be switched off at the top level.
+            // Git, the web and delegation can be switched off at the top level.
             is_limit
-                && tool_names::denied_by(&field.key)
-                    .into_iter()
-                    .any(|tool| tool != GIT && !tool_names::is_web_tool(tool))
+                && tool_names::denied_by(&field.key).into_iter().any(|tool| {
+                    tool != GIT && tool != SPAWN_AGENT && !tool_names::is_web_tool(tool)
+                })
         }
     };
     is_entry.then(|| {

@@ -15,7 +15,8 @@ pub struct Unmet {
 }
 
 const EDITOR_FIX: &str = "these exist only inside an editor; `bash` can do much of their work";
-const NESTING_FIX: &str = "a sub-agent can't delegate; let the main agent spawn each agent";
+const NESTING_FIX: &str =
+    "a sub-agent delegates only with `--max-depth 2` or more, or `max_depth` under `[limits]`";
 const APPROVAL_FIX: &str = "a file approves no call; pass `--yes`, or a rule";
 
 /// How the names of VS Code's own tools, and of its extensions' tools, start.
@@ -116,7 +117,7 @@ impl Unmet {
                 "only your settings say what commands reach, under `[sandbox]`"
             }
             "memory" => "nothing is kept between runs; have the agent write its notes to a file",
-            "agents" | "handoffs" => NESTING_FIX,
+            "handoffs" => "no agent takes over from another; let the main agent spawn each",
             "approvalpolicy" | "approvalmode" => APPROVAL_FIX,
             "modelconfig" | "runconfig" => {
                 "write `model`, `max_turns` and `timeout` at the top level"
@@ -190,8 +191,8 @@ impl<'a> MissingTool<'a> {
 /// Other hosts' tools with which a model only keeps track of its work.
 const PLANNING_TOOLS: &str =
     "todo todos TodoWrite TodoRead write_todos manage_todo_list think ExitPlanMode";
-/// Here no command outlives its call, and `read_file` reads a notebook.
-const REDUNDANT_TOOLS: &str = "BashOutput KillShell KillBash NotebookRead";
+/// Here `stop` comes with the tools that start work, results are pushed, and `read_file` reads a notebook.
+const REDUNDANT_TOOLS: &str = "stop TaskStop KillShell KillBash BashOutput TaskOutput NotebookRead";
 /// Groups of other hosts' tools that an agent would miss, each with its fix.
 const FOREIGN_TOOLS: &[(&str, &str)] = &[
     ("task agent runSubagent spawn_agent", NESTING_FIX),

@@ -1,6 +1,6 @@
 //! Reads the value of one field as text, a switch, a number or a list.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_frontmatter::{Diagnostic, Field};
@@ -47,6 +47,43 @@ pub(crate) fn temperature(field: &Field) -> Result<Option<f64>, Diagnostic> {
 
 pub(crate) fn turns(field: &Field) -> Result<Option<u32>, Diagnostic> {
     Ok(positive_number(field)?.map(|turns| turns.ceil() as u32))
+}
+
+/// Reads an amount of US dollars, with or without its sign.
+pub(crate) fn dollars(field: &Field) -> Result<Option<f64>, Diagnostic> {
+    let amount = match of(field)? {
+        Value::Null => return Ok(None),
+        Value::String(text) => text.trim().trim_start_matches('$').parse().ok(),
+        value => value.as_f64(),
+    };
+    match amount {
+        Some(amount) if amount > 0.0 && amount.is_finite() => Ok(Some(amount)),
+        _ => Err(expected(
+            field,
+            "a number of dollars above zero, such as `0.50`",
+        )),
+    }
+}
+
+/// Reads one shell command, or a list of them.
+pub(crate) fn commands(field: &Field) -> Result<Vec<String>, Diagnostic> {
+    let commands = as_optional_strings(of(field)?)
+        .ok_or_else(|| expected(field, "a command in quotes, such as `\"cargo test\"`"))?;
+    Ok(commands
+        .into_iter()
+        .map(str::trim)
+        .filter(|command| !command.is_empty())
+        .map(str::to_owned)
+        .collect())
+}
+
+pub(crate) fn agent_names(field: &Field) -> Result<BTreeSet<String>, Diagnostic> {
+    let lists = as_optional_strings(of(field)?)
+        .ok_or_else(|| expected(field, "a list of agents' names"))?;
+    Ok(split_at_commas(lists)
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect())
 }
 
 /// Reads a time limit. One that is too long for a `Duration` is no limit.

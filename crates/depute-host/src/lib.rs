@@ -28,12 +28,15 @@ mod secrets;
 #[cfg(feature = "mcp")]
 mod servers;
 mod sign_in;
+mod steering;
 mod variables;
 mod view;
 
 pub use check::ModelCheck;
 pub use confining::SandboxReport;
-pub use conversation::{Completions, Conversation, ConversationError, Response};
+pub use conversation::{
+    Completions, Conversation, ConversationError, Interjection, Interjections, Response,
+};
 pub use depute_tools::supervise_if_asked;
 pub use environment::Environment;
 pub use error::HostError;
@@ -46,6 +49,7 @@ pub use project::Project;
 pub use rules::RulesError;
 pub use run_error::RunError;
 pub use sign_in::{SignInPrompt, SignedOut};
+pub use steering::Steering;
 pub use view::{
     Activity, AgentKind, AgentProgress, AgentView, BatchProgress, Choice, Detail, QuestionSubject,
     QuestionView, RecordedRun, Role, RunView, TranscriptItem, TurnView, Wait,

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use depute_definition::{Definition, Diagnostic, Unmet};
 use depute_policy::{Access, Guards, Policy};
 use depute_registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills};
-use depute_types::{ModelRef, ToolSpec};
+use depute_types::{ModelRef, SPAWN_AGENT, ToolSpec};
 use serde::Serialize;
 
 /// An agent file, with the tools that it really gets. Its JSON is what `depute list --json` prints.
@@ -93,7 +93,11 @@ impl Listing {
                 self.tools.push(grant.tool);
             }
         }
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        if guards.nesting && agent.rights.asks_to_delegate() {
+            self.tools.push(SPAWN_AGENT.into());
+            names.push(SPAWN_AGENT);
+        }
         if let Some(warning) = agent.missing_tools(&names) {
             self.diagnostics.push(warning);
         }

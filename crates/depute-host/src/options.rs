@@ -20,6 +20,8 @@ pub struct RunOptions {
     pub full_access: bool,
     /// How far each sub-agent that can write is isolated, at least.
     pub isolate: Isolate,
+    /// A command that must pass before an answer counts. It stays with a run when that is resumed.
+    pub verify: Option<String>,
     /// Rules in addition to those of the settings. The denials stay with a run when that is resumed.
     pub rules: PermissionSettings,
 }

@@ -8,7 +8,7 @@ use depute_registry::{Folders, Registry, Scope};
 use depute_runtime::{Secrets, Session, SessionBuilder};
 use depute_sandbox::Sandbox;
 use depute_tools::Workspace;
-use depute_types::{Isolator, Permission, RunId, Tool};
+use depute_types::{Isolator, Permission, Tool};
 
 use crate::{Host, HostError, RulesError, SandboxReport, confining::CommandSandbox, descriptors};
 
@@ -47,7 +47,7 @@ impl Host {
 
         // This comes before any agent is loaded, since a killed run's command may have planted one.
         let warnings = workspace
-            .put_back_after_kill(|agent| self.journal(&root).amend(run_of(agent).as_str()).ok());
+            .put_back_after_kill(|agent| self.journal(&root).amend(agent.root().as_str()).ok());
         let (mut tools, isolator) = workspace.tools_and_copies(self.environment.copies());
         tools.extend(self.remote_tools(&root));
         Ok(Project {
@@ -102,13 +102,6 @@ impl Host {
         let files = claude_settings.into_iter().map(|settings| settings.file);
         folders.all().into_iter().chain(files).collect()
     }
-}
-
-/// The id of the run that an agent belongs to.
-pub(crate) fn run_of(agent: &RunId) -> RunId {
-    agent
-        .lineage()
-        .map_or_else(|| agent.clone(), |(run, _)| run)
 }
 
 fn open_folder(folder: &Utf8Path) -> Result<Sandbox, HostError> {
@@ -191,6 +184,7 @@ impl Project {
             read_only: options.read_only,
             unconfined: !matches!(self.command_sandbox, CommandSandbox::Confined(_)),
             network: self.host.allows_network(),
+            nesting: self.host.settings.limits.max_depth > 1,
         }
     }
 
@@ -218,6 +212,9 @@ impl Project {
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
         builder = host.add_rules(builder, self.root());
+        if let Some(command) = &host.options().verify {
+            builder = builder.verify(command);
+        }
         if let Some(model) = host.session_model() {
             builder = builder.session_model(model.clone());
         }

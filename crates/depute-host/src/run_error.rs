@@ -34,9 +34,24 @@ pub enum RunError {
     /// The operation is one of a chat's, and the run is no chat.
     #[error("only a chat takes that operation")]
     NotAChat,
-    /// No agent with this id is at work in the current turn.
-    #[error("the agent {0} is not running")]
+    /// No agent or background command with this id is at work.
+    #[error("{0} is not running")]
     NotRunning(RunId),
+    /// The process that runs this agent doesn't answer.
+    #[error("the process that runs {0} can't be reached: {1}")]
+    Unreachable(RunId, std::io::Error),
+    /// A message for an agent has no text.
+    #[error("the message is empty")]
+    EmptyMessage,
+    /// A message for an agent in another process is too long.
+    #[error("the message is longer than the limit of 1 MiB; put it in a file, and name that")]
+    LongMessage,
+    /// The operation needs the record for itself, and this background command of the chat's writes to it.
+    #[error("the background command {0} is still running; stop it first")]
+    CommandRunning(RunId),
+    /// The operation is for a whole run, and was given the id of this agent.
+    #[error("{0} is one agent, and only its whole run, {run}, can be undone or redone", run = .0.root())]
+    NotAWholeRun(RunId),
     /// The question was answered already, or its agent was stopped.
     #[error("that question is no longer open")]
     QuestionClosed,

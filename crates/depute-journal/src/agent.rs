@@ -4,7 +4,8 @@ use std::{mem, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, CallPattern, CallState, Message, Status, ToolCall, ToolResult, Transcript,
+    AssistantMessage, CallCounts, CallPattern, CallState, Message, Status, ToolCall, ToolResult,
+    Transcript,
 };
 use serde_json::Value;
 
@@ -21,6 +22,7 @@ pub(crate) struct Agent {
     /// The writes of the agent's unfinished merge.
     pub(crate) merging: Vec<OpenWrite>,
     pub(crate) command: Option<OpenCommand>,
+    pub(crate) background_commands: Vec<OpenCommand>,
     pub(crate) kept: Kept,
     /// Whether the agent's messages were dropped, to save memory.
     pub(crate) is_trimmed: bool,
@@ -49,6 +51,7 @@ impl Agent {
             writing: None,
             merging: Vec::new(),
             command: None,
+            background_commands: Vec::new(),
             kept: Kept::default(),
             is_trimmed: false,
             was_answered: false,
@@ -92,6 +95,17 @@ impl Agent {
         let transcript = &mut self.transcript;
         match entry {
             Entry::Told { text } => self.add_user_message(text),
+            Entry::Mailed { text } => transcript.pending_messages.push(text),
+            Entry::Awaiting { id } => {
+                transcript.awaited.insert(id);
+            }
+            Entry::Notified { ids, text } => {
+                for id in &ids {
+                    transcript.awaited.remove(id);
+                }
+                self.add_user_message(text);
+            }
+            Entry::Verified(verification) => transcript.own.verification = Some(verification),
             Entry::Summarised { text } => {
                 transcript.history_start = transcript.messages.len();
                 transcript.messages.push(Arc::new(Message::User(text)));
@@ -104,7 +118,13 @@ impl Agent {
                 transcript.brief.thinking_level = thinking_level;
                 transcript.own.model = model;
             }
-            Entry::Resumed { prompt, .. } => self.resume(prompt, unfinished),
+            Entry::Resumed { prompt, call, .. } => {
+                if call.is_some() {
+                    transcript.own.activity = CallCounts::default();
+                    transcript.own.background = false;
+                }
+                self.resume(prompt, unfinished);
+            }
             Entry::Replied {
                 text,
                 calls,
@@ -118,9 +138,11 @@ impl Agent {
                 index,
                 text,
                 is_error,
+                is_denied,
                 image,
             } => {
-                let result = format::result(self.call(index)?, text, is_error, image);
+                let mut result = format::result(self.call(index)?, text, is_error, image);
+                result.is_denied = is_denied;
                 self.add_result(index, result)?;
             }
             Entry::Reopened { index } => {
@@ -157,7 +179,11 @@ impl Agent {
                 status,
                 error,
                 mut output,
-            } => self.finish(status, error, output.pop())?,
+                alone,
+            } => {
+                transcript.own.ended_alone = alone;
+                self.finish(status, error, output.pop())?;
+            }
             // Only `SpawnNumbers` needs this entry.
             Entry::Delegated { .. } => {}
             // `Replay` applies these itself, because they concern the whole run.
@@ -166,6 +192,8 @@ impl Agent {
             | Entry::CommandBegan { .. }
             | Entry::Commanded(_)
             | Entry::CommandEnded
+            | Entry::BackgroundCommandBegan { .. }
+            | Entry::BackgroundCommandEnded
             | Entry::Merging { .. }
             | Entry::Settled { .. }
             | Entry::Undoing(_)
@@ -185,9 +213,13 @@ impl Agent {
             Entry::Replied { .. } => true,
             Entry::Used { unanswered, .. } => !unanswered,
             // These can come between a reply and the failure that it caused.
-            Entry::Warned { .. } | Entry::Restricted { .. } | Entry::Kept(_) | Entry::Imported => {
-                self.was_answered
-            }
+            Entry::Warned { .. }
+            | Entry::Restricted { .. }
+            | Entry::Kept(_)
+            | Entry::Imported
+            | Entry::Mailed { .. }
+            | Entry::Verified(_)
+            | Entry::PutBack { .. } => self.was_answered,
             _ => false,
         }
     }
@@ -208,10 +240,12 @@ impl Agent {
         transcript.own.status = status;
         transcript.own.error = None;
         transcript.own.output = None;
+        transcript.own.ended_alone = false;
         transcript.stopped_by_provider = false;
         transcript.delivered = false;
         if let Some(prompt) = prompt {
             transcript.own.answer.clear();
+            transcript.own.verification = None;
             transcript.brief.task.push_str("\n\n");
             transcript.brief.task.push_str(&prompt);
             transcript.pending_messages.push(prompt);
@@ -234,6 +268,10 @@ impl Agent {
 
     /// Notes the result of the call at `index`. Once every call has one, the results become a message.
     fn add_result(&mut self, index: usize, result: ToolResult) -> Option<()> {
+        let mut activity = mem::take(&mut self.transcript.own.activity);
+        activity.add(self.call(index)?, &result);
+        self.transcript.own.activity = activity;
+
         let calls = &mut self.transcript.open_calls;
         *calls.get_mut(index)? = CallState::Done(result);
         // Calls mostly end in order, so a search from the end finds an open one at once.

@@ -42,8 +42,13 @@ pub(crate) enum Cause {
     FileTool(Box<Change>),
     /// A merge, in the process with this id.
     Merge(u32),
-    /// Commands. The number counts the record's steps that list what commands changed.
-    Command(usize),
+    /// Commands.
+    Command {
+        /// Counts the record's steps that list what commands changed.
+        number: usize,
+        /// Whether only background commands were running, so that the change may be the user's.
+        is_background: bool,
+    },
 }
 
 impl Attempt {
@@ -75,7 +80,7 @@ impl Attempt {
 
     fn new(old: State, new: State, cause: Cause, by: RunId, place: usize) -> Self {
         // Unlike other changes, a command's is recorded after it was made.
-        let succeeded = matches!(cause, Cause::Command(_)).then_some(true);
+        let succeeded = matches!(cause, Cause::Command { .. }).then_some(true);
         Self {
             old,
             new,
@@ -96,10 +101,21 @@ impl Attempt {
         self.command_number().is_some()
     }
 
+    /// Whether the change was made while only background commands ran.
+    pub(crate) fn is_background(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Command {
+                is_background: true,
+                ..
+            }
+        )
+    }
+
     /// The number in [`Cause::Command`], if commands made the change.
     pub(crate) fn command_number(&self) -> Option<usize> {
         match self.cause {
-            Cause::Command(number) => Some(number),
+            Cause::Command { number, .. } => Some(number),
             Cause::FileTool(_) | Cause::Merge(_) => None,
         }
     }
@@ -109,7 +125,7 @@ impl Attempt {
         match &self.cause {
             Cause::FileTool(change) => Some(change.pid),
             Cause::Merge(pid) => Some(*pid),
-            Cause::Command(_) => None,
+            Cause::Command { .. } => None,
         }
     }
 }

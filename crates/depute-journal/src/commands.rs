@@ -37,6 +37,7 @@ impl CommandStore<'_> {
     /// Stores the versions that an undo or a diff will need, and returns the step for the record.
     pub(crate) fn store(&mut self, changes: &CommandChanges) -> io::Result<StoredCommand> {
         let mut stored = StoredCommand {
+            is_background: changes.is_background,
             folders: changes.folders.clone(),
             losses: changes.losses.clone(),
             ..StoredCommand::default()

@@ -20,6 +20,8 @@ pub(crate) struct Folders(BTreeMap<Utf8PathBuf, Vec<FolderEvent>>);
 pub(crate) struct FolderEvent {
     pub(crate) turn: usize,
     pub(crate) is_by_command: bool,
+    /// Whether only background commands were running.
+    pub(crate) is_background: bool,
     /// The mode that the folder had, or `None` if it didn't exist.
     old_mode: Option<u32>,
     new_mode: NewMode,
@@ -35,10 +37,11 @@ enum NewMode {
 
 impl Folders {
     /// Adds a command's change of a folder.
-    pub(crate) fn add_commands(&mut self, change: ChangedFolder, turn: usize) {
+    pub(crate) fn add_commands(&mut self, change: ChangedFolder, turn: usize, is_background: bool) {
         self.0.entry(change.path).or_default().push(FolderEvent {
             turn,
             is_by_command: true,
+            is_background,
             old_mode: change.old,
             new_mode: NewMode::Known(change.new),
         });
@@ -60,6 +63,7 @@ impl Folders {
             self.0.entry(folder.into()).or_default().push(FolderEvent {
                 turn: attempt.turn,
                 is_by_command: attempt.is_by_command(),
+                is_background: attempt.is_background(),
                 old_mode: None,
                 new_mode: NewMode::Unknown,
             });

@@ -3,7 +3,7 @@
 //! Stored records must keep opening. So these types are separate from the ones that the code works with, and only
 //! ever gain entries and optional keys. The same rule holds for the shared types that are stored as they serialise:
 //! `Restrictions`, `Status`, `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`,
-//! `KeptRef`, `SpawnedBy` and `Surprise`.
+//! `KeptRef`, `SpawnedBy`, `Surprise` and `Verification`.
 
 use std::{
     io::{self, Read},
@@ -14,7 +14,7 @@ use camino::Utf8PathBuf;
 use depute_types::{
     AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss,
     ModelRef, Opaque, Restrictions, RunId, RunKind, SpawnedBy, Status, Surprise, ThinkingLevel,
-    ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage,
+    ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage, Verification,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -111,6 +111,17 @@ pub(crate) enum Entry {
     Told {
         text: String,
     },
+    Mailed {
+        text: String,
+    },
+    Awaiting {
+        id: RunId,
+    },
+    Notified {
+        ids: Vec<RunId>,
+        text: String,
+    },
+    Verified(Verification),
     Replied {
         text: String,
         /// The id, the tool and the arguments of each call.
@@ -133,6 +144,8 @@ pub(crate) enum Entry {
         index: usize,
         text: String,
         is_error: bool,
+        #[serde(default, skip_serializing_if = "is_false")]
+        is_denied: bool,
         /// The media type, and the bytes in Base64.
         image: Option<[String; 2]>,
     },
@@ -150,6 +163,9 @@ pub(crate) enum Entry {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         /// At most one, in a list so that `null` can be an output.
         output: Vec<Value>,
+        /// Whether the agent was stopped alone, so that resuming its run doesn't continue it.
+        #[serde(default, skip_serializing_if = "is_false")]
+        alone: bool,
     },
     Warned {
         text: String,
@@ -176,6 +192,10 @@ pub(crate) enum Entry {
     },
     Commanded(StoredCommand),
     CommandEnded,
+    BackgroundCommandBegan {
+        snapshot: Utf8PathBuf,
+    },
+    BackgroundCommandEnded,
     PutBack {
         files: Vec<StoredEdit>,
     },
@@ -229,6 +249,12 @@ pub(crate) struct Start {
     pub(crate) spawned_by: Option<SpawnedBy>,
     /// The sub-agents that the agent was told of. Only a main agent has a roster.
     roster: Option<Vec<(String, String)>>,
+    /// The roster of a sub-agent that may delegate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    delegates_to: Option<Vec<(String, String)>>,
+    /// The agent's level, if that is more than 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    depth: Option<u32>,
     /// Whether a main agent can find skills. Older records lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     finds_skills: Option<bool>,
@@ -319,6 +345,9 @@ pub(crate) struct StoredCommand {
     pub(crate) losses: Vec<Loss>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) repositories: Vec<StoredRepository>,
+    /// Whether only background commands were running.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) is_background: bool,
     /// Format 3's losses, which have no cause.
     #[serde(skip_serializing)]
     pub(crate) lost: Vec<Utf8PathBuf>,
@@ -387,7 +416,11 @@ impl Start {
                 roster,
                 finds_skills,
             } => (Some(roster.clone()), Some(*finds_skills)),
-            RunKind::SubAgent | RunKind::Batch => (None, None),
+            RunKind::SubAgent | RunKind::Delegating { .. } | RunKind::Batch => (None, None),
+        };
+        let delegates_to = match &brief.kind {
+            RunKind::Delegating { roster } => Some(roster.clone()),
+            _ => None,
         };
         Some(Self {
             agent: brief.agent.clone(),
@@ -401,6 +434,8 @@ impl Start {
             tools: brief.tools.clone(),
             spawned_by: brief.spawned_by.clone(),
             roster,
+            delegates_to,
+            depth: (brief.depth > 1).then_some(brief.depth),
             finds_skills,
             output_schema: brief.output_schema.clone(),
             is_batch: brief.is_batch(),
@@ -420,8 +455,12 @@ impl From<Start> for Brief {
                     .finds_skills
                     .unwrap_or_else(|| start.system_prompt.contains(OLDER_SKILLS_PHRASE)),
             },
-            None => RunKind::SubAgent,
+            None => match start.delegates_to {
+                Some(roster) => RunKind::Delegating { roster },
+                None => RunKind::SubAgent,
+            },
         };
+        brief.depth = start.depth.unwrap_or(1);
         brief.spawned_by = start.spawned_by;
         brief.models.extend(start.fallbacks);
         brief.thinking_level = start.thinking_level;
@@ -478,6 +517,7 @@ impl Entry {
             index,
             text: result.text.clone(),
             is_error: result.is_error,
+            is_denied: result.is_denied,
             image: result
                 .image
                 .clone()

@@ -12,7 +12,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::GitFolder;
 use depute_sandbox::{Sandbox, real_path};
 
-use crate::{Record, error::RestoreError, format::StoredRepository};
+use crate::{
+    Record, error::RestoreError, format::StoredRepository, repository_event::RepositoryEvent,
+};
 
 /// What an undo did about the repositories or, in a dry run, would do.
 #[derive(Default)]
@@ -27,11 +29,11 @@ pub(crate) struct HistoryReport {
     pub(crate) additions: Vec<String>,
 }
 
-/// Restores what commands destroyed in `from_turn` and later turns.
+/// Restores what commands destroyed in the events that `counts` accepts.
 pub(crate) fn undo(
     record: &Record,
     project: &Sandbox,
-    from_turn: usize,
+    counts: impl Fn(&RepositoryEvent) -> bool,
     dry_run: bool,
 ) -> HistoryReport {
     let mut changes_by_folder = BTreeMap::<&Utf8Path, Vec<&StoredRepository>>::new();
@@ -39,7 +41,7 @@ pub(crate) fn undo(
         let folder = &event.change.folder;
         // An undo in a copy of the project must not touch a git folder outside the original.
         let belongs_here = folder.is_relative() || record.places[event.place] == record.project;
-        if event.turn >= from_turn && belongs_here && !event.is_undone {
+        if counts(event) && belongs_here && !event.is_undone {
             changes_by_folder
                 .entry(folder)
                 .or_default()

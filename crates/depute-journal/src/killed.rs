@@ -8,7 +8,14 @@ use depute_snapshot::KilledWatch;
 use depute_types::{Recorder, RunId, Step};
 
 /// The agents whose commands never ended, by the folder of the snapshot that they ran under.
-pub(crate) type OpenCommands = BTreeMap<Utf8PathBuf, Vec<RunId>>;
+pub(crate) type OpenCommands = BTreeMap<Utf8PathBuf, Owners>;
+
+/// The agent of each command that never ended.
+#[derive(Default)]
+pub(crate) struct Owners {
+    pub(crate) foreground: Vec<RunId>,
+    pub(crate) background: Vec<RunId>,
+}
 
 /// Records what the open `commands` of `run` had changed. If a snapshot is gone, the record keeps its gap.
 pub(crate) fn recover(
@@ -17,19 +24,23 @@ pub(crate) fn recover(
     git_for: impl Fn(&Utf8Path) -> Git,
     recorder: &dyn Recorder,
 ) -> io::Result<()> {
-    for (snapshot, agents) in commands {
+    for (snapshot, owners) in commands {
         let Some(watch) = KilledWatch::claim(&snapshot) else {
             continue;
         };
-        let changes = watch.changes(&git_for(watch.project()))?;
-        let author = match agents.as_slice() {
-            [agent] => agent,
+        let mut changes = watch.changes(&git_for(watch.project()))?;
+        changes.is_background = owners.foreground.is_empty();
+        let author = match (&owners.foreground[..], &owners.background[..]) {
+            ([agent], _) | ([], [agent]) => agent,
             // Nobody can tell which of several commands changed a file.
             _ => run,
         };
         recorder.record(author, Step::Commanded(&changes))?;
-        for agent in &agents {
+        for agent in &owners.foreground {
             recorder.record(agent, Step::CommandEnded)?;
+        }
+        for agent in &owners.background {
+            recorder.record(agent, Step::BackgroundCommandEnded)?;
         }
         watch.release(run);
     }

@@ -172,13 +172,12 @@ impl Record {
 
     /// Puts each kept change in its agent's transcript.
     pub(crate) fn load_kept(&mut self) -> Result<(), JournalError> {
-        for child in &mut self.root.children {
-            if let Some(kept) = self.kept.get(&child.own.id) {
-                kept.load_into(child, &self.folder)?;
+        let mut agents = vec![&mut self.root];
+        while let Some(agent) = agents.pop() {
+            if let Some(kept) = self.kept.get(&agent.own.id) {
+                kept.load_into(agent, &self.folder)?;
             }
-        }
-        if let Some(kept) = self.kept.get(&self.root.own.id) {
-            kept.load_into(&mut self.root, &self.folder)?;
+            agents.extend(&mut agent.children);
         }
         Ok(())
     }

@@ -36,6 +36,8 @@ pub(crate) enum Keep {
     All,
     /// A child's messages are dropped when it completes, unless it is in this set.
     Only(HashSet<RunId>),
+    /// Those of this child and its descendants are kept.
+    Beneath(RunId),
 }
 
 impl Keep {
@@ -43,6 +45,7 @@ impl Keep {
         match self {
             Self::All => true,
             Self::Only(children) => children.contains(child),
+            Self::Beneath(ancestor) => child.is_within(ancestor),
         }
     }
 }
@@ -165,6 +168,12 @@ impl Replay {
             Entry::CommandBegan { snapshot } => self.begin_command(&id, snapshot)?,
             Entry::Commanded(command) => self.add_command_changes(&id, command)?,
             Entry::CommandEnded => self.agents.get_mut(&id)?.command = None,
+            Entry::BackgroundCommandBegan { snapshot } => {
+                self.begin_background_command(&id, snapshot)?
+            }
+            Entry::BackgroundCommandEnded => {
+                self.agents.get_mut(&id)?.background_commands.pop();
+            }
             Entry::Merging { files, pid } => self.begin_merge(&id, files, pid)?,
             Entry::Settled {
                 state,
@@ -190,6 +199,10 @@ impl Replay {
             | Entry::Restricted { .. }
             | Entry::Switched { .. }
             | Entry::Told { .. }
+            | Entry::Mailed { .. }
+            | Entry::Awaiting { .. }
+            | Entry::Notified { .. }
+            | Entry::Verified(_)
             | Entry::Replied { .. }
             | Entry::Summarised { .. }
             | Entry::Used { .. }
@@ -259,6 +272,13 @@ impl Replay {
                     self.turn += 1;
                 }
             }
+            Entry::Awaiting { id: awaited } => {
+                if let Some(child) = self.agents.get_mut(awaited) {
+                    child.transcript.own.background = true;
+                }
+            }
+            // Its command is no call of the agent's.
+            Entry::Verified(_) => self.had_commands = true,
             Entry::Calling { index } => {
                 let agent = self.agents.get_mut(id)?;
                 agent.transcript.calling_since = at;

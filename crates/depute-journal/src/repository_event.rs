@@ -11,4 +11,6 @@ pub(crate) struct RepositoryEvent {
     pub(crate) place: usize,
     /// Whether an undo has restored what it destroyed. Anything missing after that is a person's doing.
     pub(crate) is_undone: bool,
+    /// Whether only background commands were running.
+    pub(crate) is_background: bool,
 }

@@ -19,6 +19,7 @@ use crate::{
     history,
     losses::RecordedLoss,
     moving::{Left, Move, Mover},
+    repository_event::RepositoryEvent,
 };
 
 /// The result of undoing a run.
@@ -33,6 +34,10 @@ pub struct Undone {
     pub had_commands: bool,
     /// The files and repositories whose changes by commands stay, because [`Undo::all`] wasn't set.
     pub by_commands: Vec<Utf8PathBuf>,
+    /// The files and repositories that changed while only background commands ran. They stay, because
+    /// [`Undo::confirmed`] wasn't set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed: Vec<Utf8PathBuf>,
     /// The project that the paths are relative to.
     pub project: Utf8PathBuf,
     /// The reverted folders that are empty or had another mode.
@@ -105,9 +110,14 @@ pub(crate) fn undo(
     let history = history::undo(
         record,
         project,
-        scope.from_turn,
+        |event| scope.includes(event.turn, false, event.is_background),
         options.dry_run || !options.all,
     );
+    let mut unconfirmed_repositories = BTreeSet::new();
+    if options.all && !options.confirmed {
+        let counts = |event: &RepositoryEvent| event.is_background && event.turn >= scope.from_turn;
+        unconfirmed_repositories = history::undo(record, project, counts, true).damaged;
+    }
     if options.all {
         for (folder, reason) in &history.failures {
             mover.leave(folder, reason);
@@ -115,9 +125,10 @@ pub(crate) fn undo(
         }
         scope.report_losses(&mut mover);
     }
-    scope.plan_files(&mut mover);
+    let mut unconfirmed = scope.unconfirmed();
+    scope.plan_files(&unconfirmed, &mut mover);
     let folders = record.folders.way_back(project, |event| {
-        scope.includes(event.turn, event.is_by_command)
+        scope.includes(event.turn, event.is_by_command, event.is_background)
     });
 
     let planned_files = mover.planned();
@@ -143,6 +154,8 @@ pub(crate) fn undo(
     };
     if options.all {
         undone.recovered = history.recovered;
+        unconfirmed.extend(unconfirmed_repositories.iter().cloned());
+        undone.unconfirmed.extend(unconfirmed);
     } else {
         undone.by_commands.extend(scope.changed_by_commands());
         undone.by_commands.extend(history.damaged);
@@ -157,7 +170,9 @@ pub(crate) fn undo(
             .collect(),
         project: Some(record.project.clone()),
         from_turn: scope.from_turn,
-        has_recovered: !undone.recovered.is_empty() && history.failures.is_empty(),
+        has_recovered: !undone.recovered.is_empty()
+            && history.failures.is_empty()
+            && unconfirmed_repositories.is_empty(),
         ..StoredUndo::default()
     };
     (undone, stored)

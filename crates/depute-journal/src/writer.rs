@@ -301,7 +301,11 @@ impl Writer {
         let mut replay = match reusable {
             Some(replay) => replay,
             None => {
-                let keep = Keep::Only(HashSet::from([agent.clone()]));
+                let keep = if is_root {
+                    Keep::Only(HashSet::new())
+                } else {
+                    Keep::Beneath(agent.clone())
+                };
                 Replay::read(&self.folder, Status::Interrupted, keep)?
             }
         };
@@ -344,6 +348,13 @@ impl Writer {
                 restrictions: Box::new(further.clone()),
             },
             Step::Told(text) => Entry::Told { text: text.into() },
+            Step::Mailed(text) => Entry::Mailed { text: text.into() },
+            Step::Awaiting(id) => Entry::Awaiting { id: id.clone() },
+            Step::Notified(ids, text) => Entry::Notified {
+                ids: ids.into(),
+                text: text.into(),
+            },
+            Step::Verified(verification) => Entry::Verified(verification.clone()),
             Step::Replied(message) => Entry::replied(message),
             Step::Summarised(text) => Entry::Summarised { text: text.into() },
             Step::Used(model, usage) => Entry::used(model, usage, false),
@@ -360,12 +371,17 @@ impl Writer {
                 status: report.status,
                 error: report.error.clone(),
                 output: report.output.iter().cloned().collect(),
+                alone: report.ended_alone,
             },
             Step::Delivered => Entry::Delivered,
             Step::CommandBegan(snapshot) => Entry::CommandBegan {
                 snapshot: snapshot.into(),
             },
             Step::CommandEnded => Entry::CommandEnded,
+            Step::BackgroundCommandBegan(snapshot) => Entry::BackgroundCommandBegan {
+                snapshot: snapshot.into(),
+            },
+            Step::BackgroundCommandEnded => Entry::BackgroundCommandEnded,
             Step::PutBack(edits) => Entry::PutBack {
                 files: self.store_edits(edits)?,
             },

@@ -16,6 +16,8 @@ pub struct Guards {
     pub unconfined: bool,
     /// Use the web without asking.
     pub network: bool,
+    /// Let a sub-agent delegate, if its file asks for that.
+    pub nesting: bool,
 }
 
 /// Whether an agent has a tool.
@@ -94,7 +96,7 @@ pub struct Grant {
 impl Guards {
     /// The grant of each of the host's `tools` to an agent that has these restrictions.
     ///
-    /// `spawn_agent` is never among them. Only the runtime gives it, to the main agent.
+    /// `spawn_agent` is never among them. Only the runtime gives it.
     pub fn grant_within(self, restrictions: &Restrictions, tools: &[ToolSpec]) -> Vec<Grant> {
         tools
             .iter()

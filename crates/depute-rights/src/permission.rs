@@ -136,6 +136,14 @@ pub struct PatternList {
     pub is_loose: bool,
 }
 
+impl PatternList {
+    /// Whether the list allows some calls and denies none, as `Bash(git diff *)` does in a list of tools.
+    pub(crate) fn only_lists_calls(&self) -> bool {
+        let has = |verdict| self.entries.iter().any(|rule| rule.verdict == verdict);
+        has(Verdict::Allow) && !has(Verdict::Deny)
+    }
+}
+
 impl From<Permission> for PatternList {
     fn from(permission: Permission) -> Self {
         Self {

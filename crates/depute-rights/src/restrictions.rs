@@ -36,6 +36,36 @@ pub struct Restrictions {
     pub(crate) servers: ServerLimits,
     #[serde(skip_serializing_if = "Isolate::is_no")]
     isolate: Isolate,
+    /// The limit on what the agent and its descendants cost, in millionths of a dollar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_cost_micros: Option<u64>,
+    /// The only agents that the agent may spawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spawnable: Option<BTreeSet<String>>,
+    /// The commands that the agent's file wants to pass before an answer counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    verify: Vec<String>,
+    /// The command that the user wants to pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    users_verify: Option<String>,
+    #[serde(skip_serializing_if = "NamedLimits::is_empty")]
+    pub(crate) named_limits: NamedLimits,
+}
+
+const MICROS_PER_DOLLAR: f64 = 1e6;
+
+/// The tools that an agent's file denies or asks for by name. Unlike its tool list, these bind its descendants too.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct NamedLimits {
+    pub(crate) tools: ToolSet,
+    pub(crate) unasked: ToolSet,
+}
+
+impl NamedLimits {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Whether a sub-agent that can write works in a private copy of the project. A stricter choice
@@ -74,6 +104,11 @@ impl Restrictions {
             decided_by_patterns,
             servers,
             isolate,
+            max_cost_micros,
+            spawnable,
+            verify,
+            users_verify,
+            named_limits,
         } = other;
         let decided_by_patterns = self
             .decided_by_patterns
@@ -90,10 +125,46 @@ impl Restrictions {
             .write_within(write_paths.as_deref())
             .turns_at_most(*max_turns)
             .time_at_most(*timeout)
-            .instructed_only_if(!without_instructions);
+            .instructed_only_if(!without_instructions)
+            .spawning_only(spawnable.as_ref())
+            .verified_by(verify)
+            .verified_for_user(users_verify.as_deref());
+        both.max_cost_micros = lower_limit(both.max_cost_micros, *max_cost_micros);
+        both.named_limits.tools.narrow(&named_limits.tools);
+        both.named_limits.unasked.narrow(&named_limits.unasked);
         both.decided_by_patterns = decided_by_patterns;
         both.servers.narrow(servers);
         both
+    }
+
+    /// The part that also binds the agent's descendants: read-only, `write_paths`, denials and isolation. Each
+    /// descendant has a tool list and limits of its own.
+    pub fn inherited(&self) -> Self {
+        let NamedLimits { tools, unasked } = &self.named_limits;
+        let mut patterns = self.patterns.clone();
+        patterns.retain(|list| !list.only_lists_calls());
+        let mut servers = ServerLimits::default();
+        if !self.named_limits.is_empty() {
+            servers.allowed.push(tools.clone());
+            servers.unasked.push(unasked.clone());
+        }
+        // A call that the inherited patterns can't be matched with is asked for, as the agent's own would be.
+        let mut decided_by_patterns = self.decided_by_patterns.clone();
+        decided_by_patterns.retain(|tool| !patterns.is_empty() && unasked.contains(tool));
+        let mut unasked = unasked.clone();
+        unasked.narrow(&ToolSet::all_but(&decided_by_patterns));
+        Self {
+            tools: tools.clone(),
+            unasked,
+            decided_by_patterns,
+            read_only: self.read_only,
+            write_paths: self.write_paths.clone(),
+            patterns,
+            servers,
+            isolate: self.isolate,
+            named_limits: self.named_limits.clone(),
+            ..Self::default()
+        }
     }
 
     /// Takes away every tool that is not in `tools`.
@@ -142,6 +213,57 @@ impl Restrictions {
     pub fn time_at_most(mut self, time: Option<Duration>) -> Self {
         self.timeout = lower_limit(self.timeout, time);
         self
+    }
+
+    /// Lowers the limit on what the agent and its descendants cost, in US dollars. `None` changes nothing.
+    pub fn cost_at_most(mut self, dollars: Option<f64>) -> Self {
+        let micros = dollars.map(|dollars| (dollars * MICROS_PER_DOLLAR).round().max(1.0) as u64);
+        self.max_cost_micros = lower_limit(self.max_cost_micros, micros);
+        self
+    }
+
+    /// Forbids spawning any agent but these. `None` changes nothing.
+    pub fn spawning_only(mut self, agents: Option<&BTreeSet<String>>) -> Self {
+        if let Some(agents) = agents {
+            let spawnable = self.spawnable.get_or_insert_with(|| agents.clone());
+            spawnable.retain(|agent| agents.contains(agent));
+        }
+        self
+    }
+
+    /// Adds commands of the agent's file that must pass before an answer counts.
+    pub fn verified_by(mut self, commands: &[String]) -> Self {
+        add_missing(&mut self.verify, commands);
+        self
+    }
+
+    /// Sets the command that the user wants to pass. It replaces an earlier one, so that a resume can correct a typo.
+    /// `None` changes nothing.
+    pub fn verified_for_user(mut self, command: Option<&str>) -> Self {
+        if let Some(command) = command {
+            self.users_verify = Some(command.into());
+        }
+        self
+    }
+
+    /// The limit on what the agent and its descendants cost, in US dollars.
+    pub fn max_cost(&self) -> Option<f64> {
+        Some(self.max_cost_micros? as f64 / MICROS_PER_DOLLAR)
+    }
+
+    /// The only agents that the agent may spawn, by their names as written, or `None` if there is no such limit.
+    pub fn spawnable(&self) -> Option<&BTreeSet<String>> {
+        self.spawnable.as_ref()
+    }
+
+    /// The commands that the agent's file wants to pass before an answer counts.
+    pub fn verify(&self) -> &[String] {
+        &self.verify
+    }
+
+    /// The command that the user wants to pass before an answer counts.
+    pub fn users_verify(&self) -> Option<&str> {
+        self.users_verify.as_deref()
     }
 
     /// If `instructed` is false, withholds the project's instructions from the agent.

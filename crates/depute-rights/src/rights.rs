@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 
-use crate::{PatternList, Restrictions, ServerRights, ToolKind, ToolSet, ToolSpec};
+use crate::{PatternList, Restrictions, SPAWN_AGENT, ServerRights, ToolKind, ToolSet, ToolSpec};
 
 /// The tools that an agent's author gives it, by the names in its file. The default restricts nothing.
 ///
@@ -35,6 +35,27 @@ impl Rights {
     /// Allows writing only within these folders, which are relative to the project.
     pub fn write_within(&mut self, folders: &[Utf8PathBuf]) {
         self.fixed = std::mem::take(&mut self.fixed).write_within(Some(folders));
+    }
+
+    /// Allows spawning only the agents with these names.
+    pub fn spawn_only(&mut self, agents: &BTreeSet<String>) {
+        self.fixed = std::mem::take(&mut self.fixed).spawning_only(Some(agents));
+    }
+
+    /// Denies the agent's descendants every tool but the `unaffected` ones.
+    pub fn deny_descendants(&mut self, unaffected: &ToolSet) {
+        self.fixed.named_limits.tools.narrow(unaffected);
+    }
+
+    /// Requires a question before a descendant calls any tool but the `unaffected` ones.
+    pub fn ask_for_descendants(&mut self, unaffected: &ToolSet) {
+        self.fixed.named_limits.unasked.narrow(unaffected);
+    }
+
+    /// Whether the file names `spawn_agent` among its tools. Having every tool is not enough to delegate.
+    pub fn asks_to_delegate(&self) -> bool {
+        let is_named = self.listed.contains(SPAWN_AGENT) || self.switched_on.contains(SPAWN_AGENT);
+        is_named && self.allowed.contains(SPAWN_AGENT)
     }
 
     /// Sets the patterns that the agent's calls must pass.

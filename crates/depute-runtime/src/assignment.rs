@@ -20,6 +20,18 @@ pub(crate) enum Origin {
     },
 }
 
+impl Origin {
+    pub(crate) fn latest_task(&self) -> &str {
+        match self {
+            Self::Task(task)
+            | Self::Record {
+                prompt: Some(task), ..
+            } => task,
+            Self::Record { record, .. } => &record.brief.task,
+        }
+    }
+}
+
 /// Why an agent is started. For any reason but `Run`, the calls that were pending when it stopped are dropped.
 pub(crate) enum StartReason {
     /// It starts its task, or continues where it stopped.

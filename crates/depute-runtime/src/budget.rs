@@ -42,8 +42,51 @@ pub(crate) struct Reservation<'a> {
     usage: Usage,
 }
 
-pub(crate) fn is_set(limits: &Limits) -> bool {
-    limits.max_tokens.is_some() || limits.max_cost.is_some()
+/// The limit that an agent's file sets on what that agent and its descendants cost.
+pub(crate) struct AgentBudget {
+    agent: String,
+    limits: Limits,
+    budget: Budget,
+}
+
+impl AgentBudget {
+    pub(crate) fn new(agent: &str, dollars: f64) -> Self {
+        let mut limits = Limits::default();
+        limits.max_cost = Some(dollars);
+        Self {
+            agent: agent.into(),
+            limits,
+            budget: Budget::default(),
+        }
+    }
+
+    pub(crate) fn max_cost(&self) -> f64 {
+        self.limits.max_cost.unwrap_or(f64::INFINITY)
+    }
+
+    /// See [`Budget::reserve`].
+    pub(crate) async fn reserve(
+        &self,
+        estimate: impl Fn() -> Usage,
+    ) -> Result<Reservation<'_>, RunError> {
+        let reserved = self.budget.reserve(&self.limits, estimate).await;
+        reserved.map_err(|_| {
+            let reason = format!(
+                "the agent `{}` has spent its `max_cost` of ${}",
+                self.agent,
+                self.max_cost()
+            );
+            RunError::new(Status::Budget, reason)
+        })
+    }
+
+    pub(crate) fn spend(&self, usage: &Usage) {
+        self.budget.spend(usage);
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.budget.state.lock().spent.dollars >= self.max_cost()
+    }
 }
 
 impl Budget {

@@ -55,6 +55,7 @@ impl Session {
             limits: Limits::default(),
             users_rules: Vec::new(),
             isolate: Isolate::No,
+            verify: None,
             model_specs: ModelSpecs::default(),
         };
         SessionBuilder(SessionState {
@@ -68,7 +69,7 @@ impl Session {
             isolator: None,
             spawned: Mutex::default(),
             budget: Arc::default(),
-            agent_slots: Semaphore::new(0),
+            agent_slots: Arc::new(Semaphore::new(0)),
             command_slots: Semaphore::new(0),
             copy_slots: Semaphore::new(COPIES_AT_ONCE),
             retired_models: Mutex::default(),
@@ -121,6 +122,7 @@ impl SessionBuilder {
 
     /// Sets the limits.
     pub fn limits(mut self, limits: Limits) -> Self {
+        self.0.planner.guards.nesting = limits.max_depth > 1;
         self.0.planner.limits = limits;
         self
     }
@@ -206,6 +208,13 @@ impl SessionBuilder {
     /// How far each sub-agent that can write is isolated, at least. It stays with a run when that is resumed.
     pub fn isolate(mut self, isolate: Isolate) -> Self {
         self.0.planner.isolate = isolate;
+        self
+    }
+
+    /// Sets a command that must pass before an answer counts: that of an agent which a person started, and that of an
+    /// isolated agent which changed something. It needs no approval, and stays with a run when that is resumed.
+    pub fn verify(mut self, command: impl Into<String>) -> Self {
+        self.0.planner.verify = Some(command.into());
         self
     }
 

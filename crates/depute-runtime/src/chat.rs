@@ -15,7 +15,7 @@ use crate::{
     resuming::refuse_batch,
     session::Session,
     start_error::{FollowUpError, StartError},
-    supervisor::{ChatState, Mailbox},
+    supervisor::{ChatState, LiveAgents, Mailbox, Work},
 };
 
 /// A conversation with one agent. Each turn is a [`Run`] that resumes the agent from the record of those before it.
@@ -78,6 +78,11 @@ impl Chat {
     /// Takes what the person says during a turn.
     pub fn mailbox(&self) -> Mailbox {
         self.state.mailbox.clone()
+    }
+
+    /// The agents that are at work in the current turn, and the background commands, which outlast it.
+    pub fn agents(&self) -> LiveAgents {
+        self.state.agents.clone()
     }
 
     /// How many tokens the agent's history had after the last turn, and how many its window holds.
@@ -170,22 +175,39 @@ impl Chat {
 
     /// A turn with a skill. Its body comes with the prompt, so that the system prompt stays as providers have cached it.
     pub fn say_with_skill(&mut self, prompt: &str, skill: &str) -> Result<Run, StartError> {
-        let body = self
-            .session
-            .0
-            .planner
-            .chosen_skills(&self.plan()?, &[skill.into()])?;
-        self.say(&format!("{prompt}{body}"))
+        self.say(&self.prompt_with_skill(prompt, skill)?)
+    }
+
+    /// `prompt`, followed by the body of a skill.
+    pub fn prompt_with_skill(&self, prompt: &str, skill: &str) -> Result<String, StartError> {
+        let planner = &self.session.0.planner;
+        let body = planner.chosen_skills(&self.plan()?, &[skill.into()])?;
+        Ok(format!("{prompt}{body}"))
     }
 
     /// A turn that runs a child without asking the main agent, which is only told `prompt` and the result.
     pub fn delegate(&mut self, prompt: &str, spawn: &Spawn) -> Result<Run, StartError> {
+        let child = self.launch_child(spawn)?;
+        self.turn(Some(prompt.into()), StartReason::Delegation(child))
+    }
+
+    /// Adds a background child to the turn that is under way. The main agent is told `prompt`, and later the result.
+    pub fn delegate_meanwhile(&self, prompt: &str, spawn: &Spawn) -> Result<(), StartError> {
+        let child = self.launch_child(spawn)?;
+        self.state
+            .requested_children
+            .lock()
+            .push((prompt.into(), child));
+        self.state.mailbox.ring();
+        Ok(())
+    }
+
+    fn launch_child(&self, spawn: &Spawn) -> Result<Work, StartError> {
         if !self.plan()?.is_main() {
             return Err(StartError::NotMain);
         }
         let assignment = Assignment::fresh(self.session.plan(spawn)?, spawn.task.clone())?;
-        let child = agent::launch(&self.session.0, assignment)?;
-        self.turn(Some(prompt.into()), StartReason::Delegation(child))
+        agent::launch(&self.session.0, assignment)
     }
 
     /// A turn that only summarises the agent's history.

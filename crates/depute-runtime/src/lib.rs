@@ -31,6 +31,6 @@ pub use plan::{Plan, PlanDetails, PlannedModel, Spawn};
 pub use rules::{RulesError, Secrets};
 pub use session::Session;
 pub use start_error::{FollowUpError, ImportError, NothingKept, RowFault, StartError};
-pub use supervisor::{AgentStatus, LiveAgent, LiveAgents, Mailbox};
+pub use supervisor::{AgentStatus, LiveAgent, LiveAgents, LiveCommand, Mailbox};
 pub use threads::blocking;
 pub use tools::web_search;

@@ -6,10 +6,10 @@ use depute_types::{Isolation, IsolationState, Report, RunId};
 
 const MAX_LIST_CHARS: usize = 1000;
 
-/// The notices about a run's own agent, and then those about its children.
+/// The notices about a run's own agent, and then those about its descendants.
 pub fn of_report(report: &Report) -> Vec<String> {
     let mut notices = Vec::new();
-    for agent in std::iter::once(report).chain(&report.children) {
+    for agent in report.agents() {
         if let Some(isolation) = &agent.isolation {
             notices.extend(unimported_commits(isolation, &agent.id));
             notices.extend(unapplied_change(isolation, &agent.id));

@@ -63,6 +63,69 @@ pub(crate) fn stopped_children(ids: &[RunId]) -> String {
     )
 }
 
+/// The start of a message with notices. It comes in the user's role, and quotes what agents and commands wrote.
+pub(crate) const NOTICES: &str = "[News of your background work. This is not from the user.]";
+
+pub(crate) const STOPPED_WITH_RUN: &str =
+    "it was stopped together with you, and `resume` can continue it";
+
+pub(crate) fn started_in_background(id: &RunId) -> String {
+    format!(
+        "It runs in the background, and its result will come as a message. Don't poll: if you have nothing else to do, \
+         end your reply, and that message wakes you.\n[id: {id}]"
+    )
+}
+
+pub(crate) fn message_sent(id: &RunId) -> String {
+    format!("It is still running, and reads this before its next step.\n[id: {id}]")
+}
+
+pub(crate) fn requested(words: &str, id: &RunId) -> String {
+    format!(
+        "The user has started a sub-agent in the background, whose result you will get: {words}\n[id: {id}]"
+    )
+}
+
+pub(crate) fn child_ended(agent: &str, result: &str) -> String {
+    format!("The sub-agent `{agent}` has ended:\n\n{result}")
+}
+
+pub(crate) fn children_left(count: usize) -> String {
+    format!("[Sub-agents that are still running: {count}]")
+}
+
+pub(crate) fn command_note(command: &str, note: &str) -> String {
+    format!(
+        "While the background command `{}` ran:\n{note}",
+        one_line(command, 200)
+    )
+}
+
+pub(crate) fn command_ended(id: &RunId, command: &str, by_user: bool, outcome: &str) -> String {
+    let how = if by_user {
+        "was stopped by the user"
+    } else {
+        "has ended"
+    };
+    format!(
+        "The background command `{}` {how}:\n{outcome}\n[id: {id}]",
+        one_line(command, 200)
+    )
+}
+
+pub(crate) fn command_lost(id: &RunId) -> String {
+    format!(
+        "A background command was ended when your work last stopped. Start it again if you need it.\n[id: {id}]"
+    )
+}
+
+pub(crate) fn verification_failed(command: &str, attempts_left: u32, output: &str) -> String {
+    format!(
+        "Your answer doesn't count yet, since the verification `{command}` failed. Fix the cause, and answer again. \
+         Attempts left: {attempts_left}.\n\n{output}"
+    )
+}
+
 pub(crate) fn delegated(agent: &str, result: &str) -> String {
     format!(
         "The user gave that task to the sub-agent `{agent}`, and has read its result:\n\n{result}"

@@ -44,7 +44,7 @@ impl SessionBuilder {
         prompt: Option<&str>,
     ) -> Result<Run, StartError> {
         let prompt = optional_prompt(prompt)?;
-        if run.children.iter().all(|known| known.own.id != *child) {
+        if *child == run.own.id || run.find(child).is_none() {
             return Err(StartError::FollowUp(
                 child.clone(),
                 FollowUpError::NotOfThisRun(run.own.id.clone()),
@@ -109,11 +109,14 @@ impl SessionBuilder {
         Ok(names)
     }
 
-    /// Takes over what binds all of a recorded run: its denials, its isolation, and whether it is read-only.
+    /// Takes over what binds all of a recorded run: its denials, its isolation, its verification, and whether it is read-only.
     pub fn restricted_like(mut self, run: &Brief) -> Self {
         let planner = &mut self.0.planner;
         planner.guards.read_only |= run.restrictions.is_read_only();
         planner.isolate = planner.isolate.max(run.restrictions.isolate());
+        if planner.verify.is_none() {
+            planner.verify = run.restrictions.users_verify().map(Into::into);
+        }
         planner.rulebook.restore_denials(&run.restrictions);
         self
     }
@@ -133,7 +136,10 @@ impl SessionBuilder {
             .patterns()
             .iter()
             .any(|list| !recorded.patterns().contains(list));
-        if has_new_denials || own.isolate() > recorded.isolate() {
+        let has_new_verify = own
+            .users_verify()
+            .is_some_and(|command| Some(command) != recorded.users_verify());
+        if has_new_denials || has_new_verify || own.isolate() > recorded.isolate() {
             recorder
                 .record(&run.own.id, Step::Restricted(&own))
                 .map_err(StartError::Record)?;

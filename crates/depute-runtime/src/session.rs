@@ -142,10 +142,11 @@ impl Session {
         Batch::new(self.0.clone(), text, schema)
     }
 
-    /// `spawn_agent` as a model would be offered it now, for a main agent that isn't ours. Read a call with
+    /// `spawn_agent` as a model would be offered it now, for a main agent that isn't ours. Nothing can be pushed to
+    /// that one, so the tool has no `background`. Read a call with
     /// [`Spawn::from_call`], and answer it with [`spawn_result`](Self::spawn_result).
     pub fn spawn_tool(&self) -> ToolSpec {
-        spawn::spec(&self.planner().roster(&self.registry().agents()))
+        spawn::foreground_spec(&self.planner().roster(&self.registry().agents()))
     }
 
     /// What the model that called `spawn_agent` is told of this run. An answer is cut at 16 KB, and names a file that holds

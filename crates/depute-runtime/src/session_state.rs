@@ -28,7 +28,7 @@ pub(crate) struct SessionState {
     /// The sub-agents that were started as runs of their own. Only these may be followed up.
     pub(crate) spawned: Mutex<HashSet<RunId>>,
     pub(crate) budget: Arc<Budget>,
-    pub(crate) agent_slots: Semaphore,
+    pub(crate) agent_slots: Arc<Semaphore>,
     pub(crate) command_slots: Semaphore,
     /// Limits the making and reading of private copies, which would otherwise take every thread that may block.
     pub(crate) copy_slots: Semaphore,

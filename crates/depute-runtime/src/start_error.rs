@@ -59,10 +59,10 @@ pub enum StartError {
     #[error("the batch can't start, and nothing was spent: it has no rows")]
     EmptyBatch,
     /// The run with this id is a batch, and was taken for a single run.
-    #[error("that is another kind of run: `{0}` is a batch")]
+    #[error("`{0}` is a batch")]
     IsABatch(RunId),
     /// The run with this id was taken for a batch.
-    #[error("that is another kind of run: `{0}` is not a batch")]
+    #[error("`{0}` is not a batch")]
     NotABatch(RunId),
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
@@ -119,9 +119,11 @@ pub enum FollowUpError {
     /// The run with this id has no such child.
     #[error("the run {0} has no such child")]
     NotOfThisRun(RunId),
-    /// The sub-agent has yet to end.
-    #[error("it is still running; wait for its result")]
-    StillRunning,
+    /// The sub-agent ran in the background, and its parent has yet to read how it ended.
+    #[error(
+        "it has just ended, so it didn't get this. Read its result, which follows, and ask again if you need to"
+    )]
+    ResultUnread,
     /// The sub-agent's history is gone, since the session has no journal.
     #[error("this run isn't recorded")]
     NotRecorded,

@@ -53,7 +53,9 @@ struct State {
 
 struct Command {
     caller: ToolContext,
-    /// Whether another command has run at the same time.
+    /// Whether the command outlives its call. The user may well work in the project meanwhile.
+    is_background: bool,
+    /// Whether another command of its kind has run at the same time.
     has_overlapped: bool,
     /// Whether some of what it may have changed could not be recorded.
     has_gap: bool,
@@ -92,15 +94,23 @@ impl Watch {
     /// The command's changes are recorded as those of `caller`, or of its whole run if other
     /// commands ran at the same time.
     pub fn begin(self: &Arc<Self>, caller: &ToolContext) -> io::Result<Watched> {
-        let id = self.add_command(caller)?;
         Ok(Watched {
             watch: self.clone(),
-            id,
+            id: self.add_command(caller, false)?,
+        })
+    }
+
+    /// As [`begin`](Self::begin), for a command that outlives its call. It is credited only with
+    /// what changes while no other kind of command runs, and those changes are marked.
+    pub fn begin_background(self: &Arc<Self>, caller: &ToolContext) -> io::Result<Watched> {
+        Ok(Watched {
+            watch: self.clone(),
+            id: self.add_command(caller, true)?,
         })
     }
 
     /// Returns the new command's id, or `None` if the project can't be watched.
-    fn add_command(&self, caller: &ToolContext) -> io::Result<Option<u64>> {
+    fn add_command(&self, caller: &ToolContext, is_background: bool) -> io::Result<Option<u64>> {
         let mut state = self.state.lock();
         let run = &whole_run(caller).run;
         let is_first_of_run = !state.first_commands.contains_key(run);
@@ -129,25 +139,32 @@ impl Watch {
         }
         let folder = tracker.folder().to_owned();
 
-        let overlaps = !state.commands.is_empty();
-        if !overlaps {
+        if state.commands.is_empty() {
             state.new_files.clear();
         }
+        let is_same_kind = |command: &Command| command.is_background == is_background;
+        let overlaps = state.commands.values().any(is_same_kind);
         let id = state.new_id();
         let command = Command {
             caller: caller.clone(),
+            is_background,
             has_overlapped: overlaps,
             has_gap: false,
         };
         state.commands.insert(id, command);
         state.save_running_runs();
-        if let Err(error) = caller.record(Step::CommandBegan(&folder)) {
+        let step = if is_background {
+            Step::BackgroundCommandBegan(&folder)
+        } else {
+            Step::CommandBegan(&folder)
+        };
+        if let Err(error) = caller.record(step) {
             state.commands.remove(&id);
             state.save_running_runs();
             return Err(error);
         }
         for command in state.commands.values_mut() {
-            command.has_overlapped |= overlaps;
+            command.has_overlapped |= overlaps && is_same_kind(command);
         }
         Ok(Some(id))
     }
@@ -191,8 +208,13 @@ impl Drop for Watched {
         if let Some(command) = state.commands.remove(&id)
             && !command.has_gap
         {
+            let step = if command.is_background {
+                Step::BackgroundCommandEnded
+            } else {
+                Step::CommandEnded
+            };
             // Without this step the record shows a gap, which is the safe thing to show.
-            let _ = command.caller.record(Step::CommandEnded);
+            let _ = command.caller.record(step);
         }
         state.save_running_runs();
     }
@@ -212,9 +234,11 @@ impl State {
         self.last_id
     }
 
-    /// Whether commands are running, and all belong to `run`.
+    /// Whether a command is running in the foreground, and all commands belong to `run`.
     fn has_commands_only_of(&self, run: &RunId) -> bool {
-        !self.commands.is_empty() && self.commands.values().all(|command| command.run() == run)
+        let mut commands = self.commands.values();
+        commands.clone().any(|command| !command.is_background)
+            && commands.all(|command| command.run() == run)
     }
 
     /// When the earliest of the runs with a running command began its first one.
@@ -266,7 +290,9 @@ impl State {
             self.new_files.extend(created.map(|file| file.path.clone()));
             // Each run records the changes once, however many commands it has.
             let mut credited_runs = HashSet::new();
-            for command in self.commands.values_mut() {
+            let mut commands: Vec<_> = self.commands.values_mut().collect();
+            commands.sort_by_key(|command| command.is_background);
+            for command in commands {
                 if credited_runs.insert(command.run().clone()) {
                     command.record(changes);
                 }
@@ -281,6 +307,16 @@ impl Command {
     }
 
     fn record(&mut self, changes: &CommandChanges) {
+        let marked;
+        let changes = if self.is_background {
+            marked = CommandChanges {
+                is_background: true,
+                ..changes.clone()
+            };
+            &marked
+        } else {
+            changes
+        };
         let caller = &self.caller;
         // Nobody can tell which of several commands made a change.
         let author = if self.has_overlapped {
@@ -310,8 +346,5 @@ fn whole_run(caller: &ToolContext) -> &ToolContext {
 
 /// The run whose record has the caller's steps. A child that is resumed alone still uses its parent's.
 fn recording_run(caller: &ToolContext) -> RunId {
-    match caller.run.lineage() {
-        Some((run, _)) => run,
-        None => caller.run.clone(),
-    }
+    caller.run.root()
 }

@@ -28,6 +28,8 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
     const DESCRIPTION: &str;
     /// Whether a result may hold the content of files, and so withheld lines.
     const SHOWS_CONTENT: bool = true;
+    /// Whether a call can leave a command running.
+    const HAS_BACKGROUND_COMMANDS: bool = false;
 
     /// Runs the call. Unless the tool only reads, it must return promptly once `context.cancel` fires, since the runtime
     /// waits for it.
@@ -116,7 +118,7 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn refusal(&self, arguments: &Value, context: &ToolContext) -> Option<ToolError> {
         let error = T::refusal(&self.workspace, arguments, context)?;
-        Some(ToolError::new(self.with_project_paths(error.to_string())))
+        Some(error.map_message(|text| self.with_project_paths(text)))
     }
 
     fn subjects(&self, arguments: &Value, _: &ToolContext) -> Vec<Subject> {
@@ -142,6 +144,10 @@ impl<T: BuiltIn> Tool for Adapter<T> {
         })
     }
 
+    fn has_background_commands(&self) -> bool {
+        T::HAS_BACKGROUND_COMMANDS
+    }
+
     fn winds_down(&self) -> bool {
         T::EFFECT != Effect::Read
     }
@@ -158,7 +164,7 @@ fn map_text(result: ToolResult, change: impl FnOnce(String) -> String) -> ToolRe
             output.text = change(output.text);
             Ok(output)
         }
-        Err(error) => Err(ToolError::new(change(error.to_string()))),
+        Err(error) => Err(error.map_message(change)),
     }
 }
 

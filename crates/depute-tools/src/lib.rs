@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod adapter;
+mod background;
 mod bash;
 mod built_in;
 mod change;
+mod command_run;
 mod confinement;
 mod copies;
 mod copy_workspace;

@@ -63,7 +63,7 @@ pub(crate) fn check_rule(
     denial: impl Fn(&Utf8Path) -> Option<String>,
 ) -> Result<(), ToolError> {
     match denial(location.addressed()).or_else(|| denial(location.path())) {
-        Some(reason) => Err(ToolError::new(format!(
+        Some(reason) => Err(ToolError::denial(format!(
             "`{}` is off limits: {reason}",
             location.short_path()
         ))),

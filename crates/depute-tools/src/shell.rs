@@ -17,8 +17,6 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::output::HeadAndTail;
-
 /// How long to keep reading after the shell has gone. A process that left its group may hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
 const BUFFER_BYTES: usize = 16 * 1024;
@@ -28,6 +26,23 @@ pub(crate) enum Ending {
     Exited(ExitStatus),
     TimedOut,
     Cancelled,
+}
+
+/// What went wrong with a command, or `None` if it succeeded.
+pub(crate) fn describe_failure(ending: io::Result<Ending>, timeout_ms: u64) -> Option<String> {
+    let failure = match ending {
+        Ok(Ending::Exited(status)) => match status.code() {
+            Some(0) => return None,
+            Some(code) => format!("exit code {code}"),
+            None => status.to_string(),
+        },
+        Ok(Ending::Cancelled) => "the agent was stopped".into(),
+        Ok(Ending::TimedOut) => {
+            format!("timed out after {timeout_ms} ms; give a larger `timeout` if it needs longer")
+        }
+        Err(error) => format!("bash could not be run: {error}"),
+    };
+    Some(failure)
 }
 
 /// A running command. Dropping it kills its process group, so that a dropped call leaves nothing behind.
@@ -64,12 +79,12 @@ impl Shell {
         mut self,
         time_limit: Duration,
         cancel: &Cancel,
-        output: &mut HeadAndTail,
+        mut output: impl FnMut(&[u8]),
     ) -> io::Result<Ending> {
         let mut reader = pipe::Receiver::from_owned_fd(self.output.into())?;
         // The shell may close its output long before it exits.
         let collect_for_ever = async {
-            collect(&mut reader, output).await;
+            collect(&mut reader, &mut output).await;
             std::future::pending().await
         };
         let ending = tokio::select! {
@@ -80,7 +95,8 @@ impl Shell {
         };
 
         self.process.kill();
-        let drain = async { tokio::join!(collect(&mut reader, output), self.process.child.wait()) };
+        let drain =
+            async { tokio::join!(collect(&mut reader, &mut output), self.process.child.wait()) };
         let _ = timeout(DRAIN_TIME, drain).await;
         ending
     }
@@ -102,10 +118,10 @@ fn spawner(writer: io::PipeWriter) -> impl FnOnce(Command) -> io::Result<Child> 
 }
 
 /// Reads until the pipe is closed.
-async fn collect(reader: &mut pipe::Receiver, output: &mut HeadAndTail) {
+async fn collect(reader: &mut pipe::Receiver, output: &mut impl FnMut(&[u8])) {
     let mut buffer = vec![0; BUFFER_BYTES];
     while let Ok(count @ 1..) = reader.read(&mut buffer).await {
-        output.push(&buffer[..count]);
+        output(&buffer[..count]);
     }
 }
 

@@ -20,6 +20,7 @@ type Benchmark = fn(&str) -> Result<Vec<Figure>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("bill", runs::bill),
     ("children", runs::children),
+    ("background", runs::background),
     ("turns", runs::turns),
     ("chat", runs::chat),
     ("cases", runs::cases),

@@ -76,6 +76,32 @@ pub(super) fn children(depute: &str) -> Result<Vec<Figure>> {
     ])
 }
 
+/// The memory of 1,000 children that all work in the background at once.
+pub(super) fn background(depute: &str) -> Result<Vec<Figure>> {
+    const CHILDREN: usize = 1000;
+    let server = Server::start(|request| match (request.task(), request.turn()) {
+        ("go", 0) => {
+            let spawn =
+                serde_json::json!({"agent": "explore", "task": "child", "background": true});
+            (0..CHILDREN).fold(Reply::default(), |reply, _| {
+                reply.and_call("spawn_agent", &spawn)
+            })
+        }
+        // The last answer has every notice, so that a run counts only if they all arrived.
+        ("go", _) => Reply::text(request.user_texts().concat()),
+        _ => fan_out(request, CHILDREN, 3).once_live(CHILDREN),
+    })
+    .forgetful();
+    let limits = ["--max-parallel", "1000", "--max-spawns", "1000"];
+    let command = [&[depute, "run", "go"], &limits[..]].concat();
+    let cost = measure::median(&project(&server), &command, prints("completed", CHILDREN))?;
+    Ok(vec![Figure::new(
+        "MiB for 1,000 at once",
+        cost.mebibytes,
+        76.0,
+    )])
+}
+
 /// How an agent's memory grows with its history.
 pub(super) fn turns(depute: &str) -> Result<Vec<Figure>> {
     struct Mebibytes {

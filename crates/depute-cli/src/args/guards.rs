@@ -28,6 +28,9 @@ pub(crate) struct GuardArgs {
     /// Isolate likewise, but keep the changes for `depute apply`
     #[arg(long)]
     no_apply: bool,
+    /// A command that must pass before the answer counts, or an isolated agent's change is merged; a failure goes back to the agent, for three attempts in all
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    verify: Option<String>,
     /// Run matching calls without asking, such as 'bash(cargo test *)'; repeat it for more
     #[arg(long, value_name = "RULE")]
     allow: Vec<CallPattern>,
@@ -67,6 +70,9 @@ pub(crate) struct GuardArgs {
     /// spawn_agent calls in a run [default: 256]
     #[arg(long, value_name = "N")]
     max_spawns: Option<u32>,
+    /// Levels of sub-agents; from 2, one that lists spawn_agent may delegate [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_depth: Option<u32>,
     /// Silence after which a request is sent again [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     stall_timeout: Option<Duration>,
@@ -84,6 +90,7 @@ impl GuardArgs {
         } else if self.isolate {
             options.isolate = Isolate::AndApply;
         }
+        options.verify.clone_from(&self.verify);
         options.rules.allow.clone_from(&self.allow);
         options.rules.ask.clone_from(&self.ask);
         options.rules.deny.clone_from(&self.deny);
@@ -98,6 +105,7 @@ impl GuardArgs {
         limits.timeout = self.timeout.unwrap_or(limits.timeout);
         limits.max_parallel = self.max_parallel.unwrap_or(limits.max_parallel);
         limits.max_spawns = self.max_spawns.unwrap_or(limits.max_spawns);
+        limits.max_depth = self.max_depth.unwrap_or(limits.max_depth);
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
     }
 
@@ -141,6 +149,7 @@ impl GuardArgs {
         flags.value("timeout", self.timeout.map(|time| time.as_secs_f64()));
         flags.value("max-parallel", self.max_parallel);
         flags.value("max-spawns", self.max_spawns);
+        flags.value("max-depth", self.max_depth);
         flags.value(
             "stall-timeout",
             self.stall_timeout.map(|time| time.as_secs_f64()),
@@ -187,6 +196,14 @@ impl Flags {
             self.value(name, shlex::try_quote(&value.to_string()).ok());
         }
     }
+}
+
+/// An empty command would always pass.
+fn command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Err("write a command, such as 'cargo test'");
+    }
+    Ok(text.into())
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

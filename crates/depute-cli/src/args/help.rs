@@ -5,6 +5,7 @@ use clap::Command;
 /// Each group's title and commands.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Get work done", &["run", "chat", "spawn", "batch"]),
+    ("Steer a run from another terminal", &["send", "stop"]),
     (
         "Look back, go on or take back",
         &["runs", "resume", "apply", "undo", "redo"],

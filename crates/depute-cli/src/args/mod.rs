@@ -61,6 +61,18 @@ pub(crate) enum Command {
     Runs(RunsArgs),
     /// Go on with a run that was stopped, or follow up on one
     Resume(ResumeArgs),
+    /// Give a running agent a message, which it reads before its next step
+    Send {
+        /// The agent, such as ID.2 or last.2
+        id: String,
+        /// What to tell it
+        message: String,
+    },
+    /// End a running agent with its descendants, or a background command; the rest of the run continues
+    Stop {
+        /// The agent or command, such as ID.2 or last.c1
+        id: String,
+    },
     /// Revert the file edits of a run and its children
     Undo(UndoArgs),
     /// Take an undo back
@@ -336,6 +348,9 @@ pub(crate) struct UndoArgs {
     /// Also revert what changed while its commands ran
     #[arg(long)]
     pub(crate) all: bool,
+    /// With --all, also revert what changed while only background commands ran, without asking
+    #[arg(long, requires = "all")]
+    pub(crate) confirm: bool,
     /// Show what would happen, and change nothing
     #[arg(long)]
     pub(crate) dry_run: bool,

@@ -6,16 +6,23 @@ use std::{
     thread::JoinHandle,
 };
 
-use depute::{Conversation, RunHandle, host::QuestionView, types::Answer};
+use depute::{
+    Conversation, RunHandle,
+    host::{Interjection, Interjections, QuestionView, Response},
+    types::Answer,
+};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::keys::{ESCAPE, Keys, Typed};
+use super::{
+    keys::{ESCAPE, Keys, Typed},
+    responses,
+};
 use crate::{
-    approver,
+    advice, approver,
     output::Stream,
     progress::Progress,
-    terminal::{BOLD, DIM, YELLOW, block, styled},
+    terminal::{BOLD, DIM, RED, YELLOW, block, styled},
 };
 
 /// While a question is open, a shorter line that doesn't answer it is taken for a typo, and not for a message.
@@ -36,11 +43,14 @@ pub(super) struct Unused {
     pub(super) commands: Vec<String>,
     /// The line that was left unfinished.
     pub(super) draft: String,
+    /// Whether the turn was cancelled by `/quit`.
+    pub(super) wants_to_leave: bool,
 }
 
 struct Keyboard {
     progress: Arc<Progress>,
     run: RunHandle,
+    interjections: Interjections,
     state: Mutex<State>,
 }
 
@@ -52,18 +62,20 @@ struct State {
     /// Whether the line was begun before the question could be seen, and so is no answer.
     is_message: bool,
     commands: Vec<String>,
+    wants_to_leave: bool,
 }
 
 impl Listener {
     /// Starts to read, with `draft` as the line so far.
     pub(super) fn start(
         progress: Arc<Progress>,
-        run: RunHandle,
+        conversation: &Conversation,
         draft: String,
     ) -> io::Result<Self> {
         let keyboard = Arc::new(Keyboard {
             progress,
-            run,
+            run: conversation.handle().clone(),
+            interjections: conversation.interjections(),
             state: Mutex::new(State {
                 keys: draft.into(),
                 ..State::default()
@@ -101,6 +113,7 @@ impl Listener {
         Unused {
             commands: state.commands,
             draft: state.keys.text(),
+            wants_to_leave: state.wants_to_leave,
         }
     }
 }
@@ -167,17 +180,41 @@ impl Keyboard {
         if line.trim().is_empty() {
             return;
         }
-        let note = if !is_message && let Some(note) = self.try_as_answer(state, line) {
-            note
-        } else if Conversation::is_command(line) || !state.commands.is_empty() {
-            state.commands.push(line.into());
-            "  (after this turn)"
-        } else {
-            if let Some(mailbox) = self.run.mailbox() {
-                mailbox.send(line);
+        if !is_message && let Some(note) = self.try_as_answer(state, line) {
+            return self.echo(line, note);
+        }
+        // A prompt may depend on a command before it, such as `/undo`.
+        if !state.commands.is_empty() && !Conversation::is_command(line) {
+            return self.keep_for_later(state, line);
+        }
+        let was_idle = self.interjections.is_idle();
+        match self.interjections.take(line) {
+            Ok(Interjection::Sent) if was_idle => self.echo(line, ""),
+            Ok(Interjection::Sent) => self.echo(line, "  (for the agent's next step)"),
+            Ok(Interjection::Answered(Response::End)) => {
+                state.wants_to_leave = true;
+                self.echo(line, "");
             }
-            "  (for the agent's next step)"
-        };
+            Ok(Interjection::Answered(response)) => {
+                self.echo(line, "");
+                self.progress.write(responses::render(response).trim_end());
+            }
+            Ok(_) => self.keep_for_later(state, line),
+            Err(error) => {
+                self.echo(line, "");
+                let message = block(advice::message_with_advice(&error.into()));
+                self.progress
+                    .write(&format!("{} {message}", styled(RED, "error:")));
+            }
+        }
+    }
+
+    fn keep_for_later(&self, state: &mut State, line: &str) {
+        state.commands.push(line.into());
+        self.echo(line, "  (after this turn)");
+    }
+
+    fn echo(&self, line: &str, note: &str) {
         let echo = format!("{} {}{}", styled(BOLD, "›"), block(line), styled(DIM, note));
         self.progress.write(&echo);
     }

@@ -4,6 +4,7 @@ mod editor;
 mod keys;
 mod listener;
 mod piped;
+mod responses;
 mod summary;
 
 use std::{
@@ -22,13 +23,12 @@ use depute::{
     types::Cancel,
 };
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::runtime::Runtime;
 
 use self::{
     editor::{Editor, RawMode},
     listener::{Listener, Unused},
-    piped::Line,
+    piped::{Line, PipedInput, TurnWatcher},
 };
 use crate::{
     Exit,
@@ -39,7 +39,7 @@ use crate::{
     progress::Progress,
     running,
     signals::{self, Signal},
-    terminal::{self, DIM, block, inline, styled},
+    terminal::{self, DIM, inline, styled},
 };
 
 /// All that must be released however the process ends. The signals' thread does so if the chat is waiting for input.
@@ -58,6 +58,8 @@ struct Chat<'a> {
     cancel: Arc<Mutex<Option<Cancel>>>,
     /// Only a chat on a terminal has a line editor.
     editor: Option<Editor>,
+    /// Any other has this.
+    piped: Option<PipedInput>,
     /// Inputs that came before they could be taken.
     queued: VecDeque<String>,
     /// Inputs that were not taken, since the turn before them did not complete.
@@ -94,6 +96,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         resources: Arc::new(Mutex::new(Some(resources))),
         cancel: Arc::default(),
         editor,
+        piped: (!is_live).then(PipedInput::start).transpose()?,
         queued: args.prompt.iter().cloned().collect(),
         not_sent: Vec::new(),
         draft: String::new(),
@@ -219,7 +222,10 @@ impl Chat<'_> {
             return Ok(Line::Text(input));
         }
         let Some(editor) = &mut self.editor else {
-            return piped::next_line();
+            return self
+                .piped
+                .as_mut()
+                .map_or(Ok(Line::End), PipedInput::next_line);
         };
         for line in self.not_sent.drain(..) {
             editor.remember(&line);
@@ -242,19 +248,10 @@ impl Chat<'_> {
         let Some(resources) = resources.as_mut() else {
             return Ok(ControlFlow::Break(()));
         };
-        let wants_json = self.cli.json || self.cli.events;
         match resources.conversation.take(input)? {
             Response::Turn(turn) => self.run_turn(resources, turn.cancel_on(cancel))?,
-            Response::Text(text) if wants_json => {
-                terminal::print_json(&json!({"type": "notice", "text": text}));
-            }
-            Response::Text(text) => terminal::print(&block(text)),
-            Response::Diffs(diffs) if wants_json => {
-                terminal::print_json(&json!({"type": "diffs", "diffs": diffs}));
-            }
-            Response::Diffs(diffs) => {
-                let whole: String = diffs.into_iter().map(|file| file.diff).collect();
-                terminal::print(&terminal::diff(&whole));
+            response @ (Response::Text(_) | Response::Diffs(_)) => {
+                responses::print(self.cli, response)
             }
             _ => return Ok(ControlFlow::Break(())),
         }
@@ -268,11 +265,7 @@ impl Chat<'_> {
         let (report, unused) = if self.is_live() {
             self.finish_on_terminal(resources, turn)?
         } else {
-            let progress = Progress::start(self.cli, run.view());
-            let turn = running::observed(self.cli, turn, &progress);
-            let report = resources.runtime.block_on(turn.finish());
-            progress.finish();
-            (report, Unused::default())
+            (self.finish_piped(resources, turn), Unused::default())
         };
 
         // A terminal has had the answer already, as it came.
@@ -294,6 +287,27 @@ impl Chat<'_> {
         Ok(())
     }
 
+    fn finish_piped(&mut self, resources: &Resources, turn: Turn) -> Report {
+        let run = resources.conversation.handle();
+        let progress = Progress::start(self.cli, run.view());
+        let watcher = TurnWatcher::new(self.cli, run.clone());
+        let turn = running::observed(self.cli, turn, &progress).observer(watcher.clone());
+        let interjections = resources.conversation.interjections();
+        let report = resources.runtime.block_on(async {
+            let Some(input) = &mut self.piped else {
+                return turn.finish().await;
+            };
+            tokio::select! {
+                biased;
+                report = turn.finish() => report,
+                never = input.interject(self.cli, run, &interjections, &watcher) => never,
+            }
+        });
+        progress.finish();
+        self.has_failed |= self.piped.as_ref().is_some_and(|input| input.has_failed);
+        report
+    }
+
     fn finish_on_terminal(
         &mut self,
         resources: &Resources,
@@ -303,7 +317,7 @@ impl Chat<'_> {
         let progress = Progress::start_chat_turn(self.cli, run.view());
         Stream::Err.send(editor::PASTE_ON.into());
         let draft = std::mem::take(&mut self.draft);
-        let listener = Listener::start(progress.clone(), run.clone(), draft)?;
+        let listener = Listener::start(progress.clone(), &resources.conversation, draft)?;
         let finishing = running::observed(self.cli, turn, &progress)
             .finish_asking(async |question| listener.show_question(question).await);
         let report = resources.runtime.block_on(finishing);
@@ -323,7 +337,9 @@ impl Chat<'_> {
         }
         self.queued.extend(unused.commands);
         self.draft = unused.draft;
-        if status != Status::Completed && self.is_live() {
+        if unused.wants_to_leave {
+            self.queued = ["/quit".to_owned()].into();
+        } else if status != Status::Completed && self.is_live() {
             // The person may want to think again, and can recall each line.
             self.not_sent = self.queued.drain(..).collect();
         }

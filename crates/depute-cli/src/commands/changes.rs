@@ -1,5 +1,7 @@
 //! `undo`, `redo` and `apply`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
@@ -20,22 +22,46 @@ use crate::{
     terminal::{self, inline},
 };
 
+const BACKGROUND_CHANGES: &str =
+    "These changed while only a background command ran, and may be your own work";
+
 fn open(cli: &Cli, id: &str) -> Result<RunHandle> {
     context::recorded_run(cli, &Host::from_env()?, id)
 }
 
 pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
     let handle = open(cli, &args.id)?;
-    let options = Undo {
+    let mut options = Undo {
         all: args.all,
+        confirmed: args.confirm,
         dry_run: args.dry_run,
         ..Undo::default()
     };
+    let has_person = io::stdin().is_terminal() && io::stderr().is_terminal();
+    if args.all && !args.confirm && !args.dry_run && has_person {
+        let preview = handle.undo(Undo {
+            dry_run: true,
+            ..options
+        })?;
+        options.confirmed = !preview.unconfirmed.is_empty() && confirm(&preview.unconfirmed)?;
+    }
     let undone = handle.undo(options)?;
     let mut lines = undo_lines(&undone, args);
     lines.note_other_project(&undone.project, &handle);
     lines.print(cli, &undone);
     Ok(exit_code(undone.left.is_empty()))
+}
+
+/// Asks whether to revert files that may be the person's own work.
+fn confirm(paths: &[Utf8PathBuf]) -> Result<bool> {
+    terminal::status(&format!("{BACKGROUND_CHANGES}:\n"));
+    for path in paths {
+        terminal::status(&format!("  {}\n", inline(path)));
+    }
+    terminal::status("Revert them too? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {
@@ -58,6 +84,15 @@ fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {
         lines.add(format!(
             "Any change in {path} stays, since that has too many files to follow."
         ));
+    }
+    if !undone.unconfirmed.is_empty() {
+        lines.add(format!(
+            "{BACKGROUND_CHANGES}. They stay; `depute undo {} --all --confirm` reverts them:",
+            args.id
+        ));
+        for path in &undone.unconfirmed {
+            lines.add(format!("  {path}"));
+        }
     }
     if !undone.by_commands.is_empty() {
         lines.add(format!(

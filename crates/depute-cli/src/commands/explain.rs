@@ -77,6 +77,7 @@ fn describe(explanation: &Explanation) -> String {
     rows.add_model(plan);
     rows.add_tools(plan);
     rows.add_restrictions(plan);
+    rows.add_checks(plan);
     rows.add_sandbox(&explanation.sandbox);
     // Whoever asks about a call wants the answer last, and not a page of prompt after it.
     if let Some(call) = &explanation.call {
@@ -123,6 +124,18 @@ impl Rows {
         }
         for shadowed in &plan.shadows {
             self.add("shadows", shadowed);
+        }
+    }
+
+    fn add_checks(&mut self, plan: &Plan) {
+        if plan.background {
+            self.add("runs", "in the background, unless a call says otherwise");
+        }
+        for command in &plan.verify {
+            self.add("verify", command);
+        }
+        if let Some(dollars) = plan.max_cost {
+            self.add("max_cost", format_args!("${dollars}"));
         }
     }
 

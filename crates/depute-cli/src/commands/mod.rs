@@ -16,4 +16,5 @@ pub(crate) mod runs;
 pub(crate) mod serve;
 pub(crate) mod servers;
 pub(crate) mod skills;
+pub(crate) mod steer;
 pub(crate) mod test;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use depute::{
     Project, RunView, Status,
-    host::{AgentView, Detail, RecordedRun},
+    host::{AgentKind, AgentView, Detail, RecordedRun},
     journal::FileDiff,
     runtime::notices,
     text::{ago, one_line},
@@ -108,22 +108,58 @@ fn kept_work(run: &RecordedRun, agent: &AgentView, is_full: bool) -> Result<Vec<
 
 fn table(agents: &[&AgentView]) -> String {
     let row = |agent: &&AgentView| {
-        let indent = if agent.parent.is_some() { "  " } else { "" };
+        let indent = "  ".repeat(agent.id.as_str().matches('.').count());
+        let place = if agent.background {
+            " (background)"
+        } else {
+            ""
+        };
+        // A batch has no model of its own.
+        let model = agent
+            .model
+            .as_ref()
+            .filter(|_| agent.kind != AgentKind::Batch);
         let time = agent.last_active.duration_since(agent.started);
         [
-            format!("{indent}{}", label(&agent.name, &agent.id)),
+            format!("{indent}{}{place}", label(&agent.name, &agent.id)),
             agent.status.to_string(),
-            agent.model.as_ref().map(inline).unwrap_or_default(),
+            model.map(inline).unwrap_or_default(),
             format!("{:.1} s", time.unwrap_or_default().as_secs_f64()),
             quantity(agent.usage.tokens()),
             dollars(agent.usage.cost_usd),
+            evidence(agent),
         ]
     };
     let rows: Vec<_> = agents.iter().map(row).collect();
     terminal::table(
-        ["AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"],
+        [
+            "AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST", "CALLS",
+        ],
         &rows,
     )
+}
+
+/// How the agent's own calls went, and its verification.
+fn evidence(agent: &AgentView) -> String {
+    let activity = &agent.activity;
+    let mut parts = vec![activity.calls.to_string()];
+    if activity.failed > 0 {
+        parts.push(format!("{} failed", activity.failed));
+    }
+    if activity.denied > 0 {
+        parts.push(format!("{} denied", activity.denied));
+    }
+    if let Some(verification) = &agent.verification {
+        parts.push(
+            if verification.passed {
+                "verified"
+            } else {
+                "verification failed"
+            }
+            .into(),
+        );
+    }
+    parts.join(", ")
 }
 
 /// The parts of a summary that fits on one screen.
@@ -134,11 +170,9 @@ fn in_brief(view: &RunView, root: &AgentView, diffs: &[FileDiff]) -> Vec<String>
 
     let children = children_to_show(view, root, room / 3);
     let mut tree = table(&[&[root], &children[..]].concat());
-    if children.len() < root.children.len() {
-        tree.push_str(&format!(
-            "\n  and {} more",
-            root.children.len() - children.len()
-        ));
+    let descendants = view.subtree(root).len() - 1;
+    if children.len() < descendants {
+        tree.push_str(&format!("\n  and {} more", descendants - children.len()));
     }
     let tree: Vec<_> = tree
         .lines()
@@ -166,9 +200,9 @@ fn in_brief(view: &RunView, root: &AgentView, diffs: &[FileDiff]) -> Vec<String>
     vec![tree.join("\n"), notes, files, answer, styled(DIM, hint)]
 }
 
-/// At most so many children, in order. Those that did not complete are the ones to look into, so they come first.
+/// At most so many descendants, in order. Those that did not complete are the ones to look into, so they come first.
 fn children_to_show<'a>(view: &'a RunView, root: &'a AgentView, most: usize) -> Vec<&'a AgentView> {
-    let mut children: Vec<_> = view.children(root).enumerate().collect();
+    let mut children: Vec<_> = view.subtree(root).into_iter().skip(1).enumerate().collect();
     children.sort_by_key(|(_, child)| child.status == Status::Completed);
     children.truncate(most);
     children.sort_by_key(|&(order, _)| order);

@@ -13,6 +13,8 @@ use crate::{
 };
 
 const RESET: &str = "\x1b[0m";
+/// Shows that the agent takes a prompt, although its turn lasts until its children have ended.
+const IDLE_PROMPT: &str = "› \x1b[2mtype a prompt, /tasks, /stop N or @N TEXT\x1b[0m";
 const MAX_TYPED_ROWS: usize = 3;
 
 #[derive(Default)]
@@ -39,6 +41,9 @@ impl ChatTurn {
                 summary,
                 ..
             } => one_row(&format!("  {} {}", styled(RED, "failed:"), inline(summary))),
+            EventKind::Notified { ids } if !ids.is_empty() => {
+                one_row(&styled(DIM, format_args!("· {}", lines::ended(ids))))
+            }
             EventKind::Finished {
                 answer,
                 status: Status::Completed,
@@ -66,8 +71,13 @@ impl ChatTurn {
     }
 
     /// As much of the reply's end as fits, then the tree, and then the end of the typed line.
-    pub(super) fn frame(&self, tree: Vec<String>, window: Window) -> Vec<String> {
-        let typed = last_rows(&self.typed, MAX_TYPED_ROWS, window);
+    pub(super) fn frame(&self, tree: Vec<String>, is_idle: bool, window: Window) -> Vec<String> {
+        let line = if self.typed.is_empty() && is_idle {
+            IDLE_PROMPT
+        } else {
+            &self.typed
+        };
+        let typed = last_rows(line, MAX_TYPED_ROWS, window);
         let room = window.rows.saturating_sub(tree.len() + typed.len() + 1);
         let reply = last_rows(&self.reply.tail(), room, window);
         [reply, tree, typed].concat()

@@ -2,7 +2,7 @@
 
 use depute::{
     text::one_line,
-    types::{Event, EventKind, RunId, Status, WaitCause},
+    types::{Event, EventKind, RunId, Status, Verification, WaitCause},
 };
 
 use crate::terminal::{self, DIM, GREEN, RED, inline, styled};
@@ -10,8 +10,8 @@ use crate::terminal::{self, DIM, GREEN, RED, inline, styled};
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
     let name = inline(one_line(agent, 24));
-    match id.lineage() {
-        Some((_, number)) => format!("{name} #{number}"),
+    match id.path() {
+        Some(number) => format!("{name} #{number}"),
         None => name,
     }
 }
@@ -28,8 +28,29 @@ pub(crate) fn status(status: Status) -> String {
 pub(super) fn wait(cause: &WaitCause, seconds: Option<f64>) -> String {
     match seconds {
         Some(seconds) => format!("waiting {seconds:.1} s: {}", inline(cause)),
+        None if matches!(cause, WaitCause::Children | WaitCause::Verifying) => cause.to_string(),
         None => format!("waiting: {}", inline(cause)),
     }
+}
+
+fn number(id: &RunId) -> String {
+    format!("#{}", inline(id.path().unwrap_or_default()))
+}
+
+/// Says that an agent was told of the ends of these children and commands.
+pub(super) fn ended(ids: &[RunId]) -> String {
+    let numbers: Vec<_> = ids.iter().map(number).collect();
+    format!("heard back from {}", one_line(&numbers.join(", "), 200))
+}
+
+pub(crate) fn verification(verification: &Verification) -> String {
+    let verdict = if verification.passed {
+        styled(GREEN, "passed")
+    } else {
+        styled(RED, "failed")
+    };
+    let command = inline(one_line(&verification.command, 80));
+    format!("`{command}` {verdict} at attempt {}", verification.attempts)
 }
 
 pub(super) fn call(tool: &str, summary: &str) -> String {
@@ -47,7 +68,7 @@ pub(super) fn is_important(event: &Event) -> bool {
         EventKind::Finished { status, .. } => {
             !matches!(status, Status::Completed | Status::Cancelled)
         }
-        EventKind::Warning { .. } => true,
+        EventKind::Warning { .. } | EventKind::Verified { .. } => true,
         _ => false,
     }
 }
@@ -63,6 +84,23 @@ pub(super) fn line(event: &Event) -> Option<String> {
             "started on {}, cheaper than the session's model; the setting `subagents.model` chooses another",
             inline(model)
         ),
+        EventKind::Started {
+            model,
+            background: true,
+            ..
+        } => format!("started on {}, in the background", inline(model)),
+        EventKind::Message { text } => format!("read a message: {}", inline(one_line(text, 200))),
+        EventKind::CommandStarted {
+            command_id, output, ..
+        } => {
+            format!(
+                "started {} in the background; its output is in {}",
+                number(command_id),
+                inline(output)
+            )
+        }
+        EventKind::Notified { ids } if !ids.is_empty() => ended(ids),
+        EventKind::Verified { verification } => self::verification(verification),
         EventKind::Started { model, .. } => format!("started on {}", inline(model)),
         EventKind::ToolCall { tool, summary, .. } => call(tool, summary),
         EventKind::ToolResult {

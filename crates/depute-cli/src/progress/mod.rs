@@ -16,7 +16,7 @@ use std::{
 
 use depute::{
     Report, Status,
-    host::LiveView,
+    host::{LiveView, TurnView},
     types::{Event, EventKind, ModelRef, Observer},
 };
 use parking_lot::Mutex;
@@ -168,7 +168,14 @@ impl Progress {
         let mut parts = vec![format!("{status} {preposition} {seconds:.1} s")];
         parts.extend(rows);
         if !report.children.is_empty() {
-            parts.push(count(report.children.len(), "sub-agent"));
+            parts.push(count(report.agents().len() - 1, "sub-agent"));
+        }
+        if report
+            .verification
+            .as_ref()
+            .is_some_and(|verification| verification.passed)
+        {
+            parts.push("verified".into());
         }
         parts.push(format!("{} tokens", quantity(report.usage.tokens())));
         parts.push(match report.usage.cost_usd {
@@ -212,7 +219,13 @@ impl Progress {
             None => tree::render(run, turn, SystemTime::now(), Window { rows, columns }),
         })?;
         if let Some(turn) = &state.chat_turn {
-            lines = turn.frame(lines, Window { columns, ..window });
+            let is_idle = self
+                .view
+                .read()
+                .turn
+                .as_ref()
+                .is_some_and(TurnView::is_idle);
+            lines = turn.frame(lines, is_idle, Window { columns, ..window });
         }
         Some(Frame { lines, window })
     }

@@ -150,10 +150,19 @@ impl Row<'_> {
         } else {
             "├ "
         };
+        let levels_below = self
+            .agent
+            .id
+            .path()
+            .map_or(0, |path| path.matches('.').count());
+        let indent = "  ".repeat(if self.is_child { levels_below } else { 0 });
         let model = self.agent.model.as_ref().map(|model| inline(model.id()));
         let seconds = self.progress.elapsed(now).as_secs();
         [
-            format!("{branch}{}", lines::label(&self.agent.name, &self.agent.id)),
+            format!(
+                "{indent}{branch}{}",
+                lines::label(&self.agent.name, &self.agent.id)
+            ),
             model.unwrap_or_default(),
             format!("{}:{:02}", seconds / 60, seconds % 60),
             quantity(self.progress.usage.tokens()),
@@ -191,6 +200,7 @@ mod tests {
                 answer: String::new(),
                 usage,
                 error: None,
+                activity: Default::default(),
             },
             0 | 21..=23 => EventKind::ToolCall {
                 call_id: "c".into(),
@@ -214,6 +224,7 @@ mod tests {
                 model: "anthropic/claude-haiku-5-5".parse().unwrap(),
                 task: String::new(),
                 cheaper_default: false,
+                background: false,
             };
             for kind in [
                 started,

@@ -28,7 +28,7 @@ fn the_parent_gets_the_childs_answer_and_none_of_its_reads() {
     assert_eq!(
         output.stdout,
         format!(
-            "It is Heron.\n\n[status: completed]\n[id: {}]\n",
+            "It is Heron.\n\n[status: completed]\n[Made 1 call]\n[id: {}]\n",
             id.as_str().unwrap()
         )
     );
@@ -49,6 +49,7 @@ fn the_parent_gets_the_childs_answer_and_none_of_its_reads() {
             "glob",
             "grep",
             "git",
+            "stop",
             "spawn_agent"
         ]
     );

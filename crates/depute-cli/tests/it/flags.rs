@@ -42,7 +42,7 @@ fn each_flag_binds_the_run() {
         (
             "run share --yes --max-commands 1",
             0,
-            "[No output.]\n\n[status: completed]\n[No output.]",
+            "[No output.]\n\n[status: completed]\n[Made 1 call]\n[No output.]",
         ),
         ("spawn general look --max-turns 2", 1, "all of its 2 turns"),
         ("spawn general hang --timeout 0.1", 1, "after 0.1 s"),

@@ -41,7 +41,12 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
     );
     assert!(
         child[2].steps.starts_with(&child[1].steps)
-            && child[2].user_texts() == ["child", "And now?"]
+            && child[2].user_texts()[..2] == ["child", "And now?"]
+    );
+    // The second call found the child running, and so became a message.
+    assert_eq!(
+        child.last().unwrap().user_texts(),
+        ["child", "And now?", "And now?"]
     );
     assert_eq!(run.stderr.matches("] read_file").count(), 1);
     let results = Vec::from_iter(
@@ -55,7 +60,7 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
     );
     let expected = [
         (false, "`write_file` is not available"),
-        (true, "still running"),
+        (false, "still running"),
         (true, "has that id"),
         (true, "has that id"),
     ];
@@ -85,7 +90,7 @@ fn a_child_goes_on_with_its_own_history_and_restrictions_and_no_other_id_is_take
     assert_eq!(again["id"], report["children"][0]["id"]);
     assert_eq!(
         server.requests().pop().unwrap().user_texts(),
-        ["child", "And now?", "Once more"]
+        ["child", "And now?", "And now?", "Once more"]
     );
     assert_has!(
         world.depute(&["resume", "last.2", "More"]).exits(2).stderr,

@@ -34,8 +34,10 @@ mod secrets;
 mod servers;
 mod set_up;
 mod skills;
+mod steering;
 mod terminal;
 mod undoing;
+mod verifying;
 mod watching;
 mod web;
 

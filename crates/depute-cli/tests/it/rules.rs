@@ -211,10 +211,11 @@ fn claudes_denials_are_honoured_and_nothing_else_of_a_projects() {
         "nobody to ask"
     );
     assert!(
-        !said.stdout.contains(SECRET) && !said.stderr.contains("warning"),
+        !said.stdout.contains(SECRET) && said.stderr.matches("warning").count() == 1,
         "{}",
         said.stderr
     );
+    assert_has!(said.stderr, "warning: calls of bash were denied");
 
     for (broken, fault) in [
         ("{\n\"deny\": 1,\n}", ":3: this is not valid JSON"),

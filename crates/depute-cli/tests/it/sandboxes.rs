@@ -1,5 +1,6 @@
 //! What each back end lets a command do, as root and not. Every file, listener and process here is the test's own.
 
+mod background;
 mod control_files;
 mod denied_files;
 mod file_access;

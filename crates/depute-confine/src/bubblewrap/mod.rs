@@ -6,14 +6,14 @@ use std::{
     fs, io,
     os::unix::{fs::MetadataExt, process::CommandExt},
     process::{Command, Stdio},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::{Access, Reach, Tether, Unavailable, variables};
+use crate::{Access, Loopback, Reach, Tether, Unavailable, variables};
 
 const COMMON_OPTIONS: &[&str] = &[
     "--unshare-pid",
@@ -23,6 +23,8 @@ const COMMON_OPTIONS: &[&str] = &[
     "--cap-drop",
     "ALL",
 ];
+/// Where util-linux is, on the usual systems and on NixOS.
+const SYSTEM_PROGRAMS: &str = "/usr/bin:/bin:/run/current-system/sw/bin";
 /// This file holds 1 where AppArmor keeps namespaces from programs that have no profile, as on
 /// Ubuntu from 24.04.
 const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
@@ -46,15 +48,10 @@ impl Bubblewrap {
     /// Finds a working `bwrap` in the folders of `search_path`, except where a process of this
     /// `reach` could have put it.
     pub(crate) fn find(search_path: &str, reach: &Reach) -> Result<Self, Unavailable> {
-        let program = search_path
-            .split(':')
-            .map(|folder| Utf8Path::new(folder).join("bwrap"))
-            .find(|program| {
-                program.is_absolute() && program.is_file() && !reach.can_tamper_with(program)
-            })
-            .ok_or(Unavailable::BubblewrapNotInstalled)?;
+        let program =
+            find_program("bwrap", search_path, reach).ok_or(Unavailable::BubblewrapNotInstalled)?;
         let mut bubblewrap = Self {
-            program: real_path(&program),
+            program,
             identity: Identity::Root,
         };
 
@@ -85,17 +82,55 @@ impl Bubblewrap {
         fs::create_dir(&lower).is_ok() && self.probe(reach).is_ok()
     }
 
+    /// Makes a loopback for several processes, and tries it. That takes `nsenter`, from util-linux.
+    pub(crate) fn new_loopback(&self, reach: &Reach) -> io::Result<Arc<Loopback>> {
+        let nsenter = find_program("nsenter", SYSTEM_PROGRAMS, reach)
+            .ok_or_else(|| io::Error::other("`nsenter` is not installed"))?;
+        let has_own_users = self.identity == Identity::User;
+        let mut wrapper = Command::new(&self.program);
+        wrapper.env_clear().current_dir("/").process_group(0);
+        if has_own_users {
+            wrapper.arg("--unshare-user");
+        }
+        wrapper.args([
+            "--unshare-net",
+            "--cap-drop",
+            "ALL",
+            "--ro-bind",
+            "/",
+            "/",
+            "--",
+        ]);
+        let loopback = Arc::new(Loopback::start(wrapper, nsenter, has_own_users)?);
+
+        let mut trial = Reach::default();
+        trial.share_loopback(loopback.clone());
+        self.probe(trial).map_err(io::Error::other)?;
+        Ok(loopback)
+    }
+
+    /// A command that runs `bwrap`, in the shared loopback of `reach` if that has one.
+    fn wrapper(&self, reach: &Reach) -> io::Result<Command> {
+        let Some(loopback) = reach.loopback.as_ref().filter(|_| !reach.network) else {
+            return Ok(Command::new(&self.program));
+        };
+        let mut wrapper = loopback.enter()?;
+        wrapper.arg(&self.program);
+        Ok(wrapper)
+    }
+
     /// Checks that a trivial command runs within `reach` and the system's folders.
     fn probe(&self, mut reach: Reach) -> Result<(), Unavailable> {
         reach.allow_system();
         let mut command = Command::new("/bin/sh");
         command.args(["-c", "echo confined"]);
-        let mut wrapper = Command::new(&self.program);
-        // Hiding a folder takes `--perms`, which came in bubblewrap 0.5. Here it changes nothing.
-        wrapper.args(["--perms", "0755", "--dir", "/dev"]);
-        self.configure(&mut wrapper, &command, &reach);
-
-        let cause = match wrapper.stdin(Stdio::null()).output() {
+        let output = self.wrapper(&reach).and_then(|mut wrapper| {
+            // Hiding a folder takes `--perms`, which came in bubblewrap 0.5. Here it changes nothing.
+            wrapper.args(["--perms", "0755", "--dir", "/dev"]);
+            self.configure(&mut wrapper, &command, &reach);
+            wrapper.stdin(Stdio::null()).output()
+        });
+        let cause = match output {
             Ok(output) if output.stdout == b"confined\n" => return Ok(()),
             Ok(output) => {
                 let errors = String::from_utf8_lossy(&output.stderr);
@@ -116,7 +151,7 @@ impl Bubblewrap {
         reach: &Reach,
         start: impl FnOnce(Command) -> io::Result<C> + Send + 'static,
     ) -> io::Result<(C, Tether)> {
-        let mut wrapper = Command::new(&self.program);
+        let mut wrapper = self.wrapper(reach)?;
         self.configure(&mut wrapper, command, reach);
 
         // Bubblewrap dies with the thread that started it, so that thread lives as long as the tether.
@@ -153,7 +188,7 @@ impl Bubblewrap {
                 wrapper.arg("--unshare-user-try");
             }
         }
-        if !reach.network {
+        if !reach.network && reach.loopback.is_none() {
             wrapper.arg("--unshare-net");
         }
         wrapper.args(mounts::arguments(reach, placeholders));
@@ -172,6 +207,18 @@ impl Bubblewrap {
             .arg(command.get_program())
             .args(command.get_args());
     }
+}
+
+/// The real path of a program in the folders of `search_path`, except where a process of this
+/// `reach` could have put it.
+fn find_program(name: &str, search_path: &str, reach: &Reach) -> Option<Utf8PathBuf> {
+    search_path
+        .split(':')
+        .map(|folder| Utf8Path::new(folder).join(name))
+        .find(|program| {
+            program.is_absolute() && program.is_file() && !reach.can_tamper_with(program)
+        })
+        .map(|program| real_path(&program))
 }
 
 fn with_apparmor_advice(error: Unavailable, apparmor_switch: &str) -> Unavailable {

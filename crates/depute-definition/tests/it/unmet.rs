@@ -36,3 +36,24 @@ fn only_a_name_one_letter_from_a_tools_gets_a_suggestion() {
     assert_eq!(unmet[0].fix, "did you mean `Read`?");
     assert!(!unmet[1].fix.contains("did you mean"), "{unmet:?}");
 }
+
+#[test]
+fn delegation_is_unmet_only_where_sub_agents_may_not_delegate() {
+    for name in ["spawn_agent", "Task", "Agent(explore)"] {
+        let agent = agent(&format!("tools: [{name}, stop]"));
+        let unmet = agent.unmet(&[]);
+        assert!(
+            unmet.len() == 1 && unmet[0].fix.contains("max_depth"),
+            "{unmet:?}"
+        );
+        assert_eq!(agent.unmet(&["spawn_agent"]), []);
+    }
+}
+
+#[test]
+fn background_verify_and_max_cost_are_read_as_people_write_them() {
+    let agent = agent("background: yes\nverify: cargo test -p 'a, b'\nmax_cost: $0.50");
+    assert!(agent.background);
+    assert_eq!(agent.restrictions().verify(), ["cargo test -p 'a, b'"]);
+    assert_eq!(agent.restrictions().max_cost(), Some(0.5));
+}

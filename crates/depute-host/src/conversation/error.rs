@@ -17,6 +17,9 @@ pub enum ConversationError {
         /// The command or skill that was probably meant.
         nearest: Option<String>,
     },
+    /// Nothing is running under this number.
+    #[error("#{0} is not running, and nothing was sent; /tasks lists what is")]
+    NotRunning(String),
     /// The operation that the input stands for failed.
     #[error(transparent)]
     Run(#[from] RunError),

@@ -10,6 +10,8 @@ use crate::Operation;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Command {
     Agents,
+    Tasks,
+    Stop,
     Model,
     Cost,
     Diff,
@@ -45,6 +47,13 @@ const fn spec(
 pub(super) const COMMANDS: &[CommandSpec] = &[
     spec(Command::Agents, "agents", "", "list the agents"),
     spec(
+        Command::Tasks,
+        "tasks",
+        "",
+        "list the sub-agents and commands that are running",
+    ),
+    spec(Command::Stop, "stop", "N", "stop one of those"),
+    spec(
         Command::Model,
         "model",
         "[MODEL]",
@@ -74,7 +83,8 @@ impl CommandSpec {
     fn accepts(&self, argument: &str) -> bool {
         match self.command {
             Command::Model => !argument.contains(char::is_whitespace),
-            Command::Undo => argument.is_empty() || argument == "--all",
+            Command::Undo => matches!(argument, "" | UNDO_ALL | UNDO_CONFIRMED),
+            Command::Stop => as_path(argument).is_some(),
             _ => argument.is_empty(),
         }
     }
@@ -85,6 +95,21 @@ pub(super) enum Input<'a> {
     Operation(Operation),
     /// A command, and what follows its name.
     Command(Command, &'a str),
+    /// The path of a running sub-agent, such as `2.1`, and a message for it.
+    Message(&'a str, &'a str),
+}
+
+const UNDO_ALL: &str = "--all";
+pub(super) const UNDO_CONFIRMED: &str = "--all --confirm";
+
+/// The path of a sub-agent or a background command, such as `2`, `2.1` or `c1`, if `word` is one.
+pub(super) fn as_path(word: &str) -> Option<&str> {
+    let path = word.strip_prefix('#').unwrap_or(word);
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let mut parts = path.split('.');
+    parts
+        .all(|part| is_number(part.strip_prefix('c').unwrap_or(part)))
+        .then_some(path)
 }
 
 // A Japanese keyboard gives the full-width marks.
@@ -116,6 +141,12 @@ pub(super) fn parse<'a>(
             Some(spec) => Err(ConversationError::Usage(spec.usage())),
             None => skill(name, line, registry).map(Input::Operation),
         };
+    }
+    if let Some(name) = word.strip_prefix(AT)
+        && let Some(path) = as_path(name)
+        && registry.agents().find_definition(name).is_err()
+    {
+        return Ok(Input::Message(path, rest));
     }
     let spawn = line
         .strip_prefix(AT)

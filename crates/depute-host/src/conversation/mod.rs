@@ -3,34 +3,29 @@
 mod completions;
 mod error;
 mod input;
+mod interjections;
 mod replies;
+mod response;
+mod tasks;
 
-use depute_journal::{FileDiff, OtherProjects, Undo};
+use depute_journal::{OtherProjects, Undo};
 
 use self::input::{Command, Input};
-pub use self::{completions::Completions, error::ConversationError};
-use crate::{Detail, Opening, Operation, Project, RunHandle, Turn};
+pub use self::{
+    completions::Completions,
+    error::ConversationError,
+    interjections::{Interjection, Interjections},
+    response::Response,
+};
+use crate::{Opening, Operation, Project, RunHandle};
 
 /// A conversation with the main agent, or with one sub-agent. It turns each line of input into an operation on a
 /// [chat](RunHandle::chat). Its methods read files, so call them where a thread may block, and not during a turn.
+/// Input that comes during one goes to its [`Interjections`].
 pub struct Conversation {
     handle: RunHandle,
     /// What `/new` begins with.
     opening: Opening,
-}
-
-/// What came of a person's input.
-#[non_exhaustive]
-pub enum Response {
-    /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and
-    /// children. Cancelling it ends only the turn.
-    Turn(Box<Turn>),
-    /// Plain text to show.
-    Text(String),
-    /// What the conversation has changed.
-    Diffs(Vec<FileDiff>),
-    /// The person wants to leave.
-    End,
 }
 
 impl Conversation {
@@ -71,7 +66,12 @@ impl Conversation {
         }
     }
 
-    /// Whether `input` is more than words for the agent, and so must wait for a turn's end.
+    /// What takes input during a turn. After `/new`, get it again.
+    pub fn interjections(&self) -> Interjections {
+        Interjections(self.handle.clone())
+    }
+
+    /// Whether `input` may be more than words for the agent.
     pub fn is_command(input: &str) -> bool {
         input::is_command(input)
     }
@@ -80,6 +80,7 @@ impl Conversation {
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
         match input::parse(input.trim(), self.handle.project().registry())? {
             Input::Operation(operation) => self.start(operation),
+            Input::Message(path, text) => self.interjections().send(path, text),
             Input::Command(command, argument) => self.run_command(command, argument),
         }
     }
@@ -93,38 +94,28 @@ impl Conversation {
         command: Command,
         argument: &str,
     ) -> Result<Response, ConversationError> {
+        if let Some(response) = self.interjections().run_command(command, argument)? {
+            return Ok(response);
+        }
         let text = match command {
-            Command::Diff | Command::Undo | Command::Compact if self.handle.id().is_none() => {
-                "Nothing has happened yet.".into()
+            Command::Undo | Command::Compact if self.handle.id().is_none() => {
+                replies::NOTHING_YET.into()
             }
             Command::Compact => return self.start(Operation::Compact),
-            Command::Diff => return self.diffs(),
-            Command::Quit => return Ok(Response::End),
-            Command::Undo => self.undo_last_turn(argument == "--all")?,
-            Command::Model if argument.is_empty() => {
-                format!("The model is {}.", self.handle.model()?)
-            }
+            Command::Undo => self.undo_last_turn(argument)?,
             Command::Model => self.switch_model(argument)?,
             Command::New => self.begin_again()?,
-            Command::Agents => replies::agents(self.handle.project().registry()),
-            Command::Cost => replies::cost(self.handle.chat_report()?.as_ref()),
-            Command::Help => replies::help(),
+            // Of the others, only `/quit` gets this far.
+            _ => return Ok(Response::End),
         };
         Ok(Response::Text(text))
     }
 
-    fn diffs(&self) -> Result<Response, ConversationError> {
-        let diffs = self.handle.read(Detail::Outline)?.current_diffs()?;
-        if diffs.is_empty() {
-            return Ok(Response::Text("No file has changed.".into()));
-        }
-        Ok(Response::Diffs(diffs))
-    }
-
-    fn undo_last_turn(&self, with_commands: bool) -> Result<String, ConversationError> {
+    fn undo_last_turn(&self, argument: &str) -> Result<String, ConversationError> {
         let options = Undo {
             last_turn: true,
-            all: with_commands,
+            all: !argument.is_empty(),
+            confirmed: argument == input::UNDO_CONFIRMED,
             ..Undo::default()
         };
         Ok(replies::undone(self.handle.undo(options)?))

@@ -3,9 +3,12 @@
 use depute_journal::Undone;
 use depute_registry::Registry;
 use depute_text::{dollars, one_line, quantity};
-use depute_types::{Report, Usage};
+use depute_types::Usage;
 
 use super::input::COMMANDS;
+use crate::RunView;
+
+pub(super) const NOTHING_YET: &str = "Nothing has happened yet.";
 
 pub(super) fn agents(registry: &Registry) -> String {
     let mut lines = Vec::new();
@@ -37,6 +40,11 @@ pub(super) fn undone(undone: Undone) -> String {
             "A command's change to {path} stays; /undo --all reverts it"
         ));
     }
+    for path in &undone.unconfirmed {
+        lines.push(format!(
+            "{path} changed while only a background command ran, and may be your work; /undo --all --confirm reverts it"
+        ));
+    }
     lines.extend(undone.history);
     for path in &undone.uncovered {
         lines.push(format!("Any change in {path} stays; it has too many files"));
@@ -47,15 +55,15 @@ pub(super) fn undone(undone: Undone) -> String {
     lines.join("\n")
 }
 
-pub(super) fn cost(report: Option<&Report>) -> String {
-    let Some(report) = report else {
+pub(super) fn cost(view: &RunView) -> String {
+    let Some(root) = view.root() else {
         return "Nothing has been spent.".into();
     };
-    let total = usage_line("In all", report.usage);
-    if report.children.is_empty() {
+    let total = usage_line("In all", root.usage);
+    if root.children.is_empty() {
         return total;
     }
-    let of_children = report.children.iter().map(|child| child.usage).sum();
+    let of_children = view.children(root).map(|child| child.usage).sum();
     format!(
         "{total}\n{}",
         usage_line("Of that, sub-agents", of_children)
@@ -77,6 +85,7 @@ pub(super) fn help() -> String {
     let line = |usage: &str, description: &str| format!("{usage:15} {description}");
     let mut lines = vec![
         line("@AGENT TASK", "spawn that agent"),
+        line("@N TEXT", "speak to that running sub-agent"),
         line("/SKILL TASK", "use that skill"),
     ];
     lines.extend(

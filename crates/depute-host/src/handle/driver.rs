@@ -11,10 +11,7 @@ use super::{
     state::RunState,
     turn::{ReportScope, Work},
 };
-use crate::{
-    AgentKind, Detail, Project, RunError, RunView,
-    address::{find_agent, split_address},
-};
+use crate::{AgentKind, Detail, Project, RunError, RunView, address::find_agent};
 
 /// Where a run is in its life, with what its next turn starts from.
 pub(super) enum Driver {
@@ -87,7 +84,7 @@ impl RunContext {
     }
 
     fn reopen(&self, address: &str) -> Result<Reopened, RunError> {
-        let (run, number) = split_address(address);
+        let (run, number) = RunId::split(address);
         let (record, recorder) = self.lock_record(run)?;
         let child = number
             .map(|number| find_agent(&record.root, number))
@@ -124,7 +121,14 @@ impl RunContext {
     }
 
     fn turn(&self, work: Work, scope: ReportScope) -> Turn {
-        Turn::new(work, self.state.clone(), self.journal(), scope)
+        let address_file = self.project.address_file(work.id());
+        Turn::new(
+            work,
+            self.state.clone(),
+            self.journal(),
+            address_file,
+            scope,
+        )
     }
 
     /// A turn of the agent that the opening names.
@@ -211,7 +215,7 @@ impl RunContext {
             Operation::Batch { .. } => return Err(RunError::AlreadyStarted),
             Operation::Resume | Operation::ResumeBatch | Operation::Apply { .. } => {
                 let run = chat.id().ok_or(RunError::NotStarted)?.clone();
-                chat.set_recorder(None);
+                release_record(chat)?;
                 return self.recorded_turn(run.as_str(), operation);
             }
         };
@@ -261,6 +265,15 @@ impl RunContext {
             names,
         })
     }
+}
+
+/// Has a chat let go of its record, for an operation that locks it for itself.
+pub(super) fn release_record(chat: &mut Chat) -> Result<(), RunError> {
+    if let Some(command) = chat.agents().commands().pop() {
+        return Err(RunError::CommandRunning(command.id));
+    }
+    chat.set_recorder(None);
+    Ok(())
 }
 
 impl Driver {

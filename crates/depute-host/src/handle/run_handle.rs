@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use depute_journal::{OtherProjects, Redone, Undo, Undone};
-use depute_runtime::{Mailbox, Session, StartError, chat::Chat};
+use depute_runtime::{LiveAgent, LiveCommand, Mailbox, Session, StartError, chat::Chat};
 use depute_types::{Answer, ModelRef, Report, RunId};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
 use super::{
     Authors, Imported, LiveView, Opening, Operation, RunEvent, Turn,
-    driver::{Driver, RunContext},
+    driver::{Driver, RunContext, release_record},
     state::RunState,
 };
-use crate::{Detail, Project, RecordedRun, RunError, address::split_address};
+use crate::{Detail, Project, RecordedRun, RunError};
 
 /// One run, new or recorded: a single agent with its children, a chat or a batch. Clones are the same run.
 ///
@@ -175,14 +175,45 @@ impl RunHandle {
 
     /// Leaves a message for one agent of the turn, which reads it before its next request.
     pub fn send(&self, agent: &RunId, text: impl Into<String>) -> Result<(), RunError> {
-        let mailbox = self.context.state.agents().mailbox(agent);
-        mailbox
-            .ok_or_else(|| RunError::NotRunning(agent.clone()))?
-            .send(text);
+        let text = text.into();
+        if text.trim().is_empty() {
+            return Err(RunError::EmptyMessage);
+        }
+        if self.context.state.agents().send(agent, &text) {
+            Ok(())
+        } else {
+            Err(RunError::NotRunning(agent.clone()))
+        }
+    }
+
+    /// Adds a prompt, a skill or a spawn to the turn that is under way in a chat. The spawn runs in the background.
+    pub fn join_turn(&self, operation: Operation) -> Result<(), RunError> {
+        let Driver::Chat(chat) = &*self.driver.lock() else {
+            return Err(RunError::NotAChat);
+        };
+        match operation {
+            Operation::Prompt(prompt) => chat.mailbox().send(prompt),
+            Operation::Skill { skill, prompt } => chat
+                .mailbox()
+                .send(chat.prompt_with_skill(&prompt, &skill)?),
+            Operation::Spawn { spawn, prompt } => chat.delegate_meanwhile(&prompt, &spawn)?,
+            _ => return Err(RunError::TurnUnderWay),
+        }
         Ok(())
     }
 
-    /// Cancels one agent of the turn, with its children. Its parent is told, and continues.
+    /// The agents that are at work, or are queued.
+    pub fn agents(&self) -> Vec<LiveAgent> {
+        self.context.state.agents().list()
+    }
+
+    /// The background commands that are running. A chat's outlast their turn.
+    pub fn commands(&self) -> Vec<LiveCommand> {
+        self.context.state.agents().commands()
+    }
+
+    /// Cancels one agent of the turn with its descendants, or one background command. Whoever started it is told, and
+    /// continues.
     pub fn stop(&self, agent: &RunId) -> Result<(), RunError> {
         if self.context.state.agents().stop(agent) {
             Ok(())
@@ -193,12 +224,17 @@ impl RunHandle {
 
     /// Reverts the run's changes as far as `options` say. Its agents are told at their next turn.
     pub fn undo(&self, options: Undo) -> Result<Undone, RunError> {
-        self.change_record(|id| Ok(self.context.journal().undo_with(id, options)?))
+        self.change_record(|id| {
+            Ok(self
+                .context
+                .journal()
+                .undo_with(self.whole_run(id)?, options)?)
+        })
     }
 
     /// Takes back the run's latest undo.
     pub fn redo(&self) -> Result<Redone, RunError> {
-        self.change_record(|id| Ok(self.context.journal().redo(id)?))
+        self.change_record(|id| Ok(self.context.journal().redo(self.whole_run(id)?)?))
     }
 
     /// Brings the commits that an isolated agent made into the project, as the new branch `branch`. It moves no
@@ -240,6 +276,15 @@ impl RunHandle {
         }
     }
 
+    /// Returns `address`, unless it names one agent of a run.
+    fn whole_run<'a>(&self, address: &'a str) -> Result<&'a str, RunError> {
+        let (run, Some(path)) = RunId::split(address) else {
+            return Ok(address);
+        };
+        let record = self.context.journal().read(run)?;
+        Err(RunError::NotAWholeRun(record.root.own.id.join(path)))
+    }
+
     fn idle_driver(&self) -> Result<MutexGuard<'_, Driver>, RunError> {
         let driver = self.driver.lock();
         if self.view().read().turn.is_some() {
@@ -267,7 +312,7 @@ impl RunHandle {
         let mut driver = self.idle_driver()?;
         let address = driver.address()?;
         if let Driver::Chat(chat) = &mut *driver {
-            chat.set_recorder(None);
+            release_record(chat)?;
             let outcome = change(&address);
             // The outcome must be told in any case. The next operation tries again, and says why it can't.
             let _ = self.context.relock(chat);
@@ -276,7 +321,7 @@ impl RunHandle {
         let outcome = change(&address)?;
         // A view that is still empty has no reader, and isn't worth reading the record again.
         if self.id().is_some()
-            && let Ok(record) = self.context.journal().read(split_address(&address).0)
+            && let Ok(record) = self.context.journal().read(RunId::split(&address).0)
         {
             self.context.show_record(&record);
         }

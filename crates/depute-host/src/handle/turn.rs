@@ -2,12 +2,13 @@
 
 use std::{future::ready, sync::Arc};
 
+use camino::Utf8PathBuf;
 use depute_journal::Journal;
-use depute_runtime::{Batch, Row, Run};
+use depute_runtime::{Batch, LiveAgents, Row, Run, blocking};
 use depute_types::{Answer, Approver, BoxFuture, Cancel, IsolationState, Observer, Report, RunId};
 
 use super::state::RunState;
-use crate::{Detail, QuestionView, RunView, project::run_of};
+use crate::{Detail, QuestionView, RunView, steering::Listener};
 
 type Deliver = dyn FnMut(&Row, Report) -> BoxFuture<'static, bool> + Send;
 
@@ -21,6 +22,8 @@ pub struct Turn {
     deliver: Option<Box<Deliver>>,
     cancel: Cancel,
     journal: Journal,
+    /// Where other processes learn how to steer the turn's agents.
+    address_file: Utf8PathBuf,
     scope: ReportScope,
     active: ActiveTurn,
 }
@@ -28,6 +31,15 @@ pub struct Turn {
 pub(super) enum Work {
     Run(Box<Run>),
     Batch(Box<Batch>),
+}
+
+impl Work {
+    pub(super) fn id(&self) -> &RunId {
+        match self {
+            Self::Run(run) => run.id(),
+            Self::Batch(batch) => batch.id(),
+        }
+    }
 }
 
 /// How much of its run a turn's report describes.
@@ -65,6 +77,7 @@ impl Turn {
         work: Work,
         state: Arc<RunState>,
         journal: Journal,
+        address_file: Utf8PathBuf,
         scope: ReportScope,
     ) -> Self {
         let cancel = Cancel::new();
@@ -77,6 +90,7 @@ impl Turn {
             deliver: None,
             cancel,
             journal,
+            address_file,
             scope,
             active: ActiveTurn {
                 state,
@@ -87,10 +101,7 @@ impl Turn {
 
     /// The id of the agent or batch whose turn it is.
     pub fn id(&self) -> &RunId {
-        match &self.work {
-            Work::Run(run) => run.id(),
-            Work::Batch(batch) => batch.id(),
-        }
+        self.work.id()
     }
 
     /// How many rows the turn is to report, if it is a batch.
@@ -155,13 +166,20 @@ impl Turn {
         }
         let state = &self.active.state;
         state.set_agents(run.agents());
-        let report = run.cancel_on(self.cancel).finish().await;
+        // A turn that can't be steered from outside is still worth running.
+        let listener = blocking(move || Listener::open(self.address_file).ok()).await;
+        let steering = serve_for_ever(listener, run.agents());
+        let report = tokio::select! {
+            biased;
+            report = run.cancel_on(self.cancel).finish() => report,
+            never = steering => never,
+        };
 
         if self.scope == ReportScope::WholeRun {
             state.update_view(|view| view.settle(&report));
         }
         if (self.scope == ReportScope::Part || has_merged_child(&report))
-            && let Some(recorded) = read_outline(self.journal, run_of(&report.id)).await
+            && let Some(recorded) = read_outline(self.journal, report.id.root()).await
         {
             state.update_view(|view| view.agents = recorded.agents);
         }
@@ -185,13 +203,18 @@ impl Turn {
     }
 }
 
+async fn serve_for_ever<T>(listener: Option<Listener>, agents: LiveAgents) -> T {
+    if let Some(listener) = listener {
+        let _ = listener.serve(agents).await;
+    }
+    std::future::pending().await
+}
+
 /// Whether a child's private copy was merged. Its report then lists every file of the merge as changed, and only the
 /// record knows which of them the project had already, as when two children made the same change.
 fn has_merged_child(report: &Report) -> bool {
-    let mut isolations = report
-        .children
-        .iter()
-        .filter_map(|child| child.isolation.as_ref());
+    let descendants = report.agents().into_iter().skip(1);
+    let mut isolations = descendants.filter_map(|child| child.isolation.as_ref());
     isolations.any(|isolation| isolation.state == IsolationState::Applied)
 }
 

@@ -4,9 +4,7 @@ use std::time::SystemTime;
 
 use depute_types::{Event, EventKind, Report, RunId, Status};
 
-use super::{
-    AgentKind, AgentView, BatchProgress, RunView, TurnView, order::spawn_order, turn::time_of,
-};
+use super::{AgentKind, AgentView, BatchProgress, RunView, TurnView, turn::time_of};
 
 impl RunView {
     /// Updates the view with one event. A [`RunHandle`](crate::RunHandle) does this for its own view.
@@ -26,6 +24,15 @@ impl RunView {
                 agent.model = Some(model.clone());
                 agent.status = Status::Running;
                 agent.error = None;
+                if let EventKind::Started {
+                    background: true, ..
+                } = event.kind
+                {
+                    agent.background = true;
+                }
+            }
+            EventKind::Verified { verification } => {
+                agent.verification = Some(Box::new(verification.clone()))
             }
             EventKind::Usage { usage, .. } => {
                 self.update_upwards(index, |agent| agent.usage += *usage)
@@ -37,7 +44,13 @@ impl RunView {
             }),
             // A batch may have millions of rows, so each leaves the outline when it ends.
             EventKind::Finished { .. } if is_row => self.remove(index),
-            EventKind::Finished { status, error, .. } => {
+            EventKind::Finished {
+                status,
+                error,
+                activity,
+                ..
+            } => {
+                agent.activity.clone_from(activity.as_ref());
                 agent.status = *status;
                 agent.error.clone_from(error);
             }
@@ -48,7 +61,7 @@ impl RunView {
     /// Starts a turn of the agent `id`. `name` and `kind` describe the agent if the view doesn't have it yet.
     pub(crate) fn begin_turn(&mut self, id: &RunId, name: &str, kind: AgentKind) {
         let is_new = self.agent(id).is_none();
-        let parent = self.root().map(|root| root.id.clone());
+        let parent = id.lineage().map(|(parent, _)| parent);
         let index = self.find_or_add(id, parent.as_ref(), name, SystemTime::now());
         let agent = &mut self.agents[index];
         if is_new {
@@ -112,7 +125,7 @@ impl RunView {
         self.agents.insert(index, agent);
         if let Some(parent) = self.parent_position(index) {
             let siblings = &mut self.agents[parent].children;
-            let place = siblings.partition_point(|sibling| spawn_order(sibling) < spawn_order(id));
+            let place = siblings.partition_point(|sibling| sibling.cmp_in_tree(id).is_lt());
             siblings.insert(place, id.clone());
         }
         index

@@ -1,7 +1,6 @@
 //! A run's state as plain data, for a front end to draw.
 
 mod live;
-mod order;
 mod question;
 mod recorded;
 mod run;

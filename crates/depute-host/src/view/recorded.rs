@@ -6,11 +6,8 @@ use depute_journal::{FileDiff, Journal, JournalError, Record, Undo, Undone};
 use depute_sandbox::Sandbox;
 use depute_types::{Report, RunId, RunKind, Status, Transcript};
 
-use super::{AgentKind, AgentView, Detail, RunView, order::spawn_order, transcript};
-use crate::{
-    Project, RunError,
-    address::{find_agent, split_address},
-};
+use super::{AgentKind, AgentView, Detail, RunView, transcript};
+use crate::{Project, RunError, address::find_agent};
 
 /// A file that has grown beyond this is shown as the run left it.
 const MAX_DIFF_BYTES: u64 = 64 << 20;
@@ -40,7 +37,7 @@ impl RecordedRun {
         address: &str,
         detail: Detail,
     ) -> Result<Self, RunError> {
-        let (run, child) = split_address(address);
+        let (run, child) = RunId::split(address);
         let record = journal.read(run)?;
         let view = RunView::of_record(&record, detail);
         let selected = match child {
@@ -108,13 +105,15 @@ impl RecordedRun {
         if agent.children.is_empty() {
             return !agent.changed_files.is_empty();
         }
-        find_transcript(&self.record.root, &agent.id)
+        self.record
+            .root
+            .find(&agent.id)
             .is_some_and(|agent| !agent.own.changed_files.is_empty())
     }
 
     /// The diff of each file that this agent changed itself.
     pub fn diffs_by(&self, agent: &AgentView) -> Result<Vec<FileDiff>, RunError> {
-        match find_transcript(&self.record.root, &agent.id) {
+        match self.record.root.find(&agent.id) {
             Some(agent) => Ok(self.masked(self.record.diffs_of(agent)?)),
             None => Ok(Vec::new()),
         }
@@ -152,16 +151,6 @@ impl RecordedRun {
     }
 }
 
-fn find_transcript<'a>(agent: &'a Transcript, id: &RunId) -> Option<&'a Transcript> {
-    if agent.own.id == *id {
-        return Some(agent);
-    }
-    agent
-        .children
-        .iter()
-        .find_map(|child| find_transcript(child, id))
-}
-
 impl RunView {
     pub(crate) fn of_record(record: &Record, detail: Detail) -> Self {
         let mut view = Self {
@@ -170,7 +159,7 @@ impl RunView {
         };
         view.add_recorded(&record.root, record.root.report(), None, detail);
         view.agents
-            .sort_by(|one, other| spawn_order(&one.id).cmp(&spawn_order(&other.id)));
+            .sort_by(|one, other| one.id.cmp_in_tree(&other.id));
         view
     }
 
@@ -208,7 +197,7 @@ impl RunView {
 
 fn kind_of(agent: &Transcript) -> AgentKind {
     match agent.brief.kind {
-        RunKind::SubAgent => AgentKind::SubAgent,
+        RunKind::SubAgent | RunKind::Delegating { .. } => AgentKind::SubAgent,
         RunKind::Main { .. } => AgentKind::Main,
         RunKind::Batch => AgentKind::Batch,
     }

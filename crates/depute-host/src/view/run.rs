@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
-use depute_types::{Isolation, ModelRef, Report, RunId, Status, Usage};
+use depute_types::{CallCounts, Isolation, ModelRef, Report, RunId, Status, Usage, Verification};
 
-use super::{QuestionView, TranscriptItem, TurnView, order::spawn_order};
+use super::{QuestionView, TranscriptItem, TurnView};
 
 /// The state of one run. It is the same for a live run and for one that is read from its record.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -13,7 +13,7 @@ use super::{QuestionView, TranscriptItem, TurnView, order::spawn_order};
 pub struct RunView {
     /// The project that the run works in.
     pub project: Utf8PathBuf,
-    /// The run's first agent, and then all others by their numbers. It is empty until the run starts.
+    /// The run's first agent, and then all others, each before its children. It is empty until the run starts.
     pub agents: Vec<AgentView>,
     /// What the agents are doing, while a turn is under way in this process.
     pub turn: Option<TurnView>,
@@ -76,6 +76,12 @@ pub struct AgentView {
     pub changed_files: BTreeSet<Utf8PathBuf>,
     /// What came of the agent's work in a private copy, with the changes and commits that are kept.
     pub isolation: Option<Box<Isolation>>,
+    /// How the agent's own calls went, as of its last ending.
+    pub activity: CallCounts,
+    /// What came of the command that checked the agent's answer.
+    pub verification: Option<Box<Verification>>,
+    /// Whether the agent's parent carried on while it worked.
+    pub background: bool,
     /// The agent's task and any later prompts. It is empty in an [outline](Detail::Outline).
     pub task: String,
     /// The agent's answer. It is empty in an [outline](Detail::Outline).
@@ -123,6 +129,9 @@ impl RunView {
         report.warnings.clone_from(&agent.warnings);
         report.changed_files.clone_from(&agent.changed_files);
         report.isolation = agent.isolation.as_deref().cloned();
+        report.activity.clone_from(&agent.activity);
+        report.verification = agent.verification.as_deref().cloned();
+        report.background = agent.background;
         report.children = self
             .children(agent)
             .filter_map(|child| self.report(child))
@@ -133,7 +142,7 @@ impl RunView {
     /// Where an agent is in `agents`, or where it belongs.
     pub(super) fn position(&self, id: &RunId) -> Result<usize, usize> {
         self.agents
-            .binary_search_by(|agent| spawn_order(&agent.id).cmp(&spawn_order(id)))
+            .binary_search_by(|agent| agent.id.cmp_in_tree(id))
     }
 }
 
@@ -155,6 +164,9 @@ impl AgentView {
             warnings: Vec::new(),
             changed_files: BTreeSet::new(),
             isolation: None,
+            activity: CallCounts::default(),
+            verification: None,
+            background: false,
             task: String::new(),
             answer: String::new(),
             output: None,
@@ -169,6 +181,9 @@ impl AgentView {
         self.error.clone_from(&report.error);
         self.model = Some(report.model.clone());
         self.usage = report.usage;
+        self.activity.clone_from(&report.activity);
+        self.verification = report.verification.clone().map(Box::new);
+        self.background = report.background;
         self.warnings.clone_from(&report.warnings);
         self.changed_files.clone_from(&report.changed_files);
         self.isolation = report.isolation.clone().map(|mut isolation| {

@@ -4,8 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use depute_types::{Event, EventKind, RunId, SPAWN_AGENT, Usage, WaitCause};
 
-use super::order::spawn_order;
-
 /// The progress of one turn: the work that one [`Operation`](crate::Operation) starts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TurnView {
@@ -28,6 +26,8 @@ pub struct AgentProgress {
     pub id: RunId,
     /// What the agent is doing, or was doing before its wait.
     pub activity: Activity,
+    /// The agent's latest call: its tool and its main argument.
+    pub last_call: Option<String>,
     /// What the agent is waiting for.
     pub wait: Option<Wait>,
     /// When the agent left the queue and began to work.
@@ -105,12 +105,24 @@ impl TurnView {
         self.agents.get(index)
     }
 
+    /// Whether the turn's agent has answered, and only waits for its background children or for a message.
+    pub fn is_idle(&self) -> bool {
+        let wait = self
+            .progress(&self.agent)
+            .and_then(|agent| agent.wait.as_ref());
+        wait.is_some_and(|wait| wait.cause == WaitCause::Children)
+    }
+
     fn position(&self, id: &RunId) -> Result<usize, usize> {
         self.agents
-            .binary_search_by(|agent| spawn_order(&agent.id).cmp(&spawn_order(id)))
+            .binary_search_by(|agent| agent.id.cmp_in_tree(id))
     }
 
     pub(super) fn observe(&mut self, event: &Event) {
+        // The reply of an idle agent was a whole answer, and the next one is about something new.
+        if event.kind == EventKind::Resumed && event.id == self.agent && self.is_idle() {
+            self.reply.clear();
+        }
         let index = self.position(&event.id).unwrap_or_else(|index| {
             self.agents
                 .insert(index, AgentProgress::new(event.id.clone()));
@@ -127,7 +139,9 @@ impl TurnView {
                 EventKind::Waiting { .. } => batch.wait.clone_from(&self.agents[index].wait),
                 EventKind::Usage { .. } => batch.wait = None,
                 EventKind::Finished { .. } => {
-                    batch.ended += 1;
+                    if event.parent.as_ref() == Some(&self.agent) {
+                        batch.ended += 1;
+                    }
                     self.agents.remove(index);
                 }
                 _ => {}
@@ -150,6 +164,7 @@ impl AgentProgress {
         Self {
             id,
             activity: Activity::Queued,
+            last_call: None,
             wait: None,
             started: None,
             ended: None,
@@ -183,6 +198,7 @@ impl AgentProgress {
                 self.activity = Activity::Delegating;
             }
             EventKind::ToolCall { tool, summary, .. } => {
+                self.last_call = Some(format!("{tool} {summary}"));
                 self.activity = Activity::Calling {
                     tool: tool.clone(),
                     summary: summary.clone(),

@@ -90,7 +90,7 @@ impl Changes {
             .iter()
             .filter_map(|attempt| match &attempt.cause {
                 Cause::FileTool(write) => Some(write.as_ref()),
-                Cause::Merge(_) | Cause::Command(_) => None,
+                Cause::Merge(_) | Cause::Command { .. } => None,
             })
     }
 }

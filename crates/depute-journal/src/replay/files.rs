@@ -91,6 +91,19 @@ impl Replay {
         Some(())
     }
 
+    pub(super) fn begin_background_command(
+        &mut self,
+        id: &RunId,
+        snapshot: Utf8PathBuf,
+    ) -> Option<()> {
+        let command = OpenCommand {
+            snapshot,
+            turn: self.turn,
+        };
+        self.agents.get_mut(id)?.background_commands.push(command);
+        Some(())
+    }
+
     /// Notes that an agent has no command running. If its last command never ended, the record has a gap there.
     pub(super) fn abandon_command(&mut self, id: &RunId) -> Option<()> {
         if let Some(command) = self.agents.get_mut(id)?.command.take() {
@@ -103,10 +116,15 @@ impl Replay {
     pub(super) fn add_command_changes(&mut self, id: &RunId, command: StoredCommand) -> Option<()> {
         self.command_count += 1;
         for edit in command.files {
-            self.add_edit(id, edit, Cause::Command(self.command_count));
+            let cause = Cause::Command {
+                number: self.command_count,
+                is_background: command.is_background,
+            };
+            self.add_edit(id, edit, cause);
         }
         for folder in command.folders {
-            self.folders.add_commands(folder, self.turn);
+            self.folders
+                .add_commands(folder, self.turn, command.is_background);
         }
         for change in command.repositories {
             self.repositories.push(RepositoryEvent {
@@ -114,6 +132,7 @@ impl Replay {
                 turn: self.turn,
                 place: self.current_place(),
                 is_undone: false,
+                is_background: command.is_background,
             });
         }
         for loss in command.losses {
@@ -155,7 +174,12 @@ impl Replay {
                 commands
                     .entry(command.snapshot.clone())
                     .or_default()
+                    .foreground
                     .push(id.clone());
+            }
+            for command in &agent.background_commands {
+                let owners = commands.entry(command.snapshot.clone()).or_default();
+                owners.background.push(id.clone());
             }
         }
         commands

@@ -1,6 +1,6 @@
 //! Turns a replay into a [`Record`], or into one agent's [`Transcript`].
 
-use std::{collections::BTreeMap, mem};
+use std::{collections::BTreeMap, iter::Peekable, mem, vec::IntoIter};
 
 use camino::Utf8PathBuf;
 use depute_types::{RunId, Status, Transcript};
@@ -9,20 +9,19 @@ use super::Replay;
 use crate::{JournalError, Record, losses::RecordedLoss, variables::Variables};
 
 impl Replay {
-    /// Returns a copy of one agent's transcript, with its children and its kept change.
+    /// Returns a copy of one agent's transcript, with its descendants and its kept change.
     pub(crate) fn transcript(&mut self, id: &RunId) -> Result<Transcript, JournalError> {
         self.list_changed_files();
-        let Some(agent) = self.agents.get(id) else {
-            return Err(JournalError::Unknown(id.to_string()));
-        };
-        let mut transcript = agent.transcript.clone();
-        agent.kept.load_into(&mut transcript, &self.folder)?;
-        if *id == self.root {
-            let children = self.agents.iter().filter(|(other, _)| *other != id);
-            transcript.children =
-                in_start_order(children.map(|(_, child)| child.transcript.clone()));
+        let mut transcripts = Vec::new();
+        for (other, agent) in self.agents.iter().filter(|(other, _)| other.is_within(id)) {
+            let mut transcript = agent.transcript.clone();
+            // A whole run is recalled for each turn of a chat, which resumes none of its children.
+            if other == id || *id != self.root {
+                agent.kept.load_into(&mut transcript, &self.folder)?;
+            }
+            transcripts.push(transcript);
         }
-        Ok(transcript)
+        into_tree(transcripts, id)
     }
 
     pub(crate) fn into_record(
@@ -34,21 +33,18 @@ impl Replay {
         let mut kept = BTreeMap::new();
         for (id, agent) in &mut self.agents {
             // Once the run has stopped, nothing will record what an open command changed.
-            if self.unfinished != Status::Running
-                && let Some(command) = &agent.command
-            {
-                self.losses.push(RecordedLoss::gap(command.turn));
+            if self.unfinished != Status::Running {
+                for command in agent.command.iter().chain(&agent.background_commands) {
+                    self.losses.push(RecordedLoss::gap(command.turn));
+                }
             }
             if agent.may_have_kept_change() {
                 kept.insert(id.clone(), mem::take(&mut agent.kept));
             }
         }
 
-        let Some(root) = self.agents.remove(&self.root) else {
-            return Err(JournalError::Unknown(self.root.to_string()));
-        };
-        let mut root = root.transcript;
-        root.children = in_start_order(self.agents.into_values().map(|child| child.transcript));
+        let transcripts = self.agents.into_values().map(|agent| agent.transcript);
+        let root = into_tree(transcripts.collect(), &self.root)?;
         Ok(Record {
             project,
             root,
@@ -80,9 +76,21 @@ impl Replay {
     }
 }
 
-/// Sorts children by the numbers in their ids. As text, 10 would come before 2.
-fn in_start_order(children: impl Iterator<Item = Transcript>) -> Vec<Transcript> {
-    let mut children: Vec<_> = children.collect();
-    children.sort_by_cached_key(|child| child.own.id.lineage());
-    children
+/// Puts each transcript among the children of its parent's, in the order of their numbers, and returns that of `top`.
+fn into_tree(mut transcripts: Vec<Transcript>, top: &RunId) -> Result<Transcript, JournalError> {
+    transcripts.sort_by(|one, other| one.own.id.cmp_in_tree(&other.own.id));
+    let mut transcripts = transcripts.into_iter().peekable();
+    let Some(mut root) = transcripts.next_if(|first| first.own.id == *top) else {
+        return Err(JournalError::Unknown(top.to_string()));
+    };
+    adopt_descendants(&mut root, &mut transcripts);
+    Ok(root)
+}
+
+/// Takes the transcripts beneath `parent` from the start of `sorted`.
+fn adopt_descendants(parent: &mut Transcript, sorted: &mut Peekable<IntoIter<Transcript>>) {
+    while let Some(mut child) = sorted.next_if(|next| next.own.id.is_within(&parent.own.id)) {
+        adopt_descendants(&mut child, sorted);
+        parent.children.push(child);
+    }
 }

@@ -21,6 +21,8 @@ pub(super) struct Scope<'a> {
     disk: &'a Disk<'a>,
     /// Whether the changes by commands are reverted.
     with_commands: bool,
+    /// Whether those that were made while only background commands ran are reverted too.
+    with_background: bool,
     /// The first turn that is reverted.
     pub(super) from_turn: usize,
     /// The losses in the reverted turns, by path and in order.
@@ -40,27 +42,64 @@ impl<'a> Scope<'a> {
             record,
             disk,
             with_commands: options.all,
+            with_background: options.confirmed,
             from_turn,
             losses,
         }
     }
 
     /// Whether the undo covers a change that was made in `turn`.
-    pub(super) fn includes(&self, turn: usize, is_by_command: bool) -> bool {
-        turn >= self.from_turn && (self.with_commands || !is_by_command)
+    pub(super) fn includes(&self, turn: usize, is_by_command: bool, is_background: bool) -> bool {
+        turn >= self.from_turn
+            && (self.with_commands || !is_by_command)
+            && (self.with_background || !is_background)
+    }
+
+    /// The files that stay until a person confirms, since they changed while only background commands ran.
+    pub(super) fn unconfirmed(&self) -> BTreeSet<Utf8PathBuf> {
+        let mut paths = BTreeSet::new();
+        if !self.with_commands || self.with_background {
+            return paths;
+        }
+        for (path, changes) in &self.record.files {
+            let mut made = changes.made();
+            let first =
+                made.find(|attempt| attempt.is_background() && attempt.turn >= self.from_turn);
+            let is_as_before = |first: &Attempt| {
+                self.disk
+                    .state(path)
+                    .is_ok_and(|current| current == first.old)
+            };
+            if changes.standing == Standing::Written
+                && first.is_some_and(|first| !is_as_before(first))
+            {
+                paths.insert(path.clone());
+            }
+        }
+        paths
     }
 
     /// Returns those of `attempts` that happened, and that the undo covers.
     fn covered<'b>(&self, attempts: &'b [Attempt]) -> impl DoubleEndedIterator<Item = &'b Attempt> {
         attempts.iter().filter(|attempt| {
-            attempt.happened && self.includes(attempt.turn, attempt.is_by_command())
+            attempt.happened
+                && self.includes(
+                    attempt.turn,
+                    attempt.is_by_command(),
+                    attempt.is_background(),
+                )
         })
     }
 
-    /// Plans how to revert each file that the undo covers.
-    pub(super) fn plan_files(&self, mover: &mut Mover<'a>) {
+    /// Plans how to revert each file that the undo covers, except the `unconfirmed` ones.
+    pub(super) fn plan_files(&self, unconfirmed: &BTreeSet<Utf8PathBuf>, mover: &mut Mover<'a>) {
         for (path, changes) in &self.record.files {
-            if let Some(first) = self.covered(&changes.attempts).next() {
+            if unconfirmed.contains(path) {
+                // If the file stays removed, one that a command made may be its only copy.
+                if let Some(first) = changes.made().next() {
+                    mover.last_copies.spare_copies_of(path, &first.old);
+                }
+            } else if let Some(first) = self.covered(&changes.attempts).next() {
                 self.plan_file(path, changes, &first.old, mover);
             }
         }

@@ -51,6 +51,7 @@ fn beyond_files(words: Language, tense: &Tense, undone: &Undone) -> Markup {
         @for what in &undone.recovered {
             (notice("good", html! { (words.word(tense.recovered)) " " (message(what)) }))
         }
+        @for path in &undone.unconfirmed { (notice("warn", words.say("undo.unconfirmed", &[path]))) }
         @for path in &undone.uncovered { (notice("warn", words.say("undo.uncovered", &[path]))) }
         @for sentence in &undone.history { (notice("warn", message(sentence))) }
     }

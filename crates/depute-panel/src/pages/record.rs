@@ -60,8 +60,8 @@ fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
 
 /// An agent's name, and a child's number.
 pub(super) fn label(agent: &AgentView) -> String {
-    match agent.id.lineage() {
-        Some((_, number)) => shown(format!("{} #{number}", agent.name)),
+    match agent.id.path() {
+        Some(number) => shown(format!("{} #{number}", agent.name)),
         None => shown(&agent.name),
     }
 }

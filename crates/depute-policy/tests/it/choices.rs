@@ -147,6 +147,7 @@ const AUTO_APPROVING: Guards = Guards {
     read_only: false,
     unconfined: false,
     network: false,
+    nesting: false,
 };
 
 /// What an agent with these fields is granted of a reading tool, a writing tool, `bash` and `spawn_agent`.

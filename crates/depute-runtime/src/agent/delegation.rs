@@ -1,4 +1,4 @@
-//! What only a main agent has: its `spawn_agent`, and its knowledge of the agents that it can spawn.
+//! What only a delegating agent has: its `spawn_agent`, and its knowledge of the agents that it can spawn.
 
 use std::sync::Arc;
 
@@ -30,10 +30,16 @@ impl Delegation {
     pub(super) async fn roster_news(&mut self, node: &Node) -> Result<Option<String>, RunError> {
         let session = node.session().clone();
         let last_agents = self.last_agents.clone();
+        let restrictions = self.spawn_tool.restrictions.clone();
         let reading = blocking(move || {
             let agents = session.planner.registry.agents();
             let is_unchanged = last_agents.is_some_and(|last| Arc::ptr_eq(&last, &agents));
-            (!is_unchanged).then(|| (session.planner.roster(&agents), agents))
+            (!is_unchanged).then(|| {
+                (
+                    session.planner.roster_within(&agents, &restrictions),
+                    agents,
+                )
+            })
         });
         let Some((roster, agents)) = node.clock.unless_stopped(reading).await? else {
             return Ok(None);

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use depute_policy::GrantRule;
 use depute_types::{
-    Brief, Report, Restrictions, RunKind, SPAWN_AGENT, Status, ToolContext, ToolKind, WaitCause,
+    Brief, Report, Restrictions, RunKind, SPAWN_AGENT, Status, ToolContext, ToolKind,
 };
 
 use super::{
@@ -12,20 +13,21 @@ use super::{
     resume::{self, Resumed, Stopped},
     summary,
     turns::Agent,
+    verification::Verifier,
 };
 use crate::{
     assignment::{Assignment, Origin, StartReason},
     copies::Isolated,
     dispatch::Dispatcher,
-    model::ModelClient,
+    model::{ModelClient, require_price},
     plan::{Plan, Role},
     prompts,
     rules::Reload,
     run_error::RunError,
     session_state::SessionState,
     start_error::StartError,
-    supervisor::{Node, OwnedStep, Placement, Work},
-    tools::{FindSkill, SpawnTool, WebSearch, spawn_result},
+    supervisor::{Node, OwnedStep, Placement, Stopper, Work},
+    tools::{FindSkill, SpawnTool, StopTool, WebSearch, spawn_result},
 };
 
 /// Every agent starts here. It fails now if the rules can't be read, or the model can't be called.
@@ -40,8 +42,13 @@ pub(crate) fn launch(session: &SessionState, assignment: Assignment) -> Result<W
     let plan = &assignment.plan;
     let mut client = ModelClient::open(session, plan.models(), plan.thinking_level)?;
     client.temperature = plan.temperature;
+    if plan.max_cost.is_some() {
+        require_price(&client.spec)?;
+    }
     Ok(Box::new(|placement| {
-        Box::pin(run(placement, assignment, client))
+        // This doesn't wait for the agent's task to run, so that its parent can address the agent at once.
+        let (agent, start) = set_up(placement, assignment, client);
+        Box::pin(run(Box::new(agent), start))
     }))
 }
 
@@ -54,9 +61,8 @@ struct Start {
     cheaper_default: bool,
 }
 
-/// An agent's whole life.
-async fn run(placement: Placement, assignment: Assignment, client: ModelClient) -> Report {
-    let (mut agent, start) = set_up(placement, assignment, client);
+/// The life of an agent that is set up.
+async fn run(mut agent: Box<Agent>, start: Start) -> Report {
     let cheaper_default = start.cheaper_default;
     let outcome = work(&mut agent, start).await;
     let report = conclude(&mut agent, outcome).await;
@@ -65,6 +71,7 @@ async fn run(placement: Placement, assignment: Assignment, client: ModelClient) 
         .node
         .emit_started(agent.history.task(), cheaper_default);
     agent.node.emit_finished(&report);
+    agent.node.leave();
     report
 }
 
@@ -87,8 +94,9 @@ fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> 
     let node = Node::new(
         placement,
         plan.name.clone(),
+        origin.latest_task(),
         client.spec.model.clone(),
-        restrictions.timeout(),
+        &restrictions,
     );
     let mut agent = assemble(node, &plan, &restrictions, client);
     let stopped = match origin {
@@ -131,16 +139,25 @@ fn assemble(
             caller: Some(node.clone()),
         }));
     }
-    let mut delegation = None;
     if let Role::Main {
-        roster,
-        finds_skills,
-    } = &plan.role
+        finds_skills: true, ..
+    } = plan.role
     {
-        if *finds_skills {
-            toolkit.add(Arc::new(FindSkill(node.planner().registry.clone())));
-        }
-        let spawn_tool = SpawnTool::new(node.clone(), roster.clone(), restrictions, launch);
+        toolkit.add(Arc::new(FindSkill(node.planner().registry.clone())), None);
+    }
+    let has_own_copy = toolkit.is_isolated && node.placement.copy.is_none();
+    if let Some(copy) = &node.placement.copy {
+        dispatcher.move_to(copy.clone());
+    }
+    let mut delegation = None;
+    if let Some(roster) = plan.role.roster() {
+        let spawn_tool = SpawnTool::new(
+            node.clone(),
+            roster.clone(),
+            plan.role.depth(),
+            restrictions,
+            launch,
+        );
         // In a chat, an earlier turn may have told the model of changes since the tool was described.
         let known_roster = node.chat().and_then(|chat| chat.roster.lock().clone());
         delegation = Some(Delegation::new(
@@ -150,9 +167,10 @@ fn assemble(
     }
     Agent {
         history: History::new(plan.system_prompt.clone(), plan.output_schema.clone()),
-        isolated: toolkit
-            .is_isolated
-            .then(|| Isolated::new(restrictions.clone())),
+        isolated: has_own_copy.then(|| Isolated::new(restrictions.clone())),
+        verifier: Verifier::new(&node, restrictions, has_own_copy),
+        is_main: plan.is_main(),
+        is_background: node.placement.is_background,
         max_turns: restrictions.max_turns(),
         node,
         client,
@@ -172,16 +190,19 @@ fn brief(agent: &Agent, plan: &Plan, restrictions: Restrictions, task: &str) -> 
     brief.output_schema = plan.output_schema.clone();
     brief.restrictions = restrictions;
     brief.tools = agent.dispatcher.toolkit.granted_names.clone();
-    if let Role::Main {
-        roster,
-        finds_skills,
-    } = &plan.role
-    {
-        brief.kind = RunKind::Main {
-            roster: roster.0.clone(),
-            finds_skills: *finds_skills,
+    if let Some(roster) = plan.role.roster() {
+        let roster = roster.0.clone();
+        brief.kind = match plan.role {
+            Role::Main { finds_skills, .. } => RunKind::Main {
+                roster,
+                finds_skills,
+            },
+            Role::SubAgent { .. } => RunKind::Delegating { roster },
         };
         brief.tools.push(SPAWN_AGENT.into());
+    }
+    if let Role::SubAgent { depth, .. } = plan.role {
+        brief.depth = depth;
     }
     brief
 }
@@ -192,14 +213,13 @@ async fn work(agent: &mut Agent, start: Start) -> Result<(), RunError> {
     if node.is_root() {
         node.flush_record().await?;
     }
-    // Only an agent that spawns nobody takes a slot. A parent that held one while it waited could deadlock the tree.
-    let _slot = match agent.delegation {
-        None => Some(
-            node.queue(WaitCause::AgentSlot, node.session().agent_slots.acquire())
-                .await?,
-        ),
-        Some(_) => None,
-    };
+    if !agent.is_main {
+        node.take_slot().await?;
+    }
+    // The limit may be that of an agent above, of which `launch` doesn't know.
+    if node.max_cost().is_some() {
+        require_price(&agent.client.spec).map_err(RunError::failed)?;
+    }
     node.clock.resume();
     node.emit_started(agent.history.task(), start.cheaper_default);
     for warning in &start.warnings {
@@ -228,11 +248,19 @@ async fn work(agent: &mut Agent, start: Start) -> Result<(), RunError> {
 async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
     agent.dispatcher.start_servers().await?;
     let toolkit = &mut agent.dispatcher.toolkit;
-    let specs = match &agent.delegation {
-        Some(delegation) => {
-            toolkit.add(delegation.spawn_tool.clone());
-            toolkit.specs().cloned().collect()
-        }
+    if agent.delegation.is_some() || toolkit.has_background_commands() {
+        toolkit.add(Arc::new(StopTool(agent.node.clone())), None);
+    }
+    if let Some(Delegation { spawn_tool, .. }) = &agent.delegation {
+        let is_asked_for = spawn_tool.restrictions.always_asks_for(SPAWN_AGENT);
+        toolkit.add(
+            spawn_tool.clone(),
+            is_asked_for.then_some(GrantRule::AgentFile),
+        );
+    }
+    // The description of `spawn_agent` differs from agent to agent.
+    let specs = match agent.delegation {
+        Some(_) => toolkit.specs().cloned().collect(),
         None => toolkit.shared_specs(&agent.node),
     };
     agent.history.set_tools(specs);
@@ -242,22 +270,14 @@ async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
 /// Runs a child that a person asked for, and tells the agent what came of it. The turn ends as the child does.
 async fn run_child_for_person(agent: &mut Agent, child: Work) -> Result<(), RunError> {
     let node = &agent.node;
-    let placement = node.placement.child(node.children.next_id(node.id()), None);
+    let placement = node.place_child(node.children.next_id(node.id()), None);
     let child = node
         .children
         .start(child, placement)
         .await
         .ok_or_else(|| RunError::failed("a sub-agent crashed"))?;
-    let result = match spawn_result::describe(
-        &child,
-        ToolContext::MAX_RESULT_BYTES,
-        node.supervisor().answers_folder(),
-    )
-    .await
-    {
-        Ok(output) => output.text,
-        Err(error) => error.to_string(),
-    };
+    let answers_folder = node.supervisor().answers_folder();
+    let result = spawn_result::text(&child, ToolContext::MAX_RESULT_BYTES, answers_folder).await;
     agent.push_user_message(prompts::delegated(&child.agent, &result));
     agent.history.set_answer(child.answer);
     match child.error {
@@ -281,7 +301,8 @@ async fn compact(agent: &mut Agent) -> Result<(), RunError> {
 /// Waits for the agent's children, settles its private copy, and records its report.
 async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     let node = &agent.node;
-    let children = node.children.join().await;
+    let (outcome, ended_alone) = explain_stop(node, outcome);
+    let children = end_descendants(node, &outcome).await;
     if let Some(chat) = node.chat() {
         *chat.window.lock() = Some((agent.history.tokens(), agent.client.window()));
     }
@@ -295,7 +316,14 @@ async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     report.answer = agent.history.final_answer();
     report.output = agent.history.output();
     report.usage = *node.usage.lock();
-    report.changed_files = agent.dispatcher.changed_files();
+    report.activity = agent.dispatcher.activity.lock().clone();
+    report.verification = agent.verifier.outcome.clone();
+    report.background = agent.is_background;
+    report.ended_alone = ended_alone;
+    // What the agent did in an ancestor's copy is a part of that one's change.
+    if node.placement.copy.is_none() {
+        report.changed_files = agent.dispatcher.changed_files();
+    }
     apply_outcome(&mut report, outcome, node);
     if let Some(isolated) = &agent.isolated {
         let settled = Box::pin(isolated.settle(node, &mut report)).await;
@@ -315,6 +343,50 @@ async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     let recorded = node.flush_record().await;
     apply_outcome(&mut report, recorded, node);
     report
+}
+
+/// If the agent alone was stopped, or reached its own limit on cost, this says so. Its parent then carries on.
+fn explain_stop(node: &Node, outcome: Result<(), RunError>) -> (Result<(), RunError>, bool) {
+    let Err(mut error) = outcome else {
+        return (outcome, false);
+    };
+    let is_alone = match (error.status, node.stopper()) {
+        (Status::Cancelled, Some(stopper)) => {
+            error.reason = match stopper {
+                Stopper::User => "the user stopped it".into(),
+                Stopper::Parent => "the agent that spawned it stopped it".into(),
+            };
+            true
+        }
+        (Status::Budget, _) => node.budget.as_ref().is_some_and(|budget| budget.is_spent()),
+        _ => false,
+    };
+    (Err(error), is_alone && !node.is_root())
+}
+
+/// Ends what the agent has left running, waits for that, and gives the reports of its children.
+async fn end_descendants(node: &Node, outcome: &Result<(), RunError>) -> Vec<Report> {
+    node.release_slot();
+    if node.chat().is_none() {
+        node.mailbox.close();
+    }
+    // Nobody would read the children's results. A spent budget stops them by itself, once they have the replies that
+    // are already paid for.
+    if outcome
+        .as_ref()
+        .is_err_and(|error| error.status != Status::Budget)
+    {
+        node.placement.cancel.cancel();
+    }
+    let commands = node.cancel_commands();
+    let children = node.children.join().await;
+    for command in commands {
+        node.supervisor().agents.ended(&command).await;
+    }
+    for warning in node.mailbox.end_turn() {
+        node.warn(&warning);
+    }
+    children
 }
 
 /// Gives the report the status and the reason of a failure.

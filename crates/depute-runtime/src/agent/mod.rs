@@ -5,9 +5,11 @@
 mod delegation;
 mod history;
 mod lifecycle;
+mod notices;
 mod resume;
 mod summary;
 mod turns;
+mod verification;
 mod written_call;
 
 pub(crate) use self::lifecycle::launch;

@@ -1,12 +1,16 @@
 //! Restores an agent from its record, and finishes the turn in which it was stopped.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::{collections::BTreeMap, mem, sync::atomic::Ordering::Relaxed, time::SystemTime};
 
 use depute_types::{CallState, Message, News, RunId, Status, ToolCall, Transcript};
 
 use super::turns::{Agent, AnswerCheck};
 use crate::{
-    assignment::StartReason, prompts, run_error::RunError, supervisor::OwnedStep, tools::spawn,
+    assignment::StartReason,
+    prompts,
+    run_error::RunError,
+    supervisor::{ChildNotice, CommandNotice, Node, Notice, OwnedStep},
+    tools::spawn,
 };
 
 /// Where a resumed agent had stopped.
@@ -19,12 +23,20 @@ pub(super) struct Stopped {
     open_calls: Vec<CallState>,
     /// When the latest call that isn't safe to repeat began.
     calling_since: SystemTime,
-    /// The children of its last reply that hadn't ended.
-    unfinished_children: Vec<RunId>,
+    children: EarlierChildren,
     /// What has happened to the project since.
     news: Vec<News>,
     /// The prompts that the model has yet to be given.
     pending_messages: Vec<String>,
+}
+
+/// The children that a resumed agent has yet to hear from.
+#[derive(Default)]
+struct EarlierChildren {
+    /// Those of its last reply that it was waiting for, and that hadn't ended.
+    unfinished: Vec<RunId>,
+    /// The background ones that are to continue.
+    to_continue: Vec<Transcript>,
 }
 
 #[derive(PartialEq)]
@@ -61,11 +73,27 @@ pub(super) fn restore(
         record.turns = 0;
     }
 
-    let unfinished_children = restore_children(agent, &mut record, continues);
+    if let Some(budget) = &agent.node.budget {
+        budget.spend(&record.report().usage);
+    }
+    // The top of a tree counts for all of it.
+    if continues && agent.node.placement.spawn_count.is_none() {
+        let spawns = record.agents().map(|agent| agent.spawn_count).sum();
+        agent.node.spawn_count.store(spawns, Relaxed);
+    }
+    let children = restore_children(agent, &mut record, continues);
+    report_lost_commands(&agent.node, &record);
+    if !matches!(reason, StartReason::FollowUp) {
+        *agent.dispatcher.activity.lock() = mem::take(&mut record.own.activity);
+        agent.is_background |= record.own.background;
+    }
+    if prompt.is_none() {
+        agent.verifier.restore(record.own.verification.take());
+    }
     agent.history.restore(&mut record, prompt.as_deref());
     agent
         .dispatcher
-        .restore(std::mem::take(&mut record.seen), &record.own.changed_files);
+        .restore(mem::take(&mut record.seen), &record.own.changed_files);
     if let Some(isolated) = &mut agent.isolated {
         isolated.restore(&mut record);
     }
@@ -80,49 +108,106 @@ pub(super) fn restore(
         continues,
         open_calls: record.open_calls,
         calling_since: record.calling_since,
-        unfinished_children,
+        children,
         news: record.news,
         pending_messages: record.pending_messages,
     }
 }
 
-/// Takes over the reports of a main agent's children, and gives the ids of those of its last reply that hadn't ended.
+/// Takes over the reports of an agent's children, and removes their ids from those that it awaits.
 ///
-/// If the parent `continues`, so do they. So does a child that its provider gave no reply, as on a spent quota, and
-/// that call's result is taken back.
-fn restore_children(agent: &Agent, parent: &mut Transcript, continues: bool) -> Vec<RunId> {
+/// If the parent `continues`, so do its children. So does a child that its provider gave no reply, as on a spent quota,
+/// and the result of the call that waited for it is taken back.
+fn restore_children(agent: &Agent, parent: &mut Transcript, continues: bool) -> EarlierChildren {
+    let mut earlier = EarlierChildren::default();
     let Some(delegation) = &agent.delegation else {
-        return Vec::new();
+        return earlier;
     };
+    let node = &agent.node;
     // If two calls were about one child, the later counts.
     let calls_by_child: BTreeMap<RunId, usize> = parent
         .children_by_call
         .iter()
         .map(|(call, child)| (child.clone(), *call))
         .collect();
-    let mut unfinished = Vec::new();
     let mut children_by_call = BTreeMap::new();
-    for child in std::mem::take(&mut parent.children) {
-        agent.node.children.restore(child.report());
-        let Some(&call) = calls_by_child.get(&child.own.id) else {
-            continue;
-        };
-        if child.own.status.is_unfinished() {
-            unfinished.push(child.own.id.clone());
+    for child in mem::take(&mut parent.children) {
+        let id = child.own.id.clone();
+        let call = calls_by_child.get(&id).copied();
+        let is_awaited = parent.awaited.remove(&id);
+        let will_continue = continues && (child.own.is_suspended() || child.stopped_by_provider);
+
+        node.children.restore(child.report());
+        if is_awaited && !will_continue {
+            post_end(node, &id);
         }
-        if continues && child.stopped_by_provider && parent.reopen_call(call) {
-            agent.node.record(|| OwnedStep::Reopened(call));
+
+        if let Some(call) = call
+            && !child.own.background
+        {
+            if child.own.is_suspended() {
+                earlier.unfinished.push(id);
+            }
+            if continues && child.stopped_by_provider && parent.reopen_call(call) {
+                node.record(|| OwnedStep::Reopened(call));
+            }
         }
-        if parent.open_calls.get(call) == Some(&CallState::Pending) {
-            children_by_call.insert(call, child);
+        match call.filter(|&call| parent.open_calls.get(call) == Some(&CallState::Pending)) {
+            Some(call) => {
+                children_by_call.insert(call, child);
+            }
+            None if is_awaited && will_continue => earlier.to_continue.push(child),
+            None => {}
         }
     }
     if continues {
-        delegation
-            .spawn_tool
-            .restore(children_by_call, parent.spawn_count);
+        delegation.spawn_tool.restore(children_by_call);
     }
-    unfinished
+    earlier
+}
+
+/// Gives the agent the notice of a background child that isn't running.
+fn post_end(node: &Node, child: &RunId) {
+    node.mailbox.await_child(child.clone());
+    node.mailbox.post(Notice::Child(ChildNotice {
+        id: child.clone(),
+        is_from_record: true,
+    }));
+}
+
+/// Gives the agent a notice for each background command that ended with its last run. A chat's may still be running.
+fn report_lost_commands(node: &Node, record: &Transcript) {
+    for id in &record.awaited {
+        // A command posts its end before it leaves the table, so the table is looked at first.
+        if !node.supervisor().agents.contains(id) && !node.mailbox.has_end_of(id) {
+            node.mailbox.post(Notice::Command(CommandNotice {
+                id: id.clone(),
+                has_ended: true,
+                text: prompts::command_lost(id),
+                warnings: Vec::new(),
+            }));
+        }
+    }
+}
+
+/// Starts the background children again where they stopped.
+fn continue_children(agent: &Agent, children: Vec<Transcript>) -> Result<(), RunError> {
+    let Some(delegation) = &agent.delegation else {
+        return Ok(());
+    };
+    for child in children {
+        let id = child.own.id.clone();
+        let call = child.brief.spawned_by.as_ref().and_then(|link| link.call);
+        match delegation
+            .spawn_tool
+            .continuation(child)
+            .map_err(RunError::failed)?
+        {
+            Some(work) => agent.node.start_in_background(work, id, call),
+            None => post_end(&agent.node, &id),
+        }
+    }
+    Ok(())
 }
 
 /// Gives each open call of the last reply a result, and then tells the model what it has missed.
@@ -131,7 +216,9 @@ pub(super) async fn finish_open_turn(
     mut stopped: Stopped,
 ) -> Result<Resumed, RunError> {
     // An agent that only has its answer left to give needs no new copy.
-    let has_work_left = !stopped.open_calls.is_empty() || !stopped.pending_messages.is_empty();
+    let has_work_left = !stopped.open_calls.is_empty()
+        || !stopped.pending_messages.is_empty()
+        || !stopped.children.to_continue.is_empty();
     if has_work_left
         || agent
             .isolated
@@ -141,6 +228,8 @@ pub(super) async fn finish_open_turn(
         let notes = agent.enter_copy().await?;
         stopped.pending_messages.splice(..0, notes);
     }
+
+    continue_children(agent, mem::take(&mut stopped.children.to_continue))?;
 
     let last_message = agent.history.messages().last().cloned();
     if let Some(Message::Assistant(reply)) = last_message.as_deref() {
@@ -154,7 +243,7 @@ pub(super) async fn finish_open_turn(
             finish_calls(agent, &reply.calls, &mut stopped).await?;
         } else if stopped.continues
             && stopped.pending_messages.is_empty()
-            && last_answer_stands(agent, &stopped)?
+            && last_answer_stands(agent, &stopped).await?
         {
             return Ok(Resumed::AlreadyAnswered);
         }
@@ -176,7 +265,7 @@ async fn finish_calls(
     calls: &[ToolCall],
     stopped: &mut Stopped,
 ) -> Result<(), RunError> {
-    let mut states = std::mem::take(&mut stopped.open_calls);
+    let mut states = mem::take(&mut stopped.open_calls);
     states.resize(calls.len(), CallState::Pending);
     if stopped.status == Status::Interrupted {
         for (call, state) in calls.iter().zip(&states) {
@@ -190,10 +279,10 @@ async fn finish_calls(
     }
     if !stopped.continues {
         agent.refuse_pending(calls, &mut states, prompts::DROPPED, |_| true);
-        if !stopped.unfinished_children.is_empty() {
+        if !stopped.children.unfinished.is_empty() {
             stopped
                 .pending_messages
-                .insert(0, prompts::stopped_children(&stopped.unfinished_children));
+                .insert(0, prompts::stopped_children(&stopped.children.unfinished));
         }
     }
     if stopped.was_undone() {
@@ -205,14 +294,14 @@ async fn finish_calls(
     agent.run_calls(calls, states).await
 }
 
-/// Whether the last reply, which has no calls, ends the agent. If not, the model has been told to continue.
-fn last_answer_stands(agent: &mut Agent, stopped: &Stopped) -> Result<bool, RunError> {
+/// Whether the last reply, which has no calls, ends the agent. If not, the model has more to read.
+async fn last_answer_stands(agent: &mut Agent, stopped: &Stopped) -> Result<bool, RunError> {
     let had_failed = stopped.status != Status::Completed && !stopped.status.is_unfinished();
     if had_failed {
         agent.push_user_message(prompts::CONTINUE);
         return Ok(false);
     }
-    if agent.check_answer()? == AnswerCheck::Retry {
+    if agent.check_answer().await? == AnswerCheck::Retry {
         return Ok(false);
     }
     if stopped.was_undone() {

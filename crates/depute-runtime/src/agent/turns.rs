@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use depute_types::{
-    CallState, Effect, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult,
+    CallState, Effect, EventKind, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult,
 };
 
-use super::{delegation::Delegation, history::History, summary};
+use super::{
+    delegation::Delegation,
+    history::History,
+    notices::{self, Notices},
+    summary,
+    verification::Verifier,
+};
 use crate::{
     copies::Isolated,
     dispatch::Dispatcher,
@@ -24,16 +30,20 @@ pub(super) struct Agent {
     pub(super) client: ModelClient,
     pub(super) dispatcher: Dispatcher,
     pub(super) max_turns: Option<u32>,
-    /// Only a main agent has it.
+    pub(super) is_main: bool,
+    /// Whether the agent's parent carries on while it works.
+    pub(super) is_background: bool,
+    pub(super) verifier: Verifier,
+    /// Only an agent that may delegate has it.
     pub(super) delegation: Option<Delegation>,
-    /// Only an agent that works in a private copy has it.
+    /// Only an agent that has a private copy of its own has it.
     pub(super) isolated: Option<Box<Isolated>>,
 }
 
 #[derive(PartialEq)]
 pub(super) enum AnswerCheck {
     Accepted,
-    /// The model has been told what is wrong with its answer.
+    /// The model has more to read, such as what is wrong with its answer.
     Retry,
 }
 
@@ -44,10 +54,14 @@ impl Agent {
             .max_turns
             .is_none_or(|limit| self.history.turns() < limit)
         {
-            for message in self.node.mailbox.take() {
-                self.push_user_message(message);
-            }
-            let reply = self.request_reply().await?;
+            self.begin_turn().await?;
+            let reply = match self.request_reply().await {
+                Ok(reply) => reply,
+                Err(error) => {
+                    Box::pin(self.outlast_failed_request(error)).await?;
+                    continue;
+                }
+            };
             if let Some(complaint) = self.history.check_reply(&reply)? {
                 self.push_user_message(complaint);
                 continue;
@@ -56,11 +70,82 @@ impl Agent {
             if !calls.is_empty() {
                 self.run_calls(&calls, vec![CallState::Pending; calls.len()])
                     .await?;
-            } else if self.check_answer()? == AnswerCheck::Accepted {
+            } else if Box::pin(self.check_answer()).await? == AnswerCheck::Accepted {
                 return Ok(());
             }
         }
         self.take_last_turn().await
+    }
+
+    /// Comes before each request: a sub-agent waits for its slot, and then the agent reads its mail.
+    async fn begin_turn(&mut self) -> Result<(), RunError> {
+        if !self.is_main {
+            self.node.take_slot().await?;
+        }
+        self.start_requested_children();
+        if self.node.mailbox.notice_count() > 0 {
+            Box::pin(self.read_notices()).await?;
+        }
+        for text in self.node.mailbox.take() {
+            self.node.emit(|| EventKind::Message { text: text.clone() });
+            self.push_user_message(text);
+        }
+        Ok(())
+    }
+
+    /// Starts the children that a person has asked for during a chat's turn, and tells the agent.
+    fn start_requested_children(&mut self) {
+        let node = self.node.clone();
+        let Some(chat) = node.chat() else {
+            return;
+        };
+        node.mailbox.answer_ring();
+        let requested = std::mem::take(&mut *chat.requested_children.lock());
+        for (words, work) in requested {
+            let id = node.children.next_id(node.id());
+            node.start_in_background(work, id.clone(), None);
+            self.push_user_message(prompts::requested(&words, &id));
+        }
+    }
+
+    /// Makes no request until there is something to read.
+    async fn wait_for_mail(&mut self) -> Result<(), RunError> {
+        loop {
+            notices::wait_for_mail(&self.node).await?;
+            self.start_requested_children();
+            if self.node.mailbox.has_mail() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn read_notices(&mut self) -> Result<(), RunError> {
+        let notices = Notices::take(&self.node, self.dispatcher.max_result_bytes()).await;
+        if let Some(text) = notices.message(&self.node) {
+            let ids = &notices.ended;
+            // One step holds both the message and the ids, so that no kill can repeat a notice or lose one.
+            self.node
+                .record(|| OwnedStep::Notified(ids.clone(), text.clone()));
+            self.node.emit(|| EventKind::Notified { ids: ids.clone() });
+            self.history.push(Arc::new(Message::User(text)));
+        }
+        notices.suspension.map_or(Ok(()), Err)
+    }
+
+    /// In a chat, a request that fails must not end the children at work. The agent tries again with its next mail.
+    async fn outlast_failed_request(&mut self, error: RunError) -> Result<(), RunError> {
+        let node = &self.node;
+        if error.status != Status::Failed
+            || node.chat().is_none()
+            || node.mailbox.awaited_children() == 0
+        {
+            return Err(error);
+        }
+        node.warn(&format!(
+            "a request failed, and the sub-agents carry on: {}",
+            error.reason
+        ));
+        self.wait_for_mail().await
     }
 
     /// Gets the model's next reply. A history that outgrows the window is summarised first.
@@ -69,6 +154,7 @@ impl Agent {
             node,
             history,
             client,
+            is_main,
             ..
         } = self;
         client.learn_window(node).await?;
@@ -78,7 +164,7 @@ impl Agent {
                 summary::summarise(node, history, client, prompts::CONTINUE).await?;
             }
             let mut request = history.request();
-            request.by_person = self.delegation.is_some() && history.ends_in_prompt();
+            request.by_person = *is_main && history.ends_in_prompt();
             let error = match client
                 .reply(node, request, history.tokens(), Visibility::Streamed)
                 .await
@@ -128,17 +214,37 @@ impl Agent {
         Ok(())
     }
 
-    /// Checks the answer against the output schema, and asks the model to correct it if it doesn't fit.
-    pub(super) fn check_answer(&mut self) -> Result<AnswerCheck, RunError> {
-        let Some(correction) = self.history.schema_correction()? else {
-            return Ok(AnswerCheck::Accepted);
-        };
-        self.push_user_message(correction);
-        Ok(AnswerCheck::Retry)
+    /// Decides whether a reply without calls ends the agent. It does once no child is running, the answer fits the output
+    /// schema, any verification passes, and no message is unread.
+    pub(super) async fn check_answer(&mut self) -> Result<AnswerCheck, RunError> {
+        let node = self.node.clone();
+        self.start_requested_children();
+        if node.mailbox.awaited_children() > 0 {
+            self.wait_for_mail().await?;
+            return Ok(AnswerCheck::Retry);
+        }
+        let mut correction = self.history.schema_correction()?;
+        if correction.is_none() {
+            correction = self
+                .verifier
+                .check(&node, &self.dispatcher, self.isolated.as_deref())
+                .await?;
+        }
+        if let Some(correction) = correction {
+            self.push_user_message(correction);
+            return Ok(AnswerCheck::Retry);
+        }
+        // In a chat, a message that comes this late begins the next turn.
+        if node.chat().is_none() && !node.mailbox.close_if_empty() {
+            return Ok(AnswerCheck::Retry);
+        }
+        Ok(AnswerCheck::Accepted)
     }
 
-    /// Gives an agent that is out of turns one more, to report. The tools stay on offer to keep the cache, but no call runs.
+    /// Gives an agent that is out of turns one more, to report. The tools stay on offer, so that the provider's
+    /// prompt cache stays valid, but no call runs.
     async fn take_last_turn(&mut self) -> Result<(), RunError> {
+        self.begin_turn().await?;
         self.push_user_message(prompts::LAST_TURN);
         let reply = self.request_reply().await?;
         let is_usable =
@@ -179,8 +285,7 @@ impl Agent {
         for (index, (call, state)) in calls.iter().zip(states).enumerate() {
             if *state == CallState::Pending && is_refused(call) {
                 let result = ToolResult::new(call, Err(ToolError::new(reason)));
-                self.node
-                    .record(|| OwnedStep::Called(index, result.clone()));
+                self.dispatcher.record_result(index, call, &result);
                 *state = CallState::Done(result);
             }
         }
@@ -191,11 +296,13 @@ impl Agent {
         let Some(isolated) = &mut self.isolated else {
             return Ok(Vec::new());
         };
-        let has_commands = self.dispatcher.toolkit.has_effect(Effect::Execute);
+        let has_commands = self.dispatcher.toolkit.has_effect(Effect::Execute)
+            || self.verifier.has_checks()
+            || self.delegation.is_some();
         let Some(entered) = Box::pin(isolated.enter(&self.node, has_commands)).await? else {
             return Ok(Vec::new());
         };
-        self.dispatcher.move_to(&*entered.copy, entered.recorder);
+        self.dispatcher.move_to(entered.shared);
         Ok(entered.notes)
     }
 

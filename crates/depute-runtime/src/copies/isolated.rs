@@ -18,7 +18,7 @@ use super::merging::{self, Change};
 use crate::{
     prompts,
     run_error::RunError,
-    supervisor::{Node, Supervisor},
+    supervisor::{Node, SharedCopy, Supervisor},
     threads::blocking,
 };
 
@@ -49,9 +49,7 @@ struct Earlier {
 
 /// A copy that an agent has just got.
 pub(crate) struct EnteredCopy {
-    pub(crate) copy: Arc<dyn PrivateCopy>,
-    /// Takes the steps of the agent's tools from now on.
-    pub(crate) recorder: Arc<dyn Recorder>,
+    pub(crate) shared: SharedCopy,
     /// What the model must be told about the copy.
     pub(crate) notes: Vec<String>,
 }
@@ -123,8 +121,7 @@ impl CopyOrder {
             run_recorder: self.supervisor.recorder(),
         });
         EnteredCopy {
-            copy,
-            recorder,
+            shared: SharedCopy { copy, recorder },
             notes,
         }
     }
@@ -172,6 +169,23 @@ impl Isolated {
         self.earlier.was_in_copy
     }
 
+    /// Whether the agent is in its copy, so that commands would run there.
+    pub(crate) fn is_entered(&self) -> bool {
+        self.copy.is_some()
+    }
+
+    /// Whether any file in the copy has changed. If that can't be told, it counts as changed.
+    pub(crate) async fn has_changes(&self, node: &Node) -> Result<bool, RunError> {
+        let Some(copy) = self.copy.clone() else {
+            return Ok(false);
+        };
+        let _slot = node
+            .queue(WaitCause::CopySlot, node.session().copy_slots.acquire())
+            .await?;
+        let harvest = blocking(move || copy.harvest()).await;
+        Ok(!harvest.is_ok_and(|(change, _)| change.edits.is_empty()))
+    }
+
     /// Gets the agent its copy. It gives `None` if the agent has that already.
     pub(crate) async fn enter(
         &mut self,
@@ -200,7 +214,7 @@ impl Isolated {
         node.clock.resume();
         match entered {
             Ok(entered) => {
-                self.copy = Some(entered.copy.clone());
+                self.copy = Some(entered.shared.copy.clone());
                 Ok(Some(entered))
             }
             Err(_) if node.placement.cancel.is_cancelled() => Err(RunError::cancelled()),

@@ -1,4 +1,4 @@
-//! The second stage of a call: a person approves it, if the rules want that.
+//! The approval stage of a call: a person approves it, if the rules want that.
 
 use depute_policy::Ruling;
 use depute_types::{CallPattern, Question, Subject, ToolError, WaitCause};
@@ -113,6 +113,12 @@ pub(crate) async fn ask(
     } else {
         APPROVE_BEFOREHAND
     };
+
+    if !node.has_approver() {
+        node.warn(&format!(
+            "calls of {tool} were denied, since nobody could be asked for approval. {remedy}"
+        ));
+    }
 
     let masked_details = async {
         let mut details = details.await?;

@@ -14,8 +14,8 @@ use crate::{rules::Judge, supervisor::Node};
 pub(super) struct PreparedCall {
     /// The calling agent.
     pub(super) node: Arc<Node>,
-    /// The call's position in its reply.
-    pub(super) index: usize,
+    /// The call's position in its reply. A verification has none, since no model made that call.
+    pub(super) index: Option<usize>,
     /// The id that the model gave it.
     pub(super) id: String,
     pub(super) granted: GrantedTool,
@@ -35,6 +35,11 @@ impl PreparedCall {
     /// The commands, files, agents or hosts that the call would touch.
     pub(super) fn subjects(&self) -> Vec<Subject> {
         self.granted.tool.subjects(&self.arguments, &self.context)
+    }
+
+    /// Whether the call leaves a command running, and returns at once.
+    pub(super) fn is_background(&self) -> bool {
+        self.granted.tool.has_background_commands() && self.arguments["background"] == true
     }
 
     /// The call's `path` argument, if it has one.

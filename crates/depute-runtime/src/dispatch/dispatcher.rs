@@ -10,8 +10,8 @@ use camino::Utf8PathBuf;
 use depute_policy::file_calls::FileCall;
 use depute_text::{cut, one_line, quoted};
 use depute_types::{
-    CallState, CallTurn, Effect, EventKind, Mirror, ModelSpec, PrivateCopy, Recorder, Restrictions,
-    ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult,
+    CallCounts, CallPattern, CallState, CallTurn, Effect, EventKind, Mirror, ModelSpec,
+    Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -30,7 +30,7 @@ use crate::{
     plan::Plan,
     prompts,
     run_error::{CallError, RunError},
-    supervisor::{Node, OwnedStep},
+    supervisor::{CommandStarter, Node, OwnedStep, SharedCopy},
     threads::blocking,
 };
 
@@ -39,15 +39,18 @@ const MIN_RESULT_BYTES: usize = 1000;
 
 /// Runs one agent's tool calls.
 pub(crate) struct Dispatcher {
-    node: Arc<Node>,
+    pub(super) node: Arc<Node>,
     pub(crate) toolkit: Toolkit,
     /// `None` for an agent that isn't given the project's instructions.
     folder_instructions: Option<FolderInstructions>,
-    restrictions: Arc<Restrictions>,
+    pub(super) restrictions: Arc<Restrictions>,
     /// Each call gets a clone of it.
-    context: ToolContext,
+    pub(super) context: ToolContext,
     /// Present if the agent works in a private copy.
-    mirror: Option<Mirror>,
+    pub(super) mirror: Option<Mirror>,
+    /// The session's tool for commands, which runs a verification whether or not the agent has that tool.
+    pub(super) command_tool: Option<Arc<dyn Tool>>,
+    pub(crate) activity: Mutex<CallCounts>,
     /// Since when no call of the current reply has changed a file. It is `None` until the next call starts.
     no_writes_since: Mutex<Option<Instant>>,
 }
@@ -81,7 +84,17 @@ impl Dispatcher {
         context.reads = restrictions.reads_freely();
         context.recorder = supervisor.recorder();
         context.whole_run = Some(supervisor.whole_run.clone());
+        if toolkit.has_background_commands() {
+            context.background = Some(Arc::new(CommandStarter(Arc::downgrade(&node))));
+        }
+        let session = node.session();
+        let command_tool = session
+            .specs
+            .iter()
+            .position(|spec| spec.name == CallPattern::COMMAND);
         Self {
+            command_tool: command_tool.map(|index| session.tools[index].clone()),
+            activity: Mutex::default(),
             node,
             toolkit,
             folder_instructions: restrictions
@@ -101,9 +114,15 @@ impl Dispatcher {
             .await
     }
 
-    /// Has the agent's calls work in `copy` from now on, and record their steps through `recorder`.
-    pub(crate) fn move_to(&mut self, copy: &dyn PrivateCopy, recorder: Arc<dyn Recorder>) {
+    /// Has the agent's calls, and those of its later children, work in this copy from now on.
+    pub(crate) fn move_to(&mut self, shared: SharedCopy) {
+        *self.node.copy.lock() = Some(shared.clone());
+        let SharedCopy { copy, recorder } = shared;
+        self.command_tool = None;
         for tool in copy.tools() {
+            if tool.spec().name == CallPattern::COMMAND {
+                self.command_tool = Some(tool.clone());
+            }
             self.toolkit.replace(tool);
         }
         self.mirror = Some(copy.mirror().clone());
@@ -124,6 +143,17 @@ impl Dispatcher {
 
     pub(crate) fn changed_files(&self) -> BTreeSet<Utf8PathBuf> {
         self.context.changed_files()
+    }
+
+    pub(crate) fn max_result_bytes(&self) -> usize {
+        self.context.max_result_bytes
+    }
+
+    /// Counts a call's result, and records it.
+    pub(crate) fn record_result(&self, index: usize, call: &ToolCall, result: &ToolResult) {
+        self.activity.lock().add(call, result);
+        self.node
+            .record(|| OwnedStep::Called(index, result.clone()));
     }
 
     /// Makes the results of later calls suit this model.
@@ -206,8 +236,7 @@ impl Dispatcher {
 
         let (is_error, text) = match &result {
             Ok(result) => {
-                self.node
-                    .record(|| OwnedStep::Called(turn.index, result.clone()));
+                self.record_result(turn.index, call, result);
                 (result.is_error, &result.text)
             }
             Err(error) => (true, &error.reason),
@@ -224,13 +253,28 @@ impl Dispatcher {
     /// The way of every call: prepare, rules, approval, record, run.
     async fn pass_stages(
         &self,
-        written: &ToolCall,
+        raw_call: &ToolCall,
         turn: &CallTurn,
     ) -> Result<CallOutput, CallError> {
-        let call = self.prepare(written, turn)?;
+        let call = self.prepare(raw_call, turn)?;
+        let (call, decision) = rules::check(call).await?;
+        let local_path = call.path().filter(|_| call.spec().kind == ToolKind::Local);
+        let output = self
+            .approve_and_run(call, decision, &raw_call.arguments)
+            .await?;
+        Ok(CallOutput {
+            output,
+            folder_instructions: self.new_folder_instructions(local_path).await,
+        })
+    }
 
-        let (mut call, decision) = rules::check(call).await?;
-
+    /// The stages that follow the rules: approval, record, run.
+    pub(super) async fn approve_and_run(
+        &self,
+        mut call: PreparedCall,
+        decision: Decision,
+        raw_arguments: &str,
+    ) -> Result<ToolOutput, CallError> {
         let mut approved_ruling = None;
         if let Decision::Ask(ruling) = decision {
             Box::pin(approval::obtain(&mut call, &ruling)).await?;
@@ -238,19 +282,12 @@ impl Dispatcher {
         }
         rules::attach_access_filter(&mut call, approved_ruling);
 
-        let command_slot = record::begin(&self.node, &call).await?;
+        let _command_slot = record::begin(&self.node, &call).await?;
 
         if call.spec().effect != Effect::Read {
             *self.no_writes_since.lock() = None;
         }
-        let local_path = call.path().filter(|_| call.spec().kind == ToolKind::Local);
-        let output = run::run(call, &written.arguments).await?;
-        drop(command_slot);
-
-        Ok(CallOutput {
-            output,
-            folder_instructions: self.new_folder_instructions(local_path).await,
-        })
+        run::run(call, raw_arguments).await
     }
 
     /// Finds the call's tool, and checks its arguments against that tool's schema.
@@ -265,7 +302,7 @@ impl Dispatcher {
         context.turn = Some(turn.clone());
         Ok(PreparedCall {
             node: self.node.clone(),
-            index: turn.index,
+            index: Some(turn.index),
             id: call.id.clone(),
             granted: granted.clone(),
             arguments,
@@ -285,7 +322,18 @@ impl Dispatcher {
         } else {
             format!("Your tools are {names}")
         };
-        ToolError::new(format!(
+        let refuse = if self
+            .node
+            .session()
+            .specs
+            .iter()
+            .any(|spec| spec.name == name)
+        {
+            ToolError::denial
+        } else {
+            ToolError::new
+        };
+        refuse(format!(
             "`{}` is not available to you. {available}.",
             cut(name, 100)
         ))

@@ -2,16 +2,17 @@
 //!
 //! A call is prepared once, as a [`PreparedCall`](call::PreparedCall). It then passes these stages, each a module:
 //!
-//! 1. [`rules`] decide whether it runs, is refused, or needs a person.
-//! 2. [`approval`] asks that person.
-//! 3. [`record`] puts the call's start on the disk, if it can change anything.
-//! 4. [`run`] calls the tool.
+//! - [`rules`] decide whether it runs, is refused, or needs a person.
+//! - [`approval`] asks that person.
+//! - [`record`] puts the call's start on the disk, if it can change anything.
+//! - [`run`] calls the tool.
 //!
 //! The [`Dispatcher`] then masks the secrets in the result, cuts it to size, and records it.
 
 pub(crate) mod approval;
 pub(crate) mod arguments;
 mod call;
+mod check;
 mod control_files;
 mod dispatcher;
 mod folder_instructions;
@@ -20,4 +21,7 @@ mod rules;
 mod run;
 mod toolkit;
 
-pub(crate) use self::dispatcher::Dispatcher;
+pub(crate) use self::{
+    check::{Check, CheckOutcome},
+    dispatcher::Dispatcher,
+};

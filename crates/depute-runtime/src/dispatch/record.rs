@@ -1,4 +1,4 @@
-//! The third stage of a call: its start is recorded, so that a resume never repeats a change.
+//! The record stage of a call: its start is recorded, so that a resume never repeats a change.
 
 use depute_types::{Effect, ToolKind, WaitCause};
 use tokio::sync::SemaphorePermit;
@@ -18,7 +18,7 @@ pub(super) async fn begin<'a>(
 ) -> Result<Option<SemaphorePermit<'a>>, RunError> {
     let spec = call.spec();
     let mut slot = None;
-    if spec.effect == Effect::Execute && spec.kind == ToolKind::Local {
+    if spec.effect == Effect::Execute && spec.kind == ToolKind::Local && !call.is_background() {
         slot = node
             .queue(
                 WaitCause::CommandSlot,
@@ -29,7 +29,9 @@ pub(super) async fn begin<'a>(
     }
     // A call that only reads is safe to repeat.
     if spec.effect != Effect::Read {
-        node.record(|| OwnedStep::Calling(call.index));
+        if let Some(index) = call.index {
+            node.record(|| OwnedStep::Calling(index));
+        }
         node.flush_record().await?;
     }
     Ok(slot)

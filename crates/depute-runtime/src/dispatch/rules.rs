@@ -1,4 +1,4 @@
-//! The first stage of a call: the rules allow it, refuse it, or want a person asked.
+//! The rules stage of a call: the rules allow it, refuse it, or want a person asked.
 
 use std::sync::Arc;
 
@@ -58,9 +58,28 @@ pub(super) fn decide(call: &PreparedCall) -> Result<Decision, ToolError> {
     }
 }
 
+/// Judges a call that the user wrote. No rule binds that, but the tool may still want a person asked.
+pub(super) async fn check_users_call(
+    call: PreparedCall,
+) -> Result<(PreparedCall, Decision), CallError> {
+    let node = call.node.clone();
+    let deciding = blocking(move || {
+        let decision = match call
+            .granted
+            .tool
+            .needs_approval(&call.arguments, &call.context)
+        {
+            Some(reason) => Decision::Ask(Ruling::new(Verdict::Ask, reason)),
+            None => Decision::Allow,
+        };
+        (call, decision)
+    });
+    Ok(node.clock.unless_stopped(deciding).await?)
+}
+
 /// What the model is told of a call that a rule denies.
 pub(super) fn denial(tool: &str, ruling: &Ruling) -> ToolError {
-    ToolError::new(format!(
+    ToolError::denial(format!(
         "{tool} was denied: {}. Don't look for another way to do it.",
         ruling.reason
     ))

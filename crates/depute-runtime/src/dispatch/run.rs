@@ -1,4 +1,4 @@
-//! The last stage of a call: the tool runs.
+//! The run stage of a call: the tool runs.
 
 use camino::Utf8PathBuf;
 use depute_types::{CallTurn, Effect, Mirror, ToolContext, ToolOutput};
@@ -60,14 +60,14 @@ pub(super) async fn run(
             } else {
                 None
             };
-            // Only a success is a result. An error may be the stop's doing, so the call stays open.
+            // Only a success is a result. An error may be the stop's doing, so no result is recorded, and a resume takes the call up.
             late_outcome
                 .and_then(Result::ok)
                 .ok_or(CallError::Run(stop))
         }
     };
 
-    // A call that ran beside others was a child, whose own calls have searched already.
+    // Only spawns overlap with other calls, and a child's own calls have searched for secrets already.
     if context.turn.as_ref().is_none_or(CallTurn::is_exclusive) {
         secrets.after_call(written_arguments, &outcome, path).await;
     }

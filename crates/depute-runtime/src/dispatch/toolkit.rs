@@ -11,8 +11,8 @@ use futures_util::future::join_all;
 
 use crate::{plan::Plan, run_error::RunError, supervisor::Node, threads::blocking};
 
-/// Some providers refuse a request with more than 128 tools, and the main agent gets one more after these.
-const MAX_TOOLS: usize = 127;
+/// Some providers refuse a request with more than 128 tools, and an agent may get two more after these.
+const MAX_TOOLS: usize = 126;
 
 /// A tool that the agent has.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub(crate) struct Toolkit {
     servers: Vec<GrantedTool>,
     /// The name of each tool and server that the plan grants, whether or not it is offered.
     pub(crate) granted_names: Vec<String>,
-    /// Whether the agent works in a private copy.
+    /// Whether the agent works in a private copy, its own or an ancestor's.
     pub(crate) is_isolated: bool,
     left_out: LeftOut,
 }
@@ -86,9 +86,12 @@ impl Toolkit {
             }
         }
 
-        let changes_the_project = toolkit.specs().any(ToolSpec::changes_the_project);
-        toolkit.is_isolated =
-            !plan.is_main() && restrictions.isolate() != Isolate::No && changes_the_project;
+        let children_may_write = plan.role.roster().is_some() && !restrictions.is_read_only();
+        let may_change_files =
+            children_may_write || toolkit.specs().any(ToolSpec::changes_the_project);
+        let needs_copy =
+            !plan.is_main() && restrictions.isolate() != Isolate::No && may_change_files;
+        toolkit.is_isolated = needs_copy || node.placement.copy.is_some();
         if toolkit.is_isolated
             && let Some(isolator) = &session.isolator
         {
@@ -112,13 +115,22 @@ impl Toolkit {
         toolkit
     }
 
-    /// Offers a tool that is the agent's own, and none of the session's. Its calls need no approval by default.
-    pub(crate) fn add(&mut self, tool: Arc<dyn Tool>) {
-        self.tools.push(GrantedTool {
-            spec: Arc::new(tool.spec()),
-            tool,
-            ask_rule: None,
-        });
+    /// Offers a tool that is the agent's own, and none of the session's. It gives way to a host's of the same name.
+    pub(crate) fn add(&mut self, tool: Arc<dyn Tool>, ask_rule: Option<GrantRule>) {
+        let spec = Arc::new(tool.spec());
+        if self.find(&spec.name).is_none() {
+            self.tools.push(GrantedTool {
+                tool,
+                spec,
+                ask_rule,
+            });
+        }
+    }
+
+    pub(crate) fn has_background_commands(&self) -> bool {
+        self.tools
+            .iter()
+            .any(|granted| granted.tool.has_background_commands())
     }
 
     /// Puts `tool` in the place of the agent's tool with the same spec, if it has that.

@@ -22,7 +22,7 @@ struct Candidate {
 
 /// The work of merging the kept changes of `run`, or only those of its `child`.
 pub(crate) fn applying(
-    mut run: Transcript,
+    run: Transcript,
     child: Option<&RunId>,
     markers: bool,
 ) -> Result<Work, StartError> {
@@ -35,8 +35,8 @@ pub(crate) fn applying(
     );
     let run_restrictions = run.brief.restrictions.clone();
 
-    let mut agents = std::mem::take(&mut run.children);
-    agents.insert(0, run);
+    let mut agents = Vec::new();
+    flatten(run, &mut agents);
     agents.retain(|agent| child.is_none_or(|id| *id == agent.own.id));
     let why_none = why_nothing_is_kept(&agents);
     let candidates = candidates(agents, &run_restrictions);
@@ -49,6 +49,15 @@ pub(crate) fn applying(
             conclude(report, &candidates, outcomes)
         })
     }))
+}
+
+/// Adds `agent` to `agents`, and then its descendants.
+fn flatten(mut agent: Transcript, agents: &mut Vec<Transcript>) {
+    let children = std::mem::take(&mut agent.children);
+    agents.push(agent);
+    for child in children {
+        flatten(child, agents);
+    }
 }
 
 /// The reason to give if none of these agents turns out to have a change.
@@ -127,7 +136,13 @@ async fn merge_all(
         } else {
             root.child(change.agent.clone(), None)
         };
-        let node = Node::new(placement, name.clone(), model.clone(), None);
+        let node = Node::new(
+            placement,
+            name.clone(),
+            "",
+            model.clone(),
+            &Restrictions::default(),
+        );
         let all_files = if markers {
             change.with_conflict_files()
         } else {

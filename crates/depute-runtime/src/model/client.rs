@@ -14,7 +14,6 @@ use parking_lot::Mutex;
 
 use super::{meter::Meter, tokens};
 use crate::{
-    budget,
     run_error::RunError,
     session_state::SessionState,
     start_error::StartError,
@@ -78,6 +77,15 @@ impl From<ReplyError> for RunError {
     }
 }
 
+/// Fails if no limit on cost could bind this model.
+pub(crate) fn require_price(spec: &ModelSpec) -> Result<(), StartError> {
+    if spec.price.is_some() || spec.quirks.contains(&Quirk::StatesCost) {
+        Ok(())
+    } else {
+        Err(StartError::NoPrice(spec.model.clone()))
+    }
+}
+
 impl ModelClient {
     /// Opens the first of the candidates that isn't known to be retired. It sends nothing.
     pub(crate) fn open(
@@ -90,9 +98,8 @@ impl ModelClient {
         let is_served = |model: &&ModelRef| !session.retired_models.lock().contains(model);
         let spec = planner.spec_of(others.iter().find(is_served).unwrap_or(last))?;
 
-        let has_known_cost = spec.price.is_some() || spec.quirks.contains(&Quirk::StatesCost);
-        if planner.limits.max_cost.is_some() && !has_known_cost {
-            return Err(StartError::NoPrice(spec.model.clone()));
+        if planner.limits.max_cost.is_some() {
+            require_price(&spec)?;
         }
         let thinking = if Some(&spec.model) == candidates.first() {
             planned_thinking.value
@@ -231,7 +238,7 @@ impl ModelClient {
         input_tokens: u64,
         visibility: Visibility,
     ) -> Result<Reply, ReplyError> {
-        if budget::is_set(node.limits()) {
+        if node.limits().max_tokens.is_some() || node.max_cost().is_some() {
             request.max_output_tokens = Some(self.max_output_tokens(input_tokens));
         }
         let spec = self.spec.clone();

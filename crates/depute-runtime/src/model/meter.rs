@@ -24,7 +24,8 @@ pub(super) struct Meter<'a> {
     /// The most tokens that one attempt should use. It is `None` where there is no budget.
     estimate: Option<Usage>,
     searches: bool,
-    reservation: Mutex<Option<Reservation<'a>>>,
+    /// The current attempt's share of each budget that binds the agent.
+    reservations: Mutex<Vec<Reservation<'a>>>,
     has_unknown_cost: AtomicBool,
     /// Why a retry wasn't let through.
     refusal: Mutex<Option<RunError>>,
@@ -48,7 +49,7 @@ impl<'a> Meter<'a> {
             spec,
             estimate,
             searches: request.searches,
-            reservation: Mutex::new(None),
+            reservations: Mutex::default(),
             has_unknown_cost: AtomicBool::new(false),
             refusal: Mutex::new(None),
         }
@@ -57,14 +58,28 @@ impl<'a> Meter<'a> {
     /// Comes before each attempt, and returns when the budget has room for it.
     pub(super) async fn reserve(&self) -> Result<(), RunError> {
         // The last attempt's share goes back first, or this one might wait for it for ever.
-        *self.reservation.lock() = None;
+        self.reservations.lock().clear();
         self.require_known_cost()?;
         self.node.flush_record().await?;
         if let Some(estimate) = self.estimate {
-            let budget = &self.node.session().budget;
-            let reserving = budget.reserve(self.node.limits(), || self.with_highest_cost(estimate));
-            let reservation = self.node.queue(WaitCause::Budget, reserving).await??;
-            *self.reservation.lock() = Some(reservation);
+            let node = self.node;
+            let highest_cost = || self.with_highest_cost(estimate);
+            // Every agent reserves from the nearest budget to the run's, so no two wait for each other.
+            let reserving = async {
+                let mut reservations = Vec::new();
+                for budget in node.budgets() {
+                    reservations.push(budget.reserve(highest_cost).await?);
+                }
+                reservations.push(
+                    node.session()
+                        .budget
+                        .reserve(node.limits(), highest_cost)
+                        .await?,
+                );
+                Ok::<_, RunError>(reservations)
+            };
+            let reservations = node.queue(WaitCause::Budget, reserving).await??;
+            *self.reservations.lock() = reservations;
         }
         Ok(())
     }
@@ -76,7 +91,7 @@ impl<'a> Meter<'a> {
 
     /// A cost limit can't bind a model once an attempt has had neither a price nor a stated charge.
     pub(super) fn require_known_cost(&self) -> Result<(), RunError> {
-        if self.node.limits().max_cost.is_some() && self.has_unknown_cost.load(Relaxed) {
+        if self.node.max_cost().is_some() && self.has_unknown_cost.load(Relaxed) {
             return Err(RunError::failed(StartError::NoPrice(
                 self.spec.model.clone(),
             )));
@@ -117,6 +132,9 @@ impl<'a> Meter<'a> {
             self.has_unknown_cost.store(true, Relaxed);
         }
         self.node.session().budget.spend(&usage);
+        for budget in self.node.budgets() {
+            budget.spend(&usage);
+        }
         *self.node.usage.lock() += usage;
         usage
     }
@@ -138,7 +156,7 @@ impl<'a> Meter<'a> {
             .into_iter()
             .flatten()
             .map(|price| price.cost(&usage) + search_cost);
-        usage.cost_usd = costs.reduce(f64::max).or(self.node.limits().max_cost);
+        usage.cost_usd = costs.reduce(f64::max).or(self.node.max_cost());
         usage
     }
 

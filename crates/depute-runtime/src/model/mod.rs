@@ -4,4 +4,4 @@ mod client;
 mod meter;
 pub(crate) mod tokens;
 
-pub(crate) use self::client::{ModelClient, ReplyError, Visibility};
+pub(crate) use self::client::{ModelClient, ReplyError, Visibility, require_price};

@@ -65,6 +65,15 @@ pub struct PlanDetails {
     /// The JSON Schema that its answer must fit.
     pub output_schema: Option<serde_json::Value>,
     pub(super) isolate: Isolate,
+    /// Whether a call that spawns it returns at once, unless that call says otherwise.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// The commands of its file that must pass before its answer counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verify: Vec<String>,
+    /// The most that it and its descendants may cost, in US dollars, by its file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
     /// What the user should know.
     pub warnings: Vec<String>,
     /// The restrictions of the agent's file and of the session that planned it.
@@ -86,7 +95,30 @@ pub(crate) enum Role {
         /// Whether its prompt couldn't list every skill, so that it needs a tool to find the others.
         finds_skills: bool,
     },
-    SubAgent,
+    SubAgent {
+        /// Its level, from 1.
+        depth: u32,
+        /// The agents that it can spawn, if it may delegate.
+        roster: Option<Roster>,
+    },
+}
+
+impl Role {
+    /// The agents that this one can spawn, if it may delegate.
+    pub(crate) fn roster(&self) -> Option<&Roster> {
+        match self {
+            Self::Main { roster, .. } => Some(roster),
+            Self::SubAgent { roster, .. } => roster.as_ref(),
+        }
+    }
+
+    /// The agent's level. A main agent's is 0.
+    pub(crate) fn depth(&self) -> u32 {
+        match self {
+            Self::Main { .. } => 0,
+            Self::SubAgent { depth, .. } => *depth,
+        }
+    }
 }
 
 /// A plan's model.

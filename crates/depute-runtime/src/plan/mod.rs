@@ -13,8 +13,13 @@ mod specs;
 mod tools;
 
 pub(crate) use self::{
-    details::Role, environment::Environment, planner::Planner,
-    project_instructions::ProjectInstructions, roster::Roster, specs::ModelSpecs,
+    details::Role,
+    environment::Environment,
+    planner::Planner,
+    project_instructions::ProjectInstructions,
+    roster::{Roster, may_spawn},
+    spawn::Parent,
+    specs::ModelSpecs,
 };
 pub use self::{
     details::{Plan, PlanDetails, PlannedModel},

@@ -20,7 +20,7 @@ use super::{
     environment::Environment,
     instructions_file,
     project_instructions::ProjectInstructions,
-    roster::Roster,
+    roster::{self, Roster},
     skills::SkillSection,
     spawn::Spawn,
     specs::ModelSpecs,
@@ -53,6 +53,8 @@ pub(crate) struct Planner {
     /// The rules that the user wrote for Depute. One that names no tool of the session is a warning.
     pub(crate) users_rules: Vec<Permission>,
     pub(crate) isolate: Isolate,
+    /// The command that the user wants to pass before an answer counts.
+    pub(crate) verify: Option<String>,
     pub(crate) model_specs: ModelSpecs,
 }
 
@@ -91,8 +93,11 @@ impl Planner {
         if let Some(why) = tools::why_unusable(definition, &self.tools) {
             return Err(StartError::NoTools(name.clone(), why.to_string()));
         }
+        let restrictions = definition
+            .restrictions_among(&self.tools)
+            .and(&spawn.parent.inherited);
         let task_instructions = match &spawn.instructions_file {
-            Some(path) => Some(self.read_instructions(path, definition, spawn.by_model)?),
+            Some(path) => Some(self.read_instructions(path, &restrictions, spawn.by_model)?),
             None => None,
         };
         let (model, warnings) = self.choose_model(definition, spawn)?;
@@ -103,13 +108,9 @@ impl Planner {
             spec.as_deref(),
         );
 
-        let mut plan = self.plan_without_prompt(
-            name,
-            Role::SubAgent,
-            definition.restrictions_among(&self.tools),
-            model,
-            thinking,
-        );
+        let role = self.sub_agent_role(definition, &restrictions, spawn.parent.depth + 1);
+        let mut plan = self.plan_without_prompt(name, role, restrictions, model, thinking);
+        plan.0.background = spawn.background.unwrap_or(definition.background);
         plan.0.output_schema = spawn
             .output_schema
             .clone()
@@ -133,6 +134,22 @@ impl Planner {
             task_instructions.as_deref(),
         );
         Ok(plan)
+    }
+
+    /// A sub-agent delegates only if its file asks for that, and the limit on depth leaves room below it.
+    fn sub_agent_role(
+        &self,
+        definition: &Definition,
+        restrictions: &Restrictions,
+        depth: u32,
+    ) -> Role {
+        let may_delegate = depth < self.limits.max_depth
+            && definition.rights.asks_to_delegate()
+            && restrictions.allows(SPAWN_AGENT);
+        let roster = may_delegate
+            .then(|| self.roster_within(&self.registry.agents(), restrictions))
+            .filter(|roster| !roster.0.is_empty());
+        Role::SubAgent { depth, roster }
     }
 
     pub(crate) fn plan_main(
@@ -203,7 +220,14 @@ impl Planner {
                 roster: Roster(roster.clone()),
                 finds_skills: *finds_skills,
             },
-            RunKind::SubAgent | RunKind::Batch => Role::SubAgent,
+            RunKind::Delegating { roster } => Role::SubAgent {
+                depth: brief.depth,
+                roster: Some(Roster(roster.clone())),
+            },
+            RunKind::SubAgent | RunKind::Batch => Role::SubAgent {
+                depth: brief.depth,
+                roster: None,
+            },
         };
         let mut plan = self.plan_without_prompt(
             &brief.agent,
@@ -240,14 +264,17 @@ impl Planner {
             .filter(|(grant, _)| grant.access != Access::Absent);
         let granted: Vec<&ToolSpec> = granted.map(|(_, tool)| tool).collect();
         let mut tool_names: Vec<String> = granted.iter().map(|tool| tool.name.clone()).collect();
-        let mut isolate = Isolate::No;
-        match role {
-            Role::Main { .. } => tool_names.push(SPAWN_AGENT.into()),
-            Role::SubAgent if granted.iter().any(|tool| tool.changes_the_project()) => {
-                isolate = restrictions.isolate()
-            }
-            Role::SubAgent => {}
+        let delegates = role.roster().is_some();
+        if delegates {
+            tool_names.push(SPAWN_AGENT.into());
         }
+        // A sub-agent that delegates needs a copy for its descendants, even if it can't write itself.
+        let may_change_files = granted.iter().any(|tool| tool.changes_the_project())
+            || (delegates && !restrictions.is_read_only() && !self.guards.read_only);
+        let isolate = match role {
+            Role::SubAgent { .. } if may_change_files => restrictions.isolate(),
+            _ => Isolate::No,
+        };
 
         let limited = self.with_limits(&role, restrictions.clone());
         Plan(PlanDetails {
@@ -266,6 +293,9 @@ impl Planner {
             timeout: limited.timeout(),
             output_schema: None,
             isolate,
+            background: false,
+            verify: restrictions.verify().into(),
+            max_cost: restrictions.max_cost(),
             warnings: Vec::new(),
             restrictions: restrictions.read_only(self.guards.read_only),
             named_web_tools: BTreeSet::new(),
@@ -322,13 +352,13 @@ impl Planner {
     fn read_instructions(
         &self,
         path: &Utf8Path,
-        agent: &Definition,
+        restrictions: &Restrictions,
         by_model: bool,
     ) -> Result<String, StartError> {
         let absolute = self.sandbox.base().join(path);
         let judge = self
             .rulebook
-            .judge(&self.with_users_restrictions(agent.restrictions()));
+            .judge(&self.with_users_restrictions(restrictions.clone()));
         if let Some(ruling) = judge.withholding_from_prompt(&absolute, !by_model) {
             return Err(StartError::Instructions(format!(
                 "`{path}` is off limits: {}",
@@ -388,8 +418,14 @@ impl Planner {
 
     /// The agents that a main agent can spawn.
     pub(crate) fn roster(&self, agents: &Agents) -> Roster {
+        self.roster_within(agents, &Restrictions::default())
+    }
+
+    /// The agents that an agent with these restrictions can spawn.
+    pub(crate) fn roster_within(&self, agents: &Agents, restrictions: &Restrictions) -> Roster {
         Roster::of(agents, |agent| {
-            let is_usable = tools::why_unusable(agent, &self.tools).is_none();
+            let is_usable = tools::why_unusable(agent, &self.tools).is_none()
+                && roster::may_spawn(restrictions, &agent.name, agents);
             is_usable.then(|| tools::abilities(agent, self.guards, &self.tools))
         })
     }
@@ -427,17 +463,18 @@ impl Planner {
     pub(crate) fn with_limits(&self, role: &Role, restrictions: Restrictions) -> Restrictions {
         match role {
             Role::Main { .. } => restrictions,
-            Role::SubAgent => restrictions
+            Role::SubAgent { .. } => restrictions
                 .turns_at_most(Some(self.limits.max_turns))
                 .time_at_most(Some(self.limits.timeout)),
         }
     }
 
-    /// `restrictions`, with those of the user's that stay with a run when it is resumed: denials and isolation.
+    /// `restrictions`, with those of the user's that stay with a run when it is resumed: denials, isolation and verification.
     pub(crate) fn with_users_restrictions(&self, restrictions: Restrictions) -> Restrictions {
         restrictions
             .by_patterns(&self.rulebook.recorded_denials)
             .isolated(self.isolate)
+            .verified_for_user(self.verify.as_deref())
     }
 
     /// What binds an agent of this plan in this session, and after any resume. Approvals and limits are no part of it.

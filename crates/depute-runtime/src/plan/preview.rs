@@ -9,7 +9,7 @@ use depute_types::{
 };
 use serde_json::json;
 
-use super::{details::Plan, planner::Planner};
+use super::{details::Plan, planner::Planner, roster::may_spawn};
 use crate::rules::JudgedCall;
 
 impl Planner {
@@ -53,7 +53,16 @@ impl Planner {
         if let Some(index) = self.tools.iter().position(|spec| spec.name == name) {
             return self.preview_tool_call(plan, &restrictions, call, &*tools[index]);
         }
-        if name == SPAWN_AGENT && plan.is_main() {
+        if name == SPAWN_AGENT && plan.role.roster().is_some() {
+            let agents = self.registry.agents();
+            if let Some(child) = call.pattern()
+                && !may_spawn(&restrictions, child, &agents)
+            {
+                return Ruling::new(
+                    Verdict::Deny,
+                    format!("the agent's file doesn't list `{child}`"),
+                );
+            }
             let agent = Subject::Agent(call.pattern().unwrap_or_default().into());
             return self
                 .rulebook

@@ -1,10 +1,11 @@
-//! The agents that the main agent is told of.
+//! The agents that a delegating agent is told of.
 
 use std::collections::HashSet;
 
 use depute_definition::Definition;
 use depute_registry::{Agents, Scope};
-use depute_text::one_line;
+use depute_text::{one_line, wildcard_matches};
+use depute_types::Restrictions;
 
 const MAX_LISTING_BYTES: usize = 15_500;
 /// However many names there are, this much room is left for descriptions.
@@ -14,6 +15,20 @@ const MAX_NAME_BYTES: usize = 300;
 const MAX_DESCRIPTION_CHARS: usize = 400;
 const BULLET: &str = "\n- ";
 const SEPARATOR: &str = ": ";
+
+/// Whether an agent with these restrictions may spawn the one that is called `name` among `agents`.
+pub(crate) fn may_spawn(restrictions: &Restrictions, name: &str, agents: &Agents) -> bool {
+    let Some(spawnable) = restrictions.spawnable() else {
+        return true;
+    };
+    // A file may write a name in any way that a call may, such as with its plugin's.
+    spawnable
+        .iter()
+        .any(|written| match agents.find_definition(written) {
+            Ok((_, agent)) => agent.name == name,
+            Err(_) => wildcard_matches(written, name),
+        })
+}
 
 /// Each agent's name, and a short description that ends with what it can do.
 #[derive(Debug, Clone, PartialEq, Eq)]

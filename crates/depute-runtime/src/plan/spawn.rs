@@ -1,7 +1,7 @@
 //! A request for a sub-agent.
 
 use camino::Utf8PathBuf;
-use depute_types::{RunId, ThinkingLevel};
+use depute_types::{Restrictions, RunId, ThinkingLevel};
 
 /// A request to run one sub-agent.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -23,8 +23,20 @@ pub struct Spawn {
     pub output_schema: Option<serde_json::Value>,
     /// A model is asking, so an agent that isn't offered to models is refused.
     pub by_model: bool,
-    /// A finished sub-agent that is given the task, in place of a new one. Then only the task counts.
+    /// An earlier sub-agent that is given the task, in place of a new one. Then only the task counts.
     pub resume: Option<RunId>,
+    /// Whether the parent carries on while the sub-agent works. With `None`, the agent's file decides. It plays no part
+    /// for a sub-agent that is a run of its own.
+    pub background: Option<bool>,
+    pub(crate) parent: Parent,
+}
+
+/// What binds a sub-agent because of the agent that spawns it. The default is a person, who binds nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Parent {
+    /// The parent's level, which is 0 for a main agent.
+    pub(crate) depth: u32,
+    pub(crate) inherited: Restrictions,
 }
 
 impl Spawn {

@@ -65,6 +65,9 @@ pub(super) fn abilities<'a>(
             abilities.push(words);
         }
     }
+    if guards.nesting && agent.rights.asks_to_delegate() {
+        abilities.push("delegate");
+    }
     // An agent that doesn't name the web tools can count on them only where the network is allowed.
     let wants_the_web = guards.network || !named_web_tools(agent, tools).is_empty();
     if wants_the_web && granted.iter().any(|tool| tool.uses_the_web()) {

@@ -145,5 +145,5 @@ fn topic_of(question: &Question) -> Topic {
 }
 
 fn denial(tool: &str, why: &str) -> ToolError {
-    ToolError::new(format!("{tool} was denied: {why}"))
+    ToolError::denial(format!("{tool} was denied: {why}"))
 }

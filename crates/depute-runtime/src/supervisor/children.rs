@@ -4,9 +4,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use depute_types::{Report, RunId};
 use parking_lot::Mutex;
-use tokio::{sync::oneshot, task::JoinSet};
+use tokio::{
+    sync::{Notify, oneshot},
+    task::JoinSet,
+};
 
-use super::state::{Placement, Work};
+use super::{
+    mailbox::{ChildNotice, Mailbox, Notice},
+    state::{Placement, Work},
+};
 
 /// Dropping it aborts the children that are running.
 #[derive(Default)]
@@ -14,12 +20,25 @@ pub(crate) struct Children {
     /// Each child by the number in its id.
     states: Arc<Mutex<BTreeMap<usize, ChildState>>>,
     tasks: Mutex<JoinSet<()>>,
+    has_ended: Arc<Notify>,
 }
 
 #[derive(Clone)]
 pub(crate) enum ChildState {
     Running,
     Ended(Box<Report>),
+}
+
+/// Posts a child's end even if its task panics, so that the parent doesn't wait for ever.
+struct PostOnDrop(RunId, Mailbox);
+
+impl Drop for PostOnDrop {
+    fn drop(&mut self) {
+        self.1.post(Notice::Child(ChildNotice {
+            id: self.0.clone(),
+            is_from_record: false,
+        }));
+    }
 }
 
 fn number_of(id: &RunId) -> usize {
@@ -58,22 +77,56 @@ impl Children {
         work: Work,
         placement: Placement,
     ) -> impl Future<Output = Option<Report>> + use<> {
+        let (sender, report) = oneshot::channel();
+        self.spawn(work, placement, |report| {
+            // Nobody waits for it if the parent was stopped.
+            let _ = sender.send(report.clone());
+        });
+        // There is no report if the child panicked, and `join` then passes the panic on.
+        async { report.await.ok() }
+    }
+
+    /// Starts a child now, whose end is posted to its parent's `mailbox`.
+    pub(super) fn start_in_background(&self, work: Work, placement: Placement, mailbox: Mailbox) {
+        mailbox.await_child(placement.id.clone());
+        let notice = PostOnDrop(placement.id.clone(), mailbox);
+        self.spawn(work, placement, |_| drop(notice));
+    }
+
+    fn spawn(
+        &self,
+        work: Work,
+        placement: Placement,
+        on_end: impl FnOnce(&Report) + Send + 'static,
+    ) {
         let number = number_of(&placement.id);
         self.states.lock().insert(number, ChildState::Running);
 
         let states = self.states.clone();
-        let (sender, report) = oneshot::channel();
+        let has_ended = self.has_ended.clone();
         let child = work(placement);
         self.tasks.lock().spawn(async move {
-            let report = child.await;
-            states
-                .lock()
-                .insert(number, ChildState::Ended(Box::new(report.clone())));
-            // Nobody waits for it if the parent was stopped.
-            let _ = sender.send(report);
+            let report = Box::new(child.await);
+            // The lock is held, so that whoever hears of the end finds the report.
+            let mut states = states.lock();
+            on_end(&report);
+            states.insert(number, ChildState::Ended(report));
+            has_ended.notify_waiters();
         });
-        // There is no report if the child panicked, and `join` then passes the panic on.
-        async { report.await.ok() }
+    }
+
+    /// Waits until the child with this id isn't running.
+    pub(crate) async fn ended(&self, id: &RunId) {
+        loop {
+            let has_ended = self.has_ended.notified();
+            if !matches!(
+                self.states.lock().get(&number_of(id)),
+                Some(ChildState::Running)
+            ) {
+                return;
+            }
+            has_ended.await;
+        }
     }
 
     /// Waits until every child has ended, and takes their reports, in the order in which they first started.

@@ -13,7 +13,7 @@ const FOREVER: Duration = Duration::from_secs(1 << 30);
 /// How long work that is under way may still take once its agent is stopped.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// One agent's stopwatch. It is paused while the agent is queued, or waits for a person.
+/// One agent's stopwatch. It is paused while the agent is queued, or waits for a person or for its children.
 pub(crate) struct Clock {
     cancel: Cancel,
     limit: Duration,
@@ -26,6 +26,19 @@ struct State {
     used: Duration,
     /// `None` while the clock is paused.
     running_since: Option<Instant>,
+    /// How many [`Hold`]s there are. The clock can't be resumed while there is one.
+    holds: usize,
+}
+
+/// Keeps a clock paused until it is dropped.
+#[must_use]
+pub(crate) struct Hold<'a>(&'a Clock);
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().holds -= 1;
+        self.0.resume();
+    }
 }
 
 impl State {
@@ -48,10 +61,17 @@ impl Clock {
     }
 
     pub(crate) fn resume(&self) {
-        self.state
-            .lock()
-            .running_since
-            .get_or_insert_with(Instant::now);
+        let mut state = self.state.lock();
+        if state.holds == 0 {
+            state.running_since.get_or_insert_with(Instant::now);
+        }
+    }
+
+    /// Pauses the clock for a wait that may overlap with others.
+    pub(super) fn hold(&self) -> Hold<'_> {
+        self.state.lock().holds += 1;
+        self.pause();
+        Hold(self)
     }
 
     pub(crate) fn pause(&self) {

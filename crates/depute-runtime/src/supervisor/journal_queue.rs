@@ -7,6 +7,7 @@ use std::{io, sync::Arc};
 
 use depute_types::{
     Brief, Message, ModelRef, Recorder, Report, RunId, Status, Step, ToolResult, Transcript, Usage,
+    Verification,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -20,6 +21,10 @@ pub(crate) enum OwnedStep {
     FollowedUp(usize, String),
     /// A message to the agent, or its reply.
     Message(Arc<Message>),
+    Mailed(String),
+    Awaiting(RunId),
+    Notified(Vec<RunId>, String),
+    Verified(Verification),
     Used(ModelRef, Usage),
     Unanswered(ModelRef, Usage),
     Calling(usize),
@@ -43,6 +48,10 @@ impl OwnedStep {
                 // Each result was recorded when its call ended.
                 _ => return None,
             },
+            Self::Mailed(text) => Step::Mailed(text),
+            Self::Awaiting(id) => Step::Awaiting(id),
+            Self::Notified(ids, text) => Step::Notified(ids, text),
+            Self::Verified(verification) => Step::Verified(verification),
             Self::Used(model, usage) => Step::Used(model, *usage),
             Self::Unanswered(model, usage) => Step::Unanswered(model, *usage),
             Self::Calling(index) => Step::Calling(*index),

@@ -6,17 +6,25 @@
 mod approvals;
 mod children;
 mod clock;
+mod commands;
 mod journal_queue;
 mod live_agents;
+mod mailbox;
 mod node;
 mod state;
 
-pub use self::live_agents::{AgentStatus, LiveAgent, LiveAgents, Mailbox};
 pub(crate) use self::{
     approvals::{ApprovalRequest, Consent, QuestionDetails, Topic},
     children::ChildState,
     clock::wind_down,
+    commands::CommandStarter,
     journal_queue::OwnedStep,
+    live_agents::Stopper,
+    mailbox::{ChildNotice, CommandNotice, Notice},
     node::{Node, Wait},
-    state::{ChatState, Placement, Supervisor, Work},
+    state::{ChatState, Placement, SharedCopy, Supervisor, Work},
+};
+pub use self::{
+    live_agents::{AgentStatus, LiveAgent, LiveAgents, LiveCommand},
+    mailbox::Mailbox,
 };

@@ -3,32 +3,38 @@
 use std::{
     pin::pin,
     sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
+use depute_text::one_line;
 use depute_types::{EventKind, Limits, ModelRef, Report, Restrictions, RunId, Usage, WaitCause};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::task::unconstrained;
+use tokio::{sync::OwnedSemaphorePermit, task::unconstrained};
 
 use super::{
     children::Children,
-    clock::Clock,
+    clock::{Clock, Hold},
     journal_queue::OwnedStep,
-    live_agents::{AgentStatus, LiveAgent, Mailbox},
-    state::{ChatState, Placement, Supervisor},
+    live_agents::{AgentStatus, LiveAgent, Recipient, StopSwitch, Stopper},
+    mailbox::Mailbox,
+    state::{ChatState, Placement, SharedCopy, Supervisor, Work},
 };
 use crate::{
+    budget::AgentBudget,
     plan::Planner,
     rules::{Judge, Secrets},
     run_error::RunError,
     session_state::SessionState,
 };
 
-/// The agent is among the run's live agents for as long as its node exists.
+/// How much of its task the table of live agents has of each.
+const MAX_TASK_CHARS: usize = 100;
+
+/// The agent is among the run's live agents until it [leaves](Self::leave), or its node is dropped.
 pub(crate) struct Node {
     pub(crate) placement: Placement,
     pub(crate) name: String,
@@ -39,7 +45,16 @@ pub(crate) struct Node {
     pub(crate) model: Mutex<ModelRef>,
     /// What the agent's own requests have used.
     pub(crate) usage: Mutex<Usage>,
+    /// Present if the agent's file limits its cost.
+    pub(crate) budget: Option<Arc<AgentBudget>>,
+    /// The private copy that the agent works in, whether that is its own or an ancestor's.
+    pub(crate) copy: Mutex<Option<SharedCopy>>,
+    /// How many calls count towards the limit on spawns. One count binds a whole tree, and each row of a batch is one.
+    pub(crate) spawn_count: Arc<AtomicUsize>,
+    stop: StopSwitch,
+    slot: Mutex<Option<OwnedSemaphorePermit>>,
     has_started: AtomicBool,
+    has_left: AtomicBool,
     waits: Mutex<Waits>,
     warnings: Mutex<Vec<String>>,
 }
@@ -70,7 +85,18 @@ impl Drop for Wait<'_> {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        self.supervisor().agents.remove(self.id());
+        self.leave();
+    }
+}
+
+impl Recipient for Node {
+    fn receive(&self, text: &str) -> bool {
+        self.mailbox.send_if_open(text, || {
+            // A chat's front end takes back what a turn leaves unread.
+            if self.chat().is_none() {
+                self.record(|| OwnedStep::Mailed(text.into()));
+            }
+        })
     }
 }
 
@@ -78,35 +104,124 @@ impl Node {
     pub(crate) fn new(
         placement: Placement,
         name: String,
+        task: &str,
         model: ModelRef,
-        timeout: Option<Duration>,
+        restrictions: &Restrictions,
     ) -> Arc<Self> {
-        let supervisor = &placement.supervisor;
-        let mailbox = match &supervisor.chat {
+        let mailbox = match &placement.supervisor.chat {
             Some(chat) if placement.spawned_by.is_none() => chat.mailbox.clone(),
             _ => Mailbox::default(),
         };
-        let agent = LiveAgent {
-            id: placement.id.clone(),
-            parent: placement.parent(),
-            name: name.clone(),
-            status: AgentStatus::Working,
-        };
-        supervisor
-            .agents
-            .insert(agent, mailbox.clone(), placement.cancel.clone());
-        Arc::new(Self {
-            clock: Clock::new(placement.cancel.clone(), timeout),
+        let budget = restrictions
+            .max_cost()
+            .map(|dollars| Arc::new(AgentBudget::new(&name, dollars)));
+        let node = Arc::new(Self {
+            clock: Clock::new(placement.cancel.clone(), restrictions.timeout()),
+            stop: StopSwitch::new(placement.cancel.clone()),
+            copy: Mutex::new(placement.copy.clone()),
+            spawn_count: placement.spawn_count.clone().unwrap_or_default(),
             placement,
             name,
             mailbox,
+            budget,
             children: Children::default(),
             model: Mutex::new(model),
             usage: Mutex::default(),
+            slot: Mutex::default(),
             has_started: AtomicBool::new(false),
+            has_left: AtomicBool::new(false),
             waits: Mutex::default(),
             warnings: Mutex::default(),
-        })
+        });
+        let agent = LiveAgent {
+            id: node.id().clone(),
+            parent: node.placement.parent(),
+            name: node.name.clone(),
+            task: one_line(task, MAX_TASK_CHARS),
+            is_background: node.placement.is_background,
+            status: AgentStatus::Working,
+        };
+        let recipient: Weak<Self> = Arc::downgrade(&node);
+        node.supervisor()
+            .agents
+            .add_agent(agent, recipient, node.stop.clone());
+        node
+    }
+
+    /// Takes the agent out of the table of live ones. A follow-up may then use its id, while this node still exists.
+    pub(crate) fn leave(&self) {
+        if !self.has_left.swap(true, Relaxed) {
+            self.cancel_commands();
+            self.supervisor().agents.remove(self.id());
+        }
+    }
+
+    /// Cancels the agent's background commands, and returns their ids. A chat's last until the chat ends.
+    pub(crate) fn cancel_commands(&self) -> Vec<RunId> {
+        match self.chat() {
+            Some(_) => Vec::new(),
+            None => self.supervisor().agents.cancel_commands_of(self.id()),
+        }
+    }
+
+    /// Who stopped just this agent, if anybody did.
+    pub(crate) fn stopper(&self) -> Option<Stopper> {
+        self.stop.stopper()
+    }
+
+    /// The place for this agent's child `id`, which the call at this position starts.
+    pub(crate) fn place_child(&self, id: RunId, call: Option<usize>) -> Placement {
+        Placement {
+            budgets: self.budgets().cloned().collect(),
+            copy: self.copy.lock().clone(),
+            spawn_count: Some(self.spawn_count.clone()),
+            ..self.placement.child(id, call)
+        }
+    }
+
+    /// Starts a child that this agent doesn't wait for. Its end comes as a notice in the mailbox.
+    pub(crate) fn start_in_background(&self, work: Work, id: RunId, call: Option<usize>) {
+        let placement = Placement {
+            is_background: true,
+            ..self.place_child(id.clone(), call)
+        };
+        self.children
+            .start_in_background(work, placement, self.mailbox.clone());
+        self.record(|| OwnedStep::Awaiting(id));
+    }
+
+    /// The budgets of this agent and of those above it, the nearest first. The run's own is not among them.
+    pub(crate) fn budgets(&self) -> impl Iterator<Item = &Arc<AgentBudget>> {
+        self.budget.iter().chain(&self.placement.budgets)
+    }
+
+    /// The lowest of the limits on cost that bind the agent.
+    pub(crate) fn max_cost(&self) -> Option<f64> {
+        let limits = self.budgets().map(|budget| budget.max_cost());
+        limits.chain(self.limits().max_cost).reduce(f64::min)
+    }
+
+    /// Waits for one of the slots that limit how many sub-agents work at once, unless the agent has one.
+    pub(crate) async fn take_slot(&self) -> Result<(), RunError> {
+        if self.slot.lock().is_none() {
+            let slots = self.session().agent_slots.clone();
+            let slot = self
+                .queue(WaitCause::AgentSlot, slots.acquire_owned())
+                .await?;
+            *self.slot.lock() = slot.ok();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn release_slot(&self) {
+        self.slot.lock().take();
+    }
+
+    /// Comes before a wait for children. A parent that kept its slot could keep them from ever running. Its clock stays
+    /// paused until the result is dropped, since each child has a limit on time of its own.
+    pub(crate) fn step_aside(&self) -> Hold<'_> {
+        self.release_slot();
+        self.clock.hold()
     }
 
     pub(crate) fn id(&self) -> &RunId {
@@ -164,6 +279,7 @@ impl Node {
                 model,
                 task: task.into(),
                 cheaper_default,
+                background: self.placement.is_background,
             });
         }
     }

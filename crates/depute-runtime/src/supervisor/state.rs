@@ -1,11 +1,16 @@
 //! What the agents of one run share: its observers, its approvals and its record.
 
-use std::{collections::HashSet, io, sync::Arc};
+use std::{
+    collections::HashSet,
+    io,
+    sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
+};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    BoxFuture, Cancel, Event, EventKind, Observer, Recorder, Report, RunId, SpawnedBy, Step,
-    ToolContext,
+    BoxFuture, Cancel, Event, EventKind, Observer, PrivateCopy, Recorder, Report, RunId, SpawnedBy,
+    Step, ToolContext,
 };
 use parking_lot::Mutex;
 
@@ -13,9 +18,13 @@ use super::{
     approvals::{Approvals, LastingAnswers},
     clock::wind_down,
     journal_queue::{JournalQueue, OwnedStep},
-    live_agents::{LiveAgents, Mailbox},
+    live_agents::LiveAgents,
+    mailbox::Mailbox,
 };
-use crate::{plan::Roster, run_error::RunError, session_state::SessionState};
+use crate::{budget::AgentBudget, plan::Roster, run_error::RunError, session_state::SessionState};
+
+/// How long a chat that ends waits until the changes of its background commands are recorded.
+const LAST_COMMANDS: Duration = Duration::from_secs(10);
 
 pub(crate) struct Supervisor {
     pub(crate) session: Arc<SessionState>,
@@ -44,6 +53,24 @@ pub(crate) struct ChatState {
     pub(crate) window: Mutex<Option<(u64, u32)>>,
     /// The sub-agents that it was last told of.
     pub(crate) roster: Mutex<Option<Roster>>,
+    /// Between turns, this holds that agent's background commands.
+    pub(crate) agents: LiveAgents,
+    /// The children that the person has asked for during a turn, each with the words that they used.
+    pub(crate) requested_children: Mutex<Vec<(String, Work)>>,
+}
+
+impl Drop for ChatState {
+    fn drop(&mut self) {
+        self.agents.end_commands_blocking(LAST_COMMANDS);
+    }
+}
+
+/// A private copy, in which its agent and all of that one's descendants work.
+#[derive(Clone)]
+pub(crate) struct SharedCopy {
+    pub(crate) copy: Arc<dyn PrivateCopy>,
+    /// Takes the steps of the tools that work there.
+    pub(crate) recorder: Arc<dyn Recorder>,
 }
 
 /// Work that is known to be able to start, and that only needs a place in a run.
@@ -56,6 +83,14 @@ pub(crate) struct Placement {
     pub(crate) spawned_by: Option<SpawnedBy>,
     /// Cancels just this work, and whatever it starts.
     pub(crate) cancel: Cancel,
+    /// Whether the parent carries on meanwhile.
+    pub(crate) is_background: bool,
+    /// The budgets of the agents above, the nearest first.
+    pub(crate) budgets: Vec<Arc<AgentBudget>>,
+    /// The count of spawns that the agents above share, if there are any.
+    pub(crate) spawn_count: Option<Arc<AtomicUsize>>,
+    /// The private copy of an agent above.
+    pub(crate) copy: Option<SharedCopy>,
 }
 
 impl Placement {
@@ -65,11 +100,15 @@ impl Placement {
             id: supervisor.root.clone(),
             spawned_by: None,
             cancel: supervisor.cancel.child(),
+            is_background: false,
+            budgets: Vec::new(),
+            spawn_count: None,
+            copy: None,
             supervisor,
         }
     }
 
-    /// The place beneath this one for the agent `id`.
+    /// The place beneath this one for the agent `id`, which inherits only its cancellation.
     pub(crate) fn child(&self, id: RunId, call: Option<usize>) -> Self {
         Self {
             supervisor: self.supervisor.clone(),
@@ -79,6 +118,10 @@ impl Placement {
                 call,
             }),
             cancel: self.cancel.child(),
+            is_background: false,
+            budgets: Vec::new(),
+            spawn_count: None,
+            copy: None,
         }
     }
 
@@ -104,6 +147,7 @@ impl Placement {
             answer: report.answer.clone(),
             usage: report.usage,
             error: report.error.clone(),
+            activity: Box::new(report.activity.clone()),
         });
     }
 }
@@ -135,6 +179,7 @@ impl Supervisor {
     pub(crate) fn join_chat(&mut self, chat: Arc<ChatState>) {
         self.approvals.lasting = chat.answers.clone();
         self.warnings_given = chat.warnings_given.clone();
+        self.agents = chat.agents.clone();
         self.chat = Some(chat);
     }
 

@@ -4,6 +4,7 @@ mod find_skill;
 mod search;
 pub(crate) mod spawn;
 pub(crate) mod spawn_result;
+mod stop;
 
 pub use self::search::web_search;
-pub(crate) use self::{find_skill::FindSkill, search::WebSearch, spawn::SpawnTool};
+pub(crate) use self::{find_skill::FindSkill, search::WebSearch, spawn::SpawnTool, stop::StopTool};

@@ -1,16 +1,15 @@
-//! `spawn_agent`, by which a main agent starts a sub-agent, or gives a finished one a further task.
+//! `spawn_agent`, by which an agent starts a sub-agent, sends a running one a message, or gives a finished one a
+//! further task.
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, LazyLock, OnceLock,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, LazyLock, OnceLock, atomic::Ordering::Relaxed},
 };
 
+use depute_text::quoted;
 use depute_types::{
-    Arguments, BoxFuture, CallTurn, Effect, Report, Restrictions, RunId, SPAWN_AGENT, Status,
-    Subject, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
+    Arguments, BoxFuture, CallTurn, Effect, Isolate, Report, Restrictions, RunId, SPAWN_AGENT,
+    Status, Subject, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
     tool_arguments,
 };
 use parking_lot::Mutex;
@@ -20,7 +19,8 @@ use super::spawn_result;
 use crate::{
     assignment::{Assignment, Launch, StartReason},
     dispatch::arguments,
-    plan::{Environment, Roster, Spawn},
+    plan::{Environment, Parent, Roster, Spawn, may_spawn},
+    prompts,
     start_error::{FollowUpError, StartError},
     supervisor::{ChildState, Node, Work},
     threads::blocking,
@@ -35,13 +35,15 @@ tool_arguments! {
         task: String,
         /// Optional: a skill's file that drives the agent
         instructions_file: Option<String>,
-        /// Optional: a finished sub-agent's id, to give it a further task. It remembers its work
+        /// Optional: a sub-agent's id, to give it a further task. It remembers its work. A running one gets it as a message
         resume: Option<String>,
+        /// Optional: return at once. The result comes later, as a message
+        background: Option<bool>,
     }
 }
 
 /// The tool as a model is offered it, with the agents of `roster` in its description.
-pub(crate) fn spec(roster: &Roster) -> ToolSpec {
+fn spec(roster: &Roster) -> ToolSpec {
     let description = format!("{INTRODUCTION}{}", roster.listing());
     ToolSpec::new(
         SPAWN_AGENT,
@@ -49,6 +51,19 @@ pub(crate) fn spec(roster: &Roster) -> ToolSpec {
         description,
         SpawnArguments::schema(),
     )
+}
+
+/// The tool for a caller to which no result can be pushed.
+pub(crate) fn foreground_spec(roster: &Roster) -> ToolSpec {
+    let mut spec = spec(roster);
+    let properties = &mut spec.parameters["properties"];
+    properties["resume"]["description"] =
+        "Optional: a finished sub-agent's id, to give it a further task. It remembers its work"
+            .into();
+    if let Some(properties) = properties.as_object_mut() {
+        properties.remove("background");
+    }
+    spec
 }
 
 pub(crate) fn is_spawn(call: &ToolCall) -> bool {
@@ -65,6 +80,7 @@ impl Spawn {
             task,
             instructions_file,
             resume,
+            background,
         } = serde_json::from_value(arguments)?;
         Ok(Self {
             instructions_file: instructions_file
@@ -75,24 +91,25 @@ impl Spawn {
                 .map(str::trim)
                 .filter(|id| !id.is_empty())
                 .map(RunId::new),
+            background,
             by_model: true,
             ..Self::new(agent, task)
         })
     }
 }
 
-/// One main agent's `spawn_agent`.
+/// One agent's `spawn_agent`.
 pub(crate) struct SpawnTool {
     parent: Arc<Node>,
     /// The agents in the tool's description. Providers cache and sign that, so it never changes.
     roster: Roster,
     launch: Launch,
-    /// A parent that is read-only, or that isolates, has only such children, whichever session runs it.
-    inherited: Restrictions,
+    /// The parent's level, which is 0 for a main agent.
+    depth: u32,
+    /// The parent's restrictions. A part of them binds its children, whichever session runs it.
+    pub(crate) restrictions: Arc<Restrictions>,
     /// Taken at the first spawn. All children get the same, so that they share a cached prefix.
     environment: Arc<OnceLock<Environment>>,
-    /// How many calls count towards the limit on spawns.
-    spawn_count: AtomicUsize,
     /// After a resume, the record of the child that each open call had started, by the call's position.
     earlier_children: Mutex<BTreeMap<usize, Transcript>>,
 }
@@ -100,15 +117,24 @@ pub(crate) struct SpawnTool {
 /// What a call comes to.
 enum Outcome {
     /// This work is to run, as the child with this id.
-    Start(RunId, Work),
+    Start {
+        id: RunId,
+        work: Work,
+        in_background: bool,
+    },
+    /// The child with this id is running, and has got the task as a message.
+    Sent(RunId),
     /// The call's child had ended before the run stopped, and only the result was missing.
     AlreadyEnded(Box<Report>),
+    /// The same, for this background child, whose result comes as a notice.
+    Notified(RunId),
 }
 
 impl SpawnTool {
     pub(crate) fn new(
         parent: Arc<Node>,
         roster: Roster,
+        depth: u32,
         restrictions: &Restrictions,
         launch: Launch,
     ) -> Self {
@@ -116,28 +142,38 @@ impl SpawnTool {
             parent,
             roster,
             launch,
-            inherited: Restrictions::default()
-                .read_only(restrictions.is_read_only())
-                .isolated(restrictions.isolate()),
+            depth,
+            restrictions: Arc::new(restrictions.clone()),
             environment: Arc::default(),
-            spawn_count: AtomicUsize::new(0),
             earlier_children: Mutex::default(),
         }
     }
 
-    /// Has the open calls of a resumed parent continue the children that they had started, and its earlier spawns count.
-    pub(crate) fn restore(
-        &self,
-        earlier_children: BTreeMap<usize, Transcript>,
-        spawn_count: usize,
-    ) {
+    /// Has the open calls of a resumed parent continue the children that they had started.
+    pub(crate) fn restore(&self, earlier_children: BTreeMap<usize, Transcript>) {
         *self.earlier_children.lock() = earlier_children;
-        self.spawn_count.store(spawn_count, Relaxed);
     }
 
     /// Comes after each reply's calls, since the positions of the next reply's mean other calls.
     pub(crate) fn end_turn(&self) {
         self.earlier_children.lock().clear();
+    }
+
+    /// The work that continues a child where its run stopped. It is `None` for a child that has ended for good.
+    pub(crate) fn continuation(&self, record: Transcript) -> Result<Option<Work>, StartError> {
+        let had_failed = record.stopped_by_provider;
+        if !had_failed && !record.own.is_suspended() {
+            return Ok(None);
+        }
+        let session = self.parent.session();
+        match (self.launch)(
+            session,
+            Assignment::resumed(session, Box::new(record), None),
+        ) {
+            Ok(work) => Ok(Some(work)),
+            Err(_) if had_failed => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     async fn spawn(
@@ -156,21 +192,23 @@ impl SpawnTool {
             .check()
             .map_err(|stop| ToolError::stopping(stop.status, stop.reason))?;
         let report = match outcome {
+            Outcome::Sent(id) => return Ok(prompts::message_sent(&id).into()),
+            Outcome::Notified(id) => return Ok(prompts::started_in_background(&id).into()),
             Outcome::AlreadyEnded(report) => *report,
-            Outcome::Start(id, work) => {
-                let placement = self.parent.placement.child(id, Some(turn.index));
-                let child = self.parent.children.start(work, placement);
-                turn.let_next_start();
-                child
-                    .await
-                    .ok_or_else(|| ToolError::stopping(Status::Failed, "a sub-agent crashed"))?
+            Outcome::Start {
+                id,
+                work,
+                in_background: true,
+            } => {
+                self.parent
+                    .start_in_background(work, id.clone(), Some(turn.index));
+                return Ok(prompts::started_in_background(&id).into());
             }
+            Outcome::Start { id, work, .. } => self.await_child(id, work, turn).await?,
         };
 
-        let was_stopped_alone =
-            report.status == Status::Cancelled && !self.parent.placement.cancel.is_cancelled();
-        if report.status.is_unfinished() && !was_stopped_alone {
-            // The call stays open, so that a resume continues the child.
+        if report.is_suspended() {
+            // The call gets no result, so that a resume continues the child.
             return Err(ToolError::stopping(
                 report.status,
                 report.error.unwrap_or_default(),
@@ -179,92 +217,175 @@ impl SpawnTool {
         spawn_result::describe(&report, context.max_result_bytes, context.answers.clone()).await
     }
 
+    async fn await_child(
+        &self,
+        id: RunId,
+        work: Work,
+        turn: &CallTurn,
+    ) -> Result<Report, ToolError> {
+        let _paused = self.parent.step_aside();
+        let placement = self.parent.place_child(id, Some(turn.index));
+        let child = self.parent.children.start(work, placement);
+        turn.let_next_start();
+        child
+            .await
+            .ok_or_else(|| ToolError::stopping(Status::Failed, "a sub-agent crashed"))
+    }
+
     async fn decide(&self, arguments: Value, turn: &CallTurn) -> Result<Outcome, ToolError> {
+        let spawn = Spawn::from_call(arguments)?;
         let earlier = self.earlier_children.lock().remove(&turn.index);
         if let Some(record) = earlier {
-            return self.continue_child(record);
+            let in_background = spawn.background.unwrap_or(record.own.background);
+            return self.continue_child(record, in_background);
         }
-        let limit = self.parent.limits().max_spawns;
-        if self.spawn_count.fetch_add(1, Relaxed) >= limit as usize {
-            return Err(ToolError::new(format!(
+        if spawn.task.trim().is_empty() {
+            return Err(StartError::EmptyTask.into());
+        }
+        if let Some(id) = &spawn.resume
+            && self.send_if_running(id, &spawn.task).await
+        {
+            return Ok(Outcome::Sent(id.clone()));
+        }
+
+        self.count_spawn()?;
+        let (id, mut assignment, in_background) = match spawn.resume {
+            Some(id) => {
+                let (assignment, was_in_background) =
+                    Box::pin(self.follow_up(&id, spawn.task)).await?;
+                (
+                    id,
+                    assignment,
+                    spawn.background.unwrap_or(was_in_background),
+                )
+            }
+            None => {
+                let assignment = self.plan_child(spawn, turn).await?;
+                let in_background = assignment.plan.background;
+                (
+                    self.parent.children.next_id(self.parent.id()),
+                    assignment,
+                    in_background,
+                )
+            }
+        };
+        assignment.plan.restrict(&self.inherited());
+        let work = (self.launch)(self.parent.session(), assignment)?;
+        Ok(Outcome::Start {
+            id,
+            work,
+            in_background,
+        })
+    }
+
+    /// Sends `text` to the child with this id, and says whether that will read it. If not, the child isn't running.
+    async fn send_if_running(&self, id: &RunId, text: &str) -> bool {
+        let parent = &self.parent;
+        if !matches!(
+            parent.children.state(parent.id(), id),
+            Some(ChildState::Running)
+        ) {
+            return false;
+        }
+        if parent.supervisor().agents.send(id, text) {
+            return true;
+        }
+        // The child has given its answer, and is about to end.
+        parent.children.ended(id).await;
+        false
+    }
+
+    fn count_spawn(&self) -> Result<(), ToolError> {
+        let limits = self.parent.limits();
+        // A run may be resumed with a lower limit than it began with.
+        if self.depth >= limits.max_depth {
+            return Err(ToolError::denial(format!(
+                "sub-agents may be only {} deep in this run (--max-depth); do the rest yourself",
+                limits.max_depth
+            )));
+        }
+        let limit = limits.max_spawns;
+        if self.parent.spawn_count.fetch_add(1, Relaxed) >= limit as usize {
+            return Err(ToolError::denial(format!(
                 "this run has used all of its {limit} spawns (--max-spawns); do the rest yourself"
             )));
         }
-
-        let spawn = Spawn::from_call(arguments)?;
-        let (id, mut assignment) = match spawn.resume {
-            Some(id) => (id.clone(), Box::pin(self.follow_up(id, spawn.task)).await?),
-            None => {
-                let assignment = self.plan_child(spawn, turn).await?;
-                (self.parent.children.next_id(self.parent.id()), assignment)
-            }
-        };
-        assignment.plan.restrict(&self.inherited);
-        Ok(Outcome::Start(
-            id,
-            (self.launch)(self.parent.session(), assignment)?,
-        ))
+        Ok(())
     }
 
-    fn continue_child(&self, record: Transcript) -> Result<Outcome, ToolError> {
-        let report = Box::new(record.report());
-        let had_failed = record.stopped_by_provider;
-        if !had_failed && !report.status.is_unfinished() {
-            return Ok(Outcome::AlreadyEnded(report));
+    fn inherited(&self) -> Restrictions {
+        let inherited = self.restrictions.inherited();
+        // If such a child is ever resumed without its parent, it gets a copy of its own, which lacks the parent's work.
+        if self.parent.copy.lock().is_some() {
+            inherited.isolated(Isolate::AndKeep)
+        } else {
+            inherited
         }
-        let session = self.parent.session();
-        match (self.launch)(
-            session,
-            Assignment::resumed(session, Box::new(record), None),
-        ) {
-            Ok(work) => Ok(Outcome::Start(report.id, work)),
-            Err(_) if had_failed => Ok(Outcome::AlreadyEnded(report)),
+    }
+
+    fn continue_child(
+        &self,
+        record: Transcript,
+        in_background: bool,
+    ) -> Result<Outcome, ToolError> {
+        let report = Box::new(record.report());
+        match self.continuation(record) {
+            Ok(Some(work)) => Ok(Outcome::Start {
+                id: report.id,
+                work,
+                in_background,
+            }),
+            Ok(None) if self.parent.mailbox.awaits(&report.id) => Ok(Outcome::Notified(report.id)),
+            Ok(None) => Ok(Outcome::AlreadyEnded(report)),
             // As the call's result, a fault such as a missing key would lose the child's work for good.
             Err(error) => Err(ToolError::stopping(Status::Failed, error.to_string())),
         }
     }
 
-    async fn plan_child(&self, spawn: Spawn, turn: &CallTurn) -> Result<Assignment, StartError> {
+    async fn plan_child(&self, mut spawn: Spawn, turn: &CallTurn) -> Result<Assignment, ToolError> {
+        spawn.parent = Parent {
+            depth: self.depth,
+            inherited: self.inherited(),
+        };
         let session = self.parent.session().clone();
+        let restrictions = self.restrictions.clone();
         let environment = self.environment.clone();
         let no_writes_since = turn.no_writes_since;
         blocking(move || {
             let planner = &session.planner;
             // The spawns of one reply share one look at the agent files, unless a call between them wrote something.
             let agents = planner.registry.agents_since(no_writes_since);
-            let plan = planner.plan_named(
-                &agents,
-                &spawn,
-                environment.get_or_init(|| planner.environment()),
-            )?;
-            Assignment::fresh(plan, spawn.task)
+            let environment = environment.get_or_init(|| planner.environment());
+            let plan = planner.plan_named(&agents, &spawn, environment)?;
+            if !may_spawn(&restrictions, &plan.name, &agents) {
+                return Err(ToolError::denial(format!(
+                    "spawn_agent was denied: you may spawn only {}",
+                    quoted(restrictions.spawnable().into_iter().flatten())
+                )));
+            }
+            Ok(Assignment::fresh(plan, spawn.task)?)
         })
         .await
     }
 
-    /// A child that has ended holds no memory, so its history comes from the record.
-    async fn follow_up(&self, id: RunId, task: String) -> Result<Assignment, StartError> {
+    /// A child that has ended holds no memory, so its history comes from the record. This also says whether the child
+    /// last ran in the background.
+    async fn follow_up(&self, id: &RunId, task: String) -> Result<(Assignment, bool), StartError> {
         let refusal = |error| StartError::FollowUp(id.clone(), error);
-        match self.parent.children.state(self.parent.id(), &id) {
-            Some(ChildState::Ended(_)) => {}
-            Some(ChildState::Running) => return Err(refusal(FollowUpError::StillRunning)),
-            None => return Err(refusal(FollowUpError::NotOfThisAgent)),
+        let Some(ChildState::Ended(report)) = self.parent.children.state(self.parent.id(), id)
+        else {
+            return Err(refusal(FollowUpError::NotOfThisAgent));
+        };
+        if self.parent.mailbox.awaits(id) {
+            return Err(refusal(FollowUpError::ResultUnread));
         }
-        if task.trim().is_empty() {
-            return Err(StartError::EmptyTask);
-        }
-        let recorder = self
-            .parent
-            .supervisor()
-            .recorder()
-            .ok_or_else(|| refusal(FollowUpError::NotRecorded))?;
+        let recorder = self.parent.supervisor().recorder();
+        let recorder = recorder.ok_or_else(|| refusal(FollowUpError::NotRecorded))?;
         let child = id.clone();
         let record = blocking(move || recorder.recall(&child)).await;
         let record = record.map_err(|error| refusal(FollowUpError::Record(error)))?;
-        Ok(
-            Assignment::resumed(self.parent.session(), Box::new(record), Some(task))
-                .because(StartReason::FollowUp),
-        )
+        let assignment = Assignment::resumed(self.parent.session(), Box::new(record), Some(task));
+        Ok((assignment.because(StartReason::FollowUp), report.background))
     }
 }
 
@@ -280,6 +401,8 @@ impl Tool for SpawnTool {
         };
         if let Some(ChildState::Ended(report)) = self.parent.children.state(self.parent.id(), &id) {
             arguments["agent"] = report.agent.into();
+        } else if let Some(name) = self.parent.supervisor().agents.name_of(&id) {
+            arguments["agent"] = name.into();
         }
     }
 

@@ -1,14 +1,14 @@
 //! What a model is told of a sub-agent that it spawned.
 
 use camino::Utf8PathBuf;
-use depute_text::cut;
+use depute_text::{count, cut, one_line, quoted};
 use depute_types::{Isolation, IsolationState, Report, ToolError, ToolOutput};
 
 use crate::{notices, overflow};
 
 const MAX_ANSWER_BYTES: usize = 16_000;
 
-/// The child's answer, its status, and our own record of the files that it changed, in about `max_bytes`. A child that
+/// The child's answer, its status, and our own record of its calls and of the files that it changed, in about `max_bytes`. A child that
 /// didn't succeed is an error. An answer that is too long is saved whole in `answers_folder`.
 pub(crate) async fn describe(
     child: &Report,
@@ -22,7 +22,11 @@ pub(crate) async fn describe(
         .as_ref()
         .map(|isolation| conflicts(isolation, max_bytes / 8))
         .unwrap_or_default();
-    let text = format!("{answer}\n\n[{status}]\n{conflicts}[id: {}]", child.id);
+    let evidence = evidence_line(child);
+    let text = format!(
+        "{answer}\n\n[{status}]\n{conflicts}[{evidence}]\n[id: {}]",
+        child.id
+    );
     let text = text.trim_start_matches('\n');
     if child.is_success() {
         Ok(text.into())
@@ -65,6 +69,53 @@ fn status_line(child: &Report, max_file_chars: usize) -> String {
         parts.extend(notices::unimported_commits(isolation, &child.id));
     }
     parts.join("; ")
+}
+
+/// What the record shows that the child did, whatever its answer claims.
+fn evidence_line(child: &Report) -> String {
+    let activity = &child.activity;
+    let mut parts = vec![match activity.calls {
+        0 => "Made no calls".to_owned(),
+        calls => format!("Made {}", count(calls as usize, "call")),
+    }];
+    if activity.failed > 0 {
+        parts.push(format!("{} failed", activity.failed));
+    }
+    if activity.denied > 0 {
+        parts.push(format!("{} denied", activity.denied));
+    }
+    if !activity.failed_commands.is_empty() {
+        let commands = activity
+            .failed_commands
+            .iter()
+            .map(|command| one_line(command, 80));
+        parts.push(format!("failed commands: {}", quoted(commands)));
+    }
+    if let Some(verification) = &child.verification {
+        let verdict = if verification.passed {
+            "passed"
+        } else {
+            "failed"
+        };
+        let command = one_line(&verification.command, 80);
+        let attempts = count(verification.attempts as usize, "attempt");
+        parts.push(format!(
+            "the verification `{command}` {verdict} after {attempts}"
+        ));
+    }
+    parts.join("; ")
+}
+
+/// The text of [`describe`], whether or not the child succeeded.
+pub(crate) async fn text(
+    child: &Report,
+    max_bytes: usize,
+    answers_folder: Option<Utf8PathBuf>,
+) -> String {
+    match describe(child, max_bytes, answers_folder).await {
+        Ok(output) => output.text,
+        Err(error) => error.to_string(),
+    }
 }
 
 /// The lines that collide in a change that conflicts, and how to have that settled.

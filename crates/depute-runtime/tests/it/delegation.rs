@@ -133,7 +133,7 @@ async fn the_report_sums_its_children_and_one_failure_spoils_only_itself() {
     assert_eq!(
         last.results()[0].text,
         format!(
-            "wrote\n\n[status: completed; changed files (2): a/b, z]\n[id: {}.1]",
+            "wrote\n\n[status: completed; changed files (2): a/b, z]\n[Made 2 calls]\n[id: {}.1]",
             report.id
         )
     );

@@ -1,4 +1,10 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use depute_catalog::Catalog;
 use depute_journal::Journal;
@@ -9,8 +15,8 @@ use depute_sandbox::Sandbox;
 use depute_testkit::{Reply, ScriptedModel, World};
 use depute_tools::Workspace;
 use depute_types::{
-    BoxFuture, Cancel, Effect, Event, Limits, Report, Status, Tool, ToolContext, ToolError,
-    ToolOutput, ToolSpec,
+    BoxFuture, Cancel, Effect, Event, Limits, Report, Status, Subject, Tool, ToolContext,
+    ToolError, ToolOutput, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -31,6 +37,8 @@ pub(crate) struct Lab {
 pub(crate) struct Pretend {
     pub(crate) began: Mutex<Vec<String>>,
     pub(crate) recovered: Mutex<usize>,
+    /// How many of the next commands fail.
+    pub(crate) failures: AtomicUsize,
 }
 
 impl Tool for Pretend {
@@ -60,10 +68,26 @@ impl Tool for Pretend {
                 .for_each(|warning| context.warn(warning));
             if stopped {
                 Err(ToolError::new("stopped"))
+            } else if self
+                .failures
+                .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+                .is_ok()
+            {
+                Err(ToolError::new("2 tests failed\n[exit code 1]"))
             } else {
                 Ok("ran".into())
             }
         })
+    }
+
+    /// An `opaque` call doesn't say what it runs, as a host's own tool may not.
+    fn subjects(&self, arguments: &Value, _: &ToolContext) -> Vec<Subject> {
+        match arguments["command"].as_str() {
+            Some(command) if arguments["opaque"].is_null() => {
+                vec![Subject::Command(command.into())]
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn winds_down(&self) -> bool {
@@ -218,4 +242,31 @@ pub(crate) fn bash(command: &str) -> Reply {
 /// A call that differs from turn to turn, and so is no loop.
 pub(crate) fn look(turn: usize) -> Reply {
     Reply::call("glob", json!({"pattern": turn.to_string()}))
+}
+
+/// One call for each task, which starts `agent` in the background.
+pub(crate) fn in_background<const N: usize>(agent: &str, tasks: [&str; N]) -> Reply {
+    let mut reply = Reply::default();
+    for task in tasks {
+        let arguments = json!({"agent": agent, "task": task, "background": true});
+        reply = reply.and_call("spawn_agent", arguments);
+    }
+    reply
+}
+
+/// The ids that the results in this request end with, in order.
+pub(crate) fn ids_in(request: &depute_testkit::Request) -> Vec<String> {
+    let id_of = |text: &str| Some(text.rsplit_once("[id: ")?.1.strip_suffix(']')?.to_owned());
+    let results = request.results();
+    results
+        .iter()
+        .filter_map(|result| id_of(&result.text))
+        .collect()
+}
+
+/// The messages in this request that are notices.
+pub(crate) fn notices_in(request: &depute_testkit::Request) -> Vec<&str> {
+    let mut texts = request.user_texts();
+    texts.retain(|text| text.starts_with("[News of your background work"));
+    texts
 }

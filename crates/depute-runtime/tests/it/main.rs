@@ -3,6 +3,8 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
 mod approvals;
+mod background;
+mod background_properties;
 mod batches;
 mod budgets;
 mod delegation;
@@ -10,8 +12,10 @@ mod endings;
 mod events;
 mod lab;
 mod loose_models;
+mod nesting;
 mod recording;
 mod restrictions;
 mod resuming;
 mod supervision;
 mod surroundings;
+mod verifying;

@@ -64,7 +64,7 @@ async fn read_only_binds_the_parent_and_every_child_whichever_session_planned_or
         assert!(is_untouched(&lab), "{planned} {started}");
         assert_eq!(
             lab.model.last().tool_names(),
-            ["read_file", "glob", "grep", "git", "spawn_agent"]
+            ["read_file", "glob", "grep", "git", "stop", "spawn_agent"]
         );
     }
 }

@@ -85,7 +85,7 @@ async fn stopping_a_parent_stops_its_children() {
 async fn a_message_reaches_only_its_agent_before_the_next_request() {
     let lab = two_children();
     run_and(&lab, |agents, root| {
-        agents.mailbox(&root.child(1)).unwrap().send("Hurry up.")
+        assert!(agents.send(&root.child(1), "Hurry up."))
     })
     .await;
     assert_eq!(

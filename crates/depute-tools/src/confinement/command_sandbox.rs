@@ -1,11 +1,20 @@
 //! Works out which paths the commands of one project may read and write.
 
-use std::{ffi::OsString, fs, io, os::unix::fs::DirBuilderExt, process::Command};
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs, io,
+    os::unix::fs::DirBuilderExt,
+    process::Command,
+    sync::{Arc, Weak},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{Confiner, Reach};
+use depute_confine::{Confiner, Loopback, Reach};
 use depute_git::{configuration, layout};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
+use depute_types::RunId;
+use parking_lot::Mutex;
 
 use super::settings::{Confinement, variable};
 use crate::original::Original;
@@ -33,6 +42,9 @@ pub(crate) struct CommandSandbox {
     outside_git_folders: Vec<Utf8PathBuf>,
     /// One of Depute's own folders that lies in the project, if any does.
     private_folder: Option<Utf8PathBuf>,
+    has_network: bool,
+    /// The loopback of each agent that has a background command. It lasts while a command uses it.
+    loopbacks: Mutex<HashMap<RunId, Weak<Loopback>>>,
     /// The commands' `$TMPDIR`.
     tmpdir: Utf8PathBuf,
     /// Holds `covers`, `tmpdir` and the commands' `/tmp`, and removes them when it is dropped.
@@ -108,6 +120,8 @@ impl CommandSandbox {
                 .iter()
                 .find(|path| path.starts_with(project))
                 .cloned(),
+            has_network: confinement.network,
+            loopbacks: Mutex::default(),
             tmpdir,
             _scratch: scratch,
         })
@@ -140,6 +154,29 @@ impl CommandSandbox {
             }
         }
         Ok(reach)
+    }
+
+    /// Puts a command on the loopback of its agent's background commands, so that it can reach their ports. The first
+    /// background command makes that loopback. The error says why its ports will be out of reach.
+    pub(crate) fn share_loopback(
+        &self,
+        agent: &RunId,
+        reach: &mut Reach,
+        is_background: bool,
+    ) -> io::Result<()> {
+        if self.has_network {
+            return Ok(());
+        }
+        let mut loopbacks = self.loopbacks.lock();
+        let loopback = match loopbacks.get(agent).and_then(Weak::upgrade) {
+            Some(loopback) => loopback,
+            None if is_background => self.confiner.new_loopback(reach)?,
+            None => return Ok(()),
+        };
+        loopbacks.retain(|_, loopback| loopback.strong_count() > 0);
+        loopbacks.insert(agent.clone(), Arc::downgrade(&loopback));
+        reach.share_loopback(loopback);
+        Ok(())
     }
 
     fn writable_folders(&self, write_paths: Option<&[Utf8PathBuf]>) -> Vec<Utf8PathBuf> {

@@ -1,6 +1,7 @@
 //! What the control files held when commands began, kept so that it can be put back.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io,
     os::unix::fs::{FileExt, MetadataExt},
@@ -9,8 +10,9 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use depute_confine::Reach;
 use depute_sandbox::{Entry, Inbox, Sandbox, ScratchFolder};
-use depute_types::Content;
+use depute_types::{Content, RunId};
 use rustix::fs::{Mode, OFlags};
 
 use super::{
@@ -37,6 +39,8 @@ pub(super) struct Baseline {
     pub(super) latest_command: SystemTime,
     /// Only while no command runs do the files on the disk count as the user's.
     pub(super) running_commands: usize,
+    /// What each background command among those can write. It is `None` for one that isn't confined.
+    pub(super) background_commands: BTreeMap<RunId, Option<Reach>>,
     /// Hears of Depute's own writes while commands run.
     pub(super) inbox: Option<Inbox>,
     pub(super) history: History,
@@ -59,6 +63,7 @@ impl Baseline {
             first_command: now,
             latest_command: now,
             running_commands: 0,
+            background_commands: BTreeMap::new(),
             inbox: None,
             history: History::default(),
             planted,
@@ -98,6 +103,21 @@ impl Baseline {
             self.planted.forget_version(path, bytes);
         }
         self.versions.add(path, content);
+    }
+
+    /// Makes what is at `path` now what should be there, unless it is that already.
+    pub(super) fn accept_current(&mut self, path: &Path) {
+        let Some(Ok(content)) = Utf8Path::from_path(path).map(|file| self.read(file)) else {
+            return;
+        };
+        let is_known = match (self.versions.expected(path), &content) {
+            (Expected::Absent, None) => true,
+            (Expected::File(expected), Some(content)) => expected == *content,
+            _ => false,
+        };
+        if !is_known {
+            self.accept(path, content.as_ref());
+        }
     }
 
     /// Accepts what Depute itself has written, and gives the lock that keeps further writes waiting.

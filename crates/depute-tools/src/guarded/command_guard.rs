@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::Reach;
 use depute_git::Layout;
 use depute_sandbox::{ScratchFolder, real_path};
-use depute_types::{Edit, ToolContext};
+use depute_types::{Edit, RunId, ToolContext};
 use tokio::task::{JoinError, spawn_blocking};
 
 use super::{
@@ -31,6 +31,8 @@ pub(crate) struct CommandGuard {
     caller: ToolContext,
     /// What the command can write, if it is confined. A change anywhere else is the user's.
     reach: Option<Reach>,
+    /// The command's id, if it runs in the background.
+    background: Option<RunId>,
     is_finished: bool,
 }
 
@@ -97,8 +99,75 @@ impl CommandGuard {
             workspace: workspace.clone(),
             caller: caller.clone(),
             reach: reach.cloned(),
+            background: None,
             is_finished: false,
         })
+    }
+
+    /// Comes before a command that outlives its call starts. The user works in the project meanwhile, so
+    /// where it can, this closes the working tree's folders of control files too. Their changes there then stay.
+    pub(crate) fn move_to_background(
+        &mut self,
+        id: RunId,
+        reach: Option<&mut Reach>,
+        closes_parts: bool,
+    ) {
+        let mut slot = self.workspace.guarded.baseline.lock();
+        let Some(baseline) = &mut *slot else {
+            return;
+        };
+        if let Some(reach) = reach
+            && closes_parts
+            && self.workspace.protects_control_files()
+        {
+            let project = self.workspace.sandbox.base();
+            // A single file is left open, since an editor that replaces it would take its mount away.
+            for place in baseline.survey.utf8_places() {
+                if place.is_dir() && !project.starts_with(place) {
+                    reach.protect(place);
+                }
+            }
+            self.reach = Some(reach.clone());
+        }
+        baseline
+            .background_commands
+            .insert(id.clone(), self.reach.clone());
+        self.background = Some(id);
+    }
+
+    /// Puts back what background commands have changed so far, and accepts what none of them could
+    /// have. While another command runs, this is left to that one's end. Gives a note for the model.
+    pub(crate) fn check_meanwhile(&self) -> String {
+        let mut slot = self.workspace.guarded.baseline.lock();
+        let Some(baseline) = &mut *slot else {
+            return String::new();
+        };
+        if baseline.running_commands > baseline.background_commands.len()
+            || !self.workspace.protects_control_files()
+        {
+            return String::new();
+        }
+        let reaches: Vec<_> = baseline.background_commands.values().cloned().collect();
+        let could_write = |path: &Path| reaches.iter().any(|reach| can_write(reach.as_ref(), path));
+        let findings = self.review_as(baseline, &could_write);
+        for path in baseline
+            .survey
+            .changed(&findings.survey)
+            .into_values()
+            .flatten()
+        {
+            if !could_write(&path) {
+                baseline.accept_current(&path);
+            }
+        }
+        let mut note = String::new();
+        if !findings.breaches.is_empty() {
+            note = self
+                .workspace
+                .act_on(findings, baseline, WHEN, &self.caller);
+        }
+        let _ = baseline.versions.flush();
+        note
     }
 
     /// Comes after the command. It asks a person who is present, and puts back what they don't
@@ -165,6 +234,9 @@ impl CommandGuard {
             .act_on(findings, baseline, WHEN, &self.caller);
         // This matters only after a kill, and the next command reports a failure.
         let _ = baseline.versions.flush();
+        if let Some(id) = &self.background {
+            baseline.background_commands.remove(id);
+        }
         baseline.running_commands -= 1;
         if baseline.running_commands == 0 {
             baseline.inbox = None;
@@ -174,6 +246,10 @@ impl CommandGuard {
     }
 
     fn review(&self, baseline: &mut Baseline) -> Findings {
+        self.review_as(baseline, &|path| can_write(self.reach.as_ref(), path))
+    }
+
+    fn review_as(&self, baseline: &mut Baseline, could_write: &dyn Fn(&Path) -> bool) -> Findings {
         let remedy = if self.workspace.protects_control_files() {
             Remedy::PutBack
         } else {
@@ -181,7 +257,7 @@ impl CommandGuard {
         };
         let review = Review {
             workspace: &self.workspace,
-            could_write: &|path| self.could_write(path),
+            could_write,
             remedy: &|_| remedy,
         };
         let nested = self.workspace.new_nested_places();
@@ -189,13 +265,12 @@ impl CommandGuard {
             baseline.survey.changed(now)
         })
     }
+}
 
-    fn could_write(&self, path: &Path) -> bool {
-        let path = path.to_string_lossy();
-        self.reach
-            .as_ref()
-            .is_none_or(|reach| reach.writes(Utf8Path::new(&path)))
-    }
+/// Whether a command with this reach can write `path`. One without a reach isn't confined.
+fn can_write(reach: Option<&Reach>, path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    reach.is_none_or(|reach| reach.writes(Utf8Path::new(&path)))
 }
 
 impl Drop for CommandGuard {

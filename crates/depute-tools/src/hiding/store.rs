@@ -33,7 +33,7 @@ impl Store {
 
     /// What an earlier process saved for the run of `agent`. Only the first call for a run returns anything.
     pub(super) fn load_once(&mut self, agent: &RunId) -> Option<Memory> {
-        let run = top_run(agent);
+        let run = agent.root();
         let path = self.path_of(&run);
         let Entry::Vacant(entry) = self.saved.entry(run) else {
             return None;
@@ -44,7 +44,7 @@ impl Store {
 
     /// Saves `memory` for the run of `agent`, unless no withheld content has been learned since the last time.
     pub(super) fn save(&mut self, agent: &RunId, memory: &Memory) -> io::Result<()> {
-        let run = top_run(agent);
+        let run = agent.root();
         if memory.start.is_none() || self.saved.get(&run) == Some(&memory.updated) {
             return Ok(());
         }
@@ -79,12 +79,5 @@ impl Store {
             }
         }
         Ok(())
-    }
-}
-
-fn top_run(agent: &RunId) -> RunId {
-    match agent.lineage() {
-        Some((parent, _)) => top_run(&parent),
-        None => agent.clone(),
     }
 }

@@ -159,12 +159,15 @@ pub struct ToolResult {
     pub image: Option<Image>,
     /// Whether the call failed.
     pub is_error: bool,
+    /// Whether it failed because a rule, a guard or a person refused it.
+    pub is_denied: bool,
 }
 
 impl ToolResult {
     /// The result of `call`.
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();
+        let is_denied = outcome.as_ref().is_err_and(ToolError::is_denial);
         let ToolOutput { text, image } = match outcome {
             Ok(output) => output,
             Err(error) => ToolOutput::from(error.to_string()),
@@ -175,6 +178,7 @@ impl ToolResult {
             text,
             image,
             is_error,
+            is_denied,
         }
     }
 }

@@ -12,6 +12,8 @@ pub struct Brief {
     pub kind: RunKind,
     /// Who started the agent, unless it is the root of its run.
     pub spawned_by: Option<SpawnedBy>,
+    /// The agent's level: 1 for a sub-agent that a main agent or a person started, and one more for each below that.
+    pub depth: u32,
     /// The task, followed by any prompts that the agent was resumed with.
     pub task: String,
     /// The agent's model, then any that follow if that is retired.
@@ -35,6 +37,11 @@ pub struct Brief {
 pub enum RunKind {
     /// A sub-agent, which does one task and spawns nobody.
     SubAgent,
+    /// A sub-agent that may spawn others.
+    Delegating {
+        /// The name and the description of each agent that it was told of.
+        roster: Vec<(String, String)>,
+    },
     /// A main agent, which delegates.
     Main {
         /// The name and the description of each agent that it was told of.
@@ -63,6 +70,7 @@ impl Brief {
             agent: agent.into(),
             kind: RunKind::SubAgent,
             spawned_by: None,
+            depth: 1,
             task: task.into(),
             models: vec![model],
             thinking_level: None,

@@ -14,6 +14,8 @@ pub struct CommandChanges {
     pub losses: Vec<Loss>,
     /// What happened to git's history.
     pub repositories: Vec<ChangedRepository>,
+    /// Whether only background commands were running, so that the changes may as well be the user's.
+    pub is_background: bool,
 }
 
 impl CommandChanges {

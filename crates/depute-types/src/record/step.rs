@@ -6,7 +6,7 @@ use camino::Utf8Path;
 
 use crate::{
     AssistantMessage, Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report,
-    Restrictions, RunId, ThinkingLevel, ToolResult, Transcript, Usage,
+    Restrictions, RunId, ThinkingLevel, ToolResult, Transcript, Usage, Verification,
 };
 
 /// Where runs are recorded.
@@ -52,6 +52,14 @@ pub enum Step<'a> {
     Restricted(&'a Restrictions),
     /// The agent is sent this user message.
     Told(&'a str),
+    /// This message was left for the agent while it worked. It is pending until the agent is [told](Self::Told).
+    Mailed(&'a str),
+    /// The agent is owed a notice of the end of this background child or command.
+    Awaiting(&'a RunId),
+    /// The agent is sent this user message, which is the end notice of these children and commands.
+    Notified(&'a [RunId], &'a str),
+    /// A command has checked the agent's answer.
+    Verified(&'a Verification),
     /// The agent's model gave this reply.
     Replied(&'a AssistantMessage),
     /// A request to this model used this much.
@@ -82,6 +90,10 @@ pub enum Step<'a> {
     Commanded(&'a CommandChanges),
     /// All that the agent's command changed has been recorded. Without this step, the record has a gap.
     CommandEnded,
+    /// As [`CommandBegan`](Self::CommandBegan), for a command that outlives its call.
+    BackgroundCommandBegan(&'a Utf8Path),
+    /// As [`CommandEnded`](Self::CommandEnded), for one such command.
+    BackgroundCommandEnded,
     /// These changes to control files, made while the agent's command ran, are about to be put back. They are kept,
     /// so that a person can apply them.
     PutBack(&'a [Edit]),

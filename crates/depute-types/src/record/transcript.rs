@@ -1,6 +1,10 @@
 //! One agent's state, as it is read back from a record.
 
-use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::SystemTime,
+};
 
 use camino::Utf8PathBuf;
 
@@ -69,38 +73,33 @@ pub struct Transcript {
     pub children_by_call: BTreeMap<usize, RunId>,
     /// How many of the agent's calls have started a child or followed up on one.
     pub spawn_count: usize,
+    /// The background children and commands of whose end the agent has yet to be told.
+    pub awaited: BTreeSet<RunId>,
 }
 
 impl Transcript {
-    /// This transcript, and then those of the agent's children.
+    /// This transcript, and then those of all agents beneath it, each before its children.
     pub fn agents(&self) -> impl Iterator<Item = &Self> + Clone {
-        std::iter::once(self).chain(&self.children)
+        let mut agents = vec![self];
+        for child in &self.children {
+            agents.extend(child.agents());
+        }
+        agents.into_iter()
+    }
+
+    /// The transcript of this agent, or of one beneath it, by its id.
+    pub fn find(&self, id: &RunId) -> Option<&Self> {
+        if self.own.id == *id {
+            return Some(self);
+        }
+        let mut children = self.children.iter();
+        children.find(|child| id.is_within(&child.own.id))?.find(id)
     }
 
     /// Whether the agent's [kept](Self::kept) change was [put back](crate::Step::PutBack), and isn't from a private
     /// copy.
     pub fn has_put_back(&self) -> bool {
         self.own.isolation.is_none() && !self.is_in_copy && !self.kept.edits.is_empty()
-    }
-
-    /// Finds a child by its number, as a person typed it. The error is a message for that person.
-    pub fn child(&self, number: &str) -> Result<&Self, String> {
-        if let Ok(wanted) = number.parse::<usize>() {
-            for child in &self.children {
-                if child
-                    .own
-                    .id
-                    .lineage()
-                    .is_some_and(|(_, number)| number == wanted)
-                {
-                    return Ok(child);
-                }
-            }
-        }
-        let id = &self.own.id;
-        Err(format!(
-            "the run {id} has no child `{number}`; `depute runs {id}` lists them"
-        ))
     }
 
     /// Whether any of the agent's children was started by a person, and not by a call.
@@ -134,6 +133,7 @@ impl Transcript {
             merged: BTreeMap::new(),
             children_by_call: BTreeMap::new(),
             spawn_count: 0,
+            awaited: BTreeSet::new(),
         }
     }
 
@@ -166,6 +166,7 @@ impl Transcript {
         match self.open_calls.get_mut(index) {
             Some(state @ CallState::Done(_)) => {
                 *state = CallState::Pending;
+                self.own.activity.reopen();
                 true
             }
             _ => false,

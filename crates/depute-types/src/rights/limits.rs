@@ -23,6 +23,9 @@ pub struct Limits {
     pub max_parallel: u32,
     /// `spawn_agent` calls in a run.
     pub max_spawns: u32,
+    /// How many levels of sub-agents there may be. With 1, a sub-agent never delegates.
+    #[serde(deserialize_with = "count")]
+    pub max_depth: u32,
     /// How long a server may be silent before the request is sent again.
     #[serde(deserialize_with = "seconds")]
     pub stall_timeout: Duration,
@@ -56,6 +59,7 @@ impl Default for Limits {
             timeout: Duration::from_secs(1800),
             max_parallel: 64,
             max_spawns: 256,
+            max_depth: 1,
             stall_timeout: Duration::from_secs(300),
             max_commands: None,
             max_tokens: None,

@@ -1,8 +1,9 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use camino::Utf8PathBuf;
 use serde::Serialize;
 
-use crate::{ModelRef, RunId, Status, Usage, WaitCause};
+use crate::{CallCounts, ModelRef, RunId, Status, Usage, Verification, WaitCause};
 
 /// Watches a run. It only informs, so it should return quickly.
 pub trait Observer: Send + Sync {
@@ -65,12 +66,14 @@ impl Event {
 #[expect(missing_docs, reason = "each variant's sentence covers its fields")]
 pub enum EventKind {
     /// The agent began its `task` on `model`. `cheaper_default` says that this model is its provider's default for
-    /// sub-agents, and cheaper than the session's.
+    /// sub-agents, and cheaper than the session's. In the `background`, its parent doesn't wait for it.
     Started {
         model: ModelRef,
         task: String,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         cheaper_default: bool,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        background: bool,
     },
     /// It sent a request to `model`, which voids the text of an earlier attempt.
     Request { model: ModelRef },
@@ -89,6 +92,18 @@ pub enum EventKind {
         is_error: bool,
         summary: String,
     },
+    /// It read this `text`, which its parent or a person sent while it worked.
+    Message { text: String },
+    /// It started `command` in the background, whose `output` goes to a file.
+    CommandStarted {
+        command_id: RunId,
+        command: String,
+        output: Utf8PathBuf,
+    },
+    /// It was told, in one message, that the background agents and commands with these `ids` have ended.
+    Notified { ids: Vec<RunId> },
+    /// Its answer was checked.
+    Verified { verification: Verification },
     /// It waits for this `cause`, and for so many `seconds` if that is known.
     Waiting {
         cause: WaitCause,
@@ -110,5 +125,6 @@ pub enum EventKind {
         answer: String,
         usage: Usage,
         error: Option<String>,
+        activity: Box<CallCounts>,
     },
 }

@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::{cmp::Ordering, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +25,54 @@ impl RunId {
         Some((Self::new(parent), number.parse().ok()?))
     }
 
-    /// What a person types, `ID` or `ID.2`, as the run and the number of any child.
+    /// The id of the whole run that this agent or background command belongs to.
+    #[must_use]
+    pub fn root(&self) -> Self {
+        match self.0.split_once('.') {
+            Some((root, _)) => Self::new(root),
+            None => self.clone(),
+        }
+    }
+
+    /// What follows the run's id, such as `2.1`. It is `None` for the root of a run.
+    pub fn path(&self) -> Option<&str> {
+        Self::split(&self.0).1
+    }
+
+    /// Whether this is `ancestor`, or the id of something beneath it.
+    pub fn is_within(&self, ancestor: &Self) -> bool {
+        self.0
+            .strip_prefix(ancestor.as_str())
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Compares two ids of one run as a tree is read: a parent before its children, and those by their numbers.
+    pub fn cmp_in_tree(&self, other: &Self) -> Ordering {
+        // A number with fewer digits is the smaller.
+        let by_length = |part| (str::len(part), part);
+        let own_parts = self.0.split('.').map(by_length);
+        own_parts.cmp(other.0.split('.').map(by_length))
+    }
+
+    /// Splits what a person types, such as `ID` or `ID.2.1`, into the run and the [path](Self::path) of any agent.
     pub fn split(typed: &str) -> (&str, Option<&str>) {
-        typed
-            .split_once('.')
-            .map_or((typed, None), |(run, number)| (run, Some(number)))
+        match typed.split_once('.') {
+            Some((run, path)) => (run, Some(path)),
+            None => (typed, None),
+        }
+    }
+
+    /// The id of what lies at `path`, such as `2.1`, beneath this agent. A number may have leading zeros.
+    #[must_use]
+    pub fn join(&self, path: &str) -> Self {
+        let mut id = self.clone();
+        for part in path.split('.') {
+            id = match part.parse() {
+                Ok(number) => id.child(number),
+                Err(_) => Self::new(&format!("{id}.{part}")),
+            };
+        }
+        id
     }
 
     /// Its text.

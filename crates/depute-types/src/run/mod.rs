@@ -2,6 +2,7 @@
 
 mod cancel;
 mod event;
+mod evidence;
 mod id;
 mod isolation;
 mod report;
@@ -9,6 +10,7 @@ mod wait;
 
 pub use cancel::Cancel;
 pub use event::{Event, EventKind, Observer};
+pub use evidence::{CallCounts, Verification};
 pub use id::RunId;
 pub use isolation::{Isolation, IsolationState};
 pub use report::{Report, Status};

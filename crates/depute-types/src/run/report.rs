@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, fmt};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{Isolation, ModelRef, RunId, Usage};
+use crate::{CallCounts, Isolation, ModelRef, RunId, Usage, Verification};
 
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,6 +77,17 @@ pub struct Report {
     /// What came of its changes, if it worked in a private copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    /// How its own calls went.
+    pub activity: CallCounts,
+    /// What came of the command that checked its answer, if one ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
+    /// Whether its parent carried on while it worked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// Whether it alone was stopped, or reached a cost limit of its own, while the rest of the run continued.
+    #[serde(skip)]
+    pub ended_alone: bool,
 }
 
 impl Report {
@@ -95,6 +106,10 @@ impl Report {
             error: None,
             output: None,
             isolation: None,
+            activity: CallCounts::default(),
+            verification: None,
+            background: false,
+            ended_alone: false,
         }
     }
 
@@ -102,6 +117,20 @@ impl Report {
     pub fn is_success(&self) -> bool {
         self.status == Status::Completed
             && !self.isolation.as_ref().is_some_and(Isolation::has_failed)
+    }
+
+    /// Whether the agent was stopped with its whole run, so that resuming the run continues it.
+    pub fn is_suspended(&self) -> bool {
+        self.status.is_unfinished() && !self.ended_alone
+    }
+
+    /// This report, and then those of all agents beneath it, each before its children.
+    pub fn agents(&self) -> Vec<&Self> {
+        let mut agents = vec![self];
+        for child in &self.children {
+            agents.extend(child.agents());
+        }
+        agents
     }
 
     /// Adds a child, with its usage, changed files and warnings.

@@ -19,6 +19,10 @@ pub enum WaitCause {
     StartingServers,
     /// The agent's history is being summarised.
     Summarising,
+    /// The agent has answered, and waits for its background children or for a message.
+    Children,
+    /// A command is checking the agent's answer.
+    Verifying,
     /// The model's provider holds the request back, and gives this reason.
     Provider(String),
 }
@@ -33,6 +37,8 @@ impl fmt::Display for WaitCause {
             Self::Approval => "awaiting approval",
             Self::StartingServers => "starting MCP servers",
             Self::Summarising => "summarising a long history",
+            Self::Children => "waiting for sub-agents",
+            Self::Verifying => "verifying",
             Self::Provider(reason) => reason,
         })
     }

@@ -54,6 +54,11 @@ pub trait Tool: Send + Sync {
         Box::pin(async { Vec::new() })
     }
 
+    /// Whether a call can leave a command running, through [`ToolContext::background`]. Its agent then gets `stop` too.
+    fn has_background_commands(&self) -> bool {
+        false
+    }
+
     /// Whether a call ends by itself soon after [`ToolContext::cancel`] fires. It then gets a few seconds to
     /// do so before it is dropped, and its agent ends only afterwards. That suits work on another thread.
     fn winds_down(&self) -> bool {

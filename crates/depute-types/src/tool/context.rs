@@ -7,7 +7,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use parking_lot::Mutex;
 
-use crate::{AccessFilter, CallTurn, Cancel, Person, Recorder, RunId, Step};
+use crate::{AccessFilter, BackgroundCommands, CallTurn, Cancel, Person, Recorder, RunId, Step};
 
 /// Who is calling a tool, and within which bounds. Clones share what the agent has seen and changed, and its warnings.
 #[derive(Clone)]
@@ -45,6 +45,8 @@ pub struct ToolContext {
     pub whole_run: Option<Arc<ToolContext>>,
     /// The call's place among the calls of its reply, if a model made it.
     pub turn: Option<CallTurn>,
+    /// Present if the call may leave a command running.
+    pub background: Option<Arc<dyn BackgroundCommands>>,
     notes: Arc<Mutex<Notes>>,
 }
 
@@ -61,6 +63,9 @@ struct Notes {
 impl ToolContext {
     /// The most that any result may hold.
     pub const MAX_RESULT_BYTES: usize = 32_000;
+
+    /// The subfolder of [`answers`](Self::answers) that has the output of background commands.
+    pub const COMMAND_LOGS: &str = "commands";
 
     /// A context with the usual bounds.
     pub fn new(run: RunId, agent: impl Into<String>) -> Self {
@@ -81,6 +86,7 @@ impl ToolContext {
             access_filter: None,
             whole_run: None,
             turn: None,
+            background: None,
             notes: Arc::default(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod approval;
 mod arguments;
+mod background;
 mod call;
 mod context;
 mod copy;
@@ -11,10 +12,11 @@ mod turn;
 
 pub use approval::{Answer, Approver, Person, Question};
 pub use arguments::{Argument, Arguments, arguments_schema};
+pub use background::{BackgroundCommand, BackgroundCommands};
 pub use call::{Member, Tool};
 pub use context::ToolContext;
 pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
-pub use depute_rights::{Effect, SPAWN_AGENT, ToolKind, ToolSpec};
+pub use depute_rights::{Effect, SPAWN_AGENT, STOP, ToolKind, ToolSpec};
 pub use output::{ToolError, ToolOutput};
 pub use subject::{AccessFilter, HostAccess, Subject};
 pub use turn::CallTurn;

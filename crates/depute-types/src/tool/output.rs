@@ -26,6 +26,7 @@ impl<T: Into<String>> From<T> for ToolOutput {
 pub struct ToolError {
     message: String,
     stops_as: Option<Status>,
+    is_denial: bool,
 }
 
 impl ToolError {
@@ -34,15 +35,36 @@ impl ToolError {
         Self {
             message: message.into(),
             stops_as: None,
+            is_denial: false,
         }
+    }
+
+    /// The error of a call that a rule, a guard or a person refused.
+    pub fn denial(message: impl Into<String>) -> Self {
+        Self {
+            is_denial: true,
+            ..Self::new(message)
+        }
+    }
+
+    /// Whether the call was [refused](Self::denial).
+    pub fn is_denial(&self) -> bool {
+        self.is_denial
+    }
+
+    /// This error, with `change` applied to its message.
+    #[must_use]
+    pub fn map_message(mut self, change: impl FnOnce(String) -> String) -> Self {
+        self.message = change(self.message);
+        self
     }
 
     /// An error that ends the calling agent with this status, as when the budget is spent. The model isn't told, and
     /// the call runs again if the agent is resumed.
     pub fn stopping(status: Status, reason: impl Into<String>) -> Self {
         Self {
-            message: reason.into(),
             stops_as: Some(status),
+            ..Self::new(reason)
         }
     }
 

@@ -125,15 +125,11 @@ impl RunningBatch {
         }
         self.note_failure(if report.status == Status::Completed {
             RunError::failed(UNMERGED)
-        } else if report.status.is_unfinished() && !self.was_stopped_alone(report) {
+        } else if report.is_suspended() {
             RunError::new(report.status, report.error.as_deref().unwrap_or_default())
         } else {
             RunError::failed("some rows did not complete")
         });
-    }
-
-    fn was_stopped_alone(&self, report: &Report) -> bool {
-        report.status == Status::Cancelled && !self.placement.cancel.is_cancelled()
     }
 
     /// Whether the reader got the report.
@@ -172,6 +168,7 @@ fn announce(placement: &Placement, task: &str, report: Report) -> Report {
         model: report.model.clone(),
         task: task.into(),
         cheaper_default: false,
+        background: false,
     });
     placement.emit_finished(&report);
     report

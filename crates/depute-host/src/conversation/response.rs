@@ -1,0 +1,19 @@
+//! What a conversation gives back.
+
+use depute_journal::FileDiff;
+
+use crate::Turn;
+
+/// What came of a person's input.
+#[non_exhaustive]
+pub enum Response {
+    /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and
+    /// children. Cancelling it ends only the turn.
+    Turn(Box<Turn>),
+    /// Plain text to show.
+    Text(String),
+    /// What the conversation has changed.
+    Diffs(Vec<FileDiff>),
+    /// The person wants to leave.
+    End,
+}

@@ -1,0 +1,156 @@
+//! Runs the commands that must pass before an agent's answer counts.
+
+use depute_text::one_line;
+use depute_types::{EventKind, Restrictions, Verification};
+
+use crate::{
+    copies::Isolated,
+    dispatch::{Check, CheckOutcome, Dispatcher},
+    prompts,
+    run_error::RunError,
+    supervisor::{Node, OwnedStep},
+};
+
+const MAX_ATTEMPTS: u32 = 3;
+
+pub(super) struct Verifier {
+    checks: Vec<Check>,
+    /// Whether the checks run even if the agent has left its private copy as it was.
+    checks_unchanged_copy: bool,
+    /// What came of the latest attempt.
+    pub(super) outcome: Option<Verification>,
+    /// How many answers to the current task have failed.
+    failures: u32,
+}
+
+impl Verifier {
+    /// The user's command is for the agents that a person started, and for those with a private copy of their own.
+    pub(super) fn new(node: &Node, restrictions: &Restrictions, has_own_copy: bool) -> Self {
+        let link = node.placement.spawned_by.as_ref();
+        let is_started_by_person = link.is_none_or(|link| link.call.is_none());
+        let users_command = node
+            .planner()
+            .verify
+            .as_ref()
+            .filter(|_| is_started_by_person || has_own_copy);
+
+        let mut checks = Vec::new();
+        for command in restrictions.verify() {
+            if Some(command) != users_command {
+                checks.push(Check {
+                    command: command.clone(),
+                    is_users: false,
+                });
+            }
+        }
+        if let Some(command) = users_command {
+            checks.push(Check {
+                command: command.clone(),
+                is_users: true,
+            });
+        }
+        Self {
+            checks,
+            checks_unchanged_copy: is_started_by_person,
+            outcome: None,
+            failures: 0,
+        }
+    }
+
+    pub(super) fn has_checks(&self) -> bool {
+        !self.checks.is_empty()
+    }
+
+    /// Takes over a record's outcome. Its failures still count for an agent that was stopped between two attempts.
+    pub(super) fn restore(&mut self, outcome: Option<Verification>) {
+        if let Some(outcome) = &outcome
+            && !outcome.passed
+            && outcome.attempts < MAX_ATTEMPTS
+        {
+            self.failures = outcome.attempts;
+        }
+        self.outcome = outcome;
+    }
+
+    /// Checks an answer. If a command fails, this gives the message for the agent, and after the last attempt it fails.
+    pub(super) async fn check(
+        &mut self,
+        node: &Node,
+        dispatcher: &Dispatcher,
+        isolated: Option<&Isolated>,
+    ) -> Result<Option<String>, RunError> {
+        if !self.is_due(node, isolated).await? {
+            return Ok(None);
+        }
+        let mut last = None;
+        for check in &self.checks {
+            let outcome = dispatcher.run_check(check).await?;
+            let has_passed = matches!(outcome, CheckOutcome::Passed);
+            last = Some((node.secrets().mask(&check.command).into_owned(), outcome));
+            if !has_passed {
+                break;
+            }
+        }
+        let Some((command, outcome)) = last else {
+            return Ok(None);
+        };
+
+        let attempts = self.failures + 1;
+        self.record(
+            node,
+            Verification {
+                command: command.clone(),
+                passed: matches!(outcome, CheckOutcome::Passed),
+                attempts,
+            },
+        );
+        match outcome {
+            CheckOutcome::Passed => Ok(None),
+            CheckOutcome::Refused(reason) => Err(RunError::failed(format!(
+                "the verification `{command}` could not run: {reason}"
+            ))),
+            CheckOutcome::Failed(output) if attempts < MAX_ATTEMPTS => {
+                self.failures = attempts;
+                Ok(Some(prompts::verification_failed(
+                    &command,
+                    MAX_ATTEMPTS - attempts,
+                    &output,
+                )))
+            }
+            CheckOutcome::Failed(output) => Err(RunError::failed(format!(
+                "the verification `{command}` failed {MAX_ATTEMPTS} times, last with: {}",
+                ending_of(&output)
+            ))),
+        }
+    }
+
+    async fn is_due(&self, node: &Node, isolated: Option<&Isolated>) -> Result<bool, RunError> {
+        match isolated {
+            _ if !self.has_checks() => Ok(false),
+            None => Ok(true),
+            // A resumed agent's change may have been settled already.
+            Some(isolated) if !isolated.is_entered() => Ok(false),
+            // An agent that failed must not get past the check by taking its change back.
+            Some(_) if self.checks_unchanged_copy || self.failures > 0 => Ok(true),
+            Some(isolated) => isolated.has_changes(node).await,
+        }
+    }
+
+    fn record(&mut self, node: &Node, verification: Verification) {
+        node.record(|| OwnedStep::Verified(verification.clone()));
+        node.emit(|| EventKind::Verified {
+            verification: verification.clone(),
+        });
+        self.outcome = Some(verification);
+    }
+}
+
+/// The last lines of a command's output, which usually say what failed, on one line.
+fn ending_of(output: &str) -> String {
+    let lines: Vec<&str> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last = &lines[lines.len().saturating_sub(3)..];
+    one_line(&last.join(" "), 400)
+}

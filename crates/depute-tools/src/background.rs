@@ -1,0 +1,220 @@
+//! Runs a command that outlives its call.
+//!
+//! Each has a thread and an async runtime of its own, since nothing drives a chat's runtime between two turns.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use camino::Utf8Path;
+use depute_types::{BackgroundCommand, Subject, ToolContext, ToolError};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use crate::{
+    adapter::ToolResult,
+    command_run::CommandRun,
+    hiding,
+    output::HeadAndTail,
+    shell::{Ending, Shell, describe_failure},
+    workspace::Workspace,
+};
+
+/// How long a control file that the command has changed may stay on the disk.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// How much of the output the end notice has.
+const NOTICE_BYTES: usize = 4000;
+/// At this size the file of output starts again, so that a chatty server can't fill the disk.
+const MAX_LOG_BYTES: usize = 16 << 20;
+
+/// Starts `script`, and returns once it is running. Without `timeout_ms` it has no limit on time.
+pub(crate) async fn start(
+    script: String,
+    timeout_ms: Option<u64>,
+    workspace: Arc<Workspace>,
+    mut context: ToolContext,
+) -> ToolResult {
+    // Nobody can be asked once the call has returned.
+    context.person = None;
+    let job = Job {
+        script,
+        timeout_ms,
+        workspace,
+        context,
+    };
+    let (sender, started) = oneshot::channel();
+    thread::Builder::new().spawn(move || {
+        match tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+        {
+            Ok(runtime) => runtime.block_on(job.run(sender)),
+            Err(error) => drop(sender.send(Err(error.into()))),
+        }
+    })?;
+    started.await?
+}
+
+struct Job {
+    script: String,
+    timeout_ms: Option<u64>,
+    workspace: Arc<Workspace>,
+    context: ToolContext,
+}
+
+/// A command that has started. The fields are dropped in their order, so its agent hears last.
+struct Running {
+    shell: Shell,
+    run: CommandRun,
+    log: Log,
+    command: Box<dyn BackgroundCommand>,
+}
+
+impl Job {
+    /// Starts the command, sends the call's result, and then sees the command to its end.
+    async fn run(self, started: oneshot::Sender<ToolResult>) {
+        // The call no longer listens if its agent was stopped, and that agent then ends the command.
+        match self.start() {
+            Ok(running) => {
+                let _ = started.send(Ok(describe_start(&running).into()));
+                self.finish(running).await;
+            }
+            Err(error) => {
+                let _ = started.send(Err(error));
+            }
+        }
+    }
+
+    fn start(&self) -> Result<Running, ToolError> {
+        let commands = self.context.background.as_ref();
+        let commands = commands
+            .ok_or_else(|| ToolError::new("not run: nothing can run in the background here"))?;
+        let command = commands.register(&self.script)?;
+        let log = Log::open(command.output())?;
+        let id = command.id().clone();
+        let mut run = CommandRun::begin(self.workspace.clone(), self.context.clone(), Some(id))?;
+        let shell = run.start_shell(&self.script);
+        let shell =
+            shell.map_err(|error| ToolError::new(format!("bash could not be run: {error}")))?;
+        command.started()?;
+        Ok(Running {
+            shell,
+            run,
+            log,
+            command,
+        })
+    }
+
+    async fn finish(self, running: Running) {
+        let Running {
+            shell,
+            mut run,
+            mut log,
+            command,
+        } = running;
+        let timeout_ms = self.timeout_ms.unwrap_or(u64::MAX);
+        let mut output = HeadAndTail::new(NOTICE_BYTES);
+        let finishing = shell.finish(
+            Duration::from_millis(timeout_ms),
+            command.cancel(),
+            |bytes| {
+                output.push(bytes);
+                log.append(bytes);
+            },
+        );
+        let ending = tokio::select! {
+            ending = finishing => ending,
+            never = self.guard_control_files(&run, &*command) => never,
+        };
+
+        let put_back_note = run.put_back_control_files().await.unwrap_or_default();
+        let text = output.into_text();
+        let hint = run.end(&text).unwrap_or_default();
+        let status = match ending {
+            Ok(Ending::Cancelled) => "stopped".into(),
+            _ => describe_failure(ending, timeout_ms).unwrap_or_else(|| "exit code 0".into()),
+        };
+        let parts = [
+            self.redact(text),
+            format!("[{status}; the output is in {} ]", command.output()),
+            put_back_note,
+            hint,
+        ];
+        let parts: Vec<&str> = parts
+            .iter()
+            .map(|part| part.trim_end())
+            .filter(|part| !part.is_empty())
+            .collect();
+        let warnings = self.context.take_warnings();
+        // A chat that is ending waits for the command, and then expects its record and its scratch folders to be free.
+        drop(self);
+        command.end(parts.join("\n"), warnings);
+    }
+
+    /// Keeps putting back the control files that the command changes. It never returns.
+    async fn guard_control_files<T>(&self, run: &CommandRun, command: &dyn BackgroundCommand) -> T {
+        let mut last_note = String::new();
+        loop {
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            let note = run.check_control_files();
+            // Each note costs the agent a request.
+            if !note.is_empty() && note != last_note {
+                command.tell(note.clone(), self.context.take_warnings());
+                last_note = note;
+            }
+        }
+    }
+
+    /// Removes the lines that `read` rules withhold.
+    fn redact(&self, text: String) -> String {
+        let arguments = json!({"command": self.script});
+        let subjects = [Subject::Command(self.script.clone())];
+        hiding::redact(text, &arguments, &subjects, &self.workspace, &self.context)
+    }
+}
+
+fn describe_start(running: &Running) -> String {
+    let mut text = format!(
+        "It runs in the background, and you are told when it exits. It is ended when your work ends, so wait for whatever \
+         you need from it before you answer. Its output so far is in {} \n",
+        running.command.output()
+    );
+    if let Some(cause) = &running.run.why_unreachable {
+        text.push_str(&format!(
+            "Your later commands can't reach its ports, since {cause}.\n"
+        ));
+    }
+    text + &format!("[id: {}]", running.command.id())
+}
+
+/// The file of a command's output.
+struct Log {
+    file: File,
+    length: usize,
+}
+
+impl Log {
+    fn open(path: &Utf8Path) -> io::Result<Self> {
+        Ok(Self {
+            file: File::options().append(true).open(path)?,
+            length: 0,
+        })
+    }
+
+    /// A full disk must not stop the command, and its end notice still has its last output.
+    fn append(&mut self, bytes: &[u8]) {
+        if self.length > MAX_LOG_BYTES && self.file.set_len(0).is_ok() {
+            self.length = 0;
+            let _ = writeln!(
+                self.file,
+                "[Earlier output was dropped, since it passed 16 MiB.]"
+            );
+        }
+        self.length += bytes.len();
+        let _ = self.file.write_all(bytes);
+    }
+}
