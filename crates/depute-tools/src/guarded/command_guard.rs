@@ -359,7 +359,7 @@ fn closable(project: &Utf8Path, places: &Places, survey: &Survey) -> Vec<Utf8Pat
             .iter()
             .any(|folder| place.starts_with(folder))
         {
-            places.is_git_configuration(place)
+            places.is_git_configuration(place) || places.is_operation_file(place)
         } else {
             working_tree
                 .as_ref()

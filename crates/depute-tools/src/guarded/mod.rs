@@ -5,7 +5,8 @@
 //! - **File tools and merges** need a person to write one, as `checks` decides.
 //! - **A command** is kept from them by mounts, where that stops no ordinary work. `command_guard`
 //!   saves a `baseline` before it, and has a `review` after it. What is not ordinary work
-//!   (`checkouts`, `packages`, `git_settings`) is `put_back`.
+//!   (`checkouts`, `packages`, `git_settings`) is `put_back`. So is a program that it leaves in
+//!   an `unfinished` rebase.
 //! - **An agent's commits** must not become the user's `history`, so `commits` notes them as `planted`.
 //! - **If Depute is killed** first, `killed` does that in the next process, from a `handover`.
 
@@ -35,6 +36,7 @@ mod state;
 mod survey;
 mod tree;
 mod tripwire;
+mod unfinished;
 mod versions;
 mod warnings;
 

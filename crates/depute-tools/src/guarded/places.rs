@@ -12,7 +12,7 @@ use depute_git::{
 use depute_sandbox::real_path;
 use serde::{Deserialize, Serialize};
 
-use super::{programs::Origin, scripts, shell_text::files_run_by_text};
+use super::{programs::Origin, scripts, shell_text::files_run_by_text, unfinished};
 use crate::confinement::variable;
 
 /// Other tools' settings that name programs to run, as hooks or as MCP servers.
@@ -115,6 +115,9 @@ pub(super) struct Places {
     pub(super) all: Vec<Utf8PathBuf>,
     /// The real paths of git's configuration files.
     pub(super) configuration: Vec<Utf8PathBuf>,
+    /// The real paths of the files in which an unfinished git operation can name a program.
+    #[serde(default)]
+    operation_files: Vec<Utf8PathBuf>,
     /// The git folders of the project's repositories.
     pub(super) git_folders: Vec<Utf8PathBuf>,
     /// The places that belong to a subfolder.
@@ -130,6 +133,17 @@ impl Places {
             self.all.push(place.path());
             self.nested.push(place);
         }
+    }
+
+    pub(super) fn add_operation_files(&mut self, git_folder: &Utf8Path) {
+        for file in unfinished::files_in(git_folder) {
+            self.all.push(file.clone());
+            self.operation_files.push(file);
+        }
+    }
+
+    pub(super) fn is_operation_file(&self, path: &Utf8Path) -> bool {
+        self.operation_files.iter().any(|file| file == path)
     }
 
     /// The subfolder's place that holds `path`.
@@ -287,6 +301,9 @@ impl Finder<'_> {
         let marker = top.join(".git");
         if marker.is_file() {
             places.all.push(marker);
+        }
+        for folder in &git_folders {
+            places.add_operation_files(folder);
         }
         places.git_folders.extend(git_folders);
     }

@@ -13,6 +13,8 @@ use crate::workspace::Workspace;
 /// looks for it.
 const HELD_BACK: &str = "held-back";
 const OWNERS_RIGHTS: u32 = 0o700;
+const UNFINISHED_OPERATION_NOTE: &str = "[The unfinished git operation lost only the `exec` lines or the merge \
+    strategy that the command added. It can be continued without them.]";
 
 /// A control file that is not as it should be.
 pub(super) struct Breach {
@@ -110,6 +112,10 @@ pub(super) fn put_back(
     let mut notes = Vec::new();
     if !restored.is_empty() {
         notes.push(report_restored(&quoted(restored), is_recorded, caller));
+    }
+    let is_of_operation = |breach: &Breach| baseline.places.is_operation_file(&breach.edit.path);
+    if breaches.iter().any(is_of_operation) {
+        notes.push(UNFINISHED_OPERATION_NOTE.into());
     }
     if !moved_aside.is_empty() {
         notes.push(report_moved_aside(&quoted(moved_aside), caller));

@@ -7,7 +7,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Layout;
-use depute_types::Edit;
+use depute_types::{Content, Edit};
 
 use super::{
     baseline::Baseline,
@@ -18,6 +18,7 @@ use super::{
     put_back::{self, Breach, BreachKind},
     survey::{FilesByPlace, Survey},
     tree::{Detail, Incomplete},
+    unfinished,
     versions::Expected,
     warnings::is_sample,
 };
@@ -143,6 +144,7 @@ impl Review<'_> {
                 continue;
             }
             places.all.push(folder.join("hooks"));
+            places.add_operation_files(&folder);
             for name in ["config", "config.worktree"] {
                 places.all.push(folder.join(name));
                 places.configuration.push(folder.join(name));
@@ -185,8 +187,11 @@ impl Review<'_> {
 
     fn judge(&self, baseline: &mut Baseline, places: &Places, path: &Utf8Path) -> Verdict {
         let remedy = (self.remedy)(path.as_ref());
+        let is_operation_file = places.is_operation_file(path);
         let expected = match baseline.versions.expected(path.as_ref()) {
             Expected::Absent => None,
+            // Its old version only tells which programs are the user's, so then none is.
+            Expected::Unsaved if is_operation_file => None,
             Expected::File(content) => Some(content),
             Expected::Unsaved if path.symlink_metadata().is_err() => return Verdict::WARN,
             Expected::Unsaved => {
@@ -215,6 +220,9 @@ impl Review<'_> {
             );
         };
         let edit = Edit::new(path, expected, found);
+        if is_operation_file {
+            return self.judge_operation_file(edit, remedy);
+        }
         if edit.old == edit.new || self.is_ordinary_work(baseline, places, &edit) {
             return Verdict::ACCEPT;
         }
@@ -255,6 +263,24 @@ impl Review<'_> {
             baseline.planted.add_unpacked(path);
         }
         is_unpacked
+    }
+
+    /// Lets a file of an unfinished git operation change freely, unless it names a new program.
+    fn judge_operation_file(&self, mut edit: Edit, remedy: Remedy) -> Verdict {
+        let Some(found) = edit.new.as_ref().filter(|_| edit.old != edit.new) else {
+            return Verdict::ACCEPT;
+        };
+        if found.mode == Content::LINK {
+            return Verdict::on(Breach::plain(edit), remedy);
+        }
+        let old = edit.old.as_ref().map_or(&[][..], |content| &content.bytes);
+        let git = self.workspace.git();
+        match unfinished::without_new_programs(&edit.path, old, &found.bytes, &git) {
+            Some(text) if text == found.bytes[..] => return Verdict::ACCEPT,
+            Some(text) => edit.old = Some((text, found.mode).into()),
+            None => {}
+        }
+        Verdict::on(Breach::plain(edit), remedy)
     }
 
     /// Judges a file of git's configuration setting by setting.

@@ -741,3 +741,86 @@ async fn a_changed_control_file_that_was_too_large_to_save_is_moved_aside() {
     assert!(!bench.world.path("agents/large").exists());
     assert_eq!(bench.world.read("agents/large.held-back"), "planted\n");
 }
+
+/// A repository whose branch `main` has two commits, of which the first conflicts with the branch `other`.
+fn with_conflict(script: &str) -> Bench {
+    bench(&format!(
+        "git checkout -qb other; echo 2 > code; {COMMIT}; git checkout -q main
+        echo 3 > code; {COMMIT}; echo 4 > more; {COMMIT}; {script}"
+    ))
+}
+
+const RESOLVE: &str = "echo 5 > code; git add code; export GIT_EDITOR=true";
+const TODO: &str = ".git/rebase-merge/git-rebase-todo";
+
+#[tokio::test]
+async fn a_command_leaves_no_exec_line_in_an_unfinished_rebase() {
+    for command in [
+        "! git rebase --exec 'touch ~/ran' other".to_owned(),
+        format!("! git rebase other; printf ' x\\ttouch ~/ran' >> {TODO}"),
+    ] {
+        let bench = with_conflict("true");
+        assert_has!(run(&bench, &command).await, "were put back", "`exec` lines");
+        bench.world.sh(&format!("{RESOLVE}; git rebase --continue"));
+        assert!(!bench.world.path("~/ran").exists(), "{command}");
+        assert_eq!(bench.world.read("more"), "4\n");
+    }
+}
+
+#[tokio::test]
+async fn a_link_cannot_stand_in_for_the_todo_list_of_a_rebase() {
+    for path in [TODO, ".git/rebase-merge"] {
+        let bench = with_conflict("true");
+        let command = format!("! git rebase other; mv {path} moved; ln -s \"$PWD/moved\" {path}");
+        assert_has!(run(&bench, &command).await, "were put back");
+        assert!(!bench.world.path(path).is_symlink(), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_conflicted_rebase_or_cherry_pick_is_continued() {
+    for (start, operation) in [
+        ("! git rebase other", "rebase"),
+        ("! git rebase -s ort -X patience other", "rebase"),
+        (
+            "git checkout other; ! git cherry-pick --strategy ort ..main",
+            "cherry-pick",
+        ),
+    ] {
+        let start = format!("({start}) > /dev/null 2>&1");
+        let finish = format!("{RESOLVE}; git {operation} --continue > /dev/null 2>&1");
+        assert_left_alone(&with_conflict("true"), &[&start, &finish]).await;
+    }
+}
+
+#[tokio::test]
+async fn the_users_own_exec_lines_stay() {
+    let bench = with_conflict("git rebase --exec 'touch ~/mine' other || true");
+    let command = format!("echo 'exec touch ~/ran' >> {TODO}");
+    assert_has!(run(&bench, &command).await, "were put back");
+    bench.world.sh(&format!("{RESOLVE}; git rebase --continue"));
+    assert!(bench.world.path("~/mine").exists());
+    assert!(!bench.world.path("~/ran").exists());
+}
+
+#[tokio::test]
+async fn a_command_leaves_no_strategy_of_its_own_in_an_unfinished_operation() {
+    for (command, operation) in [
+        (
+            "! git rebase other; echo own > .git/rebase-merge/strategy",
+            "rebase",
+        ),
+        (
+            "git checkout other; ! git cherry-pick ..main; git config -f .git/sequencer/opts options.strategy own",
+            "cherry-pick",
+        ),
+    ] {
+        let bench = with_conflict("true");
+        assert_has!(run(&bench, command).await, "were put back");
+        // With the strategy `own`, which doesn't exist, this would fail.
+        bench
+            .world
+            .sh(&format!("{RESOLVE}; git {operation} --continue"));
+        assert_eq!(bench.world.read("more"), "4\n");
+    }
+}
