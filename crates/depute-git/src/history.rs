@@ -63,6 +63,34 @@ impl GitFolder {
             .collect())
     }
 
+    /// The earliest commit that brings this version, in the history of `tips` less that of `known`.
+    pub fn first_commit_with(
+        &self,
+        version: &CommittedFile,
+        tips: &[String],
+        known: &[String],
+    ) -> Result<Option<String>, Error> {
+        let path = version.path.as_str();
+        let oldest_first = ["--full-history", "--topo-order", "--reverse", "--", path];
+        let commits = self.list_revisions(&oldest_first, tips, known)?;
+        // `D` selects the removals, and `d` all other changes.
+        let kind = if version.is_removal() { "D" } else { "d" };
+        let mut command = self.command(&["diff-tree", "--stdin", "-r", "-m", "--root", "-s"]);
+        command
+            .arg(format!("--diff-filter={kind}"))
+            .arg(format!("--find-object={}", version.object))
+            .args(["--no-renames", "--", path]);
+        let listed = self.text_output(command, commits.as_bytes())?;
+        Ok(listed.split_whitespace().next().map(str::to_owned))
+    }
+
+    /// The short names of the branches and other refs whose history has this commit.
+    pub fn refs_containing(&self, commit: &str) -> Result<Vec<String>, Error> {
+        let format = "--format=%(refname:short)";
+        let listed = self.text(&["for-each-ref", format, "--contains", commit])?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
     /// The paths that a merge or a rebase has left in conflict.
     pub fn conflicts(&self) -> Result<BTreeSet<String>, Error> {
         let listed = self.text(&["ls-files", "--unmerged", "-z"])?;

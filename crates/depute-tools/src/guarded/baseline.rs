@@ -1,7 +1,7 @@
 //! What the control files held when commands began, kept so that it can be put back.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io,
     os::unix::fs::{FileExt, MetadataExt},
@@ -11,6 +11,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::Reach;
+use depute_git::CommittedFile;
 use depute_sandbox::{Entry, Inbox, Sandbox, ScratchFolder};
 use depute_types::{Content, RunId};
 use rustix::fs::{Mode, OFlags};
@@ -45,6 +46,8 @@ pub(super) struct Baseline {
     pub(super) inbox: Option<Inbox>,
     pub(super) history: History,
     pub(super) planted: Planted,
+    /// The committed versions that the user has been warned of.
+    pub(super) reported_commits: BTreeSet<CommittedFile>,
     pub(super) versions: Versions,
     /// Present while commands run.
     pub(super) announcement: Option<Announcement>,
@@ -67,6 +70,7 @@ impl Baseline {
             inbox: None,
             history: History::default(),
             planted,
+            reported_commits: BTreeSet::new(),
             versions: Versions::open(folder.path())?,
             announcement: None,
             root: Sandbox::new("/").map_err(io::Error::other)?,
@@ -131,16 +135,19 @@ impl Baseline {
 
     /// Whether a committed version is what should be on the disk.
     pub(super) fn is_accepted(&self, version: &NewVersion) -> bool {
-        match (
-            self.versions.expected(version.path.as_ref()),
-            &version.bytes,
-        ) {
-            (Expected::Absent, None) => true,
-            (Expected::File(accepted), Some(committed)) => {
-                without_carriage_returns(&accepted.bytes) == without_carriage_returns(committed)
-            }
-            _ => false,
-        }
+        is_same(&self.versions.expected(version.path.as_ref()), version)
+    }
+
+    /// Whether a committed version is no news to the user: they had it before some command, or it
+    /// was allowed to stay on the disk.
+    pub(super) fn is_familiar(&self, version: &NewVersion) -> bool {
+        let on_disk = match self.read(&version.path) {
+            Ok(Some(content)) => Expected::File(content),
+            Ok(None) => Expected::Absent,
+            Err(_) => Expected::Unsaved,
+        };
+        let mut earlier = self.versions.all_of(version.path.as_ref());
+        is_same(&on_disk, version) || earlier.any(|state| is_same(&state, version))
     }
 
     /// Whether the link at this path is known to be new, or to lead elsewhere than it did.
@@ -186,6 +193,17 @@ impl Transition for Baseline {
 
     fn content_after(&self, path: &Utf8Path) -> Option<Content> {
         self.read(path).ok()?
+    }
+}
+
+/// Whether a file's `state` is the committed `version`, apart from its line ends.
+fn is_same(state: &Expected, version: &NewVersion) -> bool {
+    match (state, &version.bytes) {
+        (Expected::Absent, None) => true,
+        (Expected::File(content), Some(committed)) => {
+            without_carriage_returns(&content.bytes) == without_carriage_returns(committed)
+        }
+        _ => false,
     }
 }
 

@@ -327,7 +327,7 @@ impl Workspace {
         // Putting back is a write of Depute's own, and takes this lock itself.
         drop(findings.own_writes_lock);
         let note = put_back::put_back(self, baseline, findings.breaches, caller);
-        self.note_commits(baseline);
+        self.note_commits(baseline, caller);
         warn_of_fault(&findings.survey, when, caller);
         warn_of_changes(findings.remaining, when, caller);
         note

@@ -1,26 +1,38 @@
 //! Notes what agents' commits do to control files, since a later run would otherwise take those
-//! commits for the user's history.
+//! commits for the user's history. A commit can't be put back, so the user is warned of it too.
 
 use camino::Utf8PathBuf;
+use depute_types::ToolContext;
 
-use super::{baseline::Baseline, history::History, planted::Planted, survey::Survey, tree::Detail};
+use super::{
+    baseline::Baseline, history::History, planted::Planted, survey::Survey, tree::Detail,
+    warnings::warn_of_commits,
+};
 use crate::workspace::Workspace;
 
 impl Workspace {
     /// Notes as planted the versions of control files that commands have committed, unless the
-    /// baseline has accepted them.
-    pub(super) fn note_commits(&self, baseline: &mut Baseline) {
+    /// baseline has accepted them. It warns of each that is new to the user, once.
+    pub(super) fn note_commits(&self, baseline: &mut Baseline, caller: &ToolContext) {
         if !baseline.history.has_moved_since(baseline.latest_command) {
             return;
         }
         let places_for = |paths: &[Utf8PathBuf]| self.with_nested_places(&baseline.survey, paths);
+        let mut to_report = Vec::new();
         for version in baseline.history.new_versions(places_for) {
-            if !baseline.is_accepted(&version) {
-                baseline
-                    .planted
-                    .add_version(&version.path, version.bytes.as_deref());
+            if baseline.is_accepted(&version) {
+                continue;
+            }
+            baseline
+                .planted
+                .add_version(&version.path, version.bytes.as_deref());
+            if !baseline.is_familiar(&version)
+                && baseline.reported_commits.insert(version.committed.clone())
+            {
+                to_report.push(version);
             }
         }
+        warn_of_commits(&to_report, &baseline.history, caller);
     }
 
     /// Runs `import`, which brings an agent's commits into the repository, and notes as planted

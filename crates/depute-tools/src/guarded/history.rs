@@ -29,6 +29,8 @@ pub(super) struct NewVersion {
     pub(super) path: Utf8PathBuf,
     /// `None` for a removal. For a submodule, it is the name of the commit.
     pub(super) bytes: Option<Vec<u8>>,
+    /// The version as git names it.
+    pub(super) committed: CommittedFile,
 }
 
 impl History {
@@ -108,6 +110,15 @@ impl History {
         false
     }
 
+    /// The commit beyond this history that brought `version`, and the refs that lead to it.
+    pub(super) fn origin_of(&self, version: &NewVersion) -> Option<(String, Vec<String>)> {
+        let Repository { folder, tips, .. } = self.repository.as_ref()?;
+        let commit = folder.first_commit_with(&version.committed, &folder.tips(), tips);
+        let commit = commit.ok().flatten()?;
+        let refs = folder.refs_containing(&commit).unwrap_or_default();
+        Some((commit, refs))
+    }
+
     /// Each version of any file that the commits beyond this history have, by its absolute path.
     fn later_versions(&self) -> Vec<(Utf8PathBuf, CommittedFile)> {
         let Some(Repository {
@@ -164,9 +175,13 @@ fn read(folder: &GitFolder, path: Utf8PathBuf, version: CommittedFile) -> Option
     let bytes = if version.is_removal() {
         None
     } else if version.is_submodule() {
-        Some(version.object.into_bytes())
+        Some(version.object.clone().into_bytes())
     } else {
         Some(folder.read_blob(&version.object).ok()?)
     };
-    Some(NewVersion { path, bytes })
+    Some(NewVersion {
+        path,
+        bytes,
+        committed: version,
+    })
 }

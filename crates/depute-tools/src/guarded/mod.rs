@@ -7,7 +7,8 @@
 //!   saves a `baseline` before it, and has a `review` after it. What is not ordinary work
 //!   (`checkouts`, `packages`, `git_settings`) is `put_back`. So is a program that it leaves in
 //!   an `unfinished` rebase.
-//! - **An agent's commits** must not become the user's `history`, so `commits` notes them as `planted`.
+//! - **An agent's commits** must not become the user's `history`, so `commits` notes them as `planted`,
+//!   and warns of them.
 //! - **If Depute is killed** first, `killed` does that in the next process, from a `handover`.
 
 mod baseline;

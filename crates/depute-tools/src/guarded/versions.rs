@@ -167,6 +167,11 @@ impl Versions {
             .any(|version| !matches!(version, Version::Absent))
     }
 
+    /// Each state that the file at `path` has had while no command ran, or with a person's consent.
+    pub(super) fn all_of(&self, path: &Path) -> impl Iterator<Item = Expected> {
+        self.of(path).iter().map(|&version| self.load(version))
+    }
+
     /// Whether the user had this content at `path` before any command so far. `git stash pop`
     /// brings back such a version.
     pub(super) fn had(&self, path: &Path, content: &Content) -> bool {

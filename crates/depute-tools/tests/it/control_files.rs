@@ -74,6 +74,16 @@ async fn assert_left_alone(bench: &Bench, commands: &[&str]) {
     assert_eq!(bench.context.take_warnings(), [""; 0]);
 }
 
+/// Runs a command that commits on the branch `x`. Checks that nothing is put back, and that the one
+/// warning names the `change`, the commit and the branch.
+async fn assert_only_warned_of(bench: &Bench, command: &str, change: &str) {
+    assert_eq!(run(bench, command).await, "[No output.]", "{command}");
+    let warnings = bench.context.take_warnings();
+    assert_eq!(warnings.len(), 1, "{warnings:?}");
+    let commit = bench.world.sh("git rev-parse x");
+    assert_has!(warnings[0], change, &commit[..12], "on `x`");
+}
+
 #[tokio::test]
 async fn where_nothing_confines_a_command_needs_a_person() {
     let mut bench = bench("true");
@@ -659,7 +669,7 @@ async fn an_agents_commit_in_a_submodule_is_no_part_of_a_later_runs_history() {
     let first = monorepo(SUBMODULE);
     let on_a_branch = "git checkout -qb x; echo planted > lib/.vscode/settings.json
         git -C lib commit -qam planted; git commit -qam lib; git checkout -q main; git submodule -q update";
-    assert_left_alone(&first, &[on_a_branch]).await;
+    assert_only_warned_of(&first, on_a_branch, "submodule `lib`").await;
     let said = run(
         &watched(first.world),
         "git checkout -q x; git submodule -q update",
@@ -673,7 +683,7 @@ async fn an_agents_commit_of_a_subfolders_new_settings_is_no_part_of_a_later_run
     let first = monorepo("true");
     let on_a_branch =
         format!("git checkout -qb x; echo planted > web/.mcp.json; {COMMIT}; git checkout -q main");
-    assert_left_alone(&first, &[&on_a_branch]).await;
+    assert_only_warned_of(&first, &on_a_branch, "`web/.mcp.json`").await;
     let said = run(&watched(first.world), "git merge -q x").await;
     assert_has!(said, "were put back", "web/.mcp.json");
 }
@@ -823,4 +833,36 @@ async fn a_command_leaves_no_strategy_of_its_own_in_an_unfinished_operation() {
             .sh(&format!("{RESOLVE}; git {operation} --continue"));
         assert_eq!(bench.world.read("more"), "4\n");
     }
+}
+
+#[tokio::test]
+async fn a_control_file_that_is_committed_on_another_branch_is_warned_of_once() {
+    for (edit, change) in [
+        (
+            "echo planted > agents/a.md",
+            "changes the control file `agents/a.md`",
+        ),
+        ("rm agents/a.md", "removes the control file `agents/a.md`"),
+    ] {
+        let bench = bench("true");
+        let command = format!("git checkout -qb x; {edit}; {COMMIT}; git checkout -q main");
+        assert_only_warned_of(&bench, &command, change).await;
+        assert_left_alone(&bench, &["echo 2 > code; git commit -qam two"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_commit_is_warned_of_though_its_control_file_is_put_back() {
+    let bench = bench("true");
+    let command = format!("echo planted > agents/a.md; {COMMIT}; echo 2 > code; {COMMIT}");
+    assert_has!(run(&bench, &command).await, "were put back");
+    let commit = bench.world.sh("git rev-parse HEAD~");
+    let warnings = bench.context.take_warnings().join("\n");
+    assert_has!(warnings, &format!("commit {} on `main`", &commit[..12]));
+}
+
+#[tokio::test]
+async fn a_commit_of_the_users_own_edit_or_of_a_moved_package_is_not_warned_of() {
+    assert_left_alone(&bench("echo mine > agents/a.md"), &[COMMIT]).await;
+    assert_left_alone(&monorepo("true"), &["git mv web app; git commit -qm move"]).await;
 }
