@@ -10,6 +10,8 @@ const EXAMPLE_WORDS: &[&str] = &[
 const CODE_EXTENSIONS: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+const REGISTRY_FILES: &[&str] = &[".npmrc", ".pypirc"];
+const NETRC_FILES: &[&str] = &[".netrc", "_netrc"];
 /// Where other tools keep the settings of MCP servers.
 const SERVER_SETTINGS: &[&str] = &[
     ".mcp.json",
@@ -21,9 +23,9 @@ const SERVER_SETTINGS: &[&str] = &[
     ".gemini/settings.json",
 ];
 
-/// Whether `path` names a private key, or a `.env` file that isn't an example.
+/// Whether `path` names a private key, a file of logins such as `.npmrc`, or a `.env` file that isn't an example.
 pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
-    is_env_file(path) || is_key_file(path)
+    is_env_file(path) || is_key_file(path) || is_registry_file(path) || is_netrc_file(path)
 }
 
 pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
@@ -40,14 +42,23 @@ pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
 }
 
 pub(crate) fn is_key_file(path: &Utf8Path) -> bool {
-    has_extension(path, KEY_EXTENSIONS)
-        || path
-            .file_name()
-            .is_some_and(|name| KEY_NAMES.contains(&name))
+    has_extension(path, KEY_EXTENSIONS) || has_name(path, KEY_NAMES)
+}
+
+pub(crate) fn is_registry_file(path: &Utf8Path) -> bool {
+    has_name(path, REGISTRY_FILES)
+}
+
+pub(crate) fn is_netrc_file(path: &Utf8Path) -> bool {
+    has_name(path, NETRC_FILES)
 }
 
 pub(crate) fn is_server_settings(path: &Utf8Path) -> bool {
     SERVER_SETTINGS.iter().any(|name| path.ends_with(name))
+}
+
+fn has_name(path: &Utf8Path, names: &[&str]) -> bool {
+    path.file_name().is_some_and(|name| names.contains(&name))
 }
 
 fn has_extension(path: &Utf8Path, extensions: &[&str]) -> bool {

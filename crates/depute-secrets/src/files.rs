@@ -11,7 +11,10 @@ use parking_lot::Mutex;
 
 use crate::{
     Masker,
-    file_names::{is_env_file, is_file_of_secrets, is_key_file, is_server_settings},
+    file_names::{
+        is_env_file, is_file_of_secrets, is_key_file, is_netrc_file, is_registry_file,
+        is_server_settings,
+    },
 };
 
 /// What lies in these folders is not the user's own.
@@ -59,6 +62,8 @@ enum Format {
     PrivateKey,
     Git,
     Json,
+    Registry,
+    Netrc,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -138,6 +143,8 @@ impl SecretFiles {
                 Format::Env => masker.learn_env_file(&text),
                 Format::PrivateKey => masker.learn_private_keys(&text),
                 Format::Json => masker.learn_json_file(&text),
+                Format::Registry => masker.learn_registry_file(&text),
+                Format::Netrc => masker.learn_netrc_file(&text),
                 Format::Git => masker.learn_git_file(&text),
             }
         }
@@ -176,6 +183,10 @@ impl State {
             self.track(path.into(), Format::PrivateKey);
         } else if is_server_settings(path) {
             self.track(path.into(), Format::Json);
+        } else if is_registry_file(path) {
+            self.track(path.into(), Format::Registry);
+        } else if is_netrc_file(path) {
+            self.track(path.into(), Format::Netrc);
         }
     }
 

@@ -218,10 +218,14 @@ fn is_revealing_word(word: &str) -> bool {
 /// The range of `value`, if it is what is assigned to the name that ends at `name_end`.
 fn assigned_value(text: &str, name_end: usize, value: &str) -> Option<Range<usize>> {
     let is_filler = |c: char| " \t\"'`\\".contains(c);
-    let assigned = text[name_end..]
-        .trim_start_matches(is_filler)
-        .strip_prefix(['=', ':'])?
-        .trim_start_matches(is_filler);
+    let after_name = &text[name_end..];
+    let after_filler = after_name.trim_start_matches(is_filler);
+    let assigned = match after_filler.strip_prefix(['=', ':']) {
+        Some(rest) => rest.trim_start_matches(is_filler),
+        // A `.netrc` has only a space between the two.
+        None if after_name.starts_with([' ', '\t']) => after_filler,
+        None => return None,
+    };
     let after_value = assigned.strip_prefix(value)?;
     if after_value.starts_with(char::is_alphanumeric) {
         return None;

@@ -6,9 +6,11 @@ mod file_names;
 mod files;
 mod key_blocks;
 mod known;
+mod logins;
 mod masker;
 mod masks;
 mod names;
+mod tokens;
 mod values;
 
 pub use file_names::is_file_of_secrets;

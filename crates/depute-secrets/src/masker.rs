@@ -12,8 +12,10 @@ use crate::{
     file_names::is_env_file,
     key_blocks::private_key_lines,
     known::{KnownSecrets, Occurrence},
-    masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, label_for},
+    logins::{netrc_credentials, registry_credentials},
+    masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL, label_for},
     names::{is_harmless_name, is_secret_name, is_unambiguous_secret_name},
+    tokens::tokens_in,
     values::{
         is_known_key_format, is_placeholder, is_plain_words, is_switch, percent_decode,
         random_parts,
@@ -153,6 +155,32 @@ impl Masker {
         }
     }
 
+    /// Learns the credentials in the text of an `.npmrc` or a `.pypirc`.
+    pub(crate) fn learn_registry_file(&self, text: &str) {
+        for (name, value) in registry_credentials(text) {
+            self.learn_credential(name, &value);
+            // npm keeps `user:password` in Base64 under this name.
+            if name == "_auth"
+                && let Some(password) = basic_auth_password(&value)
+            {
+                self.learn_credential("password", &password);
+            }
+        }
+    }
+
+    /// Learns the credentials in the text of a `.netrc`.
+    pub(crate) fn learn_netrc_file(&self, text: &str) {
+        for (name, value) in netrc_credentials(text) {
+            self.learn_credential(name, value);
+        }
+    }
+
+    fn learn_credential(&self, name: &str, value: &str) {
+        if !is_placeholder(value) {
+            self.learn_secret(name, value);
+        }
+    }
+
     /// Learns each line of the private keys in `text`, so that a line is masked even apart from its header.
     pub fn learn_private_keys(&self, text: &str) {
         let mut known = self.known.write();
@@ -217,6 +245,12 @@ impl Masker {
             occurrences.push(Occurrence {
                 range,
                 label: PRIVATE_KEY_LABEL,
+            });
+        }
+        for range in tokens_in(text) {
+            occurrences.push(Occurrence {
+                range,
+                label: TOKEN_LABEL,
             });
         }
         if occurrences.is_empty() {

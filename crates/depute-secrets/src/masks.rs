@@ -6,6 +6,7 @@ use depute_text::HIDDEN_BY_A_RULE;
 pub(crate) const MASK_START: &str = "[hidden: ";
 pub(crate) const PASSWORD_LABEL: &str = "password";
 pub(crate) const PRIVATE_KEY_LABEL: &str = "private key";
+pub(crate) const TOKEN_LABEL: &str = "access token";
 const MAX_LABEL_BYTES: usize = 64;
 
 /// The label for a secret with this name: upper case, digits and underscores, starting with a letter.
@@ -42,7 +43,7 @@ fn leading_mask(text: &str) -> Option<&str> {
         .take(MAX_LABEL_BYTES + 1)
         .position(|byte| byte == b']')?;
     let label = &rest[..length];
-    let is_ours =
-        label == PASSWORD_LABEL || label == PRIVATE_KEY_LABEL || label == label_for(label);
+    let is_ours = [PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL].contains(&label)
+        || label == label_for(label);
     is_ours.then(|| &text[..=MASK_START.len() + length])
 }

@@ -346,6 +346,93 @@ fn a_mask_is_told_from_code_that_looks_like_one() {
     assert_eq!(mask_in("[hidden: true] [hidden: "), None);
 }
 
+#[test]
+fn a_token_of_a_well_known_shape_is_masked_without_being_learned() {
+    let masker = Masker::default();
+    let body = "Dec0y9fK2mQ7xLp4Zr8Vt1BnDec0y9fK2mQ7";
+    for token in [
+        format!("ghp_{body}"),
+        format!("npm_{body}"),
+        format!("sk-ant-api03-{body}"),
+        format!("glpat-{}", "Dec0y-9fK2mQ_7xLp4Zr"),
+        format!("AKIA{}", "DECOYQWERTZUIOPL"),
+        format!("SG.{body}.{body}"),
+        format!("eyJ{body}.eyJ{body}.{body}"),
+    ] {
+        for form in ["@", "TOKEN = \"@\"", "-@", "Use @.", "a\\n@", "to%3D@&a"] {
+            let masked = masker.mask(&form.replace('@', &token)).into_owned();
+            assert_eq!(
+                masked,
+                form.replace('@', "[hidden: access token]"),
+                "{token}"
+            );
+            assert!(mask_in(&masked).is_some());
+        }
+    }
+}
+
+#[test]
+fn placeholders_and_names_that_start_like_tokens_are_left_alone() {
+    let masker = Masker::default();
+    for text in [
+        "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "ghp_a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0",
+        "ghp_YOUR_TOKEN_GOES_HERE_1234567890123456",
+        "AKIAIOSFODNN7EXAMPLE",
+        "npm_config_python3_executable",
+        "hf_T5ForConditionalGeneration",
+        "sk-ecdsa-sha2-nistp256@openssh.com",
+        "task-0123456789abcdef0123",
+        "base64,eyJ2ZXJzaW9uIjozLCJzb3VyY2VzIjpbXX0=",
+    ] {
+        assert_eq!(masker.mask(text), text);
+    }
+}
+
+#[test]
+fn the_credentials_in_a_projects_login_files_are_learned() {
+    for (file, form, label) in [
+        (
+            ".npmrc",
+            "//npm.example.com:8443/:_authToken=@",
+            "AUTHTOKEN",
+        ),
+        ("web/.npmrc", "save-exact=true\n_auth = \"@\"", "AUTH"),
+        (".npmrc", "//npm.example.com/:_password=@", "PASSWORD"),
+        (
+            ".pypirc",
+            "[pypi]\nusername = __token__\npassword: @",
+            "PASSWORD",
+        ),
+        (
+            ".netrc",
+            "machine example.com login me password @",
+            "PASSWORD",
+        ),
+        (
+            ".netrc",
+            "machine example.com\n\tpassword \"@\"\n",
+            "PASSWORD",
+        ),
+    ] {
+        for secret in [SECRET, "hunter2"] {
+            let world = World::new();
+            let text = form.replace('@', secret);
+            world.write(file, &text);
+            let expected = form.replace('@', &format!("[hidden: {label}]"));
+            assert_eq!(masker_for_project(&world).mask(&text), expected);
+        }
+    }
+}
+
+#[test]
+fn a_placeholder_in_a_login_file_is_not_learned() {
+    let world = World::new();
+    let text = "//registry.npmjs.org/:_authToken=${NPM_TOKEN}\nalways-auth=true\n";
+    world.write(".npmrc", text);
+    assert_eq!(masker_for_project(&world).mask(text), text);
+}
+
 proptest! {
     #[test]
     fn no_long_part_or_encoding_of_a_secret_gets_through(
@@ -363,7 +450,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_can_be_learned_and_masked(text in "(\\PC|[=:@;'\"\n\\\\]|://|password=|A_KEY=|-----|PRIVATE KEY|\\[hidden: ){0,40}") {
+    fn any_text_can_be_learned_and_masked(text in "(\\PC|[=:@;'\"\n\\\\]|://|password=|A_KEY=|-----|PRIVATE KEY|ghp_|eyJ|\\[hidden: ){0,40}") {
         let masker = Masker::default();
         masker.learn_env_file(&text);
         masker.learn_git_file(&text);
