@@ -5,7 +5,10 @@ use std::{collections::HashSet, ops::Range, sync::OnceLock};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
-use crate::values::{is_distinctive, is_key_char, looks_random};
+use crate::{
+    values::{is_distinctive, is_key_char, looks_random},
+    wrapped::wrapped_blocks,
+};
 
 /// A long secret is looked for by fragments of this size, so that a part of it is found too.
 const FRAGMENT_BYTES: usize = 12;
@@ -145,6 +148,18 @@ impl KnownSecrets {
 
     /// Each place in `text` that gives a secret away. The places may overlap.
     pub(crate) fn find(&self, text: &str) -> Vec<Occurrence<'_>> {
+        let mut occurrences = self.find_unbroken(text);
+        for block in wrapped_blocks(text) {
+            for Occurrence { range, label } in self.find_unbroken(&block.joined) {
+                let ranges = block.ranges_in_text(range).into_iter();
+                occurrences.extend(ranges.map(|range| Occurrence { range, label }));
+            }
+        }
+        occurrences
+    }
+
+    /// The places that show a secret, or a long part of one, with nothing in between.
+    fn find_unbroken(&self, text: &str) -> Vec<Occurrence<'_>> {
         let Some(index) = self.index.get_or_init(|| self.build_index()) else {
             return Vec::new();
         };

@@ -12,6 +12,7 @@ mod masks;
 mod names;
 mod tokens;
 mod values;
+mod wrapped;
 
 pub use file_names::is_file_of_secrets;
 pub use files::SecretFiles;

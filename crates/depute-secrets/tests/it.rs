@@ -433,6 +433,29 @@ fn a_placeholder_in_a_login_file_is_not_learned() {
     assert_eq!(masker_for_project(&world).mask(text), text);
 }
 
+#[test]
+fn a_secret_is_masked_in_base64_wherever_a_line_ends() {
+    let secret = "Dec0y-h0rse#batt";
+    let masker = masker_with_variable("DB_PASSWORD", secret);
+    let without_masks = |text: &str| text.replace("[hidden: DB_PASSWORD]", "");
+    for (width, separator) in [(76, "\n"), (64, "\r\n"), (60, "\n7\t")] {
+        for offset in 0..120 {
+            let encoded = BASE64_STANDARD.encode(format!("{}{secret}\n", "#".repeat(offset)));
+            let lines = encoded.as_bytes().chunks(width);
+            let lines: Vec<_> = lines.map(String::from_utf8_lossy).collect();
+            let wrapped = lines.join(separator);
+            let masked = masker.mask(&wrapped);
+            assert_eq!(masked.lines().count(), lines.len());
+            // As little shows as without the wrapping.
+            assert_eq!(
+                without_masks(&masked).replace(separator, ""),
+                without_masks(&masker.mask(&encoded)),
+                "{masked}"
+            );
+        }
+    }
+}
+
 proptest! {
     #[test]
     fn no_long_part_or_encoding_of_a_secret_gets_through(
