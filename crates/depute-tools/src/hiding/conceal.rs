@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 use depute_confine::Reach;
 use depute_types::ToolContext;
 
-use super::{read_rules, state::CommittedCache, version::is_build_output};
+use super::{read_rules, state::CommittedCache, tracked, version::is_build_output};
 use crate::{confinement::CommandSandbox, git, workspace::Workspace};
 
 /// Each hidden path is a mount, and the time for one mount grows with their number.
@@ -53,6 +53,13 @@ pub(crate) fn conceal(
             let project = workspace.sandbox.base();
             exposed.extend(hidden.extract_if(.., |path| path.starts_with(project)));
         } else {
+            // A private copy lacks the withheld files, so none is in git's way there.
+            if workspace.original.is_none() && tracked::needs_tracked_files(command) {
+                let unchanged = tracked::unchanged_places(&hidden, workspace);
+                let is_left_to_git =
+                    |path: &mut Utf8PathBuf| unchanged.contains(path) && reach.writes(path);
+                exposed.extend(hidden.extract_if(.., is_left_to_git));
+            }
             reach.covers(&sandbox.covers);
             add_git_settings(command, workspace);
         }

@@ -15,6 +15,7 @@ mod redactor;
 mod sources;
 mod state;
 mod store;
+mod tracked;
 mod version;
 
 pub(crate) use self::{

@@ -106,3 +106,38 @@ fn a_commit_never_deletes_a_denied_folder_even_in_another_users_project() {
         assert_eq!(committed, "file\nkeys/a\ntwo\n");
     }
 }
+
+#[test]
+fn git_checks_out_another_version_of_a_denied_file_whose_lines_stay_withheld() {
+    for case in cases(&obedient()) {
+        commit_denied_files(&case);
+        case.world.sh(
+            "git checkout -qb other; echo decoy-two | tee keys/a > .env.example
+            git commit -qam two; git checkout -q -",
+        );
+        let flags = ["--deny", "read(keys/**)", "--deny", "read(.env.*)"];
+        let script = "cat keys/a; git checkout -q other; cat .env.example keys/a";
+        let output = case.run(script, &flags).stdout;
+        assert!(!output.contains("decoy"), "{output}");
+        assert_eq!(case.world.read("keys/a"), "decoy-two\n");
+        assert_eq!(case.world.read(".env.example"), "decoy-two\n");
+
+        case.run("echo three > file; git commit -qam three", &flags);
+        let state = case.world.sh("git status -s; git log -1 --format=%s");
+        assert_eq!(state, "three\n");
+    }
+}
+
+#[test]
+fn content_that_git_lacks_stays_hidden_from_a_checkout() {
+    for case in cases(&obedient()).filter(Case::is_bubblewrap) {
+        commit_denied_files(&case);
+        for path in [".env.example", ".env.local", "keys/new"] {
+            case.world.write(path, "decoy-secret");
+        }
+        let flags = ["--deny", "read(keys/**)", "--deny", "read(.env.*)"];
+        let script = "git checkout -qb other; rev .env.example .env.local keys/new";
+        let output = case.run(script, &flags).stdout;
+        assert!(!output.contains(REVERSED_SECRET), "{output}");
+    }
+}
