@@ -141,7 +141,7 @@ impl Location {
         self.write_atomically(&mut bytes, None, None, RenameFlags::NOREPLACE)
     }
 
-    /// Copies `source` to a draft, and renames that to this file.
+    /// Copies `source` to a temporary file, and renames that to this file.
     ///
     /// The file gets the owner of the one that it `replaces`, and that one's mode if none is given.
     pub(crate) fn write_atomically(
@@ -155,7 +155,7 @@ impl Location {
         let (folder, name) = self.create_parent()?;
         let draft = draft::unique_name();
         let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        // A draft stays private until it gets its mode. Without one, the umask decides.
+        // The temporary file stays private until it gets its mode. Without one, the umask decides.
         let draft_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         let handle =
             openat(&folder, &draft, flags, draft_mode).map_err(|errno| self.error(errno))?;
@@ -184,7 +184,7 @@ impl Location {
         unlinkat(&folder, name, flags).map_err(|errno| self.error(errno))
     }
 
-    /// Removes the [drafts](crate::is_draft) that the process `pid` left in this file's folder, if
+    /// Removes the [temporary files](crate::is_draft) that the process `pid` left in this file's folder, if
     /// it was killed during a [`replace`](Self::replace).
     pub fn remove_drafts(&self, pid: u32) -> Result<(), Error> {
         let (folder, _) = self.open_parent()?;

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, ToolResult, blocking, cancelled_error, check_not_cancelled},
-    knowledge::{LastWrite, LastWrites, ReadCoverage, digest, stale_reason},
+    knowledge::{LastWrite, LastWrites, digest, note_fully_known, stale_reason},
     text_file::{MAX_FILE_BYTES, TextFile},
     workspace::Workspace,
     writable::Target,
@@ -95,7 +95,7 @@ impl<T: WritingTool> BuiltIn for T {
         context: &ToolContext,
     ) -> Option<String> {
         let target = Target::resolve(arguments["path"].as_str()?, workspace, context).ok()?;
-        workspace.objection(target.location.path())
+        workspace.control_file_reason(target.location.path())
     }
 
     fn diff(
@@ -117,7 +117,7 @@ fn approved_target(
 ) -> Result<Target, ToolError> {
     let target = Target::resolve(path, workspace, context)?;
     if !context.approved
-        && let Some(reason) = workspace.objection(target.location.path())
+        && let Some(reason) = workspace.control_file_reason(target.location.path())
     {
         return Err(ToolError::new(format!(
             "`{path}` was not written: {reason}, and this call wasn't approved"
@@ -160,7 +160,7 @@ fn write(
         .insert(path.clone(), LastWrite::new(context, new_digest.clone()));
     if change.agent_knows_file {
         // The write has happened. If this note fails, the agent merely has to read the file again.
-        let _ = context.note_seen(path, ReadCoverage::complete(new_digest).to_string());
+        let _ = note_fully_known(path, new_digest, context);
     }
     Ok(change.new.report.into())
 }
@@ -253,8 +253,8 @@ impl Change {
         workspace: &Workspace,
         context: &ToolContext,
     ) -> Result<(), ToolError> {
-        // Only an approved call can write a control file. Unless such a write is announced, the guard of a command that
-        // is running now would put the file back.
+        // When a shell command ends, each control file that changed while it ran is put back. An approved call may write
+        // a control file during another agent's command, so it announces the write as Depute's own, which stays.
         let announcement = context
             .approved
             .then(|| workspace.guarded.own_writes().begin());

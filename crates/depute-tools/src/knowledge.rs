@@ -14,9 +14,9 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
 
 /// Which parts of one version of a file an agent has read.
 ///
-/// The [`ToolContext`] and the run's record store it as text: the digest, followed by ` START-END` for each unread range.
+/// Its only text form is the [stored](Self::to_stored) one, which no other module looks into.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct ReadCoverage {
+struct ReadCoverage {
     digest: String,
     /// Byte ranges of the file's decoded text.
     unread: Vec<Range<usize>>,
@@ -24,7 +24,7 @@ pub(crate) struct ReadCoverage {
 
 impl ReadCoverage {
     /// The coverage of an agent that knows all of the version with this digest.
-    pub(crate) fn complete(digest: String) -> Self {
+    fn complete(digest: String) -> Self {
         Self {
             digest,
             unread: Vec::new(),
@@ -38,6 +38,16 @@ impl ReadCoverage {
             digest,
             unread: vec![whole_text],
         }
+    }
+
+    /// The form that the [`ToolContext`] and the run's record keep: the digest, followed by ` START-END` for each
+    /// unread range. Older records must keep opening, so it can't change.
+    fn to_stored(&self) -> String {
+        let mut words = vec![self.digest.clone()];
+        for range in &self.unread {
+            words.push(format!("{}-{}", range.start, range.end));
+        }
+        words.join(" ")
     }
 
     fn from_stored(stored: &str) -> Option<Self> {
@@ -64,17 +74,6 @@ impl ReadCoverage {
     }
 }
 
-/// Writes the stored form.
-impl fmt::Display for ReadCoverage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.digest)?;
-        for range in &self.unread {
-            write!(f, " {}-{}", range.start, range.end)?;
-        }
-        Ok(())
-    }
-}
-
 /// Notes that the agent is shown the `shown` range of a file's text, which is `length` bytes long.
 ///
 /// The ranges of one version add up. Reading another version starts afresh.
@@ -95,7 +94,16 @@ pub(crate) fn note_read(
         _ => ReadCoverage::empty(digest, length),
     };
     coverage.mark_read(shown);
-    context.note_shown(path, coverage.to_string())
+    context.note_shown(path, coverage.to_stored())
+}
+
+/// Notes that the agent knows all of the version of a file that has this digest, as after writing it.
+pub(crate) fn note_fully_known(
+    path: &Utf8Path,
+    digest: String,
+    context: &ToolContext,
+) -> io::Result<()> {
+    context.note_seen(path, ReadCoverage::complete(digest).to_stored())
 }
 
 /// The latest write of a file tool to each file of one folder, by the file's path in the project.
@@ -183,7 +191,7 @@ mod tests {
     fn coverage_is_stored_as_the_digest_and_the_unread_ranges() {
         let mut coverage = ReadCoverage::empty("abc=".into(), 30);
         coverage.mark_read(&(10..20));
-        assert_eq!(coverage.to_string(), "abc= 0-10 20-30");
+        assert_eq!(coverage.to_stored(), "abc= 0-10 20-30");
         assert_eq!(ReadCoverage::from_stored("abc= 0-10 20-30"), Some(coverage));
     }
 

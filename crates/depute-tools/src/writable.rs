@@ -67,9 +67,11 @@ impl Target {
         let path = location.in_base().ok_or_else(outside)?.to_owned();
 
         check_not_in_git_folder(project, &path).map_err(refuse)?;
+        // A private copy shares large folders such as `node_modules` with the project, and has no files of its own there.
         if workspace.borrowed_path(path.as_str()).is_some() {
             return Err(refuse(Unwritable::Borrowed));
         }
+        // `locks` gives the reason why a rule of the user's, such as `edit(migrations/**)`, forbids writing a path.
         if let Some(rules) = &context.access_filter {
             check_rule(&location, |path| rules.locks(path))?;
         }

@@ -28,7 +28,7 @@ pub(crate) fn is_within(path: &Utf8Path, folder: impl AsRef<Path>) -> bool {
 impl Workspace {
     /// Why a person must approve a write at this real path: it is a control file, or that can't be
     /// ruled out.
-    pub(crate) fn objection(&self, path: &Utf8Path) -> Option<String> {
+    pub(crate) fn control_file_reason(&self, path: &Utf8Path) -> Option<String> {
         let places = self.places_for_writes(&[path.into()]);
         objection_to_write(&self.survey(&places, Detail::Links), path)
     }
