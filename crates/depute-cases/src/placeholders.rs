@@ -72,7 +72,7 @@ pub(crate) fn redact_keys(text: &str, project: &Project) -> String {
     {
         text = text.replace(key, KEY);
     }
-    project.secrets().look(false);
+    project.secrets().refresh();
     let mut text = project.secrets().mask(&text).into_owned();
     // A replayed call that held a mask would be refused.
     while let Some(mask) = depute_secrets::mask_in(&text).map(str::to_owned) {

@@ -100,7 +100,7 @@ impl Definition {
         };
         self.rights
             .among(tools)
-            .instructed_only_if(self.project_instructions)
+            .project_instructions_only_if(self.project_instructions)
             .isolated(isolate)
             .turns_at_most(self.max_turns)
             .time_at_most(self.timeout)

@@ -240,7 +240,7 @@ impl<'a> Checker<'a> {
         request.conversation = &conversation;
         request.tools = &tools;
         request.progress = &on_progress;
-        request.by_person = false;
+        request.is_prompted_by_person = false;
         request.stall_timeout = self.host.settings.limits.stall_timeout;
         request.thinking = self.host.policy.thinking(None, None, Some(spec)).value;
         request.max_output_tokens = Some(OUTPUT_TOKENS + spec.thinking_tokens(request.thinking));

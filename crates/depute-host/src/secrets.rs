@@ -87,7 +87,7 @@ fn mask_diffs(secrets: &Secrets, mut diffs: Vec<FileDiff>) -> Vec<FileDiff> {
     let Some(masker) = secrets.masker() else {
         return diffs;
     };
-    secrets.look(true);
+    secrets.search_project();
     // All diffs are read before any is masked, since one file's old secret may stand in another's diff too.
     for file in &diffs {
         masker.learn_from_diffs(&file.diff);

@@ -49,7 +49,7 @@ pub(crate) struct Writer {
     last_digests: Mutex<HashMap<Utf8PathBuf, String>>,
     /// The bytes of the last recorded write, for the files that something else also changes, such as a formatter.
     /// The next outside change can then be stored as a delta.
-    contested_files: Recent,
+    shared_files: Recent,
     series: Mutex<Series>,
 }
 
@@ -74,7 +74,7 @@ impl Writer {
             cached_replay: Mutex::default(),
             deferred_lines: Mutex::default(),
             last_digests: Mutex::default(),
-            contested_files: Recent::default(),
+            shared_files: Recent::default(),
             series: Mutex::default(),
         })
     }
@@ -140,17 +140,20 @@ impl Writer {
         let is_first_write = self.last_digests.lock().is_empty();
         // Forget the file's last write until this one is recorded, so that nothing builds on a write that failed.
         let last_digest = self.last_digests.lock().remove(path);
-        let last_bytes = self.contested_files.take(path).map(|(_, bytes)| bytes);
-        let mut is_contested = last_bytes.is_some();
+        let last_bytes = self.shared_files.take(path).map(|(_, bytes)| bytes);
+        // The bytes of a file that others change too are kept in memory, so that their next change can be
+        // stored as a difference and not as a whole copy.
+        let mut is_changed_by_others = last_bytes.is_some();
 
         let mut stored = self.describe_change(change);
         if let Some((old_bytes, _mode)) = change.old
             && stored.old != last_digest
         {
-            stored.since = self.save_old_version(old_bytes, last_bytes.as_deref())?;
+            let change_by_others = self.save_old_version(old_bytes, last_bytes.as_deref())?;
+            stored.since = change_by_others;
             if last_digest.is_some() {
                 // Something else has changed the file since its last recorded write.
-                is_contested = true;
+                is_changed_by_others = true;
             }
         }
 
@@ -161,8 +164,8 @@ impl Writer {
             self.sync_folders()?;
         }
 
-        if is_contested {
-            self.contested_files.keep(path, &new_digest, change.new);
+        if is_changed_by_others {
+            self.shared_files.keep(path, &new_digest, change.new);
         }
         self.last_digests.lock().insert(path.into(), new_digest);
         Ok(())

@@ -125,7 +125,7 @@ impl Restrictions {
             .write_within(write_paths.as_deref())
             .turns_at_most(*max_turns)
             .time_at_most(*timeout)
-            .instructed_only_if(!without_instructions)
+            .project_instructions_only_if(!without_instructions)
             .spawning_only(spawnable.as_ref())
             .verified_by(verify)
             .verified_for_user(users_verify.as_deref());
@@ -267,7 +267,7 @@ impl Restrictions {
     }
 
     /// If `instructed` is false, withholds the project's instructions from the agent.
-    pub fn instructed_only_if(mut self, instructed: bool) -> Self {
+    pub fn project_instructions_only_if(mut self, instructed: bool) -> Self {
         self.without_instructions |= !instructed;
         self
     }
@@ -284,7 +284,7 @@ impl Restrictions {
     }
 
     /// Whether the agent is given the project's instructions.
-    pub fn is_instructed(&self) -> bool {
+    pub fn gets_project_instructions(&self) -> bool {
         !self.without_instructions
     }
 

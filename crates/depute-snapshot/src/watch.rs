@@ -112,7 +112,7 @@ impl Watch {
     /// Returns the new command's id, or `None` if the project can't be watched.
     fn add_command(&self, caller: &ToolContext, is_background: bool) -> io::Result<Option<u64>> {
         let mut state = self.state.lock();
-        let run = &whole_run(caller).run;
+        let run = &run_context(caller).run;
         let is_first_of_run = !state.first_commands.contains_key(run);
         if is_first_of_run {
             state
@@ -303,7 +303,7 @@ impl State {
 
 impl Command {
     fn run(&self) -> &RunId {
-        &whole_run(&self.caller).run
+        &run_context(&self.caller).run
     }
 
     fn record(&mut self, changes: &CommandChanges) {
@@ -320,7 +320,7 @@ impl Command {
         let caller = &self.caller;
         // Nobody can tell which of several commands made a change.
         let author = if self.has_overlapped {
-            whole_run(caller)
+            run_context(caller)
         } else {
             caller
         };
@@ -340,8 +340,8 @@ impl Command {
 }
 
 /// The context that stands for all the agents of the caller's run.
-fn whole_run(caller: &ToolContext) -> &ToolContext {
-    caller.whole_run.as_deref().unwrap_or(caller)
+fn run_context(caller: &ToolContext) -> &ToolContext {
+    caller.run_context.as_deref().unwrap_or(caller)
 }
 
 /// The run whose record has the caller's steps. A child that is resumed alone still uses its parent's.

@@ -23,7 +23,7 @@ use crate::{
 
 /// A source of models that follow a script, without a socket. It panics at a history that a service would reject.
 ///
-/// A request's `body` has only `max_tokens`, `thinking` and `by_person`.
+/// A request's `body` has only `max_tokens`, `thinking` and `is_prompted_by_person`.
 #[derive(Clone)]
 pub struct ScriptedModel(Arc<Shared>);
 
@@ -205,7 +205,7 @@ fn to_request(asked: &depute_types::Request<'_>, model: &ModelRef) -> Request {
         body: json!({
             "max_tokens": asked.max_output_tokens,
             "thinking": asked.thinking,
-            "by_person": asked.by_person,
+            "is_prompted_by_person": asked.is_prompted_by_person,
         }),
         model: model.id().into(),
         system: asked.system.into(),

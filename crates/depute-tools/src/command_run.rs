@@ -171,7 +171,7 @@ impl CommandRun {
         }
         sandbox.set_variables(&mut command, &workspace.environment);
         let exposed = hiding::conceal(workspace, sandbox, &mut reach, &mut command, context);
-        if let Some(answers) = &context.answers {
+        if let Some(answers) = &context.answers_folder {
             reach.allow_reading_private(answers.join(ToolContext::COMMAND_LOGS));
         }
         let is_background = self.background.is_some();

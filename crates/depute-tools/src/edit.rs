@@ -88,7 +88,7 @@ impl EditFile {
     fn may_quote_file(&self, workspace: &Workspace, context: &ToolContext) -> bool {
         let path = workspace.sandbox.base().join(&self.path);
         let rules = context.access_filter.as_ref();
-        context.reads && rules.is_none_or(|rules| rules.withholds(&path).is_none())
+        context.can_read_unasked && rules.is_none_or(|rules| rules.withholds(&path).is_none())
     }
 
     /// Replaces the matches of `old_string` in a file with these `bytes`. Every other byte stays as it is.

@@ -154,7 +154,9 @@ fn note_read(
     context: &ToolContext,
 ) -> io::Result<()> {
     match location.in_base() {
-        Some(path) if context.writes => knowledge::note_read(path, content, shown, length, context),
+        Some(path) if context.can_write => {
+            knowledge::note_read(path, content, shown, length, context)
+        }
         _ => Ok(()),
     }
 }

@@ -28,7 +28,7 @@ impl Workspace {
 
     /// Resolves a path among the run's long answers. Their folder lies in Depute's state, which the sandbox denies.
     fn locate_answer(&self, path: &str, context: &ToolContext) -> Option<Location> {
-        let answers = Sandbox::new(context.answers.as_ref()?).ok()?;
+        let answers = Sandbox::new(context.answers_folder.as_ref()?).ok()?;
         answers.locate(self.sandbox.base().join(path)).ok()
     }
 

@@ -119,6 +119,32 @@ async fn a_run_is_prompted_answered_cancelled_followed_up_applied_and_undone() {
 }
 
 #[tokio::test]
+async fn a_background_child_is_listed_and_stopped_and_its_parent_is_told() {
+    let world = World::new();
+    let spawn = json!({"agent": "explore", "task": "hang", "background": true});
+    let parent = vec![
+        Reply::call("spawn_agent", spawn),
+        Reply::text("Waiting."),
+        Reply::text("It was stopped."),
+    ];
+    let model = ScriptedModel::scripted([("go", parent), ("hang", vec![Reply::never()])]);
+    let run = RunHandle::new(project(&world), scripted(None, &model)).unwrap();
+    let turn = tokio::spawn(run.start(Operation::prompt("go")).unwrap().finish());
+    while model.requests_for("go").len() < 2 || model.requests_for("hang").is_empty() {
+        tokio::task::yield_now().await;
+    }
+
+    let child = run.id().unwrap().join("1");
+    assert!(run.agents().iter().any(|agent| agent.id == child));
+    run.stop(&child).unwrap();
+
+    let report = turn.await.unwrap();
+    assert_eq!(report.answer, "It was stopped.");
+    assert_eq!(report.children[0].status, Status::Cancelled);
+    assert!(run.agents().is_empty());
+}
+
+#[tokio::test]
 async fn a_question_has_its_diff_and_the_view_says_what_its_agent_waits_in() {
     let world = World::new();
     world.settings("[permissions]\nask = ['edit(*)']");

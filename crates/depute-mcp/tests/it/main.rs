@@ -109,6 +109,20 @@ fn a_spawn_without_credentials_is_an_error() {
 }
 
 #[test]
+fn a_call_of_a_background_agent_returns_when_that_agent_ends() {
+    for revision in REVISIONS {
+        let world = World::new();
+        world.agent("slow", "background: true");
+        let model = ScriptedModel::sequence(vec![Reply::text("All done.").after_ms(50)]);
+        let mut client = connect(&world, session(&world, &model), revision);
+        let result = client.call(spawn("slow", "go"));
+        assert_eq!(result["structuredContent"]["status"], "completed");
+        assert_eq!(result["structuredContent"]["answer"], "All done.");
+        client.hang_up();
+    }
+}
+
+#[test]
 fn a_call_reports_progress_and_ends_while_another_hangs() {
     for revision in REVISIONS {
         let world = World::new();

@@ -32,7 +32,7 @@ pub struct Ruling {
     pub reason: String,
     /// Whether the call is asked for only because nothing has approved it beforehand.
     #[serde(skip)]
-    pub lacks_approval: bool,
+    pub is_asked_by_default: bool,
 }
 
 impl Ruling {
@@ -43,7 +43,7 @@ impl Ruling {
             rule: None,
             source: None,
             reason: reason.into(),
-            lacks_approval: false,
+            is_asked_by_default: false,
         }
     }
 
@@ -87,7 +87,7 @@ impl Ruling {
             _ => describe_call(call),
         };
         Self {
-            lacks_approval: true,
+            is_asked_by_default: true,
             ..Self::new(Verdict::Ask, reason)
         }
     }

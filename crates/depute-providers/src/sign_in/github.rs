@@ -71,7 +71,8 @@ pub(crate) async fn access_token(
 
 pub(super) fn request_headers(request: &Request<'_>) -> Vec<(&'static str, &'static str)> {
     let last_message = request.messages.last().map(AsRef::as_ref);
-    let is_from_person = request.by_person && matches!(last_message, Some(Message::User(_)));
+    let is_from_person =
+        request.is_prompted_by_person && matches!(last_message, Some(Message::User(_)));
     let mut headers = vec![
         ("openai-intent", "conversation-edits"),
         ("x-initiator", if is_from_person { "user" } else { "agent" }),

@@ -332,7 +332,7 @@ async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     if node.is_root() {
         report
             .changed_files
-            .extend(node.supervisor().whole_run.changed_files());
+            .extend(node.supervisor().run_context.changed_files());
     }
     report.warnings = node.warnings();
     for child in children {

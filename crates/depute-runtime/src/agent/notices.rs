@@ -46,7 +46,7 @@ impl Notices {
                 Notice::Command(notice) => {
                     // The command may have made a file of secrets, and printed it.
                     let secrets = node.secrets().clone();
-                    blocking(move || secrets.look(true)).await;
+                    blocking(move || secrets.search_project()).await;
                     for warning in &notice.warnings {
                         node.warn(warning);
                     }

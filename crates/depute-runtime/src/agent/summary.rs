@@ -75,7 +75,7 @@ async fn request_summary(
         let max_bytes = client.window() as usize / 2 * 5;
         let messages = [Arc::new(Message::User(join_within(&lines, max_bytes)))];
         let mut request = Request::new(prompts::SUMMARISER, &messages);
-        request.by_person = false;
+        request.is_prompted_by_person = false;
         match client
             .reply(
                 node,

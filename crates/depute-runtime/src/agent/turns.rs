@@ -164,7 +164,7 @@ impl Agent {
                 summary::summarise(node, history, client, prompts::CONTINUE).await?;
             }
             let mut request = history.request();
-            request.by_person = *is_main && history.ends_in_prompt();
+            request.is_prompted_by_person = *is_main && history.ends_in_prompt();
             let error = match client
                 .reply(node, request, history.tokens(), Visibility::Streamed)
                 .await

@@ -215,7 +215,7 @@ fn redact_hunks(outcome: &mut Isolation, restrictions: &Restrictions, session: &
             == Verdict::Allow
     });
     let secrets = &session.planner.secrets;
-    secrets.look(true);
+    secrets.search_project();
     for hunk in outcome.hunks.values_mut() {
         secrets.mask_in_place(hunk);
     }

@@ -27,7 +27,7 @@ pub(super) async fn obtain(call: &mut PreparedCall, ruling: &Ruling) -> Result<(
         tool: &call.spec().name,
         arguments: call.arguments.clone(),
         ruling,
-        topic: lasting_topic(call, ruling),
+        topic: topic_for_whole_run(call, ruling),
     };
     let mut shown_diff = None;
     let details = async {
@@ -45,8 +45,8 @@ pub(super) async fn obtain(call: &mut PreparedCall, ruling: &Ruling) -> Result<(
 }
 
 /// One answer serves a host, or searching, for the whole run, unless a rule wants every call asked for.
-fn lasting_topic(call: &PreparedCall, ruling: &Ruling) -> Option<Topic> {
-    if !ruling.lacks_approval || !call.spec().uses_the_web() {
+fn topic_for_whole_run(call: &PreparedCall, ruling: &Ruling) -> Option<Topic> {
+    if !ruling.is_asked_by_default || !call.spec().uses_the_web() {
         return None;
     }
     Some(match call.subjects().pop() {
@@ -60,11 +60,11 @@ fn current_details(
     call: &PreparedCall,
     ruling: &Ruling,
 ) -> Result<Option<QuestionDetails>, ToolError> {
-    if ruling.lacks_approval && matches!(rules::decide(call)?, Decision::Allow) {
+    if ruling.is_asked_by_default && matches!(rules::decide(call)?, Decision::Allow) {
         return Ok(None);
     }
     let mut details = QuestionDetails::default();
-    if ruling.lacks_approval && call.node.planner().rulebook.saver.is_some() {
+    if ruling.is_asked_by_default && call.node.planner().rulebook.saver.is_some() {
         details.rules = call.judge().suggest_rules(call.spec(), &call.subjects());
     }
     details.diff = call.granted.tool.diff(&call.arguments, &call.context)?;
@@ -106,7 +106,7 @@ pub(crate) async fn ask(
     if topic.is_some() && node.has_approver() {
         question.reason.push_str(ANSWER_LASTS);
     }
-    let remedy = if !ruling.lacks_approval {
+    let remedy = if !ruling.is_asked_by_default {
         ONLY_A_PERSON
     } else if topic.is_some() {
         APPROVE_THE_WEB
@@ -150,7 +150,7 @@ pub(crate) async fn ask(
 async fn mask_diff(node: &Node, diff: String) -> String {
     let secrets = node.secrets().clone();
     blocking(move || {
-        secrets.look(false);
+        secrets.refresh();
         secrets.mask_diff(&diff)
     })
     .await

@@ -10,7 +10,7 @@ use camino::Utf8PathBuf;
 use depute_policy::file_calls::FileCall;
 use depute_text::{cut, one_line, quoted};
 use depute_types::{
-    CallCounts, CallPattern, CallState, CallTurn, Effect, EventKind, Mirror, ModelSpec,
+    CallCounts, CallOrder, CallPattern, CallState, Effect, EventKind, Mirror, ModelSpec,
     Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult,
 };
 use futures_util::future::join_all;
@@ -79,11 +79,11 @@ impl Dispatcher {
         let supervisor = node.supervisor();
         let mut context = ToolContext::new(node.id().clone(), &node.name);
         context.write_paths = restrictions.write_paths().map(Into::into);
-        context.answers = supervisor.answers_folder();
-        context.writes = toolkit.has_effect(Effect::Write);
-        context.reads = restrictions.reads_freely();
+        context.answers_folder = supervisor.answers_folder();
+        context.can_write = toolkit.has_effect(Effect::Write);
+        context.can_read_unasked = restrictions.reads_freely();
         context.recorder = supervisor.recorder();
-        context.whole_run = Some(supervisor.whole_run.clone());
+        context.run_context = Some(supervisor.run_context.clone());
         if toolkit.has_background_commands() {
             context.background = Some(Arc::new(CommandStarter(Arc::downgrade(&node))));
         }
@@ -98,7 +98,7 @@ impl Dispatcher {
             node,
             toolkit,
             folder_instructions: restrictions
-                .is_instructed()
+                .gets_project_instructions()
                 .then(FolderInstructions::default),
             restrictions: Arc::new(restrictions.clone()),
             context,
@@ -189,9 +189,9 @@ impl Dispatcher {
                     let guard = one_at_a_time.clone().lock_owned().await;
                     let no_writes_since =
                         *self.no_writes_since.lock().get_or_insert_with(Instant::now);
-                    let turn = CallTurn::new(index, no_writes_since, guard);
-                    let result = self.run_call(call, state, &turn).await;
-                    turn.let_next_start();
+                    let order = CallOrder::new(index, no_writes_since, guard);
+                    let result = self.run_call(call, state, &order).await;
+                    order.let_next_start();
                     result
                 });
         join_all(results).await.into_iter().collect()
@@ -202,9 +202,9 @@ impl Dispatcher {
         &self,
         call: &ToolCall,
         state: CallState,
-        turn: &CallTurn,
+        order: &CallOrder,
     ) -> Result<ToolResult, RunError> {
-        self.node.clock.check()?;
+        self.node.clock.ensure_not_stopped()?;
         self.node.emit(|| EventKind::ToolCall {
             call_id: call.id.clone(),
             tool: call.name.clone(),
@@ -217,7 +217,7 @@ impl Dispatcher {
         let outcome = if state == CallState::InFlight {
             Err(CallError::Tool(ToolError::new(prompts::INTERRUPTED)))
         } else {
-            Box::pin(self.pass_stages(call, turn)).await
+            Box::pin(self.pass_stages(call, order)).await
         };
         let result = match outcome {
             Ok(CallOutput {
@@ -236,7 +236,7 @@ impl Dispatcher {
 
         let (is_error, text) = match &result {
             Ok(result) => {
-                self.record_result(turn.index, call, result);
+                self.record_result(order.index, call, result);
                 (result.is_error, &result.text)
             }
             Err(error) => (true, &error.reason),
@@ -254,9 +254,9 @@ impl Dispatcher {
     async fn pass_stages(
         &self,
         raw_call: &ToolCall,
-        turn: &CallTurn,
+        order: &CallOrder,
     ) -> Result<CallOutput, CallError> {
-        let call = self.prepare(raw_call, turn)?;
+        let call = self.prepare(raw_call, order)?;
         let (call, decision) = rules::check(call).await?;
         let local_path = call.path().filter(|_| call.spec().kind == ToolKind::Local);
         let output = self
@@ -291,7 +291,7 @@ impl Dispatcher {
     }
 
     /// Finds the call's tool, and checks its arguments against that tool's schema.
-    fn prepare(&self, call: &ToolCall, turn: &CallTurn) -> Result<PreparedCall, ToolError> {
+    fn prepare(&self, call: &ToolCall, order: &CallOrder) -> Result<PreparedCall, ToolError> {
         let granted = self
             .toolkit
             .find(&call.name)
@@ -299,10 +299,10 @@ impl Dispatcher {
         let mut arguments = arguments::parse(&call.arguments, &granted.spec)?;
         granted.tool.prepare(&mut arguments);
         let mut context = self.context.clone();
-        context.turn = Some(turn.clone());
+        context.order = Some(order.clone());
         Ok(PreparedCall {
             node: self.node.clone(),
-            index: Some(turn.index),
+            index: Some(order.index),
             id: call.id.clone(),
             granted: granted.clone(),
             arguments,
@@ -363,12 +363,17 @@ impl Dispatcher {
     async fn cut(&self, text: &mut String) {
         let file_name = format!("{}-{:08x}.txt", self.node.id(), fastrand::u32(..));
         let can_read_files = self.toolkit.find(FileCall::Read.tool_name()).is_some();
-        let advice =
-            match overflow::save(self.context.answers.clone(), file_name, text.clone()).await {
-                Ok(path) if can_read_files => format!("Read all of it in the file {path} "),
-                Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
-                Err(_) => "Ask for less at a time.".into(),
-            };
+        let advice = match overflow::save(
+            self.context.answers_folder.clone(),
+            file_name,
+            text.clone(),
+        )
+        .await
+        {
+            Ok(path) if can_read_files => format!("Read all of it in the file {path} "),
+            Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
+            Err(_) => "Ask for less at a time.".into(),
+        };
         let note = format!("\n[Cut here; there were {} bytes. {advice}]", text.len());
         let room = self.context.max_result_bytes.saturating_sub(note.len());
         text.truncate(text.floor_char_boundary(room));

@@ -38,7 +38,7 @@ impl FolderInstructions {
         }
 
         let mut instructions = ProjectInstructions::new(
-            context.reads,
+            context.can_read_unasked,
             node.judge(restrictions),
             node.secrets().clone(),
         );

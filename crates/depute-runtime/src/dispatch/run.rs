@@ -1,7 +1,7 @@
 //! The run stage of a call: the tool runs.
 
 use camino::Utf8PathBuf;
-use depute_types::{CallTurn, Effect, Mirror, ToolContext, ToolOutput};
+use depute_types::{CallOrder, Effect, Mirror, ToolContext, ToolOutput};
 
 use super::{call::PreparedCall, control_files::Questions};
 use crate::{
@@ -40,7 +40,7 @@ pub(super) async fn run(
             context.person = Some(questions.open());
         }
     }
-    node.clock.check()?;
+    node.clock.ensure_not_stopped()?;
 
     let mut work = granted.tool.call(arguments, &context);
     let ended = loop {
@@ -68,7 +68,7 @@ pub(super) async fn run(
     };
 
     // Only spawns overlap with other calls, and a child's own calls have searched for secrets already.
-    if context.turn.as_ref().is_none_or(CallTurn::is_exclusive) {
+    if context.order.as_ref().is_none_or(CallOrder::is_exclusive) {
         secrets.after_call(written_arguments, &outcome, path).await;
     }
     pass_on_warnings(&node, &context);
@@ -118,7 +118,11 @@ impl SecretSearch<'_> {
         };
         blocking(move || {
             secrets.add_files_named_in(&text, path.as_deref(), &folder);
-            secrets.look(whole_project);
+            if whole_project {
+                secrets.search_project();
+            } else {
+                secrets.refresh();
+            }
         })
         .await;
     }

@@ -293,7 +293,7 @@ async fn fetch_members(servers: &[GrantedTool], node: &Node) -> Result<Vec<Vec<M
     // A server's warnings and descriptions may quote a secret.
     let secrets = node.secrets().clone();
     node.clock
-        .unless_stopped(blocking(move || secrets.look(false)))
+        .unless_stopped(blocking(move || secrets.refresh()))
         .await?;
     let warn = |warning: &str| node.warn(warning);
     let starting = join_all(servers.iter().map(|server| server.tool.members(&warn)));

@@ -331,7 +331,7 @@ impl Planner {
             plan.write_paths.as_deref(),
         );
 
-        if plan.restrictions.is_instructed() {
+        if plan.restrictions.gets_project_instructions() {
             let judge = self.rulebook.judge(&plan.restrictions);
             let mut instructions = ProjectInstructions::new(
                 plan.restrictions.reads_freely(),

@@ -108,8 +108,8 @@ impl AccessFilter for CallFilter {
             .approval
             .as_ref()
             .is_some_and(|approval| approval.subjects == subjects);
-        let was_approved_earlier =
-            ruling.lacks_approval && web.approved_hosts.iter().any(|approved| approved == host);
+        let was_approved_earlier = ruling.is_asked_by_default
+            && web.approved_hosts.iter().any(|approved| approved == host);
         match ruling.verdict {
             Verdict::Deny => HostAccess::Closed(ruling.reason),
             Verdict::Ask if !was_approved_now && !was_approved_earlier => {

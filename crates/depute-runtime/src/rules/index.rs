@@ -22,7 +22,7 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// The tick of a file system that keeps only whole seconds.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
-pub(super) struct Index {
+pub(super) struct WithheldIndex {
     /// Where to search, and how deep.
     roots: Vec<(Utf8PathBuf, usize)>,
     listings: HashMap<PathBuf, Listing>,
@@ -68,7 +68,7 @@ impl Stamp {
     }
 }
 
-impl Index {
+impl WithheldIndex {
     /// `wanted` has each folder beneath which a rule may match, with the greatest depth if the rule has one. Without any
     /// such folder, there is no index.
     pub(super) fn new(

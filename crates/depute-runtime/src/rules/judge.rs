@@ -11,7 +11,7 @@ use depute_types::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{index::Index, withheld::Withheld};
+use super::{index::WithheldIndex, withheld::Withheld};
 
 /// A rule always binds the path that a call names, and the file that this leads to. The other names of a withheld file,
 /// which are links to it, change seldom, so only a command has them looked up anew each time.
@@ -23,7 +23,7 @@ pub(crate) struct Judge {
     pub(crate) rules: Rules,
     pub(super) project: Utf8PathBuf,
     /// `None` if no rule withholds any file.
-    index: Option<Arc<Mutex<Index>>>,
+    index: Option<Arc<Mutex<WithheldIndex>>>,
     /// Present if the agent works in a private copy.
     mirror: Option<Mirror>,
 }
@@ -41,8 +41,8 @@ pub(crate) struct JudgedCall<'a> {
 
 impl Judge {
     pub(super) fn new(rules: Rules, project: &Utf8Path) -> Self {
-        let index =
-            Index::new(rules.withheld_beneath(), project).map(|index| Arc::new(Mutex::new(index)));
+        let index = WithheldIndex::new(rules.withheld_beneath(), project)
+            .map(|index| Arc::new(Mutex::new(index)));
         Self {
             rules,
             project: project.into(),

@@ -32,7 +32,7 @@ impl Secrets {
     /// Secrets that mask nothing.
     pub const NONE: Self = Self(None);
 
-    /// The secrets of `project`, and those among `variables`. No file is read until the first [`look`](Self::look).
+    /// The secrets of `project`, and those among `variables`. No file is read until the first [`refresh`](Self::refresh).
     pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
         let variable = |name: &str| {
             if name == "HOME" {
@@ -71,9 +71,17 @@ impl Secrets {
         }
     }
 
-    /// Learns what is new in the known files of secrets. With `whole_project`, it searches for further such files first.
-    /// It blocks.
-    pub fn look(&self, whole_project: bool) {
+    /// Learns what is new in the known files of secrets. It blocks.
+    pub fn refresh(&self) {
+        self.learn(false);
+    }
+
+    /// Searches the project for further files of secrets, and learns what is new in all of them. It blocks.
+    pub fn search_project(&self) {
+        self.learn(true);
+    }
+
+    fn learn(&self, whole_project: bool) {
         let Some(sources) = &self.0 else { return };
         if whole_project || !sources.has_looked.load(Relaxed) {
             sources.files.add_git_files(sources.all_git_files());
@@ -82,7 +90,7 @@ impl Secrets {
         sources.files.teach(&sources.masker, whole_project);
     }
 
-    /// Has the next [`look`](Self::look) read the file at `path` and those that `text` names, which are relative to
+    /// Has the next [`refresh`](Self::refresh) read the file at `path` and those that `text` names, which are relative to
     /// `folder`. It also learns from any diff or old revision in `text`. It blocks.
     pub(crate) fn add_files_named_in(
         &self,
@@ -140,7 +148,7 @@ impl Secrets {
         let is_in_git_folder = real.iter().any(|name| name == ".git");
         if is_in_git_folder || is_file_of_secrets(file) || is_file_of_secrets(&real) {
             self.add_files_named_in("", Some(file), "/".as_ref());
-            self.look(false);
+            self.refresh();
             self.mask_in_place(text);
         }
     }

@@ -85,7 +85,7 @@ impl Clock {
     }
 
     /// Fails if the agent is cancelled or its time is up.
-    pub(crate) fn check(&self) -> Result<(), RunError> {
+    pub(crate) fn ensure_not_stopped(&self) -> Result<(), RunError> {
         if self.cancel.is_cancelled() {
             Err(RunError::cancelled())
         } else if self.time_left().is_zero() {

@@ -35,7 +35,7 @@ pub(crate) struct Supervisor {
     pub(crate) approvals: Approvals,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// Is credited with the changes that no one agent is known to have made.
-    pub(crate) whole_run: Arc<ToolContext>,
+    pub(crate) run_context: Arc<ToolContext>,
     journal: Option<Arc<JournalQueue>>,
     warnings_given: Arc<Mutex<HashSet<String>>>,
     /// Present if this run is one turn of a chat.
@@ -159,8 +159,8 @@ impl Supervisor {
         recorder: Option<Arc<dyn Recorder>>,
     ) -> Self {
         let journal = recorder.map(JournalQueue::new);
-        let mut whole_run = ToolContext::new(root.clone(), "");
-        whole_run.recorder = journal.clone().map(|queue| queue as Arc<dyn Recorder>);
+        let mut run_context = ToolContext::new(root.clone(), "");
+        run_context.recorder = journal.clone().map(|queue| queue as Arc<dyn Recorder>);
         Self {
             session,
             root,
@@ -168,7 +168,7 @@ impl Supervisor {
             agents: LiveAgents::default(),
             approvals: Approvals::default(),
             observers: Vec::new(),
-            whole_run: Arc::new(whole_run),
+            run_context: Arc::new(run_context),
             journal,
             warnings_given: Arc::default(),
             chat: None,
@@ -185,7 +185,7 @@ impl Supervisor {
 
     /// The run's recorder, for use on a thread that may block.
     pub(crate) fn recorder(&self) -> Option<Arc<dyn Recorder>> {
-        self.whole_run.recorder.clone()
+        self.run_context.recorder.clone()
     }
 
     /// Queues a step for the record, without waiting. `step` is only called if the run has a record.

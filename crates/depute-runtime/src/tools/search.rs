@@ -87,7 +87,7 @@ async fn search(caller: &Node, query: &str) -> Result<Findings, CallError> {
     for attempt in 1..=MAX_REQUESTS {
         let mut request = Request::new(prompts::SEARCHER, &messages);
         request.searches = true;
-        request.by_person = false;
+        request.is_prompted_by_person = false;
         let input_tokens = tokens::of_text(query) + USUAL_PAGE_TOKENS;
         let reply = match client
             .send(caller, request, input_tokens, Visibility::Hidden)

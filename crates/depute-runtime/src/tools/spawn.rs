@@ -8,7 +8,7 @@ use std::{
 
 use depute_text::quoted;
 use depute_types::{
-    Arguments, BoxFuture, CallTurn, Effect, Isolate, Report, Restrictions, RunId, SPAWN_AGENT,
+    Arguments, BoxFuture, CallOrder, Effect, Isolate, Report, Restrictions, RunId, SPAWN_AGENT,
     Status, Subject, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
     tool_arguments,
 };
@@ -181,15 +181,15 @@ impl SpawnTool {
         arguments: Value,
         context: &ToolContext,
     ) -> Result<ToolOutput, ToolError> {
-        let turn = context
-            .turn
+        let order = context
+            .order
             .as_ref()
             .ok_or_else(|| ToolError::new("only a model can call spawn_agent"))?;
-        let outcome = self.decide(arguments, turn).await?;
+        let outcome = self.decide(arguments, order).await?;
         // The parent may have been stopped while the child was planned.
         self.parent
             .clock
-            .check()
+            .ensure_not_stopped()
             .map_err(|stop| ToolError::stopping(stop.status, stop.reason))?;
         let report = match outcome {
             Outcome::Sent(id) => return Ok(prompts::message_sent(&id).into()),
@@ -201,10 +201,10 @@ impl SpawnTool {
                 in_background: true,
             } => {
                 self.parent
-                    .start_in_background(work, id.clone(), Some(turn.index));
+                    .start_in_background(work, id.clone(), Some(order.index));
                 return Ok(prompts::started_in_background(&id).into());
             }
-            Outcome::Start { id, work, .. } => self.await_child(id, work, turn).await?,
+            Outcome::Start { id, work, .. } => self.await_child(id, work, order).await?,
         };
 
         if report.is_suspended() {
@@ -214,27 +214,32 @@ impl SpawnTool {
                 report.error.unwrap_or_default(),
             ));
         }
-        spawn_result::describe(&report, context.max_result_bytes, context.answers.clone()).await
+        spawn_result::describe(
+            &report,
+            context.max_result_bytes,
+            context.answers_folder.clone(),
+        )
+        .await
     }
 
     async fn await_child(
         &self,
         id: RunId,
         work: Work,
-        turn: &CallTurn,
+        order: &CallOrder,
     ) -> Result<Report, ToolError> {
         let _paused = self.parent.step_aside();
-        let placement = self.parent.place_child(id, Some(turn.index));
+        let placement = self.parent.place_child(id, Some(order.index));
         let child = self.parent.children.start(work, placement);
-        turn.let_next_start();
+        order.let_next_start();
         child
             .await
             .ok_or_else(|| ToolError::stopping(Status::Failed, "a sub-agent crashed"))
     }
 
-    async fn decide(&self, arguments: Value, turn: &CallTurn) -> Result<Outcome, ToolError> {
+    async fn decide(&self, arguments: Value, order: &CallOrder) -> Result<Outcome, ToolError> {
         let spawn = Spawn::from_call(arguments)?;
-        let earlier = self.earlier_children.lock().remove(&turn.index);
+        let earlier = self.earlier_children.lock().remove(&order.index);
         if let Some(record) = earlier {
             let in_background = spawn.background.unwrap_or(record.own.background);
             return self.continue_child(record, in_background);
@@ -260,7 +265,7 @@ impl SpawnTool {
                 )
             }
             None => {
-                let assignment = self.plan_child(spawn, turn).await?;
+                let assignment = self.plan_child(spawn, order).await?;
                 let in_background = assignment.plan.background;
                 (
                     self.parent.children.next_id(self.parent.id()),
@@ -342,7 +347,11 @@ impl SpawnTool {
         }
     }
 
-    async fn plan_child(&self, mut spawn: Spawn, turn: &CallTurn) -> Result<Assignment, ToolError> {
+    async fn plan_child(
+        &self,
+        mut spawn: Spawn,
+        order: &CallOrder,
+    ) -> Result<Assignment, ToolError> {
         spawn.parent = Parent {
             depth: self.depth,
             inherited: self.inherited(),
@@ -350,7 +359,7 @@ impl SpawnTool {
         let session = self.parent.session().clone();
         let restrictions = self.restrictions.clone();
         let environment = self.environment.clone();
-        let no_writes_since = turn.no_writes_since;
+        let no_writes_since = order.no_writes_since;
         blocking(move || {
             let planner = &session.planner;
             // The spawns of one reply share one look at the agent files, unless a call between them wrote something.

@@ -196,13 +196,13 @@ async fn only_a_prompt_to_the_main_agent_is_a_persons() {
     ]);
     lab.run().await;
     lab.resume(Some("More")).await;
-    let by_person = Vec::from_iter(
+    let is_prompted_by_person = Vec::from_iter(
         lab.model
             .requests()
             .iter()
-            .map(|it| it.body["by_person"] == true),
+            .map(|it| it.body["is_prompted_by_person"] == true),
     );
-    assert_eq!(by_person, [true, false, false, true]);
+    assert_eq!(is_prompted_by_person, [true, false, false, true]);
 }
 
 #[tokio::test(start_paused = true)]

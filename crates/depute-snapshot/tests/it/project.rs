@@ -70,10 +70,10 @@ impl WatchedProject {
             context.recorder = Some(recorder.clone());
             context
         };
-        let whole_run = Arc::new(context("run"));
+        let run_context = Arc::new(context("run"));
         let agent = |id| {
             let mut agent = context(id);
-            agent.whole_run = Some(whole_run.clone());
+            agent.run_context = Some(run_context.clone());
             agent
         };
         let git = Git::new(world.environment(), &world.project);

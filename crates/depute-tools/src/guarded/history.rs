@@ -65,7 +65,7 @@ impl History {
     /// Looks at the repository again, if the caller's run is a new one.
     pub(super) fn renew(&mut self, git: &Git, project: &Utf8Path, caller: &ToolContext) {
         let run = caller
-            .whole_run
+            .run_context
             .as_ref()
             .map(Arc::downgrade)
             .unwrap_or_default();

@@ -49,7 +49,7 @@ pub struct Request<'a> {
     /// The history, which starts with a user message.
     pub messages: &'a [Arc<Message>],
     /// Whether a person waits on this conversation's user messages, and not a program. Some plans bill by that.
-    pub by_person: bool,
+    pub is_prompted_by_person: bool,
     /// The thinking level, which is one of those in the model's spec.
     pub thinking: Option<ThinkingLevel>,
     /// The sampling temperature. A model that [takes none](ModelSpec::takes_temperature) isn't sent it.
@@ -80,7 +80,7 @@ impl<'a> Request<'a> {
             tools: &[],
             searches: false,
             messages,
-            by_person: true,
+            is_prompted_by_person: true,
             thinking: None,
             temperature: None,
             max_output_tokens: None,

@@ -7,7 +7,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use parking_lot::Mutex;
 
-use crate::{AccessFilter, BackgroundCommands, CallTurn, Cancel, Person, Recorder, RunId, Step};
+use crate::{AccessFilter, BackgroundCommands, CallOrder, Cancel, Person, Recorder, RunId, Step};
 
 /// Who is calling a tool, and within which bounds. Clones share what the agent has seen and changed, and its warnings.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct ToolContext {
     /// The only folders, relative to the project, that the agent may write. `None` means the whole project.
     pub write_paths: Option<Vec<Utf8PathBuf>>,
     /// A further folder that the agent may read. It holds this run's answers and results that were too long to give whole.
-    pub answers: Option<Utf8PathBuf>,
+    pub answers_folder: Option<Utf8PathBuf>,
     /// How long a result may be. The runtime cuts a longer one.
     pub max_result_bytes: usize,
     /// Whether the agent's model takes images.
@@ -34,17 +34,17 @@ pub struct ToolContext {
     /// The person whom a command can ask while it runs, if one is present.
     pub person: Option<Arc<dyn Person>>,
     /// Whether the agent has a tool that writes. Only then does it matter which files it has seen.
-    pub writes: bool,
+    pub can_write: bool,
     /// Whether the agent may read files without approval. Only then may an error quote a file.
-    pub reads: bool,
+    pub can_read_unasked: bool,
     /// Takes the agent's steps, if the run is recorded.
     pub recorder: Option<Arc<dyn Recorder>>,
     /// Says which files and hosts the rules keep from this call. It is `None` where they keep nothing.
     pub access_filter: Option<Arc<dyn AccessFilter>>,
     /// The context of the run as a whole, which is credited with changes that no one agent is known to have made.
-    pub whole_run: Option<Arc<ToolContext>>,
+    pub run_context: Option<Arc<ToolContext>>,
     /// The call's place among the calls of its reply, if a model made it.
-    pub turn: Option<CallTurn>,
+    pub order: Option<CallOrder>,
     /// Present if the call may leave a command running.
     pub background: Option<Arc<dyn BackgroundCommands>>,
     notes: Arc<Mutex<Notes>>,
@@ -74,18 +74,18 @@ impl ToolContext {
             agent: agent.into(),
             cancel: Cancel::new(),
             write_paths: None,
-            answers: None,
+            answers_folder: None,
             max_result_bytes: Self::MAX_RESULT_BYTES,
             takes_images: false,
             approved: false,
             approved_diff: None,
             person: None,
-            writes: true,
-            reads: true,
+            can_write: true,
+            can_read_unasked: true,
             recorder: None,
             access_filter: None,
-            whole_run: None,
-            turn: None,
+            run_context: None,
+            order: None,
             background: None,
             notes: Arc::default(),
         }

@@ -6,9 +6,9 @@ mod background;
 mod call;
 mod context;
 mod copy;
+mod order;
 mod output;
 mod subject;
-mod turn;
 
 pub use approval::{Answer, Approver, Person, Question};
 pub use arguments::{Argument, Arguments, arguments_schema};
@@ -17,6 +17,6 @@ pub use call::{Member, Tool};
 pub use context::ToolContext;
 pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
 pub use depute_rights::{Effect, SPAWN_AGENT, STOP, ToolKind, ToolSpec};
+pub use order::CallOrder;
 pub use output::{ToolError, ToolOutput};
 pub use subject::{AccessFilter, HostAccess, Subject};
-pub use turn::CallTurn;

@@ -49,7 +49,7 @@ pub(super) async fn run(
     let mut summary = batch.summary.into_inner();
     summary
         .changed_files
-        .extend(supervisor.whole_run.changed_files());
+        .extend(supervisor.run_context.changed_files());
     supervisor.record(&summary.id, || {
         OwnedStep::Finished(Box::new(summary.clone()))
     });

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 /// A call's place among the calls of one reply. They start in order, and each waits until the one before it has ended
 /// or has [let it start](Self::let_next_start).
 #[derive(Clone)]
-pub struct CallTurn {
+pub struct CallOrder {
     /// The call's position in the reply, from 0.
     pub index: usize,
     /// No earlier call of the reply has changed a file since this moment.
@@ -13,8 +13,8 @@ pub struct CallTurn {
     guard: Arc<Mutex<Option<Box<dyn Send>>>>,
 }
 
-impl CallTurn {
-    /// The turn of a call that keeps the next one waiting until `guard` is dropped.
+impl CallOrder {
+    /// The place of a call that keeps the next one waiting until `guard` is dropped.
     pub fn new(index: usize, no_writes_since: Instant, guard: impl Send + 'static) -> Self {
         Self {
             index,
