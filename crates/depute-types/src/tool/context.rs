@@ -64,7 +64,7 @@ impl ToolContext {
     /// The most that any result may hold.
     pub const MAX_RESULT_BYTES: usize = 32_000;
 
-    /// The subfolder of [`answers`](Self::answers) that has the output of background commands.
+    /// The subfolder of [`answers_folder`](Self::answers_folder) that has the output of background commands.
     pub const COMMAND_LOGS: &str = "commands";
 
     /// A context with the usual bounds.
