@@ -51,6 +51,10 @@ fn for_run(error: &RunError) -> Option<String> {
         RunError::NotRunning(id) if id.lineage().is_some() || id.path().is_none() => Some(format!(
             "; `depute resume {id} PROMPT` gives it a further task"
         )),
+        RunError::NotRunning(id) => Some(format!(
+            "; if it belongs to a chat that is between two turns, use `/stop {}` there",
+            id.path()?
+        )),
         RunError::CommandRunning(id) => Some(format!(", with `/stop {}`", id.path()?)),
         RunError::NoSuchChild { run, .. } => Some(format!("; `depute runs {run}` lists them")),
         _ => None,

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The path that stands for standard input.
-const STDIN: &str = "-";
+pub(crate) const STDIN: &str = "-";
 const MAX_PROMPT_MEBIBYTES: u64 = 8;
 const MAX_SCHEMA_MEBIBYTES: u64 = 1;
 

@@ -119,6 +119,7 @@ impl<'a> Draft<'a> {
         self.set(key, field).map_err(|diagnostic| match key {
             Key::Restricts(_)
             | Key::MaxCost
+            | Key::Verify
             | Key::Name
             | Key::OutputSchema
             | Key::ThinkingLevel
@@ -126,7 +127,6 @@ impl<'a> Draft<'a> {
             Key::Effort
             | Key::Temperature
             | Key::Skills
-            | Key::Verify
             | Key::Agents
             | Key::Model
             | Key::MaxTurns

@@ -65,9 +65,13 @@ pub(crate) fn dollars(field: &Field) -> Result<Option<f64>, Diagnostic> {
     }
 }
 
-/// Reads one shell command, or a list of them.
+/// Reads one shell command, or a list of them. `false` is none.
 pub(crate) fn commands(field: &Field) -> Result<Vec<String>, Diagnostic> {
-    let commands = as_optional_strings(of(field)?)
+    let value = of(field)?;
+    if *value == Value::Bool(false) {
+        return Ok(Vec::new());
+    }
+    let commands = as_optional_strings(value)
         .ok_or_else(|| expected(field, "a command in quotes, such as `\"cargo test\"`"))?;
     Ok(commands
         .into_iter()

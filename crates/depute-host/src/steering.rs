@@ -16,7 +16,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_runtime::LiveAgents;
 use depute_sandbox::ScratchFolder;
-use depute_types::RunId;
+use depute_types::{Cancel, RunId};
 use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -97,14 +97,14 @@ impl Listener {
         })
     }
 
-    /// Answers requests until the socket fails.
-    pub(crate) async fn serve(&self, agents: LiveAgents) -> io::Result<()> {
+    /// Answers requests until the socket fails. `turn` cancels the whole turn.
+    pub(crate) async fn serve(&self, agents: LiveAgents, turn: Cancel) -> io::Result<()> {
         let socket = UnixListener::from_std(self.socket.try_clone()?)?;
         let mut connections = JoinSet::new();
         loop {
             let (stream, _) = socket.accept().await?;
             while connections.try_join_next().is_some() {}
-            connections.spawn(answer(stream, self.key, agents.clone()));
+            connections.spawn(answer(stream, self.key, agents.clone(), turn.clone()));
         }
     }
 }
@@ -115,7 +115,12 @@ impl Drop for Listener {
     }
 }
 
-async fn answer(mut stream: UnixStream, key: [u8; 16], agents: LiveAgents) -> io::Result<()> {
+async fn answer(
+    mut stream: UnixStream,
+    key: [u8; 16],
+    agents: LiveAgents,
+    turn: Cancel,
+) -> io::Result<()> {
     let mut bytes = Vec::new();
     (&mut stream)
         .take(MAX_REQUEST_BYTES)
@@ -125,7 +130,13 @@ async fn answer(mut stream: UnixStream, key: [u8; 16], agents: LiveAgents) -> io
     let is_accepted = request.key == key
         && match &request.steering {
             Steering::Send(text) => agents.send(&request.target, text),
-            Steering::Stop => agents.stop(&request.target),
+            Steering::Stop if agents.stop(&request.target) => true,
+            // A batch is no agent, so only its turn can end it.
+            Steering::Stop if request.target.path().is_none() => {
+                turn.cancel();
+                true
+            }
+            Steering::Stop => false,
         };
     stream
         .write_u8(if is_accepted { ACCEPTED } else { REFUSED })

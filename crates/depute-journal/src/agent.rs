@@ -95,11 +95,28 @@ impl Agent {
         let transcript = &mut self.transcript;
         match entry {
             Entry::Told { text } => self.add_user_message(text),
-            Entry::Mailed { text } => transcript.pending_messages.push(text),
+            Entry::Mailed { text } => {
+                transcript.has_pending_prompt &= !transcript.pending_messages.is_empty();
+                transcript.pending_messages.push(text);
+            }
             Entry::Awaiting { id } => {
                 transcript.awaited.insert(id);
             }
-            Entry::Notified { ids, text } => {
+            Entry::Notified {
+                ids,
+                text,
+                failed_commands,
+            } => {
+                if transcript
+                    .messages
+                    .last()
+                    .is_some_and(|last| last.is_reply_without_calls())
+                {
+                    transcript.turns = transcript.turns.saturating_sub(1);
+                }
+                for command in &failed_commands {
+                    transcript.own.activity.add_failed_command(command);
+                }
                 for id in &ids {
                     transcript.awaited.remove(id);
                 }
@@ -249,6 +266,7 @@ impl Agent {
             transcript.brief.task.push_str("\n\n");
             transcript.brief.task.push_str(&prompt);
             transcript.pending_messages.push(prompt);
+            transcript.has_pending_prompt = true;
         }
     }
 
@@ -269,7 +287,7 @@ impl Agent {
     /// Notes the result of the call at `index`. Once every call has one, the results become a message.
     fn add_result(&mut self, index: usize, result: ToolResult) -> Option<()> {
         let mut activity = mem::take(&mut self.transcript.own.activity);
-        activity.add(self.call(index)?, &result);
+        result.count_in(&mut activity, self.call(index)?);
         self.transcript.own.activity = activity;
 
         let calls = &mut self.transcript.open_calls;

@@ -120,6 +120,8 @@ pub(crate) enum Entry {
     Notified {
         ids: Vec<RunId>,
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        failed_commands: Vec<String>,
     },
     Verified(Verification),
     Replied {

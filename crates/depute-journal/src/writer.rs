@@ -353,9 +353,14 @@ impl Writer {
             Step::Told(text) => Entry::Told { text: text.into() },
             Step::Mailed(text) => Entry::Mailed { text: text.into() },
             Step::Awaiting(id) => Entry::Awaiting { id: id.clone() },
-            Step::Notified(ids, text) => Entry::Notified {
+            Step::Notified {
+                ids,
+                text,
+                failed_commands,
+            } => Entry::Notified {
                 ids: ids.into(),
                 text: text.into(),
+                failed_commands: failed_commands.into(),
             },
             Step::Verified(verification) => Entry::Verified(verification.clone()),
             Step::Replied(message) => Entry::replied(message),

@@ -69,7 +69,8 @@ impl Assignment {
         record: Box<Transcript>,
         prompt: Option<String>,
     ) -> Self {
-        let has_prompt = prompt.is_some() || !record.pending_messages.is_empty();
+        let has_unread_prompt = record.has_pending_prompt && !record.pending_messages.is_empty();
+        let has_prompt = prompt.is_some() || has_unread_prompt;
         Self {
             plan: session.planner.plan_resumed(&record.brief),
             origin: Origin::Record { record, prompt },

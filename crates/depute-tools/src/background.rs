@@ -128,15 +128,18 @@ impl Job {
         );
         let ending = tokio::select! {
             ending = finishing => ending,
-            never = self.guard_control_files(&run, &*command) => never,
+            never = self.keep_guard(&run, &*command) => never,
         };
 
         let put_back_note = run.put_back_control_files().await.unwrap_or_default();
         let text = output.into_text();
         let hint = run.end(&text).unwrap_or_default();
-        let status = match ending {
-            Ok(Ending::Cancelled) => "stopped".into(),
-            _ => describe_failure(ending, timeout_ms).unwrap_or_else(|| "exit code 0".into()),
+        let (status, has_failed) = match ending {
+            Ok(Ending::Cancelled) => ("stopped".into(), false),
+            _ => match describe_failure(ending, timeout_ms) {
+                Some(failure) => (failure, true),
+                None => ("exit code 0".into(), false),
+            },
         };
         let parts = [
             self.redact(text),
@@ -152,14 +155,16 @@ impl Job {
         let warnings = self.context.take_warnings();
         // A chat that is ending waits for the command, and then expects its record and its scratch folders to be free.
         drop(self);
-        command.end(parts.join("\n"), warnings);
+        command.end(parts.join("\n"), has_failed, warnings);
     }
 
-    /// Keeps putting back the control files that the command changes. It never returns.
-    async fn guard_control_files<T>(&self, run: &CommandRun, command: &dyn BackgroundCommand) -> T {
+    /// Keeps putting back the control files that the command changes, and learning what is withheld. It never returns.
+    async fn keep_guard<T>(&self, run: &CommandRun, command: &dyn BackgroundCommand) -> T {
         let mut last_note = String::new();
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
+            // The user may save a withheld file twice before the agent reads the output.
+            hiding::learn_all(&self.workspace, &self.context);
             let note = run.check_control_files();
             // Each note costs the agent a request.
             if !note.is_empty() && note != last_note {

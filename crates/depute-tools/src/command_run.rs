@@ -142,7 +142,11 @@ impl CommandRun {
         let withheld = read_rules(&self.context).map(|rules| rules.withheld());
         self.prepare_background(None, false);
         self.expose(script, withheld.unwrap_or_default());
-        Shell::start(command)
+        let mut shell = Shell::start(command)?;
+        if self.background.is_some() {
+            shell.end_with_this_process()?;
+        }
+        Ok(shell)
     }
 
     fn start_confined(
@@ -195,8 +199,11 @@ impl CommandRun {
     /// Notes that the command can read these withheld `places`, and learns their secret lines.
     fn expose(&mut self, script: &str, places: Vec<Utf8PathBuf>) {
         self.exposure = Exposure::new(script, places);
-        // A background command's output is read before its end could show that it printed a diff.
-        self.exposure.reads_history |= self.background.is_some();
+        if self.background.is_some() {
+            self.workspace.secrets.note_background_command();
+            // Its output is read before its end could show that it printed a diff.
+            self.exposure.reads_history = true;
+        }
         self.learn_secret_lines();
     }
 

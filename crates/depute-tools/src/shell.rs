@@ -74,6 +74,25 @@ impl Shell {
         Ok(Self { process, output })
     }
 
+    /// Has an unconfined command's process group killed when this process dies, even by SIGKILL.
+    ///
+    /// A second shell joins the group, and waits for the end of a pipe that only this process holds.
+    pub(crate) fn end_with_this_process(&mut self) -> io::Result<()> {
+        let Some(group) = self.process.group else {
+            return Ok(());
+        };
+        let watchdog = tokio::process::Command::new("/bin/sh")
+            .args(["-c", "read line; kill -KILL 0"])
+            .env_clear()
+            .process_group(group.as_raw_nonzero().get())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        self.process.watchdog = Some(watchdog);
+        Ok(())
+    }
+
     /// Collects the output until the shell exits, the time is up or `cancel` fires. Then kills what is left of it.
     pub(crate) async fn finish(
         mut self,
@@ -131,6 +150,8 @@ struct Process {
     group: Option<Pid>,
     /// Dropping this makes the sandbox end every process in it.
     tether: Option<Tether>,
+    /// Kills the group once its standard input is closed.
+    watchdog: Option<Child>,
 }
 
 impl Process {
@@ -140,6 +161,7 @@ impl Process {
             child,
             group,
             tether,
+            watchdog: None,
         }
     }
 

@@ -65,7 +65,7 @@ pub(crate) enum Command {
     Send {
         /// The agent, such as ID.2 or last.2
         id: String,
-        /// What to tell it
+        /// What to tell it, or - for standard input
         message: String,
     },
     /// End a running agent with its descendants, or a background command; the rest of the run continues

@@ -9,11 +9,12 @@ use std::{
 use anyhow::Result;
 use camino::Utf8PathBuf;
 use depute::host::Completions;
+use parking_lot::Mutex;
 use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 use rustyline::{
-    Behavior, Cmd, CompletionType, Config, Context, KeyCode, KeyEvent, Modifiers,
+    Behavior, Cmd, CompletionType, Config, Context, ExternalPrinter, KeyCode, KeyEvent, Modifiers,
     completion::Completer,
     error::ReadlineError,
     highlight::Highlighter,
@@ -103,6 +104,18 @@ impl Editor {
                 }
                 // The input has ended, or the terminal is gone.
                 Err(_) => return None,
+            }
+        }
+    }
+
+    /// A function that prints a warning above the line that is being edited. Any thread may call it.
+    pub(super) fn warning_printer(&mut self) -> impl Fn(&str) + Send + Sync + use<> {
+        let printer = Mutex::new(self.lines.create_external_printer().ok());
+        move |warning| {
+            let line = terminal::for_status(terminal::warning_line(warning)) + "\n";
+            let printed = printer.lock().as_mut().map(|printer| printer.print(line));
+            if !matches!(printed, Some(Ok(()))) {
+                terminal::warning(warning);
             }
         }
     }

@@ -260,6 +260,7 @@ impl Chat<'_> {
 
     fn run_turn(&mut self, resources: &Resources, turn: Turn) -> Result<()> {
         let run = resources.conversation.handle();
+        self.listen_for_idle_warnings(run);
         let started = Instant::now();
         let used_before = run.view().read().root().map(|root| root.usage);
         let (report, unused) = if self.is_live() {
@@ -285,6 +286,15 @@ impl Chat<'_> {
         self.keep_unused(run, unused, report.status);
         self.has_failed |= !report.is_success();
         Ok(())
+    }
+
+    /// A background command outlasts its turn, and may give a warning while the chat waits for input.
+    fn listen_for_idle_warnings(&mut self, run: &RunHandle) {
+        match (run.mailbox(), &mut self.editor) {
+            (Some(mailbox), Some(editor)) => mailbox.on_idle_warning(editor.warning_printer()),
+            (Some(mailbox), None) => mailbox.on_idle_warning(terminal::warning),
+            (None, _) => {}
+        }
     }
 
     fn finish_piped(&mut self, resources: &Resources, turn: Turn) -> Report {

@@ -79,11 +79,25 @@ fn run_to_end(
     for notice in notices::of_report(&report) {
         terminal::warning(&notice);
     }
-    if report.status != Status::Completed {
+    if is_at_own_cap(guards, &report) {
+        terminal::status(
+            "The agent's `max_cost` stays with this run. Raise it in the agent's file, and start a new one.\n",
+        );
+    } else if report.status != Status::Completed {
         let arguments = resume_arguments(cli, guards, &report);
         terminal::status(&format!("To go on: depute resume {arguments}\n"));
     }
     Ok(running::exit_code(&report))
+}
+
+/// Whether the agent stopped at the `max_cost` of its file, and not at a budget that a flag could raise.
+fn is_at_own_cap(guards: &GuardArgs, report: &Report) -> bool {
+    report.status == Status::Budget
+        && context::settings(guards).is_ok_and(|(_, settings)| {
+            let limits = settings.limits;
+            let has_cost_left = |limit| report.usage.cost_usd.is_some_and(|cost| cost < limit);
+            limits.max_tokens.is_none() && limits.max_cost.is_none_or(has_cost_left)
+        })
 }
 
 /// The id and the flags that resume a run as it began, with more of any budget that it has used up.

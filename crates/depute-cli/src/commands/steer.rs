@@ -7,12 +7,18 @@ use serde_json::json;
 use crate::{
     Exit,
     args::Cli,
-    context,
+    context, input,
     terminal::{self, inline},
 };
 
+const MAX_MESSAGE_MEBIBYTES: u64 = 1;
+
 pub(crate) fn send(cli: &Cli, id: &str, message: &str) -> Result<Exit> {
-    let id = steer(cli, id, Steering::Send(message.into()))?;
+    let message = match message {
+        input::STDIN => input::text(input::STDIN, MAX_MESSAGE_MEBIBYTES)?,
+        text => text.into(),
+    };
+    let id = steer(cli, id, Steering::Send(message))?;
     let text = format!("{} reads that before its next step.", inline(&id));
     terminal::answer(cli, &json!({"id": id, "sent": true}), &text);
     Ok(Exit::Done)

@@ -147,3 +147,29 @@ fn a_chats_background_command_outlasts_its_turn_and_ends_with_the_chat() {
     assert_has!(output.stderr, "stop it first, with `/stop c1`");
     wait_until(|| !is_locked(&world.path("lock")));
 }
+
+#[test]
+fn an_idle_chat_says_at_once_what_it_put_back_and_apply_takes_that() {
+    let server = Server::start(model);
+    let world = world(&server);
+    let (mut terminal, chat) = Terminal::run_showing_output(&world, &["chat", "serve", "--yes"]);
+    terminal.shows("in all", 1);
+    world.write(".mcp.json", "{}");
+    terminal.shows("`/apply`", 1);
+    assert!(!world.path(".mcp.json").exists());
+    assert_has!(
+        world.depute(&["runs", "last", "--json"]).json()["warnings"],
+        ".mcp.json"
+    );
+
+    terminal.press("/stop c1\r");
+    terminal.shows("Stopped #c1", 1);
+    terminal.press("/apply\r");
+    terminal.shows("[y] once", 1);
+    // A key that comes at once is taken for one that was typed before the question.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    terminal.press("y\r");
+    wait_until(|| world.path(".mcp.json").exists());
+    terminal.press("/quit\r");
+    chat.wait().exits(0);
+}

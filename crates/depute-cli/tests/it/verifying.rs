@@ -122,3 +122,92 @@ fn unmet_names_the_setting_that_lets_an_agent_delegate() {
     world.settings("[limits]\nmax_depth = 2");
     assert_eq!(unmet(), "[]");
 }
+
+fn spawn_isolated(world: &depute_testkit::World, check: &str) -> serde_json::Value {
+    world
+        .depute(&[
+            "spawn",
+            "general",
+            "Fix",
+            "--isolate",
+            "--yes",
+            "--verify",
+            check,
+            "--json",
+        ])
+        .json()
+}
+
+#[test]
+fn a_report_that_the_verification_makes_is_no_part_of_the_change() {
+    let server = Server::sequence(vec![
+        write("broken"),
+        Reply::text("Done."),
+        write("good"),
+        Reply::text("Fixed."),
+    ]);
+    let world = world(&server);
+    let report = spawn_isolated(&world, &format!("echo $$ $RANDOM > report.xml; {CHECK}"));
+    assert_eq!(report["changed_files"], json!(["file"]));
+    assert_has!(report["warnings"], "report.xml");
+}
+
+#[test]
+fn files_that_change_during_a_verification_are_checked_again() {
+    let server = Server::sequence(vec![write("good"), Reply::text("Done.")]);
+    let world = world(&server);
+    let report = spawn_isolated(&world, &format!("{CHECK} && echo broken > file"));
+    assert_eq!(report["status"], "failed");
+    assert!(!world.path("file").exists());
+}
+
+#[test]
+fn what_is_merged_is_what_a_passing_verification_began_with() {
+    let server = Server::sequence(vec![write("a"), Reply::text("Done.")]);
+    let world = world(&server);
+    spawn_isolated(&world, "printf b >> file");
+    assert_eq!(world.read("file"), "ab");
+}
+
+#[test]
+fn a_shared_copy_is_kept_if_a_descendant_that_wrote_there_did_not_complete() {
+    let server = Server::scripted([
+        (
+            "lead",
+            vec![
+                Reply::spawns("worker", ["write"]),
+                Reply::text("The worker failed."),
+            ],
+        ),
+        ("write", vec![write("broken"), Reply::text("Done.")]),
+    ]);
+    let world = world(&server);
+    world.agent("lead", "tools: [Agent]");
+    world.agent("worker", &format!("verify: '{CHECK}'"));
+    let arguments = [
+        "spawn",
+        "lead",
+        "lead",
+        "--max-depth",
+        "2",
+        "--isolate",
+        "--yes",
+        "--json",
+    ];
+    let report = world.depute(&arguments).exits(1).json();
+    assert_has!(report["isolation"]["reason"], "did not complete");
+    assert!(!world.path("file").exists());
+}
+
+#[test]
+fn an_agent_at_its_own_cap_gets_no_hint_to_resume() {
+    let server = Server::sequence(vec![
+        write("text").usage(1_000_000, 0, 10),
+        Reply::text("Done."),
+    ]);
+    let world = world(&server);
+    world.agent("thrifty", "max_cost: 0.01");
+    let output = world.depute(&["spawn", "thrifty", "go"]).exits(1);
+    assert_has!(output.stderr, "Raise it in the agent's file");
+    assert!(!output.stderr.contains("depute resume"));
+}

@@ -57,3 +57,16 @@ fn background_verify_and_max_cost_are_read_as_people_write_them() {
     assert_eq!(agent.restrictions().verify(), ["cargo test -p 'a, b'"]);
     assert_eq!(agent.restrictions().max_cost(), Some(0.5));
 }
+
+#[test]
+fn a_verification_that_cannot_be_read_makes_the_file_broken() {
+    for value in ["true", "{command: make}", "[make, {run: make}]"] {
+        assert!(
+            crate::read(&format!("verify: {value}"))
+                .definition
+                .is_none(),
+            "{value}"
+        );
+    }
+    assert!(agent("verify: false").verify.is_empty());
+}

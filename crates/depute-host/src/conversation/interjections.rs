@@ -87,7 +87,12 @@ impl Interjections {
             Command::Stop => self.stop(argument)?,
             Command::Diff => return self.diffs().map(Some),
             Command::Model if argument.is_empty() => self.model()?,
-            Command::Model | Command::Undo | Command::Compact | Command::New | Command::Quit => {
+            Command::Model
+            | Command::Undo
+            | Command::Apply
+            | Command::Compact
+            | Command::New
+            | Command::Quit => {
                 return Ok(None);
             }
         };

@@ -17,7 +17,7 @@ pub use self::{
     interjections::{Interjection, Interjections},
     response::Response,
 };
-use crate::{Opening, Operation, Project, RunHandle};
+use crate::{Authors, Opening, Operation, Project, RunHandle};
 
 /// A conversation with the main agent, or with one sub-agent. It turns each line of input into an operation on a
 /// [chat](RunHandle::chat). Its methods read files, so call them where a thread may block, and not during a turn.
@@ -98,10 +98,16 @@ impl Conversation {
             return Ok(response);
         }
         let text = match command {
-            Command::Undo | Command::Compact if self.handle.id().is_none() => {
+            Command::Undo | Command::Apply | Command::Compact if self.handle.id().is_none() => {
                 replies::NOTHING_YET.into()
             }
             Command::Compact => return self.start(Operation::Compact),
+            Command::Apply => {
+                return self.start(Operation::Apply {
+                    authors: Authors::WholeRun,
+                    markers: false,
+                });
+            }
             Command::Undo => self.undo_last_turn(argument)?,
             Command::Model => self.switch_model(argument)?,
             Command::New => self.begin_again()?,

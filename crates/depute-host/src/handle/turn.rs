@@ -168,7 +168,7 @@ impl Turn {
         state.set_agents(run.agents());
         // A turn that can't be steered from outside is still worth running.
         let listener = blocking(move || Listener::open(self.address_file).ok()).await;
-        let steering = serve_for_ever(listener, run.agents());
+        let steering = serve_for_ever(listener, run.agents(), self.cancel.clone());
         let report = tokio::select! {
             biased;
             report = run.cancel_on(self.cancel).finish() => report,
@@ -203,9 +203,9 @@ impl Turn {
     }
 }
 
-async fn serve_for_ever<T>(listener: Option<Listener>, agents: LiveAgents) -> T {
+async fn serve_for_ever<T>(listener: Option<Listener>, agents: LiveAgents, turn: Cancel) -> T {
     if let Some(listener) = listener {
-        let _ = listener.serve(agents).await;
+        let _ = listener.serve(agents, turn).await;
     }
     std::future::pending().await
 }

@@ -144,6 +144,17 @@ impl History {
         self.push(Arc::new(Message::User(summary)));
     }
 
+    /// Takes back the last turn's count if the agent only said that it waits. Each of its children may wake it once.
+    pub(super) fn uncount_wait(&mut self) {
+        if self
+            .messages
+            .last()
+            .is_some_and(|last| last.is_reply_without_calls())
+        {
+            self.turns = self.turns.saturating_sub(1);
+        }
+    }
+
     /// Counts a reply as a turn, whether or not it will be accepted.
     pub(super) fn count_turn(&mut self, reply: &Reply) {
         self.turns += 1;

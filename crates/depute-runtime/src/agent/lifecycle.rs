@@ -326,7 +326,7 @@ async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     }
     apply_outcome(&mut report, outcome, node);
     if let Some(isolated) = &agent.isolated {
-        let settled = Box::pin(isolated.settle(node, &mut report)).await;
+        let settled = Box::pin(isolated.settle(node, &children, &mut report)).await;
         apply_outcome(&mut report, settled, node);
     }
     if node.is_root() {
@@ -350,6 +350,10 @@ fn explain_stop(node: &Node, outcome: Result<(), RunError>) -> (Result<(), RunEr
     let Err(mut error) = outcome else {
         return (outcome, false);
     };
+    let is_nested = node
+        .id()
+        .lineage()
+        .is_some_and(|(parent, _)| parent.path().is_some());
     let is_alone = match (error.status, node.stopper()) {
         (Status::Cancelled, Some(stopper)) => {
             error.reason = match stopper {
@@ -357,6 +361,10 @@ fn explain_stop(node: &Node, outcome: Result<(), RunError>) -> (Result<(), RunEr
                 Stopper::Parent => "the agent that spawned it stopped it".into(),
             };
             true
+        }
+        (Status::Cancelled, None) if is_nested => {
+            error.reason = "it was stopped with an agent above it".into();
+            false
         }
         (Status::Budget, _) => node.budget.as_ref().is_some_and(|budget| budget.is_spent()),
         _ => false,

@@ -9,7 +9,6 @@ use crate::{
     prompts,
     run_error::RunError,
     supervisor::{ChildNotice, ChildState, Mailbox, Node, Notice},
-    threads::blocking,
     tools::spawn_result,
 };
 
@@ -26,6 +25,8 @@ const MIN_NOTICE_BYTES: usize = 1000;
 pub(super) struct Notices {
     /// The children and commands whose ends `texts` report.
     pub(super) ended: Vec<RunId>,
+    /// The text of each of those commands that failed.
+    pub(super) failed_commands: Vec<String>,
     texts: Vec<String>,
     /// Present if a child was stopped with the whole run, as when the budget is spent. Its notice stays owed, and its
     /// parent stops too, so that a resume continues both.
@@ -44,14 +45,16 @@ impl Notices {
             match notice {
                 Notice::Child(notice) => taken.add_child(node, notice, max_bytes).await,
                 Notice::Command(notice) => {
-                    // The command may have made a file of secrets, and printed it.
-                    let secrets = node.secrets().clone();
-                    blocking(move || secrets.search_project()).await;
                     for warning in &notice.warnings {
                         node.warn(warning);
                     }
                     if notice.has_ended {
                         taken.ended.push(notice.id);
+                    }
+                    if let Some(command) = &notice.failed_command {
+                        taken
+                            .failed_commands
+                            .push(node.secrets().mask(command).into_owned());
                     }
                     taken.texts.push(notice.text);
                 }

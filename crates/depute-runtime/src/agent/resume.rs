@@ -181,6 +181,7 @@ fn report_lost_commands(node: &Node, record: &Transcript) {
         // A command posts its end before it leaves the table, so the table is looked at first.
         if !node.supervisor().agents.contains(id) && !node.mailbox.has_end_of(id) {
             node.mailbox.post(Notice::Command(CommandNotice {
+                failed_command: None,
                 id: id.clone(),
                 has_ended: true,
                 text: prompts::command_lost(id),

@@ -50,11 +50,14 @@ pub(super) enum AnswerCheck {
 impl Agent {
     /// Takes turns until the model has given an answer.
     pub(super) async fn run_turns(&mut self) -> Result<(), RunError> {
-        while self
-            .max_turns
-            .is_none_or(|limit| self.history.turns() < limit)
-        {
+        loop {
             self.begin_turn().await?;
+            if self
+                .max_turns
+                .is_some_and(|limit| self.history.turns() >= limit)
+            {
+                return self.take_last_turn().await;
+            }
             let reply = match self.request_reply().await {
                 Ok(reply) => reply,
                 Err(error) => {
@@ -74,7 +77,6 @@ impl Agent {
                 return Ok(());
             }
         }
-        self.take_last_turn().await
     }
 
     /// Comes before each request: a sub-agent waits for its slot, and then the agent reads its mail.
@@ -124,9 +126,16 @@ impl Agent {
         if let Some(text) = notices.message(&self.node) {
             let ids = &notices.ended;
             // One step holds both the message and the ids, so that no kill can repeat a notice or lose one.
-            self.node
-                .record(|| OwnedStep::Notified(ids.clone(), text.clone()));
+            self.node.record(|| OwnedStep::Notified {
+                ids: ids.clone(),
+                text: text.clone(),
+                failed_commands: notices.failed_commands.clone(),
+            });
+            for command in &notices.failed_commands {
+                self.dispatcher.activity.lock().add_failed_command(command);
+            }
             self.node.emit(|| EventKind::Notified { ids: ids.clone() });
+            self.history.uncount_wait();
             self.history.push(Arc::new(Message::User(text)));
         }
         notices.suspension.map_or(Ok(()), Err)
@@ -223,6 +232,10 @@ impl Agent {
             self.wait_for_mail().await?;
             return Ok(AnswerCheck::Retry);
         }
+        // The answer may rest on a command that the agent takes for a success.
+        if node.mailbox.has_failed_command() {
+            return Ok(AnswerCheck::Retry);
+        }
         let mut correction = self.history.schema_correction()?;
         if correction.is_none() {
             correction = self
@@ -244,6 +257,10 @@ impl Agent {
     /// Gives an agent that is out of turns one more, to report. The tools stay on offer, so that the provider's
     /// prompt cache stays valid, but no call runs.
     async fn take_last_turn(&mut self) -> Result<(), RunError> {
+        // A message that came after this request would never be read. In a chat, it begins the next turn.
+        if self.node.chat().is_none() {
+            self.node.mailbox.close();
+        }
         self.begin_turn().await?;
         self.push_user_message(prompts::LAST_TURN);
         let reply = self.request_reply().await?;

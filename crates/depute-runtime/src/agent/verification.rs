@@ -4,7 +4,7 @@ use depute_text::one_line;
 use depute_types::{EventKind, Restrictions, Verification};
 
 use crate::{
-    copies::Isolated,
+    copies::{Harvester, Isolated},
     dispatch::{Check, CheckOutcome, Dispatcher},
     prompts,
     run_error::RunError,
@@ -79,21 +79,19 @@ impl Verifier {
         dispatcher: &Dispatcher,
         isolated: Option<&Isolated>,
     ) -> Result<Option<String>, RunError> {
-        if !self.is_due(node, isolated).await? {
+        if !self.has_checks() {
             return Ok(None);
         }
-        let mut last = None;
-        for check in &self.checks {
-            let outcome = dispatcher.run_check(check).await?;
-            let has_passed = matches!(outcome, CheckOutcome::Passed);
-            last = Some((node.secrets().mask(&check.command).into_owned(), outcome));
-            if !has_passed {
-                break;
-            }
-        }
-        let Some((command, outcome)) = last else {
+        let result = match isolated.map(Isolated::harvester) {
+            None => self.run_checks(dispatcher).await?,
+            Some(Some(harvester)) => self.check_copy(node, dispatcher, harvester).await?,
+            // A resumed agent's change has been settled already.
+            Some(None) => None,
+        };
+        let Some((check, outcome)) = result else {
             return Ok(None);
         };
+        let command = node.secrets().mask(&check.command).into_owned();
 
         let attempts = self.failures + 1;
         self.record(
@@ -124,15 +122,59 @@ impl Verifier {
         }
     }
 
-    async fn is_due(&self, node: &Node, isolated: Option<&Isolated>) -> Result<bool, RunError> {
-        match isolated {
-            _ if !self.has_checks() => Ok(false),
-            None => Ok(true),
-            // A resumed agent's change may have been settled already.
-            Some(isolated) if !isolated.is_entered() => Ok(false),
-            // An agent that failed must not get past the check by taking its change back.
-            Some(_) if self.checks_unchanged_copy || self.failures > 0 => Ok(true),
-            Some(isolated) => isolated.has_changes(node).await,
+    /// Runs the checks until one fails. It gives that one, or else the last.
+    async fn run_checks(
+        &self,
+        dispatcher: &Dispatcher,
+    ) -> Result<Option<(&Check, CheckOutcome)>, RunError> {
+        let mut last = None;
+        for check in &self.checks {
+            let outcome = dispatcher.run_check(check).await?;
+            let has_passed = outcome == CheckOutcome::Passed;
+            last = Some((check, outcome));
+            if !has_passed {
+                break;
+            }
+        }
+        Ok(last)
+    }
+
+    /// Runs the checks in a private copy, unless there is nothing to check, and notes the change that they passed for.
+    async fn check_copy(
+        &self,
+        node: &Node,
+        dispatcher: &Dispatcher,
+        harvester: &Harvester,
+    ) -> Result<Option<(&Check, CheckOutcome)>, RunError> {
+        harvester.set_verified(None);
+        // A change that can't be read is reported when the agent ends.
+        let Ok(mut before) = harvester.harvest(node).await else {
+            return self.run_checks(dispatcher).await;
+        };
+        // An agent that failed must not get past the check by taking its change back.
+        if before.change.edits.is_empty() && !self.checks_unchanged_copy && self.failures == 0 {
+            harvester.set_verified(Some(before));
+            return Ok(None);
+        }
+
+        let mut may_repeat = true;
+        loop {
+            let result = self.run_checks(dispatcher).await?;
+            let after = harvester.harvest_after_check(node, &before).await;
+            if !matches!(result, Some((_, CheckOutcome::Passed))) {
+                return Ok(result);
+            }
+            match after {
+                // A formatter or a background command has changed files meanwhile, and they have yet to be checked.
+                Ok(after) if may_repeat && after.change.edits != before.change.edits => {
+                    before = after;
+                    may_repeat = false;
+                }
+                _ => {
+                    harvester.set_verified(Some(before));
+                    return Ok(result);
+                }
+            }
         }
     }
 

@@ -9,12 +9,15 @@ use std::{
 use camino::Utf8PathBuf;
 use depute_text::{cut, quoted};
 use depute_types::{
-    Cancel, CopyRequest, Isolate, Isolation, IsolationState, IsolatorError, KeptChange, KeptRef,
-    MergedFile, PrivateCopy, Recorder, Report, Restrictions, RunId, Status, Step, Transcript,
-    WaitCause,
+    Cancel, CopyRequest, Effect, Isolate, Isolation, IsolationState, IsolatorError, KeptChange,
+    KeptRef, MergedFile, Message, PrivateCopy, Recorder, Report, Restrictions, RunId, Status, Step,
+    Transcript, WaitCause,
 };
 
-use super::merging::{self, Change};
+use super::{
+    harvests::{Harvest, Harvester},
+    merging::{self, Change},
+};
 use crate::{
     prompts,
     run_error::RunError,
@@ -25,8 +28,8 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Isolated {
     restrictions: Restrictions,
-    /// Present once the agent has entered it.
-    copy: Option<Arc<dyn PrivateCopy>>,
+    /// Present once the agent has entered its copy.
+    harvester: Option<Harvester>,
     earlier: Earlier,
 }
 
@@ -169,21 +172,9 @@ impl Isolated {
         self.earlier.was_in_copy
     }
 
-    /// Whether the agent is in its copy, so that commands would run there.
-    pub(crate) fn is_entered(&self) -> bool {
-        self.copy.is_some()
-    }
-
-    /// Whether any file in the copy has changed. If that can't be told, it counts as changed.
-    pub(crate) async fn has_changes(&self, node: &Node) -> Result<bool, RunError> {
-        let Some(copy) = self.copy.clone() else {
-            return Ok(false);
-        };
-        let _slot = node
-            .queue(WaitCause::CopySlot, node.session().copy_slots.acquire())
-            .await?;
-        let harvest = blocking(move || copy.harvest()).await;
-        Ok(!harvest.is_ok_and(|(change, _)| change.edits.is_empty()))
+    /// Present if the agent is in its copy, so that commands would run there.
+    pub(crate) fn harvester(&self) -> Option<&Harvester> {
+        self.harvester.as_ref()
     }
 
     /// Gets the agent its copy. It gives `None` if the agent has that already.
@@ -192,7 +183,7 @@ impl Isolated {
         node: &Node,
         has_commands: bool,
     ) -> Result<Option<EnteredCopy>, RunError> {
-        if self.copy.is_some() {
+        if self.harvester.is_some() {
             return Ok(None);
         }
         let _slot = node
@@ -214,7 +205,7 @@ impl Isolated {
         node.clock.resume();
         match entered {
             Ok(entered) => {
-                self.copy = Some(entered.shared.copy.clone());
+                self.harvester = Some(Harvester::new(entered.shared.copy.clone()));
                 Ok(Some(entered))
             }
             Err(_) if node.placement.cancel.is_cancelled() => Err(RunError::cancelled()),
@@ -226,14 +217,29 @@ impl Isolated {
 
     /// Records the agent's change, merges it if the agent completed, and removes the copy. It adds the outcome to `report`.
     /// A copy whose change isn't in the record stays.
-    pub(crate) async fn settle(&self, node: &Node, report: &mut Report) -> Result<(), RunError> {
+    pub(crate) async fn settle(
+        &self,
+        node: &Node,
+        children: &[Report],
+        report: &mut Report,
+    ) -> Result<(), RunError> {
         report.changed_files = self.earlier.changed_files.clone();
-        if let Some(copy) = &self.copy {
+        if let Some(harvester) = &self.harvester {
+            // A verification that passed has checked the descendants' work too.
+            let is_verified = report
+                .verification
+                .as_ref()
+                .is_some_and(|outcome| outcome.passed);
+            let unfinished = if is_verified {
+                None
+            } else {
+                unfinished_writer(node, children).await
+            };
             let outcome = self
-                .keep_and_merge(node, copy.clone(), report.status)
+                .keep_and_merge(node, harvester, report.status, unfinished)
                 .await
                 .map_err(|error| {
-                    let place = &copy.mirror().copy;
+                    let place = &harvester.copy().mirror().copy;
                     // With this status, a resume continues from here once the cause is gone.
                     RunError::new(
                         Status::Interrupted,
@@ -257,14 +263,15 @@ impl Isolated {
     async fn keep_and_merge(
         &self,
         node: &Node,
-        copy: Arc<dyn PrivateCopy>,
+        harvester: &Harvester,
         status: Status,
+        unfinished_writer: Option<RunId>,
     ) -> Result<Isolation, IsolatorError> {
         let KeptChange {
             edits,
             surprise,
             commits,
-        } = record_change(node, copy).await?;
+        } = record_change(node, harvester, status).await?;
         let refs: Vec<KeptRef> = commits
             .into_iter()
             .flat_map(|commits| commits.refs)
@@ -277,7 +284,10 @@ impl Isolated {
             restrictions: self.restrictions.clone(),
             was_put_back: false,
         };
-        let surprise = surprise.map(|surprise| surprise.reason);
+        let surprise = surprise.map(|surprise| surprise.reason).or_else(|| {
+            unfinished_writer
+                .map(|id| format!("{id} worked in the same copy, and did not complete"))
+        });
         let mut outcome = match self
             .outcome_without_merge(node, &change, status, surprise)
             .await
@@ -361,18 +371,56 @@ impl Isolated {
     }
 }
 
-/// Reads all that has changed in the copy, and puts it in the record.
+/// A descendant that didn't complete, and may have left half of its work in the copy that it shared.
+async fn unfinished_writer(node: &Node, children: &[Report]) -> Option<RunId> {
+    let descendants = children.iter().flat_map(Report::agents);
+    let unfinished: Vec<RunId> = descendants
+        .filter(|agent| agent.status != Status::Completed)
+        .map(|agent| agent.id.clone())
+        .collect();
+    for id in unfinished {
+        if may_have_written(node, &id).await {
+            return Some(id);
+        }
+    }
+    None
+}
+
+/// Whether an agent has called a tool that writes or executes. Without a record to ask, it may have.
+async fn may_have_written(node: &Node, agent: &RunId) -> bool {
+    let Some(recorder) = node.supervisor().recorder() else {
+        return true;
+    };
+    let agent = agent.clone();
+    let Ok(record) = blocking(move || recorder.recall(&agent)).await else {
+        return true;
+    };
+    let writes = |name: &str| {
+        let mut tools = node.planner().tools.iter();
+        tools.any(|tool| tool.name == name && tool.effect != Effect::Read)
+    };
+    record.messages.iter().any(|message| match &**message {
+        Message::Assistant(reply) => reply.calls.iter().any(|call| writes(&call.name)),
+        _ => false,
+    })
+}
+
+/// Puts the agent's change in the record. That is the one that passed its verification, or else all that is in the copy.
 async fn record_change(
     node: &Node,
-    copy: Arc<dyn PrivateCopy>,
+    harvester: &Harvester,
+    status: Status,
 ) -> Result<KeptChange, IsolatorError> {
-    let _slot = node.session().copy_slots.acquire().await;
+    let Harvest { change, warnings } = match harvester.take_verified() {
+        Some(verified) if status == Status::Completed => verified,
+        _ => harvester.harvest(node).await?,
+    };
     let supervisor = node.supervisor().clone();
     let agent = node.id().clone();
-    let (change, warnings) = blocking(move || {
-        let (change, warnings) = copy.harvest()?;
-        supervisor.record_blocking(&agent, Step::Kept(&change))?;
-        Ok::<_, IsolatorError>((change, warnings))
+    let change = blocking(move || {
+        supervisor
+            .record_blocking(&agent, Step::Kept(&change))
+            .map(|()| change)
     })
     .await?;
     for warning in warnings {

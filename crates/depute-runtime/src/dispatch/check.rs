@@ -16,6 +16,7 @@ pub(crate) struct Check {
     pub(crate) is_users: bool,
 }
 
+#[derive(PartialEq)]
 pub(crate) enum CheckOutcome {
     Passed,
     /// The command failed, with this output.

@@ -151,7 +151,7 @@ impl Dispatcher {
 
     /// Counts a call's result, and records it.
     pub(crate) fn record_result(&self, index: usize, call: &ToolCall, result: &ToolResult) {
-        self.activity.lock().add(call, result);
+        result.count_in(&mut self.activity.lock(), call);
         self.node
             .record(|| OwnedStep::Called(index, result.clone()));
     }

@@ -1,7 +1,7 @@
 //! An agent's background commands: their ids, their files of output, and the notices of their ends.
 
 use std::{
-    fs::{DirBuilder, File},
+    fs::{self, DirBuilder, File},
     io::{self, ErrorKind},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     sync::{Arc, Weak},
@@ -10,7 +10,8 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::{
-    BackgroundCommand, BackgroundCommands, Cancel, EventKind, RunId, Step, ToolContext, ToolError,
+    BackgroundCommand, BackgroundCommands, Cancel, EventKind, Recorder, RunId, Step, ToolContext,
+    ToolError,
 };
 
 use super::{
@@ -18,7 +19,7 @@ use super::{
     mailbox::{CommandNotice, Mailbox, Notice},
     node::Node,
 };
-use crate::prompts;
+use crate::{prompts, rules::Secrets};
 
 /// Each takes a thread, and holds no slot.
 const MAX_COMMANDS_OF_AN_AGENT: usize = 16;
@@ -58,6 +59,8 @@ impl BackgroundCommands for CommandStarter {
             stop,
             agents,
             mailbox: node.mailbox.clone(),
+            secrets: node.secrets().clone(),
+            recorder: node.supervisor().recorder(),
             node: self.0.clone(),
         }))
     }
@@ -96,17 +99,56 @@ struct Command {
     stop: StopSwitch,
     agents: LiveAgents,
     mailbox: Mailbox,
+    secrets: Secrets,
+    recorder: Option<Arc<dyn Recorder>>,
     node: Weak<Node>,
 }
 
 impl Command {
-    fn post(&self, has_ended: bool, text: String, warnings: Vec<String>) {
-        self.mailbox.post(Notice::Command(CommandNotice {
+    fn notice(&self, text: String, warnings: Vec<String>) -> CommandNotice {
+        CommandNotice {
             id: self.live.id.clone(),
-            has_ended,
+            has_ended: false,
+            failed_command: None,
             text,
-            warnings,
-        }));
+            warnings: self.warn_if_idle(warnings),
+        }
+    }
+
+    /// Between a chat's turns nobody reads the mailbox, and the person may leave before the next one. So this records
+    /// the warnings now, and shows them if it can. It returns those that have yet to be shown.
+    fn warn_if_idle(&self, warnings: Vec<String>) -> Vec<String> {
+        if self.agents.contains(&self.live.agent) {
+            return warnings;
+        }
+        let listener = self.mailbox.warning_listener();
+        for warning in &warnings {
+            let warning = self.secrets.mask(warning);
+            if let Some(recorder) = &self.recorder {
+                // The next turn fails if the record can't be written, and says why.
+                let _ = recorder.record(&self.live.agent, Step::Warned(&warning));
+            }
+            if let Some(listener) = &listener {
+                listener(&warning);
+            }
+        }
+        if listener.is_some() {
+            Vec::new()
+        } else {
+            warnings
+        }
+    }
+
+    /// The file outlasts this process, and a later one may no longer know the secrets in it.
+    fn mask_output(&self) -> io::Result<()> {
+        self.secrets.search_project();
+        let bytes = fs::read(self.output())?;
+        let text = String::from_utf8_lossy(&bytes);
+        let masked = self.secrets.mask(&text);
+        if masked != text {
+            fs::write(self.output(), masked.as_bytes())?;
+        }
+        Ok(())
     }
 }
 
@@ -137,18 +179,31 @@ impl BackgroundCommand for Command {
 
     fn tell(&self, note: String, warnings: Vec<String>) {
         let text = prompts::command_note(&self.live.command, &note);
-        self.post(false, text, warnings);
+        self.mailbox
+            .post(Notice::Command(self.notice(text, warnings)));
     }
 
-    fn end(self: Box<Self>, outcome: String, warnings: Vec<String>) {
+    fn end(self: Box<Self>, outcome: String, has_failed: bool, mut warnings: Vec<String>) {
+        if let Err(error) = self.mask_output() {
+            warnings.push(format!(
+                "secrets could not be masked in {}: {error}",
+                self.output()
+            ));
+        }
         let by_user = self.stop.stopper() == Some(Stopper::User);
         let text = prompts::command_ended(self.id(), &self.live.command, by_user, &outcome);
-        self.post(true, text, warnings);
+        self.mailbox.post(Notice::Command(CommandNotice {
+            has_ended: true,
+            failed_command: has_failed.then(|| self.live.command.clone()),
+            ..self.notice(text, warnings)
+        }));
     }
 }
 
 impl Drop for Command {
     fn drop(&mut self) {
+        // Whoever waits for the command expects the record to be free afterwards.
+        self.recorder = None;
         self.agents.remove(&self.live.id);
     }
 }

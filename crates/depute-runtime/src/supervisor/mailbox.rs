@@ -14,7 +14,10 @@ pub struct Mailbox(Arc<Inner>);
 struct Inner {
     state: Mutex<State>,
     arrived: Notify,
+    warning_listener: Mutex<Option<WarningListener>>,
 }
+
+type WarningListener = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Default)]
 struct State {
@@ -44,6 +47,8 @@ pub(crate) struct ChildNotice {
 pub(crate) struct CommandNotice {
     pub(crate) id: RunId,
     pub(crate) has_ended: bool,
+    /// The text of the command, if it has failed. One that was stopped has not.
+    pub(crate) failed_command: Option<String>,
     /// For the agent.
     pub(crate) text: String,
     /// For the user.
@@ -66,6 +71,16 @@ impl Mailbox {
     pub fn is_quiet(&self) -> bool {
         let state = self.0.state.lock();
         state.messages.is_empty() && !state.is_rung
+    }
+
+    /// Has `listener` called, on any thread, with each warning that a chat's background command gives between two
+    /// turns. Without a listener, those come with the next turn's events.
+    pub fn on_idle_warning(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+        *self.0.warning_listener.lock() = Some(Arc::new(listener));
+    }
+
+    pub(super) fn warning_listener(&self) -> Option<WarningListener> {
+        self.0.warning_listener.lock().clone()
     }
 
     /// Wakes the agent, without a message.
@@ -140,6 +155,14 @@ impl Mailbox {
         state.notices.iter().any(|notice| {
             matches!(notice, Notice::Command(notice) if notice.has_ended && notice.id == *command)
         })
+    }
+
+    /// Whether the notice of a command that failed is waiting to be read.
+    pub(crate) fn has_failed_command(&self) -> bool {
+        let state = self.0.state.lock();
+        state.notices.iter().any(
+            |notice| matches!(notice, Notice::Command(notice) if notice.failed_command.is_some()),
+        )
     }
 
     pub(crate) fn take_notices(&self) -> Vec<Notice> {

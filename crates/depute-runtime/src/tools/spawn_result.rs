@@ -95,7 +95,7 @@ fn evidence_line(child: &Report) -> String {
         let verdict = if verification.passed {
             "passed"
         } else {
-            "failed"
+            "had not passed"
         };
         let command = one_line(&verification.command, 80);
         let attempts = count(verification.attempts as usize, "attempt");

@@ -24,7 +24,11 @@ impl StopTool {
     async fn stop(&self, arguments: Value) -> Result<ToolOutput, ToolError> {
         let node = &self.0;
         let StopArguments { id } = serde_json::from_value(arguments)?;
-        let id = RunId::new(id.trim());
+        // A model may give only the last part, such as `c1`.
+        let id = match id.trim() {
+            id if id.contains('.') => RunId::new(id),
+            part => node.id().join(part),
+        };
         let agents = &node.supervisor().agents;
 
         let is_own_child = node.children.state(node.id(), &id).is_some();

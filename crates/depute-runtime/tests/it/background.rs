@@ -250,3 +250,38 @@ async fn stop_comes_with_spawn_agent_and_not_with_file_tools() {
         ["read_file", "glob", "grep"]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn waiting_for_children_uses_up_no_turns() {
+    let mut lab = Lab::new(ScriptedModel::start(|request| {
+        match (request.task(), request.turn()) {
+            ("go", 0) => Reply::spawns("lead", ["lead"]),
+            ("lead", 0) => in_background("general", ["1", "2", "3", "4", "5"]),
+            ("go" | "lead", _) => Reply::text("waiting"),
+            _ => timed_child(request),
+        }
+    }));
+    lab.limits.max_depth = 2;
+    lab.world.agent("lead", "tools: [Agent]\nmax_turns: 2");
+    // The count that a resume reads from the record must agree.
+    lab.run_for(3500).await;
+    let report = lab.resume(None).await;
+    assert_eq!(statuses(&report), [Status::Completed]);
+    assert_eq!(statuses(&report.children[0]), [Status::Completed; 5]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unread_message_does_not_keep_a_resume_from_continuing_children() {
+    let lab = lab_with(|request| (request.turn() == 0).then(|| Reply::spawns("general", ["60"])));
+    run_and(&lab, |agents, id| {
+        assert!(agents.send(id, "Mention the version."));
+        assert!(agents.stop(id));
+    })
+    .await;
+    let report = lab.resume(None).await;
+    assert_eq!(statuses(&report), [Status::Completed]);
+    assert_eq!(
+        last_of_main(&lab).user_texts(),
+        ["go", "Mention the version."]
+    );
+}

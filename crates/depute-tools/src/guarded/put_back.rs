@@ -135,7 +135,10 @@ fn record(breaches: &[Breach], project: &Utf8Path, caller: &ToolContext) -> bool
 
 fn report_restored(names: &str, is_recorded: bool, caller: &ToolContext) -> String {
     let remedy = if is_recorded {
-        format!("; `depute apply {}` takes the change", caller.run)
+        format!(
+            "; `depute apply {}` takes the change, or `/apply` in an open chat",
+            caller.run
+        )
     } else {
         String::new()
     };

@@ -21,6 +21,6 @@ mod version;
 pub(crate) use self::{
     conceal::conceal,
     content::Exposure,
-    redactor::{learn, read_rules, redact},
+    redactor::{learn, learn_all, read_rules, redact},
     state::{CommittedCache, Secrets},
 };

@@ -59,6 +59,13 @@ pub(crate) fn learn(exposure: &Exposure, workspace: &Workspace, context: &ToolCo
     }
 }
 
+/// Learns the secret lines of every withheld file on the disk, whether or not a sandbox hides it.
+pub(crate) fn learn_all(workspace: &Workspace, context: &ToolContext) {
+    if let Some(rules) = read_rules(context) {
+        learn(&Exposure::new("", rules.withheld()), workspace, context);
+    }
+}
+
 /// Returns the `result` of a call without the lines that are secret to the caller.
 pub(crate) fn redact(
     result: String,
@@ -70,6 +77,13 @@ pub(crate) fn redact(
     let Some(rules) = read_rules(context) else {
         return result;
     };
+    let has_had_background_command = workspace
+        .secrets
+        .lock_for(context)
+        .has_had_background_command;
+    if has_had_background_command {
+        learn_all(workspace, context);
+    }
     let mut state = workspace.secrets.lock_for(context);
     if state.memory.start.is_none() {
         return result;

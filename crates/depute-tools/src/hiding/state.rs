@@ -31,6 +31,9 @@ pub(crate) struct Secrets(Mutex<State>);
 pub(super) struct State {
     pub(super) memory: Memory,
     pub(super) store: Option<Store>,
+    /// Whether a background command has run. A sandbox hides only the files that exist when its command starts, and
+    /// not one that is made or replaced later. So from then on, every withheld file counts as readable.
+    pub(super) has_had_background_command: bool,
     /// The letters of the secret lines that this process has read, for partial matches.
     pub(super) secret_texts: HashMap<Fingerprint, Box<str>>,
     /// How much memory the secret lines take.
@@ -52,6 +55,10 @@ impl Secrets {
     /// Has what is learned saved in `folder`, for runs that another process resumes.
     pub(crate) fn store_in(&self, folder: Utf8PathBuf) {
         self.0.lock().store = Some(Store::new(folder));
+    }
+
+    pub(crate) fn note_background_command(&self) {
+        self.0.lock().has_had_background_command = true;
     }
 
     /// Locks the state, and adds to it what an earlier process learned in the caller's run.

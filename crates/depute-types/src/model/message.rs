@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Image, ModelRef, ToolError, ToolOutput};
+use crate::{CallCounts, CallPattern, Image, ModelRef, ToolError, ToolOutput};
 
 /// One step of an agent's history.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +26,11 @@ const MIN_REPORT_BYTES: usize = 500;
 const REPLIES_SEARCHED: usize = 3;
 
 impl Message {
+    /// Whether it is a reply of the model's that calls no tool.
+    pub fn is_reply_without_calls(&self) -> bool {
+        matches!(self, Self::Assistant(reply) if reply.calls.is_empty())
+    }
+
     /// Recovers the answer of a model that wrote its report beside a tool call, and then ended with a few words
     /// such as "See above."
     ///
@@ -179,6 +184,22 @@ impl ToolResult {
             image,
             is_error,
             is_denied,
+        }
+    }
+
+    /// Adds this result of `call` to an agent's counts.
+    pub fn count_in(&self, counts: &mut CallCounts, call: &ToolCall) {
+        counts.calls += 1;
+        if self.is_denied {
+            counts.denied += 1;
+        } else if self.is_error {
+            let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+            match arguments["command"].as_str() {
+                Some(command) if call.name == CallPattern::COMMAND => {
+                    counts.add_failed_command(command)
+                }
+                _ => counts.failed += 1,
+            }
         }
     }
 }

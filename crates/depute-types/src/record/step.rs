@@ -56,8 +56,15 @@ pub enum Step<'a> {
     Mailed(&'a str),
     /// The agent is owed a notice of the end of this background child or command.
     Awaiting(&'a RunId),
-    /// The agent is sent this user message, which is the end notice of these children and commands.
-    Notified(&'a [RunId], &'a str),
+    /// The agent is sent news of its background work.
+    Notified {
+        /// The children and commands whose end notices it gets.
+        ids: &'a [RunId],
+        /// The user message that holds the news.
+        text: &'a str,
+        /// The text of each of those commands that failed.
+        failed_commands: &'a [String],
+    },
     /// A command has checked the agent's answer.
     Verified(&'a Verification),
     /// The agent's model gave this reply.

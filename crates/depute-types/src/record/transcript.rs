@@ -46,6 +46,8 @@ pub struct Transcript {
     pub calling_since: SystemTime,
     /// The prompts with which the agent was resumed, and which it hasn't been sent yet.
     pub pending_messages: Vec<String>,
+    /// Whether a resume's prompt is among those. Unlike a message to a running agent, it drops the pending calls.
+    pub has_pending_prompt: bool,
     /// What has happened to the project since the agent's last prompt or reply.
     pub news: Vec<News>,
     /// Whether the agent failed because its provider gave no reply, so that resuming it may well succeed.
@@ -120,6 +122,7 @@ impl Transcript {
             open_calls: Vec::new(),
             calling_since: at,
             pending_messages: Vec::new(),
+            has_pending_prompt: false,
             news: Vec::new(),
             stopped_by_provider: false,
             delivered: true,

@@ -1,9 +1,6 @@
 //! What the record shows of an agent's work, whatever the agent itself says.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::{CallPattern, ToolCall, ToolResult};
 
 const MAX_FAILED_COMMANDS: usize = 3;
 
@@ -23,35 +20,20 @@ pub struct CallCounts {
 }
 
 impl CallCounts {
-    /// Counts one call that has ended.
-    pub fn add(&mut self, call: &ToolCall, result: &ToolResult) {
-        self.calls += 1;
-        if result.is_denied {
-            self.denied += 1;
-        } else if result.is_error {
-            self.failed += 1;
-            if call.name == CallPattern::COMMAND {
-                self.add_failed_command(&call.arguments);
-            }
+    /// Counts the failure of a command. A background command's comes after its call has been counted.
+    pub fn add_failed_command(&mut self, command: &str) {
+        self.failed += 1;
+        self.failed_commands.retain(|earlier| earlier != command);
+        if self.failed_commands.len() == MAX_FAILED_COMMANDS {
+            self.failed_commands.remove(0);
         }
+        self.failed_commands.push(command.into());
     }
 
     /// Takes back the count of a failed call that is to run again.
     pub fn reopen(&mut self) {
         self.calls = self.calls.saturating_sub(1);
         self.failed = self.failed.saturating_sub(1);
-    }
-
-    fn add_failed_command(&mut self, arguments: &str) {
-        let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-        let Some(command) = arguments["command"].as_str() else {
-            return;
-        };
-        self.failed_commands.retain(|earlier| earlier != command);
-        if self.failed_commands.len() == MAX_FAILED_COMMANDS {
-            self.failed_commands.remove(0);
-        }
-        self.failed_commands.push(command.into());
     }
 }
 

@@ -28,6 +28,6 @@ pub trait BackgroundCommand: Send {
     /// Leaves a note for the agent, and warnings for the user, while the command runs.
     fn tell(&self, note: String, warnings: Vec<String>);
 
-    /// Tells the agent how the command ended, and leaves warnings for the user.
-    fn end(self: Box<Self>, outcome: String, warnings: Vec<String>);
+    /// Tells the agent how the command ended, and leaves warnings for the user. One that was stopped hasn't failed.
+    fn end(self: Box<Self>, outcome: String, has_failed: bool, warnings: Vec<String>);
 }

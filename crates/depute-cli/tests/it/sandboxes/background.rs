@@ -186,3 +186,65 @@ fn a_confined_command_cannot_steer_its_run() {
         );
     }
 }
+
+#[test]
+fn a_failure_counts_among_the_agents_failed_commands() {
+    let server = Server::start(|request| match request.turn() {
+        0 => Reply::call("bash", json!({"command": "exit 3", "background": true})),
+        turn if request.user_texts().len() == 1 => {
+            Reply::call("bash", json!({"command": format!("sleep 0.1 # {turn}")}))
+        }
+        _ => Reply::text("All tests pass."),
+    });
+    let case = cases(&server).next().unwrap();
+    assert_eq!(case.run("go", &["--json"]).json()["activity"]["failed"], 1);
+    assert_eq!(
+        case.succeed(&["runs", "last", "--json"]).json()["activity"]["failed"],
+        1
+    );
+}
+
+#[test]
+fn a_denied_file_that_is_saved_while_it_runs_stays_withheld() {
+    let server = Server::start(model);
+    let task = format!(
+        "touch started; until [ -e saved ]; do sleep 0.05; done; cat *.csv; echo ready; sleep 600\n{}\nread\nstop",
+        await_output("ready")
+    );
+    for case in cases(&server) {
+        let running = case.start(&["run", &task, "--yes", "--deny", "read(private.csv)"]);
+        wait_until(|| case.world.path("started").exists());
+        case.world
+            .write("private.csv", "Ada Lovelace,salary,123456\n");
+        case.world.write("saved", "");
+        let told = running.wait().stdout;
+        assert_has!(told, "hidden by a rule");
+        assert!(!told.contains("Lovelace"), "{told}");
+    }
+}
+
+#[test]
+fn its_file_of_output_keeps_no_secret_after_it_ends() {
+    let server = Server::start(model);
+    let task = format!("cat .env; echo ready; sleep 600\n{}", await_output("ready"));
+    let case = cases(&server).next().unwrap();
+    case.world.write(".env", "DB_PASSWORD=Xk29fjQ81mzLp0aa\n");
+    let told = case.run(&task, &[]).stdout;
+    let log = told.split_whitespace().find(|word| word.ends_with(".log"));
+    assert_eq!(
+        case.world.read(log.unwrap()),
+        "DB_PASSWORD=[hidden: DB_PASSWORD]\nready\n"
+    );
+}
+
+#[test]
+fn an_unconfined_one_ends_when_depute_is_killed() {
+    let server = Server::start(model);
+    let task = format!("{HOLD_LOCK}; touch started; sleep 600\nhang");
+    let case = cases(&server).next().unwrap();
+    let requests = server.requests().len();
+    let running = case.start(&["run", &task, "--yes", "--full-access"]);
+    wait_until(|| case.world.path("started").exists() && server.requests().len() == requests + 2);
+    running.signal(Signal::KILL);
+    wait_until(|| !is_locked(&case.world.path("lock")));
+}
