@@ -198,7 +198,8 @@ fn a_worktree_has_its_own_branch() {
 #[test]
 fn the_branch_is_found_where_refs_are_in_tables() {
     for hash in ["sha1", "sha256"] {
-        let world = World::new();
+        // The system's own git may be too old, beside a newer one on the developer's `PATH`.
+        let world = World::new().with_env("PATH", std::env::var("PATH").unwrap());
         let init = format!("git init -qb main --ref-format=reftable --object-format={hash}");
         if !world
             .command("sh", &["-c", &init])

@@ -1,6 +1,6 @@
 //! Turns operations into the runtime's work, whether the run is new, recorded or a chat.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use depute_journal::{Journal, OtherProjects, Record};
 use depute_runtime::{Batch, Plan, Run, Session, SessionBuilder, Spawn, chat::Chat};
@@ -12,6 +12,9 @@ use super::{
     turn::{ReportScope, Work},
 };
 use crate::{AgentKind, Detail, Project, RunError, RunView, address::find_agent};
+
+/// How long a background command that was stopped may take to record its changes.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Where a run is in its life, with what its next turn starts from.
 pub(super) enum Driver {
@@ -269,6 +272,7 @@ impl RunContext {
 
 /// Has a chat let go of its record, for an operation that locks it for itself.
 pub(super) fn release_record(chat: &mut Chat) -> Result<(), RunError> {
+    chat.agents().wait_for_stopped_commands(STOP_PATIENCE);
     if let Some(command) = chat.agents().commands().pop() {
         return Err(RunError::CommandRunning(command.id));
     }

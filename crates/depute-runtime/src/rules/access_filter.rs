@@ -83,8 +83,10 @@ impl AccessFilter for CallFilter {
     }
 
     fn withheld(&self) -> Vec<Utf8PathBuf> {
-        self.judge
-            .places_to_hide(self.withheld.get_or_init(|| self.judge.withheld_now()))
+        // This searches each time, since a background command asks again as long as it runs.
+        let withheld = self.judge.withheld_now();
+        self.withheld.get_or_init(|| withheld.clone());
+        self.judge.places_to_hide(&withheld)
     }
 
     fn withholds_any(&self) -> bool {

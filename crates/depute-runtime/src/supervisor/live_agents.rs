@@ -193,18 +193,26 @@ impl LiveAgents {
         ids
     }
 
-    /// Cancels every background command, and blocks until they have ended or `patience` has passed.
-    pub(super) fn end_commands_blocking(&self, patience: Duration) {
-        let is_command = |found: &&Registration| matches!(found.work, LiveWork::Command(_));
-        let mut table = self.0.table.lock();
-        for command in table.values().filter(is_command) {
-            command.stop.cancel.cancel();
-        }
+    /// Blocks until the background commands that were stopped have ended, or `patience` has passed.
+    pub fn wait_for_stopped_commands(&self, patience: Duration) {
+        let is_ending = |found: &Registration| {
+            matches!(found.work, LiveWork::Command(_)) && found.stop.cancel.is_cancelled()
+        };
         self.0.has_shrunk.wait_while_until(
-            &mut table,
-            |table| table.values().any(|found| is_command(&found)),
+            &mut self.0.table.lock(),
+            |table| table.values().any(is_ending),
             Instant::now() + patience,
         );
+    }
+
+    /// Cancels every background command, and blocks until they have ended or `patience` has passed.
+    pub(super) fn end_commands_blocking(&self, patience: Duration) {
+        for registration in self.0.table.lock().values() {
+            if matches!(registration.work, LiveWork::Command(_)) {
+                registration.stop.cancel.cancel();
+            }
+        }
+        self.wait_for_stopped_commands(patience);
     }
 
     pub(super) fn add_agent(
