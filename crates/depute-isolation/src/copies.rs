@@ -107,7 +107,7 @@ impl Copies {
 
     /// Removes whatever there is of the copy of `agent`.
     pub fn remove(&self, agent: &RunId) -> Result<(), Error> {
-        let folder = self.unopened(agent)?.folder;
+        let folder = self.folder_of(agent)?;
         copy::remove(&backup_of(&folder))?;
         copy::remove(&folder)
     }
@@ -165,16 +165,21 @@ impl Copies {
         Ok(folder)
     }
 
-    /// Returns the copy of `agent` with an empty manifest, whether or not it exists.
-    fn unopened(&self, agent: &RunId) -> Result<WorkingCopy, Error> {
+    /// The folder that holds the copy of `agent`, whether or not it exists. All that is in it is removed with the copy.
+    pub fn folder_of(&self, agent: &RunId) -> Result<Utf8PathBuf, Error> {
         let folder = real_path(&self.folder).join(agent.as_str());
         if folder.file_name() != Some(agent.as_str()) {
             let cause = io::Error::other("an agent's id must be a plain name");
             return Err(Error::Io(folder, cause));
         }
+        Ok(folder)
+    }
+
+    /// Returns the copy of `agent` with an empty manifest, whether or not it exists.
+    fn unopened(&self, agent: &RunId) -> Result<WorkingCopy, Error> {
         Ok(WorkingCopy {
             agent: agent.clone(),
-            folder,
+            folder: self.folder_of(agent)?,
             project: self.project.base().into(),
             git: self.git(),
             manifest: Manifest::default(),

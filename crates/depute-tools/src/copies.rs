@@ -23,7 +23,7 @@ impl Workspace {
     pub fn tools_and_copies(self, folder: Utf8PathBuf) -> (Vec<Arc<dyn Tool>>, Arc<dyn Isolator>) {
         let copies = Copies::new(
             self.sandbox.clone(),
-            &folder,
+            folder,
             self.environment.iter().cloned(),
         );
         let workspace = Arc::new(self);
@@ -32,7 +32,6 @@ impl Workspace {
             workspace,
             tools: tools.clone(),
             copies,
-            folder,
             mounts: OnceLock::new(),
         };
         (tools, Arc::new(isolator))
@@ -45,8 +44,6 @@ struct ProjectIsolator {
     /// The tools that work in the project itself.
     tools: Vec<Arc<dyn Tool>>,
     copies: Copies,
-    /// Where the copies are.
-    folder: Utf8PathBuf,
     /// Which mounts commands can be given. Finding out takes a trial run, and most runs never need to know.
     mounts: OnceLock<Mounts>,
 }
@@ -56,7 +53,10 @@ impl ProjectIsolator {
         self.workspace.sandbox.base()
     }
 
-    fn probe_mounts(&self) -> Mounts {
+    /// Finds out which mounts work, by a trial in the folder of `agent`'s copy.
+    ///
+    /// If the process is killed during the trial, what that leaves is then removed with the copy.
+    fn probe_mounts(&self, agent: &RunId) -> Mounts {
         let Some(confinement) = &self.workspace.confinement else {
             return Mounts::None;
         };
@@ -67,7 +67,10 @@ impl ProjectIsolator {
         if !confiner.abilities().mounts || self.outer_repository_contains_home() {
             return Mounts::None;
         }
-        match ScratchFolder::new(&self.folder) {
+        let Ok(folder) = self.copies.folder_of(agent) else {
+            return Mounts::ReadOnly;
+        };
+        match ScratchFolder::new(&folder) {
             Ok(scratch) if confiner.can_layer(scratch.path()) => Mounts::Layered,
             _ => Mounts::ReadOnly,
         }
@@ -86,7 +89,7 @@ impl ProjectIsolator {
             && self.workspace.git().repository_of(self.project()).is_some()
     }
 
-    fn recipe<'a>(&self, request: &CopyRequest<'a>) -> Recipe<'a> {
+    fn recipe<'a>(&self, agent: &RunId, request: &CopyRequest<'a>) -> Recipe<'a> {
         let mut recipe = Recipe::default();
         recipe.work = Some(request.work);
         recipe.merged = request.merged.clone();
@@ -94,7 +97,7 @@ impl ProjectIsolator {
         recipe.cancel = request.cancel.clone();
         // File tools need no mount to read a large folder in the project, so without commands it is never copied.
         recipe.mounts = if request.has_commands {
-            *self.mounts.get_or_init(|| self.probe_mounts())
+            *self.mounts.get_or_init(|| self.probe_mounts(agent))
         } else {
             Mounts::Layered
         };
@@ -135,7 +138,7 @@ impl Isolator for ProjectIsolator {
         agent: &RunId,
         request: &CopyRequest<'_>,
     ) -> Result<Option<Arc<dyn PrivateCopy>>, IsolatorError> {
-        let files = self.copies.resume(agent, &self.recipe(request))?;
+        let files = self.copies.resume(agent, &self.recipe(agent, request))?;
         files.map(|files| self.with_tools(files)).transpose()
     }
 
@@ -144,7 +147,7 @@ impl Isolator for ProjectIsolator {
         agent: &RunId,
         request: &CopyRequest<'_>,
     ) -> Result<Arc<dyn PrivateCopy>, IsolatorError> {
-        let files = self.copies.make(agent, &self.recipe(request))?;
+        let files = self.copies.make(agent, &self.recipe(agent, request))?;
         self.with_tools(files)
     }
 
