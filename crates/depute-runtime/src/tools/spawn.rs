@@ -185,7 +185,8 @@ impl SpawnTool {
             .order
             .as_ref()
             .ok_or_else(|| ToolError::new("only a model can call spawn_agent"))?;
-        let outcome = self.decide(arguments, order).await?;
+        // The box frees the memory that planning needs, which the call would otherwise hold while the child runs.
+        let outcome = Box::pin(self.decide(arguments, order)).await?;
         // The parent may have been stopped while the child was planned.
         self.parent
             .clock
