@@ -2,21 +2,15 @@
 //!
 //! Each has a thread and an async runtime of its own, since nothing drives a chat's runtime between two turns.
 
-use std::{
-    fs::File,
-    io::{self, Write},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{fs, io, sync::Arc, thread, time::Duration};
 
-use camino::Utf8Path;
 use depute_types::{BackgroundCommand, Subject, ToolContext, ToolError};
 use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
     adapter::ToolResult,
+    background_log::Log,
     command_run::CommandRun,
     hiding,
     output::HeadAndTail,
@@ -28,8 +22,6 @@ use crate::{
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// How much of the output the end notice has.
 const NOTICE_BYTES: usize = 4000;
-/// At this size the file of output starts again, so that a chatty server can't fill the disk.
-const MAX_LOG_BYTES: usize = 16 << 20;
 
 /// Starts `script`, and returns once it is running. Without `timeout_ms` it has no limit on time.
 pub(crate) async fn start(
@@ -94,6 +86,7 @@ impl Job {
         let commands = commands
             .ok_or_else(|| ToolError::new("not run: nothing can run in the background here"))?;
         let command = commands.register(&self.script)?;
+        command.learn_secrets();
         let log = Log::open(command.output())?;
         let id = command.id().clone();
         let mut run = CommandRun::begin(self.workspace.clone(), self.context.clone(), Some(id))?;
@@ -123,7 +116,8 @@ impl Job {
             command.cancel(),
             |bytes| {
                 output.push(bytes);
-                log.append(bytes);
+                // A full disk must not stop the command, and its end notice still has its last output.
+                let _ = log.append(bytes, &|recent| self.mask(recent, &*command));
             },
         );
         let ending = tokio::select! {
@@ -152,6 +146,11 @@ impl Job {
             .map(|part| part.trim_end())
             .filter(|part| !part.is_empty())
             .collect();
+        if let Err(error) = self.mask_log_again(&*command) {
+            let path = command.output();
+            self.context
+                .warn(format!("secrets could not be masked in {path}: {error}"));
+        }
         let warnings = self.context.take_warnings();
         // A chat that is ending waits for the command, and then expects its record and its scratch folders to be free.
         drop(self);
@@ -174,6 +173,28 @@ impl Job {
         }
     }
 
+    /// Masks the secrets in some of the command's output.
+    fn mask(&self, output: &[u8], command: &dyn BackgroundCommand) -> Vec<u8> {
+        let text = String::from_utf8_lossy(output);
+        if command.mask(&text) == text {
+            return output.to_vec();
+        }
+        // A withheld line with a mask in it would not be recognised when the file is read, so it is removed first.
+        let redacted = self.redact(text.into_owned());
+        command.mask(&redacted).as_bytes().to_vec()
+    }
+
+    /// Masks the secrets that appeared only while the command ran.
+    fn mask_log_again(&self, command: &dyn BackgroundCommand) -> io::Result<()> {
+        command.learn_secrets();
+        let output = fs::read(command.output())?;
+        let text = String::from_utf8_lossy(&output);
+        if command.mask(&text) == text {
+            return Ok(());
+        }
+        Log::rewrite(command.output(), &output, &|part| self.mask(part, command))
+    }
+
     /// Removes the lines that `read` rules withhold.
     fn redact(&self, text: String) -> String {
         let arguments = json!({"command": self.script});
@@ -194,32 +215,4 @@ fn describe_start(running: &Running) -> String {
         ));
     }
     text + &format!("[id: {}]", running.command.id())
-}
-
-/// The file of a command's output.
-struct Log {
-    file: File,
-    length: usize,
-}
-
-impl Log {
-    fn open(path: &Utf8Path) -> io::Result<Self> {
-        Ok(Self {
-            file: File::options().append(true).open(path)?,
-            length: 0,
-        })
-    }
-
-    /// A full disk must not stop the command, and its end notice still has its last output.
-    fn append(&mut self, bytes: &[u8]) {
-        if self.length > MAX_LOG_BYTES && self.file.set_len(0).is_ok() {
-            self.length = 0;
-            let _ = writeln!(
-                self.file,
-                "[Earlier output was dropped, since it passed 16 MiB.]"
-            );
-        }
-        self.length += bytes.len();
-        let _ = self.file.write_all(bytes);
-    }
 }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod background;
+mod background_log;
 mod bash;
 mod built_in;
 mod change;

@@ -1,7 +1,8 @@
 //! An agent's background commands: their ids, their files of output, and the notices of their ends.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    borrow::Cow,
+    fs::{DirBuilder, File},
     io::{self, ErrorKind},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     sync::{Arc, Weak},
@@ -138,18 +139,6 @@ impl Command {
             warnings
         }
     }
-
-    /// The file outlasts this process, and a later one may no longer know the secrets in it.
-    fn mask_output(&self) -> io::Result<()> {
-        self.secrets.search_project();
-        let bytes = fs::read(self.output())?;
-        let text = String::from_utf8_lossy(&bytes);
-        let masked = self.secrets.mask(&text);
-        if masked != text {
-            fs::write(self.output(), masked.as_bytes())?;
-        }
-        Ok(())
-    }
 }
 
 impl BackgroundCommand for Command {
@@ -159,6 +148,14 @@ impl BackgroundCommand for Command {
 
     fn output(&self) -> &Utf8Path {
         &self.live.output
+    }
+
+    fn learn_secrets(&self) {
+        self.secrets.search_project();
+    }
+
+    fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.secrets.mask(text)
     }
 
     fn cancel(&self) -> &Cancel {
@@ -183,13 +180,7 @@ impl BackgroundCommand for Command {
             .post(Notice::Command(self.notice(text, warnings)));
     }
 
-    fn end(self: Box<Self>, outcome: String, has_failed: bool, mut warnings: Vec<String>) {
-        if let Err(error) = self.mask_output() {
-            warnings.push(format!(
-                "secrets could not be masked in {}: {error}",
-                self.output()
-            ));
-        }
+    fn end(self: Box<Self>, outcome: String, has_failed: bool, warnings: Vec<String>) {
         let by_user = self.stop.stopper() == Some(Stopper::User);
         let text = prompts::command_ended(self.id(), &self.live.command, by_user, &outcome);
         self.mailbox.post(Notice::Command(CommandNotice {

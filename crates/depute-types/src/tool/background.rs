@@ -1,5 +1,7 @@
 //! How a tool keeps a command running after its call has returned.
 
+use std::borrow::Cow;
+
 use camino::Utf8Path;
 
 use crate::{Cancel, RunId, ToolError};
@@ -18,6 +20,12 @@ pub trait BackgroundCommand: Send {
 
     /// The file for the command's output. The agent can read it.
     fn output(&self) -> &Utf8Path;
+
+    /// Searches the project for secrets that are not yet known. It blocks.
+    fn learn_secrets(&self);
+
+    /// Returns `text` with a mask in place of each known secret.
+    fn mask<'a>(&self, text: &'a str) -> Cow<'a, str>;
 
     /// Is cancelled when the command must end.
     fn cancel(&self) -> &Cancel;

@@ -238,6 +238,63 @@ fn its_file_of_output_keeps_no_secret_after_it_ends() {
 }
 
 #[test]
+fn its_file_of_output_keeps_no_secret_when_depute_is_killed() {
+    let server = Server::start(model);
+    // The secret arrives in two pieces, after much other output, and the last line has no end.
+    let script = "seq 9000; head -c 20 .env; sleep 0.2; tail -c +21 .env; printf ready; sleep 600";
+    let task = format!("{script}\n{}\nhang", await_output("ready"));
+    let case = cases(&server).next().unwrap();
+    case.world.write(".env", "DB_PASSWORD=Xk29fjQ81mzLp0aa\n");
+    let running = case.start(&["run", &task, "--yes"]);
+    wait_until(|| server.requests().len() == 3);
+    running.signal(Signal::KILL);
+
+    let started = server.requests()[1].results()[0].text.clone();
+    let log = started
+        .split_whitespace()
+        .find(|word| word.ends_with(".log"));
+    let numbers: String = (1..=9000).map(|number| format!("{number}\n")).collect();
+    assert_eq!(
+        case.world.read(log.unwrap()),
+        numbers + "DB_PASSWORD=[hidden: DB_PASSWORD]\nready"
+    );
+}
+
+#[test]
+fn a_denied_line_with_a_secret_stays_withheld_in_its_file_of_output() {
+    let server = Server::start(model);
+    let task = format!(
+        "git show HEAD:private.csv; echo ready; sleep 600\n{}\nread\nstop\nread",
+        await_output("ready")
+    );
+    let case = cases(&server).next().unwrap();
+    case.world.write(".env", "DB_PASSWORD=Xk29fjQ81mzLp0aa\n");
+    case.world
+        .write("private.csv", "Ada Lovelace,Xk29fjQ81mzLp0aa,London\n");
+    case.world.sh("git init -q; git add private.csv; git -c user.name=a -c user.email=a@example.com commit -qm a");
+    let told = case.run(&task, &["--deny", "read(private.csv)"]).stdout;
+    assert_has!(told, "2\tready");
+    assert!(!told.contains("Lovelace"), "{told}");
+}
+
+#[test]
+fn a_secret_that_appears_while_it_runs_is_masked_when_it_ends() {
+    let server = Server::start(model);
+    let task = format!(
+        "rev reversed; echo ready; sleep 600\n{}\necho DB_PASSWORD=$(rev reversed) > .env",
+        await_output("ready")
+    );
+    let case = cases(&server).next().unwrap();
+    case.world.write("reversed", "aa0pLzm18Qjf92kX\n");
+    let told = case.run(&task, &[]).stdout;
+    let log = told.split_whitespace().find(|word| word.ends_with(".log"));
+    assert_eq!(
+        case.world.read(log.unwrap()),
+        "[hidden: DB_PASSWORD]\nready\n"
+    );
+}
+
+#[test]
 fn an_unconfined_one_ends_when_depute_is_killed() {
     let server = Server::start(model);
     let task = format!("{HOLD_LOCK}; touch started; sleep 600\nhang");
