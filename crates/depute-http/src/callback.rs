@@ -1,6 +1,10 @@
 //! The loopback address to which a browser comes back from a sign-in.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use reqwest::Url;
@@ -11,6 +15,7 @@ use tokio::{
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const HTTP_PORT: u16 = 80;
 
 /// Why a sign-in's callback was not received.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +24,17 @@ pub enum CallbackError {
     #[error("port {port} can't be used ({cause}); free it, or set `callback_port`")]
     PortUnavailable {
         /// The port that was asked for.
+        port: u16,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The redirect address is not one at which this machine can listen.
+    #[error("its `callback_url` must be an http:// address at localhost, 127.0.0.1 or [::1]")]
+    NotLoopback,
+    /// Nothing can listen on the port of the redirect address.
+    #[error("port {port} can't be used ({cause}); free it, or change `callback_url`")]
+    AddressUnavailable {
+        /// The address's port.
         port: u16,
         /// What the system said.
         cause: io::Error,
@@ -32,6 +48,8 @@ pub enum CallbackError {
 #[derive(Debug)]
 pub struct Callback {
     listener: TcpListener,
+    /// A browser may take `localhost` to mean either version of IP.
+    ipv6_listener: Option<TcpListener>,
     url: Url,
 }
 
@@ -48,7 +66,41 @@ impl Callback {
         let origin = format!("http://{}", listener.local_addr()?);
         let mut url = Url::parse(&origin).map_err(io::Error::other)?;
         url.set_path(path);
-        Ok(Self { listener, url })
+        Ok(Self {
+            listener,
+            ipv6_listener: None,
+            url,
+        })
+    }
+
+    /// Starts listening for a redirect to `address`, which must be on this machine. Port 0 takes any free port.
+    pub async fn listen_at(address: &str) -> Result<Self, CallbackError> {
+        let url = Url::parse(address).map_err(|_| CallbackError::NotLoopback)?;
+        let ip: IpAddr = match (url.scheme(), url.host_str()) {
+            ("http", Some("localhost" | "127.0.0.1")) => Ipv4Addr::LOCALHOST.into(),
+            ("http", Some("[::1]")) => Ipv6Addr::LOCALHOST.into(),
+            _ => return Err(CallbackError::NotLoopback),
+        };
+        let port = url.port().unwrap_or(HTTP_PORT);
+        Self::bind_at(url, ip, port)
+            .await
+            .map_err(|cause| CallbackError::AddressUnavailable { port, cause })
+    }
+
+    async fn bind_at(mut url: Url, ip: IpAddr, port: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind((ip, port)).await?;
+        let port = listener.local_addr()?.port();
+        url.set_port(Some(port))
+            .map_err(|()| io::ErrorKind::InvalidInput)?;
+        let ipv6_listener = match url.host_str() {
+            Some("localhost") => bind_ipv6(port).await?,
+            _ => None,
+        };
+        Ok(Self {
+            listener,
+            ipv6_listener,
+            url,
+        })
     }
 
     /// The address to which the sign-in service is to send the browser.
@@ -68,8 +120,8 @@ impl Callback {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
-                accepted = self.listener.accept() => {
-                    if let Ok((stream, _)) = accepted {
+                accepted = self.accept() => {
+                    if let Ok(stream) = accepted {
                         connections.push(self.serve(stream, state));
                     }
                 }
@@ -80,6 +132,17 @@ impl Callback {
                 }
             }
         }
+    }
+
+    async fn accept(&self) -> io::Result<TcpStream> {
+        let (stream, _) = match &self.ipv6_listener {
+            Some(ipv6_listener) => tokio::select! {
+                accepted = self.listener.accept() => accepted?,
+                accepted = ipv6_listener.accept() => accepted?,
+            },
+            None => self.listener.accept().await?,
+        };
+        Ok(stream)
     }
 
     /// Answers one request, and returns its URL if it is the expected redirect.
@@ -98,6 +161,16 @@ impl Callback {
             respond(&mut stream, "400 Bad Request", text).await;
             None
         }
+    }
+}
+
+/// Listens on the IPv6 loopback address, if this machine has one.
+async fn bind_ipv6(port: u16) -> io::Result<Option<TcpListener>> {
+    match TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await {
+        Ok(listener) => Ok(Some(listener)),
+        // The browser could hand the sign-in's code to the program that has the port.
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
+        Err(_) => Ok(None),
     }
 }
 
