@@ -1,6 +1,6 @@
 //! A server at an address.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
 
 use reqwest::{
     Client, Url,
@@ -30,6 +30,10 @@ pub struct Remote {
     pub client_metadata_url: Option<String>,
     /// The loopback port to which a browser comes back; 0 takes a free one.
     pub callback_port: u16,
+    /// The whole loopback address to which a browser comes back, in place of `callback_port`.
+    pub callback_url: Option<String>,
+    /// The only scopes that a sign-in asks for. Without them, it asks for those that the server wants.
+    pub scopes: Option<BTreeSet<String>>,
 }
 
 /// Leaves out everything, since even the address may hold a key.

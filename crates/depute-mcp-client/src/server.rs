@@ -104,8 +104,8 @@ impl Server {
         })
     }
 
-    /// Signs in by OAuth, with all the rights that the server has asked for so far. `open_browser` is given the address that the
-    /// user must open in a browser.
+    /// Signs in by OAuth, with the [pinned scopes](crate::Remote::scopes), or else with all the rights that the server
+    /// has asked for so far. `open_browser` is given the address that the user must open in a browser.
     pub async fn sign_in(&self, open_browser: impl FnOnce(&str)) -> Result<(), Error> {
         let Endpoint::Remote(remote) = &self.shared.endpoint else {
             return Err(Error::Failed(

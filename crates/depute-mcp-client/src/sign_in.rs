@@ -25,6 +25,23 @@ struct SavedSignIn {
     client_secret: Option<String>,
     /// The server's last refusal since the sign-in, which says what it wants.
     challenge: Option<String>,
+    /// The scopes that were pinned when the tokens were issued.
+    pinned_scopes: Option<BTreeSet<String>>,
+}
+
+impl SavedSignIn {
+    /// Whether the tokens are known to have been issued for nothing but scopes in `allowed`.
+    fn is_within(&self, allowed: &BTreeSet<String>) -> bool {
+        // What was asked for counts first, since a service may report its grant in other words.
+        if let Some(pinned) = &self.pinned_scopes {
+            return pinned.is_subset(allowed);
+        }
+        let Some(credentials) = &self.credentials else {
+            return false;
+        };
+        let granted = &credentials.granted_scopes;
+        !granted.is_empty() && granted.iter().all(|scope| allowed.contains(scope))
+    }
 }
 
 /// A [`SignInStore`] for one URL, in the form that the SDK takes.
@@ -32,6 +49,7 @@ struct SavedSignIn {
 struct StoreAdapter {
     store: Arc<dyn SignInStore>,
     url: String,
+    pinned_scopes: Option<BTreeSet<String>>,
 }
 
 impl StoreAdapter {
@@ -39,6 +57,7 @@ impl StoreAdapter {
         Some(Self {
             store: remote.store.clone()?,
             url: remote.url.clone(),
+            pinned_scopes: remote.scopes.clone(),
         })
     }
 
@@ -78,12 +97,20 @@ impl StoreAdapter {
 #[async_trait::async_trait]
 impl CredentialStore for StoreAdapter {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        Ok(self.read().await?.credentials)
+        let saved = self.read().await?;
+        match &self.pinned_scopes {
+            // Using or renewing an earlier, wider sign-in would get around the pin.
+            Some(pinned) if !saved.is_within(pinned) => Ok(None),
+            _ => Ok(saved.credentials),
+        }
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.update(|saved| saved.credentials = Some(credentials))
-            .await
+        self.update(|saved| {
+            saved.credentials = Some(credentials);
+            saved.pinned_scopes = self.pinned_scopes.clone();
+        })
+        .await
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
@@ -161,7 +188,30 @@ pub(crate) async fn note_challenge(remote: &Remote, challenge: Option<&str>) -> 
     let noted = adapter
         .update(|saved| saved.challenge = challenge.map(Into::into))
         .await;
-    noted.map_or_else(Into::into, |()| Error::SignIn)
+    if let Err(error) = noted {
+        return error.into();
+    }
+    match challenge.and_then(|challenge| unpinned_demand(remote, challenge)) {
+        Some(scopes) => Error::brief(&remote.redact(&format!(
+            "it wants `{scopes}`, which its `scopes` leave out; to allow that, add it there and sign in again"
+        ))),
+        None => Error::SignIn,
+    }
+}
+
+/// The scopes that a server demands on top of a sign-in, and that another sign-in would not ask for either.
+fn unpinned_demand(remote: &Remote, challenge: &str) -> Option<String> {
+    let pinned = remote.scopes.as_ref()?;
+    let challenge = WWWAuthenticateParams::parse(challenge, &remote.address().ok()?);
+    if !challenge.is_insufficient_scope() {
+        return None;
+    }
+    let demanded = challenge.scope?;
+    let unpinned: Vec<&str> = demanded
+        .split_whitespace()
+        .filter(|scope| !pinned.contains(*scope))
+        .collect();
+    (!unpinned.is_empty()).then(|| unpinned.join(" "))
 }
 
 pub(crate) async fn has_challenge(remote: &Remote) -> Result<bool, Error> {
@@ -175,11 +225,17 @@ pub(crate) async fn has_challenge(remote: &Remote) -> Result<bool, Error> {
 pub(crate) async fn run(remote: &Remote, open_browser: impl FnOnce(&str)) -> Result<(), Error> {
     let adapter = StoreAdapter::for_remote(remote)
         .ok_or_else(|| Error::Failed("there is nowhere to keep a sign-in".into()))?;
+    // The SDK and the service would both take an empty list to mean their own choice of scopes.
+    if remote.scopes.as_ref().is_some_and(BTreeSet::is_empty) {
+        return Err(Error::Failed(
+            "its `scopes` are empty; name at least one, or remove the key".into(),
+        ));
+    }
     let saved = adapter.read().await?;
-    let callback = Callback::listen(remote.callback_port, "/callback").await?;
+    let (callback, redirect_uri) = listen_for_browser(remote).await?;
     let mut manager = manager(remote, adapter.clone()).await?;
     let challenge = saved.challenge.as_deref();
-    let metadata = manager
+    let mut metadata = manager
         .resolve_metadata_from_challenge(challenge)
         .await?
         .metadata;
@@ -187,10 +243,17 @@ pub(crate) async fn run(remote: &Remote, open_browser: impl FnOnce(&str)) -> Res
         .additional_fields
         .get("client_id_metadata_document_supported");
     let takes_metadata_url = support == Some(&Value::Bool(true));
+    if remote.scopes.is_some() {
+        // The SDK adds `offline_access` to any request if it sees that the service offers it.
+        metadata.scopes_supported = None;
+    }
     manager.set_metadata(metadata);
 
-    let scopes = scopes_to_request(&manager, saved, callback.url());
-    let mut request = AuthorizationRequest::new(callback.url().as_str()).with_scopes(&scopes);
+    let scopes = match &remote.scopes {
+        Some(pinned) => pinned.clone(),
+        None => wanted_scopes(&manager, saved, callback.url()),
+    };
+    let mut request = AuthorizationRequest::new(&redirect_uri).with_scopes(&scopes);
     request.client_id = remote.client_id.clone();
     request.client_secret = remote.client_secret.clone();
     request.client_metadata_url = remote
@@ -200,7 +263,7 @@ pub(crate) async fn run(remote: &Remote, open_browser: impl FnOnce(&str)) -> Res
     let mut issued_secret = None;
     // The SDK would register too, but would lose the secret that renewing takes.
     if request.client_id.is_none() && request.client_metadata_url.is_none() {
-        let client = register(&mut manager, callback.url(), &scopes).await?;
+        let client = register(&mut manager, &redirect_uri, &scopes).await?;
         issued_secret = client.client_secret.clone();
         request.client_id = Some(client.client_id);
         request.client_secret = client.client_secret;
@@ -216,7 +279,22 @@ pub(crate) async fn run(remote: &Remote, open_browser: impl FnOnce(&str)) -> Res
     Ok(adapter.update(finish).await?)
 }
 
-fn scopes_to_request(
+/// Starts listening for the browser, and also returns the redirect address to give to the service.
+async fn listen_for_browser(remote: &Remote) -> Result<(Callback, String), Error> {
+    let callback = match &remote.callback_url {
+        Some(address) => Callback::listen_at(address).await?,
+        None => Callback::listen(remote.callback_port, "/callback").await?,
+    };
+    let redirect_uri = match &remote.callback_url {
+        // A service compares the address letter by letter, and parsing may have added a slash.
+        Some(written) if Url::parse(written).as_ref() == Ok(callback.url()) => written.clone(),
+        _ => callback.url().to_string(),
+    };
+    Ok((callback, redirect_uri))
+}
+
+/// The scopes that the server wants.
+fn wanted_scopes(
     manager: &AuthorizationManager,
     saved: SavedSignIn,
     base: &Url,
@@ -239,12 +317,12 @@ fn scopes_to_request(
 
 async fn register(
     manager: &mut AuthorizationManager,
-    redirect_url: &Url,
+    redirect_uri: &str,
     scopes: &BTreeSet<String>,
 ) -> Result<OAuthClientConfig, Error> {
     let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
     let registered = manager
-        .register_client("Depute", redirect_url.as_str(), &scopes)
+        .register_client("Depute", redirect_uri, &scopes)
         .await;
     registered.map_err(|error| {
         let error = Error::from(error);

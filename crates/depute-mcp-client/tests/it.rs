@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 use std::{
+    collections::HashMap,
+    net::TcpListener,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -188,6 +190,7 @@ fn protected(request: &Request, valid: usize) -> Reply {
         ("/.well-known/oauth-authorization-server", _) => json(json!({
             "issuer": own, "authorization_endpoint": format!("{own}/start"), "token_endpoint": format!("{own}/token"),
             "registration_endpoint": format!("{own}/register"), "code_challenge_methods_supported": ["S256"],
+            "scopes_supported": ["read", "write", "admin", "offline_access"],
         })),
         ("/register", _) => json(
             json!({"client_id": "id", "client_secret": "secret", "redirect_uris": body["redirect_uris"]}),
@@ -215,6 +218,23 @@ fn protected(request: &Request, valid: usize) -> Reply {
     }
 }
 
+/// Signs in as a user who agrees, and returns the parameters of the address that the browser was given.
+async fn sign_in(server: &Server) -> Result<HashMap<String, String>, Error> {
+    let mut asked = HashMap::new();
+    let browse = |start: &str| {
+        let start = reqwest::Url::parse(start).unwrap();
+        asked.extend(start.query_pairs().into_owned());
+        let back = format!(
+            "{}?code=abc&state={}",
+            asked["redirect_uri"], asked["state"]
+        );
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        tokio::spawn(client.get(back).send());
+    };
+    server.sign_in(browse).await?;
+    Ok(asked)
+}
+
 #[tokio::test]
 async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
     let valid = Arc::new(AtomicUsize::new(1));
@@ -228,14 +248,7 @@ async fn a_sign_in_is_kept_renewed_and_sent_to_no_other_address() {
         Server::new("docs", remote)
     };
     assert_eq!(at("/mcp").tools().await.err(), Some(Error::SignIn));
-    let browse = |start: &str| {
-        let start = reqwest::Url::parse(start).unwrap();
-        let [back, state] = ["redirect_uri", "state"]
-            .map(|key| start.query_pairs().find(|it| it.0 == key).unwrap().1);
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
-        tokio::spawn(client.get(format!("{back}?code=abc&state={state}")).send());
-    };
-    at("/mcp").sign_in(browse).await.unwrap();
+    sign_in(&at("/mcp")).await.unwrap();
     assert_eq!(
         call(&at("/mcp"), "echo", json!({})).await.unwrap().text,
         "blue"
@@ -296,4 +309,182 @@ async fn a_sign_in_that_an_earlier_release_stored_is_renewed_and_used() {
             .text,
         "blue"
     );
+}
+
+/// A server that asks for `read write` at first, and for `admin` at each call. All its clients share one store.
+struct Greedy {
+    site: depute_testkit::Server,
+    store: Arc<Memory>,
+    valid_token: Arc<AtomicUsize>,
+}
+
+impl Greedy {
+    fn start() -> Self {
+        let valid_token = Arc::new(AtomicUsize::new(1));
+        let valid = valid_token.clone();
+        let site = depute_testkit::Server::start(move |request| {
+            let valid = valid.load(SeqCst);
+            let is_signed_in = request.header("authorization") == format!("Bearer t{valid}");
+            let refuse =
+                |status, challenge| Reply::http(status, "").header("www-authenticate", challenge);
+            if request.path == "/mcp" && !is_signed_in {
+                refuse(401, r#"Bearer scope="read write""#)
+            } else if request.body["method"] == "tools/call" {
+                refuse(
+                    403,
+                    r#"Bearer error="insufficient_scope", scope="read admin""#,
+                )
+            } else {
+                protected(request, valid)
+            }
+        });
+        Self {
+            site,
+            store: Arc::default(),
+            valid_token,
+        }
+    }
+
+    fn remote(&self) -> Remote {
+        let mut remote = Remote::new(format!("{}/mcp", self.site.url()));
+        remote.store = Some(self.store.clone());
+        remote
+    }
+
+    fn pinned_to(&self, scopes: &[&str]) -> Server {
+        let mut remote = self.remote();
+        remote.scopes = Some(scopes.iter().map(|&scope| scope.into()).collect());
+        Server::new("docs", remote)
+    }
+
+    fn calling_back_at(&self, address: &str) -> Server {
+        let mut remote = self.remote();
+        remote.callback_url = Some(address.into());
+        Server::new("docs", remote)
+    }
+
+    fn requests_to(&self, path: &str) -> Vec<Request> {
+        let mut requests = self.site.requests();
+        requests.retain(|request| request.path == path);
+        requests
+    }
+}
+
+#[tokio::test]
+async fn without_a_pin_a_sign_in_asks_for_all_that_the_server_has_wanted() {
+    let greedy = Greedy::start();
+    let server = Server::new("docs", greedy.remote());
+    let asked = sign_in(&server).await.unwrap();
+    assert_eq!(asked["scope"], "offline_access read write");
+
+    assert_has!(
+        call(&server, "echo", json!({})).await.unwrap_err(),
+        "it wants a sign-in"
+    );
+    let asked = sign_in(&server).await.unwrap();
+    assert_eq!(asked["scope"], "admin offline_access read write");
+}
+
+#[tokio::test]
+async fn only_pinned_scopes_are_asked_for_at_first_on_a_step_up_and_on_a_renewal() {
+    let greedy = Greedy::start();
+    let server = greedy.pinned_to(&["read"]);
+    assert_eq!(sign_in(&server).await.unwrap()["scope"], "read");
+
+    assert_has!(
+        call(&server, "echo", json!({})).await.unwrap_err(),
+        "it wants `admin`, which its `scopes` leave out"
+    );
+    assert_eq!(sign_in(&server).await.unwrap()["scope"], "read");
+
+    greedy.valid_token.store(2, SeqCst);
+    assert!(server.tools().await.is_ok());
+    let renewal = greedy.requests_to("/token").pop().unwrap().text;
+    assert_has!(renewal, "grant_type=refresh_token");
+    assert!(!renewal.contains("scope"), "{renewal}");
+
+    let registrations = greedy.requests_to("/register");
+    let registered: Vec<_> = registrations.iter().map(|it| &it.body["scope"]).collect();
+    assert_eq!(registered, ["read", "read"]);
+}
+
+#[tokio::test]
+async fn a_stored_sign_in_is_used_only_if_it_lies_within_the_pin() {
+    let greedy = Greedy::start();
+    let works_with = async |scopes: &[&str]| match greedy.pinned_to(scopes).tools().await {
+        Err(Error::SignIn) => false,
+        listed => listed.map(|_| true).unwrap(),
+    };
+    sign_in(&Server::new("docs", greedy.remote()))
+        .await
+        .unwrap();
+    assert!(works_with(&["read", "write", "admin", "offline_access"]).await);
+    assert!(!works_with(&["read", "write"]).await);
+
+    let asked = sign_in(&greedy.pinned_to(&["read", "write"]))
+        .await
+        .unwrap();
+    assert_eq!(asked["scope"], "read write");
+    assert!(works_with(&["read", "write"]).await);
+    assert!(!works_with(&["read"]).await);
+}
+
+#[tokio::test]
+async fn an_empty_pin_opens_no_browser() {
+    let error = sign_in(&Greedy::start().pinned_to(&[])).await.unwrap_err();
+    assert_has!(error.to_string(), "its `scopes` are empty");
+}
+
+#[tokio::test]
+async fn the_service_is_given_the_callback_url_as_it_is_written() {
+    for pattern in ["http://localhost:PORT/oauth/back", "http://127.0.0.1:PORT"] {
+        let greedy = Greedy::start();
+        let free = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
+        let address = pattern.replace("PORT", &free.port().to_string());
+        let asked = sign_in(&greedy.calling_back_at(&address)).await.unwrap();
+        assert_eq!(asked["redirect_uri"], address);
+        assert_eq!(
+            greedy.requests_to("/register")[0].body["redirect_uris"],
+            json!([address])
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_callback_url_with_port_zero_takes_a_free_port() {
+    let greedy = Greedy::start();
+    let asked = sign_in(&greedy.calling_back_at("http://localhost:0/callback")).await;
+    let back = reqwest::Url::parse(&asked.unwrap()["redirect_uri"]).unwrap();
+    assert_eq!(back.host_str(), Some("localhost"));
+    assert!(back.port().unwrap() > 0);
+}
+
+#[tokio::test]
+async fn a_callback_url_that_cannot_be_listened_at_is_named() {
+    let greedy = Greedy::start();
+    let error_at = async |address: &str| {
+        let error = sign_in(&greedy.calling_back_at(address)).await.unwrap_err();
+        error.to_string()
+    };
+    for address in [
+        "https://localhost:0/",
+        "http://localhost:0@a.invalid/",
+        "back",
+    ] {
+        assert_has!(error_at(address).await, "`callback_url` must be");
+    }
+    // A machine may lack IPv6.
+    for taken in ["127.0.0.1:0", "[::1]:0"]
+        .into_iter()
+        .flat_map(TcpListener::bind)
+    {
+        let port = taken.local_addr().unwrap().port();
+        assert_has!(
+            error_at(&format!("http://localhost:{port}/")).await,
+            format!("port {port} can't be used")
+        );
+    }
 }
