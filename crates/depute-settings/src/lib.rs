@@ -6,6 +6,8 @@ mod editor;
 mod error;
 mod file;
 mod secret;
+mod server_dialect;
+mod server_entry;
 mod server_json;
 mod servers;
 mod settings;
@@ -15,7 +17,9 @@ pub use credentials::{Credentials, CredentialsLock, StoredCredential, StoredRegi
 pub use editor::SettingsFile;
 pub use error::SettingsError;
 pub use secret::Secret;
-pub use server_json::{FoundServers, ImportError};
+pub use server_dialect::ServerDialect;
+pub use server_entry::ImportError;
+pub use server_json::FoundServers;
 pub use servers::{InvalidServer, ServerSettings};
 pub use settings::{
     PermissionSettings, ProviderSettings, SandboxBackend, SandboxSettings, Settings,

@@ -10,6 +10,9 @@ use crate::Secret;
 
 const MAX_NAME_BYTES: usize = 48;
 
+/// What [`may_be_loopback`] accepts, in the words of an error.
+pub(crate) const LOOPBACK_ADDRESS: &str = "an http:// address at localhost, 127.0.0.1 or [::1]";
+
 /// `[mcp.NAME]`: a program, or an address. Its texts may hold `${VARIABLE}` and `${VARIABLE:-default}`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +41,10 @@ pub struct ServerSettings {
     pub client_metadata_url: Option<String>,
     /// The loopback port to which a browser comes back after signing in.
     pub callback_port: Option<u16>,
+    /// The whole loopback address to which a browser comes back, in place of `callback_port`.
+    pub callback_url: Option<String>,
+    /// The only OAuth scopes that signing in asks for.
+    pub scopes: Option<Vec<String>>,
 }
 
 /// Why a server's settings can't work on any machine.
@@ -58,6 +65,18 @@ pub enum InvalidServer {
     /// A program has settings that only a remote server takes.
     #[error("`headers` go with a `url`")]
     HeadersWithoutUrl,
+    /// A program has settings for a sign-in, which only a remote server has.
+    #[error("`scopes` and `callback_url` go with a `url`")]
+    SignInWithoutUrl,
+    /// The list of scopes is empty, which would leave the choice to the service.
+    #[error("its `scopes` are empty; name at least one, or remove the key")]
+    NoScopes,
+    /// Two keys say where a browser comes back.
+    #[error("it has both a `callback_url` and a `callback_port`; remove one")]
+    TwoCallbacks,
+    /// The browser would be sent to an address at which Depute can't listen.
+    #[error("its `callback_url` must be {LOOPBACK_ADDRESS}")]
+    CallbackNotLoopback,
 }
 
 impl ServerSettings {
@@ -73,6 +92,20 @@ impl ServerSettings {
                 Err(InvalidServer::ArgumentsWithoutCommand)
             }
             (Some(_), None) if !self.headers.is_empty() => Err(InvalidServer::HeadersWithoutUrl),
+            _ => self.validate_sign_in(),
+        }
+    }
+
+    fn validate_sign_in(&self) -> Result<(), InvalidServer> {
+        if self.url.is_none() && (self.scopes.is_some() || self.callback_url.is_some()) {
+            return Err(InvalidServer::SignInWithoutUrl);
+        }
+        if self.scopes.as_ref().is_some_and(Vec::is_empty) {
+            return Err(InvalidServer::NoScopes);
+        }
+        match &self.callback_url {
+            Some(_) if self.callback_port.is_some() => Err(InvalidServer::TwoCallbacks),
+            Some(url) if !may_be_loopback(url) => Err(InvalidServer::CallbackNotLoopback),
             _ => Ok(()),
         }
     }
@@ -116,6 +149,12 @@ impl ServerSettings {
         if let Some(port) = self.callback_port {
             table["callback_port"] = value(i64::from(port));
         }
+        if let Some(url) = &self.callback_url {
+            table["callback_url"] = value(url);
+        }
+        if let Some(scopes) = &self.scopes {
+            table["scopes"] = value(scopes.iter().collect::<Array>());
+        }
         table
     }
 }
@@ -131,6 +170,15 @@ fn is_valid_name(name: &str) -> bool {
 /// An address that starts with a variable is only known on the machine where it is used.
 fn may_be_http(url: &str) -> bool {
     url.starts_with("http://") || url.starts_with("https://") || url.starts_with("${")
+}
+
+/// An early check of a redirect address. The sign-in checks it in full, once its variables are known.
+pub(crate) fn may_be_loopback(url: &str) -> bool {
+    let is_on_this_machine = ["http://localhost", "http://127.0.0.1", "http://[::1]"]
+        .iter()
+        .filter_map(|origin| url.strip_prefix(origin))
+        .any(|rest| rest.is_empty() || rest.starts_with([':', '/']));
+    is_on_this_machine || url.starts_with("${")
 }
 
 fn inline_table(secrets: &BTreeMap<String, Secret>) -> Item {
