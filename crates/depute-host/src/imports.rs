@@ -1,9 +1,9 @@
 //! The MCP servers that other programs have configured. Finding one starts nothing.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_settings::{ImportError, Secret, ServerSettings, SettingsError};
+use depute_settings::{ImportError, Secret, ServerDialect, ServerSettings, SettingsError};
 
-use crate::{Host, placeholders::substitute};
+use crate::{Environment, Host, placeholders::substitute};
 
 /// Whose a file is, and so where its servers are meant to run.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,24 +19,35 @@ enum Scope {
 /// Another program, and where it keeps its servers.
 struct Program {
     name: &'static str,
+    dialect: ServerDialect,
+    /// The variable that names a folder in which it keeps the user's files, in place of the home folder.
+    folder_variable: Option<&'static str>,
     /// The JSON pointer to the servers in each of its files.
     pointer: &'static str,
 }
 
 const CLAUDE_CODE: Program = Program {
     name: "Claude Code",
+    dialect: ServerDialect::ClaudeCode,
+    folder_variable: Some("CLAUDE_CONFIG_DIR"),
     pointer: "/mcpServers",
 };
 const CURSOR: Program = Program {
     name: "Cursor",
+    dialect: ServerDialect::Cursor,
+    folder_variable: None,
     pointer: "/mcpServers",
 };
 const VS_CODE: Program = Program {
     name: "VS Code",
+    dialect: ServerDialect::VsCode,
+    folder_variable: None,
     pointer: "/servers",
 };
 const GEMINI_CLI: Program = Program {
     name: "Gemini CLI",
+    dialect: ServerDialect::GeminiCli,
+    folder_variable: None,
     pointer: "/mcpServers",
 };
 
@@ -80,7 +91,7 @@ impl Host {
         &self,
         project: Option<&Utf8Path>,
     ) -> (Vec<FoundServer>, Vec<SettingsError>) {
-        let home = self.environment.home();
+        let is_set = |name: &str| self.environment.get(name).is_some();
         let mut found = Vec::new();
         let mut errors = Vec::new();
         for (program, scope, file) in FILES {
@@ -92,13 +103,13 @@ impl Host {
             };
             let path = match (scope, owner) {
                 (Scope::Project, Some(root)) => root.join(file),
-                _ => home.join(file),
+                _ => self.user_folder(program).join(file),
             };
             let pointer = match (scope, owner) {
                 (Scope::Local, Some(root)) => project_section(root) + program.pointer,
                 _ => program.pointer.to_owned(),
             };
-            let servers = match ServerSettings::in_json(&path, &[&pointer]) {
+            let servers = match program.dialect.servers_in(&path, &[&pointer], &is_set) {
                 Ok(servers) => servers,
                 Err(error) => {
                     errors.push(error);
@@ -109,7 +120,7 @@ impl Host {
                 if let Some(root) = owner
                     && let Ok(server) = &mut settings
                 {
-                    pin_to_project(server, root);
+                    pin_to_project(server, root, &self.environment);
                 }
                 found.push(FoundServer {
                     name,
@@ -124,6 +135,14 @@ impl Host {
         errors.dedup();
         (found, errors)
     }
+
+    /// The folder beneath which `program` keeps the user's own files.
+    fn user_folder(&self, program: &Program) -> &Utf8Path {
+        let chosen = program
+            .folder_variable
+            .and_then(|name| self.environment.get(name));
+        chosen.map_or(self.environment.home(), Utf8Path::new)
+    }
 }
 
 /// The JSON pointer to a project's section in `.claude.json`.
@@ -135,7 +154,7 @@ fn project_section(root: &Utf8Path) -> String {
 /// Ties a server's program to the project at `root`.
 ///
 /// Depute's settings serve every project, and another project's files must not stand in for this one's.
-fn pin_to_project(server: &mut ServerSettings, root: &Utf8Path) {
+fn pin_to_project(server: &mut ServerSettings, root: &Utf8Path, environment: &Environment) {
     let Some(command) = &mut server.command else {
         return;
     };
@@ -155,8 +174,18 @@ fn pin_to_project(server: &mut ServerSettings, root: &Utf8Path) {
     let is_in_home = ["~/", "${HOME}", "${userHome}"]
         .iter()
         .any(|home| cwd.starts_with(home));
-    if !is_in_home {
+    if !is_in_home && !starts_with_absolute_variable(&cwd, environment) {
         // Collecting the components drops `.` and a trailing slash.
         server.cwd = Some(root.join(cwd).components().collect());
     }
+}
+
+/// Whether `path` starts with a variable that holds an absolute path, and so doesn't count from the project.
+fn starts_with_absolute_variable(path: &str, environment: &Environment) -> bool {
+    let expanded = substitute(path, |placeholder| {
+        // A default may be relative, and would then count from whichever project is open.
+        let value = environment.get(placeholder.name)?;
+        placeholder.default.is_none().then(|| value.to_owned())
+    });
+    path.starts_with("${") && expanded.starts_with('/')
 }

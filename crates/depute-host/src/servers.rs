@@ -1,6 +1,13 @@
 //! The user's MCP servers, made from the settings.
 
-use std::{collections::BTreeMap, ffi::OsString, fs::File, io, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+    fs::File,
+    io,
+    sync::Arc,
+    time::Duration,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_mcp_client::{Endpoint, Program, Remote, Server, SignInStore};
@@ -123,6 +130,12 @@ impl EndpointBuilder<'_> {
         }
         remote.client_metadata_url = settings.client_metadata_url.clone();
         remote.callback_port = settings.callback_port.unwrap_or(0);
+        if let Some(url) = &settings.callback_url {
+            remote.callback_url = Some(self.expand(url)?);
+        }
+        if let Some(scopes) = &settings.scopes {
+            remote.scopes = Some(self.expand_scopes(scopes)?);
+        }
         remote.store = Some(Arc::new(StoredSignIn {
             credentials: self.host.environment.credentials(),
             server: self.name.to_owned(),
@@ -216,6 +229,12 @@ impl EndpointBuilder<'_> {
             .iter()
             .map(|(name, value)| Ok((name.clone(), self.expand(value.expose())?)))
             .collect()
+    }
+
+    /// Expands the placeholders in each scope. A variable may hold several scopes, with spaces between them.
+    fn expand_scopes(&self, scopes: &[String]) -> Result<BTreeSet<String>, EndpointError> {
+        let expanded = self.expand(&scopes.join(" "))?;
+        Ok(expanded.split_whitespace().map(str::to_owned).collect())
     }
 
     /// Expands the placeholders in `text`, and then a leading `~/`.

@@ -1,7 +1,9 @@
-//! The variables that an MCP server inherits.
+//! The variables that an MCP server inherits, and the servers of other programs.
 
 use camino::Utf8Path;
-use depute_testkit::World;
+use depute_settings::SettingsFile;
+use depute_testkit::{Reply, Server, World, assert_has};
+use serde_json::json;
 
 use crate::host;
 
@@ -121,4 +123,76 @@ async fn a_cwd_outside_the_project_does_not_opt_in() {
 async fn a_servers_own_env_may_lead_into_the_project() {
     let seen = filtered("ROOT/project/lib", "env.VARIABLE = '${VARIABLE}'").await;
     assert_eq!(seen.as_deref(), Some("ROOT/project/lib"));
+}
+
+#[test]
+fn claude_codes_own_file_is_found_in_its_config_folder() {
+    let world = World::new();
+    let file = |name: &str| {
+        let local = json!({"mcpServers": {format!("{name}-local"): {"command": "a"}}});
+        json!({"mcpServers": {name: {"command": "a"}}, "projects": {world.project.as_str(): local}})
+    };
+    world.write("~/.claude.json", file("home").to_string());
+    world.write("~/work/.claude.json", file("moved").to_string());
+    let names = |world: &World| -> Vec<String> {
+        let (found, _) = host(world).found_servers(Some(&world.project));
+        found.into_iter().map(|server| server.name).collect()
+    };
+    assert_eq!(names(&world), ["home-local", "home"]);
+
+    let folder = world.path("~/work");
+    let world = world.with_env("CLAUDE_CONFIG_DIR", folder);
+    assert_eq!(names(&world), ["moved-local", "moved"]);
+}
+
+#[test]
+fn a_variable_in_a_projects_cwd_counts_from_the_project_unless_it_is_absolute() {
+    for (value, expected) in [("/opt", "${DIR}/a"), ("tools", "ROOT/${DIR}/a")] {
+        let world = World::new().with_env("DIR", value);
+        let servers = json!({"mcpServers": {"a": {"command": "a", "cwd": "$DIR/a"}}});
+        world.write(".gemini/settings.json", servers.to_string());
+        let (mut found, _) = host(&world).found_servers(Some(&world.project));
+        let cwd = found.remove(0).settings.unwrap().cwd.unwrap();
+        assert_eq!(cwd, expected.replace("ROOT", world.project.as_str()));
+    }
+}
+
+#[tokio::test]
+async fn an_imported_server_signs_in_with_its_own_scopes_and_callback() {
+    let site = Server::start(|request| {
+        let own = format!("http://{}", request.header("host"));
+        let metadata = json!({
+            "issuer": own, "authorization_endpoint": format!("{own}/start"), "token_endpoint": format!("{own}/token"),
+            "code_challenge_methods_supported": ["S256"], "scopes_supported": ["admin", "offline_access"],
+        });
+        match request.path.as_str() {
+            "/.well-known/oauth-authorization-server" => Reply::http(200, metadata),
+            "/mcp" => Reply::http(401, "").header("www-authenticate", "Bearer scope=\"admin\""),
+            _ => Reply::http(404, ""),
+        }
+    });
+    let world = World::new()
+        .with_env("SITE", site.url())
+        .with_env("MORE", "b c");
+    let oauth = json!({"clientId": "id", "scopes": ["a", "$MORE"], "redirectUri": "http://localhost:0/back"});
+    let servers = json!({"mcpServers": {"a": {"httpUrl": "$SITE/mcp", "oauth": oauth}}});
+    world.write("~/.gemini/settings.json", servers.to_string());
+    let found = host(&world).found_servers(None).0.remove(0);
+    let path = host(&world).environment().settings_file();
+    SettingsFile::add_servers(&path, &[(found.name, found.settings.unwrap())]).unwrap();
+
+    let (_, server) = host(&world).servers(&world.project).remove(0);
+    let (browser, opened) = tokio::sync::oneshot::channel();
+    let address = tokio::select! {
+        address = opened => address.unwrap(),
+        ended = server.sign_in(|address| browser.send(address.to_owned()).unwrap()) => format!("{ended:?}"),
+    };
+
+    let address = format!("{address}&");
+    assert_has!(
+        address,
+        "scope=a+b+c&",
+        "redirect_uri=http%3A%2F%2Flocalhost%3A",
+        "%2Fback&"
+    );
 }
