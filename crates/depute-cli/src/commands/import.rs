@@ -165,6 +165,16 @@ fn what_it_runs(server: &ServerSettings) -> String {
     for (name, value) in &server.headers {
         words.push(format!("({name}: {})", redacted(name, value.expose())));
     }
+    if let Some(secret) = &server.client_secret {
+        let shown = redacted("client_secret", secret.expose());
+        words.push(format!("(client secret: {shown})"));
+    }
+    if let Some(scopes) = &server.scopes {
+        words.push(format!("(scopes: {})", scopes.join(" ")));
+    }
+    if let Some(url) = &server.callback_url {
+        words.push(format!("(back to {url})"));
+    }
     if let Some(folder) = &server.cwd {
         words.push(format!("(in {folder})"));
     }

@@ -334,3 +334,20 @@ fn a_server_is_offered_the_project_as_its_root() {
         .exits(0);
     assert_has!(said.stdout, format!("\"uri\":\"file://{}\"", world.project));
 }
+
+#[test]
+fn import_shows_what_a_sign_in_would_send_and_hides_a_secret() {
+    let world = World::new();
+    let entry = |secret: &str| {
+        let oauth = json!({"clientSecret": secret, "scopes": "read", "callbackPort": 8123});
+        json!({"url": "https://a.example/mcp", "oauth": oauth})
+    };
+    let servers = json!({"mcpServers": {"a": entry("${MINE}"), "b": entry("decoy")}});
+    world.write(".mcp.json", servers.to_string());
+    let listed = world.depute(&["servers", "import"]).exits(0).stdout;
+    assert_has!(
+        listed,
+        "(client secret: ${MINE}) (scopes: read) (back to http://localhost:8123/callback)"
+    );
+    assert!(!listed.contains("decoy"));
+}
