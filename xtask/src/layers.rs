@@ -18,7 +18,8 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("diff", &["types"]),
     ("catalog", &["types"]),
     ("secrets", &["types"]),
-    ("definition", &["frontmatter", "types"]),
+    ("hooks", &["types"]),
+    ("definition", &["frontmatter", "hooks"]),
     ("policy", &["catalog"]),
     ("registry", &["definition"]),
     ("confine", &["sandbox"]),
@@ -31,7 +32,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("web", &["types", "http"]),
     ("mcp-client", &["types", "http"]),
     ("journal", &["snapshot"]),
-    ("settings", &["types"]),
+    ("settings", &["hooks"]),
     ("runtime", &["registry", "policy", "git", "secrets", "diff"]),
     (
         "host",
@@ -58,7 +59,7 @@ const FRONT_ENDS: &[(&str, &[&str])] = &[
 ];
 
 /// How many of the first [`LAYERS`] must build without an async runtime or HTTP.
-const PLAIN_LAYERS: usize = 15;
+const PLAIN_LAYERS: usize = 16;
 
 /// Fails if a crate depends on what its layer may not, or a feature of the facade doesn't build alone.
 pub(crate) fn check(sh: &Shell) -> Result<()> {

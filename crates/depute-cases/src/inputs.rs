@@ -191,5 +191,5 @@ fn digest(bytes: &[u8]) -> String {
         Ok(text) => Sha256::digest(text.replace("\r\n", "\n").trim_end()),
         Err(_) => Sha256::digest(bytes),
     };
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    depute_text::hex(&hash[..8])
 }

@@ -80,6 +80,8 @@ pub(crate) fn recorded_run(cli: &Cli, host: &Host, id: &str) -> Result<RunHandle
 pub(crate) struct Setting {
     pub(crate) host: Host,
     pub(crate) tools: Vec<ToolSpec>,
+    /// It is `None` outside any project.
+    pub(crate) project: Option<Project>,
     guards: Guards,
 }
 
@@ -105,15 +107,15 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     if let Some(warning) = host.missing_skills() {
         terminal::warning(&warning);
     }
-    let (registry, guards) = match project(cli, &host) {
-        Ok(project) => (project.registry().clone(), project.guards()),
+    let (registry, guards, project) = match project(cli, &host) {
+        Ok(project) => (project.registry().clone(), project.guards(), Some(project)),
         Err(HostError::NotAProject(_)) => {
             let guards = Guards {
                 unconfined: !Confinement::is_available(),
                 nesting: host.settings().limits.max_depth > 1,
                 ..Guards::default()
             };
-            (host.global_registry(), guards)
+            (host.global_registry(), guards, None)
         }
         Err(error) => return Err(error.into()),
     };
@@ -123,6 +125,7 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
         Setting {
             host,
             tools,
+            project,
             guards,
         },
     ))

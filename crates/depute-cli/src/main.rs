@@ -98,6 +98,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::List(args) => commands::list::list(cli, args),
         Command::Skills { all } => commands::skills::skills(cli, *all),
         Command::Check { paths } => commands::check::check(cli, paths),
+        Command::Trust(args) => commands::trust::trust(cli, args),
         Command::Test(args) => commands::test::test(cli, args),
         Command::New(args) => commands::manage::new(cli, args),
         Command::Edit(args) => commands::manage::edit(cli, args),

@@ -163,7 +163,7 @@ fn skill_name(skill: &Value) -> Option<&str> {
         .find(|part| !matches!(*part, "" | "SKILL.md"))
 }
 
-fn syntax_error(text: &str, cause: &str, bytes: Option<Range<usize>>) -> Diagnostic {
+pub(crate) fn syntax_error(text: &str, cause: &str, bytes: Option<Range<usize>>) -> Diagnostic {
     let span = Span::new(text, bytes.unwrap_or_default());
     let fix = text.lines().nth(span.line() - 1).and_then(likely_fix);
     let error = Diagnostic::error(format!("this is not valid TOML: {}", cause.trim())).at(span);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use depute_frontmatter::Span;
-use depute_rights::{Isolate, Restrictions, Rights, ToolSpec};
+use depute_rights::{Hook, Isolate, Restrictions, Rights, ToolSpec};
 use depute_types::ThinkingLevel;
 use unicode_normalization::UnicodeNormalization;
 
@@ -35,7 +35,7 @@ pub struct Definition {
     pub output_schema: Option<serde_json::Value>,
     /// Whether a model may spawn the agent. A person always may.
     pub offered: bool,
-    /// Whether the agent is given the project's `AGENTS.md` or `CLAUDE.md`.
+    /// Whether the agent is given the user's and the project's instructions, such as `AGENTS.md`.
     pub project_instructions: bool,
     /// The names of the skills whose bodies are added to the instructions.
     pub skills: Vec<String>,
@@ -47,6 +47,8 @@ pub struct Definition {
     pub verify: Vec<String>,
     /// The most that the agent and its descendants may cost, in US dollars.
     pub max_cost: Option<f64>,
+    /// The hooks that run for this agent alone.
+    pub hooks: Vec<Hook>,
     /// The keys of the file that nothing acts on.
     pub(crate) unmet_keys: Vec<Unmet>,
     /// The tools that the file names and that only some hosts have.
@@ -81,6 +83,7 @@ impl Definition {
             background: false,
             verify: Vec::new(),
             max_cost: None,
+            hooks: Vec::new(),
             unmet_keys: Vec::new(),
             optional_tools: Vec::new(),
         }
@@ -106,6 +109,7 @@ impl Definition {
             .time_at_most(self.timeout)
             .cost_at_most(self.max_cost)
             .verified_by(&self.verify)
+            .with_hooks(&self.hooks)
     }
 }
 

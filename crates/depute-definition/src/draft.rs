@@ -8,6 +8,7 @@ use crate::{
     Definition, Dialect, Origin, Unmet,
     definition::ToolMention,
     git_access::GitAccess,
+    hooks,
     keys::{self, Key, Restriction},
     patterns::Patterns,
     restrictions::{self, RestrictingField},
@@ -29,7 +30,7 @@ pub(crate) struct Draft<'a> {
     /// The fields with known keys that have been added.
     seen: Vec<(Key, &'a Field)>,
     diagnostics: Vec<Diagnostic>,
-    /// Set if a field disables the agent.
+    /// Set if a field says that the agent is not to be run here.
     pub(crate) disabled_note: Option<Diagnostic>,
 }
 
@@ -108,6 +109,7 @@ impl<'a> Draft<'a> {
         // Another tool's file has that tool's own keys.
         let is_unexpected = self.origin.is_native() && !switches_off && !is_approval_mode;
         unknown_keys::unindented_limit_error(field, follows_bare_key)
+            .or_else(|| unknown_keys::stray_guard_error(field))
             .or_else(|| unknown_keys::typo_diagnostic(field))
             .or_else(|| is_unexpected.then(|| unknown_keys::unexpected_key_warning(field)))
     }
@@ -139,8 +141,8 @@ impl<'a> Draft<'a> {
     }
 
     fn check_not_repeated(&self, key: Key, field: &Field) -> Result<(), Diagnostic> {
-        // Several different keys are all `Unenforced`.
-        if key == Key::Unenforced {
+        // Several different keys are all `Unenforced`, and hooks add up.
+        if matches!(key, Key::Unenforced | Key::Hooks) {
             return Ok(());
         }
         let Some(first) = self.fields_with(key).next() else {
@@ -166,7 +168,7 @@ impl<'a> Draft<'a> {
             Key::Description => agent.description = values::text(field)?,
             Key::OutputSchema => agent.output_schema = values::schema(field)?,
             Key::Skills => agent.skills = values::skills(field)?,
-            Key::Model => agent.models = values::models(field)?,
+            Key::Model => self.set_models(field)?,
             Key::ThinkingLevel => agent.thinking_level = values::thinking_level(field)?,
             Key::Effort => {
                 agent.thinking_level = agent.thinking_level.or(values::thinking_level(field)?)
@@ -174,7 +176,18 @@ impl<'a> Draft<'a> {
             Key::Temperature => agent.temperature = values::temperature(field)?,
             Key::MaxTurns => agent.max_turns = values::turns(field)?,
             Key::Timeout(unit) => agent.timeout = values::duration(field, unit)?,
-            Key::ProjectInstructions => agent.project_instructions = values::switch(field)?,
+            Key::InstructedWhen(value) => {
+                agent.project_instructions &= values::switch(field)? == value
+            }
+            Key::Hooks => self.add_hooks(field),
+            Key::Kind => {
+                if values::text(field)?.is_some_and(|kind| same_word(&kind, "remote")) {
+                    let warning = Diagnostic::warning("this is a remote agent, which is not run")
+                        .at(field.key_span.clone())
+                        .with_help("Depute runs agents only on this machine");
+                    self.disabled_note = Some(warning);
+                }
+            }
             Key::HiddenWhen(hiding_value) => {
                 // A value that can't be read hides the agent too.
                 let switch = values::switch(field);
@@ -210,6 +223,30 @@ impl<'a> Draft<'a> {
             Key::Unenforced => {}
         }
         Ok(())
+    }
+
+    /// Applies `model`. OpenCode writes a level after the id, as in `provider/id#high`.
+    fn set_models(&mut self, field: &Field) -> Result<(), Diagnostic> {
+        let mut variants = Vec::new();
+        for written in values::models(field)? {
+            let (model, variant) = written.split_once('#').unzip();
+            self.agent.models.push(model.unwrap_or(&written).into());
+            variants.extend(variant.map(String::from));
+        }
+        if let Some(variant) = variants.first() {
+            let level = values::level_named(variant, field)?;
+            self.agent.thinking_level.get_or_insert(level);
+        }
+        Ok(())
+    }
+
+    fn add_hooks(&mut self, field: &Field) {
+        let list = hooks::read(field);
+        let unmet = hooks::unmet(&list);
+        self.diagnostics
+            .extend(unmet.first().map(|unmet| hooks::warning(field, unmet)));
+        self.agent.unmet_keys.extend(unmet);
+        self.agent.hooks.extend(list.hooks);
     }
 
     /// Applies `agents: [a, b]`. A value that can't be read allows no agent.

@@ -16,7 +16,8 @@ pub(crate) enum Key {
     Temperature,
     MaxTurns,
     OutputSchema,
-    ProjectInstructions,
+    /// Gives the agent the project's instructions when it has this value.
+    InstructedWhen(bool),
     Timeout(TimeUnit),
     /// Hides the agent from models when it has this value.
     HiddenWhen(bool),
@@ -31,6 +32,9 @@ pub(crate) enum Key {
     MaxCost,
     /// Copilot's list of the agents that this one may spawn.
     Agents,
+    Hooks,
+    /// Gemini CLI's `kind`, whose value `remote` stands for an agent on another machine.
+    Kind,
     /// Promises a protection that we don't give.
     Unenforced,
     /// YAML's `<<`, which could carry restrictions that we wouldn't see.
@@ -65,12 +69,14 @@ const KEYS: &[(&str, Key)] = &[
     ("thinking", Key::Effort),
     ("reasoningEffort", Key::Effort),
     ("model_reasoning_effort", Key::Effort),
+    ("variant", Key::Effort),
     ("temperature", Key::Temperature),
     ("max_turns", Key::MaxTurns),
     ("steps", Key::MaxTurns),
     ("maxSteps", Key::MaxTurns),
     ("output_schema", Key::OutputSchema),
-    ("project_instructions", Key::ProjectInstructions),
+    ("project_instructions", Key::InstructedWhen(true)),
+    ("omitClaudeMd", Key::InstructedWhen(false)),
     ("timeout", Key::Timeout(TimeUnit::Seconds)),
     ("timeout_mins", Key::Timeout(TimeUnit::Minutes)),
     ("disable-model-invocation", Key::HiddenWhen(true)),
@@ -86,7 +92,8 @@ const KEYS: &[(&str, Key)] = &[
     ("verify", Key::Verify),
     ("max_cost", Key::MaxCost),
     ("agents", Key::Agents),
-    ("hooks", Key::Unenforced),
+    ("hooks", Key::Hooks),
+    ("kind", Key::Kind),
     ("sandbox", Key::Unenforced),
     ("sandbox_mode", Key::Unenforced),
     ("<<", Key::Merge),
@@ -137,7 +144,9 @@ fn is_only_for_imports(key: Key) -> bool {
         Key::Effort
             | Key::Timeout(TimeUnit::Minutes)
             | Key::HiddenWhen(false)
+            | Key::InstructedWhen(false)
             | Key::Mode
+            | Key::Kind
             | Key::Agents
             | Key::Unenforced
             | Key::Merge

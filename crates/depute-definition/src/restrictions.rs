@@ -13,6 +13,7 @@ use crate::{
     definition::ToolMention,
     git_access::{self, GitAccess},
     keys::Restriction,
+    opencode,
     patterns::{Patterns, Wildcards},
     tool_lists::{self, ListedTool},
     tool_names::{self, GIT, Sense},
@@ -77,6 +78,15 @@ impl RestrictingField<'_> {
             (Restriction::Tools, list) => self.allow_only(list)?,
             (Restriction::Disallowed, list) => self.limit_listed(list, Verdict::Deny)?,
             (Restriction::Permission, Value::Object(rules)) => self.apply_permissions(rules)?,
+            (Restriction::Permission, Value::Array(rules)) => {
+                let rules = opencode::permission_map(rules).ok_or_else(|| {
+                    expected(
+                        field,
+                        "an `action`, a `resource` and an `effect` in each entry",
+                    )
+                })?;
+                self.apply_permissions(&rules)?;
+            }
             (Restriction::Permission, word) => {
                 let verdict = word
                     .as_str()

@@ -15,6 +15,7 @@ const DELEGATION_SPELLINGS: &[&str] = &[
     SPAWN_AGENT,
     "Task",
     "Agent",
+    "subagent",
     "runSubagent",
     "agent/runSubagent",
 ];

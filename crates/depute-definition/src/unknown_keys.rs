@@ -1,6 +1,7 @@
 //! Diagnoses a key that isn't in the table. It may be a restriction that is misspelt or misplaced.
 
 use depute_frontmatter::{Diagnostic, Field};
+use depute_hooks::is_guard_event;
 use depute_rights::{SPAWN_AGENT, Verdict};
 use serde_json::Value;
 
@@ -44,6 +45,17 @@ pub(crate) fn unindented_limit_error(field: &Field, follows_bare_key: bool) -> O
         Diagnostic::error(format!("`{}` limits nothing at the top level", field.key))
             .at(field.key_span.clone())
             .with_help("indent it beneath `tools:` or `permission:`")
+    })
+}
+
+/// The error for a hook that guards calls, and that stands anywhere but under `hooks`.
+pub(crate) fn stray_guard_error(field: &Field) -> Option<Diagnostic> {
+    let events = field.value.as_ref().ok().and_then(Value::as_object);
+    let holds_guard = events.is_some_and(|events| events.keys().any(|key| is_guard_event(key)));
+    (is_guard_event(&field.key) || holds_guard).then(|| {
+        Diagnostic::error(format!("a hook in `{}` guards nothing", field.key))
+            .at(field.key_span.clone())
+            .with_help("indent `PreToolUse:` beneath `hooks:`")
     })
 }
 

@@ -1,6 +1,7 @@
 //! What a file asks for and doesn't get. Things with one cause have the same fix, word for word, so that
 //! a report can group them.
 
+use depute_rights::Hook;
 use serde::Serialize;
 
 use crate::words::{normalize, same_word};
@@ -8,7 +9,7 @@ use crate::words::{normalize, same_word};
 /// A tool, server, skill or key that an agent's file asks for, and that the agent doesn't get.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Unmet {
-    /// What is missing, such as "the key `hooks`".
+    /// What is missing, such as "the key `memory`".
     pub what: String,
     /// What to do about it.
     pub fix: String,
@@ -63,6 +64,22 @@ impl Unmet {
         )
     }
 
+    /// The hooks of an event that Depute doesn't have.
+    pub fn hook_event(event: &str) -> Self {
+        Self::new("hook", event, "Depute has no such event")
+    }
+
+    /// A hook that isn't run, for the reason in the clause `why`.
+    pub fn hook(hook: &Hook, why: &str) -> Self {
+        let consequence = if hook.is_guard() {
+            "; the calls that it matches need a person"
+        } else {
+            ""
+        };
+        let fix = format!("{why}{consequence}");
+        Self::new("hook", &hook.event.to_string(), &fix)
+    }
+
     pub(crate) fn server(name: &str) -> Self {
         Self::new(
             "server",
@@ -104,7 +121,7 @@ impl Unmet {
     /// Looks up another tool's key that would change the agent's work, and that nothing here acts on.
     pub(crate) fn ignored_key(key: &str) -> Option<Self> {
         let fix = match normalize(key).as_str() {
-            "hooks" | "sandbox" | "sandboxmode" => {
+            "sandbox" | "sandboxmode" => {
                 "these protect nothing here; use `tools`, `write_paths` or a rule"
             }
             "topp" | "topk" => "of the sampling keys, only `temperature` is sent",
@@ -127,7 +144,7 @@ impl Unmet {
         Some(Self::key(key, fix))
     }
 
-    fn key(key: &str, fix: &str) -> Self {
+    pub(crate) fn key(key: &str, fix: &str) -> Self {
         Self::new("key", key, fix)
     }
 

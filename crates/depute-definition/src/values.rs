@@ -140,17 +140,20 @@ pub(crate) fn thinking_level(field: &Field) -> Result<Option<ThinkingLevel>, Dia
         Value::Bool(switch) => Some(switch.to_string()),
         _ => text(field)?,
     };
-    let Some(written) = written else {
-        return Ok(None);
-    };
-    let level = match normalize(&written).as_str() {
-        "false" | "none" => ThinkingLevel::Off,
-        "max" => ThinkingLevel::Xhigh,
+    written
+        .map(|written| level_named(&written, field))
+        .transpose()
+}
+
+/// Reads the word for a thinking level, which is a part of `field`.
+pub(crate) fn level_named(written: &str, field: &Field) -> Result<ThinkingLevel, Diagnostic> {
+    match normalize(written).as_str() {
+        "false" | "none" => Ok(ThinkingLevel::Off),
+        "max" => Ok(ThinkingLevel::Xhigh),
         _ => written
             .parse::<ThinkingLevel>()
-            .map_err(|error| Diagnostic::error(error.to_string()).at(field.value_span()))?,
-    };
-    Ok(Some(level))
+            .map_err(|error| Diagnostic::error(error.to_string()).at(field.value_span())),
+    }
 }
 
 /// Reads a list of folders inside the project.

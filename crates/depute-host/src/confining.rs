@@ -33,8 +33,8 @@ impl SandboxReport {
 #[derive(Debug, Clone)]
 pub(crate) enum CommandSandbox {
     Confined(Confinement),
-    /// The user asked for full access.
-    FullAccess,
+    /// The user asked for full access. A project's hooks get this confinement all the same.
+    FullAccess(Confinement),
     /// No back end works here, for this reason.
     Unavailable(String),
 }
@@ -47,7 +47,7 @@ impl Host {
     ) -> Result<CommandSandbox, HostError> {
         let confinement = self.confinement(folders)?;
         if self.options().full_access {
-            return Ok(CommandSandbox::FullAccess);
+            return Ok(CommandSandbox::FullAccess(confinement));
         }
         // A back end that the user has chosen has no fallback. If it doesn't work, no command runs.
         if confinement.backend.is_none()
@@ -93,7 +93,7 @@ impl Host {
     ) -> SandboxReport {
         match sandbox {
             CommandSandbox::Confined(confinement) => self.confinement_report(confinement, project),
-            CommandSandbox::FullAccess => SandboxReport::unconfined("--full-access".into()),
+            CommandSandbox::FullAccess(_) => SandboxReport::unconfined("--full-access".into()),
             CommandSandbox::Unavailable(reason) => SandboxReport::unconfined(format!(
                 "each command needs a person or --full-access, since {reason}"
             )),

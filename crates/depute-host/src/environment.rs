@@ -6,15 +6,25 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::OwnWrites;
-use depute_settings::Credentials;
+use depute_settings::{Credentials, TrustFile};
 
 use crate::HostError;
+
+/// Where an administrator puts Claude Code's settings.
+const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
 
 /// Environment variables, and the folders that follow from them.
 #[derive(Clone)]
 pub struct Environment {
     pub(crate) variables: BTreeMap<OsString, OsString>,
     home: Utf8PathBuf,
+    pub(crate) managed: Utf8PathBuf,
+    /// The real path of the folder in which the user started.
+    pub(crate) start: Option<Utf8PathBuf>,
 }
 
 /// Leaves out the variables, which hold keys.
@@ -29,7 +39,7 @@ impl fmt::Debug for Environment {
 impl Environment {
     /// The environment of this process.
     pub fn current() -> Result<Self, HostError> {
-        Self::new(std::env::vars_os())
+        Ok(Self::new(std::env::vars_os())?.started_in("."))
     }
 
     /// An environment with just these variables, which must include `HOME`.
@@ -43,9 +53,43 @@ impl Environment {
         let mut environment = Self {
             variables,
             home: Utf8PathBuf::new(),
+            managed: MANAGED_FOLDER.into(),
+            start: None,
         };
         environment.home = environment.absolute_path("HOME").ok_or(HostError::NoHome)?;
         Ok(environment)
+    }
+
+    /// Says in which folder the user started. Where that lies in a project, agents are told so, and get its instructions.
+    #[must_use]
+    pub fn started_in(self, folder: impl AsRef<Utf8Path>) -> Self {
+        Self {
+            start: folder.as_ref().canonicalize_utf8().ok(),
+            ..self
+        }
+    }
+
+    /// Takes Claude Code's managed settings from this folder, in place of the system's.
+    #[must_use]
+    pub fn with_managed_settings_in(self, folder: impl Into<Utf8PathBuf>) -> Self {
+        Self {
+            managed: folder.into(),
+            ..self
+        }
+    }
+
+    /// The folder to which a `variable` such as `CLAUDE_CONFIG_DIR` moves another tool's files.
+    ///
+    /// A relative path counts from the home folder. From the current one, a project could pass for the user.
+    pub(crate) fn moved_folder(&self, variable: &str) -> Option<Utf8PathBuf> {
+        let written = Utf8Path::new(self.get(variable)?);
+        let path = self.home.join(written.strip_prefix("~").unwrap_or(written));
+        Some(path.components().collect())
+    }
+
+    /// The user's answers to whether they trust a project.
+    pub(crate) fn trust_file(&self) -> TrustFile {
+        TrustFile::at(self.config().join("trust.json"))
     }
 
     /// A variable's value, unless it is unset or blank.

@@ -170,10 +170,20 @@ impl Host {
         self.registry(Folders::global(self.environment.home()))
     }
 
-    pub(crate) fn registry(&self, folders: Folders) -> Registry {
+    pub(crate) fn registry(&self, mut folders: Folders) -> Registry {
+        for (variable, folder) in [("CLAUDE_CONFIG_DIR", ".claude"), ("CODEX_HOME", ".codex")] {
+            if let Some(place) = self.environment.moved_folder(variable) {
+                folders = folders.moved(folder, place);
+            }
+        }
+        if let Some(start) = &self.environment.start {
+            folders = folders.started_in(start);
+        }
         Registry::new(
             folders
                 .import(self.settings.import)
+                .settings_in(self.environment.config())
+                .managed_in(&self.environment.managed)
                 .bundled_skills(&self.bundled_skills),
         )
     }

@@ -137,11 +137,11 @@ impl Host {
     }
 
     /// The folder beneath which `program` keeps the user's own files.
-    fn user_folder(&self, program: &Program) -> &Utf8Path {
+    fn user_folder(&self, program: &Program) -> Utf8PathBuf {
         let chosen = program
             .folder_variable
-            .and_then(|name| self.environment.get(name));
-        chosen.map_or(self.environment.home(), Utf8Path::new)
+            .and_then(|name| self.environment.moved_folder(name));
+        chosen.unwrap_or_else(|| self.environment.home().to_owned())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod bundled;
+mod chat_commands;
 mod check;
 mod confining;
 mod conversation;
@@ -27,6 +28,7 @@ mod runs;
 mod secrets;
 #[cfg(feature = "mcp")]
 mod servers;
+mod setup;
 mod sign_in;
 mod steering;
 mod variables;
@@ -48,6 +50,7 @@ pub use options::RunOptions;
 pub use project::Project;
 pub use rules::RulesError;
 pub use run_error::RunError;
+pub use setup::{Fate, ProjectGrants, SetupPart, TrustState};
 pub use sign_in::{SignInPrompt, SignedOut};
 pub use steering::Steering;
 pub use view::{

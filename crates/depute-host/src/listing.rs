@@ -7,6 +7,8 @@ use depute_registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills}
 use depute_types::{ModelRef, SPAWN_AGENT, ToolSpec};
 use serde::Serialize;
 
+use crate::{Fate, SetupPart};
+
 /// An agent file, with the tools that it really gets. Its JSON is what `depute list --json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Listing {
@@ -137,6 +139,33 @@ fn loses_temperature(
     };
     let thinking = policy.thinking(None, agent.thinking_level, Some(&spec));
     !spec.takes_temperature(thinking.value)
+}
+
+impl Listing {
+    /// Lists the file of a part of the setup that isn't honoured, so that it can be checked beside those of agents.
+    pub fn of_setup(part: &SetupPart, scope: Scope) -> Option<Self> {
+        let message = format!("{}: {}", part.what, part.note);
+        let (status, diagnostic) = match part.fate {
+            Fate::Honoured => return None,
+            Fate::Broken => (FileStatus::Broken, Diagnostic::error(message)),
+            Fate::NeedsTrust | Fate::Lost => (FileStatus::Ignored, Diagnostic::warning(message)),
+        };
+        Some(Self {
+            name: part.path.file_name().unwrap_or_default().into(),
+            description: None,
+            scope,
+            path: Some(part.path.clone()),
+            status,
+            tools: Vec::new(),
+            ask: Vec::new(),
+            diagnostics: vec![diagnostic],
+            imported_from: None,
+            unmet: vec![Unmet {
+                what: part.what.clone(),
+                fix: part.note.clone(),
+            }],
+        })
+    }
 }
 
 /// Lists a skill's file, so that it can be checked beside those of agents.

@@ -5,18 +5,23 @@ use std::{io, sync::Arc};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::Guards;
 use depute_registry::{Folders, Registry, Scope};
-use depute_runtime::{Secrets, Session, SessionBuilder};
+use depute_runtime::{HookSupply, Secrets, Session, SessionBuilder};
 use depute_sandbox::Sandbox;
+use depute_settings::SettingsError;
 use depute_tools::Workspace;
-use depute_types::{Isolator, Permission, Tool};
+use depute_types::{Hook, Isolator, Permission, Tool};
 
-use crate::{Host, HostError, RulesError, SandboxReport, confining::CommandSandbox, descriptors};
+use crate::{
+    Host, HostError, ProjectGrants, RulesError, SandboxReport, SetupPart,
+    confining::CommandSandbox, descriptors, setup::Setup,
+};
 
 /// One project's agents and tools. Clones share them.
 #[derive(Clone)]
 pub struct Project {
     host: Host,
     registry: Registry,
+    setup: Arc<Setup>,
     /// Where instructions files may lie.
     instructions: Sandbox,
     tools: Vec<Arc<dyn Tool>>,
@@ -41,7 +46,19 @@ impl Host {
             .fold(sandbox.clone(), Sandbox::allow);
         let readable = allow_imported_skills(sandbox, folders);
         let command_sandbox = self.command_sandbox(folders, &root)?;
-        let workspace = self.workspace(readable, folders, &command_sandbox);
+        let environment = self.command_environment();
+        let trust_file = self.environment.trust_file();
+        let setup = Arc::new(Setup::new(
+            registry.clone(),
+            &root,
+            trust_file,
+            environment.clone(),
+        ));
+        let workspace = self.workspace(
+            Workspace::new(readable).environment(environment),
+            &setup,
+            &command_sandbox,
+        );
         #[cfg(feature = "mcp")]
         let workspace = self.guard_server_scripts(workspace, &root);
 
@@ -53,6 +70,7 @@ impl Host {
         Ok(Project {
             host: self.clone(),
             registry,
+            setup,
             instructions,
             tools,
             isolator,
@@ -75,15 +93,16 @@ impl Host {
 
     fn workspace(
         &self,
-        readable: Sandbox,
-        folders: &Folders,
+        workspace: Workspace,
+        setup: &Arc<Setup>,
         command_sandbox: &CommandSandbox,
     ) -> Workspace {
-        let control_paths = self.control_paths(folders, readable.base());
         let state = self.environment.state();
-        let workspace = Workspace::new(readable)
-            .guard(control_paths)
-            .environment(self.command_environment())
+        let lister = setup.clone();
+        let workspace = workspace
+            .guard(setup.control_paths())
+            .guard_hooks(move || lister.hooks_in_use())
+            .free_users_hooks(!self.settings.hooks.confine)
             .share_own_writes(self.environment.own_writes())
             .note_planted_in(state.join("planted"))
             .keep_baselines_in(state.join("baselines"))
@@ -91,16 +110,9 @@ impl Host {
             .record_commands(self.environment.snapshots());
         match command_sandbox {
             CommandSandbox::Confined(confinement) => workspace.confine(confinement.clone()),
-            CommandSandbox::FullAccess => workspace,
+            CommandSandbox::FullAccess(confinement) => workspace.confine_hooks(confinement.clone()),
             CommandSandbox::Unavailable(reason) => workspace.unconfined_since(reason),
         }
-    }
-
-    /// The folders and files that give a project its agents, skills and rules.
-    fn control_paths(&self, folders: &Folders, root: &Utf8Path) -> Vec<Utf8PathBuf> {
-        let claude_settings = self.claude_settings(root);
-        let files = claude_settings.into_iter().map(|settings| settings.file);
-        folders.all().into_iter().chain(files).collect()
     }
 }
 
@@ -154,9 +166,7 @@ impl Project {
 
     /// The folders and files inside the project that give it its agents, skills and rules, whether or not they exist.
     pub fn steering(&self) -> Vec<Utf8PathBuf> {
-        let mut paths = self
-            .host
-            .control_paths(self.registry.folders(), self.root());
+        let mut paths = self.setup.control_paths();
         paths.retain(|path| path.starts_with(self.root()));
         paths
     }
@@ -173,7 +183,32 @@ impl Project {
 
     /// The user's rules that bind the project's sessions.
     pub fn rules(&self) -> Result<Vec<Permission>, RulesError> {
-        self.host.all_rules(self.root())
+        self.host.all_rules(&self.setup)
+    }
+
+    /// The hooks that run for every agent, whether or not they are approved.
+    pub fn hooks(&self) -> Vec<Hook> {
+        self.setup.hooks()
+    }
+
+    /// What the project would run and allow if the user trusted it, and whether they do.
+    pub fn grants(&self) -> Result<ProjectGrants, SettingsError> {
+        self.setup.grants()
+    }
+
+    /// Remembers whether the user trusts the `grants` that they were shown. The answer holds for nothing else.
+    pub fn set_trust(&self, grants: &ProjectGrants, trusted: bool) -> Result<(), SettingsError> {
+        self.setup.answer(grants, trusted)
+    }
+
+    /// Forgets whether the user trusts the project.
+    pub fn forget_trust(&self) -> Result<(), SettingsError> {
+        self.setup.forget_answer()
+    }
+
+    /// What becomes of each part of the user's and the project's setup: instructions, commands, skills, hooks and rules.
+    pub fn setup(&self) -> Vec<SetupPart> {
+        self.setup.report(&self.session().build().instructions())
     }
 
     /// The guards that the project's sessions start with.
@@ -209,9 +244,10 @@ impl Project {
         .secrets(self.secrets.clone())
         .isolate(host.options().isolate)
         .isolator(self.isolator.clone())
+        .hooks_from(self.setup.clone())
         .journal(Arc::new(self.journal()))
         .answers_folder(host.environment.answers());
-        builder = host.add_rules(builder, self.root());
+        builder = host.add_rules(builder, &self.setup);
         if let Some(command) = &host.options().verify {
             builder = builder.verify(command);
         }
@@ -227,6 +263,6 @@ impl Project {
     /// A [session](Self::session) under the settings as they were loaded, even if their file can't be read now. It is
     /// for showing plans.
     pub fn session_as_loaded(&self) -> SessionBuilder {
-        self.host.pin_rules(self.session(), self.root())
+        self.host.pin_rules(self.session(), &self.setup)
     }
 }

@@ -1,13 +1,12 @@
 //! Gathers the rules that bind a project's sessions.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use std::sync::Arc;
+
 use depute_runtime::SessionBuilder;
-use depute_settings::{PermissionSettings, Settings, SettingsError, SettingsFile, claude_denials};
+use depute_settings::{PermissionSettings, Settings, SettingsError, SettingsFile};
 use depute_types::{CallPattern, Permission, Verdict};
 
-use crate::Host;
-
-const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+use crate::{Host, setup::Setup};
 
 /// Why some of the user's rules can't be read. Nothing runs without them.
 #[derive(Debug, thiserror::Error)]
@@ -18,13 +17,6 @@ pub enum RulesError {
     /// One of Claude Code's settings files can't be read.
     #[error("{0}. Its denials bind agents here, so mend it, or set `import = false`")]
     Imported(SettingsError),
-}
-
-/// One of Claude Code's settings files, which may not exist.
-pub(crate) struct ClaudeSettings {
-    pub(crate) file: Utf8PathBuf,
-    /// The folder that a leading `/` means in the file's patterns.
-    root: Utf8PathBuf,
 }
 
 /// Turns the three lists of a `[permissions]` table into rules. `source` names where a rule was written.
@@ -43,24 +35,10 @@ fn listed(lists: &PermissionSettings) -> Vec<(Verdict, &CallPattern)> {
 }
 
 impl Host {
-    /// Claude Code's settings files: the project's, and then the user's.
-    pub(crate) fn claude_settings(&self, project: &Utf8Path) -> Vec<ClaudeSettings> {
-        let home = self.environment.home();
-        let of_project = CLAUDE_SETTINGS.map(|name| ClaudeSettings {
-            file: project.join(name),
-            root: project.to_owned(),
-        });
-        let of_user = CLAUDE_SETTINGS.map(|name| ClaudeSettings {
-            file: home.join(name),
-            root: home.join(".claude"),
-        });
-        of_project.into_iter().chain(of_user).collect()
-    }
-
     /// All the user's rules for a project: those of the run's options, the settings' and the imported ones.
-    pub(crate) fn all_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
+    pub(crate) fn all_rules(&self, setup: &Setup) -> Result<Vec<Permission>, RulesError> {
         let mut rules = self.option_rules();
-        rules.extend(self.current_rules(project)?);
+        rules.extend(self.current_rules(setup)?);
         Ok(rules)
     }
 
@@ -68,7 +46,7 @@ impl Host {
     pub(crate) fn add_rules(
         &self,
         mut builder: SessionBuilder,
-        project: &Utf8Path,
+        setup: &Arc<Setup>,
     ) -> SessionBuilder {
         for rule in self.option_rules() {
             builder = if rule.verdict == Verdict::Deny {
@@ -78,8 +56,8 @@ impl Host {
             };
         }
         let host = self.clone();
-        let project = project.to_owned();
-        let read = move || Ok(host.current_rules(&project)?);
+        let setup = setup.clone();
+        let read = move || Ok(host.current_rules(&setup)?);
         let file = self.environment.settings_file();
         builder
             .rules_from(self.loaded_rules(), read)
@@ -87,11 +65,11 @@ impl Host {
     }
 
     /// Keeps a session to the settings as they were loaded, so that it never reads their file again.
-    pub(crate) fn pin_rules(&self, builder: SessionBuilder, project: &Utf8Path) -> SessionBuilder {
+    pub(crate) fn pin_rules(&self, builder: SessionBuilder, setup: &Arc<Setup>) -> SessionBuilder {
         let host = self.clone();
-        let project = project.to_owned();
+        let setup = setup.clone();
         builder.rules_from([], move || {
-            let imported = host.imported_rules(&project);
+            let imported = setup.rules().map_err(RulesError::Imported);
             let mut rules = host.loaded_rules();
             rules.extend(imported?);
             Ok(rules)
@@ -110,7 +88,7 @@ impl Host {
     /// The loaded settings' rules with every change that their file has had since, and then the imported rules.
     ///
     /// The file isn't simply taken as it is, since a program may have given the host other settings than the file's.
-    fn current_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
+    fn current_rules(&self, setup: &Setup) -> Result<Vec<Permission>, RulesError> {
         let file = self.environment.settings_file();
         let settings_now = Settings::load(&file)?;
         let in_file_now = listed(&settings_now.permissions);
@@ -127,17 +105,7 @@ impl Host {
             .chain(added)
             .map(|(verdict, calls)| Permission::new(verdict, calls.clone(), file.as_str()))
             .collect();
-        rules.extend(self.imported_rules(project)?);
-        Ok(rules)
-    }
-
-    fn imported_rules(&self, project: &Utf8Path) -> Result<Vec<Permission>, RulesError> {
-        let mut rules = Vec::new();
-        if self.settings.import {
-            for ClaudeSettings { file, root } in self.claude_settings(project) {
-                rules.extend(claude_denials(&file, &root).map_err(RulesError::Imported)?);
-            }
-        }
+        rules.extend(setup.rules().map_err(RulesError::Imported)?);
         Ok(rules)
     }
 }

@@ -21,7 +21,7 @@ type Digest = Option<String>;
 
 pub(crate) fn digest(bytes: Option<&[u8]>) -> Digest {
     let hash = Sha256::digest(bytes?);
-    Some(hash.iter().map(|byte| format!("{byte:02x}")).collect())
+    Some(depute_text::hex(&hash))
 }
 
 /// Adds one write to the log in a copy's `folder`.

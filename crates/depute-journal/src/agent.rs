@@ -4,8 +4,8 @@ use std::{mem, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, CallCounts, CallPattern, CallState, Message, Status, ToolCall, ToolResult,
-    Transcript,
+    AssistantMessage, Brief, CallCounts, CallPattern, CallState, Message, Status, ToolCall,
+    ToolResult, Transcript,
 };
 use serde_json::Value;
 
@@ -98,6 +98,15 @@ impl Agent {
             Entry::Mailed { text } => {
                 transcript.has_pending_prompt &= !transcript.pending_messages.is_empty();
                 transcript.pending_messages.push(text);
+            }
+            Entry::Rephrased { typed: None, text } => self.rephrase_task(text),
+            Entry::Rephrased {
+                typed: Some(typed),
+                text,
+            } => {
+                Brief::rephrase_prompt(&mut transcript.brief.task, &typed, &text);
+                self.remove_pending(&typed);
+                self.add_user_message(text);
             }
             Entry::Awaiting { id } => {
                 transcript.awaited.insert(id);
@@ -242,14 +251,30 @@ impl Agent {
     }
 
     fn add_user_message(&mut self, text: String) {
+        self.remove_pending(&text);
         let transcript = &mut self.transcript;
         // News is delivered before any other message, so none is left by now.
         transcript.news.clear();
-        let pending = &mut transcript.pending_messages;
-        if let Some(position) = pending.iter().position(|message| *message == text) {
+        transcript.messages.push(Arc::new(Message::User(text)));
+    }
+
+    fn remove_pending(&mut self, text: &str) {
+        let pending = &mut self.transcript.pending_messages;
+        if let Some(position) = pending.iter().position(|message| message == text) {
             pending.remove(position);
         }
-        transcript.messages.push(Arc::new(Message::User(text)));
+    }
+
+    fn rephrase_task(&mut self, text: String) {
+        let transcript = &mut self.transcript;
+        if let Some(first) = transcript.messages.first_mut()
+            && let Message::User(typed) = &**first
+            && let Some(later_prompts) = transcript.brief.task.strip_prefix(typed)
+        {
+            transcript.brief.task = format!("{text}{later_prompts}");
+            *first = Arc::new(Message::User(text));
+        }
+        transcript.is_task_rephrased = true;
     }
 
     fn resume(&mut self, prompt: Option<String>, status: Status) {

@@ -11,6 +11,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
+use depute_text::hex;
 use depute_types::{
     AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss,
     ModelRef, Opaque, Restrictions, RunId, RunKind, SpawnedBy, Status, Surprise, ThinkingLevel,
@@ -54,10 +55,6 @@ pub(crate) fn digest_of(mut source: impl Read) -> io::Result<String> {
             length => hasher.update(&buffer[..length]),
         }
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn is_false(value: &bool) -> bool {
@@ -112,6 +109,12 @@ pub(crate) enum Entry {
         text: String,
     },
     Mailed {
+        text: String,
+    },
+    Rephrased {
+        /// Without this, `text` replaces the agent's task.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        typed: Option<String>,
         text: String,
     },
     Awaiting {

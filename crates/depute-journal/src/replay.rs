@@ -165,7 +165,11 @@ impl Replay {
             Entry::Started(start) => self.start_agent(&id, Brief::from(*start), at)?,
             Entry::Moved { project } => self.move_to(project),
             Entry::Writing(change) => self.begin_write(&id, change)?,
-            Entry::CommandBegan { snapshot } => self.begin_command(&id, snapshot)?,
+            Entry::CommandBegan { snapshot } => {
+                // A hook, or a skill's command, is no call of the agent's.
+                self.had_commands = true;
+                self.begin_command(&id, snapshot)?
+            }
             Entry::Commanded(command) => self.add_command_changes(&id, command)?,
             Entry::CommandEnded => self.agents.get_mut(&id)?.command = None,
             Entry::BackgroundCommandBegan { snapshot } => {
@@ -200,6 +204,7 @@ impl Replay {
             | Entry::Switched { .. }
             | Entry::Told { .. }
             | Entry::Mailed { .. }
+            | Entry::Rephrased { .. }
             | Entry::Awaiting { .. }
             | Entry::Notified { .. }
             | Entry::Verified(_)

@@ -352,6 +352,14 @@ impl Writer {
             },
             Step::Told(text) => Entry::Told { text: text.into() },
             Step::Mailed(text) => Entry::Mailed { text: text.into() },
+            Step::TaskRephrased(text) => Entry::Rephrased {
+                typed: None,
+                text: text.into(),
+            },
+            Step::Rephrased { typed, text } => Entry::Rephrased {
+                typed: Some(typed.into()),
+                text: text.into(),
+            },
             Step::Awaiting(id) => Entry::Awaiting { id: id.clone() },
             Step::Notified {
                 ids,

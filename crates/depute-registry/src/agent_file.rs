@@ -63,6 +63,9 @@ impl AgentFile {
     pub(crate) fn new(source: &Source, path: Option<&Utf8Path>, mut reading: Reading) -> Self {
         if let Some(path) = path {
             qualify_plugin_agent(&mut reading, source, path);
+            if let Some(agent) = &mut reading.definition {
+                source.claim_hooks(&mut agent.hooks, path);
+            }
         }
         let status = match &reading.definition {
             Some(_) => FileStatus::Active,

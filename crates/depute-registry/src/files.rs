@@ -10,6 +10,7 @@ use std::{
 use camino::Utf8Path;
 use depute_definition::Diagnostic;
 use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
@@ -48,6 +49,18 @@ pub(crate) fn read(path: &Utf8Path) -> Result<Vec<u8>, Diagnostic> {
 
 pub(crate) fn read_text(path: &Utf8Path) -> Result<String, Diagnostic> {
     Ok(depute_frontmatter::decode(&read(path)?)?.into_owned())
+}
+
+/// Reads a JSON file. One that is missing or empty is `null`.
+pub(crate) fn read_json(path: &Utf8Path) -> Result<Value, Diagnostic> {
+    if !path.exists() {
+        return Ok(Value::Null);
+    }
+    match read_text(path)?.trim() {
+        "" => Ok(Value::Null),
+        text => serde_json::from_str(text)
+            .map_err(|error| Diagnostic::error(format!("this is not JSON: {error}"))),
+    }
 }
 
 /// Identifies a file or a folder, by whichever path it is reached.

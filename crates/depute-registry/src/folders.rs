@@ -1,39 +1,44 @@
 //! The folders in which agents and skills are looked for.
 
+use std::sync::Arc;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::{
-    Scope,
-    other_tools::{AGENT_FOLDERS, SKILL_FOLDERS, ToolFolders},
-    plugins::Plugins,
+    ClaudeSettingsFile, Scope, claude_settings,
+    locations::Locations,
+    other_tools::{AGENT_FOLDERS, COMMAND_FOLDERS, SKILL_FOLDERS, ToolFolders},
+    plugins::{Plugin, PluginHooks, Plugins},
     source::Source,
 };
 
 /// Where agents and skills are looked for. None of the folders needs to exist.
 #[derive(Debug, Clone)]
 pub struct Folders {
-    home: Utf8PathBuf,
-    project: Option<Utf8PathBuf>,
+    pub(crate) locations: Locations,
     bundled_skills: Option<Utf8PathBuf>,
     import: bool,
+    settings: Option<Utf8PathBuf>,
 }
 
 impl Folders {
     /// The usual folders beneath `home` and `project`, including other tools'.
     pub fn new(home: impl Into<Utf8PathBuf>, project: impl Into<Utf8PathBuf>) -> Self {
-        Self {
-            project: Some(project.into()),
-            ..Self::global(home)
-        }
+        let mut folders = Self::global(home);
+        folders.locations.project = Some(project.into());
+        folders
     }
 
     /// The usual folders beneath `home`, for when no project is open.
     pub fn global(home: impl Into<Utf8PathBuf>) -> Self {
         Self {
-            home: home.into(),
-            project: None,
+            locations: Locations {
+                home: home.into(),
+                ..Locations::default()
+            },
             bundled_skills: None,
             import: true,
+            settings: None,
         }
     }
 
@@ -52,14 +57,74 @@ impl Folders {
         }
     }
 
+    /// Says that another tool's folder in the home folder, such as `.claude`, is at `place`.
+    #[must_use]
+    pub fn moved(mut self, folder: &'static str, place: impl Into<Utf8PathBuf>) -> Self {
+        self.locations.moved.push((folder, place.into()));
+        self
+    }
+
+    /// Sets the folder in which an administrator keeps Claude Code's settings and instructions.
+    #[must_use]
+    pub fn managed_in(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
+        self.locations.managed = Some(folder.into());
+        self
+    }
+
+    /// Sets the folder of Depute's own settings, which may also hold the user's instructions and hooks.
+    #[must_use]
+    pub fn settings_in(self, folder: impl Into<Utf8PathBuf>) -> Self {
+        Self {
+            settings: Some(folder.into()),
+            ..self
+        }
+    }
+
+    /// Sets the folder in which the user started. It counts only if it lies in the project.
+    #[must_use]
+    pub fn started_in(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
+        self.locations.start = Some(folder.into());
+        self
+    }
+
+    /// The project's subfolders on the way to the one in which the user started, from the top down and with that one.
+    pub fn way_to_start(&self) -> Vec<&Utf8Path> {
+        self.locations.way_to_start()
+    }
+
+    /// Whether what belongs to other tools is loaded.
+    pub fn imports(&self) -> bool {
+        self.import
+    }
+
+    /// The administrator's folder.
+    pub fn managed(&self) -> Option<&Utf8Path> {
+        self.locations.managed.as_deref()
+    }
+
+    /// The folder of Depute's own settings.
+    pub fn settings(&self) -> Option<&Utf8Path> {
+        self.settings.as_deref()
+    }
+
+    /// Where another tool's `path`, such as `.claude/skills`, is for this user.
+    pub fn in_home(&self, path: &str) -> Utf8PathBuf {
+        self.locations.in_home(path)
+    }
+
+    /// Claude Code's settings files, even while importing is off. A later one overrides an earlier one.
+    pub fn claude_settings(&self) -> Vec<ClaudeSettingsFile> {
+        claude_settings::files(&self.locations)
+    }
+
     /// The project's root.
     pub fn project(&self) -> Option<&Utf8Path> {
-        self.project.as_deref()
+        self.locations.project.as_deref()
     }
 
     /// The home folder.
     pub fn home(&self) -> &Utf8Path {
-        &self.home
+        &self.locations.home
     }
 
     /// Depute's own agents folder in a scope. The built-in scope has none.
@@ -75,7 +140,7 @@ impl Folders {
         }
     }
 
-    /// Every folder from which agents or skills could load, even while importing is off.
+    /// Every folder from which agents, skills or commands could load, even while importing is off.
     pub fn all(&self) -> Vec<Utf8PathBuf> {
         let importing = self.clone().import(true);
         importing
@@ -94,7 +159,7 @@ impl Folders {
         }
         SKILL_FOLDERS
             .iter()
-            .map(|folders| self.home.join(folders.in_home))
+            .map(|folders| self.in_home(folders.in_home))
             .filter(|folder| folder.is_dir())
             .collect()
     }
@@ -108,44 +173,47 @@ impl Folders {
             .collect()
     }
 
+    /// The files that hold the hooks of Claude Code's plugins.
+    pub fn plugin_hooks(&self) -> Vec<PluginHooks> {
+        self.plugins().hooks
+    }
+
     pub(crate) fn agent_sources(&self) -> Vec<Source> {
         let mut sources = self.native_sources(Self::agents);
         sources.extend(self.imported_sources(AGENT_FOLDERS));
         let plugins = self.plugins();
-        for plugin in &plugins.enabled {
-            sources.extend(
-                plugin
-                    .agents
-                    .iter()
-                    .map(|path| Source::of_plugin(path.clone(), plugin)),
-            );
-        }
+        sources.extend(plugin_sources(&plugins.enabled, |plugin| &plugin.agents));
         for (path, problem) in plugins.problems {
             sources.push(Source::of_plugin_problem(path, problem));
         }
         sources
     }
 
-    /// The sources of skills, in order of precedence.
+    /// The sources of skills and then those of commands, each in order of precedence.
     pub(crate) fn skill_sources(&self) -> Vec<Source> {
-        let mut sources = self.native_sources(Self::skills);
-        sources.extend(self.imported_sources(SKILL_FOLDERS));
-        for plugin in &self.plugins().enabled {
-            sources.extend(
-                plugin
-                    .skills
-                    .iter()
-                    .map(|path| Source::of_plugin(path.clone(), plugin)),
-            );
-        }
-        sources.sort_by_key(|source| source.rank);
-        sources
+        let plugins = self.plugins().enabled;
+        let mut skills = self.native_sources(Self::skills);
+        skills.extend(self.imported_sources(SKILL_FOLDERS));
+        skills.extend(plugin_sources(&plugins, |plugin| &plugin.skills));
+        skills.sort_by_key(|source| source.rank);
+
+        let mut commands = self.native_sources(Self::commands);
+        commands.extend(plugin_sources(&plugins, |plugin| &plugin.commands));
+        let mut commands: Vec<_> = commands.into_iter().map(Source::of_commands).collect();
+        commands.extend(self.imported_sources(COMMAND_FOLDERS));
+        commands.sort_by_key(|source| source.rank);
+
+        [skills, commands].concat()
+    }
+
+    fn commands(&self, scope: Scope) -> Option<Utf8PathBuf> {
+        Some(self.native_root(scope)?.join("commands"))
     }
 
     fn native_root(&self, scope: Scope) -> Option<Utf8PathBuf> {
         match scope {
             Scope::Project => Some(self.project()?.join(".bricks")),
-            Scope::Global => Some(self.home.join(".bricks-project-desktop")),
+            Scope::Global => Some(self.home().join(".bricks-project-desktop")),
             Scope::Builtin => None,
         }
     }
@@ -164,7 +232,7 @@ impl Folders {
         let mut sources = Vec::new();
         for tool in tools {
             let in_project = self.project().map(|root| root.join(tool.in_project));
-            let in_home = self.home.join(tool.in_home);
+            let in_home = self.in_home(tool.in_home);
             // The project may be the home folder.
             let is_same_folder = in_project.as_ref() == Some(&in_home);
             if let Some(folder) = in_project {
@@ -179,9 +247,18 @@ impl Folders {
 
     fn plugins(&self) -> Plugins {
         if self.import {
-            Plugins::load(self.home(), self.project())
+            Plugins::load(&self.locations)
         } else {
             Plugins::default()
         }
     }
+}
+
+fn plugin_sources(plugins: &[Arc<Plugin>], paths_of: fn(&Plugin) -> &[Utf8PathBuf]) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for plugin in plugins {
+        let paths = paths_of(plugin).iter();
+        sources.extend(paths.map(|path| Source::of_plugin(path.clone(), plugin)));
+    }
+    sources
 }

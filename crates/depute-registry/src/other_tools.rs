@@ -1,12 +1,13 @@
-//! The folders in which other tools keep agents and skills.
+//! The folders in which other tools keep agents, skills and commands.
 
-use depute_definition::Dialect;
+use depute_definition::{Dialect, Syntax};
 
 use crate::rank::Tier;
 
 pub(crate) const CODEX_AGENTS: &str = ".codex/agents";
+pub(crate) const GEMINI_AGENTS: &str = ".gemini/agents";
 
-/// Another tool's pair of folders, for agents or for skills.
+/// Another tool's pair of folders, for agents, for skills or for commands.
 pub(crate) struct ToolFolders {
     pub(crate) tool: &'static str,
     /// The folder relative to a project.
@@ -15,6 +16,8 @@ pub(crate) struct ToolFolders {
     pub(crate) in_home: &'static str,
     pub(crate) dialect: Dialect,
     pub(crate) tier: Tier,
+    /// Present if the folders hold commands.
+    pub(crate) command_syntax: Option<Syntax>,
 }
 
 impl ToolFolders {
@@ -25,6 +28,14 @@ impl ToolFolders {
             in_home: folder,
             dialect: Dialect::Common,
             tier: Tier::Imported,
+            command_syntax: None,
+        }
+    }
+
+    const fn of_commands(tool: &'static str, folder: &'static str, syntax: Syntax) -> Self {
+        Self {
+            command_syntax: Some(syntax),
+            ..Self::new(tool, folder)
         }
     }
 
@@ -45,7 +56,7 @@ pub(crate) const AGENT_FOLDERS: &[ToolFolders] = &[
     ToolFolders::new("Claude Code", ".claude/agents"),
     ToolFolders::new("OpenCode", ".opencode/agent").in_home(".config/opencode/agent"),
     ToolFolders::new("OpenCode", ".opencode/agents").in_home(".config/opencode/agents"),
-    ToolFolders::new("Gemini CLI", ".gemini/agents"),
+    ToolFolders::new("Gemini CLI", GEMINI_AGENTS),
     ToolFolders::new("GitHub Copilot", ".github/agents")
         .in_home(".copilot/agents")
         .dialect(Dialect::Copilot),
@@ -69,4 +80,14 @@ pub(crate) const SKILL_FOLDERS: &[ToolFolders] = &[
     ToolFolders::new("OpenCode", ".opencode/skills").in_home(".config/opencode/skills"),
     ToolFolders::new("Factory", ".factory/skills"),
     ToolFolders::new("Qwen Code", ".qwen/skills"),
+    ToolFolders::new("Codex", ".codex/skills").tier(Tier::ImportedLater),
+];
+
+pub(crate) const COMMAND_FOLDERS: &[ToolFolders] = &[
+    ToolFolders::of_commands("Claude Code", ".claude/commands", Syntax::Claude),
+    ToolFolders::of_commands("OpenCode", ".opencode/command", Syntax::OpenCode)
+        .in_home(".config/opencode/command"),
+    ToolFolders::of_commands("OpenCode", ".opencode/commands", Syntax::OpenCode)
+        .in_home(".config/opencode/commands"),
+    ToolFolders::of_commands("Gemini CLI", ".gemini/commands", Syntax::Gemini),
 ];

@@ -1,32 +1,64 @@
 //! Finds the Claude Code plugins that are installed and enabled.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_definition::Diagnostic;
 use depute_text::quoted;
-use serde_json::{Map, Value};
+use depute_types::{HookSource, Owner};
+use serde_json::Value;
 
-use crate::{Scope, files};
-
-const SETTINGS: &str = ".claude/settings.json";
-const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+use crate::{
+    ClaudeSettingsFile, Scope, SettingsLevel, claude_settings, files, locations::Locations,
+    skill_search::SKILL_FILE,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Plugin {
     pub(crate) name: String,
     pub(crate) root: Utf8PathBuf,
     pub(crate) scope: Scope,
+    /// Whose settings have enabled the plugin.
+    pub(crate) owner: Owner,
     /// Folders of agents, or single agent files.
     pub(crate) agents: Vec<Utf8PathBuf>,
     pub(crate) skills: Vec<Utf8PathBuf>,
+    pub(crate) commands: Vec<Utf8PathBuf>,
+}
+
+/// A file with a plugin's hooks, under its key `hooks`. It may not exist.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PluginHooks {
+    /// The file, its plugin, and whose settings have enabled that.
+    pub source: HookSource,
+    /// Whether the plugin is off, although the user may not have switched it off. Its guards then stay.
+    pub only_guards: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Plugins {
     pub(crate) enabled: Vec<Arc<Plugin>>,
+    pub(crate) hooks: Vec<PluginHooks>,
     /// The files whose problems keep a plugin, or a part of one, from loading.
     pub(crate) problems: Vec<(Utf8PathBuf, Diagnostic)>,
+}
+
+/// What the settings say of one plugin.
+#[derive(Default)]
+struct Switch {
+    is_on: bool,
+    /// The same, if the project's settings are left aside.
+    is_on_for_user: bool,
+}
+
+impl Switch {
+    fn owner(&self) -> Owner {
+        if self.is_on_for_user {
+            Owner::User
+        } else {
+            Owner::Project
+        }
+    }
 }
 
 /// Expands the variable by which a plugin's files name its folder.
@@ -35,29 +67,38 @@ pub(crate) fn expand_root(text: &str, root: &Utf8Path) -> String {
 }
 
 /// The file that lists the installed plugins.
-pub(crate) fn installed_file(home: &Utf8Path) -> Utf8PathBuf {
-    home.join(".claude/plugins/installed_plugins.json")
+pub(crate) fn installed_file(locations: &Locations) -> Utf8PathBuf {
+    locations.in_home(".claude/plugins/installed_plugins.json")
 }
 
 /// The files that enable plugins. A later one overrides an earlier one.
-pub(crate) fn settings_files(home: &Utf8Path, project: Option<&Utf8Path>) -> Vec<Utf8PathBuf> {
-    let mut files = vec![home.join(SETTINGS)];
-    if let Some(project) = project {
-        files.extend([project.join(SETTINGS), project.join(LOCAL_SETTINGS)]);
-    }
-    files
+pub(crate) fn settings_files(locations: &Locations) -> impl Iterator<Item = ClaudeSettingsFile> {
+    let files = claude_settings::files(locations).into_iter();
+    files.filter(|file| file.level != SettingsLevel::Home)
 }
 
 impl Plugins {
-    pub(crate) fn load(home: &Utf8Path, project: Option<&Utf8Path>) -> Self {
+    pub(crate) fn load(locations: &Locations) -> Self {
         let mut plugins = Self::default();
-        let installed_file = installed_file(home);
+        let installed_file = installed_file(locations);
         let Some(installed) = plugins.read_json(&installed_file) else {
             return plugins;
         };
-        let enabled_ids = plugins.read_enabled_ids(home, project);
-        // A settings file that can't be read may be the one that disables a plugin.
+        let installation_of =
+            |id: &str| Installation::best(&installed["plugins"][id], locations.project.as_deref());
+        let switches = plugins.read_switches(locations);
+        // A settings file that can't be read may be the one that disables a plugin, or the one that enables a guard.
         if !plugins.problems.is_empty() {
+            for id in installed["plugins"]
+                .as_object()
+                .into_iter()
+                .flat_map(|ids| ids.keys())
+            {
+                if let Some(installation) = installation_of(id) {
+                    let owner = switches.get(id).map(Switch::owner).unwrap_or_default();
+                    plugins.keep_guards(&installation.root, owner);
+                }
+            }
             return plugins;
         }
 
@@ -65,12 +106,17 @@ impl Plugins {
         if installed["version"] != 2 {
             complaints.push("only version 2 of this file is read".to_owned());
         }
-        for id in enabled_ids {
-            if let Some(installation) = Installation::best(&installed["plugins"][&id], project) {
+        for (id, switch) in switches {
+            let Some(installation) = installation_of(&id) else {
+                continue;
+            };
+            if switch.is_on {
                 if !installation.root.is_dir() {
                     complaints.push(format!("the plugin `{id}` is not in {}", installation.root));
                 }
-                plugins.add(&id, installation);
+                plugins.add(&id, installation, switch.owner());
+            } else if switch.is_on_for_user {
+                plugins.keep_guards(&installation.root, Owner::User);
             }
         }
         if !complaints.is_empty() {
@@ -81,35 +127,41 @@ impl Plugins {
         plugins
     }
 
-    /// Reads the ids, such as `name@marketplace`, of the plugins that the settings enable.
-    fn read_enabled_ids(&mut self, home: &Utf8Path, project: Option<&Utf8Path>) -> Vec<String> {
-        let mut switches = Map::new();
-        for file in settings_files(home, project) {
-            if let Some(mut settings) = self.read_json(&file)
-                && let Some(Value::Object(overrides)) = settings.get_mut("enabledPlugins")
-            {
-                switches.append(overrides);
+    /// Reads which plugins the settings enable, by ids such as `name@marketplace`.
+    fn read_switches(&mut self, locations: &Locations) -> BTreeMap<String, Switch> {
+        let mut switches = BTreeMap::<String, Switch>::new();
+        for file in settings_files(locations) {
+            let settings = self.read_json(&file.path).unwrap_or_default();
+            for (id, value) in settings["enabledPlugins"].as_object().into_iter().flatten() {
+                let switch = switches.entry(id.clone()).or_default();
+                switch.is_on = *value == true;
+                if file.level.owner() == Owner::User {
+                    switch.is_on_for_user = switch.is_on;
+                }
             }
         }
         switches
-            .into_iter()
-            .filter(|(_, switch)| *switch == true)
-            .map(|(id, _)| id)
-            .collect()
     }
 
     /// Adds an enabled plugin, with the folders that its manifest names.
-    fn add(&mut self, id: &str, Installation { root, scope }: Installation) {
-        let manifest_file = root.join(".claude-plugin/plugin.json");
+    fn add(&mut self, id: &str, Installation { root, scope }: Installation, owner: Owner) {
+        let manifest_file = manifest_file(&root);
         let manifest = self.read_json(&manifest_file).unwrap_or_default();
         let mut rejected = Vec::new();
-        let agents = match manifest.get("agents") {
+        let mut named_or_usual = |key: &str| match manifest.get(key) {
             Some(paths) => resolve_paths(&root, paths, &mut rejected),
-            None => vec![root.join("agents")],
+            None => vec![root.join(key)],
         };
+        let agents = named_or_usual("agents");
+        let commands = named_or_usual("commands");
         let mut skills = vec![root.join("skills")];
         skills.extend(resolve_paths(&root, &manifest["skills"], &mut rejected));
         skills.dedup();
+        if !skills.contains(&root) && root.join(SKILL_FILE).exists() {
+            skills.push(root.join(SKILL_FILE));
+        }
+        let hook_files = hook_files(&root, &manifest, &mut rejected);
+        self.add_hooks(hook_files, &root, owner, false);
         if !rejected.is_empty() {
             let warning = Diagnostic::warning(format!("the plugin has no {}", quoted(rejected)))
                 .with_help("name only files and folders that are inside it");
@@ -120,9 +172,38 @@ impl Plugins {
             name,
             root,
             scope,
+            owner,
             agents,
             skills,
+            commands,
         }));
+    }
+
+    /// Keeps the guards of a plugin that isn't loaded.
+    fn keep_guards(&mut self, root: &Utf8Path, owner: Owner) {
+        let manifest = files::read_json(&manifest_file(root)).unwrap_or_default();
+        let hook_files = hook_files(root, &manifest, &mut Vec::new());
+        self.add_hooks(hook_files, root, owner, true);
+    }
+
+    fn add_hooks(
+        &mut self,
+        files: Vec<Utf8PathBuf>,
+        root: &Utf8Path,
+        owner: Owner,
+        only_guards: bool,
+    ) {
+        for file in files {
+            let plugin = Some(root.to_owned());
+            self.hooks.push(PluginHooks {
+                source: HookSource {
+                    file,
+                    owner,
+                    plugin,
+                },
+                only_guards,
+            });
+        }
     }
 
     /// Reads a file that needn't exist. If it exists and can't be read, that is noted as a problem.
@@ -130,7 +211,7 @@ impl Plugins {
         if !path.exists() {
             return None;
         }
-        match parse_json_file(path) {
+        match files::read_json(path) {
             Ok(value) => Some(value),
             Err(error) => {
                 let warning = Diagnostic::warning(error.message)
@@ -142,12 +223,26 @@ impl Plugins {
     }
 }
 
-fn parse_json_file(path: &Utf8Path) -> Result<Value, Diagnostic> {
-    match files::read_text(path)?.trim() {
-        "" => Ok(Value::Null),
-        text => serde_json::from_str(text)
-            .map_err(|error| Diagnostic::error(format!("this is not JSON: {error}"))),
+fn manifest_file(root: &Utf8Path) -> Utf8PathBuf {
+    root.join(".claude-plugin/plugin.json")
+}
+
+/// The usual file of a plugin's hooks, and those that its manifest names. The manifest may also hold hooks itself.
+fn hook_files<'a>(
+    root: &Utf8Path,
+    manifest: &'a Value,
+    rejected: &mut Vec<&'a str>,
+) -> Vec<Utf8PathBuf> {
+    let usual = root.join("hooks/hooks.json");
+    let mut files = resolve_paths(root, &manifest["hooks"], rejected);
+    if !files.contains(&usual) {
+        files.insert(0, usual);
     }
+    // A manifest that can't be read may hold a guard.
+    if manifest["hooks"].is_object() || manifest.is_null() {
+        files.push(manifest_file(root));
+    }
+    files
 }
 
 /// One installed copy of a plugin.

@@ -7,7 +7,7 @@ use depute_definition::Diagnostic;
 
 use crate::files;
 
-const SKILL_FILE: &str = "SKILL.md";
+pub(crate) const SKILL_FILE: &str = "SKILL.md";
 const MAX_DEPTH: usize = 5;
 const MAX_FOLDERS: usize = 20_000;
 
@@ -28,10 +28,16 @@ pub(crate) fn search(root: &Utf8Path, boundary: Option<&Utf8Path>) -> Vec<FoundS
         boundary,
         found: Vec::new(),
     };
-    let mut pending = VecDeque::from([Folder {
+    let top = Folder {
         path: root.into(),
         depth: 0,
-    }]);
+    };
+    // A plugin may be one skill.
+    if root.ends_with(SKILL_FILE) {
+        search.add_skill(root.into(), &top);
+        return search.found;
+    }
+    let mut pending = VecDeque::from([top]);
     let mut folder_count = 0;
     while let Some(folder) = pending.pop_front() {
         let subfolders = search.visit(&folder);
@@ -144,10 +150,7 @@ impl Search<'_> {
             } else {
                 "its skills folder"
             };
-            Diagnostic::error(format!(
-                "this skill is behind a link that leads out of {place}"
-            ))
-            .with_help("copy it in, or link it into the global skills folder")
+            leads_out_error(place)
         });
         self.found.push(FoundSkill { path, error });
     }
@@ -172,7 +175,14 @@ impl Search<'_> {
     }
 }
 
-fn resolves_outside(path: &Utf8Path, boundary: &Utf8Path) -> bool {
+pub(crate) fn leads_out_error(place: &str) -> Diagnostic {
+    Diagnostic::error(format!(
+        "this skill is behind a link that leads out of {place}"
+    ))
+    .with_help("copy it in, or link it into the global skills folder")
+}
+
+pub(crate) fn resolves_outside(path: &Utf8Path, boundary: &Utf8Path) -> bool {
     let Ok(real_path) = path.canonicalize() else {
         return false;
     };

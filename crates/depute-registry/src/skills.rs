@@ -1,38 +1,22 @@
-//! Loads the skills, and decides which one each name means.
+//! Loads the skills and commands, and decides which one each name means.
 
 use std::collections::HashMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_definition::{Diagnostic, Severity, SkillHeader, name_key};
 use depute_text::{closest, cut};
+use depute_types::{Hook, Owner};
 use serde::Serialize;
 
 use crate::{
-    FileStatus, Registry, Scope, files, plugins,
-    skill_search::{FoundSkill, search},
+    FileStatus, Registry, Scope, Skill,
+    claude_settings::WithheldSkills,
+    commands, files,
+    skill_search::{self, FoundSkill},
     source::Source,
 };
 
-/// A folder with a `SKILL.md`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Skill {
-    /// The skill's name, or its folder's if the file gives none.
-    pub name: String,
-    /// When to use the skill.
-    pub description: Option<String>,
-    /// The skill's scope. A bundled skill's is [`Scope::Builtin`].
-    pub scope: Scope,
-    /// The skill's `SKILL.md`.
-    pub path: Utf8PathBuf,
-    /// Whether a model may choose the skill. A person always may.
-    pub offered: bool,
-    /// The other tool in whose folder the skill lies.
-    pub imported_from: Option<&'static str>,
-    /// The folder of the plugin that the skill came with.
-    pub plugin: Option<Utf8PathBuf>,
-}
-
-/// One `SKILL.md`, whether it is in use or not. Its JSON is what `depute skills --json` prints.
+/// One `SKILL.md` or command, whether it is in use or not. Its JSON is what `depute skills --json` prints.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct SkillFile {
     /// The skill, as far as it could be read.
@@ -51,46 +35,6 @@ pub struct Skills {
     pub active: Vec<Skill>,
     /// Every file, whatever its status, in order of precedence.
     pub files: Vec<SkillFile>,
-}
-
-impl Skill {
-    /// The folder in which the skill's other files lie.
-    pub fn folder(&self) -> &Utf8Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    /// Reads the skill's instructions, which follow its frontmatter. Nothing in them is run.
-    pub fn body(&self) -> Result<String, Diagnostic> {
-        let text = files::read_text(&self.path)?;
-        let body = depute_frontmatter::body(&text)?
-            .trim()
-            .replace("\r\n", "\n");
-        Ok(match &self.plugin {
-            Some(root) => plugins::expand_root(&body, root),
-            None => body,
-        })
-    }
-
-    fn new(source: &Source, path: Utf8PathBuf, header: SkillHeader) -> Self {
-        let folder_name = path
-            .parent()
-            .and_then(Utf8Path::file_name)
-            .unwrap_or_default();
-        let own_name = header.name.as_deref().unwrap_or(folder_name);
-        let name = match &source.plugin {
-            Some(plugin) => format!("{}:{own_name}", plugin.name),
-            None => own_name.to_owned(),
-        };
-        Self {
-            name,
-            description: header.description,
-            scope: source.rank.scope,
-            path,
-            offered: !header.hidden,
-            imported_from: source.imported_from,
-            plugin: source.plugin.as_ref().map(|plugin| plugin.root.clone()),
-        }
-    }
 }
 
 /// Why a name gives no skill.
@@ -115,7 +59,9 @@ pub enum SkillError {
         reason: String,
     },
     /// An agent's file names a skill that only a person may choose.
-    #[error("the skill `{name}` has `disable-model-invocation`; pass `--skill` to use it")]
+    #[error(
+        "the skill `{name}` is withheld from models, as by `disable-model-invocation`; pass `--skill` to use it"
+    )]
     NotOffered {
         /// The name that was asked for.
         name: String,
@@ -160,6 +106,25 @@ impl Skills {
         Ok(skill)
     }
 
+    /// Finds the skill that a person means by `/name`. Letter case doesn't matter, and a prefix such as a plugin's may
+    /// be left out if only one skill has the rest of the name.
+    pub fn find_typed(&self, name: &str) -> Result<&Skill, SkillError> {
+        if self.file_named(name).is_some() {
+            return self.find(name, None);
+        }
+        let only_skill_whose = |part_of: fn(&str) -> &str| {
+            let mut skills = self
+                .active
+                .iter()
+                .filter(|skill| part_of(&skill.name).eq_ignore_ascii_case(name));
+            skills.next().filter(|_| skills.next().is_none())
+        };
+        match only_skill_whose(|full| full).or_else(|| only_skill_whose(without_prefix)) {
+            Some(skill) => Ok(skill),
+            None => self.find(name, None),
+        }
+    }
+
     /// The active file with this name, or else the first that has it.
     fn file_named(&self, name: &str) -> Option<&SkillFile> {
         let key = name_key(name);
@@ -172,27 +137,31 @@ impl Skills {
     /// A plugin's skill with this name after its prefix, or else a skill whose name is spelled similarly.
     fn closest_name(&self, name: &str) -> Option<&str> {
         let names = self.active.iter().map(|skill| skill.name.as_str());
-        let in_plugin = names
-            .clone()
-            .find(|full| full.rsplit(':').next() == Some(name));
+        let in_plugin = names.clone().find(|full| without_prefix(full) == name);
         in_plugin.or_else(|| closest(name, names))
     }
 }
 
+fn without_prefix(name: &str) -> &str {
+    name.rsplit(':').next().unwrap_or(name)
+}
+
 impl Registry {
-    /// Reads the skills as they are now.
+    /// Reads the skills and commands as they are now.
     pub fn skills(&self) -> Skills {
-        let mut files = Vec::new();
-        let mut winners = HashMap::new();
+        let mut loader = Loader::default();
         for source in self.folders().skill_sources() {
-            let boundary = match &source.plugin {
-                Some(plugin) => Some(plugin.root.as_path()),
-                None if source.rank.scope == Scope::Project => self.folders().project(),
-                None => None,
-            };
-            for found in search(&source.path, boundary) {
-                files.push(load(&source, found, &mut winners));
+            for found in self.search(&source) {
+                loader.add(&source, found);
             }
+        }
+        let mut withheld = WithheldSkills::default();
+        if self.folders().imports() {
+            withheld = WithheldSkills::load(&self.folders().locations);
+        }
+        let mut files = loader.files;
+        for file in &mut files {
+            file.skill.offered &= !withheld.contains(&file.skill.name);
         }
         let active = files
             .iter()
@@ -201,40 +170,117 @@ impl Registry {
             .collect();
         Skills { active, files }
     }
+
+    /// The hooks of those agents, skills and commands that the project has brought or enabled.
+    pub fn hooks_of_project(&self) -> Vec<Hook> {
+        let mut hooks = Vec::new();
+        for agent in self.agents().entries() {
+            let own = agent.definition.iter().flat_map(|agent| &agent.hooks);
+            hooks.extend(own.filter(|hook| !hook.is_users()).cloned());
+        }
+        let mut loader = Loader::default();
+        let sources = self.folders().skill_sources();
+        for source in sources
+            .iter()
+            .filter(|source| source.owner() == Owner::Project)
+        {
+            for found in self.search(source) {
+                loader.add(source, found);
+            }
+        }
+        hooks.extend(
+            loader
+                .files
+                .iter()
+                .flat_map(|file| file.skill.hooks())
+                .cloned(),
+        );
+        hooks
+    }
+
+    fn search(&self, source: &Source) -> Vec<FoundSkill> {
+        let boundary = match &source.plugin {
+            Some(plugin) => Some(plugin.root.as_path()),
+            None if source.rank.scope == Scope::Project => self.folders().project(),
+            None => None,
+        };
+        match source.command_syntax {
+            Some(_) => commands::search(source, boundary),
+            None => skill_search::search(&source.path, boundary),
+        }
+    }
 }
 
-/// Reads one skill. `winners` has the path of the first file of each name so far, by that name's key.
-fn load(
-    source: &Source,
-    found: FoundSkill,
-    winners: &mut HashMap<String, Utf8PathBuf>,
-) -> SkillFile {
-    if let Some(error) = found.error {
-        // This file isn't read, so its name is unknown and it blocks no other file.
-        return broken_file(source, found.path, error);
-    }
-    let header = match files::read_text(&found.path).and_then(|text| SkillHeader::of(&text)) {
-        Ok(header) => header,
-        Err(error) => {
-            let file = broken_file(source, found.path, error);
-            winners
-                .entry(name_key(&file.skill.name))
-                .or_insert_with(|| file.skill.path.clone());
-            return file;
-        }
-    };
+/// Reads skills in order of precedence.
+#[derive(Default)]
+struct Loader {
+    files: Vec<SkillFile>,
+    /// The position in `files` of the file that has each name, by that name's key.
+    winners: HashMap<String, usize>,
+}
 
-    let skill = Skill::new(source, found.path, header);
-    let key = name_key(&skill.name);
-    if let Some(winner) = winners.get(&key) {
-        let note = Diagnostic::new(Severity::Note, format!("shadowed by {winner}"));
-        return SkillFile {
-            skill,
-            status: FileStatus::Shadowed,
-            diagnostics: vec![note],
+impl Loader {
+    fn add(&mut self, source: &Source, found: FoundSkill) {
+        if let Some(error) = found.error {
+            // This file isn't read, so its name is unknown and it blocks no other file.
+            self.files.push(broken_file(source, found.path, error));
+            return;
+        }
+        let mut file = match read_header(source, &found.path) {
+            Ok(header) => active_file(source, found.path, header),
+            Err(error) => broken_file(source, found.path, error),
         };
+        let position = self.files.len();
+        let winner = self
+            .winners
+            .entry(name_key(&file.skill.name))
+            .or_insert(position);
+        match self.files.get_mut(*winner) {
+            // Whoever types the name of their own command means that command, and not a bundled skill.
+            Some(earlier) if earlier.skill.scope == Scope::Builtin && file.skill.is_command => {
+                earlier.give_way_to(&file.skill.path);
+                *winner = position;
+            }
+            Some(earlier) => file.give_way_to(&earlier.skill.path),
+            None => {}
+        }
+        self.files.push(file);
     }
-    winners.insert(key, skill.path.clone());
+}
+
+impl SkillFile {
+    fn give_way_to(&mut self, winner: &Utf8Path) {
+        if self.status == FileStatus::Active {
+            self.status = FileStatus::Shadowed;
+            self.diagnostics = vec![Diagnostic::new(
+                Severity::Note,
+                format!("shadowed by {winner}"),
+            )];
+        }
+    }
+}
+
+fn read_header(source: &Source, path: &Utf8Path) -> Result<SkillHeader, Diagnostic> {
+    if let Some(syntax) = source.command_syntax {
+        return commands::read_header(path, syntax);
+    }
+    let mut header = SkillHeader::of(&files::read_text(path)?)?;
+    header.hidden |= is_withheld_by_codex(path);
+    Ok(header)
+}
+
+/// Whether the file for Codex that lies beside this `SKILL.md` says that only a person may choose the skill.
+fn is_withheld_by_codex(skill_file: &Utf8Path) -> bool {
+    let Ok(text) = files::read_text(&skill_file.with_file_name("agents/openai.yaml")) else {
+        return false;
+    };
+    let settings = text.lines().filter_map(|line| line.split('#').next());
+    let mut values = settings.filter_map(|line| line.split("allow_implicit_invocation").nth(1));
+    values.any(|value| !value.to_lowercase().contains("true"))
+}
+
+fn active_file(source: &Source, path: Utf8PathBuf, header: SkillHeader) -> SkillFile {
+    let skill = Skill::new(source, path, header);
     let mut diagnostics = Vec::new();
     if is_unreadable_for_tools(&skill, source) {
         let warning = Diagnostic::warning(
@@ -260,7 +306,7 @@ fn broken_file(source: &Source, path: Utf8PathBuf, error: Diagnostic) -> SkillFi
 
 /// Agents' tools may follow a link from a global skills folder to another folder, but not to a single file.
 fn is_unreadable_for_tools(skill: &Skill, source: &Source) -> bool {
-    if skill.scope != Scope::Global || !skill.path.is_symlink() {
+    if skill.scope != Scope::Global || skill.is_command || !skill.path.is_symlink() {
         return false;
     }
     let Ok(target) = skill.path.canonicalize() else {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_definition::{Diagnostic, Dialect, Origin};
+use depute_definition::{Diagnostic, Dialect, Origin, Syntax};
+use depute_types::{Hook, HookSource, Owner};
 
 use crate::{
     Scope,
@@ -12,7 +13,7 @@ use crate::{
     rank::{Rank, Tier},
 };
 
-/// One folder of agents or of skills. A plugin's source may also be a single file.
+/// One folder of agents, of skills or of commands. A plugin's source may also be a single file.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Source {
     pub(crate) path: Utf8PathBuf,
@@ -20,6 +21,8 @@ pub(crate) struct Source {
     pub(crate) imported_from: Option<&'static str>,
     pub(crate) dialect: Dialect,
     pub(crate) plugin: Option<Arc<Plugin>>,
+    /// Present if the source holds commands.
+    pub(crate) command_syntax: Option<Syntax>,
     /// Set if `path` is a file that configures plugins and has a problem. It is listed among the agent
     /// files, so that the problem is reported.
     pub(crate) problem: Option<Diagnostic>,
@@ -33,6 +36,7 @@ impl Source {
             imported_from: None,
             dialect: Dialect::Common,
             plugin: None,
+            command_syntax: None,
             problem: None,
         }
     }
@@ -45,6 +49,7 @@ impl Source {
             },
             imported_from: Some(folders.tool),
             dialect: folders.dialect,
+            command_syntax: folders.command_syntax,
             ..Self::native(path, scope)
         }
     }
@@ -54,6 +59,38 @@ impl Source {
             plugin: Some(plugin.clone()),
             ..Self::in_plugin_tier(path, plugin.scope)
         }
+    }
+
+    /// This source, as one of commands in Claude Code's syntax.
+    pub(crate) fn of_commands(self) -> Self {
+        Self {
+            command_syntax: Some(Syntax::Claude),
+            ..self
+        }
+    }
+
+    /// Whose word the hooks in this source's files are.
+    pub(crate) fn owner(&self) -> Owner {
+        match (&self.plugin, self.rank.scope) {
+            (Some(plugin), _) => plugin.owner,
+            (None, Scope::Project) => Owner::Project,
+            (None, _) => Owner::User,
+        }
+    }
+
+    /// Notes in each of `hooks` that it was written in this source's file at `path`.
+    pub(crate) fn claim_hooks(&self, hooks: &mut [Hook], path: &Utf8Path) {
+        for hook in hooks {
+            hook.source = HookSource {
+                file: path.into(),
+                owner: self.owner(),
+                plugin: self.plugin.as_ref().map(|plugin| plugin.root.clone()),
+            };
+        }
+    }
+
+    pub(crate) fn has_toml_files(&self) -> bool {
+        self.dialect == Dialect::Codex || self.command_syntax == Some(Syntax::Gemini)
     }
 
     pub(crate) fn of_plugin_problem(path: Utf8PathBuf, problem: Diagnostic) -> Self {

@@ -1,4 +1,4 @@
-//! Lists the agent files in one folder, through its subfolders and links.
+//! Lists the agent files, or the command files, in one folder, through its subfolders and links.
 
 use std::{
     collections::HashSet,
@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use crate::{
     files::{self, FileId, MAX_FILE_BYTES, Stamp, too_large, unreadable},
-    other_tools::CODEX_AGENTS,
+    other_tools::{CODEX_AGENTS, GEMINI_AGENTS},
     source::Source,
 };
 
@@ -49,6 +49,8 @@ pub(crate) struct Walk {
     pub(crate) links: Vec<Utf8PathBuf>,
     visited: HashSet<FileId>,
     entry_count: usize,
+    /// Whether the wanted files are TOML, and not Markdown.
+    has_toml_files: bool,
 }
 
 struct Folder {
@@ -68,15 +70,22 @@ impl Walk {
         {
             return Self::single(&source.path, Found::file(&metadata));
         }
-        Self::of_folder(&source.path)
+        Self::of_files_in(&source.path, source.has_toml_files())
     }
 
     pub(crate) fn of_folder(root: &Utf8Path) -> Self {
+        Self::of_files_in(root, false)
+    }
+
+    fn of_files_in(root: &Utf8Path, has_toml_files: bool) -> Self {
         let metadata = match fs::metadata(root) {
             Ok(metadata) => metadata,
             Err(error) => return Self::of_unreachable(root, error),
         };
-        let mut walk = Self::default();
+        let mut walk = Self {
+            has_toml_files,
+            ..Self::default()
+        };
         walk.descend(Folder {
             path: root.into(),
             id: FileId::of(&metadata),
@@ -162,14 +171,14 @@ impl Walk {
                     }
                     continue;
                 }
-                Err(error) if is_link && is_agent_file(&path) => {
+                Err(error) if is_link && self.wants(&path) => {
                     Found::Unusable(broken_link_error(&error))
                 }
                 // Without an extension, the link may have led to a folder of agents.
                 Err(error) if is_link && path.extension().is_none() => {
                     Found::Unusable(broken_link_error(&error).with_severity(Severity::Warning))
                 }
-                _ if !is_agent_file(&path) => continue,
+                _ if !self.wants(&path) => continue,
                 _ if name.to_str().is_none() => Found::Unusable(
                     Diagnostic::error("this file's name is not UTF-8").with_help("rename it"),
                 ),
@@ -183,22 +192,19 @@ impl Walk {
         subfolders.sort_by(|first, second| first.path.cmp(&second.path));
         Ok(subfolders)
     }
-}
 
-fn is_agent_file(path: &Utf8Path) -> bool {
-    // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
-    if path
-        .file_name()
-        .is_some_and(|name| name.starts_with(".#") || name.starts_with("._"))
-    {
-        return false;
+    fn wants(&self, path: &Utf8Path) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        let is_within = |folder| path.ancestors().any(|ancestor| ancestor.ends_with(folder));
+        // Editors and macOS leave `.#name.md` and `._name.md` beside the real file.
+        let is_leftover = name.starts_with(".#") || name.starts_with("._");
+        // Gemini CLI's users switch a file off in this way.
+        let is_switched_off = name.starts_with('_') && is_within(GEMINI_AGENTS);
+        let is_toml = self.has_toml_files || is_within(CODEX_AGENTS);
+        let wanted = if is_toml { "toml" } else { "md" };
+        let extension = path.extension().unwrap_or_default();
+        extension.eq_ignore_ascii_case(wanted) && !is_leftover && !is_switched_off
     }
-    let is_codex = path
-        .ancestors()
-        .any(|folder| folder.ends_with(CODEX_AGENTS));
-    let wanted = if is_codex { "toml" } else { "md" };
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn broken_link_error(error: &io::Error) -> Diagnostic {

@@ -154,8 +154,8 @@ impl RelevantPaths {
             .into_iter()
             .map(|source| source.path)
             .collect();
-        targets.push(plugins::installed_file(folders.home()));
-        targets.extend(plugins::settings_files(folders.home(), folders.project()));
+        targets.push(plugins::installed_file(&folders.locations));
+        targets.extend(plugins::settings_files(&folders.locations).map(|file| file.path));
         targets.extend(scan.walks.iter().flat_map(|walk| &walk.links).cloned());
         Self {
             folders: listed

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod call_pattern;
+mod hook;
 mod lists;
 mod parse;
 mod permission;
@@ -12,6 +13,7 @@ mod tool_set;
 mod tool_spec;
 
 pub use call_pattern::CallPattern;
+pub use hook::{Hook, HookAction, HookEvent, HookSource, Owner};
 pub use parse::BadPattern;
 pub use permission::{PatternList, Permission, RuleSource, Verdict};
 pub use restrictions::{Isolate, Restrictions};

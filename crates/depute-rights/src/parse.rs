@@ -76,6 +76,32 @@ impl CallPattern {
         let written = written.trim();
         parse_call(written).map_err(|problem| BadPattern::new(written, problem))
     }
+
+    /// Parses a rule of Claude Code's settings, where a path may hold commas and single brackets, and may start with `!`.
+    pub fn of_imported(written: &str) -> Result<Self, BadPattern> {
+        let calls = Self::of_call(written)?;
+        match check_pattern(&calls) {
+            Ok(()) | Err(Problem::UnclosedGlob | Problem::SeveralPaths | Problem::Negation) => {
+                Ok(calls)
+            }
+            Err(problem) => Err(BadPattern::new(written, problem)),
+        }
+    }
+
+    /// If this is an exception such as `Read(!sample.env)`, the calls that it excepts. Its path starts at the project.
+    pub fn as_exception(&self) -> Option<Self> {
+        let is_about_files = matches!(self.tool(), Self::READ | Self::EDIT);
+        let path = self
+            .pattern()?
+            .strip_prefix('!')
+            .filter(|_| is_about_files)?;
+        let path = if path.starts_with(['/', '~', '$']) {
+            format!("./{path}")
+        } else {
+            path.to_owned()
+        };
+        Self::of_call(&format!("{}({path})", self.tool)).ok()
+    }
 }
 
 impl FromStr for CallPattern {

@@ -36,6 +36,8 @@ pub enum RuleSource {
     AgentFile,
     /// A place of the user's, such as a settings file or a flag, by the name that messages give it.
     User(String),
+    /// A file of settings that came with the project. Unlike the user's, its rules never open a private host.
+    Project(String),
 }
 
 impl RuleSource {
@@ -46,7 +48,7 @@ impl RuleSource {
     pub fn as_str(&self) -> &str {
         match self {
             Self::AgentFile => Self::AGENT_FILE,
-            Self::User(name) => name,
+            Self::User(name) | Self::Project(name) => name,
         }
     }
 }
@@ -100,6 +102,9 @@ pub struct Permission {
     /// A folder to which a path that starts with one `/` is relative, as well as to the project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root: Option<Utf8PathBuf>,
+    /// The paths that a rule about files doesn't cover, as `!` gives them in `.gitignore`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<CallPattern>,
 }
 
 impl Permission {
@@ -110,6 +115,7 @@ impl Permission {
             calls,
             source: source.into(),
             root: None,
+            exceptions: Vec::new(),
         }
     }
 

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    PatternList, ServerLimits, ToolKind, ToolSet, ToolSpec,
+    Hook, PatternList, ServerLimits, ToolKind, ToolSet, ToolSpec,
     lists::add_missing,
     server_names::{self, ServerTool},
 };
@@ -50,6 +50,9 @@ pub struct Restrictions {
     users_verify: Option<String>,
     #[serde(skip_serializing_if = "NamedLimits::is_empty")]
     pub(crate) named_limits: NamedLimits,
+    /// The hooks of the agent's file, and of its skills.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hooks: Vec<Hook>,
 }
 
 const MICROS_PER_DOLLAR: f64 = 1e6;
@@ -109,6 +112,7 @@ impl Restrictions {
             verify,
             users_verify,
             named_limits,
+            hooks,
         } = other;
         let decided_by_patterns = self
             .decided_by_patterns
@@ -128,6 +132,7 @@ impl Restrictions {
             .project_instructions_only_if(!without_instructions)
             .spawning_only(spawnable.as_ref())
             .verified_by(verify)
+            .with_hooks(hooks)
             .verified_for_user(users_verify.as_deref());
         both.max_cost_micros = lower_limit(both.max_cost_micros, *max_cost_micros);
         both.named_limits.tools.narrow(&named_limits.tools);
@@ -137,8 +142,8 @@ impl Restrictions {
         both
     }
 
-    /// The part that also binds the agent's descendants: read-only, `write_paths`, denials and isolation. Each
-    /// descendant has a tool list and limits of its own.
+    /// The part that also binds the agent's descendants: read-only, `write_paths`, denials, isolation and the hooks
+    /// that guard calls. Each descendant has a tool list and limits of its own.
     pub fn inherited(&self) -> Self {
         let NamedLimits { tools, unasked } = &self.named_limits;
         let mut patterns = self.patterns.clone();
@@ -153,6 +158,7 @@ impl Restrictions {
         decided_by_patterns.retain(|tool| !patterns.is_empty() && unasked.contains(tool));
         let mut unasked = unasked.clone();
         unasked.narrow(&ToolSet::all_but(&decided_by_patterns));
+        let guards = self.hooks.iter().filter(|hook| hook.is_guard());
         Self {
             tools: tools.clone(),
             unasked,
@@ -163,6 +169,7 @@ impl Restrictions {
             servers,
             isolate: self.isolate,
             named_limits: self.named_limits.clone(),
+            hooks: guards.cloned().collect(),
             ..Self::default()
         }
     }
@@ -235,6 +242,17 @@ impl Restrictions {
     pub fn verified_by(mut self, commands: &[String]) -> Self {
         add_missing(&mut self.verify, commands);
         self
+    }
+
+    /// Adds hooks that run for this agent.
+    pub fn with_hooks(mut self, hooks: &[Hook]) -> Self {
+        add_missing(&mut self.hooks, hooks);
+        self
+    }
+
+    /// The hooks that run for this agent, beside those that run for every agent.
+    pub fn hooks(&self) -> &[Hook] {
+        &self.hooks
     }
 
     /// Sets the command that the user wants to pass. It replaces an earlier one, so that a resume can correct a typo.

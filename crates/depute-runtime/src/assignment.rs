@@ -8,6 +8,10 @@ pub(crate) struct Assignment {
     pub(crate) plan: Plan,
     pub(crate) origin: Origin,
     pub(crate) reason: StartReason,
+    /// Whether a person wrote the task or the prompt. Only then do hooks see it, and can it start a skill.
+    pub(crate) is_typed: bool,
+    /// The embedded commands of the skills in a new agent's system prompt.
+    pub(crate) skill_commands: Vec<String>,
 }
 
 /// What an agent starts from.
@@ -21,13 +25,18 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
+    /// The task of a new agent, or the prompt of a resumed one.
+    pub(crate) fn new_prompt(&self) -> Option<&str> {
+        match self {
+            Self::Task(task) => Some(task),
+            Self::Record { prompt, .. } => prompt.as_deref(),
+        }
+    }
+
     pub(crate) fn latest_task(&self) -> &str {
         match self {
-            Self::Task(task)
-            | Self::Record {
-                prompt: Some(task), ..
-            } => task,
-            Self::Record { record, .. } => &record.brief.task,
+            Self::Task(task) => task,
+            Self::Record { record, prompt } => prompt.as_ref().unwrap_or(&record.brief.task),
         }
     }
 }
@@ -53,11 +62,13 @@ pub(crate) enum StartReason {
 pub(crate) type Launch = fn(&SessionState, Assignment) -> Result<Work, StartError>;
 
 impl Assignment {
-    pub(crate) fn fresh(plan: Plan, task: String) -> Result<Self, StartError> {
+    pub(crate) fn fresh(mut plan: Plan, task: String) -> Result<Self, StartError> {
         if task.trim().is_empty() {
             return Err(StartError::EmptyTask);
         }
         Ok(Self {
+            skill_commands: plan.fill_skills(&task),
+            is_typed: false,
             plan,
             origin: Origin::Task(task),
             reason: StartReason::Run,
@@ -74,6 +85,8 @@ impl Assignment {
         Self {
             plan: session.planner.plan_resumed(&record.brief),
             origin: Origin::Record { record, prompt },
+            is_typed: false,
+            skill_commands: Vec::new(),
             reason: if has_prompt {
                 StartReason::Correction
             } else {
@@ -84,6 +97,10 @@ impl Assignment {
 
     pub(crate) fn because(self, reason: StartReason) -> Self {
         Self { reason, ..self }
+    }
+
+    pub(crate) fn typed_if(self, is_typed: bool) -> Self {
+        Self { is_typed, ..self }
     }
 }
 

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::{
+    hooks::HookSupply,
     plan::{ModelSpecs, Planner},
     rules::{Reload, Rulebook, RulesError, Secrets},
     session::Session,
@@ -67,6 +68,7 @@ impl Session {
             answers_folder: None,
             journal: None,
             isolator: None,
+            hooks: None,
             spawned: Mutex::default(),
             budget: Arc::default(),
             agent_slots: Arc::new(Semaphore::new(0)),
@@ -171,6 +173,12 @@ impl SessionBuilder {
         planner.users_rules.extend(own);
         planner.rulebook.loader = Some(Box::new(read));
         planner.rulebook.reload(Reload::All);
+        self
+    }
+
+    /// Sets where the hooks for every agent come from. Those of an agent's own file are run without this.
+    pub fn hooks_from(mut self, supply: Arc<dyn HookSupply>) -> Self {
+        self.0.hooks = Some(supply);
         self
     }
 

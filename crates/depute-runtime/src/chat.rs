@@ -11,7 +11,7 @@ use crate::{
     builder::SessionBuilder,
     drivers::{Run, RunStart},
     model::ModelClient,
-    plan::{Plan, Spawn},
+    plan::{Plan, Spawn, split_invocation},
     resuming::refuse_batch,
     session::Session,
     start_error::{FollowUpError, StartError},
@@ -178,11 +178,20 @@ impl Chat {
         self.say(&self.prompt_with_skill(prompt, skill)?)
     }
 
-    /// `prompt`, followed by the body of a skill.
+    /// The prompt that starts a skill: `prompt` itself if it begins with `/` and a name, or else that name before it. It
+    /// fails if the skill can't be used.
     pub fn prompt_with_skill(&self, prompt: &str, skill: &str) -> Result<String, StartError> {
         let planner = &self.session.0.planner;
-        let body = planner.chosen_skills(&self.plan()?, &[skill.into()])?;
-        Ok(format!("{prompt}{body}"))
+        let skills = planner.registry.skills();
+        skills
+            .find_typed(skill)
+            .map_err(|error| StartError::Skill(error.to_string()))?;
+        let line = match split_invocation(prompt) {
+            Some((name, _)) if name == skill => prompt.to_owned(),
+            _ => format!("/{skill} {prompt}"),
+        };
+        planner.check_invocation(&line, &self.plan()?)?;
+        Ok(line)
     }
 
     /// A turn that runs a child without asking the main agent, which is only told `prompt` and the result.
@@ -221,7 +230,7 @@ impl Chat {
             Some(record) => Assignment::resumed(&session, Box::new(record), prompt),
             None => Assignment::fresh(self.plan()?, prompt.unwrap_or_default())?,
         };
-        let work = agent::launch(&session, assignment.because(reason))?;
+        let work = agent::launch(&session, assignment.because(reason).typed_if(true))?;
         let start = match self.started() {
             Some(start) => start.clone(),
             None => RunStart::new(&session)?,

@@ -56,6 +56,70 @@ pub(crate) fn news(news: &News) -> String {
     }
 }
 
+pub(crate) const BLOCKED: &str = "[A hook blocked this message of the user's.]";
+/// The start of each message that comes in the user's role after a prompt, and only adds to that.
+pub(crate) const ASIDE: &str = "[Not from the user: ";
+
+pub(crate) fn from_hook(text: &str) -> String {
+    format!("{ASIDE}a hook says this.]\n{text}")
+}
+
+pub(crate) fn rewritten(arguments: &serde_json::Value) -> String {
+    format!(
+        "\n\n[A hook changed this call to: {}]",
+        cut(&arguments.to_string(), 400)
+    )
+}
+
+pub(crate) fn changed_instructions(sections: &str, gone: &[Utf8PathBuf]) -> String {
+    let mut text = String::from(
+        "Your instructions have changed. Each section below replaces the earlier one from its file.",
+    );
+    if !gone.is_empty() {
+        text.push_str(&format!(" Those from {} no longer apply.", quoted(gone)));
+    }
+    text + sections
+}
+
+pub(crate) fn embedded_command(command: &str) -> String {
+    format!("!`{command}`")
+}
+
+pub(crate) fn skill_outputs(outputs: &[(String, String)]) -> String {
+    let mut text = format!("{ASIDE}the commands in your skills gave this.]");
+    for (command, output) in outputs {
+        text.push_str(&format!("\n\n{}\n{output}", embedded_command(command)));
+    }
+    text
+}
+
+/// What a model must know of a skill's `text`, which it has read from the file. It may be nothing.
+pub(crate) fn skill_was_read(text: &str, has_folders_filled: bool) -> String {
+    let notes = [
+        (
+            has_folders_filled,
+            "The folders above are filled in, where the file has variables.",
+        ),
+        (
+            text.contains("$ARGUMENTS"),
+            "$ARGUMENTS is what the user asked for.",
+        ),
+        (
+            text.contains("!`"),
+            "Each !`command` stands for its output, so run those that you need.",
+        ),
+    ];
+    let notes: Vec<_> = notes
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, note)| *note)
+        .collect();
+    if notes.is_empty() {
+        return String::new();
+    }
+    format!("\n[{}]", notes.join(" "))
+}
+
 pub(crate) fn stopped_children(ids: &[RunId]) -> String {
     format!(
         "These sub-agents were stopped, and `resume` can go on with them: {}.",
@@ -244,9 +308,6 @@ pub(crate) fn skill_list(skills: &[Skill]) -> SkillList {
         list.text.push_str(line);
         room -= line.len();
     }
-    if skills.iter().any(|skill| skill.plugin.is_some()) {
-        list.text.push_str("\nIn a plugin's skill, ${CLAUDE_PLUGIN_ROOT} is the folder that holds its `skills` folder.");
-    }
     list
 }
 
@@ -256,24 +317,20 @@ pub(crate) fn skill_line(skill: &Skill, description_chars: usize) -> String {
         skill.description.as_deref().unwrap_or_default(),
         description_chars,
     );
-    // The model can work out a plugin's root only if the skill lies in its usual folder.
-    let plugin = match &skill.plugin {
-        Some(root) if !skill.path.starts_with(root.join("skills")) => {
-            format!(", in the plugin at {root}")
-        }
-        _ => String::new(),
-    };
     format!(
-        "\n- {} ({}{plugin}): {description}",
+        "\n- {} ({}): {description}",
         one_line(&skill.name, 100),
         skill.path
     )
 }
 
 pub(crate) fn skill(skill: &Skill, body: &str) -> String {
+    let name = one_line(&skill.name, 100);
+    if skill.is_command {
+        return format!("\n\n## Command: {name}\n\n{body}");
+    }
     format!(
-        "\n\n## Skill: {}\n\nIts files are in {}.\n\n{body}",
-        one_line(&skill.name, 100),
+        "\n\n## Skill: {name}\n\nIts files are in {}.\n\n{body}",
         skill.folder()
     )
 }

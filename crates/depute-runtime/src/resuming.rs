@@ -159,7 +159,7 @@ fn resume_agent(
     prompt: Option<String>,
 ) -> Result<Run, StartError> {
     let start = RunStart::recorded(record.own.id.clone(), recorder);
-    let assignment = Assignment::resumed(&session.0, Box::new(record), prompt);
+    let assignment = Assignment::resumed(&session.0, Box::new(record), prompt).typed_if(true);
     let work = agent::launch(&session.0, assignment)?;
     Ok(Run::new(session.0, start, work))
 }

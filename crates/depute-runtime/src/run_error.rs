@@ -58,3 +58,14 @@ impl From<RunError> for CallError {
         Self::Run(error)
     }
 }
+
+impl CallError {
+    /// Separates an error that ends the agent from an outcome that its model is told.
+    pub(crate) fn split<T>(outcome: Result<T, Self>) -> Result<Result<T, ToolError>, RunError> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Tool(error)) => Ok(Err(error)),
+            Err(Self::Run(error)) => Err(error),
+        }
+    }
+}

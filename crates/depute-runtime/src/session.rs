@@ -16,7 +16,7 @@ use crate::{
     agent,
     assignment::{Assignment, StartReason, optional_prompt},
     drivers::{Batch, Run, RunStart},
-    plan::{Environment, Plan, Planner, Spawn},
+    plan::{Environment, InstructionsFile, Plan, Planner, Spawn},
     rules::Reload,
     session_state::SessionState,
     start_error::{FollowUpError, StartError},
@@ -58,7 +58,7 @@ impl Session {
         planner.plan_named(
             &self.registry().agents(),
             spawn,
-            &Environment::of(planner.sandbox.base()),
+            &Environment::of(planner.sandbox.base(), planner.registry.folders()),
         )
     }
 
@@ -90,8 +90,7 @@ impl Session {
 
     /// Adds the bodies of these skills to the end of a plan's system prompt. Any skill may be named.
     pub fn with_skills(&self, mut plan: Plan, names: &[String]) -> Result<Plan, StartError> {
-        let text = self.planner().chosen_skills(&plan, names)?;
-        plan.append_to_prompt(&text);
+        self.planner().add_chosen_skills(&mut plan, names)?;
         Ok(plan)
     }
 
@@ -101,34 +100,40 @@ impl Session {
     }
 
     /// Makes ready to run a plan on a task. It fails now if the model can't be called. This session's guards and limits
-    /// bind the agent, whichever session made the plan.
+    /// bind the agent, whichever session made the plan. The task counts as a person's, so it may start a skill, as in `/fix 12`.
     pub fn start(&self, plan: Plan, task: &str) -> Result<Run, StartError> {
-        let work = agent::launch(&self.0, Assignment::fresh(plan, task.into())?)?;
+        self.start_new(Assignment::fresh(plan, task.into())?.typed_if(true))
+    }
+
+    fn start_new(&self, assignment: Assignment) -> Result<Run, StartError> {
+        let work = agent::launch(&self.0, assignment)?;
         Ok(Run::new(self.0.clone(), RunStart::new(&self.0)?, work))
     }
 
     /// Makes ready to run a sub-agent. It is a new one, unless `spawn` follows up on one that this method began earlier.
     pub fn begin(&self, spawn: &Spawn) -> Result<Run, StartError> {
         if let Some(id) = &spawn.resume {
-            return self.follow_up(id, &spawn.task);
+            return self.follow_up(id, spawn);
         }
-        let run = self.start(self.plan(spawn)?, &spawn.task)?;
+        let assignment = Assignment::fresh(self.plan(spawn)?, spawn.task.clone())?;
+        let run = self.start_new(assignment.typed_if(!spawn.by_model))?;
         self.0.spawned.lock().insert(run.id().clone());
         Ok(run)
     }
 
-    fn follow_up(&self, id: &RunId, task: &str) -> Result<Run, StartError> {
+    fn follow_up(&self, id: &RunId, spawn: &Spawn) -> Result<Run, StartError> {
         let refusal = |error| StartError::FollowUp(id.clone(), error);
         let is_ours = self.0.spawned.lock().contains(id);
         let Some(journal) = self.0.journal.as_ref().filter(|_| is_ours) else {
             return Err(refusal(FollowUpError::NotOfThisSession));
         };
-        let prompt = optional_prompt(Some(task))?;
+        let prompt = optional_prompt(Some(&spawn.task))?;
         let (record, recorder) = journal
             .take_up(id)
             .map_err(|error| refusal(FollowUpError::Record(error)))?;
-        let assignment =
-            Assignment::resumed(&self.0, Box::new(record), prompt).because(StartReason::Turn);
+        let assignment = Assignment::resumed(&self.0, Box::new(record), prompt)
+            .because(StartReason::Turn)
+            .typed_if(!spawn.by_model);
         let work = agent::launch(&self.0, assignment)?;
         Ok(Run::new(
             self.0.clone(),
@@ -158,6 +163,13 @@ impl Session {
             .as_ref()
             .map(|folder| folder.join(report.id.as_str()));
         spawn_result::describe(report, ToolContext::MAX_RESULT_BYTES, folder).await
+    }
+
+    /// The files of the user's and the project's instructions, as an agent that nothing restricts would get them.
+    pub fn instructions(&self) -> Vec<InstructionsFile> {
+        let planner = self.planner();
+        let restrictions = planner.with_users_restrictions(Restrictions::default());
+        planner.standing_instructions(&restrictions).files
     }
 
     /// What the user allows the session's tools to do.

@@ -6,11 +6,13 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use depute_types::{Isolator, ModelRef, ModelSource, Price, RecorderSource, RunId, Tool, ToolSpec};
+use depute_types::{
+    CallPattern, Isolator, ModelRef, ModelSource, Price, RecorderSource, RunId, Tool, ToolSpec,
+};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use crate::{budget::Budget, plan::Planner};
+use crate::{budget::Budget, hooks::HookSupply, plan::Planner};
 
 pub(crate) struct SessionState {
     pub(crate) planner: Planner,
@@ -25,6 +27,7 @@ pub(crate) struct SessionState {
     pub(crate) answers_folder: Option<Utf8PathBuf>,
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
     pub(crate) isolator: Option<Arc<dyn Isolator>>,
+    pub(crate) hooks: Option<Arc<dyn HookSupply>>,
     /// The sub-agents that were started as runs of their own. Only these may be followed up.
     pub(crate) spawned: Mutex<HashSet<RunId>>,
     pub(crate) budget: Arc<Budget>,
@@ -35,4 +38,12 @@ pub(crate) struct SessionState {
     pub(crate) retired_models: Mutex<HashSet<ModelRef>>,
     /// The prices that providers' stated charges imply, for reserving a request's share of the budget.
     pub(crate) learned_prices: Mutex<HashMap<ModelRef, Price>>,
+}
+
+impl SessionState {
+    /// The spec of the tool for commands, if the session has one.
+    pub(crate) fn command_spec(&self) -> Option<&ToolSpec> {
+        let mut specs = self.planner.tools.iter();
+        specs.find(|spec| spec.name == CallPattern::COMMAND)
+    }
 }

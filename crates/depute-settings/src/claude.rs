@@ -1,74 +1,202 @@
-//! Reads the denials in Claude Code's settings.
+//! Reads Claude Code's settings: their rules, their hooks, and what Depute has no use for.
 
 use camino::Utf8Path;
-use depute_types::{CallPattern, Permission, Verdict};
-use serde::Deserialize;
+use depute_hooks::HookList;
+use depute_types::{CallPattern, HookSource, Owner, Permission, RuleSource, Verdict};
+use serde_json::Value;
 
 use crate::{
     SettingsError,
     error::{Cause, line_after},
-    file,
+    file, hook_file,
 };
 
-#[derive(Deserialize)]
-struct ClaudeSettings {
-    permissions: Option<ClaudePermissions>,
+/// A file that can't be parsed stops every run only if it has one of these words, since it may then hold a limit.
+const LIMITING_WORDS: [&str; 4] = ["deny", "\"ask\"", "skillOverrides", "allowManaged"];
+
+/// The keys that are honoured, and those that change nothing about an agent's work.
+const SETTLED_KEYS: &[&str] = &[
+    "$schema",
+    "allowManagedHooksOnly",
+    "allowManagedPermissionRulesOnly",
+    "disableAllHooks",
+    "enabledPlugins",
+    "extraKnownMarketplaces",
+    "hooks",
+    "permissions",
+    "skillOverrides",
+];
+
+/// One file of Claude Code's settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClaudeSettings {
+    /// Its `deny`, `ask` and `allow` rules.
+    pub rules: Vec<Permission>,
+    /// Its hooks.
+    pub hooks: HookList,
+    /// Whether it switches hooks off.
+    pub disables_hooks: bool,
+    /// Whether it leaves only an administrator's hooks. That counts in managed settings alone.
+    pub has_only_managed_hooks: bool,
+    /// Whether it leaves only an administrator's `allow` rules. That counts in managed settings alone.
+    pub has_only_managed_approvals: bool,
+    /// The rules that are about no tool of Depute's, and the `allow` rules that can't be read.
+    pub skipped_rules: Vec<String>,
+    /// The keys that nothing acts on.
+    pub unused_keys: Vec<String>,
+    /// Why the file can't be read, if it holds no limit that would be lost with it.
+    pub fault: Option<SettingsError>,
 }
 
-/// Only denials are read, since a project can ship the file.
-#[derive(Deserialize)]
-struct ClaudePermissions {
-    deny: Option<Vec<String>>,
-}
-
-/// Reads the rules under `permissions.deny` in one of Claude Code's settings files.
-///
-/// Rules for tools that Depute doesn't have are skipped, and a missing file has no rules. A rule's path with one
-/// leading `/` may count from `root`.
-pub fn claude_denials(path: &Utf8Path, root: &Utf8Path) -> Result<Vec<Permission>, SettingsError> {
-    if !path.exists() {
-        return Ok(Vec::new());
-    }
-    let text = file::read(path)?;
-    let mut denials = Vec::new();
-    for rule in written_denials(path, &text)? {
-        match rule.parse::<CallPattern>() {
-            Ok(pattern) => {
-                let mut denial = Permission::new(Verdict::Deny, pattern, path.as_str());
-                denial.root = Some(root.into());
-                denials.push(denial);
+impl ClaudeSettings {
+    /// Reads the file of `source`. A missing one is empty. A rule's path with one leading `/` may count from `root`.
+    ///
+    /// It fails if a `deny` or an `ask` rule may be lost.
+    pub fn load(source: &HookSource, root: &Utf8Path) -> Result<Self, SettingsError> {
+        let path = &source.file;
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let text = file::read(path)?;
+        let json = match hook_file::parse_json(path, &text) {
+            Ok(json) => json,
+            Err(error) if LIMITING_WORDS.iter().any(|word| text.contains(word)) => {
+                return Err(error);
             }
-            Err(error) if error.is_for_another_tool() => {}
             Err(error) => {
-                let cause = Cause::Invalid(error.to_string());
-                return Err(SettingsError::new(path, cause).at_line(line_of_rule(&text, &rule)));
+                return Ok(Self {
+                    hooks: hook_file::unreadable(&text, &error, source),
+                    fault: Some(error),
+                    ..Self::default()
+                });
+            }
+        };
+        let mut reader = RuleReader {
+            source,
+            root,
+            text: &text,
+            settings: Self {
+                hooks: hook_file::hooks_in(&json, source),
+                disables_hooks: json["disableAllHooks"] == true,
+                has_only_managed_hooks: json["allowManagedHooksOnly"] == true,
+                has_only_managed_approvals: json["allowManagedPermissionRulesOnly"] == true,
+                unused_keys: unused_keys(&json),
+                ..Self::default()
+            },
+        };
+        reader.add_all(&json)?;
+        Ok(reader.settings)
+    }
+}
+
+struct RuleReader<'a> {
+    source: &'a HookSource,
+    root: &'a Utf8Path,
+    text: &'a str,
+    settings: ClaudeSettings,
+}
+
+impl RuleReader<'_> {
+    fn add_all(&mut self, json: &Value) -> Result<(), SettingsError> {
+        let permissions = &json["permissions"];
+        if !permissions.is_null() && !permissions.is_object() {
+            return Err(self.error_at("permissions", Cause::RulesNotAList(Verdict::Deny)));
+        }
+        for verdict in [Verdict::Deny, Verdict::Ask, Verdict::Allow] {
+            let key = verdict.to_string();
+            match texts_in(&permissions[&key]) {
+                Some(rules) => self.add_list(verdict, &rules)?,
+                None if verdict == Verdict::Allow => {
+                    self.settings.unused_keys.push("permissions.allow".into())
+                }
+                None => return Err(self.error_at(&key, Cause::RulesNotAList(verdict))),
             }
         }
+        // What Claude Code's sandbox keeps from its commands is a denial here.
+        for (key, tool) in [("denyRead", "Read"), ("denyWrite", "Edit")] {
+            let paths = texts_in(&json["sandbox"]["filesystem"][key]).unwrap_or_default();
+            for path in paths {
+                self.add_list(Verdict::Deny, &[&format!("{tool}({path})")])?;
+            }
+        }
+        Ok(())
     }
-    Ok(denials)
-}
 
-fn written_denials(path: &Utf8Path, text: &str) -> Result<Vec<String>, SettingsError> {
-    // A file that can't hold a denial need not be valid.
-    if !text.contains("deny") {
-        return Ok(Vec::new());
+    /// Adds one list. An exception reaches only the rules before it in that list.
+    fn add_list(&mut self, verdict: Verdict, written: &[&str]) -> Result<(), SettingsError> {
+        let mut rules: Vec<Permission> = Vec::new();
+        for &rule in written {
+            let calls = match CallPattern::of_imported(rule) {
+                Ok(calls) => calls,
+                // The registry withholds the skills that these name.
+                Err(_) if rule.starts_with("Skill(") => continue,
+                Err(error) if error.is_for_another_tool() || verdict == Verdict::Allow => {
+                    self.settings.skipped_rules.push(rule.into());
+                    continue;
+                }
+                Err(error) => return Err(self.error_at(rule, Cause::Invalid(error.to_string()))),
+            };
+            match calls.as_exception() {
+                Some(_) if verdict == Verdict::Allow => {
+                    self.settings.skipped_rules.push(rule.into())
+                }
+                Some(exception) => add_exception(&mut rules, &exception),
+                None => rules.push(self.rule(verdict, calls)),
+            }
+        }
+        self.settings.rules.extend(rules);
+        Ok(())
     }
-    let settings: ClaudeSettings = serde_json::from_str(text).map_err(|error| {
-        // Serde's own message would quote a value, and the file may be a link to any other.
-        let cause = if error.is_data() {
-            Cause::DenialsNotAList
-        } else {
-            Cause::NotStrictJson
+
+    fn rule(&self, verdict: Verdict, calls: CallPattern) -> Permission {
+        let file = self.source.file.to_string();
+        let source = match self.source.owner {
+            Owner::User => RuleSource::User(file),
+            Owner::Project => RuleSource::Project(file),
         };
-        SettingsError::new(path, cause).at_line(error.line())
-    })?;
-    let denials = settings
-        .permissions
-        .and_then(|permissions| permissions.deny);
-    Ok(denials.unwrap_or_default())
+        let mut rule = Permission::new(verdict, calls, source);
+        rule.root = Some(self.root.into());
+        rule
+    }
+
+    /// An error on the line that first has `word` in quotes.
+    fn error_at(&self, word: &str, cause: Cause) -> SettingsError {
+        let quoted = Value::from(word).to_string();
+        let before = self.text.split(&quoted).next().unwrap_or_default();
+        SettingsError::new(&self.source.file, cause).at_line(line_after(before))
+    }
 }
 
-fn line_of_rule(text: &str, rule: &str) -> usize {
-    let quoted_rule = serde_json::Value::from(rule).to_string();
-    line_after(text.split(&quoted_rule).next().unwrap_or_default())
+/// Gives an exception to each of `rules` that is of its kind, and whose path starts at the project as its own does.
+fn add_exception(rules: &mut [Permission], exception: &CallPattern) {
+    for rule in rules {
+        let is_relative = |path: &str| !path.starts_with(['/', '~']);
+        if rule.calls.tool() == exception.tool() && rule.calls.pattern().is_some_and(is_relative) {
+            rule.exceptions.push(exception.clone());
+        }
+    }
+}
+
+/// The items of a list of texts, which may be missing. It is `None` for any other value.
+fn texts_in(list: &Value) -> Option<Vec<&str>> {
+    match list {
+        Value::Null => Some(Vec::new()),
+        list => list.as_array()?.iter().map(Value::as_str).collect(),
+    }
+}
+
+fn unused_keys(json: &Value) -> Vec<String> {
+    let keys_of = |value: &Value| -> Vec<String> {
+        let fields = value.as_object().into_iter().flatten();
+        fields.map(|(key, _)| key.clone()).collect()
+    };
+    let mut keys = keys_of(json);
+    keys.retain(|key| !SETTLED_KEYS.contains(&key.as_str()));
+    for key in keys_of(&json["permissions"]) {
+        if !["allow", "ask", "deny"].contains(&key.as_str()) {
+            keys.push(format!("permissions.{key}"));
+        }
+    }
+    keys
 }

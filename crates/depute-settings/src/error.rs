@@ -2,6 +2,7 @@ use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_text::suggest;
+use depute_types::Verdict;
 
 use crate::InvalidServer;
 
@@ -28,8 +29,12 @@ pub(crate) enum Cause {
     NotJson,
     #[error("this is not valid JSON, which allows no comment and no last comma")]
     NotStrictJson,
-    #[error("`permissions.deny` must be a list of rules")]
-    DenialsNotAList,
+    #[error("this must hold one JSON object")]
+    NotAnObject,
+    #[error("`permissions.{0}` must be a list of rules")]
+    RulesNotAList(Verdict),
+    #[error("it is damaged; remove it, and run `depute trust` again")]
+    DamagedTrust,
     #[error("it has format {0}, which needs a newer Depute")]
     NewerFormat(u64),
     #[error("it is damaged near line {line}; remove it, and run `depute login` again")]
@@ -74,6 +79,19 @@ impl SettingsError {
             path: path.to_owned(),
             line: None,
             cause,
+        }
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Utf8Path {
+        &self.path
+    }
+
+    /// The cause and its line, for a message that names the file elsewhere.
+    pub fn describe_without_path(&self) -> String {
+        match self.line {
+            Some(line) => format!("line {line}: {}", self.cause),
+            None => self.cause.to_string(),
         }
     }
 

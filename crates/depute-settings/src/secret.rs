@@ -18,6 +18,8 @@ const PUBLIC_PROVIDER_KEYS: &[&str] = &[
     "api_key_env",
     "sign_in_url",
     "callback_port",
+    "callback_url",
+    "scopes",
     "context_window",
     "price",
 ];
@@ -33,6 +35,8 @@ const PUBLIC_SERVER_KEYS: &[&str] = &[
     "client_id",
     "client_metadata_url",
     "callback_port",
+    "callback_url",
+    "scopes",
 ];
 
 /// A setting's text, which its `Debug` form hides.

@@ -17,7 +17,7 @@ pub struct Settings {
     pub model: Option<String>,
     /// Whether commands run without asking.
     pub auto_approve: bool,
-    /// Whether other tools' agents are loaded, and Claude Code's denials honoured.
+    /// Whether what was written for other tools is loaded: agents, skills, commands, instructions, hooks and rules.
     pub import: bool,
     /// A folder of bundled skills, in place of Depute's own.
     pub bundled_skills: Option<Utf8PathBuf>,
@@ -31,6 +31,8 @@ pub struct Settings {
     pub permissions: PermissionSettings,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
+    /// How hooks are run.
+    pub hooks: HookSettings,
     /// MCP servers, by their names.
     pub mcp: BTreeMap<String, ServerSettings>,
     /// New endpoints, and overrides for built-in providers.
@@ -49,6 +51,7 @@ impl Default for Settings {
             aliases: BTreeMap::new(),
             permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
+            hooks: HookSettings::default(),
             mcp: BTreeMap::new(),
             providers: BTreeMap::new(),
         }
@@ -75,6 +78,20 @@ pub struct PermissionSettings {
     pub ask: Vec<CallPattern>,
     /// The calls that are refused.
     pub deny: Vec<CallPattern>,
+}
+
+/// `[hooks]`: how hooks are run.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HookSettings {
+    /// Whether the user's own hooks are confined. A project's always are.
+    pub confine: bool,
+}
+
+impl Default for HookSettings {
+    fn default() -> Self {
+        Self { confine: true }
+    }
 }
 
 /// A means of confining commands.

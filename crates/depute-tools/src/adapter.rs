@@ -6,7 +6,8 @@
 use std::{marker::PhantomData, sync::Arc, time::SystemTime};
 
 use depute_types::{
-    Arguments, BoxFuture, Effect, Subject, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+    Arguments, BoxFuture, Effect, HookRunner, Subject, Tool, ToolContext, ToolError, ToolOutput,
+    ToolSpec,
 };
 use serde_json::Value;
 
@@ -57,6 +58,11 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
     /// The change that the call would make to a file now, as a unified diff.
     fn diff(self, _: &Workspace, _: &ToolContext) -> Result<Option<String>, ToolError> {
         Ok(None)
+    }
+
+    /// What runs hooks in this workspace, if the tool runs commands.
+    fn hook_runner(_: &Arc<Workspace>) -> Option<Arc<dyn HookRunner>> {
+        None
     }
 
     /// Checks for the aftereffects of a call that was running when its process was killed.
@@ -146,6 +152,10 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn has_background_commands(&self) -> bool {
         T::HAS_BACKGROUND_COMMANDS
+    }
+
+    fn hook_runner(&self) -> Option<Arc<dyn HookRunner>> {
+        T::hook_runner(&self.workspace)
     }
 
     fn winds_down(&self) -> bool {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use depute_types::{Effect, Subject, ToolContext, ToolError, tool_arguments};
+use depute_types::{Effect, HookRunner, Subject, ToolContext, ToolError, tool_arguments};
 use serde_json::Value;
 
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     background,
     command_run::{CommandRun, approval_reason},
     confinement::MAX_HINT_BYTES,
+    hooks::Runner,
     output::{self, HeadAndTail},
     shell::describe_failure,
     workspace::Workspace,
@@ -89,6 +90,10 @@ impl BuiltIn for Bash {
 
     fn needs_approval(workspace: &Workspace, _: &Value, _: &ToolContext) -> Option<String> {
         approval_reason(workspace).map(|reason| reason.to_string())
+    }
+
+    fn hook_runner(workspace: &Arc<Workspace>) -> Option<Arc<dyn HookRunner>> {
+        Some(Arc::new(Runner(workspace.clone())))
     }
 
     fn recover(workspace: &Workspace, started: SystemTime, context: &ToolContext) {

@@ -12,7 +12,7 @@ use crate::{
     confinement::{CommandSandbox, Limits},
     guarded::CommandGuard,
     hiding::{self, Exposure, read_rules},
-    shell::Shell,
+    shell::{Shell, Streams},
     workspace::Workspace,
 };
 
@@ -63,6 +63,17 @@ pub(crate) struct CommandRun {
     context: ToolContext,
 }
 
+/// How a command's process is started.
+pub(crate) struct Launch<'a> {
+    /// The command's text.
+    pub(crate) script: &'a str,
+    /// What confines it, if anything does.
+    pub(crate) sandbox: Option<&'a CommandSandbox>,
+    /// What it may read beyond what other commands do, even in Depute's own folders.
+    pub(crate) readable: &'a [Utf8PathBuf],
+    pub(crate) streams: Streams,
+}
+
 struct Confined {
     abilities: Abilities,
     reach: Reach,
@@ -109,40 +120,39 @@ impl CommandRun {
     }
 
     pub(crate) fn start_shell(&mut self, script: &str) -> io::Result<Shell> {
-        let mut command = Command::new("bash");
-        command
-            .args(["-c", script])
-            .current_dir(self.workspace.sandbox.base())
-            .env_clear()
-            .envs(self.workspace.environment.iter().cloned());
-        // Where a private copy has no repository, git must not find one that holds the folder of all copies.
-        if let Some(original) = &self.workspace.original
-            && let Some(folder) = original.top.copy.parent()
-        {
-            command.env("GIT_CEILING_DIRECTORIES", folder);
-        }
-        match self.workspace.command_sandbox()? {
-            Some(sandbox) => self.start_confined(script, command, &sandbox),
-            None => self.start_unconfined(script, command),
+        let sandbox = self.workspace.command_sandbox()?;
+        let launch = Launch {
+            script,
+            sandbox: sandbox.as_deref(),
+            readable: &[],
+            streams: Streams::Merged,
+        };
+        self.start(self.workspace.shell_command(script), &launch)
+    }
+
+    pub(crate) fn start(&mut self, command: Command, launch: &Launch<'_>) -> io::Result<Shell> {
+        match launch.sandbox {
+            Some(sandbox) => self.start_confined(command, launch, sandbox),
+            None => self.start_unconfined(command, launch),
         }
     }
 
-    fn start_unconfined(&mut self, script: &str, command: Command) -> io::Result<Shell> {
-        if self.workspace.original.is_some() {
-            self.context
-                .warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
-        } else {
+    fn start_unconfined(&mut self, command: Command, launch: &Launch<'_>) -> io::Result<Shell> {
+        if self.workspace.original.is_none() {
             self.guard = Some(CommandGuard::begin(
                 &self.workspace,
                 &self.context,
                 None,
                 false,
             )?);
+        } else if self.workspace.confinement.is_none() {
+            self.context
+                .warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
         }
         let withheld = read_rules(&self.context).map(|rules| rules.withheld());
         self.prepare_background(None, false);
-        self.expose(script, withheld.unwrap_or_default());
-        let mut shell = Shell::start(command)?;
+        self.expose(launch.script, withheld.unwrap_or_default());
+        let mut shell = Shell::start(command, launch.streams)?;
         if self.background.is_some() {
             shell.end_with_this_process()?;
         }
@@ -151,8 +161,8 @@ impl CommandRun {
 
     fn start_confined(
         &mut self,
-        script: &str,
         mut command: Command,
+        launch: &Launch<'_>,
         sandbox: &CommandSandbox,
     ) -> io::Result<Shell> {
         let workspace = &self.workspace;
@@ -178,14 +188,18 @@ impl CommandRun {
         if let Some(answers) = &context.answers_folder {
             reach.allow_reading_private(answers.join(ToolContext::COMMAND_LOGS));
         }
+        for path in launch.readable {
+            reach.allow_reading(path);
+            reach.allow_reading_private(path);
+        }
         let is_background = self.background.is_some();
         if let Err(error) = sandbox.share_loopback(&context.run, &mut reach, is_background) {
             self.why_unreachable = Some(error.to_string());
         }
         self.prepare_background(Some(&mut reach), abilities.closes_parts);
-        self.expose(script, exposed);
+        self.expose(launch.script, exposed);
 
-        let shell = Shell::start_confined(&command, &sandbox.confiner, &reach)?;
+        let shell = Shell::start_confined(&command, &sandbox.confiner, &reach, launch.streams)?;
         self.confined = Some(Confined { abilities, reach });
         Ok(shell)
     }
@@ -228,19 +242,28 @@ impl CommandRun {
         }
     }
 
+    fn limits(&self) -> Option<Limits<'_>> {
+        let Confined { abilities, reach } = self.confined.as_ref()?;
+        Some(Limits {
+            abilities: *abilities,
+            reach,
+            project: self.workspace.sandbox.base(),
+            write_paths: self.context.write_paths.as_deref(),
+        })
+    }
+
+    /// A file that exists, and that the command's `output` shows it to have missed because it was confined.
+    pub(crate) fn file_out_of_reach(&self, output: &str) -> Option<Utf8PathBuf> {
+        self.limits()?.file_out_of_reach(output)
+    }
+
     /// Records the command's changes. Returns a hint if its `output` shows that confinement got in its way.
     pub(crate) fn end(mut self, output: &str) -> Option<String> {
         drop(self.watched.take());
         self.exposure.note_output(output);
         self.learn_secret_lines();
 
-        let Confined { abilities, reach } = self.confined.as_ref()?;
-        let limits = Limits {
-            abilities: *abilities,
-            reach,
-            project: self.workspace.sandbox.base(),
-            write_paths: self.context.write_paths.as_deref(),
-        };
+        let limits = self.limits()?;
         match &self.workspace.original {
             Some(original) => original.hint(output, &limits),
             None => limits.hint(output),

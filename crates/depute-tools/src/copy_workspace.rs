@@ -55,9 +55,10 @@ impl Workspace {
             .map(|folder| mirror.in_copy(folder));
 
         let mut workspace = Self::new(sandbox).guard(guarded).environment(environment);
-        if let Some(confinement) = &self.confinement {
-            workspace.confinement = Some(confine_to_copy(confinement.clone(), copy, mirror));
-        }
+        let in_copy = |confinement| confine_to_copy(confinement, copy, mirror);
+        workspace.confinement = self.confinement.clone().map(in_copy);
+        workspace.hook_confinement = self.hook_confinement.clone().map(in_copy);
+        workspace.frees_users_hooks = self.frees_users_hooks;
         workspace.why_unconfined.clone_from(&self.why_unconfined);
         workspace.secrets = self.secrets.clone();
         workspace.original = Some(original);

@@ -16,6 +16,7 @@ mod glob;
 mod grep;
 mod guarded;
 mod hiding;
+mod hooks;
 mod knowledge;
 mod nearest;
 mod normalized;
@@ -34,4 +35,5 @@ mod write;
 
 pub use confinement::Confinement;
 pub use depute_confine::{Abilities, Backend, Confiner, Unavailable, supervise_if_asked};
+pub use guarded::HookFiles;
 pub use workspace::Workspace;

@@ -11,7 +11,7 @@ use depute_confine::{Confiner, Reach, Tether};
 use depute_types::Cancel;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
-    io::AsyncReadExt,
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
     process::Child,
     time::{sleep, timeout},
@@ -45,19 +45,28 @@ pub(crate) fn describe_failure(ending: io::Result<Ending>, timeout_ms: u64) -> O
     Some(failure)
 }
 
+/// What a command's standard streams are joined to.
+#[derive(Clone, Copy)]
+pub(crate) enum Streams {
+    /// It has no input, and its errors come among its output.
+    Merged,
+    /// It has an input, and its errors come apart from its output. See [`Shell::exchange`].
+    Apart,
+}
+
 /// A running command. Dropping it kills its process group, so that a dropped call leaves nothing behind.
 pub(crate) struct Shell {
     process: Process,
-    /// Its standard output and standard error, in one pipe.
+    /// Its standard output, which may have its standard error too.
     output: io::PipeReader,
 }
 
 impl Shell {
     /// Starts `command` in a process group of its own, without confinement.
-    pub(crate) fn start(mut command: Command) -> io::Result<Self> {
+    pub(crate) fn start(mut command: Command, streams: Streams) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         command.process_group(0);
-        let child = spawner(writer)(command)?;
+        let child = spawner(writer, streams)(command)?;
         let process = Process::new(child, None);
         Ok(Self { process, output })
     }
@@ -67,9 +76,10 @@ impl Shell {
         command: &Command,
         confiner: &Confiner,
         reach: &Reach,
+        streams: Streams,
     ) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
-        let (child, tether) = confiner.spawn(command, reach, spawner(writer))?;
+        let (child, tether) = confiner.spawn(command, reach, spawner(writer, streams))?;
         let process = Process::new(child, Some(tether));
         Ok(Self { process, output })
     }
@@ -119,25 +129,61 @@ impl Shell {
         let _ = timeout(DRAIN_TIME, drain).await;
         ending
     }
+
+    /// As [`finish`](Self::finish), for a command whose streams are [apart](Streams::Apart).
+    pub(crate) async fn exchange(
+        mut self,
+        input: &[u8],
+        time_limit: Duration,
+        cancel: &Cancel,
+        output: impl FnMut(&[u8]),
+        mut errors: impl FnMut(&[u8]),
+    ) -> io::Result<Ending> {
+        let child = &mut self.process.child;
+        let (Some(mut stdin), Some(mut stderr)) = (child.stdin.take(), child.stderr.take()) else {
+            return Err(io::Error::other("its streams are not apart"));
+        };
+        let write_input = async move {
+            // A command need not read its input.
+            let _ = stdin.write_all(input).await;
+        };
+        let serve_for_ever = async {
+            tokio::join!(write_input, collect(&mut stderr, &mut errors));
+            std::future::pending().await
+        };
+        let ending = tokio::select! {
+            ending = self.finish(time_limit, cancel, output) => ending,
+            never = serve_for_ever => never,
+        };
+        let _ = timeout(DRAIN_TIME, collect(&mut stderr, &mut errors)).await;
+        ending
+    }
 }
 
 /// A function that spawns a command with its output going to `writer`, and that may be called on any thread.
 ///
 /// The function drops the command and `writer`. The pipe would otherwise stay open after the process has ended.
-fn spawner(writer: io::PipeWriter) -> impl FnOnce(Command) -> io::Result<Child> + Send + 'static {
+fn spawner(
+    writer: io::PipeWriter,
+    streams: Streams,
+) -> impl FnOnce(Command) -> io::Result<Child> + Send + 'static {
     let runtime = tokio::runtime::Handle::current();
     move |command| {
         let _runtime_guard = runtime.enter();
+        let (input, errors) = match streams {
+            Streams::Merged => (Stdio::null(), writer.try_clone()?.into()),
+            Streams::Apart => (Stdio::piped(), Stdio::piped()),
+        };
         tokio::process::Command::from(command)
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
+            .stdin(input)
+            .stdout(writer)
+            .stderr(errors)
             .spawn()
     }
 }
 
 /// Reads until the pipe is closed.
-async fn collect(reader: &mut pipe::Receiver, output: &mut impl FnMut(&[u8])) {
+async fn collect(reader: &mut (impl AsyncRead + Unpin), output: &mut impl FnMut(&[u8])) {
     let mut buffer = vec![0; BUFFER_BYTES];
     while let Ok(count @ 1..) = reader.read(&mut buffer).await {
         output(&buffer[..count]);

@@ -1,17 +1,17 @@
 //! The state that the tools of one project share.
 
-use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, ffi::OsString, io, process::Command, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::{OwnWrites, Sandbox};
 use depute_snapshot::Watch;
-use depute_types::Mirror;
+use depute_types::{Hook, Mirror};
 use parking_lot::Mutex;
 
 use crate::{
     confinement::{CommandSandbox, Confinement, variable},
-    guarded::Guarded,
+    guarded::{Guarded, HookLister},
     hiding::{CommittedCache, Secrets},
     knowledge::LastWrites,
     original::Original,
@@ -35,6 +35,10 @@ pub struct Workspace {
     pub(crate) confinement: Option<Confinement>,
     /// Why commands can't be confined. It is `None` if they are, or if the user has chosen that they aren't.
     pub(crate) why_unconfined: Option<String>,
+    /// What confines a project's hooks where commands aren't confined.
+    pub(crate) hook_confinement: Option<Confinement>,
+    /// Whether the user's own hooks run without confinement.
+    pub(crate) frees_users_hooks: bool,
     /// Records what commands change, for undo.
     pub(crate) watch: Option<Arc<Watch>>,
     /// The project that this workspace is a private copy of, if it is one.
@@ -60,6 +64,8 @@ impl Workspace {
             environment: Vec::new(),
             confinement: None,
             why_unconfined: None,
+            hook_confinement: None,
+            frees_users_hooks: false,
             watch: None,
             original: None,
             secrets: Arc::default(),
@@ -73,6 +79,13 @@ impl Workspace {
     #[must_use]
     pub fn guard(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
         self.guarded.folders.extend(folders);
+        self
+    }
+
+    /// Treats the scripts of hooks as control files. `list` is called before each write and each command.
+    #[must_use]
+    pub fn guard_hooks(mut self, list: impl Fn() -> Vec<Hook> + Send + Sync + 'static) -> Self {
+        self.guarded.hooks = Some(HookLister(Box::new(list)));
         self
     }
 
@@ -125,6 +138,20 @@ impl Workspace {
         self
     }
 
+    /// Confines a project's hooks, although commands aren't [confined](Self::confine). With neither, they aren't run.
+    #[must_use]
+    pub fn confine_hooks(mut self, confinement: Confinement) -> Self {
+        self.hook_confinement = Some(confinement);
+        self
+    }
+
+    /// Whether the user's own hooks run without confinement. A project's never do.
+    #[must_use]
+    pub fn free_users_hooks(mut self, is_free: bool) -> Self {
+        self.frees_users_hooks = is_free;
+        self
+    }
+
     /// Makes each command need a person's approval, because for this `reason` nothing can confine it.
     #[must_use]
     pub fn unconfined_since(mut self, reason: impl Into<String>) -> Self {
@@ -156,6 +183,23 @@ impl Workspace {
         Git::new(self.environment.iter().cloned(), self.project())
     }
 
+    /// A shell that runs `script` in the project or its copy, with the environment of commands.
+    pub(crate) fn shell_command(&self, script: &str) -> Command {
+        let mut command = Command::new("bash");
+        command
+            .args(["-c", script])
+            .current_dir(self.sandbox.base())
+            .env_clear()
+            .envs(self.environment.iter().cloned());
+        // Where a private copy has no repository, git must not find one that holds the folder of all copies.
+        if let Some(original) = &self.original
+            && let Some(folder) = original.top.copy.parent()
+        {
+            command.env("GIT_CEILING_DIRECTORIES", folder);
+        }
+        command
+    }
+
     /// The lock for writing in a folder, which is given by its path in the project.
     pub(crate) fn write_queue(&self, folder: &Utf8Path) -> WriteQueue {
         self.write_queues
@@ -167,7 +211,19 @@ impl Workspace {
 
     /// The sandbox that commands run in, or `None` if they aren't to be confined.
     pub(crate) fn command_sandbox(&self) -> io::Result<Option<Arc<CommandSandbox>>> {
-        let Some(confinement) = &self.confinement else {
+        self.sandbox_of(self.confinement.as_ref())
+    }
+
+    /// The sandbox that confined hooks run in, if there is one.
+    pub(crate) fn hook_sandbox(&self) -> io::Result<Option<Arc<CommandSandbox>>> {
+        self.sandbox_of(self.confinement.as_ref().or(self.hook_confinement.as_ref()))
+    }
+
+    fn sandbox_of(
+        &self,
+        confinement: Option<&Confinement>,
+    ) -> io::Result<Option<Arc<CommandSandbox>>> {
+        let Some(confinement) = confinement else {
             return Ok(None);
         };
         let mut sandbox = self.command_sandbox.lock();

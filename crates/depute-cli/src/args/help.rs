@@ -23,6 +23,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "logout",
             "models",
             "servers",
+            "trust",
             "config",
             "completions",
         ],

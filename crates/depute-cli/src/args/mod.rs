@@ -93,18 +93,20 @@ pub(crate) enum Command {
     },
     /// List the agents
     List(ListArgs),
-    /// List the skills
+    /// List the skills and commands
     Skills {
         /// Also list the files that are shadowed or broken
         #[arg(long)]
         all: bool,
     },
-    /// Check agent files and skills; exits with 1 on errors
+    /// Check agents, skills, commands, hooks and rules; exits with 1 on errors
     Check {
         /// Files or folders [default: every agent that serves the project]
         #[arg(value_name = "PATH")]
         paths: Vec<Utf8PathBuf>,
     },
+    /// Show what the project's hooks and `allow` rules would do, and remember whether you trust them
+    Trust(TrustArgs),
     /// Replay the agents' test cases in .bricks/tests, or run them live; exits with 1 if one doesn't pass
     Test(TestArgs),
     /// Create an agent from the template
@@ -183,6 +185,16 @@ pub(crate) enum ConfigAction {
     },
     /// Print the file's path
     Path,
+}
+
+#[derive(Args)]
+pub(crate) struct TrustArgs {
+    /// Trust them without a question
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// Forget the answer
+    #[arg(long, conflicts_with = "yes")]
+    pub(crate) revoke: bool,
 }
 
 #[derive(Args)]

@@ -33,7 +33,10 @@ use self::{
 use crate::{
     Exit,
     args::{ChatArgs, Cli},
-    commands::run::{print_report, resume_flags},
+    commands::{
+        run::{print_report, resume_flags},
+        trust,
+    },
     context, input, markdown,
     output::{self, Stream},
     progress::Progress,
@@ -121,6 +124,10 @@ fn open_conversation(cli: &Cli, args: &ChatArgs) -> Result<Conversation> {
     let options = &args.options;
     let host = context::host(&options.guards, options.model.as_deref())?;
     let project = context::project(cli, &host)?;
+    // Under `--yes`, the project's hooks and commands are approved for this chat anyway.
+    if !project.guards().auto_approve {
+        trust::ask_once(cli, &project)?;
+    }
     let mut opening = Opening::default();
     opening.agent.clone_from(&args.agent);
     opening.skills.clone_from(&options.skills);

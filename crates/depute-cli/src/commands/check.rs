@@ -1,4 +1,4 @@
-//! `depute check`: reports what is wrong with agent files and skills.
+//! `depute check`: reports what is wrong with agent files and skills, and what becomes of the rest of a setup.
 
 use std::{
     cmp::Reverse,
@@ -10,10 +10,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Host,
     definition::Severity,
-    host::Listing,
-    registry::{AgentFile, FileStatus, Registry, SkillFile, Skills},
+    host::{Fate, Listing, SetupPart},
+    registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills},
 };
 
+use super::setup_table;
 use crate::{
     Exit,
     args::Cli,
@@ -34,7 +35,9 @@ enum Notes {
 
 pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     let (registry, setting) = context::agents(cli)?;
+    let mut setup = Vec::new();
     let listings = if paths.is_empty() {
+        setup.extend(setting.project.iter().flat_map(|project| project.setup()));
         warn_of_project_servers(&setting.host, &registry);
         list_everything(&registry, &setting)
     } else {
@@ -45,7 +48,7 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     } else {
         Notes::Shown
     };
-    Ok(report(cli, &registry, &listings, notes))
+    Ok(report(cli, &registry, &listings, &setup, notes))
 }
 
 /// Checks one agent's file, and prints the result as `check` does.
@@ -56,7 +59,7 @@ pub(super) fn check_agent_file(
     path: Utf8PathBuf,
 ) -> Exit {
     let listings = list_agents(registry, setting, &registry.inspect(&[path]));
-    report(cli, registry, &listings, Notes::Shown)
+    report(cli, registry, &listings, &[], Notes::Shown)
 }
 
 /// Points out the MCP servers that the project ships and the user hasn't imported.
@@ -133,17 +136,29 @@ fn list_agents(registry: &Registry, setting: &Setting, entries: &[AgentFile]) ->
 }
 
 /// Prints the diagnostics and a summary. The exit code says whether there was an error.
-fn report(cli: &Cli, registry: &Registry, listings: &[Listing], notes: Notes) -> Exit {
-    let errors = count_diagnostics(listings, Severity::Error);
+fn report(
+    cli: &Cli,
+    registry: &Registry,
+    listings: &[Listing],
+    setup: &[SetupPart],
+    notes: Notes,
+) -> Exit {
+    let broken_parts = setup.iter().filter(|part| part.fate == Fate::Broken);
+    let errors = count_diagnostics(listings, Severity::Error) + broken_parts.count();
     if cli.json {
-        terminal::print_json(&listings);
+        terminal::print_json(&[listings, &list_setup(registry, setup)].concat());
     } else {
+        let mut text = render_diagnostics(registry, listings, notes);
+        if !setup.is_empty() {
+            text.push_str(&setup_table::render(setup, registry.folders()));
+            text.push_str("\n\n");
+        }
         terminal::print(&format!(
-            "{}Checked {}: {}, {}.{}",
-            render_diagnostics(registry, listings, notes),
+            "{text}Checked {}: {}, {}.{}{}",
             count(listings.len(), "file"),
             count(errors, "error"),
             count(count_diagnostics(listings, Severity::Warning), "warning"),
+            setup_summary(setup),
             unmet_summary(listings)
         ));
     }
@@ -151,6 +166,34 @@ fn report(cli: &Cli, registry: &Registry, listings: &[Listing], notes: Notes) ->
         Exit::Done
     } else {
         Exit::Incomplete
+    }
+}
+
+/// The parts of the setup that aren't honoured.
+fn list_setup(registry: &Registry, setup: &[SetupPart]) -> Vec<Listing> {
+    let project = registry.folders().project();
+    let list = |part: &SetupPart| {
+        let is_in_project = project.is_some_and(|root| part.path.starts_with(root));
+        Listing::of_setup(
+            part,
+            if is_in_project {
+                Scope::Project
+            } else {
+                Scope::Global
+            },
+        )
+    };
+    setup.iter().filter_map(list).collect()
+}
+
+/// A sentence about the parts of the setup that aren't honoured, so that "0 errors" doesn't stand alone.
+fn setup_summary(setup: &[SetupPart]) -> String {
+    let number = |fate| setup.iter().filter(|part| part.fate == fate).count();
+    match (number(Fate::NeedsTrust), number(Fate::Lost)) {
+        (0, 0) => String::new(),
+        (untrusted, lost) => format!(
+            " Parts of the setup that need trust: {untrusted}. Parts that are lost: {lost}."
+        ),
     }
 }
 

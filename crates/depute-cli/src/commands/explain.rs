@@ -7,7 +7,8 @@ use depute::{
     Plan,
     host::SandboxReport,
     policy::{Access, Ruling},
-    types::{Isolate, RuleSource},
+    runtime::InstructionsState,
+    types::{Hook, Isolate, RuleSource},
 };
 use serde::Serialize;
 
@@ -24,6 +25,7 @@ struct Explanation {
     #[serde(flatten)]
     plan: Plan,
     sandbox: SandboxReport,
+    hooks: Vec<Hook>,
     #[serde(skip_serializing_if = "Option::is_none")]
     call: Option<Ruling>,
 }
@@ -62,6 +64,7 @@ pub(crate) fn explain(cli: &Cli, args: &ExplainArgs) -> Result<Exit> {
         call.source = Some(path.as_str().into());
     }
     let explanation = Explanation {
+        hooks: [&project.hooks(), plan.hooks()].concat(),
         plan,
         sandbox: project.sandbox(),
         call,
@@ -78,6 +81,8 @@ fn describe(explanation: &Explanation) -> String {
     rows.add_tools(plan);
     rows.add_restrictions(plan);
     rows.add_checks(plan);
+    rows.add_instructions(plan);
+    rows.add_hooks(&explanation.hooks);
     rows.add_sandbox(&explanation.sandbox);
     // Whoever asks about a call wants the answer last, and not a page of prompt after it.
     if let Some(call) = &explanation.call {
@@ -136,6 +141,28 @@ impl Rows {
         }
         if let Some(dollars) = plan.max_cost {
             self.add("max_cost", format_args!("${dollars}"));
+        }
+    }
+
+    fn add_instructions(&mut self, plan: &Plan) {
+        for (index, file) in plan.instructions.iter().enumerate() {
+            let title = if index == 0 { "follows" } else { "" };
+            let reason = match &file.state {
+                InstructionsState::Loaded => String::new(),
+                InstructionsState::Cut => "cut".into(),
+                InstructionsState::OnMatch { paths } => {
+                    format!("with {}", depute::text::quoted(paths))
+                }
+                InstructionsState::LeftOut { reason } => format!("left out: {reason}"),
+            };
+            self.add_with_reason(title, &file.path, reason);
+        }
+    }
+
+    fn add_hooks(&mut self, hooks: &[Hook]) {
+        for (index, hook) in hooks.iter().enumerate() {
+            let title = if index == 0 { "hooks" } else { "" };
+            self.add_with_reason(title, hook, &hook.source.file);
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) mod run;
 pub(crate) mod runs;
 pub(crate) mod serve;
 pub(crate) mod servers;
+mod setup_table;
 pub(crate) mod skills;
 pub(crate) mod steer;
 pub(crate) mod test;
+pub(crate) mod trust;

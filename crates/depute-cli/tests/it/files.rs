@@ -18,7 +18,7 @@ fn diagnostics_show_the_line_the_cause_and_the_fix() {
         ),
         ("f-indent", "description: Reviews\n  tools: []"),
         ("g-bracket", "tools: [Read"),
-        ("h-control", "description: \u{1b}[31m: red\nhooks: {}"),
+        ("h-control", "description: \u{1b}[31m: red\nsandbox: {}"),
     ];
     files
         .into_iter()

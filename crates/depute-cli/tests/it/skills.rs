@@ -66,7 +66,7 @@ fn skills_join_a_prompt_by_a_file_or_by_a_persons_choice() {
     let (warnings, request) = sent(&["spawn", "a", "go", "--instructions-file", "task.md"]);
     assert_has!(
         warnings,
-        "`deploy` has `disable-model-invocation`",
+        "`deploy` is withheld from models, as by `disable-model-invocation`",
         "did you mean `tdd`?"
     );
     assert_has!(

@@ -137,8 +137,8 @@ fn messages(fields: &str) -> Vec<String> {
 #[test]
 fn keys_that_promise_a_protection_get_one_warning() {
     assert_eq!(
-        messages("hooks: {}\nsandbox: true"),
-        ["Depute doesn't act on `hooks`, `sandbox`, so expect no protection there"]
+        messages("sandbox_mode: strict\nsandbox: true"),
+        ["Depute doesn't act on `sandbox_mode`, `sandbox`, so expect no protection there"]
     );
 }
 

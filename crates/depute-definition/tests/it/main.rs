@@ -2,9 +2,11 @@
 
 mod codex;
 mod fields;
+mod other_formats;
 mod properties;
 mod rights;
 mod servers;
+mod templates;
 mod unmet;
 
 use depute_definition::{Definition, Origin, Reading};

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use depute_registry::Registry;
 
-use super::input::COMMANDS;
+use crate::chat_commands::COMMANDS;
 
 /// Completes commands, skills, agents and paths.
 #[derive(Clone)]

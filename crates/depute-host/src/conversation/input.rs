@@ -1,84 +1,14 @@
 //! Works out what a line of input means.
 
-use depute_registry::Registry;
+use depute_registry::{Registry, SkillError};
 use depute_runtime::{Spawn, StartError};
 use depute_text::{closest, cut};
 
 use super::error::ConversationError;
-use crate::Operation;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Command {
-    Agents,
-    Tasks,
-    Stop,
-    Model,
-    Cost,
-    Diff,
-    Undo,
-    Apply,
-    Compact,
-    New,
-    Help,
-    Quit,
-}
-
-pub(super) struct CommandSpec {
-    command: Command,
-    pub(super) name: &'static str,
-    /// What may follow the name, as `/help` shows it.
-    arguments: &'static str,
-    pub(super) description: &'static str,
-}
-
-const fn spec(
-    command: Command,
-    name: &'static str,
-    arguments: &'static str,
-    description: &'static str,
-) -> CommandSpec {
-    CommandSpec {
-        command,
-        name,
-        arguments,
-        description,
-    }
-}
-
-pub(super) const COMMANDS: &[CommandSpec] = &[
-    spec(Command::Agents, "agents", "", "list the agents"),
-    spec(
-        Command::Tasks,
-        "tasks",
-        "",
-        "list the sub-agents and commands that are running",
-    ),
-    spec(Command::Stop, "stop", "N", "stop one of those"),
-    spec(
-        Command::Model,
-        "model",
-        "[MODEL]",
-        "show or change the model",
-    ),
-    spec(Command::Cost, "cost", "", "show what has been spent"),
-    spec(Command::Diff, "diff", "", "show what has changed"),
-    spec(
-        Command::Undo,
-        "undo",
-        "[--all]",
-        "revert the last turn's edits",
-    ),
-    spec(
-        Command::Apply,
-        "apply",
-        "",
-        "take the changes that were kept or put back",
-    ),
-    spec(Command::Compact, "compact", "", "summarise the history"),
-    spec(Command::New, "new", "", "begin again"),
-    spec(Command::Help, "help", "", "show this"),
-    spec(Command::Quit, "quit", "", "leave"),
-];
+use crate::{
+    Operation,
+    chat_commands::{COMMANDS, Command, CommandSpec, find_command},
+};
 
 impl CommandSpec {
     pub(super) fn usage(&self) -> String {
@@ -175,13 +105,6 @@ fn split_first_word(text: &str) -> (&str, &str) {
     }
 }
 
-fn find_command(name: &str) -> Option<&'static CommandSpec> {
-    let name = if name == "exit" { "quit" } else { name };
-    COMMANDS
-        .iter()
-        .find(|spec| spec.name.eq_ignore_ascii_case(name))
-}
-
 /// The spawn that the text after an `@` asks for, unless that starts with a path, as in "@src/main.rs is too long".
 fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
     // A name may have spaces, so the longest one that fits wins.
@@ -207,8 +130,7 @@ fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
 
 fn skill(name: &str, line: &str, registry: &Registry) -> Result<Operation, ConversationError> {
     let skills = registry.skills();
-    let mut files = skills.files.iter();
-    if files.any(|file| file.skill.name.eq_ignore_ascii_case(name)) {
+    if !matches!(skills.find_typed(name), Err(SkillError::Unknown { .. })) {
         return Ok(Operation::Skill {
             skill: name.into(),
             prompt: line.into(),

@@ -4,12 +4,12 @@ use depute_types::RunId;
 
 use super::{
     error::ConversationError,
-    input::{self, Command, Input},
+    input::{self, Input},
     replies,
     response::Response,
     tasks,
 };
-use crate::{Detail, Operation, RunError, RunHandle};
+use crate::{Detail, Operation, RunError, RunHandle, chat_commands::Command};
 
 /// Takes what a person types while a turn is under way. Clones are cheap, and any thread may use one.
 #[derive(Clone)]

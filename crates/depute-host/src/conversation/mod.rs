@@ -10,14 +10,14 @@ mod tasks;
 
 use depute_journal::{OtherProjects, Undo};
 
-use self::input::{Command, Input};
+use self::input::Input;
 pub use self::{
     completions::Completions,
     error::ConversationError,
     interjections::{Interjection, Interjections},
     response::Response,
 };
-use crate::{Authors, Opening, Operation, Project, RunHandle};
+use crate::{Authors, Opening, Operation, Project, RunHandle, chat_commands::Command};
 
 /// A conversation with the main agent, or with one sub-agent. It turns each line of input into an operation on a
 /// [chat](RunHandle::chat). Its methods read files, so call them where a thread may block, and not during a turn.

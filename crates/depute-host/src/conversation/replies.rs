@@ -5,8 +5,8 @@ use depute_registry::Registry;
 use depute_text::{dollars, one_line, quantity};
 use depute_types::Usage;
 
-use super::input::COMMANDS;
 use crate::RunView;
+use crate::chat_commands::COMMANDS;
 
 pub(super) const NOTHING_YET: &str = "Nothing has happened yet.";
 

@@ -5,6 +5,7 @@ mod clouds;
 mod guards;
 mod handle;
 mod instructions;
+mod managed;
 mod models;
 #[cfg(feature = "mcp")]
 mod servers;

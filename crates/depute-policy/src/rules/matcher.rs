@@ -27,6 +27,7 @@ pub(super) struct Matcher {
     // One of these is compiled at first use. If that fails, the rule limits everything and allows nothing.
     word_globs: OnceLock<Option<GlobSet>>,
     path_globs: OnceLock<Option<PathGlobs>>,
+    exception_globs: OnceLock<Vec<PathGlobs>>,
 }
 
 impl Matcher {
@@ -37,6 +38,7 @@ impl Matcher {
             folders,
             word_globs: OnceLock::new(),
             path_globs: OnceLock::new(),
+            exception_globs: OnceLock::new(),
         }
     }
 
@@ -85,6 +87,7 @@ impl Matcher {
             permission: &self.permission,
             is_loose: self.is_loose,
             folders: &self.folders,
+            covers_contents: true,
         }
     }
 
@@ -156,9 +159,37 @@ impl Matcher {
             .path_globs
             .get_or_init(|| self.path_pattern().compile())
         {
-            Some(globs) => globs.is_match(path, case),
+            Some(globs) => {
+                // As in `.gitignore`, no exception reopens a file in a folder that the rule covers.
+                let mut covered = path
+                    .ancestors()
+                    .take_while(|path| globs.is_match(path, case));
+                covered.any(|path| !self.is_excepted(path))
+            }
             None => !self.allows(),
         }
+    }
+
+    /// An exception lets something through, so like an approval it matches a path only as it is spelt.
+    fn is_excepted(&self, path: &Utf8Path) -> bool {
+        let compile = |exception: &CallPattern| {
+            let pattern = PathPattern {
+                permission: &Permission::new(Verdict::Allow, exception.clone(), ""),
+                is_loose: false,
+                folders: &self.folders,
+                covers_contents: exception
+                    .pattern()
+                    .is_some_and(|path| path.ends_with("/**")),
+            };
+            pattern.compile()
+        };
+        let exceptions = self.exception_globs.get_or_init(|| {
+            let written = self.permission.exceptions.iter();
+            written.filter_map(compile).collect()
+        });
+        exceptions
+            .iter()
+            .any(|exception| exception.is_match(path, Case::Exact))
     }
 
     fn matches_file(&self, names: &[Utf8PathBuf], case: Case) -> bool {

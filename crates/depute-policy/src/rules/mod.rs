@@ -15,7 +15,9 @@ mod word_globs;
 use std::{cmp::Reverse, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{CallPattern, PatternList, Permission, Restrictions, ToolSpec, Verdict};
+use depute_types::{
+    CallPattern, PatternList, Permission, Restrictions, RuleSource, ToolSpec, Verdict,
+};
 
 use self::{call::Target, limit::Limit, matcher::Matcher, path_pattern::BaseFolders};
 pub use self::{
@@ -173,7 +175,7 @@ impl Rules {
                 .domain()
                 .is_some_and(|(name, _)| !name.contains('*'));
             is_exact
-                && !rule.permission.is_from_agent_file()
+                && matches!(rule.permission.source, RuleSource::User(_))
                 && rule.matches(&Target::Host(host, port))
         })
     }

@@ -21,6 +21,8 @@ pub(super) struct PathPattern<'a> {
     /// Whether the pattern is in OpenCode's dialect, where `*` also matches `/`.
     pub(super) is_loose: bool,
     pub(super) folders: &'a BaseFolders,
+    /// Whether what matches a folder matches all that is in it.
+    pub(super) covers_contents: bool,
 }
 
 /// Whether a path may differ from a pattern in letter case.
@@ -130,17 +132,16 @@ impl PathPattern<'_> {
         if is_surely_absolute {
             return vec![from_the_root];
         }
-        let mut meanings = vec![Anchored::new(project, path)];
-        if !self.allows() {
-            meanings.push(from_the_root);
-            if let Some(own_folder) = &self.permission.root {
-                meanings.push(Anchored::new(own_folder, path));
-            }
+        let own_folder = self.permission.root.as_ref();
+        if self.allows() {
+            return vec![Anchored::new(own_folder.unwrap_or(project), path)];
         }
+        let mut meanings = vec![Anchored::new(project, path), from_the_root];
+        meanings.extend(own_folder.map(|folder| Anchored::new(folder, path)));
         meanings
     }
 
-    /// Globs for the absolute paths that the pattern matches. What matches a folder matches all that is in it.
+    /// Globs for the absolute paths that the pattern matches.
     fn globs(&self) -> Vec<String> {
         // An approval of `docs/*` is of that folder's own files.
         let only_direct_children =
@@ -159,7 +160,7 @@ impl PathPattern<'_> {
                 if globs.contains(&absolute) || GlobBuilder::new(&absolute).build().is_err() {
                     continue;
                 }
-                if !only_direct_children {
+                if self.covers_contents && !only_direct_children {
                     globs.push(format!("{absolute}/**"));
                 }
                 globs.push(absolute);

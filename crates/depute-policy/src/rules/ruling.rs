@@ -33,6 +33,9 @@ pub struct Ruling {
     /// Whether the call is asked for only because nothing has approved it beforehand.
     #[serde(skip)]
     pub is_asked_by_default: bool,
+    /// A sentence that says how the user can do away with the question, where the usual ways don't apply.
+    #[serde(skip)]
+    pub remedy: Option<&'static str>,
 }
 
 impl Ruling {
@@ -44,6 +47,7 @@ impl Ruling {
             source: None,
             reason: reason.into(),
             is_asked_by_default: false,
+            remedy: None,
         }
     }
 

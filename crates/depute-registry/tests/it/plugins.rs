@@ -133,3 +133,18 @@ fn settings_that_cannot_be_read_keep_every_plugin_out() {
         "line 1"
     );
 }
+
+#[test]
+fn a_plugin_brings_commands_and_may_be_one_skill() {
+    let world = world_with_plugins();
+    let kit = root(&world, "kit/2");
+    world.write(kit.join("commands/ship.md").as_str(), "Ship it.");
+    world.write(kit.join("SKILL.md").as_str(), "The whole kit.");
+    let skills = registry(&world).skills();
+    assert_eq!(skills.find_typed("ship").unwrap().name, "kit:ship");
+    assert_eq!(
+        skills.find("kit:kit", None).unwrap().body().unwrap(),
+        "The whole kit."
+    );
+    assert!(skills.files.iter().all(|file| file.diagnostics.is_empty()));
+}

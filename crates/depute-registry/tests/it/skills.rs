@@ -173,3 +173,56 @@ fn a_skills_folder_that_cannot_be_listed_is_reported() {
     assert_eq!(skills.files[0].status, FileStatus::Broken);
     assert_has!(skills.files[0].diagnostics[0], "its folder can't be listed");
 }
+
+#[test]
+fn other_tools_settings_withhold_skills_from_models() {
+    let world = World::new();
+    for name in [
+        "off", "manual", "named", "denied", "asked", "implicit", "open",
+    ] {
+        write_skill(&world, &format!("~/.codex/skills/{name}"), "");
+    }
+    world.write(
+        "~/.codex/skills/implicit/agents/openai.yaml",
+        "policy:\n  allow_implicit_invocation: false # true",
+    );
+    world.write(
+        "~/.codex/skills/open/agents/openai.yaml",
+        "policy:\n  allow_implicit_invocation: true",
+    );
+    world.write(
+        "~/.claude/settings.json",
+        r#"{"skillOverrides": {"off": "off", "manual": "user-invocable-only", "named": "name-only"},
+            "permissions": {"deny": ["Skill(denied:*)"], "ask": ["Skill(ask* *)"]}}"#,
+    );
+    world.write(
+        ".claude/settings.json",
+        r#"{"skillOverrides": {"off": "on"}}"#,
+    );
+    let mut skills = registry(&world).skills().active;
+    assert_eq!(skills.len(), 7);
+    skills.retain(|skill| skill.offered);
+    let offered: Vec<_> = skills.iter().map(|skill| &skill.name).collect();
+    assert_eq!(offered, ["named", "open"]);
+}
+
+#[test]
+fn a_command_gives_way_to_a_skill_but_not_to_a_bundled_one() {
+    let world = World::new();
+    write_skill(&world, "~/.claude/skills/a", "");
+    write_skill(&world, "~/bundled/b", "");
+    for name in ["a", "b"] {
+        world.write(&format!(".claude/commands/{name}.md"), "# Does it\n\nNow.");
+    }
+    world.link(".claude/commands/out.md", world.write("~/private", "mine"));
+    let folders = Folders::new(&world.home, &world.project).bundled_skills(world.path("~/bundled"));
+    let skills = Registry::new(folders).skills();
+    assert!(!skills.find_typed("a").unwrap().is_command);
+    let command = skills.find_typed("B").unwrap();
+    assert!(command.is_command && !command.offered);
+    assert_eq!(command.description.as_deref(), Some("Does it"));
+    assert_has!(
+        skills.find_typed("out").unwrap_err(),
+        "leads out of the project"
+    );
+}

@@ -6,7 +6,7 @@ use std::{
 };
 
 use depute_types::{
-    Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript,
+    Brief, Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript,
 };
 use serde_json::Value;
 
@@ -89,9 +89,48 @@ impl History {
         &self.task
     }
 
-    /// Whether the last message is the task or a later prompt, and none that the runtime wrote.
+    pub(super) fn system_prompt(&self) -> &str {
+        &self.system_prompt
+    }
+
+    pub(super) fn ends_in_answer(&self) -> bool {
+        let last = self.messages.last();
+        last.is_some_and(|last| last.is_reply_without_calls())
+    }
+
+    /// The task, if the model has been sent nothing yet.
+    pub(super) fn unread_task(&self) -> Option<&str> {
+        let is_unread = self
+            .messages
+            .iter()
+            .all(|message| matches!(**message, Message::User(_)));
+        match self.messages.first().map(|first| &**first) {
+            Some(Message::User(task)) if is_unread && self.task.starts_with(task) => Some(task),
+            _ => None,
+        }
+    }
+
+    /// Replaces the [unread task](Self::unread_task).
+    pub(super) fn rephrase_task(&mut self, text: &str) {
+        let Some(length) = self.unread_task().map(str::len) else {
+            return;
+        };
+        self.task.replace_range(..length, text);
+        self.tokens += tokens::of_text(text);
+        self.messages[0] = Arc::new(Message::User(text.into()));
+    }
+
+    /// Adds the message `text`, which takes the place of a prompt that was `typed`.
+    pub(super) fn push_rephrased(&mut self, typed: &str, text: &str) {
+        Brief::rephrase_prompt(&mut self.task, typed, text);
+        self.push(Arc::new(Message::User(text.into())));
+    }
+
+    /// Whether the last message is the task or a later prompt, apart from what hooks and skills have added to that.
     pub(super) fn ends_in_prompt(&self) -> bool {
-        let last = self.messages.last().map(|message| &**message);
+        let is_aside = |message: &Message| matches!(message, Message::User(text) if text.starts_with(prompts::ASIDE));
+        let mut messages = self.messages.iter().map(|message| &**message);
+        let last = messages.rfind(|message| !is_aside(message));
         matches!(last, Some(Message::User(text)) if self.task.ends_with(text))
     }
 
@@ -146,11 +185,7 @@ impl History {
 
     /// Takes back the last turn's count if the agent only said that it waits. Each of its children may wake it once.
     pub(super) fn uncount_wait(&mut self) {
-        if self
-            .messages
-            .last()
-            .is_some_and(|last| last.is_reply_without_calls())
-        {
+        if self.ends_in_answer() {
             self.turns = self.turns.saturating_sub(1);
         }
     }

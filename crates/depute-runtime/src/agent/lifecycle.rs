@@ -8,10 +8,12 @@ use depute_types::{
 };
 
 use super::{
+    beginning::{Begun, begin},
     delegation::Delegation,
     history::History,
-    resume::{self, Resumed, Stopped},
-    summary,
+    hook_state::{Fired, Trigger},
+    instruction_changes,
+    resume::{self, Stopped},
     turns::Agent,
     verification::Verifier,
 };
@@ -40,6 +42,12 @@ pub(crate) fn launch(session: &SessionState, assignment: Assignment) -> Result<W
     }
     planner.check_rules()?;
     let plan = &assignment.plan;
+    if let Some(prompt) = assignment.origin.new_prompt()
+        && assignment.is_typed
+        && !matches!(assignment.reason, StartReason::Delegation(_))
+    {
+        planner.check_invocation(prompt, plan)?;
+    }
     let mut client = ModelClient::open(session, plan.models(), plan.thinking_level)?;
     client.temperature = plan.temperature;
     if plan.max_cost.is_some() {
@@ -57,6 +65,7 @@ struct Start {
     reason: StartReason,
     /// Present if it is resumed.
     stopped: Option<Stopped>,
+    skill_commands: Vec<String>,
     warnings: Vec<String>,
     cheaper_default: bool,
 }
@@ -81,6 +90,8 @@ fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> 
         plan,
         origin,
         reason,
+        is_typed,
+        skill_commands,
     } = assignment;
     let session = placement.supervisor.session.clone();
     let planner = &session.planner;
@@ -99,11 +110,15 @@ fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> 
         &restrictions,
     );
     let mut agent = assemble(node, &plan, &restrictions, client);
+    agent.is_typed_to = is_typed;
     let stopped = match origin {
         Origin::Task(task) => {
             agent.node.record(|| {
                 OwnedStep::Started(Box::new(brief(&agent, &plan, recorded_restrictions, &task)))
             });
+            for (file, digest) in &plan.instruction_digests {
+                instruction_changes::record_told(&agent.node, file, digest);
+            }
             agent.history.begin(task);
             None
         }
@@ -120,6 +135,7 @@ fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> 
         Start {
             reason,
             stopped,
+            skill_commands,
             warnings: plan.warnings.clone(),
             cheaper_default,
         },
@@ -171,6 +187,9 @@ fn assemble(
         verifier: Verifier::new(&node, restrictions, has_own_copy),
         is_main: plan.is_main(),
         is_background: node.placement.is_background,
+        is_typed_to: false,
+        fired: Fired::default(),
+        launch,
         max_turns: restrictions.max_turns(),
         node,
         client,
@@ -227,20 +246,18 @@ async fn work(agent: &mut Agent, start: Start) -> Result<(), RunError> {
     }
     offer_tools(agent).await?;
 
-    if let Some(stopped) = start.stopped
-        && Box::pin(resume::finish_open_turn(agent, stopped)).await? == Resumed::AlreadyAnswered
-    {
-        return Ok(());
-    }
-    match start.reason {
-        StartReason::Delegation(child) => Box::pin(run_child_for_person(agent, child)).await,
-        StartReason::Compaction => Box::pin(compact(agent)).await,
-        StartReason::Run | StartReason::Correction | StartReason::FollowUp | StartReason::Turn => {
-            for note in agent.enter_copy().await? {
-                agent.push_user_message(note);
-            }
-            agent.run_turns().await
-        }
+    let Start {
+        reason,
+        stopped,
+        skill_commands,
+        ..
+    } = start;
+    let is_compaction = matches!(reason, StartReason::Compaction);
+    match Box::pin(begin(agent, reason, stopped, skill_commands)).await? {
+        Begun::AlreadyAnswered => Ok(()),
+        Begun::WithChild(child) => Box::pin(run_child_for_person(agent, child)).await,
+        Begun::Ready if is_compaction => Box::pin(compact(agent)).await,
+        Begun::Ready => agent.run_turns().await,
     }
 }
 
@@ -289,20 +306,20 @@ async fn run_child_for_person(agent: &mut Agent, child: Work) -> Result<(), RunE
 async fn compact(agent: &mut Agent) -> Result<(), RunError> {
     agent.history.set_answer(String::new());
     agent.client.learn_window(&agent.node).await?;
-    summary::summarise(
-        &agent.node,
-        &mut agent.history,
-        &mut agent.client,
-        prompts::AWAIT_PROMPT,
-    )
-    .await
+    // The agent gives no answer, so there is no end for hooks to see.
+    agent.fired.has_stopped = true;
+    agent.summarise(Trigger::Person).await
 }
 
 /// Waits for the agent's children, settles its private copy, and records its report.
 async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
-    let node = &agent.node;
+    let node = &agent.node.clone();
     let (outcome, ended_alone) = explain_stop(node, outcome);
     let children = end_descendants(node, &outcome).await;
+    let status = outcome
+        .as_ref()
+        .map_or_else(|error| error.status, |()| Status::Completed);
+    Box::pin(agent.fire_last_stop(status)).await;
     if let Some(chat) = node.chat() {
         *chat.window.lock() = Some((agent.history.tokens(), agent.client.window()));
     }

@@ -2,8 +2,13 @@
 //!
 //! [`lifecycle`] sets an agent up and concludes it, [`resume`] restores one from its record, and [`turns`] is the loop.
 
+mod admission;
+mod beginning;
 mod delegation;
 mod history;
+mod hook_events;
+mod hook_state;
+mod instruction_changes;
 mod lifecycle;
 mod notices;
 mod resume;

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, mem, sync::atomic::Ordering::Relaxed, time::Sys
 
 use depute_types::{CallState, Message, News, RunId, Status, ToolCall, Transcript};
 
-use super::turns::{Agent, AnswerCheck};
+use super::{
+    instruction_changes::{self, Digests},
+    turns::{Agent, AnswerCheck},
+};
 use crate::{
     assignment::StartReason,
     prompts,
@@ -28,6 +31,12 @@ pub(super) struct Stopped {
     news: Vec<News>,
     /// The prompts that the model has yet to be given.
     pending_messages: Vec<String>,
+    /// What the runtime has to tell it before those.
+    notes: Vec<String>,
+    /// The versions of the instructions that it has been given.
+    instructions: Digests,
+    /// Whether its task has been through hooks and skills already.
+    pub(super) is_task_rephrased: bool,
 }
 
 /// The children that a resumed agent has yet to hear from.
@@ -39,11 +48,11 @@ struct EarlierChildren {
     to_continue: Vec<Transcript>,
 }
 
-#[derive(PartialEq)]
 pub(super) enum Resumed {
     /// The agent's last reply stands as its answer, so no request is needed.
     AlreadyAnswered,
-    NeedsMoreTurns,
+    /// It has more to do, beginning with these prompts.
+    NeedsMoreTurns(Vec<String>),
 }
 
 /// Hands each part of the agent its state from the record.
@@ -90,6 +99,7 @@ pub(super) fn restore(
     if prompt.is_none() {
         agent.verifier.restore(record.own.verification.take());
     }
+    let instructions = instruction_changes::digests_in(&record.seen);
     agent.history.restore(&mut record, prompt.as_deref());
     agent
         .dispatcher
@@ -111,6 +121,9 @@ pub(super) fn restore(
         children,
         news: record.news,
         pending_messages: record.pending_messages,
+        notes: Vec::new(),
+        instructions,
+        is_task_rephrased: record.is_task_rephrased,
     }
 }
 
@@ -219,16 +232,19 @@ pub(super) async fn finish_open_turn(
     // An agent that only has its answer left to give needs no new copy.
     let has_work_left = !stopped.open_calls.is_empty()
         || !stopped.pending_messages.is_empty()
-        || !stopped.children.to_continue.is_empty();
+        || !stopped.children.to_continue.is_empty()
+        || !agent.history.ends_in_answer();
     if has_work_left
         || agent
             .isolated
             .as_ref()
             .is_some_and(|isolated| isolated.was_in_copy())
     {
-        let notes = agent.enter_copy().await?;
-        stopped.pending_messages.splice(..0, notes);
+        stopped.notes = agent.enter_copy().await?;
     }
+    agent.fire_start(true).await;
+    let told = mem::take(&mut stopped.instructions);
+    let changes = agent.find_changed_instructions(told).await?;
 
     continue_children(agent, mem::take(&mut stopped.children.to_continue))?;
 
@@ -244,21 +260,18 @@ pub(super) async fn finish_open_turn(
             finish_calls(agent, &reply.calls, &mut stopped).await?;
         } else if stopped.continues
             && stopped.pending_messages.is_empty()
+            && stopped.notes.is_empty()
             && last_answer_stands(agent, &stopped).await?
         {
             return Ok(Resumed::AlreadyAnswered);
         }
     }
 
-    for message in stopped
-        .news
-        .iter()
-        .map(prompts::news)
-        .chain(stopped.pending_messages)
-    {
+    for message in stopped.news.iter().map(prompts::news).chain(stopped.notes) {
         agent.push_user_message(message);
     }
-    Ok(Resumed::NeedsMoreTurns)
+    agent.tell_of(changes);
+    Ok(Resumed::NeedsMoreTurns(stopped.pending_messages))
 }
 
 async fn finish_calls(
@@ -282,7 +295,7 @@ async fn finish_calls(
         agent.refuse_pending(calls, &mut states, prompts::DROPPED, |_| true);
         if !stopped.children.unfinished.is_empty() {
             stopped
-                .pending_messages
+                .notes
                 .insert(0, prompts::stopped_children(&stopped.children.unfinished));
         }
     }

@@ -27,13 +27,14 @@ pub(super) fn is_due(history: &History, window: u32) -> bool {
         > window / 8
 }
 
-/// Replaces the history with the task, a summary and the latest step. That message ends with `instruction`.
+/// Replaces the history with the task, a summary and the latest step. That message ends with `instruction`. It returns
+/// the summary.
 pub(super) async fn summarise(
     node: &Node,
     history: &mut History,
     client: &mut ModelClient,
     instruction: &str,
-) -> Result<(), RunError> {
+) -> Result<String, RunError> {
     let _wait = node.begin_wait(WaitCause::Summarising, None);
     let summary = request_summary(node, history, client).await?;
 
@@ -54,13 +55,13 @@ pub(super) async fn summarise(
     let latest_step = &messages[last_reply.unwrap_or(messages.len())..];
     let text = prompts::summarised(
         &join_within(&[history.task().into()], task_bytes),
-        &join_within(&[summary], part_bytes),
+        &join_within(std::slice::from_ref(&summary), part_bytes),
         &join_within(&as_lines(latest_step), part_bytes),
         instruction,
     );
     node.record(|| OwnedStep::Summarised(text.clone()));
     history.replace_with(text);
-    Ok(())
+    Ok(summary)
 }
 
 /// The model gets the history as one text, which can be shortened until it fits.

@@ -9,11 +9,13 @@ use depute_types::{
 use super::{
     delegation::Delegation,
     history::History,
+    hook_state::{Fired, Trigger},
     notices::{self, Notices},
     summary,
     verification::Verifier,
 };
 use crate::{
+    assignment::Launch,
     copies::Isolated,
     dispatch::Dispatcher,
     model::{ModelClient, Visibility},
@@ -33,7 +35,12 @@ pub(super) struct Agent {
     pub(super) is_main: bool,
     /// Whether the agent's parent carries on while it works.
     pub(super) is_background: bool,
+    /// Whether the agent's prompts are a person's.
+    pub(super) is_typed_to: bool,
     pub(super) verifier: Verifier,
+    pub(super) fired: Fired,
+    /// Starts the child that runs a forked skill.
+    pub(super) launch: Launch,
     /// Only an agent that may delegate has it.
     pub(super) delegation: Option<Delegation>,
     /// Only an agent that has a private copy of its own has it.
@@ -84,37 +91,25 @@ impl Agent {
         if !self.is_main {
             self.node.take_slot().await?;
         }
-        self.start_requested_children();
+        self.fired.has_stopped = false;
+        if self.node.chat().is_some() {
+            Box::pin(self.start_requested_children()).await?;
+        }
         if self.node.mailbox.notice_count() > 0 {
             Box::pin(self.read_notices()).await?;
         }
         for text in self.node.mailbox.take() {
-            self.node.emit(|| EventKind::Message { text: text.clone() });
-            self.push_user_message(text);
+            Box::pin(self.read_message(text)).await?;
         }
-        Ok(())
-    }
-
-    /// Starts the children that a person has asked for during a chat's turn, and tells the agent.
-    fn start_requested_children(&mut self) {
-        let node = self.node.clone();
-        let Some(chat) = node.chat() else {
-            return;
-        };
-        node.mailbox.answer_ring();
-        let requested = std::mem::take(&mut *chat.requested_children.lock());
-        for (words, work) in requested {
-            let id = node.children.next_id(node.id());
-            node.start_in_background(work, id.clone(), None);
-            self.push_user_message(prompts::requested(&words, &id));
-        }
+        self.read_hook_notes();
+        self.dispatcher.hooks.ensure_not_stopped()
     }
 
     /// Makes no request until there is something to read.
     async fn wait_for_mail(&mut self) -> Result<(), RunError> {
         loop {
             notices::wait_for_mail(&self.node).await?;
-            self.start_requested_children();
+            self.start_requested_children().await?;
             if self.node.mailbox.has_mail() {
                 return Ok(());
             }
@@ -159,19 +154,19 @@ impl Agent {
 
     /// Gets the model's next reply. A history that outgrows the window is summarised first.
     async fn request_reply(&mut self) -> Result<Reply, RunError> {
-        let Self {
-            node,
-            history,
-            client,
-            is_main,
-            ..
-        } = self;
-        client.learn_window(node).await?;
+        self.client.learn_window(&self.node).await?;
         let mut overflows = 0;
         loop {
-            if overflows > 0 || summary::is_due(history, client.window()) {
-                summary::summarise(node, history, client, prompts::CONTINUE).await?;
+            if overflows > 0 || summary::is_due(&self.history, self.client.window()) {
+                Box::pin(self.summarise(Trigger::FullWindow)).await?;
             }
+            let Self {
+                node,
+                history,
+                client,
+                is_main,
+                ..
+            } = self;
             let mut request = history.request();
             request.is_prompted_by_person = *is_main && history.ends_in_prompt();
             let error = match client
@@ -210,6 +205,7 @@ impl Agent {
         states: Vec<CallState>,
     ) -> Result<(), RunError> {
         self.dispatcher.fit_to(&self.client.spec);
+        self.dispatcher.hooks.show(self.history.messages());
         let results = self.dispatcher.run_calls(calls, states).await?;
         if let Some(nudge) = self.history.push_results(calls, results)? {
             self.push_user_message(nudge);
@@ -224,10 +220,10 @@ impl Agent {
     }
 
     /// Decides whether a reply without calls ends the agent. It does once no child is running, the answer fits the output
-    /// schema, any verification passes, and no message is unread.
+    /// schema, no hook objects, any verification passes, and no message is unread.
     pub(super) async fn check_answer(&mut self) -> Result<AnswerCheck, RunError> {
         let node = self.node.clone();
-        self.start_requested_children();
+        self.start_requested_children().await?;
         if node.mailbox.awaited_children() > 0 {
             self.wait_for_mail().await?;
             return Ok(AnswerCheck::Retry);
@@ -237,6 +233,9 @@ impl Agent {
             return Ok(AnswerCheck::Retry);
         }
         let mut correction = self.history.schema_correction()?;
+        if correction.is_none() {
+            correction = self.check_stop().await?;
+        }
         if correction.is_none() {
             correction = self
                 .verifier
@@ -315,6 +314,7 @@ impl Agent {
         };
         let has_commands = self.dispatcher.toolkit.has_effect(Effect::Execute)
             || self.verifier.has_checks()
+            || !self.dispatcher.hooks.is_empty()
             || self.delegation.is_some();
         let Some(entered) = Box::pin(isolated.enter(&self.node, has_commands)).await? else {
             return Ok(Vec::new());

@@ -106,7 +106,9 @@ pub(crate) async fn ask(
     if topic.is_some() && node.has_approver() {
         question.reason.push_str(ANSWER_LASTS);
     }
-    let remedy = if !ruling.is_asked_by_default {
+    let remedy = if let Some(remedy) = ruling.remedy {
+        remedy
+    } else if !ruling.is_asked_by_default {
         ONLY_A_PERSON
     } else if topic.is_some() {
         APPROVE_THE_WEB

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use depute_types::{Mirror, Restrictions, Subject, ToolContext, ToolSpec};
+use depute_types::{Mirror, Restrictions, Subject, ToolContext, ToolKind, ToolSpec};
 use serde_json::Value;
 
 use super::toolkit::GrantedTool;
@@ -14,7 +14,7 @@ use crate::{rules::Judge, supervisor::Node};
 pub(super) struct PreparedCall {
     /// The calling agent.
     pub(super) node: Arc<Node>,
-    /// The call's position in its reply. A verification has none, since no model made that call.
+    /// The call's position in its reply. It has none if no model made the call.
     pub(super) index: Option<usize>,
     /// The id that the model gave it.
     pub(super) id: String,
@@ -45,6 +45,11 @@ impl PreparedCall {
     /// The call's `path` argument, if it has one.
     pub(super) fn path(&self) -> Option<Utf8PathBuf> {
         self.arguments["path"].as_str().map(Utf8PathBuf::from)
+    }
+
+    /// The same, if the tool works on this machine.
+    pub(super) fn local_path(&self) -> Option<Utf8PathBuf> {
+        self.path().filter(|_| self.spec().kind == ToolKind::Local)
     }
 
     /// The rules that bind the call now.

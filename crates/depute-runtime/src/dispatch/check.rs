@@ -1,13 +1,15 @@
-//! Runs a verification's command. It passes the same stages as a call that a model made.
+//! Runs a verification's command, or one that a skill embeds. Each passes the same stages as a call that a model made.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use depute_policy::GrantRule;
-use depute_types::{ToolError, WaitCause};
+use depute_types::{ToolError, ToolOutput, WaitCause};
 use serde_json::json;
 
 use super::{call::PreparedCall, dispatcher::Dispatcher, rules, toolkit::GrantedTool};
 use crate::run_error::{CallError, RunError};
+
+const EMBEDDED_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A command that must pass before an answer counts.
 pub(crate) struct Check {
@@ -42,7 +44,7 @@ impl Dispatcher {
     }
 
     async fn pass_check_stages(&self, check: &Check) -> Result<(), CallError> {
-        let call = self.prepare_check(check)?;
+        let call = self.prepare_command("verify", &check.command, self.node.limits().timeout)?;
         let (call, decision) = if check.is_users {
             rules::check_users_call(call).await?
         } else {
@@ -52,7 +54,37 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn prepare_check(&self, check: &Check) -> Result<PreparedCall, ToolError> {
+    /// Runs a command that a skill embeds, and gives the text that takes its place.
+    pub(crate) async fn run_embedded(&self, command: &str) -> Result<String, RunError> {
+        let text = match Box::pin(self.pass_embedded_stages(command)).await {
+            Ok(output) => output.text,
+            Err(CallError::Run(error)) => return Err(error),
+            Err(CallError::Tool(error)) if error.is_denial() => {
+                let shown = depute_text::one_line(command, 200);
+                self.node.warn(&format!(
+                    "the embedded command `{shown}` was not run: {error}"
+                ));
+                format!("[`{shown}` was not run: {error}]")
+            }
+            Err(CallError::Tool(error)) => error.to_string(),
+        };
+        Ok(self.node.secrets().mask(text.trim_end()).into_owned())
+    }
+
+    async fn pass_embedded_stages(&self, command: &str) -> Result<ToolOutput, CallError> {
+        let call = self.prepare_command("embedded", command, EMBEDDED_TIMEOUT)?;
+        let (call, decision) = rules::check(call).await?;
+        let (call, decision) = self.pass_hooks(call, decision, &mut String::new()).await?;
+        self.approve_and_run(call, decision, command).await
+    }
+
+    /// A call of the tool for commands, which no model has made.
+    fn prepare_command(
+        &self,
+        id: &str,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<PreparedCall, ToolError> {
         let tool = self.command_tool.clone();
         let tool =
             tool.ok_or_else(|| ToolError::denial("this session has no tool for commands"))?;
@@ -68,17 +100,17 @@ impl Dispatcher {
                 "commands aren't confined here, so nothing could hold it to what the agent may write",
             ));
         }
-        let timeout_ms = u64::try_from(self.node.limits().timeout.as_millis()).unwrap_or(u64::MAX);
+        let timeout_ms = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
         Ok(PreparedCall {
             node: self.node.clone(),
             index: None,
-            id: "verify".into(),
+            id: id.into(),
             granted: GrantedTool {
                 spec: Arc::new(tool.spec()),
                 tool,
                 ask_rule: (!guards.auto_approve).then_some(GrantRule::Command),
             },
-            arguments: json!({"command": check.command, "timeout": timeout_ms}),
+            arguments: json!({"command": command, "timeout": timeout_ms}),
             context,
             // The agent's list of tools says what its model may call, and so doesn't apply.
             restrictions: Arc::new(self.restrictions.inherited()),

@@ -6,12 +6,12 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::file_calls::FileCall;
 use depute_text::{cut, one_line, quoted};
 use depute_types::{
     CallCounts, CallOrder, CallPattern, CallState, Effect, EventKind, Mirror, ModelSpec,
-    Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolKind, ToolOutput, ToolResult,
+    Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolResult,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -20,6 +20,7 @@ use super::{
     approval, arguments,
     call::PreparedCall,
     folder_instructions::FolderInstructions,
+    hooks::AgentHooks,
     record,
     rules::{self, Decision},
     run,
@@ -27,7 +28,7 @@ use super::{
 };
 use crate::{
     overflow,
-    plan::Plan,
+    plan::{PathRule, Plan},
     prompts,
     run_error::{CallError, RunError},
     supervisor::{CommandStarter, Node, OwnedStep, SharedCopy},
@@ -43,7 +44,8 @@ pub(crate) struct Dispatcher {
     pub(crate) toolkit: Toolkit,
     /// `None` for an agent that isn't given the project's instructions.
     folder_instructions: Option<FolderInstructions>,
-    pub(super) restrictions: Arc<Restrictions>,
+    pub(crate) hooks: AgentHooks,
+    pub(crate) restrictions: Arc<Restrictions>,
     /// Each call gets a clone of it.
     pub(super) context: ToolContext,
     /// Present if the agent works in a private copy.
@@ -53,12 +55,8 @@ pub(crate) struct Dispatcher {
     pub(crate) activity: Mutex<CallCounts>,
     /// Since when no call of the current reply has changed a file. It is `None` until the next call starts.
     no_writes_since: Mutex<Option<Instant>>,
-}
-
-/// What a tool gave, and the instructions of a folder that the agent has now entered for the first time.
-struct CallOutput {
-    output: ToolOutput,
-    folder_instructions: String,
+    /// Tokio's mutex is fair, so the calls get it in the order of the reply.
+    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// However the agent ends, this stops work on other threads that has outlived its call.
@@ -92,8 +90,13 @@ impl Dispatcher {
             .specs
             .iter()
             .position(|spec| spec.name == CallPattern::COMMAND);
-        Self {
-            command_tool: command_tool.map(|index| session.tools[index].clone()),
+        let command_tool = command_tool.map(|index| session.tools[index].clone());
+        let mut hooks = AgentHooks::new(&supervisor.hooks, restrictions.hooks(), plan.is_main());
+        hooks.runner = command_tool.as_ref().and_then(|tool| tool.hook_runner());
+        let mut dispatcher = Self {
+            command_tool,
+            hooks,
+            one_at_a_time: Arc::default(),
             activity: Mutex::default(),
             node,
             toolkit,
@@ -104,6 +107,15 @@ impl Dispatcher {
             context,
             mirror: None,
             no_writes_since: Mutex::new(None),
+        };
+        dispatcher.set_path_rules(plan.path_rules.clone());
+        dispatcher
+    }
+
+    /// Sets the rule files that arrive with the first file that they are about.
+    pub(crate) fn set_path_rules(&mut self, rules: Vec<Arc<PathRule>>) {
+        if let Some(instructions) = &mut self.folder_instructions {
+            instructions.path_rules = rules;
         }
     }
 
@@ -125,6 +137,10 @@ impl Dispatcher {
             }
             self.toolkit.replace(tool);
         }
+        self.hooks.runner = self
+            .command_tool
+            .as_ref()
+            .and_then(|tool| tool.hook_runner());
         self.mirror = Some(copy.mirror().clone());
         self.context.recorder = Some(recorder);
     }
@@ -175,8 +191,6 @@ impl Dispatcher {
     ) -> Result<Vec<ToolResult>, RunError> {
         self.context.begin_turn();
         *self.no_writes_since.lock() = None;
-        // Tokio's mutex is fair, so the calls get it in the order of the reply.
-        let one_at_a_time = &Arc::new(tokio::sync::Mutex::new(()));
         let results =
             calls
                 .iter()
@@ -186,7 +200,7 @@ impl Dispatcher {
                     if let CallState::Done(result) = state {
                         return Ok(result);
                     }
-                    let guard = one_at_a_time.clone().lock_owned().await;
+                    let guard = self.one_at_a_time.clone().lock_owned().await;
                     let no_writes_since =
                         *self.no_writes_since.lock().get_or_insert_with(Instant::now);
                     let order = CallOrder::new(index, no_writes_since, guard);
@@ -205,6 +219,7 @@ impl Dispatcher {
         order: &CallOrder,
     ) -> Result<ToolResult, RunError> {
         self.node.clock.ensure_not_stopped()?;
+        self.hooks.ensure_not_stopped()?;
         self.node.emit(|| EventKind::ToolCall {
             call_id: call.id.clone(),
             tool: call.name.clone(),
@@ -214,24 +229,20 @@ impl Dispatcher {
             ),
         });
 
+        // What hooks and instructions add to the result. It is never cut.
+        let mut notes = String::new();
         let outcome = if state == CallState::InFlight {
             Err(CallError::Tool(ToolError::new(prompts::INTERRUPTED)))
         } else {
-            Box::pin(self.pass_stages(call, order)).await
+            Box::pin(self.pass_stages(call, order, &mut notes)).await
         };
-        let result = match outcome {
-            Ok(CallOutput {
-                output,
-                folder_instructions,
-            }) => {
-                let mut result = self.mask_and_cut(ToolResult::new(call, Ok(output))).await;
-                result.text.push_str(&folder_instructions);
+        let result = match CallError::split(outcome) {
+            Ok(outcome) => {
+                let mut result = self.mask_and_cut(ToolResult::new(call, outcome)).await;
+                result.text.push_str(&notes);
                 Ok(result)
             }
-            Err(CallError::Tool(error)) => {
-                Ok(self.mask_and_cut(ToolResult::new(call, Err(error))).await)
-            }
-            Err(CallError::Run(error)) => Err(error),
+            Err(error) => Err(error),
         };
 
         let (is_error, text) = match &result {
@@ -250,22 +261,55 @@ impl Dispatcher {
         result
     }
 
-    /// The way of every call: prepare, rules, approval, record, run.
+    /// The way of every call: prepare, rules, hooks, approval, record, run.
     async fn pass_stages(
         &self,
         raw_call: &ToolCall,
         order: &CallOrder,
-    ) -> Result<CallOutput, CallError> {
+        notes: &mut String,
+    ) -> Result<ToolOutput, CallError> {
         let call = self.prepare(raw_call, order)?;
         let (call, decision) = rules::check(call).await?;
-        let local_path = call.path().filter(|_| call.spec().kind == ToolKind::Local);
-        let output = self
-            .approve_and_run(call, decision, &raw_call.arguments)
-            .await?;
-        Ok(CallOutput {
-            output,
-            folder_instructions: self.new_folder_instructions(local_path).await,
-        })
+        let (mut output, local_path) = if self.hooks.is_empty() {
+            let local_path = call.local_path();
+            let running = self.approve_and_run(call, decision, &raw_call.arguments);
+            (running.await?, local_path)
+        } else {
+            let outcome = Box::pin(self.run_between_hooks(call, decision, order, notes)).await;
+            self.node.secrets().mask_in_place(notes);
+            outcome?
+        };
+        if let Some(path) = local_path {
+            notes.push_str(&self.load_skill(&raw_call.name, &path, &mut output).await);
+            notes.push_str(&self.new_folder_instructions(&path).await);
+        }
+        Ok(output)
+    }
+
+    /// The stages that follow the rules, for an agent that has hooks. It also gives the call's path, which a hook may
+    /// have changed.
+    async fn run_between_hooks(
+        &self,
+        call: PreparedCall,
+        decision: Decision,
+        order: &CallOrder,
+        notes: &mut String,
+    ) -> Result<(ToolOutput, Option<Utf8PathBuf>), CallError> {
+        let (call, decision) = self.pass_hooks(call, decision, notes).await?;
+        let arguments = call.arguments.to_string();
+        let running = self.approve_and_run(call.clone(), decision, &arguments);
+        let mut outcome = CallError::split(running.await)?;
+
+        let hooks = self.hooks_after(&call, &outcome).await;
+        if !hooks.is_empty() {
+            // A spawn has let later calls start, and an agent runs only one command at a time.
+            let mut _turn = None;
+            if !order.is_exclusive() {
+                _turn = Some(self.one_at_a_time.lock().await);
+            }
+            self.review(hooks, &call, &mut outcome, notes).await;
+        }
+        Ok((outcome?, call.local_path()))
     }
 
     /// The stages that follow the rules: approval, record, run.
@@ -275,11 +319,14 @@ impl Dispatcher {
         decision: Decision,
         raw_arguments: &str,
     ) -> Result<ToolOutput, CallError> {
-        let mut approved_ruling = None;
-        if let Decision::Ask(ruling) = decision {
-            Box::pin(approval::obtain(&mut call, &ruling)).await?;
-            approved_ruling = call.context.approved.then_some(ruling);
-        }
+        let approved_ruling = match decision {
+            Decision::Allow => None,
+            Decision::AllowedByHook(ruling) => Some(ruling),
+            Decision::Ask(ruling) => {
+                Box::pin(approval::obtain(&mut call, &ruling)).await?;
+                call.context.approved.then_some(ruling)
+            }
+        };
         rules::attach_access_filter(&mut call, approved_ruling);
 
         let _command_slot = record::begin(&self.node, &call).await?;
@@ -339,12 +386,12 @@ impl Dispatcher {
         ))
     }
 
-    async fn new_folder_instructions(&self, path: Option<Utf8PathBuf>) -> String {
-        let (Some(folders), Some(path)) = (&self.folder_instructions, path) else {
+    async fn new_folder_instructions(&self, path: &Utf8Path) -> String {
+        let Some(folders) = &self.folder_instructions else {
             return String::new();
         };
         let instructions = folders
-            .new_for(&path, &self.node, &self.restrictions, &self.context)
+            .new_for(path, &self.node, &self.restrictions, &self.context)
             .await;
         // The call has run, so a stop at this point must not lose its result.
         instructions.unwrap_or_default()

@@ -3,6 +3,7 @@
 //! A call is prepared once, as a [`PreparedCall`](call::PreparedCall). It then passes these stages, each a module:
 //!
 //! - [`rules`] decide whether it runs, is refused, or needs a person.
+//! - [`hooks`] may do the same, or rewrite the call. They also follow it.
 //! - [`approval`] asks that person.
 //! - [`record`] puts the call's start on the disk, if it can change anything.
 //! - [`run`] calls the tool.
@@ -16,12 +17,15 @@ mod check;
 mod control_files;
 mod dispatcher;
 mod folder_instructions;
+mod hooks;
 mod record;
 mod rules;
 mod run;
+mod skill_files;
 mod toolkit;
 
 pub(crate) use self::{
     check::{Check, CheckOutcome},
     dispatcher::Dispatcher,
+    hooks::{Deadline, Outcome},
 };

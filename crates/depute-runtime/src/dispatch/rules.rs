@@ -18,6 +18,8 @@ pub(super) enum Decision {
     Allow,
     /// A person must approve it, because of this ruling.
     Ask(Ruling),
+    /// A hook has spared the question that this ruling would have put.
+    AllowedByHook(Ruling),
 }
 
 /// Judges the call, and gives it back with the decision. A refusal is the error.

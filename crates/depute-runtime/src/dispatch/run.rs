@@ -83,13 +83,13 @@ pub(super) fn pass_on_warnings(node: &Node, context: &ToolContext) {
 }
 
 /// Teaches the masker the secrets in the files that a call or its result names, before that result is masked.
-struct SecretSearch<'a> {
-    node: &'a Node,
-    mirror: Option<&'a Mirror>,
+pub(super) struct SecretSearch<'a> {
+    pub(super) node: &'a Node,
+    pub(super) mirror: Option<&'a Mirror>,
 }
 
 impl SecretSearch<'_> {
-    async fn before_command(&self, arguments: &str) {
+    pub(super) async fn before_command(&self, arguments: &str) {
         self.search(arguments.into(), None, true).await;
     }
 
@@ -104,6 +104,11 @@ impl SecretSearch<'_> {
             Err(CallError::Tool(error)) => format!("{arguments}\n{error}"),
             Err(CallError::Run(_)) => String::new(),
         };
+        self.after_text(text, path).await;
+    }
+
+    /// Comes after some work that has printed `text`, and was about the file at `path`.
+    pub(super) async fn after_text(&self, text: String, path: Option<Utf8PathBuf>) {
         self.search(text, path, false).await;
     }
 

@@ -1,14 +1,18 @@
 //! A plan, which is plain data.
 
-use std::{collections::BTreeSet, ops::Deref, time::Duration};
+use std::{collections::BTreeSet, ops::Deref, sync::Arc, time::Duration};
 
 use camino::Utf8PathBuf;
 use depute_policy::{Access, Grant, GrantRule, Rule, ThinkingChoice};
 use depute_registry::Scope;
-use depute_types::{Isolate, ModelRef, Restrictions, ToolSet};
+use depute_types::{Hook, Isolate, ModelRef, Restrictions, ToolSet};
 use serde::Serialize;
 
-use super::roster::Roster;
+use super::{
+    instructions::{InstructionsFile, PathRule},
+    roster::Roster,
+    skills::{LoadedSkill, SkillSection},
+};
 
 /// What an agent will run with, and why. Its JSON is what `depute explain --json` prints.
 ///
@@ -50,6 +54,8 @@ pub struct PlanDetails {
     pub write_paths: Option<Vec<Utf8PathBuf>>,
     /// Its system prompt.
     pub system_prompt: String,
+    /// The files of the user's and the project's instructions.
+    pub instructions: Vec<InstructionsFile>,
     /// Its model.
     pub model: PlannedModel,
     /// Its thinking level.
@@ -82,6 +88,14 @@ pub struct PlanDetails {
     /// The web tools that the agent's file names. It is warned if it doesn't get them.
     #[serde(skip)]
     pub(crate) named_web_tools: BTreeSet<String>,
+    /// The digest of each section of those instructions in its system prompt, by the section's file.
+    #[serde(skip)]
+    pub(crate) instruction_digests: Vec<(Utf8PathBuf, String)>,
+    #[serde(skip)]
+    pub(crate) path_rules: Vec<Arc<PathRule>>,
+    /// The skills in its system prompt.
+    #[serde(skip)]
+    pub(super) skills: Vec<Arc<LoadedSkill>>,
     #[serde(skip)]
     pub(crate) role: Role,
 }
@@ -153,6 +167,11 @@ impl Plan {
         self.isolate
     }
 
+    /// The hooks of the agent's file and of its skills.
+    pub fn hooks(&self) -> &[Hook] {
+        self.restrictions.hooks()
+    }
+
     pub(crate) fn is_main(&self) -> bool {
         matches!(self.role, Role::Main { .. })
     }
@@ -202,7 +221,26 @@ impl Plan {
         self.0.thinking_level = thinking;
     }
 
-    pub(crate) fn append_to_prompt(&mut self, text: &str) {
-        self.0.system_prompt.push_str(text);
+    /// Takes on the hooks of some skills, and remembers those skills until the task is known. It returns their text.
+    pub(super) fn load_skills(&mut self, section: SkillSection) -> String {
+        let text = section.text();
+        for loaded in section.loaded {
+            self.restrict(&Restrictions::default().with_hooks(loaded.skill.hooks()));
+            self.0.skills.push(Arc::new(loaded));
+        }
+        text
+    }
+
+    /// Fills the `task` into the skills of the system prompt, as their arguments. It returns their embedded commands.
+    pub(crate) fn fill_skills(&mut self, task: &str) -> Vec<String> {
+        let mut commands = Vec::new();
+        for loaded in std::mem::take(&mut self.0.skills) {
+            let (text, embedded) = loaded.with_task(task);
+            if text != loaded.text {
+                self.0.system_prompt = self.system_prompt.replacen(&loaded.text, &text, 1);
+            }
+            commands.extend(embedded);
+        }
+        commands
     }
 }

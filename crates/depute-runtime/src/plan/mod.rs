@@ -2,10 +2,11 @@
 
 mod details;
 mod environment;
+mod instructions;
 mod instructions_file;
+mod invocation;
 mod planner;
 mod preview;
-mod project_instructions;
 mod roster;
 mod skills;
 mod spawn;
@@ -15,13 +16,15 @@ mod tools;
 pub(crate) use self::{
     details::Role,
     environment::Environment,
+    instructions::{PathRule, Section, exist_in},
+    invocation::{Invocation, split_invocation},
     planner::Planner,
-    project_instructions::ProjectInstructions,
     roster::{Roster, may_spawn},
     spawn::Parent,
     specs::ModelSpecs,
 };
 pub use self::{
     details::{Plan, PlanDetails, PlannedModel},
+    instructions::{InstructionsFile, InstructionsState},
     spawn::Spawn,
 };

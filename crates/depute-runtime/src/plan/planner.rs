@@ -18,8 +18,8 @@ use serde_json::Value;
 use super::{
     details::{Plan, PlanDetails, PlannedModel, Role},
     environment::Environment,
+    instructions::Instructions,
     instructions_file,
-    project_instructions::ProjectInstructions,
     roster::{self, Roster},
     skills::SkillSection,
     spawn::Spawn,
@@ -126,7 +126,7 @@ impl Planner {
             plan.0
                 .warnings
                 .extend(skills.add_named_by(name, &definition.skills));
-            context.push_str(&skills.text);
+            context.push_str(&plan.load_skills(skills));
         }
         plan.0.system_prompt = prompts::sub_agent(
             &definition.instructions,
@@ -179,7 +179,10 @@ impl Planner {
             thinking,
         );
         plan.0.output_schema = output_schema;
-        let context = self.prompt_context(&mut plan, &Environment::of(self.sandbox.base()))?;
+        let context = self.prompt_context(
+            &mut plan,
+            &Environment::of(self.sandbox.base(), self.registry.folders()),
+        )?;
         plan.0.system_prompt = prompts::main_agent(&context, &skill_list);
 
         // The faults of other tools' skills are for `check` to report, and not for every run.
@@ -286,6 +289,10 @@ impl Planner {
             grants,
             write_paths: limited.write_paths().map(Into::into),
             system_prompt: String::new(),
+            instructions: Vec::new(),
+            instruction_digests: Vec::new(),
+            path_rules: Vec::new(),
+            skills: Vec::new(),
             model,
             thinking_level,
             temperature: None,
@@ -332,14 +339,14 @@ impl Planner {
         );
 
         if plan.restrictions.gets_project_instructions() {
-            let judge = self.rulebook.judge(&plan.restrictions);
-            let mut instructions = ProjectInstructions::new(
-                plan.restrictions.reads_freely(),
-                judge,
-                self.secrets.clone(),
-            );
-            instructions.add(&self.sandbox, "".into(), ProjectInstructions::MAX_BYTES);
-            text.push_str(&instructions.text);
+            let instructions = self.standing_instructions(&plan.restrictions);
+            text.push_str(&instructions.text());
+            let sections = instructions.sections.iter();
+            plan.0.instruction_digests = sections
+                .map(|section| (section.file.clone(), section.digest()))
+                .collect();
+            plan.0.instructions = instructions.files;
+            plan.0.path_rules = instructions.path_rules;
             plan.0.warnings.extend(instructions.warnings);
         }
         if let Some(output_schema) = &plan.output_schema {
@@ -347,6 +354,19 @@ impl Planner {
             text.push_str(&prompts::schema(output_schema));
         }
         Ok(text)
+    }
+
+    /// Reads the instructions that belong in the system prompt of an agent with these restrictions.
+    pub(crate) fn standing_instructions(&self, restrictions: &Restrictions) -> Instructions<'_> {
+        let mut instructions = Instructions::new(
+            &self.sandbox,
+            self.registry.folders(),
+            self.rulebook.judge(restrictions),
+            &self.secrets,
+            restrictions.reads_freely(),
+        );
+        instructions.add_standing();
+        instructions
     }
 
     fn read_instructions(
@@ -395,24 +415,26 @@ impl Planner {
         }
     }
 
-    /// The bodies of the skills that a person has chosen for the agent of `plan`.
-    pub(crate) fn chosen_skills(
+    /// Adds the skills that a person has chosen to the end of a plan's system prompt.
+    pub(crate) fn add_chosen_skills(
         &self,
-        plan: &Plan,
+        plan: &mut Plan,
         names: &[String],
-    ) -> Result<String, StartError> {
-        if names.is_empty() {
-            return Ok(String::new());
+    ) -> Result<(), StartError> {
+        if !names.is_empty() {
+            let mut skills = self.skill_section(plan);
+            skills.add_chosen(names)?;
+            let text = plan.load_skills(skills);
+            plan.0.system_prompt.push_str(&text);
         }
-        let mut skills = self.skill_section(plan);
-        skills.add_chosen(names)?;
-        Ok(skills.text)
+        Ok(())
     }
 
     fn skill_section(&self, plan: &Plan) -> SkillSection {
         SkillSection::new(
             self.registry.skills(),
             self.rulebook.judge(&plan.restrictions),
+            self.sandbox.base().into(),
         )
     }
 
@@ -434,7 +456,7 @@ impl Planner {
     /// environment for their prompts.
     pub(crate) fn environment(&self) -> Environment {
         self.rulebook.reload(Reload::OnlyStricter);
-        Environment::of(self.sandbox.base())
+        Environment::of(self.sandbox.base(), self.registry.folders())
     }
 
     pub(crate) fn session_model(&self) -> Option<ModelRef> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use depute_definition::Part;
 use depute_registry::{Skill, Skills};
 
 use crate::{prompts, rules::Judge, start_error::StartError};
@@ -13,18 +14,58 @@ const MAX_BYTES: usize = 1024 * 1024;
 pub(super) struct SkillSection {
     available: Arc<Skills>,
     judge: Arc<Judge>,
-    added: Vec<Utf8PathBuf>,
+    project: Utf8PathBuf,
+    pub(super) loaded: Vec<LoadedSkill>,
+}
+
+/// One skill in a system prompt.
+#[derive(Debug)]
+pub(super) struct LoadedSkill {
+    pub(super) skill: Skill,
+    /// Its part of the prompt, in which the placeholders for arguments are still open.
     pub(super) text: String,
+    body: String,
+    project: Utf8PathBuf,
+    /// Whether a person has chosen it, and not an agent's file.
+    is_chosen: bool,
+}
+
+impl LoadedSkill {
+    /// Its part of the prompt with the `task` as its arguments, and its embedded commands.
+    pub(super) fn with_task(&self, task: &str) -> (String, Vec<String>) {
+        // An agent's own skill is mostly background knowledge, in which `$1` is a part of some script.
+        let takes_arguments = self.is_chosen || self.body.contains("$ARGUMENTS");
+        self.render(takes_arguments.then_some(task))
+    }
+
+    fn render(&self, arguments: Option<&str>) -> (String, Vec<String>) {
+        let mut body = String::new();
+        let mut commands = Vec::new();
+        for part in self.skill.fill(&self.body, arguments, &self.project) {
+            match part {
+                Part::Text(text) => body.push_str(&text),
+                Part::Command(command) => {
+                    body.push_str(&prompts::embedded_command(&command));
+                    commands.push(command);
+                }
+            }
+        }
+        (prompts::skill(&self.skill, &body), commands)
+    }
 }
 
 impl SkillSection {
-    pub(super) fn new(available: Skills, judge: Arc<Judge>) -> Self {
+    pub(super) fn new(available: Skills, judge: Arc<Judge>, project: Utf8PathBuf) -> Self {
         Self {
             available: Arc::new(available),
             judge,
-            added: Vec::new(),
-            text: String::new(),
+            project,
+            loaded: Vec::new(),
         }
+    }
+
+    pub(super) fn text(&self) -> String {
+        self.loaded.iter().map(|loaded| &*loaded.text).collect()
     }
 
     /// Adds the skills that a person has chosen. One that can't be used is an error.
@@ -55,24 +96,48 @@ impl SkillSection {
     }
 
     fn add(&mut self, skill: &Skill, is_chosen: bool) -> Result<(), StartError> {
-        if self.added.contains(&skill.path) {
+        if self
+            .loaded
+            .iter()
+            .any(|loaded| loaded.skill.path == skill.path)
+        {
             return Ok(());
         }
-        let unusable = |why: &str| {
-            StartError::Skill(format!(
-                "the skill `{}` ({}) can't be used: {why}",
-                skill.name, skill.path
-            ))
+        let body = read_body(skill, &self.judge, is_chosen)?;
+        let bytes: usize = self.loaded.iter().map(|loaded| loaded.text.len()).sum();
+        if bytes + body.len() > MAX_BYTES {
+            return Err(unusable(skill, "skills may hold 1 MiB in all"));
+        }
+        let mut loaded = LoadedSkill {
+            skill: skill.clone(),
+            text: String::new(),
+            body,
+            project: self.project.clone(),
+            is_chosen,
         };
-        if let Some(ruling) = self.judge.withholding_from_prompt(&skill.path, is_chosen) {
-            return Err(unusable(&ruling.reason));
-        }
-        let body = skill.body().map_err(|fault| unusable(&fault.to_string()))?;
-        if self.text.len() + body.len() > MAX_BYTES {
-            return Err(unusable("skills may hold 1 MiB in all"));
-        }
-        self.text.push_str(&prompts::skill(skill, &body));
-        self.added.push(skill.path.clone());
+        (loaded.text, _) = loaded.render(None);
+        self.loaded.push(loaded);
         Ok(())
     }
+}
+
+/// The body of a skill as it is written, unless a rule withholds it. A person may have `chosen` it.
+pub(super) fn read_body(
+    skill: &Skill,
+    judge: &Judge,
+    is_chosen: bool,
+) -> Result<String, StartError> {
+    if let Some(ruling) = judge.withholding_from_prompt(&skill.path, is_chosen) {
+        return Err(unusable(skill, &ruling.reason));
+    }
+    skill
+        .written_body()
+        .map_err(|fault| unusable(skill, &fault.to_string()))
+}
+
+fn unusable(skill: &Skill, why: &str) -> StartError {
+    StartError::Skill(format!(
+        "the skill `{}` ({}) can't be used: {why}",
+        skill.name, skill.path
+    ))
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_policy::Rules;
+use depute_policy::{Call, Rules};
 use depute_rights::{is_spelled_for, names_server};
+use depute_sandbox::real_path;
 use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, SPAWN_AGENT, ToolKind, ToolSpec, Verdict,
+    CallPattern, PatternList, Permission, Restrictions, SPAWN_AGENT, Subject, ToolKind, ToolSpec,
+    Verdict,
 };
 use parking_lot::Mutex;
 
@@ -35,6 +37,8 @@ const MAX_CACHED_JUDGES: usize = 64;
 
 pub(crate) struct Rulebook {
     project: Utf8PathBuf,
+    /// No rules, but the folders from which their paths start.
+    empty: Rules,
     /// The denials that go into each agent's restrictions, and so into its record.
     pub(crate) recorded_denials: Vec<PatternList>,
     pub(crate) loader: Option<Loader>,
@@ -66,16 +70,17 @@ impl State {
 
 impl Rulebook {
     pub(crate) fn new(project: &Utf8Path, home: &Utf8Path) -> Self {
-        let rules = Rules::new(project, depute_sandbox::real_path(home));
+        let rules = Rules::new(project, real_path(home));
         let state = State {
             given: rules.clone(),
             from_files: Vec::new(),
-            combined: rules,
+            combined: rules.clone(),
             load_error: None,
             judges: Vec::new(),
         };
         Self {
             project: project.into(),
+            empty: rules,
             recorded_denials: Vec::new(),
             loader: None,
             saver: None,
@@ -128,6 +133,19 @@ impl Rulebook {
             |list: &&PatternList| !list.entries.iter().any(Permission::is_from_agent_file);
         self.recorded_denials
             .extend(recorded.patterns().iter().filter(is_users).cloned());
+    }
+
+    /// Whether a call with these subjects may be among `calls`, as a denial would judge that. It blocks.
+    pub(crate) fn may_match(
+        &self,
+        calls: CallPattern,
+        tool: &ToolSpec,
+        subjects: &[Subject],
+    ) -> bool {
+        let mut rules = self.empty.clone();
+        rules.add(Permission::new(Verdict::Ask, calls, ""));
+        let names = |path: &Utf8Path| vec![path.to_owned(), real_path(path)];
+        rules.judge(Call::new(tool, subjects, None), &names).verdict != Verdict::Allow
     }
 
     /// The judge of an agent with these restrictions.

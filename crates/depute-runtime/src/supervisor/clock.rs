@@ -68,7 +68,7 @@ impl Clock {
     }
 
     /// Pauses the clock for a wait that may overlap with others.
-    pub(super) fn hold(&self) -> Hold<'_> {
+    pub(crate) fn hold(&self) -> Hold<'_> {
         self.state.lock().holds += 1;
         self.pause();
         Hold(self)

@@ -5,9 +5,10 @@
 
 use std::{io, sync::Arc};
 
+use camino::Utf8PathBuf;
 use depute_types::{
-    Brief, Message, ModelRef, Recorder, Report, RunId, Status, Step, ToolResult, Transcript, Usage,
-    Verification,
+    Brief, Message, ModelRef, Recorder, Report, Restrictions, RunId, Status, Step, ToolResult,
+    Transcript, Usage, Verification,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -22,6 +23,13 @@ pub(crate) enum OwnedStep {
     /// A message to the agent, or its reply.
     Message(Arc<Message>),
     Mailed(String),
+    TaskRephrased(String),
+    Rephrased {
+        typed: String,
+        text: String,
+    },
+    Restricted(Box<Restrictions>),
+    Saw(Utf8PathBuf, String),
     Awaiting(RunId),
     Notified {
         ids: Vec<RunId>,
@@ -53,6 +61,10 @@ impl OwnedStep {
                 _ => return None,
             },
             Self::Mailed(text) => Step::Mailed(text),
+            Self::TaskRephrased(text) => Step::TaskRephrased(text),
+            Self::Rephrased { typed, text } => Step::Rephrased { typed, text },
+            Self::Restricted(restrictions) => Step::Restricted(restrictions),
+            Self::Saw(path, digest) => Step::Saw(path, digest),
             Self::Awaiting(id) => Step::Awaiting(id),
             Self::Notified {
                 ids,

@@ -10,7 +10,9 @@ use std::{
 };
 
 use depute_text::one_line;
-use depute_types::{EventKind, Limits, ModelRef, Report, Restrictions, RunId, Usage, WaitCause};
+use depute_types::{
+    EventKind, Hook, Limits, ModelRef, Report, Restrictions, RunId, Usage, WaitCause,
+};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::{sync::OwnedSemaphorePermit, task::unconstrained};
@@ -51,6 +53,8 @@ pub(crate) struct Node {
     pub(crate) copy: Mutex<Option<SharedCopy>>,
     /// How many calls count towards the limit on spawns. One count binds a whole tree, and each row of a batch is one.
     pub(crate) spawn_count: Arc<AtomicUsize>,
+    /// The hooks of the skills that the agent has loaded since it started.
+    pub(crate) skill_hooks: Mutex<Vec<Hook>>,
     stop: StopSwitch,
     slot: Mutex<Option<OwnedSemaphorePermit>>,
     has_started: AtomicBool,
@@ -127,6 +131,7 @@ impl Node {
             children: Children::default(),
             model: Mutex::new(model),
             usage: Mutex::default(),
+            skill_hooks: Mutex::default(),
             slot: Mutex::default(),
             has_started: AtomicBool::new(false),
             has_left: AtomicBool::new(false),

@@ -3,7 +3,10 @@
 use std::{
     collections::HashSet,
     io,
-    sync::{Arc, atomic::AtomicUsize},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -21,7 +24,10 @@ use super::{
     live_agents::LiveAgents,
     mailbox::Mailbox,
 };
-use crate::{budget::AgentBudget, plan::Roster, run_error::RunError, session_state::SessionState};
+use crate::{
+    budget::AgentBudget, hooks::ActiveHook, plan::Roster, run_error::RunError,
+    session_state::SessionState,
+};
 
 /// How long a chat that ends waits until the changes of its background commands are recorded.
 const LAST_COMMANDS: Duration = Duration::from_secs(10);
@@ -36,6 +42,8 @@ pub(crate) struct Supervisor {
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// Is credited with the changes that no one agent is known to have made.
     pub(crate) run_context: Arc<ToolContext>,
+    /// The hooks for every agent, as they were when the run began.
+    pub(crate) hooks: Vec<Arc<ActiveHook>>,
     journal: Option<Arc<JournalQueue>>,
     warnings_given: Arc<Mutex<HashSet<String>>>,
     /// Present if this run is one turn of a chat.
@@ -57,6 +65,14 @@ pub(crate) struct ChatState {
     pub(crate) agents: LiveAgents,
     /// The children that the person has asked for during a turn, each with the words that they used.
     pub(crate) requested_children: Mutex<Vec<(String, Work)>>,
+    has_begun: AtomicBool,
+}
+
+impl ChatState {
+    /// Notes that a turn begins, and says whether it is the first since the chat was opened.
+    pub(crate) fn begin_session(&self) -> bool {
+        !self.has_begun.swap(true, Relaxed)
+    }
 }
 
 impl Drop for ChatState {
@@ -161,7 +177,9 @@ impl Supervisor {
         let journal = recorder.map(JournalQueue::new);
         let mut run_context = ToolContext::new(root.clone(), "");
         run_context.recorder = journal.clone().map(|queue| queue as Arc<dyn Recorder>);
+        let hooks = session.hooks.iter().flat_map(|supply| supply.hooks());
         Self {
+            hooks: hooks.map(ActiveHook::new).collect(),
             session,
             root,
             cancel: Cancel::new(),

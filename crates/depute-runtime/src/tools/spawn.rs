@@ -320,7 +320,11 @@ impl SpawnTool {
     }
 
     fn inherited(&self) -> Restrictions {
-        let inherited = self.restrictions.inherited();
+        let of_skills = Restrictions::default().with_hooks(&self.parent.skill_hooks.lock());
+        let inherited = self
+            .restrictions
+            .inherited()
+            .with_hooks(of_skills.inherited().hooks());
         // If such a child is ever resumed without its parent, it gets a copy of its own, which lacks the parent's work.
         if self.parent.copy.lock().is_some() {
             inherited.isolated(Isolate::AndKeep)

@@ -35,7 +35,8 @@ fn every_agent_but_explore_gets_the_projects_instructions_unless_it_says_no() {
         ["general", "reader", "explore", "loner"].map(has),
         [true, true, false, false]
     );
-    assert!(!prompt(&lab, "general").contains("Second choice"));
+    assert_has!(prompt(&lab, "general"), "Second choice");
+    std::fs::remove_file(lab.world.path("CLAUDE.md")).unwrap();
     lab.world.write("AGENTS.md", "Long. ".repeat(400_000));
     assert!(
         prompt(&lab, "reader").len() < 33_000
@@ -83,7 +84,7 @@ async fn a_folders_instructions_come_once_with_the_first_result_from_beneath_it(
         ("app/AGENTS.md", "APP"),
         ("app/deep/CLAUDE.md", "DEEP"),
         ("lib/CLAUDE.md", "LIB @../AGENTS.md"),
-        ("AGENTS.md", "APP"),
+        ("AGENTS.md", "APP at the top"),
     ];
     for (path, text) in files
         .into_iter()

@@ -121,6 +121,23 @@ impl Limits<'_> {
         Some(format!("[This command was confined. {}]", notes.join(" ")))
     }
 
+    /// The first existing file that `output` shows to have been out of reach for reading.
+    pub(crate) fn file_out_of_reach(&self, output: &str) -> Option<Utf8PathBuf> {
+        let lines: Vec<Line<'_>> = output.lines().map(Line::new).collect();
+        let is_always_available = |path: &Utf8Path| {
+            ALWAYS_AVAILABLE
+                .iter()
+                .any(|folder| path.starts_with(folder))
+        };
+        lines
+            .iter()
+            .filter(|line| !line.has(CREATING) && !line.has(UNWRITABLE))
+            .flat_map(Line::possible_paths)
+            .take(MAX_PATHS_TRIED)
+            .map(|word| real_path(&self.project.join(word)))
+            .find(|path| path.is_file() && !self.reach.reads(path) && !is_always_available(path))
+    }
+
     /// A note on the first path in `lines` that confinement kept the command from.
     fn first_denied_path(&self, lines: &[Line<'_>]) -> Option<String> {
         lines

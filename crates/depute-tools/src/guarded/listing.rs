@@ -7,6 +7,7 @@ use depute_git::{Layout, layout};
 use depute_sandbox::real_path;
 
 use super::{
+    hook_scripts::HookFiles,
     index_summary::IndexSummary,
     places::{Finder, NestedPlace, Places, overlap},
     programs::Origin,
@@ -86,6 +87,16 @@ impl Workspace {
         // All of the host's count, since a folder of agents at home may hold a link into the project.
         places.all.extend(self.guarded.folders.iter().cloned());
         places
+            .all
+            .extend(self.scripts_of_hooks().into_iter().filter(is_within_reach));
+        places
+    }
+
+    fn scripts_of_hooks(&self) -> Vec<Utf8PathBuf> {
+        let hooks = self.guarded.hooks.iter().flat_map(|list| list.0());
+        hooks
+            .flat_map(|hook| HookFiles::of(&hook, self.project(), &self.environment).scripts)
+            .collect()
     }
 
     /// The control files of the project's repositories.

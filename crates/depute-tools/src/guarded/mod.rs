@@ -20,6 +20,7 @@ mod file_times;
 mod git_settings;
 mod handover;
 mod history;
+mod hook_scripts;
 mod index_summary;
 mod killed;
 mod line_ends;
@@ -41,4 +42,10 @@ mod unfinished;
 mod versions;
 mod warnings;
 
-pub(crate) use self::{checks::is_within, command_guard::CommandGuard, state::Guarded};
+pub use self::hook_scripts::HookFiles;
+pub(crate) use self::{
+    checks::is_within,
+    command_guard::CommandGuard,
+    hook_scripts::{filled, hook_variables, hooks_folder_of},
+    state::{Guarded, HookLister},
+};

@@ -43,6 +43,7 @@ pub(super) const OTHER_TOOL_FILES: &[&str] = &[
     ".claude/commands",
     ".claude/hooks",
     ".claude/workflows",
+    ".codex/hooks",
     ".codex/prompts",
     ".cursor/cli.json",
     ".cursor/commands",

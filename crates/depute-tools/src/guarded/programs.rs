@@ -12,6 +12,9 @@ const INLINE_CODE_OPTIONS: &[&str] = &["-c", "-e", "-p", "--eval", "--print"];
 /// An interpreter's options whose value is loaded before the script.
 const PRELOAD_OPTIONS: &[&str] = &["-r", "--require", "--import", "--loader"];
 
+/// These take their program, or their patterns, from the file after `-f`.
+const FILTERS: &[&str] = &["awk", "gawk", "jq", "sed", "grep"];
+
 /// The programs whose operands are another command.
 const WRAPPERS: &[&str] = &[
     "bun",
@@ -155,6 +158,8 @@ pub(super) fn run_by(mut words: &[String], origin: &Origin<'_>) -> Vec<Code> {
             found.extend(run_by_shell(arguments, &origin));
         } else if INTERPRETERS.contains(&name) {
             found.extend(run_by_interpreter(arguments, &origin));
+        } else if FILTERS.contains(&name) {
+            found.extend(run_by_filter(arguments, &origin));
         } else if WRAPPERS.contains(&name) || name.starts_with('$') {
             // An unknown program, as in `$PYTHON a.py`, may well run its operand.
             words = wrapped_command(arguments, &mut origin);
@@ -185,6 +190,17 @@ fn is_path(word: &str) -> bool {
     let extension = Utf8Path::new(word).extension().unwrap_or_default();
     let is_package = word.starts_with('@') || word.contains("://");
     !is_package && (word.contains('/') || SCRIPT_EXTENSIONS.contains(&extension))
+}
+
+fn run_by_filter(arguments: &[String], origin: &Origin<'_>) -> Option<Code> {
+    let takes_file = |option: &str| match option.strip_prefix("--") {
+        Some(name) => name == "file" || name == "from-file",
+        None => option.starts_with('-') && option.ends_with('f'),
+    };
+    let [_, file] = arguments
+        .array_windows()
+        .find(|[option, _]| takes_file(option))?;
+    origin.script(file).filter(|_| !file.starts_with('-'))
 }
 
 fn run_by_shell(arguments: &[String], origin: &Origin<'_>) -> Option<Code> {

@@ -42,13 +42,46 @@ pub(super) fn run_by_git_hooks(place: &Utf8Path, origin: &Origin<'_>) -> Vec<Utf
 
 /// The scripts that a hook, or the commands in a file of settings, run.
 pub(super) fn run_by_file(file: &Utf8Path, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
-    let is_small = file
-        .metadata()
-        .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
-    if !is_small {
-        return Vec::new();
+    match read_if_small(file) {
+        Some(bytes) => run_by_content(file, &bytes, origin),
+        None => Vec::new(),
     }
-    run_by_content(file, &fs::read(file).unwrap_or_default(), origin)
+}
+
+/// The scripts that a hook's script runs in turn. Only a shell script or a Python script shows that.
+pub(super) fn run_by_script(script: &Utf8Path, origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
+    match script.extension() {
+        None | Some("sh" | "bash" | "zsh") => run_by_file(script, origin),
+        Some("py") => modules_beside(script),
+        Some(_) => Vec::new(),
+    }
+}
+
+/// The files beside a Python script that its imports would load. Python prefers such a file to a module of its own.
+fn modules_beside(script: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let bytes = read_if_small(script).unwrap_or_default();
+    let mut files = Vec::new();
+    for statement in String::from_utf8_lossy(&bytes).split(['\n', ';']) {
+        let modules = match statement.trim().split_once(' ') {
+            Some(("import", list)) => list.split(',').collect(),
+            Some(("from", rest)) if rest.contains(" import ") => vec![rest],
+            _ => Vec::new(),
+        };
+        for module in modules {
+            let name = module.trim().split([' ', '.']).next().unwrap_or_default();
+            if !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+                files.push(script.with_file_name(format!("{name}.py")));
+                files.push(script.with_file_name(name).join("__init__.py"));
+            }
+        }
+    }
+    files
+}
+
+fn read_if_small(file: &Utf8Path) -> Option<Vec<u8>> {
+    let metadata = file.metadata().ok()?;
+    let is_small = metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
+    is_small.then(|| fs::read(file).unwrap_or_default())
 }
 
 /// The scripts that `file` would run if it held `bytes`.

@@ -35,6 +35,20 @@ pub(super) fn files_run_by_text(
     reader.files
 }
 
+/// The files that `text` runs, if it starts with these variables.
+pub(super) fn files_run_with_variables(
+    text: &str,
+    variables: &[(&str, &str)],
+    origin: &Origin<'_>,
+) -> Vec<Utf8PathBuf> {
+    let mut reader = Reader::new(origin);
+    for &(name, value) in variables {
+        reader.variables.insert(name.into(), value.into());
+    }
+    reader.read(text);
+    reader.files
+}
+
 /// The files that a program runs when it is started with these words, without a shell.
 pub(super) fn files_run_by_words(words: &[String], origin: &Origin<'_>) -> Vec<Utf8PathBuf> {
     let mut reader = Reader::new(origin);

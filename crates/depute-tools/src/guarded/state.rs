@@ -1,9 +1,10 @@
 //! What a project's tools remember about its control files.
 
-use std::sync::OnceLock;
+use std::{fmt, sync::OnceLock};
 
 use camino::Utf8PathBuf;
 use depute_sandbox::{OwnWrites, ScratchFolder};
+use depute_types::Hook;
 use parking_lot::Mutex;
 
 use super::{baseline::Baseline, index_summary::IndexCache, survey::Surveyor};
@@ -12,6 +13,8 @@ use super::{baseline::Baseline, index_summary::IndexCache, survey::Surveyor};
 pub(crate) struct Guarded {
     /// The control files that only the host knows, such as the folders of agents and skills.
     pub(crate) folders: Vec<Utf8PathBuf>,
+    /// Gives the hooks whose scripts are control files too.
+    pub(crate) hooks: Option<HookLister>,
     /// Where what agents have planted is noted for later runs.
     pub(crate) planted: Option<Utf8PathBuf>,
     /// Where baselines lie, so that a later process finds those of a killed one.
@@ -23,6 +26,15 @@ pub(crate) struct Guarded {
     pub(super) baseline: Mutex<Option<Baseline>>,
     /// Held while a command's changes are judged, so that a person is asked about each only once.
     pub(super) reviewing: tokio::sync::Mutex<()>,
+}
+
+/// Gives the hooks that the host knows of now.
+pub(crate) struct HookLister(pub(crate) Box<dyn Fn() -> Vec<Hook> + Send + Sync>);
+
+impl fmt::Debug for HookLister {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("HookLister")
+    }
 }
 
 /// Where Depute notes its own writes to control files, so that they aren't put back.

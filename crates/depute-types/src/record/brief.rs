@@ -92,6 +92,19 @@ impl Brief {
         self.kind == RunKind::Batch
     }
 
+    /// In a `task` that is followed by prompts, replaces the latest prompt that is `typed` with `text`.
+    pub fn rephrase_prompt(task: &mut String, typed: &str, text: &str) {
+        let prompt = format!("\n\n{typed}");
+        let is_whole = |start: &usize| {
+            let rest = &task[start + prompt.len()..];
+            rest.is_empty() || rest.starts_with("\n\n")
+        };
+        let mut starts = task.rmatch_indices(&prompt).map(|(start, _)| start);
+        if let Some(start) = starts.find(is_whole) {
+            task.replace_range(start + 2..start + prompt.len(), text);
+        }
+    }
+
     /// All that binds the agent when it is resumed.
     pub fn all_restrictions(&self) -> Restrictions {
         self.restrictions

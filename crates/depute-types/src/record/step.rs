@@ -54,6 +54,15 @@ pub enum Step<'a> {
     Told(&'a str),
     /// This message was left for the agent while it worked. It is pending until the agent is [told](Self::Told).
     Mailed(&'a str),
+    /// This text replaces the agent's task, which its model hasn't been sent yet.
+    TaskRephrased(&'a str),
+    /// The agent is sent another user message than the one that a person gave it, such as a command's body.
+    Rephrased {
+        /// What the person said.
+        typed: &'a str,
+        /// What the agent is sent.
+        text: &'a str,
+    },
     /// The agent is owed a notice of the end of this background child or command.
     Awaiting(&'a RunId),
     /// The agent is sent news of its background work.

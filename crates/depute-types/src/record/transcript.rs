@@ -48,6 +48,8 @@ pub struct Transcript {
     pub pending_messages: Vec<String>,
     /// Whether a resume's prompt is among those. Unlike a message to a running agent, it drops the pending calls.
     pub has_pending_prompt: bool,
+    /// Whether the agent's task has been [rephrased](crate::Step::TaskRephrased).
+    pub is_task_rephrased: bool,
     /// What has happened to the project since the agent's last prompt or reply.
     pub news: Vec<News>,
     /// Whether the agent failed because its provider gave no reply, so that resuming it may well succeed.
@@ -123,6 +125,7 @@ impl Transcript {
             calling_since: at,
             pending_messages: Vec::new(),
             has_pending_prompt: false,
+            is_task_rephrased: false,
             news: Vec::new(),
             stopped_by_provider: false,
             delivered: true,

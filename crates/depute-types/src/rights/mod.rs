@@ -3,7 +3,7 @@
 mod limits;
 
 pub use depute_rights::{
-    BadPattern, CallPattern, Isolate, PatternList, Permission, Restrictions, Rights, RuleSource,
-    ServerLimits, ServerRights, ToolSet, Verdict,
+    BadPattern, CallPattern, Hook, HookAction, HookEvent, HookSource, Isolate, Owner, PatternList,
+    Permission, Restrictions, Rights, RuleSource, ServerLimits, ServerRights, ToolSet, Verdict,
 };
 pub use limits::Limits;

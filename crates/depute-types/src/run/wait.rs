@@ -23,6 +23,8 @@ pub enum WaitCause {
     Children,
     /// A command is checking the agent's answer.
     Verifying,
+    /// A hook is running.
+    Hook,
     /// The model's provider holds the request back, and gives this reason.
     Provider(String),
 }
@@ -39,6 +41,7 @@ impl fmt::Display for WaitCause {
             Self::Summarising => "summarising a long history",
             Self::Children => "waiting for sub-agents",
             Self::Verifying => "verifying",
+            Self::Hook => "running a hook",
             Self::Provider(reason) => reason,
         })
     }

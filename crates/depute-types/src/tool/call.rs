@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
 
-use crate::{BoxFuture, Subject, ToolContext, ToolError, ToolOutput, ToolSpec};
+use crate::{BoxFuture, HookRunner, Subject, ToolContext, ToolError, ToolOutput, ToolSpec};
 
 /// Something that an agent can do.
 pub trait Tool: Send + Sync {
@@ -57,6 +57,11 @@ pub trait Tool: Send + Sync {
     /// Whether a call can leave a command running, through [`ToolContext::background`]. Its agent then gets `stop` too.
     fn has_background_commands(&self) -> bool {
         false
+    }
+
+    /// What runs hooks where this tool runs commands. Without such a tool, a session runs no hook.
+    fn hook_runner(&self) -> Option<Arc<dyn HookRunner>> {
+        None
     }
 
     /// Whether a call ends by itself soon after [`ToolContext::cancel`] fires. It then gets a few seconds to

@@ -95,7 +95,7 @@ impl RunningBatch {
             Job::Unfinished(record) => (
                 record.brief.task.clone(),
                 record.report(),
-                Ok(Assignment::resumed(session, record, None)),
+                Ok(Assignment::resumed(session, record, None).typed_if(true)),
             ),
             Job::Fresh { plan, task } => {
                 let model = plan
@@ -107,7 +107,7 @@ impl RunningBatch {
                 (
                     task.clone(),
                     report,
-                    Assignment::fresh((*plan).clone(), task),
+                    Assignment::fresh((*plan).clone(), task).map(|row| row.typed_if(true)),
                 )
             }
         };
