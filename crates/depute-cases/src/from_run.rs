@@ -200,7 +200,9 @@ fn write_fixture(
 ) -> Result<(), CaseError> {
     // What is ignored or denied stays out of a folder that will be committed.
     let allowed = scratch::list_files(project, None, denied);
-    let edits = record.edits().collect::<Result<Vec<_>, _>>()?;
+    let mut edits = record.edits().collect::<Result<Vec<_>, _>>()?;
+    // The files of an added folder are no part of a case.
+    edits.retain(|edit| edit.path.is_relative());
     fs::create_dir_all(folder).map_err(io_error_at(folder))?;
 
     let mut read = inputs::files_read(&record.root, &record.project);

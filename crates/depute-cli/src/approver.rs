@@ -68,11 +68,13 @@ fn read_lines() -> Mutex<mpsc::UnboundedReceiver<String>> {
 
 /// The answers on offer, with their keys.
 pub(crate) fn choices(question: &QuestionView) -> String {
-    let labels = question.choices.iter().map(|choice| match choice {
-        Choice::Once => "[y] once",
-        Choice::ForThisRun => "[a] this same call, for the whole run",
-        Choice::SaveRules => "[s] save the rule",
-        Choice::No => "[n] no, or `n MESSAGE` for the agent",
+    // The choices about rules have a line of their own in the question.
+    let labels = question.choices.iter().filter_map(|choice| match choice {
+        Choice::Once => Some("[y] once"),
+        Choice::ForThisRun => Some("[a] this same call, for the whole run"),
+        Choice::SaveRules => Some("[c/p/s] calls like it"),
+        Choice::No => Some("[n] no, or `n MESSAGE` for the agent"),
+        Choice::RulesForThisRun | Choice::RulesForThisProject => None,
     });
     labels.collect::<Vec<_>>().join("  ")
 }
@@ -84,6 +86,8 @@ pub(crate) fn parse_answer(line: &str, question: &QuestionView) -> Option<Answer
     let choice = match (word.to_lowercase().as_str(), message) {
         ("y" | "yes" | "once", "") => Choice::Once,
         ("a" | "always", "") => Choice::ForThisRun,
+        ("c" | "chat", "") => Choice::RulesForThisRun,
+        ("p" | "project", "") => Choice::RulesForThisProject,
         ("s" | "save", "") => Choice::SaveRules,
         ("n" | "no", _) => Choice::No,
         _ => return None,
@@ -114,9 +118,16 @@ pub(crate) fn describe(question: &QuestionView) -> String {
             }
         }
     }
-    for rule in &question.rules {
-        let rule = styled(BOLD, inline(rule));
-        text.push_str(&format!("  [s] would allow {rule} in all your projects\n"));
+    if !question.rules.is_empty() {
+        let rules: Vec<_> = question
+            .rules
+            .iter()
+            .map(|rule| styled(BOLD, inline(rule)))
+            .collect();
+        text.push_str(&format!(
+            "  These would allow {}:\n  [c] for this chat or run  [p] for this project  [s] save the rule for all your projects\n",
+            rules.join(" and ")
+        ));
     }
     text
 }

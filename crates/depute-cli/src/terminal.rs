@@ -159,15 +159,33 @@ pub(crate) fn warning_line(message: &str) -> String {
 /// Lays out rows of safe, unstyled cells in columns, under bold titles.
 pub(crate) fn table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
-        let cells = rows.iter().map(|row| row[column].as_str());
-        column_width(cells).max(titles[column].len())
+        let cells = rows.iter().map(|row| measure_text_width(&row[column]));
+        let widest = cells.max().unwrap_or(0).min(MAX_COLUMN_WIDTH);
+        widest.max(titles[column].len())
     });
     let mut text = styled(BOLD, table_row(&titles, &widths));
     for row in rows {
         text.push('\n');
-        text.push_str(&table_row(row, &widths));
+        text.push_str(&aligned_row(row, &widths));
     }
     text
+}
+
+/// One row of a table. After a cell that is too wide, it goes on in the next line, so that nothing is cut and each column
+/// stays in its place.
+fn aligned_row(cells: &[String], widths: &[usize]) -> String {
+    let mut lines = Vec::new();
+    let mut line = vec![""; cells.len()];
+    for (column, cell) in cells.iter().enumerate() {
+        line[column] = cell;
+        let has_more = cells[column + 1..].iter().any(|later| !later.is_empty());
+        if measure_text_width(cell) > widths[column] && has_more {
+            lines.push(table_row(&line, widths));
+            line.fill("");
+        }
+    }
+    lines.push(table_row(&line, widths));
+    lines.join("\n")
 }
 
 /// The width of a table's column that holds these cells.
@@ -187,4 +205,19 @@ pub(crate) fn table_row(cells: &[impl AsRef<str>], widths: &[usize]) -> String {
         .map(|(cell, &width)| pad_str(cell.as_ref(), width, Alignment::Left, None))
         .collect();
     padded.join("  ").trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_cell_keeps_the_later_columns_in_their_place() {
+        let rows = ["short".to_owned(), "長".repeat(40)].map(|name| [name, "here".to_owned()]);
+        let table = table(["NAME", "SCOPE"], &rows);
+        let starts = table.lines().filter_map(|line| line.strip_suffix("here"));
+        let columns: Vec<_> = starts.map(measure_text_width).collect();
+        assert_eq!(columns, [MAX_COLUMN_WIDTH + 2; 2]);
+        assert!(table.contains(&rows[1][0]));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{io, process::Command, sync::Arc};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::{
     Abilities, Backend, Loopback, Reach, Tether, Unavailable, bubblewrap::Bubblewrap, landlock,
@@ -106,6 +106,11 @@ impl Confiner {
     /// folder `scratch`. It runs a probe there.
     pub fn can_layer(&self, scratch: &Utf8Path) -> bool {
         matches!(&self.0, Implementation::Bubblewrap(bubblewrap) if bubblewrap.can_layer(scratch))
+    }
+
+    /// Whether [`Access::Discarded`](crate::Access::Discarded) works on these real folders. It runs a probe.
+    pub fn can_discard_writes(&self, folders: &[Utf8PathBuf]) -> bool {
+        matches!(&self.0, Implementation::Bubblewrap(bubblewrap) if bubblewrap.can_discard_writes(folders))
     }
 
     /// Makes a loopback for several processes to [share](Reach::share_loopback), where each would

@@ -2,8 +2,10 @@
 
 mod backend;
 mod bubblewrap;
+mod caches;
 mod confiner;
 mod error;
+mod known_caches;
 #[cfg_attr(not(target_os = "linux"), path = "no_landlock.rs")]
 mod landlock;
 mod loopback;
@@ -15,6 +17,7 @@ mod toolchains;
 mod variables;
 
 pub use backend::{Abilities, Backend};
+pub use caches::{CacheUse, OpenCaches, PackageCaches};
 pub use confiner::Confiner;
 pub use error::Unavailable;
 pub use landlock::supervise_if_asked;

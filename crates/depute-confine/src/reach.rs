@@ -25,6 +25,7 @@ pub struct Reach {
     pub(crate) write: BTreeSet<Utf8PathBuf>,
     pub(crate) protected: BTreeSet<Utf8PathBuf>,
     pub(crate) hidden: BTreeSet<Utf8PathBuf>,
+    pub(crate) pinned: BTreeSet<Utf8PathBuf>,
     /// Each link by which a path was named, and where it leads.
     pub(crate) links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
     pub(crate) network: bool,
@@ -40,6 +41,8 @@ pub struct Reach {
     pub(crate) substitutions: Vec<Substitution>,
     /// The paths that nothing can allow.
     private: Vec<Utf8PathBuf>,
+    /// The folders that other processes of the same agents may write.
+    distrusted: BTreeSet<Utf8PathBuf>,
 }
 
 /// A real folder that the process sees at another path.
@@ -67,6 +70,8 @@ pub enum Access {
     /// Writes go to an overlay's layer, which is kept in the folder that is given. The process
     /// must not reach that one. See [`can_layer`](crate::Confiner::can_layer).
     Layered(Utf8PathBuf),
+    /// Writes go to a layer in memory, which ends with the process.
+    Discarded,
 }
 
 impl Access {
@@ -117,6 +122,11 @@ impl Reach {
         real_paths
     }
 
+    /// Notes that agents can write this real folder, so that no program and no link there is taken at its word.
+    pub fn distrust(&mut self, folder: impl Into<Utf8PathBuf>) {
+        self.distrusted.insert(folder.into());
+    }
+
     /// Lets the process use the machine's network: TCP, UDP and abstract Unix sockets.
     pub fn allow_network(&mut self) {
         self.network = true;
@@ -158,6 +168,11 @@ impl Reach {
         if let Ok(real) = path.as_ref().canonicalize_utf8() {
             self.protected.insert(real);
         }
+    }
+
+    /// With [mounts](crate::Abilities::mounts), keeps the process from moving or removing this real folder itself.
+    pub fn pin(&mut self, folder: impl Into<Utf8PathBuf>) {
+        self.pinned.insert(folder.into());
     }
 
     /// Keeps the process from reading something in a folder that it may read, unless the back end
@@ -275,7 +290,7 @@ impl Reach {
                 return false;
             };
             for step in links_to(&path).chain([real_path(&path)]) {
-                if is_in(&self.write, &step) {
+                if is_in(&self.write, &step) || is_in(&self.distrusted, &step) {
                     return true;
                 }
                 if let Ok(target) = step.read_link_utf8() {

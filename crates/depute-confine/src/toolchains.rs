@@ -5,7 +5,7 @@ use std::{ffi::OsString, fs, os::unix::fs::PermissionsExt};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::real_path;
 
-use crate::reach::Reach;
+use crate::{reach::Reach, variables::Environment};
 
 const SYSTEM_PATHS: &[&str] = &[
     "/usr",
@@ -52,7 +52,10 @@ const TOOLCHAINS_IN_HOME: &[&str] = &[
     ".local/share/fnm",
     ".local/share/pipx",
     ".config/go/env",
-    ".m2/repository",
+    ".local/share/pnpm",
+    ".local/share/pypoetry",
+    ".local/share/virtualenvs",
+    ".config/pypoetry/config.toml",
 ];
 /// The variables that move a toolchain, or name the certificates that it trusts.
 const TOOLCHAIN_VARIABLES: &[&str] = &[
@@ -108,7 +111,7 @@ impl Reach {
             .filter(|real| environment.home() == Some(real));
 
         let mut untrusted = self.clone();
-        untrusted.write.insert(project.to_owned());
+        untrusted.distrust(project);
         let is_trusted = |path: &Utf8Path| !untrusted.can_tamper_with(path);
 
         let caches = DownloadCaches::of(&environment);
@@ -122,10 +125,17 @@ impl Reach {
         }
 
         if self.network {
-            for path in caches.prepare_for_downloads() {
-                if is_trusted(&path) {
-                    self.allow_writing(path);
-                }
+            self.allow_downloads(variables, project);
+        }
+    }
+
+    /// Lets the process write Cargo's and Go's downloads, unless it or `project` could have pointed those elsewhere.
+    pub fn allow_downloads(&mut self, variables: &[(OsString, OsString)], project: &Utf8Path) {
+        let mut untrusted = self.clone();
+        untrusted.distrust(project);
+        for path in DownloadCaches::of(&Environment(variables)).prepare_for_downloads() {
+            if !untrusted.can_tamper_with(&path) {
+                self.allow_writing(path);
             }
         }
     }
@@ -258,28 +268,7 @@ impl DownloadCaches {
     }
 }
 
-/// The variables of the process that is to be confined.
-struct Environment<'a>(&'a [(OsString, OsString)]);
-
 impl Environment<'_> {
-    /// A variable's value, unless it is unset or empty.
-    fn get(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
-        value.to_str().filter(|value| !value.is_empty())
-    }
-
-    fn home(&self) -> Option<&Utf8Path> {
-        self.get("HOME").map(Utf8Path::new)
-    }
-
-    /// The folder that `variable` names, or else its default within the home folder.
-    fn folder(&self, variable: &str, default_in_home: &str) -> Option<Utf8PathBuf> {
-        match self.get(variable) {
-            Some(folder) => Some(folder.into()),
-            None => Some(self.home()?.join(default_in_home)),
-        }
-    }
-
     /// The usual places of toolchains, and those that variables name.
     fn toolchains(&self) -> Vec<Utf8PathBuf> {
         let named = TOOLCHAIN_VARIABLES.iter().filter_map(|name| self.get(name));

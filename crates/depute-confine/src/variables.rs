@@ -1,6 +1,11 @@
-//! Passes a command's variables through the program that confines it.
+//! Reads a command's variables, and passes them through the program that confines it.
 
-use std::{ffi::OsStr, process::Command};
+use std::{
+    ffi::{OsStr, OsString},
+    process::Command,
+};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 /// A variable that starts so would make the confining program itself load code, before anything is confined.
 const LOADER_PREFIXES: &[&str] = &["LD_", "DYLD_", "GCONV_PATH", "GLIBC_TUNABLES", "LOCPATH"];
@@ -29,4 +34,27 @@ fn affects_the_loader(name: &OsStr) -> bool {
     LOADER_PREFIXES
         .iter()
         .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// The variables of the process that is to be confined.
+pub(crate) struct Environment<'a>(pub(crate) &'a [(OsString, OsString)]);
+
+impl Environment<'_> {
+    /// A variable's value, unless it is unset or empty.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
+        value.to_str().filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn home(&self) -> Option<&Utf8Path> {
+        self.get("HOME").map(Utf8Path::new)
+    }
+
+    /// The folder that `variable` names, or else its default within the home folder.
+    pub(crate) fn folder(&self, variable: &str, default_in_home: &str) -> Option<Utf8PathBuf> {
+        match self.get(variable) {
+            Some(folder) => Some(folder.into()),
+            None => Some(self.home()?.join(default_in_home)),
+        }
+    }
 }

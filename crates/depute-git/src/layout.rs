@@ -112,6 +112,13 @@ pub fn above(project: &Utf8Path) -> Option<(Utf8PathBuf, Utf8PathBuf)> {
     (top != project).then_some((top, own))
 }
 
+/// The working tree around a project that is its subfolder, if commands may read that. They may not read one that is, or
+/// holds, the `home` folder.
+pub fn readable_above(project: &Utf8Path, home: &Utf8Path) -> Option<Utf8PathBuf> {
+    let (top, git_folder) = above(project)?;
+    (has_head(&git_folder) && !real_path(home).starts_with(&top)).then_some(top)
+}
+
 /// The `.git` file of each of the repository's other working trees. Git prunes a tree whose file
 /// it can't see.
 pub fn other_worktrees(project: &Utf8Path) -> Vec<Utf8PathBuf> {

@@ -37,7 +37,7 @@ mod view;
 pub use check::ModelCheck;
 pub use confining::SandboxReport;
 pub use conversation::{
-    Completions, Conversation, ConversationError, Interjection, Interjections, Response,
+    Completions, Conversation, ConversationError, Interjection, Interjections, OwnCommand, Response,
 };
 pub use depute_tools::supervise_if_asked;
 pub use environment::Environment;

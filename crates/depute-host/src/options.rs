@@ -1,5 +1,6 @@
 //! The options that belong to a run, and not to the user's settings.
 
+use camino::Utf8PathBuf;
 use depute_settings::PermissionSettings;
 use depute_types::Isolate;
 
@@ -18,6 +19,8 @@ pub struct RunOptions {
     pub allow_network: bool,
     /// Runs commands without confinement.
     pub full_access: bool,
+    /// Folders beside the project that the file tools and commands may work in, with the same rules, record and undo.
+    pub added_folders: Vec<Utf8PathBuf>,
     /// How far each sub-agent that can write is isolated, at least.
     pub isolate: Isolate,
     /// A command that must pass before an answer counts. It stays with a run when that is resumed.

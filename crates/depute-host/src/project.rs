@@ -36,7 +36,12 @@ impl Host {
     pub fn project(&self, folder: impl AsRef<Utf8Path>) -> Result<Project, HostError> {
         let sandbox = open_folder(folder.as_ref())?;
         let root = sandbox.base().to_owned();
-        let registry = self.registry(Folders::new(self.environment.home(), &root));
+        let home = self.environment.home();
+        let registry = self.registry(
+            Folders::new(home, &root)
+                .with_added(self.added_folders(&root)?)
+                .within_repository(depute_git::layout::readable_above(&root, home)),
+        );
         let folders = registry.folders();
 
         let sandbox = allow_own_skills(self.deny_private_folders(sandbox), folders);
@@ -62,6 +67,13 @@ impl Host {
         #[cfg(feature = "mcp")]
         let workspace = self.guard_server_scripts(workspace, &root);
 
+        let mut workspace = workspace;
+        for folder in folders.added() {
+            workspace = workspace
+                .add_folder(folder)
+                .map_err(|error| added_folder_error(folder, error))?;
+        }
+
         // This comes before any agent is loaded, since a killed run's command may have planted one.
         let warnings = workspace
             .put_back_after_kill(|agent| self.journal(&root).amend(agent.root().as_str()).ok());
@@ -78,6 +90,29 @@ impl Host {
             secrets: self.secrets(&root),
             warnings,
         })
+    }
+
+    /// The real paths of the added folders, without those that lie in the project or in one another.
+    pub(crate) fn added_folders(&self, project: &Utf8Path) -> Result<Vec<Utf8PathBuf>, HostError> {
+        let home = depute_sandbox::real_path(self.environment.home());
+        let mut folders = Vec::new();
+        for written in &self.options().added_folders {
+            let path = written
+                .strip_prefix("~")
+                .map_or(written.clone(), |rest| home.join(rest));
+            let folder = Sandbox::new(&path).map_err(|error| added_folder_error(written, error))?;
+            if home.starts_with(folder.base()) {
+                return Err(added_folder_error(
+                    written,
+                    "it holds your whole home folder; name a folder within that",
+                ));
+            }
+            folders.push(folder.base().to_owned());
+        }
+        folders.sort();
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        folders.retain(|folder| !folder.starts_with(project));
+        Ok(folders)
     }
 
     /// Hides Depute's own folders, which may lie inside a project.
@@ -123,6 +158,10 @@ fn open_folder(folder: &Utf8Path) -> Result<Sandbox, HostError> {
     })
 }
 
+fn added_folder_error(folder: &Utf8Path, cause: impl ToString) -> HostError {
+    HostError::BadValue(format!("the added folder {folder}"), cause.to_string())
+}
+
 fn allow_own_skills(mut sandbox: Sandbox, folders: &Folders) -> Sandbox {
     for &scope in Scope::ALL.iter() {
         sandbox = match folders.skills(scope) {
@@ -147,6 +186,14 @@ impl Project {
     /// The project's real, absolute path.
     pub fn root(&self) -> &Utf8Path {
         self.instructions.base()
+    }
+
+    /// The folder in which the user started, if that lies in the project, and else its root.
+    pub(crate) fn start_folder(&self) -> Utf8PathBuf {
+        match self.registry.folders().way_to_start().pop() {
+            Some(inside) => self.root().join(inside),
+            None => self.root().into(),
+        }
     }
 
     /// What the user should know of opening the project, such as control files that were put back after a kill.

@@ -55,12 +55,18 @@ impl Host {
                 builder.permission(rule)
             };
         }
+        let project = setup.project.clone();
         let host = self.clone();
         let setup = setup.clone();
         let read = move || Ok(host.current_rules(&setup)?);
         let file = self.environment.settings_file();
+        let save_for_project = {
+            let file = file.clone();
+            move |rules: &[CallPattern]| Ok(SettingsFile::allow_in_project(&file, &project, rules)?)
+        };
         builder
             .rules_from(self.loaded_rules(), read)
+            .save_project_rules_with(save_for_project)
             .save_rules_with(move |rules| Ok(SettingsFile::allow(&file, rules)?))
     }
 
@@ -71,6 +77,7 @@ impl Host {
         builder.rules_from([], move || {
             let imported = setup.rules().map_err(RulesError::Imported);
             let mut rules = host.loaded_rules();
+            rules.extend(host.project_rules(&host.settings, &setup));
             rules.extend(imported?);
             Ok(rules)
         })
@@ -105,7 +112,21 @@ impl Host {
             .chain(added)
             .map(|(verdict, calls)| Permission::new(verdict, calls.clone(), file.as_str()))
             .collect();
+        rules.extend(self.project_rules(&settings_now, setup));
         rules.extend(setup.rules().map_err(RulesError::Imported)?);
         Ok(rules)
+    }
+
+    /// The rules that `settings` have for this one project, by whichever path they name it.
+    fn project_rules(&self, settings: &Settings, setup: &Setup) -> Vec<Permission> {
+        let source = format!("{}, for this project", self.environment.settings_file());
+        let mut rules = Vec::new();
+        for (written, lists) in &settings.projects {
+            let path = self.environment.expand("projects", written);
+            if path.is_ok_and(|path| depute_sandbox::real_path(&path) == setup.project) {
+                rules.extend(rules_of(lists, |_| source.clone()));
+            }
+        }
+        rules
     }
 }

@@ -20,7 +20,9 @@ impl Host {
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)))
             .collect();
-        let secrets = Secrets::of(project, self.environment.home(), &variables);
+        let added = self.added_folders(project).unwrap_or_default();
+        let secrets =
+            Secrets::with_added_folders(project, &added, self.environment.home(), &variables);
         if let Some(masker) = secrets.masker() {
             for key in self.keys() {
                 masker.learn_secret("PROVIDER_KEY", key);
@@ -87,6 +89,10 @@ fn mask_diffs(secrets: &Secrets, mut diffs: Vec<FileDiff>) -> Vec<FileDiff> {
     let Some(masker) = secrets.masker() else {
         return diffs;
     };
+    // A recorded run may have had a folder added that this process hasn't.
+    for file in diffs.iter().filter(|file| file.path.is_absolute()) {
+        secrets.add_files_above(&file.path);
+    }
     secrets.search_project();
     // All diffs are read before any is masked, since one file's old secret may stand in another's diff too.
     for file in &diffs {

@@ -23,6 +23,8 @@ pub(crate) struct Agent {
     pub(crate) merging: Vec<OpenWrite>,
     pub(crate) command: Option<OpenCommand>,
     pub(crate) background_commands: Vec<OpenCommand>,
+    /// One for each added folder and each command whose changes there are yet to be recorded.
+    pub(crate) watched_folders: Vec<OpenCommand>,
     pub(crate) kept: Kept,
     /// Whether the agent's messages were dropped, to save memory.
     pub(crate) is_trimmed: bool,
@@ -52,6 +54,7 @@ impl Agent {
             merging: Vec::new(),
             command: None,
             background_commands: Vec::new(),
+            watched_folders: Vec::new(),
             kept: Kept::default(),
             is_trimmed: false,
             was_answered: false,
@@ -220,6 +223,8 @@ impl Agent {
             | Entry::CommandEnded
             | Entry::BackgroundCommandBegan { .. }
             | Entry::BackgroundCommandEnded
+            | Entry::AddedFolderWatched { .. }
+            | Entry::AddedFolderRecorded
             | Entry::Merging { .. }
             | Entry::Settled { .. }
             | Entry::Undoing(_)

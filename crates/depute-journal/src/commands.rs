@@ -8,7 +8,6 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::Sandbox;
 use depute_types::{ChangedFile, ChangedRepository, CommandChanges, SavedBytes, SavedFile};
 
 use crate::{
@@ -134,7 +133,7 @@ impl CommandStore<'_> {
     }
 
     fn digest_in_project(&self, path: &Utf8Path) -> Option<String> {
-        let project = Sandbox::new(self.project).ok()?;
+        let project = disk::open_project(self.project).ok()?;
         let version = disk::state(&project, path).ok()??;
         Some(version.digest)
     }

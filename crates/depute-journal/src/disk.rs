@@ -16,6 +16,11 @@ use crate::{
     state::{State, Version},
 };
 
+/// Opens the files that a record names: the project's by relative paths, and those of added folders by absolute ones.
+pub(crate) fn open_project(project: &Utf8Path) -> Result<Sandbox, depute_sandbox::Error> {
+    Ok(Sandbox::new(project)?.with_absolute_entries())
+}
+
 /// Returns what is at `path` now.
 pub(crate) fn state(project: &Sandbox, path: &Utf8Path) -> Result<State, RestoreError> {
     let Some(file) = open(&project.entry(path)?)? else {

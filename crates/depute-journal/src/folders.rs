@@ -52,6 +52,14 @@ impl Folders {
         self.0.values().flatten().any(|event| event.is_by_command)
     }
 
+    /// The turn of each change that a command made to a folder.
+    pub(crate) fn turns_of_commands(&self) -> impl Iterator<Item = usize> {
+        let events = self.0.values().flatten();
+        events
+            .filter(|event| event.is_by_command)
+            .map(|event| event.turn)
+    }
+
     /// Adds the folders that were created for a new file at `path`. Even a write that failed may
     /// have created them.
     pub(crate) fn add_those_of(&mut self, path: &Utf8Path, attempt: &Attempt) {

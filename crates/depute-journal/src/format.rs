@@ -201,6 +201,10 @@ pub(crate) enum Entry {
         snapshot: Utf8PathBuf,
     },
     BackgroundCommandEnded,
+    AddedFolderWatched {
+        snapshot: Utf8PathBuf,
+    },
+    AddedFolderRecorded,
     PutBack {
         files: Vec<StoredEdit>,
     },
@@ -404,6 +408,12 @@ pub(crate) struct StoredUndo {
     pub(crate) project: Option<Utf8PathBuf>,
     /// The first turn whose changes the undo reverted.
     pub(crate) from_turn: usize,
+    /// Whether the undo was to revert what commands changed.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) with_commands: bool,
+    /// Whether it was to revert what changed while only background commands ran.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) with_background: bool,
     /// Whether the undo restored all the git history that commands had destroyed since that turn.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) has_recovered: bool,

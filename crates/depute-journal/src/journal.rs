@@ -16,7 +16,7 @@ use depute_sandbox::{OwnWrites, Sandbox, Writing};
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
-    JournalError, Left, Record, Redone, Undo, Undone,
+    JournalError, Left, Record, Redone, Undo, Undone, disk,
     error::at,
     format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
     killed, lines, redo,
@@ -145,7 +145,7 @@ impl Journal {
             }
         }
         let project = self.place_of(&replay);
-        replay.settle(Sandbox::new(&project).ok().as_ref());
+        replay.settle(disk::open_project(&project).ok().as_ref());
         replay.into_record(project, self.variables.clone())
     }
 
@@ -175,7 +175,7 @@ impl Journal {
             mut replay,
             project,
         } = self.lock_record(id)?;
-        let files = Sandbox::new(&project)?;
+        let files = disk::open_project(&project)?;
         let rollbacks = replay.roll_back_merges(&files);
         replay.settle(Some(&files));
         let mut lines: Vec<_> = replay
@@ -227,7 +227,10 @@ impl Journal {
 
             let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
             let has_outcome = has_moved || stored.has_recovered || !stored.left.is_empty();
-            if !is_announced && !has_outcome {
+            // The next undo of one turn must know that this one has been here, even if it could change nothing.
+            let has_passed_a_turn =
+                options.last_turn && undo::latest_to_undo(record, files, options).is_some();
+            if !is_announced && !has_outcome && !has_passed_a_turn {
                 return undone;
             }
             let recorded = append(Entry::Undone(stored));
@@ -296,7 +299,7 @@ impl Journal {
             mut replay,
             project,
         } = self.lock_record(id)?;
-        let files = Sandbox::new(&project)?;
+        let files = disk::open_project(&project)?;
         replay.settle(Some(&files));
         let id = replay.root.clone();
         let mut deferred_lines = Vec::new();

@@ -15,6 +15,8 @@ pub(crate) type OpenCommands = BTreeMap<Utf8PathBuf, Owners>;
 pub(crate) struct Owners {
     pub(crate) foreground: Vec<RunId>,
     pub(crate) background: Vec<RunId>,
+    /// Whether the snapshot is of a folder that is added to the project.
+    pub(crate) is_added_folder: bool,
 }
 
 /// Records what the open `commands` of `run` had changed. If a snapshot is gone, the record keeps its gap.
@@ -35,12 +37,19 @@ pub(crate) fn recover(
             // Nobody can tell which of several commands changed a file.
             _ => run,
         };
-        recorder.record(author, Step::Commanded(&changes))?;
-        for agent in &owners.foreground {
-            recorder.record(agent, Step::CommandEnded)?;
+        let mut endings = [Step::CommandEnded, Step::BackgroundCommandEnded];
+        if owners.is_added_folder {
+            changes.make_absolute(watch.project());
+            endings = [Step::AddedFolderRecorded; 2];
         }
-        for agent in &owners.background {
-            recorder.record(agent, Step::BackgroundCommandEnded)?;
+        recorder.record(author, Step::Commanded(&changes))?;
+        for (agents, ending) in [&owners.foreground, &owners.background]
+            .into_iter()
+            .zip(endings)
+        {
+            for agent in agents {
+                recorder.record(agent, ending)?;
+            }
         }
         watch.release(run);
     }

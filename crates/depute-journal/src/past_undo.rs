@@ -1,5 +1,7 @@
 //! What a record says about an undo, which a redo needs in order to revert it.
 
+use std::ops::Range;
+
 use camino::Utf8PathBuf;
 use depute_types::ChangedFolder;
 
@@ -25,4 +27,14 @@ pub(crate) struct UndoneFile {
     pub(crate) after: Vec<State>,
     /// Whether an earlier undo had already reverted some of the run's changes to it.
     pub(crate) was_undone: bool,
+}
+
+/// The turns that one undo has dealt with, whether or not it could revert all of their changes.
+#[derive(Debug, Clone)]
+pub(crate) struct UndoneTurns {
+    /// The undo's number.
+    pub(crate) undo: usize,
+    pub(crate) turns: Range<usize>,
+    pub(crate) with_commands: bool,
+    pub(crate) with_background: bool,
 }

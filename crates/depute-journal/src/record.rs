@@ -13,7 +13,7 @@ use crate::{
     folders::Folders,
     kept::Kept,
     losses::RecordedLoss,
-    past_undo::PastUndo,
+    past_undo::{PastUndo, UndoneTurns},
     repository_event::RepositoryEvent,
     state::DEFAULT_MODE,
     variables::Variables,
@@ -41,6 +41,7 @@ pub struct Record {
     pub(crate) losses: Vec<RecordedLoss>,
     pub(crate) repositories: Vec<RepositoryEvent>,
     pub(crate) undos: Vec<PastUndo>,
+    pub(crate) undone_turns: Vec<UndoneTurns>,
     pub(crate) variables: Variables,
 }
 
@@ -120,7 +121,7 @@ impl Record {
     }
 
     /// The files that the run changed, from before their first change to after their last. What commands did to
-    /// ignored files, and to files of over 8 MiB, is left out.
+    /// ignored files, and to files of over 8 MiB, is left out. The path of a file in an added folder is absolute.
     pub fn edits(&self) -> impl Iterator<Item = Result<Edit, JournalError>> {
         self.files.iter().filter_map(|(path, changes)| {
             let mut shown = changes.made().filter(|attempt| !attempt.is_ignored);

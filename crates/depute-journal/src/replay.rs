@@ -19,14 +19,14 @@ use depute_types::{Brief, CallState, News, Report, RunId, Status, Transcript};
 
 use crate::{
     JournalError,
-    agent::Agent,
+    agent::{Agent, OpenCommand},
     changes::Changes,
     folders::Folders,
     format::{self, Entry, Line},
     format_one::FormatOne,
     lines::Lines,
     losses::RecordedLoss,
-    past_undo::PastUndo,
+    past_undo::{PastUndo, UndoneTurns},
     repository_event::RepositoryEvent,
     spawn_numbers::SpawnNumbers,
 };
@@ -69,6 +69,7 @@ pub(crate) struct Replay {
     losses: Vec<RecordedLoss>,
     repositories: Vec<RepositoryEvent>,
     undos: Vec<PastUndo>,
+    undone_turns: Vec<UndoneTurns>,
     /// Whether the previous line announced an undo, which is then the last of `undos`.
     is_undoing: bool,
     /// The files that an undo had to leave, each with the reason.
@@ -104,6 +105,7 @@ impl Replay {
             losses: Vec::new(),
             repositories: Vec::new(),
             undos: Vec::new(),
+            undone_turns: Vec::new(),
             is_undoing: false,
             not_undone: BTreeMap::new(),
             had_commands: false,
@@ -177,6 +179,16 @@ impl Replay {
             }
             Entry::BackgroundCommandEnded => {
                 self.agents.get_mut(&id)?.background_commands.pop();
+            }
+            Entry::AddedFolderWatched { snapshot } => {
+                let command = OpenCommand {
+                    snapshot,
+                    turn: self.turn,
+                };
+                self.agents.get_mut(&id)?.watched_folders.push(command);
+            }
+            Entry::AddedFolderRecorded => {
+                self.agents.get_mut(&id)?.watched_folders.pop();
             }
             Entry::Merging { files, pid } => self.begin_merge(&id, files, pid)?,
             Entry::Settled {

@@ -2,6 +2,7 @@
 
 mod options;
 mod scope;
+mod turns;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -11,10 +12,11 @@ use serde::Serialize;
 
 pub use self::options::Undo;
 use self::scope::Scope;
+pub(crate) use self::turns::latest_to_undo;
 use crate::{
     JournalError, Record,
     changes::{Attempt, Standing},
-    disk::Disk,
+    disk::{self, Disk},
     format::StoredUndo,
     history,
     losses::RecordedLoss,
@@ -78,7 +80,7 @@ impl Record {
 
     /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it doesn't lock the record.
     pub fn foresee_undo(&self, options: Undo) -> Result<Undone, JournalError> {
-        let project = Sandbox::new(&self.project)?;
+        let project = disk::open_project(&self.project)?;
         let options = Undo {
             dry_run: true,
             ..options
@@ -170,6 +172,8 @@ pub(crate) fn undo(
             .collect(),
         project: Some(record.project.clone()),
         from_turn: scope.from_turn,
+        with_commands: options.all,
+        with_background: options.confirmed,
         has_recovered: !undone.recovered.is_empty()
             && history.failures.is_empty()
             && unconfirmed_repositories.is_empty(),

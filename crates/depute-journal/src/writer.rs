@@ -10,7 +10,6 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_diff::common_ends;
-use depute_sandbox::Sandbox;
 use depute_types::{
     CommandChanges, Content, Edit, FileChange, KeptChange, Recorder, RunId, Status, Step,
     Transcript,
@@ -23,6 +22,7 @@ use crate::{
     blobs::Blobs,
     commands::{CommandStore, Series},
     delta::Delta,
+    disk,
     format::{
         self, Change, Entry, Header, Line, MOVES, Start, StoredCommits, StoredEdit, StoredKept,
     },
@@ -312,7 +312,7 @@ impl Writer {
                 Replay::read(&self.folder, Status::Interrupted, keep)?
             }
         };
-        let project = Sandbox::new(&self.project).ok();
+        let project = disk::open_project(&self.project).ok();
         replay.settle(project.as_ref());
         let transcript = replay.transcript(agent);
         if is_root {
@@ -398,6 +398,10 @@ impl Writer {
                 snapshot: snapshot.into(),
             },
             Step::BackgroundCommandEnded => Entry::BackgroundCommandEnded,
+            Step::AddedFolderWatched(snapshot) => Entry::AddedFolderWatched {
+                snapshot: snapshot.into(),
+            },
+            Step::AddedFolderRecorded => Entry::AddedFolderRecorded,
             Step::PutBack(edits) => Entry::PutBack {
                 files: self.store_edits(edits)?,
             },

@@ -10,6 +10,8 @@ fn label(choice: Choice) -> &'static str {
     match choice {
         Choice::Once => "once",
         Choice::ForThisRun => "this same call, for the whole run",
+        Choice::RulesForThisRun => "allow the rule for this run",
+        Choice::RulesForThisProject => "save the rule for this project",
         Choice::SaveRules => "save the rule",
         Choice::No => "no",
     }
@@ -30,7 +32,7 @@ pub(crate) fn form(question: &QuestionView) -> Value {
     for rule in &question.rules {
         let rule = json!(rule);
         message.push_str(&format!(
-            "\nSaving the rule would allow {rule} in all your projects."
+            "\nSaving the rule would allow {rule} in all your projects, unless you choose this run or this project."
         ));
     }
     let labels: Vec<_> = question.choices.iter().copied().map(label).collect();
@@ -51,10 +53,16 @@ pub(crate) fn answer(reply: &Value) -> Answer {
     let choice = match content.get("answer") {
         _ if reply["action"] != "accept" => Choice::No,
         None => Choice::Once,
-        Some(chosen) => [Choice::Once, Choice::ForThisRun, Choice::SaveRules]
-            .into_iter()
-            .find(|&choice| chosen == label(choice))
-            .unwrap_or(Choice::No),
+        Some(chosen) => [
+            Choice::Once,
+            Choice::ForThisRun,
+            Choice::RulesForThisRun,
+            Choice::RulesForThisProject,
+            Choice::SaveRules,
+        ]
+        .into_iter()
+        .find(|&choice| chosen == label(choice))
+        .unwrap_or(Choice::No),
     };
     choice.answer(content["message"].as_str().unwrap_or_default())
 }

@@ -48,6 +48,8 @@ pub(crate) struct Failure {
     pub(crate) rejected_part: Option<RejectedPart>,
     /// What the user can do, in place of the usual advice for the class.
     pub(crate) advice: Option<String>,
+    /// Whether an open connection was closed or reset.
+    pub(crate) is_hang_up: bool,
 }
 
 impl Failure {
@@ -59,6 +61,7 @@ impl Failure {
             status: None,
             rejected_part: None,
             advice: None,
+            is_hang_up: false,
         }
     }
 
@@ -91,7 +94,17 @@ impl Failure {
                  SSL_CERT_FILE to a PEM file that holds that authority's",
             );
         }
-        Self::transient(message)
+        let lower_case = cause.to_lowercase();
+        let signs = [
+            "connection closed",
+            "connection reset",
+            "broken pipe",
+            "close_notify",
+        ];
+        Self {
+            is_hang_up: signs.iter().any(|sign| lower_case.contains(sign)),
+            ..Self::transient(message)
+        }
     }
 
     pub(crate) fn with_advice(mut self, advice: impl Into<String>) -> Self {

@@ -1,6 +1,12 @@
 //! Sends one conversation's requests, and retries those that fail.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use depute_types::{
     BoxFuture, Model, ModelError, ModelErrorKind, ModelSpec, Progress, Reply, Request, Stop,
@@ -36,6 +42,8 @@ pub(crate) struct SharedModel {
     warmer: CacheWarmer,
     preambles: PreambleCache,
     probes: Arc<ProbeCache>,
+    /// Whether the server has responded before, and so may have left a connection open.
+    has_responded: AtomicBool,
 }
 
 impl SharedModel {
@@ -47,6 +55,7 @@ impl SharedModel {
             warmer: CacheWarmer::default(),
             preambles: PreambleCache::default(),
             probes: Arc::default(),
+            has_responded: AtomicBool::new(false),
         }
     }
 
@@ -207,7 +216,14 @@ impl Transport {
             key_header: self.adapter.key_header(),
             timeout: request.stall_timeout,
         };
-        let (response, token) = endpoint.send(&http_request).await?;
+        let (response, token) = match endpoint.send(&http_request).await {
+            // A server closes a connection that has been idle, and that shows only once it is used again.
+            Err(failure) if failure.is_hang_up && self.shared.has_responded.load(Relaxed) => {
+                Box::pin(endpoint.send(&http_request)).await?
+            }
+            outcome => outcome?,
+        };
+        self.shared.has_responded.store(true, Relaxed);
         // The body may be large, and the reply may take minutes.
         drop(http_request);
 

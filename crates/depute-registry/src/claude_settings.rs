@@ -18,6 +18,8 @@ pub enum SettingsLevel {
     Project,
     /// Those of a subfolder of the project, on the way to where the user started. Only their limits count.
     Subfolder,
+    /// Those of the repository around the project. Only their `deny` and `ask` rules count.
+    Repository,
     /// An administrator's.
     Managed,
 }
@@ -26,7 +28,7 @@ impl SettingsLevel {
     /// Whose word the file's hooks and rules are.
     pub fn owner(self) -> Owner {
         match self {
-            Self::Project | Self::Subfolder => Owner::Project,
+            Self::Project | Self::Subfolder | Self::Repository => Owner::Project,
             Self::User | Self::Home | Self::Managed => Owner::User,
         }
     }
@@ -63,6 +65,9 @@ pub(crate) fn files(locations: &Locations) -> Vec<ClaudeSettingsFile> {
     if let Some(project) = &locations.project {
         for name in [".claude/settings.json", ".claude/settings.local.json"] {
             add(project.join(name), SettingsLevel::Project, project);
+            if let Some(root) = &locations.repository {
+                add(root.join(name), SettingsLevel::Repository, root);
+            }
             for folder in locations.way_to_start() {
                 let folder = project.join(folder);
                 add(folder.join(name), SettingsLevel::Subfolder, &folder);

@@ -19,6 +19,7 @@ pub struct Folders {
     bundled_skills: Option<Utf8PathBuf>,
     import: bool,
     settings: Option<Utf8PathBuf>,
+    added: Vec<Utf8PathBuf>,
 }
 
 impl Folders {
@@ -39,6 +40,7 @@ impl Folders {
             bundled_skills: None,
             import: true,
             settings: None,
+            added: Vec::new(),
         }
     }
 
@@ -78,6 +80,24 @@ impl Folders {
             settings: Some(folder.into()),
             ..self
         }
+    }
+
+    /// Sets the real folders beside the project that agents may work in. No agent or skill is loaded from those.
+    #[must_use]
+    pub fn with_added(self, added: Vec<Utf8PathBuf>) -> Self {
+        Self { added, ..self }
+    }
+
+    /// The folders beside the project that agents may work in.
+    pub fn added(&self) -> &[Utf8PathBuf] {
+        &self.added
+    }
+
+    /// Sets the root of a repository that holds the project, and that commands can read. Its limits then bind them.
+    #[must_use]
+    pub fn within_repository(mut self, root: Option<Utf8PathBuf>) -> Self {
+        self.locations.repository = root;
+        self
     }
 
     /// Sets the folder in which the user started. It counts only if it lies in the project.

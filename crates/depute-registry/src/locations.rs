@@ -10,6 +10,8 @@ pub(crate) struct Locations {
     pub(crate) moved: Vec<(&'static str, Utf8PathBuf)>,
     /// The folder of Claude Code's managed settings.
     pub(crate) managed: Option<Utf8PathBuf>,
+    /// The root of the repository around the project, if commands can read that.
+    pub(crate) repository: Option<Utf8PathBuf>,
     /// The folder in which the user started.
     pub(crate) start: Option<Utf8PathBuf>,
 }

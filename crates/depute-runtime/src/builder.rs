@@ -38,13 +38,15 @@ impl Session {
     ) -> SessionBuilder {
         let project = sandbox.base();
         let home = registry.folders().home();
+        let added = registry.folders().added();
         let guards = Guards {
             unconfined: true,
             ..Guards::default()
         };
         let planner = Planner {
-            rulebook: Rulebook::new(project, home),
-            secrets: Secrets::of(project, home, &[]),
+            rulebook: Rulebook::new(project, added, home),
+            secrets: Secrets::with_added_folders(project, added, home, &[]),
+            switched_auto_approve: Mutex::default(),
             registry,
             policy,
             sandbox,
@@ -188,6 +190,15 @@ impl SessionBuilder {
         save: impl Fn(&[CallPattern]) -> Result<(), RulesError> + Send + Sync + 'static,
     ) -> Self {
         self.0.planner.rulebook.saver = Some(Arc::new(save));
+        self
+    }
+
+    /// As [`save_rules_with`](Self::save_rules_with), for the rules that a person wants only in this project.
+    pub fn save_project_rules_with(
+        mut self,
+        save: impl Fn(&[CallPattern]) -> Result<(), RulesError> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.planner.rulebook.project_saver = Some(Arc::new(save));
         self
     }
 

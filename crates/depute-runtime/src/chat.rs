@@ -12,6 +12,7 @@ use crate::{
     drivers::{Run, RunStart},
     model::ModelClient,
     plan::{Plan, Spawn, split_invocation},
+    prompts,
     resuming::refuse_batch,
     session::Session,
     start_error::{FollowUpError, StartError},
@@ -166,6 +167,28 @@ impl Chat {
             **planned = plan;
         }
         Ok(model)
+    }
+
+    /// Whether commands are approved beforehand.
+    pub fn auto_approves(&self) -> bool {
+        self.session.0.planner.current_guards().auto_approve
+    }
+
+    /// Switches whether commands are approved beforehand, from each agent's next call on.
+    pub fn set_auto_approve(&self, auto_approve: bool) {
+        *self.session.0.planner.switched_auto_approve.lock() = Some(auto_approve);
+    }
+
+    /// Has the agent read, with its next prompt, the `output` of a `command` that the person ran themselves. It blocks.
+    pub fn share_command(&self, command: &str, output: &str) {
+        let planner = &self.session.0.planner;
+        let message = prompts::users_command(command, output);
+        planner
+            .secrets
+            .add_files_named_in(&message, None, planner.sandbox.base());
+        planner.secrets.refresh();
+        let masked = planner.secrets.mask(&message).into_owned();
+        self.state.shared_commands.lock().push(masked);
     }
 
     /// A turn in which the agent answers `prompt`.

@@ -50,6 +50,10 @@ pub(crate) fn news(news: &News) -> String {
                 cut(&names.join(", "), 8000),
             )
         }
+        News::Restored(paths) => format!(
+            "The user took back an undo, so these files have this run's edits again: {}.",
+            cut(&quoted(paths), 8000)
+        ),
         News::Moved(project) => {
             format!("The project is now at {project}. Use no path in its earlier place.")
         }
@@ -62,6 +66,20 @@ pub(crate) const ASIDE: &str = "[Not from the user: ";
 
 pub(crate) fn from_hook(text: &str) -> String {
     format!("{ASIDE}a hook says this.]\n{text}")
+}
+
+pub(crate) fn attached(path: &str, content: &str) -> String {
+    format!("{ASIDE}this is `{path}`, which they attached.]\n{content}")
+}
+
+pub(crate) fn attached_image(path: &str) -> String {
+    format!("{ASIDE}they attached the image `{path}`. Look at it with read_file.]")
+}
+
+pub(crate) fn users_command(command: &str, output: &str) -> String {
+    format!(
+        "{ASIDE}before their last message, they ran this command themselves.]\n$ {command}\n{output}"
+    )
 }
 
 pub(crate) fn rewritten(arguments: &serde_json::Value) -> String {
@@ -239,6 +257,24 @@ pub(crate) fn surroundings(
     text
 }
 
+pub(crate) fn added_folders(folders: &[Utf8PathBuf]) -> String {
+    if folders.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\nThese folders count as part of the project, by absolute path: {}.",
+        quoted(folders)
+    )
+}
+
+pub(crate) fn limits_of_commands(has_network: bool) -> &'static str {
+    if has_network {
+        "\nCommands write only the project and $TMPDIR, and don't see the home folder; for more, set bash's `access`."
+    } else {
+        "\nCommands write only the project and $TMPDIR, and have no network or home folder; for more, as to install a package, set bash's `access`."
+    }
+}
+
 pub(crate) fn sub_agent(
     instructions: &str,
     context: &str,
@@ -256,8 +292,11 @@ pub(crate) fn sub_agent(
 
 pub(crate) fn main_agent(context: &str, skills: &SkillList) -> String {
     format!(
-        "You are the main agent. Do what the user asks, using your tools, then answer briefly.\n\
-         Hand self-contained work to sub-agents with spawn_agent, several at once if the parts are independent.\n\
+        "You are the main agent. Do what the user asks and no more, using your tools, then answer briefly.\n\
+         If the task is unclear, ask before you change anything. Check your work, as by running the tests, and say what you \
+         couldn't check. Don't commit, push or change git's settings unless asked.\n\
+         Do small or closely linked steps yourself. Hand larger, self-contained work to sub-agents with spawn_agent, several at \
+         once if the parts are independent. They see only the task that you write.\n\
          {context}{}",
         skills.text
     )
@@ -293,7 +332,7 @@ pub(crate) fn skill_list(skills: &[Skill]) -> SkillList {
         .unwrap_or_else(|| lines_with(50));
 
     list.text.push_str(
-        "\n\nSkills: if one fits the task, read it first, and pass its files by absolute path.",
+        "\n\nSkills: if one fits the task, read its file with read_file, and follow it. Otherwise ignore them.",
     );
     let mut room = MAX_SKILLS_BYTES;
     for (index, line) in lines.iter().enumerate() {

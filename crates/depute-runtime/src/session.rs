@@ -174,7 +174,7 @@ impl Session {
 
     /// What the user allows the session's tools to do.
     pub fn guards(&self) -> Guards {
-        self.planner().guards
+        self.planner().current_guards()
     }
 
     /// What decides the models of the session's agents: the policy, and the session model.

@@ -18,7 +18,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::{Error, draft};
+use crate::{Error, attributes, draft};
 
 /// The part of a file's mode that isn't its type.
 pub(crate) const PERMISSION_BITS: u32 = 0o7777;
@@ -117,6 +117,11 @@ impl Location {
         Ok(self.metadata()?.as_ref().map(permission_bits))
     }
 
+    /// Whether the regular file that is here has further names, by hard links.
+    pub fn has_other_names(&self) -> bool {
+        matches!(self.metadata(), Ok(Some(metadata)) if metadata.nlink() > 1)
+    }
+
     pub(crate) fn metadata(&self) -> Result<Option<Metadata>, Error> {
         match self.open() {
             Ok(file) => self.metadata_of(&file).map(Some),
@@ -143,7 +148,7 @@ impl Location {
 
     /// Copies `source` to a temporary file, and renames that to this file.
     ///
-    /// The file gets the owner of the one that it `replaces`, and that one's mode if none is given.
+    /// The file gets the owner and the extended attributes of the one that it `replaces`, and that one's mode if none is given.
     pub(crate) fn write_atomically(
         &self,
         source: &mut dyn Read,
@@ -160,7 +165,13 @@ impl Location {
         let handle =
             openat(&folder, &draft, flags, draft_mode).map_err(|errno| self.error(errno))?;
 
-        let written = fill_draft(File::from(handle), source, mode, replaces.as_ref())
+        let draft_file = File::from(handle);
+        if replaces.is_some()
+            && let Ok(old) = self.open()
+        {
+            attributes::copy(&old, &draft_file);
+        }
+        let written = fill_draft(draft_file, source, mode, replaces.as_ref())
             .and_then(|()| rename(&folder, &draft, name, rename_flags));
         if let Err(error) = written {
             let _ = unlinkat(&folder, &draft, AtFlags::empty());

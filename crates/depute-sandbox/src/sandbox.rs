@@ -18,6 +18,7 @@ pub struct Sandbox {
     base_handle: Arc<OwnedFd>,
     allowed: Vec<AllowedFolder>,
     denied: Vec<Utf8PathBuf>,
+    has_absolute_entries: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -48,6 +49,7 @@ impl Sandbox {
             base,
             allowed: Vec::new(),
             denied: Vec::new(),
+            has_absolute_entries: false,
         })
     }
 
@@ -84,6 +86,13 @@ impl Sandbox {
     pub fn deny(mut self, folder: impl AsRef<Utf8Path>) -> Self {
         self.denied
             .push(real_path_from(&self.base, folder.as_ref()));
+        self
+    }
+
+    /// Lets [`entry`](Self::entry) take an absolute path, wherever that leads. It is for paths that no agent has chosen.
+    #[must_use]
+    pub fn with_absolute_entries(mut self) -> Self {
+        self.has_absolute_entries = true;
         self
     }
 
@@ -138,6 +147,11 @@ impl Sandbox {
 
     /// The entry at exactly this relative path. No link is followed, and `..` is refused.
     pub fn entry(&self, path: &Utf8Path) -> Result<Entry, Error> {
+        if self.has_absolute_entries
+            && let Ok(from_root) = path.strip_prefix("/")
+        {
+            return Self::new("/")?.entry(from_root);
+        }
         let has_only_names = path
             .components()
             .all(|component| matches!(component, Utf8Component::Normal(_)));

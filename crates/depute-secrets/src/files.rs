@@ -40,6 +40,8 @@ const MAX_NAMED_FILES: usize = 100;
 #[derive(Debug)]
 pub struct SecretFiles {
     project: Utf8PathBuf,
+    /// The further folders that are searched.
+    others: Vec<Utf8PathBuf>,
     state: Mutex<State>,
 }
 
@@ -78,8 +80,16 @@ impl SecretFiles {
     pub fn new(project: impl Into<Utf8PathBuf>) -> Self {
         Self {
             project: project.into(),
+            others: Vec::new(),
             state: Mutex::default(),
         }
+    }
+
+    /// Has these folders searched as the project is, since agents can read them too.
+    #[must_use]
+    pub fn also_in(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
+        self.others.extend(folders);
+        self
     }
 
     /// Adds files of git's configuration or credentials, which need not exist.
@@ -129,7 +139,18 @@ impl SecretFiles {
             last.max_entries >= max_entries && last.ended.elapsed() < SEARCH_INTERVAL
         });
         if !searched_lately {
-            state.search(&self.project, max_entries);
+            let mut saw_everything = true;
+            for folder in [&self.project].into_iter().chain(&self.others) {
+                saw_everything &= state.search(folder, max_entries);
+            }
+            state.last_search = Some(Search {
+                ended: Instant::now(),
+                max_entries: if saw_everything {
+                    THOROUGH_SEARCH_ENTRIES
+                } else {
+                    max_entries
+                },
+            });
         }
         state.track(self.project.join(".env"), Format::Env);
 
@@ -197,9 +218,9 @@ impl State {
             .count()
     }
 
-    /// Looks through the project breadth first, at no more than `max_entries` entries.
-    fn search(&mut self, project: &Utf8Path, max_entries: usize) {
-        let mut folders = VecDeque::from([project.to_owned()]);
+    /// Looks through a folder breadth first, at no more than `max_entries` entries. It says whether it saw them all.
+    fn search(&mut self, top: &Utf8Path, max_entries: usize) -> bool {
+        let mut folders = VecDeque::from([top.to_owned()]);
         let mut entries_left = max_entries;
         while entries_left > 0
             && let Some(folder) = folders.pop_front()
@@ -216,14 +237,6 @@ impl State {
                 }
             }
         }
-        let saw_everything = entries_left > 0;
-        self.last_search = Some(Search {
-            ended: Instant::now(),
-            max_entries: if saw_everything {
-                THOROUGH_SEARCH_ENTRIES
-            } else {
-                max_entries
-            },
-        });
+        entries_left > 0
     }
 }

@@ -134,21 +134,41 @@ impl SettingsFile {
 
     /// Adds rules to `permissions.allow` in the file at `path`, and saves it.
     pub fn allow(path: &Utf8Path, rules: &[CallPattern]) -> Result<(), SettingsError> {
+        Self::allow_under(&["permissions"], path, rules)
+    }
+
+    /// Adds rules to the `allow` list of one `project` in the file at `path`, and saves it.
+    pub fn allow_in_project(
+        path: &Utf8Path,
+        project: &Utf8Path,
+        rules: &[CallPattern],
+    ) -> Result<(), SettingsError> {
+        Self::allow_under(&["projects", project.as_str()], path, rules)
+    }
+
+    fn allow_under(
+        table: &[&str],
+        path: &Utf8Path,
+        rules: &[CallPattern],
+    ) -> Result<(), SettingsError> {
         let _lock = file::lock(path)?;
         let current = Self::open(path)?;
         Settings::parse(&current.original_text, path)?;
-        let mut allowed = current
-            .document
-            .get("permissions")
-            .and_then(|permissions| permissions.get("allow")?.as_array())
-            .cloned()
-            .unwrap_or_default();
+        let parts = [table, &["allow"]].concat();
+        let list = parts
+            .iter()
+            .try_fold(current.document.as_item(), |item, part| item.get(part));
+        let mut allowed = list.and_then(Item::as_array).cloned().unwrap_or_default();
         for rule in rules.iter().map(ToString::to_string) {
             if allowed.iter().all(|known| known.as_str() != Some(&rule)) {
                 allowed.push(rule);
             }
         }
-        let changed = current.with_value("permissions.allow", allowed.into())?;
+        let keys: Vec<_> = parts
+            .iter()
+            .map(|part| Key::new(*part).to_string())
+            .collect();
+        let changed = current.with_value(&keys.join("."), allowed.into())?;
         file::write(path, &changed.text())
     }
 

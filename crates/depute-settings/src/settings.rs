@@ -29,6 +29,8 @@ pub struct Settings {
     pub aliases: BTreeMap<String, String>,
     /// Which calls run, are asked for or are refused.
     pub permissions: PermissionSettings,
+    /// Further rules for single projects, by each project's real path.
+    pub projects: BTreeMap<Utf8PathBuf, PermissionSettings>,
     /// What commands may reach.
     pub sandbox: SandboxSettings,
     /// How hooks are run.
@@ -50,6 +52,7 @@ impl Default for Settings {
             limits: Limits::default(),
             aliases: BTreeMap::new(),
             permissions: PermissionSettings::default(),
+            projects: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
             hooks: HookSettings::default(),
             mcp: BTreeMap::new(),

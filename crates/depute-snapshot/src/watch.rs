@@ -3,13 +3,14 @@
 mod warnings;
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt, io,
     path::Path,
     sync::Arc,
 };
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::Git;
 use depute_sandbox::Sandbox;
 use depute_types::{CommandChanges, RunId, Step, ToolContext};
@@ -38,6 +39,8 @@ impl fmt::Debug for Watch {
 
 #[derive(Default)]
 struct State {
+    /// The watched folder, if it is one that is added to the project.
+    added_folder: Option<Utf8PathBuf>,
     /// `None` until the first snapshot has been taken.
     tracker: Option<Tracker>,
     /// The running commands, by id.
@@ -87,6 +90,18 @@ impl Watch {
             snapshots,
             state: Mutex::default(),
         })
+    }
+
+    /// As [`new`](Self::new), for a folder that is added to the project. Its changes are recorded by their absolute paths.
+    pub fn of_added_folder(folder: Sandbox, git: Git, snapshots: Utf8PathBuf) -> Arc<Self> {
+        let watch = Self::new(folder, git, snapshots);
+        watch.state.lock().added_folder = Some(watch.project.base().into());
+        watch
+    }
+
+    /// The folder in which it keeps its snapshots.
+    pub fn snapshots(&self) -> &Utf8Path {
+        &self.snapshots
     }
 
     /// Call this before starting a command, and don't start it after an error.
@@ -153,7 +168,9 @@ impl Watch {
         };
         state.commands.insert(id, command);
         state.save_running_runs();
-        let step = if is_background {
+        let step = if state.added_folder.is_some() {
+            Step::AddedFolderWatched(&folder)
+        } else if is_background {
             Step::BackgroundCommandBegan(&folder)
         } else {
             Step::CommandBegan(&folder)
@@ -208,7 +225,9 @@ impl Drop for Watched {
         if let Some(command) = state.commands.remove(&id)
             && !command.has_gap
         {
-            let step = if command.is_background {
+            let step = if state.added_folder.is_some() {
+                Step::AddedFolderRecorded
+            } else if command.is_background {
                 Step::BackgroundCommandEnded
             } else {
                 Step::CommandEnded
@@ -288,13 +307,17 @@ impl State {
             }
             let created = changes.files.iter().filter(|file| file.old.is_none());
             self.new_files.extend(created.map(|file| file.path.clone()));
+            let mut changes = Cow::Borrowed(changes);
+            if let Some(folder) = &self.added_folder {
+                changes.to_mut().make_absolute(folder);
+            }
             // Each run records the changes once, however many commands it has.
             let mut credited_runs = HashSet::new();
             let mut commands: Vec<_> = self.commands.values_mut().collect();
             commands.sort_by_key(|command| command.is_background);
             for command in commands {
                 if credited_runs.insert(command.run().clone()) {
-                    command.record(changes);
+                    command.record(&changes);
                 }
             }
         });

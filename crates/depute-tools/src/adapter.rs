@@ -55,6 +55,11 @@ pub(crate) trait BuiltIn: Arguments + Send + 'static {
         None
     }
 
+    /// Whether the call can be [held to reading](ToolContext::only_reads).
+    fn can_hold_to_reading(_: &Workspace, _arguments: &Value) -> bool {
+        false
+    }
+
     /// The change that the call would make to a file now, as a unified diff.
     fn diff(self, _: &Workspace, _: &ToolContext) -> Result<Option<String>, ToolError> {
         Ok(None)
@@ -133,6 +138,14 @@ impl<T: BuiltIn> Tool for Adapter<T> {
 
     fn needs_approval(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
         T::needs_approval(&self.workspace, arguments, context)
+    }
+
+    fn respelled(&self, path: &str) -> Option<String> {
+        self.workspace.respelled(path)
+    }
+
+    fn can_hold_to_reading(&self, arguments: &Value) -> bool {
+        T::can_hold_to_reading(&self.workspace, arguments)
     }
 
     fn diff(&self, arguments: &Value, context: &ToolContext) -> Result<Option<String>, ToolError> {

@@ -9,11 +9,13 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
+    access::Access,
     adapter::ToolResult,
     background_log::Log,
     command_run::CommandRun,
     hiding,
     output::HeadAndTail,
+    plain_output::{PlainStream, plain},
     shell::{Ending, Shell, describe_failure},
     workspace::Workspace,
 };
@@ -27,13 +29,13 @@ const NOTICE_BYTES: usize = 4000;
 pub(crate) async fn start(
     script: String,
     timeout_ms: Option<u64>,
+    access: Option<Access>,
     workspace: Arc<Workspace>,
-    mut context: ToolContext,
+    context: ToolContext,
 ) -> ToolResult {
-    // Nobody can be asked once the call has returned.
-    context.person = None;
     let job = Job {
         script,
+        access,
         timeout_ms,
         workspace,
         context,
@@ -53,6 +55,7 @@ pub(crate) async fn start(
 
 struct Job {
     script: String,
+    access: Option<Access>,
     timeout_ms: Option<u64>,
     workspace: Arc<Workspace>,
     context: ToolContext,
@@ -89,7 +92,12 @@ impl Job {
         command.learn_secrets();
         let log = Log::open(command.output())?;
         let id = command.id().clone();
-        let mut run = CommandRun::begin(self.workspace.clone(), self.context.clone(), Some(id))?;
+        let mut run = CommandRun::begin(
+            self.workspace.clone(),
+            self.context.clone(),
+            self.access,
+            Some(id),
+        )?;
         let shell = run.start_shell(&self.script);
         let shell =
             shell.map_err(|error| ToolError::new(format!("bash could not be run: {error}")))?;
@@ -111,13 +119,14 @@ impl Job {
         } = running;
         let timeout_ms = self.timeout_ms.unwrap_or(u64::MAX);
         let mut output = HeadAndTail::new(NOTICE_BYTES);
+        let mut stream = PlainStream::default();
         let finishing = shell.finish(
             Duration::from_millis(timeout_ms),
             command.cancel(),
             |bytes| {
-                output.push(bytes);
+                stream.push(bytes, |lines| output.push(lines));
                 // A full disk must not stop the command, and its end notice still has its last output.
-                let _ = log.append(bytes, &|recent| self.mask(recent, &*command));
+                let _ = log.append(bytes, &|recent| self.mask(&plain(recent), &*command));
             },
         );
         let ending = tokio::select! {
@@ -125,6 +134,7 @@ impl Job {
             never = self.keep_guard(&run, &*command) => never,
         };
 
+        stream.finish(|line| output.push(line));
         let put_back_note = run.put_back_control_files().await.unwrap_or_default();
         let text = output.into_text();
         let hint = run.end(&text).unwrap_or_default();
@@ -213,6 +223,11 @@ fn describe_start(running: &Running) -> String {
         text.push_str(&format!(
             "Your later commands can't reach its ports, since {cause}.\n"
         ));
+    }
+    if running.run.is_on_another_network() {
+        text.push_str(
+            "The user can reach its ports. Your commands can only with access: \"network\".\n",
+        );
     }
     text + &format!("[id: {}]", running.command.id())
 }

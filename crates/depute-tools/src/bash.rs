@@ -9,12 +9,14 @@ use depute_types::{Effect, HookRunner, Subject, ToolContext, ToolError, tool_arg
 use serde_json::Value;
 
 use crate::{
+    access::Access,
     adapter::{BuiltIn, ToolResult, blocking},
     background,
-    command_run::{CommandRun, approval_reason},
+    command_run::{CommandRun, reason_for_person},
     confinement::MAX_HINT_BYTES,
     hooks::Runner,
     output::{self, HeadAndTail},
+    plain_output::PlainStream,
     shell::describe_failure,
     workspace::Workspace,
 };
@@ -29,6 +31,8 @@ tool_arguments! {
         timeout: Option<u64>,
         /// Return at once and keep it running, as for a server
         background: Option<bool>,
+        /// Only if needed, since it asks the user: "network", or "full" for no sandbox
+        access: Option<Access>,
     }
 }
 
@@ -42,28 +46,30 @@ impl BuiltIn for Bash {
     async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
         let timeout_ms = self.timeout.filter(|&timeout| timeout > 0);
         if self.background == Some(true) {
-            return background::start(self.command, timeout_ms, workspace, context).await;
+            return background::start(self.command, timeout_ms, self.access, workspace, context)
+                .await;
         }
         let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
         let mut output = HeadAndTail::new(output_limit(&workspace, &context));
         let cancel = context.cancel.clone();
 
         let (mut run, shell) = blocking(move || {
-            let mut run = CommandRun::begin(workspace, context, None)?;
+            let mut run = CommandRun::begin(workspace, context, self.access, None)?;
             let shell = run.start_shell(&self.command);
             Ok((run, shell))
         })
         .await?;
+        let mut stream = PlainStream::default();
         let ending = match shell {
             Ok(shell) => {
+                let on_output = |bytes: &[u8]| stream.push(bytes, |lines| output.push(lines));
                 shell
-                    .finish(Duration::from_millis(timeout_ms), &cancel, |bytes| {
-                        output.push(bytes)
-                    })
+                    .finish(Duration::from_millis(timeout_ms), &cancel, on_output)
                     .await
             }
             Err(error) => Err(error),
         };
+        stream.finish(|line| output.push(line));
         let put_back_note = run.put_back_control_files().await?;
         let (text, hint) = blocking(move || {
             let text = output.into_text();
@@ -88,8 +94,23 @@ impl BuiltIn for Bash {
         vec![Subject::Command(script.into())]
     }
 
-    fn needs_approval(workspace: &Workspace, _: &Value, _: &ToolContext) -> Option<String> {
-        approval_reason(workspace).map(|reason| reason.to_string())
+    fn refusal(
+        workspace: &Workspace,
+        arguments: &Value,
+        context: &ToolContext,
+    ) -> Option<ToolError> {
+        match Access::of(arguments) {
+            Ok(access) => access?.refusal(workspace, context),
+            Err(error) => Some(error),
+        }
+    }
+
+    fn needs_approval(workspace: &Workspace, arguments: &Value, _: &ToolContext) -> Option<String> {
+        reason_for_person(workspace, Access::of(arguments).ok().flatten())
+    }
+
+    fn can_hold_to_reading(workspace: &Workspace, arguments: &Value) -> bool {
+        workspace.confinement.is_some() && arguments["access"].is_null()
     }
 
     fn hook_runner(workspace: &Arc<Workspace>) -> Option<Arc<dyn HookRunner>> {

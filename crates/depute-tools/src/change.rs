@@ -13,17 +13,22 @@ use std::{sync::Arc, time::Duration};
 use camino::Utf8Path;
 use depute_sandbox::{FolderLock, Location};
 use depute_types::{
-    Arguments, Content, Edit, Effect, FileChange, Step, Subject, ToolContext, ToolError,
+    Arguments, Content, Edit, Effect, FileChange, Step, Subject, ToolContext, ToolError, ToolOutput,
 };
 use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, ToolResult, blocking, cancelled_error, check_not_cancelled},
     knowledge::{LastWrite, LastWrites, digest, note_fully_known, stale_reason},
+    notebook,
     text_file::{MAX_FILE_BYTES, TextFile},
     workspace::Workspace,
     writable::Target,
 };
+
+/// A write replaces its file, so it never reaches a package store through a hard link.
+const SPLIT_LINK: &str =
+    " It was a hard link, and is now a file of its own. Its other names keep the old content.";
 
 /// The arguments of a tool that creates or replaces the one file at its `path` argument.
 pub(crate) trait WritingTool: Arguments + Send + 'static {
@@ -95,7 +100,7 @@ impl<T: WritingTool> BuiltIn for T {
         context: &ToolContext,
     ) -> Option<String> {
         let target = Target::resolve(arguments["path"].as_str()?, workspace, context).ok()?;
-        workspace.control_file_reason(target.location.path())
+        target.control_file_reason(workspace)
     }
 
     fn diff(
@@ -117,7 +122,7 @@ fn approved_target(
 ) -> Result<Target, ToolError> {
     let target = Target::resolve(path, workspace, context)?;
     if !context.approved
-        && let Some(reason) = workspace.control_file_reason(target.location.path())
+        && let Some(reason) = target.control_file_reason(workspace)
     {
         return Err(ToolError::new(format!(
             "`{path}` was not written: {reason}, and this call wasn't approved"
@@ -136,10 +141,12 @@ fn write(
 ) -> ToolResult {
     let path = &target.path;
     // While this lives, the write is not taken for the work of a command that happens to be running.
-    let _own_write = workspace
+    let owner = workspace.owner_of(target.location.path());
+    let in_owner = path.strip_prefix(owner.sandbox.base()).unwrap_or(path);
+    let _own_write = owner
         .watch
         .as_ref()
-        .map(|watch| watch.own_write(vec![path.clone()]));
+        .map(|watch| watch.own_write(vec![in_owner.into()]));
 
     let change = Change::prepare(call, target, lock.last_writes.get(path), workspace, context)?;
     if context.approved_diff.is_some() && context.approved_diff != change.diff(path) {
@@ -152,6 +159,7 @@ fn write(
     change.record(path, context)?;
     // Recording waits for the disk, and the agent may have been stopped meanwhile.
     check_not_cancelled(context)?;
+    let had_other_names = change.old.is_some() && target.location.has_other_names();
     change.write_to_disk(&target.location, workspace, context)?;
 
     context.note_changed(path);
@@ -162,7 +170,15 @@ fn write(
         // The write has happened. If this note fails, the agent merely has to read the file again.
         let _ = note_fully_known(path, new_digest, context);
     }
-    Ok(change.new.report.into())
+    let mut output = ToolOutput::from(&change.new.report);
+    if had_other_names {
+        output.text.push_str(SPLIT_LINK);
+    }
+    // A person who approved the diff has seen it.
+    if context.is_watched && context.approved_diff.is_none() {
+        output.diff = change.diff(path);
+    }
+    Ok(output)
 }
 
 /// A change to one file that has been computed, but not yet made.
@@ -208,8 +224,16 @@ impl Change {
             )));
         }
 
+        let new = call.apply(old_bytes, workspace, context)?;
+        let is_notebook = |bytes| notebook::is_notebook(&target.path, bytes);
+        if old_bytes.is_some_and(is_notebook) && !is_notebook(&new.bytes) {
+            return Err(ToolError::new(format!(
+                "`{}` was not written: it would no longer be a notebook's JSON. Change its cells with edit_file.",
+                target.path
+            )));
+        }
         Ok(Self {
-            new: call.apply(old_bytes, workspace, context)?,
+            new,
             agent_knows_file: stale.is_none(),
             old,
         })

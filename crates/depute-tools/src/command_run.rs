@@ -2,17 +2,19 @@
 
 use std::{io, process::Command, sync::Arc};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_confine::{Abilities, Reach};
 use depute_snapshot::Watched;
 use depute_types::{RunId, ToolContext, ToolError};
 
 use crate::{
+    access::Access,
     adapter::check_not_cancelled,
-    confinement::{CommandSandbox, Limits},
+    confinement::{CommandSandbox, Limits, Recourse},
     guarded::CommandGuard,
     hiding::{self, Exposure, read_rules},
     shell::{Shell, Streams},
+    unattended,
     workspace::Workspace,
 };
 
@@ -30,6 +32,19 @@ pub(crate) enum ApprovalReason {
     ControlFilesUnchecked(String),
 }
 
+/// Why a person must approve a command that asks for this `access`.
+pub(crate) fn reason_for_person(workspace: &Workspace, access: Option<Access>) -> Option<String> {
+    let of_access = access.and_then(|access| access.approval_reason(workspace));
+    let reasons = [
+        of_access.map(String::from),
+        approval_reason(workspace).map(|reason| reason.to_string()),
+    ];
+    reasons
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first}, and {second}"))
+}
+
 pub(crate) fn approval_reason(workspace: &Workspace) -> Option<ApprovalReason> {
     if let Some(cause) = &workspace.why_unconfined {
         return Some(ApprovalReason::Unconfined(cause.clone()));
@@ -39,7 +54,10 @@ pub(crate) fn approval_reason(workspace: &Workspace) -> Option<ApprovalReason> {
     {
         return Some(ApprovalReason::PrivateFolderExposed(folder.to_owned()));
     }
-    let cause = workspace.why_unchecked()?;
+    let mut added = workspace.added.iter();
+    let cause = workspace
+        .why_unchecked()
+        .or_else(|| added.find_map(|added| added.why_unchecked()))?;
     Some(ApprovalReason::ControlFilesUnchecked(cause.to_string()))
 }
 
@@ -47,10 +65,14 @@ pub(crate) fn approval_reason(workspace: &Workspace) -> Option<ApprovalReason> {
 ///
 /// If the call is dropped, the fields are dropped in their order: control files are put back before changes are recorded.
 pub(crate) struct CommandRun {
-    /// Puts back the control files that the command changes.
-    guard: Option<CommandGuard>,
-    /// Records the command's changes when it is dropped.
-    watched: Option<Watched>,
+    /// These put back the control files that the command changes, in the project and in each added folder.
+    guards: Vec<CommandGuard>,
+    /// These record the command's changes in the same folders when they are dropped.
+    watched: Vec<Watched>,
+    /// What the command gets beyond its confinement.
+    access: Option<Access>,
+    /// What its agent could ask for instead.
+    recourse: Recourse,
     /// The withheld content that the command can read.
     exposure: Exposure,
     /// What confines the command, once it has started.
@@ -83,11 +105,15 @@ impl CommandRun {
     /// Checks that a command may run, and begins to watch the project for changes.
     pub(crate) fn begin(
         workspace: Arc<Workspace>,
-        context: ToolContext,
+        mut context: ToolContext,
+        access: Option<Access>,
         background: Option<RunId>,
     ) -> Result<Self, ToolError> {
+        if let Some(refusal) = access.and_then(|access| access.refusal(&workspace, &context)) {
+            return Err(refusal);
+        }
         if !context.approved
-            && let Some(reason) = approval_reason(&workspace)
+            && let Some(reason) = reason_for_person(&workspace, access)
         {
             return Err(ToolError::denial(format!(
                 "not run: {reason}, and this call wasn't approved"
@@ -99,17 +125,30 @@ impl CommandRun {
             Some(original) => &original.watch,
             None => &workspace.watch,
         };
-        let watched = watch
-            .as_ref()
+        let added = workspace.added.iter().map(|added| &added.watch);
+        let watches = [watch].into_iter().chain(added).flatten();
+        let watched: io::Result<Vec<_>> = watches
             .map(|watch| match background {
                 Some(_) => watch.begin_background(&context),
                 None => watch.begin(&context),
             })
-            .transpose();
+            .collect();
         let watched = watched.map_err(|error| ToolError::new(format!("not run: {error}")))?;
+
+        let recourse = match context.person {
+            None => Recourse::None,
+            Some(_) if Access::Full.refusal(&workspace, &context).is_some() => Recourse::Network,
+            Some(_) => Recourse::Any,
+        };
+        if background.is_some() {
+            // Nobody can be asked once the call has returned.
+            context.person = None;
+        }
         Ok(Self {
-            guard: None,
+            guards: Vec::new(),
             watched,
+            access,
+            recourse,
             exposure: Exposure::default(),
             confined: None,
             background,
@@ -120,14 +159,40 @@ impl CommandRun {
     }
 
     pub(crate) fn start_shell(&mut self, script: &str) -> io::Result<Shell> {
-        let sandbox = self.workspace.command_sandbox()?;
+        let mut sandbox = self.workspace.command_sandbox()?;
+        let mut command = self.workspace.shell_command(script);
+        if let Some(sandbox) = sandbox.take_if(|_| self.access == Some(Access::Full)) {
+            command.env("TMPDIR", &sandbox.tmpdir);
+        }
+        if self.context.only_reads {
+            self.keep_from_running_the_projects_code(&mut command);
+        }
         let launch = Launch {
             script,
             sandbox: sandbox.as_deref(),
             readable: &[],
             streams: Streams::Merged,
         };
-        self.start(self.workspace.shell_command(script), &launch)
+        self.start(command, &launch)
+    }
+
+    /// Nobody has approved a command that only reads. So its `ls` must be the system's, and its git must take no settings
+    /// from a repository that lies among the project's files.
+    fn keep_from_running_the_projects_code(&self, command: &mut Command) {
+        let workspace = &self.workspace;
+        let is_trusted = |folder: &&str| {
+            let real = depute_sandbox::real_path(Utf8Path::new(folder));
+            folder.starts_with('/')
+                && !real.starts_with(workspace.project())
+                && !real.starts_with(workspace.sandbox.base())
+                && workspace.added_holding(&real).is_none()
+        };
+        if let Some(search_path) = workspace.variable("PATH") {
+            let mut folders: Vec<_> = search_path.split(':').filter(is_trusted).collect();
+            folders.extend(["/usr/bin", "/bin"]);
+            command.env("PATH", folders.join(":"));
+        }
+        unattended::add_git_setting(command, "safe.bareRepository", "explicit");
     }
 
     pub(crate) fn start(&mut self, command: Command, launch: &Launch<'_>) -> io::Result<Shell> {
@@ -139,12 +204,7 @@ impl CommandRun {
 
     fn start_unconfined(&mut self, command: Command, launch: &Launch<'_>) -> io::Result<Shell> {
         if self.workspace.original.is_none() {
-            self.guard = Some(CommandGuard::begin(
-                &self.workspace,
-                &self.context,
-                None,
-                false,
-            )?);
+            self.begin_guards(None, false)?;
         } else if self.workspace.confinement.is_none() {
             self.context
                 .warn("commands aren't confined, so nothing holds an isolated agent's to its copy");
@@ -165,24 +225,17 @@ impl CommandRun {
         launch: &Launch<'_>,
         sandbox: &CommandSandbox,
     ) -> io::Result<Shell> {
-        let workspace = &self.workspace;
-        let context = &self.context;
         let abilities = sandbox.confiner.abilities();
-        let mut reach = sandbox.reach(context.write_paths.as_deref())?;
-        match &workspace.original {
+        let mut reach = self.reach_in(sandbox)?;
+        sandbox.open_caches(&mut reach, &mut command)?;
+        match &self.workspace.original {
             Some(original) if original.is_mounted => original.mount(&mut reach),
             // The control files of a private copy are checked when it is merged.
             Some(_) => {}
-            None => {
-                let guard = CommandGuard::begin(
-                    workspace,
-                    context,
-                    Some(&mut reach),
-                    abilities.closes_parts,
-                )?;
-                self.guard = Some(guard);
-            }
+            None => self.begin_guards(Some(&mut reach), abilities.closes_parts)?,
         }
+        let workspace = &self.workspace;
+        let context = &self.context;
         sandbox.set_variables(&mut command, &workspace.environment);
         let exposed = hiding::conceal(workspace, sandbox, &mut reach, &mut command, context);
         if let Some(answers) = &context.answers_folder {
@@ -204,10 +257,65 @@ impl CommandRun {
         Ok(shell)
     }
 
-    fn prepare_background(&mut self, reach: Option<&mut Reach>, closes_parts: bool) {
-        if let (Some(guard), Some(id)) = (&mut self.guard, &self.background) {
-            guard.move_to_background(id.clone(), reach, closes_parts);
+    /// What the command reaches, before caches are opened and control files and withheld files are closed.
+    fn reach_in(&self, sandbox: &CommandSandbox) -> io::Result<Reach> {
+        if self.context.only_reads {
+            return sandbox.reach_for_reading();
         }
+        let workspace = &self.workspace;
+        let write_paths = self.context.write_paths.as_deref();
+        let mut reach = sandbox.reach(write_paths)?;
+        if write_paths.is_none() {
+            for added in &workspace.added {
+                reach.allow_writing(added.sandbox.base());
+                // The folder may hold the project.
+                reach.pin(workspace.sandbox.base());
+            }
+        }
+        if self.access == Some(Access::Network) {
+            reach.allow_network();
+            reach.allow_downloads(&workspace.environment, workspace.project());
+        }
+        Ok(reach)
+    }
+
+    fn begin_guards(
+        &mut self,
+        mut reach: Option<&mut Reach>,
+        closes_parts: bool,
+    ) -> io::Result<()> {
+        let guard = CommandGuard::begin(
+            &self.workspace,
+            &self.context,
+            reach.as_deref_mut(),
+            closes_parts,
+        )?;
+        self.guards.push(guard);
+        for added in &self.workspace.added {
+            // `apply` merges only into the project. So what is put back here is kept beside its file, and not in the record.
+            let mut caller = self.context.clone();
+            caller.recorder = None;
+            self.guards.push(CommandGuard::begin(
+                added,
+                &caller,
+                reach.as_deref_mut(),
+                closes_parts,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn prepare_background(&mut self, mut reach: Option<&mut Reach>, closes_parts: bool) {
+        let Some(id) = &self.background else { return };
+        for guard in &mut self.guards {
+            guard.move_to_background(id.clone(), reach.as_deref_mut(), closes_parts);
+        }
+    }
+
+    /// Whether the command has a network that its agent's other commands lack.
+    pub(crate) fn is_on_another_network(&self) -> bool {
+        let confinement = self.workspace.confinement.as_ref();
+        self.access.is_some() && confinement.is_some_and(|confinement| !confinement.network)
     }
 
     /// Notes that the command can read these withheld `places`, and learns their secret lines.
@@ -224,10 +332,12 @@ impl CommandRun {
     /// Puts back the control files that a background command has changed so far. Returns a note for the model, which
     /// may be empty.
     pub(crate) fn check_control_files(&self) -> String {
-        self.guard
-            .as_ref()
+        let notes: Vec<_> = self
+            .guards
+            .iter()
             .map(CommandGuard::check_meanwhile)
-            .unwrap_or_default()
+            .collect();
+        notes.join("\n").trim().into()
     }
 
     fn learn_secret_lines(&self) {
@@ -236,10 +346,11 @@ impl CommandRun {
 
     /// Puts back the control files that the command changed. Returns a note for the model, which may be empty.
     pub(crate) async fn put_back_control_files(&mut self) -> Result<String, ToolError> {
-        match self.guard.take() {
-            Some(guard) => Ok(guard.end().await?),
-            None => Ok(String::new()),
+        let mut notes = Vec::new();
+        for guard in std::mem::take(&mut self.guards) {
+            notes.push(guard.end().await?);
         }
+        Ok(notes.join("\n").trim().into())
     }
 
     fn limits(&self) -> Option<Limits<'_>> {
@@ -249,6 +360,7 @@ impl CommandRun {
             reach,
             project: self.workspace.sandbox.base(),
             write_paths: self.context.write_paths.as_deref(),
+            recourse: self.recourse,
         })
     }
 
@@ -259,7 +371,7 @@ impl CommandRun {
 
     /// Records the command's changes. Returns a hint if its `output` shows that confinement got in its way.
     pub(crate) fn end(mut self, output: &str) -> Option<String> {
-        drop(self.watched.take());
+        self.watched.clear();
         self.exposure.note_output(output);
         self.learn_secret_lines();
 

@@ -7,6 +7,7 @@ use crate::{
     change::{NewContent, WritingTool},
     nearest,
     normalized::NormalizedText,
+    notebook,
     page::{COPIED_NUMBERS, is_numbered},
     text_file::{MAX_FILE_BYTES, TextFile},
     workspace::Workspace,
@@ -76,6 +77,9 @@ impl WritingTool for EditFile {
         context: &ToolContext,
     ) -> Result<NewContent, ToolError> {
         let result = match old {
+            Some(bytes) if notebook::is_notebook(self.path.as_ref(), bytes) => {
+                self.edit_notebook(bytes)
+            }
             Some(bytes) => self.edit(bytes, self.may_quote_file(workspace, context)),
             None => Err(EditError::Missing),
         };
@@ -84,6 +88,20 @@ impl WritingTool for EditFile {
 }
 
 impl EditFile {
+    /// A model quotes a cell as it was shown it, or else the file's own JSON.
+    fn edit_notebook(&self, bytes: &[u8]) -> Result<NewContent, EditError> {
+        let as_cell_text = Self {
+            path: self.path.clone(),
+            old_string: notebook::escaped(&self.old_string),
+            new_string: notebook::escaped(&self.new_string),
+            replace_all: self.replace_all,
+        };
+        match as_cell_text.edit(bytes, false) {
+            Err(EditError::NoMatch) => self.edit(bytes, false),
+            result => result,
+        }
+    }
+
     /// Whether an error may show a part of the file. An agent may be allowed to write a file and not to read it.
     fn may_quote_file(&self, workspace: &Workspace, context: &ToolContext) -> bool {
         let path = workspace.sandbox.base().join(&self.path);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use depute_types::{Effect, ToolContext, ToolError, tool_arguments};
 
 use crate::{
@@ -34,7 +35,7 @@ impl BuiltIn for Glob {
 
 impl Glob {
     fn list(&self, workspace: &Workspace, context: &ToolContext) -> Result<String, ToolError> {
-        if let Some(equivalent) = self.with_indirect_folder_as_path(workspace) {
+        if let Some(equivalent) = self.with_indirect_folder_as_path(workspace, context) {
             return equivalent.list(workspace, context);
         }
         let search = Search::new(
@@ -52,7 +53,7 @@ impl Glob {
         }
         let skipped = search.take_skipped_note();
         if files.is_empty() {
-            return self.without_matches(skipped, workspace, context);
+            return self.without_matches(skipped, &search, workspace, context);
         }
 
         let mut lines = LineBuffer::new(context, skipped.len());
@@ -77,6 +78,7 @@ impl Glob {
     fn without_matches(
         &self,
         skipped: String,
+        search: &Search<'_>,
         workspace: &Workspace,
         context: &ToolContext,
     ) -> Result<String, ToolError> {
@@ -96,40 +98,59 @@ impl Glob {
             };
             return at_any_depth.list(workspace, context);
         }
+        let ignored = search.note_on_ignored(|_| true);
         if pattern.contains("**") {
-            Ok(skipped + "No files match.")
+            Ok(skipped + "No files match." + &ignored)
         } else {
-            Ok(skipped + "No files match. Start the pattern with **/ to look in subfolders too.")
+            Ok(skipped
+                + "No files match. Start the pattern with **/ to look in subfolders too."
+                + &ignored)
         }
     }
 
-    /// The same call with the start of its pattern moved to `path`, if that start goes through a link, `..` or `~`.
+    /// The same call with the start of its pattern moved to `path`, if that start goes through a link, `..` or `~`, or is
+    /// an absolute path outside the project.
     ///
     /// A walk follows none of those, but the sandbox resolves them in `path`.
-    fn with_indirect_folder_as_path(&self, workspace: &Workspace) -> Option<Self> {
-        if self.pattern.starts_with('/') {
+    fn with_indirect_folder_as_path(
+        &self,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Option<Self> {
+        let base = workspace.sandbox.base();
+        let is_absolute = self.pattern.starts_with('/');
+        if is_absolute && Utf8Path::new(&self.pattern).starts_with(base) {
             return None;
         }
-        let root = self
-            .path
-            .as_ref()
-            .map(|path| format!("{path}/"))
-            .unwrap_or_default();
+        let root = self.path.as_ref().filter(|_| !is_absolute);
+        let root = root.map(|path| format!("{path}/")).unwrap_or_default();
+
+        let mut moved = None;
         for (slash, _) in self.pattern.match_indices('/') {
             let folder = &self.pattern[..slash];
             if folder.contains('*') {
                 break;
             }
-            let full_path = workspace.sandbox.base().join(&root).join(folder);
+            let path = format!("{root}{folder}/");
+            let full_path = base.join(&root).join(folder);
             let goes_up = folder.rsplit('/').next() == Some("..");
             let is_home = folder == "~" && !full_path.exists();
-            if goes_up || is_home || full_path.is_symlink() {
-                return Some(Self {
-                    pattern: self.pattern[slash + 1..].to_owned(),
-                    path: Some(format!("{root}{folder}/")),
+            let is_indirect = goes_up || is_home || full_path.is_symlink();
+            let is_readable = || {
+                workspace
+                    .locate_readable(&path, context)
+                    .is_ok_and(|it| it.path().is_dir())
+            };
+            // `../` may be closed where `../library/` is open.
+            if (is_indirect && !is_absolute) || ((is_absolute || moved.is_some()) && is_readable())
+            {
+                let pattern = self.pattern[slash + 1..].to_owned();
+                moved = Some(Self {
+                    pattern,
+                    path: Some(path),
                 });
             }
         }
-        None
+        moved
     }
 }

@@ -87,6 +87,10 @@ impl Grep {
             search,
             LineBuffer::new(context, skipped.len()),
         );
+        let note_on_ignored = || {
+            let mut searcher = new_searcher(0);
+            search.note_on_ignored(|path| has_match(path, &matcher, &mut searcher, search))
+        };
         let body = if lines.is_full {
             let total = count(files.len(), "file");
             format!(
@@ -96,7 +100,7 @@ impl Grep {
         } else if !lines.text.is_empty() {
             lines.text
         } else if saw_any_file.load(Relaxed) {
-            "No matches.".into()
+            format!("No matches.{}", note_on_ignored())
         } else {
             search.check_pattern()?;
             let advice = if include.is_some() {
@@ -104,7 +108,10 @@ impl Grep {
             } else {
                 ""
             };
-            format!("No matches: there was no file to search.{advice}")
+            format!(
+                "No matches: there was no file to search.{advice}{}",
+                note_on_ignored()
+            )
         };
         let skipped_while_printing = search.take_skipped_note();
         Ok(skipped + &skipped_while_printing + &body)

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod access;
 mod adapter;
+mod added_folders;
 mod background;
 mod background_log;
 mod bash;
@@ -20,14 +22,20 @@ mod hooks;
 mod knowledge;
 mod nearest;
 mod normalized;
+mod notebook;
 mod original;
 mod output;
+mod own_command;
 mod page;
 mod pattern;
+mod plain_output;
 mod read;
 mod readable;
+mod respelling;
 mod shell;
 mod text_file;
+mod tracked_files;
+mod unattended;
 mod walk;
 mod workspace;
 mod writable;
@@ -36,4 +44,5 @@ mod write;
 pub use confinement::Confinement;
 pub use depute_confine::{Abilities, Backend, Confiner, Unavailable, supervise_if_asked};
 pub use guarded::HookFiles;
+pub use own_command::run_own_command;
 pub use workspace::Workspace;

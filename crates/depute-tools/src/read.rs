@@ -3,6 +3,7 @@
 use std::{fs, io, ops::Range, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use camino::Utf8Path;
 use depute_sandbox::Location;
 use depute_text::closest;
 use depute_types::{Effect, Image, Subject, ToolContext, ToolError, ToolOutput, tool_arguments};
@@ -10,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     adapter::{BuiltIn, ToolResult, blocking},
-    knowledge, output,
+    knowledge, notebook, output,
     page::PageRequest,
     readable::{check_not_withheld, read_subjects},
     text_file::{MAX_FILE_BYTES, TextFile},
@@ -68,8 +69,8 @@ impl ReadFile {
             .read(MAX_FILE_BYTES)
             .map_err(|error| with_advice(error, &location))?;
         match image_type(&bytes) {
-            Some(media_type) => show_image(&location, &bytes, media_type, context),
-            None => self.show_text(&location, &bytes, context),
+            Some(media_type) => show_image(&location, &bytes, media_type, workspace, context),
+            None => self.show_text(&location, &bytes, workspace, context),
         }
     }
 
@@ -82,8 +83,15 @@ impl ReadFile {
         }
     }
 
-    fn show_text(&self, location: &Location, bytes: &[u8], context: &ToolContext) -> ToolResult {
-        let file = TextFile::decode(bytes);
+    fn show_text(
+        &self,
+        location: &Location,
+        bytes: &[u8],
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> ToolResult {
+        let recorded_path = workspace.recorded_path(location);
+        let mut file = TextFile::decode(bytes);
         if file.is_binary() {
             return Err(ToolError::new(format!(
                 "`{}` is a binary file of {} bytes, not text",
@@ -92,11 +100,16 @@ impl ReadFile {
             )));
         }
         if file.text.is_empty() {
-            note_read(location, bytes, &(0..0), 0, context)?;
+            note_read(recorded_path, bytes, &(0..0), 0, context)?;
             return Ok("[The file is empty.]".into());
         }
+        if location.path().extension() == Some("ipynb")
+            && let Some(cells) = notebook::cells(&file.text)
+        {
+            file.text = cells.into();
+        }
         let mut page = self.page_request(context).page_of(&file.text)?;
-        note_read(location, bytes, &page.range, file.text.len(), context)?;
+        note_read(recorded_path, bytes, &page.range, file.text.len(), context)?;
         if file.is_lossy {
             page.text.push_str(NOT_UTF8);
         }
@@ -126,6 +139,7 @@ fn show_image(
     location: &Location,
     bytes: &[u8],
     media_type: &str,
+    workspace: &Workspace,
     context: &ToolContext,
 ) -> ToolResult {
     let path = location.short_path();
@@ -139,7 +153,13 @@ fn show_image(
             "`{path}` is an image larger than the limit of 5 MB"
         )));
     }
-    note_read(location, bytes, &(0..bytes.len()), bytes.len(), context)?;
+    note_read(
+        workspace.recorded_path(location),
+        bytes,
+        &(0..bytes.len()),
+        bytes.len(),
+        context,
+    )?;
     let mut output = ToolOutput::from(format!("The image {path}"));
     output.image = Some(Image::new(media_type, BASE64_STANDARD.encode(bytes)));
     Ok(output)
@@ -147,13 +167,13 @@ fn show_image(
 
 /// Notes what the agent is shown. That matters only for a file that it could write.
 fn note_read(
-    location: &Location,
+    recorded_path: Option<&Utf8Path>,
     content: &[u8],
     shown: &Range<usize>,
     length: usize,
     context: &ToolContext,
 ) -> io::Result<()> {
-    match location.in_base() {
+    match recorded_path {
         Some(path) if context.can_write => {
             knowledge::note_read(path, content, shown, length, context)
         }

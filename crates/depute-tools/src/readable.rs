@@ -21,9 +21,27 @@ impl Workspace {
         if let Some(borrowed) = self.borrowed_path(path) {
             return self.sandbox.locate(borrowed);
         }
-        self.sandbox
-            .locate(path)
-            .or_else(|refusal| self.locate_answer(path, context).ok_or(refusal))
+        self.sandbox.locate(path).or_else(|refusal| {
+            let elsewhere = self.locate_answer(path, context);
+            elsewhere
+                .or_else(|| self.locate_temporary(path))
+                .ok_or(refusal)
+        })
+    }
+
+    /// Resolves a path in the temporary folders of confined commands, by the name that those know it by.
+    fn locate_temporary(&self, path: &str) -> Option<Location> {
+        let commands = self.used_command_sandbox()?;
+        let sandbox = self
+            .sandbox
+            .clone()
+            .allow(&commands.tmpdir)
+            .allow(&commands.tmp);
+        sandbox.locate(path).ok().or_else(|| {
+            let inside = Utf8Path::new(path).strip_prefix("/tmp").ok()?;
+            let location = sandbox.locate(commands.tmp.join(inside)).ok()?;
+            location.path().exists().then_some(location)
+        })
     }
 
     /// Resolves a path among the run's long answers. Their folder lies in Depute's state, which the sandbox denies.

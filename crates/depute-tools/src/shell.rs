@@ -3,6 +3,7 @@
 use std::{
     io,
     os::unix::process::CommandExt,
+    path::Path,
     process::{Command, ExitStatus, Stdio},
     time::Duration,
 };
@@ -19,6 +20,8 @@ use tokio::{
 
 /// How long to keep reading after the shell has gone. A process that left its group may hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
+/// It comes with util-linux.
+const SETSID: &str = "/usr/bin/setsid";
 const BUFFER_BYTES: usize = 16 * 1024;
 
 /// How a command ended.
@@ -65,7 +68,12 @@ impl Shell {
     /// Starts `command` in a process group of its own, without confinement.
     pub(crate) fn start(mut command: Command, streams: Streams) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
-        command.process_group(0);
+        // A hook may want to ring the terminal's bell.
+        if matches!(streams, Streams::Merged) && Path::new(SETSID).exists() {
+            command = without_terminal(&command);
+        } else {
+            command.process_group(0);
+        }
         let child = spawner(writer, streams)(command)?;
         let process = Process::new(child, None);
         Ok(Self { process, output })
@@ -86,15 +94,18 @@ impl Shell {
 
     /// Has an unconfined command's process group killed when this process dies, even by SIGKILL.
     ///
-    /// A second shell joins the group, and waits for the end of a pipe that only this process holds.
+    /// A second shell waits for the end of a pipe that only this process holds.
     pub(crate) fn end_with_this_process(&mut self) -> io::Result<()> {
         let Some(group) = self.process.group else {
             return Ok(());
         };
         let watchdog = tokio::process::Command::new("/bin/sh")
-            .args(["-c", "read line; kill -KILL 0"])
+            .args([
+                "-c",
+                &format!("read line; kill -KILL -{}", group.as_raw_nonzero()),
+            ])
             .env_clear()
-            .process_group(group.as_raw_nonzero().get())
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -160,6 +171,22 @@ impl Shell {
     }
 }
 
+/// `command` in a session of its own. There it has no terminal on which `ssh` or `sudo` could wait for a password.
+fn without_terminal(command: &Command) -> Command {
+    let mut wrapper = Command::new(SETSID);
+    wrapper
+        .arg(command.get_program())
+        .args(command.get_args())
+        .env_clear();
+    for (name, value) in command.get_envs() {
+        wrapper.envs(value.map(|value| (name, value)));
+    }
+    if let Some(folder) = command.get_current_dir() {
+        wrapper.current_dir(folder);
+    }
+    wrapper
+}
+
 /// A function that spawns a command with its output going to `writer`, and that may be called on any thread.
 ///
 /// The function drops the command and `writer`. The pipe would otherwise stay open after the process has ended.
@@ -218,6 +245,10 @@ impl Process {
         let _ = self.child.start_kill();
         if let Some(group) = self.group.take() {
             let _ = kill_process_group(group, Signal::KILL);
+        }
+        // By the time that it acted, the group's id could be another's.
+        if let Some(watchdog) = &mut self.watchdog {
+            let _ = watchdog.start_kill();
         }
     }
 }

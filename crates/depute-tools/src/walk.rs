@@ -1,6 +1,7 @@
 //! The walk over a folder's files that `glob` and `grep` share.
 
 use std::{
+    collections::{HashSet, VecDeque},
     fmt::Display,
     fs::File,
     io,
@@ -9,8 +10,8 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::Location;
-use depute_text::cut;
+use depute_sandbox::{Location, real_path};
+use depute_text::{cut, quoted};
 use depute_types::{ToolContext, ToolError};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
@@ -18,8 +19,9 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::{pattern::Pattern, readable::check_not_withheld, workspace::Workspace};
 
-/// Folders that are searched only if the model names them. `.git` is always left out.
-const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "dist"];
+/// When a search finds nothing, so many entries that git ignores are looked at, to tell whether that is why.
+const MAX_IGNORED_ENTRIES: usize = 2000;
+const MAX_IGNORED_FILE_BYTES: u64 = 1 << 20;
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 const MAX_SKIPPED_LISTED: usize = 5;
 const MAX_PATH_CHARS: usize = 100;
@@ -35,6 +37,8 @@ pub(crate) struct Search<'a> {
     pattern: Option<Pattern>,
     /// Each path that was left out against the model's expectation, with the reason.
     skipped: Mutex<Vec<String>>,
+    /// Each file and folder that the walk has come to.
+    visited: Mutex<HashSet<PathBuf>>,
 }
 
 impl<'a> Search<'a> {
@@ -55,6 +59,7 @@ impl<'a> Search<'a> {
             root,
             pattern: pattern.map(Pattern::new).transpose()?,
             skipped: Mutex::default(),
+            visited: Mutex::default(),
         })
     }
 
@@ -88,6 +93,7 @@ impl<'a> Search<'a> {
                             {
                                 found.lock().push(self.display_path(path));
                             }
+                            self.visited.lock().insert(entry.into_path());
                         }
                         Err(error) => self.note_walk_error(&error),
                     }
@@ -96,8 +102,90 @@ impl<'a> Search<'a> {
             });
         }
         let mut found: Vec<Utf8PathBuf> = found.into_inner();
+        let mut filter = new_filter();
+        let tracked = self.tracked_but_not_visited();
+        found.extend(
+            tracked
+                .iter()
+                .filter(|path| filter(path))
+                .map(|path| self.display_path(path)),
+        );
         found.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
         found
+    }
+
+    /// The matching files that an ignore rule kept the walk from, although git tracks them.
+    fn tracked_but_not_visited(&self) -> Vec<Utf8PathBuf> {
+        if self.workspace.recorded_path(&self.root).is_none() || !self.root.path().is_dir() {
+            return Vec::new();
+        }
+        let mut visited = self.visited.lock();
+        let mut missed = Vec::new();
+        for path in self
+            .workspace
+            .owner_of(self.root.path())
+            .tracked_files()
+            .iter()
+        {
+            let is_wanted = relative_to(path, self.root.path()).is_some()
+                && !visited.contains(path.as_std_path())
+                && self.matches(path);
+            if is_wanted && real_path(path) == *path && self.can_open(path) {
+                visited.insert(path.into());
+                missed.push(path.clone());
+            }
+        }
+        missed
+    }
+
+    /// A line on the ignored files that would have passed `filter`, or an empty string. Call it once the search has found
+    /// nothing. It looks at the shallowest entries only, since a build's output may be vast.
+    pub(crate) fn note_on_ignored(&self, mut filter: impl FnMut(&Utf8Path) -> bool) -> String {
+        let visited = self.visited.lock();
+        let mut folders = VecDeque::from([self.start_folder()]);
+        let mut hits = Vec::new();
+        let mut room = MAX_IGNORED_ENTRIES;
+        while let Some(folder) = folders.pop_front()
+            && room > 0
+            && !self.context.cancel.is_cancelled()
+        {
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                let Ok(path) = Utf8PathBuf::try_from(entry.path()) else {
+                    continue;
+                };
+                let is_ignored = !visited.contains(path.as_std_path());
+                if room == 0
+                    || path.ends_with(".git")
+                    || (is_ignored && self.workspace.sandbox.denies(&path))
+                {
+                    continue;
+                }
+                room -= usize::from(is_ignored);
+                let is_small_file = || {
+                    entry
+                        .metadata()
+                        .is_ok_and(|it| it.is_file() && it.len() <= MAX_IGNORED_FILE_BYTES)
+                };
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push_back(path.into());
+                } else if is_ignored && self.matches(&path) && is_small_file() && filter(&path) {
+                    hits.push(self.display_path(&path));
+                }
+            }
+        }
+        self.skipped.lock().clear();
+        hits.sort();
+        if !hits.is_empty() {
+            let names = quoted(hits.iter().take(MAX_SKIPPED_LISTED));
+            format!(
+                "\n[Files that git ignores were skipped, and some of those match, such as {names}. Give one as `path`, or its folder.]"
+            )
+        } else if room == 0 {
+            "\n[Files that git ignores were skipped. To search some, give their folder as `path`.]"
+                .into()
+        } else {
+            String::new()
+        }
     }
 
     /// The file whose exact path the pattern is, even if it is ignored.
@@ -229,12 +317,7 @@ impl<'a> Search<'a> {
             if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
                 return true;
             }
-            let is_skipped = SKIPPED_FOLDERS
-                .iter()
-                .any(|name| entry.file_name() == *name);
-            let is_denied =
-                Utf8Path::from_path(entry.path()).is_some_and(|path| sandbox.denies(path));
-            if is_skipped || is_denied {
+            if Utf8Path::from_path(entry.path()).is_some_and(|path| sandbox.denies(path)) {
                 return false;
             }
             if uses_ignore_files && unsafe_ignore_file(entry.path()).is_some() {
@@ -274,7 +357,12 @@ impl<'a> Search<'a> {
     /// A linked skill is readable only through its link, and the real paths of a walk have lost that.
     fn path_through_root(&self, path: &Utf8Path) -> Utf8PathBuf {
         match path.strip_prefix(self.root.path()) {
-            Ok(inside) if self.root.in_base().is_none() => self.root.addressed().join(inside),
+            Ok(inside) if self.root.in_base().is_none() => self
+                .root
+                .addressed()
+                .components()
+                .chain(inside.components())
+                .collect(),
             _ => path.to_owned(),
         }
     }

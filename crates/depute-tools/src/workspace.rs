@@ -15,6 +15,8 @@ use crate::{
     hiding::{CommittedCache, Secrets},
     knowledge::LastWrites,
     original::Original,
+    tracked_files::TrackedFiles,
+    unattended,
 };
 
 /// The lock that this process's agents wait for before they write in one folder.
@@ -47,6 +49,9 @@ pub struct Workspace {
     pub(crate) secrets: Arc<Secrets>,
     /// Whether git may hold the files that were last hidden from a command.
     pub(crate) committed: Mutex<CommittedCache>,
+    /// The folders beside the project that agents may work in.
+    pub(crate) added: Vec<Arc<Workspace>>,
+    pub(crate) tracked: TrackedFiles,
     /// Set up on first use, since many runs have no command.
     command_sandbox: Mutex<Option<Arc<CommandSandbox>>>,
     /// By each folder's path in the project.
@@ -70,6 +75,8 @@ impl Workspace {
             original: None,
             secrets: Arc::default(),
             committed: Mutex::default(),
+            added: Vec::new(),
+            tracked: TrackedFiles::default(),
             command_sandbox: Mutex::default(),
             write_queues: Mutex::default(),
         }
@@ -191,11 +198,16 @@ impl Workspace {
             .current_dir(self.sandbox.base())
             .env_clear()
             .envs(self.environment.iter().cloned());
-        // Where a private copy has no repository, git must not find one that holds the folder of all copies.
-        if let Some(original) = &self.original
-            && let Some(folder) = original.top.copy.parent()
-        {
-            command.env("GIT_CEILING_DIRECTORIES", folder);
+        unattended::prepare(&mut command);
+        if let Some(original) = &self.original {
+            // Where a private copy has no repository, git must not find one that holds the folder of all copies.
+            if let Some(folder) = original.top.copy.parent() {
+                command.env("GIT_CEILING_DIRECTORIES", folder);
+            }
+            // The user's keys are out of its reach.
+            for key in ["commit.gpgSign", "tag.gpgSign"] {
+                unattended::add_git_setting(&mut command, key, "false");
+            }
         }
         command
     }
@@ -212,6 +224,11 @@ impl Workspace {
     /// The sandbox that commands run in, or `None` if they aren't to be confined.
     pub(crate) fn command_sandbox(&self) -> io::Result<Option<Arc<CommandSandbox>>> {
         self.sandbox_of(self.confinement.as_ref())
+    }
+
+    /// The sandbox of commands, if one of them has run.
+    pub(crate) fn used_command_sandbox(&self) -> Option<Arc<CommandSandbox>> {
+        self.command_sandbox.lock().clone()
     }
 
     /// The sandbox that confined hooks run in, if there is one.

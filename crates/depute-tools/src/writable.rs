@@ -11,7 +11,7 @@ use crate::{guarded::is_within, readable::check_rule, workspace::Workspace};
 pub(crate) struct Target {
     /// The only means to open or replace the file. It never leaves the sandbox, even if a link is swapped in.
     pub(crate) location: Location,
-    /// The file's path relative to the project, with links resolved.
+    /// The file's path with links resolved: relative to the project, or absolute in an added folder.
     pub(crate) path: Utf8PathBuf,
 }
 
@@ -38,6 +38,14 @@ pub(crate) enum Unwritable {
 }
 
 impl Target {
+    /// Why a person must approve a write here, if it is a control file.
+    pub(crate) fn control_file_reason(&self, workspace: &Workspace) -> Option<String> {
+        let path = self.location.path();
+        // The project's own guard also knows of control files elsewhere, such as the user's agents.
+        let in_added = || workspace.added_holding(path)?.control_file_reason(path);
+        workspace.control_file_reason(path).or_else(in_added)
+    }
+
     /// Resolves a path that the model wrote, and checks it against the sandbox, the rules and the agent's `write_paths`.
     pub(crate) fn resolve(
         requested: &str,
@@ -64,9 +72,13 @@ impl Target {
             Err(error) => return Err(error.into()),
         };
         // The sandbox has further folders, such as those of skills, but only for reading.
-        let path = location.in_base().ok_or_else(outside)?.to_owned();
+        let path = workspace
+            .recorded_path(&location)
+            .ok_or_else(outside)?
+            .to_owned();
 
-        check_not_in_git_folder(project, &path).map_err(refuse)?;
+        let owner = workspace.owner_of(location.path());
+        check_not_in_git_folder(owner.sandbox.base(), &path).map_err(refuse)?;
         // A private copy shares large folders such as `node_modules` with the project, and has no files of its own there.
         if workspace.borrowed_path(path.as_str()).is_some() {
             return Err(refuse(Unwritable::Borrowed));

@@ -5,6 +5,7 @@
 use depute::{
     Conversation, Host, Project,
     host::{ConversationError, Opening, Response},
+    types::Cancel,
 };
 
 async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, ConversationError> {
@@ -16,6 +17,13 @@ async fn converse(project: Project, inputs: &[String]) -> Result<Vec<String>, Co
             Response::Turn(turn) => turn.finish().await.answer,
             Response::Text(text) => text,
             Response::Diffs(files) => files.into_iter().map(|file| file.diff).collect(),
+            Response::Command(command) => {
+                let mut output = String::new();
+                command
+                    .run(&Cancel::new(), |text| output.push_str(text))
+                    .await;
+                output
+            }
             _ => break,
         });
     }

@@ -46,6 +46,9 @@ pub(crate) struct GuardArgs {
     /// Add the servers of an `mcpServers` JSON file, for every agent without a tool list too
     #[arg(long, value_name = "FILE")]
     mcp_config: Vec<Utf8PathBuf>,
+    /// Let agents read and write this folder too, with the same rules, record and undo; repeat it for more
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<Utf8PathBuf>,
     /// Don't confine commands
     #[arg(long)]
     full_access: bool,
@@ -85,6 +88,7 @@ impl GuardArgs {
         options.auto_approve = self.yes;
         options.allow_network = self.allow_network;
         options.full_access = self.full_access;
+        options.added_folders.clone_from(&self.add_dir);
         if self.no_apply {
             options.isolate = Isolate::AndKeep;
         } else if self.isolate {
@@ -138,6 +142,7 @@ impl GuardArgs {
         flags.switch("yes", self.yes);
         flags.switch("allow-network", self.allow_network);
         flags.switch("full-access", self.full_access);
+        flags.repeated("add-dir", &self.add_dir);
         flags.repeated("allow", &self.allow);
         flags.repeated("ask", &self.ask);
         flags.repeated("deny", &self.deny);
@@ -155,6 +160,14 @@ impl GuardArgs {
             self.stall_timeout.map(|time| time.as_secs_f64()),
         );
         flags.0
+    }
+
+    /// These flags, with or without `--yes`.
+    pub(crate) fn with_yes(&self, yes: bool) -> Self {
+        Self {
+            yes,
+            ..self.clone()
+        }
     }
 
     /// These flags, with each budget that `spent` has used up raised to twice what was spent.

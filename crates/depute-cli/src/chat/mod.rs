@@ -18,11 +18,12 @@ use std::{
 use anyhow::{Result, anyhow};
 use depute::{
     Conversation, Report, RunHandle, Status,
-    host::{Opening, Response, Turn},
+    host::{Opening, OwnCommand, Response, Turn},
     runtime::notices,
     types::Cancel,
 };
 use parking_lot::Mutex;
+use serde_json::json;
 use tokio::runtime::Runtime;
 
 use self::{
@@ -50,8 +51,8 @@ struct Resources {
     conversation: Conversation,
     runtime: Runtime,
     raw_mode: Option<RawMode>,
-    /// The flags for the hint on how to come back, unless that is not to be printed.
-    resume_flags: Option<String>,
+    /// The flags for the hint on how to come back, without and with `--yes`, unless that is not to be printed.
+    resume_flags: Option<[String; 2]>,
 }
 
 struct Chat<'a> {
@@ -92,7 +93,9 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         conversation,
         runtime: running::runtime()?,
         raw_mode,
-        resume_flags: (!cli.quiet).then(|| resume_flags(cli, &args.options.guards)),
+        resume_flags: (!cli.quiet).then(|| {
+            [false, true].map(|yes| resume_flags(cli, &args.options.guards.with_yes(yes)))
+        }),
     };
     let mut chat = Chat {
         cli,
@@ -164,6 +167,7 @@ impl Resources {
             && let Some(id) = self.conversation.handle().id()
         {
             let id = inline(id);
+            let flags = &flags[usize::from(self.conversation.handle().auto_approves())];
             terminal::status(&format!("To come back: depute chat --resume {id}{flags}\n"));
         }
         // Dropping the conversation stops its MCP servers, which takes the runtime.
@@ -257,12 +261,40 @@ impl Chat<'_> {
         };
         match resources.conversation.take(input)? {
             Response::Turn(turn) => self.run_turn(resources, turn.cancel_on(cancel))?,
+            Response::Command(command) => self.run_own_command(resources, command, &cancel)?,
             response @ (Response::Text(_) | Response::Diffs(_)) => {
                 responses::print(self.cli, response)
             }
             _ => return Ok(ControlFlow::Break(())),
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn run_own_command(
+        &mut self,
+        resources: &mut Resources,
+        command: OwnCommand,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        // Outside raw mode, the terminal turns Ctrl-C into the signal that cancels the command.
+        let was_raw = resources.raw_mode.take().is_some();
+        let prints_json = self.cli.json || self.cli.events;
+        let mut whole = String::new();
+        let show = |lines: &str| match lines {
+            "" => {}
+            _ if prints_json => whole.push_str(lines),
+            _ => terminal::print(&terminal::block(lines.strip_suffix('\n').unwrap_or(lines))),
+        };
+        let failure = resources.runtime.block_on(command.run(cancel, show));
+        if was_raw {
+            resources.raw_mode = Some(RawMode::enable()?);
+        }
+        if prints_json {
+            terminal::print_json(&json!({"type": "command", "text": whole, "error": failure}));
+        } else if let Some(failure) = failure {
+            terminal::status(&(styled(DIM, inline(format_args!("[{failure}]"))) + "\n"));
+        }
+        Ok(())
     }
 
     fn run_turn(&mut self, resources: &Resources, turn: Turn) -> Result<()> {

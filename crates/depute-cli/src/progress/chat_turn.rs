@@ -6,7 +6,7 @@ use depute::{
     types::{Event, EventKind, SPAWN_AGENT, Status},
 };
 
-use super::{lines, reply::StreamedReply, screen::Window};
+use super::{lines, previews, reply::StreamedReply, screen::Window};
 use crate::{
     markdown,
     terminal::{DIM, RED, inline, styled},
@@ -26,8 +26,17 @@ pub(super) struct ChatTurn {
 impl ChatTurn {
     /// The lines that an event adds above the frame.
     pub(super) fn text_for(&mut self, event: &Event, view: &RunView) -> String {
-        if event.parent.is_some() {
-            return String::new();
+        let rows = previews::rows(event);
+        let preview: String = rows
+            .iter()
+            .map(|row| one_row(&format!("  {row}")))
+            .collect();
+        if event.parent.is_some() && !preview.is_empty() {
+            let title = styled(DIM, format_args!("· {}", previews::title(event)));
+            return one_row(&title) + &preview;
+        }
+        if event.parent.is_some() || !preview.is_empty() {
+            return preview;
         }
         match &event.kind {
             EventKind::Text { text } => self.reply.push(text),

@@ -7,9 +7,12 @@ use depute::{
 
 use crate::terminal::{self, DIM, GREEN, RED, inline, styled};
 
+const MAX_NAME_COLUMNS: usize = 24;
+
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
-    let name = inline(one_line(agent, 24));
+    let name = inline(one_line(agent, MAX_NAME_COLUMNS));
+    let name = console::truncate_str(&name, MAX_NAME_COLUMNS + 1, "…").into_owned();
     match id.path() {
         Some(number) => format!("{name} #{number}"),
         None => name,

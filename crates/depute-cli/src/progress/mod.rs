@@ -3,6 +3,7 @@
 mod bar;
 mod chat_turn;
 pub(crate) mod lines;
+mod previews;
 mod reply;
 mod screen;
 mod tree;
@@ -265,6 +266,12 @@ impl Observer for Progress {
         let writes_every_line = !has_tree && !self.is_batch && !self.is_quiet;
         let is_written =
             writes_every_line || self.names_new_default(state, event) || lines::is_important(event);
+        if writes_every_line {
+            for row in previews::rows(event) {
+                state.screen.queue_line(&format!("  {row}"));
+                self.draw(state);
+            }
+        }
         if is_written && let Some(line) = lines::line(event) {
             state.screen.queue_line(&line);
             // Above a tree, the line waits for the next frame.

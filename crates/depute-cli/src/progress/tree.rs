@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use console::{Alignment, measure_text_width, pad_str};
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
 use depute::{
     RunView,
     host::{Activity, AgentProgress, AgentView, TurnView},
@@ -13,15 +13,17 @@ use crate::terminal::{DIM, YELLOW, dollars, inline, quantity, styled};
 
 /// The least room worth giving to what an agent is doing.
 const ACTIVITY_COLUMNS: usize = 24;
+const MAX_TASK_COLUMNS: usize = 24;
 const MAX_ROWS: usize = 30;
 
 // The columns before the activity.
 const NAME: usize = 0;
-const MODEL: usize = 1;
-const TIME: usize = 2;
-const TOKENS: usize = 3;
-const COST: usize = 4;
-type Cells = [String; 5];
+const TASK: usize = 1;
+const MODEL: usize = 2;
+const TIME: usize = 3;
+const TOKENS: usize = 4;
+const COST: usize = 5;
+type Cells = [String; 6];
 
 /// In a window that is too low, the later stages give way first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,14 +88,15 @@ fn rows<'a>(run: &'a RunView, turn: &'a TurnView) -> Vec<Row<'a>> {
 }
 
 /// Each column's width with its gap, or 0 if the window has no room for it.
-fn column_widths(table: &[Cells], columns: usize) -> [usize; 5] {
+fn column_widths(table: &[Cells], columns: usize) -> [usize; 6] {
     let mut widths = std::array::from_fn(|column| {
-        let widths = table
-            .iter()
-            .map(|cells| measure_text_width(&cells[column]) + 2);
-        widths.max().unwrap_or(0)
+        let widths = table.iter().map(|cells| measure_text_width(&cells[column]));
+        widths
+            .max()
+            .filter(|&width| width > 0)
+            .map_or(0, |width| width + 2)
     });
-    for least_needed in [MODEL, TOKENS, COST, TIME] {
+    for least_needed in [MODEL, TOKENS, COST, TIME, TASK] {
         if widths.iter().sum::<usize>() + ACTIVITY_COLUMNS > columns {
             widths[least_needed] = 0;
         }
@@ -101,9 +104,9 @@ fn column_widths(table: &[Cells], columns: usize) -> [usize; 5] {
     widths
 }
 
-fn aligned(cells: &Cells, widths: [usize; 5]) -> String {
+fn aligned(cells: &Cells, widths: [usize; 6]) -> String {
     let padded = |column: usize| pad_str(&cells[column], widths[column], Alignment::Left, None);
-    let figures: String = [MODEL, TIME, TOKENS, COST]
+    let figures: String = [TASK, MODEL, TIME, TOKENS, COST]
         .into_iter()
         .filter(|&column| widths[column] > 0)
         .map(padded)
@@ -163,11 +166,21 @@ impl Row<'_> {
                 "{indent}{branch}{}",
                 lines::label(&self.agent.name, &self.agent.id)
             ),
+            self.task(),
             model.unwrap_or_default(),
             format!("{}:{:02}", seconds / 60, seconds % 60),
             quantity(self.progress.usage.tokens()),
             dollars(self.progress.usage.cost_usd),
         ]
+    }
+
+    /// The start of a child's task.
+    fn task(&self) -> String {
+        if !self.is_child {
+            return String::new();
+        }
+        let task = inline(&self.progress.task);
+        truncate_str(&task, MAX_TASK_COLUMNS, "…").into_owned()
     }
 
     fn activity(&self) -> String {
@@ -222,7 +235,7 @@ mod tests {
         for number in 0..=64 {
             let started = EventKind::Started {
                 model: "anthropic/claude-haiku-5-5".parse().unwrap(),
-                task: String::new(),
+                task: format!("Look at part {number}, and at レビュー"),
                 cheaper_default: false,
                 background: false,
             };

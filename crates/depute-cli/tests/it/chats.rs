@@ -1,5 +1,7 @@
 //! `chat`, in a pseudo-terminal and in a pipe.
 
+mod daily_work;
+
 use std::{io::Write, process::Stdio};
 
 use depute_testkit::{

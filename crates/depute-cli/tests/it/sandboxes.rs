@@ -2,6 +2,7 @@
 
 mod background;
 mod control_files;
+mod daily_work;
 mod denied_files;
 mod file_access;
 mod git;

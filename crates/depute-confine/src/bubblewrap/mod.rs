@@ -82,6 +82,15 @@ impl Bubblewrap {
         fs::create_dir(&lower).is_ok() && self.probe(reach).is_ok()
     }
 
+    /// Tries an overlay in memory on each of these real folders.
+    pub(crate) fn can_discard_writes(&self, folders: &[Utf8PathBuf]) -> bool {
+        let mut reach = Reach::default();
+        for folder in folders {
+            reach.lend(folder, folder, Access::Discarded);
+        }
+        self.probe(reach).is_ok()
+    }
+
     /// Makes a loopback for several processes, and tries it. That takes `nsenter`, from util-linux.
     pub(crate) fn new_loopback(&self, reach: &Reach) -> io::Result<Arc<Loopback>> {
         let nsenter = find_program("nsenter", SYSTEM_PROGRAMS, reach)

@@ -209,11 +209,17 @@ impl Mounts<'_> {
         }
     }
 
-    /// Keeps the folders between `root` and each of `paths` from being renamed.
+    /// Keeps the folders between `root` and each of `paths`, and the pinned ones, from being renamed.
     fn pin_folders_above(&mut self, paths: &[&Utf8PathBuf], root: &Utf8Path) {
         let folders: BTreeSet<&Utf8Path> = paths
             .iter()
             .flat_map(|path| path.ancestors().skip(1))
+            .chain(
+                self.reach
+                    .pinned
+                    .iter()
+                    .flat_map(|folder| folder.ancestors()),
+            )
             .filter(|folder| folder.starts_with(root) && *folder != root)
             .collect();
         if folders.is_empty() {
@@ -233,6 +239,10 @@ impl Mounts<'_> {
         match &substitution.access {
             Access::ReadOnly => self.add("--ro-bind", &[folder, &mount_point]),
             Access::Writable => self.add("--bind", &[folder, &mount_point]),
+            Access::Discarded => {
+                self.add("--overlay-src", &[folder]);
+                self.add("--tmp-overlay", &[&mount_point]);
+            }
             Access::Layered(layer) => {
                 let upper = layer.join(Access::UPPER);
                 let work = layer.join("work");

@@ -9,7 +9,7 @@ use crate::chat_commands::COMMANDS;
 #[derive(Clone)]
 pub struct Completions {
     pub(super) registry: Registry,
-    pub(super) project: Utf8PathBuf,
+    pub(super) start_folder: Utf8PathBuf,
 }
 
 impl Completions {
@@ -20,7 +20,14 @@ impl Completions {
         let is_first = text[..start].trim().is_empty();
         let mut candidates = match word.chars().next() {
             Some('/') if is_first && !word[1..].contains('/') => self.commands_and_skills(),
-            Some('@') if is_first => self.agents(),
+            Some('@') => {
+                let paths = self.paths(&word[1..]).into_iter();
+                let mut candidates: Vec<_> = paths.map(|path| as_attachment(&path)).collect();
+                if is_first {
+                    candidates.extend(self.agents());
+                }
+                candidates
+            }
             _ => self.paths(word),
         };
         candidates.retain(|candidate| {
@@ -51,7 +58,7 @@ impl Completions {
     /// The entries of the folder that `word` is in. Hidden ones count only once a dot has been typed.
     fn paths(&self, word: &str) -> Vec<String> {
         let (folder, typed) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
-        let Ok(entries) = self.project.join(folder).read_dir_utf8() else {
+        let Ok(entries) = self.start_folder.join(folder).read_dir_utf8() else {
             return Vec::new();
         };
         entries
@@ -63,4 +70,12 @@ impl Completions {
             })
             .collect()
     }
+}
+
+/// A completed path as `@path`. It may end in a space, and any other space in it gets a backslash.
+fn as_attachment(path: &str) -> String {
+    let (path, end) = path
+        .strip_suffix(' ')
+        .map_or((path, ""), |path| (path, " "));
+    format!("@{}{end}", path.replace(' ', "\\ "))
 }

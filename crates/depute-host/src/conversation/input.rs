@@ -1,5 +1,6 @@
 //! Works out what a line of input means.
 
+use camino::Utf8Path;
 use depute_registry::{Registry, SkillError};
 use depute_runtime::{Spawn, StartError};
 use depute_text::{closest, cut};
@@ -21,6 +22,7 @@ impl CommandSpec {
         match self.command {
             Command::Model => !argument.contains(char::is_whitespace),
             Command::Undo => matches!(argument, "" | UNDO_ALL | UNDO_CONFIRMED),
+            Command::Auto => matches!(argument, "" | "on" | "off"),
             Command::Stop => as_path(argument).is_some(),
             _ => argument.is_empty(),
         }
@@ -34,6 +36,8 @@ pub(super) enum Input<'a> {
     Command(Command, &'a str),
     /// The path of a running sub-agent, such as `2.1`, and a message for it.
     Message(&'a str, &'a str),
+    /// A shell command of the user's own.
+    OwnCommand(&'a str),
 }
 
 const UNDO_ALL: &str = "--all";
@@ -56,9 +60,14 @@ const AT: [char; 2] = ['@', '＠'];
 /// Whether a line may be more than a prompt. It doesn't look at the agents, so `@main.rs` counts: it could be a name.
 pub(super) fn is_command(line: &str) -> bool {
     let word = line.split_whitespace().next().unwrap_or_default();
-    word.strip_prefix(SLASH)
-        .or(word.strip_prefix(AT))
-        .is_some_and(|name| !name.contains('/'))
+    let name = word.strip_prefix(SLASH).or(word.strip_prefix(AT));
+    name.is_some_and(|name| !name.contains('/')) || own_command(line.trim()).is_some()
+}
+
+/// The script after a `!`. An image in Markdown, and `!!!`, are only text.
+fn own_command(line: &str) -> Option<&str> {
+    let script = line.strip_prefix(['!', '！'])?;
+    (!script.starts_with(['[', '!', '！', '='])).then(|| script.trim())
 }
 
 /// Parses a line that has been trimmed.
@@ -68,6 +77,11 @@ pub(super) fn parse<'a>(
 ) -> Result<Input<'a>, ConversationError> {
     if line.is_empty() {
         return Err(StartError::EmptyTask.into());
+    }
+    match own_command(line) {
+        Some("") => return Err(ConversationError::Usage("!COMMAND".into())),
+        Some(script) => return Ok(Input::OwnCommand(script)),
+        None => {}
     }
     let (word, rest) = split_first_word(line);
     if let Some(name) = word.strip_prefix(SLASH)
@@ -125,7 +139,16 @@ fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
     }
     // Spawning an unknown agent fails with a suggestion.
     let (name, task) = split_first_word(addressed);
-    (!name.contains(['/', '.'])).then(|| Spawn::new(name, task))
+    let folders = registry.folders();
+    let start = folders.way_to_start().pop().unwrap_or("".into());
+    let exists_in = |folder: &Utf8Path| {
+        folders
+            .project()
+            .is_some_and(|root| root.join(folder).join(name).exists())
+    };
+    let is_path = name.contains(['/', '.', '"', '\'', '\\'])
+        || (!name.is_empty() && (exists_in(start) || exists_in("".into())));
+    (!is_path).then(|| Spawn::new(name, task))
 }
 
 fn skill(name: &str, line: &str, registry: &Registry) -> Result<Operation, ConversationError> {

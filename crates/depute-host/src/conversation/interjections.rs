@@ -58,7 +58,7 @@ impl Interjections {
                     self.0.join_turn(operation)?;
                     Interjection::Sent
                 }
-                Input::Operation(_) => Interjection::Later,
+                Input::Operation(_) | Input::OwnCommand(_) => Interjection::Later,
                 Input::Message(path, text) => Interjection::Answered(self.send(path, text)?),
                 Input::Command(Command::Quit, _) if self.is_idle() => {
                     self.0.cancel();
@@ -84,11 +84,13 @@ impl Interjections {
             Command::Help => replies::help(),
             Command::Cost => replies::cost(&handle.view().read()),
             Command::Tasks => tasks::list(handle),
+            Command::Auto => self.switch_auto_approve(argument)?,
             Command::Stop => self.stop(argument)?,
             Command::Diff => return self.diffs().map(Some),
             Command::Model if argument.is_empty() => self.model()?,
             Command::Model
             | Command::Undo
+            | Command::Redo
             | Command::Apply
             | Command::Compact
             | Command::New
@@ -104,6 +106,13 @@ impl Interjections {
         Ok(Response::Text(format!(
             "#{path} reads that before its next step."
         )))
+    }
+
+    fn switch_auto_approve(&self, argument: &str) -> Result<String, ConversationError> {
+        if !argument.is_empty() {
+            self.0.set_auto_approve(argument == "on")?;
+        }
+        Ok(replies::auto_approve(self.0.auto_approves()).into())
     }
 
     fn stop(&self, argument: &str) -> Result<String, ConversationError> {

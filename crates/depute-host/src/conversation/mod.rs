@@ -4,6 +4,7 @@ mod completions;
 mod error;
 mod input;
 mod interjections;
+mod own_command;
 mod replies;
 mod response;
 mod tasks;
@@ -15,6 +16,7 @@ pub use self::{
     completions::Completions,
     error::ConversationError,
     interjections::{Interjection, Interjections},
+    own_command::OwnCommand,
     response::Response,
 };
 use crate::{Authors, Opening, Operation, Project, RunHandle, chat_commands::Command};
@@ -62,7 +64,7 @@ impl Conversation {
         let project = self.handle.project();
         Completions {
             registry: project.registry().clone(),
-            project: project.root().into(),
+            start_folder: project.start_folder(),
         }
     }
 
@@ -76,12 +78,16 @@ impl Conversation {
         input::is_command(input)
     }
 
-    /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK` or a command such as `/undo`. `/help` lists the commands.
+    /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK`, `!COMMAND` or a command such as `/undo`. `/help` lists the commands.
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
         match input::parse(input.trim(), self.handle.project().registry())? {
             Input::Operation(operation) => self.start(operation),
             Input::Message(path, text) => self.interjections().send(path, text),
             Input::Command(command, argument) => self.run_command(command, argument),
+            Input::OwnCommand(script) => Ok(Response::Command(OwnCommand {
+                script: script.into(),
+                handle: self.handle.clone(),
+            })),
         }
     }
 
@@ -98,7 +104,9 @@ impl Conversation {
             return Ok(response);
         }
         let text = match command {
-            Command::Undo | Command::Apply | Command::Compact if self.handle.id().is_none() => {
+            Command::Undo | Command::Redo | Command::Apply | Command::Compact
+                if self.handle.id().is_none() =>
+            {
                 replies::NOTHING_YET.into()
             }
             Command::Compact => return self.start(Operation::Compact),
@@ -109,6 +117,7 @@ impl Conversation {
                 });
             }
             Command::Undo => self.undo_last_turn(argument)?,
+            Command::Redo => replies::redone(self.handle.redo()?),
             Command::Model => self.switch_model(argument)?,
             Command::New => self.begin_again()?,
             // Of the others, only `/quit` gets this far.
@@ -135,7 +144,9 @@ impl Conversation {
 
     fn begin_again(&mut self) -> Result<String, ConversationError> {
         let earlier = self.handle.id();
+        let auto_approve = self.handle.auto_approves();
         self.handle = RunHandle::chat(self.handle.project().clone(), self.opening.clone())?;
+        self.handle.set_auto_approve(auto_approve)?;
         let mut text = String::from("This is a new conversation.");
         if let Some(id) = earlier {
             text.push_str(&format!(

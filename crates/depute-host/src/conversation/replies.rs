@@ -1,6 +1,6 @@
 //! The texts that `/agents`, `/cost` and the other commands print.
 
-use depute_journal::Undone;
+use depute_journal::{Redone, Undone};
 use depute_registry::Registry;
 use depute_text::{dollars, one_line, quantity};
 use depute_types::Usage;
@@ -50,9 +50,29 @@ pub(super) fn undone(undone: Undone) -> String {
         lines.push(format!("Any change in {path} stays; it has too many files"));
     }
     if lines.is_empty() {
-        return "The last turn has no edit to revert.".into();
+        return "There is no edit left to revert.".into();
     }
     lines.join("\n")
+}
+
+pub(super) fn redone(redone: Redone) -> String {
+    let restored = redone.restored.iter().chain(&redone.folders);
+    let mut lines: Vec<_> = restored.map(|path| format!("Restored {path}")).collect();
+    for file in &redone.left {
+        lines.push(format!("Not restored: {}: {}", file.path, file.reason));
+    }
+    if lines.is_empty() {
+        return "There is no undo to take back.".into();
+    }
+    lines.join("\n")
+}
+
+pub(super) fn auto_approve(is_on: bool) -> &'static str {
+    if is_on {
+        "Auto is on: confined commands run without a question. Further access, and what a rule asks for, still need you."
+    } else {
+        "Auto is off: a command needs your approval, unless it only reads or a rule allows it."
+    }
 }
 
 pub(super) fn cost(view: &RunView) -> String {
@@ -86,6 +106,8 @@ pub(super) fn help() -> String {
     let mut lines = vec![
         line("@AGENT TASK", "spawn that agent"),
         line("@N TEXT", "speak to that running sub-agent"),
+        line("@PATH", "attach that file, anywhere in a prompt"),
+        line("!COMMAND", "run it yourself, and share its output"),
         line("/SKILL TASK", "use that skill"),
     ];
     lines.extend(

@@ -2,6 +2,7 @@
 
 use depute_journal::FileDiff;
 
+use super::own_command::OwnCommand;
 use crate::Turn;
 
 /// What came of a person's input.
@@ -10,6 +11,8 @@ pub enum Response {
     /// A turn, to be finished before the next input. Its report counts the whole conversation's usage, files and
     /// children. Cancelling it ends only the turn.
     Turn(Box<Turn>),
+    /// A command of the user's own, to be run before the next input.
+    Command(OwnCommand),
     /// Plain text to show.
     Text(String),
     /// What the conversation has changed.

@@ -253,6 +253,26 @@ impl RunHandle {
         self.with_chat(|chat| chat.switch(name))
     }
 
+    /// Whether a chat's commands are approved beforehand.
+    pub fn auto_approves(&self) -> bool {
+        matches!(&*self.driver.lock(), Driver::Chat(chat) if chat.auto_approves())
+    }
+
+    /// Switches whether a chat's commands are approved beforehand. It takes effect at once, even during a turn.
+    pub fn set_auto_approve(&self, auto_approve: bool) -> Result<(), RunError> {
+        let Driver::Chat(chat) = &*self.driver.lock() else {
+            return Err(RunError::NotAChat);
+        };
+        chat.set_auto_approve(auto_approve);
+        Ok(())
+    }
+
+    pub(crate) fn share_command(&self, command: &str, output: &str) {
+        if let Driver::Chat(chat) = &*self.driver.lock() {
+            chat.share_command(command, output);
+        }
+    }
+
     /// A chat's report over all of its turns, once it has had one.
     pub fn chat_report(&self) -> Result<Option<Report>, RunError> {
         let record = self.with_chat(|chat| chat.record())?;

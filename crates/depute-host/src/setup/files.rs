@@ -57,7 +57,13 @@ impl ClaudeFiles {
         {
             let source = source_of(file.path.clone(), file.level.owner());
             let mut settings = ClaudeSettings::load(&source, &file.root)?;
-            if file.level == SettingsLevel::Subfolder {
+            if file.level == SettingsLevel::Repository {
+                settings.hooks.hooks.clear();
+            }
+            if matches!(
+                file.level,
+                SettingsLevel::Subfolder | SettingsLevel::Repository
+            ) {
                 keep_only_limits(&mut settings);
             }
             files.push((file, settings));
@@ -77,6 +83,9 @@ impl ClaudeFiles {
         }
         if level == SettingsLevel::Subfolder {
             return Some(OF_SUBFOLDER);
+        }
+        if level == SettingsLevel::Repository {
+            return Some("they are for the whole repository as the project");
         }
         let is_ruled_out = self.any_managed(|settings| settings.has_only_managed_approvals);
         (is_ruled_out && level != SettingsLevel::Managed)
@@ -144,13 +153,13 @@ impl ClaudeFiles {
                 SettingsLevel::Managed => true,
                 SettingsLevel::User => !is_managed,
                 SettingsLevel::Project => !hook.is_users(),
-                SettingsLevel::Home | SettingsLevel::Subfolder => false,
+                SettingsLevel::Home | SettingsLevel::Subfolder | SettingsLevel::Repository => false,
             });
         }
     }
 }
 
-/// Adapts a subfolder's settings, which were written for that folder as the project. Their hooks would look for their
+/// Adapts another folder's settings, which were written for that folder as the project. Their hooks would look for their
 /// scripts in the wrong place, so none is run, and their guards fail closed.
 fn keep_only_limits(settings: &mut ClaudeSettings) {
     for hook in &mut settings.hooks.hooks {

@@ -17,7 +17,7 @@ use super::{
 /// One project's hooks and imported rules. Each method reads the files as they are then, and so may block.
 pub(crate) struct Setup {
     pub(super) registry: Registry,
-    project: Utf8PathBuf,
+    pub(crate) project: Utf8PathBuf,
     trust_file: TrustFile,
     /// The variables that hooks start with.
     environment: Vec<(OsString, OsString)>,

@@ -23,7 +23,7 @@ pub struct QuestionView {
     pub subject: QuestionSubject,
     /// The answers on offer.
     pub choices: Vec<Choice>,
-    /// The rules that [`Choice::SaveRules`] would allow in all the user's projects.
+    /// The rules that [`Choice::SaveRules`] and the choices like it would allow.
     pub rules: Vec<CallPattern>,
 }
 
@@ -48,7 +48,11 @@ pub enum Choice {
     Once,
     /// Run this same call whenever it comes up in this run.
     ForThisRun,
-    /// Run the call, and save the question's [rules](QuestionView::rules).
+    /// Run the call, and allow the question's [rules](QuestionView::rules) for the rest of this run or chat.
+    RulesForThisRun,
+    /// Run the call, and save those rules for this project.
+    RulesForThisProject,
+    /// Run the call, and save those rules for every project.
     SaveRules,
     /// Don't run the call.
     No,
@@ -60,6 +64,8 @@ impl Choice {
         match self {
             Self::Once => Answer::Once,
             Self::ForThisRun => Answer::ForThisRun,
+            Self::RulesForThisRun => Answer::RulesForThisRun,
+            Self::RulesForThisProject => Answer::RulesForThisProject,
             Self::SaveRules => Answer::SaveRules,
             Self::No => Answer::No(message.into()),
         }
@@ -79,7 +85,11 @@ impl QuestionView {
         };
         let mut choices = vec![Choice::Once, Choice::ForThisRun];
         if !question.rules.is_empty() {
-            choices.push(Choice::SaveRules);
+            choices.extend([
+                Choice::RulesForThisRun,
+                Choice::RulesForThisProject,
+                Choice::SaveRules,
+            ]);
         }
         choices.push(Choice::No);
         Self {

@@ -24,6 +24,8 @@ pub struct TurnView {
 pub struct AgentProgress {
     /// The agent's id.
     pub id: RunId,
+    /// The start of the agent's task, on one line. It is empty until the agent has started.
+    pub task: String,
     /// What the agent is doing, or was doing before its wait.
     pub activity: Activity,
     /// The agent's latest call: its tool and its main argument.
@@ -163,6 +165,7 @@ impl AgentProgress {
     fn new(id: RunId) -> Self {
         Self {
             id,
+            task: String::new(),
             activity: Activity::Queued,
             last_call: None,
             wait: None,
@@ -183,7 +186,8 @@ impl AgentProgress {
 
     fn observe(&mut self, event: &Event) {
         match &event.kind {
-            EventKind::Started { .. } => {
+            EventKind::Started { task, .. } => {
+                self.task = depute_text::one_line(task, 80);
                 self.started.get_or_insert(time_of(event));
                 // A follow-up starts an agent that has ended before.
                 self.ended = None;

@@ -29,6 +29,10 @@ impl Replay {
     /// Adds an attempt to a file's history, and returns its index there.
     fn add_attempt(&mut self, path: &Utf8Path, mut attempt: Attempt) -> usize {
         attempt.turn = self.turn;
+        // A merge may add to a turn that has been undone.
+        for past in &mut self.undone_turns {
+            past.turns.end = past.turns.end.min(self.turn);
+        }
         self.not_undone.remove(path);
         self.folders.add_those_of(path, &attempt);
         let file = self.files.entry(path.into()).or_default();
@@ -180,6 +184,14 @@ impl Replay {
             for command in &agent.background_commands {
                 let owners = commands.entry(command.snapshot.clone()).or_default();
                 owners.background.push(id.clone());
+            }
+            for command in &agent.watched_folders {
+                let owners = commands.entry(command.snapshot.clone()).or_default();
+                owners.is_added_folder = true;
+                match agent.command {
+                    Some(_) => owners.foreground.push(id.clone()),
+                    None => owners.background.push(id.clone()),
+                }
             }
         }
         commands

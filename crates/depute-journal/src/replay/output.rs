@@ -34,7 +34,8 @@ impl Replay {
         for (id, agent) in &mut self.agents {
             // Once the run has stopped, nothing will record what an open command changed.
             if self.unfinished != Status::Running {
-                for command in agent.command.iter().chain(&agent.background_commands) {
+                let in_project = agent.command.iter().chain(&agent.background_commands);
+                for command in in_project.chain(&agent.watched_folders) {
                     self.losses.push(RecordedLoss::gap(command.turn));
                 }
             }
@@ -60,6 +61,7 @@ impl Replay {
             losses: self.losses,
             repositories: self.repositories,
             undos: self.undos,
+            undone_turns: self.undone_turns,
             variables,
         })
     }

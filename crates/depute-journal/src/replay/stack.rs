@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, time::SystemTime};
 
 use camino::Utf8PathBuf;
-use depute_types::{Isolation, IsolationState, RunId};
+use depute_types::{Isolation, IsolationState, News, RunId};
 
 use super::Replay;
 use crate::{
     changes::Standing,
     format::{StoredEdit, StoredUndo},
-    past_undo::{PastUndo, UndoneFile},
+    past_undo::{PastUndo, UndoneFile, UndoneTurns},
     state::Version,
 };
 
@@ -53,6 +53,12 @@ impl Replay {
         self.not_undone.extend(undo.left);
 
         let number = self.undos.len();
+        self.undone_turns.push(UndoneTurns {
+            undo: number,
+            turns: undo.from_turn..self.turn + 1,
+            with_commands: undo.with_commands,
+            with_background: undo.with_background,
+        });
         let paths: BTreeSet<_> = files.iter().map(|file| file.path.clone()).collect();
         for agent in self.agents.values_mut() {
             agent.kept.undo(number, &paths, undo.from_turn);
@@ -93,8 +99,19 @@ impl Replay {
         left: &[Utf8PathBuf],
     ) -> Option<()> {
         self.not_undone.clear();
+        self.undone_turns
+            .retain(|past| number.is_some_and(|number| past.undo < number));
+        let mut known_reverted = Vec::new();
         for path in paths {
-            self.files.get_mut(path)?.standing = Standing::Written;
+            let file = self.files.get_mut(path)?;
+            if file.standing == Standing::KnownReverted {
+                known_reverted.push(path.clone());
+            }
+            file.standing = Standing::Written;
+        }
+        if !known_reverted.is_empty() {
+            let root = self.agents.get_mut(&self.root)?;
+            root.transcript.news.push(News::Restored(known_reverted));
         }
         let undos = match number {
             Some(number) => std::slice::from_mut(self.undos.get_mut(number)?),

@@ -10,6 +10,6 @@ pub struct Undo {
     pub confirmed: bool,
     /// Whether to report what would happen, and change nothing.
     pub dry_run: bool,
-    /// Whether to revert only what changed since the run's latest prompt.
+    /// Whether to revert only the latest turn that still has a change to revert. A turn starts with a prompt.
     pub last_turn: bool,
 }

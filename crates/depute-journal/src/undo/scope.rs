@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_types::LossCause;
 
-use super::options::Undo;
+use super::{options::Undo, turns};
 use crate::{
     Record,
     changes::{Attempt, Changes, Standing},
@@ -31,7 +31,11 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(record: &'a Record, disk: &'a Disk<'a>, options: Undo) -> Self {
-        let from_turn = if options.last_turn { record.turn } else { 0 };
+        let from_turn = if options.last_turn {
+            turns::latest_to_undo(record, disk.project, options).unwrap_or(record.turn)
+        } else {
+            0
+        };
         let mut losses = BTreeMap::<_, Vec<_>>::new();
         for loss in &record.losses {
             if loss.turn >= from_turn && !loss.is_unwatched() {
@@ -131,7 +135,7 @@ impl<'a> Scope<'a> {
         let target = self.earliest_reachable_state(path, changes, &current);
         if !has_same_content(target.as_ref().unwrap_or(&current), original) {
             let reason = match target {
-                None => "it changed after the run wrote it, so it was left alone",
+                None => turns::CHANGED_AFTERWARDS,
                 Some(_) => {
                     "something else changed it during the run, so only the edits since were undone"
                 }

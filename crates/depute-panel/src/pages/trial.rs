@@ -40,6 +40,8 @@ pub(crate) struct Reply {
 enum Button {
     Once,
     Always,
+    Run,
+    Project,
     Save,
     No,
     Cancel,
@@ -176,6 +178,8 @@ fn question_form(place: &Place, question: &QuestionView) -> Markup {
     let in_order = [
         Choice::No,
         Choice::ForThisRun,
+        Choice::RulesForThisRun,
+        Choice::RulesForThisProject,
         Choice::SaveRules,
         Choice::Once,
     ];
@@ -210,6 +214,8 @@ fn button(words: Language, choice: Choice) -> Markup {
         @match choice {
             Choice::No => button name="choice" value="no" { (words.word("question.no")) },
             Choice::ForThisRun => button name="choice" value="always" { (words.word("question.always")) },
+            Choice::RulesForThisRun => button name="choice" value="run" { (words.word("question.run")) },
+            Choice::RulesForThisProject => button name="choice" value="project" { (words.word("question.project")) },
             Choice::SaveRules => button name="choice" value="save" { (words.word("question.save")) },
             Choice::Once => button.primary name="choice" value="once" { (words.word("question.once")) },
         }
@@ -223,6 +229,8 @@ pub(crate) async fn answer(place: Place, Form(reply): Form<Reply>) -> Redirect {
     let choice = match reply.choice {
         Button::Once => Choice::Once,
         Button::Always => Choice::ForThisRun,
+        Button::Run => Choice::RulesForThisRun,
+        Button::Project => Choice::RulesForThisProject,
         Button::Save => Choice::SaveRules,
         Button::No => Choice::No,
         Button::Cancel => {

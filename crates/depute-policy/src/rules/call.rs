@@ -112,10 +112,11 @@ impl<'a> Target<'a> {
 
     /// Whether a call is approved only once a rule allows this target.
     pub(super) fn needs_approval(&self) -> bool {
-        matches!(
-            self,
-            Self::Command(_) | Self::Unknown(_) | Self::CommandOutput { .. } | Self::Host(..)
-        )
+        match self {
+            Self::Command(command) => !command.only_supplies_text,
+            Self::Unknown(_) | Self::CommandOutput { .. } | Self::Host(..) => true,
+            _ => false,
+        }
     }
 
     /// The names of the file that this target changes, if it changes one.

@@ -42,10 +42,18 @@ impl Rules {
             folders: Arc::new(BaseFolders {
                 project: project.into(),
                 home: home.into(),
+                others: Vec::new(),
             }),
             approvals: Vec::new(),
             limits: Vec::new(),
         }
+    }
+
+    /// Has the relative paths of `deny` and `ask` rules start from these real folders too. Call it before adding a rule.
+    #[must_use]
+    pub fn also_limiting(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
+        Arc::make_mut(&mut self.folders).others.extend(folders);
+        self
     }
 
     /// Adds a rule of the user's.
@@ -100,6 +108,18 @@ impl Rules {
             return self.approve(call, &targets);
         }
         Ruling::by_default(call)
+    }
+
+    /// Whether `call` is a script that only reads, and no rule wants reading asked for that a command would get around.
+    pub fn only_reads(&self, call: Call<'_>) -> bool {
+        let mut rules = self.limits.iter().flat_map(|limit| limit.rules());
+        let asks_for_reading = rules.any(|rule| {
+            rule.is_for(CallPattern::READ)
+                && !rule.allows()
+                && (!rule.has_pattern() || !rule.limits_command_input())
+        });
+        let scripts = call.scripts();
+        !asks_for_reading && !scripts.is_empty() && scripts.iter().all(|script| script.only_reads())
     }
 
     /// Every name of a path as a call wrote it.
@@ -189,6 +209,7 @@ impl Rules {
 
         let scripts = call.scripts();
         let commands = scripts.iter().flat_map(|script| &script.commands);
+        let commands = commands.filter(|command| !command.only_supplies_text);
         for command in commands.take(suggestion::MAX_COMMANDS) {
             if with_suggestions
                 .approval_of(&Target::Command(command))

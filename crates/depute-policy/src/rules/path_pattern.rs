@@ -9,10 +9,12 @@ use super::word_globs::escape_except;
 const GLOB_SYNTAX: &[char] = &['*', '?', '[', '{', '\\'];
 
 /// The folders from which the paths in rules start.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct BaseFolders {
     pub(super) project: Utf8PathBuf,
     pub(super) home: Utf8PathBuf,
+    /// The further folders that agents work in or read. A limit on the project's files binds theirs too.
+    pub(super) others: Vec<Utf8PathBuf>,
 }
 
 /// The pattern of a `read` or an `edit` rule.
@@ -96,7 +98,11 @@ impl PathPattern<'_> {
 
     /// What the pattern means. Where it could mean several things, a denial or a question means them all.
     fn meanings(&self) -> Vec<Anchored> {
-        let BaseFolders { project, home } = self.folders;
+        let BaseFolders {
+            project,
+            home,
+            others,
+        } = self.folders;
         let written = self.written();
         // A folder's content is matched anyway, so `a/**` and `a/` are `a`.
         let path = written
@@ -115,11 +121,16 @@ impl PathPattern<'_> {
         // As in `.gitignore`, a single name matches at any depth. An approval of `name/**` doesn't.
         let is_single_name = !path.contains('/') && !path.starts_with("..") && path != ".";
         let stays_at_the_top = self.allows() && (self.is_loose || path != written);
-        if is_single_name && !stays_at_the_top {
-            vec![Anchored::new(project, &format!("**/{path}"))]
+        let glob = if is_single_name && !stays_at_the_top {
+            format!("**/{path}")
         } else {
-            vec![Anchored::new(project, path)]
+            path.to_owned()
+        };
+        let mut meanings = vec![Anchored::new(project, &glob)];
+        if !self.allows() && !path.starts_with("..") {
+            meanings.extend(others.iter().map(|folder| Anchored::new(folder, &glob)));
         }
+        meanings
     }
 
     /// Tools disagree on whether `/a` starts from the file system's root, the project, or the rule's own folder.

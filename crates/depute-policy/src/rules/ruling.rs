@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     GrantRule,
-    shell::{Unknown, join_words, with_plain_spaces},
+    shell::{Unknown, for_people},
 };
 
 // How much of each a reason shows.
@@ -33,6 +33,9 @@ pub struct Ruling {
     /// Whether the call is asked for only because nothing has approved it beforehand.
     #[serde(skip)]
     pub is_asked_by_default: bool,
+    /// Whether the call is allowed only because it is a command that reads. It must then run without write access.
+    #[serde(skip)]
+    pub only_reads: bool,
     /// A sentence that says how the user can do away with the question, where the usual ways don't apply.
     #[serde(skip)]
     pub remedy: Option<&'static str>,
@@ -47,7 +50,19 @@ impl Ruling {
             source: None,
             reason: reason.into(),
             is_asked_by_default: false,
+            only_reads: false,
             remedy: None,
+        }
+    }
+
+    /// Allows a command that only reads.
+    pub fn of_reading_command() -> Self {
+        Self {
+            only_reads: true,
+            ..Self::new(
+                Verdict::Allow,
+                "it only reads, and runs without write access",
+            )
         }
     }
 
@@ -73,7 +88,7 @@ impl Ruling {
     pub(super) fn unapproved(call: Call<'_>, target: Option<&Target<'_>>) -> Self {
         let reason = match target {
             Some(Target::Command(command)) => {
-                let text = with_plain_spaces(&join_words(&command.words));
+                let text = for_people(&command.words);
                 format!("no rule allows `{}`", cut(&text, MAX_COMMAND_OR_PATH))
             }
             Some(Target::CommandOutput { as_written, .. }) => {

@@ -6,6 +6,7 @@
 
 mod heredocs;
 mod programs;
+mod reading;
 mod script;
 mod syntax;
 mod walk;
@@ -22,6 +23,15 @@ pub(crate) use self::{
 const MAX_SCRIPT_BYTES: usize = 128 << 10;
 /// What starting the parser counts as, in bytes of work.
 const PARSER_START_WORK: usize = 4096;
+
+/// A command's words as a message shows them. They end where a here-document was taken out.
+pub(crate) fn for_people(words: &[Word]) -> String {
+    let text = with_plain_spaces(&join_words(words));
+    match text.split_once(heredocs::PLACEHOLDER) {
+        Some((start, _)) => format!("{start}<…"),
+        None => text,
+    }
+}
 
 /// Reads a script, and each script that is nested in it.
 pub(crate) fn analyse(text: &str) -> Script {

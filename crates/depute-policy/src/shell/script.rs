@@ -49,6 +49,8 @@ pub(crate) struct SimpleCommand {
     pub(crate) prefix_len: usize,
     /// Whether the core does the same as it would without the prefix.
     pub(crate) has_harmless_prefix: bool,
+    /// Whether the command is a bare `cat` of a here-document, and so only supplies text that the script holds.
+    pub(crate) only_supplies_text: bool,
     /// Every way in which a denial may name the command.
     pub(crate) spellings: Vec<String>,
 }

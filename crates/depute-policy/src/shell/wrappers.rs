@@ -33,7 +33,9 @@ pub(super) fn add_command(parsed: ParsedCommand, builder: &mut ScriptBuilder) {
     let has_harmless_prefix = assignments.iter().all(programs::is_harmless_assignment);
     let prefix_len = assignments.len();
     let words = [assignments, words].concat();
+    let has_own_text = stdin.as_ref().is_some_and(|text| !text.text.is_empty());
     let command = SimpleCommand {
+        only_supplies_text: has_own_text && words == [Word::literal("cat")],
         spellings: vec![join_words(&words)],
         words,
         prefix_len,
@@ -185,6 +187,7 @@ impl Unwrapper<'_> {
     ) -> Vec<String> {
         let earlier_commands = self.builder.script.commands.len();
         let alternative = SimpleCommand {
+            only_supplies_text: false,
             words: command.words.clone(),
             prefix_len: core_start,
             has_harmless_prefix: command.has_harmless_prefix,
@@ -233,6 +236,7 @@ impl Unwrapper<'_> {
                     .iter()
                     .take_while(|word| word.text != ";" && word.text != "+");
                 let command = SimpleCommand {
+                    only_supplies_text: false,
                     words: words.cloned().collect(),
                     prefix_len: 0,
                     has_harmless_prefix: true,

@@ -429,3 +429,28 @@ fn a_rule_to_save_is_as_wide_as_is_safe_and_allows_the_call() {
         assert_eq!(suggested.join(" "), expected, "{script}");
     }
 }
+
+#[test]
+fn a_here_document_that_only_supplies_text_needs_no_rule() {
+    let rules = ["allow bash(git commit *)"];
+    let commit = |supply: &str| format!("git commit -m \"$({supply}\n)\"");
+    let plain = commit("cat <<'END'\nDon't run `this` (or $(that)).\n\nMore.\nEND");
+    assert_all(
+        &rules,
+        Asking,
+        Allow,
+        &[&plain, "git commit -F - <<'END'\nA message\nEND"],
+    );
+    let doing_more = [
+        commit("cat <<END\n$(touch x)\nEND"),
+        commit("cat .env - <<'END'\ntext\nEND"),
+        commit("cat < .env"),
+        commit("cat <<'END' | sh\ntouch x\nEND"),
+    ];
+    assert_all(
+        &rules,
+        Asking,
+        Ask,
+        &doing_more.each_ref().map(String::as_str),
+    );
+}

@@ -120,6 +120,7 @@ impl<'a> ErrorBody<'a> {
     fn into_failure(self) -> Failure {
         let class = self.class();
         Failure {
+            is_hang_up: false,
             class,
             retry_after: self.retry_after(),
             status: self.status,

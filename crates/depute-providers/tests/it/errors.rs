@@ -1,19 +1,22 @@
 //! How errors are classified, retried and reported.
 
 use std::{
-    net::TcpListener,
+    io::{self, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
+    thread,
 };
 
 use depute_catalog::{Catalog, Provider};
-use depute_providers::Providers;
+use depute_providers::{Credential, Providers};
 use depute_testkit::{Reply, Server, Wire, assert_has};
 use depute_types::ModelErrorKind::{
     self, Credentials, Overflow, Quota, Rejected, RetriesSpent, UnknownModel,
 };
+use depute_types::{Progress, Request};
 use serde_json::json;
 
 use crate::{Conversation, KEY, model_on, on_every_wire, refusal};
@@ -297,4 +300,55 @@ async fn an_unknown_certificate_authority_gets_one_attempt() {
         "SSL_CERT_FILE"
     );
     assert_eq!(connections.load(SeqCst), 1);
+}
+
+/// Passes connections on to `server`. Once `hangs_up` is set, the next request on an open one is answered by closing it.
+fn closing_proxy(server: &Server, hangs_up: Arc<AtomicBool>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let address = server.url().trim_start_matches("http://").to_owned();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut upstream = TcpStream::connect(&address).unwrap();
+            let mut replies = (upstream.try_clone().unwrap(), client.try_clone().unwrap());
+            thread::spawn(move || io::copy(&mut replies.0, &mut replies.1));
+            let hangs_up = hangs_up.clone();
+            thread::spawn(move || {
+                let mut buffer = [0; 8192];
+                while let Ok(count @ 1..) = client.read(&mut buffer)
+                    && !hangs_up.swap(false, SeqCst)
+                {
+                    upstream.write_all(&buffer[..count]).unwrap();
+                }
+                client.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn a_connection_that_the_server_closed_is_tried_again_without_a_wait() {
+    let server = Server::start(|_| Reply::text("Hi"));
+    let hangs_up = Arc::new(AtomicBool::new(false));
+    let mut catalog = Catalog::bundled();
+    let spec = catalog
+        .spec(&model_on(Wire::Messages).parse().unwrap())
+        .unwrap();
+    let mut provider = catalog.provider("anthropic").unwrap().clone();
+    provider.set_base_url(closing_proxy(&server, hangs_up.clone()));
+    catalog.insert(provider);
+    let providers = Providers::new(catalog).with_credential("anthropic", Credential::key(KEY));
+    let mut conversation = Conversation::on(&(providers, spec));
+
+    conversation.ask().await.unwrap();
+    hangs_up.store(true, SeqCst);
+    let waits = AtomicUsize::new(0);
+    let count_waits = |progress: Progress<'_>| {
+        waits.fetch_add(matches!(progress, Progress::Waiting(..)).into(), SeqCst);
+    };
+    let mut request = Request::new("System", &conversation.history);
+    request.progress = &count_waits;
+    conversation.model.reply(request).await.unwrap();
+    assert_eq!((waits.load(SeqCst), hangs_up.load(SeqCst)), (0, false));
 }

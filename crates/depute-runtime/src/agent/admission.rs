@@ -61,15 +61,28 @@ impl Agent {
         };
         let Ok(Some(Invocation { skill, parts })) = invocation else {
             if place == Place::Next {
-                self.push_user_message(typed);
+                self.push_user_message(typed.clone());
             }
-            return invocation.map(|_| Admitted::Told);
+            invocation?;
+            // Outside a chat, a prompt often holds a diff or a log, whose `@` attaches nothing.
+            if self.node.chat().is_some() && skills == Skills::Start {
+                self.attach_files(&typed).await?;
+            }
+            return Ok(Admitted::Told);
         };
 
         let Some(agent) = skill.fork().map(String::from) else {
             self.dispatcher.take_on_hooks(skill.hooks());
+            // What a command prints attaches nothing.
+            let mut written = typed.clone();
+            for part in &parts {
+                if let Part::Text(text) = part {
+                    written.push_str(&format!("\n{text}"));
+                }
+            }
             let text = typed.clone() + &prompts::skill(&skill, &self.run_embedded(parts).await?);
             self.tell_in_place_of(typed, text, place);
+            self.attach_files(&written).await?;
             return Ok(Admitted::Told);
         };
         let task = typed.clone() + &prompts::skill(&skill, &self.run_embedded(parts).await?);
@@ -83,6 +96,24 @@ impl Agent {
         });
         let child = self.node.clock.unless_stopped(planning).await?;
         Ok(Admitted::Forked(child.map_err(RunError::failed)?))
+    }
+
+    async fn attach_files(&mut self, text: &str) -> Result<(), RunError> {
+        for message in Box::pin(self.dispatcher.read_attachments(text)).await? {
+            self.push_user_message(message);
+        }
+        Ok(())
+    }
+
+    /// Gives the model the output of the commands that a person has run in a chat since its last turn.
+    pub(super) fn read_shared_commands(&mut self) {
+        let shared = self
+            .node
+            .chat()
+            .map(|chat| std::mem::take(&mut *chat.shared_commands.lock()));
+        for message in shared.into_iter().flatten() {
+            self.push_user_message(message);
+        }
     }
 
     /// Gives the model a message that came while the agent worked.

@@ -71,6 +71,7 @@ pub(super) async fn begin(
             Admitted::Blocked(reason) => agent.node.warn(&reason),
         }
     }
+    agent.read_shared_commands();
     agent.run_skill_commands(skill_commands).await?;
     agent.read_hook_notes();
     Ok(begun)

@@ -1,7 +1,7 @@
 //! The approval stage of a call: a person approves it, if the rules want that.
 
 use depute_policy::Ruling;
-use depute_types::{CallPattern, Question, Subject, ToolError, WaitCause};
+use depute_types::{Question, Subject, ToolError, WaitCause};
 use serde_json::Value;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     run_error::CallError,
-    supervisor::{ApprovalRequest, Consent, Node, QuestionDetails, Topic},
+    supervisor::{ApprovalRequest, Consent, Node, QuestionDetails, RulesToSave, Topic},
     threads::blocking,
 };
 
@@ -143,8 +143,11 @@ pub(crate) async fn ask(
         |rules| node.planner().rulebook.allow(rules),
     );
     let consent = node.untimed(asking).await??;
-    if let Consent::Approved { rules_to_save } = &consent {
-        save_rules(node, rules_to_save.clone()).await?;
+    if let Consent::Approved {
+        to_save: Some(to_save),
+    } = &consent
+    {
+        save_rules(node, to_save.clone()).await?;
     }
     Ok(consent)
 }
@@ -159,19 +162,19 @@ async fn mask_diff(node: &Node, diff: String) -> String {
 }
 
 /// Stores rules for later sessions. They already count in this one.
-async fn save_rules(node: &Node, rules: Vec<CallPattern>) -> Result<(), CallError> {
-    let Some(save) = node
-        .planner()
-        .rulebook
-        .saver
-        .clone()
-        .filter(|_| !rules.is_empty())
-    else {
+async fn save_rules(node: &Node, to_save: RulesToSave) -> Result<(), CallError> {
+    let rulebook = &node.planner().rulebook;
+    let saver = match to_save.only_in_this_project {
+        true => rulebook.project_saver.clone(),
+        false => rulebook.saver.clone(),
+    };
+    let Some(save) = saver else {
+        node.warn("the rule holds for this run only, since this session has nowhere to save it");
         return Ok(());
     };
     if let Err(error) = node
         .clock
-        .unless_stopped(blocking(move || save(&rules)))
+        .unless_stopped(blocking(move || save(&to_save.rules)))
         .await?
     {
         node.warn(&format!(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use depute_policy::GrantRule;
 use depute_types::{Mirror, Restrictions, Subject, ToolContext, ToolKind, ToolSpec};
 use serde_json::Value;
 
@@ -30,6 +31,17 @@ pub(super) struct PreparedCall {
 impl PreparedCall {
     pub(super) fn spec(&self) -> &ToolSpec {
         &self.granted.spec
+    }
+
+    /// Why the call needs approval by default. A person may have switched that for commands since the agent began.
+    pub(super) fn ask_rule(&self) -> Option<GrantRule> {
+        let planned = self.granted.ask_rule;
+        let follows_switch =
+            self.spec().is_like_a_command() && matches!(planned, None | Some(GrantRule::Command));
+        match *self.node.planner().switched_auto_approve.lock() {
+            Some(auto_approve) if follows_switch => (!auto_approve).then_some(GrantRule::Command),
+            _ => planned,
+        }
     }
 
     /// The commands, files, agents or hosts that the call would touch.

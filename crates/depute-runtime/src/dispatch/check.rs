@@ -88,7 +88,7 @@ impl Dispatcher {
         let tool = self.command_tool.clone();
         let tool =
             tool.ok_or_else(|| ToolError::denial("this session has no tool for commands"))?;
-        let guards = self.node.planner().guards;
+        let guards = self.node.planner().current_guards();
 
         // The command runs what the agent wrote, so it may write no more than the agent.
         let mut context = self.context.clone();

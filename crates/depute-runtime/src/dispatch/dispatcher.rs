@@ -21,7 +21,7 @@ use super::{
     call::PreparedCall,
     folder_instructions::FolderInstructions,
     hooks::AgentHooks,
-    record,
+    preview, record,
     rules::{self, Decision},
     run,
     toolkit::Toolkit,
@@ -79,6 +79,7 @@ impl Dispatcher {
         context.write_paths = restrictions.write_paths().map(Into::into);
         context.answers_folder = supervisor.answers_folder();
         context.can_write = toolkit.has_effect(Effect::Write);
+        context.is_watched = supervisor.is_chat();
         context.can_read_unasked = restrictions.reads_freely();
         context.recorder = supervisor.recorder();
         context.run_context = Some(supervisor.run_context.clone());
@@ -236,8 +237,12 @@ impl Dispatcher {
         } else {
             Box::pin(self.pass_stages(call, order, &mut notes)).await
         };
+        let mut preview = None;
         let result = match CallError::split(outcome) {
             Ok(outcome) => {
+                if self.context.is_watched {
+                    preview = preview::of(call, &outcome, self.node.secrets());
+                }
                 let mut result = self.mask_and_cut(ToolResult::new(call, outcome)).await;
                 result.text.push_str(&notes);
                 Ok(result)
@@ -258,6 +263,9 @@ impl Dispatcher {
             is_error,
             summary: one_line(text, 200),
         });
+        if let Some(preview) = preview {
+            self.node.emit(|| preview);
+        }
         result
     }
 
@@ -268,7 +276,14 @@ impl Dispatcher {
         order: &CallOrder,
         notes: &mut String,
     ) -> Result<ToolOutput, CallError> {
-        let call = self.prepare(raw_call, order)?;
+        let mut call = self.prepare(raw_call, order)?;
+        if let Some(path) = call.local_path().filter(|path| may_have_look_alike(path)) {
+            let tool = call.granted.tool.clone();
+            let respelling = blocking(move || tool.respelled(path.as_str()));
+            if let Some(path) = self.node.clock.unless_stopped(respelling).await? {
+                call.arguments["path"] = path.into();
+            }
+        }
         let (call, decision) = rules::check(call).await?;
         let (mut output, local_path) = if self.hooks.is_empty() {
             let local_path = call.local_path();
@@ -321,6 +336,10 @@ impl Dispatcher {
     ) -> Result<ToolOutput, CallError> {
         let approved_ruling = match decision {
             Decision::Allow => None,
+            Decision::AllowReading => {
+                call.context.only_reads = true;
+                None
+            }
             Decision::AllowedByHook(ruling) => Some(ruling),
             Decision::Ask(ruling) => {
                 Box::pin(approval::obtain(&mut call, &ruling)).await?;
@@ -386,7 +405,7 @@ impl Dispatcher {
         ))
     }
 
-    async fn new_folder_instructions(&self, path: &Utf8Path) -> String {
+    pub(super) async fn new_folder_instructions(&self, path: &Utf8Path) -> String {
         let Some(folders) = &self.folder_instructions else {
             return String::new();
         };
@@ -451,4 +470,9 @@ impl Dispatcher {
         run::pass_on_warnings(&self.node, &self.context);
         Ok(())
     }
+}
+
+/// Whether a path has a space or a letter that has several forms.
+fn may_have_look_alike(path: &Utf8Path) -> bool {
+    !path.as_str().is_ascii() || path.as_str().contains(' ')
 }

@@ -12,12 +12,14 @@
 
 pub(crate) mod approval;
 pub(crate) mod arguments;
+mod attachments;
 mod call;
 mod check;
 mod control_files;
 mod dispatcher;
 mod folder_instructions;
 mod hooks;
+mod preview;
 mod record;
 mod rules;
 mod run;

@@ -16,6 +16,8 @@ use crate::{
 /// What the rules say of a call that they don't refuse.
 pub(super) enum Decision {
     Allow,
+    /// It is a command that only reads, and must run without write access.
+    AllowReading,
     /// A person must approve it, because of this ruling.
     Ask(Ruling),
     /// A hook has spared the question that this ruling would have put.
@@ -27,7 +29,7 @@ pub(super) async fn check(call: PreparedCall) -> Result<(PreparedCall, Decision)
     refuse_masks(&call)?;
     // Most calls only read, under no rule. Judging those looks at no file, so it needs no thread.
     let is_trivial = call.spec().effect == Effect::Read
-        && call.granted.ask_rule.is_none()
+        && call.ask_rule().is_none()
         && call.judge().rules.is_empty();
     if is_trivial {
         let decision = decide(&call)?;
@@ -47,9 +49,10 @@ pub(super) fn decide(call: &PreparedCall) -> Result<Decision, ToolError> {
         arguments: &call.arguments,
         context: &call.context,
         restrictions: &call.restrictions,
-        ask_rule: call.granted.ask_rule,
+        ask_rule: call.ask_rule(),
     });
     match ruling.verdict {
+        Verdict::Allow if ruling.only_reads => Ok(Decision::AllowReading),
         Verdict::Allow => Ok(Decision::Allow),
         Verdict::Deny => Err(denial(&call.spec().name, &ruling)),
         // Nobody is asked about a call that its tool would refuse anyway.

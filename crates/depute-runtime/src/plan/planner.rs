@@ -9,8 +9,8 @@ use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, ThinkingChoi
 use depute_registry::{Agents, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions, Rights, RunKind,
-    SPAWN_AGENT, ThinkingLevel, ToolSpec,
+    Brief, CallPattern, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions,
+    Rights, RunKind, SPAWN_AGENT, ThinkingLevel, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -46,7 +46,10 @@ pub(crate) struct Planner {
     pub(crate) switched_model: Mutex<Option<ModelRef>>,
     /// A model that takes the place of every sub-agent's own.
     pub(crate) only_model: Option<String>,
+    /// The guards that the session was built with. Whether commands are approved may have [changed](Self::current_guards).
     pub(crate) guards: Guards,
+    /// Whether commands are approved beforehand, if a chat has said so since.
+    pub(crate) switched_auto_approve: Mutex<Option<bool>>,
     pub(crate) limits: Limits,
     pub(crate) rulebook: Rulebook,
     pub(crate) secrets: Secrets,
@@ -259,7 +262,13 @@ impl Planner {
             .optional_spec(model.value.as_ref())
             .is_ok_and(|spec| spec.is_none_or(|spec| spec.search.is_some()));
         let rules = &self.rulebook.judge(&restrictions).rules;
-        let grants = tools::grants(self.guards, rules, &restrictions, &self.tools, can_search);
+        let grants = tools::grants(
+            self.current_guards(),
+            rules,
+            &restrictions,
+            &self.tools,
+            can_search,
+        );
 
         let granted = grants
             .iter()
@@ -337,6 +346,10 @@ impl Planner {
             tree,
             plan.write_paths.as_deref(),
         );
+        if !self.guards.unconfined && plan.grant(CallPattern::COMMAND).is_some() {
+            text.push_str(prompts::limits_of_commands(self.guards.network));
+        }
+        text.push_str(&prompts::added_folders(self.registry.folders().added()));
 
         if plan.restrictions.gets_project_instructions() {
             let instructions = self.standing_instructions(&plan.restrictions);
@@ -457,6 +470,14 @@ impl Planner {
     pub(crate) fn environment(&self) -> Environment {
         self.rulebook.reload(Reload::OnlyStricter);
         Environment::of(self.sandbox.base(), self.registry.folders())
+    }
+
+    pub(crate) fn current_guards(&self) -> Guards {
+        let switched = *self.switched_auto_approve.lock();
+        Guards {
+            auto_approve: switched.unwrap_or(self.guards.auto_approve),
+            ..self.guards
+        }
     }
 
     pub(crate) fn session_model(&self) -> Option<ModelRef> {

@@ -35,7 +35,8 @@ impl Planner {
         if tool.uses_the_web() && !self.guards.network {
             return Some(GrantRule::Network);
         }
-        (tool.is_like_a_command() && !self.guards.auto_approve).then_some(GrantRule::Command)
+        (tool.is_like_a_command() && !self.current_guards().auto_approve)
+            .then_some(GrantRule::Command)
     }
 
     /// The ruling on `call` by the agent of `plan`. `tools` are in the order of this planner's specs.

@@ -86,6 +86,15 @@ impl Judge {
         {
             return Ruling::new(Verdict::Ask, reason);
         }
+        if ruling.is_asked_by_default
+            && restrictions.reads_freely()
+            && tool.can_hold_to_reading(arguments)
+        {
+            let subjects = tool.subjects(arguments, context);
+            if self.rules.only_reads(Call::new(spec, &subjects, ask_rule)) {
+                return Ruling::of_reading_command();
+            }
+        }
         ruling
     }
 

@@ -12,7 +12,7 @@ use depute_types::{
 };
 use parking_lot::Mutex;
 
-use super::judge::Judge;
+use super::{judge::Judge, secrets::other_readable_folders};
 
 /// Why the files of rules can't be read or written. Its text is for people.
 pub type RulesError = Box<dyn std::error::Error + Send + Sync>;
@@ -43,6 +43,8 @@ pub(crate) struct Rulebook {
     pub(crate) recorded_denials: Vec<PatternList>,
     pub(crate) loader: Option<Loader>,
     pub(crate) saver: Option<Saver>,
+    /// Stores the rules that are for this project only.
+    pub(crate) project_saver: Option<Saver>,
     state: Mutex<State>,
 }
 
@@ -69,8 +71,9 @@ impl State {
 }
 
 impl Rulebook {
-    pub(crate) fn new(project: &Utf8Path, home: &Utf8Path) -> Self {
-        let rules = Rules::new(project, real_path(home));
+    pub(crate) fn new(project: &Utf8Path, added: &[Utf8PathBuf], home: &Utf8Path) -> Self {
+        let others = other_readable_folders(project, added, home);
+        let rules = Rules::new(project, real_path(home)).also_limiting(others);
         let state = State {
             given: rules.clone(),
             from_files: Vec::new(),
@@ -84,6 +87,7 @@ impl Rulebook {
             recorded_denials: Vec::new(),
             loader: None,
             saver: None,
+            project_saver: None,
             state: Mutex::new(state),
         }
     }

@@ -21,7 +21,8 @@ pub struct Secrets(Option<Arc<Sources>>);
 struct Sources {
     masker: Masker,
     files: SecretFiles,
-    project: Utf8PathBuf,
+    /// The project, and the folders that are added to it.
+    projects: Vec<Utf8PathBuf>,
     home: Utf8PathBuf,
     /// The user's own files of git's configuration.
     git_files: Vec<Utf8PathBuf>,
@@ -34,6 +35,16 @@ impl Secrets {
 
     /// The secrets of `project`, and those among `variables`. No file is read until the first [`refresh`](Self::refresh).
     pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
+        Self::with_added_folders(project, &[], home, variables)
+    }
+
+    /// As [`of`](Self::of), with the secrets of the folders that are `added` to the project.
+    pub fn with_added_folders(
+        project: &Utf8Path,
+        added: &[Utf8PathBuf],
+        home: &Utf8Path,
+        variables: &[(&str, &str)],
+    ) -> Self {
         let variable = |name: &str| {
             if name == "HOME" {
                 Some(home.as_str())
@@ -43,8 +54,8 @@ impl Secrets {
         };
         let secrets = Self(Some(Arc::new(Sources {
             masker: Masker::default(),
-            files: SecretFiles::new(project),
-            project: project.into(),
+            files: SecretFiles::new(project).also_in(other_readable_folders(project, added, home)),
+            projects: [&[project.to_owned()], added].concat(),
             home: home.into(),
             git_files: configuration::of_the_user(variable),
             has_looked: AtomicBool::new(false),
@@ -79,6 +90,18 @@ impl Secrets {
     /// Searches the project for further files of secrets, and learns what is new in all of them. It blocks.
     pub fn search_project(&self) {
         self.learn(true);
+    }
+
+    /// Has the next [`refresh`](Self::refresh) read the files of secrets in each folder above this absolute path. It blocks.
+    pub fn add_files_above(&self, path: &Utf8Path) {
+        let Some(sources) = &self.0 else { return };
+        for folder in path.ancestors().skip(1) {
+            for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
+                if is_file_of_secrets(entry.path()) {
+                    sources.files.add(entry.path());
+                }
+            }
+        }
     }
 
     fn learn(&self, whole_project: bool) {
@@ -154,6 +177,19 @@ impl Secrets {
     }
 }
 
+/// The folders beside the project whose files agents can read: those that are `added`, and the rest of its repository.
+pub(super) fn other_readable_folders(
+    project: &Utf8Path,
+    added: &[Utf8PathBuf],
+    home: &Utf8Path,
+) -> Vec<Utf8PathBuf> {
+    added
+        .iter()
+        .cloned()
+        .chain(layout::readable_above(project, home))
+        .collect()
+}
+
 fn value_of<'a>(name: &str, variables: &[(&str, &'a str)]) -> Option<&'a str> {
     variables
         .iter()
@@ -163,9 +199,9 @@ fn value_of<'a>(name: &str, variables: &[(&str, &'a str)]) -> Option<&'a str> {
 
 impl Sources {
     fn all_git_files(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        let repositories = layout::with_submodules(&self.project);
-        let own = repositories
-            .iter()
+        let projects = self.projects.iter();
+        let own = projects
+            .flat_map(|project| layout::with_submodules(project))
             .flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]);
         let files = configuration::with_includes(
             own.chain(self.git_files.clone()).collect(),

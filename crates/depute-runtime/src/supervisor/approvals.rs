@@ -39,9 +39,16 @@ pub(crate) enum Consent {
     NotNeeded,
     /// A person approved it, now or earlier in the run.
     Approved {
-        /// The rules that they chose to save.
-        rules_to_save: Vec<CallPattern>,
+        /// The rules that they chose to save, if they did.
+        to_save: Option<RulesToSave>,
     },
+}
+
+/// Rules that are to outlast the run.
+#[derive(Clone)]
+pub(crate) struct RulesToSave {
+    pub(crate) rules: Vec<CallPattern>,
+    pub(crate) only_in_this_project: bool,
 }
 
 pub(super) type LastingAnswers = Mutex<HashMap<Topic, Result<(), ToolError>>>;
@@ -67,7 +74,7 @@ impl Approvals {
     /// Gets a person's approval, or else the denial for the model.
     ///
     /// `begin_wait` is called if the agent has to wait. `details` is awaited when it is this question's turn, and gives
-    /// `None` if there is no longer anything to ask. `allow` gets the rules to save before the next question is put.
+    /// `None` if there is no longer anything to ask. `allow` gets the rules that the person allows, before the next question is put.
     pub(crate) async fn obtain<Guard>(
         &self,
         request: ApprovalRequest,
@@ -108,8 +115,11 @@ impl Approvals {
         let question = question.revealed();
 
         let answer = approver.ask(&question).await;
+        let saves_rules = matches!(answer, Answer::RulesForThisProject | Answer::SaveRules);
+        let allows_rules = saves_rules || answer == Answer::RulesForThisRun;
         let outcome = match &answer {
-            Answer::Once | Answer::ForThisRun | Answer::SaveRules => Ok(()),
+            Answer::Once | Answer::ForThisRun => Ok(()),
+            _ if allows_rules => Ok(()),
             Answer::No(message) if !message.trim().is_empty() => {
                 Err(denial(&tool, &format!("the user says: {message}")))
             }
@@ -118,20 +128,19 @@ impl Approvals {
         if any_answer_lasts || answer == Answer::ForThisRun {
             self.lasting.lock().insert(topic, outcome.clone());
         }
-        let rules_to_save = if answer == Answer::SaveRules {
-            question.rules
-        } else {
-            Vec::new()
-        };
-        allow(&rules_to_save);
-        outcome.map(|()| Consent::Approved { rules_to_save })
+        if allows_rules {
+            allow(&question.rules);
+        }
+        let to_save = (saves_rules && !question.rules.is_empty()).then(|| RulesToSave {
+            rules: question.rules,
+            only_in_this_project: answer == Answer::RulesForThisProject,
+        });
+        outcome.map(|()| Consent::Approved { to_save })
     }
 
     fn earlier_answer(&self, topic: &Topic) -> Option<Result<Consent, ToolError>> {
         let answer = self.lasting.lock().get(topic)?.clone();
-        Some(answer.map(|()| Consent::Approved {
-            rules_to_save: Vec::new(),
-        }))
+        Some(answer.map(|()| Consent::Approved { to_save: None }))
     }
 }
 

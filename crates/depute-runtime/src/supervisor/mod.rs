@@ -14,7 +14,7 @@ mod node;
 mod state;
 
 pub(crate) use self::{
-    approvals::{ApprovalRequest, Consent, QuestionDetails, Topic},
+    approvals::{ApprovalRequest, Consent, QuestionDetails, RulesToSave, Topic},
     children::ChildState,
     clock::wind_down,
     commands::CommandStarter,

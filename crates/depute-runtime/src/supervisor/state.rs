@@ -65,6 +65,8 @@ pub(crate) struct ChatState {
     pub(crate) agents: LiveAgents,
     /// The children that the person has asked for during a turn, each with the words that they used.
     pub(crate) requested_children: Mutex<Vec<(String, Work)>>,
+    /// The messages about the person's own commands, which the agent reads with its next prompt.
+    pub(crate) shared_commands: Mutex<Vec<String>>,
     has_begun: AtomicBool,
 }
 
@@ -191,6 +193,11 @@ impl Supervisor {
             warnings_given: Arc::default(),
             chat: None,
         }
+    }
+
+    /// Whether this run is one turn of a chat.
+    pub(crate) fn is_chat(&self) -> bool {
+        self.chat.is_some()
     }
 
     /// Makes this run a turn of `chat`, so that the answers and warnings of earlier turns still count.

@@ -33,7 +33,7 @@ tool_arguments! {
     struct SpawnArguments {
         agent: String,
         task: String,
-        /// Optional: a skill's file that drives the agent
+        /// Leave it out, unless a skill that you have read names such a file. Then give its absolute path
         instructions_file: Option<String>,
         /// Optional: a sub-agent's id, to give it a further task. It remembers its work. A running one gets it as a message
         resume: Option<String>,

@@ -7,10 +7,11 @@ use std::{
     os::unix::fs::DirBuilderExt,
     process::Command,
     sync::{Arc, Weak},
+    time::SystemTime,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{Confiner, Loopback, Reach};
+use depute_confine::{CacheUse, Confiner, Loopback, OpenCaches, PackageCaches, Reach};
 use depute_git::{configuration, layout};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 use depute_types::RunId;
@@ -19,13 +20,8 @@ use parking_lot::Mutex;
 use super::settings::{Confinement, variable};
 use crate::original::Original;
 
-/// The variables that move a cache out of the home folder, which a confined command can't write, and its name in `$TMPDIR`.
-const CACHES: [(&str, &str); 4] = [
-    ("npm_config_cache", "npm"),
-    ("PIP_CACHE_DIR", "pip"),
-    ("XDG_CACHE_HOME", "cache"),
-    ("GOCACHE", "go"),
-];
+/// The caches that each run begins anew: the variable that moves one, and its name in `$TMPDIR`.
+const FRESH_CACHES: [(&str, &str); 2] = [("npm_config_cache", "npm"), ("GOCACHE", "go")];
 
 /// The sandbox of one project's commands.
 ///
@@ -42,13 +38,27 @@ pub(crate) struct CommandSandbox {
     outside_git_folders: Vec<Utf8PathBuf>,
     /// One of Depute's own folders that lies in the project, if any does.
     private_folder: Option<Utf8PathBuf>,
-    has_network: bool,
+    caches: Mutex<Caches>,
     /// The loopback of each agent that has a background command. It lasts while a command uses it.
     loopbacks: Mutex<HashMap<RunId, Weak<Loopback>>>,
     /// The commands' `$TMPDIR`.
-    tmpdir: Utf8PathBuf,
-    /// Holds `covers`, `tmpdir` and the commands' `/tmp`, and removes them when it is dropped.
-    _scratch: ScratchFolder,
+    pub(crate) tmpdir: Utf8PathBuf,
+    /// What commands see as `/tmp`, where the back end can mount it there.
+    pub(crate) tmp: Utf8PathBuf,
+    /// Holds `covers`, `tmpdir`, `tmp` and the stand-ins for folders of caches, and removes them when it is dropped.
+    scratch: ScratchFolder,
+}
+
+/// The user's package caches. Each way of using them is prepared when the first command needs it.
+#[derive(Debug)]
+struct Caches {
+    found: PackageCaches,
+    without_network: Option<OpenCaches>,
+    with_network: Option<OpenCaches>,
+    /// The version of the caches that `without_network` was prepared for.
+    version: Vec<Option<SystemTime>>,
+    /// How many times they have been prepared.
+    openings: usize,
 }
 
 impl CommandSandbox {
@@ -81,7 +91,17 @@ impl CommandSandbox {
         for path in &confinement.write {
             reach.allow_writing(path);
         }
+        for folder in &confinement.distrusted {
+            reach.distrust(folder);
+        }
         reach.allow_toolchains(environment, distrusted);
+        let caches = Caches {
+            found: PackageCaches::find(environment, &reach, distrusted),
+            without_network: None,
+            with_network: None,
+            version: Vec::new(),
+            openings: 0,
+        };
         for path in &confinement.read {
             if !original.is_some_and(|original| escapes_original(path, original)) {
                 reach.allow_reading(path);
@@ -93,7 +113,7 @@ impl CommandSandbox {
         // A copy holds all of its repository, and its agent may have pointed that elsewhere.
         let mut outside_git_folders = Vec::new();
         if original.is_none() {
-            allow_repository(&mut reach, project);
+            allow_repository(&mut reach, project, environment);
             outside_git_folders = layout::written_elsewhere(project);
         }
 
@@ -106,7 +126,8 @@ impl CommandSandbox {
         };
         // `$TMPDIR` is not `/tmp`, so that emptying it never reaches a project that lies in `/tmp`.
         let tmpdir = create_folder("own")?;
-        reach.tmp(create_folder("tmp")?);
+        let tmp = create_folder("tmp")?;
+        reach.tmp(&tmp);
         let covers = create_folder("covers")?;
 
         Ok(Self {
@@ -120,10 +141,11 @@ impl CommandSandbox {
                 .iter()
                 .find(|path| path.starts_with(project))
                 .cloned(),
-            has_network: confinement.network,
+            caches: Mutex::new(caches),
             loopbacks: Mutex::default(),
             tmpdir,
-            _scratch: scratch,
+            tmp,
+            scratch,
         })
     }
 
@@ -156,6 +178,14 @@ impl CommandSandbox {
         Ok(reach)
     }
 
+    /// What a command reaches that only reads: no network, and nothing to write but its temporary folders.
+    pub(crate) fn reach_for_reading(&self) -> io::Result<Reach> {
+        let mut reach = self.reach(Some(&[]))?.only_reading();
+        reach.allow_writing(&self.tmpdir);
+        reach.tmp(&self.tmp);
+        Ok(reach)
+    }
+
     /// Puts a command on the loopback of its agent's background commands, so that it can reach their ports. The first
     /// background command makes that loopback. The error says why its ports will be out of reach.
     pub(crate) fn share_loopback(
@@ -164,7 +194,7 @@ impl CommandSandbox {
         reach: &mut Reach,
         is_background: bool,
     ) -> io::Result<()> {
-        if self.has_network {
+        if reach.has_network() {
             return Ok(());
         }
         let mut loopbacks = self.loopbacks.lock();
@@ -188,13 +218,55 @@ impl CommandSandbox {
         folders
     }
 
-    /// Points a command at temporary folders and caches that it can write.
+    /// Opens the package caches to a command. With the network, it may add to them.
+    pub(crate) fn open_caches(&self, reach: &mut Reach, command: &mut Command) -> io::Result<()> {
+        let caches = &mut *self.caches.lock();
+        let version = caches.found.version();
+        if caches.version != version {
+            caches.version = version;
+            caches.without_network = None;
+        }
+        let slot = match reach.has_network() {
+            true => &mut caches.with_network,
+            false => &mut caches.without_network,
+        };
+        let open = match slot {
+            Some(open) => open,
+            None => {
+                // A command may have put links into an earlier folder, so none is filled twice.
+                caches.openings += 1;
+                let stand_ins = self
+                    .scratch
+                    .path()
+                    .join(format!("caches-{}", caches.openings));
+                let how = self.cache_use(&caches.found, reach);
+                slot.insert(caches.found.open(how, &stand_ins)?)
+            }
+        };
+        open.add_to(reach);
+        command.envs(open.variables.iter().cloned());
+        Ok(())
+    }
+
+    fn cache_use(&self, caches: &PackageCaches, reach: &Reach) -> CacheUse {
+        if reach.has_network() {
+            return CacheUse::Write;
+        }
+        let layered = caches.written_to_read();
+        if !layered.is_empty() && self.confiner.can_discard_writes(&layered) {
+            CacheUse::ReadThroughLayers
+        } else {
+            CacheUse::Read
+        }
+    }
+
+    /// Points a command at temporary folders that it can write.
     pub(crate) fn set_variables(
         &self,
         command: &mut Command,
         environment: &[(OsString, OsString)],
     ) {
-        for (variable, folder) in CACHES {
+        for (variable, folder) in FRESH_CACHES {
             command.env(variable, self.tmpdir.join(folder));
         }
         command.env("TMPDIR", &self.tmpdir);
@@ -278,15 +350,16 @@ fn allow_git_configuration(
     }
 }
 
-/// Allows reading the project's git folders, wherever they are.
-fn allow_repository(reach: &mut Reach, project: &Utf8Path) {
+/// Allows reading the project's git folders, wherever they are, and the rest of its repository. Git would otherwise take
+/// the files beside a subfolder for deleted.
+fn allow_repository(reach: &mut Reach, project: &Utf8Path, environment: &[(OsString, OsString)]) {
     for folder in layout::folders(project) {
         reach.allow_reading(folder);
     }
-    // If a command can commit to a repository above the project, it must see all of that one's files. Git would take the
-    // others for deleted.
+    let home = variable(environment, "HOME").unwrap_or("/");
+    // Even a repository in the home folder must be seen whole by a command that the user lets commit to it.
     if let Some((top, git_folder)) = layout::above(project)
-        && reach.writes(&git_folder)
+        && (reach.writes(&git_folder) || layout::readable_above(project, home.into()).is_some())
     {
         reach.allow_reading(top);
     }

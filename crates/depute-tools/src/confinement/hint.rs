@@ -7,6 +7,8 @@ use depute_confine::{Abilities, Reach};
 use depute_sandbox::real_path;
 use depute_text::{cut, quoted};
 
+use super::advice::{Recourse, Wall};
+
 pub(crate) const MAX_HINT_BYTES: usize = 800;
 const MAX_PATHS_TRIED: usize = 500;
 const MAX_PATH_CHARS: usize = 100;
@@ -69,10 +71,17 @@ const ALWAYS_AVAILABLE: &[&str] = &[
     "/dev/udp",
 ];
 
-const NO_LOOPBACK: &str = "It can't use the network, not even loopback; the user can pass --allow-network, or for loopback on Linux install bubblewrap.";
-const NO_TERMINALS: &str =
-    "It can't open a terminal; the user can set `terminals = true` under [sandbox].";
-const OWN_LOOPBACK: &str = "It reaches no host, and on loopback only the servers that it starts itself; the user can pass --allow-network.";
+const NO_LOOPBACK: &str = "It can't use the network, not even loopback.";
+const NO_TERMINALS: &str = "It can't open a terminal.";
+const OWN_LOOPBACK: &str =
+    "It reaches no host, and on loopback only the servers that it starts itself.";
+/// What git says when it can't reach the key for a signature.
+const UNSIGNED: &[&str] = &[
+    "failed to sign the data",
+    "couldn't load public key",
+    "couldn't find key in agent",
+    "couldn't get agent socket",
+];
 
 /// What one command was confined to.
 pub(crate) struct Limits<'a> {
@@ -80,6 +89,7 @@ pub(crate) struct Limits<'a> {
     pub(crate) reach: &'a Reach,
     pub(crate) project: &'a Utf8Path,
     pub(crate) write_paths: Option<&'a [Utf8PathBuf]>,
+    pub(crate) recourse: Recourse,
 }
 
 impl Limits<'_> {
@@ -103,16 +113,18 @@ impl Limits<'_> {
         if !self.reach.has_network()
             && (has_bare_refusal || lines.iter().any(Line::is_network_failure))
         {
-            let note = if self.abilities.own_loopback {
-                OWN_LOOPBACK
+            notes.push(if self.abilities.own_loopback {
+                self.note(OWN_LOOPBACK, Wall::Network)
             } else {
-                NO_LOOPBACK
-            };
-            notes.push(note.into());
+                self.note(NO_LOOPBACK, Wall::NetworkAndLoopback)
+            });
+        }
+        if notes.is_empty() && lines.iter().any(|line| line.has(UNSIGNED)) {
+            notes.push(self.note("It can't reach the user's keys.", Wall::Reading));
         }
         let has_terminals = self.abilities.own_terminals || self.reach.has_terminals();
         if !has_terminals && lines.iter().any(|line| line.has(ABOUT_TERMINALS)) {
-            notes.push(NO_TERMINALS.into());
+            notes.push(self.note(NO_TERMINALS, Wall::Terminals));
         }
 
         if notes.is_empty() {
@@ -174,9 +186,7 @@ impl Limits<'_> {
         }
         if !self.reach.reads(&path) {
             if exists {
-                return Some(format!(
-                    "It was denied {shown}; the user can allow that with `read` or `write` under [sandbox] in the settings."
-                ));
+                return Some(self.note(&format!("It was denied {shown}."), Wall::Reading));
             }
             if line.has(CREATING) && !path.starts_with("/tmp") {
                 return Some(self.write_denied_note(&shown));
@@ -194,10 +204,10 @@ impl Limits<'_> {
             return None;
         }
         if path.starts_with(self.project) && self.write_paths.is_none() {
-            return Some(format!(
-                "It was denied changing {shown}, which steers git or agents or holds a denied file; the user can allow \
-                 the former with `protect = false` under [sandbox] in the settings."
-            ));
+            let fact = format!(
+                "It was denied changing {shown}, which steers git or agents or holds a denied file."
+            );
+            return Some(self.note(&fact, Wall::ControlFile));
         }
         Some(self.write_denied_note(&shown))
     }
@@ -210,10 +220,13 @@ impl Limits<'_> {
             ),
             None => "the project".into(),
         };
-        format!(
-            "It was denied writing {place}, and can write only {writable} and $TMPDIR; the user can add to these with \
-             `write` under [sandbox] in the settings."
-        )
+        let fact =
+            format!("It was denied writing {place}, and can write only {writable} and $TMPDIR.");
+        self.note(&fact, Wall::Writing)
+    }
+
+    fn note(&self, fact: &str, wall: Wall) -> String {
+        format!("{fact} {}", wall.advice(self.recourse))
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a command may reach.
 
+mod advice;
 mod command_sandbox;
 mod hint;
 mod settings;
 
 pub use self::settings::Confinement;
 pub(crate) use self::{
+    advice::Recourse,
     command_sandbox::CommandSandbox,
     hint::{Limits, MAX_HINT_BYTES},
     settings::variable,

@@ -23,6 +23,8 @@ pub struct Confinement {
     pub backend: Option<Backend>,
     /// Whether commands may change hooks, git's configuration, agents and skills even under bubblewrap.
     pub unprotected: bool,
+    /// The added folders. Agents can write those, so no program there is taken at its word.
+    pub(crate) distrusted: Vec<Utf8PathBuf>,
 }
 
 impl Confinement {
@@ -70,7 +72,7 @@ impl Confinement {
     fn writable(&self, project: &Utf8Path) -> Reach {
         let mut writable = Reach::default();
         writable.allow_writing(project);
-        for path in &self.write {
+        for path in self.write.iter().chain(&self.distrusted) {
             writable.allow_writing(path);
         }
         writable

@@ -304,6 +304,7 @@ impl Workspace {
             .all
             .extend(baseline.survey.utf8_places().map(Into::into));
         Handover {
+            added_to: self.guarded.added_to.clone(),
             project: self.sandbox.base().into(),
             agent: caller.run.clone(),
             protects: self.protects_control_files(),

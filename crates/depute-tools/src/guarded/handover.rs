@@ -18,6 +18,9 @@ const FILE: &str = "handover.json";
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Handover {
     pub(super) project: Utf8PathBuf,
+    /// The run's project, if `project` is a folder that was added to that.
+    #[serde(default)]
+    pub(super) added_to: Option<Utf8PathBuf>,
     /// The agent whose command began first.
     pub(super) agent: RunId,
     /// Whether changes were to be put back, or only warned of.

@@ -49,15 +49,24 @@ impl Workspace {
             let Ok((handover, last_alive)) = Handover::read(folder.path()) else {
                 continue;
             };
-            if handover.project != self.sandbox.base() {
+            let project = self.sandbox.base();
+            let is_of_added_folder = handover.added_to.as_deref() == Some(project)
+                || self.added_holding(&handover.project).is_some();
+            let added = is_of_added_folder.then(|| self.workspace_of_added(&handover.project).ok());
+            let added = added.flatten();
+            if handover.project != project && added.is_none() {
                 if handover.project.exists() {
                     folder.keep();
                 }
                 continue;
             }
             let mut caller = ToolContext::new(handover.agent.clone(), "");
-            caller.recorder = record_of(&handover.agent);
-            if let Err(error) = self.finish_review(folder, handover, last_alive + GRACE, &caller) {
+            // A record keeps only the changes that `apply` can merge into its project.
+            if handover.added_to.is_none() && added.is_none() {
+                caller.recorder = record_of(&handover.agent);
+            }
+            let owner = added.as_ref().unwrap_or(self);
+            if let Err(error) = owner.finish_review(folder, handover, last_alive + GRACE, &caller) {
                 caller.warn(format!(
                     "control files may have changed {WHEN}, and can't be checked: {error}"
                 ));

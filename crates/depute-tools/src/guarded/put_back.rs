@@ -85,7 +85,11 @@ pub(super) fn put_back(
     let mut moved_aside = Vec::new();
     for breach in &breaches {
         let path = &breach.edit.path;
-        let name = path.strip_prefix(project).unwrap_or(path);
+        let in_project = path
+            .strip_prefix(project)
+            .ok()
+            .filter(|_| workspace.guarded.added_to.is_none());
+        let name = in_project.unwrap_or(path);
         let aside = breach.path_aside(is_recorded && breach.fits_the_record(project));
         let outcome = restore(baseline, &breach.edit, aside.as_deref()).or_else(|_| {
             reopen_above(workspace, baseline, path);

@@ -15,6 +15,8 @@ pub(crate) struct Guarded {
     pub(crate) folders: Vec<Utf8PathBuf>,
     /// Gives the hooks whose scripts are control files too.
     pub(crate) hooks: Option<HookLister>,
+    /// The project, if these are the control files of a folder that is added to one.
+    pub(crate) added_to: Option<Utf8PathBuf>,
     /// Where what agents have planted is noted for later runs.
     pub(crate) planted: Option<Utf8PathBuf>,
     /// Where baselines lie, so that a later process finds those of a killed one.

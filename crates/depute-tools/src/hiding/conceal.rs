@@ -10,7 +10,7 @@ use depute_confine::Reach;
 use depute_types::ToolContext;
 
 use super::{read_rules, state::CommittedCache, tracked, version::is_build_output};
-use crate::{confinement::CommandSandbox, git, workspace::Workspace};
+use crate::{confinement::CommandSandbox, git, unattended, workspace::Workspace};
 
 /// Each hidden path is a mount, and the time for one mount grows with their number.
 const MAX_HIDDEN: usize = 300;
@@ -19,7 +19,6 @@ const HISTORY_TIME_LIMIT: Duration = Duration::from_secs(2);
 /// With these settings, git recognises an unchanged file by its size and time, which are all that a hidden one has.
 const GIT_SETTINGS: [(&str, &str); 2] =
     [("core.checkStat", "minimal"), ("core.trustctime", "false")];
-const MAX_INHERITED_GIT_SETTINGS: usize = 1000;
 
 /// Hides withheld files and folders from a confined command, and returns those that it can still read.
 pub(crate) fn conceal(
@@ -61,28 +60,15 @@ pub(crate) fn conceal(
                 exposed.extend(hidden.extract_if(.., is_left_to_git));
             }
             reach.covers(&sandbox.covers);
-            add_git_settings(command, workspace);
+            for (key, value) in GIT_SETTINGS {
+                unattended::add_git_setting(command, key, value);
+            }
         }
     }
     for path in hidden {
         reach.hide(path);
     }
     exposed
-}
-
-/// Passes [`GIT_SETTINGS`] in the environment, after any settings that the user passes that way.
-fn add_git_settings(command: &mut Command, workspace: &Workspace) {
-    let inherited = workspace.variable("GIT_CONFIG_COUNT");
-    let mut count = inherited
-        .and_then(|count| count.parse().ok())
-        .unwrap_or(0)
-        .min(MAX_INHERITED_GIT_SETTINGS);
-    for (key, value) in GIT_SETTINGS {
-        command.env(format!("GIT_CONFIG_KEY_{count}"), key);
-        command.env(format!("GIT_CONFIG_VALUE_{count}"), value);
-        count += 1;
-    }
-    command.env("GIT_CONFIG_COUNT", count.to_string());
 }
 
 /// Whether git's index or history may hold any of `paths`. If git doesn't answer in time, it may.

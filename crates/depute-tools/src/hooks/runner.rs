@@ -150,7 +150,7 @@ fn start(
         readable: &readable,
         streams: Streams::Apart,
     };
-    let mut run = CommandRun::begin(workspace.clone(), context, None)?;
+    let mut run = CommandRun::begin(workspace.clone(), context, None, None)?;
     let shell = run.start(command, &launch).map_err(could_not_run)?;
     Ok((run, shell))
 }

@@ -4,6 +4,7 @@
 
 mod commands;
 mod control_files;
+mod daily_work;
 mod editing;
 mod git;
 mod glob;
@@ -80,7 +81,9 @@ impl Bench {
         for path in found.into_iter().chain(left_out) {
             bench.world.write(path, "first\r\nneedle\r\n");
         }
-        bench.world.write(".gitignore", "target/\n");
+        bench
+            .world
+            .write(".gitignore", "target/\nnode_modules/\ndist/\n");
         bench.world.write("binary.rs", b"needle\0");
         bench.world.link("home", &bench.world.home);
         bench.world.link("out.rs", bench.world.path("~/j.rs"));

@@ -173,7 +173,7 @@ impl ToolResult {
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();
         let is_denied = outcome.as_ref().is_err_and(ToolError::is_denial);
-        let ToolOutput { text, image } = match outcome {
+        let ToolOutput { text, image, .. } = match outcome {
             Ok(output) => output,
             Err(error) => ToolOutput::from(error.to_string()),
         };

@@ -1,6 +1,6 @@
-//! What changed on the disk while commands ran. Paths are relative to the project.
+//! What changed on the disk while commands ran. Paths are relative to the project, or absolute in an added folder.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 /// All that changed between two looks at a project.
@@ -19,6 +19,27 @@ pub struct CommandChanges {
 }
 
 impl CommandChanges {
+    /// Makes each path absolute, where these changes are those of an added `folder`.
+    pub fn make_absolute(&mut self, folder: &Utf8Path) {
+        let mut paths = Vec::new();
+        paths.extend(self.files.iter_mut().map(|file| &mut file.path));
+        paths.extend(self.folders.iter_mut().map(|folder| &mut folder.path));
+        paths.extend(
+            self.repositories
+                .iter_mut()
+                .map(|repository| &mut repository.folder),
+        );
+        for loss in &mut self.losses {
+            paths.push(&mut loss.path);
+            if let LossCause::MovedTo(other) | LossCause::MovedFrom(other) = &mut loss.cause {
+                paths.push(other);
+            }
+        }
+        for path in paths {
+            *path = folder.join(&*path).components().collect();
+        }
+    }
+
     /// Whether nothing changed.
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()

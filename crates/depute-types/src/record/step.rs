@@ -110,6 +110,11 @@ pub enum Step<'a> {
     BackgroundCommandBegan(&'a Utf8Path),
     /// As [`CommandEnded`](Self::CommandEnded), for one such command.
     BackgroundCommandEnded,
+    /// As [`CommandBegan`](Self::CommandBegan), for one folder that is added to the project. What changes there has absolute
+    /// paths.
+    AddedFolderWatched(&'a Utf8Path),
+    /// As [`CommandEnded`](Self::CommandEnded), for one such folder.
+    AddedFolderRecorded,
     /// These changes to control files, made while the agent's command ran, are about to be put back. They are kept,
     /// so that a person can apply them.
     PutBack(&'a [Edit]),
@@ -133,7 +138,7 @@ pub enum Step<'a> {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct FileChange<'a> {
-    /// The file, relative to the project.
+    /// The file: relative to the project, or absolute in an added folder.
     pub path: &'a Utf8Path,
     /// The file's current bytes and mode, or `None` if the file is new.
     pub old: Option<(&'a [u8], u32)>,

@@ -27,6 +27,8 @@ pub enum CallState {
 pub enum News {
     /// These files, which the agent or its children changed, went back to an earlier state.
     Reverted(Vec<Utf8PathBuf>),
+    /// These files, which were reverted, have the run's changes again.
+    Restored(Vec<Utf8PathBuf>),
     /// The run is resumed in this folder, to which the project was moved or copied.
     Moved(Utf8PathBuf),
 }

@@ -92,6 +92,14 @@ pub enum EventKind {
         is_error: bool,
         summary: String,
     },
+    /// In a chat, the call that has just ended changed a file by this `diff`.
+    Edited { call_id: String, diff: String },
+    /// In a chat, the `command` that has just ended printed these last lines, its `tail`.
+    Printed {
+        call_id: String,
+        command: String,
+        tail: String,
+    },
     /// It read this `text`, which its parent or a person sent while it worked.
     Message { text: String },
     /// It started `command` in the background, whose `output` goes to a file.

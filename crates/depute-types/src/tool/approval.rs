@@ -37,7 +37,7 @@ pub struct Question {
     /// For a change to a file, its unified diff. Show this in place of the arguments, since it says all that they
     /// do.
     pub diff: Option<String>,
-    /// The rules that [`Answer::SaveRules`] would save. Offer that answer only if there are some, and show them.
+    /// The rules that [`Answer::SaveRules`] and the answers like it would allow. Offer those only if there are some, and show them.
     pub rules: Vec<CallPattern>,
 }
 
@@ -101,6 +101,10 @@ pub enum Answer {
     ForThisRun,
     /// Refuse the call, and give the agent this message, which may be empty.
     No(String),
-    /// Run the call, and allow the question's `rules` from now on.
+    /// Run the call, and allow the question's `rules` for the rest of this run or chat.
+    RulesForThisRun,
+    /// Run the call, and allow the question's `rules` in this project from now on.
+    RulesForThisProject,
+    /// Run the call, and allow the question's `rules` in every project from now on.
     SaveRules,
 }

@@ -14,6 +14,17 @@ pub trait Tool: Send + Sync {
     /// Corrects a call's arguments, before any rule or person sees them. It must not block.
     fn prepare(&self, _arguments: &mut Value) {}
 
+    /// The path of the file that a call's `path` means, if no file has that very name. This is called on a thread that may
+    /// block, before any rule or person sees the call.
+    fn respelled(&self, _path: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether the tool can hold this call to [reading](ToolContext::only_reads).
+    fn can_hold_to_reading(&self, _arguments: &Value) -> bool {
+        false
+    }
+
     /// Why a person must approve this very call, even under `--yes`. Unless the tool only
     /// [reads](crate::Effect::Read), this is called on a thread that may block.
     fn needs_approval(&self, _arguments: &Value, _context: &ToolContext) -> Option<String> {

@@ -29,6 +29,11 @@ pub struct ToolContext {
     pub takes_images: bool,
     /// Whether a person approved this call.
     pub approved: bool,
+    /// Whether the command was spared its question because it only reads. It must then run without write access and without
+    /// the network.
+    pub only_reads: bool,
+    /// Whether a person watches the work, so that an edit should give its [diff](crate::ToolOutput::diff).
+    pub is_watched: bool,
     /// The diff that the person was shown, if there was one. The call must not make another change than that.
     pub approved_diff: Option<String>,
     /// The person whom a command can ask while it runs, if one is present.
@@ -78,6 +83,8 @@ impl ToolContext {
             max_result_bytes: Self::MAX_RESULT_BYTES,
             takes_images: false,
             approved: false,
+            only_reads: false,
+            is_watched: false,
             approved_diff: None,
             person: None,
             can_write: true,

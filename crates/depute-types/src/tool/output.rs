@@ -10,6 +10,8 @@ pub struct ToolOutput {
     pub text: String,
     /// An image for the model to look at.
     pub image: Option<Image>,
+    /// What the call has changed, for a person who [watches](crate::ToolContext::is_watched). The model doesn't get it.
+    pub diff: Option<String>,
 }
 
 impl<T: Into<String>> From<T> for ToolOutput {
@@ -17,6 +19,7 @@ impl<T: Into<String>> From<T> for ToolOutput {
         Self {
             text: text.into(),
             image: None,
+            diff: None,
         }
     }
 }

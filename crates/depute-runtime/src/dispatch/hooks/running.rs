@@ -318,7 +318,7 @@ fn approval_of(hook: &Hook, trusted: &[Hook], session: &SessionState) -> Approva
     if hook.is_users() || trusted.contains(hook) {
         return Approval::Standing;
     }
-    if !planner.guards.auto_approve {
+    if !planner.current_guards().auto_approve {
         return Approval::Missing;
     }
     // `--yes` approves it like any other command, and so not past a denial of the user's.
