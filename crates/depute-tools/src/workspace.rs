@@ -190,6 +190,11 @@ impl Workspace {
         Git::new(self.environment.iter().cloned(), self.project())
     }
 
+    /// The absolute path of each file that git tracks here. It blocks.
+    pub(crate) fn tracked_files(&self) -> Arc<[Utf8PathBuf]> {
+        self.tracked.list(self.sandbox.base(), || self.git())
+    }
+
     /// A shell that runs `script` in the project or its copy, with the environment of commands.
     pub(crate) fn shell_command(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
