@@ -17,7 +17,7 @@ mod toolchains;
 mod variables;
 
 pub use backend::{Abilities, Backend};
-pub use caches::{CacheUse, OpenCaches, PackageCaches};
+pub use caches::{CacheLayers, CacheUse, CachesVersion, OpenCaches, PackageCaches};
 pub use confiner::Confiner;
 pub use error::Unavailable;
 pub use landlock::supervise_if_asked;

@@ -80,9 +80,6 @@ const INSTALLATION_MARKERS: &[&str] = &[
     "bin/m2.conf",
     "conda-meta",
 ];
-/// What Cargo writes in its home when it downloads.
-const CARGO_CACHE_FOLDERS: &[&str] = &["registry", "git"];
-const CARGO_CACHE_FILES: &[&str] = &[".package-cache", ".package-cache-mutate", ".global-cache"];
 
 impl Reach {
     /// Lets the process read the system's own folders.
@@ -97,8 +94,7 @@ impl Reach {
         }
     }
 
-    /// Lets the process read the toolchains that these variables lead to. If it has the network, it
-    /// may also write Cargo's and Go's downloads.
+    /// Lets the process read the toolchains that these variables lead to.
     ///
     /// Nothing is taken from a place that the process may write, or from `project`, since a link
     /// there could lead anywhere.
@@ -114,28 +110,13 @@ impl Reach {
         untrusted.distrust(project);
         let is_trusted = |path: &Utf8Path| !untrusted.can_tamper_with(path);
 
-        let caches = DownloadCaches::of(&environment);
         let mut wanted = environment.toolchains();
-        wanted.extend(caches.readable_paths());
+        wanted.extend(environment.cargo_home());
+        wanted.extend(environment.go_module_cache());
         wanted.extend(self.installations_on_path(&environment, is_trusted));
         for path in wanted {
             if path.exists() && is_trusted(&path) {
                 self.allow_reading_except_home(&path, real_home.as_deref());
-            }
-        }
-
-        if self.network {
-            self.allow_downloads(variables, project);
-        }
-    }
-
-    /// Lets the process write Cargo's and Go's downloads, unless it or `project` could have pointed those elsewhere.
-    pub fn allow_downloads(&mut self, variables: &[(OsString, OsString)], project: &Utf8Path) {
-        let mut untrusted = self.clone();
-        untrusted.distrust(project);
-        for path in DownloadCaches::of(&Environment(variables)).prepare_for_downloads() {
-            if !untrusted.can_tamper_with(&path) {
-                self.allow_writing(path);
             }
         }
     }
@@ -228,46 +209,6 @@ fn join_each(folder: &Utf8Path, names: &[&str]) -> impl Iterator<Item = Utf8Path
     names.iter().map(|name| folder.join(name))
 }
 
-/// Where Cargo and Go keep what they download.
-struct DownloadCaches {
-    cargo_home: Option<Utf8PathBuf>,
-    go_modules: Option<Utf8PathBuf>,
-}
-
-impl DownloadCaches {
-    fn of(environment: &Environment<'_>) -> Self {
-        Self {
-            cargo_home: environment.folder("CARGO_HOME", ".cargo"),
-            go_modules: environment.go_module_cache(),
-        }
-    }
-
-    fn readable_paths(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        [self.cargo_home.clone(), self.go_modules.clone()]
-            .into_iter()
-            .flatten()
-    }
-
-    /// Returns the paths that a download writes. Cargo's folders are made first, since only what exists can be allowed.
-    fn prepare_for_downloads(self) -> Vec<Utf8PathBuf> {
-        let mut paths = Vec::new();
-        if let Some(cargo_home) = &self.cargo_home
-            && cargo_home.is_dir()
-        {
-            for folder in join_each(cargo_home, CARGO_CACHE_FOLDERS) {
-                let _ = fs::create_dir(&folder);
-                paths.push(folder);
-            }
-            paths.extend(join_each(cargo_home, CARGO_CACHE_FILES));
-        }
-        if let Some(modules) = self.go_modules {
-            paths.push(modules.with_file_name("sumdb"));
-            paths.push(modules);
-        }
-        paths
-    }
-}
-
 impl Environment<'_> {
     /// The usual places of toolchains, and those that variables name.
     fn toolchains(&self) -> Vec<Utf8PathBuf> {
@@ -279,8 +220,12 @@ impl Environment<'_> {
         paths
     }
 
+    pub(crate) fn cargo_home(&self) -> Option<Utf8PathBuf> {
+        self.folder("CARGO_HOME", ".cargo")
+    }
+
     /// Where Go keeps its modules. It takes each setting from the environment, or else from a file of its own.
-    fn go_module_cache(&self) -> Option<Utf8PathBuf> {
+    pub(crate) fn go_module_cache(&self) -> Option<Utf8PathBuf> {
         let saved_settings = self
             .folder("XDG_CONFIG_HOME", ".config")
             .map(|config| config.join("go/env"))

@@ -34,7 +34,7 @@ impl Access {
         match self {
             Self::Network if confinement.network => None,
             Self::Network => Some(
-                "it would use the network and could write the package caches, which takes a person's word or --allow-network",
+                "it would use the network and could add to the package caches, which takes a person's word or --allow-network",
             ),
             Self::Full => {
                 Some("it would run unconfined, which takes a person's word or --full-access")

@@ -3,14 +3,14 @@
 use std::{io, process::Command, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{Abilities, Reach};
+use depute_confine::{Abilities, CacheLayers, Reach};
 use depute_snapshot::Watched;
 use depute_types::{RunId, ToolContext, ToolError};
 
 use crate::{
     access::Access,
     adapter::check_not_cancelled,
-    confinement::{CommandSandbox, Limits, Recourse},
+    confinement::{CommandSandbox, Limits, Recourse, keep_additions},
     guarded::CommandGuard,
     hiding::{self, Exposure, read_rules},
     shell::{Shell, Streams},
@@ -77,6 +77,8 @@ pub(crate) struct CommandRun {
     exposure: Exposure,
     /// What confines the command, once it has started.
     confined: Option<Confined>,
+    /// What a confined command writes to the package caches.
+    cache_layers: Option<CacheLayers>,
     /// The command's id, if it runs in the background.
     background: Option<RunId>,
     /// Why later commands can't reach this background command's ports, if they can't.
@@ -151,6 +153,7 @@ impl CommandRun {
             recourse,
             exposure: Exposure::default(),
             confined: None,
+            cache_layers: None,
             background,
             why_unreachable: None,
             workspace,
@@ -227,7 +230,7 @@ impl CommandRun {
     ) -> io::Result<Shell> {
         let abilities = sandbox.confiner.abilities();
         let mut reach = self.reach_in(sandbox)?;
-        sandbox.open_caches(&mut reach, &mut command)?;
+        self.cache_layers = Some(sandbox.open_caches(&mut reach, &mut command)?);
         match &self.workspace.original {
             Some(original) if original.is_mounted => original.mount(&mut reach),
             // The control files of a private copy are checked when it is merged.
@@ -265,16 +268,15 @@ impl CommandRun {
         let workspace = &self.workspace;
         let write_paths = self.context.write_paths.as_deref();
         let mut reach = sandbox.reach(write_paths)?;
-        if write_paths.is_none() {
+        if write_paths.is_none() && !workspace.added.is_empty() {
             for added in &workspace.added {
                 reach.allow_writing(added.sandbox.base());
-                // The folder may hold the project.
-                reach.pin(workspace.sandbox.base());
             }
+            // An added folder may hold the project.
+            reach.pin(workspace.sandbox.base());
         }
         if self.access == Some(Access::Network) {
             reach.allow_network();
-            reach.allow_downloads(&workspace.environment, workspace.project());
         }
         Ok(reach)
     }
@@ -369,16 +371,19 @@ impl CommandRun {
         self.limits()?.file_out_of_reach(output)
     }
 
-    /// Records the command's changes. Returns a hint if its `output` shows that confinement got in its way.
+    /// Records the command's changes. Returns a hint if confinement got in its way, as its `output` may show.
     pub(crate) fn end(mut self, output: &str) -> Option<String> {
         self.watched.clear();
         self.exposure.note_output(output);
         self.learn_secret_lines();
 
+        let dropped_note = self.cache_layers.take().and_then(keep_additions);
         let limits = self.limits()?;
-        match &self.workspace.original {
+        let hint = match &self.workspace.original {
             Some(original) => original.hint(output, &limits),
             None => limits.hint(output),
-        }
+        };
+        // A result has room for only one of the two, and the output can't show what was dropped.
+        dropped_note.or(hint)
     }
 }

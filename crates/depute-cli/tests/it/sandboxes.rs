@@ -6,6 +6,7 @@ mod daily_work;
 mod denied_files;
 mod file_access;
 mod git;
+mod known_caches;
 mod network;
 mod processes;
 mod secret_lines;
@@ -76,6 +77,11 @@ impl Case {
         self.backend == "bubblewrap"
     }
 
+    /// Whether the back end can mount overlays, as bubblewrap can from 0.11.
+    pub(crate) fn has_overlays(&self) -> bool {
+        self.is_bubblewrap() && self.world.sh("bwrap --help").contains("--overlay")
+    }
+
     /// Replaces the settings with the case's back end and these further lines under `[sandbox]`.
     pub(crate) fn settings(&self, more: &str) {
         self.world
@@ -88,7 +94,7 @@ impl Case {
         let mut command = self.world.command(program.as_str(), arguments);
         if let Some(user) = self.user {
             self.world.sh(&format!(
-                "chmod 755 ..; chown -hR {user} $(ls -d ../* | grep -v depute)"
+                "chmod 755 ..; chown -hR {user}:{user} $(ls -d ../* | grep -v depute)"
             ));
             command.uid(user).gid(user);
         }

@@ -84,6 +84,10 @@ impl Bubblewrap {
 
     /// Tries an overlay in memory on each of these real folders.
     pub(crate) fn can_discard_writes(&self, folders: &[Utf8PathBuf]) -> bool {
+        // In a user namespace, an overlay can't change what has another owner or group.
+        if self.identity == Identity::User && !folders.iter().all(|folder| is_ours(folder)) {
+            return false;
+        }
         let mut reach = Reach::default();
         for folder in folders {
             reach.lend(folder, folder, Access::Discarded);
@@ -236,6 +240,12 @@ fn with_apparmor_advice(error: Unavailable, apparmor_switch: &str) -> Unavailabl
     } else {
         error
     }
+}
+
+/// Whether a file has this process's user and group.
+fn is_ours(path: &Utf8Path) -> bool {
+    let owners = |path: &Utf8Path| path.metadata().ok().map(|it| (it.uid(), it.gid()));
+    owners(path) == owners("/proc/self".into())
 }
 
 fn is_root() -> bool {

@@ -7,17 +7,19 @@ use std::{
     os::unix::fs::DirBuilderExt,
     process::Command,
     sync::{Arc, Weak},
-    time::SystemTime,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_confine::{CacheUse, Confiner, Loopback, OpenCaches, PackageCaches, Reach};
+use depute_confine::{CacheLayers, Confiner, Loopback, PackageCaches, Reach};
 use depute_git::{configuration, layout};
 use depute_sandbox::{Sandbox, ScratchFolder, real_path};
 use depute_types::RunId;
 use parking_lot::Mutex;
 
-use super::settings::{Confinement, variable};
+use super::{
+    caches::Caches,
+    settings::{Confinement, variable},
+};
 use crate::original::Original;
 
 /// The caches that each run begins anew: the variable that moves one, and its name in `$TMPDIR`.
@@ -46,19 +48,7 @@ pub(crate) struct CommandSandbox {
     /// What commands see as `/tmp`, where the back end can mount it there.
     pub(crate) tmp: Utf8PathBuf,
     /// Holds `covers`, `tmpdir`, `tmp` and the stand-ins for folders of caches, and removes them when it is dropped.
-    scratch: ScratchFolder,
-}
-
-/// The user's package caches. Each way of using them is prepared when the first command needs it.
-#[derive(Debug)]
-struct Caches {
-    found: PackageCaches,
-    without_network: Option<OpenCaches>,
-    with_network: Option<OpenCaches>,
-    /// The version of the caches that `without_network` was prepared for.
-    version: Vec<Option<SystemTime>>,
-    /// How many times they have been prepared.
-    openings: usize,
+    _scratch: ScratchFolder,
 }
 
 impl CommandSandbox {
@@ -95,13 +85,7 @@ impl CommandSandbox {
             reach.distrust(folder);
         }
         reach.allow_toolchains(environment, distrusted);
-        let caches = Caches {
-            found: PackageCaches::find(environment, &reach, distrusted),
-            without_network: None,
-            with_network: None,
-            version: Vec::new(),
-            openings: 0,
-        };
+        let caches = PackageCaches::find(environment, &reach, distrusted);
         for path in &confinement.read {
             if !original.is_some_and(|original| escapes_original(path, original)) {
                 reach.allow_reading(path);
@@ -141,11 +125,11 @@ impl CommandSandbox {
                 .iter()
                 .find(|path| path.starts_with(project))
                 .cloned(),
-            caches: Mutex::new(caches),
+            caches: Mutex::new(Caches::new(caches, scratch.path())),
             loopbacks: Mutex::default(),
             tmpdir,
             tmp,
-            scratch,
+            _scratch: scratch,
         })
     }
 
@@ -219,45 +203,13 @@ impl CommandSandbox {
     }
 
     /// Opens the package caches to a command. With the network, it may add to them.
-    pub(crate) fn open_caches(&self, reach: &mut Reach, command: &mut Command) -> io::Result<()> {
-        let caches = &mut *self.caches.lock();
-        let version = caches.found.version();
-        if caches.version != version {
-            caches.version = version;
-            caches.without_network = None;
-        }
-        let slot = match reach.has_network() {
-            true => &mut caches.with_network,
-            false => &mut caches.without_network,
-        };
-        let open = match slot {
-            Some(open) => open,
-            None => {
-                // A command may have put links into an earlier folder, so none is filled twice.
-                caches.openings += 1;
-                let stand_ins = self
-                    .scratch
-                    .path()
-                    .join(format!("caches-{}", caches.openings));
-                let how = self.cache_use(&caches.found, reach);
-                slot.insert(caches.found.open(how, &stand_ins)?)
-            }
-        };
-        open.add_to(reach);
-        command.envs(open.variables.iter().cloned());
-        Ok(())
-    }
-
-    fn cache_use(&self, caches: &PackageCaches, reach: &Reach) -> CacheUse {
-        if reach.has_network() {
-            return CacheUse::Write;
-        }
-        let layered = caches.written_to_read();
-        if !layered.is_empty() && self.confiner.can_discard_writes(&layered) {
-            CacheUse::ReadThroughLayers
-        } else {
-            CacheUse::Read
-        }
+    pub(crate) fn open_caches(
+        &self,
+        reach: &mut Reach,
+        command: &mut Command,
+    ) -> io::Result<CacheLayers> {
+        let mut caches = self.caches.lock();
+        caches.open(&self.confiner, &self.project, reach, command)
     }
 
     /// Points a command at temporary folders that it can write.

@@ -10,38 +10,6 @@ use super::{REPOSITORY, cases};
 use crate::obedient;
 
 #[test]
-fn known_caches_can_be_read_and_only_the_network_lets_a_command_add_to_them() {
-    let server = obedient();
-    for case in cases(&server) {
-        let world = &case.world;
-        world.write("~/.cache/pypoetry/installed", "POETRY ");
-        world.write("~/.cache/uv/installed", "UV ");
-        world.write("~/.cache/gh/token", "TOKEN ");
-        let reading = "cat $XDG_CACHE_HOME/pypoetry/installed ~/.cache/{uv/installed,gh/token} $XDG_CACHE_HOME/gh/token";
-        let said = case.run(reading, &[]).stdout;
-        assert!(
-            said.contains("POETRY UV") && !said.contains("TOKEN"),
-            "{said}"
-        );
-
-        let writing =
-            "touch $POETRY_CACHE_DIR/new $UV_CACHE_DIR/new; ls $UV_CACHE_DIR/new && echo locked";
-        let damaging = format!("{writing}; rm -rf ~/.cache/* $XDG_CACHE_HOME/*/*");
-        assert_has!(case.run(&damaging, &[]).stdout, "locked");
-        let listing =
-            || world.sh("cd ~/.cache; find . -mindepth 1 | grep -v depute | sort | xargs");
-        let before = "./gh ./gh/token ./pypoetry ./pypoetry/installed ./uv ./uv/installed";
-        assert_eq!(listing().trim(), before);
-
-        case.run(writing, &["--allow-network"]);
-        assert_eq!(
-            listing().trim(),
-            before.replace(" ./uv ", " ./pypoetry/new ./uv ") + " ./uv/new"
-        );
-    }
-}
-
-#[test]
 fn further_access_needs_a_person_or_its_flag() {
     let server = obedient();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -230,28 +198,5 @@ fn after_a_kill_an_added_folder_gets_its_control_files_back_and_can_be_undone() 
         case.start(&["undo", killed.as_str().unwrap(), "--all"])
             .wait();
         assert_eq!(world.read("../lib/file"), "old\n");
-    }
-}
-
-#[test]
-fn a_cache_that_appears_during_a_run_is_found_and_its_index_can_be_written() {
-    let listing = json!({"command": "cd $PRE_COMMIT_HOME && echo used >> db && cat db repo/hook"});
-    let home = std::sync::Arc::new(std::sync::Mutex::new(camino::Utf8PathBuf::new()));
-    let installing_in = home.clone();
-    let server = Server::start(move |it| match it.turn() {
-        0 => Reply::call("bash", json!({"command": "true"})),
-        1 => {
-            let cache = installing_in.lock().unwrap().join(".cache/pre-commit");
-            std::fs::create_dir_all(cache.join("repo")).unwrap();
-            std::fs::write(cache.join("db"), "index\n").unwrap();
-            std::fs::write(cache.join("repo/hook"), "hook\n").unwrap();
-            Reply::call("bash", listing.clone())
-        }
-        _ => Reply::echo(),
-    });
-    for case in cases(&server) {
-        home.lock().unwrap().clone_from(&case.world.home);
-        assert_has!(case.run("go", &[]).stdout, "index\nused\nhook\n");
-        assert_eq!(case.world.read("~/.cache/pre-commit/db"), "index\n");
     }
 }
