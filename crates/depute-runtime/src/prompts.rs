@@ -271,7 +271,7 @@ pub(crate) fn limits_of_commands(has_network: bool) -> &'static str {
     if has_network {
         "\nCommands write only the project and $TMPDIR, and don't see the home folder; for more, set bash's `access`."
     } else {
-        "\nCommands write only the project and $TMPDIR, and have no network or home folder; for more, as to install a package, set bash's `access`."
+        "\nCommands write only the project and $TMPDIR, and have no network or home folder; if the task needs more, set bash's `access`."
     }
 }
 
@@ -280,7 +280,7 @@ pub(crate) fn sub_agent(
     context: &str,
     task_instructions: Option<&str>,
 ) -> String {
-    let role = "You are a sub-agent. Only your last message goes back to the caller, so put the whole answer in it.";
+    let role = "You are a sub-agent. To finish, reply in plain text with no tool call. Only that reply goes back to the caller, so put the whole answer in it.";
     let mut prompt = format!("{instructions}\n\n{role}\n{context}")
         .trim_start_matches('\n')
         .to_owned();

@@ -30,6 +30,8 @@ use crate::{
 const SPLIT_LINK: &str =
     " It was a hard link, and is now a file of its own. Its other names keep the old content.";
 
+const UNREAD: &str = "You haven't read this file. Read it with read_file, and quote from that.";
+
 /// The arguments of a tool that creates or replaces the one file at its `path` argument.
 pub(crate) trait WritingTool: Arguments + Send + 'static {
     const NAME: &str;
@@ -224,7 +226,15 @@ impl Change {
             )));
         }
 
-        let new = call.apply(old_bytes, workspace, context)?;
+        // A small model guesses at a file's text again and again, unless it is told to look.
+        let is_unread = old.is_some() && context.seen(&target.path).is_none();
+        let new = call.apply(old_bytes, workspace, context).map_err(|error| {
+            if is_unread && context.can_read_unasked {
+                ToolError::new(format!("{error}\n{UNREAD}"))
+            } else {
+                error
+            }
+        })?;
         let is_notebook = |bytes| notebook::is_notebook(&target.path, bytes);
         if old_bytes.is_some_and(is_notebook) && !is_notebook(&new.bytes) {
             return Err(ToolError::new(format!(

@@ -61,8 +61,7 @@ enum EditError {
 
 impl WritingTool for EditFile {
     const NAME: &str = "edit_file";
-    const DESCRIPTION: &str =
-        "Replace text in a file. It must occur exactly once, unless replace_all is set.";
+    const DESCRIPTION: &str = "Replace text in a file that you have read. The text must occur exactly once, unless replace_all is set.";
     /// An edit replaces only the text that the model has quoted.
     const REQUIRES_FULL_READ: bool = false;
 

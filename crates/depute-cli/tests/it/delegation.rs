@@ -59,7 +59,7 @@ fn the_parent_gets_the_childs_answer_and_none_of_its_reads() {
     );
     assert_has!(
         child[0].system,
-        "Only your last message goes back",
+        "To finish, reply in plain text with no tool call. Only that reply goes back",
         world.project
     );
     assert!(child[0].text.len() < 3000, "{}", child[0].text.len());

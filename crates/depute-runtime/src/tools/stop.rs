@@ -38,7 +38,7 @@ impl StopTool {
             .any(|command| command.id == id && command.agent == *node.id());
         if !is_own_child && !is_own_command {
             return Err(ToolError::new(format!(
-                "you have no sub-agent and no running command with the id `{}`",
+                "you have no sub-agent and no running command with the id `{}`. To end your own work, reply with no tool call",
                 cut(id.as_str(), 100)
             )));
         }

@@ -140,3 +140,15 @@ async fn an_edit_that_would_do_damage_is_refused() {
 async fn an_edit_of_line_endings_alone_is_refused() {
     assert_has!(refusal(b"a\n", "a\n", "a\r\n", true).await, "the same");
 }
+
+#[tokio::test]
+async fn a_guess_at_a_file_that_was_never_read_is_told_to_read_it() {
+    let bench = Bench::new();
+    bench.world.write("a", CODE);
+    let guess = json!({"path": "a", "old_string": "n", "new_string": "len"});
+    let advice = "You haven't read this file";
+    assert_has!(bench.error("edit_file", guess.clone()).await, advice);
+
+    bench.call("read_file", json!({"path": "a"})).await.unwrap();
+    assert!(!bench.error("edit_file", guess).await.contains(advice));
+}
