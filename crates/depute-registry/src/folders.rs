@@ -112,6 +112,11 @@ impl Folders {
         self.locations.way_to_start()
     }
 
+    /// The folder in which the user started, relative to the project. It is empty for the project's root.
+    pub fn start(&self) -> &Utf8Path {
+        self.way_to_start().pop().unwrap_or("".into())
+    }
+
     /// Whether what belongs to other tools is loaded.
     pub fn imports(&self) -> bool {
         self.import

@@ -41,6 +41,12 @@ pub(crate) struct SessionState {
 }
 
 impl SessionState {
+    /// The session's tool with this name, and its spec.
+    pub(crate) fn tool(&self, name: &str) -> Option<(Arc<dyn Tool>, Arc<ToolSpec>)> {
+        let index = self.specs.iter().position(|spec| spec.name == name)?;
+        Some((self.tools[index].clone(), self.specs[index].clone()))
+    }
+
     /// The spec of the tool for commands, if the session has one.
     pub(crate) fn command_spec(&self) -> Option<&ToolSpec> {
         let mut specs = self.planner.tools.iter();

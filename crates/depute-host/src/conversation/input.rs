@@ -140,7 +140,7 @@ fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
     // Spawning an unknown agent fails with a suggestion.
     let (name, task) = split_first_word(addressed);
     let folders = registry.folders();
-    let start = folders.way_to_start().pop().unwrap_or("".into());
+    let start = folders.start();
     let exists_in = |folder: &Utf8Path| {
         folders
             .project()

@@ -6,7 +6,7 @@ use depute_policy::file_calls::FileCall;
 use depute_types::{Tool, ToolOutput};
 use serde_json::json;
 
-use super::{call::PreparedCall, dispatcher::Dispatcher, rules, toolkit::GrantedTool};
+use super::{call::PreparedCall, dispatcher::Dispatcher, toolkit::GrantedTool};
 use crate::{
     plan::Planner,
     prompts,
@@ -76,11 +76,10 @@ impl Dispatcher {
         if let Some(granted) = self.toolkit.find(name) {
             return Some(granted.clone());
         }
-        let session = self.node.session();
-        let index = session.specs.iter().position(|spec| spec.name == name)?;
+        let (tool, spec) = self.node.session().tool(name)?;
         Some(GrantedTool {
-            tool: session.tools[index].clone(),
-            spec: session.specs[index].clone(),
+            tool,
+            spec,
             ask_rule: None,
         })
     }
@@ -100,9 +99,7 @@ impl Dispatcher {
             restrictions: Arc::clone(&self.restrictions),
             mirror: self.mirror.clone(),
         };
-        let (call, decision) = rules::check(call).await?;
-        let (call, decision) = self.pass_hooks(call, decision, &mut String::new()).await?;
-        self.approve_and_run(call, decision, path).await
+        self.pass_own_call(call, path).await
     }
 }
 
@@ -146,7 +143,7 @@ fn first_word(text: &str) -> String {
 /// root. Other words, such as `@types/node`, are only text. It blocks.
 fn existing(written: &str, planner: &Planner, reader: &dyn Tool) -> Option<String> {
     let folders = planner.registry.folders();
-    let start = folders.way_to_start().pop().unwrap_or("".into());
+    let start = folders.start();
     let without_punctuation = written.trim_end_matches(PUNCTUATION);
     let without_line = without_punctuation
         .split([':', '#'])

@@ -73,9 +73,7 @@ impl Dispatcher {
 
     async fn pass_embedded_stages(&self, command: &str) -> Result<ToolOutput, CallError> {
         let call = self.prepare_command("embedded", command, EMBEDDED_TIMEOUT)?;
-        let (call, decision) = rules::check(call).await?;
-        let (call, decision) = self.pass_hooks(call, decision, &mut String::new()).await?;
-        self.approve_and_run(call, decision, command).await
+        self.pass_own_call(call, command).await
     }
 
     /// A call of the tool for commands, which no model has made.

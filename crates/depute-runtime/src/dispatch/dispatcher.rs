@@ -86,12 +86,10 @@ impl Dispatcher {
         if toolkit.has_background_commands() {
             context.background = Some(Arc::new(CommandStarter(Arc::downgrade(&node))));
         }
-        let session = node.session();
-        let command_tool = session
-            .specs
-            .iter()
-            .position(|spec| spec.name == CallPattern::COMMAND);
-        let command_tool = command_tool.map(|index| session.tools[index].clone());
+        let command_tool = node
+            .session()
+            .tool(CallPattern::COMMAND)
+            .map(|(tool, _)| tool);
         let mut hooks = AgentHooks::new(&supervisor.hooks, restrictions.hooks(), plan.is_main());
         hooks.runner = command_tool.as_ref().and_then(|tool| tool.hook_runner());
         let mut dispatcher = Self {
@@ -301,6 +299,17 @@ impl Dispatcher {
         Ok(output)
     }
 
+    /// The same way, for a call that no model has made. What hooks add to its result has no reader.
+    pub(super) async fn pass_own_call(
+        &self,
+        call: PreparedCall,
+        arguments: &str,
+    ) -> Result<ToolOutput, CallError> {
+        let (call, decision) = rules::check(call).await?;
+        let (call, decision) = self.pass_hooks(call, decision, &mut String::new()).await?;
+        self.approve_and_run(call, decision, arguments).await
+    }
+
     /// The stages that follow the rules, for an agent that has hooks. It also gives the call's path, which a hook may
     /// have changed.
     async fn run_between_hooks(
@@ -388,13 +397,7 @@ impl Dispatcher {
         } else {
             format!("Your tools are {names}")
         };
-        let refuse = if self
-            .node
-            .session()
-            .specs
-            .iter()
-            .any(|spec| spec.name == name)
-        {
+        let refuse = if self.node.session().tool(name).is_some() {
             ToolError::denial
         } else {
             ToolError::new
@@ -457,11 +460,9 @@ impl Dispatcher {
             return Ok(());
         }
         // The session's tool is asked, since the agent may have lost its own on being resumed.
-        let session = self.node.session();
-        let Some(index) = session.specs.iter().position(|spec| spec.name == call.name) else {
+        let Some((tool, _)) = self.node.session().tool(&call.name) else {
             return Ok(());
         };
-        let tool = session.tools[index].clone();
         let context = self.context.clone();
         self.node
             .clock
