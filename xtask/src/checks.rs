@@ -44,10 +44,11 @@ fn lint_javascript(sh: &Shell) -> Result<()> {
     let tsc = find_program("tsc", install)?;
     cmd!(
         sh,
-        "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets"
+        "{eslint} --config xtask/eslint.config.cjs crates/depute-panel/assets crates/depute-workflow/src"
     )
     .run()?;
     cmd!(sh, "{tsc} --project xtask/tsconfig.json").run()?;
+    cmd!(sh, "{tsc} --project xtask/tsconfig.workflow.json").run()?;
     Ok(())
 }
 

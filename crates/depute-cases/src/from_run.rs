@@ -6,7 +6,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_host::Project;
 use depute_journal::Record;
 use depute_sandbox::{Sandbox, real_path};
-use depute_types::{Message, RunId, SPAWN_AGENT, Status, Transcript};
+use depute_types::{Message, RUN_WORKFLOW, RunId, SPAWN_AGENT, Status, Transcript};
 use serde_json::{Value, json};
 
 use crate::{
@@ -82,6 +82,7 @@ fn is_replayable(run: &Transcript) -> bool {
     has_one_prompt
         && run.own.status == Status::Completed
         && !run.brief.is_batch()
+        && run.brief.script().is_none()
         && !run.has_child_of_a_person()
 }
 
@@ -181,7 +182,7 @@ fn suggested_checks(run: &Transcript) -> Vec<(&'static str, Value)> {
     let was_granted = |tool: &String| run.agents().any(|agent| agent.brief.tools.contains(tool));
     let called: BTreeSet<_> = transcript::calls(run)
         .map(|call| &call.name)
-        .filter(|tool| *tool != SPAWN_AGENT && was_granted(tool))
+        .filter(|tool| ![SPAWN_AGENT, RUN_WORKFLOW].contains(&tool.as_ref()) && was_granted(tool))
         .collect();
     let mut checks = Vec::new();
     checks.extend(spawned.iter().map(|agent| ("spawns", json!(agent))));

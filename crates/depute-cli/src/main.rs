@@ -104,6 +104,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Edit(args) => commands::manage::edit(cli, args),
         Command::Rm(args) => commands::manage::remove(cli, args),
         Command::Panel(args) => commands::serve::panel(cli, args),
+        Command::Workflow(args) => commands::workflow::workflow(cli, args),
         Command::Batch(args) => commands::batch::batch(cli, args),
         Command::Mcp(args) => commands::serve::mcp(cli, args),
         Command::Servers { action } => commands::servers::servers(cli, action.as_ref()),

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod call_limits;
 mod codex;
 mod definition;
 mod dialect;
@@ -26,6 +27,7 @@ mod values;
 mod verdicts;
 mod words;
 
+pub use call_limits::{allowing_only_commands, denying_tools};
 pub use definition::{Definition, name_key};
 pub use depute_frontmatter::{Diagnostic, Severity, Span};
 pub use dialect::Dialect;

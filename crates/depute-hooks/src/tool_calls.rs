@@ -3,7 +3,7 @@
 use std::fmt;
 
 use camino::Utf8Path;
-use depute_types::{SPAWN_AGENT, STOP};
+use depute_types::{RUN_WORKFLOW, SPAWN_AGENT, STOP};
 use serde_json::{Map, Value, json};
 
 /// One built-in tool, as Claude Code knows it.
@@ -86,6 +86,12 @@ const TRANSLATIONS: &[Translation] = &[
         claude_name: "Agent",
         other_names: &["Task"],
         renamed: &[("agent", "subagent_type"), ("task", "prompt"), BACKGROUND],
+    },
+    Translation {
+        tool: RUN_WORKFLOW,
+        claude_name: "Workflow",
+        other_names: &[],
+        renamed: &[],
     },
     Translation {
         tool: STOP,

@@ -20,6 +20,8 @@ const FILES: &[(&str, &str)] = &[
     embed!("code-review/agents/verify.md"),
     // Last, so that the skill is found only once its files are there.
     embed!("code-review/SKILL.md"),
+    #[cfg(feature = "workflow")]
+    embed!("workflow-scripts/SKILL.md"),
 ];
 
 /// Why the bundled skills couldn't be written.

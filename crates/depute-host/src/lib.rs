@@ -33,6 +33,7 @@ mod sign_in;
 mod steering;
 mod variables;
 mod view;
+mod workflows;
 
 pub use check::ModelCheck;
 pub use confining::SandboxReport;

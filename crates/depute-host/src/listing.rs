@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 use depute_definition::{Definition, Diagnostic, Unmet};
 use depute_policy::{Access, Guards, Policy};
 use depute_registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills};
+use depute_runtime::Workflow;
 use depute_types::{ModelRef, SPAWN_AGENT, ToolSpec};
 use serde::Serialize;
 
@@ -181,6 +182,24 @@ impl From<SkillFile> for Listing {
             ask: Vec::new(),
             diagnostics: file.diagnostics,
             imported_from: file.skill.imported_from,
+            unmet: Vec::new(),
+        }
+    }
+}
+
+/// Lists a workflow's file, likewise.
+impl From<Workflow> for Listing {
+    fn from(workflow: Workflow) -> Self {
+        Self {
+            name: workflow.name,
+            description: workflow.description,
+            scope: workflow.scope,
+            path: Some(workflow.path),
+            status: workflow.status,
+            tools: Vec::new(),
+            ask: Vec::new(),
+            diagnostics: workflow.diagnostics,
+            imported_from: workflow.imported_from,
             unmet: Vec::new(),
         }
     }

@@ -301,6 +301,9 @@ impl Project {
         if let Some(model) = host.session_model() {
             builder = builder.session_model(model.clone());
         }
+        if let Some(engine) = crate::workflows::engine() {
+            builder = builder.script_engine(engine);
+        }
         for tool in &self.tools {
             builder = builder.tool(tool.clone());
         }

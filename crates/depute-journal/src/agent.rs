@@ -4,8 +4,8 @@ use std::{mem, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, Brief, CallCounts, CallPattern, CallState, Message, Status, ToolCall,
-    ToolResult, Transcript,
+    AssistantMessage, Brief, CallCounts, CallPattern, CallState, Message, RunKind, ScriptCall,
+    Status, ToolCall, ToolResult, Transcript,
 };
 use serde_json::Value;
 
@@ -30,6 +30,8 @@ pub(crate) struct Agent {
     pub(crate) is_trimmed: bool,
     /// Whether the last thing that happened to the agent is a reply from its model.
     was_answered: bool,
+    /// How many results a workflow's script has had.
+    script_results: usize,
 }
 
 /// A write whose outcome the record hasn't given yet.
@@ -58,6 +60,7 @@ impl Agent {
             kept: Kept::default(),
             is_trimmed: false,
             was_answered: false,
+            script_results: 0,
         }
     }
 
@@ -204,6 +207,34 @@ impl Agent {
                 transcript.own.isolation.as_mut()?.commits.clear();
             }
             Entry::Delivered => transcript.delivered = true,
+            Entry::Rerun {
+                script, void_calls, ..
+            } => {
+                if let Some(script) = script {
+                    transcript.brief.kind = RunKind::Workflow(script);
+                }
+                for index in void_calls {
+                    transcript.script_calls.get_mut(index)?.is_void = true;
+                }
+                transcript.news.clear();
+                transcript.own.answer.clear();
+            }
+            Entry::ScriptCalling { key, command } => {
+                transcript.own.activity.calls += 1;
+                transcript.script_calls.push(ScriptCall {
+                    key,
+                    command,
+                    result: None,
+                    order: None,
+                    is_void: false,
+                });
+            }
+            Entry::ScriptCalled { index, result } => {
+                let call = transcript.script_calls.get_mut(index)?;
+                call.result = result;
+                call.order = Some(self.script_results);
+                self.script_results += 1;
+            }
             Entry::Finished {
                 status,
                 error,
@@ -293,6 +324,7 @@ impl Agent {
         if let Some(prompt) = prompt {
             transcript.own.answer.clear();
             transcript.own.verification = None;
+            transcript.child_of_person = None;
             transcript.brief.task.push_str("\n\n");
             transcript.brief.task.push_str(&prompt);
             transcript.pending_messages.push(prompt);
@@ -307,6 +339,7 @@ impl Agent {
         }
         transcript.turns += 1;
         transcript.children_by_call.clear();
+        transcript.child_of_person = None;
         transcript.news.clear();
         transcript.open_calls = vec![CallState::Pending; reply.calls.len()];
         transcript
@@ -355,6 +388,14 @@ impl Agent {
         output: Option<Value>,
     ) -> Option<()> {
         let transcript = &mut self.transcript;
+        transcript.own.status = status;
+        transcript.own.error = error;
+        if transcript.brief.script().is_some() {
+            if let Some(value) = output {
+                transcript.own.set_returned(value);
+            }
+            return Some(());
+        }
         if transcript.brief.output_schema.is_none() && !transcript.own.answer.is_empty() {
             let history = transcript.messages.get(transcript.history_start..)?;
             if let Some(answer) = Message::answer_with_report(history) {
@@ -364,8 +405,6 @@ impl Agent {
         if let Some(output) = &output {
             transcript.own.answer = output.to_string();
         }
-        transcript.own.status = status;
-        transcript.own.error = error;
         transcript.own.output = output;
         // An agent fails either because of a reply, or because its provider gave none.
         transcript.stopped_by_provider = status == Status::Failed && !self.was_answered;

@@ -3,7 +3,7 @@
 //! Stored records must keep opening. So these types are separate from the ones that the code works with, and only
 //! ever gain entries and optional keys. The same rule holds for the shared types that are stored as they serialise:
 //! `Restrictions`, `Status`, `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`,
-//! `KeptRef`, `SpawnedBy`, `Surprise` and `Verification`.
+//! `KeptRef`, `SpawnedBy`, `Surprise`, `Verification`, `Script` and `CommandResult`.
 
 use std::{
     io::{self, Read},
@@ -13,9 +13,10 @@ use std::{
 use camino::Utf8PathBuf;
 use depute_text::hex;
 use depute_types::{
-    AssistantMessage, Brief, ChangedFolder, ChangedRef, Image, IsolationState, KeptRef, Loss,
-    ModelRef, Opaque, Restrictions, RunId, RunKind, SpawnedBy, Status, Surprise, ThinkingLevel,
-    ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage, Verification,
+    AssistantMessage, Brief, ChangedFolder, ChangedRef, CommandResult, Image, IsolationState,
+    KeptRef, Loss, ModelRef, Opaque, Restrictions, RunId, RunKind, Script, SpawnedBy, Status,
+    Surprise, ThinkingLevel, ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage,
+    Verification,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -237,6 +238,24 @@ pub(crate) enum Entry {
         model: ModelRef,
         thinking_level: Option<ThinkingLevel>,
     },
+    Rerun {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        script: Option<Box<Script>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        void_calls: Vec<usize>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<usize>,
+    },
+    ScriptCalling {
+        key: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command: Option<String>,
+    },
+    ScriptCalled {
+        index: usize,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        result: Option<CommandResult>,
+    },
 }
 
 /// A [`Brief`] as it is stored.
@@ -270,6 +289,11 @@ pub(crate) struct Start {
     output_schema: Option<Value>,
     #[serde(default)]
     is_batch: bool,
+    /// Only a workflow has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script: Option<Box<Script>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
     #[serde(flatten, skip_serializing)]
     older: OlderRestrictions,
 }
@@ -431,7 +455,7 @@ impl Start {
                 roster,
                 finds_skills,
             } => (Some(roster.clone()), Some(*finds_skills)),
-            RunKind::SubAgent | RunKind::Delegating { .. } | RunKind::Batch => (None, None),
+            _ => (None, None),
         };
         let delegates_to = match &brief.kind {
             RunKind::Delegating { roster } => Some(roster.clone()),
@@ -454,6 +478,8 @@ impl Start {
             finds_skills,
             output_schema: brief.output_schema.clone(),
             is_batch: brief.is_batch(),
+            script: brief.script().cloned().map(Box::new),
+            label: brief.label.clone(),
             older: OlderRestrictions::default(),
         })
     }
@@ -475,6 +501,10 @@ impl From<Start> for Brief {
                 None => RunKind::SubAgent,
             },
         };
+        if let Some(script) = start.script {
+            brief.kind = RunKind::Workflow(script);
+        }
+        brief.label = start.label;
         brief.depth = start.depth.unwrap_or(1);
         brief.spawned_by = start.spawned_by;
         brief.models.extend(start.fallbacks);

@@ -15,7 +15,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::{Brief, CallState, News, Report, RunId, Status, Transcript};
+use depute_types::{Brief, CallState, News, Report, RunId, SpawnedBy, Status, Transcript};
 
 use crate::{
     JournalError,
@@ -233,6 +233,9 @@ impl Replay {
             | Entry::Copied
             | Entry::Kept(_)
             | Entry::Imported
+            | Entry::Rerun { .. }
+            | Entry::ScriptCalling { .. }
+            | Entry::ScriptCalled { .. }
             | Entry::Finished { .. }
             | Entry::Delivered => self.apply_to_agent(&id, entry, at)?,
         }
@@ -241,13 +244,20 @@ impl Replay {
 
     fn start_agent(&mut self, id: &RunId, brief: Brief, at: SystemTime) -> Option<()> {
         let model = brief.models.first()?.clone();
-        let parent_call = brief.spawned_by.as_ref().and_then(|link| link.call);
-        let report = Report::new(id.clone(), &brief.agent, model, self.unfinished);
+        let spawned_by = brief.spawned_by.clone();
+        let mut report = Report::new(id.clone(), &brief.agent, model, self.unfinished);
+        report.label.clone_from(&brief.label);
         let mut transcript = Transcript::new(report, brief, at);
         transcript.delivered = false;
         self.agents.insert(id.clone(), Agent::new(transcript));
-        if let Some(call) = parent_call {
-            self.link_to_call(id, call)?;
+        let Some(SpawnedBy { parent, call }) = spawned_by else {
+            return Some(());
+        };
+        if let Some(call) = call {
+            return self.link_to_call(id, call);
+        }
+        if let Some(parent) = self.agents.get_mut(&parent) {
+            parent.transcript.child_of_person = Some(id.clone());
         }
         Some(())
     }
@@ -289,6 +299,9 @@ impl Replay {
                     self.turn += 1;
                 }
             }
+            Entry::Rerun {
+                call: Some(call), ..
+            } => self.link_to_call(id, *call)?,
             Entry::Awaiting { id: awaited } => {
                 if let Some(child) = self.agents.get_mut(awaited) {
                     child.transcript.own.background = true;

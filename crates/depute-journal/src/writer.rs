@@ -390,6 +390,23 @@ impl Writer {
                 alone: report.ended_alone,
             },
             Step::Delivered => Entry::Delivered,
+            Step::Rerun {
+                script,
+                void_calls,
+                call,
+            } => Entry::Rerun {
+                script: script.cloned().map(Box::new),
+                void_calls: void_calls.into(),
+                call,
+            },
+            Step::ScriptCalling(key, command) => Entry::ScriptCalling {
+                key: key.into(),
+                command: command.map(Into::into),
+            },
+            Step::ScriptCalled(index, result) => Entry::ScriptCalled {
+                index,
+                result: result.cloned(),
+            },
             Step::CommandBegan(snapshot) => Entry::CommandBegan {
                 snapshot: snapshot.into(),
             },

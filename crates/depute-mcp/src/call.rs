@@ -1,4 +1,4 @@
-//! One `spawn_agent` call, whose run has a task of its own.
+//! One call of `spawn_agent` or `run_workflow`, whose run has a task of its own.
 
 use depute::{
     RunHandle,
@@ -53,6 +53,11 @@ impl Drop for Call {
 /// The progress message for an event, if it has one.
 pub(crate) fn progress_message(event: &Event) -> Option<String> {
     let what = match &event.kind {
+        EventKind::Started {
+            is_workflow: true, ..
+        } => "started".into(),
+        EventKind::Phase { title } => format!("phase: {title}"),
+        EventKind::Log { text } => text.clone(),
         EventKind::Started { model, .. } => format!("started on {model}"),
         EventKind::ToolCall { tool, summary, .. } => format!("{tool} {summary}"),
         EventKind::Waiting { cause, .. } => format!("waiting: {cause}"),

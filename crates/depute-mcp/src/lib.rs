@@ -4,6 +4,7 @@ mod call;
 mod elicitation;
 mod lines;
 mod server;
+mod workflows;
 
 use std::io::{Read, Write};
 

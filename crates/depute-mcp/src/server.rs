@@ -1,4 +1,4 @@
-//! The three tools that the server offers, and the requests that reach them.
+//! The tools that the server offers, and the requests that reach them.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -7,7 +7,7 @@ use depute::{
     host::{Listing, QuestionView, RunEvent},
     registry::{Watch, WatchError},
     runtime::blocking,
-    types::{Cancel, Event, SPAWN_AGENT, ToolError},
+    types::{Cancel, Event, RUN_WORKFLOW, SPAWN_AGENT, ToolError},
 };
 use parking_lot::Mutex;
 use rmcp::{
@@ -25,7 +25,7 @@ use tokio::sync::watch;
 
 use crate::{
     call::{Call, progress_message},
-    elicitation,
+    elicitation, workflows,
 };
 
 /// How long a call waits for its client to come back with an answer. A client that gives up sends no word,
@@ -151,7 +151,8 @@ impl Server {
         self.runs.closed().await;
     }
 
-    async fn spawn_agent(
+    /// Serves a call of `spawn_agent` or `run_workflow`.
+    async fn delegate(
         &self,
         request: &CallToolRequestParams,
         context: &Context,
@@ -177,7 +178,10 @@ impl Server {
         request: &CallToolRequestParams,
         context: &Context,
     ) -> Result<Call, ToolError> {
-        let operation = Operation::spawn(Spawn::from_call(arguments(request))?);
+        let operation = match &*request.name {
+            RUN_WORKFLOW => workflows::operation(&arguments(request))?,
+            _ => Operation::spawn(Spawn::from_call(arguments(request))?),
+        };
         let alive = self.runs.subscribe();
         let run = RunHandle::in_session(Project::clone(&self.project), self.session.clone());
         let starter = run.clone();
@@ -296,7 +300,7 @@ impl ServerHandler for Server {
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let spawn = self.with_session(Session::spawn_tool).await;
-        let tools = json!([
+        let mut tools = json!([
             {
                 "name": spawn.name,
                 "description": spawn.description,
@@ -321,6 +325,11 @@ impl ServerHandler for Server {
                 "annotations": {"readOnlyHint": true},
             },
         ]);
+        let project = self.project.clone();
+        let run_workflow = blocking(move || workflows::tool(&project)).await;
+        if let Some(tools) = tools.as_array_mut() {
+            tools.extend(run_workflow);
+        }
         Ok(ListToolsResult::with_all_items(from_json(tools)?))
     }
 
@@ -330,7 +339,7 @@ impl ServerHandler for Server {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         match &*request.name {
-            SPAWN_AGENT => self.spawn_agent(&request, &context).await,
+            SPAWN_AGENT | RUN_WORKFLOW => self.delegate(&request, &context).await,
             "list_agents" => Ok(self.with_session(list_agents).await),
             "explain_agent" => {
                 let explain = move |session: &Session| explain_agent(session, arguments(&request));

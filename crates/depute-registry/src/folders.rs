@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::{
     ClaudeSettingsFile, Scope, claude_settings,
     locations::Locations,
-    other_tools::{AGENT_FOLDERS, COMMAND_FOLDERS, SKILL_FOLDERS, ToolFolders},
+    other_tools::{AGENT_FOLDERS, COMMAND_FOLDERS, SKILL_FOLDERS, ToolFolders, WORKFLOW_FOLDERS},
     plugins::{Plugin, PluginHooks, Plugins},
     source::Source,
 };
@@ -229,6 +229,36 @@ impl Folders {
         commands.sort_by_key(|source| source.rank);
 
         [skills, commands].concat()
+    }
+
+    /// The sources of workflows, in order of precedence.
+    pub(crate) fn workflow_sources(&self) -> Vec<Source> {
+        let mut sources = self.native_sources(Self::workflows);
+        if !self.import {
+            return sources;
+        }
+        let tool = &WORKFLOW_FOLDERS;
+        for folder in self.locations.start_and_above() {
+            sources.push(Source::imported(
+                folder.join(tool.in_project),
+                Scope::Project,
+                tool,
+            ));
+        }
+        sources.push(Source::imported(
+            self.in_home(tool.in_home),
+            Scope::Global,
+            tool,
+        ));
+        sources.extend(plugin_sources(&self.plugins().enabled, |plugin| {
+            &plugin.workflows
+        }));
+        sources
+    }
+
+    /// Depute's own workflows folder in a scope. The built-in scope has none.
+    pub fn workflows(&self, scope: Scope) -> Option<Utf8PathBuf> {
+        Some(self.native_root(scope)?.join("workflows"))
     }
 
     fn commands(&self, scope: Scope) -> Option<Utf8PathBuf> {

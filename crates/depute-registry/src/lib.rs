@@ -24,6 +24,7 @@ mod temporary;
 mod walk;
 #[cfg(feature = "watch")]
 mod watch;
+mod workflows;
 
 pub use agent_file::{AgentFile, FileStatus};
 pub use agents::{Agents, LookupError};
@@ -39,3 +40,4 @@ pub use skill::Skill;
 pub use skills::{SkillError, SkillFile, Skills};
 #[cfg(feature = "watch")]
 pub use watch::{Watch, WatchError};
+pub use workflows::WorkflowFile;

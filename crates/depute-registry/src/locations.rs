@@ -28,6 +28,23 @@ impl Locations {
         folders
     }
 
+    /// The folder in which the user started, and each above it up to the root of the repository or else of the project.
+    pub(crate) fn start_and_above(&self) -> Vec<Utf8PathBuf> {
+        let Some(project) = &self.project else {
+            return Vec::new();
+        };
+        let start = self
+            .start
+            .as_ref()
+            .filter(|start| start.starts_with(project));
+        let top = self.repository.as_ref().unwrap_or(project);
+        let folders = start.unwrap_or(project).ancestors();
+        folders
+            .take_while(|folder| folder.starts_with(top))
+            .map(Into::into)
+            .collect()
+    }
+
     /// Where another tool's `path`, such as `.claude/skills`, is for this user.
     pub(crate) fn in_home(&self, path: &str) -> Utf8PathBuf {
         for (folder, place) in &self.moved {

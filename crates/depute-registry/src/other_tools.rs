@@ -1,4 +1,4 @@
-//! The folders in which other tools keep agents, skills and commands.
+//! The folders in which other tools keep agents, skills, commands and workflows.
 
 use depute_definition::{Dialect, Syntax};
 
@@ -91,3 +91,6 @@ pub(crate) const COMMAND_FOLDERS: &[ToolFolders] = &[
         .in_home(".config/opencode/commands"),
     ToolFolders::of_commands("Gemini CLI", ".gemini/commands", Syntax::Gemini),
 ];
+
+pub(crate) const WORKFLOW_FOLDERS: ToolFolders =
+    ToolFolders::new("Claude Code", ".claude/workflows");

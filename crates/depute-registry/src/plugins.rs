@@ -24,6 +24,7 @@ pub(crate) struct Plugin {
     pub(crate) agents: Vec<Utf8PathBuf>,
     pub(crate) skills: Vec<Utf8PathBuf>,
     pub(crate) commands: Vec<Utf8PathBuf>,
+    pub(crate) workflows: Vec<Utf8PathBuf>,
 }
 
 /// A file with a plugin's hooks, under its key `hooks`. It may not exist.
@@ -154,6 +155,7 @@ impl Plugins {
         };
         let agents = named_or_usual("agents");
         let commands = named_or_usual("commands");
+        let workflows = named_or_usual("workflows");
         let mut skills = vec![root.join("skills")];
         skills.extend(resolve_paths(&root, &manifest["skills"], &mut rejected));
         skills.dedup();
@@ -176,6 +178,7 @@ impl Plugins {
             agents,
             skills,
             commands,
+            workflows,
         }));
     }
 

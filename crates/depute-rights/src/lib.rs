@@ -21,4 +21,4 @@ pub use rights::Rights;
 pub use server_names::{is_of_servers, is_spelled_for, names_server};
 pub use servers::{ServerLimits, ServerRights};
 pub use tool_set::ToolSet;
-pub use tool_spec::{Effect, SPAWN_AGENT, STOP, ToolKind, ToolSpec};
+pub use tool_spec::{Effect, RUN_WORKFLOW, SPAWN_AGENT, STOP, ToolKind, ToolSpec};

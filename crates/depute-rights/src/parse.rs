@@ -2,7 +2,7 @@
 
 use std::{net::Ipv6Addr, str::FromStr};
 
-use crate::{CallPattern, SPAWN_AGENT};
+use crate::{CallPattern, RUN_WORKFLOW, SPAWN_AGENT};
 
 const MAX_RULE_CHARS: usize = 2000;
 const MAX_QUOTED_CHARS: usize = 200;
@@ -163,6 +163,7 @@ impl Alias {
                 "editfile" | "multiedit" => ("edit_file", Some(CallPattern::EDIT)),
                 "write" | "writefile" => ("write_file", Some(CallPattern::EDIT)),
                 "spawnagent" | "agent" | "task" => (SPAWN_AGENT, Some(SPAWN_AGENT)),
+                "runworkflow" | "workflow" => (RUN_WORKFLOW, None),
                 "webfetch" | "fetch" | "fetchurl" | "web/fetch" => {
                     (CallPattern::FETCH, Some(CallPattern::FETCH))
                 }

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 /// The tool by which the main agent delegates. No sub-agent gets it.
 pub const SPAWN_AGENT: &str = "spawn_agent";
+/// The tool by which the main agent runs a workflow.
+pub const RUN_WORKFLOW: &str = "run_workflow";
 /// The name of the tool that ends a sub-agent or a background command. It comes with the tools that start those.
 pub const STOP: &str = "stop";
 

@@ -12,6 +12,8 @@ pub(crate) struct Assignment {
     pub(crate) is_typed: bool,
     /// The embedded commands of the skills in a new agent's system prompt.
     pub(crate) skill_commands: Vec<String>,
+    /// The name that a script or a batch gave the work.
+    pub(crate) label: Option<String>,
 }
 
 /// What an agent starts from.
@@ -69,6 +71,7 @@ impl Assignment {
         Ok(Self {
             skill_commands: plan.fill_skills(&task),
             is_typed: false,
+            label: None,
             plan,
             origin: Origin::Task(task),
             reason: StartReason::Run,
@@ -84,6 +87,7 @@ impl Assignment {
         let has_prompt = prompt.is_some() || has_unread_prompt;
         Self {
             plan: session.planner.plan_resumed(&record.brief),
+            label: record.brief.label.clone(),
             origin: Origin::Record { record, prompt },
             is_typed: false,
             skill_commands: Vec::new(),

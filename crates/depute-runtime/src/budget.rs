@@ -135,6 +135,10 @@ impl Budget {
         }))
     }
 
+    pub(crate) fn spent_tokens(&self) -> u64 {
+        self.state.lock().spent.tokens
+    }
+
     pub(crate) fn spend(&self, usage: &Usage) {
         let mut state = self.state.lock();
         state.spent = state.spent.plus(usage);

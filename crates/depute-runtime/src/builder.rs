@@ -8,7 +8,7 @@ use depute_registry::Registry;
 use depute_sandbox::Sandbox;
 use depute_types::{
     CallPattern, Isolate, Isolator, Limits, ModelRef, ModelSource, Permission, RecorderSource,
-    SPAWN_AGENT, Tool, Verdict,
+    SPAWN_AGENT, ScriptEngine, Tool, Verdict,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -60,6 +60,7 @@ impl Session {
             isolate: Isolate::No,
             verify: None,
             model_specs: ModelSpecs::default(),
+            script_engine: None,
         };
         SessionBuilder(SessionState {
             planner,
@@ -240,6 +241,12 @@ impl SessionBuilder {
     /// Sets what makes private copies. Without it, an isolated agent fails.
     pub fn isolator(mut self, isolator: Arc<dyn Isolator>) -> Self {
         self.0.isolator = Some(isolator);
+        self
+    }
+
+    /// Sets what runs the scripts of workflows. With it, the main agent gets `run_workflow`.
+    pub fn script_engine(mut self, engine: Arc<dyn ScriptEngine>) -> Self {
+        self.0.planner.script_engine = Some(engine);
         self
     }
 

@@ -57,6 +57,9 @@ impl Chat {
         recorder: Arc<dyn Recorder>,
     ) -> Result<Self, StartError> {
         refuse_batch(run)?;
+        if run.brief.script().is_some() {
+            return Err(StartError::IsAWorkflow(run.own.id.clone()));
+        }
         Ok(Self {
             session: session.build_for_resume(run, &*recorder)?,
             stage: Stage::Started(RunStart::recorded(run.own.id.clone(), recorder)),

@@ -7,6 +7,7 @@ use depute_text::{cut, one_line, quoted};
 use depute_types::{News, RunId};
 
 const MAX_SKILLS_BYTES: usize = 16_000;
+const MAX_WORKFLOWS_BYTES: usize = 4000;
 
 pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer now.";
 pub(crate) const CUT_OFF: &str = "Your reply was cut off at the output limit, so it doesn't count and none of its \
@@ -348,6 +349,26 @@ pub(crate) fn skill_list(skills: &[Skill]) -> SkillList {
         room -= line.len();
     }
     list
+}
+
+/// The part of a main agent's prompt that has each saved workflow's name and purpose, as far as they fit.
+pub(crate) fn workflow_list<'a>(workflows: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let mut lines = String::new();
+    for (name, purpose) in workflows {
+        if lines.len() > MAX_WORKFLOWS_BYTES {
+            lines.push_str("\n- and more");
+            break;
+        }
+        lines.push_str(&format!(
+            "\n- {}: {}",
+            one_line(name, 100),
+            one_line(purpose, 300)
+        ));
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+    format!("\n\nSaved workflows, for run_workflow:{lines}")
 }
 
 /// A skill's name, its file, and up to `description_chars` of its description.

@@ -18,6 +18,8 @@ const KEYWORDS: [&str; 6] = [
 /// Real keywords that look like misspellings of those in [`KEYWORDS`].
 const NEAR_KEYWORDS: [&str; 3] = ["minProperties", "maxProperties", "propertyNames"];
 const MAX_VIOLATIONS_SHOWN: usize = 10;
+/// The start of the error of an agent that has used up its corrections. Records hold it, so it must not change.
+pub(crate) const NEVER_FITTED: &str = "its answer doesn't fit the schema";
 
 /// Builds the validator for `schema`. It can't fetch anything, so a `$ref` to another document is an error.
 pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
@@ -26,6 +28,7 @@ pub(crate) fn compile(schema: &Value) -> Result<Validator, StartError> {
             check_key(key)?;
         }
     }
+    check_required_keys(schema)?;
     jsonschema::validator_for(schema)
         .map_err(|error| StartError::Schema(describe_invalid_schema(&error)))
 }
@@ -44,6 +47,28 @@ fn check_key(key: &str) -> Result<(), StartError> {
         return Err(StartError::Schema(format!(
             "`{key}` is not a keyword; did you mean `{meant}`?"
         )));
+    }
+    Ok(())
+}
+
+/// Rejects a schema that no answer could fit, since it requires a key that it also forbids.
+fn check_required_keys(schema: &Value) -> Result<(), StartError> {
+    let is_closed =
+        schema["additionalProperties"] == false && schema.get("patternProperties").is_none();
+    let required = schema["required"].as_array().into_iter().flatten();
+    for key in required.filter_map(Value::as_str) {
+        match schema["properties"].get(key) {
+            Some(inner) if inner["type"] == "object" && schema["type"] == "object" => {
+                check_required_keys(inner)?
+            }
+            None if is_closed => {
+                return Err(StartError::Schema(format!(
+                    "it requires `{}`, and forbids it too; add it to `properties`",
+                    cut(key, 100)
+                )));
+            }
+            _ => {}
+        }
     }
     Ok(())
 }

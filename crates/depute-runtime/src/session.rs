@@ -16,12 +16,13 @@ use crate::{
     agent,
     assignment::{Assignment, StartReason, optional_prompt},
     drivers::{Batch, Run, RunStart},
-    plan::{Environment, InstructionsFile, Plan, Planner, Spawn},
+    plan::{Chooser, Environment, InstructionsFile, Plan, Planner, Spawn, WorkflowRequest},
     rules::Reload,
     session_state::SessionState,
     start_error::{FollowUpError, StartError},
     threads::blocking,
     tools::{spawn, spawn_result},
+    workflow,
 };
 
 /// Plans and runs agents in one project. Its limits cover all of its runs together, and clones share them.
@@ -142,9 +143,24 @@ impl Session {
         ))
     }
 
-    /// Plans JSON Lines of `{agent, task}`, with optional `instructions_file` and `id`. A `schema` binds every row.
+    /// Plans JSON Lines of `{agent, task}`, with optional `instructions_file`, `id`, `model`, `label` and `verify`. A `schema`
+    /// binds every row.
     pub fn batch(&self, text: &str, schema: Option<&Value>) -> Result<Batch, StartError> {
         Batch::new(self.0.clone(), text, schema)
+    }
+
+    /// Makes ready to run a workflow. It fails now if the script has an error, or the session's model can't be called.
+    pub fn workflow(&self, request: &WorkflowRequest) -> Result<Run, StartError> {
+        let planner = self.planner();
+        planner.rulebook.reload(Reload::All);
+        let restrictions = planner.with_users_restrictions(Restrictions::default());
+        let chooser = match request.by_model {
+            true => Chooser::Agent(&restrictions),
+            false => Chooser::Person,
+        };
+        let script = planner.load_script(request, chooser)?;
+        let work = workflow::start(&self.0, script, &Restrictions::default(), agent::launch)?;
+        Ok(Run::new(self.0.clone(), RunStart::new(&self.0)?, work))
     }
 
     /// `spawn_agent` as a model would be offered it now, for a main agent that isn't ours. Nothing can be pushed to

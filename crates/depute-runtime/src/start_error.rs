@@ -1,10 +1,11 @@
 use std::{fmt, io};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use depute_catalog::UnknownProvider;
 use depute_policy::ModelChoiceError;
 use depute_registry::LookupError;
-use depute_text::quoted;
-use depute_types::{IsolatorError, ModelError, ModelRef, RunId};
+use depute_text::{cut, quoted};
+use depute_types::{IsolatorError, ModelError, ModelRef, RunId, ScriptError};
 
 /// A batch's error lists at most this many of its faulty lines.
 const MAX_FAULTS_SHOWN: usize = 20;
@@ -64,6 +65,17 @@ pub enum StartError {
     /// The run with this id was taken for a batch.
     #[error("`{0}` is not a batch")]
     NotABatch(RunId),
+    /// A workflow's script can't be found, read or run.
+    #[error(transparent)]
+    Workflow(#[from] WorkflowError),
+    /// The workflow with this id was given a prompt.
+    #[error(
+        "`{0}` is a workflow, which takes no prompt; edit its script, and resume it without one"
+    )]
+    IsAWorkflow(RunId),
+    /// The agent with this id was taken for a workflow.
+    #[error("`{0}` is not a workflow")]
+    NotAWorkflow(RunId),
     /// There is nothing to do.
     #[error("the task is empty; say what the agent should do")]
     EmptyTask,
@@ -82,6 +94,45 @@ pub enum StartError {
     /// That is something for the main agent, and this conversation is with a sub-agent.
     #[error("only a conversation with the main agent can spawn others")]
     NotMain,
+}
+
+/// Why a workflow's script can't be run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WorkflowError {
+    /// The session has no engine for scripts.
+    #[error("this program can't run workflows; build it with the feature `workflow`")]
+    NoEngine,
+    /// No file has the name.
+    #[error("the workflow `{name}` was not found; {hint}")]
+    Unknown {
+        /// The name asked for.
+        name: String,
+        /// What may have been meant.
+        hint: String,
+    },
+    /// This file can't be read, for this reason.
+    #[error("the workflow {0} can't be read: {1}")]
+    Unreadable(Utf8PathBuf, String),
+    /// The script has an error.
+    #[error("the workflow can't be run: {}", describe_script_error(path.as_deref(), error))]
+    Broken {
+        /// The script's file.
+        path: Option<Utf8PathBuf>,
+        /// What is wrong.
+        error: ScriptError,
+    },
+}
+
+/// A script's error, with its file and its line as far as they are known.
+pub(crate) fn describe_script_error(path: Option<&Utf8Path>, error: &ScriptError) -> String {
+    let message = cut(&error.message, 2000);
+    match (path, error.line) {
+        (Some(path), Some(line)) => format!("{path}:{line}: {message}"),
+        (Some(path), None) => format!("{path}: {message}"),
+        (None, Some(line)) => format!("line {line}: {message}"),
+        (None, None) => message.into_owned(),
+    }
 }
 
 /// One line of a batch that can't be planned.
@@ -124,6 +175,9 @@ pub enum FollowUpError {
         "it has just ended, so it didn't get this. Read its result, which follows, and ask again if you need to"
     )]
     ResultUnread,
+    /// A model gave a workflow's id to `spawn_agent`.
+    #[error("it is a workflow; give its id to run_workflow, as `resume`")]
+    IsAWorkflow,
     /// The sub-agent's history is gone, since the session has no journal.
     #[error("this run isn't recorded")]
     NotRecorded,

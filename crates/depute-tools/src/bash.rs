@@ -1,11 +1,15 @@
 //! The `bash` tool.
 
 use std::{
+    io,
+    os::unix::process::ExitStatusExt,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use depute_types::{Effect, HookRunner, Subject, ToolContext, ToolError, tool_arguments};
+use depute_types::{
+    Effect, HookRunner, Subject, ToolContext, ToolError, ToolOutput, tool_arguments,
+};
 use serde_json::Value;
 
 use crate::{
@@ -17,12 +21,16 @@ use crate::{
     hooks::Runner,
     output::{self, HeadAndTail},
     plain_output::PlainStream,
-    shell::describe_failure,
+    shell::{Ending, describe_failure},
     workspace::Workspace,
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const MIN_OUTPUT_BYTES: usize = 200;
+/// The exit code that `timeout` gives a command which it has ended.
+const TIMED_OUT: i32 = 124;
+/// A shell adds this to the number of the signal that ended a command.
+const SIGNALLED: i32 = 128;
 
 tool_arguments! {
     pub(crate) struct Bash {
@@ -51,7 +59,7 @@ impl BuiltIn for Bash {
         }
         let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
         let mut output = HeadAndTail::new(output_limit(&workspace, &context));
-        let cancel = context.cancel.clone();
+        let caller = context.clone();
 
         let (mut run, shell) = blocking(move || {
             let mut run = CommandRun::begin(workspace, context, self.access, None)?;
@@ -64,7 +72,7 @@ impl BuiltIn for Bash {
             Ok(shell) => {
                 let on_output = |bytes: &[u8]| stream.push(bytes, |lines| output.push(lines));
                 shell
-                    .finish(Duration::from_millis(timeout_ms), &cancel, on_output)
+                    .finish(Duration::from_millis(timeout_ms), &caller.cancel, on_output)
                     .await
             }
             Err(error) => Err(error),
@@ -80,6 +88,9 @@ impl BuiltIn for Bash {
 
         let notes = format!("{put_back_note}\n{}", hint.unwrap_or_default());
         let notes = notes.trim();
+        if caller.is_for_script {
+            return result_for_script(text, ending, timeout_ms, notes, &caller);
+        }
         match describe_failure(ending, timeout_ms) {
             None => Ok(success_text(text, notes).into()),
             Some(failure) => {
@@ -132,6 +143,34 @@ fn output_limit(workspace: &Workspace, context: &ToolContext) -> usize {
     output::content_limit(context)
         .saturating_sub(reserved)
         .max(MIN_OUTPUT_BYTES)
+}
+
+/// A script parses the output, so nothing is added to it. The user gets the `notes` instead.
+fn result_for_script(
+    output: String,
+    ending: io::Result<Ending>,
+    timeout_ms: u64,
+    notes: &str,
+    context: &ToolContext,
+) -> ToolResult {
+    if !notes.is_empty() {
+        context.warn(notes);
+    }
+    let exit_code = match &ending {
+        Ok(Ending::Exited(status)) => status
+            .code()
+            .or(status.signal().map(|signal| SIGNALLED + signal)),
+        Ok(Ending::TimedOut) => Some(TIMED_OUT),
+        Ok(Ending::Cancelled) | Err(_) => None,
+    };
+    if exit_code.is_none() {
+        return Err(ToolError::new(
+            describe_failure(ending, timeout_ms).unwrap_or_default(),
+        ));
+    }
+    let mut output = ToolOutput::from(output);
+    output.exit_code = exit_code;
+    Ok(output)
 }
 
 fn success_text(output: String, notes: &str) -> String {

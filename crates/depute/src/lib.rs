@@ -42,3 +42,5 @@ pub use depute_tools as tools;
 pub use depute_types::{self as types, Report, Status};
 #[cfg(feature = "web")]
 pub use depute_web as web;
+#[cfg(feature = "workflow")]
+pub use depute_workflow as workflow;

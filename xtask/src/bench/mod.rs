@@ -28,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("search", files::search),
     ("list", files::list),
     ("batch", runs::batch),
+    ("workflow", runs::workflow),
     ("throttle", runs::throttle),
     ("guards", files::guards),
     ("confinement", commands::confinement),

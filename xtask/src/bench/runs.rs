@@ -274,6 +274,26 @@ pub(super) fn batch(depute: &str) -> Result<Vec<Figure>> {
     ])
 }
 
+/// The memory and CPU time of a workflow whose agents each read a file twice, under the default limits.
+pub(super) fn workflow(depute: &str) -> Result<Vec<Figure>> {
+    const SCRIPT: &str = "export const meta = { name: 'wide', description: 'Many agents.' };
+        const numbers = Array.from({ length: args }, (_, index) => index);
+        return pipeline(numbers, (number) => agent(`child ${number}`, { label: `part ${number}` }));";
+    let cost = |agents: usize| {
+        let server = Server::start(|request| fan_out(request, 0, 3)).forgetful();
+        let world = project(&server);
+        world.write(".bricks/workflows/wide.js", SCRIPT);
+        let command = [depute, "workflow", "wide", "--args", &agents.to_string()];
+        measure::median(&world, &command, prints("done", agents))
+    };
+    let few = cost(100)?;
+    let many = cost(1000)?;
+    Ok(vec![
+        Figure::new("MiB for 1,000 agents", many.mebibytes, 80.0),
+        Figure::growth("CPU of 1,000 over 100", few.cpu, many.cpu),
+    ])
+}
+
 const THROTTLED_CHILDREN: usize = 64;
 const MAX_IN_FLIGHT: usize = 8;
 const REPLY_MS: u64 = 200;

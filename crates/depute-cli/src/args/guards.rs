@@ -70,7 +70,7 @@ pub(crate) struct GuardArgs {
     /// Sub-agents that run at once [default: 64]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_parallel: Option<u32>,
-    /// spawn_agent calls in a run [default: 256]
+    /// Sub-agents in a run [default: 256, and 1000 for a workflow]
     #[arg(long, value_name = "N")]
     max_spawns: Option<u32>,
     /// Levels of sub-agents; from 2, one that lists spawn_agent may delegate [default: 1]
@@ -108,7 +108,7 @@ impl GuardArgs {
         limits.max_turns = self.max_turns.unwrap_or(limits.max_turns);
         limits.timeout = self.timeout.unwrap_or(limits.timeout);
         limits.max_parallel = self.max_parallel.unwrap_or(limits.max_parallel);
-        limits.max_spawns = self.max_spawns.unwrap_or(limits.max_spawns);
+        limits.max_spawns = self.max_spawns.or(limits.max_spawns);
         limits.max_depth = self.max_depth.unwrap_or(limits.max_depth);
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
     }

@@ -4,7 +4,10 @@ use clap::Command;
 
 /// Each group's title and commands.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Get work done", &["run", "chat", "spawn", "batch"]),
+    (
+        "Get work done",
+        &["run", "chat", "spawn", "workflow", "batch"],
+    ),
     ("Steer a run from another terminal", &["send", "stop"]),
     (
         "Look back, go on or take back",

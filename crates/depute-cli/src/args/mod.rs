@@ -99,7 +99,7 @@ pub(crate) enum Command {
         #[arg(long)]
         all: bool,
     },
-    /// Check agents, skills, commands, hooks and rules; exits with 1 on errors
+    /// Check agents, skills, commands, workflows, hooks and rules; exits with 1 on errors
     Check {
         /// Files or folders [default: every agent that serves the project]
         #[arg(value_name = "PATH")]
@@ -117,6 +117,8 @@ pub(crate) enum Command {
     Rm(AgentArgs),
     /// Manage and try agents in a local web page
     Panel(PanelArgs),
+    /// Run a script that starts many agents, or list those scripts
+    Workflow(WorkflowArgs),
     /// Run many spawns from JSON Lines
     Batch(BatchArgs),
     /// Serve the agents to an MCP client, on standard input and output
@@ -271,8 +273,24 @@ pub(crate) struct SessionArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct WorkflowArgs {
+    /// The workflow's name, or the path of its file [default: list them]
+    pub(crate) name: Option<String>,
+    /// What the script gets as `args`: JSON, or else text; `-` reads it from standard input
+    #[arg(
+        long,
+        value_name = "VALUE",
+        requires = "name",
+        allow_hyphen_values = true
+    )]
+    pub(crate) args: Option<String>,
+    #[command(flatten)]
+    pub(crate) session: SessionArgs,
+}
+
+#[derive(Args)]
 pub(crate) struct BatchArgs {
-    /// Rows of {agent, task}, with optional instructions_file and id; `-` is standard input
+    /// Rows of {agent, task}, with optional instructions_file, id, model, label and verify; `-` is standard input
     #[arg(required_unless_present = "resume")]
     pub(crate) file: Option<Utf8PathBuf>,
     /// Go on with the rows of this batch that did not complete

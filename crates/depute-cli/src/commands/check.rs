@@ -1,4 +1,4 @@
-//! `depute check`: reports what is wrong with agent files and skills, and what becomes of the rest of a setup.
+//! `depute check`: reports what is wrong with agent files, skills and workflows, and what becomes of the rest of a setup.
 
 use std::{
     cmp::Reverse,
@@ -11,7 +11,7 @@ use depute::{
     Host,
     definition::Severity,
     host::{Fate, Listing, SetupPart},
-    registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills},
+    registry::{AgentFile, FileStatus, Registry, Scope, SkillFile, Skills, WorkflowFile},
 };
 
 use super::setup_table;
@@ -87,7 +87,7 @@ fn absolute_paths(paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
     Ok(absolute)
 }
 
-/// Every agent's file, and the skills that have a problem.
+/// Every agent's and workflow's file, and the skills that have a problem.
 fn list_everything(registry: &Registry, setting: &Setting) -> Vec<Listing> {
     let mut listings = list_agents(registry, setting, registry.agents().entries());
     let skills = registry.skills();
@@ -96,6 +96,8 @@ fn list_everything(registry: &Registry, setting: &Setting) -> Vec<Listing> {
             listings.push(file.clone().into());
         }
     }
+    let workflows = setting.host.workflows(registry).files;
+    listings.extend(workflows.into_iter().map(Listing::from));
     listings
 }
 
@@ -110,7 +112,7 @@ fn is_worth_reporting(file: &SkillFile, skills: &Skills) -> bool {
     }
 }
 
-/// The agents and skills at or beneath these absolute paths.
+/// The agents, skills and workflows at or beneath these absolute paths.
 fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> Vec<Listing> {
     let mut skills = registry.skills().files;
     skills.retain(|file| paths.iter().any(|path| file.skill.path.starts_with(path)));
@@ -121,11 +123,25 @@ fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> 
             .iter()
             .any(|file| path.starts_with(file.skill.folder()))
     };
-    let mut entries = registry.inspect(paths);
+    let is_script = |path: &&Utf8PathBuf| WorkflowFile::is_named_like_one(path) && !path.is_dir();
+    let others: Vec<_> = paths
+        .iter()
+        .filter(|path| !is_script(path))
+        .cloned()
+        .collect();
+    let mut entries = registry.inspect(&others);
     entries.retain(|entry| !entry.path.as_deref().is_some_and(is_in_a_skill));
 
     let mut listings = list_agents(registry, setting, &entries);
     listings.extend(skills.into_iter().map(Listing::from));
+
+    let mut scripts: BTreeSet<Utf8PathBuf> = paths.iter().filter(is_script).cloned().collect();
+    let saved = registry.workflow_files().into_iter().map(|file| file.path);
+    scripts.extend(saved.filter(|script| paths.iter().any(|path| script.starts_with(path))));
+    let workflows = scripts
+        .iter()
+        .filter_map(|path| setting.host.check_workflow(path));
+    listings.extend(workflows.map(Listing::from));
     listings
 }
 

@@ -203,3 +203,18 @@ fn summary(args: &ListArgs, agents: &Agents, listings: &[Listing]) -> String {
         format!("{text} Hidden: {inactive}; `depute list --all` shows them.")
     }
 }
+
+/// A table of skills or workflows.
+pub(super) fn descriptions_table(listings: &[Listing]) -> String {
+    let rows: Vec<_> = listings
+        .iter()
+        .map(|listing| {
+            [
+                inline(&listing.name),
+                scope_cell(listing),
+                description_cell(listing),
+            ]
+        })
+        .collect();
+    terminal::table(["NAME", "SCOPE", "DESCRIPTION"], &rows)
+}

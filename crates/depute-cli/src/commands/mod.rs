@@ -20,3 +20,4 @@ pub(crate) mod skills;
 pub(crate) mod steer;
 pub(crate) mod test;
 pub(crate) mod trust;
+pub(crate) mod workflow;

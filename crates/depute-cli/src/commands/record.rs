@@ -3,7 +3,7 @@
 use anyhow::Result;
 use depute::{
     Project, RunView, Status,
-    host::{AgentKind, AgentView, Detail, RecordedRun},
+    host::{AgentView, Detail, RecordedRun},
     journal::FileDiff,
     runtime::notices,
     text::{ago, one_line},
@@ -109,16 +109,14 @@ fn kept_work(run: &RecordedRun, agent: &AgentView, is_full: bool) -> Result<Vec<
 fn table(agents: &[&AgentView]) -> String {
     let row = |agent: &&AgentView| {
         let indent = "  ".repeat(agent.id.as_str().matches('.').count());
-        let place = if agent.background {
-            " (background)"
-        } else {
-            ""
+        let mut place = match &agent.label {
+            Some(label) => format!(" {}", inline(one_line(label, 40))),
+            None => String::new(),
         };
-        // A batch has no model of its own.
-        let model = agent
-            .model
-            .as_ref()
-            .filter(|_| agent.kind != AgentKind::Batch);
+        if agent.background {
+            place.push_str(" (background)");
+        }
+        let model = agent.model.as_ref().filter(|_| agent.kind.has_model());
         let time = agent.last_active.duration_since(agent.started);
         [
             format!("{indent}{}{place}", label(&agent.name, &agent.id)),

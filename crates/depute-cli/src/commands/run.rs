@@ -59,7 +59,7 @@ pub(crate) fn request(agent: &str, options: &SpawnOptions) -> Result<Spawn> {
     Ok(spawn)
 }
 
-fn run_to_end(
+pub(super) fn run_to_end(
     cli: &Cli,
     guards: &GuardArgs,
     handle: &RunHandle,
@@ -130,15 +130,16 @@ pub(crate) fn print_report(cli: &Cli, report: &Report) {
         return;
     }
     match &report.output {
-        Some(output) => terminal::print_json(output),
-        None => terminal::print(&render_answer(&answer)),
+        // A workflow that returns a text has that as its answer.
+        Some(output) if *output != report.answer => terminal::print_json(output),
+        _ => terminal::print(&render_answer(&answer)),
     }
 }
 
 /// The answer, followed by the children's if the run stopped at its budget before it could use them.
 fn answer_paid_for(report: &Report) -> String {
     let mut answer = report.answer.clone();
-    if report.status != Status::Budget {
+    if report.status != Status::Budget || report.output.is_some() {
         return answer;
     }
     for child in &report.children {

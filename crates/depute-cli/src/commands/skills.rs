@@ -3,12 +3,12 @@
 use anyhow::Result;
 use depute::{host::Listing, registry::FileStatus};
 
-use super::list::{description_cell, files_table, scope_cell};
+use super::list::{descriptions_table, files_table};
 use crate::{
     Exit,
     args::Cli,
     context,
-    terminal::{self, count, inline},
+    terminal::{self, count},
 };
 
 pub(crate) fn skills(cli: &Cli, all: bool) -> Result<Exit> {
@@ -28,7 +28,7 @@ pub(crate) fn skills(cli: &Cli, all: bool) -> Result<Exit> {
     let table = if all {
         files_table(&listings)
     } else {
-        skills_table(&listings)
+        descriptions_table(&listings)
     };
     let mut text = format!("{table}\n\n{}.", count(active, "active skill"));
     if !all && inactive > 0 {
@@ -38,18 +38,4 @@ pub(crate) fn skills(cli: &Cli, all: bool) -> Result<Exit> {
     }
     terminal::print(&text);
     Ok(Exit::Done)
-}
-
-fn skills_table(listings: &[Listing]) -> String {
-    let rows: Vec<_> = listings
-        .iter()
-        .map(|skill| {
-            [
-                inline(&skill.name),
-                scope_cell(skill),
-                description_cell(skill),
-            ]
-        })
-        .collect();
-    terminal::table(["NAME", "SCOPE", "DESCRIPTION"], &rows)
 }

@@ -3,7 +3,7 @@
 use console::{AnsiCodeIterator, measure_text_width, truncate_str};
 use depute::{
     RunView,
-    types::{Event, EventKind, SPAWN_AGENT, Status},
+    types::{Event, EventKind, RUN_WORKFLOW, SPAWN_AGENT, Status},
 };
 
 use super::{lines, previews, reply::StreamedReply, screen::Window};
@@ -41,7 +41,9 @@ impl ChatTurn {
         match &event.kind {
             EventKind::Text { text } => self.reply.push(text),
             EventKind::Request { .. } => self.restart_reply(),
-            EventKind::ToolCall { tool, summary, .. } if tool != SPAWN_AGENT => {
+            EventKind::ToolCall { tool, summary, .. }
+                if tool != SPAWN_AGENT && tool != RUN_WORKFLOW =>
+            {
                 let call = styled(DIM, format_args!("· {}", lines::call(tool, summary)));
                 self.end_reply() + &one_row(&call)
             }

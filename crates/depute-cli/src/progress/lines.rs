@@ -5,9 +5,10 @@ use depute::{
     types::{Event, EventKind, RunId, Status, Verification, WaitCause},
 };
 
-use crate::terminal::{self, DIM, GREEN, RED, inline, styled};
+use crate::terminal::{self, BOLD, DIM, GREEN, RED, inline, styled};
 
 const MAX_NAME_COLUMNS: usize = 24;
+const MAX_LOG_CHARS: usize = 2000;
 
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
@@ -66,12 +67,13 @@ pub(super) fn truncated(line: &str, columns: usize) -> String {
 }
 
 /// Whether an event's line is written even where most are not, such as above a live tree.
-pub(super) fn is_important(event: &Event) -> bool {
+pub(super) fn is_important(event: &Event, is_quiet: bool) -> bool {
     match &event.kind {
         EventKind::Finished { status, .. } => {
             !matches!(status, Status::Completed | Status::Cancelled)
         }
         EventKind::Warning { .. } | EventKind::Verified { .. } => true,
+        EventKind::Phase { .. } | EventKind::Log { .. } => !is_quiet,
         _ => false,
     }
 }
@@ -79,6 +81,11 @@ pub(super) fn is_important(event: &Event) -> bool {
 /// The line for an event, if it has one.
 pub(super) fn line(event: &Event) -> Option<String> {
     let what = match &event.kind {
+        EventKind::Started {
+            is_workflow: true, ..
+        } => "started".into(),
+        EventKind::Phase { title } => format!("phase: {}", styled(BOLD, inline(title))),
+        EventKind::Log { text } => inline(one_line(text, MAX_LOG_CHARS)),
         EventKind::Started {
             model,
             cheaper_default: true,
@@ -104,6 +111,17 @@ pub(super) fn line(event: &Event) -> Option<String> {
         }
         EventKind::Notified { ids } if !ids.is_empty() => ended(ids),
         EventKind::Verified { verification } => self::verification(verification),
+        EventKind::Started {
+            model,
+            label: Some(label),
+            ..
+        } => {
+            format!(
+                "started on {}: {}",
+                inline(model),
+                inline(one_line(label, 80))
+            )
+        }
         EventKind::Started { model, .. } => format!("started on {}", inline(model)),
         EventKind::ToolCall { tool, summary, .. } => call(tool, summary),
         EventKind::ToolResult {

@@ -264,8 +264,9 @@ impl Observer for Progress {
         }
         let has_tree = state.is_live && !self.is_batch;
         let writes_every_line = !has_tree && !self.is_batch && !self.is_quiet;
-        let is_written =
-            writes_every_line || self.names_new_default(state, event) || lines::is_important(event);
+        let is_written = writes_every_line
+            || self.names_new_default(state, event)
+            || lines::is_important(event, self.is_quiet);
         if writes_every_line {
             for row in previews::rows(event) {
                 state.screen.queue_line(&format!("  {row}"));

@@ -159,7 +159,12 @@ impl Row<'_> {
             .path()
             .map_or(0, |path| path.matches('.').count());
         let indent = "  ".repeat(if self.is_child { levels_below } else { 0 });
-        let model = self.agent.model.as_ref().map(|model| inline(model.id()));
+        let model = self
+            .agent
+            .model
+            .as_ref()
+            .filter(|_| self.agent.kind.has_model());
+        let model = model.map(|model| inline(model.id()));
         let seconds = self.progress.elapsed(now).as_secs();
         [
             format!(
@@ -174,12 +179,12 @@ impl Row<'_> {
         ]
     }
 
-    /// The start of a child's task.
+    /// A child's label, or else the start of its task.
     fn task(&self) -> String {
         if !self.is_child {
             return String::new();
         }
-        let task = inline(&self.progress.task);
+        let task = inline(self.agent.label.as_ref().unwrap_or(&self.progress.task));
         truncate_str(&task, MAX_TASK_COLUMNS, "…").into_owned()
     }
 
@@ -191,7 +196,7 @@ impl Row<'_> {
             Activity::Queued => String::new(),
             Activity::Thinking => "thinking".into(),
             Activity::Writing => "writing".into(),
-            Activity::Delegating => "delegating".into(),
+            Activity::Delegating => inline(self.progress.phase.as_deref().unwrap_or("delegating")),
             Activity::Calling { tool, summary } => lines::call(tool, summary),
             Activity::Ended => lines::status(self.agent.status),
         }
@@ -238,6 +243,8 @@ mod tests {
                 task: format!("Look at part {number}, and at レビュー"),
                 cheaper_default: false,
                 background: false,
+                label: None,
+                is_workflow: false,
             };
             for kind in [
                 started,

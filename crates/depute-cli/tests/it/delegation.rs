@@ -50,7 +50,8 @@ fn the_parent_gets_the_childs_answer_and_none_of_its_reads() {
             "grep",
             "git",
             "stop",
-            "spawn_agent"
+            "spawn_agent",
+            "run_workflow"
         ]
     );
     assert_eq!(

@@ -44,6 +44,7 @@ mod undoing;
 mod verifying;
 mod watching;
 mod web;
+mod workflows;
 
 use std::process::Child;
 

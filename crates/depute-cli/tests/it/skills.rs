@@ -144,14 +144,14 @@ fn skills_are_listed_and_checked_and_gaps_are_summed_up_by_cause() {
     });
     let listed = world.depute(&["skills", "--json"]).exits(0).json();
     assert_eq!(
-        [&listed[0]["name"], &listed[1]["path"], &listed[1]["status"]],
+        [&listed[0]["name"], &listed[2]["path"], &listed[2]["status"]],
         [&json!("code-review"), &json!(path), &json!("active")]
     );
     assert_has!(
         world.depute(&["skills", "--all"]).stdout,
         "bad",
         "broken",
-        "2 active skills"
+        "3 active skills"
     );
     assert_eq!(
         world.depute(&["list", "--json"]).json()[0]["unmet"][1]["what"],

@@ -3,9 +3,9 @@
 use camino::Utf8PathBuf;
 use depute_registry::Registry;
 
-use crate::chat_commands::COMMANDS;
+use crate::{chat_commands::COMMANDS, workflows};
 
-/// Completes commands, skills, agents and paths.
+/// Completes commands, skills, workflows, agents and paths.
 #[derive(Clone)]
 pub struct Completions {
     pub(super) registry: Registry,
@@ -19,7 +19,7 @@ impl Completions {
         let start = text.len() - word.len();
         let is_first = text[..start].trim().is_empty();
         let mut candidates = match word.chars().next() {
-            Some('/') if is_first && !word[1..].contains('/') => self.commands_and_skills(),
+            Some('/') if is_first && !word[1..].contains('/') => self.slash_names(),
             Some('@') => {
                 let paths = self.paths(&word[1..]).into_iter();
                 let mut candidates: Vec<_> = paths.map(|path| as_attachment(&path)).collect();
@@ -38,11 +38,13 @@ impl Completions {
         (start, candidates)
     }
 
-    fn commands_and_skills(&self) -> Vec<String> {
+    fn slash_names(&self) -> Vec<String> {
         let skills = self.registry.skills().active;
+        let workflows = workflows::named_in(&self.registry);
         let commands = COMMANDS.iter().map(|spec| spec.name);
         commands
             .chain(skills.iter().map(|skill| skill.name.as_str()))
+            .chain(workflows.active().map(|workflow| workflow.name.as_str()))
             .map(|name| format!("/{name} "))
             .collect()
     }

@@ -9,6 +9,7 @@ use super::error::ConversationError;
 use crate::{
     Operation,
     chat_commands::{COMMANDS, Command, CommandSpec, find_command},
+    workflows,
 };
 
 impl CommandSpec {
@@ -90,7 +91,7 @@ pub(super) fn parse<'a>(
         return match find_command(name) {
             Some(spec) if spec.accepts(rest) => Ok(Input::Command(spec.command, rest)),
             Some(spec) => Err(ConversationError::Usage(spec.usage())),
-            None => skill(name, line, registry).map(Input::Operation),
+            None => invocation(name, line, registry).map(Input::Operation),
         };
     }
     if let Some(name) = word.strip_prefix(AT)
@@ -151,7 +152,8 @@ fn spawn(addressed: &str, registry: &Registry) -> Option<Spawn> {
     (!is_path).then(|| Spawn::new(name, task))
 }
 
-fn skill(name: &str, line: &str, registry: &Registry) -> Result<Operation, ConversationError> {
+/// The operation for a `line` that starts with the name of a skill or a workflow.
+fn invocation(name: &str, line: &str, registry: &Registry) -> Result<Operation, ConversationError> {
     let skills = registry.skills();
     if !matches!(skills.find_typed(name), Err(SkillError::Unknown { .. })) {
         return Ok(Operation::Skill {
@@ -159,8 +161,14 @@ fn skill(name: &str, line: &str, registry: &Registry) -> Result<Operation, Conve
             prompt: line.into(),
         });
     }
+    let workflows = workflows::named_in(registry);
+    if workflows.find(name).is_ok() {
+        return Ok(Operation::Prompt(line.into()));
+    }
     let commands = COMMANDS.iter().map(|spec| spec.name);
-    let mut known = commands.chain(skills.active.iter().map(|skill| skill.name.as_str()));
+    let mut known = commands
+        .chain(skills.active.iter().map(|skill| skill.name.as_str()))
+        .chain(workflows.active().map(|workflow| workflow.name.as_str()));
     let nearest = closest(name, known.clone())
         .or_else(|| known.find(|known| !name.is_empty() && known.starts_with(name)));
     Err(ConversationError::UnknownCommand {

@@ -109,6 +109,7 @@ pub(super) fn help() -> String {
         line("@PATH", "attach that file, anywhere in a prompt"),
         line("!COMMAND", "run it yourself, and share its output"),
         line("/SKILL TASK", "use that skill"),
+        line("/WORKFLOW ARGS", "run that workflow"),
     ];
     lines.extend(
         COMMANDS

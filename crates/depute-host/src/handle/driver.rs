@@ -180,6 +180,10 @@ impl RunContext {
                 rows,
                 output_schema,
             } => Ok(self.batch_turn(session.batch(&rows, output_schema.as_ref())?)),
+            Operation::Workflow(request) => {
+                // Its first event gives it its name.
+                Ok(self.agent_turn(session.workflow(&request)?, "", AgentKind::Workflow))
+            }
             Operation::Skill { .. } | Operation::Compact => Err(RunError::NotAChat),
             Operation::Resume | Operation::ResumeBatch | Operation::Apply { .. } => {
                 Err(RunError::NotStarted)
@@ -201,7 +205,7 @@ impl RunContext {
                 Ok(self.batch_turn(self.session().resume_batch(record.root, recorder)?))
             }
             Operation::Apply { authors, markers } => self.apply(address, authors, markers),
-            Operation::Batch { .. } => Err(RunError::AlreadyStarted),
+            Operation::Batch { .. } | Operation::Workflow(_) => Err(RunError::AlreadyStarted),
             Operation::Spawn { .. } | Operation::Skill { .. } | Operation::Compact => {
                 Err(RunError::NotAChat)
             }
@@ -215,7 +219,9 @@ impl RunContext {
             Operation::Skill { skill, prompt } => chat.say_with_skill(&prompt, &skill)?,
             Operation::Spawn { spawn, prompt } => chat.delegate(&prompt, &spawn)?,
             Operation::Compact => chat.compact()?,
-            Operation::Batch { .. } => return Err(RunError::AlreadyStarted),
+            Operation::Batch { .. } | Operation::Workflow(_) => {
+                return Err(RunError::AlreadyStarted);
+            }
             Operation::Resume | Operation::ResumeBatch | Operation::Apply { .. } => {
                 let run = chat.id().ok_or(RunError::NotStarted)?.clone();
                 release_record(chat)?;

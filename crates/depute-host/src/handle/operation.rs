@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use depute_runtime::Spawn;
+use depute_runtime::{Spawn, WorkflowRequest};
 use depute_types::{Event, Report, RunId};
 
 use crate::QuestionView;
@@ -33,13 +33,15 @@ pub enum Operation {
     Compact,
     /// Starts a batch as a new run.
     Batch {
-        /// JSON Lines of `{agent, task}`, with optional `instructions_file` and `id`.
+        /// JSON Lines of `{agent, task}`, with optional `instructions_file`, `id`, `model`, `label` and `verify`.
         rows: String,
         /// The JSON Schema that every row's answer must fit.
         output_schema: Option<serde_json::Value>,
     },
     /// Resumes the rows of a recorded batch that did not complete, or whose reports may not have been delivered.
     ResumeBatch,
+    /// Starts a workflow as a new run. [`Resume`](Self::Resume) goes on with one. In a chat, a prompt such as `/NAME` starts one.
+    Workflow(Box<WorkflowRequest>),
     /// Merges kept changes into the project, all or none. They pass the user's rules, so this may ask a question.
     Apply {
         /// Whose changes to take.

@@ -67,11 +67,6 @@ const UNREAD: &[(&str, &str, (&str, &str))] = &[
     ),
     (".opencode/plugin", ".config/opencode/plugin", CODE),
     (".opencode/plugins", ".config/opencode/plugins", CODE),
-    (
-        ".claude/workflows",
-        ".claude/workflows",
-        ("workflows", "Depute doesn't run these"),
-    ),
 ];
 
 /// One file or folder that exists, and isn't read.

@@ -25,10 +25,18 @@ impl RunView {
                 agent.status = Status::Running;
                 agent.error = None;
                 if let EventKind::Started {
-                    background: true, ..
-                } = event.kind
+                    background,
+                    label,
+                    is_workflow,
+                    ..
+                } = &event.kind
                 {
-                    agent.background = true;
+                    agent.name.clone_from(&event.agent);
+                    agent.label.clone_from(label);
+                    agent.background |= background;
+                    if *is_workflow {
+                        agent.kind = AgentKind::Workflow;
+                    }
                 }
             }
             EventKind::Verified { verification } => {

@@ -200,5 +200,6 @@ fn kind_of(agent: &Transcript) -> AgentKind {
         RunKind::SubAgent | RunKind::Delegating { .. } => AgentKind::SubAgent,
         RunKind::Main { .. } => AgentKind::Main,
         RunKind::Batch => AgentKind::Batch,
+        RunKind::Workflow(_) => AgentKind::Workflow,
     }
 }

@@ -42,6 +42,8 @@ pub enum AgentKind {
     SubAgent,
     /// A batch, whose children are its rows.
     Batch,
+    /// A workflow, whose script starts its children.
+    Workflow,
 }
 
 /// One agent of a run. As in a [`Report`], its usage, warnings and changed files include its children's.
@@ -56,6 +58,8 @@ pub struct AgentView {
     pub children: Vec<RunId>,
     /// The agent's name.
     pub name: String,
+    /// The name that a script or a batch gave its work.
+    pub label: Option<String>,
     /// What the agent is to its run.
     pub kind: AgentKind,
     /// How the agent ended, or [`Status::Running`].
@@ -92,6 +96,13 @@ pub struct AgentView {
     pub transcript: Vec<TranscriptItem>,
 }
 
+impl AgentKind {
+    /// Whether a model does its work. A batch and a workflow only start others, and take no prompt.
+    pub fn has_model(self) -> bool {
+        matches!(self, Self::Main | Self::SubAgent)
+    }
+}
+
 impl RunView {
     /// The run's first agent, once the run has started.
     pub fn root(&self) -> Option<&AgentView> {
@@ -122,6 +133,7 @@ impl RunView {
     pub fn report(&self, agent: &AgentView) -> Option<Report> {
         let model = agent.model.clone()?;
         let mut report = Report::new(agent.id.clone(), &agent.name, model, agent.status);
+        report.label.clone_from(&agent.label);
         report.answer.clone_from(&agent.answer);
         report.output = agent.output.as_deref().cloned();
         report.error.clone_from(&agent.error);
@@ -154,6 +166,7 @@ impl AgentView {
             parent,
             children: Vec::new(),
             name: name.into(),
+            label: None,
             kind: AgentKind::SubAgent,
             status: Status::Running,
             error: None,
@@ -177,6 +190,7 @@ impl AgentView {
     /// Takes the parts of a report that an outline has.
     pub(super) fn update_from(&mut self, report: &Report) {
         self.name.clone_from(&report.agent);
+        self.label.clone_from(&report.label);
         self.status = report.status;
         self.error.clone_from(&report.error);
         self.model = Some(report.model.clone());

@@ -2,8 +2,9 @@
 
 use std::{borrow::Cow, fmt};
 
-use depute_types::{CallState, Message, ToolResult, Transcript};
+use depute_types::{CallPattern, CallState, Message, ScriptCall, ToolResult, Transcript};
 use serde::Serialize;
+use serde_json::json;
 
 /// One item of an agent's transcript.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -106,5 +107,22 @@ pub(super) fn items_of(agent: &Transcript) -> Vec<TranscriptItem> {
             items.push(TranscriptItem::of_result(result));
         }
     }
+    if let Some(script) = agent.brief.script() {
+        items.push(TranscriptItem::Prompt(script.text.clone()));
+        items.extend(agent.script_calls.iter().flat_map(command_items));
+    }
     items
+}
+
+/// A script's call and its result, if that was a command. An agent has a transcript of its own.
+fn command_items(call: &ScriptCall) -> impl Iterator<Item = TranscriptItem> {
+    let command = call.command.as_ref().map(|command| TranscriptItem::Call {
+        tool: CallPattern::COMMAND.into(),
+        arguments: json!({"command": command}).to_string(),
+    });
+    let result = call.result.as_ref().map(|result| TranscriptItem::Result {
+        text: result.output.clone(),
+        is_error: result.code != 0,
+    });
+    command.into_iter().chain(result)
 }

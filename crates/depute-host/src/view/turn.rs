@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use depute_types::{Event, EventKind, RunId, SPAWN_AGENT, Usage, WaitCause};
+use depute_types::{Event, EventKind, RUN_WORKFLOW, RunId, SPAWN_AGENT, Usage, WaitCause};
 
 /// The progress of one turn: the work that one [`Operation`](crate::Operation) starts.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +28,8 @@ pub struct AgentProgress {
     pub task: String,
     /// What the agent is doing, or was doing before its wait.
     pub activity: Activity,
+    /// The phase that a workflow has entered last.
+    pub phase: Option<String>,
     /// The agent's latest call: its tool and its main argument.
     pub last_call: Option<String>,
     /// What the agent is waiting for.
@@ -167,6 +169,7 @@ impl AgentProgress {
             id,
             task: String::new(),
             activity: Activity::Queued,
+            phase: None,
             last_call: None,
             wait: None,
             started: None,
@@ -186,19 +189,29 @@ impl AgentProgress {
 
     fn observe(&mut self, event: &Event) {
         match &event.kind {
-            EventKind::Started { task, .. } => {
+            EventKind::Started {
+                task, is_workflow, ..
+            } => {
                 self.task = depute_text::one_line(task, 80);
                 self.started.get_or_insert(time_of(event));
                 // A follow-up starts an agent that has ended before.
                 self.ended = None;
-                self.activity = Activity::Thinking;
+                self.activity = match is_workflow {
+                    true => Activity::Delegating,
+                    false => Activity::Thinking,
+                };
+            }
+            EventKind::Phase { title } => self.phase = Some(title.clone()),
+            // Only a workflow, which sends no request, goes on by itself after a call.
+            EventKind::ToolResult { .. } if self.requests == 0 => {
+                self.activity = Activity::Delegating
             }
             EventKind::Request { .. } => {
                 self.requests += 1;
                 self.activity = Activity::Thinking;
             }
             EventKind::Text { .. } => self.activity = Activity::Writing,
-            EventKind::ToolCall { tool, .. } if tool == SPAWN_AGENT => {
+            EventKind::ToolCall { tool, .. } if tool == SPAWN_AGENT || tool == RUN_WORKFLOW => {
                 self.activity = Activity::Delegating;
             }
             EventKind::ToolCall { tool, summary, .. } => {

@@ -38,7 +38,7 @@ fn limits_open() {
     assert_eq!(limits.max_turns, 100);
     assert_eq!(limits.timeout, Duration::from_millis(90_500));
     assert_eq!(limits.max_parallel, 8);
-    assert_eq!(limits.max_spawns, 16);
+    assert_eq!(limits.max_spawns, Some(16));
     assert_eq!(limits.stall_timeout, Duration::from_secs(30));
     assert_eq!(json!(limits.max_commands), 3);
     assert_eq!(json!(limits.max_tokens), 500_000);

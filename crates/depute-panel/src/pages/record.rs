@@ -60,10 +60,14 @@ fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
 
 /// An agent's name, and a child's number.
 pub(super) fn label(agent: &AgentView) -> String {
-    match agent.id.path() {
-        Some(number) => shown(format!("{} #{number}", agent.name)),
-        None => shown(&agent.name),
+    let mut text = agent.name.clone();
+    if let Some(number) = agent.id.path() {
+        text.push_str(&format!(" #{number}"));
     }
+    if let Some(label) = &agent.label {
+        text.push_str(&format!(" {label}"));
+    }
+    shown(text)
 }
 
 /// An agent's tokens and their cost.

@@ -30,7 +30,7 @@ pub(super) fn page(place: &Place, notices: &Markup) -> Result<Page, Fault> {
     let words = place.words;
     let run = record::read(place, place.item(), Detail::Transcripts)?;
     let agent = run.agent();
-    let can_be_a_test = agent.status == Status::Completed && agent.kind != AgentKind::Batch;
+    let can_be_a_test = agent.status == Status::Completed && agent.kind.has_model();
     let content = html! {
         (header(place, &run))
         #notice { (notices) }

@@ -14,6 +14,7 @@ use crate::{
     run_error::RunError,
     supervisor::{OwnedStep, Work},
     threads::blocking,
+    workflow,
 };
 
 /// Where a person's words stand in an agent's history.
@@ -39,7 +40,7 @@ pub(super) enum Admitted {
     Told,
     /// A hook has blocked them, for this reason.
     Blocked(String),
-    /// This sub-agent is to do what they ask.
+    /// This sub-agent or workflow is to do what they ask.
     Forked(Work),
 }
 
@@ -59,16 +60,25 @@ impl Agent {
             Skills::Start => self.find_invocation(&typed).await,
             Skills::Ignore => Ok(None),
         };
-        let Ok(Some(Invocation { skill, parts })) = invocation else {
-            if place == Place::Next {
-                self.push_user_message(typed.clone());
+        let (skill, parts) = match invocation {
+            Ok(Some(Invocation::Skill { skill, parts })) => (skill, parts),
+            Ok(Some(Invocation::Workflow(script))) => {
+                self.tell_in_place_of(typed.clone(), typed, place);
+                let inherited = self.dispatcher.restrictions.inherited();
+                let work = workflow::start(self.node.session(), script, &inherited, self.launch);
+                return Ok(Admitted::Forked(work.map_err(RunError::failed)?));
             }
-            invocation?;
-            // Outside a chat, a prompt often holds a diff or a log, whose `@` attaches nothing.
-            if self.node.chat().is_some() && skills == Skills::Start {
-                self.attach_files(&typed).await?;
+            Ok(None) | Err(_) => {
+                if place == Place::Next {
+                    self.push_user_message(typed.clone());
+                }
+                invocation?;
+                // Outside a chat, a prompt often holds a diff or a log, whose `@` attaches nothing.
+                if self.node.chat().is_some() && skills == Skills::Start {
+                    self.attach_files(&typed).await?;
+                }
+                return Ok(Admitted::Told);
             }
-            return Ok(Admitted::Told);
         };
 
         let Some(agent) = skill.fork().map(String::from) else {

@@ -1,5 +1,7 @@
 //! What an agent is given before its first request.
 
+use depute_types::RunId;
+
 use super::{
     admission::{Admitted, Place, Skills},
     resume::{self, Resumed, Stopped},
@@ -13,6 +15,8 @@ pub(super) enum Begun {
     Ready,
     /// A person wants this child to run in the agent's place.
     WithChild(Work),
+    /// The same, for the child with this id, which was stopped with the agent.
+    WithEarlierChild(RunId, Work),
 }
 
 /// Brings an agent to its first request: into its copy, through the hooks of its start, and past its prompts.
@@ -36,6 +40,7 @@ pub(super) async fn begin(
     if let Some(stopped) = stopped {
         match resume::finish_open_turn(agent, stopped).await? {
             Resumed::AlreadyAnswered => return Ok(Begun::AlreadyAnswered),
+            Resumed::WithChild(id, child) => return Ok(Begun::WithEarlierChild(id, child)),
             Resumed::NeedsMoreTurns(pending) => {
                 prompts.extend(pending.into_iter().map(|prompt| (prompt, Place::Next)))
             }

@@ -10,6 +10,8 @@ use crate::{
 
 pub(super) struct Delegation {
     pub(super) spawn_tool: Arc<SpawnTool>,
+    /// Whether it has `run_workflow` too.
+    pub(super) runs_workflows: bool,
     /// The agents that the model knows of.
     roster: Roster,
     /// The agent files from which that roster was last confirmed.
@@ -17,8 +19,9 @@ pub(super) struct Delegation {
 }
 
 impl Delegation {
-    pub(super) fn new(spawn_tool: SpawnTool, roster: Roster) -> Self {
+    pub(super) fn new(spawn_tool: SpawnTool, roster: Roster, runs_workflows: bool) -> Self {
         Self {
+            runs_workflows,
             spawn_tool: Arc::new(spawn_tool),
             roster,
             last_agents: None,

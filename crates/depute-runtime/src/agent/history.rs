@@ -272,7 +272,7 @@ impl History {
                 Ok(None)
             }
             Err(mismatch) if self.faults.schema_corrections == MAX_SCHEMA_CORRECTIONS => Err(
-                RunError::failed(format!("its answer doesn't fit the schema: {mismatch}")),
+                RunError::failed(format!("{}: {mismatch}", schema::NEVER_FITTED)),
             ),
             Err(mismatch) => {
                 self.faults.schema_corrections += 1;

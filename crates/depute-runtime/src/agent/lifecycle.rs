@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use depute_policy::GrantRule;
 use depute_types::{
-    Brief, Report, Restrictions, RunKind, SPAWN_AGENT, Status, ToolContext, ToolKind,
+    Brief, RUN_WORKFLOW, Report, Restrictions, RunId, RunKind, SPAWN_AGENT, Status, ToolContext,
+    ToolKind,
 };
 
 use super::{
@@ -28,8 +29,9 @@ use crate::{
     run_error::RunError,
     session_state::SessionState,
     start_error::StartError,
-    supervisor::{Node, OwnedStep, Placement, Stopper, Work},
-    tools::{FindSkill, SpawnTool, StopTool, WebSearch, spawn_result},
+    supervisor::{Node, OwnedStep, Placement, SpawnCount, Work},
+    tools::{FindSkill, SpawnTool, StopTool, WebSearch, WorkflowTool, spawn_result},
+    workflow::{self, Rerun},
 };
 
 /// Every agent starts here. It fails now if the rules can't be read, or the model can't be called.
@@ -40,6 +42,21 @@ pub(crate) fn launch(session: &SessionState, assignment: Assignment) -> Result<W
         StartReason::FollowUp => planner.rulebook.reload(Reload::OnlyStricter),
         StartReason::Run | StartReason::Correction | StartReason::Compaction => {}
     }
+    let assignment = match assignment.origin {
+        // A workflow is resumed in the same ways as an agent.
+        Origin::Record { record, prompt } if record.brief.script().is_some() => {
+            return match prompt {
+                Some(_) => Err(StartError::IsAWorkflow(record.own.id)),
+                None => {
+                    workflow::resume(session, assignment.plan, record, Rerun::default(), launch)
+                }
+            };
+        }
+        origin => Assignment {
+            origin,
+            ..assignment
+        },
+    };
     planner.check_rules()?;
     let plan = &assignment.plan;
     if let Some(prompt) = assignment.origin.new_prompt()
@@ -85,14 +102,16 @@ async fn run(mut agent: Box<Agent>, start: Start) -> Report {
 }
 
 /// It doesn't wait for anything, so an agent that is stopped at any time has its record and its history.
-fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> (Agent, Start) {
+fn set_up(mut placement: Placement, assignment: Assignment, client: ModelClient) -> (Agent, Start) {
     let Assignment {
         plan,
         origin,
         reason,
         is_typed,
         skill_commands,
+        label,
     } = assignment;
+    placement.label = label;
     let session = placement.supervisor.session.clone();
     let planner = &session.planner;
     let recorded_restrictions = planner.recorded_restrictions(&plan);
@@ -108,6 +127,7 @@ fn set_up(placement: Placement, assignment: Assignment, client: ModelClient) -> 
         origin.latest_task(),
         client.spec.model.clone(),
         &restrictions,
+        SpawnCount::new(planner.limits.spawns_of_an_agent()),
     );
     let mut agent = assemble(node, &plan, &restrictions, client);
     agent.is_typed_to = is_typed;
@@ -179,6 +199,7 @@ fn assemble(
         delegation = Some(Delegation::new(
             spawn_tool,
             known_roster.unwrap_or_else(|| roster.clone()),
+            plan.role.runs_workflows(),
         ));
     }
     Agent {
@@ -202,6 +223,7 @@ fn assemble(
 fn brief(agent: &Agent, plan: &Plan, restrictions: Restrictions, task: &str) -> Brief {
     let mut brief = Brief::new(&plan.name, task, agent.client.spec.model.clone());
     brief.spawned_by = agent.node.placement.spawned_by.clone();
+    brief.label = agent.node.placement.label.clone();
     brief.models = plan.models();
     brief.thinking_level = plan.thinking_level.value;
     brief.temperature = plan.temperature;
@@ -219,6 +241,9 @@ fn brief(agent: &Agent, plan: &Plan, restrictions: Restrictions, task: &str) -> 
             Role::SubAgent { .. } => RunKind::Delegating { roster },
         };
         brief.tools.push(SPAWN_AGENT.into());
+    }
+    if plan.role.runs_workflows() {
+        brief.tools.push(RUN_WORKFLOW.into());
     }
     if let Role::SubAgent { depth, .. } = plan.role {
         brief.depth = depth;
@@ -255,7 +280,10 @@ async fn work(agent: &mut Agent, start: Start) -> Result<(), RunError> {
     let is_compaction = matches!(reason, StartReason::Compaction);
     match Box::pin(begin(agent, reason, stopped, skill_commands)).await? {
         Begun::AlreadyAnswered => Ok(()),
-        Begun::WithChild(child) => Box::pin(run_child_for_person(agent, child)).await,
+        Begun::WithChild(child) => Box::pin(run_child_for_person(agent, child, None)).await,
+        Begun::WithEarlierChild(id, child) => {
+            Box::pin(run_child_for_person(agent, child, Some(id))).await
+        }
         Begun::Ready if is_compaction => Box::pin(compact(agent)).await,
         Begun::Ready => agent.run_turns().await,
     }
@@ -268,12 +296,20 @@ async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
     if agent.delegation.is_some() || toolkit.has_background_commands() {
         toolkit.add(Arc::new(StopTool(agent.node.clone())), None);
     }
-    if let Some(Delegation { spawn_tool, .. }) = &agent.delegation {
+    if let Some(Delegation {
+        spawn_tool,
+        runs_workflows,
+        ..
+    }) = &agent.delegation
+    {
         let is_asked_for = spawn_tool.restrictions.always_asks_for(SPAWN_AGENT);
         toolkit.add(
             spawn_tool.clone(),
             is_asked_for.then_some(GrantRule::AgentFile),
         );
+        if *runs_workflows {
+            toolkit.add(Arc::new(WorkflowTool(spawn_tool.clone())), None);
+        }
     }
     // The description of `spawn_agent` differs from agent to agent.
     let specs = match agent.delegation {
@@ -284,10 +320,16 @@ async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
     Ok(())
 }
 
-/// Runs a child that a person asked for, and tells the agent what came of it. The turn ends as the child does.
-async fn run_child_for_person(agent: &mut Agent, child: Work) -> Result<(), RunError> {
+/// Runs a child that a person asked for, and tells the agent what came of it. The turn ends as the child does. A child
+/// that is resumed has its `id` already.
+async fn run_child_for_person(
+    agent: &mut Agent,
+    child: Work,
+    id: Option<RunId>,
+) -> Result<(), RunError> {
     let node = &agent.node;
-    let placement = node.place_child(node.children.next_id(node.id()), None);
+    let id = id.unwrap_or_else(|| node.children.next_id(node.id()));
+    let placement = node.place_child(id, None);
     let child = node
         .children
         .start(child, placement)
@@ -314,7 +356,7 @@ async fn compact(agent: &mut Agent) -> Result<(), RunError> {
 /// Waits for the agent's children, settles its private copy, and records its report.
 async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     let node = &agent.node.clone();
-    let (outcome, ended_alone) = explain_stop(node, outcome);
+    let (outcome, ended_alone) = node.explain_stop(outcome);
     let children = end_descendants(node, &outcome).await;
     let status = outcome
         .as_ref()
@@ -341,52 +383,12 @@ async fn conclude(agent: &mut Agent, outcome: Result<(), RunError>) -> Report {
     if node.placement.copy.is_none() {
         report.changed_files = agent.dispatcher.changed_files();
     }
-    apply_outcome(&mut report, outcome, node);
+    node.apply_outcome(&mut report, outcome);
     if let Some(isolated) = &agent.isolated {
         let settled = Box::pin(isolated.settle(node, &children, &mut report)).await;
-        apply_outcome(&mut report, settled, node);
+        node.apply_outcome(&mut report, settled);
     }
-    if node.is_root() {
-        report
-            .changed_files
-            .extend(node.supervisor().run_context.changed_files());
-    }
-    report.warnings = node.warnings();
-    for child in children {
-        report.adopt(child);
-    }
-
-    node.record(|| OwnedStep::Finished(Box::new(report.clone())));
-    let recorded = node.flush_record().await;
-    apply_outcome(&mut report, recorded, node);
-    report
-}
-
-/// If the agent alone was stopped, or reached its own limit on cost, this says so. Its parent then carries on.
-fn explain_stop(node: &Node, outcome: Result<(), RunError>) -> (Result<(), RunError>, bool) {
-    let Err(mut error) = outcome else {
-        return (outcome, false);
-    };
-    let is_nested = node
-        .id()
-        .lineage()
-        .is_some_and(|(parent, _)| parent.path().is_some());
-    let is_alone = match (error.status, node.stopper()) {
-        (Status::Cancelled, Some(stopper)) => {
-            error.reason = match stopper {
-                Stopper::User => "the user stopped it".into(),
-                Stopper::Parent => "the agent that spawned it stopped it".into(),
-            };
-            true
-        }
-        (Status::Cancelled, None) if is_nested => {
-            error.reason = "it was stopped with an agent above it".into();
-            false
-        }
-        (Status::Budget, _) => node.budget.as_ref().is_some_and(|budget| budget.is_spent()),
-        _ => false,
-    };
-    (Err(error), is_alone && !node.is_root())
+    node.record_report(report, children).await
 }
 
 /// Ends what the agent has left running, waits for that, and gives the reports of its children.
@@ -412,12 +414,4 @@ async fn end_descendants(node: &Node, outcome: &Result<(), RunError>) -> Vec<Rep
         node.warn(&warning);
     }
     children
-}
-
-/// Gives the report the status and the reason of a failure.
-fn apply_outcome(report: &mut Report, outcome: Result<(), RunError>, node: &Node) {
-    if let Err(error) = outcome {
-        report.status = error.status;
-        report.error = Some(node.secrets().mask(&error.reason).into_owned());
-    }
 }

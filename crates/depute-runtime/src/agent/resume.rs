@@ -1,6 +1,6 @@
 //! Restores an agent from its record, and finishes the turn in which it was stopped.
 
-use std::{collections::BTreeMap, mem, sync::atomic::Ordering::Relaxed, time::SystemTime};
+use std::{collections::BTreeMap, mem, time::SystemTime};
 
 use depute_types::{CallState, Message, News, RunId, Status, ToolCall, Transcript};
 
@@ -12,7 +12,7 @@ use crate::{
     assignment::StartReason,
     prompts,
     run_error::RunError,
-    supervisor::{ChildNotice, CommandNotice, Node, Notice, OwnedStep},
+    supervisor::{ChildNotice, CommandNotice, Node, Notice, OwnedStep, Work},
     tools::spawn,
 };
 
@@ -46,6 +46,8 @@ struct EarlierChildren {
     unfinished: Vec<RunId>,
     /// The background ones that are to continue.
     to_continue: Vec<Transcript>,
+    /// The one that a person had started in the agent's place, if that is to continue.
+    of_person: Option<Box<Transcript>>,
 }
 
 pub(super) enum Resumed {
@@ -53,6 +55,8 @@ pub(super) enum Resumed {
     AlreadyAnswered,
     /// It has more to do, beginning with these prompts.
     NeedsMoreTurns(Vec<String>),
+    /// The child with this id, which a person had started in its place, goes on.
+    WithChild(RunId, Work),
 }
 
 /// Hands each part of the agent its state from the record.
@@ -87,8 +91,11 @@ pub(super) fn restore(
     }
     // The top of a tree counts for all of it.
     if continues && agent.node.placement.spawn_count.is_none() {
-        let spawns = record.agents().map(|agent| agent.spawn_count).sum();
-        agent.node.spawn_count.store(spawns, Relaxed);
+        let is_limit_set = agent.node.limits().max_spawns.is_some();
+        agent
+            .node
+            .spawn_count
+            .restore(spawns_of(&record, is_limit_set));
     }
     let children = restore_children(agent, &mut record, continues);
     report_lost_commands(&agent.node, &record);
@@ -125,6 +132,18 @@ pub(super) fn restore(
         instructions,
         is_task_rephrased: record.is_task_rephrased,
     }
+}
+
+/// How many spawns a tree has made. A workflow's count only against a limit that the user has set.
+fn spawns_of(agent: &Transcript, with_workflows: bool) -> usize {
+    if agent.brief.script().is_some() && !with_workflows {
+        return 0;
+    }
+    let beneath = agent
+        .children
+        .iter()
+        .map(|child| spawns_of(child, with_workflows));
+    agent.spawn_count + beneath.sum::<usize>()
 }
 
 /// Takes over the reports of an agent's children, and removes their ids from those that it awaits.
@@ -170,6 +189,12 @@ fn restore_children(agent: &Agent, parent: &mut Transcript, continues: bool) -> 
                 children_by_call.insert(call, child);
             }
             None if is_awaited && will_continue => earlier.to_continue.push(child),
+            None if will_continue
+                && !child.own.background
+                && parent.child_of_person.as_ref() == Some(&child.own.id) =>
+            {
+                earlier.of_person = Some(Box::new(child));
+            }
             None => {}
         }
     }
@@ -247,6 +272,21 @@ pub(super) async fn finish_open_turn(
     let changes = agent.find_changed_instructions(told).await?;
 
     continue_children(agent, mem::take(&mut stopped.children.to_continue))?;
+
+    if let Some(child) = stopped.children.of_person.take()
+        && let Some(delegation) = &agent.delegation
+        && stopped.pending_messages.is_empty()
+    {
+        let id = child.own.id.clone();
+        if let Some(work) = delegation
+            .spawn_tool
+            .continuation(*child)
+            .map_err(RunError::failed)?
+        {
+            agent.tell_of(changes);
+            return Ok(Resumed::WithChild(id, work));
+        }
+    }
 
     let last_message = agent.history.messages().last().cloned();
     if let Some(Message::Assistant(reply)) = last_message.as_deref() {

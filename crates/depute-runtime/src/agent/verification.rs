@@ -1,11 +1,10 @@
 //! Runs the commands that must pass before an agent's answer counts.
 
-use depute_text::one_line;
 use depute_types::{EventKind, Restrictions, Verification};
 
 use crate::{
     copies::{Harvester, Isolated},
-    dispatch::{Check, CheckOutcome, Dispatcher},
+    dispatch::{Check, CheckOutcome, Dispatcher, ending_of},
     prompts,
     run_error::RunError,
     supervisor::{Node, OwnedStep},
@@ -26,8 +25,7 @@ pub(super) struct Verifier {
 impl Verifier {
     /// The user's command is for the agents that a person started, and for those with a private copy of their own.
     pub(super) fn new(node: &Node, restrictions: &Restrictions, has_own_copy: bool) -> Self {
-        let link = node.placement.spawned_by.as_ref();
-        let is_started_by_person = link.is_none_or(|link| link.call.is_none());
+        let is_started_by_person = node.is_started_by_person();
         let users_command = node
             .planner()
             .verify
@@ -185,14 +183,4 @@ impl Verifier {
         });
         self.outcome = Some(verification);
     }
-}
-
-/// The last lines of a command's output, which usually say what failed, on one line.
-fn ending_of(output: &str) -> String {
-    let lines: Vec<&str> = output
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .collect();
-    let last = &lines[lines.len().saturating_sub(3)..];
-    one_line(&last.join(" "), 400)
 }

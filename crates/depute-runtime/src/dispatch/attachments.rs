@@ -1,12 +1,10 @@
 //! Reads the files that a person attaches to a prompt with `@path`. Each passes the same stages as a call that a model made.
 
-use std::sync::Arc;
-
 use depute_policy::file_calls::FileCall;
 use depute_types::{Tool, ToolOutput};
 use serde_json::json;
 
-use super::{call::PreparedCall, dispatcher::Dispatcher, toolkit::GrantedTool};
+use super::{dispatcher::Dispatcher, toolkit::GrantedTool};
 use crate::{
     plan::Planner,
     prompts,
@@ -89,16 +87,7 @@ impl Dispatcher {
         path: &str,
         granted: GrantedTool,
     ) -> Result<ToolOutput, CallError> {
-        let call = PreparedCall {
-            node: self.node.clone(),
-            index: None,
-            id: "attachment".into(),
-            granted,
-            arguments: json!({"path": path}),
-            context: self.context.clone(),
-            restrictions: Arc::clone(&self.restrictions),
-            mirror: self.mirror.clone(),
-        };
+        let call = self.own_call("attachment", granted, json!({"path": path}));
         self.pass_own_call(call, path).await
     }
 }

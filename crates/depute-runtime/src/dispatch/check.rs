@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use depute_policy::GrantRule;
+use depute_text::one_line;
 use depute_types::{ToolError, ToolOutput, WaitCause};
 use serde_json::json;
 
@@ -60,7 +61,7 @@ impl Dispatcher {
             Ok(output) => output.text,
             Err(CallError::Run(error)) => return Err(error),
             Err(CallError::Tool(error)) if error.is_denial() => {
-                let shown = depute_text::one_line(command, 200);
+                let shown = one_line(command, 200);
                 self.node.warn(&format!(
                     "the embedded command `{shown}` was not run: {error}"
                 ));
@@ -77,7 +78,7 @@ impl Dispatcher {
     }
 
     /// A call of the tool for commands, which no model has made.
-    fn prepare_command(
+    pub(super) fn prepare_command(
         &self,
         id: &str,
         command: &str,
@@ -115,4 +116,14 @@ impl Dispatcher {
             mirror: self.mirror.clone(),
         })
     }
+}
+
+/// The last lines of a command's output, which usually say what failed, on one line.
+pub(crate) fn ending_of(output: &str) -> String {
+    let lines: Vec<&str> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last = &lines[lines.len().saturating_sub(3)..];
+    one_line(&last.join(" "), 400)
 }

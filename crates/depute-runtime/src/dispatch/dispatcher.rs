@@ -15,6 +15,7 @@ use depute_types::{
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::{
     approval, arguments,
@@ -24,7 +25,7 @@ use super::{
     preview, record,
     rules::{self, Decision},
     run,
-    toolkit::Toolkit,
+    toolkit::{GrantedTool, Toolkit},
 };
 use crate::{
     overflow,
@@ -56,7 +57,7 @@ pub(crate) struct Dispatcher {
     /// Since when no call of the current reply has changed a file. It is `None` until the next call starts.
     no_writes_since: Mutex<Option<Instant>>,
     /// Tokio's mutex is fair, so the calls get it in the order of the reply.
-    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+    pub(super) one_at_a_time: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// However the agent ends, this stops work on other threads that has outlived its call.
@@ -299,7 +300,26 @@ impl Dispatcher {
         Ok(output)
     }
 
-    /// The same way, for a call that no model has made. What hooks add to its result has no reader.
+    /// A call that no model has made.
+    pub(super) fn own_call(
+        &self,
+        id: &str,
+        granted: GrantedTool,
+        arguments: Value,
+    ) -> PreparedCall {
+        PreparedCall {
+            node: self.node.clone(),
+            index: None,
+            id: id.into(),
+            granted,
+            arguments,
+            context: self.context.clone(),
+            restrictions: self.restrictions.clone(),
+            mirror: self.mirror.clone(),
+        }
+    }
+
+    /// Takes such a call through its stages. What hooks add to its result has no reader.
     pub(super) async fn pass_own_call(
         &self,
         call: PreparedCall,
@@ -312,7 +332,7 @@ impl Dispatcher {
 
     /// The stages that follow the rules, for an agent that has hooks. It also gives the call's path, which a hook may
     /// have changed.
-    async fn run_between_hooks(
+    pub(super) async fn run_between_hooks(
         &self,
         call: PreparedCall,
         decision: Decision,

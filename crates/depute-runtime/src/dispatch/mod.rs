@@ -23,11 +23,12 @@ mod preview;
 mod record;
 mod rules;
 mod run;
+mod script_calls;
 mod skill_files;
 mod toolkit;
 
 pub(crate) use self::{
-    check::{Check, CheckOutcome},
+    check::{Check, CheckOutcome, ending_of},
     dispatcher::Dispatcher,
     hooks::{Deadline, Outcome},
 };

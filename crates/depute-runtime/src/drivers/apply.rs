@@ -10,7 +10,7 @@ use crate::{
     copies::{self, Change, MergeError},
     notices,
     start_error::{NothingKept, StartError},
-    supervisor::{Node, Placement, Work},
+    supervisor::{Node, Placement, SpawnCount, Work},
 };
 
 /// A kept change, and the agent in whose name a question about it is put.
@@ -142,6 +142,7 @@ async fn merge_all(
             "",
             model.clone(),
             &Restrictions::default(),
+            SpawnCount::new(0),
         );
         let all_files = if markers {
             change.with_conflict_files()

@@ -108,6 +108,8 @@ pub(crate) enum Role {
         roster: Roster,
         /// Whether its prompt couldn't list every skill, so that it needs a tool to find the others.
         finds_skills: bool,
+        /// Whether it has `run_workflow`. An agent that began without that tool never gets it, since providers sign the list.
+        runs_workflows: bool,
     },
     SubAgent {
         /// Its level, from 1.
@@ -124,6 +126,16 @@ impl Role {
             Self::Main { roster, .. } => Some(roster),
             Self::SubAgent { roster, .. } => roster.as_ref(),
         }
+    }
+
+    pub(crate) fn runs_workflows(&self) -> bool {
+        matches!(
+            self,
+            Self::Main {
+                runs_workflows: true,
+                ..
+            }
+        )
     }
 
     /// The agent's level. A main agent's is 0.

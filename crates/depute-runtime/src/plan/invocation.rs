@@ -1,12 +1,14 @@
-//! A prompt such as `/fix-issue 12`, by which a person starts a skill or a command.
+//! A prompt such as `/fix-issue 12`, by which a person starts a skill, a command or a workflow.
 
 use depute_definition::Part;
 use depute_registry::{Agents, Skill, SkillError};
 use depute_types::Restrictions;
+use serde_json::Value;
 
 use super::{
     details::Plan,
     planner::Planner,
+    scripts::{CheckedScript, Chooser, ScriptSource, WorkflowRequest},
     skills::read_body,
     spawn::{Parent, Spawn},
 };
@@ -16,17 +18,21 @@ use crate::start_error::StartError;
 const SLASH: [char; 2] = ['/', '／'];
 
 /// Other tools' names for their built-in agents, each with the one of ours that does the same work.
-const BUILT_IN_AGENTS: [(&str, &str); 4] = [
+const BUILT_IN_AGENTS: [(&str, &str); 8] = [
+    ("claude", "general"),
+    ("statusline-setup", "general"),
+    ("workflow-subagent", "general"),
+    ("claude-code-guide", "explore"),
     ("general-purpose", "general"),
     ("Explore", "explore"),
     ("Plan", "explore"),
     ("plan", "explore"),
 ];
 
-/// A skill that a prompt names, with the rest of that prompt filled in.
-pub(crate) struct Invocation {
-    pub(crate) skill: Skill,
-    pub(crate) parts: Vec<Part>,
+/// What a prompt names, with the rest of that prompt filled in.
+pub(crate) enum Invocation {
+    Skill { skill: Box<Skill>, parts: Vec<Part> },
+    Workflow(CheckedScript),
 }
 
 /// The name and the arguments of a prompt that may start a skill. A path such as `/etc/hosts` is no name.
@@ -51,6 +57,9 @@ impl Planner {
         let skills = self.registry.skills();
         let skill = match skills.find_typed(name) {
             Ok(skill) => skill,
+            Err(SkillError::Unknown { .. }) if self.workflows().find(name).is_ok() => {
+                return self.workflow_invocation(name, arguments, is_main).map(Some);
+            }
             Err(SkillError::Unknown { closest: None, .. }) => return Ok(None),
             Err(error @ SkillError::Unknown { .. }) => {
                 return Err(StartError::Skill(format!(
@@ -65,10 +74,32 @@ impl Planner {
             )));
         }
         let body = read_body(skill, &self.rulebook.judge(restrictions), true)?;
-        Ok(Some(Invocation {
+        Ok(Some(Invocation::Skill {
             parts: skill.fill(&body, Some(arguments), self.sandbox.base()),
-            skill: skill.clone(),
+            skill: Box::new(skill.clone()),
         }))
+    }
+
+    fn workflow_invocation(
+        &self,
+        name: &str,
+        arguments: &str,
+        is_main: bool,
+    ) -> Result<Invocation, StartError> {
+        if !is_main {
+            return Err(StartError::Skill(format!(
+                "`/{name}` is a workflow, which only the main agent can start; use `depute workflow`"
+            )));
+        }
+        // What follows the name is text, even if it is a number, unless it is written as an object or a list.
+        let args = match serde_json::from_str(arguments) {
+            Ok(value @ (Value::Object(_) | Value::Array(_))) => Some(value),
+            _ => (!arguments.is_empty()).then(|| arguments.into()),
+        };
+        let request = WorkflowRequest::new(ScriptSource::Name(name.into()), args);
+        Ok(Invocation::Workflow(
+            self.load_script(&request, Chooser::Person)?,
+        ))
     }
 
     /// Fails if `prompt` names a skill that the agent of `plan` couldn't start.
@@ -109,7 +140,8 @@ impl Planner {
     }
 }
 
-fn our_name_for<'a>(name: &'a str, agents: &Agents) -> &'a str {
+/// The name of our built-in agent that stands for another tool's, unless some file has `name`. Otherwise it is `name`.
+pub(crate) fn our_name_for<'a>(name: &'a str, agents: &Agents) -> &'a str {
     let built_in = BUILT_IN_AGENTS.iter().find(|(theirs, _)| *theirs == name);
     match built_in {
         Some((_, ours)) if agents.named(name).next().is_none() => ours,

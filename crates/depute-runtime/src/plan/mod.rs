@@ -8,23 +8,28 @@ mod invocation;
 mod planner;
 mod preview;
 mod roster;
+mod scripts;
 mod skills;
 mod spawn;
 mod specs;
 mod tools;
+mod workflows;
 
 pub(crate) use self::{
     details::Role,
     environment::Environment,
     instructions::{PathRule, Section, exist_in},
-    invocation::{Invocation, split_invocation},
+    invocation::{Invocation, our_name_for, split_invocation},
     planner::Planner,
     roster::{Roster, may_spawn},
+    scripts::{CheckedScript, Chooser},
     spawn::Parent,
     specs::ModelSpecs,
 };
 pub use self::{
     details::{Plan, PlanDetails, PlannedModel},
     instructions::{InstructionsFile, InstructionsState},
+    scripts::{ScriptSource, WorkflowRequest},
     spawn::Spawn,
+    workflows::{Workflow, WorkflowCheck, Workflows},
 };

@@ -9,8 +9,8 @@ use depute_policy::{Access, Guards, ModelChoiceError, Policy, Rule, ThinkingChoi
 use depute_registry::{Agents, FileStatus, Registry};
 use depute_sandbox::Sandbox;
 use depute_types::{
-    Brief, CallPattern, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, Restrictions,
-    Rights, RunKind, SPAWN_AGENT, ThinkingLevel, ToolSpec,
+    Brief, CallPattern, Effect, Isolate, Limits, ModelRef, ModelSpec, Permission, RUN_WORKFLOW,
+    Restrictions, Rights, RunKind, SPAWN_AGENT, ScriptEngine, ThinkingLevel, ToolSpec,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -25,6 +25,7 @@ use super::{
     spawn::Spawn,
     specs::ModelSpecs,
     tools,
+    workflows::{WorkflowCheck, Workflows},
 };
 use crate::{
     prompts::{self, WorkingTree},
@@ -59,6 +60,8 @@ pub(crate) struct Planner {
     /// The command that the user wants to pass before an answer counts.
     pub(crate) verify: Option<String>,
     pub(crate) model_specs: ModelSpecs,
+    /// Without it, the session runs no workflow.
+    pub(crate) script_engine: Option<Arc<dyn ScriptEngine>>,
 }
 
 impl Planner {
@@ -172,6 +175,7 @@ impl Planner {
         let role = Role::Main {
             roster: self.roster(&self.registry.agents()),
             finds_skills: skill_list.is_partial,
+            runs_workflows: self.script_engine.is_some(),
         };
 
         let mut plan = self.plan_without_prompt(
@@ -187,6 +191,17 @@ impl Planner {
             &Environment::of(self.sandbox.base(), self.registry.folders()),
         )?;
         plan.0.system_prompt = prompts::main_agent(&context, &skill_list);
+        let workflows = self.workflows();
+        let purposes = workflows.active().map(|workflow| {
+            let purpose = workflow
+                .when_to_use
+                .as_ref()
+                .or(workflow.description.as_ref());
+            (workflow.name.as_str(), purpose.map_or("", String::as_str))
+        });
+        plan.0
+            .system_prompt
+            .push_str(&prompts::workflow_list(purposes));
 
         // The faults of other tools' skills are for `check` to report, and not for every run.
         for file in skills
@@ -208,6 +223,35 @@ impl Planner {
         Ok(plan)
     }
 
+    /// The saved workflows. A session without an engine has none.
+    pub(crate) fn workflows(&self) -> Workflows {
+        match &self.script_engine {
+            Some(engine) => Workflows::load(&self.registry, &**engine, WorkflowCheck::Meta),
+            None => Workflows::default(),
+        }
+    }
+
+    /// What binds a workflow's own commands, and is passed on to its agents. It has the session's model, and no prompt.
+    pub(crate) fn plan_workflow(&self, name: &str, inherited: &Restrictions) -> Plan {
+        let model = PlannedModel {
+            value: self.session_model(),
+            rule: Rule::Session,
+            fallbacks: Vec::new(),
+        };
+        let role = Role::SubAgent {
+            depth: 0,
+            roster: None,
+        };
+        let restrictions = Rights::default().among(&self.tools).and(inherited);
+        self.plan_without_prompt(
+            name,
+            role,
+            restrictions,
+            model,
+            ThinkingChoice::by_flag(None, None),
+        )
+    }
+
     /// A recorded agent keeps its prompt, models and restrictions, and today's guards apply as well.
     pub(crate) fn plan_resumed(&self, brief: &Brief) -> Plan {
         let mut models = brief.models.iter().cloned();
@@ -225,12 +269,13 @@ impl Planner {
             } => Role::Main {
                 roster: Roster(roster.clone()),
                 finds_skills: *finds_skills,
+                runs_workflows: brief.tools.iter().any(|tool| tool == RUN_WORKFLOW),
             },
             RunKind::Delegating { roster } => Role::SubAgent {
                 depth: brief.depth,
                 roster: Some(Roster(roster.clone())),
             },
-            RunKind::SubAgent | RunKind::Batch => Role::SubAgent {
+            RunKind::SubAgent | RunKind::Batch | RunKind::Workflow(_) => Role::SubAgent {
                 depth: brief.depth,
                 roster: None,
             },
@@ -279,6 +324,9 @@ impl Planner {
         let delegates = role.roster().is_some();
         if delegates {
             tool_names.push(SPAWN_AGENT.into());
+        }
+        if role.runs_workflows() {
+            tool_names.push(RUN_WORKFLOW.into());
         }
         // A sub-agent that delegates needs a copy for its descendants, even if it can't write itself.
         let may_change_files = granted.iter().any(|tool| tool.changes_the_project())

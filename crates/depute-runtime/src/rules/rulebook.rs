@@ -7,8 +7,8 @@ use depute_policy::{Call, Rules};
 use depute_rights::{is_spelled_for, names_server};
 use depute_sandbox::real_path;
 use depute_types::{
-    CallPattern, PatternList, Permission, Restrictions, SPAWN_AGENT, Subject, ToolKind, ToolSpec,
-    Verdict,
+    CallPattern, PatternList, Permission, RUN_WORKFLOW, Restrictions, SPAWN_AGENT, Subject,
+    ToolKind, ToolSpec, Verdict,
 };
 use parking_lot::Mutex;
 
@@ -177,8 +177,13 @@ impl Rulebook {
 /// A warning for each of `rules` that is about none of these tools.
 pub(crate) fn unused_rule_warnings(rules: &[Permission], tools: &[ToolSpec]) -> Vec<String> {
     let is_used = |rule: &Permission| {
-        let is_general =
-            [CallPattern::READ, CallPattern::EDIT, SPAWN_AGENT].contains(&rule.calls.tool());
+        let is_general = [
+            CallPattern::READ,
+            CallPattern::EDIT,
+            SPAWN_AGENT,
+            RUN_WORKFLOW,
+        ]
+        .contains(&rule.calls.tool());
         is_general || tools.iter().any(|tool| is_about(&rule.calls, tool))
     };
     let unused = rules.iter().filter(|rule| !is_used(rule));

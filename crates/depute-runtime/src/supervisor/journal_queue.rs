@@ -7,8 +7,8 @@ use std::{io, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    Brief, Message, ModelRef, Recorder, Report, Restrictions, RunId, Status, Step, ToolResult,
-    Transcript, Usage, Verification,
+    Brief, CommandResult, Message, ModelRef, Recorder, Report, Restrictions, RunId, Script, Status,
+    Step, ToolResult, Transcript, Usage, Verification,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -46,6 +46,13 @@ pub(crate) enum OwnedStep {
     Warned(String),
     Finished(Box<Report>),
     Delivered,
+    Rerun {
+        script: Option<Box<Script>>,
+        void_calls: Vec<usize>,
+        call: Option<usize>,
+    },
+    ScriptCalling(String, Option<String>),
+    ScriptCalled(usize, Option<CommandResult>),
 }
 
 impl OwnedStep {
@@ -85,6 +92,17 @@ impl OwnedStep {
             Self::Warned(text) => Step::Warned(text),
             Self::Finished(report) => Step::Finished(report),
             Self::Delivered => Step::Delivered,
+            Self::Rerun {
+                script,
+                void_calls,
+                call,
+            } => Step::Rerun {
+                script: script.as_deref(),
+                void_calls,
+                call: *call,
+            },
+            Self::ScriptCalling(key, command) => Step::ScriptCalling(key, command.as_deref()),
+            Self::ScriptCalled(index, result) => Step::ScriptCalled(*index, result.as_ref()),
         })
     }
 }

@@ -7,10 +7,12 @@ mod approvals;
 mod children;
 mod clock;
 mod commands;
+mod ending;
 mod journal_queue;
 mod live_agents;
 mod mailbox;
 mod node;
+mod spawn_count;
 mod state;
 
 pub(crate) use self::{
@@ -22,6 +24,7 @@ pub(crate) use self::{
     live_agents::Stopper,
     mailbox::{ChildNotice, CommandNotice, Notice},
     node::{Node, Wait},
+    spawn_count::SpawnCount,
     state::{ChatState, Placement, SharedCopy, Supervisor, Work},
 };
 pub use self::{

@@ -4,7 +4,7 @@ use std::{
     pin::pin,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -23,6 +23,7 @@ use super::{
     journal_queue::OwnedStep,
     live_agents::{AgentStatus, LiveAgent, Recipient, StopSwitch, Stopper},
     mailbox::Mailbox,
+    spawn_count::SpawnCount,
     state::{ChatState, Placement, SharedCopy, Supervisor, Work},
 };
 use crate::{
@@ -52,7 +53,7 @@ pub(crate) struct Node {
     /// The private copy that the agent works in, whether that is its own or an ancestor's.
     pub(crate) copy: Mutex<Option<SharedCopy>>,
     /// How many calls count towards the limit on spawns. One count binds a whole tree, and each row of a batch is one.
-    pub(crate) spawn_count: Arc<AtomicUsize>,
+    pub(crate) spawn_count: Arc<SpawnCount>,
     /// The hooks of the skills that the agent has loaded since it started.
     pub(crate) skill_hooks: Mutex<Vec<Hook>>,
     stop: StopSwitch,
@@ -105,12 +106,14 @@ impl Recipient for Node {
 }
 
 impl Node {
+    /// `own_count` limits the node's spawns, unless it shares the count of an agent above.
     pub(crate) fn new(
         placement: Placement,
         name: String,
         task: &str,
         model: ModelRef,
         restrictions: &Restrictions,
+        own_count: SpawnCount,
     ) -> Arc<Self> {
         let mailbox = match &placement.supervisor.chat {
             Some(chat) if placement.spawned_by.is_none() => chat.mailbox.clone(),
@@ -123,7 +126,10 @@ impl Node {
             clock: Clock::new(placement.cancel.clone(), restrictions.timeout()),
             stop: StopSwitch::new(placement.cancel.clone()),
             copy: Mutex::new(placement.copy.clone()),
-            spawn_count: placement.spawn_count.clone().unwrap_or_default(),
+            spawn_count: placement
+                .spawn_count
+                .clone()
+                .unwrap_or_else(|| Arc::new(own_count)),
             placement,
             name,
             mailbox,
@@ -237,6 +243,12 @@ impl Node {
         self.placement.spawned_by.is_none()
     }
 
+    /// Whether a person started the agent, or a batch of theirs did, and no call.
+    pub(crate) fn is_started_by_person(&self) -> bool {
+        let link = self.placement.spawned_by.as_ref();
+        link.is_none_or(|link| link.call.is_none())
+    }
+
     pub(crate) fn supervisor(&self) -> &Arc<Supervisor> {
         &self.placement.supervisor
     }
@@ -285,6 +297,8 @@ impl Node {
                 task: task.into(),
                 cheaper_default,
                 background: self.placement.is_background,
+                label: self.placement.label.clone(),
+                is_workflow: false,
             });
         }
     }

@@ -5,7 +5,7 @@ use std::{
     io,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -23,6 +23,7 @@ use super::{
     journal_queue::{JournalQueue, OwnedStep},
     live_agents::LiveAgents,
     mailbox::Mailbox,
+    spawn_count::SpawnCount,
 };
 use crate::{
     budget::AgentBudget, hooks::ActiveHook, plan::Roster, run_error::RunError,
@@ -106,9 +107,11 @@ pub(crate) struct Placement {
     /// The budgets of the agents above, the nearest first.
     pub(crate) budgets: Vec<Arc<AgentBudget>>,
     /// The count of spawns that the agents above share, if there are any.
-    pub(crate) spawn_count: Option<Arc<AtomicUsize>>,
+    pub(crate) spawn_count: Option<Arc<SpawnCount>>,
     /// The private copy of an agent above.
     pub(crate) copy: Option<SharedCopy>,
+    /// The name that a script or a batch gave the work.
+    pub(crate) label: Option<String>,
 }
 
 impl Placement {
@@ -122,6 +125,7 @@ impl Placement {
             budgets: Vec::new(),
             spawn_count: None,
             copy: None,
+            label: None,
             supervisor,
         }
     }
@@ -140,6 +144,7 @@ impl Placement {
             budgets: Vec::new(),
             spawn_count: None,
             copy: None,
+            label: None,
         }
     }
 

@@ -3,14 +3,14 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock, OnceLock, atomic::Ordering::Relaxed},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use depute_text::quoted;
 use depute_types::{
-    Arguments, BoxFuture, CallOrder, Effect, Isolate, Report, Restrictions, RunId, SPAWN_AGENT,
-    Status, Subject, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolSpec, Transcript,
-    tool_arguments,
+    Arguments, BoxFuture, CallOrder, Effect, Isolate, RUN_WORKFLOW, Report, Restrictions, RunId,
+    SPAWN_AGENT, Status, Subject, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolSpec,
+    Transcript, tool_arguments,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -66,8 +66,9 @@ pub(crate) fn foreground_spec(roster: &Roster) -> ToolSpec {
     spec
 }
 
+/// Whether a call starts a child, be that an agent or a workflow.
 pub(crate) fn is_spawn(call: &ToolCall) -> bool {
-    call.name == SPAWN_AGENT
+    call.name == SPAWN_AGENT || call.name == RUN_WORKFLOW
 }
 
 impl Spawn {
@@ -100,10 +101,10 @@ impl Spawn {
 
 /// One agent's `spawn_agent`.
 pub(crate) struct SpawnTool {
-    parent: Arc<Node>,
+    pub(super) parent: Arc<Node>,
     /// The agents in the tool's description. Providers cache and sign that, so it never changes.
     roster: Roster,
-    launch: Launch,
+    pub(super) launch: Launch,
     /// The parent's level, which is 0 for a main agent.
     depth: u32,
     /// The parent's restrictions. A part of them binds its children, whichever session runs it.
@@ -115,7 +116,7 @@ pub(crate) struct SpawnTool {
 }
 
 /// What a call comes to.
-enum Outcome {
+pub(super) enum Outcome {
     /// This work is to run, as the child with this id.
     Start {
         id: RunId,
@@ -187,6 +188,16 @@ impl SpawnTool {
             .ok_or_else(|| ToolError::new("only a model can call spawn_agent"))?;
         // The box frees the memory that planning needs, which the call would otherwise hold while the child runs.
         let outcome = Box::pin(self.decide(arguments, order)).await?;
+        self.carry_out(outcome, order, context).await
+    }
+
+    /// Starts a call's child if it has one, and gives the call's result.
+    pub(super) async fn carry_out(
+        &self,
+        outcome: Outcome,
+        order: &CallOrder,
+        context: &ToolContext,
+    ) -> Result<ToolOutput, ToolError> {
         // The parent may have been stopped while the child was planned.
         self.parent
             .clock
@@ -238,10 +249,14 @@ impl SpawnTool {
             .ok_or_else(|| ToolError::stopping(Status::Failed, "a sub-agent crashed"))
     }
 
+    /// The record of the child that this call had started before its agent was resumed.
+    pub(super) fn earlier_child(&self, order: &CallOrder) -> Option<Transcript> {
+        self.earlier_children.lock().remove(&order.index)
+    }
+
     async fn decide(&self, arguments: Value, order: &CallOrder) -> Result<Outcome, ToolError> {
         let spawn = Spawn::from_call(arguments)?;
-        let earlier = self.earlier_children.lock().remove(&order.index);
-        if let Some(record) = earlier {
+        if let Some(record) = self.earlier_child(order) {
             let in_background = spawn.background.unwrap_or(record.own.background);
             return self.continue_child(record, in_background);
         }
@@ -310,8 +325,8 @@ impl SpawnTool {
                 limits.max_depth
             )));
         }
-        let limit = limits.max_spawns;
-        if self.parent.spawn_count.fetch_add(1, Relaxed) >= limit as usize {
+        let limit = self.parent.spawn_count.limit;
+        if !self.parent.spawn_count.add() {
             return Err(ToolError::denial(format!(
                 "this run has used all of its {limit} spawns (--max-spawns); do the rest yourself"
             )));
@@ -319,7 +334,7 @@ impl SpawnTool {
         Ok(())
     }
 
-    fn inherited(&self) -> Restrictions {
+    pub(super) fn inherited(&self) -> Restrictions {
         let of_skills = Restrictions::default().with_hooks(&self.parent.skill_hooks.lock());
         let inherited = self
             .restrictions
@@ -333,7 +348,7 @@ impl SpawnTool {
         }
     }
 
-    fn continue_child(
+    pub(super) fn continue_child(
         &self,
         record: Transcript,
         in_background: bool,
@@ -382,9 +397,19 @@ impl SpawnTool {
         .await
     }
 
+    /// A further task for a child that has ended, and whether that child last ran in the background.
+    async fn follow_up(&self, id: &RunId, task: String) -> Result<(Assignment, bool), StartError> {
+        let (record, was_in_background) = self.recall_child(id).await?;
+        if record.brief.script().is_some() {
+            return Err(StartError::FollowUp(id.clone(), FollowUpError::IsAWorkflow));
+        }
+        let assignment = Assignment::resumed(self.parent.session(), Box::new(record), Some(task));
+        Ok((assignment.because(StartReason::FollowUp), was_in_background))
+    }
+
     /// A child that has ended holds no memory, so its history comes from the record. This also says whether the child
     /// last ran in the background.
-    async fn follow_up(&self, id: &RunId, task: String) -> Result<(Assignment, bool), StartError> {
+    pub(super) async fn recall_child(&self, id: &RunId) -> Result<(Transcript, bool), StartError> {
         let refusal = |error| StartError::FollowUp(id.clone(), error);
         let Some(ChildState::Ended(report)) = self.parent.children.state(self.parent.id(), id)
         else {
@@ -398,8 +423,7 @@ impl SpawnTool {
         let child = id.clone();
         let record = blocking(move || recorder.recall(&child)).await;
         let record = record.map_err(|error| refusal(FollowUpError::Record(error)))?;
-        let assignment = Assignment::resumed(self.parent.session(), Box::new(record), Some(task));
-        Ok((assignment.because(StartReason::FollowUp), report.background))
+        Ok((record, report.background))
     }
 }
 

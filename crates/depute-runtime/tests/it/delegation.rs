@@ -62,7 +62,7 @@ async fn spawns_run_side_by_side_within_their_limits() {
             ),
             ("child", vec![Reply::text("ok").after_ms(20)]),
         ]);
-        (lab.limits.max_parallel, lab.limits.max_spawns) = (parallel, spawns);
+        (lab.limits.max_parallel, lab.limits.max_spawns) = (parallel, Some(spawns));
         let report = lab.run().await;
         assert_eq!(
             (

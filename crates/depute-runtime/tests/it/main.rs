@@ -19,3 +19,4 @@ mod resuming;
 mod supervision;
 mod surroundings;
 mod verifying;
+mod workflows;

@@ -147,7 +147,7 @@ async fn a_descendants_commands_meet_the_denied_patterns_of_its_ancestors() {
 #[tokio::test(start_paused = true)]
 async fn one_limit_on_spawns_binds_the_tree() {
     let mut lab = tree("tools: [Agent]", look(0));
-    lab.limits.max_spawns = 2;
+    lab.limits.max_spawns = Some(2);
     let report = lab.run().await;
     assert_eq!(report.children[0].children.len(), 1);
     assert_has!(report.answer, "all of its 2 spawns");

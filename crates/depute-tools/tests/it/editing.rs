@@ -145,7 +145,7 @@ async fn an_edit_of_line_endings_alone_is_refused() {
 async fn a_guess_at_a_file_that_was_never_read_is_told_to_read_it() {
     let bench = Bench::new();
     bench.world.write("a", CODE);
-    let guess = json!({"path": "a", "old_string": "n", "new_string": "len"});
+    let guess = json!({"path": "a", "old_string": "s", "new_string": "len"});
     let advice = "You haven't read this file";
     assert_has!(bench.error("edit_file", guess.clone()).await, advice);
 

@@ -1,14 +1,16 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{ModelRef, Restrictions, RunId, ThinkingLevel, ToolSet};
+use crate::{ModelRef, Restrictions, RunId, Script, ThinkingLevel, ToolSet};
 
-/// What an agent or a batch started with. It holds restrictions, and never an approval.
+/// What an agent, a batch or a workflow started with. It holds restrictions, and never an approval.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Brief {
     /// The agent's name.
     pub agent: String,
-    /// Whether this is a sub-agent, a main agent or a batch.
+    /// The name that a script or a batch gave this piece of work.
+    pub label: Option<String>,
+    /// Whether this is a sub-agent, a main agent, a batch or a workflow.
     pub kind: RunKind,
     /// Who started the agent, unless it is the root of its run.
     pub spawned_by: Option<SpawnedBy>,
@@ -51,6 +53,8 @@ pub enum RunKind {
     },
     /// A batch, which has no model of its own. Its task is its rows, and each child's number is its row's line.
     Batch,
+    /// A workflow, whose script starts its children. It has no model of its own either.
+    Workflow(Box<Script>),
 }
 
 /// An agent's place in the tree of its run.
@@ -58,7 +62,7 @@ pub enum RunKind {
 pub struct SpawnedBy {
     /// The agent or batch that it reports to.
     pub parent: RunId,
-    /// The position of the call that started it, in the parent's reply. A child that a person started has none, and
+    /// The position of the call that started it, in the parent's reply or among a script's calls. A child that a person started has none, and
     /// neither has a batch's row.
     pub call: Option<usize>,
 }
@@ -68,6 +72,7 @@ impl Brief {
     pub fn new(agent: impl Into<String>, task: impl Into<String>, model: ModelRef) -> Self {
         Self {
             agent: agent.into(),
+            label: None,
             kind: RunKind::SubAgent,
             spawned_by: None,
             depth: 1,
@@ -90,6 +95,14 @@ impl Brief {
     /// Whether this is a batch's brief.
     pub fn is_batch(&self) -> bool {
         self.kind == RunKind::Batch
+    }
+
+    /// The script, if this is a workflow's brief.
+    pub fn script(&self) -> Option<&Script> {
+        match &self.kind {
+            RunKind::Workflow(script) => Some(script),
+            _ => None,
+        }
     }
 
     /// In a `task` that is followed by prompts, replaces the latest prompt that is `typed` with `text`.

@@ -6,6 +6,7 @@ mod edit;
 mod kept;
 mod step;
 mod transcript;
+mod workflow;
 
 pub use brief::{Brief, RunKind, SpawnedBy};
 pub use commands::{
@@ -16,3 +17,4 @@ pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};
+pub use workflow::{CommandResult, Script, ScriptCall};

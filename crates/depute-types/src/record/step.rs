@@ -5,8 +5,9 @@ use std::{io, sync::Arc};
 use camino::Utf8Path;
 
 use crate::{
-    AssistantMessage, Brief, CommandChanges, Edit, Isolation, KeptChange, ModelRef, Report,
-    Restrictions, RunId, ThinkingLevel, ToolResult, Transcript, Usage, Verification,
+    AssistantMessage, Brief, CommandChanges, CommandResult, Edit, Isolation, KeptChange, ModelRef,
+    Report, Restrictions, RunId, Script, ThinkingLevel, ToolResult, Transcript, Usage,
+    Verification,
 };
 
 /// Where runs are recorded.
@@ -132,6 +133,19 @@ pub enum Step<'a> {
     FollowedUp(usize, &'a str),
     /// The agent uses this model and thinking level from now on.
     Switched(&'a ModelRef, Option<ThinkingLevel>),
+    /// A workflow that was resumed runs its script again.
+    Rerun {
+        /// The script, if it is another than before.
+        script: Option<&'a Script>,
+        /// The positions of the calls that [no longer count](crate::ScriptCall::is_void).
+        void_calls: &'a [usize],
+        /// The position of the call in its parent's last reply that asked for this, if one did.
+        call: Option<usize>,
+    },
+    /// A script makes its next [call](crate::ScriptCall), which has this key, and perhaps this command.
+    ScriptCalling(&'a str, Option<&'a str>),
+    /// A script gets the result of its call at this position. An agent's result is in that agent's own steps.
+    ScriptCalled(usize, Option<&'a CommandResult>),
 }
 
 /// A file that is about to be replaced.

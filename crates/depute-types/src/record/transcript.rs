@@ -8,7 +8,7 @@ use std::{
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, KeptChange, MergedFile, Message, Report, RunId, ToolResult};
+use crate::{Brief, KeptChange, MergedFile, Message, Report, RunId, ScriptCall, ToolResult};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -81,6 +81,10 @@ pub struct Transcript {
     pub spawn_count: usize,
     /// The background children and commands of whose end the agent has yet to be told.
     pub awaited: BTreeSet<RunId>,
+    /// The child that a person has started in the agent's place, with their latest prompt.
+    pub child_of_person: Option<RunId>,
+    /// For a workflow, the calls that its script has made, over all of its runs.
+    pub script_calls: Vec<ScriptCall>,
 }
 
 impl Transcript {
@@ -142,6 +146,8 @@ impl Transcript {
             children_by_call: BTreeMap::new(),
             spawn_count: 0,
             awaited: BTreeSet::new(),
+            child_of_person: None,
+            script_calls: Vec::new(),
         }
     }
 

@@ -21,8 +21,8 @@ pub struct Limits {
     /// Sub-agents that run at once.
     #[serde(deserialize_with = "count")]
     pub max_parallel: u32,
-    /// `spawn_agent` calls in a run.
-    pub max_spawns: u32,
+    /// Sub-agents in a run. Without it, there are [two](Self::spawns_of_an_agent) [defaults](Self::spawns_of_a_workflow).
+    pub max_spawns: Option<u32>,
     /// How many levels of sub-agents there may be. With 1, a sub-agent never delegates.
     #[serde(deserialize_with = "count")]
     pub max_depth: u32,
@@ -39,6 +39,16 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// [`max_spawns`](Self::max_spawns), or its default for `spawn_agent`.
+    pub fn spawns_of_an_agent(&self) -> u32 {
+        self.max_spawns.unwrap_or(256)
+    }
+
+    /// [`max_spawns`](Self::max_spawns), or its default for a workflow.
+    pub fn spawns_of_a_workflow(&self) -> u32 {
+        self.max_spawns.unwrap_or(1000)
+    }
+
     /// [`max_commands`](Self::max_commands), or its default.
     pub fn commands_at_once(&self) -> NonZeroU32 {
         let twice_the_cores = || {
@@ -58,7 +68,7 @@ impl Default for Limits {
             max_turns: 50,
             timeout: Duration::from_secs(1800),
             max_parallel: 64,
-            max_spawns: 256,
+            max_spawns: None,
             max_depth: 1,
             stall_timeout: Duration::from_secs(300),
             max_commands: None,

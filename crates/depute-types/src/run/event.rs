@@ -66,7 +66,8 @@ impl Event {
 #[expect(missing_docs, reason = "each variant's sentence covers its fields")]
 pub enum EventKind {
     /// The agent began its `task` on `model`. `cheaper_default` says that this model is its provider's default for
-    /// sub-agents, and cheaper than the session's. In the `background`, its parent doesn't wait for it.
+    /// sub-agents, and cheaper than the session's. In the `background`, its parent doesn't wait for it. A script or a
+    /// batch may have given it a `label`. If it `is_workflow`, its `model` is only the session's.
     Started {
         model: ModelRef,
         task: String,
@@ -74,7 +75,15 @@ pub enum EventKind {
         cheaper_default: bool,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         background: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        label: Option<String>,
+        #[serde(rename = "workflow", skip_serializing_if = "std::ops::Not::not")]
+        is_workflow: bool,
     },
+    /// A workflow entered the phase with this `title`.
+    Phase { title: String },
+    /// A workflow's script logged this `text`.
+    Log { text: String },
     /// It sent a request to `model`, which voids the text of an earlier attempt.
     Request { model: ModelRef },
     /// More `text` of a reply arrived.

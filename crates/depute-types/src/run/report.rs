@@ -54,6 +54,9 @@ pub struct Report {
     pub id: RunId,
     /// The agent's name; the main agent's is `main`.
     pub agent: String,
+    /// The name that a script or a batch gave this piece of work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// How it ended.
     pub status: Status,
     /// The answer, or whatever it had if it did not complete.
@@ -71,7 +74,7 @@ pub struct Report {
     /// Why it did not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The answer as JSON, if it was held to a schema.
+    /// The answer as JSON, if it was held to a schema. A workflow's is the value that its script returned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<serde_json::Value>,
     /// What came of its changes, if it worked in a private copy.
@@ -96,6 +99,7 @@ impl Report {
         Self {
             id,
             agent: agent.into(),
+            label: None,
             status,
             answer: String::new(),
             model,
@@ -111,6 +115,16 @@ impl Report {
             background: false,
             ended_alone: false,
         }
+    }
+
+    /// Takes the value that a workflow's script has returned. A text is its answer as it is, and `null` is no answer.
+    pub fn set_returned(&mut self, value: serde_json::Value) {
+        self.answer = match &value {
+            serde_json::Value::Null => String::new(),
+            serde_json::Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        self.output = Some(value);
     }
 
     /// Whether it completed, and any change of its own that was meant to be merged is in the project.

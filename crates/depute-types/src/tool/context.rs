@@ -34,6 +34,9 @@ pub struct ToolContext {
     pub only_reads: bool,
     /// Whether a person watches the work, so that an edit should give its [diff](crate::ToolOutput::diff).
     pub is_watched: bool,
+    /// Whether a script reads the result, and no model. A command then gives just its output, and its
+    /// [exit code](crate::ToolOutput::exit_code) is no error.
+    pub is_for_script: bool,
     /// The diff that the person was shown, if there was one. The call must not make another change than that.
     pub approved_diff: Option<String>,
     /// The person whom a command can ask while it runs, if one is present.
@@ -85,6 +88,7 @@ impl ToolContext {
             approved: false,
             only_reads: false,
             is_watched: false,
+            is_for_script: false,
             approved_diff: None,
             person: None,
             can_write: true,

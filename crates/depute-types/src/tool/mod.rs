@@ -17,7 +17,7 @@ pub use background::{BackgroundCommand, BackgroundCommands};
 pub use call::{Member, Tool};
 pub use context::ToolContext;
 pub use copy::{CopyRequest, Isolator, IsolatorError, Mirror, PrivateCopy};
-pub use depute_rights::{Effect, SPAWN_AGENT, STOP, ToolKind, ToolSpec};
+pub use depute_rights::{Effect, RUN_WORKFLOW, SPAWN_AGENT, STOP, ToolKind, ToolSpec};
 pub use hook::{HookOutput, HookRequest, HookRunner};
 pub use order::CallOrder;
 pub use output::{ToolError, ToolOutput};

@@ -12,6 +12,8 @@ pub struct ToolOutput {
     pub image: Option<Image>,
     /// What the call has changed, for a person who [watches](crate::ToolContext::is_watched). The model doesn't get it.
     pub diff: Option<String>,
+    /// A command's exit code, if the call was [a script's](crate::ToolContext::is_for_script).
+    pub exit_code: Option<i32>,
 }
 
 impl<T: Into<String>> From<T> for ToolOutput {
@@ -20,6 +22,7 @@ impl<T: Into<String>> From<T> for ToolOutput {
             text: text.into(),
             image: None,
             diff: None,
+            exit_code: None,
         }
     }
 }

@@ -129,7 +129,9 @@ impl Dispatcher {
             .rev()
             .find_map(|outcome| outcome.reply.updated_output);
         if let (Ok(output), Some(text)) = (outcome, replacement) {
+            let exit_code = output.exit_code;
             *output = text.into();
+            output.exit_code = exit_code;
         }
     }
 

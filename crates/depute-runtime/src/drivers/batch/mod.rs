@@ -12,11 +12,11 @@ use serde_json::Value;
 
 pub use self::rows::Row;
 use self::{
-    rows::{Job, PlannedRow},
+    rows::{PlannedRow, Remainder},
     running::UNMERGED,
 };
 use super::run::{Run, RunStart};
-use crate::{schema, session_state::SessionState, start_error::StartError};
+use crate::{jobs::Job, schema, session_state::SessionState, start_error::StartError};
 
 /// A batch whose rows are all planned.
 #[must_use]
@@ -27,7 +27,7 @@ pub struct Batch {
     summary: Report,
     rows: Vec<Row>,
     /// What each of those rows has to do.
-    jobs: Vec<Job>,
+    remainders: Vec<Remainder>,
 }
 
 impl Batch {
@@ -41,9 +41,7 @@ impl Batch {
         }
         let planned = rows::plan(&session, text, schema, BTreeMap::new())?;
         let Some(PlannedRow {
-            job: Job::Fresh {
-                plan: first_plan, ..
-            },
+            remainder: Remainder::Job(Job::Fresh(first)),
             ..
         }) = planned.first()
         else {
@@ -54,7 +52,7 @@ impl Batch {
         let planner = &session.planner;
         let model = planner
             .session_model()
-            .or_else(|| first_plan.model.value.clone())
+            .or_else(|| first.plan.model.value.clone())
             .ok_or(StartError::NoModel)?;
         let mut brief = Brief::new("batch", text, model.clone());
         brief.kind = RunKind::Batch;
@@ -107,7 +105,7 @@ impl Batch {
             records_by_line,
         )?;
         // What is already paid for comes first, in case the batch stops again.
-        planned.sort_by_key(|row| !matches!(row.job, Job::Undelivered(_)));
+        planned.sort_by_key(|row| !matches!(row.remainder, Remainder::Delivery(_)));
         recorder
             .record(&summary.id, Step::Resumed(None))
             .map_err(StartError::Record)?;
@@ -121,16 +119,16 @@ impl Batch {
         summary: Report,
         planned: Vec<PlannedRow>,
     ) -> Self {
-        let (rows, jobs) = planned
+        let (rows, remainders) = planned
             .into_iter()
-            .map(|planned| (planned.row, planned.job))
+            .map(|planned| (planned.row, planned.remainder))
             .unzip();
         Self {
             session,
             start,
             summary,
             rows,
-            jobs,
+            remainders,
         }
     }
 
@@ -157,12 +155,12 @@ impl Batch {
             start,
             summary,
             rows,
-            jobs,
+            remainders,
         } = self;
         let rows = rows
             .into_iter()
-            .zip(jobs)
-            .map(|(row, job)| PlannedRow { row, job });
+            .zip(remainders)
+            .map(|(row, remainder)| PlannedRow { row, remainder });
         let work = move |placement| -> BoxFuture<'static, Report> {
             Box::pin(running::run(placement, summary, rows, Box::new(deliver)))
         };

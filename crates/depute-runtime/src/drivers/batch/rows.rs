@@ -1,25 +1,28 @@
 //! A batch's text, read and planned in full before anything runs.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use camino::Utf8PathBuf;
-use depute_registry::Agents;
 use depute_text::{one_line, suggest};
 use depute_types::{Status, Transcript};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::{
-    model::ModelClient,
-    plan::{Environment, Plan, Spawn},
+    jobs::{FreshJob, Job, JobPlanner, check_model},
+    plan::Spawn,
     session_state::SessionState,
     start_error::{RowFault, StartError},
 };
 
-const KEYS: [&str; 4] = ["agent", "task", "instructions_file", "id"];
+const KEYS: [&str; 7] = [
+    "agent",
+    "task",
+    "instructions_file",
+    "id",
+    "model",
+    "label",
+    "verify",
+];
 
 /// One line of a batch.
 #[derive(Debug, Clone)]
@@ -32,17 +35,14 @@ pub struct Row {
 
 pub(super) struct PlannedRow {
     pub(super) row: Row,
-    pub(super) job: Job,
+    pub(super) remainder: Remainder,
 }
 
 /// What is left to do for a row.
-pub(super) enum Job {
-    /// It has yet to start. The rows with the same agent and instructions file share their plan.
-    Fresh { plan: Arc<Plan>, task: String },
-    /// It started, and didn't complete.
-    Unfinished(Box<Transcript>),
+pub(super) enum Remainder {
+    Job(Job),
     /// It completed, but its report may have reached nobody.
-    Undelivered(Box<Transcript>),
+    Delivery(Box<Transcript>),
 }
 
 /// Why a line can't be run.
@@ -72,10 +72,22 @@ struct UniqueKeys {
     task: Option<IgnoredAny>,
     instructions_file: Option<IgnoredAny>,
     id: Option<IgnoredAny>,
+    model: Option<IgnoredAny>,
+    label: Option<IgnoredAny>,
+    verify: Option<IgnoredAny>,
 }
 
-/// The spawn that a line asks for, and its `id`.
-fn parse(text: &str) -> Result<(Spawn, Value), RowError> {
+/// What one line asks for.
+struct Fields {
+    /// It has no task, so that rows can share its plan.
+    spawn: Spawn,
+    task: String,
+    id: Value,
+    label: Option<String>,
+    verify: Option<String>,
+}
+
+fn parse(text: &str) -> Result<Fields, RowError> {
     let mut fields: Map<String, Value> =
         serde_json::from_str(text).map_err(RowError::NotAnObject)?;
     if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
@@ -94,24 +106,29 @@ fn parse(text: &str) -> Result<(Spawn, Value), RowError> {
     };
     let agent = take_string("agent")?.ok_or(RowError::Missing("agent"))?;
     let task = take_string("task")?.ok_or(RowError::Missing("task"))?;
-    let mut spawn = Spawn::new(agent, task);
+    let mut spawn = Spawn::new(agent, "");
     spawn.instructions_file = take_string("instructions_file")?.map(Into::into);
-    Ok((spawn, id))
+    spawn.model = take_string("model")?;
+    Ok(Fields {
+        spawn,
+        task,
+        id,
+        label: take_string("label")?,
+        verify: take_string("verify")?,
+    })
 }
 
 /// Plans the rows that have something left to do. `records` has those that started before a resume, by their lines.
 pub(super) fn plan(
-    session: &SessionState,
+    session: &Arc<SessionState>,
     text: &str,
     schema: Option<&Value>,
     mut records: BTreeMap<usize, Transcript>,
 ) -> Result<Vec<PlannedRow>, StartError> {
     let mut planner = RowPlanner {
         session,
-        agents: session.planner.registry.agents(),
-        environment: session.planner.environment(),
+        jobs: JobPlanner::new(session.clone()),
         schema,
-        plans: HashMap::new(),
     };
     let mut rows = Vec::new();
     let mut faults = Vec::new();
@@ -134,15 +151,10 @@ pub(super) fn plan(
     }
 }
 
-/// An agent's name, and an instructions file.
-type PlanKey = (String, Option<Utf8PathBuf>);
-
 struct RowPlanner<'a> {
     session: &'a SessionState,
-    agents: Arc<Agents>,
-    environment: Environment,
+    jobs: JobPlanner,
     schema: Option<&'a Value>,
-    plans: HashMap<PlanKey, Result<Arc<Plan>, Arc<StartError>>>,
 }
 
 impl RowPlanner<'_> {
@@ -153,46 +165,30 @@ impl RowPlanner<'_> {
         text: &str,
         record: Option<Transcript>,
     ) -> Result<Option<PlannedRow>, RowError> {
-        let (mut spawn, id) = parse(text)?;
-        let job = match record {
+        let mut fields = parse(text)?;
+        let remainder = match record {
             None => {
-                spawn.output_schema = self.schema.cloned();
-                Job::Fresh {
-                    plan: self.shared_plan(&spawn).map_err(RowError::Start)?,
-                    task: spawn.task,
-                }
+                fields.spawn.output_schema = self.schema.cloned();
+                Remainder::Job(Job::Fresh(FreshJob {
+                    plan: self.jobs.plan(&fields.spawn).map_err(RowError::Start)?,
+                    task: fields.task,
+                    label: fields.label,
+                    verify: fields.verify,
+                }))
             }
             Some(record) if record.own.status != Status::Completed => {
                 let plan = self.session.planner.plan_resumed(&record.brief);
                 check_model(self.session, &plan)
                     .map_err(|error| RowError::Start(Arc::new(error)))?;
-                Job::Unfinished(Box::new(record))
+                Remainder::Job(Job::Unfinished(Box::new(record)))
             }
             Some(record) if record.delivered => return Ok(None),
-            Some(record) => Job::Undelivered(Box::new(record)),
+            Some(record) => Remainder::Delivery(Box::new(record)),
         };
-        Ok(Some(PlannedRow {
-            row: Row { line, id },
-            job,
-        }))
+        let row = Row {
+            line,
+            id: fields.id,
+        };
+        Ok(Some(PlannedRow { row, remainder }))
     }
-
-    fn shared_plan(&mut self, spawn: &Spawn) -> Result<Arc<Plan>, Arc<StartError>> {
-        let key = (spawn.agent.clone(), spawn.instructions_file.clone());
-        let plan = self.plans.entry(key).or_insert_with(|| {
-            let plan = self
-                .session
-                .planner
-                .plan_named(&self.agents, spawn, &self.environment)?;
-            check_model(self.session, &plan)?;
-            Ok(Arc::new(plan))
-        });
-        plan.clone()
-    }
-}
-
-/// Fails if the plan's model can't be called, as without a key.
-fn check_model(session: &SessionState, plan: &Plan) -> Result<(), StartError> {
-    ModelClient::open(session, plan.models(), plan.thinking_level)?;
-    Ok(())
 }

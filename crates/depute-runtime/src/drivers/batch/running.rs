@@ -6,10 +6,10 @@ use depute_types::{BoxFuture, EventKind, Report, Status};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use super::rows::{Job, PlannedRow, Row};
+use super::rows::{PlannedRow, Remainder, Row};
 use crate::{
     agent,
-    assignment::Assignment,
+    jobs::Job,
     run_error::RunError,
     start_error::StartError,
     supervisor::{OwnedStep, Placement},
@@ -66,11 +66,15 @@ impl RunningBatch {
         !self.summary.lock().status.is_unfinished()
     }
 
-    async fn run_row(&self, PlannedRow { row, job }: PlannedRow) {
+    async fn run_row(&self, PlannedRow { row, remainder }: PlannedRow) {
         let id = self.placement.id.child(row.line);
-        let report = self
-            .run_job(self.placement.child(id.clone(), None), job)
-            .await;
+        let placement = self.placement.child(id.clone(), None);
+        let report = match remainder {
+            Remainder::Job(job) => self.run_job(placement, job).await,
+            Remainder::Delivery(record) => {
+                announce(&placement, &record.brief.task, record.report())
+            }
+        };
         self.count(&report);
 
         let has_completed = report.status == Status::Completed;
@@ -87,31 +91,20 @@ impl RunningBatch {
     }
 
     async fn run_job(&self, placement: Placement, job: Job) -> Report {
-        let session = &self.placement.supervisor.session;
-        let (task, report_so_far, assignment) = match job {
-            Job::Undelivered(record) => {
-                return announce(&placement, &record.brief.task, record.report());
-            }
-            Job::Unfinished(record) => (
-                record.brief.task.clone(),
-                record.report(),
-                Ok(Assignment::resumed(session, record, None).typed_if(true)),
-            ),
-            Job::Fresh { plan, task } => {
-                let model = plan
-                    .model
-                    .value
-                    .clone()
-                    .unwrap_or_else(|| self.summary.lock().model.clone());
-                let report = Report::new(placement.id.clone(), &plan.name, model, Status::Failed);
-                (
-                    task.clone(),
-                    report,
-                    Assignment::fresh((*plan).clone(), task).map(|row| row.typed_if(true)),
-                )
+        let (task, report_so_far) = match &job {
+            Job::Unfinished(record) => (record.brief.task.clone(), record.report()),
+            Job::Fresh(job) => {
+                let model = job.plan.model.value.clone();
+                let model = model.unwrap_or_else(|| self.summary.lock().model.clone());
+                let mut report =
+                    Report::new(placement.id.clone(), &job.plan.name, model, Status::Failed);
+                report.label.clone_from(&job.label);
+                (job.task.clone(), report)
             }
         };
-        match assignment.and_then(|assignment| agent::launch(session, assignment)) {
+        let session = &self.placement.supervisor.session;
+        let assignment = job.into_assignment(session);
+        match assignment.and_then(|assignment| agent::launch(session, assignment.typed_if(true))) {
             Ok(work) => work(placement).await,
             Err(error) => announce(&placement, &task, failed_to_start(report_so_far, &error)),
         }
@@ -169,6 +162,8 @@ fn announce(placement: &Placement, task: &str, report: Report) -> Report {
         task: task.into(),
         cheaper_default: false,
         background: false,
+        label: report.label.clone(),
+        is_workflow: false,
     });
     placement.emit_finished(&report);
     report
