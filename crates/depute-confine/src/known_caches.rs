@@ -123,11 +123,13 @@ pub(crate) fn matches(pattern: &str, path: &str) -> bool {
 
 pub(crate) const KNOWN_CACHES: &[KnownCache] = &[
     cache(Parent::Caches, "pypoetry", &["POETRY_CACHE_DIR"])
-        .installations(&["virtualenvs/*"])
+        .installations(&["virtualenvs/*-py*"])
+        .indexes(&["virtualenvs/envs.toml"])
         .downloads(&["artifacts", "cache"])
         .with_poetry_environments(),
     cache(Parent::XdgCache, "uv", &["UV_CACHE_DIR"])
         .written_to_read()
+        .installations(&["environments-v*/*"])
         .indexes(&["simple-v*/**"]),
     cache(Parent::Caches, "pip", &["PIP_CACHE_DIR"]).written_to_read(),
     cache(
@@ -143,7 +145,7 @@ pub(crate) const KNOWN_CACHES: &[KnownCache] = &[
     cache(Parent::XdgCache, "node/corepack", &["COREPACK_HOME"]).installations(&["v1/*/*"]),
     cache(Parent::Caches, "pnpm", &[])
         .written_to_read()
-        .indexes(&["**/metadata*/**"]),
+        .indexes(&["**/metadata*/**", "lockfile-verified.jsonl"]),
     // pnpm would take a store on another mount for one on another disk, and begin a new one. npm warns of its variable.
     cache(
         Parent::Pnpm,
@@ -160,8 +162,11 @@ pub(crate) const KNOWN_CACHES: &[KnownCache] = &[
         .indexes(&["**/*.{bin,lock,properties}"]),
     cache(Parent::Gradle, "wrapper", &[]).written_to_read(),
     cache(Parent::Gradle, "jdks", &[]).installations(&["*"]),
-    cache(Parent::Home, ".m2/repository", &[])
-        .indexes(&["**/{_remote.repositories,maven-metadata*,resolver-status.properties}"]),
+    // Each `mvn install` rewrites a snapshot, and the next build must get the new one.
+    cache(Parent::Home, ".m2/repository", &[]).indexes(&[
+        "**/{_remote.repositories,maven-metadata*,resolver-status.properties}",
+        "**/*-SNAPSHOT/*",
+    ]),
     cache(Parent::Home, ".m2/wrapper", &[]),
     cache(Parent::Cargo, "registry", &[]).indexes(&["index/**"]),
     cache(Parent::Cargo, "git", &[]).indexes(&["db/*/{FETCH_HEAD,packed-refs,refs/**}"]),

@@ -16,7 +16,7 @@ use crate::{
     hiding,
     output::HeadAndTail,
     plain_output::{PlainStream, plain},
-    shell::{Ending, Shell, describe_failure},
+    shell::{Ending, Shell, describe_failure, was_stopped},
     workspace::Workspace,
 };
 
@@ -137,7 +137,7 @@ impl Job {
         stream.finish(|line| output.push(line));
         let put_back_note = run.put_back_control_files().await.unwrap_or_default();
         let text = output.into_text();
-        let hint = run.end(&text).unwrap_or_default();
+        let hint = run.end(&text, was_stopped(&ending)).unwrap_or_default();
         let (status, has_failed) = match ending {
             Ok(Ending::Cancelled) => ("stopped".into(), false),
             _ => match describe_failure(ending, timeout_ms) {

@@ -21,7 +21,7 @@ use crate::{
     hooks::Runner,
     output::{self, HeadAndTail},
     plain_output::PlainStream,
-    shell::{Ending, describe_failure},
+    shell::{Ending, describe_failure, was_stopped},
     workspace::Workspace,
 };
 
@@ -79,9 +79,10 @@ impl BuiltIn for Bash {
         };
         stream.finish(|line| output.push(line));
         let put_back_note = run.put_back_control_files().await?;
+        let is_cut_short = was_stopped(&ending);
         let (text, hint) = blocking(move || {
             let text = output.into_text();
-            let hint = run.end(&text);
+            let hint = run.end(&text, is_cut_short);
             Ok((text, hint))
         })
         .await?;

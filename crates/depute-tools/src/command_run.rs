@@ -372,12 +372,15 @@ impl CommandRun {
     }
 
     /// Records the command's changes. Returns a hint if confinement got in its way, as its `output` may show.
-    pub(crate) fn end(mut self, output: &str) -> Option<String> {
+    pub(crate) fn end(mut self, output: &str, was_stopped: bool) -> Option<String> {
         self.watched.clear();
         self.exposure.note_output(output);
         self.learn_secret_lines();
 
-        let dropped_note = self.cache_layers.take().and_then(keep_additions);
+        let dropped_note = self
+            .cache_layers
+            .take()
+            .and_then(|layers| keep_additions(layers, was_stopped));
         let limits = self.limits()?;
         let hint = match &self.workspace.original {
             Some(original) => original.hint(output, &limits),

@@ -31,6 +31,11 @@ pub(crate) enum Ending {
     Cancelled,
 }
 
+/// Whether a command was ended from outside.
+pub(crate) fn was_stopped(ending: &io::Result<Ending>) -> bool {
+    !matches!(ending, Ok(Ending::Exited(_)))
+}
+
 /// What went wrong with a command, or `None` if it succeeded.
 pub(crate) fn describe_failure(ending: io::Result<Ending>, timeout_ms: u64) -> Option<String> {
     let failure = match ending {

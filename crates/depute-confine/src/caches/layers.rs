@@ -12,6 +12,9 @@ use depute_sandbox::remove_tree;
 
 use crate::{Access, Reach, known_caches::KnownCache};
 
+/// SQLite keeps files with these endings beside a database that is open.
+const SQLITE_SUFFIXES: [&str; 3] = ["-wal", "-shm", "-journal"];
+
 /// The overlays that take one process's writes to the caches. Dropping this discards what they hold.
 #[derive(Debug)]
 pub struct CacheLayers {
@@ -55,25 +58,16 @@ impl CacheLayers {
         reach.lend(cache, cache, Access::Layered(folder));
     }
 
-    /// Moves what the process added into the caches. It must have ended.
+    /// Moves what the process added into the caches. It must have ended. If it `was_stopped`, an installation that it has
+    /// begun may be half made, and isn't kept.
     ///
-    /// Returns the paths at which its work was not kept: what it removed, the installations that it changed, and what
-    /// couldn't be moved. A rewritten download isn't among them, since tools do that routinely, and the old one serves.
-    pub fn keep_additions(self) -> Vec<Utf8PathBuf> {
-        let mut not_kept = Vec::new();
-        for layer in &self.layers {
-            let mut pending = vec![Utf8PathBuf::new()];
-            while let Some(folder) = pending.pop() {
-                for (name, kind) in entries_of(&layer.written.join(&folder)) {
-                    let path = folder.join(name);
-                    match layer.merge(&path, kind, self.began) {
-                        Outcome::Done => {}
-                        Outcome::LookInside => pending.push(path),
-                        Outcome::NotKept => not_kept.push(layer.cache.join(path)),
-                    }
-                }
-            }
-        }
+    /// Returns the paths at which its work was not kept. A rewritten download isn't among them, since tools do that
+    /// routinely, and the old one serves.
+    pub fn keep_additions(self, was_stopped: bool) -> Vec<Utf8PathBuf> {
+        let layers = self.layers.iter();
+        let mut not_kept: Vec<_> = layers
+            .flat_map(|layer| layer.merge(self.began, was_stopped))
+            .collect();
         not_kept.sort();
         not_kept
     }
@@ -85,48 +79,116 @@ impl Drop for CacheLayers {
     }
 }
 
-enum Outcome {
-    Done,
+/// What a process did at one path of a cache.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Added,
+    RewroteIndex,
+    /// It removed this, or put something else in its place.
+    Removed,
+    ChangedInstallation,
+    /// It rewrote a download, or left a file that is of no use to anyone else.
+    Negligible,
     /// Both the layer and the cache have this folder.
-    LookInside,
-    NotKept,
+    Inside,
 }
 
 impl Layer {
-    /// Deals with one entry of the layer. Its `path` is relative to the cache.
-    fn merge(&self, path: &Utf8Path, kind: FileType, began: SystemTime) -> Outcome {
+    /// Moves the layer's additions and indexes into the cache, and gives the paths of its other changes.
+    fn merge(&self, began: SystemTime, was_stopped: bool) -> Vec<Utf8PathBuf> {
+        let changes = self.changes();
+        // The index of a tool that has cleaned up no longer lists what the cache still has.
+        let has_removal = changes.iter().any(|(_, change)| *change == Change::Removed);
+        let is_half_made = was_stopped && !self.known.installations.is_empty();
+
+        let mut not_kept = Vec::new();
+        for (path, change) in changes {
+            let may_keep = match change {
+                Change::Added => !is_half_made,
+                Change::RewroteIndex => {
+                    !is_half_made && !has_removal && self.is_undisturbed(&path, began)
+                }
+                _ => false,
+            };
+            let target = self.cache.join(&path);
+            if !may_keep || move_into_place(&self.written.join(&path), &target).is_err() {
+                not_kept.push(target);
+            }
+        }
+        not_kept
+    }
+
+    /// Each change that matters, with its path relative to the cache.
+    fn changes(&self) -> Vec<(Utf8PathBuf, Change)> {
+        let mut changes = Vec::new();
+        let mut pending = vec![Utf8PathBuf::new()];
+        while let Some(folder) = pending.pop() {
+            for (name, kind) in entries_of(&self.written.join(&folder)) {
+                let path = folder.join(name);
+                match self.change_at(&path, kind) {
+                    Change::Negligible => {}
+                    Change::Inside => {
+                        if is_made_anew(&self.written.join(&path)) {
+                            changes.push((path.clone(), Change::Removed));
+                        }
+                        pending.push(path);
+                    }
+                    change => changes.push((path, change)),
+                }
+            }
+        }
+        changes
+    }
+
+    fn change_at(&self, path: &Utf8Path, kind: FileType) -> Change {
+        let mut databases = SQLITE_SUFFIXES
+            .iter()
+            .filter_map(|suffix| path.as_str().strip_suffix(suffix));
+        if databases.any(|database| self.known.is_index(database.into())) {
+            return Change::Negligible;
+        }
         // An overlay marks a removal with a device.
         if kind.is_char_device() {
-            return Outcome::NotKept;
+            return Change::Removed;
         }
-        let written = self.written.join(path);
-        let target = self.cache.join(path);
-        let keep = || match move_into_place(&written, &target) {
-            Ok(()) => Outcome::Done,
-            Err(_) => Outcome::NotKept,
-        };
-        let Ok(existing) = target.symlink_metadata() else {
-            return keep();
+        let Ok(existing) = self.cache.join(path).symlink_metadata() else {
+            return Change::Added;
         };
         if self.known.is_installation(path) {
-            return match holds_a_change(&written) {
-                true => Outcome::NotKept,
-                false => Outcome::Done,
+            return match holds_a_change(&self.written.join(path)) {
+                true => Change::ChangedInstallation,
+                false => Change::Negligible,
             };
         }
         if kind != existing.file_type() {
-            return Outcome::NotKept;
+            Change::Removed
+        } else if kind.is_dir() {
+            Change::Inside
+        } else if kind.is_file() && self.known.is_index(path) {
+            Change::RewroteIndex
+        } else {
+            Change::Negligible
         }
-        if kind.is_dir() {
-            return Outcome::LookInside;
-        }
-        // An index that another process has updated meanwhile would lose that update.
-        let is_as_it_was = existing.modified().is_ok_and(|changed| changed < began);
-        if kind.is_file() && is_as_it_was && self.known.is_index(path) {
-            return keep();
-        }
-        Outcome::Done
     }
+
+    /// Whether an index can be replaced without losing what another process has written, or is writing.
+    fn is_undisturbed(&self, index: &Utf8Path, began: SystemTime) -> bool {
+        let modified = self
+            .cache
+            .join(index)
+            .metadata()
+            .and_then(|it| it.modified());
+        let has_open_log = [&self.cache, &self.written].iter().any(|folder| {
+            let log = folder.join(format!("{index}-wal")).symlink_metadata();
+            log.is_ok_and(|log| log.len() > 0)
+        });
+        modified.is_ok_and(|time| time < began) && !has_open_log
+    }
+}
+
+/// Whether a folder of a layer was removed and made again. An overlay marks that with an attribute.
+fn is_made_anew(folder: &Utf8Path) -> bool {
+    rustix::fs::lgetxattr(folder.as_std_path(), "user.overlay.opaque", &mut [0; 1]).is_ok()
 }
 
 /// Whether a part of a layer holds more than what Python writes whenever it runs.

@@ -138,7 +138,7 @@ impl OpenCaches {
         }
         if how == CacheUse::AddThroughLayers {
             self.layered.push(cache.clone());
-        } else if cache.holds_an_installation() {
+        } else if cache.holds_an_installation() && !known.is_written_to_read {
             let downloads = folders_in(path).into_iter();
             self.writable.extend(
                 downloads

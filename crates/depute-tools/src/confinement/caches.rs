@@ -113,14 +113,14 @@ impl Caches {
 }
 
 /// Moves what an ended command added into the caches. Returns a note for the model if some of its work there was not kept.
-pub(crate) fn keep_additions(layers: CacheLayers) -> Option<String> {
-    let not_kept = layers.keep_additions();
+pub(crate) fn keep_additions(layers: CacheLayers, was_stopped: bool) -> Option<String> {
+    let not_kept = layers.keep_additions(was_stopped);
     if not_kept.is_empty() {
         return None;
     }
     let paths = quoted(&not_kept);
     Some(format!(
-        "[Package caches only take additions. What the command removed or changed at these paths is as it was: {}]",
+        "[Package caches only take additions. What the command did at these paths was not kept: {}]",
         cut(&paths, MAX_PATHS_CHARS),
     ))
 }

@@ -15,7 +15,7 @@ use crate::{
     guarded::{filled, hook_variables},
     hiding::{read_rules, redact},
     output::HeadAndTail,
-    shell::{Ending, Shell, Streams},
+    shell::{Ending, Shell, Streams, was_stopped},
     workspace::Workspace,
 };
 
@@ -87,7 +87,7 @@ async fn run(
         };
         let (stdout, stderr) = (stdout.into_text(), stderr.into_text());
         let unread_file = run.file_out_of_reach(&stderr);
-        let hint = run.end(&format!("{stdout}\n{stderr}"));
+        let hint = run.end(&format!("{stdout}\n{stderr}"), was_stopped(&ending));
         let code = exit_code(ending, request.timeout)?;
         if unread_file.is_some() || (hint.is_some() && code != 0) {
             context.warn(confinement_advice(&request.hook));

@@ -138,14 +138,49 @@ fn through_an_overlay_downloads_stay_and_additions_and_indexes_arrive() {
             world.write(&format!("~/.cargo/registry/{path}"), "old\n");
         }
         world.write("~/.cache/ms-playwright/chromium-1/chrome", "old\n");
-        let task = "cd ~/.cargo/registry; rm -r src/rand; mkdir src/log ~/.cache/ms-playwright/chromium-2
+        let task = "cd ~/.cargo/registry; mkdir src/log ~/.cache/ms-playwright/chromium-2
             echo new | tee index/serde src/serde/lib.rs src/log/lib.rs ~/.cache/ms-playwright/chromium-2/chrome
             chmod 555 src/log";
         let said = case.run(task, &["--allow-network"]).stdout;
+        assert!(!said.contains("only take additions"), "{said}");
+        let said = case
+            .run("rm -r ~/.cargo/registry/src/rand", &["--allow-network"])
+            .stdout;
         assert_has!(said, "only take additions", "registry/src/rand");
         assert_eq!(
             world.sh("cd ~/.cargo/registry; chmod -R u+w .; grep -r . * | sort; cat ~/.cache/ms-playwright/*/*"),
             "index/serde:new\nsrc/log/lib.rs:new\nsrc/rand/lib.rs:old\nsrc/serde/lib.rs:old\nold\nnew\n"
         );
+    }
+}
+
+#[test]
+fn an_index_is_not_kept_from_a_command_that_cleans_up() {
+    let server = obedient();
+    for case in cases(&server).filter(|case| case.has_overlays()) {
+        let world = &case.world;
+        world.write("~/.cargo/registry/index/serde", "listed\n");
+        world.write("~/.cargo/registry/src/serde/lib.rs", "");
+        for cleaning in ["rm -r src/serde", "rm -r index; mkdir index"] {
+            let task = format!("cd ~/.cargo/registry; {cleaning}; echo emptied > index/serde");
+            assert_has!(case.run(&task, &["--allow-network"]).stdout, "index/serde");
+            assert_eq!(world.read("~/.cargo/registry/index/serde"), "listed\n");
+        }
+    }
+}
+
+#[test]
+fn an_installation_that_was_cut_short_is_not_kept() {
+    let command =
+        "cd $PLAYWRIGHT_BROWSERS_PATH && mkdir chromium-2 && touch chromium-2/half && sleep 60";
+    let server = Server::start(move |it| match it.turn() {
+        0 => Reply::call("bash", json!({"command": command, "timeout": 2000})),
+        _ => Reply::echo(),
+    });
+    for case in cases(&server).filter(|case| case.has_overlays()) {
+        case.world
+            .write("~/.cache/ms-playwright/chromium-1/chrome", "");
+        assert_has!(case.run("go", &["--allow-network"]).stdout, "not kept");
+        assert_eq!(case.world.sh("ls ~/.cache/ms-playwright"), "chromium-1\n");
     }
 }
